@@ -1,8 +1,8 @@
+#include "base/secret.h"
 #include "input/details.h"
 #include "input/health.h"
 #include "input/stored.h"
 #include "log/reader.h"
-#include "log/secret.h"
 #include "store/store.h"
 
 struct loading {
@@ -259,6 +259,14 @@ uint32_t rf_input_find_caller(const rf_input *input, const char *name)
 		caller = spelling ? find_spelling(callers, spelling) : RF_NO_NAME;
 	}
 	return caller;
+}
+
+bool rf_input_hides_caller(const void *input, const char *name)
+{
+	const rf_input *opened = input;
+	const rf_names *callers = rf_trace_names(opened->trace, RF_FIELD_CALLER);
+	return opened->masked ||
+	       (rf_names_find(callers, rf_str_of(name)) == RF_NO_NAME && find_spelling(callers, name) != RF_NO_NAME);
 }
 
 char *const *rf_input_suggested_fields(const rf_input *input)

@@ -1,17 +1,8 @@
 #include "log/columns.h"
 
-#include "log/secret.h"
 #include "log/targets.h"
 
-#include <xxhash.h>
-
 #define BATCH_ROWS RF_TARGET_BATCH_ROWS
-#define REMEMBERED_SECRETS (1 << 16)
-
-struct remembered {
-	XXH128_hash_t hash;
-	char fingerprint[RF_FINGERPRINT_BYTES];
-};
 
 struct rf_columns {
 	rf_fields wanted, fields; /* the second, as far as the parser has them */
@@ -24,7 +15,7 @@ struct rf_columns {
 	rf_target_namer *namer; /* NULL if no column needs it */
 	struct rf_witness witnesses[RF_BLOCK_ROWS];
 	size_t witness_count;
-	struct remembered *secrets; /* SHA-256 is too slow for every line */
+	rf_masker *masker;
 };
 
 rf_columns *rf_columns_new(rf_fields wanted, rf_names *const *names)
@@ -32,7 +23,8 @@ rf_columns *rf_columns_new(rf_fields wanted, rf_names *const *names)
 	rf_columns *columns = g_new0(rf_columns, 1);
 	columns->wanted = wanted | RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(DURATION);
 	columns->names = names;
-	columns->namer = wanted & RF_NAMED_TARGET_FIELDS ? rf_target_namer_new(wanted, names) : NULL;
+	columns->masker = rf_masker_new();
+	columns->namer = wanted & RF_NAMED_TARGET_FIELDS ? rf_target_namer_new(wanted, names, columns->masker) : NULL;
 	columns->storage = rf_block_new(columns->wanted, RF_BLOCK_ROWS);
 	return columns;
 }
@@ -40,7 +32,7 @@ rf_columns *rf_columns_new(rf_fields wanted, rf_names *const *names)
 void rf_columns_free(rf_columns *columns)
 {
 	g_free(columns->storage);
-	g_free(columns->secrets);
+	rf_masker_free(columns->masker);
 	rf_target_namer_free(columns->namer);
 	g_free(columns);
 }
@@ -57,20 +49,6 @@ void rf_columns_start(rf_columns *columns, const struct rf_parser *parser)
 			columns->fields & RF_FIELD_BIT(field) ? columns->storage->column[field] : NULL;
 }
 
-__attribute__((noinline)) static struct rf_str fingerprint(rf_columns *columns, struct rf_str name,
-							   struct rf_arena *arena)
-{
-	if (!columns->secrets)
-		columns->secrets = g_new0(struct remembered, REMEMBERED_SECRETS);
-	XXH128_hash_t hash = XXH3_128bits(name.ptr, name.len);
-	struct remembered *entry = &columns->secrets[hash.low64 % REMEMBERED_SECRETS];
-	if (!XXH128_isEqual(entry->hash, hash)) {
-		entry->hash = hash;
-		memcpy(entry->fingerprint, rf_fingerprint(name).text, RF_FINGERPRINT_BYTES);
-	}
-	return rf_arena_copy(arena, (struct rf_str){ entry->fingerprint, RF_FINGERPRINT_BYTES });
-}
-
 static inline void put_name(rf_columns *columns, enum rf_field field, struct rf_str name)
 {
 	columns->texts[field][columns->rows - columns->named_rows] = rf_as_name(name);
@@ -82,8 +60,12 @@ static void put_role(rf_columns *columns, enum rf_field field, enum rf_role role
 		return;
 	const struct rf_term *term;
 	struct rf_str name = rf_role(columns->parser, role, split, &term);
-	bool secret = name.len && (term->secret || rf_looks_secret(name));
-	put_name(columns, field, secret ? fingerprint(columns, name, &split->arena) : name);
+	if (name.len && (term->secret || rf_looks_secret(name)))
+		name = rf_mask(columns->masker, RF_MASK_ALWAYS, name, &split->arena);
+	else if (name.len && columns->parser->options->masked)
+		name = rf_mask(columns->masker, rf_masking_of(field, term->holds_keys), rf_as_name(name),
+			       &split->arena);
+	put_name(columns, field, name);
 }
 
 static inline void put_target(rf_columns *columns, struct rf_split *split)
@@ -105,8 +87,8 @@ static void put_others(rf_columns *columns, const struct rf_request *request, st
 	if (columns->fields & RF_WITH(ADDRESS)) {
 		struct rf_str address = rf_role_address(parser, split);
 		put_name(columns, RF_FIELD_ADDRESS,
-			 address.len && parser->options->masked ? fingerprint(columns, address, &split->arena)
-								: address);
+			 parser->options->masked ? rf_mask(columns->masker, RF_MASK_ALWAYS, address, &split->arena)
+						 : address);
 	}
 	int64_t *retry_after_us = columns->block.retry_after_us;
 	if (retry_after_us && !rf_role_number(parser, RF_ROLE_RETRY_AFTER, split, &retry_after_us[columns->rows]))
@@ -117,7 +99,10 @@ static void put_others(rf_columns *columns, const struct rf_request *request, st
 	if (parser->mapping.rules[RF_ROLE_REPLICA].count)
 		put_role(columns, RF_FIELD_REPLICA, RF_ROLE_REPLICA, split);
 	else
-		put_name(columns, RF_FIELD_REPLICA, request->replica);
+		put_name(columns, RF_FIELD_REPLICA,
+			 parser->options->masked
+				 ? rf_mask(columns->masker, RF_MASK_SECRET, request->replica, &split->arena)
+				 : request->replica);
 	for (unsigned i = 0; columns->fields >> (RF_FIELD_CUSTOM + i); i++)
 		put_role(columns, RF_FIELD_CUSTOM + i, RF_ROLE_CUSTOM + i, split);
 }
@@ -134,8 +119,8 @@ static void add_witness(rf_columns *columns, const struct rf_request *request, s
 static void add_waiting_names(rf_columns *columns, struct rf_split *split)
 {
 	if (columns->fields & RF_NAMED_TARGET_FIELDS)
-		rf_name_targets(columns->namer, columns->targets, columns->rows - columns->named_rows, &columns->block,
-				columns->named_rows);
+		rf_name_targets(columns->namer, columns->targets, columns->rows - columns->named_rows,
+				columns->parser->options->masked, &columns->block, columns->named_rows);
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
 		if (columns->fields & ~RF_NAMED_TARGET_FIELDS & RF_FIELD_BIT(field) && rf_field_is_named(field))
 			rf_names_add_all(columns->names[field], columns->texts[field],
@@ -155,7 +140,7 @@ __attribute__((flatten)) bool rf_columns_add(rf_columns *columns, const struct r
 	size_t row = columns->rows;
 	bool hidden = request->caller_is_secret || columns->parser->options->masked;
 	put_name(columns, RF_FIELD_CALLER,
-		 hidden ? fingerprint(columns, request->caller, &split->arena) : request->caller);
+		 hidden ? rf_mask(columns->masker, RF_MASK_ALWAYS, request->caller, &split->arena) : request->caller);
 	block->arrival_us[row] = request->arrival_us;
 	if (block->logged)
 		block->logged[row] = request->logged;

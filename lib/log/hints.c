@@ -1,6 +1,6 @@
 /* Fields that look useful and are unmapped. Nothing here changes a result: the user decides. */
+#include "base/secret.h"
 #include "log/address.h"
-#include "log/secret.h"
 #include "log/usual.h"
 
 static bool is_epoch_fraction(struct rf_str value)

@@ -1,3 +1,4 @@
+#include "base/secret.h"
 #include "log/usual.h"
 
 #define NAMES_SHOWN 30
@@ -16,14 +17,38 @@ static const char *role_name(enum rf_role role, const struct rf_log_options *opt
 	return role < RF_ROLE_CUSTOM ? rf_role_name(role) : options->custom[role - RF_ROLE_CUSTOM];
 }
 
+static bool starts_with_digit(struct rf_str value)
+{
+	return rf_is_digit(*value.ptr);
+}
+
+/* The first row of a file with no header is data, and so are the keys of a JSON object that lists customers. */
+static bool could_be_data(const struct rf_catalog *catalog)
+{
+	bool is_header = false;
+	for (int i = 0; i < (int)catalog->fields->len; i++) {
+		const struct rf_sampled *field = rf_catalog_at(catalog, i);
+		if (!catalog->open && rf_is_secret(rf_str_of(field->name), false))
+			return true;
+		is_header |= (field->count || !catalog->open) && rf_has_usual_name(field);
+		is_header |=
+			!catalog->open && !strpbrk(field->name, G_CSET_DIGITS) && rf_mostly(field, starts_with_digit);
+	}
+	return !is_header;
+}
+
 char *rf_catalog_names(const struct rf_catalog *catalog)
 {
+	if (could_be_data(catalog))
+		return g_strdup("not shown, as its first record may be data and not names");
 	GString *names = g_string_new("");
 	for (int i = 0, shown = 0; i < (int)catalog->fields->len; i++) {
 		const struct rf_sampled *field = rf_catalog_at(catalog, i);
 		bool spare = catalog->open || rf_is_unnamed(field);
-		if ((field->count || !spare) && shown++ < NAMES_SHOWN)
-			g_string_append_printf(names, "%s%.40s", names->len ? ", " : "", field->name);
+		if ((spare && !field->count) || shown++ >= NAMES_SHOWN)
+			continue;
+		g_autofree char *name = rf_shareable_text(rf_str_of(field->name), NULL);
+		g_string_append_printf(names, "%s%.40s", names->len ? ", " : "", name);
 	}
 	return g_string_free(names, FALSE);
 }
@@ -136,6 +161,7 @@ static void settle_term(struct mapper *mapper, enum rf_role role, struct rf_term
 {
 	const struct rf_sampled *field = rf_catalog_at(mapper->catalog, term->field);
 	term->secret = rf_holds_secrets(field);
+	term->holds_keys = rf_is_key_field(field->plain);
 	if (role == RF_ROLE_CALLER)
 		term->kind = (uint8_t)rf_caller_kind_of(field);
 	if ((role == RF_ROLE_DURATION || role == RF_ROLE_RETRY_AFTER) && !term->unit)

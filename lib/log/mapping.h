@@ -14,6 +14,7 @@ struct rf_term {
 	uint8_t kind; /* enum rf_caller_kind */
 	bool joins; /* a+b: it belongs with the term before; else it stands in for what is empty before */
 	bool secret; /* only its fingerprint may be kept */
+	bool holds_keys; /* by its name */
 };
 
 struct rf_rule {

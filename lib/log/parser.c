@@ -1,7 +1,7 @@
 #include "log/parser.h"
 
+#include "base/secret.h"
 #include "log/address.h"
-#include "log/secret.h"
 
 #define YEAR_2200_US (INT64_C(7258118400) * RF_SECOND_US)
 

@@ -16,16 +16,18 @@ struct named_target {
 
 struct rf_target_namer {
 	rf_names *names[NAMES]; /* NULL where it is not wanted */
-	struct rf_arena routes;
+	rf_masker *masker;
+	struct rf_arena texts; /* the routes and masked paths of a batch */
 	struct named_target batch[RF_TARGET_BATCH_ROWS];
 	size_t new_rows[RF_TARGET_BATCH_ROWS], new_count; /* of the batch: those that are not remembered */
 	struct rf_str new_texts[NAMES][RF_TARGET_BATCH_ROWS];
 	struct named_target remembered[REMEMBERED_TARGETS];
 };
 
-rf_target_namer *rf_target_namer_new(rf_fields fields, rf_names *const *names)
+rf_target_namer *rf_target_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker)
 {
 	rf_target_namer *namer = g_new0(rf_target_namer, 1);
+	namer->masker = masker;
 	for (size_t part = 0; part < NAMES; part++)
 		namer->names[part] = fields & RF_FIELD_BIT(part_fields[part]) ? names[part_fields[part]] : NULL;
 	return namer;
@@ -34,7 +36,7 @@ rf_target_namer *rf_target_namer_new(rf_fields fields, rf_names *const *names)
 void rf_target_namer_free(rf_target_namer *namer)
 {
 	if (namer)
-		rf_arena_clear(&namer->routes);
+		rf_arena_clear(&namer->texts);
 	g_free(namer);
 }
 
@@ -53,7 +55,7 @@ static struct named_target *place_of(rf_target_namer *namer, size_t row)
 	return &namer->remembered[namer->batch[row].key.low64 % REMEMBERED_TARGETS];
 }
 
-static void take_apart(rf_target_namer *namer, const struct rf_target *target, size_t row)
+static void take_apart(rf_target_namer *namer, const struct rf_target *target, bool masked, size_t row)
 {
 	struct rf_str method, uri, query;
 	rf_split_request(target->line, &method, &uri);
@@ -64,9 +66,12 @@ static void take_apart(rf_target_namer *namer, const struct rf_target *target, s
 	size_t index = namer->new_count++;
 	namer->new_rows[index] = row;
 	namer->new_texts[METHOD][index] = rf_as_name(target->method.len ? rf_trim(target->method) : method);
-	namer->new_texts[PATH][index] = path;
+	bool hides_keys = namer->names[PATH] && (masked || rf_path_has_vendor_key(path));
+	namer->new_texts[PATH][index] =
+		hides_keys ? rf_mask(namer->masker, masked ? RF_MASK_KEYS : RF_MASK_VENDOR_KEYS, path, &namer->texts)
+			   : path;
 	if (namer->names[ROUTE]) {
-		char *route = rf_arena_take(&namer->routes, RF_ROUTE_BYTES(path.len));
+		char *route = rf_arena_take(&namer->texts, RF_ROUTE_BYTES(path.len));
 		namer->new_texts[ROUTE][index] = rf_as_name((struct rf_str){ route, rf_fold_path(path, route) });
 	}
 }
@@ -84,11 +89,11 @@ static void name_new_targets(rf_target_namer *namer)
 	for (size_t index = 0; index < namer->new_count; index++)
 		*place_of(namer, namer->new_rows[index]) = namer->batch[namer->new_rows[index]];
 	namer->new_count = 0;
-	rf_arena_reset(&namer->routes);
+	rf_arena_reset(&namer->texts);
 }
 
-void rf_name_targets(rf_target_namer *namer, const struct rf_target *targets, size_t count, struct rf_block *block,
-		     size_t first_row)
+void rf_name_targets(rf_target_namer *namer, const struct rf_target *targets, size_t count, bool masked,
+		     struct rf_block *block, size_t first_row)
 {
 	for (size_t row = 0; row < count; row++) {
 		namer->batch[row].key = key_of(&targets[row]);
@@ -98,7 +103,7 @@ void rf_name_targets(rf_target_namer *namer, const struct rf_target *targets, si
 		if (XXH128_isEqual(place_of(namer, row)->key, namer->batch[row].key))
 			namer->batch[row] = *place_of(namer, row);
 		else
-			take_apart(namer, &targets[row], row);
+			take_apart(namer, &targets[row], masked, row);
 	}
 	name_new_targets(namer);
 	for (size_t part = 0; part < PARTS; part++) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "log/scan.h"
+#include "log/masker.h"
 #include "trace/block.h"
 #include "trace/names.h"
 
@@ -33,9 +33,12 @@ static inline uint32_t rf_call_hash(const struct rf_target *target)
 
 typedef struct rf_target_namer rf_target_namer;
 
-/* It adds to the dictionaries of those of `fields` that are a target's. */
-rf_target_namer *rf_target_namer_new(rf_fields fields, rf_names *const *names);
+/* It adds to the dictionaries of those of `fields` that are a target's, and borrows the masker. */
+rf_target_namer *rf_target_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker);
 void rf_target_namer_free(rf_target_namer *namer);
-/* Fills those columns that the block has, from `first_row` on, for up to RF_TARGET_BATCH_ROWS targets. */
-void rf_name_targets(rf_target_namer *namer, const struct rf_target *targets, size_t count, struct rf_block *block,
-		     size_t first_row);
+/*
+ * Fills those columns that the block has, from `first_row` on, for up to RF_TARGET_BATCH_ROWS targets. A vendor's key
+ * in a path is always masked, and with `masked` any key is.
+ */
+void rf_name_targets(rf_target_namer *namer, const struct rf_target *targets, size_t count, bool masked,
+		     struct rf_block *block, size_t first_row);

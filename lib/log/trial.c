@@ -1,5 +1,6 @@
 #include "log/trial.h"
 
+#include "base/secret.h"
 #include "log/usual.h"
 
 #include <xxhash.h>
@@ -195,11 +196,13 @@ static char *describe_flaws(const struct rf_format *format, const struct finding
 	if (findings->flaws[most] == 0)
 		return g_strdup_printf("it looks like %s, but holds no request", format->name);
 	if (most == RF_FLAW_TIME && stamps->count &&
-	    (rf_is_digit(*stamps->values[0].ptr) || rf_contains(stamps->values[0], RF_STR(":"))))
+	    (rf_is_digit(*stamps->values[0].ptr) || rf_contains(stamps->values[0], RF_STR(":")))) {
+		g_autofree char *example = rf_shareable_text(stamps->values[0], NULL);
 		return g_strdup_printf(
-			"it looks like %s, but '%.*s' in %s is no time that can be read (it needs a date and a clock, "
+			"it looks like %s, but '%.35s' in %s is no time that can be read (it needs a date and a clock, "
 			"with any zone as an offset; --field time=NAME takes another field)",
-			format->name, (int)MIN(stamps->values[0].len, 35), stamps->values[0].ptr, stamps->name);
+			format->name, example, stamps->name);
+	}
 	return g_strdup_printf("it looks like %s, but has only lines %s (see --field, --log-format and --regex)",
 			       format->name, rf_flaw_words(most));
 }

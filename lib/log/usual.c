@@ -1,5 +1,6 @@
 #include "log/usual.h"
 
+#include "base/secret.h"
 #include "log/address.h"
 
 #define KEY_HEADERS "xapikey apikey xapitoken xauthkey ocpapimsubscriptionkey"
@@ -246,6 +247,14 @@ enum rf_edge rf_stamp_edge(const struct rf_sampled *field)
 	return strstr(field->plain, "start") || strstr(field->plain, "arriv") ? RF_EDGE_START : RF_EDGE_UNKNOWN;
 }
 
+bool rf_has_usual_name(const struct rf_sampled *field)
+{
+	for (size_t role = 0; role < G_N_ELEMENTS(usuals); role++)
+		if (usuals[role].names && *field->leaf && rf_is_among(rf_str_of(field->leaf), usuals[role].names))
+			return true;
+	return false;
+}
+
 bool rf_holds_secrets(const struct rf_sampled *field)
 {
 	return strstr(field->plain, "authorization") || strstr(field->plain, "bearer") ||
@@ -258,8 +267,5 @@ enum rf_caller_kind rf_caller_kind_of(const struct rf_sampled *field)
 	if (rf_is_among(rf_str_of(field->leaf), ADDRESSES " xforwardedfor clienthost") ||
 	    (strcmp(name, "host") == 0 || rf_mostly(field, rf_looks_like_addresses)))
 		return RF_CALLER_ADDRESS;
-	bool keyed = strstr(name, "key") || strstr(name, "token") || strstr(name, "secret") || strstr(name, "cookie");
-	bool derived =
-		g_str_has_suffix(name, "id") || g_str_has_suffix(name, "hash") || g_str_has_suffix(name, "alias");
-	return rf_is_unnamed(field) || (keyed && !derived) ? RF_CALLER_KEY : RF_CALLER_IDENTITY;
+	return rf_is_unnamed(field) || rf_is_key_field(name) ? RF_CALLER_KEY : RF_CALLER_IDENTITY;
 }

@@ -14,6 +14,8 @@ void rf_rule_add(struct rf_rule *rule, struct rf_term term);
 enum rf_unit rf_duration_unit(const struct rf_sampled *field);
 enum rf_edge rf_stamp_edge(const struct rf_sampled *field);
 enum rf_caller_kind rf_caller_kind_of(const struct rf_sampled *field);
+/* Whether some role is known by this name. */
+bool rf_has_usual_name(const struct rf_sampled *field);
 bool rf_holds_secrets(const struct rf_sampled *field);
 
 bool rf_looks_like_number(struct rf_str value);

@@ -103,6 +103,7 @@ static bool read_csv(const rf_yaml *node, rf_policy *policy, GError **error)
 	};
 	if (columns.tier < 0 && columns.org < 0 && columns.seats < 0)
 		return rf_fail_at(error, policy->callers_file, 0, "no column is headed tier, org or seats");
+	policy->callers_file_has_keys = rf_csv_column(csv, "caller") < 0;
 	for (size_t row = 0; row < rf_csv_rows(csv); row++)
 		if (!read_row(policy, csv, row, columns, error))
 			return false;

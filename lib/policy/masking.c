@@ -1,19 +1,30 @@
 #include "policy/masking.h"
 
 #include "log/address.h"
-#include "log/secret.h"
 
-static char *masked_name(const char *name, bool every_caller)
+/* A visit to each name of a caller. `masks` says whether it becomes its fingerprint; the rest is for `masks`. */
+struct visit {
+	bool (*masks)(const struct visit *visit, const char *name, bool is_address);
+	bool every_caller;
+	bool (*picks)(const void *context, const char *name);
+	const void *context;
+	rf_secrets *listing;
+	bool from_key_field;
+};
+
+/* A network is always an address. A single one is only where the list is held against requests' addresses. */
+static char *masked_name(const struct visit *visit, const char *name, bool lists_addresses)
 {
-	bool hidden = every_caller || rf_looks_secret(rf_str_of(name));
-	return g_strdup(hidden ? rf_fingerprint(rf_str_of(name)).text : name);
+	struct rf_network network;
+	bool is_address = (lists_addresses || strchr(name, '/')) && rf_parse_network(rf_str_of(name), &network);
+	return visit->masks(visit, name, is_address) ? g_strdup(rf_fingerprint(rf_str_of(name)).text) : NULL;
 }
 
 /* A name that would become one that the index has stays as it is. */
-static void mask_indexed(GHashTable *index, char **name, bool every_caller)
+static void visit_indexed(const struct visit *visit, GHashTable *index, char **name)
 {
-	g_autofree char *masked = masked_name(*name, every_caller);
-	if (g_hash_table_contains(index, masked))
+	g_autofree char *masked = masked_name(visit, *name, false);
+	if (!masked || g_hash_table_contains(index, masked))
 		return;
 	void *entry = g_hash_table_lookup(index, *name);
 	g_hash_table_remove(index, *name);
@@ -22,26 +33,108 @@ static void mask_indexed(GHashTable *index, char **name, bool every_caller)
 	g_hash_table_insert(index, *name, entry);
 }
 
-static void mask_roster(rf_roster **roster, bool every_caller, bool keep_addresses)
+static void visit_roster(const struct visit *visit, rf_roster **roster, bool lists_addresses)
 {
-	rf_roster *masked = NULL;
+	rf_roster *visited = NULL;
+	bool is_changed = false;
 	for (size_t i = 0; i < rf_roster_length(*roster); i++) {
 		const char *name = rf_roster_name(*roster, i);
-		struct rf_network network;
-		bool kept = rf_parse_network(rf_str_of(name), &network) && (keep_addresses || strchr(name, '/'));
-		g_autofree char *shown = masked_name(name, every_caller && !kept);
-		rf_roster_add(&masked, shown, rf_roster_note(*roster, i));
+		g_autofree char *masked = masked_name(visit, name, lists_addresses);
+		rf_roster_add(&visited, masked ? masked : name, rf_roster_note(*roster, i));
+		is_changed |= masked != NULL;
 	}
-	rf_roster_free(*roster);
-	*roster = masked;
+	rf_roster_free(is_changed ? *roster : visited);
+	if (is_changed)
+		*roster = visited;
+}
+
+/* A rule of `clients` has one name or a list of them under `caller`. */
+static void visit_clients(const struct visit *visit, rf_yaml *node, bool names_callers)
+{
+	char *masked = node && node->text && names_callers ? masked_name(visit, node->text, false) : NULL;
+	if (masked) {
+		g_free(node->text);
+		node->text = masked;
+	}
+	for (guint i = 0; i < rf_yaml_length(node); i++) {
+		rf_yaml *child = node->children->pdata[i];
+		visit_clients(visit, child, names_callers || g_strcmp0(child->key, "caller") == 0);
+	}
+}
+
+static void visit_policy(const struct visit *visit, rf_policy *policy)
+{
+	for (guint i = 0; i < policy->callers->len; i++)
+		visit_indexed(visit, policy->caller_index, &((rf_assignment *)policy->callers->pdata[i])->caller);
+	for (guint i = 0; i < policy->overrides->len; i++)
+		visit_indexed(visit, policy->override_index, &((rf_tier *)policy->overrides->pdata[i])->name);
+	visit_roster(visit, &policy->exempt, true);
+	visit_roster(visit, &policy->targets.excused, false);
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	for (guint i = 0; i < limits->len; i++) {
+		rf_limit *limit = limits->pdata[i];
+		visit_roster(visit, &limit->exempt, true);
+		visit_roster(visit, &limit->only, true);
+	}
+	visit_clients(visit, policy->clients, false);
+	for (guint i = 0; i < policy->tiers->len; i++)
+		visit_clients(visit, ((rf_tier *)policy->tiers->pdata[i])->clients, false);
+}
+
+static bool is_masked_in_logs(const struct visit *visit, const char *name, bool is_address)
+{
+	return (visit->every_caller && !is_address) || rf_looks_secret(rf_str_of(name));
 }
 
 void rf_policy_mask(rf_policy *policy, bool every_caller)
 {
-	for (guint i = 0; i < policy->callers->len; i++)
-		mask_indexed(policy->caller_index, &((rf_assignment *)policy->callers->pdata[i])->caller, every_caller);
-	for (guint i = 0; i < policy->overrides->len; i++)
-		mask_indexed(policy->override_index, &((rf_tier *)policy->overrides->pdata[i])->name, every_caller);
-	mask_roster(&policy->exempt, every_caller, true);
-	mask_roster(&policy->targets.excused, every_caller, false);
+	visit_policy(&(struct visit){ is_masked_in_logs, .every_caller = every_caller }, policy);
+}
+
+static bool is_picked(const struct visit *visit, const char *name, bool is_address)
+{
+	return !is_address && visit->picks(visit->context, name);
+}
+
+void rf_policy_mask_picked(rf_policy *policy, bool (*picks)(const void *context, const char *name), const void *context)
+{
+	visit_policy(&(struct visit){ is_picked, .picks = picks, .context = context }, policy);
+}
+
+static bool list_name(const struct visit *visit, const char *name, bool is_address)
+{
+	if (!is_address)
+		rf_secrets_list(visit->listing, rf_str_of(name), visit->from_key_field);
+	return false;
+}
+
+static bool takes_callers_from_keys(const rf_policy *policy)
+{
+	for (const char *const *field = rf_log_settings_get(policy->input, "fields"); *field; field++)
+		if (g_str_has_prefix(*field, "caller=") && rf_is_key_field(*field))
+			return true;
+	return policy->callers_file_has_keys;
+}
+
+void rf_policy_list_callers(rf_policy *policy, rf_secrets *secrets)
+{
+	visit_policy(
+		&(struct visit){ list_name, .listing = secrets, .from_key_field = takes_callers_from_keys(policy) },
+		policy);
+}
+
+char *rf_policy_masked_text(const rf_policy *policy)
+{
+	g_autoptr(rf_policy) masked = rf_policy_copy(policy);
+	/* A note may name a caller too. */
+	g_autoptr(rf_secrets) secrets = rf_secrets_new();
+	secrets->callers_are_keys = true;
+	rf_policy_list_callers(masked, secrets);
+	rf_policy_mask(masked, true);
+	rf_log_settings_set(masked->input, "mask_callers", "true", NULL);
+	g_autofree char *text = rf_policy_text(masked);
+	g_autofree char *shareable = rf_shareable_text(rf_str_of(text), secrets);
+	/* A shortened key may be quoted otherwise, and the text must not change when it is masked again. */
+	g_autoptr(rf_policy) read = rf_policy_parse(shareable, "", NULL);
+	return read ? rf_policy_text(read) : g_steal_pointer(&shareable);
 }

@@ -108,6 +108,7 @@ rf_policy *rf_policy_copy(const rf_policy *policy)
 	copy->default_tier = g_strdup(policy->default_tier);
 	copy_callers(copy, policy->callers);
 	copy->callers_file = g_strdup(policy->callers_file);
+	copy->callers_file_has_keys = policy->callers_file_has_keys;
 	copy_tiers(copy, policy->overrides, rf_policy_add_override);
 	copy->exempt = rf_roster_copy(policy->exempt);
 	copy->targets = policy->targets;

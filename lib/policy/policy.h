@@ -53,6 +53,7 @@ typedef struct rf_policy {
 	char *default_tier;
 	GPtrArray *callers; /* rf_assignment; change the set only through the functions below */
 	char *callers_file; /* the CSV that they came from, as it was opened; they are always written inline */
+	bool callers_file_has_keys; /* by the heading of its callers */
 	GPtrArray *overrides; /* rf_tier; likewise */
 	rf_roster *exempt; /* callers, or addresses of requests, that no limit sees */
 	struct rf_targets targets;

@@ -1,5 +1,7 @@
 #include "policy/route.h"
 
+#include "base/secret.h"
+
 #include <pcre2.h>
 
 #define LONGEST_GROUP_NAME 32
@@ -88,12 +90,34 @@ char *rf_route_pattern(const rf_route *route)
 	return g_string_free(pattern, false);
 }
 
+/* A key in a logged path may have become its pseudonym, so a pattern that spells a key out matches that too. */
+static char *with_pseudonyms(const char *pattern)
+{
+	GString *widened = g_string_new(NULL);
+	const char *rest = pattern;
+	for (struct rf_str key; (key = rf_find_key(rf_str_of(rest))).len; rest = key.ptr + key.len) {
+		const char *opening = g_strrstr_len(pattern, key.ptr - pattern, "["),
+			   *closing = g_strrstr_len(pattern, key.ptr - pattern, "]");
+		bool in_class = opening && (!closing || closing < opening);
+		bool is_literal = key.ptr > pattern && strchr("/:|(", key.ptr[-1]) && !in_class &&
+				  !memchr(key.ptr, '+', key.len) && !memchr("?*{", key.ptr[key.len], strlen("?*{"));
+		g_string_append_len(widened, rest, key.ptr - rest);
+		g_string_append_printf(widened, is_literal ? "(?:%.*s|" : "%.*s", (int)key.len, key.ptr);
+		if (is_literal) {
+			rf_append_pseudonym(widened, key);
+			g_string_append_c(widened, ')');
+		}
+	}
+	return g_string_free(g_string_append(widened, rest), false);
+}
+
 static bool compile(rf_router *router, guint index, const char *file, GError **error)
 {
 	const rf_route *route = router->routes->pdata[index];
-	g_autofree char *pattern = rf_route_pattern(route);
-	if (!pattern)
+	g_autofree char *written = rf_route_pattern(route);
+	if (!written)
 		return true;
+	g_autofree char *pattern = with_pseudonyms(written);
 	int code;
 	PCRE2_SIZE offset;
 	pcre2_code *compiled = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,

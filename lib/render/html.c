@@ -64,7 +64,7 @@ static void append_caller(struct html *html, struct rf_str name)
 static void append_text(struct html *html, struct rf_str text)
 {
 	g_autoptr(GString) visible = g_string_new(NULL);
-	rf_append_visible(visible, text, "");
+	rf_append_text(visible, text, "", html->options);
 	append_escaped(html, visible, 0);
 }
 

@@ -69,7 +69,7 @@ static void append_prose(struct markdown *markdown, const char *text)
 			continue;
 		}
 		g_autoptr(GString) visible = g_string_new(NULL);
-		rf_append_visible(visible, piece.text, "");
+		rf_append_text(visible, piece.text, "", markdown->options);
 		append_escaped(markdown->text, visible->str);
 	}
 }

@@ -9,6 +9,7 @@
 
 #include "base/calendar.h"
 #include "base/result.h"
+#include "base/secret.h"
 
 #include <stdio.h>
 
@@ -18,7 +19,7 @@
 struct rf_render_options {
 	int64_t top; /* rows of each table that has `preview_rows` */
 	const rf_zone *zone; /* of the times that people read */
-	bool shorten_keys; /* in the forms for people; JSON and CSV always hold whole names */
+	const rf_secrets *secrets; /* if set, the forms for people shorten secrets; JSON and CSV hold whole names */
 	/* For the terminal only. */
 	size_t width; /* 0: nothing is wrapped or cut */
 	bool may_cut_names;

@@ -2,9 +2,6 @@
 
 #include "base/result.h"
 
-#define KEY_LEAST_CHARACTERS 12 /* a shorter name, such as key-17, is a label and not a secret */
-#define KEY_SHOWN_CHARACTERS 4
-#define KEY_HASH_DIGITS 10
 #define NARROWEST_PROSE 20
 
 bool rf_next_piece(const char **rest, struct rf_piece *piece)
@@ -61,19 +58,6 @@ void rf_append_visible(GString *out, struct rf_str text, const char *kept)
 		else
 			g_string_append_printf(out, "\\u%04x", character);
 	}
-}
-
-void rf_append_short_key(GString *out, struct rf_str key)
-{
-	g_autofree char *name = g_utf8_make_valid(key.ptr, (gssize)key.len);
-	if (g_utf8_strlen(name, -1) < KEY_LEAST_CHARACTERS || g_hostname_is_ip_address(name)) {
-		rf_append_visible(out, key, "");
-		return;
-	}
-	g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, name, -1);
-	glong shown = MIN(g_utf8_strlen(name, -1) / 4, KEY_SHOWN_CHARACTERS);
-	rf_append_visible(out, rf_str_between(name, g_utf8_offset_to_pointer(name, shown)), "");
-	g_string_append_printf(out, "…%.*s", KEY_HASH_DIGITS, hash);
 }
 
 static size_t character_width(const char *at)

@@ -19,12 +19,6 @@ bool rf_is_hidden_character(gunichar character);
 /* Appends valid UTF-8, with each hidden character but those in `kept` spelled out, as \x1b or \u202e. */
 void rf_append_visible(GString *out, struct rf_str text, const char *kept);
 
-/*
- * Appends what may be shown of a secret key: at most its first quarter or four characters, and ten digits of
- * its SHA-256 to tell it from others. An IP address or a short label is no secret, and stays whole.
- */
-void rf_append_short_key(GString *out, struct rf_str key);
-
 /* The terminal cells that visible text takes. */
 size_t rf_text_width(const char *text);
 /* The bytes of the longest start of `text` that fits in `width` cells, but at least of one character. */

@@ -14,10 +14,19 @@ bool rf_is_amount(enum rf_type type)
 
 void rf_append_caller(GString *out, struct rf_str name, const struct rf_render_options *options)
 {
-	if (options->shorten_keys)
-		rf_append_short_key(out, name);
-	else
+	if (!options->secrets) {
 		rf_append_visible(out, name, "");
+		return;
+	}
+	g_autoptr(GString) shareable = g_string_new(NULL);
+	rf_append_shareable_name(shareable, name, options->secrets);
+	rf_append_visible(out, rf_str_of(shareable->str), "");
+}
+
+void rf_append_text(GString *out, struct rf_str text, const char *kept, const struct rf_render_options *options)
+{
+	g_autofree char *shareable = options->secrets ? rf_shareable_text(text, options->secrets) : NULL;
+	rf_append_visible(out, shareable ? rf_str_of(shareable) : text, kept);
 }
 
 void rf_append_prose(GString *out, const char *text, const char *kept, const struct rf_render_options *options)
@@ -26,7 +35,7 @@ void rf_append_prose(GString *out, const char *text, const char *kept, const str
 		if (piece.is_caller)
 			rf_append_caller(out, piece.text, options);
 		else
-			rf_append_visible(out, piece.text, kept);
+			rf_append_text(out, piece.text, kept, options);
 	}
 }
 

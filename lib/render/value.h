@@ -4,9 +4,10 @@
 #include "base/str.h"
 #include "render/render.h"
 
-/* All three give plain, visible text: a renderer adds only the escaping of its own syntax. */
+/* All four give plain, visible text, with secrets shortened: a renderer adds only the escaping of its own syntax. */
 void rf_append_words(GString *out, struct rf_value value, const struct rf_render_options *options);
 void rf_append_prose(GString *out, const char *text, const char *kept, const struct rf_render_options *options);
+void rf_append_text(GString *out, struct rf_str text, const char *kept, const struct rf_render_options *options);
 void rf_append_caller(GString *out, struct rf_str name, const struct rf_render_options *options);
 
 /* Whether a value is an amount, which tables align to the right. */

@@ -1,6 +1,6 @@
 #include "replay/sorter.h"
 
-#include "log/secret.h"
+#include "base/secret.h"
 
 static const struct role {
 	const char *name;
@@ -169,6 +169,8 @@ static void find_unnamed_callers(rf_sorter *sorter)
 uint32_t rf_sorter_org(const rf_sorter *sorter, const char *name)
 {
 	uint32_t id = rf_names_find(names_of(sorter, RF_FIELD_ORG), rf_str_of(name));
+	if (id == RF_NO_NAME && sorter->input->masked)
+		id = rf_names_find(names_of(sorter, RF_FIELD_ORG), rf_str_of(rf_fingerprint(rf_str_of(name)).text));
 	return id != RF_NO_NAME ? id : GPOINTER_TO_UINT(g_hash_table_lookup(sorter->unlogged_orgs, name));
 }
 

@@ -1,5 +1,7 @@
 #include "replay/survey.h"
 
+#include "base/secret.h"
+
 #include <stdarg.h>
 
 struct rf_survey {
@@ -98,13 +100,16 @@ bool rf_policy_names_tiers(const rf_policy *policy)
 	return policy->tiers->len > 1 || !g_str_equal(policy->default_tier, RF_DEFAULT_TIER);
 }
 
-/* A log may spell a plan "Pro" where the policy has "pro". */
+/* A log may spell a plan "Pro" where the policy has "pro". A plan's id that looks like a key may be masked. */
 static int find_tier(const rf_policy *policy, const char *name)
 {
 	int index = rf_policy_tier_index(policy, name);
-	for (guint i = 0; index < 0 && i < policy->tiers->len; i++)
-		if (g_ascii_strcasecmp(rf_policy_tier_name(policy, (int)i), name) == 0)
+	bool is_masked = g_str_has_prefix(name, RF_FINGERPRINT_PREFIX);
+	for (guint i = 0; index < 0 && i < policy->tiers->len; i++) {
+		const char *tier = rf_policy_tier_name(policy, (int)i);
+		if (g_ascii_strcasecmp(is_masked ? rf_fingerprint(rf_str_of(tier)).text : tier, name) == 0)
 			index = (int)i;
+	}
 	return index;
 }
 

@@ -1,5 +1,6 @@
 #include "report/history.h"
 
+#include "policy/masking.h"
 #include "store/inventory.h"
 #include "store/months.h"
 
@@ -12,6 +13,7 @@ struct walk {
 	const rf_study *study;
 	const struct rf_input_request *input;
 	rf_history *history;
+	bool replaces;
 };
 
 static bool load_saved(rf_history *history, const char *last_name, GError **error)
@@ -46,28 +48,60 @@ static rf_month *find_month(const struct walk *walk, int64_t time_us)
 	return NULL;
 }
 
-/* A store of masked callers is not to learn their names from the policy. */
+/* A store is not to learn from the policy a name that it keeps only as a fingerprint. */
 static char *policy_to_keep(const rf_study *study)
 {
-	g_autoptr(rf_policy) policy = rf_policy_copy(study->policy);
 	if (study->input->masked)
-		rf_policy_clear_callers(policy);
+		return rf_policy_masked_text(study->policy);
+	g_autoptr(rf_policy) policy = rf_policy_copy(study->policy);
+	rf_policy_mask_picked(policy, rf_input_hides_caller, study->input);
 	return rf_policy_text(policy);
 }
 
-/*
- * A saved month stands for the policy of its time. So with no new requests, it gives way only to a report that has a
- * policy and is on that month alone. What --since, --until or --growth made of a month is never saved.
- */
-static bool is_worth_saving(const struct walk *walk, const rf_study *study, const rf_month *saved, bool reported)
+/* What --since, --until or --growth made of a month is never saved. */
+static bool can_be_saved(const struct walk *walk, const rf_study *study, bool reported)
 {
-	const struct rf_trace_summary *summary = rf_trace_summary(study->input->trace);
-	struct rf_span span = rf_month_span(study->input->zone, summary->first_us), asked = walk->input->span;
+	struct rf_span span = rf_month_span(study->input->zone, rf_trace_summary(study->input->trace)->first_us),
+		       asked = walk->input->span;
 	bool is_cut = reported && (asked.begin_us > span.begin_us || asked.end_us < span.end_us);
-	if (!walk->history->store_path || is_cut || !rf_is_as_logged(walk->study))
-		return false;
-	return !saved || summary->requests > saved->requests || !saved->policy ||
-	       (walk->study->given && study == walk->study);
+	return walk->history->store_path && !is_cut && rf_is_as_logged(walk->study);
+}
+
+/* The store's later requests would be lost to the trend once they are pruned, so that is an error. */
+static void keep_saved(const struct walk *walk, const rf_month *saved, const rf_month *month, bool reported)
+{
+	int64_t added = month->requests - saved->requests;
+	const char *name = month->name.text;
+	rf_history *history = walk->history;
+	if (added == 0)
+		g_ptr_array_add(history->kept, g_strdup_printf("%s stays as it was saved, under another policy (add "
+							       "--replace to save it under this one).",
+							       name));
+	else if (!reported)
+		g_ptr_array_add(
+			history->kept,
+			g_strdup_printf("%s stays as it was saved, under another policy, and lacks %s that came later "
+					"(before you prune it, report on it with --month %s --replace).",
+					name, rf_counted(added, "request").text, name));
+	else if (!history->conflict)
+		history->conflict = g_strdup_printf("%s: %s was saved under another policy, and has gained %s since "
+						    "(give that policy, or add --replace)",
+						    history->store_path, name, rf_counted(added, "request").text);
+}
+
+/*
+ * A saved month stands for the policy of its time, and gives way to another only on request. With no new requests,
+ * only a report that has a policy and is on that month alone would replace it, or one that was asked to.
+ */
+static void plan_saving(const struct walk *walk, const rf_month *saved, rf_month *month, bool reported, bool is_alone)
+{
+	bool is_free = !saved || !saved->policy || (reported && walk->replaces);
+	if (!is_free && month->requests == saved->requests && !(month->policy && is_alone))
+		return;
+	if (is_free || rf_months_share_policy(saved, month))
+		g_ptr_array_add(walk->history->unsaved, month);
+	else
+		keep_saved(walk, saved, month, reported);
 }
 
 /* Takes the study's month in place of the saved one. */
@@ -76,8 +110,12 @@ static const rf_month *take_month(const struct walk *walk, const rf_study *study
 	rf_month *month = rf_month_of_study(study),
 		 *saved = find_month(walk, rf_trace_summary(study->input->trace)->first_us);
 	month->policy = walk->study->given ? policy_to_keep(walk->study) : NULL;
-	if (is_worth_saving(walk, study, saved, reported))
-		g_ptr_array_add(walk->history->unsaved, month);
+	if (can_be_saved(walk, study, reported))
+		plan_saving(walk, saved, month, reported, study == walk->study);
+	else if (walk->replaces && reported && !walk->history->conflict)
+		walk->history->conflict =
+			g_strdup("--replace takes a store and whole months as they were logged (leave out --since, "
+				 "--until and the flags that suppose other traffic or gateways)");
 	g_ptr_array_remove(walk->history->months, saved);
 	g_ptr_array_add(walk->history->months, month);
 	return month;
@@ -239,9 +277,10 @@ rf_history *rf_history_new(const rf_study *study, const struct rf_history_reques
 	g_autoptr(rf_history) history = g_new0(rf_history, 1);
 	history->months = g_ptr_array_new_with_free_func((GDestroyNotify)rf_month_free);
 	history->unsaved = g_ptr_array_new();
+	history->kept = g_ptr_array_new_with_free_func(g_free);
 	history->omissions = g_ptr_array_new_with_free_func(g_free);
 	history->store_path = rf_is_store(request->input->paths[0]) ? request->input->paths[0] : NULL;
-	if (!gather(&(struct walk){ study, request->input, history }, request->is_month, error))
+	if (!gather(&(struct walk){ study, request->input, history, request->replaces }, request->is_month, error))
 		return NULL;
 	g_ptr_array_sort(history->months, compare_months);
 	return g_steal_pointer(&history);
@@ -252,6 +291,8 @@ void rf_history_free(rf_history *history)
 	if (!history)
 		return;
 	g_ptr_array_unref(history->omissions);
+	g_ptr_array_unref(history->kept);
+	g_free(history->conflict);
 	g_ptr_array_unref(history->unsaved);
 	g_ptr_array_unref(history->months);
 	g_free(history);
@@ -259,6 +300,8 @@ void rf_history_free(rf_history *history)
 
 bool rf_history_save(const rf_history *history, GError **error)
 {
+	if (history->conflict)
+		return rf_fail(error, "%s", history->conflict);
 	if (!history->unsaved->len)
 		return true;
 	g_autoptr(rf_store) store = rf_store_open(history->store_path, RF_STORE_WRITE, RF_STORE_WAIT_US, error);
@@ -269,6 +312,19 @@ bool rf_history_save(const rf_history *history, GError **error)
 			return false;
 	}
 	return store;
+}
+
+bool rf_history_list_callers(const char *store_path, rf_secrets *secrets, GError **error)
+{
+	g_autoptr(rf_store) store = rf_store_open(store_path, RF_STORE_READ, RF_STORE_WAIT_US, error);
+	g_autoptr(GPtrArray) months = store ? rf_store_months(store, error) : NULL;
+	for (guint i = 0; months && i < months->len; i++) {
+		const struct rf_saved_month *saved = months->pdata[i];
+		g_autoptr(rf_policy) policy = saved->policy ? rf_policy_parse(saved->policy, saved->month, NULL) : NULL;
+		if (policy)
+			rf_policy_list_callers(policy, secrets);
+	}
+	return months;
 }
 
 const rf_month *rf_history_before(const rf_history *history, guint index)

@@ -1,6 +1,7 @@
 #include "report/month.h"
 
 #include "base/sort.h"
+#include "policy/masking.h"
 
 #include <cJSON.h>
 #include <inttypes.h>
@@ -150,6 +151,7 @@ char *rf_month_json(const rf_month *month)
 		cJSON_AddItemToArray(tiers, object);
 	}
 	cJSON_AddBoolToObject(root, "masked", month->masked);
+	cJSON_AddTrueToObject(root, "policy_has_callers");
 	g_autoptr(GArray) hashes = swap_hashes(g_array_copy(month->caller_hashes));
 	g_autofree char *encoded = g_base64_encode((const guchar *)hashes->data, hashes->len * sizeof(uint64_t));
 	cJSON_AddStringToObject(root, "caller_hashes", encoded);
@@ -167,6 +169,7 @@ static bool read_month(const cJSON *root, rf_month *month)
 		return false;
 	read_figures(root, month_figures, month);
 	month->masked = cJSON_IsTrue(cJSON_GetObjectItemCaseSensitive(root, "masked"));
+	month->policy_lacks_callers = month->masked && !cJSON_HasObjectItem(root, "policy_has_callers");
 	gsize size_bytes;
 	g_autofree guchar *hashes = g_base64_decode(encoded, &size_bytes);
 	swap_hashes(g_array_append_vals(month->caller_hashes, hashes, (guint)(size_bytes / sizeof(uint64_t))));
@@ -200,6 +203,22 @@ rf_month *rf_month_parse(const char *name, const char *json, GError **error)
 bool rf_month_follows(const rf_month *month, const rf_month *earlier)
 {
 	return earlier && rf_month_span(NULL, earlier->begin_day * RF_DAY_US).end_us == month->begin_day * RF_DAY_US;
+}
+
+bool rf_months_share_policy(const rf_month *a, const rf_month *b)
+{
+	if (!a->policy || !b->policy || g_str_equal(a->policy, b->policy))
+		return g_strcmp0(a->policy, b->policy) == 0;
+	g_autoptr(rf_policy) first = rf_policy_parse(a->policy, a->name.text, NULL);
+	g_autoptr(rf_policy) second = rf_policy_parse(b->policy, b->name.text, NULL);
+	if (!first || !second)
+		return false;
+	if (a->policy_lacks_callers || b->policy_lacks_callers) {
+		rf_policy_clear_callers(first);
+		rf_policy_clear_callers(second);
+	}
+	g_autofree char *first_text = rf_policy_masked_text(first), *second_text = rf_policy_masked_text(second);
+	return g_str_equal(first_text, second_text);
 }
 
 int64_t rf_months_share(const rf_month *a, const rf_month *b)

@@ -17,6 +17,7 @@ typedef struct rf_month {
 	GArray *tiers; /* struct rf_month_tier, lowest first */
 	GArray *caller_hashes; /* uint64, rising: they tell who came and who left, and hold no name */
 	bool masked;
+	bool policy_lacks_callers; /* a masked month may have been saved without its policy's `callers` */
 	char *policy; /* the text of the policy that its figures are under; NULL for the recommended one */
 } rf_month;
 
@@ -32,6 +33,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_month, rf_month_free)
 
 /* Whether `earlier`, which may be NULL, is the month just before. */
 bool rf_month_follows(const rf_month *month, const rf_month *earlier);
+/* Whether their figures are under the same policy, whichever of them has its names masked. */
+bool rf_months_share_policy(const rf_month *a, const rf_month *b);
 /* The callers that two months share; RF_ABSENT if only one masked them. */
 int64_t rf_months_share(const rf_month *a, const rf_month *b);
 bool rf_month_has_caller(const rf_month *month, const char *name);

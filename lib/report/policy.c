@@ -64,7 +64,24 @@ static char *abridge(const char *text, struct abridging *abridging)
 	return g_regex_replace_eval(stand_in, written->str, -1, 0, 0, put_name_back, abridging->names, NULL);
 }
 
-static void show_text(rf_policy *policy, bool hides_keys, rf_node *part)
+static bool holds_secrets(const char *text, const rf_secrets *secrets)
+{
+	g_autofree char *shareable = rf_shareable_text(rf_str_of(text), secrets);
+	return !g_str_equal(shareable, text);
+}
+
+static bool names_secrets(const GPtrArray *names, const rf_secrets *secrets)
+{
+	g_autoptr(GString) shareable = g_string_new(NULL);
+	for (guint i = 0; i < names->len; i++) {
+		rf_append_shareable_name(g_string_truncate(shareable, 0), rf_str_of(names->pdata[i]), secrets);
+		if (!g_str_equal(shareable->str, names->pdata[i]))
+			return true;
+	}
+	return false;
+}
+
+static void show_text(rf_policy *policy, const rf_secrets *secrets, rf_node *part)
 {
 	bool leaves_out_callers = policy->callers->len > MOST_SHOWN_NAMES;
 	if (leaves_out_callers)
@@ -72,11 +89,14 @@ static void show_text(rf_policy *policy, bool hides_keys, rf_node *part)
 	g_autofree char *text = rf_policy_text(policy);
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	struct abridging abridging = { names, leaves_out_callers };
+	/* Its comments name callers too. */
+	bool hides_keys = secrets && (secrets->callers_are_keys || holds_secrets(text, secrets));
 	g_autofree char *abridged = hides_keys || strlen(text) > MOST_SHOWN_BYTES ? abridge(text, &abridging) : NULL;
-	bool is_usable = !abridging.is_cut && !(hides_keys && names->len);
+	bool is_shortened = hides_keys && (names_secrets(names, secrets) || holds_secrets(abridged, secrets));
+	bool is_usable = !abridging.is_cut && !is_shortened;
 	if (!is_usable)
 		rf_say(part, RF_CAUTION, "%s here, so take the file from ratefit recommend --write-policy.",
-		       abridging.is_cut ? "Its long lists of callers are cut" : "Its callers' keys are shortened");
+		       abridging.is_cut ? "Its long lists of callers are cut" : "Its keys are shortened");
 	rf_add_code(part, NULL, "", abridged ? abridged : text)->style = is_usable ? "copyable" : NULL;
 }
 
@@ -144,7 +164,7 @@ void rf_report_policy(const rf_study *study, const struct rf_report_request *req
 		rf_policy_describe(policy, part, "policy");
 		rf_add_code(part, "policy_text", NULL, text);
 	} else {
-		show_text(policy, request->hides_keys, part);
+		show_text(policy, request->secrets, part);
 	}
 	rf_advise_backtest(study->recommendation, part);
 	rf_advise_trust(study->recommendation, part);

@@ -1,13 +1,14 @@
 /* The tuning report: a study and its history, as a result tree. */
 #pragma once
 
+#include "base/secret.h"
 #include "report/history.h"
 
 struct rf_report_request {
 	bool is_month; /* the study was asked for by calendar month */
 	bool is_json; /* which alone holds the whole policy, however many callers it names */
-	bool hides_keys; /* people will see callers' names shortened */
-	const char *command_line; /* may hold RF_CALLER_FORMAT marks */
+	const rf_secrets *secrets; /* if set, people will see these shortened */
+	const char *command_line;
 };
 
 /* It runs the sweeps of the what-if part. The result borrows the study and the history. */

@@ -117,7 +117,7 @@ static void compare_months(const rf_history *history, const struct figures *meas
 		put_row(history, rf_keep_printf(trend, "Need on %s", tier_at(last, i)->name), values, sheet, trend);
 	}
 	rf_add_sheet(trend, NULL, "", sheet)->style = "recent";
-	if (before && g_strcmp0(before->policy, last->policy) != 0)
+	if (before && !rf_months_share_policy(before, last))
 		rf_say(trend, RF_CAUTION,
 		       "The policy changed after %s, so the simulated figures differ for that reason too.",
 		       before->name.text);

@@ -207,15 +207,7 @@ static bool add_rows(const struct rf_query *query, const rf_store *store, const 
 	return true;
 }
 
-static bool has_keys(const rf_scan *scan)
-{
-	for (guint index = 0; index < scan->inventory->records->len; index++)
-		if (((const rf_record *)scan->inventory->records->pdata[index])->source->callers[RF_CALLER_KEY] > 0)
-			return true;
-	return false;
-}
-
-bool rf_query_run(const struct rf_query *query, rf_node *result, bool *shows_keys, GError **error)
+bool rf_query_run(const struct rf_query *query, rf_node *result, GError **error)
 {
 	const char *sql = rf_named_query(query->text, error),
 		   *zone_name = rf_log_settings_get(query->settings, "timezone")[0];
@@ -226,7 +218,9 @@ bool rf_query_run(const struct rf_query *query, rf_node *result, bool *shows_key
 	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, query->settings, query->span, error) : NULL;
 	if (!scan)
 		return false;
-	*shows_keys = !scan->masked && has_keys(scan);
+	scan->secrets = query->secrets;
+	if (query->secrets)
+		query->secrets->callers_are_keys = scan->masked || scan->key_fields & RF_WITH(CALLER);
 	struct clock clock = { .zone = zone };
 	return furnish(scan, &clock, error) && add_rows(query, store, sql, result, error);
 }

@@ -3,6 +3,7 @@
 
 #include "base/calendar.h"
 #include "base/result.h"
+#include "base/secret.h"
 #include "log/settings.h"
 
 struct rf_query {
@@ -11,7 +12,8 @@ struct rf_query {
 	const rf_log_settings *settings;
 	struct rf_span span; /* of `requests` */
 	int64_t memory_bytes; /* the most that the rows may take */
+	rf_secrets *secrets; /* optional: it learns the secrets that the rows may hold */
 };
 
-/* Adds the table `rows` to `result`, and says whether some of the store's callers are keys in the clear. */
-bool rf_query_run(const struct rf_query *query, rf_node *result, bool *shows_keys, GError **error);
+/* Adds the table `rows` to `result`. */
+bool rf_query_run(const struct rf_query *query, rf_node *result, GError **error);

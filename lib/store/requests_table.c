@@ -176,6 +176,21 @@ static bool find_caller(struct cursor *cursor, const struct rf_name_list *caller
 	return found;
 }
 
+/* A statement can put a name in any column of its result, and inside other text. */
+static void list_secrets(const rf_scan *scan, const struct rf_decoded *decoded)
+{
+	const rf_fields texts = RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(AGENT);
+	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++) {
+		if (!decoded->block.column[field] || !rf_field_is_named(field) || texts & RF_FIELD_BIT(field))
+			continue;
+		const struct rf_name_list *names = &decoded->names[field];
+		bool from_key_field = scan->key_fields & RF_FIELD_BIT(field);
+		for (size_t i = 0; i < names->count; i++)
+			if (rf_is_secret(names->texts[i], from_key_field))
+				rf_secrets_list(scan->secrets, names->texts[i], from_key_field);
+	}
+}
+
 /* Leaves `decoded` NULL if the block has no row to offer. */
 static bool read_block(struct cursor *cursor, const struct rf_stored_block *block)
 {
@@ -188,6 +203,8 @@ static bool read_block(struct cursor *cursor, const struct rf_stored_block *bloc
 			return true;
 		decoded = rf_scanner_read(cursor->scanner, block, cursor->fields);
 	}
+	if (decoded && cursor->scan->secrets)
+		list_secrets(cursor->scan, decoded);
 	cursor->decoded = decoded;
 	cursor->row = 0;
 	return decoded != NULL;

@@ -1,6 +1,8 @@
 #include "store/scan.h"
 
-#include "log/secret.h"
+#include "log/masker.h"
+#include "log/path.h"
+#include "log/roles.h"
 #include "store/database.h"
 
 #define CUSTOM_FIELDS (RF_ALL_FIELDS & ~(RF_WITH(CUSTOM) - 1))
@@ -9,7 +11,8 @@ struct rf_scanner {
 	rf_scan *scan;
 	rf_decoder *decoder;
 	GString *bytes;
-	GHashTable *fingerprints; /* by real name: they are slow to work out */
+	rf_masker *masker; /* NULL unless the scan masks a store that is not masked */
+	struct rf_arena texts; /* the names of one block that are not as stored */
 	const struct rf_stored_block *failed_block;
 	const char *fault;
 };
@@ -22,6 +25,20 @@ static size_t custom_column(const rf_scan *scan, const char *name)
 	return column;
 }
 
+static void note_key_fields(rf_scan *scan, const struct rf_source *source)
+{
+	scan->key_fields |= source->callers[RF_CALLER_KEY] > 0 ? RF_WITH(CALLER) : 0;
+	for (char **mapped = source->mapping; *mapped; mapped++) {
+		g_auto(GStrv) role_and_field = g_strsplit(*mapped, "=", 2);
+		if (g_strv_length(role_and_field) < 2 || !rf_is_key_field(role_and_field[1]))
+			continue;
+		enum rf_role role = rf_role_named(role_and_field[0]);
+		size_t column = role == RF_ROLE_CUSTOM ? custom_column(scan, role_and_field[0]) : 0;
+		if (role != RF_ROLE_CALLER && column < RF_CUSTOM_FIELDS)
+			scan->key_fields |= rf_role_fields((enum rf_role)(role + column));
+	}
+}
+
 static bool admit_record(rf_scan *scan, const rf_record *record, const rf_log_settings *settings, GError **error)
 {
 	if (record->kept == 0 || record->source->first_us >= scan->span.end_us ||
@@ -32,6 +49,7 @@ static bool admit_record(rf_scan *scan, const rf_record *record, const rf_log_se
 		if (column < RF_CUSTOM_FIELDS)
 			scan->custom[column] = *name;
 	}
+	note_key_fields(scan, record->source);
 	return !settings || rf_record_honours(record, settings, rf_store_path(scan->store), error);
 }
 
@@ -68,7 +86,7 @@ rf_scanner *rf_scanner_new(rf_scan *scan)
 	scanner->decoder = rf_decoder_new();
 	scanner->bytes = g_string_new(NULL);
 	if (scan->masked && !scan->inventory->masked)
-		scanner->fingerprints = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+		scanner->masker = rf_masker_new();
 	return scanner;
 }
 
@@ -76,7 +94,8 @@ void rf_scanner_free(rf_scanner *scanner)
 {
 	if (!scanner)
 		return;
-	g_clear_pointer(&scanner->fingerprints, g_hash_table_unref);
+	g_clear_pointer(&scanner->masker, rf_masker_free);
+	rf_arena_clear(&scanner->texts);
 	g_string_free(scanner->bytes, true);
 	rf_decoder_free(scanner->decoder);
 	g_free(scanner);
@@ -140,18 +159,33 @@ struct rf_decoded *rf_scanner_read_stored(rf_scanner *scanner, const struct rf_s
 	return decoded;
 }
 
-static void mask(rf_scanner *scanner, struct rf_name_list *names)
+/* A decoded name ends in NUL. */
+static struct rf_str keep_name(rf_scanner *scanner, struct rf_str name)
 {
-	for (struct rf_str *name = names->texts; name < names->texts + names->count; name++) {
-		if (name->len == 0)
-			continue;
-		char *fingerprint = g_hash_table_lookup(scanner->fingerprints, name->ptr);
-		if (!fingerprint) {
-			fingerprint = g_strdup(rf_fingerprint(*name).text);
-			g_hash_table_insert(scanner->fingerprints, g_strdup(name->ptr), fingerprint);
+	char *text = rf_arena_take(&scanner->texts, name.len + 1);
+	*(char *)mempcpy(text, name.ptr, name.len) = '\0';
+	return (struct rf_str){ text, name.len };
+}
+
+/* A store may hold paths and routes with secrets in them. They are read as their logs would be today. */
+static void clean_paths(rf_scanner *scanner, struct rf_name_list *names, bool are_routes)
+{
+	for (struct rf_str *name = names->texts, query; name < names->texts + names->count; name++) {
+		if (strpbrk(name->ptr, "#=%"))
+			*name = keep_name(scanner, rf_path_without_query(keep_name(scanner, *name), &query));
+		if (are_routes && name->len >= RF_SHORTEST_KEY_BYTES) {
+			char *route = rf_arena_take(&scanner->texts, RF_ROUTE_BYTES(name->len));
+			*name = (struct rf_str){ route, rf_fold_path(*name, route) };
+			route[name->len] = '\0';
 		}
-		*name = rf_str_of(fingerprint);
 	}
+}
+
+static void mask(rf_scanner *scanner, enum rf_field field, struct rf_name_list *names)
+{
+	enum rf_masking masking = rf_masking_of(field, scanner->scan->key_fields & RF_FIELD_BIT(field));
+	for (struct rf_str *name = names->texts; name < names->texts + names->count; name++)
+		*name = keep_name(scanner, rf_mask(scanner->masker, masking, *name, &scanner->texts));
 }
 
 static void arrange_custom(const rf_scan *scan, const rf_record *record, struct rf_decoded *decoded)
@@ -174,9 +208,15 @@ struct rf_decoded *rf_scanner_read(rf_scanner *scanner, const struct rf_stored_b
 	if (!decoded)
 		return NULL;
 	arrange_custom(scanner->scan, rf_inventory_record(scanner->scan->inventory, block->source), decoded);
-	for (enum rf_field field = 0; scanner->fingerprints && field < RF_FIELD_COUNT; field++)
-		if (RF_MASKED_FIELDS & RF_FIELD_BIT(field))
-			mask(scanner, &decoded->names[field]);
+	rf_arena_reset(&scanner->texts);
+	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++) {
+		if (!decoded->block.column[field] || !rf_field_is_named(field))
+			continue;
+		if (field == RF_FIELD_PATH || field == RF_FIELD_ROUTE)
+			clean_paths(scanner, &decoded->names[field], field == RF_FIELD_ROUTE);
+		if (scanner->masker)
+			mask(scanner, field, &decoded->names[field]);
+	}
 	return decoded;
 }
 

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/secret.h"
 #include "store/inventory.h"
 
 #include <pthread.h>
@@ -17,7 +18,9 @@ typedef struct rf_scan {
 	rf_inventory *inventory;
 	struct rf_span span;
 	bool masked; /* by the store, or by this scan */
+	rf_fields key_fields; /* the columns that some log filled from a field that holds keys */
 	const char *custom[RF_CUSTOM_FIELDS + 1]; /* the user's own fields, by column; ends in NULL */
+	rf_secrets *secrets; /* optional: the `requests` table lists in it the secrets that it reads */
 	pthread_mutex_t store_lock;
 } rf_scan;
 
@@ -40,7 +43,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_scanner, rf_scanner_free)
 
 /* The block's rows within the span, which may be none. NULL if it is damaged. */
 struct rf_decoded *rf_scanner_read(rf_scanner *scanner, const struct rf_stored_block *block, rf_fields wanted);
-/* The same, but with callers and columns just as they were stored. */
+/* The same, but with names and columns just as they were stored. */
 struct rf_decoded *rf_scanner_read_stored(rf_scanner *scanner, const struct rf_stored_block *block, rf_fields wanted);
 /* Fails if a read did. */
 bool rf_scanner_check(const rf_scanner *scanner, GError **error);

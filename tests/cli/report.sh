@@ -85,8 +85,8 @@ is "a report saves its months" "$(saved)" '2025-11,0 2026-01,0 2026-02,0 2026-03
 trend --policy other.yaml >/dev/null
 trend --month 2026-03 >/dev/null
 is "a report on everything, or with no policy, leaves them" "$(saved)" '2025-11,0 2026-01,0 2026-02,0 2026-03,0'
-has "a change of policy is told" "$(ratefit report few.db --policy other.yaml --month 2026-03 --markdown --quiet)" "policy changed after 2026-02"
-is "and replaces that month alone" "$(saved)" '2025-11,0 2026-01,0 2026-02,0 2026-03,1'
+has "a change of policy is told" "$(ratefit report few.db --policy other.yaml --month 2026-03 --replace --markdown --quiet)" "policy changed after 2026-02"
+is "and --replace takes that month alone" "$(saved)" '2025-11,0 2026-01,0 2026-02,0 2026-03,1'
 ratefit prune few.db --before 2026-02-06 >/dev/null
 is "the trend survives prune" "$(trend --policy few.yaml --month 2026-03)" "$months"
 is "a half-pruned month keeps its figures" "$(trend --policy few.yaml --month 2026-02)" "${months%,\[*}]"

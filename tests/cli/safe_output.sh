@@ -100,7 +100,7 @@ spared calibrate a.csv --write-policy a.csv
 spared report store.db -o store.db
 spared query store.db days -o store.db
 spared ingest a.csv --db store.db -o store.db
-spared prune --db store.db --before 2030-01-01 -o store.db
+spared prune --db store.db --before 2020-01-01 -o store.db
 spared explain --policy plan.yaml -o callers.csv
 spared export nginx --policy plan.yaml -o plan.yaml
 spared import nginx nginx.conf -o zones.conf

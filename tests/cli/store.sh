@@ -113,7 +113,7 @@ is "what is left is what --since gives" "$(json simulate t.db --policy limits.ya
 is "pruned logs are still known" "$(added logs --db t.db)" 0
 lines 50000 3 >>logs/a.log
 is "and can still grow" "$(added logs --db t.db)" 3
-ratefit prune --db t.db --before 2027-01 >/dev/null
+ratefit prune --db t.db --before 2026-12 >/dev/null
 run ratefit audit t.db
 has "an emptied store says so" "$stderr" "holds no requests"
 

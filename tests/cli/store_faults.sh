@@ -66,7 +66,7 @@ for blocks in 0 12 300; do
 	run bash -c "ulimit -f $blocks && ratefit ingest large.csv --db first.db"
 	is "nor does one with room for $blocks KiB" "$status $(echo first.db*)" "2 first.db*"
 done
-ratefit prune t.db --before 2030-01 >/dev/null
+ratefit prune t.db --before "$(date -u +%FT%TZ)" >/dev/null
 run ratefit ingest cut.gz --db t.db
 is "an empty store that was there before stays" "$status $(held t.db)" "2 0"
 
@@ -81,7 +81,7 @@ is "a writer that waited for the failed one makes the store" "$(held first.db)" 
 
 cp good.db t.db
 poke t.db 63 002
-for command in "audit t.db" "query t.db days" "ingest small.csv --db t.db" "prune t.db --before 2027-01"; do
+for command in "audit t.db" "query t.db days" "ingest small.csv --db t.db" "prune t.db --before 2020-01"; do
 	# shellcheck disable=SC2086
 	run ratefit $command
 	has "a newer schema: $command" "$status $stderr" "schema version 2, which is newer"

@@ -45,13 +45,14 @@ bool fuzz_expect_cause(bool succeeded, const GError *error)
 
 void fuzz_render(const rf_node *result)
 {
+	g_autoptr(rf_secrets) secrets = rf_secrets_new();
+	secrets->callers_are_keys = true;
 	rf_writer *const writers[] = { rf_write_json, rf_write_terminal, rf_write_csv, rf_write_markdown };
 	for (size_t i = 0; i < G_N_ELEMENTS(writers); i++) {
 		g_autofree char *text = NULL;
 		size_t length = 0;
 		FILE *out = open_memstream(&text, &length);
-		writers[i](out, result,
-			   &(struct rf_render_options){ RF_TOP_DEFAULT, .shorten_keys = true, .width = 60 });
+		writers[i](out, result, &(struct rf_render_options){ RF_TOP_DEFAULT, .secrets = secrets, .width = 60 });
 		g_assert(fclose(out) == 0 && g_utf8_validate_len(text, length, NULL) && !strchr(text, '\033'));
 		if (writers[i] == rf_write_json) {
 			cJSON *parsed = cJSON_ParseWithOpts(text, NULL, true);

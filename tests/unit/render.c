@@ -179,24 +179,12 @@ static void test_markdown_stays_text(void)
 /* The digits are the start of `printf %s KEY | sha256sum`. */
 static void test_short_keys(void)
 {
-	static const char *const cases[][2] = {
-		{ "abcdefghijk", "abcdefghijk" },
-		{ "abcdefghijkl", "abc…d682ed4ca4" },
-		{ "a\nb", "a\\x0ab" },
-		{ "abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq", "abcd…248d6a61d2" },
-		{ "203.0.113.9", "203.0.113.9" },
-		{ "2001:db8::1", "2001:db8::1" },
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		g_autoptr(GString) shown = g_string_new(NULL);
-		rf_append_short_key(shown, rf_str_of(cases[i][0]));
-		g_assert_cmpstr(shown->str, ==, cases[i][1]);
-	}
+	g_autoptr(rf_secrets) secrets = rf_secrets_new();
 	g_autoptr(rf_node) result = table_result(&(struct row){ "sk-live-12345678" }, 1, 0);
 	rf_add_code(result, NULL, "", "callers: " RF_CALLER_OPEN "sk-live-12345678" RF_CALLER_CLOSE);
 	rf_say(result, RF_PLAIN, RF_CALLER_FORMAT, "sk-live-12345678");
 	g_autofree char *text =
-		rendered(rf_write_markdown, result, (struct rf_render_options){ RF_TOP_ALL, .shorten_keys = true });
+		rendered(rf_write_markdown, result, (struct rf_render_options){ RF_TOP_ALL, .secrets = secrets });
 	g_assert_null(strstr(text, "12345678"));
 	g_assert_nonnull(strstr(text, "sk-l…"));
 }

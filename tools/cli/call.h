@@ -22,6 +22,7 @@ struct rf_call {
 
 	rf_step *step; /* set where the command runs as one step over shards */
 	rf_node *owned; /* keeps requests and inputs */
+	rf_secrets *secrets; /* what its policies and its input say of the callers' names */
 	rf_input *input; /* the one opened last */
 	rf_progress *progress; /* NULL unless standard error is a terminal */
 };
@@ -33,5 +34,7 @@ enum rf_exit rf_call_run(rf_call *call, GError **error);
 void rf_call_free(rf_call *call);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_call, rf_call_free)
 
+/* What messages shorten, since standard error lands in the log of a job; NULL where they show everything. */
+const rf_secrets *rf_call_message_secrets(const rf_call *call);
 /* A message on standard error, wrapped and harmless. The label may be empty. */
 void rf_print_message(const char *label, enum rf_tone tone, const char *message);

@@ -72,8 +72,12 @@ rf_input *rf_call_open(rf_call *call, const struct rf_input_request *request, GE
 	}
 	rf_input *input = call->step ? rf_step_open(call->step, request, error) : rf_input_open(request, error);
 	rf_progress_clear(call->progress);
-	if (input)
-		call->input = rf_keep(call->owned, input, (GDestroyNotify)rf_input_free);
+	if (!input)
+		return NULL;
+	call->input = rf_keep(call->owned, input, (GDestroyNotify)rf_input_free);
+	call->secrets->callers_are_keys |= input->callers_are_keys;
+	call->secrets->is_token = rf_input_hides_caller;
+	call->secrets->context = input;
 	return input;
 }
 

@@ -146,6 +146,7 @@ rf_call *rf_call_new(const struct rf_command *command, const char *const *argume
 	call->outputs = g_ptr_array_new_with_free_func((GDestroyNotify)rf_output_free);
 	call->protected_paths = g_ptr_array_new();
 	call->owned = rf_object_new();
+	call->secrets = rf_keep(call->owned, rf_secrets_new(), (GDestroyNotify)rf_secrets_free);
 	call->progress = rf_keep(call->owned, rf_progress_new(), g_free);
 	if (!switches_are_bare(call, arguments, error) || !parse_arguments(call, arguments, error))
 		return NULL;

@@ -20,16 +20,20 @@ void rf_print_message(const char *label, enum rf_tone tone, const char *message)
 	(void)fputs(text->str, stderr);
 }
 
+const rf_secrets *rf_call_message_secrets(const rf_call *call)
+{
+	bool passed_around = !isatty(STDERR_FILENO) || (call->form && call->form->passed_around);
+	return passed_around && !rf_call_has(call, "show-keys") ? call->secrets : NULL;
+}
+
 void rf_call_tell(const rf_call *call, enum rf_tone tone, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
 	g_autofree char *message = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	/* Standard error lands in the same CI log as the Markdown, so it keeps the same secrets. */
-	struct rf_render_options options = rf_call_render_options(call, call->form && call->form->passed_around);
 	g_autoptr(GString) shown = g_string_new(NULL);
-	rf_append_prose(shown, message, "\n", &options);
+	rf_append_prose(shown, message, "\n", &(struct rf_render_options){ .secrets = rf_call_message_secrets(call) });
 	rf_progress_clear(call->progress);
 	rf_print_message(tone == RF_CAUTION ? "warning: " : "", tone, shown->str);
 }
@@ -98,6 +102,11 @@ bool rf_call_is_terminal(const rf_call *call)
 	return isatty(rf_output_descriptor(call->output));
 }
 
+rf_secrets *rf_call_secrets(const rf_call *call)
+{
+	return call->secrets;
+}
+
 struct rf_render_options rf_call_render_options(const rf_call *call, bool passed_around)
 {
 	const rf_input *input = call->input;
@@ -105,8 +114,7 @@ struct rf_render_options rf_call_render_options(const rf_call *call, bool passed
 	return (struct rf_render_options){
 		.top = call->top,
 		.zone = input ? input->zone : NULL,
-		.shorten_keys = passed_around && input && input->callers_are_keys && !input->masked &&
-				!rf_call_has(call, "show-keys"),
+		.secrets = passed_around && !rf_call_has(call, "show-keys") ? call->secrets : NULL,
 		.width = screen.width,
 		.may_cut_names = screen.is_terminal,
 		.colour = screen.colour,
@@ -135,7 +143,8 @@ bool rf_call_print(rf_call *call, rf_node *result, GError **error)
 	g_autoptr(GPtrArray) children = g_ptr_array_new();
 	g_ptr_array_extend(children, (passed_around ? result : frame)->children, NULL, NULL);
 	g_ptr_array_extend(children, (passed_around ? frame : result)->children, NULL, NULL);
-	struct rf_render_options options = rf_call_render_options(call, passed_around);
+	bool is_job_log = call->command->runs_in_ci && !call->form && !rf_call_is_terminal(call);
+	struct rf_render_options options = rf_call_render_options(call, passed_around || is_job_log);
 	rf_writer *write = call->form ? call->form->write : rf_write_terminal;
 	write(rf_call_output(call), &(rf_node){ .kind = RF_OBJECT, .children = children }, &options);
 	return rf_output_flush(call->output, error);

@@ -31,6 +31,7 @@ struct rf_command {
 	const char *const *examples; /* whole command lines; ends in NULL */
 	const struct rf_option *const *options; /* its own tables; ends in NULL */
 	bool reads_logs; /* takes the input flags, --since, --until, --threads and --memory */
+	bool runs_in_ci; /* its plain text lands in a job's log, so it shortens keys unless it goes to a terminal */
 	bool prints_result; /* takes --json, --csv, --markdown, --top and --show-keys; all take -o */
 	bool plumbing; /* for other programs: listed apart */
 	enum rf_exit (*run)(rf_call *call, GError **error);
@@ -90,5 +91,7 @@ void rf_call_protect(rf_call *call, const char *path);
 const struct rf_form *rf_call_form(const rf_call *call);
 bool rf_call_is_terminal(const rf_call *call); /* of its output */
 FILE *rf_call_output(const rf_call *call); /* standard output or -o; the call closes it */
+/* What the call knows of secrets, for a command that opens no input and must add to it. */
+rf_secrets *rf_call_secrets(const rf_call *call);
 /* The options for a form that is `passed_around`, and so shortens keys, or for one that is not. */
 struct rf_render_options rf_call_render_options(const rf_call *call, bool passed_around);

@@ -63,6 +63,7 @@ const struct rf_command rf_command_check = {
 	.options = (const struct rf_option *const[]){ options, rf_target_options, rf_demand_options,
 						      rf_scenario_options, NULL },
 	.reads_logs = true,
+	.runs_in_ci = true,
 	.prints_result = true,
 	.run = run,
 };

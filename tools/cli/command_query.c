@@ -1,4 +1,5 @@
 #include "command.h"
+#include "report/history.h"
 #include "store/named.h"
 #include "store/query.h"
 
@@ -7,13 +8,11 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
-/* It opens no input, so the call cannot know the zone or whether callers are keys. */
-static void print(rf_call *call, const rf_node *result, bool shows_keys)
+/* It opens no input, so there is no account of one to print. */
+static void print(rf_call *call, const rf_node *result)
 {
 	const struct rf_form *form = rf_call_form(call);
-	bool passed_around = form && form->passed_around;
-	struct rf_render_options rendering = rf_call_render_options(call, passed_around);
-	rendering.shorten_keys = passed_around && shows_keys && !rf_call_has(call, "show-keys");
+	struct rf_render_options rendering = rf_call_render_options(call, form && form->passed_around);
 	(form ? form->write : rf_write_terminal)(rf_call_output(call), result, &rendering);
 }
 
@@ -26,14 +25,17 @@ static bool answer(rf_call *call, GError **error)
 	const struct rf_input_request *request = rf_call_input_request(call, NULL, 0, error);
 	if (!request)
 		return false;
-	struct rf_query query = { operands[0], operands[1], request->settings, request->span,
-				  request->resources.memory_bytes };
+	rf_secrets *secrets = rf_call_form(call) && rf_call_form(call)->passed_around ? rf_call_secrets(call) : NULL;
+	struct rf_query query = {
+		operands[0], operands[1], request->settings, request->span, request->resources.memory_bytes, secrets
+	};
 	g_autoptr(rf_node) result = rf_object_new();
 	rf_add(result, "version", NULL, rf_text(PACKAGE_VERSION));
-	bool shows_keys;
-	if (!rf_query_run(&query, result, &shows_keys, error))
+	if (!rf_query_run(&query, result, error))
 		return false;
-	print(call, result, shows_keys);
+	if (secrets && strcasestr(query.text, "month") && !rf_history_list_callers(query.store_path, secrets, error))
+		return false;
+	print(call, result);
 	return true;
 }
 

@@ -23,7 +23,8 @@ static bool write_policy(rf_call *call, const rf_recommendation *recommendation,
 	g_autoptr(rf_policy) policy = rf_recommended_policy(recommendation);
 	g_autofree char *text = rf_policy_text(policy);
 	(void)fputs(text, file);
-	if (recommendation->input->callers_are_keys && !recommendation->input->masked)
+	g_autofree char *shareable = rf_shareable_text(rf_str_of(text), rf_call_secrets(call));
+	if (recommendation->input->callers_are_keys || !g_str_equal(shareable, text))
 		rf_call_warn(call, "%s names callers by their API keys (keep it secret, or add --mask-callers).", path);
 	return true;
 }

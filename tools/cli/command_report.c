@@ -7,6 +7,7 @@ static const struct rf_option options[] = {
 	{ "policy", "FILE", "the policy in force; without one, the report is about the recommended policy" },
 	{ "month", "YYYY-MM", "report on this calendar month, or on the 'last' one, and compare it with those before" },
 	{ "no-save", NULL, "do not save the month's summary in the store" },
+	{ "replace", NULL, "save the month's summary even if the store has it under another policy" },
 	{ NULL },
 };
 
@@ -27,20 +28,6 @@ static bool read_month(const rf_call *call, struct rf_input_request *request, GE
 		return rf_fail(error, "--month: '%s' is not a month (write it as 2026-11, or as last)", month);
 	request->span = rf_month_span(zone, time_us);
 	return true;
-}
-
-/* A caller that is excused by a flag may be a secret key. */
-static char *marked_command_line(const rf_call *call)
-{
-	GString *line = g_string_new(rf_call_command_line(call));
-	for (const struct rf_given *given = rf_call_given(call); given->name; given++) {
-		if (!g_str_equal(given->name, "target") || !g_str_has_prefix(given->value, "excused="))
-			continue;
-		g_autofree char *marked =
-			g_strdup_printf("excused=" RF_CALLER_FORMAT, given->value + strlen("excused="));
-		g_string_replace(line, given->value, marked, 1);
-	}
-	return g_string_free(line, false);
 }
 
 /* Where they cannot be drawn, the report says why and goes on without them. */
@@ -104,34 +91,52 @@ static bool write_report(rf_call *call, const rf_input *input, rf_node *result, 
 	return rf_call_print(call, result, error);
 }
 
+static bool save_months(const rf_call *call, const rf_history *history, GError **error)
+{
+	if (rf_call_has(call, "no-save"))
+		return true;
+	g_autoptr(GError) failure = NULL;
+	if (!rf_history_save(history, &failure))
+		return rf_fail(
+			error,
+			"%s. The month's summary was not saved, so do not prune it (--no-save writes the report alone)",
+			failure->message);
+	for (guint i = 0; i < history->kept->len; i++)
+		rf_call_warn(call, "%s", (const char *)history->kept->pdata[i]);
+	return true;
+}
+
 static bool report(rf_call *call, const struct rf_input_request *request, const struct rf_recommend_request *fitting,
 		   GError **error)
 {
 	bool is_month = rf_call_has(call, "month");
+	struct rf_history_request months = { request, is_month, rf_call_has(call, "replace") };
 	rf_input *input = rf_call_open(call, request, error);
 	g_autoptr(rf_study) study = input ? rf_study_new(input, fitting, error) : NULL;
-	g_autoptr(rf_history) history =
-		study ? rf_history_new(study, &(struct rf_history_request){ request, is_month }, error) : NULL;
+	g_autoptr(rf_history) history = study ? rf_history_new(study, &months, error) : NULL;
 	if (!history)
 		return false;
-	g_autofree char *command_line = marked_command_line(call);
+	/* A flag may name a caller, and with masked callers not even JSON does. */
+	g_autofree char *masked_line =
+		input->masked ? rf_shareable_text(rf_str_of(rf_call_command_line(call)), rf_call_secrets(call)) : NULL;
 	struct rf_report_request asked = { .is_month = is_month,
 					   .is_json = rf_call_form(call) == rf_form_find("json"),
-					   .hides_keys = rf_call_render_options(call, true).shorten_keys,
-					   .command_line = command_line };
+					   .secrets = rf_call_render_options(call, true).secrets,
+					   .command_line = masked_line ? masked_line : rf_call_command_line(call) };
 	g_autoptr(rf_node) result = rf_report_describe(study, history, &asked, error);
-	if (!result || !write_report(call, input, result, error))
+	if (!result || !save_months(call, history, error) || !write_report(call, input, result, error))
 		return false;
 	for (guint i = 0; i < history->omissions->len; i++)
 		rf_call_warn(call, "%s", (const char *)history->omissions->pdata[i]);
-	g_autoptr(GError) unsaved = NULL;
-	if (!rf_call_has(call, "no-save") && !rf_history_save(history, &unsaved))
-		rf_call_warn(call, "the month's summary was not saved, so do not prune it yet: %s", unsaved->message);
 	return true;
 }
 
 static enum rf_exit run(rf_call *call, GError **error)
 {
+	if (rf_call_has(call, "replace") && rf_call_has(call, "no-save")) {
+		rf_fail(error, "--replace and --no-save exclude each other (keep one)");
+		return RF_EXIT_ERROR;
+	}
 	g_autoptr(rf_policy) policy = rf_call_policy(call, rf_call_value(call, "policy"), error);
 	g_autoptr(GArray) scenario = policy ? rf_call_scenario(call, error) : NULL;
 	g_auto(rf_fit_flags) flags = { 0 };

@@ -16,11 +16,39 @@ static const char *command_name(const char *word)
 	return g_str_equal(word, "--help") || g_str_equal(word, "-h") ? "help" : word;
 }
 
+/* The bytes of the file that opens the message, if the user typed its name: it must stay fit to jump to. */
+static size_t typed_file_bytes(const char *message, const char *const *words)
+{
+	size_t most_bytes = 0;
+	for (; *words; words++) {
+		const char *file =
+			g_str_has_prefix(*words, "--") && strchr(*words, '=') ? strchr(*words, '=') + 1 : *words;
+		size_t bytes = strlen(file);
+		if (g_str_has_prefix(message, file) && (message[bytes] == ':' || g_file_test(file, G_FILE_TEST_IS_DIR)))
+			most_bytes = MAX(most_bytes, bytes);
+	}
+	return most_bytes;
+}
+
+/* An error may quote a policy, a log or a flag. */
+static void shorten_secrets(GError *error, const char *const *words, const rf_call *call)
+{
+	if (call ? !rf_call_message_secrets(call) : isatty(STDERR_FILENO))
+		return;
+	g_autofree char *message = error->message;
+	size_t file_bytes = typed_file_bytes(message, words);
+	g_autofree char *cause = rf_shareable_text(rf_str_of(message + file_bytes), call ? call->secrets : NULL);
+	error->message = g_strdup_printf("%.*s%s", (int)file_bytes, message, cause);
+}
+
 static enum rf_exit run(const char *const *words, GError **error)
 {
 	const struct rf_command *command = rf_command_find(command_name(words[0]), error);
 	g_autoptr(rf_call) call = command ? rf_call_new(command, words + 1, error) : NULL;
-	return call ? rf_call_run(call, error) : RF_EXIT_ERROR;
+	enum rf_exit code = call ? rf_call_run(call, error) : RF_EXIT_ERROR;
+	if (*error)
+		shorten_secrets(*error, words, call);
+	return code;
 }
 
 /* GLib treats a failed allocation as fatal, and so does the library. Any thread may come here, with no room to spare.

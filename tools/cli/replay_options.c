@@ -42,6 +42,8 @@ static rf_policy *apply_targets(const rf_call *call, rf_policy *loaded, GError *
 		}
 	if (policy && call->step && !rf_step_check_splits(policy, error))
 		return NULL;
+	if (policy)
+		rf_policy_list_callers(policy, call->secrets);
 	if (policy && call->command->reads_logs)
 		rf_policy_mask(policy, rf_call_has(call, "mask-callers") || rf_log_settings_masked(policy->input));
 	return g_steal_pointer(&policy);
