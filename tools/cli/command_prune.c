@@ -3,7 +3,7 @@
 #include "store/store.h"
 
 static const struct rf_option options[] = {
-	{ "before", "TIME", "drop the requests before TIME: 2026-11, 2026-11-03 or RFC 3339" },
+	{ "before", "TIME", "drop the requests before TIME, which is in the past: 2026-11, 2026-11-03 or RFC 3339" },
 	{ "db", "FILE", "the store, if it is not given as the operand" },
 	{ "timezone", "ZONE", "the zone of --before, such as Europe/Paris (default: UTC)" },
 	{ "wait", "DURATION", "wait this long for another program that is using the store (default: 1min)" },
@@ -16,7 +16,14 @@ static bool read_before(const rf_call *call, int64_t *before_us, GError **error)
 	g_autoptr(rf_zone) zone = zone_name ? rf_zone_new(zone_name, error) : NULL;
 	if (zone_name && !zone)
 		return rf_blame_option("timezone", error);
-	return rf_parse_time(rf_call_value(call, "before"), zone, before_us, error) || rf_blame_option("before", error);
+	const char *before = rf_call_value(call, "before");
+	if (!rf_parse_time(before, zone, before_us, error))
+		return rf_blame_option("before", error);
+	return *before_us <= g_get_real_time() ||
+	       rf_fail(error,
+		       "--before: %s is in the future, so every request would be dropped for good (check the date; to "
+		       "start afresh, use a new store)",
+		       before);
 }
 
 static bool prune(rf_call *call, GError **error)
