@@ -20,8 +20,8 @@ secrets_in() {
 shares() {
 	rm -rf out && mkdir out
 	ratefit "${@:3}" >out/stdout 2>out/stderr
-	local status=$? proof="no '$2' in: $(head -c 300 out/stderr)"
-	cat out/* | tr -d '\\' | grep -qF -- "$2" && proof=proof
+	local status=$? proof="no '$2'"
+	cat out/* | tr -d '\134' | grep -qF -- "$2" && proof=proof
 	is "${PWD##*/}: ${*:3}" "$status, $proof, $(cat out/* | secrets_in)" "$1, proof, none"
 }
 

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Inputs with invented secrets in every place that can hold one.
 
 # These are secrets by their shape, in any field.
