@@ -25,3 +25,4 @@ tiers:
       - {name: rpm, rate: 500/min, burst: 500, count_refused: true, per: [org, model]}
       - {name: tpm, rate: 30k/min, burst: 30k, cost: logged, per: [org, model]}
 default_tier: groq-style
+callers: {key-17: anthropic-style, key-18: openai-style}

@@ -23,3 +23,4 @@ tiers:
     limits:
       - {name: graphql, rate: 2000/s, burst: 40000, cost: logged, routes: [graphql], per: [caller, org]}
 default_tier: standard
+callers: {app-17: advanced, app-18: plus, app-19: enterprise}

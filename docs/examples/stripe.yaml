@@ -25,3 +25,4 @@ tiers:
       - {name: reads, rate: 25/s, burst: 25, routes: [reads, search, file-reads]}
       - {name: writes, rate: 25/s, burst: 25, routes: [writes, file-writes]}
 default_tier: live
+callers: {key-17: test}

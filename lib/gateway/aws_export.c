@@ -47,11 +47,13 @@ static const char *quote(rf_config *config, const char *text)
 {
 	g_autoptr(GString) quoted = g_string_new(NULL);
 
-	for (const char *at = text; *at; at++) {
-		if (g_ascii_iscntrl(*at) || (strchr("$%", *at) && at[1] && strchr("{$%", at[1])))
-			g_string_append_printf(quoted, "\\u%04x", *at);
+	for (const char *at = text; *at; at = g_utf8_next_char(at)) {
+		gunichar character = g_utf8_get_char(at);
+
+		if (rf_is_unprintable_at(text, at) || (strchr("$%", *at) && at[1] && strchr("{$%", at[1])))
+			g_string_append_printf(quoted, character > 0xffff ? "\\U%08x" : "\\u%04x", character);
 		else
-			g_string_append_printf(quoted, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
+			g_string_append_unichar(g_string_append(quoted, strchr("\"\\", *at) ? "\\" : ""), character);
 	}
 	return rf_config_printf(config, "\"%s\"", quoted->str);
 }
@@ -113,6 +115,7 @@ static bool write_terraform(struct rf_export *export, G_GNUC_UNUSED GError **err
 const struct rf_exporter rf_aws_exporter = {
 	.can = RF_KEY_USER | RF_LISTS_USER,
 	.usual_key = RF_USER,
+	.own_key_fields = "(?i)(^|[._]|x-)api[_-]?key(_?id)?$",
 	.comment = "#",
 	.arrange = arrange,
 	.write = write_terraform,

@@ -132,7 +132,9 @@ static void add_rule(struct rf_export *export, cJSON *rules, const struct rf_exp
 	cJSON *rule = cJSON_CreateObject();
 
 	cJSON_AddItemToArray(rules, rule);
-	cJSON_AddStringToObject(rule, "description", rf_config_printf(export->config, "ratefit: %s", exported->id));
+	cJSON_AddStringToObject(
+		rule, "description",
+		rf_config_printf(export->config, "ratefit%s: %s", limit->dry_run ? " shadow" : "", exported->id));
 	cJSON_AddStringToObject(rule, "expression", expression_of(export, exported));
 	cJSON_AddStringToObject(rule, "action", limit->dry_run ? "log" : "block");
 	cJSON *settings = cJSON_AddObjectToObject(rule, "ratelimit");
@@ -145,8 +147,16 @@ static void add_rule(struct rf_export *export, cJSON *rules, const struct rf_exp
 
 static bool write_rules(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
-	cJSON *ruleset = cJSON_CreateObject(), *rules = cJSON_AddArrayToObject(ruleset, "rules");
+	cJSON *ruleset = cJSON_CreateObject();
 
+	/* A PUT replaces the rules in force. Cloudflare refuses a body with an unknown field, so this one prevents it.
+	 */
+	if (export->shadow)
+		cJSON_AddStringToObject(
+			ruleset, "how_to_add",
+			"POST each of these rules to /zones/ZONE_ID/rulesets/RULESET_ID/rules, which adds it "
+			"after your own. Never PUT them as the ruleset: that deletes the rules in force.");
+	cJSON *rules = cJSON_AddArrayToObject(ruleset, "rules");
 	for (size_t i = 0; i < export->limits->len; i++)
 		add_rule(export, rules, export->limits->pdata[i]);
 	char *text = cJSON_Print(ruleset);

@@ -63,13 +63,32 @@ const char *rf_config_printf(rf_config *config, const char *format, ...)
 	return g_string_chunk_insert_const(config->strings, text);
 }
 
+bool rf_is_unprintable_at(const char *text, const char *at)
+{
+	bool continues = ((guchar)*at & 0xc0) == 0x80;
+	const char *start = continues ? g_utf8_find_prev_char(text, at) : at;
+	gunichar character = start ? g_utf8_get_char_validated(start, -1) : (gunichar)-1;
+
+	return character != ' ' &&
+	       (!g_unichar_validate(character) || !g_unichar_isgraph(character) || g_unichar_isspace(character));
+}
+
+bool rf_is_printable(const char *text)
+{
+	const char *at = text;
+
+	while (*at && !rf_is_unprintable_at(text, at))
+		at++;
+	return !*at;
+}
+
 const char *rf_config_escape(rf_config *config, const char *text, const char *special)
 {
 	g_autoptr(GString) escaped = g_string_new(NULL);
 
 	for (const char *at = text; *at; at++) {
-		if (g_ascii_iscntrl(*at))
-			g_string_append_printf(escaped, "\\x%02x", *at);
+		if (rf_is_unprintable_at(text, at))
+			g_string_append_printf(escaped, "\\x%02x", (guchar)*at);
 		else
 			g_string_append_printf(escaped, "%s%c", strchr(special, *at) ? "\\" : "", *at);
 	}

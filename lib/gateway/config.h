@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_config, rf_config_free)
 
 /* Both live as long as the config. */
 const char *rf_config_printf(rf_config *config, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* With a backslash before each character of `special`, and control characters as \xHH. */
+/* With a backslash before each character of `special`, and each unprintable byte as \xHH. */
 const char *rf_config_escape(rf_config *config, const char *text, const char *special);
 void *rf_config_keep(rf_config *config, void *data, GDestroyNotify free_data);
 #define rf_config_new0(config, type) ((type *)rf_config_keep(config, g_new0(type, 1), g_free))
@@ -29,6 +29,9 @@ GHashTable *rf_config_table(rf_config *config); /* by borrowed strings */
 
 /* A short name made from `wish`, of lower-case letters, digits and `_`, that is new to `taken`; it is added there. */
 const char *rf_config_name(rf_config *config, GHashTable *taken, const char *wish, const char *otherwise);
+/* Whether the byte `at` of the text is part of a control or invisible character, or of none. */
+bool rf_is_unprintable_at(const char *text, const char *at);
+bool rf_is_printable(const char *text);
 bool rf_list_has(const GPtrArray *list, const char *text);
 
 /* Makes `text` the content of `path`. That makes the config a bundle, whose files refer to no file on the disk. */

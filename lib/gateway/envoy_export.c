@@ -251,13 +251,13 @@ static void add_requests(struct filter *filter)
 	add_descriptor(filter, fallback, NULL, &limit->rule);
 }
 
-static void add_switch(rf_yaml *settings, const char *key, const char *runtime_key, bool on)
+static void add_switch(rf_yaml *settings, const char *key, const char *runtime_key)
 {
 	rf_yaml *fraction = add_map(settings, key, true);
 
 	rf_yaml_add_text(fraction, "runtime_key", runtime_key);
 	rf_yaml *value = add_map(fraction, "default_value", true);
-	rf_yaml_add_count(value, "numerator", on ? 100 : 0);
+	rf_yaml_add_count(value, "numerator", 100);
 	rf_yaml_add_text(value, "denominator", "HUNDRED");
 }
 
@@ -265,16 +265,22 @@ static void add_filter(struct rf_export *export, rf_yaml *filters, const struct 
 {
 	g_autoptr(GPtrArray) routes = route_cases(export, exported);
 	rf_yaml *entry = add_map(filters, NULL, false);
+	bool dry_run = exported->limit->dry_run;
+	/* A dry run shares no name with a filter in force, whose routes' settings or runtime keys would then reach it.
+	 */
+	const char *name = rf_config_printf(export->config, "%s%s", dry_run ? "ratefit_shadow_" : "", exported->id);
 
 	entry->comment = rf_limit_words(exported->written);
 	rf_yaml_add_text(entry, "name",
-			 rf_config_printf(export->config, "envoy.filters.http.local_ratelimit.%s", exported->id));
+			 rf_config_printf(export->config, "envoy.filters.http.local_ratelimit.%s", name));
 	rf_yaml *settings = add_map(entry, "typed_config", false);
 	rf_yaml_add_text(settings, "@type",
 			 "type.googleapis.com/envoy.extensions.filters.http.local_ratelimit.v3.LocalRateLimit");
-	rf_yaml_add_text(settings, "stat_prefix", exported->id);
-	add_switch(settings, "filter_enabled", "ratefit.enabled", true);
-	add_switch(settings, "filter_enforced", "ratefit.enforced", !exported->limit->dry_run);
+	rf_yaml_add_text(settings, "stat_prefix", name);
+	add_switch(settings, "filter_enabled", dry_run ? "ratefit_shadow.enabled" : "ratefit.enabled");
+	/* Without this setting Envoy enforces nothing, and no runtime key can make it. */
+	if (!dry_run)
+		add_switch(settings, "filter_enforced", "ratefit.enforced");
 	if (exported->limit->status)
 		rf_yaml_add_count(add_map(settings, "status", true), "code", rf_refusal_status(exported->limit));
 	add_bucket(settings, &unlimited);
@@ -295,6 +301,11 @@ static bool write_envoy(struct rf_export *export, G_GNUC_UNUSED GError **error)
 		add_filter(export, filters, export->limits->pdata[i]);
 	rf_export_print(export, "# For Envoy 1.34 or later: put these before the router filter. Each Envoy process "
 				"counts for itself.\n");
+	if (export->shadow)
+		rf_export_print(export, "# This shadow refuses nothing. Keep the filters that you have, and add these "
+					"after them: they see only\n"
+					"# what your limits admit. Each counts what it would refuse in "
+					"http_local_rate_limit.rate_limited.\n");
 	rf_yaml_write(export->out, root);
 	return true;
 }

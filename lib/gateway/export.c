@@ -1,5 +1,7 @@
+/* The steps of an export, and the helpers with which exporters write and take notes. */
 #include "gateway/export_adapt.h"
-#include "gateway/networks.h"
+#include "gateway/export_callers.h"
+#include "gateway/export_keys.h"
 
 bool rf_export_can(const struct rf_export *export, unsigned abilities)
 {
@@ -22,7 +24,7 @@ static char *label_of(const rf_policy *policy, const struct rf_exported *exporte
 
 void rf_export_note(struct rf_export *export, const struct rf_exported *exported, const char *format, ...)
 {
-	const rf_policy *policy = export->request->policy;
+	const rf_policy *policy = export->policy;
 	struct rf_place place = { policy->file ? policy->file : "policy", exported ? exported->written->line : 0 };
 	g_autofree char *label = exported ? label_of(policy, exported) : NULL;
 	va_list arguments;
@@ -87,7 +89,8 @@ const char *rf_export_source(const struct rf_export *export, const char *field)
 {
 	if (g_str_equal(field, "caller"))
 		return export->key;
-	return RF_ONE_OF(field, RF_ADDRESS, RF_PATH, RF_METHOD) ? field : NULL;
+	return RF_ONE_OF(field, RF_ADDRESS, RF_PATH, RF_METHOD) ? field
+								: g_hash_table_lookup(export->role_sources, field);
 }
 
 const char *rf_export_header(const struct rf_export *export)
@@ -95,118 +98,12 @@ const char *rf_export_header(const struct rf_export *export)
 	return g_str_has_prefix(export->key, RF_HEADER) ? export->key + strlen(RF_HEADER) : NULL;
 }
 
-static unsigned kind_of(const char *source)
-{
-	if (g_str_has_prefix(source, RF_HEADER))
-		return RF_KEY_HEADER;
-	return g_str_equal(source, RF_ADDRESS) ? RF_KEY_ADDRESS
-	       : g_str_equal(source, RF_USER)  ? RF_KEY_USER
-					       : RF_KEY_VARIABLE;
-}
-
-/* It goes into every syntax as it is. */
-static bool is_plain(const char *source)
-{
-	return g_regex_match_simple("\\A(header:\\w[\\w-]*|\\$?\\w+)\\z", source, G_REGEX_RAW, 0);
-}
-
-/* What the policy's `input` reads the caller from, if its name tells; else NULL. */
-static const char *logged_key(const struct rf_export *export)
-{
-	for (const char *const *field = rf_log_settings_get(export->request->policy->input, "fields"); *field;
-	     field++) {
-		if (!g_str_has_prefix(*field, "caller="))
-			continue;
-		const char *start = strchr(*field, '=') + 1;
-		const char *name = rf_config_printf(export->config, "%.*s", (int)strcspn(start, "|"), start);
-
-		if (g_str_has_prefix(name, "request_") || g_str_has_prefix(name, "request.headers."))
-			return rf_header_source(export->config,
-						strchr(name, '.') ? strrchr(name, '.') + 1 : strchr(name, '_') + 1);
-		if (g_regex_match_simple("^(http_|arg_|cookie_|remote_(user|addr)$)", name, G_REGEX_RAW, 0))
-			return rf_key_source(export->config, rf_config_printf(export->config, "$%s", name));
-	}
-	return NULL;
-}
-
-static bool tells_callers_apart(const rf_policy *policy)
-{
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
-	bool listed = policy->tiers->len > 1 || policy->overrides->len > 0 || policy->exempt;
-
-	for (size_t i = 0; i < limits->len; i++) {
-		const rf_limit *limit = limits->pdata[i];
-		listed |= limit->exempt || limit->only || limit->per_seat;
-	}
-	return listed;
-}
-
-static bool choose_key(struct rf_export *export, GError **error)
-{
-	const char *given = export->request->key, *logged = logged_key(export);
-	const char *usual = export->gateway->exporter->usual_key;
-	unsigned shift = tells_callers_apart(export->request->policy) ? RF_KEY_TO_LISTS : 0;
-
-	export->key = given ? rf_key_source(export->config, given) : usual;
-	if (given && usual && !(is_plain(export->key) && rf_export_can(export, kind_of(export->key))))
-		return rf_fail(error, "--key: %s cannot name the caller by '%s' (try %s)", export->gateway->name, given,
-			       usual + (g_str_has_prefix(usual, RF_HEADER) ? strlen(RF_HEADER) : 0));
-	if (!usual)
-		export->key = RF_USER;
-	else if (!given && logged && is_plain(logged) && rf_export_can(export, kind_of(logged) << shift))
-		export->key = logged;
-	else if (!given && kind_of(usual) == RF_KEY_HEADER)
-		rf_export_note(export, NULL, "the caller is taken to be %s (name another with --key)",
-			       rf_source_words(export->config, usual));
-	return true;
-}
-
-static bool has_callers(const struct rf_export *export, const char *tier)
-{
-	for (size_t i = 0; i < export->plans->len; i++) {
-		const struct rf_plan *plan = export->plans->pdata[i];
-		if (g_str_equal(plan->tier, tier) && (i == 0 || plan->callers->len))
-			return true;
-	}
-	return false;
-}
-
-static void note_plans(struct rf_export *export, bool by_caller)
-{
-	const rf_policy *policy = export->request->policy;
-
-	if (!by_caller && tells_callers_apart(policy) &&
-	    (policy->tiers->len > 1 || policy->overrides->len || policy->callers->len ||
-	     !rf_export_can(export, RF_CAN_NETWORKS) || !rf_roster_has_addresses(policy->exempt)))
-		rf_export_note(export, NULL, "every caller gets the tier %s: %s cannot put callers on tiers by %s",
-			       policy->default_tier, export->gateway->name,
-			       rf_source_words(export->config, export->key));
-	for (size_t i = 1; i < export->plans->len && export->gateway->exporter->usual_key; i++) {
-		const struct rf_plan *plan = export->plans->pdata[i];
-		for (size_t c = 0;
-		     c < plan->callers->len && rf_export_header(export) && !rf_export_can(export, RF_CAN_FALL_BACK);
-		     c++)
-			if (rf_network_bits(export->config, plan->callers->pdata[c]))
-				rf_export_note(export, NULL,
-					       "addresses on the tier %s are not found in a header (try --key address)",
-					       plan->tier);
-		if (!has_callers(export, plan->tier))
-			rf_export_note(export, NULL,
-				       "no caller is on the tier %s: a gateway cannot read tiers from a log (list them "
-				       "under `callers`)",
-				       plan->tier);
-	}
-	if (policy->providers && export->gateway->exporter != &rf_providers_exporter)
-		rf_export_note(export, NULL,
-			       "`providers` is left out: those limits are on calls that you make (export providers)");
-}
-
 static void add_run_tier(const struct rf_export *export, rf_policy *run, const struct rf_plan *plan)
 {
 	rf_tier *tier = rf_policy_add_tier(run, plan->id);
-	const rf_tier *written = rf_policy_tier(export->request->policy, plan->tier);
+	const rf_tier *written = rf_policy_tier(export->policy, plan->tier);
 
-	tier->clients = written ? rf_yaml_copy(rf_tier_clients(export->request->policy, written)) : NULL;
+	tier->clients = written ? rf_yaml_copy(rf_tier_clients(export->policy, written)) : NULL;
 	for (size_t i = 0; i < plan->limits->len; i++) {
 		const struct rf_exported *exported = plan->limits->pdata[i];
 		rf_limit *limit = rf_limit_copy(exported->limit);
@@ -223,7 +120,7 @@ static void add_run_tier(const struct rf_export *export, rf_policy *run, const s
 
 static rf_policy *policy_as_run(const struct rf_export *export, GError **error)
 {
-	const rf_policy *policy = export->request->policy;
+	const rf_policy *policy = export->policy;
 	g_autoptr(rf_policy) run = rf_policy_new();
 
 	for (size_t i = 0; i < export->routes->len; i++)
@@ -234,6 +131,12 @@ static rf_policy *policy_as_run(const struct rf_export *export, GError **error)
 		const rf_assignment *assignment = policy->callers->pdata[i];
 		if (assignment->org)
 			rf_policy_assign(run, assignment->caller, NULL)->org = g_strdup(assignment->org);
+	}
+	for (size_t i = 0; export->tier_source && i < export->logged_tiers->callers->len; i++) {
+		const rf_assignment *logged = export->logged_tiers->callers->pdata[i];
+		const rf_assignment *listed = rf_policy_assignment(run, logged->caller);
+		if (!listed || !listed->tier)
+			rf_policy_assign(run, logged->caller, rf_export_tier_plan(export, logged->tier)->id);
 	}
 	run->default_tier = g_strdup(((const struct rf_plan *)export->plans->pdata[0])->id);
 	run->targets = policy->targets;
@@ -247,7 +150,7 @@ static rf_policy *policy_as_run(const struct rf_export *export, GError **error)
 static const char *with_heading(struct rf_export *export)
 {
 	const GPtrArray *notes = rf_config_notes(export->config);
-	const char *file = export->request->policy->file;
+	const char *file = export->policy->file;
 	g_autofree char *body = g_strdup(export->out->str);
 
 	g_string_truncate(export->out, 0);
@@ -261,6 +164,30 @@ static const char *with_heading(struct rf_export *export)
 	return rf_config_keep(export->config, g_strconcat(export->out->str, body, NULL), g_free);
 }
 
+static bool all_are_dry(const rf_policy *policy)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	size_t dry = 0;
+
+	while (dry < limits->len && ((const rf_limit *)limits->pdata[dry])->dry_run)
+		dry++;
+	return dry > 0 && dry == limits->len;
+}
+
+/* A policy of dry runs must be as harmless as --shadow, so it is written in the same way. */
+static bool choose_shadow(struct rf_export *export, GError **error)
+{
+	const struct rf_export_request *request = export->request;
+
+	export->shadow =
+		request->shadow || (all_are_dry(request->policy) && !export->gateway->exporter->describes_only);
+	return !export->shadow || rf_export_can(export, RF_CAN_SHADOW) ||
+	       rf_fail(error, "%s: %s has no dry run (%s)", request->shadow ? "--shadow" : "every limit has dry_run",
+		       export->gateway->name,
+		       request->shadow ? "leave it out and name logs, and the export is replayed on them instead"
+				       : "take dry_run out to enforce them, or replay them with simulate");
+}
+
 const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_request *request, rf_config *config,
 		      rf_policy **as_run, GError **error)
 {
@@ -268,23 +195,24 @@ const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_r
 	struct rf_export export = { request,
 				    gateway,
 				    config,
-				    NULL,
-				    rf_config_list(config),
-				    rf_config_list(config),
-				    rf_config_list(config),
-				    rf_config_table(config),
-				    out };
+				    .input = request->input ? request->input : request->policy->input,
+				    .role_sources = rf_config_table(config),
+				    .plans = rf_config_list(config),
+				    .limits = rf_config_list(config),
+				    .routes = rf_config_list(config),
+				    .ids = rf_config_table(config),
+				    .out = out };
 
-	if (request->shadow && !rf_export_can(&export, RF_CAN_SHADOW)) {
-		rf_fail(error, "--shadow: %s has no dry run (name logs after it, and the export is replayed instead)",
-			gateway->name);
+	if (!choose_shadow(&export, error) || !rf_export_find_callers(&export, error) ||
+	    !rf_export_choose_keys(&export, error))
 		return NULL;
-	}
-	if (!choose_key(&export, error))
+	rf_export_flatten(&export);
+	if (!rf_export_check_callers(&export, error))
 		return NULL;
-	bool by_caller = rf_export_can(&export, kind_of(export.key) << RF_KEY_TO_LISTS);
-	rf_export_flatten(&export, by_caller);
-	note_plans(&export, by_caller);
+	rf_export_spell_tokens(&export);
+	if (request->policy->providers && gateway->exporter != &rf_providers_exporter)
+		rf_export_note(&export, NULL,
+			       "`providers` is left out: those limits are on calls that you make (export providers)");
 	rf_export_adapt(&export);
 	if (!gateway->exporter->write(&export, error))
 		return NULL;

@@ -13,6 +13,9 @@ static const char *adapt_key(struct rf_export *export, struct rf_exported *expor
 		const char *source = rf_export_source(export, *field);
 		bool simple = field == limit->per && !field[1] && RF_ONE_OF(*field, "caller", "address");
 
+		if (!source && rf_export_can(export, RF_CAN_COUNT_ROLES) && g_str_equal(*field, "org"))
+			return "counts per org only by a field of the request (--key org=FIELD, with no orgs under "
+			       "`callers`)";
 		if (!source || (!simple && !rf_export_can(export, RF_CAN_COUNT_PATHS)))
 			return rf_config_printf(
 				export->config, "cannot count per %s",
@@ -71,7 +74,7 @@ static const char *count_requests(struct rf_rule *rule, int64_t cost)
 static const char *adapt_costs(struct rf_export *export, struct rf_exported *exported)
 {
 	rf_limit *limit = exported->limit;
-	const GPtrArray *routes = export->request->policy->routes;
+	const GPtrArray *routes = export->policy->routes;
 	int64_t least = INT64_MAX, most = 0;
 
 	if (rf_export_can(export, RF_CAN_COST))
@@ -105,7 +108,7 @@ static const char *adapt_costs(struct rf_export *export, struct rf_exported *exp
 
 static const char *why_no_routes(const struct rf_export *export)
 {
-	const GPtrArray *routes = export->request->policy->routes;
+	const GPtrArray *routes = export->policy->routes;
 
 	if (!rf_export_can(export, RF_CAN_ROUTE))
 		return "is exported without routes";
@@ -134,34 +137,17 @@ static const char *adapt_routes(struct rf_export *export, struct rf_exported *ex
 
 static const char *adapt_networks(struct rf_export *export, struct rf_exported *exported)
 {
-	rf_limit *limit = exported->limit;
-
-	if (rf_export_can(export, RF_CAN_NETWORKS))
-		return NULL;
-	if (limit->exempt)
-		rf_export_note(export, exported, "addresses and networks such as %s are not exempt",
-			       rf_roster_name(limit->exempt, 0));
-	g_clear_pointer(&limit->exempt, rf_roster_free);
-	return limit->only ? "is exported without lists of networks" : NULL;
-}
-
-static bool all_are_dry(const struct rf_export *export)
-{
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(export->request->policy);
-	size_t dry = 0;
-
-	while (dry < limits->len && ((const rf_limit *)limits->pdata[dry])->dry_run)
-		dry++;
-	return dry == limits->len;
+	return exported->limit->only && !rf_export_can(export, RF_CAN_NETWORKS)
+		       ? "is exported without lists of networks"
+		       : NULL;
 }
 
 static const char *adapt_dry_run(struct rf_export *export, struct rf_exported *exported)
 {
-	bool lone = exported->limit->dry_run && !export->request->shadow && !rf_export_can(export, RF_CAN_WATCH);
+	bool lone = exported->limit->dry_run && !export->shadow && !rf_export_can(export, RF_CAN_WATCH);
 
-	exported->limit->dry_run |= export->request->shadow;
-	return lone && !(rf_export_can(export, RF_CAN_SHADOW) && all_are_dry(export)) ? "has no dry run for one limit"
-										      : NULL;
+	exported->limit->dry_run |= export->shadow;
+	return lone ? "has no dry run for one limit" : NULL;
 }
 
 static const char *adapt_rule(struct rf_export *export, struct rf_exported *exported)
@@ -252,7 +238,7 @@ void rf_export_adapt(struct rf_export *export)
 		if (lacks)
 			rf_export_leave_out(export, exported, lacks);
 		else if (exported->limit->routes || exported->limit->except || exported->limit->route_costs->len)
-			export->routes = export->request->policy->routes;
+			export->routes = export->policy->routes;
 	}
 	if (export->gateway->exporter->arrange)
 		export->gateway->exporter->arrange(export);

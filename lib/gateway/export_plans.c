@@ -1,5 +1,5 @@
 /* Flattens tiers, overrides, seats and exempt callers into plans: all that a gateway's map can tell apart. */
-#include "gateway/exporter.h"
+#include "gateway/export_keys.h"
 #include "gateway/networks.h"
 
 #include <inttypes.h>
@@ -94,7 +94,7 @@ static struct rf_exported *new_exported(struct rf_export *export, const struct m
 	g_clear_pointer(&limit->exempt, rf_roster_free);
 	g_clear_pointer(&limit->only, rf_roster_free);
 	add_networks(export, &limit->exempt, met->limit->exempt);
-	add_networks(export, &limit->exempt, export->request->policy->exempt);
+	add_networks(export, &limit->exempt, export->policy->exempt);
 	add_networks(export, &limit->only, met->by_name ? NULL : met->limit->only);
 	return exported;
 }
@@ -104,13 +104,13 @@ static void attach(struct flattening *flattening, const struct met *met, struct 
 	struct rf_export *export = flattening->export;
 	struct rf_exported *exported = g_hash_table_lookup(flattening->limits, met->identity);
 	const char *name = met->limit->name ? met->limit->name : rf_rule_caps_concurrency(&met->rule) ? "busy" : "";
-	bool common = g_ptr_array_find(export->request->policy->limits, met->limit, NULL);
+	bool common = g_ptr_array_find(export->policy->limits, met->limit, NULL);
 	bool spans = rf_export_can(export, RF_CAN_SPAN_TIERS);
 
 	if (exported && !spans && !rf_export_can(export, RF_CAN_SHARE) && !rf_counts_by(met->limit, "caller"))
 		rf_export_note(export, exported, "each tier gets counters of its own");
 	if (!exported || !spans) {
-		bool bare = *name && (g_str_has_prefix(name, plan->id) || export->request->policy->tiers->len == 1);
+		bool bare = *name && (g_str_has_prefix(name, plan->id) || export->policy->tiers->len == 1);
 		exported = new_exported(
 			export, met,
 			rf_config_printf(export->config, "%s %s", bare || (common && spans) ? "" : plan->id, name));
@@ -122,7 +122,7 @@ static void attach(struct flattening *flattening, const struct met *met, struct 
 /* `caller` is NULL for the tier as it stands. */
 static GArray *limits_met(struct rf_export *export, const rf_tier *tier, const char *caller)
 {
-	const rf_policy *policy = export->request->policy;
+	const rf_policy *policy = export->policy;
 	const rf_assignment *assignment = caller ? rf_policy_assignment(policy, caller) : NULL;
 	g_autoptr(GPtrArray) limits =
 		rf_policy_limits(policy, tier, caller ? rf_policy_override(policy, caller) : NULL);
@@ -148,16 +148,24 @@ static GArray *limits_met(struct rf_export *export, const rf_tier *tier, const c
 	return list;
 }
 
+/* What sets a plan apart from the others, given the limits that it meets. */
+static char *plan_identity(const struct rf_export *export, const rf_tier *tier, const char *caller, const GArray *list)
+{
+	GString *identity = g_string_new(caller && rf_roster_find(export->policy->exempt, caller) ? "\n" : tier->name);
+
+	for (size_t i = 0; i < list->len; i++)
+		g_string_append_printf(identity, "\n%s", g_array_index(list, struct met, i).identity);
+	return g_string_free(identity, false);
+}
+
 static struct rf_plan *find_plan(struct flattening *flattening, const rf_tier *tier, const char *caller)
 {
 	struct rf_export *export = flattening->export;
 	g_autoptr(GArray) list = limits_met(export, tier, caller);
-	bool exempt = caller && rf_roster_find(export->request->policy->exempt, caller);
-	g_autoptr(GString) identity = g_string_new(exempt ? "\n" : tier->name);
+	bool exempt = caller && rf_roster_find(export->policy->exempt, caller);
+	g_autofree char *identity = plan_identity(export, tier, caller, list);
+	struct rf_plan *plan = g_hash_table_lookup(flattening->plans, identity);
 
-	for (size_t i = 0; i < list->len; i++)
-		g_string_append_printf(identity, "\n%s", g_array_index(list, struct met, i).identity);
-	struct rf_plan *plan = g_hash_table_lookup(flattening->plans, identity->str);
 	if (plan)
 		return plan;
 	plan = rf_config_new0(export->config, struct rf_plan);
@@ -165,23 +173,57 @@ static struct rf_plan *find_plan(struct flattening *flattening, const rf_tier *t
 		rf_config_name(export->config, flattening->plan_ids, exempt ? "exempt" : tier->name, "tier"),
 		exempt ? "exempt" : tier->name, rf_config_list(export->config), rf_config_list(export->config)
 	};
-	g_hash_table_insert(flattening->plans, (void *)rf_config_printf(export->config, "%s", identity->str), plan);
+	g_hash_table_insert(flattening->plans, (void *)rf_config_printf(export->config, "%s", identity), plan);
 	g_ptr_array_add(export->plans, plan);
 	for (size_t i = 0; i < list->len; i++)
 		attach(flattening, &g_array_index(list, struct met, i), plan);
 	return plan;
 }
 
+struct rf_plan *rf_export_tier_plan(const struct rf_export *export, const char *tier)
+{
+	size_t i = 0;
+
+	while (!g_str_equal(((const struct rf_plan *)export->plans->pdata[i])->tier, tier))
+		i++;
+	return export->plans->pdata[i];
+}
+
+/* Whether the caller meets just its tier's limits, whichever tier that is. */
+static bool is_ordinary(struct flattening *flattening, const char *caller)
+{
+	const rf_policy *policy = flattening->export->policy;
+
+	for (size_t i = 0; i < policy->tiers->len; i++) {
+		const rf_tier *tier = policy->tiers->pdata[i];
+		g_autoptr(GArray) own = limits_met(flattening->export, tier, caller);
+		g_autofree char *identity = plan_identity(flattening->export, tier, caller, own);
+
+		if (g_hash_table_lookup(flattening->plans, identity) !=
+		    rf_export_tier_plan(flattening->export, tier->name))
+			return false;
+	}
+	return true;
+}
+
 static void place_caller(struct flattening *flattening, GHashTable *placed, const char *caller)
 {
-	const rf_policy *policy = flattening->export->request->policy;
+	struct rf_export *export = flattening->export;
+	const rf_policy *policy = export->policy;
 	const rf_assignment *assignment = rf_policy_assignment(policy, caller);
-	const char *tier = assignment && assignment->tier ? assignment->tier : policy->default_tier;
 
 	if (!*caller || !g_hash_table_add(placed, (void *)caller))
 		return;
-	struct rf_plan *plan = find_plan(flattening, rf_policy_tier(policy, tier), caller);
-	if (plan != flattening->export->plans->pdata[0])
+	if (!assignment || !assignment->tier) {
+		if (export->tier_source && is_ordinary(flattening, caller))
+			return;
+		assignment = rf_policy_assignment(export->logged_tiers, caller);
+		export->tierless_callers +=
+			export->tier_source && !assignment && !rf_roster_find(policy->exempt, caller);
+	}
+	struct rf_plan *plan = find_plan(
+		flattening, rf_policy_tier(policy, assignment ? assignment->tier : policy->default_tier), caller);
+	if (plan != export->plans->pdata[0] || export->tier_source)
 		g_ptr_array_add(plan->callers, (void *)caller);
 }
 
@@ -192,9 +234,9 @@ static void place_roster(struct flattening *flattening, GHashTable *placed, cons
 			place_caller(flattening, placed, rf_roster_name(roster, i));
 }
 
-void rf_export_flatten(struct rf_export *export, bool by_caller)
+void rf_export_flatten(struct rf_export *export)
 {
-	const rf_policy *policy = export->request->policy;
+	const rf_policy *policy = export->policy;
 	rf_config *config = export->config;
 	struct flattening flattening = { export, rf_config_table(config), rf_config_table(config),
 					 rf_config_table(config) };
@@ -202,9 +244,8 @@ void rf_export_flatten(struct rf_export *export, bool by_caller)
 	GHashTable *placed = rf_config_table(config);
 
 	find_plan(&flattening, rf_policy_tier(policy, policy->default_tier), NULL);
-	if (!by_caller)
-		return;
-	for (size_t i = 0; i < policy->tiers->len; i++)
+	/* A gateway that lists no callers gets no plan for a tier that nobody is on. */
+	for (size_t i = 0; rf_export_lists_callers(export) && i < policy->tiers->len; i++)
 		find_plan(&flattening, policy->tiers->pdata[i], NULL);
 	for (size_t i = 0; i < policy->callers->len; i++)
 		place_caller(&flattening, placed, ((const rf_assignment *)policy->callers->pdata[i])->caller);
@@ -215,4 +256,7 @@ void rf_export_flatten(struct rf_export *export, bool by_caller)
 		place_roster(&flattening, placed, ((const rf_limit *)limits->pdata[i])->exempt);
 		place_roster(&flattening, placed, ((const rf_limit *)limits->pdata[i])->only);
 	}
+	for (size_t i = 0; i < export->logged_tiers->callers->len; i++)
+		place_caller(&flattening, placed,
+			     ((const rf_assignment *)export->logged_tiers->callers->pdata[i])->caller);
 }

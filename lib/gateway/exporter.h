@@ -7,6 +7,8 @@
 #include "gateway/export.h"
 #include "gateway/probe.h"
 
+#define RF_BEARER "Bearer "
+
 /* Callers that meet the same limits: a tier, or those of it that have an override, an exemption or more seats. */
 struct rf_plan {
 	const char *id; /* safe in any syntax */
@@ -27,8 +29,15 @@ struct rf_export {
 	const struct rf_export_request *request;
 	const struct rf_gateway *gateway;
 	rf_config *config;
+	const rf_policy *policy; /* the request's, with the callers' real names */
+	const rf_log_settings *input;
+	bool shadow; /* asked for, or every limit is a dry run */
 	const char *key; /* the source of the caller */
-	GPtrArray *plans; /* the first is the default, and lists no callers */
+	const char *tier_source; /* of the tier of a caller that no plan lists; NULL if that is the default */
+	GHashTable *role_sources; /* by role, for `org` and the user's own */
+	rf_policy *logged_tiers; /* only its `callers` are used: the tier of each caller in the logs */
+	int64_t tierless_callers; /* those that need a plan of their own, while only a request tells their tier */
+	GPtrArray *plans; /* the first is the default, which lists callers only beside a `tier_source` */
 	GPtrArray *limits;
 	const GPtrArray *routes; /* the policy's, or none if no limit needs them */
 	GHashTable *ids;
@@ -58,6 +67,8 @@ enum rf_ability {
 	RF_CAN_SHADOW = 1 << 19, /* a dry run of everything */
 	RF_CAN_WATCH = 1 << 20, /* a dry run of one limit */
 	RF_CAN_FALL_BACK = 1 << 21, /* looks the address up among the callers where there is no key */
+	RF_CAN_COUNT_ROLES = 1 << 22, /* an org, or a field of the user's own, that a request carries */
+	RF_CAN_READ_TIER = 1 << 23, /* takes the tier from a field of the request */
 };
 
 #define RF_ANY_KEY 0xffu
@@ -65,7 +76,9 @@ enum rf_ability {
 
 struct rf_exporter {
 	unsigned can;
-	const char *usual_key;
+	const char *usual_key; /* NULL where the user's own code names the caller */
+	const char *own_key_fields; /* optional: a regex for the log's fields that hold the gateway's own RF_USER */
+	bool describes_only; /* it limits no caller, and so lists none */
 	const char *comment; /* what starts one; NULL if the syntax has none */
 	const struct rf_algorithm *in_flight; /* its concurrency cap, or NULL */
 	/* Optional: the last word on the limits, whose rules are the gateway's by then. */
@@ -81,8 +94,10 @@ rf_bucket_of rf_nginx_bucket, rf_haproxy_bucket, rf_traefik_bucket, rf_envoy_buc
 	rf_ingress_nginx_bucket, rf_cloudflare_bucket, rf_plain_bucket;
 
 bool rf_export_can(const struct rf_export *export, unsigned abilities);
-/* Fills `plans` and `limits`. With `by_caller` false there is only the default plan. */
-void rf_export_flatten(struct rf_export *export, bool by_caller);
+/* Fills `plans` and `limits`. */
+void rf_export_flatten(struct rf_export *export);
+/* The plan of a tier's callers that have nothing of their own. */
+struct rf_plan *rf_export_tier_plan(const struct rf_export *export, const char *tier);
 /* A new limit like `like`, on no plan yet. */
 struct rf_exported *rf_export_add(struct rf_export *export, const struct rf_exported *like, const char *wish);
 void rf_export_attach(struct rf_exported *exported, struct rf_plan *plan);

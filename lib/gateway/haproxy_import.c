@@ -119,7 +119,7 @@ static bool reads_counter(const char *fetch, void *context)
 	while (g_hash_table_iter_next(&counted, &name, NULL))
 		if (strstr(fetch, name))
 			return true;
-	return rf_haproxy_reads_counter(fetch);
+	return rf_haproxy_reads_counter(fetch) && !strstr(fetch, "_tracked");
 }
 
 static bool is_beyond_routes(const char *fetch, void *context)

@@ -195,6 +195,8 @@ static struct rf_sample fetch_counter(struct rf_haproxy_request *request, const 
 							      rf_probe_field(request->probe, RF_ADDRESS) });
 	if (!numbered)
 		rf_config_number(call->arguments[0], 0, RF_HAPROXY_SLOTS - 1, &slot);
+	if (g_str_has_suffix(call->name, "_tracked"))
+		return value_of(slot < RF_HAPROXY_SLOTS && request->slots[slot].table ? "1" : "0");
 	return read_counter(request, place, call->name, (int)slot, (struct rf_haproxy_slot){ table });
 }
 

@@ -124,6 +124,7 @@ static bool write_headers(struct rf_export *export, G_GNUC_UNUSED GError **error
 
 const struct rf_exporter rf_headers_exporter = {
 	.can = ~(unsigned)(RF_CAN_SHADOW | RF_CAN_WATCH),
+	.describes_only = true,
 	.comment = "#",
 	.write = write_headers,
 };

@@ -29,8 +29,6 @@ static void arrange(struct rf_export *export)
 			continue;
 		}
 		*kind = true;
-		if (rf_counts_by(limit, "caller"))
-			rf_export_note(export, exported, "it counts per address, not per caller");
 		g_strfreev(limit->per);
 		limit->per = g_strsplit(RF_ADDRESS, ",", 1);
 		/* The Ingress has one list of exempt networks. */

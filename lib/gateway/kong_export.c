@@ -73,7 +73,7 @@ static void arrange_plan(struct rf_export *export, struct rf_plan *plan)
 static void name_counter(struct rf_export *export, struct rf_exported *exported)
 {
 	rf_limit *limit = exported->limit;
-	const rf_policy *policy = export->request->policy;
+	const rf_policy *policy = export->policy;
 	g_clear_pointer(&limit->counter, g_free);
 	if (rf_counts_by(limit, "caller"))
 		return;
@@ -150,6 +150,7 @@ static bool write_kong(struct rf_export *export, G_GNUC_UNUSED GError **error)
 const struct rf_exporter rf_kong_exporter = {
 	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_KEY_USER | RF_LISTS_USER | RF_CAN_SHARE,
 	.usual_key = RF_USER,
+	.own_key_fields = "^(consumer|authenticated_entity)([._]|$)",
 	.comment = "#",
 	.arrange = arrange,
 	.write = write_kong,

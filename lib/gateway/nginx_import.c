@@ -1,4 +1,5 @@
 /* limit_req and limit_conn, as nginx picks them for a request: by server, by location, then by inheritance. */
+#include "gateway/nginx_export.h"
 #include "gateway/nginx_location.h"
 #include "gateway/nginx_log.h"
 #include "gateway/nginx_variables.h"
@@ -348,6 +349,35 @@ static void note_redirects(struct nginx *nginx, const struct rf_directive *serve
 	}
 }
 
+static bool is_shadow_server(const struct rf_directive *directive)
+{
+	const struct rf_directive *log =
+		rf_directive_is(directive, "server") ? rf_directive_child(directive, "access_log") : NULL;
+
+	return log && g_strv_contains(log->words, RF_NGINX_SHADOW_NAME);
+}
+
+static bool is_users_server(const struct rf_directive *directive)
+{
+	return rf_directive_is(directive, "server") && directive->children && !is_shadow_server(directive);
+}
+
+/* Removes what `export --shadow` added, which limits nobody. */
+static void remove_shadow(const struct rf_directive *block)
+{
+	for (guint i = block->children ? block->children->len : 0; i-- > 0;) {
+		const struct rf_directive *child = block->children->pdata[i];
+		bool ours = is_shadow_server(child) || rf_directive_option(child, "zone=" RF_NGINX_SHADOW_NAME);
+
+		for (size_t w = 1; w < child->word_count; w++)
+			ours |= g_str_has_prefix(child->words[w], RF_NGINX_SHADOW_PATH);
+		if (ours)
+			g_ptr_array_remove_index(block->children, i);
+		else
+			remove_shadow(child);
+	}
+}
+
 static GHashTable *table_by_pointer(rf_config *config)
 {
 	return rf_config_keep(config, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
@@ -374,6 +404,9 @@ bool rf_nginx_import(struct rf_import *import, GError **error)
 	};
 	const char *host = import->request->host;
 
+	/* A shadow that is imported by itself is read as the dry run that it is. */
+	if (root && holds(root, is_users_server) && holds(root, is_shadow_server))
+		remove_shadow(root);
 	if (!root || !collect(&nginx, root, error))
 		return false;
 	if (!nginx.http->children)

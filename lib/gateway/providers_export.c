@@ -60,7 +60,7 @@ static void add_tiers(struct rf_export *export, rf_yaml *providers)
 
 static bool write_providers(struct rf_export *export, GError **error)
 {
-	const rf_policy *policy = export->request->policy;
+	const rf_policy *policy = export->policy;
 	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
 	rf_yaml *providers = rf_yaml_add(root, "providers", rf_yaml_new(RF_YAML_MAP));
 
@@ -79,6 +79,7 @@ static bool write_providers(struct rf_export *export, GError **error)
 
 const struct rf_exporter rf_providers_exporter = {
 	.can = ~(unsigned)(RF_CAN_SHADOW | RF_CAN_WATCH),
+	.describes_only = true,
 	.comment = "#",
 	.write = write_providers,
 };

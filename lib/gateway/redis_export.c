@@ -19,17 +19,19 @@ static const char script[] =
 	"local request = {}\n"
 	"for i = 1, #ARGV - 1, 2 do request[ARGV[i]] = ARGV[i + 1] end\n"
 	"if not request.caller then return redis.error_reply('ratefit: name the caller') end\n"
-	"local tier = request.tier or callers()[request.caller] or default_tier\n"
+	"local tier = tier_of(request) or default_tier\n"
 	"local route = request.route or ''\n"
 	"request.org = orgs()[request.caller] or request.org\n"
 	"local clock = redis.call('TIME')\n"
 	"local now = tonumber(request.time_us) or clock[1] * 1000000 + clock[2]\n"
 	"\n"
 	"local function key_of(limit)\n"
-	"  local key = KEYS[1] .. ':' .. limit.name\n"
+	"  -- A dry run has counters of its own, so that it never charges those of a script in force.\n"
+	"  local name = KEYS[1] .. (limit.dry_run and ':shadow.' or ':') .. limit.name\n"
+	"  local key = name\n"
 	"  for _, field in ipairs(limit.per) do\n"
 	"    local value = request[field]\n"
-	"    if not value then return KEYS[1] .. ':' .. limit.name .. '::' .. request.caller end\n"
+	"    if not value then return name .. '::' .. request.caller end\n"
 	"    key = key .. ':' .. #value .. ':' .. value\n"
 	"  end\n"
 	"  return key\n"
@@ -89,8 +91,8 @@ static const char *quote(rf_config *config, const char *text)
 	g_autoptr(GString) quoted = g_string_new(NULL);
 
 	for (const char *at = text; *at; at++) {
-		if (g_ascii_iscntrl(*at))
-			g_string_append_printf(quoted, "\\%03d", *at);
+		if (rf_is_unprintable_at(text, at))
+			g_string_append_printf(quoted, "\\%03d", (guchar)*at);
 		else
 			g_string_append_printf(quoted, "%s%c", strchr("'\\", *at) ? "\\" : "", *at);
 	}
@@ -136,11 +138,11 @@ static void write_limit(struct rf_export *export, const struct rf_exported *expo
 
 static void write_tables(struct rf_export *export)
 {
-	const GPtrArray *assignments = export->request->policy->callers;
+	const GPtrArray *assignments = export->policy->callers;
 	bool by_org = false;
 
 	rf_export_print(export, "local function callers() return {\n");
-	for (size_t p = 1; p < export->plans->len; p++) {
+	for (size_t p = 0; p < export->plans->len; p++) {
 		const struct rf_plan *plan = export->plans->pdata[p];
 		for (size_t i = 0; i < plan->callers->len; i++)
 			rf_export_print(export, "  [%s] = '%s',\n", quote(export->config, plan->callers->pdata[i]),
@@ -158,8 +160,39 @@ static void write_tables(struct rf_export *export)
 	rf_export_print(export, "} end\n\n");
 }
 
+/* With --tier, the caller of the script passes the tier as the log spells it, and the table of callers wins. */
+static void write_tier_function(struct rf_export *export)
+{
+	if (!export->tier_source) {
+		rf_export_print(
+			export,
+			"local function tier_of(request) return request.tier or callers()[request.caller] end\n\n");
+		return;
+	}
+	const GPtrArray *tiers = export->policy->tiers;
+	const char *argument = export->request->tier + (*export->request->tier == '$');
+
+	rf_export_print(export, "local named_tiers = {\n");
+	for (size_t i = tiers->len; i-- > 0;) {
+		const char *name = ((const rf_tier *)tiers->pdata[i])->name;
+		g_autofree char *lower = g_ascii_strdown(name, -1);
+		rf_export_print(export, "  [%s] = '%s',\n", quote(export->config, lower),
+				rf_export_tier_plan(export, name)->id);
+	}
+	rf_export_print(export,
+			"}\nlocal function tier_of(request)\n"
+			"  return callers()[request.caller] or named_tiers[(request[%s] or ''):lower()]\nend\n\n",
+			quote(export->config, argument));
+}
+
 static bool write_script(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
+	if (export->shadow)
+		rf_export_print(export, "-- This shadow admits every request. Call it beside the script in force, "
+					"never in its place.\n");
+	if (export->tier_source)
+		rf_export_comment(export, "", "Pass the caller's tier as `%s` with every request.",
+				  export->request->tier + (*export->request->tier == '$'));
 	rf_export_print(export, "%slocal default_tier = '%s'\nlocal tiers = {\n", usage,
 			((const struct rf_plan *)export->plans->pdata[0])->id);
 	for (size_t p = 0; p < export->plans->len; p++) {
@@ -171,13 +204,14 @@ static bool write_script(struct rf_export *export, G_GNUC_UNUSED GError **error)
 	}
 	rf_export_print(export, "}\n");
 	write_tables(export);
+	write_tier_function(export);
 	rf_export_print(export, "%s", script);
 	return true;
 }
 
 const struct rf_exporter rf_redis_exporter = {
 	.can = RF_ANY_KEY | RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_COUNT_ALL | RF_CAN_COUNT_ANY | RF_CAN_SPAN_TIERS |
-	       RF_CAN_COST | RF_CAN_SHADOW | RF_CAN_WATCH,
+	       RF_CAN_COST | RF_CAN_READ_TIER | RF_CAN_SHADOW | RF_CAN_WATCH,
 	.comment = "--",
 	.arrange = arrange,
 	.write = write_script,

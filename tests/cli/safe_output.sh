@@ -69,8 +69,8 @@ harmless "--junit" junit.xml '<script'
 harmless "--write-policy" fitted.yaml
 ratefit report "$log" --policy tight.yaml -o report.html 2>/dev/null
 harmless "the report's page" report.html '<script>alert'
-for gateway in nginx haproxy traefik envoy kong redis; do
-	ratefit export $gateway --policy fitted.yaml --key X-Api-Key >out 2>&1 || : >out
+for gateway in nginx haproxy traefik envoy kong aws cloudflare redis; do
+	ratefit export $gateway --policy fitted.yaml "$log" >out 2>&1 || : >out
 	harmless "export $gateway" out
 done
 ratefit audit $'\033[2Jmissing' 2>out

@@ -41,6 +41,13 @@ is "--shadow refuses nothing" "$refused" 0
 ratefit import haproxy main.cfg limits.cfg >now.yaml
 predicts "and logs what the policy would" "$(grep -c 'REJECTED_DRY_RUN' access.log)" --policy now.yaml
 
+runs() {
+	ratefit export haproxy --listen "127.0.0.1:$port" --backend "127.0.0.1:$backend_port" --policy "$@" >limits.cfg 2>/dev/null
+	start haproxy -db "${files[@]}"
+}
+finds_customers runs
+reads_fields runs
+
 cat >limits.cfg <<END
 listen api
     bind 127.0.0.1:$port

@@ -57,11 +57,22 @@ predicts "the export, imported again" "$refused" --policy now.yaml
 (cat "$policy" && sed -n '/^input:/,/fields:/p' now.yaml) >written.yaml
 predicts "the policy as written" "$refused" --policy written.yaml
 
-exports "$policy" --shadow
+exports "$policy" --shadow --listen "unix:$PWD/shadow.sock"
+chmod a+x . # the workers reach the socket
+(sed -n 's/^#> //p' limits.conf && echo 'location / { proxy_pass http://app; }') >locations.conf
 start "${nginx[@]}"
 play
 is "--shadow refuses nothing" "$refused" 0
-predicts "and logs what the policy would" "$(grep -c REJECTED_DRY_RUN access.log)" --policy written.yaml
+mv ratefit-shadow.log access.log
+predicts "and logs what the policy would" "$(grep -c REJECTED_DRY_RUN access.log)" --policy "$policy"
+
+echo 'location / { proxy_pass http://app; }' >locations.conf
+runs() {
+	ratefit export nginx --policy "$@" >limits.conf 2>/dev/null
+	start "${nginx[@]}"
+}
+finds_customers runs
+reads_fields runs
 
 cp "$DATA"/gateway/nginx/{limits,locations}.conf .
 start "${nginx[@]}"

@@ -62,6 +62,19 @@ decide
 is "--shadow refuses nothing" "$(grep -c '^1,' answers.csv)" 1500
 predicts "and names the limit that would" "$(grep -c '^1,"[a-z]' answers.csv)" --policy costs.yaml
 
+# asks SCRIPT ARGUMENT...: how many of six requests the script admits.
+asks() {
+	redis-cli -p "$port" --csv -r 6 eval "$(<"$1")" 1 limits "${@:2}" | grep -c '^1,'
+}
+echo 'limits: [{name: api, rate: 1/min, burst: 4}]' >api.yaml
+loads api.yaml
+ratefit export redis --policy api.yaml >in-force.lua
+ratefit export redis --policy api.yaml --shadow >shadow.lua
+is "a shadow spends nothing of the script in force" "$(asks shadow.lua caller a) $(asks in-force.lua caller a)" "6 4"
+ratefit export redis --policy "$DATA/gateway/plans.yaml" --tier plan >plans.lua
+is "--tier: the tier is passed as the log spells it" "$(asks plans.lua caller b plan Pro) $(asks plans.lua caller c)" "4 2"
+stop
+
 echo 'limits: [{name: slow, rate: 2/s, burst: 3, cost: logged}]' >slow.yaml
 loads slow.yaml
 answers=$(for request in "0 3" "100000 1" "500000 1" "500000 4"; do

@@ -19,10 +19,10 @@ echo "http: {services: {app: {loadBalancer: {servers: [{url: 'http://127.0.0.1:$
 # Traefik listens before it has read its routers.
 runs() {
 	local tries
-	ratefit export traefik --key X-Api-Key --policy "$1" >dynamic/limits.yml 2>/dev/null
+	ratefit export traefik --policy "$@" >dynamic/limits.yml 2>/dev/null
 	start traefik --configFile traefik.yml
 	for ((tries = 0; tries < 200; tries++)); do
-		[ "$(passed monitor GET /)" = 8 ] && break
+		[[ $(statuses monitor /) == 200* ]] && break
 		sleep 0.05
 	done
 }
@@ -34,5 +34,21 @@ runs "$DATA/gateway/live.yaml"
 play
 ratefit import traefik traefik.yml >now.yaml
 predicts "the export, imported again" "$refused" --policy now.yaml
+
+finds_customers runs
+
+# Traefik has no dry run, so all that a script could add beside the limits in force is an empty file.
+echo 'limits: [{rate: 1/min, burst: 4}]' >in-force.yaml
+echo 'limits: [{rate: 1/min, burst: 2, dry_run: true}]' >dry.yaml
+runs in-force.yaml
+before=$(statuses a /)
+stop
+ratefit export traefik --policy in-force.yaml --shadow >dynamic/a-shadow.yml 2>/dev/null
+exits=$?
+ratefit export traefik --policy dry.yaml >dynamic/a-dry-run.yml 2>/dev/null
+is "a shadow is refused, and so is a policy of dry runs" "$exits $?" "2 2"
+runs in-force.yaml
+is "the verdicts stay" "$before/ $(statuses a /)" "200 200 200 200 429 429 / 200 200 200 200 429 429 "
+stop
 
 finish

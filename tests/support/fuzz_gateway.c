@@ -1,4 +1,5 @@
-/* Gateways' configurations. One that is accepted must give a policy that reads back, is explained and is exported. */
+/* Gateways' configurations. One that is accepted must give a policy that reads back, is explained, and is exported or
+ * refused. */
 #include "gateway/explain.h"
 #include "gateway/export.h"
 #include "gateway/import.h"
@@ -9,8 +10,8 @@ static void export_to(const struct rf_gateway *gateway, const rf_policy *policy)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(rf_config) config = rf_config_new();
 	g_autoptr(rf_policy) as_run = NULL;
-	if (!rf_export(gateway, &(struct rf_export_request){ policy }, config, &as_run, &error))
-		g_error("export %s: %s", gateway->name, error->message);
+	const char *text = rf_export(gateway, &(struct rf_export_request){ policy }, config, &as_run, &error);
+	fuzz_expect_cause(text, error);
 }
 
 /* The first line names the gateway. */

@@ -43,8 +43,10 @@ start() {
 	await "$gateway" "$port"
 }
 
+# stop [SIGNAL]. On QUIT, nginx first finishes and logs the requests in hand.
+# shellcheck disable=SC2120 # other scripts give the signal
 stop() {
-	kill "$gateway"
+	kill -s "${1:-TERM}" "$gateway"
 	wait "$gateway"
 	gateway=''
 }
@@ -70,6 +72,50 @@ predicts() {
 passed() {
 	curl -s --noproxy '*' -X "$2" -H "X-Api-Key: $1" -o /dev/null -w '%{http_code}\n' \
 		"http://127.0.0.1:$port$3?page=[1-8]" | grep -c 200
+}
+
+# statuses KEY PATH CURL-OPTION...: the statuses of six requests, on one line.
+statuses() {
+	curl -s --noproxy '*' -H "X-Api-Key: $1" -o /dev/null -w '%{http_code} ' "${@:3}" "http://127.0.0.1:$port$2?page=[1-6]"
+	echo
+}
+
+# admitted HEADER...: how many of six requests with these headers were not refused.
+admitted() {
+	statuses "" / "${@/#/-H}" | grep -o 200 | wc -l
+}
+
+# finds_customers RUNS: the gateway gives each customer its tier, however the policy knows them. `RUNS POLICY OPTION...`
+# starts it on that export. In tests/data/gateway/plans.yaml free admits two requests, and pro four.
+finds_customers() {
+	local plans=$DATA/gateway/plans.yaml fingerprint
+	fingerprint=fp-$(printf %s s3cret-token | sha256sum | cut -c 1-16)
+	printf 'caller\ns3cret-token\n' >real.csv
+	(cat "$plans" && echo "input: {fields: {caller: http_authorization}}" && echo "callers: {$fingerprint: pro}") >tokens.yaml
+	"$1" tokens.yaml --callers real.csv
+	is "a bearer token gets the tier of its fingerprint" \
+		"$(admitted 'Authorization: Bearer s3cret-token') $(admitted 'Authorization: Bearer other')" "4 2"
+	stop
+
+	printf 'time,x_client,plan\n1800000000,paying,Pro\n1800000001,trying,free\n' >plans.csv
+	"$1" "$plans" plans.csv --field caller=x_client
+	is "a caller gets the tier that the log shows" "$(admitted 'X-Client: paying') $(admitted 'X-Client: trying')" "4 2"
+	stop
+}
+
+# reads_fields RUNS: likewise, for a gateway that can take the tier and the org from a request.
+reads_fields() {
+	(cat "$DATA/gateway/plans.yaml" && echo "callers: {demoted: free}") >named.yaml
+	"$1" named.yaml --tier X-Plan
+	is "--tier: the request names the tier, unless the policy lists the caller" "$(admitted 'X-Api-Key: a' 'X-Plan: Pro') $(
+		admitted 'X-Api-Key: b' 'X-Plan: unknown') $(admitted 'X-Api-Key: demoted' 'X-Plan: pro')" "4 2 2"
+	stop
+
+	echo '{input: {fields: {org: http_x_org}}, limits: [{rate: 1/min, burst: 3, per: org}]}' >orgs.yaml
+	"$1" orgs.yaml
+	is "an org's callers share its budget, and a caller with no org has its own" "$(admitted 'X-Api-Key: a' 'X-Org: acme') $(
+		admitted 'X-Api-Key: b' 'X-Org: acme') $(admitted 'X-Api-Key: c') $(admitted 'X-Api-Key: d')" "3 0 3 3"
+	stop
 }
 
 # The gateway runs tests/data/gateway/awkward.yaml. Asks `passed` about each name and route, and stops it.

@@ -31,6 +31,13 @@ const struct rf_option rf_scenario_options[] = {
 	{ NULL },
 };
 
+void rf_call_mask_policy(const rf_call *call, rf_policy *policy)
+{
+	rf_policy_list_callers(policy, call->secrets);
+	if (call->command->reads_logs)
+		rf_policy_mask(policy, rf_call_has(call, "mask-callers") || rf_log_settings_masked(policy->input));
+}
+
 /* Takes over the policy. */
 static rf_policy *apply_targets(const rf_call *call, rf_policy *loaded, GError **error)
 {
@@ -43,9 +50,7 @@ static rf_policy *apply_targets(const rf_call *call, rf_policy *loaded, GError *
 	if (policy && call->step && !rf_step_check_splits(policy, error))
 		return NULL;
 	if (policy)
-		rf_policy_list_callers(policy, call->secrets);
-	if (policy && call->command->reads_logs)
-		rf_policy_mask(policy, rf_call_has(call, "mask-callers") || rf_log_settings_masked(policy->input));
+		rf_call_mask_policy(call, policy);
 	return g_steal_pointer(&policy);
 }
 
@@ -54,7 +59,7 @@ static rf_policy *load_policy(const rf_call *call, const char *path, GError **er
 	return call->step ? rf_step_policy(call->step, path, error) : rf_policy_load(path, error);
 }
 
-rf_policy *rf_call_policy(rf_call *call, const char *path, GError **error)
+rf_policy *rf_call_unmasked_policy(rf_call *call, const char *path, GError **error)
 {
 	g_autoptr(rf_policy) policy = path ? load_policy(call, path, error) : rf_policy_new();
 	if (!policy || (!path && !rf_policy_check(policy, error)) ||
@@ -62,7 +67,12 @@ rf_policy *rf_call_policy(rf_call *call, const char *path, GError **error)
 		return NULL;
 	if (policy->callers_file)
 		rf_call_protect(call, policy->callers_file);
-	return apply_targets(call, g_steal_pointer(&policy), error);
+	return g_steal_pointer(&policy);
+}
+
+rf_policy *rf_call_policy(rf_call *call, const char *path, GError **error)
+{
+	return apply_targets(call, rf_call_unmasked_policy(call, path, error), error);
 }
 
 rf_policy *rf_call_limit_policy(const rf_call *call, const char *spec, GError **error)
