@@ -1,5 +1,7 @@
 #include "base/key_shape.h"
 
+#include <stdint.h>
+
 #define LEAST_BYTES_AFTER_PREFIX 8
 #define LEAST_HEX_DIGITS 16
 #define LEAST_DECIMAL_DIGITS 20 /* a 64-bit id has fewer */
@@ -53,6 +55,16 @@ static const char *const common_followers['z' - 'a' + 1] = {
 	"ei",
 };
 
+/* The same with a bit for each follower, since every long segment of every new path is tested. */
+static uint32_t follower_bits[G_N_ELEMENTS(common_followers)];
+
+__attribute__((constructor)) static void fill_follower_bits(void)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(common_followers); i++)
+		for (const char *follower = common_followers[i]; *follower; follower++)
+			follower_bits[i] |= UINT32_C(1) << (*follower - 'a');
+}
+
 /* Stripe, OpenAI and Anthropic, GitHub and GitLab, Slack, AWS, Google, Shopify, and a JSON web token. */
 static const char *const vendor_prefixes[] = {
 	"sk_live_",    "sk_test_", "rk_live_", "rk_test_", "pk_live_", "pk_test_", "whsec_", "sk-live-",
@@ -73,10 +85,10 @@ static const char *end_of_run(const char *at, const char *end)
 	return at;
 }
 
-/* 0 if the text does not begin with one. */
+/* 0 if the text does not begin with one. The first two letters rule out most words. */
 static size_t vendor_prefix_bytes(struct rf_str text)
 {
-	if (text.len < RF_SHORTEST_KEY_BYTES || !strchr("Aegprswx", *text.ptr))
+	if (text.len < RF_SHORTEST_KEY_BYTES || !strchr("Aegprswx", text.ptr[0]) || !strchr("IKSahikloy", text.ptr[1]))
 		return 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(vendor_prefixes); i++) {
 		const char *prefix = vendor_prefixes[i];
@@ -129,7 +141,8 @@ static int pair_points(char first, char second)
 	/* In camelCase any two letters can meet where a word begins. */
 	if (g_ascii_islower(first) && g_ascii_isupper(second))
 		return POINTS_CAPITAL_IN_WORD;
-	return strchr(common_followers[(first | 0x20) - 'a'], second | 0x20) ? POINTS_COMMON_PAIR : POINTS_RARE_PAIR;
+	bool is_common = follower_bits[(first | 0x20) - 'a'] >> ((second | 0x20) - 'a') & 1;
+	return is_common ? POINTS_COMMON_PAIR : POINTS_RARE_PAIR;
 }
 
 /* Whether the middle of three characters is alone in its case, as in aBC, ABc or AbC. Words seldom have that. */
@@ -180,7 +193,7 @@ static bool holds_key(struct rf_str text, int needed_points)
 		at += run.len;
 		if (is_fingerprint_digits(text, run))
 			continue;
-		if (rf_has_vendor_prefix(rest) || starts_with_uuid(rest) ||
+		if (rf_has_vendor_prefix(rest) || (run.len == strcspn(UUID_PATTERN, "-") && starts_with_uuid(rest)) ||
 		    (run.len >= LEAST_HEX_DIGITS && is_too_long_for_a_word(run)) ||
 		    reaches_points(run, needed_points, &points))
 			return true;
@@ -196,6 +209,22 @@ bool rf_has_key_shape(struct rf_str text)
 bool rf_could_be_key(struct rf_str text)
 {
 	return text.len >= SHORTEST_POSSIBLE_KEY_BYTES && holds_key(text, POINTS_OF_POSSIBLE_KEY);
+}
+
+static bool announces_key(struct rf_str word)
+{
+	static const struct rf_str endings[] = { { "key", 3 }, { "token", 5 }, { "secret", 6 }, { "hook", 4 } };
+	size_t singular_bytes = word.len - (word.len && word.ptr[word.len - 1] == 's');
+	for (const struct rf_str *ending = endings; ending < endings + G_N_ELEMENTS(endings); ending++)
+		if (singular_bytes >= ending->len && (word.ptr[singular_bytes - ending->len] | 0x20) == *ending->ptr &&
+		    g_ascii_strncasecmp(word.ptr + singular_bytes - ending->len, ending->ptr, ending->len) == 0)
+			return true;
+	return false;
+}
+
+bool rf_is_key_after(struct rf_str previous, struct rf_str word)
+{
+	return announces_key(previous) ? rf_could_be_key(word) : rf_has_key_shape(word);
 }
 
 size_t rf_key_prefix_bytes(struct rf_str key)
@@ -234,15 +263,18 @@ struct rf_str rf_find_key(struct rf_str text)
 {
 	const char *end = text.ptr + text.len;
 	bool in_path = false;
+	struct rf_str previous = RF_STR("");
 	for (const char *at = text.ptr; at < end;) {
 		if (!is_word_character(*at)) {
 			in_path = *at == '/' || (in_path && !g_ascii_isspace(*at));
+			previous.len = *at == '/' || *at == '=' ? previous.len : 0;
 			at++;
 			continue;
 		}
 		struct rf_str word = rf_str_between(at, end_of_word(at, end, in_path));
-		if (rf_has_key_shape(word))
+		if (rf_is_key_after(previous, word))
 			return word;
+		previous = word;
 		at += word.len;
 	}
 	return (struct rf_str){ end, 0 };

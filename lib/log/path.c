@@ -30,6 +30,7 @@ size_t rf_fold_path(struct rf_str path, char *route)
 	if (path.len == 0)
 		return 0;
 	char *out = route;
+	struct rf_str previous = RF_STR("");
 	for (const char *at = path.ptr, *end = at + path.len; at < end;) {
 		const char *begin = at;
 		size_t digits = 0, at_signs = 0;
@@ -40,8 +41,9 @@ size_t rf_fold_path(struct rf_str path, char *route)
 		}
 		struct rf_str segment = rf_str_between(begin, at);
 		if (((digits || at_signs) && (digits == segment.len || is_id(segment))) ||
-		    (segment.len >= RF_SHORTEST_KEY_BYTES && rf_has_key_shape(segment)))
+		    (segment.len >= RF_SHORTEST_SECRET && rf_is_key_after(previous, segment)))
 			out = mempcpy(out - segment.len, "{id}", 4);
+		previous = segment;
 		if (at < end)
 			*out++ = *at++;
 	}
@@ -87,8 +89,8 @@ void rf_split_request(struct rf_str line, struct rf_str *method, struct rf_str *
 static struct rf_str parameter_name(struct rf_str text)
 {
 	size_t length = 0;
-	while (length < MIN(text.len, LONGEST_PARAMETER_NAME_BYTES) &&
-	       (g_ascii_isalnum(text.ptr[length]) || memchr("_-.[]", text.ptr[length], strlen("_-.[]"))))
+	while (length < MIN(text.len, LONGEST_PARAMETER_NAME_BYTES) && text.ptr[length] &&
+	       (g_ascii_isalnum(text.ptr[length]) || strchr("_-.[]", text.ptr[length])))
 		length++;
 	struct rf_str rest = { text.ptr + length, text.len - length };
 	bool has_value = rf_str_starts(rest, RF_STR("=")) || rf_str_starts(rest, RF_STR("%3D")) ||

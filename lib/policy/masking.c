@@ -56,7 +56,7 @@ static void visit_clients(const struct visit *visit, rf_yaml *node, bool names_c
 		g_free(node->text);
 		node->text = masked;
 	}
-	for (guint i = 0; i < rf_yaml_length(node); i++) {
+	for (guint i = 0; node && i < rf_yaml_length(node); i++) {
 		rf_yaml *child = node->children->pdata[i];
 		visit_clients(visit, child, names_callers || g_strcmp0(child->key, "caller") == 0);
 	}

@@ -100,7 +100,7 @@ static char *with_pseudonyms(const char *pattern)
 			   *closing = g_strrstr_len(pattern, key.ptr - pattern, "]");
 		bool in_class = opening && (!closing || closing < opening);
 		bool is_literal = key.ptr > pattern && strchr("/:|(", key.ptr[-1]) && !in_class &&
-				  !memchr(key.ptr, '+', key.len) && !memchr("?*{", key.ptr[key.len], strlen("?*{"));
+				  !memchr(key.ptr, '+', key.len) && strspn(key.ptr + key.len, "?*{") == 0;
 		g_string_append_len(widened, rest, key.ptr - rest);
 		g_string_append_printf(widened, is_literal ? "(?:%.*s|" : "%.*s", (int)key.len, key.ptr);
 		if (is_literal) {

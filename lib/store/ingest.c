@@ -105,7 +105,8 @@ static bool put_source(struct batch *batch, rf_record *record, int64_t *added, G
 static bool settle_source(struct batch *batch, struct rf_source *source, int64_t *added, GError **error)
 {
 	/* A file with no request is known only by its name, until a file of that name is met again. */
-	const rf_record *skipped = g_hash_table_lookup(batch->skipped, source->name);
+	g_autofree char *name = rf_record_name(source->name, rf_log_settings_masked(batch->request->settings));
+	const rf_record *skipped = g_hash_table_lookup(batch->skipped, name);
 	if (skipped && !rf_store_drop_record(batch->store, skipped, error))
 		return false;
 	if (source->duplicate_of) {

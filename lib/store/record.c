@@ -1,5 +1,7 @@
 #include "store/record.h"
 
+#include "base/secret.h"
+
 #include <cJSON.h>
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cJSON, cJSON_Delete)
@@ -120,11 +122,18 @@ static void write_members(cJSON *object, const struct member *members, const voi
 				      write_member(member->shape, (const char *)owner + member->offset));
 }
 
+char *rf_record_name(const char *source_name, bool masked)
+{
+	return masked ? rf_shareable_text(rf_str_of(source_name), NULL) : g_strdup(source_name);
+}
+
 char *rf_record_write(const rf_record *record)
 {
 	const struct rf_source *source = record->source;
 	g_autoptr(cJSON) object = cJSON_CreateObject();
 	write_members(object, source_members, source);
+	g_autofree char *name = rf_record_name(source->name, record->masked);
+	cJSON_ReplaceItemInObjectCaseSensitive(object, "name", cJSON_CreateString(name));
 	write_members(object, record_members, record);
 	cJSON_AddItemToObject(object, "marks", write_numbers((const int64_t *)source->content.marks, RF_CONTENT_MARKS));
 

@@ -15,6 +15,8 @@ typedef struct rf_record {
 
 /* Takes over the source. */
 rf_record *rf_record_new(struct rf_source *source, const rf_log_settings *settings);
+/* The name under which a store keeps a source: a masked one shortens any key in it. Free it with g_free(). */
+char *rf_record_name(const char *source_name, bool masked);
 void rf_record_free(rf_record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_record, rf_record_free)
 

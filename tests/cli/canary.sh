@@ -71,8 +71,9 @@ for folder in by-shape by-origin; do
 	done
 
 	# With masked callers, the forms for scripts and the store itself have no secret either.
-	rm logs/$file_key.csv
-	shares 0 Added ingest logs --db masked.db --field team=team_token --mask-callers
+	ratefit ingest logs --db masked.db --field team=team_token --mask-callers >/dev/null 2>&1
+	shares 0 Added ingest logs --db masked.db --field team=team_token --mask-callers --markdown
+	is "a skipped file is still known by its name" "$(ratefit audit masked.db 2>&1 | grep -c 'was skipped')" 2
 	every_command masked.db "$masked_acme"
 	every_query masked.db "$masked_acme"
 	columns='SELECT DISTINCT caller, path, route, org, agent, team FROM requests'
@@ -82,8 +83,9 @@ for folder in by-shape by-origin; do
 	is "masking a store as it is read gives the same callers and fields" \
 		"$(ratefit query plain.db "${columns/path, /} ORDER BY 1, 2" --csv --mask-callers)" \
 		"$(ratefit query masked.db "${columns/path, /} ORDER BY 1, 2" --csv)"
-	shares 0 skipped-file audit logs --mask-callers --json
-	shares 0 "$masked_acme" simulate logs --policy <(grep -v '^routes\|routes: \[hook' limits.yaml) --mask-callers --csv --decisions out/decisions.csv
+	shares 0 skipped-file audit masked.db --json
+	shares 0 skipped-file audit logs/access.json logs/customers.csv --mask-callers --json
+	shares 0 "$masked_acme" simulate logs --policy limits.yaml --mask-callers --csv --decisions out/decisions.csv
 done
 
 cd "$scratch/by-shape" || exit

@@ -146,6 +146,9 @@ static void test_routes(void)
 		{ "/2.0/oauth2/sha256sums", "/2.0/oauth2/sha256sums" },
 		{ "/a/123e4567-e89b-42d3-a456-426614174000/2025-03-05", "/a/{id}/{id}" },
 		{ "/commits/0a1b2c3/ann@example.com/@me", "/commits/{id}/{id}/@me" },
+		{ "/services/qZvKxWmJpTfHnbYcRdGsLwXe/how-to-set-rate-limits",
+		  "/services/{id}/how-to-set-rate-limits" },
+		{ "/xKqLmZwT/keys/xKqLmZwT/webhooks/salesforce", "/xKqLmZwT/keys/{id}/webhooks/salesforce" },
 		{ "1/2", "{id}/{id}" },
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
