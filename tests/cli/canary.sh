@@ -122,6 +122,9 @@ is "... or its pattern" "$(refused_on "{regex: '^/hooks/[A-Za-z]{24}$'}")" "129 
 cd "$scratch/by-origin" || exit
 sed 's/fields: {/fields: {caller: api_key, /' limits.yaml >keyed.yaml
 shares 0 acme explain --policy keyed.yaml --markdown
+# An export's file needs the real keys, but its messages do not.
+shares 0 warning export haproxy --policy keyed.yaml --key x-api-key -o haproxy.cfg
+shares 0 'in place of' export haproxy logs --policy keyed.yaml --key x-api-key -o haproxy.cfg
 printf '%s\n' api_key,tier "${plain_keys[@]/%/,pro}" >callers.csv
 sed 's/^callers:.*/callers: callers.csv/' limits.yaml >listed.yaml
 shares 0 acme explain --policy listed.yaml --markdown

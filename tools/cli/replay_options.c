@@ -33,6 +33,7 @@ const struct rf_option rf_scenario_options[] = {
 
 void rf_call_mask_policy(const rf_call *call, rf_policy *policy)
 {
+	/* Flags may have added names since it was loaded. */
 	rf_policy_list_callers(policy, call->secrets);
 	if (call->command->reads_logs)
 		rf_policy_mask(policy, rf_call_has(call, "mask-callers") || rf_log_settings_masked(policy->input));
@@ -62,6 +63,8 @@ static rf_policy *load_policy(const rf_call *call, const char *path, GError **er
 rf_policy *rf_call_unmasked_policy(rf_call *call, const char *path, GError **error)
 {
 	g_autoptr(rf_policy) policy = path ? load_policy(call, path, error) : rf_policy_new();
+	if (policy)
+		rf_policy_list_callers(policy, call->secrets);
 	if (!policy || (!path && !rf_policy_check(policy, error)) ||
 	    !rf_candidate_check(&(struct rf_candidate){ .policy = policy }, error))
 		return NULL;
