@@ -11,6 +11,7 @@ enum rf_error_code {
 	RF_ERROR_INPUT, /* bad usage, bad input, or a failure of the system */
 	RF_ERROR_EMPTY, /* the input has no request in the span that was asked for */
 	RF_ERROR_UNLOGGED, /* the policy needs a field that the log does not give */
+	RF_ERROR_CHANGED, /* a log was rotated while it was read, so another try may succeed */
 	RF_ERROR_PAUSED, /* a run over shards has done its step and waits for the other shards */
 };
 

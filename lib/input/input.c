@@ -63,16 +63,15 @@ static bool deliver(void *context, const struct rf_delivery *delivery)
 static bool has_pipe(const GPtrArray *files)
 {
 	for (guint i = 0; i < files->len; i++)
-		if (((const struct rf_log_file *)files->pdata[i])->size_bytes == RF_ABSENT)
+		if (rf_log_file_is_pipe(files->pdata[i]))
 			return true;
 	return false;
 }
 
-static bool load_logs(rf_input *input, const struct rf_input_request *request, GError **error)
+static bool read_logs(void *context, const GPtrArray *files, GError **error)
 {
-	g_autoptr(GPtrArray) files = rf_log_list_files(request->paths, error);
-	if (!files)
-		return false;
+	rf_input *input = ((const struct loading *)context)->input;
+	const struct rf_input_request *request = ((const struct loading *)context)->request;
 	struct loading loading = { input, request, has_pipe(files) ? 0 : request->timed_fields };
 	struct rf_log_reading reading = { request->settings,
 					  wanted_fields(request) & ~loading.left_out,
@@ -218,7 +217,7 @@ static bool load(void *context, rf_input *input, const struct rf_input_request *
 	for (const char *const *path = request->paths; *path; path++)
 		if (rf_is_store(*path))
 			return rf_input_load_store(input, request, error);
-	return load_logs(input, request, error);
+	return rf_log_with_snapshot(request->paths, read_logs, &(struct loading){ input, request }, error);
 }
 
 rf_input *rf_input_open(const struct rf_input_request *request, GError **error)

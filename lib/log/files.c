@@ -1,10 +1,10 @@
-/* From what the user typed to a list of files. */
-#include "log/reader.h"
+#include "log/files.h"
+
+#include "base/error.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <string.h>
 #include <unistd.h>
 
 static bool is_standard_input(const char *path)
@@ -17,22 +17,33 @@ const char *rf_log_file_name(const struct rf_log_file *file)
 	return is_standard_input(file->path) ? RF_STANDARD_INPUT_NAME : file->path;
 }
 
-int rf_log_file_open(const struct rf_log_file *file)
-{
-	return is_standard_input(file->path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-					     : open(file->path, O_RDONLY | O_CLOEXEC);
-}
-
 static void free_file(void *data)
 {
-	g_free(((struct rf_log_file *)data)->path);
-	g_free(data);
+	struct rf_log_file *file = data;
+	if (file->fd >= 0)
+		close(file->fd);
+	g_free(file->path);
+	g_free(file);
 }
 
-static void add_file(GPtrArray *files, const char *path, int64_t size_bytes, bool in_folder)
+static void add_file(GPtrArray *files, const char *path, const struct stat *status, bool in_folder)
 {
-	g_ptr_array_add(files, g_memdup2(&(struct rf_log_file){ g_strdup(path), size_bytes, in_folder },
-					 sizeof(struct rf_log_file)));
+	struct rf_log_file file = { g_strdup(path), RF_ABSENT, in_folder, .fd = -1 };
+	if (S_ISREG(status->st_mode)) {
+		file.size_bytes = status->st_size;
+		file.device = status->st_dev;
+		file.inode = status->st_ino;
+		file.changed_ns = rf_changed_ns(status);
+	}
+	g_ptr_array_add(files, g_memdup2(&file, sizeof(file)));
+}
+
+static bool fail_to_open(const char *path, GError **error)
+{
+	int cause = errno;
+	g_set_error(error, RF_ERROR, cause == ENOENT ? RF_ERROR_CHANGED : RF_ERROR_INPUT, "%s: cannot open it: %s",
+		    path, g_strerror(cause));
+	return false;
 }
 
 /* The folders above the one at hand, by which a loop of links shows. */
@@ -50,7 +61,7 @@ static bool add_folder(GPtrArray *files, const char *path, const struct ancestor
 			return true;
 	DIR *folder = opendir(path);
 	if (!folder)
-		return rf_fail_at(error, path, 0, "cannot open it: %s", g_strerror(errno));
+		return fail_to_open(path, error);
 	bool listed = true;
 	for (const struct dirent *entry; listed && (entry = readdir(folder));) {
 		g_autofree char *child = g_build_filename(path, entry->d_name, NULL);
@@ -65,11 +76,11 @@ static bool add_path(GPtrArray *files, const char *path, const struct ancestor *
 {
 	struct stat status;
 	if (stat(path, &status) != 0)
-		return rf_fail_at(error, path, 0, "cannot open it: %s", g_strerror(errno));
+		return fail_to_open(path, error);
 	if (S_ISDIR(status.st_mode))
 		return add_folder(files, path, &(struct ancestor){ &status, parent }, error);
 	if (S_ISREG(status.st_mode) || !parent)
-		add_file(files, path, S_ISREG(status.st_mode) ? status.st_size : RF_ABSENT, parent);
+		add_file(files, path, &status, parent);
 	return true;
 }
 
@@ -84,7 +95,7 @@ GPtrArray *rf_log_list_files(const char *const *paths, GError **error)
 	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(free_file);
 	for (const char *const *path = paths; *path; path++) {
 		if (is_standard_input(*path))
-			add_file(files, *path, RF_ABSENT, false);
+			add_file(files, *path, &(struct stat){ 0 }, false);
 		else if (!add_path(files, *path, NULL, error))
 			return NULL;
 	}

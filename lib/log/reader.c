@@ -6,9 +6,6 @@
 #include "log/duplicates.h"
 #include "log/tap.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #define PIECE_BYTES ((size_t)256 << 10) /* stays in a core's cache */
 #define STORED_PIECE_BYTES ((size_t)1 << 20) /* gives blocks that compress well */
 
@@ -104,6 +101,10 @@ static bool run_round(struct reader *reader, enum purpose purpose, GError **erro
 		rf_tap_rewind(tap);
 		problem = tap->problem && (!problem || strcmp(tap->problem, problem) < 0) ? tap->problem : problem;
 	}
+	/* A change explains any other problem. */
+	for (const struct rf_tap *tap = reader->taps; tap < reader->taps + reader->tap_count; tap++)
+		if (!rf_log_file_require_unchanged(tap->file, error))
+			return false;
 	return !problem || rf_fail(error, "%s", problem);
 }
 
@@ -118,7 +119,7 @@ static GPtrArray *all_plans(const struct reader *reader)
 static bool read_once_each(struct reader *reader, GError **error)
 {
 	const struct rf_log_reading *reading = reader->reading;
-	if (reader->taps->file->size_bytes == RF_ABSENT && reader->taps->spool < 0)
+	if (rf_log_file_is_pipe(reader->taps->file))
 		return rf_fail_at(
 			error, rf_log_file_name(reader->taps->file), 0,
 			"two files in this archive begin alike, and a pipe cannot be read again to compare them "
@@ -132,34 +133,6 @@ static bool read_once_each(struct reader *reader, GError **error)
 	return run_round(reader, READ, error);
 }
 
-static bool copy_all(int from, int to)
-{
-	g_autofree char *bytes = g_malloc(PIECE_BYTES);
-	for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(from, bytes, PIECE_BYTES))) != 0;)
-		for (ssize_t done = 0, put; done != got; done += put)
-			if (got < 0 || (put = TEMP_FAILURE_RETRY(write(to, bytes + done, (size_t)(got - done)))) < 0)
-				return false;
-	return true;
-}
-
-/* A pipe that may have to be compared with something is kept in a file with no name. */
-static bool spool(struct rf_tap *tap, GError **error)
-{
-	g_autofree char *path = NULL;
-	tap->spool = g_file_open_tmp("ratefit-XXXXXX", &path, error);
-	if (tap->spool < 0)
-		return false;
-	unlink(path);
-	int pipe = rf_log_file_open(tap->file);
-	bool copied = pipe >= 0 && copy_all(pipe, tap->spool);
-	if (!copied)
-		rf_fail_at(error, rf_log_file_name(tap->file), 0, "cannot copy it to %s: %s (TMPDIR says where)",
-			   g_get_tmp_dir(), g_strerror(errno));
-	if (pipe >= 0)
-		close(pipe);
-	return copied;
-}
-
 static int largest_first(const void *a, const void *b)
 {
 	int64_t left = ((const struct rf_tap *)a)->file->size_bytes,
@@ -169,27 +142,25 @@ static int largest_first(const void *a, const void *b)
 
 static bool open_taps(struct reader *reader, const GPtrArray *files, GError **error)
 {
-	reader->tap_count = files->len;
 	reader->taps = g_new(struct rf_tap, files->len);
-	for (guint i = 0; i < files->len; i++)
-		reader->taps[i] = (struct rf_tap){ files->pdata[i], -1,
-						   g_ptr_array_new_with_free_func((GDestroyNotify)rf_plan_free),
-						   .lock = PTHREAD_MUTEX_INITIALIZER };
-	qsort(reader->taps, files->len, sizeof(*reader->taps), largest_first);
-	for (struct rf_tap *tap = reader->taps; tap < reader->taps + files->len; tap++) {
-		bool is_pipe = tap->file->size_bytes == RF_ABSENT;
-		reader->total_bytes = is_pipe ? RF_ABSENT : reader->total_bytes + tap->file->size_bytes;
-		if (is_pipe && (files->len > 1 || reader->reading->known_count) && !spool(tap, error))
+	for (guint i = 0; i < files->len; i++) {
+		struct rf_log_file *file = files->pdata[i];
+		/* Such a pipe may have to be compared with something. */
+		if (rf_log_file_is_pipe(file) && (files->len > 1 || reader->reading->known_count) &&
+		    !rf_log_file_keep_copy(file, error))
 			return false;
+		reader->total_bytes += file->size_bytes;
+		reader->taps[reader->tap_count++] =
+			(struct rf_tap){ file, g_ptr_array_new_with_free_func((GDestroyNotify)rf_plan_free),
+					 .lock = PTHREAD_MUTEX_INITIALIZER };
 	}
+	qsort(reader->taps, files->len, sizeof(*reader->taps), largest_first);
 	return true;
 }
 
 static void close_taps(struct reader *reader)
 {
 	for (struct rf_tap *tap = reader->taps; tap < reader->taps + reader->tap_count; tap++) {
-		if (tap->spool >= 0)
-			close(tap->spool);
 		g_ptr_array_unref(tap->plans);
 		g_free(tap->problem);
 	}

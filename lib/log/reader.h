@@ -1,31 +1,15 @@
 /*
  * Reads logs into blocks, on several threads. Content that comes twice is read once.
  *
- *	g_autoptr(GPtrArray) files = rf_log_list_files(paths, error);
  *	g_autoptr(GPtrArray) sources = rf_log_read(files, &(struct rf_log_reading){ ... }, error);
  */
 #pragma once
 
 #include "base/calendar.h"
 #include "log/settings.h"
+#include "log/snapshot.h"
 #include "log/source.h"
 #include "log/witness.h"
-
-#define RF_STANDARD_INPUT_NAME "standard input"
-
-struct rf_log_file {
-	char *path; /* "-" is standard input */
-	int64_t size_bytes; /* RF_ABSENT for a pipe */
-	bool in_folder; /* found, not named */
-};
-
-/* Every file of `paths` (files, folders or "-"; ends in NULL), as struct rf_log_file, by path. */
-GPtrArray *rf_log_list_files(const char *const *paths, GError **error);
-
-/* For messages. */
-const char *rf_log_file_name(const struct rf_log_file *file);
-/* A descriptor to close, or -1 with errno set. */
-int rf_log_file_open(const struct rf_log_file *file);
 
 struct rf_delivery {
 	const struct rf_block *block; /* never empty; has no column that the source lacks; lasts for the call */
@@ -69,7 +53,10 @@ struct rf_log_reading {
 	void *progress_context;
 };
 
-/* A struct rf_source for each source, by name. A file that cannot be read to its end is an error. */
+/*
+ * A struct rf_source for each source, by name. A file that cannot be read to its end is an error, and one that was
+ * rotated meanwhile is RF_ERROR_CHANGED: take `files` from rf_log_with_snapshot().
+ */
 GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_reading *reading, GError **error);
 /* Fails with the likely cause unless some source is a duplicate, or has requests with the fields asked for. */
 bool rf_log_require_requests(const GPtrArray *sources, GError **error);

@@ -1,5 +1,7 @@
 #include "log/stream.h"
 
+#include "base/units.h"
+
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
@@ -96,8 +98,10 @@ static size_t pull_file(rf_stream *stream, char *into, size_t bytes)
 	struct rf_channel *channel = stream->channel;
 	ssize_t got;
 	do
-		got = channel->seekable ? pread(channel->fd, into, bytes, channel->position)
-					: read(channel->fd, into, bytes);
+		got = channel->size_bytes == RF_ABSENT
+			      ? read(channel->fd, into, bytes)
+			      : pread(channel->fd, into, MIN(bytes, (size_t)(channel->size_bytes - channel->position)),
+				      channel->position);
 	while (got < 0 && errno == EINTR);
 	if (got < 0)
 		return fail(stream, "cannot read it", g_strerror(errno));
@@ -236,7 +240,7 @@ rf_stream *rf_stream_open(struct rf_channel *channel)
 
 bool rf_stream_is_plain(const rf_stream *stream)
 {
-	return stream->pull == pull_file && stream->channel->seekable;
+	return stream->pull == pull_file && stream->channel->size_bytes != RF_ABSENT;
 }
 
 bool rf_stream_is_tar(rf_stream *stream)

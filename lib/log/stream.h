@@ -11,7 +11,7 @@ typedef struct rf_stream rf_stream;
 /* What all the layers over one file share. */
 struct rf_channel {
 	int fd;
-	bool seekable;
+	int64_t size_bytes; /* where reading stops, even if the file has grown; RF_ABSENT for a pipe */
 	int64_t position;
 	_Atomic int64_t *progress_bytes;
 	char *problem; /* the first failure, after which every layer is at its end; its owner frees it */

@@ -9,7 +9,6 @@
 
 struct rf_tap_state {
 	struct rf_channel channel;
-	bool owns_fd;
 	rf_tar *tar;
 	guint sources_opened;
 	unsigned ranges_in_use;
@@ -97,8 +96,10 @@ static void close_file(struct rf_tap *tap)
 	struct rf_tap_state *state = tap->state;
 	end_source(tap);
 	rf_tar_close(state->tar);
-	if (state->owns_fd)
+	if (state->channel.fd >= 0) {
+		rf_log_file_verify(tap->file, state->channel.fd, state->channel.problem);
 		close(state->channel.fd);
+	}
 	g_free(state->channel.problem);
 	g_free(state->carry.bytes);
 	g_clear_pointer(&tap->state, g_free);
@@ -115,15 +116,13 @@ static void open_file(struct rf_tap *tap, struct rf_round *round)
 {
 	struct rf_tap_state *state = tap->state = g_new0(struct rf_tap_state, 1);
 	tap->started = true;
-	int fd = tap->spool >= 0 ? tap->spool : rf_log_file_open(tap->file);
-	if (fd < 0) {
+	state->channel = (struct rf_channel){ rf_log_file_open(tap->file), tap->file->size_bytes,
+					      .progress_bytes = &round->done_bytes };
+	if (state->channel.fd < 0) {
 		g_autofree char *problem = g_strconcat("cannot open it: ", g_strerror(errno), NULL);
 		report(tap, problem);
 		return;
 	}
-	state->owns_fd = tap->spool < 0;
-	state->channel = (struct rf_channel){ fd, tap->spool >= 0 || tap->file->size_bytes != RF_ABSENT,
-					      .progress_bytes = &round->done_bytes };
 	state->stream = rf_stream_open(&state->channel);
 	if (rf_stream_is_tar(state->stream))
 		state->tar = rf_tar_open(g_steal_pointer(&state->stream));
@@ -302,12 +301,14 @@ static void take_from_stream(const struct turn *turn, struct rf_piece *piece)
 }
 
 /* The lines that start from `begin` up to `end`. Returns 0 or an errno. */
-static int read_range(int fd, int64_t begin, int64_t end, struct rf_buffer *buffer, struct rf_piece *piece)
+static int read_range(const struct rf_channel *channel, int64_t begin, int64_t end, struct rf_buffer *buffer,
+		      struct rf_piece *piece)
 {
 	size_t span = (size_t)(end - begin);
 	for (size_t slack = RANGE_SLACK_BYTES;; slack = MIN(slack * 16, RF_MAX_LINE_BYTES + 3)) {
 		reserve(buffer, span + slack);
-		ssize_t got = rf_read_at(fd, buffer->bytes, span + slack, begin - 1);
+		ssize_t got = rf_read_at(channel->fd, buffer->bytes,
+					 MIN(span + slack, (size_t)(channel->size_bytes - begin + 1)), begin - 1);
 		if (got < (ssize_t)span)
 			return got < 0 ? errno : ENODATA;
 		memset(buffer->bytes + got, 0, RF_PADDING);
@@ -338,12 +339,11 @@ static void take_range(const struct turn *turn, struct rf_piece *piece)
 		end_source(tap);
 	state->ranges_in_use++;
 	pthread_mutex_unlock(&tap->lock);
-	int failure = read_range(state->channel.fd, begin, end, turn->buffer, piece);
+	int failure = read_range(&state->channel, begin, end, turn->buffer, piece);
 	pthread_mutex_lock(&tap->lock);
 	state->ranges_in_use--;
 	if (failure)
-		report(tap, failure == ENODATA ? "it shrank while it was read (was it rotated? try again)"
-					       : g_strerror(failure));
+		report(tap, g_strerror(failure));
 }
 
 static struct rf_intake *take_piece(const struct turn *turn, struct rf_piece *piece)

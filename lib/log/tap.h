@@ -26,8 +26,7 @@ struct rf_round {
 };
 
 struct rf_tap {
-	const struct rf_log_file *file;
-	int spool; /* a pipe's content, kept to be read again; or -1 */
+	struct rf_log_file *file;
 	GPtrArray *plans; /* struct rf_plan, one for each source in the file */
 	char *problem; /* with the name of the source */
 

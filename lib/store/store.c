@@ -2,6 +2,7 @@
 #include "store/database.h"
 #include "store/inventory.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -243,6 +244,11 @@ static bool connect(rf_store *store, GError **error)
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX |
 		    (store->access == RF_STORE_CREATE ? SQLITE_OPEN_CREATE : 0);
 	store->is_new = !g_file_test(file, G_FILE_TEST_EXISTS);
+	/* It may hold API keys, and SQLite would make it readable by all. The journal takes the store's mode. */
+	int made = store->is_new && store->access == RF_STORE_CREATE ? open(file, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)
+								     : -1;
+	if (made >= 0)
+		close(made);
 	if (sqlite3_open_v2(file, &store->connection, flags, NULL) != SQLITE_OK)
 		return rf_store_fail(store, error);
 	sqlite3_busy_timeout(store->connection, (int)MIN(store->wait_us / RF_MS_US, G_MAXINT));
