@@ -17,7 +17,8 @@ SELECT json_extract(facts, '$.name') AS name, json_extract(facts, '$.format') AS
 	json_extract(facts, '$.requests') AS requests, json_extract(facts, '$.unreadable') AS unreadable,
 	json_extract(facts, '$.kept') AS kept,
 	CAST(json_extract(facts, '$.first_us') AS INTEGER) AS first_us,
-	CAST(json_extract(facts, '$.last_us') AS INTEGER) AS last_us
+	CAST(json_extract(facts, '$.last_us') AS INTEGER) AS last_us,
+	coalesce(json_extract(facts, '$.duplicates'), 0) AS duplicates
 FROM source_records WHERE json_extract(facts, '$.requests') > 0;
 
 CREATE TEMP VIEW months AS

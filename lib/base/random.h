@@ -11,6 +11,14 @@ static inline uint64_t rf_mix(uint64_t seed, uint64_t value)
 	return bits ^ (bits >> 31);
 }
 
+/* Cheaper, and good enough for a hash of each line. */
+static inline uint64_t rf_quick_mix(uint64_t a, uint64_t b)
+{
+	__extension__ unsigned __int128 product =
+		(unsigned __int128)(a ^ UINT64_C(0xa0761d6478bd642f)) * (b ^ UINT64_C(0x9e3779b97f4a7c15));
+	return ((uint64_t)product ^ (uint64_t)(product >> 64)) * UINT64_C(0xbf58476d1ce4e5b9);
+}
+
 /* Maps random bits evenly to 0 .. bound - 1. */
 static inline int64_t rf_below(uint64_t bits, int64_t bound)
 {

@@ -1,5 +1,6 @@
 #include "base/tally.h"
 
+#include "base/sort.h"
 #include "base/units.h"
 
 #define DENSE_PAGE_SHIFT 6
@@ -98,23 +99,18 @@ int64_t rf_tally_get(const struct rf_tally *tally, int64_t key)
 	return slot && slot->used ? *sum_in(tally, slot, key) : 0;
 }
 
-static int compare_pages(const void *a, const void *b)
-{
-	const struct rf_tally_slot *left = a, *right = b;
-	return RF_COMPARE(left->page, right->page);
-}
-
 void rf_tally_each(const struct rf_tally *tally, void (*visit)(void *context, struct rf_tally_entry entry),
 		   void *context)
 {
-	g_autoptr(GArray) used = g_array_sized_new(false, false, sizeof(*tally->slots), (guint)tally->page_count);
+	g_autofree struct rf_keyed *used = g_new(struct rf_keyed, 2 * tally->page_count + 1);
+	size_t count = 0;
 	for (size_t i = 0; i < tally->slot_count; i++)
 		if (tally->slots[i].used)
-			g_array_append_val(used, tally->slots[i]);
-	g_array_sort(used, compare_pages);
+			used[count++] = (struct rf_keyed){ rf_key_rising(tally->slots[i].page), (uint32_t)i };
+	rf_sort_keyed(used, used + count, count);
 	int64_t page_keys = tally->dense ? DENSE_PAGE_KEYS : 1;
-	for (guint i = 0; i < used->len; i++) {
-		struct rf_tally_slot *slot = &g_array_index(used, struct rf_tally_slot, i);
+	for (size_t i = 0; i < count; i++) {
+		struct rf_tally_slot *slot = &tally->slots[used[i].index];
 		for (int64_t step = 0; step < page_keys; step++) {
 			int64_t key = slot->page * page_keys + step, sum = *sum_in(tally, slot, key);
 			if (sum != 0)

@@ -12,7 +12,7 @@ static GArray *ways_of(const GPtrArray *sources)
 	GArray *ways = g_array_new(FALSE, FALSE, sizeof(struct way));
 	for (guint i = 0; i < sources->len; i++) {
 		const struct rf_source *source = sources->pdata[i];
-		if (source->requests == 0)
+		if (rf_unique_requests(source) == 0)
 			continue;
 		guint at = 0;
 		for (; at < ways->len; at++) {
@@ -24,7 +24,7 @@ static GArray *ways_of(const GPtrArray *sources)
 		if (at == ways->len)
 			g_array_append_vals(ways, &(struct way){ source }, 1);
 		g_array_index(ways, struct way, at).files++;
-		g_array_index(ways, struct way, at).requests += source->requests;
+		g_array_index(ways, struct way, at).requests += rf_unique_requests(source);
 	}
 	return ways;
 }
@@ -114,6 +114,8 @@ static void say_totals(const rf_input *input, rf_node *parent)
 	if (input->unreadable)
 		g_string_append_printf(left_out, "; %s unreadable (%s)", rf_count_words(input->unreadable).text,
 				       rf_share_words(input->unreadable, input->lines).text);
+	if (input->duplicates)
+		g_string_append_printf(left_out, "; %s", rf_counted(input->duplicates, "duplicate").text);
 	if (other_records)
 		g_string_append_printf(left_out, "; %s with a header or a message", rf_count_words(other_records).text);
 	rf_say(parent, RF_PLAIN, "Read %s of %s, %s to %s %s (%s%s).", rf_counted(summary->requests, "request").text,
@@ -124,6 +126,7 @@ static void say_totals(const rf_input *input, rf_node *parent)
 
 void rf_describe_sources(const rf_input *input, rf_node *node)
 {
+	rf_add(node, "duplicates", NULL, rf_count(input->duplicates));
 	rf_add(node, "other_records", NULL, rf_count(count_other_records(input->details->sources)));
 	add_formats(input, node);
 	rf_node *flaws = rf_add_list(node, "unreadable_reasons", NULL);

@@ -1,6 +1,7 @@
 /* What lib/input knows beyond rf_input: the facts that the health of the input is judged from. */
 #pragma once
 
+#include "duplicates/duplicates.h"
 #include "input/health_crowds.h"
 #include "input/input.h"
 #include "log/source.h"
@@ -8,11 +9,15 @@
 struct rf_input_details {
 	GPtrArray *sources; /* struct rf_source, by name; skipped and duplicate ones too */
 	rf_crowds *crowds;
+	GArray *undecided; /* struct rf_undecided */
 	struct rf_tally logged_days; /* requests of the sources by day in UTC, whatever the span */
 	int64_t first_logged_us; /* likewise, the earliest arrival */
 };
 
+/* Drops the copies from the unsealed trace, and notes what is undecided. */
+void rf_input_drop_duplicates(rf_input *input, rf_fields compared);
 /* An array of struct rf_warning that frees their messages. */
 GArray *rf_warnings_new(void);
-/* Adds `other_records`, `formats`, `unreadable_reasons` and `warnings` to a result's `input`. It needs no trace. */
+/* Adds `duplicates`, `other_records`, `formats`, `unreadable_reasons` and `warnings` to a result's `input`. It needs no
+ * trace. */
 void rf_describe_sources(const rf_input *input, rf_node *node);

@@ -37,8 +37,8 @@ static void judge_refusals(rf_input *input, struct rf_span span)
 			const struct rf_source_day *day = &g_array_index(source->days, struct rf_source_day, place);
 			bool outside =
 				(day->day + 1) * RF_DAY_US <= span.begin_us || day->day * RF_DAY_US >= span.end_us;
-			refused -= outside ? day->refused : 0;
-			requests -= outside ? day->requests : 0;
+			refused -= outside ? day->refused : day->refused_duplicates;
+			requests -= outside ? day->requests : day->duplicates;
 		}
 	}
 	if (refused == 0)

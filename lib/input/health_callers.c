@@ -36,9 +36,9 @@ static void judge_identity(rf_input *input)
 	int64_t requests = 0, by_address = 0, by_nothing = 0;
 	for (guint index = 0; index < input->details->sources->len; index++) {
 		const struct rf_source *source = input->details->sources->pdata[index];
-		requests += source->requests;
-		by_address += source->callers[RF_CALLER_ADDRESS];
-		by_nothing += source->callers[RF_CALLER_NOBODY];
+		requests += rf_unique_requests(source);
+		by_address += rf_unique_requests_by(source, RF_CALLER_ADDRESS);
+		by_nothing += rf_unique_requests_by(source, RF_CALLER_NOBODY);
 	}
 	if (input->callers_are_addresses)
 		rf_input_warn(input, "keyed-by-address",

@@ -1,6 +1,7 @@
 /*
- * Files that share some of their lines, but do not begin alike, are both read. Then each second of the time that they
- * share has an even number of requests, which tells them from the logs of two replicas.
+ * Requests that may have been counted twice: equal lines that the search for copies left undecided, and files that hold
+ * the same requests in other words or in no order. In the time that those share, each second has an even number of
+ * requests, which tells them from the logs of two replicas.
  */
 #include "input/details.h"
 #include "input/health.h"
@@ -37,7 +38,7 @@ static GArray *find_overlaps(const GPtrArray *all)
 {
 	g_autoptr(GPtrArray) sources = g_ptr_array_new();
 	for (guint index = 0; index < all->len; index++)
-		if (((const struct rf_source *)all->pdata[index])->requests > 0)
+		if (rf_unique_requests(all->pdata[index]) > 0)
 			g_ptr_array_add(sources, all->pdata[index]);
 	g_ptr_array_sort(sources, by_first_arrival);
 	GArray *overlaps = g_array_new(false, false, sizeof(struct overlap));
@@ -46,7 +47,8 @@ static GArray *find_overlaps(const GPtrArray *all)
 		overlap.begin.second = rf_floor_div(overlap.later->first_us, RF_SECOND_US);
 		overlap.end.second =
 			rf_floor_div(MIN(overlap.earlier->last_us, overlap.later->last_us), RF_SECOND_US) + 1;
-		if (overlap.end.second - overlap.begin.second >= LEAST_SECONDS)
+		bool is_settled = overlap.earlier->duplicates || overlap.later->duplicates;
+		if (!is_settled && overlap.end.second - overlap.begin.second >= LEAST_SECONDS)
 			g_array_append_val(overlaps, overlap);
 		if (overlap.later->last_us > overlap.earlier->last_us)
 			farthest = index;
@@ -86,8 +88,42 @@ static void count_edges(GArray *overlaps, const struct rf_tally *per_second)
 	pass_edges(&counting, INT64_MAX);
 }
 
+static int by_most_requests(const void *a, const void *b)
+{
+	const struct rf_undecided *left = a, *right = b;
+	int order = RF_COMPARE(right->requests, left->requests);
+	order = order ? order : RF_COMPARE(left->first_us, right->first_us);
+	return order ? order : strcmp(left->later, right->later);
+}
+
+void rf_judge_undecided(rf_input *input)
+{
+	GArray *all = input->details->undecided;
+	g_array_sort(all, by_most_requests);
+	g_autoptr(GString) list = g_string_new(NULL);
+	for (size_t index = 0; rf_list_next(list, index, all->len); index++) {
+		const struct rf_undecided *undecided = &g_array_index(all, struct rf_undecided, index);
+		bool is_one = g_str_equal(undecided->earlier, undecided->later);
+		g_string_append_printf(list, "%s %s %s%s%s (from %s to %s)",
+				       rf_counted(undecided->requests, "line").text, is_one ? "twice in" : "in both",
+				       undecided->earlier, is_one ? "" : " and ", is_one ? "" : undecided->later,
+				       rf_minute_words(input->zone, undecided->first_us).text,
+				       rf_minute_words(input->zone, undecided->last_us).text);
+	}
+	if (all->len > 0)
+		rf_input_warn(input, "overlapping-input",
+			      "Some equal lines are too few or too regular to tell a copy from replicas that get the "
+			      "same health checks, so all were counted: %s. If they are copies, leave one out.",
+			      list->str);
+}
+
 void rf_judge_overlaps(rf_input *input)
 {
+	/* Those explain an even count. */
+	if (input->details->undecided->len > 0) {
+		rf_judge_undecided(input);
+		return;
+	}
 	g_autoptr(GArray) overlaps = find_overlaps(input->details->sources);
 	if (overlaps->len == 0)
 		return;

@@ -15,7 +15,7 @@ struct loading {
 /* RF_WITH(CUSTOM) becomes the columns that the user's own fields take. */
 static rf_fields wanted_fields(const struct rf_input_request *request)
 {
-	rf_fields fields = request->fields & (RF_WITH(CUSTOM) - 1);
+	rf_fields fields = (request->fields & (RF_WITH(CUSTOM) - 1)) | RF_DUPLICATE_FIELDS;
 	const char *const *custom = rf_log_settings_custom(request->settings);
 	for (unsigned i = 0; request->fields & RF_WITH(CUSTOM) && custom[i]; i++)
 		fields |= RF_FIELD_BIT(RF_FIELD_CUSTOM + i);
@@ -38,6 +38,7 @@ static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error
 	rf_input *input = loading->input;
 	g_clear_pointer(&input->trace, rf_trace_free);
 	input->trace = rf_input_trace_new(loading->request);
+	rf_trace_keep_also(input->trace, RF_DUPLICATE_FIELDS);
 	rf_crowds_free(input->details->crowds);
 	input->details->crowds = rf_crowds_new();
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
@@ -68,10 +69,14 @@ static bool has_pipe(const GPtrArray *files)
 	return false;
 }
 
-static bool read_logs(void *context, const GPtrArray *files, GError **error)
+void rf_input_drop_duplicates(rf_input *input, rf_fields compared)
 {
-	rf_input *input = ((const struct loading *)context)->input;
-	const struct rf_input_request *request = ((const struct loading *)context)->request;
+	g_autoptr(rf_duplicates) found = rf_duplicates_drop(input->trace, compared);
+	rf_undecided_list_add(input->details->undecided, found->undecided);
+}
+
+bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request, const GPtrArray *files, GError **error)
+{
 	struct loading loading = { input, request, has_pipe(files) ? 0 : request->timed_fields };
 	struct rf_log_reading reading = { request->settings,
 					  wanted_fields(request) & ~loading.left_out,
@@ -90,7 +95,15 @@ static bool read_logs(void *context, const GPtrArray *files, GError **error)
 	if (!sources)
 		return false;
 	g_ptr_array_extend_and_steal(input->details->sources, sources);
-	return rf_log_require_requests(input->details->sources, error);
+	rf_input_drop_duplicates(input, RF_COMPARED_FIELDS);
+	return true;
+}
+
+static bool read_snapshot(void *context, const GPtrArray *files, GError **error)
+{
+	const struct loading *loading = context;
+	return rf_input_read_logs(loading->input, loading->request, files, error) &&
+	       rf_log_require_requests(loading->input->details->sources, error);
 }
 
 static bool fail_empty(const rf_input *input, GError **error)
@@ -139,7 +152,7 @@ static void note_days(struct rf_input_details *details)
  * Only the days of the trace count. An unreadable line has no time, and goes with the request before it; but where
  * days with no request lead up to the trace, it may be one of theirs.
  */
-static void add_lines(rf_input *input, const struct rf_source *source)
+static void add_lines(rf_input *input, struct rf_source *source)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	int64_t first_day = rf_floor_div(summary->first_us, RF_DAY_US),
@@ -154,8 +167,11 @@ static void add_lines(rf_input *input, const struct rf_source *source)
 				    (i + 1 == source->days->len || day[1].day >= MAX(first_day, day->day + 2));
 		int64_t unreadable = may_reach_in ? 0 : day->unreadable;
 		input->unreadable -= unreadable;
+		source->duplicates -=
+			day->duplicates; /* a store knows of these copies, but a reading of logs does not */
 		input->lines -= day->requests + unreadable;
 	}
+	input->duplicates += source->duplicates;
 	input->lines = MAX(input->lines, input->unreadable); /* a line may hold several requests */
 }
 
@@ -163,10 +179,10 @@ static void add_up(rf_input *input)
 {
 	int64_t requests = 0, by_address = 0;
 	for (guint i = 0; i < input->details->sources->len; i++) {
-		const struct rf_source *source = input->details->sources->pdata[i];
+		struct rf_source *source = input->details->sources->pdata[i];
 		add_lines(input, source);
-		requests += source->requests;
-		by_address += source->callers[RF_CALLER_ADDRESS];
+		requests += rf_unique_requests(source);
+		by_address += rf_unique_requests_by(source, RF_CALLER_ADDRESS);
 		input->callers_are_keys |= source->callers[RF_CALLER_KEY] > 0 && !input->masked;
 		if (source->requests && source->resolution_us > input->resolution_us) {
 			input->resolution_us = source->resolution_us;
@@ -188,13 +204,19 @@ GArray *rf_warnings_new(void)
 	return warnings;
 }
 
-rf_input *rf_input_open_by(const struct rf_input_request *request, rf_input_filler *fill, void *context, GError **error)
+rf_input *rf_input_new(void)
 {
-	g_autoptr(rf_input) input = g_new0(rf_input, 1);
+	rf_input *input = g_new0(rf_input, 1);
 	input->warnings = rf_warnings_new();
 	input->details = g_new(struct rf_input_details, 1);
 	*input->details = (struct rf_input_details){ g_ptr_array_new_with_free_func((GDestroyNotify)rf_source_free),
-						     rf_crowds_new() };
+						     rf_crowds_new(), rf_undecided_list_new() };
+	return input;
+}
+
+rf_input *rf_input_open_by(const struct rf_input_request *request, rf_input_filler *fill, void *context, GError **error)
+{
+	g_autoptr(rf_input) input = rf_input_new();
 	input->masked = rf_log_settings_masked(request->settings);
 	const char *zone = rf_log_settings_get(request->settings, "timezone")[0];
 	input->zone = zone ? rf_zone_new(zone, error) : NULL;
@@ -217,7 +239,7 @@ static bool load(void *context, rf_input *input, const struct rf_input_request *
 	for (const char *const *path = request->paths; *path; path++)
 		if (rf_is_store(*path))
 			return rf_input_load_store(input, request, error);
-	return rf_log_with_snapshot(request->paths, read_logs, &(struct loading){ input, request }, error);
+	return rf_log_with_snapshot(request->paths, read_snapshot, &(struct loading){ input, request }, error);
 }
 
 rf_input *rf_input_open(const struct rf_input_request *request, GError **error)
@@ -234,6 +256,7 @@ void rf_input_free(rf_input *input)
 	g_array_unref(input->warnings);
 	g_ptr_array_unref(input->details->sources);
 	rf_crowds_free(input->details->crowds);
+	g_array_unref(input->details->undecided);
 	rf_tally_clear(&input->details->logged_days);
 	g_free(input->details);
 	g_free(input);

@@ -26,7 +26,7 @@ struct rf_warning {
 typedef struct rf_input {
 	rf_trace *trace; /* sealed, with at least one request */
 	rf_zone *zone; /* of calendar days; NULL is UTC */
-	int64_t lines, unreadable;
+	int64_t lines, unreadable, duplicates;
 	int64_t resolution_us; /* of the coarsest source's stamps */
 	bool masked; /* callers are fingerprints: pass a name from elsewhere through rf_input_find_caller() */
 	bool callers_are_keys; /* some callers come from a key header */
@@ -42,6 +42,11 @@ typedef bool rf_input_filler(void *context, rf_input *input, const struct rf_inp
 /* The same from any other origin, such as shards. */
 rf_input *rf_input_open_by(const struct rf_input_request *request, rf_input_filler *fill, void *context,
 			   GError **error);
+/* Reads log files into `input` as rf_input_filler does, and drops the copies. */
+bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request, const GPtrArray *files,
+			GError **error);
+/* An input with no trace yet. */
+rf_input *rf_input_new(void);
 /* An empty trace with the request's columns, the user's own included. */
 rf_trace *rf_input_trace_new(const struct rf_input_request *request);
 void rf_input_free(rf_input *input);

@@ -3,14 +3,14 @@
 #include "base/parallel.h"
 #include "input/details.h"
 #include "input/health_crowds.h"
-#include "store/scan.h"
+#include "store/copies.h"
 
 #include <stdatomic.h>
 
 struct loading {
 	rf_input *input;
-	const struct rf_input_request *request;
 	rf_scan *scan;
+	rf_fields fields;
 	GPtrArray *scanners; /* by worker */
 	atomic_uint next_block;
 	atomic_bool stopped;
@@ -19,10 +19,11 @@ struct loading {
 static bool load_block(struct loading *loading, rf_scanner *scanner, const struct rf_stored_block *block)
 {
 	rf_trace *trace = loading->input->trace;
-	struct rf_origin origin = rf_inventory_record(loading->scan->inventory, block->source)->source->origin;
+	struct rf_source *source = rf_inventory_record(loading->scan->inventory, block->source)->source;
+	struct rf_origin origin = source->origin;
+	origin.source = source;
 	origin.offset = (uint64_t)block->offset_bytes;
-	/* Durations settle ties. */
-	struct rf_decoded *decoded = rf_scanner_read(scanner, block, loading->request->fields | RF_WITH(DURATION));
+	struct rf_decoded *decoded = rf_scanner_read(scanner, block, loading->fields);
 	if (!decoded || decoded->block.count == 0)
 		return decoded != NULL;
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
@@ -45,20 +46,55 @@ static void load_blocks(void *context, unsigned worker)
 	}
 }
 
+static rf_fields compared_in_span(const rf_scan *scan)
+{
+	g_autoptr(GPtrArray) records = g_ptr_array_new();
+	for (guint index = 0; index < scan->inventory->records->len; index++) {
+		rf_record *record = scan->inventory->records->pdata[index];
+		if (record->source->first_us < scan->span.end_us && record->source->last_us >= scan->span.begin_us)
+			g_ptr_array_add(records, record);
+	}
+	return rf_compared_fields(records);
+}
+
+/* An ingest drops the copies, but the search runs again: it finds what is undecided, and version 1.0 dropped none. */
 static bool load_trace(rf_input *input, const struct rf_input_request *request, rf_scan *scan, GError **error)
 {
+	rf_fields compared = compared_in_span(scan), searched = compared | RF_DUPLICATE_FIELDS;
 	input->trace = rf_trace_new(request->fields, request->resources);
+	rf_trace_keep_also(input->trace, searched);
 	for (const char *const *name = scan->custom; (request->fields & RF_WITH(CUSTOM)) && *name; name++)
 		rf_trace_add_custom(input->trace, *name);
 
 	g_autoptr(GPtrArray) scanners = g_ptr_array_new_with_free_func((GDestroyNotify)rf_scanner_free);
 	while (scanners->len < MIN(request->resources.threads, scan->inventory->blocks->len))
 		g_ptr_array_add(scanners, rf_scanner_new(scan));
-	rf_parallel(scanners->len, load_blocks, &(struct loading){ input, request, scan, scanners });
+	/* Durations settle ties. */
+	rf_parallel(scanners->len, load_blocks,
+		    &(struct loading){ input, scan, request->fields | searched | RF_WITH(DURATION), scanners });
 	for (guint worker = 0; worker < scanners->len; worker++)
 		if (!rf_scanner_check(scanners->pdata[worker], error))
 			return false;
+	rf_input_drop_duplicates(input, compared);
 	return true;
+}
+
+char *rf_orphans_message(const char *store_path, struct rf_holdings orphans)
+{
+	if (orphans.requests == 0)
+		return NULL;
+	return g_strdup_printf("%s was damaged by a rotation during an ingest: %s from %s to %s (UTC) belonged to no "
+			       "log, and %s dropped. Ingest the logs of that time again to make it whole.",
+			       store_path, rf_counted(orphans.requests, "request").text,
+			       rf_minute_words(NULL, orphans.first_us).text,
+			       rf_minute_words(NULL, orphans.last_us).text, orphans.requests == 1 ? "was" : "were");
+}
+
+void rf_judge_orphans(rf_input *input, const char *store_path, struct rf_holdings orphans)
+{
+	g_autofree char *message = rf_orphans_message(store_path, orphans);
+	if (message)
+		rf_input_warn(input, "damaged-store", "%s", message);
 }
 
 static bool check_alone(const char *const *paths, GError **error)
@@ -81,6 +117,9 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
 	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, request->settings, request->span, error) : NULL;
 	if (!scan)
 		return false;
+	rf_judge_orphans(input, request->paths[0], rf_inventory_orphans(scan->inventory));
+	if (scan->inventory->blocks->len == 0 && input->warnings->len > 0)
+		return rf_fail(error, "%s", g_array_index(input->warnings, struct rf_warning, 0).message);
 	if (scan->inventory->blocks->len == 0) {
 		g_set_error(error, RF_ERROR, RF_ERROR_EMPTY,
 			    "%s: the store holds no requests (add some with `ratefit ingest LOGS --db %s`)",
@@ -93,7 +132,7 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
 
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
 		rf_record *record = scan->inventory->records->pdata[index];
-		if (record->kept > 0 || record->source->requests == 0)
+		if (record->kept > 0 || rf_unique_requests(record->source) == 0)
 			g_ptr_array_add(input->details->sources, g_steal_pointer(&record->source));
 	}
 	rf_sources_sort(input->details->sources);

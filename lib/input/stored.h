@@ -2,9 +2,15 @@
 #pragma once
 
 #include "input/input.h"
+#include "store/inventory.h"
 
 /*
  * Fills `input` as reading the logs would: an unsealed trace, the sources, the crowds, and whether callers are masked.
  * The store must be the request's only path.
  */
 bool rf_input_load_store(rf_input *input, const struct rf_input_request *request, GError **error);
+
+/* What to say of a store's orphans, to be freed; NULL if there are none. */
+char *rf_orphans_message(const char *store_path, struct rf_holdings orphans);
+/* Adds that as a warning. */
+void rf_judge_orphans(rf_input *input, const char *store_path, struct rf_holdings orphans);

@@ -2,8 +2,8 @@
 
 #include "input/details.h"
 #include "input/health.h"
+#include "input/stored.h"
 #include "store/ingest.h"
-#include "store/inventory.h"
 #include "store/prune.h"
 
 #include <sys/stat.h>
@@ -12,79 +12,48 @@
 
 struct file_row {
 	const char *name, *format, *outcome;
-	int64_t added;
+	int64_t added, duplicates;
 };
 
-static bool add_holdings(rf_store *store, rf_node *result, GError **error)
+static void add_holdings(const char *store_path, struct rf_holdings held, rf_node *result)
 {
-	struct rf_holdings held;
-	if (!rf_store_holdings(store, &held, error))
-		return false;
 	struct stat file = { 0 };
-	int64_t size_bytes = stat(rf_store_path(store), &file) == 0 ? file.st_size : RF_ABSENT;
+	int64_t size_bytes = stat(store_path, &file) == 0 ? file.st_size : RF_ABSENT;
 	rf_node *facts = rf_add_object(result, "store", NULL);
 	rf_add(facts, "requests", NULL, rf_count(held.requests));
 	rf_add(facts, "first", NULL, held.requests > 0 ? rf_time(held.first_us) : rf_null(NULL));
 	rf_add(facts, "last", NULL, held.requests > 0 ? rf_time(held.last_us) : rf_null(NULL));
 	rf_add(facts, "size_bytes", NULL, rf_count_or_null(size_bytes));
 
-	g_autofree char *path = g_filename_display_name(rf_store_path(store)),
-			*size = g_format_size((guint64)file.st_size);
+	g_autofree char *path = g_filename_display_name(store_path), *size = g_format_size((guint64)file.st_size);
 	if (held.requests == 0)
 		rf_say(result, RF_PLAIN, "%s holds no requests.", path);
 	else
 		rf_say(result, RF_PLAIN, "%s holds %s from %s to %s (UTC), in %s.", path,
 		       rf_counted(held.requests, "request").text, rf_minute_words(NULL, held.first_us).text,
 		       rf_minute_words(NULL, held.last_us).text, size);
-	return true;
-}
-
-static bool is_store_or_journal(const char *path)
-{
-	if (!g_str_has_suffix(path, "-journal"))
-		return rf_is_store(path);
-	g_autofree char *store = g_strndup(path, strlen(path) - strlen("-journal"));
-	return rf_is_store(store);
-}
-
-/* A store may lie in the folder of the logs. This comes before it is opened: closing a file drops its locks. */
-static GPtrArray *list_logs(const char *const *paths, GError **error)
-{
-	g_autoptr(GPtrArray) files = rf_log_list_files(paths, error);
-	for (guint index = files ? files->len : 0; index-- > 0;) {
-		const struct rf_log_file *file = files->pdata[index];
-		if (!is_store_or_journal(file->path))
-			continue;
-		if (!file->in_folder) {
-			rf_fail_at(error, file->path, 0,
-				   "this is a store, not a log (name the logs, and the store with --db)");
-			return NULL;
-		}
-		g_ptr_array_remove_index(files, index);
-	}
-	if (files && files->len == 0) {
-		rf_fail_at(error, paths[0], 0, "there is no log here (name the files, or the folder that holds them)");
-		return NULL;
-	}
-	return g_steal_pointer(&files);
 }
 
 /* Like a command's `input`, but with no trace behind it. What the store already had counts for nothing. */
-static const GArray *add_input(const rf_ingested *ingested, rf_node *result)
+static const GArray *add_input(const rf_ingested *ingested, const char *store_path, rf_node *result)
 {
-	rf_input input = { .details = &(struct rf_input_details){ .sources = ingested->sources } };
+	rf_input input = { .details = &(struct rf_input_details){ .sources = ingested->sources,
+								  .undecided = ingested->undecided } };
 	input.warnings = rf_keep(result, rf_warnings_new(), (GDestroyNotify)g_array_unref);
 	struct rf_holdings read = { 0, INT64_MAX, INT64_MIN };
 	for (guint index = 0; index < ingested->sources->len; index++) {
 		const struct rf_source *source = ingested->sources->pdata[index];
 		input.lines += source->lines;
 		input.unreadable += source->unreadable;
+		input.duplicates += source->duplicates;
 		if (source->requests > 0)
-			read = (struct rf_holdings){ read.requests + source->requests,
+			read = (struct rf_holdings){ read.requests + rf_unique_requests(source),
 						     MIN(read.first_us, source->first_us),
 						     MAX(read.last_us, source->last_us) };
 	}
+	rf_judge_orphans(&input, store_path, ingested->orphans);
 	rf_judge_sources(&input, RF_ALL_TIME);
+	rf_judge_undecided(&input);
 
 	rf_node *facts = rf_add_object(result, "input", "");
 	rf_add(facts, "lines", NULL, rf_count(input.lines));
@@ -96,15 +65,6 @@ static const GArray *add_input(const rf_ingested *ingested, rf_node *result)
 	return input.warnings;
 }
 
-static const char *outcome_of(const struct rf_source *source)
-{
-	if (source->duplicate_of)
-		return source->known >= 0 ? "known" : "duplicate";
-	if (source->requests == 0)
-		return "skipped";
-	return source->known >= 0 ? "grown" : "new";
-}
-
 static void add_files(const rf_ingested *ingested, rf_node *result)
 {
 	static const struct rf_column columns[] = {
@@ -112,14 +72,21 @@ static void add_files(const rf_ingested *ingested, rf_node *result)
 		{ "outcome", "Is", RF_TEXT, offsetof(struct file_row, outcome) },
 		{ "format", "Format", RF_TEXT, offsetof(struct file_row, format) },
 		{ "added", "Added", RF_COUNT, offsetof(struct file_row, added) },
+		{ "duplicates", "Duplicates", RF_COUNT, offsetof(struct file_row, duplicates) },
+	};
+	static const char *const kinds[] = {
+		[RF_INGEST_NEW] = "new",       [RF_INGEST_KNOWN] = "known",	    [RF_INGEST_GROWN] = "grown",
+		[RF_INGEST_REREAD] = "reread", [RF_INGEST_DUPLICATE] = "duplicate", [RF_INGEST_SKIPPED] = "skipped",
 	};
 	size_t count = ingested->sources->len;
 	struct file_row *rows = rf_keep(result, g_new(struct file_row, count), g_free);
-	int64_t added = 0;
+	int64_t added = 0, reread = 0;
 	for (size_t index = 0; index < count; index++) {
 		const struct rf_source *source = ingested->sources->pdata[index];
-		rows[index] = (struct file_row){ source->name, source->format ? source->format : "", outcome_of(source),
-						 g_array_index(ingested->added, int64_t, index) };
+		struct rf_ingest_outcome outcome = g_array_index(ingested->outcomes, struct rf_ingest_outcome, index);
+		rows[index] = (struct file_row){ source->name, source->format ? source->format : "",
+						 kinds[outcome.kind], outcome.added, source->duplicates };
+		reread += outcome.kind == RF_INGEST_REREAD;
 		added += rows[index].added;
 	}
 	rf_add_table(result, "files", "",
@@ -133,39 +100,49 @@ static void add_files(const rf_ingested *ingested, rf_node *result)
 	rf_add(result, "added", NULL, rf_count(added));
 	if (added > 0)
 		rf_say(result, RF_GOOD, "Added %s.", rf_counted(added, "request").text);
-	else
+	else if (reread == 0)
 		rf_say(result, RF_PLAIN, "Nothing was new.");
+	if (reread > 0)
+		rf_say(result, RF_PLAIN, "Read %s anew with these options, in place of the old reading.",
+		       rf_counted(reread, "log").text);
+	rf_add(result, "dropped", NULL, rf_count(ingested->stored_copies + ingested->orphans.requests));
+	if (ingested->stored_copies > 0)
+		rf_say(result, RF_PLAIN, "Dropped %s that the store would else hold twice.",
+		       rf_counted(ingested->stored_copies, "stored request").text);
 }
 
 rf_node *rf_input_ingest(const struct rf_input_request *request, struct rf_store_change change, const GArray **warnings,
 			 GError **error)
 {
-	g_autoptr(GPtrArray) files = list_logs(request->paths, error);
-	g_autoptr(rf_store) store = files ? rf_store_open(change.path, RF_STORE_CREATE, change.wait_us, error) : NULL;
-	if (!store)
-		return NULL;
-	struct rf_ingest_request ingest = { files, request->settings, request->resources.threads, request->progress,
+	struct rf_ingest_request ingest = { request->paths,	      change.path,	  change.wait_us,
+					    request->settings,	      request->resources, request->progress,
 					    request->progress_context };
-	rf_ingested *ingested = rf_store_ingest(store, &ingest, error);
+	rf_ingested *ingested = rf_store_ingest(&ingest, error);
 	if (!ingested)
 		return NULL;
 	g_autoptr(rf_node) result = rf_object_new();
 	rf_keep(result, ingested, (GDestroyNotify)rf_ingested_free);
-	*warnings = add_input(ingested, result);
+	*warnings = add_input(ingested, change.path, result);
 	add_files(ingested, result);
-	return add_holdings(store, result, error) ? g_steal_pointer(&result) : NULL;
+	add_holdings(change.path, ingested->held, result);
+	return g_steal_pointer(&result);
 }
 
 rf_node *rf_input_prune(struct rf_store_change change, int64_t before_us, GError **error)
 {
 	g_autoptr(rf_store) store = rf_store_open(change.path, RF_STORE_WRITE, change.wait_us, error);
-	int64_t dropped;
-	if (!store || !rf_store_prune(store, before_us, &dropped, error))
+	struct rf_pruned pruned;
+	struct rf_holdings held;
+	if (!store || !rf_store_prune(store, before_us, &pruned, error) || !rf_store_holdings(store, &held, error))
 		return NULL;
-	g_autoptr(rf_node) result = rf_object_new();
+	rf_node *result = rf_object_new();
 	rf_add(result, "before", NULL, rf_time(before_us));
-	rf_add(result, "dropped", NULL, rf_count(dropped));
-	rf_say(result, RF_PLAIN, "Dropped %s from before %s (UTC).", rf_counted(dropped, "request").text,
+	rf_add(result, "dropped", NULL, rf_count(pruned.requests));
+	rf_say(result, RF_PLAIN, "Dropped %s from before %s (UTC).", rf_counted(pruned.requests, "request").text,
 	       rf_minute_words(NULL, before_us).text);
-	return add_holdings(store, result, error) ? g_steal_pointer(&result) : NULL;
+	g_autofree char *damage = rf_orphans_message(change.path, pruned.orphans);
+	if (damage)
+		rf_say(result, RF_CAUTION, "%s", damage);
+	add_holdings(change.path, held, result);
+	return result;
 }

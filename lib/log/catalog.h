@@ -53,8 +53,10 @@ static inline bool rf_is_blank(struct rf_str value)
 {
 	if (value.len < 2)
 		return value.len == 0 || *value.ptr == '-';
-	if (*value.ptr != '"' && *value.ptr != 'n' && *value.ptr != 'N' && *value.ptr != '\\' && *value.ptr != 'R' &&
-	    *value.ptr != '[')
+	static const bool may_begin[UINT8_MAX + 1] = {
+		['"'] = true, ['n'] = true, ['N'] = true, ['\\'] = true, ['R'] = true, ['['] = true
+	};
+	if (G_LIKELY(!may_begin[(uint8_t)*value.ptr]))
 		return false;
 	return rf_str_equal(value, RF_STR("\"\"")) || rf_str_equal(value, RF_STR("null")) ||
 	       rf_str_equal(value, RF_STR("NULL")) || rf_str_equal(value, RF_STR("\\N")) ||

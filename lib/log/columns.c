@@ -1,5 +1,6 @@
 #include "log/columns.h"
 
+#include "log/signature.h"
 #include "log/targets.h"
 
 #define BATCH_ROWS RF_TARGET_BATCH_ROWS
@@ -8,6 +9,7 @@ struct rf_columns {
 	rf_fields wanted, fields; /* the second, as far as the parser has them */
 	rf_names *const *names;
 	const struct rf_parser *parser;
+	bool is_json;
 	struct rf_block *storage, block;
 	size_t rows, named_rows; /* the others' names wait in `texts` */
 	struct rf_str texts[RF_FIELD_COUNT][BATCH_ROWS];
@@ -39,10 +41,11 @@ void rf_columns_free(rf_columns *columns)
 
 void rf_columns_start(rf_columns *columns, const struct rf_parser *parser)
 {
-	rf_fields present = RF_WITH(CALLER) | (parser->wrapper_count ? RF_WITH(REPLICA) : 0);
+	rf_fields present = RF_WITH(CALLER) | RF_WITH(SIGNATURE) | (parser->wrapper_count ? RF_WITH(REPLICA) : 0);
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		present |= parser->mapping.rules[role].count ? rf_role_fields(role) : 0;
 	columns->parser = parser;
+	columns->is_json = parser->format->kind == RF_FORMAT_JSON;
 	columns->fields = columns->wanted & present;
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
 		columns->block.column[field] =
@@ -68,13 +71,37 @@ static void put_role(rf_columns *columns, enum rf_field field, enum rf_role role
 	put_name(columns, field, name);
 }
 
-static inline void put_target(rf_columns *columns, struct rf_split *split)
+static inline struct rf_target target_of(const struct rf_parser *parser, struct rf_split *split)
+{
+	const struct rf_rule *rules = parser->mapping.rules;
+	if (!(rules[RF_ROLE_METHOD].count | rules[RF_ROLE_PATH].count | rules[RF_ROLE_QUERY].count))
+		return (struct rf_target){ rf_role_value(parser, RF_ROLE_REQUEST, split) };
+	return (struct rf_target){ rf_role_value(parser, RF_ROLE_REQUEST, split),
+				   rf_role_value(parser, RF_ROLE_METHOD, split),
+				   rf_role_value(parser, RF_ROLE_PATH, split),
+				   rf_role_value(parser, RF_ROLE_QUERY, split) };
+}
+
+__attribute__((noinline)) static void put_mesh(rf_columns *columns, const struct rf_request *request,
+					       struct rf_split *split)
 {
 	const struct rf_parser *parser = columns->parser;
-	struct rf_target target = { rf_role_value(parser, RF_ROLE_REQUEST, split),
-				    rf_role_value(parser, RF_ROLE_METHOD, split),
-				    rf_role_value(parser, RF_ROLE_PATH, split),
-				    rf_role_value(parser, RF_ROLE_QUERY, split) };
+	struct rf_target target = target_of(parser, split);
+	columns->block.mesh[columns->rows] = rf_mesh_call(rf_role_value(parser, RF_ROLE_CLUSTER, split),
+							  rf_role_value(parser, RF_ROLE_REQUEST_ID, split),
+							  rf_call_hash(&target), request->logged == RF_LOGGED_REFUSED);
+}
+
+static inline void put_signature(rf_columns *columns, const struct rf_request *request, struct rf_split *split)
+{
+	rf_byte_sums sums = rf_sum_line(request->text.line, request->stamp_text, columns->is_json);
+	columns->block.signature[columns->rows] =
+		rf_signature(sums, request->text.replica, rf_logged_target(columns->parser, split));
+}
+
+static inline void put_target(rf_columns *columns, struct rf_split *split)
+{
+	struct rf_target target = target_of(columns->parser, split);
 	if (columns->fields & RF_WITH(CALL))
 		columns->block.call_hash[columns->rows] = rf_call_hash(&target);
 	if (columns->fields & RF_NAMED_TARGET_FIELDS)
@@ -101,8 +128,8 @@ static void put_others(rf_columns *columns, const struct rf_request *request, st
 	else
 		put_name(columns, RF_FIELD_REPLICA,
 			 parser->options->masked
-				 ? rf_mask(columns->masker, RF_MASK_SECRET, request->replica, &split->arena)
-				 : request->replica);
+				 ? rf_mask(columns->masker, RF_MASK_SECRET, request->text.replica, &split->arena)
+				 : request->text.replica);
 	for (unsigned i = 0; columns->fields >> (RF_FIELD_CUSTOM + i); i++)
 		put_role(columns, RF_FIELD_CUSTOM + i, RF_ROLE_CUSTOM + i, split);
 }
@@ -135,7 +162,7 @@ __attribute__((flatten)) bool rf_columns_add(rf_columns *columns, const struct r
 {
 	const rf_fields target_fields = RF_WITH(METHOD) | RF_TARGET_FIELDS;
 	const rf_fields request_fields = RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(LOGGED) | RF_WITH(STATUS) |
-					 RF_WITH(DURATION) | RF_WITH(COST);
+					 RF_WITH(DURATION) | RF_WITH(COST) | RF_WITH(SIGNATURE) | RF_WITH(MESH);
 	struct rf_block *block = &columns->block;
 	size_t row = columns->rows;
 	bool hidden = request->caller_is_secret || columns->parser->options->masked;
@@ -150,6 +177,10 @@ __attribute__((flatten)) bool rf_columns_add(rf_columns *columns, const struct r
 		block->duration_us[row] = request->duration_us;
 	if (block->cost)
 		block->cost[row] = request->cost;
+	if (block->signature)
+		put_signature(columns, request, split);
+	if (block->mesh)
+		put_mesh(columns, request, split);
 	if (columns->fields & target_fields)
 		put_target(columns, split);
 	if (columns->fields & ~(request_fields | target_fields))

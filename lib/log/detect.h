@@ -27,6 +27,7 @@ struct rf_detection {
 	char *doubt; /* a field that the user named, and that the head lacks */
 	char *format, **mapping, **hints;
 	struct rf_origin origin;
+	bool only_health_checks; /* among the first requests */
 };
 
 void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_workspace *work, struct rf_detection *found);

@@ -12,7 +12,7 @@ struct rf_intake *rf_intake_new(struct rf_plan *plan, const char *name, bool ide
 {
 	struct rf_source *earlier = plan->source;
 	plan->source = rf_source_new(name);
-	if (plan->duplicate_of) /* it is not read again */
+	if (plan->duplicate_of) /* it is not hashed again */
 		plan->source->content = earlier->content;
 	rf_source_free(earlier);
 	plan->source->duplicate_of = g_strdup(plan->duplicate_of);
@@ -34,6 +34,18 @@ struct rf_intake *rf_intake_ref(struct rf_intake *intake)
 	return g_atomic_rc_box_acquire(intake);
 }
 
+/* The source that holds it has counted its other lines. */
+static void count_as_duplicate(struct rf_source *source)
+{
+	source->lines = source->duplicates = source->requests;
+	source->unreadable = source->other_records = 0;
+	memset(source->flaws, 0, sizeof(source->flaws));
+	for (guint i = 0; i < source->days->len; i++) {
+		struct rf_source_day *day = &g_array_index(source->days, struct rf_source_day, i);
+		*day = (struct rf_source_day){ day->day, day->requests, 0, day->refused, day->requests, day->refused };
+	}
+}
+
 static void complete(void *data)
 {
 	struct rf_intake *intake = data;
@@ -41,6 +53,8 @@ static void complete(void *data)
 	pthread_mutex_lock(&intake->lock);
 	rf_sum_pieces(source, intake->pieces);
 	pthread_mutex_unlock(&intake->lock);
+	if (source->duplicate_of)
+		count_as_duplicate(source);
 	if (intake->hash) {
 		source->content.first_hash = source->origin.source_hash;
 		source->content.bytes = intake->offset;

@@ -20,7 +20,14 @@ struct rf_plan {
 	int known;
 	int64_t resume_offset;
 	uint64_t twin;
+	bool only_health_checks; /* as far as its head shows */
 };
+
+/* A copy of another source of this run is parsed, so that its requests are counted. One of known content is not. */
+static inline bool rf_plan_is_skipped(const struct rf_plan *plan)
+{
+	return plan->duplicate_of && plan->known >= 0;
+}
 
 void rf_plan_free(struct rf_plan *plan);
 

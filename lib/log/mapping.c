@@ -206,6 +206,9 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_catalog *catalog, cons
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		map_role(&mapper, role);
 	map_unnamed_forwarding(&mapper);
+	/* Only a mesh has a use for the id, and each mapped field slows the reading of JSON. */
+	if (mapping->rules[RF_ROLE_CLUSTER].count == 0)
+		mapping->rules[RF_ROLE_REQUEST_ID].count = 0;
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		for (unsigned i = 0; role != RF_ROLE_SIGNS && i < mapping->rules[role].count; i++)
 			settle_term(&mapper, role, &mapping->rules[role].terms[i]);

@@ -18,6 +18,8 @@ size_t rf_parser_needed(const struct rf_parser *parser, rf_fields fields)
 {
 	fields |= RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(ADDRESS) | RF_WITH(LOGGED) | RF_WITH(DURATION) |
 		  RF_WITH(COST);
+	if (fields & (RF_WITH(SIGNATURE) | RF_WITH(MESH)))
+		fields |= RF_WITH(CALL);
 	size_t needed = 0;
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
 		const struct rf_rule *rule = &parser->mapping.rules[role];
@@ -140,8 +142,8 @@ static int read_end_time(const struct rf_parser *parser, struct rf_workspace *wo
 static inline int read_times(const struct rf_parser *parser, struct rf_workspace *work, struct rf_request *request)
 {
 	const struct rf_mapping *mapping = &parser->mapping;
-	if (!rf_read_stamp(rf_role_value(parser, RF_ROLE_TIME, &work->split), &parser->stamps, &work->stamps,
-			   &request->stamp))
+	request->stamp_text = rf_role_value(parser, RF_ROLE_TIME, &work->split);
+	if (!rf_read_stamp(request->stamp_text, &parser->stamps, &work->stamps, &request->stamp))
 		return RF_FLAW_TIME;
 	if (request->stamp.time_us < parser->earliest_us || request->stamp.time_us >= YEAR_2200_US)
 		return RF_FLAW_STRAY_TIME;
@@ -226,17 +228,16 @@ __attribute__((flatten)) int rf_parse_record(const struct rf_parser *parser, str
 {
 	if (record.len > RF_MAX_LINE_BYTES)
 		return RF_FLAW_LONG_LINE;
-	struct rf_unwrapped text = { record };
+	request->text = (struct rf_unwrapped){ record };
 	for (size_t i = 0; i < parser->wrapper_count; i++)
-		rf_unwrap(&parser->wrappers[i], &text, &work->split);
-	request->replica = text.replica;
-	request->further_copies = text.further_copies;
-	int outcome = parser->layout->split(parser->layout, text.line, needed, &work->split);
+		rf_unwrap(&parser->wrappers[i], &request->text, &work->split);
+	struct rf_str line = request->text.line;
+	int outcome = parser->layout->split(parser->layout, line, needed, &work->split);
 	if (outcome == RF_RECORD_READ)
 		outcome = read_fields(parser, work, request);
 	if (outcome >= RF_RECORD_READ)
 		return outcome;
-	struct rf_str bare = rf_trim(rf_str_between(text.line.ptr + rf_byte_order_mark(text.line), rf_end(text.line)));
+	struct rf_str bare = rf_trim(rf_str_between(line.ptr + rf_byte_order_mark(line), rf_end(line)));
 	bool header = parser->header && rf_str_equal(bare, rf_str_of(parser->header));
 	return header || bare.len == 0 || rf_is_message(bare) ? RF_RECORD_OTHER : outcome;
 }

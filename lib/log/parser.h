@@ -25,6 +25,7 @@ struct rf_parser {
 	int64_t earliest_us; /* a stamp before it is a stray */
 	char *header; /* a table's, which is no request where it comes again */
 	int64_t body_offset; /* where a table's rows start */
+	uint16_t target_field; /* of the path, or else the request line; RF_NO_FIELD if it has neither */
 	bool mixed; /* JSON in which a record with no method, path or status is something else */
 	bool answers_apart; /* requests have a path and an address, so a status with neither is no request */
 };
@@ -43,10 +44,10 @@ struct rf_workspace {
 struct rf_request {
 	struct rf_stamp stamp;
 	int64_t arrival_us, duration_us, cost;
-	struct rf_str caller, replica;
+	struct rf_unwrapped text;
+	struct rf_str stamp_text, caller;
 	enum rf_caller_kind caller_kind;
 	bool caller_is_secret;
-	unsigned further_copies; /* that the same record stands for */
 	uint16_t status;
 	uint8_t logged;
 };
@@ -62,20 +63,27 @@ struct rf_str rf_role_address(const struct rf_parser *parser, struct rf_split *s
 /* The sum of the role's parts, in microseconds; RF_ABSENT if there is none. False if one cannot be read. */
 bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const struct rf_split *split, int64_t *sum);
 
-/* rf_role_text(), quick where the role has at most one field. */
+/* rf_role_text(), quick where the role's first field settles it. */
 static inline struct rf_str rf_role(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
 				    const struct rf_term **term)
 {
 	const struct rf_rule *rule = &parser->mapping.rules[role];
 	*term = rule->terms;
-	if (rule->count != 1)
-		return rule->count ? rf_role_text(parser, role, split, term) : (struct rf_str){ 0 };
+	if (rule->count == 0)
+		return (struct rf_str){ 0 };
 	struct rf_str value = split->values[rule->terms[0].field];
-	return rf_is_blank(value) ? (struct rf_str){ 0 } : value;
+	if (G_LIKELY(!rf_is_blank(value) && (rule->count == 1 || !rule->terms[1].joins)))
+		return value;
+	return rule->count == 1 ? (struct rf_str){ 0 } : rf_role_text(parser, role, split, term);
 }
 
 static inline struct rf_str rf_role_value(const struct rf_parser *parser, enum rf_role role, struct rf_split *split)
 {
 	const struct rf_term *term;
 	return rf_role(parser, role, split, &term);
+}
+
+static inline struct rf_str rf_logged_target(const struct rf_parser *parser, const struct rf_split *split)
+{
+	return parser->target_field == RF_NO_FIELD ? (struct rf_str){ 0 } : split->values[parser->target_field];
 }

@@ -5,6 +5,8 @@ struct job {
 	struct rf_piece_parser *owner;
 	const struct rf_piece *piece;
 	size_t needed, needed_by_witness;
+	int64_t body_offset; /* in the content: records before it are a table's title or header */
+	struct rf_span span;
 	int64_t block_offset; /* of the first waiting row, or RF_ABSENT */
 	struct rf_source_day *day; /* of the latest request */
 	int64_t day_begin_us;
@@ -16,11 +18,11 @@ static void deliver(struct job *job, bool unfinished)
 	if (job->block_offset == RF_ABSENT)
 		return;
 	struct rf_piece_parser *owner = job->owner;
-	struct rf_delivery delivery = { .source = job->piece->source,
-					.origin = job->piece->source->origin,
+	struct rf_delivery delivery = { .origin = job->piece->source->origin,
 					.unfinished = unfinished,
 					.worker = owner->worker };
 	delivery.block = rf_columns_take(owner->columns, &owner->work.split, &delivery.witnesses);
+	delivery.origin.source = job->piece->source;
 	delivery.origin.offset = (uint64_t)job->block_offset;
 	job->block_offset = RF_ABSENT;
 	job->stopped = job->stopped || !owner->reading->sink.deliver(owner->reading->sink.context, &delivery);
@@ -72,7 +74,7 @@ static inline unsigned parse_record(struct job *job, struct rf_str record, int64
 	bool witness = rf_is_witness((uint64_t)offset);
 	struct rf_request request;
 	int outcome = RF_RECORD_OTHER;
-	if (offset - piece->text_offset >= piece->parser->body_offset)
+	if (offset >= job->body_offset)
 		outcome = rf_parse_record(piece->parser, record,
 					  witness || unfinished ? job->needed_by_witness : job->needed, &owner->work,
 					  &request);
@@ -88,14 +90,14 @@ static inline unsigned parse_record(struct job *job, struct rf_str record, int64
 		return 0;
 	}
 	count_request(job, &request);
-	struct rf_span span = owner->reading->span;
-	if (offset < piece->resume_offset || request.arrival_us < span.begin_us || request.arrival_us >= span.end_us)
-		return request.further_copies;
+	if (offset < piece->resume_offset || request.arrival_us < job->span.begin_us ||
+	    request.arrival_us >= job->span.end_us)
+		return request.text.further_copies;
 	if (job->block_offset == RF_ABSENT)
 		job->block_offset = offset;
 	if (rf_columns_add(owner->columns, &request, &owner->work.split, witness) || unfinished)
 		deliver(job, unfinished);
-	return request.further_copies;
+	return request.text.further_copies;
 }
 
 static inline void parse_copies(struct job *job, struct rf_str record, int64_t line, bool unfinished)
@@ -120,6 +122,21 @@ __attribute__((noinline)) static void parse_streams(struct job *job, struct rf_s
 	}
 }
 
+/* The usual case, with nothing to decide for each line. Returns where a last line with no end begins. */
+__attribute__((flatten, noinline)) static const char *parse_whole_lines(struct job *job, int64_t *lines)
+{
+	const char *at = job->piece->text.ptr, *end = rf_end(job->piece->text);
+	int64_t line = 0;
+	for (const char *line_end; at < end && (line_end = memchr(at, '\n', (size_t)(end - at))); at = line_end + 1) {
+		struct rf_str record = rf_frame_ending(at, line_end, end).record;
+		line++;
+		if (record.len)
+			parse_copies(job, record, line, false);
+	}
+	*lines = line;
+	return at;
+}
+
 __attribute__((flatten)) static void parse_records(struct job *job)
 {
 	const struct rf_piece *piece = job->piece;
@@ -127,7 +144,8 @@ __attribute__((flatten)) static void parse_records(struct job *job)
 		piece->parser ? piece->parser->framing : (struct rf_framing){ RF_FRAME_LINES };
 	bool by_line = framing.kind == RF_FRAME_LINES;
 	int64_t lines = 0;
-	for (const char *at = piece->text.ptr, *end = rf_end(piece->text); at < end;) {
+	const char *at = by_line && piece->parser ? parse_whole_lines(job, &lines) : piece->text.ptr;
+	for (const char *end = rf_end(piece->text); at < end;) {
 		struct rf_frame frame = by_line ? rf_frame_line(at, end) : rf_frame_next(&framing, at, end, true);
 		int64_t line = 1 + lines + (by_line ? 0 : rf_count_line_ends(at, frame.record.ptr));
 		if (!frame.whole)
@@ -148,12 +166,13 @@ __attribute__((flatten)) static void parse_records(struct job *job)
 
 bool rf_parse_piece(struct rf_piece_parser *parser, const struct rf_piece *piece)
 {
-	struct job job = { parser, piece, .block_offset = RF_ABSENT };
+	struct job job = { parser, piece, .span = parser->reading->span, .block_offset = RF_ABSENT };
 	parser->counts = (struct rf_piece_counts){ piece->offset, .first_us = INT64_MAX, .last_us = INT64_MIN,
 						   .last_day = RF_NO_DAY };
 	parser->work.stamps = parser->work.end_stamps = (struct rf_stamp_cache){ 0 };
 	g_array_set_size(parser->days, 0);
 	if (piece->parser) {
+		job.body_offset = piece->text_offset + piece->parser->body_offset;
 		job.needed = rf_parser_needed(piece->parser, parser->reading->fields);
 		job.needed_by_witness = piece->parser->header ? piece->parser->layout->names->len
 							      : rf_parser_needed(piece->parser, RF_ALL_FIELDS);

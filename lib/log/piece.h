@@ -10,7 +10,7 @@ struct rf_piece {
 	int64_t offset; /* in the source's content */
 	bool last; /* the source ends with it */
 	const struct rf_parser *parser; /* NULL: every line is unreadable */
-	const struct rf_source *source;
+	struct rf_source *source;
 	int64_t text_offset; /* where the source's text starts, past any byte order mark or NULs */
 	int64_t resume_offset; /* records before it are counted, and not delivered */
 };

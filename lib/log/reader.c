@@ -3,7 +3,7 @@
  * are copies, and the reading starts again.
  */
 #include "base/parallel.h"
-#include "log/duplicates.h"
+#include "log/prefixes.h"
 #include "log/tap.h"
 
 #define PIECE_BYTES ((size_t)256 << 10) /* stays in a core's cache */
@@ -116,6 +116,13 @@ static GPtrArray *all_plans(const struct reader *reader)
 	return plans;
 }
 
+/* Other settings may find another first request in the same bytes, so that only the hashes of the bytes tell. */
+static bool may_continue_known(const struct reader *reader)
+{
+	g_autoptr(GPtrArray) plans = all_plans(reader);
+	return rf_plans_begin_like_known(plans, reader->reading->known, reader->reading->known_count);
+}
+
 static bool read_once_each(struct reader *reader, GError **error)
 {
 	const struct rf_log_reading *reading = reader->reading;
@@ -124,7 +131,7 @@ static bool read_once_each(struct reader *reader, GError **error)
 			error, rf_log_file_name(reader->taps->file), 0,
 			"two files in this archive begin alike, and a pipe cannot be read again to compare them "
 			"(save it as a file)");
-	if (!run_round(reader, IDENTIFY, error))
+	if (reader->alike && !run_round(reader, IDENTIFY, error))
 		return false;
 	g_autoptr(GPtrArray) plans = all_plans(reader);
 	if (rf_plan_probes(plans, reading->known, reading->known_count) && !run_round(reader, IDENTIFY, error))
@@ -186,9 +193,9 @@ GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_reading *read
 	reader.round = (struct rf_round){ detector, .piece_bytes = reading->identify ? STORED_PIECE_BYTES : PIECE_BYTES,
 					  .admit = admit, .context = &reader };
 	for (size_t i = 0; i < reading->known_count; i++)
-		rf_tally_add(&reader.beginnings, (int64_t)(reading->known[i].first_hash >> 1), 1);
+		rf_tally_add(&reader.beginnings, (int64_t)(reading->known[i].source->content.first_hash >> 1), 1);
 	bool read = open_taps(&reader, files, error) && run_round(&reader, TRY, error) &&
-		    (!reader.alike || read_once_each(&reader, error));
+		    ((!reader.alike && !may_continue_known(&reader)) || read_once_each(&reader, error));
 	GPtrArray *sources = read ? take_sources(&reader) : NULL;
 	close_taps(&reader);
 	rf_tally_clear(&reader.beginnings);

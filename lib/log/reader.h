@@ -13,8 +13,11 @@
 
 struct rf_delivery {
 	const struct rf_block *block; /* never empty; has no column that the source lacks; lasts for the call */
-	const struct rf_source *source; /* the one that rf_log_read() will return; only its address is settled yet */
-	struct rf_origin origin; /* `offset` is that of the block's first line in the content */
+	/*
+	 * `offset` is that of the block's first line in the content. `source` is the struct rf_source that
+	 * rf_log_read() will return, of which only the address is settled yet.
+	 */
+	struct rf_origin origin;
 	bool unfinished; /* the block is a last line with no line end: a grown copy delivers that line again */
 	struct rf_witnesses witnesses;
 	unsigned worker; /* below `threads` */
@@ -32,6 +35,11 @@ struct rf_log_sink {
 	void *context;
 };
 
+struct rf_known_source {
+	const struct rf_source *source;
+	bool read_anew; /* the settings ask for another reading of it */
+};
+
 struct rf_log_reading {
 	const rf_log_settings *settings;
 	rf_fields fields; /* besides the arrival and the caller; durations always come, since they settle ties */
@@ -43,9 +51,9 @@ struct rf_log_reading {
 	/*
 	 * With `identify`: what was read before. A source that repeats known[i], or is an earlier copy of it, has
 	 * `known` i and `duplicate_of` set. One that continues it has `known` i, counts that cover all of it, and
-	 * delivers only the rows from known[i].whole_bytes on.
+	 * delivers only the rows after it. Where known[i] is to be read anew, both deliver every row instead.
 	 */
-	const struct rf_content *known;
+	const struct rf_known_source *known;
 	size_t known_count;
 
 	/* Optional; called from one worker at a time. The total is RF_ABSENT for a pipe. */

@@ -162,6 +162,9 @@ static bool hold_latest(const GPtrArray *files, GError **error)
 			continue;
 		file->size_bytes = size_now(file->fd);
 		file->tail_hash = hash_tail(file->fd, file->size_bytes);
+		/* Some file systems give every file a size of 0. Such a file is read as a pipe is. */
+		if (file->size_bytes == 0 && rf_read_at(file->fd, &(char){ 0 }, 1, 0) != 0 && size_now(file->fd) == 0)
+			file->size_bytes = RF_ABSENT;
 	}
 	return true;
 }

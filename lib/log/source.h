@@ -52,13 +52,14 @@ struct rf_content {
 /* A day in UTC. An unreadable line belongs to the day of the request before it. */
 struct rf_source_day {
 	int64_t day, requests, unreadable, refused;
+	int64_t duplicates, refused_duplicates; /* among `requests`, and among `refused` */
 };
 
 /* Every count is over the whole source, whatever the span, and also where reading resumed. */
 struct rf_source {
 	char *name; /* as the user would name it; `a.tar:b.log` for a member */
 	char *skipped; /* if set, why it holds no request; it is not an error unless no source has one */
-	char *duplicate_of; /* if set, it was not read, since that source holds all of it; its counts are 0 */
+	char *duplicate_of; /* if set, that source holds all of it, so it delivers nothing */
 
 	char *doubt; /* if set, its head lacks a field that the user named; an error if so in every source. Not stored
 		      */
@@ -70,6 +71,7 @@ struct rf_source {
 	int64_t resolution_us; /* of the stamps as written */
 
 	int64_t lines, requests, unreadable;
+	int64_t duplicates; /* those of `requests` that are copies, and were left out */
 	int64_t other_records; /* headers, start-up messages and TCP records; blank lines count only as lines */
 	int64_t flaws[RF_FLAW_COUNT]; /* `unreadable`, by reason */
 	int64_t flaw_lines[RF_FLAW_COUNT][RF_SOURCE_EXAMPLES]; /* the first line numbers of each; then 0 */
@@ -82,6 +84,19 @@ struct rf_source {
 	struct rf_content content; /* only if the reader was asked to identify */
 	int known; /* the index of the known content that it repeats or continues, or -1 */
 };
+
+static inline int64_t rf_unique_requests(const struct rf_source *source)
+{
+	return source->duplicate_of ? 0 : source->requests - source->duplicates;
+}
+
+/* Copies are not counted by the kind of their caller, so each kind is taken to have its share of them. */
+static inline int64_t rf_unique_requests_by(const struct rf_source *source, enum rf_caller_kind kind)
+{
+	return source->duplicates ? (int64_t)(__extension__(__int128) source->callers[kind] *
+					      rf_unique_requests(source) / source->requests)
+				  : source->callers[kind];
+}
 
 /* Empty, with its lists allocated. */
 struct rf_source *rf_source_new(const char *name);

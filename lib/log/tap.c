@@ -169,6 +169,7 @@ static void adopt(struct rf_intake *intake, struct rf_detection *found)
 	g_strfreev(source->hints);
 	source->hints = g_steal_pointer(&found->hints);
 	source->stamps_end = found->parser->mapping.edge == RF_EDGE_END;
+	intake->plan->only_health_checks = found->only_health_checks;
 	source->origin = found->origin;
 	source->origin.twin = intake->plan->twin;
 	g_ptr_array_add(intake->parsers, g_steal_pointer(&found->parser));
@@ -212,7 +213,7 @@ static void open_source(const struct turn *turn)
 	g_autofree char *name = g_strconcat(rf_log_file_name(tap->file), member ? ":" : NULL, member, NULL);
 	state->intake = rf_intake_new(plan, name, turn->round->identify);
 	turn->buffer->length = 0;
-	if (plan->duplicate_of)
+	if (rf_plan_is_skipped(plan))
 		end_source(tap);
 	else
 		start_source(turn);

@@ -1,11 +1,13 @@
 #include "log/trial.h"
 
 #include "base/secret.h"
+#include "log/signature.h"
 #include "log/usual.h"
 
 #include <xxhash.h>
 
 #define VOTING_REQUESTS 5
+#define HEALTH_CHECK_REQUESTS 200
 #define YEAR_1971_US (365 * RF_DAY_US)
 #define YEAR_1990_US (7305 * RF_DAY_US)
 
@@ -22,7 +24,7 @@ bool rf_head_next(const struct rf_trial *trial, const char **at, struct rf_str *
 }
 
 struct findings {
-	int64_t requests, modern, flaws[RF_FLAW_COUNT];
+	int64_t requests, modern, health_checks, flaws[RF_FLAW_COUNT];
 	struct rf_origin origin;
 };
 
@@ -41,6 +43,7 @@ static struct findings read_head(const struct rf_trial *trial, const struct rf_p
 		if (outcome != RF_RECORD_READ)
 			continue;
 		findings.modern += request.stamp.time_us > YEAR_1990_US;
+		findings.health_checks += rf_targets_health_check(rf_logged_target(parser, &trial->work->split));
 		if (findings.requests++ == 0)
 			findings.origin = (struct rf_origin){ request.arrival_us, XXH3_64bits(record.ptr, record.len) };
 	}
@@ -228,6 +231,9 @@ static char *format_name(const struct rf_parser *parser)
 static bool accept_parser(struct rf_trial *trial, struct rf_parser *parser, const struct rf_sampled *stamps,
 			  const char *doubt)
 {
+	const struct rf_rule *rules = parser->mapping.rules,
+			     *target = &rules[rules[RF_ROLE_PATH].count ? RF_ROLE_PATH : RF_ROLE_REQUEST];
+	parser->target_field = target->count ? target->terms[0].field : RF_NO_FIELD;
 	struct findings findings = read_head(trial, parser, VOTING_REQUESTS);
 	if (findings.requests == 0) {
 		explain(trial, doubt ? g_strdup(doubt) : describe_flaws(parser->format, &findings, stamps));
@@ -237,6 +243,9 @@ static bool accept_parser(struct rf_trial *trial, struct rf_parser *parser, cons
 		parser->earliest_us = YEAR_1971_US;
 	if (parser->earliest_us > findings.origin.source_first_us)
 		findings = read_head(trial, parser, 1);
+	if (findings.health_checks == findings.requests)
+		findings = read_head(trial, parser, HEALTH_CHECK_REQUESTS);
+	trial->found->only_health_checks = findings.health_checks == findings.requests;
 	trial->found->origin = findings.origin;
 	trial->found->origin.written_at_end = !parser->format->in_arrival_order || parser->mapping.edge == RF_EDGE_END;
 	trial->found->format = format_name(parser);
@@ -253,6 +262,7 @@ static struct rf_parser *new_parser(const struct rf_trial *trial, const struct r
 	parser->mapping = *mapping;
 	parser->header = g_strdup(trial->draft.header);
 	parser->earliest_us = -RF_DAY_US;
+	parser->target_field = RF_NO_FIELD;
 	parser->stamps = (struct rf_stamp_rules){ in_utc ? NULL : parser->options->zone,
 						  mapping->rules[RF_ROLE_TIME].terms[0].unit, mapping->order,
 						  parser->framing.delimiter == ';' ? ',' : '.' };

@@ -2,6 +2,7 @@
 
 #include "base/secret.h"
 #include "log/address.h"
+#include "log/signature.h"
 
 #define KEY_HEADERS "xapikey apikey xapitoken xauthkey ocpapimsubscriptionkey"
 #define ADDRESSES                                                                                                   \
@@ -115,6 +116,8 @@ static const struct usual {
 	[RF_ROLE_VERDICT] = { "limitreqstatus limitconnstatus verdict", looks_like_verdict, .all = true },
 	[RF_ROLE_RETRY_AFTER] = { "retryafter" },
 	[RF_ROLE_USER] = { "enduser userid xuserid remoteuser user username" },
+	[RF_ROLE_CLUSTER] = { "upstreamcluster upstreamclusterraw cluster", rf_is_mesh_cluster },
+	[RF_ROLE_REQUEST_ID] = { "requestid xrequestid" },
 };
 
 void rf_rule_add(struct rf_rule *rule, struct rf_term term)

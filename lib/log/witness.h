@@ -14,7 +14,7 @@
 static inline bool rf_is_witness(uint64_t line_offset)
 {
 	int64_t odds = (int64_t)MIN(line_offset, (uint64_t)RF_WITNESS_HEAD_BYTES * 128);
-	return rf_below(rf_mix(0, line_offset), odds) < RF_WITNESS_HEAD_BYTES;
+	return rf_below(line_offset * UINT64_C(0x9e3779b97f4a7c15), odds) < RF_WITNESS_HEAD_BYTES;
 }
 
 /* As logged, before any masking; each may be empty. */

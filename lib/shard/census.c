@@ -22,6 +22,7 @@ rf_census *rf_census_new(void)
 		.caller_requests = g_array_new(false, true, sizeof(int64_t)),
 		.summary = rf_summary_empty(),
 		.crowds = rf_crowds_new(),
+		.undecided = rf_undecided_list_new(),
 	};
 	rf_field_names_init(census->names);
 	return census;
@@ -38,6 +39,7 @@ void rf_census_free(rf_census *census)
 	g_array_unref(census->caller_requests);
 	rf_tally_clear(&census->summary.per_second);
 	rf_crowds_free(census->crowds);
+	g_array_unref(census->undecided);
 	g_free(census);
 }
 
@@ -67,17 +69,39 @@ static GVariant *names_variant(const rf_census *census)
 	return g_variant_builder_end(&fields);
 }
 
+static GVariant *undecided_variant(const rf_census *census)
+{
+	GVariantBuilder all = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ayayxxx)"));
+	for (guint i = 0; i < census->undecided->len; i++) {
+		const struct rf_undecided *one = &g_array_index(census->undecided, struct rf_undecided, i);
+		g_variant_builder_add(&all, "(^ay^ayxxx)", one->earlier, one->later, one->requests, one->first_us,
+				      one->last_us);
+	}
+	return g_variant_builder_end(&all);
+}
+
+static void add_undecided(rf_census *census, GVariant *all)
+{
+	for (size_t i = 0; i < g_variant_n_children(all); i++) {
+		struct rf_undecided one;
+		g_variant_get_child(all, i, "(^ay^ayxxx)", &one.earlier, &one.later, &one.requests, &one.first_us,
+				    &one.last_us);
+		g_array_append_val(census->undecided, one);
+	}
+}
+
 GVariant *rf_census_variant(const rf_census *census, const rf_log_settings *settings)
 {
 	const struct rf_trace_summary *summary = &census->summary;
 	const GArray *requests = census->caller_requests;
 	return g_variant_new(
-		"(@aay@aay@aay@ax(xxxub)@a(xx)@a(xx))",
+		"(@aay@aay@aay@ax(xxxub)@a(xx)@a(xx)@a(ayayxxx))",
 		g_variant_new_bytestring_array((const char *const *)census->files->pdata, census->files->len),
 		sources_variant(census, settings), names_variant(census),
 		rf_array_variant("x", requests->data, requests->len, sizeof(int64_t)), summary->requests,
 		summary->first_us, summary->last_us, summary->fields, (gboolean)summary->written_at_end,
-		rf_tally_variant(&summary->per_second), rf_tally_variant(rf_crowds_tally(census->crowds)));
+		rf_tally_variant(&summary->per_second), rf_tally_variant(rf_crowds_tally(census->crowds)),
+		undecided_variant(census));
 }
 
 static bool add_sources(rf_census *census, char **texts)
@@ -112,21 +136,20 @@ static bool add_names(rf_census *census, enum rf_field field, GVariant *texts, G
 bool rf_census_add(rf_census *census, GVariant *other, GError **error)
 {
 	g_auto(GStrv) sources = NULL;
-	g_autoptr(GVariant) names = NULL, requests = NULL, per_second = NULL, crowds = NULL;
-	struct rf_trace_summary part, *summary = &census->summary;
+	g_autoptr(GVariant) names = NULL, requests = NULL, per_second = NULL, crowds = NULL, undecided = NULL;
+	struct rf_trace_summary part = { 0 }, *summary = &census->summary;
 	gboolean written_at_end;
-	g_variant_get(other, "(aay^aay@aay@ax(xxxub)@a(xx)@a(xx))", NULL, &sources, &names, &requests, &part.requests,
-		      &part.first_us, &part.last_us, &part.fields, &written_at_end, &per_second, &crowds);
+	g_variant_get(other, "(aay^aay@aay@ax(xxxub)@a(xx)@a(xx)@a(ayayxxx))", NULL, &sources, &names, &requests,
+		      &part.requests, &part.first_us, &part.last_us, &part.fields, &written_at_end, &per_second,
+		      &crowds, &undecided);
 	bool sound = add_sources(census, sources) && g_variant_n_children(names) == RF_FIELD_COUNT;
 	for (enum rf_field field = 0; sound && field < RF_FIELD_COUNT; field++) {
 		g_autoptr(GVariant) texts = g_variant_get_child_value(names, field);
 		sound = !is_shared(field) || add_names(census, field, texts, requests);
 	}
-	summary->requests += part.requests;
-	summary->first_us = MIN(summary->first_us, part.first_us);
-	summary->last_us = MAX(summary->last_us, part.last_us);
-	summary->fields |= part.fields & RF_ALL_FIELDS;
-	summary->written_at_end |= written_at_end != 0;
+	part.written_at_end = written_at_end;
+	rf_summary_merge(summary, &part);
+	add_undecided(census, undecided);
 	rf_tally_add_variant(&summary->per_second, per_second);
 	rf_tally_add_variant(rf_crowds_tally(census->crowds), crowds);
 	return sound || rf_fail(error, "a census cannot be read (put the same program on every machine)");

@@ -4,7 +4,7 @@
 #include "input/details.h"
 #include "shard/job.h"
 
-#define RF_CENSUS_TYPE "(aayaayaayax(xxxub)a(xx)a(xx))"
+#define RF_CENSUS_TYPE "(aayaayaayax(xxxub)a(xx)a(xx)a(ayayxxx))"
 
 typedef struct rf_census {
 	GPtrArray *files; /* the piece's, by name */
@@ -13,6 +13,7 @@ typedef struct rf_census {
 	GArray *caller_requests; /* int64, by caller */
 	struct rf_trace_summary summary; /* without the callers */
 	rf_crowds *crowds;
+	GArray *undecided; /* struct rf_undecided */
 } rf_census;
 
 rf_census *rf_census_new(void);

@@ -13,7 +13,7 @@ typedef struct rf_job {
 	GHashTable *policies; /* by the path that the command names, as text that needs no other file */
 	uint32_t shard_count, piece_count;
 	GHashTable *leaders; /* by caller, the one whose shard it follows; most callers have none */
-	GPtrArray *together; /* lists of files that one piece must read, since they begin alike */
+	GPtrArray *together; /* lists of files that one piece must read, since they may hold the same requests */
 
 	GVariant *census; /* NULL until the logs are read */
 	GPtrArray *results; /* of the passes so far, as partials */

@@ -1,8 +1,10 @@
 #include "shard/merge.h"
 
 #include "base/sets.h"
+#include "base/sort.h"
 #include "shard/parcel.h"
 #include "shard/partial.h"
+#include "shard/samples.h"
 
 /* Parts that are numbered from 0, each taken once. */
 struct roll_call {
@@ -50,33 +52,58 @@ static uint32_t *sets_new(uint32_t count)
 	return parents;
 }
 
+/* A sample that a piece has. */
+struct holder {
+	int64_t sample;
+	uint32_t piece, kind; /* enum rf_sample_kind */
+};
+
 struct counting {
 	rf_census *census;
-	GHashTable *beginnings; /* by the hash of a source's first line, a piece that has such a source */
+	GArray *holders;
 	uint32_t *alike; /* sets of pieces */
-	bool any_alike;
 	GPtrArray *files; /* by piece, a list of names */
 };
 
 static bool take_census(void *context, uint32_t piece, GVariant *part, GError **error)
 {
 	struct counting *counting = context;
-	GPtrArray *sources = counting->census->sources;
+	g_autoptr(GVariant) census = g_variant_get_child_value(part, 0), samples = g_variant_get_child_value(part, 1);
+	g_variant_get_child(census, 0, "^aay", &counting->files->pdata[piece]);
+	size_t count;
+	const struct rf_tally_entry *entries = g_variant_get_fixed_array(samples, &count, sizeof(*entries));
+	for (size_t i = 0; i < count; i++)
+		g_array_append_vals(counting->holders,
+				    &(struct holder){ entries[i].key, piece, (uint32_t)entries[i].sum }, 1);
+
+	/* A copy of a whole file has the same first line, even where --since leaves none of its requests. */
+	const GPtrArray *sources = counting->census->sources;
 	guint first_new = sources->len;
-	if (!rf_census_add(counting->census, part, error))
+	if (!rf_census_add(counting->census, census, error))
 		return false;
-	g_variant_get_child(part, 0, "^aay", &counting->files->pdata[piece]);
 	for (guint i = first_new; i < sources->len; i++) {
-		struct rf_source *source = sources->pdata[i];
-		void *other_piece;
-		if (source->requests == 0)
-			continue;
-		if (g_hash_table_lookup_extended(counting->beginnings, &source->origin.source_hash, NULL, &other_piece))
-			counting->any_alike |= rf_join_sets(counting->alike, piece, GPOINTER_TO_UINT(other_piece));
-		else
-			g_hash_table_insert(counting->beginnings, &source->origin.source_hash, GUINT_TO_POINTER(piece));
+		const struct rf_source *source = sources->pdata[i];
+		struct holder holder = { (int64_t)source->origin.source_hash, piece, RF_SAMPLE_LINES };
+		if (source->requests > 0)
+			g_array_append_val(counting->holders, holder);
 	}
 	return true;
+}
+
+/* Returns whether it joined any. */
+static bool join_alike_pieces(struct counting *counting)
+{
+	g_array_sort(counting->holders, rf_compare_int64s);
+	const struct holder *all = (const struct holder *)counting->holders->data;
+	bool joined = false;
+	for (guint first = 0, next = 0; first < counting->holders->len; first = next) {
+		uint32_t kinds = 0;
+		for (; next < counting->holders->len && all[next].sample == all[first].sample; next++)
+			kinds |= all[next].kind;
+		for (guint other = first + 1; kinds == RF_SAMPLE_LINES && other < next; other++)
+			joined |= rf_join_sets(counting->alike, all[first].piece, all[other].piece);
+	}
+	return joined;
 }
 
 static void read_together(rf_job *job, struct counting *counting)
@@ -100,15 +127,15 @@ static void read_together(rf_job *job, struct counting *counting)
 bool rf_merge_censuses(rf_job *job, const char *const *parts, const rf_log_settings *settings, GError **error)
 {
 	g_autoptr(rf_census) census = rf_census_new();
-	g_autoptr(GHashTable) beginnings = g_hash_table_new(g_int64_hash, g_int64_equal);
+	g_autoptr(GArray) holders = g_array_new(false, false, sizeof(struct holder));
 	g_autofree uint32_t *alike = sets_new(job->piece_count);
 	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
 	g_ptr_array_set_size(files, (int)job->piece_count);
-	struct counting counting = { census, beginnings, alike, false, files };
+	struct counting counting = { census, holders, alike, files };
 	struct roll_call roll = { "piece", job->piece_count, NULL, take_census, &counting };
 	if (!take_all(roll, parts, RF_PIECE_CENSUS_TYPE, rf_job_plan_fingerprint(job), error))
 		return false;
-	if (counting.any_alike) {
+	if (join_alike_pieces(&counting)) {
 		g_ptr_array_set_size(job->together, 0);
 		read_together(job, &counting);
 	} else {

@@ -2,17 +2,15 @@
 
 #include "log/reader.h"
 #include "shard/parcel.h"
+#include "shard/samples.h"
 #include "store/codec.h"
 #include "trace/summary.h"
-
-#include <errno.h>
-#include <unistd.h>
 
 #define LEAST_GATHERED_ROWS 64
 
 /*
  * A block of the log would give each shard only a few rows, so a shard's rows are gathered from block to block.
- * One thread reads, so blocks come in their order, and a gathered block can take the origin of its first.
+ * Blocks come in their order, and a gathered block can take the origin of its first.
  */
 struct gathered {
 	struct rf_block *rows;
@@ -22,19 +20,18 @@ struct gathered {
 struct splitter {
 	const rf_job *job;
 	uint64_t fingerprint;
-	rf_fields wanted;
-	int64_t memory_bytes;
-	FILE *frames; /* a scratch file, since the reading may start again */
+	const struct rf_input_piece *piece;
+	const struct rf_input_request *request;
+	rf_input *input;
+	FILE *frames;
 	rf_encoder *encoder;
 	rf_census *census;
 	GArray *shard_of; /* uint32, by caller */
 	struct gathered *shards;
 	size_t capacity_rows;
 	rf_fields gathered_fields;
-	const struct rf_source *source; /* of the gathered rows */
-	uint64_t offset;
+	const void *source; /* of the gathered rows */
 	bool too_large;
-	pthread_mutex_t lock;
 };
 
 static void write_frame(const struct splitter *splitter, uint32_t shard, GVariant *body)
@@ -59,53 +56,32 @@ static void send_gathered(struct splitter *splitter, uint32_t shard)
 	gathered->rows->count = 0;
 }
 
-static void end_gathering(struct splitter *splitter, bool send)
+static void end_gathering(struct splitter *splitter)
 {
 	for (uint32_t shard = 0; shard < splitter->job->shard_count; shard++) {
-		if (send && splitter->shards[shard].rows && splitter->shards[shard].rows->count > 0)
+		if (splitter->shards[shard].rows && splitter->shards[shard].rows->count > 0)
 			send_gathered(splitter, shard);
 		g_clear_pointer(&splitter->shards[shard].rows, g_free);
 	}
 	splitter->source = NULL;
 }
 
-static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error)
+/* The census gives out the same ids as the trace, since it adds the names in their order. */
+static void take_names(struct splitter *splitter)
 {
-	struct splitter *splitter = context;
-	end_gathering(splitter, false);
-	rf_census_free(splitter->census);
-	splitter->census = rf_census_new();
-	g_array_set_size(splitter->shard_of, 0);
-	memcpy((void *)names, (const void *)splitter->census->names, sizeof(splitter->census->names));
-	g_clear_pointer(&splitter->frames, fclose);
-	g_autofree char *path = NULL;
-	int descriptor = g_file_open_tmp("ratefit-XXXXXX", &path, error);
-	if (descriptor < 0)
-		return false;
-	(void)unlink(path);
-	splitter->frames = fdopen(descriptor, "w+b");
-	return splitter->frames || rf_fail_at(error, path, 0, "%s", g_strerror(errno));
-}
-
-static bool send_frames(FILE *frames, FILE *output, GError **error)
-{
-	char buffer[1 << 16];
-	bool rewound = fflush(frames) == 0 && fseek(frames, 0, SEEK_SET) == 0;
-	for (size_t bytes; rewound && (bytes = fread(buffer, 1, sizeof(buffer), frames)) > 0;)
-		(void)fwrite(buffer, 1, bytes, output);
-	return (rewound && !ferror(frames)) ||
-	       rf_fail_at(error, g_get_tmp_dir(), 0, "cannot keep the blocks here: %s (free some space, or set TMPDIR)",
-			  g_strerror(errno));
-}
-
-static void meet_new_callers(struct splitter *splitter)
-{
-	const rf_names *callers = splitter->census->names[RF_FIELD_CALLER];
-	while (splitter->shard_of->len < rf_names_count(callers)) {
-		uint32_t shard = rf_job_shard_of(splitter->job, rf_names_text(callers, splitter->shard_of->len));
+	rf_census *census = splitter->census;
+	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++) {
+		const rf_names *names = rf_trace_names(splitter->input->trace, field);
+		for (uint32_t id = 0; names && id < rf_names_count(names); id++)
+			rf_names_add(census->names[field], rf_str_of(rf_names_text(names, id)));
+	}
+	const rf_names *callers = census->names[RF_FIELD_CALLER];
+	for (uint32_t caller = 0; caller < rf_names_count(callers); caller++) {
+		uint32_t shard = rf_job_shard_of(splitter->job, rf_names_text(callers, caller));
 		g_array_append_val(splitter->shard_of, shard);
 	}
-	g_array_set_size(splitter->census->caller_requests, splitter->shard_of->len);
+	g_array_append_vals(census->caller_requests, rf_trace_summary(splitter->input->trace)->caller_requests,
+			    rf_names_count(callers));
 }
 
 static void gather_row(struct splitter *splitter, const struct rf_block *block, size_t row, struct rf_origin origin)
@@ -125,33 +101,33 @@ static void gather_row(struct splitter *splitter, const struct rf_block *block, 
 		const char *from = block->column[field];
 		RF_BY_WIDTH(rf_field_bytes(field), width, memcpy(to + place * width, from + row * width, width));
 	}
-	g_array_index(splitter->census->caller_requests, int64_t, block->callers[row])++;
 	if (gathered->rows->count == splitter->capacity_rows)
 		send_gathered(splitter, shard);
 }
 
-static bool deliver(void *context, const struct rf_delivery *delivery)
+static void send_blocks(struct splitter *splitter)
 {
-	struct splitter *splitter = context;
-	const struct rf_block *block = delivery->block;
-	rf_fields fields = rf_block_fields(block) & splitter->wanted;
-	g_assert(delivery->source != splitter->source || delivery->origin.offset > splitter->offset);
-	if (delivery->source != splitter->source || fields != splitter->gathered_fields) {
-		end_gathering(splitter, true);
-		size_t rows = (size_t)splitter->memory_bytes / splitter->job->shard_count / rf_row_bytes(fields);
-		splitter->capacity_rows = CLAMP(rows, LEAST_GATHERED_ROWS, RF_BLOCK_ROWS);
-		splitter->gathered_fields = fields;
-		splitter->source = delivery->source;
+	const struct rf_segments *segments = rf_trace_segments(splitter->input->trace);
+	rf_fields wanted = rf_trace_summary(splitter->input->trace)->fields;
+	g_autofree void *buffer = g_malloc(rf_columns_bytes(wanted, RF_BLOCK_ROWS));
+	/* The trace holds its share of the memory already. */
+	size_t shard_bytes = (size_t)splitter->request->resources.memory_bytes / 100 * RF_GROUPING_PERCENT /
+			     splitter->job->shard_count;
+	for (size_t index = 0; index < segments->list->len; index++) {
+		struct rf_block block = rf_segment_read(segments, index, wanted, buffer);
+		struct rf_origin origin = rf_segment_at(segments, index)->origin;
+		rf_fields fields = rf_block_fields(&block) & wanted;
+		if (origin.source != splitter->source || fields != splitter->gathered_fields) {
+			end_gathering(splitter);
+			splitter->capacity_rows =
+				CLAMP(shard_bytes / rf_row_bytes(fields), LEAST_GATHERED_ROWS, RF_BLOCK_ROWS);
+			splitter->gathered_fields = fields;
+			splitter->source = origin.source;
+		}
+		for (size_t row = 0; row < block.count; row++)
+			gather_row(splitter, &block, row, origin);
 	}
-	splitter->offset = delivery->origin.offset;
-
-	struct rf_block filled = rf_block_filled(block, fields);
-	rf_summary_add(&splitter->census->summary, &filled, delivery->origin, &splitter->lock);
-	rf_crowds_add(splitter->census->crowds, splitter->census->names[RF_FIELD_CALLER], block, delivery->witnesses);
-	meet_new_callers(splitter);
-	for (size_t row = 0; row < block->count; row++)
-		gather_row(splitter, block, row, delivery->origin);
-	return !ferror(splitter->frames);
+	end_gathering(splitter);
 }
 
 /* A source is named after its file, or after its file and a member of that. */
@@ -168,63 +144,78 @@ static void rename_source(const struct rf_input_piece *piece, char **name)
 }
 
 /* The driver names every file; those that the user did not name were found in a folder. */
-static GPtrArray *list_files(const struct rf_input_piece *piece, const struct rf_input_request *request, GError **error)
+static bool read_snapshot(void *context, const GPtrArray *files, GError **error)
 {
-	GPtrArray *files = rf_log_list_files(piece->paths, error);
-	for (guint i = 0; files && i < files->len; i++) {
+	const struct splitter *splitter = context;
+	const struct rf_input_piece *piece = splitter->piece;
+	for (guint i = 0; i < files->len; i++) {
 		struct rf_log_file *file = files->pdata[i];
 		for (size_t given = 0; piece->paths[given]; given++)
 			if (g_str_equal(piece->paths[given], file->path))
-				file->in_folder = !g_strv_contains(request->paths, piece->names[given]);
+				file->in_folder = !g_strv_contains(splitter->request->paths, piece->names[given]);
 	}
-	return files;
+	/* Spark runs a task on each core. Another piece may have durations, so no column is left out for lack of them.
+	 */
+	struct rf_input_request request = *splitter->request;
+	request.resources.threads = 1;
+	request.timed_fields = 0;
+	request.progress = NULL;
+	return rf_input_read_logs(splitter->input, &request, files, error);
 }
 
-static bool read_piece(struct splitter *splitter, const struct rf_input_piece *piece,
-		       const struct rf_input_request *request, GError **error)
+static void send_census(struct splitter *splitter)
 {
-	g_autoptr(GPtrArray) files = list_files(piece, request, error);
-	struct rf_log_reading reading = {
-		request->settings, splitter->wanted, request->span, 1, { begin, deliver, splitter }
-	};
-	g_autoptr(GPtrArray) sources = files ? rf_log_read(files, &reading, error) : NULL;
-	if (!sources)
-		return false;
-	end_gathering(splitter, true);
+	const struct rf_input_piece *piece = splitter->piece;
+	struct rf_input_details *details = splitter->input->details;
 	rf_census *census = splitter->census;
-	for (guint i = 0; i < sources->len; i++) {
-		struct rf_source *source = sources->pdata[i];
+	for (guint i = 0; i < details->sources->len; i++) {
+		struct rf_source *source = details->sources->pdata[i];
 		rename_source(piece, &source->name);
 		rename_source(piece, &source->duplicate_of);
 	}
-	g_ptr_array_extend_and_steal(census->sources, g_steal_pointer(&sources));
+	for (guint i = 0; i < details->undecided->len; i++) {
+		rename_source(piece, &g_array_index(details->undecided, struct rf_undecided, i).earlier);
+		rename_source(piece, &g_array_index(details->undecided, struct rf_undecided, i).later);
+	}
+	g_ptr_array_extend_and_steal(census->sources, g_ptr_array_ref(details->sources));
+	rf_undecided_list_add(census->undecided, details->undecided);
+	rf_tally_merge(rf_crowds_tally(census->crowds), rf_crowds_tally(details->crowds));
+	rf_summary_merge(&census->summary, rf_trace_summary(splitter->input->trace));
 	for (const char *const *name = piece->names; *name; name++)
 		g_ptr_array_add(census->files, g_strdup(*name));
-	write_frame(
-		splitter, splitter->job->shard_count,
-		g_variant_new("(u@" RF_CENSUS_TYPE ")", piece->number, rf_census_variant(census, request->settings)));
-	return !splitter->too_large || rf_fail_at(error, piece->names[0], 0, "the names in one block pass 256 MiB");
+
+	g_auto(rf_tally) samples = { 0 };
+	rf_sample_requests(splitter->input->trace, &samples);
+	write_frame(splitter, splitter->job->shard_count,
+		    g_variant_new("(u(@" RF_CENSUS_TYPE "@a(xx)))", piece->number,
+				  rf_census_variant(census, splitter->request->settings), rf_tally_variant(&samples)));
 }
 
 bool rf_split_piece(const rf_job *job, const struct rf_input_piece *piece, const struct rf_input_request *request,
 		    FILE *output, GError **error)
 {
+	g_autoptr(rf_input) input = rf_input_new();
+	g_autoptr(rf_census) census = rf_census_new();
 	g_autoptr(rf_encoder) encoder = rf_encoder_new();
 	g_autoptr(GArray) shard_of = g_array_new(false, false, sizeof(uint32_t));
 	g_autofree struct gathered *shards = g_new0(struct gathered, job->shard_count);
 	struct splitter splitter = {
 		.job = job,
 		.fingerprint = rf_job_plan_fingerprint(job),
-		.wanted = rf_fields_kept(request->fields),
-		.memory_bytes = request->resources.memory_bytes,
+		.piece = piece,
+		.request = request,
+		.input = input,
+		.frames = output,
 		.encoder = encoder,
+		.census = census,
 		.shard_of = shard_of,
 		.shards = shards,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	bool read = read_piece(&splitter, piece, request, error) && send_frames(splitter.frames, output, error);
-	end_gathering(&splitter, false);
-	g_clear_pointer(&splitter.frames, fclose);
-	rf_census_free(splitter.census);
-	return read;
+	if (!rf_log_with_snapshot(piece->paths, read_snapshot, &splitter, error) || !rf_trace_seal(input->trace, error))
+		return false;
+	take_names(&splitter);
+	send_blocks(&splitter);
+	send_census(&splitter);
+	return rf_spill_check(rf_trace_segments(input->trace)->spill, error) &&
+	       (!splitter.too_large || rf_fail_at(error, piece->names[0], 0, "the names in one block pass 256 MiB"));
 }

@@ -5,7 +5,8 @@
 
 /* A block's origin, and its bytes from store/codec.h. */
 #define RF_SHARD_BLOCK_TYPE "(xtttbay)"
-#define RF_PIECE_CENSUS_TYPE "(u" RF_CENSUS_TYPE ")"
+/* The piece's number, its census, and its samples (shard/samples.h). */
+#define RF_PIECE_CENSUS_TYPE "(u(" RF_CENSUS_TYPE "a(xx)))"
 
 /* The files that one process reads. */
 struct rf_input_piece {

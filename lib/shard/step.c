@@ -83,7 +83,7 @@ struct loading {
 static bool load_block(void *context, GVariant *body, GError **error)
 {
 	struct loading *loading = context;
-	struct rf_origin origin;
+	struct rf_origin origin = { 0 };
 	gboolean written_at_end;
 	g_autoptr(GVariant) bytes = NULL;
 	g_variant_get(body, "(xtttb@ay)", &origin.source_first_us, &origin.source_hash, &origin.twin, &origin.offset,
@@ -166,6 +166,7 @@ static bool fill_input(void *context, rf_input *input, const struct rf_input_req
 	rf_trace_share(input->trace, &census->summary, (struct rf_exchange){ exchange, step });
 	g_ptr_array_extend_and_steal(input->details->sources, g_steal_pointer(&census->sources));
 	rf_tally_merge(rf_crowds_tally(input->details->crowds), rf_crowds_tally(census->crowds));
+	rf_undecided_list_add(input->details->undecided, census->undecided);
 	rf_sources_sort(input->details->sources);
 	return rf_log_require_requests(input->details->sources, error);
 }

@@ -60,7 +60,9 @@ size_t rf_encoded_bytes_needed(struct rf_str head, rf_fields wanted);
  */
 struct rf_decoded *rf_decode(rf_decoder *decoder, struct rf_str bytes, rf_fields wanted, const char **fault);
 
-/* Drops the rows that arrived outside `span`, with their witnesses and the names that only they used. */
+/* Drops the flagged rows, with their witnesses and the names that only they used. */
+void rf_decoded_drop(struct rf_decoded *decoded, const bool *dropped);
+/* The same for the rows that arrived outside `span`. */
 void rf_decoded_keep(struct rf_decoded *decoded, struct rf_span span);
 /* Adds a column's names to `names`, and puts their ids in the column. */
 void rf_decoded_intern(struct rf_decoded *decoded, enum rf_field field, rf_names *names);

@@ -169,14 +169,14 @@ static bool restore_amounts(int64_t *amounts, const uint64_t *values, size_t cou
 	return largest <= INT64_MAX / unit + 1;
 }
 
-static bool restore_verdicts(uint8_t *logged, const uint64_t *values, size_t count)
+static bool restore_bytes(uint8_t *bytes, const uint64_t *values, size_t count, uint64_t most)
 {
 	uint64_t largest = 0;
 	for (size_t row = 0; row < count; row++) {
-		logged[row] = (uint8_t)values[row];
+		bytes[row] = (uint8_t)values[row];
 		largest = MAX(largest, values[row]);
 	}
-	return largest <= RF_LOGGED_DRY_REFUSED;
+	return largest <= most;
 }
 
 static void restore_statuses(uint16_t *status, const uint64_t *values, size_t count)
@@ -196,8 +196,9 @@ static bool restore_numbers(rf_decoder *decoder, const struct directory *directo
 	if (field == RF_FIELD_ARRIVAL)
 		return restore_arrivals(column, decoder->values, count, directory->head.first_row_us,
 					units[entry->scale]);
-	if (field == RF_FIELD_LOGGED)
-		return restore_verdicts(column, decoder->values, count);
+	if (value_bytes == 1)
+		return restore_bytes(column, decoder->values, count,
+				     field == RF_FIELD_LOGGED ? RF_LOGGED_DRY_REFUSED : UINT8_MAX);
 	if (value_bytes == sizeof(int64_t))
 		return restore_amounts(column, decoder->values, count, units[entry->scale]);
 	restore_statuses(column, decoder->values, count);

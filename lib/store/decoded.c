@@ -34,27 +34,27 @@ static void keep_witnesses(struct rf_witnesses *witnesses, const uint16_t *rows,
 	witnesses->count = kept;
 }
 
-void rf_decoded_keep(struct rf_decoded *decoded, struct rf_span span)
+void rf_decoded_drop(struct rf_decoded *decoded, const bool *dropped)
 {
 	struct rf_block *block = &decoded->block;
 	uint16_t rows[RF_BLOCK_ROWS];
-	size_t kept = 0;
-	for (size_t row = 0; row < block->count; row++)
-		if (block->arrival_us[row] >= span.begin_us && block->arrival_us[row] < span.end_us)
-			rows[kept++] = (uint16_t)row;
+	size_t kept = rf_kept_rows(dropped, block->count, rows);
 	if (kept == block->count)
 		return;
-
-	block->count = kept;
+	rf_block_select(block, block, rows, kept);
 	keep_witnesses(&decoded->witnesses, rows, kept);
-	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++) {
-		char *column = block->column[field];
-		size_t value_bytes = rf_field_bytes(field);
-		for (size_t row = 0; column && row < kept; row++)
-			memmove(column + row * value_bytes, column + rows[row] * value_bytes, value_bytes);
-		if (column && rf_field_is_named(field))
+	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
+		if (block->column[field] && rf_field_is_named(field))
 			drop_unused_names(&decoded->names[field], block->column[field], kept);
-	}
+}
+
+void rf_decoded_keep(struct rf_decoded *decoded, struct rf_span span)
+{
+	const struct rf_block *block = &decoded->block;
+	bool outside[RF_BLOCK_ROWS];
+	for (size_t row = 0; row < block->count; row++)
+		outside[row] = block->arrival_us[row] < span.begin_us || block->arrival_us[row] >= span.end_us;
+	rf_decoded_drop(decoded, outside);
 }
 
 void rf_decoded_intern(struct rf_decoded *decoded, enum rf_field field, rf_names *names)

@@ -1,6 +1,7 @@
 #include "store/depositor.h"
 
 #include "store/database.h"
+#include "trace/summary.h"
 
 #include <pthread.h>
 
@@ -10,27 +11,28 @@ struct rf_depositor {
 	rf_encoder **encoders; /* by worker; each is made on first use */
 	unsigned threads;
 	bool begun;
+	rf_fields compared;
+	size_t budget_bytes;
+	struct rf_segments segments; /* with those columns */
 
 	pthread_mutex_t lock; /* of the store, and what follows */
 	GHashTable *blocks; /* by source, an array of struct rf_stored_block */
+	struct rf_tally segment_of; /* by the id of a block that it wrote, one more than its segment */
 	GError *error;
 };
 
-rf_depositor *rf_depositor_new(rf_store *store, unsigned threads)
+rf_depositor *rf_depositor_new(rf_store *store, struct rf_resources resources, rf_fields compared)
 {
 	rf_depositor *depositor = g_new0(rf_depositor, 1);
 	depositor->store = store;
-	depositor->threads = threads;
-	depositor->encoders = g_new0(rf_encoder *, threads);
+	depositor->threads = resources.threads;
+	depositor->encoders = g_new0(rf_encoder *, resources.threads);
+	depositor->compared = compared | RF_REQUIRED_FIELDS | RF_DUPLICATE_FIELDS;
+	depositor->budget_bytes = (size_t)resources.memory_bytes / 100 * RF_SEGMENTS_PERCENT;
+	rf_segments_init(&depositor->segments, depositor->budget_bytes);
 	depositor->blocks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	pthread_mutex_init(&depositor->lock, NULL);
-	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++) {
-		if (!rf_field_is_named(field))
-			continue;
-		depositor->names[field] = rf_names_new();
-		if (field != RF_FIELD_CALLER)
-			rf_names_add(depositor->names[field], RF_STR(""));
-	}
+	rf_field_names_init(depositor->names);
 	return depositor;
 }
 
@@ -45,6 +47,8 @@ void rf_depositor_free(rf_depositor *depositor)
 	g_free((void *)depositor->encoders);
 	pthread_mutex_destroy(&depositor->lock);
 	g_hash_table_unref(depositor->blocks);
+	rf_segments_clear(&depositor->segments);
+	rf_tally_clear(&depositor->segment_of);
 	g_clear_error(&depositor->error);
 	g_free(depositor);
 }
@@ -54,6 +58,9 @@ static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error
 	rf_depositor *depositor = context;
 	memcpy((void *)names, (const void *)depositor->names, sizeof(depositor->names));
 	g_hash_table_remove_all(depositor->blocks);
+	rf_segments_clear(&depositor->segments);
+	rf_segments_init(&depositor->segments, depositor->budget_bytes);
+	rf_tally_clear(&depositor->segment_of);
 	const char *sql = depositor->begun ? "ROLLBACK TO depositor" : "SAVEPOINT depositor";
 	depositor->begun = true;
 	return rf_store_execute(depositor->store, sql, error);
@@ -69,6 +76,13 @@ static void remember(rf_depositor *depositor, const struct rf_source *source, st
 	g_array_append_val(blocks, entry);
 }
 
+/* With no origin, it stays out of the search until rf_depositor_compare(). */
+static size_t keep_compared(rf_depositor *depositor, const struct rf_block *block)
+{
+	struct rf_block compared = rf_block_filled(block, depositor->compared);
+	return rf_segments_add(&depositor->segments, &compared, (struct rf_origin){ 0 });
+}
+
 static bool deliver(void *context, const struct rf_delivery *delivery)
 {
 	rf_depositor *depositor = context;
@@ -79,12 +93,15 @@ static bool deliver(void *context, const struct rf_delivery *delivery)
 	struct rf_stored_block entry = { .offset_bytes = (int64_t)delivery->origin.offset,
 					 .unfinished = delivery->unfinished };
 	rf_describe_block(&entry, delivery->block);
+	size_t segment = keep_compared(depositor, delivery->block);
 
 	pthread_mutex_lock(&depositor->lock);
 	/* A failure may have ended the transaction, so nothing may be written after one. */
 	bool written = !depositor->error && rf_store_add_data(depositor->store, bytes, &entry, &depositor->error);
-	if (written)
-		remember(depositor, delivery->source, entry);
+	if (written) {
+		remember(depositor, delivery->origin.source, entry);
+		rf_tally_add(&depositor->segment_of, entry.id, (int64_t)segment + 1);
+	}
 	pthread_mutex_unlock(&depositor->lock);
 	return written;
 }
@@ -111,4 +128,25 @@ bool rf_depositor_index(rf_depositor *depositor, const struct rf_source *source,
 			return false;
 	}
 	return true;
+}
+
+bool rf_depositor_wrote(const rf_depositor *depositor, int64_t block_id)
+{
+	return rf_tally_get(&depositor->segment_of, block_id);
+}
+
+size_t rf_depositor_compare(rf_depositor *depositor, int64_t block_id, struct rf_decoded *decoded,
+			    struct rf_origin origin)
+{
+	if (decoded)
+		rf_decoded_intern(decoded, RF_FIELD_CALLER, depositor->names[RF_FIELD_CALLER]);
+	size_t segment = decoded ? keep_compared(depositor, &decoded->block)
+				 : (size_t)rf_tally_get(&depositor->segment_of, block_id) - 1;
+	g_array_index(depositor->segments.list, struct rf_segment, segment).origin = origin;
+	return segment;
+}
+
+const struct rf_segments *rf_depositor_segments(const rf_depositor *depositor)
+{
+	return &depositor->segments;
 }

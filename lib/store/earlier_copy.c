@@ -57,7 +57,7 @@ static bool digest_stored(rf_store *store, const rf_record *record, int64_t requ
 bool rf_check_earlier_copy(rf_store *store, const rf_record *record, struct rf_log_file *file,
 			   const rf_log_settings *settings, bool *is_copy, GError **error)
 {
-	*is_copy = true;
+	*is_copy = rf_record_was_pruned(record);
 	if (record->kept < record->source->requests)
 		return true;
 	g_autoptr(rf_names) callers = rf_names_new();

@@ -8,6 +8,9 @@
 #include "store/record.h"
 #include "store/store.h"
 
-/* Sets `is_copy` if the file's requests are the first ones of `record`, or if a prune has made that unknowable. */
+/*
+ * Sets `is_copy` if the file's requests are the first ones of `record`, or if a prune has made that unknowable. If the
+ * record has lost copies, it is left to the search for those.
+ */
 bool rf_check_earlier_copy(rf_store *store, const rf_record *record, struct rf_log_file *file,
 			   const rf_log_settings *settings, bool *is_copy, GError **error);

@@ -20,7 +20,7 @@ static bool read_record(rf_store *store, sqlite3_stmt *row, void *context, GErro
 		return rf_store_damaged(store, error, "the record of a log does not match its checksum");
 	record->id = id;
 	g_ptr_array_add(inventory->records, record);
-	inventory->masked |= record->masked && record->source->requests > 0;
+	inventory->masked |= record->masked && (record->source->requests > 0 || record->kept > 0);
 	return g_hash_table_insert(inventory->record_by_id, &record->id, record) ||
 	       rf_store_damaged(store, error, "a log is listed twice");
 }
@@ -33,27 +33,68 @@ static bool read_block(rf_store *store, sqlite3_stmt *row, void *context, GError
 		numbers[column] = sqlite3_column_int64(row, (int)column);
 	if (sqlite3_column_int64(row, BLOCK_NUMBERS) != rf_checksum_numbers(numbers, BLOCK_NUMBERS))
 		return rf_store_damaged(store, error, "the index of a block does not match its checksum");
-	g_array_append_vals(inventory->blocks, numbers, 1);
+	bool is_orphan =
+		!rf_inventory_record(inventory, numbers[offsetof(struct rf_stored_block, source) / sizeof(int64_t)]);
+	g_array_append_vals(is_orphan ? inventory->orphans : inventory->blocks, numbers, 1);
 	return true;
 }
 
+static struct rf_holdings add_up(const struct rf_stored_block *blocks, size_t count)
+{
+	struct rf_holdings held = { 0, INT64_MAX, INT64_MIN };
+	for (size_t index = 0; index < count; index++)
+		held = (struct rf_holdings){ held.requests + blocks[index].requests,
+					     MIN(held.first_us, blocks[index].first_us),
+					     MAX(held.last_us, blocks[index].last_us) };
+	return held;
+}
+
+/*
+ * An ingest by version 1.0 during a rotation could put one file's facts over another's blocks. The blocks are real
+ * requests, so they stay, but the record no longer stands for any content: both files will be read again, and the
+ * search for copies then drops what came twice.
+ */
+static void correct_record(rf_record *record, struct rf_holdings held)
+{
+	struct rf_source *source = record->source;
+	if (held.requests == 0 ||
+	    (held.requests <= source->requests && held.first_us >= source->first_us && held.last_us <= source->last_us))
+		return;
+	record->source = rf_source_new(source->name);
+	record->source->format = g_strdup(source->format ? source->format : "unknown");
+	record->source->lines = record->source->requests = held.requests;
+	record->source->first_us = held.first_us;
+	record->source->last_us = held.last_us;
+	record->source->resolution_us = source->resolution_us;
+	record->source->origin = source->origin;
+	record->source->callers[RF_CALLER_KEY] =
+		source->requests ? MIN(source->callers[RF_CALLER_KEY], held.requests) : 0;
+	char **mapping = record->source->mapping;
+	record->source->mapping = source->mapping;
+	source->mapping = mapping;
+	record->was_corrected = true;
+	rf_source_free(source);
+}
+
+/* Gives each record its blocks. */
 static bool check_counts(rf_store *store, const rf_inventory *inventory, GError **error)
 {
-	g_auto(rf_tally) held = { 0 };
 	for (guint index = 0; index < inventory->blocks->len; index++) {
 		const struct rf_stored_block *block = &g_array_index(inventory->blocks, struct rf_stored_block, index);
-		if (!rf_inventory_record(inventory, block->source))
-			return rf_store_damaged(store, error, "a block belongs to no log");
-		if (block->requests < 1 || block->requests > RF_BLOCK_ROWS || (index > 0 && block->id == block[-1].id))
+		rf_record *record = rf_inventory_record(inventory, block->source);
+		record->blocks = record->blocks ? record->blocks : block;
+		if (block->requests < 1 || block->requests > RF_BLOCK_ROWS ||
+		    (index > 0 && block->id == block[-1].id) || block != record->blocks + record->block_count++)
 			return rf_store_damaged(store, error, "the index of a block is malformed");
-		rf_tally_add(&held, block->source, block->requests);
 	}
 	for (guint index = 0; index < inventory->records->len; index++) {
-		const rf_record *record = inventory->records->pdata[index];
-		if (rf_tally_get(&held, record->id) != record->kept)
+		rf_record *record = inventory->records->pdata[index];
+		struct rf_holdings held = add_up(record->blocks, record->block_count);
+		if (held.requests != record->kept)
 			return rf_store_damaged(store, error, "it holds %s of %s, where there should be %s",
-						rf_counted(rf_tally_get(&held, record->id), "request").text,
-						record->source->name, rf_count_words(record->kept).text);
+						rf_counted(held.requests, "request").text, record->source->name,
+						rf_count_words(record->kept).text);
+		correct_record(record, held);
 	}
 	return true;
 }
@@ -63,6 +104,7 @@ rf_inventory *rf_inventory_read(rf_store *store, GError **error)
 	g_autoptr(rf_inventory) inventory = g_new0(rf_inventory, 1);
 	inventory->records = g_ptr_array_new_with_free_func((GDestroyNotify)rf_record_free);
 	inventory->blocks = g_array_new(false, false, sizeof(struct rf_stored_block));
+	inventory->orphans = g_array_new(false, false, sizeof(struct rf_stored_block));
 	inventory->record_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
 	if (!rf_store_each(store, "list-sources", read_record, inventory, error) ||
 	    !rf_store_each(store, "list-blocks", read_block, inventory, error) ||
@@ -77,6 +119,7 @@ void rf_inventory_free(rf_inventory *inventory)
 		return;
 	g_hash_table_unref(inventory->record_by_id);
 	g_array_unref(inventory->blocks);
+	g_array_unref(inventory->orphans);
 	g_ptr_array_unref(inventory->records);
 	g_free(inventory);
 }
@@ -84,6 +127,11 @@ void rf_inventory_free(rf_inventory *inventory)
 rf_record *rf_inventory_record(const rf_inventory *inventory, int64_t id)
 {
 	return g_hash_table_lookup(inventory->record_by_id, &id);
+}
+
+struct rf_holdings rf_inventory_orphans(const rf_inventory *inventory)
+{
+	return add_up((const struct rf_stored_block *)inventory->orphans->data, inventory->orphans->len);
 }
 
 static bool read_holdings(rf_store *store G_GNUC_UNUSED, sqlite3_stmt *row, void *holdings,
@@ -98,6 +146,20 @@ static bool read_holdings(rf_store *store G_GNUC_UNUSED, sqlite3_stmt *row, void
 bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **error)
 {
 	return rf_store_each(store, "holdings", read_holdings, holdings, error);
+}
+
+bool rf_store_repair(rf_store *store, const rf_inventory *inventory, GError **error)
+{
+	for (guint index = 0; index < inventory->orphans->len; index++)
+		if (!rf_store_drop_block(store, &g_array_index(inventory->orphans, struct rf_stored_block, index),
+					 error))
+			return false;
+	for (guint index = 0; index < inventory->records->len; index++) {
+		const rf_record *record = inventory->records->pdata[index];
+		if (record->was_corrected && !rf_store_put_record(store, record, error))
+			return false;
+	}
+	return true;
 }
 
 bool rf_store_put_record(rf_store *store, const rf_record *record, GError **error)

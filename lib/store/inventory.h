@@ -13,6 +13,7 @@ struct rf_stored_block {
 typedef struct rf_inventory {
 	GPtrArray *records; /* by id */
 	GArray *blocks; /* struct rf_stored_block, by source and offset */
+	GArray *orphans; /* likewise: blocks whose record is gone, which are not among those */
 	GHashTable *record_by_id;
 	bool masked; /* its callers are fingerprints */
 } rf_inventory;
@@ -28,9 +29,14 @@ struct rf_holdings {
 	int64_t requests, first_us, last_us; /* with no request, the times mean nothing */
 };
 
+/* An ingest by version 1.0 during a rotation could lose a log's record, and leave its blocks behind. */
+struct rf_holdings rf_inventory_orphans(const rf_inventory *inventory);
+
 bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **error);
 
 /* These change the store, and leave an inventory as it was read. */
+/* Drops the orphans, and puts the records that were corrected. */
+bool rf_store_repair(rf_store *store, const rf_inventory *inventory, GError **error);
 bool rf_store_put_record(rf_store *store, const rf_record *record, GError **error);
 bool rf_store_drop_record(rf_store *store, const rf_record *record, GError **error);
 /* Sets the requests and the times of `entry`. */

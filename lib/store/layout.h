@@ -38,13 +38,13 @@ struct rf_section_kind {
 static const struct rf_section_kind rf_section_kinds[] = {
 	{ 1, RF_FIELD_ARRIVAL },     { 2, RF_FIELD_CALLER },	  { 3, RF_FIELD_LOGGED },
 	{ 4, RF_FIELD_DURATION },    { 5, RF_FIELD_COST },	  { 6, RF_FIELD_RETRY_AFTER },
-	{ 7, RF_FIELD_CALL },	     { 8, RF_FIELD_STATUS },	  { 9, RF_FIELD_TIER },
-	{ 10, RF_FIELD_ORG },	     { 11, RF_FIELD_METHOD },	  { 12, RF_FIELD_ROUTE },
-	{ 13, RF_FIELD_REPLICA },    { 14, RF_FIELD_ADDRESS },	  { 15, RF_FIELD_AGENT },
-	{ 16, RF_FIELD_PATH },	     { 17, RF_FIELD_QUERY },	  { 64, RF_FIELD_CUSTOM + 0 },
-	{ 65, RF_FIELD_CUSTOM + 1 }, { 66, RF_FIELD_CUSTOM + 2 }, { 67, RF_FIELD_CUSTOM + 3 },
-	{ 68, RF_FIELD_CUSTOM + 4 }, { 69, RF_FIELD_CUSTOM + 5 }, { 70, RF_FIELD_CUSTOM + 6 },
-	{ 71, RF_FIELD_CUSTOM + 7 },
+	{ 18, RF_FIELD_SIGNATURE },  { 19, RF_FIELD_MESH },	  { 7, RF_FIELD_CALL },
+	{ 8, RF_FIELD_STATUS },	     { 9, RF_FIELD_TIER },	  { 10, RF_FIELD_ORG },
+	{ 11, RF_FIELD_METHOD },     { 12, RF_FIELD_ROUTE },	  { 13, RF_FIELD_REPLICA },
+	{ 14, RF_FIELD_ADDRESS },    { 15, RF_FIELD_AGENT },	  { 16, RF_FIELD_PATH },
+	{ 17, RF_FIELD_QUERY },	     { 64, RF_FIELD_CUSTOM + 0 }, { 65, RF_FIELD_CUSTOM + 1 },
+	{ 66, RF_FIELD_CUSTOM + 2 }, { 67, RF_FIELD_CUSTOM + 3 }, { 68, RF_FIELD_CUSTOM + 4 },
+	{ 69, RF_FIELD_CUSTOM + 5 }, { 70, RF_FIELD_CUSTOM + 6 }, { 71, RF_FIELD_CUSTOM + 7 },
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(rf_section_kinds) == RF_FIELD_COUNT);
@@ -57,5 +57,5 @@ G_STATIC_ASSERT(RF_LOGGED_UNKNOWN == 0 && RF_LOGGED_PASSED == 1 && RF_LOGGED_DEL
 /* Hashes repeat as names do, so their sections, too, list each different one once. */
 static inline bool rf_field_is_hash(enum rf_field field)
 {
-	return field == RF_FIELD_CALL || field == RF_FIELD_QUERY;
+	return field == RF_FIELD_CALL || field == RF_FIELD_QUERY || field == RF_FIELD_MESH;
 }

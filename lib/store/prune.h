@@ -1,7 +1,14 @@
 /* Takes old requests out of a store. */
 #pragma once
 
-#include "store/store.h"
+#include "store/inventory.h"
+
+struct rf_pruned {
+	int64_t requests;
+	struct rf_holdings orphans; /* which went too */
+};
 
 /* Drops the requests that arrived before `before_us`, all or none. Their sources and the saved months stay. */
-bool rf_store_prune(rf_store *store, int64_t before_us, int64_t *dropped, GError **error);
+bool rf_store_prune(rf_store *store, int64_t before_us, struct rf_pruned *pruned, GError **error);
+/* The same for one log, inside a transaction. It adds to `dropped`. */
+bool rf_store_prune_record(rf_store *store, int64_t record_id, int64_t before_us, int64_t *dropped, GError **error);

@@ -218,6 +218,7 @@ bool rf_query_run(const struct rf_query *query, rf_node *result, GError **error)
 	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, query->settings, query->span, error) : NULL;
 	if (!scan)
 		return false;
+	*query->orphans = rf_inventory_orphans(scan->inventory);
 	scan->secrets = query->secrets;
 	if (query->secrets)
 		query->secrets->callers_are_keys = scan->masked || scan->key_fields & RF_WITH(CALLER);

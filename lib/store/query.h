@@ -4,7 +4,7 @@
 #include "base/calendar.h"
 #include "base/result.h"
 #include "base/secret.h"
-#include "log/settings.h"
+#include "store/inventory.h"
 
 struct rf_query {
 	const char *store_path;
@@ -12,6 +12,7 @@ struct rf_query {
 	const rf_log_settings *settings;
 	struct rf_span span; /* of `requests` */
 	int64_t memory_bytes; /* the most that the rows may take */
+	struct rf_holdings *orphans; /* set to the requests that damage keeps out of the rows */
 	rf_secrets *secrets; /* optional: it learns the secrets that the rows may hold */
 };
 

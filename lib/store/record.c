@@ -7,7 +7,7 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cJSON, cJSON_Delete)
 
 #define EXACT_BOUND (INT64_C(1) << 53) /* JSON's readers round larger numbers, so those are written as strings */
-#define DAY_NUMBERS 4
+#define DAY_NUMBERS 6
 
 enum shape { NUMBER, FLAG, TEXT, TEXTS };
 
@@ -20,6 +20,8 @@ struct member {
 /* Keys are for ever. One that a record lacks reads as 0 or empty, so a new one needs no migration. */
 static const struct member record_members[] = {
 	{ "kept", NUMBER, offsetof(rf_record, kept) },
+	{ "has_signatures", FLAG, offsetof(rf_record, has_signatures) },
+	{ "compared", FLAG, offsetof(rf_record, compared) },
 	{ "masked", FLAG, offsetof(rf_record, masked) },
 	{ "settings", TEXTS, offsetof(rf_record, settings) },
 	{ "custom", TEXTS, offsetof(rf_record, custom) },
@@ -37,6 +39,7 @@ static const struct member source_members[] = {
 	{ "resolution_us", NUMBER, offsetof(struct rf_source, resolution_us) },
 	{ "lines", NUMBER, offsetof(struct rf_source, lines) },
 	{ "requests", NUMBER, offsetof(struct rf_source, requests) },
+	{ "duplicates", NUMBER, offsetof(struct rf_source, duplicates) },
 	{ "unreadable", NUMBER, offsetof(struct rf_source, unreadable) },
 	{ "other_records", NUMBER, offsetof(struct rf_source, other_records) },
 	{ "by_identity", NUMBER, offsetof(struct rf_source, callers[RF_CALLER_IDENTITY]) },

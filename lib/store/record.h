@@ -10,7 +10,14 @@ typedef struct rf_record {
 	char **settings; /* each `key=value` that it was read with; ends in NULL */
 	char **custom; /* the user's own fields, in the order of its blocks' columns; ends in NULL */
 	bool masked;
-	int64_t kept; /* its requests, less the pruned ones */
+	int64_t kept; /* its requests, less the duplicates and the pruned ones */
+	bool has_signatures; /* in all its blocks */
+	bool compared; /* its blocks have been searched for copies */
+
+	/* Set in an inventory, and not stored. */
+	const struct rf_stored_block *blocks;
+	size_t block_count;
+	bool was_corrected; /* its facts did not describe its blocks */
 } rf_record;
 
 /* Takes over the source. */
@@ -19,6 +26,11 @@ rf_record *rf_record_new(struct rf_source *source, const rf_log_settings *settin
 char *rf_record_name(const char *source_name, bool masked);
 void rf_record_free(rf_record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_record, rf_record_free)
+
+static inline bool rf_record_was_pruned(const rf_record *record)
+{
+	return record->kept < rf_unique_requests(record->source);
+}
 
 char *rf_record_write(const rf_record *record);
 /* NULL if the text is not a record. */

@@ -100,3 +100,27 @@ void rf_block_copy(struct rf_block *to, size_t to_row, const struct rf_block *fr
 				to->callers[to_row + row] = from->caller;
 	}
 }
+
+size_t rf_kept_rows(const bool *dropped, size_t count, uint16_t *rows)
+{
+	size_t kept = 0;
+	for (size_t row = 0; row < count; row++)
+		if (!dropped || !dropped[row])
+			rows[kept++] = (uint16_t)row;
+	return kept;
+}
+
+static inline void select_values(char *to, const char *from, size_t bytes, const uint16_t *rows, size_t count)
+{
+	for (size_t row = 0; row < count; row++)
+		memmove(to + row * bytes, from + rows[row] * bytes, bytes);
+}
+
+void rf_block_select(struct rf_block *to, const struct rf_block *from, const uint16_t *rows, size_t count)
+{
+	rf_fields fields = rf_block_fields(to);
+	RF_EACH_FIELD (field, fields)
+		RF_BY_WIDTH(rf_field_bytes(field), width,
+			    select_values(to->column[field], from->column[field], width, rows, count));
+	to->count = count;
+}

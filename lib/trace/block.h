@@ -16,28 +16,38 @@ enum rf_logged {
 	RF_LOGGED_DRY_REFUSED, /* served, in a dry run */
 };
 
+#define RF_SIGNATURE_HEALTH_CHECK 0x80u /* in the SIGNATURE column, above a hash of the line */
+
+/* In the MESH column, below a hash of the call and its request id. */
+#define RF_MESH_INBOUND 1u
+#define RF_MESH_OUTBOUND 2u
+#define RF_MESH_HAS_ID 4u
+#define RF_MESH_FLAGS 7u
+
 /*
  * ID, type, member, and whether it holds ids of names. In a row that lacks a value, an int64 column holds
  * RF_ABSENT and any other 0, which is the id of the empty name. Every row has an arrival and a caller.
  */
-#define RF_FIELDS(X)                                                                         \
-	X(ARRIVAL, int64_t, arrival_us, false)                                               \
-	X(CALLER, uint32_t, callers, true)                                                   \
-	X(LOGGED, uint8_t, logged, false) /* enum rf_logged */                               \
-	X(STATUS, uint16_t, status, false)                                                   \
-	X(DURATION, int64_t, duration_us, false)                                             \
-	X(COST, int64_t, cost, false)                                                        \
-	X(RETRY_AFTER, int64_t, retry_after_us, false)                                       \
-	X(QUERY, uint32_t, query_hash, false)                                                \
-	X(CALL, uint32_t, call_hash,                                                         \
-	  false) /* of the method, path and query: tells equal calls, at no cost in names */ \
-	X(TIER, uint32_t, tier, true)                                                        \
-	X(ORG, uint32_t, org, true)                                                          \
-	X(ADDRESS, uint32_t, address, true)                                                  \
-	X(METHOD, uint32_t, method, true)                                                    \
-	X(PATH, uint32_t, path, true) /* without its query */                                \
-	X(ROUTE, uint32_t, route, true) /* the path with its ids folded: far fewer names */  \
-	X(REPLICA, uint32_t, replica, true)                                                  \
+#define RF_FIELDS(X)                                                                          \
+	X(ARRIVAL, int64_t, arrival_us, false)                                                \
+	X(CALLER, uint32_t, callers, true)                                                    \
+	X(LOGGED, uint8_t, logged, false) /* enum rf_logged */                                \
+	X(STATUS, uint16_t, status, false)                                                    \
+	X(DURATION, int64_t, duration_us, false)                                              \
+	X(COST, int64_t, cost, false)                                                         \
+	X(RETRY_AFTER, int64_t, retry_after_us, false)                                        \
+	X(QUERY, uint32_t, query_hash, false)                                                 \
+	X(CALL, uint32_t, call_hash,                                                          \
+	  false) /* of the method, path and query: tells equal calls, at no cost in names */  \
+	X(SIGNATURE, uint8_t, signature, false) /* of the line: tells its copies */           \
+	X(MESH, uint32_t, mesh, false) /* of a call in a service mesh: pairs its two lines */ \
+	X(TIER, uint32_t, tier, true)                                                         \
+	X(ORG, uint32_t, org, true)                                                           \
+	X(ADDRESS, uint32_t, address, true)                                                   \
+	X(METHOD, uint32_t, method, true)                                                     \
+	X(PATH, uint32_t, path, true) /* without its query */                                 \
+	X(ROUTE, uint32_t, route, true) /* the path with its ids folded: far fewer names */   \
+	X(REPLICA, uint32_t, replica, true)                                                   \
 	X(AGENT, uint32_t, agent, true)
 
 enum rf_field {
@@ -98,6 +108,10 @@ rf_fields rf_block_fields(const struct rf_block *block);
 bool rf_block_has_value(const struct rf_block *block, enum rf_field field);
 /* Copies into every column that `to` has; one that `from` lacks is filled as absent. Leaves `count` alone. */
 void rf_block_copy(struct rf_block *to, size_t to_row, const struct rf_block *from, size_t from_row, size_t count);
+/* Lists the rows of a block that are not dropped, and returns their number. */
+size_t rf_kept_rows(const bool *dropped, size_t count, uint16_t *rows);
+/* Fills each column that `to` has with these rows of `from`, which rise. The two may be one block. */
+void rf_block_select(struct rf_block *to, const struct rf_block *from, const uint16_t *rows, size_t count);
 
 /* Runs `statement` with `width` a constant equal to a field's `bytes`, so that its copies are single moves. */
 #define RF_BY_WIDTH(bytes, width, statement) \

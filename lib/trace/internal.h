@@ -5,7 +5,7 @@
 #include "trace/grouping.h"
 
 struct rf_trace {
-	rf_fields wanted;
+	rf_fields wanted, kept_also;
 	struct rf_resources resources;
 	rf_names *names[RF_FIELD_COUNT];
 	char *custom_names[RF_CUSTOM_FIELDS];

@@ -11,25 +11,34 @@ void rf_segments_init(struct rf_segments *segments, size_t budget_bytes)
 		.arenas = g_array_new(false, false, sizeof(struct rf_pages)),
 		.budget_left_bytes = budget_bytes,
 		.spill = rf_spill_new(),
+		.lock = g_new(pthread_mutex_t, 1),
 	};
 	g_array_set_clear_func(segments->arenas, (GDestroyNotify)rf_pages_clear);
-	pthread_mutex_init(&segments->lock, NULL);
+	pthread_mutex_init(segments->lock, NULL);
 }
 
 void rf_segments_clear(struct rf_segments *segments)
 {
-	pthread_mutex_destroy(&segments->lock);
+	pthread_mutex_destroy(segments->lock);
+	g_free(segments->lock);
 	g_array_unref(segments->list);
 	g_array_unref(segments->arenas);
 	rf_spill_free(segments->spill);
 	g_free(segments->caller_rows);
 }
 
+void rf_segments_swap(struct rf_segments *a, struct rf_segments *b)
+{
+	struct rf_segments was_a = *a;
+	*a = *b;
+	*b = was_a;
+}
+
 /* NULL once the budget is spent. */
 static void *claim_memory(struct rf_segments *segments, size_t bytes)
 {
 	void *memory = NULL;
-	pthread_mutex_lock(&segments->lock);
+	pthread_mutex_lock(segments->lock);
 	if (bytes > segments->arena_left_bytes && bytes <= segments->budget_left_bytes) {
 		struct rf_pages arena = rf_pages_new(MIN(ARENA_BYTES, segments->budget_left_bytes));
 		g_array_append_val(segments->arenas, arena);
@@ -42,11 +51,11 @@ static void *claim_memory(struct rf_segments *segments, size_t bytes)
 		segments->arena += bytes;
 		segments->arena_left_bytes -= bytes;
 	}
-	pthread_mutex_unlock(&segments->lock);
+	pthread_mutex_unlock(segments->lock);
 	return memory;
 }
 
-void rf_segments_add(struct rf_segments *segments, const struct rf_block *block, struct rf_origin origin)
+size_t rf_segments_add(struct rf_segments *segments, const struct rf_block *block, struct rf_origin origin)
 {
 	rf_fields fields = rf_block_fields(block);
 	struct rf_segment segment = { origin,
@@ -58,15 +67,15 @@ void rf_segments_add(struct rf_segments *segments, const struct rf_block *block,
 	} else {
 		segment.shape = rf_spill_block(segments->spill, block);
 	}
-	pthread_mutex_lock(&segments->lock);
+	pthread_mutex_lock(segments->lock);
+	size_t index = segments->list->len;
 	g_array_append_val(segments->list, segment);
-	pthread_mutex_unlock(&segments->lock);
+	pthread_mutex_unlock(segments->lock);
+	return index;
 }
 
-static int compare_origins(const void *a, const void *b)
+int rf_compare_origins(const struct rf_origin *left, const struct rf_origin *right)
 {
-	const struct rf_origin *left = &((const struct rf_segment *)a)->origin;
-	const struct rf_origin *right = &((const struct rf_segment *)b)->origin;
 	if (left->source_first_us != right->source_first_us)
 		return left->source_first_us < right->source_first_us ? -1 : 1;
 	if (left->source_hash != right->source_hash)
@@ -76,9 +85,14 @@ static int compare_origins(const void *a, const void *b)
 	return RF_COMPARE(left->offset, right->offset);
 }
 
+static int by_origin(const void *a, const void *b)
+{
+	return rf_compare_origins(&((const struct rf_segment *)a)->origin, &((const struct rf_segment *)b)->origin);
+}
+
 void rf_segments_seal(struct rf_segments *segments, uint32_t caller_count)
 {
-	g_array_sort(segments->list, compare_origins);
+	g_array_sort(segments->list, by_origin);
 	int64_t *caller_rows = segments->caller_rows = g_new0(int64_t, caller_count);
 	uint32_t buffer[RF_BLOCK_ROWS];
 	for (size_t index = 0; index < segments->list->len; index++) {

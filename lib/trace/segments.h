@@ -17,7 +17,7 @@ struct rf_segment {
 };
 
 struct rf_segments {
-	pthread_mutex_t lock;
+	pthread_mutex_t *lock;
 	GArray *list; /* struct rf_segment; in input order once sealed */
 	GArray *arenas; /* struct rf_pages */
 	char *arena;
@@ -28,7 +28,10 @@ struct rf_segments {
 
 void rf_segments_init(struct rf_segments *segments, size_t budget_bytes);
 void rf_segments_clear(struct rf_segments *segments);
-void rf_segments_add(struct rf_segments *segments, const struct rf_block *block, struct rf_origin origin);
+/* While no thread uses either. */
+void rf_segments_swap(struct rf_segments *a, struct rf_segments *b);
+/* Returns the segment's index, which holds until the seal. */
+size_t rf_segments_add(struct rf_segments *segments, const struct rf_block *block, struct rf_origin origin);
 void rf_segments_seal(struct rf_segments *segments, uint32_t caller_count);
 
 static inline const struct rf_segment *rf_segment_at(const struct rf_segments *segments, size_t index)

@@ -71,3 +71,13 @@ void rf_summary_add(struct rf_trace_summary *summary, const struct rf_block *blo
 		rf_tally_add(&summary->per_second, rf_floor_div(block->arrival_us[row], RF_SECOND_US), 1);
 	pthread_mutex_unlock(lock);
 }
+
+void rf_summary_merge(struct rf_trace_summary *summary, const struct rf_trace_summary *part)
+{
+	summary->requests += part->requests;
+	summary->first_us = MIN(summary->first_us, part->first_us);
+	summary->last_us = MAX(summary->last_us, part->last_us);
+	summary->fields |= part->fields & RF_ALL_FIELDS;
+	summary->written_at_end |= part->written_at_end;
+	rf_tally_merge(&summary->per_second, &part->per_second);
+}

@@ -23,7 +23,10 @@ struct rf_origin {
 	uint64_t twin; /* tells apart different sources that begin alike */
 	uint64_t offset; /* anything that grows from block to block within a source */
 	bool written_at_end; /* a gateway's log: among equal arrivals, the longer request came first */
+	void *source; /* the reader's own record of the source, which has no part in the order */
 };
+
+int rf_compare_origins(const struct rf_origin *left, const struct rf_origin *right);
 
 /* A new dictionary for each named field, in which id 0 is the empty name; the callers' has no such name. */
 void rf_field_names_init(rf_names *names[RF_FIELD_COUNT]);
@@ -42,6 +45,15 @@ const char *rf_trace_custom_name(const rf_trace *trace, enum rf_field field); /*
 
 /* Copies the rows. False once a spill has failed: stop, and rf_trace_seal() gives the cause. */
 bool rf_trace_append(rf_trace *trace, const struct rf_block *block, struct rf_origin origin);
+/* Before the first append: keeps further columns in the segments, which the summary and the passes do not see. */
+void rf_trace_keep_also(rf_trace *trace, rf_fields fields);
+/* The blocks as they were appended (trace/segments.h). */
+const struct rf_segments *rf_trace_segments(const rf_trace *trace);
+/*
+ * Before the seal: `dropped` has, by segment, NULL or a flag for each row. Callers get new ids, since some may be left
+ * with no request.
+ */
+void rf_trace_drop_rows(rf_trace *trace, const bool *const *dropped);
 bool rf_trace_seal(rf_trace *trace, GError **error);
 
 /* What is known of a sealed trace without a pass. */

@@ -120,8 +120,8 @@ ratefit ingest logs --db logs.db >/dev/null 2>&1
 is "the same from a store" "$(warnings logs.db)" "$said"
 cp logs/a.csv logs/copy.csv
 has "a copy" "$(warnings logs)" "logs/copy.csv repeats logs/a.csv"
-{ head -n 1 logs/a.csv && tail -n 200 logs/a.csv; } >excerpt.csv
-has "an excerpt beside its log" "$(warnings logs/a.csv excerpt.csv)" "in the time shared by logs/a.csv and excerpt.csv"
+{ head -n 1 logs/a.csv && tail -n 200 logs/a.csv; } | sed 's/$/,note/' >excerpt.csv
+has "an excerpt in other words beside its log" "$(warnings logs/a.csv excerpt.csv)" "in the time shared by logs/a.csv and excerpt.csv"
 awk 'NR == 1 || NR % 2' logs/a.csv >replica-1.csv
 awk 'NR == 1 || NR % 2 == 0' logs/a.csv >replica-2.csv
 lacks "two replicas' logs are no excerpts" "$(warnings replica-?.csv)" overlapping-input

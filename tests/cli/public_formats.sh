@@ -22,6 +22,8 @@ while IFS='|' read -r file format lines requests first last refused clients _; d
 	nginx-custom/alp-request-time.log) first=2015-09-05T20:58:05.000Z ;;
 	# The table takes response_time. nginx's own request_time is there too, and is 0 in the first line.
 	nginx-json/alp.log) first=2015-09-05T20:58:05.000Z ;;
+	# Its two lines are the two ends of one call.
+	istio/istio-docs.log) requests=1 ;;
 	# The stamps name no zone, so the table has none. We read them in --timezone.
 	litellm/*) first=2025-01-24T09:20:46.847Z last=$first ;;
 	esac

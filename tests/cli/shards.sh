@@ -70,6 +70,15 @@ mkdir untidy && cp logs/a.csv untidy && echo "These are the logs of May." >untid
 echo broken >>untidy/a.csv && sed -n '1p;4500,4600p' orgs.csv | sed 's/key-/z-/; 9s/.*/broken/' >untidy/z.csv
 tar -czf untidy/more.tgz -C logs b.csv.gz
 same "audit of a folder that holds other files too" audit untidy
+sed -n '1p;3990,4300p' orgs.csv >export.csv
+same "audit of exports that overlap" audit logs export.csv
+{ cat logs/a.csv && sed 1d export.csv; } >joined.csv
+same "audit of such exports in one file" audit joined.csv
+for side in inbound outbound; do
+	awk -v side=$side 'NR == 1 { print $0 ",upstream_cluster,request_id"; next } { print $0 "," side "|80||," NR }' orgs.csv >$side.csv
+done
+same "audit of a mesh's two sides" audit inbound.csv outbound.csv
+is "... which are one" "$(jq '.input.requests == .input.duplicates' <<<"$stdout")" true
 same "a span of time" audit logs --since 2026-11-03 --until 2026-11-04 --mask-callers
 same sweep sweep logs --rate 10/min,1/s --burst 5,20
 same "simulate with clients" simulate logs --policy limits.yaml --clients 'backoff attempts=3 jitter=full'

@@ -70,7 +70,7 @@ same "after half-written lines" logs t.db
 sed -n '2p;2p' two.log >>logs/b.log
 is "equal lines are not merged" "$(added logs --db t.db)" 2
 { head -n 100 logs/a.log && lines 40000 10; } >logs/twin.log
-is "a log that only begins like another is new" "$(added logs --db t.db)" 110
+is "a log that only begins like another adds the rest" "$(added logs --db t.db)" 10
 same "with a twin" logs t.db
 
 run ratefit audit t.db --field caller=remote_addr
@@ -106,7 +106,7 @@ run ratefit audit local.db --timezone Asia/Tokyo
 has "and cannot be moved" "$stderr" "with --timezone 'Europe/Paris'"
 
 size=$(wc -c <t.db)
-is "prune drops what came before" "$(json prune t.db --before '2026-11-04 01:00' | jq .dropped)" $((49 * 12 * 40 + 100))
+is "prune drops what came before" "$(json prune t.db --before '2026-11-04 01:00' | jq .dropped)" $((49 * 12 * 40))
 is "and shrinks the file" "$(($(wc -c <t.db) < size))" 1
 is "what is left is what --since gives" "$(json simulate t.db --policy limits.yaml)" \
 	"$(json simulate logs --policy limits.yaml --since '2026-11-04 01:00')"

@@ -82,6 +82,10 @@ static sample *sample_new(uint64_t seed, size_t count)
 			block->logged[row] = (uint8_t)draw(&seed, RF_LOGGED_DRY_REFUSED + 1);
 		if (block->status)
 			block->status[row] = (uint16_t)draw(&seed, 600);
+		if (block->signature)
+			block->signature[row] = (uint8_t)draw(&seed, UINT8_MAX + 1);
+		if (block->mesh)
+			block->mesh[row] = (uint32_t)draw(&seed, INT64_C(1) << 32);
 		if (block->query_hash)
 			block->query_hash[row] = (uint32_t)draw(&seed, INT64_C(1) << 32);
 		if (block->call_hash)

@@ -1,6 +1,7 @@
 /* Each quick way of reading a log equals its plain twin; stamps equal GLib's; and what stores keep never changes. */
 #include "log/path.h"
 #include "log/reader.h"
+#include "log/signature.h"
 #include "log/stamp.h"
 #include "log/template.h"
 
@@ -37,6 +38,9 @@ static void test_searches(void)
 		const char *at = a + g_rand_int_range(random, 0, 20), *end = at + g_rand_int_range(random, 0, 80);
 		g_assert_true(rf_find_either(at, end, '"', '\xff') == rf_find_either_plain(at, end, '"', '\xff'));
 		g_assert_true(rf_padded_equal(a, b, (size_t)(end - at)) == (memcmp(a, b, (size_t)(end - at)) == 0));
+		rf_byte_sums quick = rf_sum_bytes(rf_str_between(at, end)),
+			     slow = rf_sum_bytes_plain(rf_str_between(at, end));
+		g_assert_true(memcmp(&quick, &slow, sizeof(slow)) == 0);
 	}
 }
 
@@ -158,6 +162,21 @@ static void test_routes(void)
 	}
 }
 
+static void test_health_checks(void)
+{
+	static const char *const names[] = { "health",	  "healthz", "healthcheck", "health-check", "health_check",
+					     "_health",	  "healthy", "ready",	    "readyz",	    "readiness",
+					     "live",	  "livez",   "liveness",    "alive",	    "ping",
+					     "heartbeat", "metrics", "up" };
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		g_autofree char *line = g_strdup_printf("GET /api/%s HTTP/1.1", names[i]),
+				*longer = g_strdup_printf("/x%s", names[i]);
+		g_assert_true(rf_targets_health_check(rf_str_of(line)));
+		g_assert_true(rf_targets_health_check((struct rf_str){ line + 8, 1 + strlen(names[i]) }));
+		g_assert_false(rf_targets_health_check(rf_str_of(longer)));
+	}
+}
+
 struct hashes {
 	rf_names *callers;
 	GString *text;
@@ -172,9 +191,10 @@ static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error
 static bool deliver(void *context, const struct rf_delivery *delivery)
 {
 	const struct rf_witness *witness = delivery->witnesses.items;
-	g_string_printf(((struct hashes *)context)->text, "call %08x, query %08x, address %04x, agent %04x",
-			delivery->block->call_hash[0], delivery->block->query_hash[0], witness->address,
-			witness->agent);
+	g_string_printf(((struct hashes *)context)->text,
+			"call %08x, query %08x, address %04x, agent %04x, signature %02x",
+			delivery->block->call_hash[0], delivery->block->query_hash[0], witness->address, witness->agent,
+			delivery->block->signature[0]);
 	return true;
 }
 
@@ -187,7 +207,7 @@ static void assert_hashes(const char *log, const char *expected)
 	g_autoptr(rf_names) callers = rf_names_new();
 	g_autoptr(GString) text = g_string_new("");
 	struct rf_log_reading reading = { settings,
-					  RF_WITH(CALL) | RF_WITH(QUERY),
+					  RF_WITH(CALL) | RF_WITH(QUERY) | RF_WITH(SIGNATURE),
 					  RF_ALL_TIME,
 					  1,
 					  { begin, deliver, &(struct hashes){ callers, text } } };
@@ -202,9 +222,9 @@ static void assert_hashes(const char *log, const char *expected)
 static void test_stored_hashes(void)
 {
 	assert_hashes("192.0.2.1 - ann [05/Mar/2025:10:00:00 +0000] \"GET /a?b=c HTTP/1.1\" 200 5 \"-\" \"c/1\"\n",
-		      "call bd5ee3d7, query 10d9f8e8, address 1f68, agent 2b47");
+		      "call bd5ee3d7, query 10d9f8e8, address 1f68, agent 2b47, signature 03");
 	assert_hashes("time,method,path,query_string\n1741168800,GET,/a,b=c\n",
-		      "call c02a4e9a, query 10d9f8e8, address 0000, agent 0000");
+		      "call c02a4e9a, query 10d9f8e8, address 0000, agent 0000, signature 4f");
 }
 
 int main(int argc, char **argv)
@@ -216,6 +236,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/log/cached-stamps", test_cached_stamps);
 	g_test_add_func("/log/common-format", test_common_format);
 	g_test_add_func("/log/routes", test_routes);
+	g_test_add_func("/log/health-checks", test_health_checks);
 	g_test_add_func("/log/stored-hashes", test_stored_hashes);
 	return g_test_run();
 }

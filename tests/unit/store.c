@@ -41,13 +41,13 @@ static void describe_block(GString *out, const struct rf_stored_block *block, co
 				       decoded->names[RF_FIELD_CALLER].texts[decoded->block.callers[row]].ptr);
 }
 
-/* What a store holds within a span, as text; NULL if it cannot be read. */
+/* What a store holds within a span, as text; NULL if it cannot be read, or is seen to be damaged. */
 static char *describe_store(const char *path)
 {
 	g_autoptr(rf_store) store = rf_store_open(path, RF_STORE_READ, 0, NULL);
 	struct rf_span span = { 1793577601 * RF_SECOND_US, 1793577700 * RF_SECOND_US };
 	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, NULL, span, NULL) : NULL;
-	if (!scan)
+	if (!scan || scan->inventory->orphans->len > 0)
 		return NULL;
 	g_autoptr(GString) out = g_string_new(NULL);
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
@@ -73,11 +73,11 @@ static char *make_store(void)
 	g_autofree char *one = make_file("time,caller\n1793577600,ann\n1793577601,bob\n1793577602,ann\n");
 	g_autofree char *two = make_file("time,caller\n1793577603,cy\nnoon,cy\n1793577604,bob");
 	char *path = make_file("");
-	g_autoptr(GPtrArray) files = rf_log_list_files((const char *const[]){ one, two, NULL }, NULL);
 	g_autoptr(rf_log_settings) settings = rf_log_settings_new();
-	g_autoptr(rf_store) store = rf_store_open(path, RF_STORE_CREATE, 0, NULL);
-	g_autoptr(rf_ingested) ingested =
-		rf_store_ingest(store, &(struct rf_ingest_request){ files, settings, 1 }, NULL);
+	struct rf_ingest_request request = {
+		(const char *const[]){ one, two, NULL }, path, 0, settings, { 1, 1 << 20 }
+	};
+	g_autoptr(rf_ingested) ingested = rf_store_ingest(&request, NULL);
 	g_assert_nonnull(ingested);
 	g_unlink(one);
 	g_unlink(two);

@@ -59,8 +59,9 @@ const struct rf_command rf_command_ingest = {
 	.description =
 		"Adds the requests of logs to one SQLite file, which every command then takes as its INPUT. Logs "
 		"are known by their content: one that was ingested before adds only the lines that it has gained, "
-		"even if it has since been renamed or compressed. So it is safe to run on the whole log folder "
-		"as often as you like.",
+		"even if it has since been renamed or compressed. Requests that the store holds already, as in exports "
+		"that overlap, are left out. So it is safe to run on the whole log folder as often as you like. With "
+		"other input options, a known log is read anew.",
 	.examples = (const char *const[]){ "ratefit ingest access.log --db traffic.db", NULL },
 	.options = (const struct rf_option *const[]){ options, NULL },
 	.reads_logs = true,

@@ -1,4 +1,5 @@
 #include "command.h"
+#include "input/stored.h"
 #include "report/history.h"
 #include "store/named.h"
 #include "store/query.h"
@@ -26,8 +27,10 @@ static bool answer(rf_call *call, GError **error)
 	if (!request)
 		return false;
 	rf_secrets *secrets = rf_call_form(call) && rf_call_form(call)->passed_around ? rf_call_secrets(call) : NULL;
+	struct rf_holdings orphans;
 	struct rf_query query = {
-		operands[0], operands[1], request->settings, request->span, request->resources.memory_bytes, secrets
+		operands[0], operands[1], request->settings, request->span, request->resources.memory_bytes,
+		&orphans,    secrets
 	};
 	g_autoptr(rf_node) result = rf_object_new();
 	rf_add(result, "version", NULL, rf_text(PACKAGE_VERSION));
@@ -36,6 +39,9 @@ static bool answer(rf_call *call, GError **error)
 	if (secrets && strcasestr(query.text, "month") && !rf_history_list_callers(query.store_path, secrets, error))
 		return false;
 	print(call, result);
+	g_autofree char *damage = rf_orphans_message(query.store_path, orphans);
+	if (damage)
+		rf_call_warn(call, "%s", damage);
 	return true;
 }
 

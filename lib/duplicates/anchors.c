@@ -1,0 +1,315 @@
+/*
+ * Finds places where a repeated stretch may lie, in one quick pass. A group is a run of rows with one arrival, and its
+ * hash does not depend on their order. The gap between two groups is known by both hashes, and so from either
+ * direction. Four kinds of match give anchors:
+ *
+ *   - a sample of gaps, chosen by their hashes, so that a long stretch and its copy have the same ones;
+ *   - the first and last rows and gaps of each source, which lie in an overlap of two files however short it is;
+ *   - gaps that came a little earlier in the same source, as where two overlapping files were joined;
+ *   - the rows after a step back of whole seconds, for such a join that repeats no two whole groups.
+ *
+ * Callers are left out of these hashes, since their ids depend on the order of threads.
+ */
+#include "base/parallel.h"
+#include "duplicates/internal.h"
+
+#include <stdatomic.h>
+
+#define SAMPLED_ROWS 128 /* one gap is sampled for about so many rows */
+#define RECENT_GAPS 4096
+#define TASK_PARTS 128 /* that one worker takes at a time */
+#define MOST_EQUAL_ROWS 512 /* that an end of a source is tried against */
+#define STEP_BACK_ROWS 3 /* that must all be earlier than the row before them: one or two are only slow requests */
+#define FILTER_BITS_AN_END 64
+
+/* A row or a gap that was seen. */
+struct sighting {
+	uint64_t hash;
+	int64_t position;
+	bool is_row;
+	bool rises; /* of a gap: the group with the lesser hash comes first */
+	bool at_end; /* of its source */
+};
+
+struct group {
+	int64_t arrival_us, begin;
+	uint64_t hash;
+};
+
+struct search {
+	const rf_sequence *sequence;
+	uint64_t *filter; /* has the bit of each hash that was seen at an end of a source */
+	unsigned filter_shift;
+	struct rf_tally ends; /* the same hashes, exactly */
+	atomic_size_t next_part;
+	pthread_mutex_t lock;
+	GArray *sightings, *anchors;
+};
+
+/* One worker's pass over some parts. */
+struct scan {
+	const struct search *search;
+	const struct rf_source_rows *source;
+	struct group previous, current;
+	int64_t begin; /* gaps before it are another worker's */
+	rf_row_reader behind;
+	struct rf_anchor last_repeat; /* within the source */
+	GArray *sightings, *anchors;
+	struct {
+		uint64_t hash;
+		int64_t position;
+	} recent[RECENT_GAPS];
+};
+
+static inline uint64_t quick_hash(int64_t arrival_us, uint32_t content)
+{
+	return rf_quick_mix((uint64_t)arrival_us, content);
+}
+
+static uint64_t hash_at(rf_row_reader *reader, int64_t position)
+{
+	struct rf_row row = rf_row_at(reader, position);
+	return quick_hash(row.arrival_us, row.content);
+}
+
+static inline bool may_be_at_end(const struct search *search, uint64_t hash)
+{
+	uint64_t bit = hash >> search->filter_shift;
+	return search->filter[bit / 64] >> bit % 64 & 1;
+}
+
+static void note_end(struct search *search, uint64_t hash)
+{
+	uint64_t bit = hash >> search->filter_shift;
+	search->filter[bit / 64] |= UINT64_C(1) << bit % 64;
+	rf_tally_add(&search->ends, (int64_t)(hash >> 1), 1);
+}
+
+/* The outermost group may be cut, so the gap is the one between the next two. */
+static void note_end_of(struct search *search, rf_row_reader *reader, struct rf_walk walk)
+{
+	note_end(search, hash_at(reader, rf_walk_position(walk, 0)));
+	int64_t arrival_us = rf_row_at(reader, rf_walk_position(walk, 0)).arrival_us;
+	uint64_t gap_hash = 0;
+	for (int64_t steps = 0, group = 0; steps < MIN(rf_range_rows(walk.room), RF_BLOCK_ROWS); steps++) {
+		struct rf_row row = rf_row_at(reader, rf_walk_position(walk, steps));
+		group += row.arrival_us != arrival_us;
+		if (group == 3) {
+			note_end(search, gap_hash);
+			return;
+		}
+		arrival_us = row.arrival_us;
+		gap_hash += group ? quick_hash(row.arrival_us, row.content) : 0;
+	}
+}
+
+static void note_ends(struct search *search)
+{
+	const rf_sequence *sequence = search->sequence;
+	unsigned bits = MAX(g_bit_storage(sequence->source_count * 4 * FILTER_BITS_AN_END), 15);
+	search->filter = g_new0(uint64_t, ((size_t)1 << bits) / 64);
+	search->filter_shift = 64 - bits;
+	g_auto(rf_row_reader) reader = { sequence };
+	for (size_t source = 0; source < sequence->source_count; source++)
+		for (int64_t step = -1; step <= 1; step += 2)
+			note_end_of(search, &reader, (struct rf_walk){ sequence->sources[source].range, step });
+}
+
+static bool is_at_end(const struct search *search, uint64_t hash)
+{
+	return rf_tally_get(&search->ends, (int64_t)(hash >> 1));
+}
+
+__attribute__((noinline)) static void see_row(struct scan *scan, uint64_t hash, int64_t position)
+{
+	struct rf_range range = scan->source->range;
+	struct sighting row = { hash, position, .is_row = true,
+				.at_end = position == range.begin || position == range.end - 1 };
+	if (position >= scan->begin && is_at_end(scan->search, hash))
+		g_array_append_val(scan->sightings, row);
+}
+
+__attribute__((noinline)) static void see_gap(struct scan *scan, struct sighting gap, bool sampled)
+{
+	if (gap.position >= scan->begin && (sampled || is_at_end(scan->search, gap.hash)))
+		g_array_append_val(scan->sightings, gap);
+}
+
+__attribute__((noinline)) static void see_repeat(struct scan *scan, int64_t original, int64_t copy)
+{
+	struct rf_anchor last = scan->last_repeat;
+	scan->last_repeat = (struct rf_anchor){ original, copy, .exact = true };
+	bool goes_on = copy - original == last.copy - last.original && original < last.copy;
+	if (!goes_on && original >= scan->source->range.begin)
+		g_array_append_val(scan->anchors, scan->last_repeat);
+}
+
+/* Looks for the rows from `copy` on among the earlier ones of its part, and of the part before. */
+__attribute__((noinline)) static void see_step_back(struct scan *scan, const rf_row_reader *reader, int64_t copy,
+						    int64_t from_us)
+{
+	size_t row = (size_t)(copy - reader->range.begin), rows = MIN(STEP_BACK_ROWS, reader->block.count - row);
+	const int64_t *arrival_us = reader->block.arrival_us + row;
+	if (copy < scan->begin || arrival_us[rows - 1] >= from_us || !reader->block.signature)
+		return;
+	for (const struct rf_part *part = reader->part - (reader->range.begin > scan->source->range.begin);
+	     part <= reader->part; part++) {
+		rf_row_reader_load(&scan->behind, part);
+		const struct rf_block *earlier = &scan->behind.block;
+		const uint8_t *at = earlier->signature,
+			      *end = at ? at + MIN(earlier->count, (size_t)(copy - part->range.begin)) : NULL;
+		for (; at && (at = memchr(at, reader->block.signature[row], (size_t)(end - at))); at++) {
+			struct rf_anchor anchor = { part->range.begin + (at - earlier->signature), copy,
+						    .exact = true };
+			if (earlier->arrival_us[at - earlier->signature] == *arrival_us)
+				g_array_append_val(scan->anchors, anchor);
+		}
+	}
+}
+
+/* The current group has ended at `end`. */
+static inline void pass_gap(struct scan *scan, struct group previous, struct group current, int64_t end)
+{
+	uint64_t hash = previous.hash + current.hash;
+	bool sampled = (int64_t)((hash >> 24) % (2 * SAMPLED_ROWS)) < end - previous.begin;
+	if (G_UNLIKELY(sampled || may_be_at_end(scan->search, hash)) && previous.begin < current.begin)
+		see_gap(scan, (struct sighting){ hash, current.begin, .rises = previous.hash < current.hash }, sampled);
+	/* Doubling one hash tells the two orders of the groups apart. */
+	hash += current.hash;
+	size_t slot = (hash >> 32) % RECENT_GAPS;
+	if (G_UNLIKELY(scan->recent[slot].hash == hash))
+		see_repeat(scan, scan->recent[slot].position, current.begin);
+	scan->recent[slot].hash = hash;
+	scan->recent[slot].position = current.begin;
+}
+
+static inline void scan_rows(struct scan *scan, const rf_row_reader *reader, const uint8_t *signatures,
+			     const uint32_t *calls)
+{
+	struct group previous = scan->previous, current = scan->current;
+	const int64_t *arrival_us = reader->block.arrival_us, begin = reader->range.begin;
+	int64_t least_step_us = scan->source->source->resolution_us < RF_SECOND_US ? INT64_MAX : RF_SECOND_US;
+	for (size_t row = 0, count = reader->block.count; row < count; row++) {
+		int64_t position = begin + (int64_t)row;
+		if (arrival_us[row] != current.arrival_us) {
+			pass_gap(scan, previous, current, position);
+			/* In a log that is newest first, time never went forward before the step. */
+			if (G_UNLIKELY(current.arrival_us - arrival_us[row] >= least_step_us) &&
+			    previous.arrival_us < current.arrival_us)
+				see_step_back(scan, reader, position, current.arrival_us);
+			previous = current;
+			current = (struct group){ arrival_us[row], position };
+		}
+		uint64_t hash = quick_hash(arrival_us[row], signatures ? signatures[row] : calls ? calls[row] : 0);
+		current.hash += hash;
+		if (G_UNLIKELY(may_be_at_end(scan->search, hash)))
+			see_row(scan, hash, position);
+	}
+	scan->previous = previous;
+	scan->current = current;
+}
+
+static void scan_part(struct scan *scan, rf_row_reader *reader, const struct rf_part *part)
+{
+	rf_row_reader_load(reader, part);
+	if (part->source != scan->source) {
+		scan->source = part->source;
+		scan->previous = scan->current = (struct group){ reader->block.arrival_us[0], part->range.begin };
+	}
+	if (!(reader->sequence->compared & RF_WITH(SIGNATURE)))
+		scan_rows(scan, reader, NULL, reader->block.call_hash);
+	else if (reader->block.signature)
+		scan_rows(scan, reader, reader->block.signature, NULL);
+	if (part->range.end == part->source->range.end)
+		pass_gap(scan, scan->previous, scan->current, part->range.end);
+}
+
+static void scan_parts(void *context, unsigned worker G_GNUC_UNUSED)
+{
+	struct search *search = context;
+	const rf_sequence *sequence = search->sequence;
+	g_autofree struct scan *scan = g_new(struct scan, 1);
+	g_autoptr(GArray) sightings = g_array_new(false, false, sizeof(struct sighting));
+	g_autoptr(GArray) anchors = g_array_new(false, false, sizeof(struct rf_anchor));
+	g_auto(rf_row_reader) reader = { sequence };
+	for (size_t first; (first = atomic_fetch_add(&search->next_part, TASK_PARTS)) < sequence->part_count;) {
+		*scan = (struct scan){ search, .begin = sequence->parts[first].range.begin, .sightings = sightings,
+				       .anchors = anchors, .behind = { sequence } };
+		/* The part before is read too, for the gaps that came a little earlier. */
+		for (size_t part = first ? first - 1 : 0; part < MIN(first + TASK_PARTS, sequence->part_count); part++)
+			scan_part(scan, &reader, &sequence->parts[part]);
+		rf_row_reader_clear(&scan->behind);
+	}
+	pthread_mutex_lock(&search->lock);
+	g_array_append_vals(search->sightings, sightings->data, sightings->len);
+	g_array_append_vals(search->anchors, anchors->data, anchors->len);
+	pthread_mutex_unlock(&search->lock);
+}
+
+/* One row does not show the direction, so both are tried. */
+static void link_rows(int64_t original, int64_t copy, GArray *anchors)
+{
+	struct rf_anchor both[] = { { original, copy, false, true }, { original + 1, copy, true, true } };
+	g_array_append_vals(anchors, both, G_N_ELEMENTS(both));
+}
+
+/* `equal` holds sightings of one hash, by position. A gap is linked to the one before, and an end to its like. */
+static void link_sightings(const struct sighting *equal, size_t count, GArray *anchors)
+{
+	for (size_t later = 1; later < count; later++) {
+		const struct sighting *copy = &equal[later];
+		if (!copy->is_row) {
+			struct rf_anchor anchor = { copy[-1].position, copy->position, copy[-1].rises != copy->rises };
+			g_array_append_val(anchors, anchor);
+			continue;
+		}
+		for (const struct sighting *original = copy - MIN(later, MOST_EQUAL_ROWS); original < copy; original++)
+			if (original->at_end || copy->at_end)
+				link_rows(original->position, copy->position, anchors);
+	}
+}
+
+static int by_hash(const void *a, const void *b)
+{
+	const struct sighting *left = a, *right = b;
+	return left->hash != right->hash ? RF_COMPARE(left->hash, right->hash)
+					 : RF_COMPARE(left->position, right->position);
+}
+
+/* Nearly every hash is seen once, and leaving those out is quicker than sorting them. */
+static void drop_unique(GArray *sightings)
+{
+	unsigned bits = g_bit_storage(sightings->len) + 3;
+	g_autofree uint8_t *counts = g_new0(uint8_t, (size_t)1 << bits);
+	struct sighting *all = (struct sighting *)sightings->data;
+	for (guint index = 0; index < sightings->len; index++) {
+		uint8_t *count = &counts[all[index].hash >> (64 - bits)];
+		*count = *count ? 2 : 1;
+	}
+	guint kept = 0;
+	for (guint index = 0; index < sightings->len; index++)
+		if (counts[all[index].hash >> (64 - bits)] > 1)
+			all[kept++] = all[index];
+	g_array_set_size(sightings, kept);
+}
+
+GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads)
+{
+	g_autoptr(GArray) sightings = g_array_new(false, false, sizeof(struct sighting));
+	struct search search = { sequence, .lock = PTHREAD_MUTEX_INITIALIZER, .sightings = sightings,
+				 .anchors = g_array_new(false, false, sizeof(struct rf_anchor)) };
+	note_ends(&search);
+	rf_parallel((unsigned)MIN(threads, sequence->part_count / TASK_PARTS + 1), scan_parts, &search);
+	g_free(search.filter);
+	rf_tally_clear(&search.ends);
+
+	drop_unique(sightings);
+	g_array_sort(sightings, by_hash);
+	const struct sighting *all = (const struct sighting *)sightings->data;
+	for (guint first = 0, next = 0; first < sightings->len; first = next) {
+		while (next < sightings->len && all[next].hash == all[first].hash)
+			next++;
+		link_sightings(all + first, next - first, search.anchors);
+	}
+	return search.anchors;
+}

@@ -1,0 +1,93 @@
+#include "duplicates/duplicates.h"
+
+#include "duplicates/internal.h"
+#include "log/counts.h"
+
+static void clear_undecided(void *undecided)
+{
+	g_free(((struct rf_undecided *)undecided)->earlier);
+	g_free(((struct rf_undecided *)undecided)->later);
+}
+
+GArray *rf_undecided_list_new(void)
+{
+	GArray *list = g_array_new(false, false, sizeof(struct rf_undecided));
+	g_array_set_clear_func(list, clear_undecided);
+	return list;
+}
+
+void rf_undecided_list_add(GArray *list, const GArray *more)
+{
+	for (guint index = 0; index < more->len; index++) {
+		struct rf_undecided undecided = g_array_index(more, struct rf_undecided, index);
+		undecided.earlier = g_strdup(undecided.earlier);
+		undecided.later = g_strdup(undecided.later);
+		g_array_append_val(list, undecided);
+	}
+}
+
+static void count_copy(struct rf_source *source, struct rf_row row)
+{
+	struct rf_source_day *day = rf_day_entry(source->days, rf_floor_div(row.arrival_us, RF_DAY_US));
+	source->duplicates++;
+	day->duplicates++;
+	day->refused_duplicates += row.refused;
+}
+
+/* `copies` are struct rf_range, and may overlap. The sequence is out of date afterwards. */
+static void mark(rf_duplicates *found, const rf_sequence *sequence, GArray *copies)
+{
+	g_array_sort(copies, rf_compare_int64s);
+	g_auto(rf_row_reader) reader = { sequence };
+	int64_t position = 0;
+	for (guint index = 0; index < copies->len; index++) {
+		struct rf_range range = g_array_index(copies, struct rf_range, index);
+		for (position = MAX(position, range.begin); position < range.end; position++) {
+			struct rf_row row = rf_row_at(&reader, position);
+			size_t segment = reader.part->segment;
+			if (!found->rows->pdata[segment])
+				found->rows->pdata[segment] =
+					g_new0(bool, rf_segment_at(sequence->segments, segment)->shape.count);
+			((bool *)found->rows->pdata[segment])[rf_segment_row(&reader, position)] = true;
+			count_copy(reader.part->source->source, row);
+			found->count++;
+		}
+	}
+}
+
+rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields compared, struct rf_resources resources)
+{
+	rf_duplicates *found = g_new(rf_duplicates, 1);
+	*found = (rf_duplicates){ 0, g_ptr_array_new_with_free_func(g_free), rf_undecided_list_new() };
+	g_ptr_array_set_size(found->rows, (int)segments->list->len);
+
+	/* The mesh comes first: a store holds its earlier logs with one side dropped, and new ones must match them. */
+	g_autoptr(rf_sequence) all = rf_sequence_new(segments, compared, found->rows);
+	g_autoptr(GArray) outbound = rf_find_mesh_copies(all, resources.memory_bytes);
+	mark(found, all, outbound);
+
+	g_autoptr(rf_sequence) rest =
+		found->count ? rf_sequence_new(segments, compared, found->rows) : g_steal_pointer(&all);
+	g_autoptr(GArray) anchors = rf_find_anchors(rest, resources.threads);
+	g_autoptr(GArray) stretches = rf_extend_anchors(rest, anchors);
+	g_autoptr(GArray) repeated = rf_judge_stretches(rest, stretches, found->undecided);
+	mark(found, rest, repeated);
+	return found;
+}
+
+rf_duplicates *rf_duplicates_drop(rf_trace *trace, rf_fields compared)
+{
+	rf_duplicates *found = rf_duplicates_find(rf_trace_segments(trace), compared, rf_trace_resources(trace));
+	if (found->count > 0)
+		rf_trace_drop_rows(trace, (const bool *const *)found->rows->pdata);
+	return found;
+}
+
+void rf_duplicates_free(rf_duplicates *duplicates)
+{
+	if (!duplicates)
+		return;
+	g_ptr_array_unref(duplicates->rows);
+	g_array_unref(duplicates->undecided);
+	g_free(duplicates);
+}

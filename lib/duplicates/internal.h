@@ -1,0 +1,53 @@
+/* The steps of the search for copies, in the order that they run. */
+#pragma once
+
+#include "base/sort.h"
+#include "duplicates/sequence.h"
+
+/* Outbound lines whose inbound line is there too, as struct rf_range. */
+GArray *rf_find_mesh_copies(const rf_sequence *sequence, int64_t memory_bytes);
+
+/* Two places that look alike. Each is the gap before the row at that position. */
+struct rf_anchor {
+	int64_t original, copy;
+	bool reversed; /* the rows after one place match the rows before the other */
+	bool exact; /* the rows must match in their order; else ties may be in any */
+};
+
+/* Some anchor lies in nearly every repeated stretch, and few lie elsewhere. */
+GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads);
+
+/* Two ranges of one length that hold the same requests. The copy begins later in the sequence. */
+struct rf_stretch {
+	struct rf_range original, copy;
+	bool reversed, exact;
+};
+
+/* The longest stretch around each anchor. It sorts `anchors`. */
+GArray *rf_extend_anchors(const rf_sequence *sequence, GArray *anchors);
+
+enum rf_end { RF_END_BEGIN, RF_END_END }; /* of the copy's range */
+
+/*
+ * Where two exports order ties differently, a cut leaves some shared rows just past an end of their stretch. This adds
+ * those of the copy to `ranges`, and returns whether they reach the end of either source.
+ */
+bool rf_match_fringe(const rf_sequence *sequence, const struct rf_stretch *stretch, enum rf_end end, GArray *ranges);
+
+/* The ranges that are copies. It adds to `undecided` what the log cannot settle, and sorts `stretches`. */
+GArray *rf_judge_stretches(const rf_sequence *sequence, GArray *stretches, GArray *undecided);
+
+/* A walk away from a stretch, through the rows of `room`. */
+struct rf_walk {
+	struct rf_range room;
+	int64_t step; /* 1 from the beginning of the room, or -1 from its end */
+};
+
+static inline int64_t rf_walk_position(struct rf_walk walk, int64_t steps)
+{
+	return walk.step > 0 ? walk.room.begin + steps : walk.room.end - 1 - steps;
+}
+
+/* The walks past one end of a stretch: first the original's, then the copy's. Each stops at the end of its source. */
+void rf_walks_past(const rf_sequence *sequence, const struct rf_stretch *stretch, enum rf_end end,
+		   struct rf_walk walks[2]);

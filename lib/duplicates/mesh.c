@@ -1,0 +1,100 @@
+/*
+ * A service mesh logs a call twice: as outbound at the sender, and as inbound at the receiver. The inbound line is
+ * kept, since it has the verdict of the receiver's limiter.
+ */
+#include "duplicates/internal.h"
+
+#define WINDOW_WITHOUT_ID_US RF_SECOND_US
+#define SIDES (RF_MESH_INBOUND | RF_MESH_OUTBOUND)
+#define MEMORY_SHARE 4 /* the lines of one round take this part of the budget */
+
+struct line {
+	int64_t arrival_us, position;
+	uint32_t mesh;
+};
+
+static int by_call_and_time(const void *a, const void *b)
+{
+	const struct line *left = a, *right = b;
+	int order = RF_COMPARE(left->mesh & ~SIDES, right->mesh & ~SIDES);
+	return order ? order : RF_COMPARE(left->arrival_us, right->arrival_us);
+}
+
+static bool has_mesh_column(const rf_sequence *sequence, const struct rf_part *part)
+{
+	return rf_segment_at(sequence->segments, part->segment)->shape.fields & RF_WITH(MESH);
+}
+
+static bool has_both_sides(const rf_sequence *sequence)
+{
+	g_auto(rf_row_reader) reader = { sequence };
+	uint32_t sides = 0;
+	for (const struct rf_part *part = sequence->parts;
+	     part < sequence->parts + sequence->part_count && sides != SIDES; part++) {
+		if (!has_mesh_column(sequence, part))
+			continue;
+		rf_row_reader_load(&reader, part);
+		for (size_t row = 0; row < reader.block.count; row++)
+			sides |= reader.block.mesh[row] & SIDES;
+	}
+	return sides == SIDES;
+}
+
+/* Both lines of a call fall in the same round. */
+static GArray *gather_lines(const rf_sequence *sequence, uint32_t round, uint32_t rounds)
+{
+	GArray *lines = g_array_new(false, false, sizeof(struct line));
+	g_auto(rf_row_reader) reader = { sequence };
+	for (const struct rf_part *part = sequence->parts; part < sequence->parts + sequence->part_count; part++) {
+		if (!has_mesh_column(sequence, part))
+			continue;
+		rf_row_reader_load(&reader, part);
+		for (size_t row = 0; row < reader.block.count; row++) {
+			struct line line = { reader.block.arrival_us[row], part->range.begin + (int64_t)row,
+					     reader.block.mesh[row] };
+			if (line.mesh && line.mesh / (RF_MESH_FLAGS + 1) % rounds == round)
+				g_array_append_val(lines, line);
+		}
+	}
+	return lines;
+}
+
+static bool is_same_call(const struct line *outbound, const struct line *inbound)
+{
+	int64_t window_us = outbound->mesh & RF_MESH_HAS_ID ? RF_MESH_WINDOW_US : WINDOW_WITHOUT_ID_US;
+	return inbound && (inbound->mesh ^ outbound->mesh) == SIDES &&
+	       ABS(inbound->arrival_us - outbound->arrival_us) <= window_us;
+}
+
+/* Each outbound line is compared with the nearest inbound line on either side of it. */
+static void add_paired(const struct line *lines, const struct line *end, GArray *copies)
+{
+	const struct line *before = NULL, *after = lines;
+	for (const struct line *line = lines; line < end; line++) {
+		if (line->mesh & RF_MESH_INBOUND) {
+			before = line;
+			continue;
+		}
+		while (after < end && (after < line || !(after->mesh & RF_MESH_INBOUND)))
+			after++;
+		if (is_same_call(line, before) || is_same_call(line, after < end ? after : NULL))
+			g_array_append_vals(copies, &(struct rf_range){ line->position, line->position + 1 }, 1);
+	}
+}
+
+GArray *rf_find_mesh_copies(const rf_sequence *sequence, int64_t memory_bytes)
+{
+	GArray *copies = g_array_new(false, false, sizeof(struct rf_range));
+	if (!has_both_sides(sequence))
+		return copies;
+	int64_t rows = sequence->parts[sequence->part_count - 1].range.end;
+	uint32_t rounds = (uint32_t)(rows * (int64_t)sizeof(struct line) * MEMORY_SHARE / memory_bytes + 1);
+	for (uint32_t round = 0; round < rounds; round++) {
+		g_autoptr(GArray) lines = gather_lines(sequence, round, rounds);
+		g_array_sort(lines, by_call_and_time);
+		if (lines->len > 0)
+			add_paired((const struct line *)lines->data, (const struct line *)lines->data + lines->len,
+				   copies);
+	}
+	return copies;
+}

@@ -1,0 +1,292 @@
+/* One transaction of an ingest: reads some files, enters what is new in them, and drops what that repeats. */
+#include "log/counts.h"
+#include "store/copies.h"
+#include "store/database.h"
+#include "store/earlier_copy.h"
+#include "store/ingest.h"
+#include "store/prune.h"
+
+/* What the store held of a source before this batch. */
+struct entry {
+	int64_t record_id; /* 0 if this batch wrote no record of it */
+	int64_t kept_before;
+};
+
+struct batch {
+	rf_store *store;
+	const struct rf_ingest_request *request;
+	const GPtrArray *files;
+	const struct rf_tally *ruled_out; /* ids of records that the files only seem to repeat */
+	rf_inventory *inventory;
+	rf_depositor *depositor;
+	GPtrArray *known_records; /* as the reader numbers them */
+	GArray *known; /* the same, as struct rf_known_source */
+	GHashTable *skipped; /* the records with no request, by name */
+	int64_t last_id;
+	GPtrArray *sources;
+	struct entry *entries; /* by source */
+};
+
+static void batch_clear(struct batch *batch)
+{
+	rf_inventory_free(batch->inventory);
+	rf_depositor_free(batch->depositor);
+	g_ptr_array_unref(batch->known_records);
+	g_array_unref(batch->known);
+	g_hash_table_unref(batch->skipped);
+	g_clear_pointer(&batch->sources, g_ptr_array_unref);
+	g_free(batch->entries);
+}
+
+static bool list_known(struct batch *batch, GError **error)
+{
+	const rf_log_settings *settings = batch->request->settings;
+	bool has_requests = false;
+	for (guint index = 0; index < batch->inventory->records->len; index++) {
+		rf_record *record = batch->inventory->records->pdata[index];
+		batch->last_id = MAX(batch->last_id, record->id);
+		has_requests |= record->source->requests > 0;
+		if (record->source->requests == 0)
+			g_hash_table_insert(batch->skipped, record->source->name, record);
+		if (record->source->requests == 0 || record->source->content.bytes == 0 ||
+		    rf_tally_get(batch->ruled_out, record->id))
+			continue;
+		struct rf_known_source known = { record->source, !rf_record_honours(record, settings, "", NULL) };
+		g_ptr_array_add(batch->known_records, record);
+		g_array_append_val(batch->known, known);
+	}
+	bool masked = batch->inventory->masked;
+	return !has_requests || masked == rf_log_settings_masked(settings) ||
+	       rf_fail_at(error, rf_store_path(batch->store), 0,
+			  "its callers are %s, and a mixture would count each twice (%s --mask-callers, or ingest into "
+			  "a new store)",
+			  masked ? "masked" : "not masked", masked ? "add" : "leave out");
+}
+
+static bool read_files(struct batch *batch, GError **error)
+{
+	const struct rf_ingest_request *request = batch->request;
+	batch->depositor =
+		rf_depositor_new(batch->store, request->resources, rf_compared_fields(batch->inventory->records));
+	struct rf_log_reading reading = {
+		.settings = request->settings,
+		.fields = RF_ALL_FIELDS,
+		.span = RF_ALL_TIME,
+		.threads = request->resources.threads,
+		.sink = rf_depositor_sink(batch->depositor),
+		.identify = true,
+		.known = (const void *)batch->known->data,
+		.known_count = batch->known->len,
+		.progress = request->progress,
+		.progress_context = request->progress_context,
+	};
+	batch->sources = rf_log_read(batch->files, &reading, error);
+	if (rf_depositor_check(batch->depositor, NULL))
+		return batch->sources;
+	g_clear_error(error);
+	return rf_depositor_check(batch->depositor, error);
+}
+
+static bool is_read_anew(const struct batch *batch, const struct rf_source *source)
+{
+	return source->known >= 0 && g_array_index(batch->known, struct rf_known_source, source->known).read_anew;
+}
+
+static void add_duplicates(struct rf_source *to, const struct rf_source *from)
+{
+	to->duplicates = from->duplicates;
+	for (guint index = 0; index < from->days->len; index++) {
+		const struct rf_source_day *counted = &g_array_index(from->days, struct rf_source_day, index);
+		struct rf_source_day *day = rf_day_entry(to->days, counted->day);
+		day->duplicates = counted->duplicates;
+		day->refused_duplicates = counted->refused_duplicates;
+	}
+}
+
+/* The grown log takes over the record and the blocks of its shorter self, but for a half-written last line. */
+static bool continue_record(struct batch *batch, const rf_record *record, rf_record *grown, GError **error)
+{
+	if (!rf_record_continues(record, grown, rf_store_path(batch->store), error))
+		return false;
+	grown->kept = record->kept;
+	grown->has_signatures = record->has_signatures;
+	grown->compared = record->compared;
+	add_duplicates(grown->source, record->source);
+	for (const struct rf_stored_block *block = record->blocks; block < record->blocks + record->block_count;
+	     block++) {
+		grown->kept -= block->unfinished ? block->requests : 0;
+		if (block->unfinished && !rf_store_drop_block(batch->store, block, error))
+			return false;
+	}
+	return true;
+}
+
+static bool replace_record(struct batch *batch, const rf_record *record, const rf_record *anew, GError **error)
+{
+	if (anew->source->requests < record->source->requests)
+		return rf_fail_at(
+			error, anew->source->name, 0,
+			"these options find %s in it, and the store has read %s (check the options, or ingest the "
+			"logs into a new store)",
+			rf_counted(anew->source->requests, "request").text,
+			rf_count_words(record->source->requests).text);
+	for (const struct rf_stored_block *block = record->blocks; block < record->blocks + record->block_count;
+	     block++)
+		if (!rf_store_drop_block(batch->store, block, error))
+			return false;
+	return true;
+}
+
+static bool put_source(struct batch *batch, rf_record *record, struct entry *entry, GError **error)
+{
+	const rf_record *known = record->source->known < 0 ? NULL : batch->known_records->pdata[record->source->known];
+	*entry = (struct entry){ known ? known->id : ++batch->last_id, known ? known->kept : 0 };
+	record->id = entry->record_id;
+	record->has_signatures = record->compared = true;
+	if (known && !(is_read_anew(batch, record->source) ? replace_record(batch, known, record, error)
+							   : continue_record(batch, known, record, error)))
+		return false;
+	return rf_depositor_index(batch->depositor, record->source, record->id, &record->kept, error) &&
+	       rf_store_put_record(batch->store, record, error);
+}
+
+static bool settle_source(struct batch *batch, struct rf_source *source, struct entry *entry, GError **error)
+{
+	/* A file with no request is known only by its name, until a file of that name is met again. */
+	g_autofree char *name = rf_record_name(source->name, rf_log_settings_masked(batch->request->settings));
+	const rf_record *skipped = g_hash_table_lookup(batch->skipped, name);
+	if (skipped && !rf_store_drop_record(batch->store, skipped, error))
+		return false;
+	if (source->duplicate_of) {
+		/* An earlier copy cannot take the place of the whole log. */
+		const rf_record *known = source->known < 0 ? NULL : batch->known_records->pdata[source->known];
+		return !known || rf_record_honours(known, batch->request->settings, rf_store_path(batch->store), error);
+	}
+	g_autoptr(rf_record) record = rf_record_new(source, batch->request->settings);
+	bool settled = put_source(batch, record, entry, error);
+	record->source = NULL;
+	return settled;
+}
+
+/* What was pruned of a log stays so when the log is read anew. */
+static bool prune_again(const struct batch *batch, const struct rf_source *source, int64_t *pruned, GError **error)
+{
+	const rf_record *record = batch->known_records->pdata[source->known];
+	int64_t before_us = record->source->last_us + 1;
+	for (const struct rf_stored_block *block = record->blocks; block < record->blocks + record->block_count;
+	     block++)
+		before_us = MIN(before_us, block->first_us);
+	return !rf_record_was_pruned(record) ||
+	       rf_store_prune_record(batch->store, record->id, before_us, pruned, error);
+}
+
+static bool settle_sources(struct batch *batch, GError **error)
+{
+	batch->entries = g_new0(struct entry, batch->sources->len);
+	for (guint index = 0; index < batch->sources->len; index++)
+		if (!settle_source(batch, batch->sources->pdata[index], &batch->entries[index], error))
+			return false;
+	return true;
+}
+
+static enum rf_ingest_kind kind_of(const struct batch *batch, const struct rf_source *source)
+{
+	if (source->known >= 0)
+		return source->duplicate_of	     ? RF_INGEST_KNOWN
+		       : is_read_anew(batch, source) ? RF_INGEST_REREAD
+						     : RF_INGEST_GROWN;
+	if (source->requests == 0)
+		return RF_INGEST_SKIPPED;
+	return rf_unique_requests(source) == 0 ? RF_INGEST_DUPLICATE : RF_INGEST_NEW;
+}
+
+/* Drops the copies, and gives each source's outcome. */
+static bool finish(struct batch *batch, rf_ingested *ingested, GError **error)
+{
+	g_autoptr(rf_scan) scan = rf_scan_new(batch->store, NULL, RF_ALL_TIME, error);
+	g_autoptr(rf_duplicates) found =
+		scan ? rf_store_drop_copies(scan, batch->depositor, batch->request->resources, error) : NULL;
+	if (!found)
+		return false;
+	rf_undecided_list_add(ingested->undecided, found->undecided);
+	ingested->stored_copies += found->count;
+	for (guint index = 0; index < batch->sources->len; index++) {
+		struct rf_source *source = batch->sources->pdata[index];
+		const rf_record *record = rf_inventory_record(scan->inventory, batch->entries[index].record_id);
+		if (record) {
+			ingested->stored_copies -= record->source->duplicates - source->duplicates;
+			add_duplicates(source, record->source);
+		}
+		int64_t pruned = 0;
+		if (record && is_read_anew(batch, source) && !prune_again(batch, source, &pruned, error))
+			return false;
+		struct rf_ingest_outcome outcome = { kind_of(batch, source),
+						     record ? record->kept - pruned - batch->entries[index].kept_before
+							    : 0 };
+		g_array_append_val(ingested->outcomes, outcome);
+	}
+	g_ptr_array_extend_and_steal(ingested->sources, g_steal_pointer(&batch->sources));
+	return true;
+}
+
+static bool ingest_files(struct batch batch, rf_ingested *ingested, GError **error);
+
+/* NULL for a member of an archive, which cannot be read again by itself. */
+static struct rf_log_file *file_of(const GPtrArray *files, const struct rf_source *source)
+{
+	for (guint index = 0; index < files->len; index++)
+		if (g_str_equal(rf_log_file_name(files->pdata[index]), source->name))
+			return files->pdata[index];
+	return NULL;
+}
+
+/* If the source at `index` only seemed to be an earlier copy of a known log, ingests it after all. */
+static bool review_copy(const struct batch *batch, rf_ingested *ingested, guint index, GError **error)
+{
+	const struct rf_source *source = ingested->sources->pdata[index];
+	const rf_record *record =
+		source->duplicate_of && source->known >= 0 ? batch->known_records->pdata[source->known] : NULL;
+	struct rf_log_file *file =
+		record && source->content.bytes < record->source->content.bytes ? file_of(batch->files, source) : NULL;
+	bool is_copy = true;
+	if (file && !rf_check_earlier_copy(batch->store, record, file, batch->request->settings, &is_copy, error))
+		return false;
+	if (is_copy)
+		return true;
+
+	g_auto(rf_tally) ruled_out = { 0 };
+	rf_tally_merge(&ruled_out, batch->ruled_out);
+	rf_tally_add(&ruled_out, record->id, 1);
+	g_autoptr(GPtrArray) alone = g_ptr_array_new();
+	g_ptr_array_add(alone, file);
+	if (!ingest_files((struct batch){ batch->store, batch->request, alone, &ruled_out }, ingested, error))
+		return false;
+	/* The new verdict came last, and takes the place of the old. */
+	g_ptr_array_remove_index_fast(ingested->sources, index);
+	g_array_remove_index_fast(ingested->outcomes, index);
+	return true;
+}
+
+static bool ingest_files(struct batch batch, rf_ingested *ingested, GError **error)
+{
+	batch.known_records = g_ptr_array_new();
+	batch.known = g_array_new(false, false, sizeof(struct rf_known_source));
+	batch.skipped = g_hash_table_new(g_str_hash, g_str_equal);
+	batch.inventory = rf_inventory_read(batch.store, error);
+	guint first = ingested->sources->len;
+	bool done = batch.inventory && rf_store_repair(batch.store, batch.inventory, error) &&
+		    list_known(&batch, error) && read_files(&batch, error) && settle_sources(&batch, error) &&
+		    finish(&batch, ingested, error);
+	if (done && batch.inventory->orphans->len > 0)
+		ingested->orphans = rf_inventory_orphans(batch.inventory);
+	for (guint index = first; done && index < ingested->sources->len; index++)
+		done = review_copy(&batch, ingested, index, error);
+	batch_clear(&batch);
+	return done;
+}
+
+bool rf_ingest_batch(rf_store *store, const struct rf_ingest_request *request, const GPtrArray *files,
+		     rf_ingested *ingested, GError **error)
+{
+	return ingest_files((struct batch){ store, request, files, &(struct rf_tally){ 0 } }, ingested, error);
+}
