@@ -4,7 +4,7 @@
  * direction. Four kinds of match give anchors:
  *
  *   - a sample of gaps, chosen by their hashes, so that a long stretch and its copy have the same ones;
- *   - the first and last rows and gaps of each source, which lie in an overlap of two files however short it is;
+ *   - the first and last rows and gaps of each export, which lie in an overlap of two however short it is;
  *   - gaps that came a little earlier in the same source, as where two overlapping files were joined;
  *   - the rows after a step back of whole seconds, for such a join that repeats no two whole groups.
  *
@@ -18,8 +18,9 @@
 #define SAMPLED_ROWS 128 /* one gap is sampled for about so many rows */
 #define RECENT_GAPS 4096
 #define TASK_PARTS 128 /* that one worker takes at a time */
-#define MOST_EQUAL_ROWS 512 /* that an end of a source is tried against */
+#define MOST_EQUAL_ROWS 512 /* that an end of an export is tried against */
 #define STEP_BACK_ROWS 3 /* that must all be earlier than the row before them: one or two are only slow requests */
+#define MOST_JOINS 20000
 #define FILTER_BITS_AN_END 64
 
 /* A row or a gap that was seen. */
@@ -28,7 +29,7 @@ struct sighting {
 	int64_t position;
 	bool is_row;
 	bool rises; /* of a gap: the group with the lesser hash comes first */
-	bool at_end; /* of its source */
+	bool at_end; /* of its export */
 };
 
 struct group {
@@ -38,12 +39,13 @@ struct group {
 
 struct search {
 	const rf_sequence *sequence;
-	uint64_t *filter; /* has the bit of each hash that was seen at an end of a source */
+	uint64_t *filter; /* has the bit of each hash that was seen at an end of an export */
 	unsigned filter_shift;
 	struct rf_tally ends; /* the same hashes, exactly */
+	struct rf_tally end_rows; /* by position */
 	atomic_size_t next_part;
 	pthread_mutex_t lock;
-	GArray *sightings, *anchors;
+	GArray *sightings, *anchors, *joins;
 };
 
 /* One worker's pass over some parts. */
@@ -89,6 +91,7 @@ static void note_end(struct search *search, uint64_t hash)
 static void note_end_of(struct search *search, rf_row_reader *reader, struct rf_walk walk)
 {
 	note_end(search, hash_at(reader, rf_walk_position(walk, 0)));
+	rf_tally_add(&search->end_rows, rf_walk_position(walk, 0), 1);
 	int64_t arrival_us = rf_row_at(reader, rf_walk_position(walk, 0)).arrival_us;
 	uint64_t gap_hash = 0;
 	for (int64_t steps = 0, group = 0; steps < MIN(rf_range_rows(walk.room), RF_BLOCK_ROWS); steps++) {
@@ -103,16 +106,23 @@ static void note_end_of(struct search *search, rf_row_reader *reader, struct rf_
 	}
 }
 
+/* Of each source, and on both sides of each join. */
 static void note_ends(struct search *search)
 {
 	const rf_sequence *sequence = search->sequence;
-	unsigned bits = MAX(g_bit_storage(sequence->source_count * 4 * FILTER_BITS_AN_END), 15);
+	unsigned bits = MAX(g_bit_storage((sequence->source_count + search->joins->len) * 4 * FILTER_BITS_AN_END), 15);
 	search->filter = g_new0(uint64_t, ((size_t)1 << bits) / 64);
 	search->filter_shift = 64 - bits;
 	g_auto(rf_row_reader) reader = { sequence };
 	for (size_t source = 0; source < sequence->source_count; source++)
 		for (int64_t step = -1; step <= 1; step += 2)
 			note_end_of(search, &reader, (struct rf_walk){ sequence->sources[source].range, step });
+	for (guint index = 0; index < search->joins->len; index++) {
+		int64_t join = g_array_index(search->joins, int64_t, index);
+		struct rf_range source = rf_part_at(sequence, join)->source->range;
+		note_end_of(search, &reader, (struct rf_walk){ { source.begin, join }, -1 });
+		note_end_of(search, &reader, (struct rf_walk){ { join, source.end }, 1 });
+	}
 }
 
 static bool is_at_end(const struct search *search, uint64_t hash)
@@ -122,9 +132,8 @@ static bool is_at_end(const struct search *search, uint64_t hash)
 
 __attribute__((noinline)) static void see_row(struct scan *scan, uint64_t hash, int64_t position)
 {
-	struct rf_range range = scan->source->range;
 	struct sighting row = { hash, position, .is_row = true,
-				.at_end = position == range.begin || position == range.end - 1 };
+				.at_end = rf_tally_get(&scan->search->end_rows, position) };
 	if (position >= scan->begin && is_at_end(scan->search, hash))
 		g_array_append_val(scan->sightings, row);
 }
@@ -231,18 +240,24 @@ static void scan_parts(void *context, unsigned worker G_GNUC_UNUSED)
 	g_autofree struct scan *scan = g_new(struct scan, 1);
 	g_autoptr(GArray) sightings = g_array_new(false, false, sizeof(struct sighting));
 	g_autoptr(GArray) anchors = g_array_new(false, false, sizeof(struct rf_anchor));
+	g_autoptr(GArray) joins = g_array_new(false, false, sizeof(int64_t));
 	g_auto(rf_row_reader) reader = { sequence };
 	for (size_t first; (first = atomic_fetch_add(&search->next_part, TASK_PARTS)) < sequence->part_count;) {
 		*scan = (struct scan){ search, .begin = sequence->parts[first].range.begin, .sightings = sightings,
 				       .anchors = anchors, .behind = { sequence } };
 		/* The part before is read too, for the gaps that came a little earlier. */
-		for (size_t part = first ? first - 1 : 0; part < MIN(first + TASK_PARTS, sequence->part_count); part++)
+		struct rf_join_samples samples = { 0 };
+		for (size_t part = first ? first - 1 : 0; part < MIN(first + TASK_PARTS, sequence->part_count);
+		     part++) {
 			scan_part(scan, &reader, &sequence->parts[part]);
+			rf_find_joins(&samples, &reader, joins);
+		}
 		rf_row_reader_clear(&scan->behind);
 	}
 	pthread_mutex_lock(&search->lock);
 	g_array_append_vals(search->sightings, sightings->data, sightings->len);
 	g_array_append_vals(search->anchors, anchors->data, anchors->len);
+	g_array_append_vals(search->joins, joins->data, joins->len);
 	pthread_mutex_unlock(&search->lock);
 }
 
@@ -293,15 +308,30 @@ static void drop_unique(GArray *sightings)
 	g_array_set_size(sightings, kept);
 }
 
-GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads)
+static void scan_sequence(struct search *search, unsigned threads)
+{
+	g_array_set_size(search->sightings, 0);
+	g_array_set_size(search->anchors, 0);
+	search->next_part = 0;
+	note_ends(search);
+	rf_parallel((unsigned)MIN(threads, search->sequence->part_count / TASK_PARTS + 1), scan_parts, search);
+	g_free(search->filter);
+	rf_tally_clear(&search->ends);
+	rf_tally_clear(&search->end_rows);
+}
+
+GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads, GArray *joins)
 {
 	g_autoptr(GArray) sightings = g_array_new(false, false, sizeof(struct sighting));
 	struct search search = { sequence, .lock = PTHREAD_MUTEX_INITIALIZER, .sightings = sightings,
-				 .anchors = g_array_new(false, false, sizeof(struct rf_anchor)) };
-	note_ends(&search);
-	rf_parallel((unsigned)MIN(threads, sequence->part_count / TASK_PARTS + 1), scan_parts, &search);
-	g_free(search.filter);
-	rf_tally_clear(&search.ends);
+				 .anchors = g_array_new(false, false, sizeof(struct rf_anchor)), .joins = joins };
+	scan_sequence(&search, threads);
+	/* A join gives further ends to look for. Lines in no order seem to have them everywhere. */
+	if (joins->len > MOST_JOINS)
+		g_array_set_size(joins, 0);
+	if (joins->len > 0)
+		scan_sequence(&search, threads);
+	g_array_sort(joins, rf_compare_int64s);
 
 	drop_unique(sightings);
 	g_array_sort(sightings, by_hash);

@@ -68,9 +68,10 @@ rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields 
 
 	g_autoptr(rf_sequence) rest =
 		found->count ? rf_sequence_new(segments, compared, found->rows) : g_steal_pointer(&all);
-	g_autoptr(GArray) anchors = rf_find_anchors(rest, resources.threads);
+	g_autoptr(GArray) joins = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GArray) anchors = rf_find_anchors(rest, resources.threads, joins);
 	g_autoptr(GArray) stretches = rf_extend_anchors(rest, anchors);
-	g_autoptr(GArray) repeated = rf_judge_stretches(rest, stretches, found->undecided);
+	g_autoptr(GArray) repeated = rf_judge_stretches(rest, stretches, joins, found->undecided);
 	mark(found, rest, repeated);
 	return found;
 }

@@ -7,6 +7,17 @@
 /* Outbound lines whose inbound line is there too, as struct rf_range. */
 GArray *rf_find_mesh_copies(const rf_sequence *sequence, int64_t memory_bytes);
 
+#define RF_JOIN_SAMPLES 4
+
+/* The latest arrivals that were sampled. A zeroed struct is ready for use. */
+struct rf_join_samples {
+	int64_t arrival_us[RF_JOIN_SAMPLES];
+	size_t count;
+};
+
+/* Takes a source's parts in turn, and adds to `joins` each position at which another export seems to begin. */
+void rf_find_joins(struct rf_join_samples *samples, const rf_row_reader *reader, GArray *joins);
+
 /* Two places that look alike. Each is the gap before the row at that position. */
 struct rf_anchor {
 	int64_t original, copy;
@@ -14,8 +25,8 @@ struct rf_anchor {
 	bool exact; /* the rows must match in their order; else ties may be in any */
 };
 
-/* Some anchor lies in nearly every repeated stretch, and few lie elsewhere. */
-GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads);
+/* Some anchor lies in nearly every repeated stretch, and few lie elsewhere. It fills `joins`, in order. */
+GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads, GArray *joins);
 
 /* Two ranges of one length that hold the same requests. The copy begins later in the sequence. */
 struct rf_stretch {
@@ -35,7 +46,7 @@ enum rf_end { RF_END_BEGIN, RF_END_END }; /* of the copy's range */
 bool rf_match_fringe(const rf_sequence *sequence, const struct rf_stretch *stretch, enum rf_end end, GArray *ranges);
 
 /* The ranges that are copies. It adds to `undecided` what the log cannot settle, and sorts `stretches`. */
-GArray *rf_judge_stretches(const rf_sequence *sequence, GArray *stretches, GArray *undecided);
+GArray *rf_judge_stretches(const rf_sequence *sequence, GArray *stretches, GArray *joins, GArray *undecided);
 
 /* A walk away from a stretch, through the rows of `room`. */
 struct rf_walk {

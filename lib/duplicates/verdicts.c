@@ -67,7 +67,7 @@ struct judgement {
 	const rf_sequence *sequence;
 	rf_row_reader reader;
 	const GArray *stretches; /* by the beginning of the copy */
-	GArray *copies, *undecided;
+	GArray *joins, *copies, *undecided;
 };
 
 static bool has_fine_stamps(const struct rf_source *source)
@@ -75,14 +75,17 @@ static bool has_fine_stamps(const struct rf_source *source)
 	return source->resolution_us < RF_SECOND_US;
 }
 
-/* Whether one of the two logs begins or stops here: its source ends, or its time turns back into the stretch. */
+/* Whether one of the two logs begins or stops here: its source ends, another was joined to it, or its time turns back
+ * into the stretch. */
 static bool is_cut(struct judgement *judgement, const struct suspect *suspect, enum rf_end end)
 {
 	struct rf_walk walks[2];
 	rf_walks_past(judgement->sequence, suspect->stretch, end, walks);
 	int64_t here_us = suspect->end_us[end], there_us = suspect->end_us[!end], middle_us = (here_us + there_us) / 2;
-	for (const struct rf_walk *walk = walks; walk < walks + 2; walk++) {
-		if (rf_range_rows(walk->room) == 0)
+	for (struct rf_walk *walk = walks; walk < walks + 2; walk++) {
+		int64_t *boundary = walk->step > 0 ? &walk->room.begin : &walk->room.end;
+		if (rf_range_rows(walk->room) == 0 ||
+		    g_array_binary_search(judgement->joins, boundary, rf_compare_int64s, NULL))
 			return true;
 		int64_t next_us = rf_row_at(&judgement->reader, rf_walk_position(*walk, 0)).arrival_us;
 		if (!suspect->is_instant && (here_us < there_us ? next_us > middle_us : next_us < middle_us))
@@ -207,11 +210,11 @@ static int by_copy(const void *a, const void *b)
 	return order ? order : RF_COMPARE(right->copy.end, left->copy.end);
 }
 
-GArray *rf_judge_stretches(const rf_sequence *sequence, GArray *stretches, GArray *undecided)
+GArray *rf_judge_stretches(const rf_sequence *sequence, GArray *stretches, GArray *joins, GArray *undecided)
 {
 	g_array_sort(stretches, by_copy);
 	struct judgement judgement = {
-		sequence, { sequence }, stretches, g_array_new(false, false, sizeof(struct rf_range)), undecided
+		sequence, { sequence }, stretches, joins, g_array_new(false, false, sizeof(struct rf_range)), undecided
 	};
 	g_autoptr(GArray) fringes = g_array_new(false, false, sizeof(struct rf_range));
 	struct overlap overlap = { .fringes = fringes };

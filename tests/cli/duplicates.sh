@@ -71,6 +71,8 @@ for export in $(seq 0 99); do
 done
 is "a hundred exports that share ten lines" "$(counts short-*.json)" "20000 990 false"
 is "the same, joined" "$(counts - < <(cat short-{0..99}.json))" "20000 990 false"
+is "the same, each newest first, joined" "$(counts - < <(tac short-{0..99}.json))" "20000 990 false"
+is "the same, joined last first" "$(counts - < <(cat short-{99..0}.json))" "20000 990 false"
 slice all.json 1 60 >first-60.json
 for export in $(seq 10 25); do
 	slice all.json $((export * 3 - 29)) $((export * 3 - 15)) >"tiny-$export.json"

@@ -5,7 +5,6 @@
 
 #define ROUNDS 300
 #define LEAST_OVERLAP_ROWS 12
-#define SURE_OVERLAP_ROWS 1500 /* of two exports that lie apart in one file, where only a sample finds it */
 
 struct request {
 	int64_t arrival_us;
@@ -75,8 +74,8 @@ static void write_exports(struct input *input, const GArray *stream)
 	int64_t span_us = g_array_index(stream, struct request, stream->len - 1).arrival_us;
 	/* Within one file, stamps in whole seconds must be seen to go back. */
 	int64_t rows_in_seconds =
-		joined && input->resolution_us == RF_SECOND_US ? 2 * RF_SECOND_US * stream->len / span_us : 0;
-	int least_overlap = joined && mixed ? SURE_OVERLAP_ROWS : LEAST_OVERLAP_ROWS + (int)rows_in_seconds;
+		joined && input->resolution_us == RF_SECOND_US ? 3 * RF_SECOND_US * stream->len / span_us : 0;
+	int least_overlap = LEAST_OVERLAP_ROWS + (int)rows_in_seconds;
 	for (int end = 0, begin = 0, length = (int)stream->len; end < length;) {
 		int overlap =
 			least_overlap + g_rand_int_range(input->random, 0, 1 << g_rand_int_range(input->random, 0, 12));
