@@ -197,7 +197,7 @@ static inline void scan_rows(struct scan *scan, const rf_row_reader *reader, con
 {
 	struct group previous = scan->previous, current = scan->current;
 	const int64_t *arrival_us = reader->block.arrival_us, begin = reader->range.begin;
-	int64_t least_step_us = scan->source->source->resolution_us < RF_SECOND_US ? INT64_MAX : RF_SECOND_US;
+	int64_t least_step_us = reader->part->source->source->resolution_us < RF_SECOND_US ? INT64_MAX : RF_SECOND_US;
 	for (size_t row = 0, count = reader->block.count; row < count; row++) {
 		int64_t position = begin + (int64_t)row;
 		if (arrival_us[row] != current.arrival_us) {
@@ -221,6 +221,7 @@ static inline void scan_rows(struct scan *scan, const rf_row_reader *reader, con
 static void scan_part(struct scan *scan, rf_row_reader *reader, const struct rf_part *part)
 {
 	rf_row_reader_load(reader, part);
+	g_assert(part->source);
 	if (part->source != scan->source) {
 		scan->source = part->source;
 		scan->previous = scan->current = (struct group){ reader->block.arrival_us[0], part->range.begin };

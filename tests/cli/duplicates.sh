@@ -62,7 +62,7 @@ slice all.log 8001 20000 | gzip >b.log.gz
 counts_once "two exports" all.log 4000 a.log b.log.gz
 is "joined in a pipe" "$(counts - < <(zcat -f a.log b.log.gz))" "20000 4000 false"
 is "one file three times in a pipe" "$(counts - < <(cat a.log a.log a.log))" "12000 24000 false"
-is "a copy of a whole file is counted too" "$(counts a.log - <a.log)" "12000 12000 false"
+is "a copy of a whole file is counted too" "$(counts a.log - < <(cat a.log))" "12000 12000 false"
 slice all.log 5001 5400 >excerpt.log
 counts_once "an excerpt" all.log 400 all.log excerpt.log
 

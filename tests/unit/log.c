@@ -40,7 +40,8 @@ static void test_searches(void)
 		g_assert_true(rf_padded_equal(a, b, (size_t)(end - at)) == (memcmp(a, b, (size_t)(end - at)) == 0));
 		rf_byte_sums quick = rf_sum_bytes(rf_str_between(at, end)),
 			     slow = rf_sum_bytes_plain(rf_str_between(at, end));
-		g_assert_true(memcmp(&quick, &slow, sizeof(slow)) == 0);
+		for (int lane = 0; lane < 16; lane++)
+			g_assert_cmpuint(quick[lane], ==, slow[lane]);
 	}
 }
 
