@@ -69,12 +69,13 @@ static bool assigns_tiers(const rf_policy *policy)
 	return false;
 }
 
-/* A policy takes tiers from the log if its input names their field, or if it has tiers and puts nobody on them. */
+/* A policy takes tiers from the log if it names their field, or if it has tiers and puts nobody on them. */
 static bool check_tiers_are_known(const struct rf_export *export, GError **error)
 {
 	const rf_policy *policy = export->policy;
 	const char *field = rf_field_of_role(export->input, "tier");
-	bool from_log = policy->tiers->len > 1 && (field ? *field != '\0' : !assigns_tiers(policy));
+	bool from_log =
+		policy->tiers->len > 1 && (field ? *field != '\0' : policy->fitted_to.tier || !assigns_tiers(policy));
 	const char *flag = !rf_export_can(export, RF_CAN_READ_TIER) ? ""
 			   : !export->gateway->exporter->usual_key  ? "give --tier tier and pass it to the script, "
 			   : rf_export_can(export, RF_KEY_VARIABLE) ? "give --tier with a variable such as '$plan', "

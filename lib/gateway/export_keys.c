@@ -7,7 +7,7 @@
 #include "gateway/networks.h"
 #include "gateway/nginx_variables.h"
 #include "gateway/real_names.h"
-#include "input/details.h"
+#include "replay/logged_fields.h"
 
 static bool matches(const char *regex, const char *text)
 {
@@ -33,14 +33,6 @@ static bool can_read(const struct rf_export *export, const char *source)
 bool rf_export_lists_callers(const struct rf_export *export)
 {
 	return rf_export_can(export, kind_of(export->key) << RF_KEY_TO_LISTS);
-}
-
-const char *rf_value_of_role(const char *const *pairs, const char *role)
-{
-	for (; pairs && *pairs; pairs++)
-		if (g_str_has_prefix(*pairs, role) && (*pairs)[strlen(role)] == '=')
-			return *pairs + strlen(role) + 1;
-	return NULL;
 }
 
 const char *rf_field_of_role(const rf_log_settings *settings, const char *role)
@@ -116,29 +108,29 @@ static const char *source_of_field(const struct rf_export *export, const char *f
 	return first ? first : RF_ADDRESS;
 }
 
-/* The field that named the callers of the logs given: "" if they are only addresses, and NULL with no logs. */
-static const char *logged_caller_field(const struct rf_export *export)
+/* A log that merely calls its field `caller` or `key` does not speak against the usual key. */
+static bool is_vague(const struct rf_export *export, const char *field)
 {
-	if (!export->request->survey)
-		return NULL;
-	const GPtrArray *sources = rf_survey_input(export->request->survey)->details->sources;
-	GPtrArray *names = rf_config_list(export->config);
+	return !source_of_field(export, field) && matches("(?i)^(caller|(api_?)?key|capture\\d+|extra\\d+)$", field);
+}
 
-	for (size_t i = 0; i < sources->len; i++) {
-		const struct rf_source *source = sources->pdata[i];
-		const char *field = rf_value_of_role((const char *const *)source->mapping, "caller");
-		if (!field || source->callers[RF_CALLER_KEY] + source->callers[RF_CALLER_IDENTITY] == 0)
-			continue;
-		g_auto(GStrv) alternatives = g_strsplit(field, "|", -1);
-		for (char **name = alternatives; *name; name++) {
-			bool unused =
-				alternatives[1] && !source->callers[RF_CALLER_IDENTITY] && matches("(?i)user", *name);
-			if (!unused && !rf_list_has(names, *name))
-				g_ptr_array_add(names, (void *)rf_config_printf(export->config, "%s", *name));
-		}
-	}
-	g_ptr_array_add(names, NULL);
-	return rf_config_keep(export->config, g_strjoinv("|", (char **)names->pdata), g_free);
+/* The field that named the callers that the policy was fitted to: "" if they were addresses; NULL if unknown. */
+static const char *fitted_caller_field(const struct rf_export *export)
+{
+	const struct rf_fitted_fields *fitted = &export->policy->fitted_to;
+
+	return fitted->caller ? fitted->caller : fitted->address ? "" : NULL;
+}
+
+/* The same, or where that tells nothing, the field of the logs given. */
+static const char *detected_caller_field(const struct rf_export *export)
+{
+	const char *fitted = fitted_caller_field(export);
+
+	if (!export->request->survey || (fitted && !is_vague(export, fitted)))
+		return fitted;
+	char *logged = rf_logged_caller_field(rf_survey_input(export->request->survey));
+	return logged ? rf_config_keep(export->config, logged, g_free) : fitted ? fitted : "";
 }
 
 static bool any_limit(const rf_policy *policy, bool (*test)(const rf_limit *limit, const char *role), const char *role)
@@ -179,7 +171,8 @@ static bool needs_caller(const struct rf_export *export)
 /* Whether the policy's addresses are those that a proxy forwarded, and so not the peers that a gateway sees. */
 static bool addresses_are_forwarded(const struct rf_export *export)
 {
-	const char *field = rf_field_of_role(export->input, RF_ADDRESS);
+	const char *named = rf_field_of_role(export->input, RF_ADDRESS);
+	const char *field = named ? named : export->policy->fitted_to.address;
 	const char *source = field ? source_of_field(export, field) : NULL;
 
 	return rf_log_settings_get(export->input, "trusted_proxies")[0] || (source && !g_str_equal(source, RF_ADDRESS));
@@ -224,7 +217,7 @@ static bool refuse_field(const struct rf_export *export, const char *role, const
 }
 
 /*
- * Whether --key contradicts the policy's `input`. It does not where it may be another name for the same value: a
+ * Whether --key contradicts the policy's field. It does not where it may be another name for the same value: a
  * variable of the user's own, or what stands in for a field that this gateway cannot use.
  */
 static bool contradicts(const struct rf_export *export, const char *given, const char *field)
@@ -244,9 +237,22 @@ static bool contradicts(const struct rf_export *export, const char *given, const
 	return can_read(export, stated) && rf_export_can(export, kind_of(stated) << RF_KEY_TO_LISTS);
 }
 
+/* The field that --key must agree with; NULL if there is none. */
+static const char *binding_field(const struct rf_export *export, const char *role, const char *given)
+{
+	const char *named = rf_field_of_role(export->input, role), *fitted = fitted_caller_field(export);
+
+	if (named || !fitted || !g_str_equal(role, "caller"))
+		return named;
+	/* Many write a key header in the user's place of the combined format. */
+	bool may_be_header =
+		g_strcmp0(source_of_field(export, fitted), RF_USER) == 0 && kind_of(given) == RF_KEY_HEADER;
+	return may_be_header ? NULL : fitted;
+}
+
 static bool check_given(const struct rf_export *export, const char *role, const char *given, GError **error)
 {
-	const char *field = rf_field_of_role(export->input, role);
+	const char *field = binding_field(export, role, given);
 
 	if (!can_read(export, given))
 		return rf_fail(error, "--key: %s cannot name the %s by %s (try %s)", export->gateway->name, role,
@@ -319,7 +325,7 @@ static bool choose_caller(struct rf_export *export, GError **error)
 	export->key = given ? given : export->gateway->exporter->usual_key;
 	if (given)
 		return check_given(export, "caller", given, error);
-	field = field ? field : logged_caller_field(export);
+	field = field ? field : detected_caller_field(export);
 	const char *source = field ? source_of_field(export, field) : NULL;
 	if (source && can_read(export, source)) {
 		export->key = source;
@@ -327,9 +333,7 @@ static bool choose_caller(struct rf_export *export, GError **error)
 	}
 	if (!needs_caller(export))
 		return true;
-	/* A log that merely calls its field `caller` or `key` does not speak against the usual key. */
-	bool says_nothing = !field || (!in_policy && !source && !g_str_equal(export->key, RF_ADDRESS) &&
-				       matches("(?i)^(caller|(api_?)?key|capture\\d+|extra\\d+)$", field));
+	bool says_nothing = !field || (!in_policy && !g_str_equal(export->key, RF_ADDRESS) && is_vague(export, field));
 	return says_nothing ? assume_key(export, error) : refuse_field(export, "caller", field, error);
 }
 

@@ -7,6 +7,5 @@
 bool rf_export_choose_keys(struct rf_export *export, GError **error);
 /* Whether the gateway can put callers on tiers by the key that was chosen. */
 bool rf_export_lists_callers(const struct rf_export *export);
-/* The NAME of the first `role=NAME` among pairs that end in NULL, or among the settings' `fields`; else NULL. */
-const char *rf_value_of_role(const char *const *pairs, const char *role);
+/* The field that the settings name for a role; NULL if they name none. */
 const char *rf_field_of_role(const rf_log_settings *settings, const char *role);

@@ -6,6 +6,7 @@
 #include "gateway/export_keys.h"
 #include "gateway/nginx_export.h"
 #include "gateway/nginx_variables.h"
+#include "replay/logged_fields.h"
 
 #define MIRROR_PATH RF_NGINX_SHADOW_PATH
 #define LOG_NAME "ratefit-shadow.log"
@@ -105,12 +106,8 @@ static const char steps[] =
 	"#    This prints them, to paste or to include: sed -n 's/^#> //p' THIS-FILE\n"
 	"# 3. Only if you have a `mirror URI` of your own, since a block with one inherits none: repeat any that is\n"
 	"#    in the http block in those servers, and add `mirror " MIRROR_PATH ";` to each location with yours.\n"
-	"# 4. Add `mirror off;` to these locations, if you have any that are not mirrored already:\n"
-	"#    - with grpc_pass, dav_methods or a `..._request_buffering off`, its own or inherited, since a mirror "
-	"makes\n"
-	"#      nginx read the whole body first;\n"
-	"#    - under a limit_conn and answering from files or a cache, since the slot is held until the copy is "
-	"done.\n"
+	"# 4. Only if a location streams request bodies (grpc_pass, dav_methods, or a `..._request_buffering off` of\n"
+	"#    its own or inherited): add `mirror off;` to it, since a mirror makes nginx read the whole body first.\n"
 	"#\n";
 
 /*
@@ -125,6 +122,7 @@ static const char mirror_start[] =
 	"#>     internal;\n"
 	"#>     uninitialized_variable_warn off;\n"
 	"#>     if ($ratefit_shadow_sent) { return 204; }\n"
+	"#>     if ($ratefit_shadow_holds_slot) { return 204; }\n"
 	"#>     set $ratefit_shadow_sent 1;\n"
 	"#>     limit_req zone=ratefit_shadow-no-rate; limit_conn ratefit_shadow-no-cap 1;\n"
 	"#>     access_log off; client_max_body_size 0; error_page 599 " MIRROR_PATH ";\n"
@@ -169,6 +167,21 @@ static void write_sent_values(struct rf_export *export, const GPtrArray *fields)
 		"# A limit with no key counts nothing, and keeps a block from inheriting yours.\n"
 		"limit_req_zone \"\" zone=ratefit_shadow-no-rate:1m rate=1r/s;\n"
 		"limit_conn_zone \"\" zone=ratefit_shadow-no-cap:1m;\n\n");
+}
+
+/*
+ * A request keeps its slot of a `limit_conn` until its copy is done. One that is answered from a file or a cache would
+ * have freed the slot at once, so it gets no copy. The mirror runs after the location's handler, so such an answer
+ * shows in the bytes sent, of which "100 Continue" takes 25.
+ */
+static void write_slot_test(struct rf_export *export)
+{
+	rf_export_print(
+		export,
+		"# A request under a limit_conn that is answered at once gets no copy, which would hold its slot.\n"
+		"map $bytes_sent $ratefit_shadow_answered { default 1; 0 0; 25 0; }\n"
+		"map $limit_conn_status $ratefit_shadow_holds_slot { default 0; PASSED $ratefit_shadow_answered; "
+		"}\n\n");
 }
 
 /* A replay needs the tier as the policy names it. Only a `geo` can hold a dollar sign as text. */
@@ -266,6 +279,7 @@ bool rf_nginx_write_shadow(struct rf_export *export, GError **error)
 	}
 	write_head(export, fields, listen);
 	write_sent_values(export, fields);
+	write_slot_test(export);
 	const GPtrArray *limits = rf_nginx_write_zones(&writer);
 	write_log_format(export, fields);
 	write_server(export, limits, listen);

@@ -4,7 +4,6 @@
 #include "base/secret.h"
 #include "log/table.h"
 
-#define FINGERPRINT_PREFIX "fp-"
 #define ELLIPSIS "…"
 #define SHORT_KEY_DIGITS 10
 
@@ -23,9 +22,9 @@ static const char *digits_of(const char *name)
 {
 	const char *ellipsis = g_strrstr(name, ELLIPSIS);
 
-	if (g_str_has_prefix(name, FINGERPRINT_PREFIX) &&
-	    is_hex(name + strlen(FINGERPRINT_PREFIX), RF_FINGERPRINT_BYTES - strlen(FINGERPRINT_PREFIX)))
-		return name + strlen(FINGERPRINT_PREFIX);
+	if (g_str_has_prefix(name, RF_FINGERPRINT_PREFIX) &&
+	    is_hex(name + strlen(RF_FINGERPRINT_PREFIX), RF_FINGERPRINT_BYTES - strlen(RF_FINGERPRINT_PREFIX)))
+		return name + strlen(RF_FINGERPRINT_PREFIX);
 	return ellipsis && is_hex(ellipsis + strlen(ELLIPSIS), SHORT_KEY_DIGITS) ? ellipsis + strlen(ELLIPSIS) : NULL;
 }
 
@@ -40,7 +39,7 @@ static void learn(rf_real_names *names, const char *name)
 	if (!*name || rf_is_hidden_name(name))
 		return;
 	struct rf_words fingerprint = rf_fingerprint(rf_str_of(name));
-	const char *digits = fingerprint.text + strlen(FINGERPRINT_PREFIX);
+	const char *digits = fingerprint.text + strlen(RF_FINGERPRINT_PREFIX);
 
 	if (g_hash_table_contains(names->by_digits, digits))
 		return;

@@ -39,7 +39,7 @@ struct rf_key {
 };
 
 extern const struct rf_key rf_policy_keys[], rf_route_keys[], rf_tier_keys[], rf_override_keys[], rf_assignment_keys[],
-	rf_limit_keys[], rf_target_keys[];
+	rf_limit_keys[], rf_target_keys[], rf_fitted_keys[];
 
 /* The keys inside the sections that other modules read. Their rows have no offset. */
 extern const struct rf_key rf_client_keys[], rf_client_rule_keys[], rf_deployment_keys[], rf_outage_keys[],

@@ -113,7 +113,7 @@ static bool takes_callers_from_keys(const rf_policy *policy)
 	for (const char *const *field = rf_log_settings_get(policy->input, "fields"); *field; field++)
 		if (g_str_has_prefix(*field, "caller=") && rf_is_key_field(*field))
 			return true;
-	return policy->callers_file_has_keys;
+	return policy->callers_file_has_keys || (policy->fitted_to.caller && rf_is_key_field(policy->fitted_to.caller));
 }
 
 void rf_policy_list_callers(rf_policy *policy, rf_secrets *secrets)

@@ -39,6 +39,13 @@ rf_policy *rf_policy_new(void)
 	return policy;
 }
 
+void rf_fitted_fields_clear(struct rf_fitted_fields *fields)
+{
+	g_clear_pointer(&fields->caller, g_free);
+	g_clear_pointer(&fields->address, g_free);
+	g_clear_pointer(&fields->tier, g_free);
+}
+
 void rf_policy_free(rf_policy *policy)
 {
 	if (!policy)
@@ -46,6 +53,7 @@ void rf_policy_free(rf_policy *policy)
 	g_free(policy->file);
 	g_free(policy->comment);
 	rf_log_settings_free(policy->input);
+	rf_fitted_fields_clear(&policy->fitted_to);
 	g_ptr_array_unref(policy->routes);
 	g_ptr_array_unref(policy->limits);
 	g_ptr_array_unref(policy->tiers);
@@ -101,6 +109,9 @@ rf_policy *rf_policy_copy(const rf_policy *policy)
 	copy->file = g_strdup(policy->file);
 	copy->comment = g_strdup(policy->comment);
 	rf_log_settings_fill(copy->input, policy->input);
+	copy->fitted_to.caller = g_strdup(policy->fitted_to.caller);
+	copy->fitted_to.address = g_strdup(policy->fitted_to.address);
+	copy->fitted_to.tier = g_strdup(policy->fitted_to.tier);
 	for (guint i = 0; i < policy->routes->len; i++)
 		g_ptr_array_add(copy->routes, rf_route_copy(policy->routes->pdata[i]));
 	copy_limits(copy->limits, policy->limits);

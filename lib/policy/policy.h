@@ -39,10 +39,23 @@ typedef struct rf_assignment {
 
 #define RF_DEFAULT_SEATS 1
 
+/*
+ * The fields of the logs that a policy was fitted to, as --field names them; each may be NULL. Unlike `input`, they do
+ * not say how to read a log, so the policy still works on logs of any format.
+ */
+struct rf_fitted_fields {
+	char *caller;
+	char *address; /* only if the callers were addresses */
+	char *tier; /* only if it placed a caller that `callers` does not */
+};
+
+void rf_fitted_fields_clear(struct rf_fitted_fields *fields);
+
 typedef struct rf_policy {
 	char *file; /* NULL if it was not read from one */
 	char *comment; /* heads the file */
 	rf_log_settings *input; /* never NULL */
+	struct rf_fitted_fields fitted_to;
 	GPtrArray *routes; /* rf_route */
 	/*
 	 * rf_limit, for every tier. Each has one set of counters across the tiers, whereas a tier's limits, inherited

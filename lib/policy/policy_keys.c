@@ -30,6 +30,15 @@ const struct rf_key rf_override_keys[] = {
 	{ NULL },
 };
 
+const struct rf_key rf_fitted_keys[] = {
+	{ "caller", RF_KEY_TEXT, offsetof(struct rf_fitted_fields, caller), "The field that named the callers." },
+	{ "address", RF_KEY_TEXT, offsetof(struct rf_fitted_fields, address),
+	  "The field with the address, if callers had no other name." },
+	{ "tier", RF_KEY_TEXT, offsetof(struct rf_fitted_fields, tier),
+	  "The field with the tiers of callers that are not listed." },
+	{ NULL },
+};
+
 static bool read_version(const rf_yaml *node, G_GNUC_UNUSED void *policy, GError **error)
 {
 	int64_t version = RF_POLICY_VERSION;
@@ -41,6 +50,19 @@ static bool read_version(const rf_yaml *node, G_GNUC_UNUSED void *policy, GError
 static void write_version(rf_yaml *map, const char *name, G_GNUC_UNUSED const void *policy)
 {
 	rf_yaml_add_count(map, name, RF_POLICY_VERSION);
+}
+
+static bool read_fitted_to(const rf_yaml *node, void *policy, GError **error)
+{
+	return rf_keys_read(node, rf_fitted_keys, &((rf_policy *)policy)->fitted_to, error);
+}
+
+static void write_fitted_to(rf_yaml *map, const char *name, const void *policy)
+{
+	rf_yaml *section = rf_yaml_add(map, name, rf_yaml_new(RF_YAML_MAP));
+	section->flow = true;
+	rf_keys_write(section, rf_fitted_keys, &((const rf_policy *)policy)->fitted_to,
+		      &(struct rf_fitted_fields){ NULL });
 }
 
 static bool expect_entries(const rf_yaml *node, size_t most, GError **error)
@@ -175,6 +197,8 @@ const struct rf_key rf_policy_keys[] = {
 	  .schema = "{\"const\": " G_STRINGIFY(RF_POLICY_VERSION) "}" },
 	{ "input", .help = "How to read the logs, as the input flags say it.", .read = rf_input_section_read,
 	  .write = rf_input_section_write, .schema = RF_SCHEMA_OF("input") },
+	{ "fitted_to", .help = "The fields of the logs that the limits were fitted to, which an export must follow.",
+	  .read = read_fitted_to, .write = write_fitted_to, .schema = RF_SCHEMA_OF("fitted_to") },
 	{ "routes", .help = "Named classes of requests. The first that matches wins.", .read = read_routes,
 	  .write = write_routes, .schema = RF_SCHEMA_MAP(RF_SCHEMA_OF("route")) },
 	{ "limits", RF_KEY_LIMITS, AT(limits), "Limits for every tier." },

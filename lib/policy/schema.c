@@ -83,6 +83,7 @@ char *rf_policy_schema(void)
 	describe_keys(schema, rf_policy_keys);
 	cJSON *definitions = cJSON_AddObjectToObject(schema, "definitions");
 	describe_input(cJSON_AddObjectToObject(definitions, "input"));
+	describe_keys(cJSON_AddObjectToObject(definitions, "fitted_to"), rf_fitted_keys);
 	describe_keys(cJSON_AddObjectToObject(definitions, "route"), rf_route_keys);
 	describe_keys(cJSON_AddObjectToObject(definitions, "limit"), rf_limit_keys);
 	describe_algorithms(cJSON_AddObjectToObject(definitions, "algorithm"));

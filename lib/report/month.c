@@ -213,6 +213,8 @@ bool rf_months_share_policy(const rf_month *a, const rf_month *b)
 	g_autoptr(rf_policy) second = rf_policy_parse(b->policy, b->name.text, NULL);
 	if (!first || !second)
 		return false;
+	rf_fitted_fields_clear(&first->fitted_to);
+	rf_fitted_fields_clear(&second->fitted_to);
 	if (a->policy_lacks_callers || b->policy_lacks_callers) {
 		rf_policy_clear_callers(first);
 		rf_policy_clear_callers(second);

@@ -1,5 +1,6 @@
 /* The policy whose numbers a plan will fit, and the list of those limits. */
 #include "base/sort.h"
+#include "replay/logged_fields.h"
 #include "tune/plan.h"
 #include "tune/quota.h"
 
@@ -144,6 +145,8 @@ bool rf_draft_policy(struct rf_planner *planner, GError **error)
 	if (!rf_policy_check(plan->policy, error))
 		return false;
 	plan->tier_of = rf_survey_tiers(planner->survey, plan->policy, error);
+	if (plan->tier_of)
+		rf_record_logged_fields(plan->policy, rf_survey_input(planner->survey), plan->tier_of);
 	return plan->tier_of;
 }
 

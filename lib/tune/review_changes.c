@@ -212,9 +212,12 @@ static const struct rf_column change_columns[] = {
 	{ "after", "After", RF_TEXT, offsetof(struct change, after), side_cell },
 };
 
+/* Without `fitted_to`, which changes nothing in a replay. */
 static rf_yaml *tree_of(const rf_policy *policy, GError **error)
 {
-	g_autofree char *text = rf_policy_text(policy);
+	g_autoptr(rf_policy) replayed = rf_policy_copy(policy);
+	rf_fitted_fields_clear(&replayed->fitted_to);
+	g_autofree char *text = rf_policy_text(replayed);
 	return rf_yaml_parse(rf_str_of(text), policy->file, error);
 }
 

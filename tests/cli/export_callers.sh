@@ -134,4 +134,48 @@ refused "an org whose field tells nothing" "--key org='\$tenant'" export nginx -
 has "--key names it" "$(ratefit export nginx --policy policy.yaml --key 'org=$tenant' 2>/dev/null)" 'default $tenant;'
 refused "a role that no limit counts by" "no limit counts per team" export nginx --policy policy.yaml --key org=X-Org --key team=X-Team
 
+# A policy that recommend or calibrate writes keeps the fields that were detected.
+# fit COLUMNS OPTION...: writes fitted.yaml from a log with these columns for the caller and its tier.
+fit() {
+	echo "time,$1" >fit.csv
+	for second in {10..59}; do
+		printf "18000000$second.%s\n" 1,192.0.2.1,pro 2,192.0.2.2,pro 3,192.0.2.3,free
+	done >>fit.csv
+	[[ $1 == *_ip,* ]] || sed -i 's/192.0.2./customer-/' fit.csv
+	rm -f fitted.yaml
+	ratefit recommend fit.csv --write-policy fitted.yaml "${@:2}" >/dev/null 2>&1
+}
+# fitted_key OPTION...: the variable by which the export of fitted.yaml counts, or the exit status.
+fitted_key() {
+	run ratefit export nginx --policy fitted.yaml "$@"
+	[ "$status" = 0 ] && sed -n 's/.*limit_req_status \(\$.*\)\.$/\1/p' <<<"$stdout" || echo "$status"
+}
+for pair in x_client_id=\$http_x_client_id remote_user=\$remote_user client_ip=\$remote_addr api_key=\$http_x_api_key \
+	client_id=2 x_real_ip=2; do
+	fit "${pair%=*},note"
+	is "fitted to ${pair%=*}" "$(fitted_key)" "${pair#*=}"
+done
+fit x_client_id,note
+is "other logs do not change the key, nor does --key alone" \
+	"$(fitted_key addresses.log) $(fitted_key --key X-Api-Key) $(fitted_key --key X-Api-Key --field caller=http_x_api_key)" \
+	'$http_x_client_id 2 $http_x_api_key'
+ratefit ingest fit.csv --db fit.db >/dev/null 2>&1
+for input in fit.csv fit.db users.log; do
+	step "the policy still reads $input" ratefit simulate $input --policy fitted.yaml
+done
+ratefit recommend fit.db --write-policy stored.yaml >/dev/null 2>&1
+is "a store gives the same policy" "$(<stored.yaml)" "$(<fitted.yaml)"
+fit client_ip,note
+is "limits for addresses are not put on keys" "$(fitted_key --key X-Api-Key)" 2
+fit remote_user,note
+is "the user's place in a log may hold a header" "$(fitted_key --key X-Api-Key) $(fitted_key --key address)" '$http_x_api_key 2'
+
+policy 'callers: {customer-1: pro}'
+fit api_key,plan --policy policy.yaml
+refused "fitted to a log's tiers, with some callers listed" "tiers from the log" export nginx --policy fitted.yaml
+has "which the log then gives" "$(ratefit export nginx --policy fitted.yaml fit.csv 2>/dev/null)" '"customer-2" pro'
+policy 'callers: {customer-1: pro, customer-2: pro}'
+fit api_key,plan --policy policy.yaml
+step "with every paying caller listed, no log is needed" ratefit export nginx --policy fitted.yaml
+
 finish

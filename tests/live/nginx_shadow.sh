@@ -129,6 +129,37 @@ unchanged "a mirror in the http block (step 3)" 6 "$big $limit mirror /copy;" "$
 unchanged "a location that streams bodies (step 4)" 6 "$big $limit" "location / { proxy_request_buffering off; $app }" \
 	"location / { proxy_request_buffering off; mirror off; $app }"
 
+# Twenty requests wait while the worker is stopped, so that it finds them all at once. Prints how many got 200.
+served_together() {
+	local worker connection connections=()
+	worker=$(pgrep -P "$gateway")
+	kill -STOP "$worker"
+	for _ in {1..20}; do
+		exec {connection}<>"/dev/tcp/127.0.0.1/$port"
+		printf 'GET / HTTP/1.0\r\nX-Api-Key: a\r\n\r\n' >&"$connection"
+		connections+=("$connection")
+	done
+	kill -CONT "$worker"
+	for connection in "${connections[@]}"; do
+		cat <&"$connection"
+		exec {connection}<&-
+	done | grep -c '^HTTP/1.1 200'
+}
+one_slot='limit_conn_zone $binary_remote_addr zone=all:1m; limit_conn all 1;'
+starts_with "$one_slot" "location / { index index.html; }" "include shadow.conf;" "include shadow.server;"
+is "a file frees its slot of a limit_conn at once, as it does with no shadow" "$(served_together)" 20
+stop QUIT
+starts_with "${one_slot/all 1/all 9}" "location / { $app }" "include shadow.conf;" "include shadow.server;"
+statuses a / --data hello -H 'Expect: 100-continue' >/dev/null && statuses a / >/dev/null
+stop QUIT
+is "proxied requests under a limit_conn are still copied" "$(wc -l <ratefit-shadow.log)" 12
+
+for place in "$big $limit include shadow.conf;" "include shadow.conf; $big $limit"; do
+	starts_with "$place" "location / { $app }"
+	is "the file alone, before the servers, changes no verdict" "$(statuses a /)" "200 200 200 200 429 429 "
+	stop QUIT
+done
+
 ratefit export nginx --policy policy.yaml >in-force.conf 2>/dev/null
 unchanged "an earlier export in force, with the same names" 12 "$big include in-force.conf;" "location / { $app }"
 

@@ -1,3 +1,4 @@
+#include "replay/logged_fields.h"
 #include "replay_options.h"
 #include "tune/calibrate.h"
 
@@ -71,6 +72,7 @@ static enum rf_exit infer(rf_call *call, const char *policy_path, GError **error
 	if (!result)
 		return RF_EXIT_ERROR;
 	rf_log_settings_fill(inferred->input, request->settings);
+	rf_record_logged_fields(inferred, input, NULL);
 	rf_policy_describe(inferred, result, "policy");
 	g_autofree char *text = rf_policy_text(inferred);
 	if (policy_file)
