@@ -1,18 +1,11 @@
-/*
- * Finds the part of a request behind each field of the log that the policy counts by. A field's name may tell
- * (`http_x_api_key`), or the log format may show it to be an nginx variable. Otherwise only the user knows.
- */
+/* Chooses what the gateway counts by, from --key, the policy and the logs, and refuses where they do not agree. */
 #include "gateway/export_keys.h"
 
+#include "gateway/field_sources.h"
 #include "gateway/networks.h"
 #include "gateway/nginx_variables.h"
 #include "gateway/real_names.h"
 #include "replay/logged_fields.h"
-
-static bool matches(const char *regex, const char *text)
-{
-	return g_regex_match_simple(regex, text, G_REGEX_RAW, 0);
-}
 
 static unsigned kind_of(const char *source)
 {
@@ -26,8 +19,8 @@ static unsigned kind_of(const char *source)
 /* The source must go into every syntax as it is, and have its value before the backend answers. */
 static bool can_read(const struct rf_export *export, const char *source)
 {
-	return matches("\\A(header:\\w[\\w-]*|\\$?\\w+)\\z", source) && !matches("^\\$(upstream|sent)_", source) &&
-	       rf_export_can(export, kind_of(source));
+	return rf_name_matches("\\A(header:\\w[\\w-]*|\\$?\\w+)\\z", source) &&
+	       !rf_name_matches("^\\$(upstream|sent)_", source) && rf_export_can(export, kind_of(source));
 }
 
 bool rf_export_lists_callers(const struct rf_export *export)
@@ -52,66 +45,11 @@ static const char *given_source(const struct rf_export *export, const char *role
 	return field ? rf_key_source(export->config, field) : NULL;
 }
 
-static bool is_logged_variable(const struct rf_export *export, const char *name)
-{
-	const char *format = rf_log_settings_get(export->input, "log_format")[0];
-
-	return format && matches("\\A\\w+\\z", name) &&
-	       matches(rf_config_printf(export->config, "\\$\\{?%s\\b", name), format);
-}
-
-/* The source behind one field of the log; NULL if its name does not tell. */
-static const char *source_of_name(const struct rf_export *export, const char *field)
-{
-	const char *name = field + (*field == '$'), *own = export->gateway->exporter->own_key_fields;
-	g_autoptr(GRegex) in_header = g_regex_new(
-		"^(?:http_|request_(?=[A-Z])|(?i:(?:req(?:uest)?\\.?)?headers\\.))(.+)", G_REGEX_RAW, 0, NULL);
-	g_autoptr(GMatchInfo) match = NULL;
-
-	if (own && matches(own, name))
-		return RF_USER;
-	if (matches("(?i)^((binary_)?remote_?(addr(ess)?|ip)|client_?(ip|addr(ess)?|host)|ip|address|source_?ip)$",
-		    name))
-		return RF_ADDRESS;
-	if (RF_ONE_OF(name, "remote_user", "ClientUsername", "cs-username"))
-		return own ? NULL : RF_USER;
-	if (g_regex_match(in_header, name, 0, &match)) {
-		g_autofree char *header = g_match_info_fetch(match, 1);
-		return rf_header_source(export->config,
-					g_str_has_prefix(name, "http_") ? g_strdelimit(header, "_", '-') : header);
-	}
-	if (*field == '$' || matches("^(arg|cookie)_", name) || is_logged_variable(export, name))
-		return rf_config_printf(export->config, "$%s", name);
-	if (!matches("(?i)^(x[_-]|authorization$)", name))
-		return NULL;
-	g_autofree char *header = g_strdelimit(g_strdup(name), "_", '-');
-	return rf_header_source(export->config, header);
-}
-
-/*
- * The one source behind a role's NAME, which may be alternatives (`a|b`) or joined (`a+b`); else NULL. The address
- * needs no mention after a key, since it stands in for a missing key anyway.
- */
-static const char *source_of_field(const struct rf_export *export, const char *field)
-{
-	g_auto(GStrv) names = g_strsplit(field, "|", -1);
-	const char *first = NULL;
-
-	for (char **name = names; *name; name++) {
-		if (!*g_strstrip(*name))
-			continue;
-		const char *source = strchr(*name, '+') ? NULL : source_of_name(export, *name);
-		if (!source || (first && !RF_ONE_OF(source, first, RF_ADDRESS)))
-			return NULL;
-		first = first ? first : source;
-	}
-	return first ? first : RF_ADDRESS;
-}
-
 /* A log that merely calls its field `caller` or `key` does not speak against the usual key. */
 static bool is_vague(const struct rf_export *export, const char *field)
 {
-	return !source_of_field(export, field) && matches("(?i)^(caller|(api_?)?key|capture\\d+|extra\\d+)$", field);
+	return !rf_source_of_field(export, field) &&
+	       rf_name_matches("(?i)^(caller|(api_?)?key|capture\\d+|extra\\d+)$", field);
 }
 
 /* The field that named the callers that the policy was fitted to: "" if they were addresses; NULL if unknown. */
@@ -173,7 +111,7 @@ static bool addresses_are_forwarded(const struct rf_export *export)
 {
 	const char *named = rf_field_of_role(export->input, RF_ADDRESS);
 	const char *field = named ? named : export->policy->fitted_to.address;
-	const char *source = field ? source_of_field(export, field) : NULL;
+	const char *source = field ? rf_source_of_field(export, field) : NULL;
 
 	return rf_log_settings_get(export->input, "trusted_proxies")[0] || (source && !g_str_equal(source, RF_ADDRESS));
 }
@@ -193,16 +131,18 @@ static const char *suggested_flag(const struct rf_export *export, const char *ro
 
 	if (!rf_export_can(export, RF_KEY_HEADER))
 		return rf_config_printf(export->config, "--key %s%s", start, export->gateway->exporter->usual_key);
+	if (!*start && export->gateway->exporter->own_key_fields)
+		return "--key consumer or --key HEADER";
 	if (!rf_export_can(export, RF_KEY_VARIABLE))
 		return rf_config_printf(export->config, "--key %sHEADER", start);
-	bool variable = matches("\\A(?!upstream_|sent_|extra\\d|capture\\d)\\w+\\z", field);
+	bool variable = rf_name_matches("\\A(?!upstream_|sent_|extra\\d|capture\\d)\\w+\\z", field);
 	return rf_config_printf(export->config, "--key %s'$%s' or --key %sHEADER", start, variable ? field : "VARIABLE",
 				start);
 }
 
 static bool refuse_field(const struct rf_export *export, const char *role, const char *field, GError **error)
 {
-	const char *source = source_of_field(export, field), *gateway = export->gateway->name;
+	const char *source = rf_source_of_field(export, field), *gateway = export->gateway->name;
 
 	if (g_str_equal(export->gateway->exporter->usual_key, RF_ADDRESS))
 		return rf_fail(error,
@@ -222,16 +162,16 @@ static bool refuse_field(const struct rf_export *export, const char *role, const
  */
 static bool contradicts(const struct rf_export *export, const char *given, const char *field)
 {
-	const char *stated = source_of_field(export, field);
+	const char *stated = rf_source_of_field(export, field);
 
 	if (!stated)
-		return g_str_equal(given, RF_ADDRESS) && matches("(?i)key|token|user", field);
+		return g_str_equal(given, RF_ADDRESS) && rf_name_matches("(?i)key|token|user", field);
 	if (g_str_equal(given, stated))
 		return false;
 	if (g_str_equal(stated, RF_ADDRESS))
 		return !addresses_are_forwarded(export);
 	if (g_str_equal(given, RF_ADDRESS))
-		return !matches("(?i)forwarded|[_-]ip$|addr", stated);
+		return !rf_name_matches("(?i)forwarded|[_-]ip$|addr", stated);
 	if (kind_of(given) == RF_KEY_VARIABLE && kind_of(stated) != RF_KEY_VARIABLE)
 		return false;
 	return can_read(export, stated) && rf_export_can(export, kind_of(stated) << RF_KEY_TO_LISTS);
@@ -246,7 +186,7 @@ static const char *binding_field(const struct rf_export *export, const char *rol
 		return named;
 	/* Many write a key header in the user's place of the combined format. */
 	bool may_be_header =
-		g_strcmp0(source_of_field(export, fitted), RF_USER) == 0 && kind_of(given) == RF_KEY_HEADER;
+		g_strcmp0(rf_source_of_field(export, fitted), RF_USER) == 0 && kind_of(given) == RF_KEY_HEADER;
 	return may_be_header ? NULL : fitted;
 }
 
@@ -307,7 +247,7 @@ static bool assume_key(struct rf_export *export, GError **error)
 			       "the callers are fingerprints (fp-) or shortened keys, and nothing says where a request "
 			       "carries the real ones (name that with --key, such as --key Authorization, and give "
 			       "--callers a CSV with the real names)");
-	else if (format && rf_export_header(export) && !matches("(?i)x.api.key", format))
+	else if (format && rf_export_header(export) && !rf_name_matches("(?i)x.api.key", format))
 		return rf_fail(error,
 			       "the policy's log_format has no X-Api-Key, and its input names no caller (name the "
 			       "caller with %s, or with --key address)",
@@ -326,7 +266,7 @@ static bool choose_caller(struct rf_export *export, GError **error)
 	if (given)
 		return check_given(export, "caller", given, error);
 	field = field ? field : detected_caller_field(export);
-	const char *source = field ? source_of_field(export, field) : NULL;
+	const char *source = field ? rf_source_of_field(export, field) : NULL;
 	if (source && can_read(export, source)) {
 		export->key = source;
 		return true;
@@ -400,7 +340,7 @@ static bool choose_role(struct rf_export *export, const char *role, GError **err
 
 	if (given && !check_given(export, role, given, error))
 		return false;
-	const char *source = given ? given : source_of_field(export, field);
+	const char *source = given ? given : rf_source_of_field(export, field);
 	if (!source || !can_read(export, source))
 		return refuse_field(export, role, field, error);
 	g_hash_table_insert(export->role_sources, (void *)role, (void *)source);

@@ -168,6 +168,8 @@ is "a store gives the same policy" "$(<stored.yaml)" "$(<fitted.yaml)"
 fit client_ip,note
 is "limits for addresses are not put on keys" "$(fitted_key --key X-Api-Key)" 2
 fit remote_user,note
+refused "Kong is told of its consumers" "--key consumer" export kong --policy fitted.yaml
+step "which settles it" ratefit export kong --policy fitted.yaml --key consumer
 is "the user's place in a log may hold a header" "$(fitted_key --key X-Api-Key) $(fitted_key --key address)" '$http_x_api_key 2'
 
 policy 'callers: {customer-1: pro}'
