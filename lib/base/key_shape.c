@@ -7,6 +7,7 @@
 #define LEAST_DECIMAL_DIGITS 20 /* a 64-bit id has fewer */
 #define LONG_RUN_BYTES 20
 #define LONGEST_WORD_LETTERS 31
+#define LONGEST_WORD_WITH_NUMBERS_BYTES 23 /* with two numbers or more in it */
 #define LONGEST_NAME_LIKE_PREFIX_BYTES 15
 #define LONGEST_PREFIX_LETTERS 7
 #define SHORTEST_POSSIBLE_KEY_BYTES 8
@@ -123,15 +124,17 @@ static bool starts_with_uuid(struct rf_str text)
 /* `run` has only letters and digits. */
 static bool is_too_long_for_a_word(struct rf_str run)
 {
-	size_t digits = 0, hex_digits = 0, capitals = 0;
+	size_t digits = 0, hex_digits = 0, capitals = 0, numbers = 0;
 	for (size_t i = 0; i < run.len; i++) {
 		digits += g_ascii_isdigit(run.ptr[i]);
+		numbers += g_ascii_isdigit(run.ptr[i]) && (i == 0 || !g_ascii_isdigit(run.ptr[i - 1]));
 		hex_digits += g_ascii_isxdigit(run.ptr[i]);
 		capitals += g_ascii_isupper(run.ptr[i]);
 	}
 	if (hex_digits == run.len)
 		return run.len >= (digits == run.len ? LEAST_DECIMAL_DIGITS : LEAST_HEX_DIGITS);
-	return run.len > LONGEST_WORD_LETTERS && (capitals == 0 || capitals + digits == run.len);
+	bool has_one_case = capitals == 0 || capitals + digits == run.len;
+	return has_one_case && run.len > (numbers > 1 ? LONGEST_WORD_WITH_NUMBERS_BYTES : LONGEST_WORD_LETTERS);
 }
 
 static int pair_points(char first, char second)

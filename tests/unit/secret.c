@@ -6,21 +6,14 @@
 static void test_keys(void)
 {
 	static const char *const keys[] = {
-		"sk_live_inventedinvented",
-		"sk-proj-invented-for-this-test",
-		"ghp_InventedInventedInvented",
-		"AKIAINVENTEDFORTESTS",
-		"xoxb-1111-2222-invented",
-		"0123456789abcdef0123",
-		"123456789012345678901234",
-		"123e4567-e89b-42d3-a456-426614174000",
-		"qZv7/Kx9+WmJ2pTf/Hn4bYc8RdG=",
-		"eyJhbGciOiJub25lIn0.eyJzdWIiOiJpbnZlbnRlZCJ9.",
-		"qZvKxWmJpTfHnbYcRdGsLwXe",
-		"qzvkxwmjptfhnbycrdgs",
-		"XXXXXXXXXXXXXXXXXXXXXXXX",
-		"acme:sk_test_inventedinvented",
-		"Bearer invented",
+		"sk_live_inventedinvented",	 "sk-proj-invented-for-this-test",
+		"ghp_InventedInventedInvented",	 "AKIAINVENTEDFORTESTS",
+		"xoxb-1111-2222-invented",	 "0123456789abcdef0123",
+		"123456789012345678901234",	 "123e4567-e89b-42d3-a456-426614174000",
+		"qZv7/Kx9+WmJ2pTf/Hn4bYc8RdG=",	 "eyJhbGciOiJub25lIn0.eyJzdWIiOiJpbnZlbnRlZCJ9.",
+		"qZvKxWmJpTfHnbYcRdGsLwXe",	 "qzvkxwmjptfhnbycrdgs",
+		"XXXXXXXXXXXXXXXXXXXXXXXX",	 "INVENTED0000SECRET0000KEY01",
+		"acme:sk_test_inventedinvented", "Bearer invented",
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
 		g_assert_cmpstr(rf_is_secret(rf_str_of(keys[i]), false) ? keys[i] : "readable", ==, keys[i]);
@@ -37,6 +30,8 @@ static void test_readable_names(void)
 		"getUserAccountSettingsByOrganization",
 		"AWSCognitoIdentityProviderService",
 		"internationalization",
+		"northamericanwarehouse2024",
+		"ResNet50ImageNet1000Classifier",
 		"ASIA-SOUTHEAST-1",
 		"sk-telecom-production",
 		"customer-000000123456",
