@@ -20,6 +20,7 @@
 #define TASK_PARTS 128 /* that one worker takes at a time */
 #define MOST_EQUAL_ROWS 512 /* that an end of an export is tried against */
 #define STEP_BACK_ROWS 3 /* that must all be earlier than the row before them: one or two are only slow requests */
+#define MOST_STEP_BACK_ANCHORS 2
 #define MOST_JOINS 20000
 #define FILTER_BITS_AN_END 64
 
@@ -157,21 +158,28 @@ __attribute__((noinline)) static void see_repeat(struct scan *scan, int64_t orig
 __attribute__((noinline)) static void see_step_back(struct scan *scan, const rf_row_reader *reader, int64_t copy,
 						    int64_t from_us)
 {
-	size_t row = (size_t)(copy - reader->range.begin), rows = MIN(STEP_BACK_ROWS, reader->block.count - row);
-	const int64_t *arrival_us = reader->block.arrival_us + row;
-	if (copy < scan->begin || arrival_us[rows - 1] >= from_us || !reader->block.signature)
+	size_t row = (size_t)(copy - reader->range.begin);
+	if (copy < scan->begin || !reader->block.signature || row + STEP_BACK_ROWS > reader->block.count)
 		return;
-	for (const struct rf_part *part = reader->part - (reader->range.begin > scan->source->range.begin);
-	     part <= reader->part; part++) {
+	const int64_t *arrival_us = reader->block.arrival_us + row;
+	const uint8_t *sought = reader->block.signature + row;
+	/* Rows that are all alike would be found everywhere. */
+	if (arrival_us[STEP_BACK_ROWS - 1] >= from_us || memcmp(sought, sought + 1, STEP_BACK_ROWS - 1) == 0)
+		return;
+	const struct rf_part *first = reader->part - (reader->range.begin > reader->part->source->range.begin);
+	for (const struct rf_part *part = first; part <= reader->part; part++) {
 		rf_row_reader_load(&scan->behind, part);
 		const struct rf_block *earlier = &scan->behind.block;
-		const uint8_t *at = earlier->signature,
-			      *end = at ? at + MIN(earlier->count, (size_t)(copy - part->range.begin)) : NULL;
-		for (; at && (at = memchr(at, reader->block.signature[row], (size_t)(end - at))); at++) {
-			struct rf_anchor anchor = { part->range.begin + (at - earlier->signature), copy,
-						    .exact = true };
-			if (earlier->arrival_us[at - earlier->signature] == *arrival_us)
-				g_array_append_val(scan->anchors, anchor);
+		size_t count = earlier->signature ? MIN(earlier->count, (size_t)(copy - part->range.begin)) : 0;
+		for (size_t from = 0, found = 0; from < count && found < MOST_STEP_BACK_ANCHORS;) {
+			const uint8_t *at = memmem(earlier->signature + from, count - from, sought, STEP_BACK_ROWS);
+			from = at ? (size_t)(at - earlier->signature) + 1 : count;
+			if (!at || earlier->arrival_us[from - 1] != *arrival_us)
+				continue;
+			g_array_append_vals(
+				scan->anchors,
+				&(struct rf_anchor){ part->range.begin + (int64_t)from - 1, copy, .exact = true }, 1);
+			found++;
 		}
 	}
 }
@@ -269,7 +277,8 @@ static void link_rows(int64_t original, int64_t copy, GArray *anchors)
 	g_array_append_vals(anchors, both, G_N_ELEMENTS(both));
 }
 
-/* `equal` holds sightings of one hash, by position. A gap is linked to the one before, and an end to its like. */
+/* `equal` holds sightings of one hash, by position. A gap is linked to the one before and to the first, and an end to
+ * its like. */
 static void link_sightings(const struct sighting *equal, size_t count, GArray *anchors)
 {
 	for (size_t later = 1; later < count; later++) {
@@ -277,6 +286,9 @@ static void link_sightings(const struct sighting *equal, size_t count, GArray *a
 		if (!copy->is_row) {
 			struct rf_anchor anchor = { copy[-1].position, copy->position, copy[-1].rises != copy->rises };
 			g_array_append_val(anchors, anchor);
+			anchor = (struct rf_anchor){ equal->position, copy->position, equal->rises != copy->rises };
+			if (later > 1)
+				g_array_append_val(anchors, anchor);
 			continue;
 		}
 		for (const struct sighting *original = copy - MIN(later, MOST_EQUAL_ROWS); original < copy; original++)

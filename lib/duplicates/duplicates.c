@@ -55,6 +55,20 @@ static void mark(rf_duplicates *found, const rf_sequence *sequence, GArray *copi
 	}
 }
 
+static GArray *find_repeated(const rf_sequence *sequence, unsigned threads, GArray *undecided)
+{
+	g_autoptr(GArray) joins = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GArray) anchors = rf_find_anchors(sequence, threads, joins);
+	g_autoptr(GArray) stretches = rf_extend_anchors(sequence, anchors);
+	return rf_judge_stretches(sequence, stretches, joins, undecided);
+}
+
+void rf_duplicates_list_undecided(const rf_trace *trace, rf_fields compared, GArray *undecided)
+{
+	g_autoptr(rf_sequence) sequence = rf_sequence_new(rf_trace_segments(trace), compared, NULL);
+	g_array_unref(find_repeated(sequence, rf_trace_resources(trace).threads, undecided));
+}
+
 rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields compared, struct rf_resources resources)
 {
 	rf_duplicates *found = g_new(rf_duplicates, 1);
@@ -68,10 +82,7 @@ rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields 
 
 	g_autoptr(rf_sequence) rest =
 		found->count ? rf_sequence_new(segments, compared, found->rows) : g_steal_pointer(&all);
-	g_autoptr(GArray) joins = g_array_new(false, false, sizeof(int64_t));
-	g_autoptr(GArray) anchors = rf_find_anchors(rest, resources.threads, joins);
-	g_autoptr(GArray) stretches = rf_extend_anchors(rest, anchors);
-	g_autoptr(GArray) repeated = rf_judge_stretches(rest, stretches, joins, found->undecided);
+	g_autoptr(GArray) repeated = find_repeated(rest, resources.threads, found->undecided);
 	mark(found, rest, repeated);
 	return found;
 }

@@ -14,10 +14,8 @@
 
 /* The columns that the search reads. */
 #define RF_DUPLICATE_FIELDS (RF_WITH(SIGNATURE) | RF_WITH(MESH) | RF_WITH(LOGGED))
-/* What two requests must share to be equal, besides their arrival. */
+/* What two requests must share to be equal, besides their arrival. Blocks with no signatures are compared by CALL. */
 #define RF_COMPARED_FIELDS (RF_WITH(CALLER) | RF_WITH(SIGNATURE))
-/* The same for blocks that were stored without signatures. */
-#define RF_COMPARED_UNSIGNED_FIELDS (RF_WITH(CALLER) | RF_WITH(CALL))
 
 /* Equal lines that may be copies, or two replicas' health checks. Both were kept. */
 struct rf_undecided {
@@ -47,3 +45,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_duplicates, rf_duplicates_free)
 
 /* Finds the copies in a trace that keeps RF_DUPLICATE_FIELDS and is not sealed yet, and drops them from it. */
 rf_duplicates *rf_duplicates_drop(rf_trace *trace, rf_fields compared);
+/* For a trace whose copies are gone already: only adds to `undecided`. */
+void rf_duplicates_list_undecided(const rf_trace *trace, rf_fields compared, GArray *undecided);

@@ -13,6 +13,7 @@ GArray *rf_find_mesh_copies(const rf_sequence *sequence, int64_t memory_bytes);
 struct rf_join_samples {
 	int64_t arrival_us[RF_JOIN_SAMPLES];
 	size_t count;
+	int64_t run_us; /* the latest step before them that was not 0 */
 };
 
 /* Takes a source's parts in turn, and adds to `joins` each position at which another export seems to begin. */
@@ -44,6 +45,23 @@ enum rf_end { RF_END_BEGIN, RF_END_END }; /* of the copy's range */
  * those of the copy to `ranges`, and returns whether they reach the end of either source.
  */
 bool rf_match_fringe(const rf_sequence *sequence, const struct rf_stretch *stretch, enum rf_end end, GArray *ranges);
+
+#define RF_SURPRISES_A_KIND 3
+
+/* What speaks for a stretch being a copy. Health checks count for nothing. */
+struct rf_evidence {
+	int64_t rows, kinds;
+	int64_t surprises;
+	int64_t varied_surprises; /* at most RF_SURPRISES_A_KIND of each kind, so that a few drifting probes are not
+				     many */
+};
+
+struct rf_evidence rf_weigh_evidence(rf_row_reader *reader, struct rf_range range);
+/* Its `kinds` alone, up to `most`, and far quicker. */
+int64_t rf_count_kinds(rf_row_reader *reader, struct rf_range range, int64_t most);
+
+/* Adds to `copies` the further rows of one source that another holds too. */
+void rf_add_common_rows(const rf_sequence *sequence, struct rf_range original, struct rf_range copy, GArray *copies);
 
 /* The ranges that are copies. It adds to `undecided` what the log cannot settle, and sorts `stretches`. */
 GArray *rf_judge_stretches(const rf_sequence *sequence, GArray *stretches, GArray *joins, GArray *undecided);

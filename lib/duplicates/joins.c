@@ -9,12 +9,14 @@ static bool is_opposed(int64_t a_us, int64_t b_us)
 }
 
 /* One slow request makes a jump too, but the next sample undoes that. */
-static bool jumps_in_middle(const int64_t arrival_us[RF_JOIN_SAMPLES])
+static bool jumps_in_middle(struct rf_join_samples *samples)
 {
+	const int64_t *arrival_us = samples->arrival_us;
 	int64_t before_us = arrival_us[1] - arrival_us[0], jump_us = arrival_us[2] - arrival_us[1],
 		after_us = arrival_us[3] - arrival_us[2];
+	samples->run_us = before_us ? before_us : samples->run_us;
 	return ABS(jump_us) > 2 * MAX(ABS(before_us), ABS(after_us)) &&
-	       (is_opposed(jump_us, before_us) || is_opposed(jump_us, after_us));
+	       (is_opposed(jump_us, samples->run_us) || is_opposed(jump_us, after_us));
 }
 
 /* The position after the longest step among the rows that follow `from`. */
@@ -37,13 +39,13 @@ void rf_find_joins(struct rf_join_samples *samples, const rf_row_reader *reader,
 {
 	int64_t source_begin = reader->part->source->range.begin;
 	if (reader->range.begin == source_begin)
-		samples->count = 0;
+		*samples = (struct rf_join_samples){ 0 };
 	for (int64_t position =
 		     source_begin + rf_ceil_div(reader->range.begin - source_begin, STRIDE_ROWS) * STRIDE_ROWS;
 	     position < reader->range.end; position += STRIDE_ROWS) {
 		memmove(samples->arrival_us, samples->arrival_us + 1, (RF_JOIN_SAMPLES - 1) * sizeof(int64_t));
 		samples->arrival_us[RF_JOIN_SAMPLES - 1] = reader->block.arrival_us[position - reader->range.begin];
-		if (++samples->count < RF_JOIN_SAMPLES || !jumps_in_middle(samples->arrival_us))
+		if (++samples->count < RF_JOIN_SAMPLES || !jumps_in_middle(samples))
 			continue;
 		int64_t join = find_longest_step(reader->sequence, position - 2 * STRIDE_ROWS);
 		g_array_append_val(joins, join);

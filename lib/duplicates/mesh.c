@@ -59,15 +59,18 @@ static GArray *gather_lines(const rf_sequence *sequence, uint32_t round, uint32_
 	return lines;
 }
 
-static bool is_same_call(const struct line *outbound, const struct line *inbound)
+static bool is_near(const struct line *outbound, const struct line *inbound, int64_t window_us)
 {
-	int64_t window_us = outbound->mesh & RF_MESH_HAS_ID ? RF_MESH_WINDOW_US : WINDOW_WITHOUT_ID_US;
-	return inbound && (inbound->mesh ^ outbound->mesh) == SIDES &&
-	       ABS(inbound->arrival_us - outbound->arrival_us) <= window_us;
+	return inbound && ABS(inbound->arrival_us - outbound->arrival_us) <= window_us;
 }
 
-/* Each outbound line is compared with the nearest inbound line on either side of it. */
-static void add_paired(const struct line *lines, const struct line *end, GArray *copies)
+static void add_copy(const struct line *line, GArray *copies)
+{
+	g_array_append_vals(copies, &(struct rf_range){ line->position, line->position + 1 }, 1);
+}
+
+/* An id names one call, however often either of its lines was exported. So the nearest inbound line settles it. */
+static void pair_by_id(const struct line *lines, const struct line *end, GArray *copies)
 {
 	const struct line *before = NULL, *after = lines;
 	for (const struct line *line = lines; line < end; line++) {
@@ -77,8 +80,36 @@ static void add_paired(const struct line *lines, const struct line *end, GArray 
 		}
 		while (after < end && (after < line || !(after->mesh & RF_MESH_INBOUND)))
 			after++;
-		if (is_same_call(line, before) || is_same_call(line, after < end ? after : NULL))
-			g_array_append_vals(copies, &(struct rf_range){ line->position, line->position + 1 }, 1);
+		if (is_near(line, before, RF_MESH_WINDOW_US) ||
+		    is_near(line, after < end ? after : NULL, RF_MESH_WINDOW_US))
+			add_copy(line, copies);
+	}
+}
+
+/* With no id, equal calls are many, and each inbound line stands for one outbound line. */
+static void pair_in_turn(const struct line *lines, const struct line *end, GArray *copies)
+{
+	for (const struct line *outbound = lines, *inbound = lines; outbound < end && inbound < end;) {
+		if (!(outbound->mesh & RF_MESH_OUTBOUND)) {
+			outbound++;
+		} else if (!(inbound->mesh & RF_MESH_INBOUND)) {
+			inbound++;
+		} else if (is_near(outbound, inbound, WINDOW_WITHOUT_ID_US)) {
+			add_copy(outbound++, copies);
+			inbound++;
+		} else {
+			(*(outbound->arrival_us < inbound->arrival_us ? &outbound : &inbound))++;
+		}
+	}
+}
+
+static void add_paired(const GArray *lines, GArray *copies)
+{
+	const struct line *all = (const struct line *)lines->data;
+	for (guint first = 0, next = 0; first < lines->len; first = next) {
+		while (next < lines->len && (all[next].mesh & ~SIDES) == (all[first].mesh & ~SIDES))
+			next++;
+		(all[first].mesh & RF_MESH_HAS_ID ? pair_by_id : pair_in_turn)(all + first, all + next, copies);
 	}
 }
 
@@ -92,9 +123,7 @@ GArray *rf_find_mesh_copies(const rf_sequence *sequence, int64_t memory_bytes)
 	for (uint32_t round = 0; round < rounds; round++) {
 		g_autoptr(GArray) lines = gather_lines(sequence, round, rounds);
 		g_array_sort(lines, by_call_and_time);
-		if (lines->len > 0)
-			add_paired((const struct line *)lines->data, (const struct line *)lines->data + lines->len,
-				   copies);
+		add_paired(lines, copies);
 	}
 	return copies;
 }

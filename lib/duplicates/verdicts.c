@@ -1,73 +1,39 @@
 /*
- * Decides which stretches are copies. Two things speak for a copy: rows that could not have been foreseen from the ones
- * before (surprises), and ends at which one of the two logs begins or stops. Replicas that get the same probes through
- * a quiet night have neither.
+ * Decides which stretches are copies. Two things speak for a copy: surprises (surprises.c), and ends at which one of
+ * the two logs begins or stops. Replicas that get the same probes through a quiet night have neither.
  */
 #include "duplicates/internal.h"
 
-#define CERTAIN_SURPRISES 50 /* make a copy, wherever the stretch lies */
-#define CERTAIN_FINE_SURPRISES 10 /* the same in two sources whose stamps agree to the millisecond */
+#define CERTAIN_SURPRISES 50 /* varied ones make a copy, wherever the stretch lies */
+#define CERTAIN_FINE_SURPRISES 15 /* the same in two sources whose stamps agree to the millisecond */
 #define LEAST_SURPRISES 5 /* make a copy of a stretch that runs from one cut to another */
 #define LEAST_SURPRISES_AT_ONCE 8 /* the same within one second of whole-second stamps, where order shows nothing */
-#define LEAST_UNDECIDED_WITHIN_SOURCE 30
+#define LEAST_STEADY_ROWS 100
+#define LEAST_STEADY_US RF_MINUTE_US
+#define MOST_PROBING_ADDRESSES 8
+#define LEAST_SHIFT_PERCENT 5 /* of a steady stretch's rows, which one of its sources has besides */
 #define MOST_NEIGHBOURS 64 /* among the stretches, in the order of their copies */
-
-/* The latest arrivals of one caller's equal lines. */
-struct series {
-	uint32_t caller, content;
-	int64_t arrival_us, gap_us; /* the gap is RF_ABSENT after the first arrival */
-	int64_t rows, rows_before; /* at that arrival, and at the one before */
-};
-
-/* Rounding to whole seconds makes a steady probe's gaps differ by one. */
-static bool breaks_rhythm(const struct series *series, int64_t gap_us)
-{
-	bool rounded = gap_us % RF_SECOND_US == 0 && MIN(gap_us, series->gap_us) > RF_SECOND_US;
-	return series->gap_us != RF_ABSENT &&
-	       (ABS(gap_us - series->gap_us) > (rounded ? RF_SECOND_US : 0) || series->rows != series->rows_before);
-}
-
-/* Counts up to CERTAIN_SURPRISES: each new kind of line, and each break in its rhythm. Health checks are none. */
-static int64_t count_surprises(rf_row_reader *reader, struct rf_range range)
-{
-	struct series all[CERTAIN_SURPRISES], *end = all;
-	int64_t surprises = 0;
-	for (int64_t position = range.begin; position < range.end && surprises < CERTAIN_SURPRISES; position++) {
-		struct rf_row row = rf_row_at(reader, position);
-		if (row.health_check)
-			continue;
-		struct series *series = all;
-		while (series < end && (series->caller != row.caller || series->content != row.content))
-			series++;
-		if (series == end) {
-			*end++ = (struct series){ row.caller, row.content, row.arrival_us, RF_ABSENT, 1 };
-			surprises++;
-		} else if (row.arrival_us == series->arrival_us) {
-			series->rows++;
-		} else {
-			int64_t gap_us = ABS(row.arrival_us - series->arrival_us);
-			surprises += breaks_rhythm(series, gap_us);
-			*series = (struct series){ row.caller, row.content, row.arrival_us, gap_us, 1, series->rows };
-		}
-	}
-	return surprises;
-}
 
 /* What is known of a stretch that may be a copy. */
 struct suspect {
 	const struct rf_stretch *stretch;
 	const struct rf_source *earlier, *later;
+	struct rf_range round; /* of the copy: a stretch that came three times or more overlaps its own original */
 	int64_t end_us[2]; /* the arrivals at the copy's ends */
-	int64_t surprises;
 	bool is_instant; /* its stamps cannot show that time went back */
 	bool is_cut[2];
+};
+
+/* Two sources that are of one log, but do not agree line for line. */
+struct ragged_pair {
+	const struct rf_source_rows *original, *copy;
 };
 
 struct judgement {
 	const rf_sequence *sequence;
 	rf_row_reader reader;
 	const GArray *stretches; /* by the beginning of the copy */
-	GArray *joins, *copies, *undecided;
+	GArray *joins, *copies, *undecided, *ragged_pairs;
 };
 
 static bool has_fine_stamps(const struct rf_source *source)
@@ -94,6 +60,13 @@ static bool is_cut(struct judgement *judgement, const struct suspect *suspect, e
 	return false;
 }
 
+static bool ends_original(const rf_sequence *sequence, const struct rf_stretch *stretch, enum rf_end end)
+{
+	struct rf_walk walks[2];
+	rf_walks_past(sequence, stretch, end, walks);
+	return rf_range_rows(walks[0].room) == 0;
+}
+
 /*
  * In a store the earlier logs have lost their own copies, so one overlap is several stretches, end to end, and each
  * counts as cut where it meets the next. But not if both have one original: then a line was matched twice.
@@ -111,7 +84,7 @@ static void meet_neighbours(const struct judgement *judgement, struct suspect *s
 			continue;
 		if (rf_ranges_meet(other->original, self->original))
 			matched_twice |= rf_range_rows(other->copy) > rf_range_rows(self->copy);
-		else
+		else if (ends_original(judgement->sequence, other, before ? RF_END_END : RF_END_BEGIN))
 			suspect->is_cut[after] = true;
 	}
 	suspect->is_cut[RF_END_BEGIN] &= !matched_twice;
@@ -119,19 +92,18 @@ static void meet_neighbours(const struct judgement *judgement, struct suspect *s
 
 static struct suspect examine(struct judgement *judgement, const struct rf_stretch *stretch)
 {
+	int64_t distance = stretch->copy.begin - stretch->original.begin;
 	struct suspect suspect = {
 		stretch,
 		rf_part_at(judgement->sequence, stretch->original.begin)->source->source,
 		rf_part_at(judgement->sequence, stretch->copy.begin)->source->source,
+		{ stretch->copy.begin, MIN(stretch->copy.end, stretch->copy.begin + distance) },
 		{ rf_row_at(&judgement->reader, stretch->copy.begin).arrival_us,
 		  rf_row_at(&judgement->reader, stretch->copy.end - 1).arrival_us },
 	};
-	/* A stretch that came three times or more overlaps its own original. Only one round of it is evidence. */
-	int64_t distance = stretch->copy.begin - stretch->original.begin;
 	bool is_adjacent = suspect.earlier == suspect.later && stretch->original.end >= stretch->copy.begin;
-	struct rf_range round = { stretch->copy.begin, MIN(stretch->copy.end, stretch->copy.begin + distance) };
-	int64_t span_us = ABS(rf_row_at(&judgement->reader, round.end - 1).arrival_us - suspect.end_us[RF_END_BEGIN]);
-	suspect.surprises = count_surprises(&judgement->reader, round);
+	int64_t span_us =
+		ABS(rf_row_at(&judgement->reader, suspect.round.end - 1).arrival_us - suspect.end_us[RF_END_BEGIN]);
 	suspect.is_instant = span_us < (has_fine_stamps(suspect.later) ? 1 : RF_SECOND_US);
 	for (enum rf_end end = RF_END_BEGIN; end <= RF_END_END; end++)
 		suspect.is_cut[end] = (is_adjacent && !stretch->reversed) || is_cut(judgement, &suspect, end);
@@ -140,23 +112,61 @@ static struct suspect examine(struct judgement *judgement, const struct rf_stret
 	return suspect;
 }
 
-/* Returns whether the stretch is certain or cut at both ends, and then adds its fringes to `fringes`. */
+static bool may_be_copy(const rf_sequence *sequence, const struct suspect *suspect)
+{
+	/* Without signatures, different lines may look equal. So such rows give way only to a log that was read anew.
+	 */
+	if (!(sequence->compared & RF_WITH(SIGNATURE)))
+		return suspect->earlier->has_signatures && !suspect->later->has_signatures;
+	if (suspect->earlier != suspect->later)
+		return true;
+	/* A caller may well send the same calls again within a second. */
+	return !suspect->is_instant && rf_range_rows(suspect->round) >= LEAST_SURPRISES;
+}
+
+static bool is_certain(struct judgement *judgement, const struct suspect *suspect)
+{
+	bool is_fine = has_fine_stamps(suspect->later) && suspect->earlier != suspect->later;
+	int64_t least = is_fine ? CERTAIN_FINE_SURPRISES : CERTAIN_SURPRISES, least_kinds = least / RF_SURPRISES_A_KIND;
+	return !suspect->is_instant && rf_range_rows(suspect->round) >= least &&
+	       rf_count_kinds(&judgement->reader, suspect->round, least_kinds) == least_kinds &&
+	       rf_weigh_evidence(&judgement->reader, suspect->round).varied_surprises >= least;
+}
+
+static void note_ragged_pair(struct judgement *judgement, const struct rf_stretch *stretch)
+{
+	struct ragged_pair pair = { rf_part_at(judgement->sequence, stretch->original.begin)->source,
+				    rf_part_at(judgement->sequence, stretch->copy.begin)->source };
+	/* Pairs come in the order of their copies. */
+	for (guint index = judgement->ragged_pairs->len; index-- > 0;) {
+		struct ragged_pair known = g_array_index(judgement->ragged_pairs, struct ragged_pair, index);
+		if (known.copy != pair.copy)
+			break;
+		if (known.original == pair.original)
+			return;
+	}
+	if (pair.original != pair.copy)
+		g_array_append_val(judgement->ragged_pairs, pair);
+}
+
+/* Returns whether the stretch is cut at both ends or certain, and then adds its fringes to `fringes`. */
 static bool is_candidate(struct judgement *judgement, struct suspect *suspect, GArray *fringes)
 {
-	/* A caller may well send the same calls again within a second. */
-	if (suspect->is_instant && suspect->earlier == suspect->later)
+	if (!may_be_copy(judgement->sequence, suspect))
 		return false;
-	int64_t certain = has_fine_stamps(suspect->later) && suspect->earlier != suspect->later ? CERTAIN_FINE_SURPRISES
-												: CERTAIN_SURPRISES;
 	guint kept = fringes->len;
-	for (enum rf_end end = RF_END_BEGIN; end <= RF_END_END; end++)
-		if (suspect->surprises >= LEAST_SURPRISES && !suspect->stretch->exact)
-			suspect->is_cut[end] |= rf_match_fringe(judgement->sequence, suspect->stretch, end, fringes);
-	if ((suspect->is_cut[RF_END_BEGIN] && suspect->is_cut[RF_END_END]) ||
-	    (suspect->surprises >= certain && !suspect->is_instant))
+	bool has_fringes = !suspect->stretch->exact &&
+			   rf_count_kinds(&judgement->reader, suspect->round, LEAST_SURPRISES) == LEAST_SURPRISES;
+	for (enum rf_end end = RF_END_BEGIN; has_fringes && end <= RF_END_END; end++)
+		suspect->is_cut[end] |= rf_match_fringe(judgement->sequence, suspect->stretch, end, fringes);
+	if (suspect->is_cut[RF_END_BEGIN] && suspect->is_cut[RF_END_END])
 		return true;
-	g_array_set_size(fringes, kept);
-	return false;
+	if (!is_certain(judgement, suspect)) {
+		g_array_set_size(fringes, kept);
+		return false;
+	}
+	note_ragged_pair(judgement, suspect->stretch);
+	return true;
 }
 
 /* Candidates whose copies touch, which are judged together. */
@@ -170,8 +180,8 @@ static void note_undecided(struct judgement *judgement, const struct overlap *ov
 {
 	const struct suspect *longest = &overlap->longest;
 	int64_t rows = rf_range_rows(overlap->copy);
-	/* A rotation often falls between a caller's equal lines, so those are not worth a word. */
-	if (longest->earlier == longest->later ? rows < LEAST_UNDECIDED_WITHIN_SOURCE
+	/* A caller often repeats its calls, and a rotation often falls between them. That is not worth a word. */
+	if (longest->earlier == longest->later ? ABS(end_us[1] - end_us[0]) < LEAST_STEADY_US
 					       : longest->is_instant && !has_fine_stamps(longest->later))
 		return;
 	struct rf_undecided undecided = { g_strdup(longest->earlier->name), g_strdup(longest->later->name), rows,
@@ -179,25 +189,50 @@ static void note_undecided(struct judgement *judgement, const struct overlap *ov
 	g_array_append_val(judgement->undecided, undecided);
 }
 
+static int64_t least_surprises(const struct suspect *longest, int64_t rows)
+{
+	/* Two different lines that agree to the millisecond in two files are no chance. */
+	if (has_fine_stamps(longest->later) && longest->earlier != longest->later)
+		return CLAMP(rows, 2, LEAST_SURPRISES);
+	return longest->is_instant ? LEAST_SURPRISES_AT_ONCE : LEAST_SURPRISES;
+}
+
+/*
+ * Steady traffic is copied too. Replicas that share it log over the same time, and exports do not. But a few anonymous
+ * pollers are more likely health checks.
+ */
+static bool is_steady_copy(const struct overlap *overlap, struct rf_evidence evidence, int64_t span_us)
+{
+	const struct rf_source *earlier = overlap->longest.earlier, *later = overlap->longest.later;
+	int64_t rows = rf_range_rows(overlap->copy),
+		named = later->callers[RF_CALLER_IDENTITY] + later->callers[RF_CALLER_KEY];
+	if (later->only_health_checks || (2 * named < later->requests && evidence.kinds <= MOST_PROBING_ADDRESSES))
+		return false;
+	return evidence.rows >= LEAST_STEADY_ROWS && span_us >= LEAST_STEADY_US &&
+	       100 * (MAX(earlier->requests, later->requests) - rows) >= LEAST_SHIFT_PERCENT * rows;
+}
+
 static void settle(struct judgement *judgement, struct overlap *overlap)
 {
 	const struct suspect *longest = &overlap->longest;
-	int64_t rows = rf_range_rows(overlap->copy);
-	if (rows == 0)
+	if (rf_range_rows(overlap->copy) == 0)
 		return;
-	bool is_within_source = longest->earlier == longest->later;
-	int64_t surprises = is_within_source ? longest->surprises : count_surprises(&judgement->reader, overlap->copy);
-	int64_t least = longest->is_instant ? LEAST_SURPRISES_AT_ONCE : LEAST_SURPRISES;
-	/* Two different lines that agree to the millisecond in two files are no chance. */
-	if (has_fine_stamps(longest->later) && !is_within_source)
-		least = CLAMP(rows, 2, LEAST_SURPRISES);
-	if (surprises >= least) {
+	int64_t end_us[] = { rf_row_at(&judgement->reader, overlap->copy.begin).arrival_us,
+			     rf_row_at(&judgement->reader, overlap->copy.end - 1).arrival_us };
+	struct rf_range weighed = longest->earlier == longest->later ? longest->round : overlap->copy;
+	int64_t least = least_surprises(longest, rf_range_rows(weighed));
+	/* One kind is quick to tell, and needs more than a moment to surprise. */
+	bool is_worth_weighing =
+		rf_range_rows(weighed) >= least &&
+		(ABS(end_us[1] - end_us[0]) >= least * RF_SECOND_US ||
+		 rf_count_kinds(&judgement->reader, weighed, 2) == 2 || has_fine_stamps(longest->later));
+	struct rf_evidence evidence =
+		is_worth_weighing ? rf_weigh_evidence(&judgement->reader, weighed) : (struct rf_evidence){ 0 };
+	if (evidence.surprises >= least || is_steady_copy(overlap, evidence, ABS(end_us[1] - end_us[0]))) {
 		g_array_append_val(judgement->copies, overlap->copy);
 		g_array_append_vals(judgement->copies, overlap->fringes->data, overlap->fringes->len);
 	} else {
-		note_undecided(judgement, overlap,
-			       (int64_t[]){ rf_row_at(&judgement->reader, overlap->copy.begin).arrival_us,
-					    rf_row_at(&judgement->reader, overlap->copy.end - 1).arrival_us });
+		note_undecided(judgement, overlap, end_us);
 	}
 	overlap->copy = (struct rf_range){ 0 };
 	g_array_set_size(overlap->fringes, 0);
@@ -213,8 +248,10 @@ static int by_copy(const void *a, const void *b)
 GArray *rf_judge_stretches(const rf_sequence *sequence, GArray *stretches, GArray *joins, GArray *undecided)
 {
 	g_array_sort(stretches, by_copy);
+	g_autoptr(GArray) ragged_pairs = g_array_new(false, false, sizeof(struct ragged_pair));
 	struct judgement judgement = {
-		sequence, { sequence }, stretches, joins, g_array_new(false, false, sizeof(struct rf_range)), undecided
+		sequence,  { sequence }, stretches, joins, g_array_new(false, false, sizeof(struct rf_range)),
+		undecided, ragged_pairs
 	};
 	g_autoptr(GArray) fringes = g_array_new(false, false, sizeof(struct rf_range));
 	struct overlap overlap = { .fringes = fringes };
@@ -233,5 +270,9 @@ GArray *rf_judge_stretches(const rf_sequence *sequence, GArray *stretches, GArra
 	}
 	settle(&judgement, &overlap);
 	rf_row_reader_clear(&judgement.reader);
+	for (guint index = 0; index < ragged_pairs->len; index++) {
+		struct ragged_pair pair = g_array_index(ragged_pairs, struct ragged_pair, index);
+		rf_add_common_rows(sequence, pair.original->range, pair.copy->range, judgement.copies);
+	}
 	return judgement.copies;
 }

@@ -14,8 +14,6 @@ struct rf_input_details {
 	int64_t first_logged_us; /* likewise, the earliest arrival */
 };
 
-/* Drops the copies from the unsealed trace, and notes what is undecided. */
-void rf_input_drop_duplicates(rf_input *input, rf_fields compared);
 /* An array of struct rf_warning that frees their messages. */
 GArray *rf_warnings_new(void);
 /* Adds `duplicates`, `other_records`, `formats`, `unreadable_reasons` and `warnings` to a result's `input`. It needs no

@@ -1,5 +1,4 @@
 /* What was not read: unreadable lines, and files that were skipped or came twice. */
-#include "base/secret.h"
 #include "input/details.h"
 #include "input/health.h"
 
@@ -137,23 +136,13 @@ static void judge_unreadable(rf_input *input, struct rf_span span)
 			       : "If those lines are requests, describe them with --log-format, --regex or --field.");
 }
 
-/* The reason may list the file's fields, which are its first row. In a stray file, that is often a customer's key. */
-static char *without_first_row(const char *reason)
-{
-	const char *aside = strstr(reason, " (its fields are "), *clause = strstr(reason, "; the fields are ");
-	g_autofree char *kept = aside	 ? g_strndup(reason, (size_t)(aside - reason))
-				: clause ? g_strdup_printf("%.*s)", (int)(clause - reason), reason)
-					 : g_strdup(reason);
-	return rf_shareable_text(rf_str_of(kept), NULL);
-}
-
 static void judge_skipped(rf_input *input)
 {
 	for (guint index = 0; index < input->details->sources->len; index++) {
 		const struct rf_source *source = input->details->sources->pdata[index];
 		if (!source->skipped)
 			continue;
-		g_autofree char *reason = without_first_row(source->skipped);
+		g_autofree char *reason = rf_shareable_skip_reason(source);
 		rf_input_warn(input, "skipped-file", "%s was skipped: %s", source->name, reason);
 	}
 }

@@ -69,12 +69,6 @@ static bool has_pipe(const GPtrArray *files)
 	return false;
 }
 
-void rf_input_drop_duplicates(rf_input *input, rf_fields compared)
-{
-	g_autoptr(rf_duplicates) found = rf_duplicates_drop(input->trace, compared);
-	rf_undecided_list_add(input->details->undecided, found->undecided);
-}
-
 bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request, const GPtrArray *files, GError **error)
 {
 	struct loading loading = { input, request, has_pipe(files) ? 0 : request->timed_fields };
@@ -95,7 +89,8 @@ bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request,
 	if (!sources)
 		return false;
 	g_ptr_array_extend_and_steal(input->details->sources, sources);
-	rf_input_drop_duplicates(input, RF_COMPARED_FIELDS);
+	g_autoptr(rf_duplicates) found = rf_duplicates_drop(input->trace, RF_COMPARED_FIELDS);
+	rf_undecided_list_add(input->details->undecided, found->undecided);
 	return true;
 }
 

@@ -21,7 +21,7 @@ static bool load_block(struct loading *loading, rf_scanner *scanner, const struc
 	rf_trace *trace = loading->input->trace;
 	struct rf_source *source = rf_inventory_record(loading->scan->inventory, block->source)->source;
 	struct rf_origin origin = source->origin;
-	origin.source = source;
+	origin.source = source->has_signatures ? source : NULL;
 	origin.offset = (uint64_t)block->offset_bytes;
 	struct rf_decoded *decoded = rf_scanner_read(scanner, block, loading->fields);
 	if (!decoded || decoded->block.count == 0)
@@ -51,16 +51,17 @@ static rf_fields compared_in_span(const rf_scan *scan)
 	g_autoptr(GPtrArray) records = g_ptr_array_new();
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
 		rf_record *record = scan->inventory->records->pdata[index];
-		if (record->source->first_us < scan->span.end_us && record->source->last_us >= scan->span.begin_us)
+		if (record->kept > 0 && record->source->first_us < scan->span.end_us &&
+		    record->source->last_us >= scan->span.begin_us)
 			g_ptr_array_add(records, record);
 	}
-	return rf_compared_fields(records);
+	return RF_WITH(SIGNATURE) | rf_caller_if_comparable(records);
 }
 
-/* An ingest drops the copies, but the search runs again: it finds what is undecided, and version 1.0 dropped none. */
+/* An ingest has dropped the copies. The search for stretches runs again, to find what is undecided. */
 static bool load_trace(rf_input *input, const struct rf_input_request *request, rf_scan *scan, GError **error)
 {
-	rf_fields compared = compared_in_span(scan), searched = compared | RF_DUPLICATE_FIELDS;
+	const rf_fields searched = RF_WITH(SIGNATURE);
 	input->trace = rf_trace_new(request->fields, request->resources);
 	rf_trace_keep_also(input->trace, searched);
 	for (const char *const *name = scan->custom; (request->fields & RF_WITH(CUSTOM)) && *name; name++)
@@ -75,7 +76,7 @@ static bool load_trace(rf_input *input, const struct rf_input_request *request, 
 	for (guint worker = 0; worker < scanners->len; worker++)
 		if (!rf_scanner_check(scanners->pdata[worker], error))
 			return false;
-	rf_input_drop_duplicates(input, compared);
+	rf_duplicates_list_undecided(input->trace, compared_in_span(scan), input->details->undecided);
 	return true;
 }
 
@@ -95,6 +96,20 @@ void rf_judge_orphans(rf_input *input, const char *store_path, struct rf_holding
 	g_autofree char *message = rf_orphans_message(store_path, orphans);
 	if (message)
 		rf_input_warn(input, "damaged-store", "%s", message);
+}
+
+static void judge_corrected(rf_input *input, const rf_scan *scan)
+{
+	for (guint index = 0; index < scan->inventory->records->len; index++) {
+		const rf_record *record = scan->inventory->records->pdata[index];
+		if (record->was_corrected)
+			rf_input_warn(
+				input, "damaged-store",
+				"%s was damaged by a rotation during an ingest: from %s to %s (UTC), it may lack "
+				"requests or hold them twice. Ingest the logs of that time again to make it whole.",
+				rf_store_path(scan->store), rf_minute_words(NULL, record->source->first_us).text,
+				rf_minute_words(NULL, record->source->last_us).text);
+	}
 }
 
 static bool check_alone(const char *const *paths, GError **error)
@@ -126,6 +141,7 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
 			    request->paths[0], request->paths[0]);
 		return false;
 	}
+	judge_corrected(input, scan);
 	input->masked = scan->masked;
 	if (!load_trace(input, request, scan, error))
 		return false;

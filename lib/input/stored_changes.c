@@ -53,6 +53,10 @@ static const GArray *add_input(const rf_ingested *ingested, const char *store_pa
 	}
 	rf_judge_orphans(&input, store_path, ingested->orphans);
 	rf_judge_sources(&input, RF_ALL_TIME);
+	for (guint index = 0; index < ingested->gone->len; index++)
+		rf_input_warn(&input, "skipped-file",
+			      "%s was skipped: it is gone (if it was rotated, the next ingest takes it)",
+			      (char *)ingested->gone->pdata[index]);
 	rf_judge_undecided(&input);
 
 	rf_node *facts = rf_add_object(result, "input", "");

@@ -87,9 +87,9 @@ __attribute__((noinline)) static void put_mesh(rf_columns *columns, const struct
 {
 	const struct rf_parser *parser = columns->parser;
 	struct rf_target target = target_of(parser, split);
-	columns->block.mesh[columns->rows] = rf_mesh_call(rf_role_value(parser, RF_ROLE_CLUSTER, split),
-							  rf_role_value(parser, RF_ROLE_REQUEST_ID, split),
-							  rf_call_hash(&target), request->logged == RF_LOGGED_REFUSED);
+	columns->block.mesh[columns->rows] = rf_mesh_call(
+		rf_role_value(parser, RF_ROLE_CLUSTER, split), rf_role_value(parser, RF_ROLE_REQUEST_ID, split),
+		rf_call_hash(&target), request->status, parser->format->judge && request->logged == RF_LOGGED_REFUSED);
 }
 
 static inline void put_signature(rf_columns *columns, const struct rf_request *request, struct rf_split *split)

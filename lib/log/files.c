@@ -17,6 +17,22 @@ const char *rf_log_file_name(const struct rf_log_file *file)
 	return is_standard_input(file->path) ? RF_STANDARD_INPUT_NAME : file->path;
 }
 
+/* A leading ./, and a number, a date or a compression's ending, as in access.log.1 and access.log-20261101.gz. */
+static char *stem_of(const char *name)
+{
+	g_autoptr(GRegex) additions =
+		g_regex_new("^\\./|(\\.\\d{1,3}|[-._]\\d{4}[-_\\d]{4,})?(\\.(gz|zst|xz|bz2))?$", G_REGEX_RAW, 0, NULL);
+	return g_regex_replace_literal(additions, name, -1, 0, "", 0, NULL);
+}
+
+bool rf_is_same_log(const char *a, const char *b)
+{
+	g_autofree char *left = stem_of(a), *right = stem_of(b);
+	const char *shorter = strlen(left) < strlen(right) ? left : right, *longer = shorter == left ? right : left;
+	const char *tail = longer + strlen(longer) - strlen(shorter);
+	return g_str_equal(tail, shorter) && (tail == longer || tail[-1] == '/');
+}
+
 static void free_file(void *data)
 {
 	struct rf_log_file *file = data;

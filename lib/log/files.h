@@ -38,6 +38,9 @@ GPtrArray *rf_log_list_files(const char *const *paths, GError **error);
 /* For messages. */
 const char *rf_log_file_name(const struct rf_log_file *file);
 
+/* Whether two names differ only in what rotation and compression add, or in that one is relative. */
+bool rf_is_same_log(const char *a, const char *b);
+
 static inline bool rf_log_file_is_pipe(const struct rf_log_file *file)
 {
 	return file->size_bytes == RF_ABSENT;

@@ -20,7 +20,6 @@ struct rf_plan {
 	int known;
 	int64_t resume_offset;
 	uint64_t twin;
-	bool only_health_checks; /* as far as its head shows */
 };
 
 /* A copy of another source of this run is parsed, so that its requests are counted. One of known content is not. */

@@ -142,30 +142,10 @@ static bool holds(const struct member *longer, const struct rf_content *shorter)
 	return false;
 }
 
-/* A log's name without what rotation and compression add to it. */
-static struct rf_str stem_of(const char *name)
-{
-	const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name, *log = g_strrstr(base, "log");
-	if (log && log > base)
-		return rf_str_between(name, log + strlen("log"));
-	const char *dot = strchr(base, '.');
-	return dot ? rf_str_between(name, dot) : rf_str_of(name);
-}
-
-/* One path may be relative, and the other not. */
-static bool is_same_log(const char *a, const char *b)
-{
-	struct rf_str left = stem_of(g_str_has_prefix(a, "./") ? a + 2 : a),
-		      right = stem_of(g_str_has_prefix(b, "./") ? b + 2 : b);
-	struct rf_str shorter = left.len < right.len ? left : right, longer = left.len < right.len ? right : left;
-	const char *tail = rf_end(longer) - shorter.len;
-	return memcmp(tail, shorter.ptr, shorter.len) == 0 && (tail == longer.ptr || tail[-1] == '/');
-}
-
 /* Replicas that get only health checks may write the very same bytes, so for those the names must agree too. */
 static bool may_be_replicas(const struct member *member, const struct member *other)
 {
-	return member->plan->only_health_checks && !is_same_log(member->source->name, other->source->name);
+	return member->source->only_health_checks && !rf_is_same_log(member->source->name, other->source->name);
 }
 
 static void decide(struct member *member, struct member *group, struct member *end)

@@ -64,6 +64,9 @@ static inline rf_byte_sums rf_sum_line(struct rf_str line, struct rf_str stamp, 
 /* Whether a path is one that load balancers and orchestrators usually probe. */
 bool rf_is_health_check(struct rf_str path);
 
+/* A wider and slower test, for the head of a source. */
+bool rf_resembles_health_check(struct rf_str target, struct rf_str agent);
+
 /* rf_is_health_check() of a path or a request line. Its last two letters rule out most, which is far quicker. */
 static inline bool rf_targets_health_check(struct rf_str target)
 {
@@ -86,5 +89,7 @@ static inline uint8_t rf_signature(rf_byte_sums line, struct rf_str replica, str
 
 /* Whether an Envoy cluster's name is one that Istio gives. */
 bool rf_is_mesh_cluster(struct rf_str cluster);
-/* The MESH column. */
-uint32_t rf_mesh_call(struct rf_str cluster, struct rf_str request_id, uint32_t call_hash, bool refused);
+/* The MESH column. `refused_here` is set if the proxy that wrote the line refused the call, which then went no further.
+ */
+uint32_t rf_mesh_call(struct rf_str cluster, struct rf_str request_id, uint32_t call_hash, uint16_t status,
+		      bool refused_here);

@@ -1,5 +1,7 @@
 #include "log/source.h"
 
+#include "base/secret.h"
+
 const char *rf_flaw_key(enum rf_flaw flaw)
 {
 #define X(id, key, words) key,
@@ -40,6 +42,19 @@ void rf_source_free(struct rf_source *source)
 	g_strfreev(source->hints);
 	g_array_unref(source->days);
 	g_free(source);
+}
+
+/* The reason may list the file's fields, which are its first row. In a stray file, that is often a customer's key. */
+char *rf_shareable_skip_reason(const struct rf_source *source)
+{
+	const char *reason = source->skipped;
+	if (!reason)
+		return NULL;
+	const char *aside = strstr(reason, " (its fields are "), *clause = strstr(reason, "; the fields are ");
+	g_autofree char *kept = aside	 ? g_strndup(reason, (size_t)(aside - reason))
+				: clause ? g_strdup_printf("%.*s)", (int)(clause - reason), reason)
+					 : g_strdup(reason);
+	return rf_shareable_text(rf_str_of(kept), NULL);
 }
 
 static int by_name(const void *a, const void *b)

@@ -68,6 +68,8 @@ struct rf_source {
 	char **hints; /* likewise, for fields that look useful and are unmapped */
 	bool stamps_end; /* the stamp marks the end of a request */
 	bool zoneless; /* the stamps name no zone, so --timezone moves them */
+	bool only_health_checks; /* as far as its head shows */
+	bool has_signatures; /* in its blocks: version 1.0 stored none */
 	int64_t resolution_us; /* of the stamps as written */
 
 	int64_t lines, requests, unreadable;
@@ -101,5 +103,7 @@ static inline int64_t rf_unique_requests_by(const struct rf_source *source, enum
 /* Empty, with its lists allocated. */
 struct rf_source *rf_source_new(const char *name);
 void rf_source_free(struct rf_source *source);
+/* Why it was skipped, without any text of the file; NULL if it was not. Free it with g_free(). */
+char *rf_shareable_skip_reason(const struct rf_source *source);
 /* By name: the order in which results show them. */
 void rf_sources_sort(GPtrArray *sources);

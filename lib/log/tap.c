@@ -169,7 +169,8 @@ static void adopt(struct rf_intake *intake, struct rf_detection *found)
 	g_strfreev(source->hints);
 	source->hints = g_steal_pointer(&found->hints);
 	source->stamps_end = found->parser->mapping.edge == RF_EDGE_END;
-	intake->plan->only_health_checks = found->only_health_checks;
+	source->has_signatures = true;
+	source->only_health_checks = found->only_health_checks;
 	source->origin = found->origin;
 	source->origin.twin = intake->plan->twin;
 	g_ptr_array_add(intake->parsers, g_steal_pointer(&found->parser));

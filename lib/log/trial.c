@@ -43,7 +43,10 @@ static struct findings read_head(const struct rf_trial *trial, const struct rf_p
 		if (outcome != RF_RECORD_READ)
 			continue;
 		findings.modern += request.stamp.time_us > YEAR_1990_US;
-		findings.health_checks += rf_targets_health_check(rf_logged_target(parser, &trial->work->split));
+		findings.health_checks +=
+			findings.health_checks == findings.requests &&
+			rf_resembles_health_check(rf_logged_target(parser, &trial->work->split),
+						  rf_role_value(parser, RF_ROLE_AGENT, &trial->work->split));
 		if (findings.requests++ == 0)
 			findings.origin = (struct rf_origin){ request.arrival_us, XXH3_64bits(record.ptr, record.len) };
 	}

@@ -3,34 +3,23 @@
 #include "base/sort.h"
 #include "store/rewrite.h"
 
-rf_fields rf_compared_fields(const GPtrArray *records)
+rf_fields rf_caller_if_comparable(const GPtrArray *records)
 {
-	rf_fields fields = RF_COMPARED_FIELDS;
-	const rf_record *previous = NULL;
-	for (guint index = 0; index < records->len; index++) {
-		const rf_record *record = records->pdata[index];
-		if (record->kept == 0)
-			continue;
-		if (!record->has_signatures)
-			return RF_COMPARED_UNSIGNED_FIELDS;
-		/* Other settings may give one line another caller. */
-		if (previous &&
-		    !g_strv_equal((const char *const *)previous->settings, (const char *const *)record->settings))
-			fields &= ~RF_WITH(CALLER);
-		previous = record;
-	}
-	return fields;
+	for (guint index = 1; index < records->len; index++)
+		if (!g_strv_equal((const char *const *)((rf_record *)records->pdata[0])->settings,
+				  (const char *const *)((rf_record *)records->pdata[index])->settings))
+			return 0;
+	return RF_WITH(CALLER);
 }
 
-/* The times of the blocks that were never compared, as struct rf_span: apart, and in order. */
+/* The times of the depositor's blocks, as struct rf_span: apart, and in order. */
 static GArray *find_new_spans(const rf_inventory *inventory, const rf_depositor *depositor)
 {
 	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct rf_span));
 	for (guint index = 0; index < inventory->blocks->len; index++) {
 		const struct rf_stored_block *block = &g_array_index(inventory->blocks, struct rf_stored_block, index);
 		struct rf_span span = { block->first_us - RF_MESH_WINDOW_US, block->last_us + RF_MESH_WINDOW_US };
-		if (!rf_inventory_record(inventory, block->source)->compared ||
-		    rf_depositor_wrote(depositor, block->id))
+		if (rf_depositor_wrote(depositor, block->id))
 			g_array_append_val(spans, span);
 	}
 	g_array_sort(spans, rf_compare_int64s);
@@ -54,31 +43,47 @@ static int compare_with_span(const void *source_pointer, const void *span_pointe
 }
 
 /* Each log is compared whole, since where it begins and ends is part of the evidence. */
-static GPtrArray *choose_records(const rf_inventory *inventory, const rf_depositor *depositor)
+static void add_records(const rf_inventory *inventory, const GArray *spans, bool with_signatures, GPtrArray *records)
 {
-	g_autoptr(GArray) spans = find_new_spans(inventory, depositor);
-	GPtrArray *records = g_ptr_array_new();
 	for (guint index = 0; spans->len > 0 && index < inventory->records->len; index++) {
 		rf_record *record = inventory->records->pdata[index];
-		if (record->kept > 0 &&
+		if (record->kept > 0 && record->source->has_signatures == with_signatures &&
 		    bsearch(record->source, spans->data, spans->len, sizeof(struct rf_span), compare_with_span))
 			g_ptr_array_add(records, record);
 	}
-	return records;
 }
 
-/* The log that was stored first has the originals, so that stored blocks seldom change. */
-static bool load_record(rf_scanner *scanner, rf_depositor *depositor, rf_record *record, GPtrArray *blocks)
+/* One search, and what it needs. */
+struct comparison {
+	rf_scan *scan;
+	rf_depositor *depositor;
+	GPtrArray *records; /* the earlier ones have the originals, so that stored blocks seldom change */
+	rf_fields compared;
+	struct rf_resources resources;
+};
+
+/* A mesh's lines with no id were paired when they came. Those that are left must not be paired again. */
+static void keep_mesh_ids(struct rf_block *block)
 {
+	for (size_t row = 0; block->mesh && row < block->count; row++)
+		block->mesh[row] = block->mesh[row] & RF_MESH_HAS_ID ? block->mesh[row] : 0;
+}
+
+/* Lists the record's blocks by their segments. */
+static bool load_record(const struct comparison *comparison, guint rank, rf_scanner *scanner, GPtrArray *blocks)
+{
+	rf_record *record = comparison->records->pdata[rank];
 	for (const struct rf_stored_block *block = record->blocks; block < record->blocks + record->block_count;
 	     block++) {
-		struct rf_origin origin = { record->id, .offset = (uint64_t)block->offset_bytes,
-					    .source = record->source };
+		struct rf_origin origin = { rank, .offset = (uint64_t)block->offset_bytes, .source = record->source };
 		struct rf_decoded *decoded = NULL;
-		if (!rf_depositor_wrote(depositor, block->id) &&
-		    !(decoded = rf_scanner_read_stored(scanner, block, RF_DUPLICATE_FIELDS | RF_WITH(CALL))))
-			return false;
-		size_t segment = rf_depositor_compare(depositor, block->id, decoded, origin);
+		if (!rf_depositor_wrote(comparison->depositor, block->id)) {
+			decoded = rf_scanner_read_stored(scanner, block, RF_DUPLICATE_FIELDS | comparison->compared);
+			if (!decoded)
+				return false;
+			keep_mesh_ids(&decoded->block);
+		}
+		size_t segment = rf_depositor_compare(comparison->depositor, block->id, decoded, origin);
 		g_ptr_array_set_size(blocks, (int)MAX(blocks->len, segment + 1));
 		blocks->pdata[segment] = (void *)block;
 	}
@@ -87,39 +92,70 @@ static bool load_record(rf_scanner *scanner, rf_depositor *depositor, rf_record 
 
 static bool drop_copies(rf_scan *scan, const rf_duplicates *found, const GPtrArray *blocks, GError **error)
 {
+	g_auto(rf_tally) changed = { 0 };
 	for (guint segment = 0; segment < blocks->len; segment++) {
 		const struct rf_stored_block *block = blocks->pdata[segment];
 		if (!found->rows->pdata[segment])
 			continue;
 		if (!rf_store_rewrite_block(scan, block, found->rows->pdata[segment], error))
 			return false;
-		rf_inventory_record(scan->inventory, block->source)->compared = false;
+		rf_tally_add(&changed, block->source, 1);
 	}
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
-		rf_record *record = scan->inventory->records->pdata[index];
-		if (record->compared)
-			continue;
-		record->compared = true;
-		if (!rf_store_put_record(scan->store, record, error))
+		const rf_record *record = scan->inventory->records->pdata[index];
+		if (rf_tally_get(&changed, record->id) && !rf_store_put_record(scan->store, record, error))
 			return false;
 	}
+	return true;
+}
+
+static rf_duplicates *compare(const struct comparison *comparison, GError **error)
+{
+	g_autoptr(GPtrArray) blocks = g_ptr_array_new(); /* by segment */
+	g_autoptr(rf_scanner) scanner = rf_scanner_new(comparison->scan);
+	for (guint rank = 0; rank < comparison->records->len; rank++)
+		if (!load_record(comparison, rank, scanner, blocks))
+			break;
+	if (!rf_scanner_check(scanner, error))
+		return NULL;
+	const struct rf_segments *segments = rf_depositor_segments(comparison->depositor);
+	g_autoptr(rf_duplicates) found = rf_duplicates_find(segments, comparison->compared, comparison->resources);
+	bool done = rf_spill_check(segments->spill, error) && drop_copies(comparison->scan, found, blocks, error);
+	return done ? g_steal_pointer(&found) : NULL;
+}
+
+/* Blocks with no signatures can only be compared by their calls. They come last, so it is they that give way. */
+static bool drop_unsigned_copies(rf_store *store, const GArray *spans, struct rf_resources resources,
+				 rf_duplicates *all, GError **error)
+{
+	g_autoptr(rf_scan) scan = rf_scan_new(store, NULL, RF_ALL_TIME, error);
+	if (!scan)
+		return false;
+	g_autoptr(GPtrArray) records = g_ptr_array_new();
+	add_records(scan->inventory, spans, true, records);
+	add_records(scan->inventory, spans, false, records);
+	g_autoptr(rf_depositor) reader = rf_depositor_new(store, resources);
+	struct comparison comparison = { scan, reader, records, RF_WITH(CALL) | rf_caller_if_comparable(records),
+					 resources };
+	g_autoptr(rf_duplicates) found = compare(&comparison, error);
+	if (!found)
+		return false;
+	all->count += found->count;
+	rf_undecided_list_add(all->undecided, found->undecided);
 	return true;
 }
 
 rf_duplicates *rf_store_drop_copies(rf_scan *scan, rf_depositor *depositor, struct rf_resources resources,
 				    GError **error)
 {
-	g_autoptr(GPtrArray) records = choose_records(scan->inventory, depositor);
-	g_autoptr(GPtrArray) blocks = g_ptr_array_new(); /* by segment */
-	g_autoptr(rf_scanner) scanner = rf_scanner_new(scan);
-	for (guint index = 0; index < records->len; index++)
-		if (!load_record(scanner, depositor, records->pdata[index], blocks))
-			break;
-	if (!rf_scanner_check(scanner, error))
-		return NULL;
-	const struct rf_segments *segments = rf_depositor_segments(depositor);
-	g_autoptr(rf_duplicates) found = rf_duplicates_find(segments, rf_compared_fields(records), resources);
-	return rf_spill_check(segments->spill, error) && drop_copies(scan, found, blocks, error)
-		       ? g_steal_pointer(&found)
-		       : NULL;
+	g_autoptr(GArray) spans = find_new_spans(scan->inventory, depositor);
+	g_autoptr(GPtrArray) records = g_ptr_array_new(), unsigned_records = g_ptr_array_new();
+	add_records(scan->inventory, spans, true, records);
+	add_records(scan->inventory, spans, false, unsigned_records);
+	struct comparison comparison = { scan, depositor, records,
+					 RF_WITH(SIGNATURE) | rf_caller_if_comparable(records), resources };
+	g_autoptr(rf_duplicates) found = compare(&comparison, error);
+	bool done = found &&
+		    (unsigned_records->len == 0 || drop_unsigned_copies(scan->store, spans, resources, found, error));
+	return done ? g_steal_pointer(&found) : NULL;
 }

@@ -4,12 +4,12 @@
 #include "store/depositor.h"
 #include "store/scan.h"
 
-/* Which columns tell equal requests among these records' blocks. */
-rf_fields rf_compared_fields(const GPtrArray *records);
+/* RF_WITH(CALLER), unless these records' settings differ, which may give one line another caller. */
+rf_fields rf_caller_if_comparable(const GPtrArray *records);
 
 /*
- * Compares the records that are not `compared` with each other, and with those that share time with their new blocks.
- * It changes the store and the scan's records, but not its list of blocks. The result points into the records.
+ * Compares the depositor's blocks with the logs that share their time. It changes the store and the scan's records, but
+ * not its list of blocks.
  */
 rf_duplicates *rf_store_drop_copies(rf_scan *scan, rf_depositor *depositor, struct rf_resources resources,
 				    GError **error);

@@ -11,9 +11,8 @@ struct rf_depositor {
 	rf_encoder **encoders; /* by worker; each is made on first use */
 	unsigned threads;
 	bool begun;
-	rf_fields compared;
 	size_t budget_bytes;
-	struct rf_segments segments; /* with those columns */
+	struct rf_segments segments; /* with the columns that the search reads */
 
 	pthread_mutex_t lock; /* of the store, and what follows */
 	GHashTable *blocks; /* by source, an array of struct rf_stored_block */
@@ -21,13 +20,12 @@ struct rf_depositor {
 	GError *error;
 };
 
-rf_depositor *rf_depositor_new(rf_store *store, struct rf_resources resources, rf_fields compared)
+rf_depositor *rf_depositor_new(rf_store *store, struct rf_resources resources)
 {
 	rf_depositor *depositor = g_new0(rf_depositor, 1);
 	depositor->store = store;
 	depositor->threads = resources.threads;
 	depositor->encoders = g_new0(rf_encoder *, resources.threads);
-	depositor->compared = compared | RF_REQUIRED_FIELDS | RF_DUPLICATE_FIELDS;
 	depositor->budget_bytes = (size_t)resources.memory_bytes / 100 * RF_SEGMENTS_PERCENT;
 	rf_segments_init(&depositor->segments, depositor->budget_bytes);
 	depositor->blocks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
@@ -77,9 +75,9 @@ static void remember(rf_depositor *depositor, const struct rf_source *source, st
 }
 
 /* With no origin, it stays out of the search until rf_depositor_compare(). */
-static size_t keep_compared(rf_depositor *depositor, const struct rf_block *block)
+static size_t keep_compared(rf_depositor *depositor, const struct rf_block *block, rf_fields further)
 {
-	struct rf_block compared = rf_block_filled(block, depositor->compared);
+	struct rf_block compared = rf_block_filled(block, RF_REQUIRED_FIELDS | RF_DUPLICATE_FIELDS | further);
 	return rf_segments_add(&depositor->segments, &compared, (struct rf_origin){ 0 });
 }
 
@@ -93,7 +91,7 @@ static bool deliver(void *context, const struct rf_delivery *delivery)
 	struct rf_stored_block entry = { .offset_bytes = (int64_t)delivery->origin.offset,
 					 .unfinished = delivery->unfinished };
 	rf_describe_block(&entry, delivery->block);
-	size_t segment = keep_compared(depositor, delivery->block);
+	size_t segment = keep_compared(depositor, delivery->block, 0);
 
 	pthread_mutex_lock(&depositor->lock);
 	/* A failure may have ended the transaction, so nothing may be written after one. */
@@ -140,7 +138,7 @@ size_t rf_depositor_compare(rf_depositor *depositor, int64_t block_id, struct rf
 {
 	if (decoded)
 		rf_decoded_intern(decoded, RF_FIELD_CALLER, depositor->names[RF_FIELD_CALLER]);
-	size_t segment = decoded ? keep_compared(depositor, &decoded->block)
+	size_t segment = decoded ? keep_compared(depositor, &decoded->block, RF_WITH(CALL))
 				 : (size_t)rf_tally_get(&depositor->segment_of, block_id) - 1;
 	g_array_index(depositor->segments.list, struct rf_segment, segment).origin = origin;
 	return segment;

@@ -10,8 +10,8 @@
 
 typedef struct rf_depositor rf_depositor;
 
-/* Call it inside a transaction. `compared` is rf_compared_fields() of the store's records. */
-rf_depositor *rf_depositor_new(rf_store *store, struct rf_resources resources, rf_fields compared);
+/* Call it inside a transaction. */
+rf_depositor *rf_depositor_new(rf_store *store, struct rf_resources resources);
 void rf_depositor_free(rf_depositor *depositor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_depositor, rf_depositor_free)
 

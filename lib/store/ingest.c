@@ -17,9 +17,9 @@ struct ingestion {
 static rf_ingested *ingested_new(void)
 {
 	rf_ingested *ingested = g_new(rf_ingested, 1);
-	*ingested =
-		(rf_ingested){ g_ptr_array_new_with_free_func((GDestroyNotify)rf_source_free),
-			       g_array_new(false, true, sizeof(struct rf_ingest_outcome)), rf_undecided_list_new() };
+	*ingested = (rf_ingested){ g_ptr_array_new_with_free_func((GDestroyNotify)rf_source_free),
+				   g_array_new(false, true, sizeof(struct rf_ingest_outcome)), rf_undecided_list_new(),
+				   g_ptr_array_new_with_free_func(g_free) };
 	return ingested;
 }
 
@@ -30,6 +30,7 @@ void rf_ingested_free(rf_ingested *ingested)
 	g_ptr_array_unref(ingested->sources);
 	g_array_unref(ingested->outcomes);
 	g_array_unref(ingested->undecided);
+	g_ptr_array_unref(ingested->gone);
 	g_free(ingested);
 }
 
@@ -87,6 +88,16 @@ static void show_progress(void *context, int64_t done_bytes, int64_t total_bytes
 				     total_bytes == RF_ABSENT ? RF_ABSENT : ingestion->total_bytes);
 }
 
+/* A log that is empty is no mistake once the store has had others: it was rotated a moment ago. */
+static bool are_just_rotated(const struct ingestion *ingestion, const GPtrArray *sources)
+{
+	for (guint index = 0; index < sources->len; index++)
+		if (((const struct rf_source *)sources->pdata[index])->content.bytes > 0)
+			return false;
+	struct rf_holdings held;
+	return sources->len > 0 && rf_store_holdings(ingestion->store, &held, NULL) && held.requests > 0;
+}
+
 static bool commit_batch(struct ingestion *ingestion, const GPtrArray *files, bool is_last, GError **error)
 {
 	struct rf_ingest_request request = *ingestion->request;
@@ -99,7 +110,7 @@ static bool commit_batch(struct ingestion *ingestion, const GPtrArray *files, bo
 		    rf_ingest_batch(ingestion->store, &request, files, batch, error);
 	g_ptr_array_extend(sources, batch->sources, NULL, NULL);
 	g_ptr_array_set_free_func(batch->sources, NULL);
-	if (!done || (is_last && !rf_log_require_requests(sources, error)) ||
+	if (!done || (is_last && !are_just_rotated(ingestion, sources) && !rf_log_require_requests(sources, error)) ||
 	    !rf_store_commit(ingestion->store, error)) {
 		rf_store_execute(ingestion->store, "ROLLBACK", NULL);
 		g_ptr_array_set_size(sources, (int)sources_before);
@@ -145,12 +156,42 @@ static bool ingest_snapshot(void *context, const GPtrArray *files, GError **erro
 	return true;
 }
 
+/* The shell may have listed access.log.1 a moment before it was compressed. The next ingest finds it by its new name.
+ */
+static bool was_rotated_away(const char *const *paths, const char *path)
+{
+	if (g_str_equal(path, "-") || g_file_test(path, G_FILE_TEST_EXISTS))
+		return false;
+	for (; *paths; paths++)
+		if (g_file_test(*paths, G_FILE_TEST_IS_REGULAR) && rf_is_same_log(*paths, path))
+			return true;
+	return false;
+}
+
+static bool ingest_paths(struct ingestion *ingestion, const char *const *paths, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	if (rf_log_with_snapshot(paths, ingest_snapshot, ingestion, &cause))
+		return true;
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	for (const char *const *path = paths; *path; path++)
+		if (cause->code != RF_ERROR_CHANGED || !was_rotated_away(paths, *path))
+			g_strv_builder_add(builder, *path);
+		else
+			g_ptr_array_add(ingestion->committed->gone, g_strdup(*path));
+	g_auto(GStrv) present = g_strv_builder_end(builder);
+	if (g_strv_length(present) < g_strv_length((char **)paths))
+		return ingest_paths(ingestion, (const char *const *)present, error);
+	g_propagate_error(error, g_steal_pointer(&cause));
+	return false;
+}
+
 rf_ingested *rf_store_ingest(const struct rf_ingest_request *request, GError **error)
 {
 	g_autoptr(rf_ingested) ingested = ingested_new();
 	g_autoptr(GHashTable) committed_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct ingestion ingestion = { request, NULL, ingested, committed_files };
-	bool done = rf_log_with_snapshot(request->paths, ingest_snapshot, &ingestion, error) &&
+	bool done = ingest_paths(&ingestion, request->paths, error) &&
 		    rf_store_holdings(ingestion.store, &ingested->held, error);
 	if (!done && ingestion.store)
 		rf_store_abandon(ingestion.store);

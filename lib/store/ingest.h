@@ -33,6 +33,7 @@ typedef struct rf_ingested {
 	GPtrArray *sources; /* struct rf_source, as rf_log_read() gives them */
 	GArray *outcomes; /* struct rf_ingest_outcome, for each of them */
 	GArray *undecided; /* struct rf_undecided */
+	GPtrArray *gone; /* the names of files that were rotated away before they could be opened */
 	int64_t stored_copies; /* requests of logs that were stored before, which turned out to be copies */
 	struct rf_holdings orphans; /* which were dropped */
 	struct rf_holdings held; /* in the end */

@@ -51,7 +51,11 @@ static bool list_known(struct batch *batch, GError **error)
 		if (record->source->requests == 0 || record->source->content.bytes == 0 ||
 		    rf_tally_get(batch->ruled_out, record->id))
 			continue;
-		struct rf_known_source known = { record->source, !rf_record_honours(record, settings, "", NULL) };
+		/* Reading a log again also gives it signatures, and mends what a rotation did to its blocks. */
+		bool gains_signatures =
+			!record->source->has_signatures && record->kept > 0 && rf_record_has_settings(record, settings);
+		struct rf_known_source known = { record->source,
+						 gains_signatures || !rf_record_honours(record, settings, "", NULL) };
 		g_ptr_array_add(batch->known_records, record);
 		g_array_append_val(batch->known, known);
 	}
@@ -66,8 +70,7 @@ static bool list_known(struct batch *batch, GError **error)
 static bool read_files(struct batch *batch, GError **error)
 {
 	const struct rf_ingest_request *request = batch->request;
-	batch->depositor =
-		rf_depositor_new(batch->store, request->resources, rf_compared_fields(batch->inventory->records));
+	batch->depositor = rf_depositor_new(batch->store, request->resources);
 	struct rf_log_reading reading = {
 		.settings = request->settings,
 		.fields = RF_ALL_FIELDS,
@@ -92,6 +95,12 @@ static bool is_read_anew(const struct batch *batch, const struct rf_source *sour
 	return source->known >= 0 && g_array_index(batch->known, struct rf_known_source, source->known).read_anew;
 }
 
+static bool has_other_settings(const struct batch *batch, const struct rf_source *source)
+{
+	return is_read_anew(batch, source) &&
+	       !rf_record_has_settings(batch->known_records->pdata[source->known], batch->request->settings);
+}
+
 static void add_duplicates(struct rf_source *to, const struct rf_source *from)
 {
 	to->duplicates = from->duplicates;
@@ -109,8 +118,7 @@ static bool continue_record(struct batch *batch, const rf_record *record, rf_rec
 	if (!rf_record_continues(record, grown, rf_store_path(batch->store), error))
 		return false;
 	grown->kept = record->kept;
-	grown->has_signatures = record->has_signatures;
-	grown->compared = record->compared;
+	grown->source->has_signatures = record->source->has_signatures;
 	add_duplicates(grown->source, record->source);
 	for (const struct rf_stored_block *block = record->blocks; block < record->blocks + record->block_count;
 	     block++) {
@@ -123,7 +131,7 @@ static bool continue_record(struct batch *batch, const rf_record *record, rf_rec
 
 static bool replace_record(struct batch *batch, const rf_record *record, const rf_record *anew, GError **error)
 {
-	if (anew->source->requests < record->source->requests)
+	if (has_other_settings(batch, anew->source) && anew->source->requests < record->source->requests)
 		return rf_fail_at(
 			error, anew->source->name, 0,
 			"these options find %s in it, and the store has read %s (check the options, or ingest the "
@@ -142,7 +150,6 @@ static bool put_source(struct batch *batch, rf_record *record, struct entry *ent
 	const rf_record *known = record->source->known < 0 ? NULL : batch->known_records->pdata[record->source->known];
 	*entry = (struct entry){ known ? known->id : ++batch->last_id, known ? known->kept : 0 };
 	record->id = entry->record_id;
-	record->has_signatures = record->compared = true;
 	if (known && !(is_read_anew(batch, record->source) ? replace_record(batch, known, record, error)
 							   : continue_record(batch, known, record, error)))
 		return false;
@@ -191,10 +198,12 @@ static bool settle_sources(struct batch *batch, GError **error)
 
 static enum rf_ingest_kind kind_of(const struct batch *batch, const struct rf_source *source)
 {
-	if (source->known >= 0)
-		return source->duplicate_of	     ? RF_INGEST_KNOWN
-		       : is_read_anew(batch, source) ? RF_INGEST_REREAD
-						     : RF_INGEST_GROWN;
+	if (has_other_settings(batch, source) && !source->duplicate_of)
+		return RF_INGEST_REREAD;
+	if (source->known >= 0) {
+		const rf_record *known = batch->known_records->pdata[source->known];
+		return source->content.bytes > known->source->content.bytes ? RF_INGEST_GROWN : RF_INGEST_KNOWN;
+	}
 	if (source->requests == 0)
 		return RF_INGEST_SKIPPED;
 	return rf_unique_requests(source) == 0 ? RF_INGEST_DUPLICATE : RF_INGEST_NEW;

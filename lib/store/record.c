@@ -20,8 +20,6 @@ struct member {
 /* Keys are for ever. One that a record lacks reads as 0 or empty, so a new one needs no migration. */
 static const struct member record_members[] = {
 	{ "kept", NUMBER, offsetof(rf_record, kept) },
-	{ "has_signatures", FLAG, offsetof(rf_record, has_signatures) },
-	{ "compared", FLAG, offsetof(rf_record, compared) },
 	{ "masked", FLAG, offsetof(rf_record, masked) },
 	{ "settings", TEXTS, offsetof(rf_record, settings) },
 	{ "custom", TEXTS, offsetof(rf_record, custom) },
@@ -36,6 +34,8 @@ static const struct member source_members[] = {
 	{ "hints", TEXTS, offsetof(struct rf_source, hints) },
 	{ "stamps_end", FLAG, offsetof(struct rf_source, stamps_end) },
 	{ "zoneless", FLAG, offsetof(struct rf_source, zoneless) },
+	{ "only_health_checks", FLAG, offsetof(struct rf_source, only_health_checks) },
+	{ "has_signatures", FLAG, offsetof(struct rf_source, has_signatures) },
 	{ "resolution_us", NUMBER, offsetof(struct rf_source, resolution_us) },
 	{ "lines", NUMBER, offsetof(struct rf_source, lines) },
 	{ "requests", NUMBER, offsetof(struct rf_source, requests) },
@@ -137,6 +137,8 @@ char *rf_record_write(const rf_record *record)
 	write_members(object, source_members, source);
 	g_autofree char *name = rf_record_name(source->name, record->masked);
 	cJSON_ReplaceItemInObjectCaseSensitive(object, "name", cJSON_CreateString(name));
+	g_autofree char *skipped = rf_shareable_skip_reason(source);
+	cJSON_ReplaceItemInObjectCaseSensitive(object, "skipped", write_member(TEXT, &skipped));
 	write_members(object, record_members, record);
 	cJSON_AddItemToObject(object, "marks", write_numbers((const int64_t *)source->content.marks, RF_CONTENT_MARKS));
 

@@ -11,8 +11,6 @@ typedef struct rf_record {
 	char **custom; /* the user's own fields, in the order of its blocks' columns; ends in NULL */
 	bool masked;
 	int64_t kept; /* its requests, less the duplicates and the pruned ones */
-	bool has_signatures; /* in all its blocks */
-	bool compared; /* its blocks have been searched for copies */
 
 	/* Set in an inventory, and not stored. */
 	const struct rf_stored_block *blocks;
@@ -36,6 +34,8 @@ char *rf_record_write(const rf_record *record);
 /* NULL if the text is not a record. */
 rf_record *rf_record_read(const char *text);
 
+/* Whether it was read with just these settings. */
+bool rf_record_has_settings(const rf_record *record, const rf_log_settings *settings);
 /* Fails unless reading the log again with `settings` would give the requests that the store holds. */
 bool rf_record_honours(const rf_record *record, const rf_log_settings *settings, const char *store_path,
 		       GError **error);

@@ -113,3 +113,9 @@ bool rf_record_continues(const rf_record *record, const rf_record *grown, const 
 	g_autofree char *then = g_strconcat("with ", old_fields, NULL), *now = g_strconcat("with ", new_fields, NULL);
 	return refuse(record, store_path, then, now, error);
 }
+
+bool rf_record_has_settings(const rf_record *record, const rf_log_settings *settings)
+{
+	g_autoptr(rf_record) given = rf_record_new(NULL, settings);
+	return same_set(record->settings, given->settings);
+}

@@ -139,6 +139,30 @@ slice probed-1.log 1 19000 >probed-1a.log
 slice probed-1.log 17001 61840 >probed-1b.log
 is "... also beside an overlap" "$(counts probed-1[ab].log probed-2.log)" "123680 2000 false"
 
+sed 's,/healthz,/,; s,"lb","ELB-HealthChecker/2.0",' two/access.log | tee web1.log >web2.log
+is "health checks are known by their agent too" "$(counts web?.log)" "7200 0 true"
+
+# polls FIRST LAST KEYS: each key in turn makes the same call, one a second.
+polls() {
+	awk -v first="$1" -v last="$2" -v keys="$3" 'BEGIN {
+		for (n = first; n <= last; n++)
+			printf "{\"time\":%d,\"api_key\":\"key-%d\",\"path\":\"/v1/config\"}\n", 1793577600 + n, n % keys
+	}'
+}
+polls 0 19999 3 >polls.json
+polls 0 11999 3 >polls-a.json
+polls 8000 19999 3 >polls-b.json
+counts_once "exports of steady traffic" polls.json 4000 polls-?.json
+polls 0 9999 9 >load-1.json
+polls 1 10000 9 >load-2.json
+is "two replicas under one steady load" "$(counts load-?.json)" "20000 0 true"
+for replica in 1 2; do
+	{ polls 0 9999 60 && polls 0 9999 1 | awk "NR % 300 == $replica * 100" | sed 's/key-0/other/'; } | sort -s -k 1,1.18 >fleet-$replica.json
+done
+is "a fleet that polls two replicas" "$(counts fleet-?.json | cut -d ' ' -f 1,2)" "$((20000 + 34 + 33)) 0"
+awk 'NR <= 8000 || NR % 97' a.log >lacking.log
+is "an export that lacks the lines that came late" "$(counts lacking.log b.log.gz)" "20000 3959 false"
+
 # side NAME DELAY-MS: all.json as one end of Istio's mesh logs it. The receiver sees another address.
 side() {
 	awk -v side="$1" -v delay="$2" '{
@@ -158,6 +182,11 @@ counts_once "... and in exports that overlap" inbound.log 28000 mesh-?.log
 is "a gateway's outbound lines alone all count" "$(counts outbound.log)" "20000 0 false"
 is "so do a service's own calls, which carry its callers' ids" \
 	"$(counts inbound.log - < <(sed 's,/v1/items,/stock,' outbound.log) | cut -d ' ' -f 1,2)" "40000 0"
+sed -i 's/"id-[0-9]*"/"-"/; s,items/[0-9]*,items,' inbound.log outbound.log
+awk 'NR % 4 == 0' inbound.log >one-pod.log
+is "with no ids, one pod's line stands for one of the gateway's" "$(counts outbound.log one-pod.log | cut -d ' ' -f 1,2)" "20000 5000"
+side outbound 0 | sed 's/200 - via_upstream/429 RL local_rate_limited/' >refused.log
+is "a try that the sender refused is no copy of the next" "$(counts refused.log mesh.log | cut -d ' ' -f 1,2)" "40000 20000"
 jq -c '(. + {upstream_cluster: "inbound|80||"}), (. + {upstream_cluster: "outbound|80||api"})' all.json >mesh.json
 counts_once "a mesh in JSON" all.json 20000 mesh.json
 

@@ -53,9 +53,19 @@ zcat "$DATA/store/version-1-emptied.db.gz" >old.db
 lines 200 999 >export.log
 is "an export is compared with what version 1.0 stored" "$(ingest export.log --db old.db)" "new 1000"
 
+zcat "$DATA/store/version-1-emptied.db.gz" >old.db
+has "a store with another file's facts says so" "$(ratefit audit old.db 2>&1)" "it may lack requests or hold them twice"
+
 lines 0 499 >access.log
 is "a first reading" "$(ingest access.log --db t.db)" "new 500"
 is "a new store is for its owner alone" "$(stat -c %a t.db)" 600
+is "a name that a rotation took away is left for the next run" "$(ingest access.log access.log.1 --db t.db)" "known 500"
+has "but not one that was mistyped" "$(ratefit ingest access.log acess.log --db t.db 2>&1)" "acess.log: cannot open it"
+: >empty.log
+is "a log that was just rotated is no error" "$(ingest empty.log --db t.db)" "skipped 500"
+printf 'hunter2passphrase,x\n1,2\n' >stray.csv
+ratefit ingest access.log stray.csv --db t.db >/dev/null 2>&1
+is "a store keeps the name of a skipped file, and not its first row" "$(grep -ac stray.csv t.db) $(grep -ac hunter2 t.db)" "1 0"
 lines 500 1999 >>access.log
 timed=(--field duration=extra1:ms --field caller=remote_addr)
 is "a grown log with other fields is read anew" "$(ingest access.log --db t.db "${timed[@]}")" "reread 2000"
