@@ -21,6 +21,8 @@
 #define MOST_EQUAL_ROWS 512 /* that an end of an export is tried against */
 #define STEP_BACK_ROWS 3 /* that must all be earlier than the row before them: one or two are only slow requests */
 #define MOST_STEP_BACK_ANCHORS 2
+#define BURST_ROWS 8
+#define BURST_US (2 * RF_SECOND_US)
 #define MOST_JOINS 20000
 #define FILTER_BITS_AN_END 64
 
@@ -73,6 +75,24 @@ static uint64_t hash_at(rf_row_reader *reader, int64_t position)
 {
 	struct rf_row row = rf_row_at(reader, position);
 	return quick_hash(row.arrival_us, row.content);
+}
+
+/* One caller's busy seconds, logged a little out of order, match each other in countless ways that mean nothing. */
+static bool is_within_burst(rf_row_reader *reader, struct rf_anchor anchor)
+{
+	struct rf_row first = rf_row_at(reader, anchor.copy);
+	struct rf_range source = reader->part->source->range;
+	for (int64_t position = anchor.copy + 1; position < MIN(anchor.copy + BURST_ROWS, source.end); position++)
+		if (rf_row_at(reader, position).content != first.content)
+			return false;
+	return anchor.original >= source.begin &&
+	       ABS(rf_row_at(reader, (anchor.original + anchor.copy) / 2).arrival_us - first.arrival_us) <= BURST_US;
+}
+
+static void add_anchor(rf_row_reader *reader, struct rf_anchor anchor, GArray *anchors)
+{
+	if (!is_within_burst(reader, anchor))
+		g_array_append_val(anchors, anchor);
 }
 
 static inline bool may_be_at_end(const struct search *search, uint64_t hash)
@@ -151,7 +171,7 @@ __attribute__((noinline)) static void see_repeat(struct scan *scan, int64_t orig
 	scan->last_repeat = (struct rf_anchor){ original, copy, .exact = true };
 	bool goes_on = copy - original == last.copy - last.original && original < last.copy;
 	if (!goes_on && original >= scan->source->range.begin)
-		g_array_append_val(scan->anchors, scan->last_repeat);
+		add_anchor(&scan->behind, scan->last_repeat, scan->anchors);
 }
 
 /* Looks for the rows from `copy` on among the earlier ones of its part, and of the part before. */
@@ -270,30 +290,35 @@ static void scan_parts(void *context, unsigned worker G_GNUC_UNUSED)
 	pthread_mutex_unlock(&search->lock);
 }
 
-/* One row does not show the direction, so both are tried. */
-static void link_rows(int64_t original, int64_t copy, GArray *anchors)
-{
-	struct rf_anchor both[] = { { original, copy, false, true }, { original + 1, copy, true, true } };
-	g_array_append_vals(anchors, both, G_N_ELEMENTS(both));
-}
-
-/* `equal` holds sightings of one hash, by position. A gap is linked to the one before and to the first, and an end to
- * its like. */
-static void link_sightings(const struct sighting *equal, size_t count, GArray *anchors)
+/*
+ * `equal` holds sightings of one hash, by position. A gap is linked to the one before and to the first. A row is linked
+ * to its like if either is at an end, and in both directions, since one row does not show which.
+ */
+static void link_sightings(rf_row_reader *reader, const struct sighting *equal, size_t count, GArray *anchors)
 {
 	for (size_t later = 1; later < count; later++) {
 		const struct sighting *copy = &equal[later];
 		if (!copy->is_row) {
-			struct rf_anchor anchor = { copy[-1].position, copy->position, copy[-1].rises != copy->rises };
-			g_array_append_val(anchors, anchor);
-			anchor = (struct rf_anchor){ equal->position, copy->position, equal->rises != copy->rises };
+			add_anchor(
+				reader,
+				(struct rf_anchor){ copy[-1].position, copy->position, copy[-1].rises != copy->rises },
+				anchors);
 			if (later > 1)
-				g_array_append_val(anchors, anchor);
+				add_anchor(reader,
+					   (struct rf_anchor){ equal->position, copy->position,
+							       equal->rises != copy->rises },
+					   anchors);
 			continue;
 		}
-		for (const struct sighting *original = copy - MIN(later, MOST_EQUAL_ROWS); original < copy; original++)
-			if (original->at_end || copy->at_end)
-				link_rows(original->position, copy->position, anchors);
+		for (const struct sighting *original = copy - MIN(later, MOST_EQUAL_ROWS); original < copy;
+		     original++) {
+			if (!original->at_end && !copy->at_end)
+				continue;
+			add_anchor(reader, (struct rf_anchor){ original->position, copy->position, false, true },
+				   anchors);
+			add_anchor(reader, (struct rf_anchor){ original->position + 1, copy->position, true, true },
+				   anchors);
+		}
 	}
 }
 
@@ -349,10 +374,11 @@ GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads, GArray *j
 	drop_unique(sightings);
 	g_array_sort(sightings, by_hash);
 	const struct sighting *all = (const struct sighting *)sightings->data;
+	g_auto(rf_row_reader) reader = { sequence };
 	for (guint first = 0, next = 0; first < sightings->len; first = next) {
 		while (next < sightings->len && all[next].hash == all[first].hash)
 			next++;
-		link_sightings(all + first, next - first, search.anchors);
+		link_sightings(&reader, all + first, next - first, search.anchors);
 	}
 	return search.anchors;
 }

@@ -5,7 +5,6 @@
 #define REORDER_ROWS 64
 #define REORDER_US (2 * RF_SECOND_US)
 #define MOST_REORDER_ROWS 200000
-#define BURST_ROWS 8
 
 static bool is_out_of_reach(int64_t rows, int64_t from_us, int64_t to_us)
 {
@@ -77,18 +76,6 @@ static struct rf_stretch extend(rf_row_reader readers[2], const struct rf_anchor
 	return stretch;
 }
 
-/* One caller's busy seconds, logged a little out of order, match each other in countless ways that mean nothing. */
-static bool is_within_burst(rf_row_reader *reader, const struct rf_anchor *anchor)
-{
-	struct rf_range source = rf_part_at(reader->sequence, anchor->copy)->source->range;
-	if (anchor->original < source.begin)
-		return false;
-	int64_t copy_us = rf_row_at(reader, anchor->copy).arrival_us;
-	struct rf_range next = { anchor->copy, MIN(anchor->copy + BURST_ROWS, source.end) };
-	return rf_count_kinds(reader, next, 2) < 2 &&
-	       ABS(rf_row_at(reader, (anchor->original + anchor->copy) / 2).arrival_us - copy_us) <= REORDER_US;
-}
-
 /* Anchors of one stretch have the same alignment. */
 static int compare_alignments(const struct rf_anchor *left, const struct rf_anchor *right)
 {
@@ -113,9 +100,6 @@ GArray *rf_extend_anchors(const rf_sequence *sequence, GArray *anchors)
 	for (guint index = 0; index < anchors->len; index++) {
 		const struct rf_anchor *anchor = &g_array_index(anchors, struct rf_anchor, index);
 		if (index > 0 && compare_alignments(anchor - 1, anchor) == 0 && anchor->copy < covered)
-			continue;
-		covered = 0;
-		if (is_within_burst(&readers[1], anchor))
 			continue;
 		struct rf_stretch stretch = extend(readers, anchor);
 		covered = stretch.copy.end;

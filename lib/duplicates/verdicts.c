@@ -9,7 +9,9 @@
 #define LEAST_SURPRISES 5 /* make a copy of a stretch that runs from one cut to another */
 #define LEAST_SURPRISES_AT_ONCE 8 /* the same within one second of whole-second stamps, where order shows nothing */
 #define LEAST_STEADY_ROWS 100
-#define LEAST_STEADY_US RF_MINUTE_US
+#define LEAST_STEADY_US (2 * RF_SECOND_US)
+#define LEAST_STEADY_WITHIN_SOURCE_US \
+	(10 * RF_SECOND_US) /* a gateway's workers each flush their lines every few seconds */
 #define MOST_PROBING_ADDRESSES 8
 #define LEAST_SHIFT_PERCENT 5 /* of a steady stretch's rows, which one of its sources has besides */
 #define MOST_NEIGHBOURS 64 /* among the stretches, in the order of their copies */
@@ -181,7 +183,7 @@ static void note_undecided(struct judgement *judgement, const struct overlap *ov
 	const struct suspect *longest = &overlap->longest;
 	int64_t rows = rf_range_rows(overlap->copy);
 	/* A caller often repeats its calls, and a rotation often falls between them. That is not worth a word. */
-	if (longest->earlier == longest->later ? ABS(end_us[1] - end_us[0]) < LEAST_STEADY_US
+	if (longest->earlier == longest->later ? ABS(end_us[1] - end_us[0]) < LEAST_STEADY_WITHIN_SOURCE_US
 					       : longest->is_instant && !has_fine_stamps(longest->later))
 		return;
 	struct rf_undecided undecided = { g_strdup(longest->earlier->name), g_strdup(longest->later->name), rows,
@@ -191,6 +193,9 @@ static void note_undecided(struct judgement *judgement, const struct overlap *ov
 
 static int64_t least_surprises(const struct suspect *longest, int64_t rows)
 {
+	/* A rotation made version 1.0 store the first line or two of a log a second time. */
+	if (!longest->later->has_signatures && rows == longest->later->requests)
+		return 1;
 	/* Two different lines that agree to the millisecond in two files are no chance. */
 	if (has_fine_stamps(longest->later) && longest->earlier != longest->later)
 		return CLAMP(rows, 2, LEAST_SURPRISES);
@@ -204,11 +209,12 @@ static int64_t least_surprises(const struct suspect *longest, int64_t rows)
 static bool is_steady_copy(const struct overlap *overlap, struct rf_evidence evidence, int64_t span_us)
 {
 	const struct rf_source *earlier = overlap->longest.earlier, *later = overlap->longest.later;
-	int64_t rows = rf_range_rows(overlap->copy),
+	int64_t rows = rf_range_rows(overlap->longest.stretch->copy),
 		named = later->callers[RF_CALLER_IDENTITY] + later->callers[RF_CALLER_KEY];
 	if (later->only_health_checks || (2 * named < later->requests && evidence.kinds <= MOST_PROBING_ADDRESSES))
 		return false;
-	return evidence.rows >= LEAST_STEADY_ROWS && span_us >= LEAST_STEADY_US &&
+	return evidence.rows >= LEAST_STEADY_ROWS &&
+	       span_us >= (earlier == later ? LEAST_STEADY_WITHIN_SOURCE_US : LEAST_STEADY_US) &&
 	       100 * (MAX(earlier->requests, later->requests) - rows) >= LEAST_SHIFT_PERCENT * rows;
 }
 

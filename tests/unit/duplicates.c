@@ -43,6 +43,7 @@ static void start_source(struct input *input)
 {
 	struct rf_source *source = rf_source_new("export");
 	source->resolution_us = input->resolution_us;
+	source->has_signatures = true;
 	g_ptr_array_add(input->sources, source);
 	input->origin = (struct rf_origin){ g_rand_int(input->random), .source = source };
 }
