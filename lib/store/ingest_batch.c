@@ -209,6 +209,25 @@ static enum rf_ingest_kind kind_of(const struct batch *batch, const struct rf_so
 	return rf_unique_requests(source) == 0 ? RF_INGEST_DUPLICATE : RF_INGEST_NEW;
 }
 
+/* Other options may give a line another time, and then the copies that the old reading had lost are not found again. */
+static bool check_copies_found(const struct batch *batch, const rf_inventory *inventory, const struct rf_source *source,
+			       GError **error)
+{
+	const rf_record *old = batch->known_records->pdata[source->known];
+	for (guint index = 0; source->duplicates < old->source->duplicates && index < inventory->records->len;
+	     index++) {
+		const rf_record *other = inventory->records->pdata[index];
+		bool shares_time =
+			other->source->first_us <= source->last_us && other->source->last_us >= source->first_us;
+		if (other->kept > 0 && shares_time && !rf_record_has_settings(other, batch->request->settings))
+			return rf_fail_at(error, source->name, 0,
+					  "read with these options, the requests that it shares with %s would count "
+					  "twice (ingest both with them, or ingest the logs into a new store)",
+					  other->source->name);
+	}
+	return true;
+}
+
 /* Drops the copies, and gives each source's outcome. */
 static bool finish(struct batch *batch, rf_ingested *ingested, GError **error)
 {
@@ -227,7 +246,9 @@ static bool finish(struct batch *batch, rf_ingested *ingested, GError **error)
 			add_duplicates(source, record->source);
 		}
 		int64_t pruned = 0;
-		if (record && is_read_anew(batch, source) && !prune_again(batch, source, &pruned, error))
+		if (record && is_read_anew(batch, source) &&
+		    (!check_copies_found(batch, scan->inventory, source, error) ||
+		     !prune_again(batch, source, &pruned, error)))
 			return false;
 		struct rf_ingest_outcome outcome = { kind_of(batch, source),
 						     record ? record->kept - pruned - batch->entries[index].kept_before

@@ -92,6 +92,10 @@ is "exports overlap whatever their options" "$(ingest second.log --db exports.db
 is "the store knows their copies" "$(json query exports.db 'SELECT requests, duplicates, kept FROM sources' | jq -c '.rows[1]')" \
 	'{"requests":1400,"duplicates":400,"kept":1000}'
 
+run ratefit ingest second.log --db exports.db "${timed[@]}"
+has "a reading that moves the times of only one is refused" "$status $stderr" "2 ratefit: second.log: read with these options"
+is "and that of both is not" "$(ingest first.log second.log --db exports.db "${timed[@]}")" "reread reread 2000"
+
 # gzip writes an archive over some time, and only then removes the log.
 mkdir compressing
 cp logs/access.log compressing/access.log.1
