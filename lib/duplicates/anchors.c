@@ -42,10 +42,10 @@ struct group {
 
 struct search {
 	const rf_sequence *sequence;
-	uint64_t *filter; /* has the bit of each hash that was seen at an end of an export */
+	uint64_t *
+		filter; /* a Bloom filter of the hashes at the ends of exports; a false hit is only one more sighting */
 	unsigned filter_shift;
-	struct rf_tally ends; /* the same hashes, exactly */
-	struct rf_tally end_rows; /* by position */
+	struct rf_tally join_rows; /* the positions on both sides of each join */
 	atomic_size_t next_part;
 	pthread_mutex_t lock;
 	GArray *sightings, *anchors, *joins;
@@ -95,24 +95,27 @@ static void add_anchor(rf_row_reader *reader, struct rf_anchor anchor, GArray *a
 		g_array_append_val(anchors, anchor);
 }
 
+/* Both of a hash's bits lie in one word. */
+static inline uint64_t filter_bits(uint64_t hash)
+{
+	return UINT64_C(1) << (hash >> 20) % 64 | UINT64_C(1) << (hash >> 26) % 64;
+}
+
 static inline bool may_be_at_end(const struct search *search, uint64_t hash)
 {
-	uint64_t bit = hash >> search->filter_shift;
-	return search->filter[bit / 64] >> bit % 64 & 1;
+	uint64_t word = search->filter[hash >> search->filter_shift];
+	return (word & filter_bits(hash)) == filter_bits(hash);
 }
 
 static void note_end(struct search *search, uint64_t hash)
 {
-	uint64_t bit = hash >> search->filter_shift;
-	search->filter[bit / 64] |= UINT64_C(1) << bit % 64;
-	rf_tally_add(&search->ends, (int64_t)(hash >> 1), 1);
+	search->filter[hash >> search->filter_shift] |= filter_bits(hash);
 }
 
 /* The outermost group may be cut, so the gap is the one between the next two. */
 static void note_end_of(struct search *search, rf_row_reader *reader, struct rf_walk walk)
 {
 	note_end(search, hash_at(reader, rf_walk_position(walk, 0)));
-	rf_tally_add(&search->end_rows, rf_walk_position(walk, 0), 1);
 	int64_t arrival_us = rf_row_at(reader, rf_walk_position(walk, 0)).arrival_us;
 	uint64_t gap_hash = 0;
 	for (int64_t steps = 0, group = 0; steps < MIN(rf_range_rows(walk.room), RF_BLOCK_ROWS); steps++) {
@@ -133,7 +136,7 @@ static void note_ends(struct search *search)
 	const rf_sequence *sequence = search->sequence;
 	unsigned bits = MAX(g_bit_storage((sequence->source_count + search->joins->len) * 4 * FILTER_BITS_AN_END), 15);
 	search->filter = g_new0(uint64_t, ((size_t)1 << bits) / 64);
-	search->filter_shift = 64 - bits;
+	search->filter_shift = 64 - (bits - 6);
 	g_auto(rf_row_reader) reader = { sequence };
 	for (size_t source = 0; source < sequence->source_count; source++)
 		for (int64_t step = -1; step <= 1; step += 2)
@@ -141,27 +144,26 @@ static void note_ends(struct search *search)
 	for (guint index = 0; index < search->joins->len; index++) {
 		int64_t join = g_array_index(search->joins, int64_t, index);
 		struct rf_range source = rf_part_at(sequence, join)->source->range;
+		rf_tally_add(&search->join_rows, join - 1, 1);
+		rf_tally_add(&search->join_rows, join, 1);
 		note_end_of(search, &reader, (struct rf_walk){ { source.begin, join }, -1 });
 		note_end_of(search, &reader, (struct rf_walk){ { join, source.end }, 1 });
 	}
 }
 
-static bool is_at_end(const struct search *search, uint64_t hash)
-{
-	return rf_tally_get(&search->ends, (int64_t)(hash >> 1));
-}
-
 __attribute__((noinline)) static void see_row(struct scan *scan, uint64_t hash, int64_t position)
 {
-	struct sighting row = { hash, position, .is_row = true,
-				.at_end = rf_tally_get(&scan->search->end_rows, position) };
-	if (position >= scan->begin && is_at_end(scan->search, hash))
-		g_array_append_val(scan->sightings, row);
+	struct rf_range source = scan->source->range;
+	bool at_end = position == source.begin || position == source.end - 1 ||
+		      rf_tally_get(&scan->search->join_rows, position);
+	if (position >= scan->begin)
+		g_array_append_vals(scan->sightings,
+				    &(struct sighting){ hash, position, .is_row = true, .at_end = at_end }, 1);
 }
 
-__attribute__((noinline)) static void see_gap(struct scan *scan, struct sighting gap, bool sampled)
+__attribute__((noinline)) static void see_gap(struct scan *scan, struct sighting gap)
 {
-	if (gap.position >= scan->begin && (sampled || is_at_end(scan->search, gap.hash)))
+	if (gap.position >= scan->begin)
 		g_array_append_val(scan->sightings, gap);
 }
 
@@ -210,7 +212,7 @@ static inline void pass_gap(struct scan *scan, struct group previous, struct gro
 	uint64_t hash = previous.hash + current.hash;
 	bool sampled = (int64_t)((hash >> 24) % (2 * SAMPLED_ROWS)) < end - previous.begin;
 	if (G_UNLIKELY(sampled || may_be_at_end(scan->search, hash)) && previous.begin < current.begin)
-		see_gap(scan, (struct sighting){ hash, current.begin, .rises = previous.hash < current.hash }, sampled);
+		see_gap(scan, (struct sighting){ hash, current.begin, .rises = previous.hash < current.hash });
 	/* Doubling one hash tells the two orders of the groups apart. */
 	hash += current.hash;
 	size_t slot = (hash >> 32) % RECENT_GAPS;
@@ -354,8 +356,7 @@ static void scan_sequence(struct search *search, unsigned threads)
 	note_ends(search);
 	rf_parallel((unsigned)MIN(threads, search->sequence->part_count / TASK_PARTS + 1), scan_parts, search);
 	g_free(search->filter);
-	rf_tally_clear(&search->ends);
-	rf_tally_clear(&search->end_rows);
+	rf_tally_clear(&search->join_rows);
 }
 
 GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads, GArray *joins)

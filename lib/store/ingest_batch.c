@@ -228,10 +228,31 @@ static bool check_copies_found(const struct batch *batch, const rf_inventory *in
 	return true;
 }
 
+/* Of the records that this batch wrote, and of those that lie within their time. */
+static rf_scan *scan_nearby(const struct batch *batch, GError **error)
+{
+	g_auto(rf_tally) record_ids = { 0 };
+	int64_t first_us = INT64_MAX, last_us = INT64_MIN;
+	for (guint index = 0; index < batch->sources->len; index++) {
+		const struct rf_source *source = batch->sources->pdata[index];
+		rf_tally_add(&record_ids, batch->entries[index].record_id, 1);
+		if (source->requests > 0 && !source->duplicate_of) {
+			first_us = MIN(first_us, source->first_us - RF_MESH_WINDOW_US);
+			last_us = MAX(last_us, source->last_us + RF_MESH_WINDOW_US);
+		}
+	}
+	for (guint index = 0; index < batch->inventory->records->len; index++) {
+		const rf_record *record = batch->inventory->records->pdata[index];
+		if (record->source->first_us <= last_us && record->source->last_us >= first_us)
+			rf_tally_add(&record_ids, record->id, 1);
+	}
+	return rf_scan_of_records(batch->store, &record_ids, RF_ALL_TIME, error);
+}
+
 /* Drops the copies, and gives each source's outcome. */
 static bool finish(struct batch *batch, rf_ingested *ingested, GError **error)
 {
-	g_autoptr(rf_scan) scan = rf_scan_new(batch->store, NULL, RF_ALL_TIME, error);
+	g_autoptr(rf_scan) scan = scan_nearby(batch, error);
 	g_autoptr(rf_duplicates) found =
 		scan ? rf_store_drop_copies(scan, batch->depositor, batch->request->resources, error) : NULL;
 	if (!found)
@@ -302,7 +323,7 @@ static bool ingest_files(struct batch batch, rf_ingested *ingested, GError **err
 	batch.known_records = g_ptr_array_new();
 	batch.known = g_array_new(false, false, sizeof(struct rf_known_source));
 	batch.skipped = g_hash_table_new(g_str_hash, g_str_equal);
-	batch.inventory = rf_inventory_read(batch.store, error);
+	batch.inventory = rf_inventory_read(batch.store, NULL, error);
 	guint first = ingested->sources->len;
 	bool done = batch.inventory && rf_store_repair(batch.store, batch.inventory, error) &&
 		    list_known(&batch, error) && read_files(&batch, error) && settle_sources(&batch, error) &&

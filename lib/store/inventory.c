@@ -10,10 +10,22 @@ static int64_t checksum_record(int64_t id, const char *facts)
 	return rf_checksum_numbers(parts, G_N_ELEMENTS(parts));
 }
 
+struct reading {
+	rf_inventory *inventory;
+	const struct rf_tally *only;
+};
+
+static bool is_wanted(const struct reading *reading, int64_t record_id)
+{
+	return !reading->only || rf_tally_get(reading->only, record_id);
+}
+
 static bool read_record(rf_store *store, sqlite3_stmt *row, void *context, GError **error)
 {
-	rf_inventory *inventory = context;
+	rf_inventory *inventory = ((const struct reading *)context)->inventory;
 	int64_t id = sqlite3_column_int64(row, 0);
+	if (!is_wanted(context, id))
+		return true;
 	const char *facts = (const char *)sqlite3_column_text(row, 1);
 	rf_record *record = sqlite3_column_int64(row, 2) == checksum_record(id, facts) ? rf_record_read(facts) : NULL;
 	if (!record)
@@ -27,15 +39,16 @@ static bool read_record(rf_store *store, sqlite3_stmt *row, void *context, GErro
 
 static bool read_block(rf_store *store, sqlite3_stmt *row, void *context, GError **error)
 {
-	rf_inventory *inventory = context;
+	rf_inventory *inventory = ((const struct reading *)context)->inventory;
 	int64_t numbers[BLOCK_NUMBERS];
 	for (size_t column = 0; column < BLOCK_NUMBERS; column++)
 		numbers[column] = sqlite3_column_int64(row, (int)column);
 	if (sqlite3_column_int64(row, BLOCK_NUMBERS) != rf_checksum_numbers(numbers, BLOCK_NUMBERS))
 		return rf_store_damaged(store, error, "the index of a block does not match its checksum");
-	bool is_orphan =
-		!rf_inventory_record(inventory, numbers[offsetof(struct rf_stored_block, source) / sizeof(int64_t)]);
-	g_array_append_vals(is_orphan ? inventory->orphans : inventory->blocks, numbers, 1);
+	int64_t record_id = numbers[offsetof(struct rf_stored_block, source) / sizeof(int64_t)];
+	if (is_wanted(context, record_id))
+		g_array_append_vals(rf_inventory_record(inventory, record_id) ? inventory->blocks : inventory->orphans,
+				    numbers, 1);
 	return true;
 }
 
@@ -99,16 +112,16 @@ static bool check_counts(rf_store *store, const rf_inventory *inventory, GError 
 	return true;
 }
 
-rf_inventory *rf_inventory_read(rf_store *store, GError **error)
+rf_inventory *rf_inventory_read(rf_store *store, const struct rf_tally *only, GError **error)
 {
 	g_autoptr(rf_inventory) inventory = g_new0(rf_inventory, 1);
 	inventory->records = g_ptr_array_new_with_free_func((GDestroyNotify)rf_record_free);
 	inventory->blocks = g_array_new(false, false, sizeof(struct rf_stored_block));
 	inventory->orphans = g_array_new(false, false, sizeof(struct rf_stored_block));
 	inventory->record_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
-	if (!rf_store_each(store, "list-sources", read_record, inventory, error) ||
-	    !rf_store_each(store, "list-blocks", read_block, inventory, error) ||
-	    !check_counts(store, inventory, error))
+	struct reading reading = { inventory, only };
+	if (!rf_store_each(store, "list-sources", read_record, &reading, error) ||
+	    !rf_store_each(store, "list-blocks", read_block, &reading, error) || !check_counts(store, inventory, error))
 		return NULL;
 	return g_steal_pointer(&inventory);
 }

@@ -18,8 +18,11 @@ typedef struct rf_inventory {
 	bool masked; /* its callers are fingerprints */
 } rf_inventory;
 
-/* Checks each row, and that no source lacks a block. Call it inside a transaction. */
-rf_inventory *rf_inventory_read(rf_store *store, GError **error);
+/*
+ * Checks each row, and that no source lacks a block. Call it inside a transaction. Records are slow to parse, so `only`
+ * may name the ids that are wanted; NULL is all.
+ */
+rf_inventory *rf_inventory_read(rf_store *store, const struct rf_tally *only, GError **error);
 void rf_inventory_free(rf_inventory *inventory);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_inventory, rf_inventory_free)
 

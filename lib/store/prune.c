@@ -16,7 +16,9 @@ static bool prune_record(rf_scan *scan, rf_record *record, int64_t *dropped, GEr
 
 bool rf_store_prune_record(rf_store *store, int64_t record_id, int64_t before_us, int64_t *dropped, GError **error)
 {
-	g_autoptr(rf_scan) scan = rf_scan_new(store, NULL, (struct rf_span){ before_us, INT64_MAX }, error);
+	g_auto(rf_tally) only = { 0 };
+	rf_tally_add(&only, record_id, 1);
+	g_autoptr(rf_scan) scan = rf_scan_of_records(store, &only, (struct rf_span){ before_us, INT64_MAX }, error);
 	return scan && prune_record(scan, rf_inventory_record(scan->inventory, record_id), dropped, error);
 }
 

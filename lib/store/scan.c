@@ -53,13 +53,14 @@ static bool admit_record(rf_scan *scan, const rf_record *record, const rf_log_se
 	return !settings || rf_record_honours(record, settings, rf_store_path(scan->store), error);
 }
 
-rf_scan *rf_scan_new(rf_store *store, const rf_log_settings *settings, struct rf_span span, GError **error)
+static rf_scan *scan_new(rf_store *store, const struct rf_tally *only, const rf_log_settings *settings,
+			 struct rf_span span, GError **error)
 {
 	g_autoptr(rf_scan) scan = g_new0(rf_scan, 1);
 	pthread_mutex_init(&scan->store_lock, NULL);
 	scan->store = store;
 	scan->span = span;
-	scan->inventory = rf_inventory_read(store, error);
+	scan->inventory = rf_inventory_read(store, only, error);
 	if (!scan->inventory)
 		return NULL;
 	scan->masked = scan->inventory->masked || (settings && rf_log_settings_masked(settings));
@@ -68,6 +69,16 @@ rf_scan *rf_scan_new(rf_store *store, const rf_log_settings *settings, struct rf
 		if (!admit_record(scan, scan->inventory->records->pdata[index], settings, error))
 			return NULL;
 	return g_steal_pointer(&scan);
+}
+
+rf_scan *rf_scan_new(rf_store *store, const rf_log_settings *settings, struct rf_span span, GError **error)
+{
+	return scan_new(store, NULL, settings, span, error);
+}
+
+rf_scan *rf_scan_of_records(rf_store *store, const struct rf_tally *record_ids, struct rf_span span, GError **error)
+{
+	return scan_new(store, record_ids, NULL, span, error);
 }
 
 void rf_scan_free(rf_scan *scan)

@@ -26,6 +26,8 @@ typedef struct rf_scan {
 
 /* Fails if `settings`, which may be NULL, ask for what the store cannot give. */
 rf_scan *rf_scan_new(rf_store *store, const rf_log_settings *settings, struct rf_span span, GError **error);
+/* The same for some of the logs, as they were stored. */
+rf_scan *rf_scan_of_records(rf_store *store, const struct rf_tally *record_ids, struct rf_span span, GError **error);
 void rf_scan_free(rf_scan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_scan, rf_scan_free)
 
