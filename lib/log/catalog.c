@@ -110,3 +110,8 @@ bool rf_mostly(const struct rf_sampled *field, bool (*passes)(struct rf_str valu
 		passed += passes(field->values[i]);
 	return 2 * passed > field->count;
 }
+
+bool rf_spells_no_value(struct rf_str value)
+{
+	return rf_is_among(value, "\"\" null NULL \\N REDACTED [REDACTED]");
+}

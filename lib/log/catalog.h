@@ -48,17 +48,16 @@ static inline bool rf_is_unnamed(const struct rf_sampled *field)
 /* Whether there are values, and more than half of them pass. */
 bool rf_mostly(const struct rf_sampled *field, bool (*passes)(struct rf_str value));
 
+bool rf_spells_no_value(struct rf_str value);
+
 /* Nothing, -, "", null, a database's NULL or \N, and REDACTED all stand for no value. */
 static inline bool rf_is_blank(struct rf_str value)
 {
-	if (value.len < 2)
-		return value.len == 0 || *value.ptr == '-';
-	static const bool may_begin[UINT8_MAX + 1] = {
-		['"'] = true, ['n'] = true, ['N'] = true, ['\\'] = true, ['R'] = true, ['['] = true
+	/* By first byte, the one length at which a value may be such a word. */
+	static const uint8_t word_bytes[UINT8_MAX + 1] = {
+		['"'] = 2, ['n'] = 4, ['N'] = 4, ['\\'] = 2, ['R'] = 8, ['['] = 10
 	};
-	if (G_LIKELY(!may_begin[(uint8_t)*value.ptr]))
-		return false;
-	return rf_str_equal(value, RF_STR("\"\"")) || rf_str_equal(value, RF_STR("null")) ||
-	       rf_str_equal(value, RF_STR("NULL")) || rf_str_equal(value, RF_STR("\\N")) ||
-	       rf_str_equal(value, RF_STR("REDACTED")) || rf_str_equal(value, RF_STR("[REDACTED]"));
+	if (G_UNLIKELY(value.len < 2))
+		return value.len == 0 || *value.ptr == '-';
+	return G_UNLIKELY(value.len == word_bytes[(uint8_t)*value.ptr]) && rf_spells_no_value(value);
 }

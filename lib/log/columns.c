@@ -167,7 +167,8 @@ __attribute__((flatten)) bool rf_columns_add(rf_columns *columns, const struct r
 	size_t row = columns->rows;
 	bool hidden = request->caller_is_secret || columns->parser->options->masked;
 	put_name(columns, RF_FIELD_CALLER,
-		 hidden ? rf_mask(columns->masker, RF_MASK_ALWAYS, request->caller, &split->arena) : request->caller);
+		 G_UNLIKELY(hidden) ? rf_mask(columns->masker, RF_MASK_ALWAYS, request->caller, &split->arena)
+				    : request->caller);
 	block->arrival_us[row] = request->arrival_us;
 	if (block->logged)
 		block->logged[row] = request->logged;

@@ -72,9 +72,9 @@ static inline struct rf_str rf_role(const struct rf_parser *parser, enum rf_role
 	if (rule->count == 0)
 		return (struct rf_str){ 0 };
 	struct rf_str value = split->values[rule->terms[0].field];
-	if (G_LIKELY(!rf_is_blank(value) && (rule->count == 1 || !rule->terms[1].joins)))
-		return value;
-	return rule->count == 1 ? (struct rf_str){ 0 } : rf_role_text(parser, role, split, term);
+	if (G_UNLIKELY(rf_is_blank(value)))
+		return rule->count == 1 ? (struct rf_str){ 0 } : rf_role_text(parser, role, split, term);
+	return G_LIKELY(rule->count == 1 || !rule->terms[1].joins) ? value : rf_role_text(parser, role, split, term);
 }
 
 static inline struct rf_str rf_role_value(const struct rf_parser *parser, enum rf_role role, struct rf_split *split)

@@ -74,14 +74,15 @@ static inline bool rf_targets_health_check(struct rf_str target)
 	const size_t protocol_bytes = strlen(" HTTP/1.1");
 	if (target.len > protocol_bytes && rf_end(target)[-(int)protocol_bytes] == ' ')
 		target.len -= protocol_bytes;
-	return target.len > 2 && rf_health_check_endings[rf_end(target)[-1] & 31] >> (rf_end(target)[-2] & 31) & 1 &&
-	       rf_is_health_check(target);
+	bool may_be =
+		target.len > 2 && rf_health_check_endings[rf_end(target)[-1] & 31] >> (rf_end(target)[-2] & 31) & 1;
+	return G_UNLIKELY(may_be) && rf_is_health_check(target);
 }
 
 /* The SIGNATURE column, which is never 0. `replica` is what a wrapper put around the line. */
 static inline uint8_t rf_signature(rf_byte_sums line, struct rf_str replica, struct rf_str target)
 {
-	rf_sum_words words = (rf_sum_words)(replica.len ? line + rf_sum_bytes(replica) : line);
+	rf_sum_words words = (rf_sum_words)(G_UNLIKELY(replica.len) ? line + rf_sum_bytes(replica) : line);
 	uint64_t hash = rf_quick_mix(GUINT64_FROM_LE(words[0]), GUINT64_FROM_LE(words[1]));
 	unsigned bits = (unsigned)(hash >> 57);
 	return (uint8_t)(MAX(bits, 1) + (rf_targets_health_check(target) ? RF_SIGNATURE_HEALTH_CHECK : 0));
