@@ -87,12 +87,14 @@ rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields 
 	return found;
 }
 
-rf_duplicates *rf_duplicates_drop(rf_trace *trace, rf_fields compared)
+int64_t rf_duplicates_drop(rf_trace *trace, GArray *undecided)
 {
-	rf_duplicates *found = rf_duplicates_find(rf_trace_segments(trace), compared, rf_trace_resources(trace));
+	g_autoptr(rf_duplicates) found =
+		rf_duplicates_find(rf_trace_segments(trace), RF_COMPARED_FIELDS, rf_trace_resources(trace));
 	if (found->count > 0)
 		rf_trace_drop_rows(trace, (const bool *const *)found->rows->pdata);
-	return found;
+	rf_undecided_list_add(undecided, found->undecided);
+	return found->count;
 }
 
 void rf_duplicates_free(rf_duplicates *duplicates)

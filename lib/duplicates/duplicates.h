@@ -43,7 +43,10 @@ rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields 
 void rf_duplicates_free(rf_duplicates *duplicates);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_duplicates, rf_duplicates_free)
 
-/* Finds the copies in a trace that keeps RF_DUPLICATE_FIELDS and is not sealed yet, and drops them from it. */
-rf_duplicates *rf_duplicates_drop(rf_trace *trace, rf_fields compared);
+/*
+ * Drops the copies from a trace that keeps RF_DUPLICATE_FIELDS and is not sealed yet, and returns their number. It adds
+ * to `undecided`.
+ */
+int64_t rf_duplicates_drop(rf_trace *trace, GArray *undecided);
 /* For a trace whose copies are gone already: only adds to `undecided`. */
 void rf_duplicates_list_undecided(const rf_trace *trace, rf_fields compared, GArray *undecided);

@@ -89,8 +89,14 @@ static inline struct rf_row rf_row_at(rf_row_reader *reader, int64_t position)
 	};
 }
 
+/* Equal for one caller's equal lines, whatever their times. */
+static inline uint64_t rf_row_kind(struct rf_row row)
+{
+	return (uint64_t)row.caller << 32 | row.content;
+}
+
 /* Equal for equal rows. Sums of these compare sets of rows, in any order. */
 static inline uint64_t rf_row_hash(struct rf_row row)
 {
-	return rf_mix(rf_mix(0, (uint64_t)row.arrival_us), (uint64_t)row.caller << 32 | row.content);
+	return rf_mix(rf_mix(0, (uint64_t)row.arrival_us), rf_row_kind(row));
 }

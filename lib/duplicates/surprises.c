@@ -56,7 +56,7 @@ struct rf_evidence rf_weigh_evidence(rf_row_reader *reader, struct rf_range rang
 	g_autoptr(GArray) lines = g_array_new(false, false, sizeof(struct line));
 	for (int64_t position = begin; position < end && lines->len < MOST_ROWS + 2 * CONTEXT_ROWS; position++) {
 		struct rf_row row = rf_row_at(reader, position);
-		struct line line = { (uint64_t)row.caller << 32 | row.content, row.arrival_us,
+		struct line line = { rf_row_kind(row), row.arrival_us,
 				     position >= range.begin && position < range.end };
 		if (!row.health_check)
 			g_array_append_val(lines, line);
@@ -78,7 +78,7 @@ int64_t rf_count_kinds(rf_row_reader *reader, struct rf_range range, int64_t mos
 	for (int64_t position = range.begin; position < range.end && (int64_t)kinds.page_count < most; position++) {
 		struct rf_row row = rf_row_at(reader, position);
 		if (!row.health_check)
-			rf_tally_add(&kinds, (int64_t)((uint64_t)row.caller << 32 | row.content), 1);
+			rf_tally_add(&kinds, (int64_t)rf_row_kind(row), 1);
 	}
 	return (int64_t)kinds.page_count;
 }

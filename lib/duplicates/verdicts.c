@@ -43,8 +43,12 @@ static bool has_fine_stamps(const struct rf_source *source)
 	return source->resolution_us < RF_SECOND_US;
 }
 
-/* Whether one of the two logs begins or stops here: its source ends, another was joined to it, or its time turns back
- * into the stretch. */
+static bool is_across_fine_sources(const struct suspect *suspect)
+{
+	return has_fine_stamps(suspect->later) && suspect->earlier != suspect->later;
+}
+
+/* Whether one of the two logs begins or stops here: at an end of its source, at a join, or where its time turns. */
 static bool is_cut(struct judgement *judgement, const struct suspect *suspect, enum rf_end end)
 {
 	struct rf_walk walks[2];
@@ -116,8 +120,7 @@ static struct suspect examine(struct judgement *judgement, const struct rf_stret
 
 static bool may_be_copy(const rf_sequence *sequence, const struct suspect *suspect)
 {
-	/* Without signatures, different lines may look equal. So such rows give way only to a log that was read anew.
-	 */
+	/* Without signatures, different lines may look equal. Such rows give way only to rows that have them. */
 	if (!(sequence->compared & RF_WITH(SIGNATURE)))
 		return suspect->earlier->has_signatures && !suspect->later->has_signatures;
 	if (suspect->earlier != suspect->later)
@@ -128,8 +131,8 @@ static bool may_be_copy(const rf_sequence *sequence, const struct suspect *suspe
 
 static bool is_certain(struct judgement *judgement, const struct suspect *suspect)
 {
-	bool is_fine = has_fine_stamps(suspect->later) && suspect->earlier != suspect->later;
-	int64_t least = is_fine ? CERTAIN_FINE_SURPRISES : CERTAIN_SURPRISES, least_kinds = least / RF_SURPRISES_A_KIND;
+	int64_t least = is_across_fine_sources(suspect) ? CERTAIN_FINE_SURPRISES : CERTAIN_SURPRISES;
+	int64_t least_kinds = least / RF_SURPRISES_A_KIND;
 	return !suspect->is_instant && rf_range_rows(suspect->round) >= least &&
 	       rf_count_kinds(&judgement->reader, suspect->round, least_kinds) == least_kinds &&
 	       rf_weigh_evidence(&judgement->reader, suspect->round).varied_surprises >= least;
@@ -197,7 +200,7 @@ static int64_t least_surprises(const struct suspect *longest, int64_t rows)
 	if (!longest->later->has_signatures && rows == longest->later->requests)
 		return 1;
 	/* Two different lines that agree to the millisecond in two files are no chance. */
-	if (has_fine_stamps(longest->later) && longest->earlier != longest->later)
+	if (is_across_fine_sources(longest))
 		return CLAMP(rows, 2, LEAST_SURPRISES);
 	return longest->is_instant ? LEAST_SURPRISES_AT_ONCE : LEAST_SURPRISES;
 }

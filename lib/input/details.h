@@ -16,6 +16,5 @@ struct rf_input_details {
 
 /* An array of struct rf_warning that frees their messages. */
 GArray *rf_warnings_new(void);
-/* Adds `duplicates`, `other_records`, `formats`, `unreadable_reasons` and `warnings` to a result's `input`. It needs no
- * trace. */
+/* Adds to a result's `input` all that needs no trace: the copies, the formats, the flaws and the warnings. */
 void rf_describe_sources(const rf_input *input, rf_node *node);

@@ -89,8 +89,7 @@ bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request,
 	if (!sources)
 		return false;
 	g_ptr_array_extend_and_steal(input->details->sources, sources);
-	g_autoptr(rf_duplicates) found = rf_duplicates_drop(input->trace, RF_COMPARED_FIELDS);
-	rf_undecided_list_add(input->details->undecided, found->undecided);
+	rf_duplicates_drop(input->trace, input->details->undecided);
 	return true;
 }
 
@@ -162,8 +161,8 @@ static void add_lines(rf_input *input, struct rf_source *source)
 				    (i + 1 == source->days->len || day[1].day >= MAX(first_day, day->day + 2));
 		int64_t unreadable = may_reach_in ? 0 : day->unreadable;
 		input->unreadable -= unreadable;
-		source->duplicates -=
-			day->duplicates; /* a store knows of these copies, but a reading of logs does not */
+		/* A store knows of these copies, but a reading of logs does not. */
+		source->duplicates -= day->duplicates;
 		input->lines -= day->requests + unreadable;
 	}
 	input->duplicates += source->duplicates;

@@ -54,8 +54,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_input, rf_input_free)
 
 /* The caller with this real name, masked or not, else with its other Unicode form; RF_NO_NAME if it sent nothing. */
 uint32_t rf_input_find_caller(const rf_input *input, const char *name);
-/* Whether callers are masked, or this real name came as a token and is kept as its fingerprint. `input` is an rf_input.
- */
+/* Whether an rf_input masks its callers, or got this real name as a token and keeps only its fingerprint. */
 bool rf_input_hides_caller(const void *input, const char *name);
 /* The last moment before `time_us` of a UTC day on which the sources have requests, in the span or not; else INT64_MIN.
  */

@@ -51,8 +51,7 @@ static rf_fields compared_in_span(const rf_scan *scan)
 	g_autoptr(GPtrArray) records = g_ptr_array_new();
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
 		rf_record *record = scan->inventory->records->pdata[index];
-		if (record->kept > 0 && record->source->first_us < scan->span.end_us &&
-		    record->source->last_us >= scan->span.begin_us)
+		if (rf_record_overlaps(record, scan->span))
 			g_ptr_array_add(records, record);
 	}
 	return RF_WITH(SIGNATURE) | rf_caller_if_comparable(records);

@@ -111,7 +111,7 @@ static void add_files(const rf_ingested *ingested, rf_node *result)
 		       rf_counted(reread, "log").text);
 	rf_add(result, "dropped", NULL, rf_count(ingested->stored_copies + ingested->orphans.requests));
 	if (ingested->stored_copies > 0)
-		rf_say(result, RF_PLAIN, "Dropped %s that the store would else hold twice.",
+		rf_say(result, RF_PLAIN, "Dropped %s that would otherwise count twice.",
 		       rf_counted(ingested->stored_copies, "stored request").text);
 }
 

@@ -41,8 +41,7 @@ static void note_key_fields(rf_scan *scan, const struct rf_source *source)
 
 static bool admit_record(rf_scan *scan, const rf_record *record, const rf_log_settings *settings, GError **error)
 {
-	if (record->kept == 0 || record->source->first_us >= scan->span.end_us ||
-	    record->source->last_us < scan->span.begin_us)
+	if (!rf_record_overlaps(record, scan->span))
 		return true;
 	for (char **name = record->custom; *name; name++) {
 		size_t column = custom_column(scan, *name);

@@ -31,6 +31,11 @@ rf_scan *rf_scan_of_records(rf_store *store, const struct rf_tally *record_ids, 
 void rf_scan_free(rf_scan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_scan, rf_scan_free)
 
+static inline bool rf_record_overlaps(const rf_record *record, struct rf_span span)
+{
+	return record->kept > 0 && record->source->first_us < span.end_us && record->source->last_us >= span.begin_us;
+}
+
 static inline bool rf_block_overlaps(const struct rf_stored_block *block, struct rf_span span)
 {
 	return block->first_us < span.end_us && block->last_us >= span.begin_us;

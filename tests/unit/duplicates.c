@@ -130,10 +130,11 @@ static void check_round(guint32 seed)
 			expected += hash_request(g_array_index(stream, struct request, index).arrival_us,
 						 g_array_index(stream, struct request, index).signature);
 	}
-	g_autoptr(rf_duplicates) found = rf_duplicates_drop(trace, RF_COMPARED_FIELDS);
+	g_autoptr(GArray) undecided = rf_undecided_list_new();
+	int64_t copies = rf_duplicates_drop(trace, undecided);
 	g_assert_true(rf_trace_seal(trace, NULL));
 	if (rf_trace_summary(trace)->requests != requests || hash_trace(trace) != expected ||
-	    found->count != input.rows - requests)
+	    copies != input.rows - requests)
 		g_test_fail_printf("seed %u: %" G_GINT64_FORMAT " requests are left of %" G_GINT64_FORMAT, seed,
 				   rf_trace_summary(trace)->requests, requests);
 }
