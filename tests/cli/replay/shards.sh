@@ -1,0 +1,117 @@
+#!/usr/bin/env bash
+# The plumbing commands, driven by hand: no Spark is needed to hold them to the results of one machine.
+# shellcheck source=tests/support/tap.bash
+. "$(dirname "$0")/../../support/tap.bash"
+
+shards=3
+
+# Appends each frame of a file to blocks/SHARD.
+shuffle() {
+	local offset=0 shard length
+	while read -r shard length _ < <(od -An -tu4 -j $offset -N 12 "$1" 2>/dev/null); do
+		dd if="$1" iflag=skip_bytes,count_bytes skip=$((offset + 12)) count="$length" bs=1M status=none >>"blocks/$shard"
+		offset=$((offset + 12 + length))
+	done
+}
+
+read_logs() {
+	local pieces number
+	mapfile -t pieces < <(jq -r '(.together + ([.inputs[].name] - (.together | add // []) | map([.])))[] | join(" ")' next | tac)
+	ratefit shard-merge job --shards $shards --pieces ${#pieces[@]} >/dev/null
+	rm -rf blocks && mkdir blocks && (cd blocks && seq 0 $shards | xargs touch)
+	for number in "${!pieces[@]}"; do
+		# shellcheck disable=SC2086
+		ratefit shard-read job --piece "$number" ${pieces[number]} -o frames && shuffle frames
+	done
+	mv "blocks/$shards" parts/censuses
+}
+
+run_shards() {
+	for shard in $(seq 0 $((shards - 1))); do ratefit shard-run job --shard "$shard" "blocks/$shard" -o "parts/$shard"; done
+}
+
+next_step() {
+	rm -rf parts && mkdir parts
+	if grep -q '"read"' next; then read_logs; else run_shards; fi
+}
+
+sharded() {
+	ratefit shard-merge job --next next -- "$@"
+	local code=$?
+	while [ "$code" -eq 3 ]; do
+		next_step
+		ratefit shard-merge job --next next --parts parts
+		code=$?
+	done
+	return "$code"
+}
+
+same() {
+	run ratefit "${@:2}" --json
+	local alone="$status $stdout"
+	has "$1 has a result" "$alone" '"requests"'
+	run sharded "${@:2}" --json
+	is "$1" "$status $stdout" "$alone"
+	[ "$status" -lt 2 ] || echo "# $stderr"
+}
+
+mkdir logs
+ratefit-generate --format csv --lines 6k --callers 40 --days 3 --burst 25 >whole.csv
+# An org for each caller, in two files, and a copy of the first as it was earlier.
+awk 'NR == 1 { print $0 ",org"; next } { split($0, field, /key-/); print $0 ",org-" field[2] % 7 }' whole.csv >orgs.csv
+head -n 4000 orgs.csv >logs/a.csv
+sed '2,4000d' orgs.csv | gzip >logs/b.csv.gz
+head -n 1000 orgs.csv >earlier.csv
+cat "$RATEFIT_SOURCE/tests/bench/three-tiers.yaml" >limits.yaml
+
+same audit audit logs
+same "audit of content that comes twice" audit logs earlier.csv
+mkdir untidy && cp logs/a.csv untidy && echo "These are the logs of May." >untidy/README && : >untidy/_SUCCESS
+echo broken >>untidy/a.csv && sed -n '1p;4500,4600p' orgs.csv | sed 's/key-/z-/; 9s/.*/broken/' >untidy/z.csv
+tar -czf untidy/more.tgz -C logs b.csv.gz
+same "audit of a folder that holds other files too" audit untidy
+sed -n '1p;3990,4300p' orgs.csv >export.csv
+same "audit of exports that overlap" audit logs export.csv
+{ cat logs/a.csv && sed 1d export.csv; } >joined.csv
+same "audit of such exports in one file" audit joined.csv
+for side in inbound outbound; do
+	awk -v side=$side 'NR == 1 { print $0 ",upstream_cluster,request_id"; next } { print $0 "," side "|80||," NR }' orgs.csv >$side.csv
+done
+same "audit of a mesh's two sides" audit inbound.csv outbound.csv
+is "... which are one" "$(jq '.input.requests == .input.duplicates' <<<"$stdout")" true
+same "a span of time" audit logs --since 2026-11-03 --until 2026-11-04 --mask-callers
+same sweep sweep logs --rate 10/min,1/s --burst 5,20
+same "simulate with clients" simulate logs --policy limits.yaml --clients 'backoff attempts=3 jitter=full'
+same "a limit by org" simulate logs --limit 'token-bucket rate=20/min burst=15 per=org'
+same check check logs --policy limits.yaml --growth 1.5
+same recommend recommend logs
+same "recommend with a policy" recommend logs --policy limits.yaml
+
+run sharded simulate logs --limit 'token-bucket rate=1/s burst=5 per=all'
+has "a limit shared by all is refused" "$status $stderr" "2 ratefit: the policy cannot be split"
+
+ratefit shard-merge job --next next -- simulate logs --policy limits.yaml
+next_step
+ratefit shard-merge job --next next --parts parts
+next_step
+cp job job.before
+cp parts/1 parts/again
+run ratefit shard-merge job --parts parts
+cp job job.twice && cp job.before job && rm parts/again
+run ratefit shard-merge job --parts parts
+is "a task that ran twice changes nothing" "$(cksum <job.twice)" "$(cksum <job)"
+run ratefit shard-merge job --parts parts
+has "a partial result of another step is refused" "$status $stderr" "fingerprint differs"
+
+cp job.before job && mv parts/1 kept
+run ratefit shard-merge job --parts parts
+has "a missing shard is refused" "$status $stderr" "2 ratefit: shard 1 of 3 is missing"
+head -c -1 kept >parts/1
+run ratefit shard-merge job --parts parts
+has "a cut partial result is refused" "$stderr" "damaged or cut short"
+run ratefit shard-run job --shard 1 blocks/1 blocks/1 -o partial
+has "repeated blocks are refused" "$stderr" "missing, repeated"
+cp kept parts/1 && sed -i 's/burst: 60/burst: 61/' limits.yaml
+run ratefit shard-merge job --parts parts
+has "a changed policy is refused" "$stderr" "policy has changed"
+finish

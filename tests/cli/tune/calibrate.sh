@@ -1,0 +1,130 @@
+#!/usr/bin/env bash
+# shellcheck source=tests/support/tap.bash
+. "$(dirname "$0")/../../support/tap.bash"
+
+calibrate() {
+	ratefit calibrate "$@" --json 2>/dev/null
+}
+
+# Against a bucket of 2, the log has a's third request right, b's second wrong, and no verdict for c.
+cat >small.csv <<'END'
+time,caller,status
+1800000000.001,a,200
+1800000000.002,a,200
+1800000000.003,a,429
+1800000000.004,b,200
+1800000000.005,b,429
+1800000000.006,c,
+END
+result=$(calibrate small.csv --limit 'token-bucket rate=1/min burst=2')
+is "totals" "$(jq -c '[.agreement, .logged_refused, .predicted_refused, .compared, .only_logged]' <<<"$result")" "[0.8,2,1,5,1]"
+is "per caller" "$(jq -c '[.callers[] | [.caller, .logged_refused, .predicted_refused]]' <<<"$result")" \
+	'[["a",1,1],["b",1,0],["c",0,0]]'
+sed 's/429$/200/' small.csv >calm.csv
+is "the prediction does not read the verdicts" \
+	"$(calibrate calm.csv --limit 'token-bucket rate=1/min burst=2' | jq .predicted_refused)" 1
+run ratefit calibrate calm.csv
+is "nothing to infer from: exit" "$status" 2
+has "nothing to infer from: remedy" "$stderr" --refused-status
+cut -d, -f1,2 small.csv >bare.csv
+run ratefit calibrate bare.csv --limit 'token-bucket rate=1/min'
+has "a log with no verdicts" "$stderr" "does not say which requests were refused"
+
+# Four keys behind two addresses send ten requests a second each. The counter of KEY admits MOST in a calendar second.
+throttled() {
+	awk -v key="$1" -v most="$2" 'BEGIN {
+		print "time,caller,address,status"
+		for (i = 0; i < 800; i++) {
+			caller = "key-" i % 4; address = "192.0.2." i % 2
+			counter = int(i / 40) (key == "address" ? address : key == "all" ? "" : caller)
+			printf "%.3f,%s,%s,%d\n", 1800000000 + i / 40, caller, address, ++seen[counter] <= most ? 200 : 429
+		}
+	}'
+}
+throttled address 6 >address.csv
+is "another key explains it" \
+	"$(calibrate address.csv --limit 'fixed-window rate=6/s' | jq -c '[.explanation, .explanations[0].supposing, .explanations[0].agreement]')" \
+	'["key","the key is the address",1]'
+throttled caller 6 >replicas.csv
+is "replicas explain it" \
+	"$(calibrate replicas.csv --limit 'fixed-window rate=2/s' | jq -c '[.explanation, .explanations[0].supposing]')" \
+	'["replicas","3 replicas each count for themselves"]'
+throttled caller 7 >other.csv
+is "other numbers explain it" \
+	"$(calibrate other.csv --limit 'fixed-window rate=4/s' | jq -r '.explanations[0].supposing')" \
+	"the limit is 'fixed-window rate=7/s'"
+throttled all 10 >all.csv
+is "a counter for all callers is inferred" "$(calibrate all.csv --write-policy found.yaml | jq -c '[.agreement, .inferred.confidence]')" \
+	'[1,"high"]'
+is "and the written policy reads back" "$(calibrate all.csv --policy found.yaml | jq .agreement)" 1
+awk 'BEGIN { print "time,caller,status"; for (i = 0; i < 600; i++) { x = (x * 75 + 74) % 65537; t += x % 1000 / 1000
+	x = (x * 75 + 74) % 65537; printf "%.3f,a,%d\n", 1800000000 + t, x % 10 ? 200 : 429 } }' >noise.csv
+is "refusals at random fit no limit" "$(calibrate noise.csv | jq -r .inferred.confidence)" none
+
+# Four keys at two addresses. Each address may send 3 a second, and nginx refuses with 503: the key is not to be taken.
+awk 'BEGIN { for (i = 0; i < 400; i++) { second = int(i / 10); key = int(i * i / 7) % 4; refused = ++count[second, key % 2] > 3
+	printf "192.0.2.%d - - [15/Jan/2027:08:00:%02d +0000] \"GET / HTTP/1.1\" %d 5 \"-\" \"c\" %.3f 0.000 %s key-%d\n", key % 2, second,
+		refused ? 503 : 200, 1800000000 + i / 10, refused ? "REJECTED" : "PASSED", key } }' >unnamed.log
+is "unnamed fields are taken only as far as the refusals bear them out" \
+	"$(calibrate unnamed.log | jq -c '[.inferred.limit, .agreement, .policy.input.fields.verdict, .policy.input.fields.caller]')" \
+	'["fixed-window rate=3/s",1,"extra3",null]'
+
+# The second request is held for 900 ms, which its logged duration includes: its slot is free again by the third.
+printf '%s\n' time,caller,duration,status 1800000000.000,a,50ms,200 1800000000.100,a,1500ms,200 1800000001.200,a,900ms,200 >held.csv
+echo "limits: ['nginx rate=1/s burst=5', 'nginx-conn max=1']" >held.yaml
+is "a logged hold is not added twice" "$(calibrate held.csv --policy held.yaml | jq .predicted_refused)" 0
+
+needs_shared
+recordings=$SHARED/data/recordings
+
+# recorded NAME ARGUMENT...: calibrates a recording, read as its facts describe it.
+recorded() {
+	local folder=$recordings/$1 flags=()
+	case $1 in
+	nginx-seconds) ;;
+	nginx-*) flags=(--log-format "$(jq -r .log_format "$folder/facts.json")" --field caller=http_x_api_key) ;;
+	haproxy-*) flags=(--field caller=capture0) ;;
+	esac
+	shift
+	calibrate "$folder"/access.* "${flags[@]}" "$@"
+}
+
+# imported NAME GATEWAY FILE: calibrates a recording by its own configuration, and nothing else.
+imported() {
+	ratefit import "$2" "$recordings/$1/$3" >now.yaml 2>notes && [ ! -s notes ] &&
+		calibrate "$recordings/$1/access.log" --policy now.yaml
+}
+
+# agrees NAME GATEWAY FILE LOGGED
+agrees() {
+	is "$1 agrees, from $3" "$(imported "$@" | jq -c '[.logged_refused, .agreement >= 0.993,
+		(.predicted_refused - .logged_refused | fabs) <= 0.02 * .logged_refused, .input.warnings]')" "[$4,true,true,[]]"
+}
+
+agrees nginx-nodelay nginx nginx.conf 852
+agrees nginx-delay nginx nginx.conf 1117
+agrees nginx-two-zones nginx nginx.conf 721
+agrees nginx-conn nginx nginx.conf 674
+agrees haproxy-rate haproxy haproxy.cfg 634
+agrees traefik-rate traefik traefik.yml 665
+agrees traefik-rate traefik dynamic.yml 665
+is "redis-bucket agrees wholly" \
+	"$(recorded redis-bucket --limit 'token-bucket rate=8/s burst=80 cost=logged' | jq -c '[.logged_refused, .agreement]')" "[657,1]"
+is "nginx-seconds: the total, and a warning" \
+	"$(imported nginx-seconds nginx nginx.conf | jq -c '[.logged_refused, .predicted_refused, .explanation, .input.warnings[].code]')" \
+	'[919,921,"coarse-time","coarse-time"]'
+
+inferred() {
+	recorded "$1" | jq -r .inferred.limit
+}
+is "nginx-nodelay is inferred" "$(inferred nginx-nodelay)" "token-bucket rate=5/s burst=21"
+is "and with no flag at all, from the fields that have no name" \
+	"$(calibrate "$recordings/nginx-nodelay/access.log" | jq -c '[.inferred.limit, .policy.input.fields.caller, .input.warnings[].code]')" \
+	'["token-bucket rate=5/s burst=21","extra4","fields-assumed"]'
+is "nginx-seconds is inferred" "$(inferred nginx-seconds)" "token-bucket rate=5/s burst=16"
+is "nginx-conn is inferred" "$(inferred nginx-conn)" "concurrency max=5"
+is "haproxy-rate is inferred" "$(inferred haproxy-rate)" "haproxy rate=80/10s"
+is "traefik-rate is inferred" "$(inferred traefik-rate)" "traefik rate=330/min burst=20"
+is "redis-bucket is inferred" "$(inferred redis-bucket)" "token-bucket rate=8/s burst=80 cost=logged"
+
+finish
