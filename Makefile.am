@@ -57,11 +57,14 @@ AM_TESTS_ENVIRONMENT = export RATEFIT_SOURCE='$(abs_srcdir)' RATEFIT_BUILD='$(ab
 bench: all
 	RATEFIT_BUILD='$(abs_builddir)' $(srcdir)/tests/bench/run
 
+snapshots: all
+	RENEW=1 RATEFIT_BUILD='$(abs_builddir)' $(srcdir)/tests/cli/snapshots.sh
+
 # For the linter and the fuzzers.
 print-compile-flags:
 	@echo -DPACKAGE_VERSION='"$(VERSION)"' $(AM_CPPFLAGS) $(AM_CFLAGS)
 
-.PHONY: bench print-compile-flags
+.PHONY: bench snapshots print-compile-flags
 
 CLEANFILES = embedded_files.c $(nodist_man1_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA) $(pkgdata_DATA)
 EXTRA_DIST = autogen.sh LICENSE README.md $(embedded_files) $(manual_files) $(script_tests) $(other_files)
