@@ -1,7 +1,7 @@
 # The lists of files come from tools/build/list-sources, which autogen.sh runs.
 include $(top_srcdir)/build-aux/sources.am
 
-AM_CPPFLAGS = -D_GNU_SOURCE -DPCRE2_CODE_UNIT_WIDTH=8 -DXXH_INLINE_ALL -I$(srcdir)/lib -I$(srcdir)/tests $(DEPS_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -DPCRE2_CODE_UNIT_WIDTH=8 -DXXH_INLINE_ALL -I$(srcdir)/lib -I$(srcdir)/tools -I$(srcdir)/tests $(DEPS_CFLAGS)
 AM_CFLAGS = -std=c17 -pthread -Wall -Wextra -Wconversion -Wshadow -Wno-missing-field-initializers
 libraries = lib/libratefit.a $(DEPS_LIBS) -lm
 

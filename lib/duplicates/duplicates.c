@@ -1,7 +1,7 @@
 #include "duplicates/duplicates.h"
 
 #include "duplicates/internal.h"
-#include "log/counts.h"
+#include "log/read/counts.h"
 
 static void clear_undecided(void *undecided)
 {

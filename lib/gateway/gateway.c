@@ -1,4 +1,4 @@
-#include "gateway/exporter.h"
+#include "gateway/export/exporter.h"
 
 const struct rf_gateway rf_gateways[] = {
 	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .modelled = true },

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "duplicates/duplicates.h"
-#include "input/health_crowds.h"
+#include "input/health_shared_identity.h"
 #include "input/input.h"
 #include "log/source.h"
 

@@ -1,7 +1,7 @@
 #include "input/health.h"
 
 #include "input/details.h"
-#include "log/roles.h"
+#include "log/format/roles.h"
 
 bool rf_list_next(GString *sentence, size_t index, size_t count)
 {

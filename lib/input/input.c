@@ -1,8 +1,8 @@
-#include "base/secret.h"
 #include "input/details.h"
 #include "input/health.h"
 #include "input/stored.h"
-#include "log/reader.h"
+#include "log/read/reader.h"
+#include "secret/secret.h"
 #include "store/store.h"
 
 struct loading {

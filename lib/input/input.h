@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/calendar.h"
-#include "base/result.h"
-#include "log/settings.h"
+#include "log/format/settings.h"
+#include "result/tree.h"
 #include "trace/trace.h"
 
 struct rf_input_request {

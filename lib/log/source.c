@@ -1,6 +1,6 @@
 #include "log/source.h"
 
-#include "base/secret.h"
+#include "secret/secret.h"
 
 const char *rf_flaw_key(enum rf_flaw flaw)
 {

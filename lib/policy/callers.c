@@ -1,5 +1,5 @@
 /* The policy's `callers` section: a map, or a CSV with the columns caller, tier, org and seats. */
-#include "log/table.h"
+#include "log/layout/csv_file.h"
 #include "policy/keys.h"
 
 #define MOST_SEATS 1000000000

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "limiter/limiter.h"
-#include "policy/roster.h"
-#include "policy/yaml.h"
+#include "policy/caller_list.h"
+#include "yaml/tree.h"
 
 #define RF_MOST_STAGE 64
 

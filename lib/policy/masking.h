@@ -1,8 +1,8 @@
 /* The callers that a policy names, wherever it names them, so that no output gives a secret one away. */
 #pragma once
 
-#include "base/secret.h"
 #include "policy/policy.h"
+#include "secret/secret.h"
 
 /* Replaces each token by its fingerprint; with `every_caller`, each name but networks and exempt addresses. */
 void rf_policy_mask(rf_policy *policy, bool every_caller);

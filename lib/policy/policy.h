@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "log/settings.h"
+#include "log/format/settings.h"
 #include "policy/limit.h"
 #include "policy/route.h"
 #include "policy/targets.h"

@@ -1,6 +1,6 @@
 #include "policy/route.h"
 
-#include "base/secret.h"
+#include "secret/secret.h"
 
 #include <pcre2.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "policy/roster.h"
+#include "policy/caller_list.h"
 
 /* `window: all`. It is a whole number of days, longer than any log, so it needs no special case. */
 #define RF_WHOLE_LOG_US (4000000 * RF_DAY_US)

@@ -8,8 +8,8 @@
 #pragma once
 
 #include "base/calendar.h"
-#include "base/result.h"
-#include "base/secret.h"
+#include "result/tree.h"
+#include "secret/secret.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "render/text.h"
 
-#include "base/result.h"
+#include "result/tree.h"
 
 #define NARROWEST_PROSE 20
 

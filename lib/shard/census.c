@@ -1,6 +1,6 @@
 #include "shard/census.h"
 
-#include "shard/parcel.h"
+#include "shard/message.h"
 #include "store/record.h"
 #include "trace/summary.h"
 

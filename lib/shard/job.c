@@ -1,6 +1,6 @@
 #include "shard/job.h"
 
-#include "shard/parcel.h"
+#include "shard/message.h"
 #include "shard/partial.h"
 
 #include <xxhash.h>

@@ -2,7 +2,7 @@
 
 #include "base/sets.h"
 #include "base/sort.h"
-#include "shard/parcel.h"
+#include "shard/message.h"
 #include "shard/partial.h"
 #include "shard/samples.h"
 

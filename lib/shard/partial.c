@@ -1,6 +1,6 @@
 #include "shard/partial.h"
 
-#include "shard/parcel.h"
+#include "shard/message.h"
 
 static bool is_zeros(const char *bytes, size_t count)
 {

@@ -1,9 +1,9 @@
 #include "shard/split.h"
 
-#include "log/reader.h"
-#include "shard/parcel.h"
+#include "log/read/reader.h"
+#include "shard/message.h"
 #include "shard/samples.h"
-#include "store/codec.h"
+#include "store/codec/codec.h"
 #include "trace/summary.h"
 
 #define LEAST_GATHERED_ROWS 64

@@ -3,7 +3,7 @@
 
 #include "shard/census.h"
 
-/* A block's origin, and its bytes from store/codec.h. */
+/* A block's origin, and its bytes from store/codec/codec.h. */
 #define RF_SHARD_BLOCK_TYPE "(xtttbay)"
 /* The piece's number, its census, and its samples (shard/samples.h). */
 #define RF_PIECE_CENSUS_TYPE "(u(" RF_CENSUS_TYPE "a(xx)))"

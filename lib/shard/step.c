@@ -1,10 +1,10 @@
 #include "shard/step.h"
 
-#include "log/reader.h"
-#include "replay/replay.h"
+#include "log/read/reader.h"
+#include "replay/engine/replay.h"
 #include "shard/merge.h"
-#include "shard/parcel.h"
-#include "store/codec.h"
+#include "shard/message.h"
+#include "store/codec/codec.h"
 #include "store/store.h"
 
 void rf_step_clear(rf_step *step)

@@ -1,7 +1,7 @@
 /* The last step of an ingest: finds the requests that the store now holds twice, and drops the copies. */
 #pragma once
 
-#include "store/depositor.h"
+#include "store/block_writer.h"
 #include "store/scan.h"
 
 /* RF_WITH(CALLER), unless these records' settings differ, which may give one line another caller. */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "log/reader.h"
+#include "log/read/reader.h"
 #include "store/record.h"
 #include "store/store.h"
 

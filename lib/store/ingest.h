@@ -2,7 +2,7 @@
 #pragma once
 
 #include "duplicates/duplicates.h"
-#include "log/reader.h"
+#include "log/read/reader.h"
 #include "store/inventory.h"
 
 struct rf_ingest_request {

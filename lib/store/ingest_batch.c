@@ -1,5 +1,5 @@
 /* One transaction of an ingest: reads some files, enters what is new in them, and drops what that repeats. */
-#include "log/counts.h"
+#include "log/read/counts.h"
 #include "store/copies.h"
 #include "store/database.h"
 #include "store/earlier_copy.h"

@@ -1,7 +1,7 @@
 /* A store's table of contents: its sources and the index of its blocks. */
 #pragma once
 
-#include "store/codec.h"
+#include "store/codec/codec.h"
 #include "store/record.h"
 #include "store/store.h"
 

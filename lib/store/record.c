@@ -1,6 +1,6 @@
 #include "store/record.h"
 
-#include "base/secret.h"
+#include "secret/secret.h"
 
 #include <cJSON.h>
 

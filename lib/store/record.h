@@ -1,7 +1,7 @@
 /* What a store knows of one source, and its form there: a JSON object. */
 #pragma once
 
-#include "log/settings.h"
+#include "log/format/settings.h"
 #include "log/source.h"
 
 typedef struct rf_record {

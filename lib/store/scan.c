@@ -1,8 +1,8 @@
 #include "store/scan.h"
 
-#include "log/masker.h"
-#include "log/path.h"
-#include "log/roles.h"
+#include "log/format/masker.h"
+#include "log/format/roles.h"
+#include "log/text/path.h"
 #include "store/database.h"
 
 #define CUSTOM_FIELDS (RF_ALL_FIELDS & ~(RF_WITH(CUSTOM) - 1))

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "base/secret.h"
+#include "secret/secret.h"
 #include "store/inventory.h"
 
 #include <pthread.h>

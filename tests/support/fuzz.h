@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "base/result.h"
 #include "base/str.h"
 #include "input/input.h"
 #include "policy/policy.h"
+#include "result/tree.h"
 
 /* Returns whether the bytes were accepted. */
 typedef bool fuzz_target(struct rf_str bytes);

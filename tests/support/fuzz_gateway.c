@@ -1,8 +1,8 @@
 /* Gateways' configurations. One that is accepted must give a policy that reads back, is explained, and is exported or
  * refused. */
-#include "gateway/explain.h"
-#include "gateway/export.h"
-#include "gateway/import.h"
+#include "gateway/export/export.h"
+#include "gateway/import/import.h"
+#include "present/explain/explain.h"
 #include "support/fuzz.h"
 
 static void export_to(const struct rf_gateway *gateway, const rf_policy *policy)

@@ -1,9 +1,9 @@
 /* Logs, and the times and numbers in logs and in options. */
 #include "audit/audit.h"
 #include "input/details.h"
-#include "log/address.h"
 #include "log/source.h"
-#include "log/stamp.h"
+#include "log/text/address.h"
+#include "log/text/stamp.h"
 #include "support/fuzz.h"
 
 static bool take_settings(struct rf_str *bytes, rf_log_settings *settings, GError **error)

@@ -1,6 +1,6 @@
 /* Policies and SPECs. One that is accepted must read back as it is written, and replay a log of extremes. */
-#include "replay/describe.h"
-#include "replay/replay.h"
+#include "present/replay/outcome.h"
+#include "replay/engine/replay.h"
 #include "support/fuzz.h"
 
 static const char extremes[] =

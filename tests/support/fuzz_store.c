@@ -1,5 +1,5 @@
 /* What a store holds: blocks of requests, and the records of sources. */
-#include "store/layout.h"
+#include "store/codec/layout.h"
 #include "store/record.h"
 #include "support/fuzz.h"
 

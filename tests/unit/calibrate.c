@@ -1,7 +1,7 @@
 /* Inference finds again the limit that throttled seeded traffic. */
 #include "base/heap.h"
 #include "base/random.h"
-#include "tune/calibrate_parts.h"
+#include "tune/calibrate/internal.h"
 
 #define KEYS 3
 #define REQUESTS_EACH 400

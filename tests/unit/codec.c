@@ -1,4 +1,4 @@
-#include "store/layout.h"
+#include "store/codec/layout.h"
 
 #include <xxhash.h>
 

@@ -1,5 +1,5 @@
 /* The feed equals a plain model, for one caller or many, across blocks and on disk. */
-#include "replay/demand.h"
+#include "replay/setup/demand.h"
 
 #define CALLERS 3
 #define REQUESTS 40000

@@ -1,5 +1,5 @@
 /* The JSON field picker agrees with cJSON, but for keeping the text of numbers. */
-#include "log/layout.h"
+#include "log/layout/layout.h"
 
 #include <cJSON.h>
 

@@ -1,9 +1,9 @@
 /* Each quick way of reading a log equals its plain twin; stamps equal GLib's; and what stores keep never changes. */
-#include "log/path.h"
-#include "log/reader.h"
-#include "log/signature.h"
-#include "log/stamp.h"
-#include "log/template.h"
+#include "log/format/signature.h"
+#include "log/layout/template_syntax.h"
+#include "log/read/reader.h"
+#include "log/text/path.h"
+#include "log/text/stamp.h"
 
 #include <unistd.h>
 

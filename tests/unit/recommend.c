@@ -1,5 +1,5 @@
 /* Recommendations against a brute-force reading of the rules, which tries every round pair on every caller. */
-#include "tune/recommend.h"
+#include "tune/recommend/recommend.h"
 #include "support/invented.h"
 
 #define MOST_PAIRS 600

@@ -1,5 +1,5 @@
 /* The engine, with several limits and retrying clients, equals a naive simulation. */
-#include "replay/run.h"
+#include "replay/engine/run.h"
 
 #define CALLERS 6
 #define ORGS 2

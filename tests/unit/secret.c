@@ -1,5 +1,5 @@
 /* The rule on secrets: which names are secrets, and what stands for them. Every key here is invented. */
-#include "base/secret.h"
+#include "secret/secret.h"
 
 #define BASE62 G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
 

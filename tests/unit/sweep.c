@@ -1,6 +1,6 @@
 /* A sweep skips and vectorises; the engine does neither. They must agree at every point, for every kind of limit. */
-#include "replay/sweep.h"
-#include "replay/replay.h"
+#include "replay/grid/sweep.h"
+#include "replay/engine/replay.h"
 #include "support/invented.h"
 
 static const struct rf_rate rates[] = { { 90, RF_MINUTE_US }, { 2, RF_MINUTE_US },   { 20, RF_MINUTE_US },

@@ -1,9 +1,9 @@
 /* One run of a command, from its arguments to its exit code. Commands see only command.h. */
 #pragma once
 
-#include "command.h"
-#include "output.h"
-#include "progress.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/progress.h"
 #include "shard/step.h"
 
 struct rf_call {

@@ -1,6 +1,6 @@
 /* From the shared flags to an open input. */
 #include "base/parallel.h"
-#include "call.h"
+#include "cli/call.h"
 
 #define MOST_THREADS 1024
 

@@ -1,6 +1,6 @@
 /* From the command line to a call, and the values of its options. */
-#include "call.h"
-#include "commands.h"
+#include "cli/call.h"
+#include "cli/commands.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* Running a call, and all that it writes. */
-#include "call.h"
-#include "commands.h"
+#include "cli/call.h"
+#include "cli/commands.h"
+#include "cli/screen.h"
 #include "render/terminal.h"
 #include "render/text.h"
 #include "render/value.h"
-#include "screen.h"
 
 #include <unistd.h>
 

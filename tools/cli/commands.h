@@ -1,7 +1,7 @@
 /* The list of commands, and the options that each takes. */
 #pragma once
 
-#include "command.h"
+#include "cli/command.h"
 
 #define RF_TAGLINE "which rate limits to set, and whom they will hurt"
 #define RF_ABOUT_INPUT                                                                                           \

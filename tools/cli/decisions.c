@@ -1,4 +1,4 @@
-#include "decisions.h"
+#include "cli/decisions.h"
 
 #include "render/render.h"
 

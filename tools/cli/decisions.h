@@ -1,7 +1,7 @@
 /* The file of `simulate --decisions`: a line of CSV for each attempt. */
 #pragma once
 
-#include "replay/replay.h"
+#include "replay/engine/replay.h"
 
 #include <stdio.h>
 

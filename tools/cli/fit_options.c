@@ -1,4 +1,4 @@
-#include "fit_options.h"
+#include "cli/fit_options.h"
 
 const struct rf_option rf_fit_options[] = {
 	{ "tiers", "N", "the most tiers to propose where none are given (default: 3)" },

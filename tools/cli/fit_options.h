@@ -1,8 +1,8 @@
 /* The flags that say how limits are fitted, which the commands that recommend share. */
 #pragma once
 
-#include "command.h"
-#include "tune/recommend.h"
+#include "cli/command.h"
+#include "tune/recommend/recommend.h"
 
 extern const struct rf_option rf_fit_options[];
 

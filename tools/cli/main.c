@@ -1,6 +1,6 @@
-#include "call.h"
-#include "commands.h"
-#include "screen.h"
+#include "cli/call.h"
+#include "cli/commands.h"
+#include "cli/screen.h"
 
 #include <fcntl.h>
 #include <signal.h>

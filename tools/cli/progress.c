@@ -1,8 +1,8 @@
-#include "progress.h"
+#include "cli/progress.h"
 
 #include "base/units.h"
+#include "cli/screen.h"
 #include "render/text.h"
-#include "screen.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
-#include "replay_options.h"
+#include "cli/replay_options.h"
 
 #include "policy/masking.h"
 
-#include "call.h"
+#include "cli/call.h"
 
 const struct rf_option rf_target_options[] = {
 	{ "target", "KEY=VALUE", "override one of the policy's targets, such as rejection=2% or window=hour", true },

@@ -1,8 +1,8 @@
 /* The flags that the commands which replay a policy share. */
 #pragma once
 
-#include "command.h"
-#include "replay/replay.h"
+#include "cli/command.h"
+#include "replay/engine/replay.h"
 
 extern const struct rf_option rf_target_options[]; /* --target */
 extern const struct rf_option rf_demand_options[]; /* --growth, --logged-refusals, --seed */

@@ -1,4 +1,4 @@
-#include "screen.h"
+#include "cli/screen.h"
 
 #include <glib.h>
 #include <sys/ioctl.h>

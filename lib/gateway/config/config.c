@@ -1,0 +1,275 @@
+#include "gateway/config/config.h"
+
+#include "base/file.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/sort.h"
+
+#define MOST_NAME_BYTES 24 /* nginx's table of variables takes no long names */
+
+struct kept {
+	void *data;
+	GDestroyNotify free_data;
+};
+
+struct rf_config {
+	GArray *kept;
+	GStringChunk *strings;
+	GHashTable *provided, *said, *noted_places;
+	GPtrArray *notes, *files;
+	size_t read_bytes;
+};
+
+static void release(void *element)
+{
+	struct kept *kept = element;
+
+	kept->free_data(kept->data);
+}
+
+rf_config *rf_config_new(void)
+{
+	rf_config *config = g_new0(rf_config, 1);
+
+	config->kept = g_array_new(false, false, sizeof(struct kept));
+	g_array_set_clear_func(config->kept, release);
+	config->strings = g_string_chunk_new(4096);
+	config->provided = rf_config_table(config);
+	config->said = rf_config_table(config);
+	config->noted_places = rf_config_table(config);
+	config->notes = rf_config_list(config);
+	config->files = rf_config_list(config);
+	return config;
+}
+
+void rf_config_free(rf_config *config)
+{
+	if (!config)
+		return;
+	g_array_unref(config->kept);
+	g_string_chunk_free(config->strings);
+	g_free(config);
+}
+
+const char *rf_config_printf(rf_config *config, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	return g_string_chunk_insert_const(config->strings, text);
+}
+
+bool rf_is_unprintable_at(const char *text, const char *at)
+{
+	bool continues = ((guchar)*at & 0xc0) == 0x80;
+	const char *start = continues ? g_utf8_find_prev_char(text, at) : at;
+	gunichar character = start ? g_utf8_get_char_validated(start, -1) : (gunichar)-1;
+
+	return character != ' ' &&
+	       (!g_unichar_validate(character) || !g_unichar_isgraph(character) || g_unichar_isspace(character));
+}
+
+bool rf_is_printable(const char *text)
+{
+	const char *at = text;
+
+	while (*at && !rf_is_unprintable_at(text, at))
+		at++;
+	return !*at;
+}
+
+const char *rf_config_escape(rf_config *config, const char *text, const char *special)
+{
+	g_autoptr(GString) escaped = g_string_new(NULL);
+
+	for (const char *at = text; *at; at++) {
+		if (rf_is_unprintable_at(text, at))
+			g_string_append_printf(escaped, "\\x%02x", (guchar)*at);
+		else
+			g_string_append_printf(escaped, "%s%c", strchr(special, *at) ? "\\" : "", *at);
+	}
+	return rf_config_printf(config, "%s", escaped->str);
+}
+
+void *rf_config_keep(rf_config *config, void *data, GDestroyNotify free_data)
+{
+	struct kept kept = { data, free_data };
+
+	g_array_append_val(config->kept, kept);
+	return data;
+}
+
+GPtrArray *rf_config_list(rf_config *config)
+{
+	return rf_config_keep(config, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+}
+
+GHashTable *rf_config_table(rf_config *config)
+{
+	return rf_config_keep(config, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
+}
+
+const char *rf_config_name(rf_config *config, GHashTable *taken, const char *wish, const char *otherwise)
+{
+	g_autoptr(GString) slug = g_string_new(NULL);
+
+	for (const char *at = wish; at && *at && slug->len < MOST_NAME_BYTES; at++)
+		if (g_ascii_isalnum(*at))
+			g_string_append_printf(slug, "%s%c", slug->len && !g_ascii_isalnum(at[-1]) ? "_" : "",
+					       g_ascii_tolower(*at));
+	const char *stem = slug->len ? slug->str : otherwise, *name = rf_config_printf(config, "%s", stem);
+	for (int number = 2; !g_hash_table_add(taken, (void *)name); number++)
+		name = rf_config_printf(config, "%s_%d", stem, number);
+	return name;
+}
+
+bool rf_list_has(const GPtrArray *list, const char *text)
+{
+	return g_ptr_array_find_with_equal_func((GPtrArray *)list, text, g_str_equal, NULL);
+}
+
+void rf_config_provide(rf_config *config, const char *path, const char *text)
+{
+	g_hash_table_insert(config->provided, g_string_chunk_insert(config->strings, path),
+			    g_string_chunk_insert(config->strings, text));
+}
+
+bool rf_config_is_bundle(const rf_config *config)
+{
+	return g_hash_table_size(config->provided) > 0;
+}
+
+GPtrArray *rf_config_provided(rf_config *config, const char *pattern)
+{
+	GPtrArray *paths = rf_config_list(config);
+	GHashTableIter files;
+	void *path;
+
+	g_hash_table_iter_init(&files, config->provided);
+	while (g_hash_table_iter_next(&files, &path, NULL))
+		if (fnmatch(pattern, path, FNM_PATHNAME) == 0)
+			g_ptr_array_add(paths, path);
+	g_ptr_array_sort(paths, rf_compare_strings);
+	return paths;
+}
+
+const char *rf_config_resolve(rf_config *config, const char *folder, const char *name, const char *home)
+{
+	const char *tail = home && !rf_config_is_bundle(config) ? strstr(name, home) : NULL;
+
+	if (!g_path_is_absolute(name))
+		return g_str_equal(folder, ".") ? name : rf_config_printf(config, "%s/%s", folder, name);
+	if (!tail)
+		return name;
+	const char *copy =
+		rf_config_resolve(config, folder, tail + strlen(home) + strspn(tail + strlen(home), "/"), NULL);
+	g_autofree char *witness = strpbrk(copy, "*?[") ? g_path_get_dirname(copy) : g_strdup(copy);
+	return g_file_test(witness, G_FILE_TEST_EXISTS) ? copy : name;
+}
+
+GPtrArray *rf_config_folder(rf_config *config, const char *path, const char *regex)
+{
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	GPtrArray *paths = rf_config_list(config);
+
+	if (!folder)
+		g_ptr_array_add(paths, (void *)path);
+	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+		g_autofree char *file = g_build_filename(path, name, NULL);
+		if (*name != '.' && g_regex_match_simple(regex, name, G_REGEX_RAW, 0) &&
+		    g_file_test(file, G_FILE_TEST_IS_REGULAR))
+			g_ptr_array_add(paths, (void *)rf_config_printf(config, "%s", file));
+	}
+	g_ptr_array_sort(paths, rf_compare_strings);
+	return paths;
+}
+
+static bool count_file(rf_config *config, const char *path, GError **error)
+{
+	g_ptr_array_add(config->files, (void *)rf_config_printf(config, "%s", path));
+	if (config->read_bytes <= RF_CONFIG_MAX_BYTES && config->files->len <= RF_CONFIG_MAX_FILES)
+		return true;
+	return rf_fail_at(error, path, 0, "the configuration is over %d MiB or %d files (import the part that limits)",
+			  RF_CONFIG_MAX_BYTES >> 20, RF_CONFIG_MAX_FILES);
+}
+
+bool rf_config_is_empty(const rf_config *config)
+{
+	return config->read_bytes == 0;
+}
+
+const GPtrArray *rf_config_files(const rf_config *config)
+{
+	return config->files;
+}
+
+const char *rf_config_read(rf_config *config, const char *path, GError **error)
+{
+	const char *provided = g_hash_table_lookup(config->provided, path);
+	g_autoptr(GString) text = provided ? g_string_new(provided) : rf_read_file(path, RF_CONFIG_MAX_BYTES, error);
+
+	if (!text)
+		return NULL;
+	config->read_bytes += text->len;
+	if (!count_file(config, path, error))
+		return NULL;
+	if (strlen(text->str) != text->len) {
+		rf_fail_at(error, path, 0, "it holds NUL bytes, so it is binary or UTF-16 (save it as UTF-8 text)");
+		return NULL;
+	}
+	if (!strchr(text->str, '\n'))
+		g_strdelimit(text->str, "\r", '\n');
+	const char *kept = rf_config_keep(config, g_string_free(g_steal_pointer(&text), false), g_free);
+	return g_str_has_prefix(kept, "\xef\xbb\xbf") ? kept + 3 : kept;
+}
+
+const char *rf_config_include(rf_config *config, const char *path, struct rf_place from, GError **error)
+{
+	bool on_disk = !rf_config_is_bundle(config) && g_file_test(path, G_FILE_TEST_EXISTS);
+
+	if (on_disk ? g_file_test(path, G_FILE_TEST_IS_REGULAR) : g_hash_table_contains(config->provided, path))
+		return rf_config_read(config, path, error);
+	if (on_disk) {
+		rf_fail_in(error, from, "%s is not a plain file, so it cannot be included", path);
+		return NULL;
+	}
+	rf_config_note(config, from, "%s is missing, so what it holds is not in the policy", path);
+	return "";
+}
+
+void rf_config_note(rf_config *config, struct rf_place place, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *cause = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	const char *where = place.line ? rf_config_printf(config, "%s:%" G_GINT64_FORMAT, place.file, place.line)
+				       : rf_config_printf(config, "%s", place.file);
+	const char *note = rf_config_printf(config, "%s: %s", where, cause);
+
+	g_hash_table_add(config->noted_places, (void *)where);
+	if (g_hash_table_add(config->said, (void *)note))
+		g_ptr_array_add(config->notes, (void *)note);
+}
+
+bool rf_config_noted(const rf_config *config, struct rf_place place)
+{
+	g_autofree char *where = g_strdup_printf("%s:%" G_GINT64_FORMAT, place.file, place.line);
+
+	return g_hash_table_contains(config->noted_places, where);
+}
+
+const GPtrArray *rf_config_notes(const rf_config *config)
+{
+	return config->notes;
+}
+
+bool rf_config_number(const char *text, int64_t least, int64_t most, int64_t *number)
+{
+	return text && g_ascii_isdigit(*text) && g_ascii_string_to_signed(text, 10, least, most, number, NULL);
+}

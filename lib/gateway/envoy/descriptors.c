@@ -1,0 +1,310 @@
+#include "gateway/envoy/descriptors.h"
+
+#include <inttypes.h>
+
+#define ANY_QUERY "(\\?.*)?"
+
+/* The branches under one key. */
+struct fork {
+	const char *key;
+	GHashTable *by_value, *by_likeness;
+	struct rf_choices *choices; /* from a value to its branch's likeness */
+	rf_descriptor_tree *wildcard;
+};
+
+struct rf_descriptor_tree {
+	rf_config *config;
+	struct rf_place place;
+	GPtrArray *forks;
+	const struct rf_use *use;
+};
+
+static const char *header_source(rf_config *config, const char *name)
+{
+	if (RF_ONE_OF(name, ":path", ":method"))
+		return name + 1;
+	return RF_ONE_OF(name, ":authority", "host") ? RF_HOST : rf_header_source(config, name);
+}
+
+/* Envoy's regexes must match the whole text. A probe's path has no query. */
+static const char *whole_regex(rf_config *config, const char *regex)
+{
+	g_autoptr(GString) bare = g_string_new(regex + (*regex == '^'));
+
+	g_string_replace(bare, ANY_QUERY, "", 0);
+	if (rf_regex_branches(regex))
+		return rf_config_printf(config, "^(?:%s)$", bare->str);
+	return rf_config_printf(config, "^%s%s", bare->str, g_str_has_suffix(bare->str, "$") ? "" : "$");
+}
+
+/* The regex that a header matcher, a string matcher or a route's match stands for; NULL if it has none. */
+static const char *regex_of(rf_config *config, const rf_yaml *matcher, bool caseless)
+{
+	static const struct {
+		const char *key, *before, *after;
+	} forms[] = { { "exact", "^", "$" },	   { "exact_match", "^", "$" },
+		      { "path", "^", "$" },	   { "prefix", "^", "" },
+		      { "prefix_match", "^", "" }, { "path_separated_prefix", "^", "(?:/|$)" },
+		      { "suffix", "", "$" },	   { "suffix_match", "", "$" },
+		      { "contains", "", "" },	   { "contains_match", "", "" } };
+	const char *regex = rf_import_text(rf_import_get(matcher, "safe_regex"), "regex",
+					   rf_import_text(rf_import_get(matcher, "safe_regex_match"), "regex", NULL));
+
+	for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
+		const char *text = rf_import_text(matcher, forms[i].key, NULL);
+		if (text)
+			return rf_config_printf(config, "%s%s%s%s", caseless ? "(?i)" : "", forms[i].before,
+						rf_regex_quote(config, text), forms[i].after);
+	}
+	return regex ? whole_regex(config, regex) : NULL;
+}
+
+static bool header_matches(rf_config *config, const rf_yaml *matcher, rf_probe *probe)
+{
+	const rf_yaml *string = rf_import_get(matcher, "string_match");
+	const char *value = rf_probe_field(probe, header_source(config, rf_import_text(matcher, "name", "")));
+	const char *regex = regex_of(config, string ? string : matcher, rf_import_flag(string, "ignore_case", false));
+	bool inverted = rf_import_flag(matcher, "invert_match", false);
+
+	if (!regex && (string || rf_import_get(matcher, "range_match")))
+		return rf_probe_cannot_tell(probe, rf_yaml_place(matcher), "this kind of header match");
+	if (!regex)
+		return ((*value != '\0') == rf_import_flag(matcher, "present_match", true)) != inverted;
+	if (!*value && !rf_import_flag(matcher, "treat_missing_header_as_empty", false))
+		return false;
+	return rf_probe_matches(probe, rf_yaml_place(matcher), value, regex) != inverted;
+}
+
+static bool headers_match(rf_config *config, const rf_yaml *owner, rf_probe *probe)
+{
+	const rf_yaml *matchers = rf_import_get(owner, "headers");
+
+	for (size_t i = 0; i < rf_yaml_length(matchers); i++)
+		if (!header_matches(config, rf_yaml_at(matchers, i), probe))
+			return false;
+	return true;
+}
+
+bool rf_envoy_route_matches(rf_config *config, const rf_yaml *match, rf_probe *probe)
+{
+	const char *regex = regex_of(config, match, !rf_import_flag(match, "case_sensitive", true));
+
+	if (!match)
+		return false;
+	if (!regex || rf_import_get(match, "query_parameters") || rf_import_get(match, "runtime_fraction") ||
+	    rf_import_get(match, "grpc"))
+		return rf_probe_cannot_tell(probe, rf_yaml_place(match), "this route's match");
+	return headers_match(config, match, probe) && rf_probe_path(probe, rf_yaml_place(match), RF_PATH_REGEX, regex);
+}
+
+/* Its value is "" if the action finds nothing. */
+static struct rf_descriptor_entry act(rf_config *config, const rf_yaml *action, rf_probe *probe)
+{
+	const char *kind = action->key ? action->key : "", *key = rf_import_text(action, "descriptor_key", kind);
+	const char *fixed = rf_import_text(action, "descriptor_value", "");
+
+	if (g_str_equal(kind, "request_headers"))
+		return (struct rf_descriptor_entry){
+			key, rf_probe_field(probe, header_source(config, rf_import_text(action, "header_name", "")))
+		};
+	if (g_str_equal(kind, "remote_address"))
+		return (struct rf_descriptor_entry){ key, rf_probe_field(probe, RF_ADDRESS) };
+	if (g_str_equal(kind, "generic_key"))
+		return (struct rf_descriptor_entry){ key, fixed };
+	if (g_str_equal(kind, "header_value_match"))
+		return (struct rf_descriptor_entry){ rf_import_text(action, "descriptor_key", "header_match"),
+						     headers_match(config, action, probe) ==
+								     rf_import_flag(action, "expect_match", true)
+							     ? fixed
+							     : "" };
+	if (g_str_equal(kind, "metadata"))
+		return (struct rf_descriptor_entry){ key, rf_probe_field(probe, key) };
+	rf_config_note(config, rf_yaml_place(action), "the action %s is not modelled, so what it limits is left out",
+		       kind);
+	return (struct rf_descriptor_entry){ key, "" };
+}
+
+GArray *rf_envoy_descriptor(rf_config *config, const rf_yaml *rate_limit, rf_probe *probe)
+{
+	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct rf_descriptor_entry));
+	const rf_yaml *actions = rf_import_get(rate_limit, "actions");
+
+	if (rf_import_get(rate_limit, "hits_addend") || rf_import_get(rate_limit, "limit"))
+		rf_config_note(config, rf_yaml_place(rate_limit),
+			       "hits_addend and limit overrides are not modelled: each request costs 1");
+	for (size_t i = 0; i < rf_yaml_length(actions); i++) {
+		const rf_yaml *item = rf_yaml_at(actions, i),
+			      *action = rf_yaml_length(item) ? rf_yaml_at(item, 0) : item;
+		struct rf_descriptor_entry entry = act(config, action, probe);
+
+		if (*entry.value)
+			g_array_append_val(entries, entry);
+		else if (!rf_import_flag(action, "skip_if_absent", false))
+			return NULL;
+	}
+	return entries->len ? g_steal_pointer(&entries) : NULL;
+}
+
+rf_descriptor_tree *rf_descriptor_tree_new(rf_config *config, struct rf_place place)
+{
+	rf_descriptor_tree *tree = rf_config_new0(config, rf_descriptor_tree);
+
+	*tree = (rf_descriptor_tree){ config, place, rf_config_list(config) };
+	return tree;
+}
+
+static struct fork *find_fork(const rf_descriptor_tree *tree, const char *key)
+{
+	for (size_t i = 0; i < tree->forks->len; i++)
+		if (g_str_equal(((struct fork *)tree->forks->pdata[i])->key, key))
+			return tree->forks->pdata[i];
+	return NULL;
+}
+
+rf_descriptor_tree *rf_descriptor_tree_branch(rf_descriptor_tree *tree, const char *key, const char *value)
+{
+	rf_config *config = tree->config;
+	struct fork *fork = find_fork(tree, key);
+
+	if (!fork) {
+		fork = rf_config_new0(config, struct fork);
+		*fork = (struct fork){ key, rf_config_table(config), rf_config_table(config),
+				       rf_choices_new(config, tree->place) };
+		g_ptr_array_add(tree->forks, fork);
+	}
+	if (!value)
+		return fork->wildcard = fork->wildcard ? fork->wildcard : rf_descriptor_tree_new(config, tree->place);
+	if (!g_hash_table_contains(fork->by_value, value)) {
+		g_hash_table_insert(fork->by_value, (void *)value, rf_descriptor_tree_new(config, tree->place));
+		rf_choices_add(fork->choices, value, "");
+	}
+	return g_hash_table_lookup(fork->by_value, value);
+}
+
+void rf_descriptor_tree_set(rf_descriptor_tree *tree, const struct rf_use *use)
+{
+	tree->use = rf_config_keep(tree->config, g_memdup2(use, sizeof(*use)), g_free);
+}
+
+/* A text that is equal for trees that limit alike. */
+static const char *likeness(rf_descriptor_tree *tree)
+{
+	const struct rf_rule *rule = tree->use ? &tree->use->rule : &(struct rf_rule){ .burst = -1 };
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	g_string_printf(text, "%" PRId64 " %" PRId64 " %" PRId64 " %d", rule->rate.count, rule->rate.period_us,
+			rule->burst, tree->use && tree->use->dry_run);
+	for (size_t i = 0; i < tree->forks->len; i++) {
+		struct fork *fork = tree->forks->pdata[i];
+		g_string_append_printf(text, "(%s:%s", fork->key, fork->wildcard ? likeness(fork->wildcard) : "");
+		for (size_t k = 0; k < fork->choices->keys->len; k++) {
+			char *value = fork->choices->keys->pdata[k];
+			const char *alike = likeness(g_hash_table_lookup(fork->by_value, value));
+
+			g_hash_table_insert(fork->choices->outcomes, value, (void *)alike);
+			if (!g_hash_table_contains(fork->by_likeness, alike))
+				g_hash_table_insert(fork->by_likeness, (void *)alike,
+						    g_hash_table_lookup(fork->by_value, value));
+			g_string_append_printf(text, ",%s=%s", value, alike);
+		}
+	}
+	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
+	return rf_config_printf(tree->config, "#%s", digest);
+}
+
+static void expect_limits(const rf_descriptor_tree *tree, struct rf_import *import)
+{
+	if (tree->use && tree->use->rule.algorithm)
+		rf_import_expect(import, tree->use->place);
+	for (size_t i = 0; i < tree->forks->len; i++) {
+		const struct fork *fork = tree->forks->pdata[i];
+		for (size_t k = 0; k < fork->choices->keys->len; k++) {
+			const char *value = fork->choices->keys->pdata[k];
+			const rf_descriptor_tree *branch = g_hash_table_lookup(fork->by_value, value);
+			if (branch ==
+			    g_hash_table_lookup(fork->by_likeness, g_hash_table_lookup(fork->choices->outcomes, value)))
+				expect_limits(branch, import);
+		}
+		if (fork->wildcard)
+			expect_limits(fork->wildcard, import);
+	}
+}
+
+void rf_descriptor_tree_seal(rf_descriptor_tree *tree, struct rf_import *import)
+{
+	likeness(tree);
+	expect_limits(tree, import);
+}
+
+static const struct rf_use *find_use(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries,
+				     size_t depth, bool goes_back)
+{
+	if (depth == entries->len)
+		return tree->use;
+	struct rf_descriptor_entry entry = g_array_index(entries, struct rf_descriptor_entry, depth);
+	const struct fork *fork = find_fork(tree, entry.key);
+	const char *alike =
+		fork && fork->choices->keys->len ? rf_probe_choose(probe, entry.value, fork->choices) : NULL;
+	const struct rf_use *use =
+		alike ? find_use(g_hash_table_lookup(fork->by_likeness, alike), probe, entries, depth + 1, goes_back)
+		      : NULL;
+
+	if (use || !fork || !fork->wildcard || (alike && !goes_back))
+		return use;
+	return find_use(fork->wildcard, probe, entries, depth + 1, goes_back);
+}
+
+bool rf_descriptor_tree_find(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries, bool goes_back,
+			     struct rf_use *use)
+{
+	const struct rf_use *found = find_use(tree, probe, entries, 0, goes_back);
+	g_autoptr(GString) key = g_string_new(NULL);
+
+	if (!found)
+		return false;
+	for (size_t i = 0; i < entries->len; i++) {
+		struct rf_descriptor_entry entry = g_array_index(entries, struct rf_descriptor_entry, i);
+		g_string_append_printf(key, "%s=%s;", entry.key, entry.value);
+	}
+	*use = *found;
+	use->key = rf_config_printf(tree->config, "%s", key->str);
+	return true;
+}
+
+static const char *guess_value(rf_config *config, const struct fork *fork, rf_probe *probe)
+{
+	g_autofree char *key = g_ascii_strdown(fork->key, -1);
+
+	if (RF_ONE_OF(key, "generic_key", "header_match") && fork->choices->keys->len)
+		return fork->choices->keys->pdata[0];
+	if (RF_ONE_OF(key, RF_PATH, RF_METHOD))
+		return rf_probe_field(probe, key);
+	return rf_probe_field(probe, g_str_equal(key, "remote_address") ? RF_ADDRESS : rf_header_source(config, key));
+}
+
+static void guess_below(const rf_descriptor_tree *tree, rf_probe *probe, GArray *entries, GPtrArray *descriptors)
+{
+	if (tree->use)
+		g_ptr_array_add(descriptors, g_array_copy(entries));
+	for (size_t i = 0; i < tree->forks->len; i++) {
+		const struct fork *fork = tree->forks->pdata[i];
+		struct rf_descriptor_entry entry = { fork->key, guess_value(tree->config, fork, probe) };
+		const char *alike =
+			fork->choices->keys->len ? rf_probe_choose(probe, entry.value, fork->choices) : NULL;
+		const rf_descriptor_tree *branch =
+			alike ? g_hash_table_lookup(fork->by_likeness, alike) : fork->wildcard;
+
+		if (!branch || !*entry.value)
+			continue;
+		g_array_append_val(entries, entry);
+		guess_below(branch, probe, entries, descriptors);
+		g_array_set_size(entries, entries->len - 1);
+	}
+}
+
+void rf_descriptor_tree_guess(const rf_descriptor_tree *tree, rf_probe *probe, GPtrArray *descriptors)
+{
+	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct rf_descriptor_entry));
+
+	guess_below(tree, probe, entries, descriptors);
+}

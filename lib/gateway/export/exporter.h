@@ -1,0 +1,138 @@
+/*
+ * What an exporter works on. The policy is first flattened into plans, and cut down to what the gateway `can`; the
+ * exporter then turns each limit's rule into one of its own, and writes them.
+ */
+#pragma once
+
+#include "gateway/export/export.h"
+#include "gateway/import/probe.h"
+
+#define RF_BEARER "Bearer "
+
+/* Callers that meet the same limits: a tier, or those of it that have an override, an exemption or more seats. */
+struct rf_plan {
+	const char *id; /* safe in any syntax */
+	const char *tier; /* as the policy names it */
+	GPtrArray *callers, *limits; /* names, and struct rf_exported */
+};
+
+/* One set of counters in the gateway. */
+struct rf_exported {
+	const char *id;
+	const rf_limit *written; /* in the policy */
+	struct rf_rule wanted; /* its rule, for these callers' seats and in requests */
+	rf_limit *limit; /* as the gateway will run it; its rosters hold networks only */
+	GPtrArray *plans;
+};
+
+struct rf_export {
+	const struct rf_export_request *request;
+	const struct rf_gateway *gateway;
+	rf_config *config;
+	const rf_policy *policy; /* the request's, with the callers' real names */
+	const rf_log_settings *input;
+	bool shadow; /* asked for, or every limit is a dry run */
+	const char *key; /* the source of the caller */
+	const char *tier_source; /* of the tier of a caller that no plan lists; NULL if that is the default */
+	GHashTable *role_sources; /* by role, for `org` and the user's own */
+	rf_policy *logged_tiers; /* only its `callers` are used: the tier of each caller in the logs */
+	int64_t tierless_callers; /* those that need a plan of their own, while only a request tells their tier */
+	GPtrArray *plans; /* the first is the default, which lists callers only beside a `tier_source` */
+	GPtrArray *limits;
+	const GPtrArray *routes; /* the policy's, or none if no limit needs them */
+	GHashTable *ids;
+	GString *out;
+};
+
+enum rf_ability {
+	RF_KEY_HEADER = 1 << 0, /* what can name the caller */
+	RF_KEY_ADDRESS = 1 << 1,
+	RF_KEY_USER = 1 << 2,
+	RF_KEY_VARIABLE = 1 << 3,
+	RF_LISTS_HEADER = 1 << 4, /* and by which of those it can put callers on tiers */
+	RF_LISTS_ADDRESS = 1 << 5,
+	RF_LISTS_USER = 1 << 6,
+	RF_LISTS_VARIABLE = 1 << 7,
+	RF_CAN_ROUTE = 1 << 8,
+	RF_CAN_PCRE = 1 << 9, /* look-arounds and back references */
+	RF_CAN_NETWORKS = 1 << 10,
+	RF_CAN_ANONYMOUS = 1 << 11, /* treats requests with no key as the policy says */
+	RF_CAN_COUNT_ALL = 1 << 12,
+	RF_CAN_COUNT_PATHS = 1 << 13, /* keys of several fields, the path and the method among them */
+	RF_CAN_COUNT_ANY = 1 << 14,
+	RF_CAN_SPAN_TIERS = 1 << 15, /* one counter for several plans */
+	RF_CAN_SHARE = 1 << 16, /* one counter for several limits */
+	RF_CAN_COST = 1 << 17,
+	RF_CAN_BAN = 1 << 18,
+	RF_CAN_SHADOW = 1 << 19, /* a dry run of everything */
+	RF_CAN_WATCH = 1 << 20, /* a dry run of one limit */
+	RF_CAN_FALL_BACK = 1 << 21, /* looks the address up among the callers where there is no key */
+	RF_CAN_COUNT_ROLES = 1 << 22, /* an org, or a field of the user's own, that a request carries */
+	RF_CAN_READ_TIER = 1 << 23, /* takes the tier from a field of the request */
+};
+
+#define RF_ANY_KEY 0xffu
+#define RF_KEY_TO_LISTS 4 /* the shift from a key's bit to that of listing by it */
+
+struct rf_exporter {
+	unsigned can;
+	const char *usual_key; /* NULL where the user's own code names the caller */
+	const char *own_key_fields; /* optional: a regex for the log's fields that hold the gateway's own RF_USER */
+	bool describes_only; /* it limits no caller, and so lists none */
+	const char *comment; /* what starts one; NULL if the syntax has none */
+	const struct rf_algorithm *in_flight; /* its concurrency cap, or NULL */
+	/* Optional: the last word on the limits, whose rules are the gateway's by then. */
+	void (*arrange)(struct rf_export *export);
+	bool (*write)(struct rf_export *export, GError **error);
+};
+
+extern const struct rf_exporter rf_nginx_exporter, rf_haproxy_exporter, rf_traefik_exporter, rf_envoy_exporter,
+	rf_kong_exporter, rf_providers_exporter, rf_ingress_nginx_exporter, rf_aws_exporter, rf_cloudflare_exporter,
+	rf_redis_exporter, rf_headers_exporter;
+
+rf_bucket_of rf_nginx_bucket, rf_haproxy_bucket, rf_traefik_bucket, rf_envoy_bucket, rf_kong_bucket,
+	rf_ingress_nginx_bucket, rf_cloudflare_bucket, rf_plain_bucket;
+
+bool rf_export_can(const struct rf_export *export, unsigned abilities);
+/* Fills `plans` and `limits`. */
+void rf_export_flatten(struct rf_export *export);
+/* The plan of a tier's callers that have nothing of their own. */
+struct rf_plan *rf_export_tier_plan(const struct rf_export *export, const char *tier);
+/* A new limit like `like`, on no plan yet. */
+struct rf_exported *rf_export_add(struct rf_export *export, const struct rf_exported *like, const char *wish);
+void rf_export_attach(struct rf_exported *exported, struct rf_plan *plan);
+void rf_export_remove(struct rf_export *export, struct rf_exported *exported);
+
+/* Whether the default plan meets it. */
+bool rf_export_is_usual(const struct rf_export *export, const struct rf_exported *exported);
+/* The callers that a usual limit spares, or that any other sees. */
+const GPtrArray *rf_export_listed(struct rf_export *export, const struct rf_exported *exported);
+
+void rf_export_note(struct rf_export *export, const struct rf_exported *exported, const char *format, ...)
+	G_GNUC_PRINTF(3, 4);
+/* Removes it, and says that the gateway `lacks` ("has no concurrency cap"). */
+void rf_export_leave_out(struct rf_export *export, struct rf_exported *exported, const char *lacks);
+/* Takes it off its shared counter, and says so. */
+void rf_export_unshare(struct rf_export *export, struct rf_exported *exported);
+/* The limits as they are now, to walk while some are removed. */
+const GPtrArray *rf_export_snapshot(struct rf_export *export, const GPtrArray *limits);
+
+void rf_export_print(struct rf_export *export, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* A line, whatever the text holds. */
+void rf_export_comment(struct rf_export *export, const char *indent, const char *format, ...) G_GNUC_PRINTF(3, 4);
+const char *rf_export_words(struct rf_export *export, const rf_limit *limit);
+
+/* The source behind one of a limit's `per` fields; NULL if it is none that a gateway has. */
+const char *rf_export_source(const struct rf_export *export, const char *field);
+const char *rf_export_header(const struct rf_export *export); /* the caller's, in lower case; else NULL */
+bool rf_counts_by(const rf_limit *limit, const char *field);
+/* The count that `rate` comes to in `period_us`, rounded up. */
+int64_t rf_count_in(struct rf_rate rate, int64_t period_us);
+/* How long `rate` takes to give `capacity`, rounded down. */
+int64_t rf_refill_us(struct rf_rate rate, int64_t capacity);
+/* The same rate over whole units of time. */
+struct rf_rate rf_rate_in_units(struct rf_rate rate, int64_t unit_us);
+struct rf_rule rf_bucket_rule(const struct rf_algorithm *algorithm, struct rf_rate rate, int64_t capacity);
+/* Whether it is nginx's, at a rate that thousandths of a request a second cannot hold. */
+bool rf_nginx_rounds(const struct rf_rule *rule);
+int rf_refusal_status(const rf_limit *limit);

@@ -1,0 +1,127 @@
+#include "gateway/export/routes.h"
+
+const char *rf_export_route_name(const struct rf_export *export, size_t route)
+{
+	return route < export->routes->len ? ((const rf_route *)export->routes->pdata[route])->name : NULL;
+}
+
+bool rf_export_covers(const struct rf_export *export, const struct rf_exported *exported, size_t route)
+{
+	return rf_limit_covers(exported->limit, rf_export_route_name(export, route));
+}
+
+GPtrArray *rf_export_route_ids(struct rf_export *export)
+{
+	GHashTable *taken = rf_config_table(export->config);
+	GPtrArray *ids = rf_config_list(export->config);
+
+	for (size_t route = 0; route <= export->routes->len; route++)
+		g_ptr_array_add(ids, (void *)rf_config_name(export->config, taken, rf_export_route_name(export, route),
+							    "other"));
+	return ids;
+}
+
+const GPtrArray *rf_export_route_tests(struct rf_export *export, size_t route)
+{
+	GPtrArray *tests = rf_route_tests(export->config, export->routes->pdata[route]);
+
+	if (tests->len == 0)
+		g_ptr_array_add(tests, rf_path_test_new(export->config, RF_PATH_PREFIX, "/"));
+	return tests;
+}
+
+/* The group of a method, which is "" for the unlisted ones. */
+static struct rf_method_group *group_of(struct rf_export *export, GPtrArray *groups, const char *method)
+{
+	GPtrArray *routes = rf_config_list(export->config);
+
+	for (size_t i = 0; i < export->routes->len; i++) {
+		char **listed = ((const rf_route *)export->routes->pdata[i])->methods;
+		while (listed && *listed && g_ascii_strcasecmp(*listed, method) != 0)
+			listed++;
+		if (!listed || *listed)
+			g_ptr_array_add(routes, GSIZE_TO_POINTER(i));
+	}
+	for (size_t i = 1; i < groups->len; i++) {
+		struct rf_method_group *group = groups->pdata[i];
+		if (group->routes->len == routes->len &&
+		    memcmp(group->routes->pdata, routes->pdata, routes->len * sizeof(void *)) == 0)
+			return group;
+	}
+	struct rf_method_group *group = rf_config_new0(export->config, struct rf_method_group);
+	*group = (struct rf_method_group){ rf_config_list(export->config), routes };
+	g_ptr_array_add(groups, group);
+	return group;
+}
+
+GPtrArray *rf_method_groups(struct rf_export *export)
+{
+	GPtrArray *groups = rf_config_list(export->config);
+	GHashTable *seen = rf_config_table(export->config);
+
+	group_of(export, groups, "");
+	for (size_t i = 0; i < export->routes->len; i++) {
+		for (char **listed = ((const rf_route *)export->routes->pdata[i])->methods; listed && *listed;
+		     listed++) {
+			char *method = rf_config_keep(export->config, g_ascii_strup(*listed, -1), g_free);
+			if (g_hash_table_add(seen, method))
+				g_ptr_array_add(group_of(export, groups, method)->methods, method);
+		}
+	}
+	return groups;
+}
+
+const char *rf_join_conditions(rf_config *config, const GPtrArray *conditions, const char *joint)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	size_t count = 0;
+
+	for (size_t i = 0; i < conditions->len; i++)
+		if (conditions->pdata[i])
+			g_string_append_printf(text, "%s%s", count++ ? joint : "", (const char *)conditions->pdata[i]);
+	return count ? rf_config_printf(config, count > 1 ? "(%s)" : "%s", text->str) : NULL;
+}
+
+static const char *route_condition(struct rf_export *export, size_t index, const struct rf_syntax *syntax)
+{
+	rf_config *config = export->config;
+	const rf_route *route = export->routes->pdata[index];
+	const GPtrArray *tests = route->methods ? rf_route_tests(config, route) : rf_export_route_tests(export, index);
+	g_autoptr(GPtrArray) methods = g_ptr_array_new(), paths = g_ptr_array_new(), both = g_ptr_array_new();
+
+	for (char **method = route->methods; method && *method; method++)
+		g_ptr_array_add(methods, (void *)syntax->method(
+						 config, rf_config_keep(config, g_ascii_strup(*method, -1), g_free)));
+	for (size_t i = 0; i < tests->len; i++)
+		g_ptr_array_add(paths, (void *)syntax->path(config, tests->pdata[i]));
+	g_ptr_array_add(both, (void *)rf_join_conditions(config, methods, syntax->either));
+	g_ptr_array_add(both, (void *)rf_join_conditions(config, paths, syntax->either));
+	return rf_join_conditions(config, both, syntax->both);
+}
+
+const char *rf_routes_condition(struct rf_export *export, const bool *chosen, const struct rf_syntax *syntax)
+{
+	bool rest = chosen[export->routes->len];
+	g_autoptr(GPtrArray) alternatives = g_ptr_array_new(), terms = g_ptr_array_new();
+
+	/* `terms` gathers the earlier routes that side with the rest, and that a request must therefore miss. */
+	for (size_t route = 0; route < export->routes->len; route++) {
+		const char *condition = route_condition(export, route, syntax);
+
+		if (chosen[route] == rest) {
+			g_ptr_array_add(terms,
+					(void *)rf_config_printf(export->config, "%s%s", syntax->negation, condition));
+			continue;
+		}
+		g_ptr_array_insert(terms, 0, (void *)condition);
+		g_ptr_array_add(alternatives, (void *)rf_join_conditions(export->config, terms, syntax->both));
+		g_ptr_array_remove_index(terms, 0);
+	}
+	const char *any = rf_join_conditions(export->config, alternatives, syntax->either);
+	return any && rest ? rf_config_printf(export->config, "%s%s", syntax->negation, any) : any;
+}
+
+const char *rf_c_string(rf_config *config, const char *text)
+{
+	return rf_config_printf(config, "\"%s\"", rf_config_escape(config, text, "\"\\"));
+}

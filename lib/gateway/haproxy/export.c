@@ -1,0 +1,420 @@
+/* A whole HAProxy configuration: a stick table for each limit, and a frontend that tracks and then denies. */
+#include "gateway/export/routes.h"
+
+#include <inttypes.h>
+
+#define SLOTS 3 /* sc0 to sc2 */
+#define LONGEST_PERIOD_US (12 * RF_DAY_US) /* two periods must fit 31 bits of milliseconds */
+#define PATTERNS_A_LINE 8
+#define KEY_BYTES 256
+#define TOKEN_BYTES 4096 /* JSON web tokens begin alike, so a table must hold them whole */
+
+/* A shadow's rules go among the user's, and ACLs of one name add up, so it shares no name with them. */
+static const char *own_name(const struct rf_export *export, const char *name)
+{
+	return export->shadow ? rf_config_printf(export->config, "ratefit_shadow_%s", name) : name;
+}
+
+static const char *own_variable(const struct rf_export *export, const char *name)
+{
+	return rf_config_printf(export->config, "txn.%s", own_name(export, name));
+}
+
+static const char *variable_test(const struct rf_export *export, const char *name)
+{
+	return rf_config_printf(export->config, "var(%s) -m str", own_variable(export, name));
+}
+
+struct rf_rule rf_haproxy_bucket(struct rf_rate rate, int64_t capacity)
+{
+	int64_t period_us = CLAMP(rf_refill_us(rate, capacity) / RF_MS_US * RF_MS_US, RF_MS_US, LONGEST_PERIOD_US);
+
+	return rf_bucket_rule(&rf_haproxy, (struct rf_rate){ MAX(capacity, rf_count_in(rate, period_us)), period_us },
+			      0);
+}
+
+static bool can_meet(const struct rf_export *export, const struct rf_exported *a, const struct rf_exported *b)
+{
+	bool plan = false, route = false;
+
+	for (size_t i = 0; i < a->plans->len && !plan; i++)
+		plan = g_ptr_array_find(b->plans, a->plans->pdata[i], NULL);
+	for (size_t i = 0; plan && i <= export->routes->len; i++)
+		route |= rf_export_covers(export, a, i) && rf_export_covers(export, b, i);
+	return route;
+}
+
+/* Gives each limit the first slot that no limit which can meet it has, and leaves out those that find none. */
+static GArray *assign_slots(struct rf_export *export)
+{
+	GArray *slots = g_array_new(false, false, sizeof(int));
+
+	while (slots->len < export->limits->len) {
+		struct rf_exported *exported = export->limits->pdata[slots->len];
+		gulong taken = 0;
+
+		for (size_t i = 0; i < slots->len; i++)
+			if (can_meet(export, export->limits->pdata[i], exported))
+				taken |= 1ul << g_array_index(slots, int, i);
+		int slot = g_bit_nth_lsf(~taken, -1);
+		if (slot >= SLOTS)
+			rf_export_leave_out(export, exported, "tracks at most three counters for a request");
+		else
+			g_array_append_val(slots, slot);
+	}
+	return slots;
+}
+
+/* The first limit on the same counter: its table serves them all. */
+static const struct rf_exported *table_owner(const struct rf_export *export, const struct rf_exported *exported)
+{
+	for (size_t i = 0; exported->limit->counter && i < export->limits->len; i++) {
+		const struct rf_exported *other = export->limits->pdata[i];
+		if (g_strcmp0(other->limit->counter, exported->limit->counter) == 0)
+			return other;
+	}
+	return exported;
+}
+
+static void arrange(struct rf_export *export)
+{
+	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
+
+	for (size_t i = 0; i < limits->len; i++) {
+		struct rf_exported *exported = limits->pdata[i];
+
+		exported->limit->rule.expire_us = exported->wanted.expire_us;
+		if (table_owner(export, exported)->limit->rule.rate.period_us != exported->limit->rule.rate.period_us)
+			rf_export_unshare(export, exported);
+		if (rf_rule_capacity(&exported->limit->rule) > INT32_MAX)
+			rf_export_leave_out(export, exported, "counts in 32 bits");
+	}
+	g_array_unref(assign_slots(export));
+}
+
+/* Single quotes keep everything as it is; what they cannot hold stands between them. */
+static const char *quote(rf_config *config, const char *text)
+{
+	g_autoptr(GString) quoted = g_string_new(NULL);
+
+	for (const char *at = text; *at; at++) {
+		if (*at == '\'' || rf_is_unprintable_at(text, at))
+			g_string_append_printf(quoted, "'\\x%02x'", (guchar)*at);
+		else
+			g_string_append_c(quoted, *at);
+	}
+	return rf_config_printf(config, "'%s'", quoted->str);
+}
+
+/* Returns the ACL's name with a space before it, ready to join a condition. */
+static const char *write_acl(struct rf_export *export, const char *owner, const char *name, const char *test,
+			     const GPtrArray *patterns)
+{
+	const char *acl = rf_config_printf(export->config, " %s.%s", own_name(export, owner), name);
+
+	for (size_t i = 0; i < patterns->len; i++) {
+		if (i % PATTERNS_A_LINE == 0)
+			rf_export_print(export, "%s    acl%s %s --", i ? "\n" : "", acl, test);
+		rf_export_print(export, " %s", quote(export->config, patterns->pdata[i]));
+	}
+	rf_export_print(export, "\n");
+	return acl;
+}
+
+static const char *fetch_of(struct rf_export *export, const char *source)
+{
+	if (g_str_has_prefix(source, RF_HEADER))
+		return rf_config_printf(export->config, "req.fhdr(%s)", source + strlen(RF_HEADER));
+	return g_str_equal(source, RF_USER) ? "http_auth_user" : g_str_equal(source, RF_ADDRESS) ? "src" : source;
+}
+
+/* The tier that the request names comes first, so that a listed caller's own replaces it. */
+static void write_tiers(struct rf_export *export)
+{
+	const char *tier = own_variable(export, "tier");
+
+	rf_export_print(export, "\n    http-request set-var(%s) str(%s)\n", tier,
+			((const struct rf_plan *)export->plans->pdata[0])->id);
+	for (size_t i = export->policy->tiers->len; export->tier_source && i-- > 0;) {
+		const char *name = ((const rf_tier *)export->policy->tiers->pdata[i])->name;
+		rf_export_print(export, "    http-request set-var(%s) str(%s) if { %s -i -m str -- %s }\n", tier,
+				rf_export_tier_plan(export, name)->id, fetch_of(export, export->tier_source),
+				quote(export->config, name));
+	}
+	for (size_t i = 0; i < export->plans->len; i++) {
+		const struct rf_plan *plan = export->plans->pdata[i];
+		if (plan->callers->len)
+			rf_export_print(
+				export, "    http-request set-var(%s) str(%s) if%s\n", tier, plan->id,
+				write_acl(export, plan->id, "callers", variable_test(export, "caller"), plan->callers));
+	}
+}
+
+static void write_callers(struct rf_export *export)
+{
+	const char *fetch = fetch_of(export, export->key), *caller = own_variable(export, "caller");
+	const char *has_key = own_name(export, "has_key");
+
+	rf_export_print(export, "    http-request set-var(%s) src\n", caller);
+	if (!g_str_equal(export->key, RF_ADDRESS))
+		rf_export_print(export,
+				"    acl %s %s -m reg .\n    http-request set-var(%s) %s if %s\n"
+				"    http-request capture %s len %d\n",
+				has_key, fetch, caller, fetch, has_key, fetch, KEY_BYTES);
+	if (export->plans->len > 1)
+		write_tiers(export);
+}
+
+static void write_route(struct rf_export *export, size_t index, const char *id)
+{
+	static const char *const tests_by_kind[] = { "path -m str", "path -m beg", "path -m reg" };
+	const rf_route *route = export->routes->pdata[index];
+	const GPtrArray *tests = rf_route_tests(export->config, route);
+	g_autoptr(GPtrArray) patterns = g_ptr_array_new();
+	const char *by_method = "", *by_path = "";
+
+	for (char **method = route->methods; method && *method; method++)
+		g_ptr_array_add(patterns, rf_config_keep(export->config, g_ascii_strup(*method, -1), g_free));
+	if (patterns->len)
+		by_method = write_acl(export, id, "method", "method -m str", patterns);
+	for (size_t i = 0; i < tests->len; i++) {
+		const struct rf_path_test *test = tests->pdata[i];
+		g_ptr_array_set_size(patterns, 0);
+		g_ptr_array_add(patterns, (void *)(*test->text ? test->text : "/"));
+		by_path = write_acl(export, id, "path", tests_by_kind[test->kind], patterns);
+	}
+	rf_export_print(export, "    http-request set-var(%s) str(%s) if !%s%s%s\n", own_variable(export, "route"), id,
+			own_name(export, "routed"), by_method, by_path);
+}
+
+static void add_term(GString *condition, const char *term, bool negated)
+{
+	g_string_append_printf(condition, "%s %s%s", condition->len ? "" : " if", negated ? "!" : "",
+			       term + (*term == ' '));
+}
+
+static void add_networks(struct rf_export *export, const struct rf_exported *exported, GString *condition, bool exempt)
+{
+	const rf_roster *roster = exempt ? exported->limit->exempt : exported->limit->only;
+	g_autoptr(GPtrArray) networks = g_ptr_array_new();
+
+	for (size_t i = 0; i < rf_roster_length(roster); i++)
+		g_ptr_array_add(networks, (void *)rf_roster_name(roster, i));
+	if (roster)
+		add_term(condition, write_acl(export, exported->id, exempt ? "exempt" : "only", "src", networks),
+			 exempt);
+}
+
+/* The condition that a request carries its org, or another role's field; NULL for any other field of `per`. */
+static const char *has_role_test(struct rf_export *export, const char *field)
+{
+	const char *source = g_hash_table_lookup(export->role_sources, field);
+
+	return source ? rf_config_printf(export->config, "{ %s -m reg . }", fetch_of(export, source)) : NULL;
+}
+
+/* Writes the ACLs, and returns " if ..." or "". */
+static const char *write_condition(struct rf_export *export, const struct rf_exported *exported,
+				   const GPtrArray *route_ids)
+{
+	const rf_limit *limit = exported->limit;
+	g_autoptr(GString) condition = g_string_new(NULL);
+	g_autoptr(GPtrArray) plans = g_ptr_array_new(), routes = g_ptr_array_new();
+	bool rest = rf_export_covers(export, exported, export->routes->len);
+
+	for (size_t i = 0; i < exported->plans->len; i++)
+		g_ptr_array_add(plans, (void *)((const struct rf_plan *)exported->plans->pdata[i])->id);
+	if (plans->len < export->plans->len)
+		add_term(condition, write_acl(export, exported->id, "tiers", variable_test(export, "tier"), plans),
+			 false);
+	for (size_t route = 0; route < export->routes->len; route++)
+		if (rf_export_covers(export, exported, route) != rest)
+			g_ptr_array_add(routes, route_ids->pdata[route]);
+	if (routes->len)
+		add_term(condition, write_acl(export, exported->id, "routes", variable_test(export, "route"), routes),
+			 rest);
+	else if (!rest)
+		add_term(condition, "FALSE", false);
+	add_networks(export, exported, condition, true);
+	add_networks(export, exported, condition, false);
+	if (limit->anonymous || (rf_counts_by(limit, "caller") && limit->missing == RF_MISSING_UNLIMITED))
+		add_term(condition, own_name(export, "has_key"), limit->anonymous);
+	for (char **field = limit->per; limit->missing == RF_MISSING_UNLIMITED && field && *field; field++)
+		if (has_role_test(export, *field))
+			add_term(condition, has_role_test(export, *field), false);
+	return rf_config_printf(export->config, "%s", condition->str);
+}
+
+/* The sample to track; a key of several parts is put in a variable first. */
+static const char *write_key(struct rf_export *export, const struct rf_exported *exported)
+{
+	const rf_limit *limit = exported->limit;
+	bool shared = limit->missing == RF_MISSING_SHARED && rf_counts_by(limit, "caller");
+	g_autoptr(GString) format = g_string_new(NULL);
+	const char *sample = NULL,
+		   *caller = rf_config_printf(export->config, "var(%s)", own_variable(export, "caller"));
+	const char *key = own_variable(export, rf_config_printf(export->config, "key_%s", exported->id));
+	size_t count = limit->per ? g_strv_length(limit->per) : 1;
+
+	if (rf_limit_is_per(limit, "all"))
+		return "str(all)";
+	for (size_t i = 0; i < count; i++) {
+		const char *field = limit->per ? limit->per[i] : "caller";
+		sample = g_str_equal(field, "caller") && !shared ? caller
+								 : fetch_of(export, rf_export_source(export, field));
+		g_string_append_printf(format, "|%%[%s]", sample);
+	}
+	if (count == 1 && !shared && !(limit->per && has_role_test(export, limit->per[0])))
+		return sample;
+	rf_export_print(export, "    http-request set-var-fmt(%s) %s\n", key, format->str);
+	for (char **field = limit->per; limit->missing != RF_MISSING_UNLIMITED && field && *field; field++)
+		if (has_role_test(export, *field))
+			rf_export_print(export, "    http-request set-var-fmt(%s) missing|%%[%s] unless %s\n", key,
+					limit->missing == RF_MISSING_CALLER    ? caller
+					: limit->missing == RF_MISSING_ADDRESS ? "src"
+									       : "str(all)",
+					has_role_test(export, *field));
+	return rf_config_printf(export->config, "var(%s)", key);
+}
+
+static const char *table_name(const struct rf_export *export, const struct rf_exported *exported)
+{
+	return own_name(export, rf_config_printf(export->config, "limit_%s", table_owner(export, exported)->id));
+}
+
+static struct rf_words duration(int64_t duration_us)
+{
+	bool whole = duration_us % RF_SECOND_US == 0;
+
+	return rf_words_printf("%" PRId64 "%s", duration_us / (whole ? RF_SECOND_US : RF_MS_US), whole ? "s" : "ms");
+}
+
+static void write_table(struct rf_export *export, const struct rf_exported *exported)
+{
+	const struct rf_rule *rule = &exported->limit->rule;
+	int64_t expire_us = rule->expire_us ? rule->expire_us : 2 * rule->rate.period_us + RF_SECOND_US;
+
+	rf_export_print(export, "backend %s\n    stick-table type string len %d size 1m expire %s store ",
+			table_name(export, exported),
+			g_strcmp0(rf_export_header(export), "authorization") == 0 ? TOKEN_BYTES : KEY_BYTES,
+			duration(expire_us).text);
+	if (rf_rule_caps_concurrency(rule))
+		rf_export_print(export, "conn_cur\n\n");
+	else
+		rf_export_print(export, "http_req_rate(%s)\n\n", duration(rule->rate.period_us).text);
+}
+
+/* The first rule to track a slot keeps it. Users number theirs from 0, so a shadow starts at the other end. */
+static int slot_of(const struct rf_export *export, const GArray *slots, size_t index)
+{
+	return export->shadow ? SLOTS - 1 - g_array_index(slots, int, index) : g_array_index(slots, int, index);
+}
+
+static int count_slots(const GArray *slots)
+{
+	int count = 0;
+
+	for (size_t i = 0; i < slots->len; i++)
+		count = MAX(count, g_array_index(slots, int, i) + 1);
+	return count;
+}
+
+static void write_limits(struct rf_export *export, const GArray *slots, const GPtrArray *route_ids)
+{
+	g_autoptr(GString) verdicts = g_string_new(NULL);
+	const char *verdict = own_variable(export, "verdict");
+
+	for (int i = 0; export->shadow && i < count_slots(slots); i++)
+		rf_export_print(export, "    http-request set-var(%s) str(SLOT_TAKEN) if { sc_tracked(%d) }\n", verdict,
+				SLOTS - 1 - i);
+	for (size_t i = 0; i < export->limits->len; i++) {
+		const struct rf_exported *exported = export->limits->pdata[i];
+		const rf_limit *limit = exported->limit;
+		int slot = slot_of(export, slots, i);
+
+		rf_export_print(export, "\n");
+		rf_export_comment(export, "    ", "%s: %s", exported->id, rf_export_words(export, exported->written));
+		const char *condition = write_condition(export, exported, route_ids),
+			   *key = write_key(export, exported), *table = table_name(export, exported);
+		rf_export_print(export, "    http-request track-sc%d %s table %s%s\n", slot, key, table, condition);
+		if (limit->dry_run)
+			g_string_append_printf(verdicts, "    http-request set-var(%s) str(REJECTED_DRY_RUN)", verdict);
+		else
+			g_string_append_printf(verdicts, "    http-request deny deny_status %d",
+					       rf_refusal_status(limit));
+		/* A shadow names its table, so that it never reads the user's counter in a slot that was taken. */
+		g_string_append_printf(
+			verdicts, "%s { sc_%s(%d%s%s) gt %" PRId64 " }\n", *condition ? condition : " if",
+			rf_rule_caps_concurrency(&limit->rule) ? "conn_cur" : "http_req_rate", slot,
+			export->shadow ? "," : "", export->shadow ? table : "", rf_rule_capacity(&limit->rule));
+	}
+	rf_export_print(export, "\n%s", verdicts->str);
+	if (strstr(verdicts->str, "set-var("))
+		rf_export_print(export, "    http-request capture var(%s) len 16\n", verdict);
+}
+
+static void write_shadow_steps(struct rf_export *export, int slot_count)
+{
+	const char *const slots[] = { "no slot", "sc2", "sc2 or sc1", "sc2, sc1 or sc0" };
+
+	rf_export_print(
+		export,
+		"# A shadow, for HAProxy 2.6 or later: it logs what these limits would refuse, and changes no "
+		"verdict.\n"
+		"# It runs as it is. To add it to your own configuration, where it sees only what your limits admit:\n"
+		"#\n"
+		"# 1. Keep the limits that you have. Copy the backends that hold a stick-table.\n"
+		"# 2. Copy the frontend's acl and http-request lines to your frontend, after its last http-request "
+		"rule.\n"
+		"#    The verdict is the log's last capture. It is SLOT_TAKEN where you track %s yourself.\n"
+		"# 3. Only if one of your backends tracks %s, which step 2 would take from it: put those lines last "
+		"in\n"
+		"#    each backend instead, without the captures, and add %%[var(%s)] to your log-format.\n"
+		"#    If an http-response rule tracks it, do not add this shadow: replay your logs with simulate.\n\n",
+		slots[slot_count], slots[slot_count], own_variable(export, "verdict"));
+}
+
+static bool write_haproxy(struct rf_export *export, G_GNUC_UNUSED GError **error)
+{
+	const struct rf_export_request *request = export->request;
+	const GPtrArray *route_ids = rf_export_route_ids(export);
+	g_autoptr(GArray) slots = assign_slots(export);
+	const char *proxy = export->shadow ? "ratefit_shadow" : "ratefit";
+
+	if (export->shadow)
+		write_shadow_steps(export, count_slots(slots));
+	else
+		rf_export_print(export,
+				"# For HAProxy 2.6 or later. It runs as it is; or take the tables, and the frontend's "
+				"rules into your own.\n\n");
+	for (size_t i = 0; i < export->limits->len; i++)
+		if (table_owner(export, export->limits->pdata[i]) == export->limits->pdata[i])
+			write_table(export, export->limits->pdata[i]);
+	rf_export_print(
+		export,
+		"backend %s_app\n    mode http\n    timeout connect 5s\n    timeout server 60s\n    server app %s\n\n",
+		proxy, quote(export->config, request->backend ? request->backend : "127.0.0.1:9000"));
+	rf_export_print(
+		export,
+		"frontend %s\n    mode http\n    bind %s\n    timeout client 60s\n    default_backend %s_app\n\n",
+		proxy, quote(export->config, request->listen ? request->listen : "127.0.0.1:8080"), proxy);
+	write_callers(export);
+	if (export->routes->len)
+		rf_export_print(export, "\n    acl %s var(%s) -m found\n", own_name(export, "routed"),
+				own_variable(export, "route"));
+	for (size_t route = 0; route < export->routes->len; route++)
+		write_route(export, route, route_ids->pdata[route]);
+	write_limits(export, slots, route_ids);
+	return true;
+}
+
+const struct rf_exporter rf_haproxy_exporter = {
+	.can = (RF_ANY_KEY & ~(unsigned)RF_KEY_VARIABLE & ~(unsigned)RF_LISTS_VARIABLE) | RF_CAN_FALL_BACK |
+	       RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_NETWORKS | RF_CAN_ANONYMOUS | RF_CAN_COUNT_ALL | RF_CAN_COUNT_PATHS |
+	       RF_CAN_COUNT_ROLES | RF_CAN_READ_TIER | RF_CAN_SPAN_TIERS | RF_CAN_SHARE | RF_CAN_SHADOW | RF_CAN_WATCH,
+	.usual_key = RF_HEADER "x-api-key",
+	.comment = "#",
+	.in_flight = &rf_concurrency,
+	.arrange = arrange,
+	.write = write_haproxy,
+};

@@ -1,0 +1,562 @@
+/* Stick tables, as HAProxy's rules use them: a request is tracked, and later rules refuse it by the counters. */
+#include "gateway/haproxy/condition.h"
+#include "gateway/haproxy/log.h"
+
+#define NEVER_REACHED 1000000000 /* the bound of requests that are counted but not judged */
+
+enum action { TRACK, SET, ALLOW, ANSWER, WATCH, ROUTE };
+
+struct rule {
+	const struct rf_directive *line;
+	enum action action;
+	bool limits; /* its condition reads a counter */
+	int phase; /* rules run by phase, then as written */
+	const rf_condition *condition;
+	GPtrArray *parts; /* expressions, whose values are joined */
+	const char *target; /* a table, a variable or a backend */
+	int number; /* a slot or a status */
+};
+
+struct table {
+	const struct rf_directive *line;
+	int64_t period_us, expire_us; /* 0 if it has none */
+	bool counts_in_flight;
+	bool judged[RF_HAPROXY_COUNTERS]; /* by some rule, for some request */
+};
+
+struct haproxy {
+	struct rf_import *import;
+	rf_config *config;
+	const struct rf_directive *root;
+	GHashTable *tables, *rules; /* by name; a backend's rules are under "backend NAME" */
+	GPtrArray *frontends;
+	GHashTable *variables;
+};
+
+/* One request's way through the rules. */
+struct passage {
+	struct rf_haproxy_request request;
+	const struct rule *trackers[RF_HAPROXY_SLOTS];
+	int stages[RF_HAPROXY_SLOTS], stage;
+	bool judged; /* since the last rule that tracked */
+	struct {
+		const struct rule *rule;
+		int64_t bound;
+		bool untracked; /* the rule refuses before the request is tracked */
+	} tightest[RF_HAPROXY_SLOTS][RF_HAPROXY_COUNTERS];
+	const char *backend;
+};
+
+static const char *name_of(const struct rf_directive *section)
+{
+	return section->words[1] ? section->words[1] : "";
+}
+
+static bool add_table(struct haproxy *haproxy, const struct rf_directive *line, const char *name, GError **error)
+{
+	struct table *table = rf_config_new0(haproxy->config, struct table);
+	g_autofree char *text = g_strjoinv(" ", (char **)line->words);
+	const char *rate = strstr(text, "http_req_rate("), *expire = rf_directive_after(line, "expire");
+
+	*table = (struct table){ line, .counts_in_flight = strstr(text, "conn_cur") != NULL };
+	g_hash_table_insert(haproxy->tables, (void *)name, table);
+	rate = rate ? strchr(rate, '(') + 1 : NULL;
+	g_autofree char *period = rate ? g_strndup(rate, strcspn(rate, ")")) : NULL;
+	if ((period && !rf_haproxy_duration(period, &table->period_us)) ||
+	    (expire && !rf_haproxy_duration(expire, &table->expire_us)))
+		return rf_fail_in(error, line->place,
+				  "the table's period or expiry is no duration (write it like 10s)");
+	return true;
+}
+
+static const char *why_unmodelled(const struct rf_directive *line)
+{
+	const char *second = line->words[1] ? line->words[1] : "";
+
+	if (RF_ONE_OF(line->words[0], "rate-limit", "maxconnrate", "maxsessrate", "maxsslrate"))
+		return "it makes new connections wait, and refuses no request";
+	if (RF_ONE_OF(line->words[0], "server", "default-server") && rf_directive_after(line, "maxconn"))
+		return "maxconn queues requests for one server, whoever sent them";
+	if (g_str_has_prefix(second, "bwlim-") || g_str_equal(second, "set-bandwidth-limit"))
+		return "it limits bytes a second, not requests";
+	if (g_str_has_prefix(second, "lua.") && strstr(second, "limit"))
+		return "its script may limit requests";
+	return NULL;
+}
+
+static bool collect_tables(struct haproxy *haproxy, const struct rf_directive *section, GError **error)
+{
+	for (size_t i = 0; i < section->children->len; i++) {
+		const struct rf_directive *line = section->children->pdata[i];
+		const char *name = rf_directive_is(line, "stick-table") ? name_of(section) : NULL;
+
+		if (rf_directive_is(line, "table"))
+			name = rf_config_printf(haproxy->config, "%s/%s", name_of(section), name_of(line));
+		if (name && !add_table(haproxy, line, name, error))
+			return false;
+		if (why_unmodelled(line))
+			rf_config_note(haproxy->config, line->place, "this line is left out: %s", why_unmodelled(line));
+	}
+	return true;
+}
+
+static const char *between_brackets(rf_config *config, const char *word)
+{
+	const char *start = word + strcspn(word, "(");
+
+	start += *start != '\0';
+	return rf_config_printf(config, "%.*s", (int)strcspn(start, ",)"), start);
+}
+
+/* Whether the fetch reads a counter, by itself or through a variable that some rule of the files sets from one. */
+static bool reads_counter(const char *fetch, void *context)
+{
+	struct haproxy *haproxy = context;
+	GHashTableIter counted;
+	void *name;
+
+	g_hash_table_iter_init(&counted, haproxy->variables);
+	while (g_hash_table_iter_next(&counted, &name, NULL))
+		if (strstr(fetch, name))
+			return true;
+	return rf_haproxy_reads_counter(fetch) && !strstr(fetch, "_tracked");
+}
+
+static bool is_beyond_routes(const char *fetch, void *context)
+{
+	(void)context;
+	return !g_str_has_prefix(fetch, "path") && !g_str_has_prefix(fetch, "method");
+}
+
+/* Whether a rule that can matter to a limit mentions `name`. */
+static bool is_wanted(struct haproxy *haproxy, const struct rf_directive *setter, const char *name)
+{
+	for (size_t s = 0; s < haproxy->root->children->len; s++) {
+		const struct rf_directive *section = haproxy->root->children->pdata[s];
+		for (size_t i = 0; i < section->children->len; i++) {
+			const struct rf_directive *line = section->children->pdata[i];
+			for (size_t w = 2; line != setter && w < line->word_count; w++)
+				if (strcasestr(line->words[w], name) && strchr(line->words[w], '(') &&
+				    !g_str_has_suffix(line->words[1], "-header"))
+					return true;
+		}
+	}
+	return false;
+}
+
+static bool add_part(struct haproxy *haproxy, struct rule *rule, const char *text, GError **error)
+{
+	const rf_expression *part = rf_expression_new(haproxy->config, text ? text : "", rule->line->place, error);
+
+	g_ptr_array_add(rule->parts, (void *)part);
+	return part != NULL;
+}
+
+/* Text with `%[sample]` in it. */
+static bool add_format(struct haproxy *haproxy, struct rule *rule, const char *format, GError **error)
+{
+	g_auto(GStrv) pieces = g_regex_split_simple("%\\[([^]]*)\\]", format ? format : "", G_REGEX_RAW, 0);
+
+	for (size_t i = 0; pieces[i]; i++)
+		if (*pieces[i] &&
+		    !add_part(haproxy, rule, rf_config_printf(haproxy->config, i % 2 ? "%s" : "str(%s)", pieces[i]),
+			      error))
+			return false;
+	return true;
+}
+
+static int status_of(const struct rf_directive *line, const char *action)
+{
+	const char *given = rf_directive_after(line, "deny_status");
+	int64_t status = g_str_equal(action, "deny") ? 403 : g_str_equal(action, "tarpit") ? 500 : 0;
+
+	rf_config_number(given ? given : rf_directive_after(line, "status"), 400, 599, &status);
+	return (int)status;
+}
+
+/* Sets the action from `words`, which start at its name. False if the rule has no bearing on any limit. */
+static bool read_action(struct haproxy *haproxy, struct rule *rule, const char *const *words)
+{
+	const char *action = words[0], *table = rf_directive_after(rule->line, "table");
+	int64_t slot = 0;
+
+	if (g_str_has_prefix(action, "track-sc") &&
+	    rf_config_number(action + strlen("track-sc"), 0, RF_HAPROXY_SLOTS - 1, &slot)) {
+		rule->action = TRACK;
+		rule->number = (int)slot;
+		rule->target = table;
+		return true;
+	}
+	if (RF_ONE_OF(action, "deny", "tarpit", "reject", "silent-drop", "return", "redirect")) {
+		rule->action = ANSWER;
+		rule->number = status_of(rule->line, action);
+		return rule->limits || !rf_condition_fetches(rule->line, is_beyond_routes, NULL);
+	}
+	if (RF_ONE_OF(action, "allow", "accept")) {
+		rule->action = ALLOW;
+		return true;
+	}
+	rule->action = rule->limits ? WATCH : SET;
+	if (g_str_has_prefix(action, "set-var"))
+		rule->target = between_brackets(haproxy->config, action);
+	else if (g_str_equal(action, "set-header") && words[1])
+		rule->target = words[1];
+	return rule->limits || (rule->target && is_wanted(haproxy, rule->line, rule->target));
+}
+
+static bool read_operands(struct haproxy *haproxy, struct rule *rule, const char *const *words, GError **error)
+{
+	rule->parts = rf_config_list(haproxy->config);
+	if (rule->action != SET && rule->action != TRACK)
+		return true;
+	if (g_str_equal(words[0], "set-header")) {
+		rule->target = rf_header_source(haproxy->config, rule->target);
+		return add_format(haproxy, rule, words[2], error);
+	}
+	if (rule->action == SET && words[1] && reads_counter(words[1], haproxy))
+		g_hash_table_add(haproxy->variables, (void *)rule->target);
+	return (g_str_has_prefix(words[0], "set-var-fmt") ? add_format : add_part)(haproxy, rule, words[1], error);
+}
+
+static int phase_of(const struct rf_directive *line)
+{
+	static const char *const phases[] = { "connection", "session", "content" };
+
+	for (size_t i = 0; rf_directive_is(line, "tcp-request") && line->word_count > 2 && i < G_N_ELEMENTS(phases);
+	     i++)
+		if (g_str_equal(line->words[1], phases[i]))
+			return (int)i + 1;
+	if (line->word_count < 2)
+		return 0;
+	return rf_directive_is(line, "http-request") ? 4 : rf_directive_is(line, "use_backend") ? 5 : 0;
+}
+
+static bool add_rule(struct haproxy *haproxy, const struct rf_directive *line, GPtrArray *rules, GError **error)
+{
+	struct rule *rule = rf_config_new0(haproxy->config, struct rule);
+	const char *const *words = line->words + (rf_directive_is(line, "tcp-request") ? 2 : 1);
+
+	*rule = (struct rule){ line, ROUTE, rf_condition_fetches(line, reads_counter, haproxy), phase_of(line) };
+	if (rf_directive_is(line, "use_backend") || !rule->phase) {
+		if (rule->limits)
+			rf_config_note(haproxy->config, line->place,
+				       "%s by a counter is not modelled, so it is left out", line->words[0]);
+		if (rule->limits || !rule->phase)
+			return true;
+		rule->target = line->words[1];
+	} else if (!read_action(haproxy, rule, words)) {
+		return true;
+	}
+	if (rule->limits)
+		rf_import_expect(haproxy->import, line->place);
+	g_ptr_array_add(rules, rule);
+	return read_operands(haproxy, rule, words, error);
+}
+
+static int compare_phases(const void *a, const void *b)
+{
+	return (*(struct rule *const *)a)->phase - (*(struct rule *const *)b)->phase;
+}
+
+static const char *rules_key(struct haproxy *haproxy, const struct rf_directive *section)
+{
+	return rf_config_printf(haproxy->config, "%s%s", rf_directive_is(section, "backend") ? "backend " : "",
+				name_of(section));
+}
+
+static bool add_rules(struct haproxy *haproxy, const struct rf_directive *section, GPtrArray *rules, GError **error)
+{
+	for (size_t i = 0; section && i < section->children->len; i++)
+		if (!add_rule(haproxy, section->children->pdata[i], rules, error))
+			return false;
+	return true;
+}
+
+static bool has_bearing(const GPtrArray *rules)
+{
+	for (size_t i = 0; rules && i < rules->len; i++)
+		if (((struct rule *)rules->pdata[i])->limits || ((struct rule *)rules->pdata[i])->action == TRACK)
+			return true;
+	return false;
+}
+
+/* Routing matters only where some backend has limits of its own. */
+static bool add_proxy(struct haproxy *haproxy, const struct rf_directive *section, bool routed, GError **error)
+{
+	GPtrArray *rules = rf_config_list(haproxy->config);
+
+	if (!add_rules(haproxy, rf_haproxy_defaults(section), rules, error) ||
+	    !add_rules(haproxy, section, rules, error))
+		return false;
+	if (!has_bearing(rules) &&
+	    !(routed && (rf_haproxy_setting(section, "default_backend") || rf_directive_child(section, "use_backend"))))
+		return true;
+	g_ptr_array_sort(rules, compare_phases);
+	while (!routed && rules->len && ((struct rule *)rules->pdata[rules->len - 1])->action == ROUTE)
+		g_ptr_array_remove_index(rules, rules->len - 1);
+	for (size_t i = 0; i < rules->len; i++) {
+		struct rule *rule = rules->pdata[i];
+		rule->condition = rf_condition_new(haproxy->import, rule->line, error);
+		if (!rule->condition)
+			return false;
+	}
+	g_hash_table_insert(haproxy->rules, (void *)rules_key(haproxy, section), rules);
+	if (!rf_directive_is(section, "backend"))
+		g_ptr_array_add(haproxy->frontends, (void *)section);
+	return true;
+}
+
+static bool collect(struct haproxy *haproxy, GError **error)
+{
+	const GPtrArray *sections = haproxy->root->children;
+
+	for (size_t i = 0; i < sections->len; i++) {
+		const struct rf_directive *section = sections->pdata[i];
+		if (!collect_tables(haproxy, section, error) ||
+		    (rf_directive_is(section, "backend") && !add_proxy(haproxy, section, false, error)))
+			return false;
+	}
+	bool routed = g_hash_table_size(haproxy->rules) > 0;
+	for (size_t i = 0; i < sections->len; i++) {
+		const struct rf_directive *section = sections->pdata[i];
+		if (RF_ONE_OF(section->words[0], "frontend", "listen") && !add_proxy(haproxy, section, routed, error))
+			return false;
+	}
+	for (size_t i = 0; haproxy->frontends->len > 1 && i < haproxy->frontends->len; i++)
+		rf_import_add_host(haproxy->import, name_of(haproxy->frontends->pdata[i]));
+	return true;
+}
+
+static struct rf_sample evaluate(const struct rule *rule, struct rf_haproxy_request *request)
+{
+	struct rf_sample joined = { "" };
+
+	for (size_t i = 0; i < rule->parts->len; i++) {
+		struct rf_sample part = rf_expression_evaluate(rule->parts->pdata[i], request);
+		if (!part.value)
+			return part;
+		joined.value = rf_config_printf(request->config, "%.16384s%s", joined.value, part.value);
+	}
+	return joined;
+}
+
+static void track(struct passage *passage, const struct rule *rule)
+{
+	struct rf_haproxy_slot *slot = &passage->request.slots[rule->number];
+	const char *key = slot->key ? NULL : evaluate(rule, &passage->request).value;
+
+	if (!key || !*key)
+		return;
+	*slot = (struct rf_haproxy_slot){ rule->target ? rule->target : passage->request.proxy, key };
+	passage->trackers[rule->number] = rule;
+	passage->stages[rule->number] = passage->stage;
+}
+
+/* One counter has one limit for a request: the tightest, and one that refuses before one that only watches. */
+static void judge(struct passage *passage, const struct rule *rule, const struct rf_truth *truth)
+{
+	for (size_t slot = 0; slot < RF_HAPROXY_SLOTS; slot++) {
+		for (size_t counter = 0; counter < RF_HAPROXY_COUNTERS; counter++) {
+			const struct rule *known = passage->tightest[slot][counter].rule;
+			int64_t bound = truth->bounds[slot][counter];
+
+			if (bound == RF_NO_BOUND)
+				continue;
+			if (known && known->action == rule->action)
+				rf_probe_heeds(passage->request.probe, rule->line->place);
+			if (known && (known->action == rule->action ? bound >= passage->tightest[slot][counter].bound
+								    : rule->action == WATCH))
+				continue;
+			if (known && known->action == rule->action)
+				rf_probe_heeds(passage->request.probe, known->line->place);
+			passage->tightest[slot][counter].rule = rule;
+			passage->tightest[slot][counter].bound = bound;
+		}
+	}
+}
+
+static void set_variable(struct rf_haproxy_request *request, const struct rule *rule)
+{
+	struct rf_sample sample = evaluate(rule, request);
+
+	if (!sample.value || *sample.value)
+		g_hash_table_insert(request->variables, (void *)rule->target, g_memdup2(&sample, sizeof(sample)));
+}
+
+/* Returns false once the request has been answered. */
+static bool run_rules(struct passage *passage, const GPtrArray *rules)
+{
+	int finished_phase = 0;
+
+	for (size_t i = 0; rules && i < rules->len; i++) {
+		const struct rule *rule = rules->pdata[i];
+
+		/* A request that an earlier rule has refused is not tracked by this one. */
+		passage->stage += rule->action == TRACK && passage->judged && passage->stage < RF_MOST_STAGE;
+		passage->judged =
+			rule->action != TRACK && (passage->judged || (rule->limits && rule->action == ANSWER));
+		if (rule->phase == finished_phase)
+			continue;
+		struct rf_truth truth = rf_condition_evaluate(rule->condition, &passage->request);
+		if (rule->action == TRACK && truth.when != RF_TRUTH_NEVER && truth.when != RF_TRUTH_ALWAYS) {
+			rf_config_note(
+				passage->request.config, rule->line->place,
+				"tracking that depends on a counter is not modelled: the policy counts every request");
+			truth.when = RF_TRUTH_ALWAYS;
+		}
+		if (truth.when == RF_TRUTH_OVER && (rule->action == ANSWER || rule->action == WATCH))
+			judge(passage, rule, &truth);
+		else if (truth.when != RF_TRUTH_NEVER && (truth.when != RF_TRUTH_ALWAYS || rule->action == WATCH))
+			rf_config_note(
+				passage->request.config, rule->line->place,
+				"this rule is left out: only refusing a counter that is over a number is modelled");
+		else if (truth.when == RF_TRUTH_NEVER)
+			continue;
+		else if (rule->action == ANSWER)
+			return false;
+		else if (rule->action == TRACK)
+			track(passage, rule);
+		else if (rule->action == SET)
+			set_variable(&passage->request, rule);
+		else
+			finished_phase = rule->phase;
+		if (truth.when == RF_TRUTH_ALWAYS && rule->action == ROUTE)
+			passage->backend = rule->target;
+	}
+	return true;
+}
+
+/* Gives a tracked slot the rules that read its entry before it was tracked. */
+static void adopt_earlier_rules(struct passage *passage, size_t slot, int counter)
+{
+	const struct rf_haproxy_slot *slots = passage->request.slots;
+	for (size_t read = 0; read < RF_HAPROXY_SLOTS; read++) {
+		const struct rule *rule = passage->tightest[read][counter].rule;
+		if (!rule || !slots[read].only_read || !g_str_equal(slots[read].table, slots[slot].table) ||
+		    !g_str_equal(slots[read].key, slots[slot].key))
+			continue;
+		if (passage->tightest[slot][counter].rule &&
+		    passage->tightest[slot][counter].bound < passage->tightest[read][counter].bound)
+			continue;
+		passage->tightest[slot][counter] = passage->tightest[read][counter];
+		passage->tightest[slot][counter].untracked = rule->action == ANSWER;
+	}
+}
+
+/* Why the table's counter cannot be replayed, or NULL. */
+static const char *why_uncounted(const struct table *table, const struct rule *tracker, enum rf_haproxy_counter counter)
+{
+	if (!table || !(counter == RF_HAPROXY_RATE ? table->period_us : table->counts_in_flight))
+		return "no table here stores the counter that it reads";
+	if (counter == RF_HAPROXY_IN_FLIGHT && tracker->phase < 3)
+		return "it counts open connections, which a log does not show";
+	return NULL;
+}
+
+static void meet_counter(struct haproxy *haproxy, const struct passage *passage, size_t slot,
+			 enum rf_haproxy_counter counter)
+{
+	const struct rf_haproxy_slot *tracked = &passage->request.slots[slot];
+	struct table *table = g_hash_table_lookup(haproxy->tables, tracked->table);
+	const struct rule *rule = passage->tightest[slot][counter].rule, *tracker = passage->trackers[slot];
+	const char *why = why_uncounted(table, tracker, counter);
+	int64_t bound = rule ? passage->tightest[slot][counter].bound : NEVER_REACHED;
+	struct rf_use use = { (rule ? rule : tracker)->line->place,
+			      tracked->table,
+			      tracked->key,
+			      rf_rule_of(counter == RF_HAPROXY_RATE ? &rf_haproxy : &rf_concurrency),
+			      passage->stages[slot],
+			      rule ? rule->number : 0,
+			      rule && rule->action == WATCH,
+			      !rule };
+
+	if (why && rule)
+		rf_config_note(haproxy->config, use.place, "this rule is left out: %s", why);
+	if (why || (!rule && !table->judged[counter]))
+		return;
+	table->judged[counter] = true;
+	if (counter == RF_HAPROXY_IN_FLIGHT) {
+		use.name = rf_config_printf(haproxy->config, "%s in flight", tracked->table);
+		use.rule.max = bound;
+	} else {
+		use.rule.rate = (struct rf_rate){ bound, table->period_us };
+		use.rule.count_refused = !passage->tightest[slot][counter].untracked;
+		/* After two periods nothing is left to forget. */
+		use.rule.expire_us = table->expire_us / 2 < table->period_us ? table->expire_us : 0;
+	}
+	rf_probe_meets(passage->request.probe, &use);
+}
+
+static const struct rf_directive *chosen_frontend(const struct haproxy *haproxy)
+{
+	for (size_t i = 0; i < haproxy->frontends->len; i++)
+		if (g_str_equal(name_of(haproxy->frontends->pdata[i]), haproxy->import->host))
+			return haproxy->frontends->pdata[i];
+	return haproxy->frontends->len ? haproxy->frontends->pdata[0] : NULL;
+}
+
+static void decide(void *context, rf_probe *probe)
+{
+	struct haproxy *haproxy = context;
+	const struct rf_directive *frontend = chosen_frontend(haproxy);
+	g_autoptr(GHashTable) variables = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+
+	if (!frontend)
+		return;
+	const struct rf_directive *fallback = rf_haproxy_setting(frontend, "default_backend");
+	const struct rf_directive *monitor = rf_haproxy_setting(frontend, "monitor-uri");
+	struct passage passage = { { haproxy->config, probe, name_of(frontend), .variables = variables },
+				   .stage = 1,
+				   .backend = fallback ? name_of(fallback) : "" };
+
+	if (monitor && rf_probe_path(probe, monitor->place, RF_PATH_EXACT, name_of(monitor)))
+		return;
+	if (run_rules(&passage, g_hash_table_lookup(haproxy->rules, name_of(frontend)))) {
+		passage.request.proxy = passage.backend;
+		run_rules(&passage, g_hash_table_lookup(haproxy->rules, rf_config_printf(haproxy->config, "backend %s",
+											 passage.backend)));
+	}
+	for (size_t slot = 0; slot < RF_HAPROXY_SLOTS; slot++)
+		for (int counter = 0; passage.trackers[slot] && counter < RF_HAPROXY_COUNTERS; counter++) {
+			adopt_earlier_rules(&passage, slot, counter);
+			meet_counter(haproxy, &passage, slot, (enum rf_haproxy_counter)counter);
+		}
+}
+
+/* A dry run can log its verdict, by setting a captured variable to nginx's word for it. */
+static void map_verdict(struct haproxy *haproxy, const struct rf_directive *frontend)
+{
+	const GPtrArray *rules = g_hash_table_lookup(haproxy->rules, name_of(frontend));
+	for (size_t i = 0; i < rules->len; i++) {
+		const struct rule *rule = rules->pdata[i];
+		if (rule->action != WATCH || !rule->target || !rf_directive_after(rule->line, "str(REJECTED_DRY_RUN)"))
+			continue;
+		const char *name = rf_haproxy_logged_name(haproxy->config, frontend,
+							  rf_config_printf(haproxy->config, "var(%s)", rule->target));
+		if (name) {
+			rf_import_map(haproxy->import, rule->line->place, "verdict", name);
+			return;
+		}
+	}
+}
+
+bool rf_haproxy_import(struct rf_import *import, GError **error)
+{
+	rf_config *config = import->config;
+	struct haproxy haproxy = { import,
+				   config,
+				   rf_haproxy_parse(import, error),
+				   rf_config_table(config),
+				   rf_config_table(config),
+				   rf_config_list(config),
+				   rf_config_table(config) };
+
+	import->missing = RF_MISSING_UNLIMITED;
+	if (!haproxy.root || !collect(&haproxy, error) || !rf_inquire(import, decide, &haproxy, error))
+		return false;
+	if (chosen_frontend(&haproxy)) {
+		rf_haproxy_describe_log(import, chosen_frontend(&haproxy));
+		map_verdict(&haproxy, chosen_frontend(&haproxy));
+	}
+	return true;
+}

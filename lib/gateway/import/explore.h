@@ -1,0 +1,81 @@
+/* The state of an inquiry, shared by its three steps: probe.c answers, inquiry.c explores and draft.c writes. */
+#pragma once
+
+#include "gateway/import/probe.h"
+
+#define RF_MARK_OPEN "\1"
+#define RF_MARK_CLOSE "\2"
+#define RF_MOST_KINDS 64 /* of addresses, and of methods: each is a bit */
+#define RF_EVERY UINT64_MAX
+
+/* The first two kinds of caller. Of addresses and methods, too, the first kind is the unlisted one. */
+enum { RF_UNLISTED, RF_ANONYMOUS };
+
+/* Callers that every look-up treats alike. */
+struct rf_caller_kind {
+	GPtrArray *names;
+	const char *label; /* what the configuration calls them, or NULL */
+};
+
+struct rf_network {
+	const char *text, *bits;
+	size_t kind;
+	const struct rf_network *within; /* the narrowest listed network around it, or NULL */
+};
+
+/* A kind of caller meets a limit, from these kinds of address. */
+struct rf_meeting {
+	size_t caller;
+	const struct rf_use *use;
+	uint64_t addresses;
+};
+
+/* The requests of these methods that pass these tests, and that no earlier leaf has taken. */
+struct rf_leaf {
+	uint64_t methods;
+	GPtrArray *passed;
+	GArray *meetings;
+};
+
+struct rf_inquiry {
+	struct rf_import *import;
+	rf_config *config;
+	rf_decide *decide;
+	void *context;
+	bool final; /* the caller and the host are settled, so notes count */
+
+	/* What the probes have learned so far. */
+	GPtrArray *looked_up, *keyed; /* sources */
+	GHashTable *choices; /* by source, a list of the struct rf_choices that it was looked up in */
+	GHashTable *tests, *uses, *regexes, *reached;
+	bool learned; /* of a look-up since the kinds were made */
+	bool asked_method;
+	int64_t steps;
+
+	const char *caller; /* a source, or NULL */
+	GPtrArray *callers, *networks, *addresses, *methods; /* `addresses` has one network of each kind */
+	GPtrArray *passed, *failed; /* the tests on the way to the leaf in hand */
+	struct rf_path_test *open; /* the first test that they did not settle */
+	GPtrArray *leaves;
+};
+
+struct rf_probe {
+	struct rf_inquiry *inquiry;
+	size_t caller, address, method;
+	GArray *meetings;
+};
+
+/* The outcome for a network, by the longest match. */
+const char *rf_choose_network(rf_config *config, struct rf_choices *choices, const struct rf_network *network);
+/* The sources in a value, in order. Free it with g_strfreev(). */
+GStrv rf_value_sources(const char *value);
+/* Whether it could name a caller. */
+bool rf_source_is_identity(const char *source);
+const char *rf_place_words(rf_config *config, struct rf_place place);
+/* Equal for uses that differ in nothing but their place and key. */
+const char *rf_use_terms(rf_config *config, const struct rf_use *use);
+
+bool rf_leaves_meet_alike(const struct rf_leaf *a, const struct rf_leaf *b);
+
+/* Writes the leaves into the import's policy. */
+void rf_draft(struct rf_inquiry *inquiry);

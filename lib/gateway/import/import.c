@@ -1,0 +1,185 @@
+#include "gateway/import/import.h"
+
+#define TOO_MANY_REQUESTS 429
+
+void rf_import_expect(struct rf_import *import, struct rf_place place)
+{
+	g_array_append_val(import->expected, place);
+}
+
+void rf_import_add_host(struct rf_import *import, const char *host)
+{
+	if (!rf_list_has(import->hosts, host))
+		g_ptr_array_add(import->hosts, (void *)rf_config_printf(import->config, "%s", host));
+}
+
+void rf_import_input(struct rf_import *import, struct rf_place place, const char *key, const char *value)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!rf_log_settings_set(import->policy->input, key, value, &error))
+		rf_config_note(import->config, place, "the policy's input section lacks %s: %s", key, error->message);
+}
+
+void rf_import_map(struct rf_import *import, struct rf_place place, const char *role, const char *logged_name)
+{
+	rf_import_input(import, place, "fields", rf_config_printf(import->config, "%s=%s", role, logged_name));
+}
+
+const char *rf_import_getenv(const struct rf_import *import, const char *name)
+{
+	return g_environ_getenv((char **)import->request->environment, name);
+}
+
+static bool move_down(const rf_yaml *node, void *lines)
+{
+	((rf_yaml *)node)->line += *(const int64_t *)lines;
+	return true;
+}
+
+/* A file that a ConfigMap holds as text. */
+static void add_held_file(rf_config *config, rf_yaml *documents, const rf_yaml *entry)
+{
+	if (!entry->key || !entry->text || !g_regex_match_simple("\\.(ya?ml|json)$", entry->key, G_REGEX_RAW, 0))
+		return;
+	g_autoptr(rf_yaml) held = rf_yaml_parse_all(rf_str_of(entry->text), entry->file, NULL);
+	if (!held) {
+		rf_config_note(config, rf_yaml_place(entry), "%s is left out: it is not valid YAML", entry->key);
+		return;
+	}
+	rf_import_walk(held, move_down, (void *)&entry->line);
+	for (size_t i = 0; i < rf_yaml_length(held); i++)
+		rf_yaml_add(documents, NULL, rf_yaml_copy(rf_yaml_at(held, i)));
+}
+
+/* Copies the documents. The items of a Kubernetes list, and the files in a ConfigMap, become documents too. */
+static void unpack(rf_config *config, rf_yaml *documents, const rf_yaml *list)
+{
+	for (size_t i = 0; i < rf_yaml_length(list); i++) {
+		const rf_yaml *document = rf_yaml_at(list, i), *files = rf_import_get(document, "data");
+		const char *kind = rf_import_text(document, "kind", "");
+		if (g_str_has_suffix(kind, "List"))
+			unpack(config, documents, rf_import_get(document, "items"));
+		else if (!g_str_equal(kind, "ConfigMap"))
+			rf_yaml_add(documents, NULL, rf_yaml_copy(document));
+		for (size_t f = 0; g_str_equal(kind, "ConfigMap") && f < rf_yaml_length(files); f++)
+			add_held_file(config, documents, rf_yaml_at(files, f));
+	}
+}
+
+const rf_yaml *rf_import_yaml(struct rf_import *import, const char *path, GError **error)
+{
+	const char *text = rf_config_read(import->config, path, error);
+	rf_yaml *written = text ? rf_yaml_parse_all(rf_str_of(text), path, error) : NULL;
+	if (!written)
+		return NULL;
+	rf_config_keep(import->config, written, (GDestroyNotify)rf_yaml_free);
+	rf_yaml *documents = rf_config_keep(import->config, rf_yaml_new(RF_YAML_LIST), (GDestroyNotify)rf_yaml_free);
+	unpack(import->config, documents, written);
+	return documents;
+}
+
+static bool same_key(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, "_");
+		b += strspn(b, "_");
+		if (!*a || g_ascii_tolower(*a) != g_ascii_tolower(*b))
+			return *a == *b;
+	}
+}
+
+const rf_yaml *rf_import_get(const rf_yaml *map, const char *key)
+{
+	for (size_t i = 0; map && map->kind == RF_YAML_MAP && i < rf_yaml_length(map); i++)
+		if (same_key(rf_yaml_at(map, i)->key, key) && rf_yaml_at(map, i)->kind != RF_YAML_NULL)
+			return rf_yaml_at(map, i);
+	return NULL;
+}
+
+const char *rf_import_text(const rf_yaml *map, const char *key, const char *otherwise)
+{
+	const rf_yaml *node = rf_import_get(map, key);
+
+	return node && node->text ? node->text : otherwise;
+}
+
+bool rf_import_flag(const rf_yaml *map, const char *key, bool otherwise)
+{
+	return g_ascii_strcasecmp(rf_import_text(map, key, otherwise ? "true" : "false"), "true") == 0;
+}
+
+void rf_import_walk(const rf_yaml *node, bool (*visit)(const rf_yaml *node, void *context), void *context)
+{
+	size_t count = node && visit(node, context) ? rf_yaml_length(node) : 0;
+
+	for (size_t i = 0; i < count; i++)
+		rf_import_walk(rf_yaml_at(node, i), visit, context);
+}
+
+/* A log reader takes 429 for a refusal unless it is told of other statuses. */
+static void name_refusals(struct rf_import *import)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(import->policy);
+	GPtrArray *statuses = rf_config_list(import->config);
+
+	for (size_t i = 0; i < limits->len; i++) {
+		const rf_limit *limit = limits->pdata[i];
+		const char *status =
+			rf_config_printf(import->config, "%d", limit->status ? limit->status : TOO_MANY_REQUESTS);
+
+		if (!limit->dry_run && !rf_list_has(statuses, status))
+			g_ptr_array_add(statuses, (void *)status);
+	}
+	if (statuses->len == 1 && g_str_equal(statuses->pdata[0], G_STRINGIFY(TOO_MANY_REQUESTS)))
+		return;
+	for (size_t i = 0; i < statuses->len; i++)
+		rf_import_input(import, (struct rf_place){ import->request->paths[0] }, "refused_status",
+				statuses->pdata[i]);
+}
+
+static char *heading(const struct rf_gateway *gateway, const struct rf_import *import)
+{
+	const GPtrArray *notes = rf_config_notes(import->config);
+	GString *text = g_string_new(NULL);
+
+	g_string_printf(text, "Imported from %s (%s).", import->request->paths[0], gateway->name);
+	for (size_t i = 0; i < notes->len; i++)
+		g_string_append_printf(text, "%s\n  %s",
+				       i ? "" : "\nWhere it differs from the gateway:", (const char *)notes->pdata[i]);
+	return g_string_free(text, false);
+}
+
+/* The policy's reader refuses more than its model does, such as a path that could never match. */
+static bool reads_back(const rf_policy *policy, GError **error)
+{
+	g_autofree char *text = rf_policy_text(policy);
+	g_autoptr(rf_policy) read = rf_policy_parse(text, "policy", error);
+	return read;
+}
+
+rf_policy *rf_import(const struct rf_gateway *gateway, const struct rf_import_request *request, rf_config *config,
+		     GError **error)
+{
+	g_autoptr(rf_policy) policy = rf_policy_new();
+	g_autoptr(GArray) expected = g_array_new(false, false, sizeof(struct rf_place));
+	g_autoptr(GArray) fields = g_array_new(false, false, sizeof(struct rf_import_field));
+	struct rf_import import = { request, config, policy, rf_config_list(config), expected, .fields = fields };
+
+	if (!gateway->import(&import, error))
+		return NULL;
+	if (rf_config_is_empty(config)) {
+		rf_fail_at(error, request->paths[0], 0, "there is no configuration in it");
+		return NULL;
+	}
+	if (expected->len == 0)
+		rf_config_note(config, (struct rf_place){ request->paths[0] },
+			       "it sets no limit that ratefit can model (is this the main %s file?)", gateway->name);
+	name_refusals(&import);
+	if (!rf_policy_check(policy, error) || !reads_back(policy, error)) {
+		g_prefix_error(error, "%s: its limits make no valid policy: ", request->paths[0]);
+		return NULL;
+	}
+	policy->comment = heading(gateway, &import);
+	return g_steal_pointer(&policy);
+}

@@ -1,0 +1,157 @@
+/* Kong's declarative file: a global rate-limiting plugin for the default plan, and one on each listed consumer. */
+#include "gateway/export/exporter.h"
+#include "gateway/kong/periods.h"
+
+#define UNLIMITED 1000000000 /* a second; a consumer whose plugin is merely disabled gets the global one */
+
+/* The shortest period that holds a whole burst. */
+struct rf_rule rf_kong_bucket(struct rf_rate rate, int64_t capacity)
+{
+	const struct rf_kong_period *period = rf_kong_periods;
+
+	while (period + 1 < rf_kong_periods + RF_KONG_PERIODS && period->length_us < rf_refill_us(rate, capacity))
+		period++;
+	return rf_kong_rule(period, MAX(capacity, rf_count_in(rate, period->length_us)));
+}
+
+/* Whether Kong would refuse `limit` beside `other`, which is at least as tight. */
+static bool is_covered(const struct rf_rule *rule, const struct rf_rule *other)
+{
+	if (other->rate.period_us == rule->rate.period_us)
+		return other->rate.count <= rule->rate.count;
+	return other->rate.period_us > rule->rate.period_us && other->rate.count < rule->rate.count;
+}
+
+/* A window that holds the burst may hold far more. A shorter one beside it stops only what the bucket would too. */
+static void bound_burst(struct rf_export *export, struct rf_plan *plan, struct rf_exported *exported)
+{
+	const struct rf_rule *bucket = &exported->wanted, *window = &exported->limit->rule;
+	const struct rf_kong_period *period = rf_kong_periods;
+	if (!rf_rule_has_burst(bucket) || window->rate.period_us == period->length_us)
+		return;
+	while (period[1].length_us < window->rate.period_us)
+		period++;
+	int64_t count = rf_rule_capacity(bucket) + rf_count_in(bucket->rate, period->length_us);
+	if (2 * count > window->rate.count)
+		return;
+	struct rf_exported *shorter = rf_export_add(export, exported, exported->id);
+	shorter->wanted = shorter->limit->rule = rf_kong_rule(period, count);
+	rf_export_attach(shorter, plan);
+	rf_export_note(export, exported, "its bursts are bounded by %s", rf_export_words(export, shorter->limit));
+}
+
+/* One plugin runs for a request, so a plan has one key, and a count for each period. */
+static void arrange_plan(struct rf_export *export, struct rf_plan *plan)
+{
+	const GPtrArray *limits = rf_export_snapshot(export, plan->limits);
+	bool any_by_caller = false;
+
+	for (size_t i = 0; i < limits->len; i++)
+		any_by_caller |= rf_counts_by(((const struct rf_exported *)limits->pdata[i])->limit, "caller");
+	for (size_t i = 0; i < limits->len; i++) {
+		struct rf_exported *exported = limits->pdata[i];
+		if (any_by_caller && !rf_counts_by(exported->limit, "caller"))
+			rf_export_leave_out(export, exported,
+					    "runs one rate-limiting plugin for a request, with one key");
+		else
+			bound_burst(export, plan, exported);
+	}
+	for (size_t i = plan->limits->len; i-- > 0;) {
+		struct rf_exported *exported = plan->limits->pdata[i];
+		bool covered = false;
+
+		for (size_t k = 0; k < plan->limits->len; k++)
+			covered |= k != i &&
+				   is_covered(&exported->limit->rule,
+					      &((const struct rf_exported *)plan->limits->pdata[k])->limit->rule);
+		if (covered)
+			rf_export_leave_out(export, exported, "would never reach it, beside a tighter window");
+	}
+}
+
+/* Kong's counter is named by the address and the period, whichever consumer's plugin counts. */
+static void name_counter(struct rf_export *export, struct rf_exported *exported)
+{
+	rf_limit *limit = exported->limit;
+	const rf_policy *policy = export->policy;
+	g_clear_pointer(&limit->counter, g_free);
+	if (rf_counts_by(limit, "caller"))
+		return;
+	limit->counter = g_strdup(rf_duration_spec(limit->rule.rate.period_us).text);
+	limit->missing = RF_MISSING_CALLER;
+	if (export->plans->len > 1 && !g_ptr_array_find(policy->limits, exported->written, NULL))
+		rf_export_note(export, exported, "an address has one count, whichever tiers its requests are on");
+}
+
+static void arrange(struct rf_export *export)
+{
+	for (size_t i = 0; i < export->plans->len; i++)
+		arrange_plan(export, export->plans->pdata[i]);
+	for (size_t i = 0; i < export->limits->len; i++)
+		name_counter(export, export->limits->pdata[i]);
+}
+
+static void add_plugin(struct rf_export *export, rf_yaml *owner, const struct rf_plan *plan)
+{
+	rf_yaml *plugin =
+		rf_yaml_add(rf_yaml_add(owner, "plugins", rf_yaml_new(RF_YAML_LIST)), NULL, rf_yaml_new(RF_YAML_MAP));
+	const rf_limit *first = plan->limits->len ? ((const struct rf_exported *)plan->limits->pdata[0])->limit : NULL;
+	const char *source = first && first->per ? rf_export_source(export, first->per[0]) : export->key;
+
+	rf_yaml_add_text(plugin, "name", "rate-limiting");
+	rf_yaml_add_texts(plugin, "tags", (const char *const[]){ "ratefit", plan->id, NULL });
+	rf_yaml *config = rf_yaml_add(plugin, "config", rf_yaml_new(RF_YAML_MAP));
+	config->flow = true;
+	for (const struct rf_kong_period *period = rf_kong_periods; period < rf_kong_periods + RF_KONG_PERIODS;
+	     period++) {
+		for (size_t i = 0; first && i < plan->limits->len; i++) {
+			struct rf_rate rate = ((const struct rf_exported *)plan->limits->pdata[i])->limit->rule.rate;
+			if (rate.period_us == period->length_us)
+				rf_yaml_add_count(config, period->name, rate.count);
+		}
+	}
+	if (!first)
+		rf_yaml_add_count(config, "second", UNLIMITED);
+	rf_yaml_add_text(config, "policy", "local");
+	rf_yaml_add_text(config, "limit_by",
+			 g_str_equal(source, RF_USER)	   ? "consumer"
+			 : g_str_equal(source, RF_ADDRESS) ? "ip"
+							   : "header");
+	if (g_str_has_prefix(source, RF_HEADER))
+		rf_yaml_add_text(config, "header_name", rf_export_header(export));
+	if (first && first->status)
+		rf_yaml_add_count(config, "error_code", rf_refusal_status(first));
+}
+
+static bool write_kong(struct rf_export *export, G_GNUC_UNUSED GError **error)
+{
+	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
+	const struct rf_plan *usual = export->plans->pdata[0];
+	rf_yaml *consumers = NULL;
+
+	rf_yaml_add_text(root, "_format_version", "3.0");
+	if (usual->limits->len)
+		add_plugin(export, root, usual);
+	for (size_t p = 1; p < export->plans->len; p++) {
+		const struct rf_plan *plan = export->plans->pdata[p];
+		for (size_t i = 0; i < plan->callers->len; i++) {
+			consumers = consumers ? consumers : rf_yaml_add(root, "consumers", rf_yaml_new(RF_YAML_LIST));
+			rf_yaml *consumer = rf_yaml_add(consumers, NULL, rf_yaml_new(RF_YAML_MAP));
+			rf_yaml_add_text(consumer, "username", plan->callers->pdata[i]);
+			add_plugin(export, consumer, plan);
+		}
+	}
+	rf_export_print(export, "# Merge it into your declarative file. A caller is a consumer's username, and each "
+				"Kong node counts for itself.\n");
+	rf_yaml_write(export->out, root);
+	return true;
+}
+
+const struct rf_exporter rf_kong_exporter = {
+	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_KEY_USER | RF_LISTS_USER | RF_CAN_SHARE,
+	.usual_key = RF_USER,
+	.own_key_fields = "^(consumer|authenticated_entity)([._]|$)",
+	.comment = "#",
+	.arrange = arrange,
+	.write = write_kong,
+};

@@ -1,0 +1,122 @@
+/* Terraform for API Gateway: a usage plan for each plan, with one throttle and one quota. */
+#include "gateway/export/exporter.h"
+
+#include <inttypes.h>
+
+/* The period of a quota; NULL for any other rule. */
+static const char *quota_period(const struct rf_rule *rule)
+{
+	if (rf_rule_has_burst(rule))
+		return NULL;
+	if (rule->months)
+		return rule->months == 1 ? "MONTH" : NULL;
+	return rule->rate.period_us == RF_DAY_US ? "DAY" : rule->rate.period_us == 7 * RF_DAY_US ? "WEEK" : NULL;
+}
+
+static void arrange_plan(struct rf_export *export, const struct rf_plan *plan)
+{
+	const GPtrArray *limits = rf_export_snapshot(export, plan->limits);
+	bool taken[2] = { false };
+
+	for (size_t i = 0; i < limits->len; i++) {
+		struct rf_exported *exported = limits->pdata[i];
+		struct rf_rule *rule = &exported->limit->rule;
+		bool is_quota = quota_period(&exported->wanted) != NULL;
+
+		if (is_quota) {
+			*rule = rf_bucket_rule(&rf_fixed_window, exported->wanted.rate, 0);
+			rule->months = exported->wanted.months;
+		}
+		if (taken[is_quota] || rf_rule_capacity(rule) > INT32_MAX)
+			rf_export_leave_out(export, exported,
+					    taken[is_quota] ? "has one throttle and one quota for a usage plan"
+							    : "counts in 32 bits");
+		else
+			taken[is_quota] = true;
+	}
+}
+
+static void arrange(struct rf_export *export)
+{
+	for (size_t i = 0; i < export->plans->len; i++)
+		arrange_plan(export, export->plans->pdata[i]);
+}
+
+/* HCL would evaluate ${...} and %{...}. */
+static const char *quote(rf_config *config, const char *text)
+{
+	g_autoptr(GString) quoted = g_string_new(NULL);
+
+	for (const char *at = text; *at; at = g_utf8_next_char(at)) {
+		gunichar character = g_utf8_get_char(at);
+
+		if (rf_is_unprintable_at(text, at) || (strchr("$%", *at) && at[1] && strchr("{$%", at[1])))
+			g_string_append_printf(quoted, character > 0xffff ? "\\U%08x" : "\\u%04x", character);
+		else
+			g_string_append_unichar(g_string_append(quoted, strchr("\"\\", *at) ? "\\" : ""), character);
+	}
+	return rf_config_printf(config, "\"%s\"", quoted->str);
+}
+
+static void write_settings(struct rf_export *export, const struct rf_rule *rule)
+{
+	char rate[G_ASCII_DTOSTR_BUF_SIZE];
+
+	if (quota_period(rule)) {
+		rf_export_print(export, "\n  quota_settings {\n    limit  = %" PRId64 "\n    period = \"%s\"\n  }\n",
+				rule->rate.count, quota_period(rule));
+		return;
+	}
+	g_ascii_formatd(rate, sizeof(rate), "%.9g",
+			(double)rule->rate.count * (double)RF_SECOND_US / (double)rule->rate.period_us);
+	rf_export_print(export, "\n  throttle_settings {\n    rate_limit  = %s\n    burst_limit = %" PRId64 "\n  }\n",
+			rate, rule->burst);
+}
+
+static void write_plan(struct rf_export *export, const struct rf_plan *plan)
+{
+	bool usual = plan == export->plans->pdata[0];
+
+	rf_export_print(export,
+			"\nresource \"aws_api_gateway_usage_plan\" \"tier_%s\" {\n  name = \"%s\"\n\n"
+			"  api_stages {\n    api_id = var.api_id\n    stage  = var.stage\n  }\n",
+			plan->id, plan->id);
+	for (size_t i = 0; i < plan->limits->len; i++)
+		write_settings(export, &((const struct rf_exported *)plan->limits->pdata[i])->limit->rule);
+	rf_export_print(export,
+			"}\n\nresource \"aws_api_gateway_usage_plan_key\" \"tier_%s\" {\n"
+			"  for_each      = { for caller, id in var.api_key_ids : caller => id if lookup(local.tiers, "
+			"caller, \"%s\") == \"%s\" }\n"
+			"  key_id        = each.value\n  key_type      = \"API_KEY\"\n  usage_plan_id = "
+			"aws_api_gateway_usage_plan.tier_%s.id\n}\n",
+			plan->id, usual ? plan->id : "", plan->id, plan->id);
+}
+
+static bool write_terraform(struct rf_export *export, G_GNUC_UNUSED GError **error)
+{
+	rf_export_print(export,
+			"# AWS applies throttles and quotas as best it can, not exactly.\n\n"
+			"variable \"api_id\" {\n  type = string\n}\n\nvariable \"stage\" {\n  type = string\n}\n\n"
+			"variable \"api_key_ids\" {\n  description = \"The id of each caller's API key\"\n  type       "
+			" = map(string)\n}\n\n"
+			"locals {\n  tiers = {\n");
+	for (size_t p = 1; p < export->plans->len; p++) {
+		const struct rf_plan *plan = export->plans->pdata[p];
+		for (size_t i = 0; i < plan->callers->len; i++)
+			rf_export_print(export, "    %s = \"%s\"\n", quote(export->config, plan->callers->pdata[i]),
+					plan->id);
+	}
+	rf_export_print(export, "  }\n}\n");
+	for (size_t i = 0; i < export->plans->len; i++)
+		write_plan(export, export->plans->pdata[i]);
+	return true;
+}
+
+const struct rf_exporter rf_aws_exporter = {
+	.can = RF_KEY_USER | RF_LISTS_USER,
+	.usual_key = RF_USER,
+	.own_key_fields = "(?i)(^|[._]|x-)api[_-]?key(_?id)?$",
+	.comment = "#",
+	.arrange = arrange,
+	.write = write_terraform,
+};

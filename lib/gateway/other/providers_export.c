@@ -1,0 +1,85 @@
+/* The `providers` map of a client that limits its own calls. A policy with no providers gives one for each tier. */
+#include "gateway/export/exporter.h"
+
+/* Whichever comes first of each kind. */
+static void add_limit(struct rf_export *export, rf_yaml *entry, const rf_limit *limit)
+{
+	const struct rf_rule *rule = &limit->rule;
+	const struct rf_exported exported = { .written = limit };
+	bool in_flight = rf_rule_caps_concurrency(rule);
+
+	if (rf_yaml_get(entry, in_flight ? "max_concurrent" : "requests_per_minute") || limit->routes ||
+	    limit->cost_logged || limit->cost != 1) {
+		rf_export_note(export, &exported,
+			       "it is left out: a provider has one rate and one cap, on all its requests");
+		return;
+	}
+	if (limit->except || limit->route_costs->len || rule->ban_us)
+		rf_export_note(export, &exported, "its exceptions, costs and ban are left out");
+	if (in_flight) {
+		rf_yaml_add_count(entry, "max_concurrent", rule->max);
+		return;
+	}
+	struct rf_rate rate = { rf_count_in(rule->rate, RF_MINUTE_US), RF_MINUTE_US };
+	if (rule->algorithm != &rf_token_bucket || rf_rate_compare(rate, rule->rate) != 0)
+		rf_export_note(export, &exported, "it becomes a token bucket of %s, which decides differently",
+			       rf_rate_spec(rate).text);
+	rf_yaml_add_count(entry, "requests_per_minute", rate.count);
+	rf_yaml_add_count(entry, "burst", rf_rule_capacity(rule));
+}
+
+static bool add_provider(struct rf_export *export, rf_yaml *providers, const rf_yaml *provider, GError **error)
+{
+	rf_yaml *entry = rf_yaml_add(providers, provider->key, rf_yaml_new(RF_YAML_MAP));
+	g_autoptr(GPtrArray) limits = rf_limits_new();
+	int64_t timeout_us = RF_ABSENT;
+	char seconds[G_ASCII_DTOSTR_BUF_SIZE];
+
+	if (!rf_limits_read(rf_yaml_get(provider, "limits"), limits, error) ||
+	    !rf_yaml_duration(rf_yaml_get(provider, "acquire_timeout"), &timeout_us, error))
+		return false;
+	for (size_t i = 0; i < limits->len; i++)
+		add_limit(export, entry, limits->pdata[i]);
+	if (timeout_us != RF_ABSENT)
+		rf_yaml_add_plain(
+			entry, "acquire_timeout",
+			g_ascii_formatd(seconds, sizeof(seconds), "%.15g", (double)timeout_us / (double)RF_SECOND_US));
+	return true;
+}
+
+static void add_tiers(struct rf_export *export, rf_yaml *providers)
+{
+	for (size_t p = 0; p < export->plans->len; p++) {
+		const struct rf_plan *plan = export->plans->pdata[p];
+		rf_yaml *entry = rf_yaml_add(providers, plan->id, rf_yaml_new(RF_YAML_MAP));
+
+		for (size_t i = 0; i < plan->limits->len; i++)
+			add_limit(export, entry, ((const struct rf_exported *)plan->limits->pdata[i])->limit);
+	}
+}
+
+static bool write_providers(struct rf_export *export, GError **error)
+{
+	const rf_policy *policy = export->policy;
+	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
+	rf_yaml *providers = rf_yaml_add(root, "providers", rf_yaml_new(RF_YAML_MAP));
+
+	if (!rf_yaml_expect(policy->providers, RF_YAML_MAP, error))
+		return false;
+	for (size_t i = 0; i < rf_yaml_length(policy->providers); i++)
+		if (!add_provider(export, providers, rf_yaml_at(policy->providers, i), error))
+			return false;
+	if (!policy->providers)
+		add_tiers(export, providers);
+	else if (export->limits->len || policy->chains)
+		rf_export_note(export, NULL, "only `providers` is written: not the tiers' limits, nor the chains");
+	rf_yaml_write(export->out, root);
+	return true;
+}
+
+const struct rf_exporter rf_providers_exporter = {
+	.can = ~(unsigned)(RF_CAN_SHADOW | RF_CAN_WATCH),
+	.describes_only = true,
+	.comment = "#",
+	.write = write_providers,
+};

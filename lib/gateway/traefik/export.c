@@ -1,0 +1,304 @@
+/* Traefik's dynamic configuration: a router for each plan and set of limits, since counters belong to a router. */
+#include "gateway/config/networks.h"
+#include "gateway/export/routes.h"
+
+#include <inttypes.h>
+
+#define MOST_LIMITS 63 /* of a plan: each is a bit, and a stage */
+
+struct rf_rule rf_traefik_bucket(struct rf_rate rate, int64_t capacity)
+{
+	return rf_bucket_rule(&rf_traefik, rate, capacity);
+}
+
+static uint64_t limits_on(const struct rf_export *export, const GPtrArray *limits, size_t route)
+{
+	uint64_t set = 0;
+
+	for (size_t i = 0; i < MIN(limits->len, MOST_LIMITS); i++)
+		set |= (uint64_t)rf_export_covers(export, limits->pdata[i], route) << i;
+	return set;
+}
+
+/* By index, the routes that have the same limits as `first`; NULL if an earlier one has, and so stands for them. */
+static const bool *routes_like(struct rf_export *export, const GPtrArray *limits, size_t first)
+{
+	bool *alike = rf_config_keep(export->config, g_new0(bool, export->routes->len + 1), g_free);
+
+	for (size_t route = 0; route <= export->routes->len; route++) {
+		alike[route] = limits_on(export, limits, route) == limits_on(export, limits, first);
+		if (alike[route] && route < first)
+			return NULL;
+	}
+	return alike;
+}
+
+static void restrict_routes(const struct rf_export *export, rf_limit *limit, const bool *chosen)
+{
+	bool rest = chosen[export->routes->len];
+	g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+
+	for (size_t route = 0; route < export->routes->len; route++)
+		if (chosen[route] != rest)
+			g_strv_builder_add(names, rf_export_route_name(export, route));
+	g_clear_pointer(&limit->routes, g_strfreev);
+	g_clear_pointer(&limit->except, g_strfreev);
+	*(rest ? &limit->except : &limit->routes) = g_strv_builder_end(names);
+}
+
+/* A limit that stands on several routers becomes one for each. */
+static void split_limit(struct rf_export *export, struct rf_plan *plan, struct rf_exported *exported,
+			const GPtrArray *routers)
+{
+	g_autoptr(GPtrArray) own = g_ptr_array_new();
+
+	for (size_t r = 0; r < routers->len; r++) {
+		const bool *chosen = routers->pdata[r];
+		size_t route = 0;
+		while (!chosen[route])
+			route++;
+		if (rf_export_covers(export, exported, route))
+			g_ptr_array_add(own, (void *)chosen);
+	}
+	if (own->len < 2)
+		return;
+	rf_export_note(export, exported,
+		       "Traefik counts apart for each router, so it has %u budgets, one for each set of routes",
+		       own->len);
+	for (size_t r = 0; r < own->len; r++) {
+		struct rf_exported *part = rf_export_add(export, exported, exported->id);
+		restrict_routes(export, part->limit, own->pdata[r]);
+		rf_export_attach(part, plan);
+	}
+	rf_export_remove(export, exported);
+}
+
+static int compare_stages(const void *a, const void *b)
+{
+	return (*(struct rf_exported *const *)a)->limit->stage - (*(struct rf_exported *const *)b)->limit->stage;
+}
+
+static void arrange_plan(struct rf_export *export, struct rf_plan *plan)
+{
+	const GPtrArray *limits = rf_export_snapshot(export, plan->limits);
+	GPtrArray *routers = rf_config_list(export->config);
+
+	for (size_t route = 0; route <= export->routes->len; route++) {
+		const bool *alike = routes_like(export, limits, route);
+		if (alike)
+			g_ptr_array_add(routers, (void *)alike);
+	}
+	for (size_t i = 0; i < limits->len; i++) {
+		struct rf_exported *exported = limits->pdata[i];
+		exported->limit->stage = (int)MIN(i + 1, RF_MOST_STAGE);
+		if (!rf_rule_has_burst(&exported->wanted) && exported->wanted.rate.period_us >= RF_HOUR_US)
+			rf_export_note(export, exported,
+				       "it will not hold as a quota: Traefik forgets a caller after a short pause");
+		split_limit(export, plan, exported, routers);
+	}
+	g_ptr_array_sort(plan->limits, compare_stages);
+	while (plan->limits->len > MOST_LIMITS)
+		rf_export_leave_out(export, plan->limits->pdata[MOST_LIMITS], "is given at most 63 limits a tier");
+}
+
+static void arrange(struct rf_export *export)
+{
+	for (size_t i = 0; i < export->plans->len; i++)
+		arrange_plan(export, export->plans->pdata[i]);
+}
+
+/* The file is a Go template before it is YAML, so `{{` must never stand in it. */
+static const char *quote(rf_config *config, const char *text)
+{
+	g_autoptr(GString) escaped = g_string_new(rf_c_string(config, text));
+
+	if (g_string_replace(escaped, "{{", "{\\x7b", 0) == 0 && !strchr(text, '`') && !strstr(escaped->str, "\\x"))
+		return rf_config_printf(config, "`%s`", text);
+	g_string_replace(escaped, "{", "\\x7b", 0);
+	return rf_config_printf(config, "%s", escaped->str);
+}
+
+static const char *method_condition(rf_config *config, const char *method)
+{
+	return rf_config_printf(config, "Method(%s)", quote(config, method));
+}
+
+static const char *path_condition(rf_config *config, const struct rf_path_test *test)
+{
+	if (test->kind == RF_PATH_REGEX || *test->text != '/' || strchr(test->text, '{'))
+		return rf_config_printf(config, "PathRegexp(%s)", quote(config, rf_path_regex(config, test)));
+	return rf_config_printf(config, "Path%s(%s)", test->kind == RF_PATH_PREFIX ? "Prefix" : "",
+				quote(config, test->text));
+}
+
+static const char *callers_condition(struct rf_export *export, const struct rf_plan *plan)
+{
+	g_autoptr(GPtrArray) conditions = g_ptr_array_new();
+	const char *header = rf_export_header(export);
+
+	for (size_t i = 0; i < plan->callers->len; i++) {
+		const char *caller = plan->callers->pdata[i], *quoted = quote(export->config, caller);
+
+		if (header)
+			g_ptr_array_add(conditions,
+					(void *)rf_config_printf(export->config, "Header(`%s`, %s)", header, quoted));
+		else if (rf_network_bits(export->config, caller))
+			g_ptr_array_add(conditions, (void *)rf_config_printf(export->config, "ClientIP(%s)", quoted));
+	}
+	return rf_join_conditions(export->config, conditions, " || ");
+}
+
+struct writer {
+	struct rf_export *export;
+	rf_yaml *routers, *middlewares;
+};
+
+/* Traefik drops the whole file if a map in it is empty, so the default strategy is spelled as a depth of 0. */
+static void add_criterion(rf_yaml *settings, const rf_limit *limit, const char *header)
+{
+	rf_yaml *criterion = rf_yaml_add(settings, "sourceCriterion", rf_yaml_new(RF_YAML_MAP));
+
+	if (rf_limit_is_per(limit, "all"))
+		rf_yaml_add_plain(criterion, "requestHost", "true");
+	else if (header && rf_counts_by(limit, "caller"))
+		rf_yaml_add_text(criterion, "requestHeaderName", header);
+	else
+		rf_yaml_add_count(rf_yaml_add(criterion, "ipStrategy", rf_yaml_new(RF_YAML_MAP)), "depth", 0);
+}
+
+/* Returns its name. With a NULL header, a limit per caller counts by address. */
+static const char *add_middleware(struct writer *writer, const struct rf_exported *exported, const char *header,
+				  const char *suffix)
+{
+	const struct rf_rule *rule = &exported->limit->rule;
+	const char *name = rf_config_printf(writer->export->config, "ratefit-%s%s", exported->id, suffix);
+
+	if (rf_yaml_get(writer->middlewares, name))
+		return name;
+	rf_yaml *middleware = rf_yaml_add(writer->middlewares, name, rf_yaml_new(RF_YAML_MAP));
+	rf_yaml *settings = rf_yaml_add(middleware, rf_rule_caps_concurrency(rule) ? "inFlightReq" : "rateLimit",
+					rf_yaml_new(RF_YAML_MAP));
+	if (rf_rule_caps_concurrency(rule)) {
+		rf_yaml_add_count(settings, "amount", rule->max);
+	} else {
+		bool whole = rule->rate.period_us % RF_SECOND_US == 0;
+		rf_yaml_add_count(settings, "average", rule->rate.count);
+		rf_yaml_add_text(settings, "period",
+				 rf_words_printf("%" PRId64 "%s", rule->rate.period_us / (whole ? RF_SECOND_US : 1),
+						 whole ? "s" : "us")
+					 .text);
+		rf_yaml_add_count(settings, "burst", rule->burst);
+	}
+	add_criterion(settings, exported->limit, header);
+	return name;
+}
+
+enum audience { EVERYONE, KEYLESS };
+
+static void add_middlewares(struct writer *writer, rf_yaml *router, const struct rf_plan *plan, size_t route,
+			    enum audience audience)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+	for (size_t i = 0; i < plan->limits->len; i++) {
+		const struct rf_exported *exported = plan->limits->pdata[i];
+		const rf_limit *limit = exported->limit;
+		bool keyless = audience == KEYLESS && rf_counts_by(limit, "caller");
+		bool by_address = keyless && limit->missing != RF_MISSING_SHARED;
+
+		if (!rf_export_covers(writer->export, exported, route) || (limit->anonymous && audience != KEYLESS) ||
+		    (keyless && limit->missing == RF_MISSING_UNLIMITED))
+			continue;
+		if (audience == KEYLESS && !keyless && !limit->anonymous)
+			rf_export_note(writer->export, exported,
+				       "requests with no key have routers, and so counters, of their own");
+		g_ptr_array_add(names, (void *)add_middleware(writer, exported,
+							      by_address ? NULL : rf_export_header(writer->export),
+							      by_address ? "-by-address" : ""));
+	}
+	g_ptr_array_add(names, NULL);
+	if (names->len > 1)
+		rf_yaml_add_texts(router, "middlewares", (const char *const *)names->pdata);
+}
+
+static void add_routers(struct writer *writer, const struct rf_plan *plan, const char *who, enum audience audience,
+			int priority)
+{
+	static const struct rf_syntax syntax = { " && ", " || ", "!", method_condition, path_condition };
+	struct rf_export *export = writer->export;
+	const GPtrArray *route_ids = rf_export_route_ids(export);
+
+	for (size_t route = 0; route <= export->routes->len; route++) {
+		const bool *alike = routes_like(export, plan->limits, route);
+		if (!alike)
+			continue;
+		const char *where = rf_routes_condition(export, alike, &syntax);
+		const char *name = rf_config_printf(
+			export->config, "ratefit-%s%s%s%s", plan->id, audience == KEYLESS ? "--keyless" : "",
+			where ? "-" : "",
+			where ? (const char *)route_ids->pdata[alike[export->routes->len] ? export->routes->len : route]
+			      : "");
+		rf_yaml *router = rf_yaml_add(writer->routers, name, rf_yaml_new(RF_YAML_MAP));
+
+		rf_yaml_add_text(router, "rule",
+				 who && where ? rf_config_printf(export->config, "%s && %s", who, where)
+				 : who	      ? who
+				 : where      ? where
+					      : "PathPrefix(`/`)");
+		rf_yaml_add_count(router, "priority", priority);
+		add_middlewares(writer, router, plan, route, audience);
+		rf_yaml_add_text(router, "service", export->request->backend ? export->request->backend : "app");
+	}
+}
+
+/* Traefik gives requests without the header one bucket between them; anything else takes routers of their own. */
+static bool needs_keyless_routers(const struct rf_export *export, const struct rf_plan *plan)
+{
+	for (size_t i = 0; rf_export_header(export) && i < plan->limits->len; i++) {
+		const rf_limit *limit = ((const struct rf_exported *)plan->limits->pdata[i])->limit;
+		if (limit->anonymous || (rf_counts_by(limit, "caller") && limit->missing != RF_MISSING_SHARED))
+			return true;
+	}
+	return false;
+}
+
+static bool write_traefik(struct rf_export *export, G_GNUC_UNUSED GError **error)
+{
+	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
+	rf_yaml *http = rf_yaml_add(root, "http", rf_yaml_new(RF_YAML_MAP));
+	struct writer writer = { export, rf_yaml_add(http, "routers", rf_yaml_new(RF_YAML_MAP)),
+				 rf_yaml_new(RF_YAML_MAP) };
+	const struct rf_plan *usual = export->plans->pdata[0];
+
+	add_routers(&writer, usual, NULL, EVERYONE, 1);
+	if (needs_keyless_routers(export, usual))
+		add_routers(&writer, usual,
+			    rf_config_printf(export->config, "!HeaderRegexp(`%s`, `.`)", rf_export_header(export)),
+			    KEYLESS, 2);
+	for (size_t i = 1; i < export->plans->len; i++) {
+		const struct rf_plan *plan = export->plans->pdata[i];
+		const char *who = callers_condition(export, plan);
+		if (who)
+			add_routers(&writer, plan, who, EVERYONE, 3);
+		for (size_t l = 0; !who && l < plan->limits->len; l++)
+			add_middleware(&writer, plan->limits->pdata[l], rf_export_header(export), "");
+	}
+	if (rf_yaml_length(writer.middlewares))
+		rf_yaml_add(http, "middlewares", writer.middlewares);
+	else
+		rf_yaml_free(writer.middlewares);
+	rf_export_print(export, "# For Traefik 3's file provider. Give the routers your entry points and host, and "
+				"name your service with --backend.\n");
+	rf_yaml_write(export->out, root);
+	return true;
+}
+
+const struct rf_exporter rf_traefik_exporter = {
+	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_LISTS_ADDRESS | RF_CAN_ROUTE | RF_CAN_ANONYMOUS |
+	       RF_CAN_COUNT_ALL,
+	.usual_key = RF_HEADER "x-api-key",
+	.comment = "#",
+	.in_flight = &rf_concurrency,
+	.arrange = arrange,
+	.write = write_traefik,
+};

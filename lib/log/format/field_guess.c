@@ -1,0 +1,274 @@
+#include "log/format/field_guess.h"
+
+#include "log/format/signature.h"
+#include "log/text/address.h"
+#include "secret/secret.h"
+
+#define KEY_HEADERS "xapikey apikey xapitoken xauthkey ocpapimsubscriptionkey"
+#define ADDRESSES                                                                                                   \
+	"remoteaddr clientip remoteip clientaddr clientaddress remoteaddress address addr ip ipaddress ipaddr cip " \
+	"sourceip srcip calleripaddress realip xrealip"
+
+bool rf_looks_like_number(struct rf_str value)
+{
+	struct rf_decimal number;
+	return rf_read_decimal(value, ',', &number) == value.len;
+}
+
+bool rf_looks_like_count(struct rf_str value)
+{
+	int64_t count;
+	return rf_read_cost(value, '.', &count) || rf_read_cost(value, ',', &count);
+}
+
+bool rf_looks_like_nginx_seconds(struct rf_str value)
+{
+	return value.len > 4 && value.len < 9 && value.ptr[value.len - 4] == '.' && rf_looks_like_number(value);
+}
+
+bool rf_looks_like_addresses(struct rf_str value)
+{
+	struct rf_network host;
+	return rf_parse_network(rf_str_between(value.ptr, rf_find(value.ptr, rf_end(value), ',')), &host);
+}
+
+static bool looks_like_status(struct rf_str value)
+{
+	return rf_read_status(value) || *value.ptr == '0';
+}
+
+static bool looks_like_stamp(struct rf_str value)
+{
+	struct rf_stamp_cache cache;
+	struct rf_stamp stamp;
+	return rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_DAY_FIRST, .point = ',' }, &cache, &stamp) ||
+	       rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_MONTH_FIRST }, &cache, &stamp);
+}
+
+static bool looks_like_clock(struct rf_str value)
+{
+	return rf_starts_like(value, "99:99") || rf_starts_like(value, "9:99");
+}
+
+static bool looks_like_verdict(struct rf_str value)
+{
+	return rf_read_verdict(value) != RF_LOGGED_UNKNOWN;
+}
+
+static bool looks_like_request(struct rf_str value)
+{
+	return rf_contains(value, RF_STR(" "));
+}
+
+static bool has_own_unit(struct rf_str value)
+{
+	int64_t duration_us;
+	return rf_read_duration(value, RF_UNIT_UNKNOWN, '.', &duration_us);
+}
+
+/* request_time may also be when the request came. */
+static bool could_be_duration(struct rf_str value)
+{
+	return rf_looks_like_number(value) ? !rf_starts_like(value, "1999999999") : !looks_like_stamp(value);
+}
+
+static bool looks_like_our_time(struct rf_str value)
+{
+	return !could_be_duration(value) && looks_like_stamp(value);
+}
+
+/* Names are plain, and the likeliest come first. */
+static const struct usual {
+	const char *names;
+	bool (*fits)(struct rf_str value); /* what most values must look like */
+	bool all; /* each further field stands in where those before are empty */
+	bool exact; /* no prefix may be dropped: response.headers.date is not the time */
+} usuals[RF_ROLE_CUSTOM] = {
+	[RF_ROLE_TIME] = { "msec starttime startedat arrival arrivaltime arrivedat timeus timems timestampms "
+			   "timestampus "
+			   "timestamp timestamputc ts datetime time timeutc timeiso8601 timelocal eventtime "
+			   "timegenerated timegeneratedutc "
+			   "createdat endtime epoch unixtime t date",
+			   looks_like_stamp, .exact = true },
+	[RF_ROLE_CALLER] = { "caller callerid apikeyid " KEY_HEADERS " consumer consumerusername consumerid clientid "
+			     "xclientid xconsumerusername key keyid remoteuser authuser userid usrid user username "
+			     "xuserid "
+			     "customerid customer client",
+			     .all = true },
+	[RF_ROLE_TIER] = { "tier plan xtier xplan apitier apiplan" },
+	[RF_ROLE_ORG] = { "org orgid organization organizationid organisation tenant tenantid xorgid xtenantid" },
+	[RF_ROLE_ADDRESS] = { ADDRESSES },
+	[RF_ROLE_FORWARDED] = { "xforwardedfor forwardedfor xff proxyaddxforwardedfor" },
+	[RF_ROLE_REQUEST] = { "request requestline", looks_like_request },
+	[RF_ROLE_METHOD] = { "method httpmethod requestmethod verb" },
+	[RF_ROLE_PATH] = { "requesturi path uri url requestpath requesturl uristem uripath urlpath endpoint route" },
+	[RF_ROLE_QUERY] = { "querystring args uriquery" },
+	[RF_ROLE_STATUS] = { "status statuscode httpstatus responsecode responsestatus code response",
+			     looks_like_status },
+	[RF_ROLE_DURATION] = { "requesttime durationus durationms durationns durations duration latencyms latencyus "
+			       "latencys "
+			       "latency responsetimems responsetime resptime elapsedms elapsed requesttimems",
+			       could_be_duration, .exact = true },
+	[RF_ROLE_END_TIME] = { "endtime endedat finishedat", looks_like_stamp, .exact = true },
+	[RF_ROLE_COST] = { "cost totaltokens usagetotaltokens llmtotaltokens tokens", rf_looks_like_count },
+	[RF_ROLE_REPLICA] = { "replica hostname pod podname instance" },
+	[RF_ROLE_AGENT] = { "useragent httpuseragent useragentoriginal ua agent" },
+	[RF_ROLE_VERDICT] = { "limitreqstatus limitconnstatus verdict", looks_like_verdict, .all = true },
+	[RF_ROLE_RETRY_AFTER] = { "retryafter" },
+	[RF_ROLE_USER] = { "enduser userid xuserid remoteuser user username" },
+	[RF_ROLE_CLUSTER] = { "upstreamcluster upstreamclusterraw cluster", rf_is_mesh_cluster },
+	[RF_ROLE_REQUEST_ID] = { "requestid xrequestid" },
+};
+
+void rf_rule_add(struct rf_rule *rule, struct rf_term term)
+{
+	for (unsigned i = 0; i < rule->count; i++)
+		if (rule->terms[i].field == term.field)
+			return;
+	if (rule->count < RF_MAX_TERMS)
+		rule->terms[rule->count++] = term;
+}
+
+static int find(const struct rf_catalog *catalog, struct rf_str name, const struct usual *usual)
+{
+	int by_leaf = -1;
+	for (int i = 0; i < (int)catalog->fields->len; i++) {
+		const struct rf_sampled *field = rf_catalog_at(catalog, i);
+		bool plain = *field->plain == *name.ptr && rf_str_equal(rf_str_of(field->plain), name);
+		bool leaf = !plain && !usual->exact && *field->leaf == *name.ptr &&
+			    rf_str_equal(rf_str_of(field->leaf), name);
+		if ((!plain && !leaf) || (usual->fits && field->count && !rf_mostly(field, usual->fits)))
+			continue;
+		if (plain)
+			return i;
+		by_leaf = by_leaf < 0 ? i : by_leaf;
+	}
+	return by_leaf;
+}
+
+/* With `usable`, a field that fails it is passed over. */
+static void add_named(struct rf_rule *rule, const struct rf_catalog *catalog, const struct usual *usual,
+		      bool (*usable)(const struct rf_sampled *field))
+{
+	for (const char *at = usual->names, *end; at && *at && (usual->all || !rule->count);
+	     at = end + (*end != '\0')) {
+		end = strchrnul(at, ' ');
+		int field = find(catalog, rf_str_between(at, end), usual);
+		if (field >= 0 && (!usable || usable(rf_catalog_at(catalog, field))))
+			rf_rule_add(rule, (struct rf_term){ .field = (uint16_t)field });
+	}
+}
+
+static void add_pair(struct rf_rule *rule, const struct rf_catalog *catalog, struct usual first, struct usual second)
+{
+	struct rf_rule left = { 0 }, right = { 0 };
+	add_named(&left, catalog, &first, NULL);
+	add_named(&right, catalog, &second, NULL);
+	if (!left.count || !right.count)
+		return;
+	rf_rule_add(rule, left.terms[0]);
+	rf_rule_add(rule, (struct rf_term){ right.terms[0].field, .joins = true });
+}
+
+static bool has_known_unit(const struct rf_sampled *field)
+{
+	return rf_duration_unit(field) != RF_UNIT_UNKNOWN;
+}
+
+static bool is_identity(const struct rf_sampled *field)
+{
+	return !rf_mostly(field, rf_looks_like_addresses) || g_str_has_prefix(field->plain, "caller");
+}
+
+void rf_map_usual(struct rf_rule *rule, enum rf_role role, const struct rf_catalog *catalog)
+{
+	add_named(rule, catalog, &usuals[role],
+		  role == RF_ROLE_DURATION ? has_known_unit
+		  : role == RF_ROLE_CALLER ? is_identity
+					   : NULL);
+	if (role == RF_ROLE_VERDICT)
+		for (unsigned i = 1; i < rule->count; i++)
+			rule->terms[i].joins = true;
+	if (rule->count)
+		return;
+	if (role == RF_ROLE_TIME)
+		add_pair(rule, catalog, (struct usual){ "date day", .exact = true },
+			 (struct usual){ "time", looks_like_clock, .exact = true });
+	if (role == RF_ROLE_TIME && rule->count == 0)
+		add_named(rule, catalog,
+			  &(struct usual){ "requesttime requesttimestamp requestedat requestdate receivedat logtime "
+					   "accesstime eventtimestamp datetimeutc sourcetimestamp",
+					   looks_like_our_time, .exact = true },
+			  NULL);
+	if (role == RF_ROLE_TIME && rule->count == 0) /* so that the user hears what is wrong with it */
+		add_named(rule, catalog, &(struct usual){ "timestamp datetime time date", .exact = true }, NULL);
+	if (role == RF_ROLE_COST)
+		add_pair(rule, catalog, (struct usual){ "prompttokens inputtokens contexttokens", rf_looks_like_count },
+			 (struct usual){ "completiontokens outputtokens generatedtokens", rf_looks_like_count });
+	if (role == RF_ROLE_ADDRESS)
+		add_named(rule, catalog, &(struct usual){ "client remote remotehost", rf_looks_like_addresses }, NULL);
+	/* `host` is mostly the server; beside `logname` it is the common log format's client. */
+	if (role == RF_ROLE_ADDRESS && rf_catalog_find(catalog, RF_STR("logname")) >= 0)
+		add_named(rule, catalog, &(struct usual){ "host" }, NULL);
+}
+
+void rf_map_key_headers(struct rf_rule *rule, const struct rf_catalog *catalog)
+{
+	add_named(rule, catalog, &(struct usual){ KEY_HEADERS, .all = true }, NULL);
+}
+
+static bool is_short_fraction(struct rf_str value)
+{
+	return rf_starts_like(value, "9.") || rf_starts_like(value, "9,");
+}
+
+enum rf_unit rf_duration_unit(const struct rf_sampled *field)
+{
+	static const struct {
+		const char *endings[4];
+		enum rf_unit unit;
+	} spelled[] = {
+		{ { "_ms", "Ms", "(ms)", " ms" }, RF_UNIT_MS },
+		{ { "_us", "Us", "(us)", "_micros" }, RF_UNIT_US },
+		{ { "_ns", "Ns", "(ns)", "_nanos" }, RF_UNIT_NS },
+		{ { "_s", "econds", "(s)", "_sec" }, RF_UNIT_S },
+		{ { "_MS", "-ms", "_millis", "Millis" }, RF_UNIT_MS },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(spelled); i++)
+		for (size_t j = 0; j < G_N_ELEMENTS(spelled[i].endings); j++)
+			if (g_str_has_suffix(field->name, spelled[i].endings[j]))
+				return spelled[i].unit;
+	bool nginx = rf_is_among(rf_str_of(field->name), "request_time upstream_response_time");
+	return nginx || rf_mostly(field, has_own_unit) || rf_mostly(field, is_short_fraction) ? RF_UNIT_S
+											      : RF_UNIT_UNKNOWN;
+}
+
+enum rf_edge rf_stamp_edge(const struct rf_sampled *field)
+{
+	if (rf_is_among(rf_str_of(field->plain), "msec timelocal timeiso8601 endtime endedat finishedat"))
+		return RF_EDGE_END;
+	return strstr(field->plain, "start") || strstr(field->plain, "arriv") ? RF_EDGE_START : RF_EDGE_UNKNOWN;
+}
+
+bool rf_has_usual_name(const struct rf_sampled *field)
+{
+	for (size_t role = 0; role < G_N_ELEMENTS(usuals); role++)
+		if (usuals[role].names && *field->leaf && rf_is_among(rf_str_of(field->leaf), usuals[role].names))
+			return true;
+	return false;
+}
+
+bool rf_holds_secrets(const struct rf_sampled *field)
+{
+	return strstr(field->plain, "authorization") || strstr(field->plain, "bearer") ||
+	       strstr(field->plain, "accesstoken") || strcmp(field->leaf, "cookie") == 0;
+}
+
+enum rf_caller_kind rf_caller_kind_of(const struct rf_sampled *field)
+{
+	const char *name = field->plain;
+	if (rf_is_among(rf_str_of(field->leaf), ADDRESSES " xforwardedfor clienthost") ||
+	    (strcmp(name, "host") == 0 || rf_mostly(field, rf_looks_like_addresses)))
+		return RF_CALLER_ADDRESS;
+	return rf_is_unnamed(field) || rf_is_key_field(name) ? RF_CALLER_KEY : RF_CALLER_IDENTITY;
+}

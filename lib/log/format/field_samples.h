@@ -1,0 +1,63 @@
+/* The fields that the head of a source shows, each with a few of its values. */
+#pragma once
+
+#include "log/layout/layout.h"
+
+#define RF_SAMPLES 12
+
+struct rf_sampled {
+	const char *name;
+	const char *plain; /* as rf_plain_name() spells it */
+	const char *leaf; /* the same, without prefixes that only say where it is, such as request.headers. */
+	struct rf_str values[RF_SAMPLES]; /* none is blank */
+	size_t count;
+};
+
+struct rf_catalog {
+	GPtrArray *fields; /* struct rf_sampled; those of a layout keep their order */
+	struct rf_split *split; /* whose arena holds it all */
+	bool open; /* later records may bring further fields */
+};
+
+void rf_catalog_of_layout(struct rf_catalog *catalog, const rf_layout *layout, const GArray *lines,
+			  struct rf_split *split);
+/* Returns how many of the lines `walk` can read. */
+size_t rf_catalog_of_records(struct rf_catalog *catalog, rf_visit_record *walk, const GArray *lines,
+			     struct rf_split *split);
+void rf_catalog_clear(struct rf_catalog *catalog);
+
+typedef struct rf_catalog rf_catalog;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_catalog, rf_catalog_clear)
+
+/* Each gives an index, or -1. A loose search lets case, punctuation and prefixes differ. */
+int rf_catalog_find(const struct rf_catalog *catalog, struct rf_str name);
+int rf_catalog_find_loosely(const struct rf_catalog *catalog, struct rf_str name);
+int rf_catalog_add(struct rf_catalog *catalog, struct rf_str name);
+
+static inline const struct rf_sampled *rf_catalog_at(const struct rf_catalog *catalog, int index)
+{
+	return catalog->fields->pdata[index];
+}
+
+/* A value that is known only by its place. */
+static inline bool rf_is_unnamed(const struct rf_sampled *field)
+{
+	return rf_starts_like(rf_str_of(field->name), "extra9") || rf_starts_like(rf_str_of(field->name), "capture9");
+}
+
+/* Whether there are values, and more than half of them pass. */
+bool rf_mostly(const struct rf_sampled *field, bool (*passes)(struct rf_str value));
+
+bool rf_spells_no_value(struct rf_str value);
+
+/* Nothing, -, "", null, a database's NULL or \N, and REDACTED all stand for no value. */
+static inline bool rf_is_blank(struct rf_str value)
+{
+	/* By first byte, the one length at which a value may be such a word. */
+	static const uint8_t word_bytes[UINT8_MAX + 1] = {
+		['"'] = 2, ['n'] = 4, ['N'] = 4, ['\\'] = 2, ['R'] = 8, ['['] = 10
+	};
+	if (G_UNLIKELY(value.len < 2))
+		return value.len == 0 || *value.ptr == '-';
+	return G_UNLIKELY(value.len == word_bytes[(uint8_t)*value.ptr]) && rf_spells_no_value(value);
+}

@@ -1,0 +1,135 @@
+/* Fields that look useful and are unmapped. Nothing here changes a result: the user decides. */
+#include "log/format/field_guess.h"
+#include "log/text/address.h"
+#include "secret/secret.h"
+
+static bool is_epoch_fraction(struct rf_str value)
+{
+	return rf_starts_like(value, "9999999999.999") ||
+	       (rf_starts_like(value, "1999999999999") && rf_looks_like_count(value));
+}
+
+static bool is_nginx_verdict(struct rf_str value)
+{
+	return g_ascii_isupper(*value.ptr) && rf_read_verdict(value) != RF_LOGGED_UNKNOWN;
+}
+
+/* One word, as keys are; not a number, an address, a URL or the id of a request. */
+static bool could_be_caller(struct rf_str value)
+{
+	bool request_id = (value.len == 32 && strspn(value.ptr, "0123456789abcdef") >= 32) ||
+			  rf_starts_like(value, "???????\?-???\?-???\?-") || (value.len == 16 && value.ptr[15] == '=');
+	return rf_looks_secret(value) || (g_ascii_isalnum(*value.ptr) && !request_id && !rf_looks_like_number(value) &&
+					  !rf_looks_like_addresses(value) && !rf_contains(value, RF_STR(" ")) &&
+					  !rf_contains(value, RF_STR("/")) && !rf_contains(value, RF_STR(":")));
+}
+
+static bool mentions(const struct rf_sampled *field, const char *const *words)
+{
+	while (*words && !strstr(field->plain, *words))
+		words++;
+	return *words;
+}
+
+#define MENTIONS(field, ...) mentions(field, (const char *const[]){ __VA_ARGS__, NULL })
+
+/* RF_ROLE_COUNT if none. */
+static enum rf_role role_by_values(const struct rf_sampled *field, const char **unit)
+{
+	if (rf_mostly(field, is_epoch_fraction))
+		return RF_ROLE_TIME;
+	if (rf_mostly(field, is_nginx_verdict))
+		return RF_ROLE_VERDICT;
+	if (rf_mostly(field, rf_looks_like_number)) {
+		*unit = rf_mostly(field, rf_looks_like_nginx_seconds) ? ":s" : ":us";
+		return RF_ROLE_DURATION;
+	}
+	if (rf_mostly(field, rf_looks_like_addresses))
+		return RF_ROLE_ADDRESS;
+	return rf_mostly(field, could_be_caller) ? RF_ROLE_CALLER : RF_ROLE_COUNT;
+}
+
+static bool has_five_digits(struct rf_str value)
+{
+	return rf_starts_like(value, "99999");
+}
+
+static bool has_seven_digits(struct rf_str value)
+{
+	return rf_starts_like(value, "9999999");
+}
+
+/* As milliseconds, five digits would be ten seconds a request; as microseconds, seven would be one. */
+static const char *likely_unit(const struct rf_sampled *field)
+{
+	return rf_mostly(field, has_seven_digits) ? ":ns" : rf_mostly(field, has_five_digits) ? ":us" : ":ms";
+}
+
+static enum rf_role role_by_name(const struct rf_sampled *field, const char **unit)
+{
+	bool numeric = rf_mostly(field, rf_looks_like_number);
+	if (numeric && MENTIONS(field, "duration", "latency", "elapsed", "time") &&
+	    !rf_mostly(field, is_epoch_fraction)) {
+		*unit = rf_duration_unit(field) ? "" : likely_unit(field);
+		return RF_ROLE_DURATION;
+	}
+	if (numeric && MENTIONS(field, "tokens", "credits", "weight") && rf_mostly(field, rf_looks_like_count))
+		return RF_ROLE_COST;
+	if (MENTIONS(field, "tier", "plan") && !MENTIONS(field, "tiered"))
+		return RF_ROLE_TIER;
+	bool names_caller = MENTIONS(field, "key", "token", "authorization", "session", "tenant", "customer", "account",
+				     "consumer", "subscription", "clientid", "userid");
+	return names_caller && (!numeric || MENTIONS(field, "id")) ? RF_ROLE_CALLER : RF_ROLE_COUNT;
+}
+
+static bool is_mapped(const struct rf_mapping *mapping, int field)
+{
+	for (const struct rf_rule *rule = mapping->rules; rule < mapping->rules + RF_ROLE_COUNT; rule++)
+		for (unsigned i = 0; i < rule->count; i++)
+			if (rule->terms[i].field == field)
+				return true;
+	return false;
+}
+
+static bool is_served(const struct rf_mapping *mapping, const struct rf_catalog *catalog, enum rf_role role)
+{
+	const struct rf_rule *rule = &mapping->rules[role];
+	if (role == RF_ROLE_DURATION && mapping->rules[RF_ROLE_END_TIME].count)
+		return true;
+	for (unsigned i = 0; i < rule->count; i++) {
+		const struct rf_sampled *field = rf_catalog_at(catalog, rule->terms[i].field);
+		bool could_be_better =
+			(role == RF_ROLE_TIME && strcmp(field->name, "time_local") == 0) ||
+			(role == RF_ROLE_ADDRESS && field->count && rf_is_private_address(field->values[0]));
+		if (field->count && !could_be_better)
+			return true;
+	}
+	return false;
+}
+
+/* 1 for extra1; 0 for a field that has a name. */
+static long extra_number(const struct rf_sampled *field)
+{
+	return rf_starts_like(rf_str_of(field->name), "extra9") ? strtol(field->name + strlen("extra"), NULL, 10) : 0;
+}
+
+char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_catalog *catalog,
+			const struct rf_format *format)
+{
+	GPtrArray *hints = g_ptr_array_new();
+	bool hinted[RF_ROLE_COUNT] = { 0 };
+	for (int i = 0; i < (int)catalog->fields->len; i++) {
+		const struct rf_sampled *field = rf_catalog_at(catalog, i);
+		long extra = extra_number(field);
+		if (field->count == 0 || is_mapped(mapping, i) || (extra && extra <= format->stock_extras))
+			continue;
+		const char *unit = "";
+		enum rf_role role = (rf_is_unnamed(field) ? role_by_values : role_by_name)(field, &unit);
+		if (role == RF_ROLE_COUNT || hinted[role] || is_served(mapping, catalog, role))
+			continue;
+		hinted[role] = true;
+		g_ptr_array_add(hints, g_strconcat(rf_role_name(role), "=", field->name, unit, NULL));
+	}
+	g_ptr_array_add(hints, NULL);
+	return (char **)g_ptr_array_free(hints, FALSE);
+}

@@ -1,0 +1,256 @@
+#include "log/format/field_guess.h"
+#include "secret/secret.h"
+
+#define NAMES_SHOWN 30
+
+struct mapper {
+	struct rf_mapping *mapping;
+	struct rf_catalog *catalog;
+	const struct rf_format *format;
+	const struct rf_log_options *options;
+	guint shown_fields; /* the catalog gets further ones that may come later */
+	char *problem, *doubt;
+};
+
+static const char *role_name(enum rf_role role, const struct rf_log_options *options)
+{
+	return role < RF_ROLE_CUSTOM ? rf_role_name(role) : options->custom[role - RF_ROLE_CUSTOM];
+}
+
+static bool starts_with_digit(struct rf_str value)
+{
+	return rf_is_digit(*value.ptr);
+}
+
+/* The first row of a file with no header is data, and so are the keys of a JSON object that lists customers. */
+static bool could_be_data(const struct rf_catalog *catalog)
+{
+	bool is_header = false;
+	for (int i = 0; i < (int)catalog->fields->len; i++) {
+		const struct rf_sampled *field = rf_catalog_at(catalog, i);
+		if (!catalog->open && rf_is_secret(rf_str_of(field->name), false))
+			return true;
+		is_header |= (field->count || !catalog->open) && rf_has_usual_name(field);
+		is_header |=
+			!catalog->open && !strpbrk(field->name, G_CSET_DIGITS) && rf_mostly(field, starts_with_digit);
+	}
+	return !is_header;
+}
+
+char *rf_catalog_names(const struct rf_catalog *catalog)
+{
+	if (could_be_data(catalog))
+		return g_strdup("not shown, as its first record may be data and not names");
+	GString *names = g_string_new("");
+	for (int i = 0, shown = 0; i < (int)catalog->fields->len; i++) {
+		const struct rf_sampled *field = rf_catalog_at(catalog, i);
+		bool spare = catalog->open || rf_is_unnamed(field);
+		if ((spare && !field->count) || shown++ >= NAMES_SHOWN)
+			continue;
+		g_autofree char *name = rf_shareable_text(rf_str_of(field->name), NULL);
+		g_string_append_printf(names, "%s%.40s", names->len ? ", " : "", name);
+	}
+	return g_string_free(names, FALSE);
+}
+
+/* Takes :ms, :end, :dmy and the like off the end of a name. */
+static struct rf_str take_modifiers(struct rf_mapping *mapping, struct rf_str name, struct rf_term *term)
+{
+	for (const char *colon; name.len && (colon = memrchr(name.ptr, ':', name.len));) {
+		struct rf_str word = rf_str_between(colon + 1, rf_end(name));
+		if (rf_unit_named(word))
+			term->unit = (uint8_t)rf_unit_named(word);
+		else if (rf_is_among(word, "start end"))
+			mapping->edge = *word.ptr == 's' ? RF_EDGE_START : RF_EDGE_END;
+		else if (rf_is_among(word, "dmy mdy"))
+			mapping->order = *word.ptr == 'd' ? RF_DAY_FIRST : RF_MONTH_FIRST;
+		else
+			break;
+		name = rf_str_between(name.ptr, colon);
+	}
+	return name;
+}
+
+static int find_field(struct mapper *mapper, struct rf_str name, bool by_user)
+{
+	if (by_user && rf_str_starts(name, RF_STR("$")))
+		name = rf_str_between(name.ptr + 1, rf_end(name));
+	int field = rf_catalog_find(mapper->catalog, name);
+	if (field < 0 && by_user)
+		field = rf_catalog_find_loosely(mapper->catalog, name);
+	return field < 0 && mapper->catalog->open ? rf_catalog_add(mapper->catalog, name) : field;
+}
+
+/* Returns whether every name was found. A sign keeps its place even if it is not. */
+static bool add_spelled(struct mapper *mapper, enum rf_role role, const char *text, bool by_user)
+{
+	struct rf_rule *rule = &mapper->mapping->rules[role];
+	bool one_name = rf_catalog_find(mapper->catalog, rf_str_of(text)) >= 0, all_found = true;
+	for (const char *at = text, *end; *at; at = end + (*end != '\0')) {
+		end = at + strcspn(at, one_name ? "" : "|+");
+		struct rf_term term = { .joins = at > text && at[-1] == '+' };
+		struct rf_str name = rf_trim(rf_str_between(at, end));
+		int field = find_field(mapper, one_name ? name : take_modifiers(mapper->mapping, name, &term), by_user);
+		term.field = field < 0 ? RF_NO_FIELD : (uint16_t)field;
+		all_found &= field >= 0 && rule->count < RF_MAX_TERMS;
+		if ((field >= 0 || role == RF_ROLE_SIGNS) && rule->count < RF_MAX_TERMS)
+			rule->terms[rule->count++] = term;
+	}
+	return all_found;
+}
+
+/* Whether the head shows each field of the rule, or has too many to tell. */
+static bool is_shown(const struct mapper *mapper, const struct rf_rule *rule)
+{
+	for (unsigned i = 0; i < rule->count; i++)
+		if (rule->terms[i].field >= mapper->shown_fields)
+			return mapper->shown_fields >= RF_MAX_FIELDS;
+	return true;
+}
+
+/* Of alternatives, one is enough. In JSON, what the head lacks may still come. */
+static void map_as_told(struct mapper *mapper, enum rf_role role)
+{
+	const char *text = mapper->options->fields[role];
+	struct rf_rule *rule = &mapper->mapping->rules[role];
+	bool found = add_spelled(mapper, role, text, true);
+	if ((found && is_shown(mapper, rule)) || (rule->count && strchr(text, '|')))
+		return;
+	char **complaint = found ? &mapper->doubt : &mapper->problem;
+	rule->count = found ? rule->count : 0;
+	g_autofree char *names = rf_catalog_names(mapper->catalog);
+	if (!*complaint)
+		*complaint = g_strdup_printf("--field %s=%s names a field that this %s log lacks (its fields are %s)",
+					     role_name(role, mapper->options), text, mapper->format->name, names);
+}
+
+static void map_role(struct mapper *mapper, enum rf_role role)
+{
+	struct rf_rule *rule = &mapper->mapping->rules[role];
+	const char *spelled = role < RF_ROLE_CUSTOM ? mapper->format->fields[role] : "";
+	if (mapper->options->fields[role]) {
+		map_as_told(mapper, role);
+	} else if (spelled) {
+		add_spelled(mapper, role, spelled, false);
+		if (role == RF_ROLE_CALLER)
+			rf_map_key_headers(rule, mapper->catalog);
+	} else {
+		rf_map_usual(rule, role, mapper->catalog);
+		/* The head of a log may hold anonymous requests only. */
+		const struct rf_str late = RF_STR("api_key");
+		if (role == RF_ROLE_CALLER && mapper->catalog->open && rule->count == 0)
+			rf_rule_add(rule, (struct rf_term){ .field = (uint16_t)find_field(mapper, late, false) });
+	}
+}
+
+/* nginx's `main` format and HAProxy's captures hold an unnamed X-Forwarded-For, which --trusted-proxy asks for. */
+static void map_unnamed_forwarding(struct mapper *mapper)
+{
+	struct rf_rule *rule = &mapper->mapping->rules[RF_ROLE_FORWARDED];
+	if (mapper->options->trusted->len == 0 || mapper->options->fields[RF_ROLE_FORWARDED])
+		return;
+	for (int i = 0; rule->count == 0 && i < (int)mapper->catalog->fields->len; i++) {
+		const struct rf_sampled *field = rf_catalog_at(mapper->catalog, i);
+		bool usual_place = mapper->format->combined && strcmp(field->name, "extra1") == 0 && field->count == 0;
+		if (usual_place || (rf_is_unnamed(field) && rf_mostly(field, rf_looks_like_addresses)))
+			rf_rule_add(rule, (struct rf_term){ .field = (uint16_t)i });
+	}
+}
+
+static void settle_term(struct mapper *mapper, enum rf_role role, struct rf_term *term)
+{
+	const struct rf_sampled *field = rf_catalog_at(mapper->catalog, term->field);
+	term->secret = rf_holds_secrets(field);
+	term->holds_keys = rf_is_key_field(field->plain);
+	if (role == RF_ROLE_CALLER)
+		term->kind = (uint8_t)rf_caller_kind_of(field);
+	if ((role == RF_ROLE_DURATION || role == RF_ROLE_RETRY_AFTER) && !term->unit)
+		term->unit = (uint8_t)rf_duration_unit(field);
+	if (role == RF_ROLE_RETRY_AFTER && !term->unit)
+		term->unit = RF_UNIT_S;
+	if (role == RF_ROLE_DURATION && !term->unit && !mapper->problem)
+		mapper->problem =
+			g_strdup_printf("the unit of %s is unknown (give it, as in --field duration=%s:ms; the "
+					"units are s, ms, us and ns)",
+					field->name, field->name);
+}
+
+/* nginx stamps the end of a request, and Apache the start. Their lines look alike, but their durations do not. */
+static enum rf_edge likely_edge(const struct mapper *mapper)
+{
+	const struct rf_rule *time = &mapper->mapping->rules[RF_ROLE_TIME],
+			     *duration = &mapper->mapping->rules[RF_ROLE_DURATION];
+	const struct rf_sampled *timer =
+		duration->count ? rf_catalog_at(mapper->catalog, duration->terms[0].field) : NULL;
+	const char *told = mapper->options->format ? mapper->options->format : "";
+	if (mapper->format->combined && g_str_has_prefix(told, "apache"))
+		return RF_EDGE_START;
+	if (mapper->format->combined)
+		return timer && duration->terms[0].unit == RF_UNIT_US && !*told ? RF_EDGE_START : RF_EDGE_END;
+	enum rf_edge named =
+		time->count ? rf_stamp_edge(rf_catalog_at(mapper->catalog, time->terms[0].field)) : RF_EDGE_START;
+	if (named)
+		return named;
+	bool nginx_timer = timer && (strcmp(timer->name, "request_time") == 0 ||
+				     (strstr(timer->name, "time") && rf_mostly(timer, rf_looks_like_nginx_seconds)));
+	return g_str_has_prefix(told, "nginx") || (nginx_timer && mapper->format->kind != RF_FORMAT_TABLE)
+		       ? RF_EDGE_END
+		       : RF_EDGE_START;
+}
+
+char *rf_map_fields(struct rf_mapping *mapping, struct rf_catalog *catalog, const struct rf_format *format,
+		    const struct rf_log_options *options, char **doubt)
+{
+	*mapping = (struct rf_mapping){ 0 };
+	struct mapper mapper = { mapping, catalog, format, options, catalog->fields->len };
+	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
+		map_role(&mapper, role);
+	map_unnamed_forwarding(&mapper);
+	/* Only a mesh has a use for the id, and each mapped field slows the reading of JSON. */
+	if (mapping->rules[RF_ROLE_CLUSTER].count == 0)
+		mapping->rules[RF_ROLE_REQUEST_ID].count = 0;
+	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
+		for (unsigned i = 0; role != RF_ROLE_SIGNS && i < mapping->rules[role].count; i++)
+			settle_term(&mapper, role, &mapping->rules[role].terms[i]);
+	if (!mapping->edge)
+		mapping->edge = likely_edge(&mapper);
+	if (mapping->edge == RF_EDGE_END || mapping->rules[RF_ROLE_DURATION].count)
+		mapping->rules[RF_ROLE_END_TIME].count = 0;
+	*doubt = mapper.doubt;
+	return mapper.problem;
+}
+
+/* Of JSON's fields, only those that the user named or that the head shows. */
+static GString *describe_rule(const struct rf_rule *rule, const struct rf_catalog *catalog, bool by_user)
+{
+	GString *text = g_string_new("");
+	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
+		const struct rf_sampled *field = rf_catalog_at(catalog, term->field);
+		if (catalog->open && field->count == 0 && !by_user)
+			continue;
+		g_string_append(text, text->len == 0 ? "" : term->joins ? "+" : "|");
+		g_string_append(text, field->name);
+		if (term->unit)
+			g_string_append_printf(text, ":%s", rf_unit_name(term->unit));
+	}
+	return text;
+}
+
+char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_catalog *catalog,
+			   const struct rf_log_options *options)
+{
+	GPtrArray *lines = g_ptr_array_new();
+	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
+		if (mapping->rules[role].count == 0 || !role_name(role, options))
+			continue;
+		g_autoptr(GString) fields = describe_rule(&mapping->rules[role], catalog, options->fields[role]);
+		if (role == RF_ROLE_TIME && mapping->order)
+			g_string_append(fields, mapping->order == RF_DAY_FIRST ? ":dmy" : ":mdy");
+		if (role == RF_ROLE_TIME && mapping->rules[RF_ROLE_DURATION].count)
+			g_string_append(fields, mapping->edge == RF_EDGE_END ? ":end" : ":start");
+		if (fields->len)
+			g_ptr_array_add(lines, g_strconcat(role_name(role, options), "=", fields->str, NULL));
+	}
+	g_ptr_array_add(lines, NULL);
+	return (char **)g_ptr_array_free(lines, FALSE);
+}

@@ -1,0 +1,27 @@
+/* The settings in the form that reading uses. */
+#pragma once
+
+#include "base/calendar.h"
+#include "log/format/roles.h"
+#include "log/format/settings.h"
+#include "log/layout/layout.h"
+#include "log/layout/template_syntax.h"
+
+#define RF_STATUS_LIMIT 1000
+
+/* A zeroed struct can be cleared. */
+struct rf_log_options {
+	const char *format;
+	rf_layout *layout; /* of --log-format or --regex */
+	enum rf_syntax syntax;
+	const char *fields[RF_ROLE_COUNT]; /* the NAME of each --field */
+	const char *const *custom;
+	rf_zone *zone;
+	bool statuses_given, refuses[RF_STATUS_LIMIT];
+	GArray *trusted; /* struct rf_network */
+	bool masked;
+};
+
+/* Borrows from `settings`, whose values were checked when they were set. */
+void rf_log_options_init(struct rf_log_options *options, const rf_log_settings *settings);
+void rf_log_options_clear(struct rf_log_options *options);

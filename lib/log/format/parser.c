@@ -1,0 +1,243 @@
+#include "log/format/parser.h"
+
+#include "log/text/address.h"
+#include "secret/secret.h"
+
+#define YEAR_2200_US (INT64_C(7258118400) * RF_SECOND_US)
+
+void rf_parser_free(struct rf_parser *parser)
+{
+	if (!parser)
+		return;
+	rf_layout_unref(parser->layout);
+	g_free(parser->header);
+	g_free(parser);
+}
+
+size_t rf_parser_needed(const struct rf_parser *parser, rf_fields fields)
+{
+	fields |= RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(ADDRESS) | RF_WITH(LOGGED) | RF_WITH(DURATION) |
+		  RF_WITH(COST);
+	if (fields & (RF_WITH(SIGNATURE) | RF_WITH(MESH)))
+		fields |= RF_WITH(CALL);
+	size_t needed = 0;
+	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
+		const struct rf_rule *rule = &parser->mapping.rules[role];
+		for (unsigned i = 0; i < rule->count && (fields == RF_ALL_FIELDS || rf_role_fields(role) & fields); i++)
+			if (rule->terms[i].field != RF_NO_FIELD)
+				needed = MAX(needed, rule->terms[i].field + 1U);
+	}
+	return needed;
+}
+
+static struct rf_str joined(struct rf_str left, struct rf_str right, struct rf_arena *arena)
+{
+	char *text = rf_arena_take(arena, left.len + 1 + right.len);
+	*(char *)mempcpy(text, left.ptr, left.len) = ' ';
+	memcpy(text + left.len + 1, right.ptr, right.len);
+	return (struct rf_str){ text, left.len + 1 + right.len };
+}
+
+__attribute__((noinline)) struct rf_str rf_role_text(const struct rf_parser *parser, enum rf_role role,
+						     struct rf_split *split, const struct rf_term **chosen)
+{
+	const struct rf_rule *rule = &parser->mapping.rules[role];
+	struct rf_str text = { 0 };
+	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
+		struct rf_str value = split->values[term->field];
+		if (text.len && !term->joins)
+			break;
+		if (rf_is_blank(value))
+			continue;
+		if (text.len == 0 || term->secret)
+			*chosen = term;
+		if (text.len && !term->secret && rf_looks_secret(value)) /* it would not look so once joined */
+			value = rf_arena_copy(&split->arena, rf_str_of(rf_fingerprint(value).text));
+		text = text.len ? joined(text, value, &split->arena) : value;
+	}
+	return text;
+}
+
+struct rf_str rf_role_address(const struct rf_parser *parser, struct rf_split *split)
+{
+	return rf_client_address(rf_role_value(parser, RF_ROLE_ADDRESS, split), parser->format->address_has_port,
+				 rf_role_value(parser, RF_ROLE_FORWARDED, split), parser->options->trusted);
+}
+
+bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const struct rf_split *split, int64_t *sum)
+{
+	const struct rf_rule *rule = &parser->mapping.rules[role];
+	*sum = RF_ABSENT;
+	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
+		struct rf_str value = split->values[term->field];
+		int64_t part;
+		if (*sum != RF_ABSENT && !term->joins)
+			break;
+		if (rf_is_blank(value))
+			continue;
+		bool read = role == RF_ROLE_COST
+				    ? rf_read_cost(value, parser->stamps.point, &part)
+				    : rf_read_padded_duration(value, term->unit, parser->stamps.point, &part);
+		if (!read && !rf_is_missing_number(value))
+			return false;
+		if (read && part != RF_ABSENT)
+			*sum = MAX(*sum, 0) + part;
+	}
+	return true;
+}
+
+/* Of two limiters' verdicts, the one that the client felt more. */
+static enum rf_logged stated_verdict(const struct rf_rule *rule, const struct rf_split *split)
+{
+	static const uint8_t weights[] = { [RF_LOGGED_PASSED] = 1,
+					   [RF_LOGGED_DRY_DELAYED] = 2,
+					   [RF_LOGGED_DELAYED] = 3,
+					   [RF_LOGGED_DRY_REFUSED] = 4,
+					   [RF_LOGGED_REFUSED] = 5 };
+	enum rf_logged verdict = RF_LOGGED_UNKNOWN;
+	for (unsigned i = 0; i < rule->count && (!verdict || rule->terms[i].joins); i++) {
+		enum rf_logged next = rf_read_verdict(split->values[rule->terms[i].field]);
+		verdict = weights[next] > weights[verdict] ? next : verdict;
+	}
+	return verdict;
+}
+
+static int ask_judge(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
+{
+	const struct rf_rule *rule = &parser->mapping.rules[RF_ROLE_SIGNS];
+	struct rf_str signs[RF_SIGNS] = { 0 };
+	for (unsigned i = 0; i < rule->count; i++)
+		if (rule->terms[i].field != RF_NO_FIELD)
+			signs[i] = split->values[rule->terms[i].field];
+	return parser->format->judge(signs, status);
+}
+
+/* A logged verdict decides; then the statuses that the user gave; then the format's sign; then 429. */
+static inline int judge(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
+{
+	int shown = parser->format->judge ? ask_judge(parser, split, status) : RF_LOGGED_UNKNOWN;
+	const struct rf_rule *verdicts = &parser->mapping.rules[RF_ROLE_VERDICT];
+	if (shown == RF_NOT_A_REQUEST)
+		return shown;
+	enum rf_logged stated = verdicts->count ? stated_verdict(verdicts, split) : RF_LOGGED_UNKNOWN;
+	if (stated)
+		return (int)stated;
+	if (shown && !parser->options->statuses_given)
+		return shown;
+	return parser->options->refuses[status] ? RF_LOGGED_REFUSED : status ? RF_LOGGED_PASSED : RF_LOGGED_UNKNOWN;
+}
+
+static int read_end_time(const struct rf_parser *parser, struct rf_workspace *work, struct rf_request *request)
+{
+	struct rf_str text = rf_role_value(parser, RF_ROLE_END_TIME, &work->split);
+	struct rf_stamp end;
+	if (text.len == 0)
+		return RF_RECORD_READ;
+	if (!rf_read_stamp(text, &parser->stamps, &work->end_stamps, &end) || end.time_us >= YEAR_2200_US)
+		return RF_FLAW_DURATION;
+	request->duration_us = MAX(end.time_us - request->stamp.time_us, 0);
+	return RF_RECORD_READ;
+}
+
+static inline int read_times(const struct rf_parser *parser, struct rf_workspace *work, struct rf_request *request)
+{
+	const struct rf_mapping *mapping = &parser->mapping;
+	request->stamp_text = rf_role_value(parser, RF_ROLE_TIME, &work->split);
+	if (!rf_read_stamp(request->stamp_text, &parser->stamps, &work->stamps, &request->stamp))
+		return RF_FLAW_TIME;
+	if (request->stamp.time_us < parser->earliest_us || request->stamp.time_us >= YEAR_2200_US)
+		return RF_FLAW_STRAY_TIME;
+	request->arrival_us = request->stamp.time_us;
+	request->duration_us = RF_ABSENT;
+	if (mapping->rules[RF_ROLE_END_TIME].count)
+		return read_end_time(parser, work, request);
+	if (mapping->rules[RF_ROLE_DURATION].count &&
+	    !rf_role_number(parser, RF_ROLE_DURATION, &work->split, &request->duration_us))
+		return RF_FLAW_DURATION;
+	if (mapping->edge == RF_EDGE_END)
+		request->arrival_us -= MAX(request->duration_us, 0);
+	return RF_RECORD_READ;
+}
+
+static inline int read_caller(const struct rf_parser *parser, struct rf_split *split, struct rf_request *request)
+{
+	const struct rf_term *term;
+	request->caller = rf_role(parser, RF_ROLE_CALLER, split, &term);
+	request->caller_kind = term->kind;
+	request->caller_is_secret = term->secret && request->caller.len;
+	if (request->caller.len == 0) {
+		request->caller = rf_role_address(parser, split);
+		request->caller_kind = RF_CALLER_ADDRESS;
+	}
+	if (request->caller.len == 0) {
+		request->caller = RF_STR("all");
+		request->caller_kind = RF_CALLER_NOBODY;
+	}
+	if (request->caller.len >= RF_SHORTEST_SECRET && rf_looks_secret(request->caller))
+		request->caller_is_secret = true;
+	if (request->caller_is_secret)
+		request->caller_kind = RF_CALLER_IDENTITY;
+	return request->caller.len > RF_MAX_NAME_BYTES && !request->caller_is_secret ? RF_FLAW_LONG_NAME
+										     : RF_RECORD_READ;
+}
+
+/* A row may leave out empty cells at its end, but one that stops before it says who called is broken. */
+static bool stops_short(const struct rf_parser *parser, const struct rf_split *split)
+{
+	const struct rf_rule *rules = parser->mapping.rules;
+	const struct rf_rule *who = &rules[rules[RF_ROLE_CALLER].count ? RF_ROLE_CALLER : RF_ROLE_ADDRESS];
+	return who->count && !split->values[who->terms[0].field].ptr;
+}
+
+/* A server may log a request as it comes, and its status in a second record that says nothing else of it. */
+static bool is_status_alone(const struct rf_parser *parser, struct rf_split *split)
+{
+	return parser->answers_apart && !rf_role_value(parser, RF_ROLE_ADDRESS, split).len &&
+	       !rf_role_value(parser, RF_ROLE_FORWARDED, split).len;
+}
+
+static bool is_something_else(const struct rf_parser *parser, struct rf_split *split)
+{
+	return !rf_role_value(parser, RF_ROLE_PATH, split).len && !rf_role_value(parser, RF_ROLE_METHOD, split).len &&
+	       !rf_role_value(parser, RF_ROLE_REQUEST, split).len &&
+	       !rf_role_value(parser, RF_ROLE_CALLER, split).len &&
+	       (!rf_role_value(parser, RF_ROLE_STATUS, split).len || is_status_alone(parser, split));
+}
+
+static inline int read_fields(const struct rf_parser *parser, struct rf_workspace *work, struct rf_request *request)
+{
+	struct rf_split *split = &work->split;
+	if (parser->header && stops_short(parser, split))
+		return RF_FLAW_SHAPE;
+	request->status = rf_read_status(rf_role_value(parser, RF_ROLE_STATUS, split));
+	int logged = judge(parser, split, request->status);
+	if (logged == RF_NOT_A_REQUEST || (parser->mixed && is_something_else(parser, split)))
+		return RF_RECORD_OTHER;
+	request->logged = (uint8_t)logged;
+	int outcome = read_times(parser, work, request);
+	if (outcome != RF_RECORD_READ)
+		return outcome;
+	request->cost = RF_ABSENT;
+	if (parser->mapping.rules[RF_ROLE_COST].count && !rf_role_number(parser, RF_ROLE_COST, split, &request->cost))
+		return RF_FLAW_COST;
+	return read_caller(parser, split, request);
+}
+
+__attribute__((flatten)) int rf_parse_record(const struct rf_parser *parser, struct rf_str record, size_t needed,
+					     struct rf_workspace *work, struct rf_request *request)
+{
+	if (record.len > RF_MAX_LINE_BYTES)
+		return RF_FLAW_LONG_LINE;
+	request->text = (struct rf_unwrapped){ record };
+	for (size_t i = 0; i < parser->wrapper_count; i++)
+		rf_unwrap(&parser->wrappers[i], &request->text, &work->split);
+	struct rf_str line = request->text.line;
+	int outcome = parser->layout->split(parser->layout, line, needed, &work->split);
+	if (outcome == RF_RECORD_READ)
+		outcome = read_fields(parser, work, request);
+	if (outcome >= RF_RECORD_READ)
+		return outcome;
+	struct rf_str bare = rf_trim(rf_str_between(line.ptr + rf_byte_order_mark(line), rf_end(line)));
+	bool header = parser->header && rf_str_equal(bare, rf_str_of(parser->header));
+	return header || bare.len == 0 || rf_is_message(bare) ? RF_RECORD_OTHER : outcome;
+}

@@ -1,0 +1,89 @@
+/* A parser turns one record of a source into a request. Once built it never changes, so threads share it. */
+#pragma once
+
+#include "log/format/mapping.h"
+#include "log/layout/wrapper.h"
+#include "log/text/framing.h"
+
+#define RF_MAX_WRAPPERS 2
+#define RF_MAX_NAME_BYTES 1024
+
+static inline struct rf_str rf_as_name(struct rf_str text)
+{
+	return (struct rf_str){ text.len ? text.ptr : "", MIN(text.len, RF_MAX_NAME_BYTES) };
+}
+
+struct rf_parser {
+	const struct rf_format *format;
+	const struct rf_log_options *options;
+	struct rf_framing framing;
+	struct rf_unwrapper wrappers[RF_MAX_WRAPPERS]; /* borrowed; outermost first */
+	size_t wrapper_count;
+	rf_layout *layout;
+	struct rf_mapping mapping;
+	struct rf_stamp_rules stamps;
+	int64_t earliest_us; /* a stamp before it is a stray */
+	char *header; /* a table's, which is no request where it comes again */
+	int64_t body_offset; /* where a table's rows start */
+	uint16_t target_field; /* of the path, or else the request line; RF_NO_FIELD if it has neither */
+	bool mixed; /* JSON in which a record with no method, path or status is something else */
+	bool answers_apart; /* requests have a path and an address, so a status with neither is no request */
+};
+
+void rf_parser_free(struct rf_parser *parser);
+/* How many of the layout's values hold what a request needs, with the columns in `fields`. */
+size_t rf_parser_needed(const struct rf_parser *parser, rf_fields fields);
+
+/* One worker's memory. A zeroed struct is ready for use. */
+struct rf_workspace {
+	struct rf_split split;
+	struct rf_stamp_cache stamps, end_stamps; /* zero both when the parser changes */
+};
+
+/* What decides whether a record is readable, which is the same for every command. */
+struct rf_request {
+	struct rf_stamp stamp;
+	int64_t arrival_us, duration_us, cost;
+	struct rf_unwrapped text;
+	struct rf_str stamp_text, caller;
+	enum rf_caller_kind caller_kind;
+	bool caller_is_secret;
+	uint16_t status;
+	uint8_t logged;
+};
+
+/* Gives RF_RECORD_READ, RF_RECORD_OTHER or a flaw. The values stay in the workspace, for the functions below. */
+int rf_parse_record(const struct rf_parser *parser, struct rf_str record, size_t needed, struct rf_workspace *work,
+		    struct rf_request *request);
+
+/* The first of the role's alternatives that is filled, with its parts joined by spaces; else empty. */
+struct rf_str rf_role_text(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
+			   const struct rf_term **chosen);
+struct rf_str rf_role_address(const struct rf_parser *parser, struct rf_split *split);
+/* The sum of the role's parts, in microseconds; RF_ABSENT if there is none. False if one cannot be read. */
+bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const struct rf_split *split, int64_t *sum);
+
+/* rf_role_text(), quick where the role's first field settles it. */
+static inline struct rf_str rf_role(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
+				    const struct rf_term **term)
+{
+	const struct rf_rule *rule = &parser->mapping.rules[role];
+	*term = rule->terms;
+	if (rule->count == 0)
+		return (struct rf_str){ 0 };
+	struct rf_str value = split->values[rule->terms[0].field];
+	if (G_UNLIKELY(rf_is_blank(value)))
+		return rule->count == 1 ? (struct rf_str){ 0 } : rf_role_text(parser, role, split, term);
+	return G_LIKELY(rule->count == 1 || !rule->terms[1].joins) ? value : rf_role_text(parser, role, split, term);
+}
+
+static inline struct rf_str rf_role_value(const struct rf_parser *parser, enum rf_role role, struct rf_split *split)
+{
+	const struct rf_term *term;
+	return rf_role(parser, role, split, &term);
+}
+
+static inline struct rf_str rf_logged_target(const struct rf_parser *parser, const struct rf_split *split)
+{
+	return parser->target_field == RF_NO_FIELD ? (struct rf_str){ 0 } : split->values[parser->target_field];
+}

@@ -1,0 +1,26 @@
+#include "log/format/roles.h"
+
+#define X(id, name, fields) { name, fields },
+static const struct {
+	const char *name;
+	rf_fields fields;
+} roles[] = { RF_ROLES(X) };
+#undef X
+
+enum rf_role rf_role_named(const char *name)
+{
+	enum rf_role role = 0;
+	while (role < RF_ROLE_CUSTOM && g_strcmp0(roles[role].name, name) != 0)
+		role++;
+	return role;
+}
+
+const char *rf_role_name(enum rf_role role)
+{
+	return role < RF_ROLE_CUSTOM ? roles[role].name : NULL;
+}
+
+rf_fields rf_role_fields(enum rf_role role)
+{
+	return role < RF_ROLE_CUSTOM ? roles[role].fields : RF_FIELD_BIT(RF_FIELD_CUSTOM + role - RF_ROLE_CUSTOM);
+}

@@ -1,0 +1,236 @@
+#include "log/format/formats.h"
+#include "log/format/options.h"
+#include "log/layout/template_syntax.h"
+#include "log/text/address.h"
+
+enum key { FORMAT, LOG_FORMAT, REGEX, FIELDS, TIMEZONE, REFUSED_STATUS, TRUSTED_PROXIES, MASK_CALLERS, KEYS };
+
+const struct rf_log_setting rf_log_setting_table[KEYS + 1] = {
+	[FORMAT] = { "format", "format", "NAME", "the log's format, such as nginx, envoy or csv (default: detected)" },
+	[LOG_FORMAT] = { "log-format", "log_format", "STRING",
+			 "the log's lines, in the syntax of nginx, Apache or Envoy" },
+	[REGEX] = { "regex", "regex", "PATTERN", "the log's lines, as a pattern whose named groups are the fields" },
+	[FIELDS] = { "field", "fields", "ROLE=NAME",
+		     "give a field a role: time, caller, tier, org, address, method, path, status, duration, cost, "
+		     "replica, agent, verdict, retry_after, or a name of your own",
+		     true },
+	[TIMEZONE] = { "timezone", "timezone", "ZONE",
+		       "the zone of calendar days, and of stamps that name none (default: UTC)" },
+	[REFUSED_STATUS] = { "refused-status", "refused_status", "CODE",
+			     "a status that means the limiter refused (default: the format's own sign, or 429)", true },
+	[TRUSTED_PROXIES] = { "trusted-proxy", "trusted_proxies", "CIDR",
+			      "proxies to look past in X-Forwarded-For for the client's address", true },
+	[MASK_CALLERS] = { "mask-callers", "mask_callers", NULL, "replace every caller's name with a fingerprint" },
+};
+
+struct rf_log_settings {
+	GPtrArray *values[KEYS];
+	GPtrArray *custom;
+};
+
+rf_log_settings *rf_log_settings_new(void)
+{
+	rf_log_settings *settings = g_new0(rf_log_settings, 1);
+	for (enum key key = 0; key < KEYS; key++)
+		settings->values[key] = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+	settings->custom = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+	return settings;
+}
+
+void rf_log_settings_free(rf_log_settings *settings)
+{
+	if (!settings)
+		return;
+	for (enum key key = 0; key < KEYS; key++)
+		g_ptr_array_unref(settings->values[key]);
+	g_ptr_array_unref(settings->custom);
+	g_free(settings);
+}
+
+static enum key key_named(const char *name)
+{
+	enum key key = 0;
+	while (key < KEYS && strcmp(rf_log_setting_table[key].key, name) != 0)
+		key++;
+	g_assert(key < KEYS);
+	return key;
+}
+
+static const char *const *values_of(const rf_log_settings *settings, enum key key)
+{
+	return (const char *const *)settings->values[key]->pdata;
+}
+
+const char *const *rf_log_settings_get(const rf_log_settings *settings, const char *key)
+{
+	return values_of(settings, key_named(key));
+}
+
+const char *const *rf_log_settings_custom(const rf_log_settings *settings)
+{
+	return (const char *const *)settings->custom->pdata;
+}
+
+bool rf_log_settings_masked(const rf_log_settings *settings)
+{
+	return g_strcmp0(values_of(settings, MASK_CALLERS)[0], "true") == 0;
+}
+
+static bool read_list_item(struct rf_log_options *options, enum key key, const char *item, GError **error)
+{
+	struct rf_network network;
+	guint64 status;
+	if (key == TRUSTED_PROXIES) {
+		if (!rf_parse_network(rf_str_of(item), &network))
+			return rf_fail(error, "'%s' is not a network (write it like 10.0.0.0/8)", item);
+		g_array_append_val(options->trusted, network);
+		return true;
+	}
+	if (!g_ascii_string_to_unsigned(item, 10, 100, RF_STATUS_LIMIT - 1, &status, NULL))
+		return rf_fail(error, "'%s' is not an HTTP status (write it like 503)", item);
+	if (!options->statuses_given)
+		memset(options->refuses, 0, sizeof(options->refuses));
+	options->statuses_given = options->refuses[status] = true;
+	return true;
+}
+
+static bool read_list(struct rf_log_options *options, enum key key, const char *value, GError **error)
+{
+	g_auto(GStrv) items = g_strsplit(value, ",", -1);
+	for (char **item = items; *item; item++)
+		if (!read_list_item(options, key, g_strstrip(*item), error))
+			return false;
+	return true;
+}
+
+static bool read_field(struct rf_log_options *options, const char *value, GError **error)
+{
+	const char *equals = strchr(value, '=');
+	if (!equals || equals == value)
+		return rf_fail(error, "'%s' is not ROLE=NAME (write it like caller=http_x_api_key)", value);
+	g_autofree char *name = g_strndup(value, (size_t)(equals - value));
+	unsigned role = rf_role_named(name);
+	for (const char *const *custom = options->custom; role >= RF_ROLE_CUSTOM && *custom; custom++, role++)
+		if (strcmp(*custom, name) == 0)
+			break;
+	if (role == RF_ROLE_COUNT)
+		return rf_fail(error, "'%s' is one role of your own too many (at most %d)", name, RF_CUSTOM_FIELDS);
+	options->fields[role] = equals + 1;
+	return true;
+}
+
+static bool read_value(struct rf_log_options *options, enum key key, const char *value, GError **error)
+{
+	switch (key) {
+	case FORMAT:
+		options->format = value;
+		return rf_check_format_name(value, error);
+	case LOG_FORMAT:
+		options->syntax = rf_template_syntax(value);
+		options->layout = rf_template_layout((const char *[]){ value, NULL }, false, error);
+		return options->layout;
+	case REGEX:
+		options->layout = rf_regex_layout(value, error);
+		return options->layout;
+	case FIELDS:
+		return read_field(options, value, error);
+	case TIMEZONE:
+		options->zone = rf_zone_new(value, error);
+		return options->zone;
+	case MASK_CALLERS:
+		options->masked = strcmp(value, "true") == 0;
+		return options->masked || strcmp(value, "false") == 0 ||
+		       rf_fail(error, "'%s' is not true or false", value);
+	default:
+		return read_list(options, key, value, error);
+	}
+}
+
+static void start_options(struct rf_log_options *options, const rf_log_settings *settings)
+{
+	*options = (struct rf_log_options){ .custom = rf_log_settings_custom(settings),
+					    .refuses[429] = true,
+					    .trusted = g_array_new(FALSE, FALSE, sizeof(struct rf_network)) };
+}
+
+void rf_log_options_init(struct rf_log_options *options, const rf_log_settings *settings)
+{
+	start_options(options, settings);
+	for (enum key key = 0; key < KEYS; key++)
+		for (const char *const *value = values_of(settings, key); *value; value++)
+			read_value(options, key, *value, NULL);
+}
+
+void rf_log_options_clear(struct rf_log_options *options)
+{
+	rf_layout_unref(options->layout);
+	rf_zone_free(options->zone);
+	g_clear_pointer(&options->trusted, g_array_unref);
+}
+
+/* Where the value for the same role stands, or -1. */
+static int find_role(const rf_log_settings *settings, const char *field)
+{
+	for (guint i = 0; i < settings->values[FIELDS]->len; i++)
+		if (strncmp(values_of(settings, FIELDS)[i], field, strcspn(field, "=") + 1) == 0)
+			return (int)i;
+	return -1;
+}
+
+static void make_room_for_field(rf_log_settings *settings, const char *field)
+{
+	int earlier = find_role(settings, field);
+	g_autofree char *role = g_strndup(field, strcspn(field, "="));
+	if (earlier >= 0) {
+		g_ptr_array_remove_index(settings->values[FIELDS], (guint)earlier);
+	} else if (rf_role_named(role) == RF_ROLE_CUSTOM) {
+		guint at = 0;
+		while (at < settings->custom->len && strcmp(settings->custom->pdata[at], role) < 0)
+			at++;
+		g_ptr_array_insert(settings->custom, (int)at, g_steal_pointer(&role));
+	}
+}
+
+static bool describes_lines(enum key key)
+{
+	return key == LOG_FORMAT || key == REGEX;
+}
+
+static bool lines_are_described(const rf_log_settings *settings)
+{
+	return settings->values[LOG_FORMAT]->len || settings->values[REGEX]->len;
+}
+
+static bool set(rf_log_settings *settings, enum key key, const char *value, GError **error)
+{
+	struct rf_log_options trial;
+	start_options(&trial, settings);
+	bool valid = read_value(&trial, key, value, error);
+	rf_log_options_clear(&trial);
+	if (!valid)
+		return false;
+	if (describes_lines(key) && lines_are_described(settings) && settings->values[key]->len == 0)
+		return rf_fail(error, "a log format and a regex both describe the lines (keep one)");
+	if (key == FIELDS)
+		make_room_for_field(settings, value);
+	else if (!rf_log_setting_table[key].repeats)
+		g_ptr_array_set_size(settings->values[key], 0);
+	g_ptr_array_add(settings->values[key], g_strdup(value));
+	return true;
+}
+
+bool rf_log_settings_set(rf_log_settings *settings, const char *key, const char *value, GError **error)
+{
+	return set(settings, key_named(key), value, error);
+}
+
+void rf_log_settings_fill(rf_log_settings *settings, const rf_log_settings *fallback)
+{
+	bool format_given = settings->values[FORMAT]->len || lines_are_described(settings);
+	for (enum key key = 0; key < KEYS; key++) {
+		bool given = key == FORMAT || describes_lines(key) ? format_given : settings->values[key]->len > 0;
+		for (const char *const *value = values_of(fallback, key); *value; value++)
+			if (key == FIELDS ? find_role(settings, *value) < 0 : !given)
+				set(settings, key, *value, NULL);
+	}
+}

@@ -1,0 +1,73 @@
+#include "log/format/signature.h"
+
+#include "log/read/url_columns.h"
+
+#define HEALTH_CHECK_NAMES                                                                                        \
+	"health healthz healthcheck health-check health_check _health healthy ready readyz readiness live livez " \
+	"liveness alive ping heartbeat metrics up"
+
+#define AFTER(letter) (UINT32_C(1) << ((letter)&31))
+
+/* By the last letter of a name above, the letters that may stand before it. */
+const uint32_t rf_health_check_endings[32] = {
+	['e' & 31] = AFTER('v'),
+	['g' & 31] = AFTER('n'),
+	['h' & 31] = AFTER('t'),
+	['k' & 31] = AFTER('c'),
+	['p' & 31] = AFTER('u'),
+	['s' & 31] = AFTER('s') | AFTER('c'),
+	['t' & 31] = AFTER('a'),
+	['y' & 31] = AFTER('d') | AFTER('h'),
+	['z' & 31] = AFTER('h') | AFTER('y') | AFTER('e'),
+};
+
+bool rf_is_health_check(struct rf_str path)
+{
+	const char *slash = path.len ? memrchr(path.ptr, '/', path.len) : NULL;
+	return slash && rf_is_among(rf_str_between(slash + 1, rf_end(path)), HEALTH_CHECK_NAMES);
+}
+
+static bool mentions_any(struct rf_str text, const char *const *words)
+{
+	g_autofree char *lower = g_ascii_strdown(text.len ? text.ptr : "", (gssize)text.len);
+	while (*words && !strstr(lower, *words))
+		words++;
+	return *words;
+}
+
+bool rf_resembles_health_check(struct rf_str target, struct rf_str agent)
+{
+	static const char *const paths[] = { "health",	   "/ping", "/status", "_status",    "-status",	 "/ready",
+					     "/readiness", "/live", "/alive",  "/heartbeat", "/metrics", NULL };
+	static const char *const agents[] = { "health", "probe",      "googlehc", "envoy/hc", "pingdom",
+					      "uptime", "prometheus", "blackbox", NULL };
+	return rf_targets_health_check(target) || mentions_any(target, paths) || mentions_any(agent, agents);
+}
+
+static bool is_inbound(struct rf_str cluster)
+{
+	return rf_str_starts(cluster, RF_STR("inbound")) || rf_str_starts(cluster, RF_STR("InboundPassthrough"));
+}
+
+static bool is_outbound(struct rf_str cluster)
+{
+	return rf_str_starts(cluster, RF_STR("outbound")) || rf_str_starts(cluster, RF_STR("PassthroughCluster"));
+}
+
+bool rf_is_mesh_cluster(struct rf_str cluster)
+{
+	return is_inbound(cluster) || is_outbound(cluster);
+}
+
+/* The sender answers 503 by itself when no receiver is up, so that status pairs only with its like. */
+uint32_t rf_mesh_call(struct rf_str cluster, struct rf_str request_id, uint32_t call_hash, uint16_t status,
+		      bool refused_here)
+{
+	bool inbound = is_inbound(cluster);
+	if (!inbound && (refused_here || !is_outbound(cluster)))
+		return 0;
+	uint32_t hash =
+		rf_short_hash(request_id.len ? request_id : RF_STR(""), (uint64_t)call_hash << 1 | (status == 503));
+	return (hash & ~RF_MESH_FLAGS) | (inbound ? RF_MESH_INBOUND : RF_MESH_OUTBOUND) |
+	       (request_id.len ? RF_MESH_HAS_ID : 0);
+}

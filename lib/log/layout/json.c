@@ -1,0 +1,306 @@
+/*
+ * The JSON field picker: one walk over a record, with no tree. Beyond JSON it takes what nginx templates write:
+ * \xHH escapes, a missing value, and unquoted words and zero-padded numbers.
+ */
+#include "log/layout/layout.h"
+
+#define LONGEST_PATH 255
+
+struct json_layout {
+	rf_layout base;
+	/* Sets of paths, a bit each: those that end at an offset, and those that go on there with a dot. */
+	uint64_t ends_at[LONGEST_PATH + 1], dot_at[LONGEST_PATH + 1];
+	uint64_t whole_arrays;
+	uint64_t serial; /* an address could come again */
+	char paths[RF_MAX_JSON_PATHS][LONGEST_PATH + 1 + 8];
+};
+
+struct walk {
+	const char *end;
+	struct rf_arena *arena;
+	bool too_deep;
+	const struct json_layout *layout; /* to pick; or else */
+	struct rf_str *values;
+	uint64_t filled;
+	struct rf_json_shape *shape; /* that it learns meanwhile */
+	void (*visit)(void *context, struct rf_str path, struct rf_str value); /* to list */
+	void *context;
+	char *path;
+};
+
+/* Where a value stands. */
+struct place {
+	uint64_t here, below; /* the paths that name it, and those that name something inside it */
+	size_t path_bytes;
+	unsigned depth;
+	bool listed;
+};
+
+static inline const char *skip_space(const char *at, const char *end)
+{
+	while (at < end && (unsigned char)*at <= ' ')
+		at++;
+	return at;
+}
+
+static bool read_hex(const char *at, const char *end, int digits, gunichar *value)
+{
+	if (end - at < digits)
+		return false;
+	for (*value = 0; digits--; at++) {
+		if (!g_ascii_isxdigit(*at))
+			return false;
+		*value = *value * 16 + (gunichar)g_ascii_xdigit_value(*at);
+	}
+	return true;
+}
+
+/* `at` is past the backslash. Returns the end of the escape. */
+static const char *unescape_one(const char *at, const char *end, char **out)
+{
+	gunichar code, low;
+	if (*at == 'x' && read_hex(at + 1, end, 2, &code)) {
+		*(*out)++ = (char)code;
+		return at + 3;
+	}
+	if (*at == 'u' && read_hex(at + 1, end, 4, &code)) {
+		at += 5;
+		if (code >> 10 == 0x36 && rf_str_starts(rf_str_between(at, end), RF_STR("\\u")) &&
+		    read_hex(at + 2, end, 4, &low) && low >> 10 == 0x37) {
+			code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+			at += 6;
+		}
+		*out += g_unichar_to_utf8(code, *out);
+		return at;
+	}
+	static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
+	const char *letter = memchr(letters, *at, sizeof(letters) - 1);
+	*(*out)++ = *(letter ? &controls[letter - letters] : at);
+	return at + 1;
+}
+
+__attribute__((noinline)) struct rf_str rf_json_unescape(struct rf_str text, struct rf_arena *arena)
+{
+	char *begin = rf_arena_take(arena, text.len), *out = begin;
+	for (const char *at = text.ptr, *end = rf_end(text); at < end;) {
+		const char *backslash = rf_find(at, end, '\\');
+		out = mempcpy(out, at, (size_t)(backslash - at));
+		at = end - backslash > 1 ? unescape_one(backslash + 1, end, &out) : end;
+	}
+	return rf_str_between(begin, out);
+}
+
+/* Like all that walk: starts at the first byte, and returns the end, or NULL if the text is not JSON. */
+static inline const char *walk_string(struct walk *walk, const char *at, bool wanted, struct rf_str *text)
+{
+	const char *stop = rf_find_either(++at, walk->end, '"', '\\');
+	bool escaped = *stop == '\\';
+	if (escaped)
+		stop = rf_find_closing_quote(stop, walk->end);
+	if (stop == walk->end)
+		return NULL;
+	*text = rf_str_between(at, stop);
+	if (escaped && wanted)
+		*text = rf_json_unescape(*text, walk->arena);
+	return stop + 1;
+}
+
+static inline const char *walk_word(const char *at, const char *end, struct rf_str *text)
+{
+	const char *begin = at;
+	at += MIN(rf_count_few_digits(at), (size_t)(end - at));
+	while (at < end && (g_ascii_isalnum(*at) || *at == '.' || *at == '-' || *at == '+'))
+		at++;
+	*text = rf_str_between(begin, at);
+	if (rf_str_equal(*text, RF_STR("null")))
+		text->len = 0;
+	return at;
+}
+
+static inline void fill(struct rf_str *values, uint64_t paths, struct rf_str text)
+{
+	for (; paths; paths &= paths - 1)
+		values[__builtin_ctzll(paths)] = text;
+}
+
+/* Fills those of the paths that are still empty, and returns them. */
+static inline uint64_t keep(struct walk *walk, uint64_t paths, struct rf_str text)
+{
+	paths &= ~walk->filled;
+	walk->filled |= paths;
+	fill(walk->values, paths, text);
+	return paths;
+}
+
+static inline struct place place_of_member(struct walk *walk, const struct place *object, struct rf_str key)
+{
+	size_t start = object->path_bytes + (object->depth > 0), stop = start + key.len;
+	struct place member = { .path_bytes = stop, .depth = object->depth + 1 };
+	if (stop > LONGEST_PATH)
+		return member;
+	if (object->listed) {
+		walk->path[object->path_bytes] = '.';
+		memcpy(walk->path + start, key.ptr, key.len);
+		member.listed = true;
+	}
+	const struct json_layout *layout = walk->layout;
+	if (!object->below)
+		return member;
+	uint64_t alike = object->below & (layout->ends_at[stop] | layout->dot_at[stop]), equal = 0;
+	for (; alike; alike &= alike - 1) {
+		const char *path = layout->paths[__builtin_ctzll(alike)] + start;
+		if (!((rf_word_at(path) ^ rf_word_at(key.ptr)) & rf_word_mask(key.len)) &&
+		    (key.len <= 8 || memcmp(path, key.ptr, key.len) == 0))
+			equal |= alike & -alike;
+	}
+	member.here = equal & layout->ends_at[stop];
+	member.below = equal & layout->dot_at[stop];
+	return member;
+}
+
+static const char *walk_object(struct walk *walk, const char *at, const struct place *place);
+static const char *walk_array(struct walk *walk, const char *at, const struct place *place);
+
+static inline const char *walk_value(struct walk *walk, const char *at, const struct place *place)
+{
+	const char *begin = at;
+	struct rf_str text = { at, 0 };
+	if (at == walk->end)
+		return NULL;
+	if (*at == '"') {
+		at = walk_string(walk, at, place->here || place->listed, &text);
+	} else if (*at == '{' || *at == '[') {
+		walk->too_deep = place->depth >= RF_MAX_NESTING;
+		if (walk->too_deep)
+			return NULL;
+		at = *at == '{' ? walk_object(walk, at, place) : walk_array(walk, at, place);
+		if (place->here)
+			walk->shape->hollow_paths |= keep(walk, place->here, text);
+		return at;
+	} else {
+		at = walk_word(at, walk->end, &text);
+	}
+	if (walk->shape && at)
+		rf_shape_add(walk->shape, rf_str_between(begin, at), keep(walk, place->here, text));
+	if (place->listed && at)
+		walk->visit(walk->context, (struct rf_str){ walk->path, place->path_bytes }, text);
+	return at;
+}
+
+static const char *walk_array(struct walk *walk, const char *at, const struct place *place)
+{
+	const char *begin = at;
+	uint64_t whole = place->here ? place->here & walk->layout->whole_arrays : 0;
+	at = skip_space(at + 1, walk->end);
+	struct place element = { place->here & ~whole, 0, place->path_bytes, place->depth + 1,
+				 place->listed && *at != '{' };
+	for (;; at = skip_space(at + 1, walk->end)) {
+		at = walk_value(walk, at, &element);
+		if (!at || (at = skip_space(at, walk->end)) == walk->end)
+			return NULL;
+		if (*at != ',')
+			break;
+		element = (struct place){ .depth = element.depth };
+	}
+	if (keep(walk, whole, rf_str_between(begin, at + 1)))
+		walk->shape->learned_to = NULL; /* a shape fills paths with scalars only */
+	return *at == ']' ? at + 1 : NULL;
+}
+
+static const char *walk_object(struct walk *walk, const char *at, const struct place *place)
+{
+	const char *end = walk->end;
+	for (at = skip_space(at + 1, end); at < end && *at == '"'; at = skip_space(at + 1, end)) {
+		struct rf_str key;
+		at = walk_string(walk, at, true, &key);
+		if (!at || (at = skip_space(at, end)) == end || *at != ':')
+			return NULL;
+		struct place member = place_of_member(walk, place, key);
+		at = walk_value(walk, skip_space(at + 1, end), &member);
+		if (!at || (at = skip_space(at, end)) == end)
+			return NULL;
+		if (*at != ',')
+			break;
+	}
+	return at < end && *at == '}' ? at + 1 : NULL;
+}
+
+static int walk_record(struct walk *walk, struct rf_str record, struct place top)
+{
+	walk->end = rf_end(record);
+	const char *at = skip_space(record.ptr, walk->end);
+	at = at < walk->end && *at == '{' ? walk_object(walk, at, &top) : NULL;
+	if (at && skip_space(at, walk->end) == walk->end)
+		return RF_RECORD_READ;
+	return walk->too_deep ? RF_FLAW_NESTING : RF_FLAW_SHAPE;
+}
+
+/* What a walk would give, if the record has the shape. */
+static inline bool match_shape(struct walk *walk, const struct rf_json_shape *shape, struct rf_str record)
+{
+	const char *at = record.ptr, *end = walk->end = rf_end(record);
+	const struct rf_shape_step *step = shape->steps, *last = step + shape->value_count;
+	for (; (at = rf_shape_pass(shape, step, at, end)) && step < last; step++) {
+		struct rf_str text;
+		at = at < end && *at == '"' ? walk_string(walk, at, step->paths, &text) : walk_word(at, end, &text);
+		if (!at)
+			return false;
+		fill(walk->values, step->paths, text);
+	}
+	fill(walk->values, shape->hollow_paths, (struct rf_str){ record.ptr, 0 });
+	return at == end;
+}
+
+__attribute__((noinline)) static int walk_and_learn(struct walk *walk, struct rf_str record)
+{
+	rf_shape_begin(walk->shape, record.ptr);
+	int outcome = walk_record(walk, record, (struct place){ .below = UINT64_MAX });
+	if (outcome == RF_RECORD_READ)
+		rf_shape_end(walk->shape, rf_end(record), walk->layout->serial);
+	return outcome;
+}
+
+__attribute__((flatten)) static int split_json(const rf_layout *base, struct rf_str record, size_t needed,
+					       struct rf_split *into)
+{
+	(void)needed;
+	const struct json_layout *layout = (const void *)base;
+	struct rf_json_shape *shape = &into->shapes[layout->serial % G_N_ELEMENTS(into->shapes)];
+	struct walk walk = { .arena = &into->arena, .layout = layout, .values = into->values, .shape = shape };
+	size_t values_bytes = base->names->len * sizeof(*into->values);
+	memset(into->values, 0, values_bytes);
+	if (shape->owner == layout->serial && match_shape(&walk, shape, record))
+		return RF_RECORD_READ;
+	memset(into->values, 0, values_bytes);
+	return walk_and_learn(&walk, record);
+}
+
+int rf_json_visit(struct rf_str record, struct rf_arena *arena, rf_visit_field *visit, void *context)
+{
+	char path[LONGEST_PATH + 1];
+	struct walk walk = { .arena = arena, .visit = visit, .context = context, .path = path };
+	return walk_record(&walk, record, (struct place){ .listed = true });
+}
+
+rf_layout *rf_json_layout(const char *const *paths, size_t count)
+{
+	g_assert(count <= RF_MAX_JSON_PATHS);
+	struct json_layout *layout = rf_layout_new(sizeof(*layout));
+	static _Atomic uint64_t layouts_made;
+	layout->serial = ++layouts_made;
+	layout->base.split = split_json;
+	for (size_t index = 0; index < count; index++) {
+		rf_layout_add(&layout->base, paths[index]);
+		uint64_t bit = UINT64_C(1) << index;
+		bool whole = g_str_has_suffix(paths[index], "[]");
+		size_t length = strlen(paths[index]) - (whole ? 2 : 0);
+		if (length > LONGEST_PATH)
+			continue;
+		memcpy(layout->paths[index], paths[index], length);
+		layout->whole_arrays |= whole ? bit : 0;
+		layout->ends_at[length] |= bit;
+		for (size_t offset = 0; offset < length; offset++)
+			layout->dot_at[offset] |= paths[index][offset] == '.' ? bit : 0;
+	}
+	return &layout->base;
+}

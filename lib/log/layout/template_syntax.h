@@ -1,0 +1,35 @@
+/*
+ * Lines of text with fields in them, as the log formats of nginx, Apache and Envoy describe them. Whatever follows
+ * the last field is cut at spaces, and named extra1, extra2...
+ */
+#pragma once
+
+#include "log/layout/layout.h"
+
+/* A field, and the text that follows it. The first part of a template has no field. */
+struct rf_part {
+	char *name;
+	size_t least_bytes; /* the text that follows may also occur within this many bytes of the field */
+	GString *then;
+};
+
+struct rf_template {
+	GArray *parts; /* struct rf_part */
+};
+
+enum rf_syntax { RF_SYNTAX_REGEX, RF_SYNTAX_NGINX, RF_SYNTAX_APACHE, RF_SYNTAX_ENVOY };
+
+/* The syntax shows itself: nginx has $variables, Apache %directives, and Envoy %START_TIME%. */
+enum rf_syntax rf_template_syntax(const char *text);
+/* Takes the format alone, or the whole log_format or LogFormat directive. */
+bool rf_template_parse(const char *directive, struct rf_template *template, GError **error);
+void rf_template_clear(struct rf_template *template);
+
+typedef struct rf_template rf_template;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_template, rf_template_clear)
+
+/*
+ * A line fits if any of the templates does; the first names the fields. `texts` ends in NULL. With `combined`, two
+ * quoted values after the last field are the referrer and the agent.
+ */
+rf_layout *rf_template_layout(const char *const *texts, bool combined, GError **error);

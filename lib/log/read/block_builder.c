@@ -1,0 +1,203 @@
+#include "log/read/block_builder.h"
+
+#include "log/format/signature.h"
+#include "log/read/url_columns.h"
+
+#define BATCH_ROWS RF_TARGET_BATCH_ROWS
+
+struct rf_columns {
+	rf_fields wanted, fields; /* the second, as far as the parser has them */
+	rf_names *const *names;
+	const struct rf_parser *parser;
+	bool is_json;
+	struct rf_block *storage, block;
+	size_t rows, named_rows; /* the others' names wait in `texts` */
+	struct rf_str texts[RF_FIELD_COUNT][BATCH_ROWS];
+	struct rf_target targets[BATCH_ROWS];
+	rf_target_namer *namer; /* NULL if no column needs it */
+	struct rf_witness witnesses[RF_BLOCK_ROWS];
+	size_t witness_count;
+	rf_masker *masker;
+};
+
+rf_columns *rf_columns_new(rf_fields wanted, rf_names *const *names)
+{
+	rf_columns *columns = g_new0(rf_columns, 1);
+	columns->wanted = wanted | RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(DURATION);
+	columns->names = names;
+	columns->masker = rf_masker_new();
+	columns->namer = wanted & RF_NAMED_TARGET_FIELDS ? rf_target_namer_new(wanted, names, columns->masker) : NULL;
+	columns->storage = rf_block_new(columns->wanted, RF_BLOCK_ROWS);
+	return columns;
+}
+
+void rf_columns_free(rf_columns *columns)
+{
+	g_free(columns->storage);
+	rf_masker_free(columns->masker);
+	rf_target_namer_free(columns->namer);
+	g_free(columns);
+}
+
+void rf_columns_start(rf_columns *columns, const struct rf_parser *parser)
+{
+	rf_fields present = RF_WITH(CALLER) | RF_WITH(SIGNATURE) | (parser->wrapper_count ? RF_WITH(REPLICA) : 0);
+	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
+		present |= parser->mapping.rules[role].count ? rf_role_fields(role) : 0;
+	columns->parser = parser;
+	columns->is_json = parser->format->kind == RF_FORMAT_JSON;
+	columns->fields = columns->wanted & present;
+	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
+		columns->block.column[field] =
+			columns->fields & RF_FIELD_BIT(field) ? columns->storage->column[field] : NULL;
+}
+
+static inline void put_name(rf_columns *columns, enum rf_field field, struct rf_str name)
+{
+	columns->texts[field][columns->rows - columns->named_rows] = rf_as_name(name);
+}
+
+static void put_role(rf_columns *columns, enum rf_field field, enum rf_role role, struct rf_split *split)
+{
+	if (!(columns->fields & RF_FIELD_BIT(field)))
+		return;
+	const struct rf_term *term;
+	struct rf_str name = rf_role(columns->parser, role, split, &term);
+	if (name.len && (term->secret || rf_looks_secret(name)))
+		name = rf_mask(columns->masker, RF_MASK_ALWAYS, name, &split->arena);
+	else if (name.len && columns->parser->options->masked)
+		name = rf_mask(columns->masker, rf_masking_of(field, term->holds_keys), rf_as_name(name),
+			       &split->arena);
+	put_name(columns, field, name);
+}
+
+static inline struct rf_target target_of(const struct rf_parser *parser, struct rf_split *split)
+{
+	const struct rf_rule *rules = parser->mapping.rules;
+	if (!(rules[RF_ROLE_METHOD].count | rules[RF_ROLE_PATH].count | rules[RF_ROLE_QUERY].count))
+		return (struct rf_target){ rf_role_value(parser, RF_ROLE_REQUEST, split) };
+	return (struct rf_target){ rf_role_value(parser, RF_ROLE_REQUEST, split),
+				   rf_role_value(parser, RF_ROLE_METHOD, split),
+				   rf_role_value(parser, RF_ROLE_PATH, split),
+				   rf_role_value(parser, RF_ROLE_QUERY, split) };
+}
+
+__attribute__((noinline)) static void put_mesh(rf_columns *columns, const struct rf_request *request,
+					       struct rf_split *split)
+{
+	const struct rf_parser *parser = columns->parser;
+	struct rf_target target = target_of(parser, split);
+	columns->block.mesh[columns->rows] = rf_mesh_call(
+		rf_role_value(parser, RF_ROLE_CLUSTER, split), rf_role_value(parser, RF_ROLE_REQUEST_ID, split),
+		rf_call_hash(&target), request->status, parser->format->judge && request->logged == RF_LOGGED_REFUSED);
+}
+
+static inline void put_signature(rf_columns *columns, const struct rf_request *request, struct rf_split *split)
+{
+	rf_byte_sums sums = rf_sum_line(request->text.line, request->stamp_text, columns->is_json);
+	columns->block.signature[columns->rows] =
+		rf_signature(sums, request->text.replica, rf_logged_target(columns->parser, split));
+}
+
+static inline void put_target(rf_columns *columns, struct rf_split *split)
+{
+	struct rf_target target = target_of(columns->parser, split);
+	if (columns->fields & RF_WITH(CALL))
+		columns->block.call_hash[columns->rows] = rf_call_hash(&target);
+	if (columns->fields & RF_NAMED_TARGET_FIELDS)
+		columns->targets[columns->rows - columns->named_rows] = target;
+}
+
+static void put_others(rf_columns *columns, const struct rf_request *request, struct rf_split *split)
+{
+	const struct rf_parser *parser = columns->parser;
+	if (columns->fields & RF_WITH(ADDRESS)) {
+		struct rf_str address = rf_role_address(parser, split);
+		put_name(columns, RF_FIELD_ADDRESS,
+			 parser->options->masked ? rf_mask(columns->masker, RF_MASK_ALWAYS, address, &split->arena)
+						 : address);
+	}
+	int64_t *retry_after_us = columns->block.retry_after_us;
+	if (retry_after_us && !rf_role_number(parser, RF_ROLE_RETRY_AFTER, split, &retry_after_us[columns->rows]))
+		retry_after_us[columns->rows] = RF_ABSENT;
+	put_role(columns, RF_FIELD_TIER, RF_ROLE_TIER, split);
+	put_role(columns, RF_FIELD_ORG, RF_ROLE_ORG, split);
+	put_role(columns, RF_FIELD_AGENT, RF_ROLE_AGENT, split);
+	if (parser->mapping.rules[RF_ROLE_REPLICA].count)
+		put_role(columns, RF_FIELD_REPLICA, RF_ROLE_REPLICA, split);
+	else
+		put_name(columns, RF_FIELD_REPLICA,
+			 parser->options->masked
+				 ? rf_mask(columns->masker, RF_MASK_SECRET, request->text.replica, &split->arena)
+				 : request->text.replica);
+	for (unsigned i = 0; columns->fields >> (RF_FIELD_CUSTOM + i); i++)
+		put_role(columns, RF_FIELD_CUSTOM + i, RF_ROLE_CUSTOM + i, split);
+}
+
+static void add_witness(rf_columns *columns, const struct rf_request *request, struct rf_split *split)
+{
+	const struct rf_parser *parser = columns->parser;
+	struct rf_identity identity = { request->caller, rf_role_address(parser, split),
+					rf_role_value(parser, RF_ROLE_AGENT, split),
+					rf_role_value(parser, RF_ROLE_USER, split) };
+	columns->witnesses[columns->witness_count++] = rf_witness_of(columns->rows, &identity);
+}
+
+static void add_waiting_names(rf_columns *columns, struct rf_split *split)
+{
+	if (columns->fields & RF_NAMED_TARGET_FIELDS)
+		rf_name_targets(columns->namer, columns->targets, columns->rows - columns->named_rows,
+				columns->parser->options->masked, &columns->block, columns->named_rows);
+	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
+		if (columns->fields & ~RF_NAMED_TARGET_FIELDS & RF_FIELD_BIT(field) && rf_field_is_named(field))
+			rf_names_add_all(columns->names[field], columns->texts[field],
+					 columns->rows - columns->named_rows,
+					 (uint32_t *)columns->block.column[field] + columns->named_rows);
+	columns->named_rows = columns->rows;
+	rf_arena_reset(&split->arena);
+}
+
+__attribute__((flatten)) bool rf_columns_add(rf_columns *columns, const struct rf_request *request,
+					     struct rf_split *split, bool witness)
+{
+	const rf_fields target_fields = RF_WITH(METHOD) | RF_TARGET_FIELDS;
+	const rf_fields request_fields = RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(LOGGED) | RF_WITH(STATUS) |
+					 RF_WITH(DURATION) | RF_WITH(COST) | RF_WITH(SIGNATURE) | RF_WITH(MESH);
+	struct rf_block *block = &columns->block;
+	size_t row = columns->rows;
+	bool hidden = request->caller_is_secret || columns->parser->options->masked;
+	put_name(columns, RF_FIELD_CALLER,
+		 G_UNLIKELY(hidden) ? rf_mask(columns->masker, RF_MASK_ALWAYS, request->caller, &split->arena)
+				    : request->caller);
+	block->arrival_us[row] = request->arrival_us;
+	if (block->logged)
+		block->logged[row] = request->logged;
+	if (block->status)
+		block->status[row] = request->status;
+	if (block->duration_us)
+		block->duration_us[row] = request->duration_us;
+	if (block->cost)
+		block->cost[row] = request->cost;
+	if (block->signature)
+		put_signature(columns, request, split);
+	if (block->mesh)
+		put_mesh(columns, request, split);
+	if (columns->fields & target_fields)
+		put_target(columns, split);
+	if (columns->fields & ~(request_fields | target_fields))
+		put_others(columns, request, split);
+	if (witness)
+		add_witness(columns, request, split);
+	if (++columns->rows - columns->named_rows == BATCH_ROWS)
+		add_waiting_names(columns, split);
+	return columns->rows == RF_BLOCK_ROWS;
+}
+
+const struct rf_block *rf_columns_take(rf_columns *columns, struct rf_split *split, struct rf_witnesses *witnesses)
+{
+	add_waiting_names(columns, split);
+	columns->block.count = columns->rows;
+	*witnesses = (struct rf_witnesses){ columns->witnesses, columns->witness_count };
+	columns->rows = columns->named_rows = columns->witness_count = 0;
+	return &columns->block;
+}

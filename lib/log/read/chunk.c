@@ -1,0 +1,185 @@
+#include "log/read/chunk.h"
+
+/* The state of one piece's parsing. */
+struct job {
+	struct rf_piece_parser *owner;
+	const struct rf_piece *piece;
+	size_t needed, needed_by_witness;
+	int64_t body_offset; /* in the content: records before it are a table's title or header */
+	struct rf_span span;
+	int64_t block_offset; /* of the first waiting row, or RF_ABSENT */
+	struct rf_source_day *day; /* of the latest request */
+	int64_t day_begin_us;
+	bool stopped;
+};
+
+static void deliver(struct job *job, bool unfinished)
+{
+	if (job->block_offset == RF_ABSENT)
+		return;
+	struct rf_piece_parser *owner = job->owner;
+	struct rf_delivery delivery = { .origin = job->piece->source->origin,
+					.unfinished = unfinished,
+					.worker = owner->worker };
+	delivery.block = rf_columns_take(owner->columns, &owner->work.split, &delivery.witnesses);
+	delivery.origin.source = job->piece->source;
+	delivery.origin.offset = (uint64_t)job->block_offset;
+	job->block_offset = RF_ABSENT;
+	job->stopped = job->stopped || !owner->reading->sink.deliver(owner->reading->sink.context, &delivery);
+}
+
+static void count_flaw(struct job *job, enum rf_flaw flaw, int64_t line)
+{
+	struct rf_piece_counts *counts = &job->owner->counts;
+	if (counts->flaws[flaw] < RF_SOURCE_EXAMPLES)
+		counts->flaw_lines[flaw][counts->flaws[flaw]] = line;
+	counts->flaws[flaw]++;
+	if (job->day)
+		job->day->unreadable++;
+	else
+		counts->early_flaws++;
+}
+
+static inline void count_request(struct job *job, const struct rf_request *request)
+{
+	struct rf_piece_counts *counts = &job->owner->counts;
+	if (!job->day || (uint64_t)(request->arrival_us - job->day_begin_us) >= (uint64_t)RF_DAY_US) {
+		counts->last_day = rf_floor_div(request->arrival_us, RF_DAY_US);
+		job->day = rf_day_entry(job->owner->days, counts->last_day);
+		job->day_begin_us = counts->last_day * RF_DAY_US;
+	}
+	job->day->requests++;
+	counts->requests++;
+	counts->first_us = MIN(counts->first_us, request->arrival_us);
+	counts->last_us = MAX(counts->last_us, request->arrival_us);
+	counts->grains[request->stamp.grain]++;
+	counts->callers[request->caller_kind]++;
+	counts->zoneless += request->stamp.zoneless;
+	job->day->refused += request->logged == RF_LOGGED_REFUSED;
+}
+
+/* A table's last row has every cell, unless it is half-written. */
+static bool lacks_cells(const struct job *job)
+{
+	const struct rf_parser *parser = job->piece->parser;
+	return parser->header && !job->owner->work.split.values[parser->layout->names->len - 1].ptr;
+}
+
+/* Takes one request from the record, and returns how many copies of it the record holds besides. */
+static inline unsigned parse_record(struct job *job, struct rf_str record, int64_t line, bool unfinished)
+{
+	struct rf_piece_parser *owner = job->owner;
+	const struct rf_piece *piece = job->piece;
+	int64_t offset = piece->offset + (record.ptr - piece->text.ptr);
+	bool witness = rf_is_witness((uint64_t)offset);
+	struct rf_request request;
+	int outcome = RF_RECORD_OTHER;
+	if (offset >= job->body_offset)
+		outcome = rf_parse_record(piece->parser, record,
+					  witness || unfinished ? job->needed_by_witness : job->needed, &owner->work,
+					  &request);
+	if (unfinished && outcome != RF_RECORD_OTHER && outcome != RF_FLAW_LONG_LINE &&
+	    (outcome != RF_RECORD_READ || lacks_cells(job)))
+		outcome = RF_FLAW_CUT;
+	if (outcome == RF_RECORD_OTHER) {
+		owner->counts.other_records++;
+		return 0;
+	}
+	if (outcome != RF_RECORD_READ) {
+		count_flaw(job, (enum rf_flaw)outcome, line);
+		return 0;
+	}
+	count_request(job, &request);
+	if (offset < piece->resume_offset || request.arrival_us < job->span.begin_us ||
+	    request.arrival_us >= job->span.end_us)
+		return request.text.further_copies;
+	if (job->block_offset == RF_ABSENT)
+		job->block_offset = offset;
+	if (rf_columns_add(owner->columns, &request, &owner->work.split, witness) || unfinished)
+		deliver(job, unfinished);
+	return request.text.further_copies;
+}
+
+static inline void parse_copies(struct job *job, struct rf_str record, int64_t line, bool unfinished)
+{
+	for (unsigned copy = 0; parse_record(job, record, line, unfinished) > copy;)
+		copy++;
+}
+
+/* Each line that starts among these pieces, of either stream, is a record. */
+__attribute__((noinline)) static void parse_streams(struct job *job, struct rf_str group, int64_t line, bool unfinished)
+{
+	const struct rf_pieces *pieces = job->piece->parser->framing.pieces;
+	bool open[2] = { false };
+	for (const char *at = group.ptr, *end = rf_end(group); at < end; line++) {
+		struct rf_frame frame = rf_frame_line(at, end);
+		bool stream = pieces->is_stderr(frame.record), starts = !open[stream];
+		open[stream] = pieces->is_piece(frame.record);
+		if (starts && frame.record.len)
+			parse_copies(job, open[stream] ? rf_str_between(frame.record.ptr, end) : frame.record, line,
+				     unfinished);
+		at = frame.next;
+	}
+}
+
+/* The usual case, with nothing to decide for each line. Returns where a last line with no end begins. */
+__attribute__((flatten, noinline)) static const char *parse_whole_lines(struct job *job, int64_t *lines)
+{
+	const char *at = job->piece->text.ptr, *end = rf_end(job->piece->text);
+	int64_t line = 0;
+	for (const char *line_end; at < end && (line_end = memchr(at, '\n', (size_t)(end - at))); at = line_end + 1) {
+		struct rf_str record = rf_frame_ending(at, line_end, end).record;
+		line++;
+		if (record.len)
+			parse_copies(job, record, line, false);
+	}
+	*lines = line;
+	return at;
+}
+
+__attribute__((flatten)) static void parse_records(struct job *job)
+{
+	const struct rf_piece *piece = job->piece;
+	const struct rf_framing framing =
+		piece->parser ? piece->parser->framing : (struct rf_framing){ RF_FRAME_LINES };
+	bool by_line = framing.kind == RF_FRAME_LINES;
+	int64_t lines = 0;
+	const char *at = by_line && piece->parser ? parse_whole_lines(job, &lines) : piece->text.ptr;
+	for (const char *end = rf_end(piece->text); at < end;) {
+		struct rf_frame frame = by_line ? rf_frame_line(at, end) : rf_frame_next(&framing, at, end, true);
+		int64_t line = 1 + lines + (by_line ? 0 : rf_count_line_ends(at, frame.record.ptr));
+		if (!frame.whole)
+			deliver(job, false);
+		if (framing.pieces && framing.pieces->is_piece(frame.record))
+			parse_streams(job, frame.record, line, !frame.whole && piece->last);
+		else if (frame.record.len && piece->parser)
+			parse_copies(job, frame.record, line, !frame.whole && piece->last);
+		else if (frame.record.len)
+			count_flaw(job, RF_FLAW_SHAPE, line);
+		lines += by_line ? frame.whole : rf_count_line_ends(at, frame.next);
+		at = frame.next;
+		if (at == end && end[-1] != '\n' && (piece->last || !frame.whole))
+			lines++;
+	}
+	job->owner->counts.lines = lines;
+}
+
+bool rf_parse_piece(struct rf_piece_parser *parser, const struct rf_piece *piece)
+{
+	struct job job = { parser, piece, .span = parser->reading->span, .block_offset = RF_ABSENT };
+	parser->counts = (struct rf_piece_counts){ piece->offset, .first_us = INT64_MAX, .last_us = INT64_MIN,
+						   .last_day = RF_NO_DAY };
+	parser->work.stamps = parser->work.end_stamps = (struct rf_stamp_cache){ 0 };
+	g_array_set_size(parser->days, 0);
+	if (piece->parser) {
+		job.body_offset = piece->text_offset + piece->parser->body_offset;
+		job.needed = rf_parser_needed(piece->parser, parser->reading->fields);
+		job.needed_by_witness = piece->parser->header ? piece->parser->layout->names->len
+							      : rf_parser_needed(piece->parser, RF_ALL_FIELDS);
+		rf_columns_start(parser->columns, piece->parser);
+	}
+	parse_records(&job);
+	deliver(&job, false);
+	rf_arena_reset(&parser->work.split.arena);
+	return !job.stopped;
+}

@@ -1,0 +1,57 @@
+/* The log files that the user's paths stand for. */
+#pragma once
+
+#include "base/units.h"
+
+#include <sys/stat.h>
+
+#define RF_STANDARD_INPUT_NAME "standard input"
+
+/* What became of a file after its snapshot (log/read/snapshot.h). */
+enum rf_file_change {
+	RF_FILE_UNCHANGED,
+	RF_FILE_REPLACED, /* its name is gone, or leads to another file */
+	RF_FILE_TRUNCATED,
+	RF_FILE_UNFINISHED, /* an archive that is still being written */
+};
+
+struct rf_log_file {
+	char *path; /* "-" is standard input */
+	int64_t size_bytes; /* nothing past it is read; RF_ABSENT for a pipe */
+	bool in_folder; /* found, not named */
+	dev_t device;
+	ino_t inode;
+	int64_t changed_ns; /* when it was last written or renamed */
+
+	int fd; /* if not -1, the file is read through this, and no longer by its name */
+	bool is_private; /* `fd` is a copy that nothing else can change */
+	uint64_t tail_hash; /* with `fd`: of the last bytes before `size_bytes` */
+	enum rf_file_change change;
+};
+
+/*
+ * Every file of `paths` (files, folders or "-"; ends in NULL), as struct rf_log_file, by path. It opens none.
+ * A path that does not exist is RF_ERROR_CHANGED, since a rotation may be under way.
+ */
+GPtrArray *rf_log_list_files(const char *const *paths, GError **error);
+
+/* For messages. */
+const char *rf_log_file_name(const struct rf_log_file *file);
+
+/* Whether two names differ only in what rotation and compression add, or in that one is relative. */
+bool rf_is_same_log(const char *a, const char *b);
+
+static inline bool rf_log_file_is_pipe(const struct rf_log_file *file)
+{
+	return file->size_bytes == RF_ABSENT;
+}
+
+static inline bool rf_is_same_file(const struct rf_log_file *a, const struct rf_log_file *b)
+{
+	return a->device == b->device && a->inode == b->inode;
+}
+
+static inline int64_t rf_changed_ns(const struct stat *status)
+{
+	return status->st_ctim.tv_sec * INT64_C(1000000000) + status->st_ctim.tv_nsec;
+}

@@ -1,0 +1,226 @@
+/*
+ * One round reads everything, unless two sources turn out to begin alike. Then rounds that only hash settle which
+ * are copies, and the reading starts again.
+ */
+#include "base/parallel.h"
+#include "log/read/file_reader.h"
+#include "log/read/prefixes.h"
+
+#define PIECE_BYTES ((size_t)256 << 10) /* stays in a core's cache */
+#define STORED_PIECE_BYTES ((size_t)1 << 20) /* gives blocks that compress well */
+
+enum purpose { TRY, IDENTIFY, READ };
+
+struct reader {
+	const struct rf_log_reading *reading;
+	struct rf_tap *taps; /* largest first */
+	size_t tap_count;
+	int64_t total_bytes;
+	rf_names *names[RF_FIELD_COUNT];
+
+	struct rf_round round;
+	enum purpose purpose;
+	_Atomic size_t taps_taken;
+	_Atomic bool stopped;
+	pthread_mutex_t lock; /* for progress, and the two below */
+	struct rf_tally beginnings;
+	bool alike;
+};
+
+static bool admit(void *context, const struct rf_source *source)
+{
+	struct reader *reader = context;
+	if (reader->purpose != TRY)
+		return true;
+	pthread_mutex_lock(&reader->lock);
+	int64_t key = (int64_t)(source->origin.source_hash >> 1);
+	bool alike = reader->alike = reader->alike || rf_tally_get(&reader->beginnings, key);
+	rf_tally_add(&reader->beginnings, key, 1);
+	pthread_mutex_unlock(&reader->lock);
+	if (alike)
+		reader->stopped = true;
+	return !alike;
+}
+
+static void show_progress(struct reader *reader)
+{
+	if (!reader->reading->progress || pthread_mutex_trylock(&reader->lock) != 0)
+		return;
+	reader->reading->progress(reader->reading->progress_context, reader->round.done_bytes, reader->total_bytes);
+	pthread_mutex_unlock(&reader->lock);
+}
+
+static void drain(struct reader *reader, struct rf_tap *tap, struct rf_piece_parser *parser, struct rf_buffer *buffer)
+{
+	struct rf_piece piece;
+	for (struct rf_intake *intake;
+	     !reader->stopped && (intake = rf_tap_next(tap, &reader->round, buffer, &parser->work, &piece));) {
+		if (reader->purpose != IDENTIFY && piece.text.len) {
+			if (!rf_parse_piece(parser, &piece))
+				reader->stopped = true;
+			rf_intake_add(intake, parser);
+		}
+		rf_intake_unref(intake);
+		show_progress(reader);
+	}
+}
+
+/* A worker takes files of its own while there are any, and then helps with the others'. */
+static void work(void *context, unsigned worker)
+{
+	struct reader *reader = context;
+	g_autofree struct rf_piece_parser *parser = g_new0(struct rf_piece_parser, 1);
+	g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(struct rf_source_day));
+	parser->reading = reader->reading;
+	parser->worker = worker;
+	parser->columns = rf_columns_new(reader->reading->fields, reader->names);
+	parser->days = days;
+	struct rf_buffer buffer = { 0 };
+	for (size_t index; (index = reader->taps_taken++) < reader->tap_count;)
+		drain(reader, &reader->taps[index], parser, &buffer);
+	for (size_t index = 0; index < reader->tap_count; index++)
+		drain(reader, &reader->taps[index], parser, &buffer);
+	g_free(buffer.bytes);
+	rf_columns_free(parser->columns);
+	rf_split_clear(&parser->work.split);
+}
+
+static bool run_round(struct reader *reader, enum purpose purpose, GError **error)
+{
+	const struct rf_log_reading *reading = reader->reading;
+	if (purpose != IDENTIFY && !reading->sink.begin(reading->sink.context, reader->names, error))
+		return false;
+	reader->purpose = purpose;
+	reader->round.identify = reading->identify || purpose == IDENTIFY;
+	reader->round.done_bytes = 0;
+	reader->taps_taken = 0;
+	reader->stopped = false;
+	rf_parallel(reading->threads, work, reader);
+	const char *problem = NULL;
+	for (struct rf_tap *tap = reader->taps; tap < reader->taps + reader->tap_count; tap++) {
+		rf_tap_rewind(tap);
+		problem = tap->problem && (!problem || strcmp(tap->problem, problem) < 0) ? tap->problem : problem;
+	}
+	/* A change explains any other problem. */
+	for (const struct rf_tap *tap = reader->taps; tap < reader->taps + reader->tap_count; tap++)
+		if (!rf_log_file_require_unchanged(tap->file, error))
+			return false;
+	return !problem || rf_fail(error, "%s", problem);
+}
+
+static GPtrArray *all_plans(const struct reader *reader)
+{
+	GPtrArray *plans = g_ptr_array_new();
+	for (size_t i = 0; i < reader->tap_count; i++)
+		g_ptr_array_extend(plans, reader->taps[i].plans, NULL, NULL);
+	return plans;
+}
+
+/* Other settings may find another first request in the same bytes, so that only the hashes of the bytes tell. */
+static bool may_continue_known(const struct reader *reader)
+{
+	g_autoptr(GPtrArray) plans = all_plans(reader);
+	return rf_plans_begin_like_known(plans, reader->reading->known, reader->reading->known_count);
+}
+
+static bool read_once_each(struct reader *reader, GError **error)
+{
+	const struct rf_log_reading *reading = reader->reading;
+	if (rf_log_file_is_pipe(reader->taps->file))
+		return rf_fail_at(
+			error, rf_log_file_name(reader->taps->file), 0,
+			"two files in this archive begin alike, and a pipe cannot be read again to compare them "
+			"(save it as a file)");
+	if (reader->alike && !run_round(reader, IDENTIFY, error))
+		return false;
+	g_autoptr(GPtrArray) plans = all_plans(reader);
+	if (rf_plan_probes(plans, reading->known, reading->known_count) && !run_round(reader, IDENTIFY, error))
+		return false;
+	rf_plan_reading(plans, reading->known, reading->known_count);
+	return run_round(reader, READ, error);
+}
+
+static int largest_first(const void *a, const void *b)
+{
+	int64_t left = ((const struct rf_tap *)a)->file->size_bytes,
+		right = ((const struct rf_tap *)b)->file->size_bytes;
+	return RF_COMPARE(right, left);
+}
+
+static bool open_taps(struct reader *reader, const GPtrArray *files, GError **error)
+{
+	reader->taps = g_new(struct rf_tap, files->len);
+	for (guint i = 0; i < files->len; i++) {
+		struct rf_log_file *file = files->pdata[i];
+		/* Such a pipe may have to be compared with something. */
+		if (rf_log_file_is_pipe(file) && (files->len > 1 || reader->reading->known_count) &&
+		    !rf_log_file_keep_copy(file, error))
+			return false;
+		reader->total_bytes += file->size_bytes;
+		reader->taps[reader->tap_count++] =
+			(struct rf_tap){ file, g_ptr_array_new_with_free_func((GDestroyNotify)rf_plan_free),
+					 .lock = PTHREAD_MUTEX_INITIALIZER };
+	}
+	qsort(reader->taps, files->len, sizeof(*reader->taps), largest_first);
+	return true;
+}
+
+static void close_taps(struct reader *reader)
+{
+	for (struct rf_tap *tap = reader->taps; tap < reader->taps + reader->tap_count; tap++) {
+		g_ptr_array_unref(tap->plans);
+		g_free(tap->problem);
+	}
+	g_free(reader->taps);
+}
+
+static GPtrArray *take_sources(const struct reader *reader)
+{
+	g_autoptr(GPtrArray) plans = all_plans(reader);
+	GPtrArray *sources = g_ptr_array_new_with_free_func((GDestroyNotify)rf_source_free);
+	for (guint i = 0; i < plans->len; i++)
+		g_ptr_array_add(sources, g_steal_pointer(&((struct rf_plan *)plans->pdata[i])->source));
+	rf_sources_sort(sources);
+	return sources;
+}
+
+GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_reading *reading, GError **error)
+{
+	struct rf_log_options options;
+	rf_log_options_init(&options, reading->settings);
+	g_autoptr(rf_detector) detector = rf_detector_new(&options);
+	struct reader reader = { reading, .lock = PTHREAD_MUTEX_INITIALIZER };
+	reader.round = (struct rf_round){ detector, .piece_bytes = reading->identify ? STORED_PIECE_BYTES : PIECE_BYTES,
+					  .admit = admit, .context = &reader };
+	for (size_t i = 0; i < reading->known_count; i++)
+		rf_tally_add(&reader.beginnings, (int64_t)(reading->known[i].source->content.first_hash >> 1), 1);
+	bool read = open_taps(&reader, files, error) && run_round(&reader, TRY, error) &&
+		    ((!reader.alike && !may_continue_known(&reader)) || read_once_each(&reader, error));
+	GPtrArray *sources = read ? take_sources(&reader) : NULL;
+	close_taps(&reader);
+	rf_tally_clear(&reader.beginnings);
+	rf_log_options_clear(&options);
+	return sources;
+}
+
+bool rf_log_require_requests(const GPtrArray *sources, GError **error)
+{
+	const struct rf_source *shown = NULL, *doubtful = NULL;
+	for (guint i = 0; i < sources->len; i++) {
+		const struct rf_source *source = sources->pdata[i];
+		if (!source->skipped && !source->doubt)
+			return true;
+		if (source->doubt)
+			doubtful = source;
+		else if (!shown || strcmp(shown->skipped, "it is empty") == 0)
+			shown = source;
+	}
+	if (doubtful)
+		return rf_fail_at(error, doubtful->name, 0, "%s", doubtful->doubt);
+	if (!shown)
+		return rf_fail(error, "no request found: the archive holds no file");
+	if (sources->len == 1)
+		return rf_fail_at(error, shown->name, 0, "no request found: %s", shown->skipped);
+	return rf_fail_at(error, shown->name, 0, "no request found here or in %s: %s",
+			  rf_counted(sources->len - 1, "other file").text, shown->skipped);
+}

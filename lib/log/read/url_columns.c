@@ -1,0 +1,114 @@
+#include "log/read/url_columns.h"
+
+#include "log/format/parser.h"
+#include "log/text/path.h"
+
+#define REMEMBERED_TARGETS (1 << 16)
+
+enum { METHOD, PATH, ROUTE, NAMES, QUERY = NAMES, PARTS };
+
+static const enum rf_field part_fields[PARTS] = { RF_FIELD_METHOD, RF_FIELD_PATH, RF_FIELD_ROUTE, RF_FIELD_QUERY };
+
+struct named_target {
+	XXH128_hash_t key;
+	uint32_t parts[PARTS];
+};
+
+struct rf_target_namer {
+	rf_names *names[NAMES]; /* NULL where it is not wanted */
+	rf_masker *masker;
+	struct rf_arena texts; /* the routes and masked paths of a batch */
+	struct named_target batch[RF_TARGET_BATCH_ROWS];
+	size_t new_rows[RF_TARGET_BATCH_ROWS], new_count; /* of the batch: those that are not remembered */
+	struct rf_str new_texts[NAMES][RF_TARGET_BATCH_ROWS];
+	struct named_target remembered[REMEMBERED_TARGETS];
+};
+
+rf_target_namer *rf_target_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker)
+{
+	rf_target_namer *namer = g_new0(rf_target_namer, 1);
+	namer->masker = masker;
+	for (size_t part = 0; part < NAMES; part++)
+		namer->names[part] = fields & RF_FIELD_BIT(part_fields[part]) ? names[part_fields[part]] : NULL;
+	return namer;
+}
+
+void rf_target_namer_free(rf_target_namer *namer)
+{
+	if (namer)
+		rf_arena_clear(&namer->texts);
+	g_free(namer);
+}
+
+static XXH128_hash_t key_of(const struct rf_target *target)
+{
+	if (target->method.len + target->uri.len + target->query.len == 0)
+		return XXH3_128bits(target->line.ptr, target->line.len);
+	uint64_t seed = rf_mix(XXH3_64bits(target->method.ptr, target->method.len),
+			       XXH3_64bits(target->query.ptr, target->query.len));
+	return XXH3_128bits_withSeed(target->uri.ptr, target->uri.len,
+				     rf_mix(seed, XXH3_64bits(target->line.ptr, target->line.len)));
+}
+
+static struct named_target *place_of(rf_target_namer *namer, size_t row)
+{
+	return &namer->remembered[namer->batch[row].key.low64 % REMEMBERED_TARGETS];
+}
+
+static void take_apart(rf_target_namer *namer, const struct rf_target *target, bool masked, size_t row)
+{
+	struct rf_str method, uri, query;
+	rf_split_request(target->line, &method, &uri);
+	struct rf_str path = rf_as_name(rf_target_path(target->uri.len ? rf_trim(target->uri) : uri, &query));
+	query = query.len ? query : target->query;
+	namer->batch[row].parts[QUERY] = query.len ? rf_short_hash(query, 0) : 0;
+
+	size_t index = namer->new_count++;
+	namer->new_rows[index] = row;
+	namer->new_texts[METHOD][index] = rf_as_name(target->method.len ? rf_trim(target->method) : method);
+	bool hides_keys = namer->names[PATH] && (masked || rf_path_has_vendor_key(path));
+	namer->new_texts[PATH][index] =
+		hides_keys ? rf_mask(namer->masker, masked ? RF_MASK_KEYS : RF_MASK_VENDOR_KEYS, path, &namer->texts)
+			   : path;
+	if (namer->names[ROUTE]) {
+		char *route = rf_arena_take(&namer->texts, RF_ROUTE_BYTES(path.len));
+		namer->new_texts[ROUTE][index] = rf_as_name((struct rf_str){ route, rf_fold_path(path, route) });
+	}
+}
+
+static void name_new_targets(rf_target_namer *namer)
+{
+	for (size_t part = 0; part < NAMES; part++) {
+		uint32_t ids[RF_TARGET_BATCH_ROWS];
+		if (!namer->names[part])
+			continue;
+		rf_names_add_all(namer->names[part], namer->new_texts[part], namer->new_count, ids);
+		for (size_t index = 0; index < namer->new_count; index++)
+			namer->batch[namer->new_rows[index]].parts[part] = ids[index];
+	}
+	for (size_t index = 0; index < namer->new_count; index++)
+		*place_of(namer, namer->new_rows[index]) = namer->batch[namer->new_rows[index]];
+	namer->new_count = 0;
+	rf_arena_reset(&namer->texts);
+}
+
+void rf_name_targets(rf_target_namer *namer, const struct rf_target *targets, size_t count, bool masked,
+		     struct rf_block *block, size_t first_row)
+{
+	for (size_t row = 0; row < count; row++) {
+		namer->batch[row].key = key_of(&targets[row]);
+		__builtin_prefetch(place_of(namer, row));
+	}
+	for (size_t row = 0; row < count; row++) {
+		if (XXH128_isEqual(place_of(namer, row)->key, namer->batch[row].key))
+			namer->batch[row] = *place_of(namer, row);
+		else
+			take_apart(namer, &targets[row], masked, row);
+	}
+	name_new_targets(namer);
+	for (size_t part = 0; part < PARTS; part++) {
+		uint32_t *column = block->column[part_fields[part]];
+		for (size_t row = 0; column && row < count; row++)
+			column[first_row + row] = namer->batch[row].parts[part];
+	}
+}

@@ -1,0 +1,44 @@
+/* What a request asked for, as columns. Most targets come again and again, so each worker remembers their names. */
+#pragma once
+
+#include "base/random.h"
+#include "log/format/masker.h"
+#include "trace/block.h"
+#include "trace/names.h"
+
+#include <xxhash.h>
+
+#define RF_TARGET_BATCH_ROWS 256
+#define RF_NAMED_TARGET_FIELDS (RF_WITH(METHOD) | RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY))
+
+/* As logged; each may be empty. The others win over the parts of the request line. */
+struct rf_target {
+	struct rf_str line, method, uri, query;
+};
+
+/* Never 0. Stores keep these hashes, so they must not change. */
+static inline uint32_t rf_short_hash(struct rf_str text, uint64_t seed)
+{
+	uint32_t hash = (uint32_t)rf_mix(XXH3_64bits(text.ptr, text.len), seed);
+	return hash ? hash : 1;
+}
+
+static inline uint32_t rf_call_hash(const struct rf_target *target)
+{
+	if (target->uri.len)
+		return rf_short_hash(target->uri, (uint64_t)rf_short_hash(target->method, 0) << 32 |
+							  rf_short_hash(target->query, 0));
+	return target->line.len ? rf_short_hash(target->line, 0) : 0;
+}
+
+typedef struct rf_target_namer rf_target_namer;
+
+/* It adds to the dictionaries of those of `fields` that are a target's, and borrows the masker. */
+rf_target_namer *rf_target_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker);
+void rf_target_namer_free(rf_target_namer *namer);
+/*
+ * Fills those columns that the block has, from `first_row` on, for up to RF_TARGET_BATCH_ROWS targets. A vendor's key
+ * in a path is always masked, and with `masked` any key is.
+ */
+void rf_name_targets(rf_target_namer *namer, const struct rf_target *targets, size_t count, bool masked,
+		     struct rf_block *block, size_t first_row);

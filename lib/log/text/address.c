@@ -1,0 +1,127 @@
+#include "log/text/address.h"
+
+#include "log/text/number.h"
+
+#include <arpa/inet.h>
+
+bool rf_parse_network(struct rf_str text, struct rf_network *network)
+{
+	char copy[64] = "";
+	if (text.len == 0 || text.len >= sizeof(copy))
+		return false;
+	memcpy(copy, text.ptr, text.len);
+	char *prefix = strchr(copy, '/');
+	if (prefix)
+		*prefix++ = '\0';
+	*network = (struct rf_network){ { [10] = 0xff, [11] = 0xff } };
+	bool v4 = inet_pton(AF_INET, copy, network->address + 12) == 1;
+	if (!v4 && inet_pton(AF_INET6, copy, network->address) != 1)
+		return false;
+	guint64 most = v4 ? 32 : 128, bits = most;
+	if (prefix && !g_ascii_string_to_unsigned(prefix, 10, 0, most, &bits, NULL))
+		return false;
+	network->prefix_bits = (unsigned)(128 - most + bits);
+	return true;
+}
+
+bool rf_network_holds(const struct rf_network *network, const struct rf_network *host)
+{
+	unsigned bytes = network->prefix_bits / 8, bits = network->prefix_bits % 8;
+	return memcmp(host->address, network->address, bytes) == 0 &&
+	       (bits == 0 || (host->address[bytes] ^ network->address[bytes]) >> (8 - bits) == 0);
+}
+
+#define IPV4_NETWORK(first, second, bits)                         \
+	{                                                         \
+		{ [10] = 0xff, 0xff, first, second }, 96 + (bits) \
+	}
+
+static const struct rf_network private_networks[] = {
+	IPV4_NETWORK(10, 0, 8),	    IPV4_NETWORK(100, 64, 10), IPV4_NETWORK(127, 0, 8),
+	IPV4_NETWORK(169, 254, 16), IPV4_NETWORK(172, 16, 12), IPV4_NETWORK(192, 168, 16),
+	{ { [15] = 1 }, 128 },	    { { 0xfc }, 7 },	       { { 0xfe, 0x80 }, 10 },
+};
+
+static bool any_holds(const struct rf_network *networks, size_t count, struct rf_str text)
+{
+	struct rf_network host;
+	if (count == 0 || !rf_parse_network(text, &host))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (rf_network_holds(&networks[i], &host))
+			return true;
+	return false;
+}
+
+bool rf_is_private_address(struct rf_str text)
+{
+	/* Most callers are names, and their first byte rules them out without a parse. A network is no address. */
+	if (text.len == 0 || !strchr("01:fFlu", *text.ptr) || memchr(text.ptr, '/', text.len))
+		return false;
+	return any_holds(private_networks, G_N_ELEMENTS(private_networks), text) ||
+	       rf_is_among(text, "localhost unix: unix");
+}
+
+static struct rf_str without_port(struct rf_str item, bool has_port)
+{
+	const char *end = rf_end(item), *colon = rf_find(item.ptr, end, ':');
+	if (colon == end)
+		return item;
+	const char *last_colon = memrchr(item.ptr, ':', item.len);
+	if (*item.ptr == '[')
+		item = rf_str_between(item.ptr + 1, rf_find(item.ptr + 1, end, ']'));
+	else if ((has_port || colon == last_colon) && last_colon + 1 < end && rf_is_digit(last_colon[1]))
+		item = rf_str_between(item.ptr, last_colon);
+	if (rf_starts_like(item, "::ffff:9") && memchr(item.ptr, '.', item.len))
+		return (struct rf_str){ item.ptr + 7, item.len - 7 };
+	return item;
+}
+
+/* W3C logs write a space as +, %20 or \x20. */
+static size_t separator_before(const char *begin, const char *at)
+{
+	if (at[-1] == ' ' || at[-1] == ',' || at[-1] == '"' || at[-1] == '+')
+		return 1;
+	if (at[-1] != '0' || at - begin < 4)
+		return 0;
+	return memcmp(at - 4, ",%20", 4) == 0 || memcmp(at - 4, "\\x20", 4) == 0 ? 4 : 0;
+}
+
+/* Takes the last item off the list; empty when none is left. */
+static struct rf_str pop_item(struct rf_str *list)
+{
+	const char *end = rf_end(*list);
+	for (size_t bytes; end > list->ptr && (bytes = separator_before(list->ptr, end));)
+		end -= bytes;
+	const char *begin = end;
+	while (begin > list->ptr && !separator_before(list->ptr, begin))
+		begin--;
+	list->len = (size_t)(begin - list->ptr);
+	return rf_str_between(begin, end);
+}
+
+struct rf_str rf_client_address(struct rf_str peer, bool peer_has_port, struct rf_str forwarded, const GArray *trusted)
+{
+	const char *end = rf_end(peer);
+	if (peer.len && trusted->len == 0 && rf_find_either(peer.ptr, end, ' ', ',') == end)
+		return without_port(peer, peer_has_port);
+	struct rf_str client = { 0 };
+	while (peer.len || forwarded.len) {
+		bool from_peer = peer.len > 0;
+		struct rf_str item = pop_item(from_peer ? &peer : &forwarded);
+		if (item.len == 0)
+			continue;
+		item = without_port(item, from_peer && peer_has_port);
+		struct rf_network host;
+		if (client.len && !rf_parse_network(item, &host)) {
+			if (!from_peer) /* "unknown" */
+				break;
+			peer.len = 0; /* a virtual host's name */
+			continue;
+		}
+		client = item;
+		if (!any_holds((const void *)trusted->data, trusted->len, client))
+			break;
+	}
+	return client;
+}

@@ -1,0 +1,83 @@
+/* Time stamps in the spellings that gateways, databases and spreadsheets use. */
+#pragma once
+
+#include "base/calendar.h"
+#include "log/text/number.h"
+
+enum rf_date_order { RF_ORDER_UNKNOWN, RF_DAY_FIRST, RF_MONTH_FIRST };
+
+/* How finely a stamp is written. */
+enum rf_grain { RF_GRAIN_MINUTE, RF_GRAIN_SECOND, RF_GRAIN_MS, RF_GRAIN_US, RF_GRAINS };
+
+struct rf_stamp_rules {
+	const rf_zone *zone; /* of stamps that name none */
+	enum rf_unit unit; /* of a plain number; if unknown, its size tells */
+	enum rf_date_order order; /* of 03/04/2025; if unknown, only 04/04/2025 reads */
+	char point; /* a further decimal mark */
+};
+
+struct rf_stamp {
+	int64_t time_us; /* INT64_MAX if it is too far away to hold */
+	enum rf_grain grain;
+	bool zoneless;
+};
+
+/* The last minute that was read: the text on both sides of its seconds. Zero it when the rules change. */
+struct rf_stamp_cache {
+	size_t seconds_at, suffix_bytes;
+	uint64_t prefix[3], prefix_mask[3], suffix, suffix_mask;
+	int64_t minute_us;
+	bool zoneless;
+};
+
+/* Reads the text from scratch, and fills the cache. */
+bool rf_parse_stamp(struct rf_str text, const struct rf_stamp_rules *rules, struct rf_stamp_cache *cache,
+		    struct rf_stamp *stamp);
+
+/* Adds the fraction of a second that may stand at `at`, and returns its end. */
+static inline const char *rf_read_fraction(const char *at, const char *end, struct rf_stamp *stamp)
+{
+	stamp->grain = RF_GRAIN_SECOND;
+	if (end - at < 2 || (*at != '.' && *at != ',') || !rf_is_digit(at[1]))
+		return at;
+	const char *first = ++at;
+	static const int32_t place_us[] = { 100000, 10000, 1000, 100, 10, 1 };
+	for (; at < end && rf_is_digit(*at); at++)
+		if (at - first < 6)
+			stamp->time_us += (int64_t)(*at - '0') * place_us[at - first];
+	if (at - first > 1 || *first != '0')
+		stamp->grain = at - first > 3 ? RF_GRAIN_US : RF_GRAIN_MS;
+	return at;
+}
+
+/* nginx's $msec: 1793577600.455 */
+static inline bool rf_read_epoch_ms(struct rf_str text, const struct rf_stamp_rules *rules, struct rf_stamp *stamp)
+{
+	if (text.len != 14 || text.ptr[10] != '.' || *text.ptr != '1' || (rules->unit && rules->unit != RF_UNIT_S))
+		return false;
+	int64_t hundreds_s = rf_read_few_digits(text.ptr, 8), ones_s = rf_read_few_digits(text.ptr + 8, 2);
+	int64_t part_ms = rf_read_few_digits(text.ptr + 11, 3);
+	*stamp = (struct rf_stamp){ (hundreds_s * 100 + ones_s) * RF_SECOND_US + part_ms * RF_MS_US, RF_GRAIN_MS };
+	return (hundreds_s | ones_s | part_ms) >= 0;
+}
+
+/* The same as rf_parse_stamp(), and quick within the cached minute. The text must be padded. */
+static inline bool rf_read_stamp(struct rf_str text, const struct rf_stamp_rules *rules, struct rf_stamp_cache *cache,
+				 struct rf_stamp *stamp)
+{
+	if (cache->seconds_at && text.len >= 2 && text.len - 2 >= cache->seconds_at) {
+		const char *at = text.ptr + cache->seconds_at, *end = text.ptr + text.len;
+		uint64_t differences = ((rf_word_at(text.ptr) ^ cache->prefix[0]) & cache->prefix_mask[0]) |
+				       ((rf_word_at(text.ptr + 8) ^ cache->prefix[1]) & cache->prefix_mask[1]) |
+				       ((rf_word_at(text.ptr + 16) ^ cache->prefix[2]) & cache->prefix_mask[2]);
+		if (!differences && (unsigned char)(at[0] - '0') < 6 && rf_is_digit(at[1])) {
+			stamp->time_us = cache->minute_us + ((at[0] - '0') * 10 + at[1] - '0') * RF_SECOND_US;
+			stamp->zoneless = cache->zoneless;
+			at = rf_read_fraction(at + 2, end, stamp);
+			if ((size_t)(end - at) == cache->suffix_bytes &&
+			    !((rf_word_at(at) ^ cache->suffix) & cache->suffix_mask))
+				return true;
+		}
+	}
+	return rf_read_epoch_ms(text, rules, stamp) || rf_parse_stamp(text, rules, cache, stamp);
+}

@@ -1,0 +1,142 @@
+/* What else could be done: another algorithm, another cover, and weights for routes. */
+#include "present/recommend/recommend.h"
+#include "tune/recommend/route_classes.h"
+
+struct algorithm_row {
+	const char *title, *words;
+	int64_t allowance;
+};
+
+static const struct rf_column algorithm_columns[] = {
+	{ NULL, "Tier", RF_TEXT, offsetof(struct algorithm_row, title) },
+	{ NULL, "Needs, before the margin", RF_TEXT, offsetof(struct algorithm_row, words) },
+	{ NULL, "Allowance", RF_COUNT, offsetof(struct algorithm_row, allowance) },
+};
+
+static void add_algorithms(const rf_recommendation *recommendation, rf_node *section)
+{
+	const rf_proposal *plan = recommendation->plan;
+	GArray *rows = g_array_new(false, false, sizeof(struct algorithm_row));
+	for (guint index = 0; index < plan->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(plan, index);
+		const char *owner = fit->tier < 0 ? "all" : rf_tier_at(plan->policy, fit->tier)->name;
+		for (guint place = 0; fit->alternatives && place < fit->alternatives->len; place++) {
+			const struct rf_alternative *other =
+				&g_array_index(fit->alternatives, struct rf_alternative, place);
+			const char *words = rf_rule_words(section, &other->rule);
+			if (other->rule.algorithm == &rf_token_bucket)
+				words = rf_keep_printf(section, "%s (%s)", words, rf_token_bucket.name);
+			struct algorithm_row row = { place ? "" : owner, words, other->allowance };
+			g_array_append_val(rows, row);
+		}
+	}
+	if (rows->len)
+		rf_say(section, RF_PLAIN,
+		       "Each algorithm at the same targets; a lower allowance stops more. --algorithm takes one.");
+	rf_add_rows(section, NULL, "", (struct rf_table){ RF_COLUMNS(algorithm_columns) }, rows);
+}
+
+static void add_wider(const rf_recommendation *recommendation, rf_node *section)
+{
+	const rf_proposal *plan = recommendation->plan;
+	if (!plan->wider) {
+		rf_add(section, "other_cover", NULL, rf_null(NULL));
+		return;
+	}
+	rf_node *node = rf_add_object(section, "other_cover", NULL);
+	rf_add(node, "cover", NULL, rf_share_of(plan->wider_cover.parts, plan->wider_cover.whole));
+	rf_node *tiers = rf_add_list(node, "tiers", NULL);
+	g_autoptr(GString) words = g_string_new(NULL);
+	for (guint index = 0; index < plan->wider->len; index++) {
+		const struct rf_wider_tier *tier = &g_array_index(plan->wider, struct rf_wider_tier, index);
+		rf_add(rf_add_rule(tiers, NULL, &tier->rule, recommendation->request.horizon_us), "callers", NULL,
+		       rf_count(tier->callers));
+		g_string_append_printf(words, "%s%s on %s", index ? "; " : "", rf_counted(tier->callers, "caller").text,
+				       rf_rule_words(section, &tier->rule));
+	}
+	rf_say(section, RF_PLAIN, "A wider group of callers stands apart. --cover %s would put %s.",
+	       rf_share_spec(plan->wider_cover).text, words->str);
+}
+
+void rf_advise_alternatives(const rf_recommendation *recommendation, rf_node *result)
+{
+	rf_node *section = rf_add_object(result, NULL, "Alternatives");
+	add_wider(recommendation, section);
+	add_algorithms(recommendation, section);
+}
+
+static struct rf_value get_mean(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
+{
+	const struct rf_route_class *class = (const struct rf_route_class *)context + index;
+	return rf_duration(class->requests ? class->total_us / class->requests : RF_ABSENT);
+}
+
+static struct rf_value get_path(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
+{
+	const struct rf_route_class *class = (const struct rf_route_class *)context + index;
+	return class->path ? rf_text(class->path) : rf_null("any");
+}
+
+static const struct rf_column class_columns[] = {
+	{ "name", "Class", RF_TEXT, offsetof(struct rf_route_class, name) },
+	{ "path", "Path", RF_TEXT, 0, get_path },
+	{ "writes", NULL, RF_FLAG, offsetof(struct rf_route_class, writes) },
+	{ "requests", "Requests", RF_COUNT, offsetof(struct rf_route_class, requests) },
+	{ "mean_duration_s", "Mean duration", RF_DURATION, 0, get_mean },
+	{ "weight", "Weight", RF_COUNT, offsetof(struct rf_route_class, weight) },
+};
+
+/* A route's pattern takes each parameter's name once. */
+static char *path_pattern(const char *folded)
+{
+	g_auto(GStrv) parts = g_strsplit(folded, "{id}", -1);
+	GString *pattern = g_string_new(parts[0]);
+	for (size_t index = 1; parts[0] && parts[index]; index++)
+		g_string_append_printf(pattern, "{id%s}%s", index > 1 ? rf_words_printf("%zu", index).text : "",
+				       parts[index]);
+	return g_string_free(pattern, false);
+}
+
+/* A policy whose one limit has the weights; its numbers are there to be refitted. */
+static char *weighted_policy_text(const rf_recommendation *recommendation)
+{
+	const struct rf_route_classes *found = recommendation->route_classes;
+	g_autoptr(rf_policy) policy = rf_policy_new();
+	rf_limit *limit = rf_limit_new(&rf_token_bucket);
+	limit->rule.rate = (struct rf_rate){ 1, RF_SECOND_US };
+	g_ptr_array_add(rf_policy_add_tier(policy, RF_DEFAULT_TIER)->limits, limit);
+	for (guint index = 0; index + 1 < found->classes->len; index++) {
+		const struct rf_route_class *class = &g_array_index(found->classes, struct rf_route_class, index);
+		rf_route *route = rf_policy_add_route(policy, class->name);
+		if (found->has_methods)
+			route->methods =
+				class->writes ? g_strdupv((char **)rf_write_methods) : g_strsplit("GET HEAD", " ", -1);
+		if (class->path) {
+			route->paths = g_new0(char *, 2);
+			route->paths[0] = path_pattern(class->path);
+		}
+		rf_limit_set_cost(limit, class->name, class->weight);
+		limit->rule.burst = MAX(limit->rule.burst, class->weight);
+	}
+	return rf_policy_text(policy);
+}
+
+void rf_advise_route_classes(const rf_recommendation *recommendation, rf_node *result)
+{
+	if (!recommendation->route_classes) {
+		rf_add(result, "route_classes", NULL, rf_null(NULL));
+		return;
+	}
+	const GArray *classes = recommendation->route_classes->classes;
+	rf_node *section = rf_add_object(result, "route_classes", "Route classes");
+	rf_say(section, RF_PLAIN,
+	       "Some routes take the backend much longer than others. The limits above do not weigh them.");
+	rf_add_table(section, "classes", "",
+		     &(struct rf_table){ RF_COLUMNS(class_columns), .rows = classes->data,
+					 .row_bytes = sizeof(struct rf_route_class), .row_count = classes->len,
+					 .context = classes->data });
+	rf_say(section, RF_PLAIN,
+	       "To fit a weighted limit, give this to --policy, or add its routes and cost to yours:");
+	g_autofree char *text = weighted_policy_text(recommendation);
+	rf_add_code(section, "policy_text", "", text);
+}

@@ -1,0 +1,263 @@
+/* The callers of a recommendation: who is hit, what is stopped, and who is what. */
+#include "present/recommend/recommend.h"
+
+#define MOST_HIT_TOLD 5
+
+static const char *name_of(const rf_recommendation *recommendation, uint32_t caller)
+{
+	return rf_trace_caller(recommendation->input->trace, caller);
+}
+
+static void tell_hit(const rf_recommendation *recommendation, uint32_t caller, rf_node *list)
+{
+	const rf_outcome *outcome = recommendation->plan->outcome;
+	const struct rf_caller_outcome *harm = rf_outcome_caller(outcome, caller);
+	struct rf_words lost = { "" };
+	if (outcome->has_clients)
+		lost = rf_words_printf(" at first, and loses %s",
+				       harm->lost ? rf_count_words(harm->lost).text : "none");
+	rf_say(list, RF_PLAIN, RF_CALLER_FORMAT " (%s) is refused %s of %s%s; its worst is %s of %s refused %s (%s).",
+	       name_of(recommendation, caller),
+	       outcome->excused[caller] ? "excused"
+					: rf_label_words(rf_profile_label(recommendation->profiles, caller)),
+	       rf_count_words(harm->refused_requests).text, rf_counted(harm->requests, "request").text, lost.text,
+	       rf_count_words(harm->worst_refused).text, rf_count_words(harm->worst_requests).text,
+	       rf_worst_window_words(outcome, harm).text,
+	       rf_share_words(harm->worst_refused, harm->worst_requests).text);
+}
+
+/* The most requests that the limit lets one caller send; INT64_MAX if it does not bound them all. */
+static int64_t most_through(const rf_limit *limit, int64_t span_us)
+{
+	int64_t cheapest = limit->cost;
+	for (guint index = 0; index < limit->route_costs->len; index++)
+		cheapest = MIN(cheapest, g_array_index(limit->route_costs, struct rf_route_cost, index).cost);
+	bool sees_all = (rf_limit_is_personal(limit) || rf_limit_is_per(limit, "all")) && !limit->routes &&
+			!limit->only && !limit->anonymous;
+	if (!sees_all || !cheapest || limit->cost_logged || limit->per_seat || rf_rule_caps_concurrency(&limit->rule))
+		return INT64_MAX;
+	return rf_rule_allowance(&limit->rule, span_us) / cheapest;
+}
+
+static int64_t most_on_default_tier(const rf_policy *policy, int64_t span_us)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_policy_tier(policy, policy->default_tier), NULL);
+	int64_t most = INT64_MAX;
+	for (guint index = 0; index < limits->len; index++)
+		most = MIN(most, most_through(limits->pdata[index], span_us));
+	return most;
+}
+
+static void tell_stopped(const rf_recommendation *recommendation, rf_node *section)
+{
+	const rf_proposal *plan = recommendation->plan;
+	int64_t horizon_us = recommendation->request.horizon_us,
+		allowance = most_on_default_tier(plan->policy, horizon_us);
+	if (allowance == INT64_MAX)
+		return;
+	const char *a_day =
+		horizon_us >= RF_DAY_US
+			? ""
+			: rf_keep_printf(section, " and %s in a day",
+					 rf_count_words(most_on_default_tier(plan->policy, RF_DAY_US)).text);
+	rf_say(section, RF_PLAIN, "A runaway caller on %s is held to %s in %s%s%s.", plan->policy->default_tier,
+	       rf_counted(allowance, "request").text, rf_horizon_words(horizon_us).text, a_day,
+	       plan->outcome->limit_factor > 1 ? ", by each replica" : "");
+}
+
+void rf_advise_effect(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_outcome *outcome = recommendation->plan->outcome;
+	const struct rf_counts *total = &outcome->total;
+	rf_node *section = rf_add_object(result, NULL, "Who is hit, and what it stops");
+	if (total->refused_requests)
+		rf_say(section, RF_PLAIN, "It refuses %s of %s (%s), from %s.",
+		       rf_count_words(total->refused_requests).text, rf_counted(total->requests, "request").text,
+		       rf_share_words(total->refused_requests, total->requests).text,
+		       rf_counted(total->callers_refused, "caller").text);
+	else
+		rf_say(section, RF_PLAIN, "It refuses none of the %s.", rf_counted(total->requests, "request").text);
+	g_autoptr(GArray) hit = rf_outcome_worst_hit(outcome);
+	rf_node *list = rf_add_list(section, NULL, "");
+	for (guint index = 0; index < MIN(hit->len, MOST_HIT_TOLD); index++)
+		tell_hit(recommendation, g_array_index(hit, uint32_t, index), list);
+	tell_stopped(recommendation, section);
+}
+
+enum cell { NAME, TIER, LABEL, NEED, REFUSED };
+
+static struct rf_value get_cell(const struct rf_column *column, const void *context, size_t index)
+{
+	const rf_recommendation *recommendation = context;
+	const rf_proposal *plan = recommendation->plan;
+	uint32_t caller = (uint32_t)index;
+	switch ((enum cell)column->offset) {
+	case NAME:
+		return rf_caller(name_of(recommendation, caller));
+	case TIER:
+		return rf_text(rf_tier_at(plan->policy, plan->tier_of[caller])->name);
+	case LABEL:
+		return rf_text(rf_label_words(rf_profile_label(recommendation->profiles, caller)));
+	case NEED:
+		return rf_count_or_null(plan->need[caller]);
+	default:
+		return rf_count(rf_outcome_caller(plan->outcome, caller)->refused_requests);
+	}
+}
+
+static struct rf_value get_active(const struct rf_column *column, const void *context, size_t index)
+{
+	const struct rf_profile *profile = &((const rf_recommendation *)context)->profiles->callers[index];
+	return rf_count(*(const uint32_t *)((const char *)profile + column->offset));
+}
+
+static struct rf_value get_errors(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
+{
+	const rf_profiles *profiles = ((const rf_recommendation *)context)->profiles;
+	return rf_count_or_null(profiles->has_status ? profiles->callers[index].errors : RF_ABSENT);
+}
+
+static const struct rf_column caller_columns[] = {
+	{ "caller", NULL, RF_CALLER, NAME, get_cell },
+	{ "tier", NULL, RF_TEXT, TIER, get_cell },
+	{ "label", NULL, RF_TEXT, LABEL, get_cell },
+	{ "need", NULL, RF_COUNT, NEED, get_cell },
+	{ "requests", NULL, RF_COUNT, offsetof(struct rf_profile, requests) },
+	{ "refused", NULL, RF_COUNT, REFUSED, get_cell },
+	{ "peak_minute", NULL, RF_COUNT, offsetof(struct rf_profile, peak_minute) },
+	{ "burst_requests", NULL, RF_COUNT, offsetof(struct rf_profile, in_bursts) },
+	{ "client_errors", NULL, RF_COUNT, 0, get_errors },
+	{ "active_minutes", NULL, RF_COUNT, offsetof(struct rf_profile, active_minutes), get_active },
+	{ "active_days", NULL, RF_COUNT, offsetof(struct rf_profile, active_days), get_active },
+};
+
+/* A caller that is singled out. */
+struct notable {
+	const char *caller, *tier, *label, *evidence, *advice;
+	int64_t need, requests, refused;
+};
+
+#define AT(member) offsetof(struct notable, member)
+
+static const struct rf_column upper_columns[] = {
+	{ "caller", "Caller", RF_CALLER, AT(caller) }, { "tier", "Tier", RF_TEXT, AT(tier) },
+	{ "need", "Need", RF_COUNT, AT(need) },	       { "requests", "Requests", RF_COUNT, AT(requests) },
+	{ "label", "Looks like", RF_TEXT, AT(label) }, { "evidence", "Evidence", RF_TEXT, AT(evidence) },
+};
+
+static const struct rf_column suspect_columns[] = {
+	{ "caller", "Caller", RF_CALLER, AT(caller) },
+	{ "tier", "Tier", RF_TEXT, AT(tier) },
+	{ "need", "Need", RF_COUNT, AT(need) },
+	{ "refused", "Refused", RF_COUNT, AT(refused) },
+	{ "evidence", "Evidence", RF_TEXT, AT(evidence) },
+};
+
+static const struct rf_column outlier_columns[] = {
+	{ "caller", "Caller", RF_CALLER, AT(caller) }, { "tier", "Tier", RF_TEXT, AT(tier) },
+	{ "need", "Need", RF_COUNT, AT(need) },	       { "label", "Looks like", RF_TEXT, AT(label) },
+	{ "evidence", "Why", RF_TEXT, AT(evidence) },  { "advice", "Advice", RF_TEXT, AT(advice) },
+};
+
+static struct notable notable_of(const rf_recommendation *recommendation, uint32_t caller, rf_node *keeper)
+{
+	const rf_proposal *plan = recommendation->plan;
+	return (struct notable){ .caller = name_of(recommendation, caller),
+				 .tier = rf_tier_at(plan->policy, plan->tier_of[caller])->name,
+				 .label = rf_label_words(rf_profile_label(recommendation->profiles, caller)),
+				 .evidence =
+					 rf_keep(keeper, rf_profile_evidence(recommendation->profiles, caller), g_free),
+				 .need = plan->need[caller],
+				 .requests = recommendation->profiles->callers[caller].requests,
+				 .refused = rf_outcome_caller(plan->outcome, caller)->refused_requests };
+}
+
+static int compare_needs(const void *a, const void *b)
+{
+	int64_t first = ((const struct notable *)a)->need, second = ((const struct notable *)b)->need;
+	return RF_COMPARE(second, first);
+}
+
+static void add_notables(rf_node *section, const char *key, const char *label, struct rf_table table, GArray *rows)
+{
+	g_array_sort(rows, compare_needs);
+	table.preview_rows = RF_ADVICE_PREVIEW;
+	rf_add_rows(section, key, label, table, rows);
+}
+
+static void add_outliers(const rf_recommendation *recommendation, rf_node *section)
+{
+	const rf_proposal *plan = recommendation->plan;
+	GArray *rows = g_array_new(false, false, sizeof(struct notable));
+	for (guint index = 0; index < recommendation->outliers->len; index++) {
+		struct rf_outlier outlier = g_array_index(recommendation->outliers, struct rf_outlier, index);
+		struct notable row = notable_of(recommendation, outlier.caller, section);
+		row.evidence = outlier.fails_now ? "fails under today's limit" : "doubles its tier's limit";
+		row.advice = outlier.better_tier < 0
+				     ? "give it an override"
+				     : rf_keep_printf(section, "move it to %s",
+						      rf_tier_at(plan->policy, outlier.better_tier)->name);
+		g_array_append_val(rows, row);
+	}
+	add_notables(section, "outgrown", "Outgrown their tier, or worth an override",
+		     (struct rf_table){ RF_COLUMNS(outlier_columns) }, rows);
+}
+
+static void add_suspects(GArray *rows, rf_node *section)
+{
+	guint count = rows->len;
+	add_notables(section, "suspects", "Suspects", (struct rf_table){ RF_COLUMNS(suspect_columns) }, rows);
+	if (count)
+		rf_say(section, RF_PLAIN,
+		       "Suspects count as legitimate here, and can set a limit. To leave one out, add --target "
+		       "excused=CALLER.");
+}
+
+static void tell_labels(const int64_t *counts, rf_node *section)
+{
+	g_autoptr(GString) words = g_string_new(NULL);
+	for (enum rf_label label = RF_LABEL_VISITOR; label < RF_LABELS; label++)
+		if (counts[label])
+			g_string_append_printf(words, "%s%s", words->len ? ", " : "",
+					       rf_counted(counts[label], rf_label_words(label)).text);
+	rf_say(section, RF_PLAIN, "By their traffic: %s.", words->str);
+}
+
+void rf_advise_callers(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	rf_trace *trace = recommendation->input->trace;
+	rf_node *section = rf_add_object(result, NULL, "Callers");
+	struct rf_table all = { RF_COLUMNS(caller_columns),
+				.rows = recommendation->profiles->callers,
+				.row_bytes = sizeof(struct rf_profile),
+				.row_count = rf_trace_summary(trace)->caller_count,
+				.order = rf_trace_busiest_first(trace),
+				.context = recommendation,
+				.preview_rows = RF_ADVICE_PREVIEW };
+	GArray *upper = g_array_new(false, false, sizeof(struct notable)),
+	       *suspects = g_array_new(false, false, sizeof(struct notable));
+	int64_t counts[RF_LABELS] = { 0 };
+	for (size_t rank = 0; rank < all.row_count; rank++) {
+		uint32_t caller = all.order[rank];
+		enum rf_label label = rf_profile_label(recommendation->profiles, caller);
+		bool is_upper = plan->proposed && plan->tier_of[caller] > 0;
+		bool is_suspect = label == RF_LABEL_SUSPECT && !plan->outcome->excused[caller];
+		counts[label]++;
+		if (!is_upper && !is_suspect)
+			continue;
+		struct notable row = notable_of(recommendation, caller, section);
+		g_array_append_vals(upper, &row, is_upper);
+		g_array_append_vals(suspects, &row, is_suspect);
+	}
+	tell_labels(counts, section);
+	if (upper->len || suspects->len || recommendation->outliers->len)
+		rf_say(section, RF_PLAIN,
+		       "A caller's need is the least allowance (the most in %s) at which it does not fail.",
+		       rf_horizon_words(recommendation->request.horizon_us).text);
+	add_notables(section, "promoted", "Above the default tier", (struct rf_table){ RF_COLUMNS(upper_columns) },
+		     upper);
+	add_outliers(recommendation, section);
+	add_suspects(suspects, section);
+	rf_add_table(result, "callers", NULL, &all);
+}

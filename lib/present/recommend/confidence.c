@@ -1,0 +1,293 @@
+/* The blind backtest, and how far a recommendation can be trusted. */
+#include "present/recommend/recommend.h"
+
+#define MOST_FAILURES_TOLD 5
+#define ENOUGH_DAYS 7
+#define ENOUGH_CALLERS 20
+#define ENOUGH_IN_A_TIER 5
+#define THIN_BACKTEST_DIVISOR 50
+
+static void add_part(rf_node *parent, const char *key, const struct rf_backtest_part *part)
+{
+	rf_node *node = key ? rf_add_object(parent, key, NULL) : parent;
+	rf_add(node, "callers", NULL, rf_count(part->callers));
+	rf_add(node, "requests", NULL, rf_count(part->requests));
+	rf_add(node, "refused", NULL, rf_count(part->refused));
+	rf_add(node, "callers_refused", NULL, rf_count(part->callers_refused));
+	rf_add(node, "callers_failing", NULL, rf_count(part->callers_failing));
+}
+
+static struct rf_backtest_part both_parts(const rf_backtest *backtest)
+{
+	const struct rf_backtest_part *known = &backtest->known, *fresh = &backtest->fresh;
+	return (struct rf_backtest_part){ known->callers + fresh->callers, known->requests + fresh->requests,
+					  known->refused + fresh->refused,
+					  known->callers_refused + fresh->callers_refused,
+					  known->callers_failing + fresh->callers_failing };
+}
+
+static void add_backtest_figures(const rf_recommendation *recommendation, rf_node *node)
+{
+	const rf_backtest *backtest = recommendation->backtest;
+	rf_add(node, "passed", NULL, rf_flag(backtest->passed));
+	rf_add(node, "fit_days", NULL, rf_count(backtest->fit_days));
+	rf_add(node, "test_days", NULL, rf_count(backtest->test_days));
+	rf_add(node, "test_since", NULL, rf_time(backtest->plan->span.end_us));
+	struct rf_backtest_part all = both_parts(backtest);
+	add_part(node, NULL, &all);
+	add_part(node, "known", &backtest->known);
+	add_part(node, "new", &backtest->fresh);
+	rf_add(node, "mean_allowance", NULL, rf_real(backtest->mean_allowance));
+	rf_node *failing = rf_add_list(node, "failing", NULL);
+	for (guint index = 0; index < backtest->failures->len; index++) {
+		const struct rf_backtest_failure *failure =
+			&g_array_index(backtest->failures, struct rf_backtest_failure, index);
+		rf_node *entry = rf_add_object(failing, NULL, NULL);
+		rf_add(entry, "caller", NULL,
+		       rf_caller(rf_trace_caller(recommendation->input->trace, failure->caller)));
+		rf_add(entry, "known", NULL, rf_flag(failure->known));
+		rf_add(entry, "requests", NULL, rf_count(failure->outcome.requests));
+		rf_add(entry, "refused", NULL, rf_count(failure->outcome.refused_requests));
+	}
+	rf_policy_describe(backtest->plan->policy, node, "policy");
+}
+
+static const char *limits_words(const rf_proposal *plan, rf_node *keeper)
+{
+	GString *words = g_string_new(NULL);
+	for (guint place = 0; place < plan->policy->tiers->len && place < RF_ADVICE_PREVIEW; place++) {
+		int tier = plan->tier_order[place];
+		if (!plan->main_fit[tier])
+			continue;
+		g_string_append(words, words->len ? "; " : " (");
+		if (plan->policy->tiers->len > 1)
+			g_string_append_printf(words, "%s: ", rf_tier_at(plan->policy, tier)->name);
+		g_string_append(words, rf_rule_words(keeper, &plan->main_fit[tier]->limit->rule));
+	}
+	return rf_keep(keeper, g_string_free(g_string_append(words, words->len ? ")" : ""), false), g_free);
+}
+
+static void tell_failures(const rf_recommendation *recommendation, rf_node *node)
+{
+	const rf_backtest *backtest = recommendation->backtest;
+	rf_node *list = rf_add_list(node, NULL, "");
+	for (guint index = 0; index < MIN(backtest->failures->len, MOST_FAILURES_TOLD); index++) {
+		const struct rf_backtest_failure *failure =
+			&g_array_index(backtest->failures, struct rf_backtest_failure, index);
+		const struct rf_caller_outcome *harm = &failure->outcome;
+		rf_say(list, RF_PLAIN, RF_CALLER_FORMAT " (%s %s) was refused %s of %s %s.",
+		       rf_trace_caller(recommendation->input->trace, failure->caller),
+		       failure->known ? "known," : "new,",
+		       rf_label_words(rf_profile_label(recommendation->profiles, failure->caller)),
+		       rf_count_words(harm->worst_refused).text, rf_counted(harm->worst_requests, "request").text,
+		       rf_worst_window_words(recommendation->plan->outcome, harm).text);
+	}
+	if (backtest->failures->len > MOST_FAILURES_TOLD)
+		rf_say(list, RF_PLAIN, "… and %s more (--json lists all).",
+		       rf_count_words(backtest->failures->len - MOST_FAILURES_TOLD).text);
+	rf_node *misses = rf_add_list(node, "other_misses", "");
+	for (guint index = 0; index < backtest->other_misses->len; index++)
+		rf_say(misses, RF_CAUTION, "%s", (const char *)backtest->other_misses->pdata[index]);
+}
+
+void rf_advise_backtest(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_backtest *backtest = recommendation->backtest;
+	if (!backtest) {
+		rf_add(result, "backtest", NULL, rf_null(NULL));
+		if (recommendation->request.backtest)
+			rf_say(result, RF_CAUTION, "There is no backtest, as it takes traffic on at least two days.");
+		return;
+	}
+	rf_node *node = rf_add_object(result, "backtest", "Blind backtest");
+	add_backtest_figures(recommendation, node);
+	rf_say(node, RF_PLAIN, "The same procedure was run on %s alone%s, and its policy replayed on %s.",
+	       rf_days_words(backtest->first_day, backtest->last_fit_day).text, limits_words(backtest->plan, node),
+	       rf_days_words(backtest->first_test_day, backtest->last_day).text);
+	struct rf_backtest_part all = both_parts(backtest);
+	const struct rf_backtest_part *fresh = &backtest->fresh;
+	const char *of_new = fresh->callers ? rf_keep_printf(node, "and %s of %s failed",
+							     rf_count_words(fresh->callers_failing).text,
+							     rf_counted(fresh->callers, "new caller").text)
+					    : "failed, and none was new";
+	rf_say(node, backtest->passed ? RF_GOOD : RF_CAUTION, "On those days %s of %s %s; %s of %s were refused (%s).",
+	       rf_count_words(backtest->known.callers_failing).text,
+	       rf_counted(backtest->known.callers, "known caller").text, of_new, rf_count_words(all.refused).text,
+	       rf_counted(all.requests, "request").text, rf_share_words(all.refused, all.requests).text);
+	tell_failures(recommendation, node);
+}
+
+enum trust { TRUST_LOW, TRUST_FAIR, TRUST_GOOD };
+
+/* The reasons, and the least trust that any of them allows. */
+struct doubts {
+	const rf_recommendation *recommendation;
+	rf_node *list;
+	enum trust trust;
+};
+
+static enum rf_tone doubt(struct doubts *doubts, enum trust at_most)
+{
+	doubts->trust = MIN(doubts->trust, at_most);
+	return at_most == TRUST_GOOD ? RF_PLAIN : RF_CAUTION;
+}
+
+static void doubt_the_sample(struct doubts *doubts)
+{
+	const rf_recommendation *recommendation = doubts->recommendation;
+	const rf_proposal *plan = recommendation->plan;
+	int64_t days = recommendation->days, callers = plan->outcome->total.callers;
+	if (rf_is_too_short(recommendation))
+		rf_say(doubts->list, doubt(doubts, TRUST_LOW),
+		       "The log covers under %s, which is too short to measure a rate.",
+		       rf_duration_words(RF_LEAST_HORIZONS * recommendation->request.horizon_us).text);
+	else if (days < ENOUGH_DAYS)
+		rf_say(doubts->list, doubt(doubts, days < 2 ? TRUST_LOW : TRUST_FAIR),
+		       "The log has traffic on only %s, so it misses weekly peaks (give it a week or more).",
+		       rf_counted(days, "day").text);
+	bool scaled = false;
+	for (guint index = 0; index < plan->fits->len; index++)
+		scaled |= rf_fit_at(plan, index)->days_seen && rf_fit_at(plan, index)->requests;
+	if (scaled)
+		rf_say(doubts->list, doubt(doubts, TRUST_FAIR),
+		       "The log has no whole period of a quota, which is therefore scaled up from part of one.");
+	if (callers < ENOUGH_CALLERS)
+		rf_say(doubts->list, doubt(doubts, TRUST_FAIR), "With only %s, it says little about new ones.",
+		       rf_counted(callers, "caller").text);
+	for (guint place = 0; callers >= ENOUGH_CALLERS && place < plan->policy->tiers->len; place++) {
+		const rf_fit *fit = plan->main_fit[plan->tier_order[place]];
+		if (fit && fit->callers && fit->callers < ENOUGH_IN_A_TIER)
+			rf_say(doubts->list, RF_PLAIN, "%s rests on only %s.",
+			       rf_tier_at(plan->policy, plan->tier_order[place])->name,
+			       rf_counted(fit->callers, "caller").text);
+	}
+}
+
+static void doubt_the_backtest(struct doubts *doubts)
+{
+	const rf_backtest *backtest = doubts->recommendation->backtest;
+	if (!backtest)
+		return;
+	struct rf_backtest_part all = both_parts(backtest);
+	enum trust trust = all.callers_failing * 20 > all.callers					? TRUST_LOW
+			   : backtest->known.callers_failing || all.callers_failing * 100 > all.callers ? TRUST_FAIR
+													: TRUST_GOOD;
+	rf_say(doubts->list, doubt(doubts, trust),
+	       "On days that it had not seen, the procedure failed %s of %s (%s). The limits above use every day, so "
+	       "that is their only blind test.",
+	       rf_count_words(all.callers_failing).text, rf_counted(all.callers, "caller").text,
+	       rf_share_words(all.callers_failing, all.callers).text);
+	int64_t requests = doubts->recommendation->plan->outcome->total.requests;
+	if (all.requests < requests / THIN_BACKTEST_DIVISOR)
+		rf_say(doubts->list, doubt(doubts, TRUST_LOW),
+		       "Those days have only %s of the %s, so they test little.", rf_count_words(all.requests).text,
+		       rf_counted(requests, "request").text);
+}
+
+/* How far the need of the caller that sets each tier's limit moved between its two highest days. */
+static void doubt_the_setters(struct doubts *doubts)
+{
+	const rf_proposal *plan = doubts->recommendation->plan;
+	for (guint index = 0; index < plan->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(plan, index);
+		const struct rf_setter *setter =
+			fit->count_setter.daily_needs ? &fit->count_setter : &fit->burst_setter;
+		const GArray *needs = setter->daily_needs;
+		int64_t least = INT64_MAX, top = 0, second = 0;
+		for (guint day = 0; needs && day < needs->len; day++) {
+			int64_t need = g_array_index(needs, struct rf_tally_entry, day).sum;
+			least = MIN(least, need);
+			second = MAX(second, MIN(top, need));
+			top = MAX(top, need);
+		}
+		if (!second)
+			continue;
+		bool jumps = rf_exceeds(top, plan->margin, second);
+		rf_say(doubts->list, doubt(doubts, jumps ? TRUST_FAIR : TRUST_GOOD),
+		       "The need of " RF_CALLER_FORMAT ", which sets %s, moved between %s and %s from day to day%s.",
+		       rf_trace_caller(doubts->recommendation->input->trace, setter->caller),
+		       fit->tier < 0 || plan->policy->tiers->len == 1 ? "the limit"
+								      : rf_tier_at(plan->policy, fit->tier)->name,
+		       rf_count_words(least).text, rf_count_words(top).text,
+		       jumps ? ", and its highest day exceeds the next by more than the margin" : "");
+	}
+}
+
+static void doubt_the_log(struct doubts *doubts)
+{
+	static const struct {
+		const char *code, *words;
+		enum trust at_most;
+	} flaws[] = {
+		{ "implausible-time", "The stamps do not look like real arrival times.", TRUST_LOW },
+		{ "proxy-address", "The callers look like proxies, each with many clients behind it.", TRUST_LOW },
+		{ "shared-identity", "Some callers have many users behind them.", TRUST_GOOD },
+		{ "already-throttled", "A limit was in force, so callers may want more than they sent.", TRUST_FAIR },
+		{ "gap", "The log has gaps, which may hide peaks.", TRUST_GOOD },
+	};
+	const rf_input *input = doubts->recommendation->input;
+	for (size_t flaw = 0; flaw < G_N_ELEMENTS(flaws); flaw++) {
+		bool found = false;
+		for (guint index = 0; index < input->warnings->len; index++)
+			found |= strcmp(g_array_index(input->warnings, struct rf_warning, index).code,
+					flaws[flaw].code) == 0;
+		if (found)
+			rf_say(doubts->list, doubt(doubts, flaws[flaw].at_most), "%s", flaws[flaw].words);
+	}
+	if (input->unreadable * 100 > input->lines)
+		rf_say(doubts->list, doubt(doubts, TRUST_FAIR),
+		       "%s (%s) could not be read, so real traffic may be higher.",
+		       rf_counted(input->unreadable, "line").text,
+		       rf_share_words(input->unreadable, input->lines).text);
+	if (input->resolution_us >= RF_SECOND_US)
+		rf_say(doubts->list, RF_PLAIN, "Stamps are whole seconds, which invent some bursts and hide others.");
+}
+
+static void doubt_the_replicas(struct doubts *doubts)
+{
+	const rf_outcome *outcome = doubts->recommendation->plan->outcome;
+	if (outcome->limit_factor > 1 && outcome->deployment->balancer != RF_HASHED)
+		rf_say(doubts->list, doubt(doubts, TRUST_FAIR),
+		       "The limits count on each caller being spread over the replicas. They are too tight if there "
+		       "are "
+		       "fewer, or if a caller keeps to one (--balancer hashed fits for that).");
+}
+
+static void tell_what_is_left_out(const struct doubts *doubts)
+{
+	const rf_proposal *plan = doubts->recommendation->plan;
+	const struct rf_targets *targets = &plan->policy->targets;
+	g_autoptr(GString) left_out = g_string_new(NULL);
+	if (!plan->outcome->has_clients)
+		g_string_append(left_out, "; retries (add --clients)");
+	if (!targets->capacity_rate.count && targets->capacity_concurrency == RF_ABSENT)
+		g_string_append(left_out, "; what the backend can take (add --target capacity=RATE)");
+	if (!doubts->recommendation->before &&
+	    !(rf_trace_summary(doubts->recommendation->input->trace)->fields & RF_WITH(DURATION)))
+		g_string_append(left_out, "; concurrency (log each request's duration)");
+	if (left_out->len)
+		rf_say(doubts->list, RF_PLAIN, "Not taken into account:%s.", left_out->str + 1);
+}
+
+void rf_advise_trust(const rf_recommendation *recommendation, rf_node *result)
+{
+	static const char *const levels[] = { "low", "fair", "good" };
+	struct doubts doubts = { recommendation, rf_object_new(), TRUST_GOOD };
+	doubts.list->kind = RF_LIST;
+	doubt_the_sample(&doubts);
+	doubt_the_backtest(&doubts);
+	doubt_the_setters(&doubts);
+	doubt_the_log(&doubts);
+	doubt_the_replicas(&doubts);
+	tell_what_is_left_out(&doubts);
+	rf_node *trust =
+		rf_add_object(result, "trust", rf_words_printf("How far to trust it: %s", levels[doubts.trust]).text);
+	rf_add(trust, "level", NULL, rf_text(levels[doubts.trust]));
+	rf_add_node(trust, "reasons", "", doubts.list);
+	const struct rf_targets *targets = &recommendation->plan->policy->targets;
+	if (rf_scorecard_passes(recommendation->plan->card))
+		rf_say(trust, RF_PLAIN,
+		       "Roll back if a legitimate caller with %s or more requests in %s has over %s of them refused.",
+		       rf_count_words(MAX(targets->min_requests, 1)).text, rf_window_words(targets).text,
+		       rf_share_spec(targets->rejection).text);
+}

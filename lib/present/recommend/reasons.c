@@ -1,0 +1,326 @@
+/* Why each limit has its numbers: in the result, and as comments in the policy's file. */
+#include "present/recommend/recommend.h"
+
+#include "present/replay/outcome.h"
+
+#define MOST_PAIRS_TOLD 6
+
+static const char *caller_words(rf_node *keeper, const rf_recommendation *recommendation, uint32_t caller)
+{
+	return rf_keep_printf(keeper, RF_CALLER_FORMAT, rf_trace_caller(recommendation->input->trace, caller));
+}
+
+static void tell_method(const rf_proposal *plan, rf_node *parent)
+{
+	struct rf_words margin = { "" };
+	if (plan->margin.parts != plan->margin.whole)
+		margin = rf_words_printf(" Each is multiplied by %g and rounded up.",
+					 (double)plan->margin.parts / (double)plan->margin.whole);
+	if (plan->fits->len)
+		rf_say(parent, RF_PLAIN, "A fit is the tightest limit in round numbers that meets the targets.%s",
+		       margin.text);
+}
+
+static void tell_steps(const rf_proposal *plan, const rf_fit *fit, rf_node *reasons)
+{
+	g_autoptr(GString) steps = g_string_new(NULL);
+	if (fit->days_seen)
+		g_string_append_printf(
+			steps, " That is for the %s of a period that the log has, so it is scaled up to a whole one.",
+			rf_counted(fit->days_seen, "day").text);
+	if (fit->floored)
+		g_string_append(steps, " The limit is lifted to the floor.");
+	if (fit->widened)
+		g_string_append(steps, " The limit is lifted to hold one request of its costliest route.");
+	if (fit->lifted)
+		g_string_append(steps, " The limit is lifted to match the tier below.");
+	if (fit->raises)
+		g_string_append_printf(
+			steps, " The limit is raised by %s, as the whole policy missed a target when replayed%s.",
+			rf_counted(fit->raises, "step").text, plan->outcome->has_clients ? " with its clients" : "");
+	if (fit->unreachable)
+		rf_say(reasons, RF_BAD, "No numbers meet the targets; the nearest is %s.%s",
+		       rf_rule_words(reasons, &fit->fit), steps->str);
+	else
+		rf_say(reasons, RF_PLAIN, "The fit for %s is %s.%s", rf_counted(fit->callers, "caller").text,
+		       rf_rule_words(reasons, &fit->fit), steps->str);
+}
+
+/* "at 60/min with bursts of 20 it would be refused 56 of 558 requests on 2024-05-13 (44 of the 164 that it sent at
+ * 17:52)" */
+static const char *harm_words(const rf_recommendation *recommendation, const struct rf_setter *setter, rf_node *keeper)
+{
+	const rf_outcome *outcome = recommendation->plan->outcome;
+	struct rf_words window =
+		rf_worst_window_words(outcome, &(struct rf_caller_outcome){ .worst_begin_us = setter->window_us });
+	struct rf_words minute = rf_minute_words(recommendation->input->zone, setter->minute_us);
+	const char *harm =
+		setter->cause == RF_CAUSE_REJECTION
+			? "it would be refused"
+			: rf_keep_printf(keeper, "the p95 target is missed: it would find the limit over %s used on",
+					 rf_share_spec(outcome->policy->targets.utilization_p95).text);
+	return rf_keep_printf(keeper, "at %s %s %s of %s %s (%s of the %s that it sent at %s)",
+			      rf_rule_words(keeper, &setter->tighter), harm, rf_count_words(setter->harmed).text,
+			      rf_counted(setter->window_requests, "request").text, window.text,
+			      rf_count_words(setter->minute_harmed).text, rf_count_words(setter->minute_requests).text,
+			      g_str_has_prefix(window.text, "on ") ? strchr(minute.text, ' ') + 1 : minute.text);
+}
+
+/* The trial of a shared limit stops at the first failure, so it has no count. */
+static const char *others_words(const rf_fit *fit, const struct rf_setter *setter, rf_node *keeper)
+{
+	return setter->failing > 1 && rf_limit_is_personal(fit->limit)
+		       ? rf_keep_printf(keeper, ", and %s would fail",
+					rf_counted(setter->failing - 1, "other caller").text)
+		       : "";
+}
+
+static void tell_tier_below(const rf_proposal *plan, const rf_fit *fit, const char *number, rf_node *reasons)
+{
+	const rf_ladder *ladder = fit->search->ladder;
+	size_t point = rf_groups_fit(fit->search->groups, ladder, (struct rf_size){ 0 }, &plan->policy->targets);
+	struct rf_rule own = rf_ladder_rule(ladder, ladder->sizes[point]);
+	rf_say(reasons, RF_PLAIN, "The tier below sets the %s: alone, the fit would be %s.", number,
+	       rf_rule_words(reasons, &own));
+}
+
+static void tell_setter(const rf_recommendation *recommendation, const rf_fit *fit, const struct rf_setter *setter,
+			const char *number, rf_node *reasons)
+{
+	if (setter->cause == RF_CAUSE_TIER_BELOW)
+		tell_tier_below(recommendation->plan, fit, number, reasons);
+	if (setter->caller != RF_NO_NAME)
+		rf_say(reasons, RF_PLAIN, "%s sets the %s: %s%s.",
+		       caller_words(reasons, recommendation, setter->caller), number,
+		       harm_words(recommendation, setter, reasons), others_words(fit, setter, reasons));
+}
+
+/* Where one moment sets both numbers, it is told once, at the tighter burst. */
+static void tell_setters(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
+{
+	const struct rf_setter *count = &fit->count_setter, *burst = &fit->burst_setter;
+	bool as_one =
+		count->caller == burst->caller && count->cause == burst->cause && count->minute_us == burst->minute_us;
+	if (!as_one)
+		tell_setter(recommendation, fit, count, rf_rule_has_burst(&fit->fit) ? "rate" : "limit", reasons);
+	tell_setter(recommendation, fit, burst, as_one ? "rate and the burst" : "burst", reasons);
+}
+
+/* "It needs 180 a minute on 2024-05-13, and 20 to 48 on its 8 other days." */
+static const char *days_words(const rf_recommendation *recommendation, const GArray *needs, rf_node *keeper)
+{
+	if (!needs || !needs->len)
+		return "";
+	const struct rf_tally_entry *days = (const struct rf_tally_entry *)needs->data, *top = days;
+	for (guint day = 0; day < needs->len; day++)
+		top = days[day].sum > top->sum ? &days[day] : top;
+	if (needs->len == 1)
+		return rf_keep_printf(keeper, " It came on %s only.", rf_day_words(top->key).text);
+	int64_t least = INT64_MAX, most = 0;
+	for (const struct rf_tally_entry *day = days; day < days + needs->len; day++) {
+		least = day == top ? least : MIN(least, day->sum);
+		most = day == top ? most : MAX(most, day->sum);
+	}
+	const char *range = least == most ? "" : rf_keep_printf(keeper, "%s to ", rf_count_words(least).text);
+	return rf_keep_printf(keeper, " It needs an allowance of %s in %s on %s, and %s%s on its %s.",
+			      rf_count_words(top->sum).text, rf_horizon_words(recommendation->request.horizon_us).text,
+			      rf_day_words(top->key).text, range, rf_count_words(most).text,
+			      rf_counted(needs->len - 1, "other day").text);
+}
+
+/* Returns whether the limit would be another without that caller. */
+static bool tell_without(const rf_recommendation *recommendation, const rf_fit *fit, const struct rf_setter *setter,
+			 rf_node *reasons)
+{
+	if (!setter->has_without)
+		return false;
+	struct rf_share margin = recommendation->plan->margin;
+	struct rf_rule with = rf_ladder_rule(fit->search->ladder, rf_fit_size_at(fit, fit->search->point, margin));
+	const char *without = rf_rule_words(reasons, &setter->without);
+	if (strcmp(without, rf_rule_words(reasons, &with)) == 0)
+		return false;
+	rf_say(reasons, RF_PLAIN, "Without %s the limit%s would be %s.%s",
+	       caller_words(reasons, recommendation, setter->caller),
+	       margin.parts == margin.whole ? "" : ", with its margin,", without,
+	       days_words(recommendation, setter->daily_needs, reasons));
+	return true;
+}
+
+static void tell_frontier(const rf_fit *fit, rf_node *reasons)
+{
+	g_autoptr(GString) pairs = g_string_new(NULL);
+	int told = 0;
+	for (guint index = 0; index < fit->frontier->len && told < MOST_PAIRS_TOLD; index++) {
+		if (g_array_index(fit->search->frontier, size_t, index) == fit->search->point)
+			continue;
+		const struct rf_rule *rule = &g_array_index(fit->frontier, struct rf_rule, index);
+		g_string_append_printf(
+			pairs, "%s%s + %s%s", told++ ? "; " : "", rf_count_words(rf_rule_capacity(rule)).text,
+			rf_count_words(rule->rate.count).text, strchr(rf_rule_rate_spec(rule).text, '/'));
+	}
+	if (told)
+		rf_say(reasons, RF_PLAIN, "Other fits that pass, as burst + rate: %s.", pairs->str);
+}
+
+static void tell_reasons(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
+{
+	if (!fit->requests) {
+		rf_say(reasons, RF_CAUTION, "It saw no request, so its numbers are %s.",
+		       fit->floored   ? "the floor's"
+		       : fit->lifted  ? "those of the tier below"
+		       : fit->existed ? "unchanged"
+				      : "not fitted");
+		return;
+	}
+	tell_steps(recommendation->plan, fit, reasons);
+	const struct rf_setter *count = &fit->count_setter, *burst = &fit->burst_setter;
+	tell_setters(recommendation, fit, reasons);
+	bool matters = tell_without(recommendation, fit, count, reasons);
+	if (burst->caller != count->caller)
+		matters |= tell_without(recommendation, fit, burst, reasons);
+	if (!matters && (count->has_without || burst->has_without))
+		rf_say(reasons, RF_PLAIN, "The limit would be the same without %s.",
+		       count->has_without && burst->has_without && count->caller != burst->caller ? "either one"
+												  : "that caller");
+	tell_frontier(fit, reasons);
+}
+
+static void add_setter(const rf_recommendation *recommendation, const struct rf_setter *setter, const char *key,
+		       rf_node *parent)
+{
+	if (setter->caller == RF_NO_NAME) {
+		rf_add(parent, key, NULL, rf_null(NULL));
+		return;
+	}
+	int64_t horizon_us = recommendation->request.horizon_us;
+	rf_node *node = rf_add_object(parent, key, NULL);
+	rf_add(node, "caller", NULL, rf_caller(rf_trace_caller(recommendation->input->trace, setter->caller)));
+	rf_add(node, "target", NULL, rf_text(setter->cause == RF_CAUSE_REJECTION ? "rejection" : "utilization_p95"));
+	rf_add(node, "minute", NULL, rf_time(setter->minute_us));
+	rf_add(node, "minute_requests", NULL, rf_count(setter->minute_requests));
+	rf_add_rule(node, "tighter", &setter->tighter, horizon_us);
+	rf_add(node, "window_requests", NULL, rf_count(setter->window_requests));
+	rf_add(node, "window_harmed", NULL, rf_count(setter->harmed));
+	if (setter->has_without)
+		rf_add_rule(node, "without", &setter->without, horizon_us);
+	else
+		rf_add(node, "without", NULL, rf_null(NULL));
+}
+
+static void add_fit_figures(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *node)
+{
+	int64_t horizon_us = recommendation->request.horizon_us;
+	rf_add(node, "tier", NULL,
+	       rf_text(fit->tier < 0 ? NULL : rf_tier_at(recommendation->plan->policy, fit->tier)->name));
+	rf_add(node, "override", NULL, rf_caller(fit->override));
+	rf_add(node, "name", NULL, rf_text(fit->limit->name));
+	rf_add(node, "callers", NULL, rf_count(fit->callers));
+	rf_add_rule(node, "recommended", &fit->limit->rule, horizon_us);
+	const char *keys[] = { "before", "fit" };
+	const struct rf_rule *rules[] = { fit->existed ? &fit->before : NULL, fit->requests ? &fit->fit : NULL };
+	for (size_t index = 0; index < G_N_ELEMENTS(keys); index++)
+		if (rules[index])
+			rf_add_rule(node, keys[index], rules[index], horizon_us);
+		else
+			rf_add(node, keys[index], NULL, rf_null(NULL));
+	rf_add(node, "scaled_from_days", NULL, rf_count_or_null(fit->days_seen ? fit->days_seen : RF_ABSENT));
+	rf_add(node, "raises", NULL, rf_count(fit->raises));
+	add_setter(recommendation, &fit->count_setter, "rate_set_by", node);
+	add_setter(recommendation, &fit->burst_setter, "burst_set_by", node);
+	rf_node *frontier = rf_add_list(node, "frontier", NULL);
+	for (guint index = 0; index < fit->frontier->len; index++)
+		rf_add_rule(frontier, NULL, &g_array_index(fit->frontier, struct rf_rule, index), horizon_us);
+	rf_node *alternatives = rf_add_list(node, "algorithms", NULL);
+	for (guint index = 0; fit->alternatives && index < fit->alternatives->len; index++)
+		rf_add_rule(alternatives, NULL, &g_array_index(fit->alternatives, struct rf_alternative, index).rule,
+			    horizon_us);
+}
+
+/* "free", "free: reports", "all tiers" or a caller, with its marks. */
+static const char *fit_title(rf_node *keeper, const rf_proposal *plan, const rf_fit *fit)
+{
+	const rf_tier *owner = fit->override   ? rf_policy_override(plan->policy, fit->override)
+			       : fit->tier < 0 ? NULL
+					       : rf_tier_at(plan->policy, fit->tier);
+	const char *name = !owner	   ? "all tiers"
+			   : fit->override ? rf_keep_printf(keeper, RF_CALLER_FORMAT, owner->name)
+					   : owner->name;
+	if ((owner ? owner->limits : plan->policy->limits)->len == 1)
+		return name;
+	return rf_keep_printf(keeper, "%s: %s", name,
+			      fit->limit->name ? fit->limit->name
+					       : (char *)rf_keep(keeper, rf_limit_words(fit->limit), g_free));
+}
+
+void rf_advise_reasons(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	rf_node *fits = rf_add_list(result, "fits", NULL);
+	rf_node *section = rf_add_object(result, NULL, "Why these numbers");
+	tell_method(plan, section);
+	for (guint index = 0; index < plan->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(plan, index);
+		rf_node *node = rf_add_object(fits, NULL, NULL);
+		add_fit_figures(recommendation, fit, node);
+		tell_reasons(recommendation, fit, rf_add_list(node, "reasons", NULL));
+		tell_reasons(recommendation, fit,
+			     rf_add_list(section, NULL, plan->fits->len > 1 ? fit_title(result, plan, fit) : ""));
+	}
+}
+
+/* The sentences of a tree, a line each. */
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a section
+static void append_sentences(GString *comment, const rf_node *node)
+{
+	for (guint index = 0; node->children && index < node->children->len; index++)
+		append_sentences(comment, node->children->pdata[index]);
+	if (node->kind != RF_SENTENCE)
+		return;
+	g_string_append_printf(comment, "%s%s", comment->len ? "\n" : "", node->value.text);
+}
+
+static void set_comment(char **comment, const rf_node *sentences)
+{
+	GString *text = g_string_new(NULL);
+	append_sentences(text, sentences);
+	g_free(*comment);
+	*comment = g_string_free(text, false);
+}
+
+static void comment_head(const rf_recommendation *recommendation, rf_policy *policy)
+{
+	g_autoptr(rf_node) head = rf_object_new();
+	const rf_zone *zone = recommendation->input->zone;
+	const struct rf_counts *total = &recommendation->plan->outcome->total;
+	rf_say(head, RF_PLAIN, "Recommended by ratefit from %s of %s, from %s to %s.",
+	       rf_counted(total->requests, "request").text, rf_counted(total->callers, "caller").text,
+	       rf_minute_words(zone, recommendation->traffic.begin_us).text,
+	       rf_minute_words(zone, recommendation->traffic.end_us - 1).text);
+	rf_describe_demand(&recommendation->request.scenario.demand, head);
+	tell_method(recommendation->plan, head);
+	rf_advise_backtest(recommendation, head);
+	set_comment(&policy->comment, head);
+}
+
+rf_policy *rf_recommended_policy(const rf_recommendation *recommendation)
+{
+	const rf_proposal *plan = recommendation->plan;
+	rf_policy *policy = rf_policy_copy(plan->policy);
+	comment_head(recommendation, policy);
+	g_autoptr(GPtrArray) originals = rf_policy_all_limits(plan->policy);
+	g_autoptr(GPtrArray) copies = rf_policy_all_limits(policy);
+	for (guint index = 0; index < plan->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(plan, index);
+		g_autoptr(rf_node) reasons = rf_object_new();
+		if (fit->existed)
+			rf_say(reasons, RF_PLAIN, "It was %s.", rf_rule_words(reasons, &fit->before));
+		tell_reasons(recommendation, fit, reasons);
+		guint place = 0;
+		g_ptr_array_find(originals, fit->limit, &place);
+		set_comment(&((rf_limit *)copies->pdata[place])->comment, reasons);
+	}
+	g_autofree rf_tier **tiers = g_memdup2(policy->tiers->pdata, policy->tiers->len * sizeof(rf_tier *));
+	for (guint place = 0; place < policy->tiers->len; place++)
+		policy->tiers->pdata[place] = tiers[plan->tier_order[place]];
+	return policy;
+}

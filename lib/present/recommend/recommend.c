@@ -1,0 +1,355 @@
+/* A recommendation as a result: the plan and its verdict first, and then the sections that explain it. */
+#include "present/recommend/recommend.h"
+
+#include "present/replay/losses_and_delays.h"
+#include "present/replay/outcome.h"
+
+const char *rf_rule_words(rf_node *keeper, const struct rf_rule *rule)
+{
+	g_autoptr(rf_limit) limit = rf_limit_new(rule->algorithm);
+	limit->rule = *rule;
+	return rf_keep(keeper, rf_limit_words(limit), g_free);
+}
+
+rf_node *rf_add_rule(rf_node *parent, const char *key, const struct rf_rule *rule, int64_t horizon_us)
+{
+	rf_node *node = rf_add_object(parent, key, NULL);
+	rf_add(node, "algorithm", NULL, rf_text(rule->algorithm->name));
+	if (rf_rule_caps_concurrency(rule))
+		rf_add(node, "max", NULL, rf_count(rule->max));
+	else
+		rf_add(node, "rate", NULL, rf_text(rf_rule_rate_spec(rule).text));
+	if (rf_rule_has_burst(rule))
+		rf_add(node, "burst", NULL, rf_count(rule->burst));
+	rf_add(node, "allowance", NULL, rf_count_or_null(rf_rule_allowance(rule, horizon_us)));
+	return node;
+}
+
+struct rf_words rf_horizon_words(int64_t horizon_us)
+{
+	struct rf_words step = rf_step_words(horizon_us);
+	if (g_ascii_isdigit(*step.text))
+		return step;
+	return rf_words_printf("%s %s", horizon_us == RF_HOUR_US ? "an" : "a", step.text);
+}
+
+bool rf_is_too_short(const rf_recommendation *recommendation)
+{
+	return recommendation->traffic.end_us - recommendation->traffic.begin_us <
+	       RF_LEAST_HORIZONS * recommendation->request.horizon_us;
+}
+
+rf_node *rf_add_rows(rf_node *parent, const char *key, const char *label, struct rf_table table, GArray *rows)
+{
+	table.row_bytes = g_array_get_element_size(rows);
+	table.row_count = rows->len;
+	table.rows = rf_keep(parent, g_array_free(rows, false), g_free);
+	return rf_add_table(parent, key, label, &table);
+}
+
+/* A limit, as one tier meets it. What is the tier's own is shown on its first row only. */
+struct plan_row {
+	const char *tier, *tier_shown, *who, *spec, *words, *before, *utilization;
+	int64_t callers, requests, allowance, refused;
+	bool pinned;
+};
+
+#define AT(member) offsetof(struct plan_row, member)
+
+static const struct rf_column plan_columns[] = {
+	{ "tier", NULL, RF_TEXT, AT(tier) },
+	{ NULL, "Tier", RF_TEXT, AT(tier_shown) },
+	{ NULL, "Who", RF_TEXT, AT(who) },
+	{ "callers", NULL, RF_COUNT, AT(callers) },
+	{ "requests", NULL, RF_COUNT, AT(requests) },
+	{ "limit", NULL, RF_TEXT, AT(spec) },
+	{ NULL, "Limit", RF_TEXT, AT(words) },
+	{ "pinned", NULL, RF_FLAG, AT(pinned) },
+	{ "allowance", NULL, RF_COUNT, AT(allowance) },
+	{ "refused", "Refused", RF_COUNT, AT(refused) },
+	{ NULL, "Utilization p50/p95/p99", RF_TEXT, AT(utilization) },
+	{ NULL, "Was", RF_TEXT, AT(before) },
+};
+
+static const char *who_words(rf_node *result, const rf_proposal *plan, int tier)
+{
+	const struct rf_counts *counts = &plan->outcome->tiers[tier].all;
+	bool takes_new = strcmp(rf_tier_at(plan->policy, tier)->name, plan->policy->default_tier) == 0;
+	if (plan->policy->tiers->len == 1)
+		return rf_keep_printf(result, "%s + new", rf_counted(counts->callers, "caller").text);
+	return rf_keep_printf(result, "%s%s, %s of traffic", rf_counted(counts->callers, "caller").text,
+			      takes_new ? " + new" : "",
+			      rf_share_words(counts->requests, plan->outcome->total.requests).text);
+}
+
+static const char *before_words(rf_node *result, const rf_proposal *plan, const rf_limit *limit)
+{
+	for (guint index = 0; index < plan->fits->len; index++) {
+		if (rf_fit_at(plan, index)->limit != limit)
+			continue;
+		const char *before = rf_rule_words(result, &rf_fit_at(plan, index)->before);
+		return strcmp(before, rf_rule_words(result, &limit->rule)) == 0 ? "the same" : before;
+	}
+	return "pinned";
+}
+
+static const char *utilization_words(rf_node *result, const struct rf_limit_counts *counts)
+{
+	if (rf_utilization_percentile(counts, 50) == RF_ABSENT)
+		return "no traffic";
+	return rf_keep_printf(result, "%s / %s / %s",
+			      rf_share_words(rf_utilization_percentile(counts, 50), RF_FULL_BP).text,
+			      rf_share_words(rf_utilization_percentile(counts, 95), RF_FULL_BP).text,
+			      rf_share_words(rf_utilization_percentile(counts, 99), RF_FULL_BP).text);
+}
+
+static void add_tier_rows(const rf_recommendation *recommendation, int tier, GArray *rows, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	const char *name = rf_tier_at(plan->policy, tier)->name;
+	const struct rf_counts *counts = &plan->outcome->tiers[tier].all;
+	struct plan_row row = { name,
+				name,
+				who_words(result, plan, tier),
+				NULL,
+				"no limit",
+				"",
+				"",
+				counts->callers,
+				counts->requests,
+				RF_ABSENT };
+	guint first = rows->len;
+	for (size_t index = 0; index < plan->outcome->limit_count; index++) {
+		const struct rf_limit_outcome *met = &plan->outcome->limits[index];
+		if (met->tier != tier || !met->limit)
+			continue;
+		row.spec = rf_keep(result, rf_limit_spec(met->limit), g_free);
+		row.words = rf_keep(result, rf_limit_words(met->limit), g_free);
+		row.before = before_words(result, plan, met->limit);
+		row.utilization = utilization_words(result, met->counts);
+		row.allowance = rf_rule_allowance(&met->limit->rule, recommendation->request.horizon_us);
+		row.refused = met->counts->refused;
+		row.pinned = met->limit->pinned;
+		g_array_append_val(rows, row);
+		row.tier_shown = row.who = "";
+	}
+	if (rows->len == first)
+		g_array_append_val(rows, row);
+}
+
+static void add_plan_table(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	GArray *rows = g_array_new(false, false, sizeof(struct plan_row));
+	for (guint place = 0; place < plan->policy->tiers->len; place++)
+		add_tier_rows(recommendation, plan->tier_order[place], rows, result);
+	struct rf_column *columns = rf_keep(result, g_memdup2(plan_columns, sizeof(plan_columns)), g_free);
+	for (size_t index = 0; plan->outcome->has_clients && index < G_N_ELEMENTS(plan_columns); index++)
+		if (columns[index].offset == AT(refused))
+			columns[index].label = "Refused attempts";
+	struct rf_table table = { columns, G_N_ELEMENTS(plan_columns), .main = true };
+	table.column_count -= !recommendation->before;
+	rf_add_rows(result, "plan", "", table, rows);
+}
+
+static void add_headline(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	const char *advice = "in log-only mode for two weeks before enforcing";
+	if (!rf_scorecard_passes(plan->card))
+		rf_say(result, RF_BAD, "No policy was found that meets every target. This is the nearest.");
+	else if (!plan->fits->len)
+		rf_say(result, RF_GOOD, "Every limit is pinned, and the policy meets its targets as it is.");
+	else if (plan->policy->tiers->len == 1 && plan->outcome->limit_count == 1)
+		rf_say(result, RF_GOOD, "Recommended: %s. Run it %s.",
+		       (char *)rf_keep(result, rf_limit_words(rf_fit_at(plan, 0)->limit), g_free), advice);
+	else if (plan->proposed && plan->policy->tiers->len > 1)
+		rf_say(result, RF_GOOD, "Recommended: %u tiers. Run them %s.", plan->policy->tiers->len, advice);
+	else
+		rf_say(result, RF_GOOD, "Recommended: these limits. Run them %s.", advice);
+	if (plan->outcome->limit_factor > 1)
+		rf_say(result, RF_PLAIN, "Limits and allowances are for each of the %s, which count apart.",
+		       rf_counted(plan->outcome->replicas, "replica").text);
+	if (rf_is_too_short(recommendation))
+		rf_say(result, RF_CAUTION,
+		       "Too little data: %s of traffic cannot measure a rate, so take the rates as a guess (give at "
+		       "least "
+		       "%s, and better a week).",
+		       rf_duration_words(recommendation->traffic.end_us - recommendation->traffic.begin_us).text,
+		       rf_duration_words(RF_LEAST_HORIZONS * recommendation->request.horizon_us).text);
+}
+
+static void add_targets_met(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	const struct rf_targets *targets = &plan->policy->targets;
+	int64_t failing = plan->outcome->total.callers_failing;
+	g_autoptr(GString) met = g_string_new(NULL);
+	if (failing)
+		g_string_printf(met, "apart from %s that may_fail allows, none", rf_counted(failing, "caller").text);
+	else
+		g_string_assign(met,
+				plan->outcome->total_excused.callers ? "no caller that is not excused" : "no caller");
+	g_string_append_printf(met, " has over %s refused in %s", rf_share_spec(targets->rejection).text,
+			       rf_window_words(targets).text);
+	if (rf_share_is_set(targets->utilization_p95))
+		g_string_append_printf(met, ", and utilization p95 is at most %s",
+				       rf_share_spec(targets->utilization_p95).text);
+	rf_say(result, RF_PLAIN, "Every target is met: %s.", met->str);
+}
+
+static const char *conflict_of(const rf_proposal *plan, const struct rf_score *score)
+{
+	if (score->grade == RF_GRADE_UNMEASURED)
+		return "cannot be measured (remove the target, or supply what it needs)";
+	if (strcmp(score->target, "unreadable") == 0)
+		return "does not depend on any limit (mend the log or its format flags)";
+	bool too_loose = strcmp(score->target, "capacity") == 0 || score->is_floor;
+	for (guint index = 0; too_loose && index < plan->fits->len; index++)
+		if (rf_fit_at(plan, index)->floored)
+			return "is missed by the tightest limits that keep --floor and meet `rejection` (relax one of "
+			       "them)";
+	if (too_loose)
+		return "conflicts with `rejection` and `utilization_p95`: it is missed even by the tightest limits "
+		       "that meet those, with no margin (relax one of them, let more callers fail with may_fail, or "
+		       "excuse the heaviest)";
+	const rf_outcome *outcome = plan->outcome;
+	if (outcome->limit_count && g_str_equal(outcome->limits[outcome->limit_count - 1].label, RF_OUTAGE_LABEL))
+		return "is missed with an outage that fails closed, which no limit can mend (try --on-outage local)";
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(plan->policy);
+	return limits->len > plan->fits->len ? "conflicts with a pinned limit (unpin it, or relax the target)"
+					     : "is not met by any larger numbers (relax the target)";
+}
+
+static void add_conflicts(const rf_proposal *plan, rf_node *result)
+{
+	rf_node *conflicts = rf_add_list(result, "conflicts", "");
+	g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
+	for (guint index = 0; index < plan->card->scores->len; index++) {
+		const struct rf_score *score = rf_score_at(plan->card, index);
+		if (rf_score_fails(score) && g_hash_table_add(told, (char *)score->target))
+			rf_say(conflicts, RF_BAD, "`%s` %s.", score->target, conflict_of(plan, score));
+	}
+}
+
+static void add_change(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	const struct rf_counts *before = &recommendation->before->total, *after = &plan->outcome->total;
+	rf_say(result, RF_PLAIN, "The policy as it stands refuses %s and fails %s; this one refuses %s and fails %s.",
+	       rf_counted(before->refused_requests, "request").text, rf_counted(before->callers_failing, "caller").text,
+	       rf_count_words(after->refused_requests).text, rf_count_words(after->callers_failing).text);
+	int64_t tighter = 0;
+	for (guint index = 0; index < plan->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(plan, index);
+		tighter += !rf_size_covers(fit->search->size, rf_ladder_cover(fit->search->ladder, &fit->before));
+	}
+	if (tighter)
+		rf_say(result, RF_CAUTION,
+		       "It tightens %s. Keep any that customers were promised with `pinned: true` or --floor.",
+		       rf_counted(tighter, "limit").text);
+}
+
+static void add_promotions(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	int64_t above = 0, failing = 0;
+	for (guint tier = 1; tier < plan->policy->tiers->len; tier++) {
+		above += plan->main_fit[tier]->callers;
+		failing += plan->main_fit[tier]->failing_on_default;
+	}
+	if (failing)
+		rf_say(result, RF_CAUTION,
+		       "Assign callers to their tiers first: on the default one, %s of the %s above it would fail.",
+		       rf_count_words(failing).text, rf_count_words(above).text);
+}
+
+/* The suspect that gains most by counting as legitimate: one that sets a number, else the busiest that is promoted. */
+static uint32_t find_favoured_suspect(const rf_recommendation *recommendation)
+{
+	const rf_proposal *plan = recommendation->plan;
+	for (guint index = 0; index < plan->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(plan, index);
+		const uint32_t setters[] = { fit->count_setter.caller, fit->burst_setter.caller };
+		for (size_t each = 0; each < G_N_ELEMENTS(setters); each++)
+			if (setters[each] != RF_NO_NAME &&
+			    rf_profile_label(recommendation->profiles, setters[each]) == RF_LABEL_SUSPECT)
+				return setters[each];
+	}
+	rf_trace *trace = recommendation->input->trace;
+	const uint32_t *busiest = rf_trace_busiest_first(trace);
+	for (uint32_t rank = 0; plan->proposed && rank < rf_trace_summary(trace)->caller_count; rank++)
+		if (plan->tier_of[busiest[rank]] &&
+		    rf_profile_label(recommendation->profiles, busiest[rank]) == RF_LABEL_SUSPECT)
+			return busiest[rank];
+	return RF_NO_NAME;
+}
+
+static void add_suspicion(const rf_recommendation *recommendation, rf_node *result)
+{
+	uint32_t suspect = find_favoured_suspect(recommendation);
+	if (suspect == RF_NO_NAME)
+		return;
+	g_autofree char *evidence = rf_profile_evidence(recommendation->profiles, suspect);
+	rf_say(result, RF_CAUTION,
+	       "These limits make room for a suspect, " RF_CALLER_FORMAT
+	       ": %s. If it is no customer, excuse it (see Callers).",
+	       rf_trace_caller(recommendation->input->trace, suspect), evidence);
+}
+
+static void add_verdict(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	bool passed = rf_scorecard_passes(plan->card);
+	if (passed)
+		add_targets_met(recommendation, result);
+	add_conflicts(plan, result);
+	rf_describe_misses(plan->card, result);
+	rf_describe_targets(plan->card, result, passed ? NULL : "Targets");
+	if (passed && plan->margin.parts * (rf_int128)recommendation->request.margin.whole <
+			      recommendation->request.margin.parts * (rf_int128)plan->margin.whole)
+		rf_say(result, RF_CAUTION,
+		       "These limits have no margin: with one they would miss `capacity` or `utilization_floor`.");
+	rf_say_losses(plan->outcome, result);
+	rf_say_delays(plan->outcome, result);
+	if (recommendation->before)
+		add_change(recommendation, result);
+	if (plan->proposed)
+		add_promotions(recommendation, result);
+	add_suspicion(recommendation, result);
+	rf_describe_spread(plan->outcome, result);
+}
+
+static void add_settings(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *plan = recommendation->plan;
+	rf_add(result, "passed", NULL, rf_flag(rf_scorecard_passes(plan->card)));
+	rf_policy_describe(plan->policy, result, "policy");
+	rf_add(result, "tiers_proposed", NULL, rf_flag(plan->proposed));
+	rf_add(result, "days", NULL, rf_count(recommendation->days));
+	rf_add(result, "horizon_s", NULL, rf_duration(recommendation->request.horizon_us));
+	rf_add(result, "margin", NULL, rf_real((double)plan->margin.parts / (double)plan->margin.whole));
+}
+
+rf_node *rf_recommendation_describe(const rf_recommendation *recommendation)
+{
+	const rf_proposal *plan = recommendation->plan;
+	rf_node *result = rf_object_new();
+	add_settings(recommendation, result);
+	add_headline(recommendation, result);
+	rf_describe_demand(&recommendation->request.scenario.demand, result);
+	add_plan_table(recommendation, result);
+	add_verdict(recommendation, result);
+	rf_node *replay = rf_add_object(result, "replay", NULL);
+	rf_describe_totals(plan->outcome, replay);
+	rf_describe_tiers(plan->outcome, replay);
+	rf_describe_reactions(plan->outcome, result);
+	rf_advise_backtest(recommendation, result);
+	rf_advise_reasons(recommendation, result);
+	rf_advise_effect(recommendation, result);
+	rf_advise_callers(recommendation, result);
+	rf_advise_alternatives(recommendation, result);
+	rf_advise_route_classes(recommendation, result);
+	rf_advise_trust(recommendation, result);
+	return result;
+}

@@ -1,0 +1,179 @@
+/* What clients, replicas and providers did, as part of a result tree. */
+#include "present/replay/outcome.h"
+#include "result/table_builder.h"
+
+#define QUOTA_PREVIEW_ROWS 10
+
+struct rf_value rf_recovery(const rf_outcome *outcome, int percent)
+{
+	g_autofree struct rf_histogram *all = g_new0(struct rf_histogram, 1);
+	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
+		for (size_t bin = 0; bin < RF_HISTOGRAM_BINS; bin++)
+			all->counts[bin] += outcome->tiers[tier].recovery.histogram.counts[bin];
+	return rf_wait_percentile(all, percent);
+}
+
+int64_t rf_queued_requests(const rf_outcome *outcome)
+{
+	return outcome->clients->queued.count - outcome->clients->queued.histogram.counts[0];
+}
+
+/* People see it only if it is not 0. */
+static void add_incident(rf_node *parent, const char *key, const char *label, int64_t count)
+{
+	rf_add(parent, key, rf_shown_if(count != 0, label), rf_count(count));
+}
+
+static void add_waits(const rf_outcome *outcome, rf_node *object)
+{
+	bool recovered = rf_recovery(outcome, 50).type != RF_NULL;
+	rf_add(object, "recovery_p50_s", rf_shown_if(recovered, "First refusal to success, p50"),
+	       rf_recovery(outcome, 50));
+	rf_add(object, "recovery_p95_s", rf_shown_if(recovered, "First refusal to success, p95"),
+	       rf_recovery(outcome, 95));
+	rf_add(object, "recovery_p99_s", rf_shown_if(recovered, "First refusal to success, p99"),
+	       rf_recovery(outcome, 99));
+	const struct rf_waits *queued = &outcome->clients->queued;
+	add_incident(object, "queued", "Requests that waited to be sent", rf_queued_requests(outcome));
+	bool waited = rf_queued_requests(outcome) > 0;
+	rf_add(object, "queued_p50_s", NULL, rf_wait_percentile(&queued->histogram, 50));
+	rf_add(object, "queued_p95_s", rf_shown_if(waited, "Wait to be sent, p95"),
+	       rf_wait_percentile(&queued->histogram, 95));
+	rf_add(object, "queued_p99_s", rf_shown_if(waited, "Wait to be sent, p99"),
+	       rf_wait_percentile(&queued->histogram, 99));
+}
+
+static void add_losses(const struct rf_client_counts *counts, rf_node *object)
+{
+	add_incident(object, "lost_out_of_attempts", "Lost: no further retry", counts->out_of_attempts);
+	add_incident(object, "lost_past_deadline", "Lost: past the deadline", counts->past_deadline);
+	add_incident(object, "lost_out_of_budget", "Lost: retry budget spent", counts->out_of_budget);
+	add_incident(object, "lost_breaker_open", "Lost: breaker open", counts->breaker_open);
+	add_incident(object, "lost_acquire_timeout", "Lost: acquire timeout", counts->acquire_timeouts);
+	add_incident(object, "lost_chain_exhausted", "Lost: chain exhausted", counts->chain_exhausted);
+	rf_add(object, "unsent", NULL, rf_count(counts->unsent));
+}
+
+static void add_clients(const rf_outcome *outcome, rf_node *parent)
+{
+	const struct rf_client_counts *counts = outcome->clients;
+	const struct rf_counts *total = &outcome->total;
+	rf_node *object = rf_add_object(parent, "clients", "Clients");
+	rf_add(object, NULL, "Requests", rf_count(total->requests));
+	rf_add(object, NULL, "Attempts for each request", rf_amplification(total));
+	add_incident(object, NULL, "Refused at the first attempt", total->refused_requests);
+	add_losses(counts, object);
+	add_waits(outcome, object);
+	add_incident(object, "retry_peak", "Most retries within 100 ms", outcome->retry_peak);
+	rf_add(object, "retry_peak_time", rf_shown_if(outcome->retry_peak > 0, "Time of that peak"),
+	       outcome->retry_peak ? rf_time(outcome->retry_peak_us) : rf_null(NULL));
+	add_incident(object, "breaker_trips", "Breaker trips", counts->breaker_trips);
+	add_incident(object, "fallbacks", "Fallbacks", counts->fallbacks);
+	bool seen = outcome->sees_duplicates;
+	rf_add(object, "duplicates", rf_shown_if(counts->duplicates > 0, "Duplicates served"),
+	       seen ? rf_count(counts->duplicates) : rf_null(NULL));
+	rf_add(object, "duplicate_cost", rf_shown_if(counts->duplicate_cost > counts->duplicates, "Cost of duplicates"),
+	       seen ? rf_count(counts->duplicate_cost) : rf_null(NULL));
+	add_incident(object, "deduplicated", "Duplicates dropped", counts->deduplicated);
+}
+
+static int64_t multiplied(int64_t number, int64_t factor)
+{
+	return (int64_t)MIN((rf_int128)number * factor, INT64_MAX);
+}
+
+static void put_effective_limit(rf_sheet *sheet, const rf_outcome *outcome, const struct rf_limit_outcome *row,
+				rf_node *keeper)
+{
+	g_autoptr(rf_limit) limit = rf_limit_copy(row->limit);
+	unsigned takes = limit->rule.algorithm->takes;
+	int offset = limit->rule.algorithm->burst_offset;
+	limit->rule.rate.count = multiplied(limit->rule.rate.count, row->factor);
+	limit->rule.max = multiplied(limit->rule.max, row->factor);
+	if (takes & RF_TAKES_BURST)
+		limit->rule.burst = multiplied(limit->rule.burst + offset, row->factor) - offset;
+	const rf_tier *tier = outcome->policy->tiers->pdata[row->tier];
+	rf_sheet_put(sheet, "tier", rf_shown_if(outcome->policy->tiers->len > 1, "Tier"), rf_text(tier->name));
+	rf_sheet_put(sheet, "limit", "Limit", rf_text(row->label));
+	rf_sheet_put(sheet, "factor", "Times", rf_count(row->factor));
+	rf_sheet_put(sheet, "effective", "In effect, up to", rf_text(rf_keep(keeper, rf_limit_words(limit), g_free)));
+	rf_sheet_end_row(sheet);
+}
+
+static void add_deployment(const rf_outcome *outcome, rf_node *parent)
+{
+	const rf_deployment *deployment = outcome->deployment;
+	const rf_outcome *ideal = outcome->ideal ? outcome->ideal : outcome;
+	bool outages = deployment->outages->len > 0;
+	bool balanced = deployment->local || deployment->on_outage == RF_FALL_BACK_TO_LOCAL;
+	int64_t overshoot = rf_outcome_overshoot(outcome), admitted = ideal->total.attempts - ideal->total.refused;
+	rf_node *object = rf_add_object(parent, "deployment", "Deployment");
+	rf_add(object, "replicas", rf_shown_if(balanced, "Replicas"), rf_count(outcome->replicas));
+	rf_add(object, "counters", "Counters", rf_text(deployment->local ? "local" : "shared"));
+	rf_add(object, "balancer", rf_shown_if(balanced, "Balancer"), rf_text(rf_balancer_names[deployment->balancer]));
+	rf_add(object, "on_outage", rf_shown_if(outages, "In an outage"),
+	       rf_text(rf_on_outage_names[deployment->on_outage]));
+	rf_add(object, "outage_attempts", rf_shown_if(outages, "Attempts in outages"),
+	       rf_count(outcome->outage_attempts));
+	rf_add(object, "limit_factor", NULL, rf_count(outcome->limit_factor));
+	rf_add(object, "shared_refused", "Refused with an ideal shared store", rf_count(ideal->total.refused));
+	rf_add(object, "overshoot", rf_shown_if(overshoot >= 0, "Overshoot: admitted beyond that"),
+	       rf_count(overshoot));
+	rf_add(object, NULL, rf_shown_if(overshoot < 0, "Shortfall: fewer admitted"), rf_count(-overshoot));
+	rf_add(object, "overshoot_share", NULL,
+	       admitted ? rf_real((double)overshoot / (double)admitted) : rf_null(NULL));
+	rf_sheet *sheet = rf_sheet_new();
+	for (size_t i = 0; i < outcome->limit_count; i++)
+		if (outcome->limits[i].limit && outcome->limits[i].tier >= 0)
+			put_effective_limit(sheet, outcome, &outcome->limits[i], object);
+	rf_add_sheet(object, "effective_limits", rf_shown_if(deployment->local, "Effective limits"), sheet);
+}
+
+static void put_provider(rf_sheet *sheet, const rf_outcome *outcome, const struct rf_provider_outcome *provider)
+{
+	const struct rf_provider_counts *counts = provider->counts;
+	rf_sheet_put(sheet, "provider", "Provider", rf_text(provider->name));
+	rf_sheet_put(sheet, "attempts", "Attempts", rf_count(counts->attempts));
+	rf_sheet_put(sheet, "served", "Served", rf_count(counts->served));
+	rf_sheet_put(sheet, "share", "Share", rf_share_of(counts->served, outcome->total.requests));
+	rf_sheet_put(sheet, "refused", "Refused", rf_count(counts->refused));
+	rf_sheet_put(sheet, "failed", "Failed", rf_count(counts->failed));
+	rf_sheet_put(sheet, "waits", "Waits", rf_count(counts->waits));
+	rf_sheet_put(sheet, "waited_s", "Waited in all", rf_duration(counts->waited_us));
+	rf_sheet_put(sheet, "fallbacks", "Passed on", rf_count(counts->fallbacks));
+	rf_sheet_put(sheet, "quota_out_days", "Days out of quota", rf_count(provider->quota_out_us->len));
+	rf_sheet_end_row(sheet);
+}
+
+static void add_providers(const rf_outcome *outcome, rf_node *parent)
+{
+	rf_sheet *providers = rf_sheet_new(), *quotas = rf_sheet_new();
+	int64_t attempts = 0;
+	for (size_t i = 0; i < outcome->provider_count; i++) {
+		const struct rf_provider_outcome *provider = &outcome->providers[i];
+		put_provider(providers, outcome, provider);
+		attempts += provider->counts->attempts;
+		for (guint day = 0; day < provider->quota_out_us->len; day++) {
+			rf_sheet_put(quotas, "provider", "Provider", rf_text(provider->name));
+			rf_sheet_put(quotas, "time", "Ran out at",
+				     rf_time(g_array_index(provider->quota_out_us, int64_t, day)));
+			rf_sheet_end_row(quotas);
+		}
+	}
+	rf_add_sheet(parent, "providers", "Providers", providers);
+	rf_add_sheet(parent, "quotas_out", "Quotas", quotas)->table.preview_rows = QUOTA_PREVIEW_ROWS;
+	if (attempts < outcome->total.attempts)
+		rf_say(parent, RF_CAUTION,
+		       "%s went to no provider (give their route a chain, or add a chain named `default`).",
+		       rf_counted(outcome->total.attempts - attempts, "attempt").text);
+}
+
+void rf_describe_reactions(const rf_outcome *outcome, rf_node *parent)
+{
+	if (outcome->has_clients)
+		add_clients(outcome, parent);
+	if (outcome->deployment)
+		add_deployment(outcome, parent);
+	if (outcome->provider_count > 0)
+		add_providers(outcome, parent);
+}

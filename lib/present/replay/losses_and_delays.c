@@ -1,0 +1,40 @@
+#include "present/replay/losses_and_delays.h"
+
+#include "present/replay/outcome.h"
+
+void rf_say_losses(const rf_outcome *outcome, rf_node *parent)
+{
+	const struct rf_counts *total = &outcome->total;
+	if (outcome->has_clients && (total->refused_requests || total->lost))
+		rf_say(parent, RF_PLAIN, "Refusals count at the first attempt. In the end %s (%s) %s never served.",
+		       rf_counted(total->lost, "request").text, rf_share_words(total->lost, total->requests).text,
+		       total->lost == 1 ? "is" : "are");
+	rf_describe_unsent(outcome, parent);
+	int64_t oversized = 0;
+	for (size_t index = 0; index < outcome->limit_count; index++)
+		oversized += outcome->limits[index].counts->oversized;
+	if (oversized)
+		rf_say(parent, RF_CAUTION,
+		       "%s %s more than a limit holds when it is full, so no wait or retry would help. If such "
+		       "requests are legitimate, raise that limit to the highest cost.",
+		       rf_counted(oversized, "request").text, oversized == 1 ? "costs" : "cost");
+}
+
+void rf_say_delays(const rf_outcome *outcome, rf_node *parent)
+{
+	const struct rf_counts *total = &outcome->total;
+	if (!total->delayed)
+		return;
+	int64_t longest_us = 0;
+	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
+		longest_us = MAX(longest_us, outcome->longest_delay_us[tier]);
+	struct rf_words longest = { "" };
+	if (longest_us)
+		longest = rf_words_printf(", for up to %s", rf_duration_words(longest_us).text);
+	const struct rf_targets *targets = &outcome->policy->targets;
+	bool bounded = targets->delay_p95_us != RF_ABSENT || targets->delay_max_us != RF_ABSENT;
+	rf_say(parent, RF_PLAIN, "It holds back %s (%s) before it admits them%s%s.%s",
+	       rf_counted(total->delayed, "request").text, rf_share_words(total->delayed, total->requests).text,
+	       longest.text, longest_us && outcome->total_excused.delayed ? " (excused callers aside)" : "",
+	       bounded ? "" : " No target bounds that wait (set delay_p95 or delay_max).");
+}

@@ -1,0 +1,9 @@
+/* What a count of refusals leaves unsaid. Each function adds nothing where there is nothing to say. */
+#pragma once
+
+#include "replay/engine/outcome.h"
+
+/* How many requests are never served, where clients retry; and how many never could be. Needs RF_MEASURE_CALLERS. */
+void rf_say_losses(const rf_outcome *outcome, rf_node *parent);
+/* How many requests a limit queues, and for how long. */
+void rf_say_delays(const rf_outcome *outcome, rf_node *parent);

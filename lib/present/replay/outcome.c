@@ -1,0 +1,353 @@
+#include "present/replay/outcome.h"
+
+#include "result/table_builder.h"
+
+#define ROUTE_PREVIEW_ROWS 5
+
+void rf_describe_demand(const struct rf_demand *demand, rf_node *parent)
+{
+	double growth =
+		rf_share_is_set(demand->growth) ? (double)demand->growth.parts / (double)demand->growth.whole : 1;
+	rf_node *object = rf_add_object(parent, "demand", NULL);
+	rf_add(object, "growth", NULL, rf_real(growth));
+	rf_add(object, "logged_refusals", NULL, rf_text(rf_logged_refusals_names[demand->logged_refusals]));
+	rf_add(object, "seed", NULL, rf_count((int64_t)demand->seed));
+	if (demand->logged_refusals == RF_REFUSALS_DROP)
+		rf_say(parent, RF_PLAIN, "Requests that the log shows as refused are left out.");
+	if (demand->logged_refusals == RF_REFUSALS_FOLD)
+		rf_say(parent, RF_PLAIN,
+		       "Retries of the log's refusals are folded into the requests that they repeat.");
+	if (demand->growth.parts != demand->growth.whole)
+		rf_say(parent, RF_PLAIN, "Every caller's traffic is scaled by %g.", growth);
+}
+
+static void add_counts(const struct rf_counts *counts, rf_node *parent)
+{
+	rf_add(parent, "requests", NULL, rf_count(counts->requests));
+	rf_add(parent, "refused", NULL, rf_count(counts->refused));
+	rf_add(parent, "delayed", NULL, rf_count(counts->delayed));
+	rf_add(parent, "callers_refused", NULL, rf_count(counts->callers_refused));
+	rf_add(parent, "callers_failing", NULL, rf_count(counts->callers_failing));
+	rf_add(parent, "attempts", NULL, rf_count(counts->attempts));
+	rf_add(parent, "lost", NULL, rf_count(counts->lost));
+	rf_add(parent, "refused_requests", NULL, rf_count(counts->refused_requests));
+	rf_add(parent, "refused_share", NULL, rf_share_of(counts->refused, counts->attempts));
+	rf_add(parent, "amplification", NULL, rf_amplification(counts));
+	rf_add(parent, "caller_count", NULL, rf_count(counts->callers));
+}
+
+struct rf_value rf_amplification(const struct rf_counts *counts)
+{
+	return counts->requests ? rf_real((double)counts->attempts / (double)counts->requests) : rf_null(NULL);
+}
+
+void rf_describe_totals(const rf_outcome *outcome, rf_node *parent)
+{
+	rf_add(parent, "name", NULL, rf_text(outcome->name));
+	add_counts(&outcome->total, parent);
+	rf_add(parent, "replicas", NULL, rf_count(outcome->replicas));
+	rf_add(parent, "excused_failing", NULL, rf_count(outcome->total_excused.callers_failing));
+}
+
+static struct rf_value fill(int64_t utilization_bp)
+{
+	return rf_utilization_value(utilization_bp == RF_ABSENT ? RF_ABSENT : RF_FULL_BP - utilization_bp);
+}
+
+static int64_t highest_p95(const rf_outcome *outcome)
+{
+	int64_t highest = RF_ABSENT;
+	for (size_t i = 0; i < outcome->limit_count; i++) {
+		int64_t p95 = rf_utilization_percentile(outcome->limits[i].counts, 95);
+		highest = MAX(highest, p95);
+	}
+	return highest;
+}
+
+/* Which columns some outcome has a use for. */
+struct uses {
+	bool delays, clients, queues, spread, deployment;
+};
+
+static void put_candidate(rf_sheet *sheet, const rf_outcome *outcome, struct uses uses)
+{
+	const struct rf_counts *total = &outcome->total;
+	rf_sheet_put(sheet, "name", "Candidate", rf_text(outcome->name));
+	rf_sheet_put(sheet, "attempts", rf_shown_if(uses.clients, "Attempts"), rf_count(total->attempts));
+	rf_sheet_put(sheet, "refused", "Refused", rf_count(total->refused));
+	rf_sheet_put(sheet, "refused_share", "Share", rf_share_of(total->refused, total->attempts));
+	rf_sheet_put(sheet, "spread_refused", rf_shown_if(uses.spread, "If spread"),
+		     outcome->spread ? rf_count(outcome->spread->total.refused) : rf_null("-"));
+	rf_sheet_put(sheet, "delayed", rf_shown_if(uses.delays, "Delayed"), rf_count(total->delayed));
+	rf_sheet_put(sheet, "lost", rf_shown_if(uses.clients, "Lost"), rf_count(total->lost));
+	rf_sheet_put(sheet, "recovery_p95_s", rf_shown_if(uses.clients, "Recovery p95"), rf_recovery(outcome, 95));
+	rf_sheet_put(sheet, "queued_p99_s", rf_shown_if(uses.queues, "Queued p99"),
+		     rf_wait_percentile(&outcome->clients->queued.histogram, 99));
+	rf_sheet_put(sheet, "retry_peak", rf_shown_if(uses.clients, "Retry peak"), rf_count(outcome->retry_peak));
+	rf_sheet_put(sheet, "overshoot", rf_shown_if(uses.deployment, "Overshoot"),
+		     rf_count(rf_outcome_overshoot(outcome)));
+	rf_sheet_put(sheet, "callers_refused", "Callers refused", rf_count(total->callers_refused));
+	rf_sheet_put(sheet, "callers_failing", "Callers failing", rf_count(total->callers_failing));
+	rf_sheet_put(sheet, "utilization_p95", "Utilization p95", rf_utilization_value(highest_p95(outcome)));
+	rf_sheet_end_row(sheet);
+}
+
+rf_node *rf_describe_side_by_side(const GPtrArray *outcomes, rf_node *parent, const char *label)
+{
+	struct uses uses = { 0 };
+	for (guint i = 0; i < outcomes->len; i++) {
+		const rf_outcome *outcome = outcomes->pdata[i];
+		uses.delays |= outcome->total.delayed > 0;
+		uses.clients |= outcome->has_clients;
+		uses.queues |= rf_queued_requests(outcome) > 0;
+		uses.spread |= outcome->spread != NULL;
+		uses.deployment |= outcome->deployment != NULL;
+	}
+	rf_sheet *sheet = rf_sheet_new();
+	for (guint i = 0; i < outcomes->len; i++)
+		put_candidate(sheet, outcomes->pdata[i], uses);
+	return rf_add_sheet(parent, NULL, label, sheet);
+}
+
+static const char *tier_name(const rf_outcome *outcome, int tier)
+{
+	return tier < 0 ? NULL : rf_policy_tier_name(outcome->policy, tier);
+}
+
+struct rf_value rf_utilization_value(int64_t utilization_bp)
+{
+	return utilization_bp == RF_ABSENT ? rf_null("-") : rf_share_of(utilization_bp, RF_FULL_BP);
+}
+
+struct rf_value rf_wait_percentile(const struct rf_histogram *waits, int percent)
+{
+	int64_t wait_us = rf_histogram_percentile(waits, percent);
+	return wait_us == RF_ABSENT ? rf_null("-") : rf_duration(wait_us);
+}
+
+/* The number that stands for a bin may lie above all that fell in it. */
+static struct rf_value delay(const rf_outcome *outcome, guint tier, int percent)
+{
+	struct rf_value value = rf_wait_percentile(&outcome->tiers[tier].delay.histogram, percent);
+	if (value.type == RF_NULL)
+		return value;
+	int64_t longest_us = outcome->longest_delay_us[tier];
+	return rf_duration(percent == 100 ? longest_us : MIN(value.integer, longest_us));
+}
+
+static void put_tier(rf_sheet *sheet, const rf_outcome *outcome, guint tier)
+{
+	const struct rf_counts *counts = &outcome->tiers[tier].all;
+	const struct rf_histogram *recovery = &outcome->tiers[tier].recovery.histogram;
+	bool delays = outcome->total.delayed > 0, clients = outcome->has_clients;
+	rf_sheet_put(sheet, "tier", "Tier", rf_text(tier_name(outcome, (int)tier)));
+	rf_sheet_put(sheet, "caller_count", "Callers", rf_count(counts->callers));
+	rf_sheet_put(sheet, "requests", "Requests", rf_count(counts->requests));
+	rf_sheet_put(sheet, "attempts", rf_shown_if(clients, "Attempts"), rf_count(counts->attempts));
+	rf_sheet_put(sheet, "refused", "Refused", rf_count(counts->refused));
+	rf_sheet_put(sheet, "refused_share", rf_shown_if(outcome->total.attempts > 0, "Share"),
+		     counts->attempts ? rf_share_of(counts->refused, counts->attempts) : rf_null("-"));
+	rf_sheet_put(sheet, "lost", rf_shown_if(clients, "Lost"), rf_count(counts->lost));
+	rf_sheet_put(sheet, "callers_refused", "Callers refused", rf_count(counts->callers_refused));
+	rf_sheet_put(sheet, "callers_failing", "Callers failing", rf_count(counts->callers_failing));
+	rf_sheet_put(sheet, "delayed", rf_shown_if(delays, "Delayed"), rf_count(counts->delayed));
+	rf_sheet_put(sheet, "delay_p50_s", rf_shown_if(delays, "Delay p50"), delay(outcome, tier, 50));
+	rf_sheet_put(sheet, "delay_p95_s", rf_shown_if(delays, "p95"), delay(outcome, tier, 95));
+	rf_sheet_put(sheet, "delay_p99_s", rf_shown_if(delays, "p99"), delay(outcome, tier, 99));
+	rf_sheet_put(sheet, "delay_max_s", rf_shown_if(delays, "Longest"), delay(outcome, tier, 100));
+	rf_sheet_put(sheet, "recovery_p50_s", NULL, rf_wait_percentile(recovery, 50));
+	rf_sheet_put(sheet, "recovery_p95_s", rf_shown_if(clients, "Recovery p95"), rf_wait_percentile(recovery, 95));
+	rf_sheet_put(sheet, "recovery_p99_s", NULL, rf_wait_percentile(recovery, 99));
+	rf_sheet_end_row(sheet);
+}
+
+static void put_limit(rf_sheet *sheet, const rf_outcome *outcome, const struct rf_limit_outcome *limit)
+{
+	const struct rf_limit_counts *counts = limit->counts;
+	const char *tier = tier_name(outcome, limit->tier);
+	int64_t p50 = rf_utilization_percentile(counts, 50), p95 = rf_utilization_percentile(counts, 95);
+	int64_t p99 = rf_utilization_percentile(counts, 99);
+	rf_sheet_put(sheet, "tier", rf_shown_if(outcome->policy->tiers->len > 1, "Tier"),
+		     tier ? rf_text(tier) : rf_null("-"));
+	rf_sheet_put(sheet, "limit", "Limit", rf_text(limit->label));
+	rf_sheet_put(sheet, "requests", "Seen", rf_count(counts->requests));
+	rf_sheet_put(sheet, "refused", "Refused", rf_count(counts->refused));
+	rf_sheet_put(sheet, "delayed", rf_shown_if(outcome->total.delayed > 0, "Delayed"), rf_count(counts->delayed));
+	rf_sheet_put(sheet, "utilization_p50", "Utilization p50", rf_utilization_value(p50));
+	rf_sheet_put(sheet, "utilization_p95", "p95", rf_utilization_value(p95));
+	rf_sheet_put(sheet, "utilization_p99", "p99", rf_utilization_value(p99));
+	rf_sheet_put(sheet, "fill_p50", NULL, fill(p50));
+	rf_sheet_put(sheet, "fill_p5", NULL, fill(p95));
+	rf_sheet_put(sheet, "fill_p1", NULL, fill(p99));
+	rf_sheet_end_row(sheet);
+}
+
+void rf_describe_tiers(const rf_outcome *outcome, rf_node *parent)
+{
+	rf_sheet *tiers = rf_sheet_new(), *limits = rf_sheet_new();
+	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
+		put_tier(tiers, outcome, tier);
+	for (size_t i = 0; i < outcome->limit_count; i++)
+		put_limit(limits, outcome, &outcome->limits[i]);
+	bool says_more = outcome->policy->tiers->len > 1 || outcome->total.delayed > 0;
+	rf_add_sheet(parent, "tiers", rf_shown_if(says_more, "Tiers"), tiers);
+	rf_add_sheet(parent, "limits", "Limits", limits);
+}
+
+static struct rf_value route_share(const struct rf_column *column, const void *context, size_t index)
+{
+	(void)column;
+	const struct rf_route_outcome *route = (const struct rf_route_outcome *)context + index;
+	return rf_share_of(route->refused, route->requests);
+}
+
+void rf_describe_routes(const rf_outcome *outcome, rf_node *parent, const char *label)
+{
+	static const struct rf_column columns[] = {
+		{ "route", "Route", RF_TEXT, offsetof(struct rf_route_outcome, route) },
+		{ "requests", "Seen", RF_COUNT, offsetof(struct rf_route_outcome, requests) },
+		{ "refused", "Refused", RF_COUNT, offsetof(struct rf_route_outcome, refused) },
+		{ "refused_share", "Share", RF_SHARE, 0, route_share },
+	};
+	if (!outcome->routes)
+		return;
+	const struct rf_route_outcome *routes = (const struct rf_route_outcome *)outcome->routes->data;
+	size_t refused = 0;
+	while (refused < outcome->routes->len && routes[refused].refused > 0)
+		refused++;
+	rf_add_table(parent, "routes", label,
+		     &(struct rf_table){ .columns = columns,
+					 .column_count = G_N_ELEMENTS(columns),
+					 .rows = routes,
+					 .row_bytes = sizeof(*routes),
+					 .row_count = refused,
+					 .context = routes,
+					 .preview_rows = ROUTE_PREVIEW_ROWS });
+}
+
+static bool misses_utilization(const rf_outcome *outcome)
+{
+	struct rf_share bound = outcome->policy->targets.utilization_p95;
+	return rf_share_is_set(bound) && rf_exceeds(highest_p95(outcome), bound, RF_FULL_BP);
+}
+
+static void say_stamps_matter(const rf_outcome *outcome, rf_node *parent)
+{
+	const char *advice = outcome->input->finer_time_advice;
+	rf_say(parent, RF_CAUTION,
+	       "The verdict depends on the log's whole-second stamps. Log milliseconds to settle it%s",
+	       advice ? ":" : ".");
+	if (advice)
+		rf_add_code(parent, NULL, "", advice);
+}
+
+void rf_describe_spread(const rf_outcome *outcome, rf_node *parent)
+{
+	const rf_outcome *spread = outcome->spread;
+	if (!spread)
+		return;
+	const struct rf_counts *real = &outcome->total, *other = &spread->total;
+	bool depends = (real->callers_failing > 0) != (other->callers_failing > 0) ||
+		       misses_utilization(outcome) != misses_utilization(spread);
+	rf_node *object = rf_add_object(parent, "spread", NULL);
+	add_counts(other, object);
+	rf_add(object, "utilization_p95", NULL, rf_utilization_value(highest_p95(spread)));
+	rf_add(object, "changes_verdict", NULL, rf_flag(depends));
+	if (!depends && real->refused == other->refused && real->callers_failing == other->callers_failing)
+		return;
+	rf_say(parent, RF_PLAIN,
+	       "With each caller's requests spread over their second, it refuses %s and fails %s, at a utilization p95 "
+	       "of %s.",
+	       real->refused == other->refused
+		       ? "as many"
+		       : rf_words_printf("%s instead of %s", rf_count_words(other->refused).text,
+					 rf_count_words(real->refused).text)
+				 .text,
+	       rf_counted(other->callers_failing, "caller").text,
+	       rf_share_words(MAX(highest_p95(spread), 0), RF_FULL_BP).text);
+	if (depends)
+		say_stamps_matter(outcome, parent);
+}
+
+static void say_verdict(const rf_outcome *outcome, rf_node *parent)
+{
+	const struct rf_counts *total = &outcome->total;
+	const struct rf_targets *targets = &outcome->policy->targets;
+	if (total->refused == 0) {
+		rf_say(parent, RF_GOOD, "It refuses none of %s.", rf_counted(total->requests, "request").text);
+		return;
+	}
+	rf_say(parent, total->callers_failing ? RF_BAD : RF_GOOD,
+	       "It refuses %s of %s (%s), from %s of %s. %s the target of at most %s refused in %s.",
+	       rf_count_words(total->refused).text,
+	       rf_counted(total->attempts, outcome->has_clients ? "attempt" : "request").text,
+	       rf_share_words(total->refused, total->attempts).text, rf_count_words(total->callers_refused).text,
+	       rf_counted(total->callers, "caller").text,
+	       total->callers_failing ? rf_words_printf("%s %s", rf_count_words(total->callers_failing).text,
+							total->callers_failing == 1 ? "fails" : "fail")
+						.text
+	       : outcome->total_excused.callers_failing ? "Only excused callers fail"
+							: "None fails",
+	       rf_share_words(targets->rejection.parts, targets->rejection.whole).text, rf_window_words(targets).text);
+}
+
+void rf_describe_unsent(const rf_outcome *outcome, rf_node *parent)
+{
+	if (outcome->clients->unsent)
+		rf_say(parent, RF_CAUTION,
+		       "Clients give up %s unsent. The rejection target does not count those; the lost target does.",
+		       rf_counted(outcome->clients->unsent, "request").text);
+}
+
+void rf_describe_losses(const rf_outcome *outcome, rf_node *parent)
+{
+	const struct rf_counts *total = &outcome->total;
+	if (outcome->has_clients && total->lost > 0)
+		rf_say(parent, RF_CAUTION, "In the end it loses %s of %s (%s).", rf_count_words(total->lost).text,
+		       rf_counted(total->requests, "request").text, rf_share_words(total->lost, total->requests).text);
+	rf_describe_unsent(outcome, parent);
+}
+
+static void say_other_harm(const rf_outcome *outcome, rf_node *parent)
+{
+	struct rf_share bound = outcome->policy->targets.utilization_p95;
+	if (outcome->provider_count == 0)
+		rf_describe_losses(outcome, parent);
+	if (misses_utilization(outcome))
+		rf_say(parent, RF_CAUTION, "Utilization p95 reaches %s, above the target of %s.",
+		       rf_share_words(highest_p95(outcome), RF_FULL_BP).text,
+		       rf_share_words(bound.parts, bound.whole).text);
+}
+
+static void say_what_is_served(const rf_outcome *outcome, rf_node *parent)
+{
+	const struct rf_counts *total = &outcome->total;
+	int64_t served = 0, waits = 0;
+	for (size_t i = 0; i < outcome->provider_count; i++) {
+		served += outcome->providers[i].counts->served;
+		waits += outcome->providers[i].counts->waits;
+	}
+	rf_say(parent, total->lost ? RF_BAD : RF_GOOD, "The providers serve %s of %s, after %s and %s. %s lost.",
+	       rf_count_words(served).text, rf_counted(total->requests, "request").text, rf_counted(waits, "wait").text,
+	       rf_counted(outcome->clients->fallbacks, "fallback").text,
+	       total->lost ? rf_words_printf("%s %s", rf_count_words(total->lost).text, total->lost == 1 ? "is" : "are")
+				     .text
+			   : "None is");
+}
+
+void rf_describe_verdict(const rf_outcome *outcome, rf_node *parent)
+{
+	if (outcome->provider_count > 0)
+		say_what_is_served(outcome, parent);
+	say_verdict(outcome, parent);
+	say_other_harm(outcome, parent);
+}
+
+void rf_describe_details(const rf_outcome *outcome, rf_node *parent)
+{
+	rf_describe_spread(outcome, parent);
+	rf_describe_tiers(outcome, parent);
+	rf_describe_reactions(outcome, parent);
+	rf_describe_routes(outcome, parent, "Refusals by route");
+	rf_describe_callers(outcome, parent);
+}

@@ -1,0 +1,105 @@
+/* A sweep as a result: every pair for scripts, and for people the frontier before the pairs. */
+#include "replay/grid/sweep.h"
+
+struct pair_row {
+	const char *rate, *most_refused;
+	double rate_per_s;
+	int64_t burst, allowance, refused, callers_refused, callers_failing;
+	struct rf_share refused_share;
+	struct rf_rate exact_rate;
+};
+
+#define AT(member) offsetof(struct pair_row, member)
+
+static const struct rf_column pair_columns[] = {
+	{ "rate", "Rate", RF_TEXT, AT(rate) },
+	{ "rate_per_s", NULL, RF_REAL, AT(rate_per_s) },
+	{ "burst", "Burst", RF_COUNT, AT(burst) },
+	{ "allowance", "Most in a minute", RF_COUNT, AT(allowance) },
+	{ "refused", "Refused", RF_COUNT, AT(refused) },
+	{ "refused_share", "Share", RF_SHARE, AT(refused_share) },
+	{ "callers_refused", "Callers refused", RF_COUNT, AT(callers_refused) },
+	{ "callers_failing", "Failing", RF_COUNT, AT(callers_failing) },
+	{ "most_refused", NULL, RF_CALLER, AT(most_refused) },
+};
+
+static struct pair_row *make_rows(const rf_sweep *sweep, const struct rf_sweep_request *request, const rf_input *input,
+				  rf_node *result)
+{
+	struct pair_row *rows =
+		rf_keep(result, g_new(struct pair_row, request->rate_count * request->burst_count), g_free);
+	int64_t requests = rf_sweep_demand(sweep, RF_ALL_TIERS).requests;
+	for (size_t rate = 0; rate < request->rate_count; rate++) {
+		struct rf_rate exact = request->rates[rate];
+		const char *words = rf_keep_printf(result, "%s", rf_rate_spec(exact).text);
+		for (size_t burst = 0; burst < request->burst_count; burst++) {
+			struct rf_sweep_counts counts = rf_sweep_at(sweep, RF_ALL_TIERS, rate, burst);
+			rows[rate * request->burst_count + burst] = (struct pair_row){
+				.rate = words,
+				.exact_rate = exact,
+				.rate_per_s = (double)exact.count * RF_SECOND_US / (double)exact.period_us,
+				.burst = request->bursts[burst],
+				.allowance = rf_limiter_allowance(rf_sweep_limiter(sweep, rate, burst), RF_MINUTE_US),
+				.refused = counts.refused,
+				.refused_share = { counts.refused, requests },
+				.callers_refused = counts.callers_refused,
+				.callers_failing = counts.callers_failing,
+				.most_refused =
+					counts.hit_count ? rf_trace_caller(input->trace, counts.hit[0].caller) : NULL,
+			};
+		}
+	}
+	return rows;
+}
+
+static int compare_pairs(const void *a, const void *b, void *rows)
+{
+	const struct pair_row *first = (struct pair_row *)rows + *(const uint32_t *)a;
+	const struct pair_row *second = (struct pair_row *)rows + *(const uint32_t *)b;
+	int by_rate = rf_rate_compare(first->exact_rate, second->exact_rate);
+	return by_rate ? by_rate : RF_COMPARE(first->burst, second->burst);
+}
+
+/* Keeps the pairs that fail no caller, unless one with no higher rate and no higher burst does the same. */
+static size_t find_frontier(struct pair_row *rows, size_t count, uint32_t *order)
+{
+	for (size_t index = 0; index < count; index++)
+		order[index] = (uint32_t)index;
+	g_qsort_with_data(order, (int)count, sizeof(*order), compare_pairs, rows);
+	size_t kept = 0;
+	for (size_t index = 0; index < count; index++) {
+		const struct pair_row *row = &rows[order[index]];
+		if (!row->callers_failing && (!kept || row->burst < rows[order[kept - 1]].burst))
+			order[kept++] = order[index];
+	}
+	return kept;
+}
+
+rf_node *rf_sweep_describe(const rf_sweep *sweep, const struct rf_sweep_request *request, const rf_input *input)
+{
+	rf_node *result = rf_object_new();
+	struct rf_sweep_demand demand = rf_sweep_demand(sweep, RF_ALL_TIERS);
+	size_t count = request->rate_count * request->burst_count;
+	struct pair_row *rows = make_rows(sweep, request, input, result);
+	uint32_t *order = rf_keep(result, g_new(uint32_t, count), g_free);
+	struct rf_table frontier = { .columns = pair_columns,
+				     .column_count = G_N_ELEMENTS(pair_columns),
+				     .rows = rows,
+				     .row_bytes = sizeof(*rows),
+				     .row_count = find_frontier(rows, count, order),
+				     .order = order };
+	rf_add(result, "requests", NULL, rf_count(demand.requests));
+	rf_add(result, "caller_count", NULL, rf_count(demand.callers));
+	rf_say(result, RF_PLAIN, "Replayed %s from %s against %s.", rf_counted(demand.requests, "request").text,
+	       rf_counted(demand.callers, "caller").text, rf_counted((int64_t)count, "token bucket").text);
+	if (!frontier.row_count)
+		rf_say(result, RF_CAUTION,
+		       "Every one of them fails some caller (try larger numbers, or let `ratefit recommend` search).");
+	rf_add_table(result, "frontier", "The tightest that fail no caller", &frontier);
+	struct rf_table pairs = frontier;
+	pairs.order = NULL;
+	pairs.row_count = count;
+	pairs.main = true;
+	rf_add_table(result, "candidates", "Every bucket", &pairs);
+	return result;
+}

@@ -1,0 +1,66 @@
+/* The actions of the first screen, as they are gathered. */
+#pragma once
+
+#include "present/report/parts.h"
+#include "tune/monthly/remedies.h"
+
+/* By falling weight. */
+enum rf_action_kind {
+	RF_DO_UNREADABLE,
+	RF_DO_ADOPT,
+	RF_DO_RAISE,
+	RF_DO_PINNED,
+	RF_DO_SUSPECT,
+	RF_DO_OUTGROWN,
+	RF_DO_OR_RAISE, /* where the actions on callers are enough */
+	RF_DO_OR_PINNED,
+	RF_DO_MISSED,
+	RF_DO_LOGGED_HARM,
+	RF_DO_LOG_ONLY,
+	RF_DO_MISMATCH,
+	RF_DO_RETRY_STORM,
+	RF_DO_HEALTH,
+	RF_DO_MARGIN,
+	RF_DO_HEADROOM,
+	RF_DO_NEVER_BOUND,
+};
+
+struct rf_action {
+	enum rf_action_kind kind;
+	int64_t weight; /* within its kind */
+	const char *title, *reason;
+	const char *tier, *caller; /* that it is about; either may be NULL */
+	const char *new_tier, *new_limit; /* what it proposes, the latter as a SPEC; likewise */
+};
+
+typedef struct rf_agenda {
+	const rf_study *study;
+	const rf_history *history;
+	const rf_remedies *remedies;
+	rf_node *owner; /* of the actions' strings */
+	GArray *actions;
+} rf_agenda;
+
+#define rf_phrase(agenda, ...) rf_keep_printf((agenda)->owner, __VA_ARGS__)
+
+static inline void rf_propose(const rf_agenda *agenda, struct rf_action action)
+{
+	g_array_append_val(agenda->actions, action);
+}
+
+static inline const char *rf_agenda_caller(const rf_agenda *agenda, uint32_t caller)
+{
+	return rf_trace_caller(agenda->study->input->trace, caller);
+}
+
+/* A limit with another rule, as a SPEC. */
+const char *rf_spec_with(const rf_agenda *agenda, const rf_limit *limit, const struct rf_rule *rule);
+
+/* Raises, headroom and idle limits of a given policy, and the targets that no raise meets. */
+void rf_propose_on_limits(const rf_agenda *agenda);
+/* The recommended limits, where no policy is given. */
+void rf_propose_adopting(const rf_agenda *agenda);
+/* Callers that have outgrown their tier, suspects, and those that do not back off. */
+void rf_propose_on_callers(const rf_agenda *agenda);
+/* What the log shows that the replay does not, and the log's own faults. */
+void rf_propose_on_log(const rf_agenda *agenda);

@@ -1,0 +1,89 @@
+/* Actions on the log itself: the gateway's own refusals, and the warnings. */
+#include "present/report/actions.h"
+
+/* Logged and simulated refusals may differ by this many, or by a quarter. */
+#define LEAST_MISMATCH 20
+#define QUOTED_WARNINGS 2
+#define GRAVE_UNREADABLE_PERCENT 5
+
+/* On a tier where the given policy fails callers too, its own actions cover them. */
+static int64_t count_unexplained_failing(const rf_study *study)
+{
+	int64_t failing = 0;
+	for (guint tier = 0; tier < study->policy->tiers->len; tier++)
+		if (!study->given || !study->outcome->tiers[tier].all.callers_failing)
+			failing += study->tiers[tier].logged_failing;
+	return failing;
+}
+
+static void propose_on_refusals(const rf_agenda *agenda)
+{
+	const rf_study *study = agenda->study;
+	const struct rf_targets *targets = &study->policy->targets;
+	int64_t logged = study->total.logged_refused, simulated = study->outcome->total.refused;
+	int64_t unexplained = count_unexplained_failing(study);
+	if (unexplained)
+		rf_propose(agenda,
+			   (struct rf_action){
+				   RF_DO_LOGGED_HARM, 0,
+				   rf_phrase(agenda, "The gateway's own limit hurt %s",
+					     rf_counted(unexplained, unexplained < study->total.logged_failing
+									     ? "more caller"
+									     : "caller")
+						     .text),
+				   rf_phrase(agenda,
+					     "The log shows more than %s refused in %s%s. To find the "
+					     "limit in force, run ratefit calibrate.",
+					     rf_share_spec(targets->rejection).text, rf_window_words(targets).text,
+					     study->given ? ", which this policy would not do" : "") });
+	else if (study->given && study->has_verdicts && rf_is_as_logged(study) &&
+		 ABS(logged - simulated) > MAX(LEAST_MISMATCH, MAX(logged, simulated) / 4))
+		rf_propose(agenda,
+			   (struct rf_action){ RF_DO_MISMATCH, 0, "Check that the gateway enforces this policy",
+					       rf_phrase(agenda,
+							 "The log shows %s, where the policy makes %s. If it is meant "
+							 "to be in force, run ratefit calibrate with it.",
+							 logged ? rf_counted(logged, "refusal").text : "no refusal",
+							 rf_count_words(simulated).text) });
+}
+
+/* Up to the first full stop or colon that is in no caller's name. */
+static size_t first_sentence_bytes(const char *message)
+{
+	bool in_name = false;
+	for (const char *at = message;; at++) {
+		if (!*at || (!in_name && (*at == '.' || *at == ':') && (at[1] == ' ' || !at[1])))
+			return (size_t)(at - message);
+		in_name = *at == *RF_CALLER_OPEN || (in_name && *at != *RF_CALLER_CLOSE);
+	}
+}
+
+static void propose_on_health(const rf_agenda *agenda)
+{
+	const rf_input *input = agenda->study->input;
+	const GArray *warnings = input->warnings;
+	g_autoptr(GString) quoted = g_string_new(NULL);
+	int64_t count = 0;
+	for (guint i = 0; i < warnings->len; i++) {
+		const struct rf_warning *warning = &g_array_index(warnings, struct rf_warning, i);
+		/* The log's refusals have actions of their own. */
+		if (g_str_equal(warning->code, "already-throttled"))
+			continue;
+		if (count++ < QUOTED_WARNINGS)
+			g_string_append_printf(quoted, "%.*s. ", (int)first_sentence_bytes(warning->message),
+					       warning->message);
+	}
+	bool is_grave = rf_exceeds(input->unreadable, (struct rf_share){ GRAVE_UNREADABLE_PERCENT, 100 }, input->lines);
+	if (count)
+		rf_propose(agenda, (struct rf_action){
+					   is_grave ? RF_DO_UNREADABLE : RF_DO_HEALTH, 0,
+					   "Check the log's health before you act",
+					   rf_phrase(agenda, "%sThe %s at the end of this report.", quoted->str,
+						     count > 1 ? "warnings and their remedies are" : "remedy is") });
+}
+
+void rf_propose_on_log(const rf_agenda *agenda)
+{
+	propose_on_refusals(agenda);
+	propose_on_health(agenda);
+}

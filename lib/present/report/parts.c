@@ -1,0 +1,59 @@
+/* Words and nodes that several parts of a report share. */
+#include "present/report/parts.h"
+
+rf_node *rf_add_plots(rf_node *parent, const char *key, const char *label)
+{
+	rf_node *plots = rf_add_list(parent, key, label);
+	plots->style = "plots";
+	return plots;
+}
+
+const char *rf_limit_noun(rf_node *owner, const rf_limit *limit)
+{
+	if (limit->name)
+		return g_str_has_suffix(limit->name, "limit") || g_str_has_suffix(limit->name, "quota")
+			       ? limit->name
+			       : rf_keep_printf(owner, "%s limit", limit->name);
+	const char *noun = rf_rule_caps_concurrency(&limit->rule)     ? "concurrency cap"
+			   : limit->rule.rate.period_us >= RF_HOUR_US ? "quota"
+			   : limit->cost_logged			      ? "cost budget"
+								      : "rate limit";
+	if (limit->routes)
+		return rf_keep_printf(owner, "%s on %s", noun,
+				      (char *)rf_keep(owner, g_strjoinv(", ", limit->routes), g_free));
+	if (rf_limit_is_per(limit, "all"))
+		return rf_keep_printf(owner, "overall %s", noun);
+	return rf_limit_is_per(limit, "caller") ? noun : rf_keep_printf(owner, "%s per %s", noun, limit->per[0]);
+}
+
+const char *rf_limit_unit(const rf_limit *limit)
+{
+	return limit && (limit->cost_logged || limit->cost != 1 || limit->route_costs->len) ? "cost" : "requests";
+}
+
+int64_t rf_effective_allowance(const rf_study *study, int tier)
+{
+	int64_t allowance = rf_study_allowance(study, tier);
+	return allowance == RF_ABSENT ? RF_ABSENT
+				      : (int64_t)MIN((rf_int128)allowance * study->outcome->limit_factor, INT64_MAX);
+}
+
+int64_t rf_peak_utilization(const struct rf_limit_counts *counts)
+{
+	return rf_utilization_percentile(counts, 100);
+}
+
+rf_node *rf_add_time_plot(rf_node *plots, const char *key, const char *label, const char *template_name,
+			  const struct rf_steps *steps)
+{
+	rf_node *plot = rf_add_plot(plots, key, label, template_name);
+	rf_add(plot, "begin", NULL, rf_time(steps->begin_us));
+	rf_add(plot, "end", NULL, rf_time(steps->begin_us + (int64_t)steps->count * steps->step_us));
+	rf_add(plot, "step_s", NULL, rf_duration(steps->step_us));
+	return plot;
+}
+
+void rf_put_step(rf_sheet *sheet, const struct rf_steps *steps, size_t step)
+{
+	rf_sheet_put(sheet, "time", NULL, rf_time(steps->begin_us + (int64_t)step * steps->step_us));
+}

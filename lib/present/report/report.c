@@ -1,0 +1,148 @@
+#include "present/replay/outcome.h"
+#include "present/report/parts.h"
+
+static struct rf_words period_words(const rf_study *study, bool is_month)
+{
+	static const char *const months[] = { "January", "February", "March",	  "April",   "May",	 "June",
+					      "July",	 "August",   "September", "October", "November", "December" };
+	const struct rf_trace_summary *summary = rf_trace_summary(study->input->trace);
+	int64_t first = rf_zone_day(study->input->zone, summary->first_us),
+		last = rf_zone_day(study->input->zone, summary->last_us);
+	struct rf_date date = rf_date_of_day(first);
+	if (is_month)
+		return rf_words_printf("%s %d", months[date.month - 1], date.year);
+	return rf_days_words(first, last);
+}
+
+static const char *failing_words(const rf_study *study, rf_node *owner)
+{
+	const struct rf_counts *total = &study->outcome->total;
+	const struct rf_targets *targets = &study->policy->targets;
+	const char *who = total->callers_failing
+				  ? rf_keep_printf(owner, "%s of %s", rf_count_words(total->callers_failing).text,
+						   rf_counted(total->callers, "caller").text)
+			  : study->outcome->total_excused.callers_failing ? "no caller but the excused"
+									  : "no caller";
+	return rf_keep_printf(
+		owner, "%s %s more than %s refused in %s%s", who, total->callers_failing > 1 ? "have" : "has",
+		rf_share_spec(targets->rejection).text, rf_window_words(targets).text,
+		total->callers_failing && study->card->tolerates_failing ? ", which may_fail allows" : "");
+}
+
+static const char *verdict_words(const rf_study *study, rf_node *owner)
+{
+	const rf_scorecard *card = study->card;
+	const char *subject = study->given ? "policy" : "recommended policy", *failing = failing_words(study, owner);
+	int64_t missed = card->graded[RF_GRADE_MISSED] + card->graded[RF_GRADE_UNMEASURED];
+	struct rf_share bound = study->policy->targets.rejection;
+	bool bounds_rejection = bound.parts < bound.whole;
+	if (!missed)
+		return bounds_rejection ? rf_keep_printf(owner, "The %s meets every target: %s.", subject, failing)
+					: rf_keep_printf(owner, "The %s meets every target.", subject);
+	const struct rf_score *first = rf_score_at(card, 0);
+	while (!rf_score_fails(first))
+		first++;
+	bool fails_callers = study->outcome->total.callers_failing && !card->tolerates_failing;
+	const char *other = rf_keep_printf(owner, "%s%s is %s", bounds_rejection ? ", but " : "", first->target,
+					   first->grade == RF_GRADE_MISSED ? "missed" : "not measurable");
+	return rf_keep_printf(owner, "The %s misses %s of %s: %s%s.", subject, rf_count_words(missed).text,
+			      rf_counted(missed + card->graded[RF_GRADE_MET], "target").text,
+			      bounds_rejection ? failing : "", fails_callers ? "" : other);
+}
+
+static bool describe_summary(const rf_study *study, const rf_history *history, bool is_month, rf_node *result,
+			     GError **error)
+{
+	const struct rf_trace_summary *trace = rf_trace_summary(study->input->trace);
+	const rf_zone *zone = study->input->zone;
+	rf_node *summary = rf_add_object(result, NULL,
+					 rf_words_printf("Rate limits, %s", period_words(study, is_month).text).text);
+	summary->style = "summary";
+	rf_note(summary, "%s of traffic, from %s to %s (%s), under %s.",
+		rf_counted(study->recommendation->days, "day").text, rf_minute_words(zone, trace->first_us).text,
+		rf_minute_words(zone, trace->last_us).text, rf_zone_name(zone),
+		study->given ? study->policy->file : "the recommended limits");
+	bool passed = rf_scorecard_passes(study->card);
+	rf_add(summary, "month", NULL, rf_text(history->studied ? history->studied->name.text : NULL));
+	rf_add(summary, "policy_given", NULL, rf_flag(study->given));
+	rf_add(summary, "passed", NULL, rf_flag(passed));
+	const char *verdict = verdict_words(study, summary);
+	rf_add(summary, "verdict", NULL, rf_text(verdict));
+	rf_say(summary, passed ? RF_GOOD : RF_BAD, "%s", verdict)->style = "lead";
+	rf_describe_losses(study->outcome, summary);
+
+	rf_node *tiles = rf_add_object(summary, NULL, "");
+	tiles->style = "tiles";
+	rf_add(tiles, "requests", "Requests", rf_count(study->total.requests));
+	rf_add(tiles, "caller_count", "Callers", rf_count(study->total.callers));
+	rf_add(tiles, "logged_refused", rf_shown_if(study->has_verdicts, "Logged refusals"),
+	       study->has_verdicts ? rf_count(study->total.logged_refused) : rf_null(NULL));
+	rf_add(tiles, "refused", "Simulated refusals", rf_count(study->outcome->total.refused));
+	rf_add(tiles, "callers_refused", NULL, rf_count(study->outcome->total.callers_refused));
+	rf_add(tiles, "callers_failing", "Callers failing", rf_count(study->outcome->total.callers_failing));
+	rf_add(tiles, "callers_near_limit", "Callers near a limit", rf_count(study->total.near_limit));
+	rf_report_change(history, summary);
+	if (!rf_report_actions(study, history, summary, error))
+		return false;
+	rf_describe_demand(&study->recommendation->request.scenario.demand, summary);
+	rf_describe_spread(study->given ? study->replays->pdata[0] : study->outcome, summary);
+	return true;
+}
+
+static void describe_method(const rf_study *study, const char *command_line, rf_node *result)
+{
+	const struct rf_targets *targets = &study->policy->targets;
+	struct rf_share margin = study->recommendation->plan->margin;
+	rf_node *method = rf_add_object(result, NULL, "Method"), *steps = rf_add_list(method, NULL, "");
+	rf_say(steps, RF_PLAIN,
+	       "Every request in the log is replayed through the policy's limiters, in the order of arrival and in "
+	       "exact "
+	       "integers. Budgets are full when the period begins.");
+	rf_say(steps, RF_PLAIN,
+	       "A caller fails if, in %s, its refusals are more than %s of its requests. Fewer than %s count as that "
+	       "many.",
+	       rf_window_words(targets).text, rf_share_spec(targets->rejection).text,
+	       rf_counted(targets->min_requests, "request").text);
+	rf_say(steps, RF_PLAIN,
+	       "The recommendation takes the round numbers of least allowance that meet the targets, and multiplies "
+	       "them by %g. "
+	       "Allowance is the most that one caller can send in a minute: for a bucket, its burst and a minute's "
+	       "rate.",
+	       (double)margin.parts / (double)margin.whole);
+	rf_say(steps, RF_PLAIN,
+	       "A log shows what callers sent under the limits of that time. They may send more once a limit is "
+	       "raised.");
+	rf_say(steps, RF_PLAIN, "A caller is near a limit once a request of its own has found %s of one in use.",
+	       rf_share_words(RF_NEAR_LIMIT_BP, RF_FULL_BP).text);
+	rf_note(method, "Written by ratefit %s, with this command:", PACKAGE_VERSION);
+	rf_add_code(method, "command", "", command_line)->style = "command";
+}
+
+void rf_report_describe_health(const rf_input *input, rf_node *result)
+{
+	rf_node *health = rf_add_object(result, NULL, "Log health");
+	if (!input->warnings->len)
+		rf_say(health, RF_GOOD, "The log draws no warning.");
+	for (guint i = 0; i < input->warnings->len; i++) {
+		const struct rf_warning *warning = &g_array_index(input->warnings, struct rf_warning, i);
+		rf_say(health, RF_CAUTION, "%s: %s", warning->code, warning->message)->style = "lead";
+	}
+	rf_input_describe(input, health);
+}
+
+rf_node *rf_report_describe(const rf_study *study, const rf_history *history, const struct rf_report_request *request,
+			    GError **error)
+{
+	g_autoptr(rf_node) result = rf_object_new();
+	if (!describe_summary(study, history, request->is_month, result, error))
+		return NULL;
+	rf_report_watch(study, result);
+	rf_report_trend(history, result);
+	rf_report_traffic(study, result);
+	if (!rf_report_what_if(study, result, error))
+		return NULL;
+	rf_report_callers(study, history, result);
+	rf_report_policy(study, request, result);
+	describe_method(study, request->command_line, result);
+	return g_steal_pointer(&result);
+}

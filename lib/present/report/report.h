@@ -1,0 +1,18 @@
+/* The tuning report: a study and its history, as a result tree. */
+#pragma once
+
+#include "secret/secret.h"
+#include "tune/monthly/history.h"
+
+struct rf_report_request {
+	bool is_month; /* the study was asked for by calendar month */
+	bool is_json; /* which alone holds the whole policy, however many callers it names */
+	const rf_secrets *secrets; /* if set, people will see these shortened */
+	const char *command_line;
+};
+
+/* It runs the sweeps of the what-if part. The result borrows the study and the history. */
+rf_node *rf_report_describe(const rf_study *study, const rf_history *history, const struct rf_report_request *request,
+			    GError **error);
+/* Adds the part on the log's health, for a page. Other forms get it from the program, like any result. */
+void rf_report_describe_health(const rf_input *input, rf_node *result);

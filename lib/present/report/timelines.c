@@ -1,0 +1,136 @@
+/* The followed callers, each around its hardest moment. */
+#include "present/report/parts.h"
+
+#define MOST_STEPS 60
+#define LEAST_STEPS 12
+#define PERIODS_AROUND 2 /* of the limit, on each side of the moment */
+
+/* The first second with the highest sum in a span. */
+struct summit {
+	struct rf_span span;
+	struct rf_tally_entry top;
+};
+
+static void climb(void *context, struct rf_tally_entry entry)
+{
+	struct summit *summit = context;
+	int64_t time_us = entry.key * RF_SECOND_US;
+	if (time_us >= summit->span.begin_us && time_us < summit->span.end_us && entry.sum > summit->top.sum)
+		summit->top = entry;
+}
+
+static struct rf_tally_entry find_summit(const struct rf_tally *tally, struct rf_span span)
+{
+	struct summit summit = { span };
+	rf_tally_each(tally, climb, &summit);
+	return summit.top;
+}
+
+/* The part of a span that has requests. */
+struct activity {
+	struct rf_span searched, found;
+};
+
+static void note_activity(void *context, struct rf_tally_entry entry)
+{
+	struct activity *activity = context;
+	int64_t time_us = entry.key * RF_SECOND_US;
+	if (time_us >= activity->searched.begin_us && time_us < activity->searched.end_us)
+		activity->found = (struct rf_span){ MIN(activity->found.begin_us, time_us),
+						    MAX(activity->found.end_us, time_us + RF_SECOND_US) };
+}
+
+/* As fine as the activity around the moment allows. */
+static struct rf_steps choose_steps(const rf_study *study, const struct rf_timeline *timeline, int64_t moment_us,
+				    int64_t period_us)
+{
+	int64_t reach_us = PERIODS_AROUND * MAX(period_us, RF_MINUTE_US);
+	struct activity activity = { { moment_us - reach_us, moment_us + reach_us },
+				     { moment_us, moment_us + RF_SECOND_US } };
+	rf_tally_each(&timeline->admitted, note_activity, &activity);
+	rf_tally_each(&timeline->refused, note_activity, &activity);
+	struct rf_steps steps = rf_steps_over(study->input->zone, activity.found, RF_SECOND_US, MOST_STEPS);
+	int64_t padding = MAX(1, (LEAST_STEPS - (int64_t)steps.count) / 2);
+	return (struct rf_steps){ steps.begin_us - padding * steps.step_us, steps.step_us,
+				  steps.count + 2 * (size_t)padding };
+}
+
+struct binning {
+	struct rf_steps steps;
+	bool keeps_highest; /* and not the sum */
+	int64_t *bins;
+};
+
+static void add_to_bin(void *context, struct rf_tally_entry entry)
+{
+	const struct binning *binning = context;
+	int64_t step = rf_floor_div(entry.key * RF_SECOND_US - binning->steps.begin_us, binning->steps.step_us);
+	if (step >= 0 && step < (int64_t)binning->steps.count)
+		binning->bins[step] =
+			binning->keeps_highest ? MAX(binning->bins[step], entry.sum) : binning->bins[step] + entry.sum;
+}
+
+static int64_t *bin(const struct rf_tally *tally, struct rf_steps steps, bool keeps_highest)
+{
+	struct binning binning = { steps, keeps_highest, g_new0(int64_t, steps.count) };
+	rf_tally_each(tally, add_to_bin, &binning);
+	return binning.bins;
+}
+
+static rf_sheet *bin_timeline(const struct rf_timeline *timeline, struct rf_steps steps)
+{
+	g_autofree int64_t *admitted = bin(&timeline->admitted, steps, false);
+	g_autofree int64_t *refused = bin(&timeline->refused, steps, false);
+	g_autofree int64_t *fullest = bin(&timeline->fullest, steps, true);
+	rf_sheet *sheet = rf_sheet_new();
+	for (size_t step = 0; step < steps.count; step++) {
+		rf_put_step(sheet, &steps, step);
+		rf_sheet_put(sheet, "admitted", NULL, rf_count(admitted[step]));
+		rf_sheet_put(sheet, "refused", NULL, rf_count(refused[step]));
+		rf_sheet_put(sheet, "fill", NULL,
+			     fullest[step] ? rf_share_of(RF_FULL_BP + 1 - fullest[step], RF_FULL_BP) : rf_null(NULL));
+		rf_sheet_end_row(sheet);
+	}
+	return sheet;
+}
+
+static void plot_timeline(const rf_study *study, uint32_t caller, const struct rf_timeline *timeline, rf_node *plots)
+{
+	const rf_outcome *outcome = study->outcome;
+	const struct rf_caller_outcome *harm = rf_outcome_caller(outcome, caller);
+	const struct rf_study_tier *tier = &study->tiers[outcome->tier_of[caller]];
+	struct rf_tally_entry summit = { 0 };
+	if (harm->worst_refused)
+		summit = find_summit(
+			&timeline->refused,
+			rf_window_span(study->input->zone, study->policy->targets.window_us, harm->worst_begin_us));
+	if (!summit.sum)
+		summit = find_summit(&timeline->fullest, RF_ALL_TIME);
+	if (!summit.sum)
+		return;
+	const rf_limit *limit = harm->refused ? outcome->limits[harm->limit].limit : tier->limit;
+	struct rf_steps steps =
+		choose_steps(study, timeline, summit.key * RF_SECOND_US, limit ? limit->rule.rate.period_us : 0);
+
+	const char *name = rf_trace_caller(study->input->trace, caller);
+	rf_node *plot = rf_add_time_plot(
+		plots, NULL, rf_keep_printf(plots, RF_CALLER_FORMAT " on %s", name, tier->name), "timeline", &steps);
+	rf_add(plot, "caller", NULL, rf_caller(name));
+	rf_add_sheet(plot, "points", NULL, bin_timeline(timeline, steps));
+	const char *fate =
+		harm->worst_refused
+			? rf_keep_printf(plot, "%s of its %s were refused %s", rf_count_words(harm->worst_refused).text,
+					 rf_counted(harm->worst_requests, "request").text,
+					 rf_worst_window_words(outcome, harm).text)
+			: "It has the greatest need on its tier, and none of its requests is refused";
+	rf_say(plot, RF_PLAIN, "Requests each %s around %s, and the lowest fill that they met. %s.",
+	       rf_step_words(steps.step_us).text, rf_minute_words(study->input->zone, summit.key * RF_SECOND_US).text,
+	       fate);
+}
+
+void rf_report_timelines(const rf_study *study, rf_node *parent)
+{
+	rf_node *plots = rf_add_plots(parent, "timelines", "The hardest-pressed callers, at their worst moment");
+	for (size_t i = 0; i < study->timeline_count; i++)
+		plot_timeline(study, study->followed[i], &study->timelines[i], plots);
+}

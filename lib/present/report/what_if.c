@@ -1,0 +1,241 @@
+/* For each shown tier, a sweep of its main limit around today's numbers and the recommended ones. */
+#include "base/sort.h"
+#include "present/report/parts.h"
+#include "replay/grid/sweep.h"
+
+#define AXIS_STEPS 13
+#define REACH_BELOW 4
+#define REACH_ABOVE 2
+
+struct grid {
+	const rf_limit *limit;
+	const struct rf_rule *current, *recommended; /* either may be NULL */
+	GArray *rates, *bursts;
+	rf_sweep *sweep;
+	int tier;
+};
+
+/* Round numbers around `a` and `b`, thinned evenly to AXIS_STEPS. */
+static GArray *round_numbers(int64_t a, int64_t b)
+{
+	g_autoptr(GArray) all = g_array_new(false, false, sizeof(int64_t));
+	int64_t last = rf_round_up(MIN(MAX(a, b), RF_LARGEST_ROUND) * REACH_ABOVE);
+	for (int64_t number = rf_round_up(MIN(MIN(a, b), RF_LARGEST_ROUND) / REACH_BELOW); number <= last;
+	     number = rf_round_up(number + 1))
+		g_array_append_val(all, number);
+	GArray *kept = g_array_new(false, false, sizeof(int64_t));
+	guint count = MIN(all->len, AXIS_STEPS);
+	for (guint i = 0; i < count; i++)
+		g_array_append_val(kept, g_array_index(all, int64_t, count > 1 ? i * (all->len - 1) / (count - 1) : 0));
+	return kept;
+}
+
+/* Takes a value if it is new, and the algorithm accepts it with every value of the other axis. */
+static void offer(const struct grid *grid, const struct rf_rate *rate, const int64_t *burst)
+{
+	GArray *axis = rate ? grid->rates : grid->bursts;
+	GCompareFunc compare = rate ? rf_compare_rates : rf_compare_int64s;
+	const void *value = rate ? (const void *)rate : burst;
+	struct rf_rule rule = grid->limit->rule;
+	for (guint i = 0; i < (rate ? grid->bursts : grid->rates)->len; i++) {
+		rule.rate = rate ? *rate : g_array_index(grid->rates, struct rf_rate, i);
+		rule.burst = rate ? g_array_index(grid->bursts, int64_t, i) : *burst;
+		if (rf_rule_allowance(&rule, RF_MINUTE_US) == RF_ABSENT)
+			return;
+	}
+	if (!g_array_binary_search(axis, value, compare, NULL))
+		g_array_sort(g_array_append_vals(axis, value, 1), compare);
+}
+
+static void fill_axes(struct grid *grid)
+{
+	const struct rf_rule *own = &grid->limit->rule, *other = grid->recommended ? grid->recommended : own;
+	grid->rates = g_array_append_vals(g_array_new(false, false, sizeof(struct rf_rate)), &own->rate, 1);
+	grid->bursts = g_array_append_vals(g_array_new(false, false, sizeof(int64_t)), &own->burst, 1);
+	offer(grid, &other->rate, NULL);
+	offer(grid, NULL, &other->burst);
+	rf_int128 own_count = (rf_int128)own->rate.count * other->rate.period_us / own->rate.period_us;
+	g_autoptr(GArray) counts = round_numbers((int64_t)MIN(own_count, RF_LARGEST_ROUND), other->rate.count);
+	for (guint i = 0; i < counts->len; i++)
+		offer(grid, &(struct rf_rate){ g_array_index(counts, int64_t, i), other->rate.period_us }, NULL);
+	int offset = own->algorithm->burst_offset;
+	g_autoptr(GArray) capacities = round_numbers(own->burst + offset, other->burst + offset);
+	for (guint i = 0; rf_rule_has_burst(own) && i < capacities->len; i++)
+		offer(grid, NULL, &(int64_t){ g_array_index(capacities, int64_t, i) - offset });
+}
+
+static const char *hit_words(const rf_study *study, const struct rf_sweep_counts *counts, rf_node *owner)
+{
+	if (!counts->hit_count)
+		return "No caller is refused.";
+	GString *words = g_string_new("Callers hit: ");
+	for (size_t i = 0; i < counts->hit_count; i++) {
+		g_string_append_printf(words, "%s" RF_CALLER_FORMAT, i ? ", " : "",
+				       rf_trace_caller(study->input->trace, counts->hit[i].caller));
+		if (counts->hit[i].refused != RF_ABSENT)
+			g_string_append_printf(words, " (%s%s)", rf_count_words(counts->hit[i].refused).text,
+					       i ? "" : " refused");
+	}
+	if (counts->callers_refused > (int64_t)counts->hit_count)
+		g_string_append_printf(words, " and %s more",
+				       rf_count_words(counts->callers_refused - (int64_t)counts->hit_count).text);
+	return rf_keep(owner, g_string_free(g_string_append_c(words, '.'), false), g_free);
+}
+
+static struct rf_value is_point(const struct rf_rule *marked, const struct rf_rule *rule)
+{
+	return rf_flag(marked && rf_rate_compare(marked->rate, rule->rate) == 0 && marked->burst == rule->burst);
+}
+
+static struct rf_value capacity_of(const struct rf_rule *rule)
+{
+	return rule && rf_rule_has_burst(rule) ? rf_count(rule->burst + rule->algorithm->burst_offset) : rf_null(NULL);
+}
+
+static void describe_points(const rf_study *study, const struct grid *grid, rf_node *sweeps)
+{
+	rf_node *object = rf_add_object(sweeps, NULL, NULL);
+	object->style = "sweep";
+	rf_add(object, "tier", "Tier", rf_text(study->tiers[grid->tier].name));
+	int64_t requests = rf_sweep_demand(grid->sweep, grid->tier).requests;
+	g_autoptr(rf_limit) tried = rf_limit_copy(grid->limit);
+	g_clear_pointer(&tried->name, g_free);
+	rf_sheet *sheet = rf_sheet_new();
+	for (guint point = 0; point < grid->rates->len * grid->bursts->len; point++) {
+		size_t rate = point / grid->bursts->len, burst = point % grid->bursts->len;
+		struct rf_sweep_counts counts = rf_sweep_at(grid->sweep, grid->tier, rate, burst);
+		tried->rule = rf_sweep_limiter(grid->sweep, rate, burst)->rule;
+		rf_sheet_put(sheet, "rate", "Rate",
+			     rf_text(rf_keep_printf(object, "%s", rf_rule_rate_spec(&tried->rule).text)));
+		rf_sheet_put(sheet, "rate_per_s", NULL, rf_real(rf_per_minute(tried->rule.rate) / 60));
+		rf_sheet_put(sheet, "burst", "Burst", capacity_of(&tried->rule));
+		rf_sheet_put(sheet, "refused", "Refusals", rf_count(counts.refused));
+		rf_sheet_put(sheet, "refused_share", "Share of requests",
+			     rf_share_of(counts.refused, MAX(requests, 1)));
+		rf_sheet_put(sheet, "callers_refused", "Callers refused", rf_count(counts.callers_refused));
+		rf_sheet_put(sheet, "callers_failing", "Callers failing", rf_count(counts.callers_failing));
+		rf_sheet_put(sheet, "current", "Today", is_point(grid->current, &tried->rule));
+		rf_sheet_put(sheet, "recommended", "Recommended", is_point(grid->recommended, &tried->rule));
+		rf_sheet_put(sheet, "limit", "Limit", rf_text(rf_keep(object, rf_limit_label(tried), g_free)));
+		rf_sheet_put(sheet, "hit", "Hit", rf_text(hit_words(study, &counts, object)));
+		rf_sheet_end_row(sheet);
+	}
+	rf_add_sheet(object, "points", "", sheet);
+}
+
+static void put_pair(rf_sheet *sheet, const struct rf_rule *rule, int64_t failing)
+{
+	rf_sheet_put(sheet, "per_minute", NULL, rf_real(rf_per_minute(rule->rate)));
+	rf_sheet_put(sheet, "burst", NULL, capacity_of(rule));
+	rf_sheet_put(sheet, "callers_failing", NULL, rf_count(failing));
+	rf_sheet_end_row(sheet);
+}
+
+/* The place of the least burst at which, and above which, no caller fails; past the last if there is none. */
+static guint find_edge(const struct grid *grid, guint rate)
+{
+	guint burst = grid->bursts->len;
+	while (burst > 0 && !rf_sweep_at(grid->sweep, grid->tier, rate, burst - 1).callers_failing)
+		burst--;
+	return burst;
+}
+
+/* The corners of the frontier, for readers with no script and no plots. */
+static void list_corners(const rf_study *study, const struct grid *grid, rf_sheet *sheet, rf_node *owner)
+{
+	for (guint rate = 0, least = grid->bursts->len; rate < grid->rates->len; rate++) {
+		guint burst = find_edge(grid, rate);
+		if (burst >= least)
+			continue;
+		least = burst;
+		struct rf_sweep_counts counts = rf_sweep_at(grid->sweep, grid->tier, rate, burst);
+		rf_sheet_put(sheet, NULL, "Tier", rf_text(study->tiers[grid->tier].name));
+		rf_sheet_put(sheet, NULL, "Limit",
+			     rf_text(rf_rule_words(owner, &rf_sweep_limiter(grid->sweep, rate, burst)->rule)));
+		rf_sheet_put(sheet, NULL, "Refusals", rf_count(counts.refused));
+		rf_sheet_put(sheet, NULL, "Callers refused", rf_count(counts.callers_refused));
+		rf_sheet_end_row(sheet);
+	}
+}
+
+static void mark_pair(rf_node *plot, const char *name, const struct rf_rule *rule)
+{
+	rf_add(plot, rf_words_printf("%s_per_minute", name).text, NULL,
+	       rule ? rf_real(rf_per_minute(rule->rate)) : rf_null(NULL));
+	rf_add(plot, rf_words_printf("%s_burst", name).text, NULL, capacity_of(rule));
+}
+
+static void plot_frontier(const rf_study *study, const struct grid *grid, rf_node *plots)
+{
+	rf_sheet *points = rf_sheet_new(), *edge = rf_sheet_new();
+	for (guint rate = 0; rate < grid->rates->len; rate++) {
+		for (guint burst = 0; burst < grid->bursts->len; burst++)
+			put_pair(points, &rf_sweep_limiter(grid->sweep, rate, burst)->rule,
+				 rf_sweep_at(grid->sweep, grid->tier, rate, burst).callers_failing);
+		if (find_edge(grid, rate) < grid->bursts->len)
+			put_pair(edge, &rf_sweep_limiter(grid->sweep, rate, find_edge(grid, rate))->rule, 0);
+	}
+	const char *tier = study->tiers[grid->tier].name;
+	rf_node *plot = rf_add_plot(plots, NULL, rf_keep_printf(plots, "Burst against rate on %s", tier), "frontier");
+	rf_add(plot, "tier", NULL, rf_text(tier));
+	mark_pair(plot, "current", grid->current);
+	mark_pair(plot, "recommended", grid->recommended);
+	rf_add_sheet(plot, "points", NULL, points);
+	rf_add_sheet(plot, "edge", NULL, edge);
+	rf_say(plot, RF_PLAIN, "Where it is shaded, no caller fails.");
+}
+
+static bool sweep_tier(const rf_study *study, int tier, rf_node *sweeps, rf_node *plots, rf_sheet *corners,
+		       GError **error)
+{
+	const rf_limit *limit = study->tiers[tier].limit;
+	const rf_fit *fit = rf_study_fit(study, limit);
+	struct grid grid = { limit, study->given ? &limit->rule : NULL,
+			     fit && fit->limit->rule.algorithm == limit->rule.algorithm ? &fit->limit->rule : NULL,
+			     .tier = tier };
+	fill_axes(&grid);
+	g_autoptr(GArray) rates = grid.rates;
+	g_autoptr(GArray) bursts = grid.bursts;
+	struct rf_sweep_request request = { .policy = study->policy,
+					    .limit = limit,
+					    .tier_of = study->outcome->tier_of,
+					    .demand = study->recommendation->request.scenario.demand,
+					    .rates = (const struct rf_rate *)rates->data,
+					    .rate_count = rates->len,
+					    .bursts = (const int64_t *)bursts->data,
+					    .burst_count = bursts->len,
+					    .on_replicas = true,
+					    .deployment = study->recommendation->request.scenario.deployment };
+	g_autoptr(rf_sweep) sweep = grid.sweep = rf_sweep_run(study->survey, &request, error);
+	if (!sweep)
+		return false;
+	describe_points(study, &grid, sweeps);
+	list_corners(study, &grid, corners, sweeps);
+	if (rf_rule_has_burst(&limit->rule))
+		plot_frontier(study, &grid, plots);
+	return true;
+}
+
+bool rf_report_what_if(const rf_study *study, rf_node *parent, GError **error)
+{
+	rf_node *part = rf_add_object(parent, "what_if", "What if");
+	rf_note(part,
+		"Each tier's main limit with other numbers, replayed on this traffic as if it were the only limit%s. "
+		"The recommendation keeps a margin from the frontier, and also meets the other targets.",
+		rf_candidate_is_plain(&(struct rf_candidate){ .policy = study->policy,
+							      .scenario = study->recommendation->request.scenario })
+			? ""
+			: ", with no retries and no outages");
+	rf_node *sweeps = rf_add_list(part, "tiers", NULL), *plots = rf_add_plots(part, NULL, "");
+	rf_sheet *corners = rf_sheet_new();
+	bool swept = true;
+	for (guint place = 0; swept && place < study->shown_tiers->len; place++)
+		if (study->tiers[rf_shown_tier(study, place)].limit)
+			swept = sweep_tier(study, rf_shown_tier(study, place), sweeps, plots, corners, error);
+	rf_add_sheet(part, NULL, "The tightest limits tried at which no caller fails", corners)->style = "folded";
+	if (sweeps->children->len)
+		sweeps->style = "sweeps";
+	else
+		g_clear_pointer(&part->label, g_free);
+	return swept;
+}

@@ -1,0 +1,107 @@
+#include "replay/engine/candidate.h"
+
+static bool is_active(const struct rf_client *client)
+{
+	return !rf_client_is_plain(client);
+}
+
+static bool minds_the_method(const struct rf_client *client)
+{
+	return client->idempotent_only;
+}
+
+bool rf_selects_by_agent(const GPtrArray *rules)
+{
+	for (guint i = 0; i < rules->len; i++)
+		if (((const rf_client_rule *)rules->pdata[i])->agents)
+			return true;
+	return false;
+}
+
+void rf_sections_clear(rf_sections *read)
+{
+	g_clear_pointer(&read->clients, g_ptr_array_unref);
+	rf_deployment_free(read->deployment);
+	rf_outbound_free(read->outbound);
+}
+
+bool rf_sections_read(const struct rf_candidate *candidate, const rf_zone *zone, rf_sections *read, GError **error)
+{
+	const rf_policy *policy = candidate->policy;
+	read->clients = rf_clients_read(policy, candidate->scenario.clients, error);
+	if (read->clients)
+		read->deployment = rf_deployment_read(policy->deployment, candidate->scenario.deployment, zone, error);
+	if (read->deployment)
+		read->outbound = rf_outbound_read(policy, error);
+	return read->outbound != NULL;
+}
+
+bool rf_sections_react(const rf_sections *read)
+{
+	return rf_clients_any(read->clients, is_active) || read->outbound->providers->len > 0;
+}
+
+bool rf_candidate_check(const struct rf_candidate *candidate, GError **error)
+{
+	g_auto(rf_sections) read = { 0 };
+	return rf_sections_read(candidate, NULL, &read, error);
+}
+
+bool rf_candidate_is_plain(const struct rf_candidate *candidate)
+{
+	g_auto(rf_sections) read = { 0 };
+	return rf_sections_read(candidate, NULL, &read, NULL) && !rf_sections_react(&read) &&
+	       rf_deployment_is_ideal(read.deployment);
+}
+
+static rf_fields limit_fields(const rf_limit *limit)
+{
+	/* Durations that the log lacks are guessed by route. */
+	bool timed = limit->rule.on_completion || limit->rule.algorithm->finish;
+	return rf_key_fields(limit) | (limit->cost_logged ? RF_WITH(COST) : 0) | (timed ? RF_WITH(ROUTE) : 0) |
+	       (limit->per_seat ? RF_WITH(ORG) : 0);
+}
+
+rf_fields rf_candidate_fields(const struct rf_candidate *candidate)
+{
+	const rf_policy *policy = candidate->policy;
+	rf_fields fields = rf_demand_fields(&candidate->scenario.demand) | rf_route_fields(policy);
+	fields |= rf_policy_names_tiers(policy) ? RF_WITH(TIER) : 0;
+	fields |= rf_roster_has_addresses(policy->exempt) ? RF_WITH(ADDRESS) : 0;
+	fields |= candidate->measures & (RF_MEASURE_ROUTES | RF_MEASURE_CONCURRENCY) ? RF_WITH(ROUTE) : 0;
+	g_auto(rf_sections) read = { 0 };
+	bool sound = rf_sections_read(candidate, NULL, &read, NULL);
+	g_autoptr(GPtrArray) limits = rf_every_limit(policy, read.outbound);
+	for (guint i = 0; i < limits->len; i++)
+		fields |= limit_fields(limits->pdata[i]);
+	if (!sound)
+		return fields;
+	fields |= rf_sections_react(&read) || candidate->measures & RF_MEASURE_CLIENTS
+			  ? RF_WITH(CALL) | RF_WITH(COST) | RF_WITH(ROUTE)
+			  : 0;
+	fields |= rf_clients_any(read.clients, minds_the_method) ? RF_WITH(METHOD) : 0;
+	fields |= rf_selects_by_agent(read.clients) ? RF_WITH(AGENT) : 0;
+	return fields | (read.deployment->balancer == RF_AS_LOGGED ? RF_WITH(REPLICA) : 0);
+}
+
+enum rf_scope rf_candidate_scope(const struct rf_candidate *candidate, char **why)
+{
+	g_autofree char *reason = NULL;
+	if (candidate->measures & RF_MEASURE_CONCURRENCY)
+		reason = g_strdup("the peak concurrency is that of all callers together");
+	else if (rf_yaml_length(candidate->policy->providers) > 0)
+		reason = g_strdup("all callers share the providers");
+
+	enum rf_scope scope = reason ? RF_SCOPE_ALL : RF_SCOPE_CALLER;
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(candidate->policy);
+	for (guint i = 0; i < limits->len && scope != RF_SCOPE_ALL; i++) {
+		scope = MAX(scope, rf_key_scope(limits->pdata[i]));
+		if (scope != RF_SCOPE_ALL)
+			continue;
+		g_autofree char *subject = rf_limit_subject(candidate->policy, limits->pdata[i]);
+		reason = g_strdup_printf("%s has counters that callers of different orgs share", subject);
+	}
+	if (why)
+		*why = g_steal_pointer(&reason);
+	return scope;
+}

@@ -1,0 +1,221 @@
+/*
+ * The engine: a discrete-event simulation of one run over one partition. A request passes the gate (gate.c) where it
+ * stands in its block. Only one that has to wait, for a hold, its client (sender.c) or a provider (fallback.c), is
+ * copied out, as an errand.
+ */
+#pragma once
+
+#include "base/heap.h"
+#include "replay/engine/counters.h"
+#include "replay/setup/balancer.h"
+
+#define RF_NO_STATE SIZE_MAX
+
+/* A caller of the partition. */
+struct rf_member {
+	const struct rf_limit_set *plan; /* NULL once it has been dismissed */
+	size_t states_at;
+	int64_t to_come; /* at least as many as the requests that it has yet to send */
+	struct rf_account account;
+	uint64_t seed; /* only where the run draws random numbers */
+	uint64_t requests, turns; /* so far: they number its requests, and rotate it over the replicas */
+	struct rf_sender *senders;
+	struct rf_member *next_free;
+};
+
+/* A request on its way through the limits. */
+struct rf_job {
+	struct rf_sorted request;
+	struct rf_member *member;
+	const struct rf_checks *checks;
+	const struct rf_check *next; /* the first of the stages that it has not passed */
+	const struct rf_check *named; /* as in struct rf_decision */
+	int64_t sent_us, longest_hold_us;
+	uint64_t number; /* among its caller's requests */
+	uint32_t replica; /* whose counters it meets, from 1; 0 for the shared ones */
+	int named_bp, attempt;
+	bool counted, parked, shut_out;
+};
+
+/* A job with a copy of its request, and what its client and its chain remember of it. */
+struct rf_errand {
+	struct rf_job job;
+	struct rf_errand *behind; /* in a line, or among the free ones */
+	struct rf_sender *sender;
+	int64_t waiting_since_us, first_refused_us;
+	bool has_worker, has_token, has_turn, in_flight, duplicate;
+	const rf_chain *chain;
+	uint32_t first_link, links_left, provider;
+	bool retried;
+};
+
+/* Errands that wait, first come first served. */
+struct rf_line {
+	struct rf_errand *head, *tail;
+};
+
+typedef struct rf_engine rf_engine;
+
+struct rf_event {
+	void (*fire)(rf_engine *engine, const struct rf_event *event, int64_t now_us);
+	void *subject;
+	size_t state_at; /* also links the free events */
+	int64_t cost;
+};
+
+/* At one instant, all that ends comes before all that starts, and the log's own requests come last. */
+enum rf_phase { RF_ENDING, RF_STARTING };
+
+/* A limit's verdict, until it is committed. */
+struct rf_peeked {
+	const struct rf_check *check;
+	size_t state_at;
+	int64_t cost;
+	struct rf_verdict verdict;
+};
+
+/* The states of the limiters, addressed by their place, as the words may move. */
+struct rf_states {
+	int64_t *words;
+	size_t count, capacity;
+	struct rf_tally keyed; /* by key: 1 + the place */
+	GArray *to_release;
+	struct rf_peeked *peeked; /* room for the limits of one request */
+};
+
+struct rf_engine {
+	const rf_run *run;
+	const struct rf_observer *observer; /* NULL unless it watches this run */
+	struct rf_visit observer_visit;
+	size_t caller_bytes;
+	struct rf_ledger ledger;
+	struct rf_states states;
+	rf_feed *feed;
+	rf_matcher **matcher, **matchers; /* the candidate's, and all */
+	size_t matcher_count;
+	int routes[RF_BLOCK_ROWS]; /* of the block in hand */
+
+	struct rf_member *members, *free_members;
+	size_t member_count, member_capacity;
+	uint32_t *member_of; /* by caller: 1 + its place among the members */
+
+	struct rf_heap heap;
+	struct rf_event *events;
+	size_t event_count, event_capacity, free_event;
+	uint64_t scheduled;
+	int64_t in_service;
+
+	GPtrArray *errand_stores;
+	struct rf_errand *free_errands;
+	rf_fields errand_fields; /* the columns that an errand keeps, besides the caller */
+	uint8_t field_bytes[RF_FIELD_COUNT];
+	struct rf_tally in_flight; /* by signature */
+	struct rf_providers *providers;
+};
+
+/* `most_limits` is the most that any plan of any run has. */
+rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t most_limits);
+void rf_engine_free(rf_engine *engine);
+/* The ledger has been opened for the run. */
+void rf_engine_play(rf_engine *engine, const rf_run *run, rf_cursor *cursor);
+
+struct rf_member *rf_add_member(rf_engine *engine, uint32_t caller);
+
+/* In a partition of several callers. */
+static inline struct rf_member *rf_find_member(rf_engine *engine, uint32_t caller)
+{
+	uint32_t place = engine->member_of[caller];
+	return place ? &engine->members[place - 1] : rf_add_member(engine, caller);
+}
+
+void rf_dismiss_member(rf_engine *engine, struct rf_member *member);
+
+/* After each row of a partition of several callers, which may be millions: one that is done gives up its room. */
+static inline void rf_count_off(rf_engine *engine, struct rf_member *member)
+{
+	if (--member->to_come == 0 && engine->heap.count == 0)
+		rf_dismiss_member(engine, member);
+}
+
+static inline struct rf_sorted rf_sorted_row(const rf_engine *engine, const struct rf_member *member,
+					     const struct rf_block *block, uint32_t row)
+{
+	return (struct rf_sorted){ block, row, member->account.caller, engine->routes[row], member->account.tier };
+}
+
+void rf_fire_events(rf_engine *engine, int64_t until_us);
+/* Returns the event, to be filled in at once. */
+struct rf_event *rf_schedule(rf_engine *engine, int64_t time_us, enum rf_phase phase);
+/* The job's errand, made if it has none. */
+struct rf_errand *rf_park(rf_engine *engine, struct rf_job *job);
+void rf_retire(rf_engine *engine, struct rf_errand *errand);
+void rf_line_join(struct rf_line *line, struct rf_errand *errand);
+struct rf_errand *rf_line_leave(struct rf_line *line);
+
+/* Random bits for one purpose in a job's present attempt. */
+uint64_t rf_draw(const struct rf_job *job, enum rf_draw purpose);
+
+/* gate.c */
+
+size_t rf_states_add(struct rf_states *states, size_t words);
+void rf_states_init(struct rf_states *states, size_t most_limits);
+void rf_states_release_own(struct rf_states *states, const struct rf_member *member);
+void rf_states_reset(struct rf_states *states);
+void rf_states_clear(struct rf_states *states);
+
+/* Where a request's counter is; RF_NO_STATE if the limit does not see it. `replica` is as in a job. */
+size_t rf_find_state(rf_engine *engine, const struct rf_member *member, const struct rf_sorted *request,
+		     const struct rf_check *check, uint32_t replica);
+/* When the service of an admitted request ends. */
+static inline int64_t rf_service_end_us(const rf_run *run, const struct rf_block *block, uint32_t row, int64_t start_us)
+{
+	return run->medians ? rf_add_saturating(start_us, MIN(block->duration_us[row], RF_MOST_PERIOD_US)) : start_us;
+}
+
+/* Tells a limiter that `needs_finish` of a request's end, when that comes. */
+void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t now_us, int64_t end_us);
+/* One attempt, against `job->checks`. */
+void rf_send(rf_engine *engine, struct rf_job *job, int64_t now_us);
+
+struct rf_wait {
+	int64_t wait_us; /* may be RF_NEVER */
+	bool on_quota; /* a limit of a day or longer is among those to wait for */
+};
+
+/* Until the job's limits would all pass it. */
+struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_job *job, int64_t now_us);
+/* Until they all have more than `reserve` left, as a client reads it from the headers. */
+int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_job *job, int64_t reserve, int64_t now_us);
+
+/* What became of an attempt. */
+struct rf_answer {
+	bool admitted;
+	int64_t now_us, start_us, end_us; /* of the verdict, and of the service if it was admitted */
+};
+
+/* express.c */
+
+bool rf_express_suits(const rf_engine *engine);
+/* Admits rows from `first` on, and returns the first that needs the gate, or the block's count. */
+uint32_t rf_express(rf_engine *engine, const struct rf_block *block, uint32_t first);
+
+/* sender.c */
+
+void rf_sender_take(rf_engine *engine, struct rf_errand *errand, int64_t now_us);
+void rf_sender_hear(rf_engine *engine, struct rf_errand *errand, const struct rf_answer *answer);
+/* Whether the same call is in flight. */
+bool rf_is_duplicate(const rf_engine *engine, const struct rf_sorted *request);
+/* For a request that was served without an errand. */
+void rf_keep_in_flight(rf_engine *engine, const struct rf_sorted *request, int64_t end_us);
+void rf_senders_free(struct rf_sender *senders);
+/* Both end the errand. `reason` is one of the ledger's client counts. */
+void rf_errand_serve(rf_engine *engine, struct rf_errand *errand, const struct rf_answer *answer);
+void rf_errand_lose(rf_engine *engine, struct rf_errand *errand, int64_t *reason, int64_t now_us);
+int64_t rf_errand_deadline_us(const struct rf_errand *errand);
+
+/* fallback.c */
+
+/* False if the request has no chain. */
+bool rf_chain_enter(rf_engine *engine, struct rf_errand *errand, int64_t now_us);
+void rf_chain_hear(rf_engine *engine, struct rf_errand *errand, const struct rf_answer *answer);
+void rf_providers_free(struct rf_providers *providers);

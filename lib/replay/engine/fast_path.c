@@ -1,0 +1,209 @@
+/*
+ * The commonest case, without the gate's bookkeeping: requests that all their limits admit at once, where no replica,
+ * chain or client comes into it. The rest is left to the gate, which gives the same results for these too.
+ */
+#include "limiter/bucket.h"
+#include "limiter/window.h"
+#include "replay/engine/engine.h"
+
+#define PREFETCH_ROWS 8
+
+bool rf_express_suits(const rf_engine *engine)
+{
+	const rf_run *run = engine->run;
+	return !run->acts_unrefused && !run->deployment && !engine->observer &&
+	       !(run->measures & RF_MEASURE_CONCURRENCY);
+}
+
+/* What is in use of the budget, or RF_ABSENT unless the limit admits the cost at once. */
+static inline int64_t peek(const struct rf_check *check, const int64_t *state, int64_t now_us, int64_t cost)
+{
+	const struct rf_limiter *limiter = check->limiter;
+	if (G_UNLIKELY(check->form == RF_FORM_OTHER)) {
+		struct rf_verdict verdict = rf_limiter_peek(limiter, state, now_us, cost);
+		return verdict.delay_us == 0 ? verdict.used : RF_ABSENT;
+	}
+	int64_t used = check->form == RF_FORM_BUCKET ? rf_bucket_used(limiter, (const struct rf_bucket *)state, now_us)
+		       : check->form == RF_FORM_WINDOW ? rf_window_used((const struct rf_window_count *)state, now_us)
+						       : *state;
+	return cost <= limiter->most_cost && used + cost * limiter->ticks_per_cost <= limiter->capacity ? used
+													: RF_ABSENT;
+}
+
+static inline bool ends_before_next_row(const struct rf_block *block, uint32_t row, int64_t end_us)
+{
+	return row + 1 < block->count && end_us <= block->arrival_us[row + 1];
+}
+
+static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, const struct rf_block *block, uint32_t row,
+			  int64_t now_us)
+{
+	const struct rf_check *check = peeked->check;
+	int64_t *state = engine->states.words + peeked->state_at, used = peeked->verdict.used;
+	if (check->form == RF_FORM_BUCKET) {
+		*(struct rf_bucket *)state =
+			(struct rf_bucket){ used + peeked->cost * check->limiter->ticks_per_cost, now_us };
+		return;
+	}
+	if (check->form == RF_FORM_WINDOW && used > 0) {
+		((struct rf_window_count *)state)->used = used + peeked->cost;
+		return;
+	}
+	int64_t end_us = rf_service_end_us(engine->run, block, row, now_us);
+	/* A slot that is free again before anything else happens need not be taken. */
+	if (check->form == RF_FORM_CAP && ends_before_next_row(block, row, end_us) &&
+	    !rf_heap_is_due(&engine->heap, end_us))
+		return;
+	rf_limiter_commit(check->limiter, state, now_us, peeked->cost, RF_ADMITTED);
+	if (check->limiter->needs_finish)
+		rf_finish_at(engine, peeked, now_us, end_us);
+}
+
+/* Returns the end of the verdicts that it wrote from `next` on, or NULL if the request needs the gate. */
+static inline struct rf_peeked *peek_all(rf_engine *engine, const struct rf_member *member,
+					 const struct rf_sorted *request, int64_t now_us, struct rf_peeked *next)
+{
+	const struct rf_checks *checks = &member->plan->by_route[request->route + 1];
+	for (const struct rf_check *check = checks->begin; check < checks->end; check++) {
+		size_t at = G_LIKELY(check->direct) ? member->states_at + (size_t)check->state_at
+						    : rf_find_state(engine, member, request, check, 0);
+		if (at == RF_NO_STATE)
+			continue;
+		int64_t cost = rf_check_cost(check, request);
+		int64_t used = peek(check, engine->states.words + at, now_us, cost);
+		if (used == RF_ABSENT)
+			return NULL;
+		*next++ = (struct rf_peeked){ check, at, cost, { used } };
+	}
+	return next;
+}
+
+/* All that sender.c would make of it. */
+static inline void tell_client(rf_engine *engine, struct rf_member *member, const struct rf_sorted *request,
+			       bool counted)
+{
+	const struct rf_block *block = request->block;
+	int64_t end_us = rf_service_end_us(engine->run, block, request->row, block->arrival_us[request->row]);
+	member->requests++;
+	if (counted && !member->account.excused)
+		rf_waits_add(&engine->ledger.sums->clients.queued, 0, RF_ABSENT);
+	if (!ends_before_next_row(block, request->row, end_us))
+		rf_keep_in_flight(engine, request, end_us);
+}
+
+/* Whether all rows meet one token bucket, at one cost, and nothing else. */
+static bool has_lone_bucket(const rf_engine *engine, const struct rf_block *block)
+{
+	if (block->callers || engine->run->book->sorter->router)
+		return false;
+	const struct rf_checks *checks = engine->members->plan->by_route;
+	const struct rf_check *check = checks->begin;
+	return checks->end == check + 1 && check->form == RF_FORM_BUCKET && check->direct && !check->cost_logged &&
+	       !check->limiter->rule.count_refused;
+}
+
+/* Up to when requests are counted, or not, as the one at `now_us` is, and fall in the same window. */
+static int64_t alike_until_us(const rf_run *run, const struct rf_account *account, int64_t now_us)
+{
+	if (now_us < run->span.begin_us)
+		return run->span.begin_us;
+	return now_us < run->span.end_us ? MIN(run->span.end_us, account->window.end_us) : INT64_MAX;
+}
+
+static void count_refusal(rf_engine *engine, const struct rf_check *check, int64_t now_us, int64_t lacking_ticks)
+{
+	struct rf_account *account = &engine->members->account;
+	int64_t wait_us = engine->ledger.callers ? rf_ceil_div(lacking_ticks, check->limiter->refill_ticks) : 0;
+	rf_account_refusal(&engine->ledger, account, check->row, now_us, wait_us);
+	account->window_refused++;
+	account->outcome.lost++;
+}
+
+/* After the admission of row `last`, decides the rows that are alike. Returns the last of them. */
+static uint32_t coast(rf_engine *engine, const struct rf_block *block, uint32_t last, bool counted)
+{
+	struct rf_ledger *ledger = &engine->ledger;
+	struct rf_member *member = engine->members;
+	struct rf_account *account = &member->account;
+	const struct rf_check *check = member->plan->by_route->begin;
+	const struct rf_limiter limiter = *check->limiter;
+	struct rf_bucket *state = (struct rf_bucket *)(engine->states.words + member->states_at + check->state_at);
+	struct rf_bucket bucket = *state;
+	int64_t until_us = alike_until_us(engine->run, account, bucket.last_us);
+	int64_t ticks = check->cost * limiter.ticks_per_cost, *utilization = ledger->limits[check->row].utilization;
+	bool judged = !account->excused, measured = rf_ledger_measures_attempts(ledger);
+
+	uint32_t row = last + 1;
+	for (const uint32_t count = (uint32_t)block->count; row < count && block->arrival_us[row] < until_us; row++) {
+		int64_t now_us = block->arrival_us[row], used = rf_bucket_used(&limiter, &bucket, now_us);
+		bool admitted = used + ticks <= limiter.capacity;
+		bucket = (struct rf_bucket){ admitted ? used + ticks : used, now_us };
+		if (!counted)
+			continue;
+		if (admitted)
+			rf_account_unlock(account, now_us);
+		else
+			count_refusal(engine, check, now_us, used + ticks - limiter.capacity);
+		if (judged)
+			rf_ledger_defer(ledger, &utilization[rf_utilization_bp(&limiter, used)]);
+		if (measured)
+			rf_ledger_attempt(ledger, &(struct rf_sorted){ block, row, .route = RF_NO_ROUTE },
+					  admitted ? now_us : RF_NO_TIME);
+	}
+	*state = bucket;
+	int64_t decided = counted ? row - last - 1 : 0;
+	ledger->limits[check->row].requests += decided;
+	account->attempts += decided;
+	account->window_requests += decided;
+	return row - 1;
+}
+
+/* The callers of a large partition do not fit the processor's cache. */
+static inline struct rf_member *member_at(rf_engine *engine, const struct rf_block *block, uint32_t row)
+{
+	if (!block->callers)
+		return engine->members;
+	uint32_t later = engine->member_of[block->callers[MIN(row + PREFETCH_ROWS, block->count - 1)]];
+	const struct rf_member *member = &engine->members[later - (later > 0)];
+	__builtin_prefetch(&member->plan);
+	__builtin_prefetch(&member->account.window);
+	__builtin_prefetch(&member->account.locked_since_us);
+	return rf_find_member(engine, block->callers[row]);
+}
+
+uint32_t rf_express(rf_engine *engine, const struct rf_block *block, uint32_t first)
+{
+	struct rf_ledger *ledger = &engine->ledger;
+	struct rf_peeked *const verdicts = engine->states.peeked;
+	bool reacts = engine->run->reacts, coasts = !reacts && has_lone_bucket(engine, block);
+	for (uint32_t row = first; row < block->count; row++) {
+		int64_t now_us = block->arrival_us[row];
+		if (rf_heap_is_due(&engine->heap, now_us))
+			rf_fire_events(engine, now_us);
+		struct rf_member *member = member_at(engine, block, row);
+		struct rf_sorted request = rf_sorted_row(engine, member, block, row);
+		const struct rf_peeked *end = peek_all(engine, member, &request, now_us, verdicts);
+		if (!end || (reacts && rf_is_duplicate(engine, &request)))
+			return row;
+		bool counted = rf_run_counts(engine->run, now_us);
+		for (const struct rf_peeked *peeked = verdicts; peeked < end; peeked++) {
+			commit(engine, peeked, block, row, now_us);
+			if (counted)
+				rf_account_meet(ledger, &member->account, peeked->check->row,
+						rf_utilization_bp(peeked->check->limiter, peeked->verdict.used));
+		}
+		if (counted) {
+			member->account.attempts++;
+			rf_account_request(ledger, &member->account, now_us, false);
+			rf_account_unlock(&member->account, now_us);
+			rf_ledger_attempt(ledger, &request, now_us);
+		}
+		if (reacts)
+			tell_client(engine, member, &request, counted);
+		if (coasts)
+			row = coast(engine, block, row, counted);
+		if (block->callers)
+			rf_count_off(engine, member);
+	}
+	return (uint32_t)block->count;
+}

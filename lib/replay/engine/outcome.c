@@ -1,0 +1,248 @@
+#include "replay/engine/run.h"
+
+struct rf_outcome_storage *rf_outcome_storage_new(void)
+{
+	struct rf_outcome_storage *storage = g_rc_box_new0(struct rf_outcome_storage);
+	storage->rulebooks = g_ptr_array_new_with_free_func((GDestroyNotify)rf_rulebook_free);
+	storage->runs = g_ptr_array_new_with_free_func((GDestroyNotify)rf_run_free);
+	storage->rosters = g_ptr_array_new_with_free_func(g_free);
+	return storage;
+}
+
+static void clear_storage(void *data)
+{
+	struct rf_outcome_storage *storage = data;
+	for (size_t i = 0; storage->pass.tallies && i < storage->pass.tally_count; i++)
+		rf_tally_clear(&storage->pass.tallies[i]);
+	g_free(storage->pass.tallies);
+	g_free(storage->pass.sums);
+	g_free(storage->pass.maxima);
+	g_free(storage->pass.per_caller);
+	g_ptr_array_unref(storage->runs);
+	g_ptr_array_unref(storage->rulebooks);
+	g_ptr_array_unref(storage->rosters);
+}
+
+void rf_outcome_storage_release(struct rf_outcome_storage *storage)
+{
+	g_rc_box_release_full(storage, clear_storage);
+}
+
+static const void *sums_at(const rf_outcome *outcome, size_t offset)
+{
+	return (const char *)outcome->storage->pass.sums + offset;
+}
+
+static void add_counts(struct rf_counts *into, const struct rf_counts *from)
+{
+	for (size_t i = 0; i < sizeof(*into) / sizeof(int64_t); i++)
+		((int64_t *)into)[i] += ((const int64_t *)from)[i];
+}
+
+/* A hashed balancer keeps a caller on one replica, so only counters that callers share are multiplied. */
+static int64_t factor_of(const rf_deployment *deployment, const struct rf_row *row)
+{
+	if (!deployment || !deployment->local || row->tier < 0)
+		return 1;
+	bool per_caller = !row->limit || rf_key_scope(row->limit) == RF_SCOPE_CALLER;
+	return deployment->balancer == RF_HASHED && per_caller ? 1 : deployment->replicas;
+}
+
+static void gather_limits(rf_outcome *outcome, const rf_run *run)
+{
+	const GArray *rows = run->book->rows;
+	const struct rf_limit_counts *counts = sums_at(outcome, run->at.limits);
+	outcome->limits = g_new(struct rf_limit_outcome, rows->len + 1);
+	outcome->limit_factor = 1;
+	for (guint i = 0; i < rows->len; i++) {
+		const struct rf_row *row = &g_array_index(rows, struct rf_row, i);
+		int64_t factor = factor_of(run->deployment, row);
+		outcome->limits[i] = (struct rf_limit_outcome){ row->tier, row->limit, row->label, &counts[i], factor };
+		outcome->limit_factor = MAX(outcome->limit_factor, factor);
+	}
+	outcome->limit_count = rows->len;
+	if (run->deployment && counts[rows->len].refused > 0)
+		outcome->limits[outcome->limit_count++] =
+			(struct rf_limit_outcome){ -1, NULL, RF_OUTAGE_LABEL, &counts[rows->len], 1 };
+}
+
+static int most_refused_first(const void *a, const void *b)
+{
+	const struct rf_route_outcome *left = a, *right = b;
+	if (left->refused != right->refused)
+		return left->refused > right->refused ? -1 : 1;
+	if (left->requests != right->requests)
+		return left->requests > right->requests ? -1 : 1;
+	return strcmp(left->route, right->route);
+}
+
+static void gather_routes(rf_outcome *outcome, const rf_run *run)
+{
+	const struct rf_route_counts *counts = sums_at(outcome, run->at.routes);
+	const GPtrArray *named = outcome->policy->routes;
+	const rf_names *folded = rf_trace_names(run->trace, RF_FIELD_ROUTE);
+	outcome->routes = g_array_new(false, false, sizeof(struct rf_route_outcome));
+	for (uint32_t i = 0; i < run->route_count; i++) {
+		if (counts[i].requests == 0)
+			continue;
+		const char *name = i < named->len ? ((const rf_route *)named->pdata[i])->name
+						  : rf_names_text(folded, i - named->len);
+		struct rf_route_outcome route = { *name ? name : "(no path)", counts[i].requests, counts[i].refused };
+		g_array_append_val(outcome->routes, route);
+	}
+	g_array_sort(outcome->routes, most_refused_first);
+}
+
+static void gather_providers(rf_outcome *outcome, const rf_run *run, const struct rf_tally *quotas)
+{
+	const GPtrArray *providers = run->book->outbound->providers;
+	const struct rf_provider_counts *counts = sums_at(outcome, run->at.providers);
+	outcome->provider_count = providers->len;
+	outcome->providers = g_new(struct rf_provider_outcome, providers->len);
+	for (guint i = 0; i < providers->len; i++)
+		outcome->providers[i] =
+			(struct rf_provider_outcome){ ((const rf_provider *)providers->pdata[i])->name, &counts[i],
+						      g_array_new(false, false, sizeof(int64_t)) };
+	g_autoptr(GArray) entries = rf_tally_entries(quotas);
+	for (guint i = 0; i < entries->len; i++) {
+		struct rf_tally_entry entry = g_array_index(entries, struct rf_tally_entry, i);
+		int64_t day = rf_floor_div(entry.key, RF_MOST_PROVIDERS);
+		int64_t time_us = rf_day_span(run->zone, day).begin_us + entry.sum - 1;
+		g_array_append_val(outcome->providers[entry.key - day * RF_MOST_PROVIDERS].quota_out_us, time_us);
+	}
+}
+
+/* The first of the highest sums, over runs of `width` keys. */
+struct peak {
+	int64_t width;
+	struct rf_tally_entry open, highest;
+};
+
+static void climb(void *context, struct rf_tally_entry entry)
+{
+	struct peak *peak = context;
+	int64_t key = rf_floor_div(entry.key, peak->width) * peak->width;
+	peak->open = (struct rf_tally_entry){ key, entry.sum + (key == peak->open.key ? peak->open.sum : 0) };
+	if (peak->open.sum > peak->highest.sum)
+		peak->highest = peak->open;
+}
+
+static struct rf_tally_entry find_peak(const struct rf_tally *tally, int64_t width, int64_t key_us)
+{
+	struct peak peak = { .width = width };
+	rf_tally_each(tally, climb, &peak);
+	return (struct rf_tally_entry){ peak.highest.key * key_us, peak.highest.sum };
+}
+
+static void gather_tallies(rf_outcome *outcome, const rf_run *run)
+{
+	const struct rf_tally *tallies = outcome->storage->pass.tallies + run->at.tallies;
+	outcome->admitted_per_second = tallies[RF_TALLY_ADMITTED];
+	struct rf_tally_entry retries = find_peak(&tallies[RF_TALLY_RETRIES], 1, RF_RETRY_PEAK_US);
+	outcome->retry_peak = retries.sum;
+	outcome->retry_peak_us = retries.key;
+	gather_providers(outcome, run, &tallies[RF_TALLY_QUOTAS]);
+}
+
+rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char *name,
+			   struct rf_outcome_storage *storage)
+{
+	const struct rf_run_maxima *maxima = (const void *)((const char *)storage->pass.maxima + run->at.maxima);
+	rf_outcome *outcome = g_new(rf_outcome, 1);
+	*outcome = (rf_outcome){
+		.name = g_strdup(name),
+		.policy = run->book->policy,
+		.input = input,
+		.measures = run->measures,
+		.tier_of = run->book->tier_of,
+		.excused = run->excused,
+		.longest_delay_us = maxima->delay_us,
+		.peak_concurrency = run->measures & RF_MEASURE_CONCURRENCY ? maxima->concurrency : RF_ABSENT,
+		.has_clients = run->reacts,
+		.sees_duplicates = run->sees_duplicates,
+		.replicas = run->deployment ? run->deployment->replicas : run->replicas,
+		.deployment = run->deployment,
+		.storage = g_rc_box_acquire(storage),
+		.caller_offset = run->at.caller,
+	};
+	const struct rf_run_sums *sums = sums_at(outcome, run->at.sums);
+	outcome->clients = &sums->clients;
+	outcome->outage_attempts = sums->outage_attempts;
+	outcome->tiers = sums_at(outcome, run->at.tiers);
+	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++) {
+		add_counts(&outcome->total, &outcome->tiers[tier].all);
+		add_counts(&outcome->total_excused, &outcome->tiers[tier].excused);
+	}
+	gather_limits(outcome, run);
+	gather_tallies(outcome, run);
+	if (run->measures & RF_MEASURE_ROUTES)
+		gather_routes(outcome, run);
+	return outcome;
+}
+
+void rf_outcome_free(rf_outcome *outcome)
+{
+	if (!outcome)
+		return;
+	for (size_t i = 0; i < outcome->provider_count; i++)
+		g_array_unref(outcome->providers[i].quota_out_us);
+	g_clear_pointer(&outcome->routes, g_array_unref);
+	rf_outcome_free(outcome->spread);
+	rf_outcome_free(outcome->ideal);
+	rf_outcome_storage_release(outcome->storage);
+	g_free(outcome->providers);
+	g_free(outcome->limits);
+	g_free(outcome->name);
+	g_free(outcome);
+}
+
+const struct rf_caller_outcome *rf_outcome_caller(const rf_outcome *outcome, uint32_t caller)
+{
+	const struct rf_pass *pass = &outcome->storage->pass;
+	return (const void *)((const char *)pass->per_caller + caller * pass->per_caller_bytes +
+			      outcome->caller_offset);
+}
+
+static int worst_first(const void *a, const void *b, void *context)
+{
+	const rf_outcome *outcome = context;
+	const struct rf_caller_outcome *left = rf_outcome_caller(outcome, *(const uint32_t *)a);
+	const struct rf_caller_outcome *right = rf_outcome_caller(outcome, *(const uint32_t *)b);
+	int64_t floor = MAX(1, outcome->policy->targets.min_requests);
+	rf_int128 lead = (rf_int128)left->worst_refused * MAX(right->worst_requests, floor) -
+			 (rf_int128)right->worst_refused * MAX(left->worst_requests, floor);
+	return RF_COMPARE(0, lead);
+}
+
+GArray *rf_outcome_worst_hit(const rf_outcome *outcome)
+{
+	rf_trace *trace = outcome->input->trace;
+	const uint32_t *busiest = rf_trace_busiest_first(trace);
+	GArray *callers = g_array_new(false, false, sizeof(uint32_t));
+	for (uint32_t i = 0; i < rf_trace_summary(trace)->caller_count; i++)
+		if (rf_outcome_caller(outcome, busiest[i])->refused > 0)
+			g_array_append_val(callers, busiest[i]);
+	g_array_sort_with_data(callers, worst_first, (rf_outcome *)outcome);
+	return callers;
+}
+
+int64_t rf_utilization_percentile(const struct rf_limit_counts *counts, int percent)
+{
+	return rf_percentile_bin(counts->utilization, G_N_ELEMENTS(counts->utilization), percent);
+}
+
+bool rf_waits_miss_p95(const struct rf_waits *waits)
+{
+	return rf_exceeds(waits->over_target, (struct rf_share){ 5, 100 }, waits->count);
+}
+
+struct rf_tally_entry rf_outcome_admitted_peak(const rf_outcome *outcome, int64_t period_us)
+{
+	return find_peak(&outcome->admitted_per_second, rf_ceil_div(period_us, RF_SECOND_US), RF_SECOND_US);
+}
+
+int64_t rf_outcome_overshoot(const rf_outcome *outcome)
+{
+	const struct rf_counts *real = &outcome->total, *ideal = outcome->ideal ? &outcome->ideal->total : real;
+	return real->attempts - real->refused - (ideal->attempts - ideal->refused);
+}

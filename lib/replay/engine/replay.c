@@ -1,0 +1,206 @@
+#include "base/sets.h"
+#include "replay/engine/engine.h"
+
+/* One pass. */
+struct replay {
+	rf_survey *survey;
+	const rf_trace *trace;
+	const struct rf_observer *observer;
+	size_t candidate_count;
+	struct rf_outcome_storage *storage;
+	struct rf_run_places observer_at;
+};
+
+static void *new_engine(const void *context)
+{
+	const struct replay *replay = context;
+	size_t most_limits = 0;
+	for (guint i = 0; i < replay->storage->rulebooks->len; i++)
+		most_limits =
+			MAX(most_limits, ((const rf_rulebook *)replay->storage->rulebooks->pdata[i])->most_limits);
+	return rf_engine_new(replay->trace, replay->candidate_count, most_limits);
+}
+
+static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	const struct replay *replay = visit->context;
+	const struct rf_observer *observer = replay->observer;
+	rf_engine *engine = visit->scratch;
+	engine->caller_bytes = replay->storage->pass.per_caller_bytes;
+	if (observer)
+		engine->observer_visit = (struct rf_visit){
+			.context = observer->context,
+			.per_caller = observer->per_caller_bytes
+					      ? (char *)visit->per_caller + replay->observer_at.caller
+					      : NULL,
+			.sums = (char *)visit->sums + replay->observer_at.sums,
+			.tallies = visit->tallies + replay->observer_at.tallies,
+		};
+	for (guint i = 0; i < replay->storage->runs->len; i++) {
+		const rf_run *run = replay->storage->runs->pdata[i];
+		engine->observer = run->variant == RF_AS_ASKED ? observer : NULL;
+		rf_ledger_open(&engine->ledger, run, visit, engine->caller_bytes);
+		rf_engine_play(engine, run, cursor);
+		rf_ledger_close(&engine->ledger);
+	}
+}
+
+/* Candidates of one policy share what is made of it. */
+static bool prepare_policy(struct replay *replay, const struct rf_candidate *candidate, guint *index, GError **error)
+{
+	GPtrArray *books = replay->storage->rulebooks;
+	for (*index = 0; *index < books->len; ++*index) {
+		const rf_rulebook *book = books->pdata[*index];
+		if (book->policy == candidate->policy &&
+		    candidate->tier_of == (book->own_tier_of ? NULL : book->tier_of))
+			return true;
+	}
+	rf_rulebook *book = rf_rulebook_new(replay->survey, candidate->policy, candidate->tier_of, error);
+	if (!book)
+		return false;
+	g_ptr_array_add(books, book);
+	g_ptr_array_add(replay->storage->rosters, rf_survey_listed(replay->survey, candidate->policy->targets.excused));
+	return true;
+}
+
+static const rf_run *add_run(struct replay *replay, const struct rf_candidate *candidates, size_t candidate,
+			     enum rf_variant variant, GError **error)
+{
+	struct rf_outcome_storage *storage = replay->storage;
+	guint policy;
+	if (!prepare_policy(replay, &candidates[candidate], &policy, error))
+		return NULL;
+	rf_run *run =
+		rf_run_new(replay->survey, &candidates[candidate], storage->rulebooks->pdata[policy], variant, error);
+	if (!run)
+		return NULL;
+	run->candidate = candidate;
+	run->excused = storage->rosters->pdata[policy];
+	rf_run_place(run, &storage->pass);
+	g_ptr_array_add(storage->runs, run);
+	return run;
+}
+
+static bool add_runs(struct replay *replay, const struct rf_candidate *candidates, size_t candidate, GError **error)
+{
+	const rf_run *run = add_run(replay, candidates, candidate, RF_AS_ASKED, error);
+	if (!run)
+		return false;
+	bool coarse = rf_survey_input(replay->survey)->resolution_us >= RF_SECOND_US;
+	if (coarse && run->measures & RF_MEASURE_SPREAD && !add_run(replay, candidates, candidate, RF_SPREAD, error))
+		return false;
+	return !run->deployment || add_run(replay, candidates, candidate, RF_IDEAL, error);
+}
+
+/* The finest partitions that suit every run; NULL if those are the callers. */
+static uint32_t *join_partitions(const struct replay *replay)
+{
+	uint32_t count = rf_trace_summary(replay->trace)->caller_count, *parent = NULL;
+	bool as_one = replay->observer && replay->observer->in_time_order;
+	for (guint i = 0; i < replay->storage->runs->len; i++)
+		as_one |= (((const rf_run *)replay->storage->runs->pdata[i])->measures & RF_MEASURE_CONCURRENCY) != 0;
+	if (as_one)
+		return g_new0(uint32_t, count);
+	for (guint i = 0; i < replay->storage->rulebooks->len; i++) {
+		const uint32_t *partition_of = rf_rulebook_partitions(replay->storage->rulebooks->pdata[i]);
+		if (!parent)
+			parent = g_memdup2(partition_of, count * sizeof(*parent));
+		for (uint32_t caller = 0; partition_of && caller < count; caller++)
+			rf_join_sets(parent, caller, partition_of[caller]);
+	}
+	for (uint32_t caller = 0; parent && caller < count; caller++)
+		parent[caller] = rf_set_of(parent, caller);
+	return parent;
+}
+
+static void make_accumulators(struct replay *replay)
+{
+	struct rf_pass *pass = &replay->storage->pass;
+	const struct rf_observer *observer = replay->observer;
+	replay->observer_at = (struct rf_run_places){ .sums = pass->sums_bytes,
+						      .caller = pass->per_caller_bytes,
+						      .tallies = pass->tally_count };
+	if (observer) {
+		pass->sums_bytes += observer->sums_bytes;
+		pass->per_caller_bytes +=
+			(observer->per_caller_bytes + sizeof(int64_t) - 1) / sizeof(int64_t) * sizeof(int64_t);
+		pass->tally_count += observer->tally_count;
+	}
+	pass->sums = g_malloc0(pass->sums_bytes);
+	pass->maxima = g_malloc0(pass->maxima_bytes);
+	pass->per_caller = g_malloc0_n(rf_trace_summary(replay->trace)->caller_count, pass->per_caller_bytes);
+	pass->tallies = g_new0(struct rf_tally, pass->tally_count);
+	for (size_t first = 0; first < replay->observer_at.tallies; first += RF_RUN_TALLIES)
+		for (size_t tally = 0; tally < RF_TALLY_QUOTAS; tally++)
+			pass->tallies[first + tally].dense = true;
+	for (size_t i = 0; observer && i < observer->tally_count; i++)
+		pass->tallies[replay->observer_at.tallies + i].dense = observer->tallies[i].dense;
+}
+
+static void hand_to_observer(const struct replay *replay)
+{
+	const struct rf_pass *pass = &replay->storage->pass;
+	const struct rf_observer *observer = replay->observer;
+	if (observer->sums_bytes)
+		memcpy(observer->sums, (char *)pass->sums + replay->observer_at.sums, observer->sums_bytes);
+	for (size_t i = 0; i < observer->tally_count; i++)
+		rf_tally_merge(&observer->tallies[i], &pass->tallies[replay->observer_at.tallies + i]);
+	size_t bytes = observer->per_caller_bytes;
+	for (size_t caller = 0; bytes && caller < rf_trace_summary(replay->trace)->caller_count; caller++)
+		memcpy((char *)observer->per_caller + caller * bytes,
+		       (char *)pass->per_caller + caller * pass->per_caller_bytes + replay->observer_at.caller, bytes);
+}
+
+static GPtrArray *gather_outcomes(const struct replay *replay, const struct rf_candidate *candidates)
+{
+	GPtrArray *outcomes = g_ptr_array_new_with_free_func((GDestroyNotify)rf_outcome_free);
+	for (guint i = 0; i < replay->storage->runs->len; i++) {
+		const rf_run *run = replay->storage->runs->pdata[i];
+		rf_outcome *outcome = rf_outcome_new(run, rf_survey_input(replay->survey),
+						     candidates[run->candidate].name, replay->storage);
+		if (run->variant == RF_AS_ASKED) {
+			g_ptr_array_add(outcomes, outcome);
+			continue;
+		}
+		rf_outcome *asked = outcomes->pdata[run->candidate];
+		*(run->variant == RF_SPREAD ? &asked->spread : &asked->ideal) = outcome;
+	}
+	return outcomes;
+}
+
+static bool play(struct replay *replay, const struct rf_candidate *candidates, GError **error)
+{
+	for (size_t i = 0; i < replay->candidate_count; i++)
+		if (!add_runs(replay, candidates, i, error))
+			return false;
+	make_accumulators(replay);
+	g_autofree uint32_t *partition_of = join_partitions(replay);
+	struct rf_pass pass = replay->storage->pass;
+	pass.visit = visit_partition;
+	pass.context = replay;
+	pass.partition_of = partition_of;
+	pass.scratch_new = new_engine;
+	pass.scratch_free = (GDestroyNotify)rf_engine_free;
+	if (!rf_trace_run(rf_survey_input(replay->survey)->trace, &pass, error))
+		return false;
+	for (guint i = 0; i < replay->storage->rulebooks->len; i++)
+		if (!rf_rulebook_check(replay->storage->rulebooks->pdata[i], error))
+			return false;
+	if (replay->observer)
+		hand_to_observer(replay);
+	return true;
+}
+
+GPtrArray *rf_replay(rf_survey *survey, const struct rf_candidate *candidates, size_t count,
+		     const struct rf_observer *observer, GError **error)
+{
+	if (count > RF_MOST_CANDIDATES) {
+		rf_fail(error, "one replay takes %d candidates at most, not %zu (`ratefit sweep` tries a whole grid)",
+			RF_MOST_CANDIDATES, count);
+		return NULL;
+	}
+	struct replay replay = { survey, rf_survey_input(survey)->trace, observer, count, rf_outcome_storage_new() };
+	GPtrArray *outcomes = play(&replay, candidates, error) ? gather_outcomes(&replay, candidates) : NULL;
+	rf_outcome_storage_release(replay.storage);
+	return outcomes;
+}

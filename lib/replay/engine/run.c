@@ -1,0 +1,260 @@
+#include "replay/engine/run.h"
+
+#include "replay/engine/candidate.h"
+
+static bool acts_unrefused(const struct rf_client *client)
+{
+	return rf_client_restrains_itself(client) || client->budget != RF_ABSENT;
+}
+
+static bool dedupes(const struct rf_client *client)
+{
+	return client->dedupes;
+}
+
+static bool has_workers(const struct rf_client *client)
+{
+	return client->workers > 0;
+}
+
+static bool *match_agents(const rf_trace *trace, char *const *patterns)
+{
+	const rf_names *agents = rf_trace_names(trace, RF_FIELD_AGENT);
+	bool *matches = g_new0(bool, rf_names_count(agents));
+	for (; *patterns; patterns++) {
+		g_autoptr(GPatternSpec) pattern = g_pattern_spec_new(*patterns);
+		for (uint32_t id = 0; id < rf_names_count(agents); id++)
+			matches[id] |= g_pattern_spec_match_string(pattern, rf_names_text(agents, id)) != 0;
+	}
+	return matches;
+}
+
+static void clear_choice(void *data)
+{
+	struct rf_client_choice *choice = data;
+	g_free(choice->callers);
+	g_free(choice->agents);
+}
+
+static bool has_durations(const rf_run *run)
+{
+	return rf_trace_summary(run->trace)->fields & RF_WITH(DURATION);
+}
+
+static void warn_if_idle(const rf_run *run, rf_survey *survey, const struct rf_client_choice *choice)
+{
+	uint32_t agents = rf_names_count(rf_trace_names(run->trace, RF_FIELD_AGENT));
+	if (choice->agents && !memchr(choice->agents, true, agents))
+		rf_survey_warn(
+			survey, "unmatched-clients",
+			"No user agent in the log matches the client rule for '%s' (a pattern must match the whole "
+			"agent, in its case: write OpenAI/* or *python*).",
+			choice->rule->agents[0]);
+}
+
+static bool choose_clients(rf_run *run, rf_survey *survey, GError **error)
+{
+	const GPtrArray *rules = run->client_rules;
+	const rf_input *input = rf_survey_input(survey);
+	run->sees_duplicates = rf_trace_summary(run->trace)->fields & RF_WITH(CALL);
+	if (!run->sees_duplicates && rf_clients_any(rules, dedupes))
+		return rf_require_column(input, RF_FIELD_CALL, "a client that drops duplicates", error);
+	run->chooses_by_agent = rf_selects_by_agent(rules);
+	if (run->chooses_by_agent && !rf_require_column(input, RF_FIELD_AGENT, "a client chosen by agent", error))
+		return false;
+	if (rf_clients_any(rules, has_workers) && !has_durations(run))
+		rf_survey_warn(survey, "no-durations",
+			       "The log has no durations, so a client's worker is busy only while it waits to retry "
+			       "(if it has them, map them with --field duration=NAME).");
+	for (guint i = 0; i < rules->len; i++) {
+		const rf_client_rule *rule = rules->pdata[i];
+		struct rf_client_choice choice = { rule, rule->callers ? rf_survey_listed(survey, rule->callers) : NULL,
+						   rule->agents ? match_agents(run->trace, rule->agents) : NULL };
+		g_array_append_val(run->choices, choice);
+		warn_if_idle(run, survey, &choice);
+	}
+	return true;
+}
+
+/* With no chains, each provider takes the route or the caller that has its name. */
+static void chain_namesakes(rf_run *run, const rf_input *input)
+{
+	const rf_policy *policy = run->book->policy;
+	const GPtrArray *providers = run->book->outbound->providers;
+	for (guint i = 0; i < providers->len; i++) {
+		const char *name = ((const rf_provider *)providers->pdata[i])->name;
+		g_ptr_array_add(run->lone_chains, rf_chain_of(i));
+		int route = rf_policy_route_index(policy, name);
+		uint32_t caller = rf_input_find_caller(input, name);
+		if (route >= 0)
+			run->chain_of_route[route + 1] = run->lone_chains->pdata[i];
+		if (caller != RF_NO_NAME)
+			rf_tally_add(&run->provider_of_caller, caller, i + 1);
+	}
+}
+
+static bool find_chains(rf_run *run, const rf_input *input, GError **error)
+{
+	const rf_policy *policy = run->book->policy;
+	const GPtrArray *chains = run->book->outbound->chains;
+	if (run->book->outbound->providers->len == 0)
+		return true;
+	run->chain_of_route = g_new0(const rf_chain *, policy->routes->len + 1);
+	if (chains->len == 0)
+		chain_namesakes(run, input);
+	for (guint i = 0; i < chains->len; i++)
+		run->chain_of_route[((const rf_chain *)chains->pdata[i])->route + 1] = chains->pdata[i];
+	bool routed = false;
+	for (guint route = 1; route <= policy->routes->len; route++) {
+		routed |= run->chain_of_route[route] != NULL;
+		if (!run->chain_of_route[route])
+			run->chain_of_route[route] = run->chain_of_route[0];
+	}
+	return !routed || rf_require_route_columns(run->book->sorter, "a chain for a route", error);
+}
+
+static bool settle_deployment(rf_run *run, rf_survey *survey, GError **error)
+{
+	rf_deployment *deployment = run->deployment;
+	const struct rf_trace_summary *summary = rf_trace_summary(run->trace);
+	if (deployment->balancer == RF_AS_LOGGED) {
+		if (!rf_require_column(rf_survey_input(survey), RF_FIELD_REPLICA, "the balancer 'logged'", error))
+			return false;
+		deployment->replicas = rf_names_count(rf_trace_names(run->trace, RF_FIELD_REPLICA)) - 1;
+	}
+	for (guint i = 0; i < deployment->outages->len; i++) {
+		struct rf_span outage = g_array_index(deployment->outages, struct rf_span, i);
+		if (outage.end_us <= summary->first_us || outage.begin_us > summary->last_us)
+			rf_survey_warn(
+				survey, "idle-outage",
+				"The outage from %s lies outside the log, which runs from %s to %s (move it in).",
+				rf_time_words(run->zone, outage.begin_us).text,
+				rf_time_words(run->zone, summary->first_us).text,
+				rf_time_words(run->zone, summary->last_us).text);
+	}
+	return true;
+}
+
+/* A policy may describe its deployment in full, but a flag is given to change something. */
+static void doubt_flags(const rf_yaml *flags, const rf_deployment *deployment, rf_survey *survey)
+{
+	if (rf_yaml_get(flags, "on_outage") && deployment->outages->len == 0)
+		rf_survey_warn(
+			survey, "idle-deployment",
+			"--on-outage changes nothing, as there is no outage (add one with --outage FROM/LENGTH).");
+	bool for_several = rf_yaml_get(flags, "balancer") || (rf_yaml_get(flags, "counters") && deployment->local);
+	if (for_several && !rf_yaml_get(flags, "replicas") && deployment->replicas == 1 &&
+	    deployment->balancer != RF_AS_LOGGED)
+		rf_survey_warn(survey, "idle-deployment",
+			       "--counters and --balancer change nothing with one replica (give their number with "
+			       "--replicas N).");
+}
+
+static void doubt_demand(const rf_run *run, rf_survey *survey)
+{
+	rf_fields fields = rf_trace_summary(run->trace)->fields;
+	if (run->demand.logged_refusals != RF_REFUSALS_KEEP && !(fields & RF_WITH(LOGGED)))
+		rf_survey_warn(survey, "no-verdicts",
+			       "The log does not say which requests were refused, so none is dropped or folded "
+			       "(if it has a status, map it with --field status=NAME).");
+	else if (run->demand.logged_refusals == RF_REFUSALS_FOLD && !(fields & RF_WITH(CALL)))
+		rf_survey_warn(
+			survey, "no-paths",
+			"The log has no paths, so a caller's next request after a refusal is taken for its retry "
+			"(if it has them, map them with --field path=NAME).");
+}
+
+static void vary(rf_run *run, enum rf_variant variant)
+{
+	run->variant = variant;
+	run->demand.spread |= variant == RF_SPREAD;
+	if (variant == RF_SPREAD)
+		run->measures &= RF_MEASURE_SECONDS | RF_MEASURE_CONCURRENCY;
+	if (variant == RF_IDEAL)
+		run->measures = 0;
+	if (!has_durations(run))
+		run->measures &= ~(unsigned)RF_MEASURE_CONCURRENCY;
+	if (run->span.begin_us == 0 && run->span.end_us == 0)
+		run->span = RF_ALL_TIME;
+	bool folded = rf_trace_summary(run->trace)->fields & RF_WITH(ROUTE);
+	if (run->measures & RF_MEASURE_ROUTES && (folded || run->book->sorter->router))
+		run->route_count =
+			run->book->policy->routes->len + rf_names_count(rf_trace_names(run->trace, RF_FIELD_ROUTE));
+}
+
+rf_run *rf_run_new(rf_survey *survey, const struct rf_candidate *candidate, const rf_rulebook *book,
+		   enum rf_variant variant, GError **error)
+{
+	const rf_input *input = rf_survey_input(survey);
+	g_auto(rf_sections) read = { 0 };
+	if (!rf_sections_read(candidate, input->zone, &read, error))
+		return NULL;
+	g_autoptr(rf_run) run = g_new(rf_run, 1);
+	*run = (rf_run){ .book = book,
+			 .trace = input->trace,
+			 .zone = input->zone,
+			 .targets = candidate->policy->targets,
+			 .demand = candidate->scenario.demand,
+			 .span = candidate->span,
+			 .measures = candidate->measures,
+			 .reacts = rf_sections_react(&read) || candidate->measures & RF_MEASURE_CLIENTS,
+			 .acts_unrefused =
+				 read.outbound->providers->len > 0 || rf_clients_any(read.clients, acts_unrefused),
+			 .choices = g_array_new(false, false, sizeof(struct rf_client_choice)),
+			 .lone_chains = g_ptr_array_new_with_free_func((GDestroyNotify)rf_chain_free) };
+	g_array_set_clear_func(run->choices, clear_choice);
+	run->client_rules = g_steal_pointer(&read.clients);
+	run->replicas = read.deployment->replicas;
+	vary(run, variant);
+	doubt_demand(run, survey);
+	doubt_flags(candidate->scenario.deployment, read.deployment, survey);
+	if (variant != RF_IDEAL && !rf_deployment_is_ideal(read.deployment))
+		run->deployment = g_steal_pointer(&read.deployment);
+	if (run->deployment && !settle_deployment(run, survey, error))
+		return NULL;
+	if (run->reacts && (!choose_clients(run, survey, error) || !find_chains(run, input, error)))
+		return NULL;
+	bool timed = book->needs_durations || run->reacts || run->measures & RF_MEASURE_CONCURRENCY;
+	if (timed && has_durations(run)) {
+		run->medians = rf_survey_medians(survey, error);
+		if (!run->medians)
+			return NULL;
+	}
+	return g_steal_pointer(&run);
+}
+
+void rf_run_free(rf_run *run)
+{
+	if (!run)
+		return;
+	rf_deployment_free(run->deployment);
+	g_ptr_array_unref(run->client_rules);
+	g_array_unref(run->choices);
+	g_ptr_array_unref(run->lone_chains);
+	g_free(run->chain_of_route);
+	rf_tally_clear(&run->provider_of_caller);
+	g_free(run);
+}
+
+static size_t take(size_t *used, size_t amount)
+{
+	*used += amount;
+	return *used - amount;
+}
+
+void rf_run_place(rf_run *run, struct rf_pass *pass)
+{
+	const rf_rulebook *book = run->book;
+	size_t tiers = book->policy->tiers->len, providers = book->outbound->providers->len;
+	size_t outage_rows = run->deployment != NULL;
+	struct rf_run_places *at = &run->at;
+	at->tiers = take(&pass->sums_bytes, tiers * sizeof(struct rf_tier_outcome));
+	at->limits = take(&pass->sums_bytes, (book->rows->len + outage_rows) * sizeof(struct rf_limit_counts));
+	at->providers = take(&pass->sums_bytes, providers * sizeof(struct rf_provider_counts));
+	at->routes = take(&pass->sums_bytes, run->route_count * sizeof(struct rf_route_counts));
+	at->sums = take(&pass->sums_bytes, sizeof(struct rf_run_sums));
+	at->maxima = take(&pass->maxima_bytes, sizeof(struct rf_run_maxima) + tiers * sizeof(int64_t));
+	at->caller = take(&pass->per_caller_bytes,
+			  run->measures & RF_MEASURE_CALLERS ? sizeof(struct rf_caller_outcome) : 0);
+	at->tallies = take(&pass->tally_count, RF_RUN_TALLIES);
+}

@@ -1,0 +1,96 @@
+/* A candidate made ready for a pass, with its place among the pass's accumulators. */
+#pragma once
+
+#include "policy/clients.h"
+#include "policy/deployment.h"
+#include "replay/setup/compiled_policy.h"
+
+enum rf_run_tally {
+	RF_TALLY_ADMITTED,
+	RF_TALLY_RETRIES,
+	RF_TALLY_QUOTAS, /* by day and provider: 1 + the time into that day at which a quota first refused */
+	RF_RUN_TALLIES,
+};
+
+struct rf_route_counts {
+	int64_t requests, refused;
+};
+
+struct rf_run_sums {
+	struct rf_client_counts clients;
+	int64_t outage_attempts;
+};
+
+struct rf_run_maxima {
+	int64_t concurrency;
+	int64_t delay_us[]; /* by tier */
+};
+
+/* In bytes, but for the tallies. */
+struct rf_run_places {
+	size_t tiers, limits, providers, routes, sums;
+	size_t maxima, caller, tallies;
+};
+
+/* A rule of the clients, by the ids of the trace. NULL takes everyone. */
+struct rf_client_choice {
+	const rf_client_rule *rule;
+	bool *callers, *agents;
+};
+
+enum rf_variant { RF_AS_ASKED, RF_SPREAD, RF_IDEAL };
+
+/* Read-only during the pass. It borrows the rulebook. */
+typedef struct rf_replay_run {
+	size_t candidate;
+	enum rf_variant variant;
+	const rf_rulebook *book;
+	const rf_trace *trace;
+	const rf_zone *zone;
+	struct rf_targets targets;
+	struct rf_demand demand;
+	const struct rf_medians *medians;
+	struct rf_span span;
+	unsigned measures;
+	const bool *excused;
+
+	int64_t replicas; /* as the policy says */
+	rf_deployment *deployment; /* NULL if it is ideal */
+	bool reacts; /* there are clients or chains */
+	bool acts_unrefused; /* a chain, or some client, has work to do even for a request that is admitted at once */
+	bool sees_duplicates, chooses_by_agent;
+	GPtrArray *client_rules;
+	GArray *choices; /* struct rf_client_choice */
+	GPtrArray *lone_chains; /* by provider, where the policy has no chains */
+	const rf_chain **chain_of_route; /* by 1 + the route; NULL if there are no providers */
+	struct rf_tally provider_of_caller; /* 1 + the provider that has the caller's name */
+
+	size_t route_count; /* the policy's, then the log's; 0 unless they are measured */
+	struct rf_run_places at;
+} rf_run;
+
+rf_run *rf_run_new(rf_survey *survey, const struct rf_candidate *candidate, const rf_rulebook *book,
+		   enum rf_variant variant, GError **error);
+void rf_run_free(rf_run *run);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_run, rf_run_free)
+
+static inline bool rf_run_counts(const rf_run *run, int64_t arrival_us)
+{
+	return arrival_us >= run->span.begin_us && arrival_us < run->span.end_us;
+}
+
+/* Gives it room at the end of the pass's accumulators, whose sizes grow. */
+void rf_run_place(rf_run *run, struct rf_pass *pass);
+
+/* What a pass gathered, which its outcomes share. */
+struct rf_outcome_storage {
+	struct rf_pass pass;
+	GPtrArray *rulebooks, *runs, *rosters;
+};
+
+/* The storage is a GRcBox: each outcome acquires it. */
+rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char *name,
+			   struct rf_outcome_storage *storage);
+void rf_outcome_free(rf_outcome *outcome);
+struct rf_outcome_storage *rf_outcome_storage_new(void);
+void rf_outcome_storage_release(struct rf_outcome_storage *storage);

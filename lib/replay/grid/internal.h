@@ -1,0 +1,89 @@
+/* What the files of a trial share. */
+#pragma once
+
+#include "base/heap.h"
+#include "replay/grid/grid_run.h"
+
+/* Consecutive rows of a block, all in the span and in one window of the rejection target. */
+struct rf_slice {
+	const struct rf_block *block;
+	struct rf_sight sight;
+	size_t begin, end;
+	struct rf_span window;
+	size_t window_index; /* among the windows that have a request */
+	bool opens_window;
+};
+
+/* One caller of the partition. */
+struct rf_trial_caller {
+	uint32_t caller;
+	int64_t requests, seen;
+	int64_t window_requests, window_refused;
+	struct rf_harm harm;
+};
+
+struct rf_flight {
+	int64_t cost;
+	uint32_t key;
+};
+
+/* The most cost in one window of this length, and in two in a row. The length is 0 until they are known. */
+struct rf_window_peaks {
+	int64_t length_us, in_one, in_two;
+};
+
+#define RF_SLICE_ROWS 256
+
+struct rf_trial {
+	const rf_trial_setting *setting;
+	const struct rf_trial_plan *plan;
+	rf_cursor *cursor;
+	rf_feed *feed;
+	rf_lens *lens;
+	/* Most points end within the first block. While the lens has seen no other, its sight serves the next too. */
+	size_t looks;
+	struct rf_sight sight;
+	struct rf_harm *harms; /* room for every point */
+	size_t harm_count;
+
+	/* The census of the partition. Trials of the same limit and span share it. */
+	uint32_t partition;
+	const rf_limit *counted_limit;
+	struct rf_span counted_span;
+	GArray *callers; /* struct rf_trial_caller */
+	uint32_t *index_of; /* by caller, its index in `callers`; made when a partition first has several */
+	GArray *window_requests; /* int64 */
+	bool shared;
+	int64_t total_cost, least_cost; /* the total saturates */
+	struct rf_window_peaks peaks;
+
+	struct rf_lanes *lanes;
+	int64_t arrival_us[RF_SLICE_ROWS], costs[RF_SLICE_ROWS];
+
+	int64_t seated_burst; /* the largest that seats made of a point's burst; at a higher rate they add less */
+	GArray *states; /* int64: each key's state */
+	struct rf_heap ends; /* of the admitted requests in flight; an item indexes `flights` */
+	GArray *flights; /* struct rf_flight */
+	uint32_t spare_flight; /* 1 + the first of a chain of ended flights, linked the same way by `key` */
+	GArray *present; /* uint32: the indexes of the callers with a request in this window */
+};
+
+/* Reading starts with a slice of zeros. The first call rewinds the cursor. */
+bool rf_trial_next_slice(rf_trial *trial, struct rf_slice *slice);
+
+static inline struct rf_trial_caller *rf_trial_caller_at(const rf_trial *trial, size_t index)
+{
+	return &g_array_index(trial->callers, struct rf_trial_caller, index);
+}
+
+/* The most refusals in that window that do not fail the caller of a partition that has no other. */
+static inline int64_t rf_trial_bearable(const rf_trial *trial, size_t window_index)
+{
+	return rf_bearable_refusals(&trial->setting->policy->targets,
+				    g_array_index(trial->window_requests, int64_t, window_index));
+}
+
+/* Fills `harms` for a partition of one caller, on a grid that has lanes. */
+void rf_trial_run_lanes(rf_trial *trial);
+/* The same for any grid, a point at a time; for a shared partition it reports the harms as it goes. */
+void rf_trial_run_each(rf_trial *trial);

@@ -1,0 +1,201 @@
+#include "replay/grid/simd_buckets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define TILE_VECTORS ((size_t)4)
+#define WIDEST_TILE_LANES (8 * TILE_VECTORS)
+#define VECTOR_BYTES ((size_t)64)
+#define MILLISECOND_US 1000
+#define SECOND_US 1000000
+#define ARRAY_COUNT ((size_t)11)
+/* What is in use plus the largest price, which is one token more than the capacity, must fit in an int64. */
+#define MOST_UNITS (INT64_MAX / 4)
+
+struct requests {
+	const int64_t *arrival_us, *costs;
+	size_t count;
+};
+
+static int64_t least(int64_t a, int64_t b)
+{
+	return a < b ? a : b;
+}
+
+static int64_t most(int64_t a, int64_t b)
+{
+	return a > b ? a : b;
+}
+
+bool rf_lane_init(struct rf_lane *lane, int64_t refill_units_per_us, int64_t token_units, int64_t burst)
+{
+	if (burst > MOST_UNITS / token_units || refill_units_per_us > MOST_UNITS)
+		return false;
+	int64_t capacity_units = burst * token_units;
+	*lane = (struct rf_lane){ .burst = burst,
+				  .token_units = token_units,
+				  .refill_units_per_us = refill_units_per_us,
+				  .capacity_units = capacity_units,
+				  .fill_us = capacity_units / refill_units_per_us + 1,
+				  .crowded_above_units = capacity_units };
+	return true;
+}
+
+struct rf_lanes *rf_lanes_new(size_t capacity, enum rf_lanes_kind kind)
+{
+	/* A vector's worth of padding keeps the arrays from all falling into the same sets of the cache. */
+	size_t stride = (capacity / WIDEST_TILE_LANES + 1) * WIDEST_TILE_LANES + VECTOR_BYTES / sizeof(int64_t);
+	size_t head_bytes = (sizeof(struct rf_lanes) / VECTOR_BYTES + 1) * VECTOR_BYTES;
+	size_t size_bytes = head_bytes + ARRAY_COUNT * stride * sizeof(int64_t);
+	struct rf_lanes *lanes = aligned_alloc(VECTOR_BYTES, size_bytes);
+	if (!lanes)
+		return NULL;
+	memset(lanes, 0, size_bytes);
+	int64_t **arrays[ARRAY_COUNT] = { &lanes->tag,
+					  &lanes->refused,
+					  &lanes->crowded,
+					  &lanes->peak_units,
+					  &lanes->used_units,
+					  &lanes->burst,
+					  &lanes->token_units,
+					  &lanes->refill_units_per_us,
+					  &lanes->capacity_units,
+					  &lanes->fill_us,
+					  &lanes->crowded_above_units };
+	for (size_t array = 0; array < ARRAY_COUNT; array++)
+		*arrays[array] = (int64_t *)lanes + head_bytes / sizeof(int64_t) + array * stride;
+	lanes->stride = stride;
+	lanes->kind = kind;
+	return lanes;
+}
+
+void rf_lanes_start(struct rf_lanes *lanes, enum rf_lanes_figures figures)
+{
+	lanes->count = 0;
+	lanes->figures = figures;
+	lanes->running = lanes->rounding = false;
+}
+
+void rf_lanes_add(struct rf_lanes *lanes, const struct rf_lane *lane, int64_t tag)
+{
+	size_t index = lanes->count++;
+	lanes->tag[index] = tag;
+	lanes->refused[index] = lanes->crowded[index] = lanes->peak_units[index] = lanes->used_units[index] = 0;
+	lanes->burst[index] = lane->burst;
+	lanes->token_units[index] = lane->token_units;
+	lanes->refill_units_per_us[index] = lane->refill_units_per_us;
+	lanes->capacity_units[index] = lane->capacity_units;
+	lanes->fill_us[index] = lane->fill_us;
+	lanes->crowded_above_units[index] = lane->crowded_above_units;
+	/* Never lowered: lanes that were removed still run, unread, in the rest of the last tile. */
+	lanes->fastest_refill = most(lanes->fastest_refill, lane->refill_units_per_us);
+}
+
+void rf_lanes_remove(struct rf_lanes *lanes, size_t index)
+{
+	size_t last = --lanes->count;
+	for (size_t array = 0; array < ARRAY_COUNT; array++)
+		lanes->tag[array * lanes->stride + index] = lanes->tag[array * lanes->stride + last];
+}
+
+static int64_t in_whole_ms(int64_t time_us)
+{
+	return time_us - (time_us % MILLISECOND_US + MILLISECOND_US) % MILLISECOND_US;
+}
+
+static int64_t in_whole_grains(int64_t units)
+{
+	return (int64_t)((uint64_t)(units + RF_LANES_GRAIN_UNITS - 1) / RF_LANES_GRAIN_UNITS) * RF_LANES_GRAIN_UNITS;
+}
+
+static inline __attribute__((always_inline)) void run_lane(struct rf_lanes *lanes, size_t lane,
+							   struct requests requests, bool rounding)
+{
+	int64_t used = lanes->used_units[lane], last_us = rounding ? in_whole_ms(lanes->last_us) : lanes->last_us;
+	int64_t refused = 0, crowded = 0, peak = lanes->peak_units[lane];
+	for (size_t row = 0; row < requests.count; row++) {
+		int64_t now_us = rounding ? in_whole_ms(requests.arrival_us[row]) : requests.arrival_us[row];
+		int64_t gap_us = least(now_us - last_us, lanes->fill_us[lane]);
+		last_us = now_us;
+		int64_t cost = requests.costs ? least(requests.costs[row], lanes->burst[lane] + 1) : 1;
+		int64_t found = most(used - gap_us * lanes->refill_units_per_us[lane], 0);
+		int64_t wanted = found + cost * lanes->token_units[lane];
+		bool fits = wanted <= lanes->capacity_units[lane];
+		peak = most(peak, wanted);
+		crowded += found > lanes->crowded_above_units[lane];
+		refused += !fits;
+		used = !fits ? found : rounding && cost ? in_whole_grains(wanted) : wanted;
+	}
+	lanes->used_units[lane] = used;
+	lanes->refused[lane] += refused;
+	lanes->crowded[lane] += crowded;
+	lanes->peak_units[lane] = peak;
+}
+
+static void run_portable(struct rf_lanes *lanes, struct requests requests)
+{
+	for (size_t lane = 0; lane < lanes->count; lane++)
+		run_lane(lanes, lane, requests, false);
+}
+
+static void run_rounding(struct rf_lanes *lanes, struct requests requests)
+{
+	for (size_t lane = 0; lane < lanes->count; lane++)
+		run_lane(lanes, lane, requests, true);
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define NAME(x) x##_avx2
+#define TARGET __attribute__((target("avx2")))
+#define VECTOR __m256i
+#define WIDTH 4
+#define MULTIPLY_32(a, b) _mm256_mul_epu32(a, b)
+#define LEAST(a, b) _mm256_blendv_epi8(a, b, _mm256_cmpgt_epi64(a, b))
+#define MOST(a, b) _mm256_blendv_epi8(b, a, _mm256_cmpgt_epi64(a, b))
+#define ADD_IF_ABOVE(sum, amount, a, b) ((sum) - (-(amount)&_mm256_cmpgt_epi64(a, b)))
+#include "replay/grid/simd_kernel.h"
+
+#define NAME(x) x##_avx512
+#define TARGET __attribute__((target("avx512f,avx512dq")))
+#define VECTOR __m512i
+#define WIDTH 8
+#define MULTIPLY_32(a, b) _mm512_mul_epu32(a, b)
+#define LEAST(a, b) _mm512_min_epi64(a, b)
+#define MOST(a, b) _mm512_max_epi64(a, b)
+#define ADD_IF_ABOVE(sum, amount, a, b) _mm512_mask_add_epi64(sum, _mm512_cmpgt_epi64_mask(a, b), sum, amount)
+#include "replay/grid/simd_kernel.h"
+#endif
+
+enum rf_lanes_kind rf_lanes_best(void)
+{
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
+		return RF_LANES_AVX512;
+	if (__builtin_cpu_supports("avx2"))
+		return RF_LANES_AVX2;
+#endif
+	return RF_LANES_PORTABLE;
+}
+
+void rf_lanes_run(struct rf_lanes *lanes, const int64_t *arrival_us, const int64_t *costs, size_t count)
+{
+	static void (*const runners[])(struct rf_lanes *, struct requests) = {
+		[RF_LANES_PORTABLE] = run_portable,
+#ifdef __x86_64__
+		[RF_LANES_AVX2] = run_avx2,
+		[RF_LANES_AVX512] = run_avx512,
+#endif
+	};
+	if (count == 0)
+		return;
+	if (!lanes->running)
+		lanes->last_us = arrival_us[0];
+	lanes->running = true;
+	/* For as long as stamps are whole seconds, there is nothing to round. */
+	for (size_t row = 0; lanes->as_nginx && row < count; row++)
+		lanes->rounding |= arrival_us[row] % SECOND_US != 0;
+	(lanes->rounding ? run_rounding : runners[lanes->kind])(lanes, (struct requests){ arrival_us, costs, count });
+	lanes->last_us = arrival_us[count - 1];
+}

@@ -1,0 +1,214 @@
+#include "replay/grid/sweep.h"
+
+#include "base/sort.h"
+#include "replay/grid/grid_run.h"
+
+struct cell {
+	int64_t refused, callers_refused, callers_failing;
+	struct rf_sweep_demand demand; /* in a tier's first cell */
+};
+
+struct rf_sweep {
+	rf_trial_setting *setting;
+	uint16_t *own_tier_of;
+	rf_grid *grid;
+	const rf_limit *limit;
+	struct rf_span span;
+	size_t tier_count, grid_bursts;
+	size_t *rate_place, *burst_place; /* from the request's lists to the grid, which is sorted and has no repeats */
+	struct cell *cells; /* by tier and point */
+	int64_t *witnesses; /* by tier, point and sample */
+};
+
+static size_t cell_index(const rf_sweep *sweep, size_t tier, size_t point)
+{
+	return tier * sweep->grid->count + point;
+}
+
+static size_t point_of(const rf_sweep *sweep, size_t rate, size_t burst)
+{
+	return sweep->rate_place[rate] * sweep->grid_bursts + sweep->burst_place[burst];
+}
+
+/* The values in rising order, each once; `places` gets where each of the given ones went. */
+static GArray *sort_values(const void *values, size_t count, size_t value_bytes, GCompareFunc compare, size_t **places)
+{
+	GArray *sorted = g_array_append_vals(g_array_new(false, false, (guint)value_bytes), values, (guint)count);
+	g_array_sort(sorted, compare);
+	for (guint index = sorted->len - 1; index > 0; index--)
+		if (compare(sorted->data + index * value_bytes, sorted->data + (index - 1) * value_bytes) == 0)
+			g_array_remove_index(sorted, index);
+	*places = g_new(size_t, count);
+	for (size_t index = 0; index < count; index++) {
+		guint place = 0;
+		g_array_binary_search(sorted, (const char *)values + index * value_bytes, compare, &place);
+		(*places)[index] = place;
+	}
+	return sorted;
+}
+
+static bool make_grid(rf_sweep *sweep, const struct rf_sweep_request *request, const rf_zone *zone, GError **error)
+{
+	g_autoptr(GArray) rates = sort_values(request->rates, request->rate_count, sizeof(struct rf_rate),
+					      rf_compare_rates, &sweep->rate_place);
+	g_autoptr(GArray) bursts = sort_values(request->bursts, request->burst_count, sizeof(int64_t),
+					       rf_compare_int64s, &sweep->burst_place);
+	sweep->grid_bursts = bursts->len;
+	sweep->grid = rf_grid_new((size_t)rates->len * bursts->len, (struct rf_share){ 0 });
+	struct rf_rule rule = request->limit->rule;
+	unsigned takes = rule.algorithm->takes;
+	for (guint rate = 0; rate < rates->len; rate++) {
+		for (guint burst = 0; burst < bursts->len; burst++) {
+			if (takes & RF_TAKES_MAX)
+				rule.max = g_array_index(rates, struct rf_rate, rate).count;
+			else
+				rule.rate = g_array_index(rates, struct rf_rate, rate);
+			if (takes & RF_TAKES_BURST)
+				rule.burst = g_array_index(bursts, int64_t, burst);
+			if (!rf_grid_add(sweep->grid, &rule, zone, error))
+				return false;
+		}
+	}
+	return true;
+}
+
+static void add_report(void *context, const struct rf_trial_report *report)
+{
+	const struct rf_visit *visit = context;
+	const rf_sweep *sweep = visit->context;
+	const rf_trial_setting *setting = sweep->setting;
+	size_t first = cell_index(sweep, setting->tier_of[report->caller], 0);
+	struct cell *cells = (struct cell *)visit->sums + first;
+	if (report->seen) {
+		cells->demand.callers++;
+		cells->demand.requests += report->requests;
+	}
+	/* Each sample is the worst of a fixed part of the callers, so that samples merge as maxima do. */
+	int64_t *witnesses = (int64_t *)visit->maxima + setting->rank[report->caller] % RF_SWEEP_SAMPLE;
+	for (const struct rf_harm *harm = report->harms; harm < report->harms + report->harm_count; harm++) {
+		if (!harm->refused)
+			continue;
+		cells[harm->point].refused += harm->refused;
+		cells[harm->point].callers_refused++;
+		cells[harm->point].callers_failing += harm->failed && !setting->excused[report->caller];
+		int64_t *witness = &witnesses[(first + harm->point) * RF_SWEEP_SAMPLE];
+		*witness = MAX(*witness, rf_witness_pack(setting, report->caller, harm->refused));
+	}
+}
+
+static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	const rf_sweep *sweep = visit->context;
+	struct rf_visit own = *visit;
+	struct rf_trial_plan plan = {
+		.limit = sweep->limit, .grid = sweep->grid, .span = sweep->span, .report = add_report, .context = &own
+	};
+	rf_trial_run(visit->scratch, cursor, &plan);
+}
+
+static void *new_trial(const void *context)
+{
+	const rf_sweep *sweep = context;
+	return rf_trial_new(sweep->setting, sweep->grid->count);
+}
+
+static bool run_pass(rf_sweep *sweep, GError **error)
+{
+	size_t cell_count = cell_index(sweep, sweep->tier_count, 0);
+	sweep->cells = g_new0(struct cell, cell_count);
+	sweep->witnesses = g_new0(int64_t, cell_count * RF_SWEEP_SAMPLE);
+	struct rf_pass pass = { .visit = visit_partition,
+				.context = sweep,
+				.partition_of = rf_trial_partitions(sweep->setting, rf_limit_is_personal(sweep->limit)),
+				.sums = sweep->cells,
+				.sums_bytes = cell_count * sizeof(struct cell),
+				.maxima = sweep->witnesses,
+				.maxima_bytes = cell_count * RF_SWEEP_SAMPLE * sizeof(int64_t),
+				.scratch_new = new_trial,
+				.scratch_free = rf_trial_free };
+	return rf_trace_run(sweep->setting->input->trace, &pass, error) &&
+	       rf_rulebook_check(sweep->setting->rulebook, error);
+}
+
+rf_sweep *rf_sweep_run(rf_survey *survey, const struct rf_sweep_request *request, GError **error)
+{
+	size_t points = request->rate_count * request->burst_count;
+	if (points == 0 || points > RF_MOST_SWEEP_POINTS) {
+		rf_fail(error, "a grid of %zu rates and %zu bursts cannot be swept (give from 1 to %s pairs)",
+			request->rate_count, request->burst_count, rf_count_words(RF_MOST_SWEEP_POINTS).text);
+		return NULL;
+	}
+	g_autoptr(rf_sweep) sweep = g_new0(rf_sweep, 1);
+	sweep->limit = request->limit;
+	sweep->span = request->span.begin_us || request->span.end_us ? request->span : RF_ALL_TIME;
+	sweep->tier_count = request->policy->tiers->len;
+	if (!make_grid(sweep, request, rf_survey_input(survey)->zone, error))
+		return NULL;
+	if (!request->tier_of && !(sweep->own_tier_of = rf_survey_tiers(survey, request->policy, error)))
+		return NULL;
+	const uint16_t *tier_of = request->tier_of ? request->tier_of : sweep->own_tier_of;
+	sweep->setting = rf_trial_setting_new(survey, request->policy, tier_of, request->demand, error);
+	if (!sweep->setting ||
+	    (request->on_replicas && !rf_trial_setting_deploy(sweep->setting, request->deployment, error)))
+		return NULL;
+	return run_pass(sweep, error) ? g_steal_pointer(&sweep) : NULL;
+}
+
+void rf_sweep_free(rf_sweep *sweep)
+{
+	if (!sweep)
+		return;
+	rf_trial_setting_free(sweep->setting);
+	g_free(sweep->own_tier_of);
+	rf_grid_free(sweep->grid);
+	g_free(sweep->rate_place);
+	g_free(sweep->burst_place);
+	g_free(sweep->cells);
+	g_free(sweep->witnesses);
+	g_free(sweep);
+}
+
+static bool is_asked(int asked, size_t tier)
+{
+	return asked == RF_ALL_TIERS || (size_t)asked == tier;
+}
+
+struct rf_sweep_counts rf_sweep_at(const rf_sweep *sweep, int tier, size_t rate, size_t burst)
+{
+	struct rf_sweep_counts counts = { 0 };
+	int64_t witnesses[RF_SWEEP_SAMPLE] = { 0 };
+	for (size_t each = 0; each < sweep->tier_count; each++) {
+		if (!is_asked(tier, each))
+			continue;
+		size_t index = cell_index(sweep, each, point_of(sweep, rate, burst));
+		counts.refused += sweep->cells[index].refused;
+		counts.callers_refused += sweep->cells[index].callers_refused;
+		counts.callers_failing += sweep->cells[index].callers_failing;
+		for (size_t sample = 0; sample < RF_SWEEP_SAMPLE; sample++)
+			witnesses[sample] = MAX(witnesses[sample], sweep->witnesses[index * RF_SWEEP_SAMPLE + sample]);
+	}
+	qsort(witnesses, RF_SWEEP_SAMPLE, sizeof(int64_t), rf_compare_int64s);
+	for (size_t sample = RF_SWEEP_SAMPLE; sample-- > 0 && witnesses[sample];) {
+		int64_t refused = witnesses[sample] >> 32;
+		counts.hit[counts.hit_count++] =
+			(struct rf_sweep_hit){ rf_witness_caller(sweep->setting, witnesses[sample]),
+					       refused < RF_MOST_WEIGHT ? refused : RF_ABSENT };
+	}
+	return counts;
+}
+
+struct rf_sweep_demand rf_sweep_demand(const rf_sweep *sweep, int tier)
+{
+	struct rf_sweep_demand total = { 0 };
+	for (size_t each = 0; each < sweep->tier_count; each++) {
+		const struct rf_sweep_demand *demand = &sweep->cells[cell_index(sweep, each, 0)].demand;
+		total.callers += is_asked(tier, each) ? demand->callers : 0;
+		total.requests += is_asked(tier, each) ? demand->requests : 0;
+	}
+	return total;
+}
+
+const struct rf_limiter *rf_sweep_limiter(const rf_sweep *sweep, size_t rate, size_t burst)
+{
+	return &sweep->grid->limiters[point_of(sweep, rate, burst)];
+}

@@ -1,0 +1,62 @@
+/*
+ * Every limit of a rate x burst grid, in one pass.
+ *
+ *	g_autoptr(rf_sweep) sweep = rf_sweep_run(survey, &(struct rf_sweep_request){ ... }, error);
+ *	printf("%" PRId64 "\n", rf_sweep_at(sweep, RF_ALL_TIERS, rate, burst).refused);
+ */
+#pragma once
+
+#include "replay/setup/caller_facts.h"
+
+#define RF_MOST_SWEEP_POINTS 65536
+#define RF_SWEEP_SAMPLE 4
+
+struct rf_sweep_request {
+	const rf_policy *policy; /* checked; it gives the targets, the routes and the exempt callers */
+	/*
+	 * One of the policy's limits. Each point is this limit with other numbers, and no other limit beside it. For an
+	 * algorithm without a burst, give one burst, which is ignored, and rates of one period. For a concurrency cap,
+	 * a rate's count is the max.
+	 */
+	const rf_limit *limit;
+	const uint16_t *tier_of; /* optional, as in a candidate */
+	struct rf_demand demand;
+	struct rf_span span; /* the arrivals to replay. Zeroed, all time */
+	const struct rf_rate *rates; /* in any order */
+	const int64_t *bursts; /* likewise */
+	size_t rate_count, burst_count;
+	bool on_replicas; /* count as the policy's `deployment` does, outages aside */
+	const rf_yaml *deployment; /* as in a scenario */
+};
+
+struct rf_sweep_counts {
+	int64_t refused, callers_refused, callers_failing; /* the last leaves out the excused */
+	/* The caller with most refusals, and then a few others that are refused. */
+	struct rf_sweep_hit {
+		uint32_t caller;
+		int64_t refused; /* RF_ABSENT past 2^31 */
+	} hit[RF_SWEEP_SAMPLE];
+	size_t hit_count;
+};
+
+/* Of the callers that the limit sees. */
+struct rf_sweep_demand {
+	int64_t callers, requests;
+};
+
+typedef struct rf_sweep rf_sweep;
+
+/* It borrows the survey, the policy and `tier_of`. */
+rf_sweep *rf_sweep_run(rf_survey *survey, const struct rf_sweep_request *request, GError **error);
+void rf_sweep_free(rf_sweep *sweep);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sweep, rf_sweep_free)
+
+#define RF_ALL_TIERS (-1)
+
+/* `tier` is an index of the policy's tiers, or RF_ALL_TIERS; `rate` and `burst` index the request's lists. */
+struct rf_sweep_counts rf_sweep_at(const rf_sweep *sweep, int tier, size_t rate, size_t burst);
+const struct rf_limiter *rf_sweep_limiter(const rf_sweep *sweep, size_t rate, size_t burst);
+struct rf_sweep_demand rf_sweep_demand(const rf_sweep *sweep, int tier);
+
+/* The sweep command's result, for the same request. It borrows the input. */
+rf_node *rf_sweep_describe(const rf_sweep *sweep, const struct rf_sweep_request *request, const rf_input *input);

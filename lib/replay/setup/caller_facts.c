@@ -1,0 +1,233 @@
+#include "replay/setup/caller_facts.h"
+
+#include "secret/secret.h"
+
+#include <stdarg.h>
+
+struct rf_survey {
+	rf_input *input;
+	struct rf_logged_caller *callers;
+	struct rf_medians *medians;
+	GHashTable *memos;
+};
+
+rf_survey *rf_survey_new(rf_input *input)
+{
+	rf_survey *survey = g_new0(rf_survey, 1);
+	survey->input = input;
+	survey->memos = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	return survey;
+}
+
+void rf_survey_free(rf_survey *survey)
+{
+	if (!survey)
+		return;
+	g_hash_table_unref(survey->memos);
+	rf_medians_free(survey->medians);
+	g_free(survey->callers);
+	g_free(survey);
+}
+
+rf_input *rf_survey_input(const rf_survey *survey)
+{
+	return survey->input;
+}
+
+void rf_survey_warn(rf_survey *survey, const char *code, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *message = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	GArray *warnings = survey->input->warnings;
+	for (guint i = 0; i < warnings->len; i++)
+		if (g_str_equal(g_array_index(warnings, struct rf_warning, i).message, message))
+			return;
+	rf_input_warn(survey->input, code, "%s", message);
+}
+
+void *rf_survey_memo(rf_survey *survey, const char *key, size_t size_bytes)
+{
+	void *memo = g_hash_table_lookup(survey->memos, key);
+	if (!memo) {
+		memo = g_malloc0(size_bytes);
+		g_hash_table_insert(survey->memos, g_strdup(key), memo);
+	}
+	return memo;
+}
+
+static void note_latest(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	struct rf_logged_caller seen = { 0 };
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
+		for (size_t row = block->count; block->tier && row-- > 0;)
+			if (block->tier[row]) {
+				seen.tier = block->tier[row];
+				break;
+			}
+		for (size_t row = 0; block->org && row < block->count; row++)
+			if (block->org[row]) {
+				seen.several_orgs |= seen.org && seen.org != block->org[row];
+				seen.org = block->org[row];
+			}
+	}
+	((struct rf_logged_caller *)visit->per_caller)[rf_cursor_partition(cursor)] = seen;
+}
+
+const struct rf_logged_caller *rf_survey_callers(rf_survey *survey, GError **error)
+{
+	if (survey->callers)
+		return survey->callers;
+	rf_trace *trace = survey->input->trace;
+	const struct rf_trace_summary *summary = rf_trace_summary(trace);
+	g_autofree struct rf_logged_caller *callers = g_new0(struct rf_logged_caller, summary->caller_count);
+	struct rf_pass pass = { .visit = note_latest, .per_caller = callers, .per_caller_bytes = sizeof(*callers) };
+	if (summary->fields & (RF_WITH(TIER) | RF_WITH(ORG)) && !rf_trace_run(trace, &pass, error))
+		return NULL;
+	return survey->callers = g_steal_pointer(&callers);
+}
+
+const struct rf_medians *rf_survey_medians(rf_survey *survey, GError **error)
+{
+	if (!survey->medians)
+		survey->medians = rf_medians_new(survey->input->trace, error);
+	return survey->medians;
+}
+
+bool rf_policy_names_tiers(const rf_policy *policy)
+{
+	return policy->tiers->len > 1 || !g_str_equal(policy->default_tier, RF_DEFAULT_TIER);
+}
+
+/* A log may spell a plan "Pro" where the policy has "pro". A plan's id that looks like a key may be masked. */
+static int find_tier(const rf_policy *policy, const char *name)
+{
+	int index = rf_policy_tier_index(policy, name);
+	bool is_masked = g_str_has_prefix(name, RF_FINGERPRINT_PREFIX);
+	for (guint i = 0; index < 0 && i < policy->tiers->len; i++) {
+		const char *tier = rf_policy_tier_name(policy, (int)i);
+		if (g_ascii_strcasecmp(is_masked ? rf_fingerprint(rf_str_of(tier)).text : tier, name) == 0)
+			index = (int)i;
+	}
+	return index;
+}
+
+#define UNPLACED UINT16_MAX
+
+static void place_assigned(rf_survey *survey, const rf_policy *policy, uint16_t *tier_of)
+{
+	bool any_found = false;
+	for (guint i = 0; i < policy->callers->len; i++) {
+		const rf_assignment *assignment = policy->callers->pdata[i];
+		uint32_t caller = rf_input_find_caller(survey->input, assignment->caller);
+		any_found |= caller != RF_NO_NAME;
+		if (caller != RF_NO_NAME && assignment->tier)
+			tier_of[caller] = (uint16_t)rf_policy_tier_index(policy, assignment->tier);
+	}
+	if (policy->callers->len > 0 && !any_found)
+		rf_survey_warn(survey, "unmatched-callers",
+			       "No caller that the policy lists is in the log, so its `callers` place nobody "
+			       "(check which field is the caller: --field caller=NAME).");
+}
+
+static bool place_logged(rf_survey *survey, const rf_policy *policy, uint16_t *tier_of, uint32_t caller_count,
+			 GError **error)
+{
+	const struct rf_logged_caller *logged = rf_survey_callers(survey, error);
+	if (!logged)
+		return false;
+	const rf_trace *trace = survey->input->trace;
+	const rf_names *names = rf_trace_names(trace, RF_FIELD_TIER);
+	g_autofree int *index_of = g_new(int, rf_names_count(names));
+	for (uint32_t id = 0; id < rf_names_count(names); id++)
+		index_of[id] = find_tier(policy, rf_names_text(names, id));
+
+	int64_t strays = 0;
+	const char *example = NULL;
+	for (uint32_t caller = 0; caller < caller_count; caller++) {
+		uint32_t id = logged[caller].tier;
+		if (tier_of[caller] != UNPLACED || id == 0)
+			continue;
+		if (index_of[id] >= 0) {
+			tier_of[caller] = (uint16_t)index_of[id];
+			continue;
+		}
+		strays++;
+		if (!example || strcmp(rf_names_text(names, id), example) < 0)
+			example = rf_names_text(names, id);
+	}
+	if (strays > 0)
+		rf_survey_warn(
+			survey, "unknown-tier",
+			"The log puts %s on a tier that the policy lacks, such as '%s', so the replay puts them on "
+			"'%s' (add the tier to the policy, or list them under `callers`).",
+			rf_counted(strays, "caller").text, example, policy->default_tier);
+	return true;
+}
+
+uint16_t *rf_survey_tiers(rf_survey *survey, const rf_policy *policy, GError **error)
+{
+	if (policy->tiers->len > RF_MOST_TIERS) {
+		rf_fail(error, "a policy can have %d tiers at most (give single callers an override instead)",
+			RF_MOST_TIERS);
+		return NULL;
+	}
+	const struct rf_trace_summary *summary = rf_trace_summary(survey->input->trace);
+	g_autofree uint16_t *tier_of = g_new(uint16_t, summary->caller_count);
+	for (uint32_t caller = 0; caller < summary->caller_count; caller++)
+		tier_of[caller] = UNPLACED;
+	place_assigned(survey, policy, tier_of);
+
+	bool logged = summary->fields & RF_WITH(TIER);
+	if (logged && rf_policy_names_tiers(policy) &&
+	    !place_logged(survey, policy, tier_of, summary->caller_count, error))
+		return NULL;
+	if (!logged && policy->tiers->len > 1 && policy->callers->len == 0)
+		rf_survey_warn(survey, "no-tiers",
+			       "Neither the policy nor the log says who is on which tier, so every caller is on '%s' "
+			       "(add `callers` to the policy, or map the plan with --field tier=NAME).",
+			       policy->default_tier);
+
+	uint16_t fallback = (uint16_t)rf_policy_tier_index(policy, policy->default_tier);
+	for (uint32_t caller = 0; caller < summary->caller_count; caller++)
+		if (tier_of[caller] == UNPLACED)
+			tier_of[caller] = fallback;
+	return g_steal_pointer(&tier_of);
+}
+
+static bool is_network(const rf_roster *roster, const char *name)
+{
+	g_autofree char *base = g_strndup(name, strcspn(name, "/"));
+	return strchr(name, '/') && rf_roster_find(roster, base);
+}
+
+const char *rf_survey_hidden_network(const rf_survey *survey, const rf_roster *roster)
+{
+	for (size_t i = 0; survey->input->masked && i < rf_roster_length(roster); i++)
+		if (is_network(roster, rf_roster_name(roster, i)))
+			return rf_roster_name(roster, i);
+	return NULL;
+}
+
+bool *rf_survey_listed(rf_survey *survey, const rf_roster *roster)
+{
+	const rf_trace *trace = survey->input->trace;
+	uint32_t count = rf_trace_summary(trace)->caller_count;
+	bool *listed = g_new0(bool, count);
+	const char *network = rf_survey_hidden_network(survey, roster);
+	if (network)
+		rf_survey_warn(survey, "masked-network",
+			       "Addresses are masked, so the network %s holds no caller (list its addresses one by "
+			       "one, or read the logs unmasked).",
+			       network);
+	for (size_t i = 0; i < rf_roster_length(roster); i++) {
+		uint32_t caller = rf_input_find_caller(survey->input, rf_roster_name(roster, i));
+		if (caller != RF_NO_NAME)
+			listed[caller] = true;
+	}
+	if (rf_roster_has_addresses(roster))
+		for (uint32_t caller = 0; caller < count; caller++)
+			listed[caller] |= rf_roster_find(roster, rf_trace_caller(trace, caller)) != NULL;
+	return listed;
+}

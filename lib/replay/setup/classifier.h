@@ -1,0 +1,83 @@
+/* Sorts requests for a policy: the route of each, whether a limit sees it, and the key of its counter. */
+#pragma once
+
+#include "replay/engine/replay.h"
+
+#include <stdatomic.h>
+
+#define RF_ROUTE_OFFSET 2 /* added to a route that is remembered, so that 0 means not matched yet */
+
+/* A request, with its route and tier. */
+struct rf_sorted {
+	const struct rf_block *block;
+	uint32_t row, caller;
+	int route, tier;
+};
+
+/* A roster, by the ids of the trace. Each is NULL if it holds nobody. */
+struct rf_listing {
+	bool *callers, *addresses;
+};
+
+struct rf_key_part {
+	enum { RF_PART_CALLER, RF_PART_ORG, RF_PART_TIER, RF_PART_ROUTE, RF_PART_COLUMN, RF_PART_PARAMETER } kind;
+	enum rf_field column;
+	const char *name;
+};
+
+/* How one limit sorts requests. */
+struct rf_keying {
+	const rf_limit *limit;
+	char *label;
+	uint64_t number; /* no other keying has it */
+	struct rf_key_part *parts;
+	size_t part_count;
+	bool by_caller; /* the key is always the caller */
+	bool filters; /* it may not see a request, though on one of its routes */
+	struct rf_listing exempt, only;
+};
+
+/* Read-only, but for the routes, which any worker may fill in and which never change. */
+typedef struct rf_sorter {
+	const rf_policy *policy;
+	const rf_input *input;
+	rf_router *router; /* NULL where the policy has no route, or the log nothing to match it by */
+	uint32_t *method_class; /* by method: all that no route names are of class 0 */
+	size_t method_classes;
+	_Atomic uint16_t *routes; /* by path and method class */
+	_Atomic uint32_t too_hard_path; /* 1 + a path on which a pattern gave up */
+	GHashTable *keyings; /* by limit */
+	struct rf_listing exempt;
+	uint32_t *caller_at_address; /* by address: the caller that has no other name */
+	uint32_t *org_of; /* by caller, 0 for none; NULL unless some limit needs it */
+	bool *org_varies; /* by caller: each request's own org counts; NULL if none does */
+	GHashTable *unlogged_orgs;
+	uint32_t org_count;
+	bool uses_seats;
+} rf_sorter;
+
+/* The columns that a limit's key and filters read. */
+rf_fields rf_key_fields(const rf_limit *limit);
+rf_fields rf_route_fields(const rf_policy *policy);
+enum rf_scope rf_key_scope(const rf_limit *limit);
+
+/* For these limits of the policy. A column that they need and the log lacks is an error. */
+rf_sorter *rf_sorter_new(rf_survey *survey, const rf_policy *policy, const GPtrArray *limits, GError **error);
+void rf_sorter_free(rf_sorter *sorter);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sorter, rf_sorter_free)
+
+/* The id of an org of `org_of`, or 0. */
+uint32_t rf_sorter_org(const rf_sorter *sorter, const char *name);
+
+/* "limits.yaml:12: the limit 'NAME'", to begin an error with. Free it with g_free(). */
+char *rf_limit_subject(const rf_policy *policy, const rf_limit *limit);
+/* Fails with "SUBJECT needs each request's ROLE", and how to map it, unless the log has that column. */
+bool rf_require_column(const rf_input *input, enum rf_field field, const char *subject, GError **error);
+bool rf_require_route_columns(const rf_sorter *sorter, const char *subject, GError **error);
+
+/* A worker's matcher is made when it is first needed: start it as NULL, and free it with rf_matcher_free(). */
+void rf_sort_routes(rf_sorter *sorter, rf_matcher **matcher, const struct rf_block *block, int *routes);
+bool rf_keying_sees(const rf_sorter *sorter, const struct rf_keying *keying, const struct rf_sorted *request);
+/* False if the limit does not apply, for want of a field. */
+bool rf_keying_key(const rf_sorter *sorter, rf_matcher **matcher, const struct rf_keying *keying,
+		   const struct rf_sorted *request, uint64_t *key);

@@ -1,0 +1,99 @@
+/* A policy made ready for one trace: which limits each caller meets, at what cost, and on whose counters. */
+#pragma once
+
+#include "policy/chains.h"
+#include "replay/setup/classifier.h"
+
+#define RF_KEYED (-1)
+
+/* The limiters that express.c counts by itself: these algorithms, with no ban and no charge on completion. */
+enum rf_form { RF_FORM_OTHER, RF_FORM_BUCKET, RF_FORM_WINDOW, RF_FORM_CAP };
+
+/* A limit, as the requests of one route meet it. */
+struct rf_check {
+	const struct rf_limiter *limiter;
+	const struct rf_keying *keying;
+	uint64_t counter; /* checks with the same one share their states */
+	int64_t cost;
+	int32_t state_at; /* in words, among the caller's own states; or RF_KEYED */
+	uint32_t row; /* of the outcome's limits */
+	enum rf_form form;
+	bool direct; /* it sees every request of its routes, and `state_at` is not RF_KEYED */
+	bool cost_logged; /* `cost` is only for a request that has none */
+	bool ends_stage;
+};
+
+struct rf_checks {
+	const struct rf_check *begin, *end;
+	bool finishes; /* some limiter needs to hear of a request's end */
+};
+
+/* The limits of a tier with so many seats, of an override, or of a provider. */
+struct rf_limit_set {
+	struct rf_limiter *limiters;
+	struct rf_check *limits; /* each once, with no cost */
+	int64_t seats;
+	uint32_t limit_count, state_words;
+	bool releases; /* some state of the caller's own holds memory */
+	struct rf_checks *by_route; /* by 1 + the route */
+	struct rf_check *checks;
+};
+
+struct rf_row {
+	int tier;
+	const rf_limit *limit;
+	char *label;
+};
+
+/* Read-only, so threads share it. */
+typedef struct rf_rulebook {
+	const rf_policy *policy;
+	rf_outbound *outbound;
+	rf_sorter *sorter;
+	const uint16_t *tier_of;
+	uint16_t *own_tier_of;
+	uint32_t *plan_of; /* by caller; NULL if it is the tier */
+	GPtrArray *plans; /* the tiers', the providers', then the others */
+	GArray *rows; /* struct rf_row */
+	uint32_t most_limits; /* of a plan */
+	bool needs_durations;
+	uint32_t *partition_of;
+} rf_rulebook;
+
+/* It borrows its arguments. `tier_of` may be NULL, as in a candidate. */
+rf_rulebook *rf_rulebook_new(rf_survey *survey, const rf_policy *policy, const uint16_t *tier_of, GError **error);
+void rf_rulebook_free(rf_rulebook *rulebook);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_rulebook, rf_rulebook_free)
+
+/* For a pass's `partition_of`; the rulebook owns it. */
+const uint32_t *rf_rulebook_partitions(const rf_rulebook *rulebook);
+/* After a pass: fails if a route's pattern gave up on some path. */
+bool rf_rulebook_check(const rf_rulebook *rulebook, GError **error);
+
+/* The policy's limits and its providers', borrowed. */
+GPtrArray *rf_every_limit(const rf_policy *policy, const rf_outbound *outbound);
+
+static inline const struct rf_limit_set *rf_caller_plan(const rf_rulebook *rulebook, uint32_t caller)
+{
+	return rulebook->plans->pdata[rulebook->plan_of ? rulebook->plan_of[caller] : rulebook->tier_of[caller]];
+}
+
+static inline const struct rf_limit_set *rf_provider_plan(const rf_rulebook *rulebook, uint32_t provider)
+{
+	return rulebook->plans->pdata[rulebook->policy->tiers->len + provider];
+}
+
+/* A state that several limits share must suit any of them. */
+static inline uint32_t rf_state_words(const struct rf_check *check)
+{
+	return check->keying->limit->counter ? RF_STATE_WORDS
+					     : (uint32_t)(check->limiter->state_bytes / sizeof(int64_t));
+}
+
+static inline int64_t rf_check_cost(const struct rf_check *check, const struct rf_sorted *request)
+{
+	if (!check->cost_logged)
+		return check->cost;
+	int64_t logged = request->block->cost[request->row];
+	return logged == RF_ABSENT ? check->cost : logged;
+}

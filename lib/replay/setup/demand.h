@@ -1,0 +1,55 @@
+/*
+ * The demand: the requests that a replay is offered. It stands in front of a cursor and gives blocks as the cursor
+ * does, with logged refusals dropped or folded, traffic grown, durations filled in and whole seconds spread.
+ * Where nothing is to change, it hands on the cursor's own blocks.
+ *
+ *	rf_feed_start(feed, cursor, &demand, NULL);
+ *	for (const struct rf_block *block; (block = rf_feed_next(feed));)
+ *		...
+ *
+ * A caller's demand is the same whatever else its partition holds.
+ */
+#pragma once
+
+#include "base/random.h"
+#include "replay/setup/medians.h"
+
+#define RF_MOST_GROWTH 1000
+
+enum rf_logged_refusals {
+	RF_REFUSALS_KEEP,
+	RF_REFUSALS_DROP,
+	RF_REFUSALS_FOLD, /* a refused request stays, and the retries that repeat it go */
+};
+
+extern const char *const rf_logged_refusals_names[]; /* by value; ends in NULL */
+
+/* Zeroed, it is the log as it stands. */
+struct rf_demand {
+	enum rf_logged_refusals logged_refusals;
+	struct rf_share growth; /* a factor; not set if its `whole` is 0 */
+	uint64_t seed; /* of every random choice in a replay */
+	bool spread; /* a caller's n requests of one second arrive 1/n s apart */
+	bool holds_are_logged; /* the policy was in force, so the log's durations include its holds */
+};
+
+/* The columns that it reads. Durations are always among them, as they settle the order of equal arrivals. */
+rf_fields rf_demand_fields(const struct rf_demand *demand);
+
+/* One worker's working memory. */
+typedef struct rf_feed rf_feed;
+
+rf_feed *rf_feed_new(const rf_trace *trace);
+void rf_feed_free(rf_feed *feed);
+/* Rewinds the cursor, and may use its twin 0. With `medians`, every request comes with a duration. */
+void rf_feed_start(rf_feed *feed, rf_cursor *cursor, const struct rf_demand *demand, const struct rf_medians *medians);
+/* As rf_cursor_next(). */
+const struct rf_block *rf_feed_next(rf_feed *feed);
+/* A hash of a caller's name, from which its random choices are drawn. */
+uint64_t rf_caller_seed(const rf_trace *trace, uint32_t caller, uint64_t seed);
+
+/* Equal for two requests of one caller with the same method, path and query. */
+static inline uint64_t rf_request_signature(const struct rf_block *block, size_t row)
+{
+	return rf_mix(0, (uint64_t)rf_block_caller(block, row) << 32 | (block->call_hash ? block->call_hash[row] : 0));
+}

@@ -1,0 +1,19 @@
+/* A small table of ready values, whose columns depend on what there is to show. */
+#pragma once
+
+#include "result/tree.h"
+
+typedef struct rf_sheet rf_sheet;
+
+rf_sheet *rf_sheet_new(void);
+/* Every row puts the same columns, in the same order. Keys, labels and text are borrowed. */
+void rf_sheet_put(rf_sheet *sheet, const char *key, const char *label, struct rf_value value);
+void rf_sheet_end_row(rf_sheet *sheet);
+/* The table takes over the sheet. */
+rf_node *rf_add_sheet(rf_node *parent, const char *key, const char *label, rf_sheet *sheet);
+
+/* A label, or NULL to keep a figure from people where it would only be noise. */
+static inline const char *rf_shown_if(bool shown, const char *label)
+{
+	return shown ? label : NULL;
+}

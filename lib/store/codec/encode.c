@@ -1,0 +1,279 @@
+/* Each column becomes small unsigned numbers, which are split into planes of bytes for zstd. */
+#include "store/codec/layout.h"
+
+#include <xxhash.h>
+#include <zstd.h>
+
+#define ZSTD_LEVEL 1
+#define OWN_FRAME_BYTES 1024 /* from this size, a plane repays an entropy table of its own */
+#define PLACES (UINT16_MAX + 1)
+#define LOOKAHEAD 24
+
+struct place {
+	uint16_t high_id;
+	uint16_t number; /* 1 + the id's index in used_ids; 0 if it has none */
+};
+
+struct rf_encoder {
+	ZSTD_CCtx *zstd;
+	GString *out, *sections, *raw;
+	struct rf_section_entry entries[RF_MOST_SECTIONS];
+	size_t section_count;
+	uint64_t values[RF_BLOCK_ROWS];
+	uint32_t used_ids[RF_BLOCK_ROWS];
+	struct rf_str texts[RF_BLOCK_ROWS];
+	struct place places[PLACES]; /* by the low bits of an id */
+};
+
+rf_encoder *rf_encoder_new(void)
+{
+	rf_encoder *encoder = g_new0(rf_encoder, 1);
+	encoder->zstd = ZSTD_createCCtx();
+	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+	/* In planes, short matches cost more time than they save room. */
+	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_minMatch, 7);
+	ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_hashLog, 9);
+	encoder->out = g_string_new(NULL);
+	encoder->sections = g_string_new(NULL);
+	encoder->raw = g_string_new(NULL);
+	return encoder;
+}
+
+void rf_encoder_free(rf_encoder *encoder)
+{
+	if (!encoder)
+		return;
+	ZSTD_freeCCtx(encoder->zstd);
+	g_string_free(encoder->out, true);
+	g_string_free(encoder->sections, true);
+	g_string_free(encoder->raw, true);
+	g_free(encoder);
+}
+
+static void append_frame(rf_encoder *encoder, const char *bytes, size_t size)
+{
+	if (size == 0)
+		return;
+	GString *out = encoder->sections;
+	size_t start = out->len, room = ZSTD_compressBound(size);
+	g_string_set_size(out, start + room);
+	size_t written = ZSTD_compress2(encoder->zstd, out->str + start, room, bytes, size);
+	g_assert(!ZSTD_isError(written));
+	g_string_truncate(out, start + written);
+}
+
+static void append_section(rf_encoder *encoder, struct rf_section_entry entry, size_t count)
+{
+	const GString *raw = encoder->raw;
+	size_t start = encoder->sections->len, done = 0;
+	for (unsigned plane = 0; plane < entry.width && count >= OWN_FRAME_BYTES; plane++, done += count)
+		append_frame(encoder, raw->str + done, count);
+	append_frame(encoder, raw->str + done, raw->len - done);
+
+	size_t stored = encoder->sections->len - start;
+	entry.stored_bytes = GUINT32_TO_LE((uint32_t)stored);
+	entry.raw_bytes = GUINT32_TO_LE((uint32_t)raw->len);
+	entry.checksum = GUINT64_TO_LE(XXH3_64bits(encoder->sections->str + start, stored));
+	encoder->entries[encoder->section_count++] = entry;
+}
+
+/* Starts `raw` with the values' low bytes, then their second bytes and so on. Returns how many planes they need. */
+static uint8_t split_planes(rf_encoder *encoder, size_t count)
+{
+	const uint64_t *restrict values = encoder->values;
+	uint64_t bits = 0;
+	for (size_t row = 0; row < count; row++)
+		bits |= values[row];
+	size_t width = bits ? (size_t)(71 - __builtin_clzll(bits)) / 8 : 0;
+
+	g_string_set_size(encoder->raw, width * count);
+	for (size_t plane = 0; plane < width; plane++) {
+		uint8_t *restrict bytes = (uint8_t *)encoder->raw->str + plane * count;
+		for (size_t row = 0; row < count; row++)
+			bytes[row] = (uint8_t)(values[row] >> (8 * plane));
+	}
+	return (uint8_t)width;
+}
+
+static inline bool divide_all(int64_t *values, size_t count, int64_t divisor)
+{
+	for (size_t row = 0; row < count; row++)
+		if (values[row] % divisor != 0)
+			return false;
+	for (size_t row = 0; row < count; row++)
+		values[row] /= divisor;
+	return true;
+}
+
+/* Most logs count in seconds or milliseconds. Returns the power of ten that it took out. */
+static uint8_t scale_down(int64_t *values, size_t count)
+{
+	if (divide_all(values, count, RF_SECOND_US))
+		return 6;
+	return divide_all(values, count, RF_MS_US) ? 3 : 0;
+}
+
+static uint8_t number_arrivals(uint64_t *values, const int64_t *arrival_us, size_t count)
+{
+	int64_t *steps = (int64_t *)values;
+	steps[0] = 0;
+	for (size_t row = 1; row < count; row++)
+		steps[row] = arrival_us[row] - arrival_us[row - 1];
+	uint8_t scale = scale_down(steps, count);
+	for (size_t row = 0; row < count; row++)
+		values[row] = (values[row] << 1) ^ (0 - (values[row] >> 63));
+	return scale;
+}
+
+static uint8_t number_amounts(uint64_t *values, const int64_t *amounts, size_t count)
+{
+	for (size_t row = 0; row < count; row++)
+		values[row] = (uint64_t)MAX(amounts[row], 0);
+	uint8_t scale = scale_down((int64_t *)values, count);
+	for (size_t row = 0; row < count; row++)
+		values[row] += amounts[row] != RF_ABSENT;
+	return scale;
+}
+
+static void number_codes(uint64_t *values, const void *column, size_t value_bytes, size_t count)
+{
+	for (size_t row = 0; row < count; row++)
+		values[row] = value_bytes == 1 ? ((const uint8_t *)column)[row] : ((const uint16_t *)column)[row];
+}
+
+/*
+ * Starts `raw` with the planes of a column of ids, and lists the ids in `used_ids`. A first use is 0, so a column of
+ * unique names costs only its text. An id that lost its place to another is simply listed again.
+ */
+static size_t number_names(rf_encoder *encoder, const uint32_t *ids, size_t count, uint8_t *width)
+{
+	uint8_t *low = (uint8_t *)g_string_set_size(encoder->raw, 2 * count)->str, *high = low + count;
+	struct place *places = encoder->places;
+	uint32_t used = 0;
+	for (size_t row = 0; row < count; row++) {
+		if (row + LOOKAHEAD < count)
+			__builtin_prefetch(&places[ids[row + LOOKAHEAD] % PLACES]);
+		uint32_t id = ids[row];
+		struct place *place = &places[id % PLACES];
+		uint32_t value = place->number;
+		if (value == 0 || place->high_id != id / PLACES) {
+			encoder->used_ids[used++] = id;
+			*place = (struct place){ (uint16_t)(id / PLACES), (uint16_t)used };
+			value = 0;
+		}
+		low[row] = (uint8_t)value;
+		high[row] = (uint8_t)(value >> 8);
+	}
+	for (size_t index = 0; index < used; index++)
+		places[encoder->used_ids[index] % PLACES].number = 0;
+	*width = used > UINT8_MAX ? 2 : 1;
+	g_string_truncate(encoder->raw, *width * count);
+	return used;
+}
+
+static bool encode_names(rf_encoder *encoder, uint8_t number, const uint32_t *ids, size_t count, const rf_names *names)
+{
+	struct rf_section_entry entry = { .number = number };
+	size_t used = number_names(encoder, ids, count, &entry.width);
+	rf_names_texts(names, encoder->used_ids, used, encoder->texts);
+	if (used == 1 && encoder->texts[0].len == 0)
+		return true;
+
+	size_t start = encoder->raw->len, size = start;
+	for (size_t name = 0; name < used; name++)
+		size += encoder->texts[name].len + 1;
+	if (size > RF_SECTION_MOST_BYTES)
+		return false;
+	char *next = g_string_set_size(encoder->raw, size)->str + start;
+	for (size_t name = 0; name < used; name++)
+		next = mempcpy(next, encoder->texts[name].ptr, encoder->texts[name].len + 1);
+	append_section(encoder, entry, count);
+	return true;
+}
+
+static void encode_hashes(rf_encoder *encoder, uint8_t number, const uint32_t *hashes, size_t count)
+{
+	struct rf_section_entry entry = { .number = number };
+	size_t used = number_names(encoder, hashes, count, &entry.width);
+	if (used == 1 && hashes[0] == 0)
+		return;
+	for (size_t index = 0; index < used; index++)
+		encoder->used_ids[index] = GUINT32_TO_LE(encoder->used_ids[index]);
+	g_string_append_len(encoder->raw, (const char *)encoder->used_ids, (gssize)(used * sizeof(uint32_t)));
+	append_section(encoder, entry, count);
+}
+
+static void encode_numbers(rf_encoder *encoder, struct rf_section_kind kind, const void *column, size_t count)
+{
+	struct rf_section_entry entry = { .number = kind.number };
+	if (kind.field == RF_FIELD_ARRIVAL)
+		entry.scale = number_arrivals(encoder->values, column, count);
+	else if (rf_field_bytes(kind.field) == sizeof(int64_t))
+		entry.scale = number_amounts(encoder->values, column, count);
+	else
+		number_codes(encoder->values, column, rf_field_bytes(kind.field), count);
+	entry.width = split_planes(encoder, count);
+	if (entry.width > 0 || kind.field == RF_FIELD_ARRIVAL)
+		append_section(encoder, entry, count);
+}
+
+static void encode_witnesses(rf_encoder *encoder, struct rf_witnesses witnesses)
+{
+	for (size_t index = 0; index < witnesses.count; index++) {
+		const struct rf_witness *witness = &witnesses.items[index];
+		uint64_t row = witness->row | (witness->private_caller ? RF_WITNESS_PRIVATE_BIT : 0u);
+		encoder->values[index] = row | (uint64_t)witness->address << 16 | (uint64_t)witness->agent << 32 |
+					 (uint64_t)witness->user << 48;
+	}
+	struct rf_section_entry entry = { .number = RF_WITNESS_SECTION, .width = sizeof(uint64_t) };
+	/* Their number follows from the section's size, so every plane is written, zeros or not. */
+	size_t filled = split_planes(encoder, witnesses.count) * witnesses.count;
+	g_string_set_size(encoder->raw, entry.width * witnesses.count);
+	memset(encoder->raw->str + filled, 0, encoder->raw->len - filled);
+	append_section(encoder, entry, witnesses.count);
+}
+
+static struct rf_str assemble(rf_encoder *encoder, const struct rf_block *block)
+{
+	struct rf_block_head head = {
+		.version = RF_BLOCK_VERSION,
+		.rows = GUINT16_TO_LE((uint16_t)block->count),
+		.sections = GUINT16_TO_LE((uint16_t)encoder->section_count),
+		.first_row_us = GINT64_TO_LE(block->arrival_us[0]),
+	};
+	memcpy(head.magic, RF_BLOCK_MAGIC, sizeof(head.magic));
+
+	GString *out = g_string_truncate(encoder->out, 0);
+	g_string_append_len(out, (const char *)&head, sizeof(head));
+	g_string_append_len(out, (const char *)encoder->entries,
+			    (gssize)(encoder->section_count * sizeof(*encoder->entries)));
+	uint64_t checksum = GUINT64_TO_LE(XXH3_64bits(out->str, out->len));
+	g_string_append_len(out, (const char *)&checksum, sizeof(checksum));
+	g_string_append_len(out, encoder->sections->str, (gssize)encoder->sections->len);
+	return (struct rf_str){ out->str, out->len };
+}
+
+struct rf_str rf_encode(rf_encoder *encoder, const struct rf_block *block, rf_names *const *names,
+			struct rf_witnesses witnesses)
+{
+	g_assert(block->count > 0 && block->count <= RF_BLOCK_ROWS && witnesses.count <= block->count);
+	g_assert(block->arrival_us && block->callers);
+	g_string_truncate(encoder->sections, 0);
+	encoder->section_count = 0;
+
+	if (witnesses.count > 0)
+		encode_witnesses(encoder, witnesses);
+	for (size_t index = 0; index < G_N_ELEMENTS(rf_section_kinds); index++) {
+		struct rf_section_kind kind = rf_section_kinds[index];
+		const void *column = block->column[kind.field];
+		if (!column)
+			continue;
+		if (rf_field_is_hash(kind.field))
+			encode_hashes(encoder, kind.number, column, block->count);
+		else if (!rf_field_is_named(kind.field))
+			encode_numbers(encoder, kind, column, block->count);
+		else if (!encode_names(encoder, kind.number, column, block->count, names[kind.field]))
+			return (struct rf_str){ 0 };
+	}
+	return assemble(encoder, block);
+}

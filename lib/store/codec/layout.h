@@ -1,0 +1,61 @@
+/* What the encoder and the decoder agree on. Stores outlive builds: add to this, but never change it. */
+#pragma once
+
+#include "store/codec/codec.h"
+
+#define RF_BLOCK_MAGIC "RFB"
+#define RF_BLOCK_VERSION 1
+#define RF_SECTION_MOST_BYTES ((size_t)256 << 20) /* once decompressed */
+#define RF_MOST_SECTIONS 48
+#define RF_MOST_SCALE 6
+
+/* Every number is little-endian. A block is a head, its entries, a checksum of both, and the sections in turn. */
+struct __attribute__((packed)) rf_block_head {
+	char magic[3];
+	uint8_t version;
+	uint16_t rows, sections;
+	int64_t first_row_us;
+};
+
+struct __attribute__((packed)) rf_section_entry {
+	uint8_t number;
+	uint8_t width; /* bytes of each value */
+	uint8_t scale; /* values count in units of 10 to this power */
+	uint8_t reserved;
+	uint32_t stored_bytes, raw_bytes;
+	uint64_t checksum; /* of the stored bytes */
+};
+
+#define RF_WITNESS_SECTION 0
+#define RF_WITNESS_PRIVATE_BIT 0x8000 /* above the row; then come the address, the agent and the user */
+
+struct rf_section_kind {
+	uint8_t number;
+	enum rf_field field;
+};
+
+/* In the order that they are written, after the witnesses. */
+static const struct rf_section_kind rf_section_kinds[] = {
+	{ 1, RF_FIELD_ARRIVAL },     { 2, RF_FIELD_CALLER },	  { 3, RF_FIELD_LOGGED },
+	{ 4, RF_FIELD_DURATION },    { 5, RF_FIELD_COST },	  { 6, RF_FIELD_RETRY_AFTER },
+	{ 18, RF_FIELD_SIGNATURE },  { 19, RF_FIELD_MESH },	  { 7, RF_FIELD_CALL },
+	{ 8, RF_FIELD_STATUS },	     { 9, RF_FIELD_TIER },	  { 10, RF_FIELD_ORG },
+	{ 11, RF_FIELD_METHOD },     { 12, RF_FIELD_ROUTE },	  { 13, RF_FIELD_REPLICA },
+	{ 14, RF_FIELD_ADDRESS },    { 15, RF_FIELD_AGENT },	  { 16, RF_FIELD_PATH },
+	{ 17, RF_FIELD_QUERY },	     { 64, RF_FIELD_CUSTOM + 0 }, { 65, RF_FIELD_CUSTOM + 1 },
+	{ 66, RF_FIELD_CUSTOM + 2 }, { 67, RF_FIELD_CUSTOM + 3 }, { 68, RF_FIELD_CUSTOM + 4 },
+	{ 69, RF_FIELD_CUSTOM + 5 }, { 70, RF_FIELD_CUSTOM + 6 }, { 71, RF_FIELD_CUSTOM + 7 },
+};
+
+G_STATIC_ASSERT(G_N_ELEMENTS(rf_section_kinds) == RF_FIELD_COUNT);
+G_STATIC_ASSERT(sizeof(struct rf_block_head) + RF_MOST_SECTIONS * sizeof(struct rf_section_entry) + sizeof(uint64_t) <=
+		RF_ENCODED_HEAD_BYTES);
+G_STATIC_ASSERT(RF_BLOCK_ROWS == 8192);
+G_STATIC_ASSERT(RF_LOGGED_UNKNOWN == 0 && RF_LOGGED_PASSED == 1 && RF_LOGGED_DELAYED == 2 && RF_LOGGED_REFUSED == 3 &&
+		RF_LOGGED_DRY_DELAYED == 4 && RF_LOGGED_DRY_REFUSED == 5);
+
+/* Hashes repeat as names do, so their sections, too, list each different one once. */
+static inline bool rf_field_is_hash(enum rf_field field)
+{
+	return field == RF_FIELD_CALL || field == RF_FIELD_QUERY || field == RF_FIELD_MESH;
+}

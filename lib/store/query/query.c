@@ -1,0 +1,227 @@
+#include "store/query/query.h"
+
+#include "base/embedded.h"
+#include "store/database.h"
+#include "store/query/named_queries.h"
+#include "store/query/requests_table.h"
+
+#define NAMED_PREVIEW_ROWS 40
+#define MOST_CELLS (G_MAXUINT / 2)
+
+/* The cells of a result, row after row. */
+struct cells {
+	GArray *values;
+	GStringChunk *texts;
+	int64_t bytes;
+	size_t column_count;
+};
+
+/* Times come in runs, so the day last worked out is kept. */
+struct clock {
+	const rf_zone *zone;
+	struct rf_span day;
+	struct rf_words day_words;
+};
+
+static bool read_time(sqlite3_value *value, int64_t *time_us)
+{
+	*time_us = sqlite3_value_int64(value);
+	return sqlite3_value_type(value) != SQLITE_NULL && *time_us > -RF_ARRIVAL_BOUND_US &&
+	       *time_us < RF_ARRIVAL_BOUND_US;
+}
+
+static void local_time(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **arguments)
+{
+	const struct clock *clock = sqlite3_user_data(call);
+	int64_t time_us;
+	if (read_time(arguments[0], &time_us))
+		sqlite3_result_text(call, rf_time_words(clock->zone, time_us).text, -1, SQLITE_TRANSIENT);
+}
+
+static void local_day(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **arguments)
+{
+	struct clock *clock = sqlite3_user_data(call);
+	int64_t time_us;
+	if (!read_time(arguments[0], &time_us))
+		return;
+	if (time_us < clock->day.begin_us || time_us >= clock->day.end_us) {
+		int64_t day = rf_zone_day(clock->zone, time_us);
+		clock->day = rf_day_span(clock->zone, day);
+		clock->day_words = rf_day_words(day);
+	}
+	sqlite3_result_text(call, clock->day_words.text, -1, SQLITE_TRANSIENT);
+}
+
+static int allow_only_reading(void *context G_GNUC_UNUSED, int action, const char *first,
+			      const char *second G_GNUC_UNUSED, const char *database G_GNUC_UNUSED,
+			      const char *view G_GNUC_UNUSED)
+{
+	if (action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION || action == SQLITE_RECURSIVE)
+		return SQLITE_OK;
+	/* A virtual table's declaration is parsed as if it entered the schema. A real change of that is not read-only.
+	 */
+	if (action == SQLITE_UPDATE && g_str_equal(first, "sqlite_master"))
+		return SQLITE_OK;
+	return SQLITE_DENY;
+}
+
+static bool furnish(rf_scan *scan, struct clock *clock, GError **error)
+{
+	sqlite3 *connection = rf_store_connection(scan->store);
+	int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
+	/* Else a mistyped name in double quotes would silently be a string. */
+	sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
+	if (rf_requests_table_add(connection, scan) != SQLITE_OK ||
+	    sqlite3_create_function(connection, "local_time", 1, flags, clock, local_time, NULL, NULL) != SQLITE_OK ||
+	    sqlite3_create_function(connection, "local_day", 1, flags, clock, local_day, NULL, NULL) != SQLITE_OK)
+		return rf_store_fail(scan->store, error);
+	return rf_store_execute(scan->store, rf_embedded("queries/views.sql"), error);
+}
+
+static bool fail_in_sql(const rf_store *store, GError **error)
+{
+	sqlite3 *connection = rf_store_connection(store);
+	if (sqlite3_extended_errcode(connection) == SQLITE_CORRUPT_VTAB)
+		return rf_fail(error, "%s", sqlite3_errmsg(connection));
+	int code = sqlite3_errcode(connection);
+	if (code == SQLITE_CORRUPT || code == SQLITE_IOERR || code == SQLITE_BUSY || code == SQLITE_FULL)
+		return rf_store_fail(store, error);
+	return rf_fail(error, "SQL: %s (`ratefit help query` lists the tables and their columns)",
+		       sqlite3_errmsg(connection));
+}
+
+static bool prepare(const rf_store *store, const char *sql, sqlite3_stmt **statement, GError **error)
+{
+	sqlite3 *connection = rf_store_connection(store);
+	const char *rest = "";
+	sqlite3_set_authorizer(connection, allow_only_reading, NULL);
+	int status = sqlite3_prepare_v2(connection, sql, -1, statement, &rest);
+	/* SQLite refuses to change a view or a virtual table before it asks for leave. */
+	if (status == SQLITE_AUTH || !sqlite3_stmt_readonly(*statement) ||
+	    (status != SQLITE_OK && strstr(sqlite3_errmsg(connection), " modif")))
+		return rf_fail(error, "SQL: a query is read-only (use SELECT; `ratefit prune` drops old requests)");
+	if (status != SQLITE_OK)
+		return fail_in_sql(store, error);
+	if (!*statement)
+		return rf_fail(error, "SQL: no statement (try 'SELECT * FROM callers')");
+	g_autoptr(sqlite3_stmt) further = NULL;
+	return (sqlite3_prepare_v2(connection, rest, -1, &further, NULL) == SQLITE_OK && !further) ||
+	       rf_fail(error, "SQL: more than one statement (run one at a time)");
+}
+
+static const char *keep_text(struct cells *cells, struct rf_str text)
+{
+	g_autoptr(GString) valid = g_string_new(NULL);
+	rf_append_valid_utf8(valid, text);
+	cells->bytes += (int64_t)valid->len + 1;
+	return g_string_chunk_insert_len(cells->texts, valid->str, (gssize)valid->len);
+}
+
+static struct rf_value read_cell(struct cells *cells, sqlite3_stmt *row, int column, enum rf_type text_type)
+{
+	switch (sqlite3_column_type(row, column)) {
+	case SQLITE_NULL:
+		return rf_null("-");
+	case SQLITE_INTEGER:
+		return rf_count(sqlite3_column_int64(row, column));
+	case SQLITE_FLOAT:
+		return rf_real(sqlite3_column_double(row, column));
+	default: {
+		const char *bytes = (const char *)sqlite3_column_text(row, column);
+		struct rf_str text = { bytes ? bytes : "", (size_t)sqlite3_column_bytes(row, column) };
+		return (struct rf_value){ .type = text_type, .text = keep_text(cells, text) };
+	}
+	}
+}
+
+static struct rf_value get_cell(const struct rf_column *column, const void *context, size_t index)
+{
+	const struct cells *cells = context;
+	return g_array_index(cells->values, struct rf_value, index * cells->column_count + column->offset);
+}
+
+/* A JSON object cannot have two members of one name, so a name that is taken gains a `_`. */
+static struct rf_column *name_columns(struct cells *cells, sqlite3_stmt *statement)
+{
+	g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+	struct rf_column *columns = g_new(struct rf_column, cells->column_count);
+	for (size_t index = 0; index < cells->column_count; index++) {
+		g_autoptr(GString) name = g_string_new(sqlite3_column_name(statement, (int)index));
+		bool is_caller = g_strcmp0(sqlite3_column_decltype(statement, (int)index), RF_CALLER_SQL_TYPE) == 0 ||
+				 strstr(name->str, "caller");
+		while (g_hash_table_contains(taken, name->str))
+			g_string_append_c(name, '_');
+		const char *key = keep_text(cells, (struct rf_str){ name->str, name->len });
+		g_hash_table_add(taken, (void *)key);
+		columns[index] = (struct rf_column){ key, key, is_caller ? RF_CALLER : RF_TEXT, index, get_cell };
+	}
+	return columns;
+}
+
+/* A column is laid out as its first value is. */
+static void type_columns(const struct cells *cells, struct rf_column *columns)
+{
+	for (size_t index = cells->values->len; index-- > 0;) {
+		enum rf_type type = g_array_index(cells->values, struct rf_value, index).type;
+		if (type != RF_NULL)
+			columns[index % cells->column_count].type = type;
+	}
+}
+
+static bool add_rows(const struct rf_query *query, const rf_store *store, const char *sql, rf_node *result,
+		     GError **error)
+{
+	g_autoptr(sqlite3_stmt) statement = NULL;
+	if (!prepare(store, sql, &statement, error))
+		return false;
+	struct cells *cells = rf_keep(result, g_new0(struct cells, 1), g_free);
+	cells->values =
+		rf_keep(result, g_array_new(false, false, sizeof(struct rf_value)), (GDestroyNotify)g_array_unref);
+	cells->texts = rf_keep(result, g_string_chunk_new(1 << 16), (GDestroyNotify)g_string_chunk_free);
+	cells->column_count = (size_t)sqlite3_column_count(statement);
+	struct rf_column *columns = rf_keep(result, name_columns(cells, statement), g_free);
+
+	struct rf_table table = {
+		.columns = columns, .column_count = cells->column_count, .context = cells, .main = true
+	};
+	int status;
+	for (; (status = sqlite3_step(statement)) == SQLITE_ROW; table.row_count++) {
+		for (size_t column = 0; column < cells->column_count; column++) {
+			struct rf_value value = read_cell(cells, statement, (int)column, columns[column].type);
+			g_array_append_val(cells->values, value);
+			cells->bytes += (int64_t)sizeof(value);
+		}
+		if (cells->bytes > query->memory_bytes || cells->values->len > MOST_CELLS)
+			return rf_fail(error,
+				       "the result passes the memory budget after %s (add a LIMIT, narrow it with "
+				       "--since and --until, or raise --memory)",
+				       rf_counted((int64_t)table.row_count + 1, "row").text);
+	}
+	if (status != SQLITE_DONE)
+		return fail_in_sql(store, error);
+	type_columns(cells, columns);
+	table.preview_rows = sql == query->text ? MAX(table.row_count, 1) : NAMED_PREVIEW_ROWS;
+	rf_add_table(result, "rows", "", &table);
+	if (table.row_count == 0)
+		rf_say(result, RF_PLAIN, "No rows.");
+	return true;
+}
+
+bool rf_query_run(const struct rf_query *query, rf_node *result, GError **error)
+{
+	const char *sql = rf_named_query(query->text, error),
+		   *zone_name = rf_log_settings_get(query->settings, "timezone")[0];
+	g_autoptr(rf_zone) zone = sql && zone_name ? rf_zone_new(zone_name, error) : NULL;
+	if (!sql || (zone_name && !zone))
+		return false;
+	g_autoptr(rf_store) store = rf_store_open(query->store_path, RF_STORE_READ, RF_STORE_WAIT_US, error);
+	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, query->settings, query->span, error) : NULL;
+	if (!scan)
+		return false;
+	*query->orphans = rf_inventory_orphans(scan->inventory);
+	scan->secrets = query->secrets;
+	if (query->secrets)
+		query->secrets->callers_are_keys = scan->masked || scan->key_fields & RF_WITH(CALLER);
+	struct clock clock = { .zone = zone };
+	return furnish(scan, &clock, error) && add_rows(query, store, sql, result, error);
+}

@@ -1,0 +1,126 @@
+/* A bounded sample of the refused keys' requests, so that the search for a limit costs the same on any log. */
+#include "trace/pass.h"
+#include "tune/calibrate/internal.h"
+
+#define MOST_REQUESTS 120000
+#define MOST_BEFORE 50000 /* a key's requests before its first refusal: a larger quota cannot be seen */
+#define MOST_AFTER 5000
+
+struct refusals {
+	int64_t count, first_row, rows;
+};
+
+/* By sampled key: its partition, and the first of its rows to take. */
+struct plan {
+	const rf_sample *sample;
+	uint32_t partitions[RF_MOST_SAMPLED_KEYS];
+	int64_t first_rows[RF_MOST_SAMPLED_KEYS];
+};
+
+void rf_sample_free(rf_sample *sample)
+{
+	if (sample)
+		g_free(sample->requests);
+	g_free(sample);
+}
+
+/* Partition 0 holds caller 0 in both groupings, so a partition's entry is always that of one of its callers. */
+static void count_refusals(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	struct refusals *refusals = (struct refusals *)visit->per_caller + rf_cursor_partition(cursor);
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
+		for (size_t row = 0; row < block->count; row++, refusals->rows++)
+			if (rf_logged_as_refused(block->logged[row]) && refusals->count++ == 0)
+				refusals->first_row = refusals->rows;
+}
+
+static void copy_run(rf_cursor *cursor, int64_t skipped, struct rf_sampled *to, const struct rf_sampled *end)
+{
+	for (const struct rf_block *block; to < end && (block = rf_cursor_next(cursor));) {
+		for (size_t row = 0; row < block->count && to < end; row++) {
+			if (skipped-- > 0)
+				continue;
+			*to++ = (struct rf_sampled){
+				.arrival_us = block->arrival_us[row],
+				.cost = block->cost && block->cost[row] != RF_ABSENT
+						? MIN(block->cost[row], RF_MOST_COUNT)
+						: 1,
+				.duration_us = block->duration_us ? MAX(block->duration_us[row], 0) : 0,
+				.refused = rf_logged_as_refused(block->logged[row]),
+			};
+		}
+	}
+}
+
+/* Each slot is written once and is zero elsewhere, so merging by sums assembles the sample. */
+static void copy_runs(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	const struct plan *plan = visit->context;
+	const size_t *begin = plan->sample->key_begin;
+	struct rf_sampled *requests = visit->sums;
+	for (size_t key = 0; key < plan->sample->key_count; key++)
+		if (plan->partitions[key] == rf_cursor_partition(cursor))
+			copy_run(cursor, plan->first_rows[key], requests + begin[key], requests + begin[key + 1]);
+}
+
+static void plan_runs(struct plan *plan, rf_sample *sample, rf_trace *trace, struct refusals *refusals)
+{
+	const uint32_t *order = rf_trace_busiest_first(trace);
+	while (sample->key_count < RF_MOST_SAMPLED_KEYS) {
+		struct refusals *most = &refusals[order[0]];
+		for (uint32_t i = 1; i < rf_trace_summary(trace)->caller_count; i++)
+			most = refusals[order[i]].count > most->count ? &refusals[order[i]] : most;
+		int64_t before = MIN(most->first_row, MOST_BEFORE),
+			after = MIN(most->rows - most->first_row, MOST_AFTER);
+		size_t key = sample->key_count, end = sample->key_begin[key] + (size_t)(before + after);
+		if (most->count == 0 || end > MOST_REQUESTS)
+			return;
+		plan->partitions[key] = (uint32_t)(most - refusals);
+		plan->first_rows[key] = most->first_row - before;
+		sample->key_begin[++sample->key_count] = end;
+		most->count = 0;
+	}
+}
+
+static int admitted_first(const void *a, const void *b, G_GNUC_UNUSED void *context)
+{
+	const struct rf_sampled *first = a, *second = b;
+	if (first->arrival_us != second->arrival_us)
+		return first->arrival_us < second->arrival_us ? -1 : 1;
+	return (int)(first->refused - second->refused);
+}
+
+/* Whole seconds do not tell which requests came first, only how many passed. */
+static void settle_ties(rf_sample *sample)
+{
+	for (size_t key = 0; key < sample->key_count; key++)
+		g_qsort_with_data(sample->requests + sample->key_begin[key],
+				  (int)(sample->key_begin[key + 1] - sample->key_begin[key]), sizeof(struct rf_sampled),
+				  admitted_first, NULL);
+}
+
+rf_sample *rf_sample_take(const rf_input *input, bool together, GError **error)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
+	g_autofree uint32_t *one_partition = together ? g_new0(uint32_t, summary->caller_count) : NULL;
+	g_autofree struct refusals *refusals = g_new0(struct refusals, summary->caller_count);
+	struct rf_pass counting = { count_refusals, NULL, one_partition, refusals, sizeof(*refusals) };
+	if (!rf_trace_run(input->trace, &counting, error))
+		return NULL;
+
+	g_autoptr(rf_sample) sample = g_new0(rf_sample, 1);
+	sample->resolution_us = input->resolution_us;
+	sample->has_costs = summary->fields & RF_WITH(COST);
+	sample->has_durations = summary->fields & RF_WITH(DURATION);
+	struct plan plan = { sample };
+	plan_runs(&plan, sample, input->trace, refusals);
+	size_t count = sample->key_begin[sample->key_count];
+	sample->requests = g_new0(struct rf_sampled, count);
+	struct rf_pass copying = { copy_runs, &plan, one_partition, .sums = sample->requests,
+				   .sums_bytes = count * sizeof(struct rf_sampled) };
+	if (count > 0 && !rf_trace_run(input->trace, &copying, error))
+		return NULL;
+	if (input->resolution_us >= RF_SECOND_US)
+		settle_ties(sample);
+	return g_steal_pointer(&sample);
+}

@@ -1,0 +1,119 @@
+/*
+ * One period's traffic under one policy: every figure that a report needs, as plain data. The policy under review
+ * is the given one or, if that has no limits, the recommended one.
+ */
+#pragma once
+
+#include "tune/monthly/axis.h"
+#include "tune/recommend/recommend.h"
+
+#define RF_NEAR_LIMIT_BP 8000
+#define RF_MOST_TIMELINES 3
+#define RF_MOST_SHOWN_TIERS 6 /* that get plots and a sweep: the busiest */
+
+/* What the log itself shows of a caller. */
+struct rf_observed_caller {
+	int64_t peak_second, peak_minute;
+	int64_t peak_charge; /* its busiest calendar minute, in what its tier's main limit counts */
+	int64_t refused;
+	struct rf_share worst; /* of its windows, as the rejection target judges them */
+	bool failed;
+};
+
+/* Failures, worst windows and callers near their limit leave out the excused. */
+struct rf_study_tier {
+	const char *name;
+	const rf_limit *limit; /* its main one, which paces its callers; NULL if it has none with a rate */
+	int place; /* among the shown tiers; -1 if it is not one */
+	int64_t callers, requests, agent_requests;
+	int64_t logged_refused, logged_failing;
+	struct rf_share logged_worst, worst;
+	int64_t near_limit;
+};
+
+/* One caller's attempts, by second. */
+struct rf_timeline {
+	struct rf_tally admitted, refused;
+	struct rf_tally fullest; /* 1 + the highest utilization, in basis points */
+};
+
+typedef struct rf_study {
+	rf_input *input;
+	rf_survey *survey;
+	rf_recommendation *recommendation;
+	bool given; /* the policy under review is the user's */
+	const rf_policy *policy;
+	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
+	rf_scorecard *card;
+	uint32_t caller_count;
+	struct rf_study_tier *tiers, total;
+	GArray *shown_tiers; /* int, lowest first */
+	struct rf_axis axis;
+	struct rf_steps steps, peak_steps; /* the latter are whole minutes */
+
+	/* As logged. */
+	bool has_verdicts; /* if not, the log cannot tell a refusal */
+	struct rf_observed_caller *observed;
+	int64_t *logged_by_step;
+	int64_t *peaks_by_step; /* by shown tier and peak step: the highest minute's charge of any caller */
+	struct rf_histogram *recovery_us; /* by tier; NULL if the log has no refusals, or no paths */
+	bool *retries_at_once; /* by caller; likewise */
+	struct rf_tally logged_by_route;
+
+	/* As replayed. */
+	GPtrArray *replays; /* one outcome, with routes */
+	uint16_t *peak_bp; /* by caller: the highest utilization that it met */
+	int64_t *refused_by_step;
+	int64_t *refused_by_peak_step; /* laid out as `peaks_by_step`, in the same block as `refused_by_step` */
+	uint32_t followed[RF_MOST_TIMELINES]; /* the callers hit worst, or else nearest to a limit */
+	struct rf_timeline timelines[RF_MOST_TIMELINES];
+	size_t timeline_count;
+} rf_study;
+
+rf_fields rf_study_fields(const struct rf_recommend_request *request);
+/* It borrows the input, and all that the request points to. */
+rf_study *rf_study_new(rf_input *input, const struct rf_recommend_request *request, GError **error);
+void rf_study_free(rf_study *study);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_study, rf_study_free)
+
+/* The passes of rf_study_new(). */
+bool rf_study_observe(rf_study *study, GError **error);
+bool rf_study_replay(rf_study *study, GError **error);
+
+/* What the recommendation makes of a limit under review; NULL if it is pinned. */
+const rf_fit *rf_study_fit(const rf_study *study, const rf_limit *limit);
+/* The most that one caller of a tier can send in a minute, and the least that would do. RF_ABSENT if unknown. */
+int64_t rf_study_allowance(const rf_study *study, int tier);
+int64_t rf_study_need(const rf_study *study, int tier);
+
+static inline int rf_shown_tier(const rf_study *study, size_t place)
+{
+	return g_array_index(study->shown_tiers, int, place);
+}
+
+static inline bool rf_is_near_limit(const rf_study *study, uint32_t caller)
+{
+	return !study->outcome->excused[caller] &&
+	       (study->peak_bp[caller] >= RF_NEAR_LIMIT_BP || rf_outcome_caller(study->outcome, caller)->refused > 0);
+}
+
+static inline bool rf_is_suspect(const rf_study *study, uint32_t caller)
+{
+	return !study->outcome->excused[caller] &&
+	       rf_profile_label(study->recommendation->profiles, caller) == RF_LABEL_SUSPECT;
+}
+
+/* Whether the replays were of the log's requests under the policy as written, with nothing supposed by a flag. */
+static inline bool rf_is_as_logged(const rf_study *study)
+{
+	const struct rf_scenario *scenario = &study->recommendation->request.scenario;
+	return scenario->demand.logged_refusals == RF_REFUSALS_KEEP &&
+	       scenario->demand.growth.parts == scenario->demand.growth.whole && !scenario->clients &&
+	       !rf_yaml_length(scenario->deployment);
+}
+
+/* A share with a `whole` of 0 counts as none. */
+static inline struct rf_share rf_larger_share(struct rf_share a, struct rf_share b)
+{
+	return !a.whole || (b.whole && rf_exceeds(b.parts, a, b.whole)) ? b : a;
+}

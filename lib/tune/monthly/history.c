@@ -1,0 +1,334 @@
+#include "tune/monthly/history.h"
+
+#include "policy/masking.h"
+#include "store/inventory.h"
+#include "store/months.h"
+
+/* Each month of logs is another reading of them. */
+#define MOST_MONTHS_READ 36
+/* A shorter log that straddles two months has no trend. */
+#define LEAST_TREND_DAYS 28
+
+struct walk {
+	const rf_study *study;
+	const struct rf_input_request *input;
+	rf_history *history;
+	bool replaces;
+};
+
+static bool load_saved(rf_history *history, const char *last_name, GError **error)
+{
+	g_autoptr(rf_store) store = rf_store_open(history->store_path, RF_STORE_READ, RF_STORE_WAIT_US, error);
+	struct rf_holdings holdings;
+	if (!store || !rf_store_holdings(store, &holdings, error))
+		return false;
+	history->first_stored_us = holdings.first_us;
+	g_autoptr(GPtrArray) all = rf_store_months(store, error);
+	for (guint i = 0; all && i < all->len; i++) {
+		const struct rf_saved_month *saved = all->pdata[i];
+		if (strcmp(saved->month, last_name) > 0)
+			break;
+		rf_month *month = rf_month_parse(saved->month, saved->summary, error);
+		if (!month) {
+			g_prefix_error(error, "%s: ", history->store_path);
+			return false;
+		}
+		month->policy = g_strdup(saved->policy);
+		g_ptr_array_add(history->months, month);
+	}
+	return all;
+}
+
+static rf_month *find_month(const struct walk *walk, int64_t time_us)
+{
+	struct rf_words name = rf_month_name(walk->study->input->zone, time_us);
+	for (guint i = 0; i < walk->history->months->len; i++)
+		if (g_str_equal(((rf_month *)walk->history->months->pdata[i])->name.text, name.text))
+			return walk->history->months->pdata[i];
+	return NULL;
+}
+
+/* A store is not to learn from the policy a name that it keeps only as a fingerprint. */
+static char *policy_to_keep(const rf_study *study)
+{
+	if (study->input->masked)
+		return rf_policy_masked_text(study->policy);
+	g_autoptr(rf_policy) policy = rf_policy_copy(study->policy);
+	rf_policy_mask_picked(policy, rf_input_hides_caller, study->input);
+	return rf_policy_text(policy);
+}
+
+/* What --since, --until or --growth made of a month is never saved. */
+static bool can_be_saved(const struct walk *walk, const rf_study *study, bool reported)
+{
+	struct rf_span span = rf_month_span(study->input->zone, rf_trace_summary(study->input->trace)->first_us),
+		       asked = walk->input->span;
+	bool is_cut = reported && (asked.begin_us > span.begin_us || asked.end_us < span.end_us);
+	return walk->history->store_path && !is_cut && rf_is_as_logged(walk->study);
+}
+
+/* The store's later requests would be lost to the trend once they are pruned, so that is an error. */
+static void keep_saved(const struct walk *walk, const rf_month *saved, const rf_month *month, bool reported)
+{
+	int64_t added = month->requests - saved->requests;
+	const char *name = month->name.text;
+	rf_history *history = walk->history;
+	if (added == 0)
+		g_ptr_array_add(history->kept, g_strdup_printf("%s stays as it was saved, under another policy (add "
+							       "--replace to save it under this one).",
+							       name));
+	else if (!reported)
+		g_ptr_array_add(
+			history->kept,
+			g_strdup_printf("%s stays as it was saved, under another policy, and lacks %s that came later "
+					"(before you prune it, report on it with --month %s --replace).",
+					name, rf_counted(added, "request").text, name));
+	else if (!history->conflict)
+		history->conflict = g_strdup_printf("%s: %s was saved under another policy, and has gained %s since "
+						    "(give that policy, or add --replace)",
+						    history->store_path, name, rf_counted(added, "request").text);
+}
+
+/*
+ * A saved month stands for the policy of its time, and gives way to another only on request. With no new requests,
+ * only a report that has a policy and is on that month alone would replace it, or one that was asked to.
+ */
+static void plan_saving(const struct walk *walk, const rf_month *saved, rf_month *month, bool reported, bool is_alone)
+{
+	bool is_free = !saved || !saved->policy || (reported && walk->replaces);
+	if (!is_free && month->requests == saved->requests && !(month->policy && is_alone))
+		return;
+	if (is_free || rf_months_share_policy(saved, month))
+		g_ptr_array_add(walk->history->unsaved, month);
+	else
+		keep_saved(walk, saved, month, reported);
+}
+
+/* Takes the study's month in place of the saved one. */
+static const rf_month *take_month(const struct walk *walk, const rf_study *study, bool reported)
+{
+	rf_month *month = rf_month_of_study(study),
+		 *saved = find_month(walk, rf_trace_summary(study->input->trace)->first_us);
+	month->policy = walk->study->given ? policy_to_keep(walk->study) : NULL;
+	if (can_be_saved(walk, study, reported))
+		plan_saving(walk, saved, month, reported, study == walk->study);
+	else if (walk->replaces && reported && !walk->history->conflict)
+		walk->history->conflict =
+			g_strdup("--replace takes a store and whole months as they were logged (leave out --since, "
+				 "--until and the flags that suppose other traffic or gateways)");
+	g_ptr_array_remove(walk->history->months, saved);
+	g_ptr_array_add(walk->history->months, month);
+	return month;
+}
+
+/* Takes the sentence over. */
+static void omit(const struct walk *walk, char *sentence)
+{
+	g_ptr_array_add(walk->history->omissions, sentence);
+}
+
+/* A month that is reported on is worked out anew, unless it has been pruned. A span with no request is no error. */
+static bool read_month(const struct walk *walk, struct rf_span span, bool reported, GError **error)
+{
+	struct rf_recommend_request fitting = walk->study->recommendation->request;
+	fitting.policy = walk->study->policy;
+	fitting.backtest = false;
+	struct rf_input_request request = *walk->input;
+	request.span = span;
+	request.fields = rf_study_fields(&fitting);
+	g_autoptr(GError) failure = NULL;
+	g_autoptr(rf_input) input = rf_input_open(&request, &failure);
+	if (!input) {
+		if (failure->code == RF_ERROR_EMPTY)
+			return true;
+		g_propagate_error(error, g_steal_pointer(&failure));
+		return false;
+	}
+	const rf_month *saved = find_month(walk, span.begin_us);
+	if (saved && saved->requests + !reported > rf_trace_summary(input->trace)->requests)
+		return true;
+	g_autoptr(rf_study) study = rf_study_new(input, &fitting, &failure);
+	if (study)
+		return take_month(walk, study, reported);
+	/* The log format may have gained a field since. */
+	if (failure->code != RF_ERROR_UNLOGGED) {
+		g_propagate_error(error, g_steal_pointer(&failure));
+		return false;
+	}
+	omit(walk, g_strdup_printf("%s cannot be worked out under this policy: %s.",
+				   rf_month_name(input->zone, span.begin_us).text, failure->message));
+	return true;
+}
+
+static void omit_oldest(const struct walk *walk, int64_t last_us)
+{
+	omit(walk, g_strdup_printf("One report works out %d months at most, so %s and any before it are left out%s.",
+				   MOST_MONTHS_READ, rf_month_name(walk->study->input->zone, last_us).text,
+				   walk->history->store_path ? ", unless they were saved" : ""));
+}
+
+/* A time in the nearest month before `time_us` that may have requests; INT64_MIN if there is none. */
+static int64_t step_back(const struct walk *walk, int64_t time_us)
+{
+	if (walk->history->store_path && time_us <= walk->history->first_stored_us)
+		return INT64_MIN;
+	return rf_input_earlier_us(walk->study->input, time_us);
+}
+
+static bool read_earlier_months(const struct walk *walk, GError **error)
+{
+	const rf_zone *zone = walk->study->input->zone;
+	struct rf_span span = walk->input->span;
+	int read = 0;
+	for (int64_t time_us; (time_us = step_back(walk, span.begin_us)) != INT64_MIN;) {
+		span = rf_month_span(zone, time_us);
+		const rf_month *saved = find_month(walk, span.begin_us);
+		bool is_whole = saved && saved->begin_day + saved->days == rf_zone_day(zone, span.end_us);
+		/* Logs of the month before may have come in since it was saved. */
+		if (is_whole && span.end_us != walk->input->span.begin_us)
+			continue;
+		if (read++ == MOST_MONTHS_READ) {
+			omit_oldest(walk, time_us);
+			break;
+		}
+		if (!read_month(walk, span, false, error))
+			return false;
+	}
+	return true;
+}
+
+struct month_list {
+	const rf_zone *zone;
+	GArray *spans;
+};
+
+static void note_month(void *context, struct rf_tally_entry second)
+{
+	struct month_list *list = context;
+	int64_t time_us = second.key * RF_SECOND_US;
+	if (list->spans->len && time_us < g_array_index(list->spans, struct rf_span, list->spans->len - 1).end_us)
+		return;
+	struct rf_span span = rf_month_span(list->zone, time_us);
+	g_array_append_val(list->spans, span);
+}
+
+static bool read_studied_months(const struct walk *walk, GError **error)
+{
+	const rf_input *input = walk->study->input;
+	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct rf_span));
+	rf_tally_each(&rf_trace_summary(input->trace)->per_second, note_month,
+		      &(struct month_list){ input->zone, spans });
+	if (spans->len > MOST_MONTHS_READ)
+		omit_oldest(walk, g_array_index(spans, struct rf_span, spans->len - MOST_MONTHS_READ - 1).begin_us);
+	for (guint i = spans->len - MIN(spans->len, MOST_MONTHS_READ); i < spans->len; i++) {
+		struct rf_span month = g_array_index(spans, struct rf_span, i), asked = walk->input->span;
+		if (!read_month(
+			    walk,
+			    (struct rf_span){ MAX(month.begin_us, asked.begin_us), MIN(month.end_us, asked.end_us) },
+			    true, error))
+			return false;
+	}
+	return true;
+}
+
+static bool has_pipe(const char *const *paths)
+{
+	for (; *paths; paths++)
+		if (g_str_equal(*paths, "-") || !g_file_test(*paths, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR))
+			return true;
+	return false;
+}
+
+static bool can_read_again(const struct walk *walk)
+{
+	if (!has_pipe(walk->input->paths))
+		return true;
+	omit(walk, g_strdup("A pipe can be read only once, so other months are left out (name the files, or ingest "
+			    "them into a store)."));
+	return false;
+}
+
+static bool gather(const struct walk *walk, bool is_month, GError **error)
+{
+	const rf_study *study = walk->study;
+	rf_history *history = walk->history;
+	const struct rf_trace_summary *summary = rf_trace_summary(study->input->trace);
+	if (history->store_path &&
+	    !load_saved(history, rf_month_name(study->input->zone, summary->last_us).text, error))
+		return false;
+	if (summary->last_us >= rf_month_span(study->input->zone, summary->first_us).end_us) {
+		bool wanted = history->store_path || study->recommendation->days >= LEAST_TREND_DAYS;
+		return !wanted || !can_read_again(walk) || read_studied_months(walk, error);
+	}
+	const rf_month *saved = find_month(walk, summary->first_us);
+	history->is_pruned = saved && saved->requests > summary->requests;
+	history->studied = history->is_pruned ? saved : take_month(walk, study, true);
+	bool has_earlier = is_month && step_back(walk, walk->input->span.begin_us) != INT64_MIN;
+	return !has_earlier || !can_read_again(walk) || read_earlier_months(walk, error);
+}
+
+static int compare_months(const void *a, const void *b)
+{
+	return strcmp((*(const rf_month *const *)a)->name.text, (*(const rf_month *const *)b)->name.text);
+}
+
+rf_history *rf_history_new(const rf_study *study, const struct rf_history_request *request, GError **error)
+{
+	g_autoptr(rf_history) history = g_new0(rf_history, 1);
+	history->months = g_ptr_array_new_with_free_func((GDestroyNotify)rf_month_free);
+	history->unsaved = g_ptr_array_new();
+	history->kept = g_ptr_array_new_with_free_func(g_free);
+	history->omissions = g_ptr_array_new_with_free_func(g_free);
+	history->store_path = rf_is_store(request->input->paths[0]) ? request->input->paths[0] : NULL;
+	if (!gather(&(struct walk){ study, request->input, history, request->replaces }, request->is_month, error))
+		return NULL;
+	g_ptr_array_sort(history->months, compare_months);
+	return g_steal_pointer(&history);
+}
+
+void rf_history_free(rf_history *history)
+{
+	if (!history)
+		return;
+	g_ptr_array_unref(history->omissions);
+	g_ptr_array_unref(history->kept);
+	g_free(history->conflict);
+	g_ptr_array_unref(history->unsaved);
+	g_ptr_array_unref(history->months);
+	g_free(history);
+}
+
+bool rf_history_save(const rf_history *history, GError **error)
+{
+	if (history->conflict)
+		return rf_fail(error, "%s", history->conflict);
+	if (!history->unsaved->len)
+		return true;
+	g_autoptr(rf_store) store = rf_store_open(history->store_path, RF_STORE_WRITE, RF_STORE_WAIT_US, error);
+	for (guint i = 0; store && i < history->unsaved->len; i++) {
+		const rf_month *month = history->unsaved->pdata[i];
+		g_autofree char *json = rf_month_json(month);
+		if (!rf_store_save_month(store, month->name.text, json, month->policy, error))
+			return false;
+	}
+	return store;
+}
+
+bool rf_history_list_callers(const char *store_path, rf_secrets *secrets, GError **error)
+{
+	g_autoptr(rf_store) store = rf_store_open(store_path, RF_STORE_READ, RF_STORE_WAIT_US, error);
+	g_autoptr(GPtrArray) months = store ? rf_store_months(store, error) : NULL;
+	for (guint i = 0; months && i < months->len; i++) {
+		const struct rf_saved_month *saved = months->pdata[i];
+		g_autoptr(rf_policy) policy = saved->policy ? rf_policy_parse(saved->policy, saved->month, NULL) : NULL;
+		if (policy)
+			rf_policy_list_callers(policy, secrets);
+	}
+	return months;
+}
+
+const rf_month *rf_history_before(const rf_history *history, guint index)
+{
+	const rf_month *earlier = index ? history->months->pdata[index - 1] : NULL;
+	return rf_month_follows(history->months->pdata[index], earlier) ? earlier : NULL;
+}

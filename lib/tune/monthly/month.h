@@ -1,0 +1,42 @@
+/* What is kept of a month: enough for the trend, once its requests are gone. */
+#pragma once
+
+#include "tune/monthly/analysis.h"
+
+/* Each count is RF_ABSENT where it cannot be measured. */
+struct rf_month_tier {
+	char *name;
+	int64_t callers, requests, need, allowance;
+};
+
+typedef struct rf_month {
+	struct rf_words name; /* 2026-11 */
+	int64_t begin_day;
+	int64_t days, requests, callers; /* days that have traffic */
+	int64_t logged_refused, refused, callers_failing, callers_near_limit, agent_requests;
+	GArray *tiers; /* struct rf_month_tier, lowest first */
+	GArray *caller_hashes; /* uint64, rising: they tell who came and who left, and hold no name */
+	bool masked;
+	bool policy_lacks_callers; /* a masked month may have been saved without its policy's `callers` */
+	char *policy; /* the text of the policy that its figures are under; NULL for the recommended one */
+} rf_month;
+
+struct rf_words rf_month_name(const rf_zone *zone, int64_t time_us);
+
+/* Of a study within one calendar month. */
+rf_month *rf_month_of_study(const rf_study *study);
+/* As the store keeps it. Free the JSON with g_free(). */
+char *rf_month_json(const rf_month *month);
+rf_month *rf_month_parse(const char *name, const char *json, GError **error);
+void rf_month_free(rf_month *month);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_month, rf_month_free)
+
+/* Whether `earlier`, which may be NULL, is the month just before. */
+bool rf_month_follows(const rf_month *month, const rf_month *earlier);
+/* Whether their figures are under the same policy, whichever of them has its names masked. */
+bool rf_months_share_policy(const rf_month *a, const rf_month *b);
+/* The callers that two months share; RF_ABSENT if only one masked them. */
+int64_t rf_months_share(const rf_month *a, const rf_month *b);
+bool rf_month_has_caller(const rf_month *month, const char *name);
+/* NULL if it has none of that name. */
+const struct rf_month_tier *rf_month_tier(const rf_month *month, const char *name);

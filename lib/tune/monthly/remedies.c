@@ -1,0 +1,193 @@
+#include "tune/monthly/remedies.h"
+
+#include "replay/grid/grid_run.h"
+
+/* Each is a replay: of the next limit in a caller's way, or of the next tier up. */
+#define MOST_ROUNDS 4
+
+bool rf_counts_against(const rf_scorecard *card, uint32_t caller)
+{
+	return rf_outcome_caller(card->outcome, caller)->failing_windows && !card->outcome->excused[caller] &&
+	       !card->tolerates_failing;
+}
+
+static ptrdiff_t row_of(const rf_scorecard *card, const struct rf_score *score)
+{
+	return score->limit ? score->limit - card->outcome->limits : -1;
+}
+
+bool rf_also_misses(const rf_scorecard *card, const rf_scorecard *other, const struct rf_score *score)
+{
+	for (guint i = 0; i < card->scores->len; i++) {
+		const struct rf_score *own = rf_score_at(card, i);
+		if (g_str_equal(own->target, score->target) && g_strcmp0(own->tier, score->tier) == 0 &&
+		    row_of(card, own) == row_of(other, score))
+			return rf_score_fails(own);
+	}
+	return false;
+}
+
+const struct rf_score *rf_missed_after_refusals(const rf_scorecard *card, size_t row)
+{
+	const struct rf_limit_outcome *met = &card->outcome->limits[row];
+	for (guint i = 0; met->tier >= 0 && met->counts->refused && i < card->scores->len; i++) {
+		const struct rf_score *score = rf_score_at(card, i);
+		if (score->grade == RF_GRADE_MISSED &&
+		    (g_str_equal(score->target, "lost") || g_str_equal(score->target, "recovery_p95")) &&
+		    g_str_equal(score->tier, rf_policy_tier_name(card->outcome->policy, met->tier)))
+			return score;
+	}
+	return NULL;
+}
+
+bool rf_raise_rule(const struct rf_rule *old, const struct rf_rule *advised, struct rf_rule *raised)
+{
+	*raised = *advised;
+	if (old->algorithm != advised->algorithm)
+		return true;
+	if (rf_rule_caps_concurrency(old))
+		return advised->max > old->max;
+	bool is_faster = rf_rate_compare(advised->rate, old->rate) > 0;
+	if (!is_faster)
+		*raised = *old;
+	raised->burst = MAX(old->burst, advised->burst);
+	return is_faster || raised->burst > old->burst;
+}
+
+static void clear_attempt(struct rf_attempt *attempt)
+{
+	g_clear_pointer(&attempt->own_card, rf_scorecard_free);
+	g_clear_pointer(&attempt->own_outcomes, g_ptr_array_unref);
+}
+
+static bool replay(const rf_study *study, const rf_policy *policy, const uint16_t *tier_of, struct rf_attempt *attempt,
+		   GError **error)
+{
+	struct rf_candidate candidate = { .name = "remedy",
+					  .policy = policy,
+					  .scenario = study->recommendation->request.scenario,
+					  .tier_of = tier_of,
+					  .measures = RF_MEASURE_CALLERS | rf_target_measures(&policy->targets) };
+	clear_attempt(attempt);
+	attempt->own_outcomes = rf_replay(study->survey, &candidate, 1, NULL, error);
+	if (!attempt->own_outcomes)
+		return false;
+	attempt->outcome = attempt->own_outcomes->pdata[0];
+	attempt->card = attempt->own_card = rf_scorecard_new(attempt->outcome);
+	return true;
+}
+
+/* By row of the outcome's limits. */
+static bool *find_blamed(const rf_study *study, const rf_scorecard *card)
+{
+	bool *blamed = g_new0(bool, card->outcome->limit_count);
+	for (uint32_t caller = 0; caller < study->caller_count; caller++)
+		if (rf_counts_against(card, caller))
+			blamed[rf_outcome_caller(card->outcome, caller)->limit] = true;
+	for (guint i = 0; i < card->scores->len; i++) {
+		const struct rf_score *score = rf_score_at(card, i);
+		if (score->limit && !score->is_floor && score->grade == RF_GRADE_MISSED)
+			blamed[row_of(card, score)] = true;
+	}
+	for (size_t row = 0; row < card->outcome->limit_count; row++)
+		blamed[row] |= rf_missed_after_refusals(card, row) != NULL;
+	return blamed;
+}
+
+/* False if there is none left to raise. A copy of a policy lists its limits, and has its rows, in the same order. */
+static bool raise_blamed(const rf_study *study, rf_remedies *remedies)
+{
+	g_autofree bool *blamed = find_blamed(study, remedies->raised.card);
+	g_autoptr(GPtrArray) reviewed = rf_policy_all_limits(study->policy);
+	g_autoptr(GPtrArray) copies = rf_policy_all_limits(remedies->policy);
+	bool any = false;
+	for (size_t row = 0; row < study->outcome->limit_count; row++) {
+		const rf_limit *limit = study->outcome->limits[row].limit;
+		const rf_fit *fit = blamed[row] ? rf_study_fit(study, limit) : NULL;
+		struct rf_rule rule;
+		guint index;
+		if (!fit || g_hash_table_contains(remedies->raised_rules, limit) ||
+		    !rf_raise_rule(&limit->rule, &fit->limit->rule, &rule) ||
+		    !g_ptr_array_find(reviewed, limit, &index))
+			continue;
+		rf_limit *copy = copies->pdata[index];
+		rf_limit_resize(copy, &rule);
+		g_hash_table_insert(remedies->raised_rules, (void *)limit, &copy->rule);
+		any = true;
+	}
+	return any;
+}
+
+static bool try_raising(const rf_study *study, rf_remedies *remedies, GError **error)
+{
+	remedies->policy = rf_policy_copy(study->policy);
+	for (int round = 0; round < MOST_ROUNDS && raise_blamed(study, remedies); round++)
+		if (!replay(study, remedies->policy, study->outcome->tier_of, &remedies->raised, error))
+			return false;
+	return true;
+}
+
+static bool is_exception(const rf_study *study, uint32_t caller)
+{
+	const struct rf_counts *tier = &study->outcome->tiers[study->outcome->tier_of[caller]].all;
+	return rf_counts_against(study->card, caller) && !rf_is_suspect(study, caller) &&
+	       tier->callers_failing <= MIN(MAX(RF_FEW_CALLERS, tier->callers / 100), tier->callers / 2);
+}
+
+/* -1 if there is none. */
+static int tier_above(const rf_study *study, int tier)
+{
+	const int *order = study->recommendation->plan->tier_order;
+	for (guint rank = 0; rank + 1 < study->policy->tiers->len; rank++)
+		if (order[rank] == tier)
+			return order[rank + 1];
+	return -1;
+}
+
+/* A caller that fails on the highest tier that is tried goes back. False if none moved. */
+static bool move_failing(const rf_study *study, rf_remedies *remedies, int round)
+{
+	bool any = false;
+	for (uint32_t caller = 0; caller < study->caller_count; caller++) {
+		int home = study->outcome->tier_of[caller], tier = remedies->tier_of[caller];
+		if (round ? tier == home || !rf_outcome_caller(remedies->moved.outcome, caller)->failing_windows
+			  : !is_exception(study, caller))
+			continue;
+		int above = round < MOST_ROUNDS ? tier_above(study, tier) : -1;
+		remedies->tier_of[caller] = (uint16_t)(above < 0 ? home : above);
+		any |= remedies->tier_of[caller] != tier;
+	}
+	return any;
+}
+
+static bool try_moving(const rf_study *study, rf_remedies *remedies, GError **error)
+{
+	for (int round = 0; move_failing(study, remedies, round); round++)
+		if (!replay(study, study->policy, remedies->tier_of, &remedies->moved, error))
+			return false;
+	return true;
+}
+
+rf_remedies *rf_remedies_new(const rf_study *study, GError **error)
+{
+	g_autoptr(rf_remedies) remedies = g_new0(rf_remedies, 1);
+	remedies->raised = remedies->moved = (struct rf_attempt){ study->outcome, study->card };
+	remedies->raised_rules = g_hash_table_new(NULL, NULL);
+	remedies->tier_of = g_memdup2(study->outcome->tier_of, study->caller_count * sizeof(uint16_t));
+	bool is_needed = study->given && !rf_scorecard_passes(study->card);
+	if (is_needed && (!try_raising(study, remedies, error) || !try_moving(study, remedies, error)))
+		return NULL;
+	return g_steal_pointer(&remedies);
+}
+
+void rf_remedies_free(rf_remedies *remedies)
+{
+	if (!remedies)
+		return;
+	clear_attempt(&remedies->raised);
+	clear_attempt(&remedies->moved);
+	g_hash_table_unref(remedies->raised_rules);
+	rf_policy_free(remedies->policy);
+	g_free(remedies->tier_of);
+	g_free(remedies);
+}

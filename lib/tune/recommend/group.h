@@ -1,0 +1,43 @@
+/* What each point of a ladder would do to a group of callers, and the least point that serves them. */
+#pragma once
+
+#include "policy/targets.h"
+#include "tune/recommend/round_sizes.h"
+
+struct rf_cell {
+	int64_t failing; /* callers */
+	int64_t crowded; /* requests above the utilization target; not complete where too many callers fail */
+};
+
+/* A witness of this weight or more fails at the point; a lighter one only crowds it. */
+#define RF_FAILING_WEIGHT (INT64_C(1) << 30)
+
+/* It leaves out excused callers. A zeroed struct is an empty group. */
+struct rf_group {
+	int64_t callers, requests; /* the requests that the limit sees */
+	size_t point_count; /* no later point does any harm */
+	struct rf_cell *cells;
+	int64_t *witnesses; /* by point: the caller that stands most in its way, for rf_witness_caller() */
+};
+
+/* An array of `count` empty groups, which clears them when it goes. */
+GArray *rf_groups_new(size_t count);
+
+static inline struct rf_group *rf_group_at(const GArray *groups, size_t index)
+{
+	return &g_array_index(groups, struct rf_group, index);
+}
+
+/* With a `sign` of -1 it takes a part away; the witnesses then mean nothing. */
+void rf_group_add(struct rf_group *into, const struct rf_group *from, int sign);
+struct rf_cell rf_group_cell(const struct rf_group *group, size_t point);
+
+/* Whether callers and requests with this much harm meet the targets. */
+bool rf_cell_passes(struct rf_cell cell, int64_t callers, int64_t requests, const struct rf_targets *targets);
+bool rf_groups_pass(const GArray *groups, size_t point, const struct rf_targets *targets);
+/* The point of least allowance that covers `least` and at which every group passes; else RF_NO_POINT. */
+size_t rf_groups_fit(const GArray *groups, const rf_ladder *ladder, struct rf_size least,
+		     const struct rf_targets *targets);
+/* The point of least allowance that covers `least` and at which no more than `tolerated` callers fail; else
+ * RF_NO_POINT. */
+size_t rf_group_need(const struct rf_group *group, const rf_ladder *ladder, struct rf_size least, int64_t tolerated);

@@ -1,0 +1,72 @@
+/*
+ * The passes of a recommendation. A gauge tries one limit at every point of a ladder, and adds up the harm by groups
+ * of callers. Any number of gauges share a pass.
+ */
+#pragma once
+
+#include "replay/grid/grid_run.h"
+#include "tune/recommend/group.h"
+
+#define RF_MOST_GATES 2
+#define RF_NO_GROUP (-1)
+
+/*
+ * Groups callers by their own results. Those that fail at no gate are group 0; the others go by their need, and then
+ * by the set of gates at which they fail.
+ */
+struct rf_sorting {
+	size_t gates[RF_MOST_GATES], gate_count;
+	const uint32_t *level_of_need; /* by point; one more entry is for callers that no point serves */
+};
+
+static inline size_t rf_sorting_sets(const struct rf_sorting *sorting)
+{
+	return ((size_t)1 << sorting->gate_count) - 1;
+}
+
+/* `failed_gates` has a bit for each gate, and at least one is set. */
+static inline size_t rf_sorting_group(const struct rf_sorting *sorting, size_t level, size_t failed_gates)
+{
+	return level * rf_sorting_sets(sorting) + failed_gates;
+}
+
+struct rf_gauge {
+	const rf_limit *limit;
+	const rf_ladder *ladder;
+	struct rf_span span;
+	size_t group_count;
+	size_t point_count; /* if not 0, no later point does any harm */
+
+	/* Whom it measures: one caller, as group 0; or else by tier; or else all, as group 0 or by the sorting. */
+	bool has_caller;
+	uint32_t caller;
+	const int *group_of_tier;
+	const struct rf_sorting *sorting;
+
+	const bool *finds_needs; /* optional, by tier: whose struct rf_gauged it writes. The limit is personal */
+	/* Optional, by group. It gives up on a point once more callers than this fail, so only the fit is exact. */
+	const int64_t *tolerated;
+	/* For `caller`, it finds the worst moment at this point, and measures nothing else. */
+	bool watches, by_crowding;
+	size_t watched_point;
+
+	GArray *groups; /* the result, which the gauge owns */
+	struct rf_worst_moment moment;
+};
+
+/* What a gauge found of one caller. Zeros if the limit saw none of its requests. */
+struct rf_gauged {
+	uint32_t need; /* 1 + the point of least allowance at which it does not fail; past the ladder if none */
+	uint32_t group;
+};
+
+/* An empty array of struct rf_gauge, which frees their groups when it goes. */
+GArray *rf_gauges_new(void);
+
+static inline struct rf_gauge *rf_gauge_at(const GArray *gauges, size_t index)
+{
+	return &g_array_index(gauges, struct rf_gauge, index);
+}
+
+/* `gauged` has an entry of zeros for each caller; it may be NULL if no gauge finds needs. */
+bool rf_gauges_run(const rf_trial_setting *setting, GArray *gauges, struct rf_gauged *gauged, GError **error);

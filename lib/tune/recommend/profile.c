@@ -1,0 +1,167 @@
+#include "tune/recommend/profile.h"
+
+#include "trace/pass.h"
+
+#define BURST_SECOND_REQUESTS 10
+#define SUSPECT_REQUESTS 10
+#define REGULAR_REQUESTS 50
+#define SPIKE_MINUTE_REQUESTS 60
+#define SPIKE_FACTOR 10
+#define MINUTES_A_DAY 10 /* in which a regular caller is active */
+#define LONG_RUN_MINUTES 60
+
+struct job {
+	const rf_zone *zone;
+	struct rf_span span;
+};
+
+/* The second, the minute and the day that are being counted. */
+struct clock {
+	int64_t second_end_us, minute_end_us, day_end_us;
+	int64_t in_second, in_minute;
+};
+
+static int64_t end_of(int64_t time_us, int64_t length_us)
+{
+	return (rf_floor_div(time_us, length_us) + 1) * length_us;
+}
+
+static void close_second(struct rf_profile *profile, struct clock *clock)
+{
+	profile->requests += clock->in_second;
+	profile->in_bursts += clock->in_second > BURST_SECOND_REQUESTS ? clock->in_second : 0;
+	clock->in_minute += clock->in_second;
+	clock->in_second = 0;
+	profile->peak_minute = MAX(profile->peak_minute, clock->in_minute);
+}
+
+static void open_second(struct rf_profile *profile, struct clock *clock, const rf_zone *zone, int64_t now_us)
+{
+	close_second(profile, clock);
+	clock->second_end_us = end_of(now_us, RF_SECOND_US);
+	if (now_us < clock->minute_end_us)
+		return;
+	clock->minute_end_us = end_of(now_us, RF_MINUTE_US);
+	clock->in_minute = 0;
+	profile->active_minutes++;
+	if (now_us < clock->day_end_us)
+		return;
+	clock->day_end_us = rf_window_span(zone, RF_DAY_US, now_us).end_us;
+	profile->active_days++;
+}
+
+static bool is_error(const struct rf_block *block, size_t row)
+{
+	unsigned status = block->status[row];
+	return status >= 400 && status <= 405 && status != 402 &&
+	       !(block->logged && block->logged[row] == RF_LOGGED_REFUSED);
+}
+
+static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	const struct job *job = visit->context;
+	struct rf_profile profile = { 0 };
+	struct clock clock = { INT64_MIN, INT64_MIN, INT64_MIN };
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
+		for (size_t row = 0; row < block->count; row++) {
+			int64_t now_us = block->arrival_us[row];
+			if (now_us < job->span.begin_us || now_us >= job->span.end_us)
+				continue;
+			if (now_us >= clock.second_end_us)
+				open_second(&profile, &clock, job->zone, now_us);
+			clock.in_second++;
+			profile.errors += block->status && is_error(block, row);
+		}
+	}
+	close_second(&profile, &clock);
+	((struct rf_profile *)visit->per_caller)[rf_cursor_partition(cursor)] = profile;
+}
+
+rf_profiles *rf_profiles_new(const rf_input *input, struct rf_span span, int64_t days, int64_t minutes, GError **error)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
+	rf_profiles *profiles = g_new(rf_profiles, 1);
+	*profiles = (rf_profiles){ g_new0(struct rf_profile, summary->caller_count), days, minutes,
+				   summary->fields & RF_WITH(STATUS) };
+	struct rf_pass pass = { .visit = visit_caller,
+				.context = &(struct job){ input->zone, span },
+				.per_caller = profiles->callers,
+				.per_caller_bytes = sizeof(struct rf_profile) };
+	if (rf_trace_run(input->trace, &pass, error))
+		return profiles;
+	rf_profiles_free(profiles);
+	return NULL;
+}
+
+void rf_profiles_free(rf_profiles *profiles)
+{
+	if (profiles)
+		g_free(profiles->callers);
+	g_free(profiles);
+}
+
+static bool fans_out(const struct rf_profile *profile)
+{
+	return profile->in_bursts * 4 >= profile->requests;
+}
+
+static bool spikes(const struct rf_profile *profile)
+{
+	return profile->peak_minute >= SPIKE_MINUTE_REQUESTS &&
+	       (profile->active_minutes <= (int64_t)SPIKE_FACTOR * profile->active_days ||
+		(rf_int128)profile->peak_minute * profile->active_minutes >=
+			(rf_int128)SPIKE_FACTOR * profile->requests);
+}
+
+static bool keeps_coming(const rf_profiles *profiles, const struct rf_profile *profile)
+{
+	if (profile->active_minutes < (int64_t)MINUTES_A_DAY * profile->active_days)
+		return false;
+	if (profiles->days > 2)
+		return profile->active_days * INT64_C(3) >= profiles->days * 2;
+	return profile->active_minutes * INT64_C(4) >= profiles->minutes;
+}
+
+enum rf_label rf_profile_label(const rf_profiles *profiles, uint32_t caller)
+{
+	const struct rf_profile *profile = &profiles->callers[caller];
+	if (!profile->requests)
+		return RF_LABEL_NONE;
+	if (profile->requests >= SUSPECT_REQUESTS && profile->errors * 2 > profile->requests)
+		return RF_LABEL_SUSPECT;
+	if (profile->requests < REGULAR_REQUESTS)
+		return RF_LABEL_VISITOR;
+	if (fans_out(profile))
+		return RF_LABEL_AGENT;
+	if (keeps_coming(profiles, profile))
+		return RF_LABEL_INTEGRATION;
+	if (spikes(profile))
+		return RF_LABEL_AGENT;
+	return profile->active_minutes >= (int64_t)LONG_RUN_MINUTES * profile->active_days ? RF_LABEL_INTEGRATION
+											   : RF_LABEL_VISITOR;
+}
+
+const char *rf_label_words(enum rf_label label)
+{
+	static const char *const words[RF_LABELS] = { NULL, "occasional visitor", "steady integration", "bursty agent",
+						      "suspect" };
+	return words[label];
+}
+
+char *rf_profile_evidence(const rf_profiles *profiles, uint32_t caller)
+{
+	const struct rf_profile *profile = &profiles->callers[caller];
+	enum rf_label label = rf_profile_label(profiles, caller);
+	struct rf_words requests = rf_counted(profile->requests, "request");
+	if (label == RF_LABEL_SUSPECT)
+		return g_strdup_printf("%s of %s got 400, 401, 403, 404 or 405", rf_count_words(profile->errors).text,
+				       requests.text);
+	if (label == RF_LABEL_AGENT && fans_out(profile))
+		return g_strdup_printf("%s of %s came at over %d a second", rf_count_words(profile->in_bursts).text,
+				       requests.text, BURST_SECOND_REQUESTS);
+	if (label == RF_LABEL_AGENT)
+		return g_strdup_printf("%s of %s came in one minute", rf_count_words(profile->peak_minute).text,
+				       requests.text);
+	return g_strdup_printf("active in %s, on %s of %s", rf_counted(profile->active_minutes, "minute").text,
+			       rf_count_words(profile->active_days).text, rf_counted(profiles->days, "day").text);
+}

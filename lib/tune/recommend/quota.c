@@ -1,0 +1,33 @@
+#include "tune/recommend/quota.h"
+
+#include "tune/recommend/round_sizes.h"
+
+#define WHOLE_TENTHS 9 /* of its period: February is a whole month */
+
+/* When a budget that is used up at `now_us` is whole again. */
+static int64_t renewal_us(struct rf_rule rule, const rf_zone *zone, int64_t now_us)
+{
+	struct rf_limiter limiter;
+	rule.on_completion = false;
+	if (rf_rule_has_burst(&rule) || !rf_limiter_init(&limiter, &rule, zone, NULL))
+		return now_us + rule.rate.period_us;
+	int64_t state[RF_STATE_WORDS] = { 0 };
+	rf_limiter_commit(&limiter, state, now_us, limiter.most_cost, RF_ADMITTED);
+	int64_t wait_us = rf_limiter_retry_after(&limiter, state, now_us, limiter.most_cost);
+	rf_limiter_reset(&limiter, state);
+	return now_us + MIN(wait_us, 2 * rule.rate.period_us);
+}
+
+int64_t rf_quota_days_seen(const rf_input *input, struct rf_span span, const struct rf_rule *rule)
+{
+	if (rule->rate.period_us <= RF_DAY_US)
+		return 0;
+	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
+	int64_t begin_us = rf_window_span(input->zone, RF_DAY_US, MAX(summary->first_us, span.begin_us)).begin_us;
+	int64_t end_us = rf_window_span(input->zone, RF_DAY_US, MIN(summary->last_us, span.end_us - 1)).end_us;
+	int64_t turn_us = MIN(renewal_us(*rule, input->zone, begin_us), end_us);
+	int64_t seen_us = MAX(turn_us - begin_us, MIN(renewal_us(*rule, input->zone, turn_us), end_us) - turn_us);
+	if (seen_us >= rule->rate.period_us / 10 * WHOLE_TENTHS)
+		return 0;
+	return MAX((seen_us + RF_DAY_US / 2) / RF_DAY_US, 1);
+}

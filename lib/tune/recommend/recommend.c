@@ -1,0 +1,302 @@
+#include "policy/chains.h"
+#include "tune/recommend/proposal.h"
+#include "tune/recommend/route_classes.h"
+
+#include <math.h>
+
+#define FIT_PERCENT 70
+
+struct rf_recommend_request rf_recommend_defaults(const rf_policy *policy)
+{
+	return (struct rf_recommend_request){ .policy = policy,
+					      .span = RF_ALL_TIME,
+					      .most_tiers = 3,
+					      .cover = { 99, 100 },
+					      .margin = { 3, 2 },
+					      .horizon_us = RF_MINUTE_US,
+					      .backtest = true,
+					      .comparison = true,
+					      .route_classes = true };
+}
+
+static rf_fields replayed_fields(const struct rf_recommend_request *request)
+{
+	return rf_candidate_fields(&(struct rf_candidate){ .policy = request->policy,
+							   .scenario = request->scenario,
+							   .measures = rf_target_measures(&request->policy->targets) });
+}
+
+rf_fields rf_recommend_fields(const struct rf_recommend_request *request)
+{
+	rf_fields proposing = RF_WITH(TIER) | RF_WITH(COST) | RF_WITH(DURATION) | RF_WITH(ROUTE);
+	return replayed_fields(request) | RF_PROFILE_FIELDS | (request->route_classes ? RF_ROUTE_CLASS_FIELDS : 0) |
+	       (rf_policy_has_limits(request->policy) ? 0 : proposing);
+}
+
+rf_fields rf_recommend_timed_fields(const struct rf_recommend_request *request)
+{
+	return (RF_WITH(ROUTE) | RF_WITH(METHOD)) & ~replayed_fields(request);
+}
+
+/* When the span has traffic. */
+struct calendar {
+	const rf_zone *zone;
+	struct rf_span span, traffic;
+	GArray *days; /* int64 */
+	int64_t day_end_us, minutes;
+};
+
+static void note_second(void *context, struct rf_tally_entry entry)
+{
+	struct calendar *calendar = context;
+	int64_t time_us = entry.key * RF_SECOND_US;
+	if (time_us + RF_SECOND_US <= calendar->span.begin_us || time_us >= calendar->span.end_us)
+		return;
+	bool first = !calendar->days->len;
+	calendar->minutes += first || rf_floor_div(time_us, RF_MINUTE_US) !=
+					      rf_floor_div(calendar->traffic.end_us - 1, RF_MINUTE_US);
+	calendar->traffic = (struct rf_span){ first ? time_us : calendar->traffic.begin_us, time_us + RF_SECOND_US };
+	if (!first && time_us < calendar->day_end_us)
+		return;
+	int64_t day = rf_zone_day(calendar->zone, time_us);
+	g_array_append_val(calendar->days, day);
+	calendar->day_end_us = rf_day_span(calendar->zone, day).end_us;
+}
+
+static GPtrArray *replay(rf_survey *survey, const struct rf_recommend_request *request, struct rf_candidate candidate,
+			 GError **error)
+{
+	candidate.scenario = request->scenario;
+	candidate.measures = RF_MEASURE_CALLERS | rf_target_measures(&candidate.policy->targets);
+	return rf_replay(survey, &candidate, 1, NULL, error);
+}
+
+static void count_later_days(rf_backtest *backtest, const rf_outcome *later, const bool *known, int64_t horizon_us)
+{
+	g_autofree int64_t *callers = g_new0(int64_t, later->policy->tiers->len);
+	for (uint32_t caller = 0; caller < rf_trace_summary(later->input->trace)->caller_count; caller++) {
+		const struct rf_caller_outcome *harm = rf_outcome_caller(later, caller);
+		if (!harm->requests || later->excused[caller])
+			continue;
+		struct rf_backtest_part *part = known[caller] ? &backtest->known : &backtest->fresh;
+		part->callers++;
+		part->requests += harm->requests;
+		part->refused += harm->refused_requests;
+		part->callers_refused += harm->refused > 0;
+		part->callers_failing += harm->failing_windows > 0;
+		callers[later->tier_of[caller]]++;
+	}
+	double total = 0;
+	for (guint tier = 0; tier < later->policy->tiers->len; tier++) {
+		int64_t allowance = rf_tier_allowance(later->policy, (int)tier, horizon_us);
+		if (callers[tier])
+			total += allowance == RF_ABSENT ? (double)NAN : (double)allowance * (double)callers[tier];
+	}
+	int64_t all = backtest->known.callers + backtest->fresh.callers;
+	backtest->mean_allowance = all ? total / (double)all : (double)NAN;
+}
+
+static void judge_later_days(rf_backtest *backtest, const rf_outcome *later, const bool *known)
+{
+	g_autoptr(GArray) hit = rf_outcome_worst_hit(later);
+	for (guint index = 0; index < hit->len; index++) {
+		uint32_t caller = g_array_index(hit, uint32_t, index);
+		struct rf_backtest_failure failure = { caller, known[caller], *rf_outcome_caller(later, caller) };
+		if (failure.outcome.failing_windows && !later->excused[caller])
+			g_array_append_val(backtest->failures, failure);
+	}
+	g_autoptr(rf_scorecard) card = rf_scorecard_new(later);
+	backtest->passed = true;
+	for (guint index = 0; index < card->scores->len; index++) {
+		const struct rf_score *score = rf_score_at(card, index);
+		if (score->grade != RF_GRADE_MISSED || strcmp(score->target, "unreadable") == 0)
+			continue;
+		backtest->passed = false;
+		if (strcmp(score->target, "rejection") != 0 && strcmp(score->target, "may_fail") != 0)
+			g_ptr_array_add(backtest->other_misses, g_strconcat(score->tier ? score->tier : "all tiers",
+									    ": ", score->detail, NULL));
+	}
+}
+
+static bool run_backtest(rf_recommendation *recommendation, rf_survey *survey, const GArray *day_list, GError **error)
+{
+	const struct rf_recommend_request *request = &recommendation->request;
+	const int64_t *days = (const int64_t *)day_list->data;
+	int64_t count = day_list->len, fit_days = count * FIT_PERCENT / 100;
+	rf_backtest *backtest = recommendation->backtest = g_new(rf_backtest, 1);
+	*backtest = (rf_backtest){ fit_days,	       count - fit_days, days[0],
+				   days[fit_days - 1], days[fit_days],	 days[count - 1] };
+	backtest->failures = g_array_new(false, false, sizeof(struct rf_backtest_failure));
+	backtest->other_misses = g_ptr_array_new_with_free_func(g_free);
+	int64_t split_us = rf_day_span(recommendation->input->zone, backtest->first_test_day).begin_us;
+	rf_proposal *plan = backtest->plan =
+		rf_proposal_new(survey, request, recommendation->ladders,
+				(struct rf_span){ request->span.begin_us, split_us }, false, error);
+	if (!plan)
+		return false;
+	uint32_t caller_count = rf_trace_summary(recommendation->input->trace)->caller_count;
+	g_autofree bool *known = g_new0(bool, caller_count);
+	for (uint32_t caller = 0; caller < caller_count; caller++)
+		known[caller] = rf_outcome_caller(plan->outcome, caller)->requests > 0;
+	rf_proposal_forget_callers(plan);
+	struct rf_candidate blind = { .name = "backtest",
+				      .policy = plan->policy,
+				      .tier_of = plan->tier_of,
+				      .span = { split_us, request->span.end_us } };
+	g_autoptr(GPtrArray) outcomes = replay(survey, request, blind, error);
+	if (!outcomes)
+		return false;
+	count_later_days(backtest, outcomes->pdata[0], known, request->horizon_us);
+	judge_later_days(backtest, outcomes->pdata[0], known);
+	return true;
+}
+
+static void free_backtest(rf_backtest *backtest)
+{
+	rf_proposal_free(backtest->plan);
+	g_array_unref(backtest->failures);
+	g_ptr_array_unref(backtest->other_misses);
+	g_free(backtest);
+}
+
+static bool doubles_its_tier(const rf_recommendation *recommendation, uint32_t caller)
+{
+	const rf_proposal *plan = recommendation->plan;
+	const rf_fit *fit = plan->main_fit[plan->tier_of[caller]];
+	if (!fit)
+		return false;
+	const struct rf_setter *setter = fit->count_setter.caller == caller ? &fit->count_setter : &fit->burst_setter;
+	if (setter->caller != caller || !setter->has_without)
+		return false;
+	int64_t horizon_us = recommendation->request.horizon_us;
+	return rf_rule_allowance(&setter->without, horizon_us) <= rf_rule_allowance(&fit->limit->rule, horizon_us) / 2;
+}
+
+/* By what each tier allows today, or else by what its own callers need. */
+static int find_better_tier(const rf_recommendation *recommendation, uint32_t caller)
+{
+	const rf_proposal *plan = recommendation->plan;
+	int64_t horizon_us = recommendation->request.horizon_us;
+	const rf_fit *own = plan->main_fit[plan->tier_of[caller]];
+	if (plan->need[caller] == RF_ABSENT || !rf_limit_paces_callers(own->limit, horizon_us))
+		return -1;
+	bool above = false;
+	for (guint place = 0; place < plan->policy->tiers->len; place++) {
+		int tier = plan->tier_order[place];
+		int64_t allowance = rf_tier_allowance(
+			recommendation->before ? recommendation->request.policy : plan->policy, tier, horizon_us);
+		if (above && allowance >= plan->need[caller])
+			return tier;
+		above |= tier == plan->tier_of[caller];
+	}
+	return -1;
+}
+
+static int compare_outliers(const void *a, const void *b, void *need)
+{
+	int64_t first = ((int64_t *)need)[((const struct rf_outlier *)a)->caller];
+	int64_t second = ((int64_t *)need)[((const struct rf_outlier *)b)->caller];
+	return RF_COMPARE(second, first);
+}
+
+static void find_outliers(rf_recommendation *recommendation)
+{
+	const rf_proposal *plan = recommendation->plan;
+	rf_trace *trace = recommendation->input->trace;
+	const uint32_t *busiest = rf_trace_busiest_first(trace);
+	for (uint32_t rank = 0; rank < rf_trace_summary(trace)->caller_count; rank++) {
+		uint32_t caller = busiest[rank];
+		bool fails_now =
+			recommendation->before && rf_outcome_caller(recommendation->before, caller)->failing_windows;
+		if (plan->outcome->excused[caller] || (!fails_now && !doubles_its_tier(recommendation, caller)))
+			continue;
+		struct rf_outlier outlier = { caller, plan->tier_of[caller], fails_now,
+					      find_better_tier(recommendation, caller) };
+		g_array_append_val(recommendation->outliers, outlier);
+	}
+	g_array_sort_with_data(recommendation->outliers, compare_outliers, plan->need);
+}
+
+static bool replay_given_policy(rf_recommendation *recommendation, rf_survey *survey, GError **error)
+{
+	const struct rf_recommend_request *request = &recommendation->request;
+	if (!rf_policy_has_limits(request->policy))
+		return true;
+	struct rf_candidate given = { .name = "now",
+				      .policy = request->policy,
+				      .tier_of = recommendation->plan->tier_of,
+				      .span = request->span };
+	recommendation->before_outcomes = replay(survey, request, given, error);
+	if (recommendation->before_outcomes)
+		recommendation->before = recommendation->before_outcomes->pdata[0];
+	return recommendation->before;
+}
+
+static bool run_steps(rf_recommendation *recommendation, rf_survey *survey, const struct calendar *calendar,
+		      GError **error)
+{
+	const struct rf_recommend_request *request = &recommendation->request;
+	if (!calendar->days->len)
+		return rf_fail(error, "no request arrived in the time to be fitted (choose another)");
+	if (request->backtest && calendar->days->len >= 2 &&
+	    !run_backtest(recommendation, survey, calendar->days, error))
+		return false;
+	recommendation->plan = rf_proposal_new(survey, request, recommendation->ladders, request->span, true, error);
+	if (!recommendation->plan || !replay_given_policy(recommendation, survey, error))
+		return false;
+	const rf_outcome *outcome = recommendation->plan->outcome;
+	if (!recommendation->before && outcome->total.callers == outcome->total_excused.callers)
+		return rf_fail(error,
+			       "every caller is excused, so there is no traffic to fit a limit to (excuse fewer)");
+	find_outliers(recommendation);
+	const rf_input *input = recommendation->input;
+	recommendation->profiles =
+		rf_profiles_new(input, request->span, recommendation->days, calendar->minutes, error);
+	return recommendation->profiles &&
+	       (!request->route_classes || request->policy->routes->len ||
+		rf_find_route_classes(input, request->span, &recommendation->route_classes, error));
+}
+
+static bool check_tunable(const rf_policy *policy, GError **error)
+{
+	g_autoptr(rf_outbound) outbound = rf_outbound_read(policy, error);
+	if (!outbound)
+		return false;
+	return !outbound->providers->len || rf_policy_has_limits(policy) ||
+	       rf_fail_at(error, policy->file, 0,
+			  "all its limits are providers', so there is none to tune (judge it with simulate or check)");
+}
+
+rf_recommendation *rf_recommend(rf_survey *survey, const struct rf_recommend_request *request, GError **error)
+{
+	const rf_input *input = rf_survey_input(survey);
+	if (!check_tunable(request->policy, error))
+		return NULL;
+	g_autoptr(GArray) days = g_array_new(false, false, sizeof(int64_t));
+	struct calendar calendar = { .zone = input->zone, .span = request->span, .days = days };
+	rf_tally_each(&rf_trace_summary(input->trace)->per_second, note_second, &calendar);
+	g_autoptr(rf_recommendation) recommendation = g_new(rf_recommendation, 1);
+	*recommendation = (rf_recommendation){
+		.request = *request,
+		.input = input,
+		.days = days->len,
+		.traffic = calendar.traffic,
+		.outliers = g_array_new(false, false, sizeof(struct rf_outlier)),
+		.ladders = rf_ladders_new(request->horizon_us, input->zone, request->policy->targets.utilization_p95),
+	};
+	return run_steps(recommendation, survey, &calendar, error) ? g_steal_pointer(&recommendation) : NULL;
+}
+
+void rf_recommendation_free(rf_recommendation *recommendation)
+{
+	if (!recommendation)
+		return;
+	g_clear_pointer(&recommendation->backtest, free_backtest);
+	g_clear_pointer(&recommendation->before_outcomes, g_ptr_array_unref);
+	rf_proposal_free(recommendation->plan);
+	rf_profiles_free(recommendation->profiles);
+	rf_route_classes_free(recommendation->route_classes);
+	g_array_unref(recommendation->outliers);
+	rf_ladders_free(recommendation->ladders);
+	g_free(recommendation);
+}

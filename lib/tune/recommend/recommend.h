@@ -1,0 +1,166 @@
+/*
+ * The least allowance that meets the targets on days not yet seen, as plain data.
+ *
+ *	struct rf_recommend_request request = rf_recommend_defaults(policy);
+ *	... open the input with rf_recommend_fields(&request) ...
+ *	g_autoptr(rf_recommendation) recommendation = rf_recommend(survey, &request, error);
+ *	char *text = rf_policy_text(recommendation->plan->policy);
+ */
+#pragma once
+
+#include "replay/engine/scorecard.h"
+#include "tune/recommend/profile.h"
+#include "tune/recommend/round_sizes.h"
+
+#define RF_MOST_PROPOSED_TIERS 8
+
+/* It borrows all that it points to, which must outlive the recommendation. */
+struct rf_recommend_request {
+	const rf_policy *policy; /* checked. With no limit in it, limits are proposed, and with no tiers, tiers too */
+	struct rf_scenario scenario;
+	struct rf_span span; /* the arrivals to fit */
+	int most_tiers; /* to propose; 1 also sets aside the tiers that the log names */
+	struct rf_share cover, margin;
+	int64_t horizon_us;
+	const struct rf_algorithm *algorithm; /* optional */
+	const struct rf_gateway *gateway; /* optional; not with `algorithm` */
+	const GPtrArray *floors; /* optional, rf_limit: one that has a name holds for limits of that name only */
+	const char *const *tier_order; /* optional: the given tiers, lowest first; ends in NULL */
+	/* Each of these takes further passes. */
+	bool backtest, comparison, route_classes;
+};
+
+/* All time, 3 tiers, 99%, 1.5, a minute, and every part. */
+struct rf_recommend_request rf_recommend_defaults(const rf_policy *policy);
+rf_fields rf_recommend_fields(const struct rf_recommend_request *request);
+/* Of those, the ones that only a log with durations needs. */
+rf_fields rf_recommend_timed_fields(const struct rf_recommend_request *request);
+
+/* Why one number of a fit is no smaller. */
+enum rf_cause {
+	RF_CAUSE_NONE, /* there is no smaller round number to go with the other */
+	RF_CAUSE_REJECTION,
+	RF_CAUSE_UTILIZATION,
+	RF_CAUSE_TIER_BELOW,
+};
+
+struct rf_setter {
+	enum rf_cause cause;
+	struct rf_rule tighter; /* the fit, with this number one step smaller */
+	/* For rejection and utilization: */
+	uint32_t caller; /* the one of greatest need that fails there, or the one with most crowded requests */
+	int64_t failing; /* all callers that fail there */
+	int64_t harmed, window_requests, window_us; /* in its worst window; harmed is refused, or crowded */
+	int64_t minute_harmed, minute_requests, minute_us; /* in that window's worst minute */
+	bool has_without;
+	struct rf_rule without; /* what would be recommended without this caller, before any raise */
+	GArray *daily_needs; /* optional; struct rf_tally_entry: the day, and its need on that day alone */
+};
+
+/* What another algorithm would need to meet the same targets, before the margin. */
+struct rf_alternative {
+	struct rf_rule rule;
+	int64_t allowance;
+};
+
+/* One limit that is not pinned. */
+typedef struct rf_fit {
+	rf_limit *limit; /* in the plan's policy, with the recommended numbers */
+	int tier; /* the tier that it is written in; -1 for the policy's own limits and for overrides */
+	const char *override; /* the caller's name, if it is written in an override */
+	bool existed; /* in the given policy, as `before` */
+	struct rf_rule before;
+	bool extra; /* a concurrency cap or a cost budget, proposed beside the limit on requests */
+	int64_t callers, requests; /* that it was fitted to. With no requests it has no `fit` */
+	struct rf_rule fit; /* the least that meets the targets */
+	int64_t days_seen; /* not 0 for a quota that outlasts the log: the fit is scaled from these to its period */
+	bool unreachable; /* no numbers meet them; `fit` leaves utilization aside */
+	bool floored, lifted; /* it is above the fit times the margin for a floor's sake; or the tier below's */
+	bool widened; /* or to hold one request of its costliest route */
+	int raises; /* steps that the confirming replay added */
+	GArray *frontier; /* struct rf_rule: each pair that passes with no other below it in both, by allowance */
+	struct rf_setter count_setter, burst_setter;
+	int64_t failing_on_default; /* in a proposed upper tier: its callers that the default limit would fail */
+	GArray *alternatives; /* optional; struct rf_alternative, by allowance */
+	struct rf_fit_search *search;
+} rf_fit;
+
+/* A tier of the plan that another cover would give. It has its margin, but has not been replayed. */
+struct rf_wider_tier {
+	int64_t callers;
+	struct rf_rule rule;
+};
+
+/* The outcome of the procedure on one span of time. */
+typedef struct rf_proposal {
+	struct rf_span span;
+	rf_policy *policy;
+	bool proposed; /* its tiers are not the policy's or the log's */
+	uint16_t *tier_of; /* by caller */
+	int *tier_order; /* the indexes of the policy's tiers, lowest first */
+	GPtrArray *fits; /* rf_fit, lowest tier first */
+	rf_fit **main_fit; /* by tier: the one that callers' needs are measured on; NULL if it has none */
+	int64_t *need; /* by caller: the least allowance at which it does not fail; RF_ABSENT if unknown */
+	struct rf_share margin; /* 1 where the targets leave no room for the one asked for */
+	struct rf_share wider_cover; /* not set unless a wider group of callers stands apart */
+	GArray *wider; /* struct rf_wider_tier, lowest first */
+	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
+	rf_scorecard *card; /* if it does not pass, no policy was found, and this is the nearest */
+	GPtrArray *outcomes;
+} rf_proposal;
+
+/* Callers that are not excused, on the backtest's later days. */
+struct rf_backtest_part {
+	int64_t callers, requests, refused, callers_refused, callers_failing;
+};
+
+struct rf_backtest_failure {
+	uint32_t caller;
+	bool known;
+	struct rf_caller_outcome outcome;
+};
+
+typedef struct rf_backtest {
+	int64_t fit_days, test_days;
+	int64_t first_day, last_fit_day, first_test_day, last_day;
+	rf_proposal *plan; /* from the fit days alone; it has no outcome, card or needs */
+	struct rf_backtest_part known, fresh; /* seen on the fit days, and not */
+	GArray *failures; /* struct rf_backtest_failure, worst first */
+	GPtrArray *other_misses; /* char *: a sentence for each missed target other than rejection */
+	bool passed;
+	double mean_allowance; /* over those callers; NAN if some have no limit on their rate */
+} rf_backtest;
+
+/* A caller whose place in the plan deserves a look. */
+struct rf_outlier {
+	uint32_t caller;
+	int tier;
+	bool fails_now; /* under the given policy; else it alone doubles its tier's limit */
+	int better_tier; /* the lowest higher tier that would hold it; -1 if it needs an override */
+};
+
+typedef struct rf_recommendation {
+	struct rf_recommend_request request;
+	const rf_input *input;
+	int64_t days; /* that have traffic */
+	struct rf_span traffic; /* from the first second that has any, to the end of the last */
+	rf_proposal *plan;
+	rf_backtest *backtest; /* NULL with under two days */
+	const rf_outcome *before; /* the given policy's, with RF_MEASURE_CALLERS; NULL if it has no limits */
+	rf_profiles *profiles;
+	GArray *outliers; /* struct rf_outlier, greatest need first */
+	struct rf_route_classes *route_classes; /* NULL where durations suggest none */
+	GPtrArray *before_outcomes;
+	rf_ladders *ladders;
+} rf_recommendation;
+
+/* It borrows the survey's input. A missed target is no error: see the plan's card. */
+rf_recommendation *rf_recommend(rf_survey *survey, const struct rf_recommend_request *request, GError **error);
+void rf_recommendation_free(rf_recommendation *recommendation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_recommendation, rf_recommendation_free)
+
+/* The recommend command's result. It borrows the recommendation. */
+rf_node *rf_recommendation_describe(const rf_recommendation *recommendation);
+/* A copy of the recommended policy, lowest tier first, with the reasons as comments, in which callers have their marks.
+ */
+rf_policy *rf_recommended_policy(const rf_recommendation *recommendation);

@@ -1,0 +1,75 @@
+/* The round numbers that a recommendation may choose for one kind of limit, ranked by what they allow. */
+#pragma once
+
+#include "gateway/gateway.h"
+#include "replay/grid/grid.h"
+
+#define RF_LARGEST_ROUND INT64_C(1000000000000)
+#define RF_NO_POINT SIZE_MAX
+
+/* The least of 1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8 x 10^k that is whole and no less than `value`. */
+int64_t rf_round_up(int64_t value);
+
+/* The numbers of a limit. */
+struct rf_size {
+	int64_t count; /* per the ladder's period; for a concurrency cap, the max */
+	int64_t burst; /* the capacity; 0 for an algorithm that has none */
+};
+
+/* Both numbers times `factor`, each raised to a whole number. */
+struct rf_size rf_size_times(struct rf_size size, struct rf_share factor);
+/* Both numbers times `margin`, each raised to a round number. */
+struct rf_size rf_size_scale(struct rf_size size, struct rf_share margin);
+
+static inline bool rf_size_covers(struct rf_size size, struct rf_size other)
+{
+	return size.count >= other.count && size.burst >= other.burst;
+}
+
+static inline struct rf_size rf_size_most(struct rf_size a, struct rf_size b)
+{
+	return (struct rf_size){ MAX(a.count, b.count), MAX(a.burst, b.burst) };
+}
+
+typedef struct rf_ladder {
+	struct rf_rule shape; /* the rule, but for its size */
+	const struct rf_gateway *gateway; /* if set, it makes the rules */
+	int64_t horizon_us;
+	const rf_zone *zone;
+	rf_grid *grid;
+	struct rf_size *sizes; /* by point */
+	int64_t *allowances; /* by point */
+	uint32_t *order; /* the points by allowance, and then by rate */
+	uint32_t *place; /* by point, where it stands in `order` */
+} rf_ladder;
+
+/* The ladders of one recommendation. Limits of one shape share a ladder. */
+typedef struct rf_ladders {
+	int64_t horizon_us;
+	const rf_zone *zone;
+	struct rf_share utilization_p95;
+	GPtrArray *all;
+} rf_ladders;
+
+rf_ladders *rf_ladders_new(int64_t horizon_us, const rf_zone *zone, struct rf_share utilization_p95);
+void rf_ladders_free(rf_ladders *ladders);
+
+/*
+ * The ladder for limits like `rule`, which `ladders` owns. A window keeps its length. A bucket's rate is per
+ * horizon, or per its own period if that is longer, and it refills in between a second and that time.
+ */
+const rf_ladder *rf_ladder_for(rf_ladders *ladders, const struct rf_rule *rule, const struct rf_gateway *gateway,
+			       GError **error);
+
+struct rf_rule rf_ladder_rule(const rf_ladder *ladder, struct rf_size size);
+/* The least size that is no tighter than `rule`. It need not be round. */
+struct rf_size rf_ladder_cover(const rf_ladder *ladder, const struct rf_rule *rule);
+/* The points that are one step tighter in one number; RF_NO_POINT where the ladder ends. */
+size_t rf_ladder_lower_count(const rf_ladder *ladder, size_t point);
+size_t rf_ladder_lower_burst(const rf_ladder *ladder, size_t point);
+
+/* Whether it bounds a rate within the horizon, and is neither a quota nor a concurrency cap. */
+static inline bool rf_rule_paces(const struct rf_rule *rule, int64_t horizon_us)
+{
+	return !rf_rule_caps_concurrency(rule) && rule->rate.period_us <= horizon_us;
+}

@@ -1,0 +1,169 @@
+#include "tune/recommend/route_classes.h"
+
+#include "trace/pass.h"
+#include "tune/recommend/round_sizes.h"
+
+#define LEAST_REQUESTS 20
+#define EXPENSIVE_FACTOR 10
+#define MOST_EXPENSIVE 5
+#define LONGEST_COUNTED_US RF_HOUR_US
+
+const char *const rf_write_methods[] = { "POST", "PUT", "PATCH", "DELETE", NULL };
+
+enum { REQUESTS, TOTAL_US, TALLIES };
+
+struct job {
+	struct rf_span span;
+	bool *writes; /* by method */
+};
+
+/* The key is twice the route's id, plus 1 for a write. */
+static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	const struct job *job = visit->context;
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
+		for (size_t row = 0; row < block->count; row++) {
+			if (block->arrival_us[row] < job->span.begin_us || block->arrival_us[row] >= job->span.end_us ||
+			    block->duration_us[row] == RF_ABSENT || !block->route[row] ||
+			    (block->logged && block->logged[row] == RF_LOGGED_REFUSED))
+				continue;
+			int64_t key =
+				INT64_C(2) * block->route[row] + (block->method && job->writes[block->method[row]]);
+			rf_tally_add(&visit->tallies[REQUESTS], key, 1);
+			rf_tally_add(&visit->tallies[TOTAL_US], key, MIN(block->duration_us[row], LONGEST_COUNTED_US));
+		}
+	}
+}
+
+static int compare_means(const void *a, const void *b)
+{
+	const struct rf_route_class *first = a, *second = b;
+	rf_int128 difference =
+		(rf_int128)first->total_us * second->requests - (rf_int128)second->total_us * first->requests;
+	if (difference)
+		return difference < 0 ? -1 : 1;
+	int by_path = strcmp(first->path, second->path);
+	return by_path ? by_path : first->writes - second->writes;
+}
+
+/* Each route's reads and writes, quickest first. The paths are borrowed. */
+static GArray *measure_routes(const rf_input *input, struct rf_span span, GError **error)
+{
+	const rf_names *methods = rf_trace_names(input->trace, RF_FIELD_METHOD);
+	g_autofree bool *writes = g_new0(bool, rf_names_count(methods) + 1);
+	for (uint32_t id = 0; id < rf_names_count(methods); id++)
+		writes[id] = g_strv_contains(rf_write_methods, rf_names_text(methods, id));
+	struct rf_tally tallies[TALLIES] = { 0 };
+	struct rf_pass pass = { .visit = visit_caller,
+				.context = &(struct job){ span, writes },
+				.tallies = tallies,
+				.tally_count = TALLIES };
+	GArray *routes = rf_trace_run(input->trace, &pass, error)
+				 ? g_array_new(false, false, sizeof(struct rf_route_class))
+				 : NULL;
+	g_autoptr(GArray) entries = rf_tally_entries(&tallies[REQUESTS]);
+	for (guint index = 0; routes && index < entries->len; index++) {
+		struct rf_tally_entry entry = g_array_index(entries, struct rf_tally_entry, index);
+		const char *path =
+			rf_names_text(rf_trace_names(input->trace, RF_FIELD_ROUTE), (uint32_t)(entry.key / 2));
+		struct rf_route_class route = { NULL, (char *)path, entry.key % 2, entry.sum,
+						rf_tally_get(&tallies[TOTAL_US], entry.key) };
+		g_array_append_val(routes, route);
+	}
+	if (routes)
+		g_array_sort(routes, compare_means);
+	rf_tally_clear(&tallies[REQUESTS]);
+	rf_tally_clear(&tallies[TOTAL_US]);
+	return routes;
+}
+
+static int64_t mean_us(const struct rf_route_class *class)
+{
+	return MAX(class->total_us / MAX(class->requests, 1), 1);
+}
+
+/* The mean duration of the route that the median request goes to. */
+static int64_t usual_us(const GArray *routes)
+{
+	int64_t left = 0;
+	for (guint index = 0; index < routes->len; index++)
+		left += g_array_index(routes, struct rf_route_class, index).requests;
+	const struct rf_route_class *route = (const struct rf_route_class *)routes->data;
+	for (left /= 2; left > route->requests; route++)
+		left -= route->requests;
+	return mean_us(route);
+}
+
+/* The round number nearest to the ratio of their means. */
+static int64_t weigh(const struct rf_route_class *class, const struct rf_route_class *reads)
+{
+	int64_t ratio = MAX((mean_us(class) + mean_us(reads) / 2) / mean_us(reads), 1), below = 1;
+	while (rf_round_up(below + 1) <= ratio)
+		below = rf_round_up(below + 1);
+	return ratio - below <= rf_round_up(ratio) - ratio ? below : rf_round_up(ratio);
+}
+
+static void clear_class(void *data)
+{
+	struct rf_route_class *class = data;
+	g_free(class->name);
+	g_free(class->path);
+}
+
+static GArray *classify(const GArray *routes)
+{
+	GArray *classes = g_array_new(false, false, sizeof(struct rf_route_class));
+	g_array_set_clear_func(classes, clear_class);
+	struct rf_route_class rest[2] = { { 0 }, { .writes = true } };
+	int64_t expensive_us = usual_us(routes) * EXPENSIVE_FACTOR;
+	for (guint index = routes->len; index-- > 0;) {
+		struct rf_route_class route = g_array_index(routes, struct rf_route_class, index);
+		if (mean_us(&route) >= expensive_us && route.requests >= LEAST_REQUESTS &&
+		    classes->len < MOST_EXPENSIVE) {
+			route.name = g_strdup_printf("expensive-%u", classes->len + 1);
+			route.path = g_strdup(route.path);
+			g_array_append_val(classes, route);
+		} else {
+			rest[route.writes].requests += route.requests;
+			rest[route.writes].total_us += route.total_us;
+		}
+	}
+	if (rest[0].requests >= LEAST_REQUESTS && rest[1].requests >= LEAST_REQUESTS && weigh(&rest[1], &rest[0]) > 1) {
+		rest[1].name = g_strdup("writes");
+		g_array_append_val(classes, rest[1]);
+	} else {
+		rest[0].requests += rest[1].requests;
+		rest[0].total_us += rest[1].total_us;
+	}
+	rest[0].name = g_strdup("the rest");
+	g_array_append_val(classes, rest[0]);
+	for (guint index = 0; index < classes->len; index++)
+		g_array_index(classes, struct rf_route_class, index).weight =
+			weigh(&g_array_index(classes, struct rf_route_class, index), &rest[0]);
+	return classes;
+}
+
+bool rf_find_route_classes(const rf_input *input, struct rf_span span, struct rf_route_classes **classes,
+			   GError **error)
+{
+	rf_fields fields = rf_trace_summary(input->trace)->fields;
+	*classes = NULL;
+	if (!(fields & RF_WITH(DURATION)) || !(fields & RF_WITH(ROUTE)))
+		return true;
+	g_autoptr(GArray) routes = measure_routes(input, span, error);
+	if (!routes || !routes->len)
+		return routes;
+	g_autoptr(GArray) found = classify(routes);
+	if (found->len > 1) {
+		*classes = g_new(struct rf_route_classes, 1);
+		**classes = (struct rf_route_classes){ g_steal_pointer(&found), fields & RF_WITH(METHOD) };
+	}
+	return true;
+}
+
+void rf_route_classes_free(struct rf_route_classes *classes)
+{
+	if (classes)
+		g_array_unref(classes->classes);
+	g_free(classes);
+}

@@ -1,0 +1,214 @@
+/* Which plan is higher than which, so that a higher one is never the tighter. */
+#include "tune/recommend/proposal.h"
+
+#define UNKNOWN_NAME INT_MAX
+
+static const char *const usual_names[] = {
+	"default", "anonymous", "anon",	    "guest",	"trial",   "free",	 "hobby",	 "basic",
+	"starter", "bronze",	"standard", "silver",	"plus",	   "pro",	 "professional", "gold",
+	"premium", "team",	"platinum", "business", "partner", "enterprise",
+};
+
+struct standing {
+	int64_t allowance;
+	int name_rank, tier;
+	int64_t daily_allowance; /* settles what those leave open */
+};
+
+static int name_rank(const char *name)
+{
+	for (size_t rank = 0; rank < G_N_ELEMENTS(usual_names); rank++)
+		if (g_ascii_strcasecmp(name, usual_names[rank]) == 0)
+			return (int)rank;
+	return UNKNOWN_NAME;
+}
+
+static int compare_standings(const void *a, const void *b)
+{
+	const struct standing *first = a, *second = b;
+	if (first->allowance != second->allowance)
+		return first->allowance < second->allowance ? -1 : 1;
+	if (first->name_rank != second->name_rank)
+		return first->name_rank < second->name_rank ? -1 : 1;
+	if (first->daily_allowance != second->daily_allowance)
+		return first->daily_allowance < second->daily_allowance ? -1 : 1;
+	return first->tier - second->tier;
+}
+
+static bool stand_as_told(const rf_policy *policy, const char *const *names, struct standing *standings, GError **error)
+{
+	for (int place = 0; names[place]; place++) {
+		int tier = rf_policy_tier_index(policy, names[place]);
+		if (tier < 0)
+			return rf_fail(error, "--tier-order: there is no tier named '%s'", names[place]);
+		standings[tier].allowance = place + 1;
+	}
+	for (guint tier = 0; tier < policy->tiers->len; tier++)
+		if (!standings[tier].allowance)
+			return rf_fail(error, "--tier-order: '%s' is missing (list every tier, lowest first)",
+				       rf_tier_at(policy, (int)tier)->name);
+	return true;
+}
+
+/* By their own traffic, except that the usual names keep their usual order. */
+static void stand_by_traffic(const rf_proposal *plan, struct standing *standings)
+{
+	guint count = plan->policy->tiers->len;
+	for (guint tier = 0; tier < count; tier++) {
+		const struct rf_fit_search *search = plan->main_fit[tier]->search;
+		size_t point =
+			rf_groups_fit(search->groups, search->ladder, (struct rf_size){ 0 }, &plan->policy->targets);
+		standings[tier].allowance = point == RF_NO_POINT ? INT64_MAX : search->ladder->allowances[point];
+	}
+	for (guint tier = 0; tier < count; tier++)
+		for (guint other = 0; other < count && standings[tier].name_rank != UNKNOWN_NAME; other++)
+			if (standings[other].name_rank < standings[tier].name_rank)
+				standings[tier].allowance = MAX(standings[tier].allowance, standings[other].allowance);
+}
+
+static int64_t allowance_today(const rf_policy *policy, int tier, int64_t span_us)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_tier_at(policy, tier), NULL);
+	return limits->len ? rf_tier_allowance(policy, tier, span_us) : INT64_MAX;
+}
+
+/* By what they allow in a horizon, by their names, and by what they allow in a day: each only if it ranks them all. */
+static void stand_as_written(const struct rf_recommend_request *request, struct standing *standings)
+{
+	const rf_policy *policy = request->policy;
+	bool all_paced = true, all_usual = true, all_bounded = true;
+	for (int tier = 0; tier < (int)policy->tiers->len; tier++) {
+		standings[tier].allowance = allowance_today(policy, tier, request->horizon_us);
+		standings[tier].daily_allowance = allowance_today(policy, tier, RF_DAY_US);
+		all_paced &= standings[tier].allowance != RF_ABSENT;
+		all_usual &= standings[tier].name_rank != UNKNOWN_NAME;
+		all_bounded &= standings[tier].daily_allowance != RF_ABSENT;
+	}
+	for (guint tier = 0; tier < policy->tiers->len; tier++) {
+		standings[tier].allowance *= all_paced;
+		standings[tier].name_rank *= all_usual;
+		standings[tier].daily_allowance *= all_bounded;
+	}
+}
+
+/* A tier that only a callers file names has no line, and so no place of its own. */
+static bool order_is_written(const struct rf_planner *planner)
+{
+	const rf_policy *policy = planner->request->policy;
+	return !planner->tiers_from_log && (rf_policy_has_limits(policy) || rf_tier_at(policy, 0)->line > 0);
+}
+
+static bool find_order(struct rf_planner *planner, GError **error)
+{
+	rf_proposal *plan = planner->plan;
+	guint count = plan->policy->tiers->len;
+	g_autofree struct standing *standings = g_new(struct standing, count);
+	for (int tier = 0; tier < (int)count; tier++)
+		standings[tier] =
+			(struct standing){ 0, plan->proposed ? 0 : name_rank(rf_tier_at(plan->policy, tier)->name),
+					   tier };
+	if (!plan->proposed && planner->request->tier_order) {
+		if (!stand_as_told(plan->policy, planner->request->tier_order, standings, error))
+			return false;
+	} else if (!plan->proposed && order_is_written(planner)) {
+		stand_as_written(planner->request, standings);
+	} else if (!plan->proposed) {
+		stand_by_traffic(plan, standings);
+	}
+	qsort(standings, count, sizeof(*standings), compare_standings);
+	plan->tier_order = g_new(int, count);
+	for (guint place = 0; place < count; place++)
+		plan->tier_order[place] = standings[place].tier;
+	return true;
+}
+
+/* Two limits are of a kind if they see the same requests at the same costs, and bound the same thing. */
+static char *kind_of(const rf_limit *limit, int64_t horizon_us)
+{
+	g_autoptr(rf_limit) kind = rf_limit_new(&rf_fixed_window);
+	rf_limit bare = *kind;
+	bare.routes = limit->routes;
+	bare.per = limit->per;
+	bare.cost_logged = limit->cost_logged;
+	bare.anonymous = limit->anonymous;
+	bare.rule.rate = (struct rf_rate){ 1 + rf_rule_caps_concurrency(&limit->rule),
+					   MAX(limit->rule.rate.period_us, horizon_us) };
+	return rf_limit_spec(&bare);
+}
+
+/* Among several of its kind, the one of the same period; and then the one of the same name. */
+static const rf_limit *find_match(const rf_limit *limit, const GPtrArray *limits, int64_t horizon_us)
+{
+	g_autofree char *kind = kind_of(limit, horizon_us);
+	const rf_limit *best = NULL;
+	int best_likeness = -1, of_its_kind = 0;
+	for (guint index = 0; index < limits->len; index++) {
+		const rf_limit *other = limits->pdata[index];
+		g_autofree char *other_kind = kind_of(other, horizon_us);
+		if (other == limit || strcmp(kind, other_kind) != 0)
+			continue;
+		int likeness = 2 * (other->rule.rate.period_us == limit->rule.rate.period_us) +
+			       (limit->name && g_strcmp0(other->name, limit->name) == 0);
+		of_its_kind++;
+		if (likeness > best_likeness) {
+			best = other;
+			best_likeness = likeness;
+		}
+	}
+	return best_likeness > 0 || of_its_kind == 1 ? best : NULL;
+}
+
+static void link_below(const struct rf_planner *planner, rf_fit *fit, int place)
+{
+	const rf_proposal *plan = planner->plan;
+	struct rf_fit_search *search = fit->search;
+	while (place-- > 0 && !search->limit_below) {
+		g_autoptr(GPtrArray) limits =
+			rf_policy_limits(plan->policy, rf_tier_at(plan->policy, plan->tier_order[place]), NULL);
+		if (g_ptr_array_find(limits, fit->limit, NULL))
+			continue;
+		/* A limit that this tier meets as well stands beside this one, and not below it. */
+		g_autoptr(GPtrArray) own = rf_policy_limits(plan->policy, rf_tier_at(plan->policy, fit->tier), NULL);
+		for (guint index = 0; index < own->len; index++)
+			g_ptr_array_remove(limits, own->pdata[index]);
+		search->limit_below = find_match(fit->limit, limits, planner->request->horizon_us);
+	}
+	for (guint index = 0; index < plan->fits->len; index++) {
+		const rf_fit *other = rf_fit_at(plan, index);
+		if (other->limit == search->limit_below && other->search->ladder == search->ladder)
+			search->fit_below = other;
+	}
+}
+
+/* The policy's own limits come first, and overrides last. */
+static int place_of(const rf_proposal *plan, const rf_fit *fit)
+{
+	if (fit->tier < 0)
+		return fit->override ? INT_MAX : -1;
+	int place = 0;
+	while (plan->tier_order[place] != fit->tier)
+		place++;
+	return place;
+}
+
+static int compare_fits(const void *a, const void *b, void *plan)
+{
+	int first = place_of(plan, *(rf_fit *const *)a), second = place_of(plan, *(rf_fit *const *)b);
+	return RF_COMPARE(first, second);
+}
+
+bool rf_order_tiers(struct rf_planner *planner, GError **error)
+{
+	rf_proposal *plan = planner->plan;
+	if (!find_order(planner, error))
+		return false;
+	g_ptr_array_sort_with_data(plan->fits, compare_fits, plan);
+	for (guint index = 0; index < plan->fits->len; index++)
+		if (rf_fit_at(plan, index)->tier >= 0)
+			link_below(planner, rf_fit_at(plan, index), place_of(plan, rf_fit_at(plan, index)));
+	if (planner->tiers_from_log && !rf_policy_tier(plan->policy, RF_DEFAULT_TIER)) {
+		g_free(plan->policy->default_tier);
+		plan->policy->default_tier = g_strdup(rf_tier_at(plan->policy, plan->tier_order[0])->name);
+	}
+	return true;
+}

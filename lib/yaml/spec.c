@@ -1,0 +1,60 @@
+/* A SPEC is a map on a command line: a first word, then KEY=VALUE pairs and bare flags. */
+#include "yaml/tree.h"
+
+/* As YAML if it opens like YAML, else a list if it has commas, else the text. */
+static rf_yaml *read_value(const char *text, const char *source, GError **error)
+{
+	if (*text && strchr("[{\"'", *text))
+		return rf_yaml_parse(rf_str_of(text), source, error);
+	if (!strchr(text, ',')) {
+		rf_yaml *scalar = rf_yaml_new(RF_YAML_SCALAR);
+		scalar->text = g_strdup(text);
+		return scalar;
+	}
+	g_auto(GStrv) items = g_strsplit(text, ",", 0);
+	rf_yaml *list = rf_yaml_new(RF_YAML_LIST);
+	for (char **item = items; *item; item++)
+		rf_yaml_add_plain(list, NULL, *item);
+	return list;
+}
+
+static void set_source(rf_yaml *node, char *source)
+{
+	g_clear_pointer(&node->file, g_ref_string_release);
+	node->file = g_ref_string_acquire(source);
+	node->line = 0;
+	for (size_t i = 0; i < rf_yaml_length(node); i++)
+		set_source(node->children->pdata[i], source);
+}
+
+static bool read_word(rf_yaml *map, const char *word, const char *source, GError **error)
+{
+	size_t key_len = strcspn(word, "=");
+	g_autofree char *key = g_strdelimit(g_strndup(word, key_len), "-", '_');
+	if (rf_yaml_get(map, key))
+		return rf_fail_at(error, source, 0, "'%s' is given twice (keep one)", key);
+	rf_yaml *value = read_value(word[key_len] ? word + key_len + 1 : "true", source, error);
+	return value && rf_yaml_add(map, key, value);
+}
+
+rf_yaml *rf_yaml_from_spec(const char *spec, const char *first_key, GError **error)
+{
+	g_autofree char *quoted = g_strdup_printf("'%s'", spec);
+	g_autoptr(GRefString) source = g_ref_string_new(quoted);
+	g_auto(GStrv) words = NULL;
+	if (!g_shell_parse_argv(spec, NULL, &words, NULL)) {
+		rf_fail_at(error, source, 0,
+			   "it is empty, or a quote is left open (write the %s, then KEY=VALUE pairs)", first_key);
+		return NULL;
+	}
+	g_autoptr(rf_yaml) map = rf_yaml_new(RF_YAML_MAP);
+	for (char **word = words; *word; word++) {
+		if (word == words && !strchr(*word, '='))
+			rf_yaml_add_plain(map, first_key, *word);
+		else if (!read_word(map, *word, source, error))
+			return NULL;
+	}
+	map->flow = true;
+	set_source(map, source);
+	return g_steal_pointer(&map);
+}

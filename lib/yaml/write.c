@@ -1,0 +1,174 @@
+/* A tree to text. libyaml's emitter cannot write comments, so this does its own quoting. */
+#include "yaml/tree.h"
+
+#define INDENT 2
+#define LONGEST_SIMPLE_KEY 1000 /* YAML wants `? ` before a key of over 1,024 characters */
+#define LETTERS_AND_DIGITS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS
+
+static bool is_made_of(const char *text, const char *characters)
+{
+	return text[strspn(text, characters)] == '\0';
+}
+
+/* Whether a reader of YAML 1.1 or 1.2 could take it for a flag, a null, a number or a date. */
+static bool looks_typed(const char *text)
+{
+	static const char *const words[] = { "y", "n", "yes", "no", "on", "off", "true", "false", "null" };
+	for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+		if (g_ascii_strcasecmp(text, words[i]) == 0)
+			return true;
+	bool several_dots = strchr(text, '.') != strrchr(text, '.');
+	return g_ascii_isdigit(*text) && !several_dots && is_made_of(text, G_CSET_DIGITS "abcdefABCDEFxo_.+-");
+}
+
+static bool can_stand_plain(const char *text, bool must_be_text)
+{
+	const char *start = !must_be_text && *text == '-' ? text + 1 : text;
+	return (g_ascii_isalnum(*start) || *start == '/' || *start == '_') &&
+	       is_made_of(text, LETTERS_AND_DIGITS "/_.-+*%@") && !(must_be_text && looks_typed(text));
+}
+
+/* Escapes what YAML forbids, takes for a line break or would hide from a reader. `special` gets a backslash. */
+static void append_escaped(GString *out, const char *text, const char *special)
+{
+	g_autoptr(GString) valid = g_string_new(NULL);
+	rf_append_valid_utf8(valid, rf_str_of(text));
+	for (const char *at = valid->str; *at; at = g_utf8_next_char(at)) {
+		gunichar letter = g_utf8_get_char(at);
+		if (letter < 0x80 && strchr(special, (int)letter))
+			g_string_append_printf(out, "\\%c", *at);
+		else if (letter == ' ' || (g_unichar_isprint(letter) && !g_unichar_isspace(letter)))
+			g_string_append_unichar(out, letter);
+		else
+			g_string_append_printf(out, letter > 0xffff ? "\\U%08x" : "\\u%04x", letter);
+	}
+}
+
+static void append_scalar(GString *out, const char *text, bool must_be_text)
+{
+	if (can_stand_plain(text, must_be_text)) {
+		g_string_append(out, text);
+		return;
+	}
+	g_autoptr(GString) unquoted = g_string_new(NULL);
+	append_escaped(unquoted, text, "");
+	/* Single quotes keep a pattern's backslashes readable. */
+	if (strpbrk(text, "\\\"") && !strchr(text, '\'') && strcmp(unquoted->str, text) == 0) {
+		g_string_append_printf(out, "'%s'", text);
+		return;
+	}
+	g_string_append_c(out, '"');
+	append_escaped(out, text, "\\\"");
+	g_string_append_c(out, '"');
+}
+
+static void append_comment(GString *out, const char *comment, int indent)
+{
+	if (!comment)
+		return;
+	g_autoptr(GString) unmarked = g_string_new(comment);
+	g_string_replace(unmarked, RF_CALLER_OPEN, "", 0);
+	g_string_replace(unmarked, RF_CALLER_CLOSE, "", 0);
+	g_auto(GStrv) lines = g_strsplit(g_strchomp(unmarked->str), "\n", 0);
+	for (char **line = lines; *line; line++) {
+		g_string_append_printf(out, "%*s#%s", indent, "", **line ? " " : "");
+		append_escaped(out, *line, "");
+		g_string_append_c(out, '\n');
+	}
+}
+
+/* `indent` is negative inside a flow. */
+static void append_key(GString *out, const char *key, int indent)
+{
+	size_t begin = out->len;
+	append_scalar(out, key, true);
+	if (out->len - begin > LONGEST_SIMPLE_KEY) {
+		g_string_insert(out, (gssize)begin, "? ");
+		g_string_append_printf(out, "%s%*s", indent < 0 ? "" : "\n", indent < 0 ? 1 : indent, "");
+	}
+	g_string_append_c(out, ':');
+}
+
+static void append_flow(GString *out, const rf_yaml *node)
+{
+	if (!node->children) {
+		append_scalar(out, node->text ? node->text : "null", node->quoted);
+		return;
+	}
+	bool is_map = node->kind == RF_YAML_MAP;
+	g_string_append_c(out, is_map ? '{' : '[');
+	for (size_t i = 0; i < rf_yaml_length(node); i++) {
+		g_string_append(out, i ? ", " : "");
+		if (is_map) {
+			append_key(out, rf_yaml_at(node, i)->key, -1);
+			g_string_append_c(out, ' ');
+		}
+		append_flow(out, rf_yaml_at(node, i));
+	}
+	g_string_append_c(out, is_map ? '}' : ']');
+}
+
+static bool is_block(const rf_yaml *node)
+{
+	return !node->flow && rf_yaml_length(node) > 0;
+}
+
+/* With `begun`, the first child goes on the line of a list's dash. */
+static void append_block(GString *out, const rf_yaml *node, int indent, bool begun)
+{
+	bool is_map = node->kind == RF_YAML_MAP;
+	for (size_t i = 0; i < rf_yaml_length(node); i++) {
+		const rf_yaml *child = rf_yaml_at(node, i);
+		append_comment(out, child->comment, indent);
+		g_string_append_printf(out, "%*s", begun && i == 0 ? 1 : indent, "");
+		if (is_map)
+			append_key(out, child->key, indent);
+		else
+			g_string_append_c(out, '-');
+		if (is_block(child)) {
+			bool same_line = !is_map && !rf_yaml_at(child, 0)->comment;
+			g_string_append(out, same_line ? "" : "\n");
+			append_block(out, child, indent + INDENT, same_line);
+		} else {
+			g_string_append_c(out, ' ');
+			append_flow(out, child);
+			g_string_append_c(out, '\n');
+		}
+	}
+}
+
+void rf_yaml_write(GString *out, const rf_yaml *root)
+{
+	append_comment(out, root->comment, 0);
+	if (is_block(root)) {
+		append_block(out, root, 0, false);
+	} else {
+		append_flow(out, root);
+		g_string_append_c(out, '\n');
+	}
+}
+
+static struct rf_value scalar_value(const rf_yaml *node)
+{
+	if (!node->text || node->quoted)
+		return rf_text(node->text);
+	if (strcmp(node->text, "true") == 0 || strcmp(node->text, "false") == 0)
+		return rf_flag(node->text[0] == 't');
+	gint64 count;
+	bool padded = node->text[0] == '0' && node->text[1];
+	if (!padded && g_ascii_string_to_signed(node->text, 10, 0, INT64_MAX, &count, NULL))
+		return rf_count(count);
+	return rf_text(node->text);
+}
+
+rf_node *rf_yaml_describe(const rf_yaml *node, rf_node *parent, const char *key)
+{
+	if (!node->children)
+		return rf_add(parent, key, NULL, scalar_value(node));
+	rf_node *described = (node->kind == RF_YAML_MAP ? rf_add_object : rf_add_list)(parent, key, NULL);
+	for (size_t i = 0; i < rf_yaml_length(node); i++) {
+		const rf_yaml *child = rf_yaml_at(node, i);
+		rf_yaml_describe(child, described, child->key ? child->key : "");
+	}
+	return described;
+}

@@ -1,0 +1,110 @@
+#include "tune/calibrate/calibrate.h"
+#include "cli/replay_options.h"
+#include "replay/setup/logged_fields.h"
+
+static const struct rf_option options[] = {
+	{ "policy", "FILE", "the policy that was in force; without it or --limit, the limit is inferred" },
+	{ "limit", "SPEC", "the one limit that was in force, such as 'nginx rate=5/s burst=20 nodelay'" },
+	{ "write-policy", "FILE", "save the inferred limit as a policy" },
+	{ NULL },
+};
+
+/* Calibrating needs refusals, and fits no limit to the peaks of a week. */
+static rf_input *without_idle_warnings(rf_input *input)
+{
+	for (guint i = input ? input->warnings->len : 0; i-- > 0;) {
+		const char *code = g_array_index(input->warnings, struct rf_warning, i).code;
+		if (g_str_equal(code, "already-throttled") || g_str_equal(code, "short-log"))
+			g_array_remove_index(input->warnings, i);
+	}
+	return input;
+}
+
+static enum rf_exit compare(rf_call *call, const char *path, const char *spec, GError **error)
+{
+	g_autoptr(rf_policy) policy =
+		path ? rf_call_policy(call, path, error) : rf_call_limit_policy(call, spec, error);
+	if (!policy || !rf_candidate_check(&(struct rf_candidate){ .policy = policy }, error))
+		return RF_EXIT_ERROR;
+	rf_input *input = without_idle_warnings(rf_call_read(call, policy->input, rf_calibrate_fields(policy), error));
+	g_autoptr(rf_node) result = input ? rf_calibrate(input, policy, error) : NULL;
+	return result && rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+}
+
+static rf_input *read_again(rf_call *call, struct rf_input_request *request, const rf_log_settings *better,
+			    GError **error)
+{
+	g_autoptr(GString) flags = g_string_new("");
+	for (const char *const *field = rf_log_settings_get(better, "fields"); *field; field++)
+		if (!g_strv_contains(rf_log_settings_get(request->settings, "fields"), *field))
+			rf_append_shell_word(g_string_append(flags, " --field "), *field);
+	request->settings = better;
+	rf_input *input = without_idle_warnings(rf_call_open(call, request, error));
+	if (input)
+		rf_input_warn(
+			input, "fields-assumed",
+			"The logged refusals fit a limit far better with some unmapped fields, so the log was read "
+			"as if with%s. Other commands need these flags, or the policy that --write-policy saves.",
+			flags->str);
+	return input;
+}
+
+static enum rf_exit infer(rf_call *call, const char *policy_path, GError **error)
+{
+	FILE *policy_file = policy_path ? rf_call_create(call, policy_path, error) : NULL;
+	if (policy_path && !policy_file)
+		return RF_EXIT_ERROR;
+	struct rf_input_request *request = rf_call_input_request(call, NULL, rf_calibrate_fields(NULL), error);
+	rf_input *input = request ? without_idle_warnings(rf_call_open(call, request, error)) : NULL;
+	if (!input)
+		return RF_EXIT_ERROR;
+	g_autoptr(rf_policy) inferred = NULL;
+	int64_t mismatches = RF_NO_FIT;
+	g_autoptr(rf_node) result = rf_calibrate_unknown(input, &inferred, &mismatches, error);
+	g_autoptr(rf_log_settings) better = rf_calibrate_better_settings(input, request, mismatches);
+	if (better) {
+		g_clear_error(error);
+		g_clear_pointer(&result, rf_node_free);
+		g_clear_pointer(&inferred, rf_policy_free);
+		input = read_again(call, request, better, error);
+		result = input ? rf_calibrate_unknown(input, &inferred, &mismatches, error) : NULL;
+	}
+	if (!result)
+		return RF_EXIT_ERROR;
+	rf_log_settings_fill(inferred->input, request->settings);
+	rf_record_logged_fields(inferred, input, NULL);
+	rf_policy_describe(inferred, result, "policy");
+	g_autofree char *text = rf_policy_text(inferred);
+	if (policy_file)
+		(void)fputs(text, policy_file);
+	return rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+}
+
+static enum rf_exit run(rf_call *call, GError **error)
+{
+	const char *path = rf_call_value(call, "policy"), *spec = rf_call_value(call, "limit");
+	const char *written_path = rf_call_value(call, "write-policy");
+	if ((path != NULL) + (spec != NULL) + (written_path != NULL) > 1) {
+		rf_fail(error, "--policy, --limit and --write-policy exclude each other (give one)");
+		return RF_EXIT_ERROR;
+	}
+	return path || spec ? compare(call, path, spec, error) : infer(call, written_path, error);
+}
+
+const struct rf_command rf_command_calibrate = {
+	.name = "calibrate",
+	.operands = "INPUT... [--policy FILE]",
+	.summary = "compare predicted refusals with the logged ones, or infer the limit in force",
+	.description =
+		"Replays the log under the policy that was in force, and compares each verdict with the logged "
+		"one, dry-run verdicts too. Where they disagree, it tries what might explain that: coarse stamps, "
+		"several replicas, another key, other numbers. With no policy, it finds the algorithm and the "
+		"numbers that fit the logged refusals best.",
+	.examples = (const char *const[]){ "ratefit calibrate access.log --policy now.yaml",
+					   "ratefit calibrate access.log --limit 'nginx rate=5/s burst=20 nodelay'",
+					   "ratefit calibrate outbound.csv --write-policy provider.yaml", NULL },
+	.options = (const struct rf_option *const[]){ options, NULL },
+	.reads_logs = true,
+	.prints_result = true,
+	.run = run,
+};

@@ -1,0 +1,177 @@
+/* ratefit export: writes a policy for a gateway, and replays the result on the logs given. */
+#include "gateway/export/export.h"
+#include "cli/replay_options.h"
+
+#define MOST_CALLERS_SHOWN 5
+
+static const struct rf_option options[] = {
+	{ "policy", "FILE", "the policy to export" },
+	{ "key", "FIELD",
+	  "what names the caller: a header (X-Api-Key), an nginx variable ('$api_key'), user or address; ROLE=FIELD "
+	  "for another role, such as org=X-Org-Id (default: what the policy's input says)",
+	  true },
+	{ "tier", "FIELD",
+	  "the header or nginx variable ('$plan') that holds the tier (default: the tiers in the logs)" },
+	{ "callers", "FILE", "a CSV with the real names behind the policy's fingerprints, in a column headed caller" },
+	{ "shadow", NULL, "write a dry run to put beside the limits in force; it changes no verdict" },
+	{ "listen", "ADDRESS",
+	  "where HAProxy's frontend binds (default 127.0.0.1:8080), or the server of nginx's shadow" },
+	{ "backend", "NAME", "HAProxy's server (default 127.0.0.1:9000) or Traefik's service (default app)" },
+	{ NULL },
+};
+
+/* The export's own policy lists every caller that is off the default tier, so the log's tiers must not count again. */
+static uint16_t *listed_tiers(const rf_input *input, const rf_policy *as_run)
+{
+	uint16_t *tier_of = g_new0(uint16_t, rf_trace_summary(input->trace)->caller_count);
+
+	for (size_t i = 0; i < as_run->callers->len; i++) {
+		const rf_assignment *assignment = as_run->callers->pdata[i];
+		uint32_t caller = rf_input_find_caller(input, assignment->caller);
+		if (assignment->tier && caller != RF_NO_NAME)
+			tier_of[caller] = (uint16_t)rf_policy_tier_index(as_run, assignment->tier);
+	}
+	return tier_of;
+}
+
+static void tell_totals(const rf_call *call, const rf_outcome *outcome)
+{
+	const struct rf_counts *total = &outcome->total;
+
+	rf_call_tell(call, RF_PLAIN,
+		     "Replayed as %s: %s of %s refused (%s), %s delayed; %s refused, %s over the target.",
+		     outcome->name, rf_count_words(total->refused_requests).text,
+		     rf_counted(total->requests, "request").text,
+		     rf_share_words(total->refused_requests, total->requests).text, rf_count_words(total->delayed).text,
+		     rf_counted(total->callers_refused, "caller").text, rf_count_words(total->callers_failing).text);
+}
+
+static void tell_difference(const rf_call *call, const rf_outcome *written, const rf_outcome *run)
+{
+	rf_trace *trace = written->input->trace;
+	const uint32_t *order = rf_trace_busiest_first(trace);
+	int64_t differing = 0;
+
+	tell_totals(call, written);
+	tell_totals(call, run);
+	for (uint32_t i = 0; i < rf_trace_summary(trace)->caller_count; i++) {
+		int64_t before = rf_outcome_caller(written, order[i])->refused_requests;
+		int64_t after = rf_outcome_caller(run, order[i])->refused_requests;
+
+		if (before != after && ++differing <= MOST_CALLERS_SHOWN)
+			rf_call_tell(call, RF_PLAIN, "  " RF_CALLER_FORMAT ": %s refused in place of %s",
+				     rf_trace_caller(trace, order[i]), rf_count_words(after).text,
+				     rf_count_words(before).text);
+	}
+	if (differing)
+		rf_call_tell(call, RF_PLAIN, "The export changes the refusals of %s.",
+			     rf_counted(differing, "caller").text);
+	else
+		rf_call_tell(call, RF_PLAIN, "The export refuses each caller as often as the policy does.");
+}
+
+/* The export holds real names; what the replay tells is masked as for any other command. */
+static bool replay_both(rf_call *call, const struct rf_gateway *gateway, rf_survey *survey, const rf_policy *policy,
+			rf_policy *as_run, GError **error)
+{
+	const rf_input *input = rf_survey_input(survey);
+	g_autofree uint16_t *tier_of = listed_tiers(input, as_run);
+	g_autoptr(rf_policy) written = rf_policy_copy(policy);
+	struct rf_candidate candidates[] = {
+		{ "written", written, .measures = RF_MEASURE_CALLERS },
+		{ gateway->name, as_run, .measures = RF_MEASURE_CALLERS, .tier_of = tier_of },
+	};
+
+	rf_call_mask_policy(call, written);
+	g_autoptr(GPtrArray) outcomes = rf_replay(survey, candidates, G_N_ELEMENTS(candidates), NULL, error);
+	if (outcomes)
+		tell_difference(call, outcomes->pdata[0], outcomes->pdata[1]);
+	return outcomes != NULL;
+}
+
+static GStrv given_keys(const rf_call *call)
+{
+	g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+
+	for (const struct rf_given *given = rf_call_given(call); given->name; given++)
+		if (g_str_equal(given->name, "key"))
+			g_strv_builder_add(keys, given->value);
+	return g_strv_builder_end(keys);
+}
+
+static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_policy *policy, GError **error)
+{
+	/* The logs are read before the export is known, and a gateway may count by address where the policy does not.
+	 */
+	rf_fields fields =
+		rf_candidate_fields(&(struct rf_candidate){ .policy = policy, .measures = RF_MEASURE_CALLERS }) |
+		RF_WITH(ADDRESS);
+	struct rf_input_request *logs = rf_call_input_request(call, policy->input, fields, error);
+
+	if (!logs)
+		return false;
+	logs->paths = rf_call_operands(call) + 1;
+	rf_input *input = logs->paths[0] ? rf_call_open(call, logs, error) : NULL;
+	if (logs->paths[0] && !input)
+		return false;
+
+	g_autoptr(rf_survey) survey = input ? rf_survey_new(input) : NULL;
+	g_auto(GStrv) keys = given_keys(call);
+	struct rf_export_request request = { .policy = policy,
+					     .keys = (const char *const *)keys,
+					     .tier = rf_call_value(call, "tier"),
+					     .callers_file = rf_call_value(call, "callers"),
+					     .input = logs->settings,
+					     .survey = survey,
+					     .listen = rf_call_value(call, "listen"),
+					     .backend = rf_call_value(call, "backend"),
+					     .shadow = rf_call_has(call, "shadow") };
+	g_autoptr(rf_config) config = rf_config_new();
+	g_autoptr(rf_policy) as_run = NULL;
+	const char *text = rf_export(gateway, &request, config, &as_run, error);
+
+	if (!text)
+		return false;
+	for (size_t i = 0; i < rf_config_notes(config)->len; i++)
+		rf_call_warn(call, "%s", (const char *)rf_config_notes(config)->pdata[i]);
+	if (survey && !gateway->modelled)
+		rf_call_warn(
+			call,
+			"the export was not replayed: ratefit has no exact model of %s (simulate replays the policy "
+			"as written)",
+			gateway->name);
+	else if (survey && !replay_both(call, gateway, survey, policy, as_run, error))
+		return false;
+	return rf_call_print_text(call, text, error);
+}
+
+static enum rf_exit run(rf_call *call, GError **error)
+{
+	const char *name = rf_call_operands(call)[0], *path = rf_call_value(call, "policy");
+
+	if (!name || !path) {
+		rf_fail(error, "export needs a gateway and a policy (try: ratefit export nginx --policy limits.yaml)");
+		return RF_EXIT_ERROR;
+	}
+	const struct rf_gateway *gateway = rf_gateway_find(name, RF_GATEWAY_EXPORT, error);
+	g_autoptr(rf_policy) policy = gateway ? rf_call_unmasked_policy(call, path, error) : NULL;
+	return policy && export(call, gateway, policy, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+}
+
+const struct rf_command rf_command_export = {
+	.name = "export",
+	.operands = "GATEWAY --policy FILE [INPUT...]",
+	.summary = "turn a policy into a gateway's configuration",
+	.description =
+		"Prints a policy for nginx, haproxy, traefik, envoy, kong, providers, ingress-nginx, aws, cloudflare, "
+		"redis or headers. What the target cannot express is listed on standard error. An export that would "
+		"lose a caller's tier, or count by another key than the policy's, is refused. With logs, callers get "
+		"the tiers that the logs show, and the export "
+		"is replayed as the gateway would run it, beside the policy as written.",
+	.examples = (const char *const[]){ "ratefit export nginx --policy limits.yaml --key '$http_x_api_key'",
+					   "ratefit export haproxy --policy limits.yaml access.log -o limits.cfg",
+					   "ratefit export envoy --policy limits.yaml --shadow", NULL },
+	.options = (const struct rf_option *const[]){ options, NULL },
+	.reads_logs = true,
+	.run = run,
+};

@@ -1,0 +1,46 @@
+#include "gateway/import/import.h"
+#include "cli/command.h"
+
+static const struct rf_option options[] = {
+	{ "host", "NAME", "the host, server or frontend to import, where their limits differ" },
+	{ "key", "FIELD", "what names the caller, where limits count by several: X-Api-Key, user or address" },
+	{ NULL },
+};
+
+static enum rf_exit run(rf_call *call, GError **error)
+{
+	const char *const *operands = rf_call_operands(call);
+	g_auto(GStrv) environment = g_get_environ();
+	g_autoptr(rf_config) config = rf_config_new();
+
+	if (!operands[0] || !operands[1]) {
+		rf_fail(error, "import needs a gateway and its file (try: ratefit import nginx nginx.conf)");
+		return RF_EXIT_ERROR;
+	}
+	const struct rf_gateway *gateway = rf_gateway_find(operands[0], RF_GATEWAY_IMPORT, error);
+	struct rf_import_request request = { operands + 1, rf_call_value(call, "host"), rf_call_value(call, "key"),
+					     (const char *const *)environment };
+	g_autoptr(rf_policy) policy = gateway ? rf_import(gateway, &request, config, error) : NULL;
+	if (!policy)
+		return RF_EXIT_ERROR;
+	for (size_t i = 0; i < rf_config_files(config)->len; i++)
+		rf_call_protect(call, rf_config_files(config)->pdata[i]);
+	for (size_t i = 0; i < rf_config_notes(config)->len; i++)
+		rf_call_warn(call, "%s", (const char *)rf_config_notes(config)->pdata[i]);
+	g_autofree char *text = rf_policy_text(policy);
+	return rf_call_print_text(call, text, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+}
+
+const struct rf_command rf_command_import = {
+	.name = "import",
+	.operands = "GATEWAY FILE...",
+	.summary = "turn a gateway's configuration into a policy",
+	.description = "Prints the limits of nginx, haproxy, traefik, envoy, kong or providers as a policy, with the "
+		       "settings that read that gateway's log. Whatever limits and cannot be modelled is reported with "
+		       "its line, on standard error and at the head of the policy.",
+	.examples = (const char *const[]){ "ratefit import nginx /etc/nginx/nginx.conf -o now.yaml",
+					   "ratefit import envoy envoy.yaml ratelimit.yaml",
+					   "ratefit import traefik traefik.yml --host api.example.com", NULL },
+	.options = (const struct rf_option *const[]){ options, NULL },
+	.run = run,
+};

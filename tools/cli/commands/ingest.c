@@ -1,0 +1,70 @@
+#include "cli/command.h"
+#include "cli/replay_options.h"
+#include "input/store_commands.h"
+#include "store/store.h"
+
+static const struct rf_option options[] = {
+	{ "db", "FILE", "the store; it is made if there is none" },
+	{ "policy", "FILE", "read the logs by this policy's input settings" },
+	{ "wait", "DURATION", "wait this long for another program that is using the store (default: 1min)" },
+	{ NULL },
+};
+
+/* A node with no label is for scripts alone. */
+static void hide_input(rf_node *result)
+{
+	const rf_node *input = rf_node_find(result, "input");
+	guint index;
+	if (g_ptr_array_find(result->children, input, &index))
+		g_clear_pointer(&((rf_node *)result->children->pdata[index])->label, g_free);
+}
+
+static bool ingest(rf_call *call, GError **error)
+{
+	struct rf_store_change change = { rf_call_value(call, "db"), RF_STORE_WAIT_US };
+	if (!change.path || !rf_call_operands(call)[0])
+		return rf_fail(error, "ingest needs logs and a store (try: ratefit ingest access.log --db traffic.db)");
+	if (rf_call_has(call, "since") || rf_call_has(call, "until"))
+		return rf_fail(error,
+			       "ingest takes each log whole, so that it can tell later what is new (give --since "
+			       "and --until when you read the store, or drop old requests with `ratefit prune`)");
+	g_autoptr(rf_policy) policy = rf_call_policy(call, rf_call_value(call, "policy"), error);
+	if (!policy)
+		return false;
+	const struct rf_input_request *request = rf_call_input_request(call, policy->input, RF_ALL_FIELDS, error);
+	if (!request || !rf_call_duration(call, "wait", &change.wait_us, error))
+		return false;
+
+	const GArray *warnings;
+	g_autoptr(rf_node) result = rf_input_ingest(request, change, &warnings, error);
+	bool quiet = rf_call_has(call, "quiet");
+	if (result && quiet)
+		hide_input(result);
+	if (!result || !rf_call_print(call, result, error))
+		return false;
+	for (guint index = 0; !quiet && index < warnings->len; index++)
+		rf_call_warn(call, "%s", g_array_index(warnings, struct rf_warning, index).message);
+	return true;
+}
+
+static enum rf_exit run(rf_call *call, GError **error)
+{
+	return ingest(call, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+}
+
+const struct rf_command rf_command_ingest = {
+	.name = "ingest",
+	.operands = "INPUT... --db FILE",
+	.summary = "keep logs' requests in a store, which outlives log rotation",
+	.description =
+		"Adds the requests of logs to one SQLite file, which every command then takes as its INPUT. Logs "
+		"are known by their content: one that was ingested before adds only the lines that it has gained, "
+		"even if it has since been renamed or compressed. Requests that the store holds already, as in exports "
+		"that overlap, are left out. So it is safe to run on the whole log folder as often as you like. With "
+		"other input options, a known log is read anew.",
+	.examples = (const char *const[]){ "ratefit ingest access.log --db traffic.db", NULL },
+	.options = (const struct rf_option *const[]){ options, NULL },
+	.reads_logs = true,
+	.prints_result = true,
+	.run = run,
+};

@@ -1,0 +1,75 @@
+#include "store/query/query.h"
+#include "cli/command.h"
+#include "input/stored.h"
+#include "store/query/named_queries.h"
+#include "tune/monthly/history.h"
+
+static const struct rf_option options[] = {
+	{ "list", NULL, "show the named queries" },
+	{ NULL },
+};
+
+/* It opens no input, so there is no account of one to print. */
+static void print(rf_call *call, const rf_node *result)
+{
+	const struct rf_form *form = rf_call_form(call);
+	struct rf_render_options rendering = rf_call_render_options(call, form && form->passed_around);
+	(form ? form->write : rf_write_terminal)(rf_call_output(call), result, &rendering);
+}
+
+static bool answer(rf_call *call, GError **error)
+{
+	const char *const *operands = rf_call_operands(call);
+	if (g_strv_length((char **)operands) != 2)
+		return rf_fail(error, "query needs a store, and one name or one SQL statement in quotes (try: ratefit "
+				      "query traffic.db top-callers; --list shows the names)");
+	const struct rf_input_request *request = rf_call_input_request(call, NULL, 0, error);
+	if (!request)
+		return false;
+	rf_secrets *secrets = rf_call_form(call) && rf_call_form(call)->passed_around ? rf_call_secrets(call) : NULL;
+	struct rf_holdings orphans;
+	struct rf_query query = {
+		operands[0], operands[1], request->settings, request->span, request->resources.memory_bytes,
+		&orphans,    secrets
+	};
+	g_autoptr(rf_node) result = rf_object_new();
+	rf_add(result, "version", NULL, rf_text(PACKAGE_VERSION));
+	if (!rf_query_run(&query, result, error))
+		return false;
+	if (secrets && strcasestr(query.text, "month") && !rf_history_list_callers(query.store_path, secrets, error))
+		return false;
+	print(call, result);
+	g_autofree char *damage = rf_orphans_message(query.store_path, orphans);
+	if (damage)
+		rf_call_warn(call, "%s", damage);
+	return true;
+}
+
+static enum rf_exit run(rf_call *call, GError **error)
+{
+	if (!rf_call_has(call, "list"))
+		return answer(call, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+	g_autoptr(rf_node) queries = rf_named_queries();
+	return rf_call_print(call, queries, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+}
+
+const struct rf_command rf_command_query = {
+	.name = "query",
+	.operands = "FILE.db NAME | 'SELECT ...'",
+	.summary = "ask a store a named question, or any in SQL",
+	.description =
+		"Runs one read-only SQLite statement, or a named query. The table `requests` has time_us, caller, "
+		"tier, method, path, status, duration_us and cost; and, by name only, route, org, address, agent, "
+		"replica, "
+		"verdict, retry_after_us and your own fields. The views are callers (caller, requests, refused, cost, "
+		"first_us, last_us), days (day, requests, callers, refused, cost), sources and months. "
+		"local_time(time_us) and local_day(time_us) follow --timezone.",
+	.examples =
+		(const char *const[]){ "ratefit query traffic.db top-callers",
+				       "ratefit query traffic.db 'SELECT status, count(*) FROM requests GROUP BY 1'",
+				       "ratefit query --list", NULL },
+	.options = (const struct rf_option *const[]){ options, NULL },
+	.reads_logs = true,
+	.prints_result = true,
+	.run = run,
+};

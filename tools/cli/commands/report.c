@@ -1,0 +1,175 @@
+#include "present/report/report.h"
+#include "cli/fit_options.h"
+#include "cli/replay_options.h"
+#include "render/html.h"
+
+static const struct rf_option options[] = {
+	{ "policy", "FILE", "the policy in force; without one, the report is about the recommended policy" },
+	{ "month", "YYYY-MM", "report on this calendar month, or on the 'last' one, and compare it with those before" },
+	{ "no-save", NULL, "do not save the month's summary in the store" },
+	{ "replace", NULL, "save the month's summary even if the store has it under another policy" },
+	{ NULL },
+};
+
+static bool read_month(const rf_call *call, struct rf_input_request *request, GError **error)
+{
+	const char *month = rf_call_value(call, "month"),
+		   *zone_name = rf_log_settings_get(request->settings, "timezone")[0];
+	if (!month)
+		return true;
+	if (rf_call_has(call, "since") || rf_call_has(call, "until"))
+		return rf_fail(error, "--month already says when to begin and end (leave out --since and --until)");
+	g_autoptr(rf_zone) zone = zone_name ? rf_zone_new(zone_name, error) : NULL;
+	if (zone_name && !zone)
+		return false;
+	int64_t time_us = rf_month_span(zone, g_get_real_time()).begin_us - 1;
+	if (!g_str_equal(month, "last") &&
+	    (strlen(month) != strlen("2026-11") || !rf_parse_time(month, zone, &time_us, NULL)))
+		return rf_fail(error, "--month: '%s' is not a month (write it as 2026-11, or as last)", month);
+	request->span = rf_month_span(zone, time_us);
+	return true;
+}
+
+/* Where they cannot be drawn, the report says why and goes on without them. */
+static GPtrArray *draw_plots(const rf_call *call, rf_node *result)
+{
+	struct rf_render_options style = rf_call_render_options(call, true);
+	g_autoptr(GError) error = NULL;
+	GPtrArray *drawings = rf_draw_plots(result, &style, &error);
+	if (!drawings) {
+		rf_hide_plots(result);
+		rf_say(result->children->pdata[0], RF_CAUTION, "This report has no plots: %s.", error->message);
+		rf_call_warn(call, "the report has no plots: %s", error->message);
+	}
+	return drawings;
+}
+
+static void write_page(rf_call *call, const rf_input *input, rf_node *result)
+{
+	rf_report_describe_health(input, result);
+	g_autoptr(GPtrArray) drawings = draw_plots(call, result);
+	struct rf_render_options style = rf_call_render_options(call, true);
+	rf_write_html(rf_call_output(call), result, drawings, &style);
+}
+
+/* november.md gets november-week-1.svg, and so on. */
+static bool write_plot_files(rf_call *call, const char *path, rf_node *result, GError **error)
+{
+	g_autoptr(GPtrArray) drawings = draw_plots(call, result);
+	g_autofree char *stem = g_strndup(path, strlen(path) - (g_str_has_suffix(path, ".md") ? strlen(".md") : 0));
+	for (guint i = 0; drawings && i < drawings->len; i++) {
+		const struct rf_drawing *drawing = drawings->pdata[i];
+		g_autofree char *svg_path = g_strdup_printf("%s-%s.svg", stem, drawing->name);
+		FILE *file = rf_call_create(call, svg_path, error);
+		if (!file)
+			return false;
+		rf_write_svg(file, drawing);
+		g_autofree char *name = g_path_get_basename(svg_path);
+		drawing->node->image = rf_keep(result, g_uri_escape_string(name, NULL, false), g_free);
+	}
+	return true;
+}
+
+static bool is_plain_file(const char *path)
+{
+	return path && !g_str_equal(path, "-") && !g_str_has_prefix(path, "/dev/") &&
+	       (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_REGULAR));
+}
+
+static bool write_report(rf_call *call, const rf_input *input, rf_node *result, GError **error)
+{
+	const struct rf_form *form = rf_call_form(call);
+	const char *path = rf_call_value(call, "output");
+	if (!form && !rf_call_is_terminal(call)) {
+		write_page(call, input, result);
+		return true;
+	}
+	if (form == rf_form_find("markdown") && is_plain_file(path))
+		return write_plot_files(call, path, result, error) && rf_call_print(call, result, error);
+	rf_hide_plots(result);
+	rf_say(result, RF_PLAIN, "The plots need a file to go with: add -o %s.", form ? "report.md" : "report.html");
+	return rf_call_print(call, result, error);
+}
+
+static bool save_months(const rf_call *call, const rf_history *history, GError **error)
+{
+	if (rf_call_has(call, "no-save"))
+		return true;
+	g_autoptr(GError) failure = NULL;
+	if (!rf_history_save(history, &failure))
+		return rf_fail(
+			error,
+			"%s. The month's summary was not saved, so do not prune it (--no-save writes the report alone)",
+			failure->message);
+	for (guint i = 0; i < history->kept->len; i++)
+		rf_call_warn(call, "%s", (const char *)history->kept->pdata[i]);
+	return true;
+}
+
+static bool report(rf_call *call, const struct rf_input_request *request, const struct rf_recommend_request *fitting,
+		   GError **error)
+{
+	bool is_month = rf_call_has(call, "month");
+	struct rf_history_request months = { request, is_month, rf_call_has(call, "replace") };
+	rf_input *input = rf_call_open(call, request, error);
+	g_autoptr(rf_study) study = input ? rf_study_new(input, fitting, error) : NULL;
+	g_autoptr(rf_history) history = study ? rf_history_new(study, &months, error) : NULL;
+	if (!history)
+		return false;
+	/* A flag may name a caller, and with masked callers not even JSON does. */
+	g_autofree char *masked_line =
+		input->masked ? rf_shareable_text(rf_str_of(rf_call_command_line(call)), rf_call_secrets(call)) : NULL;
+	struct rf_report_request asked = { .is_month = is_month,
+					   .is_json = rf_call_form(call) == rf_form_find("json"),
+					   .secrets = rf_call_render_options(call, true).secrets,
+					   .command_line = masked_line ? masked_line : rf_call_command_line(call) };
+	g_autoptr(rf_node) result = rf_report_describe(study, history, &asked, error);
+	if (!result || !save_months(call, history, error) || !write_report(call, input, result, error))
+		return false;
+	for (guint i = 0; i < history->omissions->len; i++)
+		rf_call_warn(call, "%s", (const char *)history->omissions->pdata[i]);
+	return true;
+}
+
+static enum rf_exit run(rf_call *call, GError **error)
+{
+	if (rf_call_has(call, "replace") && rf_call_has(call, "no-save")) {
+		rf_fail(error, "--replace and --no-save exclude each other (keep one)");
+		return RF_EXIT_ERROR;
+	}
+	g_autoptr(rf_policy) policy = rf_call_policy(call, rf_call_value(call, "policy"), error);
+	g_autoptr(GArray) scenario = policy ? rf_call_scenario(call, error) : NULL;
+	g_auto(rf_fit_flags) flags = { 0 };
+	struct rf_recommend_request *fitting = &flags.request;
+	if (!scenario || !rf_call_fit_flags(call, policy, &flags, error))
+		return RF_EXIT_ERROR;
+	fitting->scenario = *rf_scenario_at(scenario, 0);
+	if (!rf_candidate_check(&(struct rf_candidate){ .policy = policy, .scenario = fitting->scenario }, error))
+		return RF_EXIT_ERROR;
+	fitting->comparison = fitting->route_classes = false;
+	struct rf_input_request *request = rf_call_fit_input(call, policy, rf_study_fields(fitting), error);
+	if (!request || !read_month(call, request, error))
+		return RF_EXIT_ERROR;
+	return report(call, request, fitting, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+}
+
+const struct rf_command rf_command_report = {
+	.name = "report",
+	.operands = "INPUT... [--policy FILE] [--month YYYY-MM] -o FILE",
+	.summary = "write the monthly tuning report, as one web page",
+	.description =
+		"Writes the verdict on a policy, what to change, the figures to watch, the trend, plots and a what-if "
+		"control into one HTML file that needs no network. --markdown, with the plots as SVG files beside it, "
+		"and --json carry the same figures; --csv lists the callers. On a store it saves the month's summary, "
+		"so that the trend outlives prune. Plots need gnuplot.",
+	.examples =
+		(const char *const[]){
+			"ratefit report access.log -o report.html",
+			"ratefit report traffic.db --policy limits.yaml --month 2026-11 -o november.html",
+			"ratefit report traffic.db --policy limits.yaml --month last -o report.md", NULL },
+	.options = (const struct rf_option *const[]){ options, rf_fit_options, rf_target_options, rf_demand_options,
+						      rf_scenario_options, NULL },
+	.reads_logs = true,
+	.prints_result = true,
+	.run = run,
+};
