@@ -73,14 +73,14 @@ static inline uint64_t quick_hash(int64_t arrival_us, uint32_t content)
 
 static uint64_t hash_at(rf_row_reader *reader, int64_t position)
 {
-	struct rf_row row = rf_row_at(reader, position);
+	struct rf_compared_row row = rf_row_at(reader, position);
 	return quick_hash(row.arrival_us, row.content);
 }
 
 /* One caller's busy seconds, logged a little out of order, match each other in countless ways that mean nothing. */
 static bool is_within_burst(rf_row_reader *reader, struct rf_anchor anchor)
 {
-	struct rf_row first = rf_row_at(reader, anchor.copy);
+	struct rf_compared_row first = rf_row_at(reader, anchor.copy);
 	struct rf_range source = reader->part->source->range;
 	for (int64_t position = anchor.copy + 1; position < MIN(anchor.copy + BURST_ROWS, source.end); position++)
 		if (rf_row_at(reader, position).content != first.content)
@@ -119,7 +119,7 @@ static void note_end_of(struct search *search, rf_row_reader *reader, struct rf_
 	int64_t arrival_us = rf_row_at(reader, rf_walk_position(walk, 0)).arrival_us;
 	uint64_t gap_hash = 0;
 	for (int64_t steps = 0, group = 0; steps < MIN(rf_range_rows(walk.room), RF_BLOCK_ROWS); steps++) {
-		struct rf_row row = rf_row_at(reader, rf_walk_position(walk, steps));
+		struct rf_compared_row row = rf_row_at(reader, rf_walk_position(walk, steps));
 		group += row.arrival_us != arrival_us;
 		if (group == 3) {
 			note_end(search, gap_hash);
@@ -188,8 +188,8 @@ __attribute__((noinline)) static void see_step_back(struct scan *scan, const rf_
 	/* Rows that are all alike would be found everywhere. */
 	if (arrival_us[STEP_BACK_ROWS - 1] >= from_us || memcmp(sought, sought + 1, STEP_BACK_ROWS - 1) == 0)
 		return;
-	const struct rf_part *first = reader->part - (reader->range.begin > reader->part->source->range.begin);
-	for (const struct rf_part *part = first; part <= reader->part; part++) {
+	const struct rf_sequence_part *first = reader->part - (reader->range.begin > reader->part->source->range.begin);
+	for (const struct rf_sequence_part *part = first; part <= reader->part; part++) {
 		rf_row_reader_load(&scan->behind, part);
 		const struct rf_block *earlier = &scan->behind.block;
 		size_t count = earlier->signature ? MIN(earlier->count, (size_t)(copy - part->range.begin)) : 0;
@@ -248,7 +248,7 @@ static inline void scan_rows(struct scan *scan, const rf_row_reader *reader, con
 	scan->current = current;
 }
 
-static void scan_part(struct scan *scan, rf_row_reader *reader, const struct rf_part *part)
+static void scan_part(struct scan *scan, rf_row_reader *reader, const struct rf_sequence_part *part)
 {
 	rf_row_reader_load(reader, part);
 	g_assert(part->source);

@@ -26,7 +26,7 @@ void rf_undecided_list_add(GArray *list, const GArray *more)
 	}
 }
 
-static void count_copy(struct rf_source *source, struct rf_row row)
+static void count_copy(struct rf_source *source, struct rf_compared_row row)
 {
 	struct rf_source_day *day = rf_day_entry(source->days, rf_floor_div(row.arrival_us, RF_DAY_US));
 	source->duplicates++;
@@ -43,7 +43,7 @@ static void mark(rf_duplicates *found, const rf_sequence *sequence, GArray *copi
 	for (guint index = 0; index < copies->len; index++) {
 		struct rf_range range = g_array_index(copies, struct rf_range, index);
 		for (position = MAX(position, range.begin); position < range.end; position++) {
-			struct rf_row row = rf_row_at(&reader, position);
+			struct rf_compared_row row = rf_row_at(&reader, position);
 			size_t segment = reader.part->segment;
 			if (!found->rows->pdata[segment])
 				found->rows->pdata[segment] =

@@ -20,7 +20,7 @@ static int by_call_and_time(const void *a, const void *b)
 	return order ? order : RF_COMPARE(left->arrival_us, right->arrival_us);
 }
 
-static bool has_mesh_column(const rf_sequence *sequence, const struct rf_part *part)
+static bool has_mesh_column(const rf_sequence *sequence, const struct rf_sequence_part *part)
 {
 	return rf_segment_at(sequence->segments, part->segment)->shape.fields & RF_WITH(MESH);
 }
@@ -29,7 +29,7 @@ static bool has_both_sides(const rf_sequence *sequence)
 {
 	g_auto(rf_row_reader) reader = { sequence };
 	uint32_t sides = 0;
-	for (const struct rf_part *part = sequence->parts;
+	for (const struct rf_sequence_part *part = sequence->parts;
 	     part < sequence->parts + sequence->part_count && sides != SIDES; part++) {
 		if (!has_mesh_column(sequence, part))
 			continue;
@@ -45,7 +45,8 @@ static GArray *gather_lines(const rf_sequence *sequence, uint32_t round, uint32_
 {
 	GArray *lines = g_array_new(false, false, sizeof(struct line));
 	g_auto(rf_row_reader) reader = { sequence };
-	for (const struct rf_part *part = sequence->parts; part < sequence->parts + sequence->part_count; part++) {
+	for (const struct rf_sequence_part *part = sequence->parts; part < sequence->parts + sequence->part_count;
+	     part++) {
 		if (!has_mesh_column(sequence, part))
 			continue;
 		rf_row_reader_load(&reader, part);

@@ -11,8 +11,8 @@ struct rf_row_buffers {
 /* Two sources can have one origin: replicas that logged nothing but the same health checks. */
 static int by_origin(const void *a, const void *b, void *segments)
 {
-	struct rf_origin left = rf_segment_at(segments, ((const struct rf_part *)a)->segment)->origin,
-			 right = rf_segment_at(segments, ((const struct rf_part *)b)->segment)->origin;
+	struct rf_origin left = rf_segment_at(segments, ((const struct rf_sequence_part *)a)->segment)->origin,
+			 right = rf_segment_at(segments, ((const struct rf_sequence_part *)b)->segment)->origin;
 	if (left.source == right.source)
 		return RF_COMPARE(left.offset, right.offset);
 	left.offset = right.offset = 0;
@@ -35,18 +35,19 @@ rf_sequence *rf_sequence_new(const struct rf_segments *segments, rf_fields compa
 	size_t count = segments->list->len;
 	rf_sequence *sequence = g_new(rf_sequence, 1);
 	*sequence = (rf_sequence){ segments, compared, g_new(struct rf_source_rows, count),
-				   g_new(struct rf_part, count + 1) };
+				   g_new(struct rf_sequence_part, count + 1) };
 	for (size_t segment = 0; segment < count; segment++) {
-		struct rf_part part = { .segment = segment, .dropped = dropped ? dropped->pdata[segment] : NULL };
+		struct rf_sequence_part part = { .segment = segment,
+						 .dropped = dropped ? dropped->pdata[segment] : NULL };
 		part.range.end = count_kept(part.dropped, rf_segment_at(segments, segment)->shape.count);
 		if (part.range.end > 0 && rf_segment_at(segments, segment)->origin.source)
 			sequence->parts[sequence->part_count++] = part;
 	}
-	qsort_r(sequence->parts, sequence->part_count, sizeof(struct rf_part), by_origin, (void *)segments);
+	qsort_r(sequence->parts, sequence->part_count, sizeof(struct rf_sequence_part), by_origin, (void *)segments);
 
 	struct rf_source_rows *rows = NULL;
 	int64_t position = 0;
-	for (struct rf_part *part = sequence->parts; part < sequence->parts + sequence->part_count; part++) {
+	for (struct rf_sequence_part *part = sequence->parts; part < sequence->parts + sequence->part_count; part++) {
 		struct rf_source *source = rf_segment_at(segments, part->segment)->origin.source;
 		if (!rows || rows->source != source) {
 			rows = &sequence->sources[sequence->source_count++];
@@ -68,7 +69,7 @@ void rf_sequence_free(rf_sequence *sequence)
 	g_free(sequence);
 }
 
-const struct rf_part *rf_part_at(const rf_sequence *sequence, int64_t position)
+const struct rf_sequence_part *rf_part_at(const rf_sequence *sequence, int64_t position)
 {
 	size_t low = 0, high = sequence->part_count - 1;
 	while (low < high) {
@@ -81,7 +82,7 @@ const struct rf_part *rf_part_at(const rf_sequence *sequence, int64_t position)
 	return &sequence->parts[low];
 }
 
-void rf_row_reader_load(rf_row_reader *reader, const struct rf_part *part)
+void rf_row_reader_load(rf_row_reader *reader, const struct rf_sequence_part *part)
 {
 	const struct rf_segments *segments = reader->sequence->segments;
 	struct rf_row_buffers *buffers = reader->buffers;

@@ -25,7 +25,7 @@ struct rf_source_rows {
 };
 
 /* The rows that one segment gives. */
-struct rf_part {
+struct rf_sequence_part {
 	struct rf_range range;
 	const struct rf_source_rows *source;
 	size_t segment;
@@ -36,7 +36,7 @@ typedef struct rf_sequence {
 	const struct rf_segments *segments;
 	rf_fields compared;
 	struct rf_source_rows *sources;
-	struct rf_part *parts; /* none is empty */
+	struct rf_sequence_part *parts; /* none is empty */
 	size_t source_count, part_count;
 } rf_sequence;
 
@@ -45,32 +45,32 @@ rf_sequence *rf_sequence_new(const struct rf_segments *segments, rf_fields compa
 void rf_sequence_free(rf_sequence *sequence);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sequence, rf_sequence_free)
 
-const struct rf_part *rf_part_at(const rf_sequence *sequence, int64_t position);
+const struct rf_sequence_part *rf_part_at(const rf_sequence *sequence, int64_t position);
 
 /* Reads rows at any position, and is quickest from one row to the next. Set `sequence`, and zero the rest. */
 typedef struct rf_row_reader {
 	const rf_sequence *sequence;
-	const struct rf_part *part;
+	const struct rf_sequence_part *part;
 	struct rf_range range; /* of the part */
 	struct rf_block block; /* its rows */
 	struct rf_row_buffers *buffers;
 } rf_row_reader;
 
-void rf_row_reader_load(rf_row_reader *reader, const struct rf_part *part);
+void rf_row_reader_load(rf_row_reader *reader, const struct rf_sequence_part *part);
 void rf_row_reader_clear(rf_row_reader *reader);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_row_reader, rf_row_reader_clear)
 
 /* Of a position in the loaded part. */
 size_t rf_segment_row(const rf_row_reader *reader, int64_t position);
 
-struct rf_row {
+struct rf_compared_row {
 	int64_t arrival_us;
 	uint32_t caller; /* 0 if callers are not compared */
 	uint32_t content; /* its signature or its call, whichever is compared */
 	bool health_check, refused;
 };
 
-static inline struct rf_row rf_row_at(rf_row_reader *reader, int64_t position)
+static inline struct rf_compared_row rf_row_at(rf_row_reader *reader, int64_t position)
 {
 	if (position < reader->range.begin || position >= reader->range.end)
 		rf_row_reader_load(reader, rf_part_at(reader->sequence, position));
@@ -78,7 +78,7 @@ static inline struct rf_row rf_row_at(rf_row_reader *reader, int64_t position)
 	rf_fields compared = reader->sequence->compared;
 	size_t row = (size_t)(position - reader->range.begin);
 	uint32_t signature = block->signature ? block->signature[row] : 0;
-	return (struct rf_row){
+	return (struct rf_compared_row){
 		block->arrival_us[row],
 		compared & RF_WITH(CALLER) ? block->callers[row] : 0,
 		compared & RF_WITH(SIGNATURE) ? signature
@@ -90,13 +90,13 @@ static inline struct rf_row rf_row_at(rf_row_reader *reader, int64_t position)
 }
 
 /* Equal for one caller's equal lines, whatever their times. */
-static inline uint64_t rf_row_kind(struct rf_row row)
+static inline uint64_t rf_row_kind(struct rf_compared_row row)
 {
 	return (uint64_t)row.caller << 32 | row.content;
 }
 
 /* Equal for equal rows. Sums of these compare sets of rows, in any order. */
-static inline uint64_t rf_row_hash(struct rf_row row)
+static inline uint64_t rf_row_hash(struct rf_compared_row row)
 {
 	return rf_mix(rf_mix(0, (uint64_t)row.arrival_us), rf_row_kind(row));
 }

@@ -41,8 +41,8 @@ static int64_t count_matching(rf_row_reader readers[2], const struct rf_walk wal
 	int64_t most = MIN(rf_range_rows(walks[0].room), rf_range_rows(walks[1].room)), matching = 0, parted_us = 0;
 	uint64_t difference = 0;
 	for (int64_t steps = 0; steps < most; steps++) {
-		struct rf_row original = rf_row_at(&readers[0], rf_walk_position(walks[0], steps)),
-			      copy = rf_row_at(&readers[1], rf_walk_position(walks[1], steps));
+		struct rf_compared_row original = rf_row_at(&readers[0], rf_walk_position(walks[0], steps)),
+				       copy = rf_row_at(&readers[1], rf_walk_position(walks[1], steps));
 		parted_us = steps == matching ? copy.arrival_us : parted_us;
 		difference += rf_row_hash(original) - rf_row_hash(copy);
 		if (difference == 0)

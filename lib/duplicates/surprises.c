@@ -55,7 +55,7 @@ struct rf_evidence rf_weigh_evidence(rf_row_reader *reader, struct rf_range rang
 	int64_t begin = MAX(range.begin - CONTEXT_ROWS, source.begin), end = MIN(range.end + CONTEXT_ROWS, source.end);
 	g_autoptr(GArray) lines = g_array_new(false, false, sizeof(struct line));
 	for (int64_t position = begin; position < end && lines->len < MOST_ROWS + 2 * CONTEXT_ROWS; position++) {
-		struct rf_row row = rf_row_at(reader, position);
+		struct rf_compared_row row = rf_row_at(reader, position);
 		struct line line = { rf_row_kind(row), row.arrival_us,
 				     position >= range.begin && position < range.end };
 		if (!row.health_check)
@@ -76,7 +76,7 @@ int64_t rf_count_kinds(rf_row_reader *reader, struct rf_range range, int64_t mos
 {
 	g_auto(rf_tally) kinds = { 0 };
 	for (int64_t position = range.begin; position < range.end && (int64_t)kinds.page_count < most; position++) {
-		struct rf_row row = rf_row_at(reader, position);
+		struct rf_compared_row row = rf_row_at(reader, position);
 		if (!row.health_check)
 			rf_tally_add(&kinds, (int64_t)rf_row_kind(row), 1);
 	}

@@ -8,7 +8,7 @@
 
 struct rf_input_details {
 	GPtrArray *sources; /* struct rf_source, by name; skipped and duplicate ones too */
-	rf_crowds *crowds;
+	rf_shared_identities *shared_identities;
 	GArray *undecided; /* struct rf_undecided */
 	struct rf_tally logged_days; /* requests of the sources by day in UTC, whatever the span */
 	int64_t first_logged_us; /* likewise, the earliest arrival */

@@ -16,7 +16,7 @@ struct suspects {
 	size_t count;
 	const char *names[EXAMINED_CALLERS];
 	int64_t requests[EXAMINED_CALLERS];
-	struct rf_crowd crowds[EXAMINED_CALLERS];
+	struct rf_shared_identity shared_identities[EXAMINED_CALLERS];
 };
 
 static void find_suspects(const rf_input *input, struct suspects *suspects)
@@ -28,7 +28,8 @@ static void find_suspects(const rf_input *input, struct suspects *suspects)
 		suspects->names[rank] = rf_trace_caller(input->trace, busiest[rank]);
 		suspects->requests[rank] = summary->caller_requests[busiest[rank]];
 	}
-	rf_crowds_find(input->details->crowds, suspects->names, suspects->count, suspects->crowds);
+	rf_shared_identities_find(input->details->shared_identities, suspects->names, suspects->count,
+				  suspects->shared_identities);
 }
 
 static void judge_identity(rf_input *input)
@@ -60,7 +61,7 @@ static void judge_proxies(rf_input *input, const struct suspects *suspects)
 {
 	size_t ranks[EXAMINED_CALLERS] = { 0 }, count = 0;
 	for (size_t rank = 0; rank < suspects->count; rank++)
-		if (suspects->crowds[rank].is_private)
+		if (suspects->shared_identities[rank].is_private)
 			ranks[count++] = rank;
 	if (count > PROXY_FLEET)
 		count = FEW_PROXIES;
@@ -83,7 +84,7 @@ static void judge_proxies(rf_input *input, const struct suspects *suspects)
 }
 
 /* Only the bound is given: a sample can show that there are many, but not how many. */
-static const char *describe_crowd(const struct rf_crowd *crowd)
+static const char *describe_crowd(const struct rf_shared_identity *crowd)
 {
 	if (crowd->users >= MANY_USERS)
 		return G_STRINGIFY(MANY_USERS) " or more users";
@@ -96,7 +97,8 @@ static void judge_sharing(rf_input *input, const struct suspects *suspects)
 {
 	size_t ranks[EXAMINED_CALLERS] = { 0 }, count = 0;
 	for (size_t rank = 0; rank < suspects->count; rank++)
-		if (suspects->requests[rank] >= SHARED_LEAST_REQUESTS && describe_crowd(&suspects->crowds[rank]))
+		if (suspects->requests[rank] >= SHARED_LEAST_REQUESTS &&
+		    describe_crowd(&suspects->shared_identities[rank]))
 			ranks[count++] = rank;
 	if (count == 0)
 		return;
@@ -104,7 +106,7 @@ static void judge_sharing(rf_input *input, const struct suspects *suspects)
 	g_autoptr(GString) list = g_string_new(NULL);
 	for (size_t index = 0; rf_list_next(list, index, count); index++)
 		g_string_append_printf(list, RF_CALLER_FORMAT " (%s in a day)", suspects->names[ranks[index]],
-				       describe_crowd(&suspects->crowds[ranks[index]]));
+				       describe_crowd(&suspects->shared_identities[ranks[index]]));
 	rf_input_warn(
 		input, "shared-identity",
 		"Many clients seem to share one identity: %s. They would share one limit too. Tell them apart with "

@@ -4,23 +4,24 @@
 #include "log/format/identity_sample.h"
 #include "trace/trace.h"
 
-typedef struct rf_crowds rf_crowds;
+typedef struct rf_shared_identities rf_shared_identities;
 
-rf_crowds *rf_crowds_new(void);
-void rf_crowds_free(rf_crowds *crowds);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_crowds, rf_crowds_free)
+rf_shared_identities *rf_shared_identities_new(void);
+void rf_shared_identities_free(rf_shared_identities *shared_identities);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_shared_identities, rf_shared_identities_free)
 
 /* From any thread. `callers` is the dictionary of the block's callers. */
-void rf_crowds_add(rf_crowds *crowds, const rf_names *callers, const struct rf_block *block,
-		   struct rf_witnesses witnesses);
+void rf_shared_identities_add(rf_shared_identities *shared_identities, const rf_names *callers,
+			      const struct rf_block *block, struct rf_identity_samples identity_samples);
 /* All that was added. It holds no name ids, so the tallies of shards can be merged. */
-struct rf_tally *rf_crowds_tally(rf_crowds *crowds);
+struct rf_tally *rf_shared_identities_tally(rf_shared_identities *shared_identities);
 
 /* The most different ones that were seen behind a caller in one day (UTC). */
-struct rf_crowd {
+struct rf_shared_identity {
 	int64_t users, agents, addresses;
 	bool is_private; /* the caller is a private address */
 };
 
 /* Fills `found[i]` for the caller `names[i]`. */
-void rf_crowds_find(const rf_crowds *crowds, const char *const *names, size_t count, struct rf_crowd *found);
+void rf_shared_identities_find(const rf_shared_identities *shared_identities, const char *const *names, size_t count,
+			       struct rf_shared_identity *found);

@@ -39,8 +39,8 @@ static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error
 	g_clear_pointer(&input->trace, rf_trace_free);
 	input->trace = rf_input_trace_new(loading->request);
 	rf_trace_keep_also(input->trace, RF_DUPLICATE_FIELDS);
-	rf_crowds_free(input->details->crowds);
-	input->details->crowds = rf_crowds_new();
+	rf_shared_identities_free(input->details->shared_identities);
+	input->details->shared_identities = rf_shared_identities_new();
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
 		if (rf_field_is_named(field) &&
 		    (wanted_fields(loading->request) | RF_WITH(CALLER)) & RF_FIELD_BIT(field))
@@ -56,8 +56,8 @@ static bool deliver(void *context, const struct rf_delivery *delivery)
 		loading->misses_them = true;
 		return false;
 	}
-	rf_crowds_add(input->details->crowds, rf_trace_names(input->trace, RF_FIELD_CALLER), delivery->block,
-		      delivery->witnesses);
+	rf_shared_identities_add(input->details->shared_identities, rf_trace_names(input->trace, RF_FIELD_CALLER),
+				 delivery->block, delivery->identity_samples);
 	return rf_trace_append(input->trace, delivery->block, delivery->origin);
 }
 
@@ -204,7 +204,7 @@ rf_input *rf_input_new(void)
 	input->warnings = rf_warnings_new();
 	input->details = g_new(struct rf_input_details, 1);
 	*input->details = (struct rf_input_details){ g_ptr_array_new_with_free_func((GDestroyNotify)rf_source_free),
-						     rf_crowds_new(), rf_undecided_list_new() };
+						     rf_shared_identities_new(), rf_undecided_list_new() };
 	return input;
 }
 
@@ -249,7 +249,7 @@ void rf_input_free(rf_input *input)
 	rf_zone_free(input->zone);
 	g_array_unref(input->warnings);
 	g_ptr_array_unref(input->details->sources);
-	rf_crowds_free(input->details->crowds);
+	rf_shared_identities_free(input->details->shared_identities);
 	g_array_unref(input->details->undecided);
 	rf_tally_clear(&input->details->logged_days);
 	g_free(input->details);

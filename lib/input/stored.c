@@ -29,8 +29,8 @@ static bool load_block(struct loading *loading, rf_scanner *scanner, const struc
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
 		if (decoded->block.column[field] && rf_field_is_named(field))
 			rf_decoded_intern(decoded, field, rf_trace_names(trace, field));
-	rf_crowds_add(loading->input->details->crowds, rf_trace_names(trace, RF_FIELD_CALLER), &decoded->block,
-		      decoded->witnesses);
+	rf_shared_identities_add(loading->input->details->shared_identities, rf_trace_names(trace, RF_FIELD_CALLER),
+				 &decoded->block, decoded->identity_samples);
 	return rf_trace_append(trace, &decoded->block, origin);
 }
 

@@ -7,7 +7,7 @@ struct entry {
 	struct rf_network network; /* if the name is one, or an address */
 };
 
-struct rf_roster {
+struct rf_caller_list {
 	GPtrArray *entries, *networks;
 	GHashTable *by_name;
 	bool has_addresses;
@@ -21,80 +21,80 @@ static void entry_free(void *data)
 	g_free(entry);
 }
 
-void rf_roster_add(rf_roster **roster, const char *name, const char *note)
+void rf_caller_list_add(rf_caller_list **caller_list, const char *name, const char *note)
 {
-	if (!*roster) {
-		*roster = g_new(rf_roster, 1);
-		**roster = (rf_roster){ g_ptr_array_new_with_free_func(entry_free), g_ptr_array_new(),
-					g_hash_table_new(g_str_hash, g_str_equal) };
+	if (!*caller_list) {
+		*caller_list = g_new(rf_caller_list, 1);
+		**caller_list = (rf_caller_list){ g_ptr_array_new_with_free_func(entry_free), g_ptr_array_new(),
+						  g_hash_table_new(g_str_hash, g_str_equal) };
 	}
-	struct entry *entry = g_hash_table_lookup((*roster)->by_name, name);
+	struct entry *entry = g_hash_table_lookup((*caller_list)->by_name, name);
 	if (!entry) {
 		entry = g_new0(struct entry, 1);
 		entry->name = g_strdup(name);
-		g_ptr_array_add((*roster)->entries, entry);
-		g_hash_table_insert((*roster)->by_name, entry->name, entry);
+		g_ptr_array_add((*caller_list)->entries, entry);
+		g_hash_table_insert((*caller_list)->by_name, entry->name, entry);
 		bool is_address = rf_parse_network(rf_str_of(name), &entry->network);
 		if (is_address && strchr(name, '/'))
-			g_ptr_array_add((*roster)->networks, entry);
-		(*roster)->has_addresses |= is_address;
+			g_ptr_array_add((*caller_list)->networks, entry);
+		(*caller_list)->has_addresses |= is_address;
 	}
 	g_free(entry->note);
 	entry->note = g_strdup(note ? note : "");
 }
 
-rf_roster *rf_roster_copy(const rf_roster *roster)
+rf_caller_list *rf_caller_list_copy(const rf_caller_list *caller_list)
 {
-	rf_roster *copy = NULL;
-	for (size_t i = 0; i < rf_roster_length(roster); i++)
-		rf_roster_add(&copy, rf_roster_name(roster, i), rf_roster_note(roster, i));
+	rf_caller_list *copy = NULL;
+	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
+		rf_caller_list_add(&copy, rf_caller_list_name(caller_list, i), rf_caller_list_note(caller_list, i));
 	return copy;
 }
 
-void rf_roster_free(rf_roster *roster)
+void rf_caller_list_free(rf_caller_list *caller_list)
 {
-	if (!roster)
+	if (!caller_list)
 		return;
-	g_hash_table_unref(roster->by_name);
-	g_ptr_array_unref(roster->networks);
-	g_ptr_array_unref(roster->entries);
-	g_free(roster);
+	g_hash_table_unref(caller_list->by_name);
+	g_ptr_array_unref(caller_list->networks);
+	g_ptr_array_unref(caller_list->entries);
+	g_free(caller_list);
 }
 
-size_t rf_roster_length(const rf_roster *roster)
+size_t rf_caller_list_length(const rf_caller_list *caller_list)
 {
-	return roster ? roster->entries->len : 0;
+	return caller_list ? caller_list->entries->len : 0;
 }
 
-const char *rf_roster_name(const rf_roster *roster, size_t index)
+const char *rf_caller_list_name(const rf_caller_list *caller_list, size_t index)
 {
-	return ((const struct entry *)roster->entries->pdata[index])->name;
+	return ((const struct entry *)caller_list->entries->pdata[index])->name;
 }
 
-const char *rf_roster_note(const rf_roster *roster, size_t index)
+const char *rf_caller_list_note(const rf_caller_list *caller_list, size_t index)
 {
-	return ((const struct entry *)roster->entries->pdata[index])->note;
+	return ((const struct entry *)caller_list->entries->pdata[index])->note;
 }
 
-const char *rf_roster_find(const rf_roster *roster, const char *name)
+const char *rf_caller_list_find(const rf_caller_list *caller_list, const char *name)
 {
-	if (!roster)
+	if (!caller_list)
 		return NULL;
-	const struct entry *named = g_hash_table_lookup(roster->by_name, name);
+	const struct entry *named = g_hash_table_lookup(caller_list->by_name, name);
 	if (named)
 		return named->note;
 	struct rf_network host;
-	if (roster->networks->len == 0 || !rf_parse_network(rf_str_of(name), &host))
+	if (caller_list->networks->len == 0 || !rf_parse_network(rf_str_of(name), &host))
 		return NULL;
-	for (guint i = 0; i < roster->networks->len; i++) {
-		const struct entry *entry = roster->networks->pdata[i];
+	for (guint i = 0; i < caller_list->networks->len; i++) {
+		const struct entry *entry = caller_list->networks->pdata[i];
 		if (rf_network_holds(&entry->network, &host))
 			return entry->note;
 	}
 	return NULL;
 }
 
-bool rf_roster_has_addresses(const rf_roster *roster)
+bool rf_caller_list_has_addresses(const rf_caller_list *caller_list)
 {
-	return roster && roster->has_addresses;
+	return caller_list && caller_list->has_addresses;
 }

@@ -254,7 +254,7 @@ static void free_rule(void *data)
 {
 	rf_client_rule *rule = data;
 	g_free(rule->tiers);
-	rf_roster_free(rule->callers);
+	rf_caller_list_free(rule->callers);
 	g_strfreev(rule->agents);
 	g_array_unref(rule->mix);
 	g_free(rule);
@@ -268,7 +268,7 @@ static bool read_selectors(const rf_yaml *map, const rf_policy *policy, rf_clien
 	    !rf_yaml_texts(rf_yaml_get(map, "agent"), &rule->agents, error))
 		return false;
 	for (char **name = callers; name && *name; name++)
-		rf_roster_add(&rule->callers, *name, "");
+		rf_caller_list_add(&rule->callers, *name, "");
 	rule->tiers = tiers ? g_new0(bool, policy->tiers->len) : NULL;
 	for (char **name = tiers; name && *name; name++) {
 		int index = rf_policy_tier_index(policy, *name);
@@ -306,7 +306,7 @@ static bool add_override_rules(const rf_policy *policy, GPtrArray *rules, GError
 		if (!add_rules(override->clients, policy, true, rules, error))
 			return false;
 		for (; first < rules->len; first++)
-			rf_roster_add(&((rf_client_rule *)rules->pdata[first])->callers, override->name, "");
+			rf_caller_list_add(&((rf_client_rule *)rules->pdata[first])->callers, override->name, "");
 	}
 	return true;
 }

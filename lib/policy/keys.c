@@ -20,16 +20,16 @@ static bool read_int(const rf_yaml *node, const struct rf_key *key, int *member,
 	return true;
 }
 
-static bool read_roster(const rf_yaml *node, rf_roster **roster, GError **error)
+static bool read_caller_list(const rf_yaml *node, rf_caller_list **caller_list, GError **error)
 {
 	if (node->kind == RF_YAML_SCALAR)
-		rf_roster_add(roster, node->text, NULL);
+		rf_caller_list_add(caller_list, node->text, NULL);
 	bool has_notes = node->kind == RF_YAML_MAP;
 	for (size_t i = 0; i < rf_yaml_length(node); i++) {
 		const rf_yaml *entry = rf_yaml_at(node, i);
 		if (!(has_notes && entry->kind == RF_YAML_NULL) && !rf_yaml_expect(entry, RF_YAML_SCALAR, error))
 			return false;
-		rf_roster_add(roster, has_notes ? entry->key : entry->text, has_notes ? entry->text : NULL);
+		rf_caller_list_add(caller_list, has_notes ? entry->key : entry->text, has_notes ? entry->text : NULL);
 	}
 	return true;
 }
@@ -46,7 +46,7 @@ static bool read_unset(const struct rf_key *key, void *member)
 static bool read_key(const rf_yaml *node, const struct rf_key *key, void *object, GError **error)
 {
 	void *member = (char *)object + key->offset;
-	bool is_list = key->type == RF_KEY_TEXTS || key->type == RF_KEY_ROSTER;
+	bool is_list = key->type == RF_KEY_TEXTS || key->type == RF_KEY_CALLER_LIST;
 	if (is_list && key->least > 0 && !node->text && rf_yaml_length(node) == 0)
 		return rf_yaml_fail(node, error, "'%s' is empty (name at least one, or leave the key out)", key->name);
 	if (key->optional && g_strcmp0(node->text, UNSET) == 0)
@@ -70,8 +70,8 @@ static bool read_key(const rf_yaml *node, const struct rf_key *key, void *object
 		return rf_yaml_duration(node, member, error);
 	case RF_KEY_SHARE:
 		return rf_yaml_share(node, member, error);
-	case RF_KEY_ROSTER:
-		return read_roster(node, member, error);
+	case RF_KEY_CALLER_LIST:
+		return read_caller_list(node, member, error);
 	case RF_KEY_LIMITS:
 		return rf_limits_read(node, *(GPtrArray **)member, error);
 	case RF_KEY_SECTION:
@@ -114,17 +114,18 @@ static void write_texts(rf_yaml *map, const struct rf_key *key, const char *cons
 		rf_yaml_add_texts(map, key->name, texts);
 }
 
-static void write_roster(rf_yaml *map, const char *name, const rf_roster *roster)
+static void write_caller_list(rf_yaml *map, const char *name, const rf_caller_list *caller_list)
 {
 	bool has_notes = false;
-	for (size_t i = 0; i < rf_roster_length(roster); i++)
-		has_notes |= *rf_roster_note(roster, i) != '\0';
+	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
+		has_notes |= *rf_caller_list_note(caller_list, i) != '\0';
 	rf_yaml *node = rf_yaml_add(map, name, rf_yaml_new(has_notes ? RF_YAML_MAP : RF_YAML_LIST));
-	for (size_t i = 0; i < rf_roster_length(roster); i++) {
+	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++) {
 		if (has_notes)
-			rf_yaml_add_text(node, rf_roster_name(roster, i), rf_roster_note(roster, i));
+			rf_yaml_add_text(node, rf_caller_list_name(caller_list, i),
+					 rf_caller_list_note(caller_list, i));
 		else
-			rf_yaml_add_text(node, NULL, rf_roster_name(roster, i));
+			rf_yaml_add_text(node, NULL, rf_caller_list_name(caller_list, i));
 	}
 }
 
@@ -178,8 +179,8 @@ static void write_key(rf_yaml *map, const struct rf_key *key, const void *object
 	case RF_KEY_SHARE:
 		write_share(map, key->name, *(const struct rf_share *)member);
 		break;
-	case RF_KEY_ROSTER:
-		write_roster(map, key->name, *(rf_roster *const *)member);
+	case RF_KEY_CALLER_LIST:
+		write_caller_list(map, key->name, *(rf_caller_list *const *)member);
 		break;
 	case RF_KEY_LIMITS:
 		write_limits(map, key->name, *(GPtrArray *const *)member);

@@ -17,7 +17,7 @@ enum rf_key_type {
 	RF_KEY_CHOICE, /* an enum */
 	RF_KEY_DURATION,
 	RF_KEY_SHARE,
-	RF_KEY_ROSTER, /* written as a list of names, or a map of names to notes */
+	RF_KEY_CALLER_LIST, /* written as a list of names, or a map of names to notes */
 	RF_KEY_LIMITS,
 	RF_KEY_SECTION, /* an rf_yaml that another module reads */
 };

@@ -31,8 +31,8 @@ rf_limit *rf_limit_copy(const rf_limit *limit)
 	copy->name = g_strdup(limit->name);
 	copy->routes = g_strdupv(limit->routes);
 	copy->except = g_strdupv(limit->except);
-	copy->exempt = rf_roster_copy(limit->exempt);
-	copy->only = rf_roster_copy(limit->only);
+	copy->exempt = rf_caller_list_copy(limit->exempt);
+	copy->only = rf_caller_list_copy(limit->only);
 	copy->per = g_strdupv(limit->per);
 	copy->counter = g_strdup(limit->counter);
 	copy->comment = g_strdup(limit->comment);
@@ -51,8 +51,8 @@ void rf_limit_free(rf_limit *limit)
 	g_free(limit->name);
 	g_strfreev(limit->routes);
 	g_strfreev(limit->except);
-	rf_roster_free(limit->exempt);
-	rf_roster_free(limit->only);
+	rf_caller_list_free(limit->exempt);
+	rf_caller_list_free(limit->only);
 	g_strfreev(limit->per);
 	g_free(limit->counter);
 	g_array_unref(limit->route_costs);

@@ -25,8 +25,8 @@ typedef struct rf_limit {
 	struct rf_rule rule;
 	char *name; /* optional; replaces an inherited limit of the same name */
 	GStrv routes, except; /* names of routes; with NULL `routes` it sees every request, on a route or not */
-	rf_roster *exempt; /* callers, or addresses of requests, that this limit does not see */
-	rf_roster *only; /* if not NULL, it sees no others */
+	rf_caller_list *exempt; /* callers, or addresses of requests, that this limit does not see */
+	rf_caller_list *only; /* if not NULL, it sees no others */
 	bool anonymous; /* it sees only requests that lack `caller` */
 
 	/*

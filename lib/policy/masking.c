@@ -33,19 +33,19 @@ static void visit_indexed(const struct visit *visit, GHashTable *index, char **n
 	g_hash_table_insert(index, *name, entry);
 }
 
-static void visit_roster(const struct visit *visit, rf_roster **roster, bool lists_addresses)
+static void visit_caller_list(const struct visit *visit, rf_caller_list **caller_list, bool lists_addresses)
 {
-	rf_roster *visited = NULL;
+	rf_caller_list *visited = NULL;
 	bool is_changed = false;
-	for (size_t i = 0; i < rf_roster_length(*roster); i++) {
-		const char *name = rf_roster_name(*roster, i);
+	for (size_t i = 0; i < rf_caller_list_length(*caller_list); i++) {
+		const char *name = rf_caller_list_name(*caller_list, i);
 		g_autofree char *masked = masked_name(visit, name, lists_addresses);
-		rf_roster_add(&visited, masked ? masked : name, rf_roster_note(*roster, i));
+		rf_caller_list_add(&visited, masked ? masked : name, rf_caller_list_note(*caller_list, i));
 		is_changed |= masked != NULL;
 	}
-	rf_roster_free(is_changed ? *roster : visited);
+	rf_caller_list_free(is_changed ? *caller_list : visited);
 	if (is_changed)
-		*roster = visited;
+		*caller_list = visited;
 }
 
 /* A rule of `clients` has one name or a list of them under `caller`. */
@@ -68,13 +68,13 @@ static void visit_policy(const struct visit *visit, rf_policy *policy)
 		visit_indexed(visit, policy->caller_index, &((rf_assignment *)policy->callers->pdata[i])->caller);
 	for (guint i = 0; i < policy->overrides->len; i++)
 		visit_indexed(visit, policy->override_index, &((rf_tier *)policy->overrides->pdata[i])->name);
-	visit_roster(visit, &policy->exempt, true);
-	visit_roster(visit, &policy->targets.excused, false);
+	visit_caller_list(visit, &policy->exempt, true);
+	visit_caller_list(visit, &policy->targets.excused, false);
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
 	for (guint i = 0; i < limits->len; i++) {
 		rf_limit *limit = limits->pdata[i];
-		visit_roster(visit, &limit->exempt, true);
-		visit_roster(visit, &limit->only, true);
+		visit_caller_list(visit, &limit->exempt, true);
+		visit_caller_list(visit, &limit->only, true);
 	}
 	visit_clients(visit, policy->clients, false);
 	for (guint i = 0; i < policy->tiers->len; i++)

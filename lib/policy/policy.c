@@ -61,8 +61,8 @@ void rf_policy_free(rf_policy *policy)
 	g_ptr_array_unref(policy->callers);
 	g_free(policy->callers_file);
 	g_ptr_array_unref(policy->overrides);
-	rf_roster_free(policy->exempt);
-	rf_roster_free(policy->targets.excused);
+	rf_caller_list_free(policy->exempt);
+	rf_caller_list_free(policy->targets.excused);
 	rf_yaml_free(policy->clients);
 	rf_yaml_free(policy->deployment);
 	rf_yaml_free(policy->providers);
@@ -121,9 +121,9 @@ rf_policy *rf_policy_copy(const rf_policy *policy)
 	copy->callers_file = g_strdup(policy->callers_file);
 	copy->callers_file_has_keys = policy->callers_file_has_keys;
 	copy_tiers(copy, policy->overrides, rf_policy_add_override);
-	copy->exempt = rf_roster_copy(policy->exempt);
+	copy->exempt = rf_caller_list_copy(policy->exempt);
 	copy->targets = policy->targets;
-	copy->targets.excused = rf_roster_copy(policy->targets.excused);
+	copy->targets.excused = rf_caller_list_copy(policy->targets.excused);
 	copy->clients = rf_yaml_copy(policy->clients);
 	copy->deployment = rf_yaml_copy(policy->deployment);
 	copy->providers = rf_yaml_copy(policy->providers);

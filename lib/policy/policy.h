@@ -68,7 +68,7 @@ typedef struct rf_policy {
 	char *callers_file; /* the CSV that they came from, as it was opened; they are always written inline */
 	bool callers_file_has_keys; /* by the heading of its callers */
 	GPtrArray *overrides; /* rf_tier; likewise */
-	rf_roster *exempt; /* callers, or addresses of requests, that no limit sees */
+	rf_caller_list *exempt; /* callers, or addresses of requests, that no limit sees */
 	struct rf_targets targets;
 	rf_yaml *clients, *deployment, *providers, *chains; /* optional, as written */
 	GHashTable *caller_index, *override_index;

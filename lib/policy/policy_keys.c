@@ -211,7 +211,7 @@ const struct rf_key rf_policy_keys[] = {
 	  .schema = RF_SCHEMA_TEXT_OR(RF_SCHEMA_MAP(RF_SCHEMA_TEXT_OR(RF_SCHEMA_OF("caller")))) },
 	{ "overrides", .help = "Limits of single callers.", .read = read_overrides, .write = write_overrides,
 	  .schema = RF_SCHEMA_MAP(RF_SCHEMA_OF("override")) },
-	{ "exempt", RF_KEY_ROSTER, AT(exempt), "Callers, addresses and networks that no limit sees." },
+	{ "exempt", RF_KEY_CALLER_LIST, AT(exempt), "Callers, addresses and networks that no limit sees." },
 	{ "targets", .help = "What the policy must achieve.", .read = read_targets, .write = write_targets,
 	  .schema = RF_SCHEMA_OF("targets") },
 	{ "clients", RF_KEY_SECTION, AT(clients), "How clients react to a refusal.", .schema = CLIENTS_SCHEMA },

@@ -13,7 +13,7 @@ static const char *const type_schemas[] = {
 	[RF_KEY_INT] = "{\"type\": \"integer\"}",
 	[RF_KEY_DURATION] = "{\"type\": [\"string\", \"integer\"]}",
 	[RF_KEY_SHARE] = "{\"type\": [\"string\", \"number\"]}",
-	[RF_KEY_ROSTER] = "{\"type\": [\"array\", \"object\", \"string\", \"null\"]}",
+	[RF_KEY_CALLER_LIST] = "{\"type\": [\"array\", \"object\", \"string\", \"null\"]}",
 	[RF_KEY_LIMITS] = RF_SCHEMA_LIST(RF_SCHEMA_TEXT_OR(RF_SCHEMA_OF("limit"))),
 };
 

@@ -21,7 +21,7 @@ struct rf_targets {
 	int64_t capacity_concurrency; /* `capacity: 200`; a list gives both */
 	struct rf_share lost; /* of the logical requests, never served */
 	int64_t recovery_p95_us; /* from a request's first refusal to its success */
-	rf_roster *excused; /* with the reasons as notes */
+	rf_caller_list *excused; /* with the reasons as notes */
 };
 
 /* 5% a day, 20 requests, 90%. */
@@ -41,7 +41,7 @@ static inline bool rf_window_fails(const struct rf_targets *targets, int64_t req
 }
 
 /* The most refusals at which it does not fail. */
-static inline int64_t rf_bearable_refusals(const struct rf_targets *targets, int64_t requests)
+static inline int64_t rf_allowed_refusals(const struct rf_targets *targets, int64_t requests)
 {
 	return (int64_t)((rf_int128)MAX(requests, targets->min_requests) * targets->rejection.parts /
 			 targets->rejection.whole);

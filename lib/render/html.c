@@ -72,7 +72,7 @@ static void append_text(struct html *html, struct rf_str text)
 static void append_prose(struct html *html, const char *text, bool leads)
 {
 	g_string_append(html->text, leads ? "<b>" : "");
-	for (struct rf_piece piece; rf_next_piece(&text, &piece);) {
+	for (struct rf_text_run piece; rf_next_text_run(&text, &piece);) {
 		const char *colon = leads ? g_strstr_len(piece.text.ptr, (gssize)piece.text.len, ": ") : NULL;
 		if (piece.is_caller) {
 			append_caller(html, piece.text);

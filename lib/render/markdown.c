@@ -63,7 +63,7 @@ static void append_caller(struct markdown *markdown, struct rf_str name)
 
 static void append_prose(struct markdown *markdown, const char *text)
 {
-	for (struct rf_piece piece; rf_next_piece(&text, &piece);) {
+	for (struct rf_text_run piece; rf_next_text_run(&text, &piece);) {
 		if (piece.is_caller) {
 			append_caller(markdown, piece.text);
 			continue;

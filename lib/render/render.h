@@ -37,7 +37,7 @@ rf_writer rf_write_terminal, rf_write_json, rf_write_csv, rf_write_markdown;
 rf_writer rf_write_junit;
 
 /* A form other than the terminal's. */
-struct rf_form {
+struct rf_output_format {
 	const char *name; /* its flag too */
 	const char *extension;
 	rf_writer *write;
@@ -45,8 +45,8 @@ struct rf_form {
 };
 
 /* Each is NULL if there is none. */
-const struct rf_form *rf_form_find(const char *name);
-const struct rf_form *rf_form_of_path(const char *path);
+const struct rf_output_format *rf_output_format_find(const char *name);
+const struct rf_output_format *rf_output_format_of_path(const char *path);
 
 /* One CSV field, with no comma after it. Text that a spreadsheet would run gets a leading apostrophe. */
 void rf_append_csv_field(GString *row, struct rf_value value);

@@ -4,7 +4,7 @@
 
 #define NARROWEST_PROSE 20
 
-bool rf_next_piece(const char **rest, struct rf_piece *piece)
+bool rf_next_text_run(const char **rest, struct rf_text_run *piece)
 {
 	const char *text = *rest;
 	if (!*text)
@@ -19,7 +19,7 @@ bool rf_next_piece(const char **rest, struct rf_piece *piece)
 
 void rf_append_unmarked(GString *out, const char *text)
 {
-	for (struct rf_piece piece; rf_next_piece(&text, &piece);)
+	for (struct rf_text_run piece; rf_next_text_run(&text, &piece);)
 		rf_append_valid_utf8(out, piece.text);
 }
 

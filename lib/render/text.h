@@ -4,13 +4,13 @@
 #include "base/str.h"
 
 /* A stretch of a sentence: either a name that RF_CALLER_FORMAT marked, or what stands between such names. */
-struct rf_piece {
+struct rf_text_run {
 	struct rf_str text;
 	bool is_caller;
 };
 
 /* Takes the next piece off `*rest`; false at its end. */
-bool rf_next_piece(const char **rest, struct rf_piece *piece);
+bool rf_next_text_run(const char **rest, struct rf_text_run *piece);
 /* Appends a sentence without its marks, as valid UTF-8. */
 void rf_append_unmarked(GString *out, const char *text);
 

@@ -31,7 +31,7 @@ void rf_append_text(GString *out, struct rf_str text, const char *kept, const st
 
 void rf_append_prose(GString *out, const char *text, const char *kept, const struct rf_render_options *options)
 {
-	for (struct rf_piece piece; rf_next_piece(&text, &piece);) {
+	for (struct rf_text_run piece; rf_next_text_run(&text, &piece);) {
 		if (piece.is_caller)
 			rf_append_caller(out, piece.text, options);
 		else

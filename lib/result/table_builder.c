@@ -1,56 +1,56 @@
 #include "result/table_builder.h"
 
-struct rf_sheet {
+struct rf_table_builder {
 	GArray *columns, *cells;
 	size_t row_count;
 };
 
-rf_sheet *rf_sheet_new(void)
+rf_table_builder *rf_table_builder_new(void)
 {
-	rf_sheet *sheet = g_new0(rf_sheet, 1);
-	sheet->columns = g_array_new(false, false, sizeof(struct rf_column));
-	sheet->cells = g_array_new(false, false, sizeof(struct rf_value));
-	return sheet;
+	rf_table_builder *builder = g_new0(rf_table_builder, 1);
+	builder->columns = g_array_new(false, false, sizeof(struct rf_column));
+	builder->cells = g_array_new(false, false, sizeof(struct rf_value));
+	return builder;
 }
 
-static void free_sheet(void *data)
+static void free_builder(void *data)
 {
-	rf_sheet *sheet = data;
-	g_array_unref(sheet->columns);
-	g_array_unref(sheet->cells);
-	g_free(sheet);
+	rf_table_builder *builder = data;
+	g_array_unref(builder->columns);
+	g_array_unref(builder->cells);
+	g_free(builder);
 }
 
 static struct rf_value get_cell(const struct rf_column *column, const void *context, size_t index)
 {
-	const rf_sheet *sheet = context;
-	return g_array_index(sheet->cells, struct rf_value, index * sheet->columns->len + column->offset);
+	const rf_table_builder *builder = context;
+	return g_array_index(builder->cells, struct rf_value, index * builder->columns->len + column->offset);
 }
 
-void rf_sheet_put(rf_sheet *sheet, const char *key, const char *label, struct rf_value value)
+void rf_table_builder_put(rf_table_builder *builder, const char *key, const char *label, struct rf_value value)
 {
-	if (sheet->row_count == 0)
-		g_array_append_vals(sheet->columns,
-				    &(struct rf_column){ key, label, RF_NULL, sheet->columns->len, get_cell }, 1);
+	if (builder->row_count == 0)
+		g_array_append_vals(builder->columns,
+				    &(struct rf_column){ key, label, RF_NULL, builder->columns->len, get_cell }, 1);
 	if (value.type != RF_NULL)
-		g_array_index(sheet->columns, struct rf_column,
-			      sheet->cells->len - sheet->row_count * sheet->columns->len)
+		g_array_index(builder->columns, struct rf_column,
+			      builder->cells->len - builder->row_count * builder->columns->len)
 			.type = value.type;
-	g_array_append_val(sheet->cells, value);
+	g_array_append_val(builder->cells, value);
 }
 
-void rf_sheet_end_row(rf_sheet *sheet)
+void rf_table_builder_end_row(rf_table_builder *builder)
 {
-	sheet->row_count++;
+	builder->row_count++;
 }
 
-rf_node *rf_add_sheet(rf_node *parent, const char *key, const char *label, rf_sheet *sheet)
+rf_node *rf_add_built_table(rf_node *parent, const char *key, const char *label, rf_table_builder *builder)
 {
-	struct rf_table table = { .columns = (const struct rf_column *)sheet->columns->data,
-				  .column_count = sheet->columns->len,
-				  .row_count = sheet->row_count,
-				  .context = sheet };
+	struct rf_table table = { .columns = (const struct rf_column *)builder->columns->data,
+				  .column_count = builder->columns->len,
+				  .row_count = builder->row_count,
+				  .context = builder };
 	rf_node *node = rf_add_table(parent, key, label, &table);
-	rf_keep(node, sheet, free_sheet);
+	rf_keep(node, builder, free_builder);
 	return node;
 }

@@ -3,14 +3,14 @@
 
 #include "result/tree.h"
 
-typedef struct rf_sheet rf_sheet;
+typedef struct rf_table_builder rf_table_builder;
 
-rf_sheet *rf_sheet_new(void);
+rf_table_builder *rf_table_builder_new(void);
 /* Every row puts the same columns, in the same order. Keys, labels and text are borrowed. */
-void rf_sheet_put(rf_sheet *sheet, const char *key, const char *label, struct rf_value value);
-void rf_sheet_end_row(rf_sheet *sheet);
+void rf_table_builder_put(rf_table_builder *builder, const char *key, const char *label, struct rf_value value);
+void rf_table_builder_end_row(rf_table_builder *builder);
 /* The table takes over the sheet. */
-rf_node *rf_add_sheet(rf_node *parent, const char *key, const char *label, rf_sheet *sheet);
+rf_node *rf_add_built_table(rf_node *parent, const char *key, const char *label, rf_table_builder *builder);
 
 /* A label, or NULL to keep a figure from people where it would only be noise. */
 static inline const char *rf_shown_if(bool shown, const char *label)

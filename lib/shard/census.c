@@ -21,7 +21,7 @@ rf_census *rf_census_new(void)
 		.sources = g_ptr_array_new_with_free_func((GDestroyNotify)rf_source_free),
 		.caller_requests = g_array_new(false, true, sizeof(int64_t)),
 		.summary = rf_summary_empty(),
-		.crowds = rf_crowds_new(),
+		.shared_identities = rf_shared_identities_new(),
 		.undecided = rf_undecided_list_new(),
 	};
 	rf_field_names_init(census->names);
@@ -38,7 +38,7 @@ void rf_census_free(rf_census *census)
 		rf_names_free(census->names[field]);
 	g_array_unref(census->caller_requests);
 	rf_tally_clear(&census->summary.per_second);
-	rf_crowds_free(census->crowds);
+	rf_shared_identities_free(census->shared_identities);
 	g_array_unref(census->undecided);
 	g_free(census);
 }
@@ -100,8 +100,8 @@ GVariant *rf_census_variant(const rf_census *census, const rf_log_settings *sett
 		sources_variant(census, settings), names_variant(census),
 		rf_array_variant("x", requests->data, requests->len, sizeof(int64_t)), summary->requests,
 		summary->first_us, summary->last_us, summary->fields, (gboolean)summary->written_at_end,
-		rf_tally_variant(&summary->per_second), rf_tally_variant(rf_crowds_tally(census->crowds)),
-		undecided_variant(census));
+		rf_tally_variant(&summary->per_second),
+		rf_tally_variant(rf_shared_identities_tally(census->shared_identities)), undecided_variant(census));
 }
 
 static bool add_sources(rf_census *census, char **texts)
@@ -136,12 +136,13 @@ static bool add_names(rf_census *census, enum rf_field field, GVariant *texts, G
 bool rf_census_add(rf_census *census, GVariant *other, GError **error)
 {
 	g_auto(GStrv) sources = NULL;
-	g_autoptr(GVariant) names = NULL, requests = NULL, per_second = NULL, crowds = NULL, undecided = NULL;
+	g_autoptr(GVariant) names = NULL, requests = NULL, per_second = NULL, shared_identities = NULL,
+			    undecided = NULL;
 	struct rf_trace_summary part = { 0 }, *summary = &census->summary;
 	gboolean written_at_end;
 	g_variant_get(other, "(aay^aay@aay@ax(xxxub)@a(xx)@a(xx)@a(ayayxxx))", NULL, &sources, &names, &requests,
 		      &part.requests, &part.first_us, &part.last_us, &part.fields, &written_at_end, &per_second,
-		      &crowds, &undecided);
+		      &shared_identities, &undecided);
 	bool sound = add_sources(census, sources) && g_variant_n_children(names) == RF_FIELD_COUNT;
 	for (enum rf_field field = 0; sound && field < RF_FIELD_COUNT; field++) {
 		g_autoptr(GVariant) texts = g_variant_get_child_value(names, field);
@@ -151,6 +152,6 @@ bool rf_census_add(rf_census *census, GVariant *other, GError **error)
 	rf_summary_merge(summary, &part);
 	add_undecided(census, undecided);
 	rf_tally_add_variant(&summary->per_second, per_second);
-	rf_tally_add_variant(rf_crowds_tally(census->crowds), crowds);
+	rf_tally_add_variant(rf_shared_identities_tally(census->shared_identities), shared_identities);
 	return sound || rf_fail(error, "a census cannot be read (put the same program on every machine)");
 }

@@ -12,7 +12,7 @@ typedef struct rf_census {
 	rf_names *names[RF_FIELD_COUNT];
 	GArray *caller_requests; /* int64, by caller */
 	struct rf_trace_summary summary; /* without the callers */
-	rf_crowds *crowds;
+	rf_shared_identities *shared_identities;
 	GArray *undecided; /* struct rf_undecided */
 } rf_census;
 

@@ -92,7 +92,7 @@ static bool take_job(void *context, GVariant *body, G_GNUC_UNUSED GError **error
 rf_job *rf_job_load(const char *path, GError **error)
 {
 	g_autoptr(rf_job) job = rf_job_new(NULL);
-	if (!rf_parcels_read(path, JOB_TYPE, RF_ANY_FINGERPRINT, take_job, job, error))
+	if (!rf_messages_read(path, JOB_TYPE, RF_ANY_FINGERPRINT, take_job, job, error))
 		return NULL;
 	if (!job->command || !job->command[0]) {
 		rf_fail_at(error, path, 0, "this is no job (begin one with: ratefit shard-merge JOB -- COMMAND ...)");
@@ -103,17 +103,17 @@ rf_job *rf_job_load(const char *path, GError **error)
 
 void rf_job_write(const rf_job *job, FILE *stream)
 {
-	rf_parcel_write(stream, RF_ANY_FINGERPRINT, job_variant(job));
+	rf_message_write(stream, RF_ANY_FINGERPRINT, job_variant(job));
 }
 
 uint64_t rf_job_plan_fingerprint(const rf_job *job)
 {
-	return rf_parcel_checksum(plan_variant(job));
+	return rf_message_checksum(plan_variant(job));
 }
 
 uint64_t rf_job_fingerprint(const rf_job *job)
 {
-	return rf_parcel_checksum(job_variant(job));
+	return rf_message_checksum(job_variant(job));
 }
 
 const char *rf_job_leader(const rf_job *job, const char *caller)

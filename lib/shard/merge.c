@@ -34,7 +34,7 @@ static bool take_all(struct roll_call roll, const char *const *parts, const char
 {
 	g_autofree bool *present = roll.present = g_new0(bool, roll.count);
 	for (; *parts; parts++)
-		if (!rf_parcels_read(*parts, type, fingerprint, take_part, &roll, error))
+		if (!rf_messages_read(*parts, type, fingerprint, take_part, &roll, error))
 			return false;
 	for (uint32_t number = 0; number < roll.count; number++)
 		if (!present[number])

@@ -22,22 +22,22 @@ static uint64_t hash_of_type(const char *type)
 	return XXH3_64bits(type, strlen(type));
 }
 
-uint64_t rf_parcel_checksum(GVariant *body)
+uint64_t rf_message_checksum(GVariant *body)
 {
 	g_autoptr(GVariant) held = g_variant_ref_sink(body);
 	return XXH3_64bits(g_variant_get_data(held), g_variant_get_size(held));
 }
 
-size_t rf_parcel_bytes(GVariant *body)
+size_t rf_message_bytes(GVariant *body)
 {
 	return sizeof(struct head) + g_variant_get_size(body);
 }
 
-void rf_parcel_write(FILE *stream, uint64_t fingerprint, GVariant *body)
+void rf_message_write(FILE *stream, uint64_t fingerprint, GVariant *body)
 {
 	g_autoptr(GVariant) held = g_variant_ref_sink(body);
 	struct head head = { VERSION_TAG, fingerprint, hash_of_type(g_variant_get_type_string(held)),
-			     g_variant_get_size(held), rf_parcel_checksum(held) };
+			     g_variant_get_size(held), rf_message_checksum(held) };
 	head.head_checksum = head_checksum(&head);
 	(void)fwrite(&head, sizeof(head), 1, stream);
 	(void)fwrite(g_variant_get_data(held), 1, head.body_bytes, stream);
@@ -68,8 +68,8 @@ static GVariant *read_body(FILE *stream, const struct head *head, const char *ty
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 
-bool rf_parcels_read(const char *path, const char *type, uint64_t fingerprint,
-		     bool (*take)(void *context, GVariant *body, GError **error), void *context, GError **error)
+bool rf_messages_read(const char *path, const char *type, uint64_t fingerprint,
+		      bool (*take)(void *context, GVariant *body, GError **error), void *context, GError **error)
 {
 	g_autoptr(FILE) stream = fopen(path, "rbe");
 	if (!stream)

@@ -29,7 +29,7 @@ static void sample_source(struct sampler *sampler, struct rf_range range)
 	} previous = { .begin = range.begin }, current = previous;
 	int64_t minutes[RF_MESH_FLAGS + 1] = { 0 };
 	for (int64_t position = range.begin; position < range.end; position++) {
-		struct rf_row row = rf_row_at(&sampler->reader, position);
+		struct rf_compared_row row = rf_row_at(&sampler->reader, position);
 		int64_t depth = MIN(position - range.begin, range.end - 1 - position);
 		if (row.arrival_us != current.arrival_us) {
 			uint64_t hash = rf_mix(previous.hash + current.hash, 0);

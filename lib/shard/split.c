@@ -37,18 +37,18 @@ struct splitter {
 static void write_frame(const struct splitter *splitter, uint32_t shard, GVariant *body)
 {
 	uint32_t number = GUINT32_TO_LE(shard);
-	uint64_t length = GUINT64_TO_LE(rf_parcel_bytes(body));
+	uint64_t length = GUINT64_TO_LE(rf_message_bytes(body));
 	(void)fwrite(&number, sizeof(number), 1, splitter->frames);
 	(void)fwrite(&length, sizeof(length), 1, splitter->frames);
-	rf_parcel_write(splitter->frames, splitter->fingerprint, body);
+	rf_message_write(splitter->frames, splitter->fingerprint, body);
 }
 
 static void send_gathered(struct splitter *splitter, uint32_t shard)
 {
 	struct gathered *gathered = &splitter->shards[shard];
 	struct rf_origin origin = gathered->origin;
-	struct rf_str bytes =
-		rf_encode(splitter->encoder, gathered->rows, splitter->census->names, (struct rf_witnesses){ 0 });
+	struct rf_str bytes = rf_encode(splitter->encoder, gathered->rows, splitter->census->names,
+					(struct rf_identity_samples){ 0 });
 	splitter->too_large |= bytes.len == 0;
 	write_frame(splitter, shard,
 		    g_variant_new("(xtttb@ay)", origin.source_first_us, origin.source_hash, origin.twin, origin.offset,
@@ -179,7 +179,8 @@ static void send_census(struct splitter *splitter)
 	}
 	g_ptr_array_extend_and_steal(census->sources, g_ptr_array_ref(details->sources));
 	rf_undecided_list_add(census->undecided, details->undecided);
-	rf_tally_merge(rf_crowds_tally(census->crowds), rf_crowds_tally(details->crowds));
+	rf_tally_merge(rf_shared_identities_tally(census->shared_identities),
+		       rf_shared_identities_tally(details->shared_identities));
 	rf_summary_merge(&census->summary, rf_trace_summary(splitter->input->trace));
 	for (const char *const *name = piece->names; *name; name++)
 		g_ptr_array_add(census->files, g_strdup(*name));

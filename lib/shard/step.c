@@ -110,7 +110,7 @@ static bool load_shard(const rf_step *step, rf_trace *trace, GError **error)
 	struct loading loading = { trace, decoder };
 	uint64_t fingerprint = rf_job_plan_fingerprint(step->job);
 	for (const char *const *part = step->parts; *part; part++)
-		if (!rf_parcels_read(*part, RF_SHARD_BLOCK_TYPE, fingerprint, load_block, &loading, error))
+		if (!rf_messages_read(*part, RF_SHARD_BLOCK_TYPE, fingerprint, load_block, &loading, error))
 			return false;
 	const GArray *requests = step->census->caller_requests;
 	int64_t expected = 0;
@@ -126,9 +126,9 @@ static bool run_here(const rf_step *step, rf_trace *trace, const struct rf_pass 
 {
 	if (!rf_trace_run_here(trace, pass, error))
 		return false;
-	rf_parcel_write(step->output, rf_job_fingerprint(step->job),
-			g_variant_new("(u@" RF_PARTIAL_TYPE ")", step->shard,
-				      rf_partial_of(pass, rf_trace_summary(trace)->caller_count)));
+	rf_message_write(step->output, rf_job_fingerprint(step->job),
+			 g_variant_new("(u@" RF_PARTIAL_TYPE ")", step->shard,
+				       rf_partial_of(pass, rf_trace_summary(trace)->caller_count)));
 	return pause_command(error);
 }
 
@@ -165,7 +165,8 @@ static bool fill_input(void *context, rf_input *input, const struct rf_input_req
 	census->summary.caller_requests = (const void *)census->caller_requests->data;
 	rf_trace_share(input->trace, &census->summary, (struct rf_exchange){ exchange, step });
 	g_ptr_array_extend_and_steal(input->details->sources, g_steal_pointer(&census->sources));
-	rf_tally_merge(rf_crowds_tally(input->details->crowds), rf_crowds_tally(census->crowds));
+	rf_tally_merge(rf_shared_identities_tally(input->details->shared_identities),
+		       rf_shared_identities_tally(census->shared_identities));
 	rf_undecided_list_add(input->details->undecided, census->undecided);
 	rf_sources_sort(input->details->sources);
 	return rf_log_require_requests(input->details->sources, error);

@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-struct rf_depositor {
+struct rf_block_writer {
 	rf_store *store;
 	rf_names *names[RF_FIELD_COUNT];
 	rf_encoder **encoders; /* by worker; each is made on first use */
@@ -20,131 +20,131 @@ struct rf_depositor {
 	GError *error;
 };
 
-rf_depositor *rf_depositor_new(rf_store *store, struct rf_resources resources)
+rf_block_writer *rf_block_writer_new(rf_store *store, struct rf_resources resources)
 {
-	rf_depositor *depositor = g_new0(rf_depositor, 1);
-	depositor->store = store;
-	depositor->threads = resources.threads;
-	depositor->encoders = g_new0(rf_encoder *, resources.threads);
-	depositor->budget_bytes = (size_t)resources.memory_bytes / 100 * RF_SEGMENTS_PERCENT;
-	rf_segments_init(&depositor->segments, depositor->budget_bytes);
-	depositor->blocks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	pthread_mutex_init(&depositor->lock, NULL);
-	rf_field_names_init(depositor->names);
-	return depositor;
+	rf_block_writer *writer = g_new0(rf_block_writer, 1);
+	writer->store = store;
+	writer->threads = resources.threads;
+	writer->encoders = g_new0(rf_encoder *, resources.threads);
+	writer->budget_bytes = (size_t)resources.memory_bytes / 100 * RF_SEGMENTS_PERCENT;
+	rf_segments_init(&writer->segments, writer->budget_bytes);
+	writer->blocks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	pthread_mutex_init(&writer->lock, NULL);
+	rf_field_names_init(writer->names);
+	return writer;
 }
 
-void rf_depositor_free(rf_depositor *depositor)
+void rf_block_writer_free(rf_block_writer *writer)
 {
-	if (!depositor)
+	if (!writer)
 		return;
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
-		rf_names_free(depositor->names[field]);
-	for (unsigned worker = 0; worker < depositor->threads; worker++)
-		rf_encoder_free(depositor->encoders[worker]);
-	g_free((void *)depositor->encoders);
-	pthread_mutex_destroy(&depositor->lock);
-	g_hash_table_unref(depositor->blocks);
-	rf_segments_clear(&depositor->segments);
-	rf_tally_clear(&depositor->segment_of);
-	g_clear_error(&depositor->error);
-	g_free(depositor);
+		rf_names_free(writer->names[field]);
+	for (unsigned worker = 0; worker < writer->threads; worker++)
+		rf_encoder_free(writer->encoders[worker]);
+	g_free((void *)writer->encoders);
+	pthread_mutex_destroy(&writer->lock);
+	g_hash_table_unref(writer->blocks);
+	rf_segments_clear(&writer->segments);
+	rf_tally_clear(&writer->segment_of);
+	g_clear_error(&writer->error);
+	g_free(writer);
 }
 
 static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error)
 {
-	rf_depositor *depositor = context;
-	memcpy((void *)names, (const void *)depositor->names, sizeof(depositor->names));
-	g_hash_table_remove_all(depositor->blocks);
-	rf_segments_clear(&depositor->segments);
-	rf_segments_init(&depositor->segments, depositor->budget_bytes);
-	rf_tally_clear(&depositor->segment_of);
-	const char *sql = depositor->begun ? "ROLLBACK TO depositor" : "SAVEPOINT depositor";
-	depositor->begun = true;
-	return rf_store_execute(depositor->store, sql, error);
+	rf_block_writer *writer = context;
+	memcpy((void *)names, (const void *)writer->names, sizeof(writer->names));
+	g_hash_table_remove_all(writer->blocks);
+	rf_segments_clear(&writer->segments);
+	rf_segments_init(&writer->segments, writer->budget_bytes);
+	rf_tally_clear(&writer->segment_of);
+	const char *sql = writer->begun ? "ROLLBACK TO depositor" : "SAVEPOINT depositor";
+	writer->begun = true;
+	return rf_store_execute(writer->store, sql, error);
 }
 
-static void remember(rf_depositor *depositor, const struct rf_source *source, struct rf_stored_block entry)
+static void remember(rf_block_writer *writer, const struct rf_source *source, struct rf_stored_block entry)
 {
-	GArray *blocks = g_hash_table_lookup(depositor->blocks, source);
+	GArray *blocks = g_hash_table_lookup(writer->blocks, source);
 	if (!blocks) {
 		blocks = g_array_new(false, false, sizeof(entry));
-		g_hash_table_insert(depositor->blocks, (void *)source, blocks);
+		g_hash_table_insert(writer->blocks, (void *)source, blocks);
 	}
 	g_array_append_val(blocks, entry);
 }
 
-/* With no origin, it stays out of the search until rf_depositor_compare(). */
-static size_t keep_compared(rf_depositor *depositor, const struct rf_block *block, rf_fields further)
+/* With no origin, it stays out of the search until rf_block_writer_compare(). */
+static size_t keep_compared(rf_block_writer *writer, const struct rf_block *block, rf_fields further)
 {
 	struct rf_block compared = rf_block_filled(block, RF_REQUIRED_FIELDS | RF_DUPLICATE_FIELDS | further);
-	return rf_segments_add(&depositor->segments, &compared, (struct rf_origin){ 0 });
+	return rf_segments_add(&writer->segments, &compared, (struct rf_origin){ 0 });
 }
 
 static bool deliver(void *context, const struct rf_delivery *delivery)
 {
-	rf_depositor *depositor = context;
-	rf_encoder **encoder = &depositor->encoders[delivery->worker];
+	rf_block_writer *writer = context;
+	rf_encoder **encoder = &writer->encoders[delivery->worker];
 	if (!*encoder)
 		*encoder = rf_encoder_new();
-	struct rf_str bytes = rf_encode(*encoder, delivery->block, depositor->names, delivery->witnesses);
+	struct rf_str bytes = rf_encode(*encoder, delivery->block, writer->names, delivery->identity_samples);
 	struct rf_stored_block entry = { .offset_bytes = (int64_t)delivery->origin.offset,
 					 .unfinished = delivery->unfinished };
 	rf_describe_block(&entry, delivery->block);
-	size_t segment = keep_compared(depositor, delivery->block, 0);
+	size_t segment = keep_compared(writer, delivery->block, 0);
 
-	pthread_mutex_lock(&depositor->lock);
+	pthread_mutex_lock(&writer->lock);
 	/* A failure may have ended the transaction, so nothing may be written after one. */
-	bool written = !depositor->error && rf_store_add_data(depositor->store, bytes, &entry, &depositor->error);
+	bool written = !writer->error && rf_store_add_data(writer->store, bytes, &entry, &writer->error);
 	if (written) {
-		remember(depositor, delivery->origin.source, entry);
-		rf_tally_add(&depositor->segment_of, entry.id, (int64_t)segment + 1);
+		remember(writer, delivery->origin.source, entry);
+		rf_tally_add(&writer->segment_of, entry.id, (int64_t)segment + 1);
 	}
-	pthread_mutex_unlock(&depositor->lock);
+	pthread_mutex_unlock(&writer->lock);
 	return written;
 }
 
-struct rf_log_sink rf_depositor_sink(rf_depositor *depositor)
+struct rf_log_sink rf_block_writer_sink(rf_block_writer *writer)
 {
-	return (struct rf_log_sink){ .begin = begin, .deliver = deliver, .context = depositor };
+	return (struct rf_log_sink){ .begin = begin, .deliver = deliver, .context = writer };
 }
 
-bool rf_depositor_check(const rf_depositor *depositor, GError **error)
+bool rf_block_writer_check(const rf_block_writer *writer, GError **error)
 {
-	return !depositor->error || rf_fail(error, "%s", depositor->error->message);
+	return !writer->error || rf_fail(error, "%s", writer->error->message);
 }
 
-bool rf_depositor_index(rf_depositor *depositor, const struct rf_source *source, int64_t record_id, int64_t *added,
-			GError **error)
+bool rf_block_writer_index(rf_block_writer *writer, const struct rf_source *source, int64_t record_id, int64_t *added,
+			   GError **error)
 {
-	const GArray *blocks = g_hash_table_lookup(depositor->blocks, source);
+	const GArray *blocks = g_hash_table_lookup(writer->blocks, source);
 	for (guint index = 0; blocks && index < blocks->len; index++) {
 		struct rf_stored_block entry = g_array_index(blocks, struct rf_stored_block, index);
 		entry.source = record_id;
 		*added += entry.requests;
-		if (!rf_store_put_block(depositor->store, &entry, error))
+		if (!rf_store_put_block(writer->store, &entry, error))
 			return false;
 	}
 	return true;
 }
 
-bool rf_depositor_wrote(const rf_depositor *depositor, int64_t block_id)
+bool rf_block_writer_wrote(const rf_block_writer *writer, int64_t block_id)
 {
-	return rf_tally_get(&depositor->segment_of, block_id);
+	return rf_tally_get(&writer->segment_of, block_id);
 }
 
-size_t rf_depositor_compare(rf_depositor *depositor, int64_t block_id, struct rf_decoded *decoded,
-			    struct rf_origin origin)
+size_t rf_block_writer_compare(rf_block_writer *writer, int64_t block_id, struct rf_decoded *decoded,
+			       struct rf_origin origin)
 {
 	if (decoded)
-		rf_decoded_intern(decoded, RF_FIELD_CALLER, depositor->names[RF_FIELD_CALLER]);
-	size_t segment = decoded ? keep_compared(depositor, &decoded->block, RF_WITH(CALL))
-				 : (size_t)rf_tally_get(&depositor->segment_of, block_id) - 1;
-	g_array_index(depositor->segments.list, struct rf_segment, segment).origin = origin;
+		rf_decoded_intern(decoded, RF_FIELD_CALLER, writer->names[RF_FIELD_CALLER]);
+	size_t segment = decoded ? keep_compared(writer, &decoded->block, RF_WITH(CALL))
+				 : (size_t)rf_tally_get(&writer->segment_of, block_id) - 1;
+	g_array_index(writer->segments.list, struct rf_segment, segment).origin = origin;
 	return segment;
 }
 
-const struct rf_segments *rf_depositor_segments(const rf_depositor *depositor)
+const struct rf_segments *rf_block_writer_segments(const rf_block_writer *writer)
 {
-	return &depositor->segments;
+	return &writer->segments;
 }

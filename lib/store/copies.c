@@ -13,13 +13,13 @@ rf_fields rf_caller_if_comparable(const GPtrArray *records)
 }
 
 /* The times of the depositor's blocks, as struct rf_span: apart, and in order. */
-static GArray *find_new_spans(const rf_inventory *inventory, const rf_depositor *depositor)
+static GArray *find_new_spans(const rf_inventory *inventory, const rf_block_writer *writer)
 {
 	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct rf_span));
 	for (guint index = 0; index < inventory->blocks->len; index++) {
 		const struct rf_stored_block *block = &g_array_index(inventory->blocks, struct rf_stored_block, index);
 		struct rf_span span = { block->first_us - RF_MESH_WINDOW_US, block->last_us + RF_MESH_WINDOW_US };
-		if (rf_depositor_wrote(depositor, block->id))
+		if (rf_block_writer_wrote(writer, block->id))
 			g_array_append_val(spans, span);
 	}
 	g_array_sort(spans, rf_compare_int64s);
@@ -56,7 +56,7 @@ static void add_records(const rf_inventory *inventory, const GArray *spans, bool
 /* One search, and what it needs. */
 struct comparison {
 	rf_scan *scan;
-	rf_depositor *depositor;
+	rf_block_writer *writer;
 	GPtrArray *records; /* the earlier ones have the originals, so that stored blocks seldom change */
 	rf_fields compared;
 	struct rf_resources resources;
@@ -77,13 +77,13 @@ static bool load_record(const struct comparison *comparison, guint rank, rf_scan
 	     block++) {
 		struct rf_origin origin = { rank, .offset = (uint64_t)block->offset_bytes, .source = record->source };
 		struct rf_decoded *decoded = NULL;
-		if (!rf_depositor_wrote(comparison->depositor, block->id)) {
+		if (!rf_block_writer_wrote(comparison->writer, block->id)) {
 			decoded = rf_scanner_read_stored(scanner, block, RF_DUPLICATE_FIELDS | comparison->compared);
 			if (!decoded)
 				return false;
 			keep_mesh_ids(&decoded->block);
 		}
-		size_t segment = rf_depositor_compare(comparison->depositor, block->id, decoded, origin);
+		size_t segment = rf_block_writer_compare(comparison->writer, block->id, decoded, origin);
 		g_ptr_array_set_size(blocks, (int)MAX(blocks->len, segment + 1));
 		blocks->pdata[segment] = (void *)block;
 	}
@@ -118,7 +118,7 @@ static rf_duplicates *compare(const struct comparison *comparison, GError **erro
 			break;
 	if (!rf_scanner_check(scanner, error))
 		return NULL;
-	const struct rf_segments *segments = rf_depositor_segments(comparison->depositor);
+	const struct rf_segments *segments = rf_block_writer_segments(comparison->writer);
 	g_autoptr(rf_duplicates) found = rf_duplicates_find(segments, comparison->compared, comparison->resources);
 	bool done = rf_spill_check(segments->spill, error) && drop_copies(comparison->scan, found, blocks, error);
 	return done ? g_steal_pointer(&found) : NULL;
@@ -134,7 +134,7 @@ static bool drop_unsigned_copies(rf_store *store, const GArray *spans, struct rf
 	g_autoptr(GPtrArray) records = g_ptr_array_new();
 	add_records(scan->inventory, spans, true, records);
 	add_records(scan->inventory, spans, false, records);
-	g_autoptr(rf_depositor) reader = rf_depositor_new(store, resources);
+	g_autoptr(rf_block_writer) reader = rf_block_writer_new(store, resources);
 	struct comparison comparison = { scan, reader, records, RF_WITH(CALL) | rf_caller_if_comparable(records),
 					 resources };
 	g_autoptr(rf_duplicates) found = compare(&comparison, error);
@@ -145,15 +145,15 @@ static bool drop_unsigned_copies(rf_store *store, const GArray *spans, struct rf
 	return true;
 }
 
-rf_duplicates *rf_store_drop_copies(rf_scan *scan, rf_depositor *depositor, struct rf_resources resources,
+rf_duplicates *rf_store_drop_copies(rf_scan *scan, rf_block_writer *writer, struct rf_resources resources,
 				    GError **error)
 {
-	g_autoptr(GArray) spans = find_new_spans(scan->inventory, depositor);
+	g_autoptr(GArray) spans = find_new_spans(scan->inventory, writer);
 	g_autoptr(GPtrArray) records = g_ptr_array_new(), unsigned_records = g_ptr_array_new();
 	add_records(scan->inventory, spans, true, records);
 	add_records(scan->inventory, spans, false, unsigned_records);
-	struct comparison comparison = { scan, depositor, records,
-					 RF_WITH(SIGNATURE) | rf_caller_if_comparable(records), resources };
+	struct comparison comparison = { scan, writer, records, RF_WITH(SIGNATURE) | rf_caller_if_comparable(records),
+					 resources };
 	g_autoptr(rf_duplicates) found = compare(&comparison, error);
 	bool done = found &&
 		    (unsigned_records->len == 0 || drop_unsigned_copies(scan->store, spans, resources, found, error));

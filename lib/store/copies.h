@@ -11,5 +11,5 @@ rf_fields rf_caller_if_comparable(const GPtrArray *records);
  * Compares the depositor's blocks with the logs that share their time. It changes the store and the scan's records, but
  * not its list of blocks.
  */
-rf_duplicates *rf_store_drop_copies(rf_scan *scan, rf_depositor *depositor, struct rf_resources resources,
+rf_duplicates *rf_store_drop_copies(rf_scan *scan, rf_block_writer *writer, struct rf_resources resources,
 				    GError **error);

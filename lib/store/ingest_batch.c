@@ -18,7 +18,7 @@ struct batch {
 	const GPtrArray *files;
 	const struct rf_tally *ruled_out; /* ids of records that the files only seem to repeat */
 	rf_inventory *inventory;
-	rf_depositor *depositor;
+	rf_block_writer *writer;
 	GPtrArray *known_records; /* as the reader numbers them */
 	GArray *known; /* the same, as struct rf_known_source */
 	GHashTable *skipped; /* the records with no request, by name */
@@ -30,7 +30,7 @@ struct batch {
 static void batch_clear(struct batch *batch)
 {
 	rf_inventory_free(batch->inventory);
-	rf_depositor_free(batch->depositor);
+	rf_block_writer_free(batch->writer);
 	g_ptr_array_unref(batch->known_records);
 	g_array_unref(batch->known);
 	g_hash_table_unref(batch->skipped);
@@ -70,13 +70,13 @@ static bool list_known(struct batch *batch, GError **error)
 static bool read_files(struct batch *batch, GError **error)
 {
 	const struct rf_ingest_request *request = batch->request;
-	batch->depositor = rf_depositor_new(batch->store, request->resources);
+	batch->writer = rf_block_writer_new(batch->store, request->resources);
 	struct rf_log_reading reading = {
 		.settings = request->settings,
 		.fields = RF_ALL_FIELDS,
 		.span = RF_ALL_TIME,
 		.threads = request->resources.threads,
-		.sink = rf_depositor_sink(batch->depositor),
+		.sink = rf_block_writer_sink(batch->writer),
 		.identify = true,
 		.known = (const void *)batch->known->data,
 		.known_count = batch->known->len,
@@ -84,10 +84,10 @@ static bool read_files(struct batch *batch, GError **error)
 		.progress_context = request->progress_context,
 	};
 	batch->sources = rf_log_read(batch->files, &reading, error);
-	if (rf_depositor_check(batch->depositor, NULL))
+	if (rf_block_writer_check(batch->writer, NULL))
 		return batch->sources;
 	g_clear_error(error);
-	return rf_depositor_check(batch->depositor, error);
+	return rf_block_writer_check(batch->writer, error);
 }
 
 static bool is_read_anew(const struct batch *batch, const struct rf_source *source)
@@ -153,7 +153,7 @@ static bool put_source(struct batch *batch, rf_record *record, struct entry *ent
 	if (known && !(is_read_anew(batch, record->source) ? replace_record(batch, known, record, error)
 							   : continue_record(batch, known, record, error)))
 		return false;
-	return rf_depositor_index(batch->depositor, record->source, record->id, &record->kept, error) &&
+	return rf_block_writer_index(batch->writer, record->source, record->id, &record->kept, error) &&
 	       rf_store_put_record(batch->store, record, error);
 }
 
@@ -254,7 +254,7 @@ static bool finish(struct batch *batch, rf_ingested *ingested, GError **error)
 {
 	g_autoptr(rf_scan) scan = scan_nearby(batch, error);
 	g_autoptr(rf_duplicates) found =
-		scan ? rf_store_drop_copies(scan, batch->depositor, batch->request->resources, error) : NULL;
+		scan ? rf_store_drop_copies(scan, batch->writer, batch->request->resources, error) : NULL;
 	if (!found)
 		return false;
 	rf_undecided_list_add(ingested->undecided, found->undecided);

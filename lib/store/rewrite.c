@@ -9,7 +9,7 @@ static struct rf_str encode_again(rf_encoder *encoder, struct rf_decoded *decode
 		names[field] = rf_names_new();
 		rf_decoded_intern(decoded, field, names[field]);
 	}
-	struct rf_str bytes = rf_encode(encoder, &decoded->block, names, decoded->witnesses);
+	struct rf_str bytes = rf_encode(encoder, &decoded->block, names, decoded->identity_samples);
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
 		rf_names_free(names[field]);
 	return bytes;

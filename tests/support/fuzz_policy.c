@@ -27,8 +27,8 @@ static void replay(const rf_policy *policy, struct rf_scenario scenario)
 	g_assert(rf_log_settings_set(settings, "fields", "model=model", NULL));
 	g_autoptr(rf_input) input = fuzz_open(rf_str_of(extremes), settings, rf_candidate_fields(&candidate), NULL);
 	g_assert(input && input->unreadable == 0);
-	g_autoptr(rf_survey) survey = rf_survey_new(input);
-	g_autoptr(GPtrArray) outcomes = rf_replay(survey, &candidate, 1, NULL, &error);
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
+	g_autoptr(GPtrArray) outcomes = rf_replay(facts, &candidate, 1, NULL, &error);
 	if (!fuzz_expect_cause(outcomes, error))
 		return;
 	g_autoptr(rf_node) result = rf_object_new();

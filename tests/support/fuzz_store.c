@@ -58,8 +58,8 @@ static void expect_sound(const struct rf_decoded *decoded)
 			g_assert(!rf_field_is_named(field) ||
 				 ((const uint32_t *)block->column[field])[row] < decoded->names[field].count);
 	}
-	for (size_t i = 0; i < decoded->witnesses.count; i++)
-		g_assert(decoded->witnesses.items[i].row < block->count);
+	for (size_t i = 0; i < decoded->identity_samples.count; i++)
+		g_assert(decoded->identity_samples.items[i].row < block->count);
 }
 
 /* A block's head, and then each section as a struct plain_section and its bytes. */

@@ -12,7 +12,7 @@ struct truth {
 };
 
 /* The first key presses all the time; the others come in bursts, with pauses between. */
-static void throttle(const rf_limit *limit, int64_t mean_gap_us, size_t key, struct rf_sampled *requests)
+static void throttle(const rf_limit *limit, int64_t mean_gap_us, size_t key, struct rf_sampled_request *requests)
 {
 	struct rf_limiter limiter;
 	g_assert_true(rf_limiter_init(&limiter, &limit->rule, NULL, NULL));
@@ -27,8 +27,9 @@ static void throttle(const rf_limit *limit, int64_t mean_gap_us, size_t key, str
 			rf_limiter_finish(&limiter, state, rf_heap_pop(&endings).time_us, cost);
 		bool admitted = rf_admits(rf_limiter_peek(&limiter, state, now_us, cost));
 		rf_limiter_commit(&limiter, state, now_us, cost, admitted ? RF_ADMITTED : RF_REFUSED_HERE);
-		requests[i] = (struct rf_sampled){ now_us, cost, admitted ? rf_below(rf_mix(seed, 2), RF_SECOND_US) : 0,
-						   !admitted };
+		requests[i] = (struct rf_sampled_request){ now_us, cost,
+							   admitted ? rf_below(rf_mix(seed, 2), RF_SECOND_US) : 0,
+							   !admitted };
 		if (admitted)
 			rf_heap_push(&endings, (struct rf_due){ now_us + requests[i].duration_us, 0 });
 	}
@@ -40,7 +41,7 @@ static void test_recovers(const void *data)
 {
 	const struct truth *truth = data;
 	g_autoptr(rf_limit) limit = rf_limit_parse(truth->spec, NULL);
-	struct rf_sampled requests[KEYS * REQUESTS_EACH];
+	struct rf_sampled_request requests[KEYS * REQUESTS_EACH];
 	rf_sample sample = { requests, KEYS, .resolution_us = RF_MS_US, .has_costs = limit->cost_logged,
 			     .has_durations = true };
 	for (size_t key = 0; key < KEYS; key++) {

@@ -6,8 +6,8 @@
 typedef struct sample {
 	struct rf_block *block;
 	rf_names *names[RF_FIELD_COUNT];
-	struct rf_witness items[RF_BLOCK_ROWS];
-	struct rf_witnesses witnesses;
+	struct rf_identity_sample items[RF_BLOCK_ROWS];
+	struct rf_identity_samples identity_samples;
 } sample;
 
 static void sample_free(sample *made)
@@ -76,7 +76,7 @@ static sample *sample_new(uint64_t seed, size_t count)
 		else if (block->column[field] && rf_field_bytes(field) == sizeof(int64_t))
 			fill_wide(block->column[field], count, field == RF_FIELD_ARRIVAL, &seed);
 	}
-	made->witnesses.items = made->items;
+	made->identity_samples.items = made->items;
 	for (size_t row = 0; row < count; row++) {
 		if (block->logged)
 			block->logged[row] = (uint8_t)draw(&seed, RF_LOGGED_DRY_REFUSED + 1);
@@ -91,9 +91,9 @@ static sample *sample_new(uint64_t seed, size_t count)
 		if (block->call_hash)
 			block->call_hash[row] = (uint32_t)rf_mix(0, (uint64_t)draw(&seed, 300));
 		if (draw(&seed, 3) == 0)
-			made->items[made->witnesses.count++] =
-				(struct rf_witness){ (uint16_t)row, (uint16_t)seed, (uint16_t)(seed >> 16),
-						     (uint16_t)(count % 2 * (seed >> 32)), row % 2 };
+			made->items[made->identity_samples.count++] =
+				(struct rf_identity_sample){ (uint16_t)row, (uint16_t)seed, (uint16_t)(seed >> 16),
+							     (uint16_t)(count % 2 * (seed >> 32)), row % 2 };
 	}
 	return made;
 }
@@ -117,8 +117,8 @@ static void assert_same_row(const sample *made, size_t row, const struct rf_deco
 static void assert_same(const sample *made, const struct rf_decoded *decoded, rf_fields fields, struct rf_span span)
 {
 	g_autoptr(GHashTable) callers = g_hash_table_new(NULL, NULL);
-	const struct rf_witness *sent = made->items, *sent_end = sent + made->witnesses.count;
-	size_t kept = 0, witnesses = 0;
+	const struct rf_identity_sample *sent = made->items, *sent_end = sent + made->identity_samples.count;
+	size_t kept = 0, identity_samples = 0;
 	for (size_t row = 0; row < made->block->count; row++) {
 		if (made->block->arrival_us[row] < span.begin_us || made->block->arrival_us[row] >= span.end_us)
 			continue;
@@ -128,14 +128,14 @@ static void assert_same(const sample *made, const struct rf_decoded *decoded, rf
 		while (sent < sent_end && sent->row < row)
 			sent++;
 		if (sent < sent_end && sent->row == row) {
-			const struct rf_witness *got = &decoded->witnesses.items[witnesses++];
+			const struct rf_identity_sample *got = &decoded->identity_samples.items[identity_samples++];
 			g_assert_true(got->row == kept && got->address == sent->address && got->agent == sent->agent &&
 				      got->user == sent->user && got->private_caller == sent->private_caller);
 		}
 		kept++;
 	}
 	g_assert_cmpuint(decoded->block.count, ==, kept);
-	g_assert_cmpuint(decoded->witnesses.count, ==, witnesses);
+	g_assert_cmpuint(decoded->identity_samples.count, ==, identity_samples);
 	g_assert_cmpuint(decoded->names[RF_FIELD_CALLER].count, ==, g_hash_table_size(callers));
 }
 
@@ -146,7 +146,7 @@ static void test_round_trip(void)
 	g_autoptr(rf_decoder) decoder = rf_decoder_new();
 	for (uint64_t seed = 0; seed < 120; seed++) {
 		g_autoptr(sample) made = sample_new(seed, counts[seed < 16 ? seed % 2 : 2 + seed % 6]);
-		struct rf_str bytes = rf_encode(encoder, made->block, made->names, made->witnesses);
+		struct rf_str bytes = rf_encode(encoder, made->block, made->names, made->identity_samples);
 		rf_fields wanted = seed % 3 ? RF_ALL_FIELDS : (rf_fields)rf_mix(seed, 1) & RF_ALL_FIELDS;
 		struct rf_str head = { bytes.ptr, MIN(bytes.len, RF_ENCODED_HEAD_BYTES) };
 		size_t needed = rf_encoded_bytes_needed(head, wanted);
@@ -171,7 +171,7 @@ static void test_every_flipped_byte_is_caught(void)
 	g_autoptr(rf_encoder) encoder = rf_encoder_new();
 	g_autoptr(rf_decoder) decoder = rf_decoder_new();
 	g_autoptr(sample) made = sample_new(7, 40);
-	struct rf_str bytes = rf_encode(encoder, made->block, made->names, made->witnesses);
+	struct rf_str bytes = rf_encode(encoder, made->block, made->names, made->identity_samples);
 	g_autofree uint8_t *copy = g_memdup2(bytes.ptr, bytes.len);
 	for (size_t at = 0; at < bytes.len; at++) {
 		const char *fault;
@@ -206,8 +206,8 @@ static void assert_usable(const struct rf_decoded *decoded)
 				g_assert_cmpint(value_at(&decoded->block, field, row), <,
 						(int64_t)decoded->names[field].count);
 	}
-	for (size_t index = 0; index < decoded->witnesses.count; index++)
-		g_assert_cmpuint(decoded->witnesses.items[index].row, <, decoded->block.count);
+	for (size_t index = 0; index < decoded->identity_samples.count; index++)
+		g_assert_cmpuint(decoded->identity_samples.items[index].row, <, decoded->block.count);
 }
 
 static void test_forged_blocks_are_refused_or_usable(void)
@@ -217,7 +217,7 @@ static void test_forged_blocks_are_refused_or_usable(void)
 	int refused = 0, accepted = 0;
 	for (uint64_t round = 0, seed = 1; round < 20; round++) {
 		g_autoptr(sample) made = sample_new(round, 12);
-		struct rf_str bytes = rf_encode(encoder, made->block, made->names, made->witnesses);
+		struct rf_str bytes = rf_encode(encoder, made->block, made->names, made->identity_samples);
 		size_t sections = GUINT16_FROM_LE(((const struct rf_block_head *)bytes.ptr)->sections);
 		for (int forgery = 0; forgery < 200; forgery++) {
 			g_autofree char *copy = g_memdup2(bytes.ptr, bytes.len);

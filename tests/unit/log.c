@@ -191,11 +191,11 @@ static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error
 
 static bool deliver(void *context, const struct rf_delivery *delivery)
 {
-	const struct rf_witness *witness = delivery->witnesses.items;
+	const struct rf_identity_sample *identity_sample = delivery->identity_samples.items;
 	g_string_printf(((struct hashes *)context)->text,
 			"call %08x, query %08x, address %04x, agent %04x, signature %02x",
-			delivery->block->call_hash[0], delivery->block->query_hash[0], witness->address, witness->agent,
-			delivery->block->signature[0]);
+			delivery->block->call_hash[0], delivery->block->query_hash[0], identity_sample->address,
+			identity_sample->agent, delivery->block->signature[0]);
 	return true;
 }
 

@@ -138,20 +138,20 @@ static void test_route_step_limit(void)
 			RF_ROUTE_TOO_HARD);
 }
 
-static void test_roster(void)
+static void test_caller_list(void)
 {
-	rf_roster *roster = NULL;
-	rf_roster_add(&roster, "key-1", NULL);
-	g_assert_false(rf_roster_has_addresses(roster));
-	rf_roster_add(&roster, "172.16.0.0/12", "office");
-	rf_roster_add(&roster, "2001:db8::/32", "lab");
-	g_assert_cmpstr(rf_roster_find(roster, "key-1"), ==, "");
-	g_assert_cmpstr(rf_roster_find(roster, "172.31.255.1"), ==, "office");
-	g_assert_cmpstr(rf_roster_find(roster, "::ffff:172.16.0.1"), ==, "office");
-	g_assert_cmpstr(rf_roster_find(roster, "2001:db8:1::5"), ==, "lab");
-	g_assert_null(rf_roster_find(roster, "172.32.0.1"));
-	g_assert_null(rf_roster_find(roster, "key-2"));
-	rf_roster_free(roster);
+	rf_caller_list *caller_list = NULL;
+	rf_caller_list_add(&caller_list, "key-1", NULL);
+	g_assert_false(rf_caller_list_has_addresses(caller_list));
+	rf_caller_list_add(&caller_list, "172.16.0.0/12", "office");
+	rf_caller_list_add(&caller_list, "2001:db8::/32", "lab");
+	g_assert_cmpstr(rf_caller_list_find(caller_list, "key-1"), ==, "");
+	g_assert_cmpstr(rf_caller_list_find(caller_list, "172.31.255.1"), ==, "office");
+	g_assert_cmpstr(rf_caller_list_find(caller_list, "::ffff:172.16.0.1"), ==, "office");
+	g_assert_cmpstr(rf_caller_list_find(caller_list, "2001:db8:1::5"), ==, "lab");
+	g_assert_null(rf_caller_list_find(caller_list, "172.32.0.1"));
+	g_assert_null(rf_caller_list_find(caller_list, "key-2"));
+	rf_caller_list_free(caller_list);
 }
 
 static void test_targets(void)
@@ -167,11 +167,11 @@ static void test_targets(void)
 	g_assert_true(rf_window_fails(&targets, 100, 2));
 	g_assert_cmpint(targets.window_us, ==, RF_WHOLE_LOG_US);
 	g_assert_cmpint(targets.capacity_rate.count + targets.capacity_concurrency, ==, 520);
-	g_assert_nonnull(rf_roster_find(targets.excused, "::1"));
+	g_assert_nonnull(rf_caller_list_find(targets.excused, "::1"));
 	g_autoptr(GError) error = NULL;
 	g_assert_false(rf_targets_set(&targets, "rejections=1%", &error));
 	g_assert_cmpstr(error->message, ==, "unknown key 'rejections' (did you mean 'rejection'?)");
-	rf_roster_free(targets.excused);
+	rf_caller_list_free(targets.excused);
 }
 
 static void test_errors(void)
@@ -308,7 +308,7 @@ static void test_any_name_reads_back(void)
 		limit->name = g_strdup(name);
 		rf_policy_add_route(policy, name);
 		rf_limit_set_cost(limit, name, 3);
-		rf_roster_add(&limit->exempt, name, NULL);
+		rf_caller_list_add(&limit->exempt, name, NULL);
 		assert_spec_reads_back(limit);
 		limit->comment = g_strdup(name);
 		rf_policy_assign(policy, name, name);
@@ -318,7 +318,7 @@ static void test_any_name_reads_back(void)
 		g_assert_cmpstr(assignment ? assignment->tier : NULL, ==, name);
 		const rf_limit *read = ((rf_tier *)again->tiers->pdata[0])->limits->pdata[0];
 		g_assert_cmpint(rf_limit_cost(read, name), ==, 3);
-		g_assert_nonnull(rf_roster_find(read->exempt, name));
+		g_assert_nonnull(rf_caller_list_find(read->exempt, name));
 	}
 }
 
@@ -411,7 +411,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/policy/costs-and-seats", test_costs_and_seats);
 	g_test_add_func("/policy/routes", test_routes);
 	g_test_add_func("/policy/route-step-limit", test_route_step_limit);
-	g_test_add_func("/policy/roster", test_roster);
+	g_test_add_func("/policy/roster", test_caller_list);
 	g_test_add_func("/policy/targets", test_targets);
 	g_test_add_func("/policy/errors", test_errors);
 	g_test_add_func("/policy/yaml-bounds", test_yaml_bounds);

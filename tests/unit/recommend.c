@@ -17,7 +17,7 @@ struct pair {
 
 struct harm {
 	bool fails;
-	int64_t requests, crowded;
+	int64_t requests, over_utilization;
 };
 
 /* A set of callers, a bit each. */
@@ -63,7 +63,7 @@ static struct harm try_pair(const struct invented_caller *caller, struct pair pa
 		}
 		requests++;
 		harm.requests++;
-		harm.crowded += left * 10 < full;
+		harm.over_utilization += left * 10 < full;
 		refused += left < RF_MINUTE_US;
 		lefts[row % replicas] = left < RF_MINUTE_US ? left : left - RF_MINUTE_US;
 	}
@@ -103,12 +103,12 @@ static struct pair fit(const struct model *model, callers group, struct pair bel
 {
 	for (size_t pair = 0;; pair++) {
 		g_assert_cmpuint(pair, <, model->pair_count);
-		int64_t requests = 0, crowded = 0;
+		int64_t requests = 0, over_utilization = 0;
 		for (int caller = 0; caller < INVENTED_CALLERS; caller++) {
 			requests += group >> caller & 1 ? model->harms[caller][pair].requests : 0;
-			crowded += group >> caller & 1 ? model->harms[caller][pair].crowded : 0;
+			over_utilization += group >> caller & 1 ? model->harms[caller][pair].over_utilization : 0;
 		}
-		bool p95_passes = (requests - crowded) * 100 >= requests * 95;
+		bool p95_passes = (requests - over_utilization) * 100 >= requests * 95;
 		if (!(failing_at(model, pair) & group) && p95_passes && model->pairs[pair].rate >= below.rate &&
 		    model->pairs[pair].burst >= below.burst)
 			return model->pairs[pair];
@@ -178,12 +178,12 @@ static int64_t with_margin(int64_t value)
 	return value ? *round : 0;
 }
 
-static void compare_plan(const rf_input *input, const rf_proposal *plan, const struct model *model, int tolerated)
+static void compare_plan(const rf_input *input, const rf_proposal *proposal, const struct model *model, int tolerated)
 {
 	struct tiers expected = propose(model, tolerated);
-	g_assert_cmpuint(plan->policy->tiers->len, ==, expected.count);
-	for (size_t tier = 0; tier < MIN(expected.count, plan->policy->tiers->len); tier++) {
-		const rf_fit *found = plan->main_fit[tier];
+	g_assert_cmpuint(proposal->policy->tiers->len, ==, expected.count);
+	for (size_t tier = 0; tier < MIN(expected.count, proposal->policy->tiers->len); tier++) {
+		const rf_fit *found = proposal->main_fit[tier];
 		g_assert_cmpint(found->fit.rate.count, ==, expected.fits[tier].rate);
 		g_assert_cmpint(found->fit.burst, ==, expected.fits[tier].burst);
 		g_assert_cmpint(found->limit->rule.rate.count, ==, with_margin(expected.fits[tier].rate));
@@ -191,25 +191,27 @@ static void compare_plan(const rf_input *input, const rf_proposal *plan, const s
 	}
 	for (int caller = 0; caller < INVENTED_CALLERS; caller++) {
 		uint32_t id = rf_input_find_caller(input, rf_words_printf("c%d", caller).text);
-		g_assert_true(model->present >> caller & 1 ? expected.groups[plan->tier_of[id]] >> caller & 1
-							   : plan->tier_of[id] == 0);
-		if (plan->need)
-			g_assert_cmpint(plan->need[id], ==, need(model, caller));
+		g_assert_true(model->present >> caller & 1 ? expected.groups[proposal->tier_of[id]] >> caller & 1
+							   : proposal->tier_of[id] == 0);
+		if (proposal->need)
+			g_assert_cmpint(proposal->need[id], ==, need(model, caller));
 	}
 }
 
 /* The setter fails one step down, and taking it away gives the fit of the others. */
-static void compare_setter(const rf_input *input, const struct rf_setter *setter, const struct model *model)
+static void compare_limiting_caller(const rf_input *input, const struct rf_limiting_caller *limiting_caller,
+				    const struct model *model)
 {
-	if (setter->caller == RF_NO_NAME)
+	if (limiting_caller->caller == RF_NO_NAME)
 		return;
-	int caller = (int)g_ascii_strtoll(rf_trace_caller(input->trace, setter->caller) + 1, NULL, 10);
+	int caller = (int)g_ascii_strtoll(rf_trace_caller(input->trace, limiting_caller->caller) + 1, NULL, 10);
 	struct pair others = fit(model, model->present & ~((callers)1 << caller), (struct pair){ 0 });
-	g_assert_cmpint(setter->without.rate.count, ==, with_margin(others.rate));
-	g_assert_cmpint(setter->without.burst, ==, with_margin(others.burst));
-	struct pair tighter = { setter->tighter.rate.count, setter->tighter.burst };
+	g_assert_cmpint(limiting_caller->without.rate.count, ==, with_margin(others.rate));
+	g_assert_cmpint(limiting_caller->without.burst, ==, with_margin(others.burst));
+	struct pair tighter = { limiting_caller->tighter.rate.count, limiting_caller->tighter.burst };
 	const struct pair *found = bsearch(&tighter, model->pairs, model->pair_count, sizeof(tighter), compare_pairs);
-	g_assert_cmpint(model->harms[caller][found - model->pairs].fails, ==, setter->cause == RF_CAUSE_REJECTION);
+	g_assert_cmpint(model->harms[caller][found - model->pairs].fails, ==,
+			limiting_caller->cause == RF_CAUSE_REJECTION);
 }
 
 static void compare_alternatives(const rf_fit *found, const struct invented *traffic, size_t replicas)
@@ -241,11 +243,11 @@ static void compare(const struct variant *variant, uint64_t seed)
 	rf_yaml_add_count(deployment, "replicas", (int64_t)variant->replicas);
 	request.scenario.deployment = deployment;
 	struct invented *traffic = invented_new(seed, 0, 1 + (unsigned)seed % 3);
-	rf_survey *survey = rf_survey_new(traffic->input);
-	rf_recommendation *found = rf_recommend(survey, &request, NULL);
-	g_assert_true(rf_scorecard_passes(found->plan->card));
+	rf_caller_facts *facts = rf_caller_facts_new(traffic->input);
+	rf_recommendation *found = rf_recommend(facts, &request, NULL);
+	g_assert_true(rf_scorecard_passes(found->proposal->card));
 	g_assert_cmpint(found->backtest->fit_days, ==, 2);
-	const rf_proposal *plans[] = { found->plan, found->backtest->plan };
+	const rf_proposal *plans[] = { found->proposal, found->backtest->proposal };
 	for (size_t index = 0; index < G_N_ELEMENTS(plans); index++) {
 		g_autofree struct model *model =
 			model_new(traffic, variant->bucket, variant->replicas, plans[index]->span.end_us);
@@ -253,12 +255,12 @@ static void compare(const struct variant *variant, uint64_t seed)
 		compare_plan(traffic->input, plans[index], model, variant->tiers == 1 ? 0 : tolerated);
 		if (variant->tiers > 1 || index > 0)
 			continue;
-		compare_setter(traffic->input, &found->plan->main_fit[0]->count_setter, model);
-		compare_setter(traffic->input, &found->plan->main_fit[0]->burst_setter, model);
-		compare_alternatives(found->plan->main_fit[0], traffic, variant->replicas);
+		compare_limiting_caller(traffic->input, &found->proposal->main_fit[0]->count_limiting_caller, model);
+		compare_limiting_caller(traffic->input, &found->proposal->main_fit[0]->burst_limiting_caller, model);
+		compare_alternatives(found->proposal->main_fit[0], traffic, variant->replicas);
 	}
 	rf_recommendation_free(found);
-	rf_survey_free(survey);
+	rf_caller_facts_free(facts);
 	invented_free(traffic);
 }
 

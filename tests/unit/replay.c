@@ -134,12 +134,12 @@ static void check_seed(const rf_policy *policy, const rf_yaml *clients, guint32 
 	make_requests(naive, seed);
 	g_autoptr(rf_trace) trace = trace_of(naive, 1 + seed % 3);
 	rf_input input = { .trace = trace, .resolution_us = 1 };
-	g_autoptr(rf_survey) survey = rf_survey_new(&input);
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(&input);
 	struct rf_candidate candidate = { "naive",
 					  policy,
 					  { .clients = clients },
 					  .measures = RF_MEASURE_CALLERS | (seed % 2 ? RF_MEASURE_CONCURRENCY : 0) };
-	g_autoptr(GPtrArray) outcomes = rf_replay(survey, &candidate, 1, NULL, NULL);
+	g_autoptr(GPtrArray) outcomes = rf_replay(facts, &candidate, 1, NULL, NULL);
 	compare(outcomes->pdata[0], naive, clients ? 3 : 1);
 }
 
@@ -158,14 +158,14 @@ static void test_spans_add_up(void)
 	make_requests(naive, 1);
 	g_autoptr(rf_trace) trace = trace_of(naive, 2);
 	rf_input input = { .trace = trace, .resolution_us = 1 };
-	g_autoptr(rf_survey) survey = rf_survey_new(&input);
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(&input);
 	int64_t middle_us = naive->requests[REQUESTS / 2].due_us;
 	struct rf_candidate candidates[] = {
 		{ "whole", policy, .measures = RF_MEASURE_SECONDS },
 		{ "before", policy, .span = { INT64_MIN, middle_us } },
 		{ "after", policy, .span = { middle_us, INT64_MAX } },
 	};
-	g_autoptr(GPtrArray) outcomes = rf_replay(survey, candidates, G_N_ELEMENTS(candidates), NULL, NULL);
+	g_autoptr(GPtrArray) outcomes = rf_replay(facts, candidates, G_N_ELEMENTS(candidates), NULL, NULL);
 	const rf_outcome *whole = outcomes->pdata[0], *before = outcomes->pdata[1], *after = outcomes->pdata[2];
 	g_assert_cmpint(before->total.refused * after->total.refused, >, 0);
 	g_assert_cmpint(before->total.requests + after->total.requests, ==, REQUESTS);
@@ -199,17 +199,17 @@ static void look_on(G_GNUC_UNUSED const struct rf_visit *visit, G_GNUC_UNUSED co
 }
 
 /* An observer sends every request through the gate. */
-static void compare_express_with_gate(rf_survey *survey, const char *text, struct rf_span span)
+static void compare_express_with_gate(rf_caller_facts *facts, const char *text, struct rf_span span)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(rf_policy) policy = rf_policy_parse(text, "policy", &error);
 	g_assert_no_error(error);
 	policy->targets.window_us = 20 * RF_SECOND_US;
-	rf_roster_add(&policy->targets.excused, "b", "");
+	rf_caller_list_add(&policy->targets.excused, "b", "");
 	unsigned measures = RF_MEASURE_CALLERS | (span.end_us ? 0 : RF_MEASURE_ROUTES | RF_MEASURE_SECONDS);
 	struct rf_candidate candidate = { text, policy, .span = span, .measures = measures };
-	g_autoptr(GPtrArray) by_express = rf_replay(survey, &candidate, 1, NULL, NULL);
-	g_autoptr(GPtrArray) by_gate = rf_replay(survey, &candidate, 1, &(struct rf_observer){ look_on }, NULL);
+	g_autoptr(GPtrArray) by_express = rf_replay(facts, &candidate, 1, NULL, NULL);
+	g_autoptr(GPtrArray) by_gate = rf_replay(facts, &candidate, 1, &(struct rf_observer){ look_on }, NULL);
 	const rf_outcome *express = by_express->pdata[0], *gate = by_gate->pdata[0];
 	g_assert_cmpint(gate->total.refused, >, 0);
 	g_assert_cmpint(gate->total.refused_requests, <, gate->total.requests);
@@ -239,10 +239,10 @@ static void test_express_equals_gate(void)
 	make_requests(naive, 2);
 	g_autoptr(rf_trace) trace = trace_of(naive, 2);
 	rf_input input = { .trace = trace, .resolution_us = 1 };
-	g_autoptr(rf_survey) survey = rf_survey_new(&input);
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(&input);
 	for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
-		compare_express_with_gate(survey, policies[i], (struct rf_span){ 0 });
-		compare_express_with_gate(survey, policies[i],
+		compare_express_with_gate(facts, policies[i], (struct rf_span){ 0 });
+		compare_express_with_gate(facts, policies[i],
 					  (struct rf_span){ 33 * RF_SECOND_US, 150 * RF_SECOND_US });
 	}
 }

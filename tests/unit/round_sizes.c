@@ -8,25 +8,26 @@ struct variant {
 	const char *limit, *gateway;
 };
 
-static bool engine_passes(rf_survey *survey, rf_policy *policy, struct rf_rule rule)
+static bool engine_passes(rf_caller_facts *facts, rf_policy *policy, struct rf_rule rule)
 {
 	rf_limit_resize(policy->limits->pdata[0], &rule);
 	g_autoptr(GPtrArray) outcomes =
-		rf_replay(survey, &(struct rf_candidate){ .name = "point", .policy = policy }, 1, NULL, NULL);
+		rf_replay(facts, &(struct rf_candidate){ .name = "point", .policy = policy }, 1, NULL, NULL);
 	g_autoptr(rf_scorecard) card = rf_scorecard_new(outcomes->pdata[0]);
 	return rf_scorecard_passes(card);
 }
 
-static void compare(rf_survey *survey, const rf_proposal *plan)
+static void compare(rf_caller_facts *facts, const rf_proposal *proposal)
 {
-	const struct rf_fit_search *search = rf_fit_at(plan, 0)->search;
-	const rf_ladder *ladder = search->ladder;
-	g_autoptr(rf_policy) policy = rf_policy_copy(plan->policy);
+	const struct rf_fit_search *search = rf_fit_at(proposal, 0)->search;
+	const rf_round_sizes *round_sizes = search->round_sizes;
+	g_autoptr(rf_policy) policy = rf_policy_copy(proposal->policy);
 	size_t least = RF_NO_POINT;
-	for (size_t place = 0; ladder->allowances[ladder->order[place]] <= REACH * ladder->allowances[search->point];
+	for (size_t place = 0;
+	     round_sizes->allowances[round_sizes->order[place]] <= REACH * round_sizes->allowances[search->point];
 	     place++) {
-		size_t point = ladder->order[place];
-		bool passes = engine_passes(survey, policy, rf_ladder_rule(ladder, ladder->sizes[point]));
+		size_t point = round_sizes->order[place];
+		bool passes = engine_passes(facts, policy, rf_round_sizes_rule(round_sizes, round_sizes->sizes[point]));
 		g_assert_cmpint(rf_groups_pass(search->groups, point, &policy->targets), ==, passes);
 		least = passes && least == RF_NO_POINT ? point : least;
 	}
@@ -45,11 +46,11 @@ static void test_equals_the_engine(const void *data)
 		request.gateway = variant->gateway ? rf_gateway_find(variant->gateway, RF_GATEWAY_FIT, NULL) : NULL;
 		request.backtest = request.comparison = false;
 		struct invented *traffic = invented_new(seed, rf_recommend_fields(&request), 1);
-		rf_survey *survey = rf_survey_new(traffic->input);
-		rf_recommendation *found = rf_recommend(survey, &request, NULL);
-		compare(survey, found->plan);
+		rf_caller_facts *facts = rf_caller_facts_new(traffic->input);
+		rf_recommendation *found = rf_recommend(facts, &request, NULL);
+		compare(facts, found->proposal);
 		rf_recommendation_free(found);
-		rf_survey_free(survey);
+		rf_caller_facts_free(facts);
 		invented_free(traffic);
 	}
 }

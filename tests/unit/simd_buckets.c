@@ -22,7 +22,7 @@ struct trial {
 };
 
 struct figures {
-	int64_t refused, crowded;
+	int64_t refused, over_utilization;
 };
 
 /* Tokens are kept times the period. A request is crowded if it finds under a tenth of them. */
@@ -34,7 +34,7 @@ static struct figures naive(const struct trial *trial, struct bucket bucket)
 		tokens += row ? (wide)(trial->arrival_us[row] - trial->arrival_us[row - 1]) * bucket.count : 0;
 		if (tokens > full)
 			tokens = full;
-		figures.crowded += tokens * 10 < full;
+		figures.over_utilization += tokens * 10 < full;
 		wide price = (wide)(trial->weighted ? trial->costs[row] : 1) * bucket.period_us;
 		if (tokens >= price)
 			tokens -= price;
@@ -72,24 +72,25 @@ static void invent(struct trial *trial, uint64_t seed)
 }
 
 /* In two runs, with a lane removed between them. */
-static void run(struct rf_lanes *lanes, const struct trial *trial, enum rf_lanes_figures figures, size_t cut)
+static void run(struct rf_simd_buckets *lanes, const struct trial *trial, enum rf_simd_buckets_figures figures,
+		size_t cut)
 {
-	rf_lanes_start(lanes, figures);
+	rf_simd_buckets_start(lanes, figures);
 	for (size_t index = 0; index < LANES; index++) {
 		struct bucket bucket = trial->buckets[index];
-		struct rf_lane lane;
-		if (!rf_lane_init(&lane, bucket.count, bucket.period_us, bucket.burst))
+		struct rf_simd_bucket lane;
+		if (!rf_simd_bucket_init(&lane, bucket.count, bucket.period_us, bucket.burst))
 			abort();
-		lane.crowded_above_units = lane.capacity_units * 9 / 10;
-		rf_lanes_add(lanes, &lane, (int64_t)index);
+		lane.over_utilization_above_units = lane.capacity_units * 9 / 10;
+		rf_simd_buckets_add(lanes, &lane, (int64_t)index);
 	}
-	rf_lanes_run(lanes, trial->arrival_us, trial->weighted ? trial->costs : NULL, cut);
-	rf_lanes_remove(lanes, cut % LANES);
-	rf_lanes_run(lanes, trial->arrival_us + cut, trial->weighted ? trial->costs + cut : NULL, ROWS - cut);
+	rf_simd_buckets_run(lanes, trial->arrival_us, trial->weighted ? trial->costs : NULL, cut);
+	rf_simd_buckets_remove(lanes, cut % LANES);
+	rf_simd_buckets_run(lanes, trial->arrival_us + cut, trial->weighted ? trial->costs + cut : NULL, ROWS - cut);
 }
 
 /* A peak that fits is the least capacity that refuses nothing; one that does not means a refusal. */
-static bool peak_is_right(const struct rf_lanes *lanes, size_t index, const struct trial *trial)
+static bool peak_is_right(const struct rf_simd_buckets *lanes, size_t index, const struct trial *trial)
 {
 	struct bucket bucket = trial->buckets[lanes->tag[index]];
 	int64_t tokens = (lanes->peak_units[index] - 1) / lanes->token_units[index] + 1;
@@ -99,23 +100,25 @@ static bool peak_is_right(const struct rf_lanes *lanes, size_t index, const stru
 	       naive(trial, (struct bucket){ bucket.count, bucket.period_us, tokens - 1 }).refused > 0;
 }
 
-static bool lane_is_right(const struct rf_lanes *lanes, size_t index, const struct trial *trial)
+static bool lane_is_right(const struct rf_simd_buckets *lanes, size_t index, const struct trial *trial)
 {
-	if (lanes->figures == RF_LANES_PEAK)
+	if (lanes->figures == RF_SIMD_BUCKETS_PEAK)
 		return peak_is_right(lanes, index, trial);
 	struct figures expected = naive(trial, trial->buckets[lanes->tag[index]]);
 	return lanes->refused[index] == expected.refused &&
-	       (lanes->figures == RF_LANES_REFUSED || lanes->crowded[index] == expected.crowded);
+	       (lanes->figures == RF_SIMD_BUCKETS_REFUSED ||
+		lanes->over_utilization[index] == expected.over_utilization);
 }
 
-static bool kind_is_right(enum rf_lanes_kind kind)
+static bool kind_is_right(enum rf_simd_buckets_kind kind)
 {
 	bool right = true;
 	for (size_t round = 0; round < ROUNDS && right; round++) {
-		struct rf_lanes *lanes = rf_lanes_new(LANES, kind);
+		struct rf_simd_buckets *lanes = rf_simd_buckets_new(LANES, kind);
 		struct trial trial;
 		invent(&trial, round);
-		for (enum rf_lanes_figures figures = RF_LANES_REFUSED; figures <= RF_LANES_PEAK; figures++) {
+		for (enum rf_simd_buckets_figures figures = RF_SIMD_BUCKETS_REFUSED; figures <= RF_SIMD_BUCKETS_PEAK;
+		     figures++) {
 			run(lanes, &trial, figures, round % ROWS);
 			right &= lanes->count == LANES - 1;
 			for (size_t index = 0; index < lanes->count; index++)
@@ -133,14 +136,14 @@ int main(void)
 	static const char *const names[] = { "portable", "AVX2", "AVX-512" };
 	bool all_right = true;
 	puts("1..4");
-	for (enum rf_lanes_kind kind = RF_LANES_PORTABLE; kind <= RF_LANES_AVX512; kind++) {
-		bool runs = kind <= rf_lanes_best(), right = !runs || kind_is_right(kind);
+	for (enum rf_simd_buckets_kind kind = RF_SIMD_BUCKETS_PORTABLE; kind <= RF_SIMD_BUCKETS_AVX512; kind++) {
+		bool runs = kind <= rf_simd_buckets_best(), right = !runs || kind_is_right(kind);
 		printf("%s %d - %s lanes equal a naive bucket%s\n", right ? "ok" : "not ok", (int)kind + 1, names[kind],
 		       runs ? "" : " # SKIP this processor lacks them");
 		all_right &= right;
 	}
-	struct rf_lane lane;
-	bool refused = !rf_lane_init(&lane, 7, 86400000000, INT64_C(1) << 40);
+	struct rf_simd_bucket lane;
+	bool refused = !rf_simd_bucket_init(&lane, 7, 86400000000, INT64_C(1) << 40);
 	printf("%s 4 - a bucket that could overflow is refused\n", refused ? "ok" : "not ok");
 	return all_right && refused ? EXIT_SUCCESS : EXIT_FAILURE;
 }

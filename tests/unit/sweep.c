@@ -7,11 +7,11 @@ static const struct rf_rate rates[] = { { 90, RF_MINUTE_US }, { 2, RF_MINUTE_US 
 					{ 7, RF_MINUTE_US },  { 900, RF_MINUTE_US }, { 2, RF_MINUTE_US } };
 static const int64_t bursts[] = { 12, 1, 600, 4, 60 };
 
-static void compare_point(rf_survey *survey, const rf_sweep *sweep, rf_policy *policy, size_t rate, size_t burst)
+static void compare_point(rf_caller_facts *facts, const rf_sweep *sweep, rf_policy *policy, size_t rate, size_t burst)
 {
 	((rf_limit *)policy->limits->pdata[0])->rule = rf_sweep_limiter(sweep, rate, burst)->rule;
 	struct rf_candidate candidate = { .name = "point", .policy = policy, .measures = RF_MEASURE_CALLERS };
-	g_autoptr(GPtrArray) outcomes = rf_replay(survey, &candidate, 1, NULL, NULL);
+	g_autoptr(GPtrArray) outcomes = rf_replay(facts, &candidate, 1, NULL, NULL);
 	const rf_outcome *outcome = outcomes->pdata[0];
 	for (int tier = RF_ALL_TIERS; tier < (int)policy->tiers->len; tier++) {
 		const struct rf_counts *expected = tier == RF_ALL_TIERS ? &outcome->total : &outcome->tiers[tier].all;
@@ -40,7 +40,7 @@ static void test_equals_the_engine(const void *limit)
 		const rf_limit *bucket = policy->limits->pdata[0];
 		struct invented *traffic =
 			invented_new(seed, rf_candidate_fields(&(struct rf_candidate){ .policy = policy }), 1);
-		rf_survey *survey = rf_survey_new(traffic->input);
+		rf_caller_facts *facts = rf_caller_facts_new(traffic->input);
 		struct rf_sweep_request request = { .policy = policy,
 						    .limit = bucket,
 						    .rates = rates,
@@ -49,13 +49,13 @@ static void test_equals_the_engine(const void *limit)
 						    .burst_count = bucket->rule.algorithm->takes & RF_TAKES_BURST
 									   ? G_N_ELEMENTS(bursts)
 									   : 1 };
-		rf_sweep *sweep = rf_sweep_run(survey, &request, &error);
+		rf_sweep *sweep = rf_sweep_run(facts, &request, &error);
 		g_assert_no_error(error);
 		g_assert_cmpint(rf_sweep_at(sweep, RF_ALL_TIERS, 1, 0).refused, >, 0);
 		for (size_t point = 0; point < request.rate_count * request.burst_count; point++)
-			compare_point(survey, sweep, varied, point / request.burst_count, point % request.burst_count);
+			compare_point(facts, sweep, varied, point / request.burst_count, point % request.burst_count);
 		rf_sweep_free(sweep);
-		rf_survey_free(survey);
+		rf_caller_facts_free(facts);
 		invented_free(traffic);
 	}
 }

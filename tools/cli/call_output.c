@@ -86,7 +86,7 @@ FILE *rf_call_create(rf_call *call, const char *path, GError **error)
 	return output ? rf_output_stream(output) : NULL;
 }
 
-const struct rf_form *rf_call_form(const rf_call *call)
+const struct rf_output_format *rf_call_form(const rf_call *call)
 {
 	return call->form;
 }
@@ -164,14 +164,14 @@ bool rf_call_print_text(rf_call *call, const char *text, GError **error)
 static bool read_form(rf_call *call, GError **error)
 {
 	for (const struct rf_given *given = rf_call_given(call); given->name; given++) {
-		const struct rf_form *form = rf_form_find(given->name);
+		const struct rf_output_format *form = rf_output_format_find(given->name);
 		if (form && call->form)
 			return rf_fail(error, "--%s and --%s exclude each other (keep one)", call->form->name,
 				       form->name);
 		call->form = form ? form : call->form;
 	}
 	if (!call->form && call->command->prints_result && rf_call_has(call, "output"))
-		call->form = rf_form_of_path(rf_call_value(call, "output"));
+		call->form = rf_output_format_of_path(rf_call_value(call, "output"));
 	if (g_strcmp0(rf_call_value(call, "top"), "all") != 0)
 		return rf_call_count(call, "top", 0, INT64_MAX, &call->top, error);
 	call->top = RF_TOP_ALL;

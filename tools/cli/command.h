@@ -88,7 +88,7 @@ FILE *rf_call_create(rf_call *call, const char *path, GError **error);
 void rf_call_protect(rf_call *call, const char *path);
 
 /* For a command that renders by itself. The form is NULL unless a flag, or the name given to -o, asks for one. */
-const struct rf_form *rf_call_form(const rf_call *call);
+const struct rf_output_format *rf_call_form(const rf_call *call);
 bool rf_call_is_terminal(const rf_call *call); /* of its output */
 FILE *rf_call_output(const rf_call *call); /* standard output or -o; the call closes it */
 /* What the call knows of secrets, for a command that opens no input and must add to it. */

@@ -113,11 +113,11 @@ GHashTable *rf_config_table(rf_config *config)
 	return rf_config_keep(config, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
 }
 
-const char *rf_config_name(rf_config *config, GHashTable *taken, const char *wish, const char *otherwise)
+const char *rf_config_name(rf_config *config, GHashTable *taken, const char *preferred_name, const char *otherwise)
 {
 	g_autoptr(GString) slug = g_string_new(NULL);
 
-	for (const char *at = wish; at && *at && slug->len < MOST_NAME_BYTES; at++)
+	for (const char *at = preferred_name; at && *at && slug->len < MOST_NAME_BYTES; at++)
 		if (g_ascii_isalnum(*at))
 			g_string_append_printf(slug, "%s%c", slug->len && !g_ascii_isalnum(at[-1]) ? "_" : "",
 					       g_ascii_tolower(*at));

@@ -99,7 +99,7 @@ struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind,
 	return test;
 }
 
-static enum rf_answer answer_given(const struct rf_path_test *passed, const struct rf_path_test *asked)
+static enum rf_tristate answer_given(const struct rf_path_test *passed, const struct rf_path_test *asked)
 {
 	bool within = g_str_has_prefix(passed->stem, asked->stem);
 
@@ -115,9 +115,9 @@ static enum rf_answer answer_given(const struct rf_path_test *passed, const stru
 	return within || g_str_has_prefix(asked->stem, passed->stem) ? RF_OPEN : RF_NO;
 }
 
-enum rf_answer rf_path_answer(const GPtrArray *passed, const struct rf_path_test *asked)
+enum rf_tristate rf_path_answer(const GPtrArray *passed, const struct rf_path_test *asked)
 {
-	enum rf_answer answer = asked->kind == RF_PATH_PREFIX && RF_ONE_OF(asked->text, "", "/") ? RF_YES : RF_OPEN;
+	enum rf_tristate answer = asked->kind == RF_PATH_PREFIX && RF_ONE_OF(asked->text, "", "/") ? RF_YES : RF_OPEN;
 
 	for (size_t i = 0; i < passed->len && answer == RF_OPEN; i++)
 		answer = answer_given(passed->pdata[i], asked);

@@ -5,20 +5,20 @@
 #include "policy/route.h"
 
 enum rf_path_kind { RF_PATH_EXACT, RF_PATH_PREFIX, RF_PATH_REGEX };
-enum rf_answer { RF_OPEN, RF_YES, RF_NO };
+enum rf_tristate { RF_OPEN, RF_YES, RF_NO };
 
 struct rf_path_test {
 	enum rf_path_kind kind;
 	const char *text;
 	const char *stem; /* every path that passes starts with it */
 	GRegex *regex;
-	enum rf_answer assumed; /* on the branch that an inquiry is exploring */
+	enum rf_tristate assumed; /* on the branch that an inquiry is exploring */
 };
 
 /* A regex that only spells a path or a prefix becomes that. NULL if it does not compile. The config owns it. */
 struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind, const char *text);
 /* The answer to `asked` for a path that passes every test of `passed`. */
-enum rf_answer rf_path_answer(const GPtrArray *passed, const struct rf_path_test *asked);
+enum rf_tristate rf_path_answer(const GPtrArray *passed, const struct rf_path_test *asked);
 /* Makes the route take the paths that pass every test, besides any plain paths that it has. */
 void rf_path_describe(const GPtrArray *passed, rf_route *route);
 /* Whether that needs no regex. */

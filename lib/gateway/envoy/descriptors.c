@@ -16,7 +16,7 @@ struct rf_descriptor_tree {
 	rf_config *config;
 	struct rf_place place;
 	GPtrArray *forks;
-	const struct rf_use *use;
+	const struct rf_applied_limit *use;
 };
 
 static const char *header_source(rf_config *config, const char *name)
@@ -181,7 +181,7 @@ rf_descriptor_tree *rf_descriptor_tree_branch(rf_descriptor_tree *tree, const ch
 	return g_hash_table_lookup(fork->by_value, value);
 }
 
-void rf_descriptor_tree_set(rf_descriptor_tree *tree, const struct rf_use *use)
+void rf_descriptor_tree_set(rf_descriptor_tree *tree, const struct rf_applied_limit *use)
 {
 	tree->use = rf_config_keep(tree->config, g_memdup2(use, sizeof(*use)), g_free);
 }
@@ -236,8 +236,8 @@ void rf_descriptor_tree_seal(rf_descriptor_tree *tree, struct rf_import *import)
 	expect_limits(tree, import);
 }
 
-static const struct rf_use *find_use(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries,
-				     size_t depth, bool goes_back)
+static const struct rf_applied_limit *find_use(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries,
+					       size_t depth, bool goes_back)
 {
 	if (depth == entries->len)
 		return tree->use;
@@ -245,7 +245,7 @@ static const struct rf_use *find_use(const rf_descriptor_tree *tree, rf_probe *p
 	const struct fork *fork = find_fork(tree, entry.key);
 	const char *alike =
 		fork && fork->choices->keys->len ? rf_probe_choose(probe, entry.value, fork->choices) : NULL;
-	const struct rf_use *use =
+	const struct rf_applied_limit *use =
 		alike ? find_use(g_hash_table_lookup(fork->by_likeness, alike), probe, entries, depth + 1, goes_back)
 		      : NULL;
 
@@ -255,9 +255,9 @@ static const struct rf_use *find_use(const rf_descriptor_tree *tree, rf_probe *p
 }
 
 bool rf_descriptor_tree_find(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries, bool goes_back,
-			     struct rf_use *use)
+			     struct rf_applied_limit *use)
 {
-	const struct rf_use *found = find_use(tree, probe, entries, 0, goes_back);
+	const struct rf_applied_limit *found = find_use(tree, probe, entries, 0, goes_back);
 	g_autoptr(GString) key = g_string_new(NULL);
 
 	if (!found)

@@ -24,7 +24,7 @@ static void arrange(struct rf_export *export)
 			rf_export_leave_out(export, exported, "counts in 32 bits");
 	}
 	for (size_t i = 0; i < export->plans->len; i++)
-		if (((const struct rf_plan *)export->plans->pdata[i])->limits->len > 1)
+		if (((const struct rf_caller_group *)export->plans->pdata[i])->limits->len > 1)
 			rf_export_note(export, NULL,
 				       "a request that one limit refuses stays charged to the limits before it");
 }

@@ -6,7 +6,7 @@
 
 /* One LocalRateLimit message. */
 struct local {
-	struct rf_use fallback; /* the default bucket; with no algorithm if there is none */
+	struct rf_applied_limit fallback; /* the default bucket; with no algorithm if there is none */
 	rf_descriptor_tree *tree;
 	bool enabled;
 };
@@ -106,7 +106,7 @@ static bool read_interval(const rf_yaml *bucket, int64_t *interval_us, GError **
 	return read;
 }
 
-static bool read_bucket(const rf_yaml *bucket, struct rf_use *use, GError **error)
+static bool read_bucket(const rf_yaml *bucket, struct rf_applied_limit *use, GError **error)
 {
 	struct rf_rule rule = rf_rule_of(&rf_envoy_local);
 
@@ -146,7 +146,7 @@ static bool add_descriptor(struct envoy *envoy, const rf_yaml *node, struct loca
 {
 	const rf_yaml *entries = rf_import_get(descriptor, "entries");
 	rf_descriptor_tree *branch = local->tree;
-	struct rf_use use = local->fallback;
+	struct rf_applied_limit use = local->fallback;
 
 	if (rf_yaml_length(entries) > RF_CONFIG_MAX_DEPTH)
 		return rf_yaml_fail(entries, error, "this descriptor has over %d entries", RF_CONFIG_MAX_DEPTH);
@@ -227,8 +227,8 @@ static bool add_rules(struct envoy *envoy, rf_descriptor_tree *tree, const rf_ya
 		const rf_yaml *node = rf_yaml_at(descriptors, i), *limit = rf_import_get(node, "rate_limit");
 		const char *value = rf_import_text(node, "value", NULL);
 		rf_descriptor_tree *branch = rf_descriptor_tree_branch(tree, rf_import_text(node, "key", ""), value);
-		struct rf_use use = { rf_yaml_place(node), rf_import_text(limit, "name", domain),
-				      .dry_run = rf_import_flag(node, "shadow_mode", false) };
+		struct rf_applied_limit use = { rf_yaml_place(node), rf_import_text(limit, "name", domain),
+						.dry_run = rf_import_flag(node, "shadow_mode", false) };
 
 		if ((value && strchr(value, '*')) || rf_import_get(limit, "replaces"))
 			rf_config_note(envoy->config, use.place, "`*` in a value, and `replaces`, are not modelled");
@@ -310,7 +310,7 @@ static GPtrArray *descriptors_for(struct passage *passage, const rf_yaml *settin
 	return descriptors;
 }
 
-static void meet(struct passage *passage, struct rf_use use)
+static void meet(struct passage *passage, struct rf_applied_limit use)
 {
 	use.stage = MIN(passage->stage, RF_MOST_STAGE);
 	if (use.rule.algorithm)
@@ -319,16 +319,17 @@ static void meet(struct passage *passage, struct rf_use use)
 
 static int slowest_first(const void *a, const void *b)
 {
-	return rf_rate_compare(((const struct rf_use *)a)->rule.rate, ((const struct rf_use *)b)->rule.rate);
+	return rf_rate_compare(((const struct rf_applied_limit *)a)->rule.rate,
+			       ((const struct rf_applied_limit *)b)->rule.rate);
 }
 
 /* Each bucket is a stage, since Envoy gives back nothing that it has taken. */
 static void pass_local(struct passage *passage, const rf_yaml *settings)
 {
 	const struct local *local = g_hash_table_lookup(passage->envoy->locals, settings);
-	g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct rf_use));
+	g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct rf_applied_limit));
 	bool matched = false;
-	struct rf_use use;
+	struct rf_applied_limit use;
 
 	if (!local || !local->enabled)
 		return;
@@ -343,7 +344,7 @@ static void pass_local(struct passage *passage, const rf_yaml *settings)
 	g_array_sort(uses, slowest_first);
 	for (size_t i = 0; i < uses->len; i++) {
 		passage->stage += i > 0;
-		meet(passage, g_array_index(uses, struct rf_use, i));
+		meet(passage, g_array_index(uses, struct rf_applied_limit, i));
 	}
 	passage->stage += local->fallback.rule.algorithm && rf_import_get(settings, "descriptors");
 	if (!matched || rf_import_flag(settings, "always_consume_default_token_bucket", true))
@@ -353,7 +354,7 @@ static void pass_local(struct passage *passage, const rf_yaml *settings)
 
 static void ask_service(struct passage *passage, const rf_descriptor_tree *tree, const GPtrArray *descriptors)
 {
-	struct rf_use use;
+	struct rf_applied_limit use;
 
 	for (size_t i = 0; i < descriptors->len; i++)
 		if (rf_descriptor_tree_find(tree, passage->probe, descriptors->pdata[i], false, &use))
@@ -510,7 +511,7 @@ bool rf_envoy_import(struct rf_import *import, GError **error)
 		rf_config_note(config, (struct rf_place){ import->request->paths[0] },
 			       "without Envoy's own file, each descriptor key is taken for the header of that name");
 	import->missing = RF_MISSING_UNLIMITED;
-	if (!rf_inquire(import, decide, &envoy, error))
+	if (!rf_explore(import, decide, &envoy, error))
 		return false;
 	describe_log(&envoy);
 	return true;

@@ -25,28 +25,28 @@ static bool is_network(struct rf_export *export, const char *entry)
 	       (rf_export_can(export, RF_CAN_NETWORKS) || !g_str_equal(export->key, RF_ADDRESS) || strchr(entry, '/'));
 }
 
-static void add_networks(struct rf_export *export, rf_roster **networks, const rf_roster *roster)
+static void add_networks(struct rf_export *export, rf_caller_list **networks, const rf_caller_list *caller_list)
 {
-	for (size_t i = 0; i < rf_roster_length(roster); i++)
-		if (is_network(export, rf_roster_name(roster, i)))
-			rf_roster_add(networks, rf_roster_name(roster, i), "");
+	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
+		if (is_network(export, rf_caller_list_name(caller_list, i)))
+			rf_caller_list_add(networks, rf_caller_list_name(caller_list, i), "");
 }
 
-static bool has_networks(struct rf_export *export, const rf_roster *roster)
+static bool has_networks(struct rf_export *export, const rf_caller_list *caller_list)
 {
 	size_t i = 0;
 
-	while (i < rf_roster_length(roster) && !is_network(export, rf_roster_name(roster, i)))
+	while (i < rf_caller_list_length(caller_list) && !is_network(export, rf_caller_list_name(caller_list, i)))
 		i++;
-	return i < rf_roster_length(roster);
+	return i < rf_caller_list_length(caller_list);
 }
 
-struct rf_exported *rf_export_add(struct rf_export *export, const struct rf_exported *like, const char *wish)
+struct rf_exported *rf_export_add(struct rf_export *export, const struct rf_exported *like, const char *preferred_name)
 {
 	struct rf_exported *exported = rf_config_new0(export->config, struct rf_exported);
 
 	*exported = (struct rf_exported){
-		rf_config_name(export->config, export->ids, wish, "limit"), like->written, like->wanted,
+		rf_config_name(export->config, export->ids, preferred_name, "limit"), like->written, like->wanted,
 		rf_config_keep(export->config, rf_limit_copy(like->limit), (GDestroyNotify)rf_limit_free),
 		rf_config_list(export->config)
 	};
@@ -54,7 +54,7 @@ struct rf_exported *rf_export_add(struct rf_export *export, const struct rf_expo
 	return exported;
 }
 
-void rf_export_attach(struct rf_exported *exported, struct rf_plan *plan)
+void rf_export_attach(struct rf_exported *exported, struct rf_caller_group *plan)
 {
 	g_ptr_array_add(exported->plans, plan);
 	g_ptr_array_add(plan->limits, exported);
@@ -64,7 +64,7 @@ void rf_export_remove(struct rf_export *export, struct rf_exported *exported)
 {
 	g_ptr_array_remove(export->limits, exported);
 	for (size_t i = 0; i < exported->plans->len; i++)
-		g_ptr_array_remove(((struct rf_plan *)exported->plans->pdata[i])->limits, exported);
+		g_ptr_array_remove(((struct rf_caller_group *)exported->plans->pdata[i])->limits, exported);
 }
 
 bool rf_export_is_usual(const struct rf_export *export, const struct rf_exported *exported)
@@ -76,30 +76,30 @@ const GPtrArray *rf_export_listed(struct rf_export *export, const struct rf_expo
 {
 	GPtrArray *callers = rf_config_list(export->config);
 	for (size_t i = 1; i < export->plans->len; i++) {
-		const struct rf_plan *plan = export->plans->pdata[i];
+		const struct rf_caller_group *plan = export->plans->pdata[i];
 		if (g_ptr_array_find(exported->plans, plan, NULL) != rf_export_is_usual(export, exported))
 			g_ptr_array_extend(callers, plan->callers, NULL, NULL);
 	}
 	return callers;
 }
 
-static struct rf_exported *new_exported(struct rf_export *export, const struct met *met, const char *wish)
+static struct rf_exported *new_exported(struct rf_export *export, const struct met *met, const char *preferred_name)
 {
 	struct rf_exported *exported = rf_export_add(
-		export, &(struct rf_exported){ NULL, met->limit, met->rule, (rf_limit *)met->limit }, wish);
+		export, &(struct rf_exported){ NULL, met->limit, met->rule, (rf_limit *)met->limit }, preferred_name);
 	rf_limit *limit = exported->limit;
 
 	limit->rule = met->rule;
 	limit->per_seat = limit->seats_included = limit->cap = 0;
-	g_clear_pointer(&limit->exempt, rf_roster_free);
-	g_clear_pointer(&limit->only, rf_roster_free);
+	g_clear_pointer(&limit->exempt, rf_caller_list_free);
+	g_clear_pointer(&limit->only, rf_caller_list_free);
 	add_networks(export, &limit->exempt, met->limit->exempt);
 	add_networks(export, &limit->exempt, export->policy->exempt);
 	add_networks(export, &limit->only, met->by_name ? NULL : met->limit->only);
 	return exported;
 }
 
-static void attach(struct flattening *flattening, const struct met *met, struct rf_plan *plan)
+static void attach(struct flattening *flattening, const struct met *met, struct rf_caller_group *plan)
 {
 	struct rf_export *export = flattening->export;
 	struct rf_exported *exported = g_hash_table_lookup(flattening->limits, met->identity);
@@ -128,15 +128,15 @@ static GArray *limits_met(struct rf_export *export, const rf_tier *tier, const c
 		rf_policy_limits(policy, tier, caller ? rf_policy_override(policy, caller) : NULL);
 	GArray *list = g_array_new(false, false, sizeof(struct met));
 
-	for (size_t i = 0; i < limits->len && !(caller && rf_roster_find(policy->exempt, caller)); i++) {
+	for (size_t i = 0; i < limits->len && !(caller && rf_caller_list_find(policy->exempt, caller)); i++) {
 		const rf_limit *limit = limits->pdata[i];
 		struct met met = { limit,
 				   rf_limit_rule(limit, assignment && assignment->seats != RF_ABSENT
 								? assignment->seats
 								: RF_DEFAULT_SEATS),
-				   caller && rf_roster_find(limit->only, caller) };
+				   caller && rf_caller_list_find(limit->only, caller) };
 
-		if ((caller && rf_roster_find(limit->exempt, caller)) ||
+		if ((caller && rf_caller_list_find(limit->exempt, caller)) ||
 		    (limit->only && !met.by_name && !has_networks(export, limit->only)))
 			continue;
 		met.identity =
@@ -151,25 +151,26 @@ static GArray *limits_met(struct rf_export *export, const rf_tier *tier, const c
 /* What sets a plan apart from the others, given the limits that it meets. */
 static char *plan_identity(const struct rf_export *export, const rf_tier *tier, const char *caller, const GArray *list)
 {
-	GString *identity = g_string_new(caller && rf_roster_find(export->policy->exempt, caller) ? "\n" : tier->name);
+	GString *identity =
+		g_string_new(caller && rf_caller_list_find(export->policy->exempt, caller) ? "\n" : tier->name);
 
 	for (size_t i = 0; i < list->len; i++)
 		g_string_append_printf(identity, "\n%s", g_array_index(list, struct met, i).identity);
 	return g_string_free(identity, false);
 }
 
-static struct rf_plan *find_plan(struct flattening *flattening, const rf_tier *tier, const char *caller)
+static struct rf_caller_group *find_plan(struct flattening *flattening, const rf_tier *tier, const char *caller)
 {
 	struct rf_export *export = flattening->export;
 	g_autoptr(GArray) list = limits_met(export, tier, caller);
-	bool exempt = caller && rf_roster_find(export->policy->exempt, caller);
+	bool exempt = caller && rf_caller_list_find(export->policy->exempt, caller);
 	g_autofree char *identity = plan_identity(export, tier, caller, list);
-	struct rf_plan *plan = g_hash_table_lookup(flattening->plans, identity);
+	struct rf_caller_group *plan = g_hash_table_lookup(flattening->plans, identity);
 
 	if (plan)
 		return plan;
-	plan = rf_config_new0(export->config, struct rf_plan);
-	*plan = (struct rf_plan){
+	plan = rf_config_new0(export->config, struct rf_caller_group);
+	*plan = (struct rf_caller_group){
 		rf_config_name(export->config, flattening->plan_ids, exempt ? "exempt" : tier->name, "tier"),
 		exempt ? "exempt" : tier->name, rf_config_list(export->config), rf_config_list(export->config)
 	};
@@ -180,11 +181,11 @@ static struct rf_plan *find_plan(struct flattening *flattening, const rf_tier *t
 	return plan;
 }
 
-struct rf_plan *rf_export_tier_plan(const struct rf_export *export, const char *tier)
+struct rf_caller_group *rf_export_tier_group(const struct rf_export *export, const char *tier)
 {
 	size_t i = 0;
 
-	while (!g_str_equal(((const struct rf_plan *)export->plans->pdata[i])->tier, tier))
+	while (!g_str_equal(((const struct rf_caller_group *)export->plans->pdata[i])->tier, tier))
 		i++;
 	return export->plans->pdata[i];
 }
@@ -200,7 +201,7 @@ static bool is_ordinary(struct flattening *flattening, const char *caller)
 		g_autofree char *identity = plan_identity(flattening->export, tier, caller, own);
 
 		if (g_hash_table_lookup(flattening->plans, identity) !=
-		    rf_export_tier_plan(flattening->export, tier->name))
+		    rf_export_tier_group(flattening->export, tier->name))
 			return false;
 	}
 	return true;
@@ -219,19 +220,19 @@ static void place_caller(struct flattening *flattening, GHashTable *placed, cons
 			return;
 		assignment = rf_policy_assignment(export->logged_tiers, caller);
 		export->tierless_callers +=
-			export->tier_source && !assignment && !rf_roster_find(policy->exempt, caller);
+			export->tier_source && !assignment && !rf_caller_list_find(policy->exempt, caller);
 	}
-	struct rf_plan *plan = find_plan(
+	struct rf_caller_group *plan = find_plan(
 		flattening, rf_policy_tier(policy, assignment ? assignment->tier : policy->default_tier), caller);
 	if (plan != export->plans->pdata[0] || export->tier_source)
 		g_ptr_array_add(plan->callers, (void *)caller);
 }
 
-static void place_roster(struct flattening *flattening, GHashTable *placed, const rf_roster *roster)
+static void place_caller_list(struct flattening *flattening, GHashTable *placed, const rf_caller_list *caller_list)
 {
-	for (size_t i = 0; i < rf_roster_length(roster); i++)
-		if (!is_network(flattening->export, rf_roster_name(roster, i)))
-			place_caller(flattening, placed, rf_roster_name(roster, i));
+	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
+		if (!is_network(flattening->export, rf_caller_list_name(caller_list, i)))
+			place_caller(flattening, placed, rf_caller_list_name(caller_list, i));
 }
 
 void rf_export_flatten(struct rf_export *export)
@@ -251,10 +252,10 @@ void rf_export_flatten(struct rf_export *export)
 		place_caller(&flattening, placed, ((const rf_assignment *)policy->callers->pdata[i])->caller);
 	for (size_t i = 0; i < policy->overrides->len; i++)
 		place_caller(&flattening, placed, ((const rf_tier *)policy->overrides->pdata[i])->name);
-	place_roster(&flattening, placed, policy->exempt);
+	place_caller_list(&flattening, placed, policy->exempt);
 	for (size_t i = 0; i < limits->len; i++) {
-		place_roster(&flattening, placed, ((const rf_limit *)limits->pdata[i])->exempt);
-		place_roster(&flattening, placed, ((const rf_limit *)limits->pdata[i])->only);
+		place_caller_list(&flattening, placed, ((const rf_limit *)limits->pdata[i])->exempt);
+		place_caller_list(&flattening, placed, ((const rf_limit *)limits->pdata[i])->only);
 	}
 	for (size_t i = 0; i < export->logged_tiers->callers->len; i++)
 		place_caller(&flattening, placed,

@@ -26,15 +26,15 @@ static void share_seats(rf_policy *policy)
 
 static bool logs_have_tiers(const struct rf_export *export)
 {
-	rf_survey *survey = export->request->survey;
+	rf_caller_facts *facts = export->request->facts;
 
-	return survey && rf_trace_summary(rf_survey_input(survey)->trace)->fields & RF_WITH(TIER);
+	return facts && rf_trace_summary(rf_caller_facts_input(facts)->trace)->fields & RF_WITH(TIER);
 }
 
 static bool read_logged_tiers(struct rf_export *export, const rf_real_names *names, GError **error)
 {
-	rf_trace *trace = rf_survey_input(export->request->survey)->trace;
-	g_autofree uint16_t *tier_of = rf_survey_tiers(export->request->survey, export->policy, error);
+	rf_trace *trace = rf_caller_facts_input(export->request->facts)->trace;
+	g_autofree uint16_t *tier_of = rf_caller_facts_tiers(export->request->facts, export->policy, error);
 	const uint32_t *order = rf_trace_busiest_first(trace);
 
 	for (uint32_t i = 0; tier_of && i < rf_trace_summary(trace)->caller_count; i++)
@@ -50,7 +50,7 @@ bool rf_export_find_callers(struct rf_export *export, GError **error)
 		rf_config_keep(export->config, rf_policy_copy(request->policy), (GDestroyNotify)rf_policy_free);
 	const rf_real_names *names =
 		rf_real_names_new(export->config, policy, request->callers_file,
-				  request->survey ? rf_survey_input(request->survey) : NULL, error);
+				  request->facts ? rf_caller_facts_input(request->facts) : NULL, error);
 
 	if (!names)
 		return false;
@@ -91,7 +91,7 @@ static bool check_tiers_are_known(const struct rf_export *export, GError **error
 static bool has_callers(const struct rf_export *export, const char *tier)
 {
 	for (size_t i = 0; i < export->plans->len; i++) {
-		const struct rf_plan *plan = export->plans->pdata[i];
+		const struct rf_caller_group *plan = export->plans->pdata[i];
 		if (g_str_equal(plan->tier, tier) && (i == 0 || plan->callers->len))
 			return true;
 	}
@@ -99,7 +99,8 @@ static bool has_callers(const struct rf_export *export, const char *tier)
 }
 
 /* The message names no caller, since a real name may be a secret. */
-static bool check_listed(struct rf_export *export, const struct rf_plan *plan, const char *caller, GError **error)
+static bool check_listed(struct rf_export *export, const struct rf_caller_group *plan, const char *caller,
+			 GError **error)
 {
 	const char *gateway = export->gateway->name, *key = rf_source_words(export->config, export->key);
 	bool is_address = rf_network_bits(export->config, caller), by_address = g_str_equal(export->key, RF_ADDRESS);
@@ -138,7 +139,7 @@ static bool check_names_are_real(const struct rf_export *export, GError **error)
 	bool writes_orgs = false;
 
 	for (size_t p = 0; p < export->plans->len; p++) {
-		const GPtrArray *callers = ((const struct rf_plan *)export->plans->pdata[p])->callers;
+		const GPtrArray *callers = ((const struct rf_caller_group *)export->plans->pdata[p])->callers;
 		for (size_t i = 0; i < callers->len; i++)
 			add_if_hidden(hidden, &example, callers->pdata[i]);
 	}
@@ -163,13 +164,13 @@ static bool check_names_are_real(const struct rf_export *export, GError **error)
 static bool check_networks(const struct rf_export *export, GError **error)
 {
 	for (size_t i = 0; !rf_export_can(export, RF_CAN_NETWORKS) && i < export->limits->len; i++) {
-		const rf_roster *exempt = ((const struct rf_exported *)export->limits->pdata[i])->limit->exempt;
+		const rf_caller_list *exempt = ((const struct rf_exported *)export->limits->pdata[i])->limit->exempt;
 		if (exempt)
 			return rf_fail(
 				error,
 				"%s would be limited: the export to %s cannot exempt addresses or networks (route "
 				"them past the limits yourself, and take them out of `exempt`)",
-				rf_roster_name(exempt, 0), export->gateway->name);
+				rf_caller_list_name(exempt, 0), export->gateway->name);
 	}
 	return true;
 }
@@ -187,7 +188,7 @@ bool rf_export_check_callers(struct rf_export *export, GError **error)
 			       "(give it under `callers`, or name logs that have it)",
 			       rf_counted(export->tierless_callers, "caller").text);
 	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_plan *plan = export->plans->pdata[p];
+		const struct rf_caller_group *plan = export->plans->pdata[p];
 
 		for (size_t i = 0; i < plan->callers->len; i++)
 			if (!check_listed(export, plan, plan->callers->pdata[i], error))
@@ -227,11 +228,11 @@ static const char *other_form(const struct rf_export *export, const char *caller
 static bool is_kept_as_fingerprint(const struct rf_export *export, const char *caller)
 {
 	const rf_policy *written = export->request->policy;
-	const rf_input *input = export->request->survey ? rf_survey_input(export->request->survey) : NULL;
+	const rf_input *input = export->request->facts ? rf_caller_facts_input(export->request->facts) : NULL;
 	struct rf_words fingerprint = rf_fingerprint(rf_str_of(caller));
 
 	return rf_policy_assignment(written, fingerprint.text) || rf_policy_override(written, fingerprint.text) ||
-	       rf_roster_find(written->exempt, fingerprint.text) ||
+	       rf_caller_list_find(written->exempt, fingerprint.text) ||
 	       (input && rf_input_find_caller(input, fingerprint.text) != RF_NO_NAME);
 }
 
@@ -243,12 +244,12 @@ void rf_export_spell_tokens(struct rf_export *export)
 	if (export->gateway->exporter->own_key_fields)
 		return;
 	for (size_t p = 0; p < export->plans->len; p++) {
-		const GPtrArray *callers = ((const struct rf_plan *)export->plans->pdata[p])->callers;
+		const GPtrArray *callers = ((const struct rf_caller_group *)export->plans->pdata[p])->callers;
 		for (size_t i = 0; i < callers->len; i++)
 			g_hash_table_add(listed, callers->pdata[i]);
 	}
 	for (size_t p = 0; p < export->plans->len; p++) {
-		GPtrArray *callers = ((struct rf_plan *)export->plans->pdata[p])->callers;
+		GPtrArray *callers = ((struct rf_caller_group *)export->plans->pdata[p])->callers;
 		for (size_t i = 0, count = callers->len; i < count; i++) {
 			const char *caller = callers->pdata[i];
 			const char *other = other_form(export, caller, is_kept_as_fingerprint(export, caller));

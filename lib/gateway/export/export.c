@@ -19,7 +19,7 @@ static char *label_of(const rf_policy *policy, const struct rf_exported *exporte
 	g_autofree char *label = rf_limit_label(exported->written);
 	if (policy->tiers->len < 2 || !exported->plans || g_ptr_array_find(policy->limits, exported->written, NULL))
 		return g_steal_pointer(&label);
-	return g_strconcat(((const struct rf_plan *)exported->plans->pdata[0])->tier, ", ", label, NULL);
+	return g_strconcat(((const struct rf_caller_group *)exported->plans->pdata[0])->tier, ", ", label, NULL);
 }
 
 void rf_export_note(struct rf_export *export, const struct rf_exported *exported, const char *format, ...)
@@ -98,7 +98,7 @@ const char *rf_export_header(const struct rf_export *export)
 	return g_str_has_prefix(export->key, RF_HEADER) ? export->key + strlen(RF_HEADER) : NULL;
 }
 
-static void add_run_tier(const struct rf_export *export, rf_policy *run, const struct rf_plan *plan)
+static void add_run_tier(const struct rf_export *export, rf_policy *run, const struct rf_caller_group *plan)
 {
 	rf_tier *tier = rf_policy_add_tier(run, plan->id);
 	const rf_tier *written = rf_policy_tier(export->policy, plan->tier);
@@ -136,11 +136,11 @@ static rf_policy *policy_as_run(const struct rf_export *export, GError **error)
 		const rf_assignment *logged = export->logged_tiers->callers->pdata[i];
 		const rf_assignment *listed = rf_policy_assignment(run, logged->caller);
 		if (!listed || !listed->tier)
-			rf_policy_assign(run, logged->caller, rf_export_tier_plan(export, logged->tier)->id);
+			rf_policy_assign(run, logged->caller, rf_export_tier_group(export, logged->tier)->id);
 	}
-	run->default_tier = g_strdup(((const struct rf_plan *)export->plans->pdata[0])->id);
+	run->default_tier = g_strdup(((const struct rf_caller_group *)export->plans->pdata[0])->id);
 	run->targets = policy->targets;
-	run->targets.excused = rf_roster_copy(policy->targets.excused);
+	run->targets.excused = rf_caller_list_copy(policy->targets.excused);
 	run->clients = rf_yaml_copy(policy->clients);
 	run->deployment = rf_yaml_copy(policy->deployment);
 	return rf_policy_check(run, error) ? g_steal_pointer(&run) : NULL;

@@ -13,7 +13,7 @@ struct rf_export_request {
 	const char *tier; /* the field of a request that holds its tier */
 	const char *callers_file; /* a CSV with the real names behind fingerprints and shortened keys */
 	const rf_log_settings *input; /* the policy's `input` under the flags */
-	rf_survey *survey; /* of logs, which tell the callers' tiers */
+	rf_caller_facts *facts; /* of logs, which tell the callers' tiers */
 	const char *listen, *backend; /* for the configurations that must name them */
 	bool shadow;
 };

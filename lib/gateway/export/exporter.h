@@ -10,7 +10,7 @@
 #define RF_BEARER "Bearer "
 
 /* Callers that meet the same limits: a tier, or those of it that have an override, an exemption or more seats. */
-struct rf_plan {
+struct rf_caller_group {
 	const char *id; /* safe in any syntax */
 	const char *tier; /* as the policy names it */
 	GPtrArray *callers, *limits; /* names, and struct rf_exported */
@@ -97,10 +97,10 @@ bool rf_export_can(const struct rf_export *export, unsigned abilities);
 /* Fills `plans` and `limits`. */
 void rf_export_flatten(struct rf_export *export);
 /* The plan of a tier's callers that have nothing of their own. */
-struct rf_plan *rf_export_tier_plan(const struct rf_export *export, const char *tier);
+struct rf_caller_group *rf_export_tier_group(const struct rf_export *export, const char *tier);
 /* A new limit like `like`, on no plan yet. */
-struct rf_exported *rf_export_add(struct rf_export *export, const struct rf_exported *like, const char *wish);
-void rf_export_attach(struct rf_exported *exported, struct rf_plan *plan);
+struct rf_exported *rf_export_add(struct rf_export *export, const struct rf_exported *like, const char *preferred_name);
+void rf_export_attach(struct rf_exported *exported, struct rf_caller_group *plan);
 void rf_export_remove(struct rf_export *export, struct rf_exported *exported);
 
 /* Whether the default plan meets it. */

@@ -65,9 +65,9 @@ static const char *detected_caller_field(const struct rf_export *export)
 {
 	const char *fitted = fitted_caller_field(export);
 
-	if (!export->request->survey || (fitted && !is_vague(export, fitted)))
+	if (!export->request->facts || (fitted && !is_vague(export, fitted)))
 		return fitted;
-	char *logged = rf_logged_caller_field(rf_survey_input(export->request->survey));
+	char *logged = rf_logged_caller_field(rf_caller_facts_input(export->request->facts));
 	return logged ? rf_config_keep(export->config, logged, g_free) : fitted ? fitted : "";
 }
 
@@ -81,13 +81,14 @@ static bool any_limit(const rf_policy *policy, bool (*test)(const rf_limit *limi
 	return i < limits->len;
 }
 
-static bool has_names(const struct rf_export *export, const rf_roster *roster)
+static bool has_names(const struct rf_export *export, const rf_caller_list *caller_list)
 {
 	size_t i = 0;
 
-	while (i < rf_roster_length(roster) && rf_network_bits(export->config, rf_roster_name(roster, i)))
+	while (i < rf_caller_list_length(caller_list) &&
+	       rf_network_bits(export->config, rf_caller_list_name(caller_list, i)))
 		i++;
-	return i < rf_roster_length(roster);
+	return i < rf_caller_list_length(caller_list);
 }
 
 /* Whether anything that the policy does depends on who the caller is. */
@@ -214,7 +215,7 @@ static bool is_bearer_token(const char *name)
 static bool callers_were_tokens(const struct rf_export *export)
 {
 	const GPtrArray *listed = export->request->policy->callers;
-	const rf_input *input = export->request->survey ? rf_survey_input(export->request->survey) : NULL;
+	const rf_input *input = export->request->facts ? rf_caller_facts_input(export->request->facts) : NULL;
 	bool hidden = false;
 
 	if (rf_log_settings_masked(export->input) || (input && input->masked))
@@ -279,8 +280,8 @@ static bool choose_caller(struct rf_export *export, GError **error)
 
 static bool needs_address(const rf_limit *limit, const char *role)
 {
-	return rf_counts_by(limit, role) || limit->anonymous || rf_roster_has_addresses(limit->exempt) ||
-	       rf_roster_has_addresses(limit->only);
+	return rf_counts_by(limit, role) || limit->anonymous || rf_caller_list_has_addresses(limit->exempt) ||
+	       rf_caller_list_has_addresses(limit->only);
 }
 
 /* Behind a proxy, a gateway that is not told so would give everyone the proxy's address, and one budget. */
@@ -293,7 +294,7 @@ static bool check_address(struct rf_export *export, GError **error)
 			       "--key: the address is the one that the gateway finds (write address=remote_addr)");
 	if (given || !addresses_are_forwarded(export))
 		return true;
-	bool needed = g_str_equal(export->key, RF_ADDRESS) || rf_roster_has_addresses(export->policy->exempt) ||
+	bool needed = g_str_equal(export->key, RF_ADDRESS) || rf_caller_list_has_addresses(export->policy->exempt) ||
 		      any_limit(export->policy, needs_address, RF_ADDRESS);
 	if (needed && g_strcmp0(given_source(export, "caller"), RF_ADDRESS) != 0)
 		return rf_fail(error,

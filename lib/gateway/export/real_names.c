@@ -50,31 +50,31 @@ static void learn(rf_real_names *names, const char *name)
 }
 
 /* The addresses of the policy's rosters that an export writes. */
-static GPtrArray *rosters_of(const rf_policy *policy)
+static GPtrArray *caller_lists_of(const rf_policy *policy)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
-	GPtrArray *rosters = g_ptr_array_new();
+	GPtrArray *caller_lists = g_ptr_array_new();
 
-	g_ptr_array_add(rosters, (void *)&policy->exempt);
+	g_ptr_array_add(caller_lists, (void *)&policy->exempt);
 	for (size_t i = 0; i < limits->len; i++) {
-		g_ptr_array_add(rosters, &((rf_limit *)limits->pdata[i])->exempt);
-		g_ptr_array_add(rosters, &((rf_limit *)limits->pdata[i])->only);
+		g_ptr_array_add(caller_lists, &((rf_limit *)limits->pdata[i])->exempt);
+		g_ptr_array_add(caller_lists, &((rf_limit *)limits->pdata[i])->only);
 	}
-	return rosters;
+	return caller_lists;
 }
 
 static void learn_policy(rf_real_names *names, const rf_policy *policy)
 {
-	g_autoptr(GPtrArray) rosters = rosters_of(policy);
+	g_autoptr(GPtrArray) caller_lists = caller_lists_of(policy);
 
 	for (size_t i = 0; i < policy->callers->len; i++)
 		learn(names, ((const rf_assignment *)policy->callers->pdata[i])->caller);
 	for (size_t i = 0; i < policy->overrides->len; i++)
 		learn(names, ((const rf_tier *)policy->overrides->pdata[i])->name);
-	for (size_t r = 0; r < rosters->len; r++) {
-		const rf_roster *roster = *(rf_roster **)rosters->pdata[r];
-		for (size_t i = 0; i < rf_roster_length(roster); i++)
-			learn(names, rf_roster_name(roster, i));
+	for (size_t r = 0; r < caller_lists->len; r++) {
+		const rf_caller_list *caller_list = *(rf_caller_list **)caller_lists->pdata[r];
+		for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
+			learn(names, rf_caller_list_name(caller_list, i));
 	}
 }
 
@@ -146,17 +146,17 @@ static void apply_to_overrides(const rf_real_names *names, rf_policy *policy)
 
 void rf_real_names_apply(const rf_real_names *names, rf_policy *policy)
 {
-	g_autoptr(GPtrArray) rosters = rosters_of(policy);
+	g_autoptr(GPtrArray) caller_lists = caller_lists_of(policy);
 
 	apply_to_callers(names, policy);
 	apply_to_overrides(names, policy);
-	for (size_t r = 0; r < rosters->len; r++) {
-		rf_roster **roster = rosters->pdata[r], *real = NULL;
+	for (size_t r = 0; r < caller_lists->len; r++) {
+		rf_caller_list **caller_list = caller_lists->pdata[r], *real = NULL;
 
-		for (size_t i = 0; i < rf_roster_length(*roster); i++)
-			rf_roster_add(&real, rf_real_name(names, rf_roster_name(*roster, i)),
-				      rf_roster_note(*roster, i));
-		rf_roster_free(*roster);
-		*roster = real;
+		for (size_t i = 0; i < rf_caller_list_length(*caller_list); i++)
+			rf_caller_list_add(&real, rf_real_name(names, rf_caller_list_name(*caller_list, i)),
+					   rf_caller_list_note(*caller_list, i));
+		rf_caller_list_free(*caller_list);
+		*caller_list = real;
 	}
 }

@@ -82,7 +82,7 @@ const char *rf_join_conditions(rf_config *config, const GPtrArray *conditions, c
 	return count ? rf_config_printf(config, count > 1 ? "(%s)" : "%s", text->str) : NULL;
 }
 
-static const char *route_condition(struct rf_export *export, size_t index, const struct rf_syntax *syntax)
+static const char *route_condition(struct rf_export *export, size_t index, const struct rf_condition_syntax *syntax)
 {
 	rf_config *config = export->config;
 	const rf_route *route = export->routes->pdata[index];
@@ -99,7 +99,7 @@ static const char *route_condition(struct rf_export *export, size_t index, const
 	return rf_join_conditions(config, both, syntax->both);
 }
 
-const char *rf_routes_condition(struct rf_export *export, const bool *chosen, const struct rf_syntax *syntax)
+const char *rf_routes_condition(struct rf_export *export, const bool *chosen, const struct rf_condition_syntax *syntax)
 {
 	bool rest = chosen[export->routes->len];
 	g_autoptr(GPtrArray) alternatives = g_ptr_array_new(), terms = g_ptr_array_new();

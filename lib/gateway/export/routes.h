@@ -21,7 +21,7 @@ GPtrArray *rf_export_route_ids(struct rf_export *export);
 const GPtrArray *rf_export_route_tests(struct rf_export *export, size_t route);
 
 /* How a gateway spells conditions. */
-struct rf_syntax {
+struct rf_condition_syntax {
 	const char *both, *either, *negation;
 	const char *(*method)(rf_config *config, const char *method);
 	const char *(*path)(rf_config *config, const struct rf_path_test *test);
@@ -30,6 +30,6 @@ struct rf_syntax {
 /* The conditions joined by `joint`, in brackets if there are several; NULL if there are none. */
 const char *rf_join_conditions(rf_config *config, const GPtrArray *conditions, const char *joint);
 /* A condition for being on one of the routes that are `chosen`, by index; NULL if all are, or none. */
-const char *rf_routes_condition(struct rf_export *export, const bool *chosen, const struct rf_syntax *syntax);
+const char *rf_routes_condition(struct rf_export *export, const bool *chosen, const struct rf_condition_syntax *syntax);
 /* In double quotes, with backslashes, as C, Go and Cloudflare read it. */
 const char *rf_c_string(rf_config *config, const char *text);

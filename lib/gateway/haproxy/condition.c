@@ -243,7 +243,7 @@ static struct rf_truth either(struct rf_truth a, struct rf_truth b)
 	return a;
 }
 
-static struct rf_truth compare(const struct test *test, struct rf_sample sample)
+static struct rf_truth compare(const struct test *test, struct rf_haproxy_sample sample)
 {
 	const GPtrArray *keys = test->patterns.choices->keys;
 	struct rf_truth truth = certain(false);
@@ -267,7 +267,7 @@ static struct rf_truth compare(const struct test *test, struct rf_sample sample)
 
 static struct rf_truth run_test(const struct test *test, struct rf_haproxy_request *request)
 {
-	struct rf_sample sample = rf_expression_evaluate(test->expression, request);
+	struct rf_haproxy_sample sample = rf_expression_evaluate(test->expression, request);
 	const char *method = test->patterns.method;
 
 	if (sample.value && !*sample.value)

@@ -134,15 +134,15 @@ static void write_tiers(struct rf_export *export)
 	const char *tier = own_variable(export, "tier");
 
 	rf_export_print(export, "\n    http-request set-var(%s) str(%s)\n", tier,
-			((const struct rf_plan *)export->plans->pdata[0])->id);
+			((const struct rf_caller_group *)export->plans->pdata[0])->id);
 	for (size_t i = export->policy->tiers->len; export->tier_source && i-- > 0;) {
 		const char *name = ((const rf_tier *)export->policy->tiers->pdata[i])->name;
 		rf_export_print(export, "    http-request set-var(%s) str(%s) if { %s -i -m str -- %s }\n", tier,
-				rf_export_tier_plan(export, name)->id, fetch_of(export, export->tier_source),
+				rf_export_tier_group(export, name)->id, fetch_of(export, export->tier_source),
 				quote(export->config, name));
 	}
 	for (size_t i = 0; i < export->plans->len; i++) {
-		const struct rf_plan *plan = export->plans->pdata[i];
+		const struct rf_caller_group *plan = export->plans->pdata[i];
 		if (plan->callers->len)
 			rf_export_print(
 				export, "    http-request set-var(%s) str(%s) if%s\n", tier, plan->id,
@@ -195,12 +195,12 @@ static void add_term(GString *condition, const char *term, bool negated)
 
 static void add_networks(struct rf_export *export, const struct rf_exported *exported, GString *condition, bool exempt)
 {
-	const rf_roster *roster = exempt ? exported->limit->exempt : exported->limit->only;
+	const rf_caller_list *caller_list = exempt ? exported->limit->exempt : exported->limit->only;
 	g_autoptr(GPtrArray) networks = g_ptr_array_new();
 
-	for (size_t i = 0; i < rf_roster_length(roster); i++)
-		g_ptr_array_add(networks, (void *)rf_roster_name(roster, i));
-	if (roster)
+	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
+		g_ptr_array_add(networks, (void *)rf_caller_list_name(caller_list, i));
+	if (caller_list)
 		add_term(condition, write_acl(export, exported->id, exempt ? "exempt" : "only", "src", networks),
 			 exempt);
 }
@@ -223,7 +223,7 @@ static const char *write_condition(struct rf_export *export, const struct rf_exp
 	bool rest = rf_export_covers(export, exported, export->routes->len);
 
 	for (size_t i = 0; i < exported->plans->len; i++)
-		g_ptr_array_add(plans, (void *)((const struct rf_plan *)exported->plans->pdata[i])->id);
+		g_ptr_array_add(plans, (void *)((const struct rf_caller_group *)exported->plans->pdata[i])->id);
 	if (plans->len < export->plans->len)
 		add_term(condition, write_acl(export, exported->id, "tiers", variable_test(export, "tier"), plans),
 			 false);

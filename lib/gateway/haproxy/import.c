@@ -327,12 +327,12 @@ static bool collect(struct haproxy *haproxy, GError **error)
 	return true;
 }
 
-static struct rf_sample evaluate(const struct rule *rule, struct rf_haproxy_request *request)
+static struct rf_haproxy_sample evaluate(const struct rule *rule, struct rf_haproxy_request *request)
 {
-	struct rf_sample joined = { "" };
+	struct rf_haproxy_sample joined = { "" };
 
 	for (size_t i = 0; i < rule->parts->len; i++) {
-		struct rf_sample part = rf_expression_evaluate(rule->parts->pdata[i], request);
+		struct rf_haproxy_sample part = rf_expression_evaluate(rule->parts->pdata[i], request);
 		if (!part.value)
 			return part;
 		joined.value = rf_config_printf(request->config, "%.16384s%s", joined.value, part.value);
@@ -377,7 +377,7 @@ static void judge(struct passage *passage, const struct rule *rule, const struct
 
 static void set_variable(struct rf_haproxy_request *request, const struct rule *rule)
 {
-	struct rf_sample sample = evaluate(rule, request);
+	struct rf_haproxy_sample sample = evaluate(rule, request);
 
 	if (!sample.value || *sample.value)
 		g_hash_table_insert(request->variables, (void *)rule->target, g_memdup2(&sample, sizeof(sample)));
@@ -461,14 +461,14 @@ static void meet_counter(struct haproxy *haproxy, const struct passage *passage,
 	const struct rule *rule = passage->tightest[slot][counter].rule, *tracker = passage->trackers[slot];
 	const char *why = why_uncounted(table, tracker, counter);
 	int64_t bound = rule ? passage->tightest[slot][counter].bound : NEVER_REACHED;
-	struct rf_use use = { (rule ? rule : tracker)->line->place,
-			      tracked->table,
-			      tracked->key,
-			      rf_rule_of(counter == RF_HAPROXY_RATE ? &rf_haproxy : &rf_concurrency),
-			      passage->stages[slot],
-			      rule ? rule->number : 0,
-			      rule && rule->action == WATCH,
-			      !rule };
+	struct rf_applied_limit use = { (rule ? rule : tracker)->line->place,
+					tracked->table,
+					tracked->key,
+					rf_rule_of(counter == RF_HAPROXY_RATE ? &rf_haproxy : &rf_concurrency),
+					passage->stages[slot],
+					rule ? rule->number : 0,
+					rule && rule->action == WATCH,
+					!rule };
 
 	if (why && rule)
 		rf_config_note(haproxy->config, use.place, "this rule is left out: %s", why);
@@ -552,7 +552,7 @@ bool rf_haproxy_import(struct rf_import *import, GError **error)
 				   rf_config_table(config) };
 
 	import->missing = RF_MISSING_UNLIMITED;
-	if (!haproxy.root || !collect(&haproxy, error) || !rf_inquire(import, decide, &haproxy, error))
+	if (!haproxy.root || !collect(&haproxy, error) || !rf_explore(import, decide, &haproxy, error))
 		return false;
 	if (chosen_frontend(&haproxy)) {
 		rf_haproxy_describe_log(import, chosen_frontend(&haproxy));

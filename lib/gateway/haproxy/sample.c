@@ -145,14 +145,14 @@ const char *rf_haproxy_source(rf_config *config, const char *fetch)
 	return source_of(config, &call);
 }
 
-static struct rf_sample value_of(const char *value)
+static struct rf_haproxy_sample value_of(const char *value)
 {
-	return (struct rf_sample){ .value = value };
+	return (struct rf_haproxy_sample){ .value = value };
 }
 
 /* `name` is the fetch's, and ends in the counter's. With no slot, the one that tracks `key` in `table` is meant. */
-static struct rf_sample read_counter(struct rf_haproxy_request *request, struct rf_place place, const char *name,
-				     int slot, struct rf_haproxy_slot wanted)
+static struct rf_haproxy_sample read_counter(struct rf_haproxy_request *request, struct rf_place place,
+					     const char *name, int slot, struct rf_haproxy_slot wanted)
 {
 	int counter = 0;
 
@@ -170,20 +170,21 @@ static struct rf_sample read_counter(struct rf_haproxy_request *request, struct 
 		const char *key = slot >= 0 ? request->slots[slot].key : wanted.key;
 		if (tracked->table && g_strcmp0(tracked->key, key) == 0 &&
 		    (*wanted.table ? g_str_equal(tracked->table, wanted.table) : i == slot))
-			return (struct rf_sample){ NULL, i, 1, (enum rf_haproxy_counter)counter, -tracked->only_read };
+			return (struct rf_haproxy_sample){ NULL, i, 1, (enum rf_haproxy_counter)counter,
+							   -tracked->only_read };
 	}
 	/* Before it is tracked, a request finds a count that lacks itself. */
 	for (int i = RF_HAPROXY_SLOTS - 1; slot < 0 && *wanted.key && i >= RF_HAPROXY_SLOTS / 2; i--) {
 		if (request->slots[i].table)
 			continue;
 		request->slots[i] = (struct rf_haproxy_slot){ wanted.table, wanted.key, .only_read = true };
-		return (struct rf_sample){ NULL, i, 1, (enum rf_haproxy_counter)counter, -1 };
+		return (struct rf_haproxy_sample){ NULL, i, 1, (enum rf_haproxy_counter)counter, -1 };
 	}
 	return value_of("");
 }
 
-static struct rf_sample fetch_counter(struct rf_haproxy_request *request, const struct call *call,
-				      struct rf_place place)
+static struct rf_haproxy_sample fetch_counter(struct rf_haproxy_request *request, const struct call *call,
+					      struct rf_place place)
 {
 	bool numbered = g_str_has_prefix(call->name, "sc") && g_ascii_isdigit(call->name[2]);
 	const char *table = call->arguments[g_str_has_prefix(call->name, "sc_")];
@@ -200,14 +201,16 @@ static struct rf_sample fetch_counter(struct rf_haproxy_request *request, const 
 	return read_counter(request, place, call->name, (int)slot, (struct rf_haproxy_slot){ table });
 }
 
-static struct rf_sample variable(const struct rf_haproxy_request *request, const char *name, const char *otherwise)
+static struct rf_haproxy_sample variable(const struct rf_haproxy_request *request, const char *name,
+					 const char *otherwise)
 {
-	const struct rf_sample *sample = g_hash_table_lookup(request->variables, name);
+	const struct rf_haproxy_sample *sample = g_hash_table_lookup(request->variables, name);
 
 	return sample ? *sample : value_of(otherwise);
 }
 
-static struct rf_sample fetch(struct rf_haproxy_request *request, const struct call *call, struct rf_place place)
+static struct rf_haproxy_sample fetch(struct rf_haproxy_request *request, const struct call *call,
+				      struct rf_place place)
 {
 	rf_probe *probe = request->probe;
 	const char *source = source_of(request->config, call);
@@ -232,27 +235,28 @@ static struct rf_sample fetch(struct rf_haproxy_request *request, const struct c
 }
 
 /* As a number or a counter; false for anything else. */
-static bool is_numeric(struct rf_sample *sample)
+static bool is_numeric(struct rf_haproxy_sample *sample)
 {
 	return !sample->value ||
 	       g_ascii_string_to_signed(sample->value, 10, -MOST_NUMBER, MOST_NUMBER, &sample->offset, NULL);
 }
 
-static struct rf_sample add(struct rf_haproxy_request *request, struct rf_sample left, const struct call *call)
+static struct rf_haproxy_sample add(struct rf_haproxy_request *request, struct rf_haproxy_sample left,
+				    const struct call *call)
 {
-	struct rf_sample right = variable(request, call->arguments[0], call->arguments[0]);
+	struct rf_haproxy_sample right = variable(request, call->arguments[0], call->arguments[0]);
 	int sign = g_str_equal(call->name, "sub") ? -1 : 1;
 
 	if (!is_numeric(&left) || !is_numeric(&right) || (!left.value && !right.value))
 		return value_of("");
-	struct rf_sample sum = left.value ? right : left;
+	struct rf_haproxy_sample sum = left.value ? right : left;
 	sum.sign *= left.value ? sign : 1;
 	sum.offset = CLAMP(left.offset + sign * right.offset, -MOST_NUMBER, MOST_NUMBER);
 	return sum.value ? value_of(rf_config_printf(request->config, "%" G_GINT64_FORMAT, sum.offset)) : sum;
 }
 
-static struct rf_sample convert(struct rf_haproxy_request *request, struct rf_sample input, const struct call *call,
-				struct rf_place place)
+static struct rf_haproxy_sample convert(struct rf_haproxy_request *request, struct rf_haproxy_sample input,
+					const struct call *call, struct rf_place place)
 {
 	const char *const *arguments = call->arguments;
 
@@ -284,9 +288,9 @@ static struct rf_sample convert(struct rf_haproxy_request *request, struct rf_sa
 	return input;
 }
 
-struct rf_sample rf_expression_evaluate(const rf_expression *expression, struct rf_haproxy_request *request)
+struct rf_haproxy_sample rf_expression_evaluate(const rf_expression *expression, struct rf_haproxy_request *request)
 {
-	struct rf_sample sample = fetch(request, expression->calls->pdata[0], expression->place);
+	struct rf_haproxy_sample sample = fetch(request, expression->calls->pdata[0], expression->place);
 
 	for (size_t i = 1; i < expression->calls->len && (!sample.value || *sample.value); i++)
 		sample = convert(request, sample, expression->calls->pdata[i], expression->place);

@@ -19,11 +19,12 @@ struct rf_haproxy_request {
 	rf_probe *probe;
 	const char *proxy; /* whose table is meant where a rule names none */
 	struct rf_haproxy_slot slots[RF_HAPROXY_SLOTS];
-	GHashTable *variables; /* struct rf_sample, by name; a header that a rule has set is there by its source */
+	GHashTable
+		*variables; /* struct rf_haproxy_sample, by name; a header that a rule has set is there by its source */
 };
 
 /* Either a value, or `sign` times a tracked counter, plus `offset`. */
-struct rf_sample {
+struct rf_haproxy_sample {
 	const char *value; /* "" if the fetch found nothing; NULL for a counter */
 	int slot, sign;
 	enum rf_haproxy_counter counter;
@@ -45,7 +46,7 @@ typedef struct rf_expression rf_expression;
 
 /* Reads the map files that it names. The config owns it. */
 const rf_expression *rf_expression_new(rf_config *config, const char *text, struct rf_place place, GError **error);
-struct rf_sample rf_expression_evaluate(const rf_expression *expression, struct rf_haproxy_request *request);
+struct rf_haproxy_sample rf_expression_evaluate(const rf_expression *expression, struct rf_haproxy_request *request);
 /* The source that a fetch such as `req.hdr(x-api-key)` reads. */
 const char *rf_haproxy_source(rf_config *config, const char *fetch);
 /* Whether the text reads any of HAProxy's counters, modelled or not. */

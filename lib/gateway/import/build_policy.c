@@ -3,7 +3,7 @@
 
 /* A limit to be: where one kind of caller meets one use. */
 struct line {
-	const struct rf_use *use;
+	const struct rf_applied_limit *use;
 	uint64_t addresses;
 	char *routes; /* '1' or '0' for each route, then for the requests on none */
 	enum rf_missing missing;
@@ -17,7 +17,7 @@ struct placed {
 };
 
 struct draft {
-	struct rf_inquiry *inquiry;
+	struct rf_exploration *exploration;
 	rf_config *config;
 	rf_policy *policy;
 	GPtrArray *lines; /* by kind of caller, a list of them */
@@ -26,49 +26,50 @@ struct draft {
 	GHashTable *counter_names;
 };
 
-static rf_route *add_route(struct draft *draft, GHashTable *taken, const struct rf_leaf *leaf)
+static rf_route *add_route(struct draft *draft, GHashTable *taken, const struct rf_request_class *request_class)
 {
-	const GPtrArray *known = draft->inquiry->methods, *tests = leaf->passed;
+	const GPtrArray *known = draft->exploration->methods, *tests = request_class->passed;
 	const struct rf_path_test *last = tests->len ? tests->pdata[tests->len - 1] : NULL;
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 
-	for (size_t i = 0; leaf->methods != RF_EVERY && i < known->len; i++)
-		if (leaf->methods >> i & 1)
+	for (size_t i = 0; request_class->methods != RF_EVERY && i < known->len; i++)
+		if (request_class->methods >> i & 1)
 			g_strv_builder_add(builder, known->pdata[i]);
 	g_auto(GStrv) methods = g_strv_builder_end(builder);
 	const char *path = !last	 ? ""
 			   : *last->stem ? last->stem
 					 : last->text + (g_str_has_prefix(last->text, "(?i)") ? 4 : 0);
-	const char *wish = rf_config_printf(draft->config, "%s %s", *methods ? *methods : "", path);
-	rf_route *route = rf_policy_add_route(draft->policy, rf_config_name(draft->config, taken, wish, "root"));
+	const char *preferred_name = rf_config_printf(draft->config, "%s %s", *methods ? *methods : "", path);
+	rf_route *route =
+		rf_policy_add_route(draft->policy, rf_config_name(draft->config, taken, preferred_name, "root"));
 
 	route->methods = *methods ? g_steal_pointer(&methods) : NULL;
 	return route;
 }
 
-static bool share_a_route(const struct rf_leaf *a, const struct rf_leaf *b)
+static bool share_a_route(const struct rf_request_class *a, const struct rf_request_class *b)
 {
-	return a->methods == b->methods && rf_leaves_meet_alike(a, b) && rf_path_is_plain(a->passed) &&
+	return a->methods == b->methods && rf_request_classes_match_alike(a, b) && rf_path_is_plain(a->passed) &&
 	       rf_path_is_plain(b->passed);
 }
 
 /* Returns one leaf for each route, and last the leaf that takes all the rest. */
 static GPtrArray *add_routes(struct draft *draft)
 {
-	const GPtrArray *leaves = draft->inquiry->leaves;
+	const GPtrArray *request_classes = draft->exploration->request_classes;
 	GPtrArray *firsts = rf_config_list(draft->config);
 	GHashTable *taken = rf_config_table(draft->config);
 	rf_route *route = NULL;
 
-	for (size_t i = 0; i + 1 < leaves->len; i++) {
-		const struct rf_leaf *leaf = leaves->pdata[i];
-		if (!route || !share_a_route(leaves->pdata[i - 1], leaf)) {
-			route = add_route(draft, taken, leaf);
-			g_ptr_array_add(firsts, leaves->pdata[i]);
+	for (size_t i = 0; i + 1 < request_classes->len; i++) {
+		const struct rf_request_class *request_class = request_classes->pdata[i];
+		if (!route || !share_a_route(request_classes->pdata[i - 1], request_class)) {
+			route = add_route(draft, taken, request_class);
+			g_ptr_array_add(firsts, request_classes->pdata[i]);
 		}
-		rf_path_describe(leaf->passed, route);
+		rf_path_describe(request_class->passed, route);
 	}
-	g_ptr_array_add(firsts, leaves->pdata[leaves->len - 1]);
+	g_ptr_array_add(firsts, request_classes->pdata[request_classes->len - 1]);
 	return firsts;
 }
 
@@ -76,13 +77,13 @@ static GPtrArray *add_routes(struct draft *draft)
  * A configuration that names callers by their key, or else by their address, lists both in one table. Such
  * addresses are written as callers, so for anonymous requests they count as unlisted.
  */
-static uint64_t addresses_that_are_callers(const struct rf_inquiry *inquiry)
+static uint64_t addresses_that_are_callers(const struct rf_exploration *exploration)
 {
-	const GPtrArray *known = g_hash_table_lookup(inquiry->choices, inquiry->caller);
+	const GPtrArray *known = g_hash_table_lookup(exploration->choices, exploration->caller);
 	uint64_t kinds = 0;
 
-	for (size_t kind = 1; known && kind < inquiry->addresses->len; kind++) {
-		const struct rf_network *network = inquiry->addresses->pdata[kind];
+	for (size_t kind = 1; known && kind < exploration->addresses->len; kind++) {
+		const struct rf_listed_network *network = exploration->addresses->pdata[kind];
 		for (size_t i = 0; i < known->len; i++)
 			if (g_hash_table_contains(((struct rf_choices *)known->pdata[i])->outcomes, network->text))
 				kinds |= UINT64_C(1) << kind;
@@ -90,22 +91,22 @@ static uint64_t addresses_that_are_callers(const struct rf_inquiry *inquiry)
 	return kinds;
 }
 
-static void add_to_line(struct draft *draft, struct rf_meeting meeting, size_t route, size_t route_count)
+static void add_to_line(struct draft *draft, struct rf_match match, size_t route, size_t route_count)
 {
-	GPtrArray *lines = draft->lines->pdata[meeting.caller];
+	GPtrArray *lines = draft->lines->pdata[match.caller];
 	struct line *line = NULL;
 
-	if (meeting.caller == RF_ANONYMOUS) {
-		uint64_t callers = addresses_that_are_callers(draft->inquiry);
-		meeting.addresses = meeting.addresses & 1 ? meeting.addresses | callers : meeting.addresses & ~callers;
+	if (match.caller == RF_ANONYMOUS) {
+		uint64_t callers = addresses_that_are_callers(draft->exploration);
+		match.addresses = match.addresses & 1 ? match.addresses | callers : match.addresses & ~callers;
 	}
 	for (size_t i = 0; i < lines->len && !line; i++) {
 		struct line *known = lines->pdata[i];
-		line = known->use == meeting.use && known->addresses == meeting.addresses ? known : NULL;
+		line = known->use == match.use && known->addresses == match.addresses ? known : NULL;
 	}
-	if (!line && meeting.addresses) {
+	if (!line && match.addresses) {
 		line = rf_config_new0(draft->config, struct line);
-		*line = (struct line){ meeting.use, meeting.addresses,
+		*line = (struct line){ match.use, match.addresses,
 				       rf_config_keep(draft->config, g_strnfill(route_count, '0'), g_free) };
 		g_ptr_array_add(lines, line);
 	}
@@ -113,19 +114,19 @@ static void add_to_line(struct draft *draft, struct rf_meeting meeting, size_t r
 		line->routes[route] = '1';
 }
 
-static void gather_lines(struct draft *draft, const GPtrArray *leaves)
+static void gather_lines(struct draft *draft, const GPtrArray *request_classes)
 {
-	for (size_t i = 0; i < draft->inquiry->callers->len; i++)
+	for (size_t i = 0; i < draft->exploration->callers->len; i++)
 		g_ptr_array_add(draft->lines, rf_config_list(draft->config));
 	/* The limits of most requests read best first. */
-	for (size_t route = leaves->len; route-- > 0;) {
-		const GArray *meetings = ((const struct rf_leaf *)leaves->pdata[route])->meetings;
-		for (size_t i = 0; i < meetings->len; i++)
-			add_to_line(draft, g_array_index(meetings, struct rf_meeting, i), route, leaves->len);
+	for (size_t route = request_classes->len; route-- > 0;) {
+		const GArray *matches = ((const struct rf_request_class *)request_classes->pdata[route])->matches;
+		for (size_t i = 0; i < matches->len; i++)
+			add_to_line(draft, g_array_index(matches, struct rf_match, i), route, request_classes->len);
 	}
 }
 
-static bool counts_by(const struct rf_use *use, const char *source)
+static bool counts_by(const struct rf_applied_limit *use, const char *source)
 {
 	g_auto(GStrv) sources = rf_value_sources(use->key);
 
@@ -137,8 +138,8 @@ static bool feeds_a_refusal(const struct draft *draft, size_t caller, const stru
 {
 	for (size_t kind = 0; kind < draft->lines->len; kind++) {
 		const GPtrArray *lines = draft->lines->pdata[kind];
-		for (size_t i = 0; (kind == caller || !counts_by(line->use, draft->inquiry->caller)) && i < lines->len;
-		     i++) {
+		for (size_t i = 0;
+		     (kind == caller || !counts_by(line->use, draft->exploration->caller)) && i < lines->len; i++) {
 			const struct line *other = lines->pdata[i];
 			if (!other->use->counts_only && g_str_equal(other->use->name, line->use->name) &&
 			    g_str_equal(other->use->key, line->use->key) &&
@@ -182,7 +183,7 @@ static const struct line *take_twin(rf_config *config, GPtrArray *anonymous, con
 	for (unsigned i = 0; i < anonymous->len; i++) {
 		const struct line *twin = anonymous->pdata[i];
 		if (same_reach(twin, line) &&
-		    g_str_equal(rf_use_terms(config, twin->use), rf_use_terms(config, line->use)))
+		    g_str_equal(rf_applied_limit_terms(config, twin->use), rf_applied_limit_terms(config, line->use)))
 			return g_ptr_array_remove_index(anonymous, i);
 	}
 	return NULL;
@@ -196,7 +197,7 @@ static void settle_anonymous(struct draft *draft)
 	for (size_t i = 0; i < lines->len; i++) {
 		struct line *line = lines->pdata[i];
 		const struct line *twin = take_twin(draft->config, anonymous, line);
-		bool by_caller = counts_by(line->use, draft->inquiry->caller);
+		bool by_caller = counts_by(line->use, draft->exploration->caller);
 
 		if (by_caller && !twin)
 			line->missing = RF_MISSING_UNLIMITED;
@@ -205,7 +206,7 @@ static void settle_anonymous(struct draft *draft)
 		else if (!twin)
 			rf_config_note(draft->config, line->use->place,
 				       "the gateway spares requests without %s, but the policy's limit sees them too",
-				       rf_source_words(draft->config, draft->inquiry->caller));
+				       rf_source_words(draft->config, draft->exploration->caller));
 	}
 	for (size_t i = 0; i < anonymous->len; i++) {
 		((struct line *)anonymous->pdata[i])->anonymous = true;
@@ -215,7 +216,7 @@ static void settle_anonymous(struct draft *draft)
 
 static const char *add_field(struct draft *draft, const char *role, const char *source)
 {
-	GArray *fields = draft->inquiry->import->fields;
+	GArray *fields = draft->exploration->import->fields;
 
 	for (size_t i = 0; i < fields->len; i++)
 		if (g_str_equal(g_array_index(fields, struct rf_import_field, i).source, source))
@@ -241,7 +242,7 @@ static void set_key(struct draft *draft, rf_limit *limit, const struct line *lin
 		if (!rf_list_has(roles, role))
 			g_ptr_array_add(roles, (void *)role);
 		if (!sources[1] && g_str_has_prefix(role, "by_"))
-			limit->missing = draft->inquiry->import->missing;
+			limit->missing = draft->exploration->import->missing;
 	}
 	if (roles->len == 0)
 		g_ptr_array_add(roles, "all");
@@ -264,15 +265,16 @@ static void set_routes(const rf_policy *policy, rf_limit *limit, const char *rou
 		*(rest == '1' ? &limit->except : &limit->routes) = g_steal_pointer(&names);
 }
 
-static bool sees(uint64_t addresses, const struct rf_network *network)
+static bool sees(uint64_t addresses, const struct rf_listed_network *network)
 {
 	return addresses >> (network ? network->kind : RF_UNLISTED) & 1;
 }
 
 static void set_networks(struct draft *draft, rf_limit *limit, const struct line *line)
 {
-	for (size_t i = 0; i < draft->inquiry->networks->len; i++) {
-		const struct rf_network *network = draft->inquiry->networks->pdata[i], *around = network->within;
+	for (size_t i = 0; i < draft->exploration->networks->len; i++) {
+		const struct rf_listed_network *network = draft->exploration->networks->pdata[i],
+					       *around = network->within;
 		bool seen = sees(line->addresses, network);
 
 		if (seen == sees(line->addresses, around))
@@ -285,7 +287,7 @@ static void set_networks(struct draft *draft, rf_limit *limit, const struct line
 				"%s is limited inside an exempt network, which a policy cannot say: it is exempt too",
 				network->text);
 		else
-			rf_roster_add(seen ? &limit->only : &limit->exempt, network->text, "");
+			rf_caller_list_add(seen ? &limit->only : &limit->exempt, network->text, "");
 	}
 }
 
@@ -306,7 +308,7 @@ static bool can_join(const struct draft *draft, const struct placed *a, const st
 		return false;
 	if (together)
 		return !routes_overlap(a->line->routes, b->line->routes);
-	return !counts_by(a->line->use, draft->inquiry->caller);
+	return !counts_by(a->line->use, draft->exploration->caller);
 }
 
 /* The second limit on a counter is what makes it need a name. */
@@ -335,7 +337,7 @@ static void join_counter(struct draft *draft, const struct placed *placed)
 
 static void add_limit(struct draft *draft, GPtrArray *limits, const struct line *line)
 {
-	const struct rf_use *use = line->use;
+	const struct rf_applied_limit *use = line->use;
 	rf_limit *limit = rf_limit_new(use->rule.algorithm);
 
 	limit->rule = use->rule;
@@ -372,7 +374,7 @@ static GArray *add_tiers(struct draft *draft)
 	GHashTable *taken = rf_config_table(draft->config);
 
 	for (size_t i = 0; i < draft->lines->len; i += i == RF_UNLISTED ? 2 : 1) {
-		const struct rf_caller_kind *kind = draft->inquiry->callers->pdata[i];
+		const struct rf_caller_class *kind = draft->exploration->callers->pdata[i];
 		const GPtrArray *lines = draft->lines->pdata[i];
 		size_t tier = 0;
 
@@ -389,7 +391,7 @@ static GArray *add_tiers(struct draft *draft)
 		}
 		for (size_t n = 0; tier > 0 && n < kind->names->len; n++) {
 			if (exempt)
-				rf_roster_add(&draft->policy->exempt, kind->names->pdata[n], "");
+				rf_caller_list_add(&draft->policy->exempt, kind->names->pdata[n], "");
 			else
 				rf_policy_assign(draft->policy, kind->names->pdata[n],
 						 rf_policy_tier_name(draft->policy, (int)tier));
@@ -417,12 +419,12 @@ static void add_limits(struct draft *draft, const GArray *owners, size_t kind, G
 			add_limit(draft, limits, lines->pdata[i]);
 }
 
-void rf_draft(struct rf_inquiry *inquiry)
+void rf_build_policy(struct rf_exploration *exploration)
 {
-	rf_config *config = inquiry->config;
-	struct draft draft = { inquiry,
+	rf_config *config = exploration->config;
+	struct draft draft = { exploration,
 			       config,
-			       inquiry->import->policy,
+			       exploration->import->policy,
 			       rf_config_list(config),
 			       rf_config_table(config),
 			       rf_config_list(config),
@@ -430,8 +432,8 @@ void rf_draft(struct rf_inquiry *inquiry)
 
 	gather_lines(&draft, add_routes(&draft));
 	drop_idle_counts(&draft);
-	if (inquiry->caller) {
-		add_field(&draft, "caller", inquiry->caller);
+	if (exploration->caller) {
+		add_field(&draft, "caller", exploration->caller);
 		settle_anonymous(&draft);
 	}
 	const GArray *owners = add_tiers(&draft);

@@ -12,32 +12,32 @@
 enum { RF_UNLISTED, RF_ANONYMOUS };
 
 /* Callers that every look-up treats alike. */
-struct rf_caller_kind {
+struct rf_caller_class {
 	GPtrArray *names;
 	const char *label; /* what the configuration calls them, or NULL */
 };
 
-struct rf_network {
+struct rf_listed_network {
 	const char *text, *bits;
 	size_t kind;
-	const struct rf_network *within; /* the narrowest listed network around it, or NULL */
+	const struct rf_listed_network *within; /* the narrowest listed network around it, or NULL */
 };
 
 /* A kind of caller meets a limit, from these kinds of address. */
-struct rf_meeting {
+struct rf_match {
 	size_t caller;
-	const struct rf_use *use;
+	const struct rf_applied_limit *use;
 	uint64_t addresses;
 };
 
 /* The requests of these methods that pass these tests, and that no earlier leaf has taken. */
-struct rf_leaf {
+struct rf_request_class {
 	uint64_t methods;
 	GPtrArray *passed;
-	GArray *meetings;
+	GArray *matches;
 };
 
-struct rf_inquiry {
+struct rf_exploration {
 	struct rf_import *import;
 	rf_config *config;
 	rf_decide *decide;
@@ -56,26 +56,26 @@ struct rf_inquiry {
 	GPtrArray *callers, *networks, *addresses, *methods; /* `addresses` has one network of each kind */
 	GPtrArray *passed, *failed; /* the tests on the way to the leaf in hand */
 	struct rf_path_test *open; /* the first test that they did not settle */
-	GPtrArray *leaves;
+	GPtrArray *request_classes;
 };
 
 struct rf_probe {
-	struct rf_inquiry *inquiry;
+	struct rf_exploration *exploration;
 	size_t caller, address, method;
-	GArray *meetings;
+	GArray *matches;
 };
 
 /* The outcome for a network, by the longest match. */
-const char *rf_choose_network(rf_config *config, struct rf_choices *choices, const struct rf_network *network);
+const char *rf_choose_network(rf_config *config, struct rf_choices *choices, const struct rf_listed_network *network);
 /* The sources in a value, in order. Free it with g_strfreev(). */
 GStrv rf_value_sources(const char *value);
 /* Whether it could name a caller. */
 bool rf_source_is_identity(const char *source);
 const char *rf_place_words(rf_config *config, struct rf_place place);
 /* Equal for uses that differ in nothing but their place and key. */
-const char *rf_use_terms(rf_config *config, const struct rf_use *use);
+const char *rf_applied_limit_terms(rf_config *config, const struct rf_applied_limit *use);
 
-bool rf_leaves_meet_alike(const struct rf_leaf *a, const struct rf_leaf *b);
+bool rf_request_classes_match_alike(const struct rf_request_class *a, const struct rf_request_class *b);
 
 /* Writes the leaves into the import's policy. */
-void rf_draft(struct rf_inquiry *inquiry);
+void rf_build_policy(struct rf_exploration *exploration);

@@ -22,7 +22,7 @@ struct rf_import {
 	rf_config *config;
 	rf_policy *policy;
 
-	/* Filled before rf_inquire(). */
+	/* Filled before rf_explore(). */
 	GPtrArray *hosts; /* the names that the configuration tells apart */
 	GArray *expected; /* struct rf_place: every line that limits; one that reaches no limit is reported */
 	enum rf_missing missing; /* what the gateway does with an empty key */

@@ -76,15 +76,15 @@ GStrv rf_value_sources(const char *value)
 	return g_strv_builder_end(sources);
 }
 
-static bool is_caller(const struct rf_inquiry *inquiry, const char *source)
+static bool is_caller(const struct rf_exploration *exploration, const char *source)
 {
-	return g_strcmp0(source, inquiry->caller) == 0;
+	return g_strcmp0(source, exploration->caller) == 0;
 }
 
-static void remember(struct rf_inquiry *inquiry, GPtrArray *sources, const char *source)
+static void remember(struct rf_exploration *exploration, GPtrArray *sources, const char *source)
 {
 	if (!rf_list_has(sources, source))
-		g_ptr_array_add(sources, (void *)rf_config_printf(inquiry->config, "%s", source));
+		g_ptr_array_add(sources, (void *)rf_config_printf(exploration->config, "%s", source));
 }
 
 /*
@@ -93,53 +93,53 @@ static void remember(struct rf_inquiry *inquiry, GPtrArray *sources, const char 
  */
 const char *rf_probe_field(rf_probe *probe, const char *source)
 {
-	struct rf_inquiry *inquiry = probe->inquiry;
+	struct rf_exploration *exploration = probe->exploration;
 
-	inquiry->steps++;
-	inquiry->asked_method |= g_str_equal(source, RF_METHOD);
+	exploration->steps++;
+	exploration->asked_method |= g_str_equal(source, RF_METHOD);
 	if (g_str_equal(source, RF_HOST))
-		return inquiry->import->host;
+		return exploration->import->host;
 	if (rf_source_is_identity(source))
-		remember(inquiry, inquiry->looked_up, source);
-	if (is_caller(inquiry, source) && probe->caller == RF_ANONYMOUS)
+		remember(exploration, exploration->looked_up, source);
+	if (is_caller(exploration, source) && probe->caller == RF_ANONYMOUS)
 		return "";
-	if (inquiry->final && rf_source_is_identity(source) && !is_caller(inquiry, source) &&
-	    !rf_list_has(inquiry->keyed, source)) {
-		const char *words = rf_source_words(inquiry->config, source);
+	if (exploration->final && rf_source_is_identity(source) && !is_caller(exploration, source) &&
+	    !rf_list_has(exploration->keyed, source)) {
+		const char *words = rf_source_words(exploration->config, source);
 		rf_config_note(
-			inquiry->config, (struct rf_place){ inquiry->import->request->paths[0] },
+			exploration->config, (struct rf_place){ exploration->import->request->paths[0] },
 			"the limits depend on %s, which a policy cannot test: this one is for requests without it",
 			words);
 		return "";
 	}
-	return rf_config_printf(inquiry->config, RF_MARK_OPEN "%s" RF_MARK_CLOSE, source);
+	return rf_config_printf(exploration->config, RF_MARK_OPEN "%s" RF_MARK_CLOSE, source);
 }
 
 bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *what)
 {
-	if (probe->inquiry->final)
-		rf_config_note(probe->inquiry->config, place, "a policy cannot test %s: it is taken as not matching",
-			       what);
+	if (probe->exploration->final)
+		rf_config_note(probe->exploration->config, place,
+			       "a policy cannot test %s: it is taken as not matching", what);
 	return false;
 }
 
-static struct rf_path_test *find_test(struct rf_inquiry *inquiry, enum rf_path_kind kind, const char *text)
+static struct rf_path_test *find_test(struct rf_exploration *exploration, enum rf_path_kind kind, const char *text)
 {
-	const char *name = rf_config_printf(inquiry->config, "%d%s", kind, text);
+	const char *name = rf_config_printf(exploration->config, "%d%s", kind, text);
 	void *test = NULL;
 
-	if (!g_hash_table_lookup_extended(inquiry->tests, name, NULL, &test)) {
-		struct rf_path_test *made = rf_path_test_new(inquiry->config, kind, text);
-		test = made && made->kind != kind ? find_test(inquiry, made->kind, made->text) : made;
-		g_hash_table_insert(inquiry->tests, (void *)name, test);
+	if (!g_hash_table_lookup_extended(exploration->tests, name, NULL, &test)) {
+		struct rf_path_test *made = rf_path_test_new(exploration->config, kind, text);
+		test = made && made->kind != kind ? find_test(exploration, made->kind, made->text) : made;
+		g_hash_table_insert(exploration->tests, (void *)name, test);
 	}
 	return test;
 }
 
-static bool is_ruled_out(const struct rf_inquiry *inquiry, const struct rf_path_test *test)
+static bool is_ruled_out(const struct rf_exploration *exploration, const struct rf_path_test *test)
 {
-	for (size_t i = 0; i < inquiry->failed->len; i++) {
-		const struct rf_path_test *failed = inquiry->failed->pdata[i];
+	for (size_t i = 0; i < exploration->failed->len; i++) {
+		const struct rf_path_test *failed = exploration->failed->pdata[i];
 		if (failed->kind == RF_PATH_PREFIX && g_str_has_prefix(test->stem, failed->text))
 			return true;
 	}
@@ -148,34 +148,35 @@ static bool is_ruled_out(const struct rf_inquiry *inquiry, const struct rf_path_
 
 bool rf_probe_path(rf_probe *probe, struct rf_place place, enum rf_path_kind kind, const char *text)
 {
-	struct rf_inquiry *inquiry = probe->inquiry;
-	struct rf_path_test *test = find_test(inquiry, kind, text);
+	struct rf_exploration *exploration = probe->exploration;
+	struct rf_path_test *test = find_test(exploration, kind, text);
 
-	inquiry->steps++;
+	exploration->steps++;
 	if (!test)
 		return rf_probe_cannot_tell(probe, place, "this regular expression, which does not compile");
-	enum rf_answer answer = test->assumed != RF_OPEN ? test->assumed : rf_path_answer(inquiry->passed, test);
-	if (answer == RF_OPEN && !inquiry->open && !is_ruled_out(inquiry, test))
-		inquiry->open = test;
+	enum rf_tristate answer = test->assumed != RF_OPEN ? test->assumed : rf_path_answer(exploration->passed, test);
+	if (answer == RF_OPEN && !exploration->open && !is_ruled_out(exploration, test))
+		exploration->open = test;
 	return answer == RF_YES;
 }
 
 /* Has the inquiry tell apart the values that `choices` lists. */
-static void learn(struct rf_inquiry *inquiry, const char *source, struct rf_choices *choices)
+static void learn(struct rf_exploration *exploration, const char *source, struct rf_choices *choices)
 {
-	GPtrArray *known = g_hash_table_lookup(inquiry->choices, source);
+	GPtrArray *known = g_hash_table_lookup(exploration->choices, source);
 
 	if (!known) {
-		known = rf_config_list(inquiry->config);
-		g_hash_table_insert(inquiry->choices, (void *)rf_config_printf(inquiry->config, "%s", source), known);
+		known = rf_config_list(exploration->config);
+		g_hash_table_insert(exploration->choices, (void *)rf_config_printf(exploration->config, "%s", source),
+				    known);
 	}
 	if (!g_ptr_array_find(known, choices, NULL)) {
 		g_ptr_array_add(known, choices);
-		inquiry->learned = true;
+		exploration->learned = true;
 	}
 }
 
-const char *rf_choose_network(rf_config *config, struct rf_choices *choices, const struct rf_network *network)
+const char *rf_choose_network(rf_config *config, struct rf_choices *choices, const struct rf_listed_network *network)
 {
 	if (!choices->by_network) {
 		choices->by_network = rf_config_table(config);
@@ -197,10 +198,11 @@ struct subject {
 
 static struct subject split_value(rf_probe *probe, const char *value)
 {
-	rf_config *config = probe->inquiry->config;
+	rf_config *config = probe->exploration->config;
 	g_autoptr(GString) text = g_string_new(value);
 
-	g_string_replace(text, RF_MARK_OPEN RF_METHOD RF_MARK_CLOSE, probe->inquiry->methods->pdata[probe->method], 0);
+	g_string_replace(text, RF_MARK_OPEN RF_METHOD RF_MARK_CLOSE, probe->exploration->methods->pdata[probe->method],
+			 0);
 	g_auto(GStrv) parts = g_strsplit_set(text->str, RF_MARK_OPEN RF_MARK_CLOSE, 3);
 	if (g_strv_length(parts) < 3)
 		return (struct subject){ rf_config_printf(config, "%s", text->str) };
@@ -221,35 +223,35 @@ static const char *choose_path(rf_probe *probe, const char *before, const struct
 
 const char *rf_probe_choose(rf_probe *probe, const char *value, struct rf_choices *choices)
 {
-	struct rf_inquiry *inquiry = probe->inquiry;
+	struct rf_exploration *exploration = probe->exploration;
 	struct subject subject = split_value(probe, value);
 
-	inquiry->steps++;
+	exploration->steps++;
 	if (g_str_equal(value, RF_MARK_OPEN RF_METHOD RF_MARK_CLOSE))
-		learn(inquiry, RF_METHOD, choices);
+		learn(exploration, RF_METHOD, choices);
 	if (!subject.source)
 		return g_hash_table_lookup(choices->outcomes, subject.before);
 	if (subject.last && g_str_equal(subject.source, RF_PATH))
 		return choose_path(probe, subject.before, choices);
 	if (subject.alone)
-		learn(inquiry, subject.source, choices);
+		learn(exploration, subject.source, choices);
 	if (subject.alone && g_str_equal(subject.source, RF_ADDRESS))
-		return rf_choose_network(inquiry->config, choices, inquiry->addresses->pdata[probe->address]);
-	if (subject.alone && is_caller(inquiry, subject.source)) {
-		const struct rf_caller_kind *kind = inquiry->callers->pdata[probe->caller];
+		return rf_choose_network(exploration->config, choices, exploration->addresses->pdata[probe->address]);
+	if (subject.alone && is_caller(exploration, subject.source)) {
+		const struct rf_caller_class *kind = exploration->callers->pdata[probe->caller];
 		return kind->names->len ? g_hash_table_lookup(choices->outcomes, kind->names->pdata[0]) : NULL;
 	}
 	if (choices->keys->len > (unsigned)g_hash_table_contains(choices->outcomes, ""))
 		rf_probe_cannot_tell(probe, choices->place,
-				     rf_config_printf(inquiry->config, "%s%s",
-						      rf_source_words(inquiry->config, subject.source),
+				     rf_config_printf(exploration->config, "%s%s",
+						      rf_source_words(exploration->config, subject.source),
 						      subject.alone ? "" : " joined with other text"));
 	return NULL;
 }
 
 static bool text_matches(rf_probe *probe, struct rf_place place, const char *text, const char *regex)
 {
-	const struct rf_path_test *test = find_test(probe->inquiry, RF_PATH_REGEX, regex);
+	const struct rf_path_test *test = find_test(probe->exploration, RF_PATH_REGEX, regex);
 
 	if (!test)
 		return rf_probe_cannot_tell(probe, place, "this regular expression, which does not compile");
@@ -261,7 +263,7 @@ static bool text_matches(rf_probe *probe, struct rf_place place, const char *tex
 /* `^POST:/orders` against a method and a path: the two halves meet at the first slash. */
 static bool prefixed_path_matches(rf_probe *probe, struct rf_place place, const char *before, const char *regex)
 {
-	rf_config *config = probe->inquiry->config;
+	rf_config *config = probe->exploration->config;
 	const char *slash = strchr(regex, '/');
 	int length = slash ? (int)(slash - regex) - (slash > regex && slash[-1] == '\\') : (int)strlen(regex);
 	const char *head = rf_config_printf(config, "%.*s", length, regex);
@@ -276,27 +278,28 @@ static bool prefixed_path_matches(rf_probe *probe, struct rf_place place, const 
 }
 
 /* The names that a regex spells out, as a look-up; NULL if it is a true pattern. */
-static struct rf_choices *spelled_choices(struct rf_inquiry *inquiry, struct rf_place place, const char *regex)
+static struct rf_choices *spelled_choices(struct rf_exploration *exploration, struct rf_place place, const char *regex)
 {
 	void *choices = NULL;
 
-	if (!g_hash_table_lookup_extended(inquiry->regexes, regex, NULL, &choices)) {
-		GPtrArray *literals = rf_regex_literals(inquiry->config, regex);
-		choices = literals ? rf_choices_new(inquiry->config, place) : NULL;
+	if (!g_hash_table_lookup_extended(exploration->regexes, regex, NULL, &choices)) {
+		GPtrArray *literals = rf_regex_literals(exploration->config, regex);
+		choices = literals ? rf_choices_new(exploration->config, place) : NULL;
 		for (size_t i = 0; literals && i < literals->len; i++)
 			rf_choices_add(choices, literals->pdata[i], "");
-		g_hash_table_insert(inquiry->regexes, (void *)rf_config_printf(inquiry->config, "%s", regex), choices);
+		g_hash_table_insert(exploration->regexes, (void *)rf_config_printf(exploration->config, "%s", regex),
+				    choices);
 	}
 	return choices;
 }
 
 bool rf_probe_matches(rf_probe *probe, struct rf_place place, const char *value, const char *regex)
 {
-	struct rf_inquiry *inquiry = probe->inquiry;
+	struct rf_exploration *exploration = probe->exploration;
 	struct subject subject = split_value(probe, value);
 	const char *caseless = regex + (g_str_has_prefix(regex, "(?i)") ? strlen("(?i)") : 0);
 
-	inquiry->steps++;
+	exploration->steps++;
 	if (!subject.source)
 		return text_matches(probe, place, subject.before, regex);
 	if (RF_ONE_OF(caseless, "", "^", ".", ".*", ".+", "^.", "^.*", "^.+", "^.*$", "^.+$", "(.+)", "^(.+)$",
@@ -305,22 +308,22 @@ bool rf_probe_matches(rf_probe *probe, struct rf_place place, const char *value,
 	if (subject.last && g_str_equal(subject.source, RF_PATH))
 		return subject.alone ? rf_probe_path(probe, place, RF_PATH_REGEX, regex)
 				     : prefixed_path_matches(probe, place, subject.before, regex);
-	struct rf_choices *choices = spelled_choices(inquiry, place, caseless);
+	struct rf_choices *choices = spelled_choices(exploration, place, caseless);
 	if (choices)
 		return rf_probe_choose(probe, value, choices) != NULL;
 	return rf_probe_cannot_tell(probe, place,
-				    rf_config_printf(inquiry->config, "%s against a pattern",
-						     rf_source_words(inquiry->config, subject.source)));
+				    rf_config_printf(exploration->config, "%s against a pattern",
+						     rf_source_words(exploration->config, subject.source)));
 }
 
 bool rf_probe_equals(rf_probe *probe, struct rf_place place, const char *value, const char *text)
 {
-	rf_config *config = probe->inquiry->config;
+	rf_config *config = probe->exploration->config;
 
 	return rf_probe_matches(probe, place, value, rf_config_printf(config, "^%s$", rf_regex_quote(config, text)));
 }
 
-const char *rf_use_terms(rf_config *config, const struct rf_use *use)
+const char *rf_applied_limit_terms(rf_config *config, const struct rf_applied_limit *use)
 {
 	const struct rf_rule *rule = &use->rule;
 
@@ -330,51 +333,53 @@ const char *rf_use_terms(rf_config *config, const struct rf_use *use)
 }
 
 /* The one copy of an equal use, or NULL if no limiter takes its numbers. */
-static const struct rf_use *find_use(struct rf_inquiry *inquiry, const struct rf_use *use)
+static const struct rf_applied_limit *find_use(struct rf_exploration *exploration, const struct rf_applied_limit *use)
 {
-	const char *name = rf_config_printf(inquiry->config, "%s\n%s", rf_use_terms(inquiry->config, use), use->key);
-	struct rf_use *known = g_hash_table_lookup(inquiry->uses, name);
+	const char *name = rf_config_printf(exploration->config, "%s\n%s",
+					    rf_applied_limit_terms(exploration->config, use), use->key);
+	struct rf_applied_limit *known = g_hash_table_lookup(exploration->uses, name);
 	g_autoptr(GError) error = NULL;
 	struct rf_limiter limiter;
 
 	if (known)
 		return known;
 	if (!rf_limiter_init(&limiter, &use->rule, NULL, &error)) {
-		rf_config_note(inquiry->config, use->place, "this limit is left out: %s", error->message);
+		rf_config_note(exploration->config, use->place, "this limit is left out: %s", error->message);
 		return NULL;
 	}
-	known = rf_config_keep(inquiry->config, g_memdup2(use, sizeof(*use)), g_free);
-	g_hash_table_insert(inquiry->uses, (void *)name, known);
+	known = rf_config_keep(exploration->config, g_memdup2(use, sizeof(*use)), g_free);
+	g_hash_table_insert(exploration->uses, (void *)name, known);
 	g_auto(GStrv) sources = rf_value_sources(use->key);
 	for (char **source = sources; *source; source++)
-		remember(inquiry, inquiry->keyed, *source);
+		remember(exploration, exploration->keyed, *source);
 	return known;
 }
 
 void rf_probe_heeds(rf_probe *probe, struct rf_place place)
 {
-	if (!probe->inquiry->open)
-		g_hash_table_add(probe->inquiry->reached, (void *)rf_place_words(probe->inquiry->config, place));
+	if (!probe->exploration->open)
+		g_hash_table_add(probe->exploration->reached,
+				 (void *)rf_place_words(probe->exploration->config, place));
 }
 
-void rf_probe_meets(rf_probe *probe, const struct rf_use *use)
+void rf_probe_meets(rf_probe *probe, const struct rf_applied_limit *use)
 {
-	probe->inquiry->steps += 10;
+	probe->exploration->steps += 10;
 	/* With a test unsettled, this probe is no real kind of request. */
-	if (probe->inquiry->open)
+	if (probe->exploration->open)
 		return;
-	struct rf_meeting meeting = { probe->caller, find_use(probe->inquiry, use), UINT64_C(1) << probe->address };
-	if (!meeting.use)
+	struct rf_match match = { probe->caller, find_use(probe->exploration, use), UINT64_C(1) << probe->address };
+	if (!match.use)
 		return;
 	rf_probe_heeds(probe, use->place);
-	for (size_t i = probe->meetings->len; i-- > 0;) {
-		struct rf_meeting *earlier = &g_array_index(probe->meetings, struct rf_meeting, i);
-		if (earlier->caller != meeting.caller)
+	for (size_t i = probe->matches->len; i-- > 0;) {
+		struct rf_match *earlier = &g_array_index(probe->matches, struct rf_match, i);
+		if (earlier->caller != match.caller)
 			break;
-		if (earlier->use == meeting.use) {
-			earlier->addresses |= meeting.addresses;
+		if (earlier->use == match.use) {
+			earlier->addresses |= match.addresses;
 			return;
 		}
 	}
-	g_array_append_val(probe->meetings, meeting);
+	g_array_append_val(probe->matches, match);
 }

@@ -1,12 +1,13 @@
 /*
  * An importer does not translate its gateway's rules. It acts them out on a probe, an imagined request, and says
- * which limits that request meets. rf_inquire() sends one probe of each kind that the rules can tell apart, and
+ * which limits that request meets. rf_explore() sends one probe of each kind that the rules can tell apart, and
  * writes the routes, tiers and exemptions that give the same answers.
  *
  *	static void decide(void *context, rf_probe *probe)
  *	{
  *		if (rf_probe_path(probe, place, RF_PATH_PREFIX, "/v1/"))
- *			rf_probe_meets(probe, &(struct rf_use){ place, "api", rf_probe_field(probe, RF_ADDRESS), rule
+ *			rf_probe_meets(probe, &(struct rf_applied_limit){ place, "api", rf_probe_field(probe,
+ *RF_ADDRESS), rule
  *});
  *	}
  *
@@ -40,7 +41,7 @@ struct rf_choices *rf_choices_new(rf_config *config, struct rf_place place);
 void rf_choices_add(struct rf_choices *choices, const char *key, const char *outcome); /* the first one stays */
 
 /* A limit that a request meets. Those of one name and key share a counter. */
-struct rf_use {
+struct rf_applied_limit {
 	struct rf_place place;
 	const char *name;
 	const char *key; /* a value; one without marks is a counter for all */
@@ -67,7 +68,7 @@ bool rf_probe_path(rf_probe *probe, struct rf_place place, enum rf_path_kind kin
 /* Whether the value holds no field, so that it is the text itself. */
 bool rf_value_is_known(const char *value);
 
-void rf_probe_meets(rf_probe *probe, const struct rf_use *use);
+void rf_probe_meets(rf_probe *probe, const struct rf_applied_limit *use);
 /* Says that the line has had its effect, though it is not the place of a use. */
 void rf_probe_heeds(rf_probe *probe, struct rf_place place);
 /* Notes that the rules depend on something that a policy cannot ask, and returns false, the answer assumed. */
@@ -76,4 +77,4 @@ bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *wh
 typedef void rf_decide(void *context, rf_probe *probe);
 
 /* Fills the import's policy. `decide` must give the same answers to the same probe. */
-bool rf_inquire(struct rf_import *import, rf_decide *decide, void *context, GError **error);
+bool rf_explore(struct rf_import *import, rf_decide *decide, void *context, GError **error);

@@ -23,7 +23,7 @@ static bool is_covered(const struct rf_rule *rule, const struct rf_rule *other)
 }
 
 /* A window that holds the burst may hold far more. A shorter one beside it stops only what the bucket would too. */
-static void bound_burst(struct rf_export *export, struct rf_plan *plan, struct rf_exported *exported)
+static void bound_burst(struct rf_export *export, struct rf_caller_group *plan, struct rf_exported *exported)
 {
 	const struct rf_rule *bucket = &exported->wanted, *window = &exported->limit->rule;
 	const struct rf_kong_period *period = rf_kong_periods;
@@ -41,7 +41,7 @@ static void bound_burst(struct rf_export *export, struct rf_plan *plan, struct r
 }
 
 /* One plugin runs for a request, so a plan has one key, and a count for each period. */
-static void arrange_plan(struct rf_export *export, struct rf_plan *plan)
+static void arrange_plan(struct rf_export *export, struct rf_caller_group *plan)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, plan->limits);
 	bool any_by_caller = false;
@@ -91,7 +91,7 @@ static void arrange(struct rf_export *export)
 		name_counter(export, export->limits->pdata[i]);
 }
 
-static void add_plugin(struct rf_export *export, rf_yaml *owner, const struct rf_plan *plan)
+static void add_plugin(struct rf_export *export, rf_yaml *owner, const struct rf_caller_group *plan)
 {
 	rf_yaml *plugin =
 		rf_yaml_add(rf_yaml_add(owner, "plugins", rf_yaml_new(RF_YAML_LIST)), NULL, rf_yaml_new(RF_YAML_MAP));
@@ -126,14 +126,14 @@ static void add_plugin(struct rf_export *export, rf_yaml *owner, const struct rf
 static bool write_kong(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
 	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
-	const struct rf_plan *usual = export->plans->pdata[0];
+	const struct rf_caller_group *usual = export->plans->pdata[0];
 	rf_yaml *consumers = NULL;
 
 	rf_yaml_add_text(root, "_format_version", "3.0");
 	if (usual->limits->len)
 		add_plugin(export, root, usual);
 	for (size_t p = 1; p < export->plans->len; p++) {
-		const struct rf_plan *plan = export->plans->pdata[p];
+		const struct rf_caller_group *plan = export->plans->pdata[p];
 		for (size_t i = 0; i < plan->callers->len; i++) {
 			consumers = consumers ? consumers : rf_yaml_add(root, "consumers", rf_yaml_new(RF_YAML_LIST));
 			rf_yaml *consumer = rf_yaml_add(consumers, NULL, rf_yaml_new(RF_YAML_MAP));

@@ -17,7 +17,7 @@ struct plugin {
 	const rf_yaml *node, *config;
 	struct scopes scopes;
 	bool advanced;
-	GArray *uses; /* struct rf_use, without keys */
+	GArray *uses; /* struct rf_applied_limit, without keys */
 };
 
 /* One path of a route. */
@@ -51,7 +51,7 @@ static void add_window(struct plugin *plugin, const char *name, struct rf_rule r
 	int64_t status = 0;
 
 	rf_config_number(rf_import_text(plugin->config, "error_code", NULL), 200, 599, &status);
-	struct rf_use use = { rf_yaml_place(plugin->node), name, .rule = rule, .status = (int)status };
+	struct rf_applied_limit use = { rf_yaml_place(plugin->node), name, .rule = rule, .status = (int)status };
 	g_array_append_val(plugin->uses, use);
 }
 
@@ -126,7 +126,8 @@ static bool add_plugin(struct kong *kong, const rf_yaml *node, const char *name,
 		return true;
 	}
 	*plugin = (struct plugin){ node, rf_import_get(node, "config"), scopes, g_str_equal(name, plugin_names[1]),
-				   rf_config_keep(kong->config, g_array_new(false, false, sizeof(struct rf_use)),
+				   rf_config_keep(kong->config,
+						  g_array_new(false, false, sizeof(struct rf_applied_limit)),
 						  (GDestroyNotify)g_array_unref) };
 	g_ptr_array_add(kong->plugins, plugin);
 	return (plugin->advanced ? read_windows : read_periods)(kong, plugin, error);
@@ -374,7 +375,7 @@ static void run_plugin(struct kong *kong, bool advanced, const struct scopes *re
 			best = plugin;
 	}
 	for (size_t i = 0; best && i < best->uses->len; i++) {
-		struct rf_use use = g_array_index(best->uses, struct rf_use, i);
+		struct rf_applied_limit use = g_array_index(best->uses, struct rf_applied_limit, i);
 		use.key = key_of(kong, best, request, probe);
 		rf_probe_meets(probe, &use);
 	}
@@ -419,7 +420,7 @@ bool rf_kong_import(struct rf_import *import, GError **error)
 	g_ptr_array_sort(kong.ways, compare_ways);
 	join_consumers(&kong);
 	import->missing = RF_MISSING_ADDRESS;
-	if (!rf_inquire(import, decide, &kong, error))
+	if (!rf_explore(import, decide, &kong, error))
 		return false;
 	/* The consumer is the caller of Kong's log as it is. */
 	for (size_t i = 0; i < import->fields->len; i++) {

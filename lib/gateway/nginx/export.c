@@ -90,7 +90,7 @@ static size_t count_spellings(struct rf_export *export, GHashTable *spellings)
 	size_t longest = 0;
 
 	for (size_t p = 0; p < export->plans->len; p++) {
-		const GPtrArray *callers = ((const struct rf_plan *)export->plans->pdata[p])->callers;
+		const GPtrArray *callers = ((const struct rf_caller_group *)export->plans->pdata[p])->callers;
 		for (size_t i = 0; i < callers->len; i++) {
 			char *lower = rf_config_keep(export->config, g_ascii_strdown(callers->pdata[i], -1), g_free);
 			g_hash_table_insert(
@@ -113,7 +113,7 @@ static void write_map_sizes(struct rf_export *export, size_t longest, size_t cou
 			1u << g_bit_storage(8 * (longest + 24)), 2048 + 2 * count);
 }
 
-static void flush_pattern(struct rf_export *export, GString *names, const struct rf_plan *plan)
+static void flush_pattern(struct rf_export *export, GString *names, const struct rf_caller_group *plan)
 {
 	if (names->len)
 		rf_export_print(
@@ -124,7 +124,7 @@ static void flush_pattern(struct rf_export *export, GString *names, const struct
 }
 
 /* A shadow must load beside any configuration, so it cannot size the maps, and matches long names by regex. */
-static void write_callers(struct rf_export *export, const struct rf_plan *plan, GHashTable *spellings)
+static void write_callers(struct rf_export *export, const struct rf_caller_group *plan, GHashTable *spellings)
 {
 	rf_config *config = export->config;
 	g_autoptr(GString) long_names = g_string_new(NULL);
@@ -150,7 +150,7 @@ static void write_callers(struct rf_export *export, const struct rf_plan *plan, 
 static const char *write_named_tiers(const struct rf_nginx_writer *writer)
 {
 	struct rf_export *export = writer->export;
-	const char *usual = ((const struct rf_plan *)export->plans->pdata[0])->id;
+	const char *usual = ((const struct rf_caller_group *)export->plans->pdata[0])->id;
 	GHashTable *written = rf_config_table(export->config);
 
 	if (!writer->tier)
@@ -161,7 +161,7 @@ static const char *write_named_tiers(const struct rf_nginx_writer *writer)
 		const char *name = ((const rf_tier *)export->policy->tiers->pdata[i])->name;
 		if (g_hash_table_add(written, rf_config_keep(export->config, g_ascii_strdown(name, -1), g_free)))
 			rf_export_print(export, "    %s %s;\n", rf_nginx_map_key(export->config, name),
-					rf_export_tier_plan(export, name)->id);
+					rf_export_tier_group(export, name)->id);
 	}
 	rf_export_print(export, "}\n");
 	return own_variable(writer, "named_tier");
@@ -241,7 +241,7 @@ static const char *gate(const struct rf_nginx_writer *writer, const struct rf_ex
 }
 
 static const char *gate_networks(const struct rf_nginx_writer *writer, const struct rf_exported *exported,
-				 const rf_roster *networks, bool all_but, const char *key)
+				 const rf_caller_list *networks, bool all_but, const char *key)
 {
 	struct rf_export *export = writer->export;
 	const char *subject = limit_variable(writer, exported, all_but ? "in_exempt" : "in_only");
@@ -250,8 +250,8 @@ static const char *gate_networks(const struct rf_nginx_writer *writer, const str
 	if (!networks)
 		return key;
 	rf_export_print(export, "geo %s %s {\n    default 0;\n", writer->address, subject);
-	for (size_t i = 0; i < rf_roster_length(networks); i++)
-		rf_export_print(export, "    %s 1;\n", rf_roster_name(networks, i));
+	for (size_t i = 0; i < rf_caller_list_length(networks); i++)
+		rf_export_print(export, "    %s 1;\n", rf_caller_list_name(networks, i));
 	rf_export_print(export, "}\n");
 	g_ptr_array_add(listed, "1");
 	return gate(writer, exported, all_but ? "exempt" : "only", subject, listed, all_but, key);
@@ -325,7 +325,7 @@ static const char *write_key(const struct rf_nginx_writer *writer, const struct 
 	if (routes->len || !rest)
 		key = gate(writer, exported, "route", own_variable(writer, "route"), routes, rest, key);
 	for (size_t i = 0; i < exported->plans->len; i++)
-		g_ptr_array_add(plans, (void *)((const struct rf_plan *)exported->plans->pdata[i])->id);
+		g_ptr_array_add(plans, (void *)((const struct rf_caller_group *)exported->plans->pdata[i])->id);
 	return plans->len < export->plans->len
 		       ? gate(writer, exported, "tier", own_variable(writer, "tier"), plans, false, key)
 		       : key;

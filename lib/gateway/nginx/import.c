@@ -20,7 +20,7 @@ struct nginx {
 
 struct zone_use {
 	const struct rf_directive *zone;
-	struct rf_use use;
+	struct rf_applied_limit use;
 };
 
 static bool is_limit(const struct rf_directive *directive)
@@ -306,7 +306,7 @@ static void meet_limits(struct nginx *nginx, rf_probe *probe, const struct rf_di
 		const struct zone_use *known = g_hash_table_lookup(nginx->uses, limit);
 		if (!known || !rf_directive_is(limit, name))
 			continue;
-		struct rf_use use = known->use;
+		struct rf_applied_limit use = known->use;
 		use.key = rf_variables_expand(nginx->variables, known->zone->words[1]);
 		use.status = refusal_status(nginx, block, name);
 		use.dry_run = g_ascii_strcasecmp(setting(nginx, block, name, "dry_run"), "on") == 0;
@@ -418,7 +418,7 @@ bool rf_nginx_import(struct rf_import *import, GError **error)
 	if (host && !find_host(&nginx, host, error))
 		return false;
 	import->missing = RF_MISSING_UNLIMITED;
-	if (!rf_inquire(import, decide, &nginx, error))
+	if (!rf_explore(import, decide, &nginx, error))
 		return false;
 	note_redirects(&nginx, chosen_server(&nginx));
 	rf_nginx_describe_log(import, chosen_server(&nginx), nginx.limits, nginx.log_formats);

@@ -190,7 +190,7 @@ static void write_tier_names(struct rf_export *export)
 	rf_export_print(export,
 			"geo $rfs_dollar { default \"$\"; }\nmap $ratefit_shadow_tier $ratefit_shadow_tier_name {\n");
 	for (size_t i = 0; i < export->plans->len; i++) {
-		const struct rf_plan *plan = export->plans->pdata[i];
+		const struct rf_caller_group *plan = export->plans->pdata[i];
 		g_autoptr(GString) name = g_string_new(plan->tier);
 
 		g_string_replace(name, "$", "${rfs_dollar}", 0);

@@ -13,7 +13,7 @@ static const char *quota_period(const struct rf_rule *rule)
 	return rule->rate.period_us == RF_DAY_US ? "DAY" : rule->rate.period_us == 7 * RF_DAY_US ? "WEEK" : NULL;
 }
 
-static void arrange_plan(struct rf_export *export, const struct rf_plan *plan)
+static void arrange_plan(struct rf_export *export, const struct rf_caller_group *plan)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, plan->limits);
 	bool taken[2] = { false };
@@ -73,7 +73,7 @@ static void write_settings(struct rf_export *export, const struct rf_rule *rule)
 			rate, rule->burst);
 }
 
-static void write_plan(struct rf_export *export, const struct rf_plan *plan)
+static void write_plan(struct rf_export *export, const struct rf_caller_group *plan)
 {
 	bool usual = plan == export->plans->pdata[0];
 
@@ -101,7 +101,7 @@ static bool write_terraform(struct rf_export *export, G_GNUC_UNUSED GError **err
 			" = map(string)\n}\n\n"
 			"locals {\n  tiers = {\n");
 	for (size_t p = 1; p < export->plans->len; p++) {
-		const struct rf_plan *plan = export->plans->pdata[p];
+		const struct rf_caller_group *plan = export->plans->pdata[p];
 		for (size_t i = 0; i < plan->callers->len; i++)
 			rf_export_print(export, "    %s = \"%s\"\n", quote(export->config, plan->callers->pdata[i]),
 					plan->id);

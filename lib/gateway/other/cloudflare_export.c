@@ -48,13 +48,13 @@ static const char *path_condition(rf_config *config, const struct rf_path_test *
 	return rf_config_printf(config, "(http.request.uri.path matches r%s\"%s\"%s)", fence, test->text, fence);
 }
 
-static const char *networks_condition(rf_config *config, const rf_roster *roster, const char *negation)
+static const char *networks_condition(rf_config *config, const rf_caller_list *caller_list, const char *negation)
 {
 	g_autoptr(GString) set = g_string_new(NULL);
 
-	for (size_t i = 0; i < rf_roster_length(roster); i++)
-		g_string_append_printf(set, "%s%s", i ? " " : "", rf_roster_name(roster, i));
-	return roster ? rf_config_printf(config, "%s(ip.src in {%s})", negation, set->str) : NULL;
+	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
+		g_string_append_printf(set, "%s%s", i ? " " : "", rf_caller_list_name(caller_list, i));
+	return caller_list ? rf_config_printf(config, "%s(ip.src in {%s})", negation, set->str) : NULL;
 }
 
 static const char *callers_condition(struct rf_export *export, const struct rf_exported *exported)
@@ -80,7 +80,7 @@ static const char *callers_condition(struct rf_export *export, const struct rf_e
 
 static const char *expression_of(struct rf_export *export, const struct rf_exported *exported)
 {
-	static const struct rf_syntax syntax = { " and ", " or ", "not ", method_condition, path_condition };
+	static const struct rf_condition_syntax syntax = { " and ", " or ", "not ", method_condition, path_condition };
 	g_autofree bool *chosen = g_new(bool, export->routes->len + 1);
 	g_autoptr(GPtrArray) terms = g_ptr_array_new();
 

@@ -36,7 +36,7 @@ static struct reading read_after(const rf_limit *limit, bool spent)
 	return reading;
 }
 
-static void write_policy_field(struct rf_export *export, const struct rf_plan *plan)
+static void write_policy_field(struct rf_export *export, const struct rf_caller_group *plan)
 {
 	for (size_t i = 0; i < plan->limits->len; i++) {
 		const struct rf_exported *exported = plan->limits->pdata[i];
@@ -53,8 +53,8 @@ static void write_policy_field(struct rf_export *export, const struct rf_plan *p
 	rf_export_print(export, "\n");
 }
 
-static void write_fields(struct rf_export *export, const struct rf_plan *plan, const struct rf_exported *exported,
-			 struct reading reading)
+static void write_fields(struct rf_export *export, const struct rf_caller_group *plan,
+			 const struct rf_exported *exported, struct reading reading)
 {
 	rf_export_print(export,
 			"X-RateLimit-Limit: %" PRId64 "\nX-RateLimit-Remaining: %" PRId64
@@ -65,7 +65,8 @@ static void write_fields(struct rf_export *export, const struct rf_plan *plan, c
 			reading.reset_s);
 }
 
-static void write_refusal(struct rf_export *export, const struct rf_plan *plan, const struct rf_exported *exported)
+static void write_refusal(struct rf_export *export, const struct rf_caller_group *plan,
+			  const struct rf_exported *exported)
 {
 	struct reading reading = read_after(exported->limit, true);
 
@@ -84,7 +85,7 @@ static void write_refusal(struct rf_export *export, const struct rf_plan *plan, 
 }
 
 /* Of the limits on the rate of ordinary requests, the one with least left; else the first. */
-static const struct rf_exported *tightest(const struct rf_plan *plan)
+static const struct rf_exported *tightest(const struct rf_caller_group *plan)
 {
 	const struct rf_exported *best = NULL;
 
@@ -107,7 +108,7 @@ static bool write_headers(struct rf_export *export, G_GNUC_UNUSED GError **error
 		"whole,\n"
 		"# both rounded up. RateLimit and RateLimit-Policy follow drafts 10 and 11 of the IETF's fields.\n");
 	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_plan *plan = export->plans->pdata[p];
+		const struct rf_caller_group *plan = export->plans->pdata[p];
 
 		rf_export_print(export, "\n");
 		rf_export_comment(export, "", "%s, %s", plan->tier,

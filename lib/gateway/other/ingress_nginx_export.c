@@ -35,8 +35,8 @@ static void arrange(struct rf_export *export)
 		const rf_limit *first = ((const struct rf_exported *)export->limits->pdata[0])->limit;
 		if (first != limit && (first->exempt || limit->exempt)) {
 			rf_export_note(export, exported, "it spares the same networks as the first limit");
-			rf_roster_free(limit->exempt);
-			limit->exempt = rf_roster_copy(first->exempt);
+			rf_caller_list_free(limit->exempt);
+			limit->exempt = rf_caller_list_copy(first->exempt);
 		}
 	}
 }
@@ -53,7 +53,7 @@ static void annotate_count(struct rf_export *export, const char *name, int64_t c
 
 static bool write_annotations(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
-	const rf_roster *exempt =
+	const rf_caller_list *exempt =
 		export->limits->len ? ((const struct rf_exported *)export->limits->pdata[0])->limit->exempt : NULL;
 	g_autoptr(GString) networks = g_string_new(NULL);
 
@@ -72,8 +72,8 @@ static bool write_annotations(struct rf_export *export, G_GNUC_UNUSED GError **e
 			       rule->rate.count);
 		annotate_count(export, "limit-burst-multiplier", rule->burst / rule->rate.count);
 	}
-	for (size_t i = 0; i < rf_roster_length(exempt); i++)
-		g_string_append_printf(networks, "%s%s", i ? "," : "", rf_roster_name(exempt, i));
+	for (size_t i = 0; i < rf_caller_list_length(exempt); i++)
+		g_string_append_printf(networks, "%s%s", i ? "," : "", rf_caller_list_name(exempt, i));
 	if (exempt)
 		annotate(export, "limit-whitelist", networks->str);
 	return true;

@@ -50,7 +50,7 @@ static bool add_provider(struct rf_export *export, rf_yaml *providers, const rf_
 static void add_tiers(struct rf_export *export, rf_yaml *providers)
 {
 	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_plan *plan = export->plans->pdata[p];
+		const struct rf_caller_group *plan = export->plans->pdata[p];
 		rf_yaml *entry = rf_yaml_add(providers, plan->id, rf_yaml_new(RF_YAML_MAP));
 
 		for (size_t i = 0; i < plan->limits->len; i++)

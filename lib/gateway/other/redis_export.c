@@ -143,7 +143,7 @@ static void write_tables(struct rf_export *export)
 
 	rf_export_print(export, "local function callers() return {\n");
 	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_plan *plan = export->plans->pdata[p];
+		const struct rf_caller_group *plan = export->plans->pdata[p];
 		for (size_t i = 0; i < plan->callers->len; i++)
 			rf_export_print(export, "  [%s] = '%s',\n", quote(export->config, plan->callers->pdata[i]),
 					plan->id);
@@ -177,7 +177,7 @@ static void write_tier_function(struct rf_export *export)
 		const char *name = ((const rf_tier *)tiers->pdata[i])->name;
 		g_autofree char *lower = g_ascii_strdown(name, -1);
 		rf_export_print(export, "  [%s] = '%s',\n", quote(export->config, lower),
-				rf_export_tier_plan(export, name)->id);
+				rf_export_tier_group(export, name)->id);
 	}
 	rf_export_print(export,
 			"}\nlocal function tier_of(request)\n"
@@ -194,9 +194,9 @@ static bool write_script(struct rf_export *export, G_GNUC_UNUSED GError **error)
 		rf_export_comment(export, "", "Pass the caller's tier as `%s` with every request.",
 				  export->request->tier + (*export->request->tier == '$'));
 	rf_export_print(export, "%slocal default_tier = '%s'\nlocal tiers = {\n", usage,
-			((const struct rf_plan *)export->plans->pdata[0])->id);
+			((const struct rf_caller_group *)export->plans->pdata[0])->id);
 	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_plan *plan = export->plans->pdata[p];
+		const struct rf_caller_group *plan = export->plans->pdata[p];
 		rf_export_print(export, "  ['%s'] = {\n", plan->id);
 		for (size_t i = 0; i < plan->limits->len; i++)
 			write_limit(export, plan->limits->pdata[i]);

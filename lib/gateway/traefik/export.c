@@ -47,7 +47,7 @@ static void restrict_routes(const struct rf_export *export, rf_limit *limit, con
 }
 
 /* A limit that stands on several routers becomes one for each. */
-static void split_limit(struct rf_export *export, struct rf_plan *plan, struct rf_exported *exported,
+static void split_limit(struct rf_export *export, struct rf_caller_group *plan, struct rf_exported *exported,
 			const GPtrArray *routers)
 {
 	g_autoptr(GPtrArray) own = g_ptr_array_new();
@@ -78,7 +78,7 @@ static int compare_stages(const void *a, const void *b)
 	return (*(struct rf_exported *const *)a)->limit->stage - (*(struct rf_exported *const *)b)->limit->stage;
 }
 
-static void arrange_plan(struct rf_export *export, struct rf_plan *plan)
+static void arrange_plan(struct rf_export *export, struct rf_caller_group *plan)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, plan->limits);
 	GPtrArray *routers = rf_config_list(export->config);
@@ -131,7 +131,7 @@ static const char *path_condition(rf_config *config, const struct rf_path_test *
 				quote(config, test->text));
 }
 
-static const char *callers_condition(struct rf_export *export, const struct rf_plan *plan)
+static const char *callers_condition(struct rf_export *export, const struct rf_caller_group *plan)
 {
 	g_autoptr(GPtrArray) conditions = g_ptr_array_new();
 	const char *header = rf_export_header(export);
@@ -195,7 +195,7 @@ static const char *add_middleware(struct writer *writer, const struct rf_exporte
 
 enum audience { EVERYONE, KEYLESS };
 
-static void add_middlewares(struct writer *writer, rf_yaml *router, const struct rf_plan *plan, size_t route,
+static void add_middlewares(struct writer *writer, rf_yaml *router, const struct rf_caller_group *plan, size_t route,
 			    enum audience audience)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -221,10 +221,10 @@ static void add_middlewares(struct writer *writer, rf_yaml *router, const struct
 		rf_yaml_add_texts(router, "middlewares", (const char *const *)names->pdata);
 }
 
-static void add_routers(struct writer *writer, const struct rf_plan *plan, const char *who, enum audience audience,
-			int priority)
+static void add_routers(struct writer *writer, const struct rf_caller_group *plan, const char *who,
+			enum audience audience, int priority)
 {
-	static const struct rf_syntax syntax = { " && ", " || ", "!", method_condition, path_condition };
+	static const struct rf_condition_syntax syntax = { " && ", " || ", "!", method_condition, path_condition };
 	struct rf_export *export = writer->export;
 	const GPtrArray *route_ids = rf_export_route_ids(export);
 
@@ -252,7 +252,7 @@ static void add_routers(struct writer *writer, const struct rf_plan *plan, const
 }
 
 /* Traefik gives requests without the header one bucket between them; anything else takes routers of their own. */
-static bool needs_keyless_routers(const struct rf_export *export, const struct rf_plan *plan)
+static bool needs_keyless_routers(const struct rf_export *export, const struct rf_caller_group *plan)
 {
 	for (size_t i = 0; rf_export_header(export) && i < plan->limits->len; i++) {
 		const rf_limit *limit = ((const struct rf_exported *)plan->limits->pdata[i])->limit;
@@ -268,7 +268,7 @@ static bool write_traefik(struct rf_export *export, G_GNUC_UNUSED GError **error
 	rf_yaml *http = rf_yaml_add(root, "http", rf_yaml_new(RF_YAML_MAP));
 	struct writer writer = { export, rf_yaml_add(http, "routers", rf_yaml_new(RF_YAML_MAP)),
 				 rf_yaml_new(RF_YAML_MAP) };
-	const struct rf_plan *usual = export->plans->pdata[0];
+	const struct rf_caller_group *usual = export->plans->pdata[0];
 
 	add_routers(&writer, usual, NULL, EVERYONE, 1);
 	if (needs_keyless_routers(export, usual))
@@ -276,7 +276,7 @@ static bool write_traefik(struct rf_export *export, G_GNUC_UNUSED GError **error
 			    rf_config_printf(export->config, "!HeaderRegexp(`%s`, `.`)", rf_export_header(export)),
 			    KEYLESS, 2);
 	for (size_t i = 1; i < export->plans->len; i++) {
-		const struct rf_plan *plan = export->plans->pdata[i];
+		const struct rf_caller_group *plan = export->plans->pdata[i];
 		const char *who = callers_condition(export, plan);
 		if (who)
 			add_routers(&writer, plan, who, EVERYONE, 3);

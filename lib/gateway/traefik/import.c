@@ -9,7 +9,7 @@ struct router {
 	const char *name;
 	const rf_traefik_rule *rule;
 	int64_t priority;
-	GPtrArray *uses; /* struct rf_use, whose key is a source or "" */
+	GPtrArray *uses; /* struct rf_applied_limit, whose key is a source or "" */
 	int steps;
 };
 
@@ -233,7 +233,7 @@ static const char *read_source(struct traefik *traefik, const rf_yaml *limiter, 
 	return strategy ? RF_ADDRESS : rf_import_flag(criterion, "requestHost", false) ? RF_HOST : otherwise;
 }
 
-static bool read_limiter(struct traefik *traefik, const rf_yaml *limiter, struct rf_use *use, GError **error)
+static bool read_limiter(struct traefik *traefik, const rf_yaml *limiter, struct rf_applied_limit *use, GError **error)
 {
 	struct rf_rule *rule = &use->rule;
 
@@ -255,16 +255,16 @@ static bool read_limiter(struct traefik *traefik, const rf_yaml *limiter, struct
 static bool add_use(struct traefik *traefik, struct router *router, const char *name, const rf_yaml *limiter,
 		    GError **error)
 {
-	struct rf_use *use = rf_config_new0(traefik->config, struct rf_use);
+	struct rf_applied_limit *use = rf_config_new0(traefik->config, struct rf_applied_limit);
 	bool shared = rf_import_get(limiter, "redis") != NULL;
 	unsigned number = 0;
 
 	g_ptr_array_find(traefik->routers, router, &number);
-	*use = (struct rf_use){ rf_yaml_place(limiter),
-				shared || traefik->routers->len == 1
-					? name
-					: rf_config_printf(traefik->config, "%s %u", name, number + 1),
-				.stage = (int)MIN(router->uses->len + 1, RF_MOST_STAGE) };
+	*use = (struct rf_applied_limit){ rf_yaml_place(limiter),
+					  shared || traefik->routers->len == 1
+						  ? name
+						  : rf_config_printf(traefik->config, "%s %u", name, number + 1),
+					  .stage = (int)MIN(router->uses->len + 1, RF_MOST_STAGE) };
 	if (!read_limiter(traefik, limiter, use, error))
 		return false;
 	if (use->rule.rate.count || use->rule.max)
@@ -362,7 +362,7 @@ static void decide(void *context, rf_probe *probe)
 		if (rf_traefik_rule_matches(((const struct router *)traefik->routers->pdata[i])->rule, probe))
 			router = traefik->routers->pdata[i];
 	for (size_t i = 0; router && i < router->uses->len; i++) {
-		struct rf_use use = *(const struct rf_use *)router->uses->pdata[i];
+		struct rf_applied_limit use = *(const struct rf_applied_limit *)router->uses->pdata[i];
 		use.key = rf_probe_field(probe, use.key);
 		rf_probe_meets(probe, &use);
 	}
@@ -418,7 +418,7 @@ bool rf_traefik_import(struct rf_import *import, GError **error)
 			return false;
 	add_document(&traefik, labels);
 	import->missing = RF_MISSING_SHARED;
-	if (!prepare_routers(&traefik, error) || !rf_inquire(import, decide, &traefik, error))
+	if (!prepare_routers(&traefik, error) || !rf_explore(import, decide, &traefik, error))
 		return false;
 	describe_log(&traefik);
 	return true;

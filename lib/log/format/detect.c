@@ -55,22 +55,22 @@ void rf_detection_clear(struct rf_detection *found)
 	*found = (struct rf_detection){ 0 };
 }
 
-static GArray *sample_lines(const struct rf_trial *trial, const char *at)
+static GArray *sample_lines(const struct rf_format_try *attempt, const char *at)
 {
 	GArray *lines = g_array_sized_new(FALSE, FALSE, sizeof(struct rf_str), 2 * FIRST_LINES);
 	struct rf_str record;
-	for (size_t index = 0; rf_head_next(trial, &at, &record); index++)
-		if (trial->head.thorough || index < FIRST_LINES || index % LINE_STRIDE == 0)
+	for (size_t index = 0; rf_head_next(attempt, &at, &record); index++)
+		if (attempt->head.thorough || index < FIRST_LINES || index % LINE_STRIDE == 0)
 			g_array_append_val(lines, record);
 	return lines;
 }
 
-static bool shows(const struct rf_catalog *catalog, const char *signature)
+static bool shows(const struct rf_field_samples *samples, const char *signature)
 {
 	bool any = false;
 	for (const char *at = signature, *end; at && *at; at = end + (*end != '\0')) {
 		end = at + strcspn(at, " |");
-		any = any || rf_catalog_find(catalog, rf_str_between(at, end)) >= 0;
+		any = any || rf_field_samples_find(samples, rf_str_between(at, end)) >= 0;
 		if (*end != '|' && !any)
 			return false;
 		any = any && *end == '|';
@@ -79,39 +79,40 @@ static bool shows(const struct rf_catalog *catalog, const char *signature)
 }
 
 /* The first format of a kind that the user allows and the fields show. NULL if there is none. */
-static const struct rf_format *format_shown(const struct rf_trial *trial, enum rf_format_kind kind,
-					    const struct rf_catalog *catalog)
+static const struct rf_format *format_shown(const struct rf_format_try *attempt, enum rf_format_kind kind,
+					    const struct rf_field_samples *samples)
 {
-	const char *told = trial->draft.options->format;
+	const char *told = attempt->draft.options->format;
 	const struct rf_format *allowed = NULL;
 	for (const struct rf_format *format = rf_formats; format->name; format++) {
 		if (format->kind != kind || !rf_format_is_called(format, told))
 			continue;
-		if (shows(catalog, format->signature))
+		if (shows(samples, format->signature))
 			return format;
 		allowed = format;
 	}
 	return allowed;
 }
 
-static bool try_layout(struct rf_trial *trial, const struct rf_format *format, rf_layout *layout, const GArray *lines)
+static bool try_layout(struct rf_format_try *attempt, const struct rf_format *format, rf_layout *layout,
+		       const GArray *lines)
 {
-	g_auto(rf_catalog) catalog;
-	rf_catalog_of_layout(&catalog, layout, lines, &trial->work->split);
-	return rf_try_format(trial, format, layout, &catalog);
+	g_auto(rf_field_samples) samples;
+	rf_field_samples_of_layout(&samples, layout, lines, &attempt->work->split);
+	return rf_try_format(attempt, format, layout, &samples);
 }
 
-static size_t count_fitting(const struct rf_trial *trial, const rf_layout *layout, const GArray *lines)
+static size_t count_fitting(const struct rf_format_try *attempt, const rf_layout *layout, const GArray *lines)
 {
 	size_t count = 0;
 	for (guint i = 0; i < lines->len; i++)
-		count += layout->split(layout, g_array_index(lines, struct rf_str, i), 0, &trial->work->split) ==
+		count += layout->split(layout, g_array_index(lines, struct rf_str, i), 0, &attempt->work->split) ==
 			 RF_RECORD_READ;
 	return count;
 }
 
 /* A fuller format wins over the plainer one that it extends, unless that reads clearly more lines. */
-static const struct rf_format *best_text_format(const rf_detector *detector, const struct rf_trial *trial,
+static const struct rf_format *best_text_format(const rf_detector *detector, const struct rf_format_try *attempt,
 						const GArray *lines, size_t *most)
 {
 	const struct rf_format *best = NULL;
@@ -119,7 +120,7 @@ static const struct rf_format *best_text_format(const rf_detector *detector, con
 	for (guint i = 0; i < detector->layouts->len && *most < lines->len; i++) {
 		if (!detector->layouts->pdata[i] || !rf_format_is_called(&rf_formats[i], detector->options->format))
 			continue;
-		size_t count = count_fitting(trial, detector->layouts->pdata[i], lines);
+		size_t count = count_fitting(attempt, detector->layouts->pdata[i], lines);
 		if (count * 9 > *most * 10) {
 			best = &rf_formats[i];
 			*most = count;
@@ -128,145 +129,148 @@ static const struct rf_format *best_text_format(const rf_detector *detector, con
 	return best;
 }
 
-static bool try_given(struct rf_trial *trial, const GArray *lines)
+static bool try_given(struct rf_format_try *attempt, const GArray *lines)
 {
-	const struct rf_log_options *options = trial->draft.options;
+	const struct rf_log_options *options = attempt->draft.options;
 	const struct rf_format *format = rf_formats;
 	while (format->kind != RF_FORMAT_GIVEN)
 		format++;
-	return count_fitting(trial, options->layout, lines) &&
-	       try_layout(trial, format + options->syntax, options->layout, lines);
+	return count_fitting(attempt, options->layout, lines) &&
+	       try_layout(attempt, format + options->syntax, options->layout, lines);
 }
 
-static bool has_values(const struct rf_trial *trial, const struct rf_catalog *catalog, enum rf_role role)
+static bool has_values(const struct rf_format_try *attempt, const struct rf_field_samples *samples, enum rf_role role)
 {
-	struct rf_rule rule = { 0 };
-	rf_map_usual(&rule, role, catalog);
-	return trial->draft.options->fields[role] || (rule.count && rf_catalog_at(catalog, rule.terms[0].field)->count);
+	struct rf_field_rule rule = { 0 };
+	rf_map_usual(&rule, role, samples);
+	return attempt->draft.options->fields[role] ||
+	       (rule.count && rf_field_samples_at(samples, rule.terms[0].field)->count);
 }
 
 /* Many programs write their messages as pairs, so a time alone does not make an access log. */
-static bool shows_requests(const struct rf_trial *trial, const struct rf_catalog *catalog)
+static bool shows_requests(const struct rf_format_try *attempt, const struct rf_field_samples *samples)
 {
-	return trial->draft.options->format || has_values(trial, catalog, RF_ROLE_REQUEST) ||
-	       shows(catalog, "req status") ||
-	       has_values(trial, catalog, RF_ROLE_METHOD) + has_values(trial, catalog, RF_ROLE_PATH) +
-			       has_values(trial, catalog, RF_ROLE_STATUS) >=
+	return attempt->draft.options->format || has_values(attempt, samples, RF_ROLE_REQUEST) ||
+	       shows(samples, "req status") ||
+	       has_values(attempt, samples, RF_ROLE_METHOD) + has_values(attempt, samples, RF_ROLE_PATH) +
+			       has_values(attempt, samples, RF_ROLE_STATUS) >=
 		       2;
 }
 
 /* The format of lines that are pairs, with their catalog, if no other reads as many; else NULL. */
-static const struct rf_format *format_of_pairs(const struct rf_trial *trial, const GArray *lines, size_t read_by_others,
-					       struct rf_catalog *catalog)
+static const struct rf_format *format_of_pairs(const struct rf_format_try *attempt, const GArray *lines,
+					       size_t read_by_others, struct rf_field_samples *samples)
 {
 	static const enum rf_format_kind kinds[] = { RF_FORMAT_LTSV, RF_FORMAT_LOGFMT };
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds) && 2 * read_by_others < lines->len; i++) {
-		rf_catalog_clear(catalog);
-		if (rf_catalog_of_records(catalog, rf_format_walk(kinds[i]), lines, &trial->work->split) >
+		rf_field_samples_clear(samples);
+		if (rf_field_samples_of_records(samples, rf_format_walk(kinds[i]), lines, &attempt->work->split) >
 			    read_by_others &&
-		    shows_requests(trial, catalog))
-			return format_shown(trial, kinds[i], catalog);
+		    shows_requests(attempt, samples))
+			return format_shown(attempt, kinds[i], samples);
 	}
 	return NULL;
 }
 
 /* Formats in which every line stands by itself. */
-static bool try_lines(const rf_detector *detector, struct rf_trial *trial, const GArray *lines)
+static bool try_lines(const rf_detector *detector, struct rf_format_try *attempt, const GArray *lines)
 {
 	if (detector->options->layout)
-		return try_given(trial, lines);
+		return try_given(attempt, lines);
 	size_t fitting;
-	const struct rf_format *format = best_text_format(detector, trial, lines, &fitting);
-	g_auto(rf_catalog) catalog;
-	size_t objects = rf_catalog_of_records(&catalog, rf_json_visit, lines, &trial->work->split);
-	g_auto(rf_catalog) pairs = { 0 };
-	const struct rf_format *paired = format_of_pairs(trial, lines, MAX(objects, fitting), &pairs);
+	const struct rf_format *format = best_text_format(detector, attempt, lines, &fitting);
+	g_auto(rf_field_samples) samples;
+	size_t objects = rf_field_samples_of_records(&samples, rf_json_visit, lines, &attempt->work->split);
+	g_auto(rf_field_samples) pairs = { 0 };
+	const struct rf_format *paired = format_of_pairs(attempt, lines, MAX(objects, fitting), &pairs);
 	if (paired) /* a short head may lack the caller's field */
-		return trial->head.thorough && rf_try_format(trial, paired, NULL, &pairs);
+		return attempt->head.thorough && rf_try_format(attempt, paired, NULL, &pairs);
 	if (objects <= fitting)
-		return format && try_layout(trial, format, detector->layouts->pdata[format - rf_formats], lines);
-	format = format_shown(trial, RF_FORMAT_JSON, &catalog);
+		return format && try_layout(attempt, format, detector->layouts->pdata[format - rf_formats], lines);
+	format = format_shown(attempt, RF_FORMAT_JSON, &samples);
 	/* A server's own messages or anonymous requests may fill the first lines, and hide what the others look like.
 	 */
-	struct rf_rule callers = { 0 };
-	rf_map_usual(&callers, RF_ROLE_CALLER, &catalog);
+	struct rf_field_rule callers = { 0 };
+	rf_map_usual(&callers, RF_ROLE_CALLER, &samples);
 	bool anonymous = callers.count == 0 && !detector->options->fields[RF_ROLE_CALLER];
-	bool doubtful = format && !format->signature && (anonymous || shows(&catalog, "level msg|message"));
-	return format && (!doubtful || trial->head.thorough) && rf_try_format(trial, format, NULL, &catalog);
+	bool doubtful = format && !format->signature && (anonymous || shows(&samples, "level msg|message"));
+	return format && (!doubtful || attempt->head.thorough) && rf_try_format(attempt, format, NULL, &samples);
 }
 
 /* The lines without the wrapper, or NULL if most are not in it. */
-static GArray *unwrapped_lines(const struct rf_trial *trial, const struct rf_unwrapper *unwrapper, const GArray *lines)
+static GArray *unwrapped_lines(const struct rf_format_try *attempt, const struct rf_unwrapper *unwrapper,
+			       const GArray *lines)
 {
 	g_autoptr(GArray) inner = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
 	for (guint i = 0; i < lines->len; i++) {
 		struct rf_unwrapped text = { g_array_index(lines, struct rf_str, i) };
-		if (rf_unwrap(unwrapper, &text, &trial->work->split))
+		if (rf_unwrap(unwrapper, &text, &attempt->work->split))
 			g_array_append_val(inner, text.line);
-		else if (i >= 4 && inner->len == 0 && !trial->head.thorough)
+		else if (i >= 4 && inner->len == 0 && !attempt->head.thorough)
 			return NULL;
 	}
 	return inner->len && 2 * inner->len >= lines->len ? g_steal_pointer(&inner) : NULL;
 }
 
 /* What the user describes may be the whole line, wrapper and all. */
-static bool try_wrapped(const rf_detector *detector, struct rf_trial *trial, const GArray *lines)
+static bool try_wrapped(const rf_detector *detector, struct rf_format_try *attempt, const GArray *lines)
 {
-	struct rf_parser *draft = &trial->draft;
+	struct rf_parser *draft = &attempt->draft;
 	for (guint i = 0; draft->wrapper_count < RF_MAX_WRAPPERS && i < detector->unwrappers->len; i++) {
 		const struct rf_unwrapper *unwrapper = &g_array_index(detector->unwrappers, struct rf_unwrapper, i);
-		g_autoptr(GArray) inner = unwrapped_lines(trial, unwrapper, lines);
+		g_autoptr(GArray) inner = unwrapped_lines(attempt, unwrapper, lines);
 		if (!inner)
 			continue;
 		struct rf_framing outer = draft->framing;
 		if (unwrapper->wrapper->pieces && draft->wrapper_count == 0 && outer.kind == RF_FRAME_LINES) {
 			draft->framing = (struct rf_framing){ RF_FRAME_PIECES, .pieces = unwrapper->wrapper->pieces };
-			g_autoptr(GArray) joined = sample_lines(trial, trial->head.text.ptr);
+			g_autoptr(GArray) joined = sample_lines(attempt, attempt->head.text.ptr);
 			g_array_unref(inner);
-			inner = unwrapped_lines(trial, unwrapper, joined);
+			inner = unwrapped_lines(attempt, unwrapper, joined);
 		}
 		draft->wrappers[draft->wrapper_count++] = *unwrapper;
-		if (inner && try_wrapped(detector, trial, inner))
+		if (inner && try_wrapped(detector, attempt, inner))
 			return true;
 		draft->wrapper_count--;
 		draft->framing = outer;
 		if (unwrapper->wrapper->certain && !detector->options->layout)
 			return false;
 	}
-	return try_lines(detector, trial, lines);
+	return try_lines(detector, attempt, lines);
 }
 
-static bool try_w3c(struct rf_trial *trial, const GArray *lines)
+static bool try_w3c(struct rf_format_try *attempt, const GArray *lines)
 {
 	struct rf_str names = RF_STR(IIS_USUAL_FIELDS), line;
-	const char *at = trial->head.text.ptr;
-	while (rf_head_next(trial, &at, &line)) {
+	const char *at = attempt->head.text.ptr;
+	while (rf_head_next(attempt, &at, &line)) {
 		if (rf_str_starts(line, RF_STR(W3C_FIELDS)))
 			names = rf_trim(rf_str_between(line.ptr + strlen(W3C_FIELDS), rf_end(line)));
 		else if (*line.ptr != '#')
 			break;
 	}
-	if (at == trial->head.text.ptr || !rf_starts_like(line, "9999-99-99?99:99:99"))
+	if (at == attempt->head.text.ptr || !rf_starts_like(line, "9999-99-99?99:99:99"))
 		return false;
 	g_autoptr(rf_layout) layout =
-		rf_delimited_layout(rf_arena_copy(&trial->work->split.arena, names), ' ', line.ptr[10], false);
-	if (count_fitting(trial, layout, lines) == 0)
+		rf_delimited_layout(rf_arena_copy(&attempt->work->split.arena, names), ' ', line.ptr[10], false);
+	if (count_fitting(attempt, layout, lines) == 0)
 		return false;
-	g_auto(rf_catalog) catalog;
-	rf_catalog_of_layout(&catalog, layout, lines, &trial->work->split);
-	const struct rf_format *format = format_shown(trial, RF_FORMAT_W3C, &catalog);
-	return format && rf_try_format(trial, format, layout, &catalog);
+	g_auto(rf_field_samples) samples;
+	rf_field_samples_of_layout(&samples, layout, lines, &attempt->work->split);
+	const struct rf_format *format = format_shown(attempt, RF_FORMAT_W3C, &samples);
+	return format && rf_try_format(attempt, format, layout, &samples);
 }
 
-static bool try_header(struct rf_trial *trial, const struct rf_format *format, struct rf_str header, const char *body)
+static bool try_header(struct rf_format_try *attempt, const struct rf_format *format, struct rf_str header,
+		       const char *body)
 {
 	char delimiter = rf_likely_delimiter(header);
 	g_autoptr(rf_layout) layout = rf_delimited_layout(header, delimiter, delimiter, true);
 	g_autofree char *text = g_strstrip(g_strndup(header.ptr, header.len));
-	struct rf_trial table = *trial;
+	struct rf_format_try table = *attempt;
 	table.draft.framing = (struct rf_framing){ RF_FRAME_CSV, delimiter };
 	table.draft.header = text;
-	table.draft.body_offset = body - trial->head.text.ptr;
+	table.draft.body_offset = body - attempt->head.text.ptr;
 	g_autoptr(GArray) rows = sample_lines(&table, body);
 	return try_layout(&table, format, layout, rows);
 }
@@ -284,13 +288,13 @@ static bool could_be_header(struct rf_str line)
 	return letters > 4 * digits && line.len < RF_SHORT_HEAD_BYTES;
 }
 
-static bool try_table(struct rf_trial *trial)
+static bool try_table(struct rf_format_try *attempt)
 {
-	const struct rf_format *format = format_shown(trial, RF_FORMAT_TABLE, NULL);
-	const char *at = trial->head.text.ptr;
+	const struct rf_format *format = format_shown(attempt, RF_FORMAT_TABLE, NULL);
+	const char *at = attempt->head.text.ptr;
 	struct rf_str line;
-	for (int tries = 0; format && tries < HEADER_TRIES && rf_head_next(trial, &at, &line); tries++)
-		if (could_be_header(line) && try_header(trial, format, line, at))
+	for (int tries = 0; format && tries < HEADER_TRIES && rf_head_next(attempt, &at, &line); tries++)
+		if (could_be_header(line) && try_header(attempt, format, line, at))
 			return true;
 	return false;
 }
@@ -315,10 +319,10 @@ static bool holds_documents(struct rf_str text)
 	return rf_starts_like(text, "{") && rf_contains(text, RF_STR("}\n[{")); /* a batch among single objects */
 }
 
-static char *general_cause(const struct rf_trial *trial)
+static char *general_cause(const struct rf_format_try *attempt)
 {
-	const struct rf_log_options *options = trial->draft.options;
-	struct rf_str text = trial->head.text;
+	const struct rf_log_options *options = attempt->draft.options;
+	struct rf_str text = attempt->head.text;
 	if (rf_text_problem(text))
 		return g_strdup(rf_text_problem(text));
 	if (rf_trim(text).len == 0)
@@ -327,8 +331,8 @@ static char *general_cause(const struct rf_trial *trial)
 		return g_strdup("it is a binary file, not a log");
 	if (text.len > RF_MAX_LINE_BYTES && !memchr(text.ptr, '\n', RF_MAX_LINE_BYTES))
 		return g_strdup("its first line is longer than 16 MiB");
-	if (trial->found->why_not)
-		return g_strdup(trial->found->why_not);
+	if (attempt->found->why_not)
+		return g_strdup(attempt->found->why_not);
 	if (options->layout)
 		return g_strdup_printf("no line matches %s (compare it with a line, field by field)",
 				       options->syntax == RF_SYNTAX_REGEX ? "--regex" : "--log-format");
@@ -343,14 +347,14 @@ static char *general_cause(const struct rf_trial *trial)
 void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_workspace *work, struct rf_detection *found)
 {
 	*found = (struct rf_detection){ 0 };
-	struct rf_trial trial = { head, work, { .options = detector->options }, found };
+	struct rf_format_try attempt = { head, work, { .options = detector->options }, found };
 	if (!detector->options->layout && holds_documents(head.text))
-		trial.draft.framing.kind = RF_FRAME_DOCUMENTS;
-	g_autoptr(GArray) lines = sample_lines(&trial, head.text.ptr);
+		attempt.draft.framing.kind = RF_FRAME_DOCUMENTS;
+	g_autoptr(GArray) lines = sample_lines(&attempt, head.text.ptr);
 	bool known = !rf_text_problem(head.text) &&
-		     (try_wrapped(detector, &trial, lines) ||
-		      (!detector->options->layout && (try_w3c(&trial, lines) || try_table(&trial))));
-	char *why_not = known ? NULL : general_cause(&trial);
+		     (try_wrapped(detector, &attempt, lines) ||
+		      (!detector->options->layout && (try_w3c(&attempt, lines) || try_table(&attempt))));
+	char *why_not = known ? NULL : general_cause(&attempt);
 	g_free(found->why_not);
 	found->why_not = why_not;
 	rf_arena_reset(&work->split.arena);

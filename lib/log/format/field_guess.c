@@ -120,7 +120,7 @@ static const struct usual {
 	[RF_ROLE_REQUEST_ID] = { "requestid xrequestid" },
 };
 
-void rf_rule_add(struct rf_rule *rule, struct rf_term term)
+void rf_field_rule_add(struct rf_field_rule *rule, struct rf_term term)
 {
 	for (unsigned i = 0; i < rule->count; i++)
 		if (rule->terms[i].field == term.field)
@@ -129,11 +129,11 @@ void rf_rule_add(struct rf_rule *rule, struct rf_term term)
 		rule->terms[rule->count++] = term;
 }
 
-static int find(const struct rf_catalog *catalog, struct rf_str name, const struct usual *usual)
+static int find(const struct rf_field_samples *samples, struct rf_str name, const struct usual *usual)
 {
 	int by_leaf = -1;
-	for (int i = 0; i < (int)catalog->fields->len; i++) {
-		const struct rf_sampled *field = rf_catalog_at(catalog, i);
+	for (int i = 0; i < (int)samples->fields->len; i++) {
+		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
 		bool plain = *field->plain == *name.ptr && rf_str_equal(rf_str_of(field->plain), name);
 		bool leaf = !plain && !usual->exact && *field->leaf == *name.ptr &&
 			    rf_str_equal(rf_str_of(field->leaf), name);
@@ -147,42 +147,43 @@ static int find(const struct rf_catalog *catalog, struct rf_str name, const stru
 }
 
 /* With `usable`, a field that fails it is passed over. */
-static void add_named(struct rf_rule *rule, const struct rf_catalog *catalog, const struct usual *usual,
-		      bool (*usable)(const struct rf_sampled *field))
+static void add_named(struct rf_field_rule *rule, const struct rf_field_samples *samples, const struct usual *usual,
+		      bool (*usable)(const struct rf_field_sample *field))
 {
 	for (const char *at = usual->names, *end; at && *at && (usual->all || !rule->count);
 	     at = end + (*end != '\0')) {
 		end = strchrnul(at, ' ');
-		int field = find(catalog, rf_str_between(at, end), usual);
-		if (field >= 0 && (!usable || usable(rf_catalog_at(catalog, field))))
-			rf_rule_add(rule, (struct rf_term){ .field = (uint16_t)field });
+		int field = find(samples, rf_str_between(at, end), usual);
+		if (field >= 0 && (!usable || usable(rf_field_samples_at(samples, field))))
+			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)field });
 	}
 }
 
-static void add_pair(struct rf_rule *rule, const struct rf_catalog *catalog, struct usual first, struct usual second)
+static void add_pair(struct rf_field_rule *rule, const struct rf_field_samples *samples, struct usual first,
+		     struct usual second)
 {
-	struct rf_rule left = { 0 }, right = { 0 };
-	add_named(&left, catalog, &first, NULL);
-	add_named(&right, catalog, &second, NULL);
+	struct rf_field_rule left = { 0 }, right = { 0 };
+	add_named(&left, samples, &first, NULL);
+	add_named(&right, samples, &second, NULL);
 	if (!left.count || !right.count)
 		return;
-	rf_rule_add(rule, left.terms[0]);
-	rf_rule_add(rule, (struct rf_term){ right.terms[0].field, .joins = true });
+	rf_field_rule_add(rule, left.terms[0]);
+	rf_field_rule_add(rule, (struct rf_term){ right.terms[0].field, .joins = true });
 }
 
-static bool has_known_unit(const struct rf_sampled *field)
+static bool has_known_unit(const struct rf_field_sample *field)
 {
 	return rf_duration_unit(field) != RF_UNIT_UNKNOWN;
 }
 
-static bool is_identity(const struct rf_sampled *field)
+static bool is_identity(const struct rf_field_sample *field)
 {
 	return !rf_mostly(field, rf_looks_like_addresses) || g_str_has_prefix(field->plain, "caller");
 }
 
-void rf_map_usual(struct rf_rule *rule, enum rf_role role, const struct rf_catalog *catalog)
+void rf_map_usual(struct rf_field_rule *rule, enum rf_role role, const struct rf_field_samples *samples)
 {
-	add_named(rule, catalog, &usuals[role],
+	add_named(rule, samples, &usuals[role],
 		  role == RF_ROLE_DURATION ? has_known_unit
 		  : role == RF_ROLE_CALLER ? is_identity
 					   : NULL);
@@ -192,29 +193,29 @@ void rf_map_usual(struct rf_rule *rule, enum rf_role role, const struct rf_catal
 	if (rule->count)
 		return;
 	if (role == RF_ROLE_TIME)
-		add_pair(rule, catalog, (struct usual){ "date day", .exact = true },
+		add_pair(rule, samples, (struct usual){ "date day", .exact = true },
 			 (struct usual){ "time", looks_like_clock, .exact = true });
 	if (role == RF_ROLE_TIME && rule->count == 0)
-		add_named(rule, catalog,
+		add_named(rule, samples,
 			  &(struct usual){ "requesttime requesttimestamp requestedat requestdate receivedat logtime "
 					   "accesstime eventtimestamp datetimeutc sourcetimestamp",
 					   looks_like_our_time, .exact = true },
 			  NULL);
 	if (role == RF_ROLE_TIME && rule->count == 0) /* so that the user hears what is wrong with it */
-		add_named(rule, catalog, &(struct usual){ "timestamp datetime time date", .exact = true }, NULL);
+		add_named(rule, samples, &(struct usual){ "timestamp datetime time date", .exact = true }, NULL);
 	if (role == RF_ROLE_COST)
-		add_pair(rule, catalog, (struct usual){ "prompttokens inputtokens contexttokens", rf_looks_like_count },
+		add_pair(rule, samples, (struct usual){ "prompttokens inputtokens contexttokens", rf_looks_like_count },
 			 (struct usual){ "completiontokens outputtokens generatedtokens", rf_looks_like_count });
 	if (role == RF_ROLE_ADDRESS)
-		add_named(rule, catalog, &(struct usual){ "client remote remotehost", rf_looks_like_addresses }, NULL);
+		add_named(rule, samples, &(struct usual){ "client remote remotehost", rf_looks_like_addresses }, NULL);
 	/* `host` is mostly the server; beside `logname` it is the common log format's client. */
-	if (role == RF_ROLE_ADDRESS && rf_catalog_find(catalog, RF_STR("logname")) >= 0)
-		add_named(rule, catalog, &(struct usual){ "host" }, NULL);
+	if (role == RF_ROLE_ADDRESS && rf_field_samples_find(samples, RF_STR("logname")) >= 0)
+		add_named(rule, samples, &(struct usual){ "host" }, NULL);
 }
 
-void rf_map_key_headers(struct rf_rule *rule, const struct rf_catalog *catalog)
+void rf_map_key_headers(struct rf_field_rule *rule, const struct rf_field_samples *samples)
 {
-	add_named(rule, catalog, &(struct usual){ KEY_HEADERS, .all = true }, NULL);
+	add_named(rule, samples, &(struct usual){ KEY_HEADERS, .all = true }, NULL);
 }
 
 static bool is_short_fraction(struct rf_str value)
@@ -222,7 +223,7 @@ static bool is_short_fraction(struct rf_str value)
 	return rf_starts_like(value, "9.") || rf_starts_like(value, "9,");
 }
 
-enum rf_unit rf_duration_unit(const struct rf_sampled *field)
+enum rf_unit rf_duration_unit(const struct rf_field_sample *field)
 {
 	static const struct {
 		const char *endings[4];
@@ -243,14 +244,14 @@ enum rf_unit rf_duration_unit(const struct rf_sampled *field)
 											      : RF_UNIT_UNKNOWN;
 }
 
-enum rf_edge rf_stamp_edge(const struct rf_sampled *field)
+enum rf_edge rf_stamp_edge(const struct rf_field_sample *field)
 {
 	if (rf_is_among(rf_str_of(field->plain), "msec timelocal timeiso8601 endtime endedat finishedat"))
 		return RF_EDGE_END;
 	return strstr(field->plain, "start") || strstr(field->plain, "arriv") ? RF_EDGE_START : RF_EDGE_UNKNOWN;
 }
 
-bool rf_has_usual_name(const struct rf_sampled *field)
+bool rf_has_usual_name(const struct rf_field_sample *field)
 {
 	for (size_t role = 0; role < G_N_ELEMENTS(usuals); role++)
 		if (usuals[role].names && *field->leaf && rf_is_among(rf_str_of(field->leaf), usuals[role].names))
@@ -258,13 +259,13 @@ bool rf_has_usual_name(const struct rf_sampled *field)
 	return false;
 }
 
-bool rf_holds_secrets(const struct rf_sampled *field)
+bool rf_holds_secrets(const struct rf_field_sample *field)
 {
 	return strstr(field->plain, "authorization") || strstr(field->plain, "bearer") ||
 	       strstr(field->plain, "accesstoken") || strcmp(field->leaf, "cookie") == 0;
 }
 
-enum rf_caller_kind rf_caller_kind_of(const struct rf_sampled *field)
+enum rf_caller_kind rf_caller_kind_of(const struct rf_field_sample *field)
 {
 	const char *name = field->plain;
 	if (rf_is_among(rf_str_of(field->leaf), ADDRESSES " xforwardedfor clienthost") ||

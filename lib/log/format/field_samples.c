@@ -14,96 +14,96 @@ static const char *without_prefixes(const char *name)
 	return name;
 }
 
-int rf_catalog_add(struct rf_catalog *catalog, struct rf_str name)
+int rf_field_samples_add(struct rf_field_samples *samples, struct rf_str name)
 {
-	struct rf_sampled *field = g_malloc(sizeof(*field) + 3 * (name.len + 1));
+	struct rf_field_sample *field = g_malloc(sizeof(*field) + 3 * (name.len + 1));
 	char *text = (char *)(field + 1), *plain = text + name.len + 1, *leaf = plain + name.len + 1;
 	*(char *)mempcpy(text, name.ptr, name.len) = '\0';
 	rf_plain_name(text, plain, name.len + 1);
 	rf_plain_name(without_prefixes(text), leaf, name.len + 1);
-	*field = (struct rf_sampled){ text, plain, leaf };
-	g_ptr_array_add(catalog->fields, field);
-	return (int)catalog->fields->len - 1;
+	*field = (struct rf_field_sample){ text, plain, leaf };
+	g_ptr_array_add(samples->fields, field);
+	return (int)samples->fields->len - 1;
 }
 
-int rf_catalog_find(const struct rf_catalog *catalog, struct rf_str name)
+int rf_field_samples_find(const struct rf_field_samples *samples, struct rf_str name)
 {
-	for (int i = 0; i < (int)catalog->fields->len; i++)
-		if (rf_str_equal(rf_str_of(rf_catalog_at(catalog, i)->name), name))
+	for (int i = 0; i < (int)samples->fields->len; i++)
+		if (rf_str_equal(rf_str_of(rf_field_samples_at(samples, i)->name), name))
 			return i;
 	return -1;
 }
 
-int rf_catalog_find_loosely(const struct rf_catalog *catalog, struct rf_str name)
+int rf_field_samples_find_loosely(const struct rf_field_samples *samples, struct rf_str name)
 {
 	g_autofree char *plain = g_strndup(name.ptr, name.len);
 	rf_plain_name(plain, plain, name.len + 1);
 	int by_leaf = -1;
-	for (int i = 0; *plain && i < (int)catalog->fields->len; i++) {
-		if (strcmp(rf_catalog_at(catalog, i)->plain, plain) == 0)
+	for (int i = 0; *plain && i < (int)samples->fields->len; i++) {
+		if (strcmp(rf_field_samples_at(samples, i)->plain, plain) == 0)
 			return i;
-		if (by_leaf < 0 && strcmp(rf_catalog_at(catalog, i)->leaf, plain) == 0)
+		if (by_leaf < 0 && strcmp(rf_field_samples_at(samples, i)->leaf, plain) == 0)
 			by_leaf = i;
 	}
 	return by_leaf;
 }
 
-static void add_value(struct rf_sampled *field, struct rf_str value)
+static void add_value(struct rf_field_sample *field, struct rf_str value)
 {
 	if (field->count < RF_SAMPLES && !rf_is_blank(value))
 		field->values[field->count++] = value;
 }
 
-void rf_catalog_of_layout(struct rf_catalog *catalog, const rf_layout *layout, const GArray *lines,
-			  struct rf_split *split)
+void rf_field_samples_of_layout(struct rf_field_samples *samples, const rf_layout *layout, const GArray *lines,
+				struct rf_split *split)
 {
-	*catalog = (struct rf_catalog){ g_ptr_array_new_with_free_func(g_free), split };
+	*samples = (struct rf_field_samples){ g_ptr_array_new_with_free_func(g_free), split };
 	for (guint i = 0; i < layout->names->len; i++)
-		rf_catalog_add(catalog, rf_str_of(layout->names->pdata[i]));
+		rf_field_samples_add(samples, rf_str_of(layout->names->pdata[i]));
 	for (guint line = 0; line < lines->len; line++)
 		if (layout->split(layout, g_array_index(lines, struct rf_str, line), layout->names->len, split) ==
 		    RF_RECORD_READ)
 			for (guint i = 0; i < layout->names->len; i++)
-				add_value(catalog->fields->pdata[i], split->values[i]);
+				add_value(samples->fields->pdata[i], split->values[i]);
 }
 
 struct listing {
-	struct rf_catalog *catalog;
+	struct rf_field_samples *samples;
 	guint next; /* records mostly list their keys in one order */
 };
 
 static void list_member(void *context, struct rf_str path, struct rf_str value)
 {
 	struct listing *listing = context;
-	GPtrArray *fields = listing->catalog->fields;
+	GPtrArray *fields = listing->samples->fields;
 	int index = (int)listing->next;
 	if (listing->next >= fields->len ||
-	    !rf_str_equal(rf_str_of(rf_catalog_at(listing->catalog, index)->name), path))
-		index = rf_catalog_find(listing->catalog, path);
+	    !rf_str_equal(rf_str_of(rf_field_samples_at(listing->samples, index)->name), path))
+		index = rf_field_samples_find(listing->samples, path);
 	if (index < 0 && fields->len < RF_MAX_FIELDS && g_utf8_validate_len(path.ptr, path.len, NULL))
-		index = rf_catalog_add(listing->catalog, path);
+		index = rf_field_samples_add(listing->samples, path);
 	if (index >= 0)
 		add_value(fields->pdata[index], value);
 	listing->next = (guint)(index + 1);
 }
 
-size_t rf_catalog_of_records(struct rf_catalog *catalog, rf_visit_record *walk, const GArray *lines,
-			     struct rf_split *split)
+size_t rf_field_samples_of_records(struct rf_field_samples *samples, rf_visit_record *walk, const GArray *lines,
+				   struct rf_split *split)
 {
-	*catalog = (struct rf_catalog){ g_ptr_array_new_with_free_func(g_free), split, true };
+	*samples = (struct rf_field_samples){ g_ptr_array_new_with_free_func(g_free), split, true };
 	size_t read = 0;
 	for (guint line = 0; line < lines->len; line++)
 		read += walk(g_array_index(lines, struct rf_str, line), &split->arena, list_member,
-			     &(struct listing){ catalog }) == RF_RECORD_READ;
+			     &(struct listing){ samples }) == RF_RECORD_READ;
 	return read;
 }
 
-void rf_catalog_clear(struct rf_catalog *catalog)
+void rf_field_samples_clear(struct rf_field_samples *samples)
 {
-	g_clear_pointer(&catalog->fields, g_ptr_array_unref);
+	g_clear_pointer(&samples->fields, g_ptr_array_unref);
 }
 
-bool rf_mostly(const struct rf_sampled *field, bool (*passes)(struct rf_str value))
+bool rf_mostly(const struct rf_field_sample *field, bool (*passes)(struct rf_str value))
 {
 	size_t passed = 0;
 	for (size_t i = 0; i < field->count; i++)

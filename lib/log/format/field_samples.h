@@ -5,7 +5,7 @@
 
 #define RF_SAMPLES 12
 
-struct rf_sampled {
+struct rf_field_sample {
 	const char *name;
 	const char *plain; /* as rf_plain_name() spells it */
 	const char *leaf; /* the same, without prefixes that only say where it is, such as request.headers. */
@@ -13,40 +13,40 @@ struct rf_sampled {
 	size_t count;
 };
 
-struct rf_catalog {
-	GPtrArray *fields; /* struct rf_sampled; those of a layout keep their order */
+struct rf_field_samples {
+	GPtrArray *fields; /* struct rf_field_sample; those of a layout keep their order */
 	struct rf_split *split; /* whose arena holds it all */
 	bool open; /* later records may bring further fields */
 };
 
-void rf_catalog_of_layout(struct rf_catalog *catalog, const rf_layout *layout, const GArray *lines,
-			  struct rf_split *split);
+void rf_field_samples_of_layout(struct rf_field_samples *samples, const rf_layout *layout, const GArray *lines,
+				struct rf_split *split);
 /* Returns how many of the lines `walk` can read. */
-size_t rf_catalog_of_records(struct rf_catalog *catalog, rf_visit_record *walk, const GArray *lines,
-			     struct rf_split *split);
-void rf_catalog_clear(struct rf_catalog *catalog);
+size_t rf_field_samples_of_records(struct rf_field_samples *samples, rf_visit_record *walk, const GArray *lines,
+				   struct rf_split *split);
+void rf_field_samples_clear(struct rf_field_samples *samples);
 
-typedef struct rf_catalog rf_catalog;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_catalog, rf_catalog_clear)
+typedef struct rf_field_samples rf_field_samples;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_field_samples, rf_field_samples_clear)
 
 /* Each gives an index, or -1. A loose search lets case, punctuation and prefixes differ. */
-int rf_catalog_find(const struct rf_catalog *catalog, struct rf_str name);
-int rf_catalog_find_loosely(const struct rf_catalog *catalog, struct rf_str name);
-int rf_catalog_add(struct rf_catalog *catalog, struct rf_str name);
+int rf_field_samples_find(const struct rf_field_samples *samples, struct rf_str name);
+int rf_field_samples_find_loosely(const struct rf_field_samples *samples, struct rf_str name);
+int rf_field_samples_add(struct rf_field_samples *samples, struct rf_str name);
 
-static inline const struct rf_sampled *rf_catalog_at(const struct rf_catalog *catalog, int index)
+static inline const struct rf_field_sample *rf_field_samples_at(const struct rf_field_samples *samples, int index)
 {
-	return catalog->fields->pdata[index];
+	return samples->fields->pdata[index];
 }
 
 /* A value that is known only by its place. */
-static inline bool rf_is_unnamed(const struct rf_sampled *field)
+static inline bool rf_is_unnamed(const struct rf_field_sample *field)
 {
 	return rf_starts_like(rf_str_of(field->name), "extra9") || rf_starts_like(rf_str_of(field->name), "capture9");
 }
 
 /* Whether there are values, and more than half of them pass. */
-bool rf_mostly(const struct rf_sampled *field, bool (*passes)(struct rf_str value));
+bool rf_mostly(const struct rf_field_sample *field, bool (*passes)(struct rf_str value));
 
 bool rf_spells_no_value(struct rf_str value);
 

@@ -26,7 +26,7 @@ struct rf_format {
 	const char *signature;
 	/* As --field would say them. Usual names fill the other roles; "" leaves a role empty. */
 	const char *fields[RF_ROLE_CUSTOM];
-	rf_judge *judge;
+	rf_refusal_rule *refusal_rule;
 	bool combined; /* a referrer and an agent may follow the template */
 	bool address_has_port; /* IPv6 too, with no brackets */
 	bool stamps_in_utc; /* though they do not say so */

@@ -24,7 +24,7 @@ static bool could_be_caller(struct rf_str value)
 					  !rf_contains(value, RF_STR("/")) && !rf_contains(value, RF_STR(":")));
 }
 
-static bool mentions(const struct rf_sampled *field, const char *const *words)
+static bool mentions(const struct rf_field_sample *field, const char *const *words)
 {
 	while (*words && !strstr(field->plain, *words))
 		words++;
@@ -34,7 +34,7 @@ static bool mentions(const struct rf_sampled *field, const char *const *words)
 #define MENTIONS(field, ...) mentions(field, (const char *const[]){ __VA_ARGS__, NULL })
 
 /* RF_ROLE_COUNT if none. */
-static enum rf_role role_by_values(const struct rf_sampled *field, const char **unit)
+static enum rf_role role_by_values(const struct rf_field_sample *field, const char **unit)
 {
 	if (rf_mostly(field, is_epoch_fraction))
 		return RF_ROLE_TIME;
@@ -60,12 +60,12 @@ static bool has_seven_digits(struct rf_str value)
 }
 
 /* As milliseconds, five digits would be ten seconds a request; as microseconds, seven would be one. */
-static const char *likely_unit(const struct rf_sampled *field)
+static const char *likely_unit(const struct rf_field_sample *field)
 {
 	return rf_mostly(field, has_seven_digits) ? ":ns" : rf_mostly(field, has_five_digits) ? ":us" : ":ms";
 }
 
-static enum rf_role role_by_name(const struct rf_sampled *field, const char **unit)
+static enum rf_role role_by_name(const struct rf_field_sample *field, const char **unit)
 {
 	bool numeric = rf_mostly(field, rf_looks_like_number);
 	if (numeric && MENTIONS(field, "duration", "latency", "elapsed", "time") &&
@@ -84,20 +84,20 @@ static enum rf_role role_by_name(const struct rf_sampled *field, const char **un
 
 static bool is_mapped(const struct rf_mapping *mapping, int field)
 {
-	for (const struct rf_rule *rule = mapping->rules; rule < mapping->rules + RF_ROLE_COUNT; rule++)
+	for (const struct rf_field_rule *rule = mapping->rules; rule < mapping->rules + RF_ROLE_COUNT; rule++)
 		for (unsigned i = 0; i < rule->count; i++)
 			if (rule->terms[i].field == field)
 				return true;
 	return false;
 }
 
-static bool is_served(const struct rf_mapping *mapping, const struct rf_catalog *catalog, enum rf_role role)
+static bool is_served(const struct rf_mapping *mapping, const struct rf_field_samples *samples, enum rf_role role)
 {
-	const struct rf_rule *rule = &mapping->rules[role];
+	const struct rf_field_rule *rule = &mapping->rules[role];
 	if (role == RF_ROLE_DURATION && mapping->rules[RF_ROLE_END_TIME].count)
 		return true;
 	for (unsigned i = 0; i < rule->count; i++) {
-		const struct rf_sampled *field = rf_catalog_at(catalog, rule->terms[i].field);
+		const struct rf_field_sample *field = rf_field_samples_at(samples, rule->terms[i].field);
 		bool could_be_better =
 			(role == RF_ROLE_TIME && strcmp(field->name, "time_local") == 0) ||
 			(role == RF_ROLE_ADDRESS && field->count && rf_is_private_address(field->values[0]));
@@ -108,24 +108,24 @@ static bool is_served(const struct rf_mapping *mapping, const struct rf_catalog 
 }
 
 /* 1 for extra1; 0 for a field that has a name. */
-static long extra_number(const struct rf_sampled *field)
+static long extra_number(const struct rf_field_sample *field)
 {
 	return rf_starts_like(rf_str_of(field->name), "extra9") ? strtol(field->name + strlen("extra"), NULL, 10) : 0;
 }
 
-char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_catalog *catalog,
+char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_field_samples *samples,
 			const struct rf_format *format)
 {
 	GPtrArray *hints = g_ptr_array_new();
 	bool hinted[RF_ROLE_COUNT] = { 0 };
-	for (int i = 0; i < (int)catalog->fields->len; i++) {
-		const struct rf_sampled *field = rf_catalog_at(catalog, i);
+	for (int i = 0; i < (int)samples->fields->len; i++) {
+		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
 		long extra = extra_number(field);
 		if (field->count == 0 || is_mapped(mapping, i) || (extra && extra <= format->stock_extras))
 			continue;
 		const char *unit = "";
 		enum rf_role role = (rf_is_unnamed(field) ? role_by_values : role_by_name)(field, &unit);
-		if (role == RF_ROLE_COUNT || hinted[role] || is_served(mapping, catalog, role))
+		if (role == RF_ROLE_COUNT || hinted[role] || is_served(mapping, samples, role))
 			continue;
 		hinted[role] = true;
 		g_ptr_array_add(hints, g_strconcat(rf_role_name(role), "=", field->name, unit, NULL));

@@ -11,9 +11,9 @@ static uint16_t short_hash(struct rf_str text, struct rf_str caller)
 	return (uint16_t)(XXH3_64bits(text.ptr, text.len) % UINT16_MAX + 1);
 }
 
-struct rf_witness rf_witness_of(size_t row, const struct rf_identity *identity)
+struct rf_identity_sample rf_identity_sample_of(size_t row, const struct rf_identity *identity)
 {
-	return (struct rf_witness){
+	return (struct rf_identity_sample){
 		.row = (uint16_t)row,
 		.address = short_hash(identity->address, identity->caller),
 		.agent = short_hash(identity->agent, identity->caller),

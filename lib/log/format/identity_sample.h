@@ -9,12 +9,12 @@
 #include "base/str.h"
 
 /* Every line of a source's head is a witness; from there they thin out, to one in 128. */
-#define RF_WITNESS_HEAD_BYTES (INT64_C(256) << 10)
+#define RF_IDENTITY_SAMPLE_HEAD_BYTES (INT64_C(256) << 10)
 
-static inline bool rf_is_witness(uint64_t line_offset)
+static inline bool rf_is_identity_sample(uint64_t line_offset)
 {
-	int64_t odds = (int64_t)MIN(line_offset, (uint64_t)RF_WITNESS_HEAD_BYTES * 128);
-	return rf_below(line_offset * UINT64_C(0x9e3779b97f4a7c15), odds) < RF_WITNESS_HEAD_BYTES;
+	int64_t odds = (int64_t)MIN(line_offset, (uint64_t)RF_IDENTITY_SAMPLE_HEAD_BYTES * 128);
+	return rf_below(line_offset * UINT64_C(0x9e3779b97f4a7c15), odds) < RF_IDENTITY_SAMPLE_HEAD_BYTES;
 }
 
 /* As logged, before any masking; each may be empty. */
@@ -22,16 +22,16 @@ struct rf_identity {
 	struct rf_str caller, address, agent, user;
 };
 
-struct rf_witness {
+struct rf_identity_sample {
 	uint16_t row; /* in its block */
 	uint16_t address, agent, user; /* short hashes; 0 where absent, or where that is the caller itself */
 	bool private_caller; /* the caller is a private address */
 };
 
 /* The witnesses of one block, by row. */
-struct rf_witnesses {
-	struct rf_witness *items;
+struct rf_identity_samples {
+	struct rf_identity_sample *items;
 	size_t count;
 };
 
-struct rf_witness rf_witness_of(size_t row, const struct rf_identity *identity);
+struct rf_identity_sample rf_identity_sample_of(size_t row, const struct rf_identity *identity);

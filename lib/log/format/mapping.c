@@ -5,7 +5,7 @@
 
 struct mapper {
 	struct rf_mapping *mapping;
-	struct rf_catalog *catalog;
+	struct rf_field_samples *samples;
 	const struct rf_format *format;
 	const struct rf_log_options *options;
 	guint shown_fields; /* the catalog gets further ones that may come later */
@@ -23,28 +23,28 @@ static bool starts_with_digit(struct rf_str value)
 }
 
 /* The first row of a file with no header is data, and so are the keys of a JSON object that lists customers. */
-static bool could_be_data(const struct rf_catalog *catalog)
+static bool could_be_data(const struct rf_field_samples *samples)
 {
 	bool is_header = false;
-	for (int i = 0; i < (int)catalog->fields->len; i++) {
-		const struct rf_sampled *field = rf_catalog_at(catalog, i);
-		if (!catalog->open && rf_is_secret(rf_str_of(field->name), false))
+	for (int i = 0; i < (int)samples->fields->len; i++) {
+		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
+		if (!samples->open && rf_is_secret(rf_str_of(field->name), false))
 			return true;
-		is_header |= (field->count || !catalog->open) && rf_has_usual_name(field);
+		is_header |= (field->count || !samples->open) && rf_has_usual_name(field);
 		is_header |=
-			!catalog->open && !strpbrk(field->name, G_CSET_DIGITS) && rf_mostly(field, starts_with_digit);
+			!samples->open && !strpbrk(field->name, G_CSET_DIGITS) && rf_mostly(field, starts_with_digit);
 	}
 	return !is_header;
 }
 
-char *rf_catalog_names(const struct rf_catalog *catalog)
+char *rf_field_samples_names(const struct rf_field_samples *samples)
 {
-	if (could_be_data(catalog))
+	if (could_be_data(samples))
 		return g_strdup("not shown, as its first record may be data and not names");
 	GString *names = g_string_new("");
-	for (int i = 0, shown = 0; i < (int)catalog->fields->len; i++) {
-		const struct rf_sampled *field = rf_catalog_at(catalog, i);
-		bool spare = catalog->open || rf_is_unnamed(field);
+	for (int i = 0, shown = 0; i < (int)samples->fields->len; i++) {
+		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
+		bool spare = samples->open || rf_is_unnamed(field);
 		if ((spare && !field->count) || shown++ >= NAMES_SHOWN)
 			continue;
 		g_autofree char *name = rf_shareable_text(rf_str_of(field->name), NULL);
@@ -75,17 +75,17 @@ static int find_field(struct mapper *mapper, struct rf_str name, bool by_user)
 {
 	if (by_user && rf_str_starts(name, RF_STR("$")))
 		name = rf_str_between(name.ptr + 1, rf_end(name));
-	int field = rf_catalog_find(mapper->catalog, name);
+	int field = rf_field_samples_find(mapper->samples, name);
 	if (field < 0 && by_user)
-		field = rf_catalog_find_loosely(mapper->catalog, name);
-	return field < 0 && mapper->catalog->open ? rf_catalog_add(mapper->catalog, name) : field;
+		field = rf_field_samples_find_loosely(mapper->samples, name);
+	return field < 0 && mapper->samples->open ? rf_field_samples_add(mapper->samples, name) : field;
 }
 
 /* Returns whether every name was found. A sign keeps its place even if it is not. */
 static bool add_spelled(struct mapper *mapper, enum rf_role role, const char *text, bool by_user)
 {
-	struct rf_rule *rule = &mapper->mapping->rules[role];
-	bool one_name = rf_catalog_find(mapper->catalog, rf_str_of(text)) >= 0, all_found = true;
+	struct rf_field_rule *rule = &mapper->mapping->rules[role];
+	bool one_name = rf_field_samples_find(mapper->samples, rf_str_of(text)) >= 0, all_found = true;
 	for (const char *at = text, *end; *at; at = end + (*end != '\0')) {
 		end = at + strcspn(at, one_name ? "" : "|+");
 		struct rf_term term = { .joins = at > text && at[-1] == '+' };
@@ -93,14 +93,14 @@ static bool add_spelled(struct mapper *mapper, enum rf_role role, const char *te
 		int field = find_field(mapper, one_name ? name : take_modifiers(mapper->mapping, name, &term), by_user);
 		term.field = field < 0 ? RF_NO_FIELD : (uint16_t)field;
 		all_found &= field >= 0 && rule->count < RF_MAX_TERMS;
-		if ((field >= 0 || role == RF_ROLE_SIGNS) && rule->count < RF_MAX_TERMS)
+		if ((field >= 0 || role == RF_ROLE_REFUSAL_FIELDS) && rule->count < RF_MAX_TERMS)
 			rule->terms[rule->count++] = term;
 	}
 	return all_found;
 }
 
 /* Whether the head shows each field of the rule, or has too many to tell. */
-static bool is_shown(const struct mapper *mapper, const struct rf_rule *rule)
+static bool is_shown(const struct mapper *mapper, const struct rf_field_rule *rule)
 {
 	for (unsigned i = 0; i < rule->count; i++)
 		if (rule->terms[i].field >= mapper->shown_fields)
@@ -112,13 +112,13 @@ static bool is_shown(const struct mapper *mapper, const struct rf_rule *rule)
 static void map_as_told(struct mapper *mapper, enum rf_role role)
 {
 	const char *text = mapper->options->fields[role];
-	struct rf_rule *rule = &mapper->mapping->rules[role];
+	struct rf_field_rule *rule = &mapper->mapping->rules[role];
 	bool found = add_spelled(mapper, role, text, true);
 	if ((found && is_shown(mapper, rule)) || (rule->count && strchr(text, '|')))
 		return;
 	char **complaint = found ? &mapper->doubt : &mapper->problem;
 	rule->count = found ? rule->count : 0;
-	g_autofree char *names = rf_catalog_names(mapper->catalog);
+	g_autofree char *names = rf_field_samples_names(mapper->samples);
 	if (!*complaint)
 		*complaint = g_strdup_printf("--field %s=%s names a field that this %s log lacks (its fields are %s)",
 					     role_name(role, mapper->options), text, mapper->format->name, names);
@@ -126,40 +126,40 @@ static void map_as_told(struct mapper *mapper, enum rf_role role)
 
 static void map_role(struct mapper *mapper, enum rf_role role)
 {
-	struct rf_rule *rule = &mapper->mapping->rules[role];
+	struct rf_field_rule *rule = &mapper->mapping->rules[role];
 	const char *spelled = role < RF_ROLE_CUSTOM ? mapper->format->fields[role] : "";
 	if (mapper->options->fields[role]) {
 		map_as_told(mapper, role);
 	} else if (spelled) {
 		add_spelled(mapper, role, spelled, false);
 		if (role == RF_ROLE_CALLER)
-			rf_map_key_headers(rule, mapper->catalog);
+			rf_map_key_headers(rule, mapper->samples);
 	} else {
-		rf_map_usual(rule, role, mapper->catalog);
+		rf_map_usual(rule, role, mapper->samples);
 		/* The head of a log may hold anonymous requests only. */
 		const struct rf_str late = RF_STR("api_key");
-		if (role == RF_ROLE_CALLER && mapper->catalog->open && rule->count == 0)
-			rf_rule_add(rule, (struct rf_term){ .field = (uint16_t)find_field(mapper, late, false) });
+		if (role == RF_ROLE_CALLER && mapper->samples->open && rule->count == 0)
+			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)find_field(mapper, late, false) });
 	}
 }
 
 /* nginx's `main` format and HAProxy's captures hold an unnamed X-Forwarded-For, which --trusted-proxy asks for. */
 static void map_unnamed_forwarding(struct mapper *mapper)
 {
-	struct rf_rule *rule = &mapper->mapping->rules[RF_ROLE_FORWARDED];
+	struct rf_field_rule *rule = &mapper->mapping->rules[RF_ROLE_FORWARDED];
 	if (mapper->options->trusted->len == 0 || mapper->options->fields[RF_ROLE_FORWARDED])
 		return;
-	for (int i = 0; rule->count == 0 && i < (int)mapper->catalog->fields->len; i++) {
-		const struct rf_sampled *field = rf_catalog_at(mapper->catalog, i);
+	for (int i = 0; rule->count == 0 && i < (int)mapper->samples->fields->len; i++) {
+		const struct rf_field_sample *field = rf_field_samples_at(mapper->samples, i);
 		bool usual_place = mapper->format->combined && strcmp(field->name, "extra1") == 0 && field->count == 0;
 		if (usual_place || (rf_is_unnamed(field) && rf_mostly(field, rf_looks_like_addresses)))
-			rf_rule_add(rule, (struct rf_term){ .field = (uint16_t)i });
+			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)i });
 	}
 }
 
 static void settle_term(struct mapper *mapper, enum rf_role role, struct rf_term *term)
 {
-	const struct rf_sampled *field = rf_catalog_at(mapper->catalog, term->field);
+	const struct rf_field_sample *field = rf_field_samples_at(mapper->samples, term->field);
 	term->secret = rf_holds_secrets(field);
 	term->holds_keys = rf_is_key_field(field->plain);
 	if (role == RF_ROLE_CALLER)
@@ -178,17 +178,17 @@ static void settle_term(struct mapper *mapper, enum rf_role role, struct rf_term
 /* nginx stamps the end of a request, and Apache the start. Their lines look alike, but their durations do not. */
 static enum rf_edge likely_edge(const struct mapper *mapper)
 {
-	const struct rf_rule *time = &mapper->mapping->rules[RF_ROLE_TIME],
-			     *duration = &mapper->mapping->rules[RF_ROLE_DURATION];
-	const struct rf_sampled *timer =
-		duration->count ? rf_catalog_at(mapper->catalog, duration->terms[0].field) : NULL;
+	const struct rf_field_rule *time = &mapper->mapping->rules[RF_ROLE_TIME],
+				   *duration = &mapper->mapping->rules[RF_ROLE_DURATION];
+	const struct rf_field_sample *timer =
+		duration->count ? rf_field_samples_at(mapper->samples, duration->terms[0].field) : NULL;
 	const char *told = mapper->options->format ? mapper->options->format : "";
 	if (mapper->format->combined && g_str_has_prefix(told, "apache"))
 		return RF_EDGE_START;
 	if (mapper->format->combined)
 		return timer && duration->terms[0].unit == RF_UNIT_US && !*told ? RF_EDGE_START : RF_EDGE_END;
 	enum rf_edge named =
-		time->count ? rf_stamp_edge(rf_catalog_at(mapper->catalog, time->terms[0].field)) : RF_EDGE_START;
+		time->count ? rf_stamp_edge(rf_field_samples_at(mapper->samples, time->terms[0].field)) : RF_EDGE_START;
 	if (named)
 		return named;
 	bool nginx_timer = timer && (strcmp(timer->name, "request_time") == 0 ||
@@ -198,11 +198,11 @@ static enum rf_edge likely_edge(const struct mapper *mapper)
 		       : RF_EDGE_START;
 }
 
-char *rf_map_fields(struct rf_mapping *mapping, struct rf_catalog *catalog, const struct rf_format *format,
+char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples, const struct rf_format *format,
 		    const struct rf_log_options *options, char **doubt)
 {
 	*mapping = (struct rf_mapping){ 0 };
-	struct mapper mapper = { mapping, catalog, format, options, catalog->fields->len };
+	struct mapper mapper = { mapping, samples, format, options, samples->fields->len };
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		map_role(&mapper, role);
 	map_unnamed_forwarding(&mapper);
@@ -210,7 +210,7 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_catalog *catalog, cons
 	if (mapping->rules[RF_ROLE_CLUSTER].count == 0)
 		mapping->rules[RF_ROLE_REQUEST_ID].count = 0;
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
-		for (unsigned i = 0; role != RF_ROLE_SIGNS && i < mapping->rules[role].count; i++)
+		for (unsigned i = 0; role != RF_ROLE_REFUSAL_FIELDS && i < mapping->rules[role].count; i++)
 			settle_term(&mapper, role, &mapping->rules[role].terms[i]);
 	if (!mapping->edge)
 		mapping->edge = likely_edge(&mapper);
@@ -221,12 +221,12 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_catalog *catalog, cons
 }
 
 /* Of JSON's fields, only those that the user named or that the head shows. */
-static GString *describe_rule(const struct rf_rule *rule, const struct rf_catalog *catalog, bool by_user)
+static GString *describe_rule(const struct rf_field_rule *rule, const struct rf_field_samples *samples, bool by_user)
 {
 	GString *text = g_string_new("");
 	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
-		const struct rf_sampled *field = rf_catalog_at(catalog, term->field);
-		if (catalog->open && field->count == 0 && !by_user)
+		const struct rf_field_sample *field = rf_field_samples_at(samples, term->field);
+		if (samples->open && field->count == 0 && !by_user)
 			continue;
 		g_string_append(text, text->len == 0 ? "" : term->joins ? "+" : "|");
 		g_string_append(text, field->name);
@@ -236,14 +236,14 @@ static GString *describe_rule(const struct rf_rule *rule, const struct rf_catalo
 	return text;
 }
 
-char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_catalog *catalog,
+char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_field_samples *samples,
 			   const struct rf_log_options *options)
 {
 	GPtrArray *lines = g_ptr_array_new();
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
 		if (mapping->rules[role].count == 0 || !role_name(role, options))
 			continue;
-		g_autoptr(GString) fields = describe_rule(&mapping->rules[role], catalog, options->fields[role]);
+		g_autoptr(GString) fields = describe_rule(&mapping->rules[role], samples, options->fields[role]);
 		if (role == RF_ROLE_TIME && mapping->order)
 			g_string_append(fields, mapping->order == RF_DAY_FIRST ? ":dmy" : ":mdy");
 		if (role == RF_ROLE_TIME && mapping->rules[RF_ROLE_DURATION].count)

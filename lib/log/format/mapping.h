@@ -17,7 +17,7 @@ struct rf_term {
 	bool holds_keys; /* by its name */
 };
 
-struct rf_rule {
+struct rf_field_rule {
 	unsigned count;
 	struct rf_term terms[RF_MAX_TERMS];
 };
@@ -25,7 +25,7 @@ struct rf_rule {
 enum rf_edge { RF_EDGE_UNKNOWN, RF_EDGE_START, RF_EDGE_END };
 
 struct rf_mapping {
-	struct rf_rule rules[RF_ROLE_COUNT];
+	struct rf_field_rule rules[RF_ROLE_COUNT];
 	enum rf_edge edge; /* what the stamp marks */
 	enum rf_date_order order;
 };
@@ -34,13 +34,13 @@ struct rf_mapping {
  * Returns NULL, or what is wrong with the user's fields, to be freed; the other roles are mapped all the same.
  * It adds to an open catalog the fields that may come later; if the user named one, `doubt` says so, to be freed.
  */
-char *rf_map_fields(struct rf_mapping *mapping, struct rf_catalog *catalog, const struct rf_format *format,
+char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples, const struct rf_format *format,
 		    const struct rf_log_options *options, char **doubt);
 /* Each `role=field`, as --field takes it. */
-char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_catalog *catalog,
+char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_field_samples *samples,
 			   const struct rf_log_options *options);
 /* Likewise, for unmapped fields that look useful. */
-char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_catalog *catalog,
+char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_field_samples *samples,
 			const struct rf_format *format);
 /* The names of the first fields, for a message. */
-char *rf_catalog_names(const struct rf_catalog *catalog);
+char *rf_field_samples_names(const struct rf_field_samples *samples);

@@ -13,7 +13,7 @@
 struct rf_log_options {
 	const char *format;
 	rf_layout *layout; /* of --log-format or --regex */
-	enum rf_syntax syntax;
+	enum rf_template_syntax syntax;
 	const char *fields[RF_ROLE_COUNT]; /* the NAME of each --field */
 	const char *const *custom;
 	rf_zone *zone;

@@ -22,7 +22,7 @@ size_t rf_parser_needed(const struct rf_parser *parser, rf_fields fields)
 		fields |= RF_WITH(CALL);
 	size_t needed = 0;
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
-		const struct rf_rule *rule = &parser->mapping.rules[role];
+		const struct rf_field_rule *rule = &parser->mapping.rules[role];
 		for (unsigned i = 0; i < rule->count && (fields == RF_ALL_FIELDS || rf_role_fields(role) & fields); i++)
 			if (rule->terms[i].field != RF_NO_FIELD)
 				needed = MAX(needed, rule->terms[i].field + 1U);
@@ -41,7 +41,7 @@ static struct rf_str joined(struct rf_str left, struct rf_str right, struct rf_a
 __attribute__((noinline)) struct rf_str rf_role_text(const struct rf_parser *parser, enum rf_role role,
 						     struct rf_split *split, const struct rf_term **chosen)
 {
-	const struct rf_rule *rule = &parser->mapping.rules[role];
+	const struct rf_field_rule *rule = &parser->mapping.rules[role];
 	struct rf_str text = { 0 };
 	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
 		struct rf_str value = split->values[term->field];
@@ -66,7 +66,7 @@ struct rf_str rf_role_address(const struct rf_parser *parser, struct rf_split *s
 
 bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const struct rf_split *split, int64_t *sum)
 {
-	const struct rf_rule *rule = &parser->mapping.rules[role];
+	const struct rf_field_rule *rule = &parser->mapping.rules[role];
 	*sum = RF_ABSENT;
 	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
 		struct rf_str value = split->values[term->field];
@@ -87,7 +87,7 @@ bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const str
 }
 
 /* Of two limiters' verdicts, the one that the client felt more. */
-static enum rf_logged stated_verdict(const struct rf_rule *rule, const struct rf_split *split)
+static enum rf_logged stated_verdict(const struct rf_field_rule *rule, const struct rf_split *split)
 {
 	static const uint8_t weights[] = { [RF_LOGGED_PASSED] = 1,
 					   [RF_LOGGED_DRY_DELAYED] = 2,
@@ -104,19 +104,19 @@ static enum rf_logged stated_verdict(const struct rf_rule *rule, const struct rf
 
 static int ask_judge(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
 {
-	const struct rf_rule *rule = &parser->mapping.rules[RF_ROLE_SIGNS];
-	struct rf_str signs[RF_SIGNS] = { 0 };
+	const struct rf_field_rule *rule = &parser->mapping.rules[RF_ROLE_REFUSAL_FIELDS];
+	struct rf_str refusal_fields[RF_REFUSAL_FIELDS] = { 0 };
 	for (unsigned i = 0; i < rule->count; i++)
 		if (rule->terms[i].field != RF_NO_FIELD)
-			signs[i] = split->values[rule->terms[i].field];
-	return parser->format->judge(signs, status);
+			refusal_fields[i] = split->values[rule->terms[i].field];
+	return parser->format->refusal_rule(refusal_fields, status);
 }
 
 /* A logged verdict decides; then the statuses that the user gave; then the format's sign; then 429. */
-static inline int judge(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
+static inline int refusal_rule(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
 {
-	int shown = parser->format->judge ? ask_judge(parser, split, status) : RF_LOGGED_UNKNOWN;
-	const struct rf_rule *verdicts = &parser->mapping.rules[RF_ROLE_VERDICT];
+	int shown = parser->format->refusal_rule ? ask_judge(parser, split, status) : RF_LOGGED_UNKNOWN;
+	const struct rf_field_rule *verdicts = &parser->mapping.rules[RF_ROLE_VERDICT];
 	if (shown == RF_NOT_A_REQUEST)
 		return shown;
 	enum rf_logged stated = verdicts->count ? stated_verdict(verdicts, split) : RF_LOGGED_UNKNOWN;
@@ -184,8 +184,8 @@ static inline int read_caller(const struct rf_parser *parser, struct rf_split *s
 /* A row may leave out empty cells at its end, but one that stops before it says who called is broken. */
 static bool stops_short(const struct rf_parser *parser, const struct rf_split *split)
 {
-	const struct rf_rule *rules = parser->mapping.rules;
-	const struct rf_rule *who = &rules[rules[RF_ROLE_CALLER].count ? RF_ROLE_CALLER : RF_ROLE_ADDRESS];
+	const struct rf_field_rule *rules = parser->mapping.rules;
+	const struct rf_field_rule *who = &rules[rules[RF_ROLE_CALLER].count ? RF_ROLE_CALLER : RF_ROLE_ADDRESS];
 	return who->count && !split->values[who->terms[0].field].ptr;
 }
 
@@ -210,7 +210,7 @@ static inline int read_fields(const struct rf_parser *parser, struct rf_workspac
 	if (parser->header && stops_short(parser, split))
 		return RF_FLAW_SHAPE;
 	request->status = rf_read_status(rf_role_value(parser, RF_ROLE_STATUS, split));
-	int logged = judge(parser, split, request->status);
+	int logged = refusal_rule(parser, split, request->status);
 	if (logged == RF_NOT_A_REQUEST || (parser->mixed && is_something_else(parser, split)))
 		return RF_RECORD_OTHER;
 	request->logged = (uint8_t)logged;

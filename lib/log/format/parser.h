@@ -67,7 +67,7 @@ bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const str
 static inline struct rf_str rf_role(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
 				    const struct rf_term **term)
 {
-	const struct rf_rule *rule = &parser->mapping.rules[role];
+	const struct rf_field_rule *rule = &parser->mapping.rules[role];
 	*term = rule->terms;
 	if (rule->count == 0)
 		return (struct rf_str){ 0 };

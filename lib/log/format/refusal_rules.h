@@ -4,17 +4,18 @@
 #include "log/text/scan.h"
 #include "trace/block.h"
 
-#define RF_SIGNS 6
+#define RF_REFUSAL_FIELDS 6
 
 /* Besides an enum rf_logged, of which RF_LOGGED_UNKNOWN leaves it to the status. */
 enum { RF_NOT_A_REQUEST = -1 };
 
 /* `signs` are the fields of the format's SIGNS role, in order; one that the record lacks has a NULL pointer. */
-typedef int rf_judge(const struct rf_str *signs, unsigned status);
+typedef int rf_refusal_rule(const struct rf_str *refusal_fields, unsigned status);
 
-rf_judge rf_judge_alb, rf_judge_azure, rf_judge_caddy, rf_judge_cloudflare, rf_judge_elb, rf_judge_envoy,
-	rf_judge_gateway_error, rf_judge_google, rf_judge_haproxy, rf_judge_iis, rf_judge_kong, rf_judge_litellm,
-	rf_judge_no_upstream, rf_judge_traefik, rf_judge_heroku, rf_judge_tyk;
+rf_refusal_rule rf_refusal_rule_alb, rf_refusal_rule_azure, rf_refusal_rule_caddy, rf_refusal_rule_cloudflare,
+	rf_refusal_rule_elb, rf_refusal_rule_envoy, rf_refusal_rule_gateway_error, rf_refusal_rule_google,
+	rf_refusal_rule_haproxy, rf_refusal_rule_iis, rf_refusal_rule_kong, rf_refusal_rule_litellm,
+	rf_refusal_rule_no_upstream, rf_refusal_rule_traefik, rf_refusal_rule_heroku, rf_refusal_rule_tyk;
 
 /* A value of the `verdict` role: nginx's words, and others that say the same. */
 enum rf_logged rf_read_verdict(struct rf_str word);

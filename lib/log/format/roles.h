@@ -26,7 +26,7 @@
 	X(USER, NULL, 0) /* who stands behind a shared key or address */              \
 	X(CLUSTER, NULL, RF_WITH(MESH)) /* Envoy's, which in a mesh names the side */ \
 	X(REQUEST_ID, NULL, RF_WITH(MESH))                                            \
-	X(SIGNS, NULL, RF_WITH(LOGGED)) /* what the format's own judge reads */
+	X(REFUSAL_FIELDS, NULL, RF_WITH(LOGGED)) /* what the format's own judge reads */
 
 #define RF_TARGET_FIELDS (RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY) | RF_WITH(CALL))
 

@@ -126,7 +126,7 @@ static bool read_value(struct rf_log_options *options, enum key key, const char 
 		options->format = value;
 		return rf_check_format_name(value, error);
 	case LOG_FORMAT:
-		options->syntax = rf_template_syntax(value);
+		options->syntax = rf_template_syntax_of(value);
 		options->layout = rf_template_layout((const char *[]){ value, NULL }, false, error);
 		return options->layout;
 	case REGEX:
@@ -203,10 +203,10 @@ static bool lines_are_described(const rf_log_settings *settings)
 
 static bool set(rf_log_settings *settings, enum key key, const char *value, GError **error)
 {
-	struct rf_log_options trial;
-	start_options(&trial, settings);
-	bool valid = read_value(&trial, key, value, error);
-	rf_log_options_clear(&trial);
+	struct rf_log_options attempt;
+	start_options(&attempt, settings);
+	bool valid = read_value(&attempt, key, value, error);
+	rf_log_options_clear(&attempt);
 	if (!valid)
 		return false;
 	if (describes_lines(key) && lines_are_described(settings) && settings->values[key]->len == 0)

@@ -11,13 +11,13 @@
 #define YEAR_1971_US (365 * RF_DAY_US)
 #define YEAR_1990_US (7305 * RF_DAY_US)
 
-bool rf_head_next(const struct rf_trial *trial, const char **at, struct rf_str *record)
+bool rf_head_next(const struct rf_format_try *attempt, const char **at, struct rf_str *record)
 {
-	for (const char *end = rf_end(trial->head.text); *at < end;) {
-		struct rf_frame frame = rf_frame_next(&trial->draft.framing, *at, end, true);
+	for (const char *end = rf_end(attempt->head.text); *at < end;) {
+		struct rf_frame frame = rf_frame_next(&attempt->draft.framing, *at, end, true);
 		*at = frame.next;
 		*record = frame.record;
-		if (rf_trim(*record).len && (frame.whole || trial->head.complete))
+		if (rf_trim(*record).len && (frame.whole || attempt->head.complete))
 			return true;
 	}
 	return false;
@@ -28,16 +28,17 @@ struct findings {
 	struct rf_origin origin;
 };
 
-static struct findings read_head(const struct rf_trial *trial, const struct rf_parser *parser, int64_t most_requests)
+static struct findings read_head(const struct rf_format_try *attempt, const struct rf_parser *parser,
+				 int64_t most_requests)
 {
 	struct findings findings = { 0 };
 	size_t needed = rf_parser_needed(parser, RF_ALL_FIELDS);
-	trial->work->stamps = trial->work->end_stamps = (struct rf_stamp_cache){ 0 };
+	attempt->work->stamps = attempt->work->end_stamps = (struct rf_stamp_cache){ 0 };
 	struct rf_str record;
-	for (const char *at = trial->head.text.ptr + parser->body_offset;
-	     findings.requests < most_requests && rf_head_next(trial, &at, &record);) {
+	for (const char *at = attempt->head.text.ptr + parser->body_offset;
+	     findings.requests < most_requests && rf_head_next(attempt, &at, &record);) {
 		struct rf_request request;
-		int outcome = rf_parse_record(parser, record, needed, trial->work, &request);
+		int outcome = rf_parse_record(parser, record, needed, attempt->work, &request);
 		if (outcome < RF_FLAW_COUNT)
 			findings.flaws[outcome]++;
 		if (outcome != RF_RECORD_READ)
@@ -45,8 +46,8 @@ static struct findings read_head(const struct rf_trial *trial, const struct rf_p
 		findings.modern += request.stamp.time_us > YEAR_1990_US;
 		findings.health_checks +=
 			findings.health_checks == findings.requests &&
-			rf_resembles_health_check(rf_logged_target(parser, &trial->work->split),
-						  rf_role_value(parser, RF_ROLE_AGENT, &trial->work->split));
+			rf_resembles_health_check(rf_logged_target(parser, &attempt->work->split),
+						  rf_role_value(parser, RF_ROLE_AGENT, &attempt->work->split));
 		if (findings.requests++ == 0)
 			findings.origin = (struct rf_origin){ request.arrival_us, XXH3_64bits(record.ptr, record.len) };
 	}
@@ -69,20 +70,20 @@ static bool could_be_serial_day(struct rf_str time)
 }
 
 /* Returns a problem unless one order reads more of the head than the other, or the order does not matter. */
-static char *settle_date_order(const struct rf_trial *trial, struct rf_parser *parser, const struct rf_sampled *dates,
-			       const char *mapped)
+static char *settle_date_order(const struct rf_format_try *attempt, struct rf_parser *parser,
+			       const struct rf_field_sample *dates, const char *mapped)
 {
 	int64_t readable[3];
 	for (enum rf_date_order order = RF_ORDER_UNKNOWN; order <= RF_MONTH_FIRST; order++) {
 		parser->stamps.order = order;
-		readable[order] = read_head(trial, parser, INT64_MAX).requests;
+		readable[order] = read_head(attempt, parser, INT64_MAX).requests;
 	}
 	int64_t lead = readable[RF_DAY_FIRST] - readable[RF_MONTH_FIRST];
 	parser->stamps.order = parser->mapping.order = lead > 0	  ? RF_DAY_FIRST
 						       : lead < 0 ? RF_MONTH_FIRST
 								  : RF_ORDER_UNKNOWN;
-	if (lead ||
-	    (readable[RF_ORDER_UNKNOWN] == readable[RF_DAY_FIRST] && (trial->head.complete || !readable[RF_DAY_FIRST])))
+	if (lead || (readable[RF_ORDER_UNKNOWN] == readable[RF_DAY_FIRST] &&
+		     (attempt->head.complete || !readable[RF_DAY_FIRST])))
 		return NULL;
 	return g_strdup_printf(
 		"the date in '%.*s' could have the day or the month first (say which: --field '%s:dmy' or "
@@ -96,9 +97,9 @@ static bool was_rounded(struct rf_str value)
 	return value.len <= strlen("1.74117E+12") && rf_contains(value, RF_STR("E+")) && rf_looks_like_number(value);
 }
 
-static char *find_rounding(const struct rf_catalog *catalog, const struct rf_rule *rule)
+static char *find_rounding(const struct rf_field_samples *samples, const struct rf_field_rule *rule)
 {
-	const struct rf_sampled *field = rule->count ? rf_catalog_at(catalog, rule->terms[0].field) : NULL;
+	const struct rf_field_sample *field = rule->count ? rf_field_samples_at(samples, rule->terms[0].field) : NULL;
 	if (!field || !rf_mostly(field, was_rounded))
 		return NULL;
 	return g_strdup_printf("a spreadsheet has rounded %s to six digits, as in 1.23457E+11 (use the file as it was "
@@ -106,11 +107,11 @@ static char *find_rounding(const struct rf_catalog *catalog, const struct rf_rul
 			       field->name);
 }
 
-static char *settle_stamps(const struct rf_trial *trial, struct rf_parser *parser, const struct rf_catalog *catalog,
-			   struct rf_mapping *mapping)
+static char *settle_stamps(const struct rf_format_try *attempt, struct rf_parser *parser,
+			   const struct rf_field_samples *samples, struct rf_mapping *mapping)
 {
 	const struct rf_term *term = &mapping->rules[RF_ROLE_TIME].terms[0];
-	const struct rf_sampled *stamps = rf_catalog_at(catalog, term->field);
+	const struct rf_field_sample *stamps = rf_field_samples_at(samples, term->field);
 	if (!term->unit && rf_mostly(stamps, could_be_serial_day))
 		return g_strdup_printf(
 			"%s could count a spreadsheet's days, or seconds (say which: --field 'time=%s:days' or "
@@ -118,8 +119,8 @@ static char *settle_stamps(const struct rf_trial *trial, struct rf_parser *parse
 			stamps->name, stamps->name, stamps->name);
 	if (mapping->order || !rf_mostly(stamps, has_two_readings))
 		return NULL;
-	g_auto(GStrv) mapped = rf_mapping_describe(mapping, catalog, parser->options);
-	char *problem = settle_date_order(trial, parser, stamps, mapped[0]);
+	g_auto(GStrv) mapped = rf_mapping_describe(mapping, samples, parser->options);
+	char *problem = settle_date_order(attempt, parser, stamps, mapped[0]);
 	mapping->order = parser->mapping.order;
 	return problem;
 }
@@ -132,12 +133,12 @@ static size_t digits_after_comma(struct rf_str value)
 }
 
 /* Durations show whether a comma is the decimal mark, unless each has three digits after it. Returns that problem. */
-static char *settle_decimal_mark(struct rf_parser *parser, const struct rf_catalog *catalog,
-				 const struct rf_rule *duration)
+static char *settle_decimal_mark(struct rf_parser *parser, const struct rf_field_samples *samples,
+				 const struct rf_field_rule *duration)
 {
 	if (duration->count == 0 || parser->stamps.point == ',')
 		return NULL;
-	const struct rf_sampled *field = rf_catalog_at(catalog, duration->terms[0].field);
+	const struct rf_field_sample *field = rf_field_samples_at(samples, duration->terms[0].field);
 	size_t decimal = 0, either = 0, dotted = 0;
 	for (size_t i = 0; i < field->count; i++) {
 		struct rf_str value = field->values[i];
@@ -159,17 +160,17 @@ static char *settle_decimal_mark(struct rf_parser *parser, const struct rf_catal
 }
 
 /* Picks only the paths that have a role. Returns false if they are too many. */
-static bool bind_names(struct rf_parser *parser, const struct rf_catalog *catalog)
+static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *samples)
 {
 	const char *paths[RF_MAX_JSON_PATHS];
 	uint16_t count = 0;
 	bool has_path = false, has_address = false;
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
-		struct rf_rule *rule = &parser->mapping.rules[role];
+		struct rf_field_rule *rule = &parser->mapping.rules[role];
 		for (struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
 			if (count == RF_MAX_JSON_PATHS)
 				return false;
-			const struct rf_sampled *field = rf_catalog_at(catalog, term->field);
+			const struct rf_field_sample *field = rf_field_samples_at(samples, term->field);
 			bool of_exchange = role == RF_ROLE_STATUS || role == RF_ROLE_METHOD || role == RF_ROLE_REQUEST;
 			parser->mixed |= of_exchange && field->count;
 			has_path |= role == RF_ROLE_PATH && field->count;
@@ -185,16 +186,16 @@ static bool bind_names(struct rf_parser *parser, const struct rf_catalog *catalo
 	return true;
 }
 
-static void explain(struct rf_trial *trial, char *why_not)
+static void explain(struct rf_format_try *attempt, char *why_not)
 {
-	if (trial->found->why_not)
+	if (attempt->found->why_not)
 		g_free(why_not);
 	else
-		trial->found->why_not = why_not;
+		attempt->found->why_not = why_not;
 }
 
 static char *describe_flaws(const struct rf_format *format, const struct findings *findings,
-			    const struct rf_sampled *stamps)
+			    const struct rf_field_sample *stamps)
 {
 	enum rf_flaw most = 0;
 	for (enum rf_flaw flaw = 1; flaw < RF_FLAW_COUNT; flaw++)
@@ -213,11 +214,11 @@ static char *describe_flaws(const struct rf_format *format, const struct finding
 			       format->name, rf_flaw_words(most));
 }
 
-static size_t count_named(const struct rf_catalog *catalog)
+static size_t count_named(const struct rf_field_samples *samples)
 {
 	size_t named = 0;
-	for (int i = 0; i < (int)catalog->fields->len; i++)
-		named += *rf_catalog_at(catalog, i)->name != '\0';
+	for (int i = 0; i < (int)samples->fields->len; i++)
+		named += *rf_field_samples_at(samples, i)->name != '\0';
 	return named;
 }
 
@@ -231,39 +232,41 @@ static char *format_name(const struct rf_parser *parser)
 }
 
 /* A stamp of 1970 is a stray among stamps of our time, and a time since the start among its like. */
-static bool accept_parser(struct rf_trial *trial, struct rf_parser *parser, const struct rf_sampled *stamps,
+static bool accept_parser(struct rf_format_try *attempt, struct rf_parser *parser, const struct rf_field_sample *stamps,
 			  const char *doubt)
 {
-	const struct rf_rule *rules = parser->mapping.rules,
-			     *target = &rules[rules[RF_ROLE_PATH].count ? RF_ROLE_PATH : RF_ROLE_REQUEST];
+	const struct rf_field_rule *rules = parser->mapping.rules,
+				   *target = &rules[rules[RF_ROLE_PATH].count ? RF_ROLE_PATH : RF_ROLE_REQUEST];
 	parser->target_field = target->count ? target->terms[0].field : RF_NO_FIELD;
-	struct findings findings = read_head(trial, parser, VOTING_REQUESTS);
+	struct findings findings = read_head(attempt, parser, VOTING_REQUESTS);
 	if (findings.requests == 0) {
-		explain(trial, doubt ? g_strdup(doubt) : describe_flaws(parser->format, &findings, stamps));
+		explain(attempt, doubt ? g_strdup(doubt) : describe_flaws(parser->format, &findings, stamps));
 		return false;
 	}
 	if (2 * findings.modern >= findings.requests)
 		parser->earliest_us = YEAR_1971_US;
 	if (parser->earliest_us > findings.origin.source_first_us)
-		findings = read_head(trial, parser, 1);
+		findings = read_head(attempt, parser, 1);
 	if (findings.health_checks == findings.requests)
-		findings = read_head(trial, parser, HEALTH_CHECK_REQUESTS);
-	trial->found->only_health_checks = findings.health_checks == findings.requests;
-	trial->found->origin = findings.origin;
-	trial->found->origin.written_at_end = !parser->format->in_arrival_order || parser->mapping.edge == RF_EDGE_END;
-	trial->found->format = format_name(parser);
+		findings = read_head(attempt, parser, HEALTH_CHECK_REQUESTS);
+	attempt->found->only_health_checks = findings.health_checks == findings.requests;
+	attempt->found->origin = findings.origin;
+	attempt->found->origin.written_at_end =
+		!parser->format->in_arrival_order || parser->mapping.edge == RF_EDGE_END;
+	attempt->found->format = format_name(parser);
 	return true;
 }
 
-static struct rf_parser *new_parser(const struct rf_trial *trial, const struct rf_format *format, rf_layout *layout,
-				    const struct rf_mapping *mapping, const struct rf_sampled *stamps)
+static struct rf_parser *new_parser(const struct rf_format_try *attempt, const struct rf_format *format,
+				    rf_layout *layout, const struct rf_mapping *mapping,
+				    const struct rf_field_sample *stamps)
 {
 	bool in_utc = format->stamps_in_utc || g_str_has_suffix(stamps->plain, "utc");
-	struct rf_parser *parser = g_memdup2(&trial->draft, sizeof(*parser));
+	struct rf_parser *parser = g_memdup2(&attempt->draft, sizeof(*parser));
 	parser->format = format;
 	parser->layout = layout ? rf_layout_ref(layout) : NULL;
 	parser->mapping = *mapping;
-	parser->header = g_strdup(trial->draft.header);
+	parser->header = g_strdup(attempt->draft.header);
 	parser->earliest_us = -RF_DAY_US;
 	parser->target_field = RF_NO_FIELD;
 	parser->stamps = (struct rf_stamp_rules){ in_utc ? NULL : parser->options->zone,
@@ -272,45 +275,46 @@ static struct rf_parser *new_parser(const struct rf_trial *trial, const struct r
 	return parser;
 }
 
-bool rf_try_format(struct rf_trial *trial, const struct rf_format *format, rf_layout *layout,
-		   struct rf_catalog *catalog)
+bool rf_try_format(struct rf_format_try *attempt, const struct rf_format *format, rf_layout *layout,
+		   struct rf_field_samples *samples)
 {
 	struct rf_mapping mapping;
-	struct rf_detection *found = trial->found;
+	struct rf_detection *found = attempt->found;
 	g_autofree char *doubt = NULL,
-			*problem = rf_map_fields(&mapping, catalog, format, trial->draft.options, &doubt);
+			*problem = rf_map_fields(&mapping, samples, format, attempt->draft.options, &doubt);
 	if (mapping.rules[RF_ROLE_TIME].count == 0) {
-		g_autofree char *names = rf_catalog_names(catalog);
-		if (count_named(catalog) > 1 || format->kind != RF_FORMAT_TABLE)
-			explain(trial, problem ? g_steal_pointer(&problem)
-					       : g_strdup_printf(
-							 "read as %s, it has no field that looks like a time (name one "
-							 "with --field time=NAME; the fields are %s)",
-							 format->name, names));
+		g_autofree char *names = rf_field_samples_names(samples);
+		if (count_named(samples) > 1 || format->kind != RF_FORMAT_TABLE)
+			explain(attempt,
+				problem ? g_steal_pointer(&problem)
+					: g_strdup_printf(
+						  "read as %s, it has no field that looks like a time (name one "
+						  "with --field time=NAME; the fields are %s)",
+						  format->name, names));
 		return false;
 	}
-	const struct rf_sampled *stamps = rf_catalog_at(catalog, mapping.rules[RF_ROLE_TIME].terms[0].field);
-	struct rf_parser *parser = new_parser(trial, format, layout, &mapping, stamps);
-	if (!layout && !bind_names(parser, catalog))
+	const struct rf_field_sample *stamps = rf_field_samples_at(samples, mapping.rules[RF_ROLE_TIME].terms[0].field);
+	struct rf_parser *parser = new_parser(attempt, format, layout, &mapping, stamps);
+	if (!layout && !bind_names(parser, samples))
 		found->problem = g_strdup_printf("more than %d fields are mapped", RF_MAX_JSON_PATHS);
 	else
 		found->problem = problem && mapping.rules[RF_ROLE_DURATION].count
 					 ? g_strdup(problem)
-					 : settle_stamps(trial, parser, catalog, &mapping);
+					 : settle_stamps(attempt, parser, samples, &mapping);
 	if (!found->problem)
-		found->problem = find_rounding(catalog, &mapping.rules[RF_ROLE_TIME]);
+		found->problem = find_rounding(samples, &mapping.rules[RF_ROLE_TIME]);
 	if (!found->problem)
-		found->problem = find_rounding(catalog, &mapping.rules[RF_ROLE_CALLER]);
+		found->problem = find_rounding(samples, &mapping.rules[RF_ROLE_CALLER]);
 	if (!found->problem)
-		found->problem = settle_decimal_mark(parser, catalog, &mapping.rules[RF_ROLE_DURATION]);
-	if (found->problem || !accept_parser(trial, parser, stamps, doubt)) {
+		found->problem = settle_decimal_mark(parser, samples, &mapping.rules[RF_ROLE_DURATION]);
+	if (found->problem || !accept_parser(attempt, parser, stamps, doubt)) {
 		rf_parser_free(parser);
 		return found->problem;
 	}
 	found->parser = parser;
 	found->problem = g_steal_pointer(&problem);
-	found->mapping = rf_mapping_describe(&mapping, catalog, parser->options);
-	found->hints = rf_mapping_hints(&mapping, catalog, format);
+	found->mapping = rf_mapping_describe(&mapping, samples, parser->options);
+	found->hints = rf_mapping_hints(&mapping, samples, format);
 	found->doubt = g_steal_pointer(&doubt);
 	return true;
 }

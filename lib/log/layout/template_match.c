@@ -203,7 +203,7 @@ static int split_template(const rf_layout *base, struct rf_str record, size_t ne
 	return RF_RECORD_READ;
 }
 
-static enum content content_of(const struct rf_part *part)
+static enum content content_of(const struct rf_template_part *part)
 {
 	struct rf_str name = rf_str_of(part->name);
 	if (rf_is_among(name, "status response_code elb_status_code"))
@@ -248,12 +248,12 @@ static size_t field_of(struct template_layout *layout, const char *name)
 
 static void compile(struct template_layout *layout, struct program *program)
 {
-	const struct rf_part *parts = (const void *)program->template.parts->data;
+	const struct rf_template_part *parts = (const void *)program->template.parts->data;
 	program->lead = rf_str_of(parts[0].then->str);
 	program->step_count = program->template.parts->len - 1;
 	program->steps = g_new0(struct step, program->step_count);
 	for (size_t i = 0; i < program->step_count; i++) {
-		const struct rf_part *part = &parts[i + 1];
+		const struct rf_template_part *part = &parts[i + 1];
 		struct step *step = &program->steps[i];
 		*step = (struct step){ .mask = rf_word_mask(part->then->len),
 				       .then = rf_str_of(part->then->str),

@@ -3,15 +3,15 @@
 
 #define CLF_TIME_BYTES 26
 
-static struct rf_part *last_part(const struct rf_template *template)
+static struct rf_template_part *last_part(const struct rf_template *template)
 {
-	return &g_array_index(template->parts, struct rf_part, template->parts->len - 1);
+	return &g_array_index(template->parts, struct rf_template_part, template->parts->len - 1);
 }
 
 /* Fields with nothing between them are one: $uri$is_args$args is a path, and $host$request_uri too. */
 static void add_field(struct rf_template *template, const char *name, size_t least_bytes)
 {
-	struct rf_part *last = last_part(template);
+	struct rf_template_part *last = last_part(template);
 	if (last->name && last->then->len == 0) {
 		if (!strstr(last->name, "uri") && strstr(name, "uri")) {
 			g_free(last->name);
@@ -19,7 +19,7 @@ static void add_field(struct rf_template *template, const char *name, size_t lea
 		}
 		return;
 	}
-	struct rf_part part = { g_strdup(name), least_bytes, g_string_new("") };
+	struct rf_template_part part = { g_strdup(name), least_bytes, g_string_new("") };
 	g_array_append_val(template->parts, part);
 }
 
@@ -50,7 +50,7 @@ static void add_time(struct rf_template *template, const char *argument)
 {
 	bool at_end = g_str_has_prefix(argument, "end:");
 	argument += at_end ? 4 : g_str_has_prefix(argument, "begin:") ? 6 : 0;
-	struct rf_part *last = last_part(template);
+	struct rf_template_part *last = last_part(template);
 	bool continues = g_str_has_suffix(argument, "_frac") || rf_is_among(rf_str_of(argument), "%z %T %H:%M:%S");
 	if (continues && last->name && g_str_has_suffix(last->name, "time") && last->then->len <= 1) {
 		last->least_bytes += last->then->len + time_bytes(argument);
@@ -151,7 +151,7 @@ static const char *parse_operator(const char *at, struct rf_template *template)
 	return end + 1;
 }
 
-enum rf_syntax rf_template_syntax(const char *text)
+enum rf_template_syntax rf_template_syntax_of(const char *text)
 {
 	if (strstr(text, "%START_TIME"))
 		return RF_SYNTAX_ENVOY;
@@ -182,13 +182,13 @@ bool rf_template_parse(const char *directive, struct rf_template *template, GErr
 		[RF_SYNTAX_APACHE] = parse_directive,
 		[RF_SYNTAX_ENVOY] = parse_operator,
 	};
-	*template = (struct rf_template){ g_array_new(FALSE, FALSE, sizeof(struct rf_part)) };
-	struct rf_part lead = { .then = g_string_new("") };
+	*template = (struct rf_template){ g_array_new(FALSE, FALSE, sizeof(struct rf_template_part)) };
+	struct rf_template_part lead = { .then = g_string_new("") };
 	g_array_append_val(template->parts, lead);
 	if (strstr(directive, "%ci"))
 		return rf_fail(error, "this is HAProxy's syntax (option httplog needs no flag; write any other as "
 				      "nginx would: $remote_addr:$port [$time] $status)");
-	enum rf_syntax syntax = rf_template_syntax(directive);
+	enum rf_template_syntax syntax = rf_template_syntax_of(directive);
 	g_autofree char *text = format_of_directive(directive);
 	for (const char *at = text, *next; *at && strcmp(at, "\n") != 0 && strcmp(at, "\\n") != 0; at = next) {
 		if (*at == (syntax == RF_SYNTAX_NGINX ? '$' : '%')) {
@@ -211,8 +211,8 @@ bool rf_template_parse(const char *directive, struct rf_template *template, GErr
 void rf_template_clear(struct rf_template *template)
 {
 	for (guint i = 0; template->parts && i < template->parts->len; i++) {
-		g_free(g_array_index(template->parts, struct rf_part, i).name);
-		g_string_free(g_array_index(template->parts, struct rf_part, i).then, TRUE);
+		g_free(g_array_index(template->parts, struct rf_template_part, i).name);
+		g_string_free(g_array_index(template->parts, struct rf_template_part, i).then, TRUE);
 	}
 	g_clear_pointer(&template->parts, g_array_unref);
 }

@@ -7,20 +7,20 @@
 #include "log/layout/layout.h"
 
 /* A field, and the text that follows it. The first part of a template has no field. */
-struct rf_part {
+struct rf_template_part {
 	char *name;
 	size_t least_bytes; /* the text that follows may also occur within this many bytes of the field */
 	GString *then;
 };
 
 struct rf_template {
-	GArray *parts; /* struct rf_part */
+	GArray *parts; /* struct rf_template_part */
 };
 
-enum rf_syntax { RF_SYNTAX_REGEX, RF_SYNTAX_NGINX, RF_SYNTAX_APACHE, RF_SYNTAX_ENVOY };
+enum rf_template_syntax { RF_SYNTAX_REGEX, RF_SYNTAX_NGINX, RF_SYNTAX_APACHE, RF_SYNTAX_ENVOY };
 
 /* The syntax shows itself: nginx has $variables, Apache %directives, and Envoy %START_TIME%. */
-enum rf_syntax rf_template_syntax(const char *text);
+enum rf_template_syntax rf_template_syntax_of(const char *text);
 /* Takes the format alone, or the whole log_format or LogFormat directive. */
 bool rf_template_parse(const char *directive, struct rf_template *template, GError **error);
 void rf_template_clear(struct rf_template *template);

@@ -3,9 +3,9 @@
 #include "log/format/signature.h"
 #include "log/read/url_columns.h"
 
-#define BATCH_ROWS RF_TARGET_BATCH_ROWS
+#define BATCH_ROWS RF_URL_BATCH_ROWS
 
-struct rf_columns {
+struct rf_block_builder {
 	rf_fields wanted, fields; /* the second, as far as the parser has them */
 	rf_names *const *names;
 	const struct rf_parser *parser;
@@ -13,33 +13,33 @@ struct rf_columns {
 	struct rf_block *storage, block;
 	size_t rows, named_rows; /* the others' names wait in `texts` */
 	struct rf_str texts[RF_FIELD_COUNT][BATCH_ROWS];
-	struct rf_target targets[BATCH_ROWS];
-	rf_target_namer *namer; /* NULL if no column needs it */
-	struct rf_witness witnesses[RF_BLOCK_ROWS];
-	size_t witness_count;
+	struct rf_url targets[BATCH_ROWS];
+	rf_url_namer *namer; /* NULL if no column needs it */
+	struct rf_identity_sample identity_samples[RF_BLOCK_ROWS];
+	size_t identity_sample_count;
 	rf_masker *masker;
 };
 
-rf_columns *rf_columns_new(rf_fields wanted, rf_names *const *names)
+rf_block_builder *rf_block_builder_new(rf_fields wanted, rf_names *const *names)
 {
-	rf_columns *columns = g_new0(rf_columns, 1);
+	rf_block_builder *columns = g_new0(rf_block_builder, 1);
 	columns->wanted = wanted | RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(DURATION);
 	columns->names = names;
 	columns->masker = rf_masker_new();
-	columns->namer = wanted & RF_NAMED_TARGET_FIELDS ? rf_target_namer_new(wanted, names, columns->masker) : NULL;
+	columns->namer = wanted & RF_NAMED_URL_FIELDS ? rf_url_namer_new(wanted, names, columns->masker) : NULL;
 	columns->storage = rf_block_new(columns->wanted, RF_BLOCK_ROWS);
 	return columns;
 }
 
-void rf_columns_free(rf_columns *columns)
+void rf_block_builder_free(rf_block_builder *columns)
 {
 	g_free(columns->storage);
 	rf_masker_free(columns->masker);
-	rf_target_namer_free(columns->namer);
+	rf_url_namer_free(columns->namer);
 	g_free(columns);
 }
 
-void rf_columns_start(rf_columns *columns, const struct rf_parser *parser)
+void rf_block_builder_start(rf_block_builder *columns, const struct rf_parser *parser)
 {
 	rf_fields present = RF_WITH(CALLER) | RF_WITH(SIGNATURE) | (parser->wrapper_count ? RF_WITH(REPLICA) : 0);
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
@@ -52,12 +52,12 @@ void rf_columns_start(rf_columns *columns, const struct rf_parser *parser)
 			columns->fields & RF_FIELD_BIT(field) ? columns->storage->column[field] : NULL;
 }
 
-static inline void put_name(rf_columns *columns, enum rf_field field, struct rf_str name)
+static inline void put_name(rf_block_builder *columns, enum rf_field field, struct rf_str name)
 {
 	columns->texts[field][columns->rows - columns->named_rows] = rf_as_name(name);
 }
 
-static void put_role(rf_columns *columns, enum rf_field field, enum rf_role role, struct rf_split *split)
+static void put_role(rf_block_builder *columns, enum rf_field field, enum rf_role role, struct rf_split *split)
 {
 	if (!(columns->fields & RF_FIELD_BIT(field)))
 		return;
@@ -71,44 +71,45 @@ static void put_role(rf_columns *columns, enum rf_field field, enum rf_role role
 	put_name(columns, field, name);
 }
 
-static inline struct rf_target target_of(const struct rf_parser *parser, struct rf_split *split)
+static inline struct rf_url target_of(const struct rf_parser *parser, struct rf_split *split)
 {
-	const struct rf_rule *rules = parser->mapping.rules;
+	const struct rf_field_rule *rules = parser->mapping.rules;
 	if (!(rules[RF_ROLE_METHOD].count | rules[RF_ROLE_PATH].count | rules[RF_ROLE_QUERY].count))
-		return (struct rf_target){ rf_role_value(parser, RF_ROLE_REQUEST, split) };
-	return (struct rf_target){ rf_role_value(parser, RF_ROLE_REQUEST, split),
-				   rf_role_value(parser, RF_ROLE_METHOD, split),
-				   rf_role_value(parser, RF_ROLE_PATH, split),
-				   rf_role_value(parser, RF_ROLE_QUERY, split) };
+		return (struct rf_url){ rf_role_value(parser, RF_ROLE_REQUEST, split) };
+	return (struct rf_url){ rf_role_value(parser, RF_ROLE_REQUEST, split),
+				rf_role_value(parser, RF_ROLE_METHOD, split),
+				rf_role_value(parser, RF_ROLE_PATH, split),
+				rf_role_value(parser, RF_ROLE_QUERY, split) };
 }
 
-__attribute__((noinline)) static void put_mesh(rf_columns *columns, const struct rf_request *request,
+__attribute__((noinline)) static void put_mesh(rf_block_builder *columns, const struct rf_request *request,
 					       struct rf_split *split)
 {
 	const struct rf_parser *parser = columns->parser;
-	struct rf_target target = target_of(parser, split);
-	columns->block.mesh[columns->rows] = rf_mesh_call(
-		rf_role_value(parser, RF_ROLE_CLUSTER, split), rf_role_value(parser, RF_ROLE_REQUEST_ID, split),
-		rf_call_hash(&target), request->status, parser->format->judge && request->logged == RF_LOGGED_REFUSED);
+	struct rf_url target = target_of(parser, split);
+	columns->block.mesh[columns->rows] =
+		rf_mesh_call(rf_role_value(parser, RF_ROLE_CLUSTER, split),
+			     rf_role_value(parser, RF_ROLE_REQUEST_ID, split), rf_call_hash(&target), request->status,
+			     parser->format->refusal_rule && request->logged == RF_LOGGED_REFUSED);
 }
 
-static inline void put_signature(rf_columns *columns, const struct rf_request *request, struct rf_split *split)
+static inline void put_signature(rf_block_builder *columns, const struct rf_request *request, struct rf_split *split)
 {
 	rf_byte_sums sums = rf_sum_line(request->text.line, request->stamp_text, columns->is_json);
 	columns->block.signature[columns->rows] =
 		rf_signature(sums, request->text.replica, rf_logged_target(columns->parser, split));
 }
 
-static inline void put_target(rf_columns *columns, struct rf_split *split)
+static inline void put_target(rf_block_builder *columns, struct rf_split *split)
 {
-	struct rf_target target = target_of(columns->parser, split);
+	struct rf_url target = target_of(columns->parser, split);
 	if (columns->fields & RF_WITH(CALL))
 		columns->block.call_hash[columns->rows] = rf_call_hash(&target);
-	if (columns->fields & RF_NAMED_TARGET_FIELDS)
+	if (columns->fields & RF_NAMED_URL_FIELDS)
 		columns->targets[columns->rows - columns->named_rows] = target;
 }
 
-static void put_others(rf_columns *columns, const struct rf_request *request, struct rf_split *split)
+static void put_others(rf_block_builder *columns, const struct rf_request *request, struct rf_split *split)
 {
 	const struct rf_parser *parser = columns->parser;
 	if (columns->fields & RF_WITH(ADDRESS)) {
@@ -134,22 +135,22 @@ static void put_others(rf_columns *columns, const struct rf_request *request, st
 		put_role(columns, RF_FIELD_CUSTOM + i, RF_ROLE_CUSTOM + i, split);
 }
 
-static void add_witness(rf_columns *columns, const struct rf_request *request, struct rf_split *split)
+static void add_identity_sample(rf_block_builder *columns, const struct rf_request *request, struct rf_split *split)
 {
 	const struct rf_parser *parser = columns->parser;
 	struct rf_identity identity = { request->caller, rf_role_address(parser, split),
 					rf_role_value(parser, RF_ROLE_AGENT, split),
 					rf_role_value(parser, RF_ROLE_USER, split) };
-	columns->witnesses[columns->witness_count++] = rf_witness_of(columns->rows, &identity);
+	columns->identity_samples[columns->identity_sample_count++] = rf_identity_sample_of(columns->rows, &identity);
 }
 
-static void add_waiting_names(rf_columns *columns, struct rf_split *split)
+static void add_waiting_names(rf_block_builder *columns, struct rf_split *split)
 {
-	if (columns->fields & RF_NAMED_TARGET_FIELDS)
-		rf_name_targets(columns->namer, columns->targets, columns->rows - columns->named_rows,
-				columns->parser->options->masked, &columns->block, columns->named_rows);
+	if (columns->fields & RF_NAMED_URL_FIELDS)
+		rf_name_urls(columns->namer, columns->targets, columns->rows - columns->named_rows,
+			     columns->parser->options->masked, &columns->block, columns->named_rows);
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
-		if (columns->fields & ~RF_NAMED_TARGET_FIELDS & RF_FIELD_BIT(field) && rf_field_is_named(field))
+		if (columns->fields & ~RF_NAMED_URL_FIELDS & RF_FIELD_BIT(field) && rf_field_is_named(field))
 			rf_names_add_all(columns->names[field], columns->texts[field],
 					 columns->rows - columns->named_rows,
 					 (uint32_t *)columns->block.column[field] + columns->named_rows);
@@ -157,8 +158,8 @@ static void add_waiting_names(rf_columns *columns, struct rf_split *split)
 	rf_arena_reset(&split->arena);
 }
 
-__attribute__((flatten)) bool rf_columns_add(rf_columns *columns, const struct rf_request *request,
-					     struct rf_split *split, bool witness)
+__attribute__((flatten)) bool rf_block_builder_add(rf_block_builder *columns, const struct rf_request *request,
+						   struct rf_split *split, bool identity_sample)
 {
 	const rf_fields target_fields = RF_WITH(METHOD) | RF_TARGET_FIELDS;
 	const rf_fields request_fields = RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(LOGGED) | RF_WITH(STATUS) |
@@ -186,18 +187,19 @@ __attribute__((flatten)) bool rf_columns_add(rf_columns *columns, const struct r
 		put_target(columns, split);
 	if (columns->fields & ~(request_fields | target_fields))
 		put_others(columns, request, split);
-	if (witness)
-		add_witness(columns, request, split);
+	if (identity_sample)
+		add_identity_sample(columns, request, split);
 	if (++columns->rows - columns->named_rows == BATCH_ROWS)
 		add_waiting_names(columns, split);
 	return columns->rows == RF_BLOCK_ROWS;
 }
 
-const struct rf_block *rf_columns_take(rf_columns *columns, struct rf_split *split, struct rf_witnesses *witnesses)
+const struct rf_block *rf_block_builder_take(rf_block_builder *columns, struct rf_split *split,
+					     struct rf_identity_samples *identity_samples)
 {
 	add_waiting_names(columns, split);
 	columns->block.count = columns->rows;
-	*witnesses = (struct rf_witnesses){ columns->witnesses, columns->witness_count };
-	columns->rows = columns->named_rows = columns->witness_count = 0;
+	*identity_samples = (struct rf_identity_samples){ columns->identity_samples, columns->identity_sample_count };
+	columns->rows = columns->named_rows = columns->identity_sample_count = 0;
 	return &columns->block;
 }

@@ -2,9 +2,9 @@
 
 /* The state of one piece's parsing. */
 struct job {
-	struct rf_piece_parser *owner;
-	const struct rf_piece *piece;
-	size_t needed, needed_by_witness;
+	struct rf_chunk_parser *owner;
+	const struct rf_chunk *chunk;
+	size_t needed, needed_by_identity_sample;
 	int64_t body_offset; /* in the content: records before it are a table's title or header */
 	struct rf_span span;
 	int64_t block_offset; /* of the first waiting row, or RF_ABSENT */
@@ -17,12 +17,12 @@ static void deliver(struct job *job, bool unfinished)
 {
 	if (job->block_offset == RF_ABSENT)
 		return;
-	struct rf_piece_parser *owner = job->owner;
-	struct rf_delivery delivery = { .origin = job->piece->source->origin,
+	struct rf_chunk_parser *owner = job->owner;
+	struct rf_delivery delivery = { .origin = job->chunk->source->origin,
 					.unfinished = unfinished,
 					.worker = owner->worker };
-	delivery.block = rf_columns_take(owner->columns, &owner->work.split, &delivery.witnesses);
-	delivery.origin.source = job->piece->source;
+	delivery.block = rf_block_builder_take(owner->columns, &owner->work.split, &delivery.identity_samples);
+	delivery.origin.source = job->chunk->source;
 	delivery.origin.offset = (uint64_t)job->block_offset;
 	job->block_offset = RF_ABSENT;
 	job->stopped = job->stopped || !owner->reading->sink.deliver(owner->reading->sink.context, &delivery);
@@ -30,7 +30,7 @@ static void deliver(struct job *job, bool unfinished)
 
 static void count_flaw(struct job *job, enum rf_flaw flaw, int64_t line)
 {
-	struct rf_piece_counts *counts = &job->owner->counts;
+	struct rf_chunk_counts *counts = &job->owner->counts;
 	if (counts->flaws[flaw] < RF_SOURCE_EXAMPLES)
 		counts->flaw_lines[flaw][counts->flaws[flaw]] = line;
 	counts->flaws[flaw]++;
@@ -42,7 +42,7 @@ static void count_flaw(struct job *job, enum rf_flaw flaw, int64_t line)
 
 static inline void count_request(struct job *job, const struct rf_request *request)
 {
-	struct rf_piece_counts *counts = &job->owner->counts;
+	struct rf_chunk_counts *counts = &job->owner->counts;
 	if (!job->day || (uint64_t)(request->arrival_us - job->day_begin_us) >= (uint64_t)RF_DAY_US) {
 		counts->last_day = rf_floor_div(request->arrival_us, RF_DAY_US);
 		job->day = rf_day_entry(job->owner->days, counts->last_day);
@@ -61,23 +61,23 @@ static inline void count_request(struct job *job, const struct rf_request *reque
 /* A table's last row has every cell, unless it is half-written. */
 static bool lacks_cells(const struct job *job)
 {
-	const struct rf_parser *parser = job->piece->parser;
+	const struct rf_parser *parser = job->chunk->parser;
 	return parser->header && !job->owner->work.split.values[parser->layout->names->len - 1].ptr;
 }
 
 /* Takes one request from the record, and returns how many copies of it the record holds besides. */
 static inline unsigned parse_record(struct job *job, struct rf_str record, int64_t line, bool unfinished)
 {
-	struct rf_piece_parser *owner = job->owner;
-	const struct rf_piece *piece = job->piece;
-	int64_t offset = piece->offset + (record.ptr - piece->text.ptr);
-	bool witness = rf_is_witness((uint64_t)offset);
+	struct rf_chunk_parser *owner = job->owner;
+	const struct rf_chunk *chunk = job->chunk;
+	int64_t offset = chunk->offset + (record.ptr - chunk->text.ptr);
+	bool identity_sample = rf_is_identity_sample((uint64_t)offset);
 	struct rf_request request;
 	int outcome = RF_RECORD_OTHER;
 	if (offset >= job->body_offset)
-		outcome = rf_parse_record(piece->parser, record,
-					  witness || unfinished ? job->needed_by_witness : job->needed, &owner->work,
-					  &request);
+		outcome = rf_parse_record(chunk->parser, record,
+					  identity_sample || unfinished ? job->needed_by_identity_sample : job->needed,
+					  &owner->work, &request);
 	if (unfinished && outcome != RF_RECORD_OTHER && outcome != RF_FLAW_LONG_LINE &&
 	    (outcome != RF_RECORD_READ || lacks_cells(job)))
 		outcome = RF_FLAW_CUT;
@@ -90,12 +90,12 @@ static inline unsigned parse_record(struct job *job, struct rf_str record, int64
 		return 0;
 	}
 	count_request(job, &request);
-	if (offset < piece->resume_offset || request.arrival_us < job->span.begin_us ||
+	if (offset < chunk->resume_offset || request.arrival_us < job->span.begin_us ||
 	    request.arrival_us >= job->span.end_us)
 		return request.text.further_copies;
 	if (job->block_offset == RF_ABSENT)
 		job->block_offset = offset;
-	if (rf_columns_add(owner->columns, &request, &owner->work.split, witness) || unfinished)
+	if (rf_block_builder_add(owner->columns, &request, &owner->work.split, identity_sample) || unfinished)
 		deliver(job, unfinished);
 	return request.text.further_copies;
 }
@@ -109,7 +109,7 @@ static inline void parse_copies(struct job *job, struct rf_str record, int64_t l
 /* Each line that starts among these pieces, of either stream, is a record. */
 __attribute__((noinline)) static void parse_streams(struct job *job, struct rf_str group, int64_t line, bool unfinished)
 {
-	const struct rf_pieces *pieces = job->piece->parser->framing.pieces;
+	const struct rf_pieces *pieces = job->chunk->parser->framing.pieces;
 	bool open[2] = { false };
 	for (const char *at = group.ptr, *end = rf_end(group); at < end; line++) {
 		struct rf_frame frame = rf_frame_line(at, end);
@@ -125,7 +125,7 @@ __attribute__((noinline)) static void parse_streams(struct job *job, struct rf_s
 /* The usual case, with nothing to decide for each line. Returns where a last line with no end begins. */
 __attribute__((flatten, noinline)) static const char *parse_whole_lines(struct job *job, int64_t *lines)
 {
-	const char *at = job->piece->text.ptr, *end = rf_end(job->piece->text);
+	const char *at = job->chunk->text.ptr, *end = rf_end(job->chunk->text);
 	int64_t line = 0;
 	for (const char *line_end; at < end && (line_end = memchr(at, '\n', (size_t)(end - at))); at = line_end + 1) {
 		struct rf_str record = rf_frame_ending(at, line_end, end).record;
@@ -139,44 +139,44 @@ __attribute__((flatten, noinline)) static const char *parse_whole_lines(struct j
 
 __attribute__((flatten)) static void parse_records(struct job *job)
 {
-	const struct rf_piece *piece = job->piece;
+	const struct rf_chunk *chunk = job->chunk;
 	const struct rf_framing framing =
-		piece->parser ? piece->parser->framing : (struct rf_framing){ RF_FRAME_LINES };
+		chunk->parser ? chunk->parser->framing : (struct rf_framing){ RF_FRAME_LINES };
 	bool by_line = framing.kind == RF_FRAME_LINES;
 	int64_t lines = 0;
-	const char *at = by_line && piece->parser ? parse_whole_lines(job, &lines) : piece->text.ptr;
-	for (const char *end = rf_end(piece->text); at < end;) {
+	const char *at = by_line && chunk->parser ? parse_whole_lines(job, &lines) : chunk->text.ptr;
+	for (const char *end = rf_end(chunk->text); at < end;) {
 		struct rf_frame frame = by_line ? rf_frame_line(at, end) : rf_frame_next(&framing, at, end, true);
 		int64_t line = 1 + lines + (by_line ? 0 : rf_count_line_ends(at, frame.record.ptr));
 		if (!frame.whole)
 			deliver(job, false);
 		if (framing.pieces && framing.pieces->is_piece(frame.record))
-			parse_streams(job, frame.record, line, !frame.whole && piece->last);
-		else if (frame.record.len && piece->parser)
-			parse_copies(job, frame.record, line, !frame.whole && piece->last);
+			parse_streams(job, frame.record, line, !frame.whole && chunk->last);
+		else if (frame.record.len && chunk->parser)
+			parse_copies(job, frame.record, line, !frame.whole && chunk->last);
 		else if (frame.record.len)
 			count_flaw(job, RF_FLAW_SHAPE, line);
 		lines += by_line ? frame.whole : rf_count_line_ends(at, frame.next);
 		at = frame.next;
-		if (at == end && end[-1] != '\n' && (piece->last || !frame.whole))
+		if (at == end && end[-1] != '\n' && (chunk->last || !frame.whole))
 			lines++;
 	}
 	job->owner->counts.lines = lines;
 }
 
-bool rf_parse_piece(struct rf_piece_parser *parser, const struct rf_piece *piece)
+bool rf_parse_chunk(struct rf_chunk_parser *parser, const struct rf_chunk *chunk)
 {
-	struct job job = { parser, piece, .span = parser->reading->span, .block_offset = RF_ABSENT };
-	parser->counts = (struct rf_piece_counts){ piece->offset, .first_us = INT64_MAX, .last_us = INT64_MIN,
+	struct job job = { parser, chunk, .span = parser->reading->span, .block_offset = RF_ABSENT };
+	parser->counts = (struct rf_chunk_counts){ chunk->offset, .first_us = INT64_MAX, .last_us = INT64_MIN,
 						   .last_day = RF_NO_DAY };
 	parser->work.stamps = parser->work.end_stamps = (struct rf_stamp_cache){ 0 };
 	g_array_set_size(parser->days, 0);
-	if (piece->parser) {
-		job.body_offset = piece->text_offset + piece->parser->body_offset;
-		job.needed = rf_parser_needed(piece->parser, parser->reading->fields);
-		job.needed_by_witness = piece->parser->header ? piece->parser->layout->names->len
-							      : rf_parser_needed(piece->parser, RF_ALL_FIELDS);
-		rf_columns_start(parser->columns, piece->parser);
+	if (chunk->parser) {
+		job.body_offset = chunk->text_offset + chunk->parser->body_offset;
+		job.needed = rf_parser_needed(chunk->parser, parser->reading->fields);
+		job.needed_by_identity_sample = chunk->parser->header ? chunk->parser->layout->names->len
+								      : rf_parser_needed(chunk->parser, RF_ALL_FIELDS);
+		rf_block_builder_start(parser->columns, chunk->parser);
 	}
 	parse_records(&job);
 	deliver(&job, false);

@@ -5,7 +5,7 @@
 #include "log/read/counts.h"
 #include "log/read/reader.h"
 
-struct rf_piece {
+struct rf_chunk {
 	struct rf_str text; /* padded */
 	int64_t offset; /* in the source's content */
 	bool last; /* the source ends with it */
@@ -16,14 +16,14 @@ struct rf_piece {
 };
 
 /* One worker's means of parsing. */
-struct rf_piece_parser {
+struct rf_chunk_parser {
 	const struct rf_log_reading *reading;
 	unsigned worker;
 	struct rf_workspace work;
-	rf_columns *columns;
-	struct rf_piece_counts counts; /* of the latest piece */
+	rf_block_builder *columns;
+	struct rf_chunk_counts counts; /* of the latest piece */
 	GArray *days; /* likewise; struct rf_source_day */
 };
 
 /* Delivers the piece's requests. False if the sink wants no more. */
-bool rf_parse_piece(struct rf_piece_parser *parser, const struct rf_piece *piece);
+bool rf_parse_chunk(struct rf_chunk_parser *parser, const struct rf_chunk *chunk);

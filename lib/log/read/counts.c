@@ -17,29 +17,29 @@ struct rf_source_day *rf_day_entry(GArray *days, int64_t day)
 
 static int by_offset(const void *a, const void *b)
 {
-	const struct rf_piece_counts *left = a, *right = b;
+	const struct rf_chunk_counts *left = a, *right = b;
 	return RF_COMPARE(left->offset, right->offset);
 }
 
-static void add_flaws(struct rf_source *source, const struct rf_piece_counts *piece)
+static void add_flaws(struct rf_source *source, const struct rf_chunk_counts *chunk)
 {
 	for (enum rf_flaw flaw = 0; flaw < RF_FLAW_COUNT; flaw++) {
-		for (int64_t i = 0; i < piece->flaws[flaw] && source->flaws[flaw] + i < RF_SOURCE_EXAMPLES; i++)
-			source->flaw_lines[flaw][source->flaws[flaw] + i] = source->lines + piece->flaw_lines[flaw][i];
-		source->flaws[flaw] += piece->flaws[flaw];
-		source->unreadable += piece->flaws[flaw];
+		for (int64_t i = 0; i < chunk->flaws[flaw] && source->flaws[flaw] + i < RF_SOURCE_EXAMPLES; i++)
+			source->flaw_lines[flaw][source->flaws[flaw] + i] = source->lines + chunk->flaw_lines[flaw][i];
+		source->flaws[flaw] += chunk->flaws[flaw];
+		source->unreadable += chunk->flaws[flaw];
 	}
 }
 
-static void add_requests(struct rf_source *source, const struct rf_piece_counts *piece)
+static void add_requests(struct rf_source *source, const struct rf_chunk_counts *chunk)
 {
-	source->first_us = source->requests ? MIN(source->first_us, piece->first_us) : piece->first_us;
-	source->last_us = source->requests ? MAX(source->last_us, piece->last_us) : piece->last_us;
-	source->requests += piece->requests;
+	source->first_us = source->requests ? MIN(source->first_us, chunk->first_us) : chunk->first_us;
+	source->last_us = source->requests ? MAX(source->last_us, chunk->last_us) : chunk->last_us;
+	source->requests += chunk->requests;
 
-	source->zoneless |= piece->zoneless > 0;
+	source->zoneless |= chunk->zoneless > 0;
 	for (enum rf_caller_kind kind = 0; kind < RF_CALLER_KINDS; kind++)
-		source->callers[kind] += piece->callers[kind];
+		source->callers[kind] += chunk->callers[kind];
 }
 
 /* That of the median stamp, since some writers drop a fraction's last zeros. */
@@ -53,23 +53,23 @@ static int64_t resolution_us(const int64_t *grains, int64_t requests)
 	return 0;
 }
 
-void rf_sum_pieces(struct rf_source *source, GArray *pieces)
+void rf_sum_chunks(struct rf_source *source, GArray *chunks)
 {
-	g_array_sort(pieces, by_offset);
+	g_array_sort(chunks, by_offset);
 	int64_t grains[RF_GRAINS] = { 0 }, day = rf_floor_div(source->origin.source_first_us, RF_DAY_US);
-	for (guint i = 0; i < pieces->len; i++) {
-		const struct rf_piece_counts *piece = &g_array_index(pieces, struct rf_piece_counts, i);
-		add_flaws(source, piece);
-		source->lines += piece->lines;
-		source->other_records += piece->other_records;
-		if (piece->early_flaws && !source->skipped)
-			rf_day_entry(source->days, day)->unreadable += piece->early_flaws;
-		if (piece->requests == 0)
+	for (guint i = 0; i < chunks->len; i++) {
+		const struct rf_chunk_counts *chunk = &g_array_index(chunks, struct rf_chunk_counts, i);
+		add_flaws(source, chunk);
+		source->lines += chunk->lines;
+		source->other_records += chunk->other_records;
+		if (chunk->early_flaws && !source->skipped)
+			rf_day_entry(source->days, day)->unreadable += chunk->early_flaws;
+		if (chunk->requests == 0)
 			continue;
-		add_requests(source, piece);
-		day = piece->last_day;
+		add_requests(source, chunk);
+		day = chunk->last_day;
 		for (enum rf_grain grain = 0; grain < RF_GRAINS; grain++)
-			grains[grain] += piece->grains[grain];
+			grains[grain] += chunk->grains[grain];
 	}
 	source->resolution_us = resolution_us(grains, source->requests);
 }

@@ -7,7 +7,7 @@
 #define RF_NO_DAY INT64_MIN
 
 /* What one piece held. Its line numbers count from the piece's start. */
-struct rf_piece_counts {
+struct rf_chunk_counts {
 	int64_t offset, lines, requests, other_records, zoneless;
 	int64_t first_us, last_us;
 	int64_t grains[RF_GRAINS], callers[RF_CALLER_KINDS];
@@ -19,4 +19,4 @@ struct rf_piece_counts {
 /* The entry for `day` in an array of struct rf_source_day, which stays sorted. */
 struct rf_source_day *rf_day_entry(GArray *days, int64_t day);
 /* Fills the source's counts from all its pieces, whose own days it already has. Sorts `pieces`. */
-void rf_sum_pieces(struct rf_source *source, GArray *pieces);
+void rf_sum_chunks(struct rf_source *source, GArray *chunks);

@@ -7,7 +7,7 @@
 #define RANGE_SLACK_BYTES 2048
 #define W3C_HEADER "\n#Fields:"
 
-struct rf_tap_state {
+struct rf_file_reader_state {
 	struct rf_channel channel;
 	rf_tar *tar;
 	guint sources_opened;
@@ -15,18 +15,18 @@ struct rf_tap_state {
 	bool ended;
 
 	/* Of the current source. */
-	struct rf_intake *intake;
+	struct rf_source_progress *progress;
 	rf_stream *stream;
 	struct rf_buffer carry; /* read, and not yet handed out */
 	bool at_end; /* of the stream */
 	int64_t range_offset; /* if not 0, the rest is read in ranges from here */
 };
 
-/* One call of rf_tap_next(). */
+/* One call of rf_file_reader_next(). */
 struct turn {
-	struct rf_tap *tap;
-	struct rf_tap_state *state;
-	struct rf_round *round;
+	struct rf_file_reader *file_reader;
+	struct rf_file_reader_state *state;
+	struct rf_read_round *round;
 	struct rf_buffer *buffer;
 	struct rf_workspace *work;
 };
@@ -66,61 +66,62 @@ static void fill(const struct turn *turn, size_t bytes)
 
 static void drop(const struct turn *turn, size_t bytes)
 {
-	rf_intake_pass(turn->state->intake, turn->buffer->bytes, bytes);
+	rf_source_progress_pass(turn->state->progress, turn->buffer->bytes, bytes);
 	set_text(turn->buffer, turn->buffer->bytes + bytes, turn->buffer->length - bytes);
 }
 
-static void report(struct rf_tap *tap, const char *problem)
+static void report(struct rf_file_reader *file_reader, const char *problem)
 {
-	struct rf_intake *intake = tap->state->intake;
-	if (!tap->problem)
-		tap->problem = g_strdup_printf(
-			"%s: %s", intake ? intake->plan->source->name : rf_log_file_name(tap->file), problem);
-	tap->state->ended = true;
+	struct rf_source_progress *progress = file_reader->state->progress;
+	if (!file_reader->problem)
+		file_reader->problem = g_strdup_printf(
+			"%s: %s", progress ? progress->task->source->name : rf_log_file_name(file_reader->file),
+			problem);
+	file_reader->state->ended = true;
 }
 
-static void end_source(struct rf_tap *tap)
+static void end_source(struct rf_file_reader *file_reader)
 {
-	struct rf_tap_state *state = tap->state;
+	struct rf_file_reader_state *state = file_reader->state;
 	if (state->channel.problem)
-		report(tap, state->channel.problem);
-	g_clear_pointer(&state->intake, rf_intake_unref);
+		report(file_reader, state->channel.problem);
+	g_clear_pointer(&state->progress, rf_source_progress_unref);
 	g_clear_pointer(&state->stream, rf_stream_close);
 	state->carry.length = 0;
 	state->at_end = false;
 	state->range_offset = 0;
 }
 
-static void close_file(struct rf_tap *tap)
+static void close_file(struct rf_file_reader *file_reader)
 {
-	struct rf_tap_state *state = tap->state;
-	end_source(tap);
+	struct rf_file_reader_state *state = file_reader->state;
+	end_source(file_reader);
 	rf_tar_close(state->tar);
 	if (state->channel.fd >= 0) {
-		rf_log_file_verify(tap->file, state->channel.fd, state->channel.problem);
+		rf_log_file_verify(file_reader->file, state->channel.fd, state->channel.problem);
 		close(state->channel.fd);
 	}
 	g_free(state->channel.problem);
 	g_free(state->carry.bytes);
-	g_clear_pointer(&tap->state, g_free);
+	g_clear_pointer(&file_reader->state, g_free);
 }
 
-void rf_tap_rewind(struct rf_tap *tap)
+void rf_file_reader_rewind(struct rf_file_reader *file_reader)
 {
-	if (tap->state)
-		close_file(tap);
-	tap->started = false;
+	if (file_reader->state)
+		close_file(file_reader);
+	file_reader->started = false;
 }
 
-static void open_file(struct rf_tap *tap, struct rf_round *round)
+static void open_file(struct rf_file_reader *file_reader, struct rf_read_round *round)
 {
-	struct rf_tap_state *state = tap->state = g_new0(struct rf_tap_state, 1);
-	tap->started = true;
-	state->channel = (struct rf_channel){ rf_log_file_open(tap->file), tap->file->size_bytes,
+	struct rf_file_reader_state *state = file_reader->state = g_new0(struct rf_file_reader_state, 1);
+	file_reader->started = true;
+	state->channel = (struct rf_channel){ rf_log_file_open(file_reader->file), file_reader->file->size_bytes,
 					      .progress_bytes = &round->done_bytes };
 	if (state->channel.fd < 0) {
 		g_autofree char *problem = g_strconcat("cannot open it: ", g_strerror(errno), NULL);
-		report(tap, problem);
+		report(file_reader, problem);
 		return;
 	}
 	state->stream = rf_stream_open(&state->channel);
@@ -156,12 +157,12 @@ static void skip_lead(const struct turn *turn)
 	}
 	if (rf_byte_order_mark(text_of(turn->buffer)))
 		drop(turn, rf_byte_order_mark(text_of(turn->buffer)));
-	turn->state->intake->text_offset = turn->state->intake->offset;
+	turn->state->progress->text_offset = turn->state->progress->offset;
 }
 
-static void adopt(struct rf_intake *intake, struct rf_detection *found)
+static void adopt(struct rf_source_progress *progress, struct rf_detection *found)
 {
-	struct rf_source *source = intake->plan->source;
+	struct rf_source *source = progress->task->source;
 	source->format = g_steal_pointer(&found->format);
 	source->doubt = g_steal_pointer(&found->doubt);
 	g_strfreev(source->mapping);
@@ -172,35 +173,36 @@ static void adopt(struct rf_intake *intake, struct rf_detection *found)
 	source->has_signatures = true;
 	source->only_health_checks = found->only_health_checks;
 	source->origin = found->origin;
-	source->origin.twin = intake->plan->twin;
-	g_ptr_array_add(intake->parsers, g_steal_pointer(&found->parser));
+	source->origin.twin = progress->task->twin;
+	g_ptr_array_add(progress->parsers, g_steal_pointer(&found->parser));
 }
 
 /* A file that the user named is meant to be a log, so its lines count as unreadable. */
 static void start_source(const struct turn *turn)
 {
-	struct rf_tap_state *state = turn->state;
-	struct rf_source *source = state->intake->plan->source;
+	struct rf_file_reader_state *state = turn->state;
+	struct rf_source *source = state->progress->task->source;
 	struct rf_detection found;
 	skip_lead(turn);
 	detect(turn, &found);
 	if (found.problem && !state->channel.problem)
-		report(turn->tap, found.problem);
+		report(turn->file_reader, found.problem);
 	if (found.parser) {
-		adopt(state->intake, &found);
+		adopt(state->progress, &found);
 		state->ended |= !turn->round->admit(turn->round->context, source);
 	} else {
 		source->skipped = g_steal_pointer(&found.why_not);
-		if (turn->tap->file->in_folder || state->tar || memchr(turn->buffer->bytes, '\0', turn->buffer->length))
-			end_source(turn->tap);
+		if (turn->file_reader->file->in_folder || state->tar ||
+		    memchr(turn->buffer->bytes, '\0', turn->buffer->length))
+			end_source(turn->file_reader);
 	}
 	rf_detection_clear(&found);
 }
 
 static void open_source(const struct turn *turn)
 {
-	struct rf_tap *tap = turn->tap;
-	struct rf_tap_state *state = turn->state;
+	struct rf_file_reader *file_reader = turn->file_reader;
+	struct rf_file_reader_state *state = turn->state;
 	const char *member = NULL;
 	if (state->tar)
 		state->stream = rf_tar_next(state->tar, &member);
@@ -208,27 +210,28 @@ static void open_source(const struct turn *turn)
 		state->ended = true;
 		return;
 	}
-	if (state->sources_opened == tap->plans->len)
-		g_ptr_array_add(tap->plans, g_memdup2(&(struct rf_plan){ .known = -1 }, sizeof(struct rf_plan)));
-	struct rf_plan *plan = tap->plans->pdata[state->sources_opened++];
-	g_autofree char *name = g_strconcat(rf_log_file_name(tap->file), member ? ":" : NULL, member, NULL);
-	state->intake = rf_intake_new(plan, name, turn->round->identify);
+	if (state->sources_opened == file_reader->tasks->len)
+		g_ptr_array_add(file_reader->tasks,
+				g_memdup2(&(struct rf_source_task){ .known = -1 }, sizeof(struct rf_source_task)));
+	struct rf_source_task *task = file_reader->tasks->pdata[state->sources_opened++];
+	g_autofree char *name = g_strconcat(rf_log_file_name(file_reader->file), member ? ":" : NULL, member, NULL);
+	state->progress = rf_source_progress_new(task, name, turn->round->identify);
 	turn->buffer->length = 0;
-	if (rf_plan_is_skipped(plan))
-		end_source(tap);
+	if (rf_source_task_is_skipped(task))
+		end_source(file_reader);
 	else
 		start_source(turn);
 }
 
-static const struct rf_parser *current_parser(const struct rf_intake *intake)
+static const struct rf_parser *current_parser(const struct rf_source_progress *progress)
 {
-	return intake->parsers->len ? intake->parsers->pdata[intake->parsers->len - 1] : NULL;
+	return progress->parsers->len ? progress->parsers->pdata[progress->parsers->len - 1] : NULL;
 }
 
 /* In a W3C log the columns may change, so a piece ends before each #Fields line and the next takes them up. */
 static size_t follow_w3c_headers(const struct turn *turn, size_t whole)
 {
-	struct rf_intake *intake = turn->state->intake;
+	struct rf_source_progress *progress = turn->state->progress;
 	struct rf_str text = { turn->buffer->bytes, whole };
 	const char *next = memmem(text.ptr, text.len, W3C_HEADER, strlen(W3C_HEADER));
 	if (next)
@@ -239,7 +242,7 @@ static size_t follow_w3c_headers(const struct turn *turn, size_t whole)
 	struct rf_head head = { { text.ptr, MIN(next ? text.len : turn->buffer->length, RF_SHORT_HEAD_BYTES) }, true };
 	rf_detect(turn->round->detector, head, turn->work, &found);
 	if (found.parser)
-		g_ptr_array_add(intake->parsers, g_steal_pointer(&found.parser));
+		g_ptr_array_add(progress->parsers, g_steal_pointer(&found.parser));
 	rf_detection_clear(&found);
 	return text.len;
 }
@@ -250,7 +253,7 @@ static void skip_rest_of_line(const struct turn *turn)
 	struct turn spare = *turn;
 	spare.buffer = &turn->state->carry;
 	for (const char *line_end = NULL; !line_end && !turn->state->at_end;) {
-		fill(&spare, turn->round->piece_bytes);
+		fill(&spare, turn->round->chunk_bytes);
 		line_end = memchr(spare.buffer->bytes, '\n', spare.buffer->length);
 		drop(&spare, line_end ? (size_t)(line_end + 1 - spare.buffer->bytes) : spare.buffer->length);
 	}
@@ -259,7 +262,7 @@ static void skip_rest_of_line(const struct turn *turn)
 /* The length of the whole records in the buffer, which grows until it holds one, or too long a line. */
 static size_t read_whole_records(const struct turn *turn, const struct rf_framing *framing)
 {
-	for (size_t bytes = turn->round->piece_bytes;; bytes = MIN(2 * bytes, RF_MAX_LINE_BYTES + 2)) {
+	for (size_t bytes = turn->round->chunk_bytes;; bytes = MIN(2 * bytes, RF_MAX_LINE_BYTES + 2)) {
 		fill(turn, MAX(bytes, turn->buffer->length));
 		bool final = turn->state->at_end || bytes > RF_MAX_LINE_BYTES;
 		size_t whole = rf_whole_records(framing, text_of(turn->buffer), final);
@@ -268,43 +271,43 @@ static size_t read_whole_records(const struct turn *turn, const struct rf_framin
 	}
 }
 
-static struct rf_piece piece_of(const struct rf_intake *intake)
+static struct rf_chunk chunk_of(const struct rf_source_progress *progress)
 {
-	return (struct rf_piece){ .offset = intake->offset,
-				  .parser = current_parser(intake),
-				  .source = intake->plan->source,
-				  .text_offset = intake->text_offset,
-				  .resume_offset = intake->plan->resume_offset };
+	return (struct rf_chunk){ .offset = progress->offset,
+				  .parser = current_parser(progress),
+				  .source = progress->task->source,
+				  .text_offset = progress->text_offset,
+				  .resume_offset = progress->task->resume_offset };
 }
 
-static void take_from_stream(const struct turn *turn, struct rf_piece *piece)
+static void take_from_stream(const struct turn *turn, struct rf_chunk *chunk)
 {
-	struct rf_tap_state *state = turn->state;
-	struct rf_intake *intake = state->intake;
-	const struct rf_parser *parser = current_parser(intake);
+	struct rf_file_reader_state *state = turn->state;
+	struct rf_source_progress *progress = state->progress;
+	const struct rf_parser *parser = current_parser(progress);
 	struct rf_framing framing = parser ? parser->framing : (struct rf_framing){ RF_FRAME_LINES };
 	bool w3c = parser && parser->format->kind == RF_FORMAT_W3C;
 	size_t whole = read_whole_records(turn, &framing), bytes = w3c ? follow_w3c_headers(turn, whole) : whole;
-	*piece = piece_of(intake);
-	piece->last = state->at_end && bytes == whole;
-	if (piece->last || whole == 0)
+	*chunk = chunk_of(progress);
+	chunk->last = state->at_end && bytes == whole;
+	if (chunk->last || whole == 0)
 		bytes = turn->buffer->length;
-	piece->text = (struct rf_str){ turn->buffer->bytes, bytes };
-	intake->plan->source->content.whole_bytes = intake->offset + (int64_t)whole;
-	rf_intake_pass(intake, piece->text.ptr, bytes);
+	chunk->text = (struct rf_str){ turn->buffer->bytes, bytes };
+	progress->task->source->content.whole_bytes = progress->offset + (int64_t)whole;
+	rf_source_progress_pass(progress, chunk->text.ptr, bytes);
 	set_text(&state->carry, turn->buffer->bytes + bytes, turn->buffer->length - bytes);
-	if (piece->last || state->channel.problem)
-		end_source(turn->tap);
+	if (chunk->last || state->channel.problem)
+		end_source(turn->file_reader);
 	else if (whole == 0)
 		skip_rest_of_line(turn);
-	else if (framing.kind == RF_FRAME_LINES && !w3c && !intake->hash && rf_stream_is_plain(state->stream) &&
-		 turn->tap->file->size_bytes > intake->offset)
-		state->range_offset = intake->offset;
+	else if (framing.kind == RF_FRAME_LINES && !w3c && !progress->hash && rf_stream_is_plain(state->stream) &&
+		 turn->file_reader->file->size_bytes > progress->offset)
+		state->range_offset = progress->offset;
 }
 
 /* The lines that start from `begin` up to `end`. Returns 0 or an errno. */
 static int read_range(const struct rf_channel *channel, int64_t begin, int64_t end, struct rf_buffer *buffer,
-		      struct rf_piece *piece)
+		      struct rf_chunk *chunk)
 {
 	size_t span = (size_t)(end - begin);
 	for (size_t slack = RANGE_SLACK_BYTES;; slack = MIN(slack * 16, RF_MAX_LINE_BYTES + 3)) {
@@ -316,62 +319,65 @@ static int read_range(const struct rf_channel *channel, int64_t begin, int64_t e
 		memset(buffer->bytes + got, 0, RF_PADDING);
 		const char *before = memchr(buffer->bytes, '\n', span);
 		const char *last = memchr(buffer->bytes + span, '\n', (size_t)got - span);
-		piece->last = !last && (size_t)got < span + slack;
+		chunk->last = !last && (size_t)got < span + slack;
 		if (!before)
 			return 0;
-		if (last || piece->last || slack > RF_MAX_LINE_BYTES) {
-			piece->text = rf_str_between(before + 1, last ? last + 1 : buffer->bytes + got);
-			piece->offset = begin + (before - buffer->bytes);
+		if (last || chunk->last || slack > RF_MAX_LINE_BYTES) {
+			chunk->text = rf_str_between(before + 1, last ? last + 1 : buffer->bytes + got);
+			chunk->offset = begin + (before - buffer->bytes);
 			return 0;
 		}
 	}
 }
 
 /* Called with the lock held, which it lets go while it reads. */
-static void take_range(const struct turn *turn, struct rf_piece *piece)
+static void take_range(const struct turn *turn, struct rf_chunk *chunk)
 {
-	struct rf_tap *tap = turn->tap;
-	struct rf_tap_state *state = turn->state;
+	struct rf_file_reader *file_reader = turn->file_reader;
+	struct rf_file_reader_state *state = turn->state;
 	int64_t begin = state->range_offset,
-		end = MIN(begin + (int64_t)turn->round->piece_bytes, tap->file->size_bytes);
-	*piece = piece_of(state->intake);
+		end = MIN(begin + (int64_t)turn->round->chunk_bytes, file_reader->file->size_bytes);
+	*chunk = chunk_of(state->progress);
 	turn->round->done_bytes += MAX(end - MAX(begin, state->channel.position), 0);
 	state->range_offset = end;
-	if (end == tap->file->size_bytes)
-		end_source(tap);
+	if (end == file_reader->file->size_bytes)
+		end_source(file_reader);
 	state->ranges_in_use++;
-	pthread_mutex_unlock(&tap->lock);
-	int failure = read_range(&state->channel, begin, end, turn->buffer, piece);
-	pthread_mutex_lock(&tap->lock);
+	pthread_mutex_unlock(&file_reader->lock);
+	int failure = read_range(&state->channel, begin, end, turn->buffer, chunk);
+	pthread_mutex_lock(&file_reader->lock);
 	state->ranges_in_use--;
 	if (failure)
-		report(tap, g_strerror(failure));
+		report(file_reader, g_strerror(failure));
 }
 
-static struct rf_intake *take_piece(const struct turn *turn, struct rf_piece *piece)
+static struct rf_source_progress *take_chunk(const struct turn *turn, struct rf_chunk *chunk)
 {
-	struct rf_tap_state *state = turn->state;
-	if (state->intake && !state->range_offset)
+	struct rf_file_reader_state *state = turn->state;
+	if (state->progress && !state->range_offset)
 		set_text(turn->buffer, state->carry.bytes, state->carry.length);
-	while (!state->intake && !state->ended)
+	while (!state->progress && !state->ended)
 		open_source(turn);
 	if (state->ended)
 		return NULL;
-	struct rf_intake *intake = rf_intake_ref(state->intake);
-	(state->range_offset ? take_range : take_from_stream)(turn, piece);
-	return intake;
+	struct rf_source_progress *progress = rf_source_progress_ref(state->progress);
+	(state->range_offset ? take_range : take_from_stream)(turn, chunk);
+	return progress;
 }
 
-struct rf_intake *rf_tap_next(struct rf_tap *tap, struct rf_round *round, struct rf_buffer *buffer,
-			      struct rf_workspace *work, struct rf_piece *piece)
+struct rf_source_progress *rf_file_reader_next(struct rf_file_reader *file_reader, struct rf_read_round *round,
+					       struct rf_buffer *buffer, struct rf_workspace *work,
+					       struct rf_chunk *chunk)
 {
-	pthread_mutex_lock(&tap->lock);
-	if (!tap->started)
-		open_file(tap, round);
-	struct rf_intake *intake =
-		tap->state ? take_piece(&(struct turn){ tap, tap->state, round, buffer, work }, piece) : NULL;
-	if (tap->state && tap->state->ended && tap->state->ranges_in_use == 0)
-		close_file(tap);
-	pthread_mutex_unlock(&tap->lock);
-	return intake;
+	pthread_mutex_lock(&file_reader->lock);
+	if (!file_reader->started)
+		open_file(file_reader, round);
+	struct rf_source_progress *progress =
+		file_reader->state
+			? take_chunk(&(struct turn){ file_reader, file_reader->state, round, buffer, work }, chunk)
+			: NULL;
+	if (file_reader->state && file_reader->state->ended && file_reader->state->ranges_in_use == 0)
+		close_file(file_reader);
+	pthread_mutex_unlock(&file_reader->lock);
+	return progress;
 }

@@ -15,28 +15,29 @@ struct rf_buffer {
 };
 
 /* What one round of reading asks of every tap. */
-struct rf_round {
+struct rf_read_round {
 	const rf_detector *detector;
 	bool identify;
-	size_t piece_bytes;
+	size_t chunk_bytes;
 	_Atomic int64_t done_bytes;
 	/* Hears of each source that has a request. False ends the round. */
 	bool (*admit)(void *context, const struct rf_source *source);
 	void *context;
 };
 
-struct rf_tap {
+struct rf_file_reader {
 	struct rf_log_file *file;
-	GPtrArray *plans; /* struct rf_plan, one for each source in the file */
+	GPtrArray *tasks; /* struct rf_source_task, one for each source in the file */
 	char *problem; /* with the name of the source */
 
 	pthread_mutex_t lock;
-	struct rf_tap_state *state; /* NULL before a round starts and after it ends */
+	struct rf_file_reader_state *state; /* NULL before a round starts and after it ends */
 	bool started;
 };
 
 /* Returns the piece's source, to be let go after parsing; NULL at the end. The text lives in `buffer`. */
-struct rf_intake *rf_tap_next(struct rf_tap *tap, struct rf_round *round, struct rf_buffer *buffer,
-			      struct rf_workspace *work, struct rf_piece *piece);
+struct rf_source_progress *rf_file_reader_next(struct rf_file_reader *file_reader, struct rf_read_round *round,
+					       struct rf_buffer *buffer, struct rf_workspace *work,
+					       struct rf_chunk *chunk);
 /* Once no worker uses it: makes it ready for another round. */
-void rf_tap_rewind(struct rf_tap *tap);
+void rf_file_reader_rewind(struct rf_file_reader *file_reader);

@@ -4,7 +4,7 @@
 struct member {
 	uint64_t first_hash; /* of its group */
 	const struct rf_source *source;
-	struct rf_plan *plan; /* NULL if known */
+	struct rf_source_task *task; /* NULL if known */
 	int known;
 	bool read_anew;
 	bool *continued; /* known content may stand in several groups, and only one source takes it over */
@@ -17,7 +17,7 @@ static int by_beginning(const void *a, const void *b)
 	int order = RF_COMPARE(left->first_hash, right->first_hash);
 	order = order ? order : RF_COMPARE(right->source->content.bytes, left->source->content.bytes);
 	return order ? order
-		     : g_strcmp0(left->plan ? left->source->name : NULL, right->plan ? right->source->name : NULL);
+		     : g_strcmp0(left->task ? left->source->name : NULL, right->task ? right->source->name : NULL);
 }
 
 /* The mark that covers most of the content; -1 if it is too short for any. */
@@ -30,7 +30,7 @@ static int last_mark(const struct rf_content *content)
 }
 
 /* Pairs each source with the known content that it begins like, although their first requests differ. */
-static GArray *find_known_by_marks(const GPtrArray *plans, const struct rf_known_source *known, size_t known_count)
+static GArray *find_known_by_marks(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)
 {
 	GArray *members = g_array_new(false, false, sizeof(struct member));
 	g_auto(rf_tally) last_marks = { 0 };
@@ -40,8 +40,8 @@ static GArray *find_known_by_marks(const GPtrArray *plans, const struct rf_known
 				&last_marks,
 				(int64_t)(known[i].source->content.marks[last_mark(&known[i].source->content)] >> 1),
 				1);
-	for (guint index = 0; known_count && index < plans->len; index++) {
-		const struct rf_source *source = ((const struct rf_plan *)plans->pdata[index])->source;
+	for (guint index = 0; known_count && index < tasks->len; index++) {
+		const struct rf_source *source = ((const struct rf_source_task *)tasks->pdata[index])->source;
 		for (int mark = source->skipped ? -1 : last_mark(&source->content); mark >= 0; mark--) {
 			uint64_t hash = source->content.marks[mark];
 			for (size_t i = rf_tally_get(&last_marks, (int64_t)(hash >> 1)) ? 0 : known_count;
@@ -57,16 +57,16 @@ static GArray *find_known_by_marks(const GPtrArray *plans, const struct rf_known
 	return members;
 }
 
-bool rf_plans_begin_like_known(const GPtrArray *plans, const struct rf_known_source *known, size_t known_count)
+bool rf_sources_begin_like_known(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)
 {
-	g_autoptr(GArray) members = find_known_by_marks(plans, known, known_count);
+	g_autoptr(GArray) members = find_known_by_marks(tasks, known, known_count);
 	return members->len > 0;
 }
 
-static void for_each_group(const GPtrArray *plans, const struct rf_known_source *known, size_t known_count,
+static void for_each_group(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count,
 			   void (*visit)(struct member *group, struct member *end))
 {
-	g_autoptr(GArray) members = find_known_by_marks(plans, known, known_count);
+	g_autoptr(GArray) members = find_known_by_marks(tasks, known, known_count);
 	for (size_t i = 0; i < known_count; i++)
 		g_array_append_vals(
 			members, &(struct member){ known[i].source->content.first_hash, known[i].source, NULL, (int)i },
@@ -77,11 +77,11 @@ static void for_each_group(const GPtrArray *plans, const struct rf_known_source 
 		member->read_anew = known[member->known].read_anew;
 		member->continued = &continued[member->known];
 	}
-	for (guint i = 0; i < plans->len; i++) {
-		struct rf_plan *plan = plans->pdata[i];
-		if (!plan->source->skipped)
+	for (guint i = 0; i < tasks->len; i++) {
+		struct rf_source_task *task = tasks->pdata[i];
+		if (!task->source->skipped)
 			g_array_append_vals(
-				members, &(struct member){ plan->source->content.first_hash, plan->source, plan, -1 },
+				members, &(struct member){ task->source->content.first_hash, task->source, task, -1 },
 				1);
 	}
 	g_array_sort(members, by_beginning);
@@ -101,28 +101,28 @@ static bool marks_agree(const struct rf_content *shorter, const struct rf_conten
 	return true;
 }
 
-static void ask_probes(struct member *group, struct member *end)
+static void ask_prefix_hashes(struct member *group, struct member *end)
 {
 	for (struct member *longer = group; longer < end; longer++) {
 		int64_t asked = 0;
 		for (struct member *shorter = end - 1;
-		     longer->plan && shorter->source->content.bytes < longer->source->content.bytes; shorter--) {
+		     longer->task && shorter->source->content.bytes < longer->source->content.bytes; shorter--) {
 			if (shorter->source->content.bytes == asked ||
 			    !marks_agree(&shorter->source->content, &longer->source->content))
 				continue;
-			if (!longer->plan->probes)
-				longer->plan->probes = g_array_new(FALSE, FALSE, sizeof(struct rf_probe));
+			if (!longer->task->prefix_hashes)
+				longer->task->prefix_hashes = g_array_new(FALSE, FALSE, sizeof(struct rf_prefix_hash));
 			asked = shorter->source->content.bytes;
-			g_array_append_vals(longer->plan->probes, &(struct rf_probe){ asked }, 1);
+			g_array_append_vals(longer->task->prefix_hashes, &(struct rf_prefix_hash){ asked }, 1);
 		}
 	}
 }
 
-bool rf_plan_probes(const GPtrArray *plans, const struct rf_known_source *known, size_t known_count)
+bool rf_request_prefix_hashes(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)
 {
-	for_each_group(plans, known, known_count, ask_probes);
-	for (guint i = 0; i < plans->len; i++)
-		if (((const struct rf_plan *)plans->pdata[i])->probes)
+	for_each_group(tasks, known, known_count, ask_prefix_hashes);
+	for (guint i = 0; i < tasks->len; i++)
+		if (((const struct rf_source_task *)tasks->pdata[i])->prefix_hashes)
 			return true;
 	return false;
 }
@@ -132,12 +132,13 @@ static bool holds(const struct member *longer, const struct rf_content *shorter)
 {
 	if (longer->source->content.bytes == shorter->bytes)
 		return longer->source->content.hash == shorter->hash;
-	if (!longer->plan)
+	if (!longer->task)
 		return marks_agree(shorter, &longer->source->content);
-	for (guint i = 0; longer->plan->probes && i < longer->plan->probes->len; i++) {
-		const struct rf_probe *probe = &g_array_index(longer->plan->probes, struct rf_probe, i);
-		if (probe->bytes == shorter->bytes)
-			return probe->hash == shorter->hash;
+	for (guint i = 0; longer->task->prefix_hashes && i < longer->task->prefix_hashes->len; i++) {
+		const struct rf_prefix_hash *prefix_hash =
+			&g_array_index(longer->task->prefix_hashes, struct rf_prefix_hash, i);
+		if (prefix_hash->bytes == shorter->bytes)
+			return prefix_hash->hash == shorter->hash;
 	}
 	return false;
 }
@@ -150,26 +151,26 @@ static bool may_be_replicas(const struct member *member, const struct member *ot
 
 static void decide(struct member *member, struct member *group, struct member *end)
 {
-	struct rf_plan *plan = member->plan;
+	struct rf_source_task *task = member->task;
 	const struct rf_content *content = &member->source->content;
 	for (const struct member *longer = group; longer < member; longer++) {
 		bool replaces = longer->read_anew && longer->source->content.bytes == content->bytes;
-		if ((longer->plan && longer->plan->duplicate_of) || replaces || !holds(longer, content) ||
+		if ((longer->task && longer->task->duplicate_of) || replaces || !holds(longer, content) ||
 		    may_be_replicas(member, longer))
 			continue;
-		plan->duplicate_of = g_strdup(longer->plan ? longer->source->name : "what was read before");
-		plan->known = longer->known;
-		plan->resume_offset = INT64_MAX;
+		task->duplicate_of = g_strdup(longer->task ? longer->source->name : "what was read before");
+		task->known = longer->known;
+		task->resume_offset = INT64_MAX;
 		return;
 	}
-	plan->twin = content->hash;
+	task->twin = content->hash;
 	for (struct member *shorter = group; shorter < end; shorter++) {
-		if (shorter->plan || *shorter->continued || !holds(member, &shorter->source->content) ||
+		if (shorter->task || *shorter->continued || !holds(member, &shorter->source->content) ||
 		    may_be_replicas(member, shorter))
 			continue;
 		*shorter->continued = true;
-		plan->known = shorter->known;
-		plan->resume_offset = shorter->read_anew ? 0 : shorter->source->content.whole_bytes;
+		task->known = shorter->known;
+		task->resume_offset = shorter->read_anew ? 0 : shorter->source->content.whole_bytes;
 		return;
 	}
 }
@@ -177,11 +178,11 @@ static void decide(struct member *member, struct member *group, struct member *e
 static void decide_group(struct member *group, struct member *end)
 {
 	for (struct member *member = group; member < end; member++)
-		if (member->plan)
+		if (member->task)
 			decide(member, group, end);
 }
 
-void rf_plan_reading(const GPtrArray *plans, const struct rf_known_source *known, size_t known_count)
+void rf_decide_reading(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)
 {
-	for_each_group(plans, known, known_count, decide_group);
+	for_each_group(tasks, known, known_count, decide_group);
 }

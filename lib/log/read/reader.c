@@ -6,21 +6,21 @@
 #include "log/read/file_reader.h"
 #include "log/read/prefixes.h"
 
-#define PIECE_BYTES ((size_t)256 << 10) /* stays in a core's cache */
-#define STORED_PIECE_BYTES ((size_t)1 << 20) /* gives blocks that compress well */
+#define CHUNK_BYTES ((size_t)256 << 10) /* stays in a core's cache */
+#define STORED_CHUNK_BYTES ((size_t)1 << 20) /* gives blocks that compress well */
 
 enum purpose { TRY, IDENTIFY, READ };
 
 struct reader {
 	const struct rf_log_reading *reading;
-	struct rf_tap *taps; /* largest first */
-	size_t tap_count;
+	struct rf_file_reader *file_readers; /* largest first */
+	size_t file_reader_count;
 	int64_t total_bytes;
 	rf_names *names[RF_FIELD_COUNT];
 
-	struct rf_round round;
+	struct rf_read_round round;
 	enum purpose purpose;
-	_Atomic size_t taps_taken;
+	_Atomic size_t file_readers_taken;
 	_Atomic bool stopped;
 	pthread_mutex_t lock; /* for progress, and the two below */
 	struct rf_tally beginnings;
@@ -50,17 +50,19 @@ static void show_progress(struct reader *reader)
 	pthread_mutex_unlock(&reader->lock);
 }
 
-static void drain(struct reader *reader, struct rf_tap *tap, struct rf_piece_parser *parser, struct rf_buffer *buffer)
+static void drain(struct reader *reader, struct rf_file_reader *file_reader, struct rf_chunk_parser *parser,
+		  struct rf_buffer *buffer)
 {
-	struct rf_piece piece;
-	for (struct rf_intake *intake;
-	     !reader->stopped && (intake = rf_tap_next(tap, &reader->round, buffer, &parser->work, &piece));) {
-		if (reader->purpose != IDENTIFY && piece.text.len) {
-			if (!rf_parse_piece(parser, &piece))
+	struct rf_chunk chunk;
+	for (struct rf_source_progress *progress;
+	     !reader->stopped &&
+	     (progress = rf_file_reader_next(file_reader, &reader->round, buffer, &parser->work, &chunk));) {
+		if (reader->purpose != IDENTIFY && chunk.text.len) {
+			if (!rf_parse_chunk(parser, &chunk))
 				reader->stopped = true;
-			rf_intake_add(intake, parser);
+			rf_source_progress_add(progress, parser);
 		}
-		rf_intake_unref(intake);
+		rf_source_progress_unref(progress);
 		show_progress(reader);
 	}
 }
@@ -69,19 +71,19 @@ static void drain(struct reader *reader, struct rf_tap *tap, struct rf_piece_par
 static void work(void *context, unsigned worker)
 {
 	struct reader *reader = context;
-	g_autofree struct rf_piece_parser *parser = g_new0(struct rf_piece_parser, 1);
+	g_autofree struct rf_chunk_parser *parser = g_new0(struct rf_chunk_parser, 1);
 	g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(struct rf_source_day));
 	parser->reading = reader->reading;
 	parser->worker = worker;
-	parser->columns = rf_columns_new(reader->reading->fields, reader->names);
+	parser->columns = rf_block_builder_new(reader->reading->fields, reader->names);
 	parser->days = days;
 	struct rf_buffer buffer = { 0 };
-	for (size_t index; (index = reader->taps_taken++) < reader->tap_count;)
-		drain(reader, &reader->taps[index], parser, &buffer);
-	for (size_t index = 0; index < reader->tap_count; index++)
-		drain(reader, &reader->taps[index], parser, &buffer);
+	for (size_t index; (index = reader->file_readers_taken++) < reader->file_reader_count;)
+		drain(reader, &reader->file_readers[index], parser, &buffer);
+	for (size_t index = 0; index < reader->file_reader_count; index++)
+		drain(reader, &reader->file_readers[index], parser, &buffer);
 	g_free(buffer.bytes);
-	rf_columns_free(parser->columns);
+	rf_block_builder_free(parser->columns);
 	rf_split_clear(&parser->work.split);
 }
 
@@ -93,63 +95,68 @@ static bool run_round(struct reader *reader, enum purpose purpose, GError **erro
 	reader->purpose = purpose;
 	reader->round.identify = reading->identify || purpose == IDENTIFY;
 	reader->round.done_bytes = 0;
-	reader->taps_taken = 0;
+	reader->file_readers_taken = 0;
 	reader->stopped = false;
 	rf_parallel(reading->threads, work, reader);
 	const char *problem = NULL;
-	for (struct rf_tap *tap = reader->taps; tap < reader->taps + reader->tap_count; tap++) {
-		rf_tap_rewind(tap);
-		problem = tap->problem && (!problem || strcmp(tap->problem, problem) < 0) ? tap->problem : problem;
+	for (struct rf_file_reader *file_reader = reader->file_readers;
+	     file_reader < reader->file_readers + reader->file_reader_count; file_reader++) {
+		rf_file_reader_rewind(file_reader);
+		problem = file_reader->problem && (!problem || strcmp(file_reader->problem, problem) < 0)
+				  ? file_reader->problem
+				  : problem;
 	}
 	/* A change explains any other problem. */
-	for (const struct rf_tap *tap = reader->taps; tap < reader->taps + reader->tap_count; tap++)
-		if (!rf_log_file_require_unchanged(tap->file, error))
+	for (const struct rf_file_reader *file_reader = reader->file_readers;
+	     file_reader < reader->file_readers + reader->file_reader_count; file_reader++)
+		if (!rf_log_file_require_unchanged(file_reader->file, error))
 			return false;
 	return !problem || rf_fail(error, "%s", problem);
 }
 
 static GPtrArray *all_plans(const struct reader *reader)
 {
-	GPtrArray *plans = g_ptr_array_new();
-	for (size_t i = 0; i < reader->tap_count; i++)
-		g_ptr_array_extend(plans, reader->taps[i].plans, NULL, NULL);
-	return plans;
+	GPtrArray *tasks = g_ptr_array_new();
+	for (size_t i = 0; i < reader->file_reader_count; i++)
+		g_ptr_array_extend(tasks, reader->file_readers[i].tasks, NULL, NULL);
+	return tasks;
 }
 
 /* Other settings may find another first request in the same bytes, so that only the hashes of the bytes tell. */
 static bool may_continue_known(const struct reader *reader)
 {
-	g_autoptr(GPtrArray) plans = all_plans(reader);
-	return rf_plans_begin_like_known(plans, reader->reading->known, reader->reading->known_count);
+	g_autoptr(GPtrArray) tasks = all_plans(reader);
+	return rf_sources_begin_like_known(tasks, reader->reading->known, reader->reading->known_count);
 }
 
 static bool read_once_each(struct reader *reader, GError **error)
 {
 	const struct rf_log_reading *reading = reader->reading;
-	if (rf_log_file_is_pipe(reader->taps->file))
+	if (rf_log_file_is_pipe(reader->file_readers->file))
 		return rf_fail_at(
-			error, rf_log_file_name(reader->taps->file), 0,
+			error, rf_log_file_name(reader->file_readers->file), 0,
 			"two files in this archive begin alike, and a pipe cannot be read again to compare them "
 			"(save it as a file)");
 	if (reader->alike && !run_round(reader, IDENTIFY, error))
 		return false;
-	g_autoptr(GPtrArray) plans = all_plans(reader);
-	if (rf_plan_probes(plans, reading->known, reading->known_count) && !run_round(reader, IDENTIFY, error))
+	g_autoptr(GPtrArray) tasks = all_plans(reader);
+	if (rf_request_prefix_hashes(tasks, reading->known, reading->known_count) &&
+	    !run_round(reader, IDENTIFY, error))
 		return false;
-	rf_plan_reading(plans, reading->known, reading->known_count);
+	rf_decide_reading(tasks, reading->known, reading->known_count);
 	return run_round(reader, READ, error);
 }
 
 static int largest_first(const void *a, const void *b)
 {
-	int64_t left = ((const struct rf_tap *)a)->file->size_bytes,
-		right = ((const struct rf_tap *)b)->file->size_bytes;
+	int64_t left = ((const struct rf_file_reader *)a)->file->size_bytes,
+		right = ((const struct rf_file_reader *)b)->file->size_bytes;
 	return RF_COMPARE(right, left);
 }
 
-static bool open_taps(struct reader *reader, const GPtrArray *files, GError **error)
+static bool open_file_readers(struct reader *reader, const GPtrArray *files, GError **error)
 {
-	reader->taps = g_new(struct rf_tap, files->len);
+	reader->file_readers = g_new(struct rf_file_reader, files->len);
 	for (guint i = 0; i < files->len; i++) {
 		struct rf_log_file *file = files->pdata[i];
 		/* Such a pipe may have to be compared with something. */
@@ -157,29 +164,31 @@ static bool open_taps(struct reader *reader, const GPtrArray *files, GError **er
 		    !rf_log_file_keep_copy(file, error))
 			return false;
 		reader->total_bytes += file->size_bytes;
-		reader->taps[reader->tap_count++] =
-			(struct rf_tap){ file, g_ptr_array_new_with_free_func((GDestroyNotify)rf_plan_free),
-					 .lock = PTHREAD_MUTEX_INITIALIZER };
+		reader->file_readers[reader->file_reader_count++] =
+			(struct rf_file_reader){ file,
+						 g_ptr_array_new_with_free_func((GDestroyNotify)rf_source_task_free),
+						 .lock = PTHREAD_MUTEX_INITIALIZER };
 	}
-	qsort(reader->taps, files->len, sizeof(*reader->taps), largest_first);
+	qsort(reader->file_readers, files->len, sizeof(*reader->file_readers), largest_first);
 	return true;
 }
 
-static void close_taps(struct reader *reader)
+static void close_file_readers(struct reader *reader)
 {
-	for (struct rf_tap *tap = reader->taps; tap < reader->taps + reader->tap_count; tap++) {
-		g_ptr_array_unref(tap->plans);
-		g_free(tap->problem);
+	for (struct rf_file_reader *file_reader = reader->file_readers;
+	     file_reader < reader->file_readers + reader->file_reader_count; file_reader++) {
+		g_ptr_array_unref(file_reader->tasks);
+		g_free(file_reader->problem);
 	}
-	g_free(reader->taps);
+	g_free(reader->file_readers);
 }
 
 static GPtrArray *take_sources(const struct reader *reader)
 {
-	g_autoptr(GPtrArray) plans = all_plans(reader);
+	g_autoptr(GPtrArray) tasks = all_plans(reader);
 	GPtrArray *sources = g_ptr_array_new_with_free_func((GDestroyNotify)rf_source_free);
-	for (guint i = 0; i < plans->len; i++)
-		g_ptr_array_add(sources, g_steal_pointer(&((struct rf_plan *)plans->pdata[i])->source));
+	for (guint i = 0; i < tasks->len; i++)
+		g_ptr_array_add(sources, g_steal_pointer(&((struct rf_source_task *)tasks->pdata[i])->source));
 	rf_sources_sort(sources);
 	return sources;
 }
@@ -190,14 +199,15 @@ GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_reading *read
 	rf_log_options_init(&options, reading->settings);
 	g_autoptr(rf_detector) detector = rf_detector_new(&options);
 	struct reader reader = { reading, .lock = PTHREAD_MUTEX_INITIALIZER };
-	reader.round = (struct rf_round){ detector, .piece_bytes = reading->identify ? STORED_PIECE_BYTES : PIECE_BYTES,
-					  .admit = admit, .context = &reader };
+	reader.round =
+		(struct rf_read_round){ detector, .chunk_bytes = reading->identify ? STORED_CHUNK_BYTES : CHUNK_BYTES,
+					.admit = admit, .context = &reader };
 	for (size_t i = 0; i < reading->known_count; i++)
 		rf_tally_add(&reader.beginnings, (int64_t)(reading->known[i].source->content.first_hash >> 1), 1);
-	bool read = open_taps(&reader, files, error) && run_round(&reader, TRY, error) &&
+	bool read = open_file_readers(&reader, files, error) && run_round(&reader, TRY, error) &&
 		    ((!reader.alike && !may_continue_known(&reader)) || read_once_each(&reader, error));
 	GPtrArray *sources = read ? take_sources(&reader) : NULL;
-	close_taps(&reader);
+	close_file_readers(&reader);
 	rf_tally_clear(&reader.beginnings);
 	rf_log_options_clear(&options);
 	return sources;

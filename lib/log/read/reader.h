@@ -19,7 +19,7 @@ struct rf_delivery {
 	 */
 	struct rf_origin origin;
 	bool unfinished; /* the block is a last line with no line end: a grown copy delivers that line again */
-	struct rf_witnesses witnesses;
+	struct rf_identity_samples identity_samples;
 	unsigned worker; /* below `threads` */
 };
 

@@ -1,37 +1,37 @@
 #include "log/read/source_progress.h"
 
-void rf_plan_free(struct rf_plan *plan)
+void rf_source_task_free(struct rf_source_task *task)
 {
-	rf_source_free(plan->source);
-	g_clear_pointer(&plan->probes, g_array_unref);
-	g_free(plan->duplicate_of);
-	g_free(plan);
+	rf_source_free(task->source);
+	g_clear_pointer(&task->prefix_hashes, g_array_unref);
+	g_free(task->duplicate_of);
+	g_free(task);
 }
 
-struct rf_intake *rf_intake_new(struct rf_plan *plan, const char *name, bool identify)
+struct rf_source_progress *rf_source_progress_new(struct rf_source_task *task, const char *name, bool identify)
 {
-	struct rf_source *earlier = plan->source;
-	plan->source = rf_source_new(name);
-	if (plan->duplicate_of) /* it is not hashed again */
-		plan->source->content = earlier->content;
+	struct rf_source *earlier = task->source;
+	task->source = rf_source_new(name);
+	if (task->duplicate_of) /* it is not hashed again */
+		task->source->content = earlier->content;
 	rf_source_free(earlier);
-	plan->source->duplicate_of = g_strdup(plan->duplicate_of);
-	plan->source->known = plan->known;
-	struct rf_intake *intake = g_atomic_rc_box_new0(struct rf_intake);
-	intake->plan = plan;
-	intake->parsers = g_ptr_array_new_with_free_func((GDestroyNotify)rf_parser_free);
-	intake->pieces = g_array_new(FALSE, FALSE, sizeof(struct rf_piece_counts));
-	pthread_mutex_init(&intake->lock, NULL);
-	if (identify && !plan->duplicate_of) {
-		intake->hash = XXH3_createState();
-		XXH3_64bits_reset(intake->hash);
+	task->source->duplicate_of = g_strdup(task->duplicate_of);
+	task->source->known = task->known;
+	struct rf_source_progress *progress = g_atomic_rc_box_new0(struct rf_source_progress);
+	progress->task = task;
+	progress->parsers = g_ptr_array_new_with_free_func((GDestroyNotify)rf_parser_free);
+	progress->chunks = g_array_new(FALSE, FALSE, sizeof(struct rf_chunk_counts));
+	pthread_mutex_init(&progress->lock, NULL);
+	if (identify && !task->duplicate_of) {
+		progress->hash = XXH3_createState();
+		XXH3_64bits_reset(progress->hash);
 	}
-	return intake;
+	return progress;
 }
 
-struct rf_intake *rf_intake_ref(struct rf_intake *intake)
+struct rf_source_progress *rf_source_progress_ref(struct rf_source_progress *progress)
 {
-	return g_atomic_rc_box_acquire(intake);
+	return g_atomic_rc_box_acquire(progress);
 }
 
 /* The source that holds it has counted its other lines. */
@@ -48,63 +48,66 @@ static void count_as_duplicate(struct rf_source *source)
 
 static void complete(void *data)
 {
-	struct rf_intake *intake = data;
-	struct rf_source *source = intake->plan->source;
-	pthread_mutex_lock(&intake->lock);
-	rf_sum_pieces(source, intake->pieces);
-	pthread_mutex_unlock(&intake->lock);
+	struct rf_source_progress *progress = data;
+	struct rf_source *source = progress->task->source;
+	pthread_mutex_lock(&progress->lock);
+	rf_sum_chunks(source, progress->chunks);
+	pthread_mutex_unlock(&progress->lock);
 	if (source->duplicate_of)
 		count_as_duplicate(source);
-	if (intake->hash) {
+	if (progress->hash) {
 		source->content.first_hash = source->origin.source_hash;
-		source->content.bytes = intake->offset;
-		source->content.hash = XXH3_64bits_digest(intake->hash);
-		XXH3_freeState(intake->hash);
+		source->content.bytes = progress->offset;
+		source->content.hash = XXH3_64bits_digest(progress->hash);
+		XXH3_freeState(progress->hash);
 	}
-	g_ptr_array_unref(intake->parsers);
-	g_array_unref(intake->pieces);
-	pthread_mutex_destroy(&intake->lock);
+	g_ptr_array_unref(progress->parsers);
+	g_array_unref(progress->chunks);
+	pthread_mutex_destroy(&progress->lock);
 }
 
-void rf_intake_unref(struct rf_intake *intake)
+void rf_source_progress_unref(struct rf_source_progress *progress)
 {
-	g_atomic_rc_box_release_full(intake, complete);
+	g_atomic_rc_box_release_full(progress, complete);
 }
 
-void rf_intake_pass(struct rf_intake *intake, const char *content, size_t bytes)
+void rf_source_progress_pass(struct rf_source_progress *progress, const char *content, size_t bytes)
 {
-	int64_t end = intake->offset + (int64_t)bytes;
-	GArray *probes = intake->plan->probes;
-	while (intake->hash && intake->offset < end) {
-		struct rf_probe *probe = probes && intake->probes_done < probes->len
-						 ? &g_array_index(probes, struct rf_probe, intake->probes_done)
-						 : NULL;
-		int64_t mark = intake->marks_done < RF_CONTENT_MARKS ? RF_MARK_BYTES(intake->marks_done) : INT64_MAX;
-		int64_t stop = MIN(MIN(end, mark), probe ? probe->bytes : end);
-		XXH3_64bits_update(intake->hash, content, (size_t)(stop - intake->offset));
-		content += stop - intake->offset;
-		intake->offset = stop;
+	int64_t end = progress->offset + (int64_t)bytes;
+	GArray *prefix_hashes = progress->task->prefix_hashes;
+	while (progress->hash && progress->offset < end) {
+		struct rf_prefix_hash *prefix_hash =
+			prefix_hashes && progress->prefix_hashes_done < prefix_hashes->len
+				? &g_array_index(prefix_hashes, struct rf_prefix_hash, progress->prefix_hashes_done)
+				: NULL;
+		int64_t mark =
+			progress->marks_done < RF_CONTENT_MARKS ? RF_MARK_BYTES(progress->marks_done) : INT64_MAX;
+		int64_t stop = MIN(MIN(end, mark), prefix_hash ? prefix_hash->bytes : end);
+		XXH3_64bits_update(progress->hash, content, (size_t)(stop - progress->offset));
+		content += stop - progress->offset;
+		progress->offset = stop;
 		if (stop == mark)
-			intake->plan->source->content.marks[intake->marks_done++] = XXH3_64bits_digest(intake->hash);
-		if (probe && stop == probe->bytes) {
-			probe->hash = XXH3_64bits_digest(intake->hash);
-			intake->probes_done++;
+			progress->task->source->content.marks[progress->marks_done++] =
+				XXH3_64bits_digest(progress->hash);
+		if (prefix_hash && stop == prefix_hash->bytes) {
+			prefix_hash->hash = XXH3_64bits_digest(progress->hash);
+			progress->prefix_hashes_done++;
 		}
 	}
-	intake->offset = end;
+	progress->offset = end;
 }
 
-void rf_intake_add(struct rf_intake *intake, const struct rf_piece_parser *parsed)
+void rf_source_progress_add(struct rf_source_progress *progress, const struct rf_chunk_parser *parsed)
 {
-	pthread_mutex_lock(&intake->lock);
-	g_array_append_val(intake->pieces, parsed->counts);
+	pthread_mutex_lock(&progress->lock);
+	g_array_append_val(progress->chunks, parsed->counts);
 	for (guint i = 0; i < parsed->days->len; i++) {
 		const struct rf_source_day *day = &g_array_index(parsed->days, struct rf_source_day, i);
-		struct rf_source_day *sum = rf_day_entry(intake->plan->source->days, day->day);
+		struct rf_source_day *sum = rf_day_entry(progress->task->source->days, day->day);
 		sum->requests += day->requests;
 		sum->unreadable += day->unreadable;
 		sum->refused += day->refused;
-		intake->plan->source->refused += day->refused;
+		progress->task->source->refused += day->refused;
 	}
-	pthread_mutex_unlock(&intake->lock);
+	pthread_mutex_unlock(&progress->lock);
 }

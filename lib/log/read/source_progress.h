@@ -7,15 +7,15 @@
 #include <xxhash.h>
 
 /* The hash of a source's first `bytes`. */
-struct rf_probe {
+struct rf_prefix_hash {
 	int64_t bytes;
 	uint64_t hash;
 };
 
 /* It outlives a round of reading, so that a later round can use what an earlier one found. */
-struct rf_plan {
+struct rf_source_task {
 	struct rf_source *source; /* as the latest round left it */
-	GArray *probes; /* struct rf_probe, by size: a round that hashes fills them; may be NULL */
+	GArray *prefix_hashes; /* struct rf_prefix_hash, by size: a round that hashes fills them; may be NULL */
 	char *duplicate_of;
 	int known;
 	int64_t resume_offset;
@@ -23,30 +23,30 @@ struct rf_plan {
 };
 
 /* A copy of another source of this run is parsed, so that its requests are counted. One of known content is not. */
-static inline bool rf_plan_is_skipped(const struct rf_plan *plan)
+static inline bool rf_source_task_is_skipped(const struct rf_source_task *task)
 {
-	return plan->duplicate_of && plan->known >= 0;
+	return task->duplicate_of && task->known >= 0;
 }
 
-void rf_plan_free(struct rf_plan *plan);
+void rf_source_task_free(struct rf_source_task *task);
 
 /* Shared by the source's pieces. The last to let go of it completes the source. */
-struct rf_intake {
-	struct rf_plan *plan;
+struct rf_source_progress {
+	struct rf_source_task *task;
 	GPtrArray *parsers; /* the last is the current one */
 	int64_t text_offset, offset; /* where the text starts, and how much content is used up */
 	XXH3_state_t *hash; /* NULL unless the source is to be identified */
-	guint probes_done, marks_done;
+	guint prefix_hashes_done, marks_done;
 	pthread_mutex_t lock; /* for `pieces` and the source's days */
-	GArray *pieces; /* struct rf_piece_counts */
+	GArray *chunks; /* struct rf_chunk_counts */
 };
 
 /* Gives the plan a new source. */
-struct rf_intake *rf_intake_new(struct rf_plan *plan, const char *name, bool identify);
-struct rf_intake *rf_intake_ref(struct rf_intake *intake);
-void rf_intake_unref(struct rf_intake *intake);
+struct rf_source_progress *rf_source_progress_new(struct rf_source_task *task, const char *name, bool identify);
+struct rf_source_progress *rf_source_progress_ref(struct rf_source_progress *progress);
+void rf_source_progress_unref(struct rf_source_progress *progress);
 
 /* Moves on past the next bytes of content. */
-void rf_intake_pass(struct rf_intake *intake, const char *content, size_t bytes);
+void rf_source_progress_pass(struct rf_source_progress *progress, const char *content, size_t bytes);
 /* From any thread. */
-void rf_intake_add(struct rf_intake *intake, const struct rf_piece_parser *parsed);
+void rf_source_progress_add(struct rf_source_progress *progress, const struct rf_chunk_parser *parsed);

@@ -14,33 +14,33 @@ struct named_target {
 	uint32_t parts[PARTS];
 };
 
-struct rf_target_namer {
+struct rf_url_namer {
 	rf_names *names[NAMES]; /* NULL where it is not wanted */
 	rf_masker *masker;
 	struct rf_arena texts; /* the routes and masked paths of a batch */
-	struct named_target batch[RF_TARGET_BATCH_ROWS];
-	size_t new_rows[RF_TARGET_BATCH_ROWS], new_count; /* of the batch: those that are not remembered */
-	struct rf_str new_texts[NAMES][RF_TARGET_BATCH_ROWS];
+	struct named_target batch[RF_URL_BATCH_ROWS];
+	size_t new_rows[RF_URL_BATCH_ROWS], new_count; /* of the batch: those that are not remembered */
+	struct rf_str new_texts[NAMES][RF_URL_BATCH_ROWS];
 	struct named_target remembered[REMEMBERED_TARGETS];
 };
 
-rf_target_namer *rf_target_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker)
+rf_url_namer *rf_url_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker)
 {
-	rf_target_namer *namer = g_new0(rf_target_namer, 1);
+	rf_url_namer *namer = g_new0(rf_url_namer, 1);
 	namer->masker = masker;
 	for (size_t part = 0; part < NAMES; part++)
 		namer->names[part] = fields & RF_FIELD_BIT(part_fields[part]) ? names[part_fields[part]] : NULL;
 	return namer;
 }
 
-void rf_target_namer_free(rf_target_namer *namer)
+void rf_url_namer_free(rf_url_namer *namer)
 {
 	if (namer)
 		rf_arena_clear(&namer->texts);
 	g_free(namer);
 }
 
-static XXH128_hash_t key_of(const struct rf_target *target)
+static XXH128_hash_t key_of(const struct rf_url *target)
 {
 	if (target->method.len + target->uri.len + target->query.len == 0)
 		return XXH3_128bits(target->line.ptr, target->line.len);
@@ -50,12 +50,12 @@ static XXH128_hash_t key_of(const struct rf_target *target)
 				     rf_mix(seed, XXH3_64bits(target->line.ptr, target->line.len)));
 }
 
-static struct named_target *place_of(rf_target_namer *namer, size_t row)
+static struct named_target *place_of(rf_url_namer *namer, size_t row)
 {
 	return &namer->remembered[namer->batch[row].key.low64 % REMEMBERED_TARGETS];
 }
 
-static void take_apart(rf_target_namer *namer, const struct rf_target *target, bool masked, size_t row)
+static void take_apart(rf_url_namer *namer, const struct rf_url *target, bool masked, size_t row)
 {
 	struct rf_str method, uri, query;
 	rf_split_request(target->line, &method, &uri);
@@ -76,10 +76,10 @@ static void take_apart(rf_target_namer *namer, const struct rf_target *target, b
 	}
 }
 
-static void name_new_targets(rf_target_namer *namer)
+static void name_new_targets(rf_url_namer *namer)
 {
 	for (size_t part = 0; part < NAMES; part++) {
-		uint32_t ids[RF_TARGET_BATCH_ROWS];
+		uint32_t ids[RF_URL_BATCH_ROWS];
 		if (!namer->names[part])
 			continue;
 		rf_names_add_all(namer->names[part], namer->new_texts[part], namer->new_count, ids);
@@ -92,8 +92,8 @@ static void name_new_targets(rf_target_namer *namer)
 	rf_arena_reset(&namer->texts);
 }
 
-void rf_name_targets(rf_target_namer *namer, const struct rf_target *targets, size_t count, bool masked,
-		     struct rf_block *block, size_t first_row)
+void rf_name_urls(rf_url_namer *namer, const struct rf_url *targets, size_t count, bool masked, struct rf_block *block,
+		  size_t first_row)
 {
 	for (size_t row = 0; row < count; row++) {
 		namer->batch[row].key = key_of(&targets[row]);

@@ -8,11 +8,11 @@
 
 #include <xxhash.h>
 
-#define RF_TARGET_BATCH_ROWS 256
-#define RF_NAMED_TARGET_FIELDS (RF_WITH(METHOD) | RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY))
+#define RF_URL_BATCH_ROWS 256
+#define RF_NAMED_URL_FIELDS (RF_WITH(METHOD) | RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY))
 
 /* As logged; each may be empty. The others win over the parts of the request line. */
-struct rf_target {
+struct rf_url {
 	struct rf_str line, method, uri, query;
 };
 
@@ -23,7 +23,7 @@ static inline uint32_t rf_short_hash(struct rf_str text, uint64_t seed)
 	return hash ? hash : 1;
 }
 
-static inline uint32_t rf_call_hash(const struct rf_target *target)
+static inline uint32_t rf_call_hash(const struct rf_url *target)
 {
 	if (target->uri.len)
 		return rf_short_hash(target->uri, (uint64_t)rf_short_hash(target->method, 0) << 32 |
@@ -31,14 +31,14 @@ static inline uint32_t rf_call_hash(const struct rf_target *target)
 	return target->line.len ? rf_short_hash(target->line, 0) : 0;
 }
 
-typedef struct rf_target_namer rf_target_namer;
+typedef struct rf_url_namer rf_url_namer;
 
 /* It adds to the dictionaries of those of `fields` that are a target's, and borrows the masker. */
-rf_target_namer *rf_target_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker);
-void rf_target_namer_free(rf_target_namer *namer);
+rf_url_namer *rf_url_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker);
+void rf_url_namer_free(rf_url_namer *namer);
 /*
- * Fills those columns that the block has, from `first_row` on, for up to RF_TARGET_BATCH_ROWS targets. A vendor's key
+ * Fills those columns that the block has, from `first_row` on, for up to RF_URL_BATCH_ROWS targets. A vendor's key
  * in a path is always masked, and with `masked` any key is.
  */
-void rf_name_targets(rf_target_namer *namer, const struct rf_target *targets, size_t count, bool masked,
-		     struct rf_block *block, size_t first_row);
+void rf_name_urls(rf_url_namer *namer, const struct rf_url *targets, size_t count, bool masked, struct rf_block *block,
+		  size_t first_row);

@@ -33,14 +33,14 @@ size_t rf_fold_path(struct rf_str path, char *route)
 	struct rf_str previous = RF_STR("");
 	for (const char *at = path.ptr, *end = at + path.len; at < end;) {
 		const char *begin = at;
-		size_t digits = 0, at_signs = 0;
+		size_t digits = 0, at_refusal_fields = 0;
 		for (; at < end && *at != '/'; at++) {
 			digits += (unsigned char)(*at - '0') < 10;
-			at_signs += *at == '@';
+			at_refusal_fields += *at == '@';
 			*out++ = *at;
 		}
 		struct rf_str segment = rf_str_between(begin, at);
-		if (((digits || at_signs) && (digits == segment.len || is_id(segment))) ||
+		if (((digits || at_refusal_fields) && (digits == segment.len || is_id(segment))) ||
 		    (segment.len >= RF_SHORTEST_SECRET && rf_is_key_after(previous, segment)))
 			out = mempcpy(out - segment.len, "{id}", 4);
 		previous = segment;

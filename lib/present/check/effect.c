@@ -5,23 +5,23 @@
 #include "tune/check/internal.h"
 
 /* Without `counts` it is a further limit of the tier above. */
-static void put_tier(rf_sheet *sheet, const char *name, const char *limit, const struct rf_counts *counts)
+static void put_tier(rf_table_builder *builder, const char *name, const char *limit, const struct rf_counts *counts)
 {
 	struct rf_value blank = rf_null("");
-	rf_sheet_put(sheet, NULL, "Tier", rf_text(counts ? name : ""));
-	rf_sheet_put(sheet, NULL, "Limits", rf_text(limit));
-	rf_sheet_put(sheet, NULL, "Callers", counts ? rf_count(counts->callers) : blank);
-	rf_sheet_put(sheet, NULL, "Requests", counts ? rf_count(counts->requests) : blank);
-	rf_sheet_put(sheet, NULL, "Refused", counts ? rf_count(counts->refused_requests) : blank);
-	rf_sheet_put(sheet, NULL, "Callers refused", counts ? rf_count(counts->callers_refused) : blank);
-	rf_sheet_put(sheet, NULL, "Callers failing", counts ? rf_count(counts->callers_failing) : blank);
-	rf_sheet_end_row(sheet);
+	rf_table_builder_put(builder, NULL, "Tier", rf_text(counts ? name : ""));
+	rf_table_builder_put(builder, NULL, "Limits", rf_text(limit));
+	rf_table_builder_put(builder, NULL, "Callers", counts ? rf_count(counts->callers) : blank);
+	rf_table_builder_put(builder, NULL, "Requests", counts ? rf_count(counts->requests) : blank);
+	rf_table_builder_put(builder, NULL, "Refused", counts ? rf_count(counts->refused_requests) : blank);
+	rf_table_builder_put(builder, NULL, "Callers refused", counts ? rf_count(counts->callers_refused) : blank);
+	rf_table_builder_put(builder, NULL, "Callers failing", counts ? rf_count(counts->callers_failing) : blank);
+	rf_table_builder_end_row(builder);
 }
 
 void rf_review_tiers(const rf_outcome *plan, rf_node *result)
 {
 	const GPtrArray *tiers = plan->policy->tiers;
-	rf_sheet *sheet = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new();
 	for (guint i = 0; i < tiers->len; i++) {
 		const rf_tier *tier = tiers->pdata[i];
 		bool takes_newcomers = tiers->len > 1 && g_str_equal(tier->name, plan->policy->default_tier) &&
@@ -30,16 +30,16 @@ void rf_review_tiers(const rf_outcome *plan, rf_node *result)
 		struct rf_counts counts = rf_judged_counts(&plan->tiers[i]);
 		g_autoptr(GPtrArray) limits = rf_policy_limits(plan->policy, tier, NULL);
 		if (!limits->len)
-			put_tier(sheet, name, "no limit", &counts);
+			put_tier(builder, name, "no limit", &counts);
 		for (guint each = 0; each < limits->len; each++)
-			put_tier(sheet, name, rf_keep(result, rf_limit_words(limits->pdata[each]), g_free),
+			put_tier(builder, name, rf_keep(result, rf_limit_words(limits->pdata[each]), g_free),
 				 each ? NULL : &counts);
 	}
 	struct rf_counts excused = plan->total_excused;
 	excused.callers_failing = 0;
 	if (excused.callers)
-		put_tier(sheet, "(excused)", "those of their tiers", &excused);
-	rf_add_sheet(result, NULL, "The plan", sheet);
+		put_tier(builder, "(excused)", "those of their tiers", &excused);
+	rf_add_built_table(result, NULL, "The plan", builder);
 	rf_describe_tiers(plan, rf_add_object(result, NULL, NULL));
 }
 
@@ -68,28 +68,30 @@ static void say_excused(const struct rf_review_replays *replays, rf_node *sectio
 		       untouched == 1 ? "loses" : "lose");
 }
 
-static void put_peak(rf_sheet *sheet, const struct rf_review_replays *replays, const char *period, int64_t period_us)
+static void put_peak(rf_table_builder *builder, const struct rf_review_replays *replays, const char *period,
+		     int64_t period_us)
 {
 	const rf_outcome *plan = replays->plan->outcome,
 			 *baseline = replays->baseline ? replays->baseline->outcome : NULL;
 	const rf_outcome unlimited = { .admitted_per_second = rf_trace_summary(plan->input->trace)->per_second };
 	struct rf_tally_entry admitted = rf_outcome_admitted_peak(plan, period_us);
-	rf_sheet_put(sheet, NULL, "Busiest", rf_text(period));
-	rf_sheet_put(sheet, "period_s", NULL, rf_duration(period_us));
-	rf_sheet_put(sheet, "logged", "In the log", rf_count(rf_outcome_admitted_peak(&unlimited, period_us).sum));
-	rf_sheet_put(sheet, "baseline", rf_shown_if(baseline, "Baseline admits"),
-		     baseline ? rf_count(rf_outcome_admitted_peak(baseline, period_us).sum) : rf_null(NULL));
-	rf_sheet_put(sheet, "admitted", "Plan admits", rf_count(admitted.sum));
-	rf_sheet_put(sheet, "admitted_at", "At", admitted.sum ? rf_time(admitted.key) : rf_null("-"));
-	rf_sheet_end_row(sheet);
+	rf_table_builder_put(builder, NULL, "Busiest", rf_text(period));
+	rf_table_builder_put(builder, "period_s", NULL, rf_duration(period_us));
+	rf_table_builder_put(builder, "logged", "In the log",
+			     rf_count(rf_outcome_admitted_peak(&unlimited, period_us).sum));
+	rf_table_builder_put(builder, "baseline", rf_shown_if(baseline, "Baseline admits"),
+			     baseline ? rf_count(rf_outcome_admitted_peak(baseline, period_us).sum) : rf_null(NULL));
+	rf_table_builder_put(builder, "admitted", "Plan admits", rf_count(admitted.sum));
+	rf_table_builder_put(builder, "admitted_at", "At", admitted.sum ? rf_time(admitted.key) : rf_null("-"));
+	rf_table_builder_end_row(builder);
 }
 
 static void add_peaks(const struct rf_review_replays *replays, rf_node *section)
 {
-	rf_sheet *sheet = rf_sheet_new();
-	put_peak(sheet, replays, "second", RF_SECOND_US);
-	put_peak(sheet, replays, "minute", RF_MINUTE_US);
-	rf_add_sheet(section, "peaks", "All callers together", sheet);
+	rf_table_builder *builder = rf_table_builder_new();
+	put_peak(builder, replays, "second", RF_SECOND_US);
+	put_peak(builder, replays, "minute", RF_MINUTE_US);
+	rf_add_built_table(section, "peaks", "All callers together", builder);
 }
 
 void rf_review_stopped(const struct rf_review_replays *replays, rf_node *result)

@@ -52,34 +52,34 @@ void rf_review_doubts(const struct rf_review_replays *replays, rf_node *result)
 		rf_add(causes, NULL, NULL, rf_text("logged-refusals"));
 }
 
-static void put_reading(rf_sheet *sheet, const char *name, const char *words, const rf_scorecard *card)
+static void put_reading(rf_table_builder *builder, const char *name, const char *words, const rf_scorecard *card)
 {
 	if (!card)
 		return;
 	const struct rf_counts *total = &card->outcome->total;
-	rf_sheet_put(sheet, "name", NULL, rf_text(name));
-	rf_sheet_put(sheet, NULL, "Reading", rf_text(words));
-	rf_sheet_put(sheet, "requests", "Requests", rf_count(total->requests));
-	rf_sheet_put(sheet, "refused", NULL, rf_count(total->refused));
-	rf_sheet_put(sheet, NULL, "Refused", rf_count(total->refused_requests));
-	rf_sheet_put(sheet, "callers_refused", "Callers refused", rf_count(total->callers_refused));
-	rf_sheet_put(sheet, "callers_failing", "Callers failing", rf_count(total->callers_failing));
-	rf_sheet_put(sheet, "passed", NULL, rf_flag(rf_scorecard_passes(card)));
-	rf_sheet_put(sheet, NULL, "Verdict", rf_text(would_words(card)));
-	rf_sheet_end_row(sheet);
+	rf_table_builder_put(builder, "name", NULL, rf_text(name));
+	rf_table_builder_put(builder, NULL, "Reading", rf_text(words));
+	rf_table_builder_put(builder, "requests", "Requests", rf_count(total->requests));
+	rf_table_builder_put(builder, "refused", NULL, rf_count(total->refused));
+	rf_table_builder_put(builder, NULL, "Refused", rf_count(total->refused_requests));
+	rf_table_builder_put(builder, "callers_refused", "Callers refused", rf_count(total->callers_refused));
+	rf_table_builder_put(builder, "callers_failing", "Callers failing", rf_count(total->callers_failing));
+	rf_table_builder_put(builder, "passed", NULL, rf_flag(rf_scorecard_passes(card)));
+	rf_table_builder_put(builder, NULL, "Verdict", rf_text(would_words(card)));
+	rf_table_builder_end_row(builder);
 }
 
 void rf_review_sensitivity(const struct rf_review_replays *replays, rf_node *result)
 {
-	rf_sheet *sheet = rf_sheet_new();
-	put_reading(sheet, "judged", "as judged above", replays->plan);
-	put_reading(sheet, "spread", "requests spread over their second", replays->spread);
+	rf_table_builder *builder = rf_table_builder_new();
+	put_reading(builder, "judged", "as judged above", replays->plan);
+	put_reading(builder, "spread", "requests spread over their second", replays->spread);
 	bool has_others = replays->spread;
 	for (size_t way = 0; way < G_N_ELEMENTS(treatments); way++) {
-		put_reading(sheet, rf_logged_refusals_names[way], treatments[way], replays->refusals[way]);
+		put_reading(builder, rf_logged_refusals_names[way], treatments[way], replays->refusals[way]);
 		has_others = has_others || replays->refusals[way];
 	}
-	rf_add_sheet(result, "readings", rf_shown_if(has_others, "Other readings of the log"), sheet);
+	rf_add_built_table(result, "readings", rf_shown_if(has_others, "Other readings of the log"), builder);
 	rf_describe_spread(replays->plan->outcome, rf_add_object(result, NULL, NULL));
 }
 

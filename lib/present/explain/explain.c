@@ -18,8 +18,8 @@ static const struct {
 struct explanation {
 	const rf_policy *policy;
 	const GArray *replicas;
-	rf_node *result, *traps, *sentences;
-	rf_sheet *allowances, *limits;
+	rf_node *result, *pitfalls, *sentences;
+	rf_table_builder *allowances, *limits;
 	GHashTable *said;
 };
 
@@ -81,7 +81,7 @@ static void add_allowances(struct explanation *explanation, const char *who, con
 	const rf_policy *policy = explanation->policy;
 	const GArray *counts = explanation->replicas;
 	struct allowance usual = allowance_on(limits, NULL);
-	rf_sheet *sheet = explanation->allowances;
+	rf_table_builder *builder = explanation->allowances;
 
 	for (size_t turn = 0; turn <= policy->routes->len; turn++) {
 		const char *route = turn ? rf_policy_route_name(policy, turn - 1) : NULL;
@@ -90,15 +90,18 @@ static void add_allowances(struct explanation *explanation, const char *who, con
 		for (size_t r = 0; r < counts->len && (!route || memcmp(&allowance, &usual, sizeof(usual)) != 0); r++) {
 			int64_t replicas = g_array_index(counts, int64_t, r);
 
-			rf_sheet_put(sheet, "tier", "Tier", rf_text(who));
-			rf_sheet_put(sheet, "route", rf_shown_if(policy->routes->len, "Route"),
-				     route ? rf_text(kept(explanation, g_strdup(route))) : rf_null("any other"));
-			rf_sheet_put(sheet, "replicas", rf_shown_if(counts->len > 1 || replicas > 1, "Replicas"),
-				     rf_count(replicas));
+			rf_table_builder_put(builder, "tier", "Tier", rf_text(who));
+			rf_table_builder_put(builder, "route", rf_shown_if(policy->routes->len, "Route"),
+					     route ? rf_text(kept(explanation, g_strdup(route)))
+						   : rf_null("any other"));
+			rf_table_builder_put(builder, "replicas",
+					     rf_shown_if(counts->len > 1 || replicas > 1, "Replicas"),
+					     rf_count(replicas));
 			for (size_t s = 0; s < SPANS; s++)
-				rf_sheet_put(sheet, spans[s].key, spans[s].label, times(allowance.most[s], replicas));
-			rf_sheet_put(sheet, "in_flight", "In flight", times(allowance.in_flight, replicas));
-			rf_sheet_end_row(sheet);
+				rf_table_builder_put(builder, spans[s].key, spans[s].label,
+						     times(allowance.most[s], replicas));
+			rf_table_builder_put(builder, "in_flight", "In flight", times(allowance.in_flight, replicas));
+			rf_table_builder_end_row(builder);
 		}
 	}
 }
@@ -106,32 +109,33 @@ static void add_allowances(struct explanation *explanation, const char *who, con
 static void add_limit(struct explanation *explanation, const char *who, const rf_limit *limit)
 {
 	struct rf_rule rule = rf_limit_rule(limit, RF_DEFAULT_SEATS);
-	rf_sheet *sheet = explanation->limits;
+	rf_table_builder *builder = explanation->limits;
 
-	rf_sheet_put(sheet, "tier", "Tier", rf_text(who));
-	rf_sheet_put(sheet, "limit", NULL, rf_text(kept(explanation, rf_limit_label(limit))));
-	rf_sheet_put(sheet, NULL, "Limit", rf_text(kept(explanation, rf_limit_words(limit))));
+	rf_table_builder_put(builder, "tier", "Tier", rf_text(who));
+	rf_table_builder_put(builder, "limit", NULL, rf_text(kept(explanation, rf_limit_label(limit))));
+	rf_table_builder_put(builder, NULL, "Limit", rf_text(kept(explanation, rf_limit_words(limit))));
 	for (size_t s = 0; s < SPANS; s++)
-		rf_sheet_put(sheet, spans[s].key, spans[s].label,
-			     times(rf_rule_caps_concurrency(&rule) ? RF_ABSENT
-								   : rf_rule_allowance(&rule, spans[s].length_us),
-				   1));
-	rf_sheet_end_row(sheet);
+		rf_table_builder_put(builder, spans[s].key, spans[s].label,
+				     times(rf_rule_caps_concurrency(&rule)
+						   ? RF_ABSENT
+						   : rf_rule_allowance(&rule, spans[s].length_us),
+					   1));
+	rf_table_builder_end_row(builder);
 }
 
 /* A limit that several tiers meet is named once, under the first. */
-static void add_traps(struct explanation *explanation, const char *who, const struct rf_suspect *suspect)
+static void add_pitfalls(struct explanation *explanation, const char *who, const struct rf_limit_in_context *suspect)
 {
 	const rf_limit *limit = suspect->limits->pdata[suspect->index];
 	g_autofree char *label = rf_limit_label(limit);
 
-	for (const struct rf_trap *trap = rf_traps; trap->code; trap++) {
-		g_autofree char *message = trap->find(suspect);
+	for (const struct rf_pitfall *pitfall = rf_pitfalls; pitfall->code; pitfall++) {
+		g_autofree char *message = pitfall->find(suspect);
 		if (!message ||
 		    !g_hash_table_add(explanation->said, g_strdup_printf("%p %s", (const void *)limit, message)))
 			continue;
-		rf_node *entry = rf_add_object(explanation->traps, NULL, NULL);
-		rf_add(entry, "code", NULL, rf_text(trap->code));
+		rf_node *entry = rf_add_object(explanation->pitfalls, NULL, NULL);
+		rf_add(entry, "code", NULL, rf_text(pitfall->code));
 		rf_add(entry, "tier", NULL, rf_text(who));
 		rf_add(entry, "limit", NULL, rf_text(label));
 		rf_add(entry, "line", NULL, rf_count_or_null(limit->line ? limit->line : RF_ABSENT));
@@ -147,7 +151,7 @@ static void explain_limits(struct explanation *explanation, char *name, const GP
 	add_allowances(explanation, who, limits);
 	for (size_t i = 0; i < limits->len; i++) {
 		add_limit(explanation, who, limits->pdata[i]);
-		add_traps(explanation, who, &(struct rf_suspect){ explanation->policy, limits, i });
+		add_pitfalls(explanation, who, &(struct rf_limit_in_context){ explanation->policy, limits, i });
 	}
 }
 
@@ -193,15 +197,15 @@ rf_node *rf_explain(const rf_policy *policy, const GArray *replicas, GError **er
 					   result,
 					   rf_add_list(findings, "traps", NULL),
 					   rf_add_list(findings, NULL, "Traps"),
-					   rf_sheet_new(),
-					   rf_sheet_new(),
+					   rf_table_builder_new(),
+					   rf_table_builder_new(),
 					   said };
 
 	explain_all(&explanation, outbound);
-	rf_add_sheet(result, "tiers", "The most requests that one caller gets through", explanation.allowances)
+	rf_add_built_table(result, "tiers", "The most requests that one caller gets through", explanation.allowances)
 		->table.main = true;
-	rf_add_sheet(result, "limits", "The most cost that each limit admits by itself, on one counter",
-		     explanation.limits);
+	rf_add_built_table(result, "limits", "The most cost that each limit admits by itself, on one counter",
+			   explanation.limits);
 	if (g_hash_table_size(said) == 0)
 		rf_say(findings, RF_GOOD, "No limit has a known trap.");
 	rf_add_node(result, NULL, "", findings);

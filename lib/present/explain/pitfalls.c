@@ -4,7 +4,7 @@
 
 #define NGINX_STATUS 503
 
-static const rf_limit *limit_of(const struct rf_suspect *suspect)
+static const rf_limit *limit_of(const struct rf_limit_in_context *suspect)
 {
 	return suspect->limits->pdata[suspect->index];
 }
@@ -15,7 +15,7 @@ static bool is_fixed(const struct rf_rule *rule)
 	       rule->algorithm == &rf_envoy_service;
 }
 
-static char *no_burst(const struct rf_suspect *suspect)
+static char *no_burst(const struct rf_limit_in_context *suspect)
 {
 	const struct rf_rule *rule = &limit_of(suspect)->rule;
 
@@ -27,7 +27,7 @@ static char *no_burst(const struct rf_suspect *suspect)
 		rf_duration_words(rf_refill_us(rule->rate, 1)).text);
 }
 
-static char *window_edge(const struct rf_suspect *suspect)
+static char *window_edge(const struct rf_limit_in_context *suspect)
 {
 	const struct rf_rule *rule = &limit_of(suspect)->rule;
 
@@ -40,7 +40,7 @@ static char *window_edge(const struct rf_suspect *suspect)
 				       : "A token bucket or a sliding window has no such edge.");
 }
 
-static char *by_address(const struct rf_suspect *suspect)
+static char *by_address(const struct rf_limit_in_context *suspect)
 {
 	const rf_limit *limit = limit_of(suspect);
 
@@ -103,7 +103,7 @@ static bool is_common(const rf_policy *policy, const rf_limit *limit)
 	return policy->tiers->len > 1 && g_ptr_array_find(policy->limits, limit, NULL);
 }
 
-static char *never_binds(const struct rf_suspect *suspect)
+static char *never_binds(const struct rf_limit_in_context *suspect)
 {
 	const rf_limit *limit = limit_of(suspect);
 	bool charges = false;
@@ -128,7 +128,7 @@ static char *never_binds(const struct rf_suspect *suspect)
 	return NULL;
 }
 
-static char *cost_above_capacity(const struct rf_suspect *suspect)
+static char *cost_above_capacity(const struct rf_limit_in_context *suspect)
 {
 	const rf_limit *limit = limit_of(suspect);
 	int64_t capacity = rf_rule_capacity(&limit->rule);
@@ -145,7 +145,7 @@ static char *cost_above_capacity(const struct rf_suspect *suspect)
 	return NULL;
 }
 
-static char *refusals_count(const struct rf_suspect *suspect)
+static char *refusals_count(const struct rf_limit_in_context *suspect)
 {
 	if (!limit_of(suspect)->rule.count_refused)
 		return NULL;
@@ -154,7 +154,7 @@ static char *refusals_count(const struct rf_suspect *suspect)
 		"keeps trying. Send Retry-After, and have clients back off.");
 }
 
-static char *nginx_status(const struct rf_suspect *suspect)
+static char *nginx_status(const struct rf_limit_in_context *suspect)
 {
 	const rf_limit *limit = limit_of(suspect);
 
@@ -166,7 +166,7 @@ static char *nginx_status(const struct rf_suspect *suspect)
 		rf_rule_caps_concurrency(&limit->rule) ? "conn" : "req");
 }
 
-static char *nginx_rounding(const struct rf_suspect *suspect)
+static char *nginx_rounding(const struct rf_limit_in_context *suspect)
 {
 	const struct rf_rule *rule = &limit_of(suspect)->rule;
 	if (!rf_nginx_rounds(rule))
@@ -179,7 +179,7 @@ static char *nginx_rounding(const struct rf_suspect *suspect)
 		rf_count_words(per_minute).text, rf_count_words(hundredths / 100).text, (int)(hundredths % 100));
 }
 
-static char *nginx_holds(const struct rf_suspect *suspect)
+static char *nginx_holds(const struct rf_limit_in_context *suspect)
 {
 	const struct rf_rule *rule = &limit_of(suspect)->rule;
 
@@ -189,7 +189,7 @@ static char *nginx_holds(const struct rf_suspect *suspect)
 			       rf_duration_words(rf_refill_us(rule->rate, rule->burst - rule->delay)).text);
 }
 
-static char *traefik_refill(const struct rf_suspect *suspect)
+static char *traefik_refill(const struct rf_limit_in_context *suspect)
 {
 	const struct rf_rule *rule = &limit_of(suspect)->rule;
 
@@ -206,7 +206,7 @@ static char *traefik_refill(const struct rf_suspect *suspect)
 		rf_duration_words(refill_us).text);
 }
 
-static char *envoy_descriptors(const struct rf_suspect *suspect)
+static char *envoy_descriptors(const struct rf_limit_in_context *suspect)
 {
 	const rf_limit *limit = limit_of(suspect);
 
@@ -218,7 +218,7 @@ static char *envoy_descriptors(const struct rf_suspect *suspect)
 			"full. Set max_dynamic_descriptors above the number of callers, as ratefit export does.");
 }
 
-static char *keyless_unlimited(const struct rf_suspect *suspect)
+static char *keyless_unlimited(const struct rf_limit_in_context *suspect)
 {
 	const rf_limit *limit = limit_of(suspect);
 
@@ -232,13 +232,13 @@ static char *keyless_unlimited(const struct rf_suspect *suspect)
 					     : NULL;
 }
 
-static char *dry_run(const struct rf_suspect *suspect)
+static char *dry_run(const struct rf_limit_in_context *suspect)
 {
 	return limit_of(suspect)->dry_run ? g_strdup("It is a dry run: the gateway only logs what it would refuse.")
 					  : NULL;
 }
 
-const struct rf_trap rf_traps[] = {
+const struct rf_pitfall rf_pitfalls[] = {
 	{ "cost-above-capacity", cost_above_capacity },
 	{ "no-burst", no_burst },
 	{ "never-binds", never_binds },

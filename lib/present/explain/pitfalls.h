@@ -4,17 +4,17 @@
 #include "policy/policy.h"
 
 /* A limit among those that one tier's callers meet. */
-struct rf_suspect {
+struct rf_limit_in_context {
 	const rf_policy *policy;
 	const GPtrArray *limits;
 	size_t index;
 };
 
-struct rf_trap {
+struct rf_pitfall {
 	const char *code;
-	char *(*find)(
-		const struct rf_suspect *suspect); /* a sentence with its remedy, or NULL; free it with g_free() */
+	char *(*find)(const struct rf_limit_in_context
+			      *suspect); /* a sentence with its remedy, or NULL; free it with g_free() */
 };
 
 /* A NULL code ends the table. */
-extern const struct rf_trap rf_traps[];
+extern const struct rf_pitfall rf_pitfalls[];

@@ -15,11 +15,11 @@ static const struct rf_column algorithm_columns[] = {
 
 static void add_algorithms(const rf_recommendation *recommendation, rf_node *section)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	GArray *rows = g_array_new(false, false, sizeof(struct algorithm_row));
-	for (guint index = 0; index < plan->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(plan, index);
-		const char *owner = fit->tier < 0 ? "all" : rf_tier_at(plan->policy, fit->tier)->name;
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
+		const char *owner = fit->tier < 0 ? "all" : rf_tier_at(proposal->policy, fit->tier)->name;
 		for (guint place = 0; fit->alternatives && place < fit->alternatives->len; place++) {
 			const struct rf_alternative *other =
 				&g_array_index(fit->alternatives, struct rf_alternative, place);
@@ -38,27 +38,27 @@ static void add_algorithms(const rf_recommendation *recommendation, rf_node *sec
 
 static void add_wider(const rf_recommendation *recommendation, rf_node *section)
 {
-	const rf_proposal *plan = recommendation->plan;
-	if (!plan->wider) {
+	const rf_proposal *proposal = recommendation->proposal;
+	if (!proposal->wider) {
 		rf_add(section, "other_cover", NULL, rf_null(NULL));
 		return;
 	}
 	rf_node *node = rf_add_object(section, "other_cover", NULL);
-	rf_add(node, "cover", NULL, rf_share_of(plan->wider_cover.parts, plan->wider_cover.whole));
+	rf_add(node, "cover", NULL, rf_share_of(proposal->wider_cover.parts, proposal->wider_cover.whole));
 	rf_node *tiers = rf_add_list(node, "tiers", NULL);
 	g_autoptr(GString) words = g_string_new(NULL);
-	for (guint index = 0; index < plan->wider->len; index++) {
-		const struct rf_wider_tier *tier = &g_array_index(plan->wider, struct rf_wider_tier, index);
+	for (guint index = 0; index < proposal->wider->len; index++) {
+		const struct rf_wider_tier *tier = &g_array_index(proposal->wider, struct rf_wider_tier, index);
 		rf_add(rf_add_rule(tiers, NULL, &tier->rule, recommendation->request.horizon_us), "callers", NULL,
 		       rf_count(tier->callers));
 		g_string_append_printf(words, "%s%s on %s", index ? "; " : "", rf_counted(tier->callers, "caller").text,
 				       rf_rule_words(section, &tier->rule));
 	}
 	rf_say(section, RF_PLAIN, "A wider group of callers stands apart. --cover %s would put %s.",
-	       rf_share_spec(plan->wider_cover).text, words->str);
+	       rf_share_spec(proposal->wider_cover).text, words->str);
 }
 
-void rf_advise_alternatives(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_recommended_alternatives(const rf_recommendation *recommendation, rf_node *result)
 {
 	rf_node *section = rf_add_object(result, NULL, "Alternatives");
 	add_wider(recommendation, section);
@@ -121,7 +121,7 @@ static char *weighted_policy_text(const rf_recommendation *recommendation)
 	return rf_policy_text(policy);
 }
 
-void rf_advise_route_classes(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_recommended_route_classes(const rf_recommendation *recommendation, rf_node *result)
 {
 	if (!recommendation->route_classes) {
 		rf_add(result, "route_classes", NULL, rf_null(NULL));

@@ -10,7 +10,7 @@ static const char *name_of(const rf_recommendation *recommendation, uint32_t cal
 
 static void tell_hit(const rf_recommendation *recommendation, uint32_t caller, rf_node *list)
 {
-	const rf_outcome *outcome = recommendation->plan->outcome;
+	const rf_outcome *outcome = recommendation->proposal->outcome;
 	const struct rf_caller_outcome *harm = rf_outcome_caller(outcome, caller);
 	struct rf_words lost = { "" };
 	if (outcome->has_clients)
@@ -50,24 +50,24 @@ static int64_t most_on_default_tier(const rf_policy *policy, int64_t span_us)
 
 static void tell_stopped(const rf_recommendation *recommendation, rf_node *section)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	int64_t horizon_us = recommendation->request.horizon_us,
-		allowance = most_on_default_tier(plan->policy, horizon_us);
+		allowance = most_on_default_tier(proposal->policy, horizon_us);
 	if (allowance == INT64_MAX)
 		return;
 	const char *a_day =
 		horizon_us >= RF_DAY_US
 			? ""
 			: rf_keep_printf(section, " and %s in a day",
-					 rf_count_words(most_on_default_tier(plan->policy, RF_DAY_US)).text);
-	rf_say(section, RF_PLAIN, "A runaway caller on %s is held to %s in %s%s%s.", plan->policy->default_tier,
+					 rf_count_words(most_on_default_tier(proposal->policy, RF_DAY_US)).text);
+	rf_say(section, RF_PLAIN, "A runaway caller on %s is held to %s in %s%s%s.", proposal->policy->default_tier,
 	       rf_counted(allowance, "request").text, rf_horizon_words(horizon_us).text, a_day,
-	       plan->outcome->limit_factor > 1 ? ", by each replica" : "");
+	       proposal->outcome->limit_factor > 1 ? ", by each replica" : "");
 }
 
-void rf_advise_effect(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_recommended_effect(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_outcome *outcome = recommendation->plan->outcome;
+	const rf_outcome *outcome = recommendation->proposal->outcome;
 	const struct rf_counts *total = &outcome->total;
 	rf_node *section = rf_add_object(result, NULL, "Who is hit, and what it stops");
 	if (total->refused_requests)
@@ -89,19 +89,19 @@ enum cell { NAME, TIER, LABEL, NEED, REFUSED };
 static struct rf_value get_cell(const struct rf_column *column, const void *context, size_t index)
 {
 	const rf_recommendation *recommendation = context;
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	uint32_t caller = (uint32_t)index;
 	switch ((enum cell)column->offset) {
 	case NAME:
 		return rf_caller(name_of(recommendation, caller));
 	case TIER:
-		return rf_text(rf_tier_at(plan->policy, plan->tier_of[caller])->name);
+		return rf_text(rf_tier_at(proposal->policy, proposal->tier_of[caller])->name);
 	case LABEL:
 		return rf_text(rf_label_words(rf_profile_label(recommendation->profiles, caller)));
 	case NEED:
-		return rf_count_or_null(plan->need[caller]);
+		return rf_count_or_null(proposal->need[caller]);
 	default:
-		return rf_count(rf_outcome_caller(plan->outcome, caller)->refused_requests);
+		return rf_count(rf_outcome_caller(proposal->outcome, caller)->refused_requests);
 	}
 }
 
@@ -161,15 +161,15 @@ static const struct rf_column outlier_columns[] = {
 
 static struct notable notable_of(const rf_recommendation *recommendation, uint32_t caller, rf_node *keeper)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	return (struct notable){ .caller = name_of(recommendation, caller),
-				 .tier = rf_tier_at(plan->policy, plan->tier_of[caller])->name,
+				 .tier = rf_tier_at(proposal->policy, proposal->tier_of[caller])->name,
 				 .label = rf_label_words(rf_profile_label(recommendation->profiles, caller)),
 				 .evidence =
 					 rf_keep(keeper, rf_profile_evidence(recommendation->profiles, caller), g_free),
-				 .need = plan->need[caller],
+				 .need = proposal->need[caller],
 				 .requests = recommendation->profiles->callers[caller].requests,
-				 .refused = rf_outcome_caller(plan->outcome, caller)->refused_requests };
+				 .refused = rf_outcome_caller(proposal->outcome, caller)->refused_requests };
 }
 
 static int compare_needs(const void *a, const void *b)
@@ -181,13 +181,13 @@ static int compare_needs(const void *a, const void *b)
 static void add_notables(rf_node *section, const char *key, const char *label, struct rf_table table, GArray *rows)
 {
 	g_array_sort(rows, compare_needs);
-	table.preview_rows = RF_ADVICE_PREVIEW;
+	table.preview_rows = RF_RECOMMEND_PREVIEW_ROWS;
 	rf_add_rows(section, key, label, table, rows);
 }
 
 static void add_outliers(const rf_recommendation *recommendation, rf_node *section)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	GArray *rows = g_array_new(false, false, sizeof(struct notable));
 	for (guint index = 0; index < recommendation->outliers->len; index++) {
 		struct rf_outlier outlier = g_array_index(recommendation->outliers, struct rf_outlier, index);
@@ -196,7 +196,7 @@ static void add_outliers(const rf_recommendation *recommendation, rf_node *secti
 		row.advice = outlier.better_tier < 0
 				     ? "give it an override"
 				     : rf_keep_printf(section, "move it to %s",
-						      rf_tier_at(plan->policy, outlier.better_tier)->name);
+						      rf_tier_at(proposal->policy, outlier.better_tier)->name);
 		g_array_append_val(rows, row);
 	}
 	add_notables(section, "outgrown", "Outgrown their tier, or worth an override",
@@ -223,9 +223,9 @@ static void tell_labels(const int64_t *counts, rf_node *section)
 	rf_say(section, RF_PLAIN, "By their traffic: %s.", words->str);
 }
 
-void rf_advise_callers(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_recommended_callers(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	rf_trace *trace = recommendation->input->trace;
 	rf_node *section = rf_add_object(result, NULL, "Callers");
 	struct rf_table all = { RF_COLUMNS(caller_columns),
@@ -234,15 +234,15 @@ void rf_advise_callers(const rf_recommendation *recommendation, rf_node *result)
 				.row_count = rf_trace_summary(trace)->caller_count,
 				.order = rf_trace_busiest_first(trace),
 				.context = recommendation,
-				.preview_rows = RF_ADVICE_PREVIEW };
+				.preview_rows = RF_RECOMMEND_PREVIEW_ROWS };
 	GArray *upper = g_array_new(false, false, sizeof(struct notable)),
 	       *suspects = g_array_new(false, false, sizeof(struct notable));
 	int64_t counts[RF_LABELS] = { 0 };
 	for (size_t rank = 0; rank < all.row_count; rank++) {
 		uint32_t caller = all.order[rank];
 		enum rf_label label = rf_profile_label(recommendation->profiles, caller);
-		bool is_upper = plan->proposed && plan->tier_of[caller] > 0;
-		bool is_suspect = label == RF_LABEL_SUSPECT && !plan->outcome->excused[caller];
+		bool is_upper = proposal->proposed && proposal->tier_of[caller] > 0;
+		bool is_suspect = label == RF_LABEL_SUSPECT && !proposal->outcome->excused[caller];
 		counts[label]++;
 		if (!is_upper && !is_suspect)
 			continue;

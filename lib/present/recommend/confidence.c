@@ -32,7 +32,7 @@ static void add_backtest_figures(const rf_recommendation *recommendation, rf_nod
 	rf_add(node, "passed", NULL, rf_flag(backtest->passed));
 	rf_add(node, "fit_days", NULL, rf_count(backtest->fit_days));
 	rf_add(node, "test_days", NULL, rf_count(backtest->test_days));
-	rf_add(node, "test_since", NULL, rf_time(backtest->plan->span.end_us));
+	rf_add(node, "test_since", NULL, rf_time(backtest->proposal->span.end_us));
 	struct rf_backtest_part all = both_parts(backtest);
 	add_part(node, NULL, &all);
 	add_part(node, "known", &backtest->known);
@@ -49,20 +49,20 @@ static void add_backtest_figures(const rf_recommendation *recommendation, rf_nod
 		rf_add(entry, "requests", NULL, rf_count(failure->outcome.requests));
 		rf_add(entry, "refused", NULL, rf_count(failure->outcome.refused_requests));
 	}
-	rf_policy_describe(backtest->plan->policy, node, "policy");
+	rf_policy_describe(backtest->proposal->policy, node, "policy");
 }
 
-static const char *limits_words(const rf_proposal *plan, rf_node *keeper)
+static const char *limits_words(const rf_proposal *proposal, rf_node *keeper)
 {
 	GString *words = g_string_new(NULL);
-	for (guint place = 0; place < plan->policy->tiers->len && place < RF_ADVICE_PREVIEW; place++) {
-		int tier = plan->tier_order[place];
-		if (!plan->main_fit[tier])
+	for (guint place = 0; place < proposal->policy->tiers->len && place < RF_RECOMMEND_PREVIEW_ROWS; place++) {
+		int tier = proposal->tier_order[place];
+		if (!proposal->main_fit[tier])
 			continue;
 		g_string_append(words, words->len ? "; " : " (");
-		if (plan->policy->tiers->len > 1)
-			g_string_append_printf(words, "%s: ", rf_tier_at(plan->policy, tier)->name);
-		g_string_append(words, rf_rule_words(keeper, &plan->main_fit[tier]->limit->rule));
+		if (proposal->policy->tiers->len > 1)
+			g_string_append_printf(words, "%s: ", rf_tier_at(proposal->policy, tier)->name);
+		g_string_append(words, rf_rule_words(keeper, &proposal->main_fit[tier]->limit->rule));
 	}
 	return rf_keep(keeper, g_string_free(g_string_append(words, words->len ? ")" : ""), false), g_free);
 }
@@ -80,7 +80,7 @@ static void tell_failures(const rf_recommendation *recommendation, rf_node *node
 		       failure->known ? "known," : "new,",
 		       rf_label_words(rf_profile_label(recommendation->profiles, failure->caller)),
 		       rf_count_words(harm->worst_refused).text, rf_counted(harm->worst_requests, "request").text,
-		       rf_worst_window_words(recommendation->plan->outcome, harm).text);
+		       rf_worst_window_words(recommendation->proposal->outcome, harm).text);
 	}
 	if (backtest->failures->len > MOST_FAILURES_TOLD)
 		rf_say(list, RF_PLAIN, "… and %s more (--json lists all).",
@@ -90,7 +90,7 @@ static void tell_failures(const rf_recommendation *recommendation, rf_node *node
 		rf_say(misses, RF_CAUTION, "%s", (const char *)backtest->other_misses->pdata[index]);
 }
 
-void rf_advise_backtest(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_recommended_backtest(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_backtest *backtest = recommendation->backtest;
 	if (!backtest) {
@@ -102,7 +102,7 @@ void rf_advise_backtest(const rf_recommendation *recommendation, rf_node *result
 	rf_node *node = rf_add_object(result, "backtest", "Blind backtest");
 	add_backtest_figures(recommendation, node);
 	rf_say(node, RF_PLAIN, "The same procedure was run on %s alone%s, and its policy replayed on %s.",
-	       rf_days_words(backtest->first_day, backtest->last_fit_day).text, limits_words(backtest->plan, node),
+	       rf_days_words(backtest->first_day, backtest->last_fit_day).text, limits_words(backtest->proposal, node),
 	       rf_days_words(backtest->first_test_day, backtest->last_day).text);
 	struct rf_backtest_part all = both_parts(backtest);
 	const struct rf_backtest_part *fresh = &backtest->fresh;
@@ -135,8 +135,8 @@ static enum rf_tone doubt(struct doubts *doubts, enum trust at_most)
 static void doubt_the_sample(struct doubts *doubts)
 {
 	const rf_recommendation *recommendation = doubts->recommendation;
-	const rf_proposal *plan = recommendation->plan;
-	int64_t days = recommendation->days, callers = plan->outcome->total.callers;
+	const rf_proposal *proposal = recommendation->proposal;
+	int64_t days = recommendation->days, callers = proposal->outcome->total.callers;
 	if (rf_is_too_short(recommendation))
 		rf_say(doubts->list, doubt(doubts, TRUST_LOW),
 		       "The log covers under %s, which is too short to measure a rate.",
@@ -146,19 +146,19 @@ static void doubt_the_sample(struct doubts *doubts)
 		       "The log has traffic on only %s, so it misses weekly peaks (give it a week or more).",
 		       rf_counted(days, "day").text);
 	bool scaled = false;
-	for (guint index = 0; index < plan->fits->len; index++)
-		scaled |= rf_fit_at(plan, index)->days_seen && rf_fit_at(plan, index)->requests;
+	for (guint index = 0; index < proposal->fits->len; index++)
+		scaled |= rf_fit_at(proposal, index)->days_seen && rf_fit_at(proposal, index)->requests;
 	if (scaled)
 		rf_say(doubts->list, doubt(doubts, TRUST_FAIR),
 		       "The log has no whole period of a quota, which is therefore scaled up from part of one.");
 	if (callers < ENOUGH_CALLERS)
 		rf_say(doubts->list, doubt(doubts, TRUST_FAIR), "With only %s, it says little about new ones.",
 		       rf_counted(callers, "caller").text);
-	for (guint place = 0; callers >= ENOUGH_CALLERS && place < plan->policy->tiers->len; place++) {
-		const rf_fit *fit = plan->main_fit[plan->tier_order[place]];
+	for (guint place = 0; callers >= ENOUGH_CALLERS && place < proposal->policy->tiers->len; place++) {
+		const rf_fit *fit = proposal->main_fit[proposal->tier_order[place]];
 		if (fit && fit->callers && fit->callers < ENOUGH_IN_A_TIER)
 			rf_say(doubts->list, RF_PLAIN, "%s rests on only %s.",
-			       rf_tier_at(plan->policy, plan->tier_order[place])->name,
+			       rf_tier_at(proposal->policy, proposal->tier_order[place])->name,
 			       rf_counted(fit->callers, "caller").text);
 	}
 }
@@ -177,7 +177,7 @@ static void doubt_the_backtest(struct doubts *doubts)
 	       "that is their only blind test.",
 	       rf_count_words(all.callers_failing).text, rf_counted(all.callers, "caller").text,
 	       rf_share_words(all.callers_failing, all.callers).text);
-	int64_t requests = doubts->recommendation->plan->outcome->total.requests;
+	int64_t requests = doubts->recommendation->proposal->outcome->total.requests;
 	if (all.requests < requests / THIN_BACKTEST_DIVISOR)
 		rf_say(doubts->list, doubt(doubts, TRUST_LOW),
 		       "Those days have only %s of the %s, so they test little.", rf_count_words(all.requests).text,
@@ -187,12 +187,13 @@ static void doubt_the_backtest(struct doubts *doubts)
 /* How far the need of the caller that sets each tier's limit moved between its two highest days. */
 static void doubt_the_setters(struct doubts *doubts)
 {
-	const rf_proposal *plan = doubts->recommendation->plan;
-	for (guint index = 0; index < plan->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(plan, index);
-		const struct rf_setter *setter =
-			fit->count_setter.daily_needs ? &fit->count_setter : &fit->burst_setter;
-		const GArray *needs = setter->daily_needs;
+	const rf_proposal *proposal = doubts->recommendation->proposal;
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
+		const struct rf_limiting_caller *limiting_caller = fit->count_limiting_caller.daily_needs
+									   ? &fit->count_limiting_caller
+									   : &fit->burst_limiting_caller;
+		const GArray *needs = limiting_caller->daily_needs;
 		int64_t least = INT64_MAX, top = 0, second = 0;
 		for (guint day = 0; needs && day < needs->len; day++) {
 			int64_t need = g_array_index(needs, struct rf_tally_entry, day).sum;
@@ -202,12 +203,13 @@ static void doubt_the_setters(struct doubts *doubts)
 		}
 		if (!second)
 			continue;
-		bool jumps = rf_exceeds(top, plan->margin, second);
+		bool jumps = rf_exceeds(top, proposal->margin, second);
 		rf_say(doubts->list, doubt(doubts, jumps ? TRUST_FAIR : TRUST_GOOD),
 		       "The need of " RF_CALLER_FORMAT ", which sets %s, moved between %s and %s from day to day%s.",
-		       rf_trace_caller(doubts->recommendation->input->trace, setter->caller),
-		       fit->tier < 0 || plan->policy->tiers->len == 1 ? "the limit"
-								      : rf_tier_at(plan->policy, fit->tier)->name,
+		       rf_trace_caller(doubts->recommendation->input->trace, limiting_caller->caller),
+		       fit->tier < 0 || proposal->policy->tiers->len == 1
+			       ? "the limit"
+			       : rf_tier_at(proposal->policy, fit->tier)->name,
 		       rf_count_words(least).text, rf_count_words(top).text,
 		       jumps ? ", and its highest day exceeds the next by more than the margin" : "");
 	}
@@ -245,7 +247,7 @@ static void doubt_the_log(struct doubts *doubts)
 
 static void doubt_the_replicas(struct doubts *doubts)
 {
-	const rf_outcome *outcome = doubts->recommendation->plan->outcome;
+	const rf_outcome *outcome = doubts->recommendation->proposal->outcome;
 	if (outcome->limit_factor > 1 && outcome->deployment->balancer != RF_HASHED)
 		rf_say(doubts->list, doubt(doubts, TRUST_FAIR),
 		       "The limits count on each caller being spread over the replicas. They are too tight if there "
@@ -255,10 +257,10 @@ static void doubt_the_replicas(struct doubts *doubts)
 
 static void tell_what_is_left_out(const struct doubts *doubts)
 {
-	const rf_proposal *plan = doubts->recommendation->plan;
-	const struct rf_targets *targets = &plan->policy->targets;
+	const rf_proposal *proposal = doubts->recommendation->proposal;
+	const struct rf_targets *targets = &proposal->policy->targets;
 	g_autoptr(GString) left_out = g_string_new(NULL);
-	if (!plan->outcome->has_clients)
+	if (!proposal->outcome->has_clients)
 		g_string_append(left_out, "; retries (add --clients)");
 	if (!targets->capacity_rate.count && targets->capacity_concurrency == RF_ABSENT)
 		g_string_append(left_out, "; what the backend can take (add --target capacity=RATE)");
@@ -269,7 +271,7 @@ static void tell_what_is_left_out(const struct doubts *doubts)
 		rf_say(doubts->list, RF_PLAIN, "Not taken into account:%s.", left_out->str + 1);
 }
 
-void rf_advise_trust(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_recommended_trust(const rf_recommendation *recommendation, rf_node *result)
 {
 	static const char *const levels[] = { "low", "fair", "good" };
 	struct doubts doubts = { recommendation, rf_object_new(), TRUST_GOOD };
@@ -284,8 +286,8 @@ void rf_advise_trust(const rf_recommendation *recommendation, rf_node *result)
 		rf_add_object(result, "trust", rf_words_printf("How far to trust it: %s", levels[doubts.trust]).text);
 	rf_add(trust, "level", NULL, rf_text(levels[doubts.trust]));
 	rf_add_node(trust, "reasons", "", doubts.list);
-	const struct rf_targets *targets = &recommendation->plan->policy->targets;
-	if (rf_scorecard_passes(recommendation->plan->card))
+	const struct rf_targets *targets = &recommendation->proposal->policy->targets;
+	if (rf_scorecard_passes(recommendation->proposal->card))
 		rf_say(trust, RF_PLAIN,
 		       "Roll back if a legitimate caller with %s or more requests in %s has over %s of them refused.",
 		       rf_count_words(MAX(targets->min_requests, 1)).text, rf_window_words(targets).text,

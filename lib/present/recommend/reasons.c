@@ -10,18 +10,18 @@ static const char *caller_words(rf_node *keeper, const rf_recommendation *recomm
 	return rf_keep_printf(keeper, RF_CALLER_FORMAT, rf_trace_caller(recommendation->input->trace, caller));
 }
 
-static void tell_method(const rf_proposal *plan, rf_node *parent)
+static void tell_method(const rf_proposal *proposal, rf_node *parent)
 {
 	struct rf_words margin = { "" };
-	if (plan->margin.parts != plan->margin.whole)
+	if (proposal->margin.parts != proposal->margin.whole)
 		margin = rf_words_printf(" Each is multiplied by %g and rounded up.",
-					 (double)plan->margin.parts / (double)plan->margin.whole);
-	if (plan->fits->len)
+					 (double)proposal->margin.parts / (double)proposal->margin.whole);
+	if (proposal->fits->len)
 		rf_say(parent, RF_PLAIN, "A fit is the tightest limit in round numbers that meets the targets.%s",
 		       margin.text);
 }
 
-static void tell_steps(const rf_proposal *plan, const rf_fit *fit, rf_node *reasons)
+static void tell_steps(const rf_proposal *proposal, const rf_fit *fit, rf_node *reasons)
 {
 	g_autoptr(GString) steps = g_string_new(NULL);
 	if (fit->days_seen)
@@ -37,7 +37,8 @@ static void tell_steps(const rf_proposal *plan, const rf_fit *fit, rf_node *reas
 	if (fit->raises)
 		g_string_append_printf(
 			steps, " The limit is raised by %s, as the whole policy missed a target when replayed%s.",
-			rf_counted(fit->raises, "step").text, plan->outcome->has_clients ? " with its clients" : "");
+			rf_counted(fit->raises, "step").text,
+			proposal->outcome->has_clients ? " with its clients" : "");
 	if (fit->unreachable)
 		rf_say(reasons, RF_BAD, "No numbers meet the targets; the nearest is %s.%s",
 		       rf_rule_words(reasons, &fit->fit), steps->str);
@@ -48,62 +49,68 @@ static void tell_steps(const rf_proposal *plan, const rf_fit *fit, rf_node *reas
 
 /* "at 60/min with bursts of 20 it would be refused 56 of 558 requests on 2024-05-13 (44 of the 164 that it sent at
  * 17:52)" */
-static const char *harm_words(const rf_recommendation *recommendation, const struct rf_setter *setter, rf_node *keeper)
+static const char *harm_words(const rf_recommendation *recommendation, const struct rf_limiting_caller *limiting_caller,
+			      rf_node *keeper)
 {
-	const rf_outcome *outcome = recommendation->plan->outcome;
-	struct rf_words window =
-		rf_worst_window_words(outcome, &(struct rf_caller_outcome){ .worst_begin_us = setter->window_us });
-	struct rf_words minute = rf_minute_words(recommendation->input->zone, setter->minute_us);
+	const rf_outcome *outcome = recommendation->proposal->outcome;
+	struct rf_words window = rf_worst_window_words(
+		outcome, &(struct rf_caller_outcome){ .worst_begin_us = limiting_caller->window_us });
+	struct rf_words minute = rf_minute_words(recommendation->input->zone, limiting_caller->minute_us);
 	const char *harm =
-		setter->cause == RF_CAUSE_REJECTION
+		limiting_caller->cause == RF_CAUSE_REJECTION
 			? "it would be refused"
 			: rf_keep_printf(keeper, "the p95 target is missed: it would find the limit over %s used on",
 					 rf_share_spec(outcome->policy->targets.utilization_p95).text);
 	return rf_keep_printf(keeper, "at %s %s %s of %s %s (%s of the %s that it sent at %s)",
-			      rf_rule_words(keeper, &setter->tighter), harm, rf_count_words(setter->harmed).text,
-			      rf_counted(setter->window_requests, "request").text, window.text,
-			      rf_count_words(setter->minute_harmed).text, rf_count_words(setter->minute_requests).text,
+			      rf_rule_words(keeper, &limiting_caller->tighter), harm,
+			      rf_count_words(limiting_caller->harmed).text,
+			      rf_counted(limiting_caller->window_requests, "request").text, window.text,
+			      rf_count_words(limiting_caller->minute_harmed).text,
+			      rf_count_words(limiting_caller->minute_requests).text,
 			      g_str_has_prefix(window.text, "on ") ? strchr(minute.text, ' ') + 1 : minute.text);
 }
 
 /* The trial of a shared limit stops at the first failure, so it has no count. */
-static const char *others_words(const rf_fit *fit, const struct rf_setter *setter, rf_node *keeper)
+static const char *others_words(const rf_fit *fit, const struct rf_limiting_caller *limiting_caller, rf_node *keeper)
 {
-	return setter->failing > 1 && rf_limit_is_personal(fit->limit)
+	return limiting_caller->failing > 1 && rf_limit_is_personal(fit->limit)
 		       ? rf_keep_printf(keeper, ", and %s would fail",
-					rf_counted(setter->failing - 1, "other caller").text)
+					rf_counted(limiting_caller->failing - 1, "other caller").text)
 		       : "";
 }
 
-static void tell_tier_below(const rf_proposal *plan, const rf_fit *fit, const char *number, rf_node *reasons)
+static void tell_tier_below(const rf_proposal *proposal, const rf_fit *fit, const char *number, rf_node *reasons)
 {
-	const rf_ladder *ladder = fit->search->ladder;
-	size_t point = rf_groups_fit(fit->search->groups, ladder, (struct rf_size){ 0 }, &plan->policy->targets);
-	struct rf_rule own = rf_ladder_rule(ladder, ladder->sizes[point]);
+	const rf_round_sizes *round_sizes = fit->search->round_sizes;
+	size_t point =
+		rf_groups_fit(fit->search->groups, round_sizes, (struct rf_size){ 0 }, &proposal->policy->targets);
+	struct rf_rule own = rf_round_sizes_rule(round_sizes, round_sizes->sizes[point]);
 	rf_say(reasons, RF_PLAIN, "The tier below sets the %s: alone, the fit would be %s.", number,
 	       rf_rule_words(reasons, &own));
 }
 
-static void tell_setter(const rf_recommendation *recommendation, const rf_fit *fit, const struct rf_setter *setter,
-			const char *number, rf_node *reasons)
+static void tell_limiting_caller(const rf_recommendation *recommendation, const rf_fit *fit,
+				 const struct rf_limiting_caller *limiting_caller, const char *number, rf_node *reasons)
 {
-	if (setter->cause == RF_CAUSE_TIER_BELOW)
-		tell_tier_below(recommendation->plan, fit, number, reasons);
-	if (setter->caller != RF_NO_NAME)
+	if (limiting_caller->cause == RF_CAUSE_TIER_BELOW)
+		tell_tier_below(recommendation->proposal, fit, number, reasons);
+	if (limiting_caller->caller != RF_NO_NAME)
 		rf_say(reasons, RF_PLAIN, "%s sets the %s: %s%s.",
-		       caller_words(reasons, recommendation, setter->caller), number,
-		       harm_words(recommendation, setter, reasons), others_words(fit, setter, reasons));
+		       caller_words(reasons, recommendation, limiting_caller->caller), number,
+		       harm_words(recommendation, limiting_caller, reasons),
+		       others_words(fit, limiting_caller, reasons));
 }
 
 /* Where one moment sets both numbers, it is told once, at the tighter burst. */
 static void tell_setters(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
 {
-	const struct rf_setter *count = &fit->count_setter, *burst = &fit->burst_setter;
+	const struct rf_limiting_caller *count = &fit->count_limiting_caller, *burst = &fit->burst_limiting_caller;
 	bool as_one =
 		count->caller == burst->caller && count->cause == burst->cause && count->minute_us == burst->minute_us;
 	if (!as_one)
-		tell_setter(recommendation, fit, count, rf_rule_has_burst(&fit->fit) ? "rate" : "limit", reasons);
-	tell_setter(recommendation, fit, burst, as_one ? "rate and the burst" : "burst", reasons);
+		tell_limiting_caller(recommendation, fit, count, rf_rule_has_burst(&fit->fit) ? "rate" : "limit",
+				     reasons);
+	tell_limiting_caller(recommendation, fit, burst, as_one ? "rate and the burst" : "burst", reasons);
 }
 
 /* "It needs 180 a minute on 2024-05-13, and 20 to 48 on its 8 other days." */
@@ -129,20 +136,21 @@ static const char *days_words(const rf_recommendation *recommendation, const GAr
 }
 
 /* Returns whether the limit would be another without that caller. */
-static bool tell_without(const rf_recommendation *recommendation, const rf_fit *fit, const struct rf_setter *setter,
-			 rf_node *reasons)
+static bool tell_without(const rf_recommendation *recommendation, const rf_fit *fit,
+			 const struct rf_limiting_caller *limiting_caller, rf_node *reasons)
 {
-	if (!setter->has_without)
+	if (!limiting_caller->has_without)
 		return false;
-	struct rf_share margin = recommendation->plan->margin;
-	struct rf_rule with = rf_ladder_rule(fit->search->ladder, rf_fit_size_at(fit, fit->search->point, margin));
-	const char *without = rf_rule_words(reasons, &setter->without);
+	struct rf_share margin = recommendation->proposal->margin;
+	struct rf_rule with =
+		rf_round_sizes_rule(fit->search->round_sizes, rf_fit_size_at(fit, fit->search->point, margin));
+	const char *without = rf_rule_words(reasons, &limiting_caller->without);
 	if (strcmp(without, rf_rule_words(reasons, &with)) == 0)
 		return false;
 	rf_say(reasons, RF_PLAIN, "Without %s the limit%s would be %s.%s",
-	       caller_words(reasons, recommendation, setter->caller),
+	       caller_words(reasons, recommendation, limiting_caller->caller),
 	       margin.parts == margin.whole ? "" : ", with its margin,", without,
-	       days_words(recommendation, setter->daily_needs, reasons));
+	       days_words(recommendation, limiting_caller->daily_needs, reasons));
 	return true;
 }
 
@@ -172,8 +180,8 @@ static void tell_reasons(const rf_recommendation *recommendation, const rf_fit *
 				      : "not fitted");
 		return;
 	}
-	tell_steps(recommendation->plan, fit, reasons);
-	const struct rf_setter *count = &fit->count_setter, *burst = &fit->burst_setter;
+	tell_steps(recommendation->proposal, fit, reasons);
+	const struct rf_limiting_caller *count = &fit->count_limiting_caller, *burst = &fit->burst_limiting_caller;
 	tell_setters(recommendation, fit, reasons);
 	bool matters = tell_without(recommendation, fit, count, reasons);
 	if (burst->caller != count->caller)
@@ -185,24 +193,25 @@ static void tell_reasons(const rf_recommendation *recommendation, const rf_fit *
 	tell_frontier(fit, reasons);
 }
 
-static void add_setter(const rf_recommendation *recommendation, const struct rf_setter *setter, const char *key,
-		       rf_node *parent)
+static void add_limiting_caller(const rf_recommendation *recommendation,
+				const struct rf_limiting_caller *limiting_caller, const char *key, rf_node *parent)
 {
-	if (setter->caller == RF_NO_NAME) {
+	if (limiting_caller->caller == RF_NO_NAME) {
 		rf_add(parent, key, NULL, rf_null(NULL));
 		return;
 	}
 	int64_t horizon_us = recommendation->request.horizon_us;
 	rf_node *node = rf_add_object(parent, key, NULL);
-	rf_add(node, "caller", NULL, rf_caller(rf_trace_caller(recommendation->input->trace, setter->caller)));
-	rf_add(node, "target", NULL, rf_text(setter->cause == RF_CAUSE_REJECTION ? "rejection" : "utilization_p95"));
-	rf_add(node, "minute", NULL, rf_time(setter->minute_us));
-	rf_add(node, "minute_requests", NULL, rf_count(setter->minute_requests));
-	rf_add_rule(node, "tighter", &setter->tighter, horizon_us);
-	rf_add(node, "window_requests", NULL, rf_count(setter->window_requests));
-	rf_add(node, "window_harmed", NULL, rf_count(setter->harmed));
-	if (setter->has_without)
-		rf_add_rule(node, "without", &setter->without, horizon_us);
+	rf_add(node, "caller", NULL, rf_caller(rf_trace_caller(recommendation->input->trace, limiting_caller->caller)));
+	rf_add(node, "target", NULL,
+	       rf_text(limiting_caller->cause == RF_CAUSE_REJECTION ? "rejection" : "utilization_p95"));
+	rf_add(node, "minute", NULL, rf_time(limiting_caller->minute_us));
+	rf_add(node, "minute_requests", NULL, rf_count(limiting_caller->minute_requests));
+	rf_add_rule(node, "tighter", &limiting_caller->tighter, horizon_us);
+	rf_add(node, "window_requests", NULL, rf_count(limiting_caller->window_requests));
+	rf_add(node, "window_harmed", NULL, rf_count(limiting_caller->harmed));
+	if (limiting_caller->has_without)
+		rf_add_rule(node, "without", &limiting_caller->without, horizon_us);
 	else
 		rf_add(node, "without", NULL, rf_null(NULL));
 }
@@ -211,7 +220,7 @@ static void add_fit_figures(const rf_recommendation *recommendation, const rf_fi
 {
 	int64_t horizon_us = recommendation->request.horizon_us;
 	rf_add(node, "tier", NULL,
-	       rf_text(fit->tier < 0 ? NULL : rf_tier_at(recommendation->plan->policy, fit->tier)->name));
+	       rf_text(fit->tier < 0 ? NULL : rf_tier_at(recommendation->proposal->policy, fit->tier)->name));
 	rf_add(node, "override", NULL, rf_caller(fit->override));
 	rf_add(node, "name", NULL, rf_text(fit->limit->name));
 	rf_add(node, "callers", NULL, rf_count(fit->callers));
@@ -225,8 +234,8 @@ static void add_fit_figures(const rf_recommendation *recommendation, const rf_fi
 			rf_add(node, keys[index], NULL, rf_null(NULL));
 	rf_add(node, "scaled_from_days", NULL, rf_count_or_null(fit->days_seen ? fit->days_seen : RF_ABSENT));
 	rf_add(node, "raises", NULL, rf_count(fit->raises));
-	add_setter(recommendation, &fit->count_setter, "rate_set_by", node);
-	add_setter(recommendation, &fit->burst_setter, "burst_set_by", node);
+	add_limiting_caller(recommendation, &fit->count_limiting_caller, "rate_set_by", node);
+	add_limiting_caller(recommendation, &fit->burst_limiting_caller, "burst_set_by", node);
 	rf_node *frontier = rf_add_list(node, "frontier", NULL);
 	for (guint index = 0; index < fit->frontier->len; index++)
 		rf_add_rule(frontier, NULL, &g_array_index(fit->frontier, struct rf_rule, index), horizon_us);
@@ -237,34 +246,35 @@ static void add_fit_figures(const rf_recommendation *recommendation, const rf_fi
 }
 
 /* "free", "free: reports", "all tiers" or a caller, with its marks. */
-static const char *fit_title(rf_node *keeper, const rf_proposal *plan, const rf_fit *fit)
+static const char *fit_title(rf_node *keeper, const rf_proposal *proposal, const rf_fit *fit)
 {
-	const rf_tier *owner = fit->override   ? rf_policy_override(plan->policy, fit->override)
+	const rf_tier *owner = fit->override   ? rf_policy_override(proposal->policy, fit->override)
 			       : fit->tier < 0 ? NULL
-					       : rf_tier_at(plan->policy, fit->tier);
+					       : rf_tier_at(proposal->policy, fit->tier);
 	const char *name = !owner	   ? "all tiers"
 			   : fit->override ? rf_keep_printf(keeper, RF_CALLER_FORMAT, owner->name)
 					   : owner->name;
-	if ((owner ? owner->limits : plan->policy->limits)->len == 1)
+	if ((owner ? owner->limits : proposal->policy->limits)->len == 1)
 		return name;
 	return rf_keep_printf(keeper, "%s: %s", name,
 			      fit->limit->name ? fit->limit->name
 					       : (char *)rf_keep(keeper, rf_limit_words(fit->limit), g_free));
 }
 
-void rf_advise_reasons(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_recommended_reasons(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	rf_node *fits = rf_add_list(result, "fits", NULL);
 	rf_node *section = rf_add_object(result, NULL, "Why these numbers");
-	tell_method(plan, section);
-	for (guint index = 0; index < plan->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(plan, index);
+	tell_method(proposal, section);
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
 		rf_node *node = rf_add_object(fits, NULL, NULL);
 		add_fit_figures(recommendation, fit, node);
 		tell_reasons(recommendation, fit, rf_add_list(node, "reasons", NULL));
-		tell_reasons(recommendation, fit,
-			     rf_add_list(section, NULL, plan->fits->len > 1 ? fit_title(result, plan, fit) : ""));
+		tell_reasons(
+			recommendation, fit,
+			rf_add_list(section, NULL, proposal->fits->len > 1 ? fit_title(result, proposal, fit) : ""));
 	}
 }
 
@@ -291,26 +301,26 @@ static void comment_head(const rf_recommendation *recommendation, rf_policy *pol
 {
 	g_autoptr(rf_node) head = rf_object_new();
 	const rf_zone *zone = recommendation->input->zone;
-	const struct rf_counts *total = &recommendation->plan->outcome->total;
+	const struct rf_counts *total = &recommendation->proposal->outcome->total;
 	rf_say(head, RF_PLAIN, "Recommended by ratefit from %s of %s, from %s to %s.",
 	       rf_counted(total->requests, "request").text, rf_counted(total->callers, "caller").text,
 	       rf_minute_words(zone, recommendation->traffic.begin_us).text,
 	       rf_minute_words(zone, recommendation->traffic.end_us - 1).text);
 	rf_describe_demand(&recommendation->request.scenario.demand, head);
-	tell_method(recommendation->plan, head);
-	rf_advise_backtest(recommendation, head);
+	tell_method(recommendation->proposal, head);
+	rf_describe_recommended_backtest(recommendation, head);
 	set_comment(&policy->comment, head);
 }
 
 rf_policy *rf_recommended_policy(const rf_recommendation *recommendation)
 {
-	const rf_proposal *plan = recommendation->plan;
-	rf_policy *policy = rf_policy_copy(plan->policy);
+	const rf_proposal *proposal = recommendation->proposal;
+	rf_policy *policy = rf_policy_copy(proposal->policy);
 	comment_head(recommendation, policy);
-	g_autoptr(GPtrArray) originals = rf_policy_all_limits(plan->policy);
+	g_autoptr(GPtrArray) originals = rf_policy_all_limits(proposal->policy);
 	g_autoptr(GPtrArray) copies = rf_policy_all_limits(policy);
-	for (guint index = 0; index < plan->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(plan, index);
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
 		g_autoptr(rf_node) reasons = rf_object_new();
 		if (fit->existed)
 			rf_say(reasons, RF_PLAIN, "It was %s.", rf_rule_words(reasons, &fit->before));
@@ -321,6 +331,6 @@ rf_policy *rf_recommended_policy(const rf_recommendation *recommendation)
 	}
 	g_autofree rf_tier **tiers = g_memdup2(policy->tiers->pdata, policy->tiers->len * sizeof(rf_tier *));
 	for (guint place = 0; place < policy->tiers->len; place++)
-		policy->tiers->pdata[place] = tiers[plan->tier_order[place]];
+		policy->tiers->pdata[place] = tiers[proposal->tier_order[place]];
 	return policy;
 }

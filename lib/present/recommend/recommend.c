@@ -71,23 +71,23 @@ static const struct rf_column plan_columns[] = {
 	{ NULL, "Was", RF_TEXT, AT(before) },
 };
 
-static const char *who_words(rf_node *result, const rf_proposal *plan, int tier)
+static const char *who_words(rf_node *result, const rf_proposal *proposal, int tier)
 {
-	const struct rf_counts *counts = &plan->outcome->tiers[tier].all;
-	bool takes_new = strcmp(rf_tier_at(plan->policy, tier)->name, plan->policy->default_tier) == 0;
-	if (plan->policy->tiers->len == 1)
+	const struct rf_counts *counts = &proposal->outcome->tiers[tier].all;
+	bool takes_new = strcmp(rf_tier_at(proposal->policy, tier)->name, proposal->policy->default_tier) == 0;
+	if (proposal->policy->tiers->len == 1)
 		return rf_keep_printf(result, "%s + new", rf_counted(counts->callers, "caller").text);
 	return rf_keep_printf(result, "%s%s, %s of traffic", rf_counted(counts->callers, "caller").text,
 			      takes_new ? " + new" : "",
-			      rf_share_words(counts->requests, plan->outcome->total.requests).text);
+			      rf_share_words(counts->requests, proposal->outcome->total.requests).text);
 }
 
-static const char *before_words(rf_node *result, const rf_proposal *plan, const rf_limit *limit)
+static const char *before_words(rf_node *result, const rf_proposal *proposal, const rf_limit *limit)
 {
-	for (guint index = 0; index < plan->fits->len; index++) {
-		if (rf_fit_at(plan, index)->limit != limit)
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		if (rf_fit_at(proposal, index)->limit != limit)
 			continue;
-		const char *before = rf_rule_words(result, &rf_fit_at(plan, index)->before);
+		const char *before = rf_rule_words(result, &rf_fit_at(proposal, index)->before);
 		return strcmp(before, rf_rule_words(result, &limit->rule)) == 0 ? "the same" : before;
 	}
 	return "pinned";
@@ -105,12 +105,12 @@ static const char *utilization_words(rf_node *result, const struct rf_limit_coun
 
 static void add_tier_rows(const rf_recommendation *recommendation, int tier, GArray *rows, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
-	const char *name = rf_tier_at(plan->policy, tier)->name;
-	const struct rf_counts *counts = &plan->outcome->tiers[tier].all;
+	const rf_proposal *proposal = recommendation->proposal;
+	const char *name = rf_tier_at(proposal->policy, tier)->name;
+	const struct rf_counts *counts = &proposal->outcome->tiers[tier].all;
 	struct plan_row row = { name,
 				name,
-				who_words(result, plan, tier),
+				who_words(result, proposal, tier),
 				NULL,
 				"no limit",
 				"",
@@ -119,13 +119,13 @@ static void add_tier_rows(const rf_recommendation *recommendation, int tier, GAr
 				counts->requests,
 				RF_ABSENT };
 	guint first = rows->len;
-	for (size_t index = 0; index < plan->outcome->limit_count; index++) {
-		const struct rf_limit_outcome *met = &plan->outcome->limits[index];
+	for (size_t index = 0; index < proposal->outcome->limit_count; index++) {
+		const struct rf_limit_outcome *met = &proposal->outcome->limits[index];
 		if (met->tier != tier || !met->limit)
 			continue;
 		row.spec = rf_keep(result, rf_limit_spec(met->limit), g_free);
 		row.words = rf_keep(result, rf_limit_words(met->limit), g_free);
-		row.before = before_words(result, plan, met->limit);
+		row.before = before_words(result, proposal, met->limit);
 		row.utilization = utilization_words(result, met->counts);
 		row.allowance = rf_rule_allowance(&met->limit->rule, recommendation->request.horizon_us);
 		row.refused = met->counts->refused;
@@ -139,12 +139,12 @@ static void add_tier_rows(const rf_recommendation *recommendation, int tier, GAr
 
 static void add_plan_table(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	GArray *rows = g_array_new(false, false, sizeof(struct plan_row));
-	for (guint place = 0; place < plan->policy->tiers->len; place++)
-		add_tier_rows(recommendation, plan->tier_order[place], rows, result);
+	for (guint place = 0; place < proposal->policy->tiers->len; place++)
+		add_tier_rows(recommendation, proposal->tier_order[place], rows, result);
 	struct rf_column *columns = rf_keep(result, g_memdup2(plan_columns, sizeof(plan_columns)), g_free);
-	for (size_t index = 0; plan->outcome->has_clients && index < G_N_ELEMENTS(plan_columns); index++)
+	for (size_t index = 0; proposal->outcome->has_clients && index < G_N_ELEMENTS(plan_columns); index++)
 		if (columns[index].offset == AT(refused))
 			columns[index].label = "Refused attempts";
 	struct rf_table table = { columns, G_N_ELEMENTS(plan_columns), .main = true };
@@ -154,22 +154,22 @@ static void add_plan_table(const rf_recommendation *recommendation, rf_node *res
 
 static void add_headline(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	const char *advice = "in log-only mode for two weeks before enforcing";
-	if (!rf_scorecard_passes(plan->card))
+	if (!rf_scorecard_passes(proposal->card))
 		rf_say(result, RF_BAD, "No policy was found that meets every target. This is the nearest.");
-	else if (!plan->fits->len)
+	else if (!proposal->fits->len)
 		rf_say(result, RF_GOOD, "Every limit is pinned, and the policy meets its targets as it is.");
-	else if (plan->policy->tiers->len == 1 && plan->outcome->limit_count == 1)
+	else if (proposal->policy->tiers->len == 1 && proposal->outcome->limit_count == 1)
 		rf_say(result, RF_GOOD, "Recommended: %s. Run it %s.",
-		       (char *)rf_keep(result, rf_limit_words(rf_fit_at(plan, 0)->limit), g_free), advice);
-	else if (plan->proposed && plan->policy->tiers->len > 1)
-		rf_say(result, RF_GOOD, "Recommended: %u tiers. Run them %s.", plan->policy->tiers->len, advice);
+		       (char *)rf_keep(result, rf_limit_words(rf_fit_at(proposal, 0)->limit), g_free), advice);
+	else if (proposal->proposed && proposal->policy->tiers->len > 1)
+		rf_say(result, RF_GOOD, "Recommended: %u tiers. Run them %s.", proposal->policy->tiers->len, advice);
 	else
 		rf_say(result, RF_GOOD, "Recommended: these limits. Run them %s.", advice);
-	if (plan->outcome->limit_factor > 1)
+	if (proposal->outcome->limit_factor > 1)
 		rf_say(result, RF_PLAIN, "Limits and allowances are for each of the %s, which count apart.",
-		       rf_counted(plan->outcome->replicas, "replica").text);
+		       rf_counted(proposal->outcome->replicas, "replica").text);
 	if (rf_is_too_short(recommendation))
 		rf_say(result, RF_CAUTION,
 		       "Too little data: %s of traffic cannot measure a rate, so take the rates as a guess (give at "
@@ -181,15 +181,15 @@ static void add_headline(const rf_recommendation *recommendation, rf_node *resul
 
 static void add_targets_met(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
-	const struct rf_targets *targets = &plan->policy->targets;
-	int64_t failing = plan->outcome->total.callers_failing;
+	const rf_proposal *proposal = recommendation->proposal;
+	const struct rf_targets *targets = &proposal->policy->targets;
+	int64_t failing = proposal->outcome->total.callers_failing;
 	g_autoptr(GString) met = g_string_new(NULL);
 	if (failing)
 		g_string_printf(met, "apart from %s that may_fail allows, none", rf_counted(failing, "caller").text);
 	else
-		g_string_assign(met,
-				plan->outcome->total_excused.callers ? "no caller that is not excused" : "no caller");
+		g_string_assign(met, proposal->outcome->total_excused.callers ? "no caller that is not excused"
+									      : "no caller");
 	g_string_append_printf(met, " has over %s refused in %s", rf_share_spec(targets->rejection).text,
 			       rf_window_words(targets).text);
 	if (rf_share_is_set(targets->utilization_p95))
@@ -198,51 +198,52 @@ static void add_targets_met(const rf_recommendation *recommendation, rf_node *re
 	rf_say(result, RF_PLAIN, "Every target is met: %s.", met->str);
 }
 
-static const char *conflict_of(const rf_proposal *plan, const struct rf_score *score)
+static const char *conflict_of(const rf_proposal *proposal, const struct rf_score *score)
 {
 	if (score->grade == RF_GRADE_UNMEASURED)
 		return "cannot be measured (remove the target, or supply what it needs)";
 	if (strcmp(score->target, "unreadable") == 0)
 		return "does not depend on any limit (mend the log or its format flags)";
 	bool too_loose = strcmp(score->target, "capacity") == 0 || score->is_floor;
-	for (guint index = 0; too_loose && index < plan->fits->len; index++)
-		if (rf_fit_at(plan, index)->floored)
+	for (guint index = 0; too_loose && index < proposal->fits->len; index++)
+		if (rf_fit_at(proposal, index)->floored)
 			return "is missed by the tightest limits that keep --floor and meet `rejection` (relax one of "
 			       "them)";
 	if (too_loose)
 		return "conflicts with `rejection` and `utilization_p95`: it is missed even by the tightest limits "
 		       "that meet those, with no margin (relax one of them, let more callers fail with may_fail, or "
 		       "excuse the heaviest)";
-	const rf_outcome *outcome = plan->outcome;
+	const rf_outcome *outcome = proposal->outcome;
 	if (outcome->limit_count && g_str_equal(outcome->limits[outcome->limit_count - 1].label, RF_OUTAGE_LABEL))
 		return "is missed with an outage that fails closed, which no limit can mend (try --on-outage local)";
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(plan->policy);
-	return limits->len > plan->fits->len ? "conflicts with a pinned limit (unpin it, or relax the target)"
-					     : "is not met by any larger numbers (relax the target)";
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(proposal->policy);
+	return limits->len > proposal->fits->len ? "conflicts with a pinned limit (unpin it, or relax the target)"
+						 : "is not met by any larger numbers (relax the target)";
 }
 
-static void add_conflicts(const rf_proposal *plan, rf_node *result)
+static void add_conflicts(const rf_proposal *proposal, rf_node *result)
 {
 	rf_node *conflicts = rf_add_list(result, "conflicts", "");
 	g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
-	for (guint index = 0; index < plan->card->scores->len; index++) {
-		const struct rf_score *score = rf_score_at(plan->card, index);
+	for (guint index = 0; index < proposal->card->scores->len; index++) {
+		const struct rf_score *score = rf_score_at(proposal->card, index);
 		if (rf_score_fails(score) && g_hash_table_add(told, (char *)score->target))
-			rf_say(conflicts, RF_BAD, "`%s` %s.", score->target, conflict_of(plan, score));
+			rf_say(conflicts, RF_BAD, "`%s` %s.", score->target, conflict_of(proposal, score));
 	}
 }
 
 static void add_change(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
-	const struct rf_counts *before = &recommendation->before->total, *after = &plan->outcome->total;
+	const rf_proposal *proposal = recommendation->proposal;
+	const struct rf_counts *before = &recommendation->before->total, *after = &proposal->outcome->total;
 	rf_say(result, RF_PLAIN, "The policy as it stands refuses %s and fails %s; this one refuses %s and fails %s.",
 	       rf_counted(before->refused_requests, "request").text, rf_counted(before->callers_failing, "caller").text,
 	       rf_count_words(after->refused_requests).text, rf_count_words(after->callers_failing).text);
 	int64_t tighter = 0;
-	for (guint index = 0; index < plan->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(plan, index);
-		tighter += !rf_size_covers(fit->search->size, rf_ladder_cover(fit->search->ladder, &fit->before));
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
+		tighter += !rf_size_covers(fit->search->size,
+					   rf_round_sizes_cover(fit->search->round_sizes, &fit->before));
 	}
 	if (tighter)
 		rf_say(result, RF_CAUTION,
@@ -252,11 +253,11 @@ static void add_change(const rf_recommendation *recommendation, rf_node *result)
 
 static void add_promotions(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	int64_t above = 0, failing = 0;
-	for (guint tier = 1; tier < plan->policy->tiers->len; tier++) {
-		above += plan->main_fit[tier]->callers;
-		failing += plan->main_fit[tier]->failing_on_default;
+	for (guint tier = 1; tier < proposal->policy->tiers->len; tier++) {
+		above += proposal->main_fit[tier]->callers;
+		failing += proposal->main_fit[tier]->failing_on_default;
 	}
 	if (failing)
 		rf_say(result, RF_CAUTION,
@@ -267,10 +268,10 @@ static void add_promotions(const rf_recommendation *recommendation, rf_node *res
 /* The suspect that gains most by counting as legitimate: one that sets a number, else the busiest that is promoted. */
 static uint32_t find_favoured_suspect(const rf_recommendation *recommendation)
 {
-	const rf_proposal *plan = recommendation->plan;
-	for (guint index = 0; index < plan->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(plan, index);
-		const uint32_t setters[] = { fit->count_setter.caller, fit->burst_setter.caller };
+	const rf_proposal *proposal = recommendation->proposal;
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
+		const uint32_t setters[] = { fit->count_limiting_caller.caller, fit->burst_limiting_caller.caller };
 		for (size_t each = 0; each < G_N_ELEMENTS(setters); each++)
 			if (setters[each] != RF_NO_NAME &&
 			    rf_profile_label(recommendation->profiles, setters[each]) == RF_LABEL_SUSPECT)
@@ -278,8 +279,8 @@ static uint32_t find_favoured_suspect(const rf_recommendation *recommendation)
 	}
 	rf_trace *trace = recommendation->input->trace;
 	const uint32_t *busiest = rf_trace_busiest_first(trace);
-	for (uint32_t rank = 0; plan->proposed && rank < rf_trace_summary(trace)->caller_count; rank++)
-		if (plan->tier_of[busiest[rank]] &&
+	for (uint32_t rank = 0; proposal->proposed && rank < rf_trace_summary(trace)->caller_count; rank++)
+		if (proposal->tier_of[busiest[rank]] &&
 		    rf_profile_label(recommendation->profiles, busiest[rank]) == RF_LABEL_SUSPECT)
 			return busiest[rank];
 	return RF_NO_NAME;
@@ -299,41 +300,41 @@ static void add_suspicion(const rf_recommendation *recommendation, rf_node *resu
 
 static void add_verdict(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
-	bool passed = rf_scorecard_passes(plan->card);
+	const rf_proposal *proposal = recommendation->proposal;
+	bool passed = rf_scorecard_passes(proposal->card);
 	if (passed)
 		add_targets_met(recommendation, result);
-	add_conflicts(plan, result);
-	rf_describe_misses(plan->card, result);
-	rf_describe_targets(plan->card, result, passed ? NULL : "Targets");
-	if (passed && plan->margin.parts * (rf_int128)recommendation->request.margin.whole <
-			      recommendation->request.margin.parts * (rf_int128)plan->margin.whole)
+	add_conflicts(proposal, result);
+	rf_describe_misses(proposal->card, result);
+	rf_describe_targets(proposal->card, result, passed ? NULL : "Targets");
+	if (passed && proposal->margin.parts * (rf_int128)recommendation->request.margin.whole <
+			      recommendation->request.margin.parts * (rf_int128)proposal->margin.whole)
 		rf_say(result, RF_CAUTION,
 		       "These limits have no margin: with one they would miss `capacity` or `utilization_floor`.");
-	rf_say_losses(plan->outcome, result);
-	rf_say_delays(plan->outcome, result);
+	rf_say_losses(proposal->outcome, result);
+	rf_say_delays(proposal->outcome, result);
 	if (recommendation->before)
 		add_change(recommendation, result);
-	if (plan->proposed)
+	if (proposal->proposed)
 		add_promotions(recommendation, result);
 	add_suspicion(recommendation, result);
-	rf_describe_spread(plan->outcome, result);
+	rf_describe_spread(proposal->outcome, result);
 }
 
 static void add_settings(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *plan = recommendation->plan;
-	rf_add(result, "passed", NULL, rf_flag(rf_scorecard_passes(plan->card)));
-	rf_policy_describe(plan->policy, result, "policy");
-	rf_add(result, "tiers_proposed", NULL, rf_flag(plan->proposed));
+	const rf_proposal *proposal = recommendation->proposal;
+	rf_add(result, "passed", NULL, rf_flag(rf_scorecard_passes(proposal->card)));
+	rf_policy_describe(proposal->policy, result, "policy");
+	rf_add(result, "tiers_proposed", NULL, rf_flag(proposal->proposed));
 	rf_add(result, "days", NULL, rf_count(recommendation->days));
 	rf_add(result, "horizon_s", NULL, rf_duration(recommendation->request.horizon_us));
-	rf_add(result, "margin", NULL, rf_real((double)plan->margin.parts / (double)plan->margin.whole));
+	rf_add(result, "margin", NULL, rf_real((double)proposal->margin.parts / (double)proposal->margin.whole));
 }
 
 rf_node *rf_recommendation_describe(const rf_recommendation *recommendation)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	rf_node *result = rf_object_new();
 	add_settings(recommendation, result);
 	add_headline(recommendation, result);
@@ -341,15 +342,15 @@ rf_node *rf_recommendation_describe(const rf_recommendation *recommendation)
 	add_plan_table(recommendation, result);
 	add_verdict(recommendation, result);
 	rf_node *replay = rf_add_object(result, "replay", NULL);
-	rf_describe_totals(plan->outcome, replay);
-	rf_describe_tiers(plan->outcome, replay);
-	rf_describe_reactions(plan->outcome, result);
-	rf_advise_backtest(recommendation, result);
-	rf_advise_reasons(recommendation, result);
-	rf_advise_effect(recommendation, result);
-	rf_advise_callers(recommendation, result);
-	rf_advise_alternatives(recommendation, result);
-	rf_advise_route_classes(recommendation, result);
-	rf_advise_trust(recommendation, result);
+	rf_describe_totals(proposal->outcome, replay);
+	rf_describe_tiers(proposal->outcome, replay);
+	rf_describe_reactions(proposal->outcome, result);
+	rf_describe_recommended_backtest(recommendation, result);
+	rf_describe_recommended_reasons(recommendation, result);
+	rf_describe_recommended_effect(recommendation, result);
+	rf_describe_recommended_callers(recommendation, result);
+	rf_describe_recommended_alternatives(recommendation, result);
+	rf_describe_recommended_route_classes(recommendation, result);
+	rf_describe_recommended_trust(recommendation, result);
 	return result;
 }

@@ -3,16 +3,16 @@
 
 #include "tune/recommend/proposal.h"
 
-#define RF_ADVICE_PREVIEW 6
+#define RF_RECOMMEND_PREVIEW_ROWS 6
 #define RF_LEAST_HORIZONS 10
 
-void rf_advise_backtest(const rf_recommendation *recommendation, rf_node *result);
-void rf_advise_reasons(const rf_recommendation *recommendation, rf_node *result);
-void rf_advise_effect(const rf_recommendation *recommendation, rf_node *result);
-void rf_advise_callers(const rf_recommendation *recommendation, rf_node *result);
-void rf_advise_alternatives(const rf_recommendation *recommendation, rf_node *result);
-void rf_advise_route_classes(const rf_recommendation *recommendation, rf_node *result);
-void rf_advise_trust(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_recommended_backtest(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_recommended_reasons(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_recommended_effect(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_recommended_callers(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_recommended_alternatives(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_recommended_route_classes(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_recommended_trust(const rf_recommendation *recommendation, rf_node *result);
 
 /* "60/min with bursts of 20". It lives as long as `keeper`. */
 const char *rf_rule_words(rf_node *keeper, const struct rf_rule *rule);

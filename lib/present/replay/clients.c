@@ -82,8 +82,8 @@ static int64_t multiplied(int64_t number, int64_t factor)
 	return (int64_t)MIN((rf_int128)number * factor, INT64_MAX);
 }
 
-static void put_effective_limit(rf_sheet *sheet, const rf_outcome *outcome, const struct rf_limit_outcome *row,
-				rf_node *keeper)
+static void put_effective_limit(rf_table_builder *builder, const rf_outcome *outcome,
+				const struct rf_limit_outcome *row, rf_node *keeper)
 {
 	g_autoptr(rf_limit) limit = rf_limit_copy(row->limit);
 	unsigned takes = limit->rule.algorithm->takes;
@@ -93,11 +93,13 @@ static void put_effective_limit(rf_sheet *sheet, const rf_outcome *outcome, cons
 	if (takes & RF_TAKES_BURST)
 		limit->rule.burst = multiplied(limit->rule.burst + offset, row->factor) - offset;
 	const rf_tier *tier = outcome->policy->tiers->pdata[row->tier];
-	rf_sheet_put(sheet, "tier", rf_shown_if(outcome->policy->tiers->len > 1, "Tier"), rf_text(tier->name));
-	rf_sheet_put(sheet, "limit", "Limit", rf_text(row->label));
-	rf_sheet_put(sheet, "factor", "Times", rf_count(row->factor));
-	rf_sheet_put(sheet, "effective", "In effect, up to", rf_text(rf_keep(keeper, rf_limit_words(limit), g_free)));
-	rf_sheet_end_row(sheet);
+	rf_table_builder_put(builder, "tier", rf_shown_if(outcome->policy->tiers->len > 1, "Tier"),
+			     rf_text(tier->name));
+	rf_table_builder_put(builder, "limit", "Limit", rf_text(row->label));
+	rf_table_builder_put(builder, "factor", "Times", rf_count(row->factor));
+	rf_table_builder_put(builder, "effective", "In effect, up to",
+			     rf_text(rf_keep(keeper, rf_limit_words(limit), g_free)));
+	rf_table_builder_end_row(builder);
 }
 
 static void add_deployment(const rf_outcome *outcome, rf_node *parent)
@@ -122,46 +124,47 @@ static void add_deployment(const rf_outcome *outcome, rf_node *parent)
 	rf_add(object, NULL, rf_shown_if(overshoot < 0, "Shortfall: fewer admitted"), rf_count(-overshoot));
 	rf_add(object, "overshoot_share", NULL,
 	       admitted ? rf_real((double)overshoot / (double)admitted) : rf_null(NULL));
-	rf_sheet *sheet = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new();
 	for (size_t i = 0; i < outcome->limit_count; i++)
 		if (outcome->limits[i].limit && outcome->limits[i].tier >= 0)
-			put_effective_limit(sheet, outcome, &outcome->limits[i], object);
-	rf_add_sheet(object, "effective_limits", rf_shown_if(deployment->local, "Effective limits"), sheet);
+			put_effective_limit(builder, outcome, &outcome->limits[i], object);
+	rf_add_built_table(object, "effective_limits", rf_shown_if(deployment->local, "Effective limits"), builder);
 }
 
-static void put_provider(rf_sheet *sheet, const rf_outcome *outcome, const struct rf_provider_outcome *provider)
+static void put_provider(rf_table_builder *builder, const rf_outcome *outcome,
+			 const struct rf_provider_outcome *provider)
 {
 	const struct rf_provider_counts *counts = provider->counts;
-	rf_sheet_put(sheet, "provider", "Provider", rf_text(provider->name));
-	rf_sheet_put(sheet, "attempts", "Attempts", rf_count(counts->attempts));
-	rf_sheet_put(sheet, "served", "Served", rf_count(counts->served));
-	rf_sheet_put(sheet, "share", "Share", rf_share_of(counts->served, outcome->total.requests));
-	rf_sheet_put(sheet, "refused", "Refused", rf_count(counts->refused));
-	rf_sheet_put(sheet, "failed", "Failed", rf_count(counts->failed));
-	rf_sheet_put(sheet, "waits", "Waits", rf_count(counts->waits));
-	rf_sheet_put(sheet, "waited_s", "Waited in all", rf_duration(counts->waited_us));
-	rf_sheet_put(sheet, "fallbacks", "Passed on", rf_count(counts->fallbacks));
-	rf_sheet_put(sheet, "quota_out_days", "Days out of quota", rf_count(provider->quota_out_us->len));
-	rf_sheet_end_row(sheet);
+	rf_table_builder_put(builder, "provider", "Provider", rf_text(provider->name));
+	rf_table_builder_put(builder, "attempts", "Attempts", rf_count(counts->attempts));
+	rf_table_builder_put(builder, "served", "Served", rf_count(counts->served));
+	rf_table_builder_put(builder, "share", "Share", rf_share_of(counts->served, outcome->total.requests));
+	rf_table_builder_put(builder, "refused", "Refused", rf_count(counts->refused));
+	rf_table_builder_put(builder, "failed", "Failed", rf_count(counts->failed));
+	rf_table_builder_put(builder, "waits", "Waits", rf_count(counts->waits));
+	rf_table_builder_put(builder, "waited_s", "Waited in all", rf_duration(counts->waited_us));
+	rf_table_builder_put(builder, "fallbacks", "Passed on", rf_count(counts->fallbacks));
+	rf_table_builder_put(builder, "quota_out_days", "Days out of quota", rf_count(provider->quota_out_us->len));
+	rf_table_builder_end_row(builder);
 }
 
 static void add_providers(const rf_outcome *outcome, rf_node *parent)
 {
-	rf_sheet *providers = rf_sheet_new(), *quotas = rf_sheet_new();
+	rf_table_builder *providers = rf_table_builder_new(), *quotas = rf_table_builder_new();
 	int64_t attempts = 0;
 	for (size_t i = 0; i < outcome->provider_count; i++) {
 		const struct rf_provider_outcome *provider = &outcome->providers[i];
 		put_provider(providers, outcome, provider);
 		attempts += provider->counts->attempts;
 		for (guint day = 0; day < provider->quota_out_us->len; day++) {
-			rf_sheet_put(quotas, "provider", "Provider", rf_text(provider->name));
-			rf_sheet_put(quotas, "time", "Ran out at",
-				     rf_time(g_array_index(provider->quota_out_us, int64_t, day)));
-			rf_sheet_end_row(quotas);
+			rf_table_builder_put(quotas, "provider", "Provider", rf_text(provider->name));
+			rf_table_builder_put(quotas, "time", "Ran out at",
+					     rf_time(g_array_index(provider->quota_out_us, int64_t, day)));
+			rf_table_builder_end_row(quotas);
 		}
 	}
-	rf_add_sheet(parent, "providers", "Providers", providers);
-	rf_add_sheet(parent, "quotas_out", "Quotas", quotas)->table.preview_rows = QUOTA_PREVIEW_ROWS;
+	rf_add_built_table(parent, "providers", "Providers", providers);
+	rf_add_built_table(parent, "quotas_out", "Quotas", quotas)->table.preview_rows = QUOTA_PREVIEW_ROWS;
 	if (attempts < outcome->total.attempts)
 		rf_say(parent, RF_CAUTION,
 		       "%s went to no provider (give their route a chain, or add a chain named `default`).",

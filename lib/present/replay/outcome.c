@@ -69,27 +69,29 @@ struct uses {
 	bool delays, clients, queues, spread, deployment;
 };
 
-static void put_candidate(rf_sheet *sheet, const rf_outcome *outcome, struct uses uses)
+static void put_candidate(rf_table_builder *builder, const rf_outcome *outcome, struct uses uses)
 {
 	const struct rf_counts *total = &outcome->total;
-	rf_sheet_put(sheet, "name", "Candidate", rf_text(outcome->name));
-	rf_sheet_put(sheet, "attempts", rf_shown_if(uses.clients, "Attempts"), rf_count(total->attempts));
-	rf_sheet_put(sheet, "refused", "Refused", rf_count(total->refused));
-	rf_sheet_put(sheet, "refused_share", "Share", rf_share_of(total->refused, total->attempts));
-	rf_sheet_put(sheet, "spread_refused", rf_shown_if(uses.spread, "If spread"),
-		     outcome->spread ? rf_count(outcome->spread->total.refused) : rf_null("-"));
-	rf_sheet_put(sheet, "delayed", rf_shown_if(uses.delays, "Delayed"), rf_count(total->delayed));
-	rf_sheet_put(sheet, "lost", rf_shown_if(uses.clients, "Lost"), rf_count(total->lost));
-	rf_sheet_put(sheet, "recovery_p95_s", rf_shown_if(uses.clients, "Recovery p95"), rf_recovery(outcome, 95));
-	rf_sheet_put(sheet, "queued_p99_s", rf_shown_if(uses.queues, "Queued p99"),
-		     rf_wait_percentile(&outcome->clients->queued.histogram, 99));
-	rf_sheet_put(sheet, "retry_peak", rf_shown_if(uses.clients, "Retry peak"), rf_count(outcome->retry_peak));
-	rf_sheet_put(sheet, "overshoot", rf_shown_if(uses.deployment, "Overshoot"),
-		     rf_count(rf_outcome_overshoot(outcome)));
-	rf_sheet_put(sheet, "callers_refused", "Callers refused", rf_count(total->callers_refused));
-	rf_sheet_put(sheet, "callers_failing", "Callers failing", rf_count(total->callers_failing));
-	rf_sheet_put(sheet, "utilization_p95", "Utilization p95", rf_utilization_value(highest_p95(outcome)));
-	rf_sheet_end_row(sheet);
+	rf_table_builder_put(builder, "name", "Candidate", rf_text(outcome->name));
+	rf_table_builder_put(builder, "attempts", rf_shown_if(uses.clients, "Attempts"), rf_count(total->attempts));
+	rf_table_builder_put(builder, "refused", "Refused", rf_count(total->refused));
+	rf_table_builder_put(builder, "refused_share", "Share", rf_share_of(total->refused, total->attempts));
+	rf_table_builder_put(builder, "spread_refused", rf_shown_if(uses.spread, "If spread"),
+			     outcome->spread ? rf_count(outcome->spread->total.refused) : rf_null("-"));
+	rf_table_builder_put(builder, "delayed", rf_shown_if(uses.delays, "Delayed"), rf_count(total->delayed));
+	rf_table_builder_put(builder, "lost", rf_shown_if(uses.clients, "Lost"), rf_count(total->lost));
+	rf_table_builder_put(builder, "recovery_p95_s", rf_shown_if(uses.clients, "Recovery p95"),
+			     rf_recovery(outcome, 95));
+	rf_table_builder_put(builder, "queued_p99_s", rf_shown_if(uses.queues, "Queued p99"),
+			     rf_wait_percentile(&outcome->clients->queued.histogram, 99));
+	rf_table_builder_put(builder, "retry_peak", rf_shown_if(uses.clients, "Retry peak"),
+			     rf_count(outcome->retry_peak));
+	rf_table_builder_put(builder, "overshoot", rf_shown_if(uses.deployment, "Overshoot"),
+			     rf_count(rf_outcome_overshoot(outcome)));
+	rf_table_builder_put(builder, "callers_refused", "Callers refused", rf_count(total->callers_refused));
+	rf_table_builder_put(builder, "callers_failing", "Callers failing", rf_count(total->callers_failing));
+	rf_table_builder_put(builder, "utilization_p95", "Utilization p95", rf_utilization_value(highest_p95(outcome)));
+	rf_table_builder_end_row(builder);
 }
 
 rf_node *rf_describe_side_by_side(const GPtrArray *outcomes, rf_node *parent, const char *label)
@@ -103,10 +105,10 @@ rf_node *rf_describe_side_by_side(const GPtrArray *outcomes, rf_node *parent, co
 		uses.spread |= outcome->spread != NULL;
 		uses.deployment |= outcome->deployment != NULL;
 	}
-	rf_sheet *sheet = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new();
 	for (guint i = 0; i < outcomes->len; i++)
-		put_candidate(sheet, outcomes->pdata[i], uses);
-	return rf_add_sheet(parent, NULL, label, sheet);
+		put_candidate(builder, outcomes->pdata[i], uses);
+	return rf_add_built_table(parent, NULL, label, builder);
 }
 
 static const char *tier_name(const rf_outcome *outcome, int tier)
@@ -135,63 +137,65 @@ static struct rf_value delay(const rf_outcome *outcome, guint tier, int percent)
 	return rf_duration(percent == 100 ? longest_us : MIN(value.integer, longest_us));
 }
 
-static void put_tier(rf_sheet *sheet, const rf_outcome *outcome, guint tier)
+static void put_tier(rf_table_builder *builder, const rf_outcome *outcome, guint tier)
 {
 	const struct rf_counts *counts = &outcome->tiers[tier].all;
 	const struct rf_histogram *recovery = &outcome->tiers[tier].recovery.histogram;
 	bool delays = outcome->total.delayed > 0, clients = outcome->has_clients;
-	rf_sheet_put(sheet, "tier", "Tier", rf_text(tier_name(outcome, (int)tier)));
-	rf_sheet_put(sheet, "caller_count", "Callers", rf_count(counts->callers));
-	rf_sheet_put(sheet, "requests", "Requests", rf_count(counts->requests));
-	rf_sheet_put(sheet, "attempts", rf_shown_if(clients, "Attempts"), rf_count(counts->attempts));
-	rf_sheet_put(sheet, "refused", "Refused", rf_count(counts->refused));
-	rf_sheet_put(sheet, "refused_share", rf_shown_if(outcome->total.attempts > 0, "Share"),
-		     counts->attempts ? rf_share_of(counts->refused, counts->attempts) : rf_null("-"));
-	rf_sheet_put(sheet, "lost", rf_shown_if(clients, "Lost"), rf_count(counts->lost));
-	rf_sheet_put(sheet, "callers_refused", "Callers refused", rf_count(counts->callers_refused));
-	rf_sheet_put(sheet, "callers_failing", "Callers failing", rf_count(counts->callers_failing));
-	rf_sheet_put(sheet, "delayed", rf_shown_if(delays, "Delayed"), rf_count(counts->delayed));
-	rf_sheet_put(sheet, "delay_p50_s", rf_shown_if(delays, "Delay p50"), delay(outcome, tier, 50));
-	rf_sheet_put(sheet, "delay_p95_s", rf_shown_if(delays, "p95"), delay(outcome, tier, 95));
-	rf_sheet_put(sheet, "delay_p99_s", rf_shown_if(delays, "p99"), delay(outcome, tier, 99));
-	rf_sheet_put(sheet, "delay_max_s", rf_shown_if(delays, "Longest"), delay(outcome, tier, 100));
-	rf_sheet_put(sheet, "recovery_p50_s", NULL, rf_wait_percentile(recovery, 50));
-	rf_sheet_put(sheet, "recovery_p95_s", rf_shown_if(clients, "Recovery p95"), rf_wait_percentile(recovery, 95));
-	rf_sheet_put(sheet, "recovery_p99_s", NULL, rf_wait_percentile(recovery, 99));
-	rf_sheet_end_row(sheet);
+	rf_table_builder_put(builder, "tier", "Tier", rf_text(tier_name(outcome, (int)tier)));
+	rf_table_builder_put(builder, "caller_count", "Callers", rf_count(counts->callers));
+	rf_table_builder_put(builder, "requests", "Requests", rf_count(counts->requests));
+	rf_table_builder_put(builder, "attempts", rf_shown_if(clients, "Attempts"), rf_count(counts->attempts));
+	rf_table_builder_put(builder, "refused", "Refused", rf_count(counts->refused));
+	rf_table_builder_put(builder, "refused_share", rf_shown_if(outcome->total.attempts > 0, "Share"),
+			     counts->attempts ? rf_share_of(counts->refused, counts->attempts) : rf_null("-"));
+	rf_table_builder_put(builder, "lost", rf_shown_if(clients, "Lost"), rf_count(counts->lost));
+	rf_table_builder_put(builder, "callers_refused", "Callers refused", rf_count(counts->callers_refused));
+	rf_table_builder_put(builder, "callers_failing", "Callers failing", rf_count(counts->callers_failing));
+	rf_table_builder_put(builder, "delayed", rf_shown_if(delays, "Delayed"), rf_count(counts->delayed));
+	rf_table_builder_put(builder, "delay_p50_s", rf_shown_if(delays, "Delay p50"), delay(outcome, tier, 50));
+	rf_table_builder_put(builder, "delay_p95_s", rf_shown_if(delays, "p95"), delay(outcome, tier, 95));
+	rf_table_builder_put(builder, "delay_p99_s", rf_shown_if(delays, "p99"), delay(outcome, tier, 99));
+	rf_table_builder_put(builder, "delay_max_s", rf_shown_if(delays, "Longest"), delay(outcome, tier, 100));
+	rf_table_builder_put(builder, "recovery_p50_s", NULL, rf_wait_percentile(recovery, 50));
+	rf_table_builder_put(builder, "recovery_p95_s", rf_shown_if(clients, "Recovery p95"),
+			     rf_wait_percentile(recovery, 95));
+	rf_table_builder_put(builder, "recovery_p99_s", NULL, rf_wait_percentile(recovery, 99));
+	rf_table_builder_end_row(builder);
 }
 
-static void put_limit(rf_sheet *sheet, const rf_outcome *outcome, const struct rf_limit_outcome *limit)
+static void put_limit(rf_table_builder *builder, const rf_outcome *outcome, const struct rf_limit_outcome *limit)
 {
 	const struct rf_limit_counts *counts = limit->counts;
 	const char *tier = tier_name(outcome, limit->tier);
 	int64_t p50 = rf_utilization_percentile(counts, 50), p95 = rf_utilization_percentile(counts, 95);
 	int64_t p99 = rf_utilization_percentile(counts, 99);
-	rf_sheet_put(sheet, "tier", rf_shown_if(outcome->policy->tiers->len > 1, "Tier"),
-		     tier ? rf_text(tier) : rf_null("-"));
-	rf_sheet_put(sheet, "limit", "Limit", rf_text(limit->label));
-	rf_sheet_put(sheet, "requests", "Seen", rf_count(counts->requests));
-	rf_sheet_put(sheet, "refused", "Refused", rf_count(counts->refused));
-	rf_sheet_put(sheet, "delayed", rf_shown_if(outcome->total.delayed > 0, "Delayed"), rf_count(counts->delayed));
-	rf_sheet_put(sheet, "utilization_p50", "Utilization p50", rf_utilization_value(p50));
-	rf_sheet_put(sheet, "utilization_p95", "p95", rf_utilization_value(p95));
-	rf_sheet_put(sheet, "utilization_p99", "p99", rf_utilization_value(p99));
-	rf_sheet_put(sheet, "fill_p50", NULL, fill(p50));
-	rf_sheet_put(sheet, "fill_p5", NULL, fill(p95));
-	rf_sheet_put(sheet, "fill_p1", NULL, fill(p99));
-	rf_sheet_end_row(sheet);
+	rf_table_builder_put(builder, "tier", rf_shown_if(outcome->policy->tiers->len > 1, "Tier"),
+			     tier ? rf_text(tier) : rf_null("-"));
+	rf_table_builder_put(builder, "limit", "Limit", rf_text(limit->label));
+	rf_table_builder_put(builder, "requests", "Seen", rf_count(counts->requests));
+	rf_table_builder_put(builder, "refused", "Refused", rf_count(counts->refused));
+	rf_table_builder_put(builder, "delayed", rf_shown_if(outcome->total.delayed > 0, "Delayed"),
+			     rf_count(counts->delayed));
+	rf_table_builder_put(builder, "utilization_p50", "Utilization p50", rf_utilization_value(p50));
+	rf_table_builder_put(builder, "utilization_p95", "p95", rf_utilization_value(p95));
+	rf_table_builder_put(builder, "utilization_p99", "p99", rf_utilization_value(p99));
+	rf_table_builder_put(builder, "fill_p50", NULL, fill(p50));
+	rf_table_builder_put(builder, "fill_p5", NULL, fill(p95));
+	rf_table_builder_put(builder, "fill_p1", NULL, fill(p99));
+	rf_table_builder_end_row(builder);
 }
 
 void rf_describe_tiers(const rf_outcome *outcome, rf_node *parent)
 {
-	rf_sheet *tiers = rf_sheet_new(), *limits = rf_sheet_new();
+	rf_table_builder *tiers = rf_table_builder_new(), *limits = rf_table_builder_new();
 	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
 		put_tier(tiers, outcome, tier);
 	for (size_t i = 0; i < outcome->limit_count; i++)
 		put_limit(limits, outcome, &outcome->limits[i]);
 	bool says_more = outcome->policy->tiers->len > 1 || outcome->total.delayed > 0;
-	rf_add_sheet(parent, "tiers", rf_shown_if(says_more, "Tiers"), tiers);
-	rf_add_sheet(parent, "limits", "Limits", limits);
+	rf_add_built_table(parent, "tiers", rf_shown_if(says_more, "Tiers"), tiers);
+	rf_add_built_table(parent, "limits", "Limits", limits);
 }
 
 static struct rf_value route_share(const struct rf_column *column, const void *context, size_t index)

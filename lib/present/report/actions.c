@@ -28,11 +28,11 @@ static const struct {
 	[RF_DO_NEVER_BOUND] = { "never-bound", RF_PLAIN },
 };
 
-const char *rf_spec_with(const rf_agenda *agenda, const rf_limit *limit, const struct rf_rule *rule)
+const char *rf_spec_with(const rf_action_list *action_list, const rf_limit *limit, const struct rf_rule *rule)
 {
 	g_autoptr(rf_limit) changed = rf_limit_copy(limit);
 	rf_limit_resize(changed, rule);
-	return rf_keep(agenda->owner, rf_limit_spec(changed), g_free);
+	return rf_keep(action_list->owner, rf_limit_spec(changed), g_free);
 }
 
 static int compare_actions(const void *a, const void *b)
@@ -46,7 +46,7 @@ static int compare_actions(const void *a, const void *b)
 static void describe_actions(const GArray *actions, rf_node *parent)
 {
 	rf_node *shown = rf_add_object(parent, NULL, "What to do"), *list = rf_add_list(shown, NULL, "");
-	rf_sheet *sheet = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new();
 	for (guint i = 0; i < actions->len; i++) {
 		const struct rf_action *action = &g_array_index(actions, struct rf_action, i);
 		if (i == FIRST_SCREEN_ACTIONS && actions->len > i + 1) {
@@ -54,32 +54,32 @@ static void describe_actions(const GArray *actions, rf_node *parent)
 			list->style = "folded";
 		}
 		rf_say(list, kinds[action->kind].tone, "%s: %s", action->title, action->reason)->style = "lead";
-		rf_sheet_put(sheet, "kind", NULL, rf_text(kinds[action->kind].name));
-		rf_sheet_put(sheet, "title", NULL, rf_text(action->title));
-		rf_sheet_put(sheet, "reason", NULL, rf_text(action->reason));
-		rf_sheet_put(sheet, "tier", NULL, rf_text(action->tier));
-		rf_sheet_put(sheet, "caller", NULL, rf_caller(action->caller));
-		rf_sheet_put(sheet, "new_tier", NULL, rf_text(action->new_tier));
-		rf_sheet_put(sheet, "new_limit", NULL, rf_text(action->new_limit));
-		rf_sheet_end_row(sheet);
+		rf_table_builder_put(builder, "kind", NULL, rf_text(kinds[action->kind].name));
+		rf_table_builder_put(builder, "title", NULL, rf_text(action->title));
+		rf_table_builder_put(builder, "reason", NULL, rf_text(action->reason));
+		rf_table_builder_put(builder, "tier", NULL, rf_text(action->tier));
+		rf_table_builder_put(builder, "caller", NULL, rf_caller(action->caller));
+		rf_table_builder_put(builder, "new_tier", NULL, rf_text(action->new_tier));
+		rf_table_builder_put(builder, "new_limit", NULL, rf_text(action->new_limit));
+		rf_table_builder_end_row(builder);
 	}
 	if (!actions->len)
 		rf_say(shown, RF_PLAIN, "Nothing. No limit is too tight, and none is much looser than it needs to be.");
-	rf_add_sheet(parent, "actions", NULL, sheet);
+	rf_add_built_table(parent, "actions", NULL, builder);
 }
 
-bool rf_report_actions(const rf_study *study, const rf_history *history, rf_node *parent, GError **error)
+bool rf_report_actions(const rf_analysis *analysis, const rf_history *history, rf_node *parent, GError **error)
 {
-	g_autoptr(rf_remedies) remedies = rf_remedies_new(study, error);
+	g_autoptr(rf_remedies) remedies = rf_remedies_new(analysis, error);
 	if (!remedies)
 		return false;
 	g_autoptr(GArray) actions = g_array_new(false, false, sizeof(struct rf_action));
-	const rf_agenda agenda = { study, history, remedies, parent, actions };
-	if (!study->given)
-		rf_propose_adopting(&agenda);
-	rf_propose_on_limits(&agenda);
-	rf_propose_on_callers(&agenda);
-	rf_propose_on_log(&agenda);
+	const rf_action_list action_list = { analysis, history, remedies, parent, actions };
+	if (!analysis->given)
+		rf_propose_adopting(&action_list);
+	rf_propose_on_limits(&action_list);
+	rf_propose_on_callers(&action_list);
+	rf_propose_on_log(&action_list);
 	g_array_sort(actions, compare_actions);
 	describe_actions(actions, parent);
 	return true;

@@ -33,34 +33,34 @@ struct rf_action {
 	const char *new_tier, *new_limit; /* what it proposes, the latter as a SPEC; likewise */
 };
 
-typedef struct rf_agenda {
-	const rf_study *study;
+typedef struct rf_action_list {
+	const rf_analysis *analysis;
 	const rf_history *history;
 	const rf_remedies *remedies;
 	rf_node *owner; /* of the actions' strings */
 	GArray *actions;
-} rf_agenda;
+} rf_action_list;
 
-#define rf_phrase(agenda, ...) rf_keep_printf((agenda)->owner, __VA_ARGS__)
+#define rf_phrase(action_list, ...) rf_keep_printf((action_list)->owner, __VA_ARGS__)
 
-static inline void rf_propose(const rf_agenda *agenda, struct rf_action action)
+static inline void rf_propose(const rf_action_list *action_list, struct rf_action action)
 {
-	g_array_append_val(agenda->actions, action);
+	g_array_append_val(action_list->actions, action);
 }
 
-static inline const char *rf_agenda_caller(const rf_agenda *agenda, uint32_t caller)
+static inline const char *rf_action_list_caller(const rf_action_list *action_list, uint32_t caller)
 {
-	return rf_trace_caller(agenda->study->input->trace, caller);
+	return rf_trace_caller(action_list->analysis->input->trace, caller);
 }
 
 /* A limit with another rule, as a SPEC. */
-const char *rf_spec_with(const rf_agenda *agenda, const rf_limit *limit, const struct rf_rule *rule);
+const char *rf_spec_with(const rf_action_list *action_list, const rf_limit *limit, const struct rf_rule *rule);
 
 /* Raises, headroom and idle limits of a given policy, and the targets that no raise meets. */
-void rf_propose_on_limits(const rf_agenda *agenda);
+void rf_propose_on_limits(const rf_action_list *action_list);
 /* The recommended limits, where no policy is given. */
-void rf_propose_adopting(const rf_agenda *agenda);
+void rf_propose_adopting(const rf_action_list *action_list);
 /* Callers that have outgrown their tier, suspects, and those that do not back off. */
-void rf_propose_on_callers(const rf_agenda *agenda);
+void rf_propose_on_callers(const rf_action_list *action_list);
 /* What the log shows that the replay does not, and the log's own faults. */
-void rf_propose_on_log(const rf_agenda *agenda);
+void rf_propose_on_log(const rf_action_list *action_list);

@@ -7,40 +7,40 @@
 #define GRAVE_UNREADABLE_PERCENT 5
 
 /* On a tier where the given policy fails callers too, its own actions cover them. */
-static int64_t count_unexplained_failing(const rf_study *study)
+static int64_t count_unexplained_failing(const rf_analysis *analysis)
 {
 	int64_t failing = 0;
-	for (guint tier = 0; tier < study->policy->tiers->len; tier++)
-		if (!study->given || !study->outcome->tiers[tier].all.callers_failing)
-			failing += study->tiers[tier].logged_failing;
+	for (guint tier = 0; tier < analysis->policy->tiers->len; tier++)
+		if (!analysis->given || !analysis->outcome->tiers[tier].all.callers_failing)
+			failing += analysis->tiers[tier].logged_failing;
 	return failing;
 }
 
-static void propose_on_refusals(const rf_agenda *agenda)
+static void propose_on_refusals(const rf_action_list *action_list)
 {
-	const rf_study *study = agenda->study;
-	const struct rf_targets *targets = &study->policy->targets;
-	int64_t logged = study->total.logged_refused, simulated = study->outcome->total.refused;
-	int64_t unexplained = count_unexplained_failing(study);
+	const rf_analysis *analysis = action_list->analysis;
+	const struct rf_targets *targets = &analysis->policy->targets;
+	int64_t logged = analysis->total.logged_refused, simulated = analysis->outcome->total.refused;
+	int64_t unexplained = count_unexplained_failing(analysis);
 	if (unexplained)
-		rf_propose(agenda,
+		rf_propose(action_list,
 			   (struct rf_action){
 				   RF_DO_LOGGED_HARM, 0,
-				   rf_phrase(agenda, "The gateway's own limit hurt %s",
-					     rf_counted(unexplained, unexplained < study->total.logged_failing
+				   rf_phrase(action_list, "The gateway's own limit hurt %s",
+					     rf_counted(unexplained, unexplained < analysis->total.logged_failing
 									     ? "more caller"
 									     : "caller")
 						     .text),
-				   rf_phrase(agenda,
+				   rf_phrase(action_list,
 					     "The log shows more than %s refused in %s%s. To find the "
 					     "limit in force, run ratefit calibrate.",
 					     rf_share_spec(targets->rejection).text, rf_window_words(targets).text,
-					     study->given ? ", which this policy would not do" : "") });
-	else if (study->given && study->has_verdicts && rf_is_as_logged(study) &&
+					     analysis->given ? ", which this policy would not do" : "") });
+	else if (analysis->given && analysis->has_verdicts && rf_is_as_logged(analysis) &&
 		 ABS(logged - simulated) > MAX(LEAST_MISMATCH, MAX(logged, simulated) / 4))
-		rf_propose(agenda,
+		rf_propose(action_list,
 			   (struct rf_action){ RF_DO_MISMATCH, 0, "Check that the gateway enforces this policy",
-					       rf_phrase(agenda,
+					       rf_phrase(action_list,
 							 "The log shows %s, where the policy makes %s. If it is meant "
 							 "to be in force, run ratefit calibrate with it.",
 							 logged ? rf_counted(logged, "refusal").text : "no refusal",
@@ -58,9 +58,9 @@ static size_t first_sentence_bytes(const char *message)
 	}
 }
 
-static void propose_on_health(const rf_agenda *agenda)
+static void propose_on_health(const rf_action_list *action_list)
 {
-	const rf_input *input = agenda->study->input;
+	const rf_input *input = action_list->analysis->input;
 	const GArray *warnings = input->warnings;
 	g_autoptr(GString) quoted = g_string_new(NULL);
 	int64_t count = 0;
@@ -75,15 +75,16 @@ static void propose_on_health(const rf_agenda *agenda)
 	}
 	bool is_grave = rf_exceeds(input->unreadable, (struct rf_share){ GRAVE_UNREADABLE_PERCENT, 100 }, input->lines);
 	if (count)
-		rf_propose(agenda, (struct rf_action){
-					   is_grave ? RF_DO_UNREADABLE : RF_DO_HEALTH, 0,
-					   "Check the log's health before you act",
-					   rf_phrase(agenda, "%sThe %s at the end of this report.", quoted->str,
-						     count > 1 ? "warnings and their remedies are" : "remedy is") });
+		rf_propose(
+			action_list,
+			(struct rf_action){ is_grave ? RF_DO_UNREADABLE : RF_DO_HEALTH, 0,
+					    "Check the log's health before you act",
+					    rf_phrase(action_list, "%sThe %s at the end of this report.", quoted->str,
+						      count > 1 ? "warnings and their remedies are" : "remedy is") });
 }
 
-void rf_propose_on_log(const rf_agenda *agenda)
+void rf_propose_on_log(const rf_action_list *action_list)
 {
-	propose_on_refusals(agenda);
-	propose_on_health(agenda);
+	propose_on_refusals(action_list);
+	propose_on_health(action_list);
 }

@@ -15,35 +15,35 @@ static int64_t bin_begin(int bin)
 	return bin == 0 ? 1 : (int64_t)(2 + (bin + 1) % 2) << (bin - 1) / 2;
 }
 
-static void plot_distribution(const rf_study *study, rf_node *plots)
+static void plot_distribution(const rf_analysis *analysis, rf_node *plots)
 {
 	int64_t callers[PEAK_BINS + 1] = { 0 };
-	for (uint32_t caller = 0; caller < study->caller_count; caller++) {
+	for (uint32_t caller = 0; caller < analysis->caller_count; caller++) {
 		int bin = 0;
-		while (bin < PEAK_BINS && bin_begin(bin + 1) <= study->observed[caller].peak_charge)
+		while (bin < PEAK_BINS && bin_begin(bin + 1) <= analysis->observed[caller].peak_charge)
 			bin++;
 		callers[bin]++;
 	}
-	rf_sheet *bins = rf_sheet_new(), *limits = rf_sheet_new();
+	rf_table_builder *bins = rf_table_builder_new(), *limits = rf_table_builder_new();
 	for (int bin = 0; bin <= PEAK_BINS; bin++) {
 		if (!callers[bin])
 			continue;
-		rf_sheet_put(bins, "least", NULL, rf_count(bin_begin(bin)));
-		rf_sheet_put(bins, "most", NULL, rf_count(bin_begin(bin + 1) - 1));
-		rf_sheet_put(bins, "callers", NULL, rf_count(callers[bin]));
-		rf_sheet_end_row(bins);
+		rf_table_builder_put(bins, "least", NULL, rf_count(bin_begin(bin)));
+		rf_table_builder_put(bins, "most", NULL, rf_count(bin_begin(bin + 1) - 1));
+		rf_table_builder_put(bins, "callers", NULL, rf_count(callers[bin]));
+		rf_table_builder_end_row(bins);
 	}
-	for (guint place = 0; place < study->shown_tiers->len; place++) {
-		int tier = rf_shown_tier(study, place);
-		if (rf_study_allowance(study, tier) == RF_ABSENT)
+	for (guint place = 0; place < analysis->shown_tiers->len; place++) {
+		int tier = rf_shown_tier(analysis, place);
+		if (rf_analysis_allowance(analysis, tier) == RF_ABSENT)
 			continue;
-		rf_sheet_put(limits, "tier", NULL, rf_text(study->tiers[tier].name));
-		rf_sheet_put(limits, "allowance", NULL, rf_count(rf_effective_allowance(study, tier)));
-		rf_sheet_end_row(limits);
+		rf_table_builder_put(limits, "tier", NULL, rf_text(analysis->tiers[tier].name));
+		rf_table_builder_put(limits, "allowance", NULL, rf_count(rf_effective_allowance(analysis, tier)));
+		rf_table_builder_end_row(limits);
 	}
 	rf_node *plot = rf_add_plot(plots, NULL, "Callers by their busiest minute", "distribution");
-	rf_add_sheet(plot, "points", NULL, bins);
-	rf_add_sheet(plot, "limits", NULL, limits);
+	rf_add_built_table(plot, "points", NULL, bins);
+	rf_add_built_table(plot, "limits", NULL, limits);
 	rf_say(plot, RF_PLAIN,
 	       "How many callers peak where. A line is a tier's allowance: the most that one caller can send in a "
 	       "minute.");
@@ -59,29 +59,29 @@ static struct rf_value count_at(int64_t cell)
 	return rf_count(llround(pow(10, (double)cell / CELLS_PER_DECADE)));
 }
 
-static void plot_burstiness(const rf_study *study, rf_node *plots)
+static void plot_burstiness(const rf_analysis *analysis, rf_node *plots)
 {
-	const int64_t *requests = rf_trace_summary(study->input->trace)->caller_requests;
+	const int64_t *requests = rf_trace_summary(analysis->input->trace)->caller_requests;
 	g_auto(rf_tally) cells = { 0 };
-	for (uint32_t caller = 0; caller < study->caller_count; caller++) {
-		int64_t label = rf_profile_label(study->recommendation->profiles, caller);
+	for (uint32_t caller = 0; caller < analysis->caller_count; caller++) {
+		int64_t label = rf_profile_label(analysis->recommendation->profiles, caller);
 		rf_tally_add(&cells,
 			     (label * CELLS_PER_AXIS + cell_of(requests[caller])) * CELLS_PER_AXIS +
-				     cell_of(study->observed[caller].peak_second),
+				     cell_of(analysis->observed[caller].peak_second),
 			     1);
 	}
 	g_autoptr(GArray) entries = rf_tally_entries(&cells);
-	rf_sheet *sheet = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new();
 	for (guint i = 0; i < entries->len; i++) {
 		struct rf_tally_entry cell = g_array_index(entries, struct rf_tally_entry, i);
-		rf_sheet_put(sheet, "requests", NULL, count_at(cell.key / CELLS_PER_AXIS % CELLS_PER_AXIS));
-		rf_sheet_put(sheet, "peak_second", NULL, count_at(cell.key % CELLS_PER_AXIS));
-		rf_sheet_put(sheet, "kind", NULL, rf_count(cell.key / CELLS_PER_AXIS / CELLS_PER_AXIS));
-		rf_sheet_put(sheet, "callers", NULL, rf_count(cell.sum));
-		rf_sheet_end_row(sheet);
+		rf_table_builder_put(builder, "requests", NULL, count_at(cell.key / CELLS_PER_AXIS % CELLS_PER_AXIS));
+		rf_table_builder_put(builder, "peak_second", NULL, count_at(cell.key % CELLS_PER_AXIS));
+		rf_table_builder_put(builder, "kind", NULL, rf_count(cell.key / CELLS_PER_AXIS / CELLS_PER_AXIS));
+		rf_table_builder_put(builder, "callers", NULL, rf_count(cell.sum));
+		rf_table_builder_end_row(builder);
 	}
 	rf_node *plot = rf_add_plot(plots, NULL, "Burstiness against volume", "burstiness");
-	rf_add_sheet(plot, "points", NULL, sheet);
+	rf_add_built_table(plot, "points", NULL, builder);
 	rf_say(plot, RF_PLAIN,
 	       "Each caller's busiest second, against all its requests. Callers that are alike share a mark.");
 }
@@ -106,15 +106,15 @@ enum cell {
 };
 
 struct roll {
-	const rf_study *study;
+	const rf_analysis *analysis;
 	const rf_month *before; /* NULL if new callers cannot be told */
 };
 
 static struct rf_value is_new(const struct roll *roll, uint32_t caller)
 {
-	return roll->before
-		       ? rf_flag(!rf_month_has_caller(roll->before, rf_trace_caller(roll->study->input->trace, caller)))
-		       : rf_null(NULL);
+	return roll->before ? rf_flag(!rf_month_has_caller(roll->before,
+							   rf_trace_caller(roll->analysis->input->trace, caller)))
+			    : rf_null(NULL);
 }
 
 static const char *state_of(const struct roll *roll, uint32_t caller)
@@ -123,48 +123,48 @@ static const char *state_of(const struct roll *roll, uint32_t caller)
 						 { "near limit", "near limit, new" },
 						 { "fails", "fails, new" },
 						 { "excused", "excused, new" } };
-	const rf_outcome *outcome = roll->study->outcome;
+	const rf_outcome *outcome = roll->analysis->outcome;
 	int state = outcome->excused[caller]				  ? 3
 		    : rf_outcome_caller(outcome, caller)->failing_windows ? 2
-									  : rf_is_near_limit(roll->study, caller);
+									  : rf_is_near_limit(roll->analysis, caller);
 	return states[state][roll->before && is_new(roll, caller).integer];
 }
 
 static struct rf_value get_cell(const struct rf_column *column, const void *context, size_t index)
 {
 	const struct roll *roll = context;
-	const rf_study *study = roll->study;
+	const rf_analysis *analysis = roll->analysis;
 	uint32_t caller = (uint32_t)index;
-	const struct rf_caller_outcome *harm = rf_outcome_caller(study->outcome, caller);
+	const struct rf_caller_outcome *harm = rf_outcome_caller(analysis->outcome, caller);
 	switch ((enum cell)column->offset) {
 	case CALLER:
-		return rf_caller(rf_trace_caller(study->input->trace, caller));
+		return rf_caller(rf_trace_caller(analysis->input->trace, caller));
 	case TIER:
-		return rf_text(study->tiers[study->outcome->tier_of[caller]].name);
+		return rf_text(analysis->tiers[analysis->outcome->tier_of[caller]].name);
 	case LABEL:
-		return rf_text(rf_label_words(rf_profile_label(study->recommendation->profiles, caller)));
+		return rf_text(rf_label_words(rf_profile_label(analysis->recommendation->profiles, caller)));
 	case REQUESTS:
-		return rf_count(rf_trace_summary(study->input->trace)->caller_requests[caller]);
+		return rf_count(rf_trace_summary(analysis->input->trace)->caller_requests[caller]);
 	case PEAK_SECOND:
-		return rf_count(study->observed[caller].peak_second);
+		return rf_count(analysis->observed[caller].peak_second);
 	case PEAK_MINUTE:
-		return rf_count(study->observed[caller].peak_minute);
+		return rf_count(analysis->observed[caller].peak_minute);
 	case NEED:
-		return study->recommendation->plan->need[caller] == RF_ABSENT
+		return analysis->recommendation->proposal->need[caller] == RF_ABSENT
 			       ? rf_null("-")
-			       : rf_count(study->recommendation->plan->need[caller]);
+			       : rf_count(analysis->recommendation->proposal->need[caller]);
 	case LOGGED:
-		return study->has_verdicts ? rf_count(study->observed[caller].refused) : rf_null(NULL);
+		return analysis->has_verdicts ? rf_count(analysis->observed[caller].refused) : rf_null(NULL);
 	case REFUSED:
 		return rf_count(harm->refused);
 	case WORST:
-		return (struct rf_value){ RF_SHARE, .share = rf_judged_share(study->outcome, harm) };
+		return (struct rf_value){ RF_SHARE, .share = rf_judged_share(analysis->outcome, harm) };
 	case PEAK_USE:
-		return rf_share_of(study->peak_bp[caller], RF_FULL_BP);
+		return rf_share_of(analysis->peak_bp[caller], RF_FULL_BP);
 	case FAILING_WINDOWS:
 		return rf_count(harm->failing_windows);
 	case EXCUSED:
-		return rf_flag(study->outcome->excused[caller]);
+		return rf_flag(analysis->outcome->excused[caller]);
 	case NEW:
 		return is_new(roll, caller);
 	case STATE:
@@ -194,57 +194,57 @@ static const struct rf_column columns[] = {
 /* Without those that would say the same of every caller. */
 static const struct rf_column *columns_for_people(const struct roll *roll, const GArray *listed, rf_node *owner)
 {
-	const rf_study *study = roll->study;
+	const rf_analysis *analysis = roll->analysis;
 	bool has_state = false;
 	for (guint i = 0; i < listed->len; i++)
 		has_state |= *state_of(roll, g_array_index(listed, uint32_t, i)) != 0;
 	struct rf_column *shown = rf_keep(owner, g_memdup2(columns, sizeof(columns)), g_free);
-	shown[TIER].label = rf_shown_if(study->policy->tiers->len > 1, shown[TIER].label);
-	shown[LOGGED].label = rf_shown_if(study->total.logged_refused, shown[LOGGED].label);
-	shown[WORST].label = rf_shown_if(study->outcome->total.refused, shown[WORST].label);
+	shown[TIER].label = rf_shown_if(analysis->policy->tiers->len > 1, shown[TIER].label);
+	shown[LOGGED].label = rf_shown_if(analysis->total.logged_refused, shown[LOGGED].label);
+	shown[WORST].label = rf_shown_if(analysis->outcome->total.refused, shown[WORST].label);
 	shown[STATE].label = rf_shown_if(has_state, shown[STATE].label);
 	return shown;
 }
 
 /* Those that the policy refuses, worst first, and then the busiest. */
-static GArray *list_callers(const rf_study *study)
+static GArray *list_callers(const rf_analysis *analysis)
 {
-	GArray *listed = rf_outcome_worst_hit(study->outcome);
-	g_array_set_size(listed, MIN(listed->len,
-				     study->caller_count > LISTED_CALLERS ? LISTED_CALLERS * 3 / 4 : LISTED_CALLERS));
-	g_autofree bool *is_listed = g_new0(bool, study->caller_count);
+	GArray *listed = rf_outcome_worst_hit(analysis->outcome);
+	g_array_set_size(listed, MIN(listed->len, analysis->caller_count > LISTED_CALLERS ? LISTED_CALLERS * 3 / 4
+											  : LISTED_CALLERS));
+	g_autofree bool *is_listed = g_new0(bool, analysis->caller_count);
 	for (guint i = 0; i < listed->len; i++)
 		is_listed[g_array_index(listed, uint32_t, i)] = true;
-	const uint32_t *busiest = rf_trace_busiest_first(study->input->trace);
-	for (uint32_t rank = 0; rank < study->caller_count && listed->len < LISTED_CALLERS; rank++)
+	const uint32_t *busiest = rf_trace_busiest_first(analysis->input->trace);
+	for (uint32_t rank = 0; rank < analysis->caller_count && listed->len < LISTED_CALLERS; rank++)
 		if (!is_listed[busiest[rank]])
 			g_array_append_val(listed, busiest[rank]);
 	return listed;
 }
 
-static const rf_month *month_before(const rf_study *study, const rf_history *history)
+static const rf_month *month_before(const rf_analysis *analysis, const rf_history *history)
 {
 	const rf_month *before = history->studied ? rf_history_before(history, history->months->len - 1) : NULL;
-	return before && before->masked == study->input->masked ? before : NULL;
+	return before && before->masked == analysis->input->masked ? before : NULL;
 }
 
-void rf_report_callers(const rf_study *study, const rf_history *history, rf_node *parent)
+void rf_report_callers(const rf_analysis *analysis, const rf_history *history, rf_node *parent)
 {
 	rf_node *part = rf_add_object(parent, NULL, "Callers"), *plots = rf_add_plots(part, NULL, "");
-	plot_distribution(study, plots);
-	plot_burstiness(study, plots);
-	rf_report_timelines(study, part);
-	struct roll roll = { study, month_before(study, history) };
+	plot_distribution(analysis, plots);
+	plot_burstiness(analysis, plots);
+	rf_report_timelines(analysis, part);
+	struct roll roll = { analysis, month_before(analysis, history) };
 	struct rf_table table = { columns,
 				  G_N_ELEMENTS(columns),
-				  .row_count = study->caller_count,
-				  .order = rf_trace_busiest_first(study->input->trace),
+				  .row_count = analysis->caller_count,
+				  .order = rf_trace_busiest_first(analysis->input->trace),
 				  .context = rf_keep(part, g_memdup2(&roll, sizeof(roll)), g_free),
 				  .preview_rows = PREVIEW_ROWS,
 				  .main = true };
 	rf_add_table(part, "callers", NULL, &table);
 
-	GArray *listed = rf_keep(part, list_callers(study), (GDestroyNotify)g_array_unref);
+	GArray *listed = rf_keep(part, list_callers(analysis), (GDestroyNotify)g_array_unref);
 	table.order = (const uint32_t *)listed->data;
 	table.row_count = listed->len;
 	table.main = false;
@@ -254,12 +254,12 @@ void rf_report_callers(const rf_study *study, const rf_history *history, rf_node
 		"Refused callers come first, then the busiest%s. Need is the least allowance at which a caller does "
 		"not fail, "
 		"and peak use the highest utilization that it met.%s",
-		listed->len < study->caller_count
+		listed->len < analysis->caller_count
 			? rf_keep_printf(shown, ": %u of %s (--csv has them all)", listed->len,
-					 rf_count_words(study->caller_count).text)
+					 rf_count_words(analysis->caller_count).text)
 			: "",
-		study->outcome->total.refused ? rf_keep_printf(shown, " Worst is its highest share refused in %s.",
-							       rf_window_words(&study->policy->targets).text)
-					      : "");
+		analysis->outcome->total.refused ? rf_keep_printf(shown, " Worst is its highest share refused in %s.",
+								  rf_window_words(&analysis->policy->targets).text)
+						 : "");
 	rf_add_table(shown, NULL, "", &table)->style = "sortable";
 }

@@ -31,11 +31,11 @@ const char *rf_limit_unit(const rf_limit *limit)
 	return limit && (limit->cost_logged || limit->cost != 1 || limit->route_costs->len) ? "cost" : "requests";
 }
 
-int64_t rf_effective_allowance(const rf_study *study, int tier)
+int64_t rf_effective_allowance(const rf_analysis *analysis, int tier)
 {
-	int64_t allowance = rf_study_allowance(study, tier);
+	int64_t allowance = rf_analysis_allowance(analysis, tier);
 	return allowance == RF_ABSENT ? RF_ABSENT
-				      : (int64_t)MIN((rf_int128)allowance * study->outcome->limit_factor, INT64_MAX);
+				      : (int64_t)MIN((rf_int128)allowance * analysis->outcome->limit_factor, INT64_MAX);
 }
 
 int64_t rf_peak_utilization(const struct rf_limit_counts *counts)
@@ -53,7 +53,7 @@ rf_node *rf_add_time_plot(rf_node *plots, const char *key, const char *label, co
 	return plot;
 }
 
-void rf_put_step(rf_sheet *sheet, const struct rf_steps *steps, size_t step)
+void rf_put_step(rf_table_builder *builder, const struct rf_steps *steps, size_t step)
 {
-	rf_sheet_put(sheet, "time", NULL, rf_time(steps->begin_us + (int64_t)step * steps->step_us));
+	rf_table_builder_put(builder, "time", NULL, rf_time(steps->begin_us + (int64_t)step * steps->step_us));
 }

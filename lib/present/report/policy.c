@@ -100,32 +100,32 @@ static void show_text(rf_policy *policy, const rf_secrets *secrets, rf_node *par
 	rf_add_code(part, NULL, "", abridged ? abridged : text)->style = is_usable ? "copyable" : NULL;
 }
 
-static void put_changes(const rf_study *study, const GPtrArray *limits, const char *tier, rf_sheet *sheet,
-			rf_node *owner)
+static void put_changes(const rf_analysis *analysis, const GPtrArray *limits, const char *tier,
+			rf_table_builder *builder, rf_node *owner)
 {
 	for (guint i = 0; i < limits->len; i++) {
 		const rf_limit *limit = limits->pdata[i];
-		const rf_fit *fit = rf_study_fit(study, limit);
-		rf_sheet_put(sheet, "tier", "Tier", tier ? rf_text(tier) : rf_null("all"));
-		rf_sheet_put(sheet, "limit", "Limit", rf_text(rf_limit_noun(owner, limit)));
-		rf_sheet_put(sheet, "current", rf_shown_if(study->given, "Today"),
-			     rf_text(study->given ? rf_rule_words(owner, &limit->rule) : NULL));
-		rf_sheet_put(sheet, "least", "Least that would do",
-			     fit && fit->requests ? rf_text(rf_rule_words(owner, &fit->fit)) : rf_null("-"));
-		rf_sheet_put(sheet, "recommended", "Recommended",
-			     fit ? rf_text(rf_rule_words(owner, &fit->limit->rule)) : rf_null("pinned"));
-		rf_sheet_end_row(sheet);
+		const rf_fit *fit = rf_analysis_fit(analysis, limit);
+		rf_table_builder_put(builder, "tier", "Tier", tier ? rf_text(tier) : rf_null("all"));
+		rf_table_builder_put(builder, "limit", "Limit", rf_text(rf_limit_noun(owner, limit)));
+		rf_table_builder_put(builder, "current", rf_shown_if(analysis->given, "Today"),
+				     rf_text(analysis->given ? rf_rule_words(owner, &limit->rule) : NULL));
+		rf_table_builder_put(builder, "least", "Least that would do",
+				     fit && fit->requests ? rf_text(rf_rule_words(owner, &fit->fit)) : rf_null("-"));
+		rf_table_builder_put(builder, "recommended", "Recommended",
+				     fit ? rf_text(rf_rule_words(owner, &fit->limit->rule)) : rf_null("pinned"));
+		rf_table_builder_end_row(builder);
 	}
 }
 
 /* The actions hold back from some cuts, as on one day's evidence. The file does not. */
-static void warn_of_cuts(const rf_study *study, rf_node *part)
+static void warn_of_cuts(const rf_analysis *analysis, rf_node *part)
 {
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(study->policy);
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(analysis->policy);
 	int64_t cuts = 0;
-	for (guint i = 0; study->given && i < limits->len; i++) {
+	for (guint i = 0; analysis->given && i < limits->len; i++) {
 		const rf_limit *limit = limits->pdata[i];
-		const rf_fit *fit = rf_study_fit(study, limit);
+		const rf_fit *fit = rf_analysis_fit(analysis, limit);
 		cuts += fit && fit->limit->rule.algorithm == limit->rule.algorithm &&
 			rf_raise_rule(&fit->limit->rule, &limit->rule, &(struct rf_rule){ 0 });
 	}
@@ -136,29 +136,30 @@ static void warn_of_cuts(const rf_study *study, rf_node *part)
 		       rf_counted(cuts, "limit").text);
 }
 
-void rf_report_policy(const rf_study *study, const struct rf_report_request *request, rf_node *parent)
+void rf_report_policy(const rf_analysis *analysis, const struct rf_report_request *request, rf_node *parent)
 {
-	const rf_proposal *plan = study->recommendation->plan;
+	const rf_proposal *proposal = analysis->recommendation->proposal;
 	rf_node *part = rf_add_object(parent, "recommendation", "Recommended policy");
-	bool passed = rf_scorecard_passes(plan->card);
+	bool passed = rf_scorecard_passes(proposal->card);
 	rf_add(part, "passed", NULL, rf_flag(passed));
-	rf_add(part, "refused", NULL, rf_count(plan->outcome->total.refused));
-	rf_add(part, "callers_failing", NULL, rf_count(plan->outcome->total.callers_failing));
+	rf_add(part, "refused", NULL, rf_count(proposal->outcome->total.refused));
+	rf_add(part, "callers_failing", NULL, rf_count(proposal->outcome->total.callers_failing));
 	rf_say(part, passed ? RF_GOOD : RF_BAD, "%s On this traffic it refuses %s, and fails %s.",
 	       passed ? "It meets every target."
 		      : "No policy meets every target; this is the nearest (ratefit recommend says why).",
-	       rf_counted(plan->outcome->total.refused, "request").text,
-	       rf_counted(plan->outcome->total.callers_failing, "caller").text);
+	       rf_counted(proposal->outcome->total.refused, "request").text,
+	       rf_counted(proposal->outcome->total.callers_failing, "caller").text);
 
-	rf_sheet *sheet = rf_sheet_new();
-	put_changes(study, study->policy->limits, NULL, sheet, part);
-	for (guint rank = 0; rank < study->policy->tiers->len; rank++) {
-		const rf_tier *tier = study->policy->tiers->pdata[plan->tier_order[rank]];
-		put_changes(study, tier->limits, tier->name, sheet, part);
+	rf_table_builder *builder = rf_table_builder_new();
+	put_changes(analysis, analysis->policy->limits, NULL, builder, part);
+	for (guint rank = 0; rank < analysis->policy->tiers->len; rank++) {
+		const rf_tier *tier = analysis->policy->tiers->pdata[proposal->tier_order[rank]];
+		put_changes(analysis, tier->limits, tier->name, builder, part);
 	}
-	rf_add_sheet(part, "limits", "", sheet)->style = "cards";
-	warn_of_cuts(study, part);
-	rf_policy *policy = rf_keep(part, rf_recommended_policy(study->recommendation), (GDestroyNotify)rf_policy_free);
+	rf_add_built_table(part, "limits", "", builder)->style = "cards";
+	warn_of_cuts(analysis, part);
+	rf_policy *policy =
+		rf_keep(part, rf_recommended_policy(analysis->recommendation), (GDestroyNotify)rf_policy_free);
 	if (request->is_json) {
 		g_autofree char *text = rf_policy_text(policy);
 		rf_policy_describe(policy, part, "policy");
@@ -166,6 +167,6 @@ void rf_report_policy(const rf_study *study, const struct rf_report_request *req
 	} else {
 		show_text(policy, request->secrets, part);
 	}
-	rf_advise_backtest(study->recommendation, part);
-	rf_advise_trust(study->recommendation, part);
+	rf_describe_recommended_backtest(analysis->recommendation, part);
+	rf_describe_recommended_trust(analysis->recommendation, part);
 }

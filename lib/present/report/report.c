@@ -1,40 +1,41 @@
 #include "present/replay/outcome.h"
 #include "present/report/parts.h"
 
-static struct rf_words period_words(const rf_study *study, bool is_month)
+static struct rf_words period_words(const rf_analysis *analysis, bool is_month)
 {
 	static const char *const months[] = { "January", "February", "March",	  "April",   "May",	 "June",
 					      "July",	 "August",   "September", "October", "November", "December" };
-	const struct rf_trace_summary *summary = rf_trace_summary(study->input->trace);
-	int64_t first = rf_zone_day(study->input->zone, summary->first_us),
-		last = rf_zone_day(study->input->zone, summary->last_us);
+	const struct rf_trace_summary *summary = rf_trace_summary(analysis->input->trace);
+	int64_t first = rf_zone_day(analysis->input->zone, summary->first_us),
+		last = rf_zone_day(analysis->input->zone, summary->last_us);
 	struct rf_date date = rf_date_of_day(first);
 	if (is_month)
 		return rf_words_printf("%s %d", months[date.month - 1], date.year);
 	return rf_days_words(first, last);
 }
 
-static const char *failing_words(const rf_study *study, rf_node *owner)
+static const char *failing_words(const rf_analysis *analysis, rf_node *owner)
 {
-	const struct rf_counts *total = &study->outcome->total;
-	const struct rf_targets *targets = &study->policy->targets;
+	const struct rf_counts *total = &analysis->outcome->total;
+	const struct rf_targets *targets = &analysis->policy->targets;
 	const char *who = total->callers_failing
 				  ? rf_keep_printf(owner, "%s of %s", rf_count_words(total->callers_failing).text,
 						   rf_counted(total->callers, "caller").text)
-			  : study->outcome->total_excused.callers_failing ? "no caller but the excused"
-									  : "no caller";
+			  : analysis->outcome->total_excused.callers_failing ? "no caller but the excused"
+									     : "no caller";
 	return rf_keep_printf(
 		owner, "%s %s more than %s refused in %s%s", who, total->callers_failing > 1 ? "have" : "has",
 		rf_share_spec(targets->rejection).text, rf_window_words(targets).text,
-		total->callers_failing && study->card->tolerates_failing ? ", which may_fail allows" : "");
+		total->callers_failing && analysis->card->tolerates_failing ? ", which may_fail allows" : "");
 }
 
-static const char *verdict_words(const rf_study *study, rf_node *owner)
+static const char *verdict_words(const rf_analysis *analysis, rf_node *owner)
 {
-	const rf_scorecard *card = study->card;
-	const char *subject = study->given ? "policy" : "recommended policy", *failing = failing_words(study, owner);
+	const rf_scorecard *card = analysis->card;
+	const char *subject = analysis->given ? "policy" : "recommended policy",
+		   *failing = failing_words(analysis, owner);
 	int64_t missed = card->graded[RF_GRADE_MISSED] + card->graded[RF_GRADE_UNMEASURED];
-	struct rf_share bound = study->policy->targets.rejection;
+	struct rf_share bound = analysis->policy->targets.rejection;
 	bool bounds_rejection = bound.parts < bound.whole;
 	if (!missed)
 		return bounds_rejection ? rf_keep_printf(owner, "The %s meets every target: %s.", subject, failing)
@@ -42,7 +43,7 @@ static const char *verdict_words(const rf_study *study, rf_node *owner)
 	const struct rf_score *first = rf_score_at(card, 0);
 	while (!rf_score_fails(first))
 		first++;
-	bool fails_callers = study->outcome->total.callers_failing && !card->tolerates_failing;
+	bool fails_callers = analysis->outcome->total.callers_failing && !card->tolerates_failing;
 	const char *other = rf_keep_printf(owner, "%s%s is %s", bounds_rejection ? ", but " : "", first->target,
 					   first->grade == RF_GRADE_MISSED ? "missed" : "not measurable");
 	return rf_keep_printf(owner, "The %s misses %s of %s: %s%s.", subject, rf_count_words(missed).text,
@@ -50,49 +51,49 @@ static const char *verdict_words(const rf_study *study, rf_node *owner)
 			      bounds_rejection ? failing : "", fails_callers ? "" : other);
 }
 
-static bool describe_summary(const rf_study *study, const rf_history *history, bool is_month, rf_node *result,
+static bool describe_summary(const rf_analysis *analysis, const rf_history *history, bool is_month, rf_node *result,
 			     GError **error)
 {
-	const struct rf_trace_summary *trace = rf_trace_summary(study->input->trace);
-	const rf_zone *zone = study->input->zone;
-	rf_node *summary = rf_add_object(result, NULL,
-					 rf_words_printf("Rate limits, %s", period_words(study, is_month).text).text);
+	const struct rf_trace_summary *trace = rf_trace_summary(analysis->input->trace);
+	const rf_zone *zone = analysis->input->zone;
+	rf_node *summary = rf_add_object(
+		result, NULL, rf_words_printf("Rate limits, %s", period_words(analysis, is_month).text).text);
 	summary->style = "summary";
 	rf_note(summary, "%s of traffic, from %s to %s (%s), under %s.",
-		rf_counted(study->recommendation->days, "day").text, rf_minute_words(zone, trace->first_us).text,
+		rf_counted(analysis->recommendation->days, "day").text, rf_minute_words(zone, trace->first_us).text,
 		rf_minute_words(zone, trace->last_us).text, rf_zone_name(zone),
-		study->given ? study->policy->file : "the recommended limits");
-	bool passed = rf_scorecard_passes(study->card);
+		analysis->given ? analysis->policy->file : "the recommended limits");
+	bool passed = rf_scorecard_passes(analysis->card);
 	rf_add(summary, "month", NULL, rf_text(history->studied ? history->studied->name.text : NULL));
-	rf_add(summary, "policy_given", NULL, rf_flag(study->given));
+	rf_add(summary, "policy_given", NULL, rf_flag(analysis->given));
 	rf_add(summary, "passed", NULL, rf_flag(passed));
-	const char *verdict = verdict_words(study, summary);
+	const char *verdict = verdict_words(analysis, summary);
 	rf_add(summary, "verdict", NULL, rf_text(verdict));
 	rf_say(summary, passed ? RF_GOOD : RF_BAD, "%s", verdict)->style = "lead";
-	rf_describe_losses(study->outcome, summary);
+	rf_describe_losses(analysis->outcome, summary);
 
 	rf_node *tiles = rf_add_object(summary, NULL, "");
 	tiles->style = "tiles";
-	rf_add(tiles, "requests", "Requests", rf_count(study->total.requests));
-	rf_add(tiles, "caller_count", "Callers", rf_count(study->total.callers));
-	rf_add(tiles, "logged_refused", rf_shown_if(study->has_verdicts, "Logged refusals"),
-	       study->has_verdicts ? rf_count(study->total.logged_refused) : rf_null(NULL));
-	rf_add(tiles, "refused", "Simulated refusals", rf_count(study->outcome->total.refused));
-	rf_add(tiles, "callers_refused", NULL, rf_count(study->outcome->total.callers_refused));
-	rf_add(tiles, "callers_failing", "Callers failing", rf_count(study->outcome->total.callers_failing));
-	rf_add(tiles, "callers_near_limit", "Callers near a limit", rf_count(study->total.near_limit));
+	rf_add(tiles, "requests", "Requests", rf_count(analysis->total.requests));
+	rf_add(tiles, "caller_count", "Callers", rf_count(analysis->total.callers));
+	rf_add(tiles, "logged_refused", rf_shown_if(analysis->has_verdicts, "Logged refusals"),
+	       analysis->has_verdicts ? rf_count(analysis->total.logged_refused) : rf_null(NULL));
+	rf_add(tiles, "refused", "Simulated refusals", rf_count(analysis->outcome->total.refused));
+	rf_add(tiles, "callers_refused", NULL, rf_count(analysis->outcome->total.callers_refused));
+	rf_add(tiles, "callers_failing", "Callers failing", rf_count(analysis->outcome->total.callers_failing));
+	rf_add(tiles, "callers_near_limit", "Callers near a limit", rf_count(analysis->total.near_limit));
 	rf_report_change(history, summary);
-	if (!rf_report_actions(study, history, summary, error))
+	if (!rf_report_actions(analysis, history, summary, error))
 		return false;
-	rf_describe_demand(&study->recommendation->request.scenario.demand, summary);
-	rf_describe_spread(study->given ? study->replays->pdata[0] : study->outcome, summary);
+	rf_describe_demand(&analysis->recommendation->request.scenario.demand, summary);
+	rf_describe_spread(analysis->given ? analysis->replays->pdata[0] : analysis->outcome, summary);
 	return true;
 }
 
-static void describe_method(const rf_study *study, const char *command_line, rf_node *result)
+static void describe_method(const rf_analysis *analysis, const char *command_line, rf_node *result)
 {
-	const struct rf_targets *targets = &study->policy->targets;
-	struct rf_share margin = study->recommendation->plan->margin;
+	const struct rf_targets *targets = &analysis->policy->targets;
+	struct rf_share margin = analysis->recommendation->proposal->margin;
 	rf_node *method = rf_add_object(result, NULL, "Method"), *steps = rf_add_list(method, NULL, "");
 	rf_say(steps, RF_PLAIN,
 	       "Every request in the log is replayed through the policy's limiters, in the order of arrival and in "
@@ -130,19 +131,19 @@ void rf_report_describe_health(const rf_input *input, rf_node *result)
 	rf_input_describe(input, health);
 }
 
-rf_node *rf_report_describe(const rf_study *study, const rf_history *history, const struct rf_report_request *request,
-			    GError **error)
+rf_node *rf_report_describe(const rf_analysis *analysis, const rf_history *history,
+			    const struct rf_report_request *request, GError **error)
 {
 	g_autoptr(rf_node) result = rf_object_new();
-	if (!describe_summary(study, history, request->is_month, result, error))
+	if (!describe_summary(analysis, history, request->is_month, result, error))
 		return NULL;
-	rf_report_watch(study, result);
+	rf_report_key_figures(analysis, result);
 	rf_report_trend(history, result);
-	rf_report_traffic(study, result);
-	if (!rf_report_what_if(study, result, error))
+	rf_report_traffic(analysis, result);
+	if (!rf_report_what_if(analysis, result, error))
 		return NULL;
-	rf_report_callers(study, history, result);
-	rf_report_policy(study, request, result);
-	describe_method(study, request->command_line, result);
+	rf_report_callers(analysis, history, result);
+	rf_report_policy(analysis, request, result);
+	describe_method(analysis, request->command_line, result);
 	return g_steal_pointer(&result);
 }

@@ -12,7 +12,7 @@ struct rf_report_request {
 };
 
 /* It runs the sweeps of the what-if part. The result borrows the study and the history. */
-rf_node *rf_report_describe(const rf_study *study, const rf_history *history, const struct rf_report_request *request,
-			    GError **error);
+rf_node *rf_report_describe(const rf_analysis *analysis, const rf_history *history,
+			    const struct rf_report_request *request, GError **error);
 /* Adds the part on the log's health, for a page. Other forms get it from the program, like any result. */
 void rf_report_describe_health(const rf_input *input, rf_node *result);

@@ -41,7 +41,7 @@ static void note_activity(void *context, struct rf_tally_entry entry)
 }
 
 /* As fine as the activity around the moment allows. */
-static struct rf_steps choose_steps(const rf_study *study, const struct rf_timeline *timeline, int64_t moment_us,
+static struct rf_steps choose_steps(const rf_analysis *analysis, const struct rf_timeline *timeline, int64_t moment_us,
 				    int64_t period_us)
 {
 	int64_t reach_us = PERIODS_AROUND * MAX(period_us, RF_MINUTE_US);
@@ -49,7 +49,7 @@ static struct rf_steps choose_steps(const rf_study *study, const struct rf_timel
 				     { moment_us, moment_us + RF_SECOND_US } };
 	rf_tally_each(&timeline->admitted, note_activity, &activity);
 	rf_tally_each(&timeline->refused, note_activity, &activity);
-	struct rf_steps steps = rf_steps_over(study->input->zone, activity.found, RF_SECOND_US, MOST_STEPS);
+	struct rf_steps steps = rf_steps_over(analysis->input->zone, activity.found, RF_SECOND_US, MOST_STEPS);
 	int64_t padding = MAX(1, (LEAST_STEPS - (int64_t)steps.count) / 2);
 	return (struct rf_steps){ steps.begin_us - padding * steps.step_us, steps.step_us,
 				  steps.count + 2 * (size_t)padding };
@@ -77,46 +77,48 @@ static int64_t *bin(const struct rf_tally *tally, struct rf_steps steps, bool ke
 	return binning.bins;
 }
 
-static rf_sheet *bin_timeline(const struct rf_timeline *timeline, struct rf_steps steps)
+static rf_table_builder *bin_timeline(const struct rf_timeline *timeline, struct rf_steps steps)
 {
 	g_autofree int64_t *admitted = bin(&timeline->admitted, steps, false);
 	g_autofree int64_t *refused = bin(&timeline->refused, steps, false);
 	g_autofree int64_t *fullest = bin(&timeline->fullest, steps, true);
-	rf_sheet *sheet = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new();
 	for (size_t step = 0; step < steps.count; step++) {
-		rf_put_step(sheet, &steps, step);
-		rf_sheet_put(sheet, "admitted", NULL, rf_count(admitted[step]));
-		rf_sheet_put(sheet, "refused", NULL, rf_count(refused[step]));
-		rf_sheet_put(sheet, "fill", NULL,
-			     fullest[step] ? rf_share_of(RF_FULL_BP + 1 - fullest[step], RF_FULL_BP) : rf_null(NULL));
-		rf_sheet_end_row(sheet);
+		rf_put_step(builder, &steps, step);
+		rf_table_builder_put(builder, "admitted", NULL, rf_count(admitted[step]));
+		rf_table_builder_put(builder, "refused", NULL, rf_count(refused[step]));
+		rf_table_builder_put(builder, "fill", NULL,
+				     fullest[step] ? rf_share_of(RF_FULL_BP + 1 - fullest[step], RF_FULL_BP)
+						   : rf_null(NULL));
+		rf_table_builder_end_row(builder);
 	}
-	return sheet;
+	return builder;
 }
 
-static void plot_timeline(const rf_study *study, uint32_t caller, const struct rf_timeline *timeline, rf_node *plots)
+static void plot_timeline(const rf_analysis *analysis, uint32_t caller, const struct rf_timeline *timeline,
+			  rf_node *plots)
 {
-	const rf_outcome *outcome = study->outcome;
+	const rf_outcome *outcome = analysis->outcome;
 	const struct rf_caller_outcome *harm = rf_outcome_caller(outcome, caller);
-	const struct rf_study_tier *tier = &study->tiers[outcome->tier_of[caller]];
+	const struct rf_analysis_tier *tier = &analysis->tiers[outcome->tier_of[caller]];
 	struct rf_tally_entry summit = { 0 };
 	if (harm->worst_refused)
-		summit = find_summit(
-			&timeline->refused,
-			rf_window_span(study->input->zone, study->policy->targets.window_us, harm->worst_begin_us));
+		summit = find_summit(&timeline->refused,
+				     rf_window_span(analysis->input->zone, analysis->policy->targets.window_us,
+						    harm->worst_begin_us));
 	if (!summit.sum)
 		summit = find_summit(&timeline->fullest, RF_ALL_TIME);
 	if (!summit.sum)
 		return;
 	const rf_limit *limit = harm->refused ? outcome->limits[harm->limit].limit : tier->limit;
 	struct rf_steps steps =
-		choose_steps(study, timeline, summit.key * RF_SECOND_US, limit ? limit->rule.rate.period_us : 0);
+		choose_steps(analysis, timeline, summit.key * RF_SECOND_US, limit ? limit->rule.rate.period_us : 0);
 
-	const char *name = rf_trace_caller(study->input->trace, caller);
+	const char *name = rf_trace_caller(analysis->input->trace, caller);
 	rf_node *plot = rf_add_time_plot(
 		plots, NULL, rf_keep_printf(plots, RF_CALLER_FORMAT " on %s", name, tier->name), "timeline", &steps);
 	rf_add(plot, "caller", NULL, rf_caller(name));
-	rf_add_sheet(plot, "points", NULL, bin_timeline(timeline, steps));
+	rf_add_built_table(plot, "points", NULL, bin_timeline(timeline, steps));
 	const char *fate =
 		harm->worst_refused
 			? rf_keep_printf(plot, "%s of its %s were refused %s", rf_count_words(harm->worst_refused).text,
@@ -124,13 +126,13 @@ static void plot_timeline(const rf_study *study, uint32_t caller, const struct r
 					 rf_worst_window_words(outcome, harm).text)
 			: "It has the greatest need on its tier, and none of its requests is refused";
 	rf_say(plot, RF_PLAIN, "Requests each %s around %s, and the lowest fill that they met. %s.",
-	       rf_step_words(steps.step_us).text, rf_minute_words(study->input->zone, summit.key * RF_SECOND_US).text,
-	       fate);
+	       rf_step_words(steps.step_us).text,
+	       rf_minute_words(analysis->input->zone, summit.key * RF_SECOND_US).text, fate);
 }
 
-void rf_report_timelines(const rf_study *study, rf_node *parent)
+void rf_report_timelines(const rf_analysis *analysis, rf_node *parent)
 {
 	rf_node *plots = rf_add_plots(parent, "timelines", "The hardest-pressed callers, at their worst moment");
-	for (size_t i = 0; i < study->timeline_count; i++)
-		plot_timeline(study, study->followed[i], &study->timelines[i], plots);
+	for (size_t i = 0; i < analysis->timeline_count; i++)
+		plot_timeline(analysis, analysis->followed[i], &analysis->timelines[i], plots);
 }

@@ -87,16 +87,17 @@ static const struct rf_month_tier *tier_at(const rf_month *month, guint index)
 }
 
 /* A row of the table for people: the last months, and the last change. `values` has one for each month. */
-static void put_row(const rf_history *history, const char *label, const struct rf_value *values, rf_sheet *sheet,
-		    rf_node *owner)
+static void put_row(const rf_history *history, const char *label, const struct rf_value *values,
+		    rf_table_builder *builder, rf_node *owner)
 {
 	guint count = history->months->len;
-	rf_sheet_put(sheet, NULL, "Figure", rf_text(label));
+	rf_table_builder_put(builder, NULL, "Figure", rf_text(label));
 	for (guint index = count - MIN(count, RECENT_MONTHS); index < count; index++)
-		rf_sheet_put(sheet, NULL, month_at(history, index)->name.text, values[index]);
+		rf_table_builder_put(builder, NULL, month_at(history, index)->name.text, values[index]);
 	if (rf_history_before(history, count - 1))
-		rf_sheet_put(sheet, NULL, "Change", rf_text(change_words(owner, values[count - 2], values[count - 1])));
-	rf_sheet_end_row(sheet);
+		rf_table_builder_put(builder, NULL, "Change",
+				     rf_text(change_words(owner, values[count - 2], values[count - 1])));
+	rf_table_builder_end_row(builder);
 }
 
 static void compare_months(const rf_history *history, const struct figures *measured, rf_node *trend)
@@ -104,19 +105,19 @@ static void compare_months(const rf_history *history, const struct figures *meas
 	guint count = history->months->len;
 	const rf_month *last = month_at(history, count - 1), *before = rf_history_before(history, count - 1);
 	g_autofree struct rf_value *values = g_new(struct rf_value, count);
-	rf_sheet *sheet = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new();
 	for (int figure = 0; figure < FIGURES; figure++) {
 		for (guint index = 0; index < count; index++)
 			values[index] = measured[index].values[figure];
 		if (measured[count - 1].values[figure].type != RF_NULL)
-			put_row(history, figure_names[figure].label, values, sheet, trend);
+			put_row(history, figure_names[figure].label, values, builder, trend);
 	}
 	for (guint i = 0; i < last->tiers->len; i++) {
 		for (guint index = 0; index < count; index++)
 			values[index] = need_of(month_at(history, index), tier_at(last, i)->name);
-		put_row(history, rf_keep_printf(trend, "Need on %s", tier_at(last, i)->name), values, sheet, trend);
+		put_row(history, rf_keep_printf(trend, "Need on %s", tier_at(last, i)->name), values, builder, trend);
 	}
-	rf_add_sheet(trend, NULL, "", sheet)->style = "recent";
+	rf_add_built_table(trend, NULL, "", builder)->style = "recent";
 	if (before && !rf_months_share_policy(before, last))
 		rf_say(trend, RF_CAUTION,
 		       "The policy changed after %s, so the simulated figures differ for that reason too.",
@@ -125,46 +126,48 @@ static void compare_months(const rf_history *history, const struct figures *meas
 
 static void list_months(const rf_history *history, const struct figures *measured, rf_node *trend)
 {
-	rf_sheet *sheet = rf_sheet_new(), *needs = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new(), *needs = rf_table_builder_new();
 	for (guint index = 0; index < history->months->len; index++) {
 		const rf_month *month = month_at(history, index);
-		rf_sheet_put(sheet, "month", "Month", rf_text(month->name.text));
+		rf_table_builder_put(builder, "month", "Month", rf_text(month->name.text));
 		for (int figure = 0; figure < FIGURES; figure++)
-			rf_sheet_put(sheet, figure_names[figure].key, figure_names[figure].label,
-				     measured[index].values[figure]);
-		rf_sheet_end_row(sheet);
+			rf_table_builder_put(builder, figure_names[figure].key, figure_names[figure].label,
+					     measured[index].values[figure]);
+		rf_table_builder_end_row(builder);
 		for (guint i = 0; i < month->tiers->len; i++) {
 			const struct rf_month_tier *tier = tier_at(month, i);
-			rf_sheet_put(needs, "month", NULL, rf_text(month->name.text));
-			rf_sheet_put(needs, "tier", NULL, rf_text(tier->name));
-			rf_sheet_put(needs, "caller_count", NULL, rf_count_or_null(tier->callers));
-			rf_sheet_put(needs, "requests", NULL, rf_count_or_null(tier->requests));
-			rf_sheet_put(needs, "need", NULL, rf_count_or_null(tier->need));
-			rf_sheet_put(needs, "allowance", NULL, rf_count_or_null(tier->allowance));
-			rf_sheet_end_row(needs);
+			rf_table_builder_put(needs, "month", NULL, rf_text(month->name.text));
+			rf_table_builder_put(needs, "tier", NULL, rf_text(tier->name));
+			rf_table_builder_put(needs, "caller_count", NULL, rf_count_or_null(tier->callers));
+			rf_table_builder_put(needs, "requests", NULL, rf_count_or_null(tier->requests));
+			rf_table_builder_put(needs, "need", NULL, rf_count_or_null(tier->need));
+			rf_table_builder_put(needs, "allowance", NULL, rf_count_or_null(tier->allowance));
+			rf_table_builder_end_row(needs);
 		}
 	}
 	bool is_long = history->months->len > RECENT_MONTHS;
-	rf_add_sheet(trend, "months", rf_shown_if(is_long, "Every month"), sheet)->style = is_long ? "folded" : NULL;
-	rf_add_sheet(trend, "tiers", NULL, needs);
+	rf_add_built_table(trend, "months", rf_shown_if(is_long, "Every month"), builder)->style =
+		is_long ? "folded" : NULL;
+	rf_add_built_table(trend, "tiers", NULL, needs);
 }
 
 /* Of a tier's need or, with no tier, of a figure. */
 static void plot_months(const rf_history *history, const struct figures *measured, enum figure figure,
 			const struct rf_month_tier *tier, rf_node *plots)
 {
-	rf_sheet *sheet = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new();
 	for (guint index = 0; index < history->months->len; index++) {
 		const rf_month *month = month_at(history, index);
-		rf_sheet_put(sheet, "month", NULL, rf_text(month->name.text));
-		rf_sheet_put(sheet, "value", NULL, tier ? need_of(month, tier->name) : measured[index].values[figure]);
-		rf_sheet_end_row(sheet);
+		rf_table_builder_put(builder, "month", NULL, rf_text(month->name.text));
+		rf_table_builder_put(builder, "value", NULL,
+				     tier ? need_of(month, tier->name) : measured[index].values[figure]);
+		rf_table_builder_end_row(builder);
 	}
 	rf_node *plot = rf_add_plot(plots, NULL,
 				    tier ? rf_keep_printf(plots, "Need on %s", tier->name) : figure_names[figure].label,
 				    "months");
 	rf_add(plot, "allowance", NULL, rf_count_or_null(tier ? tier->allowance : RF_ABSENT));
-	rf_add_sheet(plot, "points", NULL, sheet);
+	rf_add_built_table(plot, "points", NULL, builder);
 	if (tier)
 		rf_say(plot, RF_PLAIN, "The line is the tier's allowance now.");
 	else

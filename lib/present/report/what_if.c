@@ -64,14 +64,14 @@ static void fill_axes(struct grid *grid)
 		offer(grid, NULL, &(int64_t){ g_array_index(capacities, int64_t, i) - offset });
 }
 
-static const char *hit_words(const rf_study *study, const struct rf_sweep_counts *counts, rf_node *owner)
+static const char *hit_words(const rf_analysis *analysis, const struct rf_sweep_counts *counts, rf_node *owner)
 {
 	if (!counts->hit_count)
 		return "No caller is refused.";
 	GString *words = g_string_new("Callers hit: ");
 	for (size_t i = 0; i < counts->hit_count; i++) {
 		g_string_append_printf(words, "%s" RF_CALLER_FORMAT, i ? ", " : "",
-				       rf_trace_caller(study->input->trace, counts->hit[i].caller));
+				       rf_trace_caller(analysis->input->trace, counts->hit[i].caller));
 		if (counts->hit[i].refused != RF_ABSENT)
 			g_string_append_printf(words, " (%s%s)", rf_count_words(counts->hit[i].refused).text,
 					       i ? "" : " refused");
@@ -92,43 +92,44 @@ static struct rf_value capacity_of(const struct rf_rule *rule)
 	return rule && rf_rule_has_burst(rule) ? rf_count(rule->burst + rule->algorithm->burst_offset) : rf_null(NULL);
 }
 
-static void describe_points(const rf_study *study, const struct grid *grid, rf_node *sweeps)
+static void describe_points(const rf_analysis *analysis, const struct grid *grid, rf_node *sweeps)
 {
 	rf_node *object = rf_add_object(sweeps, NULL, NULL);
 	object->style = "sweep";
-	rf_add(object, "tier", "Tier", rf_text(study->tiers[grid->tier].name));
+	rf_add(object, "tier", "Tier", rf_text(analysis->tiers[grid->tier].name));
 	int64_t requests = rf_sweep_demand(grid->sweep, grid->tier).requests;
 	g_autoptr(rf_limit) tried = rf_limit_copy(grid->limit);
 	g_clear_pointer(&tried->name, g_free);
-	rf_sheet *sheet = rf_sheet_new();
+	rf_table_builder *builder = rf_table_builder_new();
 	for (guint point = 0; point < grid->rates->len * grid->bursts->len; point++) {
 		size_t rate = point / grid->bursts->len, burst = point % grid->bursts->len;
 		struct rf_sweep_counts counts = rf_sweep_at(grid->sweep, grid->tier, rate, burst);
 		tried->rule = rf_sweep_limiter(grid->sweep, rate, burst)->rule;
-		rf_sheet_put(sheet, "rate", "Rate",
-			     rf_text(rf_keep_printf(object, "%s", rf_rule_rate_spec(&tried->rule).text)));
-		rf_sheet_put(sheet, "rate_per_s", NULL, rf_real(rf_per_minute(tried->rule.rate) / 60));
-		rf_sheet_put(sheet, "burst", "Burst", capacity_of(&tried->rule));
-		rf_sheet_put(sheet, "refused", "Refusals", rf_count(counts.refused));
-		rf_sheet_put(sheet, "refused_share", "Share of requests",
-			     rf_share_of(counts.refused, MAX(requests, 1)));
-		rf_sheet_put(sheet, "callers_refused", "Callers refused", rf_count(counts.callers_refused));
-		rf_sheet_put(sheet, "callers_failing", "Callers failing", rf_count(counts.callers_failing));
-		rf_sheet_put(sheet, "current", "Today", is_point(grid->current, &tried->rule));
-		rf_sheet_put(sheet, "recommended", "Recommended", is_point(grid->recommended, &tried->rule));
-		rf_sheet_put(sheet, "limit", "Limit", rf_text(rf_keep(object, rf_limit_label(tried), g_free)));
-		rf_sheet_put(sheet, "hit", "Hit", rf_text(hit_words(study, &counts, object)));
-		rf_sheet_end_row(sheet);
+		rf_table_builder_put(builder, "rate", "Rate",
+				     rf_text(rf_keep_printf(object, "%s", rf_rule_rate_spec(&tried->rule).text)));
+		rf_table_builder_put(builder, "rate_per_s", NULL, rf_real(rf_per_minute(tried->rule.rate) / 60));
+		rf_table_builder_put(builder, "burst", "Burst", capacity_of(&tried->rule));
+		rf_table_builder_put(builder, "refused", "Refusals", rf_count(counts.refused));
+		rf_table_builder_put(builder, "refused_share", "Share of requests",
+				     rf_share_of(counts.refused, MAX(requests, 1)));
+		rf_table_builder_put(builder, "callers_refused", "Callers refused", rf_count(counts.callers_refused));
+		rf_table_builder_put(builder, "callers_failing", "Callers failing", rf_count(counts.callers_failing));
+		rf_table_builder_put(builder, "current", "Today", is_point(grid->current, &tried->rule));
+		rf_table_builder_put(builder, "recommended", "Recommended", is_point(grid->recommended, &tried->rule));
+		rf_table_builder_put(builder, "limit", "Limit",
+				     rf_text(rf_keep(object, rf_limit_label(tried), g_free)));
+		rf_table_builder_put(builder, "hit", "Hit", rf_text(hit_words(analysis, &counts, object)));
+		rf_table_builder_end_row(builder);
 	}
-	rf_add_sheet(object, "points", "", sheet);
+	rf_add_built_table(object, "points", "", builder);
 }
 
-static void put_pair(rf_sheet *sheet, const struct rf_rule *rule, int64_t failing)
+static void put_pair(rf_table_builder *builder, const struct rf_rule *rule, int64_t failing)
 {
-	rf_sheet_put(sheet, "per_minute", NULL, rf_real(rf_per_minute(rule->rate)));
-	rf_sheet_put(sheet, "burst", NULL, capacity_of(rule));
-	rf_sheet_put(sheet, "callers_failing", NULL, rf_count(failing));
-	rf_sheet_end_row(sheet);
+	rf_table_builder_put(builder, "per_minute", NULL, rf_real(rf_per_minute(rule->rate)));
+	rf_table_builder_put(builder, "burst", NULL, capacity_of(rule));
+	rf_table_builder_put(builder, "callers_failing", NULL, rf_count(failing));
+	rf_table_builder_end_row(builder);
 }
 
 /* The place of the least burst at which, and above which, no caller fails; past the last if there is none. */
@@ -141,7 +142,8 @@ static guint find_edge(const struct grid *grid, guint rate)
 }
 
 /* The corners of the frontier, for readers with no script and no plots. */
-static void list_corners(const rf_study *study, const struct grid *grid, rf_sheet *sheet, rf_node *owner)
+static void list_corners(const rf_analysis *analysis, const struct grid *grid, rf_table_builder *builder,
+			 rf_node *owner)
 {
 	for (guint rate = 0, least = grid->bursts->len; rate < grid->rates->len; rate++) {
 		guint burst = find_edge(grid, rate);
@@ -149,12 +151,12 @@ static void list_corners(const rf_study *study, const struct grid *grid, rf_shee
 			continue;
 		least = burst;
 		struct rf_sweep_counts counts = rf_sweep_at(grid->sweep, grid->tier, rate, burst);
-		rf_sheet_put(sheet, NULL, "Tier", rf_text(study->tiers[grid->tier].name));
-		rf_sheet_put(sheet, NULL, "Limit",
-			     rf_text(rf_rule_words(owner, &rf_sweep_limiter(grid->sweep, rate, burst)->rule)));
-		rf_sheet_put(sheet, NULL, "Refusals", rf_count(counts.refused));
-		rf_sheet_put(sheet, NULL, "Callers refused", rf_count(counts.callers_refused));
-		rf_sheet_end_row(sheet);
+		rf_table_builder_put(builder, NULL, "Tier", rf_text(analysis->tiers[grid->tier].name));
+		rf_table_builder_put(builder, NULL, "Limit",
+				     rf_text(rf_rule_words(owner, &rf_sweep_limiter(grid->sweep, rate, burst)->rule)));
+		rf_table_builder_put(builder, NULL, "Refusals", rf_count(counts.refused));
+		rf_table_builder_put(builder, NULL, "Callers refused", rf_count(counts.callers_refused));
+		rf_table_builder_end_row(builder);
 	}
 }
 
@@ -165,9 +167,9 @@ static void mark_pair(rf_node *plot, const char *name, const struct rf_rule *rul
 	rf_add(plot, rf_words_printf("%s_burst", name).text, NULL, capacity_of(rule));
 }
 
-static void plot_frontier(const rf_study *study, const struct grid *grid, rf_node *plots)
+static void plot_frontier(const rf_analysis *analysis, const struct grid *grid, rf_node *plots)
 {
-	rf_sheet *points = rf_sheet_new(), *edge = rf_sheet_new();
+	rf_table_builder *points = rf_table_builder_new(), *edge = rf_table_builder_new();
 	for (guint rate = 0; rate < grid->rates->len; rate++) {
 		for (guint burst = 0; burst < grid->bursts->len; burst++)
 			put_pair(points, &rf_sweep_limiter(grid->sweep, rate, burst)->rule,
@@ -175,64 +177,64 @@ static void plot_frontier(const rf_study *study, const struct grid *grid, rf_nod
 		if (find_edge(grid, rate) < grid->bursts->len)
 			put_pair(edge, &rf_sweep_limiter(grid->sweep, rate, find_edge(grid, rate))->rule, 0);
 	}
-	const char *tier = study->tiers[grid->tier].name;
+	const char *tier = analysis->tiers[grid->tier].name;
 	rf_node *plot = rf_add_plot(plots, NULL, rf_keep_printf(plots, "Burst against rate on %s", tier), "frontier");
 	rf_add(plot, "tier", NULL, rf_text(tier));
 	mark_pair(plot, "current", grid->current);
 	mark_pair(plot, "recommended", grid->recommended);
-	rf_add_sheet(plot, "points", NULL, points);
-	rf_add_sheet(plot, "edge", NULL, edge);
+	rf_add_built_table(plot, "points", NULL, points);
+	rf_add_built_table(plot, "edge", NULL, edge);
 	rf_say(plot, RF_PLAIN, "Where it is shaded, no caller fails.");
 }
 
-static bool sweep_tier(const rf_study *study, int tier, rf_node *sweeps, rf_node *plots, rf_sheet *corners,
-		       GError **error)
+static bool sweep_tier(const rf_analysis *analysis, int tier, rf_node *sweeps, rf_node *plots,
+		       rf_table_builder *corners, GError **error)
 {
-	const rf_limit *limit = study->tiers[tier].limit;
-	const rf_fit *fit = rf_study_fit(study, limit);
-	struct grid grid = { limit, study->given ? &limit->rule : NULL,
+	const rf_limit *limit = analysis->tiers[tier].limit;
+	const rf_fit *fit = rf_analysis_fit(analysis, limit);
+	struct grid grid = { limit, analysis->given ? &limit->rule : NULL,
 			     fit && fit->limit->rule.algorithm == limit->rule.algorithm ? &fit->limit->rule : NULL,
 			     .tier = tier };
 	fill_axes(&grid);
 	g_autoptr(GArray) rates = grid.rates;
 	g_autoptr(GArray) bursts = grid.bursts;
-	struct rf_sweep_request request = { .policy = study->policy,
+	struct rf_sweep_request request = { .policy = analysis->policy,
 					    .limit = limit,
-					    .tier_of = study->outcome->tier_of,
-					    .demand = study->recommendation->request.scenario.demand,
+					    .tier_of = analysis->outcome->tier_of,
+					    .demand = analysis->recommendation->request.scenario.demand,
 					    .rates = (const struct rf_rate *)rates->data,
 					    .rate_count = rates->len,
 					    .bursts = (const int64_t *)bursts->data,
 					    .burst_count = bursts->len,
 					    .on_replicas = true,
-					    .deployment = study->recommendation->request.scenario.deployment };
-	g_autoptr(rf_sweep) sweep = grid.sweep = rf_sweep_run(study->survey, &request, error);
+					    .deployment = analysis->recommendation->request.scenario.deployment };
+	g_autoptr(rf_sweep) sweep = grid.sweep = rf_sweep_run(analysis->facts, &request, error);
 	if (!sweep)
 		return false;
-	describe_points(study, &grid, sweeps);
-	list_corners(study, &grid, corners, sweeps);
+	describe_points(analysis, &grid, sweeps);
+	list_corners(analysis, &grid, corners, sweeps);
 	if (rf_rule_has_burst(&limit->rule))
-		plot_frontier(study, &grid, plots);
+		plot_frontier(analysis, &grid, plots);
 	return true;
 }
 
-bool rf_report_what_if(const rf_study *study, rf_node *parent, GError **error)
+bool rf_report_what_if(const rf_analysis *analysis, rf_node *parent, GError **error)
 {
 	rf_node *part = rf_add_object(parent, "what_if", "What if");
 	rf_note(part,
 		"Each tier's main limit with other numbers, replayed on this traffic as if it were the only limit%s. "
 		"The recommendation keeps a margin from the frontier, and also meets the other targets.",
-		rf_candidate_is_plain(&(struct rf_candidate){ .policy = study->policy,
-							      .scenario = study->recommendation->request.scenario })
+		rf_candidate_is_plain(&(struct rf_candidate){ .policy = analysis->policy,
+							      .scenario = analysis->recommendation->request.scenario })
 			? ""
 			: ", with no retries and no outages");
 	rf_node *sweeps = rf_add_list(part, "tiers", NULL), *plots = rf_add_plots(part, NULL, "");
-	rf_sheet *corners = rf_sheet_new();
+	rf_table_builder *corners = rf_table_builder_new();
 	bool swept = true;
-	for (guint place = 0; swept && place < study->shown_tiers->len; place++)
-		if (study->tiers[rf_shown_tier(study, place)].limit)
-			swept = sweep_tier(study, rf_shown_tier(study, place), sweeps, plots, corners, error);
-	rf_add_sheet(part, NULL, "The tightest limits tried at which no caller fails", corners)->style = "folded";
+	for (guint place = 0; swept && place < analysis->shown_tiers->len; place++)
+		if (analysis->tiers[rf_shown_tier(analysis, place)].limit)
+			swept = sweep_tier(analysis, rf_shown_tier(analysis, place), sweeps, plots, corners, error);
+	rf_add_built_table(part, NULL, "The tightest limits tried at which no caller fails", corners)->style = "folded";
 	if (sweeps->children->len)
 		sweeps->style = "sweeps";
 	else

@@ -8,7 +8,7 @@ struct rf_sender {
 	const struct rf_client_choice *choice; /* that chose it; NULL for a caller that no rule takes */
 	struct rf_sender *other; /* of the same caller, for another agent */
 	int64_t busy_workers;
-	struct rf_line for_worker, for_pace;
+	struct rf_queue for_worker, for_pace;
 	int64_t paced_until_us;
 	int64_t bucket[RF_STATE_WORDS], last_token_us;
 	int64_t refusals_in_a_row, open_until_us;
@@ -31,7 +31,7 @@ void rf_senders_free(struct rf_sender *senders)
 	}
 }
 
-static const struct rf_client_choice *choose(const rf_run *run, const struct rf_sorted *request)
+static const struct rf_client_choice *choose(const rf_run *run, const struct rf_classified_request *request)
 {
 	for (guint i = 0; i < run->choices->len; i++) {
 		const struct rf_client_choice *choice = &g_array_index(run->choices, struct rf_client_choice, i);
@@ -52,7 +52,7 @@ static const struct rf_client *draw_from_mix(const GArray *mix, uint64_t caller_
 	return &part->client;
 }
 
-static struct rf_sender *find_sender(const rf_run *run, const struct rf_job *job)
+static struct rf_sender *find_sender(const rf_run *run, const struct rf_live_request *job)
 {
 	struct rf_sender *sender = job->member->senders;
 	if (sender && !run->chooses_by_agent)
@@ -78,28 +78,28 @@ static struct rf_client_counts *counts_of(const rf_engine *engine)
 	return &engine->ledger.sums->clients;
 }
 
-static int64_t arrival_us(const struct rf_errand *errand)
+static int64_t arrival_us(const struct rf_waiting_request *errand)
 {
 	return errand->job.request.block->arrival_us[errand->job.request.row];
 }
 
-int64_t rf_errand_deadline_us(const struct rf_errand *errand)
+int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *errand)
 {
 	return arrival_us(errand) + errand->sender->client->deadline_us;
 }
 
 /* False where nothing tells equal calls. */
-static bool has_signature(const rf_engine *engine, const struct rf_sorted *request)
+static bool has_signature(const rf_engine *engine, const struct rf_classified_request *request)
 {
 	return engine->run->sees_duplicates && request->block->call_hash[request->row];
 }
 
-static int64_t signature_of(const struct rf_sorted *request)
+static int64_t signature_of(const struct rf_classified_request *request)
 {
 	return (int64_t)rf_request_signature(request->block, request->row);
 }
 
-bool rf_is_duplicate(const rf_engine *engine, const struct rf_sorted *request)
+bool rf_is_duplicate(const rf_engine *engine, const struct rf_classified_request *request)
 {
 	return engine->in_flight.page_count > 0 && has_signature(engine, request) &&
 	       rf_tally_get(&engine->in_flight, signature_of(request)) > 0;
@@ -110,7 +110,7 @@ static void land(rf_engine *engine, const struct rf_event *event, G_GNUC_UNUSED 
 	rf_tally_take_one(&engine->in_flight, event->cost);
 }
 
-void rf_keep_in_flight(rf_engine *engine, const struct rf_sorted *request, int64_t end_us)
+void rf_keep_in_flight(rf_engine *engine, const struct rf_classified_request *request, int64_t end_us)
 {
 	if (!has_signature(engine, request))
 		return;
@@ -118,24 +118,24 @@ void rf_keep_in_flight(rf_engine *engine, const struct rf_sorted *request, int64
 	*rf_schedule(engine, end_us, RF_ENDING) = (struct rf_event){ land, .cost = signature_of(request) };
 }
 
-static void try_to_send(rf_engine *engine, struct rf_errand *errand, int64_t now_us);
+static void try_to_send(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us);
 
 static void try_again(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
 	try_to_send(engine, event->subject, now_us);
 }
 
-static void end_errand(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
+static void end_errand(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
 {
 	struct rf_sender *sender = errand->sender;
 	if (errand->in_flight)
 		rf_tally_take_one(&engine->in_flight, signature_of(&errand->job.request));
 	if (errand->has_worker && sender->for_worker.head)
 		*rf_schedule(engine, now_us, RF_STARTING) =
-			(struct rf_event){ try_again, rf_line_leave(&sender->for_worker) };
+			(struct rf_event){ try_again, rf_queue_leave(&sender->for_worker) };
 	else
 		sender->busy_workers -= errand->has_worker;
-	rf_retire(engine, errand);
+	rf_release_request(engine, errand);
 }
 
 static void end_service(rf_engine *engine, const struct rf_event *event, int64_t now_us)
@@ -143,11 +143,11 @@ static void end_service(rf_engine *engine, const struct rf_event *event, int64_t
 	end_errand(engine, event->subject, now_us);
 }
 
-void rf_errand_lose(rf_engine *engine, struct rf_errand *errand, int64_t *reason, int64_t now_us)
+void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *errand, int64_t *reason, int64_t now_us)
 {
-	const struct rf_job *job = &errand->job;
+	const struct rf_live_request *job = &errand->job;
 	if (job->counted && job->attempt == 0) {
-		rf_account_request(&engine->ledger, &job->member->account, now_us, false);
+		rf_caller_counters_request(&engine->ledger, &job->member->account, now_us, false);
 		counts_of(engine)->unsent++;
 	}
 	job->member->account.outcome.lost += job->counted;
@@ -155,9 +155,10 @@ void rf_errand_lose(rf_engine *engine, struct rf_errand *errand, int64_t *reason
 	end_errand(engine, errand, now_us);
 }
 
-void rf_errand_serve(rf_engine *engine, struct rf_errand *errand, const struct rf_answer *answer)
+void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *errand,
+			      const struct rf_attempt_result *answer)
 {
-	const struct rf_job *job = &errand->job;
+	const struct rf_live_request *job = &errand->job;
 	if (job->counted && errand->first_refused_us != RF_NO_TIME && !job->member->account.excused)
 		rf_waits_add(&engine->ledger.tiers[job->request.tier].recovery,
 			     answer->start_us - errand->first_refused_us, engine->run->targets.recovery_p95_us);
@@ -174,20 +175,20 @@ void rf_errand_serve(rf_engine *engine, struct rf_errand *errand, const struct r
 }
 
 /* Loses the errand, at once, if it could not be sent until too late. */
-static bool can_wait(rf_engine *engine, struct rf_errand *errand, int64_t until_us, int64_t now_us)
+static bool can_wait(rf_engine *engine, struct rf_waiting_request *errand, int64_t until_us, int64_t now_us)
 {
 	int64_t timeout_us = errand->sender->client->acquire_timeout_us;
 	if (timeout_us != RF_ABSENT && until_us - errand->waiting_since_us > timeout_us)
-		rf_errand_lose(engine, errand, &counts_of(engine)->acquire_timeouts, now_us);
-	else if (until_us > rf_errand_deadline_us(errand))
-		rf_errand_lose(engine, errand, &counts_of(engine)->past_deadline, now_us);
+		rf_waiting_request_lose(engine, errand, &counts_of(engine)->acquire_timeouts, now_us);
+	else if (until_us > rf_waiting_request_deadline_us(errand))
+		rf_waiting_request_lose(engine, errand, &counts_of(engine)->past_deadline, now_us);
 	else
 		return true;
 	return false;
 }
 
 /* Tokens are promised in turn, so the bucket's clock runs ahead while errands wait. False if this one has to. */
-static bool take_token(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
+static bool take_token(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
 {
 	struct rf_sender *sender = errand->sender;
 	const struct rf_limiter *bucket = &sender->client->bucket;
@@ -208,7 +209,7 @@ static void move_paced_line(rf_engine *engine, const struct rf_event *event, int
 {
 	struct rf_sender *sender = event->subject;
 	while (sender->for_pace.head && now_us >= sender->paced_until_us) {
-		struct rf_errand *errand = rf_line_leave(&sender->for_pace);
+		struct rf_waiting_request *errand = rf_queue_leave(&sender->for_pace);
 		errand->has_turn = true;
 		try_to_send(engine, errand, now_us);
 	}
@@ -216,7 +217,7 @@ static void move_paced_line(rf_engine *engine, const struct rf_event *event, int
 		*rf_schedule(engine, sender->paced_until_us, RF_STARTING) = *event;
 }
 
-static bool take_turn(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
+static bool take_turn(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
 {
 	struct rf_sender *sender = errand->sender;
 	if (errand->has_turn || (!sender->for_pace.head && now_us >= sender->paced_until_us))
@@ -226,17 +227,17 @@ static bool take_turn(rf_engine *engine, struct rf_errand *errand, int64_t now_u
 	if (!sender->for_pace.head)
 		*rf_schedule(engine, sender->paced_until_us, RF_STARTING) =
 			(struct rf_event){ move_paced_line, sender };
-	rf_line_join(&sender->for_pace, errand);
+	rf_queue_join(&sender->for_pace, errand);
 	return false;
 }
 
-static void try_to_send(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
+static void try_to_send(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
 {
 	const struct rf_client *client = errand->sender->client;
 	if (!can_wait(engine, errand, now_us, now_us))
 		return;
 	if (now_us < errand->sender->open_until_us) {
-		rf_errand_lose(engine, errand, &counts_of(engine)->breaker_open, now_us);
+		rf_waiting_request_lose(engine, errand, &counts_of(engine)->breaker_open, now_us);
 		return;
 	}
 	if (client->has_bucket && !errand->has_token && !take_token(engine, errand, now_us))
@@ -249,9 +250,9 @@ static void try_to_send(rf_engine *engine, struct rf_errand *errand, int64_t now
 }
 
 /* False if the client drops it. */
-static bool note_duplicate(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
+static bool note_duplicate(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
 {
-	const struct rf_job *job = &errand->job;
+	const struct rf_live_request *job = &errand->job;
 	errand->duplicate = rf_is_duplicate(engine, &job->request);
 	errand->in_flight = has_signature(engine, &job->request);
 	if (errand->in_flight)
@@ -259,13 +260,13 @@ static bool note_duplicate(rf_engine *engine, struct rf_errand *errand, int64_t 
 	if (!errand->duplicate || !errand->sender->client->dedupes)
 		return true;
 	if (job->counted)
-		rf_account_request(&engine->ledger, &job->member->account, now_us, false);
+		rf_caller_counters_request(&engine->ledger, &job->member->account, now_us, false);
 	counts_of(engine)->deduplicated += job->counted;
 	end_errand(engine, errand, now_us);
 	return false;
 }
 
-void rf_sender_take(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
+void rf_sender_take(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
 {
 	struct rf_sender *sender = errand->sender = find_sender(engine->run, &errand->job);
 	errand->waiting_since_us = now_us;
@@ -275,7 +276,7 @@ void rf_sender_take(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
 		return;
 	errand->has_worker = sender->client->workers > 0;
 	if (errand->has_worker && sender->busy_workers == sender->client->workers) {
-		rf_line_join(&sender->for_worker, errand);
+		rf_queue_join(&sender->for_worker, errand);
 		return;
 	}
 	sender->busy_workers += errand->has_worker;
@@ -287,7 +288,7 @@ static int64_t scale(int64_t wait_us, struct rf_share share)
 	return share.parts == 0 ? 0 : (int64_t)((rf_int128)wait_us * share.parts / share.whole);
 }
 
-static int64_t backoff_us(const struct rf_client *client, const struct rf_job *job)
+static int64_t backoff_us(const struct rf_client *client, const struct rf_live_request *job)
 {
 	int64_t wait_us = client->base_us;
 	for (int attempt = 1; attempt < job->attempt && wait_us < client->cap_us; attempt++)
@@ -297,7 +298,7 @@ static int64_t backoff_us(const struct rf_client *client, const struct rf_job *j
 	return wait_us - below_us + rf_below(rf_draw(job, RF_DRAW_JITTER), below_us + above_us + 1);
 }
 
-static bool is_idempotent(const rf_run *run, const struct rf_sorted *request)
+static bool is_idempotent(const rf_run *run, const struct rf_classified_request *request)
 {
 	if (!request->block->method)
 		return true;
@@ -307,10 +308,10 @@ static bool is_idempotent(const rf_run *run, const struct rf_sorted *request)
 }
 
 /* RF_NEVER if the client will not retry. A cost that can never pass gets no Retry-After. */
-static int64_t retry_wait_us(rf_engine *engine, const struct rf_errand *errand, int64_t now_us)
+static int64_t retry_wait_us(rf_engine *engine, const struct rf_waiting_request *errand, int64_t now_us)
 {
 	const struct rf_client *client = errand->sender->client;
-	const struct rf_job *job = &errand->job;
+	const struct rf_live_request *job = &errand->job;
 	if (job->attempt >= client->attempts || (client->idempotent_only && !is_idempotent(engine->run, &job->request)))
 		return RF_NEVER;
 	int64_t told_us = client->obeys_us ? rf_header_wait_us(rf_wait_to_pass(engine, job, now_us).wait_us) : RF_NEVER;
@@ -335,7 +336,7 @@ static bool spend_budget(struct rf_sender *sender)
 	return true;
 }
 
-static void hear_refusal(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
+static void hear_refusal(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
 {
 	struct rf_sender *sender = errand->sender;
 	const struct rf_client *client = sender->client;
@@ -347,28 +348,28 @@ static void hear_refusal(rf_engine *engine, struct rf_errand *errand, int64_t no
 	}
 	int64_t wait_us = retry_wait_us(engine, errand, now_us);
 	if (wait_us == RF_NEVER) {
-		rf_errand_lose(engine, errand, &counts->out_of_attempts, now_us);
-	} else if (now_us + wait_us > rf_errand_deadline_us(errand)) {
-		rf_errand_lose(engine, errand, &counts->past_deadline, now_us);
+		rf_waiting_request_lose(engine, errand, &counts->out_of_attempts, now_us);
+	} else if (now_us + wait_us > rf_waiting_request_deadline_us(errand)) {
+		rf_waiting_request_lose(engine, errand, &counts->past_deadline, now_us);
 	} else if (!spend_budget(sender)) {
-		rf_errand_lose(engine, errand, &counts->out_of_budget, now_us);
+		rf_waiting_request_lose(engine, errand, &counts->out_of_budget, now_us);
 	} else {
 		errand->waiting_since_us = now_us + wait_us;
 		*rf_schedule(engine, now_us + wait_us, RF_STARTING) = (struct rf_event){ try_again, errand };
 	}
 }
 
-void rf_sender_hear(rf_engine *engine, struct rf_errand *errand, const struct rf_answer *answer)
+void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *errand, const struct rf_attempt_result *answer)
 {
 	struct rf_sender *sender = errand->sender;
 	const struct rf_client *client = sender->client;
-	const struct rf_job *job = &errand->job;
+	const struct rf_live_request *job = &errand->job;
 	if (job->attempt == 1 && job->counted && !job->member->account.excused)
 		rf_waits_add(&counts_of(engine)->queued, job->sent_us - arrival_us(errand), RF_ABSENT);
 	if (!answer->admitted && errand->first_refused_us == RF_NO_TIME)
 		errand->first_refused_us = answer->now_us;
 	if (errand->chain) {
-		rf_chain_hear(engine, errand, answer);
+		rf_chain_on_response(engine, errand, answer);
 		return;
 	}
 	int64_t pause_us = client->paces ? rf_wait_for_budget(engine, job, client->reserve, answer->now_us) : 0;
@@ -381,5 +382,5 @@ void rf_sender_hear(rf_engine *engine, struct rf_errand *errand, const struct rf
 	sender->refusals_in_a_row = 0;
 	sender->budget_spent -= job->attempt > 1 ? client->budget_refill.whole : client->budget_refill.parts;
 	sender->budget_spent = MAX(sender->budget_spent, 0);
-	rf_errand_serve(engine, errand, answer);
+	rf_waiting_request_serve(engine, errand, answer);
 }

@@ -5,7 +5,7 @@ static void *place(void *base, size_t offset)
 	return (char *)base + offset;
 }
 
-void rf_ledger_open(struct rf_ledger *ledger, const rf_run *run, const struct rf_visit *visit, size_t caller_bytes)
+void rf_counters_open(struct rf_counters *ledger, const rf_run *run, const struct rf_visit *visit, size_t caller_bytes)
 {
 	ledger->run = run;
 	ledger->tiers = place(visit->sums, run->at.tiers);
@@ -20,40 +20,40 @@ void rf_ledger_open(struct rf_ledger *ledger, const rf_run *run, const struct rf
 	ledger->caller_bytes = caller_bytes;
 }
 
-void rf_ledger_count_deferred(struct rf_ledger *ledger)
+void rf_counters_count_deferred(struct rf_counters *ledger)
 {
 	for (uint32_t i = 0; i < ledger->deferred_count; i++)
 		++*ledger->deferred_bins[i];
 	ledger->deferred_count = 0;
 }
 
-void rf_ledger_add_streaks(struct rf_ledger *ledger, enum rf_run_tally tally)
+void rf_counters_add_streaks(struct rf_counters *ledger, enum rf_run_tally tally)
 {
 	struct rf_streaks *streaks = &ledger->streaks[tally];
 	rf_tally_add_all(&ledger->tallies[tally], streaks->entries, streaks->count);
 	streaks->count = 0;
 }
 
-void rf_ledger_close(struct rf_ledger *ledger)
+void rf_counters_close(struct rf_counters *ledger)
 {
-	rf_ledger_count_deferred(ledger);
+	rf_counters_count_deferred(ledger);
 	for (enum rf_run_tally tally = 0; tally < RF_RUN_TALLIES; tally++)
 		if (ledger->streaks[tally].count > 0)
-			rf_ledger_add_streaks(ledger, tally);
+			rf_counters_add_streaks(ledger, tally);
 	if (ledger->refusals->len > 0)
 		g_array_set_size(ledger->refusals, 0);
 }
 
-void rf_account_open(const struct rf_ledger *ledger, struct rf_account *account, uint32_t caller)
+void rf_caller_counters_open(const struct rf_counters *ledger, struct rf_caller_counters *account, uint32_t caller)
 {
-	*account = (struct rf_account){ .caller = caller,
-					.tier = ledger->run->book->tier_of[caller],
-					.excused = ledger->run->excused[caller],
-					.window = { RF_NO_TIME, RF_NO_TIME },
-					.locked_since_us = RF_NO_TIME };
+	*account = (struct rf_caller_counters){ .caller = caller,
+						.tier = ledger->run->book->tier_of[caller],
+						.excused = ledger->run->excused[caller],
+						.window = { RF_NO_TIME, RF_NO_TIME },
+						.locked_since_us = RF_NO_TIME };
 }
 
-static void close_window(const struct rf_targets *targets, struct rf_account *account)
+static void close_window(const struct rf_targets *targets, struct rf_caller_counters *account)
 {
 	struct rf_caller_outcome *outcome = &account->outcome;
 	int64_t requests = account->window_requests, refused = account->window_refused;
@@ -71,25 +71,26 @@ static void close_window(const struct rf_targets *targets, struct rf_account *ac
 	}
 }
 
-void rf_account_turn_window(const struct rf_ledger *ledger, struct rf_account *account, int64_t now_us)
+void rf_caller_counters_turn_window(const struct rf_counters *ledger, struct rf_caller_counters *account,
+				    int64_t now_us)
 {
 	close_window(&ledger->run->targets, account);
 	account->window = rf_window_span(ledger->run->zone, ledger->run->targets.window_us, now_us);
 }
 
 /* The last is an outage's. */
-static guint row_count(const struct rf_ledger *ledger)
+static guint row_count(const struct rf_counters *ledger)
 {
 	return ledger->run->book->rows->len + 1;
 }
 
-void rf_account_refusal(struct rf_ledger *ledger, struct rf_account *account, uint32_t row, int64_t now_us,
-			int64_t wait_us)
+void rf_caller_counters_refusal(struct rf_counters *ledger, struct rf_caller_counters *account, uint32_t row,
+				int64_t now_us, int64_t wait_us)
 {
 	ledger->limits[row].refused++;
 	account->outcome.refused++;
 	if (now_us > account->locked_until_us) /* it could have got in since its last refusal */
-		rf_account_unlock(account, now_us);
+		rf_caller_counters_unlock(account, now_us);
 	if (account->locked_since_us == RF_NO_TIME)
 		account->locked_since_us = now_us;
 	account->locked_until_us = wait_us == RF_NEVER ? now_us : rf_add_saturating(now_us, wait_us);
@@ -111,7 +112,7 @@ void rf_waits_add(struct rf_waits *waits, int64_t wait_us, int64_t target_us)
 	rf_histogram_add(&waits->histogram, wait_us);
 }
 
-void rf_account_delay(struct rf_ledger *ledger, struct rf_account *account, int64_t delay_us)
+void rf_caller_counters_delay(struct rf_counters *ledger, struct rf_caller_counters *account, int64_t delay_us)
 {
 	account->delayed++;
 	if (account->excused)
@@ -120,7 +121,7 @@ void rf_account_delay(struct rf_ledger *ledger, struct rf_account *account, int6
 	ledger->maxima->delay_us[account->tier] = MAX(ledger->maxima->delay_us[account->tier], delay_us);
 }
 
-static void add_account(struct rf_counts *counts, const struct rf_account *account, bool may_fail)
+static void add_account(struct rf_counts *counts, const struct rf_caller_counters *account, bool may_fail)
 {
 	const struct rf_caller_outcome *outcome = &account->outcome;
 	counts->requests += outcome->requests;
@@ -134,10 +135,10 @@ static void add_account(struct rf_counts *counts, const struct rf_account *accou
 	counts->callers_failing += may_fail && outcome->failing_windows > 0;
 }
 
-void rf_account_close(struct rf_ledger *ledger, struct rf_account *account)
+void rf_caller_counters_close(struct rf_counters *ledger, struct rf_caller_counters *account)
 {
 	close_window(&ledger->run->targets, account);
-	rf_account_unlock(account, INT64_MAX);
+	rf_caller_counters_unlock(account, INT64_MAX);
 	struct rf_tier_outcome *tier = &ledger->tiers[account->tier];
 	add_account(&tier->all, account, !account->excused);
 	if (account->excused) {

@@ -8,7 +8,7 @@
 #define RF_WAITING_STREAKS 32
 
 /* One caller's score so far. */
-struct rf_account {
+struct rf_caller_counters {
 	uint32_t caller;
 	int tier;
 	bool excused;
@@ -26,7 +26,7 @@ struct rf_streaks {
 	size_t count;
 };
 
-struct rf_ledger {
+struct rf_counters {
 	const rf_run *run;
 	struct rf_tier_outcome *tiers;
 	struct rf_limit_counts *limits;
@@ -45,49 +45,50 @@ struct rf_ledger {
 };
 
 /* Keeps `refusals`, which the ledger's owner makes and frees. */
-void rf_ledger_open(struct rf_ledger *ledger, const rf_run *run, const struct rf_visit *visit, size_t caller_bytes);
-void rf_ledger_close(struct rf_ledger *ledger);
-void rf_account_open(const struct rf_ledger *ledger, struct rf_account *account, uint32_t caller);
-void rf_account_close(struct rf_ledger *ledger, struct rf_account *account);
+void rf_counters_open(struct rf_counters *ledger, const rf_run *run, const struct rf_visit *visit, size_t caller_bytes);
+void rf_counters_close(struct rf_counters *ledger);
+void rf_caller_counters_open(const struct rf_counters *ledger, struct rf_caller_counters *account, uint32_t caller);
+void rf_caller_counters_close(struct rf_counters *ledger, struct rf_caller_counters *account);
 
-void rf_ledger_count_deferred(struct rf_ledger *ledger);
-void rf_ledger_add_streaks(struct rf_ledger *ledger, enum rf_run_tally tally);
-void rf_account_turn_window(const struct rf_ledger *ledger, struct rf_account *account, int64_t now_us);
+void rf_counters_count_deferred(struct rf_counters *ledger);
+void rf_counters_add_streaks(struct rf_counters *ledger, enum rf_run_tally tally);
+void rf_caller_counters_turn_window(const struct rf_counters *ledger, struct rf_caller_counters *account,
+				    int64_t now_us);
 /* `wait_us` is until it would pass, and matters only where callers are measured. */
-void rf_account_refusal(struct rf_ledger *ledger, struct rf_account *account, uint32_t row, int64_t now_us,
-			int64_t wait_us);
-void rf_account_delay(struct rf_ledger *ledger, struct rf_account *account, int64_t delay_us);
+void rf_caller_counters_refusal(struct rf_counters *ledger, struct rf_caller_counters *account, uint32_t row,
+				int64_t now_us, int64_t wait_us);
+void rf_caller_counters_delay(struct rf_counters *ledger, struct rf_caller_counters *account, int64_t delay_us);
 /* `target_us` may be RF_ABSENT. */
 void rf_waits_add(struct rf_waits *waits, int64_t wait_us, int64_t target_us);
 
 /* Once for each logical request: at its first verdict, or when the client gives it up unsent. */
-static inline void rf_account_request(const struct rf_ledger *ledger, struct rf_account *account, int64_t now_us,
-				      bool refused)
+static inline void rf_caller_counters_request(const struct rf_counters *ledger, struct rf_caller_counters *account,
+					      int64_t now_us, bool refused)
 {
 	if (now_us >= account->window.end_us)
-		rf_account_turn_window(ledger, account, now_us);
+		rf_caller_counters_turn_window(ledger, account, now_us);
 	account->window_requests++;
 	account->window_refused += refused;
 }
 
-static inline void rf_ledger_defer(struct rf_ledger *ledger, int64_t *bin)
+static inline void rf_counters_defer(struct rf_counters *ledger, int64_t *bin)
 {
 	ledger->deferred_bins[ledger->deferred_count++] = bin;
 	if (ledger->deferred_count == RF_DEFERRED_BINS)
-		rf_ledger_count_deferred(ledger);
+		rf_counters_count_deferred(ledger);
 }
 
 /* For each limit that sees an attempt. */
-static inline void rf_account_meet(struct rf_ledger *ledger, const struct rf_account *account, uint32_t row,
-				   int utilization_bp)
+static inline void rf_caller_counters_meet(struct rf_counters *ledger, const struct rf_caller_counters *account,
+					   uint32_t row, int utilization_bp)
 {
 	ledger->limits[row].requests++;
 	if (!account->excused)
-		rf_ledger_defer(ledger, &ledger->limits[row].utilization[utilization_bp]);
+		rf_counters_defer(ledger, &ledger->limits[row].utilization[utilization_bp]);
 }
 
 /* At an admission. */
-static inline void rf_account_unlock(struct rf_account *account, int64_t now_us)
+static inline void rf_caller_counters_unlock(struct rf_caller_counters *account, int64_t now_us)
 {
 	if (account->locked_since_us == RF_NO_TIME)
 		return;
@@ -96,7 +97,7 @@ static inline void rf_account_unlock(struct rf_account *account, int64_t now_us)
 	account->locked_since_us = RF_NO_TIME;
 }
 
-static inline void rf_ledger_tally(struct rf_ledger *ledger, enum rf_run_tally tally, int64_t key)
+static inline void rf_counters_tally(struct rf_counters *ledger, enum rf_run_tally tally, int64_t key)
 {
 	struct rf_streaks *streaks = &ledger->streaks[tally];
 	if (streaks->count > 0 && streaks->entries[streaks->count - 1].key == key) {
@@ -104,17 +105,18 @@ static inline void rf_ledger_tally(struct rf_ledger *ledger, enum rf_run_tally t
 		return;
 	}
 	if (streaks->count == RF_WAITING_STREAKS)
-		rf_ledger_add_streaks(ledger, tally);
+		rf_counters_add_streaks(ledger, tally);
 	streaks->entries[streaks->count++] = (struct rf_tally_entry){ key, 1 };
 }
 
-static inline bool rf_ledger_measures_attempts(const struct rf_ledger *ledger)
+static inline bool rf_counters_measures_attempts(const struct rf_counters *ledger)
 {
 	return ledger->routes || ledger->run->measures & RF_MEASURE_SECONDS;
 }
 
 /* For the measures by route and by time. `start_us` is when its service began, or RF_NO_TIME if it was refused. */
-static inline void rf_ledger_attempt(struct rf_ledger *ledger, const struct rf_sorted *request, int64_t start_us)
+static inline void rf_counters_attempt(struct rf_counters *ledger, const struct rf_classified_request *request,
+				       int64_t start_us)
 {
 	bool refused = start_us == RF_NO_TIME;
 	if (ledger->routes) {
@@ -126,5 +128,5 @@ static inline void rf_ledger_attempt(struct rf_ledger *ledger, const struct rf_s
 			route->refused++;
 	}
 	if (!refused && ledger->run->measures & RF_MEASURE_SECONDS)
-		rf_ledger_tally(ledger, RF_TALLY_ADMITTED, rf_floor_div(start_us, RF_SECOND_US));
+		rf_counters_tally(ledger, RF_TALLY_ADMITTED, rf_floor_div(start_us, RF_SECOND_US));
 }

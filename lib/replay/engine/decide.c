@@ -27,10 +27,11 @@ size_t rf_states_add(struct rf_states *states, size_t words)
 	return at;
 }
 
-void rf_states_release_own(struct rf_states *states, const struct rf_member *member)
+void rf_states_release_own(struct rf_states *states, const struct rf_caller_state *member)
 {
-	const struct rf_limit_set *plan = member->plan;
-	for (const struct rf_check *check = plan->limits; check < plan->limits + plan->limit_count; check++)
+	const struct rf_limit_set *limit_set = member->limit_set;
+	for (const struct rf_check *check = limit_set->limits; check < limit_set->limits + limit_set->limit_count;
+	     check++)
 		if (check->state_at != RF_KEYED)
 			rf_limiter_reset(check->limiter, states->words + member->states_at + check->state_at);
 }
@@ -55,12 +56,12 @@ void rf_states_clear(struct rf_states *states)
 	g_free(states->peeked);
 }
 
-static size_t keyed_state(rf_engine *engine, const struct rf_sorted *request, const struct rf_check *check,
+static size_t keyed_state(rf_engine *engine, const struct rf_classified_request *request, const struct rf_check *check,
 			  uint32_t replica)
 {
 	struct rf_states *states = &engine->states;
 	uint64_t key;
-	if (!rf_keying_key(engine->run->book->sorter, engine->matcher, check->keying, request, &key))
+	if (!rf_key_spec_key(engine->run->book->classifier, engine->matcher, check->key_spec, request, &key))
 		return RF_NO_STATE;
 	int64_t tally_key = (int64_t)rf_mix(key ^ check->counter, replica);
 	int64_t stored = rf_tally_get(&states->keyed, tally_key);
@@ -73,17 +74,17 @@ static size_t keyed_state(rf_engine *engine, const struct rf_sorted *request, co
 	return at;
 }
 
-size_t rf_find_state(rf_engine *engine, const struct rf_member *member, const struct rf_sorted *request,
-		     const struct rf_check *check, uint32_t replica)
+size_t rf_find_state(rf_engine *engine, const struct rf_caller_state *member,
+		     const struct rf_classified_request *request, const struct rf_check *check, uint32_t replica)
 {
-	if (check->keying->filters && !rf_keying_sees(engine->run->book->sorter, check->keying, request))
+	if (check->key_spec->filters && !rf_key_spec_sees(engine->run->book->classifier, check->key_spec, request))
 		return RF_NO_STATE;
 	if (check->state_at != RF_KEYED && replica == 0)
 		return member->states_at + (size_t)check->state_at;
 	return keyed_state(engine, request, check, replica);
 }
 
-static inline size_t state_of(rf_engine *engine, const struct rf_job *job, const struct rf_check *check)
+static inline size_t state_of(rf_engine *engine, const struct rf_live_request *job, const struct rf_check *check)
 {
 	if (check->direct && job->replica == 0)
 		return job->member->states_at + (size_t)check->state_at;
@@ -91,12 +92,12 @@ static inline size_t state_of(rf_engine *engine, const struct rf_job *job, const
 }
 
 /* Names the first limit to refuse, else the one with the longest hold, else (for an observer) the fullest. */
-static inline void note_verdict(rf_engine *engine, struct rf_job *job, const struct rf_check *check,
+static inline void note_verdict(rf_engine *engine, struct rf_live_request *job, const struct rf_check *check,
 				struct rf_verdict verdict)
 {
 	int bp = rf_utilization_bp(check->limiter, verdict.used);
 	if (job->counted)
-		rf_account_meet(&engine->ledger, &job->member->account, check->row, bp);
+		rf_caller_counters_meet(&engine->ledger, &job->member->account, check->row, bp);
 
 	/* As unsigned, a refusal's RF_ABSENT is the longest hold of all. */
 	uint64_t hold_us = (uint64_t)verdict.delay_us, longest_us = (uint64_t)job->longest_hold_us;
@@ -108,7 +109,7 @@ static inline void note_verdict(rf_engine *engine, struct rf_job *job, const str
 }
 
 /* Returns the stage's hold, or RF_ABSENT if it refuses, and moves `next` past the stage if it admits. */
-static inline int64_t pass_stage(rf_engine *engine, struct rf_job *job, int64_t now_us)
+static inline int64_t pass_stage(rf_engine *engine, struct rf_live_request *job, int64_t now_us)
 {
 	struct rf_peeked *peeked = engine->states.peeked, *last = peeked;
 	const struct rf_check *check = job->next;
@@ -149,7 +150,7 @@ void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t n
 		*rf_schedule(engine, end_us, RF_ENDING) = event;
 }
 
-static void finish_passed_stages(rf_engine *engine, const struct rf_job *job, int64_t now_us, int64_t end_us)
+static void finish_passed_stages(rf_engine *engine, const struct rf_live_request *job, int64_t now_us, int64_t end_us)
 {
 	for (const struct rf_check *check = job->checks->begin; check < job->next; check++) {
 		size_t at = check->limiter->needs_finish ? state_of(engine, job, check) : RF_NO_STATE;
@@ -159,7 +160,7 @@ static void finish_passed_stages(rf_engine *engine, const struct rf_job *job, in
 	}
 }
 
-struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_job *job, int64_t now_us)
+struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *job, int64_t now_us)
 {
 	struct rf_wait longest = { .wait_us = job->shut_out ? RF_SECOND_US : 0 };
 	for (const struct rf_check *check = job->checks->begin; !job->shut_out && check < job->checks->end; check++) {
@@ -175,7 +176,7 @@ struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_job *job, int6
 	return longest;
 }
 
-int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_job *job, int64_t reserve, int64_t now_us)
+int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *job, int64_t reserve, int64_t now_us)
 {
 	int64_t longest_us = 0;
 	bool has_headers = job->named || job->next > job->checks->begin; /* not so in an outage */
@@ -191,9 +192,9 @@ int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_job *job, int64_t 
 	return longest_us;
 }
 
-static void report(rf_engine *engine, const struct rf_job *job, const struct rf_answer *answer)
+static void report(rf_engine *engine, const struct rf_live_request *job, const struct rf_attempt_result *answer)
 {
-	const struct rf_errand *errand = job->parked ? (const struct rf_errand *)job : NULL;
+	const struct rf_waiting_request *errand = job->suspended ? (const struct rf_waiting_request *)job : NULL;
 	const GPtrArray *providers = engine->run->book->outbound->providers;
 	struct rf_decision decision = {
 		.candidate = engine->run->candidate,
@@ -205,8 +206,8 @@ static void report(rf_engine *engine, const struct rf_job *job, const struct rf_
 		.time_us = job->sent_us,
 		.delay_us = answer->admitted ? answer->start_us - job->sent_us : RF_ABSENT,
 		.provider = errand && errand->chain ? ((rf_provider *)providers->pdata[errand->provider])->name : NULL,
-		.limit = job->named ? job->named->keying->limit : NULL,
-		.label = job->named	 ? job->named->keying->label
+		.limit = job->named ? job->named->key_spec->limit : NULL,
+		.label = job->named	 ? job->named->key_spec->label
 			 : job->shut_out ? RF_OUTAGE_LABEL
 					 : NULL,
 		.utilization_bp = MAX(job->named_bp, 0),
@@ -243,36 +244,36 @@ static void start_service(rf_engine *engine, const struct rf_event *event, int64
 }
 
 /* In an outage, that is longer than the Retry-After says. */
-static int64_t locked_out_for_us(rf_engine *engine, const struct rf_job *job, int64_t now_us)
+static int64_t locked_out_for_us(rf_engine *engine, const struct rf_live_request *job, int64_t now_us)
 {
 	return job->shut_out ? rf_outage_left_us(engine->run->deployment, now_us)
 			     : rf_wait_to_pass(engine, job, now_us).wait_us;
 }
 
-static inline void score(rf_engine *engine, const struct rf_job *job, const struct rf_answer *answer)
+static inline void score(rf_engine *engine, const struct rf_live_request *job, const struct rf_attempt_result *answer)
 {
-	struct rf_ledger *ledger = &engine->ledger;
-	struct rf_account *account = &job->member->account;
+	struct rf_counters *ledger = &engine->ledger;
+	struct rf_caller_counters *account = &job->member->account;
 	const rf_run *run = engine->run;
 	account->attempts++;
 	if (job->attempt == 1)
-		rf_account_request(ledger, account, answer->now_us, !answer->admitted);
+		rf_caller_counters_request(ledger, account, answer->now_us, !answer->admitted);
 	else if (run->variant == RF_AS_ASKED)
-		rf_ledger_tally(ledger, RF_TALLY_RETRIES, rf_floor_div(answer->now_us, RF_RETRY_PEAK_US));
+		rf_counters_tally(ledger, RF_TALLY_RETRIES, rf_floor_div(answer->now_us, RF_RETRY_PEAK_US));
 	if (answer->admitted) {
-		rf_account_unlock(account, answer->now_us);
+		rf_caller_counters_unlock(account, answer->now_us);
 	} else {
 		int64_t wait_us = ledger->callers ? locked_out_for_us(engine, job, answer->now_us) : 0;
 		uint32_t row = job->shut_out ? run->book->rows->len : job->named->row;
-		rf_account_refusal(ledger, account, row, answer->now_us, wait_us);
+		rf_caller_counters_refusal(ledger, account, row, answer->now_us, wait_us);
 		ledger->limits[row].oversized += wait_us == RF_NEVER && job->attempt == 1;
 		account->outcome.lost += !run->reacts;
 	}
 	if (answer->admitted && job->named && answer->start_us > job->sent_us) {
 		ledger->limits[job->named->row].delayed++;
-		rf_account_delay(ledger, account, answer->start_us - job->sent_us);
+		rf_caller_counters_delay(ledger, account, answer->start_us - job->sent_us);
 	}
-	rf_ledger_attempt(ledger, &job->request, answer->admitted ? answer->start_us : RF_NO_TIME);
+	rf_counters_attempt(ledger, &job->request, answer->admitted ? answer->start_us : RF_NO_TIME);
 	if (answer->admitted && run->measures & RF_MEASURE_CONCURRENCY)
 		*rf_schedule(engine, answer->start_us, RF_STARTING) =
 			(struct rf_event){ start_service, .cost = answer->end_us - answer->start_us };
@@ -280,9 +281,9 @@ static inline void score(rf_engine *engine, const struct rf_job *job, const stru
 		report(engine, job, answer);
 }
 
-static inline void conclude(rf_engine *engine, struct rf_job *job, int64_t now_us, int64_t hold_us)
+static inline void conclude(rf_engine *engine, struct rf_live_request *job, int64_t now_us, int64_t hold_us)
 {
-	struct rf_answer answer = { hold_us != RF_ABSENT, now_us, now_us, now_us };
+	struct rf_attempt_result answer = { hold_us != RF_ABSENT, now_us, now_us, now_us };
 	if (answer.admitted) {
 		answer.start_us = rf_add_saturating(now_us, hold_us);
 		int64_t from_us = engine->run->demand.holds_are_logged ? job->sent_us : answer.start_us;
@@ -294,40 +295,40 @@ static inline void conclude(rf_engine *engine, struct rf_job *job, int64_t now_u
 	if (job->checks->finishes)
 		finish_passed_stages(engine, job, now_us, answer.end_us);
 	if (engine->run->reacts)
-		rf_sender_hear(engine, (struct rf_errand *)job, &answer);
-	else if (job->parked)
-		rf_retire(engine, (struct rf_errand *)job);
+		rf_client_on_response(engine, (struct rf_waiting_request *)job, &answer);
+	else if (job->suspended)
+		rf_release_request(engine, (struct rf_waiting_request *)job);
 }
 
 static void resume(rf_engine *engine, const struct rf_event *event, int64_t now_us);
 
-static void decide(rf_engine *engine, struct rf_job *job, const struct rf_check *end, int64_t now_us)
+static void decide(rf_engine *engine, struct rf_live_request *job, const struct rf_check *end, int64_t now_us)
 {
 	int64_t hold_us = job->shut_out ? RF_ABSENT : 0;
 	while (hold_us == 0 && job->next < end)
 		hold_us = pass_stage(engine, job, now_us);
 	if (hold_us > 0 && job->next < end)
 		*rf_schedule(engine, rf_add_saturating(now_us, hold_us), RF_STARTING) =
-			(struct rf_event){ resume, rf_park(engine, job) };
+			(struct rf_event){ resume, rf_suspend(engine, job) };
 	else
 		conclude(engine, job, now_us, hold_us);
 }
 
 static void resume(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
-	struct rf_job *job = event->subject;
+	struct rf_live_request *job = event->subject;
 	decide(engine, job, job->checks->end, now_us);
 }
 
-static uint32_t balance(const rf_deployment *deployment, const struct rf_job *job)
+static uint32_t balance(const rf_deployment *deployment, const struct rf_live_request *job)
 {
-	struct rf_member *member = job->member;
+	struct rf_caller_state *member = job->member;
 	return rf_balance(deployment, (struct rf_dispatch){ member->seed, job->number, job->attempt, member->turns++,
 							    job->request.block, job->request.row });
 }
 
 /* Chooses the counters that the attempt meets. False if it meets none. */
-static bool deploy(rf_engine *engine, struct rf_job *job, int64_t now_us)
+static bool deploy(rf_engine *engine, struct rf_live_request *job, int64_t now_us)
 {
 	const rf_deployment *deployment = engine->run->deployment;
 	bool down = rf_outage_left_us(deployment, now_us) > 0;
@@ -343,7 +344,7 @@ static bool deploy(rf_engine *engine, struct rf_job *job, int64_t now_us)
 	return false;
 }
 
-void rf_send(rf_engine *engine, struct rf_job *job, int64_t now_us)
+void rf_send(rf_engine *engine, struct rf_live_request *job, int64_t now_us)
 {
 	job->attempt++;
 	job->sent_us = now_us;
@@ -353,7 +354,7 @@ void rf_send(rf_engine *engine, struct rf_job *job, int64_t now_us)
 	job->longest_hold_us = 0;
 	job->replica = 0;
 	job->shut_out = false;
-	bool deployed = engine->run->deployment && !(job->parked && ((struct rf_errand *)job)->chain);
+	bool deployed = engine->run->deployment && !(job->suspended && ((struct rf_waiting_request *)job)->chain);
 	bool limited = !deployed || deploy(engine, job, now_us);
 	decide(engine, job, limited ? job->checks->end : job->next, now_us);
 }

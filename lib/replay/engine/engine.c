@@ -11,7 +11,7 @@
 
 struct errand_store {
 	struct rf_block *rows;
-	struct rf_errand errands[ERRANDS_IN_STORE];
+	struct rf_waiting_request errands[ERRANDS_IN_STORE];
 };
 
 static void free_errand_store(void *data)
@@ -97,13 +97,14 @@ static void add_errand_store(rf_engine *engine, rf_fields fields)
 	store->rows->count = ERRANDS_IN_STORE;
 	g_ptr_array_add(engine->errand_stores, store);
 	for (uint32_t row = 0; row < ERRANDS_IN_STORE; row++) {
-		store->errands[row].job.request = (struct rf_sorted){ .block = store->rows, .row = row };
-		rf_retire(engine, &store->errands[row]);
+		store->errands[row].job.request = (struct rf_classified_request){ .block = store->rows, .row = row };
+		rf_release_request(engine, &store->errands[row]);
 	}
 }
 
 /* Several times as quick as rf_block_copy() is for one row. */
-static void copy_request(const rf_engine *engine, const struct rf_sorted *to, const struct rf_sorted *from)
+static void copy_request(const rf_engine *engine, const struct rf_classified_request *to,
+			 const struct rf_classified_request *from)
 {
 	to->block->callers[to->row] = from->caller;
 	RF_EACH_FIELD (field, engine->errand_fields) {
@@ -114,61 +115,61 @@ static void copy_request(const rf_engine *engine, const struct rf_sorted *to, co
 	}
 }
 
-struct rf_errand *rf_park(rf_engine *engine, struct rf_job *job)
+struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *job)
 {
-	if (job->parked)
-		return (struct rf_errand *)job;
+	if (job->suspended)
+		return (struct rf_waiting_request *)job;
 	if (!engine->free_errands)
 		add_errand_store(engine, rf_block_fields(job->request.block));
-	struct rf_errand *errand = engine->free_errands;
+	struct rf_waiting_request *errand = engine->free_errands;
 	engine->free_errands = errand->behind;
 
-	struct rf_sorted home = errand->job.request;
+	struct rf_classified_request home = errand->job.request;
 	copy_request(engine, &home, &job->request);
 	errand->job = *job;
 	errand->chain = NULL;
 	errand->job.request.block = home.block;
 	errand->job.request.row = home.row;
-	errand->job.parked = true;
+	errand->job.suspended = true;
 	return errand;
 }
 
-void rf_retire(rf_engine *engine, struct rf_errand *errand)
+void rf_release_request(rf_engine *engine, struct rf_waiting_request *errand)
 {
 	errand->behind = engine->free_errands;
 	engine->free_errands = errand;
 }
 
-void rf_line_join(struct rf_line *line, struct rf_errand *errand)
+void rf_queue_join(struct rf_queue *line, struct rf_waiting_request *errand)
 {
 	errand->behind = NULL;
 	*(line->head ? &line->tail->behind : &line->head) = errand;
 	line->tail = errand;
 }
 
-struct rf_errand *rf_line_leave(struct rf_line *line)
+struct rf_waiting_request *rf_queue_leave(struct rf_queue *line)
 {
-	struct rf_errand *errand = line->head;
+	struct rf_waiting_request *errand = line->head;
 	line->head = errand->behind;
 	return errand;
 }
 
-uint64_t rf_draw(const struct rf_job *job, enum rf_draw purpose)
+uint64_t rf_draw(const struct rf_live_request *job, enum rf_draw purpose)
 {
 	return rf_attempt_bits(job->member->seed, job->number, job->attempt, purpose);
 }
 
-struct rf_member *rf_add_member(rf_engine *engine, uint32_t caller)
+struct rf_caller_state *rf_add_caller_state(rf_engine *engine, uint32_t caller)
 {
 	const rf_run *run = engine->run;
-	struct rf_member *member =
+	struct rf_caller_state *member =
 		engine->free_members ? engine->free_members : &engine->members[engine->member_count++];
 	engine->free_members = engine->free_members ? member->next_free : NULL;
 	bool grows = run->demand.growth.parts > run->demand.growth.whole;
 	member->to_come = grows ? INT64_MAX : rf_trace_summary(run->trace)->caller_requests[caller];
-	rf_account_open(&engine->ledger, &member->account, caller);
-	member->plan = rf_caller_plan(run->book, caller);
-	member->states_at = rf_states_add(&engine->states, member->plan->state_words);
+	rf_caller_counters_open(&engine->ledger, &member->account, caller);
+	member->limit_set = rf_caller_limit_set(run->book, caller);
+	member->states_at = rf_states_add(&engine->states, member->limit_set->state_words);
 	member->seed = run->reacts || run->deployment ? rf_caller_seed(run->trace, caller, run->demand.seed) : 0;
 	member->requests = member->turns = 0;
 	member->senders = NULL;
@@ -184,11 +185,11 @@ static void seat_members(rf_engine *engine, const struct rf_block *first, int64_
 	size_t most = first->callers ? (size_t)MIN(rows, (int64_t)caller_count) : 1;
 	if (most > engine->member_capacity) {
 		g_free(engine->members);
-		engine->members = g_new(struct rf_member, most);
+		engine->members = g_new(struct rf_caller_state, most);
 		engine->member_capacity = most;
 	}
 	if (!first->callers)
-		rf_add_member(engine, first->caller);
+		rf_add_caller_state(engine, first->caller);
 	else if (!engine->member_of)
 		engine->member_of = g_new0(uint32_t, caller_count);
 }
@@ -196,42 +197,42 @@ static void seat_members(rf_engine *engine, const struct rf_block *first, int64_
 static void play_block(rf_engine *engine, const struct rf_block *block)
 {
 	const rf_run *run = engine->run;
-	rf_sort_routes(run->book->sorter, engine->matcher, block, engine->routes);
-	struct rf_job job = { 0 };
-	bool express = rf_express_suits(engine);
+	rf_classify_routes(run->book->classifier, engine->matcher, block, engine->routes);
+	struct rf_live_request job = { 0 };
+	bool express = rf_fast_path_suits(engine);
 	for (uint32_t row = 0; row < block->count; row++) {
-		if (express && (row = rf_express(engine, block, row)) == block->count)
+		if (express && (row = rf_fast_path(engine, block, row)) == block->count)
 			break;
 		int64_t now_us = block->arrival_us[row];
 		if (rf_heap_is_due(&engine->heap, now_us))
 			rf_fire_events(engine, now_us);
-		struct rf_member *member =
-			block->callers ? rf_find_member(engine, block->callers[row]) : engine->members;
-		job.request = rf_sorted_row(engine, member, block, row);
+		struct rf_caller_state *member =
+			block->callers ? rf_find_caller_state(engine, block->callers[row]) : engine->members;
+		job.request = rf_classified_row(engine, member, block, row);
 		job.member = member;
-		job.checks = &member->plan->by_route[job.request.route + 1];
+		job.checks = &member->limit_set->by_route[job.request.route + 1];
 		job.number = member->requests++;
 		job.attempt = 0;
 		job.counted = rf_run_counts(run, now_us);
 		if (run->reacts)
-			rf_sender_take(engine, rf_park(engine, &job), now_us);
+			rf_sender_take(engine, rf_suspend(engine, &job), now_us);
 		else
 			rf_send(engine, &job, now_us);
 		if (block->callers)
-			rf_count_off(engine, member);
+			rf_row_done(engine, member);
 	}
 }
 
-void rf_dismiss_member(rf_engine *engine, struct rf_member *member)
+void rf_release_caller(rf_engine *engine, struct rf_caller_state *member)
 {
-	rf_account_close(&engine->ledger, &member->account);
-	if (member->plan->releases)
+	rf_caller_counters_close(&engine->ledger, &member->account);
+	if (member->limit_set->releases)
 		rf_states_release_own(&engine->states, member);
 	if (member->senders)
 		rf_senders_free(member->senders);
 	if (engine->member_of)
 		engine->member_of[member->account.caller] = 0;
-	member->plan = NULL;
+	member->limit_set = NULL;
 	member->next_free = engine->free_members;
 	engine->free_members = member;
 }
@@ -239,8 +240,8 @@ void rf_dismiss_member(rf_engine *engine, struct rf_member *member)
 static void dismiss_members(rf_engine *engine)
 {
 	for (size_t i = 0; i < engine->member_count; i++)
-		if (engine->members[i].plan)
-			rf_dismiss_member(engine, &engine->members[i]);
+		if (engine->members[i].limit_set)
+			rf_release_caller(engine, &engine->members[i]);
 	engine->member_count = 0;
 	engine->free_members = NULL;
 }

@@ -12,21 +12,21 @@
 #define RF_NO_STATE SIZE_MAX
 
 /* A caller of the partition. */
-struct rf_member {
-	const struct rf_limit_set *plan; /* NULL once it has been dismissed */
+struct rf_caller_state {
+	const struct rf_limit_set *limit_set; /* NULL once it has been dismissed */
 	size_t states_at;
 	int64_t to_come; /* at least as many as the requests that it has yet to send */
-	struct rf_account account;
+	struct rf_caller_counters account;
 	uint64_t seed; /* only where the run draws random numbers */
 	uint64_t requests, turns; /* so far: they number its requests, and rotate it over the replicas */
 	struct rf_sender *senders;
-	struct rf_member *next_free;
+	struct rf_caller_state *next_free;
 };
 
 /* A request on its way through the limits. */
-struct rf_job {
-	struct rf_sorted request;
-	struct rf_member *member;
+struct rf_live_request {
+	struct rf_classified_request request;
+	struct rf_caller_state *member;
 	const struct rf_checks *checks;
 	const struct rf_check *next; /* the first of the stages that it has not passed */
 	const struct rf_check *named; /* as in struct rf_decision */
@@ -34,13 +34,13 @@ struct rf_job {
 	uint64_t number; /* among its caller's requests */
 	uint32_t replica; /* whose counters it meets, from 1; 0 for the shared ones */
 	int named_bp, attempt;
-	bool counted, parked, shut_out;
+	bool counted, suspended, shut_out;
 };
 
 /* A job with a copy of its request, and what its client and its chain remember of it. */
-struct rf_errand {
-	struct rf_job job;
-	struct rf_errand *behind; /* in a line, or among the free ones */
+struct rf_waiting_request {
+	struct rf_live_request job;
+	struct rf_waiting_request *behind; /* in a line, or among the free ones */
 	struct rf_sender *sender;
 	int64_t waiting_since_us, first_refused_us;
 	bool has_worker, has_token, has_turn, in_flight, duplicate;
@@ -50,8 +50,8 @@ struct rf_errand {
 };
 
 /* Errands that wait, first come first served. */
-struct rf_line {
-	struct rf_errand *head, *tail;
+struct rf_queue {
+	struct rf_waiting_request *head, *tail;
 };
 
 typedef struct rf_engine rf_engine;
@@ -88,14 +88,14 @@ struct rf_engine {
 	const struct rf_observer *observer; /* NULL unless it watches this run */
 	struct rf_visit observer_visit;
 	size_t caller_bytes;
-	struct rf_ledger ledger;
+	struct rf_counters ledger;
 	struct rf_states states;
 	rf_feed *feed;
 	rf_matcher **matcher, **matchers; /* the candidate's, and all */
 	size_t matcher_count;
 	int routes[RF_BLOCK_ROWS]; /* of the block in hand */
 
-	struct rf_member *members, *free_members;
+	struct rf_caller_state *members, *free_members;
 	size_t member_count, member_capacity;
 	uint32_t *member_of; /* by caller: 1 + its place among the members */
 
@@ -106,7 +106,7 @@ struct rf_engine {
 	int64_t in_service;
 
 	GPtrArray *errand_stores;
-	struct rf_errand *free_errands;
+	struct rf_waiting_request *free_errands;
 	rf_fields errand_fields; /* the columns that an errand keeps, besides the caller */
 	uint8_t field_bytes[RF_FIELD_COUNT];
 	struct rf_tally in_flight; /* by signature */
@@ -119,53 +119,55 @@ void rf_engine_free(rf_engine *engine);
 /* The ledger has been opened for the run. */
 void rf_engine_play(rf_engine *engine, const rf_run *run, rf_cursor *cursor);
 
-struct rf_member *rf_add_member(rf_engine *engine, uint32_t caller);
+struct rf_caller_state *rf_add_caller_state(rf_engine *engine, uint32_t caller);
 
 /* In a partition of several callers. */
-static inline struct rf_member *rf_find_member(rf_engine *engine, uint32_t caller)
+static inline struct rf_caller_state *rf_find_caller_state(rf_engine *engine, uint32_t caller)
 {
 	uint32_t place = engine->member_of[caller];
-	return place ? &engine->members[place - 1] : rf_add_member(engine, caller);
+	return place ? &engine->members[place - 1] : rf_add_caller_state(engine, caller);
 }
 
-void rf_dismiss_member(rf_engine *engine, struct rf_member *member);
+void rf_release_caller(rf_engine *engine, struct rf_caller_state *member);
 
 /* After each row of a partition of several callers, which may be millions: one that is done gives up its room. */
-static inline void rf_count_off(rf_engine *engine, struct rf_member *member)
+static inline void rf_row_done(rf_engine *engine, struct rf_caller_state *member)
 {
 	if (--member->to_come == 0 && engine->heap.count == 0)
-		rf_dismiss_member(engine, member);
+		rf_release_caller(engine, member);
 }
 
-static inline struct rf_sorted rf_sorted_row(const rf_engine *engine, const struct rf_member *member,
-					     const struct rf_block *block, uint32_t row)
+static inline struct rf_classified_request rf_classified_row(const rf_engine *engine,
+							     const struct rf_caller_state *member,
+							     const struct rf_block *block, uint32_t row)
 {
-	return (struct rf_sorted){ block, row, member->account.caller, engine->routes[row], member->account.tier };
+	return (struct rf_classified_request){ block, row, member->account.caller, engine->routes[row],
+					       member->account.tier };
 }
 
 void rf_fire_events(rf_engine *engine, int64_t until_us);
 /* Returns the event, to be filled in at once. */
 struct rf_event *rf_schedule(rf_engine *engine, int64_t time_us, enum rf_phase phase);
 /* The job's errand, made if it has none. */
-struct rf_errand *rf_park(rf_engine *engine, struct rf_job *job);
-void rf_retire(rf_engine *engine, struct rf_errand *errand);
-void rf_line_join(struct rf_line *line, struct rf_errand *errand);
-struct rf_errand *rf_line_leave(struct rf_line *line);
+struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *job);
+void rf_release_request(rf_engine *engine, struct rf_waiting_request *errand);
+void rf_queue_join(struct rf_queue *line, struct rf_waiting_request *errand);
+struct rf_waiting_request *rf_queue_leave(struct rf_queue *line);
 
 /* Random bits for one purpose in a job's present attempt. */
-uint64_t rf_draw(const struct rf_job *job, enum rf_draw purpose);
+uint64_t rf_draw(const struct rf_live_request *job, enum rf_draw purpose);
 
 /* gate.c */
 
 size_t rf_states_add(struct rf_states *states, size_t words);
 void rf_states_init(struct rf_states *states, size_t most_limits);
-void rf_states_release_own(struct rf_states *states, const struct rf_member *member);
+void rf_states_release_own(struct rf_states *states, const struct rf_caller_state *member);
 void rf_states_reset(struct rf_states *states);
 void rf_states_clear(struct rf_states *states);
 
 /* Where a request's counter is; RF_NO_STATE if the limit does not see it. `replica` is as in a job. */
-size_t rf_find_state(rf_engine *engine, const struct rf_member *member, const struct rf_sorted *request,
-		     const struct rf_check *check, uint32_t replica);
+size_t rf_find_state(rf_engine *engine, const struct rf_caller_state *member,
+		     const struct rf_classified_request *request, const struct rf_check *check, uint32_t replica);
 /* When the service of an admitted request ends. */
 static inline int64_t rf_service_end_us(const rf_run *run, const struct rf_block *block, uint32_t row, int64_t start_us)
 {
@@ -175,7 +177,7 @@ static inline int64_t rf_service_end_us(const rf_run *run, const struct rf_block
 /* Tells a limiter that `needs_finish` of a request's end, when that comes. */
 void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t now_us, int64_t end_us);
 /* One attempt, against `job->checks`. */
-void rf_send(rf_engine *engine, struct rf_job *job, int64_t now_us);
+void rf_send(rf_engine *engine, struct rf_live_request *job, int64_t now_us);
 
 struct rf_wait {
 	int64_t wait_us; /* may be RF_NEVER */
@@ -183,39 +185,41 @@ struct rf_wait {
 };
 
 /* Until the job's limits would all pass it. */
-struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_job *job, int64_t now_us);
+struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *job, int64_t now_us);
 /* Until they all have more than `reserve` left, as a client reads it from the headers. */
-int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_job *job, int64_t reserve, int64_t now_us);
+int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *job, int64_t reserve, int64_t now_us);
 
 /* What became of an attempt. */
-struct rf_answer {
+struct rf_attempt_result {
 	bool admitted;
 	int64_t now_us, start_us, end_us; /* of the verdict, and of the service if it was admitted */
 };
 
 /* express.c */
 
-bool rf_express_suits(const rf_engine *engine);
+bool rf_fast_path_suits(const rf_engine *engine);
 /* Admits rows from `first` on, and returns the first that needs the gate, or the block's count. */
-uint32_t rf_express(rf_engine *engine, const struct rf_block *block, uint32_t first);
+uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t first);
 
 /* sender.c */
 
-void rf_sender_take(rf_engine *engine, struct rf_errand *errand, int64_t now_us);
-void rf_sender_hear(rf_engine *engine, struct rf_errand *errand, const struct rf_answer *answer);
+void rf_sender_take(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us);
+void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *errand,
+			   const struct rf_attempt_result *answer);
 /* Whether the same call is in flight. */
-bool rf_is_duplicate(const rf_engine *engine, const struct rf_sorted *request);
+bool rf_is_duplicate(const rf_engine *engine, const struct rf_classified_request *request);
 /* For a request that was served without an errand. */
-void rf_keep_in_flight(rf_engine *engine, const struct rf_sorted *request, int64_t end_us);
+void rf_keep_in_flight(rf_engine *engine, const struct rf_classified_request *request, int64_t end_us);
 void rf_senders_free(struct rf_sender *senders);
 /* Both end the errand. `reason` is one of the ledger's client counts. */
-void rf_errand_serve(rf_engine *engine, struct rf_errand *errand, const struct rf_answer *answer);
-void rf_errand_lose(rf_engine *engine, struct rf_errand *errand, int64_t *reason, int64_t now_us);
-int64_t rf_errand_deadline_us(const struct rf_errand *errand);
+void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *errand,
+			      const struct rf_attempt_result *answer);
+void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *errand, int64_t *reason, int64_t now_us);
+int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *errand);
 
 /* fallback.c */
 
 /* False if the request has no chain. */
-bool rf_chain_enter(rf_engine *engine, struct rf_errand *errand, int64_t now_us);
-void rf_chain_hear(rf_engine *engine, struct rf_errand *errand, const struct rf_answer *answer);
+bool rf_chain_enter(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us);
+void rf_chain_on_response(rf_engine *engine, struct rf_waiting_request *errand, const struct rf_attempt_result *answer);
 void rf_providers_free(struct rf_providers *providers);

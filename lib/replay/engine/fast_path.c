@@ -8,7 +8,7 @@
 
 #define PREFETCH_ROWS 8
 
-bool rf_express_suits(const rf_engine *engine)
+bool rf_fast_path_suits(const rf_engine *engine)
 {
 	const rf_run *run = engine->run;
 	return !run->acts_unrefused && !run->deployment && !engine->observer &&
@@ -19,13 +19,15 @@ bool rf_express_suits(const rf_engine *engine)
 static inline int64_t peek(const struct rf_check *check, const int64_t *state, int64_t now_us, int64_t cost)
 {
 	const struct rf_limiter *limiter = check->limiter;
-	if (G_UNLIKELY(check->form == RF_FORM_OTHER)) {
+	if (G_UNLIKELY(check->fast_kind == RF_FAST_KIND_OTHER)) {
 		struct rf_verdict verdict = rf_limiter_peek(limiter, state, now_us, cost);
 		return verdict.delay_us == 0 ? verdict.used : RF_ABSENT;
 	}
-	int64_t used = check->form == RF_FORM_BUCKET ? rf_bucket_used(limiter, (const struct rf_bucket *)state, now_us)
-		       : check->form == RF_FORM_WINDOW ? rf_window_used((const struct rf_window_count *)state, now_us)
-						       : *state;
+	int64_t used = check->fast_kind == RF_FAST_KIND_BUCKET
+			       ? rf_bucket_used(limiter, (const struct rf_bucket *)state, now_us)
+		       : check->fast_kind == RF_FAST_KIND_WINDOW
+			       ? rf_window_used((const struct rf_window_count *)state, now_us)
+			       : *state;
 	return cost <= limiter->most_cost && used + cost * limiter->ticks_per_cost <= limiter->capacity ? used
 													: RF_ABSENT;
 }
@@ -40,18 +42,18 @@ static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, con
 {
 	const struct rf_check *check = peeked->check;
 	int64_t *state = engine->states.words + peeked->state_at, used = peeked->verdict.used;
-	if (check->form == RF_FORM_BUCKET) {
+	if (check->fast_kind == RF_FAST_KIND_BUCKET) {
 		*(struct rf_bucket *)state =
 			(struct rf_bucket){ used + peeked->cost * check->limiter->ticks_per_cost, now_us };
 		return;
 	}
-	if (check->form == RF_FORM_WINDOW && used > 0) {
+	if (check->fast_kind == RF_FAST_KIND_WINDOW && used > 0) {
 		((struct rf_window_count *)state)->used = used + peeked->cost;
 		return;
 	}
 	int64_t end_us = rf_service_end_us(engine->run, block, row, now_us);
 	/* A slot that is free again before anything else happens need not be taken. */
-	if (check->form == RF_FORM_CAP && ends_before_next_row(block, row, end_us) &&
+	if (check->fast_kind == RF_FAST_KIND_CAP && ends_before_next_row(block, row, end_us) &&
 	    !rf_heap_is_due(&engine->heap, end_us))
 		return;
 	rf_limiter_commit(check->limiter, state, now_us, peeked->cost, RF_ADMITTED);
@@ -60,10 +62,11 @@ static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, con
 }
 
 /* Returns the end of the verdicts that it wrote from `next` on, or NULL if the request needs the gate. */
-static inline struct rf_peeked *peek_all(rf_engine *engine, const struct rf_member *member,
-					 const struct rf_sorted *request, int64_t now_us, struct rf_peeked *next)
+static inline struct rf_peeked *peek_all(rf_engine *engine, const struct rf_caller_state *member,
+					 const struct rf_classified_request *request, int64_t now_us,
+					 struct rf_peeked *next)
 {
-	const struct rf_checks *checks = &member->plan->by_route[request->route + 1];
+	const struct rf_checks *checks = &member->limit_set->by_route[request->route + 1];
 	for (const struct rf_check *check = checks->begin; check < checks->end; check++) {
 		size_t at = G_LIKELY(check->direct) ? member->states_at + (size_t)check->state_at
 						    : rf_find_state(engine, member, request, check, 0);
@@ -79,8 +82,8 @@ static inline struct rf_peeked *peek_all(rf_engine *engine, const struct rf_memb
 }
 
 /* All that sender.c would make of it. */
-static inline void tell_client(rf_engine *engine, struct rf_member *member, const struct rf_sorted *request,
-			       bool counted)
+static inline void tell_client(rf_engine *engine, struct rf_caller_state *member,
+			       const struct rf_classified_request *request, bool counted)
 {
 	const struct rf_block *block = request->block;
 	int64_t end_us = rf_service_end_us(engine->run, block, request->row, block->arrival_us[request->row]);
@@ -94,16 +97,16 @@ static inline void tell_client(rf_engine *engine, struct rf_member *member, cons
 /* Whether all rows meet one token bucket, at one cost, and nothing else. */
 static bool has_lone_bucket(const rf_engine *engine, const struct rf_block *block)
 {
-	if (block->callers || engine->run->book->sorter->router)
+	if (block->callers || engine->run->book->classifier->router)
 		return false;
-	const struct rf_checks *checks = engine->members->plan->by_route;
+	const struct rf_checks *checks = engine->members->limit_set->by_route;
 	const struct rf_check *check = checks->begin;
-	return checks->end == check + 1 && check->form == RF_FORM_BUCKET && check->direct && !check->cost_logged &&
-	       !check->limiter->rule.count_refused;
+	return checks->end == check + 1 && check->fast_kind == RF_FAST_KIND_BUCKET && check->direct &&
+	       !check->cost_logged && !check->limiter->rule.count_refused;
 }
 
 /* Up to when requests are counted, or not, as the one at `now_us` is, and fall in the same window. */
-static int64_t alike_until_us(const rf_run *run, const struct rf_account *account, int64_t now_us)
+static int64_t alike_until_us(const rf_run *run, const struct rf_caller_counters *account, int64_t now_us)
 {
 	if (now_us < run->span.begin_us)
 		return run->span.begin_us;
@@ -112,26 +115,26 @@ static int64_t alike_until_us(const rf_run *run, const struct rf_account *accoun
 
 static void count_refusal(rf_engine *engine, const struct rf_check *check, int64_t now_us, int64_t lacking_ticks)
 {
-	struct rf_account *account = &engine->members->account;
+	struct rf_caller_counters *account = &engine->members->account;
 	int64_t wait_us = engine->ledger.callers ? rf_ceil_div(lacking_ticks, check->limiter->refill_ticks) : 0;
-	rf_account_refusal(&engine->ledger, account, check->row, now_us, wait_us);
+	rf_caller_counters_refusal(&engine->ledger, account, check->row, now_us, wait_us);
 	account->window_refused++;
 	account->outcome.lost++;
 }
 
 /* After the admission of row `last`, decides the rows that are alike. Returns the last of them. */
-static uint32_t coast(rf_engine *engine, const struct rf_block *block, uint32_t last, bool counted)
+static uint32_t run_single_bucket(rf_engine *engine, const struct rf_block *block, uint32_t last, bool counted)
 {
-	struct rf_ledger *ledger = &engine->ledger;
-	struct rf_member *member = engine->members;
-	struct rf_account *account = &member->account;
-	const struct rf_check *check = member->plan->by_route->begin;
+	struct rf_counters *ledger = &engine->ledger;
+	struct rf_caller_state *member = engine->members;
+	struct rf_caller_counters *account = &member->account;
+	const struct rf_check *check = member->limit_set->by_route->begin;
 	const struct rf_limiter limiter = *check->limiter;
 	struct rf_bucket *state = (struct rf_bucket *)(engine->states.words + member->states_at + check->state_at);
 	struct rf_bucket bucket = *state;
 	int64_t until_us = alike_until_us(engine->run, account, bucket.last_us);
 	int64_t ticks = check->cost * limiter.ticks_per_cost, *utilization = ledger->limits[check->row].utilization;
-	bool judged = !account->excused, measured = rf_ledger_measures_attempts(ledger);
+	bool judged = !account->excused, measured = rf_counters_measures_attempts(ledger);
 
 	uint32_t row = last + 1;
 	for (const uint32_t count = (uint32_t)block->count; row < count && block->arrival_us[row] < until_us; row++) {
@@ -141,14 +144,14 @@ static uint32_t coast(rf_engine *engine, const struct rf_block *block, uint32_t 
 		if (!counted)
 			continue;
 		if (admitted)
-			rf_account_unlock(account, now_us);
+			rf_caller_counters_unlock(account, now_us);
 		else
 			count_refusal(engine, check, now_us, used + ticks - limiter.capacity);
 		if (judged)
-			rf_ledger_defer(ledger, &utilization[rf_utilization_bp(&limiter, used)]);
+			rf_counters_defer(ledger, &utilization[rf_utilization_bp(&limiter, used)]);
 		if (measured)
-			rf_ledger_attempt(ledger, &(struct rf_sorted){ block, row, .route = RF_NO_ROUTE },
-					  admitted ? now_us : RF_NO_TIME);
+			rf_counters_attempt(ledger, &(struct rf_classified_request){ block, row, .route = RF_NO_ROUTE },
+					    admitted ? now_us : RF_NO_TIME);
 	}
 	*state = bucket;
 	int64_t decided = counted ? row - last - 1 : 0;
@@ -159,29 +162,29 @@ static uint32_t coast(rf_engine *engine, const struct rf_block *block, uint32_t 
 }
 
 /* The callers of a large partition do not fit the processor's cache. */
-static inline struct rf_member *member_at(rf_engine *engine, const struct rf_block *block, uint32_t row)
+static inline struct rf_caller_state *member_at(rf_engine *engine, const struct rf_block *block, uint32_t row)
 {
 	if (!block->callers)
 		return engine->members;
 	uint32_t later = engine->member_of[block->callers[MIN(row + PREFETCH_ROWS, block->count - 1)]];
-	const struct rf_member *member = &engine->members[later - (later > 0)];
-	__builtin_prefetch(&member->plan);
+	const struct rf_caller_state *member = &engine->members[later - (later > 0)];
+	__builtin_prefetch(&member->limit_set);
 	__builtin_prefetch(&member->account.window);
 	__builtin_prefetch(&member->account.locked_since_us);
-	return rf_find_member(engine, block->callers[row]);
+	return rf_find_caller_state(engine, block->callers[row]);
 }
 
-uint32_t rf_express(rf_engine *engine, const struct rf_block *block, uint32_t first)
+uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t first)
 {
-	struct rf_ledger *ledger = &engine->ledger;
+	struct rf_counters *ledger = &engine->ledger;
 	struct rf_peeked *const verdicts = engine->states.peeked;
 	bool reacts = engine->run->reacts, coasts = !reacts && has_lone_bucket(engine, block);
 	for (uint32_t row = first; row < block->count; row++) {
 		int64_t now_us = block->arrival_us[row];
 		if (rf_heap_is_due(&engine->heap, now_us))
 			rf_fire_events(engine, now_us);
-		struct rf_member *member = member_at(engine, block, row);
-		struct rf_sorted request = rf_sorted_row(engine, member, block, row);
+		struct rf_caller_state *member = member_at(engine, block, row);
+		struct rf_classified_request request = rf_classified_row(engine, member, block, row);
 		const struct rf_peeked *end = peek_all(engine, member, &request, now_us, verdicts);
 		if (!end || (reacts && rf_is_duplicate(engine, &request)))
 			return row;
@@ -189,21 +192,22 @@ uint32_t rf_express(rf_engine *engine, const struct rf_block *block, uint32_t fi
 		for (const struct rf_peeked *peeked = verdicts; peeked < end; peeked++) {
 			commit(engine, peeked, block, row, now_us);
 			if (counted)
-				rf_account_meet(ledger, &member->account, peeked->check->row,
-						rf_utilization_bp(peeked->check->limiter, peeked->verdict.used));
+				rf_caller_counters_meet(
+					ledger, &member->account, peeked->check->row,
+					rf_utilization_bp(peeked->check->limiter, peeked->verdict.used));
 		}
 		if (counted) {
 			member->account.attempts++;
-			rf_account_request(ledger, &member->account, now_us, false);
-			rf_account_unlock(&member->account, now_us);
-			rf_ledger_attempt(ledger, &request, now_us);
+			rf_caller_counters_request(ledger, &member->account, now_us, false);
+			rf_caller_counters_unlock(&member->account, now_us);
+			rf_counters_attempt(ledger, &request, now_us);
 		}
 		if (reacts)
 			tell_client(engine, member, &request, counted);
 		if (coasts)
-			row = coast(engine, block, row, counted);
+			row = run_single_bucket(engine, block, row, counted);
 		if (block->callers)
-			rf_count_off(engine, member);
+			rf_row_done(engine, member);
 	}
 	return (uint32_t)block->count;
 }

@@ -3,9 +3,9 @@
 struct rf_outcome_storage *rf_outcome_storage_new(void)
 {
 	struct rf_outcome_storage *storage = g_rc_box_new0(struct rf_outcome_storage);
-	storage->rulebooks = g_ptr_array_new_with_free_func((GDestroyNotify)rf_rulebook_free);
+	storage->rulebooks = g_ptr_array_new_with_free_func((GDestroyNotify)rf_compiled_policy_free);
 	storage->runs = g_ptr_array_new_with_free_func((GDestroyNotify)rf_run_free);
-	storage->rosters = g_ptr_array_new_with_free_func(g_free);
+	storage->caller_lists = g_ptr_array_new_with_free_func(g_free);
 	return storage;
 }
 
@@ -20,7 +20,7 @@ static void clear_storage(void *data)
 	g_free(storage->pass.per_caller);
 	g_ptr_array_unref(storage->runs);
 	g_ptr_array_unref(storage->rulebooks);
-	g_ptr_array_unref(storage->rosters);
+	g_ptr_array_unref(storage->caller_lists);
 }
 
 void rf_outcome_storage_release(struct rf_outcome_storage *storage)
@@ -40,7 +40,7 @@ static void add_counts(struct rf_counts *into, const struct rf_counts *from)
 }
 
 /* A hashed balancer keeps a caller on one replica, so only counters that callers share are multiplied. */
-static int64_t factor_of(const rf_deployment *deployment, const struct rf_row *row)
+static int64_t factor_of(const rf_deployment *deployment, const struct rf_outcome_row *row)
 {
 	if (!deployment || !deployment->local || row->tier < 0)
 		return 1;
@@ -55,7 +55,7 @@ static void gather_limits(rf_outcome *outcome, const rf_run *run)
 	outcome->limits = g_new(struct rf_limit_outcome, rows->len + 1);
 	outcome->limit_factor = 1;
 	for (guint i = 0; i < rows->len; i++) {
-		const struct rf_row *row = &g_array_index(rows, struct rf_row, i);
+		const struct rf_outcome_row *row = &g_array_index(rows, struct rf_outcome_row, i);
 		int64_t factor = factor_of(run->deployment, row);
 		outcome->limits[i] = (struct rf_limit_outcome){ row->tier, row->limit, row->label, &counts[i], factor };
 		outcome->limit_factor = MAX(outcome->limit_factor, factor);

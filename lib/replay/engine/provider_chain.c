@@ -4,7 +4,7 @@
 
 /* Requests that wait for room at one provider. */
 struct queue {
-	struct rf_line line;
+	struct rf_queue line;
 	int64_t wake_us; /* of the latest wake-up scheduled; earlier ones are void */
 };
 
@@ -33,17 +33,17 @@ static struct rf_providers *providers_of(rf_engine *engine)
 	return engine->providers;
 }
 
-static const rf_provider *provider_of(const rf_engine *engine, const struct rf_errand *errand)
+static const rf_provider *provider_of(const rf_engine *engine, const struct rf_waiting_request *errand)
 {
 	return engine->run->book->outbound->providers->pdata[errand->provider];
 }
 
-static struct rf_provider_counts *counts_of(const rf_engine *engine, const struct rf_errand *errand)
+static struct rf_provider_counts *counts_of(const rf_engine *engine, const struct rf_waiting_request *errand)
 {
 	return &engine->ledger.providers[errand->provider];
 }
 
-static void note_wait(const rf_engine *engine, const struct rf_errand *errand, int64_t wait_us)
+static void note_wait(const rf_engine *engine, const struct rf_waiting_request *errand, int64_t wait_us)
 {
 	struct rf_provider_counts *counts = counts_of(engine, errand);
 	if (!errand->job.counted || wait_us == 0)
@@ -52,7 +52,7 @@ static void note_wait(const rf_engine *engine, const struct rf_errand *errand, i
 	counts->waited_us = rf_add_saturating(counts->waited_us, wait_us);
 }
 
-static void note_quota(const rf_engine *engine, const struct rf_errand *errand, int64_t now_us)
+static void note_quota(const rf_engine *engine, const struct rf_waiting_request *errand, int64_t now_us)
 {
 	const rf_run *run = engine->run;
 	struct rf_tally *quotas = &engine->ledger.tallies[RF_TALLY_QUOTAS];
@@ -61,19 +61,19 @@ static void note_quota(const rf_engine *engine, const struct rf_errand *errand, 
 		rf_tally_add(quotas, key, 1 + now_us - rf_day_span(run->zone, day).begin_us);
 }
 
-static void approach(rf_engine *engine, struct rf_errand *errand, uint32_t link, int64_t now_us);
+static void approach(rf_engine *engine, struct rf_waiting_request *errand, uint32_t link, int64_t now_us);
 
 /* After the link that it began with come the others, in the order written. */
 static void fall_back(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
-	struct rf_errand *errand = event->subject;
+	struct rf_waiting_request *errand = event->subject;
 	struct rf_client_counts *counts = &engine->ledger.sums->clients;
 	if (errand->links_left == 0) {
-		rf_errand_lose(engine, errand, &counts->chain_exhausted, now_us);
+		rf_waiting_request_lose(engine, errand, &counts->chain_exhausted, now_us);
 		return;
 	}
-	if (now_us > rf_errand_deadline_us(errand)) {
-		rf_errand_lose(engine, errand, &counts->past_deadline, now_us);
+	if (now_us > rf_waiting_request_deadline_us(errand)) {
+		rf_waiting_request_lose(engine, errand, &counts->past_deadline, now_us);
 		return;
 	}
 	counts->fallbacks += errand->job.counted;
@@ -82,7 +82,7 @@ static void fall_back(rf_engine *engine, const struct rf_event *event, int64_t n
 	approach(engine, errand, link + (link >= errand->first_link), now_us);
 }
 
-static void move_on(rf_engine *engine, struct rf_errand *errand, int64_t time_us)
+static void move_on(rf_engine *engine, struct rf_waiting_request *errand, int64_t time_us)
 {
 	*rf_schedule(engine, time_us, RF_STARTING) = (struct rf_event){ fall_back, errand };
 }
@@ -92,10 +92,10 @@ static void wake_queue(rf_engine *engine, const struct rf_event *event, int64_t 
 static void move_queue(rf_engine *engine, struct queue *queue, int64_t now_us)
 {
 	while (queue->line.head) {
-		struct rf_errand *errand = queue->line.head;
+		struct rf_waiting_request *errand = queue->line.head;
 		int64_t patience_us =
 			rf_add_saturating(errand->waiting_since_us, provider_of(engine, errand)->acquire_timeout_us);
-		patience_us = MIN(patience_us, rf_errand_deadline_us(errand));
+		patience_us = MIN(patience_us, rf_waiting_request_deadline_us(errand));
 		struct rf_wait wait = rf_wait_to_pass(engine, &errand->job, now_us);
 		if (wait.wait_us > 0 && wait.wait_us != RF_NEVER && !wait.on_quota && now_us < patience_us) {
 			int64_t wake_us = MIN(patience_us, now_us + wait.wait_us);
@@ -104,7 +104,7 @@ static void move_queue(rf_engine *engine, struct queue *queue, int64_t now_us)
 					(struct rf_event){ wake_queue, queue };
 			return;
 		}
-		rf_line_leave(&queue->line);
+		rf_queue_leave(&queue->line);
 		note_wait(engine, errand, now_us - errand->waiting_since_us);
 		if (wait.on_quota)
 			note_quota(engine, errand, now_us);
@@ -127,19 +127,19 @@ static void offer_room(rf_engine *engine, const struct rf_event *event, int64_t 
 	move_queue(engine, event->subject, now_us);
 }
 
-static void approach(rf_engine *engine, struct rf_errand *errand, uint32_t link, int64_t now_us)
+static void approach(rf_engine *engine, struct rf_waiting_request *errand, uint32_t link, int64_t now_us)
 {
-	struct rf_job *job = &errand->job;
+	struct rf_live_request *job = &errand->job;
 	errand->provider = g_array_index(errand->chain->links, struct rf_link, link).provider;
 	errand->retried = false;
-	job->checks = &rf_provider_plan(engine->run->book, errand->provider)->by_route[job->request.route + 1];
+	job->checks = &rf_provider_limit_set(engine->run->book, errand->provider)->by_route[job->request.route + 1];
 	if (provider_of(engine, errand)->acquire_timeout_us == RF_ABSENT) {
 		rf_send(engine, job, now_us);
 		return;
 	}
 	struct queue *queue = &providers_of(engine)->queues[errand->provider];
 	errand->waiting_since_us = now_us;
-	rf_line_join(&queue->line, errand);
+	rf_queue_join(&queue->line, errand);
 	if (queue->line.head == errand)
 		move_queue(engine, queue, now_us);
 }
@@ -166,7 +166,7 @@ static uint32_t spread(rf_engine *engine, const rf_chain *chain)
 	return richest;
 }
 
-bool rf_chain_enter(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
+bool rf_chain_enter(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
 {
 	const rf_run *run = engine->run;
 	int64_t namesake = rf_tally_get(&run->provider_of_caller, errand->job.request.caller);
@@ -186,14 +186,14 @@ static void retry(rf_engine *engine, const struct rf_event *event, int64_t now_u
 	rf_send(engine, event->subject, now_us);
 }
 
-static void hear_refusal(rf_engine *engine, struct rf_errand *errand, int64_t now_us)
+static void hear_refusal(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
 {
 	struct rf_wait wait = rf_wait_to_pass(engine, &errand->job, now_us);
 	int64_t told_us = rf_header_wait_us(wait.wait_us);
 	if (wait.on_quota)
 		note_quota(engine, errand, now_us);
 	if (wait.on_quota || errand->retried || told_us > errand->chain->max_wait_us ||
-	    told_us + RF_SECOND_US > rf_errand_deadline_us(errand) - now_us) {
+	    told_us + RF_SECOND_US > rf_waiting_request_deadline_us(errand) - now_us) {
 		move_on(engine, errand, now_us);
 		return;
 	}
@@ -202,7 +202,7 @@ static void hear_refusal(rf_engine *engine, struct rf_errand *errand, int64_t no
 	*rf_schedule(engine, now_us + told_us + RF_SECOND_US, RF_STARTING) = (struct rf_event){ retry, errand };
 }
 
-void rf_chain_hear(rf_engine *engine, struct rf_errand *errand, const struct rf_answer *answer)
+void rf_chain_on_response(rf_engine *engine, struct rf_waiting_request *errand, const struct rf_attempt_result *answer)
 {
 	const rf_provider *provider = provider_of(engine, errand);
 	struct rf_provider_counts *counts = counts_of(engine, errand);
@@ -222,5 +222,5 @@ void rf_chain_hear(rf_engine *engine, struct rf_errand *errand, const struct rf_
 		return;
 	}
 	counts->served += counted;
-	rf_errand_serve(engine, errand, answer);
+	rf_waiting_request_serve(engine, errand, answer);
 }

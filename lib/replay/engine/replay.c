@@ -3,7 +3,7 @@
 
 /* One pass. */
 struct replay {
-	rf_survey *survey;
+	rf_caller_facts *facts;
 	const rf_trace *trace;
 	const struct rf_observer *observer;
 	size_t candidate_count;
@@ -16,8 +16,8 @@ static void *new_engine(const void *context)
 	const struct replay *replay = context;
 	size_t most_limits = 0;
 	for (guint i = 0; i < replay->storage->rulebooks->len; i++)
-		most_limits =
-			MAX(most_limits, ((const rf_rulebook *)replay->storage->rulebooks->pdata[i])->most_limits);
+		most_limits = MAX(most_limits,
+				  ((const rf_compiled_policy *)replay->storage->rulebooks->pdata[i])->most_limits);
 	return rf_engine_new(replay->trace, replay->candidate_count, most_limits);
 }
 
@@ -39,9 +39,9 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 	for (guint i = 0; i < replay->storage->runs->len; i++) {
 		const rf_run *run = replay->storage->runs->pdata[i];
 		engine->observer = run->variant == RF_AS_ASKED ? observer : NULL;
-		rf_ledger_open(&engine->ledger, run, visit, engine->caller_bytes);
+		rf_counters_open(&engine->ledger, run, visit, engine->caller_bytes);
 		rf_engine_play(engine, run, cursor);
-		rf_ledger_close(&engine->ledger);
+		rf_counters_close(&engine->ledger);
 	}
 }
 
@@ -50,16 +50,17 @@ static bool prepare_policy(struct replay *replay, const struct rf_candidate *can
 {
 	GPtrArray *books = replay->storage->rulebooks;
 	for (*index = 0; *index < books->len; ++*index) {
-		const rf_rulebook *book = books->pdata[*index];
+		const rf_compiled_policy *book = books->pdata[*index];
 		if (book->policy == candidate->policy &&
 		    candidate->tier_of == (book->own_tier_of ? NULL : book->tier_of))
 			return true;
 	}
-	rf_rulebook *book = rf_rulebook_new(replay->survey, candidate->policy, candidate->tier_of, error);
+	rf_compiled_policy *book = rf_compiled_policy_new(replay->facts, candidate->policy, candidate->tier_of, error);
 	if (!book)
 		return false;
 	g_ptr_array_add(books, book);
-	g_ptr_array_add(replay->storage->rosters, rf_survey_listed(replay->survey, candidate->policy->targets.excused));
+	g_ptr_array_add(replay->storage->caller_lists,
+			rf_caller_facts_listed(replay->facts, candidate->policy->targets.excused));
 	return true;
 }
 
@@ -71,11 +72,11 @@ static const rf_run *add_run(struct replay *replay, const struct rf_candidate *c
 	if (!prepare_policy(replay, &candidates[candidate], &policy, error))
 		return NULL;
 	rf_run *run =
-		rf_run_new(replay->survey, &candidates[candidate], storage->rulebooks->pdata[policy], variant, error);
+		rf_run_new(replay->facts, &candidates[candidate], storage->rulebooks->pdata[policy], variant, error);
 	if (!run)
 		return NULL;
 	run->candidate = candidate;
-	run->excused = storage->rosters->pdata[policy];
+	run->excused = storage->caller_lists->pdata[policy];
 	rf_run_place(run, &storage->pass);
 	g_ptr_array_add(storage->runs, run);
 	return run;
@@ -86,7 +87,7 @@ static bool add_runs(struct replay *replay, const struct rf_candidate *candidate
 	const rf_run *run = add_run(replay, candidates, candidate, RF_AS_ASKED, error);
 	if (!run)
 		return false;
-	bool coarse = rf_survey_input(replay->survey)->resolution_us >= RF_SECOND_US;
+	bool coarse = rf_caller_facts_input(replay->facts)->resolution_us >= RF_SECOND_US;
 	if (coarse && run->measures & RF_MEASURE_SPREAD && !add_run(replay, candidates, candidate, RF_SPREAD, error))
 		return false;
 	return !run->deployment || add_run(replay, candidates, candidate, RF_IDEAL, error);
@@ -102,7 +103,7 @@ static uint32_t *join_partitions(const struct replay *replay)
 	if (as_one)
 		return g_new0(uint32_t, count);
 	for (guint i = 0; i < replay->storage->rulebooks->len; i++) {
-		const uint32_t *partition_of = rf_rulebook_partitions(replay->storage->rulebooks->pdata[i]);
+		const uint32_t *partition_of = rf_compiled_policy_partitions(replay->storage->rulebooks->pdata[i]);
 		if (!parent)
 			parent = g_memdup2(partition_of, count * sizeof(*parent));
 		for (uint32_t caller = 0; partition_of && caller < count; caller++)
@@ -156,7 +157,7 @@ static GPtrArray *gather_outcomes(const struct replay *replay, const struct rf_c
 	GPtrArray *outcomes = g_ptr_array_new_with_free_func((GDestroyNotify)rf_outcome_free);
 	for (guint i = 0; i < replay->storage->runs->len; i++) {
 		const rf_run *run = replay->storage->runs->pdata[i];
-		rf_outcome *outcome = rf_outcome_new(run, rf_survey_input(replay->survey),
+		rf_outcome *outcome = rf_outcome_new(run, rf_caller_facts_input(replay->facts),
 						     candidates[run->candidate].name, replay->storage);
 		if (run->variant == RF_AS_ASKED) {
 			g_ptr_array_add(outcomes, outcome);
@@ -181,17 +182,17 @@ static bool play(struct replay *replay, const struct rf_candidate *candidates, G
 	pass.partition_of = partition_of;
 	pass.scratch_new = new_engine;
 	pass.scratch_free = (GDestroyNotify)rf_engine_free;
-	if (!rf_trace_run(rf_survey_input(replay->survey)->trace, &pass, error))
+	if (!rf_trace_run(rf_caller_facts_input(replay->facts)->trace, &pass, error))
 		return false;
 	for (guint i = 0; i < replay->storage->rulebooks->len; i++)
-		if (!rf_rulebook_check(replay->storage->rulebooks->pdata[i], error))
+		if (!rf_compiled_policy_check(replay->storage->rulebooks->pdata[i], error))
 			return false;
 	if (replay->observer)
 		hand_to_observer(replay);
 	return true;
 }
 
-GPtrArray *rf_replay(rf_survey *survey, const struct rf_candidate *candidates, size_t count,
+GPtrArray *rf_replay(rf_caller_facts *facts, const struct rf_candidate *candidates, size_t count,
 		     const struct rf_observer *observer, GError **error)
 {
 	if (count > RF_MOST_CANDIDATES) {
@@ -199,7 +200,8 @@ GPtrArray *rf_replay(rf_survey *survey, const struct rf_candidate *candidates, s
 			RF_MOST_CANDIDATES, count);
 		return NULL;
 	}
-	struct replay replay = { survey, rf_survey_input(survey)->trace, observer, count, rf_outcome_storage_new() };
+	struct replay replay = { facts, rf_caller_facts_input(facts)->trace, observer, count,
+				 rf_outcome_storage_new() };
 	GPtrArray *outcomes = play(&replay, candidates, error) ? gather_outcomes(&replay, candidates) : NULL;
 	rf_outcome_storage_release(replay.storage);
 	return outcomes;

@@ -4,7 +4,7 @@
  *	struct rf_candidate candidate = { .name = "now", .policy = policy, .measures = RF_MEASURE_CALLERS };
  *	rf_fields fields = rf_candidate_fields(&candidate);
  *	... open the input with those fields ...
- *	g_autoptr(rf_survey) survey = rf_survey_new(input);
+ *	g_autoptr(rf_caller_facts) survey = rf_caller_facts_new(input);
  *	g_autoptr(GPtrArray) outcomes = rf_replay(survey, &candidate, 1, NULL, error);
  *	const rf_outcome *outcome = outcomes->pdata[0];
  */
@@ -37,7 +37,7 @@ struct rf_candidate {
 	const char *name;
 	const rf_policy *policy;
 	struct rf_scenario scenario;
-	const uint16_t *tier_of; /* if set, each caller's tier, in place of rf_survey_tiers() */
+	const uint16_t *tier_of; /* if set, each caller's tier, in place of rf_caller_facts_tiers() */
 	struct rf_span span; /* the arrivals to count; earlier ones still use up budgets. Zeroed, all time */
 	unsigned measures;
 };
@@ -103,5 +103,5 @@ struct rf_observer {
  * An rf_outcome for each candidate, which the array owns. `observer` may be NULL. A limit or a client that needs a
  * column that the log lacks is an error.
  */
-GPtrArray *rf_replay(rf_survey *survey, const struct rf_candidate *candidates, size_t count,
+GPtrArray *rf_replay(rf_caller_facts *facts, const struct rf_candidate *candidates, size_t count,
 		     const struct rf_observer *observer, GError **error);

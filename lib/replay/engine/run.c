@@ -41,21 +41,21 @@ static bool has_durations(const rf_run *run)
 	return rf_trace_summary(run->trace)->fields & RF_WITH(DURATION);
 }
 
-static void warn_if_idle(const rf_run *run, rf_survey *survey, const struct rf_client_choice *choice)
+static void warn_if_idle(const rf_run *run, rf_caller_facts *facts, const struct rf_client_choice *choice)
 {
 	uint32_t agents = rf_names_count(rf_trace_names(run->trace, RF_FIELD_AGENT));
 	if (choice->agents && !memchr(choice->agents, true, agents))
-		rf_survey_warn(
-			survey, "unmatched-clients",
+		rf_caller_facts_warn(
+			facts, "unmatched-clients",
 			"No user agent in the log matches the client rule for '%s' (a pattern must match the whole "
 			"agent, in its case: write OpenAI/* or *python*).",
 			choice->rule->agents[0]);
 }
 
-static bool choose_clients(rf_run *run, rf_survey *survey, GError **error)
+static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 {
 	const GPtrArray *rules = run->client_rules;
-	const rf_input *input = rf_survey_input(survey);
+	const rf_input *input = rf_caller_facts_input(facts);
 	run->sees_duplicates = rf_trace_summary(run->trace)->fields & RF_WITH(CALL);
 	if (!run->sees_duplicates && rf_clients_any(rules, dedupes))
 		return rf_require_column(input, RF_FIELD_CALL, "a client that drops duplicates", error);
@@ -63,15 +63,17 @@ static bool choose_clients(rf_run *run, rf_survey *survey, GError **error)
 	if (run->chooses_by_agent && !rf_require_column(input, RF_FIELD_AGENT, "a client chosen by agent", error))
 		return false;
 	if (rf_clients_any(rules, has_workers) && !has_durations(run))
-		rf_survey_warn(survey, "no-durations",
-			       "The log has no durations, so a client's worker is busy only while it waits to retry "
-			       "(if it has them, map them with --field duration=NAME).");
+		rf_caller_facts_warn(
+			facts, "no-durations",
+			"The log has no durations, so a client's worker is busy only while it waits to retry "
+			"(if it has them, map them with --field duration=NAME).");
 	for (guint i = 0; i < rules->len; i++) {
 		const rf_client_rule *rule = rules->pdata[i];
-		struct rf_client_choice choice = { rule, rule->callers ? rf_survey_listed(survey, rule->callers) : NULL,
+		struct rf_client_choice choice = { rule,
+						   rule->callers ? rf_caller_facts_listed(facts, rule->callers) : NULL,
 						   rule->agents ? match_agents(run->trace, rule->agents) : NULL };
 		g_array_append_val(run->choices, choice);
-		warn_if_idle(run, survey, &choice);
+		warn_if_idle(run, facts, &choice);
 	}
 	return true;
 }
@@ -110,23 +112,23 @@ static bool find_chains(rf_run *run, const rf_input *input, GError **error)
 		if (!run->chain_of_route[route])
 			run->chain_of_route[route] = run->chain_of_route[0];
 	}
-	return !routed || rf_require_route_columns(run->book->sorter, "a chain for a route", error);
+	return !routed || rf_require_route_columns(run->book->classifier, "a chain for a route", error);
 }
 
-static bool settle_deployment(rf_run *run, rf_survey *survey, GError **error)
+static bool settle_deployment(rf_run *run, rf_caller_facts *facts, GError **error)
 {
 	rf_deployment *deployment = run->deployment;
 	const struct rf_trace_summary *summary = rf_trace_summary(run->trace);
 	if (deployment->balancer == RF_AS_LOGGED) {
-		if (!rf_require_column(rf_survey_input(survey), RF_FIELD_REPLICA, "the balancer 'logged'", error))
+		if (!rf_require_column(rf_caller_facts_input(facts), RF_FIELD_REPLICA, "the balancer 'logged'", error))
 			return false;
 		deployment->replicas = rf_names_count(rf_trace_names(run->trace, RF_FIELD_REPLICA)) - 1;
 	}
 	for (guint i = 0; i < deployment->outages->len; i++) {
 		struct rf_span outage = g_array_index(deployment->outages, struct rf_span, i);
 		if (outage.end_us <= summary->first_us || outage.begin_us > summary->last_us)
-			rf_survey_warn(
-				survey, "idle-outage",
+			rf_caller_facts_warn(
+				facts, "idle-outage",
 				"The outage from %s lies outside the log, which runs from %s to %s (move it in).",
 				rf_time_words(run->zone, outage.begin_us).text,
 				rf_time_words(run->zone, summary->first_us).text,
@@ -136,30 +138,31 @@ static bool settle_deployment(rf_run *run, rf_survey *survey, GError **error)
 }
 
 /* A policy may describe its deployment in full, but a flag is given to change something. */
-static void doubt_flags(const rf_yaml *flags, const rf_deployment *deployment, rf_survey *survey)
+static void doubt_flags(const rf_yaml *flags, const rf_deployment *deployment, rf_caller_facts *facts)
 {
 	if (rf_yaml_get(flags, "on_outage") && deployment->outages->len == 0)
-		rf_survey_warn(
-			survey, "idle-deployment",
+		rf_caller_facts_warn(
+			facts, "idle-deployment",
 			"--on-outage changes nothing, as there is no outage (add one with --outage FROM/LENGTH).");
 	bool for_several = rf_yaml_get(flags, "balancer") || (rf_yaml_get(flags, "counters") && deployment->local);
 	if (for_several && !rf_yaml_get(flags, "replicas") && deployment->replicas == 1 &&
 	    deployment->balancer != RF_AS_LOGGED)
-		rf_survey_warn(survey, "idle-deployment",
-			       "--counters and --balancer change nothing with one replica (give their number with "
-			       "--replicas N).");
+		rf_caller_facts_warn(
+			facts, "idle-deployment",
+			"--counters and --balancer change nothing with one replica (give their number with "
+			"--replicas N).");
 }
 
-static void doubt_demand(const rf_run *run, rf_survey *survey)
+static void doubt_demand(const rf_run *run, rf_caller_facts *facts)
 {
 	rf_fields fields = rf_trace_summary(run->trace)->fields;
 	if (run->demand.logged_refusals != RF_REFUSALS_KEEP && !(fields & RF_WITH(LOGGED)))
-		rf_survey_warn(survey, "no-verdicts",
-			       "The log does not say which requests were refused, so none is dropped or folded "
-			       "(if it has a status, map it with --field status=NAME).");
+		rf_caller_facts_warn(facts, "no-verdicts",
+				     "The log does not say which requests were refused, so none is dropped or folded "
+				     "(if it has a status, map it with --field status=NAME).");
 	else if (run->demand.logged_refusals == RF_REFUSALS_FOLD && !(fields & RF_WITH(CALL)))
-		rf_survey_warn(
-			survey, "no-paths",
+		rf_caller_facts_warn(
+			facts, "no-paths",
 			"The log has no paths, so a caller's next request after a refusal is taken for its retry "
 			"(if it has them, map them with --field path=NAME).");
 }
@@ -177,15 +180,15 @@ static void vary(rf_run *run, enum rf_variant variant)
 	if (run->span.begin_us == 0 && run->span.end_us == 0)
 		run->span = RF_ALL_TIME;
 	bool folded = rf_trace_summary(run->trace)->fields & RF_WITH(ROUTE);
-	if (run->measures & RF_MEASURE_ROUTES && (folded || run->book->sorter->router))
+	if (run->measures & RF_MEASURE_ROUTES && (folded || run->book->classifier->router))
 		run->route_count =
 			run->book->policy->routes->len + rf_names_count(rf_trace_names(run->trace, RF_FIELD_ROUTE));
 }
 
-rf_run *rf_run_new(rf_survey *survey, const struct rf_candidate *candidate, const rf_rulebook *book,
+rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate, const rf_compiled_policy *book,
 		   enum rf_variant variant, GError **error)
 {
-	const rf_input *input = rf_survey_input(survey);
+	const rf_input *input = rf_caller_facts_input(facts);
 	g_auto(rf_sections) read = { 0 };
 	if (!rf_sections_read(candidate, input->zone, &read, error))
 		return NULL;
@@ -206,17 +209,17 @@ rf_run *rf_run_new(rf_survey *survey, const struct rf_candidate *candidate, cons
 	run->client_rules = g_steal_pointer(&read.clients);
 	run->replicas = read.deployment->replicas;
 	vary(run, variant);
-	doubt_demand(run, survey);
-	doubt_flags(candidate->scenario.deployment, read.deployment, survey);
+	doubt_demand(run, facts);
+	doubt_flags(candidate->scenario.deployment, read.deployment, facts);
 	if (variant != RF_IDEAL && !rf_deployment_is_ideal(read.deployment))
 		run->deployment = g_steal_pointer(&read.deployment);
-	if (run->deployment && !settle_deployment(run, survey, error))
+	if (run->deployment && !settle_deployment(run, facts, error))
 		return NULL;
-	if (run->reacts && (!choose_clients(run, survey, error) || !find_chains(run, input, error)))
+	if (run->reacts && (!choose_clients(run, facts, error) || !find_chains(run, input, error)))
 		return NULL;
 	bool timed = book->needs_durations || run->reacts || run->measures & RF_MEASURE_CONCURRENCY;
 	if (timed && has_durations(run)) {
-		run->medians = rf_survey_medians(survey, error);
+		run->medians = rf_caller_facts_medians(facts, error);
 		if (!run->medians)
 			return NULL;
 	}
@@ -244,7 +247,7 @@ static size_t take(size_t *used, size_t amount)
 
 void rf_run_place(rf_run *run, struct rf_pass *pass)
 {
-	const rf_rulebook *book = run->book;
+	const rf_compiled_policy *book = run->book;
 	size_t tiers = book->policy->tiers->len, providers = book->outbound->providers->len;
 	size_t outage_rows = run->deployment != NULL;
 	struct rf_run_places *at = &run->at;

@@ -44,7 +44,7 @@ enum rf_variant { RF_AS_ASKED, RF_SPREAD, RF_IDEAL };
 typedef struct rf_replay_run {
 	size_t candidate;
 	enum rf_variant variant;
-	const rf_rulebook *book;
+	const rf_compiled_policy *book;
 	const rf_trace *trace;
 	const rf_zone *zone;
 	struct rf_targets targets;
@@ -69,7 +69,7 @@ typedef struct rf_replay_run {
 	struct rf_run_places at;
 } rf_run;
 
-rf_run *rf_run_new(rf_survey *survey, const struct rf_candidate *candidate, const rf_rulebook *book,
+rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate, const rf_compiled_policy *book,
 		   enum rf_variant variant, GError **error);
 void rf_run_free(rf_run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_run, rf_run_free)
@@ -85,7 +85,7 @@ void rf_run_place(rf_run *run, struct rf_pass *pass);
 /* What a pass gathered, which its outcomes share. */
 struct rf_outcome_storage {
 	struct rf_pass pass;
-	GPtrArray *rulebooks, *runs, *rosters;
+	GPtrArray *rulebooks, *runs, *caller_lists;
 };
 
 /* The storage is a GRcBox: each outcome acquires it. */

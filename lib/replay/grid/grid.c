@@ -2,14 +2,14 @@
 
 #include "limiter/bucket.h"
 
-rf_grid *rf_grid_new(size_t capacity, struct rf_share crowded_above)
+rf_grid *rf_grid_new(size_t capacity, struct rf_share over_utilization_above)
 {
 	rf_grid *grid = g_new0(rf_grid, 1);
 	grid->limiters = g_new(struct rf_limiter, capacity);
-	grid->lanes = g_new(struct rf_lane, capacity);
+	grid->lanes = g_new(struct rf_simd_bucket, capacity);
 	grid->rate_begin = g_new0(size_t, capacity + 1);
 	grid->least_burst_from = g_new(int64_t, capacity);
-	grid->crowded_above = crowded_above;
+	grid->over_utilization_above = over_utilization_above;
 	return grid;
 }
 
@@ -24,23 +24,24 @@ void rf_grid_free(rf_grid *grid)
 	g_free(grid);
 }
 
-int64_t rf_grid_uncrowded(const rf_grid *grid, const struct rf_limiter *limiter)
+int64_t rf_grid_most_within_utilization(const rf_grid *grid, const struct rf_limiter *limiter)
 {
-	struct rf_share share = grid->crowded_above;
+	struct rf_share share = grid->over_utilization_above;
 	return share.whole ? (int64_t)((rf_int128)limiter->capacity * share.parts / share.whole) : limiter->capacity;
 }
 
-static bool fits_a_lane(const rf_grid *grid, const struct rf_limiter *limiter, struct rf_lane *lane)
+static bool fits_a_lane(const rf_grid *grid, const struct rf_limiter *limiter, struct rf_simd_bucket *lane)
 {
 	const struct rf_rule *rule = &limiter->rule;
 	bool is_nginx = rule->algorithm == &rf_nginx;
 	if ((rule->algorithm->commit != rf_bucket_commit && !is_nginx) || rule->count_refused || rule->on_completion ||
 	    rule->ban_us)
 		return false;
-	int64_t units_per_tick = is_nginx ? RF_LANES_GRAIN_UNITS : 1;
-	if (!rf_lane_init(lane, limiter->refill_ticks, limiter->ticks_per_cost * units_per_tick, limiter->most_cost))
+	int64_t units_per_tick = is_nginx ? RF_SIMD_BUCKETS_GRAIN_UNITS : 1;
+	if (!rf_simd_bucket_init(lane, limiter->refill_ticks, limiter->ticks_per_cost * units_per_tick,
+				 limiter->most_cost))
 		return false;
-	lane->crowded_above_units = rf_grid_uncrowded(grid, limiter) * units_per_tick;
+	lane->over_utilization_above_units = rf_grid_most_within_utilization(grid, limiter) * units_per_tick;
 	return true;
 }
 

@@ -7,7 +7,7 @@
 /* Consecutive rows of a block, all in the span and in one window of the rejection target. */
 struct rf_slice {
 	const struct rf_block *block;
-	struct rf_sight sight;
+	struct rf_limit_rows limit_rows;
 	size_t begin, end;
 	struct rf_span window;
 	size_t window_index; /* among the windows that have a request */
@@ -15,11 +15,11 @@ struct rf_slice {
 };
 
 /* One caller of the partition. */
-struct rf_trial_caller {
+struct rf_grid_caller {
 	uint32_t caller;
 	int64_t requests, seen;
 	int64_t window_requests, window_refused;
-	struct rf_harm harm;
+	struct rf_point_result harm;
 };
 
 struct rf_flight {
@@ -34,30 +34,30 @@ struct rf_window_peaks {
 
 #define RF_SLICE_ROWS 256
 
-struct rf_trial {
-	const rf_trial_setting *setting;
-	const struct rf_trial_plan *plan;
+struct rf_grid_run {
+	const rf_grid_setup *setting;
+	const struct rf_grid_request *plan;
 	rf_cursor *cursor;
 	rf_feed *feed;
-	rf_lens *lens;
+	rf_limit_view *view;
 	/* Most points end within the first block. While the lens has seen no other, its sight serves the next too. */
 	size_t looks;
-	struct rf_sight sight;
-	struct rf_harm *harms; /* room for every point */
+	struct rf_limit_rows limit_rows;
+	struct rf_point_result *harms; /* room for every point */
 	size_t harm_count;
 
 	/* The census of the partition. Trials of the same limit and span share it. */
 	uint32_t partition;
 	const rf_limit *counted_limit;
 	struct rf_span counted_span;
-	GArray *callers; /* struct rf_trial_caller */
+	GArray *callers; /* struct rf_grid_caller */
 	uint32_t *index_of; /* by caller, its index in `callers`; made when a partition first has several */
 	GArray *window_requests; /* int64 */
 	bool shared;
 	int64_t total_cost, least_cost; /* the total saturates */
 	struct rf_window_peaks peaks;
 
-	struct rf_lanes *lanes;
+	struct rf_simd_buckets *lanes;
 	int64_t arrival_us[RF_SLICE_ROWS], costs[RF_SLICE_ROWS];
 
 	int64_t seated_burst; /* the largest that seats made of a point's burst; at a higher rate they add less */
@@ -69,21 +69,21 @@ struct rf_trial {
 };
 
 /* Reading starts with a slice of zeros. The first call rewinds the cursor. */
-bool rf_trial_next_slice(rf_trial *trial, struct rf_slice *slice);
+bool rf_grid_run_next_slice(rf_grid_run *trial, struct rf_slice *slice);
 
-static inline struct rf_trial_caller *rf_trial_caller_at(const rf_trial *trial, size_t index)
+static inline struct rf_grid_caller *rf_grid_caller_at(const rf_grid_run *trial, size_t index)
 {
-	return &g_array_index(trial->callers, struct rf_trial_caller, index);
+	return &g_array_index(trial->callers, struct rf_grid_caller, index);
 }
 
 /* The most refusals in that window that do not fail the caller of a partition that has no other. */
-static inline int64_t rf_trial_bearable(const rf_trial *trial, size_t window_index)
+static inline int64_t rf_grid_run_allowed_refusals(const rf_grid_run *trial, size_t window_index)
 {
-	return rf_bearable_refusals(&trial->setting->policy->targets,
-				    g_array_index(trial->window_requests, int64_t, window_index));
+	return rf_allowed_refusals(&trial->setting->policy->targets,
+				   g_array_index(trial->window_requests, int64_t, window_index));
 }
 
 /* Fills `harms` for a partition of one caller, on a grid that has lanes. */
-void rf_trial_run_lanes(rf_trial *trial);
+void rf_grid_run_simd(rf_grid_run *trial);
 /* The same for any grid, a point at a time; for a shared partition it reports the harms as it goes. */
-void rf_trial_run_each(rf_trial *trial);
+void rf_grid_run_scalar(rf_grid_run *trial);

@@ -6,14 +6,14 @@
 
 /* One point's replay. */
 struct run {
-	rf_trial *trial;
+	rf_grid_run *trial;
 	const struct rf_limiter *base;
 	struct rf_limiter limiter; /* `base`, for a caller with `seats` */
 	int64_t seats, uncrowded;
 	size_t state_words;
 };
 
-static struct run start_run(rf_trial *trial, size_t point)
+static struct run start_run(rf_grid_run *trial, size_t point)
 {
 	const rf_grid *grid = trial->plan->grid;
 	const struct rf_limiter *limiter = &grid->limiters[point];
@@ -21,7 +21,7 @@ static struct run start_run(rf_trial *trial, size_t point)
 			     .base = limiter,
 			     .limiter = *limiter,
 			     .seats = RF_ABSENT,
-			     .uncrowded = rf_grid_uncrowded(grid, limiter),
+			     .uncrowded = rf_grid_most_within_utilization(grid, limiter),
 			     .state_words = limiter->state_bytes / sizeof(int64_t) };
 }
 
@@ -57,12 +57,12 @@ static void take_seats(struct run *run, int64_t seats)
 		run->limiter = *run->base;
 	run->seats = seats;
 	run->trial->seated_burst = MAX(run->trial->seated_burst, run->limiter.rule.burst);
-	run->uncrowded = rf_grid_uncrowded(run->trial->plan->grid, &run->limiter);
+	run->uncrowded = rf_grid_most_within_utilization(run->trial->plan->grid, &run->limiter);
 }
 
 static void land_flights(const struct run *run, int64_t now_us)
 {
-	rf_trial *trial = run->trial;
+	rf_grid_run *trial = run->trial;
 	while (rf_heap_is_due(&trial->ends, now_us)) {
 		struct rf_due end = rf_heap_pop(&trial->ends);
 		struct rf_flight *flight = &g_array_index(trial->flights, struct rf_flight, end.item);
@@ -72,7 +72,7 @@ static void land_flights(const struct run *run, int64_t now_us)
 	}
 }
 
-static void add_flight(rf_trial *trial, int64_t end_us, struct rf_flight flight)
+static void add_flight(rf_grid_run *trial, int64_t end_us, struct rf_flight flight)
 {
 	if (!trial->spare_flight) {
 		g_array_append_vals(trial->flights, &(struct rf_flight){ 0 }, 1);
@@ -85,7 +85,7 @@ static void add_flight(rf_trial *trial, int64_t end_us, struct rf_flight flight)
 }
 
 struct step {
-	bool refused, crowded;
+	bool refused, over_utilization;
 	int64_t delay_us;
 };
 
@@ -99,16 +99,17 @@ static inline struct step charge(const struct run *run, void *state, int64_t now
 static inline __attribute__((always_inline)) struct step take_step(struct run *run, const struct rf_slice *slice,
 								   size_t row)
 {
-	int64_t cost = slice->sight.cost ? slice->sight.cost[row] : 1, now_us = slice->block->arrival_us[row];
+	int64_t cost = slice->limit_rows.cost ? slice->limit_rows.cost[row] : 1, now_us = slice->block->arrival_us[row];
 	if (cost == RF_ABSENT)
 		return (struct step){ 0 };
 	const struct rf_limiter *limiter = &run->limiter;
 	if (limiter->needs_finish)
 		land_flights(run, now_us);
 	if (run->trial->plan->limit->per_seat)
-		take_seats(run,
-			   rf_caller_plan(run->trial->setting->rulebook, rf_block_caller(slice->block, row))->seats);
-	uint32_t key = slice->sight.key ? slice->sight.key[row] : 0;
+		take_seats(
+			run,
+			rf_caller_limit_set(run->trial->setting->compiled, rf_block_caller(slice->block, row))->seats);
+	uint32_t key = slice->limit_rows.key ? slice->limit_rows.key[row] : 0;
 	struct step step = charge(run, state_of(run, key), now_us, cost);
 	if (limiter->needs_finish && !step.refused) {
 		int64_t end_us = rf_add_saturating(now_us + step.delay_us, slice->block->duration_us[row]);
@@ -117,53 +118,53 @@ static inline __attribute__((always_inline)) struct step take_step(struct run *r
 	return step;
 }
 
-static void take_steps(struct run *run, const struct rf_slice *slice, struct rf_harm *harm)
+static void take_steps(struct run *run, const struct rf_slice *slice, struct rf_point_result *harm)
 {
-	bool plain = !slice->sight.cost && !slice->sight.key && !run->limiter.needs_finish &&
+	bool plain = !slice->limit_rows.cost && !slice->limit_rows.key && !run->limiter.needs_finish &&
 		     !run->trial->plan->limit->per_seat;
 	const int64_t *arrival_us = slice->block->arrival_us;
 	void *state = state_of(run, 0);
-	int64_t refused = 0, crowded = 0;
+	int64_t refused = 0, over_utilization = 0;
 	for (size_t row = slice->begin; row < slice->end; row++) {
 		struct step step = plain ? charge(run, state, arrival_us[row], 1) : take_step(run, slice, row);
 		refused += step.refused;
-		crowded += step.crowded;
+		over_utilization += step.over_utilization;
 	}
 	harm->refused += refused;
-	harm->crowded += crowded;
+	harm->over_utilization += over_utilization;
 }
 
 /* Returns whether the point did harm. */
-static bool try_alone(rf_trial *trial, size_t point)
+static bool try_alone(rf_grid_run *trial, size_t point)
 {
 	struct run run = start_run(trial, point);
-	struct rf_harm harm = { .point = (uint32_t)point };
+	struct rf_point_result harm = { .point = (uint32_t)point };
 	int64_t refused_before = 0;
-	for (struct rf_slice slice = { 0 }; rf_trial_next_slice(trial, &slice);) {
-		make_states(&run, slice.sight.key_count);
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(trial, &slice);) {
+		make_states(&run, slice.limit_rows.key_count);
 		if (slice.opens_window)
 			refused_before = harm.refused;
 		take_steps(&run, &slice, &harm);
-		harm.failed |= harm.refused - refused_before > rf_trial_bearable(trial, slice.window_index);
+		harm.failed |= harm.refused - refused_before > rf_grid_run_allowed_refusals(trial, slice.window_index);
 		if (harm.failed && trial->plan->stop_at_failure) {
-			harm.refused = harm.crowded = 0;
+			harm.refused = harm.over_utilization = 0;
 			break;
 		}
 	}
 	end_run(&run);
-	bool harmed = harm.failed || harm.refused || harm.crowded;
+	bool harmed = harm.failed || harm.refused || harm.over_utilization;
 	if (harmed)
 		trial->harms[trial->harm_count++] = harm;
 	return harmed;
 }
 
 /* Returns whether a caller that is not excused failed in it. */
-static bool close_shared_window(rf_trial *trial)
+static bool close_shared_window(rf_grid_run *trial)
 {
 	bool failed = false;
 	for (guint index = 0; index < trial->present->len; index++) {
-		struct rf_trial_caller *caller =
-			rf_trial_caller_at(trial, g_array_index(trial->present, uint32_t, index));
+		struct rf_grid_caller *caller =
+			rf_grid_caller_at(trial, g_array_index(trial->present, uint32_t, index));
 		if (rf_window_fails(&trial->setting->policy->targets, caller->window_requests,
 				    caller->window_refused)) {
 			caller->harm.failed = true;
@@ -176,52 +177,52 @@ static bool close_shared_window(rf_trial *trial)
 	return failed;
 }
 
-static bool report_shared(rf_trial *trial, size_t point)
+static bool report_shared(rf_grid_run *trial, size_t point)
 {
 	bool harmed = false;
 	for (size_t index = 0; index < trial->callers->len; index++) {
-		struct rf_trial_caller *caller = rf_trial_caller_at(trial, index);
-		if (!caller->harm.refused && !caller->harm.crowded)
+		struct rf_grid_caller *caller = rf_grid_caller_at(trial, index);
+		if (!caller->harm.refused && !caller->harm.over_utilization)
 			continue;
 		caller->harm.point = (uint32_t)point;
-		struct rf_trial_report report = { .caller = caller->caller, .harms = &caller->harm, .harm_count = 1 };
+		struct rf_grid_report report = { .caller = caller->caller, .harms = &caller->harm, .harm_count = 1 };
 		trial->plan->report(trial->plan->context, &report);
-		caller->harm = (struct rf_harm){ 0 };
+		caller->harm = (struct rf_point_result){ 0 };
 		harmed = true;
 	}
 	return harmed;
 }
 
 /* Whether a caller that is not excused has more refusals in this window than all its requests could outweigh. */
-static bool is_doomed(const rf_trial *trial, const struct rf_trial_caller *caller)
+static bool is_must_fail(const rf_grid_run *trial, const struct rf_grid_caller *caller)
 {
 	return rf_window_fails(&trial->setting->policy->targets, caller->requests, caller->window_refused) &&
 	       !trial->setting->excused[caller->caller];
 }
 
 /* The window is cut short, so it tells nothing of the others. */
-static void blame_alone(rf_trial *trial, const struct rf_trial_caller *doomed)
+static void blame_alone(rf_grid_run *trial, const struct rf_grid_caller *must_fail)
 {
 	for (guint index = 0; index < trial->present->len; index++) {
-		struct rf_trial_caller *caller =
-			rf_trial_caller_at(trial, g_array_index(trial->present, uint32_t, index));
-		caller->window_refused = caller == doomed ? caller->window_refused : 0;
+		struct rf_grid_caller *caller =
+			rf_grid_caller_at(trial, g_array_index(trial->present, uint32_t, index));
+		caller->window_refused = caller == must_fail ? caller->window_refused : 0;
 	}
 }
 
 /* False if the trial of this point can stop. */
 static bool share_slice(struct run *run, const struct rf_slice *slice)
 {
-	rf_trial *trial = run->trial;
+	rf_grid_run *trial = run->trial;
 	for (size_t row = slice->begin; row < slice->end; row++) {
 		uint32_t index = trial->index_of[slice->block->callers[row]];
-		struct rf_trial_caller *caller = rf_trial_caller_at(trial, index);
+		struct rf_grid_caller *caller = rf_grid_caller_at(trial, index);
 		if (!caller->window_requests++)
 			g_array_append_val(trial->present, index);
 		struct step step = take_step(run, slice, row);
 		caller->window_refused += step.refused;
-		caller->harm.crowded += step.crowded;
-		if (step.refused && trial->plan->stop_at_failure && is_doomed(trial, caller)) {
+		caller->harm.over_utilization += step.over_utilization;
+		if (step.refused && trial->plan->stop_at_failure && is_must_fail(trial, caller)) {
 			blame_alone(trial, caller);
 			return false;
 		}
@@ -229,13 +230,13 @@ static bool share_slice(struct run *run, const struct rf_slice *slice)
 	return true;
 }
 
-static bool try_shared(rf_trial *trial, size_t point)
+static bool try_shared(rf_grid_run *trial, size_t point)
 {
 	struct run run = start_run(trial, point);
-	for (struct rf_slice slice = { 0 }; rf_trial_next_slice(trial, &slice);) {
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(trial, &slice);) {
 		if (slice.opens_window && close_shared_window(trial) && trial->plan->stop_at_failure)
 			break;
-		make_states(&run, slice.sight.key_count);
+		make_states(&run, slice.limit_rows.key_count);
 		if (!share_slice(&run, &slice))
 			break;
 	}
@@ -244,11 +245,11 @@ static bool try_shared(rf_trial *trial, size_t point)
 	return report_shared(trial, point);
 }
 
-static struct rf_window_peaks find_window_peaks(rf_trial *trial, int64_t length_us)
+static struct rf_window_peaks find_window_peaks(rf_grid_run *trial, int64_t length_us)
 {
 	struct rf_window_peaks peaks = { length_us };
 	int64_t end_us = INT64_MIN, earlier = 0, current = 0;
-	for (struct rf_slice slice = { 0 }; rf_trial_next_slice(trial, &slice);) {
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(trial, &slice);) {
 		for (size_t row = slice.begin; row < slice.end; row++) {
 			int64_t now_us = slice.block->arrival_us[row];
 			if (now_us >= end_us) {
@@ -258,7 +259,8 @@ static struct rf_window_peaks find_window_peaks(rf_trial *trial, int64_t length_
 				earlier = follows ? current : 0;
 				current = 0;
 			}
-			current = rf_add_saturating(current, slice.sight.cost ? MAX(slice.sight.cost[row], 0) : 1);
+			current = rf_add_saturating(current,
+						    slice.limit_rows.cost ? MAX(slice.limit_rows.cost[row], 0) : 1);
 			peaks.in_one = MAX(peaks.in_one, current);
 			peaks.in_two = MAX(peaks.in_two, rf_add_saturating(earlier, current));
 		}
@@ -267,19 +269,19 @@ static struct rf_window_peaks find_window_peaks(rf_trial *trial, int64_t length_
 }
 
 /* Whether a point does no harm to a partition that never wants more than this much of it. */
-static bool holds(const rf_trial *trial, size_t point, int64_t cost)
+static bool holds(const rf_grid_run *trial, size_t point, int64_t cost)
 {
 	const rf_grid *grid = trial->plan->grid;
 	const struct rf_limiter *limiter = &grid->limiters[point];
 	return cost <= limiter->most_cost &&
-	       (cost - trial->least_cost) * limiter->ticks_per_cost <= rf_grid_uncrowded(grid, limiter);
+	       (cost - trial->least_cost) * limiter->ticks_per_cost <= rf_grid_most_within_utilization(grid, limiter);
 }
 
 /*
  * No limiter has more in use than was ever sent. The textbook windows count nothing from before the previous window,
  * so none ever holds more than two in a row do (a fixed one: than one).
  */
-static bool is_surely_harmless(rf_trial *trial, size_t point)
+static bool is_surely_harmless(rf_grid_run *trial, size_t point)
 {
 	const struct rf_rule *rule = &trial->plan->grid->limiters[point].rule;
 	bool is_window = rule->algorithm == &rf_fixed_window || rule->algorithm == &rf_sliding_log ||
@@ -295,9 +297,9 @@ static bool is_surely_harmless(rf_trial *trial, size_t point)
 	return holds(trial, point, rule->algorithm == &rf_fixed_window ? trial->peaks.in_one : trial->peaks.in_two);
 }
 
-void rf_trial_run_each(rf_trial *trial)
+void rf_grid_run_scalar(rf_grid_run *trial)
 {
-	const struct rf_trial_plan *plan = trial->plan;
+	const struct rf_grid_request *plan = trial->plan;
 	const rf_grid *grid = plan->grid;
 	int64_t harmless_burst = INT64_MAX;
 	for (size_t rate = 0; rate < grid->rate_count; rate++) {
@@ -322,7 +324,7 @@ void rf_trial_run_each(rf_trial *trial)
 struct watch {
 	struct rf_worst_moment worst, window;
 	int64_t minute_us, minute_requests, minute_harmed;
-	bool by_crowding;
+	bool by_utilization;
 };
 
 static void watch_step(struct watch *watch, int64_t now_us, struct step step)
@@ -332,11 +334,11 @@ static void watch_step(struct watch *watch, int64_t now_us, struct step step)
 		watch->minute_requests = watch->minute_harmed = 0;
 	watch->minute_us = minute_us;
 	watch->minute_requests++;
-	watch->minute_harmed += watch->by_crowding ? step.crowded : step.refused;
+	watch->minute_harmed += watch->by_utilization ? step.over_utilization : step.refused;
 	struct rf_worst_moment *window = &watch->window;
 	window->window_requests++;
 	window->window_refused += step.refused;
-	window->window_crowded += step.crowded;
+	window->window_over_utilization += step.over_utilization;
 	if (watch->minute_harmed > window->minute_harmed || minute_us == window->minute_us) {
 		window->minute_us = minute_us;
 		window->minute_requests = watch->minute_requests;
@@ -348,23 +350,25 @@ static void watch_window(struct watch *watch, int64_t min_requests, int64_t next
 {
 	const struct rf_worst_moment *now = &watch->window, *worst = &watch->worst;
 	struct rf_share worst_share = { worst->window_refused, MAX(MAX(worst->window_requests, min_requests), 1) };
-	if (watch->by_crowding ? now->window_crowded > worst->window_crowded
-			       : rf_exceeds(now->window_refused, worst_share, MAX(now->window_requests, min_requests)))
+	if (watch->by_utilization
+		    ? now->window_over_utilization > worst->window_over_utilization
+		    : rf_exceeds(now->window_refused, worst_share, MAX(now->window_requests, min_requests)))
 		watch->worst = *now;
 	watch->window = (struct rf_worst_moment){ .window_us = next_us };
 }
 
-struct rf_worst_moment rf_trial_worst_moment(rf_trial *trial, rf_cursor *cursor, const struct rf_trial_plan *plan,
-					     size_t point, uint32_t caller, bool by_crowding)
+struct rf_worst_moment rf_grid_run_worst_moment(rf_grid_run *trial, rf_cursor *cursor,
+						const struct rf_grid_request *plan, size_t point, uint32_t caller,
+						bool by_utilization)
 {
 	trial->cursor = cursor;
 	trial->plan = plan;
 	trial->looks = 0;
 	int64_t min_requests = trial->setting->policy->targets.min_requests;
 	struct run run = start_run(trial, point);
-	struct watch watch = { .by_crowding = by_crowding };
-	for (struct rf_slice slice = { 0 }; rf_trial_next_slice(trial, &slice);) {
-		make_states(&run, slice.sight.key_count);
+	struct watch watch = { .by_utilization = by_utilization };
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(trial, &slice);) {
+		make_states(&run, slice.limit_rows.key_count);
 		if (slice.opens_window)
 			watch_window(&watch, min_requests, slice.window.begin_us);
 		for (size_t row = slice.begin; row < slice.end; row++) {

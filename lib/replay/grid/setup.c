@@ -1,21 +1,21 @@
 /* What all the trials of one sweep or fit share. */
 #include "replay/grid/grid_run.h"
 
-rf_trial_setting *rf_trial_setting_new(rf_survey *survey, const rf_policy *policy, const uint16_t *tier_of,
-				       struct rf_demand demand, GError **error)
+rf_grid_setup *rf_grid_setup_new(rf_caller_facts *facts, const rf_policy *policy, const uint16_t *tier_of,
+				 struct rf_demand demand, GError **error)
 {
-	const rf_input *input = rf_survey_input(survey);
+	const rf_input *input = rf_caller_facts_input(facts);
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
-	g_autoptr(rf_trial_setting) setting = g_new(rf_trial_setting, 1);
-	*setting = (rf_trial_setting){
-		.survey = survey, .input = input, .policy = policy, .tier_of = tier_of, .demand = demand
+	g_autoptr(rf_grid_setup) setting = g_new(rf_grid_setup, 1);
+	*setting = (rf_grid_setup){
+		.facts = facts, .input = input, .policy = policy, .tier_of = tier_of, .demand = demand
 	};
-	setting->rulebook = rf_rulebook_new(survey, policy, tier_of, error);
-	if (!setting->rulebook)
+	setting->compiled = rf_compiled_policy_new(facts, policy, tier_of, error);
+	if (!setting->compiled)
 		return NULL;
-	if ((summary->fields & RF_WITH(DURATION)) && !(setting->medians = rf_survey_medians(survey, error)))
+	if ((summary->fields & RF_WITH(DURATION)) && !(setting->medians = rf_caller_facts_medians(facts, error)))
 		return NULL;
-	setting->excused = rf_survey_listed(survey, policy->targets.excused);
+	setting->excused = rf_caller_facts_listed(facts, policy->targets.excused);
 	setting->rank = g_new(uint32_t, summary->caller_count);
 	const uint32_t *busiest = rf_trace_busiest_first(input->trace);
 	for (uint32_t rank = 0; rank < summary->caller_count; rank++)
@@ -23,7 +23,7 @@ rf_trial_setting *rf_trial_setting_new(rf_survey *survey, const rf_policy *polic
 	return g_steal_pointer(&setting);
 }
 
-bool rf_trial_setting_deploy(rf_trial_setting *setting, const rf_yaml *changes, GError **error)
+bool rf_grid_setup_deploy(rf_grid_setup *setting, const rf_yaml *changes, GError **error)
 {
 	g_autoptr(rf_deployment) deployment =
 		rf_deployment_read(setting->policy->deployment, changes, setting->input->zone, error);
@@ -35,11 +35,11 @@ bool rf_trial_setting_deploy(rf_trial_setting *setting, const rf_yaml *changes, 
 	return true;
 }
 
-void rf_trial_setting_free(rf_trial_setting *setting)
+void rf_grid_setup_free(rf_grid_setup *setting)
 {
 	if (!setting)
 		return;
-	g_clear_pointer(&setting->rulebook, rf_rulebook_free);
+	g_clear_pointer(&setting->compiled, rf_compiled_policy_free);
 	rf_deployment_free(setting->deployment);
 	g_free(setting->excused);
 	g_free(setting->rank);
@@ -58,17 +58,18 @@ void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule)
 		limit->cap = MAX(limit->cap, MAX(rule->rate.count, rule->max));
 }
 
-const uint32_t *rf_trial_partitions(const rf_trial_setting *setting, bool personal)
+const uint32_t *rf_grid_partitions(const rf_grid_setup *setting, bool personal)
 {
-	return personal ? NULL : rf_rulebook_partitions(setting->rulebook);
+	return personal ? NULL : rf_compiled_policy_partitions(setting->compiled);
 }
 
-int64_t rf_witness_pack(const rf_trial_setting *setting, uint32_t caller, int64_t weight)
+int64_t rf_worst_caller_pack(const rf_grid_setup *setting, uint32_t caller, int64_t weight)
 {
 	return MIN(weight, RF_MOST_WEIGHT) << 32 | (UINT32_MAX - setting->rank[caller]);
 }
 
-uint32_t rf_witness_caller(const rf_trial_setting *setting, int64_t witness)
+uint32_t rf_worst_caller_unpack(const rf_grid_setup *setting, int64_t worst_caller)
 {
-	return witness ? rf_trace_busiest_first(setting->input->trace)[UINT32_MAX - (uint32_t)witness] : RF_NO_NAME;
+	return worst_caller ? rf_trace_busiest_first(setting->input->trace)[UINT32_MAX - (uint32_t)worst_caller]
+			    : RF_NO_NAME;
 }

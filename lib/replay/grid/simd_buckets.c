@@ -27,33 +27,33 @@ static int64_t most(int64_t a, int64_t b)
 	return a > b ? a : b;
 }
 
-bool rf_lane_init(struct rf_lane *lane, int64_t refill_units_per_us, int64_t token_units, int64_t burst)
+bool rf_simd_bucket_init(struct rf_simd_bucket *lane, int64_t refill_units_per_us, int64_t token_units, int64_t burst)
 {
 	if (burst > MOST_UNITS / token_units || refill_units_per_us > MOST_UNITS)
 		return false;
 	int64_t capacity_units = burst * token_units;
-	*lane = (struct rf_lane){ .burst = burst,
-				  .token_units = token_units,
-				  .refill_units_per_us = refill_units_per_us,
-				  .capacity_units = capacity_units,
-				  .fill_us = capacity_units / refill_units_per_us + 1,
-				  .crowded_above_units = capacity_units };
+	*lane = (struct rf_simd_bucket){ .burst = burst,
+					 .token_units = token_units,
+					 .refill_units_per_us = refill_units_per_us,
+					 .capacity_units = capacity_units,
+					 .fill_us = capacity_units / refill_units_per_us + 1,
+					 .over_utilization_above_units = capacity_units };
 	return true;
 }
 
-struct rf_lanes *rf_lanes_new(size_t capacity, enum rf_lanes_kind kind)
+struct rf_simd_buckets *rf_simd_buckets_new(size_t capacity, enum rf_simd_buckets_kind kind)
 {
 	/* A vector's worth of padding keeps the arrays from all falling into the same sets of the cache. */
 	size_t stride = (capacity / WIDEST_TILE_LANES + 1) * WIDEST_TILE_LANES + VECTOR_BYTES / sizeof(int64_t);
-	size_t head_bytes = (sizeof(struct rf_lanes) / VECTOR_BYTES + 1) * VECTOR_BYTES;
+	size_t head_bytes = (sizeof(struct rf_simd_buckets) / VECTOR_BYTES + 1) * VECTOR_BYTES;
 	size_t size_bytes = head_bytes + ARRAY_COUNT * stride * sizeof(int64_t);
-	struct rf_lanes *lanes = aligned_alloc(VECTOR_BYTES, size_bytes);
+	struct rf_simd_buckets *lanes = aligned_alloc(VECTOR_BYTES, size_bytes);
 	if (!lanes)
 		return NULL;
 	memset(lanes, 0, size_bytes);
 	int64_t **arrays[ARRAY_COUNT] = { &lanes->tag,
 					  &lanes->refused,
-					  &lanes->crowded,
+					  &lanes->over_utilization,
 					  &lanes->peak_units,
 					  &lanes->used_units,
 					  &lanes->burst,
@@ -61,7 +61,7 @@ struct rf_lanes *rf_lanes_new(size_t capacity, enum rf_lanes_kind kind)
 					  &lanes->refill_units_per_us,
 					  &lanes->capacity_units,
 					  &lanes->fill_us,
-					  &lanes->crowded_above_units };
+					  &lanes->over_utilization_above_units };
 	for (size_t array = 0; array < ARRAY_COUNT; array++)
 		*arrays[array] = (int64_t *)lanes + head_bytes / sizeof(int64_t) + array * stride;
 	lanes->stride = stride;
@@ -69,29 +69,30 @@ struct rf_lanes *rf_lanes_new(size_t capacity, enum rf_lanes_kind kind)
 	return lanes;
 }
 
-void rf_lanes_start(struct rf_lanes *lanes, enum rf_lanes_figures figures)
+void rf_simd_buckets_start(struct rf_simd_buckets *lanes, enum rf_simd_buckets_figures figures)
 {
 	lanes->count = 0;
 	lanes->figures = figures;
 	lanes->running = lanes->rounding = false;
 }
 
-void rf_lanes_add(struct rf_lanes *lanes, const struct rf_lane *lane, int64_t tag)
+void rf_simd_buckets_add(struct rf_simd_buckets *lanes, const struct rf_simd_bucket *lane, int64_t tag)
 {
 	size_t index = lanes->count++;
 	lanes->tag[index] = tag;
-	lanes->refused[index] = lanes->crowded[index] = lanes->peak_units[index] = lanes->used_units[index] = 0;
+	lanes->refused[index] = lanes->over_utilization[index] = lanes->peak_units[index] = lanes->used_units[index] =
+		0;
 	lanes->burst[index] = lane->burst;
 	lanes->token_units[index] = lane->token_units;
 	lanes->refill_units_per_us[index] = lane->refill_units_per_us;
 	lanes->capacity_units[index] = lane->capacity_units;
 	lanes->fill_us[index] = lane->fill_us;
-	lanes->crowded_above_units[index] = lane->crowded_above_units;
+	lanes->over_utilization_above_units[index] = lane->over_utilization_above_units;
 	/* Never lowered: lanes that were removed still run, unread, in the rest of the last tile. */
 	lanes->fastest_refill = most(lanes->fastest_refill, lane->refill_units_per_us);
 }
 
-void rf_lanes_remove(struct rf_lanes *lanes, size_t index)
+void rf_simd_buckets_remove(struct rf_simd_buckets *lanes, size_t index)
 {
 	size_t last = --lanes->count;
 	for (size_t array = 0; array < ARRAY_COUNT; array++)
@@ -105,14 +106,15 @@ static int64_t in_whole_ms(int64_t time_us)
 
 static int64_t in_whole_grains(int64_t units)
 {
-	return (int64_t)((uint64_t)(units + RF_LANES_GRAIN_UNITS - 1) / RF_LANES_GRAIN_UNITS) * RF_LANES_GRAIN_UNITS;
+	return (int64_t)((uint64_t)(units + RF_SIMD_BUCKETS_GRAIN_UNITS - 1) / RF_SIMD_BUCKETS_GRAIN_UNITS) *
+	       RF_SIMD_BUCKETS_GRAIN_UNITS;
 }
 
-static inline __attribute__((always_inline)) void run_lane(struct rf_lanes *lanes, size_t lane,
+static inline __attribute__((always_inline)) void run_lane(struct rf_simd_buckets *lanes, size_t lane,
 							   struct requests requests, bool rounding)
 {
 	int64_t used = lanes->used_units[lane], last_us = rounding ? in_whole_ms(lanes->last_us) : lanes->last_us;
-	int64_t refused = 0, crowded = 0, peak = lanes->peak_units[lane];
+	int64_t refused = 0, over_utilization = 0, peak = lanes->peak_units[lane];
 	for (size_t row = 0; row < requests.count; row++) {
 		int64_t now_us = rounding ? in_whole_ms(requests.arrival_us[row]) : requests.arrival_us[row];
 		int64_t gap_us = least(now_us - last_us, lanes->fill_us[lane]);
@@ -122,23 +124,23 @@ static inline __attribute__((always_inline)) void run_lane(struct rf_lanes *lane
 		int64_t wanted = found + cost * lanes->token_units[lane];
 		bool fits = wanted <= lanes->capacity_units[lane];
 		peak = most(peak, wanted);
-		crowded += found > lanes->crowded_above_units[lane];
+		over_utilization += found > lanes->over_utilization_above_units[lane];
 		refused += !fits;
 		used = !fits ? found : rounding && cost ? in_whole_grains(wanted) : wanted;
 	}
 	lanes->used_units[lane] = used;
 	lanes->refused[lane] += refused;
-	lanes->crowded[lane] += crowded;
+	lanes->over_utilization[lane] += over_utilization;
 	lanes->peak_units[lane] = peak;
 }
 
-static void run_portable(struct rf_lanes *lanes, struct requests requests)
+static void run_portable(struct rf_simd_buckets *lanes, struct requests requests)
 {
 	for (size_t lane = 0; lane < lanes->count; lane++)
 		run_lane(lanes, lane, requests, false);
 }
 
-static void run_rounding(struct rf_lanes *lanes, struct requests requests)
+static void run_rounding(struct rf_simd_buckets *lanes, struct requests requests)
 {
 	for (size_t lane = 0; lane < lanes->count; lane++)
 		run_lane(lanes, lane, requests, true);
@@ -168,24 +170,24 @@ static void run_rounding(struct rf_lanes *lanes, struct requests requests)
 #include "replay/grid/simd_kernel.h"
 #endif
 
-enum rf_lanes_kind rf_lanes_best(void)
+enum rf_simd_buckets_kind rf_simd_buckets_best(void)
 {
 #ifdef __x86_64__
 	if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq"))
-		return RF_LANES_AVX512;
+		return RF_SIMD_BUCKETS_AVX512;
 	if (__builtin_cpu_supports("avx2"))
-		return RF_LANES_AVX2;
+		return RF_SIMD_BUCKETS_AVX2;
 #endif
-	return RF_LANES_PORTABLE;
+	return RF_SIMD_BUCKETS_PORTABLE;
 }
 
-void rf_lanes_run(struct rf_lanes *lanes, const int64_t *arrival_us, const int64_t *costs, size_t count)
+void rf_simd_buckets_run(struct rf_simd_buckets *lanes, const int64_t *arrival_us, const int64_t *costs, size_t count)
 {
-	static void (*const runners[])(struct rf_lanes *, struct requests) = {
-		[RF_LANES_PORTABLE] = run_portable,
+	static void (*const runners[])(struct rf_simd_buckets *, struct requests) = {
+		[RF_SIMD_BUCKETS_PORTABLE] = run_portable,
 #ifdef __x86_64__
-		[RF_LANES_AVX2] = run_avx2,
-		[RF_LANES_AVX512] = run_avx512,
+		[RF_SIMD_BUCKETS_AVX2] = run_avx2,
+		[RF_SIMD_BUCKETS_AVX512] = run_avx512,
 #endif
 	};
 	if (count == 0)

@@ -2,9 +2,9 @@
  * Many token buckets fed the same requests at once, one to each lane of the processor's vectors.
  * It needs nothing but libc.
  *
- *	rf_lanes_start(lanes, RF_LANES_REFUSED);
- *	rf_lanes_add(lanes, &bucket, tag);
- *	rf_lanes_run(lanes, arrival_us, NULL, count);
+ *	rf_simd_buckets_start(lanes, RF_SIMD_BUCKETS_REFUSED);
+ *	rf_simd_buckets_add(lanes, &bucket, tag);
+ *	rf_simd_buckets_run(lanes, arrival_us, NULL, count);
  *	printf("%" PRId64 "\n", lanes->refused[0]);
  */
 #pragma once
@@ -14,56 +14,56 @@
 #include <stdint.h>
 
 /* One bucket, in units so small that a microsecond refills a whole number of them. */
-struct rf_lane {
+struct rf_simd_bucket {
 	int64_t burst, token_units, refill_units_per_us;
 	int64_t capacity_units, fill_us;
-	int64_t crowded_above_units; /* a request that finds more than this in use is counted as crowded */
+	int64_t over_utilization_above_units; /* a request that finds more than this in use is counted as crowded */
 };
 
 /* All three are positive. False if the numbers are too large to be exact. */
-bool rf_lane_init(struct rf_lane *lane, int64_t refill_units_per_us, int64_t token_units, int64_t burst);
+bool rf_simd_bucket_init(struct rf_simd_bucket *lane, int64_t refill_units_per_us, int64_t token_units, int64_t burst);
 
-enum rf_lanes_kind { RF_LANES_PORTABLE, RF_LANES_AVX2, RF_LANES_AVX512 };
+enum rf_simd_buckets_kind { RF_SIMD_BUCKETS_PORTABLE, RF_SIMD_BUCKETS_AVX2, RF_SIMD_BUCKETS_AVX512 };
 
 /* The widest that this processor runs. It runs the narrower ones too, and all give the same results. */
-enum rf_lanes_kind rf_lanes_best(void);
+enum rf_simd_buckets_kind rf_simd_buckets_best(void);
 
 /* What a run must keep up to date. The other figures mean nothing afterwards. */
-enum rf_lanes_figures {
-	RF_LANES_REFUSED,
-	RF_LANES_REFUSED_AND_CROWDED,
-	RF_LANES_PEAK,
+enum rf_simd_buckets_figures {
+	RF_SIMD_BUCKETS_REFUSED,
+	RF_SIMD_BUCKETS_REFUSED_AND_CROWDED,
+	RF_SIMD_BUCKETS_PEAK,
 };
 
 /* nginx reads its clock in milliseconds, and rounds what it stores up to a thousandth of a token: this many units. */
-#define RF_LANES_GRAIN_UNITS INT64_C(1000000)
+#define RF_SIMD_BUCKETS_GRAIN_UNITS INT64_C(1000000)
 
 /* Each array has an entry for each lane. */
-struct rf_lanes {
+struct rf_simd_buckets {
 	size_t count;
 	int64_t *tag;
-	int64_t *refused, *crowded; /* the user may reset these between runs */
+	int64_t *refused, *over_utilization; /* the user may reset these between runs */
 	int64_t *peak_units; /* the most in use plus asked for: a bucket of this rate and capacity refuses nothing */
 
 	bool as_nginx; /* the user sets it before a start; a lane must then refill whole grains in a second */
 
-	enum rf_lanes_kind kind;
-	enum rf_lanes_figures figures;
+	enum rf_simd_buckets_kind kind;
+	enum rf_simd_buckets_figures figures;
 	bool running, rounding;
 	int64_t last_us;
 	int64_t *used_units, *burst, *token_units, *refill_units_per_us, *capacity_units, *fill_us,
-		*crowded_above_units;
+		*over_utilization_above_units;
 	int64_t fastest_refill;
 	size_t stride;
 };
 
 /* With room for `capacity` lanes. NULL if memory ran out; free it with free(). */
-struct rf_lanes *rf_lanes_new(size_t capacity, enum rf_lanes_kind kind);
+struct rf_simd_buckets *rf_simd_buckets_new(size_t capacity, enum rf_simd_buckets_kind kind);
 /* Removes every lane, for another caller. */
-void rf_lanes_start(struct rf_lanes *lanes, enum rf_lanes_figures figures);
+void rf_simd_buckets_start(struct rf_simd_buckets *lanes, enum rf_simd_buckets_figures figures);
 /* The bucket starts full. */
-void rf_lanes_add(struct rf_lanes *lanes, const struct rf_lane *lane, int64_t tag);
+void rf_simd_buckets_add(struct rf_simd_buckets *lanes, const struct rf_simd_bucket *lane, int64_t tag);
 /* The last lane takes its place. */
-void rf_lanes_remove(struct rf_lanes *lanes, size_t index);
+void rf_simd_buckets_remove(struct rf_simd_buckets *lanes, size_t index);
 /* Arrivals never step back, within a run or from one to the next. With NULL `costs` each request costs 1. */
-void rf_lanes_run(struct rf_lanes *lanes, const int64_t *arrival_us, const int64_t *costs, size_t count);
+void rf_simd_buckets_run(struct rf_simd_buckets *lanes, const int64_t *arrival_us, const int64_t *costs, size_t count);

@@ -8,9 +8,9 @@
 #define STORE(array, value) (*(VECTOR *)&lanes->array[first + WIDTH * v] = (value))
 #define EACH_VECTOR _Pragma("GCC unroll 4") for (size_t v = 0; v < vectors; v++)
 
-TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct rf_lanes *lanes, size_t first,
+TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct rf_simd_buckets *lanes, size_t first,
 									size_t vectors, struct requests requests,
-									enum rf_lanes_figures figures)
+									enum rf_simd_buckets_figures figures)
 {
 	const VECTOR zero = { 0 };
 	VECTOR used[TILE_VECTORS] = { 0 }, refused[TILE_VECTORS] = { 0 }, other[TILE_VECTORS] = { 0 };
@@ -18,7 +18,7 @@ TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct r
 	{
 		used[v] = LOAD(used_units);
 		refused[v] = LOAD(refused);
-		other[v] = figures == RF_LANES_PEAK ? LOAD(peak_units) : LOAD(crowded);
+		other[v] = figures == RF_SIMD_BUCKETS_PEAK ? LOAD(peak_units) : LOAD(over_utilization);
 	}
 	/* Below this gap a 32-bit multiplication is exact, and far cheaper. */
 	int64_t short_gap_us = lanes->fastest_refill <= INT32_MAX ? UINT32_MAX : 0;
@@ -39,12 +39,12 @@ TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct r
 				price *= LEAST(zero + requests.costs[row], LOAD(burst) + 1);
 			VECTOR found = MOST(used[v], zero), wanted = found + price;
 			VECTOR room = LOAD(capacity_units) - price;
-			if (figures == RF_LANES_PEAK)
+			if (figures == RF_SIMD_BUCKETS_PEAK)
 				other[v] = MOST(other[v], wanted);
 			else
 				refused[v] = ADD_IF_ABOVE(refused[v], zero + 1, found, room);
-			if (figures == RF_LANES_REFUSED_AND_CROWDED)
-				other[v] = ADD_IF_ABOVE(other[v], zero + 1, found, LOAD(crowded_above_units));
+			if (figures == RF_SIMD_BUCKETS_REFUSED_AND_CROWDED)
+				other[v] = ADD_IF_ABOVE(other[v], zero + 1, found, LOAD(over_utilization_above_units));
 			used[v] = ADD_IF_ABOVE(wanted, -price, found, room);
 		}
 	}
@@ -52,26 +52,26 @@ TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct r
 	{
 		STORE(used_units, used[v]);
 		STORE(refused, refused[v]);
-		if (figures == RF_LANES_PEAK)
+		if (figures == RF_SIMD_BUCKETS_PEAK)
 			STORE(peak_units, other[v]);
 		else
-			STORE(crowded, other[v]);
+			STORE(over_utilization, other[v]);
 	}
 }
 
 /* Each branch gets its own copy of the loop, with the choice made once. */
-TARGET static inline __attribute__((always_inline)) void NAME(run_figures)(struct rf_lanes *lanes, size_t first,
+TARGET static inline __attribute__((always_inline)) void NAME(run_figures)(struct rf_simd_buckets *lanes, size_t first,
 									   size_t vectors, struct requests requests)
 {
-	if (lanes->figures == RF_LANES_PEAK)
-		NAME(run_tile)(lanes, first, vectors, requests, RF_LANES_PEAK);
-	else if (lanes->figures == RF_LANES_REFUSED)
-		NAME(run_tile)(lanes, first, vectors, requests, RF_LANES_REFUSED);
+	if (lanes->figures == RF_SIMD_BUCKETS_PEAK)
+		NAME(run_tile)(lanes, first, vectors, requests, RF_SIMD_BUCKETS_PEAK);
+	else if (lanes->figures == RF_SIMD_BUCKETS_REFUSED)
+		NAME(run_tile)(lanes, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED);
 	else
-		NAME(run_tile)(lanes, first, vectors, requests, RF_LANES_REFUSED_AND_CROWDED);
+		NAME(run_tile)(lanes, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED_AND_CROWDED);
 }
 
-TARGET static void NAME(run)(struct rf_lanes *lanes, struct requests requests)
+TARGET static void NAME(run)(struct rf_simd_buckets *lanes, struct requests requests)
 {
 	struct requests uncosted = { requests.arrival_us, NULL, requests.count };
 	for (size_t first = 0; first < lanes->count; first += WIDTH * TILE_VECTORS) {

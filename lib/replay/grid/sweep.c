@@ -9,7 +9,7 @@ struct cell {
 };
 
 struct rf_sweep {
-	rf_trial_setting *setting;
+	rf_grid_setup *setting;
 	uint16_t *own_tier_of;
 	rf_grid *grid;
 	const rf_limit *limit;
@@ -17,7 +17,7 @@ struct rf_sweep {
 	size_t tier_count, grid_bursts;
 	size_t *rate_place, *burst_place; /* from the request's lists to the grid, which is sorted and has no repeats */
 	struct cell *cells; /* by tier and point */
-	int64_t *witnesses; /* by tier, point and sample */
+	int64_t *worst_callers; /* by tier, point and sample */
 };
 
 static size_t cell_index(const rf_sweep *sweep, size_t tier, size_t point)
@@ -72,11 +72,11 @@ static bool make_grid(rf_sweep *sweep, const struct rf_sweep_request *request, c
 	return true;
 }
 
-static void add_report(void *context, const struct rf_trial_report *report)
+static void add_report(void *context, const struct rf_grid_report *report)
 {
 	const struct rf_visit *visit = context;
 	const rf_sweep *sweep = visit->context;
-	const rf_trial_setting *setting = sweep->setting;
+	const rf_grid_setup *setting = sweep->setting;
 	size_t first = cell_index(sweep, setting->tier_of[report->caller], 0);
 	struct cell *cells = (struct cell *)visit->sums + first;
 	if (report->seen) {
@@ -84,15 +84,15 @@ static void add_report(void *context, const struct rf_trial_report *report)
 		cells->demand.requests += report->requests;
 	}
 	/* Each sample is the worst of a fixed part of the callers, so that samples merge as maxima do. */
-	int64_t *witnesses = (int64_t *)visit->maxima + setting->rank[report->caller] % RF_SWEEP_SAMPLE;
-	for (const struct rf_harm *harm = report->harms; harm < report->harms + report->harm_count; harm++) {
+	int64_t *worst_callers = (int64_t *)visit->maxima + setting->rank[report->caller] % RF_SWEEP_SAMPLE;
+	for (const struct rf_point_result *harm = report->harms; harm < report->harms + report->harm_count; harm++) {
 		if (!harm->refused)
 			continue;
 		cells[harm->point].refused += harm->refused;
 		cells[harm->point].callers_refused++;
 		cells[harm->point].callers_failing += harm->failed && !setting->excused[report->caller];
-		int64_t *witness = &witnesses[(first + harm->point) * RF_SWEEP_SAMPLE];
-		*witness = MAX(*witness, rf_witness_pack(setting, report->caller, harm->refused));
+		int64_t *worst_caller = &worst_callers[(first + harm->point) * RF_SWEEP_SAMPLE];
+		*worst_caller = MAX(*worst_caller, rf_worst_caller_pack(setting, report->caller, harm->refused));
 	}
 }
 
@@ -100,37 +100,37 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const rf_sweep *sweep = visit->context;
 	struct rf_visit own = *visit;
-	struct rf_trial_plan plan = {
+	struct rf_grid_request plan = {
 		.limit = sweep->limit, .grid = sweep->grid, .span = sweep->span, .report = add_report, .context = &own
 	};
-	rf_trial_run(visit->scratch, cursor, &plan);
+	rf_grid_run_partition(visit->scratch, cursor, &plan);
 }
 
 static void *new_trial(const void *context)
 {
 	const rf_sweep *sweep = context;
-	return rf_trial_new(sweep->setting, sweep->grid->count);
+	return rf_grid_run_new(sweep->setting, sweep->grid->count);
 }
 
 static bool run_pass(rf_sweep *sweep, GError **error)
 {
 	size_t cell_count = cell_index(sweep, sweep->tier_count, 0);
 	sweep->cells = g_new0(struct cell, cell_count);
-	sweep->witnesses = g_new0(int64_t, cell_count * RF_SWEEP_SAMPLE);
+	sweep->worst_callers = g_new0(int64_t, cell_count * RF_SWEEP_SAMPLE);
 	struct rf_pass pass = { .visit = visit_partition,
 				.context = sweep,
-				.partition_of = rf_trial_partitions(sweep->setting, rf_limit_is_personal(sweep->limit)),
+				.partition_of = rf_grid_partitions(sweep->setting, rf_limit_is_personal(sweep->limit)),
 				.sums = sweep->cells,
 				.sums_bytes = cell_count * sizeof(struct cell),
-				.maxima = sweep->witnesses,
+				.maxima = sweep->worst_callers,
 				.maxima_bytes = cell_count * RF_SWEEP_SAMPLE * sizeof(int64_t),
 				.scratch_new = new_trial,
-				.scratch_free = rf_trial_free };
+				.scratch_free = rf_grid_run_free };
 	return rf_trace_run(sweep->setting->input->trace, &pass, error) &&
-	       rf_rulebook_check(sweep->setting->rulebook, error);
+	       rf_compiled_policy_check(sweep->setting->compiled, error);
 }
 
-rf_sweep *rf_sweep_run(rf_survey *survey, const struct rf_sweep_request *request, GError **error)
+rf_sweep *rf_sweep_run(rf_caller_facts *facts, const struct rf_sweep_request *request, GError **error)
 {
 	size_t points = request->rate_count * request->burst_count;
 	if (points == 0 || points > RF_MOST_SWEEP_POINTS) {
@@ -142,14 +142,14 @@ rf_sweep *rf_sweep_run(rf_survey *survey, const struct rf_sweep_request *request
 	sweep->limit = request->limit;
 	sweep->span = request->span.begin_us || request->span.end_us ? request->span : RF_ALL_TIME;
 	sweep->tier_count = request->policy->tiers->len;
-	if (!make_grid(sweep, request, rf_survey_input(survey)->zone, error))
+	if (!make_grid(sweep, request, rf_caller_facts_input(facts)->zone, error))
 		return NULL;
-	if (!request->tier_of && !(sweep->own_tier_of = rf_survey_tiers(survey, request->policy, error)))
+	if (!request->tier_of && !(sweep->own_tier_of = rf_caller_facts_tiers(facts, request->policy, error)))
 		return NULL;
 	const uint16_t *tier_of = request->tier_of ? request->tier_of : sweep->own_tier_of;
-	sweep->setting = rf_trial_setting_new(survey, request->policy, tier_of, request->demand, error);
+	sweep->setting = rf_grid_setup_new(facts, request->policy, tier_of, request->demand, error);
 	if (!sweep->setting ||
-	    (request->on_replicas && !rf_trial_setting_deploy(sweep->setting, request->deployment, error)))
+	    (request->on_replicas && !rf_grid_setup_deploy(sweep->setting, request->deployment, error)))
 		return NULL;
 	return run_pass(sweep, error) ? g_steal_pointer(&sweep) : NULL;
 }
@@ -158,13 +158,13 @@ void rf_sweep_free(rf_sweep *sweep)
 {
 	if (!sweep)
 		return;
-	rf_trial_setting_free(sweep->setting);
+	rf_grid_setup_free(sweep->setting);
 	g_free(sweep->own_tier_of);
 	rf_grid_free(sweep->grid);
 	g_free(sweep->rate_place);
 	g_free(sweep->burst_place);
 	g_free(sweep->cells);
-	g_free(sweep->witnesses);
+	g_free(sweep->worst_callers);
 	g_free(sweep);
 }
 
@@ -176,7 +176,7 @@ static bool is_asked(int asked, size_t tier)
 struct rf_sweep_counts rf_sweep_at(const rf_sweep *sweep, int tier, size_t rate, size_t burst)
 {
 	struct rf_sweep_counts counts = { 0 };
-	int64_t witnesses[RF_SWEEP_SAMPLE] = { 0 };
+	int64_t worst_callers[RF_SWEEP_SAMPLE] = { 0 };
 	for (size_t each = 0; each < sweep->tier_count; each++) {
 		if (!is_asked(tier, each))
 			continue;
@@ -185,13 +185,14 @@ struct rf_sweep_counts rf_sweep_at(const rf_sweep *sweep, int tier, size_t rate,
 		counts.callers_refused += sweep->cells[index].callers_refused;
 		counts.callers_failing += sweep->cells[index].callers_failing;
 		for (size_t sample = 0; sample < RF_SWEEP_SAMPLE; sample++)
-			witnesses[sample] = MAX(witnesses[sample], sweep->witnesses[index * RF_SWEEP_SAMPLE + sample]);
+			worst_callers[sample] =
+				MAX(worst_callers[sample], sweep->worst_callers[index * RF_SWEEP_SAMPLE + sample]);
 	}
-	qsort(witnesses, RF_SWEEP_SAMPLE, sizeof(int64_t), rf_compare_int64s);
-	for (size_t sample = RF_SWEEP_SAMPLE; sample-- > 0 && witnesses[sample];) {
-		int64_t refused = witnesses[sample] >> 32;
+	qsort(worst_callers, RF_SWEEP_SAMPLE, sizeof(int64_t), rf_compare_int64s);
+	for (size_t sample = RF_SWEEP_SAMPLE; sample-- > 0 && worst_callers[sample];) {
+		int64_t refused = worst_callers[sample] >> 32;
 		counts.hit[counts.hit_count++] =
-			(struct rf_sweep_hit){ rf_witness_caller(sweep->setting, witnesses[sample]),
+			(struct rf_sweep_hit){ rf_worst_caller_unpack(sweep->setting, worst_callers[sample]),
 					       refused < RF_MOST_WEIGHT ? refused : RF_ABSENT };
 	}
 	return counts;

@@ -47,7 +47,7 @@ struct rf_sweep_demand {
 typedef struct rf_sweep rf_sweep;
 
 /* It borrows the survey, the policy and `tier_of`. */
-rf_sweep *rf_sweep_run(rf_survey *survey, const struct rf_sweep_request *request, GError **error);
+rf_sweep *rf_sweep_run(rf_caller_facts *facts, const struct rf_sweep_request *request, GError **error);
 void rf_sweep_free(rf_sweep *sweep);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sweep, rf_sweep_free)
 

@@ -4,55 +4,55 @@
 
 #include <stdarg.h>
 
-struct rf_survey {
+struct rf_caller_facts {
 	rf_input *input;
 	struct rf_logged_caller *callers;
 	struct rf_medians *medians;
 	GHashTable *memos;
 };
 
-rf_survey *rf_survey_new(rf_input *input)
+rf_caller_facts *rf_caller_facts_new(rf_input *input)
 {
-	rf_survey *survey = g_new0(rf_survey, 1);
-	survey->input = input;
-	survey->memos = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	return survey;
+	rf_caller_facts *facts = g_new0(rf_caller_facts, 1);
+	facts->input = input;
+	facts->memos = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	return facts;
 }
 
-void rf_survey_free(rf_survey *survey)
+void rf_caller_facts_free(rf_caller_facts *facts)
 {
-	if (!survey)
+	if (!facts)
 		return;
-	g_hash_table_unref(survey->memos);
-	rf_medians_free(survey->medians);
-	g_free(survey->callers);
-	g_free(survey);
+	g_hash_table_unref(facts->memos);
+	rf_medians_free(facts->medians);
+	g_free(facts->callers);
+	g_free(facts);
 }
 
-rf_input *rf_survey_input(const rf_survey *survey)
+rf_input *rf_caller_facts_input(const rf_caller_facts *facts)
 {
-	return survey->input;
+	return facts->input;
 }
 
-void rf_survey_warn(rf_survey *survey, const char *code, const char *format, ...)
+void rf_caller_facts_warn(rf_caller_facts *facts, const char *code, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
 	g_autofree char *message = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	GArray *warnings = survey->input->warnings;
+	GArray *warnings = facts->input->warnings;
 	for (guint i = 0; i < warnings->len; i++)
 		if (g_str_equal(g_array_index(warnings, struct rf_warning, i).message, message))
 			return;
-	rf_input_warn(survey->input, code, "%s", message);
+	rf_input_warn(facts->input, code, "%s", message);
 }
 
-void *rf_survey_memo(rf_survey *survey, const char *key, size_t size_bytes)
+void *rf_caller_facts_memo(rf_caller_facts *facts, const char *key, size_t size_bytes)
 {
-	void *memo = g_hash_table_lookup(survey->memos, key);
+	void *memo = g_hash_table_lookup(facts->memos, key);
 	if (!memo) {
 		memo = g_malloc0(size_bytes);
-		g_hash_table_insert(survey->memos, g_strdup(key), memo);
+		g_hash_table_insert(facts->memos, g_strdup(key), memo);
 	}
 	return memo;
 }
@@ -75,24 +75,24 @@ static void note_latest(const struct rf_visit *visit, rf_cursor *cursor)
 	((struct rf_logged_caller *)visit->per_caller)[rf_cursor_partition(cursor)] = seen;
 }
 
-const struct rf_logged_caller *rf_survey_callers(rf_survey *survey, GError **error)
+const struct rf_logged_caller *rf_caller_facts_callers(rf_caller_facts *facts, GError **error)
 {
-	if (survey->callers)
-		return survey->callers;
-	rf_trace *trace = survey->input->trace;
+	if (facts->callers)
+		return facts->callers;
+	rf_trace *trace = facts->input->trace;
 	const struct rf_trace_summary *summary = rf_trace_summary(trace);
 	g_autofree struct rf_logged_caller *callers = g_new0(struct rf_logged_caller, summary->caller_count);
 	struct rf_pass pass = { .visit = note_latest, .per_caller = callers, .per_caller_bytes = sizeof(*callers) };
 	if (summary->fields & (RF_WITH(TIER) | RF_WITH(ORG)) && !rf_trace_run(trace, &pass, error))
 		return NULL;
-	return survey->callers = g_steal_pointer(&callers);
+	return facts->callers = g_steal_pointer(&callers);
 }
 
-const struct rf_medians *rf_survey_medians(rf_survey *survey, GError **error)
+const struct rf_medians *rf_caller_facts_medians(rf_caller_facts *facts, GError **error)
 {
-	if (!survey->medians)
-		survey->medians = rf_medians_new(survey->input->trace, error);
-	return survey->medians;
+	if (!facts->medians)
+		facts->medians = rf_medians_new(facts->input->trace, error);
+	return facts->medians;
 }
 
 bool rf_policy_names_tiers(const rf_policy *policy)
@@ -115,29 +115,29 @@ static int find_tier(const rf_policy *policy, const char *name)
 
 #define UNPLACED UINT16_MAX
 
-static void place_assigned(rf_survey *survey, const rf_policy *policy, uint16_t *tier_of)
+static void place_assigned(rf_caller_facts *facts, const rf_policy *policy, uint16_t *tier_of)
 {
 	bool any_found = false;
 	for (guint i = 0; i < policy->callers->len; i++) {
 		const rf_assignment *assignment = policy->callers->pdata[i];
-		uint32_t caller = rf_input_find_caller(survey->input, assignment->caller);
+		uint32_t caller = rf_input_find_caller(facts->input, assignment->caller);
 		any_found |= caller != RF_NO_NAME;
 		if (caller != RF_NO_NAME && assignment->tier)
 			tier_of[caller] = (uint16_t)rf_policy_tier_index(policy, assignment->tier);
 	}
 	if (policy->callers->len > 0 && !any_found)
-		rf_survey_warn(survey, "unmatched-callers",
-			       "No caller that the policy lists is in the log, so its `callers` place nobody "
-			       "(check which field is the caller: --field caller=NAME).");
+		rf_caller_facts_warn(facts, "unmatched-callers",
+				     "No caller that the policy lists is in the log, so its `callers` place nobody "
+				     "(check which field is the caller: --field caller=NAME).");
 }
 
-static bool place_logged(rf_survey *survey, const rf_policy *policy, uint16_t *tier_of, uint32_t caller_count,
+static bool place_logged(rf_caller_facts *facts, const rf_policy *policy, uint16_t *tier_of, uint32_t caller_count,
 			 GError **error)
 {
-	const struct rf_logged_caller *logged = rf_survey_callers(survey, error);
+	const struct rf_logged_caller *logged = rf_caller_facts_callers(facts, error);
 	if (!logged)
 		return false;
-	const rf_trace *trace = survey->input->trace;
+	const rf_trace *trace = facts->input->trace;
 	const rf_names *names = rf_trace_names(trace, RF_FIELD_TIER);
 	g_autofree int *index_of = g_new(int, rf_names_count(names));
 	for (uint32_t id = 0; id < rf_names_count(names); id++)
@@ -158,36 +158,37 @@ static bool place_logged(rf_survey *survey, const rf_policy *policy, uint16_t *t
 			example = rf_names_text(names, id);
 	}
 	if (strays > 0)
-		rf_survey_warn(
-			survey, "unknown-tier",
+		rf_caller_facts_warn(
+			facts, "unknown-tier",
 			"The log puts %s on a tier that the policy lacks, such as '%s', so the replay puts them on "
 			"'%s' (add the tier to the policy, or list them under `callers`).",
 			rf_counted(strays, "caller").text, example, policy->default_tier);
 	return true;
 }
 
-uint16_t *rf_survey_tiers(rf_survey *survey, const rf_policy *policy, GError **error)
+uint16_t *rf_caller_facts_tiers(rf_caller_facts *facts, const rf_policy *policy, GError **error)
 {
 	if (policy->tiers->len > RF_MOST_TIERS) {
 		rf_fail(error, "a policy can have %d tiers at most (give single callers an override instead)",
 			RF_MOST_TIERS);
 		return NULL;
 	}
-	const struct rf_trace_summary *summary = rf_trace_summary(survey->input->trace);
+	const struct rf_trace_summary *summary = rf_trace_summary(facts->input->trace);
 	g_autofree uint16_t *tier_of = g_new(uint16_t, summary->caller_count);
 	for (uint32_t caller = 0; caller < summary->caller_count; caller++)
 		tier_of[caller] = UNPLACED;
-	place_assigned(survey, policy, tier_of);
+	place_assigned(facts, policy, tier_of);
 
 	bool logged = summary->fields & RF_WITH(TIER);
 	if (logged && rf_policy_names_tiers(policy) &&
-	    !place_logged(survey, policy, tier_of, summary->caller_count, error))
+	    !place_logged(facts, policy, tier_of, summary->caller_count, error))
 		return NULL;
 	if (!logged && policy->tiers->len > 1 && policy->callers->len == 0)
-		rf_survey_warn(survey, "no-tiers",
-			       "Neither the policy nor the log says who is on which tier, so every caller is on '%s' "
-			       "(add `callers` to the policy, or map the plan with --field tier=NAME).",
-			       policy->default_tier);
+		rf_caller_facts_warn(
+			facts, "no-tiers",
+			"Neither the policy nor the log says who is on which tier, so every caller is on '%s' "
+			"(add `callers` to the policy, or map the plan with --field tier=NAME).",
+			policy->default_tier);
 
 	uint16_t fallback = (uint16_t)rf_policy_tier_index(policy, policy->default_tier);
 	for (uint32_t caller = 0; caller < summary->caller_count; caller++)
@@ -196,38 +197,39 @@ uint16_t *rf_survey_tiers(rf_survey *survey, const rf_policy *policy, GError **e
 	return g_steal_pointer(&tier_of);
 }
 
-static bool is_network(const rf_roster *roster, const char *name)
+static bool is_network(const rf_caller_list *caller_list, const char *name)
 {
 	g_autofree char *base = g_strndup(name, strcspn(name, "/"));
-	return strchr(name, '/') && rf_roster_find(roster, base);
+	return strchr(name, '/') && rf_caller_list_find(caller_list, base);
 }
 
-const char *rf_survey_hidden_network(const rf_survey *survey, const rf_roster *roster)
+const char *rf_caller_facts_hidden_network(const rf_caller_facts *facts, const rf_caller_list *caller_list)
 {
-	for (size_t i = 0; survey->input->masked && i < rf_roster_length(roster); i++)
-		if (is_network(roster, rf_roster_name(roster, i)))
-			return rf_roster_name(roster, i);
+	for (size_t i = 0; facts->input->masked && i < rf_caller_list_length(caller_list); i++)
+		if (is_network(caller_list, rf_caller_list_name(caller_list, i)))
+			return rf_caller_list_name(caller_list, i);
 	return NULL;
 }
 
-bool *rf_survey_listed(rf_survey *survey, const rf_roster *roster)
+bool *rf_caller_facts_listed(rf_caller_facts *facts, const rf_caller_list *caller_list)
 {
-	const rf_trace *trace = survey->input->trace;
+	const rf_trace *trace = facts->input->trace;
 	uint32_t count = rf_trace_summary(trace)->caller_count;
 	bool *listed = g_new0(bool, count);
-	const char *network = rf_survey_hidden_network(survey, roster);
+	const char *network = rf_caller_facts_hidden_network(facts, caller_list);
 	if (network)
-		rf_survey_warn(survey, "masked-network",
-			       "Addresses are masked, so the network %s holds no caller (list its addresses one by "
-			       "one, or read the logs unmasked).",
-			       network);
-	for (size_t i = 0; i < rf_roster_length(roster); i++) {
-		uint32_t caller = rf_input_find_caller(survey->input, rf_roster_name(roster, i));
+		rf_caller_facts_warn(
+			facts, "masked-network",
+			"Addresses are masked, so the network %s holds no caller (list its addresses one by "
+			"one, or read the logs unmasked).",
+			network);
+	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++) {
+		uint32_t caller = rf_input_find_caller(facts->input, rf_caller_list_name(caller_list, i));
 		if (caller != RF_NO_NAME)
 			listed[caller] = true;
 	}
-	if (rf_roster_has_addresses(roster))
+	if (rf_caller_list_has_addresses(caller_list))
 		for (uint32_t caller = 0; caller < count; caller++)
-			listed[caller] |= rf_roster_find(roster, rf_trace_caller(trace, caller)) != NULL;
+			listed[caller] |= rf_caller_list_find(caller_list, rf_trace_caller(trace, caller)) != NULL;
 	return listed;
 }

@@ -77,7 +77,7 @@ rf_fields rf_key_fields(const rf_limit *limit)
 		fields |= role ? role->fields : RF_WITH(CUSTOM);
 	}
 	if (asks_for_identity(limit) || limit->missing == RF_MISSING_ADDRESS ||
-	    rf_roster_has_addresses(limit->exempt) || rf_roster_has_addresses(limit->only))
+	    rf_caller_list_has_addresses(limit->exempt) || rf_caller_list_has_addresses(limit->only))
 		fields |= RF_WITH(ADDRESS);
 	return fields;
 }
@@ -102,48 +102,48 @@ enum rf_scope rf_key_scope(const rf_limit *limit)
 	return g_strv_contains(names, "org") && limit->missing != RF_MISSING_ADDRESS ? RF_SCOPE_ORG : RF_SCOPE_ALL;
 }
 
-static const rf_names *names_of(const rf_sorter *sorter, enum rf_field field)
+static const rf_names *names_of(const rf_classifier *classifier, enum rf_field field)
 {
-	return rf_trace_names(sorter->input->trace, field);
+	return rf_trace_names(classifier->input->trace, field);
 }
 
-static bool has_column(const rf_sorter *sorter, enum rf_field field)
+static bool has_column(const rf_classifier *classifier, enum rf_field field)
 {
-	return rf_trace_summary(sorter->input->trace)->fields & RF_FIELD_BIT(field);
+	return rf_trace_summary(classifier->input->trace)->fields & RF_FIELD_BIT(field);
 }
 
-static bool *list_addresses(const rf_sorter *sorter, const rf_roster *roster)
+static bool *list_addresses(const rf_classifier *classifier, const rf_caller_list *caller_list)
 {
-	const rf_names *addresses = names_of(sorter, RF_FIELD_ADDRESS);
+	const rf_names *addresses = names_of(classifier, RF_FIELD_ADDRESS);
 	bool *listed = g_new0(bool, rf_names_count(addresses));
 	for (uint32_t id = 1; id < rf_names_count(addresses); id++)
-		listed[id] = rf_roster_find(roster, rf_names_text(addresses, id)) != NULL;
-	for (size_t i = 0; sorter->input->masked && i < rf_roster_length(roster); i++) {
-		uint32_t id =
-			rf_names_find(addresses, rf_str_of(rf_fingerprint(rf_str_of(rf_roster_name(roster, i))).text));
+		listed[id] = rf_caller_list_find(caller_list, rf_names_text(addresses, id)) != NULL;
+	for (size_t i = 0; classifier->input->masked && i < rf_caller_list_length(caller_list); i++) {
+		uint32_t id = rf_names_find(
+			addresses, rf_str_of(rf_fingerprint(rf_str_of(rf_caller_list_name(caller_list, i))).text));
 		if (id != RF_NO_NAME)
 			listed[id] = true;
 	}
 	return listed;
 }
 
-static bool list_roster(const rf_sorter *sorter, rf_survey *survey, const rf_roster *roster, struct rf_listing *listing,
-			GError **error)
+static bool list_caller_list(const rf_classifier *classifier, rf_caller_facts *facts, const rf_caller_list *caller_list,
+			     struct rf_listing *listing, GError **error)
 {
-	const char *network = rf_survey_hidden_network(survey, roster);
+	const char *network = rf_caller_facts_hidden_network(facts, caller_list);
 	if (network)
 		return rf_fail(error,
 			       "addresses are masked, so no request can be placed in the policy's network %s (list its "
 			       "addresses one by one, or read the logs unmasked)",
 			       network);
-	listing->callers = roster ? rf_survey_listed(survey, roster) : NULL;
-	if (!rf_roster_has_addresses(roster))
+	listing->callers = caller_list ? rf_caller_facts_listed(facts, caller_list) : NULL;
+	if (!rf_caller_list_has_addresses(caller_list))
 		return true;
-	if (has_column(sorter, RF_FIELD_ADDRESS))
-		listing->addresses = list_addresses(sorter, roster);
+	if (has_column(classifier, RF_FIELD_ADDRESS))
+		listing->addresses = list_addresses(classifier, caller_list);
 	else
-		rf_survey_warn(
-			survey, "no-addresses",
+		rf_caller_facts_warn(
+			facts, "no-addresses",
 			"The log has no address field, so the policy's addresses and networks are matched against "
 			"callers' names alone (if it has one, map it with --field address=NAME).");
 	return true;
@@ -155,91 +155,92 @@ static void clear_listing(struct rf_listing *listing)
 	g_free(listing->addresses);
 }
 
-static void find_unnamed_callers(rf_sorter *sorter)
+static void find_unnamed_callers(rf_classifier *classifier)
 {
-	if (sorter->caller_at_address || !has_column(sorter, RF_FIELD_ADDRESS))
+	if (classifier->caller_at_address || !has_column(classifier, RF_FIELD_ADDRESS))
 		return;
-	const rf_names *addresses = names_of(sorter, RF_FIELD_ADDRESS);
-	sorter->caller_at_address = g_new(uint32_t, rf_names_count(addresses));
-	sorter->caller_at_address[0] = RF_NO_NAME;
+	const rf_names *addresses = names_of(classifier, RF_FIELD_ADDRESS);
+	classifier->caller_at_address = g_new(uint32_t, rf_names_count(addresses));
+	classifier->caller_at_address[0] = RF_NO_NAME;
 	for (uint32_t id = 1; id < rf_names_count(addresses); id++)
-		sorter->caller_at_address[id] = rf_input_find_caller(sorter->input, rf_names_text(addresses, id));
+		classifier->caller_at_address[id] =
+			rf_input_find_caller(classifier->input, rf_names_text(addresses, id));
 }
 
-uint32_t rf_sorter_org(const rf_sorter *sorter, const char *name)
+uint32_t rf_classifier_org(const rf_classifier *classifier, const char *name)
 {
-	uint32_t id = rf_names_find(names_of(sorter, RF_FIELD_ORG), rf_str_of(name));
-	if (id == RF_NO_NAME && sorter->input->masked)
-		id = rf_names_find(names_of(sorter, RF_FIELD_ORG), rf_str_of(rf_fingerprint(rf_str_of(name)).text));
-	return id != RF_NO_NAME ? id : GPOINTER_TO_UINT(g_hash_table_lookup(sorter->unlogged_orgs, name));
+	uint32_t id = rf_names_find(names_of(classifier, RF_FIELD_ORG), rf_str_of(name));
+	if (id == RF_NO_NAME && classifier->input->masked)
+		id = rf_names_find(names_of(classifier, RF_FIELD_ORG), rf_str_of(rf_fingerprint(rf_str_of(name)).text));
+	return id != RF_NO_NAME ? id : GPOINTER_TO_UINT(g_hash_table_lookup(classifier->unlogged_orgs, name));
 }
 
 /* An org that only the policy knows gets an id past those of the log. */
-static uint32_t add_org(rf_sorter *sorter, const char *name)
+static uint32_t add_org(rf_classifier *classifier, const char *name)
 {
-	if (*name && rf_sorter_org(sorter, name) == 0)
-		g_hash_table_insert(sorter->unlogged_orgs, (char *)name, GUINT_TO_POINTER(sorter->org_count++));
-	return rf_sorter_org(sorter, name);
+	if (*name && rf_classifier_org(classifier, name) == 0)
+		g_hash_table_insert(classifier->unlogged_orgs, (char *)name, GUINT_TO_POINTER(classifier->org_count++));
+	return rf_classifier_org(classifier, name);
 }
 
-static bool find_orgs(rf_sorter *sorter, rf_survey *survey, GError **error)
+static bool find_orgs(rf_classifier *classifier, rf_caller_facts *facts, GError **error)
 {
-	const struct rf_logged_caller *logged = sorter->org_of ? NULL : rf_survey_callers(survey, error);
+	const struct rf_logged_caller *logged = classifier->org_of ? NULL : rf_caller_facts_callers(facts, error);
 	if (!logged)
-		return sorter->org_of != NULL;
-	uint32_t count = rf_trace_summary(sorter->input->trace)->caller_count;
+		return classifier->org_of != NULL;
+	uint32_t count = rf_trace_summary(classifier->input->trace)->caller_count;
 	g_autofree bool *varies = g_new(bool, count);
-	sorter->org_of = g_new(uint32_t, count);
-	sorter->org_count = rf_names_count(names_of(sorter, RF_FIELD_ORG));
+	classifier->org_of = g_new(uint32_t, count);
+	classifier->org_count = rf_names_count(names_of(classifier, RF_FIELD_ORG));
 	for (uint32_t caller = 0; caller < count; caller++) {
-		sorter->org_of[caller] = logged[caller].org;
+		classifier->org_of[caller] = logged[caller].org;
 		varies[caller] = logged[caller].several_orgs;
 	}
-	for (guint i = 0; i < sorter->policy->callers->len; i++) {
-		const rf_assignment *assignment = sorter->policy->callers->pdata[i];
+	for (guint i = 0; i < classifier->policy->callers->len; i++) {
+		const rf_assignment *assignment = classifier->policy->callers->pdata[i];
 		uint32_t caller =
-			assignment->org ? rf_input_find_caller(sorter->input, assignment->caller) : RF_NO_NAME;
+			assignment->org ? rf_input_find_caller(classifier->input, assignment->caller) : RF_NO_NAME;
 		if (caller == RF_NO_NAME)
 			continue;
-		sorter->org_of[caller] = add_org(sorter, assignment->org);
+		classifier->org_of[caller] = add_org(classifier, assignment->org);
 		varies[caller] = false;
 	}
 	if (memchr(varies, true, count))
-		sorter->org_varies = g_steal_pointer(&varies);
+		classifier->org_varies = g_steal_pointer(&varies);
 	return true;
 }
 
-bool rf_require_route_columns(const rf_sorter *sorter, const char *subject, GError **error)
+bool rf_require_route_columns(const rf_classifier *classifier, const char *subject, GError **error)
 {
-	RF_EACH_FIELD (field, rf_route_fields(sorter->policy))
-		if (!rf_require_column(sorter->input, field, subject, error))
+	RF_EACH_FIELD (field, rf_route_fields(classifier->policy))
+		if (!rf_require_column(classifier->input, field, subject, error))
 			return false;
 	return true;
 }
 
-static bool read_part(rf_sorter *sorter, const char *name, const char *subject, struct rf_key_part *part,
+static bool read_part(rf_classifier *classifier, const char *name, const char *subject, struct rf_key_part *part,
 		      GError **error)
 {
 	const struct role *role = find_role(name);
 	if (role) {
 		*part = role->part;
-		if (part->kind == RF_PART_ORG && sorter->org_count <= 1)
+		if (part->kind == RF_PART_ORG && classifier->org_count <= 1)
 			return fail_unlogged(
 				error,
 				"%s is per org, and neither the log nor the policy's `callers` gives an org "
 				"(map it with --field org=NAME)",
 				subject);
-		if (part->kind == RF_PART_ROUTE && sorter->policy->routes->len > 0)
-			return rf_require_route_columns(sorter, subject, error);
+		if (part->kind == RF_PART_ROUTE && classifier->policy->routes->len > 0)
+			return rf_require_route_columns(classifier, subject, error);
 		bool logged = part->kind == RF_PART_COLUMN || part->kind == RF_PART_ROUTE;
-		return !logged || rf_require_column(sorter->input, part->column, subject, error);
+		return !logged || rf_require_column(classifier->input, part->column, subject, error);
 	}
-	if (sorter->router && rf_router_has_parameter(sorter->router, name)) {
+	if (classifier->router && rf_router_has_parameter(classifier->router, name)) {
 		*part = (struct rf_key_part){ .kind = RF_PART_PARAMETER, .name = name };
 		return true;
 	}
-	*part = (struct rf_key_part){ RF_PART_COLUMN, rf_trace_find_custom(sorter->input->trace, name) };
-	return (part->column != RF_FIELD_COUNT && has_column(sorter, part->column)) ||
+	*part = (struct rf_key_part){ RF_PART_COLUMN, rf_trace_find_custom(classifier->input->trace, name) };
+	return (part->column != RF_FIELD_COUNT && has_column(classifier, part->column)) ||
 	       fail_unlogged(
 		       error,
 		       "%s is per '%s', which is neither a field of the log nor a parameter of its paths (map it with "
@@ -247,50 +248,50 @@ static bool read_part(rf_sorter *sorter, const char *name, const char *subject, 
 		       subject, name, name);
 }
 
-static void free_keying(void *data)
+static void free_key_spec(void *data)
 {
-	struct rf_keying *keying = data;
-	clear_listing(&keying->exempt);
-	clear_listing(&keying->only);
-	g_free(keying->parts);
-	g_free(keying->label);
-	g_free(keying);
+	struct rf_key_spec *key_spec = data;
+	clear_listing(&key_spec->exempt);
+	clear_listing(&key_spec->only);
+	g_free(key_spec->parts);
+	g_free(key_spec->label);
+	g_free(key_spec);
 }
 
-static bool require_columns(const rf_sorter *sorter, const rf_limit *limit, const char *subject, GError **error)
+static bool require_columns(const rf_classifier *classifier, const rf_limit *limit, const char *subject, GError **error)
 {
 	bool routed = limit->routes || limit->except || (limit->route_costs && limit->route_costs->len > 0);
-	return (!routed || rf_require_route_columns(sorter, subject, error)) &&
-	       (!limit->cost_logged || rf_require_column(sorter->input, RF_FIELD_COST, subject, error)) &&
-	       (!limit->anonymous || rf_require_column(sorter->input, RF_FIELD_ADDRESS, subject, error));
+	return (!routed || rf_require_route_columns(classifier, subject, error)) &&
+	       (!limit->cost_logged || rf_require_column(classifier->input, RF_FIELD_COST, subject, error)) &&
+	       (!limit->anonymous || rf_require_column(classifier->input, RF_FIELD_ADDRESS, subject, error));
 }
 
-static bool add_keying(rf_sorter *sorter, rf_survey *survey, const rf_limit *limit, GError **error)
+static bool add_key_spec(rf_classifier *classifier, rf_caller_facts *facts, const rf_limit *limit, GError **error)
 {
 	const char *const *names = key_names(limit);
-	struct rf_keying *keying = g_new0(struct rf_keying, 1);
-	g_hash_table_insert(sorter->keyings, (rf_limit *)limit, keying);
-	keying->limit = limit;
-	keying->label = rf_limit_label(limit);
-	keying->number = g_hash_table_size(sorter->keyings);
-	keying->part_count = g_strv_length((char **)names);
-	keying->parts = g_new0(struct rf_key_part, keying->part_count);
-	keying->by_caller = rf_limit_is_per(limit, "caller") && limit->missing != RF_MISSING_SHARED;
-	if (!list_roster(sorter, survey, limit->exempt, &keying->exempt, error) ||
-	    !list_roster(sorter, survey, limit->only, &keying->only, error))
+	struct rf_key_spec *key_spec = g_new0(struct rf_key_spec, 1);
+	g_hash_table_insert(classifier->key_specs, (rf_limit *)limit, key_spec);
+	key_spec->limit = limit;
+	key_spec->label = rf_limit_label(limit);
+	key_spec->number = g_hash_table_size(classifier->key_specs);
+	key_spec->part_count = g_strv_length((char **)names);
+	key_spec->parts = g_new0(struct rf_key_part, key_spec->part_count);
+	key_spec->by_caller = rf_limit_is_per(limit, "caller") && limit->missing != RF_MISSING_SHARED;
+	if (!list_caller_list(classifier, facts, limit->exempt, &key_spec->exempt, error) ||
+	    !list_caller_list(classifier, facts, limit->only, &key_spec->only, error))
 		return false;
-	keying->filters = sorter->exempt.callers || limit->exempt || limit->only || limit->anonymous ||
-			  (keying->by_caller && limit->missing == RF_MISSING_UNLIMITED);
+	key_spec->filters = classifier->exempt.callers || limit->exempt || limit->only || limit->anonymous ||
+			    (key_spec->by_caller && limit->missing == RF_MISSING_UNLIMITED);
 	if (asks_for_identity(limit))
-		find_unnamed_callers(sorter);
-	if (g_strv_contains(names, "org") && !find_orgs(sorter, survey, error))
+		find_unnamed_callers(classifier);
+	if (g_strv_contains(names, "org") && !find_orgs(classifier, facts, error))
 		return false;
 
-	g_autofree char *subject = rf_limit_subject(sorter->policy, limit);
-	for (size_t i = 0; i < keying->part_count; i++)
-		if (!read_part(sorter, names[i], subject, &keying->parts[i], error))
+	g_autofree char *subject = rf_limit_subject(classifier->policy, limit);
+	for (size_t i = 0; i < key_spec->part_count; i++)
+		if (!read_part(classifier, names[i], subject, &key_spec->parts[i], error))
 			return false;
-	return require_columns(sorter, limit, subject, error);
+	return require_columns(classifier, limit, subject, error);
 }
 
 char *rf_limit_subject(const rf_policy *policy, const rf_limit *limit)
@@ -310,43 +311,43 @@ static bool names_method(const GPtrArray *routes, const char *method)
 	return false;
 }
 
-static void classify_methods(rf_sorter *sorter)
+static void classify_methods(rf_classifier *classifier)
 {
-	const rf_names *methods = names_of(sorter, RF_FIELD_METHOD);
-	sorter->method_class = g_new0(uint32_t, rf_names_count(methods));
-	sorter->method_classes = 1;
+	const rf_names *methods = names_of(classifier, RF_FIELD_METHOD);
+	classifier->method_class = g_new0(uint32_t, rf_names_count(methods));
+	classifier->method_classes = 1;
 	for (uint32_t id = 0; id < rf_names_count(methods); id++)
-		if (names_method(sorter->policy->routes, rf_names_text(methods, id)))
-			sorter->method_class[id] = (uint32_t)sorter->method_classes++;
+		if (names_method(classifier->policy->routes, rf_names_text(methods, id)))
+			classifier->method_class[id] = (uint32_t)classifier->method_classes++;
 }
 
 /* Policies with the same routes share one cache, from pass to pass. */
-static void open_route_cache(rf_sorter *sorter, rf_survey *survey)
+static void open_route_cache(rf_classifier *classifier, rf_caller_facts *facts)
 {
 	g_autoptr(GString) name = g_string_new("routes");
-	for (guint i = 0; i < sorter->policy->routes->len; i++) {
-		const rf_route *route = sorter->policy->routes->pdata[i];
+	for (guint i = 0; i < classifier->policy->routes->len; i++) {
+		const rf_route *route = classifier->policy->routes->pdata[i];
 		g_autofree char *pattern = rf_route_pattern(route);
 		g_autofree char *methods = route->methods ? g_strjoinv(",", route->methods) : g_strdup("");
 		g_string_append_printf(name, "\n%s %zu %s", methods, pattern ? strlen(pattern) : 0,
 				       pattern ? pattern : "");
 	}
-	classify_methods(sorter);
-	size_t entries = rf_names_count(names_of(sorter, RF_FIELD_PATH)) * sorter->method_classes;
-	sorter->routes = rf_survey_memo(survey, name->str, entries * sizeof(*sorter->routes));
+	classify_methods(classifier);
+	size_t entries = rf_names_count(names_of(classifier, RF_FIELD_PATH)) * classifier->method_classes;
+	classifier->routes = rf_caller_facts_memo(facts, name->str, entries * sizeof(*classifier->routes));
 }
 
-static bool open_router(rf_sorter *sorter, rf_survey *survey, GError **error)
+static bool open_router(rf_classifier *classifier, rf_caller_facts *facts, GError **error)
 {
-	const rf_policy *policy = sorter->policy;
-	if (policy->routes->len == 0 || rf_route_fields(policy) & ~rf_trace_summary(sorter->input->trace)->fields)
+	const rf_policy *policy = classifier->policy;
+	if (policy->routes->len == 0 || rf_route_fields(policy) & ~rf_trace_summary(classifier->input->trace)->fields)
 		return true;
 	if (policy->routes->len > UINT16_MAX - RF_ROUTE_OFFSET)
 		return rf_fail(error, "a policy can have %d routes at most", UINT16_MAX - RF_ROUTE_OFFSET);
-	sorter->router = rf_router_new(policy->routes, policy->file, error);
-	if (sorter->router)
-		open_route_cache(sorter, survey);
-	return sorter->router != NULL;
+	classifier->router = rf_router_new(policy->routes, policy->file, error);
+	if (classifier->router)
+		open_route_cache(classifier, facts);
+	return classifier->router != NULL;
 }
 
 static bool uses_seats(const GPtrArray *limits)
@@ -357,34 +358,35 @@ static bool uses_seats(const GPtrArray *limits)
 	return false;
 }
 
-rf_sorter *rf_sorter_new(rf_survey *survey, const rf_policy *policy, const GPtrArray *limits, GError **error)
+rf_classifier *rf_classifier_new(rf_caller_facts *facts, const rf_policy *policy, const GPtrArray *limits,
+				 GError **error)
 {
-	g_autoptr(rf_sorter) sorter = g_new0(rf_sorter, 1);
-	sorter->policy = policy;
-	sorter->input = rf_survey_input(survey);
-	sorter->keyings = g_hash_table_new_full(NULL, NULL, NULL, free_keying);
-	sorter->unlogged_orgs = g_hash_table_new(g_str_hash, g_str_equal);
-	sorter->uses_seats = uses_seats(limits);
-	if (!list_roster(sorter, survey, policy->exempt, &sorter->exempt, error) ||
-	    !open_router(sorter, survey, error) || (sorter->uses_seats && !find_orgs(sorter, survey, error)))
+	g_autoptr(rf_classifier) classifier = g_new0(rf_classifier, 1);
+	classifier->policy = policy;
+	classifier->input = rf_caller_facts_input(facts);
+	classifier->key_specs = g_hash_table_new_full(NULL, NULL, NULL, free_key_spec);
+	classifier->unlogged_orgs = g_hash_table_new(g_str_hash, g_str_equal);
+	classifier->uses_seats = uses_seats(limits);
+	if (!list_caller_list(classifier, facts, policy->exempt, &classifier->exempt, error) ||
+	    !open_router(classifier, facts, error) || (classifier->uses_seats && !find_orgs(classifier, facts, error)))
 		return NULL;
 	for (guint i = 0; i < limits->len; i++)
-		if (!add_keying(sorter, survey, limits->pdata[i], error))
+		if (!add_key_spec(classifier, facts, limits->pdata[i], error))
 			return NULL;
-	return g_steal_pointer(&sorter);
+	return g_steal_pointer(&classifier);
 }
 
-void rf_sorter_free(rf_sorter *sorter)
+void rf_classifier_free(rf_classifier *classifier)
 {
-	if (!sorter)
+	if (!classifier)
 		return;
-	g_clear_pointer(&sorter->router, rf_router_free);
-	g_hash_table_unref(sorter->keyings);
-	g_hash_table_unref(sorter->unlogged_orgs);
-	clear_listing(&sorter->exempt);
-	g_free(sorter->method_class);
-	g_free(sorter->caller_at_address);
-	g_free(sorter->org_of);
-	g_free(sorter->org_varies);
-	g_free(sorter);
+	g_clear_pointer(&classifier->router, rf_router_free);
+	g_hash_table_unref(classifier->key_specs);
+	g_hash_table_unref(classifier->unlogged_orgs);
+	clear_listing(&classifier->exempt);
+	g_free(classifier->method_class);
+	g_free(classifier->caller_at_address);
+	g_free(classifier->org_of);
+	g_free(classifier->org_varies);
+	g_free(classifier);
 }

@@ -8,7 +8,7 @@
 #define RF_ROUTE_OFFSET 2 /* added to a route that is remembered, so that 0 means not matched yet */
 
 /* A request, with its route and tier. */
-struct rf_sorted {
+struct rf_classified_request {
 	const struct rf_block *block;
 	uint32_t row, caller;
 	int route, tier;
@@ -26,7 +26,7 @@ struct rf_key_part {
 };
 
 /* How one limit sorts requests. */
-struct rf_keying {
+struct rf_key_spec {
 	const rf_limit *limit;
 	char *label;
 	uint64_t number; /* no other keying has it */
@@ -38,7 +38,7 @@ struct rf_keying {
 };
 
 /* Read-only, but for the routes, which any worker may fill in and which never change. */
-typedef struct rf_sorter {
+typedef struct rf_classifier {
 	const rf_policy *policy;
 	const rf_input *input;
 	rf_router *router; /* NULL where the policy has no route, or the log nothing to match it by */
@@ -46,7 +46,7 @@ typedef struct rf_sorter {
 	size_t method_classes;
 	_Atomic uint16_t *routes; /* by path and method class */
 	_Atomic uint32_t too_hard_path; /* 1 + a path on which a pattern gave up */
-	GHashTable *keyings; /* by limit */
+	GHashTable *key_specs; /* by limit */
 	struct rf_listing exempt;
 	uint32_t *caller_at_address; /* by address: the caller that has no other name */
 	uint32_t *org_of; /* by caller, 0 for none; NULL unless some limit needs it */
@@ -54,7 +54,7 @@ typedef struct rf_sorter {
 	GHashTable *unlogged_orgs;
 	uint32_t org_count;
 	bool uses_seats;
-} rf_sorter;
+} rf_classifier;
 
 /* The columns that a limit's key and filters read. */
 rf_fields rf_key_fields(const rf_limit *limit);
@@ -62,22 +62,24 @@ rf_fields rf_route_fields(const rf_policy *policy);
 enum rf_scope rf_key_scope(const rf_limit *limit);
 
 /* For these limits of the policy. A column that they need and the log lacks is an error. */
-rf_sorter *rf_sorter_new(rf_survey *survey, const rf_policy *policy, const GPtrArray *limits, GError **error);
-void rf_sorter_free(rf_sorter *sorter);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sorter, rf_sorter_free)
+rf_classifier *rf_classifier_new(rf_caller_facts *facts, const rf_policy *policy, const GPtrArray *limits,
+				 GError **error);
+void rf_classifier_free(rf_classifier *classifier);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_classifier, rf_classifier_free)
 
 /* The id of an org of `org_of`, or 0. */
-uint32_t rf_sorter_org(const rf_sorter *sorter, const char *name);
+uint32_t rf_classifier_org(const rf_classifier *classifier, const char *name);
 
 /* "limits.yaml:12: the limit 'NAME'", to begin an error with. Free it with g_free(). */
 char *rf_limit_subject(const rf_policy *policy, const rf_limit *limit);
 /* Fails with "SUBJECT needs each request's ROLE", and how to map it, unless the log has that column. */
 bool rf_require_column(const rf_input *input, enum rf_field field, const char *subject, GError **error);
-bool rf_require_route_columns(const rf_sorter *sorter, const char *subject, GError **error);
+bool rf_require_route_columns(const rf_classifier *classifier, const char *subject, GError **error);
 
 /* A worker's matcher is made when it is first needed: start it as NULL, and free it with rf_matcher_free(). */
-void rf_sort_routes(rf_sorter *sorter, rf_matcher **matcher, const struct rf_block *block, int *routes);
-bool rf_keying_sees(const rf_sorter *sorter, const struct rf_keying *keying, const struct rf_sorted *request);
+void rf_classify_routes(rf_classifier *classifier, rf_matcher **matcher, const struct rf_block *block, int *routes);
+bool rf_key_spec_sees(const rf_classifier *classifier, const struct rf_key_spec *key_spec,
+		      const struct rf_classified_request *request);
 /* False if the limit does not apply, for want of a field. */
-bool rf_keying_key(const rf_sorter *sorter, rf_matcher **matcher, const struct rf_keying *keying,
-		   const struct rf_sorted *request, uint64_t *key);
+bool rf_key_spec_key(const rf_classifier *classifier, rf_matcher **matcher, const struct rf_key_spec *key_spec,
+		     const struct rf_classified_request *request, uint64_t *key);

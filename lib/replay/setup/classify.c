@@ -4,22 +4,24 @@
 
 #include <xxhash.h>
 
-static int match(const rf_sorter *sorter, rf_matcher **matcher, uint32_t method, uint32_t path)
+static int match(const rf_classifier *classifier, rf_matcher **matcher, uint32_t method, uint32_t path)
 {
 	if (!*matcher)
-		*matcher = rf_matcher_new(sorter->router);
-	return rf_matcher_match(*matcher, rf_names_text(rf_trace_names(sorter->input->trace, RF_FIELD_METHOD), method),
-				rf_names_text(rf_trace_names(sorter->input->trace, RF_FIELD_PATH), path));
+		*matcher = rf_matcher_new(classifier->router);
+	return rf_matcher_match(*matcher,
+				rf_names_text(rf_trace_names(classifier->input->trace, RF_FIELD_METHOD), method),
+				rf_names_text(rf_trace_names(classifier->input->trace, RF_FIELD_PATH), path));
 }
 
 /* After one path has proved too hard, the replay is void, so no more time goes into it. */
-static int match_once(rf_sorter *sorter, rf_matcher **matcher, uint32_t method, uint32_t path, _Atomic uint16_t *entry)
+static int match_once(rf_classifier *classifier, rf_matcher **matcher, uint32_t method, uint32_t path,
+		      _Atomic uint16_t *entry)
 {
-	if (atomic_load_explicit(&sorter->too_hard_path, memory_order_relaxed))
+	if (atomic_load_explicit(&classifier->too_hard_path, memory_order_relaxed))
 		return RF_NO_ROUTE;
-	int route = match(sorter, matcher, method, path);
+	int route = match(classifier, matcher, method, path);
 	if (route == RF_ROUTE_TOO_HARD) {
-		atomic_store(&sorter->too_hard_path, path + 1);
+		atomic_store(&classifier->too_hard_path, path + 1);
 		return RF_NO_ROUTE;
 	}
 	atomic_store_explicit(entry, (uint16_t)(route + RF_ROUTE_OFFSET), memory_order_relaxed);
@@ -27,57 +29,59 @@ static int match_once(rf_sorter *sorter, rf_matcher **matcher, uint32_t method, 
 }
 
 /* A whole block at a time, so that the cache misses overlap. */
-void rf_sort_routes(rf_sorter *sorter, rf_matcher **matcher, const struct rf_block *block, int *routes)
+void rf_classify_routes(rf_classifier *classifier, rf_matcher **matcher, const struct rf_block *block, int *routes)
 {
-	if (!sorter->router) {
+	if (!classifier->router) {
 		for (size_t row = 0; row < block->count; row++)
 			routes[row] = RF_NO_ROUTE;
 		return;
 	}
 	for (size_t row = 0; row < block->count; row++) {
 		uint32_t method = block->method ? block->method[row] : 0, path = block->path ? block->path[row] : 0;
-		_Atomic uint16_t *entry = &sorter->routes[path * sorter->method_classes + sorter->method_class[method]];
+		_Atomic uint16_t *entry =
+			&classifier->routes[path * classifier->method_classes + classifier->method_class[method]];
 		int known = atomic_load_explicit(entry, memory_order_relaxed);
-		routes[row] = known ? known - RF_ROUTE_OFFSET : match_once(sorter, matcher, method, path, entry);
+		routes[row] = known ? known - RF_ROUTE_OFFSET : match_once(classifier, matcher, method, path, entry);
 	}
 }
 
-static uint32_t cell(const struct rf_sorted *request, enum rf_field field)
+static uint32_t cell(const struct rf_classified_request *request, enum rf_field field)
 {
 	const uint32_t *column = request->block->column[field];
 	return column ? column[request->row] : 0;
 }
 
-static bool is_listed(const struct rf_listing *listing, const struct rf_sorted *request)
+static bool is_listed(const struct rf_listing *listing, const struct rf_classified_request *request)
 {
 	return (listing->callers && listing->callers[request->caller]) ||
 	       (listing->addresses && listing->addresses[cell(request, RF_FIELD_ADDRESS)]);
 }
 
-static bool is_anonymous(const rf_sorter *sorter, const struct rf_sorted *request)
+static bool is_anonymous(const rf_classifier *classifier, const struct rf_classified_request *request)
 {
-	return sorter->caller_at_address &&
-	       sorter->caller_at_address[cell(request, RF_FIELD_ADDRESS)] == request->caller;
+	return classifier->caller_at_address &&
+	       classifier->caller_at_address[cell(request, RF_FIELD_ADDRESS)] == request->caller;
 }
 
-bool rf_keying_sees(const rf_sorter *sorter, const struct rf_keying *keying, const struct rf_sorted *request)
+bool rf_key_spec_sees(const rf_classifier *classifier, const struct rf_key_spec *key_spec,
+		      const struct rf_classified_request *request)
 {
-	const rf_limit *limit = keying->limit;
-	if (is_listed(&sorter->exempt, request) || is_listed(&keying->exempt, request))
+	const rf_limit *limit = key_spec->limit;
+	if (is_listed(&classifier->exempt, request) || is_listed(&key_spec->exempt, request))
 		return false;
-	if (limit->only && !is_listed(&keying->only, request))
+	if (limit->only && !is_listed(&key_spec->only, request))
 		return false;
-	if (limit->anonymous && !is_anonymous(sorter, request))
+	if (limit->anonymous && !is_anonymous(classifier, request))
 		return false;
-	return !(keying->by_caller && limit->missing == RF_MISSING_UNLIMITED && is_anonymous(sorter, request));
+	return !(key_spec->by_caller && limit->missing == RF_MISSING_UNLIMITED && is_anonymous(classifier, request));
 }
 
-static uint64_t parameter_value(const rf_sorter *sorter, rf_matcher **matcher, const char *name,
-				const struct rf_sorted *request)
+static uint64_t parameter_value(const rf_classifier *classifier, rf_matcher **matcher, const char *name,
+				const struct rf_classified_request *request)
 {
 	if (request->route < 0)
 		return 0;
-	match(sorter, matcher, cell(request, RF_FIELD_METHOD), cell(request, RF_FIELD_PATH));
+	match(classifier, matcher, cell(request, RF_FIELD_METHOD), cell(request, RF_FIELD_PATH));
 	struct rf_str value = rf_matcher_parameter(*matcher, name);
 	return value.len ? XXH3_64bits(value.ptr, value.len) : 0;
 }
@@ -88,38 +92,39 @@ static uint64_t parameter_value(const rf_sorter *sorter, rf_matcher **matcher, c
 #define OF_POLICY (UINT64_C(3) << 32)
 
 /* 0 if the request lacks it. */
-static uint64_t part_value(const rf_sorter *sorter, rf_matcher **matcher, const struct rf_keying *keying,
-			   const struct rf_key_part *part, const struct rf_sorted *request)
+static uint64_t part_value(const rf_classifier *classifier, rf_matcher **matcher, const struct rf_key_spec *key_spec,
+			   const struct rf_key_part *part, const struct rf_classified_request *request)
 {
 	switch (part->kind) {
 	case RF_PART_CALLER: {
-		bool may_lack =
-			keying->limit->missing == RF_MISSING_SHARED || keying->limit->missing == RF_MISSING_UNLIMITED;
-		return may_lack && is_anonymous(sorter, request) ? 0 : OF_CALLER | request->caller;
+		bool may_lack = key_spec->limit->missing == RF_MISSING_SHARED ||
+				key_spec->limit->missing == RF_MISSING_UNLIMITED;
+		return may_lack && is_anonymous(classifier, request) ? 0 : OF_CALLER | request->caller;
 	}
 	case RF_PART_ORG: {
-		uint32_t own =
-			sorter->org_varies && sorter->org_varies[request->caller] ? cell(request, RF_FIELD_ORG) : 0;
-		return own ? own : sorter->org_of[request->caller];
+		uint32_t own = classifier->org_varies && classifier->org_varies[request->caller]
+				       ? cell(request, RF_FIELD_ORG)
+				       : 0;
+		return own ? own : classifier->org_of[request->caller];
 	}
 	case RF_PART_TIER:
 		return OF_POLICY | (uint64_t)request->tier;
 	case RF_PART_ROUTE:
 		return request->route >= 0 ? OF_POLICY | (uint64_t)request->route : cell(request, RF_FIELD_ROUTE);
 	case RF_PART_PARAMETER:
-		return parameter_value(sorter, matcher, part->name, request);
+		return parameter_value(classifier, matcher, part->name, request);
 	default:
 		return cell(request, part->column);
 	}
 }
 
-bool rf_keying_key(const rf_sorter *sorter, rf_matcher **matcher, const struct rf_keying *keying,
-		   const struct rf_sorted *request, uint64_t *key)
+bool rf_key_spec_key(const rf_classifier *classifier, rf_matcher **matcher, const struct rf_key_spec *key_spec,
+		     const struct rf_classified_request *request, uint64_t *key)
 {
-	enum rf_missing missing = keying->limit->missing;
+	enum rf_missing missing = key_spec->limit->missing;
 	*key = 0;
-	for (size_t i = 0; i < keying->part_count; i++) {
-		uint64_t value = part_value(sorter, matcher, keying, &keying->parts[i], request);
+	for (size_t i = 0; i < key_spec->part_count; i++) {
+		uint64_t value = part_value(classifier, matcher, key_spec, &key_spec->parts[i], request);
 		if (value == 0 && (missing == RF_MISSING_SHARED || missing == RF_MISSING_UNLIMITED)) {
 			*key = 0;
 			return missing == RF_MISSING_SHARED;

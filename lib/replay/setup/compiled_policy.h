@@ -7,17 +7,17 @@
 #define RF_KEYED (-1)
 
 /* The limiters that express.c counts by itself: these algorithms, with no ban and no charge on completion. */
-enum rf_form { RF_FORM_OTHER, RF_FORM_BUCKET, RF_FORM_WINDOW, RF_FORM_CAP };
+enum rf_fast_kind { RF_FAST_KIND_OTHER, RF_FAST_KIND_BUCKET, RF_FAST_KIND_WINDOW, RF_FAST_KIND_CAP };
 
 /* A limit, as the requests of one route meet it. */
 struct rf_check {
 	const struct rf_limiter *limiter;
-	const struct rf_keying *keying;
+	const struct rf_key_spec *key_spec;
 	uint64_t counter; /* checks with the same one share their states */
 	int64_t cost;
 	int32_t state_at; /* in words, among the caller's own states; or RF_KEYED */
 	uint32_t row; /* of the outcome's limits */
-	enum rf_form form;
+	enum rf_fast_kind fast_kind;
 	bool direct; /* it sees every request of its routes, and `state_at` is not RF_KEYED */
 	bool cost_logged; /* `cost` is only for a request that has none */
 	bool ends_stage;
@@ -39,58 +39,60 @@ struct rf_limit_set {
 	struct rf_check *checks;
 };
 
-struct rf_row {
+struct rf_outcome_row {
 	int tier;
 	const rf_limit *limit;
 	char *label;
 };
 
 /* Read-only, so threads share it. */
-typedef struct rf_rulebook {
+typedef struct rf_compiled_policy {
 	const rf_policy *policy;
 	rf_outbound *outbound;
-	rf_sorter *sorter;
+	rf_classifier *classifier;
 	const uint16_t *tier_of;
 	uint16_t *own_tier_of;
-	uint32_t *plan_of; /* by caller; NULL if it is the tier */
-	GPtrArray *plans; /* the tiers', the providers', then the others */
-	GArray *rows; /* struct rf_row */
+	uint32_t *limit_set_of; /* by caller; NULL if it is the tier */
+	GPtrArray *limit_sets; /* the tiers', the providers', then the others */
+	GArray *rows; /* struct rf_outcome_row */
 	uint32_t most_limits; /* of a plan */
 	bool needs_durations;
 	uint32_t *partition_of;
-} rf_rulebook;
+} rf_compiled_policy;
 
 /* It borrows its arguments. `tier_of` may be NULL, as in a candidate. */
-rf_rulebook *rf_rulebook_new(rf_survey *survey, const rf_policy *policy, const uint16_t *tier_of, GError **error);
-void rf_rulebook_free(rf_rulebook *rulebook);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_rulebook, rf_rulebook_free)
+rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_policy *policy, const uint16_t *tier_of,
+					   GError **error);
+void rf_compiled_policy_free(rf_compiled_policy *compiled);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_compiled_policy, rf_compiled_policy_free)
 
 /* For a pass's `partition_of`; the rulebook owns it. */
-const uint32_t *rf_rulebook_partitions(const rf_rulebook *rulebook);
+const uint32_t *rf_compiled_policy_partitions(const rf_compiled_policy *compiled);
 /* After a pass: fails if a route's pattern gave up on some path. */
-bool rf_rulebook_check(const rf_rulebook *rulebook, GError **error);
+bool rf_compiled_policy_check(const rf_compiled_policy *compiled, GError **error);
 
 /* The policy's limits and its providers', borrowed. */
 GPtrArray *rf_every_limit(const rf_policy *policy, const rf_outbound *outbound);
 
-static inline const struct rf_limit_set *rf_caller_plan(const rf_rulebook *rulebook, uint32_t caller)
+static inline const struct rf_limit_set *rf_caller_limit_set(const rf_compiled_policy *compiled, uint32_t caller)
 {
-	return rulebook->plans->pdata[rulebook->plan_of ? rulebook->plan_of[caller] : rulebook->tier_of[caller]];
+	return compiled->limit_sets
+		->pdata[compiled->limit_set_of ? compiled->limit_set_of[caller] : compiled->tier_of[caller]];
 }
 
-static inline const struct rf_limit_set *rf_provider_plan(const rf_rulebook *rulebook, uint32_t provider)
+static inline const struct rf_limit_set *rf_provider_limit_set(const rf_compiled_policy *compiled, uint32_t provider)
 {
-	return rulebook->plans->pdata[rulebook->policy->tiers->len + provider];
+	return compiled->limit_sets->pdata[compiled->policy->tiers->len + provider];
 }
 
 /* A state that several limits share must suit any of them. */
 static inline uint32_t rf_state_words(const struct rf_check *check)
 {
-	return check->keying->limit->counter ? RF_STATE_WORDS
-					     : (uint32_t)(check->limiter->state_bytes / sizeof(int64_t));
+	return check->key_spec->limit->counter ? RF_STATE_WORDS
+					       : (uint32_t)(check->limiter->state_bytes / sizeof(int64_t));
 }
 
-static inline int64_t rf_check_cost(const struct rf_check *check, const struct rf_sorted *request)
+static inline int64_t rf_check_cost(const struct rf_check *check, const struct rf_classified_request *request)
 {
 	if (!check->cost_logged)
 		return check->cost;

@@ -8,7 +8,7 @@
 
 /* Spreads one caller's rows where they stand. A second may run past a block, so a scout finds its end. */
 struct lone_spread {
-	rf_shaper *scout;
+	rf_demand_filter *scout;
 	bool scouting;
 	const struct rf_block *scouted;
 	int64_t scouted_before; /* rows, in the blocks before that one */
@@ -34,7 +34,7 @@ struct rf_feed {
 	rf_cursor *cursor;
 	struct rf_demand demand;
 	const struct rf_medians *medians;
-	rf_shaper *shaper;
+	rf_demand_filter *filter;
 	bool crowded;
 	struct lone_spread lone;
 	struct crowd_spread crowd;
@@ -63,8 +63,8 @@ rf_feed *rf_feed_new(const rf_trace *trace)
 {
 	rf_feed *feed = g_new0(rf_feed, 1);
 	feed->trace = trace;
-	feed->shaper = rf_shaper_new(trace);
-	feed->lone.scout = rf_shaper_new(trace);
+	feed->filter = rf_demand_filter_new(trace);
+	feed->lone.scout = rf_demand_filter_new(trace);
 	return feed;
 }
 
@@ -72,8 +72,8 @@ void rf_feed_free(rf_feed *feed)
 {
 	if (!feed)
 		return;
-	rf_shaper_free(feed->shaper);
-	rf_shaper_free(feed->lone.scout);
+	rf_demand_filter_free(feed->filter);
+	rf_demand_filter_free(feed->lone.scout);
 	g_free(feed->crowd.held);
 	g_free(feed->crowd.out);
 	g_free(feed->crowd.order);
@@ -88,7 +88,7 @@ void rf_feed_start(rf_feed *feed, rf_cursor *cursor, const struct rf_demand *dem
 	feed->medians = medians && medians->guesses > 0 ? medians : NULL;
 	feed->crowded = false;
 	feed->lone = (struct lone_spread){ .scout = feed->lone.scout };
-	rf_shaper_start(feed->shaper, cursor, demand);
+	rf_demand_filter_start(feed->filter, cursor, demand);
 }
 
 static int64_t second_of(int64_t time_us)
@@ -114,13 +114,13 @@ static int64_t scout_rows(rf_feed *feed, int64_t second_us)
 {
 	struct lone_spread *lone = &feed->lone;
 	if (!lone->scouting) {
-		rf_shaper_start(lone->scout, rf_cursor_twin(feed->cursor, 0), &feed->demand);
-		lone->scouted = rf_shaper_next(lone->scout);
+		rf_demand_filter_start(lone->scout, rf_cursor_twin(feed->cursor, 0), &feed->demand);
+		lone->scouted = rf_demand_filter_next(lone->scout);
 		lone->scouting = true;
 	}
 	while (lone->scouted && lone->scouted->arrival_us[lone->scouted->count - 1] < second_us + RF_SECOND_US) {
 		lone->scouted_before += (int64_t)lone->scouted->count;
-		lone->scouted = rf_shaper_next(lone->scout);
+		lone->scouted = rf_demand_filter_next(lone->scout);
 	}
 	return lone->scouted_before + (lone->scouted ? (int64_t)end_of_second(lone->scouted, 0, second_us) : 0);
 }
@@ -132,7 +132,7 @@ static const struct rf_block *spread_lone(rf_feed *feed, const struct rf_block *
 		if (lone->place == lone->places) {
 			lone->second_us = second_of(block->arrival_us[row]);
 			size_t end = end_of_second(block, row + 1, lone->second_us);
-			bool may_go_on = end == block->count && !rf_shaper_is_done(feed->shaper);
+			bool may_go_on = end == block->count && !rf_demand_filter_is_done(feed->filter);
 			int64_t past = may_go_on ? scout_rows(feed, lone->second_us) - lone->given : (int64_t)end;
 			lone->places = past - (int64_t)row;
 			lone->place = 0;
@@ -213,7 +213,7 @@ static const struct rf_block *spread_crowd(rf_feed *feed)
 {
 	struct crowd_spread *crowd = &feed->crowd;
 	while (crowd->given == crowd->ready) {
-		const struct rf_block *block = rf_shaper_next(feed->shaper);
+		const struct rf_block *block = rf_demand_filter_next(feed->filter);
 		if (block)
 			hold(crowd, block);
 		else if (crowd->ready == crowd->held->count)
@@ -231,7 +231,7 @@ static const struct rf_block *next_in_time(rf_feed *feed)
 {
 	if (feed->crowded)
 		return spread_crowd(feed);
-	const struct rf_block *block = rf_shaper_next(feed->shaper);
+	const struct rf_block *block = rf_demand_filter_next(feed->filter);
 	if (!block || !feed->demand.spread)
 		return block;
 	if (!block->callers)

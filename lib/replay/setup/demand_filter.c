@@ -14,7 +14,7 @@ struct unanswered {
 	int64_t latest_us, expires_us;
 };
 
-struct rf_shaper {
+struct rf_demand_filter {
 	const rf_trace *trace;
 	rf_cursor *cursor;
 	struct rf_demand demand;
@@ -33,37 +33,37 @@ struct rf_shaper {
 	uint32_t picks[RF_BLOCK_ROWS], copy_numbers[RF_BLOCK_ROWS];
 };
 
-rf_shaper *rf_shaper_new(const rf_trace *trace)
+rf_demand_filter *rf_demand_filter_new(const rf_trace *trace)
 {
-	rf_shaper *shaper = g_new0(rf_shaper, 1);
-	shaper->trace = trace;
-	shaper->unanswered = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
-	return shaper;
+	rf_demand_filter *filter = g_new0(rf_demand_filter, 1);
+	filter->trace = trace;
+	filter->unanswered = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+	return filter;
 }
 
-void rf_shaper_free(rf_shaper *shaper)
+void rf_demand_filter_free(rf_demand_filter *filter)
 {
-	g_hash_table_unref(shaper->unanswered);
-	rf_tally_clear(&shaper->carries);
-	g_free(shaper->out);
-	g_free(shaper);
+	g_hash_table_unref(filter->unanswered);
+	rf_tally_clear(&filter->carries);
+	g_free(filter->out);
+	g_free(filter);
 }
 
-void rf_shaper_start(rf_shaper *shaper, rf_cursor *cursor, const struct rf_demand *demand)
+void rf_demand_filter_start(rf_demand_filter *filter, rf_cursor *cursor, const struct rf_demand *demand)
 {
 	rf_cursor_rewind(cursor);
-	shaper->cursor = cursor;
-	shaper->demand = *demand;
-	shaper->grows = demand->growth.whole != 0 && demand->growth.parts != demand->growth.whole;
-	shaper->changes = shaper->grows || demand->logged_refusals != RF_REFUSALS_KEEP;
-	shaper->unread_rows = rf_cursor_rows(cursor);
-	shaper->in = NULL;
-	shaper->copies = shaper->copied = 0;
-	if (!shaper->changes)
+	filter->cursor = cursor;
+	filter->demand = *demand;
+	filter->grows = demand->growth.whole != 0 && demand->growth.parts != demand->growth.whole;
+	filter->changes = filter->grows || demand->logged_refusals != RF_REFUSALS_KEEP;
+	filter->unread_rows = rf_cursor_rows(cursor);
+	filter->in = NULL;
+	filter->copies = filter->copied = 0;
+	if (!filter->changes)
 		return;
-	g_hash_table_remove_all(shaper->unanswered);
-	shaper->purge_at = FIRST_PURGE;
-	rf_tally_clear(&shaper->carries);
+	g_hash_table_remove_all(filter->unanswered);
+	filter->purge_at = FIRST_PURGE;
+	rf_tally_clear(&filter->carries);
 }
 
 static gboolean has_expired(void *signature, void *unanswered, void *now_us)
@@ -72,31 +72,31 @@ static gboolean has_expired(void *signature, void *unanswered, void *now_us)
 	return ((const struct unanswered *)unanswered)->expires_us < *(const int64_t *)now_us;
 }
 
-static struct unanswered *open_call(rf_shaper *shaper, uint64_t signature, int64_t now_us)
+static struct unanswered *open_call(rf_demand_filter *filter, uint64_t signature, int64_t now_us)
 {
-	if (g_hash_table_size(shaper->unanswered) >= shaper->purge_at) {
-		g_hash_table_foreach_remove(shaper->unanswered, has_expired, &now_us);
-		shaper->purge_at = MAX(FIRST_PURGE, 2 * g_hash_table_size(shaper->unanswered));
+	if (g_hash_table_size(filter->unanswered) >= filter->purge_at) {
+		g_hash_table_foreach_remove(filter->unanswered, has_expired, &now_us);
+		filter->purge_at = MAX(FIRST_PURGE, 2 * g_hash_table_size(filter->unanswered));
 	}
 	struct unanswered *call = g_new0(struct unanswered, 1);
 	call->signature = signature;
-	g_hash_table_add(shaper->unanswered, call);
+	g_hash_table_add(filter->unanswered, call);
 	return call;
 }
 
 /* Each logged refusal is answered by at most one later request with the same signature. */
-static bool is_retry(rf_shaper *shaper, const struct rf_block *block, size_t row)
+static bool is_retry(rf_demand_filter *filter, const struct rf_block *block, size_t row)
 {
 	bool refused = rf_was_refused(block, row);
-	if (!refused && g_hash_table_size(shaper->unanswered) == 0)
+	if (!refused && g_hash_table_size(filter->unanswered) == 0)
 		return false;
 	int64_t now_us = block->arrival_us[row];
 	uint64_t signature = rf_request_signature(block, row);
-	struct unanswered *call = g_hash_table_lookup(shaper->unanswered, &signature);
+	struct unanswered *call = g_hash_table_lookup(filter->unanswered, &signature);
 	if (!call && !refused)
 		return false;
 	if (!call)
-		call = open_call(shaper, signature, now_us);
+		call = open_call(filter, signature, now_us);
 	if (now_us != call->latest_us) {
 		call->earlier = now_us > call->expires_us ? 0 : call->earlier + call->latest;
 		call->latest = 0;
@@ -109,46 +109,46 @@ static bool is_retry(rf_shaper *shaper, const struct rf_block *block, size_t row
 		call->expires_us = MAX(call->expires_us, now_us + told_us + FOLD_WITHIN_US);
 		call->latest++;
 	} else if (call->earlier + call->latest == 0) {
-		g_hash_table_remove(shaper->unanswered, &signature);
+		g_hash_table_remove(filter->unanswered, &signature);
 	}
 	return retry;
 }
 
 /* The fraction is carried from request to request, so any stretch of a caller's traffic grows to within one. */
-static int64_t grown_copies(rf_shaper *shaper, uint32_t caller)
+static int64_t grown_copies(rf_demand_filter *filter, uint32_t caller)
 {
-	struct rf_share growth = shaper->demand.growth;
+	struct rf_share growth = filter->demand.growth;
 	int64_t copies = growth.parts / growth.whole, fraction = growth.parts % growth.whole;
 	if (fraction == 0)
 		return copies;
-	int64_t stored = rf_tally_get(&shaper->carries, caller), carry = stored - 1;
+	int64_t stored = rf_tally_get(&filter->carries, caller), carry = stored - 1;
 	if (stored == 0)
-		carry = rf_below(rf_caller_seed(shaper->trace, caller, shaper->demand.seed), growth.whole);
+		carry = rf_below(rf_caller_seed(filter->trace, caller, filter->demand.seed), growth.whole);
 	bool extra = carry >= growth.whole - fraction;
 	carry += extra ? fraction - growth.whole : fraction;
-	rf_tally_add(&shaper->carries, caller, carry + 1 - stored);
+	rf_tally_add(&filter->carries, caller, carry + 1 - stored);
 	return copies + extra;
 }
 
-static int64_t copies_of(rf_shaper *shaper, const struct rf_block *block, size_t row)
+static int64_t copies_of(rf_demand_filter *filter, const struct rf_block *block, size_t row)
 {
-	if (shaper->demand.logged_refusals == RF_REFUSALS_DROP && rf_was_refused(block, row))
+	if (filter->demand.logged_refusals == RF_REFUSALS_DROP && rf_was_refused(block, row))
 		return 0;
-	if (shaper->demand.logged_refusals == RF_REFUSALS_FOLD && is_retry(shaper, block, row))
+	if (filter->demand.logged_refusals == RF_REFUSALS_FOLD && is_retry(filter, block, row))
 		return 0;
-	return shaper->grows ? grown_copies(shaper, rf_block_caller(block, row)) : 1;
+	return filter->grows ? grown_copies(filter, rf_block_caller(block, row)) : 1;
 }
 
-static size_t pick(rf_shaper *shaper)
+static size_t pick(rf_demand_filter *filter)
 {
 	size_t count = 0;
 	while (count < RF_BLOCK_ROWS) {
-		if (shaper->copied < shaper->copies) {
-			shaper->picks[count] = (uint32_t)shaper->row - 1;
-			shaper->copy_numbers[count++] = (uint32_t)shaper->copied++;
-		} else if (shaper->row < shaper->in->count) {
-			shaper->copies = copies_of(shaper, shaper->in, shaper->row++);
-			shaper->copied = 0;
+		if (filter->copied < filter->copies) {
+			filter->picks[count] = (uint32_t)filter->row - 1;
+			filter->copy_numbers[count++] = (uint32_t)filter->copied++;
+		} else if (filter->row < filter->in->count) {
+			filter->copies = copies_of(filter, filter->in, filter->row++);
+			filter->copied = 0;
 		} else {
 			break;
 		}
@@ -156,42 +156,42 @@ static size_t pick(rf_shaper *shaper)
 	return count;
 }
 
-static bool is_between_blocks(const rf_shaper *shaper)
+static bool is_between_blocks(const rf_demand_filter *filter)
 {
-	return !shaper->in || (shaper->row == shaper->in->count && shaper->copied == shaper->copies);
+	return !filter->in || (filter->row == filter->in->count && filter->copied == filter->copies);
 }
 
-bool rf_shaper_is_done(const rf_shaper *shaper)
+bool rf_demand_filter_is_done(const rf_demand_filter *filter)
 {
-	return shaper->unread_rows == 0 && is_between_blocks(shaper);
+	return filter->unread_rows == 0 && is_between_blocks(filter);
 }
 
-static const struct rf_block *read_block(rf_shaper *shaper)
+static const struct rf_block *read_block(rf_demand_filter *filter)
 {
-	const struct rf_block *block = shaper->unread_rows > 0 ? rf_cursor_next(shaper->cursor) : NULL;
-	shaper->unread_rows = block ? shaper->unread_rows - (int64_t)block->count : 0;
+	const struct rf_block *block = filter->unread_rows > 0 ? rf_cursor_next(filter->cursor) : NULL;
+	filter->unread_rows = block ? filter->unread_rows - (int64_t)block->count : 0;
 	return block;
 }
 
-const struct rf_block *rf_shaper_next(rf_shaper *shaper)
+const struct rf_block *rf_demand_filter_next(rf_demand_filter *filter)
 {
-	if (!shaper->changes)
-		return read_block(shaper);
+	if (!filter->changes)
+		return read_block(filter);
 	size_t count = 0;
 	while (count == 0) {
-		if (is_between_blocks(shaper)) {
-			shaper->row = 0;
-			shaper->in = read_block(shaper);
-			if (!shaper->in)
+		if (is_between_blocks(filter)) {
+			filter->row = 0;
+			filter->in = read_block(filter);
+			if (!filter->in)
 				return NULL;
 		}
-		count = pick(shaper);
+		count = pick(filter);
 	}
-	rf_pick_rows(&shaper->out, shaper->in, shaper->picks, count);
+	rf_pick_rows(&filter->out, filter->in, filter->picks, count);
 	/* A copy stands for another call, so it must not look like a duplicate. */
-	for (size_t row = 0; shaper->grows && shaper->out->call_hash && row < count; row++)
-		shaper->out->call_hash[row] *= 2 * shaper->copy_numbers[row] + 1;
-	return shaper->out;
+	for (size_t row = 0; filter->grows && filter->out->call_hash && row < count; row++)
+		filter->out->call_hash[row] *= 2 * filter->copy_numbers[row] + 1;
+	return filter->out;
 }
 
 static inline void pick_cells(char *to, const char *from, size_t width, const uint32_t *rows, size_t count)

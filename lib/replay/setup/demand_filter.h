@@ -3,14 +3,14 @@
 
 #include "replay/setup/demand.h"
 
-typedef struct rf_shaper rf_shaper;
+typedef struct rf_demand_filter rf_demand_filter;
 
-rf_shaper *rf_shaper_new(const rf_trace *trace);
-void rf_shaper_free(rf_shaper *shaper);
-void rf_shaper_start(rf_shaper *shaper, rf_cursor *cursor, const struct rf_demand *demand);
-const struct rf_block *rf_shaper_next(rf_shaper *shaper);
+rf_demand_filter *rf_demand_filter_new(const rf_trace *trace);
+void rf_demand_filter_free(rf_demand_filter *filter);
+void rf_demand_filter_start(rf_demand_filter *filter, rf_cursor *cursor, const struct rf_demand *demand);
+const struct rf_block *rf_demand_filter_next(rf_demand_filter *filter);
 /* If true, there is surely no further block. */
-bool rf_shaper_is_done(const rf_shaper *shaper);
+bool rf_demand_filter_is_done(const rf_demand_filter *filter);
 
 /*
  * Fills `*to`, made anew unless it has the same columns, with these rows of `from`, which are at most RF_BLOCK_ROWS.

@@ -3,8 +3,8 @@
 #include "replay/setup/balancer.h"
 #include "replay/setup/demand.h"
 
-struct rf_lens {
-	const rf_rulebook *book;
+struct rf_limit_view {
+	const rf_compiled_policy *book;
 	const rf_limit *limit;
 	rf_matcher *matcher;
 	struct rf_tally numbers; /* by key: 1 + its number */
@@ -19,115 +19,118 @@ struct rf_lens {
 	int routes[RF_BLOCK_ROWS];
 };
 
-rf_lens *rf_lens_new(const rf_rulebook *rulebook)
+rf_limit_view *rf_limit_view_new(const rf_compiled_policy *compiled)
 {
-	rf_lens *lens = g_new0(rf_lens, 1);
-	lens->book = rulebook;
-	return lens;
+	rf_limit_view *view = g_new0(rf_limit_view, 1);
+	view->book = compiled;
+	return view;
 }
 
-void rf_lens_free(rf_lens *lens)
+void rf_limit_view_free(rf_limit_view *view)
 {
-	if (!lens)
+	if (!view)
 		return;
-	g_clear_pointer(&lens->matcher, rf_matcher_free);
-	rf_tally_clear(&lens->numbers);
-	rf_tally_clear(&lens->sent);
-	g_free(lens);
+	g_clear_pointer(&view->matcher, rf_matcher_free);
+	rf_tally_clear(&view->numbers);
+	rf_tally_clear(&view->sent);
+	g_free(view);
 }
 
-void rf_lens_deploy(rf_lens *lens, const rf_deployment *deployment, const rf_trace *trace, uint64_t seed)
+void rf_limit_view_deploy(rf_limit_view *view, const rf_deployment *deployment, const rf_trace *trace, uint64_t seed)
 {
-	lens->deployment = deployment;
-	lens->trace = trace;
-	lens->seed = seed;
+	view->deployment = deployment;
+	view->trace = trace;
+	view->seed = seed;
 }
 
-void rf_lens_start(rf_lens *lens, const rf_limit *limit)
+void rf_limit_view_start(rf_limit_view *view, const rf_limit *limit)
 {
-	lens->limit = limit;
-	lens->key_count = 0;
-	rf_tally_clear(&lens->numbers);
-	if (lens->deployment)
-		rf_tally_clear(&lens->sent);
+	view->limit = limit;
+	view->key_count = 0;
+	rf_tally_clear(&view->numbers);
+	if (view->deployment)
+		rf_tally_clear(&view->sent);
 }
 
 /* Sends the rows from `row` on that are one caller's to their replicas, and returns where they end. */
-static size_t balance_rows(rf_lens *lens, const struct rf_block *block, size_t row)
+static size_t balance_rows(rf_limit_view *view, const struct rf_block *block, size_t row)
 {
 	uint32_t caller = rf_block_caller(block, row);
-	uint64_t caller_seed = rf_caller_seed(lens->trace, caller, lens->seed);
+	uint64_t caller_seed = rf_caller_seed(view->trace, caller, view->seed);
 	size_t end = row;
-	for (uint64_t sent = (uint64_t)rf_tally_get(&lens->sent, caller);
+	for (uint64_t sent = (uint64_t)rf_tally_get(&view->sent, caller);
 	     end < block->count && rf_block_caller(block, end) == caller; end++, sent++)
-		lens->replica[end] =
-			rf_balance(lens->deployment, (struct rf_dispatch){ caller_seed, sent, 1, sent, block, end });
-	rf_tally_add(&lens->sent, caller, (int64_t)(end - row));
+		view->replica[end] =
+			rf_balance(view->deployment, (struct rf_dispatch){ caller_seed, sent, 1, sent, block, end });
+	rf_tally_add(&view->sent, caller, (int64_t)(end - row));
 	return end;
 }
 
 /* Where there is no other key, the replica is the key. */
-static struct rf_sight see_by_replica(rf_lens *lens, const struct rf_block *block)
+static struct rf_limit_rows see_by_replica(rf_limit_view *view, const struct rf_block *block)
 {
 	for (size_t row = 0; row < block->count; row++)
-		lens->key_count = MAX(lens->key_count, lens->replica[row] + 1);
-	return (struct rf_sight){ .key = lens->replica, .key_count = lens->key_count };
+		view->key_count = MAX(view->key_count, view->replica[row] + 1);
+	return (struct rf_limit_rows){ .key = view->replica, .key_count = view->key_count };
 }
 
-static const struct rf_check *find_check(const rf_lens *lens, const struct rf_sorted *request)
+static const struct rf_check *find_check(const rf_limit_view *view, const struct rf_classified_request *request)
 {
-	const struct rf_checks *checks = &rf_caller_plan(lens->book, request->caller)->by_route[request->route + 1];
+	const struct rf_checks *checks =
+		&rf_caller_limit_set(view->book, request->caller)->by_route[request->route + 1];
 	for (const struct rf_check *check = checks->begin; check < checks->end; check++)
-		if (check->keying->limit == lens->limit)
+		if (check->key_spec->limit == view->limit)
 			return check;
 	return NULL;
 }
 
-static uint32_t number_key(rf_lens *lens, uint64_t key)
+static uint32_t number_key(rf_limit_view *view, uint64_t key)
 {
-	int64_t stored = rf_tally_get(&lens->numbers, (int64_t)key);
+	int64_t stored = rf_tally_get(&view->numbers, (int64_t)key);
 	if (!stored)
-		rf_tally_add(&lens->numbers, (int64_t)key, stored = ++lens->key_count);
+		rf_tally_add(&view->numbers, (int64_t)key, stored = ++view->key_count);
 	return (uint32_t)stored - 1;
 }
 
-static void look_at_row(rf_lens *lens, const struct rf_block *block, uint32_t row)
+static void look_at_row(rf_limit_view *view, const struct rf_block *block, uint32_t row)
 {
-	rf_sorter *sorter = lens->book->sorter;
+	rf_classifier *classifier = view->book->classifier;
 	uint32_t caller = rf_block_caller(block, row);
-	struct rf_sorted request = { block, row, caller, lens->routes[row], lens->book->tier_of[caller] };
-	const struct rf_check *check = find_check(lens, &request);
-	lens->cost[row] = RF_ABSENT;
-	lens->key[row] = 0;
-	if (!check || (check->keying->filters && !rf_keying_sees(sorter, check->keying, &request)))
+	struct rf_classified_request request = { block, row, caller, view->routes[row], view->book->tier_of[caller] };
+	const struct rf_check *check = find_check(view, &request);
+	view->cost[row] = RF_ABSENT;
+	view->key[row] = 0;
+	if (!check || (check->key_spec->filters && !rf_key_spec_sees(classifier, check->key_spec, &request)))
 		return;
-	bool keyed = block->callers || !check->keying->by_caller;
+	bool keyed = block->callers || !check->key_spec->by_caller;
 	uint64_t key = 0;
-	if (keyed && !rf_keying_key(sorter, &lens->matcher, check->keying, &request, &key))
+	if (keyed && !rf_key_spec_key(classifier, &view->matcher, check->key_spec, &request, &key))
 		return;
-	if (keyed || lens->deployment)
-		lens->key[row] = number_key(lens, rf_mix(key ^ check->counter, lens->replica[row]));
-	lens->cost[row] = rf_check_cost(check, &request);
+	if (keyed || view->deployment)
+		view->key[row] = number_key(view, rf_mix(key ^ check->counter, view->replica[row]));
+	view->cost[row] = rf_check_cost(check, &request);
 }
 
 /* Whether each of the caller's requests costs 1, on the one counter. */
-static bool is_plain(const rf_lens *lens, uint32_t caller)
+static bool is_plain(const rf_limit_view *view, uint32_t caller)
 {
-	const rf_limit *limit = lens->limit;
+	const rf_limit *limit = view->limit;
 	if (limit->routes || limit->except || (limit->route_costs && limit->route_costs->len > 0))
 		return false;
-	const struct rf_check *check = find_check(lens, &(struct rf_sorted){ .caller = caller, .route = RF_NO_ROUTE });
-	return check && check->keying->by_caller && !check->keying->filters && !check->cost_logged && check->cost == 1;
+	const struct rf_check *check =
+		find_check(view, &(struct rf_classified_request){ .caller = caller, .route = RF_NO_ROUTE });
+	return check && check->key_spec->by_caller && !check->key_spec->filters && !check->cost_logged &&
+	       check->cost == 1;
 }
 
-struct rf_sight rf_lens_look(rf_lens *lens, const struct rf_block *block)
+struct rf_limit_rows rf_limit_view_project(rf_limit_view *view, const struct rf_block *block)
 {
-	for (size_t row = 0; lens->deployment && row < block->count;)
-		row = balance_rows(lens, block, row);
-	if (!block->callers && is_plain(lens, block->caller))
-		return lens->deployment ? see_by_replica(lens, block) : (struct rf_sight){ .key_count = 1 };
-	rf_sort_routes(lens->book->sorter, &lens->matcher, block, lens->routes);
+	for (size_t row = 0; view->deployment && row < block->count;)
+		row = balance_rows(view, block, row);
+	if (!block->callers && is_plain(view, block->caller))
+		return view->deployment ? see_by_replica(view, block) : (struct rf_limit_rows){ .key_count = 1 };
+	rf_classify_routes(view->book->classifier, &view->matcher, block, view->routes);
 	for (uint32_t row = 0; row < block->count; row++)
-		look_at_row(lens, block, row);
-	return (struct rf_sight){ lens->cost, lens->key_count > 1 ? lens->key : NULL, MAX(lens->key_count, 1) };
+		look_at_row(view, block, row);
+	return (struct rf_limit_rows){ view->cost, view->key_count > 1 ? view->key : NULL, MAX(view->key_count, 1) };
 }

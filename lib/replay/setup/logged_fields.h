@@ -8,5 +8,5 @@
 const char *rf_value_of_role(const char *const *pairs, const char *role);
 /* The field that named the callers, with alternatives as `a|b`; NULL if they are only addresses. Free it. */
 char *rf_logged_caller_field(const rf_input *input);
-/* Sets the policy's `fitted_to`. `tier_of` is from rf_survey_tiers(), or NULL if no tier was looked up. */
+/* Sets the policy's `fitted_to`. `tier_of` is from rf_caller_facts_tiers(), or NULL if no tier was looked up. */
 void rf_record_logged_fields(rf_policy *policy, const rf_input *input, const uint16_t *tier_of);

@@ -28,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_encoder, rf_encoder_free)
  * each named column. The result is empty if one column's names pass 256 MiB.
  */
 struct rf_str rf_encode(rf_encoder *encoder, const struct rf_block *block, rf_names *const *names,
-			struct rf_witnesses witnesses);
+			struct rf_identity_samples identity_samples);
 
 /* The names of one column. Each is followed by a NUL; it need not be valid UTF-8, and may be listed twice. */
 struct rf_name_list {
@@ -39,7 +39,7 @@ struct rf_name_list {
 struct rf_decoded {
 	struct rf_block block; /* a named column holds indexes into its list, until it is interned */
 	struct rf_name_list names[RF_FIELD_COUNT];
-	struct rf_witnesses witnesses;
+	struct rf_identity_samples identity_samples;
 };
 
 typedef struct rf_decoder rf_decoder;

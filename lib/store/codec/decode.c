@@ -23,7 +23,7 @@ struct rf_decoder {
 	struct rf_decoded decoded;
 	struct column_room rooms[RF_FIELD_COUNT + 1]; /* the last is the witnesses' */
 	uint64_t values[RF_BLOCK_ROWS];
-	struct rf_witness witnesses[RF_BLOCK_ROWS];
+	struct rf_identity_sample identity_samples[RF_BLOCK_ROWS];
 };
 
 /* A block's head and entries, in this machine's byte order. */
@@ -103,7 +103,7 @@ static enum rf_field field_of(const struct rf_section_entry *entry)
 
 static bool is_wanted(const struct rf_section_entry *entry, rf_fields wanted)
 {
-	return entry->number == RF_WITNESS_SECTION ||
+	return entry->number == RF_IDENTITY_SAMPLE_SECTION ||
 	       ((wanted | ALWAYS_WANTED) & RF_ALL_FIELDS & RF_FIELD_BIT(field_of(entry)));
 }
 
@@ -271,7 +271,7 @@ static bool restore_column(rf_decoder *decoder, const struct directory *director
 	return restore_numbers(decoder, directory, entry, field);
 }
 
-static bool restore_witnesses(rf_decoder *decoder, const struct rf_section_entry *entry)
+static bool restore_identity_samples(rf_decoder *decoder, const struct rf_section_entry *entry)
 {
 	size_t count = entry->raw_bytes / sizeof(uint64_t), rows = decoder->decoded.block.count;
 	if (entry->width != sizeof(uint64_t) || entry->raw_bytes % sizeof(uint64_t) != 0 || count > rows)
@@ -279,18 +279,18 @@ static bool restore_witnesses(rf_decoder *decoder, const struct rf_section_entry
 	join_planes(decoder->values, decoder->rooms[RF_FIELD_COUNT].raw, entry->width, count);
 	for (size_t index = 0; index < count; index++) {
 		uint64_t value = decoder->values[index];
-		struct rf_witness *witness = &decoder->witnesses[index];
-		*witness = (struct rf_witness){
-			.row = (uint16_t)(value & (RF_WITNESS_PRIVATE_BIT - 1)),
-			.private_caller = value & RF_WITNESS_PRIVATE_BIT,
+		struct rf_identity_sample *identity_sample = &decoder->identity_samples[index];
+		*identity_sample = (struct rf_identity_sample){
+			.row = (uint16_t)(value & (RF_IDENTITY_SAMPLE_PRIVATE_BIT - 1)),
+			.private_caller = value & RF_IDENTITY_SAMPLE_PRIVATE_BIT,
 			.address = (uint16_t)(value >> 16),
 			.agent = (uint16_t)(value >> 32),
 			.user = (uint16_t)(value >> 48),
 		};
-		if (witness->row >= rows || (index > 0 && witness->row <= witness[-1].row))
+		if (identity_sample->row >= rows || (index > 0 && identity_sample->row <= identity_sample[-1].row))
 			return false;
 	}
-	decoder->decoded.witnesses.count = count;
+	decoder->decoded.identity_samples.count = count;
 	return true;
 }
 
@@ -301,7 +301,7 @@ static const char *decode_section(rf_decoder *decoder, const struct directory *d
 	const char *fault = decompress(decoder, entry, stored, &decoder->rooms[field]);
 	if (fault)
 		return fault;
-	bool sound = field == RF_FIELD_COUNT ? restore_witnesses(decoder, entry)
+	bool sound = field == RF_FIELD_COUNT ? restore_identity_samples(decoder, entry)
 					     : restore_column(decoder, directory, entry, field);
 	return sound ? NULL : malformed;
 }
@@ -312,8 +312,8 @@ static const char *decode_block(rf_decoder *decoder, struct rf_str bytes, rf_fie
 	const char *fault = read_directory(bytes, &directory);
 	if (fault)
 		return fault;
-	decoder->decoded =
-		(struct rf_decoded){ .block.count = directory.head.rows, .witnesses.items = decoder->witnesses };
+	decoder->decoded = (struct rf_decoded){ .block.count = directory.head.rows,
+						.identity_samples.items = decoder->identity_samples };
 
 	size_t end = directory.bytes;
 	for (size_t index = 0; index < directory.head.sections; index++) {

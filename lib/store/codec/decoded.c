@@ -19,19 +19,19 @@ static void drop_unused_names(struct rf_name_list *names, uint32_t *indexes, siz
 		indexes[row] = moved_to[indexes[row]];
 }
 
-static void keep_witnesses(struct rf_witnesses *witnesses, const uint16_t *rows, size_t row_count)
+static void keep_identity_samples(struct rf_identity_samples *identity_samples, const uint16_t *rows, size_t row_count)
 {
 	size_t kept = 0, place = 0;
-	for (size_t index = 0; index < witnesses->count; index++) {
-		struct rf_witness witness = witnesses->items[index];
-		while (place < row_count && rows[place] < witness.row)
+	for (size_t index = 0; index < identity_samples->count; index++) {
+		struct rf_identity_sample identity_sample = identity_samples->items[index];
+		while (place < row_count && rows[place] < identity_sample.row)
 			place++;
-		if (place == row_count || rows[place] != witness.row)
+		if (place == row_count || rows[place] != identity_sample.row)
 			continue;
-		witness.row = (uint16_t)place;
-		witnesses->items[kept++] = witness;
+		identity_sample.row = (uint16_t)place;
+		identity_samples->items[kept++] = identity_sample;
 	}
-	witnesses->count = kept;
+	identity_samples->count = kept;
 }
 
 void rf_decoded_drop(struct rf_decoded *decoded, const bool *dropped)
@@ -42,7 +42,7 @@ void rf_decoded_drop(struct rf_decoded *decoded, const bool *dropped)
 	if (kept == block->count)
 		return;
 	rf_block_select(block, block, rows, kept);
-	keep_witnesses(&decoded->witnesses, rows, kept);
+	keep_identity_samples(&decoded->identity_samples, rows, kept);
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
 		if (block->column[field] && rf_field_is_named(field))
 			drop_unused_names(&decoded->names[field], block->column[field], kept);

@@ -217,20 +217,21 @@ static void encode_numbers(rf_encoder *encoder, struct rf_section_kind kind, con
 		append_section(encoder, entry, count);
 }
 
-static void encode_witnesses(rf_encoder *encoder, struct rf_witnesses witnesses)
+static void encode_identity_samples(rf_encoder *encoder, struct rf_identity_samples identity_samples)
 {
-	for (size_t index = 0; index < witnesses.count; index++) {
-		const struct rf_witness *witness = &witnesses.items[index];
-		uint64_t row = witness->row | (witness->private_caller ? RF_WITNESS_PRIVATE_BIT : 0u);
-		encoder->values[index] = row | (uint64_t)witness->address << 16 | (uint64_t)witness->agent << 32 |
-					 (uint64_t)witness->user << 48;
+	for (size_t index = 0; index < identity_samples.count; index++) {
+		const struct rf_identity_sample *identity_sample = &identity_samples.items[index];
+		uint64_t row =
+			identity_sample->row | (identity_sample->private_caller ? RF_IDENTITY_SAMPLE_PRIVATE_BIT : 0u);
+		encoder->values[index] = row | (uint64_t)identity_sample->address << 16 |
+					 (uint64_t)identity_sample->agent << 32 | (uint64_t)identity_sample->user << 48;
 	}
-	struct rf_section_entry entry = { .number = RF_WITNESS_SECTION, .width = sizeof(uint64_t) };
+	struct rf_section_entry entry = { .number = RF_IDENTITY_SAMPLE_SECTION, .width = sizeof(uint64_t) };
 	/* Their number follows from the section's size, so every plane is written, zeros or not. */
-	size_t filled = split_planes(encoder, witnesses.count) * witnesses.count;
-	g_string_set_size(encoder->raw, entry.width * witnesses.count);
+	size_t filled = split_planes(encoder, identity_samples.count) * identity_samples.count;
+	g_string_set_size(encoder->raw, entry.width * identity_samples.count);
 	memset(encoder->raw->str + filled, 0, encoder->raw->len - filled);
-	append_section(encoder, entry, witnesses.count);
+	append_section(encoder, entry, identity_samples.count);
 }
 
 static struct rf_str assemble(rf_encoder *encoder, const struct rf_block *block)
@@ -254,15 +255,15 @@ static struct rf_str assemble(rf_encoder *encoder, const struct rf_block *block)
 }
 
 struct rf_str rf_encode(rf_encoder *encoder, const struct rf_block *block, rf_names *const *names,
-			struct rf_witnesses witnesses)
+			struct rf_identity_samples identity_samples)
 {
-	g_assert(block->count > 0 && block->count <= RF_BLOCK_ROWS && witnesses.count <= block->count);
+	g_assert(block->count > 0 && block->count <= RF_BLOCK_ROWS && identity_samples.count <= block->count);
 	g_assert(block->arrival_us && block->callers);
 	g_string_truncate(encoder->sections, 0);
 	encoder->section_count = 0;
 
-	if (witnesses.count > 0)
-		encode_witnesses(encoder, witnesses);
+	if (identity_samples.count > 0)
+		encode_identity_samples(encoder, identity_samples);
 	for (size_t index = 0; index < G_N_ELEMENTS(rf_section_kinds); index++) {
 		struct rf_section_kind kind = rf_section_kinds[index];
 		const void *column = block->column[kind.field];

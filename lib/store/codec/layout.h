@@ -26,8 +26,8 @@ struct __attribute__((packed)) rf_section_entry {
 	uint64_t checksum; /* of the stored bytes */
 };
 
-#define RF_WITNESS_SECTION 0
-#define RF_WITNESS_PRIVATE_BIT 0x8000 /* above the row; then come the address, the agent and the user */
+#define RF_IDENTITY_SAMPLE_SECTION 0
+#define RF_IDENTITY_SAMPLE_PRIVATE_BIT 0x8000 /* above the row; then come the address, the agent and the user */
 
 struct rf_section_kind {
 	uint8_t number;

@@ -29,11 +29,11 @@ static rf_policy *without_clients(const rf_policy *policy)
 	return copy;
 }
 
-static bool test(rf_survey *survey, GArray *hypotheses, GError **error)
+static bool test(rf_caller_facts *facts, GArray *hypotheses, GError **error)
 {
 	if (hypotheses->len == 0)
 		return true;
-	g_autoptr(rf_breakdown) breakdown = rf_hypotheses_test(survey, hypotheses, error);
+	g_autoptr(rf_breakdown) breakdown = rf_hypotheses_test(facts, hypotheses, error);
 	return breakdown != NULL;
 }
 
@@ -45,9 +45,9 @@ static int by_fit(const void *a, const void *b)
 }
 
 /* Adds the best limit of each algorithm, tested on the whole log, and puts the best first. */
-static bool add_fits(rf_survey *survey, bool together, GArray *fits, GError **error)
+static bool add_fits(rf_caller_facts *facts, bool together, GArray *fits, GError **error)
 {
-	const rf_input *input = rf_survey_input(survey);
+	const rf_input *input = rf_caller_facts_input(facts);
 	g_autoptr(rf_sample) sample = rf_sample_take(input, together, error);
 	if (!sample)
 		return false;
@@ -61,35 +61,35 @@ static bool add_fits(rf_survey *survey, bool together, GArray *fits, GError **er
 		if (!rf_policy_check(policy, error))
 			return false;
 	}
-	if (!test(survey, fits, error))
+	if (!test(facts, fits, error))
 		return false;
 	g_array_sort(fits, by_fit); /* it is stable, so the plainest algorithm wins a tie */
 	return true;
 }
 
 /* Empty if the log has no refusal. */
-static GArray *infer(rf_survey *survey, GError **error)
+static GArray *infer(rf_caller_facts *facts, GError **error)
 {
 	g_autoptr(GArray) fits = rf_hypotheses_new();
-	if (!add_fits(survey, false, fits, error))
+	if (!add_fits(facts, false, fits, error))
 		return NULL;
 	bool settled = fits->len == 0 || rf_agreement_is_close(&rf_hypothesis_at(fits, 0)->agreement);
-	bool several_callers = rf_trace_summary(rf_survey_input(survey)->trace)->caller_count > 1;
-	if (!settled && several_callers && !add_fits(survey, true, fits, error))
+	bool several_callers = rf_trace_summary(rf_caller_facts_input(facts)->trace)->caller_count > 1;
+	if (!settled && several_callers && !add_fits(facts, true, fits, error))
 		return NULL;
 	return g_steal_pointer(&fits);
 }
 
-static bool explain(rf_survey *survey, const struct rf_hypothesis *tested, bool try_other_limits, rf_node *result,
+static bool explain(rf_caller_facts *facts, const struct rf_hypothesis *tested, bool try_other_limits, rf_node *result,
 		    GError **error)
 {
 	g_autoptr(GArray) others = rf_hypotheses_new();
 	if (!rf_agreement_is_close(&tested->agreement) && tested->agreement.logged > 0)
-		rf_hypotheses_vary(others, tested->policy, rf_survey_input(survey));
-	if (!test(survey, others, error))
+		rf_hypotheses_vary(others, tested->policy, rf_caller_facts_input(facts));
+	if (!test(facts, others, error))
 		return false;
 	if (try_other_limits && others->len > 0) {
-		g_autoptr(GArray) fits = infer(survey, error);
+		g_autoptr(GArray) fits = infer(facts, error);
 		if (!fits)
 			return false;
 		if (fits->len > 0) {
@@ -101,38 +101,39 @@ static bool explain(rf_survey *survey, const struct rf_hypothesis *tested, bool 
 		}
 	}
 	g_array_sort(others, by_fit);
-	rf_describe_explanations(result, rf_survey_input(survey), &tested->agreement, others);
+	rf_describe_explanations(result, rf_caller_facts_input(facts), &tested->agreement, others);
 	return true;
 }
 
-static bool compare(rf_survey *survey, const rf_policy *policy, bool try_other_limits, rf_node *result, GError **error)
+static bool compare(rf_caller_facts *facts, const rf_policy *policy, bool try_other_limits, rf_node *result,
+		    GError **error)
 {
 	g_autoptr(GArray) alone = rf_hypotheses_new();
 	const struct rf_hypothesis *tested =
 		rf_hypothesis_add(alone, "policy", without_clients(policy), g_strdup("policy"));
-	g_autoptr(rf_breakdown) breakdown = rf_hypotheses_test(survey, alone, error);
+	g_autoptr(rf_breakdown) breakdown = rf_hypotheses_test(facts, alone, error);
 	if (!breakdown)
 		return false;
-	rf_describe_agreement(result, rf_survey_input(survey), &tested->agreement);
-	if (!explain(survey, tested, try_other_limits, result, error))
+	rf_describe_agreement(result, rf_caller_facts_input(facts), &tested->agreement);
+	if (!explain(facts, tested, try_other_limits, result, error))
 		return false;
-	rf_describe_breakdown(result, rf_survey_input(survey), g_steal_pointer(&breakdown));
+	rf_describe_breakdown(result, rf_caller_facts_input(facts), g_steal_pointer(&breakdown));
 	return true;
 }
 
 rf_node *rf_calibrate(rf_input *input, const rf_policy *policy, GError **error)
 {
-	g_autoptr(rf_survey) survey = rf_survey_new(input);
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
 	g_autoptr(rf_node) result = rf_object_new();
-	return check_has_verdicts(input, error) && compare(survey, policy, true, result, error)
+	return check_has_verdicts(input, error) && compare(facts, policy, true, result, error)
 		       ? g_steal_pointer(&result)
 		       : NULL;
 }
 
 rf_node *rf_calibrate_unknown(rf_input *input, rf_policy **inferred, int64_t *mismatches, GError **error)
 {
-	g_autoptr(rf_survey) survey = rf_survey_new(input);
-	g_autoptr(GArray) fits = check_has_verdicts(input, error) ? infer(survey, error) : NULL;
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
+	g_autoptr(GArray) fits = check_has_verdicts(input, error) ? infer(facts, error) : NULL;
 	if (!fits)
 		return NULL;
 	if (fits->len == 0) {
@@ -144,7 +145,7 @@ rf_node *rf_calibrate_unknown(rf_input *input, rf_policy **inferred, int64_t *mi
 	struct rf_hypothesis *best = rf_hypothesis_at(fits, 0);
 	g_autoptr(rf_node) result = rf_object_new();
 	rf_describe_inferred(result, fits);
-	if (!compare(survey, best->policy, false, result, error))
+	if (!compare(facts, best->policy, false, result, error))
 		return NULL;
 	rf_describe_other_fits(result, fits);
 	best->policy->comment = g_strdup_printf("Inferred from %s. It gets %s of %s verdicts wrong.",

@@ -93,9 +93,9 @@ static void see(const struct rf_visit *visit, const struct rf_decision *decision
 		note_particulars(visit, arrival_us, logged, predicted);
 }
 
-rf_breakdown *rf_hypotheses_test(rf_survey *survey, GArray *hypotheses, GError **error)
+rf_breakdown *rf_hypotheses_test(rf_caller_facts *facts, GArray *hypotheses, GError **error)
 {
-	const rf_input *input = rf_survey_input(survey);
+	const rf_input *input = rf_caller_facts_input(facts);
 	g_autofree struct rf_candidate *candidates = g_new(struct rf_candidate, hypotheses->len);
 	for (guint i = 0; i < hypotheses->len; i++) {
 		const struct rf_hypothesis *hypothesis = rf_hypothesis_at(hypotheses, i);
@@ -116,7 +116,7 @@ rf_breakdown *rf_hypotheses_test(rf_survey *survey, GArray *hypotheses, GError *
 		.tallies = breakdown->daily,
 		.tally_count = RF_DAILY_COUNT,
 	};
-	g_autoptr(GPtrArray) outcomes = rf_replay(survey, candidates, hypotheses->len, &observer, error);
+	g_autoptr(GPtrArray) outcomes = rf_replay(facts, candidates, hypotheses->len, &observer, error);
 	if (!outcomes)
 		return NULL;
 	for (guint i = 0; i < hypotheses->len; i++)

@@ -1,4 +1,4 @@
-/* The search for each algorithm's rate or window. calibrate_trial.c finds the size that goes with each. */
+/* The search for each algorithm's rate or window. calibrate_scored.c finds the size that goes with each. */
 #include "base/parallel.h"
 #include "tune/calibrate/internal.h"
 
@@ -29,22 +29,22 @@ static const struct family {
 /* Each family, by requests and then by logged cost. */
 #define SEARCHES (2 * G_N_ELEMENTS(families))
 
-static struct rf_trial sized(struct rf_trial trial, struct rf_rate rate, const rf_sample *sample)
+static struct rf_scored_rule sized(struct rf_scored_rule scored, struct rf_rate rate, const rf_sample *sample)
 {
-	trial.rule.rate = rate;
-	rf_trial_size(&trial, sample);
-	return trial;
+	scored.rule.rate = rate;
+	rf_scored_rule_size(&scored, sample);
+	return scored;
 }
 
-static bool improve(struct rf_trial *best, struct rf_trial trial)
+static bool improve(struct rf_scored_rule *best, struct rf_scored_rule scored)
 {
-	bool better = trial.errors < best->errors;
+	bool better = scored.errors < best->errors;
 	if (better)
-		*best = trial;
+		*best = scored;
 	return better;
 }
 
-static struct rf_trial fit_window(struct rf_trial best, const rf_sample *sample)
+static struct rf_scored_rule fit_window(struct rf_scored_rule best, const rf_sample *sample)
 {
 	/* The usual ones first, for ties. */
 	static const int64_t lengths_s[] = { 1,	  60,	10,   3600, 86400, 90,	  120,	 180,	300,   600,
@@ -56,10 +56,10 @@ static struct rf_trial fit_window(struct rf_trial best, const rf_sample *sample)
 		improve(&best, sized(best, (struct rf_rate){ 1, length_s * RF_SECOND_US }, sample));
 	for (size_t i = 0; sample->resolution_us < RF_SECOND_US && i < G_N_ELEMENTS(lengths_ms); i++)
 		improve(&best, sized(best, (struct rf_rate){ 1, lengths_ms[i] * RF_MS_US }, sample));
-	struct rf_trial monthly = best;
+	struct rf_scored_rule monthly = best;
 	monthly.rule.months = 1;
 	improve(&best, sized(monthly, (struct rf_rate){ 1, 30 * RF_DAY_US }, sample));
-	rf_trial_replay(&best, sample);
+	rf_scored_rule_replay(&best, sample);
 	return best;
 }
 
@@ -95,7 +95,7 @@ static int64_t pressed_count(const rf_sample *sample, size_t key, bool cost_logg
 }
 
 /* Steps of 3%, and then ever finer. */
-static void climb(struct rf_trial *best, const rf_sample *sample)
+static void climb(struct rf_scored_rule *best, const rf_sample *sample)
 {
 	const int most_moves = 8;
 	for (int64_t step = best->rule.rate.count / 32 + 1; step > best->rule.rate.count / 20000; step /= 2) {
@@ -120,31 +120,31 @@ static int significant_digits(int64_t number)
 }
 
 /* People set round rates: each further digit must save an error, and a twentieth of the rest. */
-static int64_t penalty(const struct rf_trial *trial)
+static int64_t penalty(const struct rf_scored_rule *scored)
 {
-	if (trial->errors == INT64_MAX)
+	if (scored->errors == INT64_MAX)
 		return INT64_MAX;
-	struct rf_rate rate = trial->rule.rate;
+	struct rf_rate rate = scored->rule.rate;
 	int digits = rate.count == 1 ? significant_digits(rate.period_us) : significant_digits(rate.count);
 	/* Among so many spellings, some rate per hour or day is round by chance. */
 	digits += rate.count > 1 ? (rate.period_us >= RF_HOUR_US) + (rate.period_us >= RF_DAY_US) : 0;
-	return trial->errors * (20 + digits) + INT64_C(20) * digits;
+	return scored->errors * (20 + digits) + INT64_C(20) * digits;
 }
 
-static void try_round(struct rf_trial *best, struct rf_rate rate, const rf_sample *sample)
+static void try_round(struct rf_scored_rule *best, struct rf_rate rate, const rf_sample *sample)
 {
-	struct rf_trial trial = sized(*best, rate, sample);
-	rf_trial_replay(&trial, sample);
-	if (penalty(&trial) < penalty(best))
-		*best = trial;
+	struct rf_scored_rule scored = sized(*best, rate, sample);
+	rf_scored_rule_replay(&scored, sample);
+	if (penalty(&scored) < penalty(best))
+		*best = scored;
 }
 
 /* The best of the rates near `found` that a person might have typed. */
-static struct rf_trial round_off(struct rf_trial found, const rf_sample *sample)
+static struct rf_scored_rule round_off(struct rf_scored_rule found, const rf_sample *sample)
 {
 	static const int64_t periods_us[] = { RF_SECOND_US, RF_MINUTE_US, RF_HOUR_US, RF_DAY_US };
 	struct rf_rate rate = found.rule.rate;
-	struct rf_trial best = found;
+	struct rf_scored_rule best = found;
 	best.errors = INT64_MAX;
 	for (size_t i = 0; i < G_N_ELEMENTS(periods_us); i++) {
 		int64_t count = (int64_t)((rf_int128)rate.count * periods_us[i] / rate.period_us);
@@ -161,7 +161,7 @@ static struct rf_trial round_off(struct rf_trial found, const rf_sample *sample)
 	return best;
 }
 
-static struct rf_trial fit_bucket(struct rf_trial best, const rf_sample *sample)
+static struct rf_scored_rule fit_bucket(struct rf_scored_rule best, const rf_sample *sample)
 {
 	int64_t period_us = best.rule.algorithm == &rf_nginx ? RF_MINUTE_US : RF_DAY_US;
 	int64_t fastest = (best.cost_logged ? FASTEST_COST_PER_DAY : FASTEST_PER_DAY) / (RF_DAY_US / period_us);
@@ -177,29 +177,29 @@ static struct rf_trial fit_bucket(struct rf_trial best, const rf_sample *sample)
 	return round_off(best, sample);
 }
 
-static struct rf_trial fit(const struct family *family, bool cost_logged, const rf_sample *sample)
+static struct rf_scored_rule fit(const struct family *family, bool cost_logged, const rf_sample *sample)
 {
 	const struct rf_algorithm *algorithm = family->algorithm;
-	struct rf_trial trial = { rf_rule_of(algorithm), cost_logged, INT64_MAX };
-	trial.rule.align = family->align;
-	trial.rule.count_refused = family->count_refused;
-	trial.rule.delay = algorithm->takes & RF_TAKES_DELAY ? RF_NODELAY : 0;
+	struct rf_scored_rule scored = { rf_rule_of(algorithm), cost_logged, INT64_MAX };
+	scored.rule.align = family->align;
+	scored.rule.count_refused = family->count_refused;
+	scored.rule.delay = algorithm->takes & RF_TAKES_DELAY ? RF_NODELAY : 0;
 	bool counts_in_flight = algorithm->takes & RF_TAKES_MAX;
 	/* Gateways' own limiters, and caps on requests in flight, know no costs. */
 	if (cost_logged ? !sample->has_costs || algorithm->gateway || counts_in_flight
 			: counts_in_flight && !sample->has_durations)
-		return trial;
+		return scored;
 	if (algorithm->takes & RF_TAKES_RATE)
-		return (algorithm->takes & RF_TAKES_BURST ? fit_bucket : fit_window)(trial, sample);
-	rf_trial_size(&trial, sample);
-	rf_trial_replay(&trial, sample);
-	return trial;
+		return (algorithm->takes & RF_TAKES_BURST ? fit_bucket : fit_window)(scored, sample);
+	rf_scored_rule_size(&scored, sample);
+	rf_scored_rule_replay(&scored, sample);
+	return scored;
 }
 
 struct searches {
 	const rf_sample *sample;
 	atomic_size_t next;
-	struct rf_trial found[SEARCHES];
+	struct rf_scored_rule found[SEARCHES];
 };
 
 static void search(void *context, G_GNUC_UNUSED unsigned worker)
@@ -217,7 +217,7 @@ GPtrArray *rf_sample_fit(const rf_sample *sample, unsigned threads)
 	struct searches searches = { sample };
 	rf_parallel(threads, search, &searches);
 	for (size_t i = 0; i < SEARCHES; i += 2) {
-		struct rf_trial best = searches.found[i];
+		struct rf_scored_rule best = searches.found[i];
 		improve(&best, searches.found[i + 1]);
 		if (best.errors == INT64_MAX)
 			continue;

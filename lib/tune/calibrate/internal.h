@@ -56,11 +56,11 @@ void rf_breakdown_free(rf_breakdown *breakdown);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_breakdown, rf_breakdown_free)
 
 /* Replays all the hypotheses in one pass, and sets their agreements. */
-rf_breakdown *rf_hypotheses_test(rf_survey *survey, GArray *hypotheses, GError **error);
+rf_breakdown *rf_hypotheses_test(rf_caller_facts *facts, GArray *hypotheses, GError **error);
 /* Adds variations on `policy`: other keys, replicas, refusals that count, and arrivals spread over their second. */
 void rf_hypotheses_vary(GArray *hypotheses, const rf_policy *policy, const rf_input *input);
 
-struct rf_sampled {
+struct rf_sampled_request {
 	int64_t arrival_us, cost, duration_us;
 	int64_t refused;
 };
@@ -69,7 +69,7 @@ struct rf_sampled {
 
 /* For the keys with most logged refusals, a run of requests around the first. */
 typedef struct rf_sample {
-	struct rf_sampled *requests;
+	struct rf_sampled_request *requests;
 	size_t key_count, key_begin[RF_MOST_SAMPLED_KEYS + 1];
 	int64_t resolution_us;
 	bool has_costs, has_durations;
@@ -81,16 +81,16 @@ void rf_sample_free(rf_sample *sample);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sample, rf_sample_free)
 
 /* A rule, tried on the sample. */
-struct rf_trial {
+struct rf_scored_rule {
 	struct rf_rule rule;
 	bool cost_logged;
 	int64_t errors; /* wrong verdicts; INT64_MAX for numbers that the algorithm does not take */
 };
 
 /* Sets the rule's size (its burst, its window's count or its max) to the one that best divides the logged verdicts. */
-void rf_trial_size(struct rf_trial *trial, const rf_sample *sample);
+void rf_scored_rule_size(struct rf_scored_rule *scored, const rf_sample *sample);
 /* Replays the rule on its own verdicts, with the sizes next to it, and keeps the best. */
-void rf_trial_replay(struct rf_trial *trial, const rf_sample *sample);
+void rf_scored_rule_replay(struct rf_scored_rule *scored, const rf_sample *sample);
 
 /* For each algorithm, the rf_limit that fits the sample best; the plainest algorithms come first. */
 GPtrArray *rf_sample_fit(const rf_sample *sample, unsigned threads);

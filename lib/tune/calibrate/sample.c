@@ -34,13 +34,14 @@ static void count_refusals(const struct rf_visit *visit, rf_cursor *cursor)
 				refusals->first_row = refusals->rows;
 }
 
-static void copy_run(rf_cursor *cursor, int64_t skipped, struct rf_sampled *to, const struct rf_sampled *end)
+static void copy_run(rf_cursor *cursor, int64_t skipped, struct rf_sampled_request *to,
+		     const struct rf_sampled_request *end)
 {
 	for (const struct rf_block *block; to < end && (block = rf_cursor_next(cursor));) {
 		for (size_t row = 0; row < block->count && to < end; row++) {
 			if (skipped-- > 0)
 				continue;
-			*to++ = (struct rf_sampled){
+			*to++ = (struct rf_sampled_request){
 				.arrival_us = block->arrival_us[row],
 				.cost = block->cost && block->cost[row] != RF_ABSENT
 						? MIN(block->cost[row], RF_MOST_COUNT)
@@ -57,7 +58,7 @@ static void copy_runs(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const struct plan *plan = visit->context;
 	const size_t *begin = plan->sample->key_begin;
-	struct rf_sampled *requests = visit->sums;
+	struct rf_sampled_request *requests = visit->sums;
 	for (size_t key = 0; key < plan->sample->key_count; key++)
 		if (plan->partitions[key] == rf_cursor_partition(cursor))
 			copy_run(cursor, plan->first_rows[key], requests + begin[key], requests + begin[key + 1]);
@@ -84,7 +85,7 @@ static void plan_runs(struct plan *plan, rf_sample *sample, rf_trace *trace, str
 
 static int admitted_first(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
-	const struct rf_sampled *first = a, *second = b;
+	const struct rf_sampled_request *first = a, *second = b;
 	if (first->arrival_us != second->arrival_us)
 		return first->arrival_us < second->arrival_us ? -1 : 1;
 	return (int)(first->refused - second->refused);
@@ -95,8 +96,8 @@ static void settle_ties(rf_sample *sample)
 {
 	for (size_t key = 0; key < sample->key_count; key++)
 		g_qsort_with_data(sample->requests + sample->key_begin[key],
-				  (int)(sample->key_begin[key + 1] - sample->key_begin[key]), sizeof(struct rf_sampled),
-				  admitted_first, NULL);
+				  (int)(sample->key_begin[key + 1] - sample->key_begin[key]),
+				  sizeof(struct rf_sampled_request), admitted_first, NULL);
 }
 
 rf_sample *rf_sample_take(const rf_input *input, bool together, GError **error)
@@ -115,9 +116,9 @@ rf_sample *rf_sample_take(const rf_input *input, bool together, GError **error)
 	struct plan plan = { sample };
 	plan_runs(&plan, sample, input->trace, refusals);
 	size_t count = sample->key_begin[sample->key_count];
-	sample->requests = g_new0(struct rf_sampled, count);
+	sample->requests = g_new0(struct rf_sampled_request, count);
 	struct rf_pass copying = { copy_runs, &plan, one_partition, .sums = sample->requests,
-				   .sums_bytes = count * sizeof(struct rf_sampled) };
+				   .sums_bytes = count * sizeof(struct rf_sampled_request) };
 	if (count > 0 && !rf_trace_run(input->trace, &copying, error))
 		return NULL;
 	if (input->resolution_us >= RF_SECOND_US)

@@ -17,13 +17,13 @@ static int64_t *size_of(struct rf_rule *rule)
 }
 
 /* With `needs`, it is charged by the logged verdicts and notes each request's need; else by its own verdicts. */
-static int64_t play_key(const struct rf_limiter *limiter, bool cost_logged, const struct rf_sampled *requests,
+static int64_t play_key(const struct rf_limiter *limiter, bool cost_logged, const struct rf_sampled_request *requests,
 			size_t count, int64_t *needs)
 {
 	int64_t state[RF_STATE_WORDS] = { 0 }, errors = 0;
 	struct rf_heap endings = { 0 };
 	for (size_t i = 0; i < count; i++) {
-		struct rf_sampled request = requests[i];
+		struct rf_sampled_request request = requests[i];
 		int64_t cost = cost_logged ? request.cost : 1;
 		while (rf_heap_is_due(&endings, request.arrival_us))
 			rf_limiter_finish(limiter, state, rf_heap_pop(&endings).time_us, 1);
@@ -41,15 +41,15 @@ static int64_t play_key(const struct rf_limiter *limiter, bool cost_logged, cons
 	return errors;
 }
 
-static int64_t play(const struct rf_trial *trial, const rf_sample *sample, int64_t *needs)
+static int64_t play(const struct rf_scored_rule *scored, const rf_sample *sample, int64_t *needs)
 {
 	struct rf_limiter limiter;
-	if (!rf_limiter_init(&limiter, &trial->rule, NULL, NULL))
+	if (!rf_limiter_init(&limiter, &scored->rule, NULL, NULL))
 		return INT64_MAX;
 	int64_t errors = 0;
 	for (size_t key = 0; key < sample->key_count; key++) {
 		size_t begin = sample->key_begin[key], count = sample->key_begin[key + 1] - begin;
-		errors += play_key(&limiter, trial->cost_logged, sample->requests + begin, count,
+		errors += play_key(&limiter, scored->cost_logged, sample->requests + begin, count,
 				   needs ? needs + begin : NULL);
 	}
 	return errors;
@@ -111,33 +111,33 @@ static struct cut divide(const rf_sample *sample, const int64_t *needs)
 	return (struct cut){ roundest_between(cut.size, next_need - 1), cut.errors };
 }
 
-void rf_trial_size(struct rf_trial *trial, const rf_sample *sample)
+void rf_scored_rule_size(struct rf_scored_rule *scored, const rf_sample *sample)
 {
 	g_autofree int64_t *needs = g_new0(int64_t, sample->key_begin[sample->key_count]);
-	int64_t *size = size_of(&trial->rule);
-	trial->errors = INT64_MAX;
+	int64_t *size = size_of(&scored->rule);
+	scored->errors = INT64_MAX;
 	/* A slow bucket cannot be as large as a fast one. */
 	for (*size = LARGEST_SIZE; *size >= LARGEST_SIZE / 1000; *size /= 100) {
-		if (play(trial, sample, needs) == INT64_MAX)
+		if (play(scored, sample, needs) == INT64_MAX)
 			continue;
 		struct cut cut = divide(sample, needs);
-		*size = cut.size - trial->rule.algorithm->burst_offset;
-		trial->errors = cut.errors;
+		*size = cut.size - scored->rule.algorithm->burst_offset;
+		scored->errors = cut.errors;
 		return;
 	}
 }
 
-void rf_trial_replay(struct rf_trial *trial, const rf_sample *sample)
+void rf_scored_rule_replay(struct rf_scored_rule *scored, const rf_sample *sample)
 {
-	if (trial->errors == INT64_MAX)
+	if (scored->errors == INT64_MAX)
 		return;
-	trial->errors = play(trial, sample, NULL);
-	int64_t size = *size_of(&trial->rule);
+	scored->errors = play(scored, sample, NULL);
+	int64_t size = *size_of(&scored->rule);
 	for (int64_t neighbour = size - 1; neighbour <= size + 1; neighbour += 2) {
-		struct rf_trial other = *trial;
+		struct rf_scored_rule other = *scored;
 		*size_of(&other.rule) = neighbour;
 		other.errors = play(&other, sample, NULL);
-		if (other.errors < trial->errors)
-			*trial = other;
+		if (other.errors < scored->errors)
+			*scored = other;
 	}
 }

@@ -13,7 +13,7 @@ struct lineup {
 	size_t count;
 };
 
-static struct rf_candidate candidate_of(const struct rf_review_request *request, const rf_policy *policy,
+static struct rf_candidate candidate_of(const struct rf_check_request *request, const rf_policy *policy,
 					unsigned measures)
 {
 	return (struct rf_candidate){ .name = policy->file ? policy->file : "plan",
@@ -22,25 +22,25 @@ static struct rf_candidate candidate_of(const struct rf_review_request *request,
 				      .measures = measures | rf_target_measures(&request->policy->targets) };
 }
 
-static struct rf_candidate plan_of(const struct rf_review_request *request)
+static struct rf_candidate plan_of(const struct rf_check_request *request)
 {
 	return candidate_of(request, request->policy,
 			    RF_MEASURE_CALLERS | RF_MEASURE_ROUTES | RF_MEASURE_SECONDS | RF_MEASURE_SPREAD);
 }
 
-static struct rf_candidate baseline_of(const struct rf_review_request *request, const rf_policy *baseline)
+static struct rf_candidate baseline_of(const struct rf_check_request *request, const rf_policy *baseline)
 {
 	return candidate_of(request, baseline, RF_MEASURE_CALLERS | RF_MEASURE_SECONDS | RF_MEASURE_SPREAD);
 }
 
-static struct rf_candidate treated(const struct rf_review_request *request, enum rf_logged_refusals treatment)
+static struct rf_candidate treated(const struct rf_check_request *request, enum rf_logged_refusals treatment)
 {
 	struct rf_candidate candidate = candidate_of(request, request->policy, 0);
 	candidate.scenario.demand.logged_refusals = treatment;
 	return candidate;
 }
 
-bool rf_review_check(const struct rf_review_request *request, GError **error)
+bool rf_check_request_validate(const struct rf_check_request *request, GError **error)
 {
 	struct rf_candidate plan = plan_of(request);
 	if (!rf_candidate_check(&plan, error))
@@ -51,7 +51,7 @@ bool rf_review_check(const struct rf_review_request *request, GError **error)
 	return rf_candidate_check(&baseline, error);
 }
 
-rf_fields rf_review_fields(const struct rf_review_request *request)
+rf_fields rf_check_fields(const struct rf_check_request *request)
 {
 	struct rf_candidate plan = plan_of(request), folded = treated(request, RF_REFUSALS_FOLD);
 	struct rf_candidate baseline = baseline_of(request, request->baseline ? request->baseline : request->policy);
@@ -76,13 +76,13 @@ static bool has_logged_refusals(const rf_input *input)
 static const rf_policy *with_targets_of(const rf_policy *baseline, const rf_policy *policy, rf_node *owner)
 {
 	rf_policy *copy = rf_keep(owner, rf_policy_copy(baseline), (GDestroyNotify)rf_policy_free);
-	rf_roster_free(copy->targets.excused);
+	rf_caller_list_free(copy->targets.excused);
 	copy->targets = policy->targets;
-	copy->targets.excused = rf_roster_copy(policy->targets.excused);
+	copy->targets.excused = rf_caller_list_copy(policy->targets.excused);
 	return copy;
 }
 
-static struct rf_candidate unassigned_of(const struct rf_review_request *request, const rf_input *input, rf_node *owner)
+static struct rf_candidate unassigned_of(const struct rf_check_request *request, const rf_input *input, rf_node *owner)
 {
 	uint32_t caller_count = rf_trace_summary(input->trace)->caller_count;
 	uint16_t *tier_of = rf_keep(owner, g_new(uint16_t, caller_count), g_free);
@@ -101,7 +101,7 @@ static const rf_scorecard *scorecard_of(const rf_outcome *outcome, rf_node *owne
 
 static bool run_replays(rf_input *input, struct rf_review_replays *replays, rf_node *owner, GError **error)
 {
-	const struct rf_review_request *request = replays->request;
+	const struct rf_check_request *request = replays->request;
 	const rf_policy *policy = request->policy;
 	struct lineup lineup = { 0 };
 	line_up(&lineup, plan_of(request), &replays->plan);
@@ -114,8 +114,8 @@ static bool run_replays(rf_input *input, struct rf_review_replays *replays, rf_n
 		if (way != request->scenario.demand.logged_refusals)
 			line_up(&lineup, treated(request, way), &replays->refusals[way]);
 
-	rf_survey *survey = rf_keep(owner, rf_survey_new(input), (GDestroyNotify)rf_survey_free);
-	GPtrArray *outcomes = rf_replay(survey, lineup.candidates, lineup.count, NULL, error);
+	rf_caller_facts *facts = rf_keep(owner, rf_caller_facts_new(input), (GDestroyNotify)rf_caller_facts_free);
+	GPtrArray *outcomes = rf_replay(facts, lineup.candidates, lineup.count, NULL, error);
 	if (!rf_keep(owner, outcomes, (GDestroyNotify)g_ptr_array_unref))
 		return false;
 	for (size_t i = 0; i < lineup.count; i++)
@@ -163,7 +163,7 @@ static void add_verdict(const struct rf_review_replays *replays, rf_node *result
 
 static bool describe(const struct rf_review_replays *replays, rf_node *result, GError **error)
 {
-	const struct rf_review_request *request = replays->request;
+	const struct rf_check_request *request = replays->request;
 	const rf_outcome *plan = replays->plan->outcome;
 	add_verdict(replays, result);
 	rf_describe_totals(plan, result);
@@ -181,7 +181,7 @@ static bool describe(const struct rf_review_replays *replays, rf_node *result, G
 	return true;
 }
 
-rf_node *rf_review(rf_input *input, const struct rf_review_request *request, GError **error)
+rf_node *rf_review(rf_input *input, const struct rf_check_request *request, GError **error)
 {
 	g_autoptr(rf_node) result = rf_object_new();
 	struct rf_review_replays replays = { .request = request };

@@ -6,7 +6,7 @@
 
 /* The replays behind one review. Each but `plan` is NULL where it does not apply. */
 struct rf_review_replays {
-	const struct rf_review_request *request;
+	const struct rf_check_request *request;
 	const rf_scorecard *plan, *baseline;
 	const rf_scorecard *unassigned; /* with every caller on the default tier */
 	const rf_scorecard *spread; /* with whole seconds spread out */

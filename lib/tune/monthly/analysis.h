@@ -21,7 +21,7 @@ struct rf_observed_caller {
 };
 
 /* Failures, worst windows and callers near their limit leave out the excused. */
-struct rf_study_tier {
+struct rf_analysis_tier {
 	const char *name;
 	const rf_limit *limit; /* its main one, which paces its callers; NULL if it has none with a rate */
 	int place; /* among the shown tiers; -1 if it is not one */
@@ -37,16 +37,16 @@ struct rf_timeline {
 	struct rf_tally fullest; /* 1 + the highest utilization, in basis points */
 };
 
-typedef struct rf_study {
+typedef struct rf_analysis {
 	rf_input *input;
-	rf_survey *survey;
+	rf_caller_facts *facts;
 	rf_recommendation *recommendation;
 	bool given; /* the policy under review is the user's */
 	const rf_policy *policy;
 	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
 	rf_scorecard *card;
 	uint32_t caller_count;
-	struct rf_study_tier *tiers, total;
+	struct rf_analysis_tier *tiers, total;
 	GArray *shown_tiers; /* int, lowest first */
 	struct rf_axis axis;
 	struct rf_steps steps, peak_steps; /* the latter are whole minutes */
@@ -68,45 +68,45 @@ typedef struct rf_study {
 	uint32_t followed[RF_MOST_TIMELINES]; /* the callers hit worst, or else nearest to a limit */
 	struct rf_timeline timelines[RF_MOST_TIMELINES];
 	size_t timeline_count;
-} rf_study;
+} rf_analysis;
 
-rf_fields rf_study_fields(const struct rf_recommend_request *request);
+rf_fields rf_analysis_fields(const struct rf_recommend_request *request);
 /* It borrows the input, and all that the request points to. */
-rf_study *rf_study_new(rf_input *input, const struct rf_recommend_request *request, GError **error);
-void rf_study_free(rf_study *study);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_study, rf_study_free)
+rf_analysis *rf_analysis_new(rf_input *input, const struct rf_recommend_request *request, GError **error);
+void rf_analysis_free(rf_analysis *analysis);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_analysis, rf_analysis_free)
 
-/* The passes of rf_study_new(). */
-bool rf_study_observe(rf_study *study, GError **error);
-bool rf_study_replay(rf_study *study, GError **error);
+/* The passes of rf_analysis_new(). */
+bool rf_analysis_observe(rf_analysis *analysis, GError **error);
+bool rf_analysis_replay(rf_analysis *analysis, GError **error);
 
 /* What the recommendation makes of a limit under review; NULL if it is pinned. */
-const rf_fit *rf_study_fit(const rf_study *study, const rf_limit *limit);
+const rf_fit *rf_analysis_fit(const rf_analysis *analysis, const rf_limit *limit);
 /* The most that one caller of a tier can send in a minute, and the least that would do. RF_ABSENT if unknown. */
-int64_t rf_study_allowance(const rf_study *study, int tier);
-int64_t rf_study_need(const rf_study *study, int tier);
+int64_t rf_analysis_allowance(const rf_analysis *analysis, int tier);
+int64_t rf_analysis_need(const rf_analysis *analysis, int tier);
 
-static inline int rf_shown_tier(const rf_study *study, size_t place)
+static inline int rf_shown_tier(const rf_analysis *analysis, size_t place)
 {
-	return g_array_index(study->shown_tiers, int, place);
+	return g_array_index(analysis->shown_tiers, int, place);
 }
 
-static inline bool rf_is_near_limit(const rf_study *study, uint32_t caller)
+static inline bool rf_is_near_limit(const rf_analysis *analysis, uint32_t caller)
 {
-	return !study->outcome->excused[caller] &&
-	       (study->peak_bp[caller] >= RF_NEAR_LIMIT_BP || rf_outcome_caller(study->outcome, caller)->refused > 0);
+	return !analysis->outcome->excused[caller] && (analysis->peak_bp[caller] >= RF_NEAR_LIMIT_BP ||
+						       rf_outcome_caller(analysis->outcome, caller)->refused > 0);
 }
 
-static inline bool rf_is_suspect(const rf_study *study, uint32_t caller)
+static inline bool rf_is_suspect(const rf_analysis *analysis, uint32_t caller)
 {
-	return !study->outcome->excused[caller] &&
-	       rf_profile_label(study->recommendation->profiles, caller) == RF_LABEL_SUSPECT;
+	return !analysis->outcome->excused[caller] &&
+	       rf_profile_label(analysis->recommendation->profiles, caller) == RF_LABEL_SUSPECT;
 }
 
 /* Whether the replays were of the log's requests under the policy as written, with nothing supposed by a flag. */
-static inline bool rf_is_as_logged(const rf_study *study)
+static inline bool rf_is_as_logged(const rf_analysis *analysis)
 {
-	const struct rf_scenario *scenario = &study->recommendation->request.scenario;
+	const struct rf_scenario *scenario = &analysis->recommendation->request.scenario;
 	return scenario->demand.logged_refusals == RF_REFUSALS_KEEP &&
 	       scenario->demand.growth.parts == scenario->demand.growth.whole && !scenario->clients &&
 	       !rf_yaml_length(scenario->deployment);

@@ -10,7 +10,7 @@
 #define LEAST_TREND_DAYS 28
 
 struct walk {
-	const rf_study *study;
+	const rf_analysis *analysis;
 	const struct rf_input_request *input;
 	rf_history *history;
 	bool replaces;
@@ -41,7 +41,7 @@ static bool load_saved(rf_history *history, const char *last_name, GError **erro
 
 static rf_month *find_month(const struct walk *walk, int64_t time_us)
 {
-	struct rf_words name = rf_month_name(walk->study->input->zone, time_us);
+	struct rf_words name = rf_month_name(walk->analysis->input->zone, time_us);
 	for (guint i = 0; i < walk->history->months->len; i++)
 		if (g_str_equal(((rf_month *)walk->history->months->pdata[i])->name.text, name.text))
 			return walk->history->months->pdata[i];
@@ -49,22 +49,22 @@ static rf_month *find_month(const struct walk *walk, int64_t time_us)
 }
 
 /* A store is not to learn from the policy a name that it keeps only as a fingerprint. */
-static char *policy_to_keep(const rf_study *study)
+static char *policy_to_keep(const rf_analysis *analysis)
 {
-	if (study->input->masked)
-		return rf_policy_masked_text(study->policy);
-	g_autoptr(rf_policy) policy = rf_policy_copy(study->policy);
-	rf_policy_mask_picked(policy, rf_input_hides_caller, study->input);
+	if (analysis->input->masked)
+		return rf_policy_masked_text(analysis->policy);
+	g_autoptr(rf_policy) policy = rf_policy_copy(analysis->policy);
+	rf_policy_mask_picked(policy, rf_input_hides_caller, analysis->input);
 	return rf_policy_text(policy);
 }
 
 /* What --since, --until or --growth made of a month is never saved. */
-static bool can_be_saved(const struct walk *walk, const rf_study *study, bool reported)
+static bool can_be_saved(const struct walk *walk, const rf_analysis *analysis, bool reported)
 {
-	struct rf_span span = rf_month_span(study->input->zone, rf_trace_summary(study->input->trace)->first_us),
+	struct rf_span span = rf_month_span(analysis->input->zone, rf_trace_summary(analysis->input->trace)->first_us),
 		       asked = walk->input->span;
 	bool is_cut = reported && (asked.begin_us > span.begin_us || asked.end_us < span.end_us);
-	return walk->history->store_path && !is_cut && rf_is_as_logged(walk->study);
+	return walk->history->store_path && !is_cut && rf_is_as_logged(walk->analysis);
 }
 
 /* The store's later requests would be lost to the trend once they are pruned, so that is an error. */
@@ -105,13 +105,13 @@ static void plan_saving(const struct walk *walk, const rf_month *saved, rf_month
 }
 
 /* Takes the study's month in place of the saved one. */
-static const rf_month *take_month(const struct walk *walk, const rf_study *study, bool reported)
+static const rf_month *take_month(const struct walk *walk, const rf_analysis *analysis, bool reported)
 {
-	rf_month *month = rf_month_of_study(study),
-		 *saved = find_month(walk, rf_trace_summary(study->input->trace)->first_us);
-	month->policy = walk->study->given ? policy_to_keep(walk->study) : NULL;
-	if (can_be_saved(walk, study, reported))
-		plan_saving(walk, saved, month, reported, study == walk->study);
+	rf_month *month = rf_month_of_analysis(analysis),
+		 *saved = find_month(walk, rf_trace_summary(analysis->input->trace)->first_us);
+	month->policy = walk->analysis->given ? policy_to_keep(walk->analysis) : NULL;
+	if (can_be_saved(walk, analysis, reported))
+		plan_saving(walk, saved, month, reported, analysis == walk->analysis);
 	else if (walk->replaces && reported && !walk->history->conflict)
 		walk->history->conflict =
 			g_strdup("--replace takes a store and whole months as they were logged (leave out --since, "
@@ -130,12 +130,12 @@ static void omit(const struct walk *walk, char *sentence)
 /* A month that is reported on is worked out anew, unless it has been pruned. A span with no request is no error. */
 static bool read_month(const struct walk *walk, struct rf_span span, bool reported, GError **error)
 {
-	struct rf_recommend_request fitting = walk->study->recommendation->request;
-	fitting.policy = walk->study->policy;
+	struct rf_recommend_request fitting = walk->analysis->recommendation->request;
+	fitting.policy = walk->analysis->policy;
 	fitting.backtest = false;
 	struct rf_input_request request = *walk->input;
 	request.span = span;
-	request.fields = rf_study_fields(&fitting);
+	request.fields = rf_analysis_fields(&fitting);
 	g_autoptr(GError) failure = NULL;
 	g_autoptr(rf_input) input = rf_input_open(&request, &failure);
 	if (!input) {
@@ -147,9 +147,9 @@ static bool read_month(const struct walk *walk, struct rf_span span, bool report
 	const rf_month *saved = find_month(walk, span.begin_us);
 	if (saved && saved->requests + !reported > rf_trace_summary(input->trace)->requests)
 		return true;
-	g_autoptr(rf_study) study = rf_study_new(input, &fitting, &failure);
-	if (study)
-		return take_month(walk, study, reported);
+	g_autoptr(rf_analysis) analysis = rf_analysis_new(input, &fitting, &failure);
+	if (analysis)
+		return take_month(walk, analysis, reported);
 	/* The log format may have gained a field since. */
 	if (failure->code != RF_ERROR_UNLOGGED) {
 		g_propagate_error(error, g_steal_pointer(&failure));
@@ -163,7 +163,7 @@ static bool read_month(const struct walk *walk, struct rf_span span, bool report
 static void omit_oldest(const struct walk *walk, int64_t last_us)
 {
 	omit(walk, g_strdup_printf("One report works out %d months at most, so %s and any before it are left out%s.",
-				   MOST_MONTHS_READ, rf_month_name(walk->study->input->zone, last_us).text,
+				   MOST_MONTHS_READ, rf_month_name(walk->analysis->input->zone, last_us).text,
 				   walk->history->store_path ? ", unless they were saved" : ""));
 }
 
@@ -172,12 +172,12 @@ static int64_t step_back(const struct walk *walk, int64_t time_us)
 {
 	if (walk->history->store_path && time_us <= walk->history->first_stored_us)
 		return INT64_MIN;
-	return rf_input_earlier_us(walk->study->input, time_us);
+	return rf_input_earlier_us(walk->analysis->input, time_us);
 }
 
 static bool read_earlier_months(const struct walk *walk, GError **error)
 {
-	const rf_zone *zone = walk->study->input->zone;
+	const rf_zone *zone = walk->analysis->input->zone;
 	struct rf_span span = walk->input->span;
 	int read = 0;
 	for (int64_t time_us; (time_us = step_back(walk, span.begin_us)) != INT64_MIN;) {
@@ -214,7 +214,7 @@ static void note_month(void *context, struct rf_tally_entry second)
 
 static bool read_studied_months(const struct walk *walk, GError **error)
 {
-	const rf_input *input = walk->study->input;
+	const rf_input *input = walk->analysis->input;
 	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct rf_span));
 	rf_tally_each(&rf_trace_summary(input->trace)->per_second, note_month,
 		      &(struct month_list){ input->zone, spans });
@@ -250,19 +250,19 @@ static bool can_read_again(const struct walk *walk)
 
 static bool gather(const struct walk *walk, bool is_month, GError **error)
 {
-	const rf_study *study = walk->study;
+	const rf_analysis *analysis = walk->analysis;
 	rf_history *history = walk->history;
-	const struct rf_trace_summary *summary = rf_trace_summary(study->input->trace);
+	const struct rf_trace_summary *summary = rf_trace_summary(analysis->input->trace);
 	if (history->store_path &&
-	    !load_saved(history, rf_month_name(study->input->zone, summary->last_us).text, error))
+	    !load_saved(history, rf_month_name(analysis->input->zone, summary->last_us).text, error))
 		return false;
-	if (summary->last_us >= rf_month_span(study->input->zone, summary->first_us).end_us) {
-		bool wanted = history->store_path || study->recommendation->days >= LEAST_TREND_DAYS;
+	if (summary->last_us >= rf_month_span(analysis->input->zone, summary->first_us).end_us) {
+		bool wanted = history->store_path || analysis->recommendation->days >= LEAST_TREND_DAYS;
 		return !wanted || !can_read_again(walk) || read_studied_months(walk, error);
 	}
 	const rf_month *saved = find_month(walk, summary->first_us);
 	history->is_pruned = saved && saved->requests > summary->requests;
-	history->studied = history->is_pruned ? saved : take_month(walk, study, true);
+	history->studied = history->is_pruned ? saved : take_month(walk, analysis, true);
 	bool has_earlier = is_month && step_back(walk, walk->input->span.begin_us) != INT64_MIN;
 	return !has_earlier || !can_read_again(walk) || read_earlier_months(walk, error);
 }
@@ -272,7 +272,7 @@ static int compare_months(const void *a, const void *b)
 	return strcmp((*(const rf_month *const *)a)->name.text, (*(const rf_month *const *)b)->name.text);
 }
 
-rf_history *rf_history_new(const rf_study *study, const struct rf_history_request *request, GError **error)
+rf_history *rf_history_new(const rf_analysis *analysis, const struct rf_history_request *request, GError **error)
 {
 	g_autoptr(rf_history) history = g_new0(rf_history, 1);
 	history->months = g_ptr_array_new_with_free_func((GDestroyNotify)rf_month_free);
@@ -280,7 +280,7 @@ rf_history *rf_history_new(const rf_study *study, const struct rf_history_reques
 	history->kept = g_ptr_array_new_with_free_func(g_free);
 	history->omissions = g_ptr_array_new_with_free_func(g_free);
 	history->store_path = rf_is_store(request->input->paths[0]) ? request->input->paths[0] : NULL;
-	if (!gather(&(struct walk){ study, request->input, history, request->replaces }, request->is_month, error))
+	if (!gather(&(struct walk){ analysis, request->input, history, request->replaces }, request->is_month, error))
 		return NULL;
 	g_ptr_array_sort(history->months, compare_months);
 	return g_steal_pointer(&history);

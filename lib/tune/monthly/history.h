@@ -25,7 +25,7 @@ typedef struct rf_history {
 	bool is_pruned; /* that month is as saved, with more requests than the study has */
 } rf_history;
 
-rf_history *rf_history_new(const rf_study *study, const struct rf_history_request *request, GError **error);
+rf_history *rf_history_new(const rf_analysis *analysis, const struct rf_history_request *request, GError **error);
 void rf_history_free(rf_history *history);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_history, rf_history_free)
 

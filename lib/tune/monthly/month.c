@@ -77,37 +77,38 @@ static uint64_t hash_name(const char *name)
 	return XXH3_64bits(name, strlen(name));
 }
 
-static void hash_callers(const rf_study *study, GArray *hashes)
+static void hash_callers(const rf_analysis *analysis, GArray *hashes)
 {
-	g_autofree struct rf_keyed *items = g_new(struct rf_keyed, 2 * (size_t)study->caller_count);
-	for (uint32_t caller = 0; caller < study->caller_count; caller++)
-		items[caller].key = hash_name(rf_trace_caller(study->input->trace, caller));
-	rf_sort_keyed(items, items + study->caller_count, study->caller_count);
-	g_array_set_size(hashes, study->caller_count);
-	for (uint32_t i = 0; i < study->caller_count; i++)
+	g_autofree struct rf_keyed *items = g_new(struct rf_keyed, 2 * (size_t)analysis->caller_count);
+	for (uint32_t caller = 0; caller < analysis->caller_count; caller++)
+		items[caller].key = hash_name(rf_trace_caller(analysis->input->trace, caller));
+	rf_sort_keyed(items, items + analysis->caller_count, analysis->caller_count);
+	g_array_set_size(hashes, analysis->caller_count);
+	for (uint32_t i = 0; i < analysis->caller_count; i++)
 		g_array_index(hashes, uint64_t, i) = items[i].key;
 }
 
-rf_month *rf_month_of_study(const rf_study *study)
+rf_month *rf_month_of_analysis(const rf_analysis *analysis)
 {
-	rf_month *month = month_new(study->input->zone, rf_trace_summary(study->input->trace)->first_us);
-	month->days = study->recommendation->days;
-	month->requests = study->total.requests;
-	month->callers = study->total.callers;
-	month->logged_refused = study->has_verdicts ? study->total.logged_refused : RF_ABSENT;
-	month->refused = study->outcome->total.refused;
-	month->callers_failing = study->outcome->total.callers_failing;
-	month->callers_near_limit = study->total.near_limit;
-	month->agent_requests = study->total.agent_requests;
-	month->masked = study->input->masked;
-	for (guint rank = 0; rank < study->policy->tiers->len; rank++) {
-		int index = study->recommendation->plan->tier_order[rank];
-		const struct rf_study_tier *tier = &study->tiers[index];
+	rf_month *month = month_new(analysis->input->zone, rf_trace_summary(analysis->input->trace)->first_us);
+	month->days = analysis->recommendation->days;
+	month->requests = analysis->total.requests;
+	month->callers = analysis->total.callers;
+	month->logged_refused = analysis->has_verdicts ? analysis->total.logged_refused : RF_ABSENT;
+	month->refused = analysis->outcome->total.refused;
+	month->callers_failing = analysis->outcome->total.callers_failing;
+	month->callers_near_limit = analysis->total.near_limit;
+	month->agent_requests = analysis->total.agent_requests;
+	month->masked = analysis->input->masked;
+	for (guint rank = 0; rank < analysis->policy->tiers->len; rank++) {
+		int index = analysis->recommendation->proposal->tier_order[rank];
+		const struct rf_analysis_tier *tier = &analysis->tiers[index];
 		struct rf_month_tier kept = { g_strdup(tier->name), tier->callers, tier->requests,
-					      rf_study_need(study, index), rf_study_allowance(study, index) };
+					      rf_analysis_need(analysis, index),
+					      rf_analysis_allowance(analysis, index) };
 		g_array_append_val(month->tiers, kept);
 	}
-	hash_callers(study, month->caller_hashes);
+	hash_callers(analysis, month->caller_hashes);
 	return month;
 }
 

@@ -24,7 +24,7 @@ typedef struct rf_month {
 struct rf_words rf_month_name(const rf_zone *zone, int64_t time_us);
 
 /* Of a study within one calendar month. */
-rf_month *rf_month_of_study(const rf_study *study);
+rf_month *rf_month_of_analysis(const rf_analysis *analysis);
 /* As the store keeps it. Free the JSON with g_free(). */
 char *rf_month_json(const rf_month *month);
 rf_month *rf_month_parse(const char *name, const char *json, GError **error);

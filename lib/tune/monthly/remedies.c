@@ -60,16 +60,16 @@ static void clear_attempt(struct rf_attempt *attempt)
 	g_clear_pointer(&attempt->own_outcomes, g_ptr_array_unref);
 }
 
-static bool replay(const rf_study *study, const rf_policy *policy, const uint16_t *tier_of, struct rf_attempt *attempt,
-		   GError **error)
+static bool replay(const rf_analysis *analysis, const rf_policy *policy, const uint16_t *tier_of,
+		   struct rf_attempt *attempt, GError **error)
 {
 	struct rf_candidate candidate = { .name = "remedy",
 					  .policy = policy,
-					  .scenario = study->recommendation->request.scenario,
+					  .scenario = analysis->recommendation->request.scenario,
 					  .tier_of = tier_of,
 					  .measures = RF_MEASURE_CALLERS | rf_target_measures(&policy->targets) };
 	clear_attempt(attempt);
-	attempt->own_outcomes = rf_replay(study->survey, &candidate, 1, NULL, error);
+	attempt->own_outcomes = rf_replay(analysis->facts, &candidate, 1, NULL, error);
 	if (!attempt->own_outcomes)
 		return false;
 	attempt->outcome = attempt->own_outcomes->pdata[0];
@@ -78,10 +78,10 @@ static bool replay(const rf_study *study, const rf_policy *policy, const uint16_
 }
 
 /* By row of the outcome's limits. */
-static bool *find_blamed(const rf_study *study, const rf_scorecard *card)
+static bool *find_blamed(const rf_analysis *analysis, const rf_scorecard *card)
 {
 	bool *blamed = g_new0(bool, card->outcome->limit_count);
-	for (uint32_t caller = 0; caller < study->caller_count; caller++)
+	for (uint32_t caller = 0; caller < analysis->caller_count; caller++)
 		if (rf_counts_against(card, caller))
 			blamed[rf_outcome_caller(card->outcome, caller)->limit] = true;
 	for (guint i = 0; i < card->scores->len; i++) {
@@ -95,15 +95,15 @@ static bool *find_blamed(const rf_study *study, const rf_scorecard *card)
 }
 
 /* False if there is none left to raise. A copy of a policy lists its limits, and has its rows, in the same order. */
-static bool raise_blamed(const rf_study *study, rf_remedies *remedies)
+static bool raise_blamed(const rf_analysis *analysis, rf_remedies *remedies)
 {
-	g_autofree bool *blamed = find_blamed(study, remedies->raised.card);
-	g_autoptr(GPtrArray) reviewed = rf_policy_all_limits(study->policy);
+	g_autofree bool *blamed = find_blamed(analysis, remedies->raised.card);
+	g_autoptr(GPtrArray) reviewed = rf_policy_all_limits(analysis->policy);
 	g_autoptr(GPtrArray) copies = rf_policy_all_limits(remedies->policy);
 	bool any = false;
-	for (size_t row = 0; row < study->outcome->limit_count; row++) {
-		const rf_limit *limit = study->outcome->limits[row].limit;
-		const rf_fit *fit = blamed[row] ? rf_study_fit(study, limit) : NULL;
+	for (size_t row = 0; row < analysis->outcome->limit_count; row++) {
+		const rf_limit *limit = analysis->outcome->limits[row].limit;
+		const rf_fit *fit = blamed[row] ? rf_analysis_fit(analysis, limit) : NULL;
 		struct rf_rule rule;
 		guint index;
 		if (!fit || g_hash_table_contains(remedies->raised_rules, limit) ||
@@ -118,64 +118,64 @@ static bool raise_blamed(const rf_study *study, rf_remedies *remedies)
 	return any;
 }
 
-static bool try_raising(const rf_study *study, rf_remedies *remedies, GError **error)
+static bool try_raising(const rf_analysis *analysis, rf_remedies *remedies, GError **error)
 {
-	remedies->policy = rf_policy_copy(study->policy);
-	for (int round = 0; round < MOST_ROUNDS && raise_blamed(study, remedies); round++)
-		if (!replay(study, remedies->policy, study->outcome->tier_of, &remedies->raised, error))
+	remedies->policy = rf_policy_copy(analysis->policy);
+	for (int round = 0; round < MOST_ROUNDS && raise_blamed(analysis, remedies); round++)
+		if (!replay(analysis, remedies->policy, analysis->outcome->tier_of, &remedies->raised, error))
 			return false;
 	return true;
 }
 
-static bool is_exception(const rf_study *study, uint32_t caller)
+static bool is_exception(const rf_analysis *analysis, uint32_t caller)
 {
-	const struct rf_counts *tier = &study->outcome->tiers[study->outcome->tier_of[caller]].all;
-	return rf_counts_against(study->card, caller) && !rf_is_suspect(study, caller) &&
+	const struct rf_counts *tier = &analysis->outcome->tiers[analysis->outcome->tier_of[caller]].all;
+	return rf_counts_against(analysis->card, caller) && !rf_is_suspect(analysis, caller) &&
 	       tier->callers_failing <= MIN(MAX(RF_FEW_CALLERS, tier->callers / 100), tier->callers / 2);
 }
 
 /* -1 if there is none. */
-static int tier_above(const rf_study *study, int tier)
+static int tier_above(const rf_analysis *analysis, int tier)
 {
-	const int *order = study->recommendation->plan->tier_order;
-	for (guint rank = 0; rank + 1 < study->policy->tiers->len; rank++)
+	const int *order = analysis->recommendation->proposal->tier_order;
+	for (guint rank = 0; rank + 1 < analysis->policy->tiers->len; rank++)
 		if (order[rank] == tier)
 			return order[rank + 1];
 	return -1;
 }
 
 /* A caller that fails on the highest tier that is tried goes back. False if none moved. */
-static bool move_failing(const rf_study *study, rf_remedies *remedies, int round)
+static bool move_failing(const rf_analysis *analysis, rf_remedies *remedies, int round)
 {
 	bool any = false;
-	for (uint32_t caller = 0; caller < study->caller_count; caller++) {
-		int home = study->outcome->tier_of[caller], tier = remedies->tier_of[caller];
+	for (uint32_t caller = 0; caller < analysis->caller_count; caller++) {
+		int home = analysis->outcome->tier_of[caller], tier = remedies->tier_of[caller];
 		if (round ? tier == home || !rf_outcome_caller(remedies->moved.outcome, caller)->failing_windows
-			  : !is_exception(study, caller))
+			  : !is_exception(analysis, caller))
 			continue;
-		int above = round < MOST_ROUNDS ? tier_above(study, tier) : -1;
+		int above = round < MOST_ROUNDS ? tier_above(analysis, tier) : -1;
 		remedies->tier_of[caller] = (uint16_t)(above < 0 ? home : above);
 		any |= remedies->tier_of[caller] != tier;
 	}
 	return any;
 }
 
-static bool try_moving(const rf_study *study, rf_remedies *remedies, GError **error)
+static bool try_moving(const rf_analysis *analysis, rf_remedies *remedies, GError **error)
 {
-	for (int round = 0; move_failing(study, remedies, round); round++)
-		if (!replay(study, study->policy, remedies->tier_of, &remedies->moved, error))
+	for (int round = 0; move_failing(analysis, remedies, round); round++)
+		if (!replay(analysis, analysis->policy, remedies->tier_of, &remedies->moved, error))
 			return false;
 	return true;
 }
 
-rf_remedies *rf_remedies_new(const rf_study *study, GError **error)
+rf_remedies *rf_remedies_new(const rf_analysis *analysis, GError **error)
 {
 	g_autoptr(rf_remedies) remedies = g_new0(rf_remedies, 1);
-	remedies->raised = remedies->moved = (struct rf_attempt){ study->outcome, study->card };
+	remedies->raised = remedies->moved = (struct rf_attempt){ analysis->outcome, analysis->card };
 	remedies->raised_rules = g_hash_table_new(NULL, NULL);
-	remedies->tier_of = g_memdup2(study->outcome->tier_of, study->caller_count * sizeof(uint16_t));
-	bool is_needed = study->given && !rf_scorecard_passes(study->card);
-	if (is_needed && (!try_raising(study, remedies, error) || !try_moving(study, remedies, error)))
+	remedies->tier_of = g_memdup2(analysis->outcome->tier_of, analysis->caller_count * sizeof(uint16_t));
+	bool is_needed = analysis->given && !rf_scorecard_passes(analysis->card);
+	if (is_needed && (!try_raising(analysis, remedies, error) || !try_moving(analysis, remedies, error)))
 		return NULL;
 	return g_steal_pointer(&remedies);
 }

@@ -26,7 +26,7 @@ typedef struct rf_remedies {
 	uint16_t *tier_of;
 } rf_remedies;
 
-rf_remedies *rf_remedies_new(const rf_study *study, GError **error);
+rf_remedies *rf_remedies_new(const rf_analysis *analysis, GError **error);
 void rf_remedies_free(rf_remedies *remedies);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_remedies, rf_remedies_free)
 

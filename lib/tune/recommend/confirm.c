@@ -8,11 +8,11 @@ static const struct rf_share no_margin = { 1, 1 };
 
 static struct rf_size scaled_size(const rf_fit *fit, size_t point, struct rf_share margin)
 {
-	const rf_ladder *ladder = fit->search->ladder;
-	struct rf_size size = ladder->sizes[point];
+	const rf_round_sizes *round_sizes = fit->search->round_sizes;
+	struct rf_size size = round_sizes->sizes[point];
 	if (fit->days_seen)
-		size = rf_size_times(size,
-				     (struct rf_share){ ladder->shape.rate.period_us, fit->days_seen * RF_DAY_US });
+		size = rf_size_times(
+			size, (struct rf_share){ round_sizes->shape.rate.period_us, fit->days_seen * RF_DAY_US });
 	return rf_size_scale(size, margin);
 }
 
@@ -23,46 +23,47 @@ struct rf_size rf_fit_size_at(const rf_fit *fit, size_t point, struct rf_share m
 }
 
 /* A limit that saw no request keeps its numbers. One that had none borrows from the next tier up that has traffic. */
-static struct rf_size idle_size(const rf_proposal *plan, size_t index)
+static struct rf_size idle_size(const rf_proposal *proposal, size_t index)
 {
-	const rf_fit *fit = rf_fit_at(plan, index);
+	const rf_fit *fit = rf_fit_at(proposal, index);
 	const struct rf_fit_search *search = fit->search;
 	if (fit->existed)
-		return rf_ladder_cover(search->ladder, &fit->before);
-	for (; !search->limit_below && index < plan->fits->len; index++) {
-		const rf_fit *other = rf_fit_at(plan, index);
+		return rf_round_sizes_cover(search->round_sizes, &fit->before);
+	for (; !search->limit_below && index < proposal->fits->len; index++) {
+		const rf_fit *other = rf_fit_at(proposal, index);
 		if (other->requests && g_strcmp0(other->limit->name, fit->limit->name) == 0)
-			return rf_fit_size_at(other, other->search->point, plan->margin);
+			return rf_fit_size_at(other, other->search->point, proposal->margin);
 	}
-	return search->ladder->sizes[0];
+	return search->round_sizes->sizes[0];
 }
 
 /* Writes the sizes into the policy, from the lowest tier up, none of them tighter than the one below. */
-static void write_sizes(const rf_proposal *plan)
+static void write_sizes(const rf_proposal *proposal)
 {
-	for (guint index = 0; index < plan->fits->len; index++) {
-		rf_fit *fit = rf_fit_at(plan, index);
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		rf_fit *fit = rf_fit_at(proposal, index);
 		struct rf_fit_search *search = fit->search;
 		if (search->limit_below) {
-			struct rf_size below = rf_ladder_cover(search->ladder, &search->limit_below->rule);
+			struct rf_size below = rf_round_sizes_cover(search->round_sizes, &search->limit_below->rule);
 			fit->lifted |= !rf_size_covers(search->size, below);
 			search->size = rf_size_most(search->size, below);
 		}
 		bool kept = !fit->requests && fit->existed &&
-			    fit->before.algorithm == search->ladder->shape.algorithm &&
-			    rf_size_covers(rf_ladder_cover(search->ladder, &fit->before), search->size);
-		struct rf_rule rule = kept ? fit->before : rf_ladder_rule(search->ladder, search->size);
+			    fit->before.algorithm == search->round_sizes->shape.algorithm &&
+			    rf_size_covers(rf_round_sizes_cover(search->round_sizes, &fit->before), search->size);
+		struct rf_rule rule = kept ? fit->before : rf_round_sizes_rule(search->round_sizes, search->size);
 		rf_limit_resize(fit->limit, &rule);
 	}
 }
 
-static void add_margin(rf_proposal *plan, struct rf_share margin)
+static void add_margin(rf_proposal *proposal, struct rf_share margin)
 {
-	plan->margin = margin;
-	for (guint index = 0; index < plan->fits->len; index++) {
-		rf_fit *fit = rf_fit_at(plan, index);
+	proposal->margin = margin;
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		rf_fit *fit = rf_fit_at(proposal, index);
 		struct rf_fit_search *search = fit->search;
-		struct rf_size own = fit->requests ? scaled_size(fit, search->point, margin) : idle_size(plan, index);
+		struct rf_size own =
+			fit->requests ? scaled_size(fit, search->point, margin) : idle_size(proposal, index);
 		search->size = rf_size_most(own, search->floor);
 		fit->floored = !rf_size_covers(own, search->floor);
 		fit->widened = fit->requests && !rf_size_covers(search->size, search->costliest);
@@ -71,26 +72,27 @@ static void add_margin(rf_proposal *plan, struct rf_share margin)
 		fit->lifted = false;
 		fit->raises = 0;
 	}
-	write_sizes(plan);
+	write_sizes(proposal);
 }
 
-static bool replay(const struct rf_planner *planner, GError **error)
+static bool replay(const struct rf_proposer *proposer, GError **error)
 {
-	rf_proposal *plan = planner->plan;
-	g_clear_pointer(&plan->card, rf_scorecard_free);
-	g_clear_pointer(&plan->outcomes, g_ptr_array_unref);
+	rf_proposal *proposal = proposer->proposal;
+	g_clear_pointer(&proposal->card, rf_scorecard_free);
+	g_clear_pointer(&proposal->outcomes, g_ptr_array_unref);
 	struct rf_candidate candidate = { .name = "recommended",
-					  .policy = plan->policy,
-					  .scenario = planner->request->scenario,
-					  .tier_of = plan->tier_of,
-					  .span = plan->span,
-					  .measures = RF_MEASURE_CALLERS | rf_target_measures(&plan->policy->targets) |
-						      (planner->final ? RF_MEASURE_SPREAD : 0) };
-	plan->outcomes = rf_replay(planner->survey, &candidate, 1, NULL, error);
-	if (!plan->outcomes)
+					  .policy = proposal->policy,
+					  .scenario = proposer->request->scenario,
+					  .tier_of = proposal->tier_of,
+					  .span = proposal->span,
+					  .measures = RF_MEASURE_CALLERS |
+						      rf_target_measures(&proposal->policy->targets) |
+						      (proposer->final ? RF_MEASURE_SPREAD : 0) };
+	proposal->outcomes = rf_replay(proposer->facts, &candidate, 1, NULL, error);
+	if (!proposal->outcomes)
 		return false;
-	plan->outcome = plan->outcomes->pdata[0];
-	plan->card = rf_scorecard_new(plan->outcome);
+	proposal->outcome = proposal->outcomes->pdata[0];
+	proposal->card = rf_scorecard_new(proposal->outcome);
 	return true;
 }
 
@@ -110,111 +112,112 @@ bool rf_is_too_loose(const rf_scorecard *card)
 	return false;
 }
 
-static bool stands_for(const rf_proposal *plan, const struct rf_limit_outcome *met, const rf_fit *fit)
+static bool stands_for(const rf_proposal *proposal, const struct rf_limit_outcome *met, const rf_fit *fit)
 {
-	const struct rf_gauge *gauge = &fit->search->gauge;
-	return met->limit ? met->limit == fit->limit : gauge->has_caller && plan->tier_of[gauge->caller] == met->tier;
+	const struct rf_measurement *measurement = &fit->search->measurement;
+	return met->limit ? met->limit == fit->limit
+			  : measurement->has_caller && proposal->tier_of[measurement->caller] == met->tier;
 }
 
 /* Marks, by fit, those to raise. An override is marked only if its caller is refused. Returns whether any was. */
-static bool blame(const rf_proposal *plan, const struct rf_limit_outcome *met, bool extras_only, bool *blamed)
+static bool blame(const rf_proposal *proposal, const struct rf_limit_outcome *met, bool extras_only, bool *blamed)
 {
 	bool any = false;
-	for (guint index = 0; index < plan->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(plan, index);
-		if (!stands_for(plan, met, fit) || fit->unreachable || fit->search->size.count >= RF_LARGEST_ROUND ||
-		    (extras_only && !fit->extra))
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
+		if (!stands_for(proposal, met, fit) || fit->unreachable ||
+		    fit->search->size.count >= RF_LARGEST_ROUND || (extras_only && !fit->extra))
 			continue;
 		if (met->limit || !met->counts->refused ||
-		    rf_outcome_caller(plan->outcome, fit->search->gauge.caller)->refused)
+		    rf_outcome_caller(proposal->outcome, fit->search->measurement.caller)->refused)
 			any = blamed[index] = true;
 	}
 	return any;
 }
 
 /* Blames every limit of the tier that refused a request or, for a target on delay, held one. */
-static bool blame_tier(const rf_proposal *plan, int tier, bool by_delay, bool extras_only, bool *blamed)
+static bool blame_tier(const rf_proposal *proposal, int tier, bool by_delay, bool extras_only, bool *blamed)
 {
 	bool any = false;
-	for (size_t index = 0; index < plan->outcome->limit_count; index++) {
-		const struct rf_limit_outcome *met = &plan->outcome->limits[index];
+	for (size_t index = 0; index < proposal->outcome->limit_count; index++) {
+		const struct rf_limit_outcome *met = &proposal->outcome->limits[index];
 		if (met->tier == tier && (by_delay ? met->counts->delayed : met->counts->refused))
-			any |= blame(plan, met, extras_only, blamed);
+			any |= blame(proposal, met, extras_only, blamed);
 	}
 	return any;
 }
 
 /* A limit that was only proposed beside the main one gives way first. */
-static void blame_for_failures(const struct rf_planner *planner, int tier, bool *blamed)
+static void blame_for_failures(const struct rf_proposer *proposer, int tier, bool *blamed)
 {
-	const rf_proposal *plan = planner->plan;
-	const rf_outcome *outcome = plan->outcome;
-	if (blame_tier(plan, tier, false, true, blamed))
+	const rf_proposal *proposal = proposer->proposal;
+	const rf_outcome *outcome = proposal->outcome;
+	if (blame_tier(proposal, tier, false, true, blamed))
 		return;
 	g_autofree bool *seen = g_new0(bool, outcome->limit_count);
 	for (uint32_t caller = 0; caller < rf_trace_summary(outcome->input->trace)->caller_count; caller++) {
 		const struct rf_caller_outcome *harm = rf_outcome_caller(outcome, caller);
-		if (!harm->failing_windows || outcome->excused[caller] || plan->tier_of[caller] != tier ||
+		if (!harm->failing_windows || outcome->excused[caller] || proposal->tier_of[caller] != tier ||
 		    seen[harm->limit])
 			continue;
 		seen[harm->limit] = true;
-		blame(plan, &outcome->limits[harm->limit], false, blamed);
+		blame(proposal, &outcome->limits[harm->limit], false, blamed);
 	}
 }
 
 /* With `widely`, a limit is blamed for a caller's failure even if another refused that caller more. */
-static void find_blame(const struct rf_planner *planner, bool widely, bool *blamed)
+static void find_blame(const struct rf_proposer *proposer, bool widely, bool *blamed)
 {
-	const rf_proposal *plan = planner->plan;
-	for (guint index = 0; index < plan->card->scores->len; index++) {
-		const struct rf_score *score = rf_score_at(plan->card, index);
+	const rf_proposal *proposal = proposer->proposal;
+	for (guint index = 0; index < proposal->card->scores->len; index++) {
+		const struct rf_score *score = rf_score_at(proposal->card, index);
 		if (score->grade != RF_GRADE_MISSED || !score->tier || score->is_floor)
 			continue;
-		int tier = rf_policy_tier_index(plan->policy, score->tier);
+		int tier = rf_policy_tier_index(proposal->policy, score->tier);
 		if (score->limit)
-			blame(plan, score->limit, false, blamed);
+			blame(proposal, score->limit, false, blamed);
 		else if (is_target(score, "rejection") && !widely)
-			blame_for_failures(planner, tier, blamed);
+			blame_for_failures(proposer, tier, blamed);
 		else
-			blame_tier(plan, tier, g_str_has_prefix(score->target, "delay"), false, blamed);
+			blame_tier(proposal, tier, g_str_has_prefix(score->target, "delay"), false, blamed);
 	}
 }
 
 /* Until the plan passes or no limit is left to blame. */
-static bool raise_limits(const struct rf_planner *planner, bool widely, GError **error)
+static bool raise_limits(const struct rf_proposer *proposer, bool widely, GError **error)
 {
-	const rf_proposal *plan = planner->plan;
+	const rf_proposal *proposal = proposer->proposal;
 	for (;;) {
-		g_autofree bool *blamed = g_new0(bool, plan->fits->len + 1);
-		find_blame(planner, widely, blamed);
-		if (!memchr(blamed, true, plan->fits->len))
+		g_autofree bool *blamed = g_new0(bool, proposal->fits->len + 1);
+		find_blame(proposer, widely, blamed);
+		if (!memchr(blamed, true, proposal->fits->len))
 			return true;
-		for (guint index = 0; index < plan->fits->len; index++) {
-			rf_fit *fit = rf_fit_at(plan, index);
+		for (guint index = 0; index < proposal->fits->len; index++) {
+			rf_fit *fit = rf_fit_at(proposal, index);
 			struct rf_size *size = &fit->search->size;
 			if (blamed[index])
 				*size = (struct rf_size){ rf_round_up(size->count + 1),
 							  size->burst ? rf_round_up(size->burst + 1) : 0 };
 			fit->raises += blamed[index];
 		}
-		write_sizes(plan);
-		if (!replay(planner, error))
+		write_sizes(proposal);
+		if (!replay(proposer, error))
 			return false;
 	}
 }
 
-static bool try_margin(const struct rf_planner *planner, struct rf_share margin, bool widely, GError **error)
+static bool try_margin(const struct rf_proposer *proposer, struct rf_share margin, bool widely, GError **error)
 {
-	add_margin(planner->plan, margin);
-	return replay(planner, error) && raise_limits(planner, widely, error);
+	add_margin(proposer->proposal, margin);
+	return replay(proposer, error) && raise_limits(proposer, widely, error);
 }
 
 /* Puts every fit on the pair of its frontier that is `step`-th by allowance. False if none has so many. */
-static bool move_along_frontiers(const rf_proposal *plan, guint step)
+static bool move_along_frontiers(const rf_proposal *proposal, guint step)
 {
 	bool moved = false;
-	for (guint index = 0; index < plan->fits->len; index++) {
-		rf_fit *fit = rf_fit_at(plan, index);
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		rf_fit *fit = rf_fit_at(proposal, index);
 		if (step >= fit->frontier->len)
 			continue;
 		fit->search->point = g_array_index(fit->search->frontier, size_t, step);
@@ -225,44 +228,44 @@ static bool move_along_frontiers(const rf_proposal *plan, guint step)
 }
 
 /* Gives up the margin, and then tries the other pairs that pass. If none will do, it leaves the least. */
-static bool tighten(const struct rf_planner *planner, GError **error)
+static bool tighten(const struct rf_proposer *proposer, GError **error)
 {
-	const rf_proposal *plan = planner->plan;
-	for (guint step = 0; move_along_frontiers(plan, step); step++) {
-		if (!try_margin(planner, no_margin, false, error))
+	const rf_proposal *proposal = proposer->proposal;
+	for (guint step = 0; move_along_frontiers(proposal, step); step++) {
+		if (!try_margin(proposer, no_margin, false, error))
 			return false;
-		if (!rf_is_too_loose(plan->card))
+		if (!rf_is_too_loose(proposal->card))
 			return true;
 	}
-	move_along_frontiers(plan, 0);
-	return try_margin(planner, no_margin, false, error);
+	move_along_frontiers(proposal, 0);
+	return try_margin(proposer, no_margin, false, error);
 }
 
-static int64_t count_missed(const rf_proposal *plan)
+static int64_t count_missed(const rf_proposal *proposal)
 {
-	return plan->card->graded[RF_GRADE_MISSED];
+	return proposal->card->graded[RF_GRADE_MISSED];
 }
 
-static int64_t count_raises(const rf_proposal *plan)
+static int64_t count_raises(const rf_proposal *proposal)
 {
 	int64_t raises = 0;
-	for (guint index = 0; index < plan->fits->len; index++)
-		raises += rf_fit_at(plan, index)->raises;
+	for (guint index = 0; index < proposal->fits->len; index++)
+		raises += rf_fit_at(proposal, index)->raises;
 	return raises;
 }
 
-bool rf_confirm_plan(struct rf_planner *planner, GError **error)
+bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error)
 {
-	const rf_proposal *plan = planner->plan;
-	if (!try_margin(planner, planner->request->margin, false, error))
+	const rf_proposal *proposal = proposer->proposal;
+	if (!try_margin(proposer, proposer->request->margin, false, error))
 		return false;
-	if (rf_is_too_loose(plan->card))
-		return tighten(planner, error);
+	if (rf_is_too_loose(proposal->card))
+		return tighten(proposer, error);
 	/* What is left is mostly a pinned limit's doing. Looser neighbours may yet cure it; if not, they are not kept.
 	 */
-	int64_t missed = count_missed(plan), raises = count_raises(plan);
-	if (!raise_limits(planner, true, error))
+	int64_t missed = count_missed(proposal), raises = count_raises(proposal);
+	if (!raise_limits(proposer, true, error))
 		return false;
-	return count_raises(plan) == raises || count_missed(plan) < missed ||
-	       try_margin(planner, planner->request->margin, false, error);
+	return count_raises(proposal) == raises || count_missed(proposal) < missed ||
+	       try_margin(proposer, proposer->request->margin, false, error);
 }

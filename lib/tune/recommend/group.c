@@ -6,7 +6,7 @@ static void clear_group(void *data)
 {
 	struct rf_group *group = data;
 	g_free(group->cells);
-	g_free(group->witnesses);
+	g_free(group->worst_callers);
 }
 
 GArray *rf_groups_new(size_t count)
@@ -22,16 +22,16 @@ void rf_group_add(struct rf_group *into, const struct rf_group *from, int sign)
 	into->requests += sign * from->requests;
 	if (into->point_count < from->point_count) {
 		into->cells = g_renew(struct rf_cell, into->cells, from->point_count);
-		into->witnesses = g_renew(int64_t, into->witnesses, from->point_count);
+		into->worst_callers = g_renew(int64_t, into->worst_callers, from->point_count);
 	}
 	for (size_t point = 0; point < from->point_count; point++) {
 		if (point == into->point_count) {
 			into->cells[point] = (struct rf_cell){ 0 };
-			into->witnesses[into->point_count++] = 0;
+			into->worst_callers[into->point_count++] = 0;
 		}
 		into->cells[point].failing += sign * from->cells[point].failing;
-		into->cells[point].crowded += sign * from->cells[point].crowded;
-		into->witnesses[point] = MAX(into->witnesses[point], from->witnesses[point]);
+		into->cells[point].over_utilization += sign * from->cells[point].over_utilization;
+		into->worst_callers[point] = MAX(into->worst_callers[point], from->worst_callers[point]);
 	}
 }
 
@@ -44,7 +44,7 @@ bool rf_cell_passes(struct rf_cell cell, int64_t callers, int64_t requests, cons
 {
 	/* By nearest rank, the p95 is within its bound just if no more than a twentieth of the requests are above it.
 	 */
-	return cell.crowded <= requests / 20 &&
+	return cell.over_utilization <= requests / 20 &&
 	       (!cell.failing || cell.failing <= rf_callers_that_may_fail(targets, callers));
 }
 
@@ -58,22 +58,23 @@ bool rf_groups_pass(const GArray *groups, size_t point, const struct rf_targets 
 	return true;
 }
 
-size_t rf_groups_fit(const GArray *groups, const rf_ladder *ladder, struct rf_size least,
+size_t rf_groups_fit(const GArray *groups, const rf_round_sizes *round_sizes, struct rf_size least,
 		     const struct rf_targets *targets)
 {
-	for (size_t place = 0; place < ladder->grid->count; place++) {
-		size_t point = ladder->order[place];
-		if (rf_size_covers(ladder->sizes[point], least) && rf_groups_pass(groups, point, targets))
+	for (size_t place = 0; place < round_sizes->grid->count; place++) {
+		size_t point = round_sizes->order[place];
+		if (rf_size_covers(round_sizes->sizes[point], least) && rf_groups_pass(groups, point, targets))
 			return point;
 	}
 	return RF_NO_POINT;
 }
 
-size_t rf_group_need(const struct rf_group *group, const rf_ladder *ladder, struct rf_size least, int64_t tolerated)
+size_t rf_group_need(const struct rf_group *group, const rf_round_sizes *round_sizes, struct rf_size least,
+		     int64_t tolerated)
 {
-	for (size_t place = 0; place < ladder->grid->count; place++)
-		if (rf_size_covers(ladder->sizes[ladder->order[place]], least) &&
-		    rf_group_cell(group, ladder->order[place]).failing <= tolerated)
-			return ladder->order[place];
+	for (size_t place = 0; place < round_sizes->grid->count; place++)
+		if (rf_size_covers(round_sizes->sizes[round_sizes->order[place]], least) &&
+		    rf_group_cell(group, round_sizes->order[place]).failing <= tolerated)
+			return round_sizes->order[place];
 	return RF_NO_POINT;
 }

@@ -6,7 +6,7 @@
 
 struct rf_cell {
 	int64_t failing; /* callers */
-	int64_t crowded; /* requests above the utilization target; not complete where too many callers fail */
+	int64_t over_utilization; /* requests above the utilization target; not complete where too many callers fail */
 };
 
 /* A witness of this weight or more fails at the point; a lighter one only crowds it. */
@@ -17,7 +17,7 @@ struct rf_group {
 	int64_t callers, requests; /* the requests that the limit sees */
 	size_t point_count; /* no later point does any harm */
 	struct rf_cell *cells;
-	int64_t *witnesses; /* by point: the caller that stands most in its way, for rf_witness_caller() */
+	int64_t *worst_callers; /* by point: the caller that stands most in its way, for rf_worst_caller_unpack() */
 };
 
 /* An array of `count` empty groups, which clears them when it goes. */
@@ -36,8 +36,9 @@ struct rf_cell rf_group_cell(const struct rf_group *group, size_t point);
 bool rf_cell_passes(struct rf_cell cell, int64_t callers, int64_t requests, const struct rf_targets *targets);
 bool rf_groups_pass(const GArray *groups, size_t point, const struct rf_targets *targets);
 /* The point of least allowance that covers `least` and at which every group passes; else RF_NO_POINT. */
-size_t rf_groups_fit(const GArray *groups, const rf_ladder *ladder, struct rf_size least,
+size_t rf_groups_fit(const GArray *groups, const rf_round_sizes *round_sizes, struct rf_size least,
 		     const struct rf_targets *targets);
 /* The point of least allowance that covers `least` and at which no more than `tolerated` callers fail; else
  * RF_NO_POINT. */
-size_t rf_group_need(const struct rf_group *group, const rf_ladder *ladder, struct rf_size least, int64_t tolerated);
+size_t rf_group_need(const struct rf_group *group, const rf_round_sizes *round_sizes, struct rf_size least,
+		     int64_t tolerated);

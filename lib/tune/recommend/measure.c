@@ -2,9 +2,9 @@
 
 /* A gauge, and where its accumulators lie among the pass's. */
 struct slot {
-	struct rf_gauge *gauge;
+	struct rf_measurement *measurement;
 	size_t point_count;
-	size_t sums_word, witness_word;
+	size_t sums_word, worst_caller_word;
 };
 
 /* Before each group's cells. */
@@ -15,15 +15,15 @@ struct head {
 #define WORDS(type) (sizeof(type) / sizeof(int64_t))
 
 struct job {
-	const rf_trial_setting *setting;
+	const rf_grid_setup *setting;
 	const uint32_t *partition_of;
 	GArray *general, *single; /* struct slot: of many callers, and of one */
 	bool *has_single; /* by partition */
-	size_t sums_words, witness_words, most_points;
+	size_t sums_words, worst_caller_words, most_points;
 };
 
 struct scratch {
-	rf_trial *trial;
+	rf_grid_run *trial;
 	bool *failed; /* by point; all false between reports */
 };
 
@@ -46,43 +46,45 @@ static struct rf_cell *cells_after(struct head *head)
 	return (struct rf_cell *)(head + 1);
 }
 
-static int group_of(const struct rf_gauge *gauge, const rf_trial_setting *setting, uint32_t caller)
+static int group_of(const struct rf_measurement *measurement, const rf_grid_setup *setting, uint32_t caller)
 {
-	if (gauge->has_caller)
-		return caller == gauge->caller || !rf_limit_is_personal(gauge->limit) ? 0 : RF_NO_GROUP;
-	return gauge->group_of_tier ? gauge->group_of_tier[setting->tier_of[caller]] : 0;
+	if (measurement->has_caller)
+		return caller == measurement->caller || !rf_limit_is_personal(measurement->limit) ? 0 : RF_NO_GROUP;
+	return measurement->group_of_tier ? measurement->group_of_tier[setting->tier_of[caller]] : 0;
 }
 
 /* Finds the need of a partition's only caller, and its group if a sorting gives it. Returns the need's place. */
-static size_t place_caller(const struct work *work, const struct rf_trial_report *report, int *group)
+static size_t place_caller(const struct work *work, const struct rf_grid_report *report, int *group)
 {
-	const struct rf_gauge *gauge = work->slot->gauge;
-	const rf_ladder *ladder = gauge->ladder;
+	const struct rf_measurement *measurement = work->slot->measurement;
+	const rf_round_sizes *round_sizes = measurement->round_sizes;
 	bool *failed = ((struct scratch *)work->visit->scratch)->failed;
 	for (size_t index = 0; index < report->harm_count; index++)
 		failed[report->harms[index].point] = report->harms[index].failed;
 	size_t place = 0, failed_gates = 0;
-	while (place < ladder->grid->count && failed[ladder->order[place]])
+	while (place < round_sizes->grid->count && failed[round_sizes->order[place]])
 		place++;
-	size_t need = place < ladder->grid->count ? ladder->order[place] : place;
-	for (size_t gate = 0; gauge->sorting && gate < gauge->sorting->gate_count; gate++)
-		failed_gates |= (size_t)failed[gauge->sorting->gates[gate]] << gate;
+	size_t need = place < round_sizes->grid->count ? round_sizes->order[place] : place;
+	for (size_t gate = 0; measurement->sorting && gate < measurement->sorting->gate_count; gate++)
+		failed_gates |= (size_t)failed[measurement->sorting->gates[gate]] << gate;
 	if (failed_gates && !work->job->setting->excused[report->caller])
-		*group = (int)rf_sorting_group(gauge->sorting, gauge->sorting->level_of_need[need], failed_gates);
+		*group = (int)rf_sorting_group(measurement->sorting, measurement->sorting->level_of_need[need],
+					       failed_gates);
 	for (size_t index = 0; index < report->harm_count; index++)
 		failed[report->harms[index].point] = false;
-	if (report->seen && gauge->finds_needs && gauge->finds_needs[work->job->setting->tier_of[report->caller]])
-		((struct rf_gauged *)work->visit->per_caller)[report->caller] =
-			(struct rf_gauged){ (uint32_t)need + 1, (uint32_t)*group };
+	if (report->seen && measurement->finds_needs &&
+	    measurement->finds_needs[work->job->setting->tier_of[report->caller]])
+		((struct rf_measured_caller *)work->visit->per_caller)[report->caller] =
+			(struct rf_measured_caller){ (uint32_t)need + 1, (uint32_t)*group };
 	return place;
 }
 
-static void add_report(void *context, const struct rf_trial_report *report)
+static void add_report(void *context, const struct rf_grid_report *report)
 {
 	const struct work *work = context;
 	const struct slot *slot = work->slot;
-	const rf_trial_setting *setting = work->job->setting;
-	int group = group_of(slot->gauge, setting, report->caller);
+	const rf_grid_setup *setting = work->job->setting;
+	int group = group_of(slot->measurement, setting, report->caller);
 	if (group == RF_NO_GROUP)
 		return;
 	bool shared = work->job->partition_of;
@@ -93,15 +95,17 @@ static void add_report(void *context, const struct rf_trial_report *report)
 	head->callers += report->requests > 0;
 	head->requests += report->seen;
 	struct rf_cell *cells = cells_after(head);
-	int64_t *witnesses = (int64_t *)work->visit->maxima + slot->witness_word + (size_t)group * slot->point_count;
-	for (const struct rf_harm *harm = report->harms; harm < report->harms + report->harm_count; harm++) {
-		if (harm->point >= slot->point_count || (!harm->failed && !harm->crowded))
+	int64_t *worst_callers =
+		(int64_t *)work->visit->maxima + slot->worst_caller_word + (size_t)group * slot->point_count;
+	for (const struct rf_point_result *harm = report->harms; harm < report->harms + report->harm_count; harm++) {
+		if (harm->point >= slot->point_count || (!harm->failed && !harm->over_utilization))
 			continue;
 		cells[harm->point].failing += harm->failed;
-		cells[harm->point].crowded += harm->crowded;
+		cells[harm->point].over_utilization += harm->over_utilization;
 		int64_t weight = harm->failed ? RF_FAILING_WEIGHT + (shared ? harm->refused : need_place)
-					      : MIN(harm->crowded, RF_FAILING_WEIGHT - 1);
-		witnesses[harm->point] = MAX(witnesses[harm->point], rf_witness_pack(setting, report->caller, weight));
+					      : MIN(harm->over_utilization, RF_FAILING_WEIGHT - 1);
+		worst_callers[harm->point] =
+			MAX(worst_callers[harm->point], rf_worst_caller_pack(setting, report->caller, weight));
 	}
 }
 
@@ -110,31 +114,32 @@ static bool is_lost(void *context, size_t point)
 {
 	const struct work *work = context;
 	struct head *head = head_of(work->slot, work->visit->sums, (size_t)work->group);
-	return cells_after(head)[point].failing > work->slot->gauge->tolerated[work->group];
+	return cells_after(head)[point].failing > work->slot->measurement->tolerated[work->group];
 }
 
 static void run_slot(const struct rf_visit *visit, rf_cursor *cursor, const struct slot *slot)
 {
 	const struct job *job = visit->context;
-	const struct rf_gauge *gauge = slot->gauge;
+	const struct rf_measurement *measurement = slot->measurement;
 	struct work work = { visit, job, slot,
-			     job->partition_of ? 0 : group_of(gauge, job->setting, rf_cursor_partition(cursor)) };
+			     job->partition_of ? 0 : group_of(measurement, job->setting, rf_cursor_partition(cursor)) };
 	if (work.group == RF_NO_GROUP)
 		return;
 	const struct rf_targets *targets = &job->setting->policy->targets;
-	struct rf_trial_plan plan = { .limit = gauge->limit,
-				      .grid = gauge->ladder->grid,
-				      .span = gauge->span,
-				      .stop_at_failure = !targets->may_fail.parts,
-				      .skip = gauge->tolerated ? is_lost : NULL,
-				      .report = add_report,
-				      .context = &work };
-	rf_trial *trial = ((struct scratch *)visit->scratch)->trial;
-	if (gauge->watches)
-		*(struct rf_worst_moment *)((int64_t *)visit->sums + slot->sums_word) = rf_trial_worst_moment(
-			trial, cursor, &plan, gauge->watched_point, gauge->caller, gauge->by_crowding);
+	struct rf_grid_request proposal = { .limit = measurement->limit,
+					    .grid = measurement->round_sizes->grid,
+					    .span = measurement->span,
+					    .stop_at_failure = !targets->may_fail.parts,
+					    .skip = measurement->tolerated ? is_lost : NULL,
+					    .report = add_report,
+					    .context = &work };
+	rf_grid_run *trial = ((struct scratch *)visit->scratch)->trial;
+	if (measurement->watches)
+		*(struct rf_worst_moment *)((int64_t *)visit->sums + slot->sums_word) =
+			rf_grid_run_worst_moment(trial, cursor, &proposal, measurement->watched_point,
+						 measurement->caller, measurement->by_utilization);
 	else
-		rf_trial_run(trial, cursor, &plan);
+		rf_grid_run_partition(trial, cursor, &proposal);
 }
 
 static uint32_t partition_of(const struct job *job, uint32_t caller)
@@ -150,7 +155,7 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 		run_slot(visit, cursor, &g_array_index(job->general, struct slot, index));
 	for (guint index = 0; job->has_single[partition] && index < job->single->len; index++) {
 		const struct slot *slot = &g_array_index(job->single, struct slot, index);
-		if (partition_of(job, slot->gauge->caller) == partition)
+		if (partition_of(job, slot->measurement->caller) == partition)
 			run_slot(visit, cursor, slot);
 	}
 }
@@ -159,101 +164,104 @@ static void *new_scratch(const void *context)
 {
 	const struct job *job = context;
 	struct scratch *scratch = g_new(struct scratch, 1);
-	*scratch = (struct scratch){ rf_trial_new(job->setting, job->most_points), g_new0(bool, job->most_points) };
+	*scratch = (struct scratch){ rf_grid_run_new(job->setting, job->most_points), g_new0(bool, job->most_points) };
 	return scratch;
 }
 
 static void free_scratch(void *data)
 {
 	struct scratch *scratch = data;
-	rf_trial_free(scratch->trial);
+	rf_grid_run_free(scratch->trial);
 	g_free(scratch->failed);
 	g_free(scratch);
 }
 
-static void add_slot(struct job *job, struct rf_gauge *gauge)
+static void add_slot(struct job *job, struct rf_measurement *measurement)
 {
-	size_t all_points = gauge->ladder->grid->count;
-	struct slot slot = { gauge, gauge->point_count ? gauge->point_count : all_points, job->sums_words,
-			     job->witness_words };
+	size_t all_points = measurement->round_sizes->grid->count;
+	struct slot slot = { measurement, measurement->point_count ? measurement->point_count : all_points,
+			     job->sums_words, job->worst_caller_words };
 	size_t group_words = WORDS(struct head) + slot.point_count * WORDS(struct rf_cell);
-	job->sums_words += gauge->watches ? WORDS(struct rf_worst_moment) : gauge->group_count * group_words;
-	job->witness_words += gauge->watches ? 0 : gauge->group_count * slot.point_count;
+	job->sums_words +=
+		measurement->watches ? WORDS(struct rf_worst_moment) : measurement->group_count * group_words;
+	job->worst_caller_words += measurement->watches ? 0 : measurement->group_count * slot.point_count;
 	job->most_points = MAX(job->most_points, all_points);
-	g_array_append_val(gauge->has_caller ? job->single : job->general, slot);
-	if (gauge->has_caller)
-		job->has_single[partition_of(job, gauge->caller)] = true;
+	g_array_append_val(measurement->has_caller ? job->single : job->general, slot);
+	if (measurement->has_caller)
+		job->has_single[partition_of(job, measurement->caller)] = true;
 }
 
 static void collect(const GArray *slots, const struct rf_pass *pass)
 {
 	for (guint index = 0; index < slots->len; index++) {
 		const struct slot *slot = &g_array_index(slots, struct slot, index);
-		struct rf_gauge *gauge = slot->gauge;
-		if (gauge->watches) {
-			gauge->moment = *(struct rf_worst_moment *)((int64_t *)pass->sums + slot->sums_word);
+		struct rf_measurement *measurement = slot->measurement;
+		if (measurement->watches) {
+			measurement->moment = *(struct rf_worst_moment *)((int64_t *)pass->sums + slot->sums_word);
 			continue;
 		}
-		gauge->groups = rf_groups_new(gauge->group_count);
-		for (size_t group = 0; group < gauge->group_count; group++) {
+		measurement->groups = rf_groups_new(measurement->group_count);
+		for (size_t group = 0; group < measurement->group_count; group++) {
 			struct head *head = head_of(slot, pass->sums, group);
 			struct rf_group found = { head->callers, head->requests, head->callers ? slot->point_count : 0,
 						  cells_after(head),
-						  (int64_t *)pass->maxima + slot->witness_word +
+						  (int64_t *)pass->maxima + slot->worst_caller_word +
 							  group * slot->point_count };
-			while (found.point_count && !found.witnesses[found.point_count - 1])
+			while (found.point_count && !found.worst_callers[found.point_count - 1])
 				found.point_count--;
-			rf_group_add(rf_group_at(gauge->groups, group), &found, 1);
+			rf_group_add(rf_group_at(measurement->groups, group), &found, 1);
 		}
 	}
 }
 
 /* Personal limits have a pass of their own, in which each caller is alone even if the policy has shared limits. */
-static bool run_pass(const rf_trial_setting *setting, GArray *gauges, bool personal, struct rf_gauged *gauged,
-		     GError **error)
+static bool run_pass(const rf_grid_setup *setting, GArray *measurements, bool personal,
+		     struct rf_measured_caller *measured, GError **error)
 {
 	g_autoptr(GArray) general = g_array_new(false, false, sizeof(struct slot));
 	g_autoptr(GArray) single = g_array_new(false, false, sizeof(struct slot));
 	g_autofree bool *has_single = g_new0(bool, rf_trace_summary(setting->input->trace)->caller_count);
-	struct job job = { setting, rf_trial_partitions(setting, personal), general, single, has_single };
-	for (guint index = 0; index < gauges->len; index++)
-		if (rf_limit_is_personal(rf_gauge_at(gauges, index)->limit) == personal)
-			add_slot(&job, rf_gauge_at(gauges, index));
+	struct job job = { setting, rf_grid_partitions(setting, personal), general, single, has_single };
+	for (guint index = 0; index < measurements->len; index++)
+		if (rf_limit_is_personal(rf_measurement_at(measurements, index)->limit) == personal)
+			add_slot(&job, rf_measurement_at(measurements, index));
 	if (!job.sums_words)
 		return true;
 	g_autofree int64_t *sums = g_new0(int64_t, job.sums_words);
-	g_autofree int64_t *witnesses = g_new0(int64_t, job.witness_words + 1);
+	g_autofree int64_t *worst_callers = g_new0(int64_t, job.worst_caller_words + 1);
 	struct rf_pass pass = { .visit = visit_partition,
 				.context = &job,
 				.partition_of = job.partition_of,
-				.per_caller = gauged,
-				.per_caller_bytes = gauged ? sizeof(*gauged) : 0,
+				.per_caller = measured,
+				.per_caller_bytes = measured ? sizeof(*measured) : 0,
 				.sums = sums,
 				.sums_bytes = job.sums_words * sizeof(int64_t),
-				.maxima = witnesses,
-				.maxima_bytes = job.witness_words * sizeof(int64_t),
+				.maxima = worst_callers,
+				.maxima_bytes = job.worst_caller_words * sizeof(int64_t),
 				.scratch_new = new_scratch,
 				.scratch_free = free_scratch };
-	if (!rf_trace_run(setting->input->trace, &pass, error) || !rf_rulebook_check(setting->rulebook, error))
+	if (!rf_trace_run(setting->input->trace, &pass, error) || !rf_compiled_policy_check(setting->compiled, error))
 		return false;
 	collect(general, &pass);
 	collect(single, &pass);
 	return true;
 }
 
-static void clear_gauge(void *data)
+static void clear_measurement(void *data)
 {
-	g_clear_pointer(&((struct rf_gauge *)data)->groups, g_array_unref);
+	g_clear_pointer(&((struct rf_measurement *)data)->groups, g_array_unref);
 }
 
-GArray *rf_gauges_new(void)
+GArray *rf_measurements_new(void)
 {
-	GArray *gauges = g_array_new(false, true, sizeof(struct rf_gauge));
-	g_array_set_clear_func(gauges, clear_gauge);
-	return gauges;
+	GArray *measurements = g_array_new(false, true, sizeof(struct rf_measurement));
+	g_array_set_clear_func(measurements, clear_measurement);
+	return measurements;
 }
 
-bool rf_gauges_run(const rf_trial_setting *setting, GArray *gauges, struct rf_gauged *gauged, GError **error)
+bool rf_measurements_run(const rf_grid_setup *setting, GArray *measurements, struct rf_measured_caller *measured,
+			 GError **error)
 {
-	return run_pass(setting, gauges, true, gauged, error) && run_pass(setting, gauges, false, NULL, error);
+	return run_pass(setting, measurements, true, measured, error) &&
+	       run_pass(setting, measurements, false, NULL, error);
 }

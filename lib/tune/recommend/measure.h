@@ -30,9 +30,9 @@ static inline size_t rf_sorting_group(const struct rf_sorting *sorting, size_t l
 	return level * rf_sorting_sets(sorting) + failed_gates;
 }
 
-struct rf_gauge {
+struct rf_measurement {
 	const rf_limit *limit;
-	const rf_ladder *ladder;
+	const rf_round_sizes *round_sizes;
 	struct rf_span span;
 	size_t group_count;
 	size_t point_count; /* if not 0, no later point does any harm */
@@ -43,11 +43,12 @@ struct rf_gauge {
 	const int *group_of_tier;
 	const struct rf_sorting *sorting;
 
-	const bool *finds_needs; /* optional, by tier: whose struct rf_gauged it writes. The limit is personal */
+	const bool
+		*finds_needs; /* optional, by tier: whose struct rf_measured_caller it writes. The limit is personal */
 	/* Optional, by group. It gives up on a point once more callers than this fail, so only the fit is exact. */
 	const int64_t *tolerated;
 	/* For `caller`, it finds the worst moment at this point, and measures nothing else. */
-	bool watches, by_crowding;
+	bool watches, by_utilization;
 	size_t watched_point;
 
 	GArray *groups; /* the result, which the gauge owns */
@@ -55,18 +56,19 @@ struct rf_gauge {
 };
 
 /* What a gauge found of one caller. Zeros if the limit saw none of its requests. */
-struct rf_gauged {
+struct rf_measured_caller {
 	uint32_t need; /* 1 + the point of least allowance at which it does not fail; past the ladder if none */
 	uint32_t group;
 };
 
-/* An empty array of struct rf_gauge, which frees their groups when it goes. */
-GArray *rf_gauges_new(void);
+/* An empty array of struct rf_measurement, which frees their groups when it goes. */
+GArray *rf_measurements_new(void);
 
-static inline struct rf_gauge *rf_gauge_at(const GArray *gauges, size_t index)
+static inline struct rf_measurement *rf_measurement_at(const GArray *measurements, size_t index)
 {
-	return &g_array_index(gauges, struct rf_gauge, index);
+	return &g_array_index(measurements, struct rf_measurement, index);
 }
 
 /* `gauged` has an entry of zeros for each caller; it may be NULL if no gauge finds needs. */
-bool rf_gauges_run(const rf_trial_setting *setting, GArray *gauges, struct rf_gauged *gauged, GError **error);
+bool rf_measurements_run(const rf_grid_setup *setting, GArray *measurements, struct rf_measured_caller *measured,
+			 GError **error);

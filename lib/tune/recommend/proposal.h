@@ -7,8 +7,8 @@
 
 /* How a fit is being found. */
 struct rf_fit_search {
-	const rf_ladder *ladder;
-	struct rf_gauge gauge; /* whom it measures, with no result */
+	const rf_round_sizes *round_sizes;
+	struct rf_measurement measurement; /* whom it measures, with no result */
 	int *group_of_tier;
 	bool *finds_needs;
 	GArray *groups; /* one for each tier that meets the limit */
@@ -22,24 +22,24 @@ struct rf_fit_search {
 	struct rf_size size; /* as recommended */
 };
 
-struct rf_planner {
-	rf_survey *survey;
+struct rf_proposer {
+	rf_caller_facts *facts;
 	const struct rf_recommend_request *request;
-	rf_ladders *ladders;
+	rf_round_sizes_cache *sizes_cache;
 	bool final; /* and not the backtest's plan */
-	rf_proposal *plan;
-	rf_trial_setting *setting; /* for the plan's policy as it stands */
-	struct rf_gauged *gauged;
+	rf_proposal *proposal;
+	rf_grid_setup *setting; /* for the plan's policy as it stands */
+	struct rf_measured_caller *measured;
 	bool tiers_from_log;
 };
 
 /* Runs every step, and for the final plan finds the reasons too. */
-rf_proposal *rf_proposal_new(rf_survey *survey, const struct rf_recommend_request *request, rf_ladders *ladders,
-			     struct rf_span span, bool final, GError **error);
-void rf_proposal_free(rf_proposal *plan);
+rf_proposal *rf_proposal_new(rf_caller_facts *facts, const struct rf_recommend_request *request,
+			     rf_round_sizes_cache *sizes_cache, struct rf_span span, bool final, GError **error);
+void rf_proposal_free(rf_proposal *proposal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_proposal, rf_proposal_free)
 /* Frees what grows with the number of callers, but for `tier_of`. */
-void rf_proposal_forget_callers(rf_proposal *plan);
+void rf_proposal_forget_callers(rf_proposal *proposal);
 
 /* The point that the fit's groups would get as they stand; RF_NO_POINT if none meets the targets. */
 size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct rf_share margin);
@@ -47,40 +47,42 @@ size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct
 /* plan_draft.c */
 bool rf_policy_has_limits(const rf_policy *policy);
 /* Gives the plan its policy, with every tier that is known beforehand, a limit for each, and `tier_of`. */
-bool rf_draft_policy(struct rf_planner *planner, GError **error);
+bool rf_start_policy(struct rf_proposer *proposer, GError **error);
 /* Lists the limits to fit, once the tiers are settled. */
-bool rf_draft_fits(struct rf_planner *planner, GError **error);
+bool rf_list_fits(struct rf_proposer *proposer, GError **error);
 void rf_fit_free(void *data);
 /* The ladder for a limit of the plan's policy. */
-const rf_ladder *rf_planner_ladder(const struct rf_planner *planner, const rf_limit *limit, GError **error);
+const rf_round_sizes *rf_proposer_round_sizes(const struct rf_proposer *proposer, const rf_limit *limit,
+					      GError **error);
 /* The least size that is no tighter than any of the request's floors that hold for the limit. */
-struct rf_size rf_planner_floor(const struct rf_planner *planner, const rf_limit *limit, const rf_ladder *ladder);
+struct rf_size rf_proposer_floor(const struct rf_proposer *proposer, const rf_limit *limit,
+				 const rf_round_sizes *round_sizes);
 
 /* plan_propose.c. Adds tiers above the default, and returns each tier's struct rf_group. */
-GArray *rf_propose_tiers(struct rf_planner *planner, GError **error);
+GArray *rf_propose_tiers(struct rf_proposer *proposer, GError **error);
 
 /* plan_order.c. Settles `tier_order`, sorts the fits by it, and finds each one's match in the tier below. */
-bool rf_order_tiers(struct rf_planner *planner, GError **error);
+bool rf_order_tiers(struct rf_proposer *proposer, GError **error);
 
 /* plan_confirm.c. Adds the margin, replays, and raises what misses a target. */
-bool rf_confirm_plan(struct rf_planner *planner, GError **error);
+bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error);
 /* Whether it has a miss that looser limits would only make worse. */
 bool rf_is_too_loose(const rf_scorecard *card);
 /* The recommended size for a fit at `point`, before any raise. */
 struct rf_size rf_fit_size_at(const rf_fit *fit, size_t point, struct rf_share margin);
 
 /* plan_reasons.c */
-bool rf_find_reasons(struct rf_planner *planner, GError **error);
-bool rf_compare_algorithms(struct rf_planner *planner, GError **error);
+bool rf_find_reasons(struct rf_proposer *proposer, GError **error);
+bool rf_compare_algorithms(struct rf_proposer *proposer, GError **error);
 
 /* Whether the limit holds all of one caller's requests to a rate within the horizon. */
 bool rf_limit_paces_callers(const rf_limit *limit, int64_t horizon_us);
 /* The least allowance among a tier's limits of that kind; RF_ABSENT if it has none. */
 int64_t rf_tier_allowance(const rf_policy *policy, int tier, int64_t horizon_us);
 
-static inline rf_fit *rf_fit_at(const rf_proposal *plan, size_t index)
+static inline rf_fit *rf_fit_at(const rf_proposal *proposal, size_t index)
 {
-	return plan->fits->pdata[index];
+	return proposal->fits->pdata[index];
 }
 
 static inline rf_tier *rf_tier_at(const rf_policy *policy, int index)

@@ -63,12 +63,12 @@ static void note_second(void *context, struct rf_tally_entry entry)
 	calendar->day_end_us = rf_day_span(calendar->zone, day).end_us;
 }
 
-static GPtrArray *replay(rf_survey *survey, const struct rf_recommend_request *request, struct rf_candidate candidate,
-			 GError **error)
+static GPtrArray *replay(rf_caller_facts *facts, const struct rf_recommend_request *request,
+			 struct rf_candidate candidate, GError **error)
 {
 	candidate.scenario = request->scenario;
 	candidate.measures = RF_MEASURE_CALLERS | rf_target_measures(&candidate.policy->targets);
-	return rf_replay(survey, &candidate, 1, NULL, error);
+	return rf_replay(facts, &candidate, 1, NULL, error);
 }
 
 static void count_later_days(rf_backtest *backtest, const rf_outcome *later, const bool *known, int64_t horizon_us)
@@ -118,7 +118,8 @@ static void judge_later_days(rf_backtest *backtest, const rf_outcome *later, con
 	}
 }
 
-static bool run_backtest(rf_recommendation *recommendation, rf_survey *survey, const GArray *day_list, GError **error)
+static bool run_backtest(rf_recommendation *recommendation, rf_caller_facts *facts, const GArray *day_list,
+			 GError **error)
 {
 	const struct rf_recommend_request *request = &recommendation->request;
 	const int64_t *days = (const int64_t *)day_list->data;
@@ -129,21 +130,21 @@ static bool run_backtest(rf_recommendation *recommendation, rf_survey *survey, c
 	backtest->failures = g_array_new(false, false, sizeof(struct rf_backtest_failure));
 	backtest->other_misses = g_ptr_array_new_with_free_func(g_free);
 	int64_t split_us = rf_day_span(recommendation->input->zone, backtest->first_test_day).begin_us;
-	rf_proposal *plan = backtest->plan =
-		rf_proposal_new(survey, request, recommendation->ladders,
+	rf_proposal *proposal = backtest->proposal =
+		rf_proposal_new(facts, request, recommendation->sizes_cache,
 				(struct rf_span){ request->span.begin_us, split_us }, false, error);
-	if (!plan)
+	if (!proposal)
 		return false;
 	uint32_t caller_count = rf_trace_summary(recommendation->input->trace)->caller_count;
 	g_autofree bool *known = g_new0(bool, caller_count);
 	for (uint32_t caller = 0; caller < caller_count; caller++)
-		known[caller] = rf_outcome_caller(plan->outcome, caller)->requests > 0;
-	rf_proposal_forget_callers(plan);
+		known[caller] = rf_outcome_caller(proposal->outcome, caller)->requests > 0;
+	rf_proposal_forget_callers(proposal);
 	struct rf_candidate blind = { .name = "backtest",
-				      .policy = plan->policy,
-				      .tier_of = plan->tier_of,
+				      .policy = proposal->policy,
+				      .tier_of = proposal->tier_of,
 				      .span = { split_us, request->span.end_us } };
-	g_autoptr(GPtrArray) outcomes = replay(survey, request, blind, error);
+	g_autoptr(GPtrArray) outcomes = replay(facts, request, blind, error);
 	if (!outcomes)
 		return false;
 	count_later_days(backtest, outcomes->pdata[0], known, request->horizon_us);
@@ -153,7 +154,7 @@ static bool run_backtest(rf_recommendation *recommendation, rf_survey *survey, c
 
 static void free_backtest(rf_backtest *backtest)
 {
-	rf_proposal_free(backtest->plan);
+	rf_proposal_free(backtest->proposal);
 	g_array_unref(backtest->failures);
 	g_ptr_array_unref(backtest->other_misses);
 	g_free(backtest);
@@ -161,33 +162,35 @@ static void free_backtest(rf_backtest *backtest)
 
 static bool doubles_its_tier(const rf_recommendation *recommendation, uint32_t caller)
 {
-	const rf_proposal *plan = recommendation->plan;
-	const rf_fit *fit = plan->main_fit[plan->tier_of[caller]];
+	const rf_proposal *proposal = recommendation->proposal;
+	const rf_fit *fit = proposal->main_fit[proposal->tier_of[caller]];
 	if (!fit)
 		return false;
-	const struct rf_setter *setter = fit->count_setter.caller == caller ? &fit->count_setter : &fit->burst_setter;
-	if (setter->caller != caller || !setter->has_without)
+	const struct rf_limiting_caller *limiting_caller =
+		fit->count_limiting_caller.caller == caller ? &fit->count_limiting_caller : &fit->burst_limiting_caller;
+	if (limiting_caller->caller != caller || !limiting_caller->has_without)
 		return false;
 	int64_t horizon_us = recommendation->request.horizon_us;
-	return rf_rule_allowance(&setter->without, horizon_us) <= rf_rule_allowance(&fit->limit->rule, horizon_us) / 2;
+	return rf_rule_allowance(&limiting_caller->without, horizon_us) <=
+	       rf_rule_allowance(&fit->limit->rule, horizon_us) / 2;
 }
 
 /* By what each tier allows today, or else by what its own callers need. */
 static int find_better_tier(const rf_recommendation *recommendation, uint32_t caller)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	int64_t horizon_us = recommendation->request.horizon_us;
-	const rf_fit *own = plan->main_fit[plan->tier_of[caller]];
-	if (plan->need[caller] == RF_ABSENT || !rf_limit_paces_callers(own->limit, horizon_us))
+	const rf_fit *own = proposal->main_fit[proposal->tier_of[caller]];
+	if (proposal->need[caller] == RF_ABSENT || !rf_limit_paces_callers(own->limit, horizon_us))
 		return -1;
 	bool above = false;
-	for (guint place = 0; place < plan->policy->tiers->len; place++) {
-		int tier = plan->tier_order[place];
+	for (guint place = 0; place < proposal->policy->tiers->len; place++) {
+		int tier = proposal->tier_order[place];
 		int64_t allowance = rf_tier_allowance(
-			recommendation->before ? recommendation->request.policy : plan->policy, tier, horizon_us);
-		if (above && allowance >= plan->need[caller])
+			recommendation->before ? recommendation->request.policy : proposal->policy, tier, horizon_us);
+		if (above && allowance >= proposal->need[caller])
 			return tier;
-		above |= tier == plan->tier_of[caller];
+		above |= tier == proposal->tier_of[caller];
 	}
 	return -1;
 }
@@ -201,50 +204,51 @@ static int compare_outliers(const void *a, const void *b, void *need)
 
 static void find_outliers(rf_recommendation *recommendation)
 {
-	const rf_proposal *plan = recommendation->plan;
+	const rf_proposal *proposal = recommendation->proposal;
 	rf_trace *trace = recommendation->input->trace;
 	const uint32_t *busiest = rf_trace_busiest_first(trace);
 	for (uint32_t rank = 0; rank < rf_trace_summary(trace)->caller_count; rank++) {
 		uint32_t caller = busiest[rank];
 		bool fails_now =
 			recommendation->before && rf_outcome_caller(recommendation->before, caller)->failing_windows;
-		if (plan->outcome->excused[caller] || (!fails_now && !doubles_its_tier(recommendation, caller)))
+		if (proposal->outcome->excused[caller] || (!fails_now && !doubles_its_tier(recommendation, caller)))
 			continue;
-		struct rf_outlier outlier = { caller, plan->tier_of[caller], fails_now,
+		struct rf_outlier outlier = { caller, proposal->tier_of[caller], fails_now,
 					      find_better_tier(recommendation, caller) };
 		g_array_append_val(recommendation->outliers, outlier);
 	}
-	g_array_sort_with_data(recommendation->outliers, compare_outliers, plan->need);
+	g_array_sort_with_data(recommendation->outliers, compare_outliers, proposal->need);
 }
 
-static bool replay_given_policy(rf_recommendation *recommendation, rf_survey *survey, GError **error)
+static bool replay_given_policy(rf_recommendation *recommendation, rf_caller_facts *facts, GError **error)
 {
 	const struct rf_recommend_request *request = &recommendation->request;
 	if (!rf_policy_has_limits(request->policy))
 		return true;
 	struct rf_candidate given = { .name = "now",
 				      .policy = request->policy,
-				      .tier_of = recommendation->plan->tier_of,
+				      .tier_of = recommendation->proposal->tier_of,
 				      .span = request->span };
-	recommendation->before_outcomes = replay(survey, request, given, error);
+	recommendation->before_outcomes = replay(facts, request, given, error);
 	if (recommendation->before_outcomes)
 		recommendation->before = recommendation->before_outcomes->pdata[0];
 	return recommendation->before;
 }
 
-static bool run_steps(rf_recommendation *recommendation, rf_survey *survey, const struct calendar *calendar,
+static bool run_steps(rf_recommendation *recommendation, rf_caller_facts *facts, const struct calendar *calendar,
 		      GError **error)
 {
 	const struct rf_recommend_request *request = &recommendation->request;
 	if (!calendar->days->len)
 		return rf_fail(error, "no request arrived in the time to be fitted (choose another)");
 	if (request->backtest && calendar->days->len >= 2 &&
-	    !run_backtest(recommendation, survey, calendar->days, error))
+	    !run_backtest(recommendation, facts, calendar->days, error))
 		return false;
-	recommendation->plan = rf_proposal_new(survey, request, recommendation->ladders, request->span, true, error);
-	if (!recommendation->plan || !replay_given_policy(recommendation, survey, error))
+	recommendation->proposal =
+		rf_proposal_new(facts, request, recommendation->sizes_cache, request->span, true, error);
+	if (!recommendation->proposal || !replay_given_policy(recommendation, facts, error))
 		return false;
-	const rf_outcome *outcome = recommendation->plan->outcome;
+	const rf_outcome *outcome = recommendation->proposal->outcome;
 	if (!recommendation->before && outcome->total.callers == outcome->total_excused.callers)
 		return rf_fail(error,
 			       "every caller is excused, so there is no traffic to fit a limit to (excuse fewer)");
@@ -267,9 +271,9 @@ static bool check_tunable(const rf_policy *policy, GError **error)
 			  "all its limits are providers', so there is none to tune (judge it with simulate or check)");
 }
 
-rf_recommendation *rf_recommend(rf_survey *survey, const struct rf_recommend_request *request, GError **error)
+rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommend_request *request, GError **error)
 {
-	const rf_input *input = rf_survey_input(survey);
+	const rf_input *input = rf_caller_facts_input(facts);
 	if (!check_tunable(request->policy, error))
 		return NULL;
 	g_autoptr(GArray) days = g_array_new(false, false, sizeof(int64_t));
@@ -282,9 +286,10 @@ rf_recommendation *rf_recommend(rf_survey *survey, const struct rf_recommend_req
 		.days = days->len,
 		.traffic = calendar.traffic,
 		.outliers = g_array_new(false, false, sizeof(struct rf_outlier)),
-		.ladders = rf_ladders_new(request->horizon_us, input->zone, request->policy->targets.utilization_p95),
+		.sizes_cache = rf_round_sizes_cache_new(request->horizon_us, input->zone,
+							request->policy->targets.utilization_p95),
 	};
-	return run_steps(recommendation, survey, &calendar, error) ? g_steal_pointer(&recommendation) : NULL;
+	return run_steps(recommendation, facts, &calendar, error) ? g_steal_pointer(&recommendation) : NULL;
 }
 
 void rf_recommendation_free(rf_recommendation *recommendation)
@@ -293,10 +298,10 @@ void rf_recommendation_free(rf_recommendation *recommendation)
 		return;
 	g_clear_pointer(&recommendation->backtest, free_backtest);
 	g_clear_pointer(&recommendation->before_outcomes, g_ptr_array_unref);
-	rf_proposal_free(recommendation->plan);
+	rf_proposal_free(recommendation->proposal);
 	rf_profiles_free(recommendation->profiles);
 	rf_route_classes_free(recommendation->route_classes);
 	g_array_unref(recommendation->outliers);
-	rf_ladders_free(recommendation->ladders);
+	rf_round_sizes_cache_free(recommendation->sizes_cache);
 	g_free(recommendation);
 }

@@ -44,7 +44,7 @@ enum rf_cause {
 	RF_CAUSE_TIER_BELOW,
 };
 
-struct rf_setter {
+struct rf_limiting_caller {
 	enum rf_cause cause;
 	struct rf_rule tighter; /* the fit, with this number one step smaller */
 	/* For rejection and utilization: */
@@ -79,7 +79,7 @@ typedef struct rf_fit {
 	bool widened; /* or to hold one request of its costliest route */
 	int raises; /* steps that the confirming replay added */
 	GArray *frontier; /* struct rf_rule: each pair that passes with no other below it in both, by allowance */
-	struct rf_setter count_setter, burst_setter;
+	struct rf_limiting_caller count_limiting_caller, burst_limiting_caller;
 	int64_t failing_on_default; /* in a proposed upper tier: its callers that the default limit would fail */
 	GArray *alternatives; /* optional; struct rf_alternative, by allowance */
 	struct rf_fit_search *search;
@@ -123,7 +123,7 @@ struct rf_backtest_failure {
 typedef struct rf_backtest {
 	int64_t fit_days, test_days;
 	int64_t first_day, last_fit_day, first_test_day, last_day;
-	rf_proposal *plan; /* from the fit days alone; it has no outcome, card or needs */
+	rf_proposal *proposal; /* from the fit days alone; it has no outcome, card or needs */
 	struct rf_backtest_part known, fresh; /* seen on the fit days, and not */
 	GArray *failures; /* struct rf_backtest_failure, worst first */
 	GPtrArray *other_misses; /* char *: a sentence for each missed target other than rejection */
@@ -144,18 +144,18 @@ typedef struct rf_recommendation {
 	const rf_input *input;
 	int64_t days; /* that have traffic */
 	struct rf_span traffic; /* from the first second that has any, to the end of the last */
-	rf_proposal *plan;
+	rf_proposal *proposal;
 	rf_backtest *backtest; /* NULL with under two days */
 	const rf_outcome *before; /* the given policy's, with RF_MEASURE_CALLERS; NULL if it has no limits */
 	rf_profiles *profiles;
 	GArray *outliers; /* struct rf_outlier, greatest need first */
 	struct rf_route_classes *route_classes; /* NULL where durations suggest none */
 	GPtrArray *before_outcomes;
-	rf_ladders *ladders;
+	rf_round_sizes_cache *sizes_cache;
 } rf_recommendation;
 
 /* It borrows the survey's input. A missed target is no error: see the plan's card. */
-rf_recommendation *rf_recommend(rf_survey *survey, const struct rf_recommend_request *request, GError **error);
+rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommend_request *request, GError **error);
 void rf_recommendation_free(rf_recommendation *recommendation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_recommendation, rf_recommendation_free)
 

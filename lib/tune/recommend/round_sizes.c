@@ -29,12 +29,12 @@ struct rf_size rf_size_scale(struct rf_size size, struct rf_share margin)
 	return (struct rf_size){ rf_round_up(size.count), size.burst ? rf_round_up(size.burst) : 0 };
 }
 
-struct rf_rule rf_ladder_rule(const rf_ladder *ladder, struct rf_size size)
+struct rf_rule rf_round_sizes_rule(const rf_round_sizes *round_sizes, struct rf_size size)
 {
-	struct rf_rule rule = ladder->shape;
-	if (ladder->gateway) {
+	struct rf_rule rule = round_sizes->shape;
+	if (round_sizes->gateway) {
 		struct rf_rate rate = { size.count, rule.rate.period_us };
-		struct rf_rule expressed = ladder->gateway->bucket(rate, size.burst ? size.burst : size.count);
+		struct rf_rule expressed = round_sizes->gateway->bucket(rate, size.burst ? size.burst : size.count);
 		rule.rate = expressed.rate;
 		rule.burst = expressed.burst;
 		return rule;
@@ -48,14 +48,14 @@ struct rf_rule rf_ladder_rule(const rf_ladder *ladder, struct rf_size size)
 	return rule;
 }
 
-struct rf_size rf_ladder_cover(const rf_ladder *ladder, const struct rf_rule *rule)
+struct rf_size rf_round_sizes_cover(const rf_round_sizes *round_sizes, const struct rf_rule *rule)
 {
 	if (rf_rule_caps_concurrency(rule))
 		return (struct rf_size){ rule->max, 0 };
-	int64_t period_us = ladder->shape.rate.period_us;
+	int64_t period_us = round_sizes->shape.rate.period_us;
 	int64_t sustained = scale_up(rule->rate.count, period_us, rule->rate.period_us);
 	int64_t at_once = rf_rule_capacity(rule);
-	if (rf_rule_has_burst(&ladder->shape))
+	if (rf_rule_has_burst(&round_sizes->shape))
 		return (struct rf_size){ sustained, at_once };
 	if (rf_rule_has_burst(rule))
 		return (struct rf_size){ MIN(at_once + sustained, RF_MOST_COUNT), 0 };
@@ -63,25 +63,25 @@ struct rf_size rf_ladder_cover(const rf_ladder *ladder, const struct rf_rule *ru
 }
 
 /* Whether a gateway has to round one of the numbers up as far as the next round one. */
-static bool rounds_past(const rf_ladder *ladder, const struct rf_rule *rule, struct rf_size size)
+static bool rounds_past(const rf_round_sizes *round_sizes, const struct rf_rule *rule, struct rf_size size)
 {
-	struct rf_size expressed = rf_ladder_cover(ladder, rule);
+	struct rf_size expressed = rf_round_sizes_cover(round_sizes, rule);
 	return expressed.count >= rf_round_up(size.count + 1) || expressed.burst >= rf_round_up(size.burst + 1);
 }
 
 /* Numbers that the algorithm cannot take, or the gateway cannot express, are left out. */
-static void add_point(rf_ladder *ladder, struct rf_size size)
+static void add_point(rf_round_sizes *round_sizes, struct rf_size size)
 {
-	struct rf_rule rule = rf_ladder_rule(ladder, size);
-	size_t point = ladder->grid->count;
-	if ((ladder->gateway && rounds_past(ladder, &rule, size)) ||
-	    !rf_grid_add(ladder->grid, &rule, ladder->zone, NULL))
+	struct rf_rule rule = rf_round_sizes_rule(round_sizes, size);
+	size_t point = round_sizes->grid->count;
+	if ((round_sizes->gateway && rounds_past(round_sizes, &rule, size)) ||
+	    !rf_grid_add(round_sizes->grid, &rule, round_sizes->zone, NULL))
 		return;
-	ladder->sizes[point] = size;
-	int64_t span_us = MAX(ladder->horizon_us, rule.rate.period_us);
-	ladder->allowances[point] = rf_rule_caps_concurrency(&rule)
-					    ? rule.max
-					    : rf_limiter_allowance(&ladder->grid->limiters[point], span_us);
+	round_sizes->sizes[point] = size;
+	int64_t span_us = MAX(round_sizes->horizon_us, rule.rate.period_us);
+	round_sizes->allowances[point] = rf_rule_caps_concurrency(&rule)
+						 ? rule.max
+						 : rf_limiter_allowance(&round_sizes->grid->limiters[point], span_us);
 }
 
 static GArray *list_sizes(const struct rf_rule *shape)
@@ -106,48 +106,49 @@ static int compare_points(const void *a, const void *b, void *context)
 	return RF_COMPARE(first, second);
 }
 
-static void fill(rf_ladder *ladder, struct rf_share utilization_p95)
+static void fill(rf_round_sizes *round_sizes, struct rf_share utilization_p95)
 {
-	g_autoptr(GArray) sizes = list_sizes(&ladder->shape);
-	ladder->grid = rf_grid_new(sizes->len, utilization_p95);
-	ladder->sizes = g_new(struct rf_size, sizes->len);
-	ladder->allowances = g_new(int64_t, sizes->len);
-	ladder->order = g_new(uint32_t, sizes->len);
-	ladder->place = g_new(uint32_t, sizes->len);
+	g_autoptr(GArray) sizes = list_sizes(&round_sizes->shape);
+	round_sizes->grid = rf_grid_new(sizes->len, utilization_p95);
+	round_sizes->sizes = g_new(struct rf_size, sizes->len);
+	round_sizes->allowances = g_new(int64_t, sizes->len);
+	round_sizes->order = g_new(uint32_t, sizes->len);
+	round_sizes->place = g_new(uint32_t, sizes->len);
 	for (guint index = 0; index < sizes->len; index++)
-		add_point(ladder, g_array_index(sizes, struct rf_size, index));
-	for (uint32_t point = 0; point < ladder->grid->count; point++)
-		ladder->order[point] = point;
+		add_point(round_sizes, g_array_index(sizes, struct rf_size, index));
+	for (uint32_t point = 0; point < round_sizes->grid->count; point++)
+		round_sizes->order[point] = point;
 	/* The sort is stable, and points come by rate. */
-	g_qsort_with_data(ladder->order, (int)ladder->grid->count, sizeof(uint32_t), compare_points,
-			  ladder->allowances);
-	for (uint32_t place = 0; place < ladder->grid->count; place++)
-		ladder->place[ladder->order[place]] = place;
+	g_qsort_with_data(round_sizes->order, (int)round_sizes->grid->count, sizeof(uint32_t), compare_points,
+			  round_sizes->allowances);
+	for (uint32_t place = 0; place < round_sizes->grid->count; place++)
+		round_sizes->place[round_sizes->order[place]] = place;
 }
 
-static void free_ladder(void *data)
+static void free_round_sizes(void *data)
 {
-	rf_ladder *ladder = data;
-	rf_grid_free(ladder->grid);
-	g_free(ladder->sizes);
-	g_free(ladder->allowances);
-	g_free(ladder->order);
-	g_free(ladder->place);
-	g_free(ladder);
+	rf_round_sizes *round_sizes = data;
+	rf_grid_free(round_sizes->grid);
+	g_free(round_sizes->sizes);
+	g_free(round_sizes->allowances);
+	g_free(round_sizes->order);
+	g_free(round_sizes->place);
+	g_free(round_sizes);
 }
 
-rf_ladders *rf_ladders_new(int64_t horizon_us, const rf_zone *zone, struct rf_share utilization_p95)
+rf_round_sizes_cache *rf_round_sizes_cache_new(int64_t horizon_us, const rf_zone *zone, struct rf_share utilization_p95)
 {
-	rf_ladders *ladders = g_new(rf_ladders, 1);
-	*ladders = (rf_ladders){ horizon_us, zone, utilization_p95, g_ptr_array_new_with_free_func(free_ladder) };
-	return ladders;
+	rf_round_sizes_cache *sizes_cache = g_new(rf_round_sizes_cache, 1);
+	*sizes_cache = (rf_round_sizes_cache){ horizon_us, zone, utilization_p95,
+					       g_ptr_array_new_with_free_func(free_round_sizes) };
+	return sizes_cache;
 }
 
-void rf_ladders_free(rf_ladders *ladders)
+void rf_round_sizes_cache_free(rf_round_sizes_cache *sizes_cache)
 {
-	if (ladders)
-		g_ptr_array_unref(ladders->all);
-	g_free(ladders);
+	if (sizes_cache)
+		g_ptr_array_unref(sizes_cache->all);
+	g_free(sizes_cache);
 }
 
 static bool same_shape(const struct rf_rule *a, const struct rf_rule *b)
@@ -157,42 +158,43 @@ static bool same_shape(const struct rf_rule *a, const struct rf_rule *b)
 	       a->on_completion == b->on_completion && a->ban_us == b->ban_us && a->expire_us == b->expire_us;
 }
 
-const rf_ladder *rf_ladder_for(rf_ladders *ladders, const struct rf_rule *rule, const struct rf_gateway *gateway,
-			       GError **error)
+const rf_round_sizes *rf_round_sizes_for(rf_round_sizes_cache *sizes_cache, const struct rf_rule *rule,
+					 const struct rf_gateway *gateway, GError **error)
 {
 	struct rf_rule shape = *rule;
 	if (rf_rule_has_burst(rule))
-		shape.rate.period_us = MAX(rule->rate.period_us, ladders->horizon_us);
-	for (guint index = 0; index < ladders->all->len; index++) {
-		const rf_ladder *known = ladders->all->pdata[index];
+		shape.rate.period_us = MAX(rule->rate.period_us, sizes_cache->horizon_us);
+	for (guint index = 0; index < sizes_cache->all->len; index++) {
+		const rf_round_sizes *known = sizes_cache->all->pdata[index];
 		if (known->gateway == gateway && same_shape(&known->shape, &shape))
 			return known;
 	}
-	rf_ladder *ladder = g_new(rf_ladder, 1);
-	*ladder = (rf_ladder){
-		.shape = shape, .gateway = gateway, .horizon_us = ladders->horizon_us, .zone = ladders->zone
+	rf_round_sizes *round_sizes = g_new(rf_round_sizes, 1);
+	*round_sizes = (rf_round_sizes){
+		.shape = shape, .gateway = gateway, .horizon_us = sizes_cache->horizon_us, .zone = sizes_cache->zone
 	};
-	fill(ladder, ladders->utilization_p95);
-	if (!ladder->grid->count) {
-		free_ladder(ladder);
+	fill(round_sizes, sizes_cache->utilization_p95);
+	if (!round_sizes->grid->count) {
+		free_round_sizes(round_sizes);
 		rf_fail(error, "%s takes no rate per %s (try another --horizon, or pin the limit)",
 			rule->algorithm->name, rf_duration_spec(shape.rate.period_us).text);
 		return NULL;
 	}
-	g_ptr_array_add(ladders->all, ladder);
-	return ladder;
+	g_ptr_array_add(sizes_cache->all, round_sizes);
+	return round_sizes;
 }
 
-size_t rf_ladder_lower_count(const rf_ladder *ladder, size_t point)
+size_t rf_round_sizes_lower_count(const rf_round_sizes *round_sizes, size_t point)
 {
-	struct rf_size size = ladder->sizes[point];
+	struct rf_size size = round_sizes->sizes[point];
 	while (point-- > 0)
-		if (ladder->sizes[point].count < size.count && ladder->sizes[point].burst <= size.burst)
+		if (round_sizes->sizes[point].count < size.count && round_sizes->sizes[point].burst <= size.burst)
 			return point;
 	return RF_NO_POINT;
 }
 
-size_t rf_ladder_lower_burst(const rf_ladder *ladder, size_t point)
+size_t rf_round_sizes_lower_burst(const rf_round_sizes *round_sizes, size_t point)
 {
-	return point && ladder->sizes[point - 1].count == ladder->sizes[point].count ? point - 1 : RF_NO_POINT;
+	return point && round_sizes->sizes[point - 1].count == round_sizes->sizes[point].count ? point - 1
+											       : RF_NO_POINT;
 }

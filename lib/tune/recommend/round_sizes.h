@@ -31,7 +31,7 @@ static inline struct rf_size rf_size_most(struct rf_size a, struct rf_size b)
 	return (struct rf_size){ MAX(a.count, b.count), MAX(a.burst, b.burst) };
 }
 
-typedef struct rf_ladder {
+typedef struct rf_round_sizes {
 	struct rf_rule shape; /* the rule, but for its size */
 	const struct rf_gateway *gateway; /* if set, it makes the rules */
 	int64_t horizon_us;
@@ -41,32 +41,33 @@ typedef struct rf_ladder {
 	int64_t *allowances; /* by point */
 	uint32_t *order; /* the points by allowance, and then by rate */
 	uint32_t *place; /* by point, where it stands in `order` */
-} rf_ladder;
+} rf_round_sizes;
 
 /* The ladders of one recommendation. Limits of one shape share a ladder. */
-typedef struct rf_ladders {
+typedef struct rf_round_sizes_cache {
 	int64_t horizon_us;
 	const rf_zone *zone;
 	struct rf_share utilization_p95;
 	GPtrArray *all;
-} rf_ladders;
+} rf_round_sizes_cache;
 
-rf_ladders *rf_ladders_new(int64_t horizon_us, const rf_zone *zone, struct rf_share utilization_p95);
-void rf_ladders_free(rf_ladders *ladders);
+rf_round_sizes_cache *rf_round_sizes_cache_new(int64_t horizon_us, const rf_zone *zone,
+					       struct rf_share utilization_p95);
+void rf_round_sizes_cache_free(rf_round_sizes_cache *sizes_cache);
 
 /*
  * The ladder for limits like `rule`, which `ladders` owns. A window keeps its length. A bucket's rate is per
  * horizon, or per its own period if that is longer, and it refills in between a second and that time.
  */
-const rf_ladder *rf_ladder_for(rf_ladders *ladders, const struct rf_rule *rule, const struct rf_gateway *gateway,
-			       GError **error);
+const rf_round_sizes *rf_round_sizes_for(rf_round_sizes_cache *sizes_cache, const struct rf_rule *rule,
+					 const struct rf_gateway *gateway, GError **error);
 
-struct rf_rule rf_ladder_rule(const rf_ladder *ladder, struct rf_size size);
+struct rf_rule rf_round_sizes_rule(const rf_round_sizes *round_sizes, struct rf_size size);
 /* The least size that is no tighter than `rule`. It need not be round. */
-struct rf_size rf_ladder_cover(const rf_ladder *ladder, const struct rf_rule *rule);
+struct rf_size rf_round_sizes_cover(const rf_round_sizes *round_sizes, const struct rf_rule *rule);
 /* The points that are one step tighter in one number; RF_NO_POINT where the ladder ends. */
-size_t rf_ladder_lower_count(const rf_ladder *ladder, size_t point);
-size_t rf_ladder_lower_burst(const rf_ladder *ladder, size_t point);
+size_t rf_round_sizes_lower_count(const rf_round_sizes *round_sizes, size_t point);
+size_t rf_round_sizes_lower_burst(const rf_round_sizes *round_sizes, size_t point);
 
 /* Whether it bounds a rate within the horizon, and is neither a quota nor a concurrency cap. */
 static inline bool rf_rule_paces(const struct rf_rule *rule, int64_t horizon_us)

@@ -59,12 +59,12 @@ static rf_limit *add_limit(rf_tier *tier, const char *name, struct rf_rule rule)
 }
 
 /* Callers that the log puts on no tier keep the default one. Names that differ in letter case only are one tier. */
-static bool add_logged_tiers(struct rf_planner *planner, GError **error)
+static bool add_logged_tiers(struct rf_proposer *proposer, GError **error)
 {
-	const struct rf_logged_caller *logged = rf_survey_callers(planner->survey, error);
+	const struct rf_logged_caller *logged = rf_caller_facts_callers(proposer->facts, error);
 	if (!logged)
 		return false;
-	const rf_trace *trace = rf_survey_input(planner->survey)->trace;
+	const rf_trace *trace = rf_caller_facts_input(proposer->facts)->trace;
 	const rf_names *dictionary = rf_trace_names(trace, RF_FIELD_TIER);
 	g_autofree bool *used = g_new0(bool, rf_names_count(dictionary));
 	for (uint32_t caller = 0; caller < rf_trace_summary(trace)->caller_count; caller++)
@@ -80,7 +80,7 @@ static bool add_logged_tiers(struct rf_planner *planner, GError **error)
 			       "the log's tier field has %s (map the plan with --field tier=NAME, or use --tiers 1)",
 			       rf_counted(names->len, "value").text);
 	g_ptr_array_sort(names, rf_compare_strings);
-	rf_policy *policy = planner->plan->policy;
+	rf_policy *policy = proposer->proposal->policy;
 	if (!used[0]) {
 		g_ptr_array_set_size(policy->tiers, 0);
 		g_clear_pointer(&policy->default_tier, g_free);
@@ -92,7 +92,7 @@ static bool add_logged_tiers(struct rf_planner *planner, GError **error)
 		if (!known)
 			rf_policy_add_tier(policy, names->pdata[index]);
 	}
-	planner->tiers_from_log = true;
+	proposer->tiers_from_log = true;
 	return true;
 }
 
@@ -126,28 +126,28 @@ static void take_scenario(rf_policy *policy, const struct rf_scenario *scenario)
 		policy->clients = rf_yaml_copy(scenario->clients);
 }
 
-bool rf_draft_policy(struct rf_planner *planner, GError **error)
+bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 {
-	const struct rf_recommend_request *request = planner->request;
-	rf_proposal *plan = planner->plan;
-	plan->policy = rf_policy_copy(request->policy);
-	take_scenario(plan->policy, &request->scenario);
-	if (!rf_policy_has_limits(plan->policy)) {
-		bool logged = rf_trace_summary(rf_survey_input(planner->survey)->trace)->fields & RF_WITH(TIER);
-		bool open = !rf_policy_names_tiers(plan->policy);
-		if (open && logged && request->most_tiers > 1 && !add_logged_tiers(planner, error))
+	const struct rf_recommend_request *request = proposer->request;
+	rf_proposal *proposal = proposer->proposal;
+	proposal->policy = rf_policy_copy(request->policy);
+	take_scenario(proposal->policy, &request->scenario);
+	if (!rf_policy_has_limits(proposal->policy)) {
+		bool logged = rf_trace_summary(rf_caller_facts_input(proposer->facts)->trace)->fields & RF_WITH(TIER);
+		bool open = !rf_policy_names_tiers(proposal->policy);
+		if (open && logged && request->most_tiers > 1 && !add_logged_tiers(proposer, error))
 			return false;
-		plan->proposed = open && !planner->tiers_from_log;
-		for (guint tier = 0; tier < plan->policy->tiers->len; tier++)
-			add_limit(rf_tier_at(plan->policy, (int)tier), "requests",
+		proposal->proposed = open && !proposer->tiers_from_log;
+		for (guint tier = 0; tier < proposal->policy->tiers->len; tier++)
+			add_limit(rf_tier_at(proposal->policy, (int)tier), "requests",
 				  chosen_rule(request, request->horizon_us));
 	}
-	if (!rf_policy_check(plan->policy, error))
+	if (!rf_policy_check(proposal->policy, error))
 		return false;
-	plan->tier_of = rf_survey_tiers(planner->survey, plan->policy, error);
-	if (plan->tier_of)
-		rf_record_logged_fields(plan->policy, rf_survey_input(planner->survey), plan->tier_of);
-	return plan->tier_of;
+	proposal->tier_of = rf_caller_facts_tiers(proposer->facts, proposal->policy, error);
+	if (proposal->tier_of)
+		rf_record_logged_fields(proposal->policy, rf_caller_facts_input(proposer->facts), proposal->tier_of);
+	return proposal->tier_of;
 }
 
 /* A gateway gets a cap only if it has one of its own. */
@@ -162,10 +162,10 @@ static const struct rf_algorithm *concurrency_algorithm(const struct rf_recommen
 	return NULL;
 }
 
-static void add_extras(const struct rf_planner *planner, rf_tier *tier)
+static void add_extras(const struct rf_proposer *proposer, rf_tier *tier)
 {
-	const struct rf_recommend_request *request = planner->request;
-	rf_fields fields = rf_trace_summary(rf_survey_input(planner->survey)->trace)->fields;
+	const struct rf_recommend_request *request = proposer->request;
+	rf_fields fields = rf_trace_summary(rf_caller_facts_input(proposer->facts)->trace)->fields;
 	if ((fields & RF_WITH(COST)) && !request->gateway)
 		add_limit(tier, "cost", starting_rule(&rf_token_bucket, request->horizon_us))->cost_logged = true;
 	const struct rf_algorithm *cap = concurrency_algorithm(request);
@@ -189,11 +189,11 @@ static void change_algorithm(const struct rf_recommend_request *request, rf_limi
 		limit->rule = chosen;
 }
 
-const rf_ladder *rf_planner_ladder(const struct rf_planner *planner, const rf_limit *limit, GError **error)
+const rf_round_sizes *rf_proposer_round_sizes(const struct rf_proposer *proposer, const rf_limit *limit, GError **error)
 {
-	const struct rf_recommend_request *request = planner->request;
-	return rf_ladder_for(planner->ladders, &limit->rule,
-			     takes_chosen_rule(request, limit) ? request->gateway : NULL, error);
+	const struct rf_recommend_request *request = proposer->request;
+	return rf_round_sizes_for(proposer->sizes_cache, &limit->rule,
+				  takes_chosen_rule(request, limit) ? request->gateway : NULL, error);
 }
 
 static bool floor_holds_for(const rf_limit *floor, const rf_limit *limit)
@@ -202,30 +202,31 @@ static bool floor_holds_for(const rf_limit *floor, const rf_limit *limit)
 	       rf_rule_caps_concurrency(&floor->rule) == rf_rule_caps_concurrency(&limit->rule);
 }
 
-static void warn_of_idle_floors(const struct rf_planner *planner)
+static void warn_of_idle_floors(const struct rf_proposer *proposer)
 {
-	const GPtrArray *floors = planner->request->floors, *fits = planner->plan->fits;
+	const GPtrArray *floors = proposer->request->floors, *fits = proposer->proposal->fits;
 	for (guint index = 0; floors && index < floors->len; index++) {
 		bool used = false;
 		for (guint fit = 0; fit < fits->len; fit++)
-			used |= floor_holds_for(floors->pdata[index], rf_fit_at(planner->plan, fit)->limit);
+			used |= floor_holds_for(floors->pdata[index], rf_fit_at(proposer->proposal, fit)->limit);
 		g_autofree char *spec = rf_limit_spec(floors->pdata[index]);
 		if (!used)
-			rf_survey_warn(planner->survey, "unused-floor",
-				       "The floor '%s' holds for no limit that is being fitted (check its name, "
-				       "algorithm and cost).",
-				       spec);
+			rf_caller_facts_warn(proposer->facts, "unused-floor",
+					     "The floor '%s' holds for no limit that is being fitted (check its name, "
+					     "algorithm and cost).",
+					     spec);
 	}
 }
 
-struct rf_size rf_planner_floor(const struct rf_planner *planner, const rf_limit *limit, const rf_ladder *ladder)
+struct rf_size rf_proposer_floor(const struct rf_proposer *proposer, const rf_limit *limit,
+				 const rf_round_sizes *round_sizes)
 {
-	const GPtrArray *floors = planner->request->floors;
+	const GPtrArray *floors = proposer->request->floors;
 	struct rf_size least = { 0 };
 	for (guint index = 0; floors && index < floors->len; index++) {
 		const rf_limit *floor = floors->pdata[index];
 		if (floor_holds_for(floor, limit))
-			least = rf_size_most(least, rf_ladder_cover(ladder, &floor->rule));
+			least = rf_size_most(least, rf_round_sizes_cover(round_sizes, &floor->rule));
 	}
 	return least;
 }
@@ -246,8 +247,8 @@ static struct rf_size find_costliest(const rf_fit *fit)
 void rf_fit_free(void *data)
 {
 	rf_fit *fit = data;
-	GArray *arrays[] = { fit->frontier,	  fit->alternatives,	 fit->count_setter.daily_needs,
-			     fit->search->groups, fit->search->frontier, fit->burst_setter.daily_needs };
+	GArray *arrays[] = { fit->frontier,	  fit->alternatives,	 fit->count_limiting_caller.daily_needs,
+			     fit->search->groups, fit->search->frontier, fit->burst_limiting_caller.daily_needs };
 	for (size_t index = 0; index < G_N_ELEMENTS(arrays); index++)
 		g_clear_pointer(&arrays[index], g_array_unref);
 	g_free(fit->search->group_of_tier);
@@ -256,41 +257,42 @@ void rf_fit_free(void *data)
 	g_free(fit);
 }
 
-static rf_fit *add_fit(struct rf_planner *planner, rf_limit *limit, bool existed, GError **error)
+static rf_fit *add_fit(struct rf_proposer *proposer, rf_limit *limit, bool existed, GError **error)
 {
-	rf_proposal *plan = planner->plan;
+	rf_proposal *proposal = proposer->proposal;
 	rf_fit *fit = g_new(rf_fit, 1);
 	*fit = (rf_fit){ .limit = limit, .tier = -1, .existed = existed, .before = limit->rule };
 	struct rf_fit_search *search = fit->search = g_new0(struct rf_fit_search, 1);
-	g_ptr_array_add(plan->fits, fit);
-	if (existed && takes_chosen_rule(planner->request, limit))
-		change_algorithm(planner->request, limit);
-	search->ladder = rf_planner_ladder(planner, limit, error);
-	if (!search->ladder)
+	g_ptr_array_add(proposal->fits, fit);
+	if (existed && takes_chosen_rule(proposer->request, limit))
+		change_algorithm(proposer->request, limit);
+	search->round_sizes = rf_proposer_round_sizes(proposer, limit, error);
+	if (!search->round_sizes)
 		return NULL;
-	search->floor = rf_planner_floor(planner, limit, search->ladder);
+	search->floor = rf_proposer_floor(proposer, limit, search->round_sizes);
 	search->costliest = find_costliest(fit);
-	fit->days_seen = rf_quota_days_seen(rf_survey_input(planner->survey), plan->span, &limit->rule);
-	search->group_of_tier = g_new(int, plan->policy->tiers->len);
-	for (guint tier = 0; tier < plan->policy->tiers->len; tier++)
+	fit->days_seen = rf_quota_days_seen(rf_caller_facts_input(proposer->facts), proposal->span, &limit->rule);
+	search->group_of_tier = g_new(int, proposal->policy->tiers->len);
+	for (guint tier = 0; tier < proposal->policy->tiers->len; tier++)
 		search->group_of_tier[tier] = RF_NO_GROUP;
-	search->finds_needs = g_new0(bool, plan->policy->tiers->len);
-	search->gauge = (struct rf_gauge){
-		.limit = limit, .ladder = search->ladder, .span = plan->span, .group_of_tier = search->group_of_tier
-	};
+	search->finds_needs = g_new0(bool, proposal->policy->tiers->len);
+	search->measurement = (struct rf_measurement){ .limit = limit,
+						       .round_sizes = search->round_sizes,
+						       .span = proposal->span,
+						       .group_of_tier = search->group_of_tier };
 	return fit;
 }
 
 /* `owner` is a tier or an override; with NULL the limits are the policy's own. */
-static bool add_fits(struct rf_planner *planner, const GPtrArray *limits, const rf_tier *owner, int tier,
+static bool add_fits(struct rf_proposer *proposer, const GPtrArray *limits, const rf_tier *owner, int tier,
 		     GError **error)
 {
-	bool existed = rf_policy_has_limits(planner->request->policy);
+	bool existed = rf_policy_has_limits(proposer->request->policy);
 	for (guint index = 0; index < limits->len; index++) {
 		rf_limit *limit = limits->pdata[index];
 		if (limit->pinned)
 			continue;
-		rf_fit *fit = add_fit(planner, limit, existed, error);
+		rf_fit *fit = add_fit(proposer, limit, existed, error);
 		if (!fit)
 			return false;
 		fit->tier = tier;
@@ -298,54 +300,54 @@ static bool add_fits(struct rf_planner *planner, const GPtrArray *limits, const 
 		if (!owner || tier >= 0)
 			continue;
 		fit->override = owner->name;
-		struct rf_gauge *gauge = &fit->search->gauge;
-		gauge->caller = rf_input_find_caller(rf_survey_input(planner->survey), owner->name);
-		gauge->has_caller = gauge->caller != RF_NO_NAME;
-		gauge->group_count = gauge->has_caller;
+		struct rf_measurement *measurement = &fit->search->measurement;
+		measurement->caller = rf_input_find_caller(rf_caller_facts_input(proposer->facts), owner->name);
+		measurement->has_caller = measurement->caller != RF_NO_NAME;
+		measurement->group_count = measurement->has_caller;
 	}
 	return true;
 }
 
-static void enrol_tier(const struct rf_planner *planner, int tier)
+static void enrol_tier(const struct rf_proposer *proposer, int tier)
 {
-	rf_proposal *plan = planner->plan;
-	int64_t horizon_us = planner->request->horizon_us;
-	g_autoptr(GPtrArray) limits = rf_policy_limits(plan->policy, rf_tier_at(plan->policy, tier), NULL);
+	rf_proposal *proposal = proposer->proposal;
+	int64_t horizon_us = proposer->request->horizon_us;
+	g_autoptr(GPtrArray) limits = rf_policy_limits(proposal->policy, rf_tier_at(proposal->policy, tier), NULL);
 	rf_fit *main = NULL;
-	for (guint index = 0; index < plan->fits->len; index++) {
-		rf_fit *fit = rf_fit_at(plan, index);
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		rf_fit *fit = rf_fit_at(proposal, index);
 		if (!g_ptr_array_find(limits, fit->limit, NULL))
 			continue;
-		fit->search->group_of_tier[tier] = (int)fit->search->gauge.group_count++;
+		fit->search->group_of_tier[tier] = (int)fit->search->measurement.group_count++;
 		if (rf_limit_is_personal(fit->limit) &&
 		    (!main || (!rf_limit_paces_callers(main->limit, horizon_us) && !fit->extra &&
 			       rf_limit_paces_callers(fit->limit, horizon_us))))
 			main = fit;
 	}
-	plan->main_fit[tier] = main;
+	proposal->main_fit[tier] = main;
 	if (main) {
 		main->search->finds_needs[tier] = true;
-		main->search->gauge.finds_needs = main->search->finds_needs;
+		main->search->measurement.finds_needs = main->search->finds_needs;
 	}
 }
 
-bool rf_draft_fits(struct rf_planner *planner, GError **error)
+bool rf_list_fits(struct rf_proposer *proposer, GError **error)
 {
-	rf_proposal *plan = planner->plan;
-	const rf_policy *policy = plan->policy;
+	rf_proposal *proposal = proposer->proposal;
+	const rf_policy *policy = proposal->policy;
 	int tier_count = (int)policy->tiers->len;
-	for (int tier = 0; tier < tier_count && !rf_policy_has_limits(planner->request->policy); tier++)
-		add_extras(planner, rf_tier_at(policy, tier));
-	bool done = add_fits(planner, policy->limits, NULL, -1, error);
+	for (int tier = 0; tier < tier_count && !rf_policy_has_limits(proposer->request->policy); tier++)
+		add_extras(proposer, rf_tier_at(policy, tier));
+	bool done = add_fits(proposer, policy->limits, NULL, -1, error);
 	for (int tier = 0; done && tier < tier_count; tier++)
-		done = add_fits(planner, rf_tier_at(policy, tier)->limits, rf_tier_at(policy, tier), tier, error);
+		done = add_fits(proposer, rf_tier_at(policy, tier)->limits, rf_tier_at(policy, tier), tier, error);
 	for (guint index = 0; done && index < policy->overrides->len; index++) {
 		const rf_tier *override = policy->overrides->pdata[index];
-		done = add_fits(planner, override->limits, override, -1, error);
+		done = add_fits(proposer, override->limits, override, -1, error);
 	}
-	plan->main_fit = g_new0(rf_fit *, policy->tiers->len);
+	proposal->main_fit = g_new0(rf_fit *, policy->tiers->len);
 	for (int tier = 0; done && tier < tier_count; tier++)
-		enrol_tier(planner, tier);
-	warn_of_idle_floors(planner);
+		enrol_tier(proposer, tier);
+	warn_of_idle_floors(proposer);
 	return done;
 }

@@ -51,14 +51,14 @@ static bool stand_as_told(const rf_policy *policy, const char *const *names, str
 }
 
 /* By their own traffic, except that the usual names keep their usual order. */
-static void stand_by_traffic(const rf_proposal *plan, struct standing *standings)
+static void stand_by_traffic(const rf_proposal *proposal, struct standing *standings)
 {
-	guint count = plan->policy->tiers->len;
+	guint count = proposal->policy->tiers->len;
 	for (guint tier = 0; tier < count; tier++) {
-		const struct rf_fit_search *search = plan->main_fit[tier]->search;
-		size_t point =
-			rf_groups_fit(search->groups, search->ladder, (struct rf_size){ 0 }, &plan->policy->targets);
-		standings[tier].allowance = point == RF_NO_POINT ? INT64_MAX : search->ladder->allowances[point];
+		const struct rf_fit_search *search = proposal->main_fit[tier]->search;
+		size_t point = rf_groups_fit(search->groups, search->round_sizes, (struct rf_size){ 0 },
+					     &proposal->policy->targets);
+		standings[tier].allowance = point == RF_NO_POINT ? INT64_MAX : search->round_sizes->allowances[point];
 	}
 	for (guint tier = 0; tier < count; tier++)
 		for (guint other = 0; other < count && standings[tier].name_rank != UNKNOWN_NAME; other++)
@@ -92,33 +92,33 @@ static void stand_as_written(const struct rf_recommend_request *request, struct 
 }
 
 /* A tier that only a callers file names has no line, and so no place of its own. */
-static bool order_is_written(const struct rf_planner *planner)
+static bool order_is_written(const struct rf_proposer *proposer)
 {
-	const rf_policy *policy = planner->request->policy;
-	return !planner->tiers_from_log && (rf_policy_has_limits(policy) || rf_tier_at(policy, 0)->line > 0);
+	const rf_policy *policy = proposer->request->policy;
+	return !proposer->tiers_from_log && (rf_policy_has_limits(policy) || rf_tier_at(policy, 0)->line > 0);
 }
 
-static bool find_order(struct rf_planner *planner, GError **error)
+static bool find_order(struct rf_proposer *proposer, GError **error)
 {
-	rf_proposal *plan = planner->plan;
-	guint count = plan->policy->tiers->len;
+	rf_proposal *proposal = proposer->proposal;
+	guint count = proposal->policy->tiers->len;
 	g_autofree struct standing *standings = g_new(struct standing, count);
 	for (int tier = 0; tier < (int)count; tier++)
-		standings[tier] =
-			(struct standing){ 0, plan->proposed ? 0 : name_rank(rf_tier_at(plan->policy, tier)->name),
-					   tier };
-	if (!plan->proposed && planner->request->tier_order) {
-		if (!stand_as_told(plan->policy, planner->request->tier_order, standings, error))
+		standings[tier] = (struct standing){
+			0, proposal->proposed ? 0 : name_rank(rf_tier_at(proposal->policy, tier)->name), tier
+		};
+	if (!proposal->proposed && proposer->request->tier_order) {
+		if (!stand_as_told(proposal->policy, proposer->request->tier_order, standings, error))
 			return false;
-	} else if (!plan->proposed && order_is_written(planner)) {
-		stand_as_written(planner->request, standings);
-	} else if (!plan->proposed) {
-		stand_by_traffic(plan, standings);
+	} else if (!proposal->proposed && order_is_written(proposer)) {
+		stand_as_written(proposer->request, standings);
+	} else if (!proposal->proposed) {
+		stand_by_traffic(proposal, standings);
 	}
 	qsort(standings, count, sizeof(*standings), compare_standings);
-	plan->tier_order = g_new(int, count);
+	proposal->tier_order = g_new(int, count);
 	for (guint place = 0; place < count; place++)
-		plan->tier_order[place] = standings[place].tier;
+		proposal->tier_order[place] = standings[place].tier;
 	return true;
 }
 
@@ -158,57 +158,59 @@ static const rf_limit *find_match(const rf_limit *limit, const GPtrArray *limits
 	return best_likeness > 0 || of_its_kind == 1 ? best : NULL;
 }
 
-static void link_below(const struct rf_planner *planner, rf_fit *fit, int place)
+static void link_below(const struct rf_proposer *proposer, rf_fit *fit, int place)
 {
-	const rf_proposal *plan = planner->plan;
+	const rf_proposal *proposal = proposer->proposal;
 	struct rf_fit_search *search = fit->search;
 	while (place-- > 0 && !search->limit_below) {
-		g_autoptr(GPtrArray) limits =
-			rf_policy_limits(plan->policy, rf_tier_at(plan->policy, plan->tier_order[place]), NULL);
+		g_autoptr(GPtrArray) limits = rf_policy_limits(
+			proposal->policy, rf_tier_at(proposal->policy, proposal->tier_order[place]), NULL);
 		if (g_ptr_array_find(limits, fit->limit, NULL))
 			continue;
 		/* A limit that this tier meets as well stands beside this one, and not below it. */
-		g_autoptr(GPtrArray) own = rf_policy_limits(plan->policy, rf_tier_at(plan->policy, fit->tier), NULL);
+		g_autoptr(GPtrArray) own =
+			rf_policy_limits(proposal->policy, rf_tier_at(proposal->policy, fit->tier), NULL);
 		for (guint index = 0; index < own->len; index++)
 			g_ptr_array_remove(limits, own->pdata[index]);
-		search->limit_below = find_match(fit->limit, limits, planner->request->horizon_us);
+		search->limit_below = find_match(fit->limit, limits, proposer->request->horizon_us);
 	}
-	for (guint index = 0; index < plan->fits->len; index++) {
-		const rf_fit *other = rf_fit_at(plan, index);
-		if (other->limit == search->limit_below && other->search->ladder == search->ladder)
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *other = rf_fit_at(proposal, index);
+		if (other->limit == search->limit_below && other->search->round_sizes == search->round_sizes)
 			search->fit_below = other;
 	}
 }
 
 /* The policy's own limits come first, and overrides last. */
-static int place_of(const rf_proposal *plan, const rf_fit *fit)
+static int place_of(const rf_proposal *proposal, const rf_fit *fit)
 {
 	if (fit->tier < 0)
 		return fit->override ? INT_MAX : -1;
 	int place = 0;
-	while (plan->tier_order[place] != fit->tier)
+	while (proposal->tier_order[place] != fit->tier)
 		place++;
 	return place;
 }
 
-static int compare_fits(const void *a, const void *b, void *plan)
+static int compare_fits(const void *a, const void *b, void *proposal)
 {
-	int first = place_of(plan, *(rf_fit *const *)a), second = place_of(plan, *(rf_fit *const *)b);
+	int first = place_of(proposal, *(rf_fit *const *)a), second = place_of(proposal, *(rf_fit *const *)b);
 	return RF_COMPARE(first, second);
 }
 
-bool rf_order_tiers(struct rf_planner *planner, GError **error)
+bool rf_order_tiers(struct rf_proposer *proposer, GError **error)
 {
-	rf_proposal *plan = planner->plan;
-	if (!find_order(planner, error))
+	rf_proposal *proposal = proposer->proposal;
+	if (!find_order(proposer, error))
 		return false;
-	g_ptr_array_sort_with_data(plan->fits, compare_fits, plan);
-	for (guint index = 0; index < plan->fits->len; index++)
-		if (rf_fit_at(plan, index)->tier >= 0)
-			link_below(planner, rf_fit_at(plan, index), place_of(plan, rf_fit_at(plan, index)));
-	if (planner->tiers_from_log && !rf_policy_tier(plan->policy, RF_DEFAULT_TIER)) {
-		g_free(plan->policy->default_tier);
-		plan->policy->default_tier = g_strdup(rf_tier_at(plan->policy, plan->tier_order[0])->name);
+	g_ptr_array_sort_with_data(proposal->fits, compare_fits, proposal);
+	for (guint index = 0; index < proposal->fits->len; index++)
+		if (rf_fit_at(proposal, index)->tier >= 0)
+			link_below(proposer, rf_fit_at(proposal, index),
+				   place_of(proposal, rf_fit_at(proposal, index)));
+	if (proposer->tiers_from_log && !rf_policy_tier(proposal->policy, RF_DEFAULT_TIER)) {
+		g_free(proposal->policy->default_tier);
+		proposal->policy->default_tier = g_strdup(rf_tier_at(proposal->policy, proposal->tier_order[0])->name);
 	}
 	return true;
 }

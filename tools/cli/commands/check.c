@@ -8,13 +8,13 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
-static bool review(rf_call *call, const struct rf_review_request *request, bool *passed, GError **error)
+static bool review(rf_call *call, const struct rf_check_request *request, bool *passed, GError **error)
 {
 	const char *junit_path = rf_call_value(call, "junit");
 	FILE *junit = junit_path ? rf_call_create(call, junit_path, error) : NULL;
-	if ((junit_path && !junit) || !rf_review_check(request, error))
+	if ((junit_path && !junit) || !rf_check_request_validate(request, error))
 		return false;
-	rf_input *input = rf_call_read(call, request->policy->input, rf_review_fields(request), error);
+	rf_input *input = rf_call_read(call, request->policy->input, rf_check_fields(request), error);
 	g_autoptr(rf_node) result = input ? rf_review(input, request, error) : NULL;
 	if (!result)
 		return false;
@@ -41,8 +41,8 @@ static enum rf_exit run(rf_call *call, GError **error)
 		return RF_EXIT_ERROR;
 	g_autoptr(GArray) scenario = rf_call_scenario(call, error);
 	bool passed = false;
-	if (!scenario || !review(call, &(struct rf_review_request){ policy, baseline, *rf_scenario_at(scenario, 0) },
-				 &passed, error))
+	if (!scenario ||
+	    !review(call, &(struct rf_check_request){ policy, baseline, *rf_scenario_at(scenario, 0) }, &passed, error))
 		return RF_EXIT_ERROR;
 	return passed ? RF_EXIT_DONE : RF_EXIT_MISSED;
 }

@@ -71,10 +71,10 @@ static void tell_difference(const rf_call *call, const rf_outcome *written, cons
 }
 
 /* The export holds real names; what the replay tells is masked as for any other command. */
-static bool replay_both(rf_call *call, const struct rf_gateway *gateway, rf_survey *survey, const rf_policy *policy,
-			rf_policy *as_run, GError **error)
+static bool replay_both(rf_call *call, const struct rf_gateway *gateway, rf_caller_facts *facts,
+			const rf_policy *policy, rf_policy *as_run, GError **error)
 {
-	const rf_input *input = rf_survey_input(survey);
+	const rf_input *input = rf_caller_facts_input(facts);
 	g_autofree uint16_t *tier_of = listed_tiers(input, as_run);
 	g_autoptr(rf_policy) written = rf_policy_copy(policy);
 	struct rf_candidate candidates[] = {
@@ -83,7 +83,7 @@ static bool replay_both(rf_call *call, const struct rf_gateway *gateway, rf_surv
 	};
 
 	rf_call_mask_policy(call, written);
-	g_autoptr(GPtrArray) outcomes = rf_replay(survey, candidates, G_N_ELEMENTS(candidates), NULL, error);
+	g_autoptr(GPtrArray) outcomes = rf_replay(facts, candidates, G_N_ELEMENTS(candidates), NULL, error);
 	if (outcomes)
 		tell_difference(call, outcomes->pdata[0], outcomes->pdata[1]);
 	return outcomes != NULL;
@@ -115,14 +115,14 @@ static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_pol
 	if (logs->paths[0] && !input)
 		return false;
 
-	g_autoptr(rf_survey) survey = input ? rf_survey_new(input) : NULL;
+	g_autoptr(rf_caller_facts) facts = input ? rf_caller_facts_new(input) : NULL;
 	g_auto(GStrv) keys = given_keys(call);
 	struct rf_export_request request = { .policy = policy,
 					     .keys = (const char *const *)keys,
 					     .tier = rf_call_value(call, "tier"),
 					     .callers_file = rf_call_value(call, "callers"),
 					     .input = logs->settings,
-					     .survey = survey,
+					     .facts = facts,
 					     .listen = rf_call_value(call, "listen"),
 					     .backend = rf_call_value(call, "backend"),
 					     .shadow = rf_call_has(call, "shadow") };
@@ -134,13 +134,13 @@ static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_pol
 		return false;
 	for (size_t i = 0; i < rf_config_notes(config)->len; i++)
 		rf_call_warn(call, "%s", (const char *)rf_config_notes(config)->pdata[i]);
-	if (survey && !gateway->modelled)
+	if (facts && !gateway->modelled)
 		rf_call_warn(
 			call,
 			"the export was not replayed: ratefit has no exact model of %s (simulate replays the policy "
 			"as written)",
 			gateway->name);
-	else if (survey && !replay_both(call, gateway, survey, policy, as_run, error))
+	else if (facts && !replay_both(call, gateway, facts, policy, as_run, error))
 		return false;
 	return rf_call_print_text(call, text, error);
 }

@@ -12,7 +12,7 @@ static const struct rf_option options[] = {
 /* It opens no input, so there is no account of one to print. */
 static void print(rf_call *call, const rf_node *result)
 {
-	const struct rf_form *form = rf_call_form(call);
+	const struct rf_output_format *form = rf_call_form(call);
 	struct rf_render_options rendering = rf_call_render_options(call, form && form->passed_around);
 	(form ? form->write : rf_write_terminal)(rf_call_output(call), result, &rendering);
 }

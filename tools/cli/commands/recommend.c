@@ -12,7 +12,7 @@ static bool write_policy(rf_call *call, const rf_recommendation *recommendation,
 	const char *path = rf_call_value(call, "write-policy");
 	if (!path)
 		return true;
-	if (!rf_scorecard_passes(recommendation->plan->card)) {
+	if (!rf_scorecard_passes(recommendation->proposal->card)) {
 		rf_call_warn(call, "%s was not written, as no policy meets the targets (--json has the nearest).",
 			     path);
 		return true;
@@ -42,20 +42,20 @@ static rf_input *open_input(rf_call *call, rf_policy *policy, const struct rf_re
 static enum rf_exit recommend(rf_call *call, rf_input *input, const struct rf_recommend_request *request,
 			      GError **error)
 {
-	g_autoptr(rf_survey) survey = rf_survey_new(input);
-	g_autoptr(rf_recommendation) recommendation = rf_recommend(survey, request, error);
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
+	g_autoptr(rf_recommendation) recommendation = rf_recommend(facts, request, error);
 	if (!recommendation || !write_policy(call, recommendation, error))
 		return RF_EXIT_ERROR;
-	if (!recommendation->plan->proposed && request->most_tiers > 1 &&
+	if (!recommendation->proposal->proposed && request->most_tiers > 1 &&
 	    (rf_call_has(call, "tiers") || rf_call_has(call, "cover")))
 		rf_call_warn(call, "--tiers and --cover are not used, as the policy or the log gives the tiers.");
 	g_autoptr(rf_node) result = rf_recommendation_describe(recommendation);
-	if (rf_scorecard_passes(recommendation->plan->card) && !rf_call_has(call, "write-policy"))
+	if (rf_scorecard_passes(recommendation->proposal->card) && !rf_call_has(call, "write-policy"))
 		rf_say(result, RF_PLAIN,
 		       "Add --write-policy FILE to save this policy, for `ratefit check` and `ratefit export`.");
 	if (!rf_call_print(call, result, error))
 		return RF_EXIT_ERROR;
-	return rf_scorecard_passes(recommendation->plan->card) ? RF_EXIT_DONE : RF_EXIT_MISSED;
+	return rf_scorecard_passes(recommendation->proposal->card) ? RF_EXIT_DONE : RF_EXIT_MISSED;
 }
 
 static enum rf_exit run(rf_call *call, GError **error)

@@ -78,13 +78,13 @@ static bool is_plain_file(const char *path)
 
 static bool write_report(rf_call *call, const rf_input *input, rf_node *result, GError **error)
 {
-	const struct rf_form *form = rf_call_form(call);
+	const struct rf_output_format *form = rf_call_form(call);
 	const char *path = rf_call_value(call, "output");
 	if (!form && !rf_call_is_terminal(call)) {
 		write_page(call, input, result);
 		return true;
 	}
-	if (form == rf_form_find("markdown") && is_plain_file(path))
+	if (form == rf_output_format_find("markdown") && is_plain_file(path))
 		return write_plot_files(call, path, result, error) && rf_call_print(call, result, error);
 	rf_hide_plots(result);
 	rf_say(result, RF_PLAIN, "The plots need a file to go with: add -o %s.", form ? "report.md" : "report.html");
@@ -112,18 +112,18 @@ static bool report(rf_call *call, const struct rf_input_request *request, const 
 	bool is_month = rf_call_has(call, "month");
 	struct rf_history_request months = { request, is_month, rf_call_has(call, "replace") };
 	rf_input *input = rf_call_open(call, request, error);
-	g_autoptr(rf_study) study = input ? rf_study_new(input, fitting, error) : NULL;
-	g_autoptr(rf_history) history = study ? rf_history_new(study, &months, error) : NULL;
+	g_autoptr(rf_analysis) analysis = input ? rf_analysis_new(input, fitting, error) : NULL;
+	g_autoptr(rf_history) history = analysis ? rf_history_new(analysis, &months, error) : NULL;
 	if (!history)
 		return false;
 	/* A flag may name a caller, and with masked callers not even JSON does. */
 	g_autofree char *masked_line =
 		input->masked ? rf_shareable_text(rf_str_of(rf_call_command_line(call)), rf_call_secrets(call)) : NULL;
 	struct rf_report_request asked = { .is_month = is_month,
-					   .is_json = rf_call_form(call) == rf_form_find("json"),
+					   .is_json = rf_call_form(call) == rf_output_format_find("json"),
 					   .secrets = rf_call_render_options(call, true).secrets,
 					   .command_line = masked_line ? masked_line : rf_call_command_line(call) };
-	g_autoptr(rf_node) result = rf_report_describe(study, history, &asked, error);
+	g_autoptr(rf_node) result = rf_report_describe(analysis, history, &asked, error);
 	if (!result || !save_months(call, history, error) || !write_report(call, input, result, error))
 		return false;
 	for (guint i = 0; i < history->omissions->len; i++)
@@ -147,7 +147,7 @@ static enum rf_exit run(rf_call *call, GError **error)
 	if (!rf_candidate_check(&(struct rf_candidate){ .policy = policy, .scenario = fitting->scenario }, error))
 		return RF_EXIT_ERROR;
 	fitting->comparison = fitting->route_classes = false;
-	struct rf_input_request *request = rf_call_fit_input(call, policy, rf_study_fields(fitting), error);
+	struct rf_input_request *request = rf_call_fit_input(call, policy, rf_analysis_fields(fitting), error);
 	if (!request || !read_month(call, request, error))
 		return RF_EXIT_ERROR;
 	return report(call, request, fitting, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;

@@ -105,11 +105,11 @@ static GPtrArray *replay(rf_call *call, const simulation *run, GError **error)
 	rf_input *input = !path || file ? rf_call_read(call, run->settings, fields, error) : NULL;
 	if (!input)
 		return NULL;
-	g_autoptr(rf_survey) survey = rf_survey_new(input);
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
 	g_autoptr(GString) line = g_string_new(NULL);
 	struct rf_decisions decisions = { file, input->trace, candidates, line };
 	struct rf_observer observer = file ? rf_decisions_begin(&decisions) : (struct rf_observer){ 0 };
-	return rf_replay(survey, candidates, run->candidates->len, file ? &observer : NULL, error);
+	return rf_replay(facts, candidates, run->candidates->len, file ? &observer : NULL, error);
 }
 
 /* The verdict covers the targets that every policy has. */

@@ -62,8 +62,8 @@ static bool sweep_logs(rf_call *call, struct rf_sweep_request *request, GError *
 	rf_input *input = rf_call_read(call, request->policy->input, rf_candidate_fields(&candidate), error);
 	if (!input)
 		return false;
-	g_autoptr(rf_survey) survey = rf_survey_new(input);
-	g_autoptr(rf_sweep) sweep = rf_sweep_run(survey, request, error);
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
+	g_autoptr(rf_sweep) sweep = rf_sweep_run(facts, request, error);
 	if (!sweep)
 		return false;
 	g_autoptr(rf_node) result = rf_sweep_describe(sweep, request, input);
