@@ -1,6 +1,7 @@
 #include "input/details.h"
 #include "input/health.h"
 #include "input/stored.h"
+#include "log/format/formats.h"
 #include "log/read/reader.h"
 #include "secret/secret.h"
 #include "store/store.h"

@@ -130,3 +130,9 @@ void rf_block_select(struct rf_block *to, const struct rf_block *from, const uin
 			statement;           \
 		}                            \
 	} while (0)
+
+/* Whether the log shows the row as refused. */
+static inline bool rf_was_refused(const struct rf_block *block, size_t row)
+{
+	return block->logged && block->logged[row] == RF_LOGGED_REFUSED;
+}

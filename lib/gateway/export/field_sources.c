@@ -57,3 +57,15 @@ const char *rf_source_of_field(const struct rf_export *export, const char *field
 	}
 	return first ? first : RF_ADDRESS;
 }
+
+const char *rf_nginx_variable(rf_config *config, const char *source)
+{
+	if (g_str_equal(source, RF_USER))
+		return "remote_user";
+	if (g_str_equal(source, RF_ADDRESS))
+		return "remote_addr";
+	if (!g_str_has_prefix(source, RF_HEADER))
+		return source + (*source == '$');
+	g_autofree char *header = g_strdelimit(g_strdup(source + strlen(RF_HEADER)), "-", '_');
+	return rf_config_printf(config, "http_%s", header);
+}

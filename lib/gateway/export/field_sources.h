@@ -12,3 +12,6 @@ bool rf_name_matches(const char *regex, const char *text);
  * needs no mention after a key, since it stands in for a missing key anyway.
  */
 const char *rf_source_of_field(const struct rf_export *export, const char *field);
+
+/* The variable, without its `$`, that holds a source. */
+const char *rf_nginx_variable(rf_config *config, const char *source);

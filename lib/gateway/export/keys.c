@@ -4,7 +4,6 @@
 #include "gateway/config/networks.h"
 #include "gateway/export/field_sources.h"
 #include "gateway/export/real_names.h"
-#include "gateway/nginx/variables.h"
 #include "replay/setup/logged_fields.h"
 
 static unsigned kind_of(const char *source)

@@ -77,18 +77,6 @@ void rf_variables_begin(rf_variables *variables, rf_probe *probe, const struct r
 	g_hash_table_remove_all(variables->values);
 }
 
-const char *rf_nginx_variable(rf_config *config, const char *source)
-{
-	if (g_str_equal(source, RF_USER))
-		return "remote_user";
-	if (g_str_equal(source, RF_ADDRESS))
-		return "remote_addr";
-	if (!g_str_has_prefix(source, RF_HEADER))
-		return source + (*source == '$');
-	g_autofree char *header = g_strdelimit(g_strdup(source + strlen(RF_HEADER)), "-", '_');
-	return rf_config_printf(config, "http_%s", header);
-}
-
 static const char *request_variable(rf_variables *variables, const char *name)
 {
 	if (RF_ONE_OF(name, "server_addr", "server_port", "hostname", "server_protocol", "scheme"))

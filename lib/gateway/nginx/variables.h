@@ -17,6 +17,3 @@ void rf_variables_begin(rf_variables *variables, rf_probe *probe, const struct r
 const char *rf_variables_expand(rf_variables *variables, const char *text);
 /* Whether the condition of an `if` holds. */
 bool rf_variables_test(rf_variables *variables, const struct rf_directive *condition);
-
-/* The variable, without its `$`, that holds a source. */
-const char *rf_nginx_variable(rf_config *config, const char *source);

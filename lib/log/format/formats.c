@@ -1,7 +1,5 @@
 #include "log/format/formats.h"
 
-#include "log/read/reader.h"
-
 #define FIELD(role) .fields[RF_ROLE_##role]
 
 #define AFTER_TIME "\"$request\" $status $body_bytes_sent"

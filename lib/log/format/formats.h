@@ -44,3 +44,6 @@ rf_visit_record *rf_format_walk(enum rf_format_kind kind);
 /* A NULL name allows every format. */
 bool rf_format_is_called(const struct rf_format *format, const char *name);
 bool rf_check_format_name(const char *name, GError **error);
+
+/* What to log to get millisecond arrivals from the gateway that wrote a source's `format`. */
+const char *rf_finer_time_advice(const char *format);

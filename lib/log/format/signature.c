@@ -1,7 +1,5 @@
 #include "log/format/signature.h"
 
-#include "log/read/url_columns.h"
-
 #define HEALTH_CHECK_NAMES                                                                                        \
 	"health healthz healthcheck health-check health_check _health healthy ready readyz readiness live livez " \
 	"liveness alive ping heartbeat metrics up"

@@ -8,6 +8,15 @@
 #include "log/text/scan.h"
 #include "trace/block.h"
 
+#include <xxhash.h>
+
+/* Never 0. Stores keep these hashes, so they must not change. */
+static inline uint32_t rf_short_hash(struct rf_str text, uint64_t seed)
+{
+	uint32_t hash = (uint32_t)rf_mix(XXH3_64bits(text.ptr, text.len), seed);
+	return hash ? hash : 1;
+}
+
 /* Sixteen sums modulo 256: byte i of a text, less a space, goes to sum i % 16. So white space adds nothing. */
 typedef uint8_t rf_byte_sums __attribute__((vector_size(16)));
 typedef uint64_t rf_sum_words __attribute__((vector_size(16)));

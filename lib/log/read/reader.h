@@ -68,6 +68,3 @@ struct rf_log_reading {
 GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_reading *reading, GError **error);
 /* Fails with the likely cause unless some source is a duplicate, or has requests with the fields asked for. */
 bool rf_log_require_requests(const GPtrArray *sources, GError **error);
-
-/* What to log to get millisecond arrivals from the gateway that wrote a source's `format`. */
-const char *rf_finer_time_advice(const char *format);

@@ -1,12 +1,10 @@
 /* What a request asked for, as columns. Most targets come again and again, so each worker remembers their names. */
 #pragma once
 
-#include "base/random.h"
 #include "log/format/masker.h"
+#include "log/format/signature.h"
 #include "trace/block.h"
 #include "trace/names.h"
-
-#include <xxhash.h>
 
 #define RF_URL_BATCH_ROWS 256
 #define RF_NAMED_URL_FIELDS (RF_WITH(METHOD) | RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY))
@@ -15,13 +13,6 @@
 struct rf_url {
 	struct rf_str line, method, uri, query;
 };
-
-/* Never 0. Stores keep these hashes, so they must not change. */
-static inline uint32_t rf_short_hash(struct rf_str text, uint64_t seed)
-{
-	uint32_t hash = (uint32_t)rf_mix(XXH3_64bits(text.ptr, text.len), seed);
-	return hash ? hash : 1;
-}
 
 static inline uint32_t rf_call_hash(const struct rf_url *target)
 {

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "replay/engine/outcome.h"
-#include "replay/setup/caller_facts.h"
+#include "replay/setup/classifier.h"
 
 #define RF_MOST_CANDIDATES 1024
 
@@ -48,9 +48,6 @@ rf_fields rf_candidate_fields(const struct rf_candidate *candidate);
 bool rf_candidate_check(const struct rf_candidate *candidate, GError **error);
 /* Whether each request is sent once to one set of counters: no clients, chains, local replicas or outages. */
 bool rf_candidate_is_plain(const struct rf_candidate *candidate);
-
-/* The narrowest grouping that holds every counter. */
-enum rf_scope { RF_SCOPE_CALLER, RF_SCOPE_ORG, RF_SCOPE_ALL };
 
 /* For RF_SCOPE_ALL, `why` (which may be NULL) gets the reason in words; free it with g_free(). */
 enum rf_scope rf_candidate_scope(const struct rf_candidate *candidate, char **why);

@@ -1,11 +1,14 @@
 /* Sorts requests for a policy: the route of each, whether a limit sees it, and the key of its counter. */
 #pragma once
 
-#include "replay/engine/replay.h"
+#include "replay/setup/caller_facts.h"
 
 #include <stdatomic.h>
 
 #define RF_ROUTE_OFFSET 2 /* added to a route that is remembered, so that 0 means not matched yet */
+
+/* The narrowest grouping that holds every counter. */
+enum rf_scope { RF_SCOPE_CALLER, RF_SCOPE_ORG, RF_SCOPE_ALL };
 
 /* A request, with its route and tier. */
 struct rf_classified_request {

@@ -14,11 +14,6 @@ rf_medians *rf_medians_new(rf_trace *trace, GError **error);
 void rf_medians_free(rf_medians *medians);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_medians, rf_medians_free)
 
-static inline bool rf_was_refused(const struct rf_block *block, size_t row)
-{
-	return block->logged && block->logged[row] == RF_LOGGED_REFUSED;
-}
-
 /* The block must have durations. */
 static inline bool rf_has_real_duration(const struct rf_block *block, size_t row)
 {
