@@ -1,6 +1,6 @@
 #include "policy/caller_list.h"
 
-#include "log/text/address.h"
+#include "base/network.h"
 
 struct entry {
 	char *name, *note;

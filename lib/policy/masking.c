@@ -1,6 +1,6 @@
 #include "policy/masking.h"
 
-#include "log/text/address.h"
+#include "base/network.h"
 
 /* A visit to each name of a caller. `masks` says whether it becomes its fingerprint; the rest is for `masks`. */
 struct visit {

@@ -1,22 +1,18 @@
 #include "gateway/config/networks.h"
 
-#include <arpa/inet.h>
-#include <string.h>
+#include "base/network.h"
+
+#define IPV4_FIRST_BIT 96
 
 const char *rf_network_bits(rf_config *config, const char *text)
 {
-	g_auto(GStrv) parts = g_strsplit(text, "/", 2);
-	bool six = strchr(text, ':') != NULL;
-	int64_t length = six ? 128 : 32;
-	unsigned char bytes[16];
-	char bits[130] = { six ? '6' : '4' };
-
-	if (!parts[0] || inet_pton(six ? AF_INET6 : AF_INET, parts[0], bytes) != 1)
+	struct rf_network network;
+	if (!rf_parse_network(rf_str_of(text), &network))
 		return NULL;
-	if (parts[1] && !rf_config_number(parts[1], 0, length, &length))
-		return NULL;
-	for (int64_t i = 0; i < length; i++)
-		bits[i + 1] = bytes[i / 8] >> (7 - i % 8) & 1 ? '1' : '0';
+	/* Gateways do not match 1.2.3.4 against ::ffff:1.2.3.4, so the two forms get different bits. */
+	char bits[130] = { network.is_ipv4 ? '4' : '6' }, *next = bits + 1;
+	for (unsigned i = network.is_ipv4 ? IPV4_FIRST_BIT : 0; i < network.prefix_bits; i++)
+		*next++ = network.address[i / 8] >> (7 - i % 8) & 1 ? '1' : '0';
 	return rf_config_printf(config, "%s", bits);
 }
 
