@@ -33,6 +33,13 @@ static inline bool rf_str_starts(struct rf_str text, struct rf_str prefix)
 	return text.len >= prefix.len && rf_str_equal((struct rf_str){ text.ptr, prefix.len }, prefix);
 }
 
+/* The text after its UTF-8 byte order mark, if it has one. */
+static inline struct rf_str rf_skip_byte_order_mark(struct rf_str text)
+{
+	const struct rf_str mark = RF_STR("\xef\xbb\xbf");
+	return rf_str_starts(text, mark) ? (struct rf_str){ text.ptr + mark.len, text.len - mark.len } : text;
+}
+
 /* Appends `text` as valid UTF-8. A NUL or a stray byte becomes \xHH, so different names stay different. */
 void rf_append_valid_utf8(GString *out, struct rf_str text);
 /* Appends `word` for a shell, in quotes only if it needs them. */

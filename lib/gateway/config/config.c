@@ -1,6 +1,7 @@
 #include "gateway/config/config.h"
 
 #include "base/file.h"
+#include "base/str.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -224,7 +225,7 @@ const char *rf_config_read(rf_config *config, const char *path, GError **error)
 	if (!strchr(text->str, '\n'))
 		g_strdelimit(text->str, "\r", '\n');
 	const char *kept = rf_config_keep(config, g_string_free(g_steal_pointer(&text), false), g_free);
-	return g_str_has_prefix(kept, "\xef\xbb\xbf") ? kept + 3 : kept;
+	return rf_skip_byte_order_mark(rf_str_of(kept)).ptr;
 }
 
 const char *rf_config_include(rf_config *config, const char *path, struct rf_place from, GError **error)

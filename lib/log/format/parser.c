@@ -237,7 +237,7 @@ __attribute__((flatten)) int rf_parse_record(const struct rf_parser *parser, str
 		outcome = read_fields(parser, work, request);
 	if (outcome >= RF_RECORD_READ)
 		return outcome;
-	struct rf_str bare = rf_trim(rf_str_between(line.ptr + rf_byte_order_mark(line), rf_end(line)));
+	struct rf_str bare = rf_trim(rf_skip_byte_order_mark(line));
 	bool header = parser->header && rf_str_equal(bare, rf_str_of(parser->header));
 	return header || bare.len == 0 || rf_is_message(bare) ? RF_RECORD_OTHER : outcome;
 }

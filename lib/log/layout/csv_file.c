@@ -84,8 +84,7 @@ static bool parse(rf_csv *csv, const char *path, struct rf_str text, const char 
 	if (problem)
 		return rf_fail_at(error, path, 0, "%s", problem);
 	g_auto(rf_arena) arena = { 0 };
-	size_t mark = rf_byte_order_mark(text);
-	int64_t line = read_rows(csv, rf_arena_copy(&arena, rf_str_between(text.ptr + mark, rf_end(text))), headings);
+	int64_t line = read_rows(csv, rf_arena_copy(&arena, rf_skip_byte_order_mark(text)), headings);
 	if (line)
 		return rf_fail_at(
 			error, path, line,

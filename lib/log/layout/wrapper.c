@@ -130,9 +130,7 @@ static bool strip_rfc5424(struct rf_str rest, struct rf_unwrapped *text)
 	}
 	rest = rf_str_between(at, end);
 	take_word(&rest);
-	if (rf_str_starts(rest, RF_STR("\xef\xbb\xbf")))
-		rest = rf_str_between(rest.ptr + 3, end);
-	*text = (struct rf_unwrapped){ rest, host };
+	*text = (struct rf_unwrapped){ rf_skip_byte_order_mark(rest), host };
 	return true;
 }
 

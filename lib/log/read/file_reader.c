@@ -155,8 +155,9 @@ static void skip_lead(const struct turn *turn)
 		if (nuls)
 			drop(turn, nuls);
 	}
-	if (rf_byte_order_mark(text_of(turn->buffer)))
-		drop(turn, rf_byte_order_mark(text_of(turn->buffer)));
+	size_t mark_bytes = turn->buffer->length - rf_skip_byte_order_mark(text_of(turn->buffer)).len;
+	if (mark_bytes)
+		drop(turn, mark_bytes);
 	turn->state->progress->text_offset = turn->state->progress->offset;
 }
 

@@ -142,11 +142,6 @@ int64_t rf_count_line_ends(const char *at, const char *end)
 	return count;
 }
 
-size_t rf_byte_order_mark(struct rf_str text)
-{
-	return rf_str_starts(text, RF_STR("\xef\xbb\xbf")) ? 3 : 0;
-}
-
 const char *rf_text_problem(struct rf_str head)
 {
 	static const struct {

@@ -48,7 +48,5 @@ struct rf_frame rf_frame_next(const struct rf_framing *framing, const char *at, 
 size_t rf_whole_records(const struct rf_framing *framing, struct rf_str text, bool final);
 int64_t rf_count_line_ends(const char *at, const char *end);
 
-/* The length of the UTF-8 byte order mark that `text` starts with, or 0. */
-size_t rf_byte_order_mark(struct rf_str text);
 /* Why a file that starts so cannot be read as lines of text, with the remedy; or NULL. */
 const char *rf_text_problem(struct rf_str head);
