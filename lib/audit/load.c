@@ -65,15 +65,10 @@ static bool is_in_flight(const rf_in_flight *in_flight, uint32_t call)
 	return found;
 }
 
-static bool was_refused(const struct rf_block *block, size_t row)
-{
-	return block->logged && block->logged[row] == RF_LOGGED_REFUSED;
-}
-
 static void count_in_flight(const struct rf_block *block, rf_in_flight *in_flight, struct rf_caller_load *load)
 {
 	for (size_t row = 0; row < block->count; row++) {
-		if (block->duration_us[row] == RF_ABSENT || was_refused(block, row))
+		if (block->duration_us[row] == RF_ABSENT || rf_was_refused(block, row))
 			continue;
 		int64_t now_us = block->arrival_us[row], end_us = now_us + block->duration_us[row];
 		uint32_t call = block->call_hash ? block->call_hash[row] : 0;

@@ -85,7 +85,7 @@ static inline struct rf_compared_row rf_row_at(rf_row_reader *reader, int64_t po
 		: block->call_hash	      ? block->call_hash[row]
 					      : 0,
 		signature & RF_SIGNATURE_HEALTH_CHECK,
-		block->logged && block->logged[row] == RF_LOGGED_REFUSED,
+		rf_was_refused(block, row),
 	};
 }
 

@@ -1,6 +1,7 @@
 /* A fragment for nginx's http block. Each limit is a zone whose key is empty for the requests that it does not see. */
 #include "gateway/nginx/export.h"
 
+#include "gateway/export/field_sources.h"
 #include "gateway/export/routes.h"
 #include "gateway/nginx/variables.h"
 

@@ -1,5 +1,6 @@
 #include "gateway/nginx/log.h"
 
+#include "gateway/export/field_sources.h"
 #include "gateway/nginx/variables.h"
 
 struct nginx {

@@ -53,8 +53,7 @@ static void open_second(struct rf_profile *profile, struct clock *clock, const r
 static bool is_error(const struct rf_block *block, size_t row)
 {
 	unsigned status = block->status[row];
-	return status >= 400 && status <= 405 && status != 402 &&
-	       !(block->logged && block->logged[row] == RF_LOGGED_REFUSED);
+	return status >= 400 && status <= 405 && status != 402 && !rf_was_refused(block, row);
 }
 
 static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)

@@ -24,8 +24,7 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
 		for (size_t row = 0; row < block->count; row++) {
 			if (block->arrival_us[row] < job->span.begin_us || block->arrival_us[row] >= job->span.end_us ||
-			    block->duration_us[row] == RF_ABSENT || !block->route[row] ||
-			    (block->logged && block->logged[row] == RF_LOGGED_REFUSED))
+			    block->duration_us[row] == RF_ABSENT || !block->route[row] || rf_was_refused(block, row))
 				continue;
 			int64_t key =
 				INT64_C(2) * block->route[row] + (block->method && job->writes[block->method[row]]);
