@@ -37,6 +37,7 @@ static rf_int128 allowance(G_GNUC_UNUSED const struct rf_limiter *limiter, G_GNU
 const struct rf_algorithm rf_concurrency = {
 	.name = "concurrency",
 	.summary = "at most `max` requests in flight",
+	.family = RF_FAMILY_CONCURRENCY,
 	.takes = RF_TAKES_MAX,
 	.state_bytes = sizeof(int64_t),
 	.prepare = prepare,
@@ -51,6 +52,7 @@ const struct rf_algorithm rf_nginx_conn = {
 	.name = "nginx-conn",
 	.summary = "nginx's limit_conn: at most `max` in flight, tested after limit_req has charged and held",
 	.gateway = "nginx",
+	.family = RF_FAMILY_CONCURRENCY,
 	.takes = RF_TAKES_MAX,
 	.after_holds = true,
 	.state_bytes = sizeof(int64_t),

@@ -18,6 +18,7 @@ const struct rf_algorithm rf_gcra = {
 	.name = "gcra",
 	.summary = "the generic cell rate algorithm of redis-cell, where `burst` is max_burst + 1",
 	.gateway = "redis-cell",
+	.family = RF_FAMILY_TOKEN_BUCKET,
 	.takes = RF_TAKES_RATE | RF_TAKES_BURST,
 	.state_bytes = sizeof(struct rf_bucket),
 	.prepare = prepare,

@@ -18,6 +18,7 @@ static struct rf_verdict peek(const struct rf_limiter *limiter, const void *stat
 const struct rf_algorithm rf_leaky_bucket = {
 	.name = "leaky-bucket",
 	.summary = "a queue of `burst` requests that lets them out evenly, and so delays them",
+	.family = RF_FAMILY_LEAKY_BUCKET,
 	.takes = RF_TAKES_RATE | RF_TAKES_BURST,
 	.state_bytes = sizeof(struct rf_bucket),
 	.prepare = prepare,

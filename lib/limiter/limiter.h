@@ -64,14 +64,31 @@ enum rf_takes {
 	RF_TAKES_EXPIRE = 1 << 7,
 };
 
+/*
+ * Algorithms of one family have the same state and give the same verdicts for the same numbers; they differ only in
+ * the numbers that they take. Fast loops, exports and `explain` rely on that, and assume nothing of RF_FAMILY_OTHER.
+ */
+enum rf_family {
+	RF_FAMILY_OTHER,
+	RF_FAMILY_TOKEN_BUCKET, /* limiter/bucket.h */
+	RF_FAMILY_LEAKY_BUCKET, /* admits what a token bucket does, but holds requests */
+	RF_FAMILY_NGINX, /* a leaky bucket that counts in milliseconds and thousandths of a request */
+	RF_FAMILY_FIXED_WINDOW, /* limiter/window.h */
+	RF_FAMILY_SLIDING_LOG,
+	RF_FAMILY_SLIDING_COUNTER,
+	RF_FAMILY_CONCURRENCY, /* its state is the cost in flight */
+};
+
 struct rf_limiter;
 
 /* The ops table. Call the ops through the functions below, which add bans and the rules of charging. */
 struct rf_algorithm {
 	const char *name, *summary;
 	const char *gateway; /* whose limiter it mirrors ("nginx"); NULL for a textbook one */
+	enum rf_family family;
 	unsigned takes;
 	int burst_offset; /* 1 where the gateway's burst leaves out the request itself */
+	bool no_default_burst; /* unless `burst` is given it admits one request at once, and not a period's worth */
 	bool counts_refused; /* the default of `count_refused` */
 	bool after_holds; /* runs once other limits have held the request: its default stage is 2 */
 	size_t state_bytes;

@@ -77,8 +77,10 @@ const struct rf_algorithm rf_nginx = {
 	.summary =
 		"nginx's limit_req: `burst` + 1 pass at once, and wait their turn unless `nodelay` or `delay` is set",
 	.gateway = "nginx",
+	.family = RF_FAMILY_NGINX,
 	.takes = RF_TAKES_RATE | RF_TAKES_BURST | RF_TAKES_DELAY,
 	.burst_offset = 1,
+	.no_default_burst = true,
 	.state_bytes = sizeof(struct backlog),
 	.prepare = prepare,
 	.peek = peek,

@@ -51,6 +51,7 @@ static rf_int128 allowance(const struct rf_limiter *limiter, int64_t span_us)
 const struct rf_algorithm rf_sliding_counter = {
 	.name = "sliding-counter",
 	.summary = "this window's count plus a fading share of the last one's",
+	.family = RF_FAMILY_SLIDING_COUNTER,
 	.takes = RF_TAKES_RATE | RF_TAKES_COUNT_REFUSED | RF_TAKES_COMPLETION,
 	.state_bytes = sizeof(struct rf_two_windows),
 	.prepare = prepare,
@@ -64,6 +65,7 @@ const struct rf_algorithm rf_kong_sliding = {
 	.name = "kong-sliding",
 	.summary = "Kong's rate-limiting-advanced plugin: a sliding counter in which refusals count",
 	.gateway = "kong",
+	.family = RF_FAMILY_SLIDING_COUNTER,
 	.takes = RF_TAKES_RATE | RF_TAKES_COUNT_REFUSED,
 	.counts_refused = true,
 	.state_bytes = sizeof(struct rf_two_windows),

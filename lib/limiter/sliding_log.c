@@ -91,6 +91,7 @@ static void release(void *state)
 const struct rf_algorithm rf_sliding_log = {
 	.name = "sliding-log",
 	.summary = "an exact rolling window; also rolling quotas",
+	.family = RF_FAMILY_SLIDING_LOG,
 	.takes = RF_TAKES_RATE | RF_TAKES_COUNT_REFUSED | RF_TAKES_COMPLETION,
 	.state_bytes = sizeof(struct charges),
 	.prepare = prepare,

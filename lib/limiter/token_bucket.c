@@ -48,6 +48,7 @@ rf_int128 rf_bucket_allowance(const struct rf_limiter *limiter, int64_t span_us)
 const struct rf_algorithm rf_token_bucket = {
 	.name = "token-bucket",
 	.summary = "a bucket of `burst` tokens that starts full and refills continuously",
+	.family = RF_FAMILY_TOKEN_BUCKET,
 	.takes = RF_TAKES_RATE | RF_TAKES_BURST | RF_TAKES_COUNT_REFUSED | RF_TAKES_COMPLETION,
 	.state_bytes = sizeof(struct rf_bucket),
 	.prepare = rf_bucket_prepare,
@@ -61,6 +62,7 @@ const struct rf_algorithm rf_envoy_local = {
 	.name = "envoy-local",
 	.summary = "Envoy's local rate limit from 1.31: a token bucket whose `burst` is max_tokens",
 	.gateway = "envoy",
+	.family = RF_FAMILY_TOKEN_BUCKET,
 	.takes = RF_TAKES_RATE | RF_TAKES_BURST,
 	.state_bytes = sizeof(struct rf_bucket),
 	.prepare = rf_bucket_prepare,

@@ -75,6 +75,7 @@ const struct rf_algorithm rf_traefik = {
 	.summary = "Traefik's rateLimit: a bucket that holds requests briefly, and is full again after a short pause",
 	.gateway = "traefik",
 	.takes = RF_TAKES_RATE | RF_TAKES_BURST,
+	.no_default_burst = true,
 	.state_bytes = sizeof(struct source),
 	.prepare = prepare,
 	.peek = peek,

@@ -241,12 +241,9 @@ static bool check_keys_fit(const rf_yaml *map, const struct rf_algorithm *algori
 	return true;
 }
 
-/* The gateways' own where they have one; else a period's worth. */
 static int64_t default_burst(const struct rf_rule *rule)
 {
-	if (rule->algorithm == &rf_nginx || rule->algorithm == &rf_traefik)
-		return 1 - rule->algorithm->burst_offset;
-	return rule->rate.count;
+	return rule->algorithm->no_default_burst ? 1 - rule->algorithm->burst_offset : rule->rate.count;
 }
 
 static rf_limit *read_map(const rf_yaml *map, GError **error)

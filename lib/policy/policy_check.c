@@ -73,7 +73,7 @@ static bool check_limits(const rf_policy *policy, const GPtrArray *limits, GErro
 static bool can_share_state(const rf_limit *a, const rf_limit *b)
 {
 	const struct rf_rule *first = &a->rule, *second = &b->rule;
-	bool count_matters = rf_rule_has_burst(first) || first->algorithm == &rf_sliding_log;
+	bool count_matters = rf_rule_has_burst(first) || first->algorithm->family == RF_FAMILY_SLIDING_LOG;
 	bool same_key = a->per && b->per ? g_strv_equal((const char *const *)a->per, (const char *const *)b->per)
 					 : a->per == b->per;
 	return same_key && a->missing == b->missing && first->algorithm == second->algorithm &&

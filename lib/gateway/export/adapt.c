@@ -176,25 +176,23 @@ static const char *adapt_rule(struct rf_export *export, struct rf_exported *expo
 	return NULL;
 }
 
-static int family_of(const struct rf_rule *rule)
+/* The family whose verdicts the rule gives on any traffic; RF_FAMILY_OTHER where only its own algorithm is sure to. */
+static enum rf_family family_of(const struct rf_rule *rule)
 {
-	const struct rf_algorithm *algorithm = rule->algorithm;
-
-	if (rf_rule_caps_concurrency(rule))
-		return 1;
-	if (algorithm == &rf_token_bucket || algorithm == &rf_gcra || algorithm == &rf_envoy_local ||
-	    (algorithm == &rf_nginx && rule->delay >= rule->burst && !rf_nginx_rounds(rule)))
-		return 2;
-	return algorithm == &rf_kong || algorithm == &rf_envoy_service ||
-			       (algorithm == &rf_fixed_window && rule->align == RF_ALIGN_EPOCH)
-		       ? 3
-		       : 0;
+	switch (rule->algorithm->family) {
+	case RF_FAMILY_NGINX:
+		return rule->delay >= rule->burst && !rf_nginx_rounds(rule) ? RF_FAMILY_TOKEN_BUCKET : RF_FAMILY_OTHER;
+	case RF_FAMILY_FIXED_WINDOW:
+		return rule->align == RF_ALIGN_EPOCH ? RF_FAMILY_FIXED_WINDOW : RF_FAMILY_OTHER;
+	default:
+		return rule->algorithm->family;
+	}
 }
 
 static bool decide_alike(const struct rf_rule *a, const struct rf_rule *b)
 {
 	bool same_kind = family_of(a) == family_of(b) &&
-			 (family_of(a) || (a->algorithm == b->algorithm && a->delay == b->delay));
+			 (family_of(a) != RF_FAMILY_OTHER || (a->algorithm == b->algorithm && a->delay == b->delay));
 
 	return same_kind && rf_rule_capacity(a) == rf_rule_capacity(b) && a->on_completion == b->on_completion &&
 	       (rf_rule_caps_concurrency(a) ||

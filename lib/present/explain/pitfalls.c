@@ -11,8 +11,7 @@ static const rf_limit *limit_of(const struct rf_limit_in_context *suspect)
 
 static bool is_fixed(const struct rf_rule *rule)
 {
-	return rule->algorithm == &rf_fixed_window || rule->algorithm == &rf_kong ||
-	       rule->algorithm == &rf_envoy_service;
+	return rule->algorithm->family == RF_FAMILY_FIXED_WINDOW;
 }
 
 static char *no_burst(const struct rf_limit_in_context *suspect)
@@ -69,9 +68,9 @@ static bool stays_under(const struct rf_rule *other, const struct rf_rule *rule)
 	if (aligned)
 		return (rf_int128)other->rate.count * MAX(length_us / other_us, 1) <= rule->rate.count;
 	/* A weighted window remembers the one before it. */
-	return rf_rule_allowance(other,
-				 is_fixed(rule) || rule->algorithm == &rf_sliding_log ? length_us : 2 * length_us) <=
-	       rule->rate.count;
+	return rf_rule_allowance(other, is_fixed(rule) || rule->algorithm->family == RF_FAMILY_SLIDING_LOG
+						? length_us
+						: 2 * length_us) <= rule->rate.count;
 }
 
 /* Whether `other` sees every request that `limit` does, first or at once, on the same counter, and charges as much. */

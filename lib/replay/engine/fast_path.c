@@ -19,13 +19,13 @@ bool rf_fast_path_suits(const rf_engine *engine)
 static inline int64_t peek(const struct rf_check *check, const int64_t *state, int64_t now_us, int64_t cost)
 {
 	const struct rf_limiter *limiter = check->limiter;
-	if (G_UNLIKELY(check->fast_kind == RF_FAST_KIND_OTHER)) {
+	if (G_UNLIKELY(check->fast_family == RF_FAMILY_OTHER)) {
 		struct rf_verdict verdict = rf_limiter_peek(limiter, state, now_us, cost);
 		return verdict.delay_us == 0 ? verdict.used : RF_ABSENT;
 	}
-	int64_t used = check->fast_kind == RF_FAST_KIND_BUCKET
+	int64_t used = check->fast_family == RF_FAMILY_TOKEN_BUCKET
 			       ? rf_bucket_used(limiter, (const struct rf_bucket *)state, now_us)
-		       : check->fast_kind == RF_FAST_KIND_WINDOW
+		       : check->fast_family == RF_FAMILY_FIXED_WINDOW
 			       ? rf_window_used((const struct rf_window_count *)state, now_us)
 			       : *state;
 	return cost <= limiter->most_cost && used + cost * limiter->ticks_per_cost <= limiter->capacity ? used
@@ -42,18 +42,18 @@ static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, con
 {
 	const struct rf_check *check = peeked->check;
 	int64_t *state = engine->states.words + peeked->state_at, used = peeked->verdict.used;
-	if (check->fast_kind == RF_FAST_KIND_BUCKET) {
+	if (check->fast_family == RF_FAMILY_TOKEN_BUCKET) {
 		*(struct rf_bucket *)state =
 			(struct rf_bucket){ used + peeked->cost * check->limiter->ticks_per_cost, now_us };
 		return;
 	}
-	if (check->fast_kind == RF_FAST_KIND_WINDOW && used > 0) {
+	if (check->fast_family == RF_FAMILY_FIXED_WINDOW && used > 0) {
 		((struct rf_window_count *)state)->used = used + peeked->cost;
 		return;
 	}
 	int64_t end_us = rf_service_end_us(engine->run, block, row, now_us);
 	/* A slot that is free again before anything else happens need not be taken. */
-	if (check->fast_kind == RF_FAST_KIND_CAP && ends_before_next_row(block, row, end_us) &&
+	if (check->fast_family == RF_FAMILY_CONCURRENCY && ends_before_next_row(block, row, end_us) &&
 	    !rf_heap_is_due(&engine->heap, end_us))
 		return;
 	rf_limiter_commit(check->limiter, state, now_us, peeked->cost, RF_ADMITTED);
@@ -101,7 +101,7 @@ static bool has_lone_bucket(const rf_engine *engine, const struct rf_block *bloc
 		return false;
 	const struct rf_checks *checks = engine->members->limit_set->by_route;
 	const struct rf_check *check = checks->begin;
-	return checks->end == check + 1 && check->fast_kind == RF_FAST_KIND_BUCKET && check->direct &&
+	return checks->end == check + 1 && check->fast_family == RF_FAMILY_TOKEN_BUCKET && check->direct &&
 	       !check->cost_logged && !check->limiter->rule.count_refused;
 }
 

@@ -33,9 +33,10 @@ int64_t rf_grid_most_within_utilization(const rf_grid *grid, const struct rf_lim
 static bool fits_a_lane(const rf_grid *grid, const struct rf_limiter *limiter, struct rf_simd_bucket *lane)
 {
 	const struct rf_rule *rule = &limiter->rule;
-	bool is_nginx = rule->algorithm == &rf_nginx;
-	if ((rule->algorithm->commit != rf_bucket_commit && !is_nginx) || rule->count_refused || rule->on_completion ||
-	    rule->ban_us)
+	enum rf_family family = rule->algorithm->family;
+	bool is_nginx = family == RF_FAMILY_NGINX;
+	bool is_bucket = family == RF_FAMILY_TOKEN_BUCKET || family == RF_FAMILY_LEAKY_BUCKET || is_nginx;
+	if (!is_bucket || rule->count_refused || rule->on_completion || rule->ban_us)
 		return false;
 	int64_t units_per_tick = is_nginx ? RF_SIMD_BUCKETS_GRAIN_UNITS : 1;
 	if (!rf_simd_bucket_init(lane, limiter->refill_ticks, limiter->ticks_per_cost * units_per_tick,

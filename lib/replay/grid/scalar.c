@@ -278,14 +278,15 @@ static bool holds(const rf_grid_run *trial, size_t point, int64_t cost)
 }
 
 /*
- * No limiter has more in use than was ever sent. The textbook windows count nothing from before the previous window,
+ * No limiter has more in use than was ever sent. These windows count nothing from before the previous window,
  * so none ever holds more than two in a row do (a fixed one: than one).
  */
 static bool is_surely_harmless(rf_grid_run *trial, size_t point)
 {
 	const struct rf_rule *rule = &trial->plan->grid->limiters[point].rule;
-	bool is_window = rule->algorithm == &rf_fixed_window || rule->algorithm == &rf_sliding_log ||
-			 rule->algorithm == &rf_sliding_counter;
+	enum rf_family family = rule->algorithm->family;
+	bool is_window = family == RF_FAMILY_FIXED_WINDOW || family == RF_FAMILY_SLIDING_LOG ||
+			 family == RF_FAMILY_SLIDING_COUNTER;
 	if (rule->on_completion || trial->plan->limit->per_seat)
 		return false;
 	if (holds(trial, point, trial->total_cost))
@@ -294,7 +295,7 @@ static bool is_surely_harmless(rf_grid_run *trial, size_t point)
 		return false;
 	if (trial->peaks.length_us != rule->rate.period_us)
 		trial->peaks = find_window_peaks(trial, rule->rate.period_us);
-	return holds(trial, point, rule->algorithm == &rf_fixed_window ? trial->peaks.in_one : trial->peaks.in_two);
+	return holds(trial, point, family == RF_FAMILY_FIXED_WINDOW ? trial->peaks.in_one : trial->peaks.in_two);
 }
 
 void rf_grid_run_scalar(rf_grid_run *trial)

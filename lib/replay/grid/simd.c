@@ -118,7 +118,7 @@ static void close_window(rf_grid_run *trial, size_t window_index)
 
 void rf_grid_run_simd(rf_grid_run *trial)
 {
-	trial->lanes->as_nginx = trial->plan->grid->limiters->rule.algorithm == &rf_nginx;
+	trial->lanes->as_nginx = trial->plan->grid->limiters->rule.algorithm->family == RF_FAMILY_NGINX;
 	choose_points(trial);
 	struct rf_slice slice = { 0 };
 	while (trial->lanes->count && rf_grid_run_next_slice(trial, &slice)) {

@@ -82,15 +82,13 @@ static int32_t place_state(struct rf_limit_set *limit_set, const struct rf_check
 	return (int32_t)at;
 }
 
-static enum rf_fast_kind form_of(const struct rf_rule *rule)
+/* The fast path counts neither bans nor charges on completion by itself. */
+static enum rf_family fast_family_of(const struct rf_rule *rule)
 {
-	if (rule->ban_us || rule->on_completion)
-		return RF_FAST_KIND_OTHER;
-	if (rule->algorithm == &rf_token_bucket || rule->algorithm == &rf_envoy_local)
-		return RF_FAST_KIND_BUCKET;
-	if (rule->algorithm->commit == rf_fixed_window.commit)
-		return RF_FAST_KIND_WINDOW;
-	return rule->algorithm->commit == rf_concurrency.commit ? RF_FAST_KIND_CAP : RF_FAST_KIND_OTHER;
+	enum rf_family family = rule->algorithm->family;
+	bool is_inlined =
+		family == RF_FAMILY_TOKEN_BUCKET || family == RF_FAMILY_FIXED_WINDOW || family == RF_FAMILY_CONCURRENCY;
+	return is_inlined && !rule->ban_us && !rule->on_completion ? family : RF_FAMILY_OTHER;
 }
 
 static bool prepare_limit(struct builder *builder, const struct holder *holder, const rf_limit *limit,
@@ -121,7 +119,7 @@ static bool prepare_limit(struct builder *builder, const struct holder *holder, 
 				    .key_spec = key_spec,
 				    .counter = counter_of(book, key_spec, holder->tier),
 				    .row = row_of(book, holder, limit),
-				    .fast_kind = form_of(&rule) };
+				    .fast_family = fast_family_of(&rule) };
 	check->state_at = key_spec->by_caller && holder->tier >= 0 ? place_state(limit_set, check) : RF_KEYED;
 	check->direct = check->state_at != RF_KEYED && !key_spec->filters;
 	return true;

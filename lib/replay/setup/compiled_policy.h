@@ -6,9 +6,6 @@
 
 #define RF_KEYED (-1)
 
-/* The limiters that express.c counts by itself: these algorithms, with no ban and no charge on completion. */
-enum rf_fast_kind { RF_FAST_KIND_OTHER, RF_FAST_KIND_BUCKET, RF_FAST_KIND_WINDOW, RF_FAST_KIND_CAP };
-
 /* A limit, as the requests of one route meet it. */
 struct rf_check {
 	const struct rf_limiter *limiter;
@@ -17,7 +14,7 @@ struct rf_check {
 	int64_t cost;
 	int32_t state_at; /* in words, among the caller's own states; or RF_KEYED */
 	uint32_t row; /* of the outcome's limits */
-	enum rf_fast_kind fast_kind;
+	enum rf_family fast_family; /* RF_FAMILY_OTHER unless the fast path can update its state inline */
 	bool direct; /* it sees every request of its routes, and `state_at` is not RF_KEYED */
 	bool cost_logged; /* `cost` is only for a request that has none */
 	bool ends_stage;
