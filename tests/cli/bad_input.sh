@@ -14,13 +14,6 @@ ratefit() {
 	capped 1500000 ratefit "$@"
 }
 
-# refused NAME CAUSE ARGUMENT...
-refused() {
-	run ratefit "${@:3}"
-	is "$1" "$status [$stdout]" "2 []"
-	has "$1: the cause" "$stderr" "$2"
-}
-
 # gives NAME FILTER EXPECTED ARGUMENT...
 gives() {
 	is "$1" "$(ratefit "${@:4}" --json 2>/dev/null | jq -c "$2")" "$3"
@@ -92,7 +85,7 @@ echo 'callers: /dev/zero' >endless.yaml
 refused "a callers file with no end" "larger than 256 MiB" explain --policy endless.yaml
 echo "limits: [{rate: $(repeated 3000000 x)}]" >wordy.yaml
 refused "a value of 3 MB" "is not a rate" explain --policy wordy.yaml
-is "is not quoted whole" "$((${#stderr} < 3000))" 1
+is "its message does not quote it whole" "$((${#stderr} > 0 && ${#stderr} < 3000))" 1
 { echo routes: && seq -f '  r%g: {path: /a}' 10001; } >routes.yaml
 refused "10,001 routes" "routes.yaml:" explain --policy routes.yaml
 printf '%s\n' time,caller,path "$at,a,/$(repeated 60 a)!" >path.csv

@@ -20,6 +20,15 @@ broken_links() {
 	done
 }
 
+# How a page's commands ended. Their result is what they printed, or a file that they wrote.
+outcome() {
+	if [ "$status" -ne 0 ]; then
+		echo "exit $status: $(tail -n 2 <<<"$stderr")"
+	elif [ -n "$stdout" ] || [ -n "$(find work -type f -size +0 -newer work/.copied)" ]; then
+		echo "exit 0, with a result"
+	fi
+}
+
 for page in "$RATEFIT_SOURCE"/README.md "$RATEFIT_SOURCE"/docs/*.md; do
 	name=${page##*/}
 	broken=$(broken_links "$page")
@@ -28,9 +37,9 @@ for page in "$RATEFIT_SOURCE"/README.md "$RATEFIT_SOURCE"/docs/*.md; do
 	# shellcheck disable=SC2016 # a code fence, not a command
 	commands=$(sed -n '/^```sh$/,/^```$/{/^```/d;p}' "$page")
 	[ -n "$commands" ] || continue
-	rm -rf work && cp -r start work
+	rm -rf work && cp -r start work && touch work/.copied
 	# A missed target (exit 1) is a result; anything else that fails stops the page.
 	run env -C work bash -ec 'ratefit() { command ratefit "$@" || [ $? -eq 1 ]; }; set -o pipefail'$'\n'"$commands"
-	is "$name: commands" "$status $([ "$status" -eq 0 ] || tail -n 2 <<<"$stderr")" "0 "
+	is "$name: commands" "$(outcome)" "exit 0, with a result"
 done
 finish

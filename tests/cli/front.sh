@@ -7,29 +7,22 @@ unset COLUMNS NO_COLOR
 printf '%s\n' time,caller 2026-01-05T10:00:00Z,alice 2026-01-05T10:00:01Z,alice 2026-01-06T10:00:00Z,bob >a.csv
 cp a.csv a.kept
 
-# fails NAME PART ARGUMENT...: exit 2, with PART in the message and no result.
-fails() {
-	run ratefit "${@:3}"
-	has "$1" "$status [$stdout] $stderr" "2 [] "
-	has "$1: the cause" "$stderr" "$2"
-}
-
 is "version" "$(ratefit --version)" "ratefit $(ratefit audit a.csv --json 2>/dev/null | jq -r .version)"
-fails "no command" "Usage: ratefit COMMAND"
-fails "a mistyped command" "did you mean 'audit'" adit a.csv
-fails "a mistyped flag" "did you mean --json" audit a.csv --jsno
-fails "another command's flag" "it is an option of sweep" audit a.csv --burst 5
-fails "one dash" "did you mean --json" audit a.csv -json
-fails "a missing value" "--top needs a value" audit a.csv --top
-fails "a flag for a value" "-o needs its FILE before --json" audit a.csv -o --json
-fails "a value for a switch" "--json takes no value" audit a.csv --json=yes
-fails "a bad value" "--threads" audit a.csv --threads 0
-fails "two values" "--top is given twice" audit a.csv --top 1 --top 2
-fails "two forms" "--json and --csv" audit a.csv --json --csv
-fails "an empty operand" "an argument is empty" audit a.csv ""
-fails "an empty file name" "the FILE after -o is empty" audit a.csv -o ""
-fails "no input" "audit needs logs" audit
-fails "an empty span" "--since is not before --until" audit a.csv --since 2026-01-05 --until 2026-01-05
+refused "no command" "Usage: ratefit COMMAND"
+refused "a mistyped command" "did you mean 'audit'" adit a.csv
+refused "a mistyped flag" "did you mean --json" audit a.csv --jsno
+refused "another command's flag" "it is an option of sweep" audit a.csv --burst 5
+refused "one dash" "did you mean --json" audit a.csv -json
+refused "a missing value" "--top needs a value" audit a.csv --top
+refused "a flag for a value" "-o needs its FILE before --json" audit a.csv -o --json
+refused "a value for a switch" "--json takes no value" audit a.csv --json=yes
+refused "a bad value" "--threads" audit a.csv --threads 0
+refused "two values" "--top is given twice" audit a.csv --top 1 --top 2
+refused "two forms" "--json and --csv" audit a.csv --json --csv
+refused "an empty operand" "an argument is empty" audit a.csv ""
+refused "an empty file name" "the FILE after -o is empty" audit a.csv -o ""
+refused "no input" "audit needs logs" audit
+refused "an empty span" "--since is not before --until" audit a.csv --since 2026-01-05 --until 2026-01-05
 
 manual=$(ratefit manual | sed 's/\\&//g; s/\\-/-/g')
 ratefit completion bash -o completion.bash
@@ -43,7 +36,7 @@ completions() {
 is "bash completes a command" "$(completions aud)" audit
 is "bash completes a flag" "$(completions audit --mark)" --markdown
 is "bash completes a gateway" "$(completions import ngi)" nginx
-is "but no second one" "[$(completions import nginx ngi)]" "[]"
+is "but no second one" "$(completions import ngi) [$(completions import nginx ngi)]" "nginx []"
 is "bash completes a value" "$(completions audit a.csv --format cadd)" caddy
 for command in $(completions ''); do
 	[[ $command == -* ]] && continue
@@ -101,14 +94,14 @@ is "a named pipe" "$(<from-pipe) $(stat -c %F pipe)" "2 fifo"
 mkdir logs
 cp a.csv logs/
 ln a.csv hard.csv
-fails "an input" "is an input too" audit a.csv -o ./a.csv
-fails "an input by another name" "is an input too" audit a.csv -o hard.csv
+refused "an input" "is an input too" audit a.csv -o ./a.csv
+refused "an input by another name" "is an input too" audit a.csv -o hard.csv
 # shellcheck disable=SC2094
-fails "standard input" "is an input too" audit - -o a.csv <a.csv
-fails "a file in an input folder" "in the input folder" audit logs -o logs/a.csv
+refused "standard input" "is an input too" audit - -o a.csv <a.csv
+refused "a file in an input folder" "in the input folder" audit logs -o logs/a.csv
 is "the inputs are intact" "$(cat a.csv logs/a.csv)" "$(cat a.kept a.kept)"
-fails "no such folder" "nowhere/out: cannot write" audit a.csv -o nowhere/out
-fails "a full disk" "No space left" audit a.csv -o /dev/full
+refused "no such folder" "nowhere/out: cannot write" audit a.csv -o nowhere/out
+refused "a full disk" "No space left" audit a.csv -o /dev/full
 has "a full standard output" "$(ratefit audit a.csv 2>&1 >/dev/full; echo "exit $?")" $'write elsewhere)\nexit 2'
 
 {
@@ -118,7 +111,7 @@ has "a full standard output" "$(ratefit audit a.csv 2>&1 >/dev/full; echo "exit 
 mkdir small
 run bash -c 'ulimit -f 8; exec ratefit audit many.csv --json -o small/out'
 is "a write that fails midway leaves nothing" "$status $(ls -A small)" "2 "
-ratefit audit many.csv --json 2>errors | head -n 1 >/dev/null
-is "a closed pipe is no error" "${PIPESTATUS[0]} $(grep -vc '^warning' errors)" "0 0"
+ratefit audit many.csv --json 2>errors | head -n 1 >first-line
+is "a closed pipe is no error" "${PIPESTATUS[0]} $(<first-line) $(grep -vc '^warning' errors)" "0 { 0"
 
 finish

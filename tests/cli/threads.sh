@@ -4,14 +4,15 @@
 . "$(dirname "$0")/../support/tap.bash"
 
 figures() {
-	jq 'del(.command)' | cksum
+	jq 'del(.command)'
 }
 
-# same NAME COMMAND...
+# same NAME COMMAND...: a missed target (exit 1) is a result too.
 same() {
 	run ratefit "${@:2}" --json --threads 4 --memory 1M
-	is "$1" "error: $((status > 1)), $(figures <<<"$stdout")" \
-		"error: 0, $(ratefit "${@:2}" --json --threads 1 2>/dev/null | figures)"
+	local threaded="exit $status: $stderr"
+	[ "$status" -gt 1 ] || threaded=$(figures <<<"$stdout")
+	same_output "$1" "$threaded" "$(ratefit "${@:2}" --json --threads 1 2>/dev/null | figures)"
 }
 
 ratefit-generate --format envoy --lines 15k --callers 40 --burst 10 >week.json
@@ -28,7 +29,7 @@ same "a sweep" sweep week.json --rate 1/min,1/s --burst 2,20
 same "a recommendation" recommend week.json
 same "a review" check week.json --policy "$policy"
 same "an inferred limit" calibrate week.json
-step "an ingest" ratefit ingest week.json --db week.db --threads 4
+succeeds "an ingest" Added ingest week.json --db week.db --threads 4
 same "a store" audit week.db
 same "a report" report week.json --policy "$policy"
 finish

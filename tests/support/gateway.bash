@@ -26,9 +26,8 @@ noted() {
 	has "$1" "$(grep -qF -- "$2" now.yaml && echo "$stderr")" "$2"
 }
 
-# refused NAME PART ARGUMENT...: ratefit exits 2, with PART in its message.
-refused() {
-	run ratefit "${@:3}"
+# nothing_noted NAME: the import wrote limits, and had nothing to say about them.
+nothing_noted() {
 	# shellcheck disable=SC2154
-	has "$1" "$([ "$status" = 2 ] && echo "$stderr")" "$2"
+	is "$1" "notes: [$stderr] $(grep -om 1 'limits:' now.yaml)" "notes: [] limits:"
 }

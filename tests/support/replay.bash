@@ -26,7 +26,5 @@ verdicts() {
 
 # rejects NAME PART OPTION...: simulate exits 2, with PART in its message.
 rejects() {
-	run ratefit simulate log.csv "${@:3}"
-	# shellcheck disable=SC2154 # run sets both
-	has "$1" "$([ "$status" = 2 ] && echo "$stderr")" "$2"
+	refused "$1" "$2" simulate log.csv "${@:3}"
 }

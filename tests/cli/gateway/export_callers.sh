@@ -18,13 +18,23 @@ digits() {
 	printf %s "$1" | sha256sum | cut -c "1-$2"
 }
 
+# The exit status of an export that was refused. It must have given a reason, and no result.
+refusal() {
+	[ -n "$stderr" ] && echo "$status$stdout" || echo "silent"
+}
+
 # outcomes PART OPTION...: for each gateway that lists callers, "has" or "lacks" PART in its export, or the exit status.
 outcomes() {
 	local gateway
 	for gateway in "${listing[@]}"; do
 		run ratefit export "$gateway" --policy policy.yaml "${@:2}"
-		[ "$status" = 0 ] || { echo "$status$stdout" && continue; }
-		[[ $stdout == *"$1"* && $stdout != *fp-* ]] && echo has || echo lacks
+		if [[ $status != 0 || -z $stdout ]]; then
+			refusal
+		elif [[ $stdout == *"$1"* && $stdout != *fp-* ]]; then
+			echo has
+		else
+			echo lacks
+		fi
 	done | paste -sd ' '
 }
 all_have="has has has has has has has has" all_refuse="2 2 2 2 2 2 2 2"
@@ -46,7 +56,7 @@ policy 'input: {mask_callers: true}' "callers: {fp-$(digits sk_live_acme 16): pr
 refused "one name that the file lacks" "fp-$(digits unknown 16), so 1 caller" export nginx --policy policy.yaml --callers real.csv
 policy 'input: {mask_callers: true}' "callers: {sk_live_acme: pro, fp-$(digits unknown 16): free}"
 is "mask_callers masks no export, and the default tier needs no names" "$(outcomes sk_live_acme)" "$all_have"
-step "headers names no caller" ratefit export headers --policy policy.yaml
+succeeds "headers names no caller" X-RateLimit-Limit export headers --policy policy.yaml
 
 printf 'caller,tier\nsk_live_acme,pro\n' >customers.csv
 policy 'callers: customers.csv' "overrides: {fp-$(digits sk_live_acme 16): {limits: [{rate: 1/min, burst: 3}]}}"
@@ -102,12 +112,22 @@ imports nginx - < <(ratefit export nginx --policy policy.yaml 2>/dev/null)
 is "callers of one org get its seats" "$(passes 'a GET /' 'b GET /' 'c GET /')" "8 8 4"
 
 # The key.
-# counts_by INPUT OPTION...: the variable by which nginx's export names the caller, or the exit status.
+# exported_key POLICY OPTION...: the variable by which nginx's export names the caller, or the exit status.
+exported_key() {
+	run ratefit export nginx --policy "$@"
+	if [ "$status" = 0 ]; then
+		sed -n 's/.*limit_req_status \(\$.*\)\.$/\1/p' <<<"$stdout"
+	else
+		refusal
+	fi
+}
+
+# counts_by INPUT OPTION...: the exported key of a policy with this input section.
 counts_by() {
 	echo "{input: {$1}, limits: [{rate: 1/s}]}" >policy.yaml
-	run ratefit export nginx --policy policy.yaml "${@:2}"
-	[ "$status" = 0 ] && sed -n 's/.*limit_req_status \(\$.*\)\.$/\1/p' <<<"$stdout" || echo "$status"
+	exported_key policy.yaml "${@:2}"
 }
+
 format='log_format: "$remote_addr [$time_local] $request $status $api_key"'
 is "a variable of the log format" "$(counts_by "$format, fields: {caller: api_key}")" '$api_key'
 is "--key may not contradict it" "$(counts_by "$format, fields: {caller: api_key}" --key '$http_x_api_key')" 2
@@ -128,7 +148,7 @@ is "where the policy does not say, the logs do" "$(counts_by '' users.log) $(cou
 
 echo '{input: {trusted_proxies: [10.0.0.0/8]}, limits: [{rate: 1/s, per: address}]}' >policy.yaml
 refused "an address behind a proxy" "real_ip_header" export nginx --policy policy.yaml
-step "unless the gateway looks past it too" ratefit export nginx --policy policy.yaml --key address=remote_addr
+succeeds "unless the gateway looks past it too" limit_req_zone export nginx --policy policy.yaml --key address=remote_addr
 echo '{input: {fields: {org: tenant}}, limits: [{rate: 1/s, per: org}]}' >policy.yaml
 refused "an org whose field tells nothing" "--key org='\$tenant'" export nginx --policy policy.yaml
 has "--key names it" "$(ratefit export nginx --policy policy.yaml --key 'org=$tenant' 2>/dev/null)" 'default $tenant;'
@@ -145,11 +165,11 @@ fit() {
 	rm -f fitted.yaml
 	ratefit recommend fit.csv --write-policy fitted.yaml "${@:2}" >/dev/null 2>&1
 }
-# fitted_key OPTION...: the variable by which the export of fitted.yaml counts, or the exit status.
+
 fitted_key() {
-	run ratefit export nginx --policy fitted.yaml "$@"
-	[ "$status" = 0 ] && sed -n 's/.*limit_req_status \(\$.*\)\.$/\1/p' <<<"$stdout" || echo "$status"
+	exported_key fitted.yaml "$@"
 }
+
 for pair in x_client_id=\$http_x_client_id remote_user=\$remote_user client_ip=\$remote_addr api_key=\$http_x_api_key \
 	client_id=2 x_real_ip=2; do
 	fit "${pair%=*},note"
@@ -161,7 +181,7 @@ is "other logs do not change the key, nor does --key alone" \
 	'$http_x_client_id 2 $http_x_api_key'
 ratefit ingest fit.csv --db fit.db >/dev/null 2>&1
 for input in fit.csv fit.db users.log; do
-	step "the policy still reads $input" ratefit simulate $input --policy fitted.yaml
+	succeeds "the policy still reads $input" "It refuses" simulate $input --policy fitted.yaml
 done
 ratefit recommend fit.db --write-policy stored.yaml >/dev/null 2>&1
 is "a store gives the same policy" "$(<stored.yaml)" "$(<fitted.yaml)"
@@ -169,7 +189,7 @@ fit client_ip,note
 is "limits for addresses are not put on keys" "$(fitted_key --key X-Api-Key)" 2
 fit remote_user,note
 refused "Kong is told of its consumers" "--key consumer" export kong --policy fitted.yaml
-step "which settles it" ratefit export kong --policy fitted.yaml --key consumer
+succeeds "which settles it" rate-limiting export kong --policy fitted.yaml --key consumer
 is "the user's place in a log may hold a header" "$(fitted_key --key X-Api-Key) $(fitted_key --key address)" '$http_x_api_key 2'
 
 policy 'callers: {customer-1: pro}'
@@ -178,6 +198,6 @@ refused "fitted to a log's tiers, with some callers listed" "tiers from the log"
 has "which the log then gives" "$(ratefit export nginx --policy fitted.yaml fit.csv 2>/dev/null)" '"customer-2" pro'
 policy 'callers: {customer-1: pro, customer-2: pro}'
 fit api_key,plan --policy policy.yaml
-step "with every paying caller listed, no log is needed" ratefit export nginx --policy fitted.yaml
+succeeds "with every paying caller listed, no log is needed" '"customer-2" pro' export nginx --policy fitted.yaml
 
 finish

@@ -35,7 +35,7 @@ backend app
 END
 echo '198.51.100.7' >office.lst
 imports haproxy haproxy.cfg
-is "haproxy: all of it is modelled" "notes: $stderr" "notes: "
+nothing_noted "haproxy: all of it is modelled"
 is "haproxy: gt, ge and an ACL of callers" "$(passes 'a GET /' 'gold GET /' '- GET /')" "5 10 20"
 is "haproxy: allow, with a file of networks" "$(passes 'a GET / 10.0.0.1' 'b GET / 198.51.100.7')" "20 20"
 is "haproxy: a path and a method" "$(passes 'a POST /login' 'b POST /login' 'c GET /login')" "2 0 20"

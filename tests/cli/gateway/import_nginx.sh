@@ -40,7 +40,7 @@ server {
 }
 END
 imports nginx nginx/nginx.conf
-is "includes are followed, in a copy of /etc/nginx too" "notes: $stderr" "notes: "
+nothing_noted "includes are followed, in a copy of /etc/nginx too"
 is "a location inherits, or has only its own" "$(passes 'a GET /' 'b GET /v1/x' 'c GET /v1/inner/x' 'd GET /login')" "10 5 5 1"
 is "return answers before any limit" "$(passes 'a GET /healthz' 'a GET /healthz/more')" "20 10"
 is "a nested regex comes before an outer one" "$(passes 'a GET /v1/x.csv' 'b GET /x.csv' 'c GET /v1/x.PNG')" "2 10 3"

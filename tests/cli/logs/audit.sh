@@ -64,8 +64,9 @@ is "only impatient styles retry before Retry-After" \
 	'["backoff","immediate"]'
 
 ratefit-generate --format envoy --lines 60k --callers 30 >week.json
-is "threads and spilling change nothing" "$(ratefit audit week.json --json --threads 3 --memory 1M 2>/dev/null | cksum)" \
-	"$(ratefit audit week.json --json --threads 1 2>/dev/null | cksum)"
+same_output "threads and spilling change nothing" \
+	"$(ratefit audit week.json --json --threads 3 --memory 1M 2>/dev/null)" \
+	"$(ratefit audit week.json --json --threads 1 2>/dev/null)"
 
 needs_shared
 # shellcheck source=tests/support/traces.bash

@@ -23,14 +23,15 @@ counts_once() {
 	local name=$1 expected file
 	expected=$(audit "$2" | jq -c ".duplicates = $3")
 	shift 3
-	is "$name" "$(audit "$@")" "$expected"
+	same_output "$name" "$(audit "$@")" "$expected"
 	rm -f together.db apart.db
 	ratefit ingest "$@" --db together.db >/dev/null 2>&1
-	is "$name: ingested together" "$(audit together.db)" "$expected"
+	same_output "$name: ingested together" "$(audit together.db)" "$expected"
 	for file in $(printf '%s\n' "$@" | tac) "$@"; do
 		ratefit ingest "$file" --db apart.db >/dev/null 2>&1
 	done
-	is "$name: ingested last first, and again" "$(audit apart.db) $(held apart.db)" "$expected $(jq .requests <<<"$expected")"
+	same_output "$name: ingested last first, and again" "$(audit apart.db) $(held apart.db)" \
+		"$expected $(jq .requests <<<"$expected")"
 }
 
 held() {
@@ -50,8 +51,8 @@ for export in 0 1 2 3 4; do
 	slice all.log $((export * 2800 + 1)) $((export * 2800 + 8800)) >rolling-$export.log
 done
 counts_once "five rolling exports" all.log 24000 rolling-?.log
-is "the limits are those of the log" "$(ratefit recommend rolling-?.log --json --quiet | jq -c .tiers)" \
-	"$(ratefit recommend all.log --json --quiet | jq -c .tiers)"
+same_output "the limits are those of the log" "$(ratefit recommend rolling-?.log --json --quiet | jq .policy.tiers)" \
+	"$(ratefit recommend all.log --json --quiet | jq .policy.tiers)"
 is "on five threads, spilling" "$(audit rolling-?.log --threads 5 --memory 1M)" "$(audit rolling-?.log)"
 is "in a span" "$(audit rolling-?.log --since 2026-11-03 | jq -c .callers)" "$(audit all.log --since 2026-11-03 | jq -c .callers)"
 cat rolling-{0,3,1,4,2}.log >joined.log

@@ -115,7 +115,8 @@ printf '{"time":1741168800,"key":"%b","path":"/%b"}\n' 'a\0377' '\0377' 'a\0376'
 is "names that are not text stay apart" "$(counts odd.log)" "6 6"
 ratefit ingest odd.log --db odd.db >/dev/null 2>&1
 is "... in a store too" "$(figures odd.db)" "$(figures odd.log)"
-is "... and JSON stays UTF-8" "$(ratefit audit odd.log --json --quiet | iconv -f UTF-8 >/dev/null && echo valid)" valid
+run ratefit audit odd.log --json --quiet
+same_output "... and JSON stays UTF-8" "$(iconv -f UTF-8 -t UTF-8 <<<"$stdout")" "$stdout"
 
 # records TEMPLATE: 12,000 of them, over several pieces, each with its time and one of 7 callers.
 records() {

@@ -11,9 +11,11 @@ for secret in "${shaped_keys[@]}" "${plain_keys[@]}" "${credentials[@]}" $webhoo
 	echo "${secret: -10}"
 done >"$scratch/ends"
 
-# Markdown may put backslashes in a name.
+# The secrets on standard input, or "none". Markdown may put backslashes in a name.
 secrets_in() {
-	tr -d '\\\0' | grep -aoFf "$scratch/ends" | sort -u | xargs | grep . || echo none
+	tr -d '\\\0' >"$scratch/searched"
+	[ -s "$scratch/searched" ] || echo "nothing to search"
+	grep -aoFf "$scratch/ends" "$scratch/searched" | sort -u | xargs | grep . || echo none
 }
 
 # shares STATUS PROOF ARGUMENT...: ratefit exits so, writes PROOF, and has no secret in any output or file.

@@ -44,10 +44,10 @@ is "what-if points are simulate's" "$(jq -c '[.refused, .callers_refused, .calle
 	"$(ratefit simulate pro.log "${tried[@]}" --since 2026-11-01 --field time=extra1 --field duration=extra2:s --json --quiet |
 		jq -c '.candidates[] | [.refused, .callers_refused, .callers_failing]')"
 
-figures='del(.input, .command)'
-is "logs give what a store gives, in any number of threads" \
-	"$(ratefit report months.log --policy limits.yaml --month 2026-11 --threads 1 --json --quiet | jq "$figures | del(.recommendation)" | cksum)" \
-	"$(jq "$figures | del(.recommendation)" report.json | cksum)"
+figures='del(.input, .command, .recommendation)'
+same_output "logs give what a store gives, in any number of threads" \
+	"$(ratefit report months.log --policy limits.yaml --month 2026-11 --threads 1 --json --quiet | jq "$figures")" \
+	"$(jq "$figures" report.json)"
 
 # The trend, on a log whose months can be counted by hand. December has no traffic.
 month_of() {
@@ -61,7 +61,8 @@ trend() {
 	ratefit report "${input:-few.db}" --json --quiet "$@" | jq -c '.trend.months | map([.month, .requests, .new_callers, .departed_callers])'
 }
 saved() {
-	ratefit query few.db "SELECT month, policy LIKE '%99%' AS other FROM months ORDER BY 1" --csv 2>&1 | tr -d '\r' | sed '/^month,/d' | xargs
+	ratefit query few.db "SELECT month, policy LIKE '%99%' AS other FROM months ORDER BY 1" --json |
+		jq -r '"[" + ([.rows[] | "\(.month),\(.other)"] | join(" ")) + "]"'
 }
 months='[["2025-11",2,null,null],["2026-01",4,null,null],["2026-02",6,1,0],["2026-03",8,3,2]]'
 is "the trend crosses a gap" "$(trend --policy few.yaml --month 2026-03 --no-save)" "$months"
@@ -79,14 +80,14 @@ echo 'limits: [concurrency max=3]' >cap.yaml
 has "a month from before durations were logged" "$(omitted few.csv timed.csv --policy cap.yaml --month 2025-12)" '1 ["2025-11 cannot be worked out'
 trend --policy few.yaml --since 2026-03-06 >/dev/null
 trend --policy few.yaml --month 2026-03 --growth 2 >/dev/null
-is "--no-save, a part of a month and a supposed one save nothing" "[$(saved)]" '[]'
+is "--no-save, a part of a month and a supposed one save nothing" "$(saved)" '[]'
 trend --policy few.yaml --month 2026-03 >/dev/null
-is "a report saves its months" "$(saved)" '2025-11,0 2026-01,0 2026-02,0 2026-03,0'
+is "a report saves its months" "$(saved)" '[2025-11,0 2026-01,0 2026-02,0 2026-03,0]'
 trend --policy other.yaml >/dev/null
 trend --month 2026-03 >/dev/null
-is "a report on everything, or with no policy, leaves them" "$(saved)" '2025-11,0 2026-01,0 2026-02,0 2026-03,0'
+is "a report on everything, or with no policy, leaves them" "$(saved)" '[2025-11,0 2026-01,0 2026-02,0 2026-03,0]'
 has "a change of policy is told" "$(ratefit report few.db --policy other.yaml --month 2026-03 --replace --markdown --quiet)" "policy changed after 2026-02"
-is "and --replace takes that month alone" "$(saved)" '2025-11,0 2026-01,0 2026-02,0 2026-03,1'
+is "and --replace takes that month alone" "$(saved)" '[2025-11,0 2026-01,0 2026-02,0 2026-03,1]'
 ratefit prune few.db --before 2026-02-06 >/dev/null
 is "the trend survives prune" "$(trend --policy few.yaml --month 2026-03)" "$months"
 is "a half-pruned month keeps its figures" "$(trend --policy few.yaml --month 2026-02)" "${months%,\[*}]"
@@ -129,7 +130,7 @@ write_hostile
 hostile=(hostile.json --policy hostile.yaml --quiet --show-keys)
 is "JSON holds names whole" "$(ratefit report "${hostile[@]}" --json | jq -c '[.callers[].caller] | sort')" \
 	"$(jq -nc '$ARGS.positional | sort' --args "${hostile_names[@]}")"
-is "CSV has no formula" "$(ratefit report "${hostile[@]}" --csv | grep -cE '(^|,)"?=')" 0
+lacks_match "CSV has no formula" "$(ratefit report "${hostile[@]}" --csv)" '(^|,)"?='
 jq -c '{time, status, api_key: "sk_live_\(.caller | @base64)_secret"}' hostile.json >keys.json
 for form in html md; do
 	ratefit report keys.json --field caller=api_key --policy hostile.yaml --target excused=sk_live_YHRvdWNoIG93bmVkYA==_secret -o keys.$form --quiet 2>/dev/null
@@ -141,17 +142,21 @@ if ! command -v gnuplot >/dev/null; then
 	finish
 fi
 
+# writes NAME FILE ARGUMENT...: the report goes to FILE, and nothing is printed.
+writes() {
+	run ratefit report "${@:3}" -o "$2"
+	is "$1" "$status [$stdout$stderr] $([ -s "$2" ] && echo written)" "0 [] written"
+}
+
 mkdir out
-run ratefit report traffic.db --policy limits.yaml --month 2026-11 -o 'out/my month.md' --quiet
-is "Markdown is written without a word" "$status $stdout$stderr" "0 "
+writes "Markdown is written without a word" 'out/my month.md' traffic.db --policy limits.yaml --month 2026-11 --quiet
 has "it has the verdict" "$(<'out/my month.md')" "$(jq -r .verdict report.json)"
 is "it links each SVG file beside it" "$(grep -oE 'my%20month-[a-z0-9-]+\.svg' 'out/my month.md' | sed 's/%20/ /' | sort)" "$(cd out && printf '%s\n' *.svg | sort)"
 is "every kind of plot is drawn" "$(printf '%s\n' out/*-1.svg | cut -d - -f 2 | xargs)" \
 	"burstiness distribution frontier months peaks refusals timeline traffic utilization week"
 
 printf 'time\n2026-11-02T00:00:00Z\n' >one.csv
-run ratefit report one.csv -o one.html --quiet
-is "one request can be plotted" "$status $stderr" "0 "
+writes "one request can be plotted" one.html one.csv --quiet
 echo 'limits: [fixed-window rate=1/month]' >monthly.yaml
 run ratefit report few.csv --policy monthly.yaml -o few.md --quiet
 is "so can refusals, where the log has no statuses" "$status $stderr $(echo few-refusals-*)" "0  few-refusals-1.svg"
@@ -171,17 +176,16 @@ seq -f '%.0f,b,200' 930000000 930000099 | cat steady.csv - >two-periods.csv
 is "a real share of the traffic is no stray" "$(plotted two-periods.csv | jq -c '[.[0], .[2]]')" "[0,700]"
 
 for form in html md; do
-	run ratefit report "${hostile[@]}" -o hostile.$form
-	is "hostile names in $form" "$status $stderr" "0 "
-	run ratefit report hostile.json --quiet --show-keys -o hostile-plans.$form
-	is "hostile plans in $form" "$status $stderr" "0 "
+	writes "hostile names in $form" hostile.$form "${hostile[@]}"
+	writes "hostile plans in $form" hostile-plans.$form hostile.json --quiet --show-keys
 done
-is "gnuplot ran none of them" "$(echo owned*)" 'owned*'
+is "gnuplot drew them, and ran none of them" "$(echo hostile-traffic-* owned*)" 'hostile-traffic-1.svg owned*'
 is "pages have their own script alone, and no image" "$(cat hostile*.html | grep -oE '<(script|img)' | xargs)" "<script <script"
 has "names are still there to read" "$(<hostile.html)" '&lt;script&gt;document.title='
-is "no escape sequence is written" "$(cat hostile*.{html,md,svg} | grep -c $'[\e\a]')" 0
+lacks_match "no escape sequence is written" "$(cat hostile*.{html,md,svg})" $'[\e\a]'
 # shellcheck disable=SC2016
-is "Markdown has no tag or link of theirs" "$(sed -E '/^```/,/^```/d; s/(`+).*\1//' hostile*.md | grep -cE '<(script|img|/svg)|[^\\]\]\(owned')" 0
+outside_code=$(sed -E '/^```/,/^```/d; s/(`+).*\1//' hostile*.md)
+lacks_match "Markdown has no tag or link of theirs" "$outside_code" '<(script|img|/svg)|[^\\]\]\(owned'
 if command -v xmllint >/dev/null; then
 	run xmllint --noout --nonet out/*.svg hostile*.svg
 	is "SVG files are well-formed" "$status $stderr" "0 "

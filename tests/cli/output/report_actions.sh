@@ -113,8 +113,7 @@ report --policy policy.yaml
 is "the limit behind the first is raised too" "$(action raise .title)" "Raise the burst of free's rate limit from 10 to 60
 Raise free's window limit from 20/min to 60/min"
 write_policy "$(action raise '.new_limit | tojson' | paste -s -d ,)" "$large"
-run ratefit check log.csv --policy policy.yaml --quiet
-is "and check passes what they propose" "$status" 0
+succeeds "and check passes what they propose" Passed: check log.csv --policy policy.yaml --quiet
 
 write_log </dev/null
 write_policy "$small, {name: reports, algorithm: sliding-log, rate: 5/min, routes: [reports]}" "$large" "$large, sliding-log rate=50/min routes=reports"

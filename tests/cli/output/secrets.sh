@@ -60,9 +60,11 @@ tier() {
 is "real names match masked callers" "$(tier log.json --mask-callers)" "$(fingerprint $KEY) pro"
 is "... and tokens" "$(tier log.json --field caller=note)" "$(fingerprint t0psecret) pro"
 run ratefit recommend log.json --policy limits.yaml --mask-callers --json
-lacks "... and are not printed" "$stdout$stderr" $KEY
+has "a recommendation names a masked caller by its fingerprint" "$stdout" "$(fingerprint $KEY)"
+lacks "... and not by its key" "$stdout$stderr" $KEY
 run ratefit recommend log.json --policy limits.yaml --field caller=note --json
-lacks "... nor are tokens" "$stdout$stderr" t0psecret
+has "it names a token by its fingerprint" "$stdout" "$(fingerprint t0psecret)"
+lacks "... and not by its text" "$stdout$stderr" t0psecret
 
 # One name has its accent apart in the log, the other in the callers file.
 printf 'time,user\n1741168800,Jose\xcc\x81\n1741168801,Zo\xc3\xab\n1741168802,Zoe\n' >accents.csv

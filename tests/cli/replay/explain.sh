@@ -58,7 +58,6 @@ traps 'envoy-local rate=5/s burst=10 per=all' ''
 echo "{limits: [sliding-log rate=99/min], tiers: {free: {limits: [sliding-log rate=9/min]}, pro: {}}}" >common.yaml
 is "a limit that binds on another tier is no trap" "$(ratefit explain --policy common.yaml --json | jq -c .traps)" "[]"
 has "the rounded rate is given" "$(ratefit explain --limit 'nginx rate=10/min burst=5')" "10r/m is really 9.96 a minute"
-run ratefit explain --policy plan.yaml access.log
-is "it takes no log" "$status" 2
+refused "it takes no log" "and no log" explain --policy plan.yaml access.log
 
 finish

@@ -66,13 +66,13 @@ awk 'BEGIN { print "time,caller,org,method,path,duration_ms,input_tokens,output_
 	for (i = 0; i < 80; i++)
 		printf "%.3f,token-a,acme,POST,%s,1,300,100,50,m%d\n", 1800000000 + i / 1000,
 			i % 2 ? "/v1/reports/x" : "/admin/api/2026-01/graphql.json", i % 2 }' >calls.csv
-refused() {
+refusals_under() {
 	ratefit simulate calls.csv --policy "$RATEFIT_SOURCE/docs/examples/$1.yaml" --json --quiet | jq '.candidates[0].refused'
 }
-is "llm-provider.yaml: 30 a minute for each model" "$(refused llm-provider)" 20
-is "github.yaml: 80 writes fit in 900 points" "$(refused github)" 0
-is "stripe.yaml: and in 100 a second" "$(refused stripe)" 0
-is "shopify.yaml: 40 queries of 50 points just fit" "$(refused shopify)" 0
-is "tiers.yaml: one report and two writes empty the bucket" "$(refused tiers)" 77
+is "llm-provider.yaml: 30 a minute for each model" "$(refusals_under llm-provider)" 20
+is "github.yaml: 80 writes fit in 900 points" "$(refusals_under github)" 0
+is "stripe.yaml: and in 100 a second" "$(refusals_under stripe)" 0
+is "shopify.yaml: 40 queries of 50 points just fit" "$(refusals_under shopify)" 0
+is "tiers.yaml: one report and two writes empty the bucket" "$(refusals_under tiers)" 77
 
 finish

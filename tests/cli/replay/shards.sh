@@ -48,10 +48,11 @@ sharded() {
 
 same() {
 	run ratefit "${@:2}" --json
-	local alone="$status $stdout"
+	local alone=$stdout alone_status=$status
 	has "$1 has a result" "$alone" '"requests"'
 	run sharded "${@:2}" --json
-	is "$1" "$status $stdout" "$alone"
+	[ "$status" = "$alone_status" ] || stdout="exit $status, and $alone_status on one machine"
+	same_output "$1" "$stdout" "$alone"
 	[ "$status" -lt 2 ] || echo "# $stderr"
 }
 
@@ -99,7 +100,7 @@ cp parts/1 parts/again
 run ratefit shard-merge job --parts parts
 cp job job.twice && cp job.before job && rm parts/again
 run ratefit shard-merge job --parts parts
-is "a task that ran twice changes nothing" "$(cksum <job.twice)" "$(cksum <job)"
+is "a task that ran twice changes nothing" "$([ -s job ] && cmp job.twice job && echo same)" same
 run ratefit shard-merge job --parts parts
 has "a partial result of another step is refused" "$status $stderr" "fingerprint differs"
 

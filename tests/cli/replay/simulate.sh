@@ -144,8 +144,8 @@ for growth in 0.5 1 1.5; do
 	ratefit simulate week.csv --limit 'sliding-log rate=20/min' --growth "$growth" --json >apart.json 2>/dev/null
 	ratefit simulate week.csv --limit 'sliding-log rate=20/min' --limit 'kong rate=1/s per=all' --growth "$growth" \
 		--json >together.json 2>/dev/null
-	is "a candidate is the same beside one that puts all callers in one partition, at growth $growth" \
-		"$(jq '.candidates[0]' together.json | cksum)" "$(jq -e '.candidates[0] | select(.refused > 0)' apart.json | cksum)"
+	same_output "a candidate is the same beside one that puts all callers in one partition, at growth $growth" \
+		"$(jq '.candidates[0]' together.json)" "$(jq '.candidates[0] | select(.refused > 0)' apart.json)"
 done
 is "the same figures and decisions with any threads and memory" "$(wc -l <d.csv) $(sort -u sums | wc -l)" "60001 1"
 

@@ -21,8 +21,9 @@ tiers: {all: {limits: [{algorithm: token-bucket, rate: 1/min, burst: 9, cost: {w
 default_tier: all
 YAML
 
+# A command that fails gives no result.
 json() {
-	ratefit "$@" --json 2>/dev/null | jq -cS .
+	ratefit "$@" --json >result.json 2>/dev/null && jq -cS . result.json
 }
 
 added() {
@@ -33,8 +34,9 @@ added() {
 same() {
 	local name=$1 logs=$2 store=$3
 	shift 3
-	is "$name: audit" "$(json audit "$store" "$@" | cksum)" "$(ratefit audit "$logs" "$@" --json 2>/dev/null >a.json && jq -cS . a.json | cksum)"
-	is "$name: simulate" "$(json simulate "$store" --policy limits.yaml "$@")" "$(json simulate "$logs" --policy limits.yaml "$@")"
+	same_output "$name: audit" "$(json audit "$store" "$@")" "$(json audit "$logs" "$@")"
+	same_output "$name: simulate" "$(json simulate "$store" --policy limits.yaml "$@")" \
+		"$(json simulate "$logs" --policy limits.yaml "$@")"
 }
 
 mkdir logs
@@ -73,11 +75,9 @@ is "equal lines are not merged" "$(added logs --db t.db)" 2
 is "a log that only begins like another adds the rest" "$(added logs --db t.db)" 10
 same "with a twin" logs t.db
 
-run ratefit audit t.db --field caller=remote_addr
-is "another mapping is refused" "$status" 2
-has "with both mappings" "$stderr" "cannot read it again with --field caller=remote_addr"
-run ratefit ingest logs --db t.db --field caller=remote_addr
-is "by ingest too" "$status" 2
+refused "another mapping is refused, and named" "cannot read it again with --field caller=remote_addr" \
+	audit t.db --field caller=remote_addr
+refused "by ingest too" "t.db: " ingest logs --db t.db --field caller=remote_addr
 run ratefit audit t.db --refused-status 503
 has "so is another rule for refusals" "$stderr" "without --refused-status"
 is "a mapping that it has is fine" "$(json audit t.db --field address=remote_addr | jq .caller_count)" 6
@@ -132,6 +132,7 @@ run ratefit ingest flawed.csv --db loud.db
 has "ingest warns of what it could not read" "$stderr" "could not be read"
 has "and says how it read the rest" "$stdout" "time=time"
 run ratefit ingest flawed.csv --db quiet.db --quiet
-is "but neither with --quiet" "$status $stderr $(grep -c time=time <<<"$stdout")" "0  0"
+is "with --quiet it adds them, and does not warn" "$status [$stderr] $(grep -o '^Added 3' <<<"$stdout")" "0 [] Added 3"
+lacks "nor say how it read them" "$stdout" time=time
 is "whose JSON keeps all" "$(json ingest flawed.csv --db quiet-json.db --quiet | jq .input.unreadable)" 1
 finish

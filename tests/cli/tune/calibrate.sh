@@ -23,9 +23,7 @@ is "per caller" "$(jq -c '[.callers[] | [.caller, .logged_refused, .predicted_re
 sed 's/429$/200/' small.csv >calm.csv
 is "the prediction does not read the verdicts" \
 	"$(calibrate calm.csv --limit 'token-bucket rate=1/min burst=2' | jq .predicted_refused)" 1
-run ratefit calibrate calm.csv
-is "nothing to infer from: exit" "$status" 2
-has "nothing to infer from: remedy" "$stderr" --refused-status
+refused "with no refusal to infer from, the remedy is given" --refused-status calibrate calm.csv
 cut -d, -f1,2 small.csv >bare.csv
 run ratefit calibrate bare.csv --limit 'token-bucket rate=1/min'
 has "a log with no verdicts" "$stderr" "does not say which requests were refused"

@@ -169,15 +169,15 @@ sed '1s/caller/x-api-key/; s/heavy/sk-live-0123456789/' a.csv >keys.csv
 sed 's/heavy/sk-live-0123456789/' tiers.yaml >keyed.yaml
 keyed=(keys.csv --field caller=x-api-key --policy ten.yaml --baseline keyed.yaml --markdown)
 run ratefit check "${keyed[@]}" --junit keys.xml
-lacks "no key in Markdown, JUnit or warnings" "$stdout $stderr $(<keys.xml)" 0123456789
+lacks "no key in Markdown or warnings" "$stdout$stderr" 0123456789
+lacks "nor in JUnit" "$(<keys.xml)" 0123456789
 has "but its short form" "$stdout" "sk-l…$(printf sk-live-0123456789 | sha256sum | cut -c1-10)"
 has "--show-keys" "$(ratefit check "${keyed[@]}" --show-keys 2>&1)" sk-live-0123456789
 
 run ratefit check a.csv
 has "no plan" "$status $stderr" "2 ratefit: check needs the plan"
-run ratefit check a.csv --policy ten.yaml --junit ten.yaml
-has "the policy is never replaced" "$status $stderr $(<ten.yaml)" "burst: 10"
-is "which is an error" "$status" 2
+refused "the policy cannot be an output" "is an input too" check a.csv --policy ten.yaml --junit ten.yaml
+has "and its file stays" "$(<ten.yaml)" "burst: 10"
 run ratefit check a.csv --policy ten.yaml --junit both -o ./both
 has "two outputs, one file" "$status $stderr" "two outputs"
 

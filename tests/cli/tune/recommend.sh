@@ -16,8 +16,7 @@ figures() {
 passes_check() {
 	rm -f written.yaml
 	ratefit recommend "${@:2}" --write-policy written.yaml >/dev/null 2>&1
-	run ratefit check "$2" --policy written.yaml
-	is "$1: the written policy passes check" "$status" 0
+	succeeds "$1: the written policy passes check" Passed: check "$2" --policy written.yaml
 }
 
 numbers='def numbers: [.limits[] | .rate, .burst, .max | values];'
@@ -195,7 +194,7 @@ ratefit-generate --lines 30k --callers 80 --format csv >week.csv
 agents=$(awk -F'"' '$6 ~ /agent/ { split($1, words, " "); print words[3] }' week.log | sort -u)
 promoted=$(figures '.policy.callers | keys[]' week.log --cover 80% | tr -d '"' | sort)
 is "with --cover 80% no agent stays on the default tier" "$(wc -l <<<"$agents") $(comm -23 <(echo "$agents") <(echo "$promoted") | wc -l)" "20 0"
-is "any thread count gives the same" "$(figures . week.log --threads 1 | cksum)" "$(figures . week.log --threads 3 | cksum)"
+same_output "any thread count gives the same" "$(figures . week.log --threads 1)" "$(figures . week.log --threads 3)"
 passes_check "proposed tiers" week.log
 has "it has the reasons" "$(grep '#' written.yaml)" "sets the rate"
 passes_check "costs and durations, no margin" week.csv --margin 1
