@@ -166,18 +166,19 @@ rf_outbound *rf_outbound_read(const rf_policy *policy, GError **error)
 	g_autoptr(rf_outbound) outbound = g_new(rf_outbound, 1);
 	outbound->providers = g_ptr_array_new_with_free_func(free_provider);
 	outbound->chains = g_ptr_array_new_with_free_func((GDestroyNotify)rf_chain_free);
-	if (!rf_yaml_expect(policy->providers, RF_YAML_MAP, error) ||
-	    !rf_yaml_expect(policy->chains, RF_YAML_MAP, error))
+	if (!rf_yaml_expect(policy->written.providers, RF_YAML_MAP, error) ||
+	    !rf_yaml_expect(policy->written.chains, RF_YAML_MAP, error))
 		return NULL;
-	if (rf_yaml_length(policy->providers) > RF_MOST_PROVIDERS) {
-		rf_yaml_fail(policy->providers, error, "a policy can have %d providers at most", RF_MOST_PROVIDERS);
+	if (rf_yaml_length(policy->written.providers) > RF_MOST_PROVIDERS) {
+		rf_yaml_fail(policy->written.providers, error, "a policy can have %d providers at most",
+			     RF_MOST_PROVIDERS);
 		return NULL;
 	}
-	for (size_t i = 0; i < rf_yaml_length(policy->providers); i++)
-		if (!read_provider(rf_yaml_at(policy->providers, i), policy, outbound->providers, error))
+	for (size_t i = 0; i < rf_yaml_length(policy->written.providers); i++)
+		if (!read_provider(rf_yaml_at(policy->written.providers, i), policy, outbound->providers, error))
 			return NULL;
-	for (size_t i = 0; i < rf_yaml_length(policy->chains); i++)
-		if (!read_chain(rf_yaml_at(policy->chains, i), policy, outbound, error))
+	for (size_t i = 0; i < rf_yaml_length(policy->written.chains); i++)
+		if (!read_chain(rf_yaml_at(policy->written.chains, i), policy, outbound, error))
 			return NULL;
 	return g_steal_pointer(&outbound);
 }

@@ -253,7 +253,7 @@ static bool read_mix(const rf_yaml *list, GArray *mix, GError **error)
 static void free_rule(void *data)
 {
 	rf_client_rule *rule = data;
-	g_free(rule->tiers);
+	g_strfreev(rule->tiers);
 	rf_caller_list_free(rule->callers);
 	g_strfreev(rule->agents);
 	g_array_unref(rule->mix);
@@ -262,20 +262,16 @@ static void free_rule(void *data)
 
 static bool read_selectors(const rf_yaml *map, const rf_policy *policy, rf_client_rule *rule, GError **error)
 {
-	g_auto(GStrv) tiers = NULL, callers = NULL;
-	if (!rf_yaml_texts(rf_yaml_get(map, "tier"), &tiers, error) ||
+	g_auto(GStrv) callers = NULL;
+	if (!rf_yaml_texts(rf_yaml_get(map, "tier"), &rule->tiers, error) ||
 	    !rf_yaml_texts(rf_yaml_get(map, "caller"), &callers, error) ||
 	    !rf_yaml_texts(rf_yaml_get(map, "agent"), &rule->agents, error))
 		return false;
 	for (char **name = callers; name && *name; name++)
 		rf_caller_list_add(&rule->callers, *name, "");
-	rule->tiers = tiers ? g_new0(bool, policy->tiers->len) : NULL;
-	for (char **name = tiers; name && *name; name++) {
-		int index = rf_policy_tier_index(policy, *name);
-		if (index < 0)
+	for (char **name = rule->tiers; name && *name; name++)
+		if (!rf_policy_tier(policy, *name))
 			return rf_yaml_fail(rf_yaml_get(map, "tier"), error, "no tier is named '%s'", *name);
-		rule->tiers[index] = true;
-	}
 	return true;
 }
 
@@ -318,8 +314,7 @@ static bool add_tier_rules(const rf_policy *policy, GPtrArray *rules, GError **e
 			return false;
 		for (; first < rules->len; first++) {
 			rf_client_rule *rule = rules->pdata[first];
-			rule->tiers = g_new0(bool, policy->tiers->len);
-			rule->tiers[tier] = true;
+			rule->tiers = g_strdupv((char *[]){ (char *)rf_policy_tier_name(policy, (int)tier), NULL });
 		}
 	}
 	return true;
@@ -341,7 +336,7 @@ GPtrArray *rf_clients_read(const rf_policy *policy, const rf_yaml *instead, GErr
 	g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func(free_rule);
 	bool read = instead ? add_rules(instead, policy, false, rules, error)
 			    : add_override_rules(policy, rules, error) &&
-				      add_rules(policy->clients, policy, false, rules, error) &&
+				      add_rules(policy->written.clients, policy, false, rules, error) &&
 				      add_tier_rules(policy, rules, error);
 	if (!read)
 		return NULL;

@@ -44,7 +44,7 @@ struct rf_client_part {
 
 /* Who runs which clients. A NULL selector takes everyone. */
 typedef struct rf_client_rule {
-	bool *tiers; /* by the policy's tiers */
+	GStrv tiers;
 	rf_caller_list *callers;
 	GStrv agents; /* patterns with * and ? */
 	GArray *mix; /* struct rf_client_part, whose shares add up to 1 */

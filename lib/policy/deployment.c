@@ -104,8 +104,10 @@ static const rf_yaml *setting(const rf_yaml *section, const rf_yaml *changes, co
 	return changed ? changed : rf_yaml_get(section, key);
 }
 
-rf_deployment *rf_deployment_read(const rf_yaml *section, const rf_yaml *changes, const rf_zone *zone, GError **error)
+rf_deployment *rf_deployment_for_run(const rf_policy *policy, const rf_yaml *changes, const rf_zone *zone,
+				     GError **error)
 {
+	const rf_yaml *section = policy->written.deployment;
 	g_autoptr(rf_deployment) deployment = g_new0(rf_deployment, 1);
 	deployment->replicas = 1;
 	deployment->outages = g_array_new(false, false, sizeof(struct rf_span));

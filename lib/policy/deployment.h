@@ -19,8 +19,9 @@ typedef struct rf_deployment {
 	enum rf_on_outage on_outage;
 } rf_deployment;
 
-/* The keys of `changes` replace those of `section`; either may be NULL. Times with no zone are in `zone`. */
-rf_deployment *rf_deployment_read(const rf_yaml *section, const rf_yaml *changes, const rf_zone *zone, GError **error);
+/* The policy's deployment, with the keys of `changes` (may be NULL) in place of its own, and its times in `zone`. */
+rf_deployment *rf_deployment_for_run(const rf_policy *policy, const rf_yaml *changes, const rf_zone *zone,
+				     GError **error);
 void rf_deployment_free(rf_deployment *deployment);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_deployment, rf_deployment_free)
 

@@ -76,9 +76,12 @@ static void visit_policy(const struct visit *visit, rf_policy *policy)
 		visit_caller_list(visit, &limit->exempt, true);
 		visit_caller_list(visit, &limit->only, true);
 	}
-	visit_clients(visit, policy->clients, false);
+	visit_clients(visit, policy->written.clients, false);
 	for (guint i = 0; i < policy->tiers->len; i++)
 		visit_clients(visit, ((rf_tier *)policy->tiers->pdata[i])->clients, false);
+	/* The rules of the clients name callers too. Listing changes no name. */
+	if (policy->outbound && !visit->listing)
+		rf_policy_read_sections(policy, NULL);
 }
 
 static bool is_masked_in_logs(const struct visit *visit, const char *name, bool is_address)

@@ -63,10 +63,11 @@ void rf_policy_free(rf_policy *policy)
 	g_ptr_array_unref(policy->overrides);
 	rf_caller_list_free(policy->exempt);
 	rf_caller_list_free(policy->targets.excused);
-	rf_yaml_free(policy->clients);
-	rf_yaml_free(policy->deployment);
-	rf_yaml_free(policy->providers);
-	rf_yaml_free(policy->chains);
+	rf_policy_clear_sections(policy);
+	rf_yaml_free(policy->written.clients);
+	rf_yaml_free(policy->written.deployment);
+	rf_yaml_free(policy->written.providers);
+	rf_yaml_free(policy->written.chains);
 	g_hash_table_unref(policy->caller_index);
 	g_hash_table_unref(policy->override_index);
 	g_free(policy);
@@ -124,10 +125,12 @@ rf_policy *rf_policy_copy(const rf_policy *policy)
 	copy->exempt = rf_caller_list_copy(policy->exempt);
 	copy->targets = policy->targets;
 	copy->targets.excused = rf_caller_list_copy(policy->targets.excused);
-	copy->clients = rf_yaml_copy(policy->clients);
-	copy->deployment = rf_yaml_copy(policy->deployment);
-	copy->providers = rf_yaml_copy(policy->providers);
-	copy->chains = rf_yaml_copy(policy->chains);
+	copy->written.clients = rf_yaml_copy(policy->written.clients);
+	copy->written.deployment = rf_yaml_copy(policy->written.deployment);
+	copy->written.providers = rf_yaml_copy(policy->written.providers);
+	copy->written.chains = rf_yaml_copy(policy->written.chains);
+	if (policy->outbound)
+		rf_policy_read_sections(copy, NULL);
 	return copy;
 }
 

@@ -51,6 +51,11 @@ struct rf_fitted_fields {
 
 void rf_fitted_fields_clear(struct rf_fitted_fields *fields);
 
+/* The sections that a saved policy repeats as the user wrote them. Each may be NULL. */
+struct rf_written_sections {
+	rf_yaml *clients, *deployment, *providers, *chains;
+};
+
 typedef struct rf_policy {
 	char *file; /* NULL if it was not read from one */
 	char *comment; /* heads the file */
@@ -70,7 +75,11 @@ typedef struct rf_policy {
 	GPtrArray *overrides; /* rf_tier; likewise */
 	rf_caller_list *exempt; /* callers, or addresses of requests, that no limit sees */
 	struct rf_targets targets;
-	rf_yaml *clients, *deployment, *providers, *chains; /* optional, as written */
+	struct rf_written_sections written;
+	/* Those sections as rf_policy_check() read them; NULL until then. */
+	GPtrArray *client_rules; /* rf_client_rule, with those of the tiers and overrides, in the order to try them */
+	struct rf_deployment *deployment; /* its times are read as UTC: a replay uses rf_deployment_for_run() */
+	struct rf_outbound *outbound;
 	GHashTable *caller_index, *override_index;
 } rf_policy;
 
@@ -86,9 +95,13 @@ rf_policy *rf_policy_parse(const char *text, const char *file, GError **error);
 rf_policy *rf_policy_from_spec(const char *spec, GError **error);
 /*
  * If no tier is written, adds RF_DEFAULT_TIER and those that `callers` names. It settles `default_tier`, and checks
- * names, patterns and numbers.
+ * names, patterns and numbers. It ends with rf_policy_read_sections().
  */
 bool rf_policy_check(rf_policy *policy, GError **error);
+/* Sets `client_rules`, `deployment` and `outbound`. Call it again after a change to what is kept as written. */
+bool rf_policy_read_sections(rf_policy *policy, GError **error);
+/* Frees those three. */
+void rf_policy_clear_sections(rf_policy *policy);
 
 /* Each gives the one of that name, new if there was none. */
 rf_route *rf_policy_add_route(rf_policy *policy, const char *name);

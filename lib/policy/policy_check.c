@@ -223,5 +223,5 @@ bool rf_policy_check(rf_policy *policy, GError **error)
 	return rf_policy_check_tier_name(policy, policy->default_tier, PLACE(policy, 0), error) &&
 	       check_routes(policy, error) && check_limits(policy, policy->limits, error) &&
 	       check_tiers(policy, error) && check_overrides(policy, error) && check_shared_states(policy, error) &&
-	       check_callers(policy, error);
+	       check_callers(policy, error) && rf_policy_read_sections(policy, error);
 }

@@ -30,8 +30,7 @@ bool fuzz_gateway(struct rf_str bytes)
 		return false;
 	fuzz_expect_readable(policy);
 	g_autoptr(GArray) replicas = g_array_new(false, false, sizeof(int64_t));
-	g_autoptr(rf_node) explanation = rf_explain(policy, replicas, &error);
-	g_assert_no_error(error);
+	g_autoptr(rf_node) explanation = rf_explain(policy, replicas);
 	fuzz_render(explanation);
 	for (const struct rf_gateway *gateway = rf_gateways; gateway->name; gateway++)
 		export_to(gateway, policy);

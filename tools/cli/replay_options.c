@@ -65,8 +65,7 @@ rf_policy *rf_call_unmasked_policy(rf_call *call, const char *path, GError **err
 	g_autoptr(rf_policy) policy = path ? load_policy(call, path, error) : rf_policy_new();
 	if (policy)
 		rf_policy_list_callers(policy, call->secrets);
-	if (!policy || (!path && !rf_policy_check(policy, error)) ||
-	    !rf_candidate_check(&(struct rf_candidate){ .policy = policy }, error))
+	if (!policy || (!path && !rf_policy_check(policy, error)))
 		return NULL;
 	if (policy->callers_file)
 		rf_call_protect(call, policy->callers_file);

@@ -118,6 +118,44 @@ static void add_run_tier(const struct rf_export *export, rf_policy *run, const s
 		rf_policy_assign(run, plan->callers->pdata[i], plan->id);
 }
 
+/* The policy as run has a tier for each group of callers, so a rule of the clients must name those. */
+static void add_run_client_rule(const struct rf_export *export, const rf_yaml *written, rf_yaml *rules)
+{
+	g_auto(GStrv) tiers = NULL;
+	rf_yaml_texts(rf_yaml_get(written, "tier"), &tiers, NULL);
+	if (!tiers) {
+		rf_yaml_add(rules, NULL, rf_yaml_copy(written));
+		return;
+	}
+	g_autoptr(rf_yaml) rule = rf_yaml_new(RF_YAML_MAP);
+	for (size_t i = 0; i < rf_yaml_length(written); i++) {
+		const rf_yaml *setting = rf_yaml_at(written, i);
+		if (!g_str_equal(setting->key, "tier"))
+			rf_yaml_add(rule, setting->key, rf_yaml_copy(setting));
+	}
+	rf_yaml *ids = rf_yaml_add(rule, "tier", rf_yaml_new(RF_YAML_LIST));
+	for (size_t i = 0; i < export->plans->len; i++) {
+		const struct rf_caller_group *group = export->plans->pdata[i];
+		if (g_strv_contains((const char *const *)tiers, group->tier))
+			rf_yaml_add_text(ids, NULL, group->id);
+	}
+	if (rf_yaml_length(ids) > 0)
+		rf_yaml_add(rules, NULL, g_steal_pointer(&rule));
+}
+
+static rf_yaml *clients_as_run(const struct rf_export *export)
+{
+	const rf_yaml *written = export->policy->written.clients;
+	rf_yaml *rules = rf_yaml_new(RF_YAML_LIST);
+
+	if (written && written->kind == RF_YAML_LIST)
+		for (size_t i = 0; i < rf_yaml_length(written); i++)
+			add_run_client_rule(export, rf_yaml_at(written, i), rules);
+	else if (written && written->kind != RF_YAML_NULL)
+		add_run_client_rule(export, written, rules);
+	return rules;
+}
+
 static rf_policy *policy_as_run(const struct rf_export *export, GError **error)
 {
 	const rf_policy *policy = export->policy;
@@ -141,8 +179,8 @@ static rf_policy *policy_as_run(const struct rf_export *export, GError **error)
 	run->default_tier = g_strdup(((const struct rf_caller_group *)export->plans->pdata[0])->id);
 	run->targets = policy->targets;
 	run->targets.excused = rf_caller_list_copy(policy->targets.excused);
-	run->clients = rf_yaml_copy(policy->clients);
-	run->deployment = rf_yaml_copy(policy->deployment);
+	run->written.clients = clients_as_run(export);
+	run->written.deployment = rf_yaml_copy(policy->written.deployment);
 	return rf_policy_check(run, error) ? g_steal_pointer(&run) : NULL;
 }
 
@@ -210,7 +248,7 @@ const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_r
 	if (!rf_export_check_callers(&export, error))
 		return NULL;
 	rf_export_spell_tokens(&export);
-	if (request->policy->providers && gateway->exporter != &rf_providers_exporter)
+	if (request->policy->written.providers && gateway->exporter != &rf_providers_exporter)
 		rf_export_note(&export, NULL,
 			       "`providers` is left out: those limits are on calls that you make (export providers)");
 	rf_export_adapt(&export);

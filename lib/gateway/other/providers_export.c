@@ -64,14 +64,14 @@ static bool write_providers(struct rf_export *export, GError **error)
 	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
 	rf_yaml *providers = rf_yaml_add(root, "providers", rf_yaml_new(RF_YAML_MAP));
 
-	if (!rf_yaml_expect(policy->providers, RF_YAML_MAP, error))
+	if (!rf_yaml_expect(policy->written.providers, RF_YAML_MAP, error))
 		return false;
-	for (size_t i = 0; i < rf_yaml_length(policy->providers); i++)
-		if (!add_provider(export, providers, rf_yaml_at(policy->providers, i), error))
+	for (size_t i = 0; i < rf_yaml_length(policy->written.providers); i++)
+		if (!add_provider(export, providers, rf_yaml_at(policy->written.providers, i), error))
 			return false;
-	if (!policy->providers)
+	if (!policy->written.providers)
 		add_tiers(export, providers);
-	else if (export->limits->len || policy->chains)
+	else if (export->limits->len || policy->written.chains)
 		rf_export_note(export, NULL, "only `providers` is written: not the tiers' limits, nor the chains");
 	rf_yaml_write(export->out, root);
 	return true;

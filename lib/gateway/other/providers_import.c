@@ -92,7 +92,7 @@ static bool add_timeout(const rf_yaml *node, rf_yaml *entry, GError **error)
 
 static bool add_provider(struct rf_import *import, const rf_yaml *provider, GHashTable *used, GError **error)
 {
-	rf_yaml *entry = rf_yaml_add(import->policy->providers, provider->key, rf_yaml_new(RF_YAML_MAP));
+	rf_yaml *entry = rf_yaml_add(import->policy->written.providers, provider->key, rf_yaml_new(RF_YAML_MAP));
 	rf_yaml *limits = rf_yaml_add(entry, "limits", rf_yaml_new(RF_YAML_LIST));
 	const rf_yaml *timeout = rf_yaml_get(provider, "acquire_timeout");
 	rf_yaml settings[NUMBERS];
@@ -145,7 +145,7 @@ bool rf_providers_import(struct rf_import *import, GError **error)
 				  "it has no `providers:` map (write providers: {NAME: {requests_per_minute: 60}})");
 	if (!rf_yaml_expect(providers, RF_YAML_MAP, error))
 		return false;
-	import->policy->providers = rf_yaml_new(RF_YAML_MAP);
+	import->policy->written.providers = rf_yaml_new(RF_YAML_MAP);
 	for (size_t i = 0; i < rf_yaml_length(providers); i++)
 		if (!add_provider(import, rf_yaml_at(providers, i), used, error))
 			return false;

@@ -180,15 +180,12 @@ static void explain_all(struct explanation *explanation, const rf_outbound *outb
 	}
 }
 
-rf_node *rf_explain(const rf_policy *policy, const GArray *replicas, GError **error)
+rf_node *rf_explain(const rf_policy *policy, const GArray *replicas)
 {
-	g_autoptr(rf_deployment) deployment = rf_deployment_read(policy->deployment, NULL, NULL, error);
-	g_autoptr(rf_outbound) outbound = deployment ? rf_outbound_read(policy, error) : NULL;
+	const rf_deployment *deployment = policy->deployment;
 	g_autoptr(GArray) deployed = g_array_new(false, false, sizeof(int64_t));
 	g_autoptr(GHashTable) said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-	if (!outbound)
-		return NULL;
 	int64_t counters = deployment->local ? MAX(deployment->replicas, 1) : 1;
 	g_array_append_val(deployed, counters);
 	rf_node *result = rf_object_new(), *findings = rf_object_new();
@@ -201,7 +198,7 @@ rf_node *rf_explain(const rf_policy *policy, const GArray *replicas, GError **er
 					   rf_table_builder_new(),
 					   said };
 
-	explain_all(&explanation, outbound);
+	explain_all(&explanation, policy->outbound);
 	rf_add_built_table(result, "tiers", "The most requests that one caller gets through", explanation.allowances)
 		->table.main = true;
 	rf_add_built_table(result, "limits", "The most cost that each limit admits by itself, on one counter",

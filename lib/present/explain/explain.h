@@ -7,4 +7,4 @@
  * `replicas` lists the numbers of gateways that each count for themselves, as int64s; where it is empty, the policy's
  * deployment says. The result borrows nothing.
  */
-rf_node *rf_explain(const rf_policy *policy, const GArray *replicas, GError **error);
+rf_node *rf_explain(const rf_policy *policy, const GArray *replicas);

@@ -18,40 +18,37 @@ bool rf_selects_by_agent(const GPtrArray *rules)
 	return false;
 }
 
-void rf_sections_clear(rf_sections *read)
+void rf_run_settings_clear(rf_run_settings *settings)
 {
-	g_clear_pointer(&read->clients, g_ptr_array_unref);
-	rf_deployment_free(read->deployment);
-	rf_outbound_free(read->outbound);
+	g_clear_pointer(&settings->client_rules, g_ptr_array_unref);
+	rf_deployment_free(settings->deployment);
 }
 
-bool rf_sections_read(const struct rf_candidate *candidate, const rf_zone *zone, rf_sections *read, GError **error)
+bool rf_run_settings_init(rf_run_settings *settings, const struct rf_candidate *candidate, const rf_zone *zone,
+			  GError **error)
 {
 	const rf_policy *policy = candidate->policy;
-	read->clients = rf_clients_read(policy, candidate->scenario.clients, error);
-	if (read->clients)
-		read->deployment = rf_deployment_read(policy->deployment, candidate->scenario.deployment, zone, error);
-	if (read->deployment)
-		read->outbound = rf_outbound_read(policy, error);
-	return read->outbound != NULL;
-}
-
-bool rf_sections_react(const rf_sections *read)
-{
-	return rf_clients_any(read->clients, is_active) || read->outbound->providers->len > 0;
+	const struct rf_scenario *scenario = &candidate->scenario;
+	settings->client_rules = scenario->clients ? rf_clients_read(policy, scenario->clients, error)
+						   : g_ptr_array_ref(policy->client_rules);
+	if (!settings->client_rules)
+		return false;
+	settings->reacts = rf_clients_any(settings->client_rules, is_active) || policy->outbound->providers->len > 0;
+	settings->deployment = rf_deployment_for_run(policy, scenario->deployment, zone, error);
+	return settings->deployment != NULL;
 }
 
 bool rf_candidate_check(const struct rf_candidate *candidate, GError **error)
 {
-	g_auto(rf_sections) read = { 0 };
-	return rf_sections_read(candidate, NULL, &read, error);
+	g_auto(rf_run_settings) settings = { 0 };
+	return rf_run_settings_init(&settings, candidate, NULL, error);
 }
 
 bool rf_candidate_is_plain(const struct rf_candidate *candidate)
 {
-	g_auto(rf_sections) read = { 0 };
-	return rf_sections_read(candidate, NULL, &read, NULL) && !rf_sections_react(&read) &&
-	       rf_deployment_is_ideal(read.deployment);
+	g_auto(rf_run_settings) settings = { 0 };
+	return rf_run_settings_init(&settings, candidate, NULL, NULL) && !settings.reacts &&
+	       rf_deployment_is_ideal(settings.deployment);
 }
 
 static rf_fields limit_fields(const rf_limit *limit)
@@ -69,19 +66,18 @@ rf_fields rf_candidate_fields(const struct rf_candidate *candidate)
 	fields |= rf_policy_names_tiers(policy) ? RF_WITH(TIER) : 0;
 	fields |= rf_caller_list_has_addresses(policy->exempt) ? RF_WITH(ADDRESS) : 0;
 	fields |= candidate->measures & (RF_MEASURE_ROUTES | RF_MEASURE_CONCURRENCY) ? RF_WITH(ROUTE) : 0;
-	g_auto(rf_sections) read = { 0 };
-	bool sound = rf_sections_read(candidate, NULL, &read, NULL);
-	g_autoptr(GPtrArray) limits = rf_every_limit(policy, read.outbound);
+	g_autoptr(GPtrArray) limits = rf_every_limit(policy);
 	for (guint i = 0; i < limits->len; i++)
 		fields |= limit_fields(limits->pdata[i]);
-	if (!sound)
+	g_auto(rf_run_settings) settings = { 0 };
+	if (!rf_run_settings_init(&settings, candidate, NULL, NULL))
 		return fields;
-	fields |= rf_sections_react(&read) || candidate->measures & RF_MEASURE_CLIENTS
+	fields |= settings.reacts || candidate->measures & RF_MEASURE_CLIENTS
 			  ? RF_WITH(CALL) | RF_WITH(COST) | RF_WITH(ROUTE)
 			  : 0;
-	fields |= rf_clients_any(read.clients, minds_the_method) ? RF_WITH(METHOD) : 0;
-	fields |= rf_selects_by_agent(read.clients) ? RF_WITH(AGENT) : 0;
-	return fields | (read.deployment->balancer == RF_AS_LOGGED ? RF_WITH(REPLICA) : 0);
+	fields |= rf_clients_any(settings.client_rules, minds_the_method) ? RF_WITH(METHOD) : 0;
+	fields |= rf_selects_by_agent(settings.client_rules) ? RF_WITH(AGENT) : 0;
+	return fields | (settings.deployment->balancer == RF_AS_LOGGED ? RF_WITH(REPLICA) : 0);
 }
 
 enum rf_scope rf_candidate_scope(const struct rf_candidate *candidate, char **why)
@@ -89,7 +85,7 @@ enum rf_scope rf_candidate_scope(const struct rf_candidate *candidate, char **wh
 	g_autofree char *reason = NULL;
 	if (candidate->measures & RF_MEASURE_CONCURRENCY)
 		reason = g_strdup("the peak concurrency is that of all callers together");
-	else if (rf_yaml_length(candidate->policy->providers) > 0)
+	else if (candidate->policy->outbound->providers->len > 0)
 		reason = g_strdup("all callers share the providers");
 
 	enum rf_scope scope = reason ? RF_SCOPE_ALL : RF_SCOPE_CALLER;

@@ -3,19 +3,20 @@
 
 #include "policy/clients.h"
 #include "policy/deployment.h"
+#include "replay/engine/replay.h"
 #include "replay/setup/compiled_policy.h"
 
-/* The sections that a policy keeps as they were written. Each is NULL after a mistake. */
-typedef struct rf_sections {
-	GPtrArray *clients;
+/* A candidate's clients and deployment: its policy's, unless its scenario replaces them. */
+typedef struct rf_run_settings {
+	GPtrArray *client_rules;
 	rf_deployment *deployment;
-	rf_outbound *outbound;
-} rf_sections;
+	bool reacts; /* some client does more than send each request once, or there are providers */
+} rf_run_settings;
 
-bool rf_sections_read(const struct rf_candidate *candidate, const rf_zone *zone, rf_sections *read, GError **error);
-void rf_sections_clear(rf_sections *read);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_sections, rf_sections_clear)
+/* Only the scenario can hold a mistake, as the policy has been checked. */
+bool rf_run_settings_init(rf_run_settings *settings, const struct rf_candidate *candidate, const rf_zone *zone,
+			  GError **error);
+void rf_run_settings_clear(rf_run_settings *settings);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_run_settings, rf_run_settings_clear)
 
-/* Whether there are clients or chains. */
-bool rf_sections_react(const rf_sections *read);
 bool rf_selects_by_agent(const GPtrArray *rules);

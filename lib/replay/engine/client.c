@@ -35,7 +35,7 @@ static const struct rf_client_choice *choose(const rf_run *run, const struct rf_
 {
 	for (guint i = 0; i < run->choices->len; i++) {
 		const struct rf_client_choice *choice = &g_array_index(run->choices, struct rf_client_choice, i);
-		if ((!choice->rule->tiers || choice->rule->tiers[request->tier]) &&
+		if ((!choice->tiers || choice->tiers[request->tier]) &&
 		    (!choice->callers || choice->callers[request->caller]) &&
 		    (!choice->agents || choice->agents[request->block->agent[request->row]]))
 			return choice;

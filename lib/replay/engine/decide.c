@@ -195,7 +195,7 @@ int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *job,
 static void report(rf_engine *engine, const struct rf_live_request *job, const struct rf_attempt_result *answer)
 {
 	const struct rf_waiting_request *errand = job->suspended ? (const struct rf_waiting_request *)job : NULL;
-	const GPtrArray *providers = engine->run->book->outbound->providers;
+	const GPtrArray *providers = engine->run->book->policy->outbound->providers;
 	struct rf_decision decision = {
 		.candidate = engine->run->candidate,
 		.block = job->request.block,

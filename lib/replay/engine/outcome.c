@@ -95,7 +95,7 @@ static void gather_routes(rf_outcome *outcome, const rf_run *run)
 
 static void gather_providers(rf_outcome *outcome, const rf_run *run, const struct rf_tally *quotas)
 {
-	const GPtrArray *providers = run->book->outbound->providers;
+	const GPtrArray *providers = run->book->policy->outbound->providers;
 	const struct rf_provider_counts *counts = sums_at(outcome, run->at.providers);
 	outcome->provider_count = providers->len;
 	outcome->providers = g_new(struct rf_provider_outcome, providers->len);

@@ -24,7 +24,7 @@ static struct rf_providers *providers_of(rf_engine *engine)
 {
 	if (engine->providers)
 		return engine->providers;
-	guint count = engine->run->book->outbound->providers->len;
+	guint count = engine->run->book->policy->outbound->providers->len;
 	engine->providers = g_new(struct rf_providers, 1);
 	engine->providers->queues = g_new(struct queue, count);
 	engine->providers->credits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -35,7 +35,7 @@ static struct rf_providers *providers_of(rf_engine *engine)
 
 static const rf_provider *provider_of(const rf_engine *engine, const struct rf_waiting_request *errand)
 {
-	return engine->run->book->outbound->providers->pdata[errand->provider];
+	return engine->run->book->policy->outbound->providers->pdata[errand->provider];
 }
 
 static struct rf_provider_counts *counts_of(const rf_engine *engine, const struct rf_waiting_request *errand)

@@ -44,7 +44,7 @@ struct rf_candidate {
 
 /* The columns to open the input with. */
 rf_fields rf_candidate_fields(const struct rf_candidate *candidate);
-/* Checks clients, deployment, providers and chains, so that a mistake is told before any log is read. */
+/* Checks the scenario against the policy, so that a mistake is told before any log is read. */
 bool rf_candidate_check(const struct rf_candidate *candidate, GError **error);
 /* Whether each request is sent once to one set of counters: no clients, chains, local replicas or outages. */
 bool rf_candidate_is_plain(const struct rf_candidate *candidate);

@@ -29,9 +29,18 @@ static bool *match_agents(const rf_trace *trace, char *const *patterns)
 	return matches;
 }
 
+static bool *match_tiers(const rf_policy *policy, char *const *names)
+{
+	bool *matches = g_new0(bool, policy->tiers->len);
+	for (; *names; names++)
+		matches[rf_policy_tier_index(policy, *names)] = true;
+	return matches;
+}
+
 static void clear_choice(void *data)
 {
 	struct rf_client_choice *choice = data;
+	g_free(choice->tiers);
 	g_free(choice->callers);
 	g_free(choice->agents);
 }
@@ -70,6 +79,7 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 	for (guint i = 0; i < rules->len; i++) {
 		const rf_client_rule *rule = rules->pdata[i];
 		struct rf_client_choice choice = { rule,
+						   rule->tiers ? match_tiers(run->book->policy, rule->tiers) : NULL,
 						   rule->callers ? rf_caller_facts_listed(facts, rule->callers) : NULL,
 						   rule->agents ? match_agents(run->trace, rule->agents) : NULL };
 		g_array_append_val(run->choices, choice);
@@ -82,7 +92,7 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 static void chain_namesakes(rf_run *run, const rf_input *input)
 {
 	const rf_policy *policy = run->book->policy;
-	const GPtrArray *providers = run->book->outbound->providers;
+	const GPtrArray *providers = run->book->policy->outbound->providers;
 	for (guint i = 0; i < providers->len; i++) {
 		const char *name = ((const rf_provider *)providers->pdata[i])->name;
 		g_ptr_array_add(run->lone_chains, rf_chain_of(i));
@@ -98,8 +108,8 @@ static void chain_namesakes(rf_run *run, const rf_input *input)
 static bool find_chains(rf_run *run, const rf_input *input, GError **error)
 {
 	const rf_policy *policy = run->book->policy;
-	const GPtrArray *chains = run->book->outbound->chains;
-	if (run->book->outbound->providers->len == 0)
+	const GPtrArray *chains = run->book->policy->outbound->chains;
+	if (run->book->policy->outbound->providers->len == 0)
 		return true;
 	run->chain_of_route = g_new0(const rf_chain *, policy->routes->len + 1);
 	if (chains->len == 0)
@@ -189,8 +199,8 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 		   enum rf_variant variant, GError **error)
 {
 	const rf_input *input = rf_caller_facts_input(facts);
-	g_auto(rf_sections) read = { 0 };
-	if (!rf_sections_read(candidate, input->zone, &read, error))
+	g_auto(rf_run_settings) settings = { 0 };
+	if (!rf_run_settings_init(&settings, candidate, input->zone, error))
 		return NULL;
 	g_autoptr(rf_run) run = g_new(rf_run, 1);
 	*run = (rf_run){ .book = book,
@@ -200,19 +210,19 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 			 .demand = candidate->scenario.demand,
 			 .span = candidate->span,
 			 .measures = candidate->measures,
-			 .reacts = rf_sections_react(&read) || candidate->measures & RF_MEASURE_CLIENTS,
-			 .acts_unrefused =
-				 read.outbound->providers->len > 0 || rf_clients_any(read.clients, acts_unrefused),
+			 .reacts = settings.reacts || candidate->measures & RF_MEASURE_CLIENTS,
+			 .acts_unrefused = candidate->policy->outbound->providers->len > 0 ||
+					   rf_clients_any(settings.client_rules, acts_unrefused),
 			 .choices = g_array_new(false, false, sizeof(struct rf_client_choice)),
 			 .lone_chains = g_ptr_array_new_with_free_func((GDestroyNotify)rf_chain_free) };
 	g_array_set_clear_func(run->choices, clear_choice);
-	run->client_rules = g_steal_pointer(&read.clients);
-	run->replicas = read.deployment->replicas;
+	run->client_rules = g_steal_pointer(&settings.client_rules);
+	run->replicas = settings.deployment->replicas;
 	vary(run, variant);
 	doubt_demand(run, facts);
-	doubt_flags(candidate->scenario.deployment, read.deployment, facts);
-	if (variant != RF_IDEAL && !rf_deployment_is_ideal(read.deployment))
-		run->deployment = g_steal_pointer(&read.deployment);
+	doubt_flags(candidate->scenario.deployment, settings.deployment, facts);
+	if (variant != RF_IDEAL && !rf_deployment_is_ideal(settings.deployment))
+		run->deployment = g_steal_pointer(&settings.deployment);
 	if (run->deployment && !settle_deployment(run, facts, error))
 		return NULL;
 	if (run->reacts && (!choose_clients(run, facts, error) || !find_chains(run, input, error)))
@@ -248,7 +258,7 @@ static size_t take(size_t *used, size_t amount)
 void rf_run_place(rf_run *run, struct rf_pass *pass)
 {
 	const rf_compiled_policy *book = run->book;
-	size_t tiers = book->policy->tiers->len, providers = book->outbound->providers->len;
+	size_t tiers = book->policy->tiers->len, providers = book->policy->outbound->providers->len;
 	size_t outage_rows = run->deployment != NULL;
 	struct rf_run_places *at = &run->at;
 	at->tiers = take(&pass->sums_bytes, tiers * sizeof(struct rf_tier_outcome));

@@ -3,6 +3,7 @@
 
 #include "policy/clients.h"
 #include "policy/deployment.h"
+#include "replay/engine/replay.h"
 #include "replay/setup/compiled_policy.h"
 
 enum rf_run_tally {
@@ -35,7 +36,7 @@ struct rf_run_places {
 /* A rule of the clients, by the ids of the trace. NULL takes everyone. */
 struct rf_client_choice {
 	const rf_client_rule *rule;
-	bool *callers, *agents;
+	bool *tiers, *callers, *agents;
 };
 
 enum rf_variant { RF_AS_ASKED, RF_SPREAD, RF_IDEAL };

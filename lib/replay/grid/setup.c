@@ -26,7 +26,7 @@ rf_grid_setup *rf_grid_setup_new(rf_caller_facts *facts, const rf_policy *policy
 bool rf_grid_setup_deploy(rf_grid_setup *setting, const rf_yaml *changes, GError **error)
 {
 	g_autoptr(rf_deployment) deployment =
-		rf_deployment_read(setting->policy->deployment, changes, setting->input->zone, error);
+		rf_deployment_for_run(setting->policy, changes, setting->input->zone, error);
 	if (!deployment || (deployment->balancer == RF_AS_LOGGED &&
 			    !rf_require_column(setting->input, RF_FIELD_REPLICA, "the balancer 'logged'", error)))
 		return false;

@@ -20,11 +20,12 @@ struct holder {
 	int64_t seats;
 };
 
-GPtrArray *rf_every_limit(const rf_policy *policy, const rf_outbound *outbound)
+GPtrArray *rf_every_limit(const rf_policy *policy)
 {
 	GPtrArray *limits = rf_policy_all_limits(policy);
-	for (guint i = 0; outbound && i < outbound->providers->len; i++)
-		g_ptr_array_extend(limits, ((const rf_provider *)outbound->providers->pdata[i])->limits, NULL, NULL);
+	for (guint i = 0; i < policy->outbound->providers->len; i++)
+		g_ptr_array_extend(limits, ((const rf_provider *)policy->outbound->providers->pdata[i])->limits, NULL,
+				   NULL);
 	return limits;
 }
 
@@ -213,8 +214,8 @@ static void add_tier_rows(struct builder *builder, const rf_tier *const *overrid
 static bool add_provider_limit_sets(struct builder *builder, GError **error)
 {
 	rf_compiled_policy *book = builder->book;
-	for (guint i = 0; i < book->outbound->providers->len; i++) {
-		const rf_provider *provider = book->outbound->providers->pdata[i];
+	for (guint i = 0; i < book->policy->outbound->providers->len; i++) {
+		const rf_provider *provider = book->policy->outbound->providers->pdata[i];
 		struct holder holder = { -1, book->rows->len, book->rows->len + provider->limits->len,
 					 RF_DEFAULT_SEATS };
 		add_rows(book, -1, provider->name, provider->limits);
@@ -290,7 +291,7 @@ static bool add_limit_sets(struct builder *builder, GError **error)
 static uint32_t *partition(const struct builder *builder, const GPtrArray *limits)
 {
 	const rf_classifier *classifier = builder->book->classifier;
-	enum rf_scope scope = builder->book->outbound->providers->len > 0 ? RF_SCOPE_ALL : RF_SCOPE_CALLER;
+	enum rf_scope scope = builder->book->policy->outbound->providers->len > 0 ? RF_SCOPE_ALL : RF_SCOPE_CALLER;
 	for (guint i = 0; i < limits->len; i++)
 		scope = MAX(scope, rf_key_scope(limits->pdata[i]));
 	if (scope == RF_SCOPE_CALLER)
@@ -319,11 +320,10 @@ rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_poli
 	if (!tier_of)
 		tier_of = book->own_tier_of = rf_caller_facts_tiers(facts, policy, error);
 	book->tier_of = tier_of;
-	book->outbound = tier_of ? rf_outbound_read(policy, error) : NULL;
-	if (!book->outbound)
+	if (!tier_of)
 		return NULL;
 
-	g_autoptr(GPtrArray) limits = rf_every_limit(policy, book->outbound);
+	g_autoptr(GPtrArray) limits = rf_every_limit(policy);
 	g_autofree uint32_t *first_row = g_new0(uint32_t, policy->tiers->len + 1);
 	const rf_input *input = rf_caller_facts_input(facts);
 	struct builder builder = { book, facts, input, rf_trace_summary(input->trace)->caller_count, first_row };
@@ -341,7 +341,6 @@ void rf_compiled_policy_free(rf_compiled_policy *compiled)
 	g_ptr_array_unref(compiled->limit_sets);
 	g_array_unref(compiled->rows);
 	rf_classifier_free(compiled->classifier);
-	rf_outbound_free(compiled->outbound);
 	g_free(compiled->own_tier_of);
 	g_free(compiled->limit_set_of);
 	g_free(compiled->partition_of);

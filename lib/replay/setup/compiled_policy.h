@@ -45,7 +45,6 @@ struct rf_outcome_row {
 /* Read-only, so threads share it. */
 typedef struct rf_compiled_policy {
 	const rf_policy *policy;
-	rf_outbound *outbound;
 	rf_classifier *classifier;
 	const uint16_t *tier_of;
 	uint16_t *own_tier_of;
@@ -69,7 +68,7 @@ const uint32_t *rf_compiled_policy_partitions(const rf_compiled_policy *compiled
 bool rf_compiled_policy_check(const rf_compiled_policy *compiled, GError **error);
 
 /* The policy's limits and its providers', borrowed. */
-GPtrArray *rf_every_limit(const rf_policy *policy, const rf_outbound *outbound);
+GPtrArray *rf_every_limit(const rf_policy *policy);
 
 static inline const struct rf_limit_set *rf_caller_limit_set(const rf_compiled_policy *compiled, uint32_t caller)
 {

@@ -23,9 +23,10 @@ static void forget_clients(void *tier, G_GNUC_UNUSED void *context)
 static rf_policy *without_clients(const rf_policy *policy)
 {
 	rf_policy *copy = rf_policy_copy(policy);
-	g_clear_pointer(&copy->clients, rf_yaml_free);
+	g_clear_pointer(&copy->written.clients, rf_yaml_free);
 	g_ptr_array_foreach(copy->tiers, forget_clients, NULL);
 	g_ptr_array_foreach(copy->overrides, forget_clients, NULL);
+	rf_policy_read_sections(copy, NULL);
 	return copy;
 }
 

@@ -9,12 +9,13 @@ static bool has_field(const rf_input *input, rf_fields field)
 static void add_replicas(GArray *hypotheses, const rf_policy *policy, int64_t replicas)
 {
 	rf_policy *varied = rf_policy_copy(policy);
-	varied->deployment = rf_yaml_new(RF_YAML_MAP);
-	rf_yaml_add_text(varied->deployment, "counters", "local");
+	varied->written.deployment = rf_yaml_new(RF_YAML_MAP);
+	rf_yaml_add_text(varied->written.deployment, "counters", "local");
 	if (replicas == RF_ABSENT)
-		rf_yaml_add_text(varied->deployment, "balancer", "logged");
+		rf_yaml_add_text(varied->written.deployment, "balancer", "logged");
 	else
-		rf_yaml_add_count(varied->deployment, "replicas", replicas);
+		rf_yaml_add_count(varied->written.deployment, "replicas", replicas);
+	rf_policy_read_sections(varied, NULL);
 	char *words = replicas == RF_ABSENT
 			      ? g_strdup("each logged replica counts for itself")
 			      : g_strdup_printf("%s each count for themselves", rf_counted(replicas, "replica").text);
@@ -25,7 +26,7 @@ static void add_replicas(GArray *hypotheses, const rf_policy *policy, int64_t re
 static void vary_replicas(GArray *hypotheses, const rf_policy *policy, const rf_input *input)
 {
 	static const int64_t usual_counts[] = { 2, 3, 4, 5, 6, 8 };
-	if (policy->deployment || policy->providers)
+	if (policy->written.deployment || policy->written.providers)
 		return;
 	if (has_field(input, RF_WITH(REPLICA)))
 		add_replicas(hypotheses, policy, RF_ABSENT);

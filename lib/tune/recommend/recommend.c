@@ -263,10 +263,7 @@ static bool run_steps(rf_recommendation *recommendation, rf_caller_facts *facts,
 
 static bool check_tunable(const rf_policy *policy, GError **error)
 {
-	g_autoptr(rf_outbound) outbound = rf_outbound_read(policy, error);
-	if (!outbound)
-		return false;
-	return !outbound->providers->len || rf_policy_has_limits(policy) ||
+	return !policy->outbound->providers->len || rf_policy_has_limits(policy) ||
 	       rf_fail_at(error, policy->file, 0,
 			  "all its limits are providers', so there is none to tune (judge it with simulate or check)");
 }

@@ -101,13 +101,13 @@ static void take_deployment(rf_policy *policy, const rf_yaml *flags)
 	if (!rf_yaml_length(flags))
 		return;
 	rf_yaml *merged = rf_yaml_copy(flags);
-	for (size_t index = 0; index < rf_yaml_length(policy->deployment); index++) {
-		const rf_yaml *setting = rf_yaml_at(policy->deployment, index);
+	for (size_t index = 0; index < rf_yaml_length(policy->written.deployment); index++) {
+		const rf_yaml *setting = rf_yaml_at(policy->written.deployment, index);
 		if (!rf_yaml_get(flags, setting->key))
 			rf_yaml_add(merged, setting->key, rf_yaml_copy(setting));
 	}
-	rf_yaml_free(policy->deployment);
-	policy->deployment = merged;
+	rf_yaml_free(policy->written.deployment);
+	policy->written.deployment = merged;
 }
 
 static bool any_has_clients(const GPtrArray *tiers)
@@ -122,8 +122,8 @@ static bool any_has_clients(const GPtrArray *tiers)
 static void take_scenario(rf_policy *policy, const struct rf_scenario *scenario)
 {
 	take_deployment(policy, scenario->deployment);
-	if (!policy->clients && !any_has_clients(policy->tiers) && !any_has_clients(policy->overrides))
-		policy->clients = rf_yaml_copy(scenario->clients);
+	if (!policy->written.clients && !any_has_clients(policy->tiers) && !any_has_clients(policy->overrides))
+		policy->written.clients = rf_yaml_copy(scenario->clients);
 }
 
 bool rf_start_policy(struct rf_proposer *proposer, GError **error)

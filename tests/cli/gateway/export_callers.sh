@@ -200,4 +200,15 @@ policy 'callers: {customer-1: pro, customer-2: pro}'
 fit api_key,plan --policy policy.yaml
 succeeds "with every paying caller listed, no log is needed" '"customer-2" pro' export nginx --policy fitted.yaml
 
+# The export renames the tier, and its replay must still give that tier's callers their client. With a burst of 1,
+# the retry after a second takes the token that the request at 1.5 s would have had: 2 refusals, and 1 without it.
+printf 'time,caller\n1800000000.0,ann\n1800000000.1,ann\n1800000001.5,ann\n' >retries.csv
+cat >retries.yaml <<'END'
+tiers: {free: {limits: [rate=1/s burst=9]}, "pro plan": {limits: [rate=1/s burst=1]}}
+callers: {ann: pro plan}
+clients: [{tier: pro plan, model: retry-after, attempts: 2}]
+END
+run ratefit export redis --policy retries.yaml retries.csv
+has "a tier's clients are replayed under the export too" "$stderr" "Replayed as redis: 2 of 3 requests refused"
+
 finish

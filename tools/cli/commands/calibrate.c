@@ -24,7 +24,7 @@ static enum rf_exit compare(rf_call *call, const char *path, const char *spec, G
 {
 	g_autoptr(rf_policy) policy =
 		path ? rf_call_policy(call, path, error) : rf_call_limit_policy(call, spec, error);
-	if (!policy || !rf_candidate_check(&(struct rf_candidate){ .policy = policy }, error))
+	if (!policy)
 		return RF_EXIT_ERROR;
 	rf_input *input = without_idle_warnings(rf_call_read(call, policy->input, rf_calibrate_fields(policy), error));
 	g_autoptr(rf_node) result = input ? rf_calibrate(input, policy, error) : NULL;

@@ -36,7 +36,7 @@ static enum rf_exit run(rf_call *call, GError **error)
 	g_autoptr(rf_policy) policy =
 		path ? rf_call_policy(call, path, error) : rf_call_limit_policy(call, spec, error);
 	g_autoptr(rf_node) result =
-		policy && read_replicas(call, replicas, error) ? rf_explain(policy, replicas, error) : NULL;
+		policy && read_replicas(call, replicas, error) ? rf_explain(policy, replicas) : NULL;
 	return result && rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 

@@ -1,0 +1,23 @@
+/* Reads a policy's `clients`, `deployment`, `providers` and `chains` from their YAML into the structs that replays use.
+ */
+#include "policy/chains.h"
+#include "policy/clients.h"
+#include "policy/deployment.h"
+
+void rf_policy_clear_sections(rf_policy *policy)
+{
+	g_clear_pointer(&policy->client_rules, g_ptr_array_unref);
+	g_clear_pointer(&policy->deployment, rf_deployment_free);
+	g_clear_pointer(&policy->outbound, rf_outbound_free);
+}
+
+bool rf_policy_read_sections(rf_policy *policy, GError **error)
+{
+	rf_policy_clear_sections(policy);
+	policy->client_rules = rf_clients_read(policy, NULL, error);
+	if (policy->client_rules)
+		policy->deployment = rf_deployment_for_run(policy, NULL, NULL, error);
+	if (policy->deployment)
+		policy->outbound = rf_outbound_read(policy, error);
+	return policy->outbound != NULL;
+}
