@@ -4,7 +4,7 @@
  * caller repeats its admitted calls just as soon.
  */
 #include "audit/scans.h"
-#include "base/sort.h"
+#include "containers/sort.h"
 
 #include <math.h>
 

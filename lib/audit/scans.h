@@ -2,8 +2,8 @@
 #pragma once
 
 #include "audit/audit.h"
-#include "base/heap.h"
-#include "base/histogram.h"
+#include "containers/heap.h"
+#include "containers/histogram.h"
 #include "trace/pass.h"
 
 void rf_scan_peaks(rf_cursor *cursor, const rf_zone *zone, int64_t burst_threshold, struct rf_caller_peaks *peaks);

@@ -1,7 +1,7 @@
 /* The steps of the search for copies, in the order that they run. */
 #pragma once
 
-#include "base/sort.h"
+#include "containers/sort.h"
 #include "duplicates/sequence.h"
 
 /* Outbound lines whose inbound line is there too, as struct rf_range. */

@@ -1,7 +1,7 @@
 #include "shard/merge.h"
 
-#include "base/sets.h"
-#include "base/sort.h"
+#include "containers/sets.h"
+#include "containers/sort.h"
 #include "shard/message.h"
 #include "shard/partial.h"
 #include "shard/samples.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/tally.h"
+#include "containers/tally.h"
 
 #include <stdio.h>
 

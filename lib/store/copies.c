@@ -1,6 +1,6 @@
 #include "store/copies.h"
 
-#include "base/sort.h"
+#include "containers/sort.h"
 #include "store/rewrite.h"
 
 rf_fields rf_caller_if_comparable(const GPtrArray *records)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/pages.h"
+#include "containers/pages.h"
 #include "trace/segments.h"
 
 struct rf_run {

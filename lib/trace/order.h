@@ -1,8 +1,8 @@
 /* Puts a partition's rows in replay order: by arrival, then (in a gateway's log) the longer first, then as given. */
 #pragma once
 
-#include "base/pages.h"
-#include "base/sort.h"
+#include "containers/pages.h"
+#include "containers/sort.h"
 #include "trace/block.h"
 
 #define RF_ORDER_BYTES_A_ROW (2 * sizeof(struct rf_keyed))

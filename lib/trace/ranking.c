@@ -1,5 +1,5 @@
 /* The order in which callers are listed. */
-#include "base/sort.h"
+#include "containers/sort.h"
 #include "trace/internal.h"
 
 /* The eight bytes from `depth` on, as a number that sorts like them. The name is at least `depth` long. */

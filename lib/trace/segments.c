@@ -1,6 +1,6 @@
 #include "trace/segments.h"
 
-#include "base/pages.h"
+#include "containers/pages.h"
 
 #define ARENA_BYTES ((size_t)32 << 20)
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/tally.h"
+#include "containers/tally.h"
 #include "trace/block.h"
 #include "trace/names.h"
 

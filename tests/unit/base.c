@@ -1,5 +1,5 @@
 #include "base/calendar.h"
-#include "base/histogram.h"
+#include "containers/histogram.h"
 
 static void test_rates(void)
 {

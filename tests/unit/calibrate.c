@@ -1,6 +1,6 @@
 /* Inference finds again the limit that throttled seeded traffic. */
-#include "base/heap.h"
 #include "base/random.h"
+#include "containers/heap.h"
 #include "tune/calibrate/internal.h"
 
 #define KEYS 3

@@ -1,7 +1,7 @@
 #include "traffic.h"
 
-#include "base/heap.h"
 #include "base/random.h"
+#include "containers/heap.h"
 #include "population.h"
 
 #define MOST_ATTEMPTS 4

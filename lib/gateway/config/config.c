@@ -6,7 +6,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/sort.h"
+#include "containers/sort.h"
 
 #define MOST_NAME_BYTES 24 /* nginx's table of variables takes no long names */
 

@@ -1,6 +1,6 @@
 /* An audit as a result. */
-#include "base/histogram.h"
-#include "base/sort.h"
+#include "containers/histogram.h"
+#include "containers/sort.h"
 #include "present/audit/columns.h"
 #include "present/audit/moments.h"
 

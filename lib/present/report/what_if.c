@@ -1,5 +1,5 @@
 /* For each shown tier, a sweep of its main limit around today's numbers and the recommended ones. */
-#include "base/sort.h"
+#include "containers/sort.h"
 #include "present/report/parts.h"
 #include "replay/grid/sweep.h"
 

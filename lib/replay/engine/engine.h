@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/heap.h"
+#include "containers/heap.h"
 #include "replay/engine/counters.h"
 #include "replay/setup/balancer.h"
 

@@ -1,8 +1,8 @@
 /* What a replay found for one candidate. Every figure is about the requests that arrived in the candidate's span. */
 #pragma once
 
-#include "base/histogram.h"
-#include "base/tally.h"
+#include "containers/histogram.h"
+#include "containers/tally.h"
 #include "input/input.h"
 #include "policy/deployment.h"
 

@@ -1,4 +1,4 @@
-#include "base/sets.h"
+#include "containers/sets.h"
 #include "replay/engine/engine.h"
 
 /* One pass. */

@@ -1,7 +1,7 @@
 /* What the files of a trial share. */
 #pragma once
 
-#include "base/heap.h"
+#include "containers/heap.h"
 #include "replay/grid/grid_run.h"
 
 /* Consecutive rows of a block, all in the span and in one window of the rejection target. */

@@ -1,6 +1,6 @@
 #include "replay/grid/sweep.h"
 
-#include "base/sort.h"
+#include "containers/sort.h"
 #include "replay/grid/grid_run.h"
 
 struct cell {

@@ -1,7 +1,7 @@
 #include "replay/setup/demand.h"
 
 #include "base/random.h"
-#include "base/sort.h"
+#include "containers/sort.h"
 #include "replay/setup/demand_filter.h"
 
 #include <xxhash.h>

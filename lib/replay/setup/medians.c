@@ -1,7 +1,7 @@
 /* Exact medians in little memory: one pass finds the histogram's bin that holds each, and another looks into it. */
 #include "replay/setup/medians.h"
 
-#include "base/histogram.h"
+#include "containers/histogram.h"
 
 /* A tally's key is a group times this, plus a bin or a duration. It is 19 hours. */
 #define GROUP_KEYS (INT64_C(1) << 36)

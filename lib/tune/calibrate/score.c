@@ -3,7 +3,7 @@
  * that the log admitted, and shows the size that each request needed. The true size lies above what the admitted
  * ones needed, and below what the refused ones did.
  */
-#include "base/heap.h"
+#include "containers/heap.h"
 #include "tune/calibrate/internal.h"
 
 #define BINS 1024

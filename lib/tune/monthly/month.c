@@ -1,6 +1,6 @@
 #include "tune/monthly/month.h"
 
-#include "base/sort.h"
+#include "containers/sort.h"
 #include "policy/masking.h"
 
 #include <cJSON.h>

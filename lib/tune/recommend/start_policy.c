@@ -1,5 +1,5 @@
 /* The policy whose numbers a plan will fit, and the list of those limits. */
-#include "base/sort.h"
+#include "containers/sort.h"
 #include "replay/setup/logged_fields.h"
 #include "tune/recommend/proposal.h"
 #include "tune/recommend/quota.h"

@@ -1,7 +1,7 @@
-#include "base/tally.h"
+#include "containers/tally.h"
 
-#include "base/sort.h"
 #include "base/units.h"
+#include "containers/sort.h"
 
 #define DENSE_PAGE_SHIFT 6
 #define DENSE_PAGE_KEYS (1 << DENSE_PAGE_SHIFT)

@@ -1,4 +1,4 @@
-#include "base/heap.h"
+#include "containers/heap.h"
 
 static bool earlier(struct rf_due a, struct rf_due b)
 {

@@ -1,4 +1,4 @@
-#include "base/histogram.h"
+#include "containers/histogram.h"
 
 #include "base/units.h"
 

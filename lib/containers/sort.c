@@ -1,4 +1,4 @@
-#include "base/sort.h"
+#include "containers/sort.h"
 
 #include <stdbool.h>
 #include <string.h>

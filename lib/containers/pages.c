@@ -1,4 +1,4 @@
-#include "base/pages.h"
+#include "containers/pages.h"
 
 #include <glib.h>
 #include <sys/mman.h>
