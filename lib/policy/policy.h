@@ -134,9 +134,11 @@ GPtrArray *rf_policy_all_limits(const rf_policy *policy);
 /* The `clients` of the tier, else of the nearest that it extends; NULL if none has any. */
 const rf_yaml *rf_tier_clients(const rf_policy *policy, const rf_tier *tier);
 
-/* The file's text, with comments, which reads back as the same policy. Free it with g_free(). */
+/* The policy as a YAML tree. Empty sections are left out, except `kept_section` (which may be NULL). */
+rf_yaml *rf_policy_yaml(const rf_policy *policy, const char *kept_section);
+/* The tree of its file, with comments, which also leaves out a lone tier that reading would add. */
+rf_yaml *rf_policy_file_yaml(const rf_policy *policy);
+/* The file's text, which reads back as the same policy. Free it with g_free(). */
 char *rf_policy_text(const rf_policy *policy);
-/* The same for JSON, for scripts only. */
-rf_node *rf_policy_describe(const rf_policy *policy, rf_node *parent, const char *key);
 /* The JSON Schema of the file. Free it with g_free(). */
 char *rf_policy_schema(void);

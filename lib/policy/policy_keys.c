@@ -267,8 +267,7 @@ rf_policy *rf_policy_from_spec(const char *spec, GError **error)
 	return NULL;
 }
 
-/* Leaves out the empty sections, but for one that scripts count on. */
-static rf_yaml *policy_yaml(const rf_policy *policy, const char *kept_section)
+rf_yaml *rf_policy_yaml(const rf_policy *policy, const char *kept_section)
 {
 	rf_yaml *root = rf_yaml_new(RF_YAML_MAP);
 	root->comment = g_strdup(policy->comment);
@@ -288,20 +287,20 @@ static bool has_implied_tier(const rf_yaml *root)
 	return rf_yaml_length(tiers) == 1 && tier && rf_yaml_length(tier) == 0 && !tier->comment;
 }
 
-char *rf_policy_text(const rf_policy *policy)
+rf_yaml *rf_policy_file_yaml(const rf_policy *policy)
 {
-	g_autoptr(rf_yaml) root = policy_yaml(policy, NULL);
+	rf_yaml *root = rf_policy_yaml(policy, NULL);
 	if (has_implied_tier(root)) {
 		g_ptr_array_remove(root->children, (void *)rf_yaml_get(root, "tiers"));
 		g_ptr_array_remove(root->children, (void *)rf_yaml_get(root, "default_tier"));
 	}
+	return root;
+}
+
+char *rf_policy_text(const rf_policy *policy)
+{
+	g_autoptr(rf_yaml) root = rf_policy_file_yaml(policy);
 	GString *text = g_string_new(NULL);
 	rf_yaml_write(text, root);
 	return g_string_free(text, false);
-}
-
-rf_node *rf_policy_describe(const rf_policy *policy, rf_node *parent, const char *key)
-{
-	g_autoptr(rf_yaml) root = policy_yaml(policy, "callers");
-	return rf_yaml_describe(root, parent, key);
 }

@@ -11,6 +11,11 @@
 
 #define RF_SHORTEST_SECRET 8
 
+/* Marks a caller's name in a sentence, so that a renderer can shorten a key. The marks are not valid UTF-8. */
+#define RF_CALLER_OPEN "\376"
+#define RF_CALLER_CLOSE "\377"
+#define RF_CALLER_FORMAT RF_CALLER_OPEN "%s" RF_CALLER_CLOSE
+
 /* Whether a field with this name holds keys: api_key and x-token do, but key_id and token_hash do not. */
 bool rf_is_key_field(const char *field_name);
 /* Addresses, fingerprints and short labels such as key-17 are no secrets, wherever they came from. */

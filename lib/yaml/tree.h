@@ -10,7 +10,7 @@
 #pragma once
 
 #include "base/str.h"
-#include "result/tree.h"
+#include "base/units.h"
 
 #define RF_YAML_MOST_DEPTH 64
 #define RF_YAML_MOST_ALIASED_BYTES (64 << 20) /* that aliases may add to one file, nodes and text together */
@@ -25,6 +25,7 @@ struct rf_yaml {
 	enum rf_yaml_kind kind;
 	bool quoted; /* a scalar that is text even if it looks like a number or a flag */
 	bool flow; /* a list or map written on one line */
+	bool key_is_caller, text_is_caller; /* written inside RF_CALLER_FORMAT marks, for a page and not a file */
 	char *key; /* in a map */
 	char *text; /* of a scalar; else NULL */
 	GPtrArray *children; /* of a list or a map, in the file's order; else NULL */
@@ -87,5 +88,3 @@ rf_yaml *rf_yaml_add_texts(rf_yaml *parent, const char *key, const char *const *
 
 /* Appends the document, with its comments. Any text is quoted so that it reads back as it is. */
 void rf_yaml_write(GString *out, const rf_yaml *root);
-/* The same tree for JSON: unquoted whole numbers and flags are typed, and the rest is text. */
-rf_node *rf_yaml_describe(const rf_yaml *node, rf_node *parent, const char *key);

@@ -1,4 +1,5 @@
 /* A tree to text. libyaml's emitter cannot write comments, so this does its own quoting. */
+#include "secret/secret.h"
 #include "yaml/tree.h"
 
 #define INDENT 2
@@ -62,6 +63,15 @@ static void append_scalar(GString *out, const char *text, bool must_be_text)
 	g_string_append_c(out, '"');
 }
 
+/* The renderer looks the name up to shorten it, and makes hidden characters visible by itself. */
+static void append_marked_caller(GString *out, const char *caller)
+{
+	g_autoptr(GString) name = g_string_new(caller);
+	g_string_replace(name, "\\", "\\\\", 0);
+	g_string_replace(name, "\"", "\\\"", 0);
+	g_string_append_printf(out, "\"" RF_CALLER_FORMAT "\"", name->str);
+}
+
 static void append_comment(GString *out, const char *comment, int indent)
 {
 	if (!comment)
@@ -78,10 +88,13 @@ static void append_comment(GString *out, const char *comment, int indent)
 }
 
 /* `indent` is negative inside a flow. */
-static void append_key(GString *out, const char *key, int indent)
+static void append_key(GString *out, const rf_yaml *node, int indent)
 {
 	size_t begin = out->len;
-	append_scalar(out, key, true);
+	if (node->key_is_caller)
+		append_marked_caller(out, node->key);
+	else
+		append_scalar(out, node->key, true);
 	if (out->len - begin > LONGEST_SIMPLE_KEY) {
 		g_string_insert(out, (gssize)begin, "? ");
 		g_string_append_printf(out, "%s%*s", indent < 0 ? "" : "\n", indent < 0 ? 1 : indent, "");
@@ -91,6 +104,10 @@ static void append_key(GString *out, const char *key, int indent)
 
 static void append_flow(GString *out, const rf_yaml *node)
 {
+	if (node->text_is_caller) {
+		append_marked_caller(out, node->text);
+		return;
+	}
 	if (!node->children) {
 		append_scalar(out, node->text ? node->text : "null", node->quoted);
 		return;
@@ -100,7 +117,7 @@ static void append_flow(GString *out, const rf_yaml *node)
 	for (size_t i = 0; i < rf_yaml_length(node); i++) {
 		g_string_append(out, i ? ", " : "");
 		if (is_map) {
-			append_key(out, rf_yaml_at(node, i)->key, -1);
+			append_key(out, rf_yaml_at(node, i), -1);
 			g_string_append_c(out, ' ');
 		}
 		append_flow(out, rf_yaml_at(node, i));
@@ -122,7 +139,7 @@ static void append_block(GString *out, const rf_yaml *node, int indent, bool beg
 		append_comment(out, child->comment, indent);
 		g_string_append_printf(out, "%*s", begun && i == 0 ? 1 : indent, "");
 		if (is_map)
-			append_key(out, child->key, indent);
+			append_key(out, child, indent);
 		else
 			g_string_append_c(out, '-');
 		if (is_block(child)) {
@@ -146,29 +163,4 @@ void rf_yaml_write(GString *out, const rf_yaml *root)
 		append_flow(out, root);
 		g_string_append_c(out, '\n');
 	}
-}
-
-static struct rf_value scalar_value(const rf_yaml *node)
-{
-	if (!node->text || node->quoted)
-		return rf_text(node->text);
-	if (strcmp(node->text, "true") == 0 || strcmp(node->text, "false") == 0)
-		return rf_flag(node->text[0] == 't');
-	gint64 count;
-	bool padded = node->text[0] == '0' && node->text[1];
-	if (!padded && g_ascii_string_to_signed(node->text, 10, 0, INT64_MAX, &count, NULL))
-		return rf_count(count);
-	return rf_text(node->text);
-}
-
-rf_node *rf_yaml_describe(const rf_yaml *node, rf_node *parent, const char *key)
-{
-	if (!node->children)
-		return rf_add(parent, key, NULL, scalar_value(node));
-	rf_node *described = (node->kind == RF_YAML_MAP ? rf_add_object : rf_add_list)(parent, key, NULL);
-	for (size_t i = 0; i < rf_yaml_length(node); i++) {
-		const rf_yaml *child = rf_yaml_at(node, i);
-		rf_yaml_describe(child, described, child->key ? child->key : "");
-	}
-	return described;
 }

@@ -1,4 +1,5 @@
 /* Policies and SPECs. One that is accepted must read back as it is written, and replay a log of extremes. */
+#include "present/policy/policy.h"
 #include "present/replay/outcome.h"
 #include "replay/engine/replay.h"
 #include "support/fuzz.h"
@@ -34,7 +35,7 @@ static void replay(const rf_policy *policy, struct rf_scenario scenario)
 	g_autoptr(rf_node) result = rf_object_new();
 	rf_describe_verdict(outcomes->pdata[0], result);
 	rf_describe_details(outcomes->pdata[0], result);
-	rf_policy_describe(policy, result, "policy");
+	rf_describe_policy(policy, result, "policy");
 	fuzz_render(result);
 }
 

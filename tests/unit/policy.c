@@ -1,6 +1,7 @@
 /* The policy file: what it means, how it is written back, and what is said of a bad one. */
 #include "policy/policy.h"
 #include "base/random.h"
+#include "secret/secret.h"
 
 #include <cJSON.h>
 #include <glib/gstdio.h>

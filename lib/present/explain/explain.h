@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "result/tree.h"
 
 /*
  * `replicas` lists the numbers of gateways that each count for themselves, as int64s; where it is empty, the policy's

@@ -1,4 +1,5 @@
 /* The blind backtest, and how far a recommendation can be trusted. */
+#include "present/policy/policy.h"
 #include "present/recommend/recommend.h"
 
 #define MOST_FAILURES_TOLD 5
@@ -49,7 +50,7 @@ static void add_backtest_figures(const rf_recommendation *recommendation, rf_nod
 		rf_add(entry, "requests", NULL, rf_count(failure->outcome.requests));
 		rf_add(entry, "refused", NULL, rf_count(failure->outcome.refused_requests));
 	}
-	rf_policy_describe(backtest->proposal->policy, node, "policy");
+	rf_describe_policy(backtest->proposal->policy, node, "policy");
 }
 
 static const char *limits_words(const rf_proposal *proposal, rf_node *keeper)

@@ -1,6 +1,7 @@
 /* A recommendation as a result: the plan and its verdict first, and then the sections that explain it. */
 #include "present/recommend/recommend.h"
 
+#include "present/policy/policy.h"
 #include "present/replay/losses_and_delays.h"
 #include "present/replay/outcome.h"
 
@@ -325,7 +326,7 @@ static void add_settings(const rf_recommendation *recommendation, rf_node *resul
 {
 	const rf_proposal *proposal = recommendation->proposal;
 	rf_add(result, "passed", NULL, rf_flag(rf_scorecard_passes(proposal->card)));
-	rf_policy_describe(proposal->policy, result, "policy");
+	rf_describe_policy(proposal->policy, result, "policy");
 	rf_add(result, "tiers_proposed", NULL, rf_flag(proposal->proposed));
 	rf_add(result, "days", NULL, rf_count(recommendation->days));
 	rf_add(result, "horizon_s", NULL, rf_duration(recommendation->request.horizon_us));

@@ -1,67 +1,47 @@
 /* The recommended policy: what changes, how it did on unseen days, and its text. */
+#include "present/policy/policy.h"
 #include "present/report/parts.h"
 #include "tune/monthly/remedies.h"
 
 #define MOST_SHOWN_BYTES 300000
 #define MOST_SHOWN_NAMES 2000
 
-/* Writing YAML would escape the marks around a caller's name, so names wait outside as numbered stand-ins. */
-#define STAND_IN "ratefit-caller-"
-
 struct abridging {
-	GPtrArray *names;
-	bool is_cut;
+	const rf_secrets *secrets; /* NULL if keys are shown whole */
+	bool is_cut, names_a_secret;
 };
 
-static void replace_name(struct abridging *abridging, char **name)
+static void mark_caller(struct abridging *abridging, rf_yaml *node, bool in_key)
 {
-	g_ptr_array_add(abridging->names, *name);
-	*name = g_strdup_printf(STAND_IN "%u", abridging->names->len - 1);
+	const char *name = in_key ? node->key : node->text;
+	if (!name)
+		return;
+	*(in_key ? &node->key_is_caller : &node->text_is_caller) = true;
+	if (!abridging->secrets)
+		return;
+	g_autoptr(GString) shareable = g_string_new(NULL);
+	rf_append_shareable_name(shareable, rf_str_of(name), abridging->secrets);
+	abridging->names_a_secret |= !g_str_equal(shareable->str, name);
 }
 
-static void take_names(struct abridging *abridging, rf_yaml *node)
+/* Drops the comments, cuts long lists of callers, and marks their names so that the renderer can shorten keys. */
+static void abridge(struct abridging *abridging, rf_yaml *node)
 {
 	static const char *const lists_of_callers[] = { "callers", "overrides", "exempt", "excused", "only", NULL };
 	bool lists_callers = node->key && g_strv_contains(lists_of_callers, node->key);
-	if (lists_callers && node->text)
-		replace_name(abridging, &node->text);
+	g_clear_pointer(&node->comment, g_free);
+	if (lists_callers)
+		mark_caller(abridging, node, false);
 	if (lists_callers && rf_yaml_length(node) > MOST_SHOWN_NAMES) {
 		g_ptr_array_set_size(node->children, MOST_SHOWN_NAMES);
 		abridging->is_cut = true;
 	}
 	for (guint i = 0; node->children && i < node->children->len; i++) {
 		rf_yaml *child = node->children->pdata[i];
-		if (lists_callers && (child->key || child->text))
-			replace_name(abridging, child->key ? &child->key : &child->text);
-		take_names(abridging, child);
+		if (lists_callers)
+			mark_caller(abridging, child, child->key != NULL);
+		abridge(abridging, child);
 	}
-}
-
-static gboolean put_name_back(const GMatchInfo *match, GString *out, void *context)
-{
-	const GPtrArray *names = context;
-	g_autofree char *number = g_match_info_fetch(match, 1);
-	guint64 index = g_ascii_strtoull(number, NULL, 10);
-	g_autoptr(GString) name = g_string_new(index < names->len ? names->pdata[index] : "");
-	g_string_replace(name, "\\", "\\\\", 0);
-	g_string_replace(name, "\"", "\\\"", 0);
-	g_string_append_printf(out, "\"" RF_CALLER_FORMAT "\"", name->str);
-	return false;
-}
-
-/* The text without its comments, with long lists of callers cut, and with the names marked. */
-static char *abridge(const char *text, struct abridging *abridging)
-{
-	g_autoptr(rf_yaml) root = rf_yaml_parse(rf_str_of(text), "", NULL);
-	if (!root) {
-		abridging->is_cut = true;
-		return g_strdup("");
-	}
-	take_names(abridging, root);
-	g_autoptr(GString) written = g_string_new(NULL);
-	rf_yaml_write(written, root);
-	g_autoptr(GRegex) stand_in = g_regex_new("\"?" STAND_IN "(\\d+)\"?", G_REGEX_RAW, 0, NULL);
-	return g_regex_replace_eval(stand_in, written->str, -1, 0, 0, put_name_back, abridging->names, NULL);
 }
 
 static bool holds_secrets(const char *text, const rf_secrets *secrets)
@@ -70,34 +50,27 @@ static bool holds_secrets(const char *text, const rf_secrets *secrets)
 	return !g_str_equal(shareable, text);
 }
 
-static bool names_secrets(const GPtrArray *names, const rf_secrets *secrets)
-{
-	g_autoptr(GString) shareable = g_string_new(NULL);
-	for (guint i = 0; i < names->len; i++) {
-		rf_append_shareable_name(g_string_truncate(shareable, 0), rf_str_of(names->pdata[i]), secrets);
-		if (!g_str_equal(shareable->str, names->pdata[i]))
-			return true;
-	}
-	return false;
-}
-
 static void show_text(rf_policy *policy, const rf_secrets *secrets, rf_node *part)
 {
 	bool leaves_out_callers = policy->callers->len > MOST_SHOWN_NAMES;
 	if (leaves_out_callers)
 		rf_policy_clear_callers(policy);
-	g_autofree char *text = rf_policy_text(policy);
-	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-	struct abridging abridging = { names, leaves_out_callers };
+	g_autoptr(rf_yaml) root = rf_policy_file_yaml(policy);
+	g_autoptr(GString) text = g_string_new(NULL);
+	rf_yaml_write(text, root);
 	/* Its comments name callers too. */
-	bool hides_keys = secrets && (secrets->callers_are_keys || holds_secrets(text, secrets));
-	g_autofree char *abridged = hides_keys || strlen(text) > MOST_SHOWN_BYTES ? abridge(text, &abridging) : NULL;
-	bool is_shortened = hides_keys && (names_secrets(names, secrets) || holds_secrets(abridged, secrets));
+	bool hides_keys = secrets && (secrets->callers_are_keys || holds_secrets(text->str, secrets));
+	struct abridging abridging = { hides_keys ? secrets : NULL, .is_cut = leaves_out_callers };
+	if (hides_keys || text->len > MOST_SHOWN_BYTES) {
+		abridge(&abridging, root);
+		rf_yaml_write(g_string_truncate(text, 0), root);
+	}
+	bool is_shortened = hides_keys && (abridging.names_a_secret || holds_secrets(text->str, secrets));
 	bool is_usable = !abridging.is_cut && !is_shortened;
 	if (!is_usable)
 		rf_say(part, RF_CAUTION, "%s here, so take the file from ratefit recommend --write-policy.",
 		       abridging.is_cut ? "Its long lists of callers are cut" : "Its keys are shortened");
-	rf_add_code(part, NULL, "", abridged ? abridged : text)->style = is_usable ? "copyable" : NULL;
+	rf_add_code(part, NULL, "", text->str)->style = is_usable ? "copyable" : NULL;
 }
 
 static void put_changes(const rf_analysis *analysis, const GPtrArray *limits, const char *tier,
@@ -162,7 +135,7 @@ void rf_report_policy(const rf_analysis *analysis, const struct rf_report_reques
 		rf_keep(part, rf_recommended_policy(analysis->recommendation), (GDestroyNotify)rf_policy_free);
 	if (request->is_json) {
 		g_autofree char *text = rf_policy_text(policy);
-		rf_policy_describe(policy, part, "policy");
+		rf_describe_policy(policy, part, "policy");
 		rf_add_code(part, "policy_text", NULL, text);
 	} else {
 		show_text(policy, request->secrets, part);

@@ -1,5 +1,6 @@
 #include "tune/calibrate/calibrate.h"
 #include "cli/replay_options.h"
+#include "present/policy/policy.h"
 #include "replay/setup/logged_fields.h"
 
 static const struct rf_option options[] = {
@@ -73,7 +74,7 @@ static enum rf_exit infer(rf_call *call, const char *policy_path, GError **error
 		return RF_EXIT_ERROR;
 	rf_log_settings_fill(inferred->input, request->settings);
 	rf_record_logged_fields(inferred, input, NULL);
-	rf_policy_describe(inferred, result, "policy");
+	rf_describe_policy(inferred, result, "policy");
 	g_autofree char *text = rf_policy_text(inferred);
 	if (policy_file)
 		(void)fputs(text, policy_file);

@@ -1,0 +1,39 @@
+/* A value with its type (a count, a share, a duration, text), so that each form of output can write it in its own way.
+ */
+#pragma once
+
+#include "base/units.h"
+
+enum rf_type {
+	RF_NULL, /* "not measurable"; with `text`, people read that instead */
+	RF_FLAG,
+	RF_COUNT,
+	RF_REAL, /* a ratio or a mean: computed last, and never judged */
+	RF_SHARE, /* a fraction of 1 in JSON, a percentage for people */
+	RF_DURATION, /* held in microseconds; seconds in JSON and CSV, so its key ends in _s */
+	RF_TIME, /* held in microseconds; RFC 3339 in UTC in JSON and CSV */
+	RF_TEXT,
+	RF_CALLER, /* text that may be a secret key */
+};
+
+struct rf_value {
+	enum rf_type type;
+	union {
+		int64_t integer;
+		double real;
+		struct rf_share share;
+		const char *text;
+	};
+};
+
+/* A negative duration, a share of nothing, a real that is not finite and NULL text all give RF_NULL. */
+struct rf_value rf_null(const char *words);
+struct rf_value rf_flag(bool flag);
+struct rf_value rf_count(int64_t count);
+struct rf_value rf_count_or_null(int64_t count); /* RF_NULL for RF_ABSENT */
+struct rf_value rf_real(double real);
+struct rf_value rf_share_of(int64_t parts, int64_t whole);
+struct rf_value rf_duration(int64_t duration_us);
+struct rf_value rf_time(int64_t time_us);
+struct rf_value rf_text(const char *text);
+struct rf_value rf_caller(const char *name);
