@@ -3,7 +3,7 @@
 #include <string.h>
 
 #define DAY_S 86400
-#define LAST_TABLED_YEAR 2100
+#define LAST_LISTED_YEAR 2100
 
 struct offset_change {
 	int64_t from_us, offset_us;
@@ -19,12 +19,12 @@ static int64_t offset_at_s(GTimeZone *rules, int64_t time_s)
 	return g_time_zone_get_offset(rules, g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, time_s));
 }
 
-static GArray *table_changes(GTimeZone *rules)
+static GArray *list_offset_changes(GTimeZone *rules)
 {
 	GArray *changes = g_array_new(false, false, sizeof(struct offset_change));
 	int64_t offset_s = offset_at_s(rules, 0);
 	g_array_append_vals(changes, &(struct offset_change){ INT64_MIN, offset_s * RF_SECOND_US }, 1);
-	int64_t end_s = rf_day_of_date((struct rf_date){ LAST_TABLED_YEAR + 1, 1, 1 }) * DAY_S;
+	int64_t end_s = rf_day_of_date((struct rf_date){ LAST_LISTED_YEAR + 1, 1, 1 }) * DAY_S;
 	for (int64_t day_s = DAY_S; day_s < end_s; day_s += DAY_S) {
 		if (offset_at_s(rules, day_s) == offset_s)
 			continue;
@@ -61,7 +61,7 @@ rf_zone *rf_zone_new(const char *name, GError **error)
 		return NULL;
 	}
 	rf_zone *zone = g_new(rf_zone, 1);
-	*zone = (rf_zone){ g_strdup(name), table_changes(rules) };
+	*zone = (rf_zone){ g_strdup(name), list_offset_changes(rules) };
 	return zone;
 }
 
@@ -186,8 +186,8 @@ bool rf_parse_time(const char *text, const rf_zone *zone, int64_t *time_us, GErr
 {
 	static const char first_moment[] = "0000-01-01T00:00:00";
 	size_t length = strlen(text);
-	bool cut_short = length == 7 || length == 10 || length == 16;
-	g_autofree char *whole = g_strconcat(text, cut_short ? first_moment + length : "", NULL);
+	bool is_partial = length == 7 || length == 10 || length == 16;
+	g_autofree char *whole = g_strconcat(text, is_partial ? first_moment + length : "", NULL);
 	g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
 	g_autoptr(GDateTime) zoned = g_date_time_new_from_iso8601(whole, NULL);
 	g_autoptr(GDateTime) read = g_date_time_new_from_iso8601(whole, utc);

@@ -65,9 +65,9 @@ static int64_t limit_of_process(void)
 int64_t rf_default_memory_bytes(void)
 {
 	int64_t machine_bytes = (int64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	int64_t container_bytes = limit_in_file("/sys/fs/cgroup/memory.max");
-	int64_t older_container_bytes = limit_in_file("/sys/fs/cgroup/memory/memory.limit_in_bytes");
+	int64_t cgroup_v2_bytes = limit_in_file("/sys/fs/cgroup/memory.max");
+	int64_t cgroup_v1_bytes = limit_in_file("/sys/fs/cgroup/memory/memory.limit_in_bytes");
 	int64_t process_bytes = limit_of_process();
 	/* The rest is for names, per-caller results and whatever else runs here. */
-	return MIN(MIN(machine_bytes, process_bytes), MIN(container_bytes, older_container_bytes)) / 4;
+	return MIN(MIN(machine_bytes, process_bytes), MIN(cgroup_v2_bytes, cgroup_v1_bytes)) / 4;
 }

@@ -11,7 +11,7 @@
 /* Gives up, with equal keys still in their order, once items turn out to be far from their places. */
 static bool insertion_sort(struct rf_keyed *items, size_t count)
 {
-	const size_t free_moves = 1024, moves_an_item = 16;
+	const size_t free_moves = 1024, moves_per_item = 16;
 	size_t moves = 0;
 	for (size_t next = 1; next < count; next++) {
 		struct rf_keyed item = items[next];
@@ -20,7 +20,7 @@ static bool insertion_sort(struct rf_keyed *items, size_t count)
 			items[place] = items[place - 1];
 		items[place] = item;
 		moves += next - place;
-		if (moves > free_moves + next * moves_an_item)
+		if (moves > free_moves + next * moves_per_item)
 			return false;
 	}
 	return true;
@@ -40,14 +40,14 @@ static void sort_by_digit(const struct rf_keyed *from, struct rf_keyed *to, size
 		to[places[(from[i].key >> shift) % DIGIT_VALUES]++] = from[i];
 }
 
-void rf_sort_keyed(struct rf_keyed *items, struct rf_keyed *spare, size_t count)
+void rf_sort_keyed(struct rf_keyed *items, struct rf_keyed *scratch, size_t count)
 {
 	if (insertion_sort(items, count))
 		return;
 	uint64_t varying_bits = 0;
 	for (size_t i = 1; i < count; i++)
 		varying_bits |= items[i].key ^ items[0].key;
-	struct rf_keyed *from = items, *to = spare;
+	struct rf_keyed *from = items, *to = scratch;
 	while (varying_bits) {
 		int shift = __builtin_ctzll(varying_bits);
 		varying_bits &= ~((uint64_t)(DIGIT_VALUES - 1) << shift);

@@ -10,7 +10,7 @@ struct rf_keyed {
 };
 
 /* Stable, linear in time, and quickest on what is nearly in order, as logs are. `spare` has room for `count` items. */
-void rf_sort_keyed(struct rf_keyed *items, struct rf_keyed *spare, size_t count);
+void rf_sort_keyed(struct rf_keyed *items, struct rf_keyed *scratch, size_t count);
 
 /* How many items, from the first, share its key. */
 static inline size_t rf_equal_keys(const struct rf_keyed *items, size_t count)

@@ -16,7 +16,7 @@ struct rf_tally_slot {
 	bool used;
 };
 
-static size_t home_of(const struct rf_tally *tally, int64_t page)
+static size_t home_index(const struct rf_tally *tally, int64_t page)
 {
 	uint64_t hash = (uint64_t)page * UINT64_C(0x9e3779b97f4a7c15);
 	return (size_t)(hash ^ hash >> 32) & (tally->slot_count - 1);
@@ -24,7 +24,7 @@ static size_t home_of(const struct rf_tally *tally, int64_t page)
 
 static struct rf_tally_slot *slot_for(const struct rf_tally *tally, int64_t page)
 {
-	size_t mask = tally->slot_count - 1, index = home_of(tally, page);
+	size_t mask = tally->slot_count - 1, index = home_index(tally, page);
 	while (tally->slots[index].used && tally->slots[index].page != page)
 		index = (index + 1) & mask;
 	return &tally->slots[index];
@@ -68,7 +68,7 @@ void rf_tally_add(struct rf_tally *tally, int64_t key, int64_t amount)
 void rf_tally_add_all(struct rf_tally *tally, const struct rf_tally_entry *entries, size_t count)
 {
 	for (size_t i = 0; tally->slots && i < count; i++)
-		__builtin_prefetch(&tally->slots[home_of(tally, page_of(tally, entries[i].key))]);
+		__builtin_prefetch(&tally->slots[home_index(tally, page_of(tally, entries[i].key))]);
 	for (size_t i = 0; tally->slots && tally->dense && i < count; i++) {
 		struct rf_tally_slot *slot = slot_for(tally, page_of(tally, entries[i].key));
 		if (slot->used)
@@ -85,7 +85,7 @@ void rf_tally_take_one(struct rf_tally *tally, int64_t key)
 		return;
 	/* A key that was pushed past the hole moves back into it, or a search would stop short of it. */
 	for (size_t next = (hole + 1) & mask; tally->slots[next].used; next = (next + 1) & mask)
-		if (((next - home_of(tally, tally->slots[next].page)) & mask) >= ((next - hole) & mask)) {
+		if (((next - home_index(tally, tally->slots[next].page)) & mask) >= ((next - hole) & mask)) {
 			tally->slots[hole] = tally->slots[next];
 			hole = next;
 		}

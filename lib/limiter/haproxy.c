@@ -35,8 +35,9 @@ static struct rf_verdict peek(const struct rf_limiter *limiter, const void *stat
 	int64_t now_ms = rf_floor_div(now_us, RF_MS_US);
 	struct rf_two_windows windows = windows_at(limiter, state, now_ms);
 	int64_t length_ms = period_ms(limiter);
-	int64_t carried = (int64_t)rf_divide_wide(rf_two_windows_carried(&windows, now_ms, length_ms), length_ms);
-	return rf_budget_verdict(limiter, carried + windows.current, cost);
+	int64_t weighted_previous =
+		(int64_t)rf_divide_wide(rf_two_windows_weighted_previous(&windows, now_ms, length_ms), length_ms);
+	return rf_budget_verdict(limiter, weighted_previous + windows.current, cost);
 }
 
 static void commit(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t cost,
@@ -55,10 +56,11 @@ static int64_t retry_after(const struct rf_limiter *limiter, const void *state, 
 	const struct entry *entry = state;
 	struct rf_two_windows windows = windows_at(limiter, entry, rf_floor_div(now_us, RF_MS_US));
 	int64_t length_ms = period_ms(limiter);
-	int64_t opening_ms = rf_two_windows_opening(windows, length_ms, limiter->most_cost - cost, length_ms - 1);
+	int64_t admission_ms =
+		rf_two_windows_admission_time(windows, length_ms, limiter->most_cost - cost, length_ms - 1);
 	if (limiter->rule.expire_us)
-		opening_ms = MIN(opening_ms, entry->last_ms + rf_ceil_div(limiter->rule.expire_us, RF_MS_US));
-	return opening_ms * RF_MS_US - now_us;
+		admission_ms = MIN(admission_ms, entry->last_ms + rf_ceil_div(limiter->rule.expire_us, RF_MS_US));
+	return admission_ms * RF_MS_US - now_us;
 }
 
 /* A whole limit at the very end of a window, and then the rate, rounded the caller's way; or a limit at each expiry. */

@@ -62,8 +62,9 @@ static void commit(const struct rf_limiter *limiter, void *state, int64_t now_us
 static int64_t retry_after(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
 	const struct backlog *backlog = state;
-	int64_t lacking = backlog->used + cost * THOUSANDTHS - limiter->capacity;
-	return (backlog->last_ms + rf_ceil_div(lacking * MS_PER_SECOND, limiter->refill_ticks)) * RF_MS_US - now_us;
+	int64_t shortfall_ticks = backlog->used + cost * THOUSANDTHS - limiter->capacity;
+	return (backlog->last_ms + rf_ceil_div(shortfall_ticks * MS_PER_SECOND, limiter->refill_ticks)) * RF_MS_US -
+	       now_us;
 }
 
 static rf_int128 allowance(const struct rf_limiter *limiter, int64_t span_us)

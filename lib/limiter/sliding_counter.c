@@ -22,7 +22,8 @@ static struct rf_verdict peek(const struct rf_limiter *limiter, const void *stat
 	int64_t length_us = limiter->rule.rate.period_us;
 	rf_int128 used = (rf_int128)windows.current * RF_FULL_BP;
 	if (windows.previous)
-		used += rf_divide_wide(rf_two_windows_carried(&windows, now_us, length_us) * RF_FULL_BP + length_us - 1,
+		used += rf_divide_wide(rf_two_windows_weighted_previous(&windows, now_us, length_us) * RF_FULL_BP +
+					       length_us - 1,
 				       length_us);
 	return rf_budget_verdict(limiter, (int64_t)MIN(used, limiter->capacity), cost);
 }
@@ -38,7 +39,8 @@ static void commit(const struct rf_limiter *limiter, void *state, int64_t now_us
 static int64_t retry_after(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
 	struct rf_two_windows windows = windows_at(limiter, state, now_us);
-	return rf_two_windows_opening(windows, limiter->rule.rate.period_us, limiter->most_cost - cost, 0) - now_us;
+	return rf_two_windows_admission_time(windows, limiter->rule.rate.period_us, limiter->most_cost - cost, 0) -
+	       now_us;
 }
 
 /* A whole limit at the very end of a window, and then the rate. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define FIRST_ROOM 8
+#define FIRST_ALLOCATION 8
 
 struct charge {
 	int64_t end_us, cost;
@@ -12,7 +12,7 @@ struct charge {
 /* The charges from `first` up to `end`, oldest first; `used` is their sum. */
 struct charges {
 	struct charge *entries;
-	size_t first, end, room;
+	size_t first, end, allocated;
 	int64_t used;
 };
 
@@ -44,9 +44,9 @@ static void drop_old(const struct rf_limiter *limiter, struct charges *log, int6
 static void make_room(struct charges *log)
 {
 	size_t count = log->end - log->first;
-	if (count >= log->room / 2) {
-		log->room = MAX(2 * log->room, FIRST_ROOM);
-		log->entries = g_renew(struct charge, log->entries, log->room);
+	if (count >= log->allocated / 2) {
+		log->allocated = MAX(2 * log->allocated, FIRST_ALLOCATION);
+		log->entries = g_renew(struct charge, log->entries, log->allocated);
 	}
 	memmove(log->entries, log->entries + log->first, count * sizeof(struct charge));
 	log->first = 0;
@@ -63,7 +63,7 @@ static void commit(const struct rf_limiter *limiter, void *state, int64_t now_us
 	struct charge charge = { now_us + limiter->rule.rate.period_us, MIN(cost, limiter->capacity) };
 	if (log->first < log->end)
 		charge.end_us = MAX(charge.end_us, log->entries[log->end - 1].end_us);
-	if (log->end == log->room)
+	if (log->end == log->allocated)
 		make_room(log);
 	log->entries[log->end++] = charge;
 	log->used += charge.cost;

@@ -36,8 +36,8 @@ void rf_bucket_commit(const struct rf_limiter *limiter, void *state, int64_t now
 int64_t rf_bucket_retry_after(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
 	const struct rf_bucket *bucket = state;
-	int64_t lacking = bucket->used + cost * limiter->ticks_per_cost - limiter->capacity;
-	return bucket->last_us + rf_ceil_div(lacking, limiter->refill_ticks) - now_us;
+	int64_t shortfall_ticks = bucket->used + cost * limiter->ticks_per_cost - limiter->capacity;
+	return bucket->last_us + rf_ceil_div(shortfall_ticks, limiter->refill_ticks) - now_us;
 }
 
 rf_int128 rf_bucket_allowance(const struct rf_limiter *limiter, int64_t span_us)

@@ -7,7 +7,7 @@
 #define SECOND_NS INT64_C(1000000000)
 #define NS_PER_US 1000
 
-struct source {
+struct expiring_bucket {
 	struct rf_bucket bucket;
 	int64_t expiry_us;
 };
@@ -40,24 +40,24 @@ static bool prepare(struct rf_limiter *limiter, GError **error)
 
 static struct rf_verdict peek(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
-	const struct source *source = state;
-	int64_t used = now_us < source->expiry_us ? rf_bucket_used(limiter, &source->bucket, now_us) : 0;
+	const struct expiring_bucket *entry = state;
+	int64_t used = now_us < entry->expiry_us ? rf_bucket_used(limiter, &entry->bucket, now_us) : 0;
 	struct rf_verdict verdict = rf_budget_verdict(limiter, used, cost);
 	if (rf_admits(verdict) || cost > limiter->most_cost)
 		return verdict;
-	int64_t lacking = used + cost * limiter->ticks_per_cost - limiter->capacity;
-	if (lacking <= limiter->slack_ticks)
-		verdict.delay_us = rf_ceil_div(lacking, limiter->refill_ticks);
+	int64_t shortfall_ticks = used + cost * limiter->ticks_per_cost - limiter->capacity;
+	if (shortfall_ticks <= limiter->slack_ticks)
+		verdict.delay_us = rf_ceil_div(shortfall_ticks, limiter->refill_ticks);
 	return verdict;
 }
 
 static void commit(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t cost, bool admitted)
 {
-	struct source *source = state;
-	if (now_us >= source->expiry_us)
-		source->bucket.used = 0;
-	rf_bucket_commit(limiter, &source->bucket, now_us, cost, admitted);
-	source->expiry_us = rf_floor_div(source->bucket.last_us, RF_SECOND_US) * RF_SECOND_US + lifetime_us(limiter);
+	struct expiring_bucket *entry = state;
+	if (now_us >= entry->expiry_us)
+		entry->bucket.used = 0;
+	rf_bucket_commit(limiter, &entry->bucket, now_us, cost, admitted);
+	entry->expiry_us = rf_floor_div(entry->bucket.last_us, RF_SECOND_US) * RF_SECOND_US + lifetime_us(limiter);
 }
 
 /* Each pause that has the bucket forgotten gains a whole burst, and loses the refill of all but a second of it. */
@@ -76,7 +76,7 @@ const struct rf_algorithm rf_traefik = {
 	.gateway = "traefik",
 	.takes = RF_TAKES_RATE | RF_TAKES_BURST,
 	.no_default_burst = true,
-	.state_bytes = sizeof(struct source),
+	.state_bytes = sizeof(struct expiring_bucket),
 	.prepare = prepare,
 	.peek = peek,
 	.commit = commit,

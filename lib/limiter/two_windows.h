@@ -20,7 +20,8 @@ static inline bool rf_two_windows_roll(struct rf_two_windows *windows, int64_t n
 }
 
 /* The previous count times the time left in the present window. */
-static inline rf_int128 rf_two_windows_carried(const struct rf_two_windows *windows, int64_t now, int64_t length)
+static inline rf_int128 rf_two_windows_weighted_previous(const struct rf_two_windows *windows, int64_t now,
+							 int64_t length)
 {
 	return (rf_int128)windows->previous * MIN(windows->begin + length - now, length);
 }
@@ -35,10 +36,12 @@ static inline rf_int128 rf_divide_wide(rf_int128 value, int64_t divisor)
  * When the estimate, which is now above `room`, has fallen to it. `slack` is how far the carried product may stand
  * above that, where the algorithm rounds down.
  */
-static inline int64_t rf_two_windows_opening(struct rf_two_windows windows, int64_t length, int64_t room, int64_t slack)
+static inline int64_t rf_two_windows_admission_time(struct rf_two_windows windows, int64_t length, int64_t most_used,
+						    int64_t slack)
 {
-	if (windows.current > room)
+	if (windows.current > most_used)
 		windows = (struct rf_two_windows){ windows.begin + length, 0, windows.current };
-	rf_int128 left = rf_divide_wide((rf_int128)(room - windows.current) * length + slack, MAX(windows.previous, 1));
+	rf_int128 left =
+		rf_divide_wide((rf_int128)(most_used - windows.current) * length + slack, MAX(windows.previous, 1));
 	return windows.begin + length - (int64_t)left;
 }

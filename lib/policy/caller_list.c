@@ -21,80 +21,80 @@ static void entry_free(void *data)
 	g_free(entry);
 }
 
-void rf_caller_list_add(rf_caller_list **caller_list, const char *name, const char *note)
+void rf_caller_list_add(rf_caller_list **callers, const char *name, const char *note)
 {
-	if (!*caller_list) {
-		*caller_list = g_new(rf_caller_list, 1);
-		**caller_list = (rf_caller_list){ g_ptr_array_new_with_free_func(entry_free), g_ptr_array_new(),
-						  g_hash_table_new(g_str_hash, g_str_equal) };
+	if (!*callers) {
+		*callers = g_new(rf_caller_list, 1);
+		**callers = (rf_caller_list){ g_ptr_array_new_with_free_func(entry_free), g_ptr_array_new(),
+					      g_hash_table_new(g_str_hash, g_str_equal) };
 	}
-	struct entry *entry = g_hash_table_lookup((*caller_list)->by_name, name);
+	struct entry *entry = g_hash_table_lookup((*callers)->by_name, name);
 	if (!entry) {
 		entry = g_new0(struct entry, 1);
 		entry->name = g_strdup(name);
-		g_ptr_array_add((*caller_list)->entries, entry);
-		g_hash_table_insert((*caller_list)->by_name, entry->name, entry);
+		g_ptr_array_add((*callers)->entries, entry);
+		g_hash_table_insert((*callers)->by_name, entry->name, entry);
 		bool is_address = rf_parse_network(rf_str_of(name), &entry->network);
 		if (is_address && strchr(name, '/'))
-			g_ptr_array_add((*caller_list)->networks, entry);
-		(*caller_list)->has_addresses |= is_address;
+			g_ptr_array_add((*callers)->networks, entry);
+		(*callers)->has_addresses |= is_address;
 	}
 	g_free(entry->note);
 	entry->note = g_strdup(note ? note : "");
 }
 
-rf_caller_list *rf_caller_list_copy(const rf_caller_list *caller_list)
+rf_caller_list *rf_caller_list_copy(const rf_caller_list *callers)
 {
 	rf_caller_list *copy = NULL;
-	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
-		rf_caller_list_add(&copy, rf_caller_list_name(caller_list, i), rf_caller_list_note(caller_list, i));
+	for (size_t i = 0; i < rf_caller_list_length(callers); i++)
+		rf_caller_list_add(&copy, rf_caller_list_name(callers, i), rf_caller_list_note(callers, i));
 	return copy;
 }
 
-void rf_caller_list_free(rf_caller_list *caller_list)
+void rf_caller_list_free(rf_caller_list *callers)
 {
-	if (!caller_list)
+	if (!callers)
 		return;
-	g_hash_table_unref(caller_list->by_name);
-	g_ptr_array_unref(caller_list->networks);
-	g_ptr_array_unref(caller_list->entries);
-	g_free(caller_list);
+	g_hash_table_unref(callers->by_name);
+	g_ptr_array_unref(callers->networks);
+	g_ptr_array_unref(callers->entries);
+	g_free(callers);
 }
 
-size_t rf_caller_list_length(const rf_caller_list *caller_list)
+size_t rf_caller_list_length(const rf_caller_list *callers)
 {
-	return caller_list ? caller_list->entries->len : 0;
+	return callers ? callers->entries->len : 0;
 }
 
-const char *rf_caller_list_name(const rf_caller_list *caller_list, size_t index)
+const char *rf_caller_list_name(const rf_caller_list *callers, size_t index)
 {
-	return ((const struct entry *)caller_list->entries->pdata[index])->name;
+	return ((const struct entry *)callers->entries->pdata[index])->name;
 }
 
-const char *rf_caller_list_note(const rf_caller_list *caller_list, size_t index)
+const char *rf_caller_list_note(const rf_caller_list *callers, size_t index)
 {
-	return ((const struct entry *)caller_list->entries->pdata[index])->note;
+	return ((const struct entry *)callers->entries->pdata[index])->note;
 }
 
-const char *rf_caller_list_find(const rf_caller_list *caller_list, const char *name)
+const char *rf_caller_list_find(const rf_caller_list *callers, const char *name)
 {
-	if (!caller_list)
+	if (!callers)
 		return NULL;
-	const struct entry *named = g_hash_table_lookup(caller_list->by_name, name);
+	const struct entry *named = g_hash_table_lookup(callers->by_name, name);
 	if (named)
 		return named->note;
 	struct rf_network host;
-	if (caller_list->networks->len == 0 || !rf_parse_network(rf_str_of(name), &host))
+	if (callers->networks->len == 0 || !rf_parse_network(rf_str_of(name), &host))
 		return NULL;
-	for (guint i = 0; i < caller_list->networks->len; i++) {
-		const struct entry *entry = caller_list->networks->pdata[i];
+	for (guint i = 0; i < callers->networks->len; i++) {
+		const struct entry *entry = callers->networks->pdata[i];
 		if (rf_network_holds(&entry->network, &host))
 			return entry->note;
 	}
 	return NULL;
 }
 
-bool rf_caller_list_has_addresses(const rf_caller_list *caller_list)
+bool rf_caller_list_has_addresses(const rf_caller_list *callers)
 {
-	return caller_list && caller_list->has_addresses;
+	return callers && callers->has_addresses;
 }

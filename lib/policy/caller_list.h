@@ -6,16 +6,16 @@
 typedef struct rf_caller_list rf_caller_list;
 
 /* Everywhere, NULL is the empty roster. Adding makes one; a name that is there already only gets the new note. */
-void rf_caller_list_add(rf_caller_list **caller_list, const char *name, const char *note);
-rf_caller_list *rf_caller_list_copy(const rf_caller_list *caller_list);
-void rf_caller_list_free(rf_caller_list *caller_list);
+void rf_caller_list_add(rf_caller_list **callers, const char *name, const char *note);
+rf_caller_list *rf_caller_list_copy(const rf_caller_list *callers);
+void rf_caller_list_free(rf_caller_list *callers);
 
 /* In the order in which they were added. */
-size_t rf_caller_list_length(const rf_caller_list *caller_list);
-const char *rf_caller_list_name(const rf_caller_list *caller_list, size_t index);
-const char *rf_caller_list_note(const rf_caller_list *caller_list, size_t index); /* "" if it has none */
+size_t rf_caller_list_length(const rf_caller_list *callers);
+const char *rf_caller_list_name(const rf_caller_list *callers, size_t index);
+const char *rf_caller_list_note(const rf_caller_list *callers, size_t index); /* "" if it has none */
 
 /* The note of the entry that is `name`, or of a network that holds it; NULL if there is none. Thread-safe. */
-const char *rf_caller_list_find(const rf_caller_list *caller_list, const char *name);
+const char *rf_caller_list_find(const rf_caller_list *callers, const char *name);
 /* Whether some entry is an address or a network. */
-bool rf_caller_list_has_addresses(const rf_caller_list *caller_list);
+bool rf_caller_list_has_addresses(const rf_caller_list *callers);

@@ -26,7 +26,7 @@ static int first_column(const rf_csv *csv, const char *const *headings)
 	return column;
 }
 
-const char *rf_tier_as_named(const rf_policy *policy, const char *cell)
+const char *rf_policy_tier_spelling(const rf_policy *policy, const char *cell)
 {
 	for (guint i = 0; !rf_policy_tier(policy, cell) && i < policy->tiers->len; i++) {
 		const rf_tier *tier = policy->tiers->pdata[i];
@@ -62,7 +62,7 @@ static bool read_row(rf_policy *policy, const rf_csv *csv, size_t row, struct co
 {
 	rf_yaml place = { .file = policy->callers_file, .line = rf_csv_line(csv, row) };
 	const char *caller = rf_csv_cell(csv, row, columns.caller), *org = rf_csv_cell(csv, row, columns.org);
-	const char *tier = rf_tier_as_named(policy, rf_csv_cell(csv, row, columns.tier));
+	const char *tier = rf_policy_tier_spelling(policy, rf_csv_cell(csv, row, columns.tier));
 	int64_t seats = RF_ABSENT;
 	if (!check_caller(caller, &place, error) ||
 	    !read_seats(rf_csv_cell(csv, row, columns.seats), &place, &seats, error))

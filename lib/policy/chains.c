@@ -76,10 +76,10 @@ static bool check_routes(const rf_yaml *node, const rf_policy *policy, char *con
 	return true;
 }
 
-static bool settle_limit(const rf_yaml *node, const rf_policy *policy, rf_limit *limit, GError **error)
+static bool complete_limit(const rf_yaml *node, const rf_policy *policy, rf_limit *limit, GError **error)
 {
-	bool says_per = node->text ? strstr(node->text, " per=") != NULL : rf_yaml_get(node, "per") != NULL;
-	if (!says_per)
+	bool has_per = node->text ? strstr(node->text, " per=") != NULL : rf_yaml_get(node, "per") != NULL;
+	if (!has_per)
 		limit->per = g_strsplit("all", ",", 1);
 	for (guint i = 0; limit->route_costs && i < limit->route_costs->len; i++) {
 		char *names[] = { g_array_index(limit->route_costs, struct rf_route_cost, i).route, NULL };
@@ -101,7 +101,7 @@ static bool read_provider(const rf_yaml *map, const rf_policy *policy, GPtrArray
 	    !rf_yaml_share(rf_yaml_get(map, "failures"), &provider->failures, error))
 		return false;
 	for (guint i = 0; i < provider->limits->len; i++)
-		if (!settle_limit(rf_yaml_at(limits, i), policy, provider->limits->pdata[i], error))
+		if (!complete_limit(rf_yaml_at(limits, i), policy, provider->limits->pdata[i], error))
 			return false;
 	rf_limits_sort_by_stage(provider->limits);
 	return true;

@@ -8,8 +8,8 @@
 		.below = { parts, whole }, .above = { 0, whole } \
 	}
 #define NO_JITTER SHORTER_BY(0, 1)
-#define OBEDIENT .jitter = NO_JITTER, .obeys_us = RF_LONGEST_DEADLINE_US, .needs_header = true
-#define SDK .attempts = 3, .base_us = 500 * RF_MS_US, .cap_us = 8 * RF_SECOND_US, .jitter = SHORTER_BY(1, 4)
+#define OBEYS_RETRY_AFTER .jitter = NO_JITTER, .obeys_us = RF_LONGEST_DEADLINE_US, .needs_header = true
+#define SDK_BACKOFF .attempts = 3, .base_us = 500 * RF_MS_US, .cap_us = 8 * RF_SECOND_US, .jitter = SHORTER_BY(1, 4)
 
 /* A name that `model` takes. */
 struct model {
@@ -27,13 +27,13 @@ static const struct model models[] = {
 	{ "backoff",
 	  KEYS("attempts", "base", "cap", "jitter"),
 	  { .attempts = 3, .base_us = RF_SECOND_US, .cap_us = RF_MINUTE_US, .jitter = NO_JITTER } },
-	{ "retry-after", KEYS("attempts", "jitter"), { .attempts = 3, OBEDIENT } },
-	{ "paced", KEYS("attempts", "jitter"), { .attempts = 1, OBEDIENT, .paces = true } },
-	{ "sequential", KEYS("attempts", "jitter"), { .attempts = 1, OBEDIENT, .workers = 1 } },
-	{ "openai", KEYS("attempts", "base", "cap", "jitter"), { SDK, .obeys_us = 2 * RF_MINUTE_US } },
+	{ "retry-after", KEYS("attempts", "jitter"), { .attempts = 3, OBEYS_RETRY_AFTER } },
+	{ "paced", KEYS("attempts", "jitter"), { .attempts = 1, OBEYS_RETRY_AFTER, .paces = true } },
+	{ "sequential", KEYS("attempts", "jitter"), { .attempts = 1, OBEYS_RETRY_AFTER, .workers = 1 } },
+	{ "openai", KEYS("attempts", "base", "cap", "jitter"), { SDK_BACKOFF, .obeys_us = 2 * RF_MINUTE_US } },
 	{ "anthropic",
 	  KEYS("attempts", "base", "cap", "jitter"),
-	  { SDK, .obeys_us = RF_MINUTE_US, .too_long = RF_TOO_LONG_BACK_OFF } },
+	  { SDK_BACKOFF, .obeys_us = RF_MINUTE_US, .too_long = RF_TOO_LONG_BACK_OFF } },
 	/* botocore's standard mode: of 500 points a retry costs 5, and a success earns 1. */
 	{ "aws",
 	  KEYS("attempts", "base", "cap", "jitter"),
@@ -159,7 +159,7 @@ static bool read_retries(const rf_yaml *map, struct rf_client *client, GError **
 }
 
 /* A setting that would change nothing is a mistake. */
-static bool check_needs(const rf_yaml *map, const char *key, bool met, const char *needed, GError **error)
+static bool check_requires(const rf_yaml *map, const char *key, bool met, const char *needed, GError **error)
 {
 	const rf_yaml *node = rf_yaml_get(map, key);
 	return !node || met || rf_yaml_fail(node, error, "%s has no effect without %s", key, needed);
@@ -175,19 +175,19 @@ static bool read_bucket(const rf_yaml *map, struct rf_client *client, GError **e
 		return false;
 	if (client->has_bucket && !rf_limiter_init(&client->bucket, &rule, NULL, error))
 		return rf_yaml_locate(rf_yaml_get(map, "rate"), error);
-	return check_needs(map, "burst", client->has_bucket, "rate", error);
+	return check_requires(map, "burst", client->has_bucket, "rate", error);
 }
 
-static bool read_restraint(const rf_yaml *map, struct rf_client *client, GError **error)
+static bool read_self_limits(const rf_yaml *map, struct rf_client *client, GError **error)
 {
 	client->acquire_timeout_us = RF_ABSENT;
 	return rf_yaml_flag(rf_yaml_get(map, "pace"), &client->paces, error) &&
 	       rf_yaml_count(rf_yaml_get(map, "reserve"), 0, RF_MOST_COUNT, &client->reserve, error) &&
 	       rf_yaml_count(rf_yaml_get(map, "workers"), 1, MOST_SETTING, &client->workers, error) &&
 	       read_wait(map, "acquire_timeout", &client->acquire_timeout_us, error) &&
-	       read_bucket(map, client, error) && check_needs(map, "reserve", client->paces, "pace", error) &&
-	       check_needs(map, "acquire_timeout", client->paces || client->workers || client->has_bucket,
-			   "rate, workers or pace", error);
+	       read_bucket(map, client, error) && check_requires(map, "reserve", client->paces, "pace", error) &&
+	       check_requires(map, "acquire_timeout", client->paces || client->workers || client->has_bucket,
+			      "rate, workers or pace", error);
 }
 
 static bool read_safeguards(const rf_yaml *map, struct rf_client *client, GError **error)
@@ -202,8 +202,8 @@ static bool read_safeguards(const rf_yaml *map, struct rf_client *client, GError
 	       rf_yaml_share(rf_yaml_get(map, "budget_refill"), &client->budget_refill, error) &&
 	       read_wait(map, "deadline", &client->deadline_us, error) &&
 	       rf_yaml_flag(rf_yaml_get(map, "dedupe"), &client->dedupes, error) &&
-	       check_needs(map, "recovery", client->breaker, "breaker", error) &&
-	       check_needs(map, "budget_refill", client->budget != RF_ABSENT, "budget", error);
+	       check_requires(map, "recovery", client->breaker, "breaker", error) &&
+	       check_requires(map, "budget_refill", client->budget != RF_ABSENT, "budget", error);
 }
 
 static bool read_client(const rf_yaml *map, struct rf_client *client, GError **error)
@@ -212,18 +212,18 @@ static bool read_client(const rf_yaml *map, struct rf_client *client, GError **e
 	if (!model)
 		return false;
 	*client = model->client;
-	return read_retries(map, client, error) && read_restraint(map, client, error) &&
+	return read_retries(map, client, error) && read_self_limits(map, client, error) &&
 	       read_safeguards(map, client, error);
 }
 
 /* The node is a map with no other keys than a client's and `others`, or a SPEC. */
-static bool add_part(const rf_yaml *node, const char *const *others, GArray *mix, GError **error)
+static bool add_to_mix(const rf_yaml *node, const char *const *others, GArray *mix, GError **error)
 {
 	struct rf_client_part part = { .share = { 1, 1 } };
 	if (node->kind == RF_YAML_SCALAR) {
 		g_autoptr(rf_yaml) map = rf_yaml_from_spec(node->text, "model", error);
 		const char *const *in_spec = g_strv_contains(others, "share") ? others : KEYS(NULL);
-		return (map && add_part(map, in_spec, mix, error)) || rf_yaml_locate(node, error);
+		return (map && add_to_mix(map, in_spec, mix, error)) || rf_yaml_locate(node, error);
 	}
 	if (!rf_keys_check(node, rf_client_keys, others, error) || !read_client(node, &part.client, error) ||
 	    !rf_yaml_share(rf_yaml_get(node, "share"), &part.share, error))
@@ -238,7 +238,7 @@ static bool read_mix(const rf_yaml *list, GArray *mix, GError **error)
 		return false;
 	int64_t sum_bp = 0;
 	for (size_t i = 0; i < rf_yaml_length(list); i++) {
-		if (!add_part(rf_yaml_at(list, i), KEYS("share"), mix, error))
+		if (!add_to_mix(rf_yaml_at(list, i), KEYS("share"), mix, error))
 			return false;
 		struct rf_share *share = &g_array_index(mix, struct rf_client_part, i).share;
 		*share =
@@ -288,7 +288,7 @@ static bool add_rules(const rf_yaml *node, const rf_policy *policy, bool nested,
 		g_ptr_array_add(rules, rule);
 		const char *const *others = nested ? KEYS("agent", "mix") : KEYS(SELECTOR_KEYS, "mix");
 		bool read = mix ? rf_yaml_check_keys(entry, others, error) && read_mix(mix, rule->mix, error)
-				: add_part(entry, others, rule->mix, error);
+				: add_to_mix(entry, others, rule->mix, error);
 		if (!read || !read_selectors(entry, policy, rule, error))
 			return false;
 	}
@@ -320,7 +320,7 @@ static bool add_tier_rules(const rf_policy *policy, GPtrArray *rules, GError **e
 	return true;
 }
 
-static bool takes_everyone(const rf_client_rule *rule)
+static bool matches_everyone(const rf_client_rule *rule)
 {
 	return !rule->tiers && !rule->callers && !rule->agents;
 }
@@ -328,16 +328,16 @@ static bool takes_everyone(const rf_client_rule *rule)
 /* GLib's sort is stable. */
 static int selective_first(const void *a, const void *b)
 {
-	return takes_everyone(*(rf_client_rule *const *)a) - takes_everyone(*(rf_client_rule *const *)b);
+	return matches_everyone(*(rf_client_rule *const *)a) - matches_everyone(*(rf_client_rule *const *)b);
 }
 
-GPtrArray *rf_clients_read(const rf_policy *policy, const rf_yaml *instead, GError **error)
+GPtrArray *rf_clients_read(const rf_policy *policy, const rf_yaml *replacement, GError **error)
 {
 	g_autoptr(GPtrArray) rules = g_ptr_array_new_with_free_func(free_rule);
-	bool read = instead ? add_rules(instead, policy, false, rules, error)
-			    : add_override_rules(policy, rules, error) &&
-				      add_rules(policy->written.clients, policy, false, rules, error) &&
-				      add_tier_rules(policy, rules, error);
+	bool read = replacement ? add_rules(replacement, policy, false, rules, error)
+				: add_override_rules(policy, rules, error) &&
+					  add_rules(policy->written.clients, policy, false, rules, error) &&
+					  add_tier_rules(policy, rules, error);
 	if (!read)
 		return NULL;
 	g_ptr_array_sort(rules, selective_first);

@@ -51,7 +51,7 @@ typedef struct rf_client_rule {
 } rf_client_rule;
 
 /* The rules in the order in which they are tried. If `instead` is set, it stands for all that the policy says. */
-GPtrArray *rf_clients_read(const rf_policy *policy, const rf_yaml *instead, GError **error);
+GPtrArray *rf_clients_read(const rf_policy *policy, const rf_yaml *replacement, GError **error);
 /* Whether it may hold back a first attempt that is no duplicate. */
 bool rf_client_restrains_itself(const struct rf_client *client);
 /* Whether it does no more than send each request once. */

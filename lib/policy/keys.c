@@ -20,16 +20,16 @@ static bool read_int(const rf_yaml *node, const struct rf_key *key, int *member,
 	return true;
 }
 
-static bool read_caller_list(const rf_yaml *node, rf_caller_list **caller_list, GError **error)
+static bool read_caller_list(const rf_yaml *node, rf_caller_list **callers, GError **error)
 {
 	if (node->kind == RF_YAML_SCALAR)
-		rf_caller_list_add(caller_list, node->text, NULL);
+		rf_caller_list_add(callers, node->text, NULL);
 	bool has_notes = node->kind == RF_YAML_MAP;
 	for (size_t i = 0; i < rf_yaml_length(node); i++) {
 		const rf_yaml *entry = rf_yaml_at(node, i);
 		if (!(has_notes && entry->kind == RF_YAML_NULL) && !rf_yaml_expect(entry, RF_YAML_SCALAR, error))
 			return false;
-		rf_caller_list_add(caller_list, has_notes ? entry->key : entry->text, has_notes ? entry->text : NULL);
+		rf_caller_list_add(callers, has_notes ? entry->key : entry->text, has_notes ? entry->text : NULL);
 	}
 	return true;
 }
@@ -114,18 +114,17 @@ static void write_texts(rf_yaml *map, const struct rf_key *key, const char *cons
 		rf_yaml_add_texts(map, key->name, texts);
 }
 
-static void write_caller_list(rf_yaml *map, const char *name, const rf_caller_list *caller_list)
+static void write_caller_list(rf_yaml *map, const char *name, const rf_caller_list *callers)
 {
 	bool has_notes = false;
-	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
-		has_notes |= *rf_caller_list_note(caller_list, i) != '\0';
+	for (size_t i = 0; i < rf_caller_list_length(callers); i++)
+		has_notes |= *rf_caller_list_note(callers, i) != '\0';
 	rf_yaml *node = rf_yaml_add(map, name, rf_yaml_new(has_notes ? RF_YAML_MAP : RF_YAML_LIST));
-	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++) {
+	for (size_t i = 0; i < rf_caller_list_length(callers); i++) {
 		if (has_notes)
-			rf_yaml_add_text(node, rf_caller_list_name(caller_list, i),
-					 rf_caller_list_note(caller_list, i));
+			rf_yaml_add_text(node, rf_caller_list_name(callers, i), rf_caller_list_note(callers, i));
 		else
-			rf_yaml_add_text(node, NULL, rf_caller_list_name(caller_list, i));
+			rf_yaml_add_text(node, NULL, rf_caller_list_name(callers, i));
 	}
 }
 
@@ -212,8 +211,9 @@ static size_t member_bytes(enum rf_key_type type)
 void rf_keys_write(rf_yaml *map, const struct rf_key *keys, const void *object, const void *defaults)
 {
 	for (const struct rf_key *key = keys; key->name; key++) {
-		const char *member = (const char *)object + key->offset, *usual = (const char *)defaults + key->offset;
-		if (key->type == RF_KEY_CUSTOM || memcmp(member, usual, member_bytes(key->type)) != 0)
+		const char *member = (const char *)object + key->offset,
+			   *default_member = (const char *)defaults + key->offset;
+		if (key->type == RF_KEY_CUSTOM || memcmp(member, default_member, member_bytes(key->type)) != 0)
 			write_key(map, key, object);
 	}
 }

@@ -38,8 +38,8 @@ rf_limit *rf_limit_copy(const rf_limit *limit)
 	copy->comment = g_strdup(limit->comment);
 	copy->route_costs = route_costs_new();
 	for (guint i = 0; i < limit->route_costs->len; i++) {
-		struct rf_route_cost priced = g_array_index(limit->route_costs, struct rf_route_cost, i);
-		rf_limit_set_cost(copy, priced.route, priced.cost);
+		struct rf_route_cost route_cost = g_array_index(limit->route_costs, struct rf_route_cost, i);
+		rf_limit_set_cost(copy, route_cost.route, route_cost.cost);
 	}
 	return copy;
 }
@@ -78,38 +78,38 @@ void rf_limits_sort_by_stage(GPtrArray *limits)
 static struct rf_route_cost *find_route_cost(const rf_limit *limit, const char *route)
 {
 	for (guint i = 0; route && i < limit->route_costs->len; i++) {
-		struct rf_route_cost *priced = &g_array_index(limit->route_costs, struct rf_route_cost, i);
-		if (strcmp(priced->route, route) == 0)
-			return priced;
+		struct rf_route_cost *route_cost = &g_array_index(limit->route_costs, struct rf_route_cost, i);
+		if (strcmp(route_cost->route, route) == 0)
+			return route_cost;
 	}
 	return NULL;
 }
 
 void rf_limit_set_cost(rf_limit *limit, const char *route, int64_t cost)
 {
-	struct rf_route_cost *priced = find_route_cost(limit, route);
-	if (priced)
-		priced->cost = cost;
+	struct rf_route_cost *route_cost = find_route_cost(limit, route);
+	if (route_cost)
+		route_cost->cost = cost;
 	else
 		g_array_append_vals(limit->route_costs, &(struct rf_route_cost){ g_strdup(route), cost }, 1);
 }
 
 int64_t rf_limit_cost(const rf_limit *limit, const char *route)
 {
-	const struct rf_route_cost *priced = find_route_cost(limit, route);
-	if (priced)
-		return priced->cost;
+	const struct rf_route_cost *route_cost = find_route_cost(limit, route);
+	if (route_cost)
+		return route_cost->cost;
 	return limit->cost_logged ? RF_ABSENT : limit->cost;
 }
 
-static bool lists(GStrv names, const char *name)
+static bool contains(GStrv names, const char *name)
 {
 	return names && name && g_strv_contains((const char *const *)names, name);
 }
 
 bool rf_limit_covers(const rf_limit *limit, const char *route)
 {
-	return (!limit->routes || lists(limit->routes, route)) && !lists(limit->except, route);
+	return (!limit->routes || contains(limit->routes, route)) && !contains(limit->except, route);
 }
 
 bool rf_limit_is_per(const rf_limit *limit, const char *field)
@@ -138,7 +138,7 @@ bool rf_limit_check(const rf_limit *limit, int64_t seats, GError **error)
 	struct rf_rule rule = rf_limit_rule(limit, seats);
 	if (!rf_limiter_init(&limiter, &rule, NULL, error))
 		return false;
-	if (limit->per && limit->per[1] && lists(limit->per, "all"))
+	if (limit->per && limit->per[1] && contains(limit->per, "all"))
 		return rf_fail(error, "per: all is one counter, and goes with no other field");
 	if (!limit->per_seat && (limit->cap || limit->seats_included))
 		return rf_fail(error, "cap and seats_included need per_seat (to limit requests in flight, use max)");

@@ -87,7 +87,7 @@ static void write_charge(rf_yaml *map, const char *name, const void *object)
 		rf_yaml_add_text(map, name, charge_moments[true]);
 }
 
-static bool read_price(const rf_yaml *node, const char *route, rf_limit *limit, GError **error)
+static bool read_route_cost(const rf_yaml *node, const char *route, rf_limit *limit, GError **error)
 {
 	int64_t cost = 1;
 	bool is_default = strcmp(route, OTHER_ROUTES) == 0;
@@ -112,9 +112,9 @@ static bool read_cost_word(const rf_yaml *node, rf_limit *limit, GError **error)
 		return rf_yaml_fail(node, error, "the cost '%s' names no route (try cost=writes:5,reports:50)",
 				    node->text);
 	g_autofree char *route = colon ? g_strndup(node->text, (size_t)(colon - node->text)) : g_strdup(OTHER_ROUTES);
-	rf_yaml price = *node;
-	price.text = colon ? colon + 1 : node->text;
-	return read_price(&price, route, limit, error);
+	rf_yaml cost_node = *node;
+	cost_node.text = colon ? colon + 1 : node->text;
+	return read_route_cost(&cost_node, route, limit, error);
 }
 
 static bool read_cost(const rf_yaml *node, void *object, GError **error)
@@ -125,7 +125,8 @@ static bool read_cost(const rf_yaml *node, void *object, GError **error)
 		return rf_yaml_fail(node, error, "costs for more than %d routes", RF_MOST_ROUTES);
 	for (size_t i = 0; i < rf_yaml_length(node); i++) {
 		const rf_yaml *entry = rf_yaml_at(node, i);
-		if (!(entry->key ? read_price(entry, entry->key, object, error) : read_cost_word(entry, object, error)))
+		if (!(entry->key ? read_route_cost(entry, entry->key, object, error)
+				 : read_cost_word(entry, object, error)))
 			return false;
 	}
 	return true;
@@ -139,8 +140,8 @@ static void write_cost(rf_yaml *map, const char *name, const void *object)
 		name = OTHER_ROUTES;
 	}
 	for (guint i = 0; i < limit->route_costs->len; i++) {
-		struct rf_route_cost priced = g_array_index(limit->route_costs, struct rf_route_cost, i);
-		rf_yaml_add_count(map, priced.route, priced.cost);
+		struct rf_route_cost route_cost = g_array_index(limit->route_costs, struct rf_route_cost, i);
+		rf_yaml_add_count(map, route_cost.route, route_cost.cost);
 	}
 	if (limit->cost_logged)
 		rf_yaml_add_text(map, name, LOGGED);
@@ -215,7 +216,7 @@ const struct rf_key rf_limit_keys[] = {
 	{ NULL },
 };
 
-static char *numbers_taken(const struct rf_algorithm *algorithm)
+static char *keys_taken(const struct rf_algorithm *algorithm)
 {
 	GString *names = g_string_new(NULL);
 	for (const struct rf_key *key = rf_limit_keys; key->name; key++)
@@ -224,12 +225,12 @@ static char *numbers_taken(const struct rf_algorithm *algorithm)
 	return g_string_free(names, false);
 }
 
-static bool check_keys_fit(const rf_yaml *map, const struct rf_algorithm *algorithm, GError **error)
+static bool check_algorithm_keys(const rf_yaml *map, const struct rf_algorithm *algorithm, GError **error)
 {
 	for (const struct rf_key *key = rf_limit_keys; key->name; key++) {
 		const rf_yaml *given = rf_yaml_get(map, key->name);
 		if (given && key->takes && !(key->takes & algorithm->takes)) {
-			g_autofree char *taken = numbers_taken(algorithm);
+			g_autofree char *taken = keys_taken(algorithm);
 			return rf_yaml_fail(given, error, "%s takes no '%s' (it takes %s)", algorithm->name, key->name,
 					    taken);
 		}
@@ -257,7 +258,7 @@ static rf_limit *read_map(const rf_yaml *map, GError **error)
 	}
 	g_autoptr(rf_limit) limit = rf_limit_new(algorithm);
 	limit->line = map->line;
-	if (!rf_keys_read(map, rf_limit_keys, limit, error) || !check_keys_fit(map, algorithm, error))
+	if (!rf_keys_read(map, rf_limit_keys, limit, error) || !check_algorithm_keys(map, algorithm, error))
 		return NULL;
 	if ((algorithm->takes & RF_TAKES_BURST) && !rf_yaml_get(map, "burst"))
 		limit->rule.burst = default_burst(&limit->rule);

@@ -8,7 +8,7 @@ struct visit {
 	bool every_caller;
 	bool (*picks)(const void *context, const char *name);
 	const void *context;
-	rf_secrets *listing;
+	rf_secrets *secrets;
 	bool from_key_field;
 };
 
@@ -33,19 +33,19 @@ static void visit_indexed(const struct visit *visit, GHashTable *index, char **n
 	g_hash_table_insert(index, *name, entry);
 }
 
-static void visit_caller_list(const struct visit *visit, rf_caller_list **caller_list, bool lists_addresses)
+static void visit_caller_list(const struct visit *visit, rf_caller_list **callers, bool lists_addresses)
 {
 	rf_caller_list *visited = NULL;
 	bool is_changed = false;
-	for (size_t i = 0; i < rf_caller_list_length(*caller_list); i++) {
-		const char *name = rf_caller_list_name(*caller_list, i);
+	for (size_t i = 0; i < rf_caller_list_length(*callers); i++) {
+		const char *name = rf_caller_list_name(*callers, i);
 		g_autofree char *masked = masked_name(visit, name, lists_addresses);
-		rf_caller_list_add(&visited, masked ? masked : name, rf_caller_list_note(*caller_list, i));
+		rf_caller_list_add(&visited, masked ? masked : name, rf_caller_list_note(*callers, i));
 		is_changed |= masked != NULL;
 	}
-	rf_caller_list_free(is_changed ? *caller_list : visited);
+	rf_caller_list_free(is_changed ? *callers : visited);
 	if (is_changed)
-		*caller_list = visited;
+		*callers = visited;
 }
 
 /* A rule of `clients` has one name or a list of them under `caller`. */
@@ -80,7 +80,7 @@ static void visit_policy(const struct visit *visit, rf_policy *policy)
 	for (guint i = 0; i < policy->tiers->len; i++)
 		visit_clients(visit, ((rf_tier *)policy->tiers->pdata[i])->clients, false);
 	/* The rules of the clients name callers too. Listing changes no name. */
-	if (policy->outbound && !visit->listing)
+	if (policy->outbound && !visit->secrets)
 		rf_policy_read_sections(policy, NULL);
 }
 
@@ -107,7 +107,7 @@ void rf_policy_mask_picked(rf_policy *policy, bool (*picks)(const void *context,
 static bool list_name(const struct visit *visit, const char *name, bool is_address)
 {
 	if (!is_address)
-		rf_secrets_list(visit->listing, rf_str_of(name), visit->from_key_field);
+		rf_secrets_list(visit->secrets, rf_str_of(name), visit->from_key_field);
 	return false;
 }
 
@@ -122,7 +122,7 @@ static bool takes_callers_from_keys(const rf_policy *policy)
 void rf_policy_list_callers(rf_policy *policy, rf_secrets *secrets)
 {
 	visit_policy(
-		&(struct visit){ list_name, .listing = secrets, .from_key_field = takes_callers_from_keys(policy) },
+		&(struct visit){ list_name, .secrets = secrets, .from_key_field = takes_callers_from_keys(policy) },
 		policy);
 }
 

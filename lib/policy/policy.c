@@ -242,10 +242,10 @@ static gboolean has_name(const void *limit, const void *name)
 	return g_strcmp0(((const rf_limit *)limit)->name, name) == 0;
 }
 
-static void lay_over(GPtrArray *limits, const GPtrArray *layer)
+static void add_or_replace(GPtrArray *limits, const GPtrArray *added)
 {
-	for (guint i = 0; i < layer->len; i++) {
-		rf_limit *limit = layer->pdata[i];
+	for (guint i = 0; i < added->len; i++) {
+		rf_limit *limit = added->pdata[i];
 		guint replaced;
 		if (limit->name && g_ptr_array_find_with_equal_func(limits, limit->name, has_name, &replaced))
 			limits->pdata[replaced] = limit;
@@ -254,20 +254,20 @@ static void lay_over(GPtrArray *limits, const GPtrArray *layer)
 	}
 }
 
-static void lay_tier(GPtrArray *limits, const rf_policy *policy, const rf_tier *tier)
+static void add_tier_limits(GPtrArray *limits, const rf_policy *policy, const rf_tier *tier)
 {
 	if (!tier)
 		return;
-	lay_tier(limits, policy, rf_policy_tier(policy, tier->extends));
-	lay_over(limits, tier->limits);
+	add_tier_limits(limits, policy, rf_policy_tier(policy, tier->extends));
+	add_or_replace(limits, tier->limits);
 }
 
 GPtrArray *rf_policy_limits(const rf_policy *policy, const rf_tier *tier, const rf_tier *override)
 {
 	GPtrArray *limits = g_ptr_array_new();
-	lay_over(limits, policy->limits);
-	lay_tier(limits, policy, tier);
-	lay_tier(limits, policy, override);
+	add_or_replace(limits, policy->limits);
+	add_tier_limits(limits, policy, tier);
+	add_tier_limits(limits, policy, override);
 	rf_limits_sort_by_stage(limits);
 	return limits;
 }

@@ -119,7 +119,7 @@ const char *rf_policy_tier_name(const rf_policy *policy, int index);
 /* NULL if there is none. Thread-safe. */
 rf_tier *rf_policy_tier(const rf_policy *policy, const char *name);
 /* A spreadsheet's "Pro" is the policy's "pro"; any other name is itself. NULL for an empty one. */
-const char *rf_tier_as_named(const rf_policy *policy, const char *cell);
+const char *rf_policy_tier_spelling(const rf_policy *policy, const char *cell);
 rf_tier *rf_policy_override(const rf_policy *policy, const char *caller);
 rf_assignment *rf_policy_assignment(const rf_policy *policy, const char *caller);
 

@@ -203,7 +203,8 @@ static void add_tiers_of_callers(rf_policy *policy)
 		rf_assignment *assignment = policy->callers->pdata[i];
 		if (!assignment->tier)
 			continue;
-		char *name = g_strdup(rf_policy_add_tier(policy, rf_tier_as_named(policy, assignment->tier))->name);
+		char *name =
+			g_strdup(rf_policy_add_tier(policy, rf_policy_tier_spelling(policy, assignment->tier))->name);
 		g_free(assignment->tier);
 		assignment->tier = name;
 	}

@@ -187,7 +187,7 @@ void rf_matcher_free(rf_matcher *matcher)
 	g_free(matcher);
 }
 
-static bool takes_method(const rf_route *route, const char *method)
+static bool matches_method(const rf_route *route, const char *method)
 {
 	for (char **taken = route->methods; taken && *taken; taken++)
 		if (g_ascii_strcasecmp(*taken, method) == 0)
@@ -202,7 +202,7 @@ int rf_matcher_match(rf_matcher *matcher, const char *method, const char *path)
 	matcher->matched = NULL;
 	matcher->path = path;
 	for (guint i = 0; i < router->count; i++) {
-		if (!takes_method(router->routes->pdata[i], method))
+		if (!matches_method(router->routes->pdata[i], method))
 			continue;
 		const pcre2_code *pattern = router->patterns[i];
 		int result = pattern ? pcre2_match(pattern, (PCRE2_SPTR)path, path_len, 0, 0, matcher->match,

@@ -87,8 +87,8 @@ static bool read_utilization(const rf_yaml *node, void *object, GError **error)
 static void write_utilization(rf_yaml *map, const char *name, const void *object)
 {
 	struct rf_share share = ((const struct rf_targets *)object)->utilization_p95;
-	struct rf_share usual = rf_default_targets().utilization_p95;
-	if (share.parts != usual.parts || share.whole != usual.whole)
+	struct rf_share default_share = rf_default_targets().utilization_p95;
+	if (share.parts != default_share.parts || share.whole != default_share.whole)
 		rf_yaml_add_text(map, name, rf_share_is_set(share) ? rf_share_spec(share).text : "none");
 }
 

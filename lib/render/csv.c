@@ -70,7 +70,7 @@ static void write_tables(FILE *out, GString *text, const GPtrArray *tables, cons
 		if (strcmp(header->str, first_header) != 0)
 			continue;
 		size_t row_count = rf_rows_for_scripts(table, options);
-		for (size_t row = 0; row < row_count && rf_spill_text(out, text); row++)
+		for (size_t row = 0; row < row_count && rf_flush_text_if_full(out, text); row++)
 			append_row(text, table, row);
 	}
 }

@@ -69,23 +69,23 @@ static void append_text(struct html *html, struct rf_str text)
 }
 
 /* With `leads`, what stands before the first colon is set apart as a headline. */
-static void append_prose(struct html *html, const char *text, bool leads)
+static void append_prose(struct html *html, const char *text, bool has_headline)
 {
-	g_string_append(html->text, leads ? "<b>" : "");
-	for (struct rf_text_run piece; rf_next_text_run(&text, &piece);) {
-		const char *colon = leads ? g_strstr_len(piece.text.ptr, (gssize)piece.text.len, ": ") : NULL;
-		if (piece.is_caller) {
-			append_caller(html, piece.text);
+	g_string_append(html->text, has_headline ? "<b>" : "");
+	for (struct rf_text_run run; rf_next_text_run(&text, &run);) {
+		const char *colon = has_headline ? g_strstr_len(run.text.ptr, (gssize)run.text.len, ": ") : NULL;
+		if (run.is_caller) {
+			append_caller(html, run.text);
 		} else if (colon) {
-			append_text(html, rf_str_between(piece.text.ptr, colon));
+			append_text(html, rf_str_between(run.text.ptr, colon));
 			g_string_append(html->text, "</b><span>:</span>");
-			append_text(html, rf_str_between(colon + 1, piece.text.ptr + piece.text.len));
-			leads = false;
+			append_text(html, rf_str_between(colon + 1, run.text.ptr + run.text.len));
+			has_headline = false;
 		} else {
-			append_text(html, piece.text);
+			append_text(html, run.text);
 		}
 	}
-	g_string_append(html->text, leads ? "</b>" : "");
+	g_string_append(html->text, has_headline ? "</b>" : "");
 }
 
 /* Ends an open tag with the value as scripts get it, and goes on with the value as people read it. */
@@ -110,7 +110,7 @@ static void append_value(struct html *html, struct rf_value value)
 }
 
 /* Leaves the tag open. `place` is the node's index in a list, or -1. Keys and styles are ours, never a log's. */
-static void open_tag(struct html *html, const char *tag, const rf_node *node, int place)
+static void open_tag(struct html *html, const char *tag, const rf_node *node, int list_index)
 {
 	static const char *const tones[] = { [RF_GOOD] = "good", [RF_CAUTION] = "caution", [RF_BAD] = "bad" };
 	g_string_append_printf(html->text, "<%s", tag);
@@ -118,19 +118,19 @@ static void open_tag(struct html *html, const char *tag, const rf_node *node, in
 		g_string_append_printf(html->text, " class=\"%s\"", node->style);
 	if (node->tone != RF_PLAIN)
 		g_string_append_printf(html->text, " data-tone=\"%s\"", tones[node->tone]);
-	if (place >= 0)
-		g_string_append_printf(html->text, " data-key=\"%d\"", place);
+	if (list_index >= 0)
+		g_string_append_printf(html->text, " data-key=\"%d\"", list_index);
 	else if (node->key)
 		append_attribute(html, "data-key", node->key);
 	g_string_append(html->text, node->label ? "" : " hidden");
 }
 
-static void write_fact(struct html *html, const rf_node *fact, int place)
+static void write_fact(struct html *html, const rf_node *fact, int list_index)
 {
 	g_string_append(html->text, "<div><dt>");
 	append_prose(html, fact->label ? fact->label : "", false);
 	g_string_append(html->text, "</dt>");
-	open_tag(html, "dd", fact, place);
+	open_tag(html, "dd", fact, list_index);
 	if (fact->kind == RF_SCALAR)
 		append_value(html, fact->value);
 	else
@@ -144,7 +144,7 @@ static void write_fact(struct html *html, const rf_node *fact, int place)
 }
 
 /* As in a JUnit file, a row whose `passed` is false is a miss. */
-static bool is_miss(const struct rf_table *table, size_t row)
+static bool row_failed(const struct rf_table *table, size_t row)
 {
 	struct rf_value passed = rf_cell_named(table, row, "passed");
 	return passed.type == RF_FLAG && !passed.integer;
@@ -165,8 +165,8 @@ static void write_rows(struct html *html, const struct rf_table *table, const rf
 		g_string_append(html->text, "</th>");
 	}
 	g_string_append(html->text, "</tr></thead>\n<tbody>\n");
-	for (size_t row = 0; row < view->row_count && rf_spill_text(html->out, html->text); row++) {
-		g_string_append(html->text, is_miss(table, row) ? "<tr class=\"miss\">" : "<tr>");
+	for (size_t row = 0; row < view->row_count && rf_flush_text_if_full(html->out, html->text); row++) {
+		g_string_append(html->text, row_failed(table, row) ? "<tr class=\"miss\">" : "<tr>");
 		for (guint i = 0; i < view->columns->len; i++) {
 			g_string_append(html->text, columns[i].holds_amounts ? "<td class=\"n\"" : "<td");
 			if (as_cards)
@@ -216,10 +216,10 @@ static void write_heading(struct html *html, const rf_node *node, int level)
 	g_string_append_printf(html->text, has_style(node, "folded") ? "</summary>\n" : "</h%d>\n", level);
 }
 
-static void write_block(struct html *html, const rf_node *node, int place, int level)
+static void write_block(struct html *html, const rf_node *node, int list_index, int level)
 {
 	const char *tag = node->plot ? "figure" : has_style(node, "folded") ? "details" : "section";
-	open_tag(html, tag, node, place);
+	open_tag(html, tag, node, list_index);
 	bool has_heading = node->label && *node->label;
 	guint index;
 	if (g_ptr_array_find(html->result->children, node, &index))
@@ -263,27 +263,27 @@ static void change_group(struct html *html, const char **open, const char *tag)
 static void write_children(struct html *html, const rf_node *parent, int level)
 {
 	const char *group = NULL;
-	for (guint i = 0; i < parent->children->len && rf_spill_text(html->out, html->text); i++) {
+	for (guint i = 0; i < parent->children->len && rf_flush_text_if_full(html->out, html->text); i++) {
 		const rf_node *node = parent->children->pdata[i];
 		if (!is_on_page(node))
 			continue;
-		int place = parent->kind == RF_LIST ? (int)i : -1;
+		int list_index = parent->kind == RF_LIST ? (int)i : -1;
 		change_group(html, &group, group_tag(parent, node));
 		if (rf_is_fact(node)) {
-			write_fact(html, node, place);
+			write_fact(html, node, list_index);
 		} else if (node->kind == RF_SENTENCE) {
-			open_tag(html, group ? "li" : "p", node, place);
+			open_tag(html, group ? "li" : "p", node, list_index);
 			g_string_append_c(html->text, '>');
 			append_prose(html, node->value.text, has_style(node, "lead"));
 			g_string_append(html->text, group ? "</li>\n" : "</p>\n");
 		} else {
-			write_block(html, node, place, level);
+			write_block(html, node, list_index, level);
 		}
 	}
 	change_group(html, &group, NULL);
 }
 
-static bool is_part(const rf_node *node)
+static bool is_headed_section(const rf_node *node)
 {
 	return rf_is_shown(node) && *node->label && !rf_is_fact(node);
 }
@@ -292,11 +292,11 @@ static void write_contents(struct html *html)
 {
 	const rf_node *result = html->result;
 	for (guint i = 0; i < result->children->len; i++) {
-		const rf_node *part = result->children->pdata[i];
-		if (!is_part(part) || part == html->title)
+		const rf_node *section = result->children->pdata[i];
+		if (!is_headed_section(section) || section == html->title)
 			continue;
 		g_string_append_printf(html->text, "<a href=\"#part-%u\">", i);
-		append_plain(html, part->label, "", 0);
+		append_plain(html, section->label, "", 0);
 		g_string_append(html->text, "</a>\n");
 	}
 }
@@ -332,13 +332,13 @@ void rf_write_html(FILE *out, const rf_node *result, const GPtrArray *drawings, 
 	g_autoptr(GString) text = g_string_new(NULL);
 	struct html html = { out, text, drawings, options, result };
 	for (guint i = 0; !html.title && i < result->children->len; i++)
-		html.title = is_part(result->children->pdata[i]) ? result->children->pdata[i] : NULL;
-	g_auto(GStrv) pieces = g_strsplit(rf_embedded("reports/page.html"), "@@", 0);
-	for (size_t i = 0; pieces[i]; i++) {
+		html.title = is_headed_section(result->children->pdata[i]) ? result->children->pdata[i] : NULL;
+	g_auto(GStrv) segments = g_strsplit(rf_embedded("reports/page.html"), "@@", 0);
+	for (size_t i = 0; segments[i]; i++) {
 		if (i % 2)
-			fill_slot(&html, pieces[i]);
+			fill_slot(&html, segments[i]);
 		else
-			g_string_append(text, pieces[i]);
+			g_string_append(text, segments[i]);
 	}
 	rf_flush_text(out, text);
 }

@@ -13,7 +13,7 @@ struct json {
 };
 
 /* The bytes of `text`, if it can stand between quotes as it is; else 0. */
-static size_t bare_bytes(const char *text)
+static size_t unescaped_bytes(const char *text)
 {
 	const char *at = text;
 	while (g_ascii_isprint(*at) && *at != '"' && *at != '\\')
@@ -42,7 +42,7 @@ static void append_escaped(GString *out, const char *text)
 
 static void append_string(GString *out, const char *text)
 {
-	size_t bytes = bare_bytes(text);
+	size_t bytes = unescaped_bytes(text);
 	if (!bytes) {
 		append_escaped(out, text);
 		return;
@@ -52,8 +52,8 @@ static void append_string(GString *out, const char *text)
 	g_string_append_c(out, '"');
 }
 
-/* Room for `bytes` more at the end of `text`, to be filled and then settled with end_at(). */
-static char *room_for(GString *text, size_t bytes)
+/* Room for `bytes` more at the end of `text`, to be filled and then settled with set_end(). */
+static char *reserve(GString *text, size_t bytes)
 {
 	size_t used = text->len;
 	if (used + bytes >= text->allocated_len)
@@ -61,7 +61,7 @@ static char *room_for(GString *text, size_t bytes)
 	return text->str + used;
 }
 
-static void end_at(GString *text, char *end)
+static void set_end(GString *text, char *end)
 {
 	*end = '\0';
 	text->len = (size_t)(end - text->str);
@@ -70,13 +70,13 @@ static void end_at(GString *text, char *end)
 /* A million rows of twenty cells come through here, so it writes in place. */
 static void append_value(GString *out, struct rf_str prefix, struct rf_value value)
 {
-	char *at = mempcpy(room_for(out, prefix.len + RF_NUMBER_BYTES), prefix.ptr, prefix.len);
+	char *at = mempcpy(reserve(out, prefix.len + RF_NUMBER_BYTES), prefix.ptr, prefix.len);
 	if (value.type == RF_NULL) {
-		end_at(out, mempcpy(at, "null", 4));
+		set_end(out, mempcpy(at, "null", 4));
 	} else if (value.type == RF_FLAG || rf_is_amount(value.type)) {
-		end_at(out, rf_put_number(at, value));
+		set_end(out, rf_put_number(at, value));
 	} else {
-		end_at(out, at);
+		set_end(out, at);
 		append_string(out, value.type == RF_TIME ? rf_time_rfc3339(value.integer).text : value.text);
 	}
 }
@@ -126,7 +126,7 @@ static void write_rows(struct json *json, const struct rf_table *table, bool *fi
 	g_autoptr(GStringChunk) pool = g_string_chunk_new(256);
 	g_autofree struct rf_str *prefixes = column_prefixes(table, pool);
 	size_t row_count = rf_rows_for_scripts(table, json->options);
-	for (size_t row = 0; row < row_count && rf_spill_text(json->out, json->text); row++) {
+	for (size_t row = 0; row < row_count && rf_flush_text_if_full(json->out, json->text); row++) {
 		begin_item(json, first);
 		g_string_append_c(json->text, '{');
 		for (size_t column = 0; column < table->column_count; column++)
@@ -140,7 +140,7 @@ static void write_node(struct json *json, const rf_node *node);
 
 static void write_members(struct json *json, const rf_node *object, bool *first)
 {
-	for (guint i = 0; i < object->children->len && rf_spill_text(json->out, json->text); i++) {
+	for (guint i = 0; i < object->children->len && rf_flush_text_if_full(json->out, json->text); i++) {
 		const rf_node *child = object->children->pdata[i];
 		if (child->key) {
 			begin_item(json, first);
@@ -155,7 +155,7 @@ static void write_members(struct json *json, const rf_node *object, bool *first)
 
 static void write_items(struct json *json, const rf_node *list, bool *first)
 {
-	for (guint i = 0; i < list->children->len && rf_spill_text(json->out, json->text); i++) {
+	for (guint i = 0; i < list->children->len && rf_flush_text_if_full(json->out, json->text); i++) {
 		begin_item(json, first);
 		write_node(json, list->children->pdata[i]);
 	}

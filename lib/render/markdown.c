@@ -63,13 +63,13 @@ static void append_caller(struct markdown *markdown, struct rf_str name)
 
 static void append_prose(struct markdown *markdown, const char *text)
 {
-	for (struct rf_text_run piece; rf_next_text_run(&text, &piece);) {
-		if (piece.is_caller) {
-			append_caller(markdown, piece.text);
+	for (struct rf_text_run run; rf_next_text_run(&text, &run);) {
+		if (run.is_caller) {
+			append_caller(markdown, run.text);
 			continue;
 		}
 		g_autoptr(GString) visible = g_string_new(NULL);
-		rf_append_text(visible, piece.text, "", markdown->options);
+		rf_append_text(visible, run.text, "", markdown->options);
 		append_escaped(markdown->text, visible->str);
 	}
 }
@@ -138,7 +138,7 @@ static void write_rows(struct markdown *markdown, const struct rf_table *table, 
 	for (guint i = 0; i < view->columns->len; i++)
 		g_string_append(markdown->text, columns[i].holds_amounts ? "---:|" : "---|");
 	g_string_append_c(markdown->text, '\n');
-	for (size_t row = 0; row < view->row_count && rf_spill_text(markdown->out, markdown->text); row++) {
+	for (size_t row = 0; row < view->row_count && rf_flush_text_if_full(markdown->out, markdown->text); row++) {
 		for (guint i = 0; i < view->columns->len; i++) {
 			g_string_append(markdown->text, i ? " | " : "| ");
 			append_value(markdown, rf_table_cell(table, row, columns[i].index));
@@ -183,7 +183,7 @@ static void write_block(struct markdown *markdown, const rf_node *node, size_t l
 static void write_children(struct markdown *markdown, const rf_node *parent, size_t level)
 {
 	bool first = true, after_bullet = false;
-	for (guint i = 0; i < parent->children->len && rf_spill_text(markdown->out, markdown->text); i++) {
+	for (guint i = 0; i < parent->children->len && rf_flush_text_if_full(markdown->out, markdown->text); i++) {
 		const rf_node *node = parent->children->pdata[i];
 		if (!rf_is_shown(node))
 			continue;

@@ -110,15 +110,16 @@ static char *run_gnuplot(const char *program, const char *script_path, GError **
 {
 	g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
 	g_autofree char *output = NULL;
-	g_autofree char *complaint = NULL;
+	g_autofree char *error_output = NULL;
 	int status;
 	if (!g_spawn_sync(NULL, (char *[]){ (char *)program, "-d", (char *)script_path, NULL }, environment,
-			  G_SPAWN_LEAVE_DESCRIPTORS_OPEN, NULL, NULL, &output, &complaint, &status, error))
+			  G_SPAWN_LEAVE_DESCRIPTORS_OPEN, NULL, NULL, &output, &error_output, &status, error))
 		return NULL;
 	if (g_spawn_check_wait_status(status, NULL))
 		return g_steal_pointer(&output);
-	const char *last_line = strrchr(g_strstrip(complaint), '\n');
-	rf_fail(error, "gnuplot failed: %s (it must be version 5.4 or later)", last_line ? last_line + 1 : complaint);
+	const char *last_line = strrchr(g_strstrip(error_output), '\n');
+	rf_fail(error, "gnuplot failed: %s (it must be version 5.4 or later)",
+		last_line ? last_line + 1 : error_output);
 	return NULL;
 }
 
@@ -142,33 +143,33 @@ static char *draw(const GString *script, GError **error)
 	return output;
 }
 
-struct finishing {
+struct svg_cleanup {
 	const GPtrArray *names;
 	const char *id_prefix;
 };
 
 /* What gnuplot says of itself, and its empty groups; its ids, which repeat in every plot; our placeholders. */
-#define TO_FINISH                                                                             \
+#define SVG_CLEANUP_PATTERN                                                                   \
 	"<title>[^<]*</title>|<desc>[^<]*</desc>|<g fill=[^>]*>\\s*</g>|id=\"gnuplot_\\w+\"|" \
 	"\\b(gp(?:Pt|Pat|Dot)\\d*|textbox|greybox)\\b|NAME(\\d+)_"
 
-static gboolean finish_match(const GMatchInfo *match, GString *out, void *context)
+static gboolean replace_match(const GMatchInfo *match, GString *out, void *context)
 {
-	const struct finishing *finishing = context;
+	const struct svg_cleanup *svg_cleanup = context;
 	g_autofree char *id = g_match_info_fetch(match, 1);
 	g_autofree char *placeholder = g_match_info_fetch(match, 2);
 	guint64 index;
 	if (id && *id)
-		g_string_append_printf(out, "%s-%s", finishing->id_prefix, id);
+		g_string_append_printf(out, "%s-%s", svg_cleanup->id_prefix, id);
 	else if (placeholder && g_ascii_string_to_unsigned(placeholder, 10, 0, G_MAXUINT, &index, NULL) &&
-		 index < finishing->names->len)
-		g_string_append(out, finishing->names->pdata[index]);
+		 index < svg_cleanup->names->len)
+		g_string_append(out, svg_cleanup->names->pdata[index]);
 	return false;
 }
 
-static bool share_out(const char *output, const GPtrArray *names, GPtrArray *drawings, GError **error)
+static bool split_drawings(const char *output, const GPtrArray *names, GPtrArray *drawings, GError **error)
 {
-	g_autoptr(GRegex) pattern = g_regex_new(TO_FINISH, G_REGEX_RAW, 0, NULL);
+	g_autoptr(GRegex) pattern = g_regex_new(SVG_CLEANUP_PATTERN, G_REGEX_RAW, 0, NULL);
 	for (guint i = 0; i < drawings->len; i++) {
 		struct rf_drawing *drawing = drawings->pdata[i];
 		const char *begin = strstr(output, "<svg"), *end = begin ? strstr(begin, SVG_END) : NULL;
@@ -176,8 +177,8 @@ static bool share_out(const char *output, const GPtrArray *names, GPtrArray *dra
 			return rf_fail(error, "gnuplot drew %u of %u plots (it needs its svg terminal)", i,
 				       drawings->len);
 		output = end + strlen(SVG_END);
-		drawing->svg = g_regex_replace_eval(pattern, begin, output - begin, 0, 0, finish_match,
-						    &(struct finishing){ names, drawing->name }, error);
+		drawing->svg = g_regex_replace_eval(pattern, begin, output - begin, 0, 0, replace_match,
+						    &(struct svg_cleanup){ names, drawing->name }, error);
 		if (!drawing->svg)
 			return false;
 	}
@@ -193,7 +194,7 @@ GPtrArray *rf_draw_plots(rf_node *result, const struct rf_render_options *option
 	for (guint i = 0; i < drawings->len; i++)
 		append_plot(&(struct script){ text, names, options }, ((struct rf_drawing *)drawings->pdata[i])->node);
 	g_autofree char *output = draw(text, error);
-	return output && share_out(output, names, drawings, error) ? g_steal_pointer(&drawings) : NULL;
+	return output && split_drawings(output, names, drawings, error) ? g_steal_pointer(&drawings) : NULL;
 }
 
 void rf_write_svg(FILE *out, const struct rf_drawing *drawing)

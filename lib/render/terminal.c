@@ -146,7 +146,7 @@ static void write_children(struct rf_terminal *terminal, const rf_node *parent, 
 			g_ptr_array_add(shown, parent->children->pdata[i]);
 
 	size_t aligned = 0;
-	for (guint i = 0; i < shown->len && rf_spill_text(terminal->out, terminal->text); i++) {
+	for (guint i = 0; i < shown->len && rf_flush_text_if_full(terminal->out, terminal->text); i++) {
 		const rf_node *node = shown->pdata[i];
 		bool begins_run = i == 0 || !run_together(shown->pdata[i - 1], node);
 		if (begins_run)

@@ -69,19 +69,19 @@ static size_t narrowest_cell(const char *text, size_t width, bool is_name)
 static struct column measure_column(const struct layout *layout, struct rf_view_column view)
 {
 	struct column column = { .view = view, .heading = g_strdup(cell_words(layout, rf_text(view.label))) };
-	size_t rigid_width = 0;
+	size_t least_width = 0;
 	for (size_t row = 0; row < layout->row_count; row++) {
 		struct rf_value value = rf_table_cell(layout->table, row, view.index);
 		size_t width = rf_text_width(cell_words(layout, value));
 		bool is_name = value.type == RF_CALLER || (value.type == RF_TEXT && !strchr(value.text, ' '));
 		bool may_wrap = is_name ? layout->terminal->options->may_cut_names
 					: value.type == RF_TEXT || value.type == RF_NULL;
-		rigid_width = MAX(rigid_width, may_wrap ? narrowest_cell(layout->cell->str, width, is_name) : width);
+		least_width = MAX(least_width, may_wrap ? narrowest_cell(layout->cell->str, width, is_name) : width);
 		column.cells_width = MAX(column.cells_width, width);
 		column.holds_names = column.holds_names || is_name;
 	}
 	column.cells_width = MIN(column.cells_width, WIDEST_PADDING);
-	column.narrowest = wrapped_heading_width(&column, MIN(rigid_width, WIDEST_PADDING), MOST_HEADING_LINES);
+	column.narrowest = wrapped_heading_width(&column, MIN(least_width, WIDEST_PADDING), MOST_HEADING_LINES);
 	return column;
 }
 
@@ -267,7 +267,8 @@ static void write_panels(const struct layout *layout, size_t width)
 			write_row(layout, panel, HEADING_ROW);
 			write_rule(layout, panel);
 		}
-		for (size_t row = 0; row < layout->row_count && rf_spill_text(terminal->out, terminal->text); row++)
+		for (size_t row = 0; row < layout->row_count && rf_flush_text_if_full(terminal->out, terminal->text);
+		     row++)
 			write_row(layout, panel, row);
 	} while (panel.end < layout->column_count);
 }

@@ -4,23 +4,23 @@
 
 #define NARROWEST_PROSE 20
 
-bool rf_next_text_run(const char **rest, struct rf_text_run *piece)
+bool rf_next_text_run(const char **rest, struct rf_text_run *run)
 {
 	const char *text = *rest;
 	if (!*text)
 		return false;
-	piece->is_caller = *text == RF_CALLER_OPEN[0];
-	text += piece->is_caller;
-	const char *end = text + strcspn(text, piece->is_caller ? RF_CALLER_CLOSE : RF_CALLER_OPEN);
-	piece->text = rf_str_between(text, end);
-	*rest = end + (piece->is_caller && *end);
+	run->is_caller = *text == RF_CALLER_OPEN[0];
+	text += run->is_caller;
+	const char *end = text + strcspn(text, run->is_caller ? RF_CALLER_CLOSE : RF_CALLER_OPEN);
+	run->text = rf_str_between(text, end);
+	*rest = end + (run->is_caller && *end);
 	return true;
 }
 
 void rf_append_unmarked(GString *out, const char *text)
 {
-	for (struct rf_text_run piece; rf_next_text_run(&text, &piece);)
-		rf_append_valid_utf8(out, piece.text);
+	for (struct rf_text_run run; rf_next_text_run(&text, &run);)
+		rf_append_valid_utf8(out, run.text);
 }
 
 bool rf_is_hidden_character(gunichar character)

@@ -10,7 +10,7 @@ struct rf_text_run {
 };
 
 /* Takes the next piece off `*rest`; false at its end. */
-bool rf_next_text_run(const char **rest, struct rf_text_run *piece);
+bool rf_next_text_run(const char **rest, struct rf_text_run *run);
 /* Appends a sentence without its marks, as valid UTF-8. */
 void rf_append_unmarked(GString *out, const char *text);
 

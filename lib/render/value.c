@@ -31,11 +31,11 @@ void rf_append_text(GString *out, struct rf_str text, const char *kept, const st
 
 void rf_append_prose(GString *out, const char *text, const char *kept, const struct rf_render_options *options)
 {
-	for (struct rf_text_run piece; rf_next_text_run(&text, &piece);) {
-		if (piece.is_caller)
-			rf_append_caller(out, piece.text, options);
+	for (struct rf_text_run run; rf_next_text_run(&text, &run);) {
+		if (run.is_caller)
+			rf_append_caller(out, run.text, options);
 		else
-			rf_append_text(out, piece.text, kept, options);
+			rf_append_text(out, run.text, kept, options);
 	}
 }
 

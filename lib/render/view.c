@@ -2,7 +2,7 @@
 
 #include "render/value.h"
 
-#define SPILL_BYTES 65536
+#define FULL_BUFFER_BYTES 65536
 
 bool rf_is_shown(const rf_node *node)
 {
@@ -119,9 +119,9 @@ GPtrArray *rf_main_tables(const rf_node *result)
 	return tables;
 }
 
-bool rf_spill_text(FILE *out, GString *text)
+bool rf_flush_text_if_full(FILE *out, GString *text)
 {
-	return text->len < SPILL_BYTES || rf_flush_text(out, text);
+	return text->len < FULL_BUFFER_BYTES || rf_flush_text(out, text);
 }
 
 bool rf_flush_text(FILE *out, GString *text)

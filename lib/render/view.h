@@ -34,5 +34,5 @@ struct rf_value rf_cell_named(const struct rf_table *table, size_t row, const ch
 GPtrArray *rf_main_tables(const rf_node *result);
 
 /* Writes and empties `text` if it has grown long, or in any case. False once the stream has failed. */
-bool rf_spill_text(FILE *out, GString *text);
+bool rf_flush_text_if_full(FILE *out, GString *text);
 bool rf_flush_text(FILE *out, GString *text);

@@ -182,7 +182,7 @@ static bool is_fingerprint_digits(struct rf_str text, struct rf_str run)
 	       rf_str_equal(rf_str_between(run.ptr - prefix.len, run.ptr), prefix);
 }
 
-static bool holds_key(struct rf_str text, int needed_points)
+static bool contains_key(struct rf_str text, int needed_points)
 {
 	int points = 0;
 	for (const char *at = text.ptr, *end = at + text.len; at < end;) {
@@ -206,15 +206,15 @@ static bool holds_key(struct rf_str text, int needed_points)
 
 bool rf_has_key_shape(struct rf_str text)
 {
-	return text.len >= RF_SHORTEST_KEY_BYTES && holds_key(text, POINTS_OF_KEY);
+	return text.len >= RF_SHORTEST_KEY_BYTES && contains_key(text, POINTS_OF_KEY);
 }
 
 bool rf_could_be_key(struct rf_str text)
 {
-	return text.len >= SHORTEST_POSSIBLE_KEY_BYTES && holds_key(text, POINTS_OF_POSSIBLE_KEY);
+	return text.len >= SHORTEST_POSSIBLE_KEY_BYTES && contains_key(text, POINTS_OF_POSSIBLE_KEY);
 }
 
-static bool announces_key(struct rf_str word)
+static bool introduces_key(struct rf_str word)
 {
 	static const struct rf_str endings[] = { { "key", 3 }, { "token", 5 }, { "secret", 6 }, { "hook", 4 } };
 	size_t singular_bytes = word.len - (word.len && word.ptr[word.len - 1] == 's');
@@ -227,7 +227,7 @@ static bool announces_key(struct rf_str word)
 
 bool rf_is_key_after(struct rf_str previous, struct rf_str word)
 {
-	return announces_key(previous) ? rf_could_be_key(word) : rf_has_key_shape(word);
+	return introduces_key(previous) ? rf_could_be_key(word) : rf_has_key_shape(word);
 }
 
 size_t rf_key_prefix_bytes(struct rf_str key)
@@ -244,12 +244,12 @@ size_t rf_key_prefix_bytes(struct rf_str key)
 static const char *end_of_base64(const char *at, const char *end, bool in_path)
 {
 	const char *begin = at;
-	bool has_small = false, has_capital = false;
+	bool has_lower = false, has_upper = false;
 	for (; at < end && (g_ascii_isalnum(*at) || *at == '+' || (*at == '/' && !in_path)); at++) {
-		has_small |= g_ascii_islower(*at);
-		has_capital |= g_ascii_isupper(*at);
+		has_lower |= g_ascii_islower(*at);
+		has_upper |= g_ascii_isupper(*at);
 	}
-	return has_small && has_capital && (at == end || !is_word_character(*at)) ? at : begin;
+	return has_lower && has_upper && (at == end || !is_word_character(*at)) ? at : begin;
 }
 
 static const char *end_of_word(const char *at, const char *end, bool in_path)

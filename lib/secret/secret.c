@@ -11,7 +11,7 @@ static bool has_scheme(struct rf_str value, struct rf_str scheme)
 }
 
 /* Accents as part of their letters, so that a masked name matches in either Unicode form. NULL if it needs none. */
-static char *composed(struct rf_str name)
+static char *normalized_name(struct rf_str name)
 {
 	for (size_t i = 0; i < name.len; i++)
 		if (name.ptr[i] & 0x80)
@@ -28,7 +28,7 @@ struct rf_words rf_fingerprint(struct rf_str name)
 	const struct rf_str bearer = RF_STR("Bearer ");
 	if (has_scheme(name, bearer))
 		name = rf_str_between(name.ptr + bearer.len, name.ptr + name.len);
-	g_autofree char *normal = composed(name);
+	g_autofree char *normal = normalized_name(name);
 	name = normal ? rf_str_of(normal) : name;
 	g_autofree char *digits = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)name.ptr, name.len);
 	struct rf_words fingerprint = { RF_FINGERPRINT_PREFIX };
@@ -78,9 +78,9 @@ bool rf_is_secret(struct rf_str name, bool from_key_field)
 {
 	if (is_fingerprint(name))
 		return false;
-	bool by_origin = from_key_field && !is_email_address(name) &&
-			 (name.len >= RF_SHORTEST_KEY_BYTES || rf_could_be_key(name));
-	return (by_origin || rf_looks_secret(name) || rf_has_key_shape(name)) && !is_address_or_network(name);
+	bool by_field = from_key_field && !is_email_address(name) &&
+			(name.len >= RF_SHORTEST_KEY_BYTES || rf_could_be_key(name));
+	return (by_field || rf_looks_secret(name) || rf_has_key_shape(name)) && !is_address_or_network(name);
 }
 
 static void append_shortened(GString *out, struct rf_str key)
@@ -92,7 +92,7 @@ static void append_shortened(GString *out, struct rf_str key)
 	g_string_append_printf(out, "…%.*s", SHOWN_HASH_DIGITS, hash);
 }
 
-static char character_like(char original, unsigned random)
+static char character_of_same_class(char original, unsigned random)
 {
 	static const char *const classes[] = { G_CSET_DIGITS, "abcdef", "ABCDEF", "ghijklmnopqrstuvwxyz",
 					       "GHIJKLMNOPQRSTUVWXYZ" };
@@ -116,7 +116,7 @@ void rf_append_pseudonym(GString *out, struct rf_str key)
 			g_checksum_update(checksum, (const guchar *)key.ptr, (gssize)key.len);
 			g_checksum_get_digest(checksum, random, &(gsize){ SHA256_BYTES });
 		}
-		g_string_append_c(out, character_like(key.ptr[prefix_bytes + i], random[i % SHA256_BYTES]));
+		g_string_append_c(out, character_of_same_class(key.ptr[prefix_bytes + i], random[i % SHA256_BYTES]));
 	}
 }
 

@@ -14,7 +14,7 @@ struct reader {
 	struct rf_str text;
 	char *file; /* a GRefString */
 	GHashTable *anchors; /* to nodes that are complete, so an alias cannot make a cycle */
-	GPtrArray *retired; /* nodes that left the tree, and that an anchor may still point into */
+	GPtrArray *detached; /* nodes that left the tree, and that an anchor may still point into */
 	int64_t nodes, aliased_bytes;
 	bool bad_syntax;
 };
@@ -73,7 +73,7 @@ static rf_yaml *new_node(struct reader *reader, enum rf_yaml_kind kind, int dept
 }
 
 /* Charges a copy of `node` to the budget before it is made. */
-static bool afford_copy(struct reader *reader, const rf_yaml *node, int depth, GError **error)
+static bool count_copy(struct reader *reader, const rf_yaml *node, int depth, GError **error)
 {
 	size_t bytes = sizeof(*node) + (node->key ? strlen(node->key) : 0) + (node->text ? strlen(node->text) : 0);
 	reader->aliased_bytes += (int64_t)bytes;
@@ -81,7 +81,7 @@ static bool afford_copy(struct reader *reader, const rf_yaml *node, int depth, G
 		return rf_fail_at(error, reader->file, event_line(reader), "aliases expand to more than %d MiB",
 				  RF_YAML_MOST_ALIASED_BYTES >> 20);
 	for (size_t i = 0; i < rf_yaml_length(node); i++)
-		if (!afford_copy(reader, rf_yaml_at(node, i), depth + 1, error))
+		if (!count_copy(reader, rf_yaml_at(node, i), depth + 1, error))
 			return false;
 	return check_depth(reader, depth, event_line(reader), error);
 }
@@ -95,7 +95,7 @@ static rf_yaml *read_alias(struct reader *reader, int depth, GError **error)
 			   "the alias *%s names no anchor that ends before it (if it is text, quote it)", name);
 		return NULL;
 	}
-	return afford_copy(reader, anchored, depth, error) ? rf_yaml_copy(anchored) : NULL;
+	return count_copy(reader, anchored, depth, error) ? rf_yaml_copy(anchored) : NULL;
 }
 
 static rf_yaml *read_scalar(struct reader *reader, int depth, bool is_key, GError **error)
@@ -115,7 +115,7 @@ static rf_yaml *read_scalar(struct reader *reader, int depth, bool is_key, GErro
 	return node;
 }
 
-static bool note_keys(const rf_yaml *map, GHashTable *seen, GError **error)
+static bool collect_unique_keys(const rf_yaml *map, GHashTable *seen, GError **error)
 {
 	for (size_t i = 0; i < rf_yaml_length(map); i++) {
 		const rf_yaml *entry = rf_yaml_at(map, i);
@@ -136,7 +136,7 @@ static bool merge(struct reader *reader, rf_yaml *map, const rf_yaml *from, GHas
 			if (!merge(reader, map, entry, seen, depth, error))
 				return false;
 		} else if (g_hash_table_add(seen, entry->key)) {
-			if (!afford_copy(reader, entry, depth + 1, error))
+			if (!count_copy(reader, entry, depth + 1, error))
 				return false;
 			rf_yaml_add(map, entry->key, rf_yaml_copy(entry));
 		}
@@ -162,7 +162,7 @@ static bool read_entry(struct reader *reader, rf_yaml *map, rf_yaml *merges, int
 	value->line = line;
 	rf_yaml_add(!key->quoted && strcmp(key->text, MERGE_KEY) == 0 ? merges : map, key->text, value);
 	if (anchored)
-		g_ptr_array_add(reader->retired, g_steal_pointer(&key));
+		g_ptr_array_add(reader->detached, g_steal_pointer(&key));
 	return true;
 }
 
@@ -178,10 +178,10 @@ static bool read_entries(struct reader *reader, rf_yaml *map, int depth, GError 
 			return false;
 	}
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-	if (!note_keys(map, seen, error) || !merge(reader, map, merges, seen, depth, error))
+	if (!collect_unique_keys(map, seen, error) || !merge(reader, map, merges, seen, depth, error))
 		return false;
 	if (rf_yaml_length(merges) > 0)
-		g_ptr_array_add(reader->retired, g_steal_pointer(&merges));
+		g_ptr_array_add(reader->detached, g_steal_pointer(&merges));
 	return true;
 }
 
@@ -239,7 +239,7 @@ static bool read_documents(struct reader *reader, rf_yaml *documents, GError **e
 		if (!document)
 			return false;
 		if (document->kind == RF_YAML_NULL)
-			g_ptr_array_add(reader->retired, document);
+			g_ptr_array_add(reader->detached, document);
 		else
 			rf_yaml_add(documents, NULL, document);
 	}
@@ -274,7 +274,7 @@ static rf_yaml *from_json(struct reader *reader, const cJSON *json, int depth, G
 		rf_yaml_add(node, member->string, child);
 	}
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-	return kind != RF_YAML_MAP || note_keys(node, seen, error) ? g_steal_pointer(&node) : NULL;
+	return kind != RF_YAML_MAP || collect_unique_keys(node, seen, error) ? g_steal_pointer(&node) : NULL;
 }
 
 /* libyaml refuses some valid JSON, such as surrogate pairs. If this is not JSON either, its error stands. */
@@ -303,7 +303,7 @@ rf_yaml *rf_yaml_parse_all(struct rf_str text, const char *file, GError **error)
 		.text = text,
 		.file = g_ref_string_new(file),
 		.anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.retired = g_ptr_array_new_with_free_func((GDestroyNotify)rf_yaml_free),
+		.detached = g_ptr_array_new_with_free_func((GDestroyNotify)rf_yaml_free),
 	};
 	yaml_parser_initialize(&reader.parser);
 	yaml_parser_set_input_string(&reader.parser, (const unsigned char *)(text.len ? text.ptr : ""), text.len);
@@ -314,7 +314,7 @@ rf_yaml *rf_yaml_parse_all(struct rf_str text, const char *file, GError **error)
 	}
 	yaml_event_delete(&reader.event);
 	yaml_parser_delete(&reader.parser);
-	g_ptr_array_unref(reader.retired);
+	g_ptr_array_unref(reader.detached);
 	g_hash_table_unref(reader.anchors);
 	g_ref_string_release(reader.file);
 	return documents;

@@ -2,10 +2,10 @@
 #include "yaml/tree.h"
 
 /* As YAML if it opens like YAML, else a list if it has commas, else the text. */
-static rf_yaml *read_value(const char *text, const char *source, GError **error)
+static rf_yaml *read_value(const char *text, const char *origin, GError **error)
 {
 	if (*text && strchr("[{\"'", *text))
-		return rf_yaml_parse(rf_str_of(text), source, error);
+		return rf_yaml_parse(rf_str_of(text), origin, error);
 	if (!strchr(text, ',')) {
 		rf_yaml *scalar = rf_yaml_new(RF_YAML_SCALAR);
 		scalar->text = g_strdup(text);
@@ -18,32 +18,32 @@ static rf_yaml *read_value(const char *text, const char *source, GError **error)
 	return list;
 }
 
-static void set_source(rf_yaml *node, char *source)
+static void set_origin(rf_yaml *node, char *origin)
 {
 	g_clear_pointer(&node->file, g_ref_string_release);
-	node->file = g_ref_string_acquire(source);
+	node->file = g_ref_string_acquire(origin);
 	node->line = 0;
 	for (size_t i = 0; i < rf_yaml_length(node); i++)
-		set_source(node->children->pdata[i], source);
+		set_origin(node->children->pdata[i], origin);
 }
 
-static bool read_word(rf_yaml *map, const char *word, const char *source, GError **error)
+static bool read_word(rf_yaml *map, const char *word, const char *origin, GError **error)
 {
 	size_t key_len = strcspn(word, "=");
 	g_autofree char *key = g_strdelimit(g_strndup(word, key_len), "-", '_');
 	if (rf_yaml_get(map, key))
-		return rf_fail_at(error, source, 0, "'%s' is given twice (keep one)", key);
-	rf_yaml *value = read_value(word[key_len] ? word + key_len + 1 : "true", source, error);
+		return rf_fail_at(error, origin, 0, "'%s' is given twice (keep one)", key);
+	rf_yaml *value = read_value(word[key_len] ? word + key_len + 1 : "true", origin, error);
 	return value && rf_yaml_add(map, key, value);
 }
 
 rf_yaml *rf_yaml_from_spec(const char *spec, const char *first_key, GError **error)
 {
 	g_autofree char *quoted = g_strdup_printf("'%s'", spec);
-	g_autoptr(GRefString) source = g_ref_string_new(quoted);
+	g_autoptr(GRefString) origin = g_ref_string_new(quoted);
 	g_auto(GStrv) words = NULL;
 	if (!g_shell_parse_argv(spec, NULL, &words, NULL)) {
-		rf_fail_at(error, source, 0,
+		rf_fail_at(error, origin, 0,
 			   "it is empty, or a quote is left open (write the %s, then KEY=VALUE pairs)", first_key);
 		return NULL;
 	}
@@ -51,10 +51,10 @@ rf_yaml *rf_yaml_from_spec(const char *spec, const char *first_key, GError **err
 	for (char **word = words; *word; word++) {
 		if (word == words && !strchr(*word, '='))
 			rf_yaml_add_plain(map, first_key, *word);
-		else if (!read_word(map, *word, source, error))
+		else if (!read_word(map, *word, origin, error))
 			return NULL;
 	}
 	map->flow = true;
-	set_source(map, source);
+	set_origin(map, origin);
 	return g_steal_pointer(&map);
 }

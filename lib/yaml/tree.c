@@ -173,7 +173,7 @@ bool rf_yaml_text(const rf_yaml *node, const char **text, GError **error)
 }
 
 /* Puts the key and the place before a parser's error. */
-static bool blame(const rf_yaml *node, GError **error)
+static bool prefix_key_and_line(const rf_yaml *node, GError **error)
 {
 	if (node->key)
 		g_prefix_error(error, "%s: ", node->key);
@@ -192,7 +192,7 @@ bool rf_yaml_flag(const rf_yaml *node, bool *flag, GError **error)
 		}
 	}
 	rf_fail(error, "'%s' is neither true nor false", node->text);
-	return blame(node, error);
+	return prefix_key_and_line(node, error);
 }
 
 bool rf_yaml_count(const rf_yaml *node, int64_t least, int64_t most, int64_t *count, GError **error)
@@ -201,11 +201,11 @@ bool rf_yaml_count(const rf_yaml *node, int64_t least, int64_t most, int64_t *co
 		return !node;
 	int64_t read;
 	if (!rf_parse_count(node->text, &read, error))
-		return blame(node, error);
+		return prefix_key_and_line(node, error);
 	if (read < least || read > most) {
 		rf_fail(error, "%s is too %s (the %s is %s)", node->text, read < least ? "small" : "large",
 			read < least ? "least" : "most", rf_count_words(read < least ? least : most).text);
-		return blame(node, error);
+		return prefix_key_and_line(node, error);
 	}
 	*count = read;
 	return true;
@@ -214,19 +214,19 @@ bool rf_yaml_count(const rf_yaml *node, int64_t least, int64_t most, int64_t *co
 bool rf_yaml_duration(const rf_yaml *node, int64_t *duration_us, GError **error)
 {
 	return !node || (rf_yaml_expect(node, RF_YAML_SCALAR, error) &&
-			 (rf_parse_duration(node->text, duration_us, error) || blame(node, error)));
+			 (rf_parse_duration(node->text, duration_us, error) || prefix_key_and_line(node, error)));
 }
 
 bool rf_yaml_rate(const rf_yaml *node, struct rf_rate *rate, GError **error)
 {
 	return !node || (rf_yaml_expect(node, RF_YAML_SCALAR, error) &&
-			 (rf_parse_rate(node->text, rate, error) || blame(node, error)));
+			 (rf_parse_rate(node->text, rate, error) || prefix_key_and_line(node, error)));
 }
 
 bool rf_yaml_share(const rf_yaml *node, struct rf_share *share, GError **error)
 {
 	return !node || (rf_yaml_expect(node, RF_YAML_SCALAR, error) &&
-			 (rf_parse_share(node->text, share, error) || blame(node, error)));
+			 (rf_parse_share(node->text, share, error) || prefix_key_and_line(node, error)));
 }
 
 bool rf_yaml_choice(const rf_yaml *node, const char *const *choices, int *index, GError **error)

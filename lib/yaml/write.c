@@ -22,7 +22,7 @@ static bool looks_typed(const char *text)
 	return g_ascii_isdigit(*text) && !several_dots && is_made_of(text, G_CSET_DIGITS "abcdefABCDEFxo_.+-");
 }
 
-static bool can_stand_plain(const char *text, bool must_be_text)
+static bool needs_no_quotes(const char *text, bool must_be_text)
 {
 	const char *start = !must_be_text && *text == '-' ? text + 1 : text;
 	return (g_ascii_isalnum(*start) || *start == '/' || *start == '_') &&
@@ -35,19 +35,19 @@ static void append_escaped(GString *out, const char *text, const char *special)
 	g_autoptr(GString) valid = g_string_new(NULL);
 	rf_append_valid_utf8(valid, rf_str_of(text));
 	for (const char *at = valid->str; *at; at = g_utf8_next_char(at)) {
-		gunichar letter = g_utf8_get_char(at);
-		if (letter < 0x80 && strchr(special, (int)letter))
+		gunichar character = g_utf8_get_char(at);
+		if (character < 0x80 && strchr(special, (int)character))
 			g_string_append_printf(out, "\\%c", *at);
-		else if (letter == ' ' || (g_unichar_isprint(letter) && !g_unichar_isspace(letter)))
-			g_string_append_unichar(out, letter);
+		else if (character == ' ' || (g_unichar_isprint(character) && !g_unichar_isspace(character)))
+			g_string_append_unichar(out, character);
 		else
-			g_string_append_printf(out, letter > 0xffff ? "\\U%08x" : "\\u%04x", letter);
+			g_string_append_printf(out, character > 0xffff ? "\\U%08x" : "\\u%04x", character);
 	}
 }
 
 static void append_scalar(GString *out, const char *text, bool must_be_text)
 {
-	if (can_stand_plain(text, must_be_text)) {
+	if (needs_no_quotes(text, must_be_text)) {
 		g_string_append(out, text);
 		return;
 	}
@@ -131,13 +131,13 @@ static bool is_block(const rf_yaml *node)
 }
 
 /* With `begun`, the first child goes on the line of a list's dash. */
-static void append_block(GString *out, const rf_yaml *node, int indent, bool begun)
+static void append_block(GString *out, const rf_yaml *node, int indent, bool after_dash)
 {
 	bool is_map = node->kind == RF_YAML_MAP;
 	for (size_t i = 0; i < rf_yaml_length(node); i++) {
 		const rf_yaml *child = rf_yaml_at(node, i);
 		append_comment(out, child->comment, indent);
-		g_string_append_printf(out, "%*s", begun && i == 0 ? 1 : indent, "");
+		g_string_append_printf(out, "%*s", after_dash && i == 0 ? 1 : indent, "");
 		if (is_map)
 			append_key(out, child, indent);
 		else

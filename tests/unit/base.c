@@ -36,7 +36,7 @@ static void test_rates(void)
 		g_assert_false(rf_parse_rate(bad[i], &(struct rf_rate){ 0 }, NULL));
 }
 
-static void reads(struct rf_words words, const char *expected)
+static void assert_words(struct rf_words words, const char *expected)
 {
 	g_assert_cmpstr(words.text, ==, expected);
 }
@@ -46,29 +46,29 @@ static void test_shares(void)
 	struct rf_share share = { 0, 1 };
 	g_assert_true(rf_parse_share("0.25%", &share, NULL));
 	g_assert_true(share.parts == 1 && share.whole == 400);
-	reads(rf_share_spec(share), "0.25%");
+	assert_words(rf_share_spec(share), "0.25%");
 	g_assert_false(rf_parse_share("5", &share, NULL));
 	g_assert_false(rf_exceeds(1, share, 400));
 	g_assert_true(rf_exceeds(1, share, 399));
 	g_assert_true(rf_parse_share("99.1234567890123456%", &share, NULL));
-	reads(rf_share_spec(share), "99.1234567890123456%");
+	assert_words(rf_share_spec(share), "99.1234567890123456%");
 	g_assert_true(rf_parse_share("0.0000000000000001", &share, NULL));
-	reads(rf_share_spec(share), "0.00000000000001%");
+	assert_words(rf_share_spec(share), "0.00000000000001%");
 	g_assert_false(rf_parse_share("0.12345678901234567%", &share, NULL));
 }
 
 static void test_words(void)
 {
-	reads(rf_count_words(-1234567), "-1,234,567");
-	reads(rf_share_words(5796, 16275), "35.6%");
-	reads(rf_share_words(1, 1000000), "<0.01%");
-	reads(rf_share_words(999999, 1000000), ">99.9%");
-	reads(rf_share_words(7, 7), "100%");
-	reads(rf_duration_words(90 * RF_SECOND_US), "90 s");
-	reads(rf_duration_words(150 * RF_SECOND_US), "2.5 min");
-	reads(rf_duration_words(9 * RF_DAY_US), "9 days");
-	reads(rf_time_rfc3339(INT64_C(1700158623979960)), "2023-11-16T18:17:03.979960Z");
-	reads(rf_time_rfc3339(-1), "1969-12-31T23:59:59.999999Z");
+	assert_words(rf_count_words(-1234567), "-1,234,567");
+	assert_words(rf_share_words(5796, 16275), "35.6%");
+	assert_words(rf_share_words(1, 1000000), "<0.01%");
+	assert_words(rf_share_words(999999, 1000000), ">99.9%");
+	assert_words(rf_share_words(7, 7), "100%");
+	assert_words(rf_duration_words(90 * RF_SECOND_US), "90 s");
+	assert_words(rf_duration_words(150 * RF_SECOND_US), "2.5 min");
+	assert_words(rf_duration_words(9 * RF_DAY_US), "9 days");
+	assert_words(rf_time_rfc3339(INT64_C(1700158623979960)), "2023-11-16T18:17:03.979960Z");
+	assert_words(rf_time_rfc3339(-1), "1969-12-31T23:59:59.999999Z");
 }
 
 static void test_dates_match_glib(void)
@@ -95,20 +95,20 @@ static struct rf_words utc_of(const char *zone_name, const char *typed)
 
 static void test_zones(void)
 {
-	reads(utc_of("Europe/Paris", "2026-07"), "2026-06-30T22:00:00Z");
-	reads(utc_of("Europe/Paris", "2026-03-29 02:30"), "2026-03-29T01:30:00Z");
-	reads(utc_of("Europe/Paris", "2026-10-25 02:30"), "2026-10-25T00:30:00Z");
-	reads(utc_of("Europe/Paris", "2026-10-25 03:00"), "2026-10-25T02:00:00Z");
-	reads(utc_of("Europe/Paris", "2026-01-01T00:00:00-05:00"), "2026-01-01T05:00:00Z");
-	reads(utc_of("UTC+2", "2026-01-01"), "2025-12-31T22:00:00Z");
-	reads(utc_of("Europe/Pariss", "2026-01-01"), "refused");
-	reads(utc_of("CET+1", "2026-01-01"), "refused");
-	reads(utc_of("UTC", "2026-02-30"), "refused");
+	assert_words(utc_of("Europe/Paris", "2026-07"), "2026-06-30T22:00:00Z");
+	assert_words(utc_of("Europe/Paris", "2026-03-29 02:30"), "2026-03-29T01:30:00Z");
+	assert_words(utc_of("Europe/Paris", "2026-10-25 02:30"), "2026-10-25T00:30:00Z");
+	assert_words(utc_of("Europe/Paris", "2026-10-25 03:00"), "2026-10-25T02:00:00Z");
+	assert_words(utc_of("Europe/Paris", "2026-01-01T00:00:00-05:00"), "2026-01-01T05:00:00Z");
+	assert_words(utc_of("UTC+2", "2026-01-01"), "2025-12-31T22:00:00Z");
+	assert_words(utc_of("Europe/Pariss", "2026-01-01"), "refused");
+	assert_words(utc_of("CET+1", "2026-01-01"), "refused");
+	assert_words(utc_of("UTC", "2026-02-30"), "refused");
 
 	g_autoptr(rf_zone) paris = rf_zone_new("Europe/Paris", NULL);
 	struct rf_span short_day = rf_day_span(paris, rf_day_of_date((struct rf_date){ 2026, 3, 29 }));
 	g_assert_cmpint(short_day.end_us - short_day.begin_us, ==, 23 * RF_HOUR_US);
-	reads(rf_time_rfc3339(rf_month_span(paris, short_day.begin_us).end_us), "2026-03-31T22:00:00Z");
+	assert_words(rf_time_rfc3339(rf_month_span(paris, short_day.begin_us).end_us), "2026-03-31T22:00:00Z");
 }
 
 static void test_histogram(void)

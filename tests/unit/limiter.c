@@ -22,14 +22,14 @@ struct model {
 };
 
 /* `used` out of `budget` is the utilization. */
-struct answer {
+struct model_verdict {
 	bool passes;
 	int64_t delay_us;
 	rf_int128 used, budget;
 };
 
 /* Answers for a request. With `keep`, it also takes `request.charged` from the budget. */
-typedef struct answer naive_model(struct model *model, struct request request, bool keep);
+typedef struct model_verdict naive_model(struct model *model, struct request request, bool commit);
 
 static rf_int128 ceil_div(rf_int128 value, rf_int128 divisor)
 {
@@ -44,44 +44,44 @@ static rf_int128 tokens_at(const struct model *model, int64_t now_us)
 	return model->known ? MIN(refilled, full) : full;
 }
 
-static struct answer token_bucket(struct model *model, struct request request, bool keep)
+static struct model_verdict token_bucket(struct model *model, struct request request, bool commit)
 {
 	rf_int128 token = model->rule.rate.period_us, full = model->rule.burst * token;
 	rf_int128 tokens = tokens_at(model, request.time_us);
-	if (keep) {
+	if (commit) {
 		model->level = MAX(tokens - request.charged * token, 0);
 		model->last = request.time_us;
 		model->known = true;
 	}
-	return (struct answer){ tokens >= request.cost * token, 0, full - tokens, full };
+	return (struct model_verdict){ tokens >= request.cost * token, 0, full - tokens, full };
 }
 
 /* `level` is the time at which the queue will be empty, times the rate's count. */
-static struct answer leaky_bucket(struct model *model, struct request request, bool keep)
+static struct model_verdict leaky_bucket(struct model *model, struct request request, bool commit)
 {
 	struct rf_rate rate = model->rule.rate;
 	rf_int128 now = (rf_int128)request.time_us * rate.count, room = (rf_int128)model->rule.burst * rate.period_us;
 	rf_int128 ahead = model->known ? MAX(model->level - now, 0) : 0;
-	if (keep) {
+	if (commit) {
 		model->level = now + ahead + (rf_int128)request.charged * rate.period_us;
 		model->known = true;
 	}
-	return (struct answer){ ahead + (rf_int128)request.cost * rate.period_us <= room,
-				(int64_t)ceil_div(ahead, rate.count), ahead, room };
+	return (struct model_verdict){ ahead + (rf_int128)request.cost * rate.period_us <= room,
+				       (int64_t)ceil_div(ahead, rate.count), ahead, room };
 }
 
-static struct answer gcra(struct model *model, struct request request, bool keep)
+static struct model_verdict gcra(struct model *model, struct request request, bool commit)
 {
 	rf_int128 now_ns = (rf_int128)request.time_us * 1000;
 	rf_int128 interval_ns = model->rule.rate.period_us * 1000 / model->rule.rate.count;
 	rf_int128 tolerance_ns = interval_ns * model->rule.burst;
 	rf_int128 arrival_ns = model->known ? MAX(model->level, now_ns) : now_ns;
-	if (keep) {
+	if (commit) {
 		model->level = arrival_ns + request.charged * interval_ns;
 		model->known = true;
 	}
-	return (struct answer){ now_ns >= arrival_ns + request.cost * interval_ns - tolerance_ns, 0,
-				arrival_ns - now_ns, tolerance_ns };
+	return (struct model_verdict){ now_ns >= arrival_ns + request.cost * interval_ns - tolerance_ns, 0,
+				       arrival_ns - now_ns, tolerance_ns };
 }
 
 static int64_t charged_between(const struct model *model, int64_t begin_us, int64_t end_us)
@@ -93,12 +93,12 @@ static int64_t charged_between(const struct model *model, int64_t begin_us, int6
 	return sum;
 }
 
-static struct answer counted(int64_t used, int64_t cost, int64_t limit)
+static struct model_verdict verdict_of_count(int64_t used, int64_t cost, int64_t limit)
 {
-	return (struct answer){ used + cost <= limit, 0, used, limit };
+	return (struct model_verdict){ used + cost <= limit, 0, used, limit };
 }
 
-static struct answer fixed_window(struct model *model, struct request request, G_GNUC_UNUSED bool keep)
+static struct model_verdict fixed_window(struct model *model, struct request request, G_GNUC_UNUSED bool commit)
 {
 	int64_t length_us = model->rule.rate.period_us;
 	int64_t begin_us = rf_floor_div(request.time_us, length_us) * length_us;
@@ -109,51 +109,51 @@ static struct answer fixed_window(struct model *model, struct request request, G
 				begin_us = model->seen[i].time_us;
 		begin_us = request.time_us < begin_us + length_us ? begin_us : INT64_MAX;
 	}
-	return counted(charged_between(model, begin_us, INT64_MAX), request.cost, model->rule.rate.count);
+	return verdict_of_count(charged_between(model, begin_us, INT64_MAX), request.cost, model->rule.rate.count);
 }
 
-static struct answer sliding_log(struct model *model, struct request request, G_GNUC_UNUSED bool keep)
+static struct model_verdict sliding_log(struct model *model, struct request request, G_GNUC_UNUSED bool commit)
 {
 	int64_t begin_us = request.time_us - model->rule.rate.period_us + 1;
-	return counted(charged_between(model, begin_us, INT64_MAX), request.cost, model->rule.rate.count);
+	return verdict_of_count(charged_between(model, begin_us, INT64_MAX), request.cost, model->rule.rate.count);
 }
 
-static struct answer sliding_counter(struct model *model, struct request request, G_GNUC_UNUSED bool keep)
+static struct model_verdict sliding_counter(struct model *model, struct request request, G_GNUC_UNUSED bool commit)
 {
 	int64_t length_us = model->rule.rate.period_us;
 	int64_t begin_us = rf_floor_div(request.time_us, length_us) * length_us;
 	int64_t estimate =
 		charged_between(model, begin_us - length_us, begin_us) * (begin_us + length_us - request.time_us) +
 		charged_between(model, begin_us, INT64_MAX) * length_us;
-	return counted(estimate, request.cost * length_us, model->rule.rate.count * length_us);
+	return verdict_of_count(estimate, request.cost * length_us, model->rule.rate.count * length_us);
 }
 
-static struct answer concurrency(struct model *model, struct request request, G_GNUC_UNUSED bool keep)
+static struct model_verdict concurrency(struct model *model, struct request request, G_GNUC_UNUSED bool commit)
 {
 	int64_t in_flight = 0;
 	for (int i = 0; i < model->count; i++)
 		in_flight += model->seen[i].end_us > request.time_us ? model->seen[i].charged : 0;
-	return counted(in_flight, request.cost, model->rule.max);
+	return verdict_of_count(in_flight, request.cost, model->rule.max);
 }
 
-static struct answer nginx(struct model *model, struct request request, bool keep)
+static struct model_verdict nginx(struct model *model, struct request request, bool commit)
 {
 	const struct rf_rule *rule = &model->rule;
 	int64_t rate = rule->rate.count * 1000 / (rule->rate.period_us / RF_SECOND_US);
 	int64_t now_ms = rf_floor_div(request.time_us, 1000);
 	int64_t excess = model->known ? MAX(model->current - rate * (now_ms - model->last) / 1000 + 1000, 0) : 0;
-	if (keep && request.charged) {
+	if (commit && request.charged) {
 		model->current = excess;
 		model->last = now_ms;
 		model->known = true;
 	}
 	bool held = rule->delay != RF_NODELAY && excess > rule->delay * 1000;
-	return (struct answer){ excess <= rule->burst * 1000,
-				held ? (excess - rule->delay * 1000) * 1000 / rate * 1000 : 0, excess,
-				(rf_int128)(rule->burst + 1) * 1000 };
+	return (struct model_verdict){ excess <= rule->burst * 1000,
+				       held ? (excess - rule->delay * 1000) * 1000 / rate * 1000 : 0, excess,
+				       (rf_int128)(rule->burst + 1) * 1000 };
 }
 
-static struct answer haproxy(struct model *model, struct request request, bool keep)
+static struct model_verdict haproxy(struct model *model, struct request request, bool commit)
 {
 	int64_t period = model->rule.rate.period_us / 1000, now = rf_floor_div(request.time_us, 1000);
 	int64_t start = model->known ? model->start : now, current = model->current, previous = model->previous;
@@ -170,18 +170,18 @@ static struct answer haproxy(struct model *model, struct request request, bool k
 			start = now;
 		}
 	}
-	if (keep && request.charged) {
+	if (commit && request.charged) {
 		model->known = true;
 		model->start = start;
 		model->last = now;
 		model->current = current + request.charged;
 		model->previous = previous;
 	}
-	return counted((previous * (start + period - now) + current * period) / period, request.cost,
-		       model->rule.rate.count);
+	return verdict_of_count((previous * (start + period - now) + current * period) / period, request.cost,
+				model->rule.rate.count);
 }
 
-static struct answer traefik(struct model *model, struct request request, bool keep)
+static struct model_verdict traefik(struct model *model, struct request request, bool commit)
 {
 	struct rf_rate rate = model->rule.rate;
 	int64_t per_second = rate.count * RF_SECOND_US / rate.period_us,
@@ -190,35 +190,35 @@ static struct answer traefik(struct model *model, struct request request, bool k
 	rf_int128 token = rate.period_us, full = model->rule.burst * token;
 	rf_int128 tokens = second >= model->start ? full : tokens_at(model, request.time_us);
 	rf_int128 lacking = MAX(token - tokens, 0);
-	if (keep) {
+	if (commit) {
 		model->known = true;
 		model->level = tokens - request.charged * token;
 		model->last = request.time_us;
 		model->start = second + (per_second >= 1 ? 2 : 1 + rate.period_us / (rate.count * RF_SECOND_US));
 	}
-	return (struct answer){ lacking * 1000 / rate.count <= most_wait_ns, (int64_t)ceil_div(lacking, rate.count),
-				full - tokens, full };
+	return (struct model_verdict){ lacking * 1000 / rate.count <= most_wait_ns,
+				       (int64_t)ceil_div(lacking, rate.count), full - tokens, full };
 }
 
-static struct answer envoy_timer(struct model *model, struct request request, bool keep)
+static struct model_verdict envoy_timer(struct model *model, struct request request, bool commit)
 {
 	int64_t tick = rf_floor_div(request.time_us, model->rule.rate.period_us), burst = model->rule.burst;
 	int64_t tokens = model->known ? model->current : burst;
 	for (int64_t fired = model->last; tokens < burst && fired < tick; fired++)
 		tokens = MIN(burst, tokens + model->rule.rate.count);
-	if (keep) {
+	if (commit) {
 		model->known = true;
 		model->current = tokens - request.charged;
 		model->last = tick;
 	}
-	return counted(burst - tokens, request.cost, burst);
+	return verdict_of_count(burst - tokens, request.cost, burst);
 }
 
-static const struct subject {
+static const struct tested_algorithm {
 	const struct rf_algorithm *algorithm;
 	naive_model *model;
 	bool unit_costs, unit_periods, announces_wait;
-} subjects[] = {
+} tested_algorithms[] = {
 	{ &rf_token_bucket, token_bucket },
 	{ &rf_fixed_window, fixed_window },
 	{ &rf_sliding_log, sliding_log },
@@ -243,14 +243,14 @@ static int64_t draw(uint64_t *seed, int64_t bound)
 	return rf_below(*seed, bound);
 }
 
-static struct rf_rule draw_rule(const struct subject *subject, uint64_t *seed)
+static struct rf_rule draw_rule(const struct tested_algorithm *tested, uint64_t *seed)
 {
 	static const int64_t periods_ms[] = { 1000, 60000, 250, 3000, 7001 };
-	unsigned takes = subject->algorithm->takes;
-	struct rf_rule rule = rf_rule_of(subject->algorithm);
-	rule.rate = (struct rf_rate){ 1 + draw(seed, 14),
-				      periods_ms[draw(seed, subject->unit_periods ? 2 : 5)] * RF_MS_US };
-	rule.burst = rule.max = 1 - subject->algorithm->burst_offset + draw(seed, 9);
+	unsigned takes = tested->algorithm->takes;
+	struct rf_rule rule = rf_rule_of(tested->algorithm);
+	rule.rate =
+		(struct rf_rate){ 1 + draw(seed, 14), periods_ms[draw(seed, tested->unit_periods ? 2 : 5)] * RF_MS_US };
+	rule.burst = rule.max = 1 - tested->algorithm->burst_offset + draw(seed, 9);
 	if (takes & RF_TAKES_DELAY)
 		rule.delay = draw(seed, 3) ? draw(seed, 4) : RF_NODELAY;
 	if (takes & RF_TAKES_EXPIRE)
@@ -275,14 +275,14 @@ static int64_t draw_gap_us(struct rf_rate rate, uint64_t *seed)
 	return choice == 18 ? rate.period_us : draw(seed, 3 * rate.period_us);
 }
 
-static void check_retry_after(const struct subject *subject, struct model *model, struct request request,
+static void check_retry_after(const struct tested_algorithm *tested, struct model *model, struct request request,
 			      int64_t wait_us)
 {
 	request.time_us += wait_us == RF_NEVER ? RF_DAY_US : wait_us;
-	g_assert_cmpint(subject->model(model, request, false).passes, ==, wait_us != RF_NEVER);
+	g_assert_cmpint(tested->model(model, request, false).passes, ==, wait_us != RF_NEVER);
 	request.time_us--;
 	if (wait_us > 0)
-		g_assert_false(subject->model(model, request, false).passes);
+		g_assert_false(tested->model(model, request, false).passes);
 }
 
 static void check_allowance(const struct rf_limiter *limiter, const struct model *model)
@@ -308,45 +308,46 @@ static void finish_between(const struct rf_limiter *limiter, void *state, const 
 }
 
 /* Gives whether the limiter refused. One request in ten that it admits is refused by some other limit. */
-static bool play(const struct subject *subject, const struct rf_limiter *limiter, void *state, struct model *model,
-		 struct request request, bool others_admit)
+static bool check_request(const struct tested_algorithm *tested, const struct rf_limiter *limiter, void *state,
+			  struct model *model, struct request request, bool others_admit)
 {
 	finish_between(limiter, state, model, request.time_us);
-	struct answer answer = subject->model(model, request, false);
+	struct model_verdict expected = tested->model(model, request, false);
 	struct rf_verdict verdict = rf_limiter_peek(limiter, state, request.time_us, request.cost);
-	g_assert_cmpint(verdict.delay_us, ==, answer.passes ? answer.delay_us : RF_ABSENT);
-	rf_int128 used = MIN(answer.used, answer.budget);
-	g_assert_cmpint(rf_utilization_bp(limiter, verdict.used), ==, (int)ceil_div(used * RF_FULL_BP, answer.budget));
+	g_assert_cmpint(verdict.delay_us, ==, expected.passes ? expected.delay_us : RF_ABSENT);
+	rf_int128 used = MIN(expected.used, expected.budget);
+	g_assert_cmpint(rf_utilization_bp(limiter, verdict.used), ==,
+			(int)ceil_div(used * RF_FULL_BP, expected.budget));
 
-	request.admitted = answer.passes && others_admit;
+	request.admitted = expected.passes && others_admit;
 	request.charged = request.admitted || model->rule.count_refused ? request.cost : 0;
-	subject->model(model, request, true);
+	tested->model(model, request, true);
 	model->seen[model->count++] = request;
-	enum rf_admission refusal = answer.passes ? RF_REFUSED_ELSEWHERE : RF_REFUSED_HERE;
+	enum rf_admission refusal = expected.passes ? RF_REFUSED_ELSEWHERE : RF_REFUSED_HERE;
 	rf_limiter_commit(limiter, state, request.time_us, request.cost, request.admitted ? RF_ADMITTED : refusal);
-	if (!request.admitted && !subject->announces_wait)
-		check_retry_after(subject, model, request,
+	if (!request.admitted && !tested->announces_wait)
+		check_retry_after(tested, model, request,
 				  rf_limiter_retry_after(limiter, state, request.time_us, request.cost));
-	return !answer.passes;
+	return !expected.passes;
 }
 
 static void test_equals_model(const void *data)
 {
-	const struct subject *subject = data;
+	const struct tested_algorithm *tested = data;
 	int refused = 0;
 	for (uint64_t round = 0; round < ROUNDS && !g_test_failed(); round++) {
 		uint64_t seed = round;
-		struct model model = { .rule = draw_rule(subject, &seed) };
+		struct model model = { .rule = draw_rule(tested, &seed) };
 		struct rf_limiter limiter;
 		g_assert_true(rf_limiter_init(&limiter, &model.rule, NULL, NULL));
 		int64_t state[RF_STATE_WORDS] = { 0 };
 		int64_t now_us = round % 4 ? 1700000000 * RF_SECOND_US : -5 * RF_SECOND_US;
 		while (model.count < REQUESTS) {
 			now_us += draw_gap_us(model.rule.rate, &seed);
-			int64_t cost = subject->unit_costs || round % 3 ? 1 : 1 + draw(&seed, 5);
+			int64_t cost = tested->unit_costs || round % 3 ? 1 : 1 + draw(&seed, 5);
 			struct request request = { now_us, cost,
 						   .end_us = now_us + 1 + draw(&seed, model.rule.rate.period_us) };
-			refused += play(subject, &limiter, state, &model, request, draw(&seed, 10) != 0);
+			refused += check_request(tested, &limiter, state, &model, request, draw(&seed, 10) != 0);
 		}
 		check_allowance(&limiter, &model);
 		rf_limiter_reset(&limiter, state);
@@ -360,10 +361,10 @@ static void test_every_algorithm_has_a_model(void)
 	size_t count = 0;
 	while (rf_algorithms[count])
 		count++;
-	g_assert_cmpuint(count, ==, G_N_ELEMENTS(subjects));
+	g_assert_cmpuint(count, ==, G_N_ELEMENTS(tested_algorithms));
 }
 
-static void play_extremes(const struct rf_limiter *limiter)
+static void check_extremes(const struct rf_limiter *limiter)
 {
 	static const int64_t costs[] = { INT64_MAX, 0, 1, RF_MOST_COUNT, INT64_MAX, 1 };
 	static const int64_t times_s[] = { -86400, 0, 0, 1700000000, 1700000000, 1, 253402300799 };
@@ -398,7 +399,7 @@ static void test_extremes(void)
 			rule.on_completion = i >= 36 && ((*algorithm)->takes & RF_TAKES_COMPLETION);
 			struct rf_limiter limiter;
 			if (rf_limiter_init(&limiter, &rule, NULL, NULL)) {
-				play_extremes(&limiter);
+				check_extremes(&limiter);
 				loaded++;
 			}
 		}
@@ -432,9 +433,10 @@ int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_set_nonfatal_assertions();
-	for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++) {
-		g_autofree char *path = g_strconcat("/limiter/equals-model/", subjects[i].algorithm->name, NULL);
-		g_test_add_data_func(path, &subjects[i], test_equals_model);
+	for (size_t i = 0; i < G_N_ELEMENTS(tested_algorithms); i++) {
+		g_autofree char *path =
+			g_strconcat("/limiter/equals-model/", tested_algorithms[i].algorithm->name, NULL);
+		g_test_add_data_func(path, &tested_algorithms[i], test_equals_model);
 	}
 	g_test_add_func("/limiter/every-algorithm-has-a-model", test_every_algorithm_has_a_model);
 	g_test_add_func("/limiter/extremes", test_extremes);

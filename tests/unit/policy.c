@@ -78,21 +78,22 @@ static void test_specs(void)
 	g_assert_cmpstr(words, ==, "10/s with bursts of 21 (nginx), on writes");
 }
 
-static char *labels_of(const rf_policy *policy, const char *tier, const char *caller)
+static char *algorithms_of(const rf_policy *policy, const char *tier, const char *caller)
 {
 	g_autoptr(GPtrArray) limits =
 		rf_policy_limits(policy, rf_policy_tier(policy, tier), rf_policy_override(policy, caller));
-	GString *labels = g_string_new(NULL);
+	GString *names = g_string_new(NULL);
 	for (guint i = 0; i < limits->len; i++)
-		g_string_append_printf(labels, "%s%s", i ? " " : "",
+		g_string_append_printf(names, "%s%s", i ? " " : "",
 				       ((rf_limit *)limits->pdata[i])->rule.algorithm->name);
-	return g_string_free(labels, false);
+	return g_string_free(names, false);
 }
 
 static void test_inheritance(void)
 {
 	g_autoptr(rf_policy) policy = load(EVERYTHING);
-	g_autofree char *base = labels_of(policy, "free", "nobody"), *overridden = labels_of(policy, "pro", "key-17");
+	g_autofree char *base = algorithms_of(policy, "free", "nobody"),
+			*overridden = algorithms_of(policy, "pro", "key-17");
 	g_assert_cmpstr(base, ==, "concurrency token-bucket fixed-window nginx-conn");
 	g_assert_cmpstr(overridden, ==,
 			"concurrency gcra fixed-window nginx token-bucket haproxy nginx-conn sliding-log");
@@ -141,18 +142,18 @@ static void test_route_step_limit(void)
 
 static void test_caller_list(void)
 {
-	rf_caller_list *caller_list = NULL;
-	rf_caller_list_add(&caller_list, "key-1", NULL);
-	g_assert_false(rf_caller_list_has_addresses(caller_list));
-	rf_caller_list_add(&caller_list, "172.16.0.0/12", "office");
-	rf_caller_list_add(&caller_list, "2001:db8::/32", "lab");
-	g_assert_cmpstr(rf_caller_list_find(caller_list, "key-1"), ==, "");
-	g_assert_cmpstr(rf_caller_list_find(caller_list, "172.31.255.1"), ==, "office");
-	g_assert_cmpstr(rf_caller_list_find(caller_list, "::ffff:172.16.0.1"), ==, "office");
-	g_assert_cmpstr(rf_caller_list_find(caller_list, "2001:db8:1::5"), ==, "lab");
-	g_assert_null(rf_caller_list_find(caller_list, "172.32.0.1"));
-	g_assert_null(rf_caller_list_find(caller_list, "key-2"));
-	rf_caller_list_free(caller_list);
+	rf_caller_list *callers = NULL;
+	rf_caller_list_add(&callers, "key-1", NULL);
+	g_assert_false(rf_caller_list_has_addresses(callers));
+	rf_caller_list_add(&callers, "172.16.0.0/12", "office");
+	rf_caller_list_add(&callers, "2001:db8::/32", "lab");
+	g_assert_cmpstr(rf_caller_list_find(callers, "key-1"), ==, "");
+	g_assert_cmpstr(rf_caller_list_find(callers, "172.31.255.1"), ==, "office");
+	g_assert_cmpstr(rf_caller_list_find(callers, "::ffff:172.16.0.1"), ==, "office");
+	g_assert_cmpstr(rf_caller_list_find(callers, "2001:db8:1::5"), ==, "lab");
+	g_assert_null(rf_caller_list_find(callers, "172.32.0.1"));
+	g_assert_null(rf_caller_list_find(callers, "key-2"));
+	rf_caller_list_free(callers);
 }
 
 static void test_targets(void)
@@ -230,15 +231,15 @@ static void test_yaml_bounds(void)
 	g_autofree char *deep = g_strnfill(200000, '[');
 	assert_refused(deep, "p.yaml:1: nested more than 64 deep");
 	g_autofree char *long_text = g_strnfill(1000, 'x');
-	g_autoptr(GString) laughs = g_string_new(NULL);
-	g_string_printf(laughs, "{a0: &a0 %s", long_text);
+	g_autoptr(GString) doubling = g_string_new(NULL);
+	g_string_printf(doubling, "{a0: &a0 %s", long_text);
 	for (int i = 1; i < 40; i++)
-		g_string_append_printf(laughs, ", a%d: &a%d [*a%d, *a%d]", i, i, i - 1, i - 1);
-	assert_refused(laughs->str, "p.yaml:1: aliases expand to more than 64 MiB");
-	g_autoptr(GString) tower = g_string_new("{a0: &a0 x");
+		g_string_append_printf(doubling, ", a%d: &a%d [*a%d, *a%d]", i, i, i - 1, i - 1);
+	assert_refused(doubling->str, "p.yaml:1: aliases expand to more than 64 MiB");
+	g_autoptr(GString) nesting = g_string_new("{a0: &a0 x");
 	for (int i = 1; i < 100; i++)
-		g_string_append_printf(tower, ", a%d: &a%d [*a%d]", i, i, i - 1);
-	assert_refused(tower->str, "p.yaml:1: nested more than 64 deep");
+		g_string_append_printf(nesting, ", a%d: &a%d [*a%d]", i, i, i - 1);
+	assert_refused(nesting->str, "p.yaml:1: nested more than 64 deep");
 }
 
 static void test_anchors_and_json(void)
@@ -254,46 +255,46 @@ static void test_anchors_and_json(void)
 
 static char *awkward_name(uint64_t seed)
 {
-	static const char *const pieces[] = { "a",
-					      "1",
-					      "e3",
-					      " ",
-					      "\n",
-					      "\r",
-					      "\t",
-					      "#",
-					      ":",
-					      ": ",
-					      "-",
-					      "- ",
-					      "'",
-					      "\"",
-					      "\\",
-					      "{",
-					      "]",
-					      ",",
-					      "*",
-					      "&",
-					      "!",
-					      "%",
-					      "~",
-					      "null",
-					      "no",
-					      "<<",
-					      "?",
-					      "|",
-					      "=",
-					      "é",
-					      "\x7f",
-					      "\x1b",
-					      "\xc2\x85",
-					      "\xe2\x80\xa8",
-					      "\xef\xbb\xbf",
-					      "\xf0\x9f\x98\x80",
-					      "---" };
+	static const char *const fragments[] = { "a",
+						 "1",
+						 "e3",
+						 " ",
+						 "\n",
+						 "\r",
+						 "\t",
+						 "#",
+						 ":",
+						 ": ",
+						 "-",
+						 "- ",
+						 "'",
+						 "\"",
+						 "\\",
+						 "{",
+						 "]",
+						 ",",
+						 "*",
+						 "&",
+						 "!",
+						 "%",
+						 "~",
+						 "null",
+						 "no",
+						 "<<",
+						 "?",
+						 "|",
+						 "=",
+						 "é",
+						 "\x7f",
+						 "\x1b",
+						 "\xc2\x85",
+						 "\xe2\x80\xa8",
+						 "\xef\xbb\xbf",
+						 "\xf0\x9f\x98\x80",
+						 "---" };
 	GString *name = g_string_new(NULL);
 	for (uint64_t i = 0; i < (seed % 50 == 0 ? 900 : 1 + seed % 4); i++)
-		g_string_append(name, pieces[rf_below(rf_mix(seed, i), G_N_ELEMENTS(pieces))]);
+		g_string_append(name, fragments[rf_below(rf_mix(seed, i), G_N_ELEMENTS(fragments))]);
 	return g_string_free(name, false);
 }
 
@@ -412,7 +413,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/policy/costs-and-seats", test_costs_and_seats);
 	g_test_add_func("/policy/routes", test_routes);
 	g_test_add_func("/policy/route-step-limit", test_route_step_limit);
-	g_test_add_func("/policy/roster", test_caller_list);
+	g_test_add_func("/policy/caller-list", test_caller_list);
 	g_test_add_func("/policy/targets", test_targets);
 	g_test_add_func("/policy/errors", test_errors);
 	g_test_add_func("/policy/yaml-bounds", test_yaml_bounds);

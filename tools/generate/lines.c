@@ -10,12 +10,12 @@ static struct rf_words address_of(const struct request *request)
 	return rf_words_printf("198.%u.%u.%u", 18 + host / 65536, host / 256 % 256, host % 256);
 }
 
-static struct rf_words target_of(const struct request *request)
+static struct rf_words url_of(const struct request *request)
 {
 	return rf_words_printf("%s%.0" PRId64, request->path, request->resource);
 }
 
-static struct rf_words start_of(const struct request *request)
+static struct rf_words arrival_time_of(const struct request *request)
 {
 	return rf_words_printf("%.19s.%03dZ", rf_time_rfc3339(request->arrival_us).text,
 			       (int)(request->arrival_us / RF_MS_US % 1000));
@@ -41,7 +41,7 @@ static void print_nginx_fields(const struct request *request)
 	printf("%s - key-%" PRId64 " [%02d/%s/%d:%02d:%02d:%02d +0000] \"%s %s HTTP/1.1\" %d %" PRId64 " \"-\" \"%s\"",
 	       address_of(request).text, request->caller, date.day, months[date.month - 1], date.year,
 	       (int)(end_s / 3600 % 24), (int)(end_s / 60 % 60), (int)(end_s % 60), request->method,
-	       target_of(request).text, request->status, request->bytes, request->agent);
+	       url_of(request).text, request->status, request->bytes, request->agent);
 }
 
 static void print_combined(const struct request *request)
@@ -55,7 +55,7 @@ static void print_timed(const struct request *request)
 {
 	print_nginx_fields(request);
 	printf(" %s %s %s\n", seconds_of(request->arrival_us + request->duration_us).text,
-	       seconds_of(request->duration_us).text, request->plan);
+	       seconds_of(request->duration_us).text, request->tier);
 }
 
 static void print_envoy(const struct request *request)
@@ -65,15 +65,15 @@ static void print_envoy(const struct request *request)
 	       "\"response_flags\":\"%s\",\"bytes_sent\":%" PRId64 ",\"duration\":%" PRId64
 	       ",\"x_forwarded_for\":\"%s\",\"user_agent\":\"%s\",\"request_id\":\"%016" PRIx64
 	       "\",\"api_key\":\"key-%" PRId64 "\",\"tier\":\"%s\"}\n",
-	       start_of(request).text, request->method, target_of(request).text, request->status,
+	       arrival_time_of(request).text, request->method, url_of(request).text, request->status,
 	       request->status == 429 ? "RL" : "-", request->bytes, request->duration_us / RF_MS_US,
-	       address_of(request).text, request->agent, request->id, request->caller, request->plan);
+	       address_of(request).text, request->agent, request->id, request->caller, request->tier);
 }
 
 static void print_csv(const struct request *request)
 {
-	printf("%s,key-%" PRId64 ",%s,%s,%s,%d,%" PRId64 ",%" PRId64 ",%s,%s\n", start_of(request).text,
-	       request->caller, request->plan, request->method, target_of(request).text, request->status,
+	printf("%s,key-%" PRId64 ",%s,%s,%s,%d,%" PRId64 ",%" PRId64 ",%s,%s\n", arrival_time_of(request).text,
+	       request->caller, request->tier, request->method, url_of(request).text, request->status,
 	       request->duration_us / RF_MS_US, request->cost, retry_after_of(request, "").text, request->agent);
 }
 

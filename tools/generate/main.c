@@ -7,7 +7,7 @@
 enum setting { LINES, CALLERS, DAYS, START, SEED, AGENTS, SHAPE, FORMAT, RATE, BURST, SETTING_COUNT };
 
 static const struct {
-	const char *name, *fallback, *help;
+	const char *name, *default_value, *help;
 } settings[SETTING_COUNT] = {
 	[LINES] = { "lines", "200k", "Requests, not counting retries" },
 	[CALLERS] = { "callers", "400", "Callers, key-1 the largest" },
@@ -75,15 +75,16 @@ int main(int argc, char **argv)
 	char *values[SETTING_COUNT + 1] = { NULL };
 	GOptionEntry entries[SETTING_COUNT + 1] = { { NULL } };
 	for (size_t i = 0; i < SETTING_COUNT; i++) {
-		entries[i] = (GOptionEntry){ settings[i].name, .arg = G_OPTION_ARG_FILENAME, .arg_data = &values[i],
-					     .description = settings[i].help, .arg_description = settings[i].fallback };
+		entries[i] =
+			(GOptionEntry){ settings[i].name, .arg = G_OPTION_ARG_FILENAME, .arg_data = &values[i],
+					.description = settings[i].help, .arg_description = settings[i].default_value };
 	}
 	g_autoptr(GOptionContext) context = g_option_context_new("- write a synthetic access log to standard output");
 	g_option_context_add_main_entries(context, entries, NULL);
 	g_autoptr(GError) error = NULL;
 	bool parsed = g_option_context_parse(context, &argc, &argv, &error);
 	for (size_t i = 0; i < SETTING_COUNT; i++)
-		values[i] = values[i] ? values[i] : g_strdup(settings[i].fallback);
+		values[i] = values[i] ? values[i] : g_strdup(settings[i].default_value);
 	bool written = parsed && write_log(values, &error);
 	if (!written)
 		fprintf(stderr, "ratefit-generate: %s\n", error->message);

@@ -7,34 +7,34 @@ int64_t caller_draw(struct caller *caller, int64_t bound)
 	return rf_below(rf_mix(caller->seed, caller->draws++), bound);
 }
 
-static struct caller with_habit(const struct scenario *scenario, int64_t rank)
+static struct caller caller_of_rank(const struct scenario *scenario, int64_t rank)
 {
 	/* Agents stand at even steps through the sizes, so their share is exact. */
 	struct rf_share agents = scenario->agents;
 	if (rank * agents.parts / agents.whole > (rank - 1) * agents.parts / agents.whole)
-		return (struct caller){ HABIT_AGENT, .agent = "agent-runtime/2.1", .least_calls = 20, .most_calls = 60,
-					.call_gap_us = 60 * RF_MS_US };
+		return (struct caller){ KIND_AGENT, .agent = "agent-runtime/2.1", .least_requests = 20,
+					.most_requests = 60, .request_gap_us = 60 * RF_MS_US };
 	if (rank * 10 > scenario->caller_count * 4)
-		return (struct caller){ HABIT_VISITOR, .agent = "Mozilla/5.0 (X11; Linux x86_64) Console/5.2",
-					.least_calls = 1, .most_calls = 6, .call_gap_us = 6 * RF_SECOND_US };
-	return (struct caller){ HABIT_STEADY, .agent = rank % 2 ? "python-requests/2.32.3" : "sync-worker/2.4",
-				.least_calls = 1, .most_calls = 3, .call_gap_us = 800 * RF_MS_US };
+		return (struct caller){ KIND_VISITOR, .agent = "Mozilla/5.0 (X11; Linux x86_64) Console/5.2",
+					.least_requests = 1, .most_requests = 6, .request_gap_us = 6 * RF_SECOND_US };
+	return (struct caller){ KIND_STEADY, .agent = rank % 2 ? "python-requests/2.32.3" : "sync-worker/2.4",
+				.least_requests = 1, .most_requests = 3, .request_gap_us = 800 * RF_MS_US };
 }
 
-static const char *plan_of(const struct caller *caller, int64_t rank, int64_t caller_count)
+static const char *tier_of(const struct caller *caller, int64_t rank, int64_t caller_count)
 {
 	if (rank * 25 <= caller_count)
 		return "enterprise";
-	return rank * 5 <= caller_count || caller->habit == HABIT_AGENT ? "pro" : "free";
+	return rank * 5 <= caller_count || caller->kind == KIND_AGENT ? "pro" : "free";
 }
 
 /* One visitor in five joins late, and one leaves early. */
 static struct rf_span active_span(struct caller *caller, struct rf_span span)
 {
-	int64_t fate = caller->habit == HABIT_VISITOR ? caller_draw(caller, 5) : -1;
+	int64_t absence_draw = caller->kind == KIND_VISITOR ? caller_draw(caller, 5) : -1;
 	int64_t away_us = caller_draw(caller, (span.end_us - span.begin_us) / 4 * 3);
-	span.begin_us += fate == 0 ? away_us : 0;
-	span.end_us -= fate == 1 ? away_us : 0;
+	span.begin_us += absence_draw == 0 ? away_us : 0;
+	span.end_us -= absence_draw == 1 ? away_us : 0;
 	return span;
 }
 
@@ -50,15 +50,15 @@ struct caller *population_new(const struct scenario *scenario, int64_t requests)
 	struct caller *callers = g_new(struct caller, (size_t)scenario->caller_count);
 	for (int64_t rank = 1; rank <= scenario->caller_count; rank++) {
 		struct caller *caller = &callers[rank - 1];
-		*caller = with_habit(scenario, rank);
+		*caller = caller_of_rank(scenario, rank);
 		caller->seed = rf_mix(scenario->seed, (uint64_t)rank);
-		caller->plan = plan_of(caller, rank, scenario->caller_count);
+		caller->tier = tier_of(caller, rank, scenario->caller_count);
 		caller->active = active_span(caller, scenario->span);
 		caller->retry_style = (enum retry_style)(rank % RETRY_STYLE_COUNT);
 		if (scenario->burst > 0)
 			caller->agent = retrying_agents[caller->retry_style];
 		rf_int128 gap_us = (rf_int128)(caller->active.end_us - caller->active.begin_us) *
-				   (caller->least_calls + caller->most_calls) * total_weight /
+				   (caller->least_requests + caller->most_requests) * total_weight /
 				   ((rf_int128)2 * requests * (unit / rank));
 		caller->mean_gap_us = (int64_t)CLAMP(gap_us, 2, RF_DAY_US * 100000);
 	}
@@ -79,7 +79,7 @@ static int64_t activity_percent(const struct caller *caller, int64_t time_us)
 	int64_t day = time_us / RF_DAY_US;
 	bool weekend = (day + 3) % 7 >= 5;
 	int64_t percent = by_hour[time_us / RF_HOUR_US % 24] * (weekend ? 65 : 114) / 100;
-	if (caller->habit == HABIT_STEADY)
+	if (caller->kind == KIND_STEADY)
 		percent = (percent + 100) / 2;
 	return percent * (80 + rf_below(rf_mix(~caller->seed, (uint64_t)day), 41)) / 100;
 }
@@ -88,8 +88,8 @@ int64_t caller_next_visit_us(struct caller *caller, int64_t now_us)
 {
 	/* The gap is in time at average activity: it passes faster in busy hours. */
 	int64_t mean_us = caller->mean_gap_us;
-	int64_t gap_us = caller->habit == HABIT_STEADY ? mean_us / 2 + caller_draw(caller, mean_us)
-						       : 1 + caller_draw(caller, 2 * mean_us);
+	int64_t gap_us = caller->kind == KIND_STEADY ? mean_us / 2 + caller_draw(caller, mean_us)
+						     : 1 + caller_draw(caller, 2 * mean_us);
 	while (now_us < caller->active.end_us) {
 		int64_t percent = activity_percent(caller, now_us);
 		int64_t hour_left_us = RF_HOUR_US - now_us % RF_HOUR_US;

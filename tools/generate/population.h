@@ -3,18 +3,18 @@
 
 #include "traffic.h"
 
-enum habit { HABIT_STEADY, HABIT_AGENT, HABIT_VISITOR };
+enum caller_kind { KIND_STEADY, KIND_AGENT, KIND_VISITOR };
 
 enum retry_style { RETRY_NONE, RETRY_AT_ONCE, RETRY_FIXED, RETRY_BACKOFF, RETRY_AFTER, RETRY_STYLE_COUNT };
 
 struct caller {
-	enum habit habit;
+	enum caller_kind kind;
 	enum retry_style retry_style;
-	const char *plan, *agent;
+	const char *tier, *agent;
 	struct rf_span active;
 	int64_t mean_gap_us; /* between two visits */
-	int64_t least_calls, most_calls; /* in a visit */
-	int64_t call_gap_us; /* at most, within a visit */
+	int64_t least_requests, most_requests; /* in a visit */
+	int64_t request_gap_us; /* at most, within a visit */
 	uint64_t seed, draws;
 };
 

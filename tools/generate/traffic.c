@@ -20,7 +20,7 @@ static const struct endpoint {
 	{ 1, "POST", "/v1/reports/generate", 0, 2000, 50 },
 };
 
-struct flight {
+struct pending_request {
 	struct request request;
 	int attempts;
 };
@@ -30,34 +30,34 @@ struct bucket {
 	int64_t used, last_us; /* in tokens times the rate's period */
 };
 
-struct world {
+struct generator {
 	const struct scenario *scenario;
 	struct caller *callers;
 	struct bucket *buckets;
 	int64_t offered, seen; /* calls in all, and so far; an even share of them is kept */
 	int64_t written;
 	struct rf_heap visits, arrivals, endings;
-	GArray *flights, *free_flights;
+	GArray *slots, *free_slots;
 	void (*write)(void *context, const struct request *request);
 	void *context;
 };
 
-static struct flight *flight_at(const struct world *world, uint64_t index)
+static struct pending_request *pending_at(const struct generator *generator, uint64_t index)
 {
-	return &g_array_index(world->flights, struct flight, index);
+	return &g_array_index(generator->slots, struct pending_request, index);
 }
 
-static void launch(struct world *world, struct flight flight)
+static void schedule_arrival(struct generator *generator, struct pending_request pending)
 {
-	uint64_t index = world->flights->len;
-	if (world->free_flights->len > 0) {
-		index = g_array_index(world->free_flights, uint64_t, world->free_flights->len - 1);
-		g_array_set_size(world->free_flights, world->free_flights->len - 1);
+	uint64_t index = generator->slots->len;
+	if (generator->free_slots->len > 0) {
+		index = g_array_index(generator->free_slots, uint64_t, generator->free_slots->len - 1);
+		g_array_set_size(generator->free_slots, generator->free_slots->len - 1);
 	} else {
-		g_array_set_size(world->flights, world->flights->len + 1);
+		g_array_set_size(generator->slots, generator->slots->len + 1);
 	}
-	*flight_at(world, index) = flight;
-	rf_heap_push(&world->arrivals, (struct rf_due){ flight.request.arrival_us, index });
+	*pending_at(generator, index) = pending;
+	rf_heap_push(&generator->arrivals, (struct rf_due){ pending.request.arrival_us, index });
 }
 
 static struct request make_request(const struct caller *caller, uint64_t id)
@@ -65,50 +65,52 @@ static struct request make_request(const struct caller *caller, uint64_t id)
 	const struct endpoint *endpoint = endpoints;
 	for (int64_t pick = rf_below(rf_mix(id, 0), 100); pick >= endpoint->percent; endpoint++)
 		pick -= endpoint->percent;
-	int64_t spread = rf_below(rf_mix(id, 1), 100), fate = rf_below(rf_mix(id, 2), 200);
+	int64_t spread = rf_below(rf_mix(id, 1), 100), status_draw = rf_below(rf_mix(id, 2), 200);
 	int64_t duration_ms = 1 + endpoint->typical_ms * (40 + spread + spread * spread * spread / 5000) / 100;
 	return (struct request){
 		.duration_us = duration_ms * RF_MS_US,
-		.plan = caller->plan,
+		.tier = caller->tier,
 		.agent = caller->agent,
 		.method = endpoint->method,
 		.path = endpoint->path,
 		.resource = endpoint->resources ? 1 + rf_below(rf_mix(id, 3), endpoint->resources) : 0,
 		.cost = endpoint->cost,
 		.bytes = 80 + rf_below(rf_mix(id, 4), 4000),
-		.status = fate == 0  ? 500
-			  : fate < 4 ? 404
-				     : 200,
+		.status = status_draw == 0  ? 500
+			  : status_draw < 4 ? 404
+					    : 200,
 		.id = id,
 	};
 }
 
-static void offer_call(struct world *world, uint64_t caller_index, int64_t arrival_us)
+static void offer_request(struct generator *generator, uint64_t caller_index, int64_t arrival_us)
 {
-	const struct scenario *scenario = world->scenario;
-	int64_t seen = world->seen++;
-	if (!world->write)
+	const struct scenario *scenario = generator->scenario;
+	int64_t seen = generator->seen++;
+	if (!generator->write)
 		return;
-	int64_t line = (int64_t)((rf_int128)(seen + 1) * scenario->lines / world->offered);
-	if (line == (int64_t)((rf_int128)seen * scenario->lines / world->offered))
+	int64_t line = (int64_t)((rf_int128)(seen + 1) * scenario->lines / generator->offered);
+	if (line == (int64_t)((rf_int128)seen * scenario->lines / generator->offered))
 		return;
-	struct request request = make_request(&world->callers[caller_index], rf_mix(~scenario->seed, (uint64_t)line));
+	struct request request =
+		make_request(&generator->callers[caller_index], rf_mix(~scenario->seed, (uint64_t)line));
 	request.arrival_us = arrival_us / RF_MS_US * RF_MS_US;
 	request.caller = (int64_t)caller_index + 1;
-	launch(world, (struct flight){ request, 0 });
+	schedule_arrival(generator, (struct pending_request){ request, 0 });
 }
 
-static void visit(struct world *world, struct rf_due due)
+static void visit(struct generator *generator, struct rf_due due)
 {
-	struct caller *caller = &world->callers[due.item];
-	int64_t calls = caller->least_calls + caller_draw(caller, caller->most_calls - caller->least_calls + 1);
-	for (int64_t time_us = due.time_us; calls > 0 && time_us < caller->active.end_us; calls--) {
-		offer_call(world, due.item, time_us);
-		time_us += caller_draw(caller, caller->call_gap_us);
+	struct caller *caller = &generator->callers[due.item];
+	int64_t requests =
+		caller->least_requests + caller_draw(caller, caller->most_requests - caller->least_requests + 1);
+	for (int64_t time_us = due.time_us; requests > 0 && time_us < caller->active.end_us; requests--) {
+		offer_request(generator, due.item, time_us);
+		time_us += caller_draw(caller, caller->request_gap_us);
 	}
 	due.time_us = caller_next_visit_us(caller, due.time_us);
 	if (due.time_us < caller->active.end_us)
-		rf_heap_push(&world->visits, due);
+		rf_heap_push(&generator->visits, due);
 }
 
 /* 0 if the request is admitted. */
@@ -116,60 +118,61 @@ static int64_t wait_for_token_us(const struct scenario *scenario, struct bucket 
 {
 	rf_int128 refill = (rf_int128)MAX(now_us - bucket->last_us, 0) * scenario->rate.count;
 	*bucket = (struct bucket){ (int64_t)MAX(bucket->used - refill, 0), MAX(now_us, bucket->last_us) };
-	int64_t lacking = bucket->used - (scenario->burst - 1) * scenario->rate.period_us;
-	if (lacking > 0)
-		return rf_ceil_div(lacking, scenario->rate.count);
+	int64_t shortfall = bucket->used - (scenario->burst - 1) * scenario->rate.period_us;
+	if (shortfall > 0)
+		return rf_ceil_div(shortfall, scenario->rate.count);
 	bucket->used += scenario->rate.period_us;
 	return 0;
 }
 
-static int64_t retry_delay_ms(enum retry_style style, const struct flight *flight, int64_t retry_after_s)
+static int64_t retry_delay_ms(enum retry_style style, const struct pending_request *pending, int64_t retry_after_s)
 {
-	int64_t noise = rf_below(rf_mix(flight->request.id, (uint64_t)flight->attempts), 100);
+	int64_t noise = rf_below(rf_mix(pending->request.id, (uint64_t)pending->attempts), 100);
 	if (style == RETRY_BACKOFF)
-		return (INT64_C(500) << flight->attempts) * (400 - noise) / 400;
+		return (INT64_C(500) << pending->attempts) * (400 - noise) / 400;
 	return 2 + noise / 10 + (style == RETRY_FIXED ? 3000 : style == RETRY_AFTER ? retry_after_s * 1000 : 0);
 }
 
-static void refuse(struct world *world, uint64_t index, int64_t wait_us)
+static void refuse(struct generator *generator, uint64_t index, int64_t wait_us)
 {
-	struct request *request = &flight_at(world, index)->request;
-	struct flight retry = *flight_at(world, index);
+	struct request *request = &pending_at(generator, index)->request;
+	struct pending_request retry = *pending_at(generator, index);
 	request->status = 429;
 	request->duration_us = 0;
 	request->retry_after_s = rf_ceil_div(wait_us, RF_SECOND_US);
-	enum retry_style style = world->callers[request->caller - 1].retry_style;
+	enum retry_style style = generator->callers[request->caller - 1].retry_style;
 	if (style == RETRY_NONE || ++retry.attempts == MOST_ATTEMPTS)
 		return;
 	retry.request.arrival_us += retry_delay_ms(style, &retry, request->retry_after_s) * RF_MS_US;
-	launch(world, retry);
+	schedule_arrival(generator, retry);
 }
 
-static void arrive(struct world *world, struct rf_due due)
+static void arrive(struct generator *generator, struct rf_due due)
 {
-	struct bucket *bucket = &world->buckets[flight_at(world, due.item)->request.caller - 1];
-	int64_t wait_us = world->scenario->burst > 0 ? wait_for_token_us(world->scenario, bucket, due.time_us) : 0;
+	struct bucket *bucket = &generator->buckets[pending_at(generator, due.item)->request.caller - 1];
+	int64_t wait_us =
+		generator->scenario->burst > 0 ? wait_for_token_us(generator->scenario, bucket, due.time_us) : 0;
 	if (wait_us > 0)
-		refuse(world, due.item, wait_us);
-	due.time_us += flight_at(world, due.item)->request.duration_us;
-	rf_heap_push(&world->endings, due);
+		refuse(generator, due.item, wait_us);
+	due.time_us += pending_at(generator, due.item)->request.duration_us;
+	rf_heap_push(&generator->endings, due);
 }
 
-static void end(struct world *world, struct rf_due due)
+static void end(struct generator *generator, struct rf_due due)
 {
-	const struct scenario *scenario = world->scenario;
-	struct request request = flight_at(world, due.item)->request;
+	const struct scenario *scenario = generator->scenario;
+	struct request request = pending_at(generator, due.item)->request;
 	if (scenario->shape == SHAPE_ONE_HEAVY && request.id % 10 != 0)
 		request.caller = 1;
 	if (scenario->shape == SHAPE_ALL_NEW)
-		request.caller = world->written + 1;
+		request.caller = generator->written + 1;
 	if (scenario->shape == SHAPE_ONE_SECOND) {
-		request.arrival_us = scenario->span.begin_us + world->written * 500 / scenario->lines * RF_MS_US;
+		request.arrival_us = scenario->span.begin_us + generator->written * 500 / scenario->lines * RF_MS_US;
 		request.duration_us %= 400 * RF_MS_US;
 	}
-	world->write(world->context, &request);
-	world->written++;
-	g_array_append_val(world->free_flights, due.item);
+	generator->write(generator->context, &request);
+	generator->written++;
+	g_array_append_val(generator->free_slots, due.item);
 }
 
 static int64_t next_time_us(const struct rf_heap *heap)
@@ -177,20 +180,20 @@ static int64_t next_time_us(const struct rf_heap *heap)
 	return heap->count > 0 ? heap->entries[0].time_us : INT64_MAX;
 }
 
-static void run(struct world *world, int64_t requests)
+static void run(struct generator *generator, int64_t requests)
 {
-	g_autofree struct caller *callers = world->callers = population_new(world->scenario, requests);
-	world->seen = 0;
-	for (uint64_t index = 0; index < (uint64_t)world->scenario->caller_count; index++)
-		rf_heap_push(&world->visits, (struct rf_due){ caller_first_visit_us(&callers[index]), index });
-	while (world->visits.count + world->arrivals.count + world->endings.count > 0) {
-		int64_t visit_us = next_time_us(&world->visits), arrival_us = next_time_us(&world->arrivals);
-		if (next_time_us(&world->endings) < MIN(visit_us - RF_MS_US, arrival_us))
-			end(world, rf_heap_pop(&world->endings));
-		else if (world->arrivals.count > 0 && arrival_us < visit_us - RF_MS_US)
-			arrive(world, rf_heap_pop(&world->arrivals));
+	g_autofree struct caller *callers = generator->callers = population_new(generator->scenario, requests);
+	generator->seen = 0;
+	for (uint64_t index = 0; index < (uint64_t)generator->scenario->caller_count; index++)
+		rf_heap_push(&generator->visits, (struct rf_due){ caller_first_visit_us(&callers[index]), index });
+	while (generator->visits.count + generator->arrivals.count + generator->endings.count > 0) {
+		int64_t visit_us = next_time_us(&generator->visits), arrival_us = next_time_us(&generator->arrivals);
+		if (next_time_us(&generator->endings) < MIN(visit_us - RF_MS_US, arrival_us))
+			end(generator, rf_heap_pop(&generator->endings));
+		else if (generator->arrivals.count > 0 && arrival_us < visit_us - RF_MS_US)
+			arrive(generator, rf_heap_pop(&generator->arrivals));
 		else
-			visit(world, rf_heap_pop(&world->visits));
+			visit(generator, rf_heap_pop(&generator->visits));
 	}
 }
 
@@ -198,21 +201,21 @@ void generate_traffic(const struct scenario *scenario, void (*write)(void *conte
 		      void *context)
 {
 	g_autofree struct bucket *buckets = g_new0(struct bucket, (size_t)scenario->caller_count);
-	g_autoptr(GArray) flights = g_array_new(false, false, sizeof(struct flight));
-	g_autoptr(GArray) free_flights = g_array_new(false, false, sizeof(uint64_t));
-	struct world world = { scenario, .buckets = buckets, .flights = flights, .free_flights = free_flights };
+	g_autoptr(GArray) slots = g_array_new(false, false, sizeof(struct pending_request));
+	g_autoptr(GArray) free_slots = g_array_new(false, false, sizeof(uint64_t));
+	struct generator generator = { scenario, .buckets = buckets, .slots = slots, .free_slots = free_slots };
 
 	/* Rehearsals find a population that offers a little more than is wanted. */
 	int64_t requests = scenario->lines;
 	do {
-		requests += requests / 20 + 1 + (world.seen > 0 ? scenario->lines - world.seen : 0);
-		run(&world, requests);
-	} while (world.seen < scenario->lines);
-	world.offered = world.seen;
-	world.write = write;
-	world.context = context;
-	run(&world, requests);
-	rf_heap_clear(&world.visits);
-	rf_heap_clear(&world.arrivals);
-	rf_heap_clear(&world.endings);
+		requests += requests / 20 + 1 + (generator.seen > 0 ? scenario->lines - generator.seen : 0);
+		run(&generator, requests);
+	} while (generator.seen < scenario->lines);
+	generator.offered = generator.seen;
+	generator.write = write;
+	generator.context = context;
+	run(&generator, requests);
+	rf_heap_clear(&generator.visits);
+	rf_heap_clear(&generator.arrivals);
+	rf_heap_clear(&generator.endings);
 }

@@ -24,7 +24,7 @@ struct scenario {
 struct request {
 	int64_t arrival_us, duration_us;
 	int64_t caller; /* from 1 */
-	const char *plan, *agent, *method;
+	const char *tier, *agent, *method;
 	const char *path; /* followed by `resource`, if that is above 0 */
 	int64_t resource, cost, bytes, retry_after_s;
 	int status;
