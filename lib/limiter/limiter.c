@@ -1,7 +1,5 @@
 #include "limiter/limiter.h"
 
-#include "limiter/budget.h"
-
 #include <string.h>
 
 /* No wait is looked for beyond this: over 30,000 years. */
@@ -61,20 +59,6 @@ static bool check_rule(const struct rf_rule *rule, GError **error)
 	       (!(takes & RF_TAKES_BURST) ||
 		check_count("burst", rule->burst, 1 - rule->algorithm->burst_offset, error)) &&
 	       (!(takes & RF_TAKES_MAX) || check_count("max", rule->max, 1, error));
-}
-
-bool rf_budget_prepare(struct rf_limiter *limiter, int64_t most_cost, int64_t ticks_per_cost, GError **error)
-{
-	if (most_cost > RF_MOST_TICKS / ticks_per_cost)
-		return rf_fail(error,
-			       "a budget of %s is too large to count exactly at this rate (the most is %s; a rounder "
-			       "rate allows more)",
-			       rf_count_words(most_cost).text, rf_count_words(RF_MOST_TICKS / ticks_per_cost).text);
-	limiter->most_cost = most_cost;
-	limiter->ticks_per_cost = ticks_per_cost;
-	limiter->capacity = most_cost * ticks_per_cost;
-	limiter->bp_per_tick = RF_FULL_BP / (double)limiter->capacity;
-	return true;
 }
 
 bool rf_limiter_init(struct rf_limiter *limiter, const struct rf_rule *rule, const rf_zone *zone, GError **error)

@@ -26,16 +26,6 @@ static int first_column(const rf_csv *csv, const char *const *headings)
 	return column;
 }
 
-const char *rf_policy_tier_spelling(const rf_policy *policy, const char *cell)
-{
-	for (guint i = 0; !rf_policy_tier(policy, cell) && i < policy->tiers->len; i++) {
-		const rf_tier *tier = policy->tiers->pdata[i];
-		if (g_ascii_strcasecmp(tier->name, cell) == 0)
-			return tier->name;
-	}
-	return *cell ? cell : NULL;
-}
-
 /* Digits only, since 1.000 is a thousand in some countries and one in others. */
 static bool read_seats(const char *cell, const rf_yaml *place, int64_t *seats, GError **error)
 {

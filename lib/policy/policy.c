@@ -169,6 +169,16 @@ rf_tier *rf_policy_tier(const rf_policy *policy, const char *name)
 	return index < 0 ? NULL : policy->tiers->pdata[index];
 }
 
+const char *rf_policy_tier_spelling(const rf_policy *policy, const char *cell)
+{
+	for (guint i = 0; !rf_policy_tier(policy, cell) && i < policy->tiers->len; i++) {
+		const rf_tier *tier = policy->tiers->pdata[i];
+		if (g_ascii_strcasecmp(tier->name, cell) == 0)
+			return tier->name;
+	}
+	return *cell ? cell : NULL;
+}
+
 rf_tier *rf_policy_override(const rf_policy *policy, const char *caller)
 {
 	return g_hash_table_lookup(policy->override_index, caller);

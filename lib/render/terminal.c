@@ -8,65 +8,17 @@
 #define INDENT 2
 #define LONGEST_ALIGNED_LABEL 40
 
-enum rf_style rf_style_of_tone(enum rf_tone tone)
-{
-	static const enum rf_style styles[] = {
-		[RF_PLAIN] = RF_STYLE_PLAIN,
-		[RF_GOOD] = RF_STYLE_GREEN,
-		[RF_CAUTION] = RF_STYLE_YELLOW,
-		[RF_BAD] = RF_STYLE_RED,
-	};
-	return styles[tone];
-}
-
-void rf_append_styled(GString *out, const char *text, enum rf_style style, bool colour)
-{
-	static const char *const codes[] = { [RF_STYLE_BOLD] = "1",
-					     [RF_STYLE_DIM] = "2",
-					     [RF_STYLE_GREEN] = "32",
-					     [RF_STYLE_YELLOW] = "33",
-					     [RF_STYLE_RED] = "31" };
-	if (colour && style != RF_STYLE_PLAIN && *text)
-		g_string_append_printf(out, "\033[%sm%s\033[0m", codes[style], text);
-	else
-		g_string_append(out, text);
-}
-
-/* Ends a line that has `indent` cells already. */
-static void finish_line(struct rf_terminal *terminal, const char *visible, enum rf_style style, size_t indent)
-{
-	g_autoptr(GString) lines = g_string_new(NULL);
-	rf_append_wrapped(lines, visible, indent, MIN(terminal->options->width, RF_PROSE_WIDTH));
-	g_string_truncate(lines, lines->len - 1);
-	rf_append_styled(terminal->text, lines->str, style, terminal->options->colour);
-	g_string_append_c(terminal->text, '\n');
-}
-
-static char *visible_prose(const struct rf_terminal *terminal, const char *text, const char *kept)
-{
-	GString *visible = g_string_new(NULL);
-	rf_append_prose(visible, text, kept, terminal->options);
-	return g_string_free(visible, false);
-}
-
-void rf_terminal_prose(struct rf_terminal *terminal, const char *text, enum rf_style style, size_t indent)
-{
-	g_autofree char *visible = visible_prose(terminal, text, "");
-	rf_append_spaces(terminal->text, indent);
-	finish_line(terminal, visible, style, indent);
-}
-
 static void write_bullet(struct rf_terminal *terminal, const rf_node *sentence, size_t indent)
 {
-	g_autofree char *visible = visible_prose(terminal, sentence->value.text, "");
+	g_autofree char *visible = rf_terminal_visible_text(terminal, sentence->value.text, "");
 	rf_append_spaces(terminal->text, indent);
 	g_string_append(terminal->text, "- ");
-	finish_line(terminal, visible, rf_style_of_tone(sentence->tone), indent + 2);
+	rf_terminal_finish_line(terminal, visible, rf_style_of_tone(sentence->tone), indent + 2);
 }
 
 static size_t label_width(const struct rf_terminal *terminal, const rf_node *node)
 {
-	g_autofree char *label = visible_prose(terminal, node->label, "");
+	g_autofree char *label = rf_terminal_visible_text(terminal, node->label, "");
 	return rf_text_width(label);
 }
 
@@ -92,19 +44,19 @@ static void write_fact(struct rf_terminal *terminal, const rf_node *fact, size_t
 		g_string_append(value, i ? ", " : "");
 		rf_append_words(value, ((const rf_node *)fact->children->pdata[i])->value, terminal->options);
 	}
-	g_autofree char *label = visible_prose(terminal, fact->label, "");
+	g_autofree char *label = rf_terminal_visible_text(terminal, fact->label, "");
 	size_t own = rf_text_width(label);
 	size_t value_at = aligned || own ? MAX(aligned, own) + 2 : 0;
 	rf_append_spaces(terminal->text, indent);
 	rf_append_styled(terminal->text, label, RF_STYLE_DIM, terminal->options->colour);
 	rf_append_spaces(terminal->text, value_at - own);
-	finish_line(terminal, value->str, rf_style_of_tone(fact->tone), indent + value_at);
+	rf_terminal_finish_line(terminal, value->str, rf_style_of_tone(fact->tone), indent + value_at);
 }
 
 /* Never wrapped: it is there to be copied. */
 static void write_code(struct rf_terminal *terminal, const char *code, size_t indent)
 {
-	g_autofree char *visible = visible_prose(terminal, code, "\n\t");
+	g_autofree char *visible = rf_terminal_visible_text(terminal, code, "\n\t");
 	g_autoptr(GPtrArray) lines = rf_wrap(visible, 0, false);
 	for (guint i = 0; i < lines->len; i++) {
 		const char *line = lines->pdata[i];

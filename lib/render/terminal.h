@@ -17,6 +17,10 @@ struct rf_terminal {
 enum rf_style rf_style_of_tone(enum rf_tone tone);
 /* Appends visible text, in its style if `colour` is set. */
 void rf_append_styled(GString *out, const char *text, enum rf_style style, bool colour);
+/* Returns `text` as rf_append_prose() would append it. Free it with g_free(). */
+char *rf_terminal_visible_text(const struct rf_terminal *terminal, const char *text, const char *kept);
+/* Appends visible text, wrapped, and a newline to a line that already has `indent` cells. */
+void rf_terminal_finish_line(struct rf_terminal *terminal, const char *visible, enum rf_style style, size_t indent);
 /* A sentence in lines of its own. */
 void rf_terminal_prose(struct rf_terminal *terminal, const char *text, enum rf_style style, size_t indent);
 void rf_terminal_table(struct rf_terminal *terminal, const struct rf_table *table, size_t indent);

@@ -1,6 +1,6 @@
 #include "render/text.h"
 
-#include "result/tree.h"
+#include "secret/secret.h"
 
 #define NARROWEST_PROSE 20
 

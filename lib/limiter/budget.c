@@ -1,0 +1,15 @@
+#include "limiter/budget.h"
+
+bool rf_budget_prepare(struct rf_limiter *limiter, int64_t most_cost, int64_t ticks_per_cost, GError **error)
+{
+	if (most_cost > RF_MOST_TICKS / ticks_per_cost)
+		return rf_fail(error,
+			       "a budget of %s is too large to count exactly at this rate (the most is %s; a rounder "
+			       "rate allows more)",
+			       rf_count_words(most_cost).text, rf_count_words(RF_MOST_TICKS / ticks_per_cost).text);
+	limiter->most_cost = most_cost;
+	limiter->ticks_per_cost = ticks_per_cost;
+	limiter->capacity = most_cost * ticks_per_cost;
+	limiter->bp_per_tick = RF_FULL_BP / (double)limiter->capacity;
+	return true;
+}
