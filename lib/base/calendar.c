@@ -1,3 +1,4 @@
+/* Implements time zones as sorted lists of UTC offset changes, and does date arithmetic without the C library. */
 #include "base/calendar.h"
 
 #include <string.h>
@@ -11,7 +12,7 @@ struct offset_change {
 
 struct rf_zone {
 	char *name;
-	GArray *changes; /* by time; the first holds from the beginning */
+	GArray *changes; /* struct offset_change, sorted by time; the first is at INT64_MIN */
 };
 
 static int64_t offset_at_s(GTimeZone *rules, int64_t time_s)
@@ -19,6 +20,7 @@ static int64_t offset_at_s(GTimeZone *rules, int64_t time_s)
 	return g_time_zone_get_offset(rules, g_time_zone_find_interval(rules, G_TIME_TYPE_UNIVERSAL, time_s));
 }
 
+/* Samples the offset once a day from 1970 on, and finds the exact second of each change by bisection. */
 static GArray *list_offset_changes(GTimeZone *rules)
 {
 	GArray *changes = g_array_new(false, false, sizeof(struct offset_change));
@@ -42,7 +44,10 @@ static GArray *list_offset_changes(GTimeZone *rules)
 
 rf_zone *rf_zone_new(const char *name, GError **error)
 {
-	/* GLib follows POSIX, where UTC+2 lies west, and takes any letters before an offset for a zone. */
+	/*
+	 * GLib follows POSIX, where UTC+2 lies west of Greenwich, and accepts any letters before an offset as a zone's
+	 * name. Users mean neither.
+	 */
 	const char *identifier =
 		g_regex_match_simple("^(UTC|GMT)[+-]", name, G_REGEX_RAW | G_REGEX_CASELESS, 0) ? name + 3 : name;
 	g_autofree char *offset = NULL;

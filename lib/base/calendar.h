@@ -1,6 +1,6 @@
 /*
- * Calendar days and months in a time zone. A zone is a plain table once loaded, so workers can share it.
- * Everywhere, a NULL zone is UTC.
+ * Converts between times, dates, and the days and months of a time zone. A time is in microseconds since 1970, UTC. A
+ * loaded zone is read-only, so threads can share it. Every function takes a NULL zone as UTC.
  */
 #pragma once
 
@@ -14,16 +14,19 @@ void rf_zone_free(rf_zone *zone);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_zone, rf_zone_free)
 
 const char *rf_zone_name(const rf_zone *zone);
-/* The wall clock's reading, as microseconds since it read 1970-01-01 00:00. */
+/* Converts to local time: microseconds since the zone's clocks read 1970-01-01 00:00. */
 int64_t rf_zone_to_local(const rf_zone *zone, int64_t time_us);
-/* A reading that occurs twice is taken the first time; a skipped one with the offset before the change. */
+/*
+ * Converts back. A local time that occurs twice gives its first occurrence; one that the clocks skipped uses the offset
+ * from before the change.
+ */
 int64_t rf_zone_from_local(const rf_zone *zone, int64_t local_us);
 
 struct rf_date {
 	int year, month, day;
 };
 
-/* Days count from 1970-01-01. */
+/* A `day` is a number of days since 1970-01-01. */
 int64_t rf_day_of_date(struct rf_date date);
 struct rf_date rf_date_of_day(int64_t day);
 bool rf_date_is_valid(struct rf_date date);
@@ -38,7 +41,10 @@ struct rf_span {
 
 struct rf_span rf_day_span(const rf_zone *zone, int64_t day);
 struct rf_span rf_month_span(const rf_zone *zone, int64_t time_us);
-/* The window of `length_us` that holds `time_us`: whole days follow the zone, shorter ones the epoch. */
+/*
+ * The window of `length_us` that contains `time_us`. Windows of whole days begin at the zone's midnight; others at
+ * multiples of their length since 1970.
+ */
 struct rf_span rf_window_span(const rf_zone *zone, int64_t length_us, int64_t time_us);
 
 /* A time typed by the user: 2026-11, 2026-11-03, 2026-11-03 14:00, or RFC 3339. */

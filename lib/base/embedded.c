@@ -1,3 +1,4 @@
+/* Looks up a compiled-in file by its path. */
 #include "base/embedded.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* The files of queries/ and reports/, compiled in by tools/build/embed. */
+/* Gives access to the files of queries/ and reports/, which tools/build/embed compiles into the program. */
 #pragma once
 
 #include <stddef.h>
@@ -8,8 +8,8 @@ struct rf_embedded_file {
 	const char *text;
 };
 
-/* By path; a NULL path ends the list. */
+/* Sorted by path. An entry with a NULL path ends the list. */
 extern const struct rf_embedded_file rf_embedded_files[];
 
-/* NULL if there is no such file. */
+/* Returns the file's text, or NULL if there is no such file. */
 const char *rf_embedded(const char *path);

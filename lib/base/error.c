@@ -1,3 +1,4 @@
+/* Builds error messages, and finds the name that a mistyped one is nearest to, for "did you mean" hints. */
 #include "base/error.h"
 
 #include <inttypes.h>
@@ -32,7 +33,7 @@ static bool same_letter(char a, char b)
 	return g_ascii_tolower(a) == g_ascii_tolower(b) || (a == '-' && b == '_') || (a == '_' && b == '-');
 }
 
-/* Letters added, dropped, changed or swapped with a neighbour. */
+/* Counts the letters that must be added, dropped, changed or swapped with a neighbour to turn `a` into `b`. */
 static size_t edit_distance(const char *a, size_t a_len, const char *b, size_t b_len)
 {
 	size_t edits[LONGEST_NAME + 1][LONGEST_NAME + 1];
@@ -62,6 +63,7 @@ const char *rf_nearest_name(const char *typed, const char *const *names)
 	size_t fewest_edits = most_edits + 1;
 	for (; *names; names++) {
 		size_t edits = edit_distance(typed, typed_len, *names, MIN(strlen(*names), LONGEST_NAME));
+		/* A name that contains the typed text, or is contained in it, is always near enough. */
 		if (typed_len >= 3 && (strstr(*names, typed) || (strlen(*names) >= 3 && strstr(typed, *names))))
 			edits = MIN(edits, most_edits);
 		if (edits < fewest_edits) {

@@ -1,4 +1,7 @@
-/* The one way to fail: set a GError whose message reads `file:line: cause (what to try)` and return false. */
+/*
+ * Declares how all code reports a failure: it sets a GError whose message reads `file:line: cause (what to try)`, and
+ * returns false or NULL.
+ */
 #pragma once
 
 #include <glib.h>
@@ -15,7 +18,7 @@ enum rf_error_code {
 	RF_ERROR_PAUSED, /* a run over shards has done its step and waits for the other shards */
 };
 
-/* Both return false. A line of 0 names the file alone. */
+/* Both set an RF_ERROR_INPUT and return false. With a `line` of 0, the message names only the file. */
 bool rf_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool rf_fail_at(GError **error, const char *file, int64_t line, const char *format, ...) G_GNUC_PRINTF(4, 5);
 

@@ -1,3 +1,4 @@
+/* Reads a whole file or standard input into memory, up to a size limit. */
 #include "base/file.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Parses addresses and networks, and tests whether one holds another. */
+/* Parses IP addresses and networks, and tests whether a network contains an address. */
 #include "base/network.h"
 
 #include <arpa/inet.h>

@@ -1,3 +1,4 @@
+/* Starts workers as POSIX threads, and reads the limits on processors and memory that apply to this process. */
 #include "base/parallel.h"
 
 #include <glib.h>
@@ -29,7 +30,7 @@ void rf_parallel(unsigned threads, void (*work)(void *context, unsigned worker),
 		workers[i] = (struct worker){ work, context, i };
 		workers[i].started = i > 0 && pthread_create(&workers[i].thread, NULL, run_worker, &workers[i]) == 0;
 	}
-	/* This thread is worker 0, and stands in for any that the system refused. */
+	/* The calling thread is worker 0. It also does the work of any thread that could not be started. */
 	for (unsigned i = 0; i < threads; i++)
 		if (!workers[i].started)
 			run_worker(&workers[i]);
@@ -68,6 +69,6 @@ int64_t rf_default_memory_bytes(void)
 	int64_t cgroup_v2_bytes = limit_in_file("/sys/fs/cgroup/memory.max");
 	int64_t cgroup_v1_bytes = limit_in_file("/sys/fs/cgroup/memory/memory.limit_in_bytes");
 	int64_t process_bytes = limit_of_process();
-	/* The rest is for names, per-caller results and whatever else runs here. */
+	/* Three quarters are left for names, per-caller results and other programs. */
 	return MIN(MIN(machine_bytes, process_bytes), MIN(cgroup_v2_bytes, cgroup_v1_bytes)) / 4;
 }

@@ -1,4 +1,7 @@
-/* Random numbers as a hash of what they belong to, so that no result depends on the order of the work. */
+/*
+ * Makes random numbers by hashing a seed with a value, such as a request's number. There is no generator state, so no
+ * result depends on the order of the work.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -11,7 +14,7 @@ static inline uint64_t rf_mix(uint64_t seed, uint64_t value)
 	return bits ^ (bits >> 31);
 }
 
-/* Cheaper, and good enough for a hash of each line. */
+/* A cheaper hash than rf_mix(), for work that is done on every line of a log. */
 static inline uint64_t rf_quick_mix(uint64_t a, uint64_t b)
 {
 	__extension__ unsigned __int128 product =

@@ -1,3 +1,4 @@
+/* Appends text to a string in forms that are safe to show: as valid UTF-8, or quoted for a shell. */
 #include "base/str.h"
 
 void rf_append_valid_utf8(GString *out, struct rf_str text)

@@ -1,11 +1,11 @@
-/* Borrowed slices of text. */
+/* Defines struct rf_str, a slice of text that someone else owns, and the basic operations on it. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
 
-/* Borrowed, with no NUL at the end. */
+/* The bytes are borrowed, and need not end in a NUL. */
 struct rf_str {
 	const char *ptr;
 	size_t len;

@@ -1,3 +1,4 @@
+/* Parses counts, durations, rates, shares and sizes as exact fractions, and compares rates. words.c formats them. */
 #include "base/units.h"
 
 #include <string.h>
@@ -87,7 +88,7 @@ static const char *read_decimal(const char *text, struct rf_share *number)
 	return any_digit ? skip_spaces(text) : NULL;
 }
 
-/* False if it outgrows what read_decimal() could read back. */
+/* Multiplies `number` by `factor`. Returns false if the product is too large for read_decimal() to read back. */
 static bool scale(struct rf_share *number, int64_t factor)
 {
 	int64_t common = rf_gcd(factor, number->whole);
@@ -96,7 +97,7 @@ static bool scale(struct rf_share *number, int64_t factor)
 	       number->parts <= LARGEST_NUMBER;
 }
 
-/* A decimal that may end in k or M. */
+/* Like read_decimal(), but the number may end in k (thousands) or M (millions). */
 static const char *read_amount(const char *text, struct rf_share *amount)
 {
 	const char *rest = read_decimal(text, amount);

@@ -1,6 +1,7 @@
 /*
- * Rates, durations, shares and sizes: exact types, read and written as people spell them.
- * A parser's error names the value and the form it expects; the caller prefixes the flag or file and line.
+ * Defines exact types for rates, durations, shares (fractions) and sizes, and parses and formats them as people write
+ * them. A parser's error quotes the value and shows what is expected; the code that calls it adds the flag, or the file
+ * and line.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 #define RF_HOUR_US (60 * RF_MINUTE_US)
 #define RF_DAY_US (24 * RF_HOUR_US)
 
-/* What a number may have after its point. With a percentage's two more, the denominator still fits. */
+/* The most digits after a decimal point. With the two more of a percentage, the denominator still fits an int64. */
 #define RF_MOST_DECIMALS 16
 
 /* A duration, cost or count that the log does not give. */
@@ -25,11 +26,12 @@ struct rf_rate {
 	int64_t count, period_us;
 };
 
+/* The fraction parts / whole. */
 struct rf_share {
 	int64_t parts, whole;
 };
 
-/* Returned by value, so it can be used in place: printf("%s", rf_count_words(n).text). */
+/* A short string that is returned by value, so it needs no freeing: printf("%s", rf_count_words(n).text). */
 struct rf_words {
 	char text[64];
 };
@@ -43,21 +45,21 @@ bool rf_parse_share(const char *text, struct rf_share *share, GError **error); /
 bool rf_parse_factor(const char *text, struct rf_share *factor, GError **error); /* 1.5, 2x */
 bool rf_parse_bytes(const char *text, int64_t *size_bytes, GError **error); /* 512M, 2G; powers of 1,024 */
 
-/* Exact: the parsers above read these back to the same value. */
+/* These format a value exactly, so that the parsers above read it back unchanged. */
 struct rf_words rf_duration_spec(int64_t duration_us);
 struct rf_words rf_rate_spec(struct rf_rate rate);
 struct rf_words rf_share_spec(struct rf_share share);
 
-/* For people: 10,479; 2.5 min; 35.6%. A share reads 0% or 100% only if it is exactly that. */
+/* These format for people, and may round: 10,479; 2.5 min; 35.6%. A share is 0% or 100% only if it is exactly that. */
 struct rf_words rf_count_words(int64_t count);
 struct rf_words rf_duration_words(int64_t duration_us);
 struct rf_words rf_share_words(int64_t parts, int64_t whole);
-/* What follows "each" for a step of time: "hour", "3 h". */
+/* Names a step of time, to follow the word "each": "hour", "3 h". */
 struct rf_words rf_step_words(int64_t step_us);
 /* "1 caller", "1,204 callers", for a noun whose plural adds an s. */
 struct rf_words rf_counted(int64_t count, const char *noun);
 
-/* -1, 0 or 1 as `a` is less than, equal to or more than `b`. It evaluates each twice. */
+/* -1, 0 or 1 as `a` is less than, equal to or more than `b`. Each argument is evaluated twice. */
 #define RF_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Negative, zero or positive as `a` is slower than, equal to or faster than `b`. */
@@ -84,7 +86,7 @@ static inline int64_t rf_ceil_div(int64_t value, int64_t divisor)
 	return value / divisor + (value % divisor > 0);
 }
 
-/* value x parts / whole, rounded up. None is negative. */
+/* value x parts / whole, rounded up. No argument may be negative. */
 static inline rf_int128 rf_scale_up(int64_t value, int64_t parts, int64_t whole)
 {
 	return ((rf_int128)value * parts + whole - 1) / whole;

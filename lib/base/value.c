@@ -1,4 +1,4 @@
-/* Makes typed values. What cannot be measured becomes RF_NULL. */
+/* Constructs typed values. A figure that could not be measured becomes RF_NULL. */
 #include "base/value.h"
 
 #include <math.h>

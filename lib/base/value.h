@@ -1,19 +1,21 @@
-/* A value with its type (a count, a share, a duration, text), so that each form of output can write it in its own way.
+/*
+ * Defines a value tagged with its type, such as a count, a duration or text, so that each output format can write it in
+ * its own way.
  */
 #pragma once
 
 #include "base/units.h"
 
 enum rf_type {
-	RF_NULL, /* "not measurable"; with `text`, people read that instead */
+	RF_NULL, /* shown to people as "not measurable", or as `text` if that is set */
 	RF_FLAG,
 	RF_COUNT,
-	RF_REAL, /* a ratio or a mean: computed last, and never judged */
+	RF_REAL, /* a ratio or a mean, for display only: no decision depends on it */
 	RF_SHARE, /* a fraction of 1 in JSON, a percentage for people */
 	RF_DURATION, /* held in microseconds; seconds in JSON and CSV, so its key ends in _s */
 	RF_TIME, /* held in microseconds; RFC 3339 in UTC in JSON and CSV */
 	RF_TEXT,
-	RF_CALLER, /* text that may be a secret key */
+	RF_CALLER, /* a caller's name, which may be a secret API key */
 };
 
 struct rf_value {

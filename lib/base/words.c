@@ -1,4 +1,4 @@
-/* Writes the units of units.h. */
+/* Formats the counts, durations, rates and shares that base/units.h declares, either exactly or rounded for people. */
 #include "base/units.h"
 
 #include <inttypes.h>

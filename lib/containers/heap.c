@@ -1,3 +1,4 @@
+/* Implements the heap of events as a binary heap in a growing array. */
 #include "containers/heap.h"
 
 static bool earlier(struct rf_due a, struct rf_due b)
@@ -23,6 +24,7 @@ struct rf_due rf_heap_pop(struct rf_heap *heap)
 	struct rf_due first = entries[0], last = entries[--heap->count];
 	size_t place = 0;
 	for (size_t child = 1; child < heap->count; child = place * 2 + 1) {
+		/* entries[count] still holds `last`, so reading one past the final child is safe. */
 		child += earlier(entries[child + 1], entries[child]);
 		if (!earlier(entries[child], last))
 			break;

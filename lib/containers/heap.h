@@ -1,4 +1,4 @@
-/* A min-heap of times, each with a number. A zeroed struct is an empty heap. */
+/* Defines a min-heap of timed events, which yields the earliest first. A zeroed struct is an empty heap. */
 #pragma once
 
 #include <glib.h>
@@ -7,7 +7,7 @@
 
 struct rf_due {
 	int64_t time_us;
-	uint64_t item; /* among equal times, the smaller goes first */
+	uint64_t item; /* identifies the event; among equal times, the smaller item comes first */
 };
 
 struct rf_heap {

@@ -1,3 +1,4 @@
+/* Finds percentiles in a histogram, and the value that stands for each of its bins. */
 #include "containers/histogram.h"
 
 #include "base/units.h"

@@ -1,6 +1,6 @@
 /*
- * A fixed histogram of non-negative integers: exact below 256, and within 0.8% above. It is nothing but
- * int64 counts, so it can sit inside a pass's sums.
+ * Defines a fixed-size histogram of non-negative integers, which is exact below 256 and within 0.8% above. It contains
+ * only int64 counts, so the histograms of several threads can be added element by element.
  */
 #pragma once
 
@@ -28,9 +28,9 @@ static inline void rf_histogram_add(struct rf_histogram *histogram, int64_t valu
 	histogram->counts[rf_histogram_bin(value)]++;
 }
 
-/* The number with the fewest digits in a bin, so that a wait of exactly 2 s reads back as 2 s. */
+/* The roundest number in a bin, so that a wait of exactly 2 s reads back as 2 s. */
 int64_t rf_histogram_value(size_t bin);
-/* Nearest rank; RF_ABSENT if the histogram is empty. */
+/* The percentile by the nearest-rank method, or RF_ABSENT if the histogram is empty. */
 int64_t rf_histogram_percentile(const struct rf_histogram *histogram, int percent);
-/* The same over any array of counts: the index of the bin that holds the rank. */
+/* The index of the bin that contains the percentile, in any array of counts; RF_ABSENT if all are 0. */
 int64_t rf_percentile_bin(const int64_t *counts, size_t bin_count, int percent);

@@ -1,3 +1,4 @@
+/* Allocates large areas with mmap(), and asks the kernel to back them with huge pages. */
 #include "containers/pages.h"
 
 #include <glib.h>

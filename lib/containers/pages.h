@@ -1,4 +1,7 @@
-/* Large zeroed areas in huge pages, which cost far fewer page faults, and go back to the system when freed. */
+/*
+ * Allocates large zeroed areas of memory in huge pages, which cause far fewer page faults than malloc() and go back to
+ * the system when they are freed.
+ */
 #pragma once
 
 #include <stddef.h>

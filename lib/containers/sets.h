@@ -1,4 +1,7 @@
-/* Disjoint sets of numbers. `parents` starts with each number as its own parent; a set is known by its least. */
+/*
+ * Implements disjoint sets of numbers (union-find). `parents` starts with each number as its own parent, and a set is
+ * identified by its smallest member.
+ */
 #pragma once
 
 #include <stdbool.h>

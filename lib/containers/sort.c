@@ -1,3 +1,4 @@
+/* Sorts by insertion while the items are nearly in order, and otherwise by radix on the key bits that vary. */
 #include "containers/sort.h"
 
 #include <stdbool.h>
@@ -8,7 +9,7 @@
 #define DIGIT_BITS 8
 #define DIGIT_VALUES (1 << DIGIT_BITS)
 
-/* Gives up, with equal keys still in their order, once items turn out to be far from their places. */
+/* Returns false as soon as the items prove to be far from sorted. Equal keys keep their order even then. */
 static bool insertion_sort(struct rf_keyed *items, size_t count)
 {
 	const size_t free_moves = 1024, moves_per_item = 16;

@@ -1,4 +1,4 @@
-/* Sorting. */
+/* Sorts indexes by 64-bit keys, and provides comparison functions for qsort(). */
 #pragma once
 
 #include <stddef.h>
@@ -9,10 +9,10 @@ struct rf_keyed {
 	uint32_t index;
 };
 
-/* Stable, linear in time, and quickest on what is nearly in order, as logs are. `spare` has room for `count` items. */
+/* A stable sort in linear time, fastest on nearly sorted input such as logs. `scratch` must hold `count` items. */
 void rf_sort_keyed(struct rf_keyed *items, struct rf_keyed *scratch, size_t count);
 
-/* How many items, from the first, share its key. */
+/* The number of leading items that have the same key as the first. `count` must be at least 1. */
 static inline size_t rf_equal_keys(const struct rf_keyed *items, size_t count)
 {
 	size_t equal = 1;
@@ -21,6 +21,7 @@ static inline size_t rf_equal_keys(const struct rf_keyed *items, size_t count)
 	return equal;
 }
 
+/* These two turn a signed value into a key that sorts in ascending or in descending order. */
 static inline uint64_t rf_key_rising(int64_t value)
 {
 	return (uint64_t)value ^ UINT64_C(1) << 63;

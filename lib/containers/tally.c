@@ -1,3 +1,7 @@
+/*
+ * Implements the tally as a hash table with linear probing. A dense tally keeps a page of consecutive keys in each
+ * slot, and a sparse one a single key.
+ */
 #include "containers/tally.h"
 
 #include "base/units.h"
@@ -6,7 +10,7 @@
 #define DENSE_PAGE_SHIFT 6
 #define DENSE_PAGE_KEYS (1 << DENSE_PAGE_SHIFT)
 
-/* Open addressing. A dense tally's slot holds a page of sums; a sparse one's holds the one sum. */
+/* A dense tally uses `sums`. A sparse one uses `sum`, and its `page` is the key itself. */
 struct rf_tally_slot {
 	int64_t page;
 	union {
@@ -83,7 +87,7 @@ void rf_tally_take_one(struct rf_tally *tally, int64_t key)
 	size_t mask = tally->slot_count - 1, hole = (size_t)(slot_for(tally, key) - tally->slots);
 	if (--tally->slots[hole].sum > 0)
 		return;
-	/* A key that was pushed past the hole moves back into it, or a search would stop short of it. */
+	/* A key that probing placed beyond the emptied slot moves back into it, or a search would stop too early. */
 	for (size_t next = (hole + 1) & mask; tally->slots[next].used; next = (next + 1) & mask)
 		if (((next - home_index(tally, tally->slots[next].page)) & mask) >= ((next - hole) & mask)) {
 			tally->slots[hole] = tally->slots[next];

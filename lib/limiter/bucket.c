@@ -1,3 +1,7 @@
+/*
+ * Implements the operations of a continuously refilled bucket, which the token bucket, the leaky bucket, GCRA and
+ * Traefik's limiter share. Amounts are in ticks, a fraction of a request small enough to keep the arithmetic exact.
+ */
 #include "limiter/bucket.h"
 
 bool rf_bucket_prepare_ticks(struct rf_limiter *limiter, int64_t ticks_per_cost, int64_t refill_ticks, GError **error)
@@ -24,10 +28,10 @@ void rf_bucket_commit(const struct rf_limiter *limiter, void *state, int64_t now
 	struct rf_bucket *bucket = state;
 	int64_t before = rf_bucket_used(limiter, bucket, now_us);
 	int64_t after = rf_budget_add(before, cost, limiter->ticks_per_cost);
-	/* A refusal that counts takes what is there, and runs up no debt. */
+	/* A refusal that is charged takes the tokens that are left, but does not overdraw the bucket. */
 	if (!admitted && after > limiter->capacity)
 		after = MAX(before, limiter->capacity);
-	/* If the time went back here, the same interval would refill the bucket twice. */
+	/* `last_us` must not move back, or the same interval would refill the bucket twice. */
 	bucket->last_us = bucket->used ? MAX(bucket->last_us, now_us) : now_us;
 	bucket->used = after;
 }

@@ -1,4 +1,7 @@
-/* The continuous bucket, which several algorithms are built on. It counts what is used, so zeros are a full one. */
+/*
+ * Declares the continuously refilled bucket that several algorithms are built on. Its state counts the ticks used (see
+ * limiter/budget.h), so a zeroed state is a full bucket.
+ */
 #pragma once
 
 #include "limiter/budget.h"
@@ -7,8 +10,9 @@ struct rf_bucket {
 	int64_t used, last_us; /* `last_us` means nothing while `used` is 0 */
 };
 
-/* For the rule's rate and burst, exactly. */
+/* Chooses the size of a tick so that the rule's rate is a whole number of ticks per microsecond. */
 bool rf_bucket_prepare(struct rf_limiter *limiter, GError **error);
+/* Prepares a bucket with a given size of tick, and `refill_ticks` added in each unit of the algorithm's clock. */
 bool rf_bucket_prepare_ticks(struct rf_limiter *limiter, int64_t ticks_per_cost, int64_t refill_ticks, GError **error);
 
 static inline int64_t rf_bucket_used(const struct rf_limiter *limiter, const struct rf_bucket *bucket, int64_t now_us)

@@ -1,3 +1,4 @@
+/* Sets a limiter's capacity in ticks, and refuses a capacity that could overflow. */
 #include "limiter/budget.h"
 
 bool rf_budget_prepare(struct rf_limiter *limiter, int64_t most_cost, int64_t ticks_per_cost, GError **error)

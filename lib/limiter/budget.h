@@ -1,4 +1,7 @@
-/* What the algorithms share: a budget of ticks, and sums that cannot overflow. */
+/*
+ * Provides the arithmetic that all algorithms share. A budget is the cost that a key may use. It is counted in ticks, a
+ * fraction of one unit of cost that each algorithm chooses so that integers are exact.
+ */
 #pragma once
 
 #include "limiter/limiter.h"
@@ -17,6 +20,7 @@ static inline struct rf_verdict rf_budget_verdict(const struct rf_limiter *limit
 	return (struct rf_verdict){ used, covered ? 0 : RF_ABSENT };
 }
 
+/* Returns used + amount x ticks_each, but at most RF_MOST_TICKS. */
 static inline int64_t rf_budget_add(int64_t used, int64_t amount, int64_t ticks_each)
 {
 	int64_t ticks;

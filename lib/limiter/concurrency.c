@@ -1,4 +1,4 @@
-/* A cap on the requests in flight. nginx's limit_conn, HAProxy's conn_cur and Traefik's inFlightReq are all this. */
+/* Implements a cap on the requests in flight, like nginx's limit_conn, HAProxy's conn_cur and Traefik's inFlightReq. */
 #include "limiter/budget.h"
 
 static bool prepare(struct rf_limiter *limiter, GError **error)

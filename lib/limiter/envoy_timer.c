@@ -1,6 +1,6 @@
 /*
- * Envoy's local rate limit before 1.31: a timer adds the rate's count at each interval. A log does not show the
- * timer's phase, so here it ticks at multiples of the interval since the epoch.
+ * Mirrors Envoy's local rate limit before 1.31, a bucket to which a timer adds the rate's count at each interval. A log
+ * does not show the timer's phase, so here it fires at multiples of the interval since the epoch.
  */
 #include "limiter/budget.h"
 

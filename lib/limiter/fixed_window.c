@@ -1,4 +1,7 @@
-/* A count that starts again with each window. Kong and Envoy's rate limit service allow certain windows only. */
+/*
+ * Implements the fixed window, a count that restarts with each window. Kong's plugin and Envoy's rate limit service are
+ * the same algorithm, but allow only certain lengths of window.
+ */
 #include "limiter/window.h"
 
 #define WEEK_US (7 * RF_DAY_US)

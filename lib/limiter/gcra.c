@@ -1,6 +1,7 @@
 /*
- * GCRA, as redis-cell and throttled run it. Its theoretical arrival time, less the present, is a bucket's used
- * ticks in nanoseconds; the one difference is that the emission interval is cut to whole nanoseconds.
+ * Mirrors the generic cell rate algorithm (GCRA) of redis-cell and throttled. It is a token bucket whose ticks are
+ * nanoseconds: the used ticks are GCRA's theoretical arrival time minus the present. The one difference is that the
+ * interval between requests is rounded down to whole nanoseconds.
  */
 #include "limiter/bucket.h"
 

@@ -1,6 +1,7 @@
 /*
- * HAProxy's http_req_rate, tracked first and then denied with `gt N`: two weighted windows on a millisecond clock,
- * rounded down. They begin with a key's first request, and afresh once a whole one has stayed empty.
+ * Mirrors HAProxy's http_req_rate, where a request is tracked first and then denied with `gt N`. The rate is estimated
+ * from two weighted windows on a millisecond clock, and rounded down. The windows begin with a key's first request, and
+ * begin again once a whole window has stayed empty.
  */
 #include "limiter/two_windows.h"
 
@@ -63,7 +64,10 @@ static int64_t retry_after(const struct rf_limiter *limiter, const void *state, 
 	return admission_ms * RF_MS_US - now_us;
 }
 
-/* A whole limit at the very end of a window, and then the rate, rounded the caller's way; or a limit at each expiry. */
+/*
+ * A caller can send a whole limit at the very end of a window, and then keep to the rate, rounded up. If entries expire
+ * sooner than the period, it gets a whole limit after each expiry.
+ */
 static rf_int128 allowance(const struct rf_limiter *limiter, int64_t span_us)
 {
 	struct rf_rate rate = limiter->rule.rate;

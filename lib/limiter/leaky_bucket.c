@@ -1,4 +1,7 @@
-/* The leaky bucket as a queue: it admits what a token bucket would, and holds each request behind those before it. */
+/*
+ * Implements the leaky bucket as a queue. It admits what a token bucket would, and delays each request until those
+ * before it have drained.
+ */
 #include "limiter/bucket.h"
 
 static bool prepare(struct rf_limiter *limiter, GError **error)

@@ -1,3 +1,4 @@
+/* Lists the algorithms, checks a rule's numbers, and implements the operations that are common to all limiters. */
 #include "limiter/limiter.h"
 
 #include <string.h>
@@ -82,7 +83,7 @@ void rf_limiter_finish(const struct rf_limiter *limiter, void *state, int64_t no
 		algorithm->commit(limiter, state, now_us, cost, true);
 }
 
-/* Left alone, a budget only recovers, so the verdict changes once. */
+/* Without new requests a budget only recovers, so the verdict changes once and bisection can find that moment. */
 static int64_t bisect_wait_us(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
 	const struct rf_algorithm *algorithm = limiter->rule.algorithm;

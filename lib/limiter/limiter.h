@@ -1,6 +1,7 @@
 /*
- * Limiters: a rule's numbers, prepared for one algorithm. A limiter is read-only, so threads share it; each key
- * (a caller, an org) has a state of its own, which starts as zeroed bytes.
+ * Declares limiters, which decide whether a request is admitted. A limiter is a rule's numbers, prepared for one
+ * algorithm. It is read-only, so threads share it. Each key (such as a caller or an org) has a state of its own, which
+ * starts as zeroed bytes. A key's budget is the cost that it may use.
  *
  *	struct rf_limiter limiter;
  *	rf_limiter_init(&limiter, &rule, zone, error);
@@ -16,7 +17,7 @@
 
 #include "base/calendar.h"
 
-#define RF_MOST_COUNT INT64_C(1000000000000000) /* of a rate's count, a burst or a max */
+#define RF_MOST_COUNT INT64_C(1000000000000000) /* the largest rate count, burst or max */
 #define RF_MOST_PERIOD_US (3660 * RF_DAY_US)
 #define RF_NODELAY INT64_MAX
 #define RF_NEVER INT64_MAX
@@ -41,12 +42,12 @@ struct rf_rule {
 	enum rf_align align;
 	bool count_refused; /* a refused request is charged too, whichever limit of its stage refused it */
 	bool on_completion; /* admits while any budget is left, and charges the cost when the request ends */
-	int64_t expire_us; /* HAProxy's: a key that is idle this long is forgotten; 0 is never */
-	int64_t ban_us; /* once it refuses, it refuses everything for this long */
+	int64_t expire_us; /* as in HAProxy, a key that is idle this long is forgotten; 0 is never */
+	int64_t ban_us; /* after a refusal, every request of the key is refused for this long */
 };
 
 struct rf_verdict {
-	int64_t used; /* of the limiter's `capacity`, from 0 to all of it, before the charge: the utilization */
+	int64_t used; /* ticks in use before this request, from 0 to the limiter's `capacity` */
 	int64_t delay_us; /* how long the request is held; RF_ABSENT if it is refused */
 };
 
@@ -81,16 +82,19 @@ enum rf_family {
 
 struct rf_limiter;
 
-/* The ops table. Call the ops through the functions below, which add bans and the rules of charging. */
+/*
+ * One algorithm. Call its operations through the rf_limiter_ functions below, which add bans and decide what is
+ * charged.
+ */
 struct rf_algorithm {
 	const char *name, *summary;
-	const char *gateway; /* whose limiter it mirrors ("nginx"); NULL for a textbook one */
+	const char *gateway; /* the gateway that it mirrors, such as "nginx"; NULL for a textbook algorithm */
 	enum rf_family family;
 	unsigned takes;
 	int burst_offset; /* 1 where the gateway's burst leaves out the request itself */
-	bool no_default_burst; /* unless `burst` is given it admits one request at once, and not a period's worth */
+	bool no_default_burst; /* without `burst`, the capacity is one request and not the rate's count */
 	bool counts_refused; /* the default of `count_refused` */
-	bool after_holds; /* runs once other limits have held the request: its default stage is 2 */
+	bool after_holds; /* it runs after other limits have delayed the request, so its default stage is 2 */
 	size_t state_bytes;
 
 	bool (*prepare)(struct rf_limiter *limiter, GError **error);
@@ -143,7 +147,7 @@ static inline bool rf_rule_caps_concurrency(const struct rf_rule *rule)
 	return rule->algorithm->takes & RF_TAKES_MAX;
 }
 
-/* The most cost that it admits at once. */
+/* The most cost that the rule admits at once. */
 static inline int64_t rf_rule_capacity(const struct rf_rule *rule)
 {
 	if (rf_rule_caps_concurrency(rule))
@@ -151,7 +155,7 @@ static inline int64_t rf_rule_capacity(const struct rf_rule *rule)
 	return rf_rule_has_burst(rule) ? rule->burst + rule->algorithm->burst_offset : rule->rate.count;
 }
 
-/* Plain data: copy it freely. */
+/* A limiter owns no memory, so it may be copied. */
 struct rf_limiter {
 	struct rf_rule rule;
 	const rf_zone *zone; /* borrowed */
@@ -159,11 +163,14 @@ struct rf_limiter {
 	bool needs_finish; /* the replay needs durations, and must call rf_limiter_finish() */
 	bool holds; /* it can delay a request */
 
-	/* The budget is counted in ticks, chosen so that the arithmetic is exact. */
+	/*
+	 * The budget is counted in ticks, a fraction of one unit of cost that is chosen so that the arithmetic is
+	 * exact.
+	 */
 	int64_t capacity, ticks_per_cost;
 	int64_t most_cost; /* capacity / ticks_per_cost: the budget as a header would state it */
-	int64_t refill_ticks,
-		most_elapsed; /* of a bucket: ticks per unit of its clock, and the most units that matter */
+	int64_t refill_ticks; /* of a bucket: the ticks that it regains in each unit of its clock */
+	int64_t most_elapsed; /* of a bucket: longer idle times are cut to this, so that the refill cannot overflow */
 	int64_t slack_ticks; /* how far Traefik may overdraw */
 	double bp_per_tick;
 };
@@ -176,7 +183,7 @@ static inline bool rf_admits(struct rf_verdict verdict)
 	return verdict.delay_us >= 0;
 }
 
-/* When a key's ban ends. It follows the algorithm's own state, where the rule has a ban. */
+/* Points at the time when a key's ban ends, which is stored after the algorithm's state. The rule must have a ban. */
 static inline int64_t *rf_ban_end_us(const struct rf_limiter *limiter, const void *state)
 {
 	return (int64_t *)state + limiter->state_bytes / sizeof(int64_t) - 1;
@@ -187,7 +194,7 @@ static inline bool rf_is_banned(const struct rf_limiter *limiter, const void *st
 	return limiter->rule.ban_us && *rf_ban_end_us(limiter, state) && now_us < *rf_ban_end_us(limiter, state);
 }
 
-/* Changes nothing. */
+/* Gives the verdict on a request, without changing the state. */
 static inline struct rf_verdict rf_limiter_peek(const struct rf_limiter *limiter, const void *state, int64_t now_us,
 						int64_t cost)
 {
@@ -196,7 +203,7 @@ static inline struct rf_verdict rf_limiter_peek(const struct rf_limiter *limiter
 	return limiter->rule.algorithm->peek(limiter, state, now_us, limiter->rule.on_completion ? 1 : cost);
 }
 
-/* Follows every peek of a real request, refused or not, with the same time and cost. */
+/* Updates the state. Call it after the peek of every real request, refused or not, with the same time and cost. */
 static inline void rf_limiter_commit(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t cost,
 				     enum rf_admission admission)
 {
@@ -208,21 +215,22 @@ static inline void rf_limiter_commit(const struct rf_limiter *limiter, void *sta
 }
 
 /*
- * Where `needs_finish`: once for each request committed as RF_ADMITTED, when it ends. If a later stage refuses
- * it, it ends there and then.
+ * If the limiter has `needs_finish`, call this when each request that was committed as RF_ADMITTED ends. A request that
+ * a later stage of limits refuses ends at that moment.
  */
 void rf_limiter_finish(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t cost);
 
 /*
- * After the commit of a refusal: the wait until the same cost would pass, if nothing else came. It is 0 for a
- * limit that would pass it now, RF_NEVER for a cost above the capacity, and a second for a full concurrency cap,
- * which cannot know. Traefik's is the wait that it announces. A Retry-After header rounds this up to seconds.
+ * Call this after committing a refusal. It returns the wait until the same cost would be admitted, if no other request
+ * came: 0 if it would be admitted now, RF_NEVER for a cost above the capacity, and one second for a full concurrency
+ * cap, which cannot know. For Traefik it is the wait that Traefik announces. A Retry-After header rounds this up to
+ * seconds.
  */
 int64_t rf_limiter_retry_after(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost);
 /* The whole units of cost that are left: after the commit, what X-RateLimit-Remaining would say. */
 int64_t rf_limiter_remaining(const struct rf_limiter *limiter, const void *state, int64_t now_us);
 
-/* Frees what the state holds and zeroes it: between partitions, and at the end. */
+/* Frees any memory that the state owns, and zeroes it. Call it before a state is reused or discarded. */
 void rf_limiter_reset(const struct rf_limiter *limiter, void *state);
 
 /*
@@ -241,5 +249,5 @@ static inline int rf_utilization_bp(const struct rf_limiter *limiter, int64_t us
  * a fixed window of that length. RF_ABSENT for a concurrency cap, which bounds no rate.
  */
 int64_t rf_limiter_allowance(const struct rf_limiter *limiter, int64_t span_us);
-/* The same of a rule, but for a concurrency cap the most at once. RF_ABSENT if the rule is invalid. */
+/* Like rf_limiter_allowance(), but a concurrency cap gives its `max`. RF_ABSENT if the rule is invalid. */
 int64_t rf_rule_allowance(const struct rf_rule *rule, int64_t span_us);

@@ -1,6 +1,6 @@
 /*
- * nginx's limit_req: a backlog in thousandths of a request, on a millisecond clock. Here `used` is nginx's excess
- * plus the last request, so that a key that nginx has not seen is all zeros.
+ * Mirrors nginx's limit_req, which keeps a backlog in thousandths of a request on a millisecond clock. Here `used` is
+ * nginx's `excess` plus the last request, so that the state of a key that nginx has not seen is all zeros.
  */
 #include "limiter/bucket.h"
 

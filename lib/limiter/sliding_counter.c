@@ -1,4 +1,7 @@
-/* This window's count, plus the last one's weighted by how much of it a sliding window would still cover. */
+/*
+ * Implements the sliding window counter. It estimates usage as the current window's count, plus the previous window's
+ * count weighted by how much of it a sliding window would still cover.
+ */
 #include "limiter/two_windows.h"
 
 /* A tick is a basis point of a request. Rounding the estimate up to ticks then changes no verdict or utilization. */
@@ -43,7 +46,7 @@ static int64_t retry_after(const struct rf_limiter *limiter, const void *state, 
 	       now_us;
 }
 
-/* A whole limit at the very end of a window, and then the rate. */
+/* A caller can send a whole limit at the very end of a window, and then keep to the rate. */
 static rf_int128 allowance(const struct rf_limiter *limiter, int64_t span_us)
 {
 	struct rf_rate rate = limiter->rule.rate;

@@ -1,4 +1,4 @@
-/* An exact rolling window: each charge counts for one period from its own time, and not a moment longer. */
+/* Implements an exact rolling window, as a log of charges. Each charge counts for one period from its own time. */
 #include "limiter/budget.h"
 
 #include <string.h>
@@ -30,7 +30,7 @@ static struct rf_verdict peek(const struct rf_limiter *limiter, const void *stat
 	return rf_budget_verdict(limiter, used, cost);
 }
 
-/* Drops what has ended, and what newer charges hide by filling the budget alone: so the log stays small. */
+/* Keeps the log small: drops charges that have expired, and those without which newer ones still fill the budget. */
 static void drop_old(const struct rf_limiter *limiter, struct charges *log, int64_t now_us)
 {
 	for (; log->first < log->end; log->first++) {

@@ -1,4 +1,7 @@
-/* The token bucket: `burst` tokens, full at first, refilled continuously at `rate`. */
+/*
+ * Defines the token bucket, and Envoy's local rate limit, which behaves the same. The bucket holds `burst` tokens,
+ * starts full and refills continuously at `rate`. Its operations are in bucket.c.
+ */
 #include "limiter/bucket.h"
 
 const struct rf_algorithm rf_token_bucket = {

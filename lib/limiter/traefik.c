@@ -1,6 +1,6 @@
 /*
- * Traefik's rateLimit: a bucket that holds a request whose token is nearly due, and that is forgotten, and so
- * full again, after a short idle time.
+ * Mirrors Traefik's rateLimit, a token bucket with two differences. It delays a request whose token is nearly due
+ * instead of refusing it, and it forgets a key after a short idle time, so that the key's bucket is full again.
  */
 #include "limiter/bucket.h"
 
@@ -60,7 +60,10 @@ static void commit(const struct rf_limiter *limiter, void *state, int64_t now_us
 	entry->expiry_us = rf_floor_div(entry->bucket.last_us, RF_SECOND_US) * RF_SECOND_US + lifetime_us(limiter);
 }
 
-/* Each pause that has the bucket forgotten gains a whole burst, and loses the refill of all but a second of it. */
+/*
+ * A caller that pauses until its bucket is forgotten gains a whole burst, and loses the refill during the pause. The
+ * shortest such pause is the bucket's lifetime less one second.
+ */
 static rf_int128 allowance(const struct rf_limiter *limiter, int64_t span_us)
 {
 	int64_t cycle_us = lifetime_us(limiter), pause_us = cycle_us - RF_SECOND_US;

@@ -1,4 +1,4 @@
-/* The counts of the present window and the one before, for algorithms that weigh the two. */
+/* Keeps the counts of the current and the previous window, for algorithms that estimate a sliding window from them. */
 #pragma once
 
 #include "limiter/budget.h"
@@ -8,7 +8,10 @@ struct rf_two_windows {
 	int64_t begin, current, previous;
 };
 
-/* Moves on to the window that holds `now`. False if nothing is left of the past, and `begin` must be chosen anew. */
+/*
+ * Advances to the window that contains `now`. Returns false if both counts are 0 or have expired; the algorithm must
+ * then start again with a new `begin`.
+ */
 static inline bool rf_two_windows_roll(struct rf_two_windows *windows, int64_t now, int64_t length)
 {
 	int64_t age = now - windows->begin;
@@ -19,22 +22,22 @@ static inline bool rf_two_windows_roll(struct rf_two_windows *windows, int64_t n
 	return true;
 }
 
-/* The previous count times the time left in the present window. */
+/* The previous count times the time left in the current window. Divide by `length` for its part of the estimate. */
 static inline rf_int128 rf_two_windows_weighted_previous(const struct rf_two_windows *windows, int64_t now,
 							 int64_t length)
 {
 	return (rf_int128)windows->previous * MIN(windows->begin + length - now, length);
 }
 
-/* For a value that is not negative. A 128-bit division is a slow call, and seldom needed. */
+/* Divides a value that is not negative, in 64 bits where it fits: a 128-bit division is a slow library call. */
 static inline rf_int128 rf_divide_wide(rf_int128 value, int64_t divisor)
 {
 	return value <= INT64_MAX ? (int64_t)value / divisor : value / divisor;
 }
 
 /*
- * When the estimate, which is now above `room`, has fallen to it. `slack` is how far the carried product may stand
- * above that, where the algorithm rounds down.
+ * The time at which the estimate, now above `most_used`, has fallen to it. For an algorithm that rounds the estimate
+ * down, `slack` is how much rf_two_windows_weighted_previous() may exceed the exact bound.
  */
 static inline int64_t rf_two_windows_admission_time(struct rf_two_windows windows, int64_t length, int64_t most_used,
 						    int64_t slack)

@@ -1,4 +1,4 @@
-/* The state of a fixed window. */
+/* Defines the state of a fixed window, so that the replay's fast path can read it as fixed_window.c does. */
 #pragma once
 
 #include "limiter/budget.h"

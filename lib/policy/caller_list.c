@@ -1,10 +1,11 @@
+/* Implements a list of callers as a hash table of names, with a linear search of the entries that are networks. */
 #include "policy/caller_list.h"
 
 #include "base/network.h"
 
 struct entry {
 	char *name, *note;
-	struct rf_network network; /* if the name is one, or an address */
+	struct rf_network network; /* set if the name is a network or an address */
 };
 
 struct rf_caller_list {

@@ -1,16 +1,22 @@
-/* A list of callers' names and networks (10.0.0.0/8), each with an optional note: who is exempt, or excused. */
+/*
+ * Defines a list of callers' names and networks (10.0.0.0/8), each with an optional note. Policies use it to say who is
+ * exempt from a limit or excused from a target.
+ */
 #pragma once
 
 #include "base/error.h"
 
 typedef struct rf_caller_list rf_caller_list;
 
-/* Everywhere, NULL is the empty roster. Adding makes one; a name that is there already only gets the new note. */
+/*
+ * Every function takes NULL as the empty list, and adding to it allocates one. Adding a name that is already listed
+ * only replaces its note.
+ */
 void rf_caller_list_add(rf_caller_list **callers, const char *name, const char *note);
 rf_caller_list *rf_caller_list_copy(const rf_caller_list *callers);
 void rf_caller_list_free(rf_caller_list *callers);
 
-/* In the order in which they were added. */
+/* Entries are indexed in the order in which they were added. */
 size_t rf_caller_list_length(const rf_caller_list *callers);
 const char *rf_caller_list_name(const rf_caller_list *callers, size_t index);
 const char *rf_caller_list_note(const rf_caller_list *callers, size_t index); /* "" if it has none */

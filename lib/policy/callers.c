@@ -1,4 +1,7 @@
-/* The policy's `callers` section: a map, or a CSV with the columns caller, tier, org and seats. */
+/*
+ * Reads and writes a policy's `callers` section, which gives each caller's tier, org and seats. The section is a map,
+ * or the path of a CSV file with those columns.
+ */
 #include "log/layout/csv_file.h"
 #include "policy/keys.h"
 

@@ -1,3 +1,4 @@
+/* Reads and checks a policy's `providers` and `chains` sections. */
 #include "policy/chains.h"
 
 #include "policy/keys.h"
@@ -76,6 +77,7 @@ static bool check_routes(const rf_yaml *node, const rf_policy *policy, char *con
 	return true;
 }
 
+/* Makes `per` default to "all", and checks the names of the limit's routes. */
 static bool complete_limit(const rf_yaml *node, const rf_policy *policy, rf_limit *limit, GError **error)
 {
 	bool has_per = node->text ? strstr(node->text, " per=") != NULL : rf_yaml_get(node, "per") != NULL;

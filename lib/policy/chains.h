@@ -1,4 +1,7 @@
-/* Outbound calls: the policy's `providers`, and the `chains` in which tasks try them. */
+/*
+ * Describes outbound requests to other people's APIs. A provider is one such API, with its limits. A chain lists the
+ * providers that a request tries in turn.
+ */
 #pragma once
 
 #include "policy/policy.h"
@@ -8,13 +11,14 @@
 typedef struct rf_provider {
 	char *name;
 	GPtrArray *limits; /* rf_limit, by stage; `per` is "all" unless it says otherwise */
-	int64_t acquire_timeout_us; /* if not RF_ABSENT, a request queues this long for room instead of being refused */
-	struct rf_share failures; /* of the calls that it admits */
+	int64_t acquire_timeout_us; /* how long a request may queue for admission; with RF_ABSENT, it is refused */
+	struct rf_share failures; /* the share of admitted requests that fail for another reason */
 } rf_provider;
 
+/* One provider in a chain. */
 struct rf_link {
 	uint32_t provider;
-	int64_t weight; /* 0 for one that is only ever a fallback */
+	int64_t weight; /* how often requests start here, relative to the other links; 0 for a mere fallback */
 };
 
 typedef struct rf_chain {
@@ -23,7 +27,7 @@ typedef struct rf_chain {
 	int64_t max_wait_us; /* a longer Retry-After is not waited for */
 } rf_chain;
 
-/* With providers and no chains, a request goes to the provider named as its route is, or else as its caller is. */
+/* If there are providers but no chains, a request goes to the provider with its route's name, or else its caller's. */
 typedef struct rf_outbound {
 	GPtrArray *providers, *chains; /* each may be empty */
 } rf_outbound;

@@ -1,3 +1,7 @@
+/*
+ * Reads the `clients` sections of a policy. Each client starts from a named model, such as backoff or openai, whose
+ * settings the section's other keys then change.
+ */
 #include "policy/clients.h"
 
 #include "policy/keys.h"
@@ -11,10 +15,10 @@
 #define OBEYS_RETRY_AFTER .jitter = NO_JITTER, .obeys_us = RF_LONGEST_DEADLINE_US, .needs_header = true
 #define SDK_BACKOFF .attempts = 3, .base_us = 500 * RF_MS_US, .cap_us = 8 * RF_SECOND_US, .jitter = SHORTER_BY(1, 4)
 
-/* A name that `model` takes. */
+/* One value of the `model` key, with the settings that it implies. */
 struct model {
 	const char *name;
-	const char *const *keys; /* that shape its wait; ends in NULL */
+	const char *const *keys; /* those of WAIT_KEYS that this model accepts; ends in NULL */
 	struct rf_client client;
 };
 
@@ -34,7 +38,7 @@ static const struct model models[] = {
 	{ "anthropic",
 	  KEYS("attempts", "base", "cap", "jitter"),
 	  { SDK_BACKOFF, .obeys_us = RF_MINUTE_US, .too_long = RF_TOO_LONG_BACK_OFF } },
-	/* botocore's standard mode: of 500 points a retry costs 5, and a success earns 1. */
+	/* botocore's standard mode has 500 retry tokens: a retry costs 5, and a success earns 1. */
 	{ "aws",
 	  KEYS("attempts", "base", "cap", "jitter"),
 	  { .attempts = 3,
@@ -158,7 +162,7 @@ static bool read_retries(const rf_yaml *map, struct rf_client *client, GError **
 	return read_jitter(rf_yaml_get(map, "jitter"), &client->jitter, error);
 }
 
-/* A setting that would change nothing is a mistake. */
+/* Fails if `key` is given without the setting that it depends on, since it would then have no effect. */
 static bool check_requires(const rf_yaml *map, const char *key, bool met, const char *needed, GError **error)
 {
 	const rf_yaml *node = rf_yaml_get(map, key);
@@ -216,7 +220,7 @@ static bool read_client(const rf_yaml *map, struct rf_client *client, GError **e
 	       read_safeguards(map, client, error);
 }
 
-/* The node is a map with no other keys than a client's and `others`, or a SPEC. */
+/* Adds one client. `node` is a map of a client's keys and those in `others`, or the same on one line (a SPEC). */
 static bool add_to_mix(const rf_yaml *node, const char *const *others, GArray *mix, GError **error)
 {
 	struct rf_client_part part = { .share = { 1, 1 } };
@@ -275,7 +279,7 @@ static bool read_selectors(const rf_yaml *map, const rf_policy *policy, rf_clien
 	return true;
 }
 
-/* `node` is one rule or a list of them. Under a tier or an override, only the agent is left to select by. */
+/* `node` is one rule or a list of them. A rule `nested` in a tier or an override may select only by user agent. */
 static bool add_rules(const rf_yaml *node, const rf_policy *policy, bool nested, GPtrArray *rules, GError **error)
 {
 	if (!node || node->kind == RF_YAML_NULL)
@@ -325,7 +329,7 @@ static bool matches_everyone(const rf_client_rule *rule)
 	return !rule->tiers && !rule->callers && !rule->agents;
 }
 
-/* GLib's sort is stable. */
+/* Puts rules that match everyone last. GLib's sort is stable, so the order is otherwise kept. */
 static int selective_first(const void *a, const void *b)
 {
 	return matches_everyone(*(rf_client_rule *const *)a) - matches_everyone(*(rf_client_rule *const *)b);

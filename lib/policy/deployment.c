@@ -1,3 +1,4 @@
+/* Reads a policy's `deployment` section, and looks up the outages that it lists. */
 #include "policy/deployment.h"
 
 #include "policy/keys.h"
@@ -116,7 +117,10 @@ rf_deployment *rf_deployment_for_run(const rf_policy *policy, const rf_yaml *cha
 	    !read_outages(setting(section, changes, "outages"), zone, deployment->outages, error))
 		return NULL;
 
-	/* Replicas matter only if they count apart, and outages only if they do not: each implies its counters. */
+	/*
+	 * Outages need a shared store, and replicas matter only if each counts for itself. So `counters` defaults to
+	 * shared if there are outages, and to local otherwise.
+	 */
 	const rf_yaml *counters = setting(section, changes, "counters");
 	int local = deployment->outages->len == 0, balancer = RF_ROUND_ROBIN, on_outage = RF_FAIL_OPEN;
 	if (!rf_yaml_count(setting(section, changes, "replicas"), 1, RF_MOST_REPLICAS, &deployment->replicas, error) ||

@@ -1,4 +1,6 @@
-/* The policy's `input` section: the input flags, kept with the limits that they go with. */
+/*
+ * Reads and writes a policy's `input` section, which holds the same settings as the flags that say how to read a log.
+ */
 #include "policy/keys.h"
 
 #define FIELDS "fields"

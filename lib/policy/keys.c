@@ -1,3 +1,4 @@
+/* Reads a YAML map into a struct, and writes a struct as a map, as a table of struct rf_key directs. */
 #include "policy/keys.h"
 
 #define UNSET "none"

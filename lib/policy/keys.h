@@ -1,4 +1,7 @@
-/* The file's keys as tables: one row gives a key's reading, its writing and its entry in the JSON Schema. */
+/*
+ * Describes the keys of a policy file as tables, and declares the folder's other private parts. One row of a table says
+ * how a key is read, how it is written, and how it appears in the JSON Schema.
+ */
 #pragma once
 
 #include "policy/policy.h"
@@ -6,9 +9,9 @@
 #define RF_MOST_ROUTES 10000
 #define RF_MOST_LIMITS 1000 /* in one list, and for one tier */
 
-/* What the member at a key's `offset` is. */
+/* The C type of the struct member at a key's `offset`. */
 enum rf_key_type {
-	RF_KEY_CUSTOM, /* none: `read` and `write` do the work */
+	RF_KEY_CUSTOM, /* no member: the key's `read` and `write` do the work */
 	RF_KEY_TEXT,
 	RF_KEY_TEXTS,
 	RF_KEY_FLAG,
@@ -19,7 +22,7 @@ enum rf_key_type {
 	RF_KEY_SHARE,
 	RF_KEY_CALLER_LIST, /* written as a list of names, or a map of names to notes */
 	RF_KEY_LIMITS,
-	RF_KEY_SECTION, /* an rf_yaml that another module reads */
+	RF_KEY_SECTION, /* an rf_yaml, kept as written and interpreted later */
 };
 
 struct rf_key {
@@ -27,25 +30,25 @@ struct rf_key {
 	enum rf_key_type type;
 	size_t offset;
 	const char *help;
-	int64_t least, most; /* of a number; a list with a `least` may not be empty */
+	int64_t least, most; /* the range of a number; a list with `least` above 0 may not be empty */
 	const char *const *choices;
 	bool usually_one; /* a list of one is written without brackets */
 	bool optional; /* a share or duration that `none` unsets */
-	unsigned takes; /* in a limit: the enum rf_takes that its algorithm must have */
+	unsigned takes; /* for a limit's key: the enum rf_takes bit that its algorithm must have */
 
 	bool (*read)(const rf_yaml *node, void *object, GError **error);
 	void (*write)(rf_yaml *map, const char *name, const void *object);
-	const char *schema; /* as JSON; else it follows from `type` */
+	const char *schema; /* the key's JSON Schema; if NULL, it follows from `type` */
 };
 
 extern const struct rf_key rf_policy_keys[], rf_route_keys[], rf_tier_keys[], rf_override_keys[], rf_assignment_keys[],
 	rf_limit_keys[], rf_target_keys[], rf_fitted_keys[];
 
-/* The keys inside the sections that other modules read. Their rows have no offset. */
+/* The keys inside RF_KEY_SECTION sections. These rows have no offset, and serve only for checks and the schema. */
 extern const struct rf_key rf_client_keys[], rf_client_rule_keys[], rf_deployment_keys[], rf_outage_keys[],
 	rf_provider_keys[], rf_chain_keys[];
 
-/* Pieces of a key's `schema`. The names are those of schema.c's definitions. */
+/* These build a key's `schema`. A `name` is one of the definitions in schema.c. */
 #define RF_SCHEMA_OF(name) "{\"$ref\": \"#/definitions/" name "\"}"
 #define RF_SCHEMA_MAP(schema) "{\"type\": [\"object\", \"null\"], \"additionalProperties\": " schema "}"
 #define RF_SCHEMA_LIST(schema) "{\"type\": [\"array\", \"null\"], \"items\": " schema "}"
@@ -68,5 +71,5 @@ void rf_callers_write(rf_yaml *map, const char *name, const void *policy);
 
 /* Whether the limit's numbers make a limiter for a caller with so many seats. */
 bool rf_limit_check(const rf_limit *limit, int64_t seats, GError **error);
-/* A NULL name passes. An error is blamed on `place`. */
+/* Fails if the policy has no tier of this name; NULL passes. The error names the file and line of `place`. */
 bool rf_policy_check_tier_name(const rf_policy *policy, const char *name, const rf_yaml *place, GError **error);

@@ -1,4 +1,4 @@
-/* A limit in memory, and what it means for a request. */
+/* Creates, copies and checks limits, and says whether a limit covers a route and what a request costs there. */
 #include "policy/keys.h"
 
 static void clear_route_cost(void *route_cost)

@@ -1,4 +1,7 @@
-/* One limit of a policy: a limiter's rule, which requests it sees, what they cost, and whose counter they use. */
+/*
+ * Defines one limit of a policy: its rule, which requests it applies to, what they cost, and whose counter they use. A
+ * SPEC is a limit on one line, as --limit takes it: 'token-bucket rate=60/min burst=20'.
+ */
 #pragma once
 
 #include "limiter/limiter.h"
@@ -7,10 +10,10 @@
 
 #define RF_MOST_STAGE 64
 
-/* What becomes of a request that lacks a field of `per`. It lacks `caller` if its caller is only its address. */
+/* Which counter a request uses if it lacks a field of `per`. It lacks `caller` if only its address identifies it. */
 enum rf_missing {
 	RF_MISSING_CALLER, /* its caller has a counter of its own */
-	RF_MISSING_ADDRESS, /* its address has */
+	RF_MISSING_ADDRESS, /* its address has a counter of its own */
 	RF_MISSING_SHARED, /* all such requests share one counter */
 	RF_MISSING_UNLIMITED, /* the limit does not apply */
 };
@@ -20,13 +23,13 @@ struct rf_route_cost {
 	int64_t cost;
 };
 
-/* It owns every member: set strings with g_strdup(), and lists with g_strdupv() or g_strsplit(). */
+/* A limit owns all its members: set strings with g_strdup(), and lists with g_strdupv() or g_strsplit(). */
 typedef struct rf_limit {
 	struct rf_rule rule;
 	char *name; /* optional; replaces an inherited limit of the same name */
 	GStrv routes, except; /* names of routes; with NULL `routes` it sees every request, on a route or not */
 	rf_caller_list *exempt; /* callers, or addresses of requests, that this limit does not see */
-	rf_caller_list *only; /* if not NULL, it sees no others */
+	rf_caller_list *only; /* if not NULL, the only callers or addresses that this limit sees */
 	bool anonymous; /* it sees only requests that lack `caller` */
 
 	/*
@@ -37,32 +40,34 @@ typedef struct rf_limit {
 	GStrv per;
 	enum rf_missing missing;
 	/*
-	 * Optional. Limits of one name here share their states, across tiers too, as nginx's locations share a zone.
-	 * They have the same key and kind of state, and no route in common; each judges the state by its own numbers.
+	 * Optional. Limits with the same `counter` share their states, across tiers too, as nginx's locations share a
+	 * zone. They must have the same key and kind of state, and no route in common. Each judges the shared state by
+	 * its own numbers.
 	 */
 	char *counter;
 
-	int64_t cost; /* of a request that nothing below prices */
-	GArray *route_costs; /* struct rf_route_cost; these come first */
-	bool cost_logged; /* then the log's cost, where the row has one */
+	int64_t cost; /* the cost of a request for which the next two members give none */
+	GArray *route_costs; /* struct rf_route_cost; these take precedence */
+	bool cost_logged; /* on other routes, use the cost in the log, where the request has one */
 
 	/*
-	 * From 1. The limits of a stage decide together: the first that refuses is named, and then none is charged
-	 * unless it counts refusals; if all admit, the longest hold applies. The next stage sees only what was
-	 * admitted, after that hold, and its refusal gives nothing back to earlier stages.
+	 * Stages count from 1. The limits of one stage decide together. If any refuses, the refusal is attributed to
+	 * the first that does, and only limits that count refusals are charged. If all admit, the longest delay
+	 * applies. The next stage sees only the admitted requests, after that delay, and its refusal refunds nothing to
+	 * earlier stages.
 	 */
 	int stage;
 
 	/* Each seat past `seats_included` adds `per_seat` to the rate's count (or to max), up to `cap` if not 0. */
 	int64_t per_seat, seats_included, cap;
 
-	/* What the gateway does with a refusal, for export and explain. A replay refuses all the same. */
+	/* What the gateway does with a refusal. Only export and explain use these two; a replay ignores them. */
 	int status; /* 0 if not given */
 	bool dry_run;
 
 	bool pinned; /* recommend leaves it as it is */
 	int64_t line; /* in the policy's file; 0 if it has none */
-	char *comment; /* written above it; may have several lines */
+	char *comment; /* written above the limit in the file; may have several lines */
 } rf_limit;
 
 /* With the algorithm's defaults and a cost of 1; then set the numbers in `rule`. */
@@ -77,7 +82,7 @@ void rf_limits_sort_by_stage(GPtrArray *limits);
 
 /* Both check the numbers, but not the names of routes, which only a policy knows. */
 rf_limit *rf_limit_parse(const char *spec, GError **error); /* 'token-bucket rate=60/min burst=20' */
-/* Appends a list of them to `limits`; a NULL node adds none. */
+/* Appends the limits of a YAML list to `limits`; a NULL node adds none. */
 bool rf_limits_read(const rf_yaml *node, GPtrArray *limits, GError **error);
 
 rf_yaml *rf_limit_yaml(const rf_limit *limit);
@@ -90,7 +95,7 @@ struct rf_words rf_rule_rate_spec(const struct rf_rule *rule); /* 60/min, 10000/
 void rf_limit_set_cost(rf_limit *limit, const char *route, int64_t cost);
 /* `route` is NULL for a request that is on no route. */
 bool rf_limit_covers(const rf_limit *limit, const char *route);
-/* RF_ABSENT means the logged cost, and `limit->cost` for a row that has none. */
+/* The cost on a route. RF_ABSENT means: use the logged cost, or `limit->cost` if the request has none. */
 int64_t rf_limit_cost(const rf_limit *limit, const char *route);
 /* Whether the key is this one field alone: "caller", "org", "address", "all". */
 bool rf_limit_is_per(const rf_limit *limit, const char *field);

@@ -1,4 +1,4 @@
-/* A limit as YAML. */
+/* Reads a limit from YAML or from its one-line form (a SPEC), and writes it as YAML, by one table of its keys. */
 #include "policy/keys.h"
 
 #define LOGGED "logged"
@@ -8,7 +8,7 @@ static const char *const alignments[] = { "epoch", "calendar", "first-use", NULL
 static const char *const missing_choices[] = { "caller", "address", "shared", "unlimited", NULL };
 static const char *const charge_moments[] = { "arrival", "completion", NULL };
 
-/* Periods that are not durations. Only calendar windows see their true length. */
+/* Months and years vary in length. Fixed windows can follow the calendar; other algorithms use these days. */
 static const struct long_period {
 	const char *suffix;
 	int months, days;
@@ -44,7 +44,7 @@ static void write_rate(rf_yaml *map, const char *name, const void *object)
 		rf_yaml_add_text(map, name, rf_rule_rate_spec(rule).text);
 }
 
-/* read_limit() has read it already, since the other keys' defaults depend on it. */
+/* read_map() has already looked the algorithm up, since the other keys' defaults depend on it. */
 static bool read_algorithm(const rf_yaml *node, G_GNUC_UNUSED void *object, GError **error)
 {
 	return rf_yaml_expect(node, RF_YAML_SCALAR, error);
@@ -102,7 +102,7 @@ static bool read_route_cost(const rf_yaml *node, const char *route, rf_limit *li
 	return true;
 }
 
-/* A price alone, or a SPEC's ROUTE:PRICE. */
+/* Reads a cost for all routes, or a SPEC's ROUTE:COST. */
 static bool read_cost_word(const rf_yaml *node, rf_limit *limit, GError **error)
 {
 	if (!rf_yaml_expect(node, RF_YAML_SCALAR, error))
@@ -277,7 +277,7 @@ rf_limit *rf_limit_parse(const char *spec, GError **error)
 	return map ? read_map(map, error) : NULL;
 }
 
-/* From a map, or a SPEC as a scalar. */
+/* `node` is a map, or a scalar that holds a SPEC. */
 static rf_limit *read_limit(const rf_yaml *node, GError **error)
 {
 	if (node->kind != RF_YAML_SCALAR)

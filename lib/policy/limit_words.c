@@ -1,7 +1,7 @@
-/* A limit as a SPEC, and in words. */
+/* Formats a limit in the one-line form that --limit takes (a SPEC), and as a phrase for people. */
 #include "policy/limit.h"
 
-/* Whether a SPEC can spell it with no quoting, and so with commas and colons as separators. */
+/* Whether the text needs no quotes in a SPEC, where commas and colons are separators. */
 static bool is_simple_text(const char *text)
 {
 	return text && *text && !text[strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-./%@")];

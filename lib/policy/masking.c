@@ -1,8 +1,9 @@
+/* Visits every place where a policy names a caller, either to replace the name by its fingerprint or to list it. */
 #include "policy/masking.h"
 
 #include "base/network.h"
 
-/* A visit to each name of a caller. `masks` says whether it becomes its fingerprint; the rest is for `masks`. */
+/* One walk over the names. `masks` says whether a name becomes its fingerprint, and uses the other members. */
 struct visit {
 	bool (*masks)(const struct visit *visit, const char *name, bool is_address);
 	bool every_caller;
@@ -12,7 +13,10 @@ struct visit {
 	bool from_key_field;
 };
 
-/* A network is always an address. A single one is only where the list is held against requests' addresses. */
+/*
+ * Returns the fingerprint, or NULL if the name stays. A network always counts as an address. A single IP address does
+ * so only in a list that is matched against requests' addresses; elsewhere it is a caller's name.
+ */
 static char *masked_name(const struct visit *visit, const char *name, bool lists_addresses)
 {
 	struct rf_network network;
@@ -20,7 +24,7 @@ static char *masked_name(const struct visit *visit, const char *name, bool lists
 	return visit->masks(visit, name, is_address) ? g_strdup(rf_fingerprint(rf_str_of(name)).text) : NULL;
 }
 
-/* A name that would become one that the index has stays as it is. */
+/* Masks a name that is a key of `index`, unless its fingerprint is already a key there. */
 static void visit_indexed(const struct visit *visit, GHashTable *index, char **name)
 {
 	g_autofree char *masked = masked_name(visit, *name, false);
@@ -79,7 +83,7 @@ static void visit_policy(const struct visit *visit, rf_policy *policy)
 	visit_clients(visit, policy->written.clients, false);
 	for (guint i = 0; i < policy->tiers->len; i++)
 		visit_clients(visit, ((rf_tier *)policy->tiers->pdata[i])->clients, false);
-	/* The rules of the clients name callers too. Listing changes no name. */
+	/* The parsed client rules have their own copies of the names, so they are read again after masking. */
 	if (policy->outbound && !visit->secrets)
 		rf_policy_read_sections(policy, NULL);
 }
@@ -129,7 +133,7 @@ void rf_policy_list_callers(rf_policy *policy, rf_secrets *secrets)
 char *rf_policy_masked_text(const rf_policy *policy)
 {
 	g_autoptr(rf_policy) masked = rf_policy_copy(policy);
-	/* A note may name a caller too. */
+	/* Notes and comments may mention callers too, so the names are listed before they are masked. */
 	g_autoptr(rf_secrets) secrets = rf_secrets_new();
 	secrets->callers_are_keys = true;
 	rf_policy_list_callers(masked, secrets);
@@ -137,7 +141,10 @@ char *rf_policy_masked_text(const rf_policy *policy)
 	rf_log_settings_set(masked->input, "mask_callers", "true", NULL);
 	g_autofree char *text = rf_policy_text(masked);
 	g_autofree char *shareable = rf_shareable_text(rf_str_of(text), secrets);
-	/* A shortened key may be quoted otherwise, and the text must not change when it is masked again. */
+	/*
+	 * A shortened key may need other quoting. Parsing and writing again gives text that a second masking leaves as
+	 * it is.
+	 */
 	g_autoptr(rf_policy) read = rf_policy_parse(shareable, "", NULL);
 	return read ? rf_policy_text(read) : g_steal_pointer(&shareable);
 }

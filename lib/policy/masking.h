@@ -1,15 +1,18 @@
-/* The callers that a policy names, wherever it names them, so that no output gives a secret one away. */
+/*
+ * Masks the callers' names in a policy, so that no output reveals a secret one. To mask a name is to replace it by its
+ * fingerprint, a hash (see secret/secret.h).
+ */
 #pragma once
 
 #include "policy/policy.h"
 #include "secret/secret.h"
 
-/* Replaces each token by its fingerprint; with `every_caller`, each name but networks and exempt addresses. */
+/* Masks names that look like credentials; with `every_caller`, all names except networks and exempt addresses. */
 void rf_policy_mask(rf_policy *policy, bool every_caller);
-/* Replaces by its fingerprint each name that `picks` is true of, but for networks and exempt addresses. */
+/* Masks each name for which `picks` returns true, except networks and exempt addresses. */
 void rf_policy_mask_picked(rf_policy *policy, bool (*picks)(const void *context, const char *name),
 			   const void *context);
 /* The text of the policy with every caller masked, and any other secret shortened. Free it with g_free(). */
 char *rf_policy_masked_text(const rf_policy *policy);
-/* Lists each name, with what the policy says of where the names come from. */
+/* Passes each caller's name to rf_secrets_list(), noting whether the policy takes its callers from a field of keys. */
 void rf_policy_list_callers(rf_policy *policy, rf_secrets *secrets);

@@ -1,4 +1,4 @@
-/* A policy in memory: building it, copying it, and finding things in it. */
+/* Builds, copies and searches a policy in memory, and works out which limits apply to a tier or a caller. */
 #include "policy/policy.h"
 
 static void tier_free(void *data)
@@ -252,6 +252,7 @@ static gboolean has_name(const void *limit, const void *name)
 	return g_strcmp0(((const rf_limit *)limit)->name, name) == 0;
 }
 
+/* Appends each limit of `added`, except that a named limit takes the place of an earlier one of that name. */
 static void add_or_replace(GPtrArray *limits, const GPtrArray *added)
 {
 	for (guint i = 0; i < added->len; i++) {

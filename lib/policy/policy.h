@@ -1,5 +1,6 @@
 /*
- * The policy as data. Its members are open, and it owns them all. To build one:
+ * Defines a policy in memory: its routes, tiers, limits, callers and targets. Code may use the members directly, and
+ * the policy owns them all. To build one:
  *
  *	g_autoptr(rf_policy) policy = rf_policy_new();
  *	g_ptr_array_add(rf_policy_add_tier(policy, "free")->limits, rf_limit_parse(spec, error));
@@ -18,17 +19,17 @@
 #define RF_POLICY_VERSION 1
 #define RF_DEFAULT_TIER "default" /* the tier of a policy that names none */
 
-/* A tier, or one caller's override, whose `name` is the caller and whose base is that caller's tier. */
+/* A tier, or an override: the limits of one caller, on top of its tier's. An override's `name` is the caller. */
 typedef struct rf_tier {
 	char *name;
 	char *extends; /* optional */
-	GPtrArray *limits; /* its own: see rf_policy_limits() */
+	GPtrArray *limits; /* without the inherited ones: see rf_policy_limits() */
 	rf_yaml *clients; /* optional, as written */
 	int64_t line;
 	char *comment;
 } rf_tier;
 
-/* An entry of `callers`. */
+/* An entry of `callers`, which assigns a caller to a tier and an org. */
 typedef struct rf_assignment {
 	char *caller;
 	char *tier, *org; /* each may be NULL, and wins over the log's field */
@@ -46,7 +47,7 @@ typedef struct rf_assignment {
 struct rf_fitted_fields {
 	char *caller;
 	char *address; /* only if the callers were addresses */
-	char *tier; /* only if it placed a caller that `callers` does not */
+	char *tier; /* only if it gave the tier of a caller that `callers` does not list */
 };
 
 void rf_fitted_fields_clear(struct rf_fitted_fields *fields);
@@ -58,7 +59,7 @@ struct rf_written_sections {
 
 typedef struct rf_policy {
 	char *file; /* NULL if it was not read from one */
-	char *comment; /* heads the file */
+	char *comment; /* written at the top of the file */
 	rf_log_settings *input; /* never NULL */
 	struct rf_fitted_fields fitted_to;
 	GPtrArray *routes; /* rf_route */
@@ -71,12 +72,12 @@ typedef struct rf_policy {
 	char *default_tier;
 	GPtrArray *callers; /* rf_assignment; change the set only through the functions below */
 	char *callers_file; /* the CSV that they came from, as it was opened; they are always written inline */
-	bool callers_file_has_keys; /* by the heading of its callers */
-	GPtrArray *overrides; /* rf_tier; likewise */
+	bool callers_file_has_keys; /* its column of callers is headed key or api_key */
+	GPtrArray *overrides; /* rf_tier; add to it only through rf_policy_add_override() */
 	rf_caller_list *exempt; /* callers, or addresses of requests, that no limit sees */
 	struct rf_targets targets;
 	struct rf_written_sections written;
-	/* Those sections as rf_policy_check() read them; NULL until then. */
+	/* The `written` sections as rf_policy_check() parsed them; NULL until then. */
 	GPtrArray *client_rules; /* rf_client_rule, with those of the tiers and overrides, in the order to try them */
 	struct rf_deployment *deployment; /* its times are read as UTC: a replay uses rf_deployment_for_run() */
 	struct rf_outbound *outbound;
@@ -91,26 +92,26 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_policy, rf_policy_free)
 rf_policy *rf_policy_load(const char *path, GError **error);
 /* `file` is for errors, and a callers file is found beside it. */
 rf_policy *rf_policy_parse(const char *text, const char *file, GError **error);
-/* One tier, RF_DEFAULT_TIER, with one limit. */
+/* A policy of one tier, RF_DEFAULT_TIER, with one limit such as 'token-bucket rate=60/min'. */
 rf_policy *rf_policy_from_spec(const char *spec, GError **error);
 /*
- * If no tier is written, adds RF_DEFAULT_TIER and those that `callers` names. It settles `default_tier`, and checks
- * names, patterns and numbers. It ends with rf_policy_read_sections().
+ * Completes and checks a policy. If no tier is written, it adds RF_DEFAULT_TIER and the tiers that `callers` names. It
+ * chooses a `default_tier` if there is none, checks names, patterns and numbers, and calls rf_policy_read_sections().
  */
 bool rf_policy_check(rf_policy *policy, GError **error);
 /* Sets `client_rules`, `deployment` and `outbound`. Call it again after a change to what is kept as written. */
 bool rf_policy_read_sections(rf_policy *policy, GError **error);
-/* Frees those three. */
+/* Frees `client_rules`, `deployment` and `outbound`. */
 void rf_policy_clear_sections(rf_policy *policy);
 
-/* Each gives the one of that name, new if there was none. */
+/* Each returns the entry of that name, which it adds if there is none. */
 rf_route *rf_policy_add_route(rf_policy *policy, const char *name);
 rf_tier *rf_policy_add_tier(rf_policy *policy, const char *name);
 rf_tier *rf_policy_add_override(rf_policy *policy, const char *caller);
 rf_assignment *rf_policy_assign(rf_policy *policy, const char *caller, const char *tier); /* NULL keeps its tier */
 void rf_policy_clear_callers(rf_policy *policy);
 
-/* An index, or -1. */
+/* Each returns the index of the entry of that name, or -1. */
 int rf_policy_route_index(const rf_policy *policy, const char *name);
 int rf_policy_tier_index(const rf_policy *policy, const char *name);
 /* An index equal to the number of routes stands for the requests on none, and gives NULL. */
@@ -118,7 +119,7 @@ const char *rf_policy_route_name(const rf_policy *policy, size_t index);
 const char *rf_policy_tier_name(const rf_policy *policy, int index);
 /* NULL if there is none. Thread-safe. */
 rf_tier *rf_policy_tier(const rf_policy *policy, const char *name);
-/* A spreadsheet's "Pro" is the policy's "pro"; any other name is itself. NULL for an empty one. */
+/* The policy's spelling of a tier's name, ignoring case ("Pro" gives "pro"); else `cell`, or NULL if it is empty. */
 const char *rf_policy_tier_spelling(const rf_policy *policy, const char *cell);
 rf_tier *rf_policy_override(const rf_policy *policy, const char *caller);
 rf_assignment *rf_policy_assignment(const rf_policy *policy, const char *caller);
@@ -129,14 +130,14 @@ rf_assignment *rf_policy_assignment(const rf_policy *policy, const char *caller)
  * borrows them; free it with g_ptr_array_unref().
  */
 GPtrArray *rf_policy_limits(const rf_policy *policy, const rf_tier *tier, const rf_tier *override);
-/* Every limit that is written in the policy, once; likewise borrowed. */
+/* Every limit that is written in the policy, once each. The array borrows them. */
 GPtrArray *rf_policy_all_limits(const rf_policy *policy);
 /* The `clients` of the tier, else of the nearest that it extends; NULL if none has any. */
 const rf_yaml *rf_tier_clients(const rf_policy *policy, const rf_tier *tier);
 
 /* The policy as a YAML tree. Empty sections are left out, except `kept_section` (which may be NULL). */
 rf_yaml *rf_policy_yaml(const rf_policy *policy, const char *kept_section);
-/* The tree of its file, with comments, which also leaves out a lone tier that reading would add. */
+/* Like rf_policy_yaml(), but also leaves out an empty default tier that reading the file would add anyway. */
 rf_yaml *rf_policy_file_yaml(const rf_policy *policy);
 /* The file's text, which reads back as the same policy. Free it with g_free(). */
 char *rf_policy_text(const rf_policy *policy);

@@ -1,4 +1,7 @@
-/* Whether a policy holds together: every name resolves, and every limit can run. */
+/*
+ * Checks that a policy is consistent: every name in it resolves, and every limit has numbers that its algorithm
+ * accepts.
+ */
 #include "policy/keys.h"
 
 #define MOST_IMPLIED_TIERS 100
@@ -69,7 +72,7 @@ static bool check_limits(const rf_policy *policy, const GPtrArray *limits, GErro
 	return true;
 }
 
-/* Whether one can read the other's state: a bucket's ticks depend on its rate, and a window on its length. */
+/* Whether two limits can use one state. A bucket's units depend on its rate, and a window's count on its length. */
 static bool can_share_state(const rf_limit *a, const rf_limit *b)
 {
 	const struct rf_rule *first = &a->rule, *second = &b->rule;
@@ -196,7 +199,10 @@ static bool check_routes(const rf_policy *policy, GError **error)
 	return router != NULL;
 }
 
-/* Where no tier is written, the callers' own are the tiers. Of spellings that differ in case, the first holds. */
+/*
+ * Adds the tiers that `callers` names, for a policy that defines none. Of spellings that differ in case, the first
+ * wins.
+ */
 static void add_tiers_of_callers(rf_policy *policy)
 {
 	for (guint i = 0; i < policy->callers->len && policy->tiers->len < MOST_IMPLIED_TIERS; i++) {

@@ -1,4 +1,4 @@
-/* A policy as YAML: the sections of its file. */
+/* Reads and writes a whole policy file, by tables of the keys of its top level, routes, tiers and overrides. */
 #include "policy/keys.h"
 
 #define MOST_TIERS 1000
@@ -71,7 +71,7 @@ static bool expect_entries(const rf_yaml *node, size_t most, GError **error)
 	       (rf_yaml_length(node) <= most || rf_yaml_fail(node, error, "more than %zu %s", most, node->key));
 }
 
-/* Catches what could never match, and would leave a limit silently idle. */
+/* Refuses a path or method that could never match, since a limit on that route would silently do nothing. */
 static bool check_route(const rf_yaml *node, const rf_route *route, GError **error)
 {
 	for (char **path = route->paths; path && *path; path++)
@@ -160,7 +160,7 @@ static void write_overrides(rf_yaml *map, const char *name, const void *policy)
 	write_tier_map(map, name, ((const rf_policy *)policy)->overrides, rf_override_keys);
 }
 
-/* The tiers are read by now, so a wrong name can be blamed on its line. */
+/* The tiers have been read by now, so the error for an unknown name can give this key's line. */
 static bool read_default_tier(const rf_yaml *node, void *object, GError **error)
 {
 	rf_policy *policy = object;
@@ -236,7 +236,7 @@ static rf_policy *read_policy(const rf_yaml *root, const char *file, GError **er
 	}
 	g_autoptr(rf_policy) policy = rf_policy_new();
 	policy->file = g_strdup(file);
-	/* A newer version's keys are unknown here, and its number says why. */
+	/* The version is checked first, since "too new" is a better error than "unknown key". */
 	bool read = read_version(rf_yaml_get(root, "version"), policy, error) &&
 		    rf_keys_read(root, rf_policy_keys, policy, error) && rf_policy_check(policy, error);
 	return read ? g_steal_pointer(&policy) : NULL;
@@ -280,7 +280,7 @@ rf_yaml *rf_policy_yaml(const rf_policy *policy, const char *kept_section)
 	return root;
 }
 
-/* Whether its only tier is the one that reading would add. */
+/* Whether the policy's only tier is the empty default one, which reading the file would add anyway. */
 static bool has_implied_tier(const rf_yaml *root)
 {
 	const rf_yaml *tiers = rf_yaml_get(root, "tiers"), *tier = rf_yaml_get(tiers, RF_DEFAULT_TIER);

@@ -1,3 +1,4 @@
+/* Compiles each route's paths and regex into one PCRE2 pattern, and matches requests against the patterns in order. */
 #include "policy/route.h"
 
 #include "secret/secret.h"
@@ -90,7 +91,10 @@ char *rf_route_pattern(const rf_route *route)
 	return g_string_free(pattern, false);
 }
 
-/* A key in a logged path may have become its pseudonym, so a pattern that spells a key out matches that too. */
+/*
+ * An API key in a logged path may have been replaced by a pseudonym (see secret/secret.h). Where the pattern spells out
+ * a key, the returned pattern matches its pseudonym too.
+ */
 static char *with_pseudonyms(const char *pattern)
 {
 	GString *widened = g_string_new(NULL);

@@ -1,6 +1,6 @@
 /*
- * Routes: named classes of requests. The first that matches wins. Matching costs far more than a limiter does, so
- * match each distinct method and path once.
+ * Defines routes, which are named classes of requests, and finds the first route that a request matches. Matching costs
+ * far more than a limiter's decision, so match each distinct method and path only once.
  */
 #pragma once
 
@@ -26,7 +26,10 @@ void rf_route_free(rf_route *route);
 /* One PCRE2 pattern for its paths and regex; NULL if it takes any path. Free it with g_free(). */
 char *rf_route_pattern(const rf_route *route);
 
-/* Read-only once made, so threads share it. It borrows the routes; `file` is for errors, and may be NULL. */
+/*
+ * A router holds the compiled patterns. It is read-only, so threads share it, and it borrows the routes. `file` is for
+ * errors, and may be NULL.
+ */
 typedef struct rf_router rf_router;
 
 rf_router *rf_router_new(const GPtrArray *routes, const char *file, GError **error);
@@ -35,7 +38,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_router, rf_router_free)
 
 bool rf_router_has_parameter(const rf_router *router, const char *name);
 
-/* One thread's working memory. */
+/* A matcher is one thread's working memory for a router. */
 typedef struct rf_matcher rf_matcher;
 
 rf_matcher *rf_matcher_new(const rf_router *router);

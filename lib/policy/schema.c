@@ -1,4 +1,4 @@
-/* The policy file's JSON Schema, for editors, from the tables that the reader uses. */
+/* Generates the JSON Schema of the policy file, for editors, from the same tables of keys that the reader uses. */
 #include "policy/keys.h"
 
 #include <cJSON.h>
@@ -45,7 +45,7 @@ static void add_keys(cJSON *properties, const struct rf_key *keys)
 		cJSON_AddItemToObject(properties, key->name, key_schema(key));
 }
 
-/* Returns its properties. */
+/* Makes `schema` an object with these keys, and returns its `properties`. */
 static cJSON *describe_keys(cJSON *schema, const struct rf_key *keys)
 {
 	cJSON *properties = add_properties(schema);

@@ -1,5 +1,4 @@
-/* Reads a policy's `clients`, `deployment`, `providers` and `chains` from their YAML into the structs that replays use.
- */
+/* Parses a policy's `clients`, `deployment`, `providers` and `chains` sections into the structs that replays use. */
 #include "policy/chains.h"
 #include "policy/clients.h"
 #include "policy/deployment.h"

@@ -1,3 +1,4 @@
+/* Reads and writes a policy's `targets` section and the --target flag, and supplies the default targets. */
 #include "policy/keys.h"
 
 #define WHOLE_LOG "all"

@@ -1,32 +1,35 @@
-/* What a policy must achieve. A share that is not set has a `whole` of 0; a duration or count is RF_ABSENT. */
+/*
+ * Defines the targets that a policy must achieve, such as the share of a caller's requests that may be refused. A share
+ * that is not set has a `whole` of 0; a duration or count that is not set is RF_ABSENT.
+ */
 #pragma once
 
 #include "base/units.h"
 #include "policy/caller_list.h"
 
-/* `window: all`. It is a whole number of days, longer than any log, so it needs no special case. */
+/* The window for `window: all`. It is a whole number of days and longer than any log, so it needs no special case. */
 #define RF_WHOLE_LOG_US (4000000 * RF_DAY_US)
 
-/* The members are named as the keys are. The first three are always set. */
+/* The members are named after the keys of the `targets` section. The first three are always set. */
 struct rf_targets {
 	struct rf_share rejection;
-	int64_t window_us; /* for rf_window_span() */
+	int64_t window_us; /* each caller is judged in windows of this length: see rf_window_span() */
 	int64_t min_requests;
 	struct rf_share utilization_p95; /* whole basis points; `none` unsets it */
 	struct rf_share utilization_floor; /* the p95 must be at least this, or the limit is too loose */
-	int64_t delay_p95_us, delay_max_us; /* added by holds, over admitted requests */
-	struct rf_share unreadable; /* of the lines */
-	struct rf_share may_fail; /* of the callers; not set means none may */
+	int64_t delay_p95_us, delay_max_us; /* the delay that limits add to admitted requests */
+	struct rf_share unreadable; /* the share of the log's lines that may be unreadable */
+	struct rf_share may_fail; /* the share of callers that may miss `rejection`; if not set, none may */
 	struct rf_rate capacity_rate; /* `capacity: 500/s`, for all admitted requests; not set if its count is 0 */
 	int64_t capacity_concurrency; /* `capacity: 200`; a list gives both */
-	struct rf_share lost; /* of the logical requests, never served */
+	struct rf_share lost; /* the share of requests that may stay unserved after all their attempts */
 	int64_t recovery_p95_us; /* from a request's first refusal to its success */
-	rf_caller_list *excused; /* with the reasons as notes */
+	rf_caller_list *excused; /* callers that the targets ignore, with the reasons as notes */
 };
 
-/* 5% a day, 20 requests, 90%. */
+/* The defaults are a rejection of 5% a day, a min_requests of 20, and a utilization_p95 of 90%. */
 struct rf_targets rf_default_targets(void);
-/* --target KEY=VALUE. `none` unsets a target, and excused=NAME adds a caller. */
+/* Applies one --target KEY=VALUE. The value `none` unsets a target, and excused=NAME adds a caller. */
 bool rf_targets_set(struct rf_targets *targets, const char *assignment, GError **error);
 
 static inline bool rf_share_is_set(struct rf_share share)
@@ -34,13 +37,13 @@ static inline bool rf_share_is_set(struct rf_share share)
 	return share.whole != 0;
 }
 
-/* The rejection target, for one caller in one window. */
+/* Whether one caller misses the rejection target in one window. */
 static inline bool rf_window_fails(const struct rf_targets *targets, int64_t requests, int64_t refused)
 {
 	return rf_exceeds(refused, targets->rejection, MAX(requests, targets->min_requests));
 }
 
-/* The most refusals at which it does not fail. */
+/* The most refusals at which a caller with so many requests in a window still meets the rejection target. */
 static inline int64_t rf_allowed_refusals(const struct rf_targets *targets, int64_t requests)
 {
 	return (int64_t)((rf_int128)MAX(requests, targets->min_requests) * targets->rejection.parts /

@@ -1,4 +1,4 @@
-/* CSV: the result's main table or, where it has none, its single figures as rows of key and value. */
+/* Writes a result as CSV: its main table or, if it has none, its single figures as rows of key and value. */
 #include "render/text.h"
 #include "render/value.h"
 #include "render/view.h"
@@ -26,7 +26,7 @@ static void append_text(GString *row, const char *text)
 	rf_append_prose(row, text, "\n", &(struct rf_render_options){ 0 });
 	if (starts_formula(row->str + start))
 		g_string_insert_c(row, (gssize)start, '\'');
-	/* A semicolon parts the cells in many countries' spreadsheets, and a formula could start after it. */
+	/* Spreadsheets in many countries split cells at a semicolon, and a formula could start after it. */
 	if (strpbrk(row->str + start, ",;\"\n") || row->str[start] == ' ')
 		quote_from(row, start);
 }

@@ -1,3 +1,4 @@
+/* Writes a result as HTML, by filling the slots of the template reports/page.html, which are written as @@NAME@@. */
 #include "render/html.h"
 
 #include "base/embedded.h"
@@ -29,7 +30,7 @@ static bool is_on_page(const rf_node *node)
 	return rf_is_shown(node) || (node->style && !node->label);
 }
 
-/* `most_cells` may be 0, for any length. */
+/* Cuts the text to a width of `most_cells` (a wide character counts as two), unless that is 0. */
 static void append_escaped(struct html *html, GString *visible, size_t most_cells)
 {
 	if (most_cells)
@@ -68,7 +69,7 @@ static void append_text(struct html *html, struct rf_str text)
 	append_escaped(html, visible, 0);
 }
 
-/* With `leads`, what stands before the first colon is set apart as a headline. */
+/* With `has_headline`, the text before the first colon is set in bold. */
 static void append_prose(struct html *html, const char *text, bool has_headline)
 {
 	g_string_append(html->text, has_headline ? "<b>" : "");
@@ -88,7 +89,7 @@ static void append_prose(struct html *html, const char *text, bool has_headline)
 	g_string_append(html->text, has_headline ? "</b>" : "");
 }
 
-/* Ends an open tag with the value as scripts get it, and goes on with the value as people read it. */
+/* Ends an open tag with the value for scripts, as `data-value`, and then appends the value as people read it. */
 static void append_value(struct html *html, struct rf_value value)
 {
 	char digits[RF_NUMBER_BYTES];
@@ -109,7 +110,10 @@ static void append_value(struct html *html, struct rf_value value)
 	append_escaped(html, visible, LONGEST_CELL_CELLS);
 }
 
-/* Leaves the tag open. `place` is the node's index in a list, or -1. Keys and styles are ours, never a log's. */
+/*
+ * Leaves the tag open for more attributes. `list_index` is the node's index in a list, or -1. Styles are not escaped,
+ * since they come from our code and never from a log.
+ */
 static void open_tag(struct html *html, const char *tag, const rf_node *node, int list_index)
 {
 	static const char *const tones[] = { [RF_GOOD] = "good", [RF_CAUTION] = "caution", [RF_BAD] = "bad" };
@@ -143,7 +147,7 @@ static void write_fact(struct html *html, const rf_node *fact, int list_index)
 	g_string_append(html->text, "</dd></div>\n");
 }
 
-/* As in a JUnit file, a row whose `passed` is false is a miss. */
+/* A row has failed if its `passed` column is false, as in JUnit output. */
 static bool row_failed(const struct rf_table *table, size_t row)
 {
 	struct rf_value passed = rf_cell_named(table, row, "passed");
@@ -241,7 +245,7 @@ static void write_block(struct html *html, const rf_node *node, int list_index, 
 	g_string_append_printf(html->text, "</%s>\n", tag);
 }
 
-/* Neighbouring facts share a description list, and neighbouring bullets a list. NULL for other nodes. */
+/* The element that groups a node with its neighbours: "dl" for facts (see rf_is_fact()), "ul" for bullets, or NULL. */
 static const char *group_tag(const rf_node *parent, const rf_node *node)
 {
 	if (rf_is_fact(node))
@@ -312,7 +316,7 @@ static void append_script_hash(GString *out)
 	g_string_append(out, hash);
 }
 
-/* A slot of the template is a part of the result, or the path of a file. */
+/* A slot names either something to generate or a compiled-in file to insert. */
 static void fill_slot(struct html *html, const char *slot)
 {
 	if (g_str_equal(slot, "title"))

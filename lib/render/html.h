@@ -1,9 +1,9 @@
-/* A result as one page that needs nothing else: reports/page.html, with its style, its script and the plots. */
+/* Writes a result as one self-contained HTML page, with its style, its script and its plots inline. */
 #pragma once
 
 #include "render/plot.h"
 
-/* Of a table whose style is "sortable", unless --top says otherwise. */
+/* The rows shown of a table whose style is "sortable", unless --top says otherwise. */
 #define RF_SORTABLE_ROWS 1000
 
 /*

@@ -1,4 +1,6 @@
-/* JSON, streamed: a member to a line, and a table's row to a line. */
+/*
+ * Writes a result as JSON, with one member or table row on each line. It streams, so a large table needs little memory.
+ */
 #include "render/text.h"
 #include "render/value.h"
 #include "render/view.h"
@@ -12,7 +14,7 @@ struct json {
 	size_t depth;
 };
 
-/* The bytes of `text`, if it can stand between quotes as it is; else 0. */
+/* The length of `text` if it needs no escaping; else 0. */
 static size_t unescaped_bytes(const char *text)
 {
 	const char *at = text;
@@ -52,7 +54,7 @@ static void append_string(GString *out, const char *text)
 	g_string_append_c(out, '"');
 }
 
-/* Room for `bytes` more at the end of `text`, to be filled and then settled with set_end(). */
+/* Makes room for `bytes` more at the end of `text`, and returns that place. Fill it, and then call set_end(). */
 static char *reserve(GString *text, size_t bytes)
 {
 	size_t used = text->len;
@@ -67,7 +69,7 @@ static void set_end(GString *text, char *end)
 	text->len = (size_t)(end - text->str);
 }
 
-/* A million rows of twenty cells come through here, so it writes in place. */
+/* Writes numbers straight into the buffer, since a table may have a million rows of twenty cells. */
 static void append_value(GString *out, struct rf_str prefix, struct rf_value value)
 {
 	char *at = mempcpy(reserve(out, prefix.len + RF_NUMBER_BYTES), prefix.ptr, prefix.len);
@@ -104,7 +106,7 @@ static void close_bracket(struct json *json, char bracket, bool empty)
 	g_string_append_c(json->text, bracket);
 }
 
-/* By column, what stands before its value in every row; empty for a column with no key. */
+/* For each column, the separator and key that precede its value in every row; empty for a column with no key. */
 static struct rf_str *column_prefixes(const struct rf_table *table, GStringChunk *pool)
 {
 	struct rf_str *prefixes = g_new0(struct rf_str, table->column_count);

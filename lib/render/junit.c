@@ -1,4 +1,4 @@
-/* JUnit XML, which CI systems show as a list of tests. */
+/* Writes a result's main tables as JUnit XML, which CI systems show as a list of tests. */
 #include "render/value.h"
 #include "render/view.h"
 

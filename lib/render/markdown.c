@@ -1,4 +1,7 @@
-/* Markdown for a pull request. No text becomes markup, a link, or a mention that would notify someone. */
+/*
+ * Writes a result as Markdown, for a pull request. Text is escaped so that it cannot become markup, a link, or a
+ * mention that would notify someone.
+ */
 #include "render/text.h"
 #include "render/value.h"
 #include "render/view.h"
@@ -12,7 +15,7 @@ struct markdown {
 	GString *text;
 };
 
-/* Forges make links of @name, #12, !12, scheme:// and www. even where the characters are escaped. */
+/* GitHub and GitLab make links of @name, #12, !12, scheme:// and www. even where the characters are escaped. */
 static bool would_link(const char *text, const char *at)
 {
 	if (*at == '@')
@@ -50,7 +53,7 @@ static void append_escaped(GString *out, const char *visible)
 	}
 }
 
-/* A code span sets a name apart and keeps it fit to copy, but nothing can be escaped in one. */
+/* A name goes in a code span, so that it can be copied, unless it needs escaping, which a code span cannot do. */
 static void append_caller(struct markdown *markdown, struct rf_str name)
 {
 	g_autoptr(GString) visible = g_string_new(NULL);

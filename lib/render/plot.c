@@ -1,3 +1,7 @@
+/*
+ * Builds one gnuplot script from the templates in reports/plots, runs gnuplot, and splits its output into one SVG
+ * element for each plot.
+ */
 #include "render/plot.h"
 
 #include "base/embedded.h"
@@ -59,7 +63,7 @@ static int64_t add_placeholder(struct script *script, struct rf_value value)
 	return script->names->len - 1;
 }
 
-/* A time is the seconds that the zone's clock reads, since gnuplot labels its axes in UTC. */
+/* A time is written as seconds of local time, since gnuplot labels its axes in UTC. */
 static void append_number(struct script *script, struct rf_value value)
 {
 	if (value.type == RF_NULL) {
@@ -105,7 +109,7 @@ static void append_plot(struct script *script, const rf_node *plot)
 	g_string_append_printf(script->text, "%sunset output\n", rf_embedded(path));
 }
 
-/* -d keeps out the user's own start-up file. */
+/* The -d flag stops gnuplot from reading the user's start-up file. */
 static char *run_gnuplot(const char *program, const char *script_path, GError **error)
 {
 	g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
@@ -148,7 +152,10 @@ struct svg_cleanup {
 	const char *id_prefix;
 };
 
-/* What gnuplot says of itself, and its empty groups; its ids, which repeat in every plot; our placeholders. */
+/*
+ * Matches what is removed from gnuplot's SVG (titles, descriptions, empty groups and unused ids), the ids that need a
+ * prefix because they repeat in every plot (group 1), and the placeholders for text (group 2).
+ */
 #define SVG_CLEANUP_PATTERN                                                                   \
 	"<title>[^<]*</title>|<desc>[^<]*</desc>|<g fill=[^>]*>\\s*</g>|id=\"gnuplot_\\w+\"|" \
 	"\\b(gp(?:Pt|Pat|Dot)\\d*|textbox|greybox)\\b|NAME(\\d+)_"

@@ -1,6 +1,6 @@
 /*
- * The plots of a result tree, drawn as SVG by one run of gnuplot. Its strings can run commands, so it gets numbers
- * only: a text cell becomes the number of a placeholder, which is filled in after gnuplot has ended.
+ * Draws the plots of a result tree as SVG, in one run of gnuplot. A string in a gnuplot script can run commands, so the
+ * script gets only numbers: a text cell becomes a numbered placeholder, which is filled in after gnuplot has ended.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct rf_drawing {
 
 /* A struct rf_drawing for each plot that has a label, in order. An error says what to install. */
 GPtrArray *rf_draw_plots(rf_node *result, const struct rf_render_options *options, GError **error);
-/* Leaves the plots to scripts, for an output that shows no pictures. */
+/* Removes the plots' labels, so that only JSON and CSV show their data. It is for an output that has no pictures. */
 void rf_hide_plots(rf_node *result);
-/* A drawing as a file of its own. */
+/* Writes a drawing as a standalone SVG file. */
 void rf_write_svg(FILE *out, const struct rf_drawing *drawing);

@@ -1,3 +1,4 @@
+/* Lists the output formats, and finds one by its name or by a file's extension. */
 #include "render/render.h"
 
 #include <string.h>

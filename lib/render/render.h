@@ -1,5 +1,6 @@
 /*
- * A result tree in each form of output. A renderer computes no figure, and text from logs stays text in it.
+ * Declares the renderers, which write a result tree (result/tree.h) in each output format. A renderer computes no
+ * figure, and escapes text from logs so that it cannot act as markup, a formula or a terminal command.
  *
  *	rf_write_json(stdout, result, &(struct rf_render_options){ .top = RF_TOP_DEFAULT });
  *
@@ -17,9 +18,9 @@
 #define RF_TOP_ALL INT64_MAX
 
 struct rf_render_options {
-	int64_t top; /* rows of each table that has `preview_rows` */
-	const rf_zone *zone; /* of the times that people read */
-	const rf_secrets *secrets; /* if set, the forms for people shorten secrets; JSON and CSV hold whole names */
+	int64_t top; /* --top: the rows to show of each table that has `preview_rows` */
+	const rf_zone *zone; /* the time zone of the times that people read */
+	const rf_secrets *secrets; /* if set, formats for people shorten secrets; JSON and CSV never do */
 	/* For the terminal only. */
 	size_t width; /* 0: nothing is wrapped or cut */
 	bool may_cut_names;
@@ -36,12 +37,12 @@ rf_writer rf_write_terminal, rf_write_json, rf_write_csv, rf_write_markdown;
  */
 rf_writer rf_write_junit;
 
-/* A form other than the terminal's. */
+/* An output format other than the terminal's. */
 struct rf_output_format {
-	const char *name; /* its flag too */
+	const char *name; /* also the name of its flag */
 	const char *extension;
 	rf_writer *write;
-	bool passed_around; /* so it shortens keys, and carries the input's warnings */
+	bool passed_around; /* people share this output, so it shortens API keys and includes the input's warnings */
 };
 
 /* Each is NULL if there is none. */

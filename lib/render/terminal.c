@@ -1,4 +1,7 @@
-/* The terminal's page: headings, aligned facts, wrapped prose and code. Tables are in terminal_table.c. */
+/*
+ * Writes a result for the terminal, as headings, aligned "label  value" lines (facts), wrapped prose and code. Tables
+ * are in terminal_table.c.
+ */
 #include "render/terminal.h"
 
 #include "render/text.h"
@@ -53,7 +56,7 @@ static void write_fact(struct rf_terminal *terminal, const rf_node *fact, size_t
 	rf_terminal_finish_line(terminal, value->str, rf_style_of_tone(fact->tone), indent + value_at);
 }
 
-/* Never wrapped: it is there to be copied. */
+/* Code is never wrapped, since people copy it. */
 static void write_code(struct rf_terminal *terminal, const char *code, size_t indent)
 {
 	g_autofree char *visible = rf_terminal_visible_text(terminal, code, "\n\t");
@@ -81,7 +84,7 @@ static void write_block(struct rf_terminal *terminal, const rf_node *node, size_
 		write_children(terminal, node, indent);
 }
 
-/* Facts run together, and so do sentences; a blank line parts all else. */
+/* Whether no blank line separates two nodes: facts follow facts, and sentences or unlabelled code follow sentences. */
 static bool run_together(const rf_node *before, const rf_node *node)
 {
 	if (rf_is_fact(before))

@@ -1,4 +1,7 @@
-/* What the terminal's page and its tables share. */
+/*
+ * Declares the parts of terminal output: text styles, wrapped prose and tables. Widths are in terminal cells, and
+ * visible text is text whose control characters have been spelled out (see render/text.h).
+ */
 #pragma once
 
 #include "render/render.h"
@@ -21,6 +24,6 @@ void rf_append_styled(GString *out, const char *text, enum rf_style style, bool 
 char *rf_terminal_visible_text(const struct rf_terminal *terminal, const char *text, const char *kept);
 /* Appends visible text, wrapped, and a newline to a line that already has `indent` cells. */
 void rf_terminal_finish_line(struct rf_terminal *terminal, const char *visible, enum rf_style style, size_t indent);
-/* A sentence in lines of its own. */
+/* Appends a sentence, indented and wrapped, on lines of its own. */
 void rf_terminal_prose(struct rf_terminal *terminal, const char *text, enum rf_style style, size_t indent);
 void rf_terminal_table(struct rf_terminal *terminal, const struct rf_table *table, size_t indent);

@@ -1,6 +1,6 @@
 /*
- * A table that fits the terminal. To fit, it first wraps its headings, then its widest text, and at last goes
- * on in a further panel that repeats the first column. A figure is never cut.
+ * Lays out a table to fit the terminal's width. It first wraps the headings, and then the widest text. If the table is
+ * still too wide, it continues below in further panels, each of which repeats the first column. A figure is never cut.
  */
 #include "render/terminal.h"
 #include "render/text.h"
@@ -19,7 +19,7 @@
 struct column {
 	struct rf_view_column view;
 	char *heading;
-	size_t cells_width; /* of the widest */
+	size_t cells_width; /* the width of the widest cell */
 	size_t width, narrowest;
 	bool holds_names;
 };
@@ -32,7 +32,7 @@ struct layout {
 	GString *cell;
 };
 
-/* The first column, and those from `begin` up to `end`. */
+/* A panel shows the first column, and the columns from `begin` up to but not including `end`. */
 struct panel {
 	size_t begin, end;
 };
@@ -156,7 +156,7 @@ static size_t widest_panel(const struct layout *layout, size_t width)
 	return widest;
 }
 
-/* As few panels as can be, and in those the headings as low and the text as wide as can be. */
+/* Chooses the column widths: as few panels as possible, and then the fewest heading lines and the widest text. */
 static void fit_columns(struct layout *layout, size_t width)
 {
 	fit_headings(layout, width);

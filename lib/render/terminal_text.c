@@ -1,3 +1,4 @@
+/* Appends coloured and wrapped text to terminal output, for both terminal.c and terminal_table.c. */
 #include "render/terminal.h"
 
 #include "render/text.h"

@@ -1,3 +1,4 @@
+/* Escapes hidden characters, and measures, cuts and wraps UTF-8 text by its width in terminal cells. */
 #include "render/text.h"
 
 #include "secret/secret.h"

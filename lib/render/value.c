@@ -1,10 +1,11 @@
+/* Formats typed values: rounded and with units for people, and as exact numbers for JSON and CSV. */
 #include "render/value.h"
 
 #include "render/text.h"
 
 #include <math.h>
 
-/* Below it, every integer is a double. */
+/* 2^53: a double holds every integer below this exactly. */
 #define EXACT_IN_DOUBLE 9007199254740992.0
 
 bool rf_is_amount(enum rf_type type)
@@ -39,7 +40,7 @@ void rf_append_prose(GString *out, const char *text, const char *kept, const str
 	}
 }
 
-/* Three digits are as many as people compare; from 100 up, that is a whole number. */
+/* People compare three significant digits at most, so a value from 100 up is shown as a whole number. */
 static void append_real(GString *out, double real)
 {
 	if (fabs(real) >= 99.95 && fabs(real) < EXACT_IN_DOUBLE)
@@ -103,7 +104,9 @@ static char *put_decimal(char *out, int64_t scaled, int decimals)
 	return out;
 }
 
-/* printf takes ten times as long, which shows with a few reals for each of a million callers. */
+/*
+ * Avoids printf where it can: that is ten times slower, which shows with several reals for each of a million callers.
+ */
 static char *put_real(char *out, double real)
 {
 	double size = fabs(real);

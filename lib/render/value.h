@@ -1,10 +1,14 @@
-/* One value, spelled for people or for scripts. */
+/* Formats one value or sentence, either for people or for scripts that read JSON and CSV. */
 #pragma once
 
 #include "base/str.h"
 #include "render/render.h"
 
-/* All four give plain, visible text, with secrets shortened: a renderer adds only the escaping of its own syntax. */
+/*
+ * All four spell out hidden characters (except those in `kept`) and shorten secrets, so a renderer need only add the
+ * escaping of its own syntax. They take, in order: any value, a sentence in which RF_CALLER_FORMAT may mark names, text
+ * with no such marks, and a caller's name.
+ */
 void rf_append_words(GString *out, struct rf_value value, const struct rf_render_options *options);
 void rf_append_prose(GString *out, const char *text, const char *kept, const struct rf_render_options *options);
 void rf_append_text(GString *out, struct rf_str text, const char *kept, const struct rf_render_options *options);

@@ -1,3 +1,4 @@
+/* Selects the nodes, rows and columns that output shows, and flushes the renderers' buffers. */
 #include "render/view.h"
 
 #include "render/value.h"
@@ -45,7 +46,7 @@ static size_t rows_for_people(const struct rf_table *table, const struct rf_rend
 	return rf_rows_for_scripts(table, options);
 }
 
-/* The first cell from the top that says more than "not measurable", if there is one. */
+/* Whether any cell of the column says more than "not measurable". `cell` gets the first that is not RF_NULL, if any. */
 static bool find_measured(const struct rf_table *table, size_t column, size_t row_count, struct rf_value *cell)
 {
 	bool found = false;

@@ -1,11 +1,14 @@
-/* Which parts of a result each audience gets: the rules that all renderers share. */
+/*
+ * Declares what all renderers share: the rules on which parts of a result people see and which parts scripts (the
+ * readers of JSON and CSV) get, and the buffering of output.
+ */
 #pragma once
 
 #include "render/render.h"
 
 /* Whether people have anything to see in a node. */
 bool rf_is_shown(const rf_node *node);
-/* Whether people read a node as one line, "label: value": a scalar, or a list of nothing else. */
+/* Whether a node is a fact, which people read as one "label: value" line: a scalar, or a list of unlabelled scalars. */
 bool rf_is_fact(const rf_node *node);
 
 size_t rf_rows_for_scripts(const struct rf_table *table, const struct rf_render_options *options);
@@ -33,6 +36,6 @@ struct rf_value rf_cell_named(const struct rf_table *table, size_t row, const ch
 /* Every table marked `main`, in order, as const struct rf_table *. */
 GPtrArray *rf_main_tables(const rf_node *result);
 
-/* Writes and empties `text` if it has grown long, or in any case. False once the stream has failed. */
+/* Both write and empty `text`, the first only if it has grown long. They return false once the stream has failed. */
 bool rf_flush_text_if_full(FILE *out, GString *text);
 bool rf_flush_text(FILE *out, GString *text);

@@ -1,3 +1,7 @@
+/*
+ * Recognises API keys by a vendor's prefix, by the pattern of a UUID or a long hexadecimal number, or by a score for
+ * how random the characters look. A run is a sequence of letters and digits.
+ */
 #include "secret/key_shape.h"
 
 #include <stdint.h>
@@ -13,7 +17,10 @@
 #define SHORTEST_POSSIBLE_KEY_BYTES 8
 #define UUID_PATTERN "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 
-/* Each point is about a factor of 1.3 in the odds that a pair of characters is random and not part of a name. */
+/*
+ * The score of randomness. Each point is about a factor of 1.3 in the odds that a pair of characters is random and not
+ * part of a name. The POINTS_OF_ values are the scores at which a text counts as a key.
+ */
 enum {
 	POINTS_COMMON_PAIR = -2,
 	POINTS_RARE_PAIR = 8,
@@ -56,7 +63,7 @@ static const char *const common_followers['z' - 'a' + 1] = {
 	"ei",
 };
 
-/* The same with a bit for each follower, since every long segment of every new path is tested. */
+/* common_followers as bit masks, for speed: every long segment of every new path is tested. */
 static uint32_t follower_bits[G_N_ELEMENTS(common_followers)];
 
 __attribute__((constructor)) static void fill_follower_bits(void)
@@ -86,7 +93,7 @@ static const char *end_of_run(const char *at, const char *end)
 	return at;
 }
 
-/* 0 if the text does not begin with one. The first two letters rule out most words. */
+/* The length of the vendor's prefix that begins the text, or 0. The first two letters rule out most words quickly. */
 static size_t vendor_prefix_bytes(struct rf_str text)
 {
 	if (text.len < RF_SHORTEST_KEY_BYTES || !strchr("Aegprswx", text.ptr[0]) || !strchr("IKSahikloy", text.ptr[1]))
@@ -158,7 +165,7 @@ static bool breaks_case(const char *three)
 					  : g_ascii_isupper(three[0]) && g_ascii_islower(three[2]));
 }
 
-/* Adds a run's pairs to the points of the best stretch that ends before it. True once it has those needed. */
+/* Adds the score of a run's character pairs to `*points`, which never falls below 0. True once it reaches `needed`. */
 static bool reaches_points(struct rf_str run, int needed, int *points)
 {
 	needed = run.len >= LONG_RUN_BYTES ? MIN(needed, POINTS_OF_LONG_KEY) : needed;
@@ -187,7 +194,10 @@ static bool contains_key(struct rf_str text, int needed_points)
 	int points = 0;
 	for (const char *at = text.ptr, *end = at + text.len; at < end;) {
 		if (!g_ascii_isalnum(*at)) {
-			/* Dots part the labels of a host's name, which are often abbreviations. */
+			/*
+			 * The score restarts at a dot, since the labels of a host name are often random-looking
+			 * abbreviations.
+			 */
 			points = *at == '.' ? 0 : MAX(points + POINTS_SEPARATOR, 0);
 			at += is_escape(at, end) ? 3 : 1;
 			continue;
@@ -240,7 +250,10 @@ size_t rf_key_prefix_bytes(struct rf_str key)
 	return letters > 0 && (key.ptr[letters] == '_' || key.ptr[letters] == '-') ? letters + 1 : 0;
 }
 
-/* Base64 has + and / among its digits, and both cases. Outside a path, such a stretch is one word. */
+/*
+ * Base64 uses + and / as digits, and both letter cases. Returns the end of such a sequence, or `at` if none begins
+ * there. In a path, / always separates words.
+ */
 static const char *end_of_base64(const char *at, const char *end, bool in_path)
 {
 	const char *begin = at;

@@ -1,3 +1,4 @@
+/* Decides which names are secrets, and derives their fingerprints, pseudonyms and shortened forms from SHA-256. */
 #include "secret/secret.h"
 
 #define SHOWN_CHARACTERS 4
@@ -10,7 +11,9 @@ static bool has_scheme(struct rf_str value, struct rf_str scheme)
 	return value.len > scheme.len && g_ascii_strncasecmp(value.ptr, scheme.ptr, scheme.len) == 0;
 }
 
-/* Accents as part of their letters, so that a masked name matches in either Unicode form. NULL if it needs none. */
+/*
+ * The name in Unicode NFC, so that both spellings of an accent get one fingerprint. NULL if it is ASCII or not UTF-8.
+ */
 static char *normalized_name(struct rf_str name)
 {
 	for (size_t i = 0; i < name.len; i++)
@@ -40,7 +43,7 @@ bool rf_looks_secret(struct rf_str value)
 {
 	if (value.len < RF_SHORTEST_SECRET || ((*value.ptr | 0x20) != 'b' && *value.ptr != 'e'))
 		return false;
-	/* "Basic plan" is a tier: a credential is longer, and has no further space. */
+	/* "Basic plan" is a tier's name. A Basic credential is longer, is padded base64, and has no second space. */
 	return has_scheme(value, RF_STR("Bearer ")) ||
 	       (value.len >= 14 && has_scheme(value, RF_STR("Basic ")) && value.len % 4 == 2 &&
 		!memchr(value.ptr + 6, ' ', value.len - 6)) ||
@@ -161,7 +164,7 @@ void rf_append_shareable_name(GString *out, struct rf_str name, const rf_secrets
 		g_string_append_len(out, name.ptr, (gssize)name.len);
 }
 
-/* The bytes of the longest listed secret that begins the text and does not end within a run of letters; else 0. */
+/* The length of the longest listed secret that begins the text and is not followed by a letter or digit; else 0. */
 static size_t listed_secret_bytes(struct rf_str text, const rf_secrets *secrets)
 {
 	size_t most_bytes = 0;
@@ -178,7 +181,7 @@ static size_t listed_secret_bytes(struct rf_str text, const rf_secrets *secrets)
 	return 0;
 }
 
-/* If there is none, the empty slice at the text's end. */
+/* The first listed secret in the text. If there is none, the empty slice at the text's end. */
 static struct rf_str find_listed_secret(struct rf_str text, const rf_secrets *secrets)
 {
 	const char *end = text.ptr + text.len;

@@ -1,6 +1,6 @@
 /*
- * The one rule on secrets, and what stands for a secret where it may not be written. A name or a word is a secret by
- * where it came from (a field that holds keys) or by its shape (secret/key_shape.h).
+ * Decides which names and words are secrets, such as API keys, and makes the substitutes that output shows instead. A
+ * name is a secret if it came from a field that holds keys, or if it looks like a key (secret/key_shape.h).
  *
  *	g_autofree char *shown = rf_shareable_text(rf_str_of("no tier for sk_live_0123456789abcdef"), NULL);
  */
@@ -23,7 +23,10 @@ bool rf_is_secret(struct rf_str name, bool from_key_field);
 /* Whether a value is a credential by its looks: `Bearer ...`, `Basic ...` or a JSON web token. */
 bool rf_looks_secret(struct rf_str value);
 
-/* `fp-` and the first 16 digits of the SHA-256 of the name, less any leading `Bearer `; a fingerprint is its own. */
+/*
+ * Returns `fp-` and the first 16 hex digits of the name's SHA-256, ignoring a leading `Bearer `. A name that is already
+ * a fingerprint is returned unchanged.
+ */
 struct rf_words rf_fingerprint(struct rf_str name);
 /*
  * Appends a made-up key, derived from the SHA-256 of the real one. It has the same prefix and length, and a character
@@ -31,14 +34,14 @@ struct rf_words rf_fingerprint(struct rf_str name);
  */
 void rf_append_pseudonym(GString *out, struct rf_str key);
 
-/* What a command knows of where its callers' names came from. */
+/* What a command knows about the origin of its callers' names, which helps to tell which of them are secrets. */
 typedef struct rf_secrets {
 	bool callers_are_keys;
 	/* Optional: whether the logs had this name as a token, and so kept only its fingerprint. */
 	bool (*is_token)(const void *context, const char *name);
 	const void *context;
 
-	GHashTable *listed; /* from a name to whether it came from a key field */
+	GHashTable *listed; /* maps each name given to rf_secrets_list() to whether it came from a key field */
 	size_t longest_listed_bytes;
 } rf_secrets;
 
@@ -46,12 +49,13 @@ rf_secrets *rf_secrets_new(void);
 void rf_secrets_free(rf_secrets *secrets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_secrets, rf_secrets_free)
 
-/* Makes a caller's name known, so that it is found in any text if it is a secret. */
+/* Adds a caller's name to the list. If the name is a secret, it is then found and shortened in any text. */
 void rf_secrets_list(rf_secrets *secrets, struct rf_str name, bool from_key_field);
 
 /*
- * Both shorten each secret to its first quarter, or four characters at most, and ten digits of its SHA-256.
- * The first takes a caller's name as a whole. The second looks at each word, and with NULL only at its shape.
+ * Both shorten each secret to its first quarter (four characters at most) and ten digits of its SHA-256. The first
+ * judges a caller's name as a whole. The second judges each word of a text, by its shape alone if `secrets` is NULL;
+ * free its result with g_free().
  */
 void rf_append_shareable_name(GString *out, struct rf_str name, const rf_secrets *secrets);
 char *rf_shareable_text(struct rf_str text, const rf_secrets *secrets);

@@ -1,4 +1,7 @@
-/* Text to a tree. It uses libyaml's events, since its document API bounds neither depth nor aliases. */
+/*
+ * Parses YAML or JSON text into a tree. It uses libyaml's event API, since the document API limits neither the depth
+ * nor the expansion of aliases.
+ */
 #include "yaml/tree.h"
 
 #include "base/file.h"
@@ -13,8 +16,8 @@ struct reader {
 	yaml_event_t event;
 	struct rf_str text;
 	char *file; /* a GRefString */
-	GHashTable *anchors; /* to nodes that are complete, so an alias cannot make a cycle */
-	GPtrArray *detached; /* nodes that left the tree, and that an anchor may still point into */
+	GHashTable *anchors; /* maps names to finished nodes only, so that an alias cannot make a cycle */
+	GPtrArray *detached; /* nodes outside the tree, kept because an anchor may point into them */
 	int64_t nodes, aliased_bytes;
 	bool bad_syntax;
 };
@@ -72,7 +75,7 @@ static rf_yaml *new_node(struct reader *reader, enum rf_yaml_kind kind, int dept
 	return node;
 }
 
-/* Charges a copy of `node` to the budget before it is made. */
+/* Counts a copy of `node` against the limits on size and depth, before the copy is made. */
 static bool count_copy(struct reader *reader, const rf_yaml *node, int depth, GError **error)
 {
 	size_t bytes = sizeof(*node) + (node->key ? strlen(node->key) : 0) + (node->text ? strlen(node->text) : 0);
@@ -211,7 +214,7 @@ static rf_yaml *read_collection(struct reader *reader, int depth, GError **error
 	return (is_map ? read_entries : read_items)(reader, node, depth, error) ? g_steal_pointer(&node) : NULL;
 }
 
-/* From the node's first event, and leaves the reader on its last. */
+/* Expects the reader on the node's first event, and leaves it on the node's last. */
 static rf_yaml *read_node(struct reader *reader, int depth, bool is_key, GError **error)
 {
 	const yaml_event_t *event = &reader->event;
@@ -277,7 +280,7 @@ static rf_yaml *from_json(struct reader *reader, const cJSON *json, int depth, G
 	return kind != RF_YAML_MAP || collect_unique_keys(node, seen, error) ? g_steal_pointer(&node) : NULL;
 }
 
-/* libyaml refuses some valid JSON, such as surrogate pairs. If this is not JSON either, its error stands. */
+/* libyaml refuses some valid JSON, such as surrogate pairs. If the text is not JSON either, libyaml's error is kept. */
 static rf_yaml *retry_as_json(struct reader *reader, GError **error)
 {
 	if (!g_utf8_validate_len(reader->text.ptr, reader->text.len, NULL))

@@ -1,7 +1,10 @@
-/* A SPEC is a map on a command line: a first word, then KEY=VALUE pairs and bare flags. */
+/*
+ * Parses a SPEC, which is a map written as one command-line argument: a first word, then KEY=VALUE pairs and bare
+ * flags, as in 'nginx rate=1/s nodelay'.
+ */
 #include "yaml/tree.h"
 
-/* As YAML if it opens like YAML, else a list if it has commas, else the text. */
+/* A value that begins with a bracket or a quote is YAML, one with commas is a list, and any other is a scalar. */
 static rf_yaml *read_value(const char *text, const char *origin, GError **error)
 {
 	if (*text && strchr("[{\"'", *text))

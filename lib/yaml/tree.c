@@ -1,4 +1,4 @@
-/* The tree itself: building it, finding nodes, and reading them as typed values. */
+/* Builds and searches YAML trees, and reads their nodes as typed values, with errors that name the file and line. */
 #include "yaml/tree.h"
 
 #include <inttypes.h>
@@ -172,7 +172,7 @@ bool rf_yaml_text(const rf_yaml *node, const char **text, GError **error)
 	return true;
 }
 
-/* Puts the key and the place before a parser's error. */
+/* Prefixes a value parser's error with the node's file, line and key. Returns false. */
 static bool prefix_key_and_line(const rf_yaml *node, GError **error)
 {
 	if (node->key)

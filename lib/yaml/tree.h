@@ -1,6 +1,6 @@
 /*
- * YAML (and so JSON) as a tree whose nodes know their file and line. Aliases and `<<` are expanded, a repeated key
- * is an error, and depth and size are bounded.
+ * Reads and writes YAML (and so JSON) as a tree whose nodes know their file and line. Aliases and `<<` are expanded, a
+ * repeated key is an error, and depth and size are limited.
  *
  *	g_autoptr(rf_yaml) root = rf_yaml_load(path, error);
  *	const rf_yaml *routers = rf_yaml_get(rf_yaml_get(root, "http"), "routers");
@@ -13,7 +13,7 @@
 #include "base/units.h"
 
 #define RF_YAML_MOST_DEPTH 64
-#define RF_YAML_MOST_ALIASED_BYTES (64 << 20) /* that aliases may add to one file, nodes and text together */
+#define RF_YAML_MOST_ALIASED_BYTES (64 << 20) /* the most that aliases may add to one file */
 #define RF_YAML_MOST_BYTES (256 << 20)
 #define RF_YAML_MOST_NODES 4000000
 
@@ -25,7 +25,7 @@ struct rf_yaml {
 	enum rf_yaml_kind kind;
 	bool quoted; /* a scalar that is text even if it looks like a number or a flag */
 	bool flow; /* a list or map written on one line */
-	bool key_is_caller, text_is_caller; /* written inside RF_CALLER_FORMAT marks, for a page and not a file */
+	bool key_is_caller, text_is_caller; /* written with RF_CALLER_FORMAT marks, for a renderer and not a file */
 	char *key; /* in a map */
 	char *text; /* of a scalar; else NULL */
 	GPtrArray *children; /* of a list or a map, in the file's order; else NULL */
@@ -40,8 +40,8 @@ rf_yaml *rf_yaml_parse(struct rf_str text, const char *file, GError **error);
 /* A list of all the text's documents. */
 rf_yaml *rf_yaml_parse_all(struct rf_str text, const char *file, GError **error);
 /*
- * A SPEC as a map: 'backoff base=1s jitter' with `first_key` "model" is {model: backoff, base: 1s, jitter: true}.
- * Errors about its nodes are prefixed with the SPEC itself.
+ * Parses a SPEC, the command-line form of a map. With `first_key` "model", 'backoff base=1s jitter' gives {model:
+ * backoff, base: 1s, jitter: true}. Errors about its nodes are prefixed with the SPEC itself.
  */
 rf_yaml *rf_yaml_from_spec(const char *spec, const char *first_key, GError **error);
 
@@ -49,7 +49,7 @@ rf_yaml *rf_yaml_copy(const rf_yaml *node); /* NULL gives NULL */
 void rf_yaml_free(rf_yaml *node);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_yaml, rf_yaml_free)
 
-/* These take NULL or a node of another kind, and then find nothing. A key whose value is null counts as absent. */
+/* These accept NULL or a node of the wrong kind, and then find nothing. A key with a null value counts as absent. */
 const rf_yaml *rf_yaml_get(const rf_yaml *map, const char *key);
 const char *rf_yaml_get_text(const rf_yaml *map, const char *key);
 size_t rf_yaml_length(const rf_yaml *node);
@@ -58,11 +58,11 @@ const rf_yaml *rf_yaml_at(const rf_yaml *node, size_t index);
 /* Errors read `file:line: cause`; all return false. rf_yaml_locate() prefixes an error that is already set. */
 bool rf_yaml_fail(const rf_yaml *node, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool rf_yaml_locate(const rf_yaml *node, GError **error);
-/* "unknown NOUN 'typed'", with the nearest of `known` (which ends in NULL), or else all of them. */
+/* Fails with "unknown NOUN 'typed'". Suggests the nearest of `known`, which ends in NULL, or else lists them all. */
 bool rf_yaml_fail_unknown(const rf_yaml *node, const char *noun, const char *typed, const char *const *known,
 			  GError **error);
 
-/* A NULL or null node passes as an empty list or map. */
+/* Fails unless the node is of this kind. NULL always passes, and a null node passes as an empty list or map. */
 bool rf_yaml_expect(const rf_yaml *node, enum rf_yaml_kind kind, GError **error);
 /* Expects a map with no key but those of `known`, which ends in NULL. */
 bool rf_yaml_check_keys(const rf_yaml *map, const char *const *known, GError **error);
@@ -78,10 +78,10 @@ bool rf_yaml_choice(const rf_yaml *node, const char *const *choices, int *index,
 /* A list of scalars, or one scalar. Replaces `*texts`; an empty list gives NULL. */
 bool rf_yaml_texts(const rf_yaml *node, GStrv *texts, GError **error);
 
-/* Building. `key` is NULL in a list; `parent` owns the node that is returned. */
+/* These build a tree. `key` is NULL in a list, and `parent` owns the node that is returned. */
 rf_yaml *rf_yaml_new(enum rf_yaml_kind kind);
 rf_yaml *rf_yaml_add(rf_yaml *parent, const char *key, rf_yaml *node);
-rf_yaml *rf_yaml_add_text(rf_yaml *parent, const char *key, const char *text); /* a string to any reader */
+rf_yaml *rf_yaml_add_text(rf_yaml *parent, const char *key, const char *text); /* quoted if it looks typed */
 rf_yaml *rf_yaml_add_plain(rf_yaml *parent, const char *key, const char *text); /* a number or a flag */
 rf_yaml *rf_yaml_add_count(rf_yaml *parent, const char *key, int64_t count);
 rf_yaml *rf_yaml_add_texts(rf_yaml *parent, const char *key, const char *const *texts); /* a list on one line */

@@ -1,4 +1,4 @@
-/* A tree to text. libyaml's emitter cannot write comments, so this does its own quoting. */
+/* Writes a tree as YAML text. It does its own layout and quoting, since libyaml's emitter cannot write comments. */
 #include "secret/secret.h"
 #include "yaml/tree.h"
 
@@ -63,7 +63,7 @@ static void append_scalar(GString *out, const char *text, bool must_be_text)
 	g_string_append_c(out, '"');
 }
 
-/* The renderer looks the name up to shorten it, and makes hidden characters visible by itself. */
+/* Escapes only quotes and backslashes: the renderer must recognise the name to shorten it, and escapes the rest. */
 static void append_marked_caller(GString *out, const char *caller)
 {
 	g_autoptr(GString) name = g_string_new(caller);
@@ -87,7 +87,7 @@ static void append_comment(GString *out, const char *comment, int indent)
 	}
 }
 
-/* `indent` is negative inside a flow. */
+/* `indent` is negative inside a map that is written on one line (flow style). */
 static void append_key(GString *out, const rf_yaml *node, int indent)
 {
 	size_t begin = out->len;
@@ -130,7 +130,7 @@ static bool is_block(const rf_yaml *node)
 	return !node->flow && rf_yaml_length(node) > 0;
 }
 
-/* With `begun`, the first child goes on the line of a list's dash. */
+/* With `after_dash`, the first child continues the line of a list item's dash. */
 static void append_block(GString *out, const rf_yaml *node, int indent, bool after_dash)
 {
 	bool is_map = node->kind == RF_YAML_MAP;

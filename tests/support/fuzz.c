@@ -1,3 +1,6 @@
+/*
+ * Implements the helpers that the fuzz targets share: opening bytes as a log, and checking errors and rendered output.
+ */
 #include "support/fuzz.h"
 
 #include "render/render.h"

@@ -1,6 +1,6 @@
 /*
- * Fuzz targets: each gives any bytes to one of our parsers, and asserts what must hold of the outcome.
- * tests/fuzz/run drives them with libFuzzer; tests/unit/fuzz_inputs.c replays tests/fuzz/inputs through them.
+ * Declares the fuzz targets. Each gives arbitrary bytes to one of our parsers, and asserts what must be true
+ * afterwards. tests/fuzz/run drives them with libFuzzer, and tests/unit/fuzz_inputs.c runs them on tests/fuzz/inputs.
  */
 #pragma once
 
@@ -27,7 +27,7 @@ char *fuzz_take_line(struct rf_str *bytes);
 rf_input *fuzz_open(struct rf_str log, const rf_log_settings *settings, rf_fields fields, GError **error);
 /* Asserts that a failure, and only a failure, comes with a message. Returns `succeeded`. */
 bool fuzz_expect_cause(bool succeeded, const GError *error);
-/* Renders it in every form, and asserts that each is UTF-8 and that the JSON parses. */
+/* Renders the result as JSON, terminal text, CSV and Markdown. Asserts that each is UTF-8, and that the JSON parses. */
 void fuzz_render(const rf_node *result);
 /* Asserts that the policy, once written, reads back and is then written the same. */
 void fuzz_expect_readable(const rf_policy *policy);

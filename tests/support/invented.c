@@ -1,3 +1,4 @@
+/* Draws random arrival times for each caller, writes them to a temporary CSV log, and opens that log as an input. */
 #include "support/invented.h"
 
 #include "base/random.h"

@@ -1,4 +1,6 @@
-/* Small seeded traffic, both as plain arrays for a naive model and as an input. */
+/*
+ * Makes a little random traffic from a seed, both as plain arrays for a test's naive model and as an input for ratefit.
+ */
 #pragma once
 
 #include "input/input.h"
@@ -18,6 +20,6 @@ struct invented {
 	rf_input *input; /* with costs, durations, orgs, and the paths /a and /b */
 };
 
-/* An odd seed gives whole-second stamps. */
+/* An odd seed gives times in whole seconds, and an even one in milliseconds. */
 struct invented *invented_new(uint64_t seed, rf_fields fields, unsigned threads);
 void invented_free(struct invented *traffic);

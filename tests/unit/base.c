@@ -1,3 +1,6 @@
+/*
+ * Tests the parsing and formatting of units, dates and time zones, the histogram, and the search for a mistyped name.
+ */
 #include "base/calendar.h"
 #include "containers/histogram.h"
 

@@ -1,4 +1,7 @@
-/* Replays tests/fuzz/inputs. A file named refused-* must be refused, and any other accepted. */
+/*
+ * Runs each fuzz target on its files in tests/fuzz/inputs. A file named refused-* must be refused, and any other
+ * accepted.
+ */
 #include "support/fuzz.h"
 
 static void replay_inputs(const void *target)

@@ -1,5 +1,7 @@
-/* Holds every algorithm equal to a naive model, on seeded traffic. The models keep the whole history, or follow a
- * gateway's own formulas. */
+/*
+ * Checks that every algorithm gives the same verdicts as a naive model of it, on seeded random traffic. Each model
+ * either keeps the whole history or follows a gateway's own formulas.
+ */
 #include "limiter/limiter.h"
 #include "base/random.h"
 
@@ -28,7 +30,7 @@ struct model_verdict {
 	rf_int128 used, budget;
 };
 
-/* Answers for a request. With `keep`, it also takes `request.charged` from the budget. */
+/* Gives the verdict on a request. With `commit`, it also takes `request.charged` from the budget. */
 typedef struct model_verdict naive_model(struct model *model, struct request request, bool commit);
 
 static rf_int128 ceil_div(rf_int128 value, rf_int128 divisor)
@@ -262,7 +264,7 @@ static struct rf_rule draw_rule(const struct tested_algorithm *tested, uint64_t 
 	return rule;
 }
 
-/* Ties, exact refills, odd microseconds and long pauses. */
+/* Mixes simultaneous requests, gaps of exactly one refill, arbitrary short gaps and long pauses. */
 static int64_t draw_gap_us(struct rf_rate rate, uint64_t *seed)
 {
 	int64_t choice = draw(seed, 20);
@@ -307,7 +309,10 @@ static void finish_between(const struct rf_limiter *limiter, void *state, const 
 	}
 }
 
-/* Gives whether the limiter refused. One request in ten that it admits is refused by some other limit. */
+/*
+ * Compares the limiter with the model on one request, and returns whether the limiter refused it. Without
+ * `others_admit`, some other limit refuses the request.
+ */
 static bool check_request(const struct tested_algorithm *tested, const struct rf_limiter *limiter, void *state,
 			  struct model *model, struct request request, bool others_admit)
 {
@@ -385,7 +390,7 @@ static void check_extremes(const struct rf_limiter *limiter)
 	rf_limiter_reset(limiter, state);
 }
 
-/* Numbers are refused at load or work; UBSan watches for overflow. */
+/* Extreme numbers must either be refused by rf_limiter_init() or work. UBSan catches any overflow. */
 static void test_extremes(void)
 {
 	static const int64_t counts[] = { 1, 999999937, RF_MOST_COUNT };

@@ -1,4 +1,4 @@
-/* The policy file: what it means, how it is written back, and what is said of a bad one. */
+/* Tests the policy file: what it means, how it is written back, and the errors for a bad one. */
 #include "policy/policy.h"
 #include "base/random.h"
 #include "secret/secret.h"

@@ -1,3 +1,6 @@
+/*
+ * Tests each output format on small result trees, and that no name from a log can act as markup or a terminal command.
+ */
 #include "base/random.h"
 #include "render/text.h"
 #include "render/value.h"

@@ -1,5 +1,5 @@
 /*
- * Plays the stories in tests/data/scenarios, each for one key of one limit:
+ * Runs the scenarios in tests/data/scenarios. Each lists the requests of one key under one limit, with their verdicts:
  *
  *	title  an empty bucket admits again after exactly one refill period
  *	limit  token-bucket rate=2/s burst=1

@@ -1,4 +1,4 @@
-/* The rule on secrets: which names are secrets, and what stands for them. Every key here is invented. */
+/* Tests which names count as secrets, and the substitutes that are shown for them. Every key here is invented. */
 #include "secret/secret.h"
 
 #define BASE62 G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS
@@ -56,7 +56,7 @@ static void test_key_fields(void)
 	g_assert_true(rf_is_secret(RF_STR("x9Kq2LmZ"), true));
 }
 
-/* The shares that docs/output.md gives. */
+/* Checks the shares of random keys that are recognised, which docs/output.md states. */
 static void test_random_keys(void)
 {
 	static const struct {

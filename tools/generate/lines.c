@@ -1,3 +1,4 @@
+/* Prints a synthetic request as a line of an nginx, Envoy or CSV log. */
 #include "lines.h"
 
 #include <inttypes.h>
@@ -50,7 +51,7 @@ static void print_combined(const struct request *request)
 	putchar('\n');
 }
 
-/* Combined, then $msec $request_time $plan. */
+/* Prints nginx's combined format, followed by $msec $request_time $plan. */
 static void print_timed(const struct request *request)
 {
 	print_nginx_fields(request);

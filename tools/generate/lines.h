@@ -1,4 +1,4 @@
-/* A synthetic request as a line of a log. */
+/* Lists the log formats in which ratefit-generate can print its requests. */
 #pragma once
 
 #include "traffic.h"

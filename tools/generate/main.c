@@ -1,4 +1,4 @@
-/* ratefit-generate: writes a synthetic access log for the quickstart, the tests and the benchmark. */
+/* This is ratefit-generate, which writes a synthetic access log for the quickstart, the tests and the benchmark. */
 #include "lines.h"
 
 #include <errno.h>

@@ -1,3 +1,4 @@
+/* Gives each synthetic caller a kind, a tier and a size by its rank, and times its visits by the hour and weekday. */
 #include "population.h"
 
 #include "base/random.h"
@@ -9,7 +10,7 @@ int64_t caller_draw(struct caller *caller, int64_t bound)
 
 static struct caller caller_of_rank(const struct scenario *scenario, int64_t rank)
 {
-	/* Agents stand at even steps through the sizes, so their share is exact. */
+	/* Agents are spread evenly over the ranks, so that their share is exact. */
 	struct rf_share agents = scenario->agents;
 	if (rank * agents.parts / agents.whole > (rank - 1) * agents.parts / agents.whole)
 		return (struct caller){ KIND_AGENT, .agent = "agent-runtime/2.1", .least_requests = 20,
@@ -71,7 +72,9 @@ int64_t caller_first_visit_us(struct caller *caller)
 	       caller_draw(caller, MIN(caller->mean_gap_us, caller->active.end_us - caller->active.begin_us));
 }
 
-/* How busy this hour is for the caller; about 100 on average. Each of its days also has a mood of its own. */
+/*
+ * How busy the caller is in this hour; about 100 on average. Each day is also up to 20% busier or quieter, at random.
+ */
 static int64_t activity_percent(const struct caller *caller, int64_t time_us)
 {
 	static const int64_t by_hour[24] = { 45,  35,  30,  30,	 35,  45,  60,	85,  115, 145, 160, 165,
@@ -86,7 +89,7 @@ static int64_t activity_percent(const struct caller *caller, int64_t time_us)
 
 int64_t caller_next_visit_us(struct caller *caller, int64_t now_us)
 {
-	/* The gap is in time at average activity: it passes faster in busy hours. */
+	/* The gap is drawn for average activity, and is used up faster in busy hours. */
 	int64_t mean_us = caller->mean_gap_us;
 	int64_t gap_us = caller->kind == KIND_STEADY ? mean_us / 2 + caller_draw(caller, mean_us)
 						     : 1 + caller_draw(caller, 2 * mean_us);

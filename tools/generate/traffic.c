@@ -1,3 +1,7 @@
+/*
+ * Generates traffic by an event simulation, with one heap each for callers' visits, requests' arrivals and their
+ * endings.
+ */
 #include "traffic.h"
 
 #include "base/random.h"
@@ -25,7 +29,7 @@ struct pending_request {
 	int attempts;
 };
 
-/* Stands for the gateway. It is not the product's limiter, since tests hold the product against these logs. */
+/* The simulated gateway's token bucket. It does not use lib/limiter, since tests check that code against these logs. */
 struct bucket {
 	int64_t used, last_us; /* in tokens times the rate's period */
 };
@@ -34,7 +38,7 @@ struct generator {
 	const struct scenario *scenario;
 	struct caller *callers;
 	struct bucket *buckets;
-	int64_t offered, seen; /* calls in all, and so far; an even share of them is kept */
+	int64_t offered, seen; /* requests in the whole run, and so far; `lines` of them are kept, evenly spaced */
 	int64_t written;
 	struct rf_heap visits, arrivals, endings;
 	GArray *slots, *free_slots;
@@ -205,7 +209,7 @@ void generate_traffic(const struct scenario *scenario, void (*write)(void *conte
 	g_autoptr(GArray) free_slots = g_array_new(false, false, sizeof(uint64_t));
 	struct generator generator = { scenario, .buckets = buckets, .slots = slots, .free_slots = free_slots };
 
-	/* Rehearsals find a population that offers a little more than is wanted. */
+	/* Dry runs, which write nothing, find a population that offers a few more requests than are wanted. */
 	int64_t requests = scenario->lines;
 	do {
 		requests += requests / 20 + 1 + (generator.seen > 0 ? scenario->lines - generator.seen : 0);

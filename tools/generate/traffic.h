@@ -1,4 +1,7 @@
-/* Seeded synthetic traffic: steady integrations, agents that fan out and occasional visitors, on three plans. */
+/*
+ * Generates repeatable synthetic traffic from a seed. Its callers are steady integrations, AI agents that send bursts
+ * of requests, and occasional visitors, on three tiers.
+ */
 #pragma once
 
 #include "base/calendar.h"
@@ -31,6 +34,9 @@ struct request {
 	uint64_t id;
 };
 
-/* Hands over exactly `lines` requests in the order in which they end, as a gateway logs them; retries come on top. */
+/*
+ * Calls `write` for exactly `lines` requests plus their retries, in the order in which they end, as a gateway logs
+ * them.
+ */
 void generate_traffic(const struct scenario *scenario, void (*write)(void *context, const struct request *request),
 		      void *context);
