@@ -36,7 +36,7 @@ void rf_source_free(struct rf_source *source)
 	g_free(source->name);
 	g_free(source->skipped);
 	g_free(source->duplicate_of);
-	g_free(source->doubt);
+	g_free(source->missing_field);
 	g_free(source->format);
 	g_strfreev(source->mapping);
 	g_strfreev(source->hints);

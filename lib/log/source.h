@@ -61,8 +61,9 @@ struct rf_source {
 	char *skipped; /* if set, why it holds no request; it is not an error unless no source has one */
 	char *duplicate_of; /* if set, that source holds all of it, so it delivers nothing */
 
-	char *doubt; /* if set, its head lacks a field that the user named; an error if so in every source. Not stored
-		      */
+	char *missing_field; /* if set, its head lacks a field that the user named; an error if so in every source. Not
+			      * stored
+			      */
 	char *format; /* `combined`, `docker-json+envoy`; rf_finer_time_advice() takes it */
 	char **mapping; /* each `role=field`, as --field takes it; ends in NULL; never NULL itself */
 	char **hints; /* likewise, for fields that look useful and are unmapped */

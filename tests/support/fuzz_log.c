@@ -57,17 +57,17 @@ static bool read_stamp(struct rf_str text, const struct rf_stamp_rules *rules, s
 	struct rf_stamp quick, plain;
 	bool read = rf_parse_stamp(text, rules, &(struct rf_stamp_cache){ 0 }, &plain);
 	g_assert(read == rf_read_stamp(text, rules, cache, &quick));
-	g_assert(!read ||
-		 (quick.time_us == plain.time_us && quick.grain == plain.grain && quick.zoneless == plain.zoneless));
+	g_assert(!read || (quick.time_us == plain.time_us && quick.resolution == plain.resolution &&
+			   quick.zoneless == plain.zoneless));
 	return read;
 }
 
-static void read_other_fields(struct rf_str text, char point)
+static void read_other_fields(struct rf_str text, char decimal_mark)
 {
 	int64_t value;
 	for (enum rf_unit unit = RF_UNIT_NS; unit <= RF_UNIT_DAYS; unit++)
-		g_assert(!rf_read_duration(text, unit, point, &value) || value >= RF_ABSENT);
-	g_assert(!rf_read_cost(text, point, &value) || (value >= RF_ABSENT && value <= RF_MAX_LOGGED_COST));
+		g_assert(!rf_read_duration(text, unit, decimal_mark, &value) || value >= RF_ABSENT);
+	g_assert(!rf_read_cost(text, decimal_mark, &value) || (value >= RF_ABSENT && value <= RF_MAX_LOGGED_COST));
 	struct rf_network network;
 	g_assert(!rf_parse_network(text, &network) || rf_network_holds(&network, &network));
 }
@@ -87,7 +87,7 @@ bool fuzz_stamp(struct rf_str bytes)
 		g_autofree char *padded = g_strconcat(line, padding, NULL);
 		struct rf_str text = { padded, strlen(line) };
 		any |= read_stamp(text, &rules, &cache);
-		read_other_fields(text, rules.point);
+		read_other_fields(text, rules.decimal_mark);
 	}
 	return any;
 }

@@ -7,7 +7,7 @@
 
 #include <unistd.h>
 
-#define ROUNDS 20000
+#define ITERATIONS 20000
 
 static char pick(GRand *random, const char *bytes)
 {
@@ -32,7 +32,7 @@ static void test_searches(void)
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	g_auto(rf_arena) arena = { 0 };
 	g_autofree char *plain = g_strnfill(100, 'x');
-	for (int round = 0; round < ROUNDS; round++, rf_arena_reset(&arena)) {
+	for (int iteration = 0; iteration < ITERATIONS; iteration++, rf_arena_reset(&arena)) {
 		const char *a = changed(random, plain, 3, "\"\\\xff", &arena).ptr,
 			   *b = changed(random, plain, 1, "y", &arena).ptr;
 		const char *at = a + g_rand_int_range(random, 0, 20), *end = at + g_rand_int_range(random, 0, 80);
@@ -50,8 +50,9 @@ static void test_quick_durations(void)
 	static const char *const texts[] = { "0.250", "7", "12345", "12345678", "123456789", "12.500" };
 	g_autoptr(GRand) random = g_rand_new_with_seed(2);
 	g_auto(rf_arena) arena = { 0 };
-	for (size_t round = 0; round < ROUNDS; round++, rf_arena_reset(&arena)) {
-		struct rf_str text = changed(random, texts[round % G_N_ELEMENTS(texts)], 2, "0189/:.,-e \xf9", &arena);
+	for (size_t iteration = 0; iteration < ITERATIONS; iteration++, rf_arena_reset(&arena)) {
+		struct rf_str text =
+			changed(random, texts[iteration % G_N_ELEMENTS(texts)], 2, "0189/:.,-e \xf9", &arena);
 		enum rf_unit unit = (enum rf_unit)g_rand_int_range(random, RF_UNIT_NS, RF_UNIT_DAYS);
 		int64_t quick_us, plain_us;
 		bool read = rf_read_duration(text, unit, '.', &plain_us);
@@ -78,8 +79,8 @@ static const char *const spellings[] = {
 static void test_stamps_equal_glib(void)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(3);
-	for (size_t round = 0; round < ROUNDS / 4; round++) {
-		const char *spelling = spellings[round % G_N_ELEMENTS(spellings)];
+	for (size_t iteration = 0; iteration < ITERATIONS / 4; iteration++) {
+		const char *spelling = spellings[iteration % G_N_ELEMENTS(spellings)];
 		int64_t time_s = 631152000 + (int64_t)g_rand_int(random) / 2;
 		int32_t fraction_us = strstr(spelling, "%f") ? g_rand_int_range(random, 0, 1000000) : 0;
 		g_autoptr(GTimeZone) zone = g_time_zone_new_offset(900 * g_rand_int_range(random, -48, 57));
@@ -105,14 +106,14 @@ static void test_cached_stamps(void)
 	g_autoptr(GRand) random = g_rand_new_with_seed(4);
 	g_auto(rf_arena) arena = { 0 };
 	struct rf_stamp_cache cache = { 0 }, spare;
-	for (size_t round = 0; round < ROUNDS; round++, rf_arena_reset(&arena)) {
+	for (size_t iteration = 0; iteration < ITERATIONS; iteration++, rf_arena_reset(&arena)) {
 		struct rf_str text =
-			changed(random, texts[round / 100 % G_N_ELEMENTS(texts)], 1, "001569:.-+ AZ", &arena);
-		text.len -= round % 16 == 0;
+			changed(random, texts[iteration / 100 % G_N_ELEMENTS(texts)], 1, "001569:.-+ AZ", &arena);
+		text.len -= iteration % 16 == 0;
 		struct rf_stamp quick, plain;
 		bool read = rf_parse_stamp(text, &rules, &spare, &plain);
 		g_assert_true(rf_read_stamp(text, &rules, &cache, &quick) == read);
-		g_assert_true(!read || (quick.time_us == plain.time_us && quick.grain == plain.grain &&
+		g_assert_true(!read || (quick.time_us == plain.time_us && quick.resolution == plain.resolution &&
 					quick.zoneless == plain.zoneless));
 	}
 }
@@ -126,12 +127,12 @@ static void test_common_format(void)
 	g_autoptr(rf_layout) plain = rf_template_layout((const char *[]){ "~" COMMON, NULL }, true, NULL);
 	g_autoptr(GRand) random = g_rand_new_with_seed(5);
 	g_autofree struct rf_split *got = g_new0(struct rf_split, 1), *expected = g_new0(struct rf_split, 1);
-	for (int round = 0; round < ROUNDS; round++, rf_arena_reset(&got->arena)) {
+	for (int iteration = 0; iteration < ITERATIONS; iteration++, rf_arena_reset(&got->arena)) {
 		struct rf_str line = changed(
 			random,
 			"~192.0.2.1 - ann [05/Mar/2025:10:00:00 +0000] \"GET /a HTTP/1.1\" 200 5 \"-\" \"c/1\" k1", 3,
 			" \"\\[]-7x", &got->arena);
-		line.len -= round % 4 ? 0 : (size_t)g_rand_int_range(random, 0, (int)line.len);
+		line.len -= iteration % 4 ? 0 : (size_t)g_rand_int_range(random, 0, (int)line.len);
 		if (*line.ptr != '~')
 			continue;
 		int outcome = plain->split(plain, line, plain->names->len, expected);
@@ -172,9 +173,9 @@ static void test_health_checks(void)
 	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
 		g_autofree char *line = g_strdup_printf("GET /api/%s HTTP/1.1", names[i]),
 				*longer = g_strdup_printf("/x%s", names[i]);
-		g_assert_true(rf_targets_health_check(rf_str_of(line)));
-		g_assert_true(rf_targets_health_check((struct rf_str){ line + 8, 1 + strlen(names[i]) }));
-		g_assert_false(rf_targets_health_check(rf_str_of(longer)));
+		g_assert_true(rf_url_is_health_check(rf_str_of(line)));
+		g_assert_true(rf_url_is_health_check((struct rf_str){ line + 8, 1 + strlen(names[i]) }));
+		g_assert_false(rf_url_is_health_check(rf_str_of(longer)));
 	}
 }
 

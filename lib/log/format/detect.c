@@ -6,7 +6,7 @@
 #define LINE_STRIDE 32
 #define HEADER_TRIES 20
 #define W3C_FIELDS "#Fields:"
-#define IIS_USUAL_FIELDS                                                                                        \
+#define IIS_DEFAULT_FIELDS                                                                                      \
 	"date time s-ip cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip cs(User-Agent) cs(Referer) " \
 	"sc-status sc-substatus sc-win32-status time-taken"
 
@@ -48,27 +48,27 @@ void rf_detection_clear(struct rf_detection *found)
 	rf_parser_free(found->parser);
 	g_free(found->why_not);
 	g_free(found->problem);
-	g_free(found->doubt);
+	g_free(found->missing_field);
 	g_free(found->format);
 	g_strfreev(found->mapping);
 	g_strfreev(found->hints);
 	*found = (struct rf_detection){ 0 };
 }
 
-static GArray *sample_lines(const struct rf_format_try *attempt, const char *at)
+static GArray *sample_lines(const struct rf_format_search *search, const char *at)
 {
 	GArray *lines = g_array_sized_new(FALSE, FALSE, sizeof(struct rf_str), 2 * FIRST_LINES);
 	struct rf_str record;
-	for (size_t index = 0; rf_head_next(attempt, &at, &record); index++)
-		if (attempt->head.thorough || index < FIRST_LINES || index % LINE_STRIDE == 0)
+	for (size_t index = 0; rf_head_next(search, &at, &record); index++)
+		if (search->head.thorough || index < FIRST_LINES || index % LINE_STRIDE == 0)
 			g_array_append_val(lines, record);
 	return lines;
 }
 
-static bool shows(const struct rf_field_samples *samples, const char *signature)
+static bool has_fields(const struct rf_field_samples *samples, const char *marker_fields)
 {
 	bool any = false;
-	for (const char *at = signature, *end; at && *at; at = end + (*end != '\0')) {
+	for (const char *at = marker_fields, *end; at && *at; at = end + (*end != '\0')) {
 		end = at + strcspn(at, " |");
 		any = any || rf_field_samples_find(samples, rf_str_between(at, end)) >= 0;
 		if (*end != '|' && !any)
@@ -79,40 +79,40 @@ static bool shows(const struct rf_field_samples *samples, const char *signature)
 }
 
 /* The first format of a kind that the user allows and the fields show. NULL if there is none. */
-static const struct rf_format *format_shown(const struct rf_format_try *attempt, enum rf_format_kind kind,
+static const struct rf_format *format_shown(const struct rf_format_search *search, enum rf_format_kind kind,
 					    const struct rf_field_samples *samples)
 {
-	const char *told = attempt->draft.options->format;
+	const char *given_format = search->partial_parser.options->format;
 	const struct rf_format *allowed = NULL;
 	for (const struct rf_format *format = rf_formats; format->name; format++) {
-		if (format->kind != kind || !rf_format_is_called(format, told))
+		if (format->kind != kind || !rf_format_is_called(format, given_format))
 			continue;
-		if (shows(samples, format->signature))
+		if (has_fields(samples, format->marker_fields))
 			return format;
 		allowed = format;
 	}
 	return allowed;
 }
 
-static bool try_layout(struct rf_format_try *attempt, const struct rf_format *format, rf_layout *layout,
+static bool try_layout(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
 		       const GArray *lines)
 {
 	g_auto(rf_field_samples) samples;
-	rf_field_samples_of_layout(&samples, layout, lines, &attempt->work->split);
-	return rf_try_format(attempt, format, layout, &samples);
+	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
+	return rf_try_format(search, format, layout, &samples);
 }
 
-static size_t count_fitting(const struct rf_format_try *attempt, const rf_layout *layout, const GArray *lines)
+static size_t count_fitting(const struct rf_format_search *search, const rf_layout *layout, const GArray *lines)
 {
 	size_t count = 0;
 	for (guint i = 0; i < lines->len; i++)
-		count += layout->split(layout, g_array_index(lines, struct rf_str, i), 0, &attempt->work->split) ==
+		count += layout->split(layout, g_array_index(lines, struct rf_str, i), 0, &search->work->split) ==
 			 RF_RECORD_READ;
 	return count;
 }
 
 /* A fuller format wins over the plainer one that it extends, unless that reads clearly more lines. */
-static const struct rf_format *best_text_format(const rf_detector *detector, const struct rf_format_try *attempt,
+static const struct rf_format *best_text_format(const rf_detector *detector, const struct rf_format_search *search,
 						const GArray *lines, size_t *most)
 {
 	const struct rf_format *best = NULL;
@@ -120,7 +120,7 @@ static const struct rf_format *best_text_format(const rf_detector *detector, con
 	for (guint i = 0; i < detector->layouts->len && *most < lines->len; i++) {
 		if (!detector->layouts->pdata[i] || !rf_format_is_called(&rf_formats[i], detector->options->format))
 			continue;
-		size_t count = count_fitting(attempt, detector->layouts->pdata[i], lines);
+		size_t count = count_fitting(search, detector->layouts->pdata[i], lines);
 		if (count * 9 > *most * 10) {
 			best = &rf_formats[i];
 			*most = count;
@@ -129,148 +129,149 @@ static const struct rf_format *best_text_format(const rf_detector *detector, con
 	return best;
 }
 
-static bool try_given(struct rf_format_try *attempt, const GArray *lines)
+static bool try_given(struct rf_format_search *search, const GArray *lines)
 {
-	const struct rf_log_options *options = attempt->draft.options;
+	const struct rf_log_options *options = search->partial_parser.options;
 	const struct rf_format *format = rf_formats;
 	while (format->kind != RF_FORMAT_GIVEN)
 		format++;
-	return count_fitting(attempt, options->layout, lines) &&
-	       try_layout(attempt, format + options->syntax, options->layout, lines);
+	return count_fitting(search, options->layout, lines) &&
+	       try_layout(search, format + options->syntax, options->layout, lines);
 }
 
-static bool has_values(const struct rf_format_try *attempt, const struct rf_field_samples *samples, enum rf_role role)
+static bool has_values(const struct rf_format_search *search, const struct rf_field_samples *samples, enum rf_role role)
 {
 	struct rf_field_rule rule = { 0 };
-	rf_map_usual(&rule, role, samples);
-	return attempt->draft.options->fields[role] ||
+	rf_guess_fields(&rule, role, samples);
+	return search->partial_parser.options->fields[role] ||
 	       (rule.count && rf_field_samples_at(samples, rule.terms[0].field)->count);
 }
 
 /* Many programs write their messages as pairs, so a time alone does not make an access log. */
-static bool shows_requests(const struct rf_format_try *attempt, const struct rf_field_samples *samples)
+static bool shows_requests(const struct rf_format_search *search, const struct rf_field_samples *samples)
 {
-	return attempt->draft.options->format || has_values(attempt, samples, RF_ROLE_REQUEST) ||
-	       shows(samples, "req status") ||
-	       has_values(attempt, samples, RF_ROLE_METHOD) + has_values(attempt, samples, RF_ROLE_PATH) +
-			       has_values(attempt, samples, RF_ROLE_STATUS) >=
+	return search->partial_parser.options->format || has_values(search, samples, RF_ROLE_REQUEST) ||
+	       has_fields(samples, "req status") ||
+	       has_values(search, samples, RF_ROLE_METHOD) + has_values(search, samples, RF_ROLE_PATH) +
+			       has_values(search, samples, RF_ROLE_STATUS) >=
 		       2;
 }
 
 /* The format of lines that are pairs, with their catalog, if no other reads as many; else NULL. */
-static const struct rf_format *format_of_pairs(const struct rf_format_try *attempt, const GArray *lines,
+static const struct rf_format *format_of_pairs(const struct rf_format_search *search, const GArray *lines,
 					       size_t read_by_others, struct rf_field_samples *samples)
 {
 	static const enum rf_format_kind kinds[] = { RF_FORMAT_LTSV, RF_FORMAT_LOGFMT };
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds) && 2 * read_by_others < lines->len; i++) {
 		rf_field_samples_clear(samples);
-		if (rf_field_samples_of_records(samples, rf_format_walk(kinds[i]), lines, &attempt->work->split) >
+		if (rf_field_samples_of_records(samples, rf_format_visitor(kinds[i]), lines, &search->work->split) >
 			    read_by_others &&
-		    shows_requests(attempt, samples))
-			return format_shown(attempt, kinds[i], samples);
+		    shows_requests(search, samples))
+			return format_shown(search, kinds[i], samples);
 	}
 	return NULL;
 }
 
 /* Formats in which every line stands by itself. */
-static bool try_lines(const rf_detector *detector, struct rf_format_try *attempt, const GArray *lines)
+static bool try_lines(const rf_detector *detector, struct rf_format_search *search, const GArray *lines)
 {
 	if (detector->options->layout)
-		return try_given(attempt, lines);
+		return try_given(search, lines);
 	size_t fitting;
-	const struct rf_format *format = best_text_format(detector, attempt, lines, &fitting);
+	const struct rf_format *format = best_text_format(detector, search, lines, &fitting);
 	g_auto(rf_field_samples) samples;
-	size_t objects = rf_field_samples_of_records(&samples, rf_json_visit, lines, &attempt->work->split);
+	size_t objects = rf_field_samples_of_records(&samples, rf_json_visit, lines, &search->work->split);
 	g_auto(rf_field_samples) pairs = { 0 };
-	const struct rf_format *paired = format_of_pairs(attempt, lines, MAX(objects, fitting), &pairs);
+	const struct rf_format *paired = format_of_pairs(search, lines, MAX(objects, fitting), &pairs);
 	if (paired) /* a short head may lack the caller's field */
-		return attempt->head.thorough && rf_try_format(attempt, paired, NULL, &pairs);
+		return search->head.thorough && rf_try_format(search, paired, NULL, &pairs);
 	if (objects <= fitting)
-		return format && try_layout(attempt, format, detector->layouts->pdata[format - rf_formats], lines);
-	format = format_shown(attempt, RF_FORMAT_JSON, &samples);
+		return format && try_layout(search, format, detector->layouts->pdata[format - rf_formats], lines);
+	format = format_shown(search, RF_FORMAT_JSON, &samples);
 	/* A server's own messages or anonymous requests may fill the first lines, and hide what the others look like.
 	 */
 	struct rf_field_rule callers = { 0 };
-	rf_map_usual(&callers, RF_ROLE_CALLER, &samples);
+	rf_guess_fields(&callers, RF_ROLE_CALLER, &samples);
 	bool anonymous = callers.count == 0 && !detector->options->fields[RF_ROLE_CALLER];
-	bool doubtful = format && !format->signature && (anonymous || shows(&samples, "level msg|message"));
-	return format && (!doubtful || attempt->head.thorough) && rf_try_format(attempt, format, NULL, &samples);
+	bool uncertain = format && !format->marker_fields && (anonymous || has_fields(&samples, "level msg|message"));
+	return format && (!uncertain || search->head.thorough) && rf_try_format(search, format, NULL, &samples);
 }
 
 /* The lines without the wrapper, or NULL if most are not in it. */
-static GArray *unwrapped_lines(const struct rf_format_try *attempt, const struct rf_unwrapper *unwrapper,
+static GArray *unwrapped_lines(const struct rf_format_search *search, const struct rf_unwrapper *unwrapper,
 			       const GArray *lines)
 {
 	g_autoptr(GArray) inner = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
 	for (guint i = 0; i < lines->len; i++) {
 		struct rf_unwrapped text = { g_array_index(lines, struct rf_str, i) };
-		if (rf_unwrap(unwrapper, &text, &attempt->work->split))
+		if (rf_unwrap(unwrapper, &text, &search->work->split))
 			g_array_append_val(inner, text.line);
-		else if (i >= 4 && inner->len == 0 && !attempt->head.thorough)
+		else if (i >= 4 && inner->len == 0 && !search->head.thorough)
 			return NULL;
 	}
 	return inner->len && 2 * inner->len >= lines->len ? g_steal_pointer(&inner) : NULL;
 }
 
 /* What the user describes may be the whole line, wrapper and all. */
-static bool try_wrapped(const rf_detector *detector, struct rf_format_try *attempt, const GArray *lines)
+static bool try_wrapped(const rf_detector *detector, struct rf_format_search *search, const GArray *lines)
 {
-	struct rf_parser *draft = &attempt->draft;
-	for (guint i = 0; draft->wrapper_count < RF_MAX_WRAPPERS && i < detector->unwrappers->len; i++) {
+	struct rf_parser *partial_parser = &search->partial_parser;
+	for (guint i = 0; partial_parser->wrapper_count < RF_MAX_WRAPPERS && i < detector->unwrappers->len; i++) {
 		const struct rf_unwrapper *unwrapper = &g_array_index(detector->unwrappers, struct rf_unwrapper, i);
-		g_autoptr(GArray) inner = unwrapped_lines(attempt, unwrapper, lines);
+		g_autoptr(GArray) inner = unwrapped_lines(search, unwrapper, lines);
 		if (!inner)
 			continue;
-		struct rf_framing outer = draft->framing;
-		if (unwrapper->wrapper->pieces && draft->wrapper_count == 0 && outer.kind == RF_FRAME_LINES) {
-			draft->framing = (struct rf_framing){ RF_FRAME_PIECES, .pieces = unwrapper->wrapper->pieces };
-			g_autoptr(GArray) joined = sample_lines(attempt, attempt->head.text.ptr);
+		struct rf_framing outer = partial_parser->framing;
+		if (unwrapper->wrapper->pieces && partial_parser->wrapper_count == 0 && outer.kind == RF_FRAME_LINES) {
+			partial_parser->framing =
+				(struct rf_framing){ RF_FRAME_PIECES, .pieces = unwrapper->wrapper->pieces };
+			g_autoptr(GArray) joined = sample_lines(search, search->head.text.ptr);
 			g_array_unref(inner);
-			inner = unwrapped_lines(attempt, unwrapper, joined);
+			inner = unwrapped_lines(search, unwrapper, joined);
 		}
-		draft->wrappers[draft->wrapper_count++] = *unwrapper;
-		if (inner && try_wrapped(detector, attempt, inner))
+		partial_parser->wrappers[partial_parser->wrapper_count++] = *unwrapper;
+		if (inner && try_wrapped(detector, search, inner))
 			return true;
-		draft->wrapper_count--;
-		draft->framing = outer;
-		if (unwrapper->wrapper->certain && !detector->options->layout)
+		partial_parser->wrapper_count--;
+		partial_parser->framing = outer;
+		if (unwrapper->wrapper->always_wraps && !detector->options->layout)
 			return false;
 	}
-	return try_lines(detector, attempt, lines);
+	return try_lines(detector, search, lines);
 }
 
-static bool try_w3c(struct rf_format_try *attempt, const GArray *lines)
+static bool try_w3c(struct rf_format_search *search, const GArray *lines)
 {
-	struct rf_str names = RF_STR(IIS_USUAL_FIELDS), line;
-	const char *at = attempt->head.text.ptr;
-	while (rf_head_next(attempt, &at, &line)) {
+	struct rf_str names = RF_STR(IIS_DEFAULT_FIELDS), line;
+	const char *at = search->head.text.ptr;
+	while (rf_head_next(search, &at, &line)) {
 		if (rf_str_starts(line, RF_STR(W3C_FIELDS)))
 			names = rf_trim(rf_str_between(line.ptr + strlen(W3C_FIELDS), rf_end(line)));
 		else if (*line.ptr != '#')
 			break;
 	}
-	if (at == attempt->head.text.ptr || !rf_starts_like(line, "9999-99-99?99:99:99"))
+	if (at == search->head.text.ptr || !rf_starts_like(line, "9999-99-99?99:99:99"))
 		return false;
 	g_autoptr(rf_layout) layout =
-		rf_delimited_layout(rf_arena_copy(&attempt->work->split.arena, names), ' ', line.ptr[10], false);
-	if (count_fitting(attempt, layout, lines) == 0)
+		rf_delimited_layout(rf_arena_copy(&search->work->split.arena, names), ' ', line.ptr[10], false);
+	if (count_fitting(search, layout, lines) == 0)
 		return false;
 	g_auto(rf_field_samples) samples;
-	rf_field_samples_of_layout(&samples, layout, lines, &attempt->work->split);
-	const struct rf_format *format = format_shown(attempt, RF_FORMAT_W3C, &samples);
-	return format && rf_try_format(attempt, format, layout, &samples);
+	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
+	const struct rf_format *format = format_shown(search, RF_FORMAT_W3C, &samples);
+	return format && rf_try_format(search, format, layout, &samples);
 }
 
-static bool try_header(struct rf_format_try *attempt, const struct rf_format *format, struct rf_str header,
+static bool try_header(struct rf_format_search *search, const struct rf_format *format, struct rf_str header,
 		       const char *body)
 {
 	char delimiter = rf_likely_delimiter(header);
 	g_autoptr(rf_layout) layout = rf_delimited_layout(header, delimiter, delimiter, true);
 	g_autofree char *text = g_strstrip(g_strndup(header.ptr, header.len));
-	struct rf_format_try table = *attempt;
-	table.draft.framing = (struct rf_framing){ RF_FRAME_CSV, delimiter };
-	table.draft.header = text;
-	table.draft.body_offset = body - attempt->head.text.ptr;
+	struct rf_format_search table = *search;
+	table.partial_parser.framing = (struct rf_framing){ RF_FRAME_CSV, delimiter };
+	table.partial_parser.header = text;
+	table.partial_parser.body_offset = body - search->head.text.ptr;
 	g_autoptr(GArray) rows = sample_lines(&table, body);
 	return try_layout(&table, format, layout, rows);
 }
@@ -288,13 +289,13 @@ static bool could_be_header(struct rf_str line)
 	return letters > 4 * digits && line.len < RF_SHORT_HEAD_BYTES;
 }
 
-static bool try_table(struct rf_format_try *attempt)
+static bool try_table(struct rf_format_search *search)
 {
-	const struct rf_format *format = format_shown(attempt, RF_FORMAT_TABLE, NULL);
-	const char *at = attempt->head.text.ptr;
+	const struct rf_format *format = format_shown(search, RF_FORMAT_TABLE, NULL);
+	const char *at = search->head.text.ptr;
 	struct rf_str line;
-	for (int tries = 0; format && tries < HEADER_TRIES && rf_head_next(attempt, &at, &line); tries++)
-		if (could_be_header(line) && try_header(attempt, format, line, at))
+	for (int tries = 0; format && tries < HEADER_TRIES && rf_head_next(search, &at, &line); tries++)
+		if (could_be_header(line) && try_header(search, format, line, at))
 			return true;
 	return false;
 }
@@ -319,10 +320,10 @@ static bool holds_documents(struct rf_str text)
 	return rf_starts_like(text, "{") && rf_contains(text, RF_STR("}\n[{")); /* a batch among single objects */
 }
 
-static char *general_cause(const struct rf_format_try *attempt)
+static char *general_cause(const struct rf_format_search *search)
 {
-	const struct rf_log_options *options = attempt->draft.options;
-	struct rf_str text = attempt->head.text;
+	const struct rf_log_options *options = search->partial_parser.options;
+	struct rf_str text = search->head.text;
 	if (rf_text_problem(text))
 		return g_strdup(rf_text_problem(text));
 	if (rf_trim(text).len == 0)
@@ -331,8 +332,8 @@ static char *general_cause(const struct rf_format_try *attempt)
 		return g_strdup("it is a binary file, not a log");
 	if (text.len > RF_MAX_LINE_BYTES && !memchr(text.ptr, '\n', RF_MAX_LINE_BYTES))
 		return g_strdup("its first line is longer than 16 MiB");
-	if (attempt->found->why_not)
-		return g_strdup(attempt->found->why_not);
+	if (search->found->why_not)
+		return g_strdup(search->found->why_not);
 	if (options->layout)
 		return g_strdup_printf("no line matches %s (compare it with a line, field by field)",
 				       options->syntax == RF_SYNTAX_REGEX ? "--regex" : "--log-format");
@@ -347,14 +348,14 @@ static char *general_cause(const struct rf_format_try *attempt)
 void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_workspace *work, struct rf_detection *found)
 {
 	*found = (struct rf_detection){ 0 };
-	struct rf_format_try attempt = { head, work, { .options = detector->options }, found };
+	struct rf_format_search search = { head, work, { .options = detector->options }, found };
 	if (!detector->options->layout && holds_documents(head.text))
-		attempt.draft.framing.kind = RF_FRAME_DOCUMENTS;
-	g_autoptr(GArray) lines = sample_lines(&attempt, head.text.ptr);
+		search.partial_parser.framing.kind = RF_FRAME_DOCUMENTS;
+	g_autoptr(GArray) lines = sample_lines(&search, head.text.ptr);
 	bool known = !rf_text_problem(head.text) &&
-		     (try_wrapped(detector, &attempt, lines) ||
-		      (!detector->options->layout && (try_w3c(&attempt, lines) || try_table(&attempt))));
-	char *why_not = known ? NULL : general_cause(&attempt);
+		     (try_wrapped(detector, &search, lines) ||
+		      (!detector->options->layout && (try_w3c(&search, lines) || try_table(&search))));
+	char *why_not = known ? NULL : general_cause(&search);
 	g_free(found->why_not);
 	found->why_not = why_not;
 	rf_arena_reset(&work->split.arena);

@@ -24,7 +24,7 @@ struct rf_detection {
 	struct rf_parser *parser; /* NULL if the head holds no request */
 	char *why_not; /* then: the likely cause, with what to try */
 	char *problem; /* a log that cannot be read as the user asks, or not without asking */
-	char *doubt; /* a field that the user named, and that the head lacks */
+	char *missing_field; /* a field that the user named, and that the head lacks */
 	char *format, **mapping, **hints;
 	struct rf_origin origin;
 	bool only_health_checks; /* among the first requests */

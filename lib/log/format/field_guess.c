@@ -41,7 +41,8 @@ static bool looks_like_stamp(struct rf_str value)
 {
 	struct rf_stamp_cache cache;
 	struct rf_stamp stamp;
-	return rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_DAY_FIRST, .point = ',' }, &cache, &stamp) ||
+	return rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_DAY_FIRST, .decimal_mark = ',' }, &cache,
+			      &stamp) ||
 	       rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_MONTH_FIRST }, &cache, &stamp);
 }
 
@@ -72,18 +73,18 @@ static bool could_be_duration(struct rf_str value)
 	return rf_looks_like_number(value) ? !rf_starts_like(value, "1999999999") : !looks_like_stamp(value);
 }
 
-static bool looks_like_our_time(struct rf_str value)
+static bool looks_like_absolute_time(struct rf_str value)
 {
 	return !could_be_duration(value) && looks_like_stamp(value);
 }
 
 /* Names are plain, and the likeliest come first. */
-static const struct usual {
+static const struct known_names {
 	const char *names;
 	bool (*fits)(struct rf_str value); /* what most values must look like */
 	bool all; /* each further field stands in where those before are empty */
 	bool exact; /* no prefix may be dropped: response.headers.date is not the time */
-} usuals[RF_ROLE_CUSTOM] = {
+} names_by_role[RF_ROLE_CUSTOM] = {
 	[RF_ROLE_TIME] = { "msec starttime startedat arrival arrivaltime arrivedat timeus timems timestampms "
 			   "timestampus "
 			   "timestamp timestamputc ts datetime time timeutc timeiso8601 timelocal eventtime "
@@ -129,17 +130,17 @@ void rf_field_rule_add(struct rf_field_rule *rule, struct rf_term term)
 		rule->terms[rule->count++] = term;
 }
 
-static int find(const struct rf_field_samples *samples, struct rf_str name, const struct usual *usual)
+static int find(const struct rf_field_samples *samples, struct rf_str name, const struct known_names *known)
 {
 	int by_leaf = -1;
 	for (int i = 0; i < (int)samples->fields->len; i++) {
 		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
-		bool plain = *field->plain == *name.ptr && rf_str_equal(rf_str_of(field->plain), name);
-		bool leaf = !plain && !usual->exact && *field->leaf == *name.ptr &&
+		bool normalized = *field->normalized == *name.ptr && rf_str_equal(rf_str_of(field->normalized), name);
+		bool leaf = !normalized && !known->exact && *field->leaf == *name.ptr &&
 			    rf_str_equal(rf_str_of(field->leaf), name);
-		if ((!plain && !leaf) || (usual->fits && field->count && !rf_mostly(field, usual->fits)))
+		if ((!normalized && !leaf) || (known->fits && field->count && !rf_mostly(field, known->fits)))
 			continue;
-		if (plain)
+		if (normalized)
 			return i;
 		by_leaf = by_leaf < 0 ? i : by_leaf;
 	}
@@ -147,20 +148,20 @@ static int find(const struct rf_field_samples *samples, struct rf_str name, cons
 }
 
 /* With `usable`, a field that fails it is passed over. */
-static void add_named(struct rf_field_rule *rule, const struct rf_field_samples *samples, const struct usual *usual,
-		      bool (*usable)(const struct rf_field_sample *field))
+static void add_named(struct rf_field_rule *rule, const struct rf_field_samples *samples,
+		      const struct known_names *known, bool (*usable)(const struct rf_field_sample *field))
 {
-	for (const char *at = usual->names, *end; at && *at && (usual->all || !rule->count);
+	for (const char *at = known->names, *end; at && *at && (known->all || !rule->count);
 	     at = end + (*end != '\0')) {
 		end = strchrnul(at, ' ');
-		int field = find(samples, rf_str_between(at, end), usual);
+		int field = find(samples, rf_str_between(at, end), known);
 		if (field >= 0 && (!usable || usable(rf_field_samples_at(samples, field))))
 			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)field });
 	}
 }
 
-static void add_pair(struct rf_field_rule *rule, const struct rf_field_samples *samples, struct usual first,
-		     struct usual second)
+static void add_pair(struct rf_field_rule *rule, const struct rf_field_samples *samples, struct known_names first,
+		     struct known_names second)
 {
 	struct rf_field_rule left = { 0 }, right = { 0 };
 	add_named(&left, samples, &first, NULL);
@@ -178,12 +179,12 @@ static bool has_known_unit(const struct rf_field_sample *field)
 
 static bool is_identity(const struct rf_field_sample *field)
 {
-	return !rf_mostly(field, rf_looks_like_addresses) || g_str_has_prefix(field->plain, "caller");
+	return !rf_mostly(field, rf_looks_like_addresses) || g_str_has_prefix(field->normalized, "caller");
 }
 
-void rf_map_usual(struct rf_field_rule *rule, enum rf_role role, const struct rf_field_samples *samples)
+void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct rf_field_samples *samples)
 {
-	add_named(rule, samples, &usuals[role],
+	add_named(rule, samples, &names_by_role[role],
 		  role == RF_ROLE_DURATION ? has_known_unit
 		  : role == RF_ROLE_CALLER ? is_identity
 					   : NULL);
@@ -193,29 +194,32 @@ void rf_map_usual(struct rf_field_rule *rule, enum rf_role role, const struct rf
 	if (rule->count)
 		return;
 	if (role == RF_ROLE_TIME)
-		add_pair(rule, samples, (struct usual){ "date day", .exact = true },
-			 (struct usual){ "time", looks_like_clock, .exact = true });
+		add_pair(rule, samples, (struct known_names){ "date day", .exact = true },
+			 (struct known_names){ "time", looks_like_clock, .exact = true });
 	if (role == RF_ROLE_TIME && rule->count == 0)
 		add_named(rule, samples,
-			  &(struct usual){ "requesttime requesttimestamp requestedat requestdate receivedat logtime "
-					   "accesstime eventtimestamp datetimeutc sourcetimestamp",
-					   looks_like_our_time, .exact = true },
+			  &(struct known_names){
+				  "requesttime requesttimestamp requestedat requestdate receivedat logtime "
+				  "accesstime eventtimestamp datetimeutc sourcetimestamp",
+				  looks_like_absolute_time, .exact = true },
 			  NULL);
 	if (role == RF_ROLE_TIME && rule->count == 0) /* so that the user hears what is wrong with it */
-		add_named(rule, samples, &(struct usual){ "timestamp datetime time date", .exact = true }, NULL);
+		add_named(rule, samples, &(struct known_names){ "timestamp datetime time date", .exact = true }, NULL);
 	if (role == RF_ROLE_COST)
-		add_pair(rule, samples, (struct usual){ "prompttokens inputtokens contexttokens", rf_looks_like_count },
-			 (struct usual){ "completiontokens outputtokens generatedtokens", rf_looks_like_count });
+		add_pair(rule, samples,
+			 (struct known_names){ "prompttokens inputtokens contexttokens", rf_looks_like_count },
+			 (struct known_names){ "completiontokens outputtokens generatedtokens", rf_looks_like_count });
 	if (role == RF_ROLE_ADDRESS)
-		add_named(rule, samples, &(struct usual){ "client remote remotehost", rf_looks_like_addresses }, NULL);
+		add_named(rule, samples, &(struct known_names){ "client remote remotehost", rf_looks_like_addresses },
+			  NULL);
 	/* `host` is mostly the server; beside `logname` it is the common log format's client. */
 	if (role == RF_ROLE_ADDRESS && rf_field_samples_find(samples, RF_STR("logname")) >= 0)
-		add_named(rule, samples, &(struct usual){ "host" }, NULL);
+		add_named(rule, samples, &(struct known_names){ "host" }, NULL);
 }
 
 void rf_map_key_headers(struct rf_field_rule *rule, const struct rf_field_samples *samples)
 {
-	add_named(rule, samples, &(struct usual){ KEY_HEADERS, .all = true }, NULL);
+	add_named(rule, samples, &(struct known_names){ KEY_HEADERS, .all = true }, NULL);
 }
 
 static bool is_short_fraction(struct rf_str value)
@@ -228,17 +232,17 @@ enum rf_unit rf_duration_unit(const struct rf_field_sample *field)
 	static const struct {
 		const char *endings[4];
 		enum rf_unit unit;
-	} spelled[] = {
+	} suffixes[] = {
 		{ { "_ms", "Ms", "(ms)", " ms" }, RF_UNIT_MS },
 		{ { "_us", "Us", "(us)", "_micros" }, RF_UNIT_US },
 		{ { "_ns", "Ns", "(ns)", "_nanos" }, RF_UNIT_NS },
 		{ { "_s", "econds", "(s)", "_sec" }, RF_UNIT_S },
 		{ { "_MS", "-ms", "_millis", "Millis" }, RF_UNIT_MS },
 	};
-	for (size_t i = 0; i < G_N_ELEMENTS(spelled); i++)
-		for (size_t j = 0; j < G_N_ELEMENTS(spelled[i].endings); j++)
-			if (g_str_has_suffix(field->name, spelled[i].endings[j]))
-				return spelled[i].unit;
+	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
+		for (size_t j = 0; j < G_N_ELEMENTS(suffixes[i].endings); j++)
+			if (g_str_has_suffix(field->name, suffixes[i].endings[j]))
+				return suffixes[i].unit;
 	bool nginx = rf_is_among(rf_str_of(field->name), "request_time upstream_response_time");
 	return nginx || rf_mostly(field, has_own_unit) || rf_mostly(field, is_short_fraction) ? RF_UNIT_S
 											      : RF_UNIT_UNKNOWN;
@@ -246,28 +250,30 @@ enum rf_unit rf_duration_unit(const struct rf_field_sample *field)
 
 enum rf_edge rf_stamp_edge(const struct rf_field_sample *field)
 {
-	if (rf_is_among(rf_str_of(field->plain), "msec timelocal timeiso8601 endtime endedat finishedat"))
+	if (rf_is_among(rf_str_of(field->normalized), "msec timelocal timeiso8601 endtime endedat finishedat"))
 		return RF_EDGE_END;
-	return strstr(field->plain, "start") || strstr(field->plain, "arriv") ? RF_EDGE_START : RF_EDGE_UNKNOWN;
+	return strstr(field->normalized, "start") || strstr(field->normalized, "arriv") ? RF_EDGE_START
+											: RF_EDGE_UNKNOWN;
 }
 
-bool rf_has_usual_name(const struct rf_field_sample *field)
+bool rf_has_known_name(const struct rf_field_sample *field)
 {
-	for (size_t role = 0; role < G_N_ELEMENTS(usuals); role++)
-		if (usuals[role].names && *field->leaf && rf_is_among(rf_str_of(field->leaf), usuals[role].names))
+	for (size_t role = 0; role < G_N_ELEMENTS(names_by_role); role++)
+		if (names_by_role[role].names && *field->leaf &&
+		    rf_is_among(rf_str_of(field->leaf), names_by_role[role].names))
 			return true;
 	return false;
 }
 
 bool rf_holds_secrets(const struct rf_field_sample *field)
 {
-	return strstr(field->plain, "authorization") || strstr(field->plain, "bearer") ||
-	       strstr(field->plain, "accesstoken") || strcmp(field->leaf, "cookie") == 0;
+	return strstr(field->normalized, "authorization") || strstr(field->normalized, "bearer") ||
+	       strstr(field->normalized, "accesstoken") || strcmp(field->leaf, "cookie") == 0;
 }
 
 enum rf_caller_kind rf_caller_kind_of(const struct rf_field_sample *field)
 {
-	const char *name = field->plain;
+	const char *name = field->normalized;
 	if (rf_is_among(rf_str_of(field->leaf), ADDRESSES " xforwardedfor clienthost") ||
 	    (strcmp(name, "host") == 0 || rf_mostly(field, rf_looks_like_addresses)))
 		return RF_CALLER_ADDRESS;

@@ -4,7 +4,7 @@
 #include "log/format/mapping.h"
 
 /* Adds to `rule` the fields that have a usual name for the role. */
-void rf_map_usual(struct rf_field_rule *rule, enum rf_role role, const struct rf_field_samples *samples);
+void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct rf_field_samples *samples);
 /* Adds the usual key headers alone. */
 void rf_map_key_headers(struct rf_field_rule *rule, const struct rf_field_samples *samples);
 /* Skips a field that the rule has, or has no room for. */
@@ -15,7 +15,7 @@ enum rf_unit rf_duration_unit(const struct rf_field_sample *field);
 enum rf_edge rf_stamp_edge(const struct rf_field_sample *field);
 enum rf_caller_kind rf_caller_kind_of(const struct rf_field_sample *field);
 /* Whether some role is known by this name. */
-bool rf_has_usual_name(const struct rf_field_sample *field);
+bool rf_has_known_name(const struct rf_field_sample *field);
 bool rf_holds_secrets(const struct rf_field_sample *field);
 
 bool rf_looks_like_number(struct rf_str value);

@@ -17,11 +17,11 @@ static const char *without_prefixes(const char *name)
 int rf_field_samples_add(struct rf_field_samples *samples, struct rf_str name)
 {
 	struct rf_field_sample *field = g_malloc(sizeof(*field) + 3 * (name.len + 1));
-	char *text = (char *)(field + 1), *plain = text + name.len + 1, *leaf = plain + name.len + 1;
+	char *text = (char *)(field + 1), *normalized = text + name.len + 1, *leaf = normalized + name.len + 1;
 	*(char *)mempcpy(text, name.ptr, name.len) = '\0';
-	rf_plain_name(text, plain, name.len + 1);
-	rf_plain_name(without_prefixes(text), leaf, name.len + 1);
-	*field = (struct rf_field_sample){ text, plain, leaf };
+	rf_normalize_name(text, normalized, name.len + 1);
+	rf_normalize_name(without_prefixes(text), leaf, name.len + 1);
+	*field = (struct rf_field_sample){ text, normalized, leaf };
 	g_ptr_array_add(samples->fields, field);
 	return (int)samples->fields->len - 1;
 }
@@ -36,13 +36,13 @@ int rf_field_samples_find(const struct rf_field_samples *samples, struct rf_str 
 
 int rf_field_samples_find_loosely(const struct rf_field_samples *samples, struct rf_str name)
 {
-	g_autofree char *plain = g_strndup(name.ptr, name.len);
-	rf_plain_name(plain, plain, name.len + 1);
+	g_autofree char *normalized = g_strndup(name.ptr, name.len);
+	rf_normalize_name(normalized, normalized, name.len + 1);
 	int by_leaf = -1;
-	for (int i = 0; *plain && i < (int)samples->fields->len; i++) {
-		if (strcmp(rf_field_samples_at(samples, i)->plain, plain) == 0)
+	for (int i = 0; *normalized && i < (int)samples->fields->len; i++) {
+		if (strcmp(rf_field_samples_at(samples, i)->normalized, normalized) == 0)
 			return i;
-		if (by_leaf < 0 && strcmp(rf_field_samples_at(samples, i)->leaf, plain) == 0)
+		if (by_leaf < 0 && strcmp(rf_field_samples_at(samples, i)->leaf, normalized) == 0)
 			by_leaf = i;
 	}
 	return by_leaf;
@@ -50,7 +50,7 @@ int rf_field_samples_find_loosely(const struct rf_field_samples *samples, struct
 
 static void add_value(struct rf_field_sample *field, struct rf_str value)
 {
-	if (field->count < RF_SAMPLES && !rf_is_blank(value))
+	if (field->count < RF_SAMPLE_VALUES && !rf_is_blank(value))
 		field->values[field->count++] = value;
 }
 
@@ -87,14 +87,14 @@ static void list_member(void *context, struct rf_str path, struct rf_str value)
 	listing->next = (guint)(index + 1);
 }
 
-size_t rf_field_samples_of_records(struct rf_field_samples *samples, rf_visit_record *walk, const GArray *lines,
+size_t rf_field_samples_of_records(struct rf_field_samples *samples, rf_visit_record *visit_record, const GArray *lines,
 				   struct rf_split *split)
 {
 	*samples = (struct rf_field_samples){ g_ptr_array_new_with_free_func(g_free), split, true };
 	size_t read = 0;
 	for (guint line = 0; line < lines->len; line++)
-		read += walk(g_array_index(lines, struct rf_str, line), &split->arena, list_member,
-			     &(struct listing){ samples }) == RF_RECORD_READ;
+		read += visit_record(g_array_index(lines, struct rf_str, line), &split->arena, list_member,
+				     &(struct listing){ samples }) == RF_RECORD_READ;
 	return read;
 }
 

@@ -3,26 +3,26 @@
 
 #include "log/layout/layout.h"
 
-#define RF_SAMPLES 12
+#define RF_SAMPLE_VALUES 12
 
 struct rf_field_sample {
 	const char *name;
-	const char *plain; /* as rf_plain_name() spells it */
+	const char *normalized; /* as rf_normalize_name() spells it */
 	const char *leaf; /* the same, without prefixes that only say where it is, such as request.headers. */
-	struct rf_str values[RF_SAMPLES]; /* none is blank */
+	struct rf_str values[RF_SAMPLE_VALUES]; /* none is blank */
 	size_t count;
 };
 
 struct rf_field_samples {
 	GPtrArray *fields; /* struct rf_field_sample; those of a layout keep their order */
 	struct rf_split *split; /* whose arena holds it all */
-	bool open; /* later records may bring further fields */
+	bool open_ended; /* later records may bring further fields */
 };
 
 void rf_field_samples_of_layout(struct rf_field_samples *samples, const rf_layout *layout, const GArray *lines,
 				struct rf_split *split);
 /* Returns how many of the lines `walk` can read. */
-size_t rf_field_samples_of_records(struct rf_field_samples *samples, rf_visit_record *walk, const GArray *lines,
+size_t rf_field_samples_of_records(struct rf_field_samples *samples, rf_visit_record *visit_record, const GArray *lines,
 				   struct rf_split *split);
 void rf_field_samples_clear(struct rf_field_samples *samples);
 

@@ -19,22 +19,22 @@
 #define APACHE_ADVICE "append %{usec}t %D to Apache's LogFormat, and pass that format as --log-format"
 #define OWN_ADVICE "write each request's start with milliseconds, as in 2025-03-05T10:00:00.123Z"
 
-#define CLOUDFRONT                                                                                  \
-	.signature = "x-edge-location|x-edge-result-type|x-edge-request-id", .stamps_in_utc = true, \
-	FIELD(TIME) = "timestamp(ms)|date+time:end", FIELD(DURATION) = "time-taken:s",              \
+#define CLOUDFRONT                                                                                      \
+	.marker_fields = "x-edge-location|x-edge-result-type|x-edge-request-id", .stamps_in_utc = true, \
+	FIELD(TIME) = "timestamp(ms)|date+time:end", FIELD(DURATION) = "time-taken:s",                  \
 	FIELD(REPLICA) = "x-edge-location", .advice = "add the field timestamp(ms) to CloudFront's standard logs"
 #define TRAEFIK_JSON                                                                                                 \
 	FIELD(DURATION) = "Duration:ns", FIELD(STATUS) = "DownstreamStatus",                                         \
 	FIELD(CALLER) = "ClientUsername|request_X-Api-Key", FIELD(ADDRESS) = "ClientHost|ClientAddr",                \
 	FIELD(METHOD) = "RequestMethod", FIELD(PATH) = "RequestPath", FIELD(RETRY_AFTER) = "downstream_Retry-After", \
 	FIELD(REFUSAL_FIELDS) = "OriginStatus", .refusal_rule = rf_refusal_rule_traefik
-#define TYK_ACCESS                                                                                         \
-	.signature = "time latency_total", FIELD(TIME) = "time:end", FIELD(DURATION) = "latency_total:ms", \
-	FIELD(REFUSAL_FIELDS) = "response_flag", .refusal_rule = rf_refusal_rule_tyk,                      \
+#define TYK_ACCESS                                                                                             \
+	.marker_fields = "time latency_total", FIELD(TIME) = "time:end", FIELD(DURATION) = "latency_total:ms", \
+	FIELD(REFUSAL_FIELDS) = "response_flag", .refusal_rule = rf_refusal_rule_tyk,                          \
 	.advice = "read Tyk Pump's analytics records, whose timestamp is finer"
 #define LTSV FIELD(ADDRESS) = "remote_addr|client_ip|ip|host", FIELD(REQUEST) = "req|request"
 #define TYK_RECORD(in)                                                                                          \
-	.signature = in "timestamp " in "request_time " in "api_id|" in "ip_address " in "response_code",       \
+	.marker_fields = in "timestamp " in "request_time " in "api_id|" in "ip_address " in "response_code",   \
 	FIELD(TIME) = in "timestamp:end", FIELD(DURATION) = in "request_time:ms", FIELD(CALLER) = in "api_key", \
 	FIELD(ADDRESS) = in "ip_address", FIELD(METHOD) = in "method", FIELD(PATH) = in "path",                 \
 	FIELD(STATUS) = in "response_code", FIELD(AGENT) = in "user_agent"
@@ -45,7 +45,7 @@ const struct rf_format rf_formats[] = {
 	  { COMMON INGRESS "[$proxy_alternative_upstream_name] $upstream_addr",
 	    "$peer - [$remote_addr] - $remote_user [$time_local] " AFTER_TIME INGRESS "[$proxy_alternative_upstream_name] $upstream_addr",
 	    "$peer - [$remote_addr] - $remote_user [$time_local] " AFTER_TIME INGRESS "$upstream_addr" },
-	  FIELD(REFUSAL_FIELDS) = "upstream_addr", .refusal_rule = rf_refusal_rule_no_upstream, .stock_extras = 4,
+	  FIELD(REFUSAL_FIELDS) = "upstream_addr", .refusal_rule = rf_refusal_rule_no_upstream, .builtin_extras = 4,
 	  .advice = "append $msec to log-format-upstream in the controller's ConfigMap, and pass that format as --log-format" },
 	{ "traefik-clf", "traefik", RF_FORMAT_TEXT,
 	  { COMMON QUOTED_TWO " $request_count $router $server_url ${duration}ms" },
@@ -54,7 +54,7 @@ const struct rf_format rf_formats[] = {
 	  .advice = "set accessLog.format to json in Traefik" },
 	{ "apisix-text", "apisix", RF_FORMAT_TEXT,
 	  { "$remote_addr - $remote_user [$time_local] $http_host " AFTER_TIME " $request_time" QUOTED_TWO " $upstream_addr" },
-	  FIELD(REFUSAL_FIELDS) = "upstream_addr", .refusal_rule = rf_refusal_rule_no_upstream, .stock_extras = 4,
+	  FIELD(REFUSAL_FIELDS) = "upstream_addr", .refusal_rule = rf_refusal_rule_no_upstream, .builtin_extras = 4,
 	  .advice = "use APISIX's file-logger plugin, whose JSON has start_time" },
 	{ "haproxy-clf", "haproxy", RF_FORMAT_TEXT,
 	  { COMMON " \"\" \"\" $port $ms $frontend $backend $server $tr $tw $tc $response $duration $termination_state "
@@ -72,7 +72,7 @@ const struct rf_format rf_formats[] = {
 	    ENVOY_START "\"$policy_status\" \"$transport_failure\" " ISTIO_END,
 	    ENVOY_START "\"$policy_status\" " ISTIO_END },
 	  FIELD(DURATION) = "duration:ms", FIELD(ADDRESS) = "downstream_remote_address", .address_has_port = true,
-	  FIELD(REFUSAL_FIELDS) = "response_flags|response_code_details|request", .refusal_rule = rf_refusal_rule_envoy, .stock_extras = 2 },
+	  FIELD(REFUSAL_FIELDS) = "response_flags|response_code_details|request", .refusal_rule = rf_refusal_rule_envoy, .builtin_extras = 2 },
 	{ "envoy", "istio", RF_FORMAT_TEXT, { ENVOY_START ENVOY_END },
 	  FIELD(DURATION) = "duration:ms",
 	  FIELD(REFUSAL_FIELDS) = "response_flags|response_code_details|request", .refusal_rule = rf_refusal_rule_envoy },
@@ -86,16 +86,16 @@ const struct rf_format rf_formats[] = {
 	    "\"$domain_name\" \"$chosen_cert_arn\" $matched_rule_priority $request_creation_time" },
 	  FIELD(TIME) = "request_creation_time", FIELD(END_TIME) = "time", FIELD(STATUS) = "elb_status_code",
 	  FIELD(CALLER) = "", FIELD(ADDRESS) = "client", .address_has_port = true,
-	  FIELD(REFUSAL_FIELDS) = "extra1", .refusal_rule = rf_refusal_rule_alb, .stock_extras = UINT8_MAX },
+	  FIELD(REFUSAL_FIELDS) = "extra1", .refusal_rule = rf_refusal_rule_alb, .builtin_extras = UINT8_MAX },
 	{ "aws-elb", "elb", RF_FORMAT_TEXT, { BALANCER " \"$user_agent\"", BALANCER },
 	  FIELD(DURATION) = "request_processing_time:s+target_processing_time:s+response_processing_time:s",
 	  FIELD(TIME) = "time:start", FIELD(STATUS) = "elb_status_code",
 	  FIELD(CALLER) = "", FIELD(ADDRESS) = "client", .address_has_port = true,
-	  FIELD(REFUSAL_FIELDS) = "request", .refusal_rule = rf_refusal_rule_elb, .stock_extras = UINT8_MAX },
+	  FIELD(REFUSAL_FIELDS) = "request", .refusal_rule = rf_refusal_rule_elb, .builtin_extras = UINT8_MAX },
 	{ "aws-api-gateway", "api-gateway", RF_FORMAT_TEXT,
 	  { "$ip,$caller,$user,$time_local,$method,$path,HTTP/$version,$status,$bytes_sent,$request_id",
 	    "$ip,$time_local,$method,$path,HTTP/$version,$status,$bytes_sent,$request_id" },
-	  FIELD(TIME) = "time_local:start", .stock_extras = 1,
+	  FIELD(TIME) = "time_local:start", .builtin_extras = 1,
 	  .advice = "log JSON with \"requestTimeEpoch\": $context.requestTimeEpoch in API Gateway" },
 
 	{ "cloudfront", "w3c", RF_FORMAT_W3C, CLOUDFRONT },
@@ -105,45 +105,45 @@ const struct rf_format rf_formats[] = {
 	  .advice = "IIS logs whole seconds only, so use the log of a proxy in front of it" },
 
 	{ "caddy", NULL, RF_FORMAT_JSON,
-	  .signature = "logger ts request.uri request.remote_ip|request.remote_addr|request.client_ip",
+	  .marker_fields = "logger ts request.uri request.remote_ip|request.remote_addr|request.client_ip",
 	  FIELD(TIME) = "ts:end", FIELD(DURATION) = "duration:s", FIELD(STATUS) = "status",
 	  FIELD(CALLER) = "user_id|request.headers.X-Api-Key",
 	  FIELD(ADDRESS) = "request.client_ip|request.remote_ip|request.remote_addr",
 	  FIELD(RETRY_AFTER) = "resp_headers.Retry-After",
 	  FIELD(REFUSAL_FIELDS) = "logger", .refusal_rule = rf_refusal_rule_caddy,
 	  .advice = "leave time_format at its default in Caddy" },
-	{ "traefik-json", "traefik", RF_FORMAT_JSON, .signature = "StartUTC|StartLocal DownstreamStatus|RequestPath|ClientHost",
+	{ "traefik-json", "traefik", RF_FORMAT_JSON, .marker_fields = "StartUTC|StartLocal DownstreamStatus|RequestPath|ClientHost",
 	  FIELD(TIME) = "StartUTC|StartLocal", TRAEFIK_JSON },
-	{ "traefik-json", "traefik", RF_FORMAT_JSON, .signature = "time DownstreamStatus",
+	{ "traefik-json", "traefik", RF_FORMAT_JSON, .marker_fields = "time DownstreamStatus",
 	  FIELD(TIME) = "time:end", TRAEFIK_JSON, .advice = "keep the field StartUTC in Traefik's access log" },
 	{ "cloudfront", NULL, RF_FORMAT_JSON, CLOUDFRONT },
-	{ "apisix", NULL, RF_FORMAT_JSON, .signature = "apisix_latency start_time",
+	{ "apisix", NULL, RF_FORMAT_JSON, .marker_fields = "apisix_latency start_time",
 	  FIELD(TIME) = "start_time", FIELD(DURATION) = "latency:ms", FIELD(STATUS) = "response.status",
 	  FIELD(CALLER) = "consumer.username", FIELD(PATH) = "request.uri", FIELD(REPLICA) = "server.hostname",
 	  FIELD(RETRY_AFTER) = "response.headers.retry-after",
 	  FIELD(REFUSAL_FIELDS) = "upstream", .refusal_rule = rf_refusal_rule_no_upstream },
-	{ "kong", NULL, RF_FORMAT_JSON, .signature = "started_at latencies.request|latencies.kong|latencies.proxy",
+	{ "kong", NULL, RF_FORMAT_JSON, .marker_fields = "started_at latencies.request|latencies.kong|latencies.proxy",
 	  FIELD(TIME) = "started_at", FIELD(DURATION) = "latencies.request:ms", FIELD(STATUS) = "response.status",
 	  FIELD(CALLER) = "consumer.username|consumer.custom_id|consumer.id|authenticated_entity.id",
 	  FIELD(PATH) = "request.uri", FIELD(COST) = "ai.proxy.usage.total_tokens|ai.ai-proxy.usage.total_tokens",
 	  FIELD(RETRY_AFTER) = "response.headers.retry-after",
 	  FIELD(REFUSAL_FIELDS) = "source|latencies.proxy", .refusal_rule = rf_refusal_rule_kong },
-	{ "envoy-json", "envoy istio istio-json", RF_FORMAT_JSON, .signature = "start_time response_code",
+	{ "envoy-json", "envoy istio istio-json", RF_FORMAT_JSON, .marker_fields = "start_time response_code",
 	  FIELD(TIME) = "start_time", FIELD(DURATION) = "duration:ms", FIELD(STATUS) = "response_code",
 	  FIELD(ADDRESS) = "downstream_remote_address", FIELD(PATH) = "path|x-envoy-origin-path",
 	  FIELD(REFUSAL_FIELDS) = "response_flags|response_code_details|method", .refusal_rule = rf_refusal_rule_envoy,
 	  .advice = "log %START_TIME% with no time format of your own in Envoy" },
-	{ "cloudflare", NULL, RF_FORMAT_JSON, .signature = "EdgeStartTimestamp",
+	{ "cloudflare", NULL, RF_FORMAT_JSON, .marker_fields = "EdgeStartTimestamp",
 	  FIELD(TIME) = "EdgeStartTimestamp", FIELD(END_TIME) = "EdgeEndTimestamp", FIELD(STATUS) = "EdgeResponseStatus",
 	  FIELD(METHOD) = "ClientRequestMethod", FIELD(PATH) = "ClientRequestURI|ClientRequestPath",
 	  FIELD(CALLER) = "RequestHeaders.x-api-key", FIELD(AGENT) = "ClientRequestUserAgent", FIELD(REPLICA) = "EdgeColoCode",
 	  FIELD(REFUSAL_FIELDS) = ("WorkerSubrequest|ClientRequestSource|SecuritySources[]|SecurityActions[]|"
 			 "FirewallMatchesSources[]|FirewallMatchesActions[]"), .refusal_rule = rf_refusal_rule_cloudflare,
 	  .advice = "set the Logpush job's timestamp_format to unixnano" },
-	{ "gcp-lb", NULL, RF_FORMAT_JSON, .signature = "timestamp httpRequest.requestUrl",
+	{ "gcp-lb", NULL, RF_FORMAT_JSON, .marker_fields = "timestamp httpRequest.requestUrl",
 	  FIELD(TIME) = "timestamp:start", FIELD(DURATION) = "httpRequest.latency:s", FIELD(STATUS) = "httpRequest.status",
 	  FIELD(REFUSAL_FIELDS) = "jsonPayload.statusDetails|jsonPayload.proxyStatus", .refusal_rule = rf_refusal_rule_google },
-	{ "litellm", NULL, RF_FORMAT_JSON, .signature = "startTime endTime call_type|total_tokens",
+	{ "litellm", NULL, RF_FORMAT_JSON, .marker_fields = "startTime endTime call_type|total_tokens",
 	  FIELD(TIME) = "startTime", FIELD(END_TIME) = "endTime", FIELD(DURATION) = "",
 	  FIELD(CALLER) = "metadata.user_api_key_alias|metadata.user_api_key_hash|api_key",
 	  FIELD(ORG) = "metadata.user_api_key_team_id|metadata.user_api_key_org_id", FIELD(USER) = "end_user",
@@ -151,12 +151,12 @@ const struct rf_format rf_formats[] = {
 	  FIELD(STATUS) = "error_information.error_code", FIELD(COST) = "total_tokens",
 	  FIELD(REFUSAL_FIELDS) = "error_information.llm_provider", .refusal_rule = rf_refusal_rule_litellm },
 	{ "aws-api-gateway", "api-gateway", RF_FORMAT_JSON,
-	  .signature = "requestTime|requestTimeEpoch httpMethod|routeKey|resourcePath",
+	  .marker_fields = "requestTime|requestTimeEpoch httpMethod|routeKey|resourcePath",
 	  FIELD(TIME) = "requestTimeEpoch|requestTime", FIELD(DURATION) = "responseLatency:ms",
 	  FIELD(CALLER) = "apiKeyId|identity.apiKeyId|apiKey|principalId|caller|user", FIELD(PATH) = "resourcePath|routeKey|path",
-	  FIELD(REFUSAL_FIELDS) = "responseType|errorResponseType|error.responseType|errorType", .refusal_rule = rf_refusal_rule_gateway_error,
+	  FIELD(REFUSAL_FIELDS) = "responseType|errorResponseType|error.responseType|errorType", .refusal_rule = rf_refusal_rule_api_gateway,
 	  .advice = "add \"requestTimeEpoch\": $context.requestTimeEpoch to API Gateway's log format" },
-	{ "azure-apim", NULL, RF_FORMAT_JSON, .signature = "time durationMs callerIpAddress properties.responseCode",
+	{ "azure-apim", NULL, RF_FORMAT_JSON, .marker_fields = "time durationMs callerIpAddress properties.responseCode",
 	  FIELD(TIME) = "time:start", FIELD(CALLER) = "properties.apimSubscriptionId", FIELD(TIER) = "properties.productId",
 	  FIELD(REFUSAL_FIELDS) = "properties.lastError.reason|properties.lastErrorReason", .refusal_rule = rf_refusal_rule_azure },
 	{ "tyk", NULL, RF_FORMAT_JSON, TYK_ACCESS },
@@ -165,16 +165,16 @@ const struct rf_format rf_formats[] = {
 	{ "json", "jsonl nginx nginx-json", RF_FORMAT_JSON, .in_arrival_order = true,
 	  .advice = OWN_ADVICE "; in nginx, log \"msec\":$msec and \"request_time\":$request_time" },
 
-	{ "heroku", NULL, RF_FORMAT_LOGFMT, .signature = "log_time dyno connect service fwd",
+	{ "heroku", NULL, RF_FORMAT_LOGFMT, .marker_fields = "log_time dyno connect service fwd",
 	  FIELD(TIME) = "log_time:end", FIELD(DURATION) = "connect:ms+service:ms", FIELD(CALLER) = "",
 	  FIELD(ADDRESS) = "", FIELD(FORWARDED) = "fwd", FIELD(STATUS) = "status", FIELD(PATH) = "path", FIELD(COST) = "",
 	  FIELD(REFUSAL_FIELDS) = "dyno|connect|fwd", .refusal_rule = rf_refusal_rule_heroku },
 	{ "tyk", NULL, RF_FORMAT_LOGFMT, TYK_ACCESS },
 	{ "logfmt", NULL, RF_FORMAT_LOGFMT },
 
-	{ "ltsv", NULL, RF_FORMAT_LTSV, .signature = "reqtime", LTSV, FIELD(DURATION) = "reqtime:s",
+	{ "ltsv", NULL, RF_FORMAT_LTSV, .marker_fields = "reqtime", LTSV, FIELD(DURATION) = "reqtime:s",
 	  .advice = "add msec:$msec to nginx's log_format; in Apache, log time:%{usec}t" },
-	{ "ltsv", NULL, RF_FORMAT_LTSV, .signature = "reqtime_microsec", LTSV, FIELD(DURATION) = "reqtime_microsec:us" },
+	{ "ltsv", NULL, RF_FORMAT_LTSV, .marker_fields = "reqtime_microsec", LTSV, FIELD(DURATION) = "reqtime_microsec:us" },
 	{ "ltsv", NULL, RF_FORMAT_LTSV, LTSV },
 
 	{ "csv", "tsv", RF_FORMAT_TABLE, .in_arrival_order = true },
@@ -191,7 +191,7 @@ const struct rf_format rf_formats[] = {
 };
 // clang-format on
 
-rf_visit_record *rf_format_walk(enum rf_format_kind kind)
+rf_visit_record *rf_format_visitor(enum rf_format_kind kind)
 {
 	if (kind == RF_FORMAT_JSON)
 		return rf_json_visit;

@@ -23,15 +23,15 @@ struct rf_format {
 	rf_layout *(*layout)(void);
 	/* If fields have names: those that show the format, between spaces; a|b is either. Without one, a row takes
 	 * any. */
-	const char *signature;
+	const char *marker_fields;
 	/* As --field would say them. Usual names fill the other roles; "" leaves a role empty. */
 	const char *fields[RF_ROLE_CUSTOM];
 	rf_refusal_rule *refusal_rule;
 	bool combined; /* a referrer and an agent may follow the template */
 	bool address_has_port; /* IPv6 too, with no brackets */
 	bool stamps_in_utc; /* though they do not say so */
-	uint8_t stock_extras; /* how many values after the template are the format's own, and none that the user added
-			       */
+	uint8_t builtin_extras; /* how many values after the template are the format's own, and none that the user added
+				 */
 	bool in_arrival_order; /* not written as requests end */
 	const char *advice; /* how to get millisecond arrivals */
 };
@@ -40,7 +40,7 @@ struct rf_format {
 extern const struct rf_format rf_formats[];
 
 /* How records of this kind name their own fields; NULL if they do not. */
-rf_visit_record *rf_format_walk(enum rf_format_kind kind);
+rf_visit_record *rf_format_visitor(enum rf_format_kind kind);
 /* A NULL name allows every format. */
 bool rf_format_is_called(const struct rf_format *format, const char *name);
 bool rf_check_format_name(const char *name, GError **error);

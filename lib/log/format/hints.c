@@ -26,7 +26,7 @@ static bool could_be_caller(struct rf_str value)
 
 static bool mentions(const struct rf_field_sample *field, const char *const *words)
 {
-	while (*words && !strstr(field->plain, *words))
+	while (*words && !strstr(field->normalized, *words))
 		words++;
 	return *words;
 }
@@ -91,7 +91,7 @@ static bool is_mapped(const struct rf_mapping *mapping, int field)
 	return false;
 }
 
-static bool is_served(const struct rf_mapping *mapping, const struct rf_field_samples *samples, enum rf_role role)
+static bool is_role_covered(const struct rf_mapping *mapping, const struct rf_field_samples *samples, enum rf_role role)
 {
 	const struct rf_field_rule *rule = &mapping->rules[role];
 	if (role == RF_ROLE_DURATION && mapping->rules[RF_ROLE_END_TIME].count)
@@ -121,11 +121,11 @@ char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_field_
 	for (int i = 0; i < (int)samples->fields->len; i++) {
 		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
 		long extra = extra_number(field);
-		if (field->count == 0 || is_mapped(mapping, i) || (extra && extra <= format->stock_extras))
+		if (field->count == 0 || is_mapped(mapping, i) || (extra && extra <= format->builtin_extras))
 			continue;
 		const char *unit = "";
 		enum rf_role role = (rf_is_unnamed(field) ? role_by_values : role_by_name)(field, &unit);
-		if (role == RF_ROLE_COUNT || hinted[role] || is_served(mapping, samples, role))
+		if (role == RF_ROLE_COUNT || hinted[role] || is_role_covered(mapping, samples, role))
 			continue;
 		hinted[role] = true;
 		g_ptr_array_add(hints, g_strconcat(rf_role_name(role), "=", field->name, unit, NULL));

@@ -9,7 +9,7 @@ struct mapper {
 	const struct rf_format *format;
 	const struct rf_log_options *options;
 	guint shown_fields; /* the catalog gets further ones that may come later */
-	char *problem, *doubt;
+	char *problem, *missing_field;
 };
 
 static const char *role_name(enum rf_role role, const struct rf_log_options *options)
@@ -28,11 +28,11 @@ static bool could_be_data(const struct rf_field_samples *samples)
 	bool is_header = false;
 	for (int i = 0; i < (int)samples->fields->len; i++) {
 		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
-		if (!samples->open && rf_is_secret(rf_str_of(field->name), false))
+		if (!samples->open_ended && rf_is_secret(rf_str_of(field->name), false))
 			return true;
-		is_header |= (field->count || !samples->open) && rf_has_usual_name(field);
-		is_header |=
-			!samples->open && !strpbrk(field->name, G_CSET_DIGITS) && rf_mostly(field, starts_with_digit);
+		is_header |= (field->count || !samples->open_ended) && rf_has_known_name(field);
+		is_header |= !samples->open_ended && !strpbrk(field->name, G_CSET_DIGITS) &&
+			     rf_mostly(field, starts_with_digit);
 	}
 	return !is_header;
 }
@@ -44,7 +44,7 @@ char *rf_field_samples_names(const struct rf_field_samples *samples)
 	GString *names = g_string_new("");
 	for (int i = 0, shown = 0; i < (int)samples->fields->len; i++) {
 		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
-		bool spare = samples->open || rf_is_unnamed(field);
+		bool spare = samples->open_ended || rf_is_unnamed(field);
 		if ((spare && !field->count) || shown++ >= NAMES_SHOWN)
 			continue;
 		g_autofree char *name = rf_shareable_text(rf_str_of(field->name), NULL);
@@ -78,11 +78,11 @@ static int find_field(struct mapper *mapper, struct rf_str name, bool by_user)
 	int field = rf_field_samples_find(mapper->samples, name);
 	if (field < 0 && by_user)
 		field = rf_field_samples_find_loosely(mapper->samples, name);
-	return field < 0 && mapper->samples->open ? rf_field_samples_add(mapper->samples, name) : field;
+	return field < 0 && mapper->samples->open_ended ? rf_field_samples_add(mapper->samples, name) : field;
 }
 
 /* Returns whether every name was found. A sign keeps its place even if it is not. */
-static bool add_spelled(struct mapper *mapper, enum rf_role role, const char *text, bool by_user)
+static bool add_terms(struct mapper *mapper, enum rf_role role, const char *text, bool by_user)
 {
 	struct rf_field_rule *rule = &mapper->mapping->rules[role];
 	bool one_name = rf_field_samples_find(mapper->samples, rf_str_of(text)) >= 0, all_found = true;
@@ -109,14 +109,14 @@ static bool is_shown(const struct mapper *mapper, const struct rf_field_rule *ru
 }
 
 /* Of alternatives, one is enough. In JSON, what the head lacks may still come. */
-static void map_as_told(struct mapper *mapper, enum rf_role role)
+static void map_user_fields(struct mapper *mapper, enum rf_role role)
 {
 	const char *text = mapper->options->fields[role];
 	struct rf_field_rule *rule = &mapper->mapping->rules[role];
-	bool found = add_spelled(mapper, role, text, true);
+	bool found = add_terms(mapper, role, text, true);
 	if ((found && is_shown(mapper, rule)) || (rule->count && strchr(text, '|')))
 		return;
-	char **complaint = found ? &mapper->doubt : &mapper->problem;
+	char **complaint = found ? &mapper->missing_field : &mapper->problem;
 	rule->count = found ? rule->count : 0;
 	g_autofree char *names = rf_field_samples_names(mapper->samples);
 	if (!*complaint)
@@ -127,18 +127,18 @@ static void map_as_told(struct mapper *mapper, enum rf_role role)
 static void map_role(struct mapper *mapper, enum rf_role role)
 {
 	struct rf_field_rule *rule = &mapper->mapping->rules[role];
-	const char *spelled = role < RF_ROLE_CUSTOM ? mapper->format->fields[role] : "";
+	const char *format_fields = role < RF_ROLE_CUSTOM ? mapper->format->fields[role] : "";
 	if (mapper->options->fields[role]) {
-		map_as_told(mapper, role);
-	} else if (spelled) {
-		add_spelled(mapper, role, spelled, false);
+		map_user_fields(mapper, role);
+	} else if (format_fields) {
+		add_terms(mapper, role, format_fields, false);
 		if (role == RF_ROLE_CALLER)
 			rf_map_key_headers(rule, mapper->samples);
 	} else {
-		rf_map_usual(rule, role, mapper->samples);
+		rf_guess_fields(rule, role, mapper->samples);
 		/* The head of a log may hold anonymous requests only. */
 		const struct rf_str late = RF_STR("api_key");
-		if (role == RF_ROLE_CALLER && mapper->samples->open && rule->count == 0)
+		if (role == RF_ROLE_CALLER && mapper->samples->open_ended && rule->count == 0)
 			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)find_field(mapper, late, false) });
 	}
 }
@@ -151,8 +151,9 @@ static void map_unnamed_forwarding(struct mapper *mapper)
 		return;
 	for (int i = 0; rule->count == 0 && i < (int)mapper->samples->fields->len; i++) {
 		const struct rf_field_sample *field = rf_field_samples_at(mapper->samples, i);
-		bool usual_place = mapper->format->combined && strcmp(field->name, "extra1") == 0 && field->count == 0;
-		if (usual_place || (rf_is_unnamed(field) && rf_mostly(field, rf_looks_like_addresses)))
+		bool default_position =
+			mapper->format->combined && strcmp(field->name, "extra1") == 0 && field->count == 0;
+		if (default_position || (rf_is_unnamed(field) && rf_mostly(field, rf_looks_like_addresses)))
 			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)i });
 	}
 }
@@ -161,7 +162,7 @@ static void settle_term(struct mapper *mapper, enum rf_role role, struct rf_term
 {
 	const struct rf_field_sample *field = rf_field_samples_at(mapper->samples, term->field);
 	term->secret = rf_holds_secrets(field);
-	term->holds_keys = rf_is_key_field(field->plain);
+	term->holds_keys = rf_is_key_field(field->normalized);
 	if (role == RF_ROLE_CALLER)
 		term->kind = (uint8_t)rf_caller_kind_of(field);
 	if ((role == RF_ROLE_DURATION || role == RF_ROLE_RETRY_AFTER) && !term->unit)
@@ -182,24 +183,24 @@ static enum rf_edge likely_edge(const struct mapper *mapper)
 				   *duration = &mapper->mapping->rules[RF_ROLE_DURATION];
 	const struct rf_field_sample *timer =
 		duration->count ? rf_field_samples_at(mapper->samples, duration->terms[0].field) : NULL;
-	const char *told = mapper->options->format ? mapper->options->format : "";
-	if (mapper->format->combined && g_str_has_prefix(told, "apache"))
+	const char *given_format = mapper->options->format ? mapper->options->format : "";
+	if (mapper->format->combined && g_str_has_prefix(given_format, "apache"))
 		return RF_EDGE_START;
 	if (mapper->format->combined)
-		return timer && duration->terms[0].unit == RF_UNIT_US && !*told ? RF_EDGE_START : RF_EDGE_END;
+		return timer && duration->terms[0].unit == RF_UNIT_US && !*given_format ? RF_EDGE_START : RF_EDGE_END;
 	enum rf_edge named =
 		time->count ? rf_stamp_edge(rf_field_samples_at(mapper->samples, time->terms[0].field)) : RF_EDGE_START;
 	if (named)
 		return named;
 	bool nginx_timer = timer && (strcmp(timer->name, "request_time") == 0 ||
 				     (strstr(timer->name, "time") && rf_mostly(timer, rf_looks_like_nginx_seconds)));
-	return g_str_has_prefix(told, "nginx") || (nginx_timer && mapper->format->kind != RF_FORMAT_TABLE)
+	return g_str_has_prefix(given_format, "nginx") || (nginx_timer && mapper->format->kind != RF_FORMAT_TABLE)
 		       ? RF_EDGE_END
 		       : RF_EDGE_START;
 }
 
 char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples, const struct rf_format *format,
-		    const struct rf_log_options *options, char **doubt)
+		    const struct rf_log_options *options, char **missing_field)
 {
 	*mapping = (struct rf_mapping){ 0 };
 	struct mapper mapper = { mapping, samples, format, options, samples->fields->len };
@@ -216,7 +217,7 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples
 		mapping->edge = likely_edge(&mapper);
 	if (mapping->edge == RF_EDGE_END || mapping->rules[RF_ROLE_DURATION].count)
 		mapping->rules[RF_ROLE_END_TIME].count = 0;
-	*doubt = mapper.doubt;
+	*missing_field = mapper.missing_field;
 	return mapper.problem;
 }
 
@@ -226,7 +227,7 @@ static GString *describe_rule(const struct rf_field_rule *rule, const struct rf_
 	GString *text = g_string_new("");
 	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
 		const struct rf_field_sample *field = rf_field_samples_at(samples, term->field);
-		if (samples->open && field->count == 0 && !by_user)
+		if (samples->open_ended && field->count == 0 && !by_user)
 			continue;
 		g_string_append(text, text->len == 0 ? "" : term->joins ? "+" : "|");
 		g_string_append(text, field->name);

@@ -35,7 +35,7 @@ struct rf_mapping {
  * It adds to an open catalog the fields that may come later; if the user named one, `doubt` says so, to be freed.
  */
 char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples, const struct rf_format *format,
-		    const struct rf_log_options *options, char **doubt);
+		    const struct rf_log_options *options, char **missing_field);
 /* Each `role=field`, as --field takes it. */
 char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_field_samples *samples,
 			   const struct rf_log_options *options);

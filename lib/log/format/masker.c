@@ -2,15 +2,15 @@
 
 #include <xxhash.h>
 
-#define REMEMBERED_VALUES (1 << 16)
+#define CACHED_VALUES (1 << 16)
 
-struct remembered {
+struct cache_entry {
 	XXH128_hash_t hash; /* of the value and the masking */
 	char *replacement; /* NULL if the value stays */
 };
 
 struct rf_masker {
-	struct remembered *values; /* NULL until the first one */
+	struct cache_entry *cache; /* NULL until the first one */
 };
 
 enum rf_masking rf_masking_of(enum rf_field field, bool from_key_field)
@@ -37,9 +37,9 @@ rf_masker *rf_masker_new(void)
 
 void rf_masker_free(rf_masker *masker)
 {
-	for (size_t i = 0; masker->values && i < REMEMBERED_VALUES; i++)
-		g_free(masker->values[i].replacement);
-	g_free(masker->values);
+	for (size_t i = 0; masker->cache && i < CACHED_VALUES; i++)
+		g_free(masker->cache[i].replacement);
+	g_free(masker->cache);
 	g_free(masker);
 }
 
@@ -70,14 +70,14 @@ struct rf_str rf_mask(rf_masker *masker, enum rf_masking masking, struct rf_str 
 {
 	if (masking == RF_MASK_NOTHING || value.len < (masking == RF_MASK_ALWAYS ? 1 : RF_SHORTEST_SECRET))
 		return value;
-	if (!masker->values)
-		masker->values = g_new0(struct remembered, REMEMBERED_VALUES);
+	if (!masker->cache)
+		masker->cache = g_new0(struct cache_entry, CACHED_VALUES);
 	XXH128_hash_t hash = XXH3_128bits(value.ptr, value.len);
 	hash.low64 += masking;
-	struct remembered *entry = &masker->values[hash.low64 % REMEMBERED_VALUES];
+	struct cache_entry *entry = &masker->cache[hash.low64 % CACHED_VALUES];
 	if (!XXH128_isEqual(entry->hash, hash)) {
 		g_free(entry->replacement);
-		*entry = (struct remembered){ hash, replacement_of(masking, value) };
+		*entry = (struct cache_entry){ hash, replacement_of(masking, value) };
 	}
 	return entry->replacement ? rf_arena_copy(arena, rf_str_of(entry->replacement)) : value;
 }

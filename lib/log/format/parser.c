@@ -76,8 +76,8 @@ bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const str
 		if (rf_is_blank(value))
 			continue;
 		bool read = role == RF_ROLE_COST
-				    ? rf_read_cost(value, parser->stamps.point, &part)
-				    : rf_read_padded_duration(value, term->unit, parser->stamps.point, &part);
+				    ? rf_read_cost(value, parser->stamps.decimal_mark, &part)
+				    : rf_read_padded_duration(value, term->unit, parser->stamps.decimal_mark, &part);
 		if (!read && !rf_is_missing_number(value))
 			return false;
 		if (read && part != RF_ABSENT)
@@ -102,20 +102,20 @@ static enum rf_logged stated_verdict(const struct rf_field_rule *rule, const str
 	return verdict;
 }
 
-static int ask_judge(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
+static int apply_refusal_rule(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
 {
 	const struct rf_field_rule *rule = &parser->mapping.rules[RF_ROLE_REFUSAL_FIELDS];
-	struct rf_str refusal_fields[RF_REFUSAL_FIELDS] = { 0 };
+	struct rf_str fields[RF_REFUSAL_FIELDS] = { 0 };
 	for (unsigned i = 0; i < rule->count; i++)
 		if (rule->terms[i].field != RF_NO_FIELD)
-			refusal_fields[i] = split->values[rule->terms[i].field];
-	return parser->format->refusal_rule(refusal_fields, status);
+			fields[i] = split->values[rule->terms[i].field];
+	return parser->format->refusal_rule(fields, status);
 }
 
 /* A logged verdict decides; then the statuses that the user gave; then the format's sign; then 429. */
-static inline int refusal_rule(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
+static inline int logged_verdict(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
 {
-	int shown = parser->format->refusal_rule ? ask_judge(parser, split, status) : RF_LOGGED_UNKNOWN;
+	int shown = parser->format->refusal_rule ? apply_refusal_rule(parser, split, status) : RF_LOGGED_UNKNOWN;
 	const struct rf_field_rule *verdicts = &parser->mapping.rules[RF_ROLE_VERDICT];
 	if (shown == RF_NOT_A_REQUEST)
 		return shown;
@@ -192,7 +192,7 @@ static bool stops_short(const struct rf_parser *parser, const struct rf_split *s
 /* A server may log a request as it comes, and its status in a second record that says nothing else of it. */
 static bool is_status_alone(const struct rf_parser *parser, struct rf_split *split)
 {
-	return parser->answers_apart && !rf_role_value(parser, RF_ROLE_ADDRESS, split).len &&
+	return parser->status_logged_apart && !rf_role_value(parser, RF_ROLE_ADDRESS, split).len &&
 	       !rf_role_value(parser, RF_ROLE_FORWARDED, split).len;
 }
 
@@ -210,8 +210,8 @@ static inline int read_fields(const struct rf_parser *parser, struct rf_workspac
 	if (parser->header && stops_short(parser, split))
 		return RF_FLAW_SHAPE;
 	request->status = rf_read_status(rf_role_value(parser, RF_ROLE_STATUS, split));
-	int logged = refusal_rule(parser, split, request->status);
-	if (logged == RF_NOT_A_REQUEST || (parser->mixed && is_something_else(parser, split)))
+	int logged = logged_verdict(parser, split, request->status);
+	if (logged == RF_NOT_A_REQUEST || (parser->has_other_records && is_something_else(parser, split)))
 		return RF_RECORD_OTHER;
 	request->logged = (uint8_t)logged;
 	int outcome = read_times(parser, work, request);
@@ -239,5 +239,5 @@ __attribute__((flatten)) int rf_parse_record(const struct rf_parser *parser, str
 		return outcome;
 	struct rf_str bare = rf_trim(rf_skip_byte_order_mark(line));
 	bool header = parser->header && rf_str_equal(bare, rf_str_of(parser->header));
-	return header || bare.len == 0 || rf_is_message(bare) ? RF_RECORD_OTHER : outcome;
+	return header || bare.len == 0 || rf_is_gateway_message(bare) ? RF_RECORD_OTHER : outcome;
 }

@@ -25,9 +25,9 @@ struct rf_parser {
 	int64_t earliest_us; /* a stamp before it is a stray */
 	char *header; /* a table's, which is no request where it comes again */
 	int64_t body_offset; /* where a table's rows start */
-	uint16_t target_field; /* of the path, or else the request line; RF_NO_FIELD if it has neither */
-	bool mixed; /* JSON in which a record with no method, path or status is something else */
-	bool answers_apart; /* requests have a path and an address, so a status with neither is no request */
+	uint16_t url_field; /* of the path, or else the request line; RF_NO_FIELD if it has neither */
+	bool has_other_records; /* JSON in which a record with no method, path or status is something else */
+	bool status_logged_apart; /* requests have a path and an address, so a status with neither is no request */
 };
 
 void rf_parser_free(struct rf_parser *parser);
@@ -83,7 +83,7 @@ static inline struct rf_str rf_role_value(const struct rf_parser *parser, enum r
 	return rf_role(parser, role, split, &term);
 }
 
-static inline struct rf_str rf_logged_target(const struct rf_parser *parser, const struct rf_split *split)
+static inline struct rf_str rf_logged_url(const struct rf_parser *parser, const struct rf_split *split)
 {
-	return parser->target_field == RF_NO_FIELD ? (struct rf_str){ 0 } : split->values[parser->target_field];
+	return parser->url_field == RF_NO_FIELD ? (struct rf_str){ 0 } : split->values[parser->url_field];
 }

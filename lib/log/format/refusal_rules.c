@@ -11,35 +11,35 @@ static bool is_unset(struct rf_str value)
 }
 
 /* upstream. The limiters of ingress-nginx and APISIX answer 503, or 429 if told to, before any upstream is tried. */
-int rf_refusal_rule_no_upstream(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_no_upstream(const struct rf_str *fields, unsigned status)
 {
-	return refused_if((status == 503 || status == 429) && is_unset(refusal_fields[0]));
+	return refused_if((status == 503 || status == 429) && is_unset(fields[0]));
 }
 
 /* The reason of the last error, under either name. */
-int rf_refusal_rule_azure(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_azure(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
-	return refused_if(rf_is_among(refusal_fields[refusal_fields[0].len == 0], "RateLimitExceeded QuotaExceeded"));
+	return refused_if(rf_is_among(fields[fields[0].len == 0], "RateLimitExceeded QuotaExceeded"));
 }
 
 /* The actions taken. The firewall is the only limiter, and it has blocked a request if nothing came after it. */
-int rf_refusal_rule_alb(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_alb(const struct rf_str *fields, unsigned status)
 {
-	return status == 403 && rf_str_equal(refusal_fields[0], RF_STR("waf")) ? RF_LOGGED_REFUSED : RF_LOGGED_UNKNOWN;
+	return status == 403 && rf_str_equal(fields[0], RF_STR("waf")) ? RF_LOGGED_REFUSED : RF_LOGGED_UNKNOWN;
 }
 
 /* request. A TCP listener logs "- - - ". */
-int rf_refusal_rule_elb(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_elb(const struct rf_str *fields, unsigned status)
 {
-	return status == 0 && rf_str_starts(refusal_fields[0], RF_STR("- - -")) ? RF_NOT_A_REQUEST : RF_LOGGED_UNKNOWN;
+	return status == 0 && rf_str_starts(fields[0], RF_STR("- - -")) ? RF_NOT_A_REQUEST : RF_LOGGED_UNKNOWN;
 }
 
 /* logger */
-int rf_refusal_rule_caddy(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_caddy(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
-	return rf_str_starts(refusal_fields[0], RF_STR("http.log.access")) ? RF_LOGGED_UNKNOWN : RF_NOT_A_REQUEST;
+	return rf_str_starts(fields[0], RF_STR("http.log.access")) ? RF_LOGGED_UNKNOWN : RF_NOT_A_REQUEST;
 }
 
 /* Takes the next string off a JSON array of plain words. */
@@ -55,14 +55,12 @@ static struct rf_str take_string(struct rf_str *array)
 }
 
 /* WorkerSubrequest, ClientRequestSource, then the sources and actions of security rules, new and old. */
-int rf_refusal_rule_cloudflare(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_cloudflare(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
-	if (rf_str_equal(refusal_fields[0], RF_STR("true")) ||
-	    (refusal_fields[1].len && !rf_str_equal(refusal_fields[1], RF_STR("eyeball"))))
+	if (rf_str_equal(fields[0], RF_STR("true")) || (fields[1].len && !rf_str_equal(fields[1], RF_STR("eyeball"))))
 		return RF_NOT_A_REQUEST;
-	struct rf_str sources = refusal_fields[refusal_fields[2].ptr ? 2 : 4],
-		      actions = refusal_fields[refusal_fields[2].ptr ? 3 : 5];
+	struct rf_str sources = fields[fields[2].ptr ? 2 : 4], actions = fields[fields[2].ptr ? 3 : 5];
 	int verdict = sources.ptr ? RF_LOGGED_PASSED : RF_LOGGED_UNKNOWN;
 	while (sources.len) {
 		struct rf_str source = take_string(&sources), action = take_string(&actions);
@@ -78,90 +76,86 @@ int rf_refusal_rule_cloudflare(const struct rf_str *refusal_fields, unsigned sta
 }
 
 /* response flags, their details, and the request or its method. RLSE is a failure of the limit service. */
-int rf_refusal_rule_envoy(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_envoy(const struct rf_str *fields, unsigned status)
 {
-	if (status == 0 && refusal_fields[2].ptr && (refusal_fields[2].len == 0 || *refusal_fields[2].ptr == '-'))
+	if (status == 0 && fields[2].ptr && (fields[2].len == 0 || *fields[2].ptr == '-'))
 		return RF_NOT_A_REQUEST;
-	if (!refusal_fields[0].ptr && !refusal_fields[1].ptr)
+	if (!fields[0].ptr && !fields[1].ptr)
 		return RF_LOGGED_UNKNOWN;
-	const char *end = rf_end(refusal_fields[0]);
-	for (const char *at = refusal_fields[0].ptr, *stop; at && refusal_fields[0].len > 1 && at < end;
-	     at = stop + 1) {
+	const char *end = rf_end(fields[0]);
+	for (const char *at = fields[0].ptr, *stop; at && fields[0].len > 1 && at < end; at = stop + 1) {
 		stop = rf_find(at, end, ',');
 		if (rf_str_equal(rf_str_between(at, stop), RF_STR("RL")))
 			return RF_LOGGED_REFUSED;
 	}
-	return refused_if(status != 200 && rf_contains(refusal_fields[1], RF_STR("rate_limited")));
+	return refused_if(status != 200 && rf_contains(fields[1], RF_STR("rate_limited")));
 }
 
 /* API Gateway's error.responseType, under the names that templates give it. */
-int rf_refusal_rule_gateway_error(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_api_gateway(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
 	for (size_t i = 0; i < RF_REFUSAL_FIELDS; i++)
-		if (refusal_fields[i].ptr)
-			return refused_if(rf_is_among(refusal_fields[i], "THROTTLED QUOTA_EXCEEDED"));
+		if (fields[i].ptr)
+			return refused_if(rf_is_among(fields[i], "THROTTLED QUOTA_EXCEEDED"));
 	return RF_LOGGED_UNKNOWN;
 }
 
 /* statusDetails, proxyStatus */
-int rf_refusal_rule_google(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_google(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
 	const struct rf_str throttled = RF_STR("throttled_by_security_policy");
-	if (!refusal_fields[0].ptr && !refusal_fields[1].ptr)
+	if (!fields[0].ptr && !fields[1].ptr)
 		return RF_LOGGED_UNKNOWN;
-	return refused_if(rf_contains(refusal_fields[0], throttled) || rf_contains(refusal_fields[1], throttled));
+	return refused_if(rf_contains(fields[0], throttled) || rf_contains(fields[1], throttled));
 }
 
 /* termination state: a deny (PR), a tarpit (PT) or a return rule (LR). PR with 400 is a malformed request. */
-int rf_refusal_rule_haproxy(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_haproxy(const struct rf_str *fields, unsigned status)
 {
-	return refused_if(
-		rf_starts_like(refusal_fields[0], "PT") || (rf_starts_like(refusal_fields[0], "LR") && status == 429) ||
-		(rf_starts_like(refusal_fields[0], "PR") && (status == 429 || status == 403 || status == 503)));
+	return refused_if(rf_starts_like(fields[0], "PT") || (rf_starts_like(fields[0], "LR") && status == 429) ||
+			  (rf_starts_like(fields[0], "PR") && (status == 429 || status == 403 || status == 503)));
 }
 
 /* sc-substatus */
-int rf_refusal_rule_iis(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_iis(const struct rf_str *fields, unsigned status)
 {
-	return rf_is_among(refusal_fields[0], "501 502") && status >= 400 && status < 500 ? RF_LOGGED_REFUSED
-											  : RF_LOGGED_UNKNOWN;
+	return rf_is_among(fields[0], "501 502") && status >= 400 && status < 500 ? RF_LOGGED_REFUSED
+										  : RF_LOGGED_UNKNOWN;
 }
 
 /* source, latencies.proxy */
-int rf_refusal_rule_kong(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_kong(const struct rf_str *fields, unsigned status)
 {
-	return refused_if(status == 429 &&
-			  (refusal_fields[0].len ? rf_str_equal(refusal_fields[0], RF_STR("kong"))
-						 : refusal_fields[1].len == 0 || *refusal_fields[1].ptr == '-'));
+	return refused_if(status == 429 && (fields[0].len ? rf_str_equal(fields[0], RF_STR("kong"))
+							  : fields[1].len == 0 || *fields[1].ptr == '-'));
 }
 
 /* The provider that the error came from. */
-int rf_refusal_rule_litellm(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_litellm(const struct rf_str *fields, unsigned status)
 {
-	return refused_if(status == 429 && refusal_fields[0].len == 0);
+	return refused_if(status == 429 && fields[0].len == 0);
 }
 
 /* The server's URL, or the status that it gave. */
-int rf_refusal_rule_traefik(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_traefik(const struct rf_str *fields, unsigned status)
 {
-	return refused_if(status == 429 && (refusal_fields[0].len == 0 || rf_is_among(refusal_fields[0], "0 - \"-\"")));
+	return refused_if(status == 429 && (fields[0].len == 0 || rf_is_among(fields[0], "0 - \"-\"")));
 }
 
 /* response_flag */
 /* The app's own lines stand among the router's, and may describe the same requests. */
-int rf_refusal_rule_heroku(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_heroku(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
-	return refusal_fields[0].ptr && refusal_fields[1].ptr && refusal_fields[2].ptr ? RF_LOGGED_UNKNOWN
-										       : RF_NOT_A_REQUEST;
+	return fields[0].ptr && fields[1].ptr && fields[2].ptr ? RF_LOGGED_UNKNOWN : RF_NOT_A_REQUEST;
 }
 
-int rf_refusal_rule_tyk(const struct rf_str *refusal_fields, unsigned status)
+int rf_refusal_rule_tyk(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
-	return refusal_fields[0].len ? refused_if(rf_is_among(refusal_fields[0], "RLT QEX")) : RF_LOGGED_UNKNOWN;
+	return fields[0].len ? refused_if(rf_is_among(fields[0], "RLT QEX")) : RF_LOGGED_UNKNOWN;
 }
 
 enum rf_logged rf_read_verdict(struct rf_str word)
@@ -187,7 +181,7 @@ enum rf_logged rf_read_verdict(struct rf_str word)
 	return RF_LOGGED_UNKNOWN;
 }
 
-bool rf_is_message(struct rf_str line)
+bool rf_is_gateway_message(struct rf_str line)
 {
 	static const char *const shapes[] = {
 		"#", /* W3C directives and comments */

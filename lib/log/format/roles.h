@@ -11,9 +11,9 @@
 	X(ORG, "org", RF_WITH(ORG))                                                   \
 	X(ADDRESS, "address", RF_WITH(ADDRESS))                                       \
 	X(FORWARDED, "forwarded_for", RF_WITH(ADDRESS))                               \
-	X(REQUEST, "request_line", RF_WITH(METHOD) | RF_TARGET_FIELDS)                \
+	X(REQUEST, "request_line", RF_WITH(METHOD) | RF_URL_FIELDS)                   \
 	X(METHOD, "method", RF_WITH(METHOD) | RF_WITH(CALL))                          \
-	X(PATH, "path", RF_TARGET_FIELDS)                                             \
+	X(PATH, "path", RF_URL_FIELDS)                                                \
 	X(QUERY, "query_string", RF_WITH(QUERY) | RF_WITH(CALL))                      \
 	X(STATUS, "status", RF_WITH(STATUS) | RF_WITH(LOGGED))                        \
 	X(DURATION, "duration", RF_WITH(DURATION))                                    \
@@ -28,7 +28,7 @@
 	X(REQUEST_ID, NULL, RF_WITH(MESH))                                            \
 	X(REFUSAL_FIELDS, NULL, RF_WITH(LOGGED)) /* what the format's own judge reads */
 
-#define RF_TARGET_FIELDS (RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY) | RF_WITH(CALL))
+#define RF_URL_FIELDS (RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY) | RF_WITH(CALL))
 
 enum rf_role {
 #define X(id, name, fields) RF_ROLE_##id,

@@ -203,10 +203,10 @@ static bool lines_are_described(const rf_log_settings *settings)
 
 static bool set(rf_log_settings *settings, enum key key, const char *value, GError **error)
 {
-	struct rf_log_options attempt;
-	start_options(&attempt, settings);
-	bool valid = read_value(&attempt, key, value, error);
-	rf_log_options_clear(&attempt);
+	struct rf_log_options scratch;
+	start_options(&scratch, settings);
+	bool valid = read_value(&scratch, key, value, error);
+	rf_log_options_clear(&scratch);
 	if (!valid)
 		return false;
 	if (describes_lines(key) && lines_are_described(settings) && settings->values[key]->len == 0)

@@ -33,13 +33,13 @@ static bool mentions_any(struct rf_str text, const char *const *words)
 	return *words;
 }
 
-bool rf_resembles_health_check(struct rf_str target, struct rf_str agent)
+bool rf_resembles_health_check(struct rf_str url, struct rf_str agent)
 {
 	static const char *const paths[] = { "health",	   "/ping", "/status", "_status",    "-status",	 "/ready",
 					     "/readiness", "/live", "/alive",  "/heartbeat", "/metrics", NULL };
 	static const char *const agents[] = { "health", "probe",      "googlehc", "envoy/hc", "pingdom",
 					      "uptime", "prometheus", "blackbox", NULL };
-	return rf_targets_health_check(target) || mentions_any(target, paths) || mentions_any(agent, agents);
+	return rf_url_is_health_check(url) || mentions_any(url, paths) || mentions_any(agent, agents);
 }
 
 static bool is_inbound(struct rf_str cluster)

@@ -74,27 +74,26 @@ static inline rf_byte_sums rf_sum_line(struct rf_str line, struct rf_str stamp, 
 bool rf_is_health_check(struct rf_str path);
 
 /* A wider and slower test, for the head of a source. */
-bool rf_resembles_health_check(struct rf_str target, struct rf_str agent);
+bool rf_resembles_health_check(struct rf_str url, struct rf_str agent);
 
 /* rf_is_health_check() of a path or a request line. Its last two letters rule out most, which is far quicker. */
-static inline bool rf_targets_health_check(struct rf_str target)
+static inline bool rf_url_is_health_check(struct rf_str url)
 {
 	extern const uint32_t rf_health_check_endings[32];
 	const size_t protocol_bytes = strlen(" HTTP/1.1");
-	if (target.len > protocol_bytes && rf_end(target)[-(int)protocol_bytes] == ' ')
-		target.len -= protocol_bytes;
-	bool may_be =
-		target.len > 2 && rf_health_check_endings[rf_end(target)[-1] & 31] >> (rf_end(target)[-2] & 31) & 1;
-	return G_UNLIKELY(may_be) && rf_is_health_check(target);
+	if (url.len > protocol_bytes && rf_end(url)[-(int)protocol_bytes] == ' ')
+		url.len -= protocol_bytes;
+	bool may_be = url.len > 2 && rf_health_check_endings[rf_end(url)[-1] & 31] >> (rf_end(url)[-2] & 31) & 1;
+	return G_UNLIKELY(may_be) && rf_is_health_check(url);
 }
 
 /* The SIGNATURE column, which is never 0. `replica` is what a wrapper put around the line. */
-static inline uint8_t rf_signature(rf_byte_sums line, struct rf_str replica, struct rf_str target)
+static inline uint8_t rf_signature(rf_byte_sums line, struct rf_str replica, struct rf_str url)
 {
 	rf_sum_words words = (rf_sum_words)(G_UNLIKELY(replica.len) ? line + rf_sum_bytes(replica) : line);
 	uint64_t hash = rf_quick_mix(GUINT64_FROM_LE(words[0]), GUINT64_FROM_LE(words[1]));
 	unsigned bits = (unsigned)(hash >> 57);
-	return (uint8_t)(MAX(bits, 1) + (rf_targets_health_check(target) ? RF_SIGNATURE_HEALTH_CHECK : 0));
+	return (uint8_t)(MAX(bits, 1) + (rf_url_is_health_check(url) ? RF_SIGNATURE_HEALTH_CHECK : 0));
 }
 
 /* Whether an Envoy cluster's name is one that Istio gives. */

@@ -11,50 +11,50 @@
 #define YEAR_1971_US (365 * RF_DAY_US)
 #define YEAR_1990_US (7305 * RF_DAY_US)
 
-bool rf_head_next(const struct rf_format_try *attempt, const char **at, struct rf_str *record)
+bool rf_head_next(const struct rf_format_search *search, const char **at, struct rf_str *record)
 {
-	for (const char *end = rf_end(attempt->head.text); *at < end;) {
-		struct rf_frame frame = rf_frame_next(&attempt->draft.framing, *at, end, true);
+	for (const char *end = rf_end(search->head.text); *at < end;) {
+		struct rf_frame frame = rf_frame_next(&search->partial_parser.framing, *at, end, true);
 		*at = frame.next;
 		*record = frame.record;
-		if (rf_trim(*record).len && (frame.whole || attempt->head.complete))
+		if (rf_trim(*record).len && (frame.whole || search->head.complete))
 			return true;
 	}
 	return false;
 }
 
-struct findings {
+struct head_counts {
 	int64_t requests, modern, health_checks, flaws[RF_FLAW_COUNT];
 	struct rf_origin origin;
 };
 
-static struct findings read_head(const struct rf_format_try *attempt, const struct rf_parser *parser,
-				 int64_t most_requests)
+static struct head_counts read_head(const struct rf_format_search *search, const struct rf_parser *parser,
+				    int64_t most_requests)
 {
-	struct findings findings = { 0 };
+	struct head_counts counts = { 0 };
 	size_t needed = rf_parser_needed(parser, RF_ALL_FIELDS);
-	attempt->work->stamps = attempt->work->end_stamps = (struct rf_stamp_cache){ 0 };
+	search->work->stamps = search->work->end_stamps = (struct rf_stamp_cache){ 0 };
 	struct rf_str record;
-	for (const char *at = attempt->head.text.ptr + parser->body_offset;
-	     findings.requests < most_requests && rf_head_next(attempt, &at, &record);) {
+	for (const char *at = search->head.text.ptr + parser->body_offset;
+	     counts.requests < most_requests && rf_head_next(search, &at, &record);) {
 		struct rf_request request;
-		int outcome = rf_parse_record(parser, record, needed, attempt->work, &request);
+		int outcome = rf_parse_record(parser, record, needed, search->work, &request);
 		if (outcome < RF_FLAW_COUNT)
-			findings.flaws[outcome]++;
+			counts.flaws[outcome]++;
 		if (outcome != RF_RECORD_READ)
 			continue;
-		findings.modern += request.stamp.time_us > YEAR_1990_US;
-		findings.health_checks +=
-			findings.health_checks == findings.requests &&
-			rf_resembles_health_check(rf_logged_target(parser, &attempt->work->split),
-						  rf_role_value(parser, RF_ROLE_AGENT, &attempt->work->split));
-		if (findings.requests++ == 0)
-			findings.origin = (struct rf_origin){ request.arrival_us, XXH3_64bits(record.ptr, record.len) };
+		counts.modern += request.stamp.time_us > YEAR_1990_US;
+		counts.health_checks +=
+			counts.health_checks == counts.requests &&
+			rf_resembles_health_check(rf_logged_url(parser, &search->work->split),
+						  rf_role_value(parser, RF_ROLE_AGENT, &search->work->split));
+		if (counts.requests++ == 0)
+			counts.origin = (struct rf_origin){ request.arrival_us, XXH3_64bits(record.ptr, record.len) };
 	}
-	return findings;
+	return counts;
 }
 
-static bool has_two_readings(struct rf_str date)
+static bool is_ambiguous_date(struct rf_str date)
 {
 	const char *at = date.ptr, *end = rf_end(date);
 	while (at < end && rf_is_digit(*at))
@@ -70,20 +70,20 @@ static bool could_be_serial_day(struct rf_str time)
 }
 
 /* Returns a problem unless one order reads more of the head than the other, or the order does not matter. */
-static char *settle_date_order(const struct rf_format_try *attempt, struct rf_parser *parser,
+static char *settle_date_order(const struct rf_format_search *search, struct rf_parser *parser,
 			       const struct rf_field_sample *dates, const char *mapped)
 {
 	int64_t readable[3];
 	for (enum rf_date_order order = RF_ORDER_UNKNOWN; order <= RF_MONTH_FIRST; order++) {
 		parser->stamps.order = order;
-		readable[order] = read_head(attempt, parser, INT64_MAX).requests;
+		readable[order] = read_head(search, parser, INT64_MAX).requests;
 	}
-	int64_t lead = readable[RF_DAY_FIRST] - readable[RF_MONTH_FIRST];
-	parser->stamps.order = parser->mapping.order = lead > 0	  ? RF_DAY_FIRST
-						       : lead < 0 ? RF_MONTH_FIRST
-								  : RF_ORDER_UNKNOWN;
-	if (lead || (readable[RF_ORDER_UNKNOWN] == readable[RF_DAY_FIRST] &&
-		     (attempt->head.complete || !readable[RF_DAY_FIRST])))
+	int64_t margin = readable[RF_DAY_FIRST] - readable[RF_MONTH_FIRST];
+	parser->stamps.order = parser->mapping.order = margin > 0   ? RF_DAY_FIRST
+						       : margin < 0 ? RF_MONTH_FIRST
+								    : RF_ORDER_UNKNOWN;
+	if (margin || (readable[RF_ORDER_UNKNOWN] == readable[RF_DAY_FIRST] &&
+		       (search->head.complete || !readable[RF_DAY_FIRST])))
 		return NULL;
 	return g_strdup_printf(
 		"the date in '%.*s' could have the day or the month first (say which: --field '%s:dmy' or "
@@ -107,7 +107,7 @@ static char *find_rounding(const struct rf_field_samples *samples, const struct 
 			       field->name);
 }
 
-static char *settle_stamps(const struct rf_format_try *attempt, struct rf_parser *parser,
+static char *settle_stamps(const struct rf_format_search *search, struct rf_parser *parser,
 			   const struct rf_field_samples *samples, struct rf_mapping *mapping)
 {
 	const struct rf_term *term = &mapping->rules[RF_ROLE_TIME].terms[0];
@@ -117,10 +117,10 @@ static char *settle_stamps(const struct rf_format_try *attempt, struct rf_parser
 			"%s could count a spreadsheet's days, or seconds (say which: --field 'time=%s:days' or "
 			"--field 'time=%s:s')",
 			stamps->name, stamps->name, stamps->name);
-	if (mapping->order || !rf_mostly(stamps, has_two_readings))
+	if (mapping->order || !rf_mostly(stamps, is_ambiguous_date))
 		return NULL;
 	g_auto(GStrv) mapped = rf_mapping_describe(mapping, samples, parser->options);
-	char *problem = settle_date_order(attempt, parser, stamps, mapped[0]);
+	char *problem = settle_date_order(search, parser, stamps, mapped[0]);
 	mapping->order = parser->mapping.order;
 	return problem;
 }
@@ -136,7 +136,7 @@ static size_t digits_after_comma(struct rf_str value)
 static char *settle_decimal_mark(struct rf_parser *parser, const struct rf_field_samples *samples,
 				 const struct rf_field_rule *duration)
 {
-	if (duration->count == 0 || parser->stamps.point == ',')
+	if (duration->count == 0 || parser->stamps.decimal_mark == ',')
 		return NULL;
 	const struct rf_field_sample *field = rf_field_samples_at(samples, duration->terms[0].field);
 	size_t decimal = 0, either = 0, dotted = 0;
@@ -151,7 +151,7 @@ static char *settle_decimal_mark(struct rf_parser *parser, const struct rf_field
 			dotted += rf_contains(value, RF_STR(".")) && rf_looks_like_number(value);
 	}
 	if (decimal > dotted)
-		parser->stamps.point = ',';
+		parser->stamps.decimal_mark = ',';
 	if (either == 0 || either < field->count)
 		return NULL;
 	return g_strdup_printf("the comma in '%.*s' in %s could mark decimals or thousands (write 1.5 and 1500, or "
@@ -172,35 +172,35 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 				return false;
 			const struct rf_field_sample *field = rf_field_samples_at(samples, term->field);
 			bool of_exchange = role == RF_ROLE_STATUS || role == RF_ROLE_METHOD || role == RF_ROLE_REQUEST;
-			parser->mixed |= of_exchange && field->count;
+			parser->has_other_records |= of_exchange && field->count;
 			has_path |= role == RF_ROLE_PATH && field->count;
 			has_address |= role == RF_ROLE_ADDRESS && field->count;
 			paths[count] = field->name;
 			term->field = count++;
 		}
 	}
-	parser->answers_apart = has_path && has_address && !parser->format->signature;
+	parser->status_logged_apart = has_path && has_address && !parser->format->marker_fields;
 	enum rf_format_kind kind = parser->format->kind;
 	parser->layout = kind == RF_FORMAT_JSON ? rf_json_layout(paths, count)
-						: rf_pairs_layout(rf_format_walk(kind), paths, count);
+						: rf_pairs_layout(rf_format_visitor(kind), paths, count);
 	return true;
 }
 
-static void explain(struct rf_format_try *attempt, char *why_not)
+static void note_why_not(struct rf_format_search *search, char *why_not)
 {
-	if (attempt->found->why_not)
+	if (search->found->why_not)
 		g_free(why_not);
 	else
-		attempt->found->why_not = why_not;
+		search->found->why_not = why_not;
 }
 
-static char *describe_flaws(const struct rf_format *format, const struct findings *findings,
+static char *describe_flaws(const struct rf_format *format, const struct head_counts *counts,
 			    const struct rf_field_sample *stamps)
 {
 	enum rf_flaw most = 0;
 	for (enum rf_flaw flaw = 1; flaw < RF_FLAW_COUNT; flaw++)
-		most = findings->flaws[flaw] > findings->flaws[most] ? flaw : most;
-	if (findings->flaws[most] == 0)
+		most = counts->flaws[flaw] > counts->flaws[most] ? flaw : most;
+	if (counts->flaws[most] == 0)
 		return g_strdup_printf("it looks like %s, but holds no request", format->name);
 	if (most == RF_FLAW_TIME && stamps->count &&
 	    (rf_is_digit(*stamps->values[0].ptr) || rf_contains(stamps->values[0], RF_STR(":")))) {
@@ -232,82 +232,82 @@ static char *format_name(const struct rf_parser *parser)
 }
 
 /* A stamp of 1970 is a stray among stamps of our time, and a time since the start among its like. */
-static bool accept_parser(struct rf_format_try *attempt, struct rf_parser *parser, const struct rf_field_sample *stamps,
-			  const char *doubt)
+static bool accept_parser(struct rf_format_search *search, struct rf_parser *parser,
+			  const struct rf_field_sample *stamps, const char *missing_field)
 {
 	const struct rf_field_rule *rules = parser->mapping.rules,
-				   *target = &rules[rules[RF_ROLE_PATH].count ? RF_ROLE_PATH : RF_ROLE_REQUEST];
-	parser->target_field = target->count ? target->terms[0].field : RF_NO_FIELD;
-	struct findings findings = read_head(attempt, parser, VOTING_REQUESTS);
-	if (findings.requests == 0) {
-		explain(attempt, doubt ? g_strdup(doubt) : describe_flaws(parser->format, &findings, stamps));
+				   *url = &rules[rules[RF_ROLE_PATH].count ? RF_ROLE_PATH : RF_ROLE_REQUEST];
+	parser->url_field = url->count ? url->terms[0].field : RF_NO_FIELD;
+	struct head_counts counts = read_head(search, parser, VOTING_REQUESTS);
+	if (counts.requests == 0) {
+		note_why_not(search,
+			     missing_field ? g_strdup(missing_field) : describe_flaws(parser->format, &counts, stamps));
 		return false;
 	}
-	if (2 * findings.modern >= findings.requests)
+	if (2 * counts.modern >= counts.requests)
 		parser->earliest_us = YEAR_1971_US;
-	if (parser->earliest_us > findings.origin.source_first_us)
-		findings = read_head(attempt, parser, 1);
-	if (findings.health_checks == findings.requests)
-		findings = read_head(attempt, parser, HEALTH_CHECK_REQUESTS);
-	attempt->found->only_health_checks = findings.health_checks == findings.requests;
-	attempt->found->origin = findings.origin;
-	attempt->found->origin.written_at_end =
-		!parser->format->in_arrival_order || parser->mapping.edge == RF_EDGE_END;
-	attempt->found->format = format_name(parser);
+	if (parser->earliest_us > counts.origin.source_first_us)
+		counts = read_head(search, parser, 1);
+	if (counts.health_checks == counts.requests)
+		counts = read_head(search, parser, HEALTH_CHECK_REQUESTS);
+	search->found->only_health_checks = counts.health_checks == counts.requests;
+	search->found->origin = counts.origin;
+	search->found->origin.written_at_end = !parser->format->in_arrival_order || parser->mapping.edge == RF_EDGE_END;
+	search->found->format = format_name(parser);
 	return true;
 }
 
-static struct rf_parser *new_parser(const struct rf_format_try *attempt, const struct rf_format *format,
+static struct rf_parser *new_parser(const struct rf_format_search *search, const struct rf_format *format,
 				    rf_layout *layout, const struct rf_mapping *mapping,
 				    const struct rf_field_sample *stamps)
 {
-	bool in_utc = format->stamps_in_utc || g_str_has_suffix(stamps->plain, "utc");
-	struct rf_parser *parser = g_memdup2(&attempt->draft, sizeof(*parser));
+	bool in_utc = format->stamps_in_utc || g_str_has_suffix(stamps->normalized, "utc");
+	struct rf_parser *parser = g_memdup2(&search->partial_parser, sizeof(*parser));
 	parser->format = format;
 	parser->layout = layout ? rf_layout_ref(layout) : NULL;
 	parser->mapping = *mapping;
-	parser->header = g_strdup(attempt->draft.header);
+	parser->header = g_strdup(search->partial_parser.header);
 	parser->earliest_us = -RF_DAY_US;
-	parser->target_field = RF_NO_FIELD;
+	parser->url_field = RF_NO_FIELD;
 	parser->stamps = (struct rf_stamp_rules){ in_utc ? NULL : parser->options->zone,
 						  mapping->rules[RF_ROLE_TIME].terms[0].unit, mapping->order,
 						  parser->framing.delimiter == ';' ? ',' : '.' };
 	return parser;
 }
 
-bool rf_try_format(struct rf_format_try *attempt, const struct rf_format *format, rf_layout *layout,
+bool rf_try_format(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
 		   struct rf_field_samples *samples)
 {
 	struct rf_mapping mapping;
-	struct rf_detection *found = attempt->found;
-	g_autofree char *doubt = NULL,
-			*problem = rf_map_fields(&mapping, samples, format, attempt->draft.options, &doubt);
+	struct rf_detection *found = search->found;
+	g_autofree char *missing_field = NULL, *problem = rf_map_fields(&mapping, samples, format,
+									search->partial_parser.options, &missing_field);
 	if (mapping.rules[RF_ROLE_TIME].count == 0) {
 		g_autofree char *names = rf_field_samples_names(samples);
 		if (count_named(samples) > 1 || format->kind != RF_FORMAT_TABLE)
-			explain(attempt,
-				problem ? g_steal_pointer(&problem)
-					: g_strdup_printf(
-						  "read as %s, it has no field that looks like a time (name one "
-						  "with --field time=NAME; the fields are %s)",
-						  format->name, names));
+			note_why_not(search,
+				     problem ? g_steal_pointer(&problem)
+					     : g_strdup_printf(
+						       "read as %s, it has no field that looks like a time (name one "
+						       "with --field time=NAME; the fields are %s)",
+						       format->name, names));
 		return false;
 	}
 	const struct rf_field_sample *stamps = rf_field_samples_at(samples, mapping.rules[RF_ROLE_TIME].terms[0].field);
-	struct rf_parser *parser = new_parser(attempt, format, layout, &mapping, stamps);
+	struct rf_parser *parser = new_parser(search, format, layout, &mapping, stamps);
 	if (!layout && !bind_names(parser, samples))
 		found->problem = g_strdup_printf("more than %d fields are mapped", RF_MAX_JSON_PATHS);
 	else
 		found->problem = problem && mapping.rules[RF_ROLE_DURATION].count
 					 ? g_strdup(problem)
-					 : settle_stamps(attempt, parser, samples, &mapping);
+					 : settle_stamps(search, parser, samples, &mapping);
 	if (!found->problem)
 		found->problem = find_rounding(samples, &mapping.rules[RF_ROLE_TIME]);
 	if (!found->problem)
 		found->problem = find_rounding(samples, &mapping.rules[RF_ROLE_CALLER]);
 	if (!found->problem)
 		found->problem = settle_decimal_mark(parser, samples, &mapping.rules[RF_ROLE_DURATION]);
-	if (found->problem || !accept_parser(attempt, parser, stamps, doubt)) {
+	if (found->problem || !accept_parser(search, parser, stamps, missing_field)) {
 		rf_parser_free(parser);
 		return found->problem;
 	}
@@ -315,6 +315,6 @@ bool rf_try_format(struct rf_format_try *attempt, const struct rf_format *format
 	found->problem = g_steal_pointer(&problem);
 	found->mapping = rf_mapping_describe(&mapping, samples, parser->options);
 	found->hints = rf_mapping_hints(&mapping, samples, format);
-	found->doubt = g_steal_pointer(&doubt);
+	found->missing_field = g_steal_pointer(&missing_field);
 	return true;
 }

@@ -19,9 +19,9 @@ struct rf_csv {
 static int column_among(const GPtrArray *names, size_t count, const char *heading)
 {
 	char wanted[NAME_BYTES], name[NAME_BYTES];
-	rf_plain_name(heading, wanted, sizeof(wanted));
+	rf_normalize_name(heading, wanted, sizeof(wanted));
 	for (size_t column = 0; column < count; column++) {
-		rf_plain_name(names->pdata[column], name, sizeof(name));
+		rf_normalize_name(names->pdata[column], name, sizeof(name));
 		if (strcmp(name, wanted) == 0)
 			return (int)column;
 	}

@@ -4,15 +4,15 @@
  */
 #include "log/layout/layout.h"
 
-#define LONGEST_PATH 255
+#define LONGEST_PATH_BYTES 255
 
 struct json_layout {
 	rf_layout base;
 	/* Sets of paths, a bit each: those that end at an offset, and those that go on there with a dot. */
-	uint64_t ends_at[LONGEST_PATH + 1], dot_at[LONGEST_PATH + 1];
+	uint64_t ends_at[LONGEST_PATH_BYTES + 1], dot_at[LONGEST_PATH_BYTES + 1];
 	uint64_t whole_arrays;
 	uint64_t serial; /* an address could come again */
-	char paths[RF_MAX_JSON_PATHS][LONGEST_PATH + 1 + 8];
+	char paths[RF_MAX_JSON_PATHS][LONGEST_PATH_BYTES + 1 + 8];
 };
 
 struct walk {
@@ -29,7 +29,7 @@ struct walk {
 };
 
 /* Where a value stands. */
-struct place {
+struct position {
 	uint64_t here, below; /* the paths that name it, and those that name something inside it */
 	size_t path_bytes;
 	unsigned depth;
@@ -124,7 +124,7 @@ static inline void fill(struct rf_str *values, uint64_t paths, struct rf_str tex
 }
 
 /* Fills those of the paths that are still empty, and returns them. */
-static inline uint64_t keep(struct walk *walk, uint64_t paths, struct rf_str text)
+static inline uint64_t fill_once(struct walk *walk, uint64_t paths, struct rf_str text)
 {
 	paths &= ~walk->filled;
 	walk->filled |= paths;
@@ -132,11 +132,11 @@ static inline uint64_t keep(struct walk *walk, uint64_t paths, struct rf_str tex
 	return paths;
 }
 
-static inline struct place place_of_member(struct walk *walk, const struct place *object, struct rf_str key)
+static inline struct position position_of_member(struct walk *walk, const struct position *object, struct rf_str key)
 {
 	size_t start = object->path_bytes + (object->depth > 0), stop = start + key.len;
-	struct place member = { .path_bytes = stop, .depth = object->depth + 1 };
-	if (stop > LONGEST_PATH)
+	struct position member = { .path_bytes = stop, .depth = object->depth + 1 };
+	if (stop > LONGEST_PATH_BYTES)
 		return member;
 	if (object->listed) {
 		walk->path[object->path_bytes] = '.';
@@ -158,56 +158,56 @@ static inline struct place place_of_member(struct walk *walk, const struct place
 	return member;
 }
 
-static const char *walk_object(struct walk *walk, const char *at, const struct place *place);
-static const char *walk_array(struct walk *walk, const char *at, const struct place *place);
+static const char *walk_object(struct walk *walk, const char *at, const struct position *position);
+static const char *walk_array(struct walk *walk, const char *at, const struct position *position);
 
-static inline const char *walk_value(struct walk *walk, const char *at, const struct place *place)
+static inline const char *walk_value(struct walk *walk, const char *at, const struct position *position)
 {
 	const char *begin = at;
 	struct rf_str text = { at, 0 };
 	if (at == walk->end)
 		return NULL;
 	if (*at == '"') {
-		at = walk_string(walk, at, place->here || place->listed, &text);
+		at = walk_string(walk, at, position->here || position->listed, &text);
 	} else if (*at == '{' || *at == '[') {
-		walk->too_deep = place->depth >= RF_MAX_NESTING;
+		walk->too_deep = position->depth >= RF_MAX_NESTING;
 		if (walk->too_deep)
 			return NULL;
-		at = *at == '{' ? walk_object(walk, at, place) : walk_array(walk, at, place);
-		if (place->here)
-			walk->shape->hollow_paths |= keep(walk, place->here, text);
+		at = *at == '{' ? walk_object(walk, at, position) : walk_array(walk, at, position);
+		if (position->here)
+			walk->shape->empty_paths |= fill_once(walk, position->here, text);
 		return at;
 	} else {
 		at = walk_word(at, walk->end, &text);
 	}
 	if (walk->shape && at)
-		rf_shape_add(walk->shape, rf_str_between(begin, at), keep(walk, place->here, text));
-	if (place->listed && at)
-		walk->visit(walk->context, (struct rf_str){ walk->path, place->path_bytes }, text);
+		rf_shape_add(walk->shape, rf_str_between(begin, at), fill_once(walk, position->here, text));
+	if (position->listed && at)
+		walk->visit(walk->context, (struct rf_str){ walk->path, position->path_bytes }, text);
 	return at;
 }
 
-static const char *walk_array(struct walk *walk, const char *at, const struct place *place)
+static const char *walk_array(struct walk *walk, const char *at, const struct position *position)
 {
 	const char *begin = at;
-	uint64_t whole = place->here ? place->here & walk->layout->whole_arrays : 0;
+	uint64_t whole = position->here ? position->here & walk->layout->whole_arrays : 0;
 	at = skip_space(at + 1, walk->end);
-	struct place element = { place->here & ~whole, 0, place->path_bytes, place->depth + 1,
-				 place->listed && *at != '{' };
+	struct position element = { position->here & ~whole, 0, position->path_bytes, position->depth + 1,
+				    position->listed && *at != '{' };
 	for (;; at = skip_space(at + 1, walk->end)) {
 		at = walk_value(walk, at, &element);
 		if (!at || (at = skip_space(at, walk->end)) == walk->end)
 			return NULL;
 		if (*at != ',')
 			break;
-		element = (struct place){ .depth = element.depth };
+		element = (struct position){ .depth = element.depth };
 	}
-	if (keep(walk, whole, rf_str_between(begin, at + 1)))
+	if (fill_once(walk, whole, rf_str_between(begin, at + 1)))
 		walk->shape->learned_to = NULL; /* a shape fills paths with scalars only */
 	return *at == ']' ? at + 1 : NULL;
 }
 
-static const char *walk_object(struct walk *walk, const char *at, const struct place *place)
+static const char *walk_object(struct walk *walk, const char *at, const struct position *position)
 {
 	const char *end = walk->end;
 	for (at = skip_space(at + 1, end); at < end && *at == '"'; at = skip_space(at + 1, end)) {
@@ -215,7 +215,7 @@ static const char *walk_object(struct walk *walk, const char *at, const struct p
 		at = walk_string(walk, at, true, &key);
 		if (!at || (at = skip_space(at, end)) == end || *at != ':')
 			return NULL;
-		struct place member = place_of_member(walk, place, key);
+		struct position member = position_of_member(walk, position, key);
 		at = walk_value(walk, skip_space(at + 1, end), &member);
 		if (!at || (at = skip_space(at, end)) == end)
 			return NULL;
@@ -225,7 +225,7 @@ static const char *walk_object(struct walk *walk, const char *at, const struct p
 	return at < end && *at == '}' ? at + 1 : NULL;
 }
 
-static int walk_record(struct walk *walk, struct rf_str record, struct place top)
+static int walk_record(struct walk *walk, struct rf_str record, struct position top)
 {
 	walk->end = rf_end(record);
 	const char *at = skip_space(record.ptr, walk->end);
@@ -240,21 +240,21 @@ static inline bool match_shape(struct walk *walk, const struct rf_json_shape *sh
 {
 	const char *at = record.ptr, *end = walk->end = rf_end(record);
 	const struct rf_shape_step *step = shape->steps, *last = step + shape->value_count;
-	for (; (at = rf_shape_pass(shape, step, at, end)) && step < last; step++) {
+	for (; (at = rf_shape_skip_prefix(shape, step, at, end)) && step < last; step++) {
 		struct rf_str text;
 		at = at < end && *at == '"' ? walk_string(walk, at, step->paths, &text) : walk_word(at, end, &text);
 		if (!at)
 			return false;
 		fill(walk->values, step->paths, text);
 	}
-	fill(walk->values, shape->hollow_paths, (struct rf_str){ record.ptr, 0 });
+	fill(walk->values, shape->empty_paths, (struct rf_str){ record.ptr, 0 });
 	return at == end;
 }
 
 __attribute__((noinline)) static int walk_and_learn(struct walk *walk, struct rf_str record)
 {
 	rf_shape_begin(walk->shape, record.ptr);
-	int outcome = walk_record(walk, record, (struct place){ .below = UINT64_MAX });
+	int outcome = walk_record(walk, record, (struct position){ .below = UINT64_MAX });
 	if (outcome == RF_RECORD_READ)
 		rf_shape_end(walk->shape, rf_end(record), walk->layout->serial);
 	return outcome;
@@ -269,7 +269,7 @@ __attribute__((flatten)) static int split_json(const rf_layout *base, struct rf_
 	struct walk walk = { .arena = &into->arena, .layout = layout, .values = into->values, .shape = shape };
 	size_t values_bytes = base->names->len * sizeof(*into->values);
 	memset(into->values, 0, values_bytes);
-	if (shape->owner == layout->serial && match_shape(&walk, shape, record))
+	if (shape->layout_serial == layout->serial && match_shape(&walk, shape, record))
 		return RF_RECORD_READ;
 	memset(into->values, 0, values_bytes);
 	return walk_and_learn(&walk, record);
@@ -277,9 +277,9 @@ __attribute__((flatten)) static int split_json(const rf_layout *base, struct rf_
 
 int rf_json_visit(struct rf_str record, struct rf_arena *arena, rf_visit_field *visit, void *context)
 {
-	char path[LONGEST_PATH + 1];
+	char path[LONGEST_PATH_BYTES + 1];
 	struct walk walk = { .arena = arena, .visit = visit, .context = context, .path = path };
-	return walk_record(&walk, record, (struct place){ .listed = true });
+	return walk_record(&walk, record, (struct position){ .listed = true });
 }
 
 rf_layout *rf_json_layout(const char *const *paths, size_t count)
@@ -294,7 +294,7 @@ rf_layout *rf_json_layout(const char *const *paths, size_t count)
 		uint64_t bit = UINT64_C(1) << index;
 		bool whole = g_str_has_suffix(paths[index], "[]");
 		size_t length = strlen(paths[index]) - (whole ? 2 : 0);
-		if (length > LONGEST_PATH)
+		if (length > LONGEST_PATH_BYTES)
 			continue;
 		memcpy(layout->paths[index], paths[index], length);
 		layout->whole_arrays |= whole ? bit : 0;

@@ -10,14 +10,14 @@
 #define RF_SHAPE_BYTES 8192
 
 struct rf_shape_step {
-	uint32_t lead_at, lead_bytes; /* in `text`: what comes before the value */
+	uint32_t prefix_at, prefix_bytes; /* in `text`: what comes before the value */
 	uint64_t paths; /* that the value fills, a bit each */
 };
 
 /* A zeroed struct matches nothing. */
 struct rf_json_shape {
-	uint64_t owner; /* the serial number of the layout that learned it; 0 while it is unusable */
-	uint64_t hollow_paths; /* those that name an object or an array with no scalar for them */
+	uint64_t layout_serial; /* the serial number of the layout that learned it; 0 while it is unusable */
+	uint64_t empty_paths; /* those that name an object or an array with no scalar for them */
 	size_t value_count, text_bytes;
 	const char *learned_to; /* while learning; NULL once the record has proved too large */
 	struct rf_shape_step steps[RF_SHAPE_VALUES + 1]; /* the last has the text after all values */
@@ -26,38 +26,38 @@ struct rf_json_shape {
 
 static inline void rf_shape_begin(struct rf_json_shape *shape, const char *record)
 {
-	shape->owner = shape->hollow_paths = shape->value_count = shape->text_bytes = 0;
+	shape->layout_serial = shape->empty_paths = shape->value_count = shape->text_bytes = 0;
 	shape->learned_to = record;
 }
 
 /* Takes in the text up to `value`, and steps over that. */
 static inline void rf_shape_add(struct rf_json_shape *shape, struct rf_str value, uint64_t paths)
 {
-	size_t lead_bytes = shape->learned_to ? (size_t)(value.ptr - shape->learned_to) : SIZE_MAX;
-	if (lead_bytes > RF_SHAPE_BYTES - shape->text_bytes || shape->value_count > RF_SHAPE_VALUES) {
+	size_t prefix_bytes = shape->learned_to ? (size_t)(value.ptr - shape->learned_to) : SIZE_MAX;
+	if (prefix_bytes > RF_SHAPE_BYTES - shape->text_bytes || shape->value_count > RF_SHAPE_VALUES) {
 		shape->learned_to = NULL;
 		return;
 	}
 	shape->steps[shape->value_count++] =
-		(struct rf_shape_step){ (uint32_t)shape->text_bytes, (uint32_t)lead_bytes, paths };
-	memcpy(shape->text + shape->text_bytes, shape->learned_to, lead_bytes);
-	shape->text_bytes += lead_bytes;
+		(struct rf_shape_step){ (uint32_t)shape->text_bytes, (uint32_t)prefix_bytes, paths };
+	memcpy(shape->text + shape->text_bytes, shape->learned_to, prefix_bytes);
+	shape->text_bytes += prefix_bytes;
 	shape->learned_to = value.ptr + value.len;
 }
 
-static inline void rf_shape_end(struct rf_json_shape *shape, const char *record_end, uint64_t owner)
+static inline void rf_shape_end(struct rf_json_shape *shape, const char *record_end, uint64_t layout_serial)
 {
 	rf_shape_add(shape, (struct rf_str){ record_end, 0 }, 0);
 	shape->value_count--;
-	shape->owner = shape->learned_to ? owner : 0;
+	shape->layout_serial = shape->learned_to ? layout_serial : 0;
 }
 
 /* Past the step's lead, or NULL if the text at `at` is something else. */
-static inline const char *rf_shape_pass(const struct rf_json_shape *shape, const struct rf_shape_step *step,
-					const char *at, const char *end)
+static inline const char *rf_shape_skip_prefix(const struct rf_json_shape *shape, const struct rf_shape_step *step,
+					       const char *at, const char *end)
 {
-	if ((size_t)(end - at) < step->lead_bytes ||
-	    !rf_padded_equal(at, shape->text + step->lead_at, step->lead_bytes))
+	if ((size_t)(end - at) < step->prefix_bytes ||
+	    !rf_padded_equal(at, shape->text + step->prefix_at, step->prefix_bytes))
 		return NULL;
-	return at + step->lead_bytes;
+	return at + step->prefix_bytes;
 }

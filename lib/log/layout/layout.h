@@ -66,4 +66,4 @@ typedef int rf_visit_record(struct rf_str record, struct rf_arena *arena, rf_vis
 /* JSON's fields are the paths that hold no further object. In logfmt, a time before the pairs is log_time. */
 rf_visit_record rf_json_visit, rf_logfmt_visit, rf_ltsv_visit;
 /* Picks fields by name from logfmt or LTSV. The first of two equal names wins. */
-rf_layout *rf_pairs_layout(rf_visit_record *walk, const char *const *names, size_t count);
+rf_layout *rf_pairs_layout(rf_visit_record *visit_record, const char *const *names, size_t count);

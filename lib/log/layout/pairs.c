@@ -1,11 +1,11 @@
 /* Lines of named values, in any order: logfmt's `status=200 path="/a b"`, and LTSV's `status:200` between tabs. */
 #include "log/layout/layout.h"
 
-#define LONGEST_STAMP 35
+#define LONGEST_STAMP_BYTES 35
 
 struct pairs_layout {
 	rf_layout base;
-	rf_visit_record *walk;
+	rf_visit_record *visit_record;
 };
 
 struct picking {
@@ -41,7 +41,7 @@ static struct rf_str leading_stamp(const char *at, const char *end)
 {
 	for (int words = 0; words < 3 && at < end; words++) {
 		struct rf_str word = rf_str_between(at, rf_find(at, end, ' '));
-		if (rf_starts_like(word, "9999-99-99T99:99:99") && word.len <= LONGEST_STAMP &&
+		if (rf_starts_like(word, "9999-99-99T99:99:99") && word.len <= LONGEST_STAMP_BYTES &&
 		    rf_find_either(at, rf_end(word), ',', '\t') == rf_end(word))
 			return word;
 		at = rf_end(word) + 1;
@@ -111,14 +111,14 @@ static int split_pairs(const rf_layout *base, struct rf_str record, size_t neede
 	(void)needed;
 	const struct pairs_layout *layout = (const void *)base;
 	memset(into->values, 0, base->names->len * sizeof(*into->values));
-	return layout->walk(record, &into->arena, pick, &(struct picking){ base->names, into->values });
+	return layout->visit_record(record, &into->arena, pick, &(struct picking){ base->names, into->values });
 }
 
-rf_layout *rf_pairs_layout(rf_visit_record *walk, const char *const *names, size_t count)
+rf_layout *rf_pairs_layout(rf_visit_record *visit_record, const char *const *names, size_t count)
 {
 	struct pairs_layout *layout = rf_layout_new(sizeof(*layout));
 	layout->base.split = split_pairs;
-	layout->walk = walk;
+	layout->visit_record = visit_record;
 	for (size_t index = 0; index < count; index++)
 		rf_layout_add(&layout->base, names[index]);
 	return &layout->base;

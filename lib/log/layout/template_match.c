@@ -15,7 +15,7 @@ enum content {
 
 struct step {
 	uint64_t word, mask; /* the first bytes of `then` */
-	struct rf_str then;
+	struct rf_str separator;
 	size_t field, least_bytes;
 	enum content content;
 	char stop; /* the byte to look for */
@@ -24,7 +24,7 @@ struct step {
 
 struct program {
 	struct rf_template template;
-	struct rf_str lead;
+	struct rf_str prefix;
 	struct step *steps;
 	size_t step_count;
 	bool starts_as_common;
@@ -71,7 +71,7 @@ static bool is_escaped(const char *begin, const char *quote)
 	return (quote - at) % 2;
 }
 
-static bool goes_on(const char *begin, const char *space, const char *end)
+static bool value_continues(const char *begin, const char *space, const char *end)
 {
 	struct rf_str value = rf_str_between(begin, space);
 	return (value.len && space[-1] == ',') || rf_str_starts(rf_str_between(space, end), RF_STR(" : ")) ||
@@ -84,15 +84,15 @@ __attribute__((noinline)) static const char *search_stop(const struct step *step
 {
 	for (const char *stop = begin + MIN(step->least_bytes, (size_t)(end - begin));; stop++) {
 		stop = rf_find(stop, end, step->stop);
-		if ((size_t)(end - stop) < step->then.len)
+		if ((size_t)(end - stop) < step->separator.len)
 			return NULL;
 		if (stop == end)
 			return end;
 		if ((rf_word_at(stop) ^ step->word) & step->mask ||
-		    (step->then.len > 8 && memcmp(stop, step->then.ptr, step->then.len) != 0))
+		    (step->separator.len > 8 && memcmp(stop, step->separator.ptr, step->separator.len) != 0))
 			continue;
 		if (step->content == QUOTED ? !is_escaped(begin, stop)
-					    : step->content != SPACED || !goes_on(begin, stop, end))
+					    : step->content != SPACED || !value_continues(begin, stop, end))
 			return stop;
 	}
 }
@@ -102,7 +102,7 @@ static inline const char *find_stop(const struct step *step, const char *begin, 
 {
 	if (step->simple) {
 		const char *stop = rf_find(begin, end, step->stop);
-		if (!((rf_word_at(stop) ^ step->word) & step->mask) && stop + step->then.len <= end &&
+		if (!((rf_word_at(stop) ^ step->word) & step->mask) && stop + step->separator.len <= end &&
 		    (stop == begin || stop[-1] != '\\'))
 			return stop;
 	}
@@ -129,8 +129,8 @@ static inline const char *match(const struct program *program, struct rf_str lin
 	if (past_common) {
 		at = past_common;
 		step += COMMON_STEPS;
-	} else if (rf_str_starts(line, program->lead)) {
-		at += program->lead.len;
+	} else if (rf_str_starts(line, program->prefix)) {
+		at += program->prefix.len;
 	} else {
 		return NULL;
 	}
@@ -139,7 +139,7 @@ static inline const char *match(const struct program *program, struct rf_str lin
 		if (!stop || !fits(step->content, rf_str_between(at, stop)))
 			return NULL;
 		values[step->field] = rf_str_between(at, stop);
-		at = stop + step->then.len;
+		at = stop + step->separator.len;
 	}
 	return at;
 }
@@ -166,7 +166,7 @@ static const char *take_trailing(const char *at, const char *end, struct rf_str 
 	for (stop = at; (stop = rf_find_either(stop, end, ' ', '"')) < end;) {
 		if (*stop == '"') /* key="two words" */
 			stop = rf_find_closing_quote(stop + 1, end);
-		else if (!goes_on(at, stop, end))
+		else if (!value_continues(at, stop, end))
 			break;
 		stop += stop < end;
 	}
@@ -211,11 +211,11 @@ static enum content content_of(const struct rf_template_part *part)
 	if (rf_is_among(name, "body_bytes_sent bytes_sent bytes_received request_length request_time msec duration "
 			      "duration_us request_count request_processing_time"))
 		return NUMBER;
-	if (part->then->str[0] == '"')
+	if (part->separator->str[0] == '"')
 		return QUOTED;
-	if (part->then->len == 0 && rf_is_among(name, "request http_user_agent"))
+	if (part->separator->len == 0 && rf_is_among(name, "request http_user_agent"))
 		return REST;
-	bool before_space = part->then->len == 0 || part->then->str[0] == ' ';
+	bool before_space = part->separator->len == 0 || part->separator->str[0] == ' ';
 	bool spaced = g_str_has_prefix(part->name, "upstream_") || strstr(part->name, "forwarded_for") ||
 		      strstr(part->name, "authorization");
 	return before_space && spaced ? SPACED : ANYTHING;
@@ -225,12 +225,12 @@ static bool starts_as_common(const struct program *program)
 {
 	static const char *const common[COMMON_STEPS] = { " - ", " [", "] \"", "\" ", " " };
 	static const enum content contents[COMMON_STEPS] = { ANYTHING, ANYTHING, ANYTHING, QUOTED, STATUS };
-	if (program->lead.len || program->step_count < COMMON_STEPS)
+	if (program->prefix.len || program->step_count < COMMON_STEPS)
 		return false;
 	for (size_t i = 0; i < COMMON_STEPS; i++) {
 		const struct step *step = &program->steps[i];
 		if (step->field != i || step->content != contents[i] || step->least_bytes != (i == 2 ? 26 : 0) ||
-		    !rf_str_equal(step->then, rf_str_of(common[i])))
+		    !rf_str_equal(step->separator, rf_str_of(common[i])))
 			return false;
 	}
 	return true;
@@ -249,23 +249,23 @@ static size_t field_of(struct template_layout *layout, const char *name)
 static void compile(struct template_layout *layout, struct program *program)
 {
 	const struct rf_template_part *parts = (const void *)program->template.parts->data;
-	program->lead = rf_str_of(parts[0].then->str);
+	program->prefix = rf_str_of(parts[0].separator->str);
 	program->step_count = program->template.parts->len - 1;
 	program->steps = g_new0(struct step, program->step_count);
 	for (size_t i = 0; i < program->step_count; i++) {
 		const struct rf_template_part *part = &parts[i + 1];
 		struct step *step = &program->steps[i];
-		*step = (struct step){ .mask = rf_word_mask(part->then->len),
-				       .then = rf_str_of(part->then->str),
+		*step = (struct step){ .mask = rf_word_mask(part->separator->len),
+				       .separator = rf_str_of(part->separator->str),
 				       .field = field_of(layout, part->name),
 				       .least_bytes = part->least_bytes,
 				       .content = content_of(part),
 				       .stop = ' ' };
-		if (step->then.len)
-			step->stop = *step->then.ptr;
-		step->simple = step->then.len <= sizeof(step->word) && !step->least_bytes && step->content != SPACED &&
-			       step->content != REST;
-		memcpy(&step->word, step->then.ptr, MIN(step->then.len, sizeof(step->word)));
+		if (step->separator.len)
+			step->stop = *step->separator.ptr;
+		step->simple = step->separator.len <= sizeof(step->word) && !step->least_bytes &&
+			       step->content != SPACED && step->content != REST;
+		memcpy(&step->word, step->separator.ptr, MIN(step->separator.len, sizeof(step->word)));
 	}
 	program->starts_as_common = starts_as_common(program);
 }

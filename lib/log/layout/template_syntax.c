@@ -12,7 +12,7 @@ static struct rf_template_part *last_part(const struct rf_template *template)
 static void add_field(struct rf_template *template, const char *name, size_t least_bytes)
 {
 	struct rf_template_part *last = last_part(template);
-	if (last->name && last->then->len == 0) {
+	if (last->name && last->separator->len == 0) {
 		if (!strstr(last->name, "uri") && strstr(name, "uri")) {
 			g_free(last->name);
 			last->name = g_strdup(name);
@@ -52,15 +52,15 @@ static void add_time(struct rf_template *template, const char *argument)
 	argument += at_end ? 4 : g_str_has_prefix(argument, "begin:") ? 6 : 0;
 	struct rf_template_part *last = last_part(template);
 	bool continues = g_str_has_suffix(argument, "_frac") || rf_is_among(rf_str_of(argument), "%z %T %H:%M:%S");
-	if (continues && last->name && g_str_has_suffix(last->name, "time") && last->then->len <= 1) {
-		last->least_bytes += last->then->len + time_bytes(argument);
-		g_string_truncate(last->then, 0);
+	if (continues && last->name && g_str_has_suffix(last->name, "time") && last->separator->len <= 1) {
+		last->least_bytes += last->separator->len + time_bytes(argument);
+		g_string_truncate(last->separator, 0);
 	} else if (*argument) {
 		add_field(template, at_end ? "end_time" : "start_time", time_bytes(argument));
 	} else {
-		g_string_append_c(last->then, '[');
+		g_string_append_c(last->separator, '[');
 		add_field(template, at_end ? "end_time" : "time", CLF_TIME_BYTES);
-		g_string_append_c(last_part(template)->then, ']');
+		g_string_append_c(last_part(template)->separator, ']');
 	}
 }
 
@@ -117,7 +117,7 @@ static const char *parse_directive(const char *at, struct rf_template *template)
 	if (*at == '^' && at[1])
 		at += 2;
 	if (*at == '%') {
-		g_string_append_c(last_part(template)->then, '%');
+		g_string_append_c(last_part(template)->separator, '%');
 	} else if (*at == 't') {
 		add_time(template, argument);
 	} else if (g_ascii_isalpha(*at)) {
@@ -183,8 +183,8 @@ bool rf_template_parse(const char *directive, struct rf_template *template, GErr
 		[RF_SYNTAX_ENVOY] = parse_operator,
 	};
 	*template = (struct rf_template){ g_array_new(FALSE, FALSE, sizeof(struct rf_template_part)) };
-	struct rf_template_part lead = { .then = g_string_new("") };
-	g_array_append_val(template->parts, lead);
+	struct rf_template_part prefix = { .separator = g_string_new("") };
+	g_array_append_val(template->parts, prefix);
 	if (strstr(directive, "%ci"))
 		return rf_fail(error, "this is HAProxy's syntax (option httplog needs no flag; write any other as "
 				      "nginx would: $remote_addr:$port [$time] $status)");
@@ -199,7 +199,7 @@ bool rf_template_parse(const char *directive, struct rf_template *template, GErr
 			continue;
 		}
 		bool escape = *at == '\\' && at[1] && strchr("\"\\t", at[1]);
-		g_string_append_c(last_part(template)->then, escape && at[1] == 't' ? '\t' : at[escape]);
+		g_string_append_c(last_part(template)->separator, escape && at[1] == 't' ? '\t' : at[escape]);
 		next = at + 1 + escape;
 	}
 	if (template->parts->len == 1)
@@ -212,7 +212,7 @@ void rf_template_clear(struct rf_template *template)
 {
 	for (guint i = 0; template->parts && i < template->parts->len; i++) {
 		g_free(g_array_index(template->parts, struct rf_template_part, i).name);
-		g_string_free(g_array_index(template->parts, struct rf_template_part, i).then, TRUE);
+		g_string_free(g_array_index(template->parts, struct rf_template_part, i).separator, TRUE);
 	}
 	g_clear_pointer(&template->parts, g_array_unref);
 }

@@ -10,7 +10,7 @@
 struct rf_template_part {
 	char *name;
 	size_t least_bytes; /* the text that follows may also occur within this many bytes of the field */
-	GString *then;
+	GString *separator;
 };
 
 struct rf_template {

@@ -86,7 +86,7 @@ static bool starts_with_address(const char *at, const char *end)
 }
 
 /* Whether what stands before a colon is grep's. Hexadecimal digits may also be the start of an IPv6 address. */
-static bool is_place(struct rf_str name, const char *text, const char *end)
+static bool is_grep_prefix(struct rf_str name, const char *text, const char *end)
 {
 	if (rf_contains(name, RF_STR(".log")) || rf_contains(name, RF_STR("_log")))
 		return true;
@@ -110,7 +110,7 @@ static bool strip_file_name(struct rf_unwrapped *text, struct rf_arena *arena)
 		return false;
 	if (*after_digits == ':' && !starts_with_address(at, end))
 		at = after_digits + 1;
-	if (!is_place(name, at, end))
+	if (!is_grep_prefix(name, at, end))
 		return false;
 	text->line = rf_str_between(at, end);
 	return true;
@@ -137,15 +137,15 @@ static bool strip_rfc5424(struct rf_str rest, struct rf_unwrapped *text)
 /* rsyslog folds equal lines into: message repeated 2 times: [ text] */
 static void take_repeats(struct rf_unwrapped *text)
 {
-	const struct rf_str lead = RF_STR("message repeated "), middle = RF_STR(" times: [");
-	if (!rf_str_starts(text->line, lead))
+	const struct rf_str prefix = RF_STR("message repeated "), middle = RF_STR(" times: [");
+	if (!rf_str_starts(text->line, prefix))
 		return;
-	const char *at = text->line.ptr + lead.len, *end = rf_end(text->line);
+	const char *at = text->line.ptr + prefix.len, *end = rf_end(text->line);
 	unsigned times = 0;
 	for (; at < end && rf_is_digit(*at) && times <= MOST_REPEATS; at++)
 		times = 10 * times + (unsigned)(*at - '0');
 	if (times == 0 || times > MOST_REPEATS || !rf_str_starts(rf_str_between(at, end), middle) || end[-1] != ']') {
-		text->line.len = lead.len; /* unreadable, rather than one request */
+		text->line.len = prefix.len; /* unreadable, rather than one request */
 		return;
 	}
 	text->line = rf_str_between(at + middle.len, end - 1);
@@ -228,7 +228,7 @@ static bool strip_console(struct rf_unwrapped *text, struct rf_arena *arena)
 }
 
 /* journald writes a message that is not plain text as an array of its bytes. */
-static struct rf_str from_bytes(struct rf_str message, struct rf_arena *arena)
+static struct rf_str decode_byte_array(struct rf_str message, struct rf_arena *arena)
 {
 	if (!rf_starts_like(message, "[9") || strspn(message.ptr + 1, G_CSET_DIGITS ", \t\n") != message.len - 2)
 		return message;
@@ -257,15 +257,15 @@ static struct rf_str message_object(struct rf_str record)
 }
 
 const struct rf_wrapper rf_wrappers[] = {
-	{ "docker-json", { "log", "stream", "kubernetes.pod_name" }, .pieces = &docker_pieces, .certain = true },
-	{ "journald", { "MESSAGE[]", "__REALTIME_TIMESTAMP", "_HOSTNAME" }, .certain = true },
+	{ "docker-json", { "log", "stream", "kubernetes.pod_name" }, .pieces = &docker_pieces, .always_wraps = true },
+	{ "journald", { "MESSAGE[]", "__REALTIME_TIMESTAMP", "_HOSTNAME" }, .always_wraps = true },
 	{ "cloudwatch", { "message", "timestamp", "logStreamName" } },
 	{ "cloudwatch", { "@message", "@timestamp", "@logStream" } },
 	{ "fluent", { "log", "log", "container_name" } },
 	{ "logstash", { "message", "@timestamp", "host.name" } },
 	{ "cloud-logging", { "textPayload", "timestamp", "resource.labels.pod_name" } },
 	{ "loki", { "line", "timestamp", "labels.pod" } },
-	{ "cri", .strip = strip_cri, .pieces = &cri_pieces, .certain = true },
+	{ "cri", .strip = strip_cri, .pieces = &cri_pieces, .always_wraps = true },
 	{ "console", .strip = strip_console },
 	{ "syslog", .strip = strip_syslog },
 	{ "compose", .strip = strip_compose },
@@ -288,7 +288,7 @@ static bool unwrap_line(const struct rf_unwrapper *unwrapper, struct rf_unwrappe
 	    !split->values[1].ptr)
 		return false;
 	struct rf_str line =
-		split->values[0].len ? from_bytes(split->values[0], &split->arena) : message_object(text->line);
+		split->values[0].len ? decode_byte_array(split->values[0], &split->arena) : message_object(text->line);
 	/* Without --all, journalctl writes null for a long message. */
 	if (line.len == 0 && rf_contains(text->line, RF_STR("\"MESSAGE\":null")))
 		line = text->line;
@@ -300,14 +300,14 @@ static bool join_pieces(const struct rf_unwrapper *unwrapper, struct rf_unwrappe
 {
 	char *begin = rf_arena_take(&split->arena, text->line.len), *out = begin;
 	const struct rf_pieces *pieces = unwrapper->wrapper->pieces;
-	bool on_stderr = pieces->is_stderr(rf_frame_line(text->line.ptr, rf_end(text->line)).record), goes_on = true;
+	bool on_stderr = pieces->is_stderr(rf_frame_line(text->line.ptr, rf_end(text->line)).record), continues = true;
 	struct rf_unwrapped piece = { 0 };
-	for (const char *at = text->line.ptr, *end = rf_end(text->line), *stop; at < end && goes_on; at = stop + 1) {
+	for (const char *at = text->line.ptr, *end = rf_end(text->line), *stop; at < end && continues; at = stop + 1) {
 		stop = rf_find(at, end, '\n');
 		piece.line = rf_str_between(at, stop);
 		if (pieces->is_stderr(piece.line) != on_stderr)
 			continue;
-		goes_on = pieces->is_piece(piece.line);
+		continues = pieces->is_piece(piece.line);
 		if (!unwrap_line(unwrapper, &piece, split))
 			return false;
 		out = mempcpy(out, piece.line.ptr, piece.line.len);

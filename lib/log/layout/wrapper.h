@@ -17,7 +17,7 @@ struct rf_wrapper {
 	/* For any other. False, with nothing changed, if the line is not wrapped so. */
 	bool (*strip)(struct rf_unwrapped *text, struct rf_arena *arena);
 	const struct rf_pieces *pieces; /* if it cuts long lines */
-	bool certain; /* a file in this wrapper is never a log by itself */
+	bool always_wraps; /* a file in this wrapper is never a log by itself */
 };
 
 /* A NULL name ends the table. */

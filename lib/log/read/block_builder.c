@@ -13,7 +13,7 @@ struct rf_block_builder {
 	struct rf_block *storage, block;
 	size_t rows, named_rows; /* the others' names wait in `texts` */
 	struct rf_str texts[RF_FIELD_COUNT][BATCH_ROWS];
-	struct rf_url targets[BATCH_ROWS];
+	struct rf_url urls[BATCH_ROWS];
 	rf_url_namer *namer; /* NULL if no column needs it */
 	struct rf_identity_sample identity_samples[RF_BLOCK_ROWS];
 	size_t identity_sample_count;
@@ -22,56 +22,56 @@ struct rf_block_builder {
 
 rf_block_builder *rf_block_builder_new(rf_fields wanted, rf_names *const *names)
 {
-	rf_block_builder *columns = g_new0(rf_block_builder, 1);
-	columns->wanted = wanted | RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(DURATION);
-	columns->names = names;
-	columns->masker = rf_masker_new();
-	columns->namer = wanted & RF_NAMED_URL_FIELDS ? rf_url_namer_new(wanted, names, columns->masker) : NULL;
-	columns->storage = rf_block_new(columns->wanted, RF_BLOCK_ROWS);
-	return columns;
+	rf_block_builder *builder = g_new0(rf_block_builder, 1);
+	builder->wanted = wanted | RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(DURATION);
+	builder->names = names;
+	builder->masker = rf_masker_new();
+	builder->namer = wanted & RF_NAMED_URL_FIELDS ? rf_url_namer_new(wanted, names, builder->masker) : NULL;
+	builder->storage = rf_block_new(builder->wanted, RF_BLOCK_ROWS);
+	return builder;
 }
 
-void rf_block_builder_free(rf_block_builder *columns)
+void rf_block_builder_free(rf_block_builder *builder)
 {
-	g_free(columns->storage);
-	rf_masker_free(columns->masker);
-	rf_url_namer_free(columns->namer);
-	g_free(columns);
+	g_free(builder->storage);
+	rf_masker_free(builder->masker);
+	rf_url_namer_free(builder->namer);
+	g_free(builder);
 }
 
-void rf_block_builder_start(rf_block_builder *columns, const struct rf_parser *parser)
+void rf_block_builder_start(rf_block_builder *builder, const struct rf_parser *parser)
 {
 	rf_fields present = RF_WITH(CALLER) | RF_WITH(SIGNATURE) | (parser->wrapper_count ? RF_WITH(REPLICA) : 0);
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		present |= parser->mapping.rules[role].count ? rf_role_fields(role) : 0;
-	columns->parser = parser;
-	columns->is_json = parser->format->kind == RF_FORMAT_JSON;
-	columns->fields = columns->wanted & present;
+	builder->parser = parser;
+	builder->is_json = parser->format->kind == RF_FORMAT_JSON;
+	builder->fields = builder->wanted & present;
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
-		columns->block.column[field] =
-			columns->fields & RF_FIELD_BIT(field) ? columns->storage->column[field] : NULL;
+		builder->block.column[field] =
+			builder->fields & RF_FIELD_BIT(field) ? builder->storage->column[field] : NULL;
 }
 
-static inline void put_name(rf_block_builder *columns, enum rf_field field, struct rf_str name)
+static inline void put_name(rf_block_builder *builder, enum rf_field field, struct rf_str name)
 {
-	columns->texts[field][columns->rows - columns->named_rows] = rf_as_name(name);
+	builder->texts[field][builder->rows - builder->named_rows] = rf_as_name(name);
 }
 
-static void put_role(rf_block_builder *columns, enum rf_field field, enum rf_role role, struct rf_split *split)
+static void put_role(rf_block_builder *builder, enum rf_field field, enum rf_role role, struct rf_split *split)
 {
-	if (!(columns->fields & RF_FIELD_BIT(field)))
+	if (!(builder->fields & RF_FIELD_BIT(field)))
 		return;
 	const struct rf_term *term;
-	struct rf_str name = rf_role(columns->parser, role, split, &term);
+	struct rf_str name = rf_role(builder->parser, role, split, &term);
 	if (name.len && (term->secret || rf_looks_secret(name)))
-		name = rf_mask(columns->masker, RF_MASK_ALWAYS, name, &split->arena);
-	else if (name.len && columns->parser->options->masked)
-		name = rf_mask(columns->masker, rf_masking_of(field, term->holds_keys), rf_as_name(name),
+		name = rf_mask(builder->masker, RF_MASK_ALWAYS, name, &split->arena);
+	else if (name.len && builder->parser->options->masked)
+		name = rf_mask(builder->masker, rf_masking_of(field, term->holds_keys), rf_as_name(name),
 			       &split->arena);
-	put_name(columns, field, name);
+	put_name(builder, field, name);
 }
 
-static inline struct rf_url target_of(const struct rf_parser *parser, struct rf_split *split)
+static inline struct rf_url url_of(const struct rf_parser *parser, struct rf_split *split)
 {
 	const struct rf_field_rule *rules = parser->mapping.rules;
 	if (!(rules[RF_ROLE_METHOD].count | rules[RF_ROLE_PATH].count | rules[RF_ROLE_QUERY].count))
@@ -82,93 +82,93 @@ static inline struct rf_url target_of(const struct rf_parser *parser, struct rf_
 				rf_role_value(parser, RF_ROLE_QUERY, split) };
 }
 
-__attribute__((noinline)) static void put_mesh(rf_block_builder *columns, const struct rf_request *request,
+__attribute__((noinline)) static void put_mesh(rf_block_builder *builder, const struct rf_request *request,
 					       struct rf_split *split)
 {
-	const struct rf_parser *parser = columns->parser;
-	struct rf_url target = target_of(parser, split);
-	columns->block.mesh[columns->rows] =
+	const struct rf_parser *parser = builder->parser;
+	struct rf_url url = url_of(parser, split);
+	builder->block.mesh[builder->rows] =
 		rf_mesh_call(rf_role_value(parser, RF_ROLE_CLUSTER, split),
-			     rf_role_value(parser, RF_ROLE_REQUEST_ID, split), rf_call_hash(&target), request->status,
+			     rf_role_value(parser, RF_ROLE_REQUEST_ID, split), rf_call_hash(&url), request->status,
 			     parser->format->refusal_rule && request->logged == RF_LOGGED_REFUSED);
 }
 
-static inline void put_signature(rf_block_builder *columns, const struct rf_request *request, struct rf_split *split)
+static inline void put_signature(rf_block_builder *builder, const struct rf_request *request, struct rf_split *split)
 {
-	rf_byte_sums sums = rf_sum_line(request->text.line, request->stamp_text, columns->is_json);
-	columns->block.signature[columns->rows] =
-		rf_signature(sums, request->text.replica, rf_logged_target(columns->parser, split));
+	rf_byte_sums sums = rf_sum_line(request->text.line, request->stamp_text, builder->is_json);
+	builder->block.signature[builder->rows] =
+		rf_signature(sums, request->text.replica, rf_logged_url(builder->parser, split));
 }
 
-static inline void put_target(rf_block_builder *columns, struct rf_split *split)
+static inline void put_url(rf_block_builder *builder, struct rf_split *split)
 {
-	struct rf_url target = target_of(columns->parser, split);
-	if (columns->fields & RF_WITH(CALL))
-		columns->block.call_hash[columns->rows] = rf_call_hash(&target);
-	if (columns->fields & RF_NAMED_URL_FIELDS)
-		columns->targets[columns->rows - columns->named_rows] = target;
+	struct rf_url url = url_of(builder->parser, split);
+	if (builder->fields & RF_WITH(CALL))
+		builder->block.call_hash[builder->rows] = rf_call_hash(&url);
+	if (builder->fields & RF_NAMED_URL_FIELDS)
+		builder->urls[builder->rows - builder->named_rows] = url;
 }
 
-static void put_others(rf_block_builder *columns, const struct rf_request *request, struct rf_split *split)
+static void put_others(rf_block_builder *builder, const struct rf_request *request, struct rf_split *split)
 {
-	const struct rf_parser *parser = columns->parser;
-	if (columns->fields & RF_WITH(ADDRESS)) {
+	const struct rf_parser *parser = builder->parser;
+	if (builder->fields & RF_WITH(ADDRESS)) {
 		struct rf_str address = rf_role_address(parser, split);
-		put_name(columns, RF_FIELD_ADDRESS,
-			 parser->options->masked ? rf_mask(columns->masker, RF_MASK_ALWAYS, address, &split->arena)
+		put_name(builder, RF_FIELD_ADDRESS,
+			 parser->options->masked ? rf_mask(builder->masker, RF_MASK_ALWAYS, address, &split->arena)
 						 : address);
 	}
-	int64_t *retry_after_us = columns->block.retry_after_us;
-	if (retry_after_us && !rf_role_number(parser, RF_ROLE_RETRY_AFTER, split, &retry_after_us[columns->rows]))
-		retry_after_us[columns->rows] = RF_ABSENT;
-	put_role(columns, RF_FIELD_TIER, RF_ROLE_TIER, split);
-	put_role(columns, RF_FIELD_ORG, RF_ROLE_ORG, split);
-	put_role(columns, RF_FIELD_AGENT, RF_ROLE_AGENT, split);
+	int64_t *retry_after_us = builder->block.retry_after_us;
+	if (retry_after_us && !rf_role_number(parser, RF_ROLE_RETRY_AFTER, split, &retry_after_us[builder->rows]))
+		retry_after_us[builder->rows] = RF_ABSENT;
+	put_role(builder, RF_FIELD_TIER, RF_ROLE_TIER, split);
+	put_role(builder, RF_FIELD_ORG, RF_ROLE_ORG, split);
+	put_role(builder, RF_FIELD_AGENT, RF_ROLE_AGENT, split);
 	if (parser->mapping.rules[RF_ROLE_REPLICA].count)
-		put_role(columns, RF_FIELD_REPLICA, RF_ROLE_REPLICA, split);
+		put_role(builder, RF_FIELD_REPLICA, RF_ROLE_REPLICA, split);
 	else
-		put_name(columns, RF_FIELD_REPLICA,
+		put_name(builder, RF_FIELD_REPLICA,
 			 parser->options->masked
-				 ? rf_mask(columns->masker, RF_MASK_SECRET, request->text.replica, &split->arena)
+				 ? rf_mask(builder->masker, RF_MASK_SECRET, request->text.replica, &split->arena)
 				 : request->text.replica);
-	for (unsigned i = 0; columns->fields >> (RF_FIELD_CUSTOM + i); i++)
-		put_role(columns, RF_FIELD_CUSTOM + i, RF_ROLE_CUSTOM + i, split);
+	for (unsigned i = 0; builder->fields >> (RF_FIELD_CUSTOM + i); i++)
+		put_role(builder, RF_FIELD_CUSTOM + i, RF_ROLE_CUSTOM + i, split);
 }
 
-static void add_identity_sample(rf_block_builder *columns, const struct rf_request *request, struct rf_split *split)
+static void add_identity_sample(rf_block_builder *builder, const struct rf_request *request, struct rf_split *split)
 {
-	const struct rf_parser *parser = columns->parser;
+	const struct rf_parser *parser = builder->parser;
 	struct rf_identity identity = { request->caller, rf_role_address(parser, split),
 					rf_role_value(parser, RF_ROLE_AGENT, split),
 					rf_role_value(parser, RF_ROLE_USER, split) };
-	columns->identity_samples[columns->identity_sample_count++] = rf_identity_sample_of(columns->rows, &identity);
+	builder->identity_samples[builder->identity_sample_count++] = rf_identity_sample_of(builder->rows, &identity);
 }
 
-static void add_waiting_names(rf_block_builder *columns, struct rf_split *split)
+static void add_waiting_names(rf_block_builder *builder, struct rf_split *split)
 {
-	if (columns->fields & RF_NAMED_URL_FIELDS)
-		rf_name_urls(columns->namer, columns->targets, columns->rows - columns->named_rows,
-			     columns->parser->options->masked, &columns->block, columns->named_rows);
+	if (builder->fields & RF_NAMED_URL_FIELDS)
+		rf_name_urls(builder->namer, builder->urls, builder->rows - builder->named_rows,
+			     builder->parser->options->masked, &builder->block, builder->named_rows);
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
-		if (columns->fields & ~RF_NAMED_URL_FIELDS & RF_FIELD_BIT(field) && rf_field_is_named(field))
-			rf_names_add_all(columns->names[field], columns->texts[field],
-					 columns->rows - columns->named_rows,
-					 (uint32_t *)columns->block.column[field] + columns->named_rows);
-	columns->named_rows = columns->rows;
+		if (builder->fields & ~RF_NAMED_URL_FIELDS & RF_FIELD_BIT(field) && rf_field_is_named(field))
+			rf_names_add_all(builder->names[field], builder->texts[field],
+					 builder->rows - builder->named_rows,
+					 (uint32_t *)builder->block.column[field] + builder->named_rows);
+	builder->named_rows = builder->rows;
 	rf_arena_reset(&split->arena);
 }
 
-__attribute__((flatten)) bool rf_block_builder_add(rf_block_builder *columns, const struct rf_request *request,
+__attribute__((flatten)) bool rf_block_builder_add(rf_block_builder *builder, const struct rf_request *request,
 						   struct rf_split *split, bool identity_sample)
 {
-	const rf_fields target_fields = RF_WITH(METHOD) | RF_TARGET_FIELDS;
+	const rf_fields url_fields = RF_WITH(METHOD) | RF_URL_FIELDS;
 	const rf_fields request_fields = RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(LOGGED) | RF_WITH(STATUS) |
 					 RF_WITH(DURATION) | RF_WITH(COST) | RF_WITH(SIGNATURE) | RF_WITH(MESH);
-	struct rf_block *block = &columns->block;
-	size_t row = columns->rows;
-	bool hidden = request->caller_is_secret || columns->parser->options->masked;
-	put_name(columns, RF_FIELD_CALLER,
-		 G_UNLIKELY(hidden) ? rf_mask(columns->masker, RF_MASK_ALWAYS, request->caller, &split->arena)
+	struct rf_block *block = &builder->block;
+	size_t row = builder->rows;
+	bool hidden = request->caller_is_secret || builder->parser->options->masked;
+	put_name(builder, RF_FIELD_CALLER,
+		 G_UNLIKELY(hidden) ? rf_mask(builder->masker, RF_MASK_ALWAYS, request->caller, &split->arena)
 				    : request->caller);
 	block->arrival_us[row] = request->arrival_us;
 	if (block->logged)
@@ -180,26 +180,26 @@ __attribute__((flatten)) bool rf_block_builder_add(rf_block_builder *columns, co
 	if (block->cost)
 		block->cost[row] = request->cost;
 	if (block->signature)
-		put_signature(columns, request, split);
+		put_signature(builder, request, split);
 	if (block->mesh)
-		put_mesh(columns, request, split);
-	if (columns->fields & target_fields)
-		put_target(columns, split);
-	if (columns->fields & ~(request_fields | target_fields))
-		put_others(columns, request, split);
+		put_mesh(builder, request, split);
+	if (builder->fields & url_fields)
+		put_url(builder, split);
+	if (builder->fields & ~(request_fields | url_fields))
+		put_others(builder, request, split);
 	if (identity_sample)
-		add_identity_sample(columns, request, split);
-	if (++columns->rows - columns->named_rows == BATCH_ROWS)
-		add_waiting_names(columns, split);
-	return columns->rows == RF_BLOCK_ROWS;
+		add_identity_sample(builder, request, split);
+	if (++builder->rows - builder->named_rows == BATCH_ROWS)
+		add_waiting_names(builder, split);
+	return builder->rows == RF_BLOCK_ROWS;
 }
 
-const struct rf_block *rf_block_builder_take(rf_block_builder *columns, struct rf_split *split,
+const struct rf_block *rf_block_builder_take(rf_block_builder *builder, struct rf_split *split,
 					     struct rf_identity_samples *identity_samples)
 {
-	add_waiting_names(columns, split);
-	columns->block.count = columns->rows;
-	*identity_samples = (struct rf_identity_samples){ columns->identity_samples, columns->identity_sample_count };
-	columns->rows = columns->named_rows = columns->identity_sample_count = 0;
-	return &columns->block;
+	add_waiting_names(builder, split);
+	builder->block.count = builder->rows;
+	*identity_samples = (struct rf_identity_samples){ builder->identity_samples, builder->identity_sample_count };
+	builder->rows = builder->named_rows = builder->identity_sample_count = 0;
+	return &builder->block;
 }

@@ -7,13 +7,13 @@
 typedef struct rf_block_builder rf_block_builder;
 
 rf_block_builder *rf_block_builder_new(rf_fields wanted, rf_names *const *names);
-void rf_block_builder_free(rf_block_builder *columns);
+void rf_block_builder_free(rf_block_builder *builder);
 
 /* Starts an empty block for the requests of this parser. */
-void rf_block_builder_start(rf_block_builder *columns, const struct rf_parser *parser);
+void rf_block_builder_start(rf_block_builder *builder, const struct rf_parser *parser);
 /* Adds the request that was just parsed, and resets the arena when it can. Returns whether the block is full. */
-bool rf_block_builder_add(rf_block_builder *columns, const struct rf_request *request, struct rf_split *split,
+bool rf_block_builder_add(rf_block_builder *builder, const struct rf_request *request, struct rf_split *split,
 			  bool identity_sample);
 /* The block so far, until the next call. The next request starts a new one. */
-const struct rf_block *rf_block_builder_take(rf_block_builder *columns, struct rf_split *split,
+const struct rf_block *rf_block_builder_take(rf_block_builder *builder, struct rf_split *split,
 					     struct rf_identity_samples *identity_samples);

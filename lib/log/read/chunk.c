@@ -1,10 +1,10 @@
 #include "log/read/chunk.h"
 
 /* The state of one piece's parsing. */
-struct job {
-	struct rf_chunk_parser *owner;
+struct chunk_state {
+	struct rf_chunk_parser *chunk_parser;
 	const struct rf_chunk *chunk;
-	size_t needed, needed_by_identity_sample;
+	size_t needed, needed_in_full;
 	int64_t body_offset; /* in the content: records before it are a table's title or header */
 	struct rf_span span;
 	int64_t block_offset; /* of the first waiting row, or RF_ABSENT */
@@ -13,173 +13,177 @@ struct job {
 	bool stopped;
 };
 
-static void deliver(struct job *job, bool unfinished)
+static void deliver(struct chunk_state *state, bool unfinished)
 {
-	if (job->block_offset == RF_ABSENT)
+	if (state->block_offset == RF_ABSENT)
 		return;
-	struct rf_chunk_parser *owner = job->owner;
-	struct rf_delivery delivery = { .origin = job->chunk->source->origin,
+	struct rf_chunk_parser *chunk_parser = state->chunk_parser;
+	struct rf_delivery delivery = { .origin = state->chunk->source->origin,
 					.unfinished = unfinished,
-					.worker = owner->worker };
-	delivery.block = rf_block_builder_take(owner->columns, &owner->work.split, &delivery.identity_samples);
-	delivery.origin.source = job->chunk->source;
-	delivery.origin.offset = (uint64_t)job->block_offset;
-	job->block_offset = RF_ABSENT;
-	job->stopped = job->stopped || !owner->reading->sink.deliver(owner->reading->sink.context, &delivery);
+					.worker = chunk_parser->worker };
+	delivery.block =
+		rf_block_builder_take(chunk_parser->builder, &chunk_parser->work.split, &delivery.identity_samples);
+	delivery.origin.source = state->chunk->source;
+	delivery.origin.offset = (uint64_t)state->block_offset;
+	state->block_offset = RF_ABSENT;
+	state->stopped =
+		state->stopped || !chunk_parser->reading->sink.deliver(chunk_parser->reading->sink.context, &delivery);
 }
 
-static void count_flaw(struct job *job, enum rf_flaw flaw, int64_t line)
+static void count_flaw(struct chunk_state *state, enum rf_flaw flaw, int64_t line)
 {
-	struct rf_chunk_counts *counts = &job->owner->counts;
+	struct rf_chunk_counts *counts = &state->chunk_parser->counts;
 	if (counts->flaws[flaw] < RF_SOURCE_EXAMPLES)
 		counts->flaw_lines[flaw][counts->flaws[flaw]] = line;
 	counts->flaws[flaw]++;
-	if (job->day)
-		job->day->unreadable++;
+	if (state->day)
+		state->day->unreadable++;
 	else
 		counts->early_flaws++;
 }
 
-static inline void count_request(struct job *job, const struct rf_request *request)
+static inline void count_request(struct chunk_state *state, const struct rf_request *request)
 {
-	struct rf_chunk_counts *counts = &job->owner->counts;
-	if (!job->day || (uint64_t)(request->arrival_us - job->day_begin_us) >= (uint64_t)RF_DAY_US) {
+	struct rf_chunk_counts *counts = &state->chunk_parser->counts;
+	if (!state->day || (uint64_t)(request->arrival_us - state->day_begin_us) >= (uint64_t)RF_DAY_US) {
 		counts->last_day = rf_floor_div(request->arrival_us, RF_DAY_US);
-		job->day = rf_day_entry(job->owner->days, counts->last_day);
-		job->day_begin_us = counts->last_day * RF_DAY_US;
+		state->day = rf_day_entry(state->chunk_parser->days, counts->last_day);
+		state->day_begin_us = counts->last_day * RF_DAY_US;
 	}
-	job->day->requests++;
+	state->day->requests++;
 	counts->requests++;
 	counts->first_us = MIN(counts->first_us, request->arrival_us);
 	counts->last_us = MAX(counts->last_us, request->arrival_us);
-	counts->grains[request->stamp.grain]++;
+	counts->resolutions[request->stamp.resolution]++;
 	counts->callers[request->caller_kind]++;
 	counts->zoneless += request->stamp.zoneless;
-	job->day->refused += request->logged == RF_LOGGED_REFUSED;
+	state->day->refused += request->logged == RF_LOGGED_REFUSED;
 }
 
 /* A table's last row has every cell, unless it is half-written. */
-static bool lacks_cells(const struct job *job)
+static bool lacks_cells(const struct chunk_state *state)
 {
-	const struct rf_parser *parser = job->chunk->parser;
-	return parser->header && !job->owner->work.split.values[parser->layout->names->len - 1].ptr;
+	const struct rf_parser *parser = state->chunk->parser;
+	return parser->header && !state->chunk_parser->work.split.values[parser->layout->names->len - 1].ptr;
 }
 
 /* Takes one request from the record, and returns how many copies of it the record holds besides. */
-static inline unsigned parse_record(struct job *job, struct rf_str record, int64_t line, bool unfinished)
+static inline unsigned parse_record(struct chunk_state *state, struct rf_str record, int64_t line, bool unfinished)
 {
-	struct rf_chunk_parser *owner = job->owner;
-	const struct rf_chunk *chunk = job->chunk;
+	struct rf_chunk_parser *chunk_parser = state->chunk_parser;
+	const struct rf_chunk *chunk = state->chunk;
 	int64_t offset = chunk->offset + (record.ptr - chunk->text.ptr);
 	bool identity_sample = rf_is_identity_sample((uint64_t)offset);
 	struct rf_request request;
 	int outcome = RF_RECORD_OTHER;
-	if (offset >= job->body_offset)
+	if (offset >= state->body_offset)
 		outcome = rf_parse_record(chunk->parser, record,
-					  identity_sample || unfinished ? job->needed_by_identity_sample : job->needed,
-					  &owner->work, &request);
+					  identity_sample || unfinished ? state->needed_in_full : state->needed,
+					  &chunk_parser->work, &request);
 	if (unfinished && outcome != RF_RECORD_OTHER && outcome != RF_FLAW_LONG_LINE &&
-	    (outcome != RF_RECORD_READ || lacks_cells(job)))
+	    (outcome != RF_RECORD_READ || lacks_cells(state)))
 		outcome = RF_FLAW_CUT;
 	if (outcome == RF_RECORD_OTHER) {
-		owner->counts.other_records++;
+		chunk_parser->counts.other_records++;
 		return 0;
 	}
 	if (outcome != RF_RECORD_READ) {
-		count_flaw(job, (enum rf_flaw)outcome, line);
+		count_flaw(state, (enum rf_flaw)outcome, line);
 		return 0;
 	}
-	count_request(job, &request);
-	if (offset < chunk->resume_offset || request.arrival_us < job->span.begin_us ||
-	    request.arrival_us >= job->span.end_us)
+	count_request(state, &request);
+	if (offset < chunk->resume_offset || request.arrival_us < state->span.begin_us ||
+	    request.arrival_us >= state->span.end_us)
 		return request.text.further_copies;
-	if (job->block_offset == RF_ABSENT)
-		job->block_offset = offset;
-	if (rf_block_builder_add(owner->columns, &request, &owner->work.split, identity_sample) || unfinished)
-		deliver(job, unfinished);
+	if (state->block_offset == RF_ABSENT)
+		state->block_offset = offset;
+	if (rf_block_builder_add(chunk_parser->builder, &request, &chunk_parser->work.split, identity_sample) ||
+	    unfinished)
+		deliver(state, unfinished);
 	return request.text.further_copies;
 }
 
-static inline void parse_copies(struct job *job, struct rf_str record, int64_t line, bool unfinished)
+static inline void parse_copies(struct chunk_state *state, struct rf_str record, int64_t line, bool unfinished)
 {
-	for (unsigned copy = 0; parse_record(job, record, line, unfinished) > copy;)
+	for (unsigned copy = 0; parse_record(state, record, line, unfinished) > copy;)
 		copy++;
 }
 
 /* Each line that starts among these pieces, of either stream, is a record. */
-__attribute__((noinline)) static void parse_streams(struct job *job, struct rf_str group, int64_t line, bool unfinished)
+__attribute__((noinline)) static void parse_streams(struct chunk_state *state, struct rf_str group, int64_t line,
+						    bool unfinished)
 {
-	const struct rf_pieces *pieces = job->chunk->parser->framing.pieces;
+	const struct rf_pieces *pieces = state->chunk->parser->framing.pieces;
 	bool open[2] = { false };
 	for (const char *at = group.ptr, *end = rf_end(group); at < end; line++) {
 		struct rf_frame frame = rf_frame_line(at, end);
 		bool stream = pieces->is_stderr(frame.record), starts = !open[stream];
 		open[stream] = pieces->is_piece(frame.record);
 		if (starts && frame.record.len)
-			parse_copies(job, open[stream] ? rf_str_between(frame.record.ptr, end) : frame.record, line,
+			parse_copies(state, open[stream] ? rf_str_between(frame.record.ptr, end) : frame.record, line,
 				     unfinished);
 		at = frame.next;
 	}
 }
 
 /* The usual case, with nothing to decide for each line. Returns where a last line with no end begins. */
-__attribute__((flatten, noinline)) static const char *parse_whole_lines(struct job *job, int64_t *lines)
+__attribute__((flatten, noinline)) static const char *parse_whole_lines(struct chunk_state *state, int64_t *lines)
 {
-	const char *at = job->chunk->text.ptr, *end = rf_end(job->chunk->text);
+	const char *at = state->chunk->text.ptr, *end = rf_end(state->chunk->text);
 	int64_t line = 0;
 	for (const char *line_end; at < end && (line_end = memchr(at, '\n', (size_t)(end - at))); at = line_end + 1) {
 		struct rf_str record = rf_frame_ending(at, line_end, end).record;
 		line++;
 		if (record.len)
-			parse_copies(job, record, line, false);
+			parse_copies(state, record, line, false);
 	}
 	*lines = line;
 	return at;
 }
 
-__attribute__((flatten)) static void parse_records(struct job *job)
+__attribute__((flatten)) static void parse_records(struct chunk_state *state)
 {
-	const struct rf_chunk *chunk = job->chunk;
+	const struct rf_chunk *chunk = state->chunk;
 	const struct rf_framing framing =
 		chunk->parser ? chunk->parser->framing : (struct rf_framing){ RF_FRAME_LINES };
 	bool by_line = framing.kind == RF_FRAME_LINES;
 	int64_t lines = 0;
-	const char *at = by_line && chunk->parser ? parse_whole_lines(job, &lines) : chunk->text.ptr;
+	const char *at = by_line && chunk->parser ? parse_whole_lines(state, &lines) : chunk->text.ptr;
 	for (const char *end = rf_end(chunk->text); at < end;) {
 		struct rf_frame frame = by_line ? rf_frame_line(at, end) : rf_frame_next(&framing, at, end, true);
 		int64_t line = 1 + lines + (by_line ? 0 : rf_count_line_ends(at, frame.record.ptr));
 		if (!frame.whole)
-			deliver(job, false);
+			deliver(state, false);
 		if (framing.pieces && framing.pieces->is_piece(frame.record))
-			parse_streams(job, frame.record, line, !frame.whole && chunk->last);
+			parse_streams(state, frame.record, line, !frame.whole && chunk->last);
 		else if (frame.record.len && chunk->parser)
-			parse_copies(job, frame.record, line, !frame.whole && chunk->last);
+			parse_copies(state, frame.record, line, !frame.whole && chunk->last);
 		else if (frame.record.len)
-			count_flaw(job, RF_FLAW_SHAPE, line);
+			count_flaw(state, RF_FLAW_SHAPE, line);
 		lines += by_line ? frame.whole : rf_count_line_ends(at, frame.next);
 		at = frame.next;
 		if (at == end && end[-1] != '\n' && (chunk->last || !frame.whole))
 			lines++;
 	}
-	job->owner->counts.lines = lines;
+	state->chunk_parser->counts.lines = lines;
 }
 
 bool rf_parse_chunk(struct rf_chunk_parser *parser, const struct rf_chunk *chunk)
 {
-	struct job job = { parser, chunk, .span = parser->reading->span, .block_offset = RF_ABSENT };
+	struct chunk_state state = { parser, chunk, .span = parser->reading->span, .block_offset = RF_ABSENT };
 	parser->counts = (struct rf_chunk_counts){ chunk->offset, .first_us = INT64_MAX, .last_us = INT64_MIN,
 						   .last_day = RF_NO_DAY };
 	parser->work.stamps = parser->work.end_stamps = (struct rf_stamp_cache){ 0 };
 	g_array_set_size(parser->days, 0);
 	if (chunk->parser) {
-		job.body_offset = chunk->text_offset + chunk->parser->body_offset;
-		job.needed = rf_parser_needed(chunk->parser, parser->reading->fields);
-		job.needed_by_identity_sample = chunk->parser->header ? chunk->parser->layout->names->len
-								      : rf_parser_needed(chunk->parser, RF_ALL_FIELDS);
-		rf_block_builder_start(parser->columns, chunk->parser);
+		state.body_offset = chunk->text_offset + chunk->parser->body_offset;
+		state.needed = rf_parser_needed(chunk->parser, parser->reading->fields);
+		state.needed_in_full = chunk->parser->header ? chunk->parser->layout->names->len
+							     : rf_parser_needed(chunk->parser, RF_ALL_FIELDS);
+		rf_block_builder_start(parser->builder, chunk->parser);
 	}
-	parse_records(&job);
-	deliver(&job, false);
+	parse_records(&state);
+	deliver(&state, false);
 	rf_arena_reset(&parser->work.split.arena);
-	return !job.stopped;
+	return !state.stopped;
 }

@@ -20,7 +20,7 @@ struct rf_chunk_parser {
 	const struct rf_log_reading *reading;
 	unsigned worker;
 	struct rf_workspace work;
-	rf_block_builder *columns;
+	rf_block_builder *builder;
 	struct rf_chunk_counts counts; /* of the latest piece */
 	GArray *days; /* likewise; struct rf_source_day */
 };

@@ -43,20 +43,20 @@ static void add_requests(struct rf_source *source, const struct rf_chunk_counts 
 }
 
 /* That of the median stamp, since some writers drop a fraction's last zeros. */
-static int64_t resolution_us(const int64_t *grains, int64_t requests)
+static int64_t median_resolution_us(const int64_t *resolutions, int64_t requests)
 {
-	static const int64_t grain_us[RF_GRAINS] = { RF_MINUTE_US, RF_SECOND_US, RF_MS_US, 1 };
+	static const int64_t resolution_us[RF_RESOLUTIONS] = { RF_MINUTE_US, RF_SECOND_US, RF_MS_US, 1 };
 	int64_t coarser = 0;
-	for (enum rf_grain grain = 0; grain < RF_GRAINS; grain++)
-		if (2 * (coarser += grains[grain]) > requests)
-			return grain_us[grain];
+	for (enum rf_resolution resolution = 0; resolution < RF_RESOLUTIONS; resolution++)
+		if (2 * (coarser += resolutions[resolution]) > requests)
+			return resolution_us[resolution];
 	return 0;
 }
 
 void rf_sum_chunks(struct rf_source *source, GArray *chunks)
 {
 	g_array_sort(chunks, by_offset);
-	int64_t grains[RF_GRAINS] = { 0 }, day = rf_floor_div(source->origin.source_first_us, RF_DAY_US);
+	int64_t resolutions[RF_RESOLUTIONS] = { 0 }, day = rf_floor_div(source->origin.source_first_us, RF_DAY_US);
 	for (guint i = 0; i < chunks->len; i++) {
 		const struct rf_chunk_counts *chunk = &g_array_index(chunks, struct rf_chunk_counts, i);
 		add_flaws(source, chunk);
@@ -68,8 +68,8 @@ void rf_sum_chunks(struct rf_source *source, GArray *chunks)
 			continue;
 		add_requests(source, chunk);
 		day = chunk->last_day;
-		for (enum rf_grain grain = 0; grain < RF_GRAINS; grain++)
-			grains[grain] += chunk->grains[grain];
+		for (enum rf_resolution resolution = 0; resolution < RF_RESOLUTIONS; resolution++)
+			resolutions[resolution] += chunk->resolutions[resolution];
 	}
-	source->resolution_us = resolution_us(grains, source->requests);
+	source->resolution_us = median_resolution_us(resolutions, source->requests);
 }

@@ -10,7 +10,7 @@
 struct rf_chunk_counts {
 	int64_t offset, lines, requests, other_records, zoneless;
 	int64_t first_us, last_us;
-	int64_t grains[RF_GRAINS], callers[RF_CALLER_KINDS];
+	int64_t resolutions[RF_RESOLUTIONS], callers[RF_CALLER_KINDS];
 	int64_t flaws[RF_FLAW_COUNT], flaw_lines[RF_FLAW_COUNT][RF_SOURCE_EXAMPLES];
 	int64_t early_flaws; /* before the piece's first request */
 	int64_t last_day; /* of its last request, or RF_NO_DAY */

@@ -8,7 +8,7 @@
 #define W3C_HEADER "\n#Fields:"
 
 struct rf_file_reader_state {
-	struct rf_channel channel;
+	struct rf_raw_file raw_file;
 	rf_tar *tar;
 	guint sources_opened;
 	unsigned ranges_in_use;
@@ -23,10 +23,10 @@ struct rf_file_reader_state {
 };
 
 /* One call of rf_file_reader_next(). */
-struct turn {
+struct read_call {
 	struct rf_file_reader *file_reader;
 	struct rf_file_reader_state *state;
-	struct rf_read_round *round;
+	struct rf_read_round *read_round;
 	struct rf_buffer *buffer;
 	struct rf_workspace *work;
 };
@@ -52,22 +52,22 @@ static struct rf_str text_of(const struct rf_buffer *buffer)
 	return (struct rf_str){ buffer->bytes, buffer->length };
 }
 
-static void fill(const struct turn *turn, size_t bytes)
+static void fill(const struct read_call *call, size_t bytes)
 {
-	struct rf_buffer *buffer = turn->buffer;
+	struct rf_buffer *buffer = call->buffer;
 	reserve(buffer, bytes);
-	if (buffer->length < bytes && !turn->state->at_end) {
+	if (buffer->length < bytes && !call->state->at_end) {
 		buffer->length +=
-			rf_stream_read(turn->state->stream, buffer->bytes + buffer->length, bytes - buffer->length);
-		turn->state->at_end = buffer->length < bytes;
+			rf_stream_read(call->state->stream, buffer->bytes + buffer->length, bytes - buffer->length);
+		call->state->at_end = buffer->length < bytes;
 	}
 	memset(buffer->bytes + buffer->length, 0, RF_PADDING);
 }
 
-static void drop(const struct turn *turn, size_t bytes)
+static void drop(const struct read_call *call, size_t bytes)
 {
-	rf_source_progress_pass(turn->state->progress, turn->buffer->bytes, bytes);
-	set_text(turn->buffer, turn->buffer->bytes + bytes, turn->buffer->length - bytes);
+	rf_source_progress_advance(call->state->progress, call->buffer->bytes, bytes);
+	set_text(call->buffer, call->buffer->bytes + bytes, call->buffer->length - bytes);
 }
 
 static void report(struct rf_file_reader *file_reader, const char *problem)
@@ -83,8 +83,8 @@ static void report(struct rf_file_reader *file_reader, const char *problem)
 static void end_source(struct rf_file_reader *file_reader)
 {
 	struct rf_file_reader_state *state = file_reader->state;
-	if (state->channel.problem)
-		report(file_reader, state->channel.problem);
+	if (state->raw_file.problem)
+		report(file_reader, state->raw_file.problem);
 	g_clear_pointer(&state->progress, rf_source_progress_unref);
 	g_clear_pointer(&state->stream, rf_stream_close);
 	state->carry.length = 0;
@@ -97,11 +97,11 @@ static void close_file(struct rf_file_reader *file_reader)
 	struct rf_file_reader_state *state = file_reader->state;
 	end_source(file_reader);
 	rf_tar_close(state->tar);
-	if (state->channel.fd >= 0) {
-		rf_log_file_verify(file_reader->file, state->channel.fd, state->channel.problem);
-		close(state->channel.fd);
+	if (state->raw_file.fd >= 0) {
+		rf_log_file_verify(file_reader->file, state->raw_file.fd, state->raw_file.problem);
+		close(state->raw_file.fd);
 	}
-	g_free(state->channel.problem);
+	g_free(state->raw_file.problem);
 	g_free(state->carry.bytes);
 	g_clear_pointer(&file_reader->state, g_free);
 }
@@ -113,59 +113,59 @@ void rf_file_reader_rewind(struct rf_file_reader *file_reader)
 	file_reader->started = false;
 }
 
-static void open_file(struct rf_file_reader *file_reader, struct rf_read_round *round)
+static void open_file(struct rf_file_reader *file_reader, struct rf_read_round *read_round)
 {
 	struct rf_file_reader_state *state = file_reader->state = g_new0(struct rf_file_reader_state, 1);
 	file_reader->started = true;
-	state->channel = (struct rf_channel){ rf_log_file_open(file_reader->file), file_reader->file->size_bytes,
-					      .progress_bytes = &round->done_bytes };
-	if (state->channel.fd < 0) {
+	state->raw_file = (struct rf_raw_file){ rf_log_file_open(file_reader->file), file_reader->file->size_bytes,
+						.progress_bytes = &read_round->done_bytes };
+	if (state->raw_file.fd < 0) {
 		g_autofree char *problem = g_strconcat("cannot open it: ", g_strerror(errno), NULL);
 		report(file_reader, problem);
 		return;
 	}
-	state->stream = rf_stream_open(&state->channel);
+	state->stream = rf_stream_open(&state->raw_file);
 	if (rf_stream_is_tar(state->stream))
 		state->tar = rf_tar_open(g_steal_pointer(&state->stream));
 }
 
 /* A short head mostly settles it. */
-static void detect(const struct turn *turn, struct rf_detection *found)
+static void detect(const struct read_call *call, struct rf_detection *found)
 {
 	for (size_t bytes = RF_SHORT_HEAD_BYTES;;
 	     bytes = bytes < RF_LONG_HEAD_BYTES ? RF_LONG_HEAD_BYTES : RF_MAX_LINE_BYTES + 2) {
-		fill(turn, bytes + 1);
-		struct rf_head head = { { turn->buffer->bytes, MIN(turn->buffer->length, bytes) },
-					turn->buffer->length <= bytes,
+		fill(call, bytes + 1);
+		struct rf_head head = { { call->buffer->bytes, MIN(call->buffer->length, bytes) },
+					call->buffer->length <= bytes,
 					bytes > RF_SHORT_HEAD_BYTES };
-		rf_detect(turn->round->detector, head, turn->work, found);
-		if ((found->parser && !found->problem && !found->doubt) ||
+		rf_detect(call->read_round->detector, head, call->work, found);
+		if ((found->parser && !found->problem && !found->missing_field) ||
 		    (head.thorough && (head.complete || found->problem || found->parser)) || bytes > RF_MAX_LINE_BYTES)
 			return;
 		rf_detection_clear(found);
 	}
 }
 
-static void skip_lead(const struct turn *turn)
+static void skip_nuls_and_bom(const struct read_call *call)
 {
 	for (size_t nuls = 1; nuls;) {
-		fill(turn, RF_SHORT_HEAD_BYTES + 1);
-		for (nuls = 0; nuls < turn->buffer->length && turn->buffer->bytes[nuls] == '\0';)
+		fill(call, RF_SHORT_HEAD_BYTES + 1);
+		for (nuls = 0; nuls < call->buffer->length && call->buffer->bytes[nuls] == '\0';)
 			nuls++;
 		if (nuls)
-			drop(turn, nuls);
+			drop(call, nuls);
 	}
-	size_t mark_bytes = turn->buffer->length - rf_skip_byte_order_mark(text_of(turn->buffer)).len;
+	size_t mark_bytes = call->buffer->length - rf_skip_byte_order_mark(text_of(call->buffer)).len;
 	if (mark_bytes)
-		drop(turn, mark_bytes);
-	turn->state->progress->text_offset = turn->state->progress->offset;
+		drop(call, mark_bytes);
+	call->state->progress->text_offset = call->state->progress->offset;
 }
 
-static void adopt(struct rf_source_progress *progress, struct rf_detection *found)
+static void apply_detection(struct rf_source_progress *progress, struct rf_detection *found)
 {
 	struct rf_source *source = progress->task->source;
 	source->format = g_steal_pointer(&found->format);
-	source->doubt = g_steal_pointer(&found->doubt);
+	source->missing_field = g_steal_pointer(&found->missing_field);
 	g_strfreev(source->mapping);
 	source->mapping = g_steal_pointer(&found->mapping);
 	g_strfreev(source->hints);
@@ -174,36 +174,36 @@ static void adopt(struct rf_source_progress *progress, struct rf_detection *foun
 	source->has_signatures = true;
 	source->only_health_checks = found->only_health_checks;
 	source->origin = found->origin;
-	source->origin.twin = progress->task->twin;
+	source->origin.twin = progress->task->tiebreak_hash;
 	g_ptr_array_add(progress->parsers, g_steal_pointer(&found->parser));
 }
 
 /* A file that the user named is meant to be a log, so its lines count as unreadable. */
-static void start_source(const struct turn *turn)
+static void start_source(const struct read_call *call)
 {
-	struct rf_file_reader_state *state = turn->state;
+	struct rf_file_reader_state *state = call->state;
 	struct rf_source *source = state->progress->task->source;
 	struct rf_detection found;
-	skip_lead(turn);
-	detect(turn, &found);
-	if (found.problem && !state->channel.problem)
-		report(turn->file_reader, found.problem);
+	skip_nuls_and_bom(call);
+	detect(call, &found);
+	if (found.problem && !state->raw_file.problem)
+		report(call->file_reader, found.problem);
 	if (found.parser) {
-		adopt(state->progress, &found);
-		state->ended |= !turn->round->admit(turn->round->context, source);
+		apply_detection(state->progress, &found);
+		state->ended |= !call->read_round->on_source_start(call->read_round->context, source);
 	} else {
 		source->skipped = g_steal_pointer(&found.why_not);
-		if (turn->file_reader->file->in_folder || state->tar ||
-		    memchr(turn->buffer->bytes, '\0', turn->buffer->length))
-			end_source(turn->file_reader);
+		if (call->file_reader->file->in_folder || state->tar ||
+		    memchr(call->buffer->bytes, '\0', call->buffer->length))
+			end_source(call->file_reader);
 	}
 	rf_detection_clear(&found);
 }
 
-static void open_source(const struct turn *turn)
+static void open_source(const struct read_call *call)
 {
-	struct rf_file_reader *file_reader = turn->file_reader;
-	struct rf_file_reader_state *state = turn->state;
+	struct rf_file_reader *file_reader = call->file_reader;
+	struct rf_file_reader_state *state = call->state;
 	const char *member = NULL;
 	if (state->tar)
 		state->stream = rf_tar_next(state->tar, &member);
@@ -216,12 +216,12 @@ static void open_source(const struct turn *turn)
 				g_memdup2(&(struct rf_source_task){ .known = -1 }, sizeof(struct rf_source_task)));
 	struct rf_source_task *task = file_reader->tasks->pdata[state->sources_opened++];
 	g_autofree char *name = g_strconcat(rf_log_file_name(file_reader->file), member ? ":" : NULL, member, NULL);
-	state->progress = rf_source_progress_new(task, name, turn->round->identify);
-	turn->buffer->length = 0;
+	state->progress = rf_source_progress_new(task, name, call->read_round->identify);
+	call->buffer->length = 0;
 	if (rf_source_task_is_skipped(task))
 		end_source(file_reader);
 	else
-		start_source(turn);
+		start_source(call);
 }
 
 static const struct rf_parser *current_parser(const struct rf_source_progress *progress)
@@ -230,18 +230,18 @@ static const struct rf_parser *current_parser(const struct rf_source_progress *p
 }
 
 /* In a W3C log the columns may change, so a piece ends before each #Fields line and the next takes them up. */
-static size_t follow_w3c_headers(const struct turn *turn, size_t whole)
+static size_t follow_w3c_headers(const struct read_call *call, size_t whole)
 {
-	struct rf_source_progress *progress = turn->state->progress;
-	struct rf_str text = { turn->buffer->bytes, whole };
+	struct rf_source_progress *progress = call->state->progress;
+	struct rf_str text = { call->buffer->bytes, whole };
 	const char *next = memmem(text.ptr, text.len, W3C_HEADER, strlen(W3C_HEADER));
 	if (next)
 		text = rf_str_between(text.ptr, next + 1);
 	if (!rf_str_starts(text, rf_str_of(&W3C_HEADER[1])))
 		return text.len;
 	struct rf_detection found;
-	struct rf_head head = { { text.ptr, MIN(next ? text.len : turn->buffer->length, RF_SHORT_HEAD_BYTES) }, true };
-	rf_detect(turn->round->detector, head, turn->work, &found);
+	struct rf_head head = { { text.ptr, MIN(next ? text.len : call->buffer->length, RF_SHORT_HEAD_BYTES) }, true };
+	rf_detect(call->read_round->detector, head, call->work, &found);
 	if (found.parser)
 		g_ptr_array_add(progress->parsers, g_steal_pointer(&found.parser));
 	rf_detection_clear(&found);
@@ -249,24 +249,24 @@ static size_t follow_w3c_headers(const struct turn *turn, size_t whole)
 }
 
 /* Reads on to the end of a line that is too long to keep. */
-static void skip_rest_of_line(const struct turn *turn)
+static void skip_rest_of_line(const struct read_call *call)
 {
-	struct turn spare = *turn;
-	spare.buffer = &turn->state->carry;
-	for (const char *line_end = NULL; !line_end && !turn->state->at_end;) {
-		fill(&spare, turn->round->chunk_bytes);
+	struct read_call spare = *call;
+	spare.buffer = &call->state->carry;
+	for (const char *line_end = NULL; !line_end && !call->state->at_end;) {
+		fill(&spare, call->read_round->chunk_bytes);
 		line_end = memchr(spare.buffer->bytes, '\n', spare.buffer->length);
 		drop(&spare, line_end ? (size_t)(line_end + 1 - spare.buffer->bytes) : spare.buffer->length);
 	}
 }
 
 /* The length of the whole records in the buffer, which grows until it holds one, or too long a line. */
-static size_t read_whole_records(const struct turn *turn, const struct rf_framing *framing)
+static size_t read_whole_records(const struct read_call *call, const struct rf_framing *framing)
 {
-	for (size_t bytes = turn->round->chunk_bytes;; bytes = MIN(2 * bytes, RF_MAX_LINE_BYTES + 2)) {
-		fill(turn, MAX(bytes, turn->buffer->length));
-		bool final = turn->state->at_end || bytes > RF_MAX_LINE_BYTES;
-		size_t whole = rf_whole_records(framing, text_of(turn->buffer), final);
+	for (size_t bytes = call->read_round->chunk_bytes;; bytes = MIN(2 * bytes, RF_MAX_LINE_BYTES + 2)) {
+		fill(call, MAX(bytes, call->buffer->length));
+		bool final = call->state->at_end || bytes > RF_MAX_LINE_BYTES;
+		size_t whole = rf_whole_records(framing, text_of(call->buffer), final);
 		if (whole || final)
 			return whole;
 	}
@@ -281,40 +281,40 @@ static struct rf_chunk chunk_of(const struct rf_source_progress *progress)
 				  .resume_offset = progress->task->resume_offset };
 }
 
-static void take_from_stream(const struct turn *turn, struct rf_chunk *chunk)
+static void take_from_stream(const struct read_call *call, struct rf_chunk *chunk)
 {
-	struct rf_file_reader_state *state = turn->state;
+	struct rf_file_reader_state *state = call->state;
 	struct rf_source_progress *progress = state->progress;
 	const struct rf_parser *parser = current_parser(progress);
 	struct rf_framing framing = parser ? parser->framing : (struct rf_framing){ RF_FRAME_LINES };
 	bool w3c = parser && parser->format->kind == RF_FORMAT_W3C;
-	size_t whole = read_whole_records(turn, &framing), bytes = w3c ? follow_w3c_headers(turn, whole) : whole;
+	size_t whole = read_whole_records(call, &framing), bytes = w3c ? follow_w3c_headers(call, whole) : whole;
 	*chunk = chunk_of(progress);
 	chunk->last = state->at_end && bytes == whole;
 	if (chunk->last || whole == 0)
-		bytes = turn->buffer->length;
-	chunk->text = (struct rf_str){ turn->buffer->bytes, bytes };
+		bytes = call->buffer->length;
+	chunk->text = (struct rf_str){ call->buffer->bytes, bytes };
 	progress->task->source->content.whole_bytes = progress->offset + (int64_t)whole;
-	rf_source_progress_pass(progress, chunk->text.ptr, bytes);
-	set_text(&state->carry, turn->buffer->bytes + bytes, turn->buffer->length - bytes);
-	if (chunk->last || state->channel.problem)
-		end_source(turn->file_reader);
+	rf_source_progress_advance(progress, chunk->text.ptr, bytes);
+	set_text(&state->carry, call->buffer->bytes + bytes, call->buffer->length - bytes);
+	if (chunk->last || state->raw_file.problem)
+		end_source(call->file_reader);
 	else if (whole == 0)
-		skip_rest_of_line(turn);
+		skip_rest_of_line(call);
 	else if (framing.kind == RF_FRAME_LINES && !w3c && !progress->hash && rf_stream_is_plain(state->stream) &&
-		 turn->file_reader->file->size_bytes > progress->offset)
+		 call->file_reader->file->size_bytes > progress->offset)
 		state->range_offset = progress->offset;
 }
 
 /* The lines that start from `begin` up to `end`. Returns 0 or an errno. */
-static int read_range(const struct rf_channel *channel, int64_t begin, int64_t end, struct rf_buffer *buffer,
+static int read_range(const struct rf_raw_file *raw_file, int64_t begin, int64_t end, struct rf_buffer *buffer,
 		      struct rf_chunk *chunk)
 {
 	size_t span = (size_t)(end - begin);
 	for (size_t slack = RANGE_SLACK_BYTES;; slack = MIN(slack * 16, RF_MAX_LINE_BYTES + 3)) {
 		reserve(buffer, span + slack);
-		ssize_t got = rf_read_at(channel->fd, buffer->bytes,
-					 MIN(span + slack, (size_t)(channel->size_bytes - begin + 1)), begin - 1);
+		ssize_t got = rf_read_at(raw_file->fd, buffer->bytes,
+					 MIN(span + slack, (size_t)(raw_file->size_bytes - begin + 1)), begin - 1);
 		if (got < (ssize_t)span)
 			return got < 0 ? errno : ENODATA;
 		memset(buffer->bytes + got, 0, RF_PADDING);
@@ -332,50 +332,51 @@ static int read_range(const struct rf_channel *channel, int64_t begin, int64_t e
 }
 
 /* Called with the lock held, which it lets go while it reads. */
-static void take_range(const struct turn *turn, struct rf_chunk *chunk)
+static void take_range(const struct read_call *call, struct rf_chunk *chunk)
 {
-	struct rf_file_reader *file_reader = turn->file_reader;
-	struct rf_file_reader_state *state = turn->state;
+	struct rf_file_reader *file_reader = call->file_reader;
+	struct rf_file_reader_state *state = call->state;
 	int64_t begin = state->range_offset,
-		end = MIN(begin + (int64_t)turn->round->chunk_bytes, file_reader->file->size_bytes);
+		end = MIN(begin + (int64_t)call->read_round->chunk_bytes, file_reader->file->size_bytes);
 	*chunk = chunk_of(state->progress);
-	turn->round->done_bytes += MAX(end - MAX(begin, state->channel.position), 0);
+	call->read_round->done_bytes += MAX(end - MAX(begin, state->raw_file.position), 0);
 	state->range_offset = end;
 	if (end == file_reader->file->size_bytes)
 		end_source(file_reader);
 	state->ranges_in_use++;
 	pthread_mutex_unlock(&file_reader->lock);
-	int failure = read_range(&state->channel, begin, end, turn->buffer, chunk);
+	int failure = read_range(&state->raw_file, begin, end, call->buffer, chunk);
 	pthread_mutex_lock(&file_reader->lock);
 	state->ranges_in_use--;
 	if (failure)
 		report(file_reader, g_strerror(failure));
 }
 
-static struct rf_source_progress *take_chunk(const struct turn *turn, struct rf_chunk *chunk)
+static struct rf_source_progress *take_chunk(const struct read_call *call, struct rf_chunk *chunk)
 {
-	struct rf_file_reader_state *state = turn->state;
+	struct rf_file_reader_state *state = call->state;
 	if (state->progress && !state->range_offset)
-		set_text(turn->buffer, state->carry.bytes, state->carry.length);
+		set_text(call->buffer, state->carry.bytes, state->carry.length);
 	while (!state->progress && !state->ended)
-		open_source(turn);
+		open_source(call);
 	if (state->ended)
 		return NULL;
 	struct rf_source_progress *progress = rf_source_progress_ref(state->progress);
-	(state->range_offset ? take_range : take_from_stream)(turn, chunk);
+	(state->range_offset ? take_range : take_from_stream)(call, chunk);
 	return progress;
 }
 
-struct rf_source_progress *rf_file_reader_next(struct rf_file_reader *file_reader, struct rf_read_round *round,
+struct rf_source_progress *rf_file_reader_next(struct rf_file_reader *file_reader, struct rf_read_round *read_round,
 					       struct rf_buffer *buffer, struct rf_workspace *work,
 					       struct rf_chunk *chunk)
 {
 	pthread_mutex_lock(&file_reader->lock);
 	if (!file_reader->started)
-		open_file(file_reader, round);
+		open_file(file_reader, read_round);
 	struct rf_source_progress *progress =
 		file_reader->state
-			? take_chunk(&(struct turn){ file_reader, file_reader->state, round, buffer, work }, chunk)
+			? take_chunk(&(struct read_call){ file_reader, file_reader->state, read_round, buffer, work },
+				     chunk)
 			: NULL;
 	if (file_reader->state && file_reader->state->ended && file_reader->state->ranges_in_use == 0)
 		close_file(file_reader);

@@ -21,7 +21,7 @@ struct rf_read_round {
 	size_t chunk_bytes;
 	_Atomic int64_t done_bytes;
 	/* Hears of each source that has a request. False ends the round. */
-	bool (*admit)(void *context, const struct rf_source *source);
+	bool (*on_source_start)(void *context, const struct rf_source *source);
 	void *context;
 };
 
@@ -36,7 +36,7 @@ struct rf_file_reader {
 };
 
 /* Returns the piece's source, to be let go after parsing; NULL at the end. The text lives in `buffer`. */
-struct rf_source_progress *rf_file_reader_next(struct rf_file_reader *file_reader, struct rf_read_round *round,
+struct rf_source_progress *rf_file_reader_next(struct rf_file_reader *file_reader, struct rf_read_round *read_round,
 					       struct rf_buffer *buffer, struct rf_workspace *work,
 					       struct rf_chunk *chunk);
 /* Once no worker uses it: makes it ready for another round. */

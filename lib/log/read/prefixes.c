@@ -1,7 +1,7 @@
 #include "log/read/prefixes.h"
 
 /* A source of this run, or known content. */
-struct member {
+struct entry {
 	uint64_t first_hash; /* of its group */
 	const struct rf_source *source;
 	struct rf_source_task *task; /* NULL if known */
@@ -13,7 +13,7 @@ struct member {
 /* Those that begin alike stand together, longest first; of equals, the known one, then by name. */
 static int by_beginning(const void *a, const void *b)
 {
-	const struct member *left = a, *right = b;
+	const struct entry *left = a, *right = b;
 	int order = RF_COMPARE(left->first_hash, right->first_hash);
 	order = order ? order : RF_COMPARE(right->source->content.bytes, left->source->content.bytes);
 	return order ? order
@@ -32,7 +32,7 @@ static int last_mark(const struct rf_content *content)
 /* Pairs each source with the known content that it begins like, although their first requests differ. */
 static GArray *find_known_by_marks(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)
 {
-	GArray *members = g_array_new(false, false, sizeof(struct member));
+	GArray *entries = g_array_new(false, false, sizeof(struct entry));
 	g_auto(rf_tally) last_marks = { 0 };
 	for (size_t i = 0; i < known_count; i++)
 		if (last_mark(&known[i].source->content) >= 0)
@@ -47,47 +47,47 @@ static GArray *find_known_by_marks(const GPtrArray *tasks, const struct rf_known
 			for (size_t i = rf_tally_get(&last_marks, (int64_t)(hash >> 1)) ? 0 : known_count;
 			     i < known_count; i++) {
 				const struct rf_content *content = &known[i].source->content;
-				struct member member = { source->content.first_hash, known[i].source, NULL, (int)i };
+				struct entry entry = { source->content.first_hash, known[i].source, NULL, (int)i };
 				if (content->marks[mark] == hash && last_mark(content) == mark &&
-				    content->bytes <= source->content.bytes && content->first_hash != member.first_hash)
-					g_array_append_val(members, member);
+				    content->bytes <= source->content.bytes && content->first_hash != entry.first_hash)
+					g_array_append_val(entries, entry);
 			}
 		}
 	}
-	return members;
+	return entries;
 }
 
 bool rf_sources_begin_like_known(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)
 {
-	g_autoptr(GArray) members = find_known_by_marks(tasks, known, known_count);
-	return members->len > 0;
+	g_autoptr(GArray) entries = find_known_by_marks(tasks, known, known_count);
+	return entries->len > 0;
 }
 
 static void for_each_group(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count,
-			   void (*visit)(struct member *group, struct member *end))
+			   void (*visit)(struct entry *group, struct entry *end))
 {
-	g_autoptr(GArray) members = find_known_by_marks(tasks, known, known_count);
+	g_autoptr(GArray) entries = find_known_by_marks(tasks, known, known_count);
 	for (size_t i = 0; i < known_count; i++)
 		g_array_append_vals(
-			members, &(struct member){ known[i].source->content.first_hash, known[i].source, NULL, (int)i },
+			entries, &(struct entry){ known[i].source->content.first_hash, known[i].source, NULL, (int)i },
 			1);
 	g_autofree bool *continued = g_new0(bool, known_count);
-	for (guint i = 0; i < members->len; i++) {
-		struct member *member = &g_array_index(members, struct member, i);
-		member->read_anew = known[member->known].read_anew;
-		member->continued = &continued[member->known];
+	for (guint i = 0; i < entries->len; i++) {
+		struct entry *entry = &g_array_index(entries, struct entry, i);
+		entry->read_anew = known[entry->known].read_anew;
+		entry->continued = &continued[entry->known];
 	}
 	for (guint i = 0; i < tasks->len; i++) {
 		struct rf_source_task *task = tasks->pdata[i];
 		if (!task->source->skipped)
-			g_array_append_vals(
-				members, &(struct member){ task->source->content.first_hash, task->source, task, -1 },
-				1);
+			g_array_append_vals(entries,
+					    &(struct entry){ task->source->content.first_hash, task->source, task, -1 },
+					    1);
 	}
-	g_array_sort(members, by_beginning);
-	for (guint first = 0, next = 0; first < members->len; first = next) {
-		struct member *all = (struct member *)members->data;
-		while (next < members->len && all[next].first_hash == all[first].first_hash)
+	g_array_sort(entries, by_beginning);
+	for (guint first = 0, next = 0; first < entries->len; first = next) {
+		struct entry *all = (struct entry *)entries->data;
+		while (next < entries->len && all[next].first_hash == all[first].first_hash)
 			next++;
 		visit(all + first, all + next);
 	}
@@ -101,11 +101,11 @@ static bool marks_agree(const struct rf_content *shorter, const struct rf_conten
 	return true;
 }
 
-static void ask_prefix_hashes(struct member *group, struct member *end)
+static void ask_prefix_hashes(struct entry *group, struct entry *end)
 {
-	for (struct member *longer = group; longer < end; longer++) {
+	for (struct entry *longer = group; longer < end; longer++) {
 		int64_t asked = 0;
-		for (struct member *shorter = end - 1;
+		for (struct entry *shorter = end - 1;
 		     longer->task && shorter->source->content.bytes < longer->source->content.bytes; shorter--) {
 			if (shorter->source->content.bytes == asked ||
 			    !marks_agree(&shorter->source->content, &longer->source->content))
@@ -128,7 +128,7 @@ bool rf_request_prefix_hashes(const GPtrArray *tasks, const struct rf_known_sour
 }
 
 /* Known content cannot be read again, so a shorter source is taken for its earlier copy if all their marks agree. */
-static bool holds(const struct member *longer, const struct rf_content *shorter)
+static bool holds(const struct entry *longer, const struct rf_content *shorter)
 {
 	if (longer->source->content.bytes == shorter->bytes)
 		return longer->source->content.hash == shorter->hash;
@@ -144,29 +144,29 @@ static bool holds(const struct member *longer, const struct rf_content *shorter)
 }
 
 /* Replicas that get only health checks may write the very same bytes, so for those the names must agree too. */
-static bool may_be_replicas(const struct member *member, const struct member *other)
+static bool may_be_replicas(const struct entry *entry, const struct entry *other)
 {
-	return member->source->only_health_checks && !rf_is_same_log(member->source->name, other->source->name);
+	return entry->source->only_health_checks && !rf_is_same_log(entry->source->name, other->source->name);
 }
 
-static void decide(struct member *member, struct member *group, struct member *end)
+static void decide(struct entry *entry, struct entry *group, struct entry *end)
 {
-	struct rf_source_task *task = member->task;
-	const struct rf_content *content = &member->source->content;
-	for (const struct member *longer = group; longer < member; longer++) {
+	struct rf_source_task *task = entry->task;
+	const struct rf_content *content = &entry->source->content;
+	for (const struct entry *longer = group; longer < entry; longer++) {
 		bool replaces = longer->read_anew && longer->source->content.bytes == content->bytes;
 		if ((longer->task && longer->task->duplicate_of) || replaces || !holds(longer, content) ||
-		    may_be_replicas(member, longer))
+		    may_be_replicas(entry, longer))
 			continue;
 		task->duplicate_of = g_strdup(longer->task ? longer->source->name : "what was read before");
 		task->known = longer->known;
 		task->resume_offset = INT64_MAX;
 		return;
 	}
-	task->twin = content->hash;
-	for (struct member *shorter = group; shorter < end; shorter++) {
-		if (shorter->task || *shorter->continued || !holds(member, &shorter->source->content) ||
-		    may_be_replicas(member, shorter))
+	task->tiebreak_hash = content->hash;
+	for (struct entry *shorter = group; shorter < end; shorter++) {
+		if (shorter->task || *shorter->continued || !holds(entry, &shorter->source->content) ||
+		    may_be_replicas(entry, shorter))
 			continue;
 		*shorter->continued = true;
 		task->known = shorter->known;
@@ -175,11 +175,11 @@ static void decide(struct member *member, struct member *group, struct member *e
 	}
 }
 
-static void decide_group(struct member *group, struct member *end)
+static void decide_group(struct entry *group, struct entry *end)
 {
-	for (struct member *member = group; member < end; member++)
-		if (member->task)
-			decide(member, group, end);
+	for (struct entry *entry = group; entry < end; entry++)
+		if (entry->task)
+			decide(entry, group, end);
 }
 
 void rf_decide_reading(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)

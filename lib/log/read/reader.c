@@ -9,7 +9,7 @@
 #define CHUNK_BYTES ((size_t)256 << 10) /* stays in a core's cache */
 #define STORED_CHUNK_BYTES ((size_t)1 << 20) /* gives blocks that compress well */
 
-enum purpose { TRY, IDENTIFY, READ };
+enum purpose { READ_OPTIMISTIC, HASH_ONLY, READ_DEDUPLICATED };
 
 struct reader {
 	const struct rf_log_reading *reading;
@@ -18,24 +18,24 @@ struct reader {
 	int64_t total_bytes;
 	rf_names *names[RF_FIELD_COUNT];
 
-	struct rf_read_round round;
+	struct rf_read_round read_round;
 	enum purpose purpose;
 	_Atomic size_t file_readers_taken;
 	_Atomic bool stopped;
 	pthread_mutex_t lock; /* for progress, and the two below */
-	struct rf_tally beginnings;
+	struct rf_tally first_line_hashes;
 	bool alike;
 };
 
-static bool admit(void *context, const struct rf_source *source)
+static bool on_source_start(void *context, const struct rf_source *source)
 {
 	struct reader *reader = context;
-	if (reader->purpose != TRY)
+	if (reader->purpose != READ_OPTIMISTIC)
 		return true;
 	pthread_mutex_lock(&reader->lock);
 	int64_t key = (int64_t)(source->origin.source_hash >> 1);
-	bool alike = reader->alike = reader->alike || rf_tally_get(&reader->beginnings, key);
-	rf_tally_add(&reader->beginnings, key, 1);
+	bool alike = reader->alike = reader->alike || rf_tally_get(&reader->first_line_hashes, key);
+	rf_tally_add(&reader->first_line_hashes, key, 1);
 	pthread_mutex_unlock(&reader->lock);
 	if (alike)
 		reader->stopped = true;
@@ -46,7 +46,8 @@ static void show_progress(struct reader *reader)
 {
 	if (!reader->reading->progress || pthread_mutex_trylock(&reader->lock) != 0)
 		return;
-	reader->reading->progress(reader->reading->progress_context, reader->round.done_bytes, reader->total_bytes);
+	reader->reading->progress(reader->reading->progress_context, reader->read_round.done_bytes,
+				  reader->total_bytes);
 	pthread_mutex_unlock(&reader->lock);
 }
 
@@ -56,8 +57,8 @@ static void drain(struct reader *reader, struct rf_file_reader *file_reader, str
 	struct rf_chunk chunk;
 	for (struct rf_source_progress *progress;
 	     !reader->stopped &&
-	     (progress = rf_file_reader_next(file_reader, &reader->round, buffer, &parser->work, &chunk));) {
-		if (reader->purpose != IDENTIFY && chunk.text.len) {
+	     (progress = rf_file_reader_next(file_reader, &reader->read_round, buffer, &parser->work, &chunk));) {
+		if (reader->purpose != HASH_ONLY && chunk.text.len) {
 			if (!rf_parse_chunk(parser, &chunk))
 				reader->stopped = true;
 			rf_source_progress_add(progress, parser);
@@ -75,7 +76,7 @@ static void work(void *context, unsigned worker)
 	g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(struct rf_source_day));
 	parser->reading = reader->reading;
 	parser->worker = worker;
-	parser->columns = rf_block_builder_new(reader->reading->fields, reader->names);
+	parser->builder = rf_block_builder_new(reader->reading->fields, reader->names);
 	parser->days = days;
 	struct rf_buffer buffer = { 0 };
 	for (size_t index; (index = reader->file_readers_taken++) < reader->file_reader_count;)
@@ -83,18 +84,18 @@ static void work(void *context, unsigned worker)
 	for (size_t index = 0; index < reader->file_reader_count; index++)
 		drain(reader, &reader->file_readers[index], parser, &buffer);
 	g_free(buffer.bytes);
-	rf_block_builder_free(parser->columns);
+	rf_block_builder_free(parser->builder);
 	rf_split_clear(&parser->work.split);
 }
 
-static bool run_round(struct reader *reader, enum purpose purpose, GError **error)
+static bool run_read_round(struct reader *reader, enum purpose purpose, GError **error)
 {
 	const struct rf_log_reading *reading = reader->reading;
-	if (purpose != IDENTIFY && !reading->sink.begin(reading->sink.context, reader->names, error))
+	if (purpose != HASH_ONLY && !reading->sink.begin(reading->sink.context, reader->names, error))
 		return false;
 	reader->purpose = purpose;
-	reader->round.identify = reading->identify || purpose == IDENTIFY;
-	reader->round.done_bytes = 0;
+	reader->read_round.identify = reading->identify || purpose == HASH_ONLY;
+	reader->read_round.done_bytes = 0;
 	reader->file_readers_taken = 0;
 	reader->stopped = false;
 	rf_parallel(reading->threads, work, reader);
@@ -114,7 +115,7 @@ static bool run_round(struct reader *reader, enum purpose purpose, GError **erro
 	return !problem || rf_fail(error, "%s", problem);
 }
 
-static GPtrArray *all_plans(const struct reader *reader)
+static GPtrArray *all_tasks(const struct reader *reader)
 {
 	GPtrArray *tasks = g_ptr_array_new();
 	for (size_t i = 0; i < reader->file_reader_count; i++)
@@ -125,7 +126,7 @@ static GPtrArray *all_plans(const struct reader *reader)
 /* Other settings may find another first request in the same bytes, so that only the hashes of the bytes tell. */
 static bool may_continue_known(const struct reader *reader)
 {
-	g_autoptr(GPtrArray) tasks = all_plans(reader);
+	g_autoptr(GPtrArray) tasks = all_tasks(reader);
 	return rf_sources_begin_like_known(tasks, reader->reading->known, reader->reading->known_count);
 }
 
@@ -137,14 +138,14 @@ static bool read_once_each(struct reader *reader, GError **error)
 			error, rf_log_file_name(reader->file_readers->file), 0,
 			"two files in this archive begin alike, and a pipe cannot be read again to compare them "
 			"(save it as a file)");
-	if (reader->alike && !run_round(reader, IDENTIFY, error))
+	if (reader->alike && !run_read_round(reader, HASH_ONLY, error))
 		return false;
-	g_autoptr(GPtrArray) tasks = all_plans(reader);
+	g_autoptr(GPtrArray) tasks = all_tasks(reader);
 	if (rf_request_prefix_hashes(tasks, reading->known, reading->known_count) &&
-	    !run_round(reader, IDENTIFY, error))
+	    !run_read_round(reader, HASH_ONLY, error))
 		return false;
 	rf_decide_reading(tasks, reading->known, reading->known_count);
-	return run_round(reader, READ, error);
+	return run_read_round(reader, READ_DEDUPLICATED, error);
 }
 
 static int largest_first(const void *a, const void *b)
@@ -185,7 +186,7 @@ static void close_file_readers(struct reader *reader)
 
 static GPtrArray *take_sources(const struct reader *reader)
 {
-	g_autoptr(GPtrArray) tasks = all_plans(reader);
+	g_autoptr(GPtrArray) tasks = all_tasks(reader);
 	GPtrArray *sources = g_ptr_array_new_with_free_func((GDestroyNotify)rf_source_free);
 	for (guint i = 0; i < tasks->len; i++)
 		g_ptr_array_add(sources, g_steal_pointer(&((struct rf_source_task *)tasks->pdata[i])->source));
@@ -199,34 +200,35 @@ GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_reading *read
 	rf_log_options_init(&options, reading->settings);
 	g_autoptr(rf_detector) detector = rf_detector_new(&options);
 	struct reader reader = { reading, .lock = PTHREAD_MUTEX_INITIALIZER };
-	reader.round =
+	reader.read_round =
 		(struct rf_read_round){ detector, .chunk_bytes = reading->identify ? STORED_CHUNK_BYTES : CHUNK_BYTES,
-					.admit = admit, .context = &reader };
+					.on_source_start = on_source_start, .context = &reader };
 	for (size_t i = 0; i < reading->known_count; i++)
-		rf_tally_add(&reader.beginnings, (int64_t)(reading->known[i].source->content.first_hash >> 1), 1);
-	bool read = open_file_readers(&reader, files, error) && run_round(&reader, TRY, error) &&
+		rf_tally_add(&reader.first_line_hashes, (int64_t)(reading->known[i].source->content.first_hash >> 1),
+			     1);
+	bool read = open_file_readers(&reader, files, error) && run_read_round(&reader, READ_OPTIMISTIC, error) &&
 		    ((!reader.alike && !may_continue_known(&reader)) || read_once_each(&reader, error));
 	GPtrArray *sources = read ? take_sources(&reader) : NULL;
 	close_file_readers(&reader);
-	rf_tally_clear(&reader.beginnings);
+	rf_tally_clear(&reader.first_line_hashes);
 	rf_log_options_clear(&options);
 	return sources;
 }
 
 bool rf_log_require_requests(const GPtrArray *sources, GError **error)
 {
-	const struct rf_source *shown = NULL, *doubtful = NULL;
+	const struct rf_source *shown = NULL, *lacking_field = NULL;
 	for (guint i = 0; i < sources->len; i++) {
 		const struct rf_source *source = sources->pdata[i];
-		if (!source->skipped && !source->doubt)
+		if (!source->skipped && !source->missing_field)
 			return true;
-		if (source->doubt)
-			doubtful = source;
+		if (source->missing_field)
+			lacking_field = source;
 		else if (!shown || strcmp(shown->skipped, "it is empty") == 0)
 			shown = source;
 	}
-	if (doubtful)
-		return rf_fail_at(error, doubtful->name, 0, "%s", doubtful->doubt);
+	if (lacking_field)
+		return rf_fail_at(error, lacking_field->name, 0, "%s", lacking_field->missing_field);
 	if (!shown)
 		return rf_fail(error, "no request found: the archive holds no file");
 	if (sources->len == 1)

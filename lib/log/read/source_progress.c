@@ -71,7 +71,7 @@ void rf_source_progress_unref(struct rf_source_progress *progress)
 	g_atomic_rc_box_release_full(progress, complete);
 }
 
-void rf_source_progress_pass(struct rf_source_progress *progress, const char *content, size_t bytes)
+void rf_source_progress_advance(struct rf_source_progress *progress, const char *content, size_t bytes)
 {
 	int64_t end = progress->offset + (int64_t)bytes;
 	GArray *prefix_hashes = progress->task->prefix_hashes;

@@ -19,7 +19,7 @@ struct rf_source_task {
 	char *duplicate_of;
 	int known;
 	int64_t resume_offset;
-	uint64_t twin;
+	uint64_t tiebreak_hash;
 };
 
 /* A copy of another source of this run is parsed, so that its requests are counted. One of known content is not. */
@@ -47,6 +47,6 @@ struct rf_source_progress *rf_source_progress_ref(struct rf_source_progress *pro
 void rf_source_progress_unref(struct rf_source_progress *progress);
 
 /* Moves on past the next bytes of content. */
-void rf_source_progress_pass(struct rf_source_progress *progress, const char *content, size_t bytes);
+void rf_source_progress_advance(struct rf_source_progress *progress, const char *content, size_t bytes);
 /* From any thread. */
 void rf_source_progress_add(struct rf_source_progress *progress, const struct rf_chunk_parser *parsed);

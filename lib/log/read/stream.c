@@ -15,7 +15,7 @@
 
 struct rf_stream {
 	size_t (*pull)(rf_stream *stream, char *into, size_t bytes); /* gives 0 only at the end */
-	struct rf_channel *channel;
+	struct rf_raw_file *raw_file;
 	rf_stream *below;
 	char *input; /* what was last read from below */
 	struct inflate_state *gzip;
@@ -32,16 +32,16 @@ struct rf_tar {
 
 static size_t fail(rf_stream *stream, const char *what, const char *detail)
 {
-	if (!stream->channel->problem)
-		stream->channel->problem = g_strdup_printf("%s (%s)", what, detail ? detail : "fetch it again");
+	if (!stream->raw_file->problem)
+		stream->raw_file->problem = g_strdup_printf("%s (%s)", what, detail ? detail : "fetch it again");
 	return 0;
 }
 
-static rf_stream *layer(size_t (*pull)(rf_stream *, char *, size_t), struct rf_channel *channel, rf_stream *below)
+static rf_stream *layer(size_t (*pull)(rf_stream *, char *, size_t), struct rf_raw_file *raw_file, rf_stream *below)
 {
 	rf_stream *stream = g_new0(rf_stream, 1);
 	stream->pull = pull;
-	stream->channel = channel;
+	stream->raw_file = raw_file;
 	stream->below = below;
 	stream->input = below ? g_malloc(INPUT_BYTES) : NULL;
 	return stream;
@@ -66,7 +66,7 @@ size_t rf_stream_read(rf_stream *stream, char *into, size_t bytes)
 	stream->peeked_at += done;
 	while (done < bytes && !stream->ended) {
 		size_t pulled =
-			stream->channel->problem ? 0 : stream->pull(stream, into + done, MIN(bytes - done, INT32_MAX));
+			stream->raw_file->problem ? 0 : stream->pull(stream, into + done, MIN(bytes - done, INT32_MAX));
 		stream->ended = pulled == 0;
 		done += pulled;
 	}
@@ -95,18 +95,19 @@ ssize_t rf_read_at(int fd, char *into, size_t bytes, int64_t offset)
 
 static size_t pull_file(rf_stream *stream, char *into, size_t bytes)
 {
-	struct rf_channel *channel = stream->channel;
+	struct rf_raw_file *raw_file = stream->raw_file;
 	ssize_t got;
 	do
-		got = channel->size_bytes == RF_ABSENT
-			      ? read(channel->fd, into, bytes)
-			      : pread(channel->fd, into, MIN(bytes, (size_t)(channel->size_bytes - channel->position)),
-				      channel->position);
+		got = raw_file->size_bytes == RF_ABSENT
+			      ? read(raw_file->fd, into, bytes)
+			      : pread(raw_file->fd, into,
+				      MIN(bytes, (size_t)(raw_file->size_bytes - raw_file->position)),
+				      raw_file->position);
 	while (got < 0 && errno == EINTR);
 	if (got < 0)
 		return fail(stream, "cannot read it", g_strerror(errno));
-	channel->position += got;
-	*channel->progress_bytes += got;
+	raw_file->position += got;
+	*raw_file->progress_bytes += got;
 	return (size_t)got;
 }
 
@@ -193,7 +194,7 @@ static size_t pull_archive(rf_stream *stream, char *into, size_t bytes)
 
 static rf_stream *open_filter(rf_stream *below, int (*support)(struct archive *))
 {
-	rf_stream *stream = layer(pull_archive, below->channel, below);
+	rf_stream *stream = layer(pull_archive, below->raw_file, below);
 	stream->archive = archive_read_new();
 	support(stream->archive);
 	archive_read_support_format_raw(stream->archive);
@@ -212,7 +213,7 @@ static rf_stream *open_filter(rf_stream *below, int (*support)(struct archive *)
 static rf_stream *decompressor(rf_stream *below)
 {
 	if (has_at(below, 0, RF_STR("\x1f\x8b"))) {
-		rf_stream *stream = layer(pull_gzip, below->channel, below);
+		rf_stream *stream = layer(pull_gzip, below->raw_file, below);
 		stream->gzip = g_new(struct inflate_state, 1);
 		isal_inflate_init(stream->gzip);
 		stream->gzip->crc_flag = ISAL_GZIP;
@@ -233,14 +234,14 @@ static rf_stream *decompressed(rf_stream *stream)
 	return stream;
 }
 
-rf_stream *rf_stream_open(struct rf_channel *channel)
+rf_stream *rf_stream_open(struct rf_raw_file *raw_file)
 {
-	return decompressed(layer(pull_file, channel, NULL));
+	return decompressed(layer(pull_file, raw_file, NULL));
 }
 
 bool rf_stream_is_plain(const rf_stream *stream)
 {
-	return stream->pull == pull_file && stream->channel->size_bytes != RF_ABSENT;
+	return stream->pull == pull_file && stream->raw_file->size_bytes != RF_ABSENT;
 }
 
 bool rf_stream_is_tar(rf_stream *stream)
@@ -251,7 +252,7 @@ bool rf_stream_is_tar(rf_stream *stream)
 rf_tar *rf_tar_open(rf_stream *stream)
 {
 	rf_tar *tar = g_new(rf_tar, 1);
-	tar->reader = layer(NULL, stream->channel, stream);
+	tar->reader = layer(NULL, stream->raw_file, stream);
 	struct archive *archive = tar->reader->archive = archive_read_new();
 	archive_read_support_format_tar(archive);
 	archive_read_set_options(archive, "tar:read_concatenated_archives");
@@ -271,14 +272,14 @@ rf_stream *rf_tar_next(rf_tar *tar, const char **name)
 {
 	rf_stream *reader = tar->reader;
 	struct archive_entry *entry;
-	while (!reader->channel->problem) {
+	while (!reader->raw_file->problem) {
 		int outcome = archive_read_next_header(reader->archive, &entry);
 		if (outcome == ARCHIVE_EOF && reader->ends_in_zeros)
 			break;
 		if (outcome != ARCHIVE_OK && outcome != ARCHIVE_WARN) {
 			fail_archive(reader);
 		} else if (archive_entry_filetype(entry) == AE_IFREG) {
-			rf_stream *member = layer(pull_archive, reader->channel, NULL);
+			rf_stream *member = layer(pull_archive, reader->raw_file, NULL);
 			member->archive = reader->archive;
 			*name = archive_entry_pathname(entry) ? archive_entry_pathname(entry) : "?";
 			return decompressed(member);

@@ -9,7 +9,7 @@
 typedef struct rf_stream rf_stream;
 
 /* What all the layers over one file share. */
-struct rf_channel {
+struct rf_raw_file {
 	int fd;
 	int64_t size_bytes; /* where reading stops, even if the file has grown; RF_ABSENT for a pipe */
 	int64_t position;
@@ -18,7 +18,7 @@ struct rf_channel {
 };
 
 /* The file's content, decompressed. It borrows the channel. */
-rf_stream *rf_stream_open(struct rf_channel *channel);
+rf_stream *rf_stream_open(struct rf_raw_file *raw_file);
 void rf_stream_close(rf_stream *stream);
 
 /* Gives fewer than `bytes` only at the end. */

@@ -3,13 +3,13 @@
 #include "log/format/parser.h"
 #include "log/text/path.h"
 
-#define REMEMBERED_TARGETS (1 << 16)
+#define CACHED_URLS (1 << 16)
 
 enum { METHOD, PATH, ROUTE, NAMES, QUERY = NAMES, PARTS };
 
 static const enum rf_field part_fields[PARTS] = { RF_FIELD_METHOD, RF_FIELD_PATH, RF_FIELD_ROUTE, RF_FIELD_QUERY };
 
-struct named_target {
+struct url_ids {
 	XXH128_hash_t key;
 	uint32_t parts[PARTS];
 };
@@ -18,10 +18,10 @@ struct rf_url_namer {
 	rf_names *names[NAMES]; /* NULL where it is not wanted */
 	rf_masker *masker;
 	struct rf_arena texts; /* the routes and masked paths of a batch */
-	struct named_target batch[RF_URL_BATCH_ROWS];
+	struct url_ids batch[RF_URL_BATCH_ROWS];
 	size_t new_rows[RF_URL_BATCH_ROWS], new_count; /* of the batch: those that are not remembered */
 	struct rf_str new_texts[NAMES][RF_URL_BATCH_ROWS];
-	struct named_target remembered[REMEMBERED_TARGETS];
+	struct url_ids cache[CACHED_URLS];
 };
 
 rf_url_namer *rf_url_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker)
@@ -40,32 +40,32 @@ void rf_url_namer_free(rf_url_namer *namer)
 	g_free(namer);
 }
 
-static XXH128_hash_t key_of(const struct rf_url *target)
+static XXH128_hash_t key_of(const struct rf_url *url)
 {
-	if (target->method.len + target->uri.len + target->query.len == 0)
-		return XXH3_128bits(target->line.ptr, target->line.len);
-	uint64_t seed = rf_mix(XXH3_64bits(target->method.ptr, target->method.len),
-			       XXH3_64bits(target->query.ptr, target->query.len));
-	return XXH3_128bits_withSeed(target->uri.ptr, target->uri.len,
-				     rf_mix(seed, XXH3_64bits(target->line.ptr, target->line.len)));
+	if (url->method.len + url->uri.len + url->query.len == 0)
+		return XXH3_128bits(url->line.ptr, url->line.len);
+	uint64_t seed =
+		rf_mix(XXH3_64bits(url->method.ptr, url->method.len), XXH3_64bits(url->query.ptr, url->query.len));
+	return XXH3_128bits_withSeed(url->uri.ptr, url->uri.len,
+				     rf_mix(seed, XXH3_64bits(url->line.ptr, url->line.len)));
 }
 
-static struct named_target *place_of(rf_url_namer *namer, size_t row)
+static struct url_ids *cache_slot(rf_url_namer *namer, size_t row)
 {
-	return &namer->remembered[namer->batch[row].key.low64 % REMEMBERED_TARGETS];
+	return &namer->cache[namer->batch[row].key.low64 % CACHED_URLS];
 }
 
-static void take_apart(rf_url_namer *namer, const struct rf_url *target, bool masked, size_t row)
+static void split_new_url(rf_url_namer *namer, const struct rf_url *url, bool masked, size_t row)
 {
 	struct rf_str method, uri, query;
-	rf_split_request(target->line, &method, &uri);
-	struct rf_str path = rf_as_name(rf_target_path(target->uri.len ? rf_trim(target->uri) : uri, &query));
-	query = query.len ? query : target->query;
+	rf_split_request(url->line, &method, &uri);
+	struct rf_str path = rf_as_name(rf_url_path(url->uri.len ? rf_trim(url->uri) : uri, &query));
+	query = query.len ? query : url->query;
 	namer->batch[row].parts[QUERY] = query.len ? rf_short_hash(query, 0) : 0;
 
 	size_t index = namer->new_count++;
 	namer->new_rows[index] = row;
-	namer->new_texts[METHOD][index] = rf_as_name(target->method.len ? rf_trim(target->method) : method);
+	namer->new_texts[METHOD][index] = rf_as_name(url->method.len ? rf_trim(url->method) : method);
 	bool hides_keys = namer->names[PATH] && (masked || rf_path_has_vendor_key(path));
 	namer->new_texts[PATH][index] =
 		hides_keys ? rf_mask(namer->masker, masked ? RF_MASK_KEYS : RF_MASK_VENDOR_KEYS, path, &namer->texts)
@@ -76,7 +76,7 @@ static void take_apart(rf_url_namer *namer, const struct rf_url *target, bool ma
 	}
 }
 
-static void name_new_targets(rf_url_namer *namer)
+static void name_new_urls(rf_url_namer *namer)
 {
 	for (size_t part = 0; part < NAMES; part++) {
 		uint32_t ids[RF_URL_BATCH_ROWS];
@@ -87,25 +87,25 @@ static void name_new_targets(rf_url_namer *namer)
 			namer->batch[namer->new_rows[index]].parts[part] = ids[index];
 	}
 	for (size_t index = 0; index < namer->new_count; index++)
-		*place_of(namer, namer->new_rows[index]) = namer->batch[namer->new_rows[index]];
+		*cache_slot(namer, namer->new_rows[index]) = namer->batch[namer->new_rows[index]];
 	namer->new_count = 0;
 	rf_arena_reset(&namer->texts);
 }
 
-void rf_name_urls(rf_url_namer *namer, const struct rf_url *targets, size_t count, bool masked, struct rf_block *block,
+void rf_name_urls(rf_url_namer *namer, const struct rf_url *urls, size_t count, bool masked, struct rf_block *block,
 		  size_t first_row)
 {
 	for (size_t row = 0; row < count; row++) {
-		namer->batch[row].key = key_of(&targets[row]);
-		__builtin_prefetch(place_of(namer, row));
+		namer->batch[row].key = key_of(&urls[row]);
+		__builtin_prefetch(cache_slot(namer, row));
 	}
 	for (size_t row = 0; row < count; row++) {
-		if (XXH128_isEqual(place_of(namer, row)->key, namer->batch[row].key))
-			namer->batch[row] = *place_of(namer, row);
+		if (XXH128_isEqual(cache_slot(namer, row)->key, namer->batch[row].key))
+			namer->batch[row] = *cache_slot(namer, row);
 		else
-			take_apart(namer, &targets[row], masked, row);
+			split_new_url(namer, &urls[row], masked, row);
 	}
-	name_new_targets(namer);
+	name_new_urls(namer);
 	for (size_t part = 0; part < PARTS; part++) {
 		uint32_t *column = block->column[part_fields[part]];
 		for (size_t row = 0; column && row < count; row++)

@@ -14,12 +14,12 @@ struct rf_url {
 	struct rf_str line, method, uri, query;
 };
 
-static inline uint32_t rf_call_hash(const struct rf_url *target)
+static inline uint32_t rf_call_hash(const struct rf_url *url)
 {
-	if (target->uri.len)
-		return rf_short_hash(target->uri, (uint64_t)rf_short_hash(target->method, 0) << 32 |
-							  rf_short_hash(target->query, 0));
-	return target->line.len ? rf_short_hash(target->line, 0) : 0;
+	if (url->uri.len)
+		return rf_short_hash(url->uri,
+				     (uint64_t)rf_short_hash(url->method, 0) << 32 | rf_short_hash(url->query, 0));
+	return url->line.len ? rf_short_hash(url->line, 0) : 0;
 }
 
 typedef struct rf_url_namer rf_url_namer;
@@ -31,5 +31,5 @@ void rf_url_namer_free(rf_url_namer *namer);
  * Fills those columns that the block has, from `first_row` on, for up to RF_URL_BATCH_ROWS targets. A vendor's key
  * in a path is always masked, and with `masked` any key is.
  */
-void rf_name_urls(rf_url_namer *namer, const struct rf_url *targets, size_t count, bool masked, struct rf_block *block,
+void rf_name_urls(rf_url_namer *namer, const struct rf_url *urls, size_t count, bool masked, struct rf_block *block,
 		  size_t first_row);

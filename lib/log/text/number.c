@@ -56,7 +56,7 @@ static const char *read_exponent(const char *at, const char *end, int *exponent)
 	return digit;
 }
 
-size_t rf_read_decimal(struct rf_str text, char point, struct rf_decimal *number)
+size_t rf_read_decimal(struct rf_str text, char decimal_mark, struct rf_decimal *number)
 {
 	const char *at = text.ptr, *end = rf_end(text);
 	const uint64_t full = powers_of_ten[MOST_DIGITS - 1];
@@ -72,7 +72,7 @@ size_t rf_read_decimal(struct rf_str text, char point, struct rf_decimal *number
 		else
 			exponent++;
 	}
-	if (end - at > 1 && (*at == '.' || *at == point) && rf_is_digit(at[1]))
+	if (end - at > 1 && (*at == '.' || *at == decimal_mark) && rf_is_digit(at[1]))
 		for (at++; at < end && rf_is_digit(*at); at++)
 			if (digits < full) {
 				digits = digits * 10 + (uint64_t)(*at - '0');
@@ -100,15 +100,15 @@ bool rf_decimal_shift(struct rf_decimal number, int places, int64_t *value)
 }
 
 /* The length of the mark between groups of digits that `text` starts with, or 0. */
-static size_t group_mark_bytes(struct rf_str text, char point)
+static size_t group_mark_bytes(struct rf_str text, char decimal_mark)
 {
-	if (*text.ptr == ' ' || *text.ptr == '\'' || *text.ptr == (point == ',' ? '.' : ','))
+	if (*text.ptr == ' ' || *text.ptr == '\'' || *text.ptr == (decimal_mark == ',' ? '.' : ','))
 		return 1;
 	return rf_str_starts(text, RF_STR("\u00a0")) ? 2 : rf_str_starts(text, RF_STR("\u202f")) ? 3 : 0;
 }
 
 /* Copies 1,200,000.5 or 1 200 000 without the marks between its groups. Any other text is returned as it is. */
-static struct rf_str ungrouped(struct rf_str text, char point, char copy[static GROUPED_BYTES])
+static struct rf_str ungrouped(struct rf_str text, char decimal_mark, char copy[static GROUPED_BYTES])
 {
 	if (text.len < 5 || text.len > GROUPED_BYTES || text.ptr[0] == '0')
 		return text;
@@ -119,19 +119,19 @@ static struct rf_str ungrouped(struct rf_str text, char point, char copy[static 
 			*out++ = *at++;
 		if (at - group < (group == text.ptr ? 1 : 3))
 			return text;
-		if (at == end || *at == point)
+		if (at == end || *at == decimal_mark)
 			return rf_str_between(copy, mempcpy(out, at, (size_t)(end - at)));
-		size_t mark_bytes = group_mark_bytes(rf_str_between(at, end), point);
+		size_t mark_bytes = group_mark_bytes(rf_str_between(at, end), decimal_mark);
 		if (mark_bytes == 0)
 			return text;
 		at += mark_bytes;
 	}
 }
 
-static bool read_one_duration(struct rf_str text, enum rf_unit unit, char point, int64_t *duration_us)
+static bool read_one_duration(struct rf_str text, enum rf_unit unit, char decimal_mark, int64_t *duration_us)
 {
 	struct rf_decimal number;
-	size_t used = rf_read_decimal(text, point, &number);
+	size_t used = rf_read_decimal(text, decimal_mark, &number);
 	if (used && used < text.len)
 		unit = rf_unit_named(rf_trim(rf_str_between(text.ptr + used, rf_end(text))));
 	if (!used || unit == RF_UNIT_UNKNOWN || unit == RF_UNIT_DAYS ||
@@ -161,11 +161,11 @@ static bool read_minutes(struct rf_str text, int64_t *duration_us)
 	return *duration_us <= LONGEST_DURATION_US;
 }
 
-bool rf_read_duration(struct rf_str text, enum rf_unit unit, char point, int64_t *duration_us)
+bool rf_read_duration(struct rf_str text, enum rf_unit unit, char decimal_mark, int64_t *duration_us)
 {
 	char copy[GROUPED_BYTES];
-	if (read_one_duration(text, unit, point, duration_us) || read_minutes(text, duration_us) ||
-	    read_one_duration(ungrouped(text, point, copy), unit, point, duration_us))
+	if (read_one_duration(text, unit, decimal_mark, duration_us) || read_minutes(text, duration_us) ||
+	    read_one_duration(ungrouped(text, decimal_mark, copy), unit, decimal_mark, duration_us))
 		return true;
 	*duration_us = RF_ABSENT;
 	for (const char *at = text.ptr, *end = rf_end(text), *stop; at < end; at = stop + 1) {
@@ -173,7 +173,7 @@ bool rf_read_duration(struct rf_str text, enum rf_unit unit, char point, int64_t
 		struct rf_str item = rf_trim(rf_str_between(at, stop));
 		int64_t item_us = RF_ABSENT;
 		if ((stop < end && stop[1] != ' ') ||
-		    (!rf_str_equal(item, RF_STR("-")) && !read_one_duration(item, unit, point, &item_us)))
+		    (!rf_str_equal(item, RF_STR("-")) && !read_one_duration(item, unit, decimal_mark, &item_us)))
 			return false;
 		if (item_us != RF_ABSENT)
 			*duration_us = MAX(*duration_us, 0) + item_us;
@@ -186,12 +186,12 @@ bool rf_is_missing_number(struct rf_str text)
 	return rf_is_among(text, "NaN nan NA N/A n/a #N/A None undefined");
 }
 
-bool rf_read_cost(struct rf_str text, char point, int64_t *cost)
+bool rf_read_cost(struct rf_str text, char decimal_mark, int64_t *cost)
 {
 	struct rf_decimal number;
 	char copy[GROUPED_BYTES];
-	text = ungrouped(text, point, copy);
-	if (text.len == 0 || rf_read_decimal(text, point, &number) != text.len || number.negative)
+	text = ungrouped(text, decimal_mark, copy);
+	if (text.len == 0 || rf_read_decimal(text, decimal_mark, &number) != text.len || number.negative)
 		return false;
 	bool whole = number.exponent >= 0 || number.digits == 0 ||
 		     (number.exponent >= -MOST_DIGITS && number.digits % powers_of_ten[-number.exponent] == 0);

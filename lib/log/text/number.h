@@ -19,14 +19,15 @@ enum rf_unit rf_unit_named(struct rf_str name);
 const char *rf_unit_name(enum rf_unit unit);
 
 /* Reads a number from the start of `text`, and returns how many bytes it took. `point` is a further decimal mark. */
-size_t rf_read_decimal(struct rf_str text, char point, struct rf_decimal *number);
+size_t rf_read_decimal(struct rf_str text, char decimal_mark, struct rf_decimal *number);
 /* The size of the number times 10^places, to the nearest whole number. False if that passes INT64_MAX. */
 bool rf_decimal_shift(struct rf_decimal number, int places, int64_t *value);
 
 /* 0.250, 12ms, or a list of tries, which is summed. A negative one is RF_ABSENT. */
-bool rf_read_duration(struct rf_str text, enum rf_unit unit, char point, int64_t *duration_us);
+bool rf_read_duration(struct rf_str text, enum rf_unit unit, char decimal_mark, int64_t *duration_us);
 /* The same, and quick for 68 or 0.068. The text must be padded. */
-static inline bool rf_read_padded_duration(struct rf_str text, enum rf_unit unit, char point, int64_t *duration_us)
+static inline bool rf_read_padded_duration(struct rf_str text, enum rf_unit unit, char decimal_mark,
+					   int64_t *duration_us)
 {
 	if (unit == RF_UNIT_S && text.len == 5 && text.ptr[1] == '.') {
 		int64_t whole_s = rf_read_few_digits(text.ptr, 1), part_ms = rf_read_few_digits(text.ptr + 2, 3);
@@ -38,11 +39,11 @@ static inline bool rf_read_padded_duration(struct rf_str text, enum rf_unit unit
 		if (*duration_us >= 0)
 			return true;
 	}
-	return rf_read_duration(text, unit, point, duration_us);
+	return rf_read_duration(text, unit, decimal_mark, duration_us);
 }
 
 /* A whole number, perhaps as 12.0 or 1,200. */
-bool rf_read_cost(struct rf_str text, char point, int64_t *cost);
+bool rf_read_cost(struct rf_str text, char decimal_mark, int64_t *cost);
 /* How spreadsheets and data frames write that there is no number. */
 bool rf_is_missing_number(struct rf_str text);
 

@@ -33,14 +33,14 @@ size_t rf_fold_path(struct rf_str path, char *route)
 	struct rf_str previous = RF_STR("");
 	for (const char *at = path.ptr, *end = at + path.len; at < end;) {
 		const char *begin = at;
-		size_t digits = 0, at_refusal_fields = 0;
+		size_t digits = 0, at_signs = 0;
 		for (; at < end && *at != '/'; at++) {
 			digits += (unsigned char)(*at - '0') < 10;
-			at_refusal_fields += *at == '@';
+			at_signs += *at == '@';
 			*out++ = *at;
 		}
 		struct rf_str segment = rf_str_between(begin, at);
-		if (((digits || at_refusal_fields) && (digits == segment.len || is_id(segment))) ||
+		if (((digits || at_signs) && (digits == segment.len || is_id(segment))) ||
 		    (segment.len >= RF_SHORTEST_SECRET && rf_is_key_after(previous, segment)))
 			out = mempcpy(out - segment.len, "{id}", 4);
 		previous = segment;
@@ -69,10 +69,10 @@ static size_t method_length(struct rf_str line)
 	return length > 1 && length < line.len && line.ptr[length] == ' ' ? length : 0;
 }
 
-void rf_split_request(struct rf_str line, struct rf_str *method, struct rf_str *target)
+void rf_split_request(struct rf_str line, struct rf_str *method, struct rf_str *url)
 {
 	*method = (struct rf_str){ line.ptr, method_length(line) };
-	*target = (struct rf_str){ line.ptr, 0 };
+	*url = (struct rf_str){ line.ptr, 0 };
 	if (method->len == 0)
 		return;
 	const char *begin = line.ptr + method->len + 1, *end = line.ptr + line.len;
@@ -82,7 +82,7 @@ void rf_split_request(struct rf_str line, struct rf_str *method, struct rf_str *
 	const char *space = end - begin > 9 && end[-9] == ' ' ? end - 9 : memrchr(begin, ' ', (size_t)(end - begin));
 	if (space && rf_str_starts(rf_str_between(space, end), RF_STR(" HTTP/")))
 		end = space;
-	*target = rf_str_between(begin, end);
+	*url = rf_str_between(begin, end);
 }
 
 /* The name of the `name=value` that begins the text, whose `=` may be escaped; empty if there is none. */
@@ -119,18 +119,18 @@ static size_t query_mark_bytes(struct rf_str text)
 static const char *stray_parameters_start(const char *begin, const char *end)
 {
 	for (const char *at = begin; at < end; at++) {
-		bool parts_path = *at == ';' || *at == '/';
-		size_t mark_bytes = parts_path ? 1 : query_mark_bytes(rf_str_between(at, end));
+		bool splits_path = *at == ';' || *at == '/';
+		size_t mark_bytes = splits_path ? 1 : query_mark_bytes(rf_str_between(at, end));
 		struct rf_str name = mark_bytes ? parameter_name(rf_str_between(at + mark_bytes, end)) : RF_STR("");
-		if (name.len && (!parts_path || names_secret(name)))
+		if (name.len && (!splits_path || names_secret(name)))
 			return at + (*at == '/');
 	}
 	return end;
 }
 
-struct rf_str rf_path_without_query(struct rf_str target, struct rf_str *query)
+struct rf_str rf_path_without_query(struct rf_str url, struct rf_str *query)
 {
-	const char *begin = target.ptr, *end = rf_end(target), *mark = rf_find_either(begin, end, '?', '#');
+	const char *begin = url.ptr, *end = rf_end(url), *mark = rf_find_either(begin, end, '?', '#');
 	const char *cut = rf_find_either(begin, mark, '=', '%') < mark ? stray_parameters_start(begin, mark) : mark;
 	/* A session is no part of what was asked for. */
 	const char *query_start = cut < mark && *cut != ';' ? cut : mark + (mark < end);
@@ -138,12 +138,12 @@ struct rf_str rf_path_without_query(struct rf_str target, struct rf_str *query)
 	return rf_str_between(begin, cut);
 }
 
-struct rf_str rf_target_path(struct rf_str target, struct rf_str *query)
+struct rf_str rf_url_path(struct rf_str url, struct rf_str *query)
 {
 	*query = RF_STR("");
-	if (target.len == 0)
-		return target;
-	const char *begin = target.ptr, *end = rf_end(rf_path_without_query(target, query));
+	if (url.len == 0)
+		return url;
+	const char *begin = url.ptr, *end = rf_end(rf_path_without_query(url, query));
 	const char *slash = *begin == '/' ? NULL : memchr(begin, '/', (size_t)(end - begin));
 	if (slash && slash[-1] == ':' && end - slash > 1 && slash[1] == '/') {
 		slash = memchr(slash + 2, '/', (size_t)(end - slash - 2));

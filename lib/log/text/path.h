@@ -13,8 +13,8 @@ size_t rf_fold_path(struct rf_str path, char *route);
 bool rf_path_has_vendor_key(struct rf_str path);
 
 /* Splits `GET /a?b HTTP/1.1`. What is not a request line gives two empty slices. */
-void rf_split_request(struct rf_str line, struct rf_str *method, struct rf_str *target);
+void rf_split_request(struct rf_str line, struct rf_str *method, struct rf_str *url);
 /* Cuts off the query, the fragment, and parameters that a client put in the path. The target is padded. */
-struct rf_str rf_path_without_query(struct rf_str target, struct rf_str *query);
+struct rf_str rf_path_without_query(struct rf_str url, struct rf_str *query);
 /* The path of a target, without scheme, host or query. */
-struct rf_str rf_target_path(struct rf_str target, struct rf_str *query);
+struct rf_str rf_url_path(struct rf_str url, struct rf_str *query);

@@ -24,13 +24,13 @@ bool rf_is_among(struct rf_str word, const char *words)
 	return false;
 }
 
-void rf_plain_name(const char *name, char *plain, size_t size)
+void rf_normalize_name(const char *name, char *normalized, size_t size)
 {
 	size_t length = 0;
 	for (; *name && length + 1 < size; name++)
 		if (g_ascii_isalnum(*name) || (unsigned char)*name > 127)
-			plain[length++] = g_ascii_tolower(*name);
-	plain[length] = '\0';
+			normalized[length++] = g_ascii_tolower(*name);
+	normalized[length] = '\0';
 }
 
 char *rf_arena_take(struct rf_arena *arena, size_t bytes)

@@ -140,7 +140,7 @@ bool rf_starts_like(struct rf_str text, const char *shape);
 /* Whether `word` is one of the space-separated `words`. */
 bool rf_is_among(struct rf_str word, const char *words);
 /* Lower-case letters and digits alone: X-Api-Key and x_api_key are the same name. */
-void rf_plain_name(const char *name, char *plain, size_t size);
+void rf_normalize_name(const char *name, char *normalized, size_t size);
 
 /* Padded memory that lasts until the next reset. A zeroed struct is an empty arena. */
 struct rf_arena {

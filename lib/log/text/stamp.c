@@ -7,7 +7,7 @@ struct scanner {
 };
 
 /* A calendar stamp, taken apart. */
-struct reading {
+struct calendar_stamp {
 	struct rf_date date;
 	int hour, minute, second, offset_minutes;
 	const char *seconds_at, *suffix_at;
@@ -115,35 +115,35 @@ static bool take_date(struct scanner *in, enum rf_date_order order, struct rf_da
 	return take(in, "-/. ") && take_year(in, &date->year);
 }
 
-static bool take_clock(struct scanner *in, struct reading *reading)
+static bool take_clock(struct scanner *in, struct calendar_stamp *parts)
 {
 	skip(in, "Tt :,_@-");
-	if (!take_number(in, 2, &reading->hour))
+	if (!take_number(in, 2, &parts->hour))
 		return false;
 	take(in, ":");
-	if (take_number(in, 2, &reading->minute) != 2)
+	if (take_number(in, 2, &parts->minute) != 2)
 		return false;
 	if (take(in, ":") || (in->at < in->end && rf_is_digit(*in->at))) {
-		reading->seconds_at = in->at;
-		if (take_number(in, 2, &reading->second) != 2)
+		parts->seconds_at = in->at;
+		if (take_number(in, 2, &parts->second) != 2)
 			return false;
-		in->at = rf_read_fraction(in->at, in->end, &reading->fraction);
+		in->at = rf_read_fraction(in->at, in->end, &parts->fraction);
 	}
-	reading->suffix_at = in->at;
+	parts->suffix_at = in->at;
 	skip(in, " ");
 	bool afternoon = take_word(in, "pm");
 	if (afternoon || take_word(in, "am")) {
-		if (reading->hour > 12)
+		if (parts->hour > 12)
 			return false;
-		reading->hour = reading->hour % 12 + 12 * afternoon;
+		parts->hour = parts->hour % 12 + 12 * afternoon;
 	}
-	return reading->hour < 24 && reading->minute < 60 && reading->second <= 60;
+	return parts->hour < 24 && parts->minute < 60 && parts->second <= 60;
 }
 
-static bool take_zone(struct scanner *in, struct reading *reading)
+static bool take_zone(struct scanner *in, struct calendar_stamp *parts)
 {
 	skip(in, " ");
-	reading->zoned = take(in, "Zz") || take_word(in, "utc") || take_word(in, "gmt");
+	parts->zoned = take(in, "Zz") || take_word(in, "utc") || take_word(in, "gmt");
 	if (!take(in, "+-"))
 		return true;
 	int sign = in->at[-1] == '-' ? -1 : 1, hours, minutes;
@@ -151,22 +151,23 @@ static bool take_zone(struct scanner *in, struct reading *reading)
 		return false;
 	take(in, ":");
 	int minute_digits = take_number(in, 2, &minutes);
-	reading->offset_minutes = sign * (hours * 60 + minutes);
-	reading->zoned = true;
+	parts->offset_minutes = sign * (hours * 60 + minutes);
+	parts->zoned = true;
 	if (take(in, " ")) /* Go writes the zone's name after its offset */
 		skip(in, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
 	return hours < 24 && minutes < 60 && minute_digits != 1;
 }
 
-static void remember(struct rf_stamp_cache *cache, struct rf_str text, const struct reading *reading, int64_t minute_us)
+static void cache_minute(struct rf_stamp_cache *cache, struct rf_str text, const struct calendar_stamp *parts,
+			 int64_t minute_us)
 {
-	size_t before = (size_t)(reading->seconds_at - text.ptr), after = (size_t)(rf_end(text) - reading->suffix_at);
+	size_t before = (size_t)(parts->seconds_at - text.ptr), after = (size_t)(rf_end(text) - parts->suffix_at);
 	if (before > sizeof(cache->prefix) || after > sizeof(cache->suffix))
 		return;
-	*cache = (struct rf_stamp_cache){ before, after, .minute_us = minute_us, .zoneless = !reading->zoned };
+	*cache = (struct rf_stamp_cache){ before, after, .minute_us = minute_us, .zoneless = !parts->zoned };
 	memcpy(cache->prefix, text.ptr, before);
 	memset(cache->prefix_mask, 0xff, before);
-	memcpy(&cache->suffix, reading->suffix_at, after);
+	memcpy(&cache->suffix, parts->suffix_at, after);
 	cache->suffix_mask = rf_word_mask(after);
 }
 
@@ -174,24 +175,24 @@ static bool parse_calendar(struct rf_str text, const struct rf_stamp_rules *rule
 			   struct rf_stamp *stamp)
 {
 	struct scanner in = { text.ptr, rf_end(text) };
-	struct reading reading = { .date.year = -1 };
+	struct calendar_stamp parts = { .date.year = -1 };
 	skip(&in, "[ ");
-	if (!take_date(&in, rules->order, &reading.date) || !take_clock(&in, &reading) || !take_zone(&in, &reading))
+	if (!take_date(&in, rules->order, &parts.date) || !take_clock(&in, &parts) || !take_zone(&in, &parts))
 		return false;
 	skip(&in, " ");
-	if (reading.date.year < 0 && !take_year(&in, &reading.date.year))
+	if (parts.date.year < 0 && !take_year(&in, &parts.date.year))
 		return false;
 	skip(&in, "] ");
-	if (in.at != in.end || !rf_date_is_valid(reading.date))
+	if (in.at != in.end || !rf_date_is_valid(parts.date))
 		return false;
-	int64_t minute_us = rf_day_of_date(reading.date) * RF_DAY_US + reading.hour * RF_HOUR_US +
-			    (reading.minute - reading.offset_minutes) * RF_MINUTE_US;
-	if (!reading.zoned)
+	int64_t minute_us = rf_day_of_date(parts.date) * RF_DAY_US + parts.hour * RF_HOUR_US +
+			    (parts.minute - parts.offset_minutes) * RF_MINUTE_US;
+	if (!parts.zoned)
 		minute_us = rf_zone_from_local(rules->zone, minute_us);
-	*stamp = (struct rf_stamp){ minute_us + reading.second * RF_SECOND_US + reading.fraction.time_us,
-				    reading.fraction.grain, !reading.zoned };
-	if (reading.seconds_at)
-		remember(cache, text, &reading, minute_us);
+	*stamp = (struct rf_stamp){ minute_us + parts.second * RF_SECOND_US + parts.fraction.time_us,
+				    parts.fraction.resolution, !parts.zoned };
+	if (parts.seconds_at)
+		cache_minute(cache, text, &parts, minute_us);
 	return true;
 }
 
@@ -212,7 +213,7 @@ static struct rf_stamp from_serial_day(struct rf_decimal number, const rf_zone *
 		return (struct rf_stamp){ INT64_MAX };
 	int64_t ms = (int64_t)(((rf_int128)picodays * 864 + 5000000) / 10000000);
 	return (struct rf_stamp){ rf_zone_from_local(zone, ms * RF_MS_US - SPREADSHEET_EPOCH_DAYS * RF_DAY_US),
-				  ms % 1000 ? RF_GRAIN_MS : RF_GRAIN_SECOND, true };
+				  ms % 1000 ? RF_RESOLUTION_MS : RF_RESOLUTION_SECOND, true };
 }
 
 static struct rf_stamp from_number(struct rf_decimal number, const struct rf_stamp_rules *rules)
@@ -226,7 +227,9 @@ static struct rf_stamp from_number(struct rf_decimal number, const struct rf_sta
 	/* A lone ".0" is how floats print a whole number. */
 	int decimals = 3 * (RF_UNIT_S - (int)unit) - number.exponent;
 	bool whole = decimals <= 0 || (decimals == 1 && number.digits % 10 == 0);
-	return (struct rf_stamp){ time_ns / 1000, whole ? RF_GRAIN_SECOND : decimals > 3 ? RF_GRAIN_US : RF_GRAIN_MS };
+	return (struct rf_stamp){ time_ns / 1000, whole		 ? RF_RESOLUTION_SECOND
+						  : decimals > 3 ? RF_RESOLUTION_US
+								 : RF_RESOLUTION_MS };
 }
 
 bool rf_parse_stamp(struct rf_str text, const struct rf_stamp_rules *rules, struct rf_stamp_cache *cache,
@@ -236,7 +239,7 @@ bool rf_parse_stamp(struct rf_str text, const struct rf_stamp_rules *rules, stru
 	if (text.len == 0)
 		return false;
 	bool compact_date = text.len == 14 && !rules->unit && rf_starts_like(text, "20999999999999");
-	if (compact_date || rf_read_decimal(text, rules->point, &number) != text.len)
+	if (compact_date || rf_read_decimal(text, rules->decimal_mark, &number) != text.len)
 		return parse_calendar(text, rules, cache, stamp);
 	*stamp = from_number(number, rules);
 	return true;

@@ -7,18 +7,18 @@
 enum rf_date_order { RF_ORDER_UNKNOWN, RF_DAY_FIRST, RF_MONTH_FIRST };
 
 /* How finely a stamp is written. */
-enum rf_grain { RF_GRAIN_MINUTE, RF_GRAIN_SECOND, RF_GRAIN_MS, RF_GRAIN_US, RF_GRAINS };
+enum rf_resolution { RF_RESOLUTION_MINUTE, RF_RESOLUTION_SECOND, RF_RESOLUTION_MS, RF_RESOLUTION_US, RF_RESOLUTIONS };
 
 struct rf_stamp_rules {
 	const rf_zone *zone; /* of stamps that name none */
 	enum rf_unit unit; /* of a plain number; if unknown, its size tells */
 	enum rf_date_order order; /* of 03/04/2025; if unknown, only 04/04/2025 reads */
-	char point; /* a further decimal mark */
+	char decimal_mark; /* a further decimal mark */
 };
 
 struct rf_stamp {
 	int64_t time_us; /* INT64_MAX if it is too far away to hold */
-	enum rf_grain grain;
+	enum rf_resolution resolution;
 	bool zoneless;
 };
 
@@ -37,7 +37,7 @@ bool rf_parse_stamp(struct rf_str text, const struct rf_stamp_rules *rules, stru
 /* Adds the fraction of a second that may stand at `at`, and returns its end. */
 static inline const char *rf_read_fraction(const char *at, const char *end, struct rf_stamp *stamp)
 {
-	stamp->grain = RF_GRAIN_SECOND;
+	stamp->resolution = RF_RESOLUTION_SECOND;
 	if (end - at < 2 || (*at != '.' && *at != ',') || !rf_is_digit(at[1]))
 		return at;
 	const char *first = ++at;
@@ -46,7 +46,7 @@ static inline const char *rf_read_fraction(const char *at, const char *end, stru
 		if (at - first < 6)
 			stamp->time_us += (int64_t)(*at - '0') * place_us[at - first];
 	if (at - first > 1 || *first != '0')
-		stamp->grain = at - first > 3 ? RF_GRAIN_US : RF_GRAIN_MS;
+		stamp->resolution = at - first > 3 ? RF_RESOLUTION_US : RF_RESOLUTION_MS;
 	return at;
 }
 
@@ -57,7 +57,7 @@ static inline bool rf_read_epoch_ms(struct rf_str text, const struct rf_stamp_ru
 		return false;
 	int64_t hundreds_s = rf_read_few_digits(text.ptr, 8), ones_s = rf_read_few_digits(text.ptr + 8, 2);
 	int64_t part_ms = rf_read_few_digits(text.ptr + 11, 3);
-	*stamp = (struct rf_stamp){ (hundreds_s * 100 + ones_s) * RF_SECOND_US + part_ms * RF_MS_US, RF_GRAIN_MS };
+	*stamp = (struct rf_stamp){ (hundreds_s * 100 + ones_s) * RF_SECOND_US + part_ms * RF_MS_US, RF_RESOLUTION_MS };
 	return (hundreds_s | ones_s | part_ms) >= 0;
 }
 
