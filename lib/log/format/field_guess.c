@@ -1,6 +1,6 @@
 #include "log/format/field_guess.h"
 
-#include "log/format/signature.h"
+#include "log/format/mesh.h"
 #include "log/text/address.h"
 #include "secret/secret.h"
 

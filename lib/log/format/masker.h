@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "log/text/scan.h"
+#include "log/text/arena.h"
 #include "secret/secret.h"
 #include "trace/block.h"
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "log/text/scan.h"
+#include "log/format/health_check.h"
 #include "trace/block.h"
 
 #include <xxhash.h>
@@ -70,23 +70,6 @@ static inline rf_byte_sums rf_sum_line(struct rf_str line, struct rf_str stamp, 
 	       rf_sum_bytes(rf_str_between(rf_end(stamp), rf_end(line)));
 }
 
-/* Whether a path is one that load balancers and orchestrators usually probe. */
-bool rf_is_health_check(struct rf_str path);
-
-/* A wider and slower test, for the head of a source. */
-bool rf_resembles_health_check(struct rf_str url, struct rf_str agent);
-
-/* rf_is_health_check() of a path or a request line. Its last two letters rule out most, which is far quicker. */
-static inline bool rf_url_is_health_check(struct rf_str url)
-{
-	extern const uint32_t rf_health_check_endings[32];
-	const size_t protocol_bytes = strlen(" HTTP/1.1");
-	if (url.len > protocol_bytes && rf_end(url)[-(int)protocol_bytes] == ' ')
-		url.len -= protocol_bytes;
-	bool may_be = url.len > 2 && rf_health_check_endings[rf_end(url)[-1] & 31] >> (rf_end(url)[-2] & 31) & 1;
-	return G_UNLIKELY(may_be) && rf_is_health_check(url);
-}
-
 /* The SIGNATURE column, which is never 0. `replica` is what a wrapper put around the line. */
 static inline uint8_t rf_signature(rf_byte_sums line, struct rf_str replica, struct rf_str url)
 {
@@ -95,10 +78,3 @@ static inline uint8_t rf_signature(rf_byte_sums line, struct rf_str replica, str
 	unsigned bits = (unsigned)(hash >> 57);
 	return (uint8_t)(MAX(bits, 1) + (rf_url_is_health_check(url) ? RF_SIGNATURE_HEALTH_CHECK : 0));
 }
-
-/* Whether an Envoy cluster's name is one that Istio gives. */
-bool rf_is_mesh_cluster(struct rf_str cluster);
-/* The MESH column. `refused_here` is set if the proxy that wrote the line refused the call, which then went no further.
- */
-uint32_t rf_mesh_call(struct rf_str cluster, struct rf_str request_id, uint32_t call_hash, uint16_t status,
-		      bool refused_here);

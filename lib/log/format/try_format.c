@@ -1,7 +1,7 @@
 #include "log/format/try_format.h"
 
 #include "log/format/field_guess.h"
-#include "log/format/signature.h"
+#include "log/format/health_check.h"
 #include "secret/secret.h"
 
 #include <xxhash.h>

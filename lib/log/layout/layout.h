@@ -3,6 +3,7 @@
 
 #include "log/layout/json_shape.h"
 #include "log/source.h"
+#include "log/text/arena.h"
 
 #include <pcre2.h>
 

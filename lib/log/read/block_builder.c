@@ -1,5 +1,6 @@
 #include "log/read/block_builder.h"
 
+#include "log/format/mesh.h"
 #include "log/format/signature.h"
 #include "log/read/url_columns.h"
 

@@ -141,17 +141,3 @@ bool rf_starts_like(struct rf_str text, const char *shape);
 bool rf_is_among(struct rf_str word, const char *words);
 /* Lower-case letters and digits alone: X-Api-Key and x_api_key are the same name. */
 void rf_normalize_name(const char *name, char *normalized, size_t size);
-
-/* Padded memory that lasts until the next reset. A zeroed struct is an empty arena. */
-struct rf_arena {
-	GSList *blocks;
-	size_t used, size; /* of the first block */
-};
-
-char *rf_arena_take(struct rf_arena *arena, size_t bytes);
-struct rf_str rf_arena_copy(struct rf_arena *arena, struct rf_str text);
-void rf_arena_reset(struct rf_arena *arena);
-void rf_arena_clear(struct rf_arena *arena);
-
-typedef struct rf_arena rf_arena;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_arena, rf_arena_clear)

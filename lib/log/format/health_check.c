@@ -1,4 +1,5 @@
-#include "log/format/signature.h"
+/* Lists the paths and user agents that mark a request as a health check. */
+#include "log/format/health_check.h"
 
 #define HEALTH_CHECK_NAMES                                                                                        \
 	"health healthz healthcheck health-check health_check _health healthy ready readyz readiness live livez " \
@@ -40,32 +41,4 @@ bool rf_resembles_health_check(struct rf_str url, struct rf_str agent)
 	static const char *const agents[] = { "health", "probe",      "googlehc", "envoy/hc", "pingdom",
 					      "uptime", "prometheus", "blackbox", NULL };
 	return rf_url_is_health_check(url) || mentions_any(url, paths) || mentions_any(agent, agents);
-}
-
-static bool is_inbound(struct rf_str cluster)
-{
-	return rf_str_starts(cluster, RF_STR("inbound")) || rf_str_starts(cluster, RF_STR("InboundPassthrough"));
-}
-
-static bool is_outbound(struct rf_str cluster)
-{
-	return rf_str_starts(cluster, RF_STR("outbound")) || rf_str_starts(cluster, RF_STR("PassthroughCluster"));
-}
-
-bool rf_is_mesh_cluster(struct rf_str cluster)
-{
-	return is_inbound(cluster) || is_outbound(cluster);
-}
-
-/* The sender answers 503 by itself when no receiver is up, so that status pairs only with its like. */
-uint32_t rf_mesh_call(struct rf_str cluster, struct rf_str request_id, uint32_t call_hash, uint16_t status,
-		      bool refused_here)
-{
-	bool inbound = is_inbound(cluster);
-	if (!inbound && (refused_here || !is_outbound(cluster)))
-		return 0;
-	uint32_t hash =
-		rf_short_hash(request_id.len ? request_id : RF_STR(""), (uint64_t)call_hash << 1 | (status == 503));
-	return (hash & ~RF_MESH_FLAGS) | (inbound ? RF_MESH_INBOUND : RF_MESH_OUTBOUND) |
-	       (request_id.len ? RF_MESH_HAS_ID : 0);
 }

@@ -1,0 +1,16 @@
+/*
+ * In a service mesh, the proxies of the sender and of the receiver both log a call. This computes the MESH column, by
+ * which those two lines are paired later.
+ */
+#pragma once
+
+#include "base/str.h"
+
+#include <stdint.h>
+
+/* Whether an Envoy cluster's name is one that Istio gives. */
+bool rf_is_mesh_cluster(struct rf_str cluster);
+/* The MESH column. `refused_here` is set if the proxy that wrote the line refused the call, which then went no further.
+ */
+uint32_t rf_mesh_call(struct rf_str cluster, struct rf_str request_id, uint32_t call_hash, uint16_t status,
+		      bool refused_here);
