@@ -1,3 +1,4 @@
+/* Creates, frees and sorts the records that describe log sources, and names the reasons for unreadable lines. */
 #include "log/source.h"
 
 #include "secret/secret.h"

@@ -1,4 +1,7 @@
-/* What is known of one source: a file, a member of a tar, or a pipe. A store keeps all of it. */
+/*
+ * Describes one source, which is a log in a file, a tar member or a pipe: its format, its counts of lines and requests,
+ * and the hashes that identify its bytes. A store keeps this record for each source that it ingests.
+ */
 #pragma once
 
 #include "trace/trace.h"
@@ -7,7 +10,9 @@
 #define RF_CONTENT_MARKS 40
 #define RF_MARK_BYTES(mark) (INT64_C(64) << (mark))
 
-/* ID, key for JSON and the store, and words that follow a count of lines. */
+/*
+ * The flaws, or reasons why a line is unreadable: ID, key in JSON and the store, and words to follow a count of lines.
+ */
 #define RF_FLAWS(X)                                                           \
 	X(SHAPE, "shape", "not in the log's format")                          \
 	X(TIME, "time", "with no readable time")                              \
@@ -20,7 +25,6 @@
 	X(MATCH_LIMIT, "match-limit", "too costly for the pattern")           \
 	X(CUT, "cut", "half-written at the end of the file")
 
-/* Why a line is unreadable. */
 enum rf_flaw {
 #define X(id, key, words) RF_FLAW_##id,
 	RF_FLAWS(X)
@@ -40,52 +44,52 @@ enum rf_caller_kind {
 	RF_CALLER_KINDS
 };
 
-/* Recognises a source's decompressed bytes under any name. */
+/*
+ * Hashes of a source's decompressed bytes, by which it is recognised after it was renamed, compressed or appended to.
+ */
 struct rf_content {
 	uint64_t first_hash; /* of the first request's line */
 	int64_t bytes;
-	uint64_t hash; /* of those bytes */
+	uint64_t hash; /* of all the bytes */
 	int64_t whole_bytes; /* up to the last whole line: where a grown copy resumes */
-	uint64_t marks[RF_CONTENT_MARKS]; /* hashes of the first 64, 128, 256... bytes, as far as they go; then 0 */
+	uint64_t marks[RF_CONTENT_MARKS]; /* hashes of the first 64, 128, 256... bytes; 0 past the end */
 };
 
-/* A day in UTC. An unreadable line belongs to the day of the request before it. */
+/* A source's counts for one day in UTC. An unreadable line belongs to the day of the request before it. */
 struct rf_source_day {
 	int64_t day, requests, unreadable, refused;
 	int64_t duplicates, refused_duplicates; /* among `requests`, and among `refused` */
 };
 
-/* Every count is over the whole source, whatever the span, and also where reading resumed. */
+/* Every count covers the whole source, even if only a time span was asked for or reading resumed in the middle. */
 struct rf_source {
 	char *name; /* as the user would name it; `a.tar:b.log` for a member */
-	char *skipped; /* if set, why it holds no request; it is not an error unless no source has one */
-	char *duplicate_of; /* if set, that source holds all of it, so it delivers nothing */
+	char *skipped; /* if set, why it holds no request; an error only if every source is skipped */
+	char *duplicate_of; /* if set, the name of a source that contains this one, which then delivers nothing */
 
-	char *missing_field; /* if set, its head lacks a field that the user named; an error if so in every source. Not
-			      * stored
-			      */
+	char *missing_field; /* a message, if the first lines lack a field that the user named. It is not stored */
 	char *format; /* `combined`, `docker-json+envoy`; rf_finer_time_advice() takes it */
 	char **mapping; /* each `role=field`, as --field takes it; ends in NULL; never NULL itself */
-	char **hints; /* likewise, for fields that look useful and are unmapped */
-	bool stamps_end; /* the stamp marks the end of a request */
+	char **hints; /* in the same form: unmapped fields that look useful */
+	bool stamps_end; /* the time stamp marks the end of a request */
 	bool zoneless; /* the stamps name no zone, so --timezone moves them */
-	bool only_health_checks; /* as far as its head shows */
-	bool has_signatures; /* in its blocks: version 1.0 stored none */
+	bool only_health_checks; /* judged by its first requests */
+	bool has_signatures; /* its blocks have the SIGNATURE column, which version 1.0 did not store */
 	int64_t resolution_us; /* of the stamps as written */
 
 	int64_t lines, requests, unreadable;
 	int64_t duplicates; /* those of `requests` that are copies, and were left out */
 	int64_t other_records; /* headers, start-up messages and TCP records; blank lines count only as lines */
 	int64_t flaws[RF_FLAW_COUNT]; /* `unreadable`, by reason */
-	int64_t flaw_lines[RF_FLAW_COUNT][RF_SOURCE_EXAMPLES]; /* the first line numbers of each; then 0 */
+	int64_t flaw_lines[RF_FLAW_COUNT][RF_SOURCE_EXAMPLES]; /* the first line numbers of each flaw; then 0 */
 	int64_t callers[RF_CALLER_KINDS]; /* `requests`, by where the caller came from */
 	int64_t refused; /* requests that the log shows as refused */
 	int64_t first_us, last_us; /* the earliest and the latest arrival */
 	GArray *days; /* struct rf_source_day, by day */
 
-	struct rf_origin origin; /* of its blocks, but for `offset`. Where it matters, `twin` is content.hash */
-	struct rf_content content; /* only if the reader was asked to identify */
-	int known; /* the index of the known content that it repeats or continues, or -1 */
+	struct rf_origin origin; /* shared by its blocks, except for `offset` */
+	struct rf_content content; /* filled only with rf_log_reading.identify */
+	int known; /* index in rf_log_reading.known of the source that it repeats or continues, or -1 */
 };
 
 static inline int64_t rf_unique_requests(const struct rf_source *source)
@@ -93,7 +97,7 @@ static inline int64_t rf_unique_requests(const struct rf_source *source)
 	return source->duplicate_of ? 0 : source->requests - source->duplicates;
 }
 
-/* Copies are not counted by the kind of their caller, so each kind is taken to have its share of them. */
+/* Duplicates are not counted by kind of caller, so each kind is assumed to have a proportional share of them. */
 static inline int64_t rf_unique_requests_by(const struct rf_source *source, enum rf_caller_kind kind)
 {
 	return source->duplicates ? (int64_t)(__extension__(__int128) source->callers[kind] *
@@ -101,10 +105,10 @@ static inline int64_t rf_unique_requests_by(const struct rf_source *source, enum
 				  : source->callers[kind];
 }
 
-/* Empty, with its lists allocated. */
+/* Returns an empty source, with its lists allocated. */
 struct rf_source *rf_source_new(const char *name);
 void rf_source_free(struct rf_source *source);
-/* Why it was skipped, without any text of the file; NULL if it was not. Free it with g_free(). */
+/* Returns why the source was skipped, without any text of the file, or NULL if it was not. Free it with g_free(). */
 char *rf_shareable_skip_reason(const struct rf_source *source);
-/* By name: the order in which results show them. */
+/* Sorts by name, the order in which results show sources. */
 void rf_sources_sort(GPtrArray *sources);

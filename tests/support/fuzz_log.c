@@ -1,4 +1,4 @@
-/* Logs, and the times and numbers in logs and in options. */
+/* Holds the fuzz targets for whole logs, and for the times and numbers in logs and in options. */
 #include "audit/audit.h"
 #include "input/details.h"
 #include "log/source.h"
@@ -34,7 +34,7 @@ static void expect_nothing_lost(const rf_input *input)
 	g_assert(requests == rf_trace_summary(input->trace)->requests);
 }
 
-/* Lines `!key=value` of the policy's `input` section, and then the log. */
+/* The input is lines `!key=value` of the policy's `input` section, and then the log. */
 bool fuzz_log(struct rf_str bytes)
 {
 	g_autoptr(GError) error = NULL;
@@ -72,7 +72,7 @@ static void read_other_fields(struct rf_str text, char decimal_mark)
 	g_assert(!rf_parse_network(text, &network) || rf_network_holds(&network, &network));
 }
 
-/* A byte that picks the rules, and then a field on each line. The cache must never change a stamp. */
+/* The input is a line whose first byte picks the rules, then a field on each line. The cache must change no stamp. */
 bool fuzz_stamp(struct rf_str bytes)
 {
 	g_autofree char *choice = fuzz_take_line(&bytes);
@@ -114,7 +114,7 @@ static bool read_unit(const char *text)
 	return is_duration || is_rate || is_share || is_time;
 }
 
-/* An option's value on each line. */
+/* The input has an option's value on each line. */
 bool fuzz_units(struct rf_str bytes)
 {
 	bool any = false;

@@ -1,4 +1,4 @@
-/* The JSON field picker agrees with cJSON, but for keeping the text of numbers. */
+/* Tests that the JSON field picker agrees with cJSON on random records, except that it keeps numbers as text. */
 #include "log/layout/layout.h"
 
 #include <cJSON.h>
@@ -143,7 +143,7 @@ static void test_equals_cjson(void)
 	rf_split_clear(split);
 }
 
-/* A worker that has seen a record's shape reads it, whole or damaged, as one that has not. */
+/* A cached shape must not change how a record is read, whether the record is whole or damaged. */
 static void test_shapes_change_nothing(void)
 {
 	static const char damage[] = { '"', '\\', '{', '}', '[', ']', ',', ':', ' ', '7' };

@@ -1,4 +1,7 @@
-/* Each quick way of reading a log equals its plain twin; stamps equal GLib's; and what stores keep never changes. */
+/*
+ * Tests that each fast path of log reading agrees with its simple version, that time stamps agree with GLib's, and that
+ * the hashes that stores keep never change.
+ */
 #include "log/format/signature.h"
 #include "log/layout/template_syntax.h"
 #include "log/read/reader.h"
@@ -120,7 +123,7 @@ static void test_cached_stamps(void)
 
 #define COMMON "$remote_addr - $remote_user [$time_local] \"$request\" $status $body_bytes_sent"
 
-/* Any text before the common format's first field leaves it to the general steps. */
+/* A template with text before its first field cannot use the common format's fast path, so it is the reference. */
 static void test_common_format(void)
 {
 	g_autoptr(rf_layout) quick = rf_template_layout((const char *[]){ COMMON, NULL }, true, NULL);

@@ -1,3 +1,7 @@
+/*
+ * Searches for a source's format: it strips any wrappers of log collectors from a sample of lines, then tries text
+ * formats, JSON and name=value pairs, and last W3C and CSV tables.
+ */
 #include "log/format/field_guess.h"
 #include "log/format/try_format.h"
 #include "log/layout/template_syntax.h"
@@ -65,6 +69,7 @@ static GArray *sample_lines(const struct rf_format_search *search, const char *a
 	return lines;
 }
 
+/* Whether the samples have every field of a space-separated list, in which a|b means either. */
 static bool has_fields(const struct rf_field_samples *samples, const char *marker_fields)
 {
 	bool any = false;
@@ -78,7 +83,10 @@ static bool has_fields(const struct rf_field_samples *samples, const char *marke
 	return true;
 }
 
-/* The first format of a kind that the user allows and the fields show. NULL if there is none. */
+/*
+ * Returns the first format of this kind that --format allows and whose marker fields are present; failing that, the
+ * last that it allows, or NULL.
+ */
 static const struct rf_format *format_shown(const struct rf_format_search *search, enum rf_format_kind kind,
 					    const struct rf_field_samples *samples)
 {
@@ -157,7 +165,7 @@ static bool shows_requests(const struct rf_format_search *search, const struct r
 		       2;
 }
 
-/* The format of lines that are pairs, with their catalog, if no other reads as many; else NULL. */
+/* Returns LTSV or logfmt, and fills `samples`, if that reads more lines than the other formats did; else NULL. */
 static const struct rf_format *format_of_pairs(const struct rf_format_search *search, const GArray *lines,
 					       size_t read_by_others, struct rf_field_samples *samples)
 {
@@ -172,7 +180,7 @@ static const struct rf_format *format_of_pairs(const struct rf_format_search *se
 	return NULL;
 }
 
-/* Formats in which every line stands by itself. */
+/* Tries the formats that need no header line. */
 static bool try_lines(const rf_detector *detector, struct rf_format_search *search, const GArray *lines)
 {
 	if (detector->options->layout)
@@ -188,8 +196,7 @@ static bool try_lines(const rf_detector *detector, struct rf_format_search *sear
 	if (objects <= fitting)
 		return format && try_layout(search, format, detector->layouts->pdata[format - rf_formats], lines);
 	format = format_shown(search, RF_FORMAT_JSON, &samples);
-	/* A server's own messages or anonymous requests may fill the first lines, and hide what the others look like.
-	 */
+	/* A server's own messages or anonymous requests may fill the first lines, and hide the others' fields. */
 	struct rf_field_rule callers = { 0 };
 	rf_guess_fields(&callers, RF_ROLE_CALLER, &samples);
 	bool anonymous = callers.count == 0 && !detector->options->fields[RF_ROLE_CALLER];
@@ -212,7 +219,7 @@ static GArray *unwrapped_lines(const struct rf_format_search *search, const stru
 	return inner->len && 2 * inner->len >= lines->len ? g_steal_pointer(&inner) : NULL;
 }
 
-/* What the user describes may be the whole line, wrapper and all. */
+/* Tries the lines inside each wrapper, then as they are. The user's own format may include the wrapper. */
 static bool try_wrapped(const rf_detector *detector, struct rf_format_search *search, const GArray *lines)
 {
 	struct rf_parser *partial_parser = &search->partial_parser;
@@ -276,7 +283,7 @@ static bool try_header(struct rf_format_search *search, const struct rf_format *
 	return try_layout(&table, format, layout, rows);
 }
 
-/* A heading has a letter and is short. So a row of data, which may hold a key, is never quoted as one. */
+/* A header is short and mostly letters. This keeps a row of data, which may hold a key, out of error messages. */
 static bool could_be_header(struct rf_str line)
 {
 	size_t letters = 0, digits = 0;

@@ -1,4 +1,7 @@
-/* Finds how a source is written, from its head alone: so no result depends on which file came first. */
+/*
+ * Detects a source's format and builds its parser. It looks only at the source's head, its first bytes, so no result
+ * depends on which file was read first.
+ */
 #pragma once
 
 #include "log/format/parser.h"
@@ -8,23 +11,23 @@
 
 typedef struct rf_detector rf_detector;
 
-/* Threads may share it. It borrows the options, and its parsers borrow from it. */
+/* Threads may share a detector. It borrows the options, and its parsers borrow from it. */
 rf_detector *rf_detector_new(const struct rf_log_options *options);
 void rf_detector_free(rf_detector *detector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_detector, rf_detector_free)
 
 struct rf_head {
-	struct rf_str text; /* padded */
-	bool complete; /* it is all of the source */
-	bool thorough; /* look at every line, and take a doubtful format too */
+	struct rf_str text; /* padded: see RF_PADDING */
+	bool complete; /* the head is the whole source */
+	bool thorough; /* look at every line, and accept an uncertain format too */
 };
 
-/* Its owner frees each member. */
+/* The result of detection. Free its members with rf_detection_clear(). */
 struct rf_detection {
 	struct rf_parser *parser; /* NULL if the head holds no request */
-	char *why_not; /* then: the likely cause, with what to try */
-	char *problem; /* a log that cannot be read as the user asks, or not without asking */
-	char *missing_field; /* a field that the user named, and that the head lacks */
+	char *why_not; /* without a parser: the likely cause, and what to try */
+	char *problem; /* an error: the log cannot be read as the user asks, or is ambiguous */
+	char *missing_field; /* a message, if the head lacks a field that the user named */
 	char *format, **mapping, **hints;
 	struct rf_origin origin;
 	bool only_health_checks; /* among the first requests */

@@ -1,3 +1,4 @@
+/* Lists the field names that logs commonly use for each role, and the tests that a field's values must pass. */
 #include "log/format/field_guess.h"
 
 #include "log/format/mesh.h"
@@ -78,11 +79,11 @@ static bool looks_like_absolute_time(struct rf_str value)
 	return !could_be_duration(value) && looks_like_stamp(value);
 }
 
-/* Names are plain, and the likeliest come first. */
+/* Names are spelled as by rf_normalize_name(), and the likeliest come first. */
 static const struct known_names {
 	const char *names;
 	bool (*fits)(struct rf_str value); /* what most values must look like */
-	bool all; /* each further field stands in where those before are empty */
+	bool all; /* map every field that matches, each as a fallback for those before it */
 	bool exact; /* no prefix may be dropped: response.headers.date is not the time */
 } names_by_role[RF_ROLE_CUSTOM] = {
 	[RF_ROLE_TIME] = { "msec starttime startedat arrival arrivaltime arrivedat timeus timems timestampms "
@@ -147,7 +148,7 @@ static int find(const struct rf_field_samples *samples, struct rf_str name, cons
 	return by_leaf;
 }
 
-/* With `usable`, a field that fails it is passed over. */
+/* Adds the fields that have one of the known names and pass `usable`, which may be NULL. */
 static void add_named(struct rf_field_rule *rule, const struct rf_field_samples *samples,
 		      const struct known_names *known, bool (*usable)(const struct rf_field_sample *field))
 {
@@ -203,7 +204,7 @@ void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct
 				  "accesstime eventtimestamp datetimeutc sourcetimestamp",
 				  looks_like_absolute_time, .exact = true },
 			  NULL);
-	if (role == RF_ROLE_TIME && rule->count == 0) /* so that the user hears what is wrong with it */
+	if (role == RF_ROLE_TIME && rule->count == 0) /* even if unreadable, so that the error can name it */
 		add_named(rule, samples, &(struct known_names){ "timestamp datetime time date", .exact = true }, NULL);
 	if (role == RF_ROLE_COST)
 		add_pair(rule, samples,

@@ -1,3 +1,4 @@
+/* Gathers sample values by field, either through a layout or from records that name their own fields. */
 #include "log/format/field_samples.h"
 
 static const char *without_prefixes(const char *name)

@@ -1,4 +1,4 @@
-/* The fields that the head of a source shows, each with a few of its values. */
+/* Collects the names of the fields in a source's first lines, each with a few values, for format detection. */
 #pragma once
 
 #include "log/layout/layout.h"
@@ -8,20 +8,20 @@
 struct rf_field_sample {
 	const char *name;
 	const char *normalized; /* as rf_normalize_name() spells it */
-	const char *leaf; /* the same, without prefixes that only say where it is, such as request.headers. */
+	const char *leaf; /* normalized too, and without prefixes such as request.headers. */
 	struct rf_str values[RF_SAMPLE_VALUES]; /* none is blank */
 	size_t count;
 };
 
 struct rf_field_samples {
 	GPtrArray *fields; /* struct rf_field_sample; those of a layout keep their order */
-	struct rf_split *split; /* whose arena holds it all */
-	bool open_ended; /* later records may bring further fields */
+	struct rf_split *split; /* its arena holds the values that had to be unescaped */
+	bool open_ended; /* records name their own fields, so later ones may bring more */
 };
 
 void rf_field_samples_of_layout(struct rf_field_samples *samples, const rf_layout *layout, const GArray *lines,
 				struct rf_split *split);
-/* Returns how many of the lines `walk` can read. */
+/* Returns how many of the lines `visit_record` can read. */
 size_t rf_field_samples_of_records(struct rf_field_samples *samples, rf_visit_record *visit_record, const GArray *lines,
 				   struct rf_split *split);
 void rf_field_samples_clear(struct rf_field_samples *samples);
@@ -29,7 +29,7 @@ void rf_field_samples_clear(struct rf_field_samples *samples);
 typedef struct rf_field_samples rf_field_samples;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_field_samples, rf_field_samples_clear)
 
-/* Each gives an index, or -1. A loose search lets case, punctuation and prefixes differ. */
+/* Each returns a field's index, or -1. A loose search ignores case, punctuation and prefixes. */
 int rf_field_samples_find(const struct rf_field_samples *samples, struct rf_str name);
 int rf_field_samples_find_loosely(const struct rf_field_samples *samples, struct rf_str name);
 int rf_field_samples_add(struct rf_field_samples *samples, struct rf_str name);
@@ -39,7 +39,7 @@ static inline const struct rf_field_sample *rf_field_samples_at(const struct rf_
 	return samples->fields->pdata[index];
 }
 
-/* A value that is known only by its place. */
+/* Whether the field is known only by its position, like extra1 or capture0. */
 static inline bool rf_is_unnamed(const struct rf_field_sample *field)
 {
 	return rf_starts_like(rf_str_of(field->name), "extra9") || rf_starts_like(rf_str_of(field->name), "capture9");
@@ -53,7 +53,7 @@ bool rf_spells_no_value(struct rf_str value);
 /* Nothing, -, "", null, a database's NULL or \N, and REDACTED all stand for no value. */
 static inline bool rf_is_blank(struct rf_str value)
 {
-	/* By first byte, the one length at which a value may be such a word. */
+	/* By first byte, the length of the one such word that starts with it. */
 	static const uint8_t word_bytes[UINT8_MAX + 1] = {
 		['"'] = 2, ['n'] = 4, ['N'] = 4, ['\\'] = 2, ['R'] = 8, ['['] = 10
 	};

@@ -1,3 +1,4 @@
+/* Holds the table of known log formats: how each is recognised, and which of its fields play which roles. */
 #include "log/format/formats.h"
 
 #define FIELD(role) .fields[RF_ROLE_##role]

@@ -1,4 +1,7 @@
-/* The formats that are known by sight. A new one is a row in formats.c, and perhaps a judge in judges.c. */
+/*
+ * Describes the log formats that are detected without configuration. A new format is a row in formats.c, and a function
+ * in refusal_rules.c if it has its own way to show a refusal.
+ */
 #pragma once
 
 #include "log/format/refusal_rules.h"
@@ -21,25 +24,26 @@ struct rf_format {
 	enum rf_format_kind kind;
 	const char *templates[4];
 	rf_layout *(*layout)(void);
-	/* If fields have names: those that show the format, between spaces; a|b is either. Without one, a row takes
-	 * any. */
+	/*
+	 * For records that name their fields: the fields that identify the format, between spaces; a|b is either. NULL
+	 * matches any record.
+	 */
 	const char *marker_fields;
-	/* As --field would say them. Usual names fill the other roles; "" leaves a role empty. */
+	/* By role, in the syntax of --field. NULL guesses the field from known names; "" leaves the role empty. */
 	const char *fields[RF_ROLE_CUSTOM];
 	rf_refusal_rule *refusal_rule;
 	bool combined; /* a referrer and an agent may follow the template */
-	bool address_has_port; /* IPv6 too, with no brackets */
-	bool stamps_in_utc; /* though they do not say so */
-	uint8_t builtin_extras; /* how many values after the template are the format's own, and none that the user added
-				 */
-	bool in_arrival_order; /* not written as requests end */
+	bool address_has_port; /* an address ends in a port, even in IPv6 without brackets */
+	bool stamps_in_utc; /* the time stamps are in UTC, though they name no zone */
+	uint8_t builtin_extras; /* values after the template that the gateway writes by default */
+	bool in_arrival_order; /* lines are in order of arrival, not written as requests end */
 	const char *advice; /* how to get millisecond arrivals */
 };
 
 /* Within a kind, the first row that fits wins. A NULL name ends the table. */
 extern const struct rf_format rf_formats[];
 
-/* How records of this kind name their own fields; NULL if they do not. */
+/* Returns the function that lists a record's fields, or NULL if records of this kind do not name their fields. */
 rf_visit_record *rf_format_visitor(enum rf_format_kind kind);
 /* A NULL name allows every format. */
 bool rf_format_is_called(const struct rf_format *format, const char *name);

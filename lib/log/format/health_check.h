@@ -3,10 +3,10 @@
 
 #include "log/text/scan.h"
 
-/* Whether a path is one that load balancers and orchestrators usually probe. */
+/* Whether a path ends in a common name of a health check, such as /healthz. */
 bool rf_is_health_check(struct rf_str path);
 
-/* A wider and slower test, for the head of a source. */
+/* A wider and slower test, which is used only on the first requests of a source. */
 bool rf_resembles_health_check(struct rf_str url, struct rf_str agent);
 
 /* rf_is_health_check() of a path or a request line. Its last two letters rule out most, which is far quicker. */

@@ -1,4 +1,4 @@
-/* Fields that look useful and are unmapped. Nothing here changes a result: the user decides. */
+/* Suggests --field settings for unmapped fields that look useful. A hint changes no result: the user decides. */
 #include "log/format/field_guess.h"
 #include "log/text/address.h"
 #include "secret/secret.h"
@@ -14,7 +14,7 @@ static bool is_nginx_verdict(struct rf_str value)
 	return g_ascii_isupper(*value.ptr) && rf_read_verdict(value) != RF_LOGGED_UNKNOWN;
 }
 
-/* One word, as keys are; not a number, an address, a URL or the id of a request. */
+/* Whether a value is one word, as keys are, and not a number, an address, a URL or a request id. */
 static bool could_be_caller(struct rf_str value)
 {
 	bool request_id = (value.len == 32 && strspn(value.ptr, "0123456789abcdef") >= 32) ||
@@ -33,7 +33,7 @@ static bool mentions(const struct rf_field_sample *field, const char *const *wor
 
 #define MENTIONS(field, ...) mentions(field, (const char *const[]){ __VA_ARGS__, NULL })
 
-/* RF_ROLE_COUNT if none. */
+/* Guesses the role of a field that has no name. Returns RF_ROLE_COUNT if none fits. */
 static enum rf_role role_by_values(const struct rf_field_sample *field, const char **unit)
 {
 	if (rf_mostly(field, is_epoch_fraction))
@@ -107,7 +107,7 @@ static bool is_role_covered(const struct rf_mapping *mapping, const struct rf_fi
 	return false;
 }
 
-/* 1 for extra1; 0 for a field that has a name. */
+/* Returns N for the field extraN, and 0 for any other. */
 static long extra_number(const struct rf_field_sample *field)
 {
 	return rf_starts_like(rf_str_of(field->name), "extra9") ? strtol(field->name + strlen("extra"), NULL, 10) : 0;

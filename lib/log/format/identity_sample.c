@@ -1,3 +1,4 @@
+/* Reduces a sampled request's address, user agent and user to 16-bit hashes. */
 #include "log/format/identity_sample.h"
 
 #include "log/text/address.h"

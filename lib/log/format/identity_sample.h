@@ -1,14 +1,14 @@
 /*
- * Witnesses: a thin sample of requests that is read in full, whatever columns a command asked for, to tell who stands
- * behind each caller. A line's offset alone chooses it, so threads, shards and a resumed file all choose the same.
- * Stores keep witnesses, so the hashes must never change.
+ * Identity samples are a few requests whose address, user agent and user are read whatever columns a command asked for,
+ * to tell who stands behind each caller. A line's offset alone selects it, so threads, shards and a resumed file all
+ * select the same lines. Stores keep the samples, so the hashes must never change.
  */
 #pragma once
 
 #include "base/random.h"
 #include "base/str.h"
 
-/* Every line of a source's head is a witness; from there they thin out, to one in 128. */
+/* Every line within this many bytes of a source's start is sampled; later ones thin out, to one in 128. */
 #define RF_IDENTITY_SAMPLE_HEAD_BYTES (INT64_C(256) << 10)
 
 static inline bool rf_is_identity_sample(uint64_t line_offset)
@@ -28,7 +28,7 @@ struct rf_identity_sample {
 	bool private_caller; /* the caller is a private address */
 };
 
-/* The witnesses of one block, by row. */
+/* The samples of one block, in order of row. */
 struct rf_identity_samples {
 	struct rf_identity_sample *items;
 	size_t count;

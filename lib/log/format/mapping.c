@@ -1,3 +1,4 @@
+/* Builds a source's mapping from fields to roles: it parses the syntax of --field, and settles units and defaults. */
 #include "log/format/field_guess.h"
 #include "secret/secret.h"
 
@@ -8,7 +9,7 @@ struct mapper {
 	struct rf_field_samples *samples;
 	const struct rf_format *format;
 	const struct rf_log_options *options;
-	guint shown_fields; /* the catalog gets further ones that may come later */
+	guint shown_fields; /* how many fields the first lines had; those added later follow them */
 	char *problem, *missing_field;
 };
 
@@ -81,7 +82,10 @@ static int find_field(struct mapper *mapper, struct rf_str name, bool by_user)
 	return field < 0 && mapper->samples->open_ended ? rf_field_samples_add(mapper->samples, name) : field;
 }
 
-/* Returns whether every name was found. A sign keeps its place even if it is not. */
+/*
+ * Adds the terms of text like `a|b+c:ms`, and returns whether every name was found. A missing refusal field keeps its
+ * position, since refusal rules take their fields by position.
+ */
 static bool add_terms(struct mapper *mapper, enum rf_role role, const char *text, bool by_user)
 {
 	struct rf_field_rule *rule = &mapper->mapping->rules[role];
@@ -99,7 +103,7 @@ static bool add_terms(struct mapper *mapper, enum rf_role role, const char *text
 	return all_found;
 }
 
-/* Whether the head shows each field of the rule, or has too many to tell. */
+/* Whether the first lines have each field of the rule, or have too many fields to tell. */
 static bool is_shown(const struct mapper *mapper, const struct rf_field_rule *rule)
 {
 	for (unsigned i = 0; i < rule->count; i++)
@@ -108,7 +112,7 @@ static bool is_shown(const struct mapper *mapper, const struct rf_field_rule *ru
 	return true;
 }
 
-/* Of alternatives, one is enough. In JSON, what the head lacks may still come. */
+/* Of the alternatives a|b, one is enough. In JSON, a field that the first lines lack may still come later. */
 static void map_user_fields(struct mapper *mapper, enum rf_role role)
 {
 	const char *text = mapper->options->fields[role];
@@ -136,7 +140,7 @@ static void map_role(struct mapper *mapper, enum rf_role role)
 			rf_map_key_headers(rule, mapper->samples);
 	} else {
 		rf_guess_fields(rule, role, mapper->samples);
-		/* The head of a log may hold anonymous requests only. */
+		/* The first lines of a log may hold anonymous requests only. */
 		const struct rf_str late = RF_STR("api_key");
 		if (role == RF_ROLE_CALLER && mapper->samples->open_ended && rule->count == 0)
 			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)find_field(mapper, late, false) });
@@ -207,7 +211,7 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		map_role(&mapper, role);
 	map_unnamed_forwarding(&mapper);
-	/* Only a mesh has a use for the id, and each mapped field slows the reading of JSON. */
+	/* Only a service mesh needs the request id, and each mapped field slows the reading of JSON. */
 	if (mapping->rules[RF_ROLE_CLUSTER].count == 0)
 		mapping->rules[RF_ROLE_REQUEST_ID].count = 0;
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
@@ -221,7 +225,7 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples
 	return mapper.problem;
 }
 
-/* Of JSON's fields, only those that the user named or that the head shows. */
+/* Where records name their fields, lists only those that the user named or that the first lines have. */
 static GString *describe_rule(const struct rf_field_rule *rule, const struct rf_field_samples *samples, bool by_user)
 {
 	GString *text = g_string_new("");

@@ -1,3 +1,4 @@
+/* Masks secrets through a direct-mapped cache, keyed by a 128-bit hash of the value. */
 #include "log/format/masker.h"
 
 #include <xxhash.h>
@@ -10,7 +11,7 @@ struct cache_entry {
 };
 
 struct rf_masker {
-	struct cache_entry *cache; /* NULL until the first one */
+	struct cache_entry *cache; /* allocated at first use */
 };
 
 enum rf_masking rf_masking_of(enum rf_field field, bool from_key_field)
@@ -43,7 +44,7 @@ void rf_masker_free(rf_masker *masker)
 	g_free(masker);
 }
 
-/* NULL if the text has no such key. */
+/* Returns the text with each key replaced by its pseudonym, or NULL if it has no key to replace. */
 static char *with_pseudonyms(struct rf_str text, bool vendor_keys_only)
 {
 	GString *out = NULL;

@@ -1,6 +1,6 @@
 /*
- * Replaces the secrets in a request's fields, as logs or a store are read. It remembers its answers, since SHA-256 and
- * the test of a shape are too slow for every line. Each thread has its own.
+ * Replaces the secrets in a request's fields as logs or a store are read. It caches its answers, since SHA-256 and the
+ * tests for a key's shape are too slow for every line. Each thread has its own masker.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ enum rf_masking {
 	RF_MASK_ALWAYS, /* any value becomes its fingerprint */
 };
 
-/* What --mask-callers does to a column of names. */
+/* Returns the masking that --mask-callers applies to a column of names. */
 enum rf_masking rf_masking_of(enum rf_field field, bool from_key_field);
 
 typedef struct rf_masker rf_masker;
@@ -25,5 +25,5 @@ typedef struct rf_masker rf_masker;
 rf_masker *rf_masker_new(void);
 void rf_masker_free(rf_masker *masker);
 
-/* Gives the value itself, or its replacement in the arena. An empty value stays empty. */
+/* Returns the value itself, or its replacement in the arena. An empty value stays empty. */
 struct rf_str rf_mask(rf_masker *masker, enum rf_masking masking, struct rf_str value, struct rf_arena *arena);

@@ -18,7 +18,7 @@ bool rf_is_mesh_cluster(struct rf_str cluster)
 	return is_inbound(cluster) || is_outbound(cluster);
 }
 
-/* The sender answers 503 by itself when no receiver is up, so that status pairs only with its like. */
+/* The sender answers 503 by itself when no receiver is up, so a 503 pairs only with another 503. */
 uint32_t rf_mesh_call(struct rf_str cluster, struct rf_str request_id, uint32_t call_hash, uint16_t status,
 		      bool refused_here)
 {

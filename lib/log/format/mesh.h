@@ -10,7 +10,9 @@
 
 /* Whether an Envoy cluster's name is one that Istio gives. */
 bool rf_is_mesh_cluster(struct rf_str cluster);
-/* The MESH column. `refused_here` is set if the proxy that wrote the line refused the call, which then went no further.
+/*
+ * Returns the MESH column's value, or 0 for a line that can have no counterpart. `refused_here` says that the proxy
+ * that wrote the line refused the call, which then went no further.
  */
 uint32_t rf_mesh_call(struct rf_str cluster, struct rf_str request_id, uint32_t call_hash, uint16_t status,
 		      bool refused_here);

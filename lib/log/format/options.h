@@ -1,4 +1,4 @@
-/* The settings in the form that reading uses. */
+/* Holds the settings for reading logs in parsed form: a compiled layout, a time zone and trusted networks. */
 #pragma once
 
 #include "base/calendar.h"
@@ -14,7 +14,7 @@ struct rf_log_options {
 	const char *format;
 	rf_layout *layout; /* of --log-format or --regex */
 	enum rf_template_syntax syntax;
-	const char *fields[RF_ROLE_COUNT]; /* the NAME of each --field */
+	const char *fields[RF_ROLE_COUNT]; /* by role: the NAME of --field ROLE=NAME */
 	const char *const *custom;
 	rf_zone *zone;
 	bool statuses_given, refuses[RF_STATUS_LIMIT];

@@ -1,3 +1,4 @@
+/* Parses one record: strips its wrappers, splits it into fields, and reads its status, time, cost and caller. */
 #include "log/format/parser.h"
 
 #include "log/text/address.h"
@@ -51,7 +52,8 @@ __attribute__((noinline)) struct rf_str rf_role_text(const struct rf_parser *par
 			continue;
 		if (text.len == 0 || term->secret)
 			*chosen = term;
-		if (text.len && !term->secret && rf_looks_secret(value)) /* it would not look so once joined */
+		/* Once joined, it would no longer look secret. */
+		if (text.len && !term->secret && rf_looks_secret(value))
 			value = rf_arena_copy(&split->arena, rf_str_of(rf_fingerprint(value).text));
 		text = text.len ? joined(text, value, &split->arena) : value;
 	}
@@ -86,7 +88,7 @@ bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const str
 	return true;
 }
 
-/* Of two limiters' verdicts, the one that the client felt more. */
+/* Reads the verdict that the log states. Of several limiters' verdicts, the most severe wins. */
 static enum rf_logged stated_verdict(const struct rf_field_rule *rule, const struct rf_split *split)
 {
 	static const uint8_t weights[] = { [RF_LOGGED_PASSED] = 1,
@@ -112,7 +114,10 @@ static int apply_refusal_rule(const struct rf_parser *parser, const struct rf_sp
 	return parser->format->refusal_rule(fields, status);
 }
 
-/* A logged verdict decides; then the statuses that the user gave; then the format's sign; then 429. */
+/*
+ * Decides whether the gateway refused the request. A stated verdict comes first, then --refused-status, then the
+ * format's refusal rule, then status 429. Returns an enum rf_logged or RF_NOT_A_REQUEST.
+ */
 static inline int logged_verdict(const struct rf_parser *parser, const struct rf_split *split, unsigned status)
 {
 	int shown = parser->format->refusal_rule ? apply_refusal_rule(parser, split, status) : RF_LOGGED_UNKNOWN;

@@ -8,6 +8,7 @@
 #define RF_MAX_WRAPPERS 2
 #define RF_MAX_NAME_BYTES 1024
 
+/* Cuts text to the longest name that a dictionary takes. The result's pointer is never NULL. */
 static inline struct rf_str rf_as_name(struct rf_str text)
 {
 	return (struct rf_str){ text.len ? text.ptr : "", MIN(text.len, RF_MAX_NAME_BYTES) };
@@ -22,25 +23,25 @@ struct rf_parser {
 	rf_layout *layout;
 	struct rf_mapping mapping;
 	struct rf_stamp_rules stamps;
-	int64_t earliest_us; /* a stamp before it is a stray */
-	char *header; /* a table's, which is no request where it comes again */
+	int64_t earliest_us; /* an earlier time stamp makes its line unreadable */
+	char *header; /* a table's header row, which is skipped if it comes again */
 	int64_t body_offset; /* where a table's rows start */
 	uint16_t url_field; /* of the path, or else the request line; RF_NO_FIELD if it has neither */
 	bool has_other_records; /* JSON in which a record with no method, path or status is something else */
-	bool status_logged_apart; /* requests have a path and an address, so a status with neither is no request */
+	bool status_logged_apart; /* requests have a path and an address, so a lone status is no request */
 };
 
 void rf_parser_free(struct rf_parser *parser);
 /* How many of the layout's values hold what a request needs, with the columns in `fields`. */
 size_t rf_parser_needed(const struct rf_parser *parser, rf_fields fields);
 
-/* One worker's memory. A zeroed struct is ready for use. */
+/* One worker's scratch memory for parsing. A zeroed struct is ready for use. */
 struct rf_workspace {
 	struct rf_split split;
 	struct rf_stamp_cache stamps, end_stamps; /* zero both when the parser changes */
 };
 
-/* What decides whether a record is readable, which is the same for every command. */
+/* The parts of a request that every command parses, so that all agree on which records are readable. */
 struct rf_request {
 	struct rf_stamp stamp;
 	int64_t arrival_us, duration_us, cost;
@@ -52,18 +53,21 @@ struct rf_request {
 	uint8_t logged;
 };
 
-/* Gives RF_RECORD_READ, RF_RECORD_OTHER or a flaw. The values stay in the workspace, for the functions below. */
+/*
+ * Returns RF_RECORD_READ, RF_RECORD_OTHER or an enum rf_flaw. `needed` comes from rf_parser_needed(). The record's
+ * fields stay in the workspace, for the functions below.
+ */
 int rf_parse_record(const struct rf_parser *parser, struct rf_str record, size_t needed, struct rf_workspace *work,
 		    struct rf_request *request);
 
-/* The first of the role's alternatives that is filled, with its parts joined by spaces; else empty. */
+/* Returns the first of the role's alternatives (a|b) that has a value, with its parts (a+b) joined by spaces. */
 struct rf_str rf_role_text(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
 			   const struct rf_term **chosen);
 struct rf_str rf_role_address(const struct rf_parser *parser, struct rf_split *split);
-/* The sum of the role's parts, in microseconds; RF_ABSENT if there is none. False if one cannot be read. */
+/* Sums the role's parts: a cost, or a duration in microseconds; RF_ABSENT if none. False if a part is unreadable. */
 bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const struct rf_split *split, int64_t *sum);
 
-/* rf_role_text(), quick where the role's first field settles it. */
+/* rf_role_text() with a fast path for when the role's first field decides. */
 static inline struct rf_str rf_role(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
 				    const struct rf_term **term)
 {

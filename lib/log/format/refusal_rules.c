@@ -1,3 +1,4 @@
+/* Holds each gateway's rule for recognising its own refusals in its log, and the shapes of its other messages. */
 #include "log/format/refusal_rules.h"
 
 static int refused_if(bool refused)
@@ -10,32 +11,32 @@ static bool is_unset(struct rf_str value)
 	return value.len == 0 || rf_str_equal(value, RF_STR("-"));
 }
 
-/* upstream. The limiters of ingress-nginx and APISIX answer 503, or 429 if told to, before any upstream is tried. */
+/* Field: the upstream. The limiters of ingress-nginx and APISIX answer 503 or 429 before any upstream is tried. */
 int rf_refusal_rule_no_upstream(const struct rf_str *fields, unsigned status)
 {
 	return refused_if((status == 503 || status == 429) && is_unset(fields[0]));
 }
 
-/* The reason of the last error, under either name. */
+/* Fields: the reason of the last error, under either of its names. */
 int rf_refusal_rule_azure(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
 	return refused_if(rf_is_among(fields[fields[0].len == 0], "RateLimitExceeded QuotaExceeded"));
 }
 
-/* The actions taken. The firewall is the only limiter, and it has blocked a request if nothing came after it. */
+/* Field: the actions taken. The firewall is the only limiter, and it blocked the request if no action follows it. */
 int rf_refusal_rule_alb(const struct rf_str *fields, unsigned status)
 {
 	return status == 403 && rf_str_equal(fields[0], RF_STR("waf")) ? RF_LOGGED_REFUSED : RF_LOGGED_UNKNOWN;
 }
 
-/* request. A TCP listener logs "- - - ". */
+/* Field: the request line, for which a TCP listener logs "- - - ". */
 int rf_refusal_rule_elb(const struct rf_str *fields, unsigned status)
 {
 	return status == 0 && rf_str_starts(fields[0], RF_STR("- - -")) ? RF_NOT_A_REQUEST : RF_LOGGED_UNKNOWN;
 }
 
-/* logger */
+/* Field: the logger's name. */
 int rf_refusal_rule_caddy(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
@@ -54,7 +55,7 @@ static struct rf_str take_string(struct rf_str *array)
 	return rf_str_between(open + 1, close);
 }
 
-/* WorkerSubrequest, ClientRequestSource, then the sources and actions of security rules, new and old. */
+/* Fields: WorkerSubrequest, ClientRequestSource, then security rules' sources and actions under new and old names. */
 int rf_refusal_rule_cloudflare(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
@@ -75,7 +76,10 @@ int rf_refusal_rule_cloudflare(const struct rf_str *fields, unsigned status)
 	return verdict;
 }
 
-/* response flags, their details, and the request or its method. RLSE is a failure of the limit service. */
+/*
+ * Fields: the response flags, their details, and the request or its method. The flag RL is a refusal; RLSE is only a
+ * failure of the rate limit service.
+ */
 int rf_refusal_rule_envoy(const struct rf_str *fields, unsigned status)
 {
 	if (status == 0 && fields[2].ptr && (fields[2].len == 0 || *fields[2].ptr == '-'))
@@ -91,7 +95,7 @@ int rf_refusal_rule_envoy(const struct rf_str *fields, unsigned status)
 	return refused_if(status != 200 && rf_contains(fields[1], RF_STR("rate_limited")));
 }
 
-/* API Gateway's error.responseType, under the names that templates give it. */
+/* Fields: AWS API Gateway's error.responseType, under each name that templates give it. */
 int rf_refusal_rule_api_gateway(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
@@ -101,7 +105,7 @@ int rf_refusal_rule_api_gateway(const struct rf_str *fields, unsigned status)
 	return RF_LOGGED_UNKNOWN;
 }
 
-/* statusDetails, proxyStatus */
+/* Fields: statusDetails and proxyStatus. */
 int rf_refusal_rule_google(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
@@ -111,47 +115,47 @@ int rf_refusal_rule_google(const struct rf_str *fields, unsigned status)
 	return refused_if(rf_contains(fields[0], throttled) || rf_contains(fields[1], throttled));
 }
 
-/* termination state: a deny (PR), a tarpit (PT) or a return rule (LR). PR with 400 is a malformed request. */
+/* Field: the termination state. PR is a deny (or with 400 a malformed request), PT a tarpit, LR a return rule. */
 int rf_refusal_rule_haproxy(const struct rf_str *fields, unsigned status)
 {
 	return refused_if(rf_starts_like(fields[0], "PT") || (rf_starts_like(fields[0], "LR") && status == 429) ||
 			  (rf_starts_like(fields[0], "PR") && (status == 429 || status == 403 || status == 503)));
 }
 
-/* sc-substatus */
+/* Field: sc-substatus, where 501 and 502 come from dynamic IP restrictions. */
 int rf_refusal_rule_iis(const struct rf_str *fields, unsigned status)
 {
 	return rf_is_among(fields[0], "501 502") && status >= 400 && status < 500 ? RF_LOGGED_REFUSED
 										  : RF_LOGGED_UNKNOWN;
 }
 
-/* source, latencies.proxy */
+/* Fields: source and latencies.proxy. Either shows whether Kong answered by itself. */
 int rf_refusal_rule_kong(const struct rf_str *fields, unsigned status)
 {
 	return refused_if(status == 429 && (fields[0].len ? rf_str_equal(fields[0], RF_STR("kong"))
 							  : fields[1].len == 0 || *fields[1].ptr == '-'));
 }
 
-/* The provider that the error came from. */
+/* Field: the provider that the error came from, which is empty if LiteLLM itself refused. */
 int rf_refusal_rule_litellm(const struct rf_str *fields, unsigned status)
 {
 	return refused_if(status == 429 && fields[0].len == 0);
 }
 
-/* The server's URL, or the status that it gave. */
+/* Field: the upstream server's URL, or the status that it gave. */
 int rf_refusal_rule_traefik(const struct rf_str *fields, unsigned status)
 {
 	return refused_if(status == 429 && (fields[0].len == 0 || rf_is_among(fields[0], "0 - \"-\"")));
 }
 
-/* response_flag */
-/* The app's own lines stand among the router's, and may describe the same requests. */
+/* Fields: dyno, connect and fwd. A line that lacks one is the app's own, and may repeat a request of the router's. */
 int rf_refusal_rule_heroku(const struct rf_str *fields, unsigned status)
 {
 	(void)status;
 	return fields[0].ptr && fields[1].ptr && fields[2].ptr ? RF_LOGGED_UNKNOWN : RF_NOT_A_REQUEST;
 }
 
+/* Field: response_flag, which is RLT for a rate limit and QEX for a quota. */
 int rf_refusal_rule_tyk(const struct rf_str *fields, unsigned status)
 {
 	(void)status;

@@ -1,4 +1,7 @@
-/* How each gateway shows that its own limiter refused a request, and which of its records are no requests. */
+/*
+ * A refusal rule tells from a record's fields whether the gateway's own limiter refused the request, or whether the
+ * record is no request at all. Each log format may have one.
+ */
 #pragma once
 
 #include "log/text/scan.h"
@@ -6,10 +9,10 @@
 
 #define RF_REFUSAL_FIELDS 6
 
-/* Besides an enum rf_logged, of which RF_LOGGED_UNKNOWN leaves it to the status. */
+/* A rule returns this or an enum rf_logged. RF_LOGGED_UNKNOWN leaves the decision to the status code. */
 enum { RF_NOT_A_REQUEST = -1 };
 
-/* `signs` are the fields of the format's SIGNS role, in order; one that the record lacks has a NULL pointer. */
+/* `fields` are the format's REFUSAL_FIELDS (formats.c), in order. One that the record lacks has a NULL pointer. */
 typedef int rf_refusal_rule(const struct rf_str *fields, unsigned status);
 
 rf_refusal_rule rf_refusal_rule_alb, rf_refusal_rule_azure, rf_refusal_rule_caddy, rf_refusal_rule_cloudflare,
@@ -17,7 +20,7 @@ rf_refusal_rule rf_refusal_rule_alb, rf_refusal_rule_azure, rf_refusal_rule_cadd
 	rf_refusal_rule_haproxy, rf_refusal_rule_iis, rf_refusal_rule_kong, rf_refusal_rule_litellm,
 	rf_refusal_rule_no_upstream, rf_refusal_rule_traefik, rf_refusal_rule_heroku, rf_refusal_rule_tyk;
 
-/* A value of the `verdict` role: nginx's words, and others that say the same. */
+/* Reads a value of the `verdict` role: the words of nginx's $limit_req_status, and their synonyms. */
 enum rf_logged rf_read_verdict(struct rf_str word);
 /* Whether a line that fits no format is something that gateways print beside their access log. */
 bool rf_is_gateway_message(struct rf_str line);

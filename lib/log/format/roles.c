@@ -1,3 +1,4 @@
+/* Looks up the name of each role that a field can have, and the columns that it feeds. */
 #include "log/format/roles.h"
 
 #define X(id, name, fields) { name, fields },

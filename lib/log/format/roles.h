@@ -1,32 +1,32 @@
-/* What a field can mean: the ROLE of --field ROLE=NAME. */
+/* Lists the roles, or meanings, that a log's field can have: the ROLE of --field ROLE=NAME. */
 #pragma once
 
 #include "trace/block.h"
 
-/* ID, name, and the columns that it feeds. A role with no name is not the user's to map. */
-#define RF_ROLES(X)                                                                   \
-	X(TIME, "time", RF_WITH(ARRIVAL))                                             \
-	X(CALLER, "caller", RF_WITH(CALLER))                                          \
-	X(TIER, "tier", RF_WITH(TIER))                                                \
-	X(ORG, "org", RF_WITH(ORG))                                                   \
-	X(ADDRESS, "address", RF_WITH(ADDRESS))                                       \
-	X(FORWARDED, "forwarded_for", RF_WITH(ADDRESS))                               \
-	X(REQUEST, "request_line", RF_WITH(METHOD) | RF_URL_FIELDS)                   \
-	X(METHOD, "method", RF_WITH(METHOD) | RF_WITH(CALL))                          \
-	X(PATH, "path", RF_URL_FIELDS)                                                \
-	X(QUERY, "query_string", RF_WITH(QUERY) | RF_WITH(CALL))                      \
-	X(STATUS, "status", RF_WITH(STATUS) | RF_WITH(LOGGED))                        \
-	X(DURATION, "duration", RF_WITH(DURATION))                                    \
-	X(END_TIME, "end_time", RF_WITH(DURATION))                                    \
-	X(COST, "cost", RF_WITH(COST))                                                \
-	X(REPLICA, "replica", RF_WITH(REPLICA))                                       \
-	X(AGENT, "agent", RF_WITH(AGENT))                                             \
-	X(VERDICT, "verdict", RF_WITH(LOGGED))                                        \
-	X(RETRY_AFTER, "retry_after", RF_WITH(RETRY_AFTER))                           \
-	X(USER, NULL, 0) /* who stands behind a shared key or address */              \
-	X(CLUSTER, NULL, RF_WITH(MESH)) /* Envoy's, which in a mesh names the side */ \
-	X(REQUEST_ID, NULL, RF_WITH(MESH))                                            \
-	X(REFUSAL_FIELDS, NULL, RF_WITH(LOGGED)) /* what the format's own judge reads */
+/* ID, name, and the block columns that the role feeds. The user cannot map a role that has no name. */
+#define RF_ROLES(X)                                                                \
+	X(TIME, "time", RF_WITH(ARRIVAL))                                          \
+	X(CALLER, "caller", RF_WITH(CALLER))                                       \
+	X(TIER, "tier", RF_WITH(TIER))                                             \
+	X(ORG, "org", RF_WITH(ORG))                                                \
+	X(ADDRESS, "address", RF_WITH(ADDRESS))                                    \
+	X(FORWARDED, "forwarded_for", RF_WITH(ADDRESS))                            \
+	X(REQUEST, "request_line", RF_WITH(METHOD) | RF_URL_FIELDS)                \
+	X(METHOD, "method", RF_WITH(METHOD) | RF_WITH(CALL))                       \
+	X(PATH, "path", RF_URL_FIELDS)                                             \
+	X(QUERY, "query_string", RF_WITH(QUERY) | RF_WITH(CALL))                   \
+	X(STATUS, "status", RF_WITH(STATUS) | RF_WITH(LOGGED))                     \
+	X(DURATION, "duration", RF_WITH(DURATION))                                 \
+	X(END_TIME, "end_time", RF_WITH(DURATION))                                 \
+	X(COST, "cost", RF_WITH(COST))                                             \
+	X(REPLICA, "replica", RF_WITH(REPLICA))                                    \
+	X(AGENT, "agent", RF_WITH(AGENT))                                          \
+	X(VERDICT, "verdict", RF_WITH(LOGGED))                                     \
+	X(RETRY_AFTER, "retry_after", RF_WITH(RETRY_AFTER))                        \
+	X(USER, NULL, 0) /* who stands behind a shared key or address */           \
+	X(CLUSTER, NULL, RF_WITH(MESH)) /* Envoy's; tells inbound from outbound */ \
+	X(REQUEST_ID, NULL, RF_WITH(MESH))                                         \
+	X(REFUSAL_FIELDS, NULL, RF_WITH(LOGGED)) /* what the refusal rule reads */
 
 #define RF_URL_FIELDS (RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY) | RF_WITH(CALL))
 
@@ -38,7 +38,7 @@ enum rf_role {
 	RF_ROLE_COUNT = RF_ROLE_CUSTOM + RF_CUSTOM_FIELDS,
 };
 
-/* RF_ROLE_CUSTOM for any other name. */
+/* Returns RF_ROLE_CUSTOM for a name that is not built in. */
 enum rf_role rf_role_named(const char *name);
 const char *rf_role_name(enum rf_role role);
 rf_fields rf_role_fields(enum rf_role role);

@@ -1,3 +1,4 @@
+/* Checks and keeps the settings for reading logs as text, and parses them into a struct rf_log_options. */
 #include "log/format/formats.h"
 #include "log/format/options.h"
 #include "log/layout/template_syntax.h"
@@ -168,7 +169,7 @@ void rf_log_options_clear(struct rf_log_options *options)
 	g_clear_pointer(&options->trusted, g_array_unref);
 }
 
-/* Where the value for the same role stands, or -1. */
+/* Returns the index of the ROLE=NAME setting that has the same role as `field`, or -1. */
 static int find_role(const rf_log_settings *settings, const char *field)
 {
 	for (guint i = 0; i < settings->values[FIELDS]->len; i++)

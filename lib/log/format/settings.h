@@ -1,4 +1,4 @@
-/* How to read the logs: what the input flags and the policy's `input` section both say. */
+/* Holds the user's settings for reading logs, which come from the input flags and the policy's `input` section. */
 #pragma once
 
 #include "base/error.h"
@@ -22,11 +22,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_log_settings, rf_log_settings_free)
 
 /* Checks the value. A later value replaces an earlier one; for `fields`, the one for the same role. */
 bool rf_log_settings_set(rf_log_settings *settings, const char *key, const char *value, GError **error);
-/* The values as they were given, ending in NULL; never NULL itself. */
+/* Returns a key's values as they were given. The list ends in NULL, and is never NULL itself. */
 const char *const *rf_log_settings_get(const rf_log_settings *settings, const char *key);
 /* Adds what `fallback` says and `settings` does not: flags win over the policy. */
 void rf_log_settings_fill(rf_log_settings *settings, const rf_log_settings *fallback);
 
-/* The roles that `fields` adds for `per:`, by name; at most RF_CUSTOM_FIELDS; ends in NULL. */
+/* Returns the user's own roles from `fields`, which `per:` can name: sorted, at most RF_CUSTOM_FIELDS, then NULL. */
 const char *const *rf_log_settings_custom(const rf_log_settings *settings);
 bool rf_log_settings_masked(const rf_log_settings *settings);

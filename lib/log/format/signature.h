@@ -1,6 +1,6 @@
 /*
- * A few bits of each line, by which a copy of it can be recognised after the line itself is gone. Stores keep them, so
- * the way they are computed must never change.
+ * A signature is a few bits computed from a log line, by which a copy of the line can be recognised after its text is
+ * gone. Stores keep signatures, so the way they are computed must never change.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 #include <xxhash.h>
 
-/* Never 0. Stores keep these hashes, so they must not change. */
+/* Returns a hash that is never 0. Stores keep these hashes, so they must not change. */
 static inline uint32_t rf_short_hash(struct rf_str text, uint64_t seed)
 {
 	uint32_t hash = (uint32_t)rf_mix(XXH3_64bits(text.ptr, text.len), seed);
@@ -29,7 +29,7 @@ static inline rf_byte_sums rf_sum_bytes_plain(struct rf_str text)
 	return sums;
 }
 
-/* The same, for padded text. */
+/* rf_sum_bytes_plain() with SIMD. The text must be padded (see RF_PADDING). */
 static inline rf_byte_sums rf_sum_bytes(struct rf_str text)
 {
 #ifdef __SSE2__
@@ -48,7 +48,7 @@ static inline rf_byte_sums rf_sum_bytes(struct rf_str text)
 #endif
 }
 
-/* All of them as the first, so that the places of the bytes no longer count. */
+/* Adds all sixteen sums into the first, so that the positions of the bytes no longer count. */
 static inline rf_byte_sums rf_total_of_sums(rf_byte_sums sums)
 {
 	const uint64_t even = UINT64_C(0x00ff00ff00ff00ff);
@@ -57,8 +57,8 @@ static inline rf_byte_sums rf_total_of_sums(rf_byte_sums sums)
 }
 
 /*
- * Of a line without its stamp, so that a call that is repeated at other times has the same sums. Places count, so that
- * pod-12 and pod-21 differ; but not in JSON, which may be indented or have its keys sorted.
+ * Sums a line without its time stamp, so that a call repeated at other times has the same sums. Positions count, so
+ * that pod-12 and pod-21 differ; but not in JSON, which may be indented or have its keys sorted.
  */
 static inline rf_byte_sums rf_sum_line(struct rf_str line, struct rf_str stamp, bool is_json)
 {
@@ -70,7 +70,7 @@ static inline rf_byte_sums rf_sum_line(struct rf_str line, struct rf_str stamp, 
 	       rf_sum_bytes(rf_str_between(rf_end(stamp), rf_end(line)));
 }
 
-/* The SIGNATURE column, which is never 0. `replica` is what a wrapper put around the line. */
+/* Returns the SIGNATURE column's value, never 0. `replica` is the host or container that a log collector named. */
 static inline uint8_t rf_signature(rf_byte_sums line, struct rf_str replica, struct rf_str url)
 {
 	rf_sum_words words = (rf_sum_words)(G_UNLIKELY(replica.len) ? line + rf_sum_bytes(replica) : line);

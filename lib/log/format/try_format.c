@@ -1,3 +1,7 @@
+/*
+ * Maps a format's fields to roles and parses a source's first records with them. It also settles what only the values
+ * can show: the order of day and month, and the decimal mark.
+ */
 #include "log/format/try_format.h"
 
 #include "log/format/field_guess.h"
@@ -62,7 +66,7 @@ static bool is_ambiguous_date(struct rf_str date)
 	return at > date.ptr && at - date.ptr <= 2 && end - at > 3 && (*at == '/' || *at == '-') && rf_is_digit(at[1]);
 }
 
-/* 2009 to 2064 in a spreadsheet's days; as seconds, it would be the first day of 1970. */
+/* Whether a number could be a date from 2009 to 2064 in a spreadsheet's days. As seconds it is 1 January 1970. */
 static bool could_be_serial_day(struct rf_str time)
 {
 	return (rf_starts_like(time, "49999") || rf_starts_like(time, "59999")) && time.len > 10 &&
@@ -159,7 +163,7 @@ static char *settle_decimal_mark(struct rf_parser *parser, const struct rf_field
 			       (int)field->values[0].len, field->values[0].ptr, field->name);
 }
 
-/* Picks only the paths that have a role. Returns false if they are too many. */
+/* Builds a layout that picks only the fields with a role, and renumbers the terms. False if there are too many. */
 static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *samples)
 {
 	const char *paths[RF_MAX_JSON_PATHS];
@@ -231,7 +235,10 @@ static char *format_name(const struct rf_parser *parser)
 	return g_string_free(name, FALSE);
 }
 
-/* A stamp of 1970 is a stray among stamps of our time, and a time since the start among its like. */
+/*
+ * Returns whether the parser reads a request from the head, and if so fills in `found`. Where most stamps are modern,
+ * one from 1970 is an error; otherwise stamps are taken to count from the log's start.
+ */
 static bool accept_parser(struct rf_format_search *search, struct rf_parser *parser,
 			  const struct rf_field_sample *stamps, const char *missing_field)
 {

@@ -1,18 +1,21 @@
-/* Trying one format on the head of a source. */
+/* Tries one format on the head of a source (its first bytes), and builds the parser if the format fits. */
 #pragma once
 
 #include "log/format/detect.h"
 
+/* The state of the search for one source's format. */
 struct rf_format_search {
 	struct rf_head head;
 	struct rf_workspace *work;
-	struct rf_parser partial_parser; /* its options, framing and wrappers; for a table, its header too */
+	struct rf_parser partial_parser; /* what is settled so far: options, framing, wrappers, any header */
 	struct rf_detection *found;
 };
 
-/* The head's next record that is not blank, from `*at` on. A record that the head cuts off is none. */
+/* Gives the head's next non-blank record from `*at` on, or returns false. A record that is cut off is left out. */
 bool rf_head_next(const struct rf_format_search *search, const char **at, struct rf_str *record);
-/* Fills `found`, and is true, if the head holds a request in this format, or shows a problem. Records that name their
- * own fields have no layout. */
+/*
+ * Returns true, and fills `search->found`, if the head holds a request in this format or shows a problem to report.
+ * `layout` is NULL for records that name their own fields.
+ */
 bool rf_try_format(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
 		   struct rf_field_samples *samples);

@@ -1,3 +1,4 @@
+/* Loads a CSV file into memory with the same code that splits CSV logs, after searching for its header row. */
 #include "log/layout/csv_file.h"
 
 #include "base/file.h"
@@ -10,9 +11,9 @@
 struct rf_csv {
 	GPtrArray *headings;
 	GPtrArray *cells; /* row by row */
-	GArray *lines; /* by row */
+	GArray *lines; /* each row's line number */
 	GStringChunk *texts;
-	rf_layout *layout; /* NULL above the header */
+	rf_layout *layout; /* NULL until the header is found */
 	struct rf_framing framing;
 };
 

@@ -1,6 +1,6 @@
 /*
- * A small CSV or TSV file, read whole and as people save it: with commas, semicolons, tabs or bars, a byte order
- * mark, CRLF, blank rows, a title above the header, and headings in any letter case.
+ * Reads a small CSV or TSV file whole, as people save it: with commas, semicolons, tabs or bars, a byte order mark,
+ * CRLF, blank rows, a title above the header, and headings in any letter case.
  *
  *	g_autoptr(rf_csv) csv = rf_csv_read(path, (const char *[]){ "caller", "key", NULL }, error);
  *	int tier = rf_csv_column(csv, "tier");
@@ -18,10 +18,10 @@ rf_csv *rf_csv_read(const char *path, const char *const *headings, GError **erro
 void rf_csv_free(rf_csv *csv);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_csv, rf_csv_free)
 
-/* Letter case, spaces and punctuation do not count. -1 if there is no such column. */
+/* Returns the column with this heading, or -1. Letter case, spaces and punctuation are ignored. */
 int rf_csv_column(const rf_csv *csv, const char *heading);
-/* Rows below the header, without the blank ones. */
+/* Counts the rows below the header, without the blank ones. */
 size_t rf_csv_rows(const rf_csv *csv);
-/* Trimmed; "" where the row is short or the column is -1. */
+/* Returns the trimmed cell, or "" if the row is short or the column is -1. */
 const char *rf_csv_cell(const rf_csv *csv, size_t row, int column);
 int64_t rf_csv_line(const rf_csv *csv, size_t row);

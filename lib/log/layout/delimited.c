@@ -1,4 +1,4 @@
-/* CSV, TSV and W3C rows. libcsv takes the rows that hold a quote; the others are cut at each delimiter. */
+/* Splits CSV, TSV and W3C rows into cells. libcsv parses rows that hold a quote; others are cut at each delimiter. */
 #include "log/layout/layout.h"
 
 #include <csv.h>
@@ -12,7 +12,7 @@ struct delimited_layout {
 struct row {
 	struct rf_split *into;
 	size_t count; /* of cells */
-	size_t filled; /* up to the last that is not empty */
+	size_t filled; /* cells up to the last that is not empty */
 };
 
 static void add_cell(struct row *row, struct rf_str cell)

@@ -1,4 +1,4 @@
-/* HAProxy's httplog and httpslog, with the captured request headers as capture0, capture1... */
+/* Splits the lines of HAProxy's httplog and httpslog. Captured request headers are named capture0, capture1... */
 #include "log/layout/layout.h"
 
 #define CAPTURES 12

@@ -1,6 +1,6 @@
 /*
- * The JSON field picker: one walk over a record, with no tree. Beyond JSON it takes what nginx templates write:
- * \xHH escapes, a missing value, and unquoted words and zero-padded numbers.
+ * Picks fields from a JSON record by their dotted paths, in one walk over the text and without building a tree. It also
+ * accepts what nginx templates write: \xHH escapes, a missing value, unquoted words and zero-padded numbers.
  */
 #include "log/layout/layout.h"
 
@@ -8,29 +8,30 @@
 
 struct json_layout {
 	rf_layout base;
-	/* Sets of paths, a bit each: those that end at an offset, and those that go on there with a dot. */
+	/* By offset, a bit for each wanted path: the paths that end at that offset, and those with a dot there. */
 	uint64_t ends_at[LONGEST_PATH_BYTES + 1], dot_at[LONGEST_PATH_BYTES + 1];
 	uint64_t whole_arrays;
-	uint64_t serial; /* an address could come again */
+	uint64_t serial; /* identifies the layout to cached shapes; its address could be reused */
 	char paths[RF_MAX_JSON_PATHS][LONGEST_PATH_BYTES + 1 + 8];
 };
 
+/* The state of one walk, which either picks the paths of `layout` or passes every field to `visit`. */
 struct walk {
 	const char *end;
 	struct rf_arena *arena;
 	bool too_deep;
-	const struct json_layout *layout; /* to pick; or else */
+	const struct json_layout *layout; /* NULL when visiting */
 	struct rf_str *values;
 	uint64_t filled;
-	struct rf_json_shape *shape; /* that it learns meanwhile */
-	void (*visit)(void *context, struct rf_str path, struct rf_str value); /* to list */
+	struct rf_json_shape *shape; /* learned while picking */
+	void (*visit)(void *context, struct rf_str path, struct rf_str value); /* NULL when picking */
 	void *context;
 	char *path;
 };
 
-/* Where a value stands. */
+/* The position of a value within its record. */
 struct position {
-	uint64_t here, below; /* the paths that name it, and those that name something inside it */
+	uint64_t here, below; /* bit sets: the wanted paths that name the value, and those inside it */
 	size_t path_bytes;
 	unsigned depth;
 	bool listed;
@@ -90,7 +91,7 @@ __attribute__((noinline)) struct rf_str rf_json_unescape(struct rf_str text, str
 	return rf_str_between(begin, out);
 }
 
-/* Like all that walk: starts at the first byte, and returns the end, or NULL if the text is not JSON. */
+/* Each walk_ function takes the value's first byte and returns its end, or NULL if the text is not JSON. */
 static inline const char *walk_string(struct walk *walk, const char *at, bool wanted, struct rf_str *text)
 {
 	const char *stop = rf_find_either(++at, walk->end, '"', '\\');
@@ -123,7 +124,7 @@ static inline void fill(struct rf_str *values, uint64_t paths, struct rf_str tex
 		values[__builtin_ctzll(paths)] = text;
 }
 
-/* Fills those of the paths that are still empty, and returns them. */
+/* Stores `text` for those of `paths` that have no value yet, and returns that subset. */
 static inline uint64_t fill_once(struct walk *walk, uint64_t paths, struct rf_str text)
 {
 	paths &= ~walk->filled;
@@ -235,7 +236,7 @@ static int walk_record(struct walk *walk, struct rf_str record, struct position 
 	return walk->too_deep ? RF_FLAW_NESTING : RF_FLAW_SHAPE;
 }
 
-/* What a walk would give, if the record has the shape. */
+/* If the record has this shape, fills the values as a full walk would and returns true. */
 static inline bool match_shape(struct walk *walk, const struct rf_json_shape *shape, struct rf_str record)
 {
 	const char *at = record.ptr, *end = walk->end = rf_end(record);

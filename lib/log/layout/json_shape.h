@@ -1,6 +1,6 @@
 /*
- * The shape of a JSON record: its text around the scalar values. A log's records mostly have the shape of the one
- * before, and matching that is several times quicker than a walk.
+ * Caches the shape of a JSON record: all of its text except the scalar values. Most records of a log have the same
+ * shape as the one before, and comparing against it is several times quicker than parsing.
  */
 #pragma once
 
@@ -10,16 +10,16 @@
 #define RF_SHAPE_BYTES 8192
 
 struct rf_shape_step {
-	uint32_t prefix_at, prefix_bytes; /* in `text`: what comes before the value */
-	uint64_t paths; /* that the value fills, a bit each */
+	uint32_t prefix_at, prefix_bytes; /* the part of `text` that comes before the value */
+	uint64_t paths; /* the wanted paths that the value fills, a bit each */
 };
 
 /* A zeroed struct matches nothing. */
 struct rf_json_shape {
-	uint64_t layout_serial; /* the serial number of the layout that learned it; 0 while it is unusable */
-	uint64_t empty_paths; /* those that name an object or an array with no scalar for them */
+	uint64_t layout_serial; /* of the layout that learned the shape; 0 while it is unusable */
+	uint64_t empty_paths; /* wanted paths that name an object, or an array with no scalar to pick */
 	size_t value_count, text_bytes;
-	const char *learned_to; /* while learning; NULL once the record has proved too large */
+	const char *learned_to; /* how far the record has been learned; NULL if it cannot be */
 	struct rf_shape_step steps[RF_SHAPE_VALUES + 1]; /* the last has the text after all values */
 	char text[RF_SHAPE_BYTES + RF_PADDING];
 };
@@ -30,7 +30,7 @@ static inline void rf_shape_begin(struct rf_json_shape *shape, const char *recor
 	shape->learned_to = record;
 }
 
-/* Takes in the text up to `value`, and steps over that. */
+/* Appends the record's text up to `value` as a new step, and skips the value. */
 static inline void rf_shape_add(struct rf_json_shape *shape, struct rf_str value, uint64_t paths)
 {
 	size_t prefix_bytes = shape->learned_to ? (size_t)(value.ptr - shape->learned_to) : SIZE_MAX;
@@ -52,7 +52,7 @@ static inline void rf_shape_end(struct rf_json_shape *shape, const char *record_
 	shape->layout_serial = shape->learned_to ? layout_serial : 0;
 }
 
-/* Past the step's lead, or NULL if the text at `at` is something else. */
+/* Returns the end of the step's prefix, or NULL if the text at `at` differs from it. */
 static inline const char *rf_shape_skip_prefix(const struct rf_json_shape *shape, const struct rf_shape_step *step,
 					       const char *at, const char *end)
 {

@@ -1,3 +1,4 @@
+/* Implements what all layouts share: reference counting and the list of field names. */
 #include "log/layout/layout.h"
 
 void rf_split_clear(struct rf_split *split)

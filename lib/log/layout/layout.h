@@ -1,4 +1,4 @@
-/* A layout cuts one record into named fields. It knows nothing of what they mean, and threads may share it. */
+/* A layout splits one log record into named fields. It does not know what they mean, and threads may share it. */
 #pragma once
 
 #include "log/layout/json_shape.h"
@@ -12,12 +12,14 @@
 #define RF_MAX_JSON_PATHS 64
 #define RF_MAX_NESTING 128
 
-/* What became of a record: one of these, or an enum rf_flaw. */
+/* The outcome of a record is one of these or an enum rf_flaw. OTHER is a valid record that is not a request. */
 enum { RF_RECORD_READ = RF_FLAW_COUNT, RF_RECORD_OTHER };
 
-/* One worker's memory. A zeroed struct is ready for use. */
+/* The fields of the record last split, with scratch memory. Each worker has its own; a zeroed struct is ready. */
 struct rf_split {
-	/* By field. A NULL pointer is a field that the record lacks. The last takes what has no name. */
+	/*
+	 * By field. A NULL pointer is a field that the record lacks. The last slot receives values that are discarded.
+	 */
 	struct rf_str values[RF_MAX_FIELDS + 1];
 	struct rf_arena arena; /* for values that had to be unescaped */
 	struct rf_json_shape shapes[3]; /* for a record and its wrappers */
@@ -31,7 +33,7 @@ void rf_split_clear(struct rf_split *split);
 typedef struct rf_layout rf_layout;
 
 struct rf_layout {
-	/* Fills at least the first `needed` values; the outcome does not depend on how many. */
+	/* Fills at least the first `needed` values. Returns the record's outcome, which does not depend on `needed`. */
 	int (*split)(const rf_layout *layout, struct rf_str record, size_t needed, struct rf_split *into);
 	void (*clear)(rf_layout *layout); /* optional */
 	GPtrArray *names; /* of the fields */
@@ -39,13 +41,13 @@ struct rf_layout {
 
 /* For implementations: a zeroed struct of `bytes` that starts with an rf_layout. */
 void *rf_layout_new(size_t bytes);
-/* For implementations: adds a field; past RF_MAX_FIELDS, gives the place of those with no name. */
+/* For implementations: adds a field and returns its index; past RF_MAX_FIELDS, that of the discard slot. */
 size_t rf_layout_add(rf_layout *layout, const char *name);
 rf_layout *rf_layout_ref(rf_layout *layout);
 void rf_layout_unref(rf_layout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_layout, rf_layout_unref)
 
-/* Named groups are the fields. */
+/* The pattern's named groups are the fields. */
 rf_layout *rf_regex_layout(const char *pattern, GError **error);
 rf_layout *rf_haproxy_layout(void);
 /* The names are the cells of `header`. With `quoted`, cells follow CSV's rules. */
@@ -61,7 +63,7 @@ rf_layout *rf_json_layout(const char *const *paths, size_t count);
 /* Undoes the backslash escapes in a string's text. */
 struct rf_str rf_json_unescape(struct rf_str text, struct rf_arena *arena);
 
-/* For records that name their own fields: calls `visit` with each, and says what became of the record. */
+/* For records that name their own fields: a visitor calls `visit` with each field, and returns the outcome. */
 typedef void rf_visit_field(void *context, struct rf_str name, struct rf_str value);
 typedef int rf_visit_record(struct rf_str record, struct rf_arena *arena, rf_visit_field *visit, void *context);
 /* JSON's fields are the paths that hold no further object. In logfmt, a time before the pairs is log_time. */

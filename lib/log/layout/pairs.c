@@ -1,4 +1,6 @@
-/* Lines of named values, in any order: logfmt's `status=200 path="/a b"`, and LTSV's `status:200` between tabs. */
+/*
+ * Splits lines of named values in any order: logfmt's `status=200 path="/a b"`, and LTSV's tab-separated `status:200`.
+ */
 #include "log/layout/layout.h"
 
 #define LONGEST_STAMP_BYTES 35
@@ -22,7 +24,7 @@ static size_t name_length(const char *begin, const char *end, char mark)
 	return at < end && *at == mark && !rf_is_digit(*begin) ? (size_t)(at - begin) : 0;
 }
 
-/* The next word that opens a pair, or `end`. */
+/* Returns the next word that starts a name=value pair, or `end`. */
 static const char *next_pair(const char *at, const char *end)
 {
 	while (at < end && !name_length(at, end, '='))

@@ -1,4 +1,4 @@
-/* --regex: the user's own pattern, whose named groups are the fields. */
+/* Splits lines with the PCRE2 pattern that the user gave as --regex. Its named groups are the fields. */
 #include "log/layout/layout.h"
 
 #define MATCH_STEPS 1000000

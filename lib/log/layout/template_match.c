@@ -1,25 +1,29 @@
-/* Matches lines against templates: each field runs up to the text that follows it. */
+/*
+ * Splits lines by a template such as `$remote_addr [$time_local]`. The template is compiled into one step for each
+ * field, and a field runs up to its separator: the literal text that follows it.
+ */
 #include "log/layout/template_syntax.h"
 
 #define MOST_TEMPLATES 4
 #define EXTRA_FIELDS 16
 
+/* What a field may hold, which decides how its end is found and checked. */
 enum content {
 	ANYTHING,
 	QUOTED, /* may hold \" */
 	NUMBER, /* or -, or nothing */
 	STATUS,
-	SPACED, /* before a space: a list, or a credential after its scheme */
+	SPACED, /* ends at a space but may hold some: a list, or `Bearer TOKEN` */
 	REST, /* at the end of the line, and may hold spaces */
 };
 
 struct step {
-	uint64_t word, mask; /* the first bytes of `then` */
+	uint64_t word, mask; /* the first eight bytes of `separator` */
 	struct rf_str separator;
 	size_t field, least_bytes;
 	enum content content;
 	char stop; /* the byte to look for */
-	bool simple; /* `word` is all of `then`, and only a backslash can hide it */
+	bool simple; /* `word` is the whole separator, and only a backslash can escape it */
 };
 
 struct program {
@@ -40,8 +44,8 @@ struct template_layout {
 #define COMMON_STEPS 5
 
 /*
- * The first COMMON_STEPS steps of the common format, which most templates start with, on a line with no surprise.
- * NULL leaves the line to the general steps.
+ * A fast path for the first COMMON_STEPS fields of the Common Log Format, with which most templates start. Returns
+ * their end, or NULL for an unusual line, which the general steps then match.
  */
 static inline const char *match_common(const char *at, const char *end, struct rf_str *values)
 {
@@ -71,6 +75,7 @@ static bool is_escaped(const char *begin, const char *quote)
 	return (quote - at) % 2;
 }
 
+/* Whether the space lies inside a value, as in nginx's lists `a, b` and `a : b`, or in `Bearer TOKEN`. */
 static bool value_continues(const char *begin, const char *space, const char *end)
 {
 	struct rf_str value = rf_str_between(begin, space);
@@ -79,7 +84,7 @@ static bool value_continues(const char *begin, const char *space, const char *en
 	       rf_is_among(value, "Bearer bearer Basic Token token ApiKey Digest");
 }
 
-/* Where the step's field ends, or NULL. */
+/* Returns where the step's field ends, or NULL. */
 __attribute__((noinline)) static const char *search_stop(const struct step *step, const char *begin, const char *end)
 {
 	for (const char *stop = begin + MIN(step->least_bytes, (size_t)(end - begin));; stop++) {
@@ -97,7 +102,7 @@ __attribute__((noinline)) static const char *search_stop(const struct step *step
 	}
 }
 
-/* The same, and quick where the first candidate is plainly the one. */
+/* search_stop() with a fast path for when the first stop byte starts the separator. */
 static inline const char *find_stop(const struct step *step, const char *begin, const char *end)
 {
 	if (step->simple) {
@@ -144,7 +149,7 @@ static inline const char *match(const struct program *program, struct rf_str lin
 	return at;
 }
 
-/* rt=0.250 is 0.250, but base64 may end in =. */
+/* Skips a label such as the rt= of rt=0.250. The = that ends base64 text is not taken for one. */
 static const char *past_label(const char *at, const char *end)
 {
 	const char *equals = at;
@@ -154,7 +159,7 @@ static const char *past_label(const char *at, const char *end)
 													 : at;
 }
 
-/* One value after the last field: quoted, bracketed or bare. Returns its end. */
+/* Reads one value after the template's last field: quoted, bracketed or bare. Returns its end. */
 static const char *take_trailing(const char *at, const char *end, struct rf_str *value)
 {
 	const char *stop;

@@ -1,4 +1,7 @@
-/* The syntaxes of --log-format. Apache's directives, and headers in any, get the names of nginx's variables. */
+/*
+ * Parses --log-format in the syntax of nginx, Apache or Envoy. Apache's directives, and HTTP headers in every syntax,
+ * are given the names of nginx's variables.
+ */
 #include "log/layout/template_syntax.h"
 
 #define CLF_TIME_BYTES 26
@@ -129,7 +132,7 @@ static const char *parse_directive(const char *at, struct rf_template *template)
 	return at + 1;
 }
 
-/* %DURATION%, %REQ(X-API-KEY)%, %REQ(X-ENVOY-ORIGINAL-PATH?:PATH):256% */
+/* Parses one of Envoy's operators: %DURATION%, %REQ(X-API-KEY)%, %REQ(X-ENVOY-ORIGINAL-PATH?:PATH):256%. */
 static const char *parse_operator(const char *at, struct rf_template *template)
 {
 	size_t length = strspn(++at, G_CSET_A_2_Z G_CSET_DIGITS "_");
@@ -158,7 +161,7 @@ enum rf_template_syntax rf_template_syntax_of(const char *text)
 	return strchr(text, '$') ? RF_SYNTAX_NGINX : RF_SYNTAX_APACHE;
 }
 
-/* LogFormat "FORMAT" NAME, or log_format NAME [escape=json] 'FOR' 'MAT'; quoted much as a shell would. */
+/* Extracts the format from `LogFormat "FORMAT" NAME` or `log_format NAME [escape=json] 'FOR' 'MAT';`. */
 static char *format_of_directive(const char *text)
 {
 	g_auto(GStrv) words = NULL;

@@ -1,6 +1,6 @@
 /*
- * Lines of text with fields in them, as the log formats of nginx, Apache and Envoy describe them. Whatever follows
- * the last field is cut at spaces, and named extra1, extra2...
+ * A template describes a log line as literal text with fields in it, like the log formats of nginx, Apache and Envoy.
+ * Whatever follows a line's last field is cut at spaces, and named extra1, extra2...
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 /* A field, and the text that follows it. The first part of a template has no field. */
 struct rf_template_part {
 	char *name;
-	size_t least_bytes; /* the text that follows may also occur within this many bytes of the field */
+	size_t least_bytes; /* the field is at least this long, so a separator within that length is part of it */
 	GString *separator;
 };
 
@@ -19,7 +19,7 @@ struct rf_template {
 
 enum rf_template_syntax { RF_SYNTAX_REGEX, RF_SYNTAX_NGINX, RF_SYNTAX_APACHE, RF_SYNTAX_ENVOY };
 
-/* The syntax shows itself: nginx has $variables, Apache %directives, and Envoy %START_TIME%. */
+/* Detects the syntax: nginx has $variables, Apache %directives, and Envoy %START_TIME%. */
 enum rf_template_syntax rf_template_syntax_of(const char *text);
 /* Takes the format alone, or the whole log_format or LogFormat directive. */
 bool rf_template_parse(const char *directive, struct rf_template *template, GError **error);

@@ -1,3 +1,4 @@
+/* Lists the wrappers that log collectors put around lines, with a function or JSON paths to strip each. */
 #include "log/layout/wrapper.h"
 
 #include "log/text/address.h"
@@ -32,7 +33,9 @@ static bool docker_is_stderr(struct rf_str line)
 
 static const struct rf_pieces docker_pieces = { docker_is_piece, docker_is_stderr };
 
-/* 2025-03-05T10:00:00.123456789Z stdout F text. Returns its tag, F or P, or 0. */
+/*
+ * Strips the prefix of `2025-03-05T10:00:00.123456789Z stdout F text`. Returns its tag, F (full) or P (partial), or 0.
+ */
 static char take_cri_prefix(struct rf_str *line)
 {
 	if (!rf_starts_like(take_word(line), ISO_TIME) ||
@@ -66,7 +69,7 @@ static bool strip_cri(struct rf_unwrapped *text, struct rf_arena *arena)
 	return true;
 }
 
-/* gateway-1  | text; [pod/gateway-1/nginx] text */
+/* Docker Compose writes `gateway-1 | text`, and kubectl `[pod/gateway-1/nginx] text`. */
 static bool strip_compose(struct rf_unwrapped *text, struct rf_arena *arena)
 {
 	(void)arena;
@@ -85,7 +88,7 @@ static bool starts_with_address(const char *at, const char *end)
 	return rf_parse_network(rf_str_between(at, rf_find(at, end, ' ')), &host);
 }
 
-/* Whether what stands before a colon is grep's. Hexadecimal digits may also be the start of an IPv6 address. */
+/* Whether `name` is a file name or line number from grep. Hexadecimal digits may instead start an IPv6 address. */
 static bool is_grep_prefix(struct rf_str name, const char *text, const char *end)
 {
 	if (rf_contains(name, RF_STR(".log")) || rf_contains(name, RF_STR("_log")))
@@ -95,7 +98,7 @@ static bool is_grep_prefix(struct rf_str name, const char *text, const char *end
 	return !(hexadecimal && several_colons) && starts_with_address(text, end);
 }
 
-/* What grep makes of several files: access.log.1:text, or with -n access.log.1:17:text or 17:text. */
+/* grep over several files writes access.log.1:text, and with -n access.log.1:17:text or 17:text. */
 static bool strip_file_name(struct rf_unwrapped *text, struct rf_arena *arena)
 {
 	(void)arena;
@@ -183,7 +186,7 @@ static bool strip_syslog(struct rf_unwrapped *text, struct rf_arena *arena)
 	return true;
 }
 
-/* CloudWatch's export to S3, and `docker logs -t`. */
+/* CloudWatch's export to S3 and `docker logs -t` put a time before each line. */
 static bool strip_time(struct rf_unwrapped *text, struct rf_arena *arena)
 {
 	(void)arena;
@@ -194,7 +197,7 @@ static bool strip_time(struct rf_unwrapped *text, struct rf_arena *arena)
 	return true;
 }
 
-/* CloudWatch's console: timestamp,"message" */
+/* CloudWatch's console exports CSV rows of timestamp,"message". */
 static bool strip_csv(struct rf_unwrapped *text, struct rf_arena *arena)
 {
 	const char *end = rf_end(text->line), *at = rf_find(text->line.ptr, end, ',') + 1;

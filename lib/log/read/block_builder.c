@@ -1,3 +1,4 @@
+/* Fills a block's columns row by row. Names wait in batches, and each batch is turned into dictionary ids at once. */
 #include "log/read/block_builder.h"
 
 #include "log/format/mesh.h"
@@ -7,12 +8,12 @@
 #define BATCH_ROWS RF_URL_BATCH_ROWS
 
 struct rf_block_builder {
-	rf_fields wanted, fields; /* the second, as far as the parser has them */
+	rf_fields wanted, fields; /* `fields` are those of `wanted` that the current parser can fill */
 	rf_names *const *names;
 	const struct rf_parser *parser;
 	bool is_json;
 	struct rf_block *storage, block;
-	size_t rows, named_rows; /* the others' names wait in `texts` */
+	size_t rows, named_rows; /* rows from `named_rows` on have no ids yet: their names wait in `texts` */
 	struct rf_str texts[RF_FIELD_COUNT][BATCH_ROWS];
 	struct rf_url urls[BATCH_ROWS];
 	rf_url_namer *namer; /* NULL if no column needs it */

@@ -1,4 +1,4 @@
-/* Gathers one worker's requests into a block: only the columns that are wanted, with names added in batches. */
+/* Gathers the requests that one worker has parsed into a block, filling only the columns that are wanted. */
 #pragma once
 
 #include "log/format/identity_sample.h"
@@ -14,6 +14,6 @@ void rf_block_builder_start(rf_block_builder *builder, const struct rf_parser *p
 /* Adds the request that was just parsed, and resets the arena when it can. Returns whether the block is full. */
 bool rf_block_builder_add(rf_block_builder *builder, const struct rf_request *request, struct rf_split *split,
 			  bool identity_sample);
-/* The block so far, until the next call. The next request starts a new one. */
+/* Returns the block so far, which is valid until the next call. The next request starts a new block. */
 const struct rf_block *rf_block_builder_take(rf_block_builder *builder, struct rf_split *split,
 					     struct rf_identity_samples *identity_samples);

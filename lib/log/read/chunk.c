@@ -1,13 +1,14 @@
+/* Runs the loop over a chunk's records: parses each, counts it by day or by flaw, and delivers full blocks. */
 #include "log/read/chunk.h"
 
-/* The state of one piece's parsing. */
+/* The state of one chunk's parsing. */
 struct chunk_state {
 	struct rf_chunk_parser *chunk_parser;
 	const struct rf_chunk *chunk;
 	size_t needed, needed_in_full;
-	int64_t body_offset; /* in the content: records before it are a table's title or header */
+	int64_t body_offset; /* in the source: records before it are a table's title or header */
 	struct rf_span span;
-	int64_t block_offset; /* of the first waiting row, or RF_ABSENT */
+	int64_t block_offset; /* of the first row not yet delivered, or RF_ABSENT */
 	struct rf_source_day *day; /* of the latest request */
 	int64_t day_begin_us;
 	bool stopped;
@@ -109,7 +110,7 @@ static inline void parse_copies(struct chunk_state *state, struct rf_str record,
 		copy++;
 }
 
-/* Each line that starts among these pieces, of either stream, is a record. */
+/* Parses a group of a container's lines in which long ones are cut into pieces, and stdout and stderr may alternate. */
 __attribute__((noinline)) static void parse_streams(struct chunk_state *state, struct rf_str group, int64_t line,
 						    bool unfinished)
 {
@@ -126,7 +127,7 @@ __attribute__((noinline)) static void parse_streams(struct chunk_state *state, s
 	}
 }
 
-/* The usual case, with nothing to decide for each line. Returns where a last line with no end begins. */
+/* The fast path for one record on each line. Returns where a last line with no line end begins. */
 __attribute__((flatten, noinline)) static const char *parse_whole_lines(struct chunk_state *state, int64_t *lines)
 {
 	const char *at = state->chunk->text.ptr, *end = rf_end(state->chunk->text);

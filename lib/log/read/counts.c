@@ -1,3 +1,4 @@
+/* Adds up the counts of a source's chunks, and turns their line numbers into the source's. */
 #include "log/read/counts.h"
 
 struct rf_source_day *rf_day_entry(GArray *days, int64_t day)
@@ -42,7 +43,7 @@ static void add_requests(struct rf_source *source, const struct rf_chunk_counts 
 		source->callers[kind] += chunk->callers[kind];
 }
 
-/* That of the median stamp, since some writers drop a fraction's last zeros. */
+/* Takes the median, since some writers drop the trailing zeros of a fraction. */
 static int64_t median_resolution_us(const int64_t *resolutions, int64_t requests)
 {
 	static const int64_t resolution_us[RF_RESOLUTIONS] = { RF_MINUTE_US, RF_SECOND_US, RF_MS_US, 1 };

@@ -1,3 +1,7 @@
+/*
+ * Opens each source in a file, detects its format and cuts it into chunks. Chunks come from a stream, under the lock,
+ * or where the file allows from byte ranges, which workers read in parallel.
+ */
 #include "log/read/file_reader.h"
 
 #include <errno.h>
@@ -14,7 +18,7 @@ struct rf_file_reader_state {
 	unsigned ranges_in_use;
 	bool ended;
 
-	/* Of the current source. */
+	/* The rest describes the current source. */
 	struct rf_source_progress *progress;
 	rf_stream *stream;
 	struct rf_buffer carry; /* read, and not yet handed out */
@@ -129,7 +133,7 @@ static void open_file(struct rf_file_reader *file_reader, struct rf_read_round *
 		state->tar = rf_tar_open(g_steal_pointer(&state->stream));
 }
 
-/* A short head mostly settles it. */
+/* Detects the format from the first bytes, and reads more only if a short head leaves it uncertain. */
 static void detect(const struct read_call *call, struct rf_detection *found)
 {
 	for (size_t bytes = RF_SHORT_HEAD_BYTES;;
@@ -178,7 +182,10 @@ static void apply_detection(struct rf_source_progress *progress, struct rf_detec
 	g_ptr_array_add(progress->parsers, g_steal_pointer(&found->parser));
 }
 
-/* A file that the user named is meant to be a log, so its lines count as unreadable. */
+/*
+ * Detects the source's format. A source with no request is dropped, unless it is a text file that the user named: that
+ * is meant to be a log, so its lines count as unreadable.
+ */
 static void start_source(const struct read_call *call)
 {
 	struct rf_file_reader_state *state = call->state;
@@ -229,7 +236,7 @@ static const struct rf_parser *current_parser(const struct rf_source_progress *p
 	return progress->parsers->len ? progress->parsers->pdata[progress->parsers->len - 1] : NULL;
 }
 
-/* In a W3C log the columns may change, so a piece ends before each #Fields line and the next takes them up. */
+/* A W3C log's columns may change, so a chunk ends before each #Fields line and the next chunk gets a new parser. */
 static size_t follow_w3c_headers(const struct read_call *call, size_t whole)
 {
 	struct rf_source_progress *progress = call->state->progress;
@@ -306,7 +313,7 @@ static void take_from_stream(const struct read_call *call, struct rf_chunk *chun
 		state->range_offset = progress->offset;
 }
 
-/* The lines that start from `begin` up to `end`. Returns 0 or an errno. */
+/* Reads the lines that start from `begin` up to `end`. Returns 0 or an errno. */
 static int read_range(const struct rf_raw_file *raw_file, int64_t begin, int64_t end, struct rf_buffer *buffer,
 		      struct rf_chunk *chunk)
 {
@@ -331,7 +338,7 @@ static int read_range(const struct rf_raw_file *raw_file, int64_t begin, int64_t
 	}
 }
 
-/* Called with the lock held, which it lets go while it reads. */
+/* Called with the lock held, which it releases while it reads. */
 static void take_range(const struct read_call *call, struct rf_chunk *chunk)
 {
 	struct rf_file_reader *file_reader = call->file_reader;

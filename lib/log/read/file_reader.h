@@ -1,6 +1,6 @@
 /*
- * A tap hands out the pieces of one file to any number of workers. A plain file of lines is read by all at once,
- * each at its own offset. Anything else is decompressed by one at a time, while the others parse.
+ * A file reader hands out one file's chunks (runs of whole records) to any number of workers. An uncompressed file of
+ * lines is read by all at once, each at its own offset. Any other is read by one at a time, while the others parse.
  */
 #pragma once
 
@@ -14,13 +14,13 @@ struct rf_buffer {
 	size_t length, capacity;
 };
 
-/* What one round of reading asks of every tap. */
+/* A read round is one visit to all the files (see reader.c). This is what its file readers share. */
 struct rf_read_round {
 	const rf_detector *detector;
 	bool identify;
 	size_t chunk_bytes;
 	_Atomic int64_t done_bytes;
-	/* Hears of each source that has a request. False ends the round. */
+	/* Called for each source that has a request, once its format is known. Returning false ends the round. */
 	bool (*on_source_start)(void *context, const struct rf_source *source);
 	void *context;
 };
@@ -28,16 +28,19 @@ struct rf_read_round {
 struct rf_file_reader {
 	struct rf_log_file *file;
 	GPtrArray *tasks; /* struct rf_source_task, one for each source in the file */
-	char *problem; /* with the name of the source */
+	char *problem; /* the first error, with the name of its source */
 
 	pthread_mutex_t lock;
 	struct rf_file_reader_state *state; /* NULL before a round starts and after it ends */
 	bool started;
 };
 
-/* Returns the piece's source, to be let go after parsing; NULL at the end. The text lives in `buffer`. */
+/*
+ * Fills `chunk`, whose text lives in `buffer`. Returns a reference to its source's progress, to be dropped after
+ * parsing; or NULL at the end of the file.
+ */
 struct rf_source_progress *rf_file_reader_next(struct rf_file_reader *file_reader, struct rf_read_round *read_round,
 					       struct rf_buffer *buffer, struct rf_workspace *work,
 					       struct rf_chunk *chunk);
-/* Once no worker uses it: makes it ready for another round. */
+/* Makes the reader ready for another round. No worker may be using it. */
 void rf_file_reader_rewind(struct rf_file_reader *file_reader);

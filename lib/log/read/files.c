@@ -1,3 +1,4 @@
+/* Walks folders to find log files, and compares file names across rotation and compression. */
 #include "log/read/files.h"
 
 #include "base/error.h"
@@ -17,7 +18,7 @@ const char *rf_log_file_name(const struct rf_log_file *file)
 	return is_standard_input(file->path) ? RF_STANDARD_INPUT_NAME : file->path;
 }
 
-/* A leading ./, and a number, a date or a compression's ending, as in access.log.1 and access.log-20261101.gz. */
+/* Strips a leading ./ and what rotation and compression add, as in access.log.1 and access.log-20261101.gz. */
 static char *stem_of(const char *name)
 {
 	g_autoptr(GRegex) additions =
@@ -62,7 +63,7 @@ static bool fail_to_open(const char *path, GError **error)
 	return false;
 }
 
-/* The folders above the one at hand, by which a loop of links shows. */
+/* The chain of folders above the current one, which reveals a loop of symbolic links. */
 struct ancestor {
 	const struct stat *status;
 	const struct ancestor *parent;

@@ -1,4 +1,4 @@
-/* The log files that the user's paths stand for. */
+/* Lists the log files that the user's paths stand for, with the identity and size of each. */
 #pragma once
 
 #include "base/units.h"
@@ -18,24 +18,24 @@ enum rf_file_change {
 struct rf_log_file {
 	char *path; /* "-" is standard input */
 	int64_t size_bytes; /* nothing past it is read; RF_ABSENT for a pipe */
-	bool in_folder; /* found, not named */
+	bool in_folder; /* found in a folder, not named by the user */
 	dev_t device;
 	ino_t inode;
 	int64_t changed_ns; /* when it was last written or renamed */
 
-	int fd; /* if not -1, the file is read through this, and no longer by its name */
+	int fd; /* if not -1, the file is held open and read through this, not by its name */
 	bool is_private; /* `fd` is a copy that nothing else can change */
 	uint64_t tail_hash; /* with `fd`: of the last bytes before `size_bytes` */
 	enum rf_file_change change;
 };
 
 /*
- * Every file of `paths` (files, folders or "-"; ends in NULL), as struct rf_log_file, by path. It opens none.
- * A path that does not exist is RF_ERROR_CHANGED, since a rotation may be under way.
+ * Returns a struct rf_log_file for every file of `paths` (files, folders or "-"; ends in NULL), sorted by path. It
+ * opens none. A path that does not exist is RF_ERROR_CHANGED, since a rotation may be under way.
  */
 GPtrArray *rf_log_list_files(const char *const *paths, GError **error);
 
-/* For messages. */
+/* Returns the file's name as messages show it. */
 const char *rf_log_file_name(const struct rf_log_file *file);
 
 /* Whether two names differ only in what rotation and compression add, or in that one is relative. */

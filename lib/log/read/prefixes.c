@@ -1,16 +1,20 @@
+/*
+ * Groups sources by the hash of their first request, and finds within each group which is a prefix of which. A mark is
+ * the hash of a source's first 64, 128, 256... bytes (see struct rf_content).
+ */
 #include "log/read/prefixes.h"
 
-/* A source of this run, or known content. */
+/* A source of this run, or a known source from an earlier one. */
 struct entry {
 	uint64_t first_hash; /* of its group */
 	const struct rf_source *source;
-	struct rf_source_task *task; /* NULL if known */
+	struct rf_source_task *task; /* NULL for a known source */
 	int known;
 	bool read_anew;
-	bool *continued; /* known content may stand in several groups, and only one source takes it over */
+	bool *continued; /* a known source may be in several groups, but only one source continues it */
 };
 
-/* Those that begin alike stand together, longest first; of equals, the known one, then by name. */
+/* Sorts by group, then longest first; at equal lengths a known source comes first, then the others by name. */
 static int by_beginning(const void *a, const void *b)
 {
 	const struct entry *left = a, *right = b;
@@ -29,7 +33,7 @@ static int last_mark(const struct rf_content *content)
 	return mark;
 }
 
-/* Pairs each source with the known content that it begins like, although their first requests differ. */
+/* Returns an entry for each known source that a source begins like, although their first requests differ. */
 static GArray *find_known_by_marks(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)
 {
 	GArray *entries = g_array_new(false, false, sizeof(struct entry));
@@ -127,7 +131,7 @@ bool rf_request_prefix_hashes(const GPtrArray *tasks, const struct rf_known_sour
 	return false;
 }
 
-/* Known content cannot be read again, so a shorter source is taken for its earlier copy if all their marks agree. */
+/* Whether `longer` starts with all of `shorter`. A known source cannot be read again, so there the marks decide. */
 static bool holds(const struct entry *longer, const struct rf_content *shorter)
 {
 	if (longer->source->content.bytes == shorter->bytes)

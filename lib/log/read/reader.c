@@ -1,6 +1,7 @@
 /*
- * One round reads everything, unless two sources turn out to begin alike. Then rounds that only hash settle which
- * are copies, and the reading starts again.
+ * Runs the workers over all the files, in one or more read rounds. The first round assumes that no source is a copy,
+ * and is usually the only one. If two sources begin alike, rounds that only hash find the copies, and a last round
+ * delivers the rest.
  */
 #include "base/parallel.h"
 #include "log/read/file_reader.h"
@@ -22,7 +23,7 @@ struct reader {
 	enum purpose purpose;
 	_Atomic size_t file_readers_taken;
 	_Atomic bool stopped;
-	pthread_mutex_t lock; /* for progress, and the two below */
+	pthread_mutex_t lock; /* guards the progress callback and the two members below */
 	struct rf_tally first_line_hashes;
 	bool alike;
 };
@@ -107,7 +108,7 @@ static bool run_read_round(struct reader *reader, enum purpose purpose, GError *
 				  ? file_reader->problem
 				  : problem;
 	}
-	/* A change explains any other problem. */
+	/* A file that changed while it was read explains any other problem, so it is reported first. */
 	for (const struct rf_file_reader *file_reader = reader->file_readers;
 	     file_reader < reader->file_readers + reader->file_reader_count; file_reader++)
 		if (!rf_log_file_require_unchanged(file_reader->file, error))
@@ -160,7 +161,7 @@ static bool open_file_readers(struct reader *reader, const GPtrArray *files, GEr
 	reader->file_readers = g_new(struct rf_file_reader, files->len);
 	for (guint i = 0; i < files->len; i++) {
 		struct rf_log_file *file = files->pdata[i];
-		/* Such a pipe may have to be compared with something. */
+		/* A pipe that may have to be compared with another source must be readable twice. */
 		if (rf_log_file_is_pipe(file) && (files->len > 1 || reader->reading->known_count) &&
 		    !rf_log_file_keep_copy(file, error))
 			return false;

@@ -1,7 +1,7 @@
 /*
- * Reads logs into blocks, on several threads. Content that comes twice is read once.
+ * Reads logs into blocks on several threads, and hands the blocks to a sink. A log that comes twice is delivered once.
  *
- *	g_autoptr(GPtrArray) sources = rf_log_read(files, &(struct rf_log_reading){ ... }, error);
+ *	g_autoptr(GPtrArray) sources = rf_log_read(files, &reading, error);
  */
 #pragma once
 
@@ -14,8 +14,8 @@
 struct rf_delivery {
 	const struct rf_block *block; /* never empty; has no column that the source lacks; lasts for the call */
 	/*
-	 * `offset` is that of the block's first line in the content. `source` is the struct rf_source that
-	 * rf_log_read() will return, of which only the address is settled yet.
+	 * `offset` is that of the block's first line in the decompressed source. `source` is the struct rf_source that
+	 * rf_log_read() will return; only its address may be used yet.
 	 */
 	struct rf_origin origin;
 	bool unfinished; /* the block is a last line with no line end: a grown copy delivers that line again */
@@ -25,19 +25,20 @@ struct rf_delivery {
 
 struct rf_log_sink {
 	/*
-	 * Gives the dictionary of each named field that is wanted; the user's own fields take their columns in the
-	 * order of rf_log_settings_custom(). It is called a second time if two sources turn out to begin alike, or
-	 * one begins like known content: then forget every block delivered so far.
+	 * Supplies the dictionary of each named field that is wanted; the user's own fields take their columns in the
+	 * order of rf_log_settings_custom(). It is called a second time if a source turns out to begin like another, or
+	 * like a known one. The sink must then forget every block delivered so far.
 	 */
 	bool (*begin)(void *context, rf_names *names[RF_FIELD_COUNT], GError **error);
-	/* From any worker, in any order. False ends the reading early, with no error: the sink knows the cause. */
+	/* Called from any worker, in any order. False ends the reading with no error: the sink knows the cause. */
 	bool (*deliver)(void *context, const struct rf_delivery *delivery);
 	void *context;
 };
 
+/* A source that an earlier run has read, such as one in a store. */
 struct rf_known_source {
 	const struct rf_source *source;
-	bool read_anew; /* the settings ask for another reading of it */
+	bool read_anew; /* the settings require it to be read again */
 };
 
 struct rf_log_reading {
@@ -47,7 +48,7 @@ struct rf_log_reading {
 	unsigned threads;
 	struct rf_log_sink sink;
 
-	bool identify; /* fill each source's `content` */
+	bool identify; /* hash each source, to fill its `content` */
 	/*
 	 * With `identify`: what was read before. A source that repeats known[i], or is an earlier copy of it, has
 	 * `known` i and `duplicate_of` set. One that continues it has `known` i, counts that cover all of it, and
@@ -62,8 +63,8 @@ struct rf_log_reading {
 };
 
 /*
- * A struct rf_source for each source, by name. A file that cannot be read to its end is an error, and one that was
- * rotated meanwhile is RF_ERROR_CHANGED: take `files` from rf_log_with_snapshot().
+ * Returns a struct rf_source for each source, sorted by name. A file that cannot be read to its end is an error, and
+ * one that was rotated meanwhile is RF_ERROR_CHANGED: take `files` from rf_log_with_snapshot().
  */
 GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_reading *reading, GError **error);
 /* Fails with the likely cause unless some source is a duplicate, or has requests with the fields asked for. */

@@ -1,3 +1,4 @@
+/* Takes snapshots of live log files by holding them open, detects rotation and truncation, and retries the reading. */
 #include "log/read/snapshot.h"
 
 #include "base/error.h"
@@ -40,7 +41,7 @@ int rf_log_file_open(struct rf_log_file *file)
 	return -1;
 }
 
-/* It differs once the file has been truncated, even if the file has grown to its old size since. */
+/* Hashes the bytes before `size_bytes`. The hash reveals a truncation even if the file has since grown back. */
 static uint64_t hash_tail(int fd, int64_t size_bytes)
 {
 	char tail[TAIL_BYTES];
@@ -55,7 +56,7 @@ static int64_t size_now(int fd)
 	return fstat(fd, &status) == 0 ? status.st_size : RF_ABSENT;
 }
 
-/* A file that is not held has no tail to compare, so any change to it counts. */
+/* A file that is not held open has no tail hash to compare, so any change to it counts. */
 static bool was_truncated(const struct rf_log_file *file, int fd)
 {
 	struct stat status;
@@ -207,7 +208,7 @@ static GPtrArray *try_snapshot(const char *const *paths, GError **error)
 	return again && require_no_rotation(files, again, error) ? g_steal_pointer(&again) : NULL;
 }
 
-/* Whether to try again, after a failure whose cause it then clears. */
+/* Returns whether to try again after a failure, and if so clears its cause. */
 static bool may_retry(GError **cause, int tries, int most_tries)
 {
 	if (tries == most_tries || !g_error_matches(*cause, RF_ERROR, RF_ERROR_CHANGED))
@@ -238,7 +239,10 @@ static void wait_for_archives(const GPtrArray *files)
 	}
 }
 
-/* A pipe cannot be read again, so its copy goes on. A log that was truncated once is copied before it is again. */
+/*
+ * Carries a file over to a new snapshot. A pipe cannot be read again, so its copy is reused. A log that was truncated
+ * once is copied, before that can happen again.
+ */
 static bool take_over(struct rf_log_file *file, struct rf_log_file *before, GError **error)
 {
 	if (!rf_log_file_is_pipe(file))

@@ -1,3 +1,4 @@
+/* Hashes a source's bytes as they are read, and collects the counts of its chunks until the source is complete. */
 #include "log/read/source_progress.h"
 
 void rf_source_task_free(struct rf_source_task *task)
@@ -12,7 +13,7 @@ struct rf_source_progress *rf_source_progress_new(struct rf_source_task *task, c
 {
 	struct rf_source *earlier = task->source;
 	task->source = rf_source_new(name);
-	if (task->duplicate_of) /* it is not hashed again */
+	if (task->duplicate_of) /* a duplicate is not hashed again */
 		task->source->content = earlier->content;
 	rf_source_free(earlier);
 	task->source->duplicate_of = g_strdup(task->duplicate_of);
@@ -34,7 +35,7 @@ struct rf_source_progress *rf_source_progress_ref(struct rf_source_progress *pro
 	return g_atomic_rc_box_acquire(progress);
 }
 
-/* The source that holds it has counted its other lines. */
+/* Counts every request as a duplicate. The other lines were counted by the source that contains this one. */
 static void count_as_duplicate(struct rf_source *source)
 {
 	source->lines = source->duplicates = source->requests;

@@ -1,4 +1,7 @@
-/* The reading of one source: what is decided for it beforehand, and what it finds. */
+/*
+ * Tracks the reading of one source: the task says what was decided for it beforehand, and the progress gathers its
+ * hashes and counts while workers parse its chunks.
+ */
 #pragma once
 
 #include "log/read/chunk.h"
@@ -12,17 +15,18 @@ struct rf_prefix_hash {
 	uint64_t hash;
 };
 
-/* It outlives a round of reading, so that a later round can use what an earlier one found. */
+/* A task outlives a read round (see reader.c), so that a later round can use what an earlier one found. */
 struct rf_source_task {
 	struct rf_source *source; /* as the latest round left it */
 	GArray *prefix_hashes; /* struct rf_prefix_hash, by size: a round that hashes fills them; may be NULL */
 	char *duplicate_of;
 	int known;
 	int64_t resume_offset;
+	/* Orders different sources that begin alike; it goes into the source's struct rf_origin. */
 	uint64_t tiebreak_hash;
 };
 
-/* A copy of another source of this run is parsed, so that its requests are counted. One of known content is not. */
+/* A copy of another source of this run is parsed, to count its requests. A copy from an earlier run is skipped. */
 static inline bool rf_source_task_is_skipped(const struct rf_source_task *task)
 {
 	return task->duplicate_of && task->known >= 0;
@@ -30,23 +34,23 @@ static inline bool rf_source_task_is_skipped(const struct rf_source_task *task)
 
 void rf_source_task_free(struct rf_source_task *task);
 
-/* Shared by the source's pieces. The last to let go of it completes the source. */
+/* Each chunk in flight holds a reference. Dropping the last one completes the source's counts and hashes. */
 struct rf_source_progress {
 	struct rf_source_task *task;
 	GPtrArray *parsers; /* the last is the current one */
 	int64_t text_offset, offset; /* where the text starts, and how much content is used up */
 	XXH3_state_t *hash; /* NULL unless the source is to be identified */
 	guint prefix_hashes_done, marks_done;
-	pthread_mutex_t lock; /* for `pieces` and the source's days */
+	pthread_mutex_t lock; /* guards `chunks` and the source's days */
 	GArray *chunks; /* struct rf_chunk_counts */
 };
 
-/* Gives the plan a new source. */
+/* Starts a reading of the task's source, and replaces `task->source` with an empty one. */
 struct rf_source_progress *rf_source_progress_new(struct rf_source_task *task, const char *name, bool identify);
 struct rf_source_progress *rf_source_progress_ref(struct rf_source_progress *progress);
 void rf_source_progress_unref(struct rf_source_progress *progress);
 
-/* Moves on past the next bytes of content. */
+/* Advances the offset past the next bytes of content, and hashes them if the source is to be identified. */
 void rf_source_progress_advance(struct rf_source_progress *progress, const char *content, size_t bytes);
-/* From any thread. */
+/* Adds the counts of the chunk that was just parsed. Any thread may call it. */
 void rf_source_progress_add(struct rf_source_progress *progress, const struct rf_chunk_parser *parsed);

@@ -1,3 +1,6 @@
+/*
+ * Recognises compression by its magic bytes, and decodes gzip with ISA-L and zstd, xz, bzip2 and tar with libarchive.
+ */
 #include "log/read/stream.h"
 
 #include "base/units.h"
@@ -73,7 +76,7 @@ size_t rf_stream_read(rf_stream *stream, char *into, size_t bytes)
 	return done;
 }
 
-/* Only before the first read. */
+/* Whether the stream has `magic` at `offset`. It may be called only before the first read. */
 static bool has_at(rf_stream *stream, size_t offset, struct rf_str magic)
 {
 	if (stream->peeked_end == 0)

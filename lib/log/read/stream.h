@@ -1,4 +1,4 @@
-/* Bytes from a file, through any compression and tar. Each layer is a stream that reads the one below. */
+/* Reads a file's bytes through any compression and tar. Each layer is a stream that reads the one below. */
 #pragma once
 
 #include "base/str.h"
@@ -8,7 +8,7 @@
 
 typedef struct rf_stream rf_stream;
 
-/* What all the layers over one file share. */
+/* The open file at the bottom, which all the layers over it share. */
 struct rf_raw_file {
 	int fd;
 	int64_t size_bytes; /* where reading stops, even if the file has grown; RF_ABSENT for a pipe */
@@ -17,11 +17,11 @@ struct rf_raw_file {
 	char *problem; /* the first failure, after which every layer is at its end; its owner frees it */
 };
 
-/* The file's content, decompressed. It borrows the channel. */
+/* Opens the file's decompressed content. The stream borrows `raw_file`. */
 rf_stream *rf_stream_open(struct rf_raw_file *raw_file);
 void rf_stream_close(rf_stream *stream);
 
-/* Gives fewer than `bytes` only at the end. */
+/* Returns fewer than `bytes` only at the end. */
 size_t rf_stream_read(rf_stream *stream, char *into, size_t bytes);
 /* Whether the content is the file's own bytes, so that it can also be read at any offset. */
 bool rf_stream_is_plain(const rf_stream *stream);
@@ -32,7 +32,7 @@ typedef struct rf_tar rf_tar;
 /* Takes over the stream. */
 rf_tar *rf_tar_open(rf_stream *stream);
 void rf_tar_close(rf_tar *tar);
-/* The next regular file, decompressed, or NULL. Close it before the next call, until which `name` lasts. */
+/* Returns the next regular file, decompressed, or NULL. Close it before the next call; `name` lasts until then. */
 rf_stream *rf_tar_next(rf_tar *tar, const char **name);
 
 /* Reads at an offset; fewer than `bytes` at the end, or -1 with errno set. */

@@ -1,3 +1,4 @@
+/* Looks up each URL of a batch in a direct-mapped cache, and splits and names only those that miss. */
 #include "log/read/url_columns.h"
 
 #include "log/format/parser.h"
@@ -19,7 +20,7 @@ struct rf_url_namer {
 	rf_masker *masker;
 	struct rf_arena texts; /* the routes and masked paths of a batch */
 	struct url_ids batch[RF_URL_BATCH_ROWS];
-	size_t new_rows[RF_URL_BATCH_ROWS], new_count; /* of the batch: those that are not remembered */
+	size_t new_rows[RF_URL_BATCH_ROWS], new_count; /* the rows of the batch that missed the cache */
 	struct rf_str new_texts[NAMES][RF_URL_BATCH_ROWS];
 	struct url_ids cache[CACHED_URLS];
 };

@@ -1,4 +1,7 @@
-/* What a request asked for, as columns. Most targets come again and again, so each worker remembers their names. */
+/*
+ * Fills a block's method, path, route and query columns. Most URLs come again and again, so each worker has a namer
+ * that caches their dictionary ids.
+ */
 #pragma once
 
 #include "log/format/masker.h"
@@ -9,7 +12,7 @@
 #define RF_URL_BATCH_ROWS 256
 #define RF_NAMED_URL_FIELDS (RF_WITH(METHOD) | RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY))
 
-/* As logged; each may be empty. The others win over the parts of the request line. */
+/* The fields as logged; each may be empty. A separate method or URI wins over that in the request line. */
 struct rf_url {
 	struct rf_str line, method, uri, query;
 };
@@ -24,12 +27,12 @@ static inline uint32_t rf_call_hash(const struct rf_url *url)
 
 typedef struct rf_url_namer rf_url_namer;
 
-/* It adds to the dictionaries of those of `fields` that are a target's, and borrows the masker. */
+/* The namer adds to the method, path and route dictionaries that `fields` asks for, and borrows the masker. */
 rf_url_namer *rf_url_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker);
 void rf_url_namer_free(rf_url_namer *namer);
 /*
- * Fills those columns that the block has, from `first_row` on, for up to RF_URL_BATCH_ROWS targets. A vendor's key
- * in a path is always masked, and with `masked` any key is.
+ * Fills those URL columns that the block has, from `first_row` on, for up to RF_URL_BATCH_ROWS URLs. A known vendor's
+ * key in a path is always masked, and with `masked` any key is.
  */
 void rf_name_urls(rf_url_namer *namer, const struct rf_url *urls, size_t count, bool masked, struct rf_block *block,
 		  size_t first_row);

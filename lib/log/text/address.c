@@ -1,3 +1,4 @@
+/* Takes lists of addresses apart from the right, and strips ports so that each client has one spelling. */
 #include "log/text/address.h"
 
 #include "log/text/number.h"
@@ -48,7 +49,7 @@ static struct rf_str without_port(struct rf_str item, bool has_port)
 	return item;
 }
 
-/* W3C logs write a space as +, %20 or \x20. */
+/* Returns the length of the list separator that ends at `at`, or 0. W3C logs write a space as +, %20 or \x20. */
 static size_t separator_before(const char *begin, const char *at)
 {
 	if (at[-1] == ' ' || at[-1] == ',' || at[-1] == '"' || at[-1] == '+')
@@ -85,7 +86,7 @@ struct rf_str rf_client_address(struct rf_str peer, bool peer_has_port, struct r
 		item = without_port(item, from_peer && peer_has_port);
 		struct rf_network host;
 		if (client.len && !rf_parse_network(item, &host)) {
-			if (!from_peer) /* "unknown" */
+			if (!from_peer) /* a word such as "unknown" ends the list */
 				break;
 			peer.len = 0; /* a virtual host's name */
 			continue;

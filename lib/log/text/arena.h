@@ -3,7 +3,7 @@
 
 #include "log/text/scan.h"
 
-/* Padded memory that lasts until the next reset. A zeroed struct is an empty arena. */
+/* Its memory is padded (see RF_PADDING) and lasts until the next reset. A zeroed struct is an empty arena. */
 struct rf_arena {
 	GSList *blocks;
 	size_t used, size; /* of the first block */

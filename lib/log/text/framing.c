@@ -1,3 +1,4 @@
+/* Finds the ends of records that may span lines: container logs, CSV with quoted cells, and JSON documents. */
 #include "log/text/framing.h"
 
 #define MOST_LINES_BETWEEN_PIECES 64 /* a container that is killed may never end its line */
@@ -48,13 +49,16 @@ static struct rf_frame frame_csv(char delimiter, const char *begin, const char *
 	return rf_frame_ending(begin, at, end);
 }
 
-/* The end of a JSON string; one that is broken ends with its line. */
+/* Returns the end of a JSON string. An unclosed string ends with its line. */
 static const char *string_end(const char *quote, const char *end)
 {
 	return rf_find(quote + 1, rf_find_closing_quote(quote + 1, end), '\n');
 }
 
-/* If the key at `quote` holds the array of an envelope's records, returns where they start. */
+/*
+ * An envelope is an object that wraps the records, as in {"records": [...]}. If the key at `quote` names such an array,
+ * returns where its elements start; else NULL.
+ */
 static const char *envelope_content(const char *object, const char *quote, const char *stop, const char *end)
 {
 	struct rf_str key = rf_str_between(quote + 1, stop);

@@ -1,3 +1,4 @@
+/* Parses numbers into digits and a power of ten, and handles units, exponents and thousands separators. */
 #include "log/text/number.h"
 
 #define MOST_DIGITS 19

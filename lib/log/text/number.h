@@ -1,4 +1,4 @@
-/* Numbers in logs, read exactly from their text. */
+/* Reads durations, costs and status codes from log text, exactly and without floating point. */
 #pragma once
 
 #include "base/units.h"
@@ -18,14 +18,14 @@ struct rf_decimal {
 enum rf_unit rf_unit_named(struct rf_str name);
 const char *rf_unit_name(enum rf_unit unit);
 
-/* Reads a number from the start of `text`, and returns how many bytes it took. `point` is a further decimal mark. */
+/* Reads a number from the start of `text`, and returns its length. Both '.' and `decimal_mark` start a fraction. */
 size_t rf_read_decimal(struct rf_str text, char decimal_mark, struct rf_decimal *number);
-/* The size of the number times 10^places, to the nearest whole number. False if that passes INT64_MAX. */
+/* Sets `value` to the number's magnitude times 10^places, rounded. Returns false if that exceeds INT64_MAX. */
 bool rf_decimal_shift(struct rf_decimal number, int places, int64_t *value);
 
-/* 0.250, 12ms, or a list of tries, which is summed. A negative one is RF_ABSENT. */
+/* Reads 0.250, 12ms, or nginx's list of upstream times, which is summed. A negative duration gives RF_ABSENT. */
 bool rf_read_duration(struct rf_str text, enum rf_unit unit, char decimal_mark, int64_t *duration_us);
-/* The same, and quick for 68 or 0.068. The text must be padded. */
+/* rf_read_duration() with a fast path for text like 68 or 0.068. The text must be padded (see RF_PADDING). */
 static inline bool rf_read_padded_duration(struct rf_str text, enum rf_unit unit, char decimal_mark,
 					   int64_t *duration_us)
 {
@@ -42,12 +42,12 @@ static inline bool rf_read_padded_duration(struct rf_str text, enum rf_unit unit
 	return rf_read_duration(text, unit, decimal_mark, duration_us);
 }
 
-/* A whole number, perhaps as 12.0 or 1,200. */
+/* Reads a whole number, which may be written as 12.0 or 1,200. */
 bool rf_read_cost(struct rf_str text, char decimal_mark, int64_t *cost);
-/* How spreadsheets and data frames write that there is no number. */
+/* Whether the text is a spreadsheet's or data frame's word for no number, such as NaN or N/A. */
 bool rf_is_missing_number(struct rf_str text);
 
-/* 0 unless it is from 100 to 999. */
+/* Returns the HTTP status, or 0 unless it is from 100 to 999. */
 static inline uint16_t rf_read_status(struct rf_str text)
 {
 	const char *at = text.ptr;

@@ -1,3 +1,4 @@
+/* Takes URLs apart, and decides which path segments are ids and which parameters could leak a secret. */
 #include "log/text/path.h"
 
 #include "log/text/scan.h"
@@ -132,7 +133,7 @@ struct rf_str rf_path_without_query(struct rf_str url, struct rf_str *query)
 {
 	const char *begin = url.ptr, *end = rf_end(url), *mark = rf_find_either(begin, end, '?', '#');
 	const char *cut = rf_find_either(begin, mark, '=', '%') < mark ? stray_parameters_start(begin, mark) : mark;
-	/* A session is no part of what was asked for. */
+	/* A `;session` parameter is left out of the query, since it does not say what was requested. */
 	const char *query_start = cut < mark && *cut != ';' ? cut : mark + (mark < end);
 	*query = rf_str_between(query_start, end);
 	return rf_str_between(begin, cut);

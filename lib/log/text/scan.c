@@ -1,3 +1,4 @@
+/* Matches short text against shapes and lists of words, and normalizes field names. */
 #include "log/text/scan.h"
 
 bool rf_starts_like(struct rf_str text, const char *shape)

@@ -1,4 +1,7 @@
-/* Searching log text sixteen bytes at a time, and the scratch memory of a worker. */
+/*
+ * Searches and compares log text many bytes at a time. The inline functions read past the end of their text, so it must
+ * be padded: followed by RF_PADDING readable bytes.
+ */
 #pragma once
 
 #include "base/str.h"
@@ -13,7 +16,7 @@
 #define RF_PADDING 64
 #define RF_MAX_LINE_BYTES ((size_t)16 << 20)
 
-/* The first `a` or `b` from `at` on, or `end`. */
+/* Returns the first `a` or `b` from `at` on, or `end`. This is the scalar version of rf_find_either(). */
 static inline const char *rf_find_either_plain(const char *at, const char *end, char a, char b)
 {
 	while (at < end && *at != a && *at != b)
@@ -61,7 +64,7 @@ static inline uint64_t rf_word_at(const char *at)
 	return word;
 }
 
-/* Keeps the first `bytes` of a word. */
+/* A mask that keeps the first `bytes` of a word from rf_word_at(). */
 static inline uint64_t rf_word_mask(size_t bytes)
 {
 	return GUINT64_FROM_LE(bytes >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * bytes) - 1);
@@ -82,13 +85,13 @@ static inline bool rf_padded_equal(const char *a, const char *b, size_t bytes)
 	return memcmp(a, b, bytes) == 0;
 }
 
-/* Each of the eight bytes at `at`, the first lowest, less '0'. */
+/* Loads eight bytes, the first lowest, so that each digit becomes its value and any other byte is over 9. */
 static inline uint64_t rf_digits_at(const char *at)
 {
 	return GUINT64_FROM_LE(rf_word_at(at)) ^ UINT64_C(0x3030303030303030);
 }
 
-/* Has bits in the lowest byte that is over 9, and none below it. */
+/* Returns 0 if all eight bytes are digits; else its lowest set bit lies in the first byte that is not. */
 static inline uint64_t rf_non_digits(uint64_t digits)
 {
 	return (digits | (digits + UINT64_C(0x0606060606060606))) & UINT64_C(0xf0f0f0f0f0f0f0f0);
@@ -100,7 +103,7 @@ static inline size_t rf_count_few_digits(const char *at)
 	return (size_t)__builtin_ctzll(rf_non_digits(rf_digits_at(at)) | UINT64_C(1) << 63) / 8;
 }
 
-/* The number that one to eight digits of padded text spell, or -1 if one is no digit. It takes no loop. */
+/* Returns the number that one to eight digits of padded text spell, or -1 if a byte is not a digit. */
 static inline int64_t rf_read_few_digits(const char *at, size_t count)
 {
 	uint64_t digits = rf_digits_at(at) << (64 - 8 * count);
@@ -139,5 +142,5 @@ static inline bool rf_contains(struct rf_str text, struct rf_str part)
 bool rf_starts_like(struct rf_str text, const char *shape);
 /* Whether `word` is one of the space-separated `words`. */
 bool rf_is_among(struct rf_str word, const char *words);
-/* Lower-case letters and digits alone: X-Api-Key and x_api_key are the same name. */
+/* Copies a name in lower case and without punctuation, so that X-Api-Key and x_api_key become equal. */
 void rf_normalize_name(const char *name, char *normalized, size_t size);

@@ -1,3 +1,4 @@
+/* Parses a time stamp in full: either a calendar date with a clock and a zone, or a number counted from an epoch. */
 #include "log/text/stamp.h"
 
 #define SPREADSHEET_EPOCH_DAYS 25569
@@ -38,7 +39,7 @@ static bool take_word(struct scanner *in, const char *word)
 	return true;
 }
 
-/* Returns how many digits it took. */
+/* Returns how many digits were read. */
 static int take_number(struct scanner *in, int most_digits, int *value)
 {
 	int digits = 0;
@@ -47,7 +48,7 @@ static int take_number(struct scanner *in, int most_digits, int *value)
 	return digits;
 }
 
-/* One of `names`, three letters each, short or in full. Returns its number from 1, or 0. */
+/* Reads a month or weekday, short or in full. `names` has three letters for each. Returns its number from 1, or 0. */
 static int take_name(struct scanner *in, const char *names)
 {
 	if (in->end - in->at < 3 || !g_ascii_isalpha(*in->at))
@@ -76,7 +77,7 @@ static bool take_year(struct scanner *in, int *year)
 	return digits == 2 || digits == 4;
 }
 
-/* What follows "Mar": 5, 2025; or just 5, where the year comes after the time. */
+/* Reads what follows a month's name: "5, 2025", or just "5" where the year comes after the time. */
 static bool take_day_and_year(struct scanner *in, struct rf_date *date)
 {
 	skip(in, " .-/");
@@ -205,7 +206,7 @@ static enum rf_unit unit_by_size(struct rf_decimal number)
 	return whole < INT64_C(100000000000) ? RF_UNIT_S : whole < INT64_C(100000000000000) ? RF_UNIT_MS : RF_UNIT_US;
 }
 
-/* A spreadsheet's serial day holds no more than milliseconds. */
+/* Spreadsheets count days from 30 December 1899, with a fraction that is precise to milliseconds at best. */
 static struct rf_stamp from_serial_day(struct rf_decimal number, const rf_zone *zone)
 {
 	int64_t picodays;

@@ -1,4 +1,4 @@
-/* Time stamps in the spellings that gateways, databases and spreadsheets use. */
+/* Reads time stamps ("stamps") in the spellings that gateways, databases and spreadsheets use. */
 #pragma once
 
 #include "base/calendar.h"
@@ -11,18 +11,21 @@ enum rf_resolution { RF_RESOLUTION_MINUTE, RF_RESOLUTION_SECOND, RF_RESOLUTION_M
 
 struct rf_stamp_rules {
 	const rf_zone *zone; /* of stamps that name none */
-	enum rf_unit unit; /* of a plain number; if unknown, its size tells */
-	enum rf_date_order order; /* of 03/04/2025; if unknown, only 04/04/2025 reads */
-	char decimal_mark; /* a further decimal mark */
+	enum rf_unit unit; /* of a stamp that is a number; if unknown, its magnitude decides */
+	enum rf_date_order order; /* of 03/04/2025; if unknown, such a date is read only if day equals month */
+	char decimal_mark; /* accepted besides '.' */
 };
 
 struct rf_stamp {
-	int64_t time_us; /* INT64_MAX if it is too far away to hold */
+	int64_t time_us; /* INT64_MAX if it is out of range */
 	enum rf_resolution resolution;
 	bool zoneless;
 };
 
-/* The last minute that was read: the text on both sides of its seconds. Zero it when the rules change. */
+/*
+ * Remembers the text before and after the seconds of the last calendar stamp, so that another stamp of the same minute
+ * needs only its seconds read. Zero it when the rules change.
+ */
 struct rf_stamp_cache {
 	size_t seconds_at, suffix_bytes;
 	uint64_t prefix[3], prefix_mask[3], suffix, suffix_mask;
@@ -30,7 +33,7 @@ struct rf_stamp_cache {
 	bool zoneless;
 };
 
-/* Reads the text from scratch, and fills the cache. */
+/* Parses the text without consulting the cache, and updates the cache. */
 bool rf_parse_stamp(struct rf_str text, const struct rf_stamp_rules *rules, struct rf_stamp_cache *cache,
 		    struct rf_stamp *stamp);
 
@@ -50,7 +53,7 @@ static inline const char *rf_read_fraction(const char *at, const char *end, stru
 	return at;
 }
 
-/* nginx's $msec: 1793577600.455 */
+/* A fast path for nginx's $msec, as in 1793577600.455. */
 static inline bool rf_read_epoch_ms(struct rf_str text, const struct rf_stamp_rules *rules, struct rf_stamp *stamp)
 {
 	if (text.len != 14 || text.ptr[10] != '.' || *text.ptr != '1' || (rules->unit && rules->unit != RF_UNIT_S))
@@ -61,7 +64,7 @@ static inline bool rf_read_epoch_ms(struct rf_str text, const struct rf_stamp_ru
 	return (hundreds_s | ones_s | part_ms) >= 0;
 }
 
-/* The same as rf_parse_stamp(), and quick within the cached minute. The text must be padded. */
+/* rf_parse_stamp() with a fast path within the cached minute. The text must be padded (see RF_PADDING). */
 static inline bool rf_read_stamp(struct rf_str text, const struct rf_stamp_rules *rules, struct rf_stamp_cache *cache,
 				 struct rf_stamp *stamp)
 {
