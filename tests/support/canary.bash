@@ -3,9 +3,9 @@
 
 # These are secrets by their shape, in any field.
 shaped_keys=(
-	sk_live_invented0stripe0key0001 sk-proj-invented-openai-key-0002 ghp_Invented0GitHub0Token0003 AKIAINVENTEDAWS00004
-	xoxb-1111-2222-inventedslack0005 00112233445566778899aabbccdd0006 123e4567-e89b-42d3-a456-426614170007
-	qZv7/Kx9+WmJ2pTf/Hn4bYc8Rd0008= qZvKxWmJpTfHnbYcRdGsLwXe
+	sk_live_invented0stripe0key0001 sk-proj-invented-openai-key-0002 ghp_Invented0GitHub0Token0003
+	AKIAINVENTEDAWS00004 xoxb-1111-2222-inventedslack0005 00112233445566778899aabbccdd0006
+	123e4567-e89b-42d3-a456-426614170007 qZv7/Kx9+WmJ2pTf/Hn4bYc8Rd0008= qZvKxWmJpTfHnbYcRdGsLwXe
 )
 # These are secrets only because they come from a field that holds keys.
 plain_keys=(open-sesame-said-ali correct-horse-battery swordfish-on-fridays)
@@ -17,7 +17,8 @@ credential_paths=(
 	/v1/items%3Fapi_key=after-an-escape '/v1/items&api_key=after-an-ampersand' '/v1/items;token=after-a-semicolon'
 	'/v1/items?api_key=inside-a-query'
 )
-credentials=(inventedinapath "${jwt: -20}" in-a-fragment after-an-escape after-an-ampersand after-a-semicolon inside-a-query)
+credentials=(inventedinapath "${jwt: -20}" in-a-fragment after-an-escape after-an-ampersand
+	after-a-semicolon inside-a-query)
 webhook_token=wXqJzKvBnMfGhTpYcLdRsWkZ
 org_key=Org7qZv9Kx2WmJ4pTf8Hn6bY agent_key=sk_test_inventedinanagent team_key=team-secret-passphrase
 file_key=ghp_InventedInAFileName01 row_key=first-row-passphrase
@@ -31,8 +32,9 @@ write_canary_log() {
 		--arg paths "${credential_paths[*]} /hooks/$webhook_token $readable_path" '
 		($paths | split(" ")) as $paths | $ARGS.positional | to_entries[] | .key as $n | .value as $caller |
 		range(2) as $day | range(45) as $i | ($paths[($i + $n) % ($paths | length)]) as $path |
-		{time: (1762164000 + $day * 86400 + $n * 100 + $i / 8), ($field): $caller, ip: "192.0.2.\($n)", method: "GET",
-		 path: $path, status: (if $i >= 20 then 429 else 200 end), duration_ms: (if $i % 9 == 0 then 900 else 5 end),
+		{time: (1762164000 + $day * 86400 + $n * 100 + $i / 8), ($field): $caller, ip: "192.0.2.\($n)",
+		 method: "GET", path: $path, status: (if $i >= 20 then 429 else 200 end),
+		 duration_ms: (if $i % 9 == 0 then 900 else 5 end),
 		 org: $org, user_agent: $agent, team_token: $team}' --args "${@:2}"
 }
 

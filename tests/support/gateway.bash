@@ -12,8 +12,13 @@ imports() {
 # many of each passed. The caller - has no key.
 passes() {
 	printf '%s\n' "$@" | awk 'BEGIN { print "time,caller,method,path,address,duration" }
-		{ for (i = 0; i < 20; i++) printf "1800000000.%06d,%s,%s,%s,%s,1s\n", 20 * NR + i, $1 == "-" ? "" : $1, $2, $3,
-			$4 ? $4 : "192.0.2.1" }' >probes.csv
+	{
+		caller = $1 == "-" ? "" : $1
+		address = $4 ? $4 : "192.0.2.1"
+		for (i = 0; i < 20; i++)
+			printf "1800000000.%06d,%s,%s,%s,%s,1s\n", 20 * NR + i, caller, $2, $3, address
+	}' >probes.csv
+	# The input section describes the gateway's log, and not the probes.
 	awk '/^[^ ]/ { skip = /^input:/ } !skip' now.yaml >rules.yaml
 	ratefit simulate probes.csv --policy rules.yaml --decisions decisions.csv --quiet >/dev/null &&
 		tail -n +2 decisions.csv | sort | awk -F, '{ n[int((NR - 1) / 20)] += $6 != "refused" }

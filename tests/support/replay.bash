@@ -12,9 +12,15 @@ log() {
 	done >>log.csv
 }
 
+# candidate OPTION...: simulates log.csv, and prints the first candidate's result.
+candidate() {
+	ratefit simulate log.csv "$@" --json 2>/dev/null | jq '.candidates[0]'
+}
+
 # figures FILTER OPTION...: simulates log.csv, and prints the filter's values for each candidate.
 figures() {
-	ratefit simulate log.csv "${@:2}" --json 2>/dev/null | jq -r "[.candidates[] | $1] | map(tostring) | join(\" \")"
+	ratefit simulate log.csv "${@:2}" --json 2>/dev/null |
+		jq -r "[.candidates[] | $1] | map(tostring) | join(\" \")"
 }
 
 # verdicts POLICY OPTION...: A (admitted), D (delayed) or X (refused) for each attempt on log.csv, in order.

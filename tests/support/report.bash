@@ -18,6 +18,47 @@ default_tier: free
 END
 }
 
+# month_of MONTH CALLER...: each caller sends a request on the 5th and one on the 6th.
+month_of() {
+	local caller
+	for caller in "${@:2}"; do printf "%s-%sT12:00:00.250Z,$caller\n" "$1" 05 "$1" 06; done
+}
+
+# Writes few.csv, whose months can be counted by hand. December has no traffic.
+write_few_months() {
+	{
+		echo time,caller
+		month_of 2025-11 a
+		month_of 2026-01 a b
+		month_of 2026-02 a b c
+		month_of 2026-03 b d e f
+	} >few.csv
+}
+
+# Skips the rest of the script where plots cannot be drawn.
+needs_gnuplot() {
+	command -v gnuplot >/dev/null && return
+	skip plots "gnuplot is absent"
+	finish
+}
+
+# writes NAME FILE ARGUMENT...: the report goes to FILE, and nothing is printed.
+writes() {
+	run ratefit report "${@:3}" -o "$2"
+	# shellcheck disable=SC2154 # run sets them
+	is "$1" "$status [$stdout$stderr] $([ -s "$2" ] && echo written)" "0 [] written"
+}
+
+# well_formed NAME FILE...
+well_formed() {
+	if command -v xmllint >/dev/null; then
+		run xmllint --noout --nonet "${@:2}"
+		is "$1" "$status $stderr" "0 "
+	else
+		skip "$1" "xmllint is absent"
+	fi
+}
+
 # Each name is a caller, a plan, a path and an agent, and is refused. Whatever runs one of them makes a file or a title.
 # shellcheck disable=SC2016
 hostile_names=(
@@ -29,6 +70,7 @@ hostile_names=(
 write_hostile() {
 	jq -nc '$ARGS.positional | to_entries[] | .key as $n | .value as $name | range(2) as $day | range(30 + $n) |
 		{time: (1793620800.5 + $day * 86400 + $n * 100), caller: $name, plan: $name, path: "/\($name)",
-		 user_agent: $name, status: (if . > 20 then 429 else 200 end)}' --args "${hostile_names[@]}" >hostile.json
+		 user_agent: $name, status: (if . > 20 then 429 else 200 end)}' \
+		--args "${hostile_names[@]}" >hostile.json
 	echo 'limits: [token-bucket rate=60/min burst=5]' >hostile.yaml
 }

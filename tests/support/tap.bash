@@ -71,6 +71,20 @@ same_output() {
 	fi
 }
 
+# has_values NAME JSON FILTER EXPECTED...: each jq filter gives the value beside it. Strings have no quotes, and
+# several results are joined by spaces. One run of jq serves all the filters, since it is slow to start.
+has_values() {
+	local name=$1 json=$2 program=empty expected='' label
+	shift 2
+	while [ $# -gt 0 ]; do
+		label=${1//\\/\\\\}
+		program+=", \"${label//\"/\\\"} is \" + ([$1 | tostring] | join(\" \"))"
+		expected+="$1 is $2"$'\n'
+		shift 2 || break
+	done
+	same_output "$name" "$(jq -r "$program" <<<"$json" 2>&1)" "${expected%$'\n'}"
+}
+
 # Runs a command, and keeps $status, $stdout and $stderr.
 run() {
 	stdout=$("$@" 2>"$scratch/.stderr")
