@@ -19,9 +19,12 @@ for gateway in nginx haproxy traefik envoy; do
 	ratefit export "$gateway" --policy "$awkward" >exported 2>/dev/null
 	imports "$gateway" exported
 	is "$gateway: tiers and exempt callers come back" \
-		"$(passes 'a GET /' 'default GET /' '~^key GET /' '} GET /' 'Twin GET /' 'twin GET /' '- GET /')" "3 5 5 5 5 20 3"
-	is "$gateway: routes come back" "$(passes 'a GET /healthz' 'b GET /v1/users/7' 'b GET /v1/users/7/x' "c GET /v1/o'd;d\$x/1" \
-		'd POST /v1/reports/1' 'd GET /v1/reports/1' '-i POST /v1/reports/1' '-i PUT /x')" "20 1 3 1 1 3 5 2"
+		"$(passes 'a GET /' 'default GET /' '~^key GET /' '} GET /' 'Twin GET /' 'twin GET /' '- GET /')" \
+		"3 5 5 5 5 20 3"
+	is "$gateway: routes come back" \
+		"$(passes 'a GET /healthz' 'b GET /v1/users/7' 'b GET /v1/users/7/x' "c GET /v1/o'd;d\$x/1" \
+			'd POST /v1/reports/1' 'd GET /v1/reports/1' '-i POST /v1/reports/1' '-i PUT /x')" \
+		"20 1 3 1 1 3 5 2"
 	has "$gateway: a name with every kind of quote comes back" "$(<now.yaml)" "'$hostile':"
 	has "$gateway: and one with a line break" "$(<now.yaml)" '"two\u000alines":'
 done
@@ -36,7 +39,8 @@ s/.*/key-&,pro/' >many.csv
 sed 's/^callers:.*/callers: many.csv/' "$DATA/gateway/live.yaml" >many.yaml
 for gateway in nginx haproxy envoy; do
 	imports "$gateway" - < <(ratefit export "$gateway" --policy shared.yaml 2>/dev/null)
-	is "$gateway: tiers that count by something else" "$(passes 'a GET /' 'b GET /' 'gold GET /' 'silver GET /')" "3 0 5 0"
+	is "$gateway: tiers that count by something else" \
+		"$(passes 'a GET /' 'b GET /' 'gold GET /' 'silver GET /')" "3 0 5 0"
 	imports "$gateway" - < <(ratefit export "$gateway" --policy many.yaml 2>/dev/null)
 	is "$gateway: a thousand callers" "$(passes 'key-1000 GET /' 'key-1001 GET /')" "15 10"
 done
@@ -48,38 +52,46 @@ lacks "traefik: nothing is left for its templates" "$(ratefit export traefik --p
 has "aws: nothing is left to interpolate" "$(ratefit export aws --policy "$awkward" 2>/dev/null)" \
 	'"a\"b\\c $host \u0024{x} \u0025{y} {{z}}; #`" = "pro_tier"'
 # shellcheck disable=SC2016
-has "cloudflare: a name in an expression" "$(ratefit export cloudflare --policy "$awkward" 2>/dev/null | jq -r '.rules[2].expression')" \
+has "cloudflare: a name in an expression" \
+	"$(ratefit export cloudflare --policy "$awkward" 2>/dev/null | jq -r '.rules[2].expression')" \
 	'"a\"b\\c $host ${x} %{y} {{z}}; #`" "it'"'"'s -f, é" "-i" "}" "two\x0alines"'
 
 bucket='limits: [{name: api, rate: 120/min, burst: 20}]'
 # shellcheck disable=SC2016
 exports nginx "$bucket" --key '$http_x_api_key'
 is "nginx: burst is one less than the capacity" "$(grep '^limit_req' <<<"$stdout" | paste -sd ' ')$stderr" \
-	"limit_req_zone \$ratefit_caller zone=api:10m rate=120r/m; limit_req zone=api burst=19 nodelay; limit_req_status 429;"
+	"limit_req_zone \$ratefit_caller zone=api:10m rate=120r/m; \
+limit_req zone=api burst=19 nodelay; limit_req_status 429;"
 exports nginx 'limits: [{rate: 10/min, burst: 1}]' --key address
 has "nginx: burst=0 is not written" "$stdout" "limit_req zone=limit nodelay;"
 has "nginx: its rounding is told" "$stderr" "r/m is exact only for multiples of 3"
 exports haproxy "$bucket"
 has "haproxy: the period is the time to refill" "$stdout" "http_req_rate(10s)"
 has "haproxy: the bound is the capacity" "$stdout" "sc_http_req_rate(0) gt 20 }"
-has "haproxy: the difference is told" "$stderr" "policy.yaml:1: api: it becomes 20/10s (haproxy), which decides differently and counts refusals"
+has "haproxy: the difference is told" "$stderr" \
+	"policy.yaml:1: api: it becomes 20/10s (haproxy), which decides differently and counts refusals"
 exports envoy "$bucket"
 has "envoy: the bucket" "$stdout" "{max_tokens: 20, tokens_per_fill: 120, fill_interval: 60s}"
 has "envoy: more than 20 callers" "$stdout" "max_dynamic_descriptors: 100000"
 exports kong 'limits: [{rate: 60/min, burst: 100}]'
 has "kong: a window that holds the burst, and a shorter one" "$stdout" "{minute: 160, hour: 3600,"
-exports ingress-nginx 'limits: [{rate: 5/s, burst: 16, per: address, exempt: [10.0.0.0/8]}, {algorithm: concurrency, max: 4}]'
+exports ingress-nginx \
+	'limits: [{rate: 5/s, burst: 16, per: address, exempt: [10.0.0.0/8]}, {algorithm: concurrency, max: 4}]'
 is "ingress-nginx" "$(grep -o 'limit-[a-z-]*: ".*"$' <<<"$stdout" | tail -n 4 | paste -sd ' ')" \
 	'limit-rps: "5" limit-burst-multiplier: "3" limit-connections: "4" limit-whitelist: "10.0.0.0/8"'
 exports aws 'limits: [{rate: 90/min, burst: 20}, {algorithm: fixed-window, rate: 1M/month}]'
-is "aws: a throttle and a quota" "$(grep -E '^ +(rate_|burst_)?(limit|period)' <<<"$stdout" | tr -d ' ' | paste -sd ' ')" \
+is "aws: a throttle and a quota" \
+	"$(grep -E '^ +(rate_|burst_)?(limit|period)' <<<"$stdout" | tr -d ' ' | paste -sd ' ')" \
 	'rate_limit=1.5 burst_limit=20 limit=1000000 period="MONTH"'
 exports cloudflare 'limits: [{rate: 2/s, burst: 50, ban: 5min, per: address}]'
-is "cloudflare: an allowed period" "$(jq -c '.rules[] | [.action, .ratelimit[]]' <<<"$stdout")" '["block",["cf.colo.id","ip.src"],60,120,300]'
+is "cloudflare: an allowed period" \
+	"$(jq -c '.rules[] | [.action, .ratelimit[]]' <<<"$stdout")" '["block",["cf.colo.id","ip.src"],60,120,300]'
 exports cloudflare "tiers: {free: {$bucket}, unused: {$bucket}}" --field tier=
 is "cloudflare: no rule for a tier that nobody is on" "$(jq '.rules | length' <<<"$stdout")" 1
 has "and that is told" "$stderr" "no caller is on the tier unused"
-exports providers 'providers: {openai: {limits: [{rate: 5/s, burst: 50}, {algorithm: concurrency, max: 3}], acquire_timeout: 1500ms}}'
+exports providers \
+	'providers: {openai: {limits: [{rate: 5/s, burst: 50}, {algorithm: concurrency, max: 3}],
+  acquire_timeout: 1500ms}}'
 is "providers" "$(grep '^    ' <<<"$stdout" | tr -d ' ' | paste -sd ' ')" \
 	"requests_per_minute:300 burst:50 max_concurrent:3 acquire_timeout:1.5"
 
@@ -121,16 +133,21 @@ limits:
   - {name: orgs, rate: 9/s, per: org}
   - {name: weights, rate: 9/s, cost: {big: 3}}
   - {name: banned, rate: 9/s, ban: 1h}'
-for part in '3: tokens: it is left out' '4: orgs: it is left out' '5: weights: nginx has no weighted costs' '6: banned: the ban is left out'; do
-	has "what cannot be said is listed, in the file too: $part" "$(grep -qF "$part" <<<"$stdout" && echo "$stderr")" "policy.yaml:$part"
+for part in '3: tokens: it is left out' '4: orgs: it is left out' \
+	'5: weights: nginx has no weighted costs' '6: banned: the ban is left out'; do
+	has "what cannot be said is listed, in the file too: $part" \
+		"$(grep -qF "$part" <<<"$stdout" && echo "$stderr")" "policy.yaml:$part"
 done
-exports traefik '{routes: {big: {path: /big}}, limits: [{name: all, rate: 9/s}, {name: big, rate: 1/s, routes: [big]}]}' --key address
+exports traefik \
+	'{routes: {big: {path: /big}}, limits: [{name: all, rate: 9/s}, {name: big, rate: 1/s, routes: [big]}]}' \
+	--key address
 has "traefik: a limit that is split among routers keeps its place" "$stdout" "middlewares: [ratefit-all_2, ratefit-big]"
 exports traefik 'limits: [{algorithm: fixed-window, rate: 1000/day}]'
 has "traefik: a quota does not hold" "$stderr" "it will not hold as a quota"
 
+targets=(nginx haproxy traefik envoy kong providers ingress-nginx aws cloudflare redis headers)
 for example in "$RATEFIT_SOURCE"/docs/examples/*.yaml; do
-	failed=$(for gateway in nginx haproxy traefik envoy kong providers ingress-nginx aws cloudflare redis headers; do
+	failed=$(for gateway in "${targets[@]}"; do
 		ratefit export "$gateway" --policy "$example" >/dev/null 2>&1 || echo "$gateway"
 	done)
 	is "${example##*/} goes to every target that has tiers" "$failed" ingress-nginx
@@ -146,7 +163,8 @@ lacks "but not in the configuration" "$stdout" Replayed
 exports nginx 'limits: [{rate: 1/s, burst: 10}]' log.csv
 has "an exact export" "$stderr" "refuses each caller as often as the policy does"
 sed '1s/$/,address/; 2,$s/$/,192.0.2.1/; 2,6s/,a/,gold/' log.csv >office.csv
-exports kong '{limits: [fixed-window rate=6/min per=address], tiers: {free: {}, pro: {}}, callers: {gold: pro}}' office.csv
+exports kong '{limits: [fixed-window rate=6/min per=address], tiers: {free: {}, pro: {}}, callers: {gold: pro}}' \
+	office.csv
 has "kong: tiers share an address's count" "$stderr" "Replayed as kong: 14 of 20"
 exports aws 'limits: [{rate: 1/s, burst: 10}]' log.csv
 has "no replay without a model" "$stderr" "no exact model of aws"

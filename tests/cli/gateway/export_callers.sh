@@ -1,42 +1,17 @@
 #!/usr/bin/env bash
-# An export keeps each caller's tier and counts by the policy's key, or it is refused. tests/live runs the results.
+# An export keeps each caller's tier, or it is refused. tests/live runs the results.
 # shellcheck disable=SC2016 # the variables are nginx's
 # shellcheck source=tests/support/tap.bash
 . "$(dirname "$0")/../../support/tap.bash"
 # shellcheck source=tests/support/gateway.bash
 . "$RATEFIT_SOURCE/tests/support/gateway.bash"
-
-plans=$DATA/gateway/plans.yaml
-listing=(nginx haproxy traefik envoy kong aws cloudflare redis)
-
-# policy LINE...: writes policy.yaml, with the tiers free and pro.
-policy() {
-	(cat "$plans" && printf '%s\n' "$@") >policy.yaml
-}
+# shellcheck source=tests/support/export.bash
+. "$RATEFIT_SOURCE/tests/support/export.bash"
 
 digits() {
 	printf %s "$1" | sha256sum | cut -c "1-$2"
 }
 
-# The exit status of an export that was refused. It must have given a reason, and no result.
-refusal() {
-	[ -n "$stderr" ] && echo "$status$stdout" || echo "silent"
-}
-
-# outcomes PART OPTION...: for each gateway that lists callers, "has" or "lacks" PART in its export, or the exit status.
-outcomes() {
-	local gateway
-	for gateway in "${listing[@]}"; do
-		run ratefit export "$gateway" --policy policy.yaml "${@:2}"
-		if [[ $status != 0 || -z $stdout ]]; then
-			refusal
-		elif [[ $stdout == *"$1"* && $stdout != *fp-* ]]; then
-			echo has
-		else
-			echo lacks
-		fi
-	done | paste -sd ' '
-}
 all_have="has has has has has has has has" all_refuse="2 2 2 2 2 2 2 2"
 
 # Fingerprints and shortened keys.
@@ -49,11 +24,14 @@ for hidden in "fp-$(digits sk_live_acme 16)" "sk_…$(digits sk_live_acme 10)"; 
 		is "and resolved by a callers file" "$(outcomes sk_live_acme --callers real.csv)" "$all_have"
 	done
 done
-lacks "no other name of that file is written" "$(ratefit export nginx --policy policy.yaml --callers real.csv 2>&1)" sk_live_other
+lacks "no other name of that file is written" \
+	"$(ratefit export nginx --policy policy.yaml --callers real.csv 2>&1)" sk_live_other
 refused "the remedy" "give --callers" export nginx --policy policy.yaml
-refused "the callers file is never overwritten" real.csv export nginx --policy policy.yaml --callers real.csv -o real.csv
+refused "the callers file is never overwritten" real.csv export nginx --policy policy.yaml --callers real.csv \
+	-o real.csv
 policy 'input: {mask_callers: true}' "callers: {fp-$(digits sk_live_acme 16): pro, fp-$(digits unknown 16): pro}"
-refused "one name that the file lacks" "fp-$(digits unknown 16), so 1 caller" export nginx --policy policy.yaml --callers real.csv
+refused "one name that the file lacks" "fp-$(digits unknown 16), so 1 caller" export nginx --policy policy.yaml \
+	--callers real.csv
 policy 'input: {mask_callers: true}' "callers: {sk_live_acme: pro, fp-$(digits unknown 16): free}"
 is "mask_callers masks no export, and the default tier needs no names" "$(outcomes sk_live_acme)" "$all_have"
 succeeds "headers names no caller" X-RateLimit-Limit export headers --policy policy.yaml
@@ -64,13 +42,16 @@ imports nginx - < <(ratefit export nginx --policy policy.yaml 2>/dev/null)
 is "the policy's own callers file resolves an override" "$(passes 'sk_live_acme GET /' 'other GET /')" "3 2"
 
 policy 'input: {fields: {caller: http_authorization}}' "callers: {fp-$(digits sk_live_acme 16): pro}"
-is "a token is carried with Bearer; Kong and AWS cannot list by that header" "$(outcomes 'Bearer sk_live_acme' --callers real.csv)" \
+is "a token is carried with Bearer; Kong and AWS cannot list by that header" \
+	"$(outcomes 'Bearer sk_live_acme' --callers real.csv)" \
 	"has has has has 2 2 has has"
 policy 'callers: {Bearer sk_live_acme: pro}'
-has "a token in the policy stays whole, and shows the header" "$(ratefit export traefik --policy policy.yaml 2>/dev/null)" \
+has "a token in the policy stays whole, and shows the header" \
+	"$(ratefit export traefik --policy policy.yaml 2>/dev/null)" \
 	'Header(`authorization`, `Bearer sk_live_acme`)'
 policy "callers: {fp-$(digits sk_live_acme 16): pro}"
-refused "tokens are not taken to be in X-Api-Key" "--key Authorization" export nginx --policy policy.yaml --callers real.csv
+refused "tokens are not taken to be in X-Api-Key" "--key Authorization" export nginx --policy policy.yaml \
+	--callers real.csv
 
 # Tiers from the log.
 printf '%s\n' time,api_key,plan 1800000000,paying,free 1800000001,paying,Pro 1800000002,trying,free >log.csv
@@ -78,21 +59,24 @@ policy
 is "tiers that only a log knows" "$(outcomes paying)" "$all_refuse"
 refused "the remedy" "--tier" export nginx --policy policy.yaml
 is "are taken from the logs" "$(outcomes paying log.csv)" "$all_have"
-is "which list nobody on the default tier" "$(outcomes trying log.csv)" "lacks lacks lacks lacks lacks lacks lacks lacks"
+is "which list nobody on the default tier" \
+	"$(outcomes trying log.csv)" "lacks lacks lacks lacks lacks lacks lacks lacks"
 ratefit ingest log.csv --db traffic.db >/dev/null 2>&1
 is "or from a store" "$(outcomes paying traffic.db)" "$all_have"
 is "masked logs need the real names" "$(outcomes paying log.csv --mask-callers)" "$all_refuse"
 cut -d , -f 1,2 log.csv >untiered.csv
 is "a log with no tier is no help" "$(outcomes paying untiered.csv)" "$all_refuse"
 is "--tier, where a request can name it" "$(outcomes pro --tier X-Plan)" "has has 2 2 2 2 2 has"
-refused "a tier that comes with the answer is too late" "as a request arrives" export nginx --policy policy.yaml --tier '$upstream_http_x_plan'
+refused "a tier that comes with the answer is too late" "as a request arrives" export nginx --policy policy.yaml \
+	--tier '$upstream_http_x_plan'
 run ratefit export nginx --policy policy.yaml --tier '$plan' log.csv
 has "--tier is replayed with the log's tiers" "$stderr" "refuses each caller as often as the policy does"
 lacks "and lists no caller" "$stdout" paying
 policy 'input: {fields: {tier: plan}}' 'callers: {listed: pro}'
 is "a policy that lists some callers, and maps the tier" "$(outcomes listed)" "$all_refuse"
 policy 'overrides: {paying: {limits: [{rate: 1/min, burst: 3}]}}'
-refused "an override whose tier only a request tells" "1 caller with an override" export nginx --policy policy.yaml --tier '$plan'
+refused "an override whose tier only a request tells" "1 caller with an override" export nginx --policy policy.yaml \
+	--tier '$plan'
 imports nginx - < <(ratefit export nginx --policy policy.yaml log.csv 2>/dev/null)
 is "an override extends the logged tier" "$(passes 'paying GET /' 'trying GET /')" "3 2"
 
@@ -107,98 +91,10 @@ policy 'callers: {gold: pro}' 'exempt: [10.0.0.0/8]'
 is "an exempt network" "$(outcomes 10.0.0.0/8)" "has has 2 2 2 2 has 2"
 policy "callers: {$(printf '%01001d' 0): pro}"
 refused "a name too long for nginx" "over 1000 bytes" export nginx --policy policy.yaml
-echo '{limits: [{rate: 1/min, burst: 2, per_seat: 1}], callers: {a: {org: acme, seats: 3}, b: {org: acme}}}' >policy.yaml
+echo '{limits: [{rate: 1/min, burst: 2, per_seat: 1}], callers: {a: {org: acme, seats: 3}, b: {org: acme}}}' \
+	>policy.yaml
 imports nginx - < <(ratefit export nginx --policy policy.yaml 2>/dev/null)
 is "callers of one org get its seats" "$(passes 'a GET /' 'b GET /' 'c GET /')" "8 8 4"
-
-# The key.
-# exported_key POLICY OPTION...: the variable by which nginx's export names the caller, or the exit status.
-exported_key() {
-	run ratefit export nginx --policy "$@"
-	if [ "$status" = 0 ]; then
-		sed -n 's/.*limit_req_status \(\$.*\)\.$/\1/p' <<<"$stdout"
-	else
-		refusal
-	fi
-}
-
-# counts_by INPUT OPTION...: the exported key of a policy with this input section.
-counts_by() {
-	echo "{input: {$1}, limits: [{rate: 1/s}]}" >policy.yaml
-	exported_key policy.yaml "${@:2}"
-}
-
-format='log_format: "$remote_addr [$time_local] $request $status $api_key"'
-is "a variable of the log format" "$(counts_by "$format, fields: {caller: api_key}")" '$api_key'
-is "--key may not contradict it" "$(counts_by "$format, fields: {caller: api_key}" --key '$http_x_api_key')" 2
-is "a log format with no X-Api-Key" "$(counts_by "$format")" 2
-is "a field whose name tells nothing" "$(counts_by 'fields: {caller: api_key}')" 2
-is "on every gateway" "$(outcomes api_key)" "2 2 2 2 2 has 2 lacks"
-refused "the remedy" "--key '\$api_key'" export nginx --policy policy.yaml
-refused "ingress-nginx counts only by address" "only by address" export ingress-nginx --policy policy.yaml
-refused "whatever --key says" "another key" export ingress-nginx --policy policy.yaml --key address
-is "--key settles it" "$(counts_by 'fields: {caller: api_key}' --key X-Token)" '$http_x_token'
-for pair in x_client_id=\$http_x_client_id request_X-Token=\$http_x_token request.headers.authorization=\$http_authorization \
-	remote_user=\$remote_user client_ip=\$remote_addr =\$remote_addr request_id=2 'http_x_a|http_x_b=2' http_x_a+http_x_b=2; do
-	is "caller: ${pair%=*}" "$(counts_by "fields: {caller: '${pair%=*}'}")" "${pair#*=}"
-done
-echo '192.0.2.1 - alice [02/Nov/2026:00:10:00 +0000] "GET / HTTP/1.1" 200 1 "-" "-"' >users.log
-sed s/alice/-/ users.log >addresses.log
-is "where the policy does not say, the logs do" "$(counts_by '' users.log) $(counts_by '' addresses.log)" '$remote_user $remote_addr'
-
-echo '{input: {trusted_proxies: [10.0.0.0/8]}, limits: [{rate: 1/s, per: address}]}' >policy.yaml
-refused "an address behind a proxy" "real_ip_header" export nginx --policy policy.yaml
-succeeds "unless the gateway looks past it too" limit_req_zone export nginx --policy policy.yaml --key address=remote_addr
-echo '{input: {fields: {org: tenant}}, limits: [{rate: 1/s, per: org}]}' >policy.yaml
-refused "an org whose field tells nothing" "--key org='\$tenant'" export nginx --policy policy.yaml
-has "--key names it" "$(ratefit export nginx --policy policy.yaml --key 'org=$tenant' 2>/dev/null)" 'default $tenant;'
-refused "a role that no limit counts by" "no limit counts per team" export nginx --policy policy.yaml --key org=X-Org --key team=X-Team
-
-# A policy that recommend or calibrate writes keeps the fields that were detected.
-# fit COLUMNS OPTION...: writes fitted.yaml from a log with these columns for the caller and its tier.
-fit() {
-	echo "time,$1" >fit.csv
-	for second in {10..59}; do
-		printf "18000000$second.%s\n" 1,192.0.2.1,pro 2,192.0.2.2,pro 3,192.0.2.3,free
-	done >>fit.csv
-	[[ $1 == *_ip,* ]] || sed -i 's/192.0.2./customer-/' fit.csv
-	rm -f fitted.yaml
-	ratefit recommend fit.csv --write-policy fitted.yaml "${@:2}" >/dev/null 2>&1
-}
-
-fitted_key() {
-	exported_key fitted.yaml "$@"
-}
-
-for pair in x_client_id=\$http_x_client_id remote_user=\$remote_user client_ip=\$remote_addr api_key=\$http_x_api_key \
-	client_id=2 x_real_ip=2; do
-	fit "${pair%=*},note"
-	is "fitted to ${pair%=*}" "$(fitted_key)" "${pair#*=}"
-done
-fit x_client_id,note
-is "other logs do not change the key, nor does --key alone" \
-	"$(fitted_key addresses.log) $(fitted_key --key X-Api-Key) $(fitted_key --key X-Api-Key --field caller=http_x_api_key)" \
-	'$http_x_client_id 2 $http_x_api_key'
-ratefit ingest fit.csv --db fit.db >/dev/null 2>&1
-for input in fit.csv fit.db users.log; do
-	succeeds "the policy still reads $input" "It refuses" simulate $input --policy fitted.yaml
-done
-ratefit recommend fit.db --write-policy stored.yaml >/dev/null 2>&1
-is "a store gives the same policy" "$(<stored.yaml)" "$(<fitted.yaml)"
-fit client_ip,note
-is "limits for addresses are not put on keys" "$(fitted_key --key X-Api-Key)" 2
-fit remote_user,note
-refused "Kong is told of its consumers" "--key consumer" export kong --policy fitted.yaml
-succeeds "which settles it" rate-limiting export kong --policy fitted.yaml --key consumer
-is "the user's place in a log may hold a header" "$(fitted_key --key X-Api-Key) $(fitted_key --key address)" '$http_x_api_key 2'
-
-policy 'callers: {customer-1: pro}'
-fit api_key,plan --policy policy.yaml
-refused "fitted to a log's tiers, with some callers listed" "tiers from the log" export nginx --policy fitted.yaml
-has "which the log then gives" "$(ratefit export nginx --policy fitted.yaml fit.csv 2>/dev/null)" '"customer-2" pro'
-policy 'callers: {customer-1: pro, customer-2: pro}'
-fit api_key,plan --policy policy.yaml
-succeeds "with every paying caller listed, no log is needed" '"customer-2" pro' export nginx --policy fitted.yaml
 
 # The export renames the tier, and its replay must still give that tier's callers their client. With a burst of 1,
 # the retry after a second takes the token that the request at 1.5 s would have had: 2 refusals, and 1 without it.

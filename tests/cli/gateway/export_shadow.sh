@@ -18,12 +18,16 @@ shared() {
 }
 
 is "nginx: the http block gets nothing that a server would inherit" \
-	"$(grep -oE '^[a-z_]+' nginx.shadow | sort -u | paste -sd ' ')" "geo limit_conn_zone limit_req_zone log_format map server upstream"
+	"$(grep -oE '^[a-z_]+' nginx.shadow | sort -u | paste -sd ' ')" \
+	"geo limit_conn_zone limit_req_zone log_format map server upstream"
 is "nginx: no zone or variable of an export in force" "$(shared nginx '_zone .* zone=\K\w+|^map \S+ \K\S+')" "some 0"
-is "haproxy: no section, ACL, variable or slot" "$(shared haproxy '^(back|front)end \S+|acl \S+|txn\.\w+|track-sc\d')" "some 0"
-is "envoy: no filter name, statistic or runtime key" "$(shared envoy 'name: envoy\S+|stat_prefix: \S+|runtime_key: [^,]+')" "some 0"
+is "haproxy: no section, ACL, variable or slot" \
+	"$(shared haproxy '^(back|front)end \S+|acl \S+|txn\.\w+|track-sc\d')" "some 0"
+is "envoy: no filter name, statistic or runtime key" \
+	"$(shared envoy 'name: envoy\S+|stat_prefix: \S+|runtime_key: [^,]+')" "some 0"
 lacks "envoy: nothing can enforce it" "$(<envoy.shadow)" filter_enforced
-is "cloudflare: it cannot replace the ruleset" "$(jq -c keys cloudflare.real cloudflare.shadow | paste -sd ' ')" '["rules"] ["how_to_add","rules"]'
+is "cloudflare: it cannot replace the ruleset" \
+	"$(jq -c keys cloudflare.real cloudflare.shadow | paste -sd ' ')" '["rules"] ["how_to_add","rules"]'
 
 echo 'limits: [{rate: 1/s}, {algorithm: concurrency, max: 3}]' >capped.yaml
 run ratefit export nginx --policy capped.yaml --shadow
@@ -36,7 +40,8 @@ for gateway in nginx haproxy envoy cloudflare redis; do
 		"$(ratefit export "$gateway" --policy dry.yaml --shadow 2>/dev/null)"
 done
 for gateway in traefik kong ingress-nginx aws; do
-	refused "$gateway: and refused, since it would replace the limits with none" "has no dry run" export "$gateway" --policy dry.yaml
+	refused "$gateway: and refused, since it would replace the limits with none" "has no dry run" export \
+		"$gateway" --policy dry.yaml
 done
 
 # Adding the shadow must not change what ratefit takes to be in force.
@@ -47,6 +52,7 @@ configuration() {
 	}"
 }
 imports nginx - < <(configuration "$(sed -n 's/^#> //p' nginx.shadow)" "$(<nginx.shadow)")
-is "nginx: import finds the limits in force beside a shadow" "$(passes 'a GET /' 'pro-near GET /') $(grep -c 'dry_run\|ratefit.shadow' now.yaml)" "4 4 0"
+is "nginx: import finds the limits in force beside a shadow" \
+	"$(passes 'a GET /' 'pro-near GET /') $(grep -c 'dry_run\|ratefit.shadow' now.yaml)" "4 4 0"
 
 finish

@@ -41,7 +41,8 @@ server {
 END
 imports nginx nginx/nginx.conf
 nothing_noted "includes are followed, in a copy of /etc/nginx too"
-is "a location inherits, or has only its own" "$(passes 'a GET /' 'b GET /v1/x' 'c GET /v1/inner/x' 'd GET /login')" "10 5 5 1"
+is "a location inherits, or has only its own" \
+	"$(passes 'a GET /' 'b GET /v1/x' 'c GET /v1/inner/x' 'd GET /login')" "10 5 5 1"
 is "return answers before any limit" "$(passes 'a GET /healthz' 'a GET /healthz/more')" "20 10"
 is "a nested regex comes before an outer one" "$(passes 'a GET /v1/x.csv' 'b GET /x.csv' 'c GET /v1/x.PNG')" "2 10 3"
 is "^~ stops regexes, and limit_conn is inherited apart" "$(passes 'a GET /static/x.png' 'b GET /static/y')" "7 0"
@@ -49,10 +50,12 @@ is "locations share a zone" "$(passes 'a GET /v1/x' 'a GET /')" "5 5"
 is "a key by address" "$(passes 'a GET /login' 'b GET /login' 'b GET /login 192.0.2.2')" "1 0 1"
 is "an empty key is not limited" "$(passes '- GET /')" 20
 for second in 0 1 2; do
-	echo "192.0.2.1 [15/Jan/2027:08:00:00 +0000] \"GET /login HTTP/1.1\" $((second ? 503 : 200)) 180000000$second.000 0.000 \"k\""
+	echo '192.0.2.1 [15/Jan/2027:08:00:00 +0000] "GET /login HTTP/1.1"' \
+		"$((second ? 503 : 200)) 180000000$second.000 0.000 \"k\""
 done >access.log
 is "the input section reads the log, and 503 as a refusal" \
-	"$(ratefit calibrate access.log --policy now.yaml --json | jq -c '[.agreement, .logged_refused, .callers[0].caller]')" '[1,2,"k"]'
+	"$(ratefit calibrate access.log --policy now.yaml --json |
+		jq -c '[.agreement, .logged_refused, .callers[0].caller]')" '[1,2,"k"]'
 
 for file in nginx/nginx.conf nginx/conf.d/zones.conf nginx/sites-enabled/api; do
 	echo "# configuration file /etc/$file:" && cat "$file"
@@ -133,7 +136,8 @@ END
 printf '192.0.2.1 "GET / HTTP/1.1" %s PASSED\n' '503 1800000000.100 0.000' '200 1800000000.500 0.500' >access.log
 imports nginx both.conf
 is "limit_req's PASSED does not hide limit_conn's refusal" \
-	"$(ratefit calibrate access.log --policy now.yaml --json 2>/dev/null | jq -c '[.agreement, .logged_refused]')" '[1,1]'
+	"$(ratefit calibrate access.log --policy now.yaml --json 2>/dev/null | jq -c '[.agreement, .logged_refused]')" \
+	'[1,1]'
 echo 'limit_conn_dry_run on;' >>both.conf
 imports nginx both.conf
 noted "a dry run that the log does not show" "both.conf:2: this log does not record the dry run's verdicts"
