@@ -48,7 +48,8 @@ every_query() {
 	shares 0 $readable_path query "$1" routes --markdown
 	shares 0 access.json query "$1" 'SELECT name, facts FROM sources, source_records' --markdown
 	shares 0 token-bucket query "$1" 'SELECT * FROM months' --markdown
-	shares 0 "$2" query "$1" "SELECT DISTINCT 'by ' || caller AS who, path, org, agent, team FROM requests" --markdown
+	shares 0 "$2" query "$1" "SELECT DISTINCT 'by ' || caller AS who, path, org, agent, team FROM requests" \
+		--markdown
 }
 
 echo 'limits: [token-bucket rate=1/s burst=99]' >baseline.yaml
@@ -66,7 +67,8 @@ for folder in by-shape by-origin; do
 	every_query plain.db acme
 	shares 0 Dropped prune plain.db --before 2020-01 --markdown
 
-	has "the search finds what --show-keys shows" "$(ratefit audit logs --markdown --show-keys --top all 2>&1 | secrets_in)" "${key: -10}"
+	has "the search finds what --show-keys shows" \
+		"$(ratefit audit logs --markdown --show-keys --top all 2>&1 | secrets_in)" "${key: -10}"
 	has "JSON has a caller's own name" "$(ratefit audit logs --json --quiet | jq -r '.callers[].caller')" "$key"
 	for name in "${readable_callers[@]}"; do
 		has "$name stays whole" "$(ratefit audit logs --markdown --top all --quiet)" "\`$name\`"
@@ -98,25 +100,31 @@ shares 2 algorithm simulate logs --limit "gcar exempt=${shaped_keys[0]}"
 shares 2 'no such column' query plain.db "SELECT * FROM requests WHERE caller = ${shaped_keys[0]}"
 printf 'time,caller\n%s,a\n' "${shaped_keys[5]}" >swapped.csv
 shares 2 'is no time' audit swapped.csv
-printf '192.0.2.1 - %s [03/Nov/2025:10:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "-"\n' acme "${shaped_keys[@]}" >basic-auth.log
+printf '192.0.2.1 - %s [03/Nov/2025:10:00:00 +0000] "GET / HTTP/1.1" 200 5 "-" "-"\n' acme "${shaped_keys[@]}" \
+	>basic-auth.log
 shares 0 acme audit basic-auth.log --markdown --top all
 mkdir "${shaped_keys[6]}" && echo 'tears: {}' >"${shaped_keys[6]}/limits.yaml"
 has "an error opens with the file as it was typed" "$(ratefit explain --policy "${shaped_keys[6]}/limits.yaml" 2>&1)" \
 	"${shaped_keys[6]}/limits.yaml:1: "
-is "no store keeps a path's credentials" "$(ratefit query plain.db 'SELECT DISTINCT path FROM requests' --csv | secrets_in)" \
+is "no store keeps a path's credentials" \
+	"$(ratefit query plain.db 'SELECT DISTINCT path FROM requests' --csv | secrets_in)" \
 	"${webhook_token: -10}"
-is "their routes" "$(ratefit query plain.db 'SELECT DISTINCT route FROM requests ORDER BY 1' --json | jq -r '[.rows[].route] | join(" ")')" \
+is "their routes" \
+	"$(ratefit query plain.db 'SELECT DISTINCT route FROM requests ORDER BY 1' --json |
+		jq -r '[.rows[].route] | join(" ")')" \
 	"$readable_path /hooks/{id} /v1/callback /v1/items /v1/keys/{id} /v1/verify/{id}"
 
 # 13 callers send each of the 9 paths 10 times. All but one request for a path are over 1 a week.
 refused_on() {
-	echo "{routes: {one: $1}, limits: [{algorithm: sliding-log, rate: 1/week, routes: [one], per: path}]}" >route.yaml
+	echo "{routes: {one: $1}, limits: [{algorithm: sliding-log, rate: 1/week, routes: [one], per: path}]}" \
+		>route.yaml
 	for input in logs plain.db masked.db 'logs --mask-callers'; do
 		# shellcheck disable=SC2086
 		ratefit simulate $input --policy route.yaml --json --quiet | jq .candidates[0].refused
 	done | xargs
 }
-is "a route that spells out a token matches, masked or not" "$(refused_on "{path: /hooks/$webhook_token}")" "129 129 129 129"
+is "a route that spells out a token matches, masked or not" \
+	"$(refused_on "{path: /hooks/$webhook_token}")" "129 129 129 129"
 is "... or a vendor's key" "$(refused_on "{path: ${credential_paths[0]}}")" "129 129 129 129"
 is "... or its pattern" "$(refused_on "{regex: '^/hooks/[A-Za-z]{24}$'}")" "129 129 129 129"
 
@@ -135,10 +143,12 @@ ratefit ingest tokens.json --db tokens.db --field caller=authorization --field t
 shares 1 overrides check tokens.db --policy limits.yaml --baseline ../baseline.yaml --markdown --top all
 sed 's/"was [^"]*"/retired/' limits.yaml >tokens.yaml
 shares 0 fp- report tokens.db --policy tokens.yaml
-shares 0 fp- query tokens.db "SELECT replace(replace(policy, '$org_key', ''), '$webhook_token', '') AS policy FROM months" --csv
+shares 0 fp- query tokens.db \
+	"SELECT replace(replace(policy, '$org_key', ''), '$webhook_token', '') AS policy FROM months" --csv
 if command -v script >/dev/null; then
 	has "a terminal gets check's keys whole" \
-		"$(script -qc 'stty cols 200; ratefit check logs --policy limits.yaml' /dev/null </dev/null)" "${plain_keys[1]}"
+		"$(script -qc 'stty cols 200; ratefit check logs --policy limits.yaml' /dev/null </dev/null)" \
+		"${plain_keys[1]}"
 else
 	skip "a terminal gets check's keys whole" "script is absent"
 fi

@@ -20,9 +20,11 @@ rows() {
 	ratefit query t.db "$@" --json | jq -c '[.rows[] | [.[]]]'
 }
 
-is "a whole row" "$(ratefit query t.db 'SELECT * FROM requests LIMIT 1' --json | jq -c '.rows[0]')" \
-	'{"time_us":1793613600100000,"caller":"ann-secret-key-0001","tier":"pro","method":"GET","path":"/v1/users/17","status":200,"duration_us":20000,"cost":5}'
-is "what is not logged is NULL, and 0 is 0" "$(rows 'SELECT tier, duration_us, cost, verdict = '"'refused'"' FROM requests WHERE status > 200')" \
+has_values "a row has the logged fields, in order" "$(ratefit query t.db 'SELECT * FROM requests LIMIT 1' --json)" \
+	'.rows[0] | keys_unsorted[]' 'time_us caller tier method path status duration_us cost' \
+	'.rows[0] | [.[]]' '[1793613600100000,"ann-secret-key-0001","pro","GET","/v1/users/17",200,20000,5]'
+is "what is not logged is NULL, and 0 is 0" \
+	"$(rows 'SELECT tier, duration_us, cost, verdict = '"'refused'"' FROM requests WHERE status > 200')" \
 	'[["pro",null,null,1],[null,1500000,0,0]]'
 
 while read -r condition count; do
@@ -45,14 +47,17 @@ caller='bob'_AND_caller='17' 0
 caller='ann-secret-key-0001'_AND_time_us>1793613600100000 2
 "caller"IN('bob','17') 2
 CASES
-is "an OR of two scans" "$(rows "SELECT count(*) FROM requests WHERE caller = 'bob' OR time_us > 1793613600200000")" '[[3]]'
+is "an OR of two scans" \
+	"$(rows "SELECT count(*) FROM requests WHERE caller = 'bob' OR time_us > 1793613600200000")" '[[3]]'
 is "a join with itself" "$(rows 'SELECT count(*) FROM requests a JOIN requests b USING (caller)')" '[[11]]'
 
-is "callers" "$(rows "SELECT caller, requests, refused, cost FROM callers WHERE caller LIKE 'ann%'")" '[["ann-secret-key-0001",3,1,12]]'
+is "callers" "$(rows "SELECT caller, requests, refused, cost FROM callers WHERE caller LIKE 'ann%'")" \
+	'[["ann-secret-key-0001",3,1,12]]'
 is "days" "$(rows days)" '[["2026-11-02",3,2,1,5],["2026-11-03",2,2,0,8]]'
 is "days follow the zone" "$(rows 'SELECT day FROM days' --timezone Europe/Paris)" '[["2026-11-02"],["2026-11-04"]]'
 is "a span" "$(rows 'SELECT count(*) FROM requests' --since '2026-11-02 10:00:01' --until '2026-11-03 23:45')" '[[2]]'
-is "top-callers" "$(rows top-callers | jq -c 'map(.[:4])')" '[["ann-secret-key-0001",3,0.6,1],["17",1,0.2,0],["bob",1,0.2,0]]'
+is "top-callers" \
+	"$(rows top-callers | jq -c 'map(.[:4])')" '[["ann-secret-key-0001",3,0.6,1],["17",1,0.2,0],["bob",1,0.2,0]]'
 is "hourly-peaks" "$(rows hourly-peaks)" '[["2026-11-02 10:00",3,2,3],["2026-11-03 23:00",2,1,1]]'
 is "routes" "$(rows routes)" '[["GET","/v1/users/{id}",4,2,1,0.04],["POST","/v1/jobs",1,1,0,1.5]]'
 is "refusals-by-caller" "$(rows refusals-by-caller)" '[["ann-secret-key-0001",1,3,0.3333]]'
@@ -63,16 +68,19 @@ is "--list" "$(ratefit query --list --json | jq -r '[.queries[].name] | sort | j
 	"days hourly-peaks new-callers refusals-by-caller routes sources top-callers"
 is "--top" "$(rows 'SELECT status FROM requests' --top 2)" '[[200],[429]]'
 is "no rows" "$(rows 'SELECT * FROM months')" '[]'
-is "equal names, odd bytes" "$(ratefit query t.db "SELECT 1 AS a, x'ff00' AS a" --json | jq -c .rows)" '[{"a":1,"a_":"\\xFF\\x00"}]'
+is "equal names, odd bytes" \
+	"$(ratefit query t.db "SELECT 1 AS a, x'ff00' AS a" --json | jq -c .rows)" '[{"a":1,"a_":"\\xFF\\x00"}]'
 
-lacks "Markdown shortens keys, under any name" "$(ratefit query t.db 'SELECT caller AS who FROM callers' --markdown)" secret-key-0001
+lacks "Markdown shortens keys, under any name" \
+	"$(ratefit query t.db 'SELECT caller AS who FROM callers' --markdown)" secret-key-0001
 has "unless told not to" "$(ratefit query t.db top-callers --markdown --show-keys)" secret-key-0001
 is "masking" "$(rows "SELECT caller FROM requests WHERE status = 201" --mask-callers)" \
 	"[[\"fp-$(printf bob | sha256sum | cut -c1-16)\"]]"
 
 before=$(cksum <t.db)
 for sql in 'DELETE FROM block_index' 'DELETE FROM requests' 'DROP TABLE block_data' 'CREATE TEMP TABLE x (y)' \
-	"ATTACH 'made.db' AS other" "VACUUM INTO 'made.db'" 'PRAGMA user_version = 7' 'COMMIT;' "UPDATE sqlite_master SET sql = ''"; do
+	"ATTACH 'made.db' AS other" "VACUUM INTO 'made.db'" 'PRAGMA user_version = 7' 'COMMIT;' \
+	"UPDATE sqlite_master SET sql = ''"; do
 	run ratefit query t.db "$sql"
 	has "$sql" "$status $stderr" "a query is read-only"
 done

@@ -23,7 +23,8 @@ write_log() {
 
 # write_policy FREE PRO [TOP]
 write_policy() {
-	printf '%s\n' 'routes: {reports: {path: /v1/reports/*}}' 'default_tier: free' 'callers: {calm-8: pro}' 'tiers:' \
+	printf '%s\n' 'routes: {reports: {path: /v1/reports/*}}' 'default_tier: free' 'callers: {calm-8: pro}' \
+		'tiers:' \
 		"  free: {limits: [$1]}" "  pro: {limits: [$2]}" "${3:+  top: {limits: [$3]\}}" >policy.yaml
 }
 
@@ -42,18 +43,26 @@ kinds() {
 
 small='token-bucket rate=600/min burst=10' large='token-bucket rate=1200/min burst=200'
 
-# 40 at once against a burst of 10: 30 are refused each day. 39 would refuse 1 and pass, so the round number is 40, and 60 with the margin.
+# 40 at once against a burst of 10: 30 are refused each day. 39 would refuse 1 and pass, so the round number is 40,
+# and 60 with the margin.
 sends wide 40 0 | write_log
 write_policy "$small" "$large"
 report --policy policy.yaml
-is "the verdict" "$(jq -r .verdict report.json)" "The policy misses 1 of 4 targets: 1 of 9 callers has more than 5% refused in a day."
+is "the verdict counts the missed targets and failing callers" "$(jq -r .verdict report.json)" \
+	"The policy misses 1 of 4 targets: 1 of 9 callers has more than 5% refused in a day."
 is "one caller is moved before the limit is raised" "$(kinds)" "outgrown raise headroom"
-is "outgrown" "$(action outgrown)" "wide has outgrown free: 30 of its 40 requests were refused on 2026-11-02. Move it to pro, where it is never refused."
+is "a caller that has outgrown its tier is told where to move" "$(action outgrown)" \
+	"wide has outgrown free: 30 of its 40 requests were refused on 2026-11-02. \
+Move it to pro, where it is never refused."
 is "a raise keeps the rate, which is more than enough" "$(action raise)" \
-	"Or raise free's burst from 10 to 60: wide had more than 5% refused in a day, 2 times in all. Replayed with this raise, every target is met."
-is "a tier's need is its own: 40 + 40/min on free, 1 + 1/min on pro" "$(jq -c '[.trend.tiers[].need]' report.json)" '[80,2]'
+	"Or raise free's burst from 10 to 60: wide had more than 5% refused in a day, 2 times in all. \
+Replayed with this raise, every target is met."
+is "a tier's need is its own: 40 + 40/min on free, 1 + 1/min on pro" \
+	"$(jq -c '[.trend.tiers[].need]' report.json)" '[80,2]'
 is "scripts get the new limit" "$(action raise .new_limit)" "token-bucket rate=600/min burst=60"
-is "its timeline" "$(jq -c '.timelines[0] | [.caller, (.points[] | select(.fill) | .admitted, .refused, .fill)]' report.json)" '["wide",10,30,0]'
+is "its timeline has the burst that emptied the bucket" \
+	"$(jq -c '.timelines[0] | [.caller, (.points[] | select(.fill) | .admitted, .refused, .fill)]' report.json)" \
+	'["wide",10,30,0]'
 has "a gateway that refused none of the 60" "$(action mismatch)" "The log shows no refusal, where the policy makes 60."
 
 write_policy "$small" 'token-bucket rate=1200/min burst=20' 'token-bucket rate=2400/min burst=200'
@@ -61,41 +70,53 @@ report --policy policy.yaml
 is "a tier with a higher rate but too small a burst is passed over" "$(action outgrown .new_tier)" top
 write_policy "$small" 'token-bucket rate=1200/min burst=20'
 report --policy policy.yaml
-is "with no tier to hold it, the limit is raised" "$(action outgrown)$(action raise .title)" "Raise free's burst from 10 to 60"
+is "with no tier to hold it, the limit is raised" \
+	"$(action outgrown)$(action raise .title)" "Raise free's burst from 10 to 60"
 
 write_policy "$small pinned=true" 'token-bucket rate=1200/min burst=20'
 report --policy policy.yaml
-is "a pinned limit gets no number" "$(action raise)$(action missed-target)$(action pinned '[.title, .new_limit] | tojson')" "[\"Raise free's rate limit\",null]"
+is "a pinned limit gets no number" \
+	"$(action raise)$(action missed-target)$(action pinned '[.title, .new_limit] | tojson')" \
+	"[\"Raise free's rate limit\",null]"
 
 write_policy "$small" "$large"
 report --policy policy.yaml --target excused=wide
 is "an excused caller asks for nothing" "$(action outgrown)$(action raise)$(jq .passed report.json)" true
 
 # Two retries get 6 and 6 more past a bucket of 10 that refills 6 a second: 18 of 40 are lost each day.
-echo '{limits: [rate=6/s burst=10], clients: retry-after, targets: {rejection: 100%, utilization_p95: none, lost: 0%}}' >losing.yaml
+cat >losing.yaml <<'END'
+limits: [rate=6/s burst=10]
+clients: retry-after
+targets: {rejection: 100%, utilization_p95: none, lost: 0%}
+END
 report --policy losing.yaml
-is "a target that is switched off is not quoted" "$(jq -r .verdict report.json)" "The policy misses 1 of 2 targets: lost is missed."
+is "a target that is switched off is not quoted" \
+	"$(jq -r .verdict report.json)" "The policy misses 1 of 2 targets: lost is missed."
 is "losses call for a raise" "$(kinds)" raise
-has "and are its reason" "$(action raise)" "36 of 1,680 requests (2.1%) are never served. Replayed with this raise, every target is met."
+has "and are its reason" \
+	"$(action raise)" "36 of 1,680 requests (2.1%) are never served. Replayed with this raise, every target is met."
 is "what the clients did" "$(jq .watch.clients.lost_out_of_attempts report.json)" 36
 echo 'limits: [rate=600/min burst=10 per=all]' >shared.yaml
 report --policy shared.yaml
 has "a limit that all share is named" "$(action raise .title)" "the burst of the overall rate limit"
 report --policy policy.yaml --replicas 2
-is "on two replicas, 20 of 40 are refused each day, in the what-if too" \
-	"$(jq -c '[.refused, (.what_if.tiers[0].points[] | select(.current).refused), .traffic.peaks[0].allowance]' report.json)" '[40,40,1220]'
+has_values "on two replicas, 20 of 40 are refused each day, in the what-if too" "$(<report.json)" \
+	.refused 40 '.what_if.tiers[0].points[] | select(.current).refused' 40 '.traffic.peaks[0].allowance' 1220
 report --policy policy.yaml --outage 2026-11-02T12:00/10min --on-outage closed
 has "an outage is blamed: 8 x 10 + 40" "$(action missed-target)" "The outage fails closed and refuses 120 attempts"
 echo '{providers: {a: {limits: [rate=1/s]}}, chains: {default: [a]}}' >outbound.yaml
 for command in report recommend; do
 	run ratefit $command log.csv --policy outbound.yaml --quiet
-	has "$command does not tune providers" "$status $stderr" "2 ratefit: outbound.yaml: all its limits are providers'"
+	has "$command does not tune providers" "$status $stderr" \
+		"2 ratefit: outbound.yaml: all its limits are providers'"
 done
 
 { sends wide 40 0; sends calm-8 30 60 429; } | write_log
 report --policy policy.yaml
-is "harm logged on pro is not hidden by a failure on free" "$(action logged-harm .title)" "The gateway's own limit hurt 1 caller"
-has "the policy to copy owns up to its cuts" "$(ratefit report log.csv --policy policy.yaml --markdown --quiet)" "it tightens 2 limits"
+is "harm logged on pro is not hidden by a failure on free" \
+	"$(action logged-harm .title)" "The gateway's own limit hurt 1 caller"
+has "the policy to copy owns up to its cuts" \
+	"$(ratefit report log.csv --policy policy.yaml --markdown --quiet)" "it tightens 2 limits"
 
 sends wide 40 0 404 | write_log
 report --policy policy.yaml
@@ -105,20 +126,24 @@ has "with the evidence" "$(action suspect)" "Find out whether wide is a customer
 for i in 1 2 3 4; do sends "wide-$i" 40 0; done | write_log
 report --policy policy.yaml
 is "many callers mean that the limit is wrong" "$(action outgrown)$(action raise)" \
-	"Raise free's burst from 10 to 60: 4 callers had more than 5% refused in a day, 8 times in all. Replayed with this raise, every target is met."
+	"Raise free's burst from 10 to 60: 4 callers had more than 5% refused in a day, 8 times in all. \
+Replayed with this raise, every target is met."
 
 # The window refuses nothing today, since the bucket lets only 10 through.
 write_policy "$small, {name: window, algorithm: fixed-window, rate: 20/min}" "$large"
 report --policy policy.yaml
-is "the limit behind the first is raised too" "$(action raise .title)" "Raise the burst of free's rate limit from 10 to 60
+is "the limit behind the first is raised too" "$(action raise .title)" \
+	"Raise the burst of free's rate limit from 10 to 60
 Raise free's window limit from 20/min to 60/min"
 write_policy "$(action raise '.new_limit | tojson' | paste -s -d ,)" "$large"
 succeeds "and check passes what they propose" Passed: check log.csv --policy policy.yaml --quiet
 
 write_log </dev/null
-write_policy "$small, {name: reports, algorithm: sliding-log, rate: 5/min, routes: [reports]}" "$large" "$large, sliding-log rate=50/min routes=reports"
+write_policy "$small, {name: reports, algorithm: sliding-log, rate: 5/min, routes: [reports]}" "$large" \
+	"$large, sliding-log rate=50/min routes=reports"
 report --policy policy.yaml
-is "a calm month; an empty tier gets no advice" "$(jq -r '.actions[] | select(.kind != "health").title' report.json)" "free has headroom
+is "a calm month; an empty tier gets no advice" "$(jq -r '.actions[] | select(.kind != "health").title' report.json)" \
+	"free has headroom
 pro has headroom
 free's reports limit never bound"
 report --policy policy.yaml --until 2026-11-03
@@ -132,15 +157,21 @@ is "nor is a month that is calmer than the last" "$(action headroom .tier)" pro
 sends wide 10 0 | write_log
 write_policy "$small" "$large"
 report --policy policy.yaml
-has "a limit that is all but used up" "$(action margin)" "For a margin, raise free's burst from 10 to 15: It refused nothing, and was at most 90% used."
+has "a limit that is all but used up" "$(action margin)" \
+	"For a margin, raise free's burst from 10 to 15: It refused nothing, and was at most 90% used."
 
 # Each day, 30 refusals 10 ms apart, and success a second after the first.
 { sends eager 30 0.01 429; sends eager 1 0 | sed 's/00\.500/01.500/'; } | write_log
 report
 is "with no policy" "$(kinds)" "adopt logged-harm log-only retry-storm"
-has "retries at once" "$(action retry-storm)" "Ask eager to back off: It retries a refusal at once, and was refused 60 times."
-is "logged figures" "$(jq -c '.watch | (.rejection[0] | [.logged_refused, .logged_callers_failing, .logged_worst_share == 30 / 31]) +
-	(.recovery[0] | [.logged_recovered, (.logged_p95_s * 10 | round)])' report.json)" '[60,1,true,2,10]'
+has "retries at once" \
+	"$(action retry-storm)" "Ask eager to back off: It retries a refusal at once, and was refused 60 times."
+has_values "the logged refusals and recoveries are counted" "$(<report.json)" \
+	'.watch.rejection[0].logged_refused' 60 \
+	'.watch.rejection[0].logged_callers_failing' 1 \
+	'.watch.rejection[0].logged_worst_share == 30 / 31' true \
+	'.watch.recovery[0].logged_recovered' 2 \
+	'.watch.recovery[0].logged_p95_s * 10 | round' 10
 
 yes 'no request' | head -n 200 | write_log
 report

@@ -4,8 +4,9 @@
 . "$(dirname "$0")/../../support/tap.bash"
 
 # shellcheck disable=SC2016
-names='["\u001b[31mred\u001b]0;title\u0007", "=cmd|calc!A1", "@SUM(1)", "+1+1", "\t=1", "x;=1", "<script>alert(1)</script>",
-	"a\rb\nc", "\u202eevil", "\u009b31m", "a\"b\\c", "`id`$(id)", "%s%n", "![i](//example.com/i)", "{a: b}", "true"]'
+names='["\u001b[31mred\u001b]0;title\u0007", "=cmd|calc!A1", "@SUM(1)", "+1+1", "\t=1", "x;=1",
+	"<script>alert(1)</script>", "a\rb\nc", "\u202eevil", "\u009b31m", "a\"b\\c", "`id`$(id)", "%s%n",
+	"![i](//example.com/i)", "{a: b}", "true"]'
 log=$'\033[1m=hostile.json'
 jq -nc --argjson names "$names" 'range(3) as $day | range($names | length) as $n | $names[$n] as $name |
 	range(if $n < 3 then 40 else 5 end) as $k |
@@ -20,8 +21,8 @@ ratefit recommend "$log" --write-policy fitted.yaml >/dev/null 2>&1
 
 # harmless NAME FILE [PATTERN]: there is text, it is UTF-8, and it has no control character and nothing like PATTERN.
 harmless() {
-	local found
-	found=$(LC_ALL=C grep -aoP -m 1 ".{0,40}([\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80\xae${3:+|$3})" "$2" | cat -v)
+	local found control='[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80\xae'
+	found=$(LC_ALL=C grep -aoP -m 1 ".{0,40}($control${3:+|$3})" "$2" | cat -v)
 	is "$1" "$([ -s "$2" ] && iconv -f UTF-8 -t UTF-8 "$2" >/dev/null && echo "${found:-clean}")" clean
 }
 
@@ -61,7 +62,8 @@ each_form query query store.db 'SELECT DISTINCT caller, tier, path, agent FROM r
 each_form explain explain --policy fitted.yaml
 
 is "JSON holds the exact names" \
-	"$(ratefit audit "$log" --json 2>/dev/null | jq -c --argjson names "$names" '$names - [.callers[].caller]')" '[]'
+	"$(ratefit audit "$log" --json 2>/dev/null | jq -c --argjson names "$names" '$names - [.callers[].caller]')" \
+	'[]'
 ratefit simulate "$log" --policy tight.yaml --decisions decisions.csv >/dev/null 2>&1
 harmless "--decisions" decisions.csv "$formula"
 ratefit check "$log" --policy tight.yaml --junit junit.xml >/dev/null 2>&1

@@ -14,21 +14,26 @@ callers() {
 KEY=sk-live-0123456789abcdefghij
 for ((second = 0; second < 900; second += 3)); do
 	printf '{"time":%d.5,"ip":"192.0.2.1","authorization":"%s","x-api-key":"%s","note":"%s","url":"%s"}\n' \
-		$((1741168800 + second)) "Token t0psecret" $KEY "Bearer t0psecret" "https://ann:t0psecret@h/v1/a?k=t0psecret#t0psecret"
+		$((1741168800 + second)) "Token t0psecret" $KEY "Bearer t0psecret" \
+		"https://ann:t0psecret@h/v1/a?k=t0psecret#t0psecret"
 done >log.json
 
-is "an Authorization value is a fingerprint" "$(callers log.json --field caller=authorization)" "$(fingerprint 'Token t0psecret')"
+is "an Authorization value is a fingerprint" \
+	"$(callers log.json --field caller=authorization)" "$(fingerprint 'Token t0psecret')"
 is "so is a bearer token in any field" "$(callers log.json --field caller=note)" "$(fingerprint t0psecret)"
-echo '192.0.2.1:5 [05/Mar/2025:10:00:00.123] a a/b 0/0/0/4/4 200 1 - - ---- 1/1/1/1/0 0/0 {Bearer t0psecret} "GET / HTTP/1.1"' >haproxy.log
+echo '192.0.2.1:5 [05/Mar/2025:10:00:00.123] a a/b 0/0/0/4/4 200 1 - - ---- 1/1/1/1/0 0/0' \
+	'{Bearer t0psecret} "GET / HTTP/1.1"' >haproxy.log
 is "... or capture" "$(callers haproxy.log --field caller=capture0)" "$(fingerprint t0psecret)"
 # shellcheck disable=SC2016
 is "... or variable" "$(echo '1741168800.5 Bearer t0psecret 200' |
-	callers - --log-format '$msec $http_authorization $status' --field caller=http_authorization)" "$(fingerprint t0psecret)"
+	callers - --log-format '$msec $http_authorization $status' --field caller=http_authorization)" \
+	"$(fingerprint t0psecret)"
 is "... or unnamed value" "$(echo '::1 - - [05/Mar/2025:10:00:00 +0000] "GET /" 200 5 "-" "-" Bearer t0psecret' |
 	callers - --field caller=extra1)" "$(fingerprint t0psecret)"
 is "... or join" "$(callers log.json --field caller=ip+note)" "192.0.2.1 $(fingerprint t0psecret)"
 
-ratefit ingest log.json --db log.db --field caller=authorization --field org=note --field own=authorization >/dev/null 2>&1
+ratefit ingest log.json --db log.db --field caller=authorization --field org=note --field own=authorization >/dev/null \
+	2>&1
 rows=$(ratefit query log.db 'SELECT DISTINCT caller, path, route, org, own FROM requests' --csv)
 has "a store has the path" "$rows" ",/v1/a,"
 lacks "... and no secret" "$rows" t0psecret
@@ -55,7 +60,8 @@ default_tier: free
 callers: callers.csv
 END
 tier() {
-	ratefit simulate --policy limits.yaml --json --quiet "$@" | jq -r '.candidates[0].callers[] | "\(.caller) \(.tier)"'
+	ratefit simulate --policy limits.yaml --json --quiet "$@" | jq \
+		-r '.candidates[0].callers[] | "\(.caller) \(.tier)"'
 }
 is "real names match masked callers" "$(tier log.json --mask-callers)" "$(fingerprint $KEY) pro"
 is "... and tokens" "$(tier log.json --field caller=note)" "$(fingerprint t0psecret) pro"

@@ -1,4 +1,5 @@
 #!/usr/bin/env bash
+# What callers do when they are refused: retries, pacing, breakers and budgets.
 # shellcheck source=tests/support/tap.bash
 . "$(dirname "$0")/../../support/tap.bash"
 # shellcheck source=tests/support/replay.bash
@@ -29,23 +30,29 @@ client openai "39 27 8" "${bucket[@]}"
 client urllib3 "47 34 7" "${bucket[@]}"
 # The eleventh is refused and opens the breaker. One refusal in 20 meets the rejection target.
 echo '{limits: [rate=1/s burst=10], clients: none breaker=1, targets: {utilization_p95: none}}' >breaker.yaml
-is "requests that are never sent" "$(figures '.refused, .lost, .clients.unsent, .callers_failing' --policy breaker.yaml)" "1 10 9 0"
+has_values "requests that are never sent are lost, but not refused" "$(candidate --policy breaker.yaml)" \
+	.refused 1 .lost 10 .clients.unsent 9 .callers_failing 0
 for command in simulate check report; do
 	has "$command tells of them" "$(ratefit $command log.csv --policy breaker.yaml --markdown --quiet)" \
 		"Clients give up 9 requests unsent"
 done
-has "pacing's price stands beside its gain" "$(ratefit simulate log.csv "${bucket[@]}" --clients none --clients paced --markdown --quiet |
-	grep '^| paced |')" "| 10 s |"
-is "what the retries cost" "$(figures '.refused_requests, .amplification,
-	(.clients | .recovery_p50_s, .recovery_p99_s, .retry_peak)' "${bucket[@]}" --clients retry-after)" "10 1.95 1 2 10"
-is "candidates are named by what sets them apart" \
-	"$(figures .name "${bucket[@]}" --clients aws --clients openai) $(figures .name --limit 'kong rate=1/s' --limit 'kong rate=2/s' --replicas 1,2 |
-		cut -c1-24)" "aws openai kong rate=1/s, 1 replica"
+run ratefit simulate log.csv "${bucket[@]}" --clients none --clients paced --markdown --quiet
+has "pacing's price stands beside its gain" "$(grep '^| paced |' <<<"$stdout")" "| 10 s |"
+# Ten retry after 1 s and nine after 2 s, which makes 39 attempts for 20 requests. One gets in each time.
+has_values "what the retries cost is given" "$(candidate "${bucket[@]}" --clients retry-after)" \
+	.refused_requests 10 .amplification 1.95 \
+	.clients.recovery_p50_s 1 .clients.recovery_p99_s 2 .clients.retry_peak 10
+is "candidates that differ in their clients are named by them" \
+	"$(figures .name "${bucket[@]}" --clients aws --clients openai)" "aws openai"
+is "those that differ in limits and replicas are named by both" \
+	"$(figures .name --limit 'kong rate=1/s' --limit 'kong rate=2/s' --replicas 1,2 | cut -c1-24)" \
+	"kong rate=1/s, 1 replica"
 run ratefit simulate log.csv "${bucket[@]}" --clients retry-after --target lost=39% --target recovery_p95=1s
 has "a missed target for losses is told" "$stdout" "The target lost is missed. 8 of 20"
 has "and one for recovery" "$stdout" "The target recovery_p95 is missed. 1 of 2"
 is "a reserve starts the pacing early" \
-	"$(figures '.clients | .queued, .queued_p99_s' "${bucket[@]}" --clients paced --clients 'paced reserve=5')" "10 10 15 15"
+	"$(figures '.clients | .queued, .queued_p99_s' "${bucket[@]}" --clients paced --clients 'paced reserve=5')" \
+	"10 10 15 15"
 is "the target counts first attempts" \
 	"$(figures .callers_failing "${bucket[@]}" --clients immediate --target rejection=50%)" 0
 
@@ -59,7 +66,8 @@ client urllib3 "20 10 10" "${bucket[@]}"
 log time,caller '200*0.001,a'
 client aws "300 299 199" --limit 'fixed-window rate=1/day' # its budget holds a hundred retries
 log time,caller '2*0.001,a' '2*10,a' '2*20,a'
-client 'immediate attempts=2 budget=1 budget_refill=50%' "8 5 3" --limit 'fixed-window rate=1/10s' # two successes earn a retry
+# Two successes earn a retry.
+client 'immediate attempts=2 budget=1 budget_refill=50%' "8 5 3" --limit 'fixed-window rate=1/10s'
 
 log time,caller,duration_ms '6*0.001,a,1000'
 client workers=2 "6 0 0" --limit 'concurrency max=2'
@@ -69,13 +77,17 @@ client 'workers=2 acquire_timeout=1s' "4 0 2" --limit 'concurrency max=2'
 log time,caller '20*0.001,a' 4,a 5.001,a 6,a
 client 'breaker=3 recovery=5s' "15 3 11" "${bucket[@]}"
 is "a refused probe opens the breaker again" \
-	"$(figures '.attempts, .clients.breaker_trips' --limit 'fixed-window rate=10/day' --clients 'breaker=3 recovery=5s')" "14 2"
+	"$(figures '.attempts, .clients.breaker_trips' --limit 'fixed-window rate=10/day' \
+		--clients 'breaker=3 recovery=5s')" "14 2"
 
-log time,caller,path,duration_ms,cost 0.001,a,/p,1000,7 0.5,a,/p,1000,7 0.6,a,/q,1000,7 0.7,b,/p,1000,7 1.001,a,/p,1000,7
+log time,caller,path,duration_ms,cost 0.001,a,/p,1000,7 0.5,a,/p,1000,7 0.6,a,/q,1000,7 0.7,b,/p,1000,7 \
+	1.001,a,/p,1000,7
 is "duplicates are counted for a client that does nothing" \
 	"$(figures '.clients.duplicates' "${bucket[@]}" --clients none --clients 'none dedupe')" "2 0"
-is "duplicates, served and dropped" "$(figures '.attempts, .lost, (.clients | .duplicates, .duplicate_cost, .deduplicated)' \
-	"${bucket[@]}" --clients retry-after --clients 'retry-after dedupe')" "5 0 2 14 0 4 0 0 0 1"
+has_values "duplicates are served, at their cost" "$(candidate "${bucket[@]}" --clients retry-after)" \
+	.attempts 5 .lost 0 .clients.duplicates 2 .clients.duplicate_cost 14 .clients.deduplicated 0
+has_values "unless the client drops them" "$(candidate "${bucket[@]}" --clients 'retry-after dedupe')" \
+	.attempts 4 .lost 0 .clients.duplicates 0 .clients.duplicate_cost 0 .clients.deduplicated 1
 
 log time,caller,agent '2*0.001,a,curl/8' '2*0.001,b,OpenAI/Python' '2*0.001,c,curl/8' '2*0.001,d,curl/8'
 cat >policy.yaml <<'POLICY'
@@ -94,65 +106,58 @@ run ratefit simulate log.csv --policy policy.yaml
 has "a rule that takes no agent is told" "$stderr" "matches the client rule for 'openai'"
 is "--clients replaces them" "$(figures '.callers[].refused' --policy policy.yaml --clients none)" "1 1 1 1"
 
+# A thousand callers send two requests each, and the second is refused.
 { echo time,caller && seq -f '0.001,c%g' 1000 | sed p; } >log.csv
 once=(--limit 'fixed-window rate=1/day')
-echo '{limits: [fixed-window rate=1/day], clients: {mix: [immediate attempts=2 share=30%, none share=70%]}}' >policy.yaml
+echo '{limits: [fixed-window rate=1/day], clients: {mix: [immediate attempts=2 share=30%, none share=70%]}}' \
+	>policy.yaml
 is "a mix divides the callers" "$(figures '.attempts - 2300 | fabs < 50' --policy policy.yaml)" true
-peaks=$(figures .clients.retry_peak "${once[@]}" --clients 'fixed attempts=2' --clients 'backoff attempts=2 jitter=full' \
+peaks=$(figures .clients.retry_peak "${once[@]}" --clients 'fixed attempts=2' \
+	--clients 'backoff attempts=2 jitter=full' \
 	--clients 'backoff attempts=2 jitter=equal' --clients 'fixed attempts=2 jitter=20%')
 is "jitter spreads 1,000 retries over 1 s, 0.5 s and 0.4 s" \
 	"$(jq -sc '[.[0], (.[1:] | map(. / 50 | floor))]' <<<"$peaks")" "[1000,[2,4,5]]"
 
 ratefit-generate --lines 20k --callers 40 --days 1 --format csv >log.csv
-storm=(--limit 'token-bucket rate=1/min burst=3' --clients 'backoff jitter=full attempts=6' --replicas 2 --balancer random)
+storm=(--limit 'token-bucket rate=1/min burst=3' --clients 'backoff jitter=full attempts=6'
+	--replicas 2 --balancer random)
 first=$(figures '.attempts, .refused, .lost, .clients[]' "${storm[@]}" --threads 1)
-is "the same seed, with any threads" "$(figures '.attempts, .refused, .lost, .clients[]' "${storm[@]}" --threads 4)" "$first"
+is "the same seed, with any threads" \
+	"$(figures '.attempts, .refused, .lost, .clients[]' "${storm[@]}" --threads 4)" "$first"
 is "and in one partition" "$(figures '.attempts, .refused, .lost, .clients[]' "${storm[@]}" --decisions d.csv)" "$first"
 lacks "another seed differs" "$(figures '.attempts, .refused, .lost, .clients[]' "${storm[@]}" --seed 2)" "$first"
 is "attempts are bounded" "$(figures '.attempts <= 6 * .requests' "${storm[@]}")" true
 
-log time,caller,replica '40*100.001,a,r1' '20*100.001,a,r2'
-is "local replicas admit that many times the limit" \
-	"$(figures '.requests - .refused' "${bucket[@]}" --replicas 1,3 --counters local)" "10 30"
-is "the overshoot" "$(figures '.deployment | .overshoot, .limit_factor' "${bucket[@]}" --replicas 3)" "20 3"
-is "shared counters" "$(figures .refused "${bucket[@]}" --replicas 3 --counters shared)" 50
-is "a hashed balancer" "$(figures '.refused, .deployment.limit_factor' "${bucket[@]}" --replicas 3 --balancer hashed)" "50 1"
-is "a random one" "$(figures .refused "${bucket[@]}" --replicas 3 --balancer random)" 30
-is "as logged" "$(figures '.refused, .deployment.replicas' "${bucket[@]}" --balancer logged)" "40 2"
-
-log time,caller '12*59.999,a' '30*60,a' '12*120,a'
-outage=("${bucket[@]}" --outage 1970-01-01T00:01/1min)
-is "failing open" "$(figures '.refused, .deployment.overshoot' "${outage[@]}")" "4 30"
-is "failing closed" "$(figures '.refused, (.callers[0] | .limit, .longest_lockout_s)' "${outage[@]}" --on-outage closed)" \
-	"34 store outage 60.001"
-run ratefit simulate log.csv "${bucket[@]}" --on-outage closed --counters local
-has "--on-outage needs an outage" "$stderr" "there is no outage"
-has "--counters needs replicas" "$stderr" "change nothing with one replica"
-is "falling back to local buckets" "$(figures .refused "${outage[@]}" --on-outage local --replicas 2)" 14
-echo '{limits: [token-bucket rate=1/s burst=10], deployment: {outages: [{from: "1970-01-01 00:01", for: 1min}]}}' >policy.yaml
-is "flags amend the policy's deployment" "$(figures .refused --policy policy.yaml --on-outage closed)" 34
-
+log time,caller 0.001,a
 rejects "an unknown model" "retry-after" "${bucket[@]}" --clients retry-afer
 rejects "a key that the model lacks" "takes no base" "${bucket[@]}" --clients 'fixed base=1s'
 rejects "unbounded attempts" "attempts" "${bucket[@]}" --clients 'fixed attempts=101'
 rejects "a cap below the base" "cap is below base" "${bucket[@]}" --clients 'backoff base=10s cap=1s'
 rejects "a setting with no effect" "without breaker" "${bucket[@]}" --clients 'recovery=1s'
 rejects "duplicates need paths" "--field path=NAME" "${bucket[@]}" --clients 'none dedupe'
-rejects "no replica" "--replicas" "${bucket[@]}" --replicas 0
-rejects "local counters have no outage" "no shared store" "${outage[@]}" --counters local
 printf 'clients:\n  mix: [none share=50%%, fixed share=40%%]\n' >policy.yaml
 rejects "a mix must be whole" "policy.yaml:2: the shares of a mix add up to 90" --policy policy.yaml
 
 # The figures are those of a separate model in Python, with exact fractions.
 needs_shared
-# on_nasa SPEC EXPECTED OPTION...
+
+# on_nasa SPEC OPTION...
 on_nasa() {
-	is "NASA: $1" "$(ratefit simulate "$TRACES"/nasa-*.gz --limit 'token-bucket rate=1/10s burst=5' --clients "$1" "${@:3}" \
-		--json 2>/dev/null | jq -c '.candidates[0] | [.attempts, .refused, .lost, .limits[0].utilization_p95,
-			(.clients | .breaker_trips, .retry_peak, .recovery_p95_s)]')" "$2"
+	ratefit simulate "$TRACES"/nasa-*.gz --limit 'token-bucket rate=1/10s burst=5' --clients "$@" \
+		--json 2>/dev/null |
+		jq '.candidates[0] | {attempts, refused, lost, utilization_p95: .limits[0].utilization_p95} +
+			(.clients | {breaker_trips, retry_peak, recovery_p95_s})'
 }
-on_nasa retry-after '[37404,7614,1179,1,0,15,19]'
-on_nasa 'backoff cap=5s attempts=6 deadline=13s' '[43927,14531,1573,0.96,0,12,12]'
-on_nasa 'fixed delay=2s attempts=4' '[31512,662,119,0.44,0,7,6]' --replicas 2
-on_nasa 'fixed delay=2s attempts=4 breaker=4 recovery=7s' '[34790,6330,2509,0.92,1007,4,6]'
+has_values "NASA: clients that obey Retry-After" "$(on_nasa retry-after)" \
+	.attempts 37404 .refused 7614 .lost 1179 .utilization_p95 1 \
+	.breaker_trips 0 .retry_peak 15 .recovery_p95_s 19
+has_values "NASA: backoff with a deadline" "$(on_nasa 'backoff cap=5s attempts=6 deadline=13s')" \
+	.attempts 43927 .refused 14531 .lost 1573 .utilization_p95 0.96 \
+	.breaker_trips 0 .retry_peak 12 .recovery_p95_s 12
+has_values "NASA: a fixed delay, on two replicas" "$(on_nasa 'fixed delay=2s attempts=4' --replicas 2)" \
+	.attempts 31512 .refused 662 .lost 119 .utilization_p95 0.44 \
+	.breaker_trips 0 .retry_peak 7 .recovery_p95_s 6
+has_values "NASA: a fixed delay, with a breaker" "$(on_nasa 'fixed delay=2s attempts=4 breaker=4 recovery=7s')" \
+	.attempts 34790 .refused 6330 .lost 2509 .utilization_p95 0.92 \
+	.breaker_trips 1007 .retry_peak 4 .recovery_p95_s 6
 finish

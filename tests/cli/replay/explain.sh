@@ -12,7 +12,8 @@ is "a bucket: its burst and its rate" "$(allows "$spans" --limit 'token-bucket r
 is "a window: one more than fit" "$(allows "$spans" --limit 'fixed-window rate=100/min')" "[[200,200,144100]]"
 is "a sliding log" "$(allows "$spans" --limit 'sliding-log rate=100/min')" "[[100,100,144000]]"
 is "nginx: burst + 1, and 0.016 a second" "$(allows "$spans" --limit 'nginx rate=1/min burst=4')" "[[5,5,1387]]"
-is "replicas" "$(allows '[.replicas, .per_minute]' --limit 'token-bucket rate=1/s burst=10' --replicas 1,3)" "[[1,70],[3,210]]"
+is "replicas" "$(allows '[.replicas, .per_minute]' --limit 'token-bucket rate=1/s burst=10' --replicas 1,3)" \
+	"[[1,70],[3,210]]"
 
 cat >plan.yaml <<'END'
 routes: {reports: {path: /reports}, health: {path: /healthz}}
@@ -24,13 +25,16 @@ tiers:
       - {algorithm: sliding-log, rate: 1000/day, except: [health]}
       - {algorithm: concurrency, max: 5}
 END
-is "the tightest limit, by route, on the policy's replicas" "$(allows '[.route, .per_minute, .per_day, .in_flight]' --policy plan.yaml)" \
+is "the tightest limit, by route, on the policy's replicas" \
+	"$(allows '[.route, .per_minute, .per_day, .in_flight]' --policy plan.yaml)" \
 	'[[null,240,2000,10],["reports",24,2000,10],["health",null,null,10]]'
 
 # traps LIMITS CODES
 traps() {
 	echo "limits: [$1]" >traps.yaml
-	is "$1: ${2:-no trap}" "$(ratefit explain --policy traps.yaml --json | jq -r '"[" + ([.traps[].code] | join(" ")) + "]"')" "[$2]"
+	is "$1: ${2:-no trap}" \
+		"$(ratefit explain --policy traps.yaml --json | jq -r '"[" + ([.traps[].code] | join(" ")) + "]"')" \
+		"[$2]"
 }
 traps 'token-bucket rate=5/s burst=10' ''
 traps 'token-bucket rate=5/s burst=1' no-burst

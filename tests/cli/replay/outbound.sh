@@ -24,7 +24,8 @@ log time,caller,path,duration_ms '3*0.001,a,/draft,2000' '3*0.001,b,/draft,2000'
 outbound '{draft: [fast, slow, own]}'
 is "shares" "$(figures "$served, .lost" --policy policy.yaml)" "fast 3 slow 2 own 1 0"
 is "refusals, waits and fallbacks" \
-	"$(figures '.providers[:2][] | .refused, .waits, .waited_s, .fallbacks' --policy policy.yaml)" "7 4 244 3 3 2 120 1"
+	"$(figures '.providers[:2][] | .refused, .waits, .waited_s, .fallbacks' --policy policy.yaml)" \
+	"7 4 244 3 3 2 120 1"
 is "when the quota ran out" "$(figures '.quotas_out[][]' --policy policy.yaml)" "fast 1970-01-01T00:01:01.001000Z"
 outbound '{default: [fast, slow]}'
 is "a chain can be exhausted" "$(figures '.lost, .clients.lost_chain_exhausted' --policy policy.yaml)" "1 1"
@@ -40,8 +41,8 @@ log time,caller,path,duration_ms '1000*0.001,a,/draft,1' 1,a,/other,1
 outbound '{draft: {spread: {own: 3, slow: 1}, max_wait: 0s}}'
 is "weighted spreading" "$(figures '.providers[1] | .attempts, .served' --policy policy.yaml)" "250 1"
 outbound '{draft: [flaky, own]}'
-is "failures move on" "$(figures '(.providers[2].failed - 250 | fabs < 45), .providers[2].failed == .providers[4].served' \
-	--policy policy.yaml)" "true true"
+has_values "failures move on to the next provider" "$(candidate --policy policy.yaml)" \
+	'.providers[2].failed - 250 | fabs < 45' true '.providers[2].failed == .providers[4].served' true
 run ratefit simulate log.csv --policy policy.yaml
 has "requests with no chain are told" "$stdout" "1 attempt went to no provider"
 
@@ -56,8 +57,16 @@ rejects "an unknown route" "policy.yaml:8: unknown route 'drafts'" --policy poli
 
 # The figures are those of a separate model in Python.
 needs_shared
-echo '{providers: {a: {limits: [fixed-window rate=60/min, fixed-window rate=2000/day]}, b: {limits: [fixed-window rate=40/min]}},
-  chains: {default: [a, b]}}' >policy.yaml
-is "a chain on a real trace" "$(ratefit simulate "$TRACES"/azure-*.gz --policy policy.yaml --json 2>/dev/null |
-	jq -c '.candidates[0] | [.lost, (.providers[] | .served, .refused, .waits)]')" '[5029,2000,13164,6345,1790,10985,5956]'
+cat >policy.yaml <<'END'
+providers:
+  a: {limits: [fixed-window rate=60/min, fixed-window rate=2000/day]}
+  b: {limits: [fixed-window rate=40/min]}
+chains: {default: [a, b]}
+END
+run ratefit simulate "$TRACES"/azure-*.gz --policy policy.yaml --json
+has_values "a chain on a real trace" "$stdout" \
+	'.candidates[0].lost' 5029 \
+	'.candidates[0].providers[].served' '2000 1790' \
+	'.candidates[0].providers[].refused' '13164 10985' \
+	'.candidates[0].providers[].waits' '6345 5956'
 finish

@@ -9,14 +9,20 @@ shards=3
 shuffle() {
 	local offset=0 shard length
 	while read -r shard length _ < <(od -An -tu4 -j $offset -N 12 "$1" 2>/dev/null); do
-		dd if="$1" iflag=skip_bytes,count_bytes skip=$((offset + 12)) count="$length" bs=1M status=none >>"blocks/$shard"
+		dd if="$1" iflag=skip_bytes,count_bytes skip=$((offset + 12)) count="$length" bs=1M status=none \
+			>>"blocks/$shard"
 		offset=$((offset + 12 + length))
 	done
 }
 
+# A line for each piece: the files that must be read together, and then each other file by itself.
+list_pieces() {
+	jq -r '([.inputs[].name] - (.together | add // [])) as $alone | (.together[] | join(" ")), $alone[]' next
+}
+
 read_logs() {
 	local pieces number
-	mapfile -t pieces < <(jq -r '(.together + ([.inputs[].name] - (.together | add // []) | map([.])))[] | join(" ")' next | tac)
+	mapfile -t pieces < <(list_pieces | tac)
 	ratefit shard-merge job --shards $shards --pieces ${#pieces[@]} >/dev/null
 	rm -rf blocks && mkdir blocks && (cd blocks && seq 0 $shards | xargs touch)
 	for number in "${!pieces[@]}"; do
@@ -27,7 +33,9 @@ read_logs() {
 }
 
 run_shards() {
-	for shard in $(seq 0 $((shards - 1))); do ratefit shard-run job --shard "$shard" "blocks/$shard" -o "parts/$shard"; done
+	for shard in $(seq 0 $((shards - 1))); do
+		ratefit shard-run job --shard "$shard" "blocks/$shard" -o "parts/$shard"
+	done
 }
 
 next_step() {
@@ -76,7 +84,8 @@ same "audit of exports that overlap" audit logs export.csv
 { cat logs/a.csv && sed 1d export.csv; } >joined.csv
 same "audit of such exports in one file" audit joined.csv
 for side in inbound outbound; do
-	awk -v side=$side 'NR == 1 { print $0 ",upstream_cluster,request_id"; next } { print $0 "," side "|80||," NR }' orgs.csv >$side.csv
+	awk -v side=$side 'NR == 1 { print $0 ",upstream_cluster,request_id"; next }
+		{ print $0 "," side "|80||," NR }' orgs.csv >$side.csv
 done
 same "audit of a mesh's two sides" audit inbound.csv outbound.csv
 is "... which are one" "$(jq '.input.requests == .input.duplicates' <<<"$stdout")" true
