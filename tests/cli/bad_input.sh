@@ -121,7 +121,8 @@ refusals='[.candidates[].refused]'
 gives "the fastest and the slowest rate" "$refusals" '[0,1]' simulate a.csv \
 	--limit 'rate=1000000000000000/s' --limit 'rate=1/3650d burst=2'
 gives "the largest costs, to the unit" "$refusals" '[0,1,2]' simulate costs.csv \
-	--limit 'rate=1000000/s burst=2000000000000 cost=logged' --limit 'rate=1000000/s burst=1999999999999 cost=logged' \
+	--limit 'rate=1000000/s burst=2000000000000 cost=logged' \
+	--limit 'rate=1000000/s burst=1999999999999 cost=logged' \
 	--limit 'fixed-window rate=999999999999/s cost=logged'
 refused "a rate past 64 bits" "is not a rate" simulate a.csv --limit rate=99999999999999999999/s
 refused "a rate past 10^15" "1000000000000001/s" simulate a.csv --limit rate=1000000000000001/s
@@ -145,11 +146,13 @@ for command in "${commands[@]}"; do
 	read -ra words <<<"$command"
 	name=${words[0]}
 	gives "$name: two centuries, and the largest costs" .input.requests 4 "${words[@]}" extremes.csv
-	refused "$name: a missing file among others" "missing.csv: cannot open it: No such file" "${words[@]}" a.csv missing.csv
+	refused "$name: a missing file among others" "missing.csv: cannot open it: No such file" "${words[@]}" a.csv \
+		missing.csv
 	refused "$name: a file that fails to read" "Input/output error" "${words[@]}" a.csv /proc/self/mem
 	if "${as_user[@]}" test ! -r secret.csv; then
 		run "${as_user[@]}" ratefit "${words[@]}" a.csv secret.csv
-		has "$name: a forbidden file" "$status [$stdout] $stderr" "2 [] ratefit: secret.csv: cannot open it: Permission denied"
+		has "$name: a forbidden file" "$status [$stdout] $stderr" \
+			"2 [] ratefit: secret.csv: cannot open it: Permission denied"
 	else
 		skip "$name: a forbidden file" "this user may read everything"
 	fi

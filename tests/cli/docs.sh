@@ -16,7 +16,8 @@ anchors() {
 broken_links() {
 	grep -oE '\]\([^):]+\)' "$1" | sed 's/^..//; s/.$//' | while IFS='#' read -r file anchor; do
 		target=${1%/*}/${file:-${1##*/}}
-		[ -e "$target" ] && { [ -z "$anchor" ] || grep -qxF -- "$anchor" <(anchors "$target"); } || echo "$file#$anchor"
+		[ -e "$target" ] && { [ -z "$anchor" ] || grep -qxF -- "$anchor" <(anchors "$target"); } ||
+			echo "$file#$anchor"
 	done
 }
 

@@ -11,28 +11,41 @@ time,caller,method,path,status,duration_ms,cost
 2026-01-01T23:59:59.000Z,a,GET,/y,429,0,6
 2026-01-02T00:00:00.500Z,a,GET,/y,200,10,7
 CSV
-figures() {
-	ratefit audit "${@:2}" --json 2>/dev/null | jq -c ".callers[0] | [$1]"
+
+audit() {
+	ratefit audit "$@" --json 2>/dev/null
 }
-is "calendar peaks" "$(figures '.peak_second, .peak_10_seconds, .peak_minute, .peak_hour, .peak_day' small.csv)" "[2,3,4,4,4]"
-is "rolling peaks" "$(figures '.rolling_peak_second, .rolling_peak_10_seconds, .rolling_peak_minute, .rolling_peak_day' small.csv)" "[3,3,5,5]"
-is "days follow the zone" "$(figures '.peak_day, .active_days, .requests_per_day' small.csv --timezone Asia/Tokyo)" "[5,1,5]"
-is "a request that ends makes room for one that arrives" "$(figures '.peak_concurrency, .duplicates' small.csv)" "[2,1]"
-is "costs" "$(figures '.cost, .peak_minute_cost' small.csv)" "[25,18]"
-is "recovery" "$(figures '.logged_refused, .retries, .recovered, .recovery_p50_s' small.csv)" "[1,1,1,1.5]"
-is "the burst threshold" "$(figures '.burst_seconds, .burst_requests, .burst_share' small.csv --burst-threshold 1)" "[1,2,0.4]"
+
+busiest() {
+	audit "$@" | jq '.callers[0]'
+}
+
+caller=$(busiest small.csv)
+has_values "calendar peaks count within the clock's seconds, minutes and days" "$caller" \
+	.peak_second 2 .peak_10_seconds 3 .peak_minute 4 .peak_hour 4 .peak_day 4
+has_values "rolling peaks count across them" "$caller" \
+	.rolling_peak_second 3 .rolling_peak_10_seconds 3 .rolling_peak_minute 5 .rolling_peak_day 5
+has_values "days follow the zone" "$(busiest small.csv --timezone Asia/Tokyo)" \
+	.peak_day 5 .active_days 1 .requests_per_day 5
+has_values "a request that ends makes room for one that arrives" "$caller" .peak_concurrency 2 .duplicates 1
+has_values "costs add up, in all and by the minute" "$caller" .cost 25 .peak_minute_cost 18
+has_values "a refusal is recovered by the next success of that call" "$caller" \
+	.logged_refused 1 .retries 1 .recovered 1 .recovery_p50_s 1.5
+has_values "a burst second has more requests than the threshold" "$(busiest small.csv --burst-threshold 1)" \
+	.burst_seconds 1 .burst_requests 2 .burst_share 0.4
 echo 'input: {fields: {caller: path}}' >by-path.yaml
-is "a policy says how to read the log" "$(figures '.caller, .requests' small.csv --policy by-path.yaml)" '["/y",3]'
+has_values "a policy says how to read the log" "$(busiest small.csv --policy by-path.yaml)" .caller /y .requests 3
 
 cut -d, -f1,2 small.csv >bare.csv
-is "what the log cannot give is null" "$(figures '.peak_concurrency, .cost, .logged_refused, .duplicates' bare.csv)" "[null,null,null,null]"
+has_values "what the log cannot give is null" "$(busiest bare.csv)" \
+	.peak_concurrency null .cost null .logged_refused null .duplicates null
 has "and people are told" "$(ratefit audit bare.csv 2>&1)" "Not measurable from this log"
 
 {
 	echo time,caller,path,status
 	for i in 1 2 3 4 5 6 7 8; do echo "$((1800000000 + i * 10)).001,poller,/status,$((i % 2 ? 200 : 429))"; done
 } >poller.csv
-is "a poller that keeps its pace does not retry" "$(figures '.retries, .retry_style' poller.csv)" '[0,"none"]'
+has_values "a poller that keeps its pace does not retry" "$(busiest poller.csv)" .retries 0 .retry_style none
 
 # Two callers ask for ten URLs at random, and every seventh request is refused. One never retries; the other backs off.
 awk 'function draw() { seed = seed * 16807 % 2147483647; return seed / 2147483647 }
@@ -50,43 +63,74 @@ BEGIN {
 		send(now + 1.5, "retries", 200)
 	}
 }' >repeats.csv
-is "calls that recur by chance are no retries" \
-	"$(ratefit audit repeats.csv --json 2>/dev/null | jq -c '[.callers[] | .caller, .retry_style, .retries > 0]')" \
-	'["retries","backoff",true,"browses","none",false]'
+has_values "calls that recur by chance are no retries" "$(audit repeats.csv)" \
+	'.callers[].caller' 'retries browses' '.callers[].retry_style' 'backoff none' '.callers[].retries > 0' \
+	'true false'
 
 # The generator names each caller's retry style in its user agent.
 ratefit-generate --format csv --lines 20k --callers 40 --days 1 --agents 100% --burst 15 >throttled.csv
-truth=$(awk -F, 'NR > 1 { sub(/\/1/, "", $10); if ($10 != "retry-after") sub(/retry-/, "", $10); print $2, $10 }' throttled.csv | LC_ALL=C sort -u)
-is "retry styles are told apart" \
-	"$(ratefit audit throttled.csv --json 2>/dev/null | jq -r '.callers[] | "\(.caller) \(.retry_style)"' | LC_ALL=C sort)" "$truth"
-is "only impatient styles retry before Retry-After" \
-	"$(ratefit audit throttled.csv --json 2>/dev/null | jq -c '[.callers[] | select(.retry_style != "none" and .early_retries * 3 > .retries).retry_style] | unique')" \
-	'["backoff","immediate"]'
+generated_styles() {
+	awk -F, 'NR > 1 {
+		caller = $2; style = $10
+		sub(/\/1/, "", style)
+		if (style != "retry-after") sub(/retry-/, "", style)
+		print caller, style
+	}' throttled.csv | LC_ALL=C sort -u
+}
+result=$(audit throttled.csv)
+same_output "retry styles are told apart" \
+	"$(jq -r '.callers[] | "\(.caller) \(.retry_style)"' <<<"$result" | LC_ALL=C sort)" "$(generated_styles)"
+# A caller is impatient if over a third of its retries are early.
+impatient='.callers[] | select(.retry_style != "none" and .early_retries * 3 > .retries)'
+has_values "only impatient styles retry before Retry-After" "$result" \
+	"[$impatient | .retry_style] | unique[]" 'backoff immediate'
 
 ratefit-generate --format envoy --lines 60k --callers 30 >week.json
 same_output "threads and spilling change nothing" \
-	"$(ratefit audit week.json --json --threads 3 --memory 1M 2>/dev/null)" \
-	"$(ratefit audit week.json --json --threads 1 2>/dev/null)"
+	"$(audit week.json --threads 3 --memory 1M)" "$(audit week.json --threads 1)"
 
 needs_shared
 # shellcheck source=tests/support/traces.bash
 . "$RATEFIT_SOURCE/tests/support/traces.bash"
+
+# Puts an audit in the terms of expected.json.
+as_expected() {
+	jq -S 'def peaks: {peak_second, peak_minute, seconds_over_10: .burst_seconds};
+	{
+		lines: .input.lines,
+		requests: .input.requests,
+		unreadable_lines: .input.unreadable,
+		callers: .caller_count,
+		first_time: .input.first,
+		last_time: .input.last,
+		total_cost: .overall.cost,
+		all_callers_together: (.overall | peaks),
+		busiest: [.callers[:5][] | {caller, requests} + peaks],
+		any_one_caller: {
+			peak_second: ([.callers[].peak_second] | max),
+			peak_minute: ([.callers[].peak_minute] | max),
+			seconds_over_10: ([.callers[].burst_seconds] | add)
+		}
+	}'
+}
+
+# expected TRACE: its figures, with the microseconds written as stamps.
+expected() {
+	jq -S --arg trace "$1" '
+	def fraction: if . > 0 then "." + (. + 1e6 | tostring)[1:] else "" end;
+	def stamp: (. / 1e6 | floor | todate[:-1]) + (. % 1e6 | fraction) + "Z";
+	.[$trace] |
+		{lines, requests, unreadable_lines, callers, total_cost} +
+		{all_callers_together, busiest, any_one_caller} +
+		{first_time: (.first_time_us | stamp), last_time: (.last_time_us | stamp)}' "$TRACES/expected.json"
+}
+
 for trace in "${traces[@]}"; do
 	trace_arguments "$trace"
-	is "$trace matches expected.json" "$(ratefit audit "${arguments[@]}" --json 2>/dev/null | jq -cS '
-		def together: {peak_second, peak_minute, seconds_over_10: .burst_seconds};
-		{lines: .input.lines, requests: .input.requests, unreadable_lines: .input.unreadable, callers: .caller_count,
-		 first_time: .input.first, last_time: .input.last, total_cost: .overall.cost,
-		 all_callers_together: (.overall | together), busiest: [.callers[:5][] | {caller, requests} + together],
-		 any_one_caller: {peak_second: ([.callers[].peak_second] | max), peak_minute: ([.callers[].peak_minute] | max),
-				  seconds_over_10: ([.callers[].burst_seconds] | add)}}')" \
-		"$(jq -cS --arg trace "$trace" '
-		def stamp: (. / 1e6 | floor | todate[:-1]) + (. % 1e6 | if . > 0 then "." + (. + 1e6 | tostring)[1:] else "" end) + "Z";
-		.[$trace] | {lines, requests, unreadable_lines, callers, first_time: (.first_time_us | stamp),
-			     last_time: (.last_time_us | stamp), total_cost, all_callers_together, busiest, any_one_caller}' \
-			"$TRACES/expected.json")"
+	same_output "$trace matches expected.json" "$(audit "${arguments[@]}" | as_expected)" "$(expected "$trace")"
 done
-is "the recorded callers never retried" \
-	"$(ratefit audit "$SHARED/data/recordings/traefik-rate/access.log" --json 2>/dev/null | jq -c '.refusals | [.logged_refused, .retries]')" "[665,0]"
-has "no burst seconds is said in words" "$(ratefit audit "$TRACES"/erddap-2024-05/*.gz 2>&1)" "There are no burst seconds"
+has_values "the recorded callers never retried" "$(audit "$SHARED/data/recordings/traefik-rate/access.log")" \
+	.refusals.logged_refused 665 .refusals.retries 0
+has "no burst seconds is said in words" \
+	"$(ratefit audit "$TRACES"/erddap-2024-05/*.gz 2>&1)" "There are no burst seconds"
 finish

@@ -10,9 +10,11 @@ SUMMARY='.input | .formats[0] as $way | "\($way.format): \(.requests) requests, 
 	"\(.unreadable) unreadable" + ($way.suggested_fields | to_entries | map(" \(.key)=\(.value)") |
 	if length > 0 then "; try" + add else "" end)'
 ROWS="SELECT replace(datetime(time_us / 1000000, 'unixepoch'), '2025-03-05 ', '') ||
-	printf('.%03d ', time_us / 1000 % 1000) || caller || ' ' || ifnull(method, '-') || ' ' || ifnull(path, '-') || ' ' ||
-	ifnull(status, '-') || ' ' || ifnull(duration_us, '-') || ' ' || ifnull(verdict, '-') || ifnull(' cost=' || cost, '') ||
-	ifnull(' tier=' || tier, '') || ifnull(' replica=' || replica, '') AS row FROM requests ORDER BY time_us"
+	printf('.%03d ', time_us / 1000 % 1000) || caller || ' ' ||
+	ifnull(method, '-') || ' ' || ifnull(path, '-') || ' ' || ifnull(status, '-') || ' ' ||
+	ifnull(duration_us, '-') || ' ' || ifnull(verdict, '-') ||
+	ifnull(' cost=' || cost, '') || ifnull(' tier=' || tier, '') || ifnull(' replica=' || replica, '') AS row
+	FROM requests ORDER BY time_us"
 
 titles=() expectations=() errors=()
 
@@ -45,7 +47,9 @@ while IFS= read -r line; do
 	esac
 done < <(for file in "$DATA"/logs/*.cases; do cat "$file" && echo; done && echo '== ') 3>results.json
 
-mapfile -d '~' -t results < <(jq -j "if .end then \"~\" elif .rows then \"\n\" + .rows[].row else $SUMMARY end" results.json)
+# A tilde ends each case's text.
+as_text="if .end then \"~\" elif .rows then \"\n\" + .rows[].row else $SUMMARY end"
+mapfile -d '~' -t results < <(jq -j "$as_text" results.json)
 for index in "${!titles[@]}"; do
 	is "${titles[index]}" "${results[index]}${errors[index]}" "${expectations[index]}"
 done

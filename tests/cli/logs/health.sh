@@ -79,7 +79,8 @@ expect "a load balancer" "keyed-by-address proxy-address"
 has "its share" "$said" "5,612 of 6,236 requests"
 expect "a load balancer, masked" "keyed-by-address proxy-address" --mask-callers
 lacks "masked means masked" "$said" "10.0.0."
-for proxy in 127.0.0.1 172.31.0.9 192.168.1.1 100.64.0.1 ::1 0:0:0:0:0:0:0:1 ::ffff:10.0.0.1 fd00::1 FE80::1 localhost unix:; do
+for proxy in 127.0.0.1 172.31.0.9 192.168.1.1 100.64.0.1 ::1 0:0:0:0:0:0:0:1 \
+	::ffff:10.0.0.1 fd00::1 FE80::1 localhost unix:; do
 	traffic 7 'key = ""; if (n % 10) ip = "'"$proxy"'"' >log.csv
 	expect "a proxy at $proxy" "keyed-by-address proxy-address"
 done
@@ -96,7 +97,8 @@ traffic 7 'if (n % 30 == 4) agent = "browser/" int(n / 30) % 25' >log.csv
 expect "one key with many agents" "shared-identity"
 has "it is named" "$said" "key-4 (10 or more user agents"
 is "a command that reads other columns says the same" \
-	"$(ratefit simulate log.csv --limit 'token-bucket rate=1/s burst=5' --json 2>/dev/null | jq -c .input.warnings)" "$said"
+	"$(ratefit simulate log.csv --limit 'token-bucket rate=1/s burst=5' --json 2>/dev/null |
+		jq -c .input.warnings)" "$said"
 traffic 7 'if (n % 30 == 4) ip = "203.0.113." int(n / 30) % 200' >log.csv
 expect "one key from many addresses" "shared-identity"
 traffic 14 'agent = "sdk/" day; ip = "203.0.113." day * 2 + (hour > 12)' >log.csv
@@ -121,7 +123,8 @@ is "the same from a store" "$(warnings logs.db)" "$said"
 cp logs/a.csv logs/copy.csv
 has "a copy" "$(warnings logs)" "logs/copy.csv repeats logs/a.csv"
 { head -n 1 logs/a.csv && tail -n 200 logs/a.csv; } | sed 's/$/,note/' >excerpt.csv
-has "an excerpt in other words beside its log" "$(warnings logs/a.csv excerpt.csv)" "in the time shared by logs/a.csv and excerpt.csv"
+has "an excerpt in other words beside its log" \
+	"$(warnings logs/a.csv excerpt.csv)" "in the time shared by logs/a.csv and excerpt.csv"
 awk 'NR == 1 || NR % 2' logs/a.csv >replica-1.csv
 awk 'NR == 1 || NR % 2 == 0' logs/a.csv >replica-2.csv
 lacks "two replicas' logs are no excerpts" "$(warnings replica-?.csv)" overlapping-input
@@ -131,14 +134,25 @@ codes() {
 	warnings "$@" | jq -r 'map(.code) | sort | join(" ")'
 }
 is "ERDDAP" "$(codes "$TRACES"/erddap-2024-05/*.gz)" "coarse-time keyed-by-address unreadable"
-is "Elastic" "$(codes "$TRACES"/elastic-apache-2015-05.log.gz)" "coarse-time implausible-time keyed-by-address short-log"
+is "Elastic" \
+	"$(codes "$TRACES"/elastic-apache-2015-05.log.gz)" "coarse-time implausible-time keyed-by-address short-log"
 is "NASA" "$(codes "$TRACES"/nasa-1995-08-01.tsv.gz)" "coarse-time keyed-by-address short-log"
 is "EDGAR" "$(codes "$TRACES"/edgar-2017-06-30.csv.gz --field time=date+time --field status=code)" \
 	"already-throttled coarse-time keyed-by-address short-log"
 # Ten lines a day for five days. Two of the second day's are broken, and all of the fourth's.
-awk 'BEGIN { print "time,caller"; for (day = 1; day <= 5; day++) for (i = 0; i < 10; i++)
-	print day == 4 || (day == 2 && i >= 8) ? "broken" : "2026-11-0" day "T10:00:0" i ".5Z,a" }' >days.csv
-lost() { ratefit audit days.csv --json "$@" 2>/dev/null | jq -j '.input | "\(.unreadable) of \(.lines)"'; }
+{
+	echo time,caller
+	printf '%s,a\n' 2026-11-01T10:00:0{0..9}.5Z 2026-11-02T10:00:0{0..7}.5Z
+	yes broken | head -n 2
+	printf '%s,a\n' 2026-11-03T10:00:0{0..9}.5Z
+	yes broken | head -n 10
+	printf '%s,a\n' 2026-11-05T10:00:0{0..9}.5Z
+} >days.csv
+
+lost() {
+	ratefit audit days.csv --json "$@" 2>/dev/null | jq -j '.input | "\(.unreadable) of \(.lines)"'
+}
+
 is "unreadable lines of the whole file" "$(lost)" "12 of 51"
 is "of a clean day in it" "$(lost --until 2026-11-02)" "0 of 11"
 is "of a bad day in it" "$(lost --since 2026-11-02 --until 2026-11-03)" "2 of 11"
@@ -146,7 +160,8 @@ is "of a span that starts with a lost day" "$(lost --since 2026-11-04)" "10 of 2
 
 # In New York, 01:00 to 02:00 came twice on 1 November 2026.
 printf '%s\n' time 2026-11-01T{00:30,01:30,01:50,01:10,01:40,02:10}:07.5 >autumn.csv
-has "the hour that comes twice" "$(warnings autumn.csv --timezone America/New_York)" "The clocks went back an hour on 2026-11-01"
+has "the hour that comes twice" \
+	"$(warnings autumn.csv --timezone America/New_York)" "The clocks went back an hour on 2026-11-01"
 lacks "not in a zone that changed a week before" "$(warnings autumn.csv --timezone Europe/Paris)" clocks
 
 finish

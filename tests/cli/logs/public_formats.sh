@@ -41,16 +41,16 @@ for index in "${!files[@]}"; do
 done
 
 is "the suggested duration gives the table's arrival" \
-	"$(ratefit audit "$SHARED/data/formats/nginx-custom/alp-request-time.log" --json --quiet --field duration=extra2:s |
-		jq -r .input.first)" 2015-09-05T20:58:04.943000Z
+	"$(ratefit audit "$SHARED/data/formats/nginx-custom/alp-request-time.log" --json --quiet \
+		--field duration=extra2:s | jq -r .input.first)" 2015-09-05T20:58:04.943000Z
 
 # recording NAME [OPTION...]
 recording() {
 	local folder=$SHARED/data/recordings/$1
 	is "$*" "$(ratefit audit "$folder"/access.* --json --quiet "${@:2}" |
 		jq -cS '.callers | map({(.caller): [.requests, .logged_refused]}) | add')" \
-		"$(jq -cS '.refused_per_caller as $refused | .requests_per_caller | with_entries(.value = [.value, $refused[.key]])' \
-			"$folder/facts.json")"
+		"$(jq -cS '.refused_per_caller as $refused |
+			.requests_per_caller | with_entries(.value = [.value, $refused[.key]])' "$folder/facts.json")"
 }
 recording caddy-plain
 recording traefik-rate

@@ -6,9 +6,11 @@
 # lines FIRST LAST: a request a second from 7 addresses.
 lines() {
 	awk -v first="$1" -v last="$2" 'BEGIN {
-		for (n = first; n <= last; n++)
-			printf "192.0.2.%d - - [05/Mar/2025:%02d:%02d:%02d +0000] \"GET /v1/%d HTTP/1.1\" 200 5 \"-\" \"c/1\"\n",
-				n % 7, n / 3600, n / 60 % 60, n % 60, n * 7919 % 10007
+		for (n = first; n <= last; n++) {
+			printf "192.0.2.%d - - [05/Mar/2025:%02d:%02d:%02d +0000] ",
+				n % 7, n / 3600, n / 60 % 60, n % 60
+			printf "\"GET /v1/%d HTTP/1.1\" 200 5 \"-\" \"c/1\"\n", n * 7919 % 10007
+		}
 	}'
 }
 
@@ -16,7 +18,8 @@ lines() {
 counts() {
 	run ratefit audit --json --quiet "$@"
 	[ "$status" -eq 0 ] || echo "exit $status: $stderr$stdout"
-	jq -r '[.input.requests, .caller_count, (.input.unreadable_reasons[] | .reason, .examples[])] | join(" ")' <<<"$stdout"
+	jq -r '[.input.requests, .caller_count, (.input.unreadable_reasons[] | .reason, .examples[])] | join(" ")' \
+		<<<"$stdout"
 }
 
 # flip FILE OFFSET
@@ -124,7 +127,8 @@ records() {
 }
 records '%d,k%d\n' | sed '1i time,user' >plain.csv
 records '%d,"a ""note"", with\n1741168800,x,k9\nlines of its own",k%d\n' | sed '1i time,note,user' >quoted.csv
-records '  {\n    "time": %d,\n    "note": {"text": "}]\\\\"},\n    "user": "k%d"\n  },\n' | sed '1i [' | sed '$s/,/]/' >indented.json
+records '  {\n    "time": %d,\n    "note": {"text": "}]\\\\"},\n    "user": "k%d"\n  },\n' |
+	sed '1i [' | sed '$s/,/]/' >indented.json
 records '{"time":%d,"note":"all on one line","user":"k%d"},' | sed 's/^/[/; s/,$/]/' >array.json
 records '2025-03-05T10:00:00Z stdout P {"time":%d,\n2025-03-05T10:00:00Z stdout F "user":"k%d"}\n' >pieces.log
 for file in quoted.csv indented.json array.json pieces.log; do

@@ -5,13 +5,16 @@
 
 # add STORE DAY...: one request on each day. Further flags for ingest are in $flags.
 add() {
-	{ echo time,caller && printf '%sT12:00:00.250Z,acme\n' "${@:2}"; } | ratefit ingest - --db "$1" --quiet ${flags:+"$flags"} >/dev/null
+	{ echo time,caller && printf '%sT12:00:00.250Z,acme\n' "${@:2}"; } |
+		ratefit ingest - --db "$1" --quiet ${flags:+"$flags"} >/dev/null
 }
 
 # Each saved month, with its requests and the burst of its policy.
 saved() {
 	ratefit query "${1:-t.db}" 'SELECT * FROM months ORDER BY month' --json |
-		jq -r '[.rows[] | "\(.month):\(.summary | fromjson.requests):\(.policy // "" | capture("burst\\D+(?<n>\\d+)").n // "none")"] | join(" ")'
+		jq -r 'def requests: .summary | fromjson.requests;
+			def burst: .policy // "" | capture("burst\\D+(?<n>\\d+)").n // "none";
+			[.rows[] | "\(.month):\(requests):\(burst)"] | join(" ")'
 }
 
 report() {
@@ -19,7 +22,8 @@ report() {
 }
 
 for burst in 11 22; do
-	printf '%s\n' "tiers: {free: {limits: [token-bucket rate=1/s burst=$burst]}, pro: {}}" 'callers: {acme: free}' >$burst.yaml
+	printf '%s\n' "tiers: {free: {limits: [token-bucket rate=1/s burst=$burst]}, pro: {}}" 'callers: {acme: free}' \
+		>$burst.yaml
 done
 add t.db 2025-01-05 2025-02-05 2025-02-06
 
@@ -50,7 +54,8 @@ has "... and the warning names it" "$stderr" "--month 2025-01 --replace"
 for arguments in '--policy 22.yaml --month 2025-01' '--month 2025-01' '--policy 22.yaml' ''; do
 	# shellcheck disable=SC2086
 	report $arguments
-	is "a month that grew, with '$arguments', is neither replaced nor ready to prune" "$status $(saved)" "2 2025-01:1:11 2025-02:2:22"
+	is "a month that grew, with '$arguments', is neither replaced nor ready to prune" "$status $(saved)" \
+		"2 2025-01:1:11 2025-02:2:22"
 done
 report --policy 22.yaml --month 2025-01 --no-save
 is "--no-save reads it" "$status $(jq .requests <<<"$stdout")" "0 2"

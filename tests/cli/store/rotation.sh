@@ -7,9 +7,11 @@
 # lines FIRST LAST
 lines() {
 	awk -v first="$1" -v last="$2" 'BEGIN {
-		for (n = first; n <= last; n++)
-			printf "192.0.2.%d - key-%d [02/Nov/2026:%02d:%02d:%02d +0000] \"GET /v1/items/%d HTTP/1.1\" 200 5 \"-\" \"sdk\" %d\n",
-				n % 7, n * n % 41, n / 3600, n / 60 % 60, n % 60, n, 20 + n % 90
+		for (n = first; n <= last; n++) {
+			printf "192.0.2.%d - key-%d ", n % 7, n * n % 41
+			printf "[02/Nov/2026:%02d:%02d:%02d +0000] ", n / 3600, n / 60 % 60, n % 60
+			printf "\"GET /v1/items/%d HTTP/1.1\" 200 5 \"-\" \"sdk\" %d\n", n, 20 + n % 90
+		}
 	}'
 }
 
@@ -44,7 +46,8 @@ has "so does a query" "$(ratefit query orphans.db days --json 2>&1)" "$dropped"
 has "and the ingest that mends it" "$(ratefit ingest logs --db orphans.db 2>&1)" "$dropped"
 is "a store with another file's facts keeps its requests" "$(json audit emptied.db | jq .input.requests)" 700
 for damage in mixed emptied orphans; do
-	is "$damage: whole after an ingest" "$(ingest logs --db $damage.db | grep -o '[0-9]*$') $(figures $damage.db)" "1400 $(figures logs)"
+	is "$damage: whole after an ingest" \
+		"$(ingest logs --db $damage.db | grep -o '[0-9]*$') $(figures $damage.db)" "1400 $(figures logs)"
 	is "$damage: and nothing is new after that" "$(ingest logs --db $damage.db)" "known known known 1400"
 	lacks "$damage: nor damaged" "$(ratefit audit $damage.db 2>&1)" damaged
 done
@@ -65,7 +68,8 @@ has "but not one that was mistyped" "$(ratefit ingest access.log acess.log --db 
 is "a log that was just rotated is no error" "$(ingest empty.log --db t.db)" "skipped 500"
 printf 'hunter2passphrase,x\n1,2\n' >stray.csv
 ratefit ingest access.log stray.csv --db t.db >/dev/null 2>&1
-is "a store keeps the name of a skipped file, and not its first row" "$(grep -ac stray.csv t.db) $(grep -ac hunter2 t.db)" "1 0"
+is "a store keeps the name of a skipped file, and not its first row" \
+	"$(grep -ac stray.csv t.db) $(grep -ac hunter2 t.db)" "1 0"
 lines 500 1999 >>access.log
 timed=(--field duration=extra1:ms --field caller=remote_addr)
 is "a grown log with other fields is read anew" "$(ingest access.log --db t.db "${timed[@]}")" "reread 2000"
@@ -75,12 +79,19 @@ run ratefit ingest access.log --db t.db
 has "options that were only forgotten replace nothing" "$status $stderr" "2 ratefit: t.db: access.log was ingested with"
 is "with them it grows" "$(ingest access.log --db t.db "${timed[@]}")" "grown 2100"
 run ratefit ingest access.log --db t.db --regex '^\S+1 - (?<caller>\S+) \[(?<time>[^]]+)\]'
-has "nor does a reading that loses requests" "$status $stderr" "these options find 300 requests in it, and the store has read 2,100"
+has "nor does a reading that loses requests" "$status $stderr" \
+	"these options find 300 requests in it, and the store has read 2,100"
 ratefit prune t.db --before '2026-11-02 00:10' >/dev/null
-is "a log that has not grown is read anew too, less what was pruned" "$(ingest access.log --db t.db --field caller=remote_user)" "reread $((2100 - 601))"
+is "a log that has not grown is read anew too, less what was pruned" \
+	"$(ingest access.log --db t.db --field caller=remote_user)" "reread $((2100 - 601))"
 
 # The first lines name their time in another field, so the other options find another first request.
-awk 'BEGIN { for (n = 0; n < 2000; n++) printf "{\"%s\":%d,\"user\":\"k%d\",\"path\":\"/%d\"}\n", n % 2 ? "time" : "at", 1793577600 + n, n % 9, n }' >all.json
+awk 'BEGIN {
+	for (n = 0; n < 2000; n++) {
+		time_field = n % 2 ? "time" : "at"
+		printf "{\"%s\":%d,\"user\":\"k%d\",\"path\":\"/%d\"}\n", time_field, 1793577600 + n, n % 9, n
+	}
+}' >all.json
 head -n 1000 all.json >grown.json
 is "half of a log is unreadable" "$(ingest grown.json --db fields.db)" "new 500"
 is "until the fields are named" "$(ingest all.json --db fields.db --field 'time=time|at')" "reread 2000"
@@ -89,11 +100,13 @@ lines 0 999 >first.log
 lines 600 1999 >second.log
 ratefit ingest first.log --db exports.db >/dev/null 2>&1
 is "exports overlap whatever their options" "$(ingest second.log --db exports.db --field caller=remote_addr)" "new 2000"
-is "the store knows their copies" "$(json query exports.db 'SELECT requests, duplicates, kept FROM sources' | jq -c '.rows[1]')" \
+is "the store knows their copies" \
+	"$(json query exports.db 'SELECT requests, duplicates, kept FROM sources' | jq -c '.rows[1]')" \
 	'{"requests":1400,"duplicates":400,"kept":1000}'
 
 run ratefit ingest second.log --db exports.db "${timed[@]}"
-has "a reading that moves the times of only one is refused" "$status $stderr" "2 ratefit: second.log: read with these options"
+has "a reading that moves the times of only one is refused" "$status $stderr" \
+	"2 ratefit: second.log: read with these options"
 is "and that of both is not" "$(ingest first.log second.log --db exports.db "${timed[@]}")" "reread reread 2000"
 
 # gzip writes an archive over some time, and only then removes the log.

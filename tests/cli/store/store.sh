@@ -8,9 +8,12 @@ lines() {
 	awk -v first="$1" -v count="$2" 'BEGIN {
 		for (n = first; n < first + count; n++) {
 			t = int(n / 40) * 300
-			printf "192.0.2.%d - user-%d [%02d/Nov/2026:%02d:%02d:00 +0000] \"%s /v1/items/%d?page=%d HTTP/1.1\" %d 9 \"-\" \"sdk\"\n",
-				n % 7, n * n % 11, 2 + int(t / 86400), t / 3600 % 24, t / 60 % 60, n % 3 ? "GET" : "POST", n % 50, n % 4,
-				n % 97 ? 200 : 429
+			method = n % 3 ? "GET" : "POST"
+			status = n % 97 ? 200 : 429
+			printf "192.0.2.%d - user-%d ", n % 7, n * n % 11
+			printf "[%02d/Nov/2026:%02d:%02d:00 +0000] ", 2 + int(t / 86400), t / 3600 % 24, t / 60 % 60
+			printf "\"%s /v1/items/%d?page=%d HTTP/1.1\" %d 9 \"-\" \"sdk\"\n",
+				method, n % 50, n % 4, status
 		}
 	}'
 }
@@ -91,17 +94,20 @@ run ratefit ingest logs --db t.db --mask-callers
 has "masked and clear do not mix" "$stderr" "are not masked"
 
 ratefit ingest logs --db masked.db --mask-callers >/dev/null 2>&1
-is "a masked store reads as masked logs do" "$(json audit masked.db | jq -c .callers)" "$(json audit logs --mask-callers | jq -c .callers)"
+is "a masked store reads as masked logs do" \
+	"$(json audit masked.db | jq -c .callers)" "$(json audit logs --mask-callers | jq -c .callers)"
 
 printf 'time,caller,shop,zone\n1793577600,a,s1,z1\n' >one.csv
 printf 'time,caller,zone\n1793577601,a,z2\n' >two.csv
 ratefit ingest one.csv --db own.db --field area=shop --field region=zone >/dev/null 2>&1
 ratefit ingest two.csv --db own.db --field region=zone >/dev/null 2>&1
-is "the user's own fields are matched by name" "$(json query own.db 'SELECT area, region FROM requests' | jq -c .rows)" \
+is "the user's own fields are matched by name" \
+	"$(json query own.db 'SELECT area, region FROM requests' | jq -c .rows)" \
 	'[{"area":"s1","region":"z1"},{"area":null,"region":"z2"}]'
 printf 'time,caller\n2026-11-02 09:00:00,a\n' >local.csv
 ratefit ingest local.csv --db local.db --timezone Europe/Paris >/dev/null 2>&1
-is "stamps with no zone keep the one they were read in" "$(json audit local.db | jq -r .input.first)" 2026-11-02T08:00:00Z
+is "stamps with no zone keep the one they were read in" \
+	"$(json audit local.db | jq -r .input.first)" 2026-11-02T08:00:00Z
 run ratefit audit local.db --timezone Asia/Tokyo
 has "and cannot be moved" "$stderr" "with --timezone 'Europe/Paris'"
 

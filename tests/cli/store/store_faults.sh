@@ -8,7 +8,8 @@ rows() {
 	awk -v first="$1" -v count="$2" 'BEGIN {
 		print "time,caller,path"
 		for (n = first; n < first + count; n++)
-			printf "%d,key-%d,/p%x/q%x/r%x\n", 1793577600 + n, n % 50, rand() * 1e9, rand() * 1e9, rand() * 1e9
+			printf "%d,key-%d,/p%x/q%x/r%x\n", 1793577600 + n, n % 50, rand() * 1e9, rand() * 1e9, rand() \
+				* 1e9
 	}'
 }
 
@@ -108,12 +109,16 @@ has "a truncated store" "$status $stderr" "the store is damaged"
 # The first release made the fixture, and it is never made again. It holds the two logs beside it, and one whose
 # request n of 1,500 is from c(n % 300) to /p(n % 700), n * n seconds after 2026-11-05.
 cat "$DATA/store/version-1.db" >old.db
-is "format 1: every column" "$(ratefit query old.db "$(<"$DATA/store/version-1.sql")" --csv --until 2026-11-04)" "$(<"$DATA/store/version-1.csv")"
-is "format 1: audit" "$(ratefit audit old.db --until 2026-11-04 --json 2>/dev/null | jq -c '[.input | .lines, .requests, .unreadable, .first, .last],
-	[.input.warnings[].code], [.callers[] | [.caller, .requests, .peak_second, .logged_refused]]')" "$(<"$DATA/store/version-1.json")"
-is "format 1: a large block" "$(ratefit query old.db --since 2026-11-05 --json "SELECT count(*) AS n FROM (
-	SELECT *, row_number() OVER (ORDER BY time_us) - 1 AS n FROM requests)
-	WHERE time_us = (1793836800 + n * n) * 1000000 AND caller = 'c' || (n % 300) AND path = '/p' || (n % 700)" | jq '.rows[0].n')" 1500
+is "format 1: every column" "$(ratefit query old.db "$(<"$DATA/store/version-1.sql")" --csv --until 2026-11-04)" \
+	"$(<"$DATA/store/version-1.csv")"
+run ratefit audit old.db --until 2026-11-04 --json
+pinned='[.input | .lines, .requests, .unreadable, .first, .last],
+	[.input.warnings[].code],
+	[.callers[] | [.caller, .requests, .peak_second, .logged_refused]]'
+same_output "format 1: audit" "$(jq -c "$pinned" <<<"$stdout")" "$(<"$DATA/store/version-1.json")"
+rows_as_made="SELECT count(*) AS n FROM (SELECT *, row_number() OVER (ORDER BY time_us) - 1 AS n FROM requests)
+	WHERE time_us = (1793836800 + n * n) * 1000000 AND caller = 'c' || (n % 300) AND path = '/p' || (n % 700)"
+is "format 1: a large block" "$(ratefit query old.db --since 2026-11-05 --json "$rows_as_made" | jq '.rows[0].n')" 1500
 is "format 1: a month" "$(ratefit query old.db 'SELECT * FROM months' --json | jq -c .rows)" \
 	'[{"month":"2026-10","summary":"{\"requests\":7}","policy":"version: 1\n"}]'
 is "format 1: its logs are still known" "$(ratefit ingest "$DATA/store/gateway.txt" --db old.db --json | jq .added)" 0
