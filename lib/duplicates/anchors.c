@@ -24,10 +24,10 @@
 #define BURST_ROWS 8
 #define BURST_US (2 * RF_SECOND_US)
 #define MOST_JOINS 20000
-#define FILTER_BITS_AN_END 64
+#define FILTER_BITS_PER_END 64
 
 /* A row or a gap that was seen. */
-struct sighting {
+struct occurrence {
 	uint64_t hash;
 	int64_t position;
 	bool is_row;
@@ -48,7 +48,7 @@ struct search {
 	struct rf_tally join_rows; /* the positions on both sides of each join */
 	atomic_size_t next_part;
 	pthread_mutex_t lock;
-	GArray *sightings, *anchors, *joins;
+	GArray *occurrences, *anchors, *joins;
 };
 
 /* One worker's pass over some parts. */
@@ -57,9 +57,9 @@ struct scan {
 	const struct rf_source_rows *source;
 	struct group previous, current;
 	int64_t begin; /* gaps before it are another worker's */
-	rf_row_reader behind;
+	rf_row_reader lookback;
 	struct rf_anchor last_repeat; /* within the source */
-	GArray *sightings, *anchors;
+	GArray *occurrences, *anchors;
 	struct {
 		uint64_t hash;
 		int64_t position;
@@ -118,7 +118,7 @@ static void note_end_of(struct search *search, rf_row_reader *reader, struct rf_
 	note_end(search, hash_at(reader, rf_walk_position(walk, 0)));
 	int64_t arrival_us = rf_row_at(reader, rf_walk_position(walk, 0)).arrival_us;
 	uint64_t gap_hash = 0;
-	for (int64_t steps = 0, group = 0; steps < MIN(rf_range_rows(walk.room), RF_BLOCK_ROWS); steps++) {
+	for (int64_t steps = 0, group = 0; steps < MIN(rf_range_rows(walk.range), RF_BLOCK_ROWS); steps++) {
 		struct rf_compared_row row = rf_row_at(reader, rf_walk_position(walk, steps));
 		group += row.arrival_us != arrival_us;
 		if (group == 3) {
@@ -134,7 +134,7 @@ static void note_end_of(struct search *search, rf_row_reader *reader, struct rf_
 static void note_ends(struct search *search)
 {
 	const rf_sequence *sequence = search->sequence;
-	unsigned bits = MAX(g_bit_storage((sequence->source_count + search->joins->len) * 4 * FILTER_BITS_AN_END), 15);
+	unsigned bits = MAX(g_bit_storage((sequence->source_count + search->joins->len) * 4 * FILTER_BITS_PER_END), 15);
 	search->filter = g_new0(uint64_t, ((size_t)1 << bits) / 64);
 	search->filter_shift = 64 - (bits - 6);
 	g_auto(rf_row_reader) reader = { sequence };
@@ -151,34 +151,34 @@ static void note_ends(struct search *search)
 	}
 }
 
-__attribute__((noinline)) static void see_row(struct scan *scan, uint64_t hash, int64_t position)
+__attribute__((noinline)) static void note_row(struct scan *scan, uint64_t hash, int64_t position)
 {
 	struct rf_range source = scan->source->range;
 	bool at_end = position == source.begin || position == source.end - 1 ||
 		      rf_tally_get(&scan->search->join_rows, position);
 	if (position >= scan->begin)
-		g_array_append_vals(scan->sightings,
-				    &(struct sighting){ hash, position, .is_row = true, .at_end = at_end }, 1);
+		g_array_append_vals(scan->occurrences,
+				    &(struct occurrence){ hash, position, .is_row = true, .at_end = at_end }, 1);
 }
 
-__attribute__((noinline)) static void see_gap(struct scan *scan, struct sighting gap)
+__attribute__((noinline)) static void note_gap(struct scan *scan, struct occurrence gap)
 {
 	if (gap.position >= scan->begin)
-		g_array_append_val(scan->sightings, gap);
+		g_array_append_val(scan->occurrences, gap);
 }
 
-__attribute__((noinline)) static void see_repeat(struct scan *scan, int64_t original, int64_t copy)
+__attribute__((noinline)) static void note_repeat(struct scan *scan, int64_t original, int64_t copy)
 {
 	struct rf_anchor last = scan->last_repeat;
 	scan->last_repeat = (struct rf_anchor){ original, copy, .exact = true };
-	bool goes_on = copy - original == last.copy - last.original && original < last.copy;
-	if (!goes_on && original >= scan->source->range.begin)
-		add_anchor(&scan->behind, scan->last_repeat, scan->anchors);
+	bool continues = copy - original == last.copy - last.original && original < last.copy;
+	if (!continues && original >= scan->source->range.begin)
+		add_anchor(&scan->lookback, scan->last_repeat, scan->anchors);
 }
 
 /* Looks for the rows from `copy` on among the earlier ones of its part, and of the part before. */
-__attribute__((noinline)) static void see_step_back(struct scan *scan, const rf_row_reader *reader, int64_t copy,
-						    int64_t from_us)
+__attribute__((noinline)) static void note_step_back(struct scan *scan, const rf_row_reader *reader, int64_t copy,
+						     int64_t from_us)
 {
 	size_t row = (size_t)(copy - reader->range.begin);
 	if (copy < scan->begin || !reader->block.signature || row + STEP_BACK_ROWS > reader->block.count)
@@ -190,8 +190,8 @@ __attribute__((noinline)) static void see_step_back(struct scan *scan, const rf_
 		return;
 	const struct rf_sequence_part *first = reader->part - (reader->range.begin > reader->part->source->range.begin);
 	for (const struct rf_sequence_part *part = first; part <= reader->part; part++) {
-		rf_row_reader_load(&scan->behind, part);
-		const struct rf_block *earlier = &scan->behind.block;
+		rf_row_reader_load(&scan->lookback, part);
+		const struct rf_block *earlier = &scan->lookback.block;
 		size_t count = earlier->signature ? MIN(earlier->count, (size_t)(copy - part->range.begin)) : 0;
 		for (size_t from = 0, found = 0; from < count && found < MOST_STEP_BACK_ANCHORS;) {
 			const uint8_t *at = memmem(earlier->signature + from, count - from, sought, STEP_BACK_ROWS);
@@ -207,17 +207,17 @@ __attribute__((noinline)) static void see_step_back(struct scan *scan, const rf_
 }
 
 /* The current group has ended at `end`. */
-static inline void pass_gap(struct scan *scan, struct group previous, struct group current, int64_t end)
+static inline void end_group(struct scan *scan, struct group previous, struct group current, int64_t end)
 {
 	uint64_t hash = previous.hash + current.hash;
 	bool sampled = (int64_t)((hash >> 24) % (2 * SAMPLED_ROWS)) < end - previous.begin;
 	if (G_UNLIKELY(sampled || may_be_at_end(scan->search, hash)) && previous.begin < current.begin)
-		see_gap(scan, (struct sighting){ hash, current.begin, .rises = previous.hash < current.hash });
+		note_gap(scan, (struct occurrence){ hash, current.begin, .rises = previous.hash < current.hash });
 	/* Doubling one hash tells the two orders of the groups apart. */
 	hash += current.hash;
 	size_t slot = (hash >> 32) % RECENT_GAPS;
 	if (G_UNLIKELY(scan->recent[slot].hash == hash))
-		see_repeat(scan, scan->recent[slot].position, current.begin);
+		note_repeat(scan, scan->recent[slot].position, current.begin);
 	scan->recent[slot].hash = hash;
 	scan->recent[slot].position = current.begin;
 }
@@ -231,18 +231,18 @@ static inline void scan_rows(struct scan *scan, const rf_row_reader *reader, con
 	for (size_t row = 0, count = reader->block.count; row < count; row++) {
 		int64_t position = begin + (int64_t)row;
 		if (arrival_us[row] != current.arrival_us) {
-			pass_gap(scan, previous, current, position);
+			end_group(scan, previous, current, position);
 			/* In a log that is newest first, time never went forward before the step. */
 			if (G_UNLIKELY(current.arrival_us - arrival_us[row] >= least_step_us) &&
 			    previous.arrival_us < current.arrival_us)
-				see_step_back(scan, reader, position, current.arrival_us);
+				note_step_back(scan, reader, position, current.arrival_us);
 			previous = current;
 			current = (struct group){ arrival_us[row], position };
 		}
 		uint64_t hash = quick_hash(arrival_us[row], signatures ? signatures[row] : calls ? calls[row] : 0);
 		current.hash += hash;
 		if (G_UNLIKELY(may_be_at_end(scan->search, hash)))
-			see_row(scan, hash, position);
+			note_row(scan, hash, position);
 	}
 	scan->previous = previous;
 	scan->current = current;
@@ -261,7 +261,7 @@ static void scan_part(struct scan *scan, rf_row_reader *reader, const struct rf_
 	else if (reader->block.signature)
 		scan_rows(scan, reader, reader->block.signature, NULL);
 	if (part->range.end == part->source->range.end)
-		pass_gap(scan, scan->previous, scan->current, part->range.end);
+		end_group(scan, scan->previous, scan->current, part->range.end);
 }
 
 static void scan_parts(void *context, unsigned worker G_GNUC_UNUSED)
@@ -269,13 +269,13 @@ static void scan_parts(void *context, unsigned worker G_GNUC_UNUSED)
 	struct search *search = context;
 	const rf_sequence *sequence = search->sequence;
 	g_autofree struct scan *scan = g_new(struct scan, 1);
-	g_autoptr(GArray) sightings = g_array_new(false, false, sizeof(struct sighting));
+	g_autoptr(GArray) occurrences = g_array_new(false, false, sizeof(struct occurrence));
 	g_autoptr(GArray) anchors = g_array_new(false, false, sizeof(struct rf_anchor));
 	g_autoptr(GArray) joins = g_array_new(false, false, sizeof(int64_t));
 	g_auto(rf_row_reader) reader = { sequence };
 	for (size_t first; (first = atomic_fetch_add(&search->next_part, TASK_PARTS)) < sequence->part_count;) {
-		*scan = (struct scan){ search, .begin = sequence->parts[first].range.begin, .sightings = sightings,
-				       .anchors = anchors, .behind = { sequence } };
+		*scan = (struct scan){ search, .begin = sequence->parts[first].range.begin, .occurrences = occurrences,
+				       .anchors = anchors, .lookback = { sequence } };
 		/* The part before is read too, for the gaps that came a little earlier. */
 		struct rf_join_samples samples = { 0 };
 		for (size_t part = first ? first - 1 : 0; part < MIN(first + TASK_PARTS, sequence->part_count);
@@ -283,10 +283,10 @@ static void scan_parts(void *context, unsigned worker G_GNUC_UNUSED)
 			scan_part(scan, &reader, &sequence->parts[part]);
 			rf_find_joins(&samples, &reader, joins);
 		}
-		rf_row_reader_clear(&scan->behind);
+		rf_row_reader_clear(&scan->lookback);
 	}
 	pthread_mutex_lock(&search->lock);
-	g_array_append_vals(search->sightings, sightings->data, sightings->len);
+	g_array_append_vals(search->occurrences, occurrences->data, occurrences->len);
 	g_array_append_vals(search->anchors, anchors->data, anchors->len);
 	g_array_append_vals(search->joins, joins->data, joins->len);
 	pthread_mutex_unlock(&search->lock);
@@ -296,10 +296,10 @@ static void scan_parts(void *context, unsigned worker G_GNUC_UNUSED)
  * `equal` holds sightings of one hash, by position. A gap is linked to the one before and to the first. A row is linked
  * to its like if either is at an end, and in both directions, since one row does not show which.
  */
-static void link_sightings(rf_row_reader *reader, const struct sighting *equal, size_t count, GArray *anchors)
+static void link_occurrences(rf_row_reader *reader, const struct occurrence *equal, size_t count, GArray *anchors)
 {
 	for (size_t later = 1; later < count; later++) {
-		const struct sighting *copy = &equal[later];
+		const struct occurrence *copy = &equal[later];
 		if (!copy->is_row) {
 			add_anchor(
 				reader,
@@ -312,7 +312,7 @@ static void link_sightings(rf_row_reader *reader, const struct sighting *equal, 
 					   anchors);
 			continue;
 		}
-		for (const struct sighting *original = copy - MIN(later, MOST_EQUAL_ROWS); original < copy;
+		for (const struct occurrence *original = copy - MIN(later, MOST_EQUAL_ROWS); original < copy;
 		     original++) {
 			if (!original->at_end && !copy->at_end)
 				continue;
@@ -326,31 +326,31 @@ static void link_sightings(rf_row_reader *reader, const struct sighting *equal, 
 
 static int by_hash(const void *a, const void *b)
 {
-	const struct sighting *left = a, *right = b;
+	const struct occurrence *left = a, *right = b;
 	return left->hash != right->hash ? RF_COMPARE(left->hash, right->hash)
 					 : RF_COMPARE(left->position, right->position);
 }
 
 /* Nearly every hash is seen once, and leaving those out is quicker than sorting them. */
-static void drop_unique(GArray *sightings)
+static void drop_unique(GArray *occurrences)
 {
-	unsigned bits = g_bit_storage(sightings->len) + 3;
+	unsigned bits = g_bit_storage(occurrences->len) + 3;
 	g_autofree uint8_t *counts = g_new0(uint8_t, (size_t)1 << bits);
-	struct sighting *all = (struct sighting *)sightings->data;
-	for (guint index = 0; index < sightings->len; index++) {
+	struct occurrence *all = (struct occurrence *)occurrences->data;
+	for (guint index = 0; index < occurrences->len; index++) {
 		uint8_t *count = &counts[all[index].hash >> (64 - bits)];
 		*count = *count ? 2 : 1;
 	}
 	guint kept = 0;
-	for (guint index = 0; index < sightings->len; index++)
+	for (guint index = 0; index < occurrences->len; index++)
 		if (counts[all[index].hash >> (64 - bits)] > 1)
 			all[kept++] = all[index];
-	g_array_set_size(sightings, kept);
+	g_array_set_size(occurrences, kept);
 }
 
 static void scan_sequence(struct search *search, unsigned threads)
 {
-	g_array_set_size(search->sightings, 0);
+	g_array_set_size(search->occurrences, 0);
 	g_array_set_size(search->anchors, 0);
 	search->next_part = 0;
 	note_ends(search);
@@ -361,8 +361,8 @@ static void scan_sequence(struct search *search, unsigned threads)
 
 GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads, GArray *joins)
 {
-	g_autoptr(GArray) sightings = g_array_new(false, false, sizeof(struct sighting));
-	struct search search = { sequence, .lock = PTHREAD_MUTEX_INITIALIZER, .sightings = sightings,
+	g_autoptr(GArray) occurrences = g_array_new(false, false, sizeof(struct occurrence));
+	struct search search = { sequence, .lock = PTHREAD_MUTEX_INITIALIZER, .occurrences = occurrences,
 				 .anchors = g_array_new(false, false, sizeof(struct rf_anchor)), .joins = joins };
 	scan_sequence(&search, threads);
 	/* A join gives further ends to look for. Lines in no order seem to have them everywhere. */
@@ -372,14 +372,14 @@ GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads, GArray *j
 		scan_sequence(&search, threads);
 	g_array_sort(joins, rf_compare_int64s);
 
-	drop_unique(sightings);
-	g_array_sort(sightings, by_hash);
-	const struct sighting *all = (const struct sighting *)sightings->data;
+	drop_unique(occurrences);
+	g_array_sort(occurrences, by_hash);
+	const struct occurrence *all = (const struct occurrence *)occurrences->data;
 	g_auto(rf_row_reader) reader = { sequence };
-	for (guint first = 0, next = 0; first < sightings->len; first = next) {
-		while (next < sightings->len && all[next].hash == all[first].hash)
+	for (guint first = 0, next = 0; first < occurrences->len; first = next) {
+		while (next < occurrences->len && all[next].hash == all[first].hash)
 			next++;
-		link_sightings(&reader, all + first, next - first, search.anchors);
+		link_occurrences(&reader, all + first, next - first, search.anchors);
 	}
 	return search.anchors;
 }

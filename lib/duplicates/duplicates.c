@@ -47,7 +47,7 @@ static void mark(rf_duplicates *found, const rf_sequence *sequence, GArray *copi
 			size_t segment = reader.part->segment;
 			if (!found->rows->pdata[segment])
 				found->rows->pdata[segment] =
-					g_new0(bool, rf_segment_at(sequence->segments, segment)->shape.count);
+					g_new0(bool, rf_segment_at(sequence->segments, segment)->extent.count);
 			((bool *)found->rows->pdata[segment])[rf_segment_row(&reader, position)] = true;
 			count_copy(reader.part->source->source, row);
 			found->count++;
@@ -60,7 +60,7 @@ static GArray *find_repeated(const rf_sequence *sequence, unsigned threads, GArr
 	g_autoptr(GArray) joins = g_array_new(false, false, sizeof(int64_t));
 	g_autoptr(GArray) anchors = rf_find_anchors(sequence, threads, joins);
 	g_autoptr(GArray) stretches = rf_extend_anchors(sequence, anchors);
-	return rf_judge_stretches(sequence, stretches, joins, undecided);
+	return rf_select_copies(sequence, stretches, joins, undecided);
 }
 
 void rf_duplicates_list_undecided(const rf_trace *trace, rf_fields compared, GArray *undecided)

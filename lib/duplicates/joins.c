@@ -14,9 +14,9 @@ static bool jumps_in_middle(struct rf_join_samples *samples)
 	const int64_t *arrival_us = samples->arrival_us;
 	int64_t before_us = arrival_us[1] - arrival_us[0], jump_us = arrival_us[2] - arrival_us[1],
 		after_us = arrival_us[3] - arrival_us[2];
-	samples->run_us = before_us ? before_us : samples->run_us;
+	samples->direction_us = before_us ? before_us : samples->direction_us;
 	return ABS(jump_us) > 2 * MAX(ABS(before_us), ABS(after_us)) &&
-	       (is_opposed(jump_us, samples->run_us) || is_opposed(jump_us, after_us));
+	       (is_opposed(jump_us, samples->direction_us) || is_opposed(jump_us, after_us));
 }
 
 /* The position after the longest step among the rows that follow `from`. */

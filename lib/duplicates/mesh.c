@@ -6,7 +6,7 @@
 
 #define WINDOW_WITHOUT_ID_US RF_SECOND_US
 #define SIDES (RF_MESH_INBOUND | RF_MESH_OUTBOUND)
-#define MEMORY_SHARE 4 /* the lines of one round take this part of the budget */
+#define MEMORY_DIVISOR 4 /* the lines of one round take this part of the budget */
 
 struct line {
 	int64_t arrival_us, position;
@@ -22,7 +22,7 @@ static int by_call_and_time(const void *a, const void *b)
 
 static bool has_mesh_column(const rf_sequence *sequence, const struct rf_sequence_part *part)
 {
-	return rf_segment_at(sequence->segments, part->segment)->shape.fields & RF_WITH(MESH);
+	return rf_segment_at(sequence->segments, part->segment)->extent.fields & RF_WITH(MESH);
 }
 
 static bool has_both_sides(const rf_sequence *sequence)
@@ -120,7 +120,7 @@ GArray *rf_find_mesh_copies(const rf_sequence *sequence, int64_t memory_bytes)
 	if (!has_both_sides(sequence))
 		return copies;
 	int64_t rows = sequence->parts[sequence->part_count - 1].range.end;
-	uint32_t rounds = (uint32_t)(rows * (int64_t)sizeof(struct line) * MEMORY_SHARE / memory_bytes + 1);
+	uint32_t rounds = (uint32_t)(rows * (int64_t)sizeof(struct line) * MEMORY_DIVISOR / memory_bytes + 1);
 	for (uint32_t round = 0; round < rounds; round++) {
 		g_autoptr(GArray) lines = gather_lines(sequence, round, rounds);
 		g_array_sort(lines, by_call_and_time);

@@ -39,7 +39,7 @@ rf_sequence *rf_sequence_new(const struct rf_segments *segments, rf_fields compa
 	for (size_t segment = 0; segment < count; segment++) {
 		struct rf_sequence_part part = { .segment = segment,
 						 .dropped = dropped ? dropped->pdata[segment] : NULL };
-		part.range.end = count_kept(part.dropped, rf_segment_at(segments, segment)->shape.count);
+		part.range.end = count_kept(part.dropped, rf_segment_at(segments, segment)->extent.count);
 		if (part.range.end > 0 && rf_segment_at(segments, segment)->origin.source)
 			sequence->parts[sequence->part_count++] = part;
 	}

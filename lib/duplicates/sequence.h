@@ -14,7 +14,7 @@ static inline int64_t rf_range_rows(struct rf_range range)
 	return range.end - range.begin;
 }
 
-static inline bool rf_ranges_meet(struct rf_range a, struct rf_range b)
+static inline bool rf_ranges_overlap(struct rf_range a, struct rf_range b)
 {
 	return a.begin < b.end && b.begin < a.end;
 }

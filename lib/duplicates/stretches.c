@@ -20,11 +20,11 @@ static struct rf_walk walk_from(struct rf_range range, struct rf_range source, b
 static void walks_within(const struct rf_range sources[2], const struct rf_stretch *stretch, enum rf_end end,
 			 struct rf_walk walks[2])
 {
-	walks[0] = walk_from(stretch->original, sources[0], (end == RF_END_END) != stretch->reversed);
-	walks[1] = walk_from(stretch->copy, sources[1], end == RF_END_END);
+	walks[0] = walk_from(stretch->original, sources[0], (end == RF_AT_END) != stretch->reversed);
+	walks[1] = walk_from(stretch->copy, sources[1], end == RF_AT_END);
 	/* Walks towards each other meet halfway. */
-	if (stretch->reversed && end == RF_END_BEGIN && sources[0].begin == sources[1].begin)
-		walks[0].room.end = walks[1].room.begin = (stretch->original.end + stretch->copy.begin) / 2;
+	if (stretch->reversed && end == RF_AT_BEGIN && sources[0].begin == sources[1].begin)
+		walks[0].range.end = walks[1].range.begin = (stretch->original.end + stretch->copy.begin) / 2;
 }
 
 void rf_walks_past(const rf_sequence *sequence, const struct rf_stretch *stretch, enum rf_end end,
@@ -38,16 +38,16 @@ void rf_walks_past(const rf_sequence *sequence, const struct rf_stretch *stretch
 /* The most steps after which both walks have met the same requests. */
 static int64_t count_matching(rf_row_reader readers[2], const struct rf_walk walks[2], bool exact)
 {
-	int64_t most = MIN(rf_range_rows(walks[0].room), rf_range_rows(walks[1].room)), matching = 0, parted_us = 0;
+	int64_t most = MIN(rf_range_rows(walks[0].range), rf_range_rows(walks[1].range)), matching = 0, diverged_us = 0;
 	uint64_t difference = 0;
 	for (int64_t steps = 0; steps < most; steps++) {
 		struct rf_compared_row original = rf_row_at(&readers[0], rf_walk_position(walks[0], steps)),
 				       copy = rf_row_at(&readers[1], rf_walk_position(walks[1], steps));
-		parted_us = steps == matching ? copy.arrival_us : parted_us;
+		diverged_us = steps == matching ? copy.arrival_us : diverged_us;
 		difference += rf_row_hash(original) - rf_row_hash(copy);
 		if (difference == 0)
 			matching = steps + 1;
-		else if (exact || is_out_of_reach(steps - matching, parted_us, copy.arrival_us))
+		else if (exact || is_out_of_reach(steps - matching, diverged_us, copy.arrival_us))
 			break;
 	}
 	return matching;
@@ -66,7 +66,7 @@ static struct rf_stretch extend(rf_row_reader readers[2], const struct rf_anchor
 	};
 	struct rf_range sources[] = { rf_part_at(sequence, anchor->original - anchor->reversed)->source->range,
 				      rf_part_at(sequence, anchor->copy)->source->range };
-	for (enum rf_end end = RF_END_BEGIN; end <= RF_END_END; end++) {
+	for (enum rf_end end = RF_AT_BEGIN; end <= RF_AT_END; end++) {
 		struct rf_walk walks[2];
 		walks_within(sources, &stretch, end, walks);
 		int64_t rows = count_matching(readers, walks, anchor->exact);
@@ -115,7 +115,7 @@ GArray *rf_extend_anchors(const rf_sequence *sequence, GArray *anchors)
 static int64_t count_in_reach(rf_row_reader *reader, struct rf_walk walk)
 {
 	int64_t steps = 0, first_us = 0;
-	for (; steps < rf_range_rows(walk.room); steps++) {
+	for (; steps < rf_range_rows(walk.range); steps++) {
 		int64_t arrival_us = rf_row_at(reader, rf_walk_position(walk, steps)).arrival_us;
 		first_us = steps ? first_us : arrival_us;
 		if (is_out_of_reach(steps, first_us, arrival_us))
@@ -129,15 +129,15 @@ static int64_t key_at(rf_row_reader *reader, int64_t position)
 	return (int64_t)(rf_row_hash(rf_row_at(reader, position)) >> 1);
 }
 
-bool rf_match_fringe(const rf_sequence *sequence, const struct rf_stretch *stretch, enum rf_end end, GArray *ranges)
+bool rf_match_edge_rows(const rf_sequence *sequence, const struct rf_stretch *stretch, enum rf_end end, GArray *ranges)
 {
 	struct rf_walk walks[2];
 	rf_walks_past(sequence, stretch, end, walks);
 	/* Within one source, neither walk may enter the other's range, or a row could match itself. */
 	if (walks[0].step > 0)
-		walks[0].room.end = MAX(MIN(walks[0].room.end, stretch->copy.begin), walks[0].room.begin);
+		walks[0].range.end = MAX(MIN(walks[0].range.end, stretch->copy.begin), walks[0].range.begin);
 	if (walks[1].step < 0)
-		walks[1].room.begin = MIN(MAX(walks[1].room.begin, stretch->original.end), walks[1].room.end);
+		walks[1].range.begin = MIN(MAX(walks[1].range.begin, stretch->original.end), walks[1].range.end);
 
 	g_auto(rf_row_reader) reader = { sequence };
 	g_auto(rf_tally) originals = { 0 };
@@ -152,5 +152,5 @@ bool rf_match_fringe(const rf_sequence *sequence, const struct rf_stretch *stret
 		g_array_append_vals(ranges, &(struct rf_range){ position, position + 1 }, 1);
 		matched++;
 	}
-	return matched == rf_range_rows(walks[0].room) || matched == rf_range_rows(walks[1].room);
+	return matched == rf_range_rows(walks[0].range) || matched == rf_range_rows(walks[1].range);
 }

@@ -5,8 +5,8 @@
 
 #include <xxhash.h>
 
-#define PLAN_TYPE "(aaya(ayay)uua(ayay)aaay)"
-#define JOB_TYPE "(" PLAN_TYPE "mva" RF_PARTIAL_TYPE ")"
+#define SPEC_TYPE "(aaya(ayay)uua(ayay)aaay)"
+#define JOB_TYPE "(" SPEC_TYPE "mva" RF_PARTIAL_TYPE ")"
 
 rf_job *rf_job_new(const char *const *command)
 {
@@ -23,7 +23,7 @@ rf_job *rf_job_new(const char *const *command)
 
 void rf_job_start_over(rf_job *job)
 {
-	g_clear_pointer(&job->census, g_variant_unref);
+	g_clear_pointer(&job->metadata, g_variant_unref);
 	g_ptr_array_set_size(job->results, 0);
 }
 
@@ -56,7 +56,7 @@ static void fill_table(GHashTable *table, GVariantIter *pairs)
 		g_hash_table_insert(table, key, value);
 }
 
-static GVariant *plan_variant(const rf_job *job)
+static GVariant *spec_variant(const rf_job *job)
 {
 	GVariantBuilder together = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aaay"));
 	for (guint i = 0; i < job->together->len; i++)
@@ -69,7 +69,7 @@ static GVariant *job_variant(const rf_job *job)
 {
 	GVariant *results = g_variant_new_array(G_VARIANT_TYPE(RF_PARTIAL_TYPE), (GVariant **)job->results->pdata,
 						job->results->len);
-	return g_variant_new("(@" PLAN_TYPE "mv@a" RF_PARTIAL_TYPE ")", plan_variant(job), job->census, results);
+	return g_variant_new("(@" SPEC_TYPE "mv@a" RF_PARTIAL_TYPE ")", spec_variant(job), job->metadata, results);
 }
 
 static bool take_job(void *context, GVariant *body, G_GNUC_UNUSED GError **error)
@@ -79,7 +79,7 @@ static bool take_job(void *context, GVariant *body, G_GNUC_UNUSED GError **error
 	rf_job_start_over(job);
 	g_strfreev(job->command);
 	g_variant_get(body, "((^aaya(ayay)uua(ayay)aaay)mva" RF_PARTIAL_TYPE ")", &job->command, &policies,
-		      &job->shard_count, &job->piece_count, &leaders, &together, &job->census, &results);
+		      &job->shard_count, &job->piece_count, &leaders, &together, &job->metadata, &results);
 	fill_table(job->policies, policies);
 	fill_table(job->leaders, leaders);
 	for (char **files; g_variant_iter_next(together, "^aay", &files);)
@@ -106,9 +106,9 @@ void rf_job_write(const rf_job *job, FILE *stream)
 	rf_message_write(stream, RF_ANY_FINGERPRINT, job_variant(job));
 }
 
-uint64_t rf_job_plan_fingerprint(const rf_job *job)
+uint64_t rf_job_spec_fingerprint(const rf_job *job)
 {
-	return rf_message_checksum(plan_variant(job));
+	return rf_message_checksum(spec_variant(job));
 }
 
 uint64_t rf_job_fingerprint(const rf_job *job)

@@ -15,7 +15,7 @@ typedef struct rf_job {
 	GHashTable *leaders; /* by caller, the one whose shard it follows; most callers have none */
 	GPtrArray *together; /* lists of files that one piece must read, since they may hold the same requests */
 
-	GVariant *census; /* NULL until the logs are read */
+	GVariant *metadata; /* NULL until the logs are read */
 	GPtrArray *results; /* of the passes so far, as partials */
 } rf_job;
 
@@ -26,7 +26,7 @@ void rf_job_free(rf_job *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_job, rf_job_free)
 
 /* Of the plan, for blocks and censuses; and of everything, for the partials of the next pass. */
-uint64_t rf_job_plan_fingerprint(const rf_job *job);
+uint64_t rf_job_spec_fingerprint(const rf_job *job);
 uint64_t rf_job_fingerprint(const rf_job *job);
 
 const char *rf_job_leader(const rf_job *job, const char *caller);

@@ -7,7 +7,7 @@
 #include "shard/samples.h"
 
 /* Parts that are numbered from 0, each taken once. */
-struct roll_call {
+struct numbered_parts {
 	const char *noun;
 	uint32_t count;
 	bool *present;
@@ -17,29 +17,29 @@ struct roll_call {
 
 static bool take_part(void *context, GVariant *body, GError **error)
 {
-	struct roll_call *roll = context;
+	struct numbered_parts *expected = context;
 	uint32_t number;
 	g_variant_get_child(body, 0, "u", &number);
-	if (number >= roll->count)
-		return rf_fail(error, "there is no %s %u: the job has %u", roll->noun, number, roll->count);
-	if (roll->present[number])
+	if (number >= expected->count)
+		return rf_fail(error, "there is no %s %u: the job has %u", expected->noun, number, expected->count);
+	if (expected->present[number])
 		return true;
-	roll->present[number] = true;
+	expected->present[number] = true;
 	g_autoptr(GVariant) part = g_variant_get_child_value(body, 1);
-	return roll->take(roll->context, number, part, error);
+	return expected->take(expected->context, number, part, error);
 }
 
-static bool take_all(struct roll_call roll, const char *const *parts, const char *type, uint64_t fingerprint,
+static bool take_all(struct numbered_parts expected, const char *const *parts, const char *type, uint64_t fingerprint,
 		     GError **error)
 {
-	g_autofree bool *present = roll.present = g_new0(bool, roll.count);
+	g_autofree bool *present = expected.present = g_new0(bool, expected.count);
 	for (; *parts; parts++)
-		if (!rf_messages_read(*parts, type, fingerprint, take_part, &roll, error))
+		if (!rf_messages_read(*parts, type, fingerprint, take_part, &expected, error))
 			return false;
-	for (uint32_t number = 0; number < roll.count; number++)
+	for (uint32_t number = 0; number < expected.count; number++)
 		if (!present[number])
 			return rf_fail(error, "%s %u of %u is missing, so no answer would be whole (run it again)",
-				       roll.noun, number, roll.count);
+				       expected.noun, number, expected.count);
 	return true;
 }
 
@@ -53,64 +53,64 @@ static uint32_t *sets_new(uint32_t count)
 }
 
 /* A sample that a piece has. */
-struct holder {
+struct piece_sample {
 	int64_t sample;
 	uint32_t piece, kind; /* enum rf_sample_kind */
 };
 
-struct counting {
-	rf_census *census;
-	GArray *holders;
-	uint32_t *alike; /* sets of pieces */
+struct metadata_merge {
+	rf_input_metadata *metadata;
+	GArray *piece_samples;
+	uint32_t *piece_sets; /* sets of pieces */
 	GPtrArray *files; /* by piece, a list of names */
 };
 
-static bool take_census(void *context, uint32_t piece, GVariant *part, GError **error)
+static bool take_metadata(void *context, uint32_t piece, GVariant *part, GError **error)
 {
-	struct counting *counting = context;
-	g_autoptr(GVariant) census = g_variant_get_child_value(part, 0), samples = g_variant_get_child_value(part, 1);
-	g_variant_get_child(census, 0, "^aay", &counting->files->pdata[piece]);
+	struct metadata_merge *merge = context;
+	g_autoptr(GVariant) metadata = g_variant_get_child_value(part, 0), samples = g_variant_get_child_value(part, 1);
+	g_variant_get_child(metadata, 0, "^aay", &merge->files->pdata[piece]);
 	size_t count;
 	const struct rf_tally_entry *entries = g_variant_get_fixed_array(samples, &count, sizeof(*entries));
 	for (size_t i = 0; i < count; i++)
-		g_array_append_vals(counting->holders,
-				    &(struct holder){ entries[i].key, piece, (uint32_t)entries[i].sum }, 1);
+		g_array_append_vals(merge->piece_samples,
+				    &(struct piece_sample){ entries[i].key, piece, (uint32_t)entries[i].sum }, 1);
 
 	/* A copy of a whole file has the same first line, even where --since leaves none of its requests. */
-	const GPtrArray *sources = counting->census->sources;
+	const GPtrArray *sources = merge->metadata->sources;
 	guint first_new = sources->len;
-	if (!rf_census_add(counting->census, census, error))
+	if (!rf_input_metadata_add(merge->metadata, metadata, error))
 		return false;
 	for (guint i = first_new; i < sources->len; i++) {
 		const struct rf_source *source = sources->pdata[i];
-		struct holder holder = { (int64_t)source->origin.source_hash, piece, RF_SAMPLE_LINES };
+		struct piece_sample piece_sample = { (int64_t)source->origin.source_hash, piece, RF_SAMPLE_LINES };
 		if (source->requests > 0)
-			g_array_append_val(counting->holders, holder);
+			g_array_append_val(merge->piece_samples, piece_sample);
 	}
 	return true;
 }
 
 /* Returns whether it joined any. */
-static bool join_alike_pieces(struct counting *counting)
+static bool join_overlapping_pieces(struct metadata_merge *merge)
 {
-	g_array_sort(counting->holders, rf_compare_int64s);
-	const struct holder *all = (const struct holder *)counting->holders->data;
+	g_array_sort(merge->piece_samples, rf_compare_int64s);
+	const struct piece_sample *all = (const struct piece_sample *)merge->piece_samples->data;
 	bool joined = false;
-	for (guint first = 0, next = 0; first < counting->holders->len; first = next) {
+	for (guint first = 0, next = 0; first < merge->piece_samples->len; first = next) {
 		uint32_t kinds = 0;
-		for (; next < counting->holders->len && all[next].sample == all[first].sample; next++)
+		for (; next < merge->piece_samples->len && all[next].sample == all[first].sample; next++)
 			kinds |= all[next].kind;
 		for (guint other = first + 1; kinds == RF_SAMPLE_LINES && other < next; other++)
-			joined |= rf_join_sets(counting->alike, all[first].piece, all[other].piece);
+			joined |= rf_join_sets(merge->piece_sets, all[first].piece, all[other].piece);
 	}
 	return joined;
 }
 
-static void read_together(rf_job *job, struct counting *counting)
+static void list_files_to_read_together(rf_job *job, struct metadata_merge *merge)
 {
-	char ***files = (char ***)counting->files->pdata;
+	char ***files = (char ***)merge->files->pdata;
 	for (uint32_t piece = job->piece_count; piece-- > 0;) {
-		uint32_t first = rf_set_of(counting->alike, piece);
+		uint32_t first = rf_set_of(merge->piece_sets, piece);
 		if (first == piece) {
 			if (g_strv_length(files[piece]) > 1)
 				g_ptr_array_add(job->together, g_strdupv(files[piece]));
@@ -124,45 +124,45 @@ static void read_together(rf_job *job, struct counting *counting)
 	}
 }
 
-bool rf_merge_censuses(rf_job *job, const char *const *parts, const rf_log_settings *settings, GError **error)
+bool rf_merge_metadata(rf_job *job, const char *const *parts, const rf_log_settings *settings, GError **error)
 {
-	g_autoptr(rf_census) census = rf_census_new();
-	g_autoptr(GArray) holders = g_array_new(false, false, sizeof(struct holder));
-	g_autofree uint32_t *alike = sets_new(job->piece_count);
+	g_autoptr(rf_input_metadata) metadata = rf_input_metadata_new();
+	g_autoptr(GArray) piece_samples = g_array_new(false, false, sizeof(struct piece_sample));
+	g_autofree uint32_t *piece_sets = sets_new(job->piece_count);
 	g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
 	g_ptr_array_set_size(files, (int)job->piece_count);
-	struct counting counting = { census, holders, alike, files };
-	struct roll_call roll = { "piece", job->piece_count, NULL, take_census, &counting };
-	if (!take_all(roll, parts, RF_PIECE_CENSUS_TYPE, rf_job_plan_fingerprint(job), error))
+	struct metadata_merge merge = { metadata, piece_samples, piece_sets, files };
+	struct numbered_parts expected = { "piece", job->piece_count, NULL, take_metadata, &merge };
+	if (!take_all(expected, parts, RF_PIECE_METADATA_TYPE, rf_job_spec_fingerprint(job), error))
 		return false;
-	if (join_alike_pieces(&counting)) {
+	if (join_overlapping_pieces(&merge)) {
 		g_ptr_array_set_size(job->together, 0);
-		read_together(job, &counting);
+		list_files_to_read_together(job, &merge);
 	} else {
-		job->census = g_variant_ref_sink(rf_census_variant(census, settings));
+		job->metadata = g_variant_ref_sink(rf_input_metadata_variant(metadata, settings));
 	}
 	return true;
 }
 
-struct summing {
+struct partial_merge {
 	const struct rf_pass *pass;
 	uint32_t caller_count;
 };
 
 static bool take_partial(void *context, G_GNUC_UNUSED uint32_t shard, GVariant *part, GError **error)
 {
-	const struct summing *summing = context;
-	return rf_partial_add(summing->pass, summing->caller_count, part, error);
+	const struct partial_merge *merge = context;
+	return rf_partial_add(merge->pass, merge->caller_count, part, error);
 }
 
 bool rf_merge_partials(rf_job *job, const char *const *parts, const rf_trace *trace, const struct rf_pass *pass,
 		       GError **error)
 {
-	struct summing summing = { pass, rf_trace_summary(trace)->caller_count };
-	struct roll_call roll = { "shard", job->shard_count, NULL, take_partial, &summing };
-	if (!take_all(roll, parts, RF_SHARD_PARTIAL_TYPE, rf_job_fingerprint(job), error))
+	struct partial_merge merge = { pass, rf_trace_summary(trace)->caller_count };
+	struct numbered_parts expected = { "shard", job->shard_count, NULL, take_partial, &merge };
+	if (!take_all(expected, parts, RF_SHARD_PARTIAL_TYPE, rf_job_fingerprint(job), error))
 		return false;
-	g_ptr_array_add(job->results, g_variant_ref_sink(rf_partial_of(pass, summing.caller_count)));
+	g_ptr_array_add(job->results, g_variant_ref_sink(rf_partial_of(pass, merge.caller_count)));
 	return true;
 }
 

@@ -4,7 +4,7 @@
 #include "shard/step.h"
 
 /* Sets the job's census; or, if files of different pieces begin alike, has them read again, together. */
-bool rf_merge_censuses(rf_job *job, const char *const *parts, const rf_log_settings *settings, GError **error);
+bool rf_merge_metadata(rf_job *job, const char *const *parts, const rf_log_settings *settings, GError **error);
 /* Fills the pass, and adds its result to the job. */
 bool rf_merge_partials(rf_job *job, const char *const *parts, const rf_trace *trace, const struct rf_pass *pass,
 		       GError **error);

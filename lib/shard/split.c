@@ -6,13 +6,13 @@
 #include "store/codec/codec.h"
 #include "trace/summary.h"
 
-#define LEAST_GATHERED_ROWS 64
+#define LEAST_BUFFER_ROWS 64
 
 /*
  * A block of the log would give each shard only a few rows, so a shard's rows are gathered from block to block.
  * Blocks come in their order, and a gathered block can take the origin of its first.
  */
-struct gathered {
+struct shard_buffer {
 	struct rf_block *rows;
 	struct rf_origin origin;
 };
@@ -25,11 +25,11 @@ struct splitter {
 	rf_input *input;
 	FILE *frames;
 	rf_encoder *encoder;
-	rf_census *census;
+	rf_input_metadata *metadata;
 	GArray *shard_of; /* uint32, by caller */
-	struct gathered *shards;
+	struct shard_buffer *shards;
 	size_t capacity_rows;
-	rf_fields gathered_fields;
+	rf_fields buffered_fields;
 	const void *source; /* of the gathered rows */
 	bool too_large;
 };
@@ -43,24 +43,24 @@ static void write_frame(const struct splitter *splitter, uint32_t shard, GVarian
 	rf_message_write(splitter->frames, splitter->fingerprint, body);
 }
 
-static void send_gathered(struct splitter *splitter, uint32_t shard)
+static void flush_shard(struct splitter *splitter, uint32_t shard)
 {
-	struct gathered *gathered = &splitter->shards[shard];
-	struct rf_origin origin = gathered->origin;
-	struct rf_str bytes = rf_encode(splitter->encoder, gathered->rows, splitter->census->names,
+	struct shard_buffer *buffer = &splitter->shards[shard];
+	struct rf_origin origin = buffer->origin;
+	struct rf_str bytes = rf_encode(splitter->encoder, buffer->rows, splitter->metadata->names,
 					(struct rf_identity_samples){ 0 });
 	splitter->too_large |= bytes.len == 0;
 	write_frame(splitter, shard,
 		    g_variant_new("(xtttb@ay)", origin.source_first_us, origin.source_hash, origin.twin, origin.offset,
 				  (gboolean)origin.written_at_end, rf_array_variant("y", bytes.ptr, bytes.len, 1)));
-	gathered->rows->count = 0;
+	buffer->rows->count = 0;
 }
 
-static void end_gathering(struct splitter *splitter)
+static void flush_all_shards(struct splitter *splitter)
 {
 	for (uint32_t shard = 0; shard < splitter->job->shard_count; shard++) {
 		if (splitter->shards[shard].rows && splitter->shards[shard].rows->count > 0)
-			send_gathered(splitter, shard);
+			flush_shard(splitter, shard);
 		g_clear_pointer(&splitter->shards[shard].rows, g_free);
 	}
 	splitter->source = NULL;
@@ -69,40 +69,40 @@ static void end_gathering(struct splitter *splitter)
 /* The census gives out the same ids as the trace, since it adds the names in their order. */
 static void take_names(struct splitter *splitter)
 {
-	rf_census *census = splitter->census;
+	rf_input_metadata *metadata = splitter->metadata;
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++) {
 		const rf_names *names = rf_trace_names(splitter->input->trace, field);
 		for (uint32_t id = 0; names && id < rf_names_count(names); id++)
-			rf_names_add(census->names[field], rf_str_of(rf_names_text(names, id)));
+			rf_names_add(metadata->names[field], rf_str_of(rf_names_text(names, id)));
 	}
-	const rf_names *callers = census->names[RF_FIELD_CALLER];
+	const rf_names *callers = metadata->names[RF_FIELD_CALLER];
 	for (uint32_t caller = 0; caller < rf_names_count(callers); caller++) {
 		uint32_t shard = rf_job_shard_of(splitter->job, rf_names_text(callers, caller));
 		g_array_append_val(splitter->shard_of, shard);
 	}
-	g_array_append_vals(census->caller_requests, rf_trace_summary(splitter->input->trace)->caller_requests,
+	g_array_append_vals(metadata->caller_requests, rf_trace_summary(splitter->input->trace)->caller_requests,
 			    rf_names_count(callers));
 }
 
-static void gather_row(struct splitter *splitter, const struct rf_block *block, size_t row, struct rf_origin origin)
+static void buffer_row(struct splitter *splitter, const struct rf_block *block, size_t row, struct rf_origin origin)
 {
 	uint32_t shard = g_array_index(splitter->shard_of, uint32_t, block->callers[row]);
-	struct gathered *gathered = &splitter->shards[shard];
-	if (!gathered->rows)
-		gathered->rows = rf_block_new(splitter->gathered_fields, splitter->capacity_rows);
-	if (gathered->rows->count == 0) {
-		gathered->origin = origin;
+	struct shard_buffer *buffer = &splitter->shards[shard];
+	if (!buffer->rows)
+		buffer->rows = rf_block_new(splitter->buffered_fields, splitter->capacity_rows);
+	if (buffer->rows->count == 0) {
+		buffer->origin = origin;
 		/* One block of the log may end one gathered block and begin the next. */
-		gathered->origin.offset = origin.offset * RF_BLOCK_ROWS + row;
+		buffer->origin.offset = origin.offset * RF_BLOCK_ROWS + row;
 	}
-	size_t place = gathered->rows->count++;
-	RF_EACH_FIELD (field, splitter->gathered_fields) {
-		char *to = gathered->rows->column[field];
+	size_t new_row = buffer->rows->count++;
+	RF_EACH_FIELD (field, splitter->buffered_fields) {
+		char *to = buffer->rows->column[field];
 		const char *from = block->column[field];
-		RF_BY_WIDTH(rf_field_bytes(field), width, memcpy(to + place * width, from + row * width, width));
+		RF_BY_WIDTH(rf_field_bytes(field), width, memcpy(to + new_row * width, from + row * width, width));
 	}
-	if (gathered->rows->count == splitter->capacity_rows)
-		send_gathered(splitter, shard);
+	if (buffer->rows->count == splitter->capacity_rows)
+		flush_shard(splitter, shard);
 }
 
 static void send_blocks(struct splitter *splitter)
@@ -117,17 +117,17 @@ static void send_blocks(struct splitter *splitter)
 		struct rf_block block = rf_segment_read(segments, index, wanted, buffer);
 		struct rf_origin origin = rf_segment_at(segments, index)->origin;
 		rf_fields fields = rf_block_fields(&block) & wanted;
-		if (origin.source != splitter->source || fields != splitter->gathered_fields) {
-			end_gathering(splitter);
+		if (origin.source != splitter->source || fields != splitter->buffered_fields) {
+			flush_all_shards(splitter);
 			splitter->capacity_rows =
-				CLAMP(shard_bytes / rf_row_bytes(fields), LEAST_GATHERED_ROWS, RF_BLOCK_ROWS);
-			splitter->gathered_fields = fields;
+				CLAMP(shard_bytes / rf_row_bytes(fields), LEAST_BUFFER_ROWS, RF_BLOCK_ROWS);
+			splitter->buffered_fields = fields;
 			splitter->source = origin.source;
 		}
 		for (size_t row = 0; row < block.count; row++)
-			gather_row(splitter, &block, row, origin);
+			buffer_row(splitter, &block, row, origin);
 	}
-	end_gathering(splitter);
+	flush_all_shards(splitter);
 }
 
 /* A source is named after its file, or after its file and a member of that. */
@@ -163,11 +163,11 @@ static bool read_snapshot(void *context, const GPtrArray *files, GError **error)
 	return rf_input_read_logs(splitter->input, &request, files, error);
 }
 
-static void send_census(struct splitter *splitter)
+static void send_metadata(struct splitter *splitter)
 {
 	const struct rf_input_piece *piece = splitter->piece;
 	struct rf_input_details *details = splitter->input->details;
-	rf_census *census = splitter->census;
+	rf_input_metadata *metadata = splitter->metadata;
 	for (guint i = 0; i < details->sources->len; i++) {
 		struct rf_source *source = details->sources->pdata[i];
 		rename_source(piece, &source->name);
@@ -177,38 +177,39 @@ static void send_census(struct splitter *splitter)
 		rename_source(piece, &g_array_index(details->undecided, struct rf_undecided, i).earlier);
 		rename_source(piece, &g_array_index(details->undecided, struct rf_undecided, i).later);
 	}
-	g_ptr_array_extend_and_steal(census->sources, g_ptr_array_ref(details->sources));
-	rf_undecided_list_add(census->undecided, details->undecided);
-	rf_tally_merge(rf_shared_identities_tally(census->shared_identities),
+	g_ptr_array_extend_and_steal(metadata->sources, g_ptr_array_ref(details->sources));
+	rf_undecided_list_add(metadata->undecided, details->undecided);
+	rf_tally_merge(rf_shared_identities_tally(metadata->shared_identities),
 		       rf_shared_identities_tally(details->shared_identities));
-	rf_summary_merge(&census->summary, rf_trace_summary(splitter->input->trace));
+	rf_summary_merge(&metadata->summary, rf_trace_summary(splitter->input->trace));
 	for (const char *const *name = piece->names; *name; name++)
-		g_ptr_array_add(census->files, g_strdup(*name));
+		g_ptr_array_add(metadata->files, g_strdup(*name));
 
 	g_auto(rf_tally) samples = { 0 };
 	rf_sample_requests(splitter->input->trace, &samples);
 	write_frame(splitter, splitter->job->shard_count,
-		    g_variant_new("(u(@" RF_CENSUS_TYPE "@a(xx)))", piece->number,
-				  rf_census_variant(census, splitter->request->settings), rf_tally_variant(&samples)));
+		    g_variant_new("(u(@" RF_INPUT_METADATA_TYPE "@a(xx)))", piece->number,
+				  rf_input_metadata_variant(metadata, splitter->request->settings),
+				  rf_tally_variant(&samples)));
 }
 
 bool rf_split_piece(const rf_job *job, const struct rf_input_piece *piece, const struct rf_input_request *request,
 		    FILE *output, GError **error)
 {
 	g_autoptr(rf_input) input = rf_input_new();
-	g_autoptr(rf_census) census = rf_census_new();
+	g_autoptr(rf_input_metadata) metadata = rf_input_metadata_new();
 	g_autoptr(rf_encoder) encoder = rf_encoder_new();
 	g_autoptr(GArray) shard_of = g_array_new(false, false, sizeof(uint32_t));
-	g_autofree struct gathered *shards = g_new0(struct gathered, job->shard_count);
+	g_autofree struct shard_buffer *shards = g_new0(struct shard_buffer, job->shard_count);
 	struct splitter splitter = {
 		.job = job,
-		.fingerprint = rf_job_plan_fingerprint(job),
+		.fingerprint = rf_job_spec_fingerprint(job),
 		.piece = piece,
 		.request = request,
 		.input = input,
 		.frames = output,
 		.encoder = encoder,
-		.census = census,
+		.metadata = metadata,
 		.shard_of = shard_of,
 		.shards = shards,
 	};
@@ -216,7 +217,7 @@ bool rf_split_piece(const rf_job *job, const struct rf_input_piece *piece, const
 		return false;
 	take_names(&splitter);
 	send_blocks(&splitter);
-	send_census(&splitter);
+	send_metadata(&splitter);
 	return rf_spill_check(rf_trace_segments(input->trace)->spill, error) &&
 	       (!splitter.too_large || rf_fail_at(error, piece->names[0], 0, "the names in one block pass 256 MiB"));
 }

@@ -1,12 +1,12 @@
 /* Logs to blocks by shard. */
 #pragma once
 
-#include "shard/census.h"
+#include "shard/metadata.h"
 
 /* A block's origin, and its bytes from store/codec/codec.h. */
 #define RF_SHARD_BLOCK_TYPE "(xtttbay)"
 /* The piece's number, its census, and its samples (shard/samples.h). */
-#define RF_PIECE_CENSUS_TYPE "(u(" RF_CENSUS_TYPE "a(xx)))"
+#define RF_PIECE_METADATA_TYPE "(u(" RF_INPUT_METADATA_TYPE "a(xx)))"
 
 /* The files that one process reads. */
 struct rf_input_piece {

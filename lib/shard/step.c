@@ -10,7 +10,7 @@
 void rf_step_clear(rf_step *step)
 {
 	g_clear_pointer(&step->inputs, g_ptr_array_unref);
-	g_clear_pointer(&step->census, rf_census_free);
+	g_clear_pointer(&step->metadata, rf_input_metadata_free);
 }
 
 static bool pause_command(GError **error)
@@ -51,7 +51,7 @@ static void add_input(rf_step *step, const char *name, int64_t size_bytes)
 	g_ptr_array_add(step->inputs, input);
 }
 
-static bool ask_for_reading(rf_step *step, GError **error)
+static bool request_reading(rf_step *step, GError **error)
 {
 	step->inputs = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GStrvBuilder) local = g_strv_builder_new();
@@ -108,11 +108,11 @@ static bool load_shard(const rf_step *step, rf_trace *trace, GError **error)
 {
 	g_autoptr(rf_decoder) decoder = rf_decoder_new();
 	struct loading loading = { trace, decoder };
-	uint64_t fingerprint = rf_job_plan_fingerprint(step->job);
+	uint64_t fingerprint = rf_job_spec_fingerprint(step->job);
 	for (const char *const *part = step->parts; *part; part++)
 		if (!rf_messages_read(*part, RF_SHARD_BLOCK_TYPE, fingerprint, load_block, &loading, error))
 			return false;
-	const GArray *requests = step->census->caller_requests;
+	const GArray *requests = step->metadata->caller_requests;
 	int64_t expected = 0;
 	for (uint32_t caller = 0; caller < requests->len; caller++)
 		if (rf_job_shard_of(step->job, rf_trace_caller(trace, caller)) == step->shard)
@@ -122,9 +122,9 @@ static bool load_shard(const rf_step *step, rf_trace *trace, GError **error)
 		       step->shard, rf_counted(loading.rows, "request").text, rf_count_words(expected).text);
 }
 
-static bool run_here(const rf_step *step, rf_trace *trace, const struct rf_pass *pass, GError **error)
+static bool run_local(const rf_step *step, rf_trace *trace, const struct rf_pass *pass, GError **error)
 {
-	if (!rf_trace_run_here(trace, pass, error))
+	if (!rf_trace_run_local(trace, pass, error))
 		return false;
 	rf_message_write(step->output, rf_job_fingerprint(step->job),
 			 g_variant_new("(u@" RF_PARTIAL_TYPE ")", step->shard,
@@ -140,56 +140,56 @@ static bool exchange(void *context, rf_trace *trace, const struct rf_pass *pass,
 	if (number < job->results->len)
 		return rf_partial_add(pass, rf_trace_summary(trace)->caller_count, job->results->pdata[number], error);
 	if (step->role == RF_STEP_RUN)
-		return run_here(step, trace, pass, error);
+		return run_local(step, trace, pass, error);
 	if (step->parts)
 		return rf_merge_partials(job, g_steal_pointer(&step->parts), trace, pass, error);
 	if (pass->partition_of && !rf_place_partitions(job, trace, pass->partition_of, error))
 		return false;
-	return job->census ? pause_command(error) : ask_for_reading(step, error);
+	return job->metadata ? pause_command(error) : request_reading(step, error);
 }
 
 /* Fills the input as reading the logs would, with the requests of this shard alone. */
 static bool fill_input(void *context, rf_input *input, const struct rf_input_request *request, GError **error)
 {
 	rf_step *step = context;
-	rf_census *census = step->census = rf_census_new();
-	if (!rf_census_add(census, step->job->census, error))
+	rf_input_metadata *metadata = step->metadata = rf_input_metadata_new();
+	if (!rf_input_metadata_add(metadata, step->job->metadata, error))
 		return false;
 	input->trace = rf_input_trace_new(request);
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
-		for (uint32_t id = 0; census->names[field] && id < rf_names_count(census->names[field]); id++)
+		for (uint32_t id = 0; metadata->names[field] && id < rf_names_count(metadata->names[field]); id++)
 			rf_names_add(rf_trace_names(input->trace, field),
-				     rf_str_of(rf_names_text(census->names[field], id)));
+				     rf_str_of(rf_names_text(metadata->names[field], id)));
 	if (step->role == RF_STEP_RUN && !load_shard(step, input->trace, error))
 		return false;
-	census->summary.caller_requests = (const void *)census->caller_requests->data;
-	rf_trace_share(input->trace, &census->summary, (struct rf_exchange){ exchange, step });
-	g_ptr_array_extend_and_steal(input->details->sources, g_steal_pointer(&census->sources));
+	metadata->summary.caller_requests = (const void *)metadata->caller_requests->data;
+	rf_trace_make_shard(input->trace, &metadata->summary, (struct rf_exchange){ exchange, step });
+	g_ptr_array_extend_and_steal(input->details->sources, g_steal_pointer(&metadata->sources));
 	rf_tally_merge(rf_shared_identities_tally(input->details->shared_identities),
-		       rf_shared_identities_tally(census->shared_identities));
-	rf_undecided_list_add(input->details->undecided, census->undecided);
+		       rf_shared_identities_tally(metadata->shared_identities));
+	rf_undecided_list_add(input->details->undecided, metadata->undecided);
 	rf_sources_sort(input->details->sources);
 	return rf_log_require_requests(input->details->sources, error);
 }
 
 /* False, with RF_ERROR_PAUSED, until the job has a census. */
-static bool settle_reading(rf_step *step, GError **error)
+static bool ensure_logs_read(rf_step *step, GError **error)
 {
 	if (step->role == RF_STEP_READ)
 		return rf_split_piece(step->job, &step->piece, step->request, step->output, error) &&
 		       pause_command(error);
-	if (step->job->census)
+	if (step->job->metadata)
 		return true;
 	if (step->role == RF_STEP_RUN)
 		return rf_fail(error, "the job's logs have not been read yet (merge their censuses first)");
-	if (step->parts && !rf_merge_censuses(step->job, g_steal_pointer(&step->parts), step->request->settings, error))
+	if (step->parts && !rf_merge_metadata(step->job, g_steal_pointer(&step->parts), step->request->settings, error))
 		return false;
-	return step->job->census || ask_for_reading(step, error);
+	return step->job->metadata || request_reading(step, error);
 }
 
 rf_input *rf_step_open(rf_step *step, const struct rf_input_request *request, GError **error)
 {
 	g_assert(!step->request);
 	step->request = request;
-	return settle_reading(step, error) ? rf_input_open_by(request, fill_input, step, error) : NULL;
+	return ensure_logs_read(step, error) ? rf_input_open_by(request, fill_input, step, error) : NULL;
 }

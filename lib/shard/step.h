@@ -34,7 +34,7 @@ typedef struct rf_step {
 
 	GPtrArray *inputs; /* struct rf_listed_input: once a merge has paused, set if the logs must be read next */
 
-	rf_census *census;
+	rf_input_metadata *metadata;
 	const struct rf_input_request *request;
 	size_t passes_done;
 } rf_step;

@@ -59,12 +59,12 @@ static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error
 	rf_segments_clear(&writer->segments);
 	rf_segments_init(&writer->segments, writer->budget_bytes);
 	rf_tally_clear(&writer->segment_of);
-	const char *sql = writer->begun ? "ROLLBACK TO depositor" : "SAVEPOINT depositor";
+	const char *sql = writer->begun ? "ROLLBACK TO block_writer" : "SAVEPOINT block_writer";
 	writer->begun = true;
 	return rf_store_execute(writer->store, sql, error);
 }
 
-static void remember(rf_block_writer *writer, const struct rf_source *source, struct rf_stored_block entry)
+static void add_to_source(rf_block_writer *writer, const struct rf_source *source, struct rf_stored_block entry)
 {
 	GArray *blocks = g_hash_table_lookup(writer->blocks, source);
 	if (!blocks) {
@@ -74,10 +74,11 @@ static void remember(rf_block_writer *writer, const struct rf_source *source, st
 	g_array_append_val(blocks, entry);
 }
 
-/* With no origin, it stays out of the search until rf_block_writer_compare(). */
-static size_t keep_compared(rf_block_writer *writer, const struct rf_block *block, rf_fields further)
+/* With no origin, it stays out of the search until rf_block_writer_add_to_search(). */
+static size_t keep_search_columns(rf_block_writer *writer, const struct rf_block *block, rf_fields extra_fields)
 {
-	struct rf_block compared = rf_block_filled(block, RF_REQUIRED_FIELDS | RF_DUPLICATE_FIELDS | further);
+	struct rf_block compared =
+		rf_block_nonempty_columns(block, RF_REQUIRED_FIELDS | RF_DUPLICATE_FIELDS | extra_fields);
 	return rf_segments_add(&writer->segments, &compared, (struct rf_origin){ 0 });
 }
 
@@ -90,14 +91,14 @@ static bool deliver(void *context, const struct rf_delivery *delivery)
 	struct rf_str bytes = rf_encode(*encoder, delivery->block, writer->names, delivery->identity_samples);
 	struct rf_stored_block entry = { .offset_bytes = (int64_t)delivery->origin.offset,
 					 .unfinished = delivery->unfinished };
-	rf_describe_block(&entry, delivery->block);
-	size_t segment = keep_compared(writer, delivery->block, 0);
+	rf_stored_block_measure(&entry, delivery->block);
+	size_t segment = keep_search_columns(writer, delivery->block, 0);
 
 	pthread_mutex_lock(&writer->lock);
 	/* A failure may have ended the transaction, so nothing may be written after one. */
 	bool written = !writer->error && rf_store_add_data(writer->store, bytes, &entry, &writer->error);
 	if (written) {
-		remember(writer, delivery->origin.source, entry);
+		add_to_source(writer, delivery->origin.source, entry);
 		rf_tally_add(&writer->segment_of, entry.id, (int64_t)segment + 1);
 	}
 	pthread_mutex_unlock(&writer->lock);
@@ -133,12 +134,12 @@ bool rf_block_writer_wrote(const rf_block_writer *writer, int64_t block_id)
 	return rf_tally_get(&writer->segment_of, block_id);
 }
 
-size_t rf_block_writer_compare(rf_block_writer *writer, int64_t block_id, struct rf_decoded *decoded,
-			       struct rf_origin origin)
+size_t rf_block_writer_add_to_search(rf_block_writer *writer, int64_t block_id, struct rf_decoded *decoded,
+				     struct rf_origin origin)
 {
 	if (decoded)
 		rf_decoded_intern(decoded, RF_FIELD_CALLER, writer->names[RF_FIELD_CALLER]);
-	size_t segment = decoded ? keep_compared(writer, &decoded->block, RF_WITH(CALL))
+	size_t segment = decoded ? keep_search_columns(writer, &decoded->block, RF_WITH(CALL))
 				 : (size_t)rf_tally_get(&writer->segment_of, block_id) - 1;
 	g_array_index(writer->segments.list, struct rf_segment, segment).origin = origin;
 	return segment;

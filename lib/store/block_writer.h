@@ -24,6 +24,6 @@ bool rf_block_writer_index(rf_block_writer *writer, const struct rf_source *sour
 
 bool rf_block_writer_wrote(const rf_block_writer *writer, int64_t block_id);
 /* Enters a block in the search for copies, and returns its segment. `decoded` is NULL for one that it wrote. */
-size_t rf_block_writer_compare(rf_block_writer *writer, int64_t block_id, struct rf_decoded *decoded,
-			       struct rf_origin origin);
+size_t rf_block_writer_add_to_search(rf_block_writer *writer, int64_t block_id, struct rf_decoded *decoded,
+				     struct rf_origin origin);
 const struct rf_segments *rf_block_writer_segments(const rf_block_writer *writer);

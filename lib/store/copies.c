@@ -83,7 +83,7 @@ static bool load_record(const struct comparison *comparison, guint rank, rf_scan
 				return false;
 			keep_mesh_ids(&decoded->block);
 		}
-		size_t segment = rf_block_writer_compare(comparison->writer, block->id, decoded, origin);
+		size_t segment = rf_block_writer_add_to_search(comparison->writer, block->id, decoded, origin);
 		g_ptr_array_set_size(blocks, (int)MAX(blocks->len, segment + 1));
 		blocks->pdata[segment] = (void *)block;
 	}
@@ -125,8 +125,8 @@ static rf_duplicates *compare(const struct comparison *comparison, GError **erro
 }
 
 /* Blocks with no signatures can only be compared by their calls. They come last, so it is they that give way. */
-static bool drop_unsigned_copies(rf_store *store, const GArray *spans, struct rf_resources resources,
-				 rf_duplicates *all, GError **error)
+static bool drop_copies_by_call(rf_store *store, const GArray *spans, struct rf_resources resources, rf_duplicates *all,
+				GError **error)
 {
 	g_autoptr(rf_scan) scan = rf_scan_new(store, NULL, RF_ALL_TIME, error);
 	if (!scan)
@@ -149,13 +149,13 @@ rf_duplicates *rf_store_drop_copies(rf_scan *scan, rf_block_writer *writer, stru
 				    GError **error)
 {
 	g_autoptr(GArray) spans = find_new_spans(scan->inventory, writer);
-	g_autoptr(GPtrArray) records = g_ptr_array_new(), unsigned_records = g_ptr_array_new();
+	g_autoptr(GPtrArray) records = g_ptr_array_new(), without_signatures = g_ptr_array_new();
 	add_records(scan->inventory, spans, true, records);
-	add_records(scan->inventory, spans, false, unsigned_records);
+	add_records(scan->inventory, spans, false, without_signatures);
 	struct comparison comparison = { scan, writer, records, RF_WITH(SIGNATURE) | rf_caller_if_comparable(records),
 					 resources };
 	g_autoptr(rf_duplicates) found = compare(&comparison, error);
 	bool done = found &&
-		    (unsigned_records->len == 0 || drop_unsigned_copies(scan->store, spans, resources, found, error));
+		    (without_signatures->len == 0 || drop_copies_by_call(scan->store, spans, resources, found, error));
 	return done ? g_steal_pointer(&found) : NULL;
 }

@@ -18,7 +18,7 @@ bool rf_store_execute(rf_store *store, const char *sql, GError **error);
 bool rf_store_begin(rf_store *store, GError **error);
 bool rf_store_commit(rf_store *store, GError **error);
 /* After a failure: removes the file if this connection made it and it holds no request. Only freeing may follow. */
-void rf_store_abandon(rf_store *store);
+void rf_store_remove_if_unused(rf_store *store);
 
 /* queries/store/NAME.sql, ready to be bound. The store owns it. */
 sqlite3_stmt *rf_store_statement(rf_store *store, const char *name, GError **error);
@@ -26,9 +26,9 @@ sqlite3_stmt *rf_store_statement(rf_store *store, const char *name, GError **err
 bool rf_store_run(rf_store *store, sqlite3_stmt *statement, GError **error);
 /* The same for one whose parameters are all numbers. */
 bool rf_store_run_with(rf_store *store, const char *name, const int64_t *numbers, size_t count, GError **error);
-bool rf_store_each(rf_store *store, const char *name,
-		   bool (*read_row)(rf_store *store, sqlite3_stmt *row, void *context, GError **error), void *context,
-		   GError **error);
+bool rf_store_each_row(rf_store *store, const char *name,
+		       bool (*read_row)(rf_store *store, sqlite3_stmt *row, void *context, GError **error),
+		       void *context, GError **error);
 
 /* SQLite does not notice a changed byte inside a row, so each row has a checksum. */
 int64_t rf_checksum_text(const char *text); /* 0 for NULL */

@@ -74,7 +74,7 @@ bool rf_check_earlier_copy(rf_store *store, const rf_record *record, struct rf_l
 		return false;
 	/* Read in another way, even a true copy would differ. */
 	g_autoptr(rf_record) copy = rf_record_new(g_ptr_array_steal_index(sources, 0), settings);
-	if (!rf_record_continues(record, copy, rf_store_path(store), error) ||
+	if (!rf_record_check_grown(record, copy, rf_store_path(store), error) ||
 	    !digest_stored(store, record, read.requests, &stored, error))
 		return false;
 	*is_copy = stored.requests == read.requests && stored.sum == read.sum;

@@ -194,7 +194,7 @@ rf_ingested *rf_store_ingest(const struct rf_ingest_request *request, GError **e
 	bool done = ingest_paths(&ingestion, request->paths, error) &&
 		    rf_store_holdings(ingestion.store, &ingested->held, error);
 	if (!done && ingestion.store)
-		rf_store_abandon(ingestion.store);
+		rf_store_remove_if_unused(ingestion.store);
 	rf_store_free(ingestion.store);
 	return done ? g_steal_pointer(&ingested) : NULL;
 }

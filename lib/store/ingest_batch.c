@@ -7,7 +7,7 @@
 #include "store/prune.h"
 
 /* What the store held of a source before this batch. */
-struct entry {
+struct source_state {
 	int64_t record_id; /* 0 if this batch wrote no record of it */
 	int64_t kept_before;
 };
@@ -24,7 +24,7 @@ struct batch {
 	GHashTable *skipped; /* the records with no request, by name */
 	int64_t last_id;
 	GPtrArray *sources;
-	struct entry *entries; /* by source */
+	struct source_state *states; /* by source */
 };
 
 static void batch_clear(struct batch *batch)
@@ -35,7 +35,7 @@ static void batch_clear(struct batch *batch)
 	g_array_unref(batch->known);
 	g_hash_table_unref(batch->skipped);
 	g_clear_pointer(&batch->sources, g_ptr_array_unref);
-	g_free(batch->entries);
+	g_free(batch->states);
 }
 
 static bool list_known(struct batch *batch, GError **error)
@@ -54,8 +54,9 @@ static bool list_known(struct batch *batch, GError **error)
 		/* Reading a log again also gives it signatures, and mends what a rotation did to its blocks. */
 		bool gains_signatures =
 			!record->source->has_signatures && record->kept > 0 && rf_record_has_settings(record, settings);
-		struct rf_known_source known = { record->source,
-						 gains_signatures || !rf_record_honours(record, settings, "", NULL) };
+		struct rf_known_source known = {
+			record->source, gains_signatures || !rf_record_check_settings(record, settings, "", NULL)
+		};
 		g_ptr_array_add(batch->known_records, record);
 		g_array_append_val(batch->known, known);
 	}
@@ -90,14 +91,14 @@ static bool read_files(struct batch *batch, GError **error)
 	return rf_block_writer_check(batch->writer, error);
 }
 
-static bool is_read_anew(const struct batch *batch, const struct rf_source *source)
+static bool is_reread(const struct batch *batch, const struct rf_source *source)
 {
 	return source->known >= 0 && g_array_index(batch->known, struct rf_known_source, source->known).read_anew;
 }
 
 static bool has_other_settings(const struct batch *batch, const struct rf_source *source)
 {
-	return is_read_anew(batch, source) &&
+	return is_reread(batch, source) &&
 	       !rf_record_has_settings(batch->known_records->pdata[source->known], batch->request->settings);
 }
 
@@ -115,7 +116,7 @@ static void add_duplicates(struct rf_source *to, const struct rf_source *from)
 /* The grown log takes over the record and the blocks of its shorter self, but for a half-written last line. */
 static bool continue_record(struct batch *batch, const rf_record *record, rf_record *grown, GError **error)
 {
-	if (!rf_record_continues(record, grown, rf_store_path(batch->store), error))
+	if (!rf_record_check_grown(record, grown, rf_store_path(batch->store), error))
 		return false;
 	grown->kept = record->kept;
 	grown->source->has_signatures = record->source->has_signatures;
@@ -129,14 +130,14 @@ static bool continue_record(struct batch *batch, const rf_record *record, rf_rec
 	return true;
 }
 
-static bool replace_record(struct batch *batch, const rf_record *record, const rf_record *anew, GError **error)
+static bool replace_record(struct batch *batch, const rf_record *record, const rf_record *reread, GError **error)
 {
-	if (has_other_settings(batch, anew->source) && anew->source->requests < record->source->requests)
+	if (has_other_settings(batch, reread->source) && reread->source->requests < record->source->requests)
 		return rf_fail_at(
-			error, anew->source->name, 0,
+			error, reread->source->name, 0,
 			"these options find %s in it, and the store has read %s (check the options, or ingest the "
 			"logs into a new store)",
-			rf_counted(anew->source->requests, "request").text,
+			rf_counted(reread->source->requests, "request").text,
 			rf_count_words(record->source->requests).text);
 	for (const struct rf_stored_block *block = record->blocks; block < record->blocks + record->block_count;
 	     block++)
@@ -145,19 +146,19 @@ static bool replace_record(struct batch *batch, const rf_record *record, const r
 	return true;
 }
 
-static bool put_source(struct batch *batch, rf_record *record, struct entry *entry, GError **error)
+static bool put_source(struct batch *batch, rf_record *record, struct source_state *state, GError **error)
 {
 	const rf_record *known = record->source->known < 0 ? NULL : batch->known_records->pdata[record->source->known];
-	*entry = (struct entry){ known ? known->id : ++batch->last_id, known ? known->kept : 0 };
-	record->id = entry->record_id;
-	if (known && !(is_read_anew(batch, record->source) ? replace_record(batch, known, record, error)
-							   : continue_record(batch, known, record, error)))
+	*state = (struct source_state){ known ? known->id : ++batch->last_id, known ? known->kept : 0 };
+	record->id = state->record_id;
+	if (known && !(is_reread(batch, record->source) ? replace_record(batch, known, record, error)
+							: continue_record(batch, known, record, error)))
 		return false;
 	return rf_block_writer_index(batch->writer, record->source, record->id, &record->kept, error) &&
 	       rf_store_put_record(batch->store, record, error);
 }
 
-static bool settle_source(struct batch *batch, struct rf_source *source, struct entry *entry, GError **error)
+static bool store_source(struct batch *batch, struct rf_source *source, struct source_state *state, GError **error)
 {
 	/* A file with no request is known only by its name, until a file of that name is met again. */
 	g_autofree char *name = rf_record_name(source->name, rf_log_settings_masked(batch->request->settings));
@@ -167,12 +168,13 @@ static bool settle_source(struct batch *batch, struct rf_source *source, struct 
 	if (source->duplicate_of) {
 		/* An earlier copy cannot take the place of the whole log. */
 		const rf_record *known = source->known < 0 ? NULL : batch->known_records->pdata[source->known];
-		return !known || rf_record_honours(known, batch->request->settings, rf_store_path(batch->store), error);
+		return !known ||
+		       rf_record_check_settings(known, batch->request->settings, rf_store_path(batch->store), error);
 	}
 	g_autoptr(rf_record) record = rf_record_new(source, batch->request->settings);
-	bool settled = put_source(batch, record, entry, error);
+	bool stored = put_source(batch, record, state, error);
 	record->source = NULL;
-	return settled;
+	return stored;
 }
 
 /* What was pruned of a log stays so when the log is read anew. */
@@ -187,11 +189,11 @@ static bool prune_again(const struct batch *batch, const struct rf_source *sourc
 	       rf_store_prune_record(batch->store, record->id, before_us, pruned, error);
 }
 
-static bool settle_sources(struct batch *batch, GError **error)
+static bool store_sources(struct batch *batch, GError **error)
 {
-	batch->entries = g_new0(struct entry, batch->sources->len);
+	batch->states = g_new0(struct source_state, batch->sources->len);
 	for (guint index = 0; index < batch->sources->len; index++)
-		if (!settle_source(batch, batch->sources->pdata[index], &batch->entries[index], error))
+		if (!store_source(batch, batch->sources->pdata[index], &batch->states[index], error))
 			return false;
 	return true;
 }
@@ -235,7 +237,7 @@ static rf_scan *scan_nearby(const struct batch *batch, GError **error)
 	int64_t first_us = INT64_MAX, last_us = INT64_MIN;
 	for (guint index = 0; index < batch->sources->len; index++) {
 		const struct rf_source *source = batch->sources->pdata[index];
-		rf_tally_add(&record_ids, batch->entries[index].record_id, 1);
+		rf_tally_add(&record_ids, batch->states[index].record_id, 1);
 		if (source->requests > 0 && !source->duplicate_of) {
 			first_us = MIN(first_us, source->first_us - RF_MESH_WINDOW_US);
 			last_us = MAX(last_us, source->last_us + RF_MESH_WINDOW_US);
@@ -261,18 +263,18 @@ static bool finish(struct batch *batch, rf_ingested *ingested, GError **error)
 	ingested->stored_copies += found->count;
 	for (guint index = 0; index < batch->sources->len; index++) {
 		struct rf_source *source = batch->sources->pdata[index];
-		const rf_record *record = rf_inventory_record(scan->inventory, batch->entries[index].record_id);
+		const rf_record *record = rf_inventory_record(scan->inventory, batch->states[index].record_id);
 		if (record) {
 			ingested->stored_copies -= record->source->duplicates - source->duplicates;
 			add_duplicates(source, record->source);
 		}
 		int64_t pruned = 0;
-		if (record && is_read_anew(batch, source) &&
+		if (record && is_reread(batch, source) &&
 		    (!check_copies_found(batch, scan->inventory, source, error) ||
 		     !prune_again(batch, source, &pruned, error)))
 			return false;
 		struct rf_ingest_outcome outcome = { kind_of(batch, source),
-						     record ? record->kept - pruned - batch->entries[index].kept_before
+						     record ? record->kept - pruned - batch->states[index].kept_before
 							    : 0 };
 		g_array_append_val(ingested->outcomes, outcome);
 	}
@@ -292,7 +294,7 @@ static struct rf_log_file *file_of(const GPtrArray *files, const struct rf_sourc
 }
 
 /* If the source at `index` only seemed to be an earlier copy of a known log, ingests it after all. */
-static bool review_copy(const struct batch *batch, rf_ingested *ingested, guint index, GError **error)
+static bool recheck_earlier_copy(const struct batch *batch, rf_ingested *ingested, guint index, GError **error)
 {
 	const struct rf_source *source = ingested->sources->pdata[index];
 	const rf_record *record =
@@ -326,12 +328,12 @@ static bool ingest_files(struct batch batch, rf_ingested *ingested, GError **err
 	batch.inventory = rf_inventory_read(batch.store, NULL, error);
 	guint first = ingested->sources->len;
 	bool done = batch.inventory && rf_store_repair(batch.store, batch.inventory, error) &&
-		    list_known(&batch, error) && read_files(&batch, error) && settle_sources(&batch, error) &&
+		    list_known(&batch, error) && read_files(&batch, error) && store_sources(&batch, error) &&
 		    finish(&batch, ingested, error);
 	if (done && batch.inventory->orphans->len > 0)
 		ingested->orphans = rf_inventory_orphans(batch.inventory);
 	for (guint index = first; done && index < ingested->sources->len; index++)
-		done = review_copy(&batch, ingested, index, error);
+		done = recheck_earlier_copy(&batch, ingested, index, error);
 	batch_clear(&batch);
 	return done;
 }

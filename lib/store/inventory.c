@@ -120,8 +120,9 @@ rf_inventory *rf_inventory_read(rf_store *store, const struct rf_tally *only, GE
 	inventory->orphans = g_array_new(false, false, sizeof(struct rf_stored_block));
 	inventory->record_by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
 	struct reading reading = { inventory, only };
-	if (!rf_store_each(store, "list-sources", read_record, &reading, error) ||
-	    !rf_store_each(store, "list-blocks", read_block, &reading, error) || !check_counts(store, inventory, error))
+	if (!rf_store_each_row(store, "list-sources", read_record, &reading, error) ||
+	    !rf_store_each_row(store, "list-blocks", read_block, &reading, error) ||
+	    !check_counts(store, inventory, error))
 		return NULL;
 	return g_steal_pointer(&inventory);
 }
@@ -158,7 +159,7 @@ static bool read_holdings(rf_store *store G_GNUC_UNUSED, sqlite3_stmt *row, void
 
 bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **error)
 {
-	return rf_store_each(store, "holdings", read_holdings, holdings, error);
+	return rf_store_each_row(store, "holdings", read_holdings, holdings, error);
 }
 
 bool rf_store_repair(rf_store *store, const rf_inventory *inventory, GError **error)
@@ -192,7 +193,7 @@ bool rf_store_drop_record(rf_store *store, const rf_record *record, GError **err
 	return rf_store_run_with(store, "drop-source", &record->id, 1, error);
 }
 
-void rf_describe_block(struct rf_stored_block *entry, const struct rf_block *block)
+void rf_stored_block_measure(struct rf_stored_block *entry, const struct rf_block *block)
 {
 	int64_t first_us = INT64_MAX, last_us = INT64_MIN;
 	for (size_t row = 0; row < block->count; row++) {

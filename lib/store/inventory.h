@@ -43,7 +43,7 @@ bool rf_store_repair(rf_store *store, const rf_inventory *inventory, GError **er
 bool rf_store_put_record(rf_store *store, const rf_record *record, GError **error);
 bool rf_store_drop_record(rf_store *store, const rf_record *record, GError **error);
 /* Sets the requests and the times of `entry`. */
-void rf_describe_block(struct rf_stored_block *entry, const struct rf_block *block);
+void rf_stored_block_measure(struct rf_stored_block *entry, const struct rf_block *block);
 /* Sets the id of `entry`, which is then to be put. */
 bool rf_store_add_data(rf_store *store, struct rf_str bytes, struct rf_stored_block *entry, GError **error);
 bool rf_store_put_block(rf_store *store, const struct rf_stored_block *entry, GError **error);

@@ -43,5 +43,5 @@ static bool read_month(rf_store *store, sqlite3_stmt *row, void *months, GError 
 GPtrArray *rf_store_months(rf_store *store, GError **error)
 {
 	g_autoptr(GPtrArray) months = g_ptr_array_new_with_free_func(month_free);
-	return rf_store_each(store, "list-months", read_month, months, error) ? g_steal_pointer(&months) : NULL;
+	return rf_store_each_row(store, "list-months", read_month, months, error) ? g_steal_pointer(&months) : NULL;
 }

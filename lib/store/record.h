@@ -37,7 +37,7 @@ rf_record *rf_record_read(const char *text);
 /* Whether it was read with just these settings. */
 bool rf_record_has_settings(const rf_record *record, const rf_log_settings *settings);
 /* Fails unless reading the log again with `settings` would give the requests that the store holds. */
-bool rf_record_honours(const rf_record *record, const rf_log_settings *settings, const char *store_path,
-		       GError **error);
+bool rf_record_check_settings(const rf_record *record, const rf_log_settings *settings, const char *store_path,
+			      GError **error);
 /* Fails unless the new part of a grown log was read just as the part before it. */
-bool rf_record_continues(const rf_record *record, const rf_record *grown, const char *store_path, GError **error);
+bool rf_record_check_grown(const rf_record *record, const rf_record *grown, const char *store_path, GError **error);

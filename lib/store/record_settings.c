@@ -32,42 +32,43 @@ static bool same_set(const void *a, const void *b)
 }
 
 /* Whether a setting other than `fields` decides what this source's requests are. */
-static bool shapes_requests(const struct rf_log_setting *row, const struct rf_source *source)
+static bool affects_requests(const struct rf_log_setting *row, const struct rf_source *source)
 {
 	if (g_str_equal(row->key, "timezone"))
 		return source->zoneless;
 	return !g_str_equal(row->key, "fields") && !g_str_equal(row->key, "mask_callers");
 }
 
-static char *describe_setting(const struct rf_log_setting *row, char **values)
+static char *setting_words(const struct rf_log_setting *row, char **values)
 {
 	g_autofree char *joined = g_strjoinv(",", values);
 	return *values ? g_strdup_printf("with --%s '%s'", row->flag, joined)
 		       : g_strdup_printf("without --%s", row->flag);
 }
 
-static bool refuse(const rf_record *record, const char *store_path, const char *then, const char *now, GError **error)
+static bool fail_on_mismatch(const rf_record *record, const char *store_path, const char *stored_words,
+			     const char *given_words, GError **error)
 {
 	return rf_fail_at(error, store_path, 0,
 			  "%s was ingested %s, and a store cannot read it again %s (keep to the options that it was "
 			  "ingested with, or ingest the logs into a new store)",
-			  record->source->name, then, now);
+			  record->source->name, stored_words, given_words);
 }
 
 static bool check_setting(const rf_record *record, const struct rf_log_setting *row, const char *const *given,
 			  const char *store_path, GError **error)
 {
 	g_autoptr(GPtrArray) saved = values_of(record->settings, rf_str_of(row->key));
-	if (!shapes_requests(row, record->source) || same_set(saved->pdata, given))
+	if (!affects_requests(row, record->source) || same_set(saved->pdata, given))
 		return true;
 	/* Naming what was found anyway changes nothing. */
 	if (g_str_equal(row->key, "format") && g_strcmp0(*given, record->source->format) == 0)
 		return true;
 	if (g_str_equal(row->key, "timezone") && !saved->pdata[0] && g_strcmp0(*given, "UTC") == 0)
 		return true;
-	g_autofree char *then = describe_setting(row, (char **)saved->pdata),
-			*now = describe_setting(row, (char **)given);
-	return refuse(record, store_path, then, now, error);
+	g_autofree char *stored_words = setting_words(row, (char **)saved->pdata),
+			*given_words = setting_words(row, (char **)given);
+	return fail_on_mismatch(record, store_path, stored_words, given_words, error);
 }
 
 static bool check_field(const rf_record *record, const char *field, const char *store_path, GError **error)
@@ -78,13 +79,14 @@ static bool check_field(const rf_record *record, const char *field, const char *
 		return true;
 	g_autofree char *role = g_strndup(field, strcspn(field, "="));
 	g_autoptr(GPtrArray) mapped = values_of(record->source->mapping, rf_str_of(role));
-	g_autofree char *then = mapped->pdata[0] ? g_strdup_printf("with %s=%s", role, (char *)mapped->pdata[0])
-						 : g_strdup_printf("with no field for %s", role);
-	g_autofree char *now = g_strdup_printf("with --field %s", field);
-	return refuse(record, store_path, then, now, error);
+	g_autofree char *stored_words = mapped->pdata[0] ? g_strdup_printf("with %s=%s", role, (char *)mapped->pdata[0])
+							 : g_strdup_printf("with no field for %s", role);
+	g_autofree char *given_words = g_strdup_printf("with --field %s", field);
+	return fail_on_mismatch(record, store_path, stored_words, given_words, error);
 }
 
-bool rf_record_honours(const rf_record *record, const rf_log_settings *settings, const char *store_path, GError **error)
+bool rf_record_check_settings(const rf_record *record, const rf_log_settings *settings, const char *store_path,
+			      GError **error)
 {
 	for (const struct rf_log_setting *row = rf_log_setting_table; row->flag; row++) {
 		const char *const *given = rf_log_settings_get(settings, row->key);
@@ -97,7 +99,7 @@ bool rf_record_honours(const rf_record *record, const rf_log_settings *settings,
 	return true;
 }
 
-bool rf_record_continues(const rf_record *record, const rf_record *grown, const char *store_path, GError **error)
+bool rf_record_check_grown(const rf_record *record, const rf_record *grown, const char *store_path, GError **error)
 {
 	for (const struct rf_log_setting *row = rf_log_setting_table; row->flag; row++) {
 		g_autoptr(GPtrArray) given = values_of(grown->settings, rf_str_of(row->key));
@@ -110,8 +112,9 @@ bool rf_record_continues(const rf_record *record, const rf_record *grown, const 
 		return true;
 	g_autofree char *old_fields = g_strjoinv(" ", record->source->mapping);
 	g_autofree char *new_fields = g_strjoinv(" ", grown->source->mapping);
-	g_autofree char *then = g_strconcat("with ", old_fields, NULL), *now = g_strconcat("with ", new_fields, NULL);
-	return refuse(record, store_path, then, now, error);
+	g_autofree char *stored_words = g_strconcat("with ", old_fields, NULL),
+			*given_words = g_strconcat("with ", new_fields, NULL);
+	return fail_on_mismatch(record, store_path, stored_words, given_words, error);
 }
 
 bool rf_record_has_settings(const rf_record *record, const rf_log_settings *settings)

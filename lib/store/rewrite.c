@@ -26,7 +26,7 @@ static bool store_rest(rf_scan *scan, const struct rf_stored_block *block, const
 	rf_decoded_drop(decoded, dropped);
 	g_autoptr(rf_encoder) encoder = rf_encoder_new();
 	*rest = *block;
-	rf_describe_block(rest, &decoded->block);
+	rf_stored_block_measure(rest, &decoded->block);
 	return rf_store_add_data(scan->store, encode_again(encoder, decoded), rest, error) &&
 	       rf_store_put_block(scan->store, rest, error);
 }

@@ -39,7 +39,7 @@ static void note_key_fields(rf_scan *scan, const struct rf_source *source)
 	}
 }
 
-static bool admit_record(rf_scan *scan, const rf_record *record, const rf_log_settings *settings, GError **error)
+static bool include_record(rf_scan *scan, const rf_record *record, const rf_log_settings *settings, GError **error)
 {
 	if (!rf_record_overlaps(record, scan->span))
 		return true;
@@ -49,7 +49,7 @@ static bool admit_record(rf_scan *scan, const rf_record *record, const rf_log_se
 			scan->custom[column] = *name;
 	}
 	note_key_fields(scan, record->source);
-	return !settings || rf_record_honours(record, settings, rf_store_path(scan->store), error);
+	return !settings || rf_record_check_settings(record, settings, rf_store_path(scan->store), error);
 }
 
 static rf_scan *scan_new(rf_store *store, const struct rf_tally *only, const rf_log_settings *settings,
@@ -65,7 +65,7 @@ static rf_scan *scan_new(rf_store *store, const struct rf_tally *only, const rf_
 	scan->masked = scan->inventory->masked || (settings && rf_log_settings_masked(settings));
 	/* Newest first: if there are more fields than columns, the ones in use now get them. */
 	for (guint index = scan->inventory->records->len; index-- > 0;)
-		if (!admit_record(scan, scan->inventory->records->pdata[index], settings, error))
+		if (!include_record(scan, scan->inventory->records->pdata[index], settings, error))
 			return NULL;
 	return g_steal_pointer(&scan);
 }
@@ -151,7 +151,7 @@ static struct rf_decoded *decode(rf_scanner *scanner, const struct rf_stored_blo
 	if (!decoded)
 		return NULL;
 	struct rf_stored_block found = *block;
-	rf_describe_block(&found, &decoded->block);
+	rf_stored_block_measure(&found, &decoded->block);
 	if (memcmp(&found, block, sizeof(found)) == 0)
 		return decoded;
 	scanner->fault = "it is not the one that the index describes";
@@ -165,7 +165,7 @@ struct rf_decoded *rf_scanner_read_stored(rf_scanner *scanner, const struct rf_s
 	if (!decoded)
 		scanner->failed_block = block;
 	else if (block->first_us < span.begin_us || block->last_us >= span.end_us)
-		rf_decoded_keep(decoded, span);
+		rf_decoded_keep_span(decoded, span);
 	return decoded;
 }
 

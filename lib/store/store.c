@@ -139,9 +139,9 @@ bool rf_store_run_with(rf_store *store, const char *name, const int64_t *numbers
 	return rf_store_run(store, statement, error);
 }
 
-bool rf_store_each(rf_store *store, const char *name,
-		   bool (*read_row)(rf_store *store, sqlite3_stmt *row, void *context, GError **error), void *context,
-		   GError **error)
+bool rf_store_each_row(rf_store *store, const char *name,
+		       bool (*read_row)(rf_store *store, sqlite3_stmt *row, void *context, GError **error),
+		       void *context, GError **error)
 {
 	sqlite3_stmt *statement = rf_store_statement(store, name, error);
 	if (!statement)
@@ -190,7 +190,7 @@ static const char *migration_to(int64_t schema)
 static bool find_schema(rf_store *store, int64_t *schema, GError **error)
 {
 	struct identity found = { 0 };
-	if (!rf_store_each(store, "identify", read_identity, &found, error))
+	if (!rf_store_each_row(store, "identify", read_identity, &found, error))
 		return false;
 	*schema = found.schema;
 	if (store->access == RF_STORE_CREATE && found.application_id == 0 && found.schema == 0 &&
@@ -289,7 +289,7 @@ static bool is_blank(rf_store *store)
 	       (schema == 0 || (rf_store_holdings(store, &held, NULL) && held.requests == 0));
 }
 
-void rf_store_abandon(rf_store *store)
+void rf_store_remove_if_unused(rf_store *store)
 {
 	if (!store->is_new)
 		return;
@@ -311,7 +311,7 @@ rf_store *rf_store_open(const char *path, enum rf_store_access access, int64_t w
 	if (!connect(store, error))
 		return NULL;
 	if (!migrate(store, error)) {
-		rf_store_abandon(store);
+		rf_store_remove_if_unused(store);
 		return NULL;
 	}
 	if (access == RF_STORE_READ && !rf_store_execute(store, "BEGIN", error))

@@ -44,7 +44,7 @@ static void count_slice(void *context, unsigned slice)
 	}
 }
 
-static void counts_to_places(struct run_builder *builder)
+static void counts_to_offsets(struct run_builder *builder)
 {
 	struct rf_grouping *grouping = builder->grouping;
 	uint32_t total = 0;
@@ -61,13 +61,13 @@ static void counts_to_places(struct run_builder *builder)
 	grouping->rows.count = total;
 }
 
-static inline void scatter(char *to, const char *from, size_t bytes, const uint32_t *places, size_t count)
+static inline void scatter(char *to, const char *from, size_t bytes, const uint32_t *target_rows, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		memcpy(to + places[i] * bytes, from + i * bytes, bytes);
+		memcpy(to + target_rows[i] * bytes, from + i * bytes, bytes);
 }
 
-static void place_slice(void *context, unsigned slice)
+static void scatter_slice(void *context, unsigned slice)
 {
 	const struct run_builder *builder = context;
 	const struct rf_grouping *grouping = builder->grouping;
@@ -76,19 +76,19 @@ static void place_slice(void *context, unsigned slice)
 	g_autofree void *buffer = g_malloc(rf_columns_bytes(wanted, RF_BLOCK_ROWS));
 	g_autofree struct rf_block *absent = rf_block_new(grouping->fields, RF_BLOCK_ROWS);
 	rf_block_copy(absent, 0, &(struct rf_block){ 0 }, 0, RF_BLOCK_ROWS);
-	uint32_t places[RF_BLOCK_ROWS];
+	uint32_t target_rows[RF_BLOCK_ROWS];
 	for (size_t index = slice_start(builder, slice); index < slice_start(builder, slice + 1); index++) {
 		struct rf_block block = rf_segment_read(builder->segments, index, wanted, buffer);
 		/* What a failed read gives does not match the counts. */
 		if (!rf_spill_check(builder->segments->spill, NULL))
 			return;
 		for (size_t row = 0; row < block.count; row++)
-			places[row] = next_rows[partition_of_caller(grouping, block.callers[row])]++;
+			target_rows[row] = next_rows[partition_of_caller(grouping, block.callers[row])]++;
 		RF_EACH_FIELD (field, grouping->fields) {
 			const char *from = block.column[field] ? block.column[field] : absent->column[field];
 			size_t bytes = rf_field_bytes(field);
 			RF_BY_WIDTH(bytes, width,
-				    scatter(grouping->rows.column[field], from, width, places, block.count));
+				    scatter(grouping->rows.column[field], from, width, target_rows, block.count));
 		}
 	}
 }
@@ -117,8 +117,8 @@ static void build_run(struct run_builder *builder, size_t rows)
 	builder->next_rows = g_new0(uint32_t, (size_t)builder->slice_count * grouping->partition_count);
 	builder->next_task = 0;
 	rf_parallel(builder->slice_count, count_slice, builder);
-	counts_to_places(builder);
-	rf_parallel(builder->slice_count, place_slice, builder);
+	counts_to_offsets(builder);
+	rf_parallel(builder->slice_count, scatter_slice, builder);
 	g_clear_pointer(&builder->next_rows, g_free);
 	rf_parallel(MIN(grouping->resources.threads, builder->tasks->len), order_partitions, builder);
 }
@@ -139,7 +139,7 @@ static size_t take_segments(struct run_builder *builder, size_t most_rows)
 	builder->first_segment += builder->segment_count;
 	builder->segment_count = 0;
 	for (size_t index = builder->first_segment; index < builder->segments->list->len; index++) {
-		size_t count = rf_segment_at(builder->segments, index)->shape.count;
+		size_t count = rf_segment_at(builder->segments, index)->extent.count;
 		if (rows + count > most_rows)
 			break;
 		rows += count;
@@ -151,7 +151,7 @@ static size_t take_segments(struct run_builder *builder, size_t most_rows)
 static void build_runs(struct rf_grouping *grouping, const struct rf_segments *segments, size_t total_rows)
 {
 	size_t budget_bytes = (size_t)grouping->resources.memory_bytes / 100 * RF_GROUPING_PERCENT;
-	size_t most_rows = budget_bytes / (rf_row_bytes(grouping->fields) + RF_ORDER_BYTES_A_ROW);
+	size_t most_rows = budget_bytes / (rf_row_bytes(grouping->fields) + RF_ORDER_BYTES_PER_ROW);
 	most_rows = MIN(total_rows, CLAMP(most_rows, RF_BLOCK_ROWS, INT32_MAX));
 	if (most_rows < total_rows)
 		grouping->runs = g_array_new(false, false, sizeof(struct rf_run));

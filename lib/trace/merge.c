@@ -83,10 +83,10 @@ static void enqueue(rf_merge *merge, struct run_reader *reader)
 	if (reader->row == reader->end_row)
 		return;
 	read_ahead(merge, reader);
-	size_t place = merge->queue_length++;
-	for (; place > 0 && !goes_first(merge, reader, reader->row, merge->queue[place - 1]); place--)
-		merge->queue[place] = merge->queue[place - 1];
-	merge->queue[place] = reader;
+	size_t position = merge->queue_length++;
+	for (; position > 0 && !goes_first(merge, reader, reader->row, merge->queue[position - 1]); position--)
+		merge->queue[position] = merge->queue[position - 1];
+	merge->queue[position] = reader;
 }
 
 void rf_merge_open(rf_merge *merge, struct rf_task task, uint32_t partition)
@@ -108,16 +108,16 @@ void rf_merge_open(rf_merge *merge, struct rf_task task, uint32_t partition)
 }
 
 /* Runs mostly cover different times, so a whole stretch of one can be taken at once. */
-static void take_stretch(rf_merge *merge)
+static void take_rows(rf_merge *merge)
 {
 	struct rf_block *block = merge->block;
 	struct run_reader *reader = merge->queue[--merge->queue_length];
 	size_t end_row = MIN(reader->end_row, reader->window_row + reader->window->count);
 	end_row = MIN(end_row, reader->row + RF_BLOCK_ROWS - block->count);
-	const struct run_reader *rival = merge->queue_length > 0 ? merge->queue[merge->queue_length - 1] : NULL;
-	if (rival && !goes_first(merge, reader, end_row - 1, rival)) {
+	const struct run_reader *next_reader = merge->queue_length > 0 ? merge->queue[merge->queue_length - 1] : NULL;
+	if (next_reader && !goes_first(merge, reader, end_row - 1, next_reader)) {
 		size_t row = reader->row + 1;
-		while (row < end_row && goes_first(merge, reader, row, rival))
+		while (row < end_row && goes_first(merge, reader, row, next_reader))
 			row++;
 		end_row = row;
 	}
@@ -131,6 +131,6 @@ const struct rf_block *rf_merge_next(rf_merge *merge)
 {
 	merge->block->count = 0;
 	while (merge->queue_length > 0 && merge->block->count < RF_BLOCK_ROWS)
-		take_stretch(merge);
+		take_rows(merge);
 	return merge->block->count > 0 && rf_spill_check(merge->grouping->spill, NULL) ? merge->block : NULL;
 }

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <xxhash.h>
 
-#define SHARD_COUNT 16
+#define STRIPE_COUNT 16
 #define ARENA_BYTES ((size_t)64 << 10)
 #define PAGE_IDS 65536
 #define PAGE_COUNT (UINT32_MAX / PAGE_IDS + 1)
@@ -24,19 +24,19 @@ struct table {
 	_Atomic uint64_t slots[];
 };
 
-struct shard {
+struct stripe {
 	pthread_mutex_t lock;
 	size_t entry_count;
 	char *arena;
 	size_t arena_left_bytes;
 	GPtrArray *owned;
-	char apart_from_next[64]; /* keeps two locks out of one cache line */
+	char padding[64]; /* keeps two locks out of one cache line */
 };
 
 struct rf_names {
-	_Atomic(struct table *) tables[SHARD_COUNT];
+	_Atomic(struct table *) tables[STRIPE_COUNT];
 	_Atomic(const struct entry **) *pages; /* entries by id */
-	struct shard shards[SHARD_COUNT];
+	struct stripe stripes[STRIPE_COUNT];
 	atomic_uint count;
 };
 
@@ -45,9 +45,9 @@ static uint64_t hash_of(struct rf_str text)
 	return XXH3_64bits(text.ptr, text.len);
 }
 
-static size_t shard_of(uint64_t hash)
+static size_t stripe_of(uint64_t hash)
 {
-	return (hash >> 40) % SHARD_COUNT;
+	return (hash >> 40) % STRIPE_COUNT;
 }
 
 static const struct entry *entry_in(uint64_t slot)
@@ -55,11 +55,11 @@ static const struct entry *entry_in(uint64_t slot)
 	return (const struct entry *)(uintptr_t)(slot & ~TAG_MASK);
 }
 
-static struct table *table_new(struct shard *shard, size_t slot_count)
+static struct table *table_new(struct stripe *stripe, size_t slot_count)
 {
 	struct table *table = g_malloc0(sizeof(*table) + slot_count * sizeof(*table->slots));
 	table->mask = slot_count - 1;
-	g_ptr_array_add(shard->owned, table);
+	g_ptr_array_add(stripe->owned, table);
 	return table;
 }
 
@@ -67,10 +67,10 @@ rf_names *rf_names_new(void)
 {
 	rf_names *names = g_new0(rf_names, 1);
 	names->pages = g_malloc0_n(PAGE_COUNT, sizeof(*names->pages));
-	for (size_t i = 0; i < SHARD_COUNT; i++) {
-		pthread_mutex_init(&names->shards[i].lock, NULL);
-		names->shards[i].owned = g_ptr_array_new_with_free_func(g_free);
-		atomic_init(&names->tables[i], table_new(&names->shards[i], 16));
+	for (size_t i = 0; i < STRIPE_COUNT; i++) {
+		pthread_mutex_init(&names->stripes[i].lock, NULL);
+		names->stripes[i].owned = g_ptr_array_new_with_free_func(g_free);
+		atomic_init(&names->tables[i], table_new(&names->stripes[i], 16));
 	}
 	return names;
 }
@@ -79,9 +79,9 @@ void rf_names_free(rf_names *names)
 {
 	if (!names)
 		return;
-	for (size_t i = 0; i < SHARD_COUNT; i++) {
-		pthread_mutex_destroy(&names->shards[i].lock);
-		g_ptr_array_unref(names->shards[i].owned);
+	for (size_t i = 0; i < STRIPE_COUNT; i++) {
+		pthread_mutex_destroy(&names->stripes[i].lock);
+		g_ptr_array_unref(names->stripes[i].owned);
 	}
 	for (size_t page = 0; page < PAGE_COUNT && names->pages[page]; page++)
 		g_free((void *)names->pages[page]);
@@ -91,11 +91,11 @@ void rf_names_free(rf_names *names)
 
 static const struct table *table_for(const rf_names *names, uint64_t hash)
 {
-	return atomic_load_explicit(&names->tables[shard_of(hash)], memory_order_acquire);
+	return atomic_load_explicit(&names->tables[stripe_of(hash)], memory_order_acquire);
 }
 
 /* Most names are short, and a call of memcmp() would take longer than the comparison. */
-static inline bool holds(const struct entry *entry, struct rf_str text)
+static inline bool entry_equals(const struct entry *entry, struct rf_str text)
 {
 	const char *own = entry->text;
 	if (entry->len != text.len)
@@ -115,7 +115,7 @@ static inline uint32_t look_up(const rf_names *names, struct rf_str text, uint64
 		if (slot == 0)
 			return RF_NO_NAME;
 		const struct entry *entry = entry_in(slot);
-		if (((slot ^ hash) & TAG_MASK) == 0 && holds(entry, text))
+		if (((slot ^ hash) & TAG_MASK) == 0 && entry_equals(entry, text))
 			return entry->id;
 	}
 }
@@ -128,9 +128,9 @@ static void put(struct table *table, const struct entry *entry, uint64_t hash)
 	atomic_store_explicit(&table->slots[index], (hash & TAG_MASK) | (uintptr_t)entry, memory_order_release);
 }
 
-static struct table *grown(struct shard *shard, const struct table *old)
+static struct table *table_grow(struct stripe *stripe, const struct table *old)
 {
-	struct table *table = table_new(shard, (old->mask + 1) * 2);
+	struct table *table = table_new(stripe, (old->mask + 1) * 2);
 	for (size_t i = 0; i <= old->mask; i++) {
 		if (i + LOOKAHEAD <= old->mask)
 			__builtin_prefetch(entry_in(old->slots[i + LOOKAHEAD]));
@@ -141,18 +141,18 @@ static struct table *grown(struct shard *shard, const struct table *old)
 	return table;
 }
 
-static struct entry *entry_new(struct shard *shard, struct rf_str text)
+static struct entry *entry_new(struct stripe *stripe, struct rf_str text)
 {
 	size_t bytes = (sizeof(struct entry) + text.len + sizeof(uint32_t)) / sizeof(uint32_t) * sizeof(uint32_t);
-	if (bytes > shard->arena_left_bytes) {
-		shard->arena_left_bytes = MAX(bytes, ARENA_BYTES);
-		shard->arena = g_malloc(shard->arena_left_bytes);
-		g_ptr_array_add(shard->owned, shard->arena);
-		g_assert(((uintptr_t)shard->arena & TAG_MASK) == 0);
+	if (bytes > stripe->arena_left_bytes) {
+		stripe->arena_left_bytes = MAX(bytes, ARENA_BYTES);
+		stripe->arena = g_malloc(stripe->arena_left_bytes);
+		g_ptr_array_add(stripe->owned, stripe->arena);
+		g_assert(((uintptr_t)stripe->arena & TAG_MASK) == 0);
 	}
-	struct entry *entry = (void *)shard->arena;
-	shard->arena += bytes;
-	shard->arena_left_bytes -= bytes;
+	struct entry *entry = (void *)stripe->arena;
+	stripe->arena += bytes;
+	stripe->arena_left_bytes -= bytes;
 	entry->len = (uint32_t)text.len;
 	if (text.len > 0)
 		memcpy(entry->text, text.ptr, text.len);
@@ -160,36 +160,36 @@ static struct entry *entry_new(struct shard *shard, struct rf_str text)
 	return entry;
 }
 
-static void give_id(rf_names *names, struct entry *entry)
+static void assign_id(rf_names *names, struct entry *entry)
 {
 	entry->id = atomic_fetch_add(&names->count, 1);
-	_Atomic(const struct entry **) *place = &names->pages[entry->id / PAGE_IDS];
-	const struct entry **page = *place;
+	_Atomic(const struct entry **) *address = &names->pages[entry->id / PAGE_IDS];
+	const struct entry **page = *address;
 	if (!page) {
-		const struct entry **fresh = g_new(const struct entry *, PAGE_IDS);
-		if (atomic_compare_exchange_strong(place, &page, fresh))
-			page = fresh;
+		const struct entry **new_page = g_new(const struct entry *, PAGE_IDS);
+		if (atomic_compare_exchange_strong(address, &page, new_page))
+			page = new_page;
 		else
-			g_free((void *)fresh);
+			g_free((void *)new_page);
 	}
 	page[entry->id % PAGE_IDS] = entry;
 }
 
 static uint32_t insert(rf_names *names, struct rf_str text, uint64_t hash)
 {
-	struct shard *shard = &names->shards[shard_of(hash)];
-	pthread_mutex_lock(&shard->lock);
+	struct stripe *stripe = &names->stripes[stripe_of(hash)];
+	pthread_mutex_lock(&stripe->lock);
 	uint32_t id = look_up(names, text, hash);
 	if (id == RF_NO_NAME) {
-		struct table *table = names->tables[shard_of(hash)];
-		if (++shard->entry_count * 2 > table->mask)
-			names->tables[shard_of(hash)] = table = grown(shard, table);
-		struct entry *entry = entry_new(shard, text);
-		give_id(names, entry);
+		struct table *table = names->tables[stripe_of(hash)];
+		if (++stripe->entry_count * 2 > table->mask)
+			names->tables[stripe_of(hash)] = table = table_grow(stripe, table);
+		struct entry *entry = entry_new(stripe, text);
+		assign_id(names, entry);
 		put(table, entry, hash);
 		id = entry->id;
 	}
-	pthread_mutex_unlock(&shard->lock);
+	pthread_mutex_unlock(&stripe->lock);
 	return id;
 }
 
@@ -240,24 +240,24 @@ uint32_t rf_names_find(const rf_names *names, struct rf_str text)
 	return look_up(names, text, hash_of(text));
 }
 
-static const struct entry *const *place_of(const rf_names *names, uint32_t id)
+static const struct entry *const *entry_address(const rf_names *names, uint32_t id)
 {
 	return &names->pages[id / PAGE_IDS][id % PAGE_IDS];
 }
 
 const char *rf_names_text(const rf_names *names, uint32_t id)
 {
-	return (*place_of(names, id))->text;
+	return (*entry_address(names, id))->text;
 }
 
 void rf_names_texts(const rf_names *names, const uint32_t *ids, size_t count, struct rf_str *texts)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (i + LOOKAHEAD < count)
-			__builtin_prefetch(place_of(names, ids[i + LOOKAHEAD]));
+			__builtin_prefetch(entry_address(names, ids[i + LOOKAHEAD]));
 		if (i + LOOKAHEAD / 2 < count)
-			__builtin_prefetch(*place_of(names, ids[i + LOOKAHEAD / 2]));
-		const struct entry *entry = *place_of(names, ids[i]);
+			__builtin_prefetch(*entry_address(names, ids[i + LOOKAHEAD / 2]));
+		const struct entry *entry = *entry_address(names, ids[i]);
 		texts[i] = (struct rf_str){ entry->text, entry->len };
 	}
 }

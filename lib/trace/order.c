@@ -38,9 +38,9 @@ void rf_order_rows(struct rf_block *rows, size_t first, size_t count, bool longe
 {
 	if (in_order(rows, first, count, longer_first))
 		return;
-	if (scratch->bytes < count * RF_ORDER_BYTES_A_ROW) {
+	if (scratch->bytes < count * RF_ORDER_BYTES_PER_ROW) {
 		rf_pages_clear(scratch);
-		*scratch = rf_pages_new(MAX(count, RF_BLOCK_ROWS) * RF_ORDER_BYTES_A_ROW);
+		*scratch = rf_pages_new(MAX(count, RF_BLOCK_ROWS) * RF_ORDER_BYTES_PER_ROW);
 	}
 	struct rf_keyed *order = scratch->memory, *spare = order + count;
 	for (uint32_t i = 0; i < count; i++)

@@ -5,7 +5,7 @@
 #include "containers/sort.h"
 #include "trace/block.h"
 
-#define RF_ORDER_BYTES_A_ROW (2 * sizeof(struct rf_keyed))
+#define RF_ORDER_BYTES_PER_ROW (2 * sizeof(struct rf_keyed))
 
 /* `scratch` starts zeroed and grows as needed. */
 void rf_order_rows(struct rf_block *rows, size_t first, size_t count, bool longer_first, struct rf_pages *scratch);

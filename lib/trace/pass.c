@@ -9,7 +9,7 @@ struct running_pass {
 	const struct rf_grouping *grouping;
 	GArray *tasks;
 	atomic_uint next_task;
-	pthread_mutex_t merging;
+	pthread_mutex_t merge_lock;
 };
 
 static struct rf_visit visit_new(const struct rf_pass *pass)
@@ -61,9 +61,9 @@ static void visit_tasks(void *context, G_GNUC_UNUSED unsigned worker)
 	struct running_pass *running = context;
 	const struct rf_pass *pass = running->pass;
 	g_autoptr(rf_cursor) cursor = rf_cursor_new(running->grouping);
-	pthread_mutex_lock(&running->merging); /* a quicker worker may be merging into the tallies that this reads */
+	pthread_mutex_lock(&running->merge_lock); /* a quicker worker may be merging into the tallies that this reads */
 	struct rf_visit visit = visit_new(pass);
-	pthread_mutex_unlock(&running->merging);
+	pthread_mutex_unlock(&running->merge_lock);
 	for (unsigned index; (index = running->next_task++) < running->tasks->len;) {
 		struct rf_task task = g_array_index(running->tasks, struct rf_task, index);
 		for (uint32_t partition = task.first; partition < task.end; partition++) {
@@ -73,9 +73,9 @@ static void visit_tasks(void *context, G_GNUC_UNUSED unsigned worker)
 			pass->visit(&visit, cursor);
 		}
 	}
-	pthread_mutex_lock(&running->merging);
+	pthread_mutex_lock(&running->merge_lock);
 	rf_pass_merge(pass, &visit);
-	pthread_mutex_unlock(&running->merging);
+	pthread_mutex_unlock(&running->merge_lock);
 	visit_clear(pass, &visit);
 }
 
@@ -86,29 +86,29 @@ static bool is_grouped_by(const struct rf_grouping *grouping, const uint32_t *pa
 	return memcmp(grouping->partition_of, partition_of, grouping->partition_count * sizeof(*partition_of)) == 0;
 }
 
-static bool spills_are_sound(const rf_trace *trace, GError **error)
+static bool check_spills(const rf_trace *trace, GError **error)
 {
 	return rf_spill_check(trace->segments.spill, error) && rf_spill_check(trace->grouping->spill, error);
 }
 
-bool rf_trace_run_here(rf_trace *trace, const struct rf_pass *pass, GError **error)
+bool rf_trace_run_local(rf_trace *trace, const struct rf_pass *pass, GError **error)
 {
 	if (!trace->grouping || !is_grouped_by(trace->grouping, pass->partition_of)) {
 		rf_grouping_free(trace->grouping);
 		trace->grouping =
 			rf_grouping_new(&trace->segments, &trace->summary, pass->partition_of, trace->resources);
 	}
-	if (!spills_are_sound(trace, error))
+	if (!check_spills(trace, error))
 		return false;
 	g_autoptr(GArray) tasks = rf_grouping_tasks(trace->grouping);
-	struct running_pass running = { pass, trace->grouping, tasks, .merging = PTHREAD_MUTEX_INITIALIZER };
+	struct running_pass running = { pass, trace->grouping, tasks, .merge_lock = PTHREAD_MUTEX_INITIALIZER };
 	rf_parallel(MIN(trace->resources.threads, tasks->len), visit_tasks, &running);
-	return spills_are_sound(trace, error);
+	return check_spills(trace, error);
 }
 
 bool rf_trace_run(rf_trace *trace, const struct rf_pass *pass, GError **error)
 {
 	if (trace->exchange.run)
 		return trace->exchange.run(trace->exchange.context, trace, pass, error);
-	return rf_trace_run_here(trace, pass, error);
+	return rf_trace_run_local(trace, pass, error);
 }

@@ -65,7 +65,7 @@ size_t rf_segments_add(struct rf_segments *segments, const struct rf_block *bloc
 		struct rf_block copy = rf_block_over(segment.memory, fields, block->count);
 		rf_block_copy(&copy, 0, block, 0, block->count);
 	} else {
-		segment.shape = rf_spill_block(segments->spill, block);
+		segment.extent = rf_spill_block(segments->spill, block);
 	}
 	pthread_mutex_lock(segments->lock);
 	size_t index = segments->list->len;
@@ -105,13 +105,13 @@ void rf_segments_seal(struct rf_segments *segments, uint32_t caller_count)
 struct rf_block rf_segment_read(const struct rf_segments *segments, size_t index, rf_fields fields, void *buffer)
 {
 	const struct rf_segment *segment = rf_segment_at(segments, index);
-	size_t count = segment->shape.count;
+	size_t count = segment->extent.count;
 	if (segment->memory) {
-		struct rf_block block = rf_block_over(segment->memory, segment->shape.fields, count);
+		struct rf_block block = rf_block_over(segment->memory, segment->extent.fields, count);
 		block.count = count;
 		return block;
 	}
-	struct rf_block block = rf_block_over(buffer, fields & segment->shape.fields, count);
-	rf_spill_read_rows(segments->spill, segment->shape, 0, count, &block);
+	struct rf_block block = rf_block_over(buffer, fields & segment->extent.fields, count);
+	rf_spill_read_rows(segments->spill, segment->extent, 0, count, &block);
 	return block;
 }

@@ -12,7 +12,7 @@
 
 struct rf_segment {
 	struct rf_origin origin;
-	struct rf_spilled shape; /* its offset counts only where `memory` is NULL */
+	struct rf_spilled extent; /* its offset counts only where `memory` is NULL */
 	void *memory;
 };
 

@@ -15,7 +15,7 @@ struct rf_trace_summary rf_summary_empty(void)
 	};
 }
 
-struct rf_block rf_block_filled(const struct rf_block *block, rf_fields wanted)
+struct rf_block rf_block_nonempty_columns(const struct rf_block *block, rf_fields wanted)
 {
 	g_assert(block->count <= RF_BLOCK_ROWS && block->arrival_us && block->callers);
 	struct rf_block filled = { .count = block->count };

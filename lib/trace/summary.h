@@ -11,7 +11,7 @@
 rf_fields rf_fields_kept(rf_fields asked);
 struct rf_trace_summary rf_summary_empty(void);
 /* The block without the columns that are not wanted, or that hold no value. */
-struct rf_block rf_block_filled(const struct rf_block *block, rf_fields wanted);
+struct rf_block rf_block_nonempty_columns(const struct rf_block *block, rf_fields wanted);
 /* Adds all but the callers. */
 void rf_summary_merge(struct rf_trace_summary *summary, const struct rf_trace_summary *part);
 /* The same of a block with rows. It holds `lock` only while it writes. */

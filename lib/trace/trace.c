@@ -72,10 +72,11 @@ const char *rf_trace_custom_name(const rf_trace *trace, enum rf_field field)
 bool rf_trace_append(rf_trace *trace, const struct rf_block *block, struct rf_origin origin)
 {
 	if (block->count > 0) {
-		struct rf_block kept = rf_block_filled(block, trace->wanted | trace->kept_also), seen = kept;
+		struct rf_block kept = rf_block_nonempty_columns(block, trace->wanted | trace->kept_also),
+				visible = kept;
 		RF_EACH_FIELD (field, trace->kept_also & ~trace->wanted)
-			seen.column[field] = NULL;
-		rf_summary_add(&trace->summary, &seen, origin, &trace->lock);
+			visible.column[field] = NULL;
+		rf_summary_add(&trace->summary, &visible, origin, &trace->lock);
 		rf_segments_add(&trace->segments, &kept, origin);
 	}
 	return rf_spill_check(trace->segments.spill, NULL);
@@ -115,10 +116,10 @@ void rf_trace_drop_rows(rf_trace *trace, const bool *const *dropped)
 	trace->summary = rf_summary_empty();
 
 	g_autofree uint32_t *new_ids = g_new0(uint32_t, rf_names_count(old_callers));
-	g_autofree void *read = g_malloc(rf_columns_bytes(RF_ALL_FIELDS, RF_BLOCK_ROWS));
+	g_autofree void *buffer = g_malloc(rf_columns_bytes(RF_ALL_FIELDS, RF_BLOCK_ROWS));
 	uint16_t rows[RF_BLOCK_ROWS];
 	for (size_t index = 0; index < old->segments.list->len; index++) {
-		struct rf_block block = rf_segment_read(&old->segments, index, RF_ALL_FIELDS, read);
+		struct rf_block block = rf_segment_read(&old->segments, index, RF_ALL_FIELDS, buffer);
 		rf_block_select(&block, &block, rows, rf_kept_rows(dropped[index], block.count, rows));
 		rename_callers(&block, old_callers, trace->names[RF_FIELD_CALLER], new_ids);
 		rf_trace_append(trace, &block, rf_segment_at(&old->segments, index)->origin);
@@ -153,7 +154,7 @@ const char *rf_trace_caller(const rf_trace *trace, uint32_t caller)
 	return rf_names_text(trace->names[RF_FIELD_CALLER], caller);
 }
 
-void rf_trace_share(rf_trace *trace, struct rf_trace_summary *whole, struct rf_exchange exchange)
+void rf_trace_make_shard(rf_trace *trace, struct rf_trace_summary *whole, struct rf_exchange exchange)
 {
 	rf_tally_clear(&trace->summary.per_second);
 	trace->summary = *whole;

@@ -20,7 +20,7 @@ static bool take(struct rf_str *bytes, void *into, size_t count)
 }
 
 /* Compresses and signs, since a fuzzer cannot guess a checksum. */
-static GString *seal(struct rf_str plain)
+static GString *encode_block(struct rf_str plain)
 {
 	struct rf_block_head head = { 0 };
 	take(&plain, &head, sizeof(head));
@@ -46,7 +46,7 @@ static GString *seal(struct rf_str plain)
 	return g_string_append_len(block, sections->str, (gssize)sections->len);
 }
 
-static void expect_sound(const struct rf_decoded *decoded)
+static void expect_valid(const struct rf_decoded *decoded)
 {
 	const struct rf_block *block = &decoded->block;
 	for (size_t row = 0; row < block->count; row++) {
@@ -68,15 +68,16 @@ bool fuzz_block(struct rf_str bytes)
 	g_autoptr(rf_decoder) decoder = rf_decoder_new();
 	const char *fault = NULL;
 	g_assert(rf_decode(decoder, bytes, RF_ALL_FIELDS, &fault) || fault);
-	g_autoptr(GString) block = seal(bytes);
+	g_autoptr(GString) block = encode_block(bytes);
 	struct rf_decoded *decoded =
 		rf_decode(decoder, (struct rf_str){ block->str, block->len }, RF_ALL_FIELDS, &fault);
 	g_assert(decoded || fault);
 	if (!decoded)
 		return false;
-	expect_sound(decoded);
-	rf_decoded_keep(decoded, (struct rf_span){ decoded->block.arrival_us[decoded->block.count / 2], INT64_MAX });
-	expect_sound(decoded);
+	expect_valid(decoded);
+	rf_decoded_keep_span(decoded,
+			     (struct rf_span){ decoded->block.arrival_us[decoded->block.count / 2], INT64_MAX });
+	expect_valid(decoded);
 	g_autoptr(rf_names) names = rf_names_new();
 	rf_decoded_intern(decoded, RF_FIELD_CALLER, names);
 	return true;
@@ -98,8 +99,8 @@ bool fuzz_record(struct rf_str bytes)
 	g_autoptr(rf_log_settings) settings = rf_log_settings_new();
 	g_assert(rf_log_settings_set(settings, "fields", "caller=user", NULL));
 	g_assert(rf_log_settings_set(settings, "timezone", "+01:00", NULL));
-	bool usable = rf_record_continues(record, read, "fuzzed.db", &error) &&
-		      rf_record_honours(record, settings, "fuzzed.db", &error);
+	bool usable = rf_record_check_grown(record, read, "fuzzed.db", &error) &&
+		      rf_record_check_settings(record, settings, "fuzzed.db", &error);
 	fuzz_expect_cause(usable, error);
 	return true;
 }

@@ -19,7 +19,7 @@ static void sample_free(sample *made)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(sample, sample_free)
 
-static int64_t draw(uint64_t *seed, int64_t bound)
+static int64_t random_below(uint64_t *seed, int64_t bound)
 {
 	*seed = rf_mix(*seed, 0);
 	return rf_below(*seed, bound);
@@ -42,9 +42,9 @@ static int64_t value_at(const struct rf_block *block, enum rf_field field, size_
 
 static void fill_names(sample *made, enum rf_field field, uint64_t *seed)
 {
-	int64_t variety = INT64_C(1) << draw(seed, 16);
+	int64_t variety = INT64_C(1) << random_below(seed, 16);
 	for (size_t row = 0; row < made->block->count; row++) {
-		int64_t pick = draw(seed, variety);
+		int64_t pick = random_below(seed, variety);
 		char text[32] = "";
 		if (pick > 0 || field == RF_FIELD_CALLER)
 			g_snprintf(text, sizeof(text), "é %d %d", field, (int)pick);
@@ -55,10 +55,11 @@ static void fill_names(sample *made, enum rf_field field, uint64_t *seed)
 static void fill_wide(int64_t *column, size_t count, bool is_arrival, uint64_t *seed)
 {
 	static const int64_t units[] = { 1, 1000, 1000000 };
-	int64_t unit = units[draw(seed, 3)], bound = MAX((INT64_C(1) << draw(seed, is_arrival ? 58 : 63)) / unit, 1);
+	int64_t unit = units[random_below(seed, 3)],
+		bound = MAX((INT64_C(1) << random_below(seed, is_arrival ? 58 : 63)) / unit, 1);
 	for (size_t row = 0; row < count; row++) {
-		column[row] = draw(seed, bound) * unit;
-		if (draw(seed, 5) == 0)
+		column[row] = random_below(seed, bound) * unit;
+		if (random_below(seed, 5) == 0)
 			column[row] = is_arrival ? -column[row] : RF_ABSENT;
 	}
 }
@@ -66,7 +67,7 @@ static void fill_wide(int64_t *column, size_t count, bool is_arrival, uint64_t *
 static sample *sample_new(uint64_t seed, size_t count)
 {
 	sample *made = g_new0(sample, 1);
-	rf_fields fields = (rf_fields)draw(&seed, RF_ALL_FIELDS + 1) | RF_WITH(ARRIVAL) | RF_WITH(CALLER);
+	rf_fields fields = (rf_fields)random_below(&seed, RF_ALL_FIELDS + 1) | RF_WITH(ARRIVAL) | RF_WITH(CALLER);
 	struct rf_block *block = made->block = rf_block_new(fields, count);
 	block->count = count;
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++) {
@@ -79,18 +80,18 @@ static sample *sample_new(uint64_t seed, size_t count)
 	made->identity_samples.items = made->items;
 	for (size_t row = 0; row < count; row++) {
 		if (block->logged)
-			block->logged[row] = (uint8_t)draw(&seed, RF_LOGGED_DRY_REFUSED + 1);
+			block->logged[row] = (uint8_t)random_below(&seed, RF_LOGGED_DRY_REFUSED + 1);
 		if (block->status)
-			block->status[row] = (uint16_t)draw(&seed, 600);
+			block->status[row] = (uint16_t)random_below(&seed, 600);
 		if (block->signature)
-			block->signature[row] = (uint8_t)draw(&seed, UINT8_MAX + 1);
+			block->signature[row] = (uint8_t)random_below(&seed, UINT8_MAX + 1);
 		if (block->mesh)
-			block->mesh[row] = (uint32_t)draw(&seed, INT64_C(1) << 32);
+			block->mesh[row] = (uint32_t)random_below(&seed, INT64_C(1) << 32);
 		if (block->query_hash)
-			block->query_hash[row] = (uint32_t)draw(&seed, INT64_C(1) << 32);
+			block->query_hash[row] = (uint32_t)random_below(&seed, INT64_C(1) << 32);
 		if (block->call_hash)
-			block->call_hash[row] = (uint32_t)rf_mix(0, (uint64_t)draw(&seed, 300));
-		if (draw(&seed, 3) == 0)
+			block->call_hash[row] = (uint32_t)rf_mix(0, (uint64_t)random_below(&seed, 300));
+		if (random_below(&seed, 3) == 0)
 			made->items[made->identity_samples.count++] =
 				(struct rf_identity_sample){ (uint16_t)row, (uint16_t)seed, (uint16_t)(seed >> 16),
 							     (uint16_t)(count % 2 * (seed >> 32)), row % 2 };
@@ -161,7 +162,7 @@ static void test_round_trip(void)
 		wanted |= RF_WITH(ARRIVAL) | RF_WITH(CALLER);
 		assert_same(made, decoded, wanted, RF_ALL_TIME);
 		struct rf_span span = { made->block->arrival_us[0], made->block->arrival_us[made->block->count / 2] };
-		rf_decoded_keep(decoded, span);
+		rf_decoded_keep_span(decoded, span);
 		assert_same(made, decoded, wanted, span);
 	}
 }
@@ -182,7 +183,7 @@ static void test_every_flipped_byte_is_caught(void)
 }
 
 /* Makes the checksums agree with changed content, so that the checks behind them are reached. */
-static void reseal(char *block, size_t size, size_t sections)
+static void update_checksums(char *block, size_t size, size_t sections)
 {
 	struct rf_section_entry *entries = (struct rf_section_entry *)(block + sizeof(struct rf_block_head));
 	size_t checked = (size_t)((char *)(entries + sections) - block), start = checked + sizeof(uint64_t);
@@ -221,8 +222,9 @@ static void test_forged_blocks_are_refused_or_usable(void)
 		size_t sections = GUINT16_FROM_LE(((const struct rf_block_head *)bytes.ptr)->sections);
 		for (int forgery = 0; forgery < 200; forgery++) {
 			g_autofree char *copy = g_memdup2(bytes.ptr, bytes.len);
-			copy[draw(&seed, (int64_t)bytes.len)] = (char)draw(&seed, forgery % 2 ? 256 : 16);
-			reseal(copy, bytes.len, sections);
+			copy[random_below(&seed, (int64_t)bytes.len)] =
+				(char)random_below(&seed, forgery % 2 ? 256 : 16);
+			update_checksums(copy, bytes.len, sections);
 			const char *fault;
 			struct rf_decoded *decoded =
 				rf_decode(decoder, (struct rf_str){ copy, bytes.len }, RF_ALL_FIELDS, &fault);

@@ -33,7 +33,7 @@ static void test_months(void)
 	g_unlink(path);
 }
 
-static void describe_block(GString *out, const struct rf_stored_block *block, const struct rf_decoded *decoded)
+static void dump_block(GString *out, const struct rf_stored_block *block, const struct rf_decoded *decoded)
 {
 	for (size_t row = 0; row < decoded->block.count; row++)
 		g_string_append_printf(out, "%" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %s\n", block->offset_bytes,
@@ -42,7 +42,7 @@ static void describe_block(GString *out, const struct rf_stored_block *block, co
 }
 
 /* What a store holds within a span, as text; NULL if it cannot be read, or is seen to be damaged. */
-static char *describe_store(const char *path)
+static char *dump_store(const char *path)
 {
 	g_autoptr(rf_store) store = rf_store_open(path, RF_STORE_READ, 0, NULL);
 	struct rf_span span = { 1793577601 * RF_SECOND_US, 1793577700 * RF_SECOND_US };
@@ -63,7 +63,7 @@ static char *describe_store(const char *path)
 		const struct rf_decoded *decoded = rf_scanner_read(scanner, block, RF_ALL_FIELDS);
 		if (!decoded)
 			return NULL;
-		describe_block(out, block, decoded);
+		dump_block(out, block, decoded);
 	}
 	return g_string_free(g_steal_pointer(&out), false);
 }
@@ -87,7 +87,7 @@ static char *make_store(void)
 /* Most of a small store is empty space, so only bytes in use and their neighbours are changed. */
 static void test_no_changed_byte_changes_the_answer(void)
 {
-	g_autofree char *path = make_store(), *expected = describe_store(path), *bytes = NULL;
+	g_autofree char *path = make_store(), *expected = dump_store(path), *bytes = NULL;
 	size_t size, caught = 0;
 	g_assert_true(g_str_has_suffix(expected, " bob\n") || g_str_has_suffix(expected, " ann\n"));
 	g_assert_true(g_file_get_contents(path, &bytes, &size, NULL));
@@ -97,7 +97,7 @@ static void test_no_changed_byte_changes_the_answer(void)
 			continue;
 		char changed = (char)(bytes[at] ^ 1 << rf_below(rf_mix(0, at), 8));
 		g_assert_cmpint(pwrite(file, &changed, 1, (off_t)at), ==, 1);
-		g_autofree char *found = describe_store(path);
+		g_autofree char *found = dump_store(path);
 		if (found)
 			g_assert_cmpstr(found, ==, expected);
 		caught += !found;

@@ -63,6 +63,6 @@ struct rf_decoded *rf_decode(rf_decoder *decoder, struct rf_str bytes, rf_fields
 /* Drops the flagged rows, with their witnesses and the names that only they used. */
 void rf_decoded_drop(struct rf_decoded *decoded, const bool *dropped);
 /* The same for the rows that arrived outside `span`. */
-void rf_decoded_keep(struct rf_decoded *decoded, struct rf_span span);
+void rf_decoded_keep_span(struct rf_decoded *decoded, struct rf_span span);
 /* Adds a column's names to `names`, and puts their ids in the column. */
 void rf_decoded_intern(struct rf_decoded *decoded, enum rf_field field, rf_names *names);

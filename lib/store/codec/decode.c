@@ -11,7 +11,7 @@ static const char bad_checksum[] = "its checksum does not match";
 static const char malformed[] = "it is malformed";
 
 /* A column's memory, made when the column is first met. */
-struct column_room {
+struct column_buffers {
 	void *values;
 	struct rf_str *texts;
 	char *raw;
@@ -21,7 +21,7 @@ struct column_room {
 struct rf_decoder {
 	ZSTD_DCtx *zstd;
 	struct rf_decoded decoded;
-	struct column_room rooms[RF_FIELD_COUNT + 1]; /* the last is the witnesses' */
+	struct column_buffers buffers[RF_FIELD_COUNT + 1]; /* the last is the witnesses' */
 	uint64_t values[RF_BLOCK_ROWS];
 	struct rf_identity_sample identity_samples[RF_BLOCK_ROWS];
 };
@@ -44,10 +44,10 @@ void rf_decoder_free(rf_decoder *decoder)
 {
 	if (!decoder)
 		return;
-	for (size_t index = 0; index < G_N_ELEMENTS(decoder->rooms); index++) {
-		g_free(decoder->rooms[index].values);
-		g_free(decoder->rooms[index].texts);
-		g_free(decoder->rooms[index].raw);
+	for (size_t index = 0; index < G_N_ELEMENTS(decoder->buffers); index++) {
+		g_free(decoder->buffers[index].values);
+		g_free(decoder->buffers[index].texts);
+		g_free(decoder->buffers[index].raw);
 	}
 	ZSTD_freeDCtx(decoder->zstd);
 	g_free(decoder);
@@ -122,16 +122,16 @@ size_t rf_encoded_bytes_needed(struct rf_str head, rf_fields wanted)
 }
 
 static const char *decompress(rf_decoder *decoder, const struct rf_section_entry *entry, const char *stored,
-			      struct column_room *room)
+			      struct column_buffers *buffer)
 {
 	if (XXH3_64bits(stored, entry->stored_bytes) != entry->checksum)
 		return bad_checksum;
-	if (room->raw_capacity <= entry->raw_bytes) {
-		g_free(room->raw);
-		room->raw_capacity = (size_t)entry->raw_bytes + entry->raw_bytes / 4 + 1;
-		room->raw = g_malloc(room->raw_capacity);
+	if (buffer->raw_capacity <= entry->raw_bytes) {
+		g_free(buffer->raw);
+		buffer->raw_capacity = (size_t)entry->raw_bytes + entry->raw_bytes / 4 + 1;
+		buffer->raw = g_malloc(buffer->raw_capacity);
 	}
-	size_t size = ZSTD_decompressDCtx(decoder->zstd, room->raw, entry->raw_bytes, stored, entry->stored_bytes);
+	size_t size = ZSTD_decompressDCtx(decoder->zstd, buffer->raw, entry->raw_bytes, stored, entry->stored_bytes);
 	return size == entry->raw_bytes ? NULL : malformed;
 }
 
@@ -237,33 +237,33 @@ static bool restore_names(rf_decoder *decoder, enum rf_field field, struct rf_st
 {
 	size_t used =
 		restore_indexes(decoder->decoded.block.column[field], decoder->values, decoder->decoded.block.count);
-	struct column_room *room = &decoder->rooms[field];
-	if (!room->texts)
-		room->texts = g_new(struct rf_str, RF_BLOCK_ROWS);
+	struct column_buffers *buffer = &decoder->buffers[field];
+	if (!buffer->texts)
+		buffer->texts = g_new(struct rf_str, RF_BLOCK_ROWS);
 	const char *next = text.ptr, *end = text.ptr + text.len;
 	for (size_t name = 0; name < used; name++) {
 		const char *nul = memchr(next, '\0', (size_t)(end - next));
 		if (!nul || (nul == next && field == RF_FIELD_CALLER))
 			return false;
-		room->texts[name] = rf_str_between(next, nul);
+		buffer->texts[name] = rf_str_between(next, nul);
 		next = nul + 1;
 	}
-	decoder->decoded.names[field] = (struct rf_name_list){ room->texts, used };
+	decoder->decoded.names[field] = (struct rf_name_list){ buffer->texts, used };
 	return used > 0 && next == end;
 }
 
 static bool restore_column(rf_decoder *decoder, const struct directory *directory, const struct rf_section_entry *entry,
 			   enum rf_field field)
 {
-	struct column_room *room = &decoder->rooms[field];
+	struct column_buffers *buffer = &decoder->buffers[field];
 	size_t plane_bytes = (size_t)entry->width * directory->head.rows;
 	if (plane_bytes > entry->raw_bytes || decoder->decoded.block.column[field])
 		return false;
-	if (!room->values)
-		room->values = g_malloc_n(RF_BLOCK_ROWS, rf_field_bytes(field));
-	decoder->decoded.block.column[field] = room->values;
-	join_planes(decoder->values, room->raw, entry->width, directory->head.rows);
-	struct rf_str list = rf_str_between(room->raw + plane_bytes, room->raw + entry->raw_bytes);
+	if (!buffer->values)
+		buffer->values = g_malloc_n(RF_BLOCK_ROWS, rf_field_bytes(field));
+	decoder->decoded.block.column[field] = buffer->values;
+	join_planes(decoder->values, buffer->raw, entry->width, directory->head.rows);
+	struct rf_str list = rf_str_between(buffer->raw + plane_bytes, buffer->raw + entry->raw_bytes);
 	if (rf_field_is_named(field))
 		return restore_names(decoder, field, list);
 	if (rf_field_is_hash(field))
@@ -276,7 +276,7 @@ static bool restore_identity_samples(rf_decoder *decoder, const struct rf_sectio
 	size_t count = entry->raw_bytes / sizeof(uint64_t), rows = decoder->decoded.block.count;
 	if (entry->width != sizeof(uint64_t) || entry->raw_bytes % sizeof(uint64_t) != 0 || count > rows)
 		return false;
-	join_planes(decoder->values, decoder->rooms[RF_FIELD_COUNT].raw, entry->width, count);
+	join_planes(decoder->values, decoder->buffers[RF_FIELD_COUNT].raw, entry->width, count);
 	for (size_t index = 0; index < count; index++) {
 		uint64_t value = decoder->values[index];
 		struct rf_identity_sample *identity_sample = &decoder->identity_samples[index];
@@ -298,12 +298,12 @@ static const char *decode_section(rf_decoder *decoder, const struct directory *d
 				  const struct rf_section_entry *entry, const char *stored)
 {
 	enum rf_field field = field_of(entry);
-	const char *fault = decompress(decoder, entry, stored, &decoder->rooms[field]);
+	const char *fault = decompress(decoder, entry, stored, &decoder->buffers[field]);
 	if (fault)
 		return fault;
-	bool sound = field == RF_FIELD_COUNT ? restore_identity_samples(decoder, entry)
+	bool valid = field == RF_FIELD_COUNT ? restore_identity_samples(decoder, entry)
 					     : restore_column(decoder, directory, entry, field);
-	return sound ? NULL : malformed;
+	return valid ? NULL : malformed;
 }
 
 static const char *decode_block(rf_decoder *decoder, struct rf_str bytes, rf_fields wanted)

@@ -21,14 +21,14 @@ static void drop_unused_names(struct rf_name_list *names, uint32_t *indexes, siz
 
 static void keep_identity_samples(struct rf_identity_samples *identity_samples, const uint16_t *rows, size_t row_count)
 {
-	size_t kept = 0, place = 0;
+	size_t kept = 0, new_row = 0;
 	for (size_t index = 0; index < identity_samples->count; index++) {
 		struct rf_identity_sample identity_sample = identity_samples->items[index];
-		while (place < row_count && rows[place] < identity_sample.row)
-			place++;
-		if (place == row_count || rows[place] != identity_sample.row)
+		while (new_row < row_count && rows[new_row] < identity_sample.row)
+			new_row++;
+		if (new_row == row_count || rows[new_row] != identity_sample.row)
 			continue;
-		identity_sample.row = (uint16_t)place;
+		identity_sample.row = (uint16_t)new_row;
 		identity_samples->items[kept++] = identity_sample;
 	}
 	identity_samples->count = kept;
@@ -48,7 +48,7 @@ void rf_decoded_drop(struct rf_decoded *decoded, const bool *dropped)
 			drop_unused_names(&decoded->names[field], block->column[field], kept);
 }
 
-void rf_decoded_keep(struct rf_decoded *decoded, struct rf_span span)
+void rf_decoded_keep_span(struct rf_decoded *decoded, struct rf_span span)
 {
 	const struct rf_block *block = &decoded->block;
 	bool outside[RF_BLOCK_ROWS];

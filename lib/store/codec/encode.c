@@ -6,10 +6,10 @@
 
 #define ZSTD_LEVEL 1
 #define OWN_FRAME_BYTES 1024 /* from this size, a plane repays an entropy table of its own */
-#define PLACES (UINT16_MAX + 1)
+#define SLOT_COUNT (UINT16_MAX + 1)
 #define LOOKAHEAD 24
 
-struct place {
+struct slot {
 	uint16_t high_id;
 	uint16_t number; /* 1 + the id's index in used_ids; 0 if it has none */
 };
@@ -22,7 +22,7 @@ struct rf_encoder {
 	uint64_t values[RF_BLOCK_ROWS];
 	uint32_t used_ids[RF_BLOCK_ROWS];
 	struct rf_str texts[RF_BLOCK_ROWS];
-	struct place places[PLACES]; /* by the low bits of an id */
+	struct slot slots[SLOT_COUNT]; /* by the low bits of an id */
 };
 
 rf_encoder *rf_encoder_new(void)
@@ -55,9 +55,9 @@ static void append_frame(rf_encoder *encoder, const char *bytes, size_t size)
 	if (size == 0)
 		return;
 	GString *out = encoder->sections;
-	size_t start = out->len, room = ZSTD_compressBound(size);
-	g_string_set_size(out, start + room);
-	size_t written = ZSTD_compress2(encoder->zstd, out->str + start, room, bytes, size);
+	size_t start = out->len, bound = ZSTD_compressBound(size);
+	g_string_set_size(out, start + bound);
+	size_t written = ZSTD_compress2(encoder->zstd, out->str + start, bound, bytes, size);
 	g_assert(!ZSTD_isError(written));
 	g_string_truncate(out, start + written);
 }
@@ -113,7 +113,7 @@ static uint8_t scale_down(int64_t *values, size_t count)
 	return divide_all(values, count, RF_MS_US) ? 3 : 0;
 }
 
-static uint8_t number_arrivals(uint64_t *values, const int64_t *arrival_us, size_t count)
+static uint8_t arrivals_to_values(uint64_t *values, const int64_t *arrival_us, size_t count)
 {
 	int64_t *steps = (int64_t *)values;
 	steps[0] = 0;
@@ -125,7 +125,7 @@ static uint8_t number_arrivals(uint64_t *values, const int64_t *arrival_us, size
 	return scale;
 }
 
-static uint8_t number_amounts(uint64_t *values, const int64_t *amounts, size_t count)
+static uint8_t amounts_to_values(uint64_t *values, const int64_t *amounts, size_t count)
 {
 	for (size_t row = 0; row < count; row++)
 		values[row] = (uint64_t)MAX(amounts[row], 0);
@@ -135,7 +135,7 @@ static uint8_t number_amounts(uint64_t *values, const int64_t *amounts, size_t c
 	return scale;
 }
 
-static void number_codes(uint64_t *values, const void *column, size_t value_bytes, size_t count)
+static void codes_to_values(uint64_t *values, const void *column, size_t value_bytes, size_t count)
 {
 	for (size_t row = 0; row < count; row++)
 		values[row] = value_bytes == 1 ? ((const uint8_t *)column)[row] : ((const uint16_t *)column)[row];
@@ -145,27 +145,27 @@ static void number_codes(uint64_t *values, const void *column, size_t value_byte
  * Starts `raw` with the planes of a column of ids, and lists the ids in `used_ids`. A first use is 0, so a column of
  * unique names costs only its text. An id that lost its place to another is simply listed again.
  */
-static size_t number_names(rf_encoder *encoder, const uint32_t *ids, size_t count, uint8_t *width)
+static size_t ids_to_planes(rf_encoder *encoder, const uint32_t *ids, size_t count, uint8_t *width)
 {
 	uint8_t *low = (uint8_t *)g_string_set_size(encoder->raw, 2 * count)->str, *high = low + count;
-	struct place *places = encoder->places;
+	struct slot *slots = encoder->slots;
 	uint32_t used = 0;
 	for (size_t row = 0; row < count; row++) {
 		if (row + LOOKAHEAD < count)
-			__builtin_prefetch(&places[ids[row + LOOKAHEAD] % PLACES]);
+			__builtin_prefetch(&slots[ids[row + LOOKAHEAD] % SLOT_COUNT]);
 		uint32_t id = ids[row];
-		struct place *place = &places[id % PLACES];
-		uint32_t value = place->number;
-		if (value == 0 || place->high_id != id / PLACES) {
+		struct slot *slot = &slots[id % SLOT_COUNT];
+		uint32_t value = slot->number;
+		if (value == 0 || slot->high_id != id / SLOT_COUNT) {
 			encoder->used_ids[used++] = id;
-			*place = (struct place){ (uint16_t)(id / PLACES), (uint16_t)used };
+			*slot = (struct slot){ (uint16_t)(id / SLOT_COUNT), (uint16_t)used };
 			value = 0;
 		}
 		low[row] = (uint8_t)value;
 		high[row] = (uint8_t)(value >> 8);
 	}
 	for (size_t index = 0; index < used; index++)
-		places[encoder->used_ids[index] % PLACES].number = 0;
+		slots[encoder->used_ids[index] % SLOT_COUNT].number = 0;
 	*width = used > UINT8_MAX ? 2 : 1;
 	g_string_truncate(encoder->raw, *width * count);
 	return used;
@@ -174,7 +174,7 @@ static size_t number_names(rf_encoder *encoder, const uint32_t *ids, size_t coun
 static bool encode_names(rf_encoder *encoder, uint8_t number, const uint32_t *ids, size_t count, const rf_names *names)
 {
 	struct rf_section_entry entry = { .number = number };
-	size_t used = number_names(encoder, ids, count, &entry.width);
+	size_t used = ids_to_planes(encoder, ids, count, &entry.width);
 	rf_names_texts(names, encoder->used_ids, used, encoder->texts);
 	if (used == 1 && encoder->texts[0].len == 0)
 		return true;
@@ -194,7 +194,7 @@ static bool encode_names(rf_encoder *encoder, uint8_t number, const uint32_t *id
 static void encode_hashes(rf_encoder *encoder, uint8_t number, const uint32_t *hashes, size_t count)
 {
 	struct rf_section_entry entry = { .number = number };
-	size_t used = number_names(encoder, hashes, count, &entry.width);
+	size_t used = ids_to_planes(encoder, hashes, count, &entry.width);
 	if (used == 1 && hashes[0] == 0)
 		return;
 	for (size_t index = 0; index < used; index++)
@@ -207,11 +207,11 @@ static void encode_numbers(rf_encoder *encoder, struct rf_section_kind kind, con
 {
 	struct rf_section_entry entry = { .number = kind.number };
 	if (kind.field == RF_FIELD_ARRIVAL)
-		entry.scale = number_arrivals(encoder->values, column, count);
+		entry.scale = arrivals_to_values(encoder->values, column, count);
 	else if (rf_field_bytes(kind.field) == sizeof(int64_t))
-		entry.scale = number_amounts(encoder->values, column, count);
+		entry.scale = amounts_to_values(encoder->values, column, count);
 	else
-		number_codes(encoder->values, column, rf_field_bytes(kind.field), count);
+		codes_to_values(encoder->values, column, rf_field_bytes(kind.field), count);
 	entry.width = split_planes(encoder, count);
 	if (entry.width > 0 || kind.field == RF_FIELD_ARRIVAL)
 		append_section(encoder, entry, count);

@@ -17,7 +17,7 @@ struct cells {
 };
 
 /* Times come in runs, so the day last worked out is kept. */
-struct clock {
+struct day_cache {
 	const rf_zone *zone;
 	struct rf_span day;
 	struct rf_words day_words;
@@ -32,24 +32,24 @@ static bool read_time(sqlite3_value *value, int64_t *time_us)
 
 static void local_time(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **arguments)
 {
-	const struct clock *clock = sqlite3_user_data(call);
+	const struct day_cache *days = sqlite3_user_data(call);
 	int64_t time_us;
 	if (read_time(arguments[0], &time_us))
-		sqlite3_result_text(call, rf_time_words(clock->zone, time_us).text, -1, SQLITE_TRANSIENT);
+		sqlite3_result_text(call, rf_time_words(days->zone, time_us).text, -1, SQLITE_TRANSIENT);
 }
 
 static void local_day(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **arguments)
 {
-	struct clock *clock = sqlite3_user_data(call);
+	struct day_cache *days = sqlite3_user_data(call);
 	int64_t time_us;
 	if (!read_time(arguments[0], &time_us))
 		return;
-	if (time_us < clock->day.begin_us || time_us >= clock->day.end_us) {
-		int64_t day = rf_zone_day(clock->zone, time_us);
-		clock->day = rf_day_span(clock->zone, day);
-		clock->day_words = rf_day_words(day);
+	if (time_us < days->day.begin_us || time_us >= days->day.end_us) {
+		int64_t day = rf_zone_day(days->zone, time_us);
+		days->day = rf_day_span(days->zone, day);
+		days->day_words = rf_day_words(day);
 	}
-	sqlite3_result_text(call, clock->day_words.text, -1, SQLITE_TRANSIENT);
+	sqlite3_result_text(call, days->day_words.text, -1, SQLITE_TRANSIENT);
 }
 
 static int allow_only_reading(void *context G_GNUC_UNUSED, int action, const char *first,
@@ -65,15 +65,15 @@ static int allow_only_reading(void *context G_GNUC_UNUSED, int action, const cha
 	return SQLITE_DENY;
 }
 
-static bool furnish(rf_scan *scan, struct clock *clock, GError **error)
+static bool add_sql_objects(rf_scan *scan, struct day_cache *days, GError **error)
 {
 	sqlite3 *connection = rf_store_connection(scan->store);
 	int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
 	/* Else a mistyped name in double quotes would silently be a string. */
 	sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
 	if (rf_requests_table_add(connection, scan) != SQLITE_OK ||
-	    sqlite3_create_function(connection, "local_time", 1, flags, clock, local_time, NULL, NULL) != SQLITE_OK ||
-	    sqlite3_create_function(connection, "local_day", 1, flags, clock, local_day, NULL, NULL) != SQLITE_OK)
+	    sqlite3_create_function(connection, "local_time", 1, flags, days, local_time, NULL, NULL) != SQLITE_OK ||
+	    sqlite3_create_function(connection, "local_day", 1, flags, days, local_day, NULL, NULL) != SQLITE_OK)
 		return rf_store_fail(scan->store, error);
 	return rf_store_execute(scan->store, rf_embedded("queries/views.sql"), error);
 }
@@ -222,6 +222,6 @@ bool rf_query_run(const struct rf_query *query, rf_node *result, GError **error)
 	scan->secrets = query->secrets;
 	if (query->secrets)
 		query->secrets->callers_are_keys = scan->masked || scan->key_fields & RF_WITH(CALLER);
-	struct clock clock = { .zone = zone };
-	return furnish(scan, &clock, error) && add_rows(query, store, sql, result, error);
+	struct day_cache days = { .zone = zone };
+	return add_sql_objects(scan, &days, error) && add_rows(query, store, sql, result, error);
 }

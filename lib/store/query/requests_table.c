@@ -1,7 +1,7 @@
 /* Constraints on the time skip blocks unread; one on the caller skips them once their callers are known. */
 #include "store/query/requests_table.h"
 
-#define ROUGH_ROWS 1e7
+#define ESTIMATED_ROWS 1e7
 
 struct column {
 	const char *name;
@@ -107,7 +107,7 @@ static int table_disconnect(sqlite3_vtab *table)
 }
 
 /* How a constraint narrows the scan: `>` and `<` bound the time, `=` fixes it, `c` is the caller; else NUL. */
-static char narrowing_of(sqlite3_index_info *plan, int index)
+static char filter_of(sqlite3_index_info *plan, int index)
 {
 	const struct sqlite3_index_constraint *constraint = &plan->aConstraint[index];
 	if (!constraint->usable || constraint->iColumn < 0)
@@ -130,22 +130,22 @@ static char narrowing_of(sqlite3_index_info *plan, int index)
 /* SQLite checks every constraint again, so a narrowing need only keep each row that could pass. */
 static int table_plan(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_index_info *plan)
 {
-	g_autoptr(GString) narrowings = g_string_new(NULL);
+	g_autoptr(GString) filters = g_string_new(NULL);
 	for (int index = 0; index < plan->nConstraint; index++) {
-		char narrowing = narrowing_of(plan, index);
+		char filter = filter_of(plan, index);
 		/* A list would be one scan for each of its values. */
-		if (!narrowing || (narrowing == 'c' && sqlite3_vtab_in(plan, index, -1)))
+		if (!filter || (filter == 'c' && sqlite3_vtab_in(plan, index, -1)))
 			continue;
-		g_string_append_c(narrowings, narrowing);
-		plan->aConstraintUsage[index].argvIndex = (int)narrowings->len;
+		g_string_append_c(filters, filter);
+		plan->aConstraintUsage[index].argvIndex = (int)filters->len;
 	}
 	for (int column = 0; column < (int)G_N_ELEMENTS(fixed_columns) + RF_CUSTOM_FIELDS; column++)
 		if (plan->colUsed >> column & 1)
 			plan->idxNum |= (int)RF_FIELD_BIT(field_of(column));
-	plan->idxStr = sqlite3_mprintf("%s", narrowings->str);
+	plan->idxStr = sqlite3_mprintf("%s", filters->str);
 	plan->needToFreeIdxStr = true;
 	/* No narrowing is as cheap as an index, so a join should not repeat the scan for each row of another table. */
-	plan->estimatedCost = narrowings->len > 0 ? ROUGH_ROWS / 2 : ROUGH_ROWS;
+	plan->estimatedCost = filters->len > 0 ? ESTIMATED_ROWS / 2 : ESTIMATED_ROWS;
 	plan->estimatedRows = (sqlite3_int64)plan->estimatedCost;
 	return plan->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
@@ -211,7 +211,7 @@ static bool read_block(struct cursor *cursor, const struct rf_stored_block *bloc
 }
 
 /* Moves to the first row, from this one on, that could pass. */
-static int settle(struct cursor *cursor)
+static int seek_row(struct cursor *cursor)
 {
 	const GArray *blocks = cursor->scan->inventory->blocks;
 	for (;;) {
@@ -232,34 +232,33 @@ static int settle(struct cursor *cursor)
 	return SQLITE_CORRUPT_VTAB;
 }
 
-static void narrow(struct cursor *cursor, char narrowing, sqlite3_value *value)
+static void apply_filter(struct cursor *cursor, char filter, sqlite3_value *value)
 {
-	if (narrowing == 'c' && sqlite3_value_type(value) == SQLITE_TEXT && !cursor->caller)
+	if (filter == 'c' && sqlite3_value_type(value) == SQLITE_TEXT && !cursor->caller)
 		cursor->caller = g_strdup((const char *)sqlite3_value_text(value));
-	if (narrowing == 'c' || sqlite3_value_type(value) != SQLITE_INTEGER)
+	if (filter == 'c' || sqlite3_value_type(value) != SQLITE_INTEGER)
 		return;
-	if (narrowing != '<')
+	if (filter != '<')
 		cursor->earliest_us = MAX(cursor->earliest_us, sqlite3_value_int64(value));
-	if (narrowing != '>')
+	if (filter != '>')
 		cursor->latest_us = MIN(cursor->latest_us, sqlite3_value_int64(value));
 }
 
-static int cursor_start(sqlite3_vtab_cursor *base, int fields, const char *narrowings, int count,
-			sqlite3_value **values)
+static int cursor_start(sqlite3_vtab_cursor *base, int fields, const char *filters, int count, sqlite3_value **values)
 {
 	struct cursor *cursor = (struct cursor *)base;
 	g_free(cursor->caller);
 	*cursor = (struct cursor){ *base, cursor->scan, cursor->scanner, (rf_fields)fields, INT64_MIN, INT64_MAX };
 	for (int index = 0; index < count; index++)
-		narrow(cursor, narrowings[index], values[index]);
-	return settle(cursor);
+		apply_filter(cursor, filters[index], values[index]);
+	return seek_row(cursor);
 }
 
 static int cursor_next(sqlite3_vtab_cursor *base)
 {
 	struct cursor *cursor = (struct cursor *)base;
 	cursor->row++;
-	return settle(cursor);
+	return seek_row(cursor);
 }
 
 static int cursor_ended(sqlite3_vtab_cursor *base)

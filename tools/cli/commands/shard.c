@@ -104,7 +104,7 @@ static void write_next(const rf_step *step, FILE *stream)
 	cJSON_Delete(next);
 }
 
-static bool plan_reading(const rf_call *call, rf_job *job, GError **error)
+static bool set_shards_and_pieces(const rf_call *call, rf_job *job, GError **error)
 {
 	int64_t shards = job->shard_count, pieces = job->piece_count;
 	if (!rf_call_count(call, "shards", 1, RF_MOST_SHARDS, &shards, error) ||
@@ -149,7 +149,7 @@ static enum rf_exit run_merge(rf_call *call, GError **error)
 	}
 	g_autoptr(rf_job) job = operands[1] ? rf_job_new(operands + 1) : rf_job_load(operands[0], error);
 	g_auto(GStrv) parts = NULL;
-	if (!job || !plan_reading(call, job, error) || !list_parts(call, &parts, error))
+	if (!job || !set_shards_and_pieces(call, job, error) || !list_parts(call, &parts, error))
 		return RF_EXIT_ERROR;
 	g_auto(rf_step) step = { RF_STEP_MERGE, job, .parts = (const char *const *)parts };
 	enum rf_exit code = run_step(&step, error);

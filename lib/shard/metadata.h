@@ -4,9 +4,9 @@
 #include "input/details.h"
 #include "shard/job.h"
 
-#define RF_CENSUS_TYPE "(aayaayaayax(xxxub)a(xx)a(xx)a(ayayxxx))"
+#define RF_INPUT_METADATA_TYPE "(aayaayaayax(xxxub)a(xx)a(xx)a(ayayxxx))"
 
-typedef struct rf_census {
+typedef struct rf_input_metadata {
 	GPtrArray *files; /* the piece's, by name */
 	GPtrArray *sources; /* struct rf_source */
 	rf_names *names[RF_FIELD_COUNT];
@@ -14,13 +14,13 @@ typedef struct rf_census {
 	struct rf_trace_summary summary; /* without the callers */
 	rf_shared_identities *shared_identities;
 	GArray *undecided; /* struct rf_undecided */
-} rf_census;
+} rf_input_metadata;
 
-rf_census *rf_census_new(void);
-void rf_census_free(rf_census *census);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_census, rf_census_free)
+rf_input_metadata *rf_input_metadata_new(void);
+void rf_input_metadata_free(rf_input_metadata *metadata);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_input_metadata, rf_input_metadata_free)
 
 /* Floating. */
-GVariant *rf_census_variant(const rf_census *census, const rf_log_settings *settings);
+GVariant *rf_input_metadata_variant(const rf_input_metadata *metadata, const rf_log_settings *settings);
 /* Names that are new to the census get their ids in the variant's order. */
-bool rf_census_add(rf_census *census, GVariant *other, GError **error);
+bool rf_input_metadata_add(rf_input_metadata *metadata, GVariant *other, GError **error);

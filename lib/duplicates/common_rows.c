@@ -34,7 +34,7 @@ void rf_add_common_rows(const rf_sequence *sequence, struct rf_range original, s
 	g_autofree bool *is_copy = g_new0(bool, (size_t)rf_range_rows(copy));
 	for (guint index = 0; index < copies->len; index++) {
 		struct rf_range known = g_array_index(copies, struct rf_range, index);
-		if (rf_ranges_meet(known, copy))
+		if (rf_ranges_overlap(known, copy))
 			memset(is_copy + (known.begin - copy.begin), true, (size_t)rf_range_rows(known));
 	}
 	struct round round = { { sequence }, 0, (uint64_t)rf_ceil_div(rf_range_rows(original), ROWS_A_ROUND) };

@@ -6,7 +6,7 @@
 
 #define MOST_ROWS 8192 /* of the stretch, which is evidence enough */
 #define CONTEXT_ROWS 1024 /* on each side, in which a rhythm shows that is slower than the stretch is long */
-#define MOST_BREAKS_IN 4 /* a steady kind misses at most one beat in so many */
+#define ARRIVALS_PER_BREAK 4 /* a steady kind misses at most one beat in so many */
 
 struct line {
 	uint64_t kind;
@@ -22,7 +22,7 @@ static int by_kind_and_time(const void *a, const void *b)
 }
 
 /* Rounding to whole seconds makes a steady rhythm's gaps, and its lines in a second, differ by one. */
-static bool breaks_rhythm(int64_t gap_us, int64_t last_gap_us, int64_t rows, int64_t last_rows)
+static bool breaks_period(int64_t gap_us, int64_t last_gap_us, int64_t rows, int64_t last_rows)
 {
 	return ABS(gap_us - last_gap_us) > (gap_us % RF_SECOND_US == 0 ? RF_SECOND_US : 0) || ABS(rows - last_rows) > 1;
 }
@@ -30,26 +30,26 @@ static bool breaks_rhythm(int64_t gap_us, int64_t last_gap_us, int64_t rows, int
 /* Adds one kind's lines. A beat is those with one arrival. */
 static void add_kind(struct rf_evidence *evidence, const struct line *line, const struct line *end)
 {
-	int64_t beats = 0, beats_inside = 0, breaks = 0, last_us = 0, last_gap_us = 0, last_rows = 0;
+	int64_t arrivals = 0, arrivals_inside = 0, breaks = 0, last_us = 0, last_gap_us = 0, last_rows = 0;
 	while (line < end) {
 		int64_t arrival_us = line->arrival_us, rows = 0, rows_inside = 0;
 		for (; line < end && line->arrival_us == arrival_us; line++, rows++)
 			rows_inside += line->is_inside;
-		breaks += ++beats > 2 && breaks_rhythm(arrival_us - last_us, last_gap_us, rows, last_rows);
-		beats_inside += rows_inside > 0;
+		breaks += ++arrivals > 2 && breaks_period(arrival_us - last_us, last_gap_us, rows, last_rows);
+		arrivals_inside += rows_inside > 0;
 		evidence->rows += rows_inside;
 		last_gap_us = arrival_us - last_us;
 		last_us = arrival_us;
 		last_rows = rows;
 	}
-	evidence->kinds += beats_inside > 0;
-	if (beats > 2 && MOST_BREAKS_IN * breaks <= beats - 2)
+	evidence->kinds += arrivals_inside > 0;
+	if (arrivals > 2 && ARRIVALS_PER_BREAK * breaks <= arrivals - 2)
 		return;
-	evidence->surprises += beats_inside;
-	evidence->varied_surprises += MIN(beats_inside, RF_SURPRISES_A_KIND);
+	evidence->irregular += arrivals_inside;
+	evidence->capped_irregular += MIN(arrivals_inside, RF_MOST_IRREGULAR_PER_KIND);
 }
 
-struct rf_evidence rf_weigh_evidence(rf_row_reader *reader, struct rf_range range)
+struct rf_evidence rf_measure_evidence(rf_row_reader *reader, struct rf_range range)
 {
 	struct rf_range source = rf_part_at(reader->sequence, range.begin)->source->range;
 	int64_t begin = MAX(range.begin - CONTEXT_ROWS, source.begin), end = MIN(range.end + CONTEXT_ROWS, source.end);
