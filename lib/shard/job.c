@@ -1,7 +1,7 @@
 #include "shard/job.h"
 
+#include "shard/internal.h"
 #include "shard/message.h"
-#include "shard/partial.h"
 
 #include <xxhash.h>
 

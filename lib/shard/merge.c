@@ -1,10 +1,8 @@
-#include "shard/merge.h"
-
 #include "containers/sets.h"
 #include "containers/sort.h"
+#include "shard/internal.h"
 #include "shard/message.h"
-#include "shard/partial.h"
-#include "shard/samples.h"
+#include "shard/split.h"
 
 /* Parts that are numbered from 0, each taken once. */
 struct numbered_parts {

@@ -1,5 +1,4 @@
-#include "shard/partial.h"
-
+#include "shard/internal.h"
 #include "shard/message.h"
 
 static bool is_zeros(const char *bytes, size_t count)

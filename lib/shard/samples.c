@@ -1,7 +1,6 @@
-#include "shard/samples.h"
-
 #include "base/calendar.h"
 #include "duplicates/sequence.h"
+#include "shard/internal.h"
 
 #include <xxhash.h>
 

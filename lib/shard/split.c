@@ -1,8 +1,8 @@
 #include "shard/split.h"
 
 #include "log/read/reader.h"
+#include "shard/internal.h"
 #include "shard/message.h"
-#include "shard/samples.h"
 #include "store/codec/codec.h"
 #include "trace/summary.h"
 

@@ -2,7 +2,7 @@
 
 #include "log/read/reader.h"
 #include "replay/engine/replay.h"
-#include "shard/merge.h"
+#include "shard/internal.h"
 #include "shard/message.h"
 #include "store/codec/codec.h"
 #include "store/store.h"

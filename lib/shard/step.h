@@ -6,7 +6,6 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "shard/partial.h"
 #include "shard/split.h"
 
 enum rf_step_role {
@@ -14,9 +13,6 @@ enum rf_step_role {
 	RF_STEP_RUN, /* a shard's blocks to its partial result of the next pass */
 	RF_STEP_MERGE, /* censuses or partial results into the job; once no pass is left, the answer */
 };
-
-/* The shard's number, and its result. */
-#define RF_SHARD_PARTIAL_TYPE "(u" RF_PARTIAL_TYPE ")"
 
 struct rf_listed_input {
 	int64_t size_bytes;

@@ -1,7 +1,7 @@
 #include "store/copies.h"
 
 #include "containers/sort.h"
-#include "store/rewrite.h"
+#include "store/internal.h"
 
 rf_fields rf_caller_if_comparable(const GPtrArray *records)
 {

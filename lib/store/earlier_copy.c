@@ -1,6 +1,4 @@
-#include "store/earlier_copy.h"
-
-#include "store/scan.h"
+#include "store/internal.h"
 
 #include <xxhash.h>
 

@@ -1,6 +1,7 @@
 #include "store/ingest.h"
 
 #include "store/database.h"
+#include "store/internal.h"
 
 /* Of files in one transaction. It also bounds the names held, since each batch starts its dictionaries anew. */
 #define BATCH_BYTES (INT64_C(128) << 20)

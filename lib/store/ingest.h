@@ -43,7 +43,3 @@ typedef struct rf_ingested {
 rf_ingested *rf_store_ingest(const struct rf_ingest_request *request, GError **error);
 void rf_ingested_free(rf_ingested *ingested);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_ingested, rf_ingested_free)
-
-/* For lib/store: one transaction's files (struct rf_log_file). It adds to `ingested`, even if it fails. */
-bool rf_ingest_batch(rf_store *store, const struct rf_ingest_request *request, const GPtrArray *files,
-		     rf_ingested *ingested, GError **error);

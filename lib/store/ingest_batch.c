@@ -2,9 +2,7 @@
 #include "log/read/counts.h"
 #include "store/copies.h"
 #include "store/database.h"
-#include "store/earlier_copy.h"
-#include "store/ingest.h"
-#include "store/prune.h"
+#include "store/internal.h"
 
 /* What the store held of a source before this batch. */
 struct source_state {

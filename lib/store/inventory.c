@@ -148,20 +148,6 @@ struct rf_holdings rf_inventory_orphans(const rf_inventory *inventory)
 	return add_up((const struct rf_stored_block *)inventory->orphans->data, inventory->orphans->len);
 }
 
-static bool read_holdings(rf_store *store G_GNUC_UNUSED, sqlite3_stmt *row, void *holdings,
-			  GError **error G_GNUC_UNUSED)
-{
-	*(struct rf_holdings *)holdings =
-		(struct rf_holdings){ sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-				      sqlite3_column_int64(row, 2) };
-	return true;
-}
-
-bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **error)
-{
-	return rf_store_each_row(store, "holdings", read_holdings, holdings, error);
-}
-
 bool rf_store_repair(rf_store *store, const rf_inventory *inventory, GError **error)
 {
 	for (guint index = 0; index < inventory->orphans->len; index++)

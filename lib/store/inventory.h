@@ -28,14 +28,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_inventory, rf_inventory_free)
 
 rf_record *rf_inventory_record(const rf_inventory *inventory, int64_t id);
 
-struct rf_holdings {
-	int64_t requests, first_us, last_us; /* with no request, the times mean nothing */
-};
-
 /* An ingest by version 1.0 during a rotation could lose a log's record, and leave its blocks behind. */
 struct rf_holdings rf_inventory_orphans(const rf_inventory *inventory);
-
-bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **error);
 
 /* These change the store, and leave an inventory as it was read. */
 /* Drops the orphans, and puts the records that were corrected. */

@@ -1,7 +1,7 @@
 #include "store/prune.h"
 
 #include "store/database.h"
-#include "store/rewrite.h"
+#include "store/internal.h"
 
 static bool prune_record(rf_scan *scan, rf_record *record, int64_t *dropped, GError **error)
 {

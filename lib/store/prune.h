@@ -10,5 +10,3 @@ struct rf_pruned {
 
 /* Drops the requests that arrived before `before_us`, all or none. Their sources and the saved months stay. */
 bool rf_store_prune(rf_store *store, int64_t before_us, struct rf_pruned *pruned, GError **error);
-/* The same for one log, inside a transaction. It adds to `dropped`. */
-bool rf_store_prune_record(rf_store *store, int64_t record_id, int64_t before_us, int64_t *dropped, GError **error);

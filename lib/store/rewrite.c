@@ -1,4 +1,4 @@
-#include "store/rewrite.h"
+#include "store/internal.h"
 
 static struct rf_str encode_again(rf_encoder *encoder, struct rf_decoded *decoded)
 {

@@ -1,6 +1,5 @@
 #include "base/embedded.h"
 #include "store/database.h"
-#include "store/inventory.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -279,6 +278,20 @@ bool rf_store_begin(rf_store *store, GError **error)
 	g_clear_error(error);
 	disconnect(store);
 	return connect(store, error) && migrate(store, error) && rf_store_begin(store, error);
+}
+
+static bool read_holdings(rf_store *store G_GNUC_UNUSED, sqlite3_stmt *row, void *holdings,
+			  GError **error G_GNUC_UNUSED)
+{
+	*(struct rf_holdings *)holdings =
+		(struct rf_holdings){ sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+				      sqlite3_column_int64(row, 2) };
+	return true;
+}
+
+bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **error)
+{
+	return rf_store_each_row(store, "holdings", read_holdings, holdings, error);
 }
 
 static bool is_blank(rf_store *store)

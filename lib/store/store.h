@@ -22,3 +22,9 @@ void rf_store_free(rf_store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_store, rf_store_free)
 
 const char *rf_store_path(const rf_store *store);
+
+struct rf_holdings {
+	int64_t requests, first_us, last_us; /* with no request, the times mean nothing */
+};
+
+bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **error);

@@ -1,6 +1,4 @@
-#include "trace/cursor.h"
-
-#include "trace/merge.h"
+#include "trace/internal.h"
 
 struct rf_cursor {
 	const struct rf_grouping *grouping;

@@ -1,7 +1,5 @@
-#include "trace/merge.h"
-
+#include "trace/internal.h"
 #include "trace/order.h"
-#include "trace/pass.h"
 
 #define LEAST_WINDOW_ROWS 64
 

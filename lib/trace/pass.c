@@ -1,5 +1,4 @@
 #include "base/parallel.h"
-#include "trace/cursor.h"
 #include "trace/internal.h"
 
 #include <stdatomic.h>
