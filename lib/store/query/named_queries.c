@@ -6,36 +6,36 @@
 
 #define FOLDER "queries/named/"
 
-struct named {
-	const char *name, *description, *sql;
-};
-
-/* `owner` keeps the list and its text. */
-static const GArray *list_named(rf_node *owner)
+static void clear_query(void *query)
 {
-	GArray *list = rf_keep(owner, g_array_new(false, false, sizeof(struct named)), (GDestroyNotify)g_array_unref);
+	g_free(((struct rf_named_query *)query)->name);
+	g_free(((struct rf_named_query *)query)->description);
+}
+
+GArray *rf_named_queries(void)
+{
+	GArray *list = g_array_new(false, false, sizeof(struct rf_named_query));
+	g_array_set_clear_func(list, clear_query);
 	for (const struct rf_embedded_file *file = rf_embedded_files; file->path; file++) {
 		if (!g_str_has_prefix(file->path, FOLDER))
 			continue;
 		const char *name = file->path + strlen(FOLDER), *comment = file->text + strlen("-- ");
-		struct named query = { rf_keep_printf(owner, "%.*s", (int)strcspn(name, "."), name),
-				       rf_keep_printf(owner, "%.*s", (int)strcspn(comment, "\n"), comment),
-				       file->text };
+		struct rf_named_query query = { g_strndup(name, strcspn(name, ".")),
+						g_strndup(comment, strcspn(comment, "\n")), file->text };
 		g_array_append_val(list, query);
 	}
 	return list;
 }
 
-const char *rf_named_query(const char *text, GError **error)
+const char *rf_query_sql(const char *text, GError **error)
 {
 	if (text[strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_")] != '\0')
 		return text;
-	g_autoptr(rf_node) owner = rf_object_new();
-	const GArray *list = list_named(owner);
-	const char **names = rf_keep(owner, (void *)g_new0(const char *, list->len + 1), g_free);
+	g_autoptr(GArray) list = rf_named_queries();
+	g_autofree const char **names = g_new0(const char *, list->len + 1);
 	g_autofree char *typed = g_strdelimit(g_strdup(text), "_", '-');
 	for (guint index = 0; index < list->len; index++) {
-		const struct named *query = &g_array_index(list, struct named, index);
+		const struct rf_named_query *query = &g_array_index(list, struct rf_named_query, index);
 		if (g_str_equal(query->name, typed))
 			return query->sql;
 		names[index] = query->name;
@@ -47,23 +47,4 @@ const char *rf_named_query(const char *text, GError **error)
 	else
 		rf_fail(error, "no query is named '%s' (`ratefit query --list` shows them; put SQL in quotes)", text);
 	return NULL;
-}
-
-rf_node *rf_named_queries(void)
-{
-	static const struct rf_column columns[] = {
-		{ "name", "Query", RF_TEXT, offsetof(struct named, name) },
-		{ "description", "Gives", RF_TEXT, offsetof(struct named, description) },
-		{ "sql", NULL, RF_TEXT, offsetof(struct named, sql) },
-	};
-	rf_node *result = rf_object_new();
-	const GArray *list = list_named(result);
-	rf_add_table(result, "queries", "",
-		     &(struct rf_table){ .columns = columns,
-					 .column_count = G_N_ELEMENTS(columns),
-					 .rows = list->data,
-					 .row_bytes = sizeof(struct named),
-					 .row_count = list->len,
-					 .main = true });
-	return result;
 }

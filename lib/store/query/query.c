@@ -5,15 +5,12 @@
 #include "store/query/named_queries.h"
 #include "store/query/requests_table.h"
 
-#define NAMED_PREVIEW_ROWS 40
 #define MOST_CELLS (G_MAXUINT / 2)
 
-/* The cells of a result, row after row. */
-struct cells {
-	GArray *values;
-	GStringChunk *texts;
+/* A result that is being filled, and the memory that it takes so far. */
+struct result_builder {
+	rf_query_result *result;
 	int64_t bytes;
-	size_t column_count;
 };
 
 /* Times come in runs, so the day last worked out is kept. */
@@ -109,15 +106,15 @@ static bool prepare(const rf_store *store, const char *sql, sqlite3_stmt **state
 	       rf_fail(error, "SQL: more than one statement (run one at a time)");
 }
 
-static const char *keep_text(struct cells *cells, struct rf_str text)
+static const char *keep_text(struct result_builder *builder, struct rf_str text)
 {
 	g_autoptr(GString) valid = g_string_new(NULL);
 	rf_append_valid_utf8(valid, text);
-	cells->bytes += (int64_t)valid->len + 1;
-	return g_string_chunk_insert_len(cells->texts, valid->str, (gssize)valid->len);
+	builder->bytes += (int64_t)valid->len + 1;
+	return g_string_chunk_insert_len(builder->result->texts, valid->str, (gssize)valid->len);
 }
 
-static struct rf_value read_cell(struct cells *cells, sqlite3_stmt *row, int column, enum rf_type text_type)
+static struct rf_value read_cell(struct result_builder *builder, sqlite3_stmt *row, int column, enum rf_type text_type)
 {
 	switch (sqlite3_column_type(row, column)) {
 	case SQLITE_NULL:
@@ -129,99 +126,102 @@ static struct rf_value read_cell(struct cells *cells, sqlite3_stmt *row, int col
 	default: {
 		const char *bytes = (const char *)sqlite3_column_text(row, column);
 		struct rf_str text = { bytes ? bytes : "", (size_t)sqlite3_column_bytes(row, column) };
-		return (struct rf_value){ .type = text_type, .text = keep_text(cells, text) };
+		return (struct rf_value){ .type = text_type, .text = keep_text(builder, text) };
 	}
 	}
-}
-
-static struct rf_value get_cell(const struct rf_column *column, const void *context, size_t index)
-{
-	const struct cells *cells = context;
-	return g_array_index(cells->values, struct rf_value, index * cells->column_count + column->offset);
 }
 
 /* A JSON object cannot have two members of one name, so a name that is taken gains a `_`. */
-static struct rf_column *name_columns(struct cells *cells, sqlite3_stmt *statement)
+static void name_columns(struct result_builder *builder, sqlite3_stmt *statement)
 {
+	rf_query_result *result = builder->result;
 	g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
-	struct rf_column *columns = g_new(struct rf_column, cells->column_count);
-	for (size_t index = 0; index < cells->column_count; index++) {
+	result->column_count = (size_t)sqlite3_column_count(statement);
+	result->columns = g_new(struct rf_query_column, result->column_count);
+	for (size_t index = 0; index < result->column_count; index++) {
 		g_autoptr(GString) name = g_string_new(sqlite3_column_name(statement, (int)index));
 		bool is_caller = g_strcmp0(sqlite3_column_decltype(statement, (int)index), RF_CALLER_SQL_TYPE) == 0 ||
 				 strstr(name->str, "caller");
 		while (g_hash_table_contains(taken, name->str))
 			g_string_append_c(name, '_');
-		const char *key = keep_text(cells, (struct rf_str){ name->str, name->len });
+		const char *key = keep_text(builder, (struct rf_str){ name->str, name->len });
 		g_hash_table_add(taken, (void *)key);
-		columns[index] = (struct rf_column){ key, key, is_caller ? RF_CALLER : RF_TEXT, index, get_cell };
+		result->columns[index] = (struct rf_query_column){ key, is_caller ? RF_CALLER : RF_TEXT };
 	}
-	return columns;
 }
 
-/* A column is laid out as its first value is. */
-static void type_columns(const struct cells *cells, struct rf_column *columns)
+/* Gives each column the type of its first value that is not null. The loop runs backwards, so that value wins. */
+static void type_columns(rf_query_result *result)
 {
-	for (size_t index = cells->values->len; index-- > 0;) {
-		enum rf_type type = g_array_index(cells->values, struct rf_value, index).type;
+	for (size_t index = result->cells->len; index-- > 0;) {
+		enum rf_type type = g_array_index(result->cells, struct rf_value, index).type;
 		if (type != RF_NULL)
-			columns[index % cells->column_count].type = type;
+			result->columns[index % result->column_count].type = type;
 	}
 }
 
-static bool add_rows(const struct rf_query *query, const rf_store *store, const char *sql, rf_node *result,
-		     GError **error)
+static bool read_rows(const struct rf_query *query, const rf_store *store, const char *sql, rf_query_result *result,
+		      GError **error)
 {
 	g_autoptr(sqlite3_stmt) statement = NULL;
 	if (!prepare(store, sql, &statement, error))
 		return false;
-	struct cells *cells = rf_keep(result, g_new0(struct cells, 1), g_free);
-	cells->values =
-		rf_keep(result, g_array_new(false, false, sizeof(struct rf_value)), (GDestroyNotify)g_array_unref);
-	cells->texts = rf_keep(result, g_string_chunk_new(1 << 16), (GDestroyNotify)g_string_chunk_free);
-	cells->column_count = (size_t)sqlite3_column_count(statement);
-	struct rf_column *columns = rf_keep(result, name_columns(cells, statement), g_free);
+	struct result_builder builder = { result };
+	name_columns(&builder, statement);
 
-	struct rf_table table = {
-		.columns = columns, .column_count = cells->column_count, .context = cells, .main = true
-	};
 	int status;
-	for (; (status = sqlite3_step(statement)) == SQLITE_ROW; table.row_count++) {
-		for (size_t column = 0; column < cells->column_count; column++) {
-			struct rf_value value = read_cell(cells, statement, (int)column, columns[column].type);
-			g_array_append_val(cells->values, value);
-			cells->bytes += (int64_t)sizeof(value);
+	for (; (status = sqlite3_step(statement)) == SQLITE_ROW; result->row_count++) {
+		for (size_t column = 0; column < result->column_count; column++) {
+			struct rf_value value =
+				read_cell(&builder, statement, (int)column, result->columns[column].type);
+			g_array_append_val(result->cells, value);
+			builder.bytes += (int64_t)sizeof(value);
 		}
-		if (cells->bytes > query->memory_bytes || cells->values->len > MOST_CELLS)
+		if (builder.bytes > query->memory_bytes || result->cells->len > MOST_CELLS)
 			return rf_fail(error,
 				       "the result passes the memory budget after %s (add a LIMIT, narrow it with "
 				       "--since and --until, or raise --memory)",
-				       rf_counted((int64_t)table.row_count + 1, "row").text);
+				       rf_counted((int64_t)result->row_count + 1, "row").text);
 	}
 	if (status != SQLITE_DONE)
 		return fail_in_sql(store, error);
-	type_columns(cells, columns);
-	table.preview_rows = sql == query->text ? MAX(table.row_count, 1) : NAMED_PREVIEW_ROWS;
-	rf_add_table(result, "rows", "", &table);
-	if (table.row_count == 0)
-		rf_say(result, RF_PLAIN, "No rows.");
+	type_columns(result);
 	return true;
 }
 
-bool rf_query_run(const struct rf_query *query, rf_node *result, GError **error)
+rf_query_result *rf_query_run(const struct rf_query *query, GError **error)
 {
-	const char *sql = rf_named_query(query->text, error),
+	const char *sql = rf_query_sql(query->text, error),
 		   *zone_name = rf_log_settings_get(query->settings, "timezone")[0];
 	g_autoptr(rf_zone) zone = sql && zone_name ? rf_zone_new(zone_name, error) : NULL;
 	if (!sql || (zone_name && !zone))
-		return false;
+		return NULL;
 	g_autoptr(rf_store) store = rf_store_open(query->store_path, RF_STORE_READ, RF_STORE_WAIT_US, error);
 	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, query->settings, query->span, error) : NULL;
 	if (!scan)
-		return false;
-	*query->orphans = rf_inventory_orphans(scan->inventory);
+		return NULL;
 	scan->secrets = query->secrets;
 	if (query->secrets)
 		query->secrets->callers_are_keys = scan->masked || scan->key_fields & RF_WITH(CALLER);
+
+	g_autoptr(rf_query_result) result = g_new(rf_query_result, 1);
+	*result = (rf_query_result){
+		.cells = g_array_new(false, false, sizeof(struct rf_value)),
+		.texts = g_string_chunk_new(1 << 16),
+		.is_named = sql != query->text,
+		.orphans = rf_inventory_orphans(scan->inventory),
+	};
 	struct day_cache days = { .zone = zone };
-	return add_sql_objects(scan, &days, error) && add_rows(query, store, sql, result, error);
+	bool done = add_sql_objects(scan, &days, error) && read_rows(query, store, sql, result, error);
+	return done ? g_steal_pointer(&result) : NULL;
+}
+
+void rf_query_result_free(rf_query_result *result)
+{
+	if (!result)
+		return;
+	g_free(result->columns);
+	g_array_unref(result->cells);
+	g_string_chunk_free(result->texts);
+	g_free(result);
 }

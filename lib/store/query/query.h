@@ -1,20 +1,39 @@
-/* Read-only SQL over a store: the `requests` table, the views of queries/views.sql, and queries/named. */
+/* Runs read-only SQL over a store: the `requests` table, the views of queries/views.sql, and the named queries. */
 #pragma once
 
 #include "base/calendar.h"
-#include "result/tree.h"
+#include "base/value.h"
 #include "secret/secret.h"
 #include "store/inventory.h"
 
 struct rf_query {
 	const char *store_path;
-	const char *text; /* one statement, or the name of a query */
+	const char *text; /* one SQL statement, or the name of a query */
 	const rf_log_settings *settings;
-	struct rf_span span; /* of `requests` */
+	struct rf_span span; /* the `requests` table shows only this time */
 	int64_t memory_bytes; /* the most that the rows may take */
-	struct rf_holdings *orphans; /* set to the requests that damage keeps out of the rows */
-	rf_secrets *secrets; /* optional: it learns the secrets that the rows may hold */
+	rf_secrets *secrets; /* optional: the secrets that the rows may hold are added to it */
 };
 
-/* Adds the table `rows` to `result`. */
-bool rf_query_run(const struct rf_query *query, rf_node *result, GError **error);
+struct rf_query_column {
+	const char *name; /* unique within the result */
+	enum rf_type type; /* of the column's first value that is not null; with none, RF_TEXT or RF_CALLER */
+};
+
+typedef struct rf_query_result {
+	struct rf_query_column *columns;
+	size_t column_count, row_count;
+	GArray *cells; /* struct rf_value, row after row */
+	GStringChunk *texts; /* owns the columns' names and the cells' text */
+	bool is_named; /* the query was a named one, not the user's own SQL */
+	struct rf_holdings orphans; /* requests that the query could not see, because their log's record is lost */
+} rf_query_result;
+
+rf_query_result *rf_query_run(const struct rf_query *query, GError **error);
+void rf_query_result_free(rf_query_result *result);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_query_result, rf_query_result_free)
+
+static inline struct rf_value rf_query_cell(const rf_query_result *result, size_t row, size_t column)
+{
+	return g_array_index(result->cells, struct rf_value, row * result->column_count + column);
+}

@@ -1,4 +1,4 @@
-#include "store/query/query.h"
+#include "present/query/query.h"
 #include "cli/command.h"
 #include "input/stored.h"
 #include "store/query/named_queries.h"
@@ -27,19 +27,19 @@ static bool answer(rf_call *call, GError **error)
 	if (!request)
 		return false;
 	rf_secrets *secrets = rf_call_form(call) && rf_call_form(call)->passed_around ? rf_call_secrets(call) : NULL;
-	struct rf_holdings orphans;
 	struct rf_query query = {
-		operands[0], operands[1], request->settings, request->span, request->resources.memory_bytes,
-		&orphans,    secrets
+		operands[0], operands[1], request->settings, request->span, request->resources.memory_bytes, secrets
 	};
-	g_autoptr(rf_node) result = rf_object_new();
-	rf_add(result, "version", NULL, rf_text(PACKAGE_VERSION));
-	if (!rf_query_run(&query, result, error))
+	g_autoptr(rf_query_result) rows = rf_query_run(&query, error);
+	if (!rows)
 		return false;
 	if (secrets && strcasestr(query.text, "month") && !rf_history_list_callers(query.store_path, secrets, error))
 		return false;
+	g_autoptr(rf_node) result = rf_object_new();
+	rf_add(result, "version", NULL, rf_text(PACKAGE_VERSION));
+	rf_describe_query(rows, result);
 	print(call, result);
-	g_autofree char *damage = rf_orphans_message(query.store_path, orphans);
+	g_autofree char *damage = rf_orphans_message(query.store_path, rows->orphans);
 	if (damage)
 		rf_call_warn(call, "%s", damage);
 	return true;
@@ -49,8 +49,10 @@ static enum rf_exit run(rf_call *call, GError **error)
 {
 	if (!rf_call_has(call, "list"))
 		return answer(call, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
-	g_autoptr(rf_node) queries = rf_named_queries();
-	return rf_call_print(call, queries, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+	g_autoptr(GArray) queries = rf_named_queries();
+	g_autoptr(rf_node) result = rf_object_new();
+	rf_describe_named_queries(queries, result);
+	return rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 
 const struct rf_command rf_command_query = {
