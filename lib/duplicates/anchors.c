@@ -1,12 +1,12 @@
 /*
- * Finds places where a repeated stretch may lie, in one quick pass. A group is a run of rows with one arrival, and its
- * hash does not depend on their order. The gap between two groups is known by both hashes, and so from either
- * direction. Four kinds of match give anchors:
+ * Finds anchors, in one quick pass: pairs of places that look alike, and so may lie in a repeated stretch of rows. A
+ * group is a run of rows with one arrival, and its hash does not depend on their order. A gap is the boundary between
+ * two groups. Its hash is the sum of theirs, so it is the same in a reversed log. Four kinds of match give anchors:
  *
- *   - a sample of gaps, chosen by their hashes, so that a long stretch and its copy have the same ones;
- *   - the first and last rows and gaps of each export, which lie in an overlap of two however short it is;
- *   - gaps that came a little earlier in the same source, as where two overlapping files were joined;
- *   - the rows after a step back of whole seconds, for such a join that repeats no two whole groups.
+ * - a sample of gaps, chosen by their hashes, so that a long stretch and its copy have the same ones;
+ * - the first and last rows and gaps of each export, which lie in any overlap of two exports, however short;
+ * - gaps that came a little earlier in the same source, as at a join, where overlapping files were concatenated;
+ * - the rows after time steps back by whole seconds, for a join that repeats no two whole groups.
  *
  * Callers are left out of these hashes, since their ids depend on the order of threads.
  */
@@ -17,22 +17,22 @@
 
 #define SAMPLED_ROWS 128 /* one gap is sampled for about so many rows */
 #define RECENT_GAPS 4096
-#define TASK_PARTS 128 /* that one worker takes at a time */
-#define MOST_EQUAL_ROWS 512 /* that an end of an export is tried against */
-#define STEP_BACK_ROWS 3 /* that must all be earlier than the row before them: one or two are only slow requests */
+#define TASK_PARTS 128 /* the parts that a worker takes at a time */
+#define MOST_EQUAL_ROWS 512 /* the most earlier rows with the same hash that a row is paired with */
+#define STEP_BACK_ROWS 3 /* so many rows must go back in time: one or two are only slow requests */
 #define MOST_STEP_BACK_ANCHORS 2
 #define BURST_ROWS 8
 #define BURST_US (2 * RF_SECOND_US)
 #define MOST_JOINS 20000
 #define FILTER_BITS_PER_END 64
 
-/* A row or a gap that was seen. */
+/* One occurrence of a row's or a gap's hash. */
 struct occurrence {
 	uint64_t hash;
 	int64_t position;
 	bool is_row;
 	bool rises; /* of a gap: the group with the lesser hash comes first */
-	bool at_end; /* of its export */
+	bool at_end; /* a row that is the first or last of its export */
 };
 
 struct group {
@@ -42,8 +42,8 @@ struct group {
 
 struct search {
 	const rf_sequence *sequence;
-	uint64_t *
-		filter; /* a Bloom filter of the hashes at the ends of exports; a false hit is only one more sighting */
+	/* A Bloom filter of the hashes at the ends of exports. A false hit only costs one more occurrence. */
+	uint64_t *filter;
 	unsigned filter_shift;
 	struct rf_tally join_rows; /* the positions on both sides of each join */
 	atomic_size_t next_part;
@@ -58,7 +58,7 @@ struct scan {
 	struct group previous, current;
 	int64_t begin; /* gaps before it are another worker's */
 	rf_row_reader lookback;
-	struct rf_anchor last_repeat; /* within the source */
+	struct rf_anchor last_repeat; /* the latest gap that repeated a recent one */
 	GArray *occurrences, *anchors;
 	struct {
 		uint64_t hash;
@@ -77,7 +77,7 @@ static uint64_t hash_at(rf_row_reader *reader, int64_t position)
 	return quick_hash(row.arrival_us, row.content);
 }
 
-/* One caller's busy seconds, logged a little out of order, match each other in countless ways that mean nothing. */
+/* A caller's burst of equal calls, logged a little out of order, matches itself in many meaningless ways. */
 static bool is_within_burst(rf_row_reader *reader, struct rf_anchor anchor)
 {
 	struct rf_compared_row first = rf_row_at(reader, anchor.copy);
@@ -112,7 +112,7 @@ static void note_end(struct search *search, uint64_t hash)
 	search->filter[hash >> search->filter_shift] |= filter_bits(hash);
 }
 
-/* The outermost group may be cut, so the gap is the one between the next two. */
+/* Adds an export's end to the filter. Its outermost group may be incomplete, so the gap is that of the next two. */
 static void note_end_of(struct search *search, rf_row_reader *reader, struct rf_walk walk)
 {
 	note_end(search, hash_at(reader, rf_walk_position(walk, 0)));
@@ -130,7 +130,7 @@ static void note_end_of(struct search *search, rf_row_reader *reader, struct rf_
 	}
 }
 
-/* Of each source, and on both sides of each join. */
+/* Builds the filter from both ends of each source, and both sides of each join. */
 static void note_ends(struct search *search)
 {
 	const rf_sequence *sequence = search->sequence;
@@ -213,7 +213,7 @@ static inline void end_group(struct scan *scan, struct group previous, struct gr
 	bool sampled = (int64_t)((hash >> 24) % (2 * SAMPLED_ROWS)) < end - previous.begin;
 	if (G_UNLIKELY(sampled || may_be_at_end(scan->search, hash)) && previous.begin < current.begin)
 		note_gap(scan, (struct occurrence){ hash, current.begin, .rises = previous.hash < current.hash });
-	/* Doubling one hash tells the two orders of the groups apart. */
+	/* Counting one group's hash twice tells the two orders of the groups apart. */
 	hash += current.hash;
 	size_t slot = (hash >> 32) % RECENT_GAPS;
 	if (G_UNLIKELY(scan->recent[slot].hash == hash))
@@ -293,8 +293,9 @@ static void scan_parts(void *context, unsigned worker G_GNUC_UNUSED)
 }
 
 /*
- * `equal` holds sightings of one hash, by position. A gap is linked to the one before and to the first. A row is linked
- * to its like if either is at an end, and in both directions, since one row does not show which.
+ * Turns occurrences of one hash, sorted by position, into anchors. A gap is paired with the previous occurrence and
+ * with the first. Two rows are paired if either is at an end of its export, both forward and reversed, since one row
+ * does not show the direction.
  */
 static void link_occurrences(rf_row_reader *reader, const struct occurrence *equal, size_t count, GArray *anchors)
 {
@@ -365,7 +366,7 @@ GArray *rf_find_anchors(const rf_sequence *sequence, unsigned threads, GArray *j
 	struct search search = { sequence, .lock = PTHREAD_MUTEX_INITIALIZER, .occurrences = occurrences,
 				 .anchors = g_array_new(false, false, sizeof(struct rf_anchor)), .joins = joins };
 	scan_sequence(&search, threads);
-	/* A join gives further ends to look for. Lines in no order seem to have them everywhere. */
+	/* Each join gives more ends to look for, in a second scan. A log in no order seems to have joins everywhere. */
 	if (joins->len > MOST_JOINS)
 		g_array_set_size(joins, 0);
 	if (joins->len > 0)

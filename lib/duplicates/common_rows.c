@@ -1,10 +1,11 @@
 /*
- * Two exports of one log need not agree line for line: one may lack the lines that were delivered late, or group them
- * by stream. Once a stretch has shown that they are of one log, every line that both hold is a copy.
+ * Finds the rows that two sources have in common, in any order. Two exports of one log need not agree line for line:
+ * one may lack the lines that were delivered late, or group them by stream. Once a repeated stretch has shown that they
+ * are of one log, every line that both hold is a copy.
  */
 #include "duplicates/internal.h"
 
-#define ROWS_A_ROUND (INT64_C(4) << 20) /* bounds the memory, since equal rows fall in one round */
+#define ROWS_A_ROUND (INT64_C(4) << 20) /* rows are split into rounds by hash, to bound the memory */
 
 struct round {
 	rf_row_reader reader;
@@ -12,14 +13,14 @@ struct round {
 	struct rf_tally originals;
 };
 
-/* RF_ABSENT for a row of another round. */
+/* Returns the row's key in `originals`, or RF_ABSENT for a row of another round. */
 static int64_t key_at(struct round *round, int64_t position)
 {
 	uint64_t hash = rf_row_hash(rf_row_at(&round->reader, position));
 	return hash % round->count == round->number ? (int64_t)(hash >> 1) : RF_ABSENT;
 }
 
-/* Each original stands for one copy. */
+/* Uses up an original that equals the row, if one is left: each original accounts for one copy. */
 static bool take_original(struct round *round, int64_t position)
 {
 	int64_t key = key_at(round, position);

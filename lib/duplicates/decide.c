@@ -1,29 +1,30 @@
 /*
- * Decides which stretches are copies. Two things speak for a copy: surprises (surprises.c), and ends at which one of
- * the two logs begins or stops. Replicas that get the same probes through a quiet night have neither.
+ * Decides which repeated stretches of rows are copies. There are two kinds of evidence: irregular arrivals, which no
+ * steady poller explains (evidence.c), and cuts. A stretch is cut at an end if one of its two logs begins or stops
+ * there, as when exports overlap. Replicas that get the same probes through a quiet night show neither.
  */
 #include "duplicates/internal.h"
 
-#define CERTAIN_IRREGULAR 50 /* varied ones make a copy, wherever the stretch lies */
-#define CERTAIN_IRREGULAR_FINE 15 /* the same in two sources whose stamps agree to the millisecond */
-#define LEAST_IRREGULAR 5 /* make a copy of a stretch that runs from one cut to another */
-#define LEAST_IRREGULAR_IN_ONE_SECOND \
-	8 /* the same within one second of whole-second stamps, where order shows nothing */
+#define CERTAIN_IRREGULAR 50 /* irregular arrivals, capped by kind, that prove a copy with no cuts */
+#define CERTAIN_IRREGULAR_FINE 15 /* the same, between two sources with timestamps finer than a second */
+#define LEAST_IRREGULAR 5 /* irregular arrivals that prove a copy if both ends are cut */
+#define LEAST_IRREGULAR_IN_ONE_SECOND 8 /* the same, if all the rows have one whole-second timestamp */
 #define LEAST_STEADY_ROWS 100
 #define LEAST_STEADY_US (2 * RF_SECOND_US)
-#define LEAST_STEADY_WITHIN_SOURCE_US \
-	(10 * RF_SECOND_US) /* a gateway's workers each flush their lines every few seconds */
+/* A gateway's workers each flush their lines every few seconds. */
+#define LEAST_STEADY_WITHIN_SOURCE_US (10 * RF_SECOND_US)
 #define MOST_PROBING_ADDRESSES 8
-#define LEAST_UNSHARED_PERCENT 5 /* of a steady stretch's rows, which one of its sources has besides */
-#define MOST_NEIGHBOURS 64 /* among the stretches, in the order of their copies */
+#define LEAST_UNSHARED_PERCENT 5 /* a steady copy's larger source must have this much more than the copy */
+#define MOST_NEIGHBOURS 64 /* the stretches on each side that cut_at_neighbours() looks at */
 
 /* What is known of a stretch that may be a copy. */
 struct match {
 	const struct rf_stretch *stretch;
 	const struct rf_source *earlier, *later;
-	struct rf_range first_copy; /* of the copy: a stretch that came three times or more overlaps its own original */
+	/* The copy's first repetition. A stretch that came three times or more overlaps its own original. */
+	struct rf_range first_copy;
 	int64_t end_us[2]; /* the arrivals at the copy's ends */
-	bool is_instant; /* its stamps cannot show that time went back */
+	bool is_instant; /* it is too short for its timestamps to show that time went back */
 	bool is_cut[2];
 };
 
@@ -49,7 +50,7 @@ static bool is_across_fine_sources(const struct match *match)
 	return has_fine_stamps(match->later) && match->earlier != match->later;
 }
 
-/* Whether one of the two logs begins or stops here: at an end of its source, at a join, or where its time turns. */
+/* Whether one of the two logs begins or stops at this end: its source ends, a join is there, or time turns back. */
 static bool is_cut(struct decider *decider, const struct match *match, enum rf_end end)
 {
 	struct rf_walk walks[2];
@@ -75,8 +76,9 @@ static bool ends_original(const rf_sequence *sequence, const struct rf_stretch *
 }
 
 /*
- * In a store the earlier logs have lost their own copies, so one overlap is several stretches, end to end, and each
- * counts as cut where it meets the next. But not if both have one original: then a line was matched twice.
+ * A store's logs have already lost their own copies, so one overlap with them is several stretches, end to end. Each
+ * counts as cut where it meets the next. If two neighbours share original rows, however, a line was matched twice, and
+ * the shorter stretch does not count as cut.
  */
 static void cut_at_neighbours(const struct decider *decider, struct match *match)
 {
@@ -120,7 +122,7 @@ static struct match match_of(struct decider *decider, const struct rf_stretch *s
 
 static bool may_be_copy(const rf_sequence *sequence, const struct match *match)
 {
-	/* Without signatures, different lines may look equal. Such rows give way only to rows that have them. */
+	/* Without signatures, different lines may look equal. Such rows can only be copies of rows that have them. */
 	if (!(sequence->compared & RF_WITH(SIGNATURE)))
 		return match->earlier->has_signatures && !match->later->has_signatures;
 	if (match->earlier != match->later)
@@ -154,7 +156,7 @@ static void note_inexact_pair(struct decider *decider, const struct rf_stretch *
 		g_array_append_val(decider->inexact_pairs, pair);
 }
 
-/* Returns whether the stretch is cut at both ends or certain, and then adds its fringes to `fringes`. */
+/* Returns whether the stretch is cut at both ends or certain. If so, its edge rows are added to `edge_rows`. */
 static bool is_likely_copy(struct decider *decider, struct match *match, GArray *edge_rows)
 {
 	if (!may_be_copy(decider->sequence, match))
@@ -174,7 +176,7 @@ static bool is_likely_copy(struct decider *decider, struct match *match, GArray 
 	return true;
 }
 
-/* Candidates whose copies touch, which are judged together. */
+/* Likely copies whose ranges touch, and which are decided together. */
 struct overlap {
 	struct match longest;
 	struct rf_range copy;
@@ -185,7 +187,7 @@ static void note_undecided(struct decider *decider, const struct overlap *overla
 {
 	const struct match *longest = &overlap->longest;
 	int64_t rows = rf_range_rows(overlap->copy);
-	/* A caller often repeats its calls, and a rotation often falls between them. That is not worth a word. */
+	/* A caller often repeats its calls, and a rotation often falls between them. That needs no warning. */
 	if (longest->earlier == longest->later ? ABS(end_us[1] - end_us[0]) < LEAST_STEADY_WITHIN_SOURCE_US
 					       : longest->is_instant && !has_fine_stamps(longest->later))
 		return;
@@ -199,15 +201,15 @@ static int64_t least_irregular(const struct match *longest, int64_t rows)
 	/* A rotation made version 1.0 store the first line or two of a log a second time. */
 	if (!longest->later->has_signatures && rows == longest->later->requests)
 		return 1;
-	/* Two different lines that agree to the millisecond in two files are no chance. */
+	/* Two different lines do not agree to the millisecond in two files by chance. */
 	if (is_across_fine_sources(longest))
 		return CLAMP(rows, 2, LEAST_IRREGULAR);
 	return longest->is_instant ? LEAST_IRREGULAR_IN_ONE_SECOND : LEAST_IRREGULAR;
 }
 
 /*
- * Steady traffic is copied too. Replicas that share it log over the same time, and exports do not. But a few anonymous
- * pollers are more likely health checks.
+ * Steady traffic can be copied too. Replicas that share such traffic log over the same time, while overlapping exports
+ * have rows of their own. A few anonymous pollers are more likely to be health checks, and are kept.
  */
 static bool is_steady_copy(const struct overlap *overlap, struct rf_evidence evidence, int64_t span_us)
 {
@@ -230,7 +232,9 @@ static void decide_overlap(struct decider *decider, struct overlap *overlap)
 			     rf_row_at(&decider->reader, overlap->copy.end - 1).arrival_us };
 	struct rf_range measured = longest->earlier == longest->later ? longest->first_copy : overlap->copy;
 	int64_t least = least_irregular(longest, rf_range_rows(measured));
-	/* One kind is quick to tell, and needs more than a moment to surprise. */
+	/*
+	 * Measuring is slow, so it is skipped where one kind over a few whole seconds could not give enough evidence.
+	 */
 	bool is_worth_measuring =
 		rf_range_rows(measured) >= least &&
 		(ABS(end_us[1] - end_us[0]) >= least * RF_SECOND_US ||

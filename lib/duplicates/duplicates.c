@@ -1,3 +1,4 @@
+/* Runs the search for copies: first a service mesh's pairs of lines, and then repeated stretches of rows. */
 #include "duplicates/duplicates.h"
 
 #include "duplicates/internal.h"
@@ -34,7 +35,7 @@ static void count_copy(struct rf_source *source, struct rf_compared_row row)
 	day->refused_duplicates += row.refused;
 }
 
-/* `copies` are struct rf_range, and may overlap. The sequence is out of date afterwards. */
+/* Flags and counts the rows of `copies`, which are struct rf_range and may overlap. The sequence is then stale. */
 static void mark(rf_duplicates *found, const rf_sequence *sequence, GArray *copies)
 {
 	g_array_sort(copies, rf_compare_int64s);
@@ -75,7 +76,7 @@ rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields 
 	*found = (rf_duplicates){ 0, g_ptr_array_new_with_free_func(g_free), rf_undecided_list_new() };
 	g_ptr_array_set_size(found->rows, (int)segments->list->len);
 
-	/* The mesh comes first: a store holds its earlier logs with one side dropped, and new ones must match them. */
+	/* The mesh comes first: a store's logs have lost their outbound lines, and new logs must too, to match them. */
 	g_autoptr(rf_sequence) all = rf_sequence_new(segments, compared, found->rows);
 	g_autoptr(GArray) outbound = rf_find_mesh_copies(all, resources.memory_bytes);
 	mark(found, all, outbound);

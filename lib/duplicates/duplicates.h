@@ -1,6 +1,6 @@
 /*
- * Finds the requests that were logged or exported twice: a stretch of one source that repeats a stretch of another or
- * of itself, and a call that a service mesh logged at both ends. docs/duplicates.md has the rules.
+ * Finds the requests that were logged or exported twice: a stretch of consecutive lines that repeats another, in the
+ * same source or a different one, and a call that a service mesh logged at both ends. docs/duplicates.md has the rules.
  *
  *	g_autoptr(rf_duplicates) found = rf_duplicates_find(segments, RF_COMPARED_FIELDS, resources);
  */
@@ -9,12 +9,15 @@
 #include "log/source.h"
 #include "trace/segments.h"
 
-/* The most time between a mesh's two lines. It allows for connecting, and for clocks that differ. */
+/* The most time between a mesh's two lines for one call. It allows for connecting, and for clocks that differ. */
 #define RF_MESH_WINDOW_US (10 * RF_SECOND_US)
 
 /* The columns that the search reads. */
 #define RF_DUPLICATE_FIELDS (RF_WITH(SIGNATURE) | RF_WITH(MESH) | RF_WITH(LOGGED))
-/* What two requests must share to be equal, besides their arrival. Blocks with no signatures are compared by CALL. */
+/*
+ * What two requests must share to be equal, besides their arrival. A signature is a short hash of the log line; blocks
+ * that have none are compared by CALL.
+ */
 #define RF_COMPARED_FIELDS (RF_WITH(CALLER) | RF_WITH(SIGNATURE))
 
 /* Equal lines that may be copies, or two replicas' health checks. Both were kept. */
@@ -48,5 +51,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_duplicates, rf_duplicates_free)
  * to `undecided`.
  */
 int64_t rf_duplicates_drop(rf_trace *trace, GArray *undecided);
-/* For a trace whose copies are gone already: only adds to `undecided`. */
+/* Only adds to `undecided`. It is for a trace whose copies were dropped already, such as one read from a store. */
 void rf_duplicates_list_undecided(const rf_trace *trace, rf_fields compared, GArray *undecided);

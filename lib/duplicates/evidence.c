@@ -1,12 +1,13 @@
 /*
- * Measures how much of a stretch could not have been foreseen. A kind is one caller's equal lines. Pollers, probes and
- * load tests send a kind at a steady rhythm, so two replicas may well log the same; other lines are surprises.
+ * Measures how unlikely it is that a stretch of rows matches another by chance. A kind is one caller's equal lines.
+ * Pollers, probes and load tests send a kind at a steady period, so two replicas may well log the same lines. Only the
+ * arrivals of the other, irregular kinds are evidence of a copy.
  */
 #include "duplicates/internal.h"
 
-#define MOST_ROWS 8192 /* of the stretch, which is evidence enough */
-#define CONTEXT_ROWS 1024 /* on each side, in which a rhythm shows that is slower than the stretch is long */
-#define ARRIVALS_PER_BREAK 4 /* a steady kind misses at most one beat in so many */
+#define MOST_ROWS 8192 /* about so many rows of a stretch are evidence enough */
+#define CONTEXT_ROWS 1024 /* read on each side, to see a period that is longer than the stretch */
+#define ARRIVALS_PER_BREAK 4 /* a steady kind breaks its period at most once in so many arrivals */
 
 struct line {
 	uint64_t kind;
@@ -21,13 +22,13 @@ static int by_kind_and_time(const void *a, const void *b)
 					 : RF_COMPARE(left->arrival_us, right->arrival_us);
 }
 
-/* Rounding to whole seconds makes a steady rhythm's gaps, and its lines in a second, differ by one. */
+/* Rounding to whole seconds makes a steady kind's gaps vary by a second, and its lines in a second by one. */
 static bool breaks_period(int64_t gap_us, int64_t last_gap_us, int64_t rows, int64_t last_rows)
 {
 	return ABS(gap_us - last_gap_us) > (gap_us % RF_SECOND_US == 0 ? RF_SECOND_US : 0) || ABS(rows - last_rows) > 1;
 }
 
-/* Adds one kind's lines. A beat is those with one arrival. */
+/* Adds one kind's lines, which are sorted by time. Lines with the same time count as one arrival. */
 static void add_kind(struct rf_evidence *evidence, const struct line *line, const struct line *end)
 {
 	int64_t arrivals = 0, arrivals_inside = 0, breaks = 0, last_us = 0, last_gap_us = 0, last_rows = 0;

@@ -1,4 +1,7 @@
-/* Finds where one export ends and another begins in a file that was joined from several: time jumps against its run. */
+/*
+ * Finds where one export ends and the next begins in a file that was concatenated from several. At such a join, time
+ * jumps against the direction of the log. Only one row in STRIDE_ROWS is sampled.
+ */
 #include "duplicates/internal.h"
 
 #define STRIDE_ROWS 64

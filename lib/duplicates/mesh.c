@@ -1,12 +1,12 @@
 /*
- * A service mesh logs a call twice: as outbound at the sender, and as inbound at the receiver. The inbound line is
- * kept, since it has the verdict of the receiver's limiter.
+ * Finds the calls that a service mesh logged twice: as outbound at the sender, and as inbound at the receiver. The
+ * inbound line is kept, since it has the verdict of the receiver's limiter.
  */
 #include "duplicates/internal.h"
 
 #define WINDOW_WITHOUT_ID_US RF_SECOND_US
 #define SIDES (RF_MESH_INBOUND | RF_MESH_OUTBOUND)
-#define MEMORY_DIVISOR 4 /* the lines of one round take this part of the budget */
+#define MEMORY_DIVISOR 4 /* the lines of one round take at most about a quarter of the budget */
 
 struct line {
 	int64_t arrival_us, position;
@@ -40,7 +40,7 @@ static bool has_both_sides(const rf_sequence *sequence)
 	return sides == SIDES;
 }
 
-/* Both lines of a call fall in the same round. */
+/* Lines are split into rounds by their call's hash, to bound the memory. A call's two lines share a round. */
 static GArray *gather_lines(const rf_sequence *sequence, uint32_t round, uint32_t rounds)
 {
 	GArray *lines = g_array_new(false, false, sizeof(struct line));
@@ -70,7 +70,7 @@ static void add_copy(const struct line *line, GArray *copies)
 	g_array_append_vals(copies, &(struct rf_range){ line->position, line->position + 1 }, 1);
 }
 
-/* An id names one call, however often either of its lines was exported. So the nearest inbound line settles it. */
+/* A request id names one call, however often it was exported. So one inbound line can match many outbound ones. */
 static void pair_by_id(const struct line *lines, const struct line *end, GArray *copies)
 {
 	const struct line *before = NULL, *after = lines;

@@ -1,11 +1,12 @@
+/* Orders a trace's segments into one sequence of rows, and reads rows by position, from memory or from disk. */
 #include "duplicates/sequence.h"
 
 #define READ_FIELDS (RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(CALL) | RF_DUPLICATE_FIELDS)
 
 struct rf_row_buffers {
 	void *spilled; /* for a segment that is on disk */
-	void *kept; /* for one with dropped rows */
-	uint16_t segment_rows[RF_BLOCK_ROWS]; /* of those that were kept */
+	void *kept; /* for a segment with dropped rows */
+	uint16_t segment_rows[RF_BLOCK_ROWS]; /* for each kept row, its row in the segment */
 };
 
 /* Two sources can have one origin: replicas that logged nothing but the same health checks. */

@@ -1,4 +1,4 @@
-/* The requests of all sources as one numbered sequence: source after source, each in the order of its lines. */
+/* Numbers the requests of all sources as one sequence: source after source, each in the order of its lines. */
 #pragma once
 
 #include "base/random.h"
@@ -24,12 +24,12 @@ struct rf_source_rows {
 	struct rf_source *source;
 };
 
-/* The rows that one segment gives. */
+/* The rows of the sequence that come from one segment, which is a block as it was appended to the trace. */
 struct rf_sequence_part {
 	struct rf_range range;
 	const struct rf_source_rows *source;
 	size_t segment;
-	const bool *dropped; /* by row of the segment; NULL if it gives them all */
+	const bool *dropped; /* by row of the segment; NULL if no row is dropped */
 };
 
 typedef struct rf_sequence {
@@ -40,7 +40,7 @@ typedef struct rf_sequence {
 	size_t source_count, part_count;
 } rf_sequence;
 
-/* `dropped` is like the `rows` of rf_duplicates, and may be NULL. */
+/* `dropped` may be NULL. It has, by segment, NULL or a flag for each row that is to be left out. */
 rf_sequence *rf_sequence_new(const struct rf_segments *segments, rf_fields compared, const GPtrArray *dropped);
 void rf_sequence_free(rf_sequence *sequence);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sequence, rf_sequence_free)
@@ -60,7 +60,7 @@ void rf_row_reader_load(rf_row_reader *reader, const struct rf_sequence_part *pa
 void rf_row_reader_clear(rf_row_reader *reader);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_row_reader, rf_row_reader_clear)
 
-/* Of a position in the loaded part. */
+/* Returns the segment's row for a position in the loaded part. */
 size_t rf_segment_row(const rf_row_reader *reader, int64_t position);
 
 struct rf_compared_row {
@@ -89,13 +89,13 @@ static inline struct rf_compared_row rf_row_at(rf_row_reader *reader, int64_t po
 	};
 }
 
-/* Equal for one caller's equal lines, whatever their times. */
+/* A row's kind is equal for one caller's equal lines, whatever their times. */
 static inline uint64_t rf_row_kind(struct rf_compared_row row)
 {
 	return (uint64_t)row.caller << 32 | row.content;
 }
 
-/* Equal for equal rows. Sums of these compare sets of rows, in any order. */
+/* Equal rows have equal hashes, so sums of hashes compare sets of rows in any order. */
 static inline uint64_t rf_row_hash(struct rf_compared_row row)
 {
 	return rf_mix(rf_mix(0, (uint64_t)row.arrival_us), rf_row_kind(row));

@@ -1,4 +1,6 @@
-/* Grows each anchor into the longest stretch over which its two places hold the same requests. */
+/*
+ * Grows each anchor, a pair of places that look alike, into the longest stretch in which both hold the same requests.
+ */
 #include "duplicates/internal.h"
 
 /* Rows may be out of order within this many rows, or within this time if that holds more. */
@@ -22,7 +24,7 @@ static void walks_within(const struct rf_range sources[2], const struct rf_stret
 {
 	walks[0] = walk_from(stretch->original, sources[0], (end == RF_AT_END) != stretch->reversed);
 	walks[1] = walk_from(stretch->copy, sources[1], end == RF_AT_END);
-	/* Walks towards each other meet halfway. */
+	/* Two walks towards each other in one source must stop halfway. */
 	if (stretch->reversed && end == RF_AT_BEGIN && sources[0].begin == sources[1].begin)
 		walks[0].range.end = walks[1].range.begin = (stretch->original.end + stretch->copy.begin) / 2;
 }
@@ -76,7 +78,7 @@ static struct rf_stretch extend(rf_row_reader readers[2], const struct rf_anchor
 	return stretch;
 }
 
-/* Anchors of one stretch have the same alignment. */
+/* An anchor's alignment is its direction and the offset between its places. Anchors of one stretch share it. */
 static int compare_alignments(const struct rf_anchor *left, const struct rf_anchor *right)
 {
 	int order = RF_COMPARE(2 * left->reversed + left->exact, 2 * right->reversed + right->exact);
@@ -111,7 +113,7 @@ GArray *rf_extend_anchors(const rf_sequence *sequence, GArray *anchors)
 	return stretches;
 }
 
-/* How many steps of the walk lie within reach of its first row. */
+/* How many of the walk's rows are near enough to its first row to have been reordered with it. */
 static int64_t count_in_reach(rf_row_reader *reader, struct rf_walk walk)
 {
 	int64_t steps = 0, first_us = 0;

@@ -1,3 +1,4 @@
+/* Saves and loads a job as one message (shard/message.h), and assigns callers to shards by a hash of their names. */
 #include "shard/job.h"
 
 #include "shard/internal.h"
@@ -40,7 +41,7 @@ void rf_job_free(rf_job *job)
 	g_free(job);
 }
 
-/* By key, so that a fingerprint does not depend on the table's history. */
+/* The pairs are sorted by key, so that a fingerprint does not depend on the order of insertion. */
 static GVariant *table_variant(GHashTable *table)
 {
 	GVariantBuilder pairs = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("a(ayay)"));

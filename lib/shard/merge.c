@@ -1,3 +1,7 @@
+/*
+ * The work of `shard-merge`: it merges the metadata of the input's pieces, or the shards' partial results of a pass.
+ * These parts may come in any order, and more than once; a missing one is an error.
+ */
 #include "containers/sets.h"
 #include "containers/sort.h"
 #include "shard/internal.h"
@@ -41,7 +45,7 @@ static bool take_all(struct numbered_parts expected, const char *const *parts, c
 	return true;
 }
 
-/* Sets of numbers that only ever join. */
+/* Returns a union-find forest in which each number is its own set. */
 static uint32_t *sets_new(uint32_t count)
 {
 	uint32_t *parents = g_new(uint32_t, count);
@@ -50,7 +54,7 @@ static uint32_t *sets_new(uint32_t count)
 	return parents;
 }
 
-/* A sample that a piece has. */
+/* One hash from a piece's sample of its requests. */
 struct piece_sample {
 	int64_t sample;
 	uint32_t piece, kind; /* enum rf_sample_kind */
@@ -59,7 +63,7 @@ struct piece_sample {
 struct metadata_merge {
 	rf_input_metadata *metadata;
 	GArray *piece_samples;
-	uint32_t *piece_sets; /* sets of pieces */
+	uint32_t *piece_sets; /* union-find sets of the pieces that may share requests */
 	GPtrArray *files; /* by piece, a list of names */
 };
 
@@ -88,7 +92,7 @@ static bool take_metadata(void *context, uint32_t piece, GVariant *part, GError 
 	return true;
 }
 
-/* Returns whether it joined any. */
+/* Joins the sets of the pieces that share a sample, and returns whether any were apart before. */
 static bool join_overlapping_pieces(struct metadata_merge *merge)
 {
 	g_array_sort(merge->piece_samples, rf_compare_int64s);

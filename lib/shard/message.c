@@ -1,3 +1,4 @@
+/* Writes and reads messages, and rejects those that are damaged or belong to another job or version. */
 #include "shard/message.h"
 
 #include <errno.h>
@@ -9,7 +10,7 @@
 struct head {
 	char version[32];
 	uint64_t fingerprint, type_hash, body_bytes, body_checksum;
-	uint64_t head_checksum; /* of all before it; it also fails on a machine of the other byte order */
+	uint64_t head_checksum; /* of the members above; it also fails on a machine of the other byte order */
 };
 
 static uint64_t head_checksum(const struct head *head)

@@ -1,3 +1,4 @@
+/* Converts the input's metadata to a GVariant, and merges such variants from the pieces of the input. */
 #include "shard/metadata.h"
 
 #include "shard/message.h"
@@ -43,7 +44,7 @@ void rf_input_metadata_free(rf_input_metadata *metadata)
 	g_free(metadata);
 }
 
-/* For each source, a store's record of it, and then what it repeats, which a store has no need of. */
+/* Gives two strings for each source: its record as a store would write it, and its `duplicate_of`, which that lacks. */
 static GVariant *sources_variant(const rf_input_metadata *metadata, const rf_log_settings *settings)
 {
 	GVariantBuilder texts = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE("aay"));

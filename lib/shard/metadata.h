@@ -1,4 +1,8 @@
-/* All that is known of the logs besides their requests: of one piece of the input, or of all pieces. */
+/*
+ * The input's metadata is all that is known of the logs besides their requests: the sources, the names and the counts.
+ * It describes one piece of the input (the files that one process reads), or all pieces merged. The help and the
+ * messages call it a census.
+ */
 #pragma once
 
 #include "input/details.h"
@@ -7,7 +11,7 @@
 #define RF_INPUT_METADATA_TYPE "(aayaayaayax(xxxub)a(xx)a(xx)a(ayayxxx))"
 
 typedef struct rf_input_metadata {
-	GPtrArray *files; /* the piece's, by name */
+	GPtrArray *files; /* the names of the piece's files */
 	GPtrArray *sources; /* struct rf_source */
 	rf_names *names[RF_FIELD_COUNT];
 	GArray *caller_requests; /* int64, by caller */
@@ -20,7 +24,7 @@ rf_input_metadata *rf_input_metadata_new(void);
 void rf_input_metadata_free(rf_input_metadata *metadata);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_input_metadata, rf_input_metadata_free)
 
-/* Floating. */
+/* Returns a floating GVariant of RF_INPUT_METADATA_TYPE. */
 GVariant *rf_input_metadata_variant(const rf_input_metadata *metadata, const rf_log_settings *settings);
-/* Names that are new to the census get their ids in the variant's order. */
+/* Merges the variant `other` into `metadata`. New names get their ids in the variant's order. */
 bool rf_input_metadata_add(rf_input_metadata *metadata, GVariant *other, GError **error);

@@ -1,3 +1,4 @@
+/* Converts a pass's accumulators to a partial result that another process can read, and adds one to a pass. */
 #include "shard/internal.h"
 #include "shard/message.h"
 

@@ -1,3 +1,7 @@
+/*
+ * Takes a few hashes of the requests in one piece of the input. Pieces that share a hash may hold copies of each
+ * other's requests, and are then read again by one process, which can drop the copies.
+ */
 #include "base/calendar.h"
 #include "duplicates/sequence.h"
 #include "shard/internal.h"
@@ -19,7 +23,10 @@ static void add_sample(struct sampler *sampler, uint64_t hash, enum rf_sample_ki
 	rf_tally_add(sampler->samples, key, kind & ~rf_tally_get(sampler->samples, key));
 }
 
-/* A sample covers two runs of rows with one arrival each, so that replicas seldom share one by chance. */
+/*
+ * Away from the source's ends, a sample hashes two neighbouring runs of rows, each with one arrival, so that replicas
+ * seldom share a sample by chance.
+ */
 static void sample_source(struct sampler *sampler, struct rf_range range)
 {
 	struct run {

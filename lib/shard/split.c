@@ -1,3 +1,4 @@
+/* The work of `shard-read`: it reads one piece of the input into a trace, and writes each row to its caller's shard. */
 #include "shard/split.h"
 
 #include "log/read/reader.h"
@@ -9,8 +10,8 @@
 #define LEAST_BUFFER_ROWS 64
 
 /*
- * A block of the log would give each shard only a few rows, so a shard's rows are gathered from block to block.
- * Blocks come in their order, and a gathered block can take the origin of its first.
+ * One block of the log gives each shard only a few rows, so a shard's rows are buffered across blocks. The blocks come
+ * in input order, so a buffer can take the origin of its first row.
  */
 struct shard_buffer {
 	struct rf_block *rows;
@@ -30,7 +31,7 @@ struct splitter {
 	struct shard_buffer *shards;
 	size_t capacity_rows;
 	rf_fields buffered_fields;
-	const void *source; /* of the gathered rows */
+	const void *source; /* of the buffered rows */
 	bool too_large;
 };
 
@@ -66,7 +67,7 @@ static void flush_all_shards(struct splitter *splitter)
 	splitter->source = NULL;
 }
 
-/* The census gives out the same ids as the trace, since it adds the names in their order. */
+/* Copies the names, and finds each caller's shard. Names are added in order, so they keep the trace's ids. */
 static void take_names(struct splitter *splitter)
 {
 	rf_input_metadata *metadata = splitter->metadata;
@@ -92,7 +93,7 @@ static void buffer_row(struct splitter *splitter, const struct rf_block *block, 
 		buffer->rows = rf_block_new(splitter->buffered_fields, splitter->capacity_rows);
 	if (buffer->rows->count == 0) {
 		buffer->origin = origin;
-		/* One block of the log may end one gathered block and begin the next. */
+		/* One block of the log may fill one buffer and begin the next, so the row is part of the offset. */
 		buffer->origin.offset = origin.offset * RF_BLOCK_ROWS + row;
 	}
 	size_t new_row = buffer->rows->count++;
@@ -130,7 +131,7 @@ static void send_blocks(struct splitter *splitter)
 	flush_all_shards(splitter);
 }
 
-/* A source is named after its file, or after its file and a member of that. */
+/* Replaces the local path in a source's name, which is `path` or `path:member`, by the user's name for the file. */
 static void rename_source(const struct rf_input_piece *piece, char **name)
 {
 	for (size_t i = 0; *name && piece->paths[i]; i++) {
@@ -143,7 +144,7 @@ static void rename_source(const struct rf_input_piece *piece, char **name)
 	}
 }
 
-/* The driver names every file; those that the user did not name were found in a folder. */
+/* The Spark driver passes every file by name. A file that the user's command does not name was found in a folder. */
 static bool read_snapshot(void *context, const GPtrArray *files, GError **error)
 {
 	const struct splitter *splitter = context;
@@ -154,7 +155,9 @@ static bool read_snapshot(void *context, const GPtrArray *files, GError **error)
 			if (g_str_equal(piece->paths[given], file->path))
 				file->in_folder = !g_strv_contains(splitter->request->paths, piece->names[given]);
 	}
-	/* Spark runs a task on each core. Another piece may have durations, so no column is left out for lack of them.
+	/*
+	 * One thread is enough, since Spark runs a task on each core. No column is left out for lack of durations,
+	 * since another piece may have them.
 	 */
 	struct rf_input_request request = *splitter->request;
 	request.resources.threads = 1;

@@ -1,14 +1,14 @@
-/* Logs to blocks by shard. */
+/* Splits the requests of some log files into encoded blocks for each shard, by their callers. */
 #pragma once
 
 #include "shard/metadata.h"
 
 /* A block's origin, and its bytes from store/codec/codec.h. */
 #define RF_SHARD_BLOCK_TYPE "(xtttbay)"
-/* The piece's number, its census, and its samples (shard/samples.h). */
+/* The piece's number, its metadata, and a sample of hashes of its requests. */
 #define RF_PIECE_METADATA_TYPE "(u(" RF_INPUT_METADATA_TYPE "a(xx)))"
 
-/* The files that one process reads. */
+/* A piece of the input: the files that one process reads. */
 struct rf_input_piece {
 	uint32_t number;
 	const char *const *paths; /* ends in NULL */
@@ -16,8 +16,8 @@ struct rf_input_piece {
 };
 
 /*
- * Writes frames: a shard's number (4 bytes) and a length (8), both little-endian, then a parcel of that length. The
- * census comes last, under the number after the last shard's.
+ * Writes frames: a shard's number (4 bytes) and a length (8), both little-endian, then a message of that length. The
+ * piece's metadata comes last, under the number after the last shard's.
  */
 bool rf_split_piece(const rf_job *job, const struct rf_input_piece *piece, const struct rf_input_request *request,
 		    FILE *output, GError **error);

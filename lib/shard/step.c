@@ -1,3 +1,7 @@
+/*
+ * Replaces the opening of the input and the running of passes, so that an ordinary command does one step of a job that
+ * runs over shards.
+ */
 #include "shard/step.h"
 
 #include "log/read/reader.h"
@@ -60,7 +64,7 @@ static bool request_reading(rf_step *step, GError **error)
 			return rf_fail_at(error, *path, 0,
 					  "shards are read from log files, not from a pipe or a store");
 		if (strstr(*path, "://"))
-			add_input(step, *path, RF_ABSENT); /* for the driver to list */
+			add_input(step, *path, RF_ABSENT); /* the Spark driver lists a URL's files */
 		else
 			g_strv_builder_add(local, *path);
 	}
@@ -172,7 +176,7 @@ static bool fill_input(void *context, rf_input *input, const struct rf_input_req
 	return rf_log_require_requests(input->details->sources, error);
 }
 
-/* False, with RF_ERROR_PAUSED, until the job has a census. */
+/* Returns true once the job has the input's metadata. Until then it does its step, and pauses the command. */
 static bool ensure_logs_read(rf_step *step, GError **error)
 {
 	if (step->role == RF_STEP_READ)

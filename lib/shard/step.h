@@ -1,7 +1,8 @@
 /*
- * One process's step in a run over shards. Each process runs the user's own command, from its start. The passes that
- * the job has results for are filled in from those; at the first new thing, the process does its part, and stops
- * the command with RF_ERROR_PAUSED. So no analysis knows of shards, and all give what they give on one machine.
+ * One process's step in a run over shards, each of which holds the requests of some callers. Each process runs the
+ * user's own command from its start. Passes that the job has results for are filled in from those. At the first work
+ * that is not done yet, the process does its part, and stops the command with RF_ERROR_PAUSED. So no analysis knows of
+ * shards, and each gives the same result as on one machine.
  */
 #pragma once
 
@@ -9,9 +10,9 @@
 #include "shard/split.h"
 
 enum rf_step_role {
-	RF_STEP_READ, /* logs to blocks by shard */
-	RF_STEP_RUN, /* a shard's blocks to its partial result of the next pass */
-	RF_STEP_MERGE, /* censuses or partial results into the job; once no pass is left, the answer */
+	RF_STEP_READ, /* splits logs into blocks by shard */
+	RF_STEP_RUN, /* runs the next pass on one shard's blocks */
+	RF_STEP_MERGE, /* merges metadata or partial results into the job; after the last pass, answers */
 };
 
 struct rf_listed_input {
@@ -22,13 +23,13 @@ struct rf_listed_input {
 typedef struct rf_step {
 	enum rf_step_role role;
 	rf_job *job;
-	struct rf_input_piece piece; /* to read */
-	uint32_t shard; /* to run */
-	const char *const *parts; /* files: the shard's blocks, or what there is to merge; ends in NULL, and is NULL if
-				     there is nothing */
+	struct rf_input_piece piece; /* for RF_STEP_READ */
+	uint32_t shard; /* for RF_STEP_RUN */
+	/* The files of the shard's blocks, or of the parts to merge. It ends in NULL, and is NULL if there are none. */
+	const char *const *parts;
 	FILE *output; /* for frames, or a partial result */
 
-	GPtrArray *inputs; /* struct rf_listed_input: once a merge has paused, set if the logs must be read next */
+	GPtrArray *inputs; /* struct rf_listed_input; set if a merge has paused for the logs to be read */
 
 	rf_input_metadata *metadata;
 	const struct rf_input_request *request;
@@ -38,7 +39,7 @@ typedef struct rf_step {
 void rf_step_clear(rf_step *step);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_step, rf_step_clear)
 
-/* They stand in for rf_input_open() and rf_policy_load(). Only the merging process reads a policy's file. */
+/* These replace rf_input_open() and rf_policy_load(). Only the merging process reads a policy's file. */
 rf_input *rf_step_open(rf_step *step, const struct rf_input_request *request, GError **error);
 rf_policy *rf_step_policy(rf_step *step, const char *path, GError **error);
 /* Fails if no shard could enforce the policy by itself. */

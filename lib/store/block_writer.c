@@ -1,3 +1,4 @@
+/* Encodes the log reader's blocks in parallel, and writes them to the store one at a time, under a lock. */
 #include "store/block_writer.h"
 
 #include "store/database.h"
@@ -12,11 +13,11 @@ struct rf_block_writer {
 	unsigned threads;
 	bool begun;
 	size_t budget_bytes;
-	struct rf_segments segments; /* with the columns that the search reads */
+	struct rf_segments segments; /* each block's columns for the search for copies */
 
-	pthread_mutex_t lock; /* of the store, and what follows */
+	pthread_mutex_t lock; /* guards the store, and the members below */
 	GHashTable *blocks; /* by source, an array of struct rf_stored_block */
-	struct rf_tally segment_of; /* by the id of a block that it wrote, one more than its segment */
+	struct rf_tally segment_of; /* by the id of a written block, one more than its segment */
 	GError *error;
 };
 
@@ -51,6 +52,7 @@ void rf_block_writer_free(rf_block_writer *writer)
 	g_free(writer);
 }
 
+/* The reader calls this again if it starts over, and the blocks written so far are then undone. */
 static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error)
 {
 	rf_block_writer *writer = context;
@@ -74,7 +76,7 @@ static void add_to_source(rf_block_writer *writer, const struct rf_source *sourc
 	g_array_append_val(blocks, entry);
 }
 
-/* With no origin, it stays out of the search until rf_block_writer_add_to_search(). */
+/* The new segment has no origin, so the search ignores it until rf_block_writer_add_to_search(). */
 static size_t keep_search_columns(rf_block_writer *writer, const struct rf_block *block, rf_fields extra_fields)
 {
 	struct rf_block compared =

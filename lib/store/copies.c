@@ -1,3 +1,7 @@
+/*
+ * Runs the search of lib/duplicates over the new logs and the stored logs that share their time, and rewrites the
+ * blocks that hold copies. A record is the store's entry for one log.
+ */
 #include "store/copies.h"
 
 #include "containers/sort.h"
@@ -12,7 +16,7 @@ rf_fields rf_caller_if_comparable(const GPtrArray *records)
 	return RF_WITH(CALLER);
 }
 
-/* The times of the depositor's blocks, as struct rf_span: apart, and in order. */
+/* Returns the times of the writer's blocks, widened by the mesh's window, as sorted and disjoint struct rf_span. */
 static GArray *find_new_spans(const rf_inventory *inventory, const rf_block_writer *writer)
 {
 	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct rf_span));
@@ -57,19 +61,19 @@ static void add_records(const rf_inventory *inventory, const GArray *spans, bool
 struct comparison {
 	rf_scan *scan;
 	rf_block_writer *writer;
-	GPtrArray *records; /* the earlier ones have the originals, so that stored blocks seldom change */
+	GPtrArray *records; /* earlier records count as the originals, so stored blocks seldom change */
 	rf_fields compared;
 	struct rf_resources resources;
 };
 
-/* A mesh's lines with no id were paired when they came. Those that are left must not be paired again. */
+/* A mesh's lines with no request id were paired at their ingest. Those that are left must not be paired again. */
 static void keep_mesh_ids(struct rf_block *block)
 {
 	for (size_t row = 0; block->mesh && row < block->count; row++)
 		block->mesh[row] = block->mesh[row] & RF_MESH_HAS_ID ? block->mesh[row] : 0;
 }
 
-/* Lists the record's blocks by their segments. */
+/* Adds the blocks of the record at `rank` to the search, and lists them in `blocks` by segment. */
 static bool load_record(const struct comparison *comparison, guint rank, rf_scanner *scanner, GPtrArray *blocks)
 {
 	rf_record *record = comparison->records->pdata[rank];
@@ -124,7 +128,10 @@ static rf_duplicates *compare(const struct comparison *comparison, GError **erro
 	return done ? g_steal_pointer(&found) : NULL;
 }
 
-/* Blocks with no signatures can only be compared by their calls. They come last, so it is they that give way. */
+/*
+ * Blocks from version 1.0 have no signatures (hashes of lines), and can only be compared by their calls. Their records
+ * are listed last, so that their rows count as the copies.
+ */
 static bool drop_copies_by_call(rf_store *store, const GArray *spans, struct rf_resources resources, rf_duplicates *all,
 				GError **error)
 {

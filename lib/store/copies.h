@@ -4,12 +4,12 @@
 #include "store/block_writer.h"
 #include "store/scan.h"
 
-/* RF_WITH(CALLER), unless these records' settings differ, which may give one line another caller. */
+/* Returns RF_WITH(CALLER), or 0 if the records were read with different settings, which may change a line's caller. */
 rf_fields rf_caller_if_comparable(const GPtrArray *records);
 
 /*
- * Compares the depositor's blocks with the logs that share their time. It changes the store and the scan's records, but
- * not its list of blocks.
+ * Compares the writer's blocks with the logs that share their time, and drops the copies. It updates the store and the
+ * scan's records, but not the scan's list of blocks.
  */
 rf_duplicates *rf_store_drop_copies(rf_scan *scan, rf_block_writer *writer, struct rf_resources resources,
 				    GError **error);

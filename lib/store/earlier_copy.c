@@ -1,8 +1,12 @@
+/*
+ * Checks whether a file is an earlier, shorter copy of a stored log. The log reader takes it for one if the hashes of
+ * their first bytes agree, but those may cover only half of the file. So this compares the requests themselves.
+ */
 #include "store/internal.h"
 
 #include <xxhash.h>
 
-/* Of a set of requests, in any order. */
+/* A hash of a set of requests that does not depend on their order. */
 struct digest {
 	int64_t requests;
 	uint64_t sum;
@@ -70,7 +74,7 @@ bool rf_check_earlier_copy(rf_store *store, const rf_record *record, struct rf_l
 	g_autoptr(GPtrArray) sources = rf_log_read(files, &reading, error);
 	if (!sources)
 		return false;
-	/* Read in another way, even a true copy would differ. */
+	/* With other settings, even a true copy would give other requests. */
 	g_autoptr(rf_record) copy = rf_record_new(g_ptr_array_steal_index(sources, 0), settings);
 	if (!rf_record_check_grown(record, copy, rf_store_path(store), error) ||
 	    !digest_stored(store, record, read.requests, &stored, error))

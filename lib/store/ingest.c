@@ -1,12 +1,13 @@
+/* Splits an ingest's files into batches, and commits each as one transaction. ingest_batch.c does a batch's work. */
 #include "store/ingest.h"
 
 #include "store/database.h"
 #include "store/internal.h"
 
-/* Of files in one transaction. It also bounds the names held, since each batch starts its dictionaries anew. */
+/* The size of the files in one batch. It also bounds the memory for names, since each batch has new dictionaries. */
 #define BATCH_BYTES (INT64_C(128) << 20)
 
-/* It lasts from one snapshot to the next, if a rotation makes the reading start again. */
+/* The state of an ingest. It outlives a snapshot of the files, since a rotation can make the reading start again. */
 struct ingestion {
 	const struct rf_ingest_request *request;
 	rf_store *store;
@@ -35,7 +36,7 @@ void rf_ingested_free(rf_ingested *ingested)
 	g_free(ingested);
 }
 
-/* Its sources are in `all` already. */
+/* Adds a batch's results to `all`, which has the batch's sources already. */
 static void add_committed(rf_ingested *all, rf_ingested *batch)
 {
 	g_array_append_vals(all->outcomes, batch->outcomes->data, batch->outcomes->len);
@@ -44,7 +45,7 @@ static void add_committed(rf_ingested *all, rf_ingested *batch)
 	all->orphans = batch->orphans.requests ? batch->orphans : all->orphans;
 }
 
-/* A renamed file keeps it. A pipe has no inode. */
+/* Returns a key for the file that survives a rename. A pipe has no inode, so its path is used. */
 static char *identity_of(const struct rf_log_file *file)
 {
 	return file->inode ? g_strdup_printf("%ju:%ju", (uintmax_t)file->device, (uintmax_t)file->inode)
@@ -59,7 +60,10 @@ static bool is_store_or_journal(const char *path)
 	return rf_is_store(store);
 }
 
-/* A store may lie in the folder of the logs. This comes outside any transaction: closing a file drops its locks. */
+/*
+ * Leaves out the files that are committed already, and any store that lies among the logs. Call it outside any
+ * transaction: it opens and closes each file, and closing the store's file would drop SQLite's locks.
+ */
 static GPtrArray *choose_logs(const struct ingestion *ingestion, const GPtrArray *files, GError **error)
 {
 	g_autoptr(GPtrArray) logs = g_ptr_array_new();
@@ -89,7 +93,7 @@ static void show_progress(void *context, int64_t done_bytes, int64_t total_bytes
 				     total_bytes == RF_ABSENT ? RF_ABSENT : ingestion->total_bytes);
 }
 
-/* A log that is empty is no mistake once the store has had others: it was rotated a moment ago. */
+/* Empty logs are no mistake if the store has requests already: they were rotated a moment ago. */
 static bool are_just_rotated(const struct ingestion *ingestion, const GPtrArray *sources)
 {
 	for (guint index = 0; index < sources->len; index++)
@@ -157,8 +161,7 @@ static bool ingest_snapshot(void *context, const GPtrArray *files, GError **erro
 	return true;
 }
 
-/* The shell may have listed access.log.1 a moment before it was compressed. The next ingest finds it by its new name.
- */
+/* The shell may have listed access.log.1 just before it was compressed. The next ingest finds it by its new name. */
 static bool was_rotated_away(const char *const *paths, const char *path)
 {
 	if (g_str_equal(path, "-") || g_file_test(path, G_FILE_TEST_EXISTS))

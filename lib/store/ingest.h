@@ -19,7 +19,7 @@ enum rf_ingest_kind {
 	RF_INGEST_NEW,
 	RF_INGEST_KNOWN,
 	RF_INGEST_GROWN,
-	RF_INGEST_REREAD, /* in place of a reading with other settings */
+	RF_INGEST_REREAD, /* replaces requests that were read with other settings */
 	RF_INGEST_DUPLICATE,
 	RF_INGEST_SKIPPED,
 };
@@ -35,8 +35,8 @@ typedef struct rf_ingested {
 	GArray *undecided; /* struct rf_undecided */
 	GPtrArray *gone; /* the names of files that were rotated away before they could be opened */
 	int64_t stored_copies; /* requests of logs that were stored before, which turned out to be copies */
-	struct rf_holdings orphans; /* which were dropped */
-	struct rf_holdings held; /* in the end */
+	struct rf_holdings orphans; /* requests that had lost their log's record, and were dropped */
+	struct rf_holdings held; /* what the store holds after the ingest */
 } rf_ingested;
 
 /* Commits now and then, between files: after any failure, each file is in the store whole or not at all. */

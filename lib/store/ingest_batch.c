@@ -1,4 +1,7 @@
-/* One transaction of an ingest: reads some files, enters what is new in them, and drops what that repeats. */
+/*
+ * One transaction of an ingest: it reads some files, stores what is new in them, and drops the requests that the store
+ * then holds twice. A record is the store's entry for one log.
+ */
 #include "log/read/counts.h"
 #include "store/copies.h"
 #include "store/database.h"
@@ -14,10 +17,10 @@ struct batch {
 	rf_store *store;
 	const struct rf_ingest_request *request;
 	const GPtrArray *files;
-	const struct rf_tally *ruled_out; /* ids of records that the files only seem to repeat */
+	const struct rf_tally *ruled_out; /* ids of records that the files were wrongly taken to be copies of */
 	rf_inventory *inventory;
 	rf_block_writer *writer;
-	GPtrArray *known_records; /* as the reader numbers them */
+	GPtrArray *known_records; /* indexed by a source's `known` */
 	GArray *known; /* the same, as struct rf_known_source */
 	GHashTable *skipped; /* the records with no request, by name */
 	int64_t last_id;
@@ -49,7 +52,7 @@ static bool list_known(struct batch *batch, GError **error)
 		if (record->source->requests == 0 || record->source->content.bytes == 0 ||
 		    rf_tally_get(batch->ruled_out, record->id))
 			continue;
-		/* Reading a log again also gives it signatures, and mends what a rotation did to its blocks. */
+		/* Reading a log of version 1.0 again gives it signatures, and mends any damage from a rotation. */
 		bool gains_signatures =
 			!record->source->has_signatures && record->kept > 0 && rf_record_has_settings(record, settings);
 		struct rf_known_source known = {
@@ -111,7 +114,7 @@ static void add_duplicates(struct rf_source *to, const struct rf_source *from)
 	}
 }
 
-/* The grown log takes over the record and the blocks of its shorter self, but for a half-written last line. */
+/* A log that has grown takes over its old record and blocks, except the block of a half-written last line. */
 static bool continue_record(struct batch *batch, const rf_record *record, rf_record *grown, GError **error)
 {
 	if (!rf_record_check_grown(record, grown, rf_store_path(batch->store), error))
@@ -175,7 +178,7 @@ static bool store_source(struct batch *batch, struct rf_source *source, struct s
 	return stored;
 }
 
-/* What was pruned of a log stays so when the log is read anew. */
+/* Requests that were pruned from a log are pruned again after the log is reread. */
 static bool prune_again(const struct batch *batch, const struct rf_source *source, int64_t *pruned, GError **error)
 {
 	const rf_record *record = batch->known_records->pdata[source->known];
@@ -209,7 +212,7 @@ static enum rf_ingest_kind kind_of(const struct batch *batch, const struct rf_so
 	return rf_unique_requests(source) == 0 ? RF_INGEST_DUPLICATE : RF_INGEST_NEW;
 }
 
-/* Other options may give a line another time, and then the copies that the old reading had lost are not found again. */
+/* Other options may give a line another time, so that the copies dropped at the first reading are not found again. */
 static bool check_copies_found(const struct batch *batch, const rf_inventory *inventory, const struct rf_source *source,
 			       GError **error)
 {
@@ -228,7 +231,7 @@ static bool check_copies_found(const struct batch *batch, const rf_inventory *in
 	return true;
 }
 
-/* Of the records that this batch wrote, and of those that lie within their time. */
+/* Returns a scan of the records that this batch wrote, and of those that overlap them in time. */
 static rf_scan *scan_nearby(const struct batch *batch, GError **error)
 {
 	g_auto(rf_tally) record_ids = { 0 };
@@ -282,7 +285,7 @@ static bool finish(struct batch *batch, rf_ingested *ingested, GError **error)
 
 static bool ingest_files(struct batch batch, rf_ingested *ingested, GError **error);
 
-/* NULL for a member of an archive, which cannot be read again by itself. */
+/* Returns NULL for a member of an archive, which cannot be read again by itself. */
 static struct rf_log_file *file_of(const GPtrArray *files, const struct rf_source *source)
 {
 	for (guint index = 0; index < files->len; index++)
@@ -312,7 +315,7 @@ static bool recheck_earlier_copy(const struct batch *batch, rf_ingested *ingeste
 	g_ptr_array_add(alone, file);
 	if (!ingest_files((struct batch){ batch->store, batch->request, alone, &ruled_out }, ingested, error))
 		return false;
-	/* The new verdict came last, and takes the place of the old. */
+	/* The new source and outcome were appended last, and these calls move them over the old ones. */
 	g_ptr_array_remove_index_fast(ingested->sources, index);
 	g_array_remove_index_fast(ingested->outcomes, index);
 	return true;

@@ -1,3 +1,4 @@
+/* Reads and writes the rows of a store's table of contents, each with a checksum, and checks that they agree. */
 #include "store/inventory.h"
 
 #include "store/database.h"
@@ -63,9 +64,9 @@ static struct rf_holdings add_up(const struct rf_stored_block *blocks, size_t co
 }
 
 /*
- * An ingest by version 1.0 during a rotation could put one file's facts over another's blocks. The blocks are real
- * requests, so they stay, but the record no longer stands for any content: both files will be read again, and the
- * search for copies then drops what came twice.
+ * An ingest by version 1.0 during a rotation could save one file's record over another's blocks. The blocks are real
+ * requests, so they stay, but the corrected record matches no file's content. Both files will therefore be read again,
+ * and the search for copies then drops what came twice.
  */
 static void correct_record(rf_record *record, struct rf_holdings held)
 {
@@ -89,7 +90,7 @@ static void correct_record(rf_record *record, struct rf_holdings held)
 	rf_source_free(source);
 }
 
-/* Gives each record its blocks. */
+/* Points each record at its blocks, and checks that they hold as many requests as the record says. */
 static bool check_counts(rf_store *store, const rf_inventory *inventory, GError **error)
 {
 	for (guint index = 0; index < inventory->blocks->len; index++) {

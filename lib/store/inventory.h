@@ -1,4 +1,4 @@
-/* A store's table of contents: its sources and the index of its blocks. */
+/* An inventory is a store's table of contents: a record for each log, and the index of the blocks of requests. */
 #pragma once
 
 #include "store/codec/codec.h"
@@ -13,14 +13,14 @@ struct rf_stored_block {
 typedef struct rf_inventory {
 	GPtrArray *records; /* by id */
 	GArray *blocks; /* struct rf_stored_block, by source and offset */
-	GArray *orphans; /* likewise: blocks whose record is gone, which are not among those */
+	GArray *orphans; /* blocks whose record is gone; they are not in `blocks` */
 	GHashTable *record_by_id;
-	bool masked; /* its callers are fingerprints */
+	bool masked; /* the stored callers are fingerprints, not their real names */
 } rf_inventory;
 
 /*
- * Checks each row, and that no source lacks a block. Call it inside a transaction. Records are slow to parse, so `only`
- * may name the ids that are wanted; NULL is all.
+ * Reads the inventory, and checks each row and that no log lacks a block. Call it inside a transaction. Records are
+ * slow to parse, so `only` may hold the ids that are wanted; with NULL, all are read.
  */
 rf_inventory *rf_inventory_read(rf_store *store, const struct rf_tally *only, GError **error);
 void rf_inventory_free(rf_inventory *inventory);
@@ -28,17 +28,18 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_inventory, rf_inventory_free)
 
 rf_record *rf_inventory_record(const rf_inventory *inventory, int64_t id);
 
-/* An ingest by version 1.0 during a rotation could lose a log's record, and leave its blocks behind. */
+/* Adds up the orphans. An ingest by version 1.0 during a rotation could lose a log's record, and leave its blocks. */
 struct rf_holdings rf_inventory_orphans(const rf_inventory *inventory);
 
-/* These change the store, and leave an inventory as it was read. */
-/* Drops the orphans, and puts the records that were corrected. */
+/* The functions below change the store, but no inventory that was read from it. */
+
+/* Drops the orphans, and saves the records that were corrected. */
 bool rf_store_repair(rf_store *store, const rf_inventory *inventory, GError **error);
 bool rf_store_put_record(rf_store *store, const rf_record *record, GError **error);
 bool rf_store_drop_record(rf_store *store, const rf_record *record, GError **error);
-/* Sets the requests and the times of `entry`. */
+/* Sets the number of requests and the first and last arrival of `entry` from the block's rows. */
 void rf_stored_block_measure(struct rf_stored_block *entry, const struct rf_block *block);
-/* Sets the id of `entry`, which is then to be put. */
+/* Stores an encoded block and sets the id of `entry`. rf_store_put_block() then adds it to the index. */
 bool rf_store_add_data(rf_store *store, struct rf_str bytes, struct rf_stored_block *entry, GError **error);
 bool rf_store_put_block(rf_store *store, const struct rf_stored_block *entry, GError **error);
 bool rf_store_drop_block(rf_store *store, const struct rf_stored_block *entry, GError **error);

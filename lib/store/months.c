@@ -1,3 +1,4 @@
+/* Writes and reads the store's rows of monthly summaries, each with a checksum. */
 #include "store/months.h"
 
 #include "store/database.h"

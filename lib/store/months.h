@@ -1,4 +1,4 @@
-/* What each monthly report found. It is kept when the month's requests are pruned. */
+/* A store keeps what each monthly report found, even after the month's requests are pruned. */
 #pragma once
 
 #include "store/store.h"
@@ -9,7 +9,7 @@ struct rf_saved_month {
 	char *policy; /* the policy file's text; NULL if the report had none */
 };
 
-/* Replaces what was saved for that month, at once and for good. */
+/* Replaces what was saved for that month, and commits at once. */
 bool rf_store_save_month(rf_store *store, const char *month, const char *summary, const char *policy, GError **error);
-/* Each struct rf_saved_month, oldest first. */
+/* Returns every struct rf_saved_month, oldest first. */
 GPtrArray *rf_store_months(rf_store *store, GError **error);

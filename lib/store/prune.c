@@ -1,3 +1,4 @@
+/* Prunes a store log by log: drops the blocks that are wholly too old, and rewrites those that are partly so. */
 #include "store/prune.h"
 
 #include "store/database.h"
@@ -34,7 +35,9 @@ bool rf_store_prune(rf_store *store, int64_t before_us, struct rf_pruned *pruned
 		rf_record *record = scan->inventory->records->pdata[index];
 		if (!prune_record(scan, record, &pruned->requests, error))
 			return false;
-		/* A file that held no request has no date, and would else be warned of for ever. */
+		/*
+		 * A file that held no request has no date to prune it by, and would otherwise draw a warning for ever.
+		 */
 		if (record->source->requests == 0 && !rf_store_drop_record(store, record, error))
 			return false;
 	}

@@ -1,3 +1,4 @@
+/* Converts a store's record of one log to JSON and back, mostly from tables of keys and struct members. */
 #include "store/record.h"
 
 #include "secret/secret.h"
@@ -17,7 +18,7 @@ struct member {
 	size_t offset;
 };
 
-/* Keys are for ever. One that a record lacks reads as 0 or empty, so a new one needs no migration. */
+/* Stored keys never change. A key that a record lacks reads as 0 or empty, so a new key needs no migration. */
 static const struct member record_members[] = {
 	{ "kept", NUMBER, offsetof(rf_record, kept) },
 	{ "masked", FLAG, offsetof(rf_record, masked) },

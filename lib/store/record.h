@@ -1,4 +1,7 @@
-/* What a store knows of one source, and its form there: a JSON object. */
+/*
+ * A record is what a store knows of one source: its counts, its content's hashes and the settings that it was read
+ * with. It is stored as a JSON object.
+ */
 #pragma once
 
 #include "log/format/settings.h"
@@ -15,12 +18,12 @@ typedef struct rf_record {
 	/* Set in an inventory, and not stored. */
 	const struct rf_stored_block *blocks;
 	size_t block_count;
-	bool was_corrected; /* its facts did not describe its blocks */
+	bool was_corrected; /* the stored record disagreed with its blocks, and was rebuilt from them */
 } rf_record;
 
 /* Takes over the source. */
 rf_record *rf_record_new(struct rf_source *source, const rf_log_settings *settings);
-/* The name under which a store keeps a source: a masked one shortens any key in it. Free it with g_free(). */
+/* The name under which a store keeps a source. If `masked`, API keys in it are shortened. Free it with g_free(). */
 char *rf_record_name(const char *source_name, bool masked);
 void rf_record_free(rf_record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_record, rf_record_free)
@@ -31,10 +34,10 @@ static inline bool rf_record_was_pruned(const rf_record *record)
 }
 
 char *rf_record_write(const rf_record *record);
-/* NULL if the text is not a record. */
+/* Returns NULL if the text is not a record. */
 rf_record *rf_record_read(const char *text);
 
-/* Whether it was read with just these settings. */
+/* Whether the log was read with exactly these settings. */
 bool rf_record_has_settings(const rf_record *record, const rf_log_settings *settings);
 /* Fails unless reading the log again with `settings` would give the requests that the store holds. */
 bool rf_record_check_settings(const rf_record *record, const rf_log_settings *settings, const char *store_path,

@@ -1,4 +1,7 @@
-/* A store holds requests, not lines, so it cannot read them in another way. These checks say when that is asked. */
+/*
+ * Compares a command's log settings with those that a stored log was read with. A store holds requests, not lines, so
+ * it cannot read them in another way, and these checks fail if a command asks for that.
+ */
 #include "store/record.h"
 
 /* The value of `entry`, which is `key=value`, or NULL if it has another key. */
@@ -7,7 +10,7 @@ static const char *value_of(const char *entry, struct rf_str key)
 	return rf_str_starts(rf_str_of(entry), key) && entry[key.len] == '=' ? entry + key.len + 1 : NULL;
 }
 
-/* The values of one key, borrowed. */
+/* Returns the values of one key, which are borrowed, and then NULL. */
 static GPtrArray *values_of(char **entries, struct rf_str key)
 {
 	GPtrArray *values = g_ptr_array_new();
@@ -61,7 +64,7 @@ static bool check_setting(const rf_record *record, const struct rf_log_setting *
 	g_autoptr(GPtrArray) saved = values_of(record->settings, rf_str_of(row->key));
 	if (!affects_requests(row, record->source) || same_set(saved->pdata, given))
 		return true;
-	/* Naming what was found anyway changes nothing. */
+	/* Naming the format that was detected, or the default time zone, changes nothing. */
 	if (g_str_equal(row->key, "format") && g_strcmp0(*given, record->source->format) == 0)
 		return true;
 	if (g_str_equal(row->key, "timezone") && !saved->pdata[0] && g_strcmp0(*given, "UTC") == 0)

@@ -1,3 +1,4 @@
+/* Takes rows out of a stored block: decodes it, stores the remaining rows as a new block, and drops the old one. */
 #include "store/internal.h"
 
 static struct rf_str encode_again(rf_encoder *encoder, struct rf_decoded *decoded)

@@ -1,3 +1,7 @@
+/*
+ * Fetches stored blocks, reading only as far as the wanted columns need, then decodes them and adapts their names and
+ * columns to the scan.
+ */
 #include "store/scan.h"
 
 #include "log/format/masker.h"
@@ -12,7 +16,7 @@ struct rf_scanner {
 	rf_decoder *decoder;
 	GString *bytes;
 	rf_masker *masker; /* NULL unless the scan masks a store that is not masked */
-	struct rf_arena texts; /* the names of one block that are not as stored */
+	struct rf_arena texts; /* the current block's names that were cleaned or masked */
 	const struct rf_stored_block *failed_block;
 	const char *fault;
 };
@@ -111,7 +115,7 @@ void rf_scanner_free(rf_scanner *scanner)
 	g_free(scanner);
 }
 
-/* Reads on from what `bytes` holds, until it holds `size` or the blob ends. */
+/* Reads more of the blob into `bytes`, until that holds `size` bytes or the blob ends. */
 static int read_up_to(sqlite3_blob *blob, GString *bytes, size_t size)
 {
 	size_t start = bytes->len, end = MIN(size, (size_t)sqlite3_blob_bytes(blob));
@@ -121,7 +125,7 @@ static int read_up_to(sqlite3_blob *blob, GString *bytes, size_t size)
 	return sqlite3_blob_read(blob, bytes->str + start, (int)(end - start), (int)start);
 }
 
-/* Returns the fault, or NULL. */
+/* Reads as much of a block as the wanted columns need. Returns a phrase for what went wrong, or NULL. */
 static const char *fetch(rf_scanner *scanner, int64_t id, rf_fields wanted)
 {
 	GString *bytes = g_string_truncate(scanner->bytes, 0);
@@ -169,7 +173,7 @@ struct rf_decoded *rf_scanner_read_stored(rf_scanner *scanner, const struct rf_s
 	return decoded;
 }
 
-/* A decoded name ends in NUL. */
+/* Copies a name and ends it in NUL, as every decoded name must. */
 static struct rf_str keep_name(rf_scanner *scanner, struct rf_str name)
 {
 	char *text = rf_arena_take(&scanner->texts, name.len + 1);
@@ -177,7 +181,7 @@ static struct rf_str keep_name(rf_scanner *scanner, struct rf_str name)
 	return (struct rf_str){ text, name.len };
 }
 
-/* A store may hold paths and routes with secrets in them. They are read as their logs would be today. */
+/* An older store may hold paths and routes with secrets in them. They are cleaned as the log reader would today. */
 static void clean_paths(rf_scanner *scanner, struct rf_name_list *names, bool are_routes)
 {
 	for (struct rf_str *name = names->texts, query; name < names->texts + names->count; name++) {

@@ -18,15 +18,15 @@ typedef struct rf_scan {
 	rf_inventory *inventory;
 	struct rf_span span;
 	bool masked; /* by the store, or by this scan */
-	rf_fields key_fields; /* the columns that some log filled from a field that holds keys */
+	rf_fields key_fields; /* the columns that some log filled from a field that holds API keys */
 	const char *custom[RF_CUSTOM_FIELDS + 1]; /* the user's own fields, by column; ends in NULL */
-	rf_secrets *secrets; /* optional: the `requests` table lists in it the secrets that it reads */
+	rf_secrets *secrets; /* optional: the SQL table `requests` adds to it the secrets that it reads */
 	pthread_mutex_t store_lock;
 } rf_scan;
 
 /* Fails if `settings`, which may be NULL, ask for what the store cannot give. */
 rf_scan *rf_scan_new(rf_store *store, const rf_log_settings *settings, struct rf_span span, GError **error);
-/* The same for some of the logs, as they were stored. */
+/* A scan of only the logs with these ids, which applies no settings. */
 rf_scan *rf_scan_of_records(rf_store *store, const struct rf_tally *record_ids, struct rf_span span, GError **error);
 void rf_scan_free(rf_scan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_scan, rf_scan_free)
@@ -41,16 +41,16 @@ static inline bool rf_block_overlaps(const struct rf_stored_block *block, struct
 	return block->first_us < span.end_us && block->last_us >= span.begin_us;
 }
 
-/* One thread's share of a scan. */
+/* A scanner reads a scan's blocks on one thread. */
 typedef struct rf_scanner rf_scanner;
 
 rf_scanner *rf_scanner_new(rf_scan *scan);
 void rf_scanner_free(rf_scanner *scanner);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_scanner, rf_scanner_free)
 
-/* The block's rows within the span, which may be none. NULL if it is damaged. */
+/* Returns the block's rows within the span, which may be none, or NULL if the block is damaged. */
 struct rf_decoded *rf_scanner_read(rf_scanner *scanner, const struct rf_stored_block *block, rf_fields wanted);
 /* The same, but with names and columns just as they were stored. */
 struct rf_decoded *rf_scanner_read_stored(rf_scanner *scanner, const struct rf_stored_block *block, rf_fields wanted);
-/* Fails if a read did. */
+/* Fails if this scanner has met a damaged block. */
 bool rf_scanner_check(const rf_scanner *scanner, GError **error);

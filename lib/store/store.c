@@ -1,3 +1,4 @@
+/* Opens, creates, migrates and locks a store's SQLite file, runs its statements, and explains SQLite's errors. */
 #include "base/embedded.h"
 #include "store/database.h"
 
@@ -178,14 +179,14 @@ static bool read_identity(rf_store *store G_GNUC_UNUSED, sqlite3_stmt *row, void
 	return true;
 }
 
-/* The migration that makes `schema` from the one before; NULL past the newest. */
+/* Returns the SQL that upgrades the previous schema to `schema`, or NULL past the newest. */
 static const char *migration_to(int64_t schema)
 {
 	g_autofree char *path = g_strdup_printf("queries/migrations/%03" G_GINT64_FORMAT ".sql", schema);
 	return rf_embedded(path);
 }
 
-/* The schema of a store that this build can use; 0 for a blank database that may become one. */
+/* Sets `schema`, which is 0 for a blank database that may become a store. Fails if this build cannot use the file. */
 static bool find_schema(rf_store *store, int64_t *schema, GError **error)
 {
 	struct identity found = { 0 };
@@ -218,7 +219,7 @@ static bool migrate(rf_store *store, GError **error)
 		return true;
 	if (schema == 0 && !rf_store_execute(store, rf_embedded("queries/store/create.sql"), error))
 		return false;
-	/* Another writer may have done it meanwhile. */
+	/* Another writer may have migrated the store meanwhile. */
 	if (!lock(store, error) || !find_schema(store, &schema, error))
 		return false;
 	while (migration_to(++schema)) {
@@ -239,11 +240,11 @@ static bool connect(rf_store *store, GError **error)
 	/* A name such as ":memory:" or "file:x" would mean something else to SQLite. */
 	g_autofree char *file =
 		g_path_is_absolute(store->path) ? g_strdup(store->path) : g_strconcat("./", store->path, NULL);
-	/* A reader, too, asks to write if it may: it must roll back what a killed writer left. */
+	/* Even a reader opens the file for writing if it can, since it must roll back what a killed writer left. */
 	int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX |
 		    (store->access == RF_STORE_CREATE ? SQLITE_OPEN_CREATE : 0);
 	store->is_new = !g_file_test(file, G_FILE_TEST_EXISTS);
-	/* It may hold API keys, and SQLite would make it readable by all. The journal takes the store's mode. */
+	/* A store may hold API keys, and SQLite would make it readable by all. The journal takes the store's mode. */
 	int made = store->is_new && store->access == RF_STORE_CREATE ? open(file, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)
 								     : -1;
 	if (made >= 0)
@@ -274,7 +275,7 @@ bool rf_store_begin(rf_store *store, GError **error)
 	bool locked = lock(store, error);
 	if (store->access != RF_STORE_CREATE || !was_removed(store))
 		return locked;
-	/* The writer that this one waited for has abandoned the file. */
+	/* The writer that this one waited for has failed and removed the file. */
 	g_clear_error(error);
 	disconnect(store);
 	return connect(store, error) && migrate(store, error) && rf_store_begin(store, error);
@@ -307,7 +308,7 @@ void rf_store_remove_if_unused(rf_store *store)
 	if (!store->is_new)
 		return;
 	rf_store_execute(store, "ROLLBACK", NULL);
-	/* Another writer may be filling it. The lock itself must need no journal, since the disk may be full. */
+	/* Another writer may be filling the store. The lock must need no journal file, since the disk may be full. */
 	sqlite3_busy_timeout(store->connection, 0);
 	rf_store_execute(store, "PRAGMA journal_mode = MEMORY", NULL);
 	if (lock(store, NULL) && is_blank(store) && !was_removed(store))

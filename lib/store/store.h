@@ -1,4 +1,4 @@
-/* The store: requests, the sources they came from and each month's summary, in one SQLite file. */
+/* A store is one SQLite file that holds requests, the sources that they came from, and each month's summary. */
 #pragma once
 
 #include "base/units.h"
@@ -23,6 +23,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_store, rf_store_free)
 
 const char *rf_store_path(const rf_store *store);
 
+/* A number of stored requests, and their first and last arrival. */
 struct rf_holdings {
 	int64_t requests, first_us, last_us; /* with no request, the times mean nothing */
 };

@@ -1,3 +1,4 @@
+/* Lays out a block's columns in one allocation, and copies and selects rows column by column. */
 #include "trace/block.h"
 
 #include <string.h>
@@ -69,7 +70,7 @@ rf_fields rf_block_fields(const struct rf_block *block)
 	return fields;
 }
 
-/* The byte of which an absent value is made: RF_ABSENT is all ones. */
+/* The byte that fills an absent value: RF_ABSENT is all ones, and the narrower columns use 0. */
 static int absent_byte(enum rf_field field)
 {
 	return rf_field_bytes(field) == sizeof(int64_t) ? 0xff : 0;

@@ -1,4 +1,4 @@
-/* Requests as columns: the shape in which they enter a trace and leave it. */
+/* A block is a batch of requests held as one array for each field. Requests enter and leave a trace in blocks. */
 #pragma once
 
 #include "base/units.h"
@@ -16,38 +16,38 @@ enum rf_logged {
 	RF_LOGGED_DRY_REFUSED, /* served, in a dry run */
 };
 
-#define RF_SIGNATURE_HEALTH_CHECK 0x80u /* in the SIGNATURE column, above a hash of the line */
+#define RF_SIGNATURE_HEALTH_CHECK 0x80u /* in the SIGNATURE column, whose other bits hash the log line */
 
-/* In the MESH column, below a hash of the call and its request id. */
+/* The low bits of the MESH column, for a service mesh's logs. The other bits hash the call and its request id. */
 #define RF_MESH_INBOUND 1u
 #define RF_MESH_OUTBOUND 2u
 #define RF_MESH_HAS_ID 4u
 #define RF_MESH_FLAGS 7u
 
 /*
- * ID, type, member, and whether it holds ids of names. In a row that lacks a value, an int64 column holds
- * RF_ABSENT and any other 0, which is the id of the empty name. Every row has an arrival and a caller.
+ * The fields of a request, as X(ID, type, member, named). A named field holds ids of strings in a dictionary
+ * (trace/names.h). In a row that lacks a value, an int64 column holds RF_ABSENT and any other 0, which is the id of the
+ * empty name. Every row has an arrival and a caller.
  */
-#define RF_FIELDS(X)                                                                          \
-	X(ARRIVAL, int64_t, arrival_us, false)                                                \
-	X(CALLER, uint32_t, callers, true)                                                    \
-	X(LOGGED, uint8_t, logged, false) /* enum rf_logged */                                \
-	X(STATUS, uint16_t, status, false)                                                    \
-	X(DURATION, int64_t, duration_us, false)                                              \
-	X(COST, int64_t, cost, false)                                                         \
-	X(RETRY_AFTER, int64_t, retry_after_us, false)                                        \
-	X(QUERY, uint32_t, query_hash, false)                                                 \
-	X(CALL, uint32_t, call_hash,                                                          \
-	  false) /* of the method, path and query: tells equal calls, at no cost in names */  \
-	X(SIGNATURE, uint8_t, signature, false) /* of the line: tells its copies */           \
-	X(MESH, uint32_t, mesh, false) /* of a call in a service mesh: pairs its two lines */ \
-	X(TIER, uint32_t, tier, true)                                                         \
-	X(ORG, uint32_t, org, true)                                                           \
-	X(ADDRESS, uint32_t, address, true)                                                   \
-	X(METHOD, uint32_t, method, true)                                                     \
-	X(PATH, uint32_t, path, true) /* without its query */                                 \
-	X(ROUTE, uint32_t, route, true) /* the path with its ids folded: far fewer names */   \
-	X(REPLICA, uint32_t, replica, true)                                                   \
+#define RF_FIELDS(X)                                                                               \
+	X(ARRIVAL, int64_t, arrival_us, false)                                                     \
+	X(CALLER, uint32_t, callers, true)                                                         \
+	X(LOGGED, uint8_t, logged, false) /* enum rf_logged */                                     \
+	X(STATUS, uint16_t, status, false)                                                         \
+	X(DURATION, int64_t, duration_us, false)                                                   \
+	X(COST, int64_t, cost, false)                                                              \
+	X(RETRY_AFTER, int64_t, retry_after_us, false)                                             \
+	X(QUERY, uint32_t, query_hash, false)                                                      \
+	X(CALL, uint32_t, call_hash, false) /* of the method, path and query: finds equal calls */ \
+	X(SIGNATURE, uint8_t, signature, false) /* finds copies of a log line */                   \
+	X(MESH, uint32_t, mesh, false) /* pairs a mesh's outbound and inbound lines */             \
+	X(TIER, uint32_t, tier, true)                                                              \
+	X(ORG, uint32_t, org, true)                                                                \
+	X(ADDRESS, uint32_t, address, true)                                                        \
+	X(METHOD, uint32_t, method, true)                                                          \
+	X(PATH, uint32_t, path, true) /* without its query */                                      \
+	X(ROUTE, uint32_t, route, true) /* the path with its ids replaced: far fewer names */      \
+	X(REPLICA, uint32_t, replica, true)                                                        \
 	X(AGENT, uint32_t, agent, true)
 
 enum rf_field {
@@ -64,7 +64,7 @@ typedef uint32_t rf_fields;
 #define RF_WITH(id) RF_FIELD_BIT(RF_FIELD_##id)
 #define RF_ALL_FIELDS (RF_FIELD_BIT(RF_FIELD_COUNT) - 1)
 
-/* RF_FIELD_COUNT if the set has none from `least` on. */
+/* Returns the first field of the set that is at least `least`, or RF_FIELD_COUNT if there is none. */
 static inline enum rf_field rf_next_field(rf_fields fields, unsigned least)
 {
 	return (enum rf_field)(least + (unsigned)__builtin_ctz((fields | RF_FIELD_BIT(RF_FIELD_COUNT)) >> least));
@@ -77,7 +77,7 @@ static inline enum rf_field rf_next_field(rf_fields fields, unsigned least)
 /* Up to RF_BLOCK_ROWS requests. A column is NULL if it was not asked for, or if no source has it. */
 struct rf_block {
 	size_t count;
-	uint32_t caller; /* of every row, where `callers` is NULL */
+	uint32_t caller; /* the caller of every row, if `callers` is NULL */
 	union {
 		void *column[RF_FIELD_COUNT];
 		struct {
@@ -100,7 +100,7 @@ size_t rf_row_bytes(rf_fields fields);
 
 /* An empty block with room for `capacity` rows of `fields`. Free it with g_free(). */
 struct rf_block *rf_block_new(rf_fields fields, size_t capacity);
-/* The same in memory of the caller's own, which must be rf_columns_bytes() long. */
+/* An empty block whose columns lie in `memory`, which must be rf_columns_bytes() long. */
 struct rf_block rf_block_over(void *memory, rf_fields fields, size_t capacity);
 size_t rf_columns_bytes(rf_fields fields, size_t capacity);
 rf_fields rf_block_fields(const struct rf_block *block);
@@ -108,9 +108,9 @@ rf_fields rf_block_fields(const struct rf_block *block);
 bool rf_block_has_value(const struct rf_block *block, enum rf_field field);
 /* Copies into every column that `to` has; one that `from` lacks is filled as absent. Leaves `count` alone. */
 void rf_block_copy(struct rf_block *to, size_t to_row, const struct rf_block *from, size_t from_row, size_t count);
-/* Lists the rows of a block that are not dropped, and returns their number. */
+/* Lists in `rows` the rows that are not flagged in `dropped`, which may be NULL. Returns their number. */
 size_t rf_kept_rows(const bool *dropped, size_t count, uint16_t *rows);
-/* Fills each column that `to` has with these rows of `from`, which rise. The two may be one block. */
+/* Fills each column of `to` with the listed rows of `from`. `rows` is ascending, so `to` may be `from`. */
 void rf_block_select(struct rf_block *to, const struct rf_block *from, const uint16_t *rows, size_t count);
 
 /* Runs `statement` with `width` a constant equal to a field's `bytes`, so that its copies are single moves. */

@@ -1,3 +1,7 @@
+/*
+ * A cursor reads one partition block by block. If the grouped rows are in memory, its blocks point into them. If they
+ * are on disk, merge.c reads them.
+ */
 #include "trace/internal.h"
 
 struct rf_cursor {
@@ -5,8 +9,8 @@ struct rf_cursor {
 	struct rf_task task;
 	uint32_t partition;
 	struct rf_block block;
-	size_t next_row; /* of the run in memory */
-	rf_merge *merge; /* of the runs on disk */
+	size_t next_row; /* used if the rows are in memory */
+	rf_merge *merge; /* NULL unless the rows are on disk */
 	rf_cursor *twins[RF_CURSOR_TWINS];
 };
 

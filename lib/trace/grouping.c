@@ -1,3 +1,4 @@
+/* Groups a trace's rows: a parallel counting sort by partition, and then a sort of each partition by time. */
 #include "trace/grouping.h"
 
 #include "base/parallel.h"
@@ -9,7 +10,7 @@
 #define TASK_ROWS 32768
 
 /*
- * One run, by a counting sort. Each worker takes a slice of the segments and has its own stretch of every
+ * Builds one run by a counting sort. Each worker takes a slice of the segments and writes to its own range within every
  * partition, so rows stay in input order.
  */
 struct run_builder {
@@ -79,7 +80,7 @@ static void scatter_slice(void *context, unsigned slice)
 	uint32_t target_rows[RF_BLOCK_ROWS];
 	for (size_t index = slice_start(builder, slice); index < slice_start(builder, slice + 1); index++) {
 		struct rf_block block = rf_segment_read(builder->segments, index, wanted, buffer);
-		/* What a failed read gives does not match the counts. */
+		/* A failed read gives zeros, which would not match the counts. */
 		if (!rf_spill_check(builder->segments->spill, NULL))
 			return;
 		for (size_t row = 0; row < block.count; row++)
@@ -132,7 +133,7 @@ static void spill_run(struct rf_grouping *grouping)
 	g_array_append_val(grouping->runs, run);
 }
 
-/* Takes the next segments, as many as fit, and returns their rows. */
+/* Takes as many of the next segments as fit in one run, and returns their number of rows. */
 static size_t take_segments(struct run_builder *builder, size_t most_rows)
 {
 	size_t rows = 0;

@@ -1,4 +1,4 @@
-/* What the files of lib/trace share. */
+/* The private parts of lib/trace: the trace's struct, and the life cycle of cursors and of their merges. */
 #pragma once
 
 #include "trace/exchange.h"
@@ -10,7 +10,7 @@ struct rf_trace {
 	rf_names *names[RF_FIELD_COUNT];
 	char *custom_names[RF_CUSTOM_FIELDS];
 	struct rf_segments segments;
-	pthread_mutex_t lock; /* of the summary and the custom names, until sealed */
+	pthread_mutex_t lock; /* guards the summary and the custom names, until the trace is sealed */
 	struct rf_trace_summary summary;
 	struct rf_grouping *grouping;
 	uint32_t *busiest_first;
@@ -21,14 +21,15 @@ rf_cursor *rf_cursor_new(const struct rf_grouping *grouping);
 void rf_cursor_free(rf_cursor *cursor);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_cursor, rf_cursor_free)
 
-/* The task says how far it pays to read ahead. */
+/* Moves the cursor to the start of `partition`. Reads from disk go ahead no further than the end of `task`. */
 void rf_cursor_open(rf_cursor *cursor, struct rf_task task, uint32_t partition);
 
+/* Reads a partition that is spread over runs on disk, in replay order. */
 typedef struct rf_merge rf_merge;
 
 rf_merge *rf_merge_new(const struct rf_grouping *grouping);
 void rf_merge_free(rf_merge *merge);
 
 void rf_merge_open(rf_merge *merge, struct rf_task task, uint32_t partition);
-/* NULL at the end, and after a failed read. */
+/* Returns NULL at the end of the partition, and after a failed read. */
 const struct rf_block *rf_merge_next(rf_merge *merge);

@@ -1,3 +1,4 @@
+/* Reads one partition in replay order from several sorted runs on disk (trace/grouping.h), by a k-way merge. */
 #include "trace/internal.h"
 #include "trace/order.h"
 
@@ -5,8 +6,8 @@
 
 struct run_reader {
 	struct rf_run run;
-	uint32_t *starts; /* of the task's partitions, and then their end */
-	size_t row, end_row; /* what is left of the partition */
+	uint32_t *starts; /* the first row of each of the task's partitions, and then their end */
+	size_t row, end_row; /* the rows of the partition that are still to be read */
 	struct rf_block *window; /* rows read ahead, from `window_row` on */
 	size_t window_row;
 };
@@ -17,7 +18,7 @@ struct rf_merge {
 	size_t window_rows;
 	struct rf_block *block;
 	struct run_reader *readers;
-	struct run_reader **queue; /* those with rows left; the one whose row comes next stands last */
+	struct run_reader **queue; /* the readers with rows left; the last one has the next row */
 	size_t queue_length;
 };
 
@@ -67,7 +68,7 @@ static void read_ahead(const rf_merge *merge, struct run_reader *reader)
 			   MIN(merge->window_rows, task_end_row - reader->row), reader->window);
 }
 
-/* Whether `a`'s row goes before `b`'s next one. Of two equal rows, the earlier run has the earlier line. */
+/* Whether row `a_row` of `a` goes before the next row of `b`. Of two equal rows, the earlier run's goes first. */
 static bool goes_first(const rf_merge *merge, const struct run_reader *a, size_t a_row, const struct run_reader *b)
 {
 	size_t a_index = a_row - a->window_row, b_index = b->row - b->window_row;
@@ -105,7 +106,10 @@ void rf_merge_open(rf_merge *merge, struct rf_task task, uint32_t partition)
 	}
 }
 
-/* Runs mostly cover different times, so a whole stretch of one can be taken at once. */
+/*
+ * Copies rows from the reader that is next, until another's turn comes. Runs mostly cover different times, so this
+ * often takes a whole window.
+ */
 static void take_rows(rf_merge *merge)
 {
 	struct rf_block *block = merge->block;

@@ -1,3 +1,7 @@
+/*
+ * Interns strings in open-addressing hash tables. Lookups take no lock. The dictionary is split by hash into stripes,
+ * each with its own table and its own lock for inserts.
+ */
 #include "trace/names.h"
 
 #include <pthread.h>
@@ -10,7 +14,7 @@
 #define PAGE_COUNT (UINT32_MAX / PAGE_IDS + 1)
 #define LOOKAHEAD 32
 
-/* A slot is an entry's address with the top bits of its hash, which spare most looks at other entries. */
+/* A slot holds an entry's address and the top 16 bits of its hash, so a probe seldom has to read other entries. */
 #define TAG_MASK (UINT64_C(0xffff) << 48)
 
 struct entry {
@@ -18,7 +22,7 @@ struct entry {
 	char text[];
 };
 
-/* Readers take no lock: a slot is written once, and a table that is outgrown stays until the end. */
+/* Readers need no lock: a slot is written once, and an outgrown table is kept until the dictionary is freed. */
 struct table {
 	size_t mask;
 	_Atomic uint64_t slots[];
@@ -210,7 +214,7 @@ uint32_t rf_names_add(rf_names *names, struct rf_str text)
 	return id != RF_NO_NAME ? id : add_missing(names, text, hash);
 }
 
-/* Fetches every slot, then every entry, and only then compares. */
+/* Prefetches every slot, then every entry, and only then compares, so that the cache misses overlap. */
 __attribute__((flatten)) static void add_group(rf_names *names, const struct rf_str *texts, size_t count, uint32_t *ids)
 {
 	uint64_t hashes[LOOKAHEAD];

@@ -1,3 +1,4 @@
+/* Sorts rows by sorting their indexes by key, and then permuting each column. Rows in order are left alone. */
 #include "trace/order.h"
 
 #include <string.h>

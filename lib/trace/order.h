@@ -1,4 +1,7 @@
-/* Puts a partition's rows in replay order: by arrival, then (in a gateway's log) the longer first, then as given. */
+/*
+ * Sorts a partition's rows into replay order: by arrival, and then in input order. With `longer_first`, the longer of
+ * two requests with one arrival goes first, as suits a log whose lines are written when requests end.
+ */
 #pragma once
 
 #include "containers/pages.h"

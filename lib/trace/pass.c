@@ -1,3 +1,7 @@
+/*
+ * Runs a pass: groups the rows by partition if need be, visits the partitions on worker threads, and merges the
+ * workers' accumulators.
+ */
 #include "base/parallel.h"
 #include "trace/internal.h"
 
@@ -60,7 +64,8 @@ static void visit_tasks(void *context, G_GNUC_UNUSED unsigned worker)
 	struct running_pass *running = context;
 	const struct rf_pass *pass = running->pass;
 	g_autoptr(rf_cursor) cursor = rf_cursor_new(running->grouping);
-	pthread_mutex_lock(&running->merge_lock); /* a quicker worker may be merging into the tallies that this reads */
+	/* Another worker may already be merging into the tallies that visit_new() reads. */
+	pthread_mutex_lock(&running->merge_lock);
 	struct rf_visit visit = visit_new(pass);
 	pthread_mutex_unlock(&running->merge_lock);
 	for (unsigned index; (index = running->next_task++) < running->tasks->len;) {

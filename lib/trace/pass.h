@@ -28,22 +28,22 @@ struct rf_visit {
 	const void *context;
 	void *per_caller; /* the pass's own array: write only the entries of this partition's callers */
 	void *sums, *maxima; /* this worker's copies */
-	struct rf_tally *tallies; /* likewise */
+	struct rf_tally *tallies; /* this worker's copies */
 	void *scratch;
 };
 
 struct rf_pass {
 	void (*visit)(const struct rf_visit *visit, rf_cursor *cursor);
 	const void *context;
-	/* By caller, its partition, below the number of callers. NULL: each caller is its own partition. */
+	/* The partition of each caller, which is less than the number of callers. If NULL, each caller is its own. */
 	const uint32_t *partition_of;
 
-	/* The accumulators, each optional. The one who runs the pass owns them, and they must start as zeros. */
+	/* The accumulators are each optional. The code that runs the pass owns them, and they must start as zeros. */
 	void *per_caller; /* an entry for each caller */
 	size_t per_caller_bytes; /* of one entry */
 	void *sums; /* int64s, or a struct of nothing else; merged by adding */
 	size_t sums_bytes;
-	void *maxima; /* likewise; merged by taking the larger */
+	void *maxima; /* the same shape; merged by taking the larger */
 	size_t maxima_bytes;
 	struct rf_tally *tallies;
 	size_t tally_count;
@@ -53,7 +53,7 @@ struct rf_pass {
 	void (*scratch_free)(void *scratch);
 };
 
-/* Regrouping costs about as much as a simple pass; the trace keeps the latest grouping. */
+/* A change of `partition_of` from the last pass regroups the rows, which costs about as much as a simple pass. */
 bool rf_trace_run(rf_trace *trace, const struct rf_pass *pass, GError **error);
 
 /*
@@ -68,5 +68,5 @@ int64_t rf_cursor_rows(const rf_cursor *cursor);
 
 #define RF_CURSOR_TWINS 8
 
-/* A further cursor, at the start of the same partition, to look ahead or trail behind. `cursor` owns it. */
+/* Returns extra cursor number `twin`, moved to the start of the same partition. `cursor` owns it. */
 rf_cursor *rf_cursor_twin(rf_cursor *cursor, unsigned twin);

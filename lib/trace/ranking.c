@@ -1,8 +1,8 @@
-/* The order in which callers are listed. */
+/* Sorts a trace's callers into the order in which they are listed: the most requests first, and then by name. */
 #include "containers/sort.h"
 #include "trace/internal.h"
 
-/* The eight bytes from `depth` on, as a number that sorts like them. The name is at least `depth` long. */
+/* Returns the name's eight bytes from `depth` on, as a number that sorts like them. `depth` is within the name. */
 static uint64_t name_key(const char *name, size_t depth)
 {
 	uint64_t key = 0;

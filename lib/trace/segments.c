@@ -1,3 +1,4 @@
+/* Copies appended blocks into large arenas, or into the spill file once the memory budget is spent. */
 #include "trace/segments.h"
 
 #include "containers/pages.h"
@@ -34,7 +35,7 @@ void rf_segments_swap(struct rf_segments *a, struct rf_segments *b)
 	*b = was_a;
 }
 
-/* NULL once the budget is spent. */
+/* Returns NULL once the budget is spent. */
 static void *claim_memory(struct rf_segments *segments, size_t bytes)
 {
 	void *memory = NULL;

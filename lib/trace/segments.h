@@ -1,4 +1,4 @@
-/* The blocks of a trace as they were appended: in memory while the budget lasts, then on disk. */
+/* Holds a trace's blocks as they were appended, each as a segment: in memory while the budget lasts, then on disk. */
 #pragma once
 
 #include "trace/spill.h"
@@ -12,7 +12,7 @@
 
 struct rf_segment {
 	struct rf_origin origin;
-	struct rf_spilled extent; /* its offset counts only where `memory` is NULL */
+	struct rf_spilled extent; /* the fields and rows; the offset is valid only if `memory` is NULL */
 	void *memory;
 };
 
@@ -28,10 +28,11 @@ struct rf_segments {
 
 void rf_segments_init(struct rf_segments *segments, size_t budget_bytes);
 void rf_segments_clear(struct rf_segments *segments);
-/* While no thread uses either. */
+/* No other thread may be using `a` or `b`. */
 void rf_segments_swap(struct rf_segments *a, struct rf_segments *b);
-/* Returns the segment's index, which holds until the seal. */
+/* Returns the segment's index, which is valid until rf_segments_seal(). */
 size_t rf_segments_add(struct rf_segments *segments, const struct rf_block *block, struct rf_origin origin);
+/* Sorts the segments into input order, and counts each caller's rows. */
 void rf_segments_seal(struct rf_segments *segments, uint32_t caller_count);
 
 static inline const struct rf_segment *rf_segment_at(const struct rf_segments *segments, size_t index)
@@ -39,5 +40,8 @@ static inline const struct rf_segment *rf_segment_at(const struct rf_segments *s
 	return &g_array_index(segments->list, struct rf_segment, index);
 }
 
-/* Those of `fields` that the segment has. `buffer` holds rf_columns_bytes(fields, RF_BLOCK_ROWS). */
+/*
+ * Returns a block with at least those of `fields` that the segment has. A segment on disk is read into `buffer`, which
+ * must hold rf_columns_bytes(fields, RF_BLOCK_ROWS).
+ */
 struct rf_block rf_segment_read(const struct rf_segments *segments, size_t index, rf_fields fields, void *buffer);

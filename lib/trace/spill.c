@@ -1,3 +1,4 @@
+/* Implements the spill file with pread() and pwrite(), so that threads need a lock only to reserve space. */
 #include "trace/spill.h"
 
 #include <errno.h>
@@ -53,7 +54,7 @@ int64_t rf_spill_reserve(rf_spill *spill, size_t bytes)
 	return offset;
 }
 
-/* The bytes that a read or write moved; none is a failure. */
+/* Returns the bytes that a read or write moved. Moving none is recorded as a failure, unless it was interrupted. */
 static size_t moved_bytes(rf_spill *spill, ssize_t result)
 {
 	if (result == 0 || (result < 0 && errno != EINTR))

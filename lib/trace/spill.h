@@ -1,11 +1,14 @@
-/* A scratch file under TMPDIR that has no name, so it is gone however the program ends. Any thread may use it. */
+/*
+ * A spill file holds the rows that do not fit in memory. It lies under TMPDIR and is unlinked at once, so it is gone
+ * however the program ends. Any thread may use it.
+ */
 #pragma once
 
 #include "trace/block.h"
 
 typedef struct rf_spill rf_spill;
 
-/* The file is made at the first write. */
+/* The file is created by the first rf_spill_reserve(). */
 rf_spill *rf_spill_new(void);
 void rf_spill_free(rf_spill *spill);
 

@@ -1,3 +1,4 @@
+/* Updates a trace's summary from many threads, doing most of the counting outside the lock. */
 #include "trace/summary.h"
 
 #include "base/calendar.h"
@@ -36,8 +37,8 @@ static struct rf_span arrivals_of(const struct rf_block *block)
 }
 
 /*
- * A block mostly covers a short time: then its rows are counted by second before the lock is taken.
- * False if it covers too long.
+ * Counts the rows by second, so that few additions are left to do under the lock. Returns false, and counts nothing, if
+ * the block covers too many seconds.
  */
 static bool count_by_second(const struct rf_block *block, int64_t first_s, int64_t seconds, uint16_t *counts)
 {

@@ -1,3 +1,4 @@
+/* Creates a trace, takes its blocks and seals it. segments.c stores the rows, and pass.c reads them. */
 #include "trace/internal.h"
 #include "trace/summary.h"
 
@@ -45,7 +46,7 @@ rf_names *rf_trace_names(const rf_trace *trace, enum rf_field field)
 	return trace->names[field];
 }
 
-/* With a NULL name, the first that is free. */
+/* With a NULL name, it returns the first unused field. */
 enum rf_field rf_trace_find_custom(const rf_trace *trace, const char *name)
 {
 	enum rf_field field = RF_FIELD_CUSTOM;
@@ -104,7 +105,7 @@ static void rename_callers(struct rf_block *block, const rf_names *from, rf_name
 
 void rf_trace_drop_rows(rf_trace *trace, const bool *const *dropped)
 {
-	/* A failure must stay for the seal to report. */
+	/* A failed spill file must stay in place, so that rf_trace_seal() reports it. */
 	if (!rf_spill_check(trace->segments.spill, NULL))
 		return;
 	g_autoptr(rf_trace) old = rf_trace_new(trace->wanted, trace->resources);

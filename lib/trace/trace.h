@@ -1,6 +1,7 @@
 /*
- * A trace: all the requests of a run. Readers append blocks from any thread, in any order; once it is sealed,
- * analyses read it through passes (trace/pass.h). Past the memory budget it spills to TMPDIR, unseen.
+ * A trace holds all the requests of a run. Readers append blocks from any thread, in any order. The trace is then
+ * sealed, which ends the appending, and analyses read it through passes (trace/pass.h). Rows beyond the memory budget
+ * go to a temporary file.
  */
 #pragma once
 
@@ -16,22 +17,22 @@ struct rf_resources {
 	int64_t memory_bytes;
 };
 
-/* Where a block stands in the input. It settles the order of equal arrivals, member by member. */
+/* A block's position in the input. Requests with equal arrivals are ordered by the first four members, in turn. */
 struct rf_origin {
 	int64_t source_first_us; /* the arrival of the source's first request */
-	uint64_t source_hash; /* of its first line */
+	uint64_t source_hash; /* the hash of the source's first line */
 	uint64_t twin; /* tells apart different sources that begin alike */
 	uint64_t offset; /* anything that grows from block to block within a source */
-	bool written_at_end; /* a gateway's log: among equal arrivals, the longer request came first */
+	bool written_at_end; /* lines are written as requests end: of equal arrivals, the longer came first */
 	void *source; /* the reader's own record of the source, which has no part in the order */
 };
 
 int rf_compare_origins(const struct rf_origin *left, const struct rf_origin *right);
 
-/* A new dictionary for each named field, in which id 0 is the empty name; the callers' has no such name. */
+/* Creates a dictionary for each named field. Id 0 is the empty name, except in the dictionary of callers. */
 void rf_field_names_init(rf_names *names[RF_FIELD_COUNT]);
 
-/* Keeps `fields`, besides the arrival and the caller. */
+/* The trace keeps the columns of `fields`, and always the arrival and the caller. */
 rf_trace *rf_trace_new(rf_fields fields, struct rf_resources resources);
 void rf_trace_free(rf_trace *trace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_trace, rf_trace_free)
@@ -45,13 +46,13 @@ const char *rf_trace_custom_name(const rf_trace *trace, enum rf_field field); /*
 
 /* Copies the rows. False once a spill has failed: stop, and rf_trace_seal() gives the cause. */
 bool rf_trace_append(rf_trace *trace, const struct rf_block *block, struct rf_origin origin);
-/* Before the first append: keeps further columns in the segments, which the summary and the passes do not see. */
+/* Keeps further columns in the segments, hidden from the summary and the passes. Call it before any append. */
 void rf_trace_keep_also(rf_trace *trace, rf_fields fields);
 /* The blocks as they were appended (trace/segments.h). */
 const struct rf_segments *rf_trace_segments(const rf_trace *trace);
 /*
- * Before the seal: `dropped` has, by segment, NULL or a flag for each row. Callers get new ids, since some may be left
- * with no request.
+ * Removes rows from a trace that is not sealed yet. `dropped` has, by segment, NULL or a flag for each row. Callers get
+ * new ids, since some may be left with no request.
  */
 void rf_trace_drop_rows(rf_trace *trace, const bool *const *dropped);
 bool rf_trace_seal(rf_trace *trace, GError **error);
@@ -62,7 +63,7 @@ struct rf_trace_summary {
 	uint32_t caller_count;
 	int64_t first_us, last_us;
 	rf_fields fields; /* asked for, and with a value in at least one row */
-	bool written_at_end; /* true of any source */
+	bool written_at_end; /* true if it is true of any source */
 	struct rf_tally per_second; /* requests of all callers, by second since the epoch */
 	const int64_t *caller_requests; /* by caller */
 };

@@ -1,4 +1,4 @@
-/* What a store holds: blocks of requests, and the records of sources. */
+/* Fuzz targets for the two things that a store parses: encoded blocks of requests, and the JSON records of sources. */
 #include "store/codec/layout.h"
 #include "store/record.h"
 #include "support/fuzz.h"
@@ -19,7 +19,7 @@ static bool take(struct rf_str *bytes, void *into, size_t count)
 	return true;
 }
 
-/* Compresses and signs, since a fuzzer cannot guess a checksum. */
+/* Compresses the fuzzer's sections and adds their checksums, which a fuzzer could not guess. */
 static GString *encode_block(struct rf_str plain)
 {
 	struct rf_block_head head = { 0 };
@@ -62,7 +62,7 @@ static void expect_valid(const struct rf_decoded *decoded)
 		g_assert(decoded->identity_samples.items[i].row < block->count);
 }
 
-/* A block's head, and then each section as a struct plain_section and its bytes. */
+/* The input is a block's head, and then each section as a struct plain_section and its bytes. */
 bool fuzz_block(struct rf_str bytes)
 {
 	g_autoptr(rf_decoder) decoder = rf_decoder_new();

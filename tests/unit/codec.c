@@ -1,8 +1,9 @@
+/* Tests that encoded blocks decode to the same rows, and that damaged or forged blocks are refused or harmless. */
 #include "store/codec/layout.h"
 
 #include <xxhash.h>
 
-/* A block of random rows, with its dictionaries and witnesses. */
+/* A block of random rows, with its dictionaries and identity samples. */
 typedef struct sample {
 	struct rf_block *block;
 	rf_names *names[RF_FIELD_COUNT];

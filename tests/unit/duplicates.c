@@ -92,7 +92,7 @@ static void write_exports(struct input *input, const GArray *stream)
 	}
 }
 
-/* Equal requests may stand in for each other, so it is their contents that are added up. */
+/* Either of two equal requests may be the one that is kept, so only their contents are hashed. */
 static uint64_t hash_request(int64_t arrival_us, uint8_t signature)
 {
 	return rf_mix((uint64_t)arrival_us, signature);

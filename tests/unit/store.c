@@ -1,3 +1,4 @@
+/* Tests that a store keeps its monthly summaries, and that no changed byte in its file silently changes its content. */
 #include "store/ingest.h"
 #include "store/months.h"
 #include "store/scan.h"

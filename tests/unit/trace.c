@@ -92,7 +92,7 @@ static void digest_partition(const struct rf_visit *visit, rf_cursor *cursor)
 	rf_tally_add(visit->tallies, rf_cursor_partition(cursor) % 2, rf_cursor_rows(cursor));
 }
 
-/* With no groups, each caller is a partition. */
+/* If `groups` is 0, each caller is a partition. */
 static void check_partitions(rf_trace *trace, const struct request *sorted, size_t count, uint32_t groups)
 {
 	uint32_t callers = rf_trace_summary(trace)->caller_count;

@@ -1,8 +1,8 @@
 /*
- * A block of requests, with the names that it uses, as bytes and back. The bytes stand alone and read the same on
- * any machine, so they can be stored or sent to another process; docs/store.md describes them.
+ * Encodes a block of requests, with the names that it uses, as bytes, and decodes it again. The bytes stand alone and
+ * read the same on any machine, so they can be stored or sent to another process; docs/store.md describes them.
  *
- *	struct rf_str bytes = rf_encode(encoder, block, names, witnesses);
+ *	struct rf_str bytes = rf_encode(encoder, block, names, identity_samples);
  *	struct rf_decoded *decoded = rf_decode(decoder, bytes, RF_WITH(STATUS), &fault);
  *	rf_decoded_intern(decoded, RF_FIELD_CALLER, other_names);
  *
@@ -55,14 +55,14 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_decoder, rf_decoder_free)
 size_t rf_encoded_bytes_needed(struct rf_str head, rf_fields wanted);
 
 /*
- * Decodes the arrivals, the callers, the witnesses and the `wanted` columns; one that has no value is NULL. Takes any
- * bytes at all: for what is not a sound block it returns NULL, and a static phrase in `fault`.
+ * Decodes the arrivals, the callers, the identity samples and the `wanted` columns; a column with no value is NULL. Any
+ * bytes are safe: if they are no valid block, it returns NULL and sets `fault` to a static phrase.
  */
 struct rf_decoded *rf_decode(rf_decoder *decoder, struct rf_str bytes, rf_fields wanted, const char **fault);
 
-/* Drops the flagged rows, with their witnesses and the names that only they used. */
+/* Drops the flagged rows, with their identity samples and the names that only they used. */
 void rf_decoded_drop(struct rf_decoded *decoded, const bool *dropped);
-/* The same for the rows that arrived outside `span`. */
+/* Drops the rows that arrived outside `span`, in the same way. */
 void rf_decoded_keep_span(struct rf_decoded *decoded, struct rf_span span);
 /* Adds a column's names to `names`, and puts their ids in the column. */
 void rf_decoded_intern(struct rf_decoded *decoded, enum rf_field field, rf_names *names);

@@ -1,4 +1,7 @@
-/* Trusts nothing: checksums catch damage, and every size, index and value is checked besides. */
+/*
+ * Decodes a block that encode.c wrote. The bytes are not trusted: checksums catch damage, and every size, index and
+ * value is checked besides.
+ */
 #include "store/codec/layout.h"
 
 #include <xxhash.h>
@@ -21,7 +24,7 @@ struct column_buffers {
 struct rf_decoder {
 	ZSTD_DCtx *zstd;
 	struct rf_decoded decoded;
-	struct column_buffers buffers[RF_FIELD_COUNT + 1]; /* the last is the witnesses' */
+	struct column_buffers buffers[RF_FIELD_COUNT + 1]; /* the last is for the identity samples */
 	uint64_t values[RF_BLOCK_ROWS];
 	struct rf_identity_sample identity_samples[RF_BLOCK_ROWS];
 };
@@ -53,7 +56,7 @@ void rf_decoder_free(rf_decoder *decoder)
 	g_free(decoder);
 }
 
-/* This and the like return the fault, or NULL. */
+/* Like the other functions here that return a string, it returns what is wrong with the block, or NULL. */
 static const char *read_directory(struct rf_str bytes, struct directory *directory)
 {
 	struct rf_block_head *head = &directory->head;
@@ -92,7 +95,7 @@ static const char *read_directory(struct rf_str bytes, struct directory *directo
 	return NULL;
 }
 
-/* RF_FIELD_COUNT for the witnesses, and for a column that a later ratefit added. */
+/* Returns RF_FIELD_COUNT for the identity samples, and for a column that a later ratefit added. */
 static enum rf_field field_of(const struct rf_section_entry *entry)
 {
 	for (size_t index = 0; index < G_N_ELEMENTS(rf_section_kinds); index++)
@@ -135,6 +138,7 @@ static const char *decompress(rf_decoder *decoder, const struct rf_section_entry
 	return size == entry->raw_bytes ? NULL : malformed;
 }
 
+/* Plane N holds byte N of every value. */
 static void join_planes(uint64_t *restrict values, const char *raw, size_t width, size_t count)
 {
 	if (width == 0)
@@ -205,7 +209,10 @@ static bool restore_numbers(rf_decoder *decoder, const struct directory *directo
 	return true;
 }
 
-/* Returns the length of the list that the indexes point into, or 0 if one comes before its first use. */
+/*
+ * A value of 0 means the list's next unused entry, and N means entry N - 1. Returns the length of the list, or 0 if a
+ * value refers to an entry before its first use.
+ */
 static size_t restore_indexes(uint32_t *indexes, const uint64_t *values, size_t count)
 {
 	uint64_t used = 0;

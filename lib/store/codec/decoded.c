@@ -1,4 +1,4 @@
-/* What can be done with a block once it is decoded. */
+/* Changes a decoded block in place: drops rows, and turns its indexes of names into a dictionary's ids. */
 #include "store/codec/codec.h"
 
 static void drop_unused_names(struct rf_name_list *names, uint32_t *indexes, size_t row_count)

@@ -1,14 +1,18 @@
-/* Each column becomes small unsigned numbers, which are split into planes of bytes for zstd. */
+/*
+ * Encodes a block column by column. Each column becomes small unsigned numbers, which are split into planes (all the
+ * low bytes, then all the second bytes, and so on) and compressed with zstd.
+ */
 #include "store/codec/layout.h"
 
 #include <xxhash.h>
 #include <zstd.h>
 
 #define ZSTD_LEVEL 1
-#define OWN_FRAME_BYTES 1024 /* from this size, a plane repays an entropy table of its own */
+#define OWN_FRAME_BYTES 1024 /* from this size, a plane is worth a zstd frame and entropy table of its own */
 #define SLOT_COUNT (UINT16_MAX + 1)
 #define LOOKAHEAD 24
 
+/* An entry of a direct-mapped table of the ids that the column has used so far. */
 struct slot {
 	uint16_t high_id;
 	uint16_t number; /* 1 + the id's index in used_ids; 0 if it has none */
@@ -105,7 +109,7 @@ static inline bool divide_all(int64_t *values, size_t count, int64_t divisor)
 	return true;
 }
 
-/* Most logs count in seconds or milliseconds. Returns the power of ten that it took out. */
+/* Most logs count in seconds or milliseconds. Divides the values by that unit, and returns its power of ten. */
 static uint8_t scale_down(int64_t *values, size_t count)
 {
 	if (divide_all(values, count, RF_SECOND_US))
@@ -113,6 +117,7 @@ static uint8_t scale_down(int64_t *values, size_t count)
 	return divide_all(values, count, RF_MS_US) ? 3 : 0;
 }
 
+/* Arrivals become zigzag-encoded differences from the previous row. Returns their scale. */
 static uint8_t arrivals_to_values(uint64_t *values, const int64_t *arrival_us, size_t count)
 {
 	int64_t *steps = (int64_t *)values;
@@ -125,6 +130,7 @@ static uint8_t arrivals_to_values(uint64_t *values, const int64_t *arrival_us, s
 	return scale;
 }
 
+/* An absent amount becomes 0, and any other one more than its scaled value. Returns the scale. */
 static uint8_t amounts_to_values(uint64_t *values, const int64_t *amounts, size_t count)
 {
 	for (size_t row = 0; row < count; row++)
@@ -142,8 +148,9 @@ static void codes_to_values(uint64_t *values, const void *column, size_t value_b
 }
 
 /*
- * Starts `raw` with the planes of a column of ids, and lists the ids in `used_ids`. A first use is 0, so a column of
- * unique names costs only its text. An id that lost its place to another is simply listed again.
+ * Starts `raw` with the planes of a column of ids, lists the ids in `used_ids`, and returns their number. An id's first
+ * use is written as 0, so a column of unique names costs only its text. An id whose slot was taken by another is listed
+ * again.
  */
 static size_t ids_to_planes(rf_encoder *encoder, const uint32_t *ids, size_t count, uint8_t *width)
 {
@@ -227,7 +234,7 @@ static void encode_identity_samples(rf_encoder *encoder, struct rf_identity_samp
 					 (uint64_t)identity_sample->agent << 32 | (uint64_t)identity_sample->user << 48;
 	}
 	struct rf_section_entry entry = { .number = RF_IDENTITY_SAMPLE_SECTION, .width = sizeof(uint64_t) };
-	/* Their number follows from the section's size, so every plane is written, zeros or not. */
+	/* The decoder counts the samples from the section's size, so every plane is written, zeros or not. */
 	size_t filled = split_planes(encoder, identity_samples.count) * identity_samples.count;
 	g_string_set_size(encoder->raw, entry.width * identity_samples.count);
 	memset(encoder->raw->str + filled, 0, encoder->raw->len - filled);

@@ -1,4 +1,7 @@
-/* What the encoder and the decoder agree on. Stores outlive builds: add to this, but never change it. */
+/*
+ * The binary format of an encoded block, which has a section for each column. Stores outlive builds: add to this
+ * format, but never change it.
+ */
 #pragma once
 
 #include "store/codec/codec.h"
@@ -27,14 +30,15 @@ struct __attribute__((packed)) rf_section_entry {
 };
 
 #define RF_IDENTITY_SAMPLE_SECTION 0
-#define RF_IDENTITY_SAMPLE_PRIVATE_BIT 0x8000 /* above the row; then come the address, the agent and the user */
+/* A sample is 64 bits. From the lowest: the row (15), this bit, and the address, agent and user (16 each). */
+#define RF_IDENTITY_SAMPLE_PRIVATE_BIT 0x8000
 
 struct rf_section_kind {
 	uint8_t number;
 	enum rf_field field;
 };
 
-/* In the order that they are written, after the witnesses. */
+/* The columns' sections, in the order that they are written. The identity samples come before them. */
 static const struct rf_section_kind rf_section_kinds[] = {
 	{ 1, RF_FIELD_ARRIVAL },     { 2, RF_FIELD_CALLER },	  { 3, RF_FIELD_LOGGED },
 	{ 4, RF_FIELD_DURATION },    { 5, RF_FIELD_COST },	  { 6, RF_FIELD_RETRY_AFTER },
@@ -54,7 +58,7 @@ G_STATIC_ASSERT(RF_BLOCK_ROWS == 8192);
 G_STATIC_ASSERT(RF_LOGGED_UNKNOWN == 0 && RF_LOGGED_PASSED == 1 && RF_LOGGED_DELAYED == 2 && RF_LOGGED_REFUSED == 3 &&
 		RF_LOGGED_DRY_DELAYED == 4 && RF_LOGGED_DRY_REFUSED == 5);
 
-/* Hashes repeat as names do, so their sections, too, list each different one once. */
+/* Hashes repeat as names do, so their sections also list each distinct value once. */
 static inline bool rf_field_is_hash(enum rf_field field)
 {
 	return field == RF_FIELD_CALL || field == RF_FIELD_QUERY || field == RF_FIELD_MESH;

@@ -1,3 +1,4 @@
+/* Finds the named queries among the files that are built into the program. */
 #include "store/query/named_queries.h"
 
 #include "base/embedded.h"

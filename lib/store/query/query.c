@@ -1,3 +1,7 @@
+/*
+ * Runs one SQL statement over a store. It adds the `requests` table, the views and the time functions to the
+ * connection, refuses anything but reading, and collects the rows.
+ */
 #include "store/query/query.h"
 
 #include "base/embedded.h"
@@ -13,7 +17,7 @@ struct result_builder {
 	int64_t bytes;
 };
 
-/* Times come in runs, so the day last worked out is kept. */
+/* The state of local_time() and local_day(). Nearby rows mostly share a day, so the last day is kept. */
 struct day_cache {
 	const rf_zone *zone;
 	struct rf_span day;
@@ -55,8 +59,7 @@ static int allow_only_reading(void *context G_GNUC_UNUSED, int action, const cha
 {
 	if (action == SQLITE_SELECT || action == SQLITE_READ || action == SQLITE_FUNCTION || action == SQLITE_RECURSIVE)
 		return SQLITE_OK;
-	/* A virtual table's declaration is parsed as if it entered the schema. A real change of that is not read-only.
-	 */
+	/* SQLite asks this when a virtual table is declared. prepare() still refuses a real change to the schema. */
 	if (action == SQLITE_UPDATE && g_str_equal(first, "sqlite_master"))
 		return SQLITE_OK;
 	return SQLITE_DENY;
@@ -66,7 +69,7 @@ static bool add_sql_objects(rf_scan *scan, struct day_cache *days, GError **erro
 {
 	sqlite3 *connection = rf_store_connection(scan->store);
 	int flags = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
-	/* Else a mistyped name in double quotes would silently be a string. */
+	/* Otherwise a mistyped name in double quotes would silently be a string. */
 	sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
 	if (rf_requests_table_add(connection, scan) != SQLITE_OK ||
 	    sqlite3_create_function(connection, "local_time", 1, flags, days, local_time, NULL, NULL) != SQLITE_OK ||
@@ -93,7 +96,7 @@ static bool prepare(const rf_store *store, const char *sql, sqlite3_stmt **state
 	const char *rest = "";
 	sqlite3_set_authorizer(connection, allow_only_reading, NULL);
 	int status = sqlite3_prepare_v2(connection, sql, -1, statement, &rest);
-	/* SQLite refuses to change a view or a virtual table before it asks for leave. */
+	/* SQLite refuses to change a view or a virtual table before it calls the authorizer. */
 	if (status == SQLITE_AUTH || !sqlite3_stmt_readonly(*statement) ||
 	    (status != SQLITE_OK && strstr(sqlite3_errmsg(connection), " modif")))
 		return rf_fail(error, "SQL: a query is read-only (use SELECT; `ratefit prune` drops old requests)");

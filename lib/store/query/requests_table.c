@@ -1,4 +1,7 @@
-/* Constraints on the time skip blocks unread; one on the caller skips them once their callers are known. */
+/*
+ * Implements SQLite's virtual table interface over stored blocks. A constraint on the time skips blocks unread. A
+ * constraint on the caller skips a block after decoding only its arrivals and callers.
+ */
 #include "store/query/requests_table.h"
 
 #define ESTIMATED_ROWS 1e7
@@ -49,7 +52,7 @@ struct cursor {
 	guint next_block;
 	const struct rf_decoded *decoded; /* NULL at the end */
 	size_t row;
-	bool is_caller[RF_BLOCK_ROWS]; /* by the block's names */
+	bool is_caller[RF_BLOCK_ROWS]; /* by index of the block's callers: whether it is `caller` */
 };
 
 static enum rf_field field_of(int column)
@@ -106,7 +109,7 @@ static int table_disconnect(sqlite3_vtab *table)
 	return SQLITE_OK;
 }
 
-/* How a constraint narrows the scan: `>` and `<` bound the time, `=` fixes it, `c` is the caller; else NUL. */
+/* Returns a constraint's filter: `>` and `<` bound the time, `=` fixes it, `c` fixes the caller, and NUL is none. */
 static char filter_of(sqlite3_index_info *plan, int index)
 {
 	const struct sqlite3_index_constraint *constraint = &plan->aConstraint[index];
@@ -127,13 +130,13 @@ static char filter_of(sqlite3_index_info *plan, int index)
 	return op == SQLITE_INDEX_CONSTRAINT_EQ ? '=' : '\0';
 }
 
-/* SQLite checks every constraint again, so a narrowing need only keep each row that could pass. */
+/* SQLite checks every constraint again, so a filter may let through rows that do not match. */
 static int table_plan(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_index_info *plan)
 {
 	g_autoptr(GString) filters = g_string_new(NULL);
 	for (int index = 0; index < plan->nConstraint; index++) {
 		char filter = filter_of(plan, index);
-		/* A list would be one scan for each of its values. */
+		/* An IN list would cost one scan for each of its values. */
 		if (!filter || (filter == 'c' && sqlite3_vtab_in(plan, index, -1)))
 			continue;
 		g_string_append_c(filters, filter);
@@ -144,7 +147,7 @@ static int table_plan(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_index_info *pla
 			plan->idxNum |= (int)RF_FIELD_BIT(field_of(column));
 	plan->idxStr = sqlite3_mprintf("%s", filters->str);
 	plan->needToFreeIdxStr = true;
-	/* No narrowing is as cheap as an index, so a join should not repeat the scan for each row of another table. */
+	/* A filter costs far more than an index, so a join should not repeat the scan for each row of a table. */
 	plan->estimatedCost = filters->len > 0 ? ESTIMATED_ROWS / 2 : ESTIMATED_ROWS;
 	plan->estimatedRows = (sqlite3_int64)plan->estimatedCost;
 	return plan->idxStr ? SQLITE_OK : SQLITE_NOMEM;
@@ -176,7 +179,7 @@ static bool find_caller(struct cursor *cursor, const struct rf_name_list *caller
 	return found;
 }
 
-/* A statement can put a name in any column of its result, and inside other text. */
+/* Lists the secrets among the block's names, since a statement can put a name anywhere in its result. */
 static void list_secrets(const rf_scan *scan, const struct rf_decoded *decoded)
 {
 	const rf_fields texts = RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(AGENT);
@@ -191,7 +194,7 @@ static void list_secrets(const rf_scan *scan, const struct rf_decoded *decoded)
 	}
 }
 
-/* Leaves `decoded` NULL if the block has no row to offer. */
+/* Leaves the cursor's `decoded` NULL if the filters rule the block out. Returns false if the block is damaged. */
 static bool read_block(struct cursor *cursor, const struct rf_stored_block *block)
 {
 	if (!rf_block_overlaps(block, cursor->scan->span) || block->first_us > cursor->latest_us ||
@@ -210,7 +213,7 @@ static bool read_block(struct cursor *cursor, const struct rf_stored_block *bloc
 	return decoded != NULL;
 }
 
-/* Moves to the first row, from this one on, that could pass. */
+/* Moves to the first row, from the current one on, that the filters let through. */
 static int seek_row(struct cursor *cursor)
 {
 	const GArray *blocks = cursor->scan->inventory->blocks;

@@ -1,4 +1,4 @@
-/* The `requests` virtual table: a scan, as SQL sees it. */
+/* The SQLite virtual table `requests`, which shows a store's encoded blocks as one row for each request. */
 #pragma once
 
 #include "store/scan.h"

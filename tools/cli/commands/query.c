@@ -1,3 +1,4 @@
+/* The `ratefit query` command runs a named query or an SQL statement on a store, and prints the rows. */
 #include "present/query/query.h"
 #include "cli/command.h"
 #include "input/stored.h"
@@ -9,7 +10,7 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
-/* It opens no input, so there is no account of one to print. */
+/* Unlike rf_call_print(), this adds no description of the input, since a query opens none. */
 static void print(rf_call *call, const rf_node *result)
 {
 	const struct rf_output_format *form = rf_call_form(call);

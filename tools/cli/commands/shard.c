@@ -1,4 +1,7 @@
-/* The three plumbing commands of a run over shards. Each runs the job's own command up to its next step. */
+/*
+ * The commands shard-read, shard-run and shard-merge, which ratefit-spark calls to spread a command over many
+ * processes. Each runs the job's own command up to its next step (shard/step.h).
+ */
 #include "cli/call.h"
 #include "cli/commands.h"
 #include "shard/step.h"
@@ -7,7 +10,7 @@
 
 static const char *const splittable[] = { "audit", "simulate", "sweep", "check", "recommend", NULL };
 
-/* RF_EXIT_PAUSED if the command stopped at its step, and otherwise how it ended. */
+/* Returns RF_EXIT_PAUSED if the command stopped at its step, and otherwise the command's exit code. */
 static enum rf_exit run_step(rf_step *step, GError **error)
 {
 	const char *const *words = (const char *const *)step->job->command;
@@ -32,7 +35,7 @@ static enum rf_exit run_step(rf_step *step, GError **error)
 	return RF_EXIT_PAUSED;
 }
 
-/* The job, for a command that takes files after it. */
+/* Loads the job that the first operand names. At least one file must follow it. */
 static rf_job *load_job(const rf_call *call, GError **error)
 {
 	const char *const *operands = rf_call_operands(call);
