@@ -20,12 +20,12 @@ bool fuzz_gateway(struct rf_str bytes)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(rf_config) config = rf_config_new();
 	g_autofree char *name = fuzz_take_line(&bytes), *text = g_strndup(bytes.ptr, bytes.len);
-	const struct rf_gateway *source = rf_gateway_find(name, RF_GATEWAY_IMPORT, NULL);
+	const struct rf_gateway *importer = rf_gateway_find(name, RF_GATEWAY_IMPORT, NULL);
 	struct rf_import_request request = { (const char *const[]){ "fuzzed.cfg", NULL } };
-	if (!source)
+	if (!importer)
 		return false;
 	rf_config_provide(config, request.paths[0], text);
-	g_autoptr(rf_policy) policy = rf_import(source, &request, config, &error);
+	g_autoptr(rf_policy) policy = rf_import(importer, &request, config, &error);
 	if (!fuzz_expect_cause(policy, error))
 		return false;
 	fuzz_expect_readable(policy);

@@ -18,7 +18,7 @@ struct kept {
 struct rf_config {
 	GArray *kept;
 	GStringChunk *strings;
-	GHashTable *provided, *said, *noted_places;
+	GHashTable *provided, *seen_notes, *noted_places;
 	GPtrArray *notes, *files;
 	size_t read_bytes;
 };
@@ -38,7 +38,7 @@ rf_config *rf_config_new(void)
 	g_array_set_clear_func(config->kept, release);
 	config->strings = g_string_chunk_new(4096);
 	config->provided = rf_config_table(config);
-	config->said = rf_config_table(config);
+	config->seen_notes = rf_config_table(config);
 	config->noted_places = rf_config_table(config);
 	config->notes = rf_config_list(config);
 	config->files = rf_config_list(config);
@@ -114,7 +114,8 @@ GHashTable *rf_config_table(rf_config *config)
 	return rf_config_keep(config, g_hash_table_new(g_str_hash, g_str_equal), (GDestroyNotify)g_hash_table_unref);
 }
 
-const char *rf_config_name(rf_config *config, GHashTable *taken, const char *preferred_name, const char *otherwise)
+const char *rf_config_unique_name(rf_config *config, GHashTable *taken, const char *preferred_name,
+				  const char *otherwise)
 {
 	g_autoptr(GString) slug = g_string_new(NULL);
 
@@ -168,8 +169,8 @@ const char *rf_config_resolve(rf_config *config, const char *folder, const char 
 		return name;
 	const char *copy =
 		rf_config_resolve(config, folder, tail + strlen(home) + strspn(tail + strlen(home), "/"), NULL);
-	g_autofree char *witness = strpbrk(copy, "*?[") ? g_path_get_dirname(copy) : g_strdup(copy);
-	return g_file_test(witness, G_FILE_TEST_EXISTS) ? copy : name;
+	g_autofree char *must_exist = strpbrk(copy, "*?[") ? g_path_get_dirname(copy) : g_strdup(copy);
+	return g_file_test(must_exist, G_FILE_TEST_EXISTS) ? copy : name;
 }
 
 GPtrArray *rf_config_folder(rf_config *config, const char *path, const char *regex)
@@ -254,7 +255,7 @@ void rf_config_note(rf_config *config, struct rf_place place, const char *format
 	const char *note = rf_config_printf(config, "%s: %s", where, cause);
 
 	g_hash_table_add(config->noted_places, (void *)where);
-	if (g_hash_table_add(config->said, (void *)note))
+	if (g_hash_table_add(config->seen_notes, (void *)note))
 		g_ptr_array_add(config->notes, (void *)note);
 }
 

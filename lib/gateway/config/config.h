@@ -28,7 +28,8 @@ GPtrArray *rf_config_list(rf_config *config);
 GHashTable *rf_config_table(rf_config *config); /* by borrowed strings */
 
 /* A short name made from `wish`, of lower-case letters, digits and `_`, that is new to `taken`; it is added there. */
-const char *rf_config_name(rf_config *config, GHashTable *taken, const char *preferred_name, const char *otherwise);
+const char *rf_config_unique_name(rf_config *config, GHashTable *taken, const char *preferred_name,
+				  const char *otherwise);
 /* Whether the byte `at` of the text is part of a control or invisible character, or of none. */
 bool rf_is_unprintable_at(const char *text, const char *at);
 bool rf_is_printable(const char *text);

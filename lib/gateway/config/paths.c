@@ -2,7 +2,7 @@
 
 #define SPECIAL "\\^$.|?*+()[]{}"
 
-bool rf_regex_branches(const char *regex)
+bool rf_regex_has_alternation(const char *regex)
 {
 	bool in_class = false;
 	int depth = 0;
@@ -67,19 +67,19 @@ static const char *without_group_names(rf_config *config, const char *regex)
 	return rf_config_keep(config, g_regex_replace_literal(name, regex, -1, 0, "(", 0, NULL), g_free);
 }
 
-static void find_stem(rf_config *config, struct rf_path_test *test)
+static void find_literal_prefix(rf_config *config, struct rf_path_test *test)
 {
-	g_autoptr(GString) stem = g_string_new(NULL);
-	bool anchored = *test->text == '^' && !rf_regex_branches(test->text);
-	const char *rest = anchored ? scan_literal(test->text + 1, stem) : test->text;
+	g_autoptr(GString) literal_prefix = g_string_new(NULL);
+	bool anchored = *test->text == '^' && !rf_regex_has_alternation(test->text);
+	const char *rest = anchored ? scan_literal(test->text + 1, literal_prefix) : test->text;
 
-	test->stem = rf_config_printf(config, "%s", stem->str);
+	test->literal_prefix = rf_config_printf(config, "%s", literal_prefix->str);
 	if (anchored && RF_ONE_OF(rest, "$", "\\z"))
 		test->kind = RF_PATH_EXACT;
 	else if (RF_ONE_OF(rest, "", ".*", ".*$"))
 		test->kind = RF_PATH_PREFIX;
 	if (test->kind != RF_PATH_REGEX)
-		test->text = test->stem;
+		test->text = test->literal_prefix;
 }
 
 struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind, const char *text)
@@ -87,7 +87,7 @@ struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind,
 	struct rf_path_test *test = rf_config_new0(config, struct rf_path_test);
 
 	test->kind = kind;
-	test->text = test->stem = rf_config_printf(config, "%s", text);
+	test->text = test->literal_prefix = rf_config_printf(config, "%s", text);
 	if (kind != RF_PATH_REGEX)
 		return test;
 	test->text = without_group_names(config, text);
@@ -95,13 +95,13 @@ struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind,
 	if (!test->regex)
 		return NULL;
 	rf_config_keep(config, test->regex, (GDestroyNotify)g_regex_unref);
-	find_stem(config, test);
+	find_literal_prefix(config, test);
 	return test;
 }
 
 static enum rf_tristate answer_given(const struct rf_path_test *passed, const struct rf_path_test *asked)
 {
-	bool within = g_str_has_prefix(passed->stem, asked->stem);
+	bool within = g_str_has_prefix(passed->literal_prefix, asked->literal_prefix);
 
 	if (passed->kind == asked->kind && g_str_equal(passed->text, asked->text))
 		return RF_YES;
@@ -111,15 +111,15 @@ static enum rf_tristate answer_given(const struct rf_path_test *passed, const st
 		return asked->kind == RF_PATH_REGEX && g_regex_match(asked->regex, passed->text, 0, NULL) ? RF_YES
 													  : RF_NO;
 	if (asked->kind == RF_PATH_EXACT)
-		return answer_given(asked, passed) == RF_YES ? RF_OPEN : RF_NO;
-	return within || g_str_has_prefix(asked->stem, passed->stem) ? RF_OPEN : RF_NO;
+		return answer_given(asked, passed) == RF_YES ? RF_MAYBE : RF_NO;
+	return within || g_str_has_prefix(asked->literal_prefix, passed->literal_prefix) ? RF_MAYBE : RF_NO;
 }
 
 enum rf_tristate rf_path_answer(const GPtrArray *passed, const struct rf_path_test *asked)
 {
-	enum rf_tristate answer = asked->kind == RF_PATH_PREFIX && RF_ONE_OF(asked->text, "", "/") ? RF_YES : RF_OPEN;
+	enum rf_tristate answer = asked->kind == RF_PATH_PREFIX && RF_ONE_OF(asked->text, "", "/") ? RF_YES : RF_MAYBE;
 
-	for (size_t i = 0; i < passed->len && answer == RF_OPEN; i++)
+	for (size_t i = 0; i < passed->len && answer == RF_MAYBE; i++)
 		answer = answer_given(passed->pdata[i], asked);
 	return answer;
 }
@@ -160,7 +160,7 @@ static void add_plain_path(const struct rf_path_test *test, rf_route *route)
 	route->paths[count + 1] = NULL;
 }
 
-void rf_path_describe(const GPtrArray *passed, rf_route *route)
+void rf_path_add_to_route(const GPtrArray *passed, rf_route *route)
 {
 	g_autoptr(GPtrArray) needed = needed_tests(passed);
 	g_autoptr(rf_config) scratch = rf_config_new();
@@ -173,7 +173,7 @@ void rf_path_describe(const GPtrArray *passed, rf_route *route)
 		GString *regex = g_string_new("^");
 		for (size_t i = needed->len; i-- > 0;) {
 			const struct rf_path_test *test = needed->pdata[i];
-			g_string_append_printf(regex, *test->stem ? "(?=%s)" : "(?=.*?(?:%s))",
+			g_string_append_printf(regex, *test->literal_prefix ? "(?=%s)" : "(?=.*?(?:%s))",
 					       rf_path_regex(scratch, test));
 		}
 		route->regex = g_string_free(regex, false);

@@ -5,12 +5,12 @@
 #include "policy/route.h"
 
 enum rf_path_kind { RF_PATH_EXACT, RF_PATH_PREFIX, RF_PATH_REGEX };
-enum rf_tristate { RF_OPEN, RF_YES, RF_NO };
+enum rf_tristate { RF_MAYBE, RF_YES, RF_NO };
 
 struct rf_path_test {
 	enum rf_path_kind kind;
 	const char *text;
-	const char *stem; /* every path that passes starts with it */
+	const char *literal_prefix; /* every path that passes starts with it */
 	GRegex *regex;
 	enum rf_tristate assumed; /* on the branch that an inquiry is exploring */
 };
@@ -20,7 +20,7 @@ struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind,
 /* The answer to `asked` for a path that passes every test of `passed`. */
 enum rf_tristate rf_path_answer(const GPtrArray *passed, const struct rf_path_test *asked);
 /* Makes the route take the paths that pass every test, besides any plain paths that it has. */
-void rf_path_describe(const GPtrArray *passed, rf_route *route);
+void rf_path_add_to_route(const GPtrArray *passed, rf_route *route);
 /* Whether that needs no regex. */
 bool rf_path_is_plain(const GPtrArray *passed);
 
@@ -33,4 +33,4 @@ const char *rf_regex_quote(rf_config *config, const char *text);
 /* The texts that `^text$` or `^(one|two)$` spells; NULL for any other regex. */
 GPtrArray *rf_regex_literals(rf_config *config, const char *regex);
 /* Whether a `|` stands outside all brackets. */
-bool rf_regex_branches(const char *regex);
+bool rf_regex_has_alternation(const char *regex);

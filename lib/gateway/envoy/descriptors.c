@@ -5,25 +5,25 @@
 #define ANY_QUERY "(\\?.*)?"
 
 /* The branches under one key. */
-struct fork {
+struct key_node {
 	const char *key;
-	GHashTable *by_value, *by_likeness;
-	struct rf_choices *choices; /* from a value to its branch's likeness */
+	GHashTable *by_value, *by_signature;
+	struct rf_lookup *lookup; /* from a value to its branch's likeness */
 	rf_descriptor_tree *wildcard;
 };
 
 struct rf_descriptor_tree {
 	rf_config *config;
 	struct rf_place place;
-	GPtrArray *forks;
-	const struct rf_applied_limit *use;
+	GPtrArray *key_nodes;
+	const struct rf_applied_limit *applied;
 };
 
-static const char *header_source(rf_config *config, const char *name)
+static const char *header_attribute(rf_config *config, const char *name)
 {
 	if (RF_ONE_OF(name, ":path", ":method"))
 		return name + 1;
-	return RF_ONE_OF(name, ":authority", "host") ? RF_HOST : rf_header_source(config, name);
+	return RF_ONE_OF(name, ":authority", "host") ? RF_HOST : rf_header_attribute(config, name);
 }
 
 /* Envoy's regexes must match the whole text. A probe's path has no query. */
@@ -32,7 +32,7 @@ static const char *whole_regex(rf_config *config, const char *regex)
 	g_autoptr(GString) bare = g_string_new(regex + (*regex == '^'));
 
 	g_string_replace(bare, ANY_QUERY, "", 0);
-	if (rf_regex_branches(regex))
+	if (rf_regex_has_alternation(regex))
 		return rf_config_printf(config, "^(?:%s)$", bare->str);
 	return rf_config_printf(config, "^%s%s", bare->str, g_str_has_suffix(bare->str, "$") ? "" : "$");
 }
@@ -62,7 +62,7 @@ static const char *regex_of(rf_config *config, const rf_yaml *matcher, bool case
 static bool header_matches(rf_config *config, const rf_yaml *matcher, rf_probe *probe)
 {
 	const rf_yaml *string = rf_import_get(matcher, "string_match");
-	const char *value = rf_probe_field(probe, header_source(config, rf_import_text(matcher, "name", "")));
+	const char *value = rf_probe_attribute(probe, header_attribute(config, rf_import_text(matcher, "name", "")));
 	const char *regex = regex_of(config, string ? string : matcher, rf_import_flag(string, "ignore_case", false));
 	bool inverted = rf_import_flag(matcher, "invert_match", false);
 
@@ -98,17 +98,18 @@ bool rf_envoy_route_matches(rf_config *config, const rf_yaml *match, rf_probe *p
 }
 
 /* Its value is "" if the action finds nothing. */
-static struct rf_descriptor_entry act(rf_config *config, const rf_yaml *action, rf_probe *probe)
+static struct rf_descriptor_entry run_action(rf_config *config, const rf_yaml *action, rf_probe *probe)
 {
 	const char *kind = action->key ? action->key : "", *key = rf_import_text(action, "descriptor_key", kind);
 	const char *fixed = rf_import_text(action, "descriptor_value", "");
 
 	if (g_str_equal(kind, "request_headers"))
 		return (struct rf_descriptor_entry){
-			key, rf_probe_field(probe, header_source(config, rf_import_text(action, "header_name", "")))
+			key,
+			rf_probe_attribute(probe, header_attribute(config, rf_import_text(action, "header_name", "")))
 		};
 	if (g_str_equal(kind, "remote_address"))
-		return (struct rf_descriptor_entry){ key, rf_probe_field(probe, RF_ADDRESS) };
+		return (struct rf_descriptor_entry){ key, rf_probe_attribute(probe, RF_ADDRESS) };
 	if (g_str_equal(kind, "generic_key"))
 		return (struct rf_descriptor_entry){ key, fixed };
 	if (g_str_equal(kind, "header_value_match"))
@@ -118,7 +119,7 @@ static struct rf_descriptor_entry act(rf_config *config, const rf_yaml *action, 
 							     ? fixed
 							     : "" };
 	if (g_str_equal(kind, "metadata"))
-		return (struct rf_descriptor_entry){ key, rf_probe_field(probe, key) };
+		return (struct rf_descriptor_entry){ key, rf_probe_attribute(probe, key) };
 	rf_config_note(config, rf_yaml_place(action), "the action %s is not modelled, so what it limits is left out",
 		       kind);
 	return (struct rf_descriptor_entry){ key, "" };
@@ -135,7 +136,7 @@ GArray *rf_envoy_descriptor(rf_config *config, const rf_yaml *rate_limit, rf_pro
 	for (size_t i = 0; i < rf_yaml_length(actions); i++) {
 		const rf_yaml *item = rf_yaml_at(actions, i),
 			      *action = rf_yaml_length(item) ? rf_yaml_at(item, 0) : item;
-		struct rf_descriptor_entry entry = act(config, action, probe);
+		struct rf_descriptor_entry entry = run_action(config, action, probe);
 
 		if (*entry.value)
 			g_array_append_val(entries, entry);
@@ -153,59 +154,61 @@ rf_descriptor_tree *rf_descriptor_tree_new(rf_config *config, struct rf_place pl
 	return tree;
 }
 
-static struct fork *find_fork(const rf_descriptor_tree *tree, const char *key)
+static struct key_node *find_key_node(const rf_descriptor_tree *tree, const char *key)
 {
-	for (size_t i = 0; i < tree->forks->len; i++)
-		if (g_str_equal(((struct fork *)tree->forks->pdata[i])->key, key))
-			return tree->forks->pdata[i];
+	for (size_t i = 0; i < tree->key_nodes->len; i++)
+		if (g_str_equal(((struct key_node *)tree->key_nodes->pdata[i])->key, key))
+			return tree->key_nodes->pdata[i];
 	return NULL;
 }
 
 rf_descriptor_tree *rf_descriptor_tree_branch(rf_descriptor_tree *tree, const char *key, const char *value)
 {
 	rf_config *config = tree->config;
-	struct fork *fork = find_fork(tree, key);
+	struct key_node *key_node = find_key_node(tree, key);
 
-	if (!fork) {
-		fork = rf_config_new0(config, struct fork);
-		*fork = (struct fork){ key, rf_config_table(config), rf_config_table(config),
-				       rf_choices_new(config, tree->place) };
-		g_ptr_array_add(tree->forks, fork);
+	if (!key_node) {
+		key_node = rf_config_new0(config, struct key_node);
+		*key_node = (struct key_node){ key, rf_config_table(config), rf_config_table(config),
+					       rf_lookup_new(config, tree->place) };
+		g_ptr_array_add(tree->key_nodes, key_node);
 	}
 	if (!value)
-		return fork->wildcard = fork->wildcard ? fork->wildcard : rf_descriptor_tree_new(config, tree->place);
-	if (!g_hash_table_contains(fork->by_value, value)) {
-		g_hash_table_insert(fork->by_value, (void *)value, rf_descriptor_tree_new(config, tree->place));
-		rf_choices_add(fork->choices, value, "");
+		return key_node->wildcard =
+			       key_node->wildcard ? key_node->wildcard : rf_descriptor_tree_new(config, tree->place);
+	if (!g_hash_table_contains(key_node->by_value, value)) {
+		g_hash_table_insert(key_node->by_value, (void *)value, rf_descriptor_tree_new(config, tree->place));
+		rf_lookup_add(key_node->lookup, value, "");
 	}
-	return g_hash_table_lookup(fork->by_value, value);
+	return g_hash_table_lookup(key_node->by_value, value);
 }
 
-void rf_descriptor_tree_set(rf_descriptor_tree *tree, const struct rf_applied_limit *use)
+void rf_descriptor_tree_set(rf_descriptor_tree *tree, const struct rf_applied_limit *applied)
 {
-	tree->use = rf_config_keep(tree->config, g_memdup2(use, sizeof(*use)), g_free);
+	tree->applied = rf_config_keep(tree->config, g_memdup2(applied, sizeof(*applied)), g_free);
 }
 
 /* A text that is equal for trees that limit alike. */
-static const char *likeness(rf_descriptor_tree *tree)
+static const char *compute_signature(rf_descriptor_tree *tree)
 {
-	const struct rf_rule *rule = tree->use ? &tree->use->rule : &(struct rf_rule){ .burst = -1 };
+	const struct rf_rule *rule = tree->applied ? &tree->applied->rule : &(struct rf_rule){ .burst = -1 };
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	g_string_printf(text, "%" PRId64 " %" PRId64 " %" PRId64 " %d", rule->rate.count, rule->rate.period_us,
-			rule->burst, tree->use && tree->use->dry_run);
-	for (size_t i = 0; i < tree->forks->len; i++) {
-		struct fork *fork = tree->forks->pdata[i];
-		g_string_append_printf(text, "(%s:%s", fork->key, fork->wildcard ? likeness(fork->wildcard) : "");
-		for (size_t k = 0; k < fork->choices->keys->len; k++) {
-			char *value = fork->choices->keys->pdata[k];
-			const char *alike = likeness(g_hash_table_lookup(fork->by_value, value));
+			rule->burst, tree->applied && tree->applied->dry_run);
+	for (size_t i = 0; i < tree->key_nodes->len; i++) {
+		struct key_node *key_node = tree->key_nodes->pdata[i];
+		g_string_append_printf(text, "(%s:%s", key_node->key,
+				       key_node->wildcard ? compute_signature(key_node->wildcard) : "");
+		for (size_t k = 0; k < key_node->lookup->keys->len; k++) {
+			char *value = key_node->lookup->keys->pdata[k];
+			const char *signature = compute_signature(g_hash_table_lookup(key_node->by_value, value));
 
-			g_hash_table_insert(fork->choices->outcomes, value, (void *)alike);
-			if (!g_hash_table_contains(fork->by_likeness, alike))
-				g_hash_table_insert(fork->by_likeness, (void *)alike,
-						    g_hash_table_lookup(fork->by_value, value));
-			g_string_append_printf(text, ",%s=%s", value, alike);
+			g_hash_table_insert(key_node->lookup->results, value, (void *)signature);
+			if (!g_hash_table_contains(key_node->by_signature, signature))
+				g_hash_table_insert(key_node->by_signature, (void *)signature,
+						    g_hash_table_lookup(key_node->by_value, value));
+			g_string_append_printf(text, ",%s=%s", value, signature);
 		}
 	}
 	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);
@@ -214,50 +217,51 @@ static const char *likeness(rf_descriptor_tree *tree)
 
 static void expect_limits(const rf_descriptor_tree *tree, struct rf_import *import)
 {
-	if (tree->use && tree->use->rule.algorithm)
-		rf_import_expect(import, tree->use->place);
-	for (size_t i = 0; i < tree->forks->len; i++) {
-		const struct fork *fork = tree->forks->pdata[i];
-		for (size_t k = 0; k < fork->choices->keys->len; k++) {
-			const char *value = fork->choices->keys->pdata[k];
-			const rf_descriptor_tree *branch = g_hash_table_lookup(fork->by_value, value);
-			if (branch ==
-			    g_hash_table_lookup(fork->by_likeness, g_hash_table_lookup(fork->choices->outcomes, value)))
+	if (tree->applied && tree->applied->rule.algorithm)
+		rf_import_expect(import, tree->applied->place);
+	for (size_t i = 0; i < tree->key_nodes->len; i++) {
+		const struct key_node *key_node = tree->key_nodes->pdata[i];
+		for (size_t k = 0; k < key_node->lookup->keys->len; k++) {
+			const char *value = key_node->lookup->keys->pdata[k];
+			const rf_descriptor_tree *branch = g_hash_table_lookup(key_node->by_value, value);
+			if (branch == g_hash_table_lookup(key_node->by_signature,
+							  g_hash_table_lookup(key_node->lookup->results, value)))
 				expect_limits(branch, import);
 		}
-		if (fork->wildcard)
-			expect_limits(fork->wildcard, import);
+		if (key_node->wildcard)
+			expect_limits(key_node->wildcard, import);
 	}
 }
 
-void rf_descriptor_tree_seal(rf_descriptor_tree *tree, struct rf_import *import)
+void rf_descriptor_tree_finish(rf_descriptor_tree *tree, struct rf_import *import)
 {
-	likeness(tree);
+	compute_signature(tree);
 	expect_limits(tree, import);
 }
 
-static const struct rf_applied_limit *find_use(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries,
-					       size_t depth, bool goes_back)
+static const struct rf_applied_limit *find_limit(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries,
+						 size_t depth, bool backtracks)
 {
 	if (depth == entries->len)
-		return tree->use;
+		return tree->applied;
 	struct rf_descriptor_entry entry = g_array_index(entries, struct rf_descriptor_entry, depth);
-	const struct fork *fork = find_fork(tree, entry.key);
-	const char *alike =
-		fork && fork->choices->keys->len ? rf_probe_choose(probe, entry.value, fork->choices) : NULL;
-	const struct rf_applied_limit *use =
-		alike ? find_use(g_hash_table_lookup(fork->by_likeness, alike), probe, entries, depth + 1, goes_back)
-		      : NULL;
+	const struct key_node *key_node = find_key_node(tree, entry.key);
+	const char *signature =
+		key_node && key_node->lookup->keys->len ? rf_probe_look_up(probe, entry.value, key_node->lookup) : NULL;
+	const struct rf_applied_limit *applied =
+		signature ? find_limit(g_hash_table_lookup(key_node->by_signature, signature), probe, entries,
+				       depth + 1, backtracks)
+			  : NULL;
 
-	if (use || !fork || !fork->wildcard || (alike && !goes_back))
-		return use;
-	return find_use(fork->wildcard, probe, entries, depth + 1, goes_back);
+	if (applied || !key_node || !key_node->wildcard || (signature && !backtracks))
+		return applied;
+	return find_limit(key_node->wildcard, probe, entries, depth + 1, backtracks);
 }
 
-bool rf_descriptor_tree_find(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries, bool goes_back,
-			     struct rf_applied_limit *use)
+bool rf_descriptor_tree_find(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries, bool backtracks,
+			     struct rf_applied_limit *applied)
 {
-	const struct rf_applied_limit *found = find_use(tree, probe, entries, 0, goes_back);
+	const struct rf_applied_limit *found = find_limit(tree, probe, entries, 0, backtracks);
 	g_autoptr(GString) key = g_string_new(NULL);
 
 	if (!found)
@@ -266,33 +270,34 @@ bool rf_descriptor_tree_find(const rf_descriptor_tree *tree, rf_probe *probe, co
 		struct rf_descriptor_entry entry = g_array_index(entries, struct rf_descriptor_entry, i);
 		g_string_append_printf(key, "%s=%s;", entry.key, entry.value);
 	}
-	*use = *found;
-	use->key = rf_config_printf(tree->config, "%s", key->str);
+	*applied = *found;
+	applied->key = rf_config_printf(tree->config, "%s", key->str);
 	return true;
 }
 
-static const char *guess_value(rf_config *config, const struct fork *fork, rf_probe *probe)
+static const char *guess_value(rf_config *config, const struct key_node *key_node, rf_probe *probe)
 {
-	g_autofree char *key = g_ascii_strdown(fork->key, -1);
+	g_autofree char *key = g_ascii_strdown(key_node->key, -1);
 
-	if (RF_ONE_OF(key, "generic_key", "header_match") && fork->choices->keys->len)
-		return fork->choices->keys->pdata[0];
+	if (RF_ONE_OF(key, "generic_key", "header_match") && key_node->lookup->keys->len)
+		return key_node->lookup->keys->pdata[0];
 	if (RF_ONE_OF(key, RF_PATH, RF_METHOD))
-		return rf_probe_field(probe, key);
-	return rf_probe_field(probe, g_str_equal(key, "remote_address") ? RF_ADDRESS : rf_header_source(config, key));
+		return rf_probe_attribute(probe, key);
+	return rf_probe_attribute(probe,
+				  g_str_equal(key, "remote_address") ? RF_ADDRESS : rf_header_attribute(config, key));
 }
 
 static void guess_below(const rf_descriptor_tree *tree, rf_probe *probe, GArray *entries, GPtrArray *descriptors)
 {
-	if (tree->use)
+	if (tree->applied)
 		g_ptr_array_add(descriptors, g_array_copy(entries));
-	for (size_t i = 0; i < tree->forks->len; i++) {
-		const struct fork *fork = tree->forks->pdata[i];
-		struct rf_descriptor_entry entry = { fork->key, guess_value(tree->config, fork, probe) };
-		const char *alike =
-			fork->choices->keys->len ? rf_probe_choose(probe, entry.value, fork->choices) : NULL;
+	for (size_t i = 0; i < tree->key_nodes->len; i++) {
+		const struct key_node *key_node = tree->key_nodes->pdata[i];
+		struct rf_descriptor_entry entry = { key_node->key, guess_value(tree->config, key_node, probe) };
+		const char *signature =
+			key_node->lookup->keys->len ? rf_probe_look_up(probe, entry.value, key_node->lookup) : NULL;
 		const rf_descriptor_tree *branch =
-			alike ? g_hash_table_lookup(fork->by_likeness, alike) : fork->wildcard;
+			signature ? g_hash_table_lookup(key_node->by_signature, signature) : key_node->wildcard;
 
 		if (!branch || !*entry.value)
 			continue;

@@ -12,19 +12,19 @@ struct rf_rule rf_envoy_bucket(struct rf_rate rate, int64_t capacity)
 	return rf_bucket_rule(&rf_envoy_local, rf_rate_in_units(rate, RF_SECOND_US), capacity);
 }
 
-static void arrange(struct rf_export *export)
+static void adjust_limits(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 
 		exported->limit->stage = (int)MIN(i + 1, RF_MOST_STAGE);
 		if (MAX(exported->limit->rule.burst, exported->limit->rule.rate.count) > UINT32_MAX)
 			rf_export_leave_out(export, exported, "counts in 32 bits");
 	}
-	for (size_t i = 0; i < export->plans->len; i++)
-		if (((const struct rf_caller_group *)export->plans->pdata[i])->limits->len > 1)
+	for (size_t i = 0; i < export->groups->len; i++)
+		if (((const struct rf_caller_group *)export->groups->pdata[i])->limits->len > 1)
 			rf_export_note(export, NULL,
 				       "a request that one limit refuses stays charged to the limits before it");
 }
@@ -64,7 +64,7 @@ static void add_path(rf_config *config, rf_yaml *headers, const struct rf_path_t
 	}
 	g_autoptr(GRegex) end = g_regex_new("\\\\.(*SKIP)(*FAIL)|\\[.*?\\](*SKIP)(*FAIL)|\\$", G_REGEX_RAW, 0, NULL);
 	g_autofree char *open = g_regex_replace_literal(end, regex, -1, 0, ANY_QUERY "$", 0, NULL);
-	if (*regex == '^' && !rf_regex_branches(regex))
+	if (*regex == '^' && !rf_regex_has_alternation(regex))
 		add_matcher(headers, ":path", "regex", rf_config_printf(config, "%s%s", open, closed ? "" : ".*"),
 			    inverted);
 	else
@@ -72,26 +72,26 @@ static void add_path(rf_config *config, rf_yaml *headers, const struct rf_path_t
 }
 
 /* Lists of header matchers, of which a request on the limit's routes meets exactly one. */
-static GPtrArray *path_cases(struct rf_export *export, const struct rf_exported *exported,
-			     const struct rf_method_group *group)
+static GPtrArray *path_cases(struct rf_export *export, const struct rf_exported_limit *exported,
+			     const struct rf_method_group *method_group)
 {
 	GPtrArray *cases = g_ptr_array_new_with_free_func((GDestroyNotify)rf_yaml_free);
 	g_autoptr(rf_yaml) missed = rf_yaml_new(RF_YAML_LIST);
 	size_t count = 0, last = export->routes->len;
 
 	/* A route with no path takes all that is left. */
-	for (; count < group->routes->len && last == export->routes->len; count++) {
-		size_t route = GPOINTER_TO_SIZE(group->routes->pdata[count]);
+	for (; count < method_group->routes->len && last == export->routes->len; count++) {
+		size_t route = GPOINTER_TO_SIZE(method_group->routes->pdata[count]);
 		if (rf_route_tests(export->config, export->routes->pdata[route])->len == 0)
 			last = route;
 	}
 	bool rest = rf_export_covers(export, exported, last);
 
 	while (count > 0 &&
-	       rf_export_covers(export, exported, GPOINTER_TO_SIZE(group->routes->pdata[count - 1])) == rest)
+	       rf_export_covers(export, exported, GPOINTER_TO_SIZE(method_group->routes->pdata[count - 1])) == rest)
 		count--;
 	for (size_t i = 0; i < count; i++) {
-		size_t route = GPOINTER_TO_SIZE(group->routes->pdata[i]);
+		size_t route = GPOINTER_TO_SIZE(method_group->routes->pdata[i]);
 		const GPtrArray *tests = rf_export_route_tests(export, route);
 
 		for (size_t t = 0; t < tests->len; t++) {
@@ -108,12 +108,12 @@ static GPtrArray *path_cases(struct rf_export *export, const struct rf_exported 
 }
 
 /* The first group takes every method but those that the others list. */
-static void add_methods(rf_config *config, rf_yaml *headers, const GPtrArray *groups, size_t index)
+static void add_methods(rf_config *config, rf_yaml *headers, const GPtrArray *method_groups, size_t index)
 {
 	g_autoptr(GString) regex = g_string_new(NULL);
 
-	for (size_t g = 1; g < groups->len; g++) {
-		const GPtrArray *methods = ((const struct rf_method_group *)groups->pdata[g])->methods;
+	for (size_t g = 1; g < method_groups->len; g++) {
+		const GPtrArray *methods = ((const struct rf_method_group *)method_groups->pdata[g])->methods;
 		for (size_t m = 0; (index == 0 || g == index) && m < methods->len; m++)
 			g_string_append_printf(regex, "%s%s", regex->len ? "|" : "",
 					       rf_regex_quote(config, methods->pdata[m]));
@@ -122,16 +122,16 @@ static void add_methods(rf_config *config, rf_yaml *headers, const GPtrArray *gr
 		add_matcher(headers, ":method", "regex", regex->str, index == 0);
 }
 
-static GPtrArray *route_cases(struct rf_export *export, const struct rf_exported *exported)
+static GPtrArray *route_cases(struct rf_export *export, const struct rf_exported_limit *exported)
 {
-	const GPtrArray *groups = rf_method_groups(export);
+	const GPtrArray *method_groups = rf_method_groups(export);
 	GPtrArray *cases = g_ptr_array_new_with_free_func((GDestroyNotify)rf_yaml_free);
-	size_t count = exported->limit->routes || exported->limit->except ? groups->len : 1;
+	size_t count = exported->limit->routes || exported->limit->except ? method_groups->len : 1;
 
 	for (size_t g = 0; g < count; g++) {
-		GPtrArray *own = path_cases(export, exported, groups->pdata[g]);
+		GPtrArray *own = path_cases(export, exported, method_groups->pdata[g]);
 		for (size_t i = 0; count > 1 && i < own->len; i++)
-			add_methods(export->config, own->pdata[i], groups, g);
+			add_methods(export->config, own->pdata[i], method_groups, g);
 		g_ptr_array_extend_and_steal(cases, own);
 	}
 	return cases;
@@ -139,7 +139,7 @@ static GPtrArray *route_cases(struct rf_export *export, const struct rf_exported
 
 struct filter {
 	struct rf_export *export;
-	const struct rf_exported *exported;
+	const struct rf_exported_limit *exported;
 	GPtrArray *routes;
 	rf_yaml *rate_limits, *descriptors;
 };
@@ -155,39 +155,43 @@ static void add_bucket(rf_yaml *parent, const struct rf_rule *rule)
 }
 
 /* `source` is NULL for one bucket. */
-static void add_actions(struct filter *filter, const rf_yaml *who, const rf_yaml *where, const char *source)
+static void add_actions(struct filter *filter, const rf_yaml *caller_matchers, const rf_yaml *route_matchers,
+			const char *attribute)
 {
 	rf_yaml *actions = rf_yaml_add(add_map(filter->rate_limits, NULL, false), "actions", rf_yaml_new(RF_YAML_LIST));
-	bool picks = rf_yaml_length(who) + rf_yaml_length(where) > 0;
-	rf_yaml *first = add_map(add_map(actions, NULL, false), picks ? "header_value_match" : "generic_key", !picks);
+	bool has_matchers = rf_yaml_length(caller_matchers) + rf_yaml_length(route_matchers) > 0;
+	rf_yaml *first = add_map(add_map(actions, NULL, false), has_matchers ? "header_value_match" : "generic_key",
+				 !has_matchers);
 
 	rf_yaml_add_text(first, "descriptor_key", "limit");
 	rf_yaml_add_text(first, "descriptor_value", filter->exported->id);
 	rf_yaml *headers =
-		picks ? rf_yaml_add(first, "headers", who ? rf_yaml_copy(who) : rf_yaml_new(RF_YAML_LIST)) : NULL;
-	for (size_t i = 0; i < rf_yaml_length(where); i++)
-		rf_yaml_add(headers, NULL, rf_yaml_copy(rf_yaml_at(where, i)));
-	if (!source)
+		has_matchers ? rf_yaml_add(first, "headers",
+					   caller_matchers ? rf_yaml_copy(caller_matchers) : rf_yaml_new(RF_YAML_LIST))
+			     : NULL;
+	for (size_t i = 0; i < rf_yaml_length(route_matchers); i++)
+		rf_yaml_add(headers, NULL, rf_yaml_copy(rf_yaml_at(route_matchers, i)));
+	if (!attribute)
 		return;
-	bool by_address = g_str_equal(source, RF_ADDRESS);
+	bool by_address = g_str_equal(attribute, RF_ADDRESS);
 	rf_yaml *second =
 		add_map(add_map(actions, NULL, false), by_address ? "remote_address" : "request_headers", true);
 	if (!by_address) {
-		rf_yaml_add_text(second, "header_name", source + strlen(RF_HEADER));
+		rf_yaml_add_text(second, "header_name", attribute + strlen(RF_HEADER));
 		rf_yaml_add_text(second, "descriptor_key", "caller");
 	}
 }
 
-static void add_audience(struct filter *filter, const rf_yaml *who, const char *source)
+static void add_actions_on_routes(struct filter *filter, const rf_yaml *caller_matchers, const char *attribute)
 {
 	for (size_t i = 0; i < filter->routes->len; i++)
-		add_actions(filter, who, filter->routes->pdata[i], source);
+		add_actions(filter, caller_matchers, filter->routes->pdata[i], attribute);
 }
 
 static const struct rf_rule unlimited = { .rate = { UNLIMITED_TOKENS, RF_SECOND_US }, .burst = UNLIMITED_TOKENS };
 
 /* With no `caller` it is a wildcard, which Envoy tries last. */
-static void add_descriptor(struct filter *filter, const char *source, const char *caller, const struct rf_rule *rule)
+static void add_descriptor(struct filter *filter, const char *attribute, const char *caller, const struct rf_rule *rule)
 {
 	rf_yaml *descriptor = add_map(filter->descriptors, NULL, false);
 	rf_yaml *entries = rf_yaml_add(descriptor, "entries", rf_yaml_new(RF_YAML_LIST)),
@@ -196,62 +200,63 @@ static void add_descriptor(struct filter *filter, const char *source, const char
 	entries->flow = true;
 	rf_yaml_add_text(first, "key", "limit");
 	rf_yaml_add_text(first, "value", filter->exported->id);
-	rf_yaml *second = source ? add_map(entries, NULL, true) : NULL;
-	if (source)
-		rf_yaml_add_text(second, "key", g_str_equal(source, RF_ADDRESS) ? "remote_address" : "caller");
+	rf_yaml *second = attribute ? add_map(entries, NULL, true) : NULL;
+	if (attribute)
+		rf_yaml_add_text(second, "key", g_str_equal(attribute, RF_ADDRESS) ? "remote_address" : "caller");
 	if (caller)
 		rf_yaml_add_text(second, "value", caller);
 	add_bucket(descriptor, rule);
 }
 
 /* Where the caller is the key, descriptors are Envoy's map of callers. */
-static void add_by_caller(struct filter *filter, const char *source, const GPtrArray *listed, bool spares)
+static void add_by_caller(struct filter *filter, const char *attribute, const GPtrArray *listed, bool all_but)
 {
 	const struct rf_rule *rule = &filter->exported->limit->rule;
-	add_audience(filter, NULL, source);
+	add_actions_on_routes(filter, NULL, attribute);
 	for (size_t i = 0; i < listed->len; i++)
-		add_descriptor(filter, source, listed->pdata[i], spares ? &unlimited : rule);
-	if (spares)
-		add_descriptor(filter, source, NULL, rule);
+		add_descriptor(filter, attribute, listed->pdata[i], all_but ? &unlimited : rule);
+	if (all_but)
+		add_descriptor(filter, attribute, NULL, rule);
 }
 
 /* Under any other key, each listed caller takes a matcher. */
-static void add_by_other(struct filter *filter, const char *source, const GPtrArray *listed, bool spares)
+static void add_by_other(struct filter *filter, const char *attribute, const GPtrArray *listed, bool all_but)
 {
 	g_autoptr(rf_yaml) others = rf_yaml_new(RF_YAML_LIST);
 	for (size_t i = 0; i < listed->len; i++) {
 		g_autoptr(rf_yaml) one = rf_yaml_new(RF_YAML_LIST);
-		add_matcher(spares ? others : one, rf_export_header(filter->export), "exact", listed->pdata[i], spares);
-		if (!spares)
-			add_audience(filter, one, source);
+		add_matcher(all_but ? others : one, rf_export_header(filter->export), "exact", listed->pdata[i],
+			    all_but);
+		if (!all_but)
+			add_actions_on_routes(filter, one, attribute);
 	}
-	if (spares)
-		add_audience(filter, others, source);
-	add_descriptor(filter, source, NULL, &filter->exported->limit->rule);
+	if (all_but)
+		add_actions_on_routes(filter, others, attribute);
+	add_descriptor(filter, attribute, NULL, &filter->exported->limit->rule);
 }
 
 static void add_requests(struct filter *filter)
 {
 	struct rf_export *export = filter->export;
 	const rf_limit *limit = filter->exported->limit;
-	const char *source = rf_export_source(export, limit->per ? limit->per[0] : "caller");
-	bool by_header = source && g_str_has_prefix(source, RF_HEADER);
+	const char *attribute = rf_export_attribute(export, limit->per ? limit->per[0] : "caller");
+	bool by_header = attribute && g_str_has_prefix(attribute, RF_HEADER);
 
-	bool usual = rf_export_is_usual(export, filter->exported);
+	bool by_default = rf_export_applies_by_default(export, filter->exported);
 
 	if (!limit->anonymous)
-		(by_header ? add_by_caller : add_by_other)(filter, source, rf_export_listed(export, filter->exported),
-							   usual);
-	if (!usual || !(limit->anonymous || by_header) || (by_header && limit->missing == RF_MISSING_UNLIMITED))
+		(by_header ? add_by_caller : add_by_other)(
+			filter, attribute, rf_export_listed_callers(export, filter->exported), by_default);
+	if (!by_default || !(limit->anonymous || by_header) || (by_header && limit->missing == RF_MISSING_UNLIMITED))
 		return;
 	g_autoptr(rf_yaml) keyless = rf_yaml_new(RF_YAML_LIST);
-	const char *fallback = !by_header ? source : limit->missing == RF_MISSING_SHARED ? NULL : RF_ADDRESS;
+	const char *fallback = !by_header ? attribute : limit->missing == RF_MISSING_SHARED ? NULL : RF_ADDRESS;
 	add_matcher(keyless, rf_export_header(export), "regex", ".+", true);
-	add_audience(filter, keyless, fallback);
+	add_actions_on_routes(filter, keyless, fallback);
 	add_descriptor(filter, fallback, NULL, &limit->rule);
 }
 
-static void add_switch(rf_yaml *settings, const char *key, const char *runtime_key)
+static void add_runtime_fraction(rf_yaml *settings, const char *key, const char *runtime_key)
 {
 	rf_yaml *fraction = add_map(settings, key, true);
 
@@ -261,7 +266,7 @@ static void add_switch(rf_yaml *settings, const char *key, const char *runtime_k
 	rf_yaml_add_text(value, "denominator", "HUNDRED");
 }
 
-static void add_filter(struct rf_export *export, rf_yaml *filters, const struct rf_exported *exported)
+static void add_filter(struct rf_export *export, rf_yaml *filters, const struct rf_exported_limit *exported)
 {
 	g_autoptr(GPtrArray) routes = route_cases(export, exported);
 	rf_yaml *entry = add_map(filters, NULL, false);
@@ -277,10 +282,10 @@ static void add_filter(struct rf_export *export, rf_yaml *filters, const struct 
 	rf_yaml_add_text(settings, "@type",
 			 "type.googleapis.com/envoy.extensions.filters.http.local_ratelimit.v3.LocalRateLimit");
 	rf_yaml_add_text(settings, "stat_prefix", name);
-	add_switch(settings, "filter_enabled", dry_run ? "ratefit_shadow.enabled" : "ratefit.enabled");
+	add_runtime_fraction(settings, "filter_enabled", dry_run ? "ratefit_shadow.enabled" : "ratefit.enabled");
 	/* Without this setting Envoy enforces nothing, and no runtime key can make it. */
 	if (!dry_run)
-		add_switch(settings, "filter_enforced", "ratefit.enforced");
+		add_runtime_fraction(settings, "filter_enforced", "ratefit.enforced");
 	if (exported->limit->status)
 		rf_yaml_add_count(add_map(settings, "status", true), "code", rf_refusal_status(exported->limit));
 	add_bucket(settings, &unlimited);
@@ -312,9 +317,9 @@ static bool write_envoy(struct rf_export *export, G_GNUC_UNUSED GError **error)
 
 const struct rf_exporter rf_envoy_exporter = {
 	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_CAN_ROUTE | RF_CAN_ANONYMOUS | RF_CAN_COUNT_ALL |
-	       RF_CAN_SPAN_TIERS | RF_CAN_SHADOW | RF_CAN_WATCH,
-	.usual_key = RF_HEADER "x-api-key",
+	       RF_CAN_SPAN_TIERS | RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE,
+	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
-	.arrange = arrange,
+	.adjust_limits = adjust_limits,
 	.write = write_envoy,
 };

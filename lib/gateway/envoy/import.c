@@ -6,7 +6,7 @@
 
 /* One LocalRateLimit message. */
 struct local {
-	struct rf_applied_limit fallback; /* the default bucket; with no algorithm if there is none */
+	struct rf_applied_limit default_bucket; /* the default bucket; with no algorithm if there is none */
 	rf_descriptor_tree *tree;
 	bool enabled;
 };
@@ -19,7 +19,7 @@ struct envoy {
 	GHashTable *locals; /* by node */
 	GHashTable *domains; /* by name, the service's tree */
 	GHashTable *names;
-	const rf_descriptor_tree *lone_domain; /* set if the service's file came without Envoy's */
+	const rf_descriptor_tree *standalone_domain; /* set if the service's file came without Envoy's */
 };
 
 static bool is_type(const rf_yaml *node, const char *suffix)
@@ -106,11 +106,11 @@ static bool read_interval(const rf_yaml *bucket, int64_t *interval_us, GError **
 	return read;
 }
 
-static bool read_bucket(const rf_yaml *bucket, struct rf_applied_limit *use, GError **error)
+static bool read_bucket(const rf_yaml *bucket, struct rf_applied_limit *applied, GError **error)
 {
 	struct rf_rule rule = rf_rule_of(&rf_envoy_local);
 
-	use->rule = (struct rf_rule){ 0 };
+	applied->rule = (struct rf_rule){ 0 };
 	if (!bucket)
 		return true;
 	rule.rate.count = 1;
@@ -118,9 +118,9 @@ static bool read_bucket(const rf_yaml *bucket, struct rf_applied_limit *use, GEr
 	    !rf_yaml_count(rf_import_get(bucket, "tokens_per_fill"), 0, UINT32_MAX, &rule.rate.count, error) ||
 	    !read_interval(bucket, &rule.rate.period_us, error))
 		return false;
-	use->place = rf_yaml_place(bucket);
+	applied->place = rf_yaml_place(bucket);
 	if (MIN(rule.burst, rule.rate.count) < UNLIMITED_TOKENS)
-		use->rule = rule;
+		applied->rule = rule;
 	return true;
 }
 
@@ -146,7 +146,7 @@ static bool add_descriptor(struct envoy *envoy, const rf_yaml *node, struct loca
 {
 	const rf_yaml *entries = rf_import_get(descriptor, "entries");
 	rf_descriptor_tree *branch = local->tree;
-	struct rf_applied_limit use = local->fallback;
+	struct rf_applied_limit applied = local->default_bucket;
 
 	if (rf_yaml_length(entries) > RF_CONFIG_MAX_DEPTH)
 		return rf_yaml_fail(entries, error, "this descriptor has over %d entries", RF_CONFIG_MAX_DEPTH);
@@ -161,9 +161,9 @@ static bool add_descriptor(struct envoy *envoy, const rf_yaml *node, struct loca
 				"full; the policy keeps all (set max_dynamic_descriptors)",
 				DEFAULT_DYNAMIC_DESCRIPTORS);
 	}
-	if (!read_bucket(rf_import_get(descriptor, "token_bucket"), &use, error))
+	if (!read_bucket(rf_import_get(descriptor, "token_bucket"), &applied, error))
 		return false;
-	rf_descriptor_tree_set(branch, &use);
+	rf_descriptor_tree_set(branch, &applied);
 	return true;
 }
 
@@ -175,8 +175,8 @@ static bool add_local(struct envoy *envoy, const rf_yaml *node, GError **error)
 
 	rf_config_number(rf_import_text(status, "code", NULL), 400, 599, &code);
 	*local = (struct local){ { rf_yaml_place(node),
-				   rf_config_name(envoy->config, envoy->names,
-						  rf_import_text(node, "stat_prefix", NULL), "local"),
+				   rf_config_unique_name(envoy->config, envoy->names,
+							 rf_import_text(node, "stat_prefix", NULL), "local"),
 				   "", .status = (int)code, .dry_run = !is_on(envoy, node, "filter_enforced") },
 				 rf_descriptor_tree_new(envoy->config, rf_yaml_place(node)),
 				 is_on(envoy, node, "filter_enabled") };
@@ -193,11 +193,11 @@ static bool add_local(struct envoy *envoy, const rf_yaml *node, GError **error)
 	for (size_t i = 0; i < rf_yaml_length(descriptors); i++)
 		if (!add_descriptor(envoy, node, local, rf_yaml_at(descriptors, i), error))
 			return false;
-	rf_descriptor_tree_seal(local->tree, envoy->import);
-	if (!read_bucket(rf_import_get(node, "token_bucket"), &local->fallback, error))
+	rf_descriptor_tree_finish(local->tree, envoy->import);
+	if (!read_bucket(rf_import_get(node, "token_bucket"), &local->default_bucket, error))
 		return false;
-	if (local->fallback.rule.algorithm)
-		rf_import_expect(envoy->import, local->fallback.place);
+	if (local->default_bucket.rule.algorithm)
+		rf_import_expect(envoy->import, local->default_bucket.place);
 	return true;
 }
 
@@ -227,15 +227,16 @@ static bool add_rules(struct envoy *envoy, rf_descriptor_tree *tree, const rf_ya
 		const rf_yaml *node = rf_yaml_at(descriptors, i), *limit = rf_import_get(node, "rate_limit");
 		const char *value = rf_import_text(node, "value", NULL);
 		rf_descriptor_tree *branch = rf_descriptor_tree_branch(tree, rf_import_text(node, "key", ""), value);
-		struct rf_applied_limit use = { rf_yaml_place(node), rf_import_text(limit, "name", domain),
-						.dry_run = rf_import_flag(node, "shadow_mode", false) };
+		struct rf_applied_limit applied = { rf_yaml_place(node), rf_import_text(limit, "name", domain),
+						    .dry_run = rf_import_flag(node, "shadow_mode", false) };
 
 		if ((value && strchr(value, '*')) || rf_import_get(limit, "replaces"))
-			rf_config_note(envoy->config, use.place, "`*` in a value, and `replaces`, are not modelled");
-		if (limit && !read_window(limit, &use.rule, error))
+			rf_config_note(envoy->config, applied.place,
+				       "`*` in a value, and `replaces`, are not modelled");
+		if (limit && !read_window(limit, &applied.rule, error))
 			return false;
 		if (limit)
-			rf_descriptor_tree_set(branch, &use);
+			rf_descriptor_tree_set(branch, &applied);
 		if (!add_rules(envoy, branch, node, domain, error))
 			return false;
 	}
@@ -254,16 +255,16 @@ static bool read_file(struct envoy *envoy, const char *path, GError **error)
 		rf_descriptor_tree *tree = rf_descriptor_tree_new(envoy->config, rf_yaml_place(document));
 		if (!add_rules(envoy, tree, document, domain, error))
 			return false;
-		rf_descriptor_tree_seal(tree, envoy->import);
+		rf_descriptor_tree_finish(tree, envoy->import);
 		g_hash_table_insert(envoy->domains, (void *)domain, tree);
-		envoy->lone_domain = envoy->lone_domain ? envoy->lone_domain : tree;
+		envoy->standalone_domain = envoy->standalone_domain ? envoy->standalone_domain : tree;
 	}
 	rf_import_walk(documents, collect, envoy);
 	return documents != NULL;
 }
 
 /* One request's way through the filters. */
-struct passage {
+struct stream {
 	struct envoy *envoy;
 	rf_probe *probe;
 	const rf_yaml *host, *route;
@@ -275,7 +276,7 @@ static const rf_yaml *per_filter(const rf_yaml *owner, const rf_yaml *filter)
 	return rf_yaml_get(rf_import_get(owner, "typed_per_filter_config"), rf_import_text(filter, "name", ""));
 }
 
-static void add_descriptors(struct passage *passage, const rf_yaml *owner, const rf_yaml *settings,
+static void add_descriptors(struct stream *stream, const rf_yaml *owner, const rf_yaml *settings,
 			    GPtrArray *descriptors)
 {
 	const rf_yaml *items = rf_import_get(owner, "rate_limits");
@@ -284,37 +285,37 @@ static void add_descriptors(struct passage *passage, const rf_yaml *owner, const
 		const rf_yaml *item = rf_yaml_at(items, i);
 		bool in_stage = owner == settings ||
 				g_str_equal(rf_import_text(item, "stage", "0"), rf_import_text(settings, "stage", "0"));
-		GArray *entries = in_stage ? rf_envoy_descriptor(passage->envoy->config, item, passage->probe) : NULL;
+		GArray *entries = in_stage ? rf_envoy_descriptor(stream->envoy->config, item, stream->probe) : NULL;
 		if (entries)
 			g_ptr_array_add(descriptors, entries);
 	}
 }
 
 /* The filter's own rate_limits come before the route's, and those before the virtual host's. */
-static GPtrArray *descriptors_for(struct passage *passage, const rf_yaml *settings, const rf_yaml *own)
+static GPtrArray *descriptors_for(struct stream *stream, const rf_yaml *settings, const rf_yaml *own)
 {
 	GPtrArray *descriptors = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-	const rf_yaml *action = rf_import_get(passage->route, "route");
+	const rf_yaml *action = rf_import_get(stream->route, "route");
 	const char *choice = rf_import_text(own, "vh_rate_limits", "OVERRIDE");
 
 	if (rf_import_get(own, "rate_limits")) {
-		add_descriptors(passage, own, own, descriptors);
+		add_descriptors(stream, own, own, descriptors);
 		return descriptors;
 	}
-	add_descriptors(passage, action, settings, descriptors);
+	add_descriptors(stream, action, settings, descriptors);
 	if (g_str_equal(choice, "INCLUDE") || rf_import_flag(action, "include_vh_rate_limits", false) ||
 	    (g_str_equal(choice, "OVERRIDE") && !rf_import_get(action, "rate_limits")))
-		add_descriptors(passage, passage->host, settings, descriptors);
-	for (size_t i = 0; i < passage->envoy->patched_actions->len; i++)
-		add_descriptors(passage, passage->envoy->patched_actions->pdata[i], settings, descriptors);
+		add_descriptors(stream, stream->host, settings, descriptors);
+	for (size_t i = 0; i < stream->envoy->patched_actions->len; i++)
+		add_descriptors(stream, stream->envoy->patched_actions->pdata[i], settings, descriptors);
 	return descriptors;
 }
 
-static void meet(struct passage *passage, struct rf_applied_limit use)
+static void apply_limit(struct stream *stream, struct rf_applied_limit applied)
 {
-	use.stage = MIN(passage->stage, RF_MOST_STAGE);
-	if (use.rule.algorithm)
-		rf_probe_meets(passage->probe, &use);
+	applied.stage = MIN(stream->stage, RF_MOST_STAGE);
+	if (applied.rule.algorithm)
+		rf_probe_apply_limit(stream->probe, &applied);
 }
 
 static int slowest_first(const void *a, const void *b)
@@ -324,64 +325,64 @@ static int slowest_first(const void *a, const void *b)
 }
 
 /* Each bucket is a stage, since Envoy gives back nothing that it has taken. */
-static void pass_local(struct passage *passage, const rf_yaml *settings)
+static void run_local_filter(struct stream *stream, const rf_yaml *settings)
 {
-	const struct local *local = g_hash_table_lookup(passage->envoy->locals, settings);
-	g_autoptr(GArray) uses = g_array_new(false, false, sizeof(struct rf_applied_limit));
+	const struct local *local = g_hash_table_lookup(stream->envoy->locals, settings);
+	g_autoptr(GArray) applied_limits = g_array_new(false, false, sizeof(struct rf_applied_limit));
 	bool matched = false;
-	struct rf_applied_limit use;
+	struct rf_applied_limit applied;
 
 	if (!local || !local->enabled)
 		return;
-	g_autoptr(GPtrArray) descriptors = descriptors_for(passage, settings, settings);
+	g_autoptr(GPtrArray) descriptors = descriptors_for(stream, settings, settings);
 	for (size_t i = 0; i < descriptors->len; i++) {
-		if (!rf_descriptor_tree_find(local->tree, passage->probe, descriptors->pdata[i], true, &use))
+		if (!rf_descriptor_tree_find(local->tree, stream->probe, descriptors->pdata[i], true, &applied))
 			continue;
 		matched = true;
-		if (use.rule.algorithm)
-			g_array_append_val(uses, use);
+		if (applied.rule.algorithm)
+			g_array_append_val(applied_limits, applied);
 	}
-	g_array_sort(uses, slowest_first);
-	for (size_t i = 0; i < uses->len; i++) {
-		passage->stage += i > 0;
-		meet(passage, g_array_index(uses, struct rf_applied_limit, i));
+	g_array_sort(applied_limits, slowest_first);
+	for (size_t i = 0; i < applied_limits->len; i++) {
+		stream->stage += i > 0;
+		apply_limit(stream, g_array_index(applied_limits, struct rf_applied_limit, i));
 	}
-	passage->stage += local->fallback.rule.algorithm && rf_import_get(settings, "descriptors");
+	stream->stage += local->default_bucket.rule.algorithm && rf_import_get(settings, "descriptors");
 	if (!matched || rf_import_flag(settings, "always_consume_default_token_bucket", true))
-		meet(passage, local->fallback);
-	passage->stage++;
+		apply_limit(stream, local->default_bucket);
+	stream->stage++;
 }
 
-static void ask_service(struct passage *passage, const rf_descriptor_tree *tree, const GPtrArray *descriptors)
+static void ask_service(struct stream *stream, const rf_descriptor_tree *tree, const GPtrArray *descriptors)
 {
-	struct rf_applied_limit use;
+	struct rf_applied_limit applied;
 
 	for (size_t i = 0; i < descriptors->len; i++)
-		if (rf_descriptor_tree_find(tree, passage->probe, descriptors->pdata[i], false, &use))
-			meet(passage, use);
-	passage->stage++;
+		if (rf_descriptor_tree_find(tree, stream->probe, descriptors->pdata[i], false, &applied))
+			apply_limit(stream, applied);
+	stream->stage++;
 }
 
-static void pass_filter(struct passage *passage, const rf_yaml *filter)
+static void run_filter(struct stream *stream, const rf_yaml *filter)
 {
 	const rf_yaml *typed = rf_import_get(filter, "typed_config"), *settings = unwrap(typed);
-	const rf_yaml *own = per_filter(passage->route, filter) ? per_filter(passage->route, filter)
-								: per_filter(passage->host, filter);
+	const rf_yaml *own = per_filter(stream->route, filter) ? per_filter(stream->route, filter)
+							       : per_filter(stream->host, filter);
 
 	if (rf_import_flag(own ? own : filter, "disabled", false))
 		return;
 	if (is_local(typed)) {
-		pass_local(passage, unwrap(own) ? unwrap(own) : settings);
+		run_local_filter(stream, unwrap(own) ? unwrap(own) : settings);
 		return;
 	}
 	const char *domain = rf_import_text(unwrap(own), "domain", rf_import_text(settings, "domain", ""));
-	const rf_descriptor_tree *tree = g_hash_table_lookup(passage->envoy->domains, domain);
-	g_autoptr(GPtrArray) descriptors = descriptors_for(passage, settings, unwrap(own));
+	const rf_descriptor_tree *tree = g_hash_table_lookup(stream->envoy->domains, domain);
+	g_autoptr(GPtrArray) descriptors = descriptors_for(stream, settings, unwrap(own));
 	if (tree)
-		ask_service(passage, tree, descriptors);
+		ask_service(stream, tree, descriptors);
 	else
 		rf_config_note(
-			passage->envoy->config, rf_yaml_place(filter),
+			stream->envoy->config, rf_yaml_place(filter),
 			"the limits of the domain %s are in the rate limit service's file (name it after this one)",
 			domain);
 }
@@ -394,9 +395,9 @@ static const char *first_domain(const rf_yaml *virtual_host)
 }
 
 /* A route's own settings, in a file that has no routes. */
-static void pass_loose_locals(struct passage *passage)
+static void run_unattached_locals(struct stream *stream)
 {
-	const struct envoy *envoy = passage->envoy;
+	const struct envoy *envoy = stream->envoy;
 	for (size_t i = 0; envoy->virtual_hosts->len == 0 && i < envoy->local_nodes->len; i++) {
 		const rf_yaml *settings = envoy->local_nodes->pdata[i];
 		if (g_ptr_array_find(envoy->filter_settings, settings, NULL) ||
@@ -404,29 +405,29 @@ static void pass_loose_locals(struct passage *passage)
 			continue;
 		rf_config_note(envoy->config, rf_yaml_place(settings),
 			       "no route is defined here, so this limit is taken to apply to every request");
-		pass_local(passage, settings);
+		run_local_filter(stream, settings);
 	}
 }
 
 static void decide(void *context, rf_probe *probe)
 {
 	struct envoy *envoy = context;
-	struct passage passage = { envoy, probe, .stage = 1 };
+	struct stream stream = { envoy, probe, .stage = 1 };
 
 	for (size_t i = envoy->virtual_hosts->len; i-- > 0;)
 		if (g_str_equal(first_domain(envoy->virtual_hosts->pdata[i]), envoy->import->host))
-			passage.host = envoy->virtual_hosts->pdata[i];
-	const rf_yaml *routes = rf_import_get(passage.host, "routes");
-	for (size_t i = 0; i < rf_yaml_length(routes) && !passage.route; i++)
+			stream.host = envoy->virtual_hosts->pdata[i];
+	const rf_yaml *routes = rf_import_get(stream.host, "routes");
+	for (size_t i = 0; i < rf_yaml_length(routes) && !stream.route; i++)
 		if (rf_envoy_route_matches(envoy->config, rf_import_get(rf_yaml_at(routes, i), "match"), probe))
-			passage.route = rf_yaml_at(routes, i);
+			stream.route = rf_yaml_at(routes, i);
 	for (size_t i = 0; i < envoy->filters->len; i++)
-		pass_filter(&passage, envoy->filters->pdata[i]);
-	pass_loose_locals(&passage);
-	if (envoy->lone_domain) {
+		run_filter(&stream, envoy->filters->pdata[i]);
+	run_unattached_locals(&stream);
+	if (envoy->standalone_domain) {
 		g_autoptr(GPtrArray) descriptors = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-		rf_descriptor_tree_guess(envoy->lone_domain, probe, descriptors);
-		ask_service(&passage, envoy->lone_domain, descriptors);
+		rf_descriptor_tree_guess(envoy->standalone_domain, probe, descriptors);
+		ask_service(&stream, envoy->standalone_domain, descriptors);
 	}
 }
 
@@ -438,7 +439,7 @@ static void keep_one_listener(struct envoy *envoy)
 	for (unsigned i = 0; i < envoy->filters->len; i++) {
 		const rf_yaml *filter = envoy->filters->pdata[i];
 		if (is_global(rf_import_get(filter, "typed_config")))
-			envoy->lone_domain = NULL;
+			envoy->standalone_domain = NULL;
 		if (g_hash_table_add(names, (void *)rf_import_text(filter, "name", "")))
 			continue;
 		rf_config_note(
@@ -448,9 +449,9 @@ static void keep_one_listener(struct envoy *envoy)
 	}
 }
 
-static const char *logged_name(const struct envoy *envoy, const char *source)
+static const char *logged_name(const struct envoy *envoy, const char *attribute)
 {
-	const char *header = g_str_has_prefix(source, RF_HEADER) ? source + strlen(RF_HEADER) : source;
+	const char *header = g_str_has_prefix(attribute, RF_HEADER) ? attribute + strlen(RF_HEADER) : attribute;
 	g_autofree char *command = g_strdup_printf("(%s)%%", header);
 
 	for (size_t f = 0; f < envoy->log_formats->len; f++) {
@@ -470,15 +471,15 @@ static void describe_log(struct envoy *envoy)
 
 	for (size_t i = 0; i < import->fields->len; i++) {
 		struct rf_import_field field = g_array_index(import->fields, struct rf_import_field, i);
-		const char *name = logged_name(envoy, field.source);
+		const char *name = logged_name(envoy, field.attribute);
 
 		if (name)
-			rf_import_map(import, place, field.role, name);
+			rf_import_map_field(import, place, field.role, name);
 		else
 			rf_config_note(envoy->config, place,
 				       "the limits count by %s, which no json_format here logs (log it, and name it "
 				       "with --field %s=NAME)",
-				       rf_source_words(envoy->config, field.source), field.role);
+				       rf_attribute_words(envoy->config, field.attribute), field.role);
 	}
 }
 
@@ -507,7 +508,7 @@ bool rf_envoy_import(struct rf_import *import, GError **error)
 	for (size_t i = 0; i < envoy.virtual_hosts->len; i++)
 		rf_import_add_host(import, first_domain(envoy.virtual_hosts->pdata[i]));
 	keep_one_listener(&envoy);
-	if (envoy.lone_domain)
+	if (envoy.standalone_domain)
 		rf_config_note(config, (struct rf_place){ import->request->paths[0] },
 			       "without Envoy's own file, each descriptor key is taken for the header of that name");
 	import->missing = RF_MISSING_UNLIMITED;

@@ -1,26 +1,26 @@
 #include "gateway/export/adapt.h"
 
 /* Each step returns what the gateway lacks for the limit to be exported at all, or NULL. */
-typedef const char *step(struct rf_export *export, struct rf_exported *exported);
+typedef const char *adapt_step(struct rf_export *export, struct rf_exported_limit *exported);
 
-static const char *adapt_key(struct rf_export *export, struct rf_exported *exported)
+static const char *adapt_key(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	rf_limit *limit = exported->limit;
 
 	if (rf_limit_is_per(limit, "all"))
 		return rf_export_can(export, RF_CAN_COUNT_ALL) ? NULL : "has no counter for all callers together";
 	for (char **field = limit->per; field && *field && !rf_export_can(export, RF_CAN_COUNT_ANY); field++) {
-		const char *source = rf_export_source(export, *field);
+		const char *attribute = rf_export_attribute(export, *field);
 		bool simple = field == limit->per && !field[1] && RF_ONE_OF(*field, "caller", "address");
 
-		if (!source && rf_export_can(export, RF_CAN_COUNT_ROLES) && g_str_equal(*field, "org"))
+		if (!attribute && rf_export_can(export, RF_CAN_COUNT_ROLES) && g_str_equal(*field, "org"))
 			return "counts per org only by a field of the request (--key org=FIELD, with no orgs under "
 			       "`callers`)";
-		if (!source || (!simple && !rf_export_can(export, RF_CAN_COUNT_PATHS)))
+		if (!attribute || (!simple && !rf_export_can(export, RF_CAN_COUNT_PATHS)))
 			return rf_config_printf(
 				export->config, "cannot count per %s",
 				(char *)rf_config_keep(export->config, g_strjoinv(" and ", limit->per), g_free));
-		if (g_str_equal(source, RF_ADDRESS) && !rf_export_can(export, RF_KEY_ADDRESS))
+		if (g_str_equal(attribute, RF_ADDRESS) && !rf_export_can(export, RF_KEY_ADDRESS))
 			return "cannot count per address";
 	}
 	if (limit->counter && !rf_export_can(export, RF_CAN_SHARE))
@@ -28,7 +28,7 @@ static const char *adapt_key(struct rf_export *export, struct rf_exported *expor
 	return NULL;
 }
 
-static const char *adapt_anonymous(struct rf_export *export, struct rf_exported *exported)
+static const char *adapt_anonymous(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	rf_limit *limit = exported->limit;
 
@@ -71,7 +71,7 @@ static const char *count_requests(struct rf_rule *rule, int64_t cost)
 }
 
 /* Where every request must count as one, they all get the price of the cheapest, so that none is worse off. */
-static const char *adapt_costs(struct rf_export *export, struct rf_exported *exported)
+static const char *adapt_costs(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	rf_limit *limit = exported->limit;
 	const GPtrArray *routes = export->policy->routes;
@@ -121,7 +121,7 @@ static const char *why_no_routes(const struct rf_export *export)
 	return NULL;
 }
 
-static const char *adapt_routes(struct rf_export *export, struct rf_exported *exported)
+static const char *adapt_routes(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	rf_limit *limit = exported->limit;
 	const char *why = limit->routes || limit->except ? why_no_routes(export) : NULL;
@@ -135,22 +135,22 @@ static const char *adapt_routes(struct rf_export *export, struct rf_exported *ex
 	return why;
 }
 
-static const char *adapt_networks(struct rf_export *export, struct rf_exported *exported)
+static const char *adapt_networks(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	return exported->limit->only && !rf_export_can(export, RF_CAN_NETWORKS)
 		       ? "is exported without lists of networks"
 		       : NULL;
 }
 
-static const char *adapt_dry_run(struct rf_export *export, struct rf_exported *exported)
+static const char *adapt_dry_run(struct rf_export *export, struct rf_exported_limit *exported)
 {
-	bool lone = exported->limit->dry_run && !export->shadow && !rf_export_can(export, RF_CAN_WATCH);
+	bool unsupported = exported->limit->dry_run && !export->shadow && !rf_export_can(export, RF_CAN_DRY_RUN_ONE);
 
 	exported->limit->dry_run |= export->shadow;
-	return lone ? "has no dry run for one limit" : NULL;
+	return unsupported ? "has no dry run for one limit" : NULL;
 }
 
-static const char *adapt_rule(struct rf_export *export, struct rf_exported *exported)
+static const char *adapt_rule(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	const struct rf_exporter *exporter = export->gateway->exporter;
 	const struct rf_rule *wanted = &exported->wanted;
@@ -159,12 +159,12 @@ static const char *adapt_rule(struct rf_export *export, struct rf_exported *expo
 	*rule = *wanted;
 	if (!export->gateway->bucket)
 		return NULL;
-	if (rf_rule_caps_concurrency(wanted) && !exporter->in_flight)
+	if (rf_rule_caps_concurrency(wanted) && !exporter->concurrency_algorithm)
 		return "has no cap on requests in flight";
 	if (rf_rule_capacity(wanted) == 0)
 		return "has no limit of 0";
 	if (rf_rule_caps_concurrency(wanted)) {
-		*rule = rf_rule_of(exporter->in_flight);
+		*rule = rf_rule_of(exporter->concurrency_algorithm);
 		rule->max = wanted->max;
 	} else {
 		*rule = export->gateway->bucket(wanted->rate, rf_rule_capacity(wanted));
@@ -205,14 +205,14 @@ static bool is_same_bucket(const struct rf_rule *a, const struct rf_rule *b)
 	       rf_rule_capacity(a) == rf_rule_capacity(b);
 }
 
-static void note_new_rule(struct rf_export *export, const struct rf_exported *exported)
+static void note_new_rule(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	const struct rf_rule *rule = &exported->limit->rule;
 	g_autoptr(rf_limit) numbers = rf_limit_new(rule->algorithm);
 
 	numbers->rule = *rule;
 	if (!decide_alike(&exported->wanted, rule))
-		rf_export_note(export, exported, "it becomes %s, which %s%s", rf_export_words(export, numbers),
+		rf_export_note(export, exported, "it becomes %s, which %s%s", rf_export_limit_words(export, numbers),
 			       rf_nginx_rounds(rule) && is_same_bucket(&exported->wanted, rule)
 				       ? "refills a little slower: r/m is exact only for multiples of 3"
 				       : "decides differently",
@@ -223,12 +223,12 @@ static void note_new_rule(struct rf_export *export, const struct rf_exported *ex
 
 void rf_export_adapt(struct rf_export *export)
 {
-	static step *const steps[] = { adapt_key,      adapt_anonymous, adapt_costs, adapt_routes,
-				       adapt_networks, adapt_dry_run,	adapt_rule };
+	static adapt_step *const steps[] = { adapt_key,	     adapt_anonymous, adapt_costs, adapt_routes,
+					     adapt_networks, adapt_dry_run,   adapt_rule };
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 		const char *lacks = NULL;
 
 		for (size_t s = 0; s < G_N_ELEMENTS(steps) && !lacks; s++)
@@ -238,11 +238,11 @@ void rf_export_adapt(struct rf_export *export)
 		else if (exported->limit->routes || exported->limit->except || exported->limit->route_costs->len)
 			export->routes = export->policy->routes;
 	}
-	if (export->gateway->exporter->arrange)
-		export->gateway->exporter->arrange(export);
+	if (export->gateway->exporter->adjust_limits)
+		export->gateway->exporter->adjust_limits(export);
 	limits = rf_export_snapshot(export, export->limits);
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 		struct rf_limiter limiter;
 
 		if (rf_limiter_init(&limiter, &exported->limit->rule, NULL, NULL))

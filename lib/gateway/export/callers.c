@@ -13,8 +13,8 @@ static void share_seats(rf_policy *policy)
 
 	for (size_t i = 0; i < policy->callers->len; i++) {
 		rf_assignment *assignment = policy->callers->pdata[i];
-		const rf_assignment *leader = assignment->org ? g_hash_table_lookup(most, assignment->org) : NULL;
-		if (assignment->org && (!leader || assignment->seats > leader->seats))
+		const rf_assignment *largest = assignment->org ? g_hash_table_lookup(most, assignment->org) : NULL;
+		if (assignment->org && (!largest || assignment->seats > largest->seats))
 			g_hash_table_insert(most, assignment->org, assignment);
 	}
 	for (size_t i = 0; i < policy->callers->len; i++) {
@@ -76,12 +76,12 @@ static bool check_tiers_are_known(const struct rf_export *export, GError **error
 	const char *field = rf_field_of_role(export->input, "tier");
 	bool from_log =
 		policy->tiers->len > 1 && (field ? *field != '\0' : policy->fitted_to.tier || !assigns_tiers(policy));
-	const char *flag = !rf_export_can(export, RF_CAN_READ_TIER) ? ""
-			   : !export->gateway->exporter->usual_key  ? "give --tier tier and pass it to the script, "
-			   : rf_export_can(export, RF_KEY_VARIABLE) ? "give --tier with a variable such as '$plan', "
-								    : "give --tier with a header such as X-Plan, ";
+	const char *flag = !rf_export_can(export, RF_CAN_READ_TIER)  ? ""
+			   : !export->gateway->exporter->default_key ? "give --tier tier and pass it to the script, "
+			   : rf_export_can(export, RF_KEY_VARIABLE)  ? "give --tier with a variable such as '$plan', "
+								     : "give --tier with a header such as X-Plan, ";
 
-	return !from_log || export->tier_source || logs_have_tiers(export) ||
+	return !from_log || export->tier_attribute || logs_have_tiers(export) ||
 	       rf_fail(error,
 		       "the policy takes its callers' tiers from the log, so %s would put them on '%s' (name logs "
 		       "that have the tier, %sor list every caller under `callers` and say so with --field tier=)",
@@ -90,38 +90,38 @@ static bool check_tiers_are_known(const struct rf_export *export, GError **error
 
 static bool has_callers(const struct rf_export *export, const char *tier)
 {
-	for (size_t i = 0; i < export->plans->len; i++) {
-		const struct rf_caller_group *plan = export->plans->pdata[i];
-		if (g_str_equal(plan->tier, tier) && (i == 0 || plan->callers->len))
+	for (size_t i = 0; i < export->groups->len; i++) {
+		const struct rf_caller_group *group = export->groups->pdata[i];
+		if (g_str_equal(group->tier, tier) && (i == 0 || group->callers->len))
 			return true;
 	}
 	return false;
 }
 
 /* The message names no caller, since a real name may be a secret. */
-static bool check_listed(struct rf_export *export, const struct rf_caller_group *plan, const char *caller,
+static bool check_listed(struct rf_export *export, const struct rf_caller_group *group, const char *caller,
 			 GError **error)
 {
-	const char *gateway = export->gateway->name, *key = rf_source_words(export->config, export->key);
+	const char *gateway = export->gateway->name, *key = rf_attribute_words(export->config, export->key);
 	bool is_address = rf_network_bits(export->config, caller), by_address = g_str_equal(export->key, RF_ADDRESS);
 
 	if (!g_utf8_validate(caller, -1, NULL))
 		return rf_fail(error,
 			       "a caller on '%s' would lose its limits: its name is not UTF-8 (leave its lines out of "
 			       "the logs)",
-			       plan->tier);
+			       group->tier);
 	if (!rf_export_lists_callers(export))
 		return rf_fail(error,
 			       "callers on '%s' would lose their limits: %s cannot tell callers apart by %s (%s)",
-			       plan->tier, gateway, key,
+			       group->tier, gateway, key,
 			       rf_export_can(export, RF_LISTS_USER)
 				       ? "give --key consumer if the policy's callers are your consumers' usernames"
 				       : "export a policy with one tier and no listed callers, or to another gateway");
-	if (!export->gateway->exporter->usual_key || is_address == by_address ||
+	if (!export->gateway->exporter->default_key || is_address == by_address ||
 	    (is_address && rf_export_can(export, RF_CAN_FALL_BACK)))
 		return true;
 	return rf_fail(error, "callers on '%s' would lose their limits: they are %s, and %s counts by %s (%s)",
-		       plan->tier, is_address ? "addresses" : "names", gateway, key,
+		       group->tier, is_address ? "addresses" : "names", gateway, key,
 		       is_address ? "give --key address, or limit requests with no key by `anonymous: true`"
 				  : "name their field with --key");
 }
@@ -138,13 +138,13 @@ static bool check_names_are_real(const struct rf_export *export, GError **error)
 	const char *example = NULL;
 	bool writes_orgs = false;
 
-	for (size_t p = 0; p < export->plans->len; p++) {
-		const GPtrArray *callers = ((const struct rf_caller_group *)export->plans->pdata[p])->callers;
+	for (size_t p = 0; p < export->groups->len; p++) {
+		const GPtrArray *callers = ((const struct rf_caller_group *)export->groups->pdata[p])->callers;
 		for (size_t i = 0; i < callers->len; i++)
 			add_if_hidden(hidden, &example, callers->pdata[i]);
 	}
 	for (size_t i = 0; rf_export_can(export, RF_CAN_COUNT_ANY) && i < export->limits->len; i++)
-		writes_orgs |= rf_counts_by(((const struct rf_exported *)export->limits->pdata[i])->limit, "org");
+		writes_orgs |= rf_counts_by(((const struct rf_exported_limit *)export->limits->pdata[i])->limit, "org");
 	for (size_t i = 0; writes_orgs && i < export->policy->callers->len; i++) {
 		const rf_assignment *assignment = export->policy->callers->pdata[i];
 		if (assignment->org)
@@ -164,7 +164,8 @@ static bool check_names_are_real(const struct rf_export *export, GError **error)
 static bool check_networks(const struct rf_export *export, GError **error)
 {
 	for (size_t i = 0; !rf_export_can(export, RF_CAN_NETWORKS) && i < export->limits->len; i++) {
-		const rf_caller_list *exempt = ((const struct rf_exported *)export->limits->pdata[i])->limit->exempt;
+		const rf_caller_list *exempt =
+			((const struct rf_exported_limit *)export->limits->pdata[i])->limit->exempt;
 		if (exempt)
 			return rf_fail(
 				error,
@@ -187,17 +188,17 @@ bool rf_export_check_callers(struct rf_export *export, GError **error)
 			       "--tier: the tier of %s with an override, seats or a limit's exemption is not known "
 			       "(give it under `callers`, or name logs that have it)",
 			       rf_counted(export->tierless_callers, "caller").text);
-	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_caller_group *plan = export->plans->pdata[p];
+	for (size_t p = 0; p < export->groups->len; p++) {
+		const struct rf_caller_group *group = export->groups->pdata[p];
 
-		for (size_t i = 0; i < plan->callers->len; i++)
-			if (!check_listed(export, plan, plan->callers->pdata[i], error))
+		for (size_t i = 0; i < group->callers->len; i++)
+			if (!check_listed(export, group, group->callers->pdata[i], error))
 				return false;
-		if (!export->tier_source && !has_callers(export, plan->tier))
+		if (!export->tier_attribute && !has_callers(export, group->tier))
 			rf_export_note(export, NULL, "no caller is on the tier %s (list them under `callers`)",
-				       plan->tier);
+				       group->tier);
 	}
-	if (logs_have_tiers(export) && !export->tier_source && export->policy->tiers->len > 1)
+	if (logs_have_tiers(export) && !export->tier_attribute && export->policy->tiers->len > 1)
 		rf_export_note(export, NULL,
 			       "tiers are as the logs last showed them, and any other caller is on %s (export again "
 			       "when they change)",
@@ -217,7 +218,7 @@ static const char *other_form(const struct rf_export *export, const char *caller
 		return in_authorization ? NULL : caller + strlen(RF_BEARER);
 	if (strchr(caller, ' ') || rf_network_bits(export->config, caller))
 		return NULL;
-	bool never_has_scheme = export->gateway->exporter->usual_key &&
+	bool never_has_scheme = export->gateway->exporter->default_key &&
 				RF_ONE_OF(export->key, RF_USER, RF_ADDRESS, RF_HEADER "x-api-key");
 	return in_authorization || (was_hidden && !never_has_scheme)
 		       ? rf_config_printf(export->config, RF_BEARER "%s", caller)
@@ -236,20 +237,20 @@ static bool is_kept_as_fingerprint(const struct rf_export *export, const char *c
 	       (input && rf_input_find_caller(input, fingerprint.text) != RF_NO_NAME);
 }
 
-void rf_export_spell_tokens(struct rf_export *export)
+void rf_export_add_token_forms(struct rf_export *export)
 {
 	GHashTable *listed = rf_config_table(export->config);
 
 	/* A consumer or an API key's id is no token. */
 	if (export->gateway->exporter->own_key_fields)
 		return;
-	for (size_t p = 0; p < export->plans->len; p++) {
-		const GPtrArray *callers = ((const struct rf_caller_group *)export->plans->pdata[p])->callers;
+	for (size_t p = 0; p < export->groups->len; p++) {
+		const GPtrArray *callers = ((const struct rf_caller_group *)export->groups->pdata[p])->callers;
 		for (size_t i = 0; i < callers->len; i++)
 			g_hash_table_add(listed, callers->pdata[i]);
 	}
-	for (size_t p = 0; p < export->plans->len; p++) {
-		GPtrArray *callers = ((struct rf_caller_group *)export->plans->pdata[p])->callers;
+	for (size_t p = 0; p < export->groups->len; p++) {
+		GPtrArray *callers = ((struct rf_caller_group *)export->groups->pdata[p])->callers;
 		for (size_t i = 0, count = callers->len; i < count; i++) {
 			const char *caller = callers->pdata[i];
 			const char *other = other_form(export, caller, is_kept_as_fingerprint(export, caller));

@@ -3,26 +3,26 @@
 #include "gateway/export/callers.h"
 #include "gateway/export/keys.h"
 
-bool rf_export_can(const struct rf_export *export, unsigned abilities)
+bool rf_export_can(const struct rf_export *export, unsigned capabilities)
 {
-	return (export->gateway->exporter->can & abilities) == abilities;
+	return (export->gateway->exporter->can & capabilities) == capabilities;
 }
 
-const char *rf_export_words(struct rf_export *export, const rf_limit *limit)
+const char *rf_export_limit_words(struct rf_export *export, const rf_limit *limit)
 {
 	return rf_config_keep(export->config, rf_limit_words(limit), g_free);
 }
 
 /* Tiers tend to give their limits the same names. */
-static char *label_of(const rf_policy *policy, const struct rf_exported *exported)
+static char *label_of(const rf_policy *policy, const struct rf_exported_limit *exported)
 {
 	g_autofree char *label = rf_limit_label(exported->written);
-	if (policy->tiers->len < 2 || !exported->plans || g_ptr_array_find(policy->limits, exported->written, NULL))
+	if (policy->tiers->len < 2 || !exported->groups || g_ptr_array_find(policy->limits, exported->written, NULL))
 		return g_steal_pointer(&label);
-	return g_strconcat(((const struct rf_caller_group *)exported->plans->pdata[0])->tier, ", ", label, NULL);
+	return g_strconcat(((const struct rf_caller_group *)exported->groups->pdata[0])->tier, ", ", label, NULL);
 }
 
-void rf_export_note(struct rf_export *export, const struct rf_exported *exported, const char *format, ...)
+void rf_export_note(struct rf_export *export, const struct rf_exported_limit *exported, const char *format, ...)
 {
 	const rf_policy *policy = export->policy;
 	struct rf_place place = { policy->file ? policy->file : "policy", exported ? exported->written->line : 0 };
@@ -35,13 +35,13 @@ void rf_export_note(struct rf_export *export, const struct rf_exported *exported
 	rf_config_note(export->config, place, "%s%s%s", label ? label : "", label ? ": " : "", text);
 }
 
-void rf_export_leave_out(struct rf_export *export, struct rf_exported *exported, const char *lacks)
+void rf_export_leave_out(struct rf_export *export, struct rf_exported_limit *exported, const char *lacks)
 {
 	rf_export_note(export, exported, "it is left out: %s %s", export->gateway->name, lacks);
 	rf_export_remove(export, exported);
 }
 
-void rf_export_unshare(struct rf_export *export, struct rf_exported *exported)
+void rf_export_unshare(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	rf_export_note(export, exported, "it gets a counter of its own, not a share of '%s'", exported->limit->counter);
 	g_clear_pointer(&exported->limit->counter, g_free);
@@ -85,12 +85,12 @@ void rf_export_comment(struct rf_export *export, const char *indent, const char 
 	rf_export_print(export, "\n");
 }
 
-const char *rf_export_source(const struct rf_export *export, const char *field)
+const char *rf_export_attribute(const struct rf_export *export, const char *field)
 {
 	if (g_str_equal(field, "caller"))
 		return export->key;
 	return RF_ONE_OF(field, RF_ADDRESS, RF_PATH, RF_METHOD) ? field
-								: g_hash_table_lookup(export->role_sources, field);
+								: g_hash_table_lookup(export->role_attributes, field);
 }
 
 const char *rf_export_header(const struct rf_export *export)
@@ -98,24 +98,24 @@ const char *rf_export_header(const struct rf_export *export)
 	return g_str_has_prefix(export->key, RF_HEADER) ? export->key + strlen(RF_HEADER) : NULL;
 }
 
-static void add_run_tier(const struct rf_export *export, rf_policy *run, const struct rf_caller_group *plan)
+static void add_run_tier(const struct rf_export *export, rf_policy *run, const struct rf_caller_group *group)
 {
-	rf_tier *tier = rf_policy_add_tier(run, plan->id);
-	const rf_tier *written = rf_policy_tier(export->policy, plan->tier);
+	rf_tier *tier = rf_policy_add_tier(run, group->id);
+	const rf_tier *written = rf_policy_tier(export->policy, group->tier);
 
 	tier->clients = written ? rf_yaml_copy(rf_tier_clients(export->policy, written)) : NULL;
-	for (size_t i = 0; i < plan->limits->len; i++) {
-		const struct rf_exported *exported = plan->limits->pdata[i];
+	for (size_t i = 0; i < group->limits->len; i++) {
+		const struct rf_exported_limit *exported = group->limits->pdata[i];
 		rf_limit *limit = rf_limit_copy(exported->limit);
 
 		g_free(limit->name);
 		limit->name = g_strdup(exported->id);
-		if (!limit->counter && exported->plans->len > 1 && !rf_counts_by(limit, "caller"))
+		if (!limit->counter && exported->groups->len > 1 && !rf_counts_by(limit, "caller"))
 			limit->counter = g_strconcat(" ", exported->id, NULL);
 		g_ptr_array_add(tier->limits, limit);
 	}
-	for (size_t i = 0; i < plan->callers->len; i++)
-		rf_policy_assign(run, plan->callers->pdata[i], plan->id);
+	for (size_t i = 0; i < group->callers->len; i++)
+		rf_policy_assign(run, group->callers->pdata[i], group->id);
 }
 
 /* The policy as run has a tier for each group of callers, so a rule of the clients must name those. */
@@ -134,8 +134,8 @@ static void add_run_client_rule(const struct rf_export *export, const rf_yaml *w
 			rf_yaml_add(rule, setting->key, rf_yaml_copy(setting));
 	}
 	rf_yaml *ids = rf_yaml_add(rule, "tier", rf_yaml_new(RF_YAML_LIST));
-	for (size_t i = 0; i < export->plans->len; i++) {
-		const struct rf_caller_group *group = export->plans->pdata[i];
+	for (size_t i = 0; i < export->groups->len; i++) {
+		const struct rf_caller_group *group = export->groups->pdata[i];
 		if (g_strv_contains((const char *const *)tiers, group->tier))
 			rf_yaml_add_text(ids, NULL, group->id);
 	}
@@ -163,20 +163,20 @@ static rf_policy *policy_as_run(const struct rf_export *export, GError **error)
 
 	for (size_t i = 0; i < export->routes->len; i++)
 		g_ptr_array_add(run->routes, rf_route_copy(export->routes->pdata[i]));
-	for (size_t i = 0; i < export->plans->len; i++)
-		add_run_tier(export, run, export->plans->pdata[i]);
+	for (size_t i = 0; i < export->groups->len; i++)
+		add_run_tier(export, run, export->groups->pdata[i]);
 	for (size_t i = 0; i < policy->callers->len; i++) {
 		const rf_assignment *assignment = policy->callers->pdata[i];
 		if (assignment->org)
 			rf_policy_assign(run, assignment->caller, NULL)->org = g_strdup(assignment->org);
 	}
-	for (size_t i = 0; export->tier_source && i < export->logged_tiers->callers->len; i++) {
+	for (size_t i = 0; export->tier_attribute && i < export->logged_tiers->callers->len; i++) {
 		const rf_assignment *logged = export->logged_tiers->callers->pdata[i];
 		const rf_assignment *listed = rf_policy_assignment(run, logged->caller);
 		if (!listed || !listed->tier)
 			rf_policy_assign(run, logged->caller, rf_export_tier_group(export, logged->tier)->id);
 	}
-	run->default_tier = g_strdup(((const struct rf_caller_group *)export->plans->pdata[0])->id);
+	run->default_tier = g_strdup(((const struct rf_caller_group *)export->groups->pdata[0])->id);
 	run->targets = policy->targets;
 	run->targets.excused = rf_caller_list_copy(policy->targets.excused);
 	run->written.clients = clients_as_run(export);
@@ -234,8 +234,8 @@ const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_r
 				    gateway,
 				    config,
 				    .input = request->input ? request->input : request->policy->input,
-				    .role_sources = rf_config_table(config),
-				    .plans = rf_config_list(config),
+				    .role_attributes = rf_config_table(config),
+				    .groups = rf_config_list(config),
 				    .limits = rf_config_list(config),
 				    .routes = rf_config_list(config),
 				    .ids = rf_config_table(config),
@@ -244,10 +244,10 @@ const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_r
 	if (!choose_shadow(&export, error) || !rf_export_find_callers(&export, error) ||
 	    !rf_export_choose_keys(&export, error))
 		return NULL;
-	rf_export_flatten(&export);
+	rf_export_group_callers(&export);
 	if (!rf_export_check_callers(&export, error))
 		return NULL;
-	rf_export_spell_tokens(&export);
+	rf_export_add_token_forms(&export);
 	if (request->policy->written.providers && gateway->exporter != &rf_providers_exporter)
 		rf_export_note(&export, NULL,
 			       "`providers` is left out: those limits are on calls that you make (export providers)");

@@ -9,7 +9,7 @@
 struct rf_export_request {
 	const rf_policy *policy; /* checked, and not masked */
 	const char *const
-		*keys; /* each FIELD for the caller, or ROLE=FIELD, as rf_key_source() reads it; ends in NULL */
+		*keys; /* each FIELD for the caller, or ROLE=FIELD, as rf_parse_attribute() reads it; ends in NULL */
 	const char *tier; /* the field of a request that holds its tier */
 	const char *callers_file; /* a CSV with the real names behind fingerprints and shortened keys */
 	const rf_log_settings *input; /* the policy's `input` under the flags */

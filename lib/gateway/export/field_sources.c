@@ -14,7 +14,7 @@ static bool is_logged_variable(const struct rf_export *export, const char *name)
 }
 
 /* The source behind one field of the log; NULL if its name does not tell. */
-static const char *source_of_name(const struct rf_export *export, const char *field)
+static const char *attribute_of_name(const struct rf_export *export, const char *field)
 {
 	const char *name = field + (*field == '$'), *own = export->gateway->exporter->own_key_fields;
 	g_autoptr(GRegex) in_header = g_regex_new(
@@ -31,18 +31,18 @@ static const char *source_of_name(const struct rf_export *export, const char *fi
 		return own ? NULL : RF_USER;
 	if (g_regex_match(in_header, name, 0, &match)) {
 		g_autofree char *header = g_match_info_fetch(match, 1);
-		return rf_header_source(export->config,
-					g_str_has_prefix(name, "http_") ? g_strdelimit(header, "_", '-') : header);
+		return rf_header_attribute(export->config,
+					   g_str_has_prefix(name, "http_") ? g_strdelimit(header, "_", '-') : header);
 	}
 	if (*field == '$' || rf_name_matches("^(arg|cookie)_", name) || is_logged_variable(export, name))
 		return rf_config_printf(export->config, "$%s", name);
 	if (!rf_name_matches("(?i)^(x[_-]|authorization$)", name))
 		return NULL;
 	g_autofree char *header = g_strdelimit(g_strdup(name), "_", '-');
-	return rf_header_source(export->config, header);
+	return rf_header_attribute(export->config, header);
 }
 
-const char *rf_source_of_field(const struct rf_export *export, const char *field)
+const char *rf_attribute_of_field(const struct rf_export *export, const char *field)
 {
 	g_auto(GStrv) names = g_strsplit(field, "|", -1);
 	const char *first = NULL;
@@ -50,22 +50,22 @@ const char *rf_source_of_field(const struct rf_export *export, const char *field
 	for (char **name = names; *name; name++) {
 		if (!*g_strstrip(*name))
 			continue;
-		const char *source = strchr(*name, '+') ? NULL : source_of_name(export, *name);
-		if (!source || (first && !RF_ONE_OF(source, first, RF_ADDRESS)))
+		const char *attribute = strchr(*name, '+') ? NULL : attribute_of_name(export, *name);
+		if (!attribute || (first && !RF_ONE_OF(attribute, first, RF_ADDRESS)))
 			return NULL;
-		first = first ? first : source;
+		first = first ? first : attribute;
 	}
 	return first ? first : RF_ADDRESS;
 }
 
-const char *rf_nginx_variable(rf_config *config, const char *source)
+const char *rf_nginx_variable_name(rf_config *config, const char *attribute)
 {
-	if (g_str_equal(source, RF_USER))
+	if (g_str_equal(attribute, RF_USER))
 		return "remote_user";
-	if (g_str_equal(source, RF_ADDRESS))
+	if (g_str_equal(attribute, RF_ADDRESS))
 		return "remote_addr";
-	if (!g_str_has_prefix(source, RF_HEADER))
-		return source + (*source == '$');
-	g_autofree char *header = g_strdelimit(g_strdup(source + strlen(RF_HEADER)), "-", '_');
+	if (!g_str_has_prefix(attribute, RF_HEADER))
+		return attribute + (*attribute == '$');
+	g_autofree char *header = g_strdelimit(g_strdup(attribute + strlen(RF_HEADER)), "-", '_');
 	return rf_config_printf(config, "http_%s", header);
 }

@@ -6,25 +6,25 @@
 #include "gateway/export/real_names.h"
 #include "replay/setup/logged_fields.h"
 
-static unsigned kind_of(const char *source)
+static unsigned key_capability(const char *attribute)
 {
-	if (g_str_has_prefix(source, RF_HEADER))
+	if (g_str_has_prefix(attribute, RF_HEADER))
 		return RF_KEY_HEADER;
-	return g_str_equal(source, RF_ADDRESS) ? RF_KEY_ADDRESS
-	       : g_str_equal(source, RF_USER)  ? RF_KEY_USER
-					       : RF_KEY_VARIABLE;
+	return g_str_equal(attribute, RF_ADDRESS) ? RF_KEY_ADDRESS
+	       : g_str_equal(attribute, RF_USER)  ? RF_KEY_USER
+						  : RF_KEY_VARIABLE;
 }
 
 /* The source must go into every syntax as it is, and have its value before the backend answers. */
-static bool can_read(const struct rf_export *export, const char *source)
+static bool can_read(const struct rf_export *export, const char *attribute)
 {
-	return rf_name_matches("\\A(header:\\w[\\w-]*|\\$?\\w+)\\z", source) &&
-	       !rf_name_matches("^\\$(upstream|sent)_", source) && rf_export_can(export, kind_of(source));
+	return rf_name_matches("\\A(header:\\w[\\w-]*|\\$?\\w+)\\z", attribute) &&
+	       !rf_name_matches("^\\$(upstream|sent)_", attribute) && rf_export_can(export, key_capability(attribute));
 }
 
 bool rf_export_lists_callers(const struct rf_export *export)
 {
-	return rf_export_can(export, kind_of(export->key) << RF_KEY_TO_LISTS);
+	return rf_export_can(export, key_capability(export->key) << RF_KEY_TO_LISTS);
 }
 
 const char *rf_field_of_role(const rf_log_settings *settings, const char *role)
@@ -33,7 +33,7 @@ const char *rf_field_of_role(const rf_log_settings *settings, const char *role)
 }
 
 /* The source that the last --key gives a role; NULL if none does. */
-static const char *given_source(const struct rf_export *export, const char *role)
+static const char *given_attribute(const struct rf_export *export, const char *role)
 {
 	const char *field = NULL;
 
@@ -41,13 +41,13 @@ static const char *given_source(const struct rf_export *export, const char *role
 		const char *named = rf_value_of_role((const char *const[]){ *key, NULL }, role);
 		field = named ? named : !strchr(*key, '=') && g_str_equal(role, "caller") ? *key : field;
 	}
-	return field ? rf_key_source(export->config, field) : NULL;
+	return field ? rf_parse_attribute(export->config, field) : NULL;
 }
 
 /* A log that merely calls its field `caller` or `key` does not speak against the usual key. */
-static bool is_vague(const struct rf_export *export, const char *field)
+static bool is_generic_name(const struct rf_export *export, const char *field)
 {
-	return !rf_source_of_field(export, field) &&
+	return !rf_attribute_of_field(export, field) &&
 	       rf_name_matches("(?i)^(caller|(api_?)?key|capture\\d+|extra\\d+)$", field);
 }
 
@@ -64,7 +64,7 @@ static const char *detected_caller_field(const struct rf_export *export)
 {
 	const char *fitted = fitted_caller_field(export);
 
-	if (!export->request->facts || (fitted && !is_vague(export, fitted)))
+	if (!export->request->facts || (fitted && !is_generic_name(export, fitted)))
 		return fitted;
 	char *logged = rf_logged_caller_field(rf_caller_facts_input(export->request->facts));
 	return logged ? rf_config_keep(export->config, logged, g_free) : fitted ? fitted : "";
@@ -111,17 +111,18 @@ static bool addresses_are_forwarded(const struct rf_export *export)
 {
 	const char *named = rf_field_of_role(export->input, RF_ADDRESS);
 	const char *field = named ? named : export->policy->fitted_to.address;
-	const char *source = field ? rf_source_of_field(export, field) : NULL;
+	const char *attribute = field ? rf_attribute_of_field(export, field) : NULL;
 
-	return rf_log_settings_get(export->input, "trusted_proxies")[0] || (source && !g_str_equal(source, RF_ADDRESS));
+	return rf_log_settings_get(export->input, "trusted_proxies")[0] ||
+	       (attribute && !g_str_equal(attribute, RF_ADDRESS));
 }
 
 /* How --key spells a source. */
-static const char *flag_words(const struct rf_export *export, const char *source)
+static const char *flag_words(const struct rf_export *export, const char *attribute)
 {
-	if (g_str_has_prefix(source, RF_HEADER))
-		return source + strlen(RF_HEADER);
-	return *source == '$' ? rf_config_printf(export->config, "'%s'", source) : source;
+	if (g_str_has_prefix(attribute, RF_HEADER))
+		return attribute + strlen(RF_HEADER);
+	return *attribute == '$' ? rf_config_printf(export->config, "'%s'", attribute) : attribute;
 }
 
 /* The flag that would settle a role, with the likeliest value. */
@@ -130,7 +131,7 @@ static const char *suggested_flag(const struct rf_export *export, const char *ro
 	const char *start = g_str_equal(role, "caller") ? "" : rf_config_printf(export->config, "%s=", role);
 
 	if (!rf_export_can(export, RF_KEY_HEADER))
-		return rf_config_printf(export->config, "--key %s%s", start, export->gateway->exporter->usual_key);
+		return rf_config_printf(export->config, "--key %s%s", start, export->gateway->exporter->default_key);
 	if (!*start && export->gateway->exporter->own_key_fields)
 		return "--key consumer or --key HEADER";
 	if (!rf_export_can(export, RF_KEY_VARIABLE))
@@ -142,17 +143,18 @@ static const char *suggested_flag(const struct rf_export *export, const char *ro
 
 static bool refuse_field(const struct rf_export *export, const char *role, const char *field, GError **error)
 {
-	const char *source = rf_source_of_field(export, field), *gateway = export->gateway->name;
+	const char *attribute = rf_attribute_of_field(export, field), *gateway = export->gateway->name;
 
-	if (g_str_equal(export->gateway->exporter->usual_key, RF_ADDRESS))
+	if (g_str_equal(export->gateway->exporter->default_key, RF_ADDRESS))
 		return rf_fail(error,
 			       "the policy's %s is the log's field '%s', but %s counts only by address (fit a policy "
 			       "to addresses with recommend --field caller=, or export to another gateway)",
 			       role, field, gateway);
 	return rf_fail(error, "the policy's %s is the log's field '%s', %s (name what holds the same value with %s)",
 		       role, field,
-		       source ? rf_config_printf(export->config, "which %s cannot read as a request arrives", gateway)
-			      : "whose name does not tell where a request carries it",
+		       attribute
+			       ? rf_config_printf(export->config, "which %s cannot read as a request arrives", gateway)
+			       : "whose name does not tell where a request carries it",
 		       suggested_flag(export, role, field));
 }
 
@@ -162,7 +164,7 @@ static bool refuse_field(const struct rf_export *export, const char *role, const
  */
 static bool contradicts(const struct rf_export *export, const char *given, const char *field)
 {
-	const char *stated = rf_source_of_field(export, field);
+	const char *stated = rf_attribute_of_field(export, field);
 
 	if (!stated)
 		return g_str_equal(given, RF_ADDRESS) && rf_name_matches("(?i)key|token|user", field);
@@ -172,37 +174,37 @@ static bool contradicts(const struct rf_export *export, const char *given, const
 		return !addresses_are_forwarded(export);
 	if (g_str_equal(given, RF_ADDRESS))
 		return !rf_name_matches("(?i)forwarded|[_-]ip$|addr", stated);
-	if (kind_of(given) == RF_KEY_VARIABLE && kind_of(stated) != RF_KEY_VARIABLE)
+	if (key_capability(given) == RF_KEY_VARIABLE && key_capability(stated) != RF_KEY_VARIABLE)
 		return false;
-	return can_read(export, stated) && rf_export_can(export, kind_of(stated) << RF_KEY_TO_LISTS);
+	return can_read(export, stated) && rf_export_can(export, key_capability(stated) << RF_KEY_TO_LISTS);
 }
 
 /* The field that --key must agree with; NULL if there is none. */
-static const char *binding_field(const struct rf_export *export, const char *role, const char *given)
+static const char *field_to_agree_with(const struct rf_export *export, const char *role, const char *given)
 {
 	const char *named = rf_field_of_role(export->input, role), *fitted = fitted_caller_field(export);
 
 	if (named || !fitted || !g_str_equal(role, "caller"))
 		return named;
 	/* Many write a key header in the user's place of the combined format. */
-	bool may_be_header =
-		g_strcmp0(rf_source_of_field(export, fitted), RF_USER) == 0 && kind_of(given) == RF_KEY_HEADER;
+	bool may_be_header = g_strcmp0(rf_attribute_of_field(export, fitted), RF_USER) == 0 &&
+			     key_capability(given) == RF_KEY_HEADER;
 	return may_be_header ? NULL : fitted;
 }
 
 static bool check_given(const struct rf_export *export, const char *role, const char *given, GError **error)
 {
-	const char *field = binding_field(export, role, given);
+	const char *field = field_to_agree_with(export, role, given);
 
 	if (!can_read(export, given))
 		return rf_fail(error, "--key: %s cannot name the %s by %s (try %s)", export->gateway->name, role,
-			       flag_words(export, given), flag_words(export, export->gateway->exporter->usual_key));
+			       flag_words(export, given), flag_words(export, export->gateway->exporter->default_key));
 	return !field || !contradicts(export, given, field) ||
 	       rf_fail(error,
 		       "--key: the policy's %s is %s, so %s would count by another key (leave --key out; or if both "
 		       "hold the same value, say so with --field %s=%s)",
 		       role, *field ? rf_config_printf(export->config, "the log's field '%s'", field) : "the address",
-		       flag_words(export, given), role, rf_nginx_variable(export->config, given));
+		       flag_words(export, given), role, rf_nginx_variable_name(export->config, given));
 }
 
 static bool is_bearer_token(const char *name)
@@ -253,28 +255,29 @@ static bool assume_key(struct rf_export *export, GError **error)
 			       "caller with %s, or with --key address)",
 			       suggested_flag(export, "caller", ""));
 	rf_export_note(export, NULL, "the caller is taken to be %s (name another with --key)",
-		       rf_source_words(export->config, export->key));
+		       rf_attribute_words(export->config, export->key));
 	return true;
 }
 
 static bool choose_caller(struct rf_export *export, GError **error)
 {
-	const char *given = given_source(export, "caller"), *field = rf_field_of_role(export->input, "caller");
+	const char *given = given_attribute(export, "caller"), *field = rf_field_of_role(export->input, "caller");
 	bool in_policy = field && g_strcmp0(field, rf_field_of_role(export->policy->input, "caller")) == 0;
 
-	export->key = given ? given : export->gateway->exporter->usual_key;
+	export->key = given ? given : export->gateway->exporter->default_key;
 	if (given)
 		return check_given(export, "caller", given, error);
 	field = field ? field : detected_caller_field(export);
-	const char *source = field ? rf_source_of_field(export, field) : NULL;
-	if (source && can_read(export, source)) {
-		export->key = source;
+	const char *attribute = field ? rf_attribute_of_field(export, field) : NULL;
+	if (attribute && can_read(export, attribute)) {
+		export->key = attribute;
 		return true;
 	}
 	if (!needs_caller(export))
 		return true;
-	bool says_nothing = !field || (!in_policy && !g_str_equal(export->key, RF_ADDRESS) && is_vague(export, field));
-	return says_nothing ? assume_key(export, error) : refuse_field(export, "caller", field, error);
+	bool is_unknown =
+		!field || (!in_policy && !g_str_equal(export->key, RF_ADDRESS) && is_generic_name(export, field));
+	return is_unknown ? assume_key(export, error) : refuse_field(export, "caller", field, error);
 }
 
 static bool needs_address(const rf_limit *limit, const char *role)
@@ -286,7 +289,7 @@ static bool needs_address(const rf_limit *limit, const char *role)
 /* Behind a proxy, a gateway that is not told so would give everyone the proxy's address, and one budget. */
 static bool check_address(struct rf_export *export, GError **error)
 {
-	const char *given = given_source(export, RF_ADDRESS);
+	const char *given = given_attribute(export, RF_ADDRESS);
 
 	if (given && !g_str_equal(given, RF_ADDRESS))
 		return rf_fail(error,
@@ -295,7 +298,7 @@ static bool check_address(struct rf_export *export, GError **error)
 		return true;
 	bool needed = g_str_equal(export->key, RF_ADDRESS) || rf_caller_list_has_addresses(export->policy->exempt) ||
 		      any_limit(export->policy, needs_address, RF_ADDRESS);
-	if (needed && g_strcmp0(given_source(export, "caller"), RF_ADDRESS) != 0)
+	if (needed && g_strcmp0(given_attribute(export, "caller"), RF_ADDRESS) != 0)
 		return rf_fail(error,
 			       "the policy's addresses are those that a proxy forwards, but %s would count by the "
 			       "proxy's own (have it take the forwarded address, as nginx's real_ip_header does, and "
@@ -326,7 +329,7 @@ static bool can_count_roles(const struct rf_export *export, const rf_limit *limi
 	for (char **role = limit->per; role && *role; role++) {
 		const char *field = rf_field_of_role(export->input, *role);
 
-		if (is_read_from_request(*role) && !given_source(export, *role) && !(field && *field))
+		if (is_read_from_request(*role) && !given_attribute(export, *role) && !(field && *field))
 			return false;
 		if (g_str_equal(*role, "org") && callers_name_orgs(export->policy))
 			return false;
@@ -336,14 +339,14 @@ static bool can_count_roles(const struct rf_export *export, const rf_limit *limi
 
 static bool choose_role(struct rf_export *export, const char *role, GError **error)
 {
-	const char *given = given_source(export, role), *field = rf_field_of_role(export->input, role);
+	const char *given = given_attribute(export, role), *field = rf_field_of_role(export->input, role);
 
 	if (given && !check_given(export, role, given, error))
 		return false;
-	const char *source = given ? given : rf_source_of_field(export, field);
-	if (!source || !can_read(export, source))
+	const char *attribute = given ? given : rf_attribute_of_field(export, field);
+	if (!attribute || !can_read(export, attribute))
 		return refuse_field(export, role, field, error);
-	g_hash_table_insert(export->role_sources, (void *)role, (void *)source);
+	g_hash_table_insert(export->role_attributes, (void *)role, (void *)attribute);
 	return true;
 }
 
@@ -361,7 +364,7 @@ static bool choose_roles(struct rf_export *export, GError **error)
 	for (const char *const *key = export->request->keys; key && *key; key++) {
 		g_autofree char *role = g_strndup(*key, strcspn(*key, "="));
 		if (strchr(*key, '=') && !RF_ONE_OF(role, "caller", RF_ADDRESS) &&
-		    !g_hash_table_contains(export->role_sources, role))
+		    !g_hash_table_contains(export->role_attributes, role))
 			return rf_fail(error, "--key: %s (leave it out)",
 				       any_limit(export->policy, rf_counts_by, role)
 					       ? rf_config_printf(export->config,
@@ -383,21 +386,21 @@ static bool choose_tier(struct rf_export *export, GError **error)
 			       "--tier: the export to %s cannot read a tier from a request (name logs after it, and "
 			       "their callers are listed)",
 			       export->gateway->name);
-	export->tier_source = rf_key_source(export->config, given);
-	if (!can_read(export, export->tier_source))
+	export->tier_attribute = rf_parse_attribute(export->config, given);
+	if (!can_read(export, export->tier_attribute))
 		return rf_fail(error,
 			       "--tier: %s cannot read '%s' as a request arrives (name a header, such as X-Plan)",
 			       export->gateway->name, given);
-	if (kind_of(export->tier_source) == RF_KEY_HEADER && export->gateway->exporter->usual_key)
+	if (key_capability(export->tier_attribute) == RF_KEY_HEADER && export->gateway->exporter->default_key)
 		rf_export_note(export, NULL, "whoever sets %s chooses the tier: see that no client can",
-			       rf_source_words(export->config, export->tier_source));
+			       rf_attribute_words(export->config, export->tier_attribute));
 	return true;
 }
 
 bool rf_export_choose_keys(struct rf_export *export, GError **error)
 {
 	/* With no usual key, the target is not what reads requests: the user's own code names the caller. */
-	if (!export->gateway->exporter->usual_key) {
+	if (!export->gateway->exporter->default_key) {
 		export->key = RF_USER;
 		return choose_tier(export, error);
 	}

@@ -3,7 +3,7 @@
 
 #include "gateway/export/exporter.h"
 
-/* Sets `key`, `tier_source` and `role_sources`. It fails where the gateway would count by another key. */
+/* Sets `key`, `tier_attribute` and `role_attributes`. It fails where the gateway would count by another key. */
 bool rf_export_choose_keys(struct rf_export *export, GError **error);
 /* Whether the gateway can put callers on tiers by the key that was chosen. */
 bool rf_export_lists_callers(const struct rf_export *export);

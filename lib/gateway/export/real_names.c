@@ -34,7 +34,7 @@ bool rf_is_hidden_name(const char *name)
 }
 
 /* The first spelling stays, so that the policy's own wins. */
-static void learn(rf_real_names *names, const char *name)
+static void add_name(rf_real_names *names, const char *name)
 {
 	if (!*name || rf_is_hidden_name(name))
 		return;
@@ -63,22 +63,22 @@ static GPtrArray *caller_lists_of(const rf_policy *policy)
 	return caller_lists;
 }
 
-static void learn_policy(rf_real_names *names, const rf_policy *policy)
+static void add_policy_names(rf_real_names *names, const rf_policy *policy)
 {
 	g_autoptr(GPtrArray) caller_lists = caller_lists_of(policy);
 
 	for (size_t i = 0; i < policy->callers->len; i++)
-		learn(names, ((const rf_assignment *)policy->callers->pdata[i])->caller);
+		add_name(names, ((const rf_assignment *)policy->callers->pdata[i])->caller);
 	for (size_t i = 0; i < policy->overrides->len; i++)
-		learn(names, ((const rf_tier *)policy->overrides->pdata[i])->name);
+		add_name(names, ((const rf_tier *)policy->overrides->pdata[i])->name);
 	for (size_t r = 0; r < caller_lists->len; r++) {
 		const rf_caller_list *caller_list = *(rf_caller_list **)caller_lists->pdata[r];
 		for (size_t i = 0; i < rf_caller_list_length(caller_list); i++)
-			learn(names, rf_caller_list_name(caller_list, i));
+			add_name(names, rf_caller_list_name(caller_list, i));
 	}
 }
 
-static bool learn_file(rf_real_names *names, const char *path, GError **error)
+static bool add_file_names(rf_real_names *names, const char *path, GError **error)
 {
 	static const char *const headings[] = { "caller", "key", "api_key", "token", NULL };
 	g_autoptr(rf_csv) csv = rf_csv_read(path, headings, error);
@@ -86,7 +86,7 @@ static bool learn_file(rf_real_names *names, const char *path, GError **error)
 	for (const char *const *heading = headings; csv && *heading; heading++) {
 		int column = rf_csv_column(csv, *heading);
 		for (size_t row = 0; row < rf_csv_rows(csv); row++)
-			learn(names, rf_csv_cell(csv, row, column));
+			add_name(names, rf_csv_cell(csv, row, column));
 	}
 	return csv != NULL;
 }
@@ -97,11 +97,11 @@ rf_real_names *rf_real_names_new(rf_config *config, const rf_policy *policy, con
 	rf_real_names *names = rf_config_new0(config, rf_real_names);
 
 	*names = (rf_real_names){ config, rf_config_table(config) };
-	learn_policy(names, policy);
-	if (callers_file && !learn_file(names, callers_file, error))
+	add_policy_names(names, policy);
+	if (callers_file && !add_file_names(names, callers_file, error))
 		return NULL;
 	for (uint32_t caller = 0; input && caller < rf_trace_summary(input->trace)->caller_count; caller++)
-		learn(names, rf_trace_caller(input->trace, caller));
+		add_name(names, rf_trace_caller(input->trace, caller));
 	return names;
 }
 

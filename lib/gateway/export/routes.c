@@ -5,7 +5,7 @@ const char *rf_export_route_name(const struct rf_export *export, size_t route)
 	return route < export->routes->len ? ((const rf_route *)export->routes->pdata[route])->name : NULL;
 }
 
-bool rf_export_covers(const struct rf_export *export, const struct rf_exported *exported, size_t route)
+bool rf_export_covers(const struct rf_export *export, const struct rf_exported_limit *exported, size_t route)
 {
 	return rf_limit_covers(exported->limit, rf_export_route_name(export, route));
 }
@@ -16,8 +16,8 @@ GPtrArray *rf_export_route_ids(struct rf_export *export)
 	GPtrArray *ids = rf_config_list(export->config);
 
 	for (size_t route = 0; route <= export->routes->len; route++)
-		g_ptr_array_add(ids, (void *)rf_config_name(export->config, taken, rf_export_route_name(export, route),
-							    "other"));
+		g_ptr_array_add(ids, (void *)rf_config_unique_name(export->config, taken,
+								   rf_export_route_name(export, route), "other"));
 	return ids;
 }
 

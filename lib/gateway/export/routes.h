@@ -14,7 +14,7 @@ GPtrArray *rf_method_groups(struct rf_export *export);
 
 /* An index equal to the number of routes stands for the requests on none. */
 const char *rf_export_route_name(const struct rf_export *export, size_t route); /* then NULL */
-bool rf_export_covers(const struct rf_export *export, const struct rf_exported *exported, size_t route);
+bool rf_export_covers(const struct rf_export *export, const struct rf_exported_limit *exported, size_t route);
 /* Names that are safe in any syntax, by index. */
 GPtrArray *rf_export_route_ids(struct rf_export *export);
 /* At least one test: a route that takes any path has the prefix "/". */

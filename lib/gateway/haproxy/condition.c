@@ -3,7 +3,7 @@
 /* One ACL line, or one pair of braces. */
 struct test {
 	const char *fetch;
-	const rf_expression *expression;
+	const rf_haproxy_expression *expression;
 	struct rf_haproxy_patterns patterns;
 	const char *relation; /* "gt" and its like, or NULL */
 };
@@ -13,7 +13,7 @@ struct term {
 	GPtrArray *tests; /* any of them */
 };
 
-struct rf_condition {
+struct rf_haproxy_condition {
 	bool negated;
 	GPtrArray *terms;
 };
@@ -50,7 +50,7 @@ static size_t condition_start(const struct rf_directive *rule)
 	return start;
 }
 
-static bool ends(struct words words)
+static bool at_end(struct words words)
 {
 	return !*words.at || (words.braced && g_str_equal(*words.at, "}"));
 }
@@ -80,14 +80,14 @@ static GArray *definitions(const struct rf_directive *rule, const char *const **
 	return found;
 }
 
-bool rf_condition_fetches(const struct rf_directive *rule, bool (*wanted)(const char *fetch, void *context),
-			  void *context)
+bool rf_haproxy_condition_fetches(const struct rf_directive *rule, bool (*wanted)(const char *fetch, void *context),
+				  void *context)
 {
 	for (const char *const *word = rule->words + condition_start(rule); *word; word++) {
 		g_autoptr(GArray) found = definitions(rule, &word);
 		for (size_t i = 0; i < found->len; i++) {
 			struct words fetch = g_array_index(found, struct words, i);
-			if (!ends(fetch) && wanted(*fetch.at, context))
+			if (!at_end(fetch) && wanted(*fetch.at, context))
 				return true;
 		}
 	}
@@ -110,9 +110,9 @@ static const char *split_method(rf_config *config, const char *fetch, const char
 /* Reads the flags, and leaves `words` at the first pattern. */
 static bool read_flags(rf_config *config, struct test *test, struct words *words, GError **error)
 {
-	while (!ends(*words) && **words->at == '-' && !g_ascii_isdigit((*words->at)[1])) {
+	while (!at_end(*words) && **words->at == '-' && !g_ascii_isdigit((*words->at)[1])) {
 		const char *flag = *words->at++;
-		const char *argument = RF_ONE_OF(flag, "-m", "-f", "-u") && !ends(*words) ? *words->at++ : "";
+		const char *argument = RF_ONE_OF(flag, "-m", "-f", "-u") && !at_end(*words) ? *words->at++ : "";
 
 		if (g_str_equal(flag, "--"))
 			break;
@@ -121,11 +121,11 @@ static bool read_flags(rf_config *config, struct test *test, struct words *words
 			test->patterns.method = argument;
 		if (!g_str_equal(flag, "-f"))
 			continue;
-		const GPtrArray *lines = rf_haproxy_list(config, argument, words->place, error);
+		const GPtrArray *lines = rf_haproxy_read_lines(config, argument, words->place, error);
 		if (!lines)
 			return false;
 		for (size_t i = 0; i < lines->len; i++)
-			rf_choices_add(test->patterns.choices, lines->pdata[i], "");
+			rf_lookup_add(test->patterns.lookup, lines->pdata[i], "");
 	}
 	return true;
 }
@@ -134,24 +134,24 @@ static struct test *read_test(struct rf_import *import, struct words words, GErr
 {
 	rf_config *config = import->config;
 	struct test *test = rf_config_new0(config, struct test);
-	const char *fetch = split_method(config, ends(words) ? "always_false" : *words.at++, &test->patterns.method);
-	const char *source = rf_haproxy_source(config, fetch);
+	const char *fetch = split_method(config, at_end(words) ? "always_false" : *words.at++, &test->patterns.method);
+	const char *attribute = rf_haproxy_attribute(config, fetch);
 
 	test->fetch = fetch;
-	test->patterns.choices = rf_choices_new(config, words.place);
-	test->expression = rf_expression_new(config, fetch, words.place, error);
+	test->patterns.lookup = rf_lookup_new(config, words.place);
+	test->expression = rf_haproxy_expression_new(config, fetch, words.place, error);
 	if (!test->expression || !read_flags(config, test, &words, error))
 		return NULL;
-	if (!ends(words) && RF_ONE_OF(*words.at, "gt", "ge", "lt", "le", "eq"))
+	if (!at_end(words) && RF_ONE_OF(*words.at, "gt", "ge", "lt", "le", "eq"))
 		test->relation = *words.at++;
-	else if (ends(words) && g_str_equal(test->patterns.method, "str") && g_str_has_prefix(fetch, "always_"))
+	else if (at_end(words) && g_str_equal(test->patterns.method, "str") && g_str_has_prefix(fetch, "always_"))
 		test->patterns.method = "bool";
-	for (; !ends(words); words.at++) {
-		const char *pattern = g_str_equal(source, RF_METHOD) && test->patterns.caseless
+	for (; !at_end(words); words.at++) {
+		const char *pattern = g_str_equal(attribute, RF_METHOD) && test->patterns.caseless
 					      ? rf_config_keep(config, g_ascii_strup(*words.at, -1), g_free)
 					      : *words.at;
-		rf_choices_add(test->patterns.choices, pattern, "");
-		if (g_str_equal(source, RF_HOST))
+		rf_lookup_add(test->patterns.lookup, pattern, "");
+		if (g_str_equal(attribute, RF_HOST))
 			rf_import_add_host(import, pattern);
 	}
 	return test;
@@ -160,13 +160,13 @@ static struct test *read_test(struct rf_import *import, struct words words, GErr
 /* Thousands of callers on the lines of one ACL become one look-up. */
 static bool join_tests(struct test *first, const struct test *second)
 {
-	const GPtrArray *keys = second->patterns.choices->keys;
+	const GPtrArray *keys = second->patterns.lookup->keys;
 	if (first->relation || second->relation || !g_str_equal(first->fetch, second->fetch) ||
 	    !g_str_equal(first->patterns.method, second->patterns.method) ||
 	    first->patterns.caseless != second->patterns.caseless)
 		return false;
 	for (size_t i = 0; i < keys->len; i++)
-		rf_choices_add(first->patterns.choices, keys->pdata[i], "");
+		rf_lookup_add(first->patterns.lookup, keys->pdata[i], "");
 	return true;
 }
 
@@ -190,13 +190,14 @@ static bool read_term(struct rf_import *import, const struct rf_directive *rule,
 	return true;
 }
 
-const rf_condition *rf_condition_new(struct rf_import *import, const struct rf_directive *rule, GError **error)
+const rf_haproxy_condition *rf_haproxy_condition_new(struct rf_import *import, const struct rf_directive *rule,
+						     GError **error)
 {
-	rf_condition *condition = rf_config_new0(import->config, rf_condition);
+	rf_haproxy_condition *condition = rf_config_new0(import->config, rf_haproxy_condition);
 	const char *const *word = rule->words + condition_start(rule);
 	struct term next = { 0 };
 
-	*condition = (rf_condition){ *word && g_str_equal(*word, "unless"), rf_config_list(import->config) };
+	*condition = (rf_haproxy_condition){ *word && g_str_equal(*word, "unless"), rf_config_list(import->config) };
 	for (word += *word != NULL; *word; word++) {
 		next.negated ^= strspn(*word, "!") % 2;
 		next.opens_alternative |= RF_ONE_OF(*word, "or", "||");
@@ -211,7 +212,7 @@ const rf_condition *rf_condition_new(struct rf_import *import, const struct rf_d
 	return condition;
 }
 
-static struct rf_truth certain(bool holds)
+static struct rf_truth constant_truth(bool holds)
 {
 	struct rf_truth truth = { holds ? RF_TRUTH_ALWAYS : RF_TRUTH_NEVER };
 
@@ -245,8 +246,8 @@ static struct rf_truth either(struct rf_truth a, struct rf_truth b)
 
 static struct rf_truth compare(const struct test *test, struct rf_haproxy_sample sample)
 {
-	const GPtrArray *keys = test->patterns.choices->keys;
-	struct rf_truth truth = certain(false);
+	const GPtrArray *keys = test->patterns.lookup->keys;
+	struct rf_truth truth = constant_truth(false);
 	int64_t operand = 0;
 
 	truth.when = RF_TRUTH_MIXED;
@@ -254,12 +255,12 @@ static struct rf_truth compare(const struct test *test, struct rf_haproxy_sample
 	    !g_ascii_string_to_signed(keys->pdata[0], 10, INT32_MIN, UINT32_MAX, &operand, NULL))
 		return truth;
 	if (g_str_equal(test->relation, "eq"))
-		return sample.value ? certain(g_str_equal(sample.value, keys->pdata[0])) : truth;
+		return sample.value ? constant_truth(g_str_equal(sample.value, keys->pdata[0])) : truth;
 	/* Each of the four is "the sample is over `bound`", or its opposite. */
 	int64_t bound = operand - RF_ONE_OF(test->relation, "ge", "lt");
 	bool opposite = *test->relation == 'l';
 	if (sample.value)
-		return certain((g_ascii_strtoll(sample.value, NULL, 10) > bound) != opposite);
+		return constant_truth((g_ascii_strtoll(sample.value, NULL, 10) > bound) != opposite);
 	truth.when = RF_TRUTH_OVER;
 	truth.bounds[sample.slot][sample.counter] = sample.sign > 0 ? bound - sample.offset : sample.offset - bound - 1;
 	return negate(truth, opposite != (sample.sign < 0));
@@ -267,34 +268,35 @@ static struct rf_truth compare(const struct test *test, struct rf_haproxy_sample
 
 static struct rf_truth run_test(const struct test *test, struct rf_haproxy_request *request)
 {
-	struct rf_haproxy_sample sample = rf_expression_evaluate(test->expression, request);
+	struct rf_haproxy_sample sample = rf_haproxy_expression_evaluate(test->expression, request);
 	const char *method = test->patterns.method;
 
 	if (sample.value && !*sample.value)
-		return certain(false);
+		return constant_truth(false);
 	if (g_str_equal(method, "found"))
-		return certain(true);
-	if (!sample.value || (test->relation && rf_value_is_known(sample.value) && !g_str_equal(method, "len")))
+		return constant_truth(true);
+	if (!sample.value || (test->relation && rf_value_is_literal(sample.value) && !g_str_equal(method, "len")))
 		return compare(test, sample);
 	if (g_str_equal(method, "bool"))
-		return certain(!RF_ONE_OF(sample.value, "0", "false"));
+		return constant_truth(!RF_ONE_OF(sample.value, "0", "false"));
 	if (test->relation || g_str_equal(method, "len"))
-		return certain(rf_probe_cannot_tell(request->probe, test->patterns.choices->place, "this comparison"));
-	return certain(rf_haproxy_match(request, sample.value, &test->patterns) != NULL);
+		return constant_truth(
+			rf_probe_cannot_tell(request->probe, test->patterns.lookup->place, "this comparison"));
+	return constant_truth(rf_haproxy_match(request, sample.value, &test->patterns) != NULL);
 }
 
-struct rf_truth rf_condition_evaluate(const rf_condition *condition, struct rf_haproxy_request *request)
+struct rf_truth rf_haproxy_condition_evaluate(const rf_haproxy_condition *condition, struct rf_haproxy_request *request)
 {
 	/* "All of them" is kept as its opposite: that any of them fails. */
-	struct rf_truth any_alternative = certain(false), some_term_fails = certain(false);
+	struct rf_truth any_alternative = constant_truth(false), some_term_fails = constant_truth(false);
 
 	for (size_t i = 0; i < condition->terms->len && any_alternative.when != RF_TRUTH_ALWAYS; i++) {
 		const struct term *term = condition->terms->pdata[i];
-		struct rf_truth holds = certain(false);
+		struct rf_truth holds = constant_truth(false);
 
 		if (term->opens_alternative) {
 			any_alternative = either(any_alternative, negate(some_term_fails, true));
-			some_term_fails = certain(false);
+			some_term_fails = constant_truth(false);
 		}
 		for (size_t t = 0;
 		     t < term->tests->len && holds.when != RF_TRUTH_ALWAYS && some_term_fails.when != RF_TRUTH_ALWAYS;

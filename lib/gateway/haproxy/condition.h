@@ -11,12 +11,14 @@ struct rf_truth {
 	int64_t bounds[RF_HAPROXY_SLOTS][RF_HAPROXY_COUNTERS];
 };
 
-typedef struct rf_condition rf_condition;
+typedef struct rf_haproxy_condition rf_haproxy_condition;
 
 /* Whether `wanted` holds for the fetch of some ACL in the rule's condition. */
-bool rf_condition_fetches(const struct rf_directive *rule, bool (*wanted)(const char *fetch, void *context),
-			  void *context);
+bool rf_haproxy_condition_fetches(const struct rf_directive *rule, bool (*wanted)(const char *fetch, void *context),
+				  void *context);
 
 /* The config owns it. The hosts that it names are added to the import's. */
-const rf_condition *rf_condition_new(struct rf_import *import, const struct rf_directive *rule, GError **error);
-struct rf_truth rf_condition_evaluate(const rf_condition *condition, struct rf_haproxy_request *request);
+const rf_haproxy_condition *rf_haproxy_condition_new(struct rf_import *import, const struct rf_directive *rule,
+						     GError **error);
+struct rf_truth rf_haproxy_condition_evaluate(const rf_haproxy_condition *condition,
+					      struct rf_haproxy_request *request);

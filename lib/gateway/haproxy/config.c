@@ -142,7 +142,7 @@ const struct rf_directive *rf_haproxy_setting(const struct rf_directive *section
 	return section ? rf_directive_child(section, name) : NULL;
 }
 
-GPtrArray *rf_haproxy_list(rf_config *config, const char *name, struct rf_place from, GError **error)
+GPtrArray *rf_haproxy_read_lines(rf_config *config, const char *name, struct rf_place from, GError **error)
 {
 	g_autofree char *folder = g_path_get_dirname(from.file);
 	const char *path = rf_config_resolve(config, folder, name, "/haproxy/");

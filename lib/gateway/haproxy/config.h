@@ -10,6 +10,6 @@ const struct rf_directive *rf_haproxy_parse(struct rf_import *import, GError **e
 const struct rf_directive *rf_haproxy_setting(const struct rf_directive *section, const char *name);
 const struct rf_directive *rf_haproxy_defaults(const struct rf_directive *section); /* or NULL */
 /* The lines of a pattern or map file, without comments. It is sought beside the configuration too. */
-GPtrArray *rf_haproxy_list(rf_config *config, const char *name, struct rf_place from, GError **error);
+GPtrArray *rf_haproxy_read_lines(rf_config *config, const char *name, struct rf_place from, GError **error);
 /* Milliseconds unless it has a unit. */
 bool rf_haproxy_duration(const char *text, int64_t *duration_us);

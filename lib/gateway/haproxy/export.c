@@ -33,13 +33,14 @@ struct rf_rule rf_haproxy_bucket(struct rf_rate rate, int64_t capacity)
 			      0);
 }
 
-static bool can_meet(const struct rf_export *export, const struct rf_exported *a, const struct rf_exported *b)
+static bool can_overlap(const struct rf_export *export, const struct rf_exported_limit *a,
+			const struct rf_exported_limit *b)
 {
-	bool plan = false, route = false;
+	bool shares_group = false, route = false;
 
-	for (size_t i = 0; i < a->plans->len && !plan; i++)
-		plan = g_ptr_array_find(b->plans, a->plans->pdata[i], NULL);
-	for (size_t i = 0; plan && i <= export->routes->len; i++)
+	for (size_t i = 0; i < a->groups->len && !shares_group; i++)
+		shares_group = g_ptr_array_find(b->groups, a->groups->pdata[i], NULL);
+	for (size_t i = 0; shares_group && i <= export->routes->len; i++)
 		route |= rf_export_covers(export, a, i) && rf_export_covers(export, b, i);
 	return route;
 }
@@ -50,11 +51,11 @@ static GArray *assign_slots(struct rf_export *export)
 	GArray *slots = g_array_new(false, false, sizeof(int));
 
 	while (slots->len < export->limits->len) {
-		struct rf_exported *exported = export->limits->pdata[slots->len];
+		struct rf_exported_limit *exported = export->limits->pdata[slots->len];
 		gulong taken = 0;
 
 		for (size_t i = 0; i < slots->len; i++)
-			if (can_meet(export, export->limits->pdata[i], exported))
+			if (can_overlap(export, export->limits->pdata[i], exported))
 				taken |= 1ul << g_array_index(slots, int, i);
 		int slot = g_bit_nth_lsf(~taken, -1);
 		if (slot >= SLOTS)
@@ -66,22 +67,23 @@ static GArray *assign_slots(struct rf_export *export)
 }
 
 /* The first limit on the same counter: its table serves them all. */
-static const struct rf_exported *table_owner(const struct rf_export *export, const struct rf_exported *exported)
+static const struct rf_exported_limit *table_owner(const struct rf_export *export,
+						   const struct rf_exported_limit *exported)
 {
 	for (size_t i = 0; exported->limit->counter && i < export->limits->len; i++) {
-		const struct rf_exported *other = export->limits->pdata[i];
+		const struct rf_exported_limit *other = export->limits->pdata[i];
 		if (g_strcmp0(other->limit->counter, exported->limit->counter) == 0)
 			return other;
 	}
 	return exported;
 }
 
-static void arrange(struct rf_export *export)
+static void adjust_limits(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 
 		exported->limit->rule.expire_us = exported->wanted.expire_us;
 		if (table_owner(export, exported)->limit->rule.rate.period_us != exported->limit->rule.rate.period_us)
@@ -121,11 +123,13 @@ static const char *write_acl(struct rf_export *export, const char *owner, const 
 	return acl;
 }
 
-static const char *fetch_of(struct rf_export *export, const char *source)
+static const char *fetch_of(struct rf_export *export, const char *attribute)
 {
-	if (g_str_has_prefix(source, RF_HEADER))
-		return rf_config_printf(export->config, "req.fhdr(%s)", source + strlen(RF_HEADER));
-	return g_str_equal(source, RF_USER) ? "http_auth_user" : g_str_equal(source, RF_ADDRESS) ? "src" : source;
+	if (g_str_has_prefix(attribute, RF_HEADER))
+		return rf_config_printf(export->config, "req.fhdr(%s)", attribute + strlen(RF_HEADER));
+	return g_str_equal(attribute, RF_USER)	    ? "http_auth_user"
+	       : g_str_equal(attribute, RF_ADDRESS) ? "src"
+						    : attribute;
 }
 
 /* The tier that the request names comes first, so that a listed caller's own replaces it. */
@@ -134,19 +138,19 @@ static void write_tiers(struct rf_export *export)
 	const char *tier = own_variable(export, "tier");
 
 	rf_export_print(export, "\n    http-request set-var(%s) str(%s)\n", tier,
-			((const struct rf_caller_group *)export->plans->pdata[0])->id);
-	for (size_t i = export->policy->tiers->len; export->tier_source && i-- > 0;) {
+			((const struct rf_caller_group *)export->groups->pdata[0])->id);
+	for (size_t i = export->policy->tiers->len; export->tier_attribute && i-- > 0;) {
 		const char *name = ((const rf_tier *)export->policy->tiers->pdata[i])->name;
 		rf_export_print(export, "    http-request set-var(%s) str(%s) if { %s -i -m str -- %s }\n", tier,
-				rf_export_tier_group(export, name)->id, fetch_of(export, export->tier_source),
+				rf_export_tier_group(export, name)->id, fetch_of(export, export->tier_attribute),
 				quote(export->config, name));
 	}
-	for (size_t i = 0; i < export->plans->len; i++) {
-		const struct rf_caller_group *plan = export->plans->pdata[i];
-		if (plan->callers->len)
-			rf_export_print(
-				export, "    http-request set-var(%s) str(%s) if%s\n", tier, plan->id,
-				write_acl(export, plan->id, "callers", variable_test(export, "caller"), plan->callers));
+	for (size_t i = 0; i < export->groups->len; i++) {
+		const struct rf_caller_group *group = export->groups->pdata[i];
+		if (group->callers->len)
+			rf_export_print(export, "    http-request set-var(%s) str(%s) if%s\n", tier, group->id,
+					write_acl(export, group->id, "callers", variable_test(export, "caller"),
+						  group->callers));
 	}
 }
 
@@ -161,7 +165,7 @@ static void write_callers(struct rf_export *export)
 				"    acl %s %s -m reg .\n    http-request set-var(%s) %s if %s\n"
 				"    http-request capture %s len %d\n",
 				has_key, fetch, caller, fetch, has_key, fetch, KEY_BYTES);
-	if (export->plans->len > 1)
+	if (export->groups->len > 1)
 		write_tiers(export);
 }
 
@@ -193,7 +197,8 @@ static void add_term(GString *condition, const char *term, bool negated)
 			       term + (*term == ' '));
 }
 
-static void add_networks(struct rf_export *export, const struct rf_exported *exported, GString *condition, bool exempt)
+static void add_networks(struct rf_export *export, const struct rf_exported_limit *exported, GString *condition,
+			 bool exempt)
 {
 	const rf_caller_list *caller_list = exempt ? exported->limit->exempt : exported->limit->only;
 	g_autoptr(GPtrArray) networks = g_ptr_array_new();
@@ -208,24 +213,24 @@ static void add_networks(struct rf_export *export, const struct rf_exported *exp
 /* The condition that a request carries its org, or another role's field; NULL for any other field of `per`. */
 static const char *has_role_test(struct rf_export *export, const char *field)
 {
-	const char *source = g_hash_table_lookup(export->role_sources, field);
+	const char *attribute = g_hash_table_lookup(export->role_attributes, field);
 
-	return source ? rf_config_printf(export->config, "{ %s -m reg . }", fetch_of(export, source)) : NULL;
+	return attribute ? rf_config_printf(export->config, "{ %s -m reg . }", fetch_of(export, attribute)) : NULL;
 }
 
 /* Writes the ACLs, and returns " if ..." or "". */
-static const char *write_condition(struct rf_export *export, const struct rf_exported *exported,
+static const char *write_condition(struct rf_export *export, const struct rf_exported_limit *exported,
 				   const GPtrArray *route_ids)
 {
 	const rf_limit *limit = exported->limit;
 	g_autoptr(GString) condition = g_string_new(NULL);
-	g_autoptr(GPtrArray) plans = g_ptr_array_new(), routes = g_ptr_array_new();
+	g_autoptr(GPtrArray) groups = g_ptr_array_new(), routes = g_ptr_array_new();
 	bool rest = rf_export_covers(export, exported, export->routes->len);
 
-	for (size_t i = 0; i < exported->plans->len; i++)
-		g_ptr_array_add(plans, (void *)((const struct rf_caller_group *)exported->plans->pdata[i])->id);
-	if (plans->len < export->plans->len)
-		add_term(condition, write_acl(export, exported->id, "tiers", variable_test(export, "tier"), plans),
+	for (size_t i = 0; i < exported->groups->len; i++)
+		g_ptr_array_add(groups, (void *)((const struct rf_caller_group *)exported->groups->pdata[i])->id);
+	if (groups->len < export->groups->len)
+		add_term(condition, write_acl(export, exported->id, "tiers", variable_test(export, "tier"), groups),
 			 false);
 	for (size_t route = 0; route < export->routes->len; route++)
 		if (rf_export_covers(export, exported, route) != rest)
@@ -246,7 +251,7 @@ static const char *write_condition(struct rf_export *export, const struct rf_exp
 }
 
 /* The sample to track; a key of several parts is put in a variable first. */
-static const char *write_key(struct rf_export *export, const struct rf_exported *exported)
+static const char *write_key(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	const rf_limit *limit = exported->limit;
 	bool shared = limit->missing == RF_MISSING_SHARED && rf_counts_by(limit, "caller");
@@ -261,7 +266,7 @@ static const char *write_key(struct rf_export *export, const struct rf_exported 
 	for (size_t i = 0; i < count; i++) {
 		const char *field = limit->per ? limit->per[i] : "caller";
 		sample = g_str_equal(field, "caller") && !shared ? caller
-								 : fetch_of(export, rf_export_source(export, field));
+								 : fetch_of(export, rf_export_attribute(export, field));
 		g_string_append_printf(format, "|%%[%s]", sample);
 	}
 	if (count == 1 && !shared && !(limit->per && has_role_test(export, limit->per[0])))
@@ -277,7 +282,7 @@ static const char *write_key(struct rf_export *export, const struct rf_exported 
 	return rf_config_printf(export->config, "var(%s)", key);
 }
 
-static const char *table_name(const struct rf_export *export, const struct rf_exported *exported)
+static const char *table_name(const struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	return own_name(export, rf_config_printf(export->config, "limit_%s", table_owner(export, exported)->id));
 }
@@ -289,7 +294,7 @@ static struct rf_words duration(int64_t duration_us)
 	return rf_words_printf("%" PRId64 "%s", duration_us / (whole ? RF_SECOND_US : RF_MS_US), whole ? "s" : "ms");
 }
 
-static void write_table(struct rf_export *export, const struct rf_exported *exported)
+static void write_table(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	const struct rf_rule *rule = &exported->limit->rule;
 	int64_t expire_us = rule->expire_us ? rule->expire_us : 2 * rule->rate.period_us + RF_SECOND_US;
@@ -328,12 +333,13 @@ static void write_limits(struct rf_export *export, const GArray *slots, const GP
 		rf_export_print(export, "    http-request set-var(%s) str(SLOT_TAKEN) if { sc_tracked(%d) }\n", verdict,
 				SLOTS - 1 - i);
 	for (size_t i = 0; i < export->limits->len; i++) {
-		const struct rf_exported *exported = export->limits->pdata[i];
+		const struct rf_exported_limit *exported = export->limits->pdata[i];
 		const rf_limit *limit = exported->limit;
 		int slot = slot_of(export, slots, i);
 
 		rf_export_print(export, "\n");
-		rf_export_comment(export, "    ", "%s: %s", exported->id, rf_export_words(export, exported->written));
+		rf_export_comment(export, "    ", "%s: %s", exported->id,
+				  rf_export_limit_words(export, exported->written));
 		const char *condition = write_condition(export, exported, route_ids),
 			   *key = write_key(export, exported), *table = table_name(export, exported);
 		rf_export_print(export, "    http-request track-sc%d %s table %s%s\n", slot, key, table, condition);
@@ -411,10 +417,11 @@ static bool write_haproxy(struct rf_export *export, G_GNUC_UNUSED GError **error
 const struct rf_exporter rf_haproxy_exporter = {
 	.can = (RF_ANY_KEY & ~(unsigned)RF_KEY_VARIABLE & ~(unsigned)RF_LISTS_VARIABLE) | RF_CAN_FALL_BACK |
 	       RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_NETWORKS | RF_CAN_ANONYMOUS | RF_CAN_COUNT_ALL | RF_CAN_COUNT_PATHS |
-	       RF_CAN_COUNT_ROLES | RF_CAN_READ_TIER | RF_CAN_SPAN_TIERS | RF_CAN_SHARE | RF_CAN_SHADOW | RF_CAN_WATCH,
-	.usual_key = RF_HEADER "x-api-key",
+	       RF_CAN_COUNT_ROLES | RF_CAN_READ_TIER | RF_CAN_SPAN_TIERS | RF_CAN_SHARE | RF_CAN_SHADOW |
+	       RF_CAN_DRY_RUN_ONE,
+	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
-	.in_flight = &rf_concurrency,
-	.arrange = arrange,
+	.concurrency_algorithm = &rf_concurrency,
+	.adjust_limits = adjust_limits,
 	.write = write_haproxy,
 };

@@ -4,24 +4,24 @@
 
 #define NEVER_REACHED 1000000000 /* the bound of requests that are counted but not judged */
 
-enum action { TRACK, SET, ALLOW, ANSWER, WATCH, ROUTE };
+enum action { TRACK, SET, ALLOW, RESPOND, DRY_RUN, ROUTE };
 
 struct rule {
 	const struct rf_directive *line;
 	enum action action;
-	bool limits; /* its condition reads a counter */
+	bool tests_counter; /* its condition reads a counter */
 	int phase; /* rules run by phase, then as written */
-	const rf_condition *condition;
+	const rf_haproxy_condition *condition;
 	GPtrArray *parts; /* expressions, whose values are joined */
 	const char *target; /* a table, a variable or a backend */
-	int number; /* a slot or a status */
+	int slot_or_status; /* a slot or a status */
 };
 
 struct table {
 	const struct rf_directive *line;
 	int64_t period_us, expire_us; /* 0 if it has none */
 	bool counts_in_flight;
-	bool judged[RF_HAPROXY_COUNTERS]; /* by some rule, for some request */
+	bool checked[RF_HAPROXY_COUNTERS]; /* by some rule, for some request */
 };
 
 struct haproxy {
@@ -30,15 +30,15 @@ struct haproxy {
 	const struct rf_directive *root;
 	GHashTable *tables, *rules; /* by name; a backend's rules are under "backend NAME" */
 	GPtrArray *frontends;
-	GHashTable *variables;
+	GHashTable *counter_variables;
 };
 
 /* One request's way through the rules. */
-struct passage {
+struct transaction {
 	struct rf_haproxy_request request;
 	const struct rule *trackers[RF_HAPROXY_SLOTS];
 	int stages[RF_HAPROXY_SLOTS], stage;
-	bool judged; /* since the last rule that tracked */
+	bool checked; /* since the last rule that tracked */
 	struct {
 		const struct rule *rule;
 		int64_t bound;
@@ -115,21 +115,21 @@ static bool reads_counter(const char *fetch, void *context)
 	GHashTableIter counted;
 	void *name;
 
-	g_hash_table_iter_init(&counted, haproxy->variables);
+	g_hash_table_iter_init(&counted, haproxy->counter_variables);
 	while (g_hash_table_iter_next(&counted, &name, NULL))
 		if (strstr(fetch, name))
 			return true;
 	return rf_haproxy_reads_counter(fetch) && !strstr(fetch, "_tracked");
 }
 
-static bool is_beyond_routes(const char *fetch, void *context)
+static bool is_not_path_or_method(const char *fetch, void *context)
 {
 	(void)context;
 	return !g_str_has_prefix(fetch, "path") && !g_str_has_prefix(fetch, "method");
 }
 
 /* Whether a rule that can matter to a limit mentions `name`. */
-static bool is_wanted(struct haproxy *haproxy, const struct rf_directive *setter, const char *name)
+static bool is_read_elsewhere(struct haproxy *haproxy, const struct rf_directive *setter, const char *name)
 {
 	for (size_t s = 0; s < haproxy->root->children->len; s++) {
 		const struct rf_directive *section = haproxy->root->children->pdata[s];
@@ -146,7 +146,8 @@ static bool is_wanted(struct haproxy *haproxy, const struct rf_directive *setter
 
 static bool add_part(struct haproxy *haproxy, struct rule *rule, const char *text, GError **error)
 {
-	const rf_expression *part = rf_expression_new(haproxy->config, text ? text : "", rule->line->place, error);
+	const rf_haproxy_expression *part =
+		rf_haproxy_expression_new(haproxy->config, text ? text : "", rule->line->place, error);
 
 	g_ptr_array_add(rule->parts, (void *)part);
 	return part != NULL;
@@ -183,25 +184,25 @@ static bool read_action(struct haproxy *haproxy, struct rule *rule, const char *
 	if (g_str_has_prefix(action, "track-sc") &&
 	    rf_config_number(action + strlen("track-sc"), 0, RF_HAPROXY_SLOTS - 1, &slot)) {
 		rule->action = TRACK;
-		rule->number = (int)slot;
+		rule->slot_or_status = (int)slot;
 		rule->target = table;
 		return true;
 	}
 	if (RF_ONE_OF(action, "deny", "tarpit", "reject", "silent-drop", "return", "redirect")) {
-		rule->action = ANSWER;
-		rule->number = status_of(rule->line, action);
-		return rule->limits || !rf_condition_fetches(rule->line, is_beyond_routes, NULL);
+		rule->action = RESPOND;
+		rule->slot_or_status = status_of(rule->line, action);
+		return rule->tests_counter || !rf_haproxy_condition_fetches(rule->line, is_not_path_or_method, NULL);
 	}
 	if (RF_ONE_OF(action, "allow", "accept")) {
 		rule->action = ALLOW;
 		return true;
 	}
-	rule->action = rule->limits ? WATCH : SET;
+	rule->action = rule->tests_counter ? DRY_RUN : SET;
 	if (g_str_has_prefix(action, "set-var"))
 		rule->target = between_brackets(haproxy->config, action);
 	else if (g_str_equal(action, "set-header") && words[1])
 		rule->target = words[1];
-	return rule->limits || (rule->target && is_wanted(haproxy, rule->line, rule->target));
+	return rule->tests_counter || (rule->target && is_read_elsewhere(haproxy, rule->line, rule->target));
 }
 
 static bool read_operands(struct haproxy *haproxy, struct rule *rule, const char *const *words, GError **error)
@@ -210,11 +211,11 @@ static bool read_operands(struct haproxy *haproxy, struct rule *rule, const char
 	if (rule->action != SET && rule->action != TRACK)
 		return true;
 	if (g_str_equal(words[0], "set-header")) {
-		rule->target = rf_header_source(haproxy->config, rule->target);
+		rule->target = rf_header_attribute(haproxy->config, rule->target);
 		return add_format(haproxy, rule, words[2], error);
 	}
 	if (rule->action == SET && words[1] && reads_counter(words[1], haproxy))
-		g_hash_table_add(haproxy->variables, (void *)rule->target);
+		g_hash_table_add(haproxy->counter_variables, (void *)rule->target);
 	return (g_str_has_prefix(words[0], "set-var-fmt") ? add_format : add_part)(haproxy, rule, words[1], error);
 }
 
@@ -236,18 +237,19 @@ static bool add_rule(struct haproxy *haproxy, const struct rf_directive *line, G
 	struct rule *rule = rf_config_new0(haproxy->config, struct rule);
 	const char *const *words = line->words + (rf_directive_is(line, "tcp-request") ? 2 : 1);
 
-	*rule = (struct rule){ line, ROUTE, rf_condition_fetches(line, reads_counter, haproxy), phase_of(line) };
+	*rule = (struct rule){ line, ROUTE, rf_haproxy_condition_fetches(line, reads_counter, haproxy),
+			       phase_of(line) };
 	if (rf_directive_is(line, "use_backend") || !rule->phase) {
-		if (rule->limits)
+		if (rule->tests_counter)
 			rf_config_note(haproxy->config, line->place,
 				       "%s by a counter is not modelled, so it is left out", line->words[0]);
-		if (rule->limits || !rule->phase)
+		if (rule->tests_counter || !rule->phase)
 			return true;
 		rule->target = line->words[1];
 	} else if (!read_action(haproxy, rule, words)) {
 		return true;
 	}
-	if (rule->limits)
+	if (rule->tests_counter)
 		rf_import_expect(haproxy->import, line->place);
 	g_ptr_array_add(rules, rule);
 	return read_operands(haproxy, rule, words, error);
@@ -272,10 +274,11 @@ static bool add_rules(struct haproxy *haproxy, const struct rf_directive *sectio
 	return true;
 }
 
-static bool has_bearing(const GPtrArray *rules)
+static bool affects_limits(const GPtrArray *rules)
 {
 	for (size_t i = 0; rules && i < rules->len; i++)
-		if (((struct rule *)rules->pdata[i])->limits || ((struct rule *)rules->pdata[i])->action == TRACK)
+		if (((struct rule *)rules->pdata[i])->tests_counter ||
+		    ((struct rule *)rules->pdata[i])->action == TRACK)
 			return true;
 	return false;
 }
@@ -288,7 +291,7 @@ static bool add_proxy(struct haproxy *haproxy, const struct rf_directive *sectio
 	if (!add_rules(haproxy, rf_haproxy_defaults(section), rules, error) ||
 	    !add_rules(haproxy, section, rules, error))
 		return false;
-	if (!has_bearing(rules) &&
+	if (!affects_limits(rules) &&
 	    !(routed && (rf_haproxy_setting(section, "default_backend") || rf_directive_child(section, "use_backend"))))
 		return true;
 	g_ptr_array_sort(rules, compare_phases);
@@ -296,7 +299,7 @@ static bool add_proxy(struct haproxy *haproxy, const struct rf_directive *sectio
 		g_ptr_array_remove_index(rules, rules->len - 1);
 	for (size_t i = 0; i < rules->len; i++) {
 		struct rule *rule = rules->pdata[i];
-		rule->condition = rf_condition_new(haproxy->import, rule->line, error);
+		rule->condition = rf_haproxy_condition_new(haproxy->import, rule->line, error);
 		if (!rule->condition)
 			return false;
 	}
@@ -332,7 +335,7 @@ static struct rf_haproxy_sample evaluate(const struct rule *rule, struct rf_hapr
 	struct rf_haproxy_sample joined = { "" };
 
 	for (size_t i = 0; i < rule->parts->len; i++) {
-		struct rf_haproxy_sample part = rf_expression_evaluate(rule->parts->pdata[i], request);
+		struct rf_haproxy_sample part = rf_haproxy_expression_evaluate(rule->parts->pdata[i], request);
 		if (!part.value)
 			return part;
 		joined.value = rf_config_printf(request->config, "%.16384s%s", joined.value, part.value);
@@ -340,37 +343,38 @@ static struct rf_haproxy_sample evaluate(const struct rule *rule, struct rf_hapr
 	return joined;
 }
 
-static void track(struct passage *passage, const struct rule *rule)
+static void track(struct transaction *transaction, const struct rule *rule)
 {
-	struct rf_haproxy_slot *slot = &passage->request.slots[rule->number];
-	const char *key = slot->key ? NULL : evaluate(rule, &passage->request).value;
+	struct rf_haproxy_slot *slot = &transaction->request.slots[rule->slot_or_status];
+	const char *key = slot->key ? NULL : evaluate(rule, &transaction->request).value;
 
 	if (!key || !*key)
 		return;
-	*slot = (struct rf_haproxy_slot){ rule->target ? rule->target : passage->request.proxy, key };
-	passage->trackers[rule->number] = rule;
-	passage->stages[rule->number] = passage->stage;
+	*slot = (struct rf_haproxy_slot){ rule->target ? rule->target : transaction->request.proxy, key };
+	transaction->trackers[rule->slot_or_status] = rule;
+	transaction->stages[rule->slot_or_status] = transaction->stage;
 }
 
 /* One counter has one limit for a request: the tightest, and one that refuses before one that only watches. */
-static void judge(struct passage *passage, const struct rule *rule, const struct rf_truth *truth)
+static void record_bounds(struct transaction *transaction, const struct rule *rule, const struct rf_truth *truth)
 {
 	for (size_t slot = 0; slot < RF_HAPROXY_SLOTS; slot++) {
 		for (size_t counter = 0; counter < RF_HAPROXY_COUNTERS; counter++) {
-			const struct rule *known = passage->tightest[slot][counter].rule;
+			const struct rule *known = transaction->tightest[slot][counter].rule;
 			int64_t bound = truth->bounds[slot][counter];
 
 			if (bound == RF_NO_BOUND)
 				continue;
 			if (known && known->action == rule->action)
-				rf_probe_heeds(passage->request.probe, rule->line->place);
-			if (known && (known->action == rule->action ? bound >= passage->tightest[slot][counter].bound
-								    : rule->action == WATCH))
+				rf_probe_mark_reached(transaction->request.probe, rule->line->place);
+			if (known &&
+			    (known->action == rule->action ? bound >= transaction->tightest[slot][counter].bound
+							   : rule->action == DRY_RUN))
 				continue;
 			if (known && known->action == rule->action)
-				rf_probe_heeds(passage->request.probe, known->line->place);
-			passage->tightest[slot][counter].rule = rule;
-			passage->tightest[slot][counter].bound = bound;
+				rf_probe_mark_reached(transaction->request.probe, known->line->place);
+			transaction->tightest[slot][counter].rule = rule;
+			transaction->tightest[slot][counter].bound = bound;
 		}
 	}
 }
@@ -384,7 +388,7 @@ static void set_variable(struct rf_haproxy_request *request, const struct rule *
 }
 
 /* Returns false once the request has been answered. */
-static bool run_rules(struct passage *passage, const GPtrArray *rules)
+static bool run_rules(struct transaction *transaction, const GPtrArray *rules)
 {
 	int finished_phase = 0;
 
@@ -392,54 +396,55 @@ static bool run_rules(struct passage *passage, const GPtrArray *rules)
 		const struct rule *rule = rules->pdata[i];
 
 		/* A request that an earlier rule has refused is not tracked by this one. */
-		passage->stage += rule->action == TRACK && passage->judged && passage->stage < RF_MOST_STAGE;
-		passage->judged =
-			rule->action != TRACK && (passage->judged || (rule->limits && rule->action == ANSWER));
+		transaction->stage +=
+			rule->action == TRACK && transaction->checked && transaction->stage < RF_MOST_STAGE;
+		transaction->checked = rule->action != TRACK &&
+				       (transaction->checked || (rule->tests_counter && rule->action == RESPOND));
 		if (rule->phase == finished_phase)
 			continue;
-		struct rf_truth truth = rf_condition_evaluate(rule->condition, &passage->request);
+		struct rf_truth truth = rf_haproxy_condition_evaluate(rule->condition, &transaction->request);
 		if (rule->action == TRACK && truth.when != RF_TRUTH_NEVER && truth.when != RF_TRUTH_ALWAYS) {
 			rf_config_note(
-				passage->request.config, rule->line->place,
+				transaction->request.config, rule->line->place,
 				"tracking that depends on a counter is not modelled: the policy counts every request");
 			truth.when = RF_TRUTH_ALWAYS;
 		}
-		if (truth.when == RF_TRUTH_OVER && (rule->action == ANSWER || rule->action == WATCH))
-			judge(passage, rule, &truth);
-		else if (truth.when != RF_TRUTH_NEVER && (truth.when != RF_TRUTH_ALWAYS || rule->action == WATCH))
+		if (truth.when == RF_TRUTH_OVER && (rule->action == RESPOND || rule->action == DRY_RUN))
+			record_bounds(transaction, rule, &truth);
+		else if (truth.when != RF_TRUTH_NEVER && (truth.when != RF_TRUTH_ALWAYS || rule->action == DRY_RUN))
 			rf_config_note(
-				passage->request.config, rule->line->place,
+				transaction->request.config, rule->line->place,
 				"this rule is left out: only refusing a counter that is over a number is modelled");
 		else if (truth.when == RF_TRUTH_NEVER)
 			continue;
-		else if (rule->action == ANSWER)
+		else if (rule->action == RESPOND)
 			return false;
 		else if (rule->action == TRACK)
-			track(passage, rule);
+			track(transaction, rule);
 		else if (rule->action == SET)
-			set_variable(&passage->request, rule);
+			set_variable(&transaction->request, rule);
 		else
 			finished_phase = rule->phase;
 		if (truth.when == RF_TRUTH_ALWAYS && rule->action == ROUTE)
-			passage->backend = rule->target;
+			transaction->backend = rule->target;
 	}
 	return true;
 }
 
 /* Gives a tracked slot the rules that read its entry before it was tracked. */
-static void adopt_earlier_rules(struct passage *passage, size_t slot, int counter)
+static void adopt_earlier_rules(struct transaction *transaction, size_t slot, int counter)
 {
-	const struct rf_haproxy_slot *slots = passage->request.slots;
+	const struct rf_haproxy_slot *slots = transaction->request.slots;
 	for (size_t read = 0; read < RF_HAPROXY_SLOTS; read++) {
-		const struct rule *rule = passage->tightest[read][counter].rule;
+		const struct rule *rule = transaction->tightest[read][counter].rule;
 		if (!rule || !slots[read].only_read || !g_str_equal(slots[read].table, slots[slot].table) ||
 		    !g_str_equal(slots[read].key, slots[slot].key))
 			continue;
-		if (passage->tightest[slot][counter].rule &&
-		    passage->tightest[slot][counter].bound < passage->tightest[read][counter].bound)
+		if (transaction->tightest[slot][counter].rule &&
+		    transaction->tightest[slot][counter].bound < transaction->tightest[read][counter].bound)
 			continue;
-		passage->tightest[slot][counter] = passage->tightest[read][counter];
-		passage->tightest[slot][counter].untracked = rule->action == ANSWER;
+		transaction->tightest[slot][counter] = transaction->tightest[read][counter];
+		transaction->tightest[slot][counter].untracked = rule->action == RESPOND;
 	}
 }
 
@@ -453,38 +458,38 @@ static const char *why_uncounted(const struct table *table, const struct rule *t
 	return NULL;
 }
 
-static void meet_counter(struct haproxy *haproxy, const struct passage *passage, size_t slot,
-			 enum rf_haproxy_counter counter)
+static void apply_counter_limit(struct haproxy *haproxy, const struct transaction *transaction, size_t slot,
+				enum rf_haproxy_counter counter)
 {
-	const struct rf_haproxy_slot *tracked = &passage->request.slots[slot];
+	const struct rf_haproxy_slot *tracked = &transaction->request.slots[slot];
 	struct table *table = g_hash_table_lookup(haproxy->tables, tracked->table);
-	const struct rule *rule = passage->tightest[slot][counter].rule, *tracker = passage->trackers[slot];
+	const struct rule *rule = transaction->tightest[slot][counter].rule, *tracker = transaction->trackers[slot];
 	const char *why = why_uncounted(table, tracker, counter);
-	int64_t bound = rule ? passage->tightest[slot][counter].bound : NEVER_REACHED;
-	struct rf_applied_limit use = { (rule ? rule : tracker)->line->place,
-					tracked->table,
-					tracked->key,
-					rf_rule_of(counter == RF_HAPROXY_RATE ? &rf_haproxy : &rf_concurrency),
-					passage->stages[slot],
-					rule ? rule->number : 0,
-					rule && rule->action == WATCH,
-					!rule };
+	int64_t bound = rule ? transaction->tightest[slot][counter].bound : NEVER_REACHED;
+	struct rf_applied_limit applied = { (rule ? rule : tracker)->line->place,
+					    tracked->table,
+					    tracked->key,
+					    rf_rule_of(counter == RF_HAPROXY_RATE ? &rf_haproxy : &rf_concurrency),
+					    transaction->stages[slot],
+					    rule ? rule->slot_or_status : 0,
+					    rule && rule->action == DRY_RUN,
+					    !rule };
 
 	if (why && rule)
-		rf_config_note(haproxy->config, use.place, "this rule is left out: %s", why);
-	if (why || (!rule && !table->judged[counter]))
+		rf_config_note(haproxy->config, applied.place, "this rule is left out: %s", why);
+	if (why || (!rule && !table->checked[counter]))
 		return;
-	table->judged[counter] = true;
+	table->checked[counter] = true;
 	if (counter == RF_HAPROXY_IN_FLIGHT) {
-		use.name = rf_config_printf(haproxy->config, "%s in flight", tracked->table);
-		use.rule.max = bound;
+		applied.name = rf_config_printf(haproxy->config, "%s in flight", tracked->table);
+		applied.rule.max = bound;
 	} else {
-		use.rule.rate = (struct rf_rate){ bound, table->period_us };
-		use.rule.count_refused = !passage->tightest[slot][counter].untracked;
+		applied.rule.rate = (struct rf_rate){ bound, table->period_us };
+		applied.rule.count_refused = !transaction->tightest[slot][counter].untracked;
 		/* After two periods nothing is left to forget. */
-		use.rule.expire_us = table->expire_us / 2 < table->period_us ? table->expire_us : 0;
+		applied.rule.expire_us = table->expire_us / 2 < table->period_us ? table->expire_us : 0;
 	}
-	rf_probe_meets(passage->request.probe, &use);
+	rf_probe_apply_limit(transaction->request.probe, &applied);
 }
 
 static const struct rf_directive *chosen_frontend(const struct haproxy *haproxy)
@@ -505,21 +510,22 @@ static void decide(void *context, rf_probe *probe)
 		return;
 	const struct rf_directive *fallback = rf_haproxy_setting(frontend, "default_backend");
 	const struct rf_directive *monitor = rf_haproxy_setting(frontend, "monitor-uri");
-	struct passage passage = { { haproxy->config, probe, name_of(frontend), .variables = variables },
-				   .stage = 1,
-				   .backend = fallback ? name_of(fallback) : "" };
+	struct transaction transaction = { { haproxy->config, probe, name_of(frontend), .variables = variables },
+					   .stage = 1,
+					   .backend = fallback ? name_of(fallback) : "" };
 
 	if (monitor && rf_probe_path(probe, monitor->place, RF_PATH_EXACT, name_of(monitor)))
 		return;
-	if (run_rules(&passage, g_hash_table_lookup(haproxy->rules, name_of(frontend)))) {
-		passage.request.proxy = passage.backend;
-		run_rules(&passage, g_hash_table_lookup(haproxy->rules, rf_config_printf(haproxy->config, "backend %s",
-											 passage.backend)));
+	if (run_rules(&transaction, g_hash_table_lookup(haproxy->rules, name_of(frontend)))) {
+		transaction.request.proxy = transaction.backend;
+		run_rules(&transaction,
+			  g_hash_table_lookup(haproxy->rules,
+					      rf_config_printf(haproxy->config, "backend %s", transaction.backend)));
 	}
 	for (size_t slot = 0; slot < RF_HAPROXY_SLOTS; slot++)
-		for (int counter = 0; passage.trackers[slot] && counter < RF_HAPROXY_COUNTERS; counter++) {
-			adopt_earlier_rules(&passage, slot, counter);
-			meet_counter(haproxy, &passage, slot, (enum rf_haproxy_counter)counter);
+		for (int counter = 0; transaction.trackers[slot] && counter < RF_HAPROXY_COUNTERS; counter++) {
+			adopt_earlier_rules(&transaction, slot, counter);
+			apply_counter_limit(haproxy, &transaction, slot, (enum rf_haproxy_counter)counter);
 		}
 }
 
@@ -529,12 +535,13 @@ static void map_verdict(struct haproxy *haproxy, const struct rf_directive *fron
 	const GPtrArray *rules = g_hash_table_lookup(haproxy->rules, name_of(frontend));
 	for (size_t i = 0; i < rules->len; i++) {
 		const struct rule *rule = rules->pdata[i];
-		if (rule->action != WATCH || !rule->target || !rf_directive_after(rule->line, "str(REJECTED_DRY_RUN)"))
+		if (rule->action != DRY_RUN || !rule->target ||
+		    !rf_directive_after(rule->line, "str(REJECTED_DRY_RUN)"))
 			continue;
 		const char *name = rf_haproxy_logged_name(haproxy->config, frontend,
 							  rf_config_printf(haproxy->config, "var(%s)", rule->target));
 		if (name) {
-			rf_import_map(haproxy->import, rule->line->place, "verdict", name);
+			rf_import_map_field(haproxy->import, rule->line->place, "verdict", name);
 			return;
 		}
 	}

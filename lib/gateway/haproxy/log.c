@@ -122,7 +122,7 @@ static const struct alias *best_alias(const GArray *items, const char *group)
 }
 
 /* The number of the capture that holds `source`, or -1. */
-static int capture_of(rf_config *config, const struct rf_directive *frontend, const char *source)
+static int capture_of(rf_config *config, const struct rf_directive *frontend, const char *attribute)
 {
 	int64_t declared = 0;
 
@@ -137,40 +137,41 @@ static int capture_of(rf_config *config, const struct rf_directive *frontend, co
 						g_str_equal(sample, "request"))))
 			continue;
 		declared += !rf_config_number(id, 0, INT16_MAX, &number);
-		if (g_str_equal(source, of_header ? rf_header_source(config, line->words[3])
-						  : rf_haproxy_source(config, sample)))
+		if (g_str_equal(attribute, of_header ? rf_header_attribute(config, line->words[3])
+						     : rf_haproxy_attribute(config, sample)))
 			return (int)number;
 	}
 	return -1;
 }
 
 /* Whether the sample is `source` itself, its capture, or a variable that was set to it. */
-static bool logs_source(rf_config *config, const struct rf_directive *frontend, const char *sample, const char *source)
+static bool logs_attribute(rf_config *config, const struct rf_directive *frontend, const char *sample,
+			   const char *attribute)
 {
 	const char *setter = rf_config_printf(config, "set-%.*s", (int)strcspn(sample, ","), sample);
 
 	for (size_t i = 0; g_str_has_prefix(sample, "var(") && i < frontend->children->len; i++) {
 		const char *value = rf_directive_after(frontend->children->pdata[i], setter);
-		if (value && g_str_equal(rf_haproxy_source(config, value), source))
+		if (value && g_str_equal(rf_haproxy_attribute(config, value), attribute))
 			return true;
 	}
-	return g_str_has_prefix(
-		       sample, rf_config_printf(config, "capture.req.hdr(%d)", capture_of(config, frontend, source))) ||
-	       g_str_equal(rf_haproxy_source(config, sample), source);
+	return g_str_has_prefix(sample, rf_config_printf(config, "capture.req.hdr(%d)",
+							 capture_of(config, frontend, attribute))) ||
+	       g_str_equal(rf_haproxy_attribute(config, sample), attribute);
 }
 
-const char *rf_haproxy_logged_name(rf_config *config, const struct rf_directive *frontend, const char *source)
+const char *rf_haproxy_logged_name(rf_config *config, const struct rf_directive *frontend, const char *attribute)
 {
 	const char *format = own_format(config, frontend);
 	const GArray *items = items_of(config, format ? format : HTTPLOG);
-	int capture = capture_of(config, frontend, source), samples = 0;
+	int capture = capture_of(config, frontend, attribute), samples = 0;
 
 	if (capture >= 0 && capture < MOST_CAPTURES && has_alias(items, "hr"))
 		return rf_config_printf(config, "capture%d", capture);
 	for (size_t i = 0; i < items->len; i++) {
 		const char *sample = g_array_index(items, struct item, i).sample;
 		samples += *sample != '\0';
-		if (*sample && logs_source(config, frontend, sample, source))
+		if (*sample && logs_attribute(config, frontend, sample, attribute))
 			return rf_config_printf(config, "extra%d", samples);
 	}
 	return NULL;
@@ -207,8 +208,8 @@ static void append_sample(GString *pattern, const struct rf_import *import, cons
 	bool is_key = false;
 
 	for (size_t i = 0; i < import->fields->len; i++)
-		is_key |= logs_source(import->config, frontend, sample,
-				      g_array_index(import->fields, struct rf_import_field, i).source);
+		is_key |= logs_attribute(import->config, frontend, sample,
+					 g_array_index(import->fields, struct rf_import_field, i).attribute);
 	if (quoted)
 		g_string_append_printf(pattern, "\"(?<extra%d>[^\"]*)\"", number);
 	else
@@ -260,8 +261,8 @@ static void describe_format(struct rf_import *import, const struct rf_directive 
 	const char *format = own_format(import->config, frontend);
 
 	if (!format) {
-		rf_import_input(import, frontend->place, "format",
-				line && g_strv_contains(line->words, "clf") ? "haproxy-clf" : "haproxy");
+		rf_import_set_input(import, frontend->place, "format",
+				    line && g_strv_contains(line->words, "clf") ? "haproxy-clf" : "haproxy");
 		return;
 	}
 	const GArray *items = items_of(import->config, format);
@@ -269,7 +270,7 @@ static void describe_format(struct rf_import *import, const struct rf_directive 
 	g_autofree char *pattern = time ? pattern_of(import, items, frontend) : NULL;
 
 	if (pattern)
-		rf_import_input(import, line->place, "regex", pattern);
+		rf_import_set_input(import, line->place, "regex", pattern);
 	if (time && !pattern)
 		rf_config_note(import->config, line->place, "name this log's fields with --field, as for any JSON");
 	if (time != aliases)
@@ -282,15 +283,15 @@ void rf_haproxy_describe_log(struct rf_import *import, const struct rf_directive
 	describe_format(import, frontend);
 	for (size_t i = 0; i < import->fields->len; i++) {
 		struct rf_import_field field = g_array_index(import->fields, struct rf_import_field, i);
-		const char *name = rf_haproxy_logged_name(import->config, frontend, field.source);
+		const char *name = rf_haproxy_logged_name(import->config, frontend, field.attribute);
 
 		if (name)
-			rf_import_map(import, frontend->place, field.role, name);
+			rf_import_map_field(import, frontend->place, field.role, name);
 		else
 			rf_config_note(
 				import->config, frontend->place,
 				"the limits count by %s, which this frontend does not log (capture it, and name it "
 				"with --field %s=capture0)",
-				rf_source_words(import->config, field.source), field.role);
+				rf_attribute_words(import->config, field.attribute), field.role);
 	}
 }

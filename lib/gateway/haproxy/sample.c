@@ -9,7 +9,7 @@ struct call {
 	struct rf_haproxy_patterns map;
 };
 
-struct rf_expression {
+struct rf_haproxy_expression {
 	struct rf_place place;
 	GPtrArray *calls; /* the fetch, then the converters */
 };
@@ -49,17 +49,17 @@ static const char *pattern_regex(rf_config *config, const struct rf_haproxy_patt
 const char *rf_haproxy_match(struct rf_haproxy_request *request, const char *value,
 			     const struct rf_haproxy_patterns *patterns)
 {
-	const GPtrArray *keys = patterns->choices->keys;
+	const GPtrArray *keys = patterns->lookup->keys;
 	bool by_table = RF_ONE_OF(patterns->method, "str", "ip", "int");
-	const char *outcome = by_table ? rf_probe_choose(request->probe, value, patterns->choices) : NULL;
+	const char *result = by_table ? rf_probe_look_up(request->probe, value, patterns->lookup) : NULL;
 
-	if (by_table && (!patterns->caseless || !rf_value_is_known(value)))
-		return outcome;
-	for (size_t i = 0; i < keys->len && !outcome; i++)
-		if (rf_probe_matches(request->probe, patterns->choices->place, value,
+	if (by_table && (!patterns->caseless || !rf_value_is_literal(value)))
+		return result;
+	for (size_t i = 0; i < keys->len && !result; i++)
+		if (rf_probe_matches(request->probe, patterns->lookup->place, value,
 				     pattern_regex(request->config, patterns, keys->pdata[i])))
-			outcome = g_hash_table_lookup(patterns->choices->outcomes, keys->pdata[i]);
-	return outcome;
+			result = g_hash_table_lookup(patterns->lookup->results, keys->pdata[i]);
+	return result;
 }
 
 static int longest_first(const void *a, const void *b)
@@ -71,18 +71,18 @@ static int longest_first(const void *a, const void *b)
 static bool read_map(rf_config *config, struct call *call, struct rf_place place, GError **error)
 {
 	g_auto(GStrv) words = g_strsplit(call->name, "_", 3);
-	const GPtrArray *lines = rf_haproxy_list(config, call->arguments[0], place, error);
+	const GPtrArray *lines = rf_haproxy_read_lines(config, call->arguments[0], place, error);
 
 	call->map.method = rf_config_printf(config, "%s", words[1] ? words[1] : "str");
-	call->map.choices = rf_choices_new(config, place);
+	call->map.lookup = rf_lookup_new(config, place);
 	for (size_t i = 0; lines && i < lines->len; i++) {
 		const char *line = lines->pdata[i];
 		size_t length = strcspn(line, " \t");
-		rf_choices_add(call->map.choices, rf_config_printf(config, "%.*s", (int)length, line),
-			       line + length + strspn(line + length, " \t"));
+		rf_lookup_add(call->map.lookup, rf_config_printf(config, "%.*s", (int)length, line),
+			      line + length + strspn(line + length, " \t"));
 	}
 	if (g_str_equal(call->map.method, "beg"))
-		g_ptr_array_sort(call->map.choices->keys, longest_first);
+		g_ptr_array_sort(call->map.lookup->keys, longest_first);
 	return lines != NULL;
 }
 
@@ -102,11 +102,12 @@ static const char *scan_call(rf_config *config, const char *text, struct call *c
 	return text + length;
 }
 
-const rf_expression *rf_expression_new(rf_config *config, const char *text, struct rf_place place, GError **error)
+const rf_haproxy_expression *rf_haproxy_expression_new(rf_config *config, const char *text, struct rf_place place,
+						       GError **error)
 {
-	rf_expression *expression = rf_config_new0(config, rf_expression);
+	rf_haproxy_expression *expression = rf_config_new0(config, rf_haproxy_expression);
 
-	*expression = (rf_expression){ place, rf_config_list(config) };
+	*expression = (rf_haproxy_expression){ place, rf_config_list(config) };
 	do {
 		struct call *call = rf_config_new0(config, struct call);
 		text = scan_call(config, text, call);
@@ -121,10 +122,10 @@ const rf_expression *rf_expression_new(rf_config *config, const char *text, stru
 	return expression;
 }
 
-static const char *source_of(rf_config *config, const struct call *call)
+static const char *attribute_of(rf_config *config, const struct call *call)
 {
 	if (RF_ONE_OF(call->name, "hdr", "req.hdr", "req.fhdr", "hdr_ip", "req.hdr_ip"))
-		return g_ascii_strcasecmp(call->arguments[0], "host") ? rf_header_source(config, call->arguments[0])
+		return g_ascii_strcasecmp(call->arguments[0], "host") ? rf_header_attribute(config, call->arguments[0])
 								      : RF_HOST;
 	if (RF_ONE_OF(call->name, "path", "url", "pathq", "capture.req.uri"))
 		return RF_PATH;
@@ -137,12 +138,12 @@ static const char *source_of(rf_config *config, const struct call *call)
 							   : call->text;
 }
 
-const char *rf_haproxy_source(rf_config *config, const char *fetch)
+const char *rf_haproxy_attribute(rf_config *config, const char *fetch)
 {
 	struct call call;
 
 	scan_call(config, fetch, &call);
-	return source_of(config, &call);
+	return attribute_of(config, &call);
 }
 
 static struct rf_haproxy_sample value_of(const char *value)
@@ -193,7 +194,7 @@ static struct rf_haproxy_sample fetch_counter(struct rf_haproxy_request *request
 	if (!g_str_has_prefix(call->name, "sc"))
 		return read_counter(request, place, call->name, -1,
 				    (struct rf_haproxy_slot){ *table ? table : request->proxy,
-							      rf_probe_field(request->probe, RF_ADDRESS) });
+							      rf_probe_attribute(request->probe, RF_ADDRESS) });
 	if (!numbered)
 		rf_config_number(call->arguments[0], 0, RF_HAPROXY_SLOTS - 1, &slot);
 	if (g_str_has_suffix(call->name, "_tracked"))
@@ -213,7 +214,7 @@ static struct rf_haproxy_sample fetch(struct rf_haproxy_request *request, const 
 				      struct rf_place place)
 {
 	rf_probe *probe = request->probe;
-	const char *source = source_of(request->config, call);
+	const char *attribute = attribute_of(request->config, call);
 
 	if (rf_haproxy_reads_counter(call->name))
 		return fetch_counter(request, call, place);
@@ -226,12 +227,12 @@ static struct rf_haproxy_sample fetch(struct rf_haproxy_request *request, const 
 	if (g_str_equal(call->name, "var"))
 		return variable(request, call->arguments[0], call->arguments[1]);
 	if (g_str_has_prefix(call->name, "base"))
-		return value_of(rf_config_printf(request->config, "%s%s%s", rf_probe_field(probe, RF_HOST),
-						 rf_probe_field(probe, RF_PATH),
-						 strchr(call->name, '+') ? rf_probe_field(probe, RF_ADDRESS) : ""));
-	if (g_hash_table_contains(request->variables, source))
-		return variable(request, source, "");
-	return value_of(rf_probe_field(probe, source));
+		return value_of(rf_config_printf(request->config, "%s%s%s", rf_probe_attribute(probe, RF_HOST),
+						 rf_probe_attribute(probe, RF_PATH),
+						 strchr(call->name, '+') ? rf_probe_attribute(probe, RF_ADDRESS) : ""));
+	if (g_hash_table_contains(request->variables, attribute))
+		return variable(request, attribute, "");
+	return value_of(rf_probe_attribute(probe, attribute));
 }
 
 /* As a number or a counter; false for anything else. */
@@ -271,9 +272,9 @@ static struct rf_haproxy_sample convert(struct rf_haproxy_request *request, stru
 		return read_counter(
 			request, place, call->name, -1,
 			(struct rf_haproxy_slot){ *arguments[0] ? arguments[0] : request->proxy, input.value });
-	if (call->map.choices) {
-		const char *outcome = rf_haproxy_match(request, input.value, &call->map);
-		return value_of(outcome ? outcome : arguments[1]);
+	if (call->map.lookup) {
+		const char *result = rf_haproxy_match(request, input.value, &call->map);
+		return value_of(result ? result : arguments[1]);
 	}
 	if (g_str_equal(call->name, "concat")) {
 		const char *middle = variable(request, arguments[1], "").value;
@@ -282,13 +283,14 @@ static struct rf_haproxy_sample convert(struct rf_haproxy_request *request, stru
 	}
 	if (!RF_ONE_OF(call->name, "lower", "upper", "hex", "base64", "sha1", "sha2", "digest", "crc32", "xxh32",
 		       "xxh64", "xxh3") &&
-	    !rf_value_is_known(input.value))
+	    !rf_value_is_literal(input.value))
 		rf_config_note(request->config, place,
 			       "the converter %s is not modelled: the whole value is used instead", call->name);
 	return input;
 }
 
-struct rf_haproxy_sample rf_expression_evaluate(const rf_expression *expression, struct rf_haproxy_request *request)
+struct rf_haproxy_sample rf_haproxy_expression_evaluate(const rf_haproxy_expression *expression,
+							struct rf_haproxy_request *request)
 {
 	struct rf_haproxy_sample sample = fetch(request, expression->calls->pdata[0], expression->place);
 

@@ -35,19 +35,21 @@ struct rf_haproxy_sample {
 struct rf_haproxy_patterns {
 	const char *method;
 	bool caseless;
-	struct rf_choices *choices;
+	struct rf_lookup *lookup;
 };
 
 /* The outcome of the pattern that takes the value, or NULL. */
 const char *rf_haproxy_match(struct rf_haproxy_request *request, const char *value,
 			     const struct rf_haproxy_patterns *patterns);
 
-typedef struct rf_expression rf_expression;
+typedef struct rf_haproxy_expression rf_haproxy_expression;
 
 /* Reads the map files that it names. The config owns it. */
-const rf_expression *rf_expression_new(rf_config *config, const char *text, struct rf_place place, GError **error);
-struct rf_haproxy_sample rf_expression_evaluate(const rf_expression *expression, struct rf_haproxy_request *request);
+const rf_haproxy_expression *rf_haproxy_expression_new(rf_config *config, const char *text, struct rf_place place,
+						       GError **error);
+struct rf_haproxy_sample rf_haproxy_expression_evaluate(const rf_haproxy_expression *expression,
+							struct rf_haproxy_request *request);
 /* The source that a fetch such as `req.hdr(x-api-key)` reads. */
-const char *rf_haproxy_source(rf_config *config, const char *fetch);
+const char *rf_haproxy_attribute(rf_config *config, const char *fetch);
 /* Whether the text reads any of HAProxy's counters, modelled or not. */
 bool rf_haproxy_reads_counter(const char *text);

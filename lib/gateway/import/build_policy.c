@@ -2,46 +2,46 @@
 #include "gateway/import/explore.h"
 
 /* A limit to be: where one kind of caller meets one use. */
-struct line {
-	const struct rf_applied_limit *use;
-	uint64_t addresses;
+struct pending_limit {
+	const struct rf_applied_limit *applied;
+	uint64_t address_classes;
 	char *routes; /* '1' or '0' for each route, then for the requests on none */
 	enum rf_missing missing;
 	bool anonymous;
 };
 
-struct placed {
-	const struct line *line;
+struct added_limit {
+	const struct pending_limit *pending;
 	rf_limit *limit;
 	const GPtrArray *limits; /* the policy's or a tier's */
 };
 
-struct draft {
+struct builder {
 	struct rf_exploration *exploration;
 	rf_config *config;
 	rf_policy *policy;
-	GPtrArray *lines; /* by kind of caller, a list of them */
+	GPtrArray *pending_limits; /* by kind of caller, a list of them */
 	GHashTable *names; /* that limits have taken */
-	GPtrArray *counters; /* for each, a list of struct placed */
+	GPtrArray *counters; /* for each, a list of struct added_limit */
 	GHashTable *counter_names;
 };
 
-static rf_route *add_route(struct draft *draft, GHashTable *taken, const struct rf_request_class *request_class)
+static rf_route *add_route(struct builder *builder, GHashTable *taken, const struct rf_request_class *request_class)
 {
-	const GPtrArray *known = draft->exploration->methods, *tests = request_class->passed;
+	const GPtrArray *known = builder->exploration->methods, *tests = request_class->passed;
 	const struct rf_path_test *last = tests->len ? tests->pdata[tests->len - 1] : NULL;
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	g_autoptr(GStrvBuilder) list = g_strv_builder_new();
 
-	for (size_t i = 0; request_class->methods != RF_EVERY && i < known->len; i++)
+	for (size_t i = 0; request_class->methods != RF_ALL_METHODS && i < known->len; i++)
 		if (request_class->methods >> i & 1)
-			g_strv_builder_add(builder, known->pdata[i]);
-	g_auto(GStrv) methods = g_strv_builder_end(builder);
-	const char *path = !last	 ? ""
-			   : *last->stem ? last->stem
-					 : last->text + (g_str_has_prefix(last->text, "(?i)") ? 4 : 0);
-	const char *preferred_name = rf_config_printf(draft->config, "%s %s", *methods ? *methods : "", path);
-	rf_route *route =
-		rf_policy_add_route(draft->policy, rf_config_name(draft->config, taken, preferred_name, "root"));
+			g_strv_builder_add(list, known->pdata[i]);
+	g_auto(GStrv) methods = g_strv_builder_end(list);
+	const char *path = !last		   ? ""
+			   : *last->literal_prefix ? last->literal_prefix
+						   : last->text + (g_str_has_prefix(last->text, "(?i)") ? 4 : 0);
+	const char *preferred_name = rf_config_printf(builder->config, "%s %s", *methods ? *methods : "", path);
+	rf_route *route = rf_policy_add_route(builder->policy,
+					      rf_config_unique_name(builder->config, taken, preferred_name, "root"));
 
 	route->methods = *methods ? g_steal_pointer(&methods) : NULL;
 	return route;
@@ -54,23 +54,23 @@ static bool share_a_route(const struct rf_request_class *a, const struct rf_requ
 }
 
 /* Returns one leaf for each route, and last the leaf that takes all the rest. */
-static GPtrArray *add_routes(struct draft *draft)
+static GPtrArray *add_routes(struct builder *builder)
 {
-	const GPtrArray *request_classes = draft->exploration->request_classes;
-	GPtrArray *firsts = rf_config_list(draft->config);
-	GHashTable *taken = rf_config_table(draft->config);
+	const GPtrArray *request_classes = builder->exploration->request_classes;
+	GPtrArray *route_classes = rf_config_list(builder->config);
+	GHashTable *taken = rf_config_table(builder->config);
 	rf_route *route = NULL;
 
 	for (size_t i = 0; i + 1 < request_classes->len; i++) {
 		const struct rf_request_class *request_class = request_classes->pdata[i];
 		if (!route || !share_a_route(request_classes->pdata[i - 1], request_class)) {
-			route = add_route(draft, taken, request_class);
-			g_ptr_array_add(firsts, request_classes->pdata[i]);
+			route = add_route(builder, taken, request_class);
+			g_ptr_array_add(route_classes, request_classes->pdata[i]);
 		}
-		rf_path_describe(request_class->passed, route);
+		rf_path_add_to_route(request_class->passed, route);
 	}
-	g_ptr_array_add(firsts, request_classes->pdata[request_classes->len - 1]);
-	return firsts;
+	g_ptr_array_add(route_classes, request_classes->pdata[request_classes->len - 1]);
+	return route_classes;
 }
 
 /*
@@ -79,170 +79,182 @@ static GPtrArray *add_routes(struct draft *draft)
  */
 static uint64_t addresses_that_are_callers(const struct rf_exploration *exploration)
 {
-	const GPtrArray *known = g_hash_table_lookup(exploration->choices, exploration->caller);
-	uint64_t kinds = 0;
+	const GPtrArray *known = g_hash_table_lookup(exploration->lookups, exploration->caller_attribute);
+	uint64_t classes = 0;
 
-	for (size_t kind = 1; known && kind < exploration->addresses->len; kind++) {
-		const struct rf_listed_network *network = exploration->addresses->pdata[kind];
+	for (size_t address_class = 1; known && address_class < exploration->address_classes->len; address_class++) {
+		const struct rf_listed_network *network = exploration->address_classes->pdata[address_class];
 		for (size_t i = 0; i < known->len; i++)
-			if (g_hash_table_contains(((struct rf_choices *)known->pdata[i])->outcomes, network->text))
-				kinds |= UINT64_C(1) << kind;
+			if (g_hash_table_contains(((struct rf_lookup *)known->pdata[i])->results, network->text))
+				classes |= UINT64_C(1) << address_class;
 	}
-	return kinds;
+	return classes;
 }
 
-static void add_to_line(struct draft *draft, struct rf_match match, size_t route, size_t route_count)
+static void add_match(struct builder *builder, struct rf_match match, size_t route, size_t route_count)
 {
-	GPtrArray *lines = draft->lines->pdata[match.caller];
-	struct line *line = NULL;
+	GPtrArray *pending_limits = builder->pending_limits->pdata[match.caller_class];
+	struct pending_limit *pending = NULL;
 
-	if (match.caller == RF_ANONYMOUS) {
-		uint64_t callers = addresses_that_are_callers(draft->exploration);
-		match.addresses = match.addresses & 1 ? match.addresses | callers : match.addresses & ~callers;
+	if (match.caller_class == RF_ANONYMOUS) {
+		uint64_t callers = addresses_that_are_callers(builder->exploration);
+		match.address_classes =
+			match.address_classes & 1 ? match.address_classes | callers : match.address_classes & ~callers;
 	}
-	for (size_t i = 0; i < lines->len && !line; i++) {
-		struct line *known = lines->pdata[i];
-		line = known->use == match.use && known->addresses == match.addresses ? known : NULL;
+	for (size_t i = 0; i < pending_limits->len && !pending; i++) {
+		struct pending_limit *known = pending_limits->pdata[i];
+		pending = known->applied == match.applied && known->address_classes == match.address_classes ? known
+													     : NULL;
 	}
-	if (!line && match.addresses) {
-		line = rf_config_new0(draft->config, struct line);
-		*line = (struct line){ match.use, match.addresses,
-				       rf_config_keep(draft->config, g_strnfill(route_count, '0'), g_free) };
-		g_ptr_array_add(lines, line);
+	if (!pending && match.address_classes) {
+		pending = rf_config_new0(builder->config, struct pending_limit);
+		*pending =
+			(struct pending_limit){ match.applied, match.address_classes,
+						rf_config_keep(builder->config, g_strnfill(route_count, '0'), g_free) };
+		g_ptr_array_add(pending_limits, pending);
 	}
-	if (line)
-		line->routes[route] = '1';
+	if (pending)
+		pending->routes[route] = '1';
 }
 
-static void gather_lines(struct draft *draft, const GPtrArray *request_classes)
+static void gather_pending_limits(struct builder *builder, const GPtrArray *request_classes)
 {
-	for (size_t i = 0; i < draft->exploration->callers->len; i++)
-		g_ptr_array_add(draft->lines, rf_config_list(draft->config));
+	for (size_t i = 0; i < builder->exploration->caller_classes->len; i++)
+		g_ptr_array_add(builder->pending_limits, rf_config_list(builder->config));
 	/* The limits of most requests read best first. */
 	for (size_t route = request_classes->len; route-- > 0;) {
 		const GArray *matches = ((const struct rf_request_class *)request_classes->pdata[route])->matches;
 		for (size_t i = 0; i < matches->len; i++)
-			add_to_line(draft, g_array_index(matches, struct rf_match, i), route, request_classes->len);
+			add_match(builder, g_array_index(matches, struct rf_match, i), route, request_classes->len);
 	}
 }
 
-static bool counts_by(const struct rf_applied_limit *use, const char *source)
+static bool counts_by(const struct rf_applied_limit *applied, const char *attribute)
 {
-	g_auto(GStrv) sources = rf_value_sources(use->key);
+	g_auto(GStrv) attributes = rf_value_attributes(applied->key);
 
-	return source && g_strv_contains((const char *const *)sources, source);
+	return attribute && g_strv_contains((const char *const *)attributes, attribute);
 }
 
 /* Whether some request could be refused for what `line` counts. */
-static bool feeds_a_refusal(const struct draft *draft, size_t caller, const struct line *line)
+static bool can_cause_refusal(const struct builder *builder, size_t own_class, const struct pending_limit *pending)
 {
-	for (size_t kind = 0; kind < draft->lines->len; kind++) {
-		const GPtrArray *lines = draft->lines->pdata[kind];
-		for (size_t i = 0;
-		     (kind == caller || !counts_by(line->use, draft->exploration->caller)) && i < lines->len; i++) {
-			const struct line *other = lines->pdata[i];
-			if (!other->use->counts_only && g_str_equal(other->use->name, line->use->name) &&
-			    g_str_equal(other->use->key, line->use->key) &&
-			    (other->addresses & line->addresses || !counts_by(line->use, RF_ADDRESS)))
+	for (size_t caller_class = 0; caller_class < builder->pending_limits->len; caller_class++) {
+		const GPtrArray *pending_limits = builder->pending_limits->pdata[caller_class];
+		for (size_t i = 0; (caller_class == own_class ||
+				    !counts_by(pending->applied, builder->exploration->caller_attribute)) &&
+				   i < pending_limits->len;
+		     i++) {
+			const struct pending_limit *other = pending_limits->pdata[i];
+			if (!other->applied->counts_only && g_str_equal(other->applied->name, pending->applied->name) &&
+			    g_str_equal(other->applied->key, pending->applied->key) &&
+			    (other->address_classes & pending->address_classes ||
+			     !counts_by(pending->applied, RF_ADDRESS)))
 				return true;
 		}
 	}
 	return false;
 }
 
-static void drop_idle_counts(struct draft *draft)
+static void drop_unchecked_counters(struct builder *builder)
 {
-	for (size_t kind = 0; kind < draft->lines->len; kind++) {
-		GPtrArray *lines = draft->lines->pdata[kind];
-		for (unsigned i = lines->len; i-- > 0;) {
-			const struct line *line = lines->pdata[i];
-			if (line->use->counts_only && !feeds_a_refusal(draft, kind, line))
-				g_ptr_array_remove_index(lines, i);
+	for (size_t caller_class = 0; caller_class < builder->pending_limits->len; caller_class++) {
+		GPtrArray *pending_limits = builder->pending_limits->pdata[caller_class];
+		for (unsigned i = pending_limits->len; i-- > 0;) {
+			const struct pending_limit *pending = pending_limits->pdata[i];
+			if (pending->applied->counts_only && !can_cause_refusal(builder, caller_class, pending))
+				g_ptr_array_remove_index(pending_limits, i);
 		}
 	}
 }
 
-static bool same_reach(const struct line *a, const struct line *b)
+static bool same_scope(const struct pending_limit *a, const struct pending_limit *b)
 {
-	return a->addresses == b->addresses && g_str_equal(a->routes, b->routes);
+	return a->address_classes == b->address_classes && g_str_equal(a->routes, b->routes);
 }
 
-static struct line *find_line(const GPtrArray *lines, const struct line *wanted)
+static struct pending_limit *find_pending(const GPtrArray *pending_limits, const struct pending_limit *wanted)
 {
-	for (size_t i = 0; i < lines->len; i++) {
-		struct line *line = lines->pdata[i];
-		if (line->use == wanted->use && same_reach(line, wanted) && line->anonymous == wanted->anonymous)
-			return line;
+	for (size_t i = 0; i < pending_limits->len; i++) {
+		struct pending_limit *pending = pending_limits->pdata[i];
+		if (pending->applied == wanted->applied && same_scope(pending, wanted) &&
+		    pending->anonymous == wanted->anonymous)
+			return pending;
 	}
 	return NULL;
 }
 
 /* Takes from `anonymous` the same limit as `line`, whatever its key. */
-static const struct line *take_twin(rf_config *config, GPtrArray *anonymous, const struct line *line)
+static const struct pending_limit *take_equivalent(rf_config *config, GPtrArray *anonymous,
+						   const struct pending_limit *pending)
 {
 	for (unsigned i = 0; i < anonymous->len; i++) {
-		const struct line *twin = anonymous->pdata[i];
-		if (same_reach(twin, line) &&
-		    g_str_equal(rf_applied_limit_terms(config, twin->use), rf_applied_limit_terms(config, line->use)))
+		const struct pending_limit *equivalent = anonymous->pdata[i];
+		if (same_scope(equivalent, pending) &&
+		    g_str_equal(rf_applied_limit_signature(config, equivalent->applied),
+				rf_applied_limit_signature(config, pending->applied)))
 			return g_ptr_array_remove_index(anonymous, i);
 	}
 	return NULL;
 }
 
 /* Anonymous requests are on the default tier: says what each of its limits does with them, and adds their own. */
-static void settle_anonymous(struct draft *draft)
+static void merge_anonymous(struct builder *builder)
 {
-	GPtrArray *lines = draft->lines->pdata[RF_UNLISTED], *anonymous = draft->lines->pdata[RF_ANONYMOUS];
+	GPtrArray *pending_limits = builder->pending_limits->pdata[RF_UNLISTED],
+		  *anonymous = builder->pending_limits->pdata[RF_ANONYMOUS];
 
-	for (size_t i = 0; i < lines->len; i++) {
-		struct line *line = lines->pdata[i];
-		const struct line *twin = take_twin(draft->config, anonymous, line);
-		bool by_caller = counts_by(line->use, draft->exploration->caller);
+	for (size_t i = 0; i < pending_limits->len; i++) {
+		struct pending_limit *pending = pending_limits->pdata[i];
+		const struct pending_limit *equivalent = take_equivalent(builder->config, anonymous, pending);
+		bool by_caller = counts_by(pending->applied, builder->exploration->caller_attribute);
 
-		if (by_caller && !twin)
-			line->missing = RF_MISSING_UNLIMITED;
-		else if (by_caller && !counts_by(twin->use, RF_ADDRESS))
-			line->missing = RF_MISSING_SHARED;
-		else if (!twin)
-			rf_config_note(draft->config, line->use->place,
+		if (by_caller && !equivalent)
+			pending->missing = RF_MISSING_UNLIMITED;
+		else if (by_caller && !counts_by(equivalent->applied, RF_ADDRESS))
+			pending->missing = RF_MISSING_SHARED;
+		else if (!equivalent)
+			rf_config_note(builder->config, pending->applied->place,
 				       "the gateway spares requests without %s, but the policy's limit sees them too",
-				       rf_source_words(draft->config, draft->exploration->caller));
+				       rf_attribute_words(builder->config, builder->exploration->caller_attribute));
 	}
 	for (size_t i = 0; i < anonymous->len; i++) {
-		((struct line *)anonymous->pdata[i])->anonymous = true;
-		g_ptr_array_add(lines, anonymous->pdata[i]);
+		((struct pending_limit *)anonymous->pdata[i])->anonymous = true;
+		g_ptr_array_add(pending_limits, anonymous->pdata[i]);
 	}
 }
 
-static const char *add_field(struct draft *draft, const char *role, const char *source)
+static const char *add_field(struct builder *builder, const char *role, const char *attribute)
 {
-	GArray *fields = draft->exploration->import->fields;
+	GArray *fields = builder->exploration->import->fields;
 
 	for (size_t i = 0; i < fields->len; i++)
-		if (g_str_equal(g_array_index(fields, struct rf_import_field, i).source, source))
+		if (g_str_equal(g_array_index(fields, struct rf_import_field, i).attribute, attribute))
 			return g_array_index(fields, struct rf_import_field, i).role;
 	if (!role) {
-		const char *name = source + (g_str_has_prefix(source, RF_HEADER) ? strlen(RF_HEADER) : *source == '$');
+		const char *name =
+			attribute + (g_str_has_prefix(attribute, RF_HEADER) ? strlen(RF_HEADER) : *attribute == '$');
 		g_autofree char *word = g_strcanon(g_ascii_strdown(name, -1), G_CSET_a_2_z G_CSET_DIGITS, '_');
-		role = rf_config_printf(draft->config, "by_%s", word);
+		role = rf_config_printf(builder->config, "by_%s", word);
 	}
-	struct rf_import_field field = { role, rf_config_printf(draft->config, "%s", source) };
+	struct rf_import_field field = { role, rf_config_printf(builder->config, "%s", attribute) };
 	g_array_append_val(fields, field);
 	return role;
 }
 
-static void set_key(struct draft *draft, rf_limit *limit, const struct line *line)
+static void set_key(struct builder *builder, rf_limit *limit, const struct pending_limit *pending)
 {
-	g_auto(GStrv) sources = rf_value_sources(line->use->key);
+	g_auto(GStrv) attributes = rf_value_attributes(pending->applied->key);
 	g_autoptr(GPtrArray) roles = g_ptr_array_new();
 
-	limit->missing = line->missing;
-	for (char **source = sources; *source; source++) {
-		const char *role = rf_source_is_identity(*source) ? add_field(draft, NULL, *source) : *source;
+	limit->missing = pending->missing;
+	for (char **attribute = attributes; *attribute; attribute++) {
+		const char *role =
+			rf_attribute_is_identity(*attribute) ? add_field(builder, NULL, *attribute) : *attribute;
 		if (!rf_list_has(roles, role))
 			g_ptr_array_add(roles, (void *)role);
-		if (!sources[1] && g_str_has_prefix(role, "by_"))
-			limit->missing = draft->exploration->import->missing;
+		if (!attributes[1] && g_str_has_prefix(role, "by_"))
+			limit->missing = builder->exploration->import->missing;
 	}
 	if (roles->len == 0)
 		g_ptr_array_add(roles, "all");
@@ -255,39 +267,39 @@ static void set_key(struct draft *draft, rf_limit *limit, const struct line *lin
 static void set_routes(const rf_policy *policy, rf_limit *limit, const char *routes)
 {
 	char rest = routes[policy->routes->len];
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	g_autoptr(GStrvBuilder) list = g_strv_builder_new();
 
 	for (size_t i = 0; i < policy->routes->len; i++)
 		if (routes[i] != rest)
-			g_strv_builder_add(builder, ((const rf_route *)policy->routes->pdata[i])->name);
-	g_auto(GStrv) names = g_strv_builder_end(builder);
+			g_strv_builder_add(list, ((const rf_route *)policy->routes->pdata[i])->name);
+	g_auto(GStrv) names = g_strv_builder_end(list);
 	if (*names)
 		*(rest == '1' ? &limit->except : &limit->routes) = g_steal_pointer(&names);
 }
 
-static bool sees(uint64_t addresses, const struct rf_listed_network *network)
+static bool covers_network(uint64_t address_classes, const struct rf_listed_network *network)
 {
-	return addresses >> (network ? network->kind : RF_UNLISTED) & 1;
+	return address_classes >> (network ? network->address_class : RF_UNLISTED) & 1;
 }
 
-static void set_networks(struct draft *draft, rf_limit *limit, const struct line *line)
+static void set_networks(struct builder *builder, rf_limit *limit, const struct pending_limit *pending)
 {
-	for (size_t i = 0; i < draft->exploration->networks->len; i++) {
-		const struct rf_listed_network *network = draft->exploration->networks->pdata[i],
-					       *around = network->within;
-		bool seen = sees(line->addresses, network);
+	for (size_t i = 0; i < builder->exploration->networks->len; i++) {
+		const struct rf_listed_network *network = builder->exploration->networks->pdata[i],
+					       *parent = network->parent;
+		bool covered = covers_network(pending->address_classes, network);
 
-		if (seen == sees(line->addresses, around))
+		if (covered == covers_network(pending->address_classes, parent))
 			continue;
-		while (seen && around && !sees(line->addresses, around))
-			around = around->within;
-		if (seen && sees(line->addresses, around))
+		while (covered && parent && !covers_network(pending->address_classes, parent))
+			parent = parent->parent;
+		if (covered && covers_network(pending->address_classes, parent))
 			rf_config_note(
-				draft->config, line->use->place,
+				builder->config, pending->applied->place,
 				"%s is limited inside an exempt network, which a policy cannot say: it is exempt too",
 				network->text);
 		else
-			rf_caller_list_add(seen ? &limit->only : &limit->exempt, network->text, "");
+			rf_caller_list_add(covered ? &limit->only : &limit->exempt, network->text, "");
 	}
 }
 
@@ -299,146 +311,153 @@ static bool routes_overlap(const char *a, const char *b)
 }
 
 /* Whether one key's requests can meet both, and no one request can. */
-static bool can_join(const struct draft *draft, const struct placed *a, const struct placed *b)
+static bool can_share_counter(const struct builder *builder, const struct added_limit *a, const struct added_limit *b)
 {
-	bool together = a->limits == b->limits || a->limits == draft->policy->limits;
+	bool together = a->limits == b->limits || a->limits == builder->policy->limits;
 
-	if (!g_str_equal(a->line->use->name, b->line->use->name) ||
-	    !g_str_equal(a->line->use->key, b->line->use->key) || a->line->anonymous != b->line->anonymous)
+	if (!g_str_equal(a->pending->applied->name, b->pending->applied->name) ||
+	    !g_str_equal(a->pending->applied->key, b->pending->applied->key) ||
+	    a->pending->anonymous != b->pending->anonymous)
 		return false;
 	if (together)
-		return !routes_overlap(a->line->routes, b->line->routes);
-	return !counts_by(a->line->use, draft->exploration->caller);
+		return !routes_overlap(a->pending->routes, b->pending->routes);
+	return !counts_by(a->pending->applied, builder->exploration->caller_attribute);
 }
 
 /* The second limit on a counter is what makes it need a name. */
-static void join_counter(struct draft *draft, const struct placed *placed)
+static void assign_counter(struct builder *builder, const struct added_limit *added)
 {
-	for (size_t i = 0; i < draft->counters->len; i++) {
-		GPtrArray *members = draft->counters->pdata[i];
-		rf_limit *first = ((struct placed *)members->pdata[0])->limit;
+	for (size_t i = 0; i < builder->counters->len; i++) {
+		GPtrArray *members = builder->counters->pdata[i];
+		rf_limit *first = ((struct added_limit *)members->pdata[0])->limit;
 		size_t agreeing = 0;
 
-		while (agreeing < members->len && can_join(draft, members->pdata[agreeing], placed))
+		while (agreeing < members->len && can_share_counter(builder, members->pdata[agreeing], added))
 			agreeing++;
 		if (agreeing < members->len)
 			continue;
 		if (!first->counter)
-			first->counter = g_strdup(rf_config_name(draft->config, draft->counter_names,
-								 placed->line->use->name, "counter"));
-		placed->limit->counter = g_strdup(first->counter);
-		placed->limit->missing = first->missing;
-		g_ptr_array_add(members, (void *)placed);
+			first->counter = g_strdup(rf_config_unique_name(builder->config, builder->counter_names,
+									added->pending->applied->name, "counter"));
+		added->limit->counter = g_strdup(first->counter);
+		added->limit->missing = first->missing;
+		g_ptr_array_add(members, (void *)added);
 		return;
 	}
-	g_ptr_array_add(draft->counters, rf_config_list(draft->config));
-	g_ptr_array_add(draft->counters->pdata[draft->counters->len - 1], (void *)placed);
+	g_ptr_array_add(builder->counters, rf_config_list(builder->config));
+	g_ptr_array_add(builder->counters->pdata[builder->counters->len - 1], (void *)added);
 }
 
-static void add_limit(struct draft *draft, GPtrArray *limits, const struct line *line)
+static void add_limit(struct builder *builder, GPtrArray *limits, const struct pending_limit *pending)
 {
-	const struct rf_applied_limit *use = line->use;
-	rf_limit *limit = rf_limit_new(use->rule.algorithm);
+	const struct rf_applied_limit *applied = pending->applied;
+	rf_limit *limit = rf_limit_new(applied->rule.algorithm);
 
-	limit->rule = use->rule;
-	limit->name = g_strdup(rf_config_name(draft->config, draft->names, use->name, "limit"));
-	limit->comment = g_strconcat(rf_place_words(draft->config, use->place),
-				     use->counts_only ? ": these requests are counted but never refused" : "", NULL);
-	limit->stage = use->stage ? use->stage : limit->stage;
-	limit->status = use->status;
-	limit->dry_run = use->dry_run;
-	limit->anonymous = line->anonymous;
-	set_key(draft, limit, line);
-	set_routes(draft->policy, limit, line->routes);
-	set_networks(draft, limit, line);
-	struct placed *placed = rf_config_new0(draft->config, struct placed);
-	*placed = (struct placed){ line, limit, limits };
-	join_counter(draft, placed);
+	limit->rule = applied->rule;
+	limit->name = g_strdup(rf_config_unique_name(builder->config, builder->names, applied->name, "limit"));
+	limit->comment =
+		g_strconcat(rf_place_words(builder->config, applied->place),
+			    applied->counts_only ? ": these requests are counted but never refused" : "", NULL);
+	limit->stage = applied->stage ? applied->stage : limit->stage;
+	limit->status = applied->status;
+	limit->dry_run = applied->dry_run;
+	limit->anonymous = pending->anonymous;
+	set_key(builder, limit, pending);
+	set_routes(builder->policy, limit, pending->routes);
+	set_networks(builder, limit, pending);
+	struct added_limit *added = rf_config_new0(builder->config, struct added_limit);
+	*added = (struct added_limit){ pending, limit, limits };
+	assign_counter(builder, added);
 	g_ptr_array_add(limits, limit);
 }
 
 /* Whether `lines` has every line of `others`, those for anonymous requests aside. */
-static bool has_all(const GPtrArray *lines, const GPtrArray *others)
+static bool has_all(const GPtrArray *pending_limits, const GPtrArray *others)
 {
 	for (size_t i = 0; i < others->len; i++)
-		if (!((const struct line *)others->pdata[i])->anonymous && !find_line(lines, others->pdata[i]))
+		if (!((const struct pending_limit *)others->pdata[i])->anonymous &&
+		    !find_pending(pending_limits, others->pdata[i]))
 			return false;
 	return true;
 }
 
 /* The kinds of caller that need a tier, the default first. Assigns or exempts the listed callers. */
-static GArray *add_tiers(struct draft *draft)
+static GArray *add_tiers(struct builder *builder)
 {
-	GArray *owners =
-		rf_config_keep(draft->config, g_array_new(false, false, sizeof(size_t)), (GDestroyNotify)g_array_unref);
-	GHashTable *taken = rf_config_table(draft->config);
+	GArray *tier_classes = rf_config_keep(builder->config, g_array_new(false, false, sizeof(size_t)),
+					      (GDestroyNotify)g_array_unref);
+	GHashTable *taken = rf_config_table(builder->config);
 
-	for (size_t i = 0; i < draft->lines->len; i += i == RF_UNLISTED ? 2 : 1) {
-		const struct rf_caller_class *kind = draft->exploration->callers->pdata[i];
-		const GPtrArray *lines = draft->lines->pdata[i];
+	for (size_t i = 0; i < builder->pending_limits->len; i += i == RF_UNLISTED ? 2 : 1) {
+		const struct rf_caller_class *caller_class = builder->exploration->caller_classes->pdata[i];
+		const GPtrArray *pending_limits = builder->pending_limits->pdata[i];
 		size_t tier = 0;
 
-		for (; tier < owners->len; tier++) {
-			const GPtrArray *others = draft->lines->pdata[g_array_index(owners, size_t, tier)];
-			if (has_all(lines, others) && has_all(others, lines))
+		for (; tier < tier_classes->len; tier++) {
+			const GPtrArray *others =
+				builder->pending_limits->pdata[g_array_index(tier_classes, size_t, tier)];
+			if (has_all(pending_limits, others) && has_all(others, pending_limits))
 				break;
 		}
-		bool exempt = tier > 0 && lines->len == 0;
-		if (tier == owners->len && !exempt) {
-			rf_policy_add_tier(draft->policy, rf_config_name(draft->config, taken, kind->label,
-									 tier ? "listed" : RF_DEFAULT_TIER));
-			g_array_append_val(owners, i);
+		bool exempt = tier > 0 && pending_limits->len == 0;
+		if (tier == tier_classes->len && !exempt) {
+			rf_policy_add_tier(builder->policy,
+					   rf_config_unique_name(builder->config, taken, caller_class->label,
+								 tier ? "listed" : RF_DEFAULT_TIER));
+			g_array_append_val(tier_classes, i);
 		}
-		for (size_t n = 0; tier > 0 && n < kind->names->len; n++) {
+		for (size_t n = 0; tier > 0 && n < caller_class->names->len; n++) {
 			if (exempt)
-				rf_caller_list_add(&draft->policy->exempt, kind->names->pdata[n], "");
+				rf_caller_list_add(&builder->policy->exempt, caller_class->names->pdata[n], "");
 			else
-				rf_policy_assign(draft->policy, kind->names->pdata[n],
-						 rf_policy_tier_name(draft->policy, (int)tier));
+				rf_policy_assign(builder->policy, caller_class->names->pdata[n],
+						 rf_policy_tier_name(builder->policy, (int)tier));
 		}
 	}
-	draft->policy->default_tier = g_strdup(rf_policy_tier_name(draft->policy, 0));
-	return owners;
+	builder->policy->default_tier = g_strdup(rf_policy_tier_name(builder->policy, 0));
+	return tier_classes;
 }
 
-static bool is_in_every_tier(const struct draft *draft, const GArray *owners, const struct line *line)
+static bool is_in_every_tier(const struct builder *builder, const GArray *tier_classes,
+			     const struct pending_limit *pending)
 {
-	for (size_t tier = 0; tier < owners->len; tier++)
-		if (!find_line(draft->lines->pdata[g_array_index(owners, size_t, tier)], line))
+	for (size_t tier = 0; tier < tier_classes->len; tier++)
+		if (!find_pending(builder->pending_limits->pdata[g_array_index(tier_classes, size_t, tier)], pending))
 			return false;
-	return owners->len > 1;
+	return tier_classes->len > 1;
 }
 
 /* What every tier has belongs to the policy, so that it has one set of counters. */
-static void add_limits(struct draft *draft, const GArray *owners, size_t kind, GPtrArray *limits)
+static void add_limits(struct builder *builder, const GArray *tier_classes, size_t caller_class, GPtrArray *limits)
 {
-	const GPtrArray *lines = draft->lines->pdata[kind];
+	const GPtrArray *pending_limits = builder->pending_limits->pdata[caller_class];
 
-	for (size_t i = 0; i < lines->len; i++)
-		if (is_in_every_tier(draft, owners, lines->pdata[i]) == (limits == draft->policy->limits))
-			add_limit(draft, limits, lines->pdata[i]);
+	for (size_t i = 0; i < pending_limits->len; i++)
+		if (is_in_every_tier(builder, tier_classes, pending_limits->pdata[i]) ==
+		    (limits == builder->policy->limits))
+			add_limit(builder, limits, pending_limits->pdata[i]);
 }
 
 void rf_build_policy(struct rf_exploration *exploration)
 {
 	rf_config *config = exploration->config;
-	struct draft draft = { exploration,
-			       config,
-			       exploration->import->policy,
-			       rf_config_list(config),
-			       rf_config_table(config),
-			       rf_config_list(config),
-			       rf_config_table(config) };
+	struct builder builder = { exploration,
+				   config,
+				   exploration->import->policy,
+				   rf_config_list(config),
+				   rf_config_table(config),
+				   rf_config_list(config),
+				   rf_config_table(config) };
 
-	gather_lines(&draft, add_routes(&draft));
-	drop_idle_counts(&draft);
-	if (exploration->caller) {
-		add_field(&draft, "caller", exploration->caller);
-		settle_anonymous(&draft);
+	gather_pending_limits(&builder, add_routes(&builder));
+	drop_unchecked_counters(&builder);
+	if (exploration->caller_attribute) {
+		add_field(&builder, "caller", exploration->caller_attribute);
+		merge_anonymous(&builder);
 	}
-	const GArray *owners = add_tiers(&draft);
-	add_limits(&draft, owners, RF_UNLISTED, draft.policy->limits);
-	for (size_t tier = 0; tier < owners->len; tier++)
-		add_limits(&draft, owners, g_array_index(owners, size_t, tier),
-			   ((rf_tier *)draft.policy->tiers->pdata[tier])->limits);
+	const GArray *tier_classes = add_tiers(&builder);
+	add_limits(&builder, tier_classes, RF_UNLISTED, builder.policy->limits);
+	for (size_t tier = 0; tier < tier_classes->len; tier++)
+		add_limits(&builder, tier_classes, g_array_index(tier_classes, size_t, tier),
+			   ((rf_tier *)builder.policy->tiers->pdata[tier])->limits);
 }

@@ -8,21 +8,21 @@
 #define MOST_REQUEST_CLASSES 5000 /* of one method */
 #define IDENTITY_WORDS "key|token|auth|user(?!-agent)|consumer|client|account|tenant"
 
-static const GPtrArray *choices_of(struct rf_exploration *exploration, const char *source)
+static const GPtrArray *lookups_of(struct rf_exploration *exploration, const char *attribute)
 {
-	const GPtrArray *known = source ? g_hash_table_lookup(exploration->choices, source) : NULL;
+	const GPtrArray *lookups = attribute ? g_hash_table_lookup(exploration->lookups, attribute) : NULL;
 
-	return known ? known : rf_config_list(exploration->config);
+	return lookups ? lookups : rf_config_list(exploration->config);
 }
 
 /* Every key of the look-ups, once, but for the empty one. */
-static GPtrArray *listed_keys(rf_config *config, const GPtrArray *known)
+static GPtrArray *listed_keys(rf_config *config, const GPtrArray *lookups)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 	GPtrArray *keys = rf_config_list(config);
 
-	for (size_t i = 0; i < known->len; i++) {
-		const GPtrArray *listed = ((const struct rf_choices *)known->pdata[i])->keys;
+	for (size_t i = 0; i < lookups->len; i++) {
+		const GPtrArray *listed = ((const struct rf_lookup *)lookups->pdata[i])->keys;
 		for (size_t k = 0; k < listed->len; k++)
 			if (*(const char *)listed->pdata[k] && g_hash_table_add(seen, listed->pdata[k]))
 				g_ptr_array_add(keys, listed->pdata[k]);
@@ -30,57 +30,58 @@ static GPtrArray *listed_keys(rf_config *config, const GPtrArray *known)
 	return keys;
 }
 
-static struct rf_caller_class *add_caller_kind(struct rf_exploration *exploration)
+static struct rf_caller_class *add_caller_class(struct rf_exploration *exploration)
 {
-	struct rf_caller_class *kind = rf_config_new0(exploration->config, struct rf_caller_class);
+	struct rf_caller_class *caller_class = rf_config_new0(exploration->config, struct rf_caller_class);
 
-	kind->names = rf_config_list(exploration->config);
-	g_ptr_array_add(exploration->callers, kind);
-	return kind;
+	caller_class->names = rf_config_list(exploration->config);
+	g_ptr_array_add(exploration->caller_classes, caller_class);
+	return caller_class;
 }
 
-static void offer_label(struct rf_caller_class *kind, const char *outcome)
+static void offer_label(struct rf_caller_class *caller_class, const char *result)
 {
-	if (!kind->label && outcome && g_ascii_isalpha(*outcome) && rf_value_is_known(outcome))
-		kind->label = outcome;
+	if (!caller_class->label && result && g_ascii_isalpha(*result) && rf_value_is_literal(result))
+		caller_class->label = result;
 }
 
-static void sort_callers(struct rf_exploration *exploration)
+static void classify_callers(struct rf_exploration *exploration)
 {
-	const GPtrArray *known = choices_of(exploration, exploration->caller);
-	const GPtrArray *names = listed_keys(exploration->config, known);
-	GHashTable *kinds = rf_config_table(exploration->config);
+	const GPtrArray *lookups = lookups_of(exploration, exploration->caller_attribute);
+	const GPtrArray *names = listed_keys(exploration->config, lookups);
+	GHashTable *by_results = rf_config_table(exploration->config);
 
-	exploration->callers = rf_config_list(exploration->config);
-	struct rf_caller_class *unlisted = add_caller_kind(exploration);
-	if (exploration->caller)
-		add_caller_kind(exploration);
-	for (size_t i = 0; i < known->len; i++)
-		offer_label(unlisted, ((const struct rf_choices *)known->pdata[i])->otherwise);
+	exploration->caller_classes = rf_config_list(exploration->config);
+	struct rf_caller_class *unlisted = add_caller_class(exploration);
+	if (exploration->caller_attribute)
+		add_caller_class(exploration);
+	for (size_t i = 0; i < lookups->len; i++)
+		offer_label(unlisted, ((const struct rf_lookup *)lookups->pdata[i])->otherwise);
 	for (size_t n = 0; n < names->len && exploration->steps < MOST_STEPS; n++) {
-		g_autoptr(GString) outcomes = g_string_new(NULL);
+		g_autoptr(GString) results = g_string_new(NULL);
 		struct rf_caller_class found = { 0 };
-		for (size_t i = 0; i < known->len; i++, exploration->steps++) {
-			const struct rf_choices *choices = known->pdata[i];
-			const char *outcome = g_hash_table_lookup(choices->outcomes, names->pdata[n]);
-			if (outcome)
-				g_string_append_printf(outcomes, "%zu=%s\n", i, outcome);
-			offer_label(&found, outcome);
+		for (size_t i = 0; i < lookups->len; i++, exploration->steps++) {
+			const struct rf_lookup *lookup = lookups->pdata[i];
+			const char *result = g_hash_table_lookup(lookup->results, names->pdata[n]);
+			if (result)
+				g_string_append_printf(results, "%zu=%s\n", i, result);
+			offer_label(&found, result);
 		}
-		struct rf_caller_class *kind = g_hash_table_lookup(kinds, outcomes->str);
-		if (!kind) {
-			kind = add_caller_kind(exploration);
-			kind->label = found.label;
-			g_hash_table_insert(kinds, (void *)rf_config_printf(exploration->config, "%s", outcomes->str),
-					    kind);
+		struct rf_caller_class *caller_class = g_hash_table_lookup(by_results, results->str);
+		if (!caller_class) {
+			caller_class = add_caller_class(exploration);
+			caller_class->label = found.label;
+			g_hash_table_insert(by_results,
+					    (void *)rf_config_printf(exploration->config, "%s", results->str),
+					    caller_class);
 		}
-		g_ptr_array_add(kind->names, names->pdata[n]);
+		g_ptr_array_add(caller_class->names, names->pdata[n]);
 	}
 }
 
-static void list_networks(struct rf_exploration *exploration, const GPtrArray *known)
+static void list_networks(struct rf_exploration *exploration, const GPtrArray *lookups)
 {
-	const GPtrArray *keys = listed_keys(exploration->config, known);
+	const GPtrArray *keys = listed_keys(exploration->config, lookups);
 	GHashTable *by_bits = rf_config_table(exploration->config);
 
 	exploration->networks = rf_config_list(exploration->config);
@@ -95,45 +96,46 @@ static void list_networks(struct rf_exploration *exploration, const GPtrArray *k
 	}
 	for (size_t i = 0; i < exploration->networks->len; i++) {
 		struct rf_listed_network *network = exploration->networks->pdata[i];
-		network->within = rf_network_find(by_bits, network->bits, strlen(network->bits) - 1);
+		network->parent = rf_network_find(by_bits, network->bits, strlen(network->bits) - 1);
 	}
 }
 
-static void sort_addresses(struct rf_exploration *exploration)
+static void classify_addresses(struct rf_exploration *exploration)
 {
-	const GPtrArray *known = choices_of(exploration, RF_ADDRESS);
-	GHashTable *kinds = rf_config_table(exploration->config);
+	const GPtrArray *lookups = lookups_of(exploration, RF_ADDRESS);
+	GHashTable *by_results = rf_config_table(exploration->config);
 
-	list_networks(exploration, known);
-	exploration->addresses = rf_config_list(exploration->config);
-	g_ptr_array_add(exploration->addresses, NULL);
+	list_networks(exploration, lookups);
+	exploration->address_classes = rf_config_list(exploration->config);
+	g_ptr_array_add(exploration->address_classes, NULL);
 	for (size_t n = 0; n < exploration->networks->len && exploration->steps < MOST_STEPS; n++) {
 		struct rf_listed_network *network = exploration->networks->pdata[n];
-		g_autoptr(GString) outcomes = g_string_new(NULL);
-		for (size_t i = 0; i < known->len; i++, exploration->steps += 10) {
-			const char *outcome = rf_choose_network(exploration->config, known->pdata[i], network);
-			if (outcome)
-				g_string_append_printf(outcomes, "%zu=%s\n", i, outcome);
+		g_autoptr(GString) results = g_string_new(NULL);
+		for (size_t i = 0; i < lookups->len; i++, exploration->steps += 10) {
+			const char *result = rf_look_up_network(exploration->config, lookups->pdata[i], network);
+			if (result)
+				g_string_append_printf(results, "%zu=%s\n", i, result);
 		}
-		const struct rf_listed_network *alike = g_hash_table_lookup(kinds, outcomes->str);
-		network->kind = alike ? alike->kind : exploration->addresses->len;
+		const struct rf_listed_network *alike = g_hash_table_lookup(by_results, results->str);
+		network->address_class = alike ? alike->address_class : exploration->address_classes->len;
 		if (alike)
 			continue;
-		g_hash_table_insert(kinds, (void *)rf_config_printf(exploration->config, "%s", outcomes->str), network);
-		g_ptr_array_add(exploration->addresses, network);
+		g_hash_table_insert(by_results, (void *)rf_config_printf(exploration->config, "%s", results->str),
+				    network);
+		g_ptr_array_add(exploration->address_classes, network);
 	}
 }
 
 static void list_methods(struct rf_exploration *exploration)
 {
-	static const char *const usual[] = { "UNLISTED", "GET",	   "HEAD",    "POST",	 "PUT",
-					     "PATCH",	 "DELETE", "OPTIONS", "CONNECT", "TRACE" };
-	const GPtrArray *keys = listed_keys(exploration->config, choices_of(exploration, RF_METHOD));
+	static const char *const standard[] = { "UNLISTED", "GET",    "HEAD",	 "POST",    "PUT",
+						"PATCH",    "DELETE", "OPTIONS", "CONNECT", "TRACE" };
+	const GPtrArray *keys = listed_keys(exploration->config, lookups_of(exploration, RF_METHOD));
 
 	exploration->methods = rf_config_list(exploration->config);
-	for (size_t i = 0; i < G_N_ELEMENTS(usual); i++)
-		g_ptr_array_add(exploration->methods, (void *)usual[i]);
-	for (size_t i = 0; i < keys->len && exploration->methods->len <= RF_MOST_KINDS; i++)
+	for (size_t i = 0; i < G_N_ELEMENTS(standard); i++)
+		g_ptr_array_add(exploration->methods, (void *)standard[i]);
+	for (size_t i = 0; i < keys->len && exploration->methods->len <= RF_MOST_CLASSES; i++)
 		if (!rf_list_has(exploration->methods, keys->pdata[i]))
 			g_ptr_array_add(exploration->methods, keys->pdata[i]);
 }
@@ -144,15 +146,17 @@ static bool explore(struct rf_exploration *exploration, size_t method, GPtrArray
 	g_autoptr(GArray) matches = g_array_new(false, false, sizeof(struct rf_match));
 	rf_probe probe = { exploration, .method = method, .matches = matches };
 
-	exploration->open = NULL;
-	for (probe.caller = 0; probe.caller < exploration->callers->len && !exploration->open; probe.caller++)
-		for (probe.address = 0;
-		     probe.address < exploration->addresses->len && exploration->steps++ < MOST_STEPS; probe.address++)
+	exploration->undecided = NULL;
+	for (probe.caller_class = 0; probe.caller_class < exploration->caller_classes->len && !exploration->undecided;
+	     probe.caller_class++)
+		for (probe.address_class = 0;
+		     probe.address_class < exploration->address_classes->len && exploration->steps++ < MOST_STEPS;
+		     probe.address_class++)
 			exploration->decide(exploration->context, &probe);
 	if (exploration->steps >= MOST_STEPS || request_classes->len >= MOST_REQUEST_CLASSES ||
 	    exploration->passed->len + exploration->failed->len >= MOST_TESTS)
 		return false;
-	struct rf_path_test *test = exploration->open;
+	struct rf_path_test *test = exploration->undecided;
 	if (!test) {
 		struct rf_request_class *request_class = rf_config_new0(exploration->config, struct rf_request_class);
 		*request_class = (struct rf_request_class){ UINT64_C(1) << method, rf_config_list(exploration->config),
@@ -169,7 +173,7 @@ static bool explore(struct rf_exploration *exploration, size_t method, GPtrArray
 		within_bounds = explore(exploration, method, request_classes);
 		g_ptr_array_remove_index(side, side->len - 1);
 	}
-	test->assumed = RF_OPEN;
+	test->assumed = RF_MAYBE;
 	return within_bounds;
 }
 
@@ -181,9 +185,9 @@ bool rf_request_classes_match_alike(const struct rf_request_class *a, const stru
 }
 
 /* Whether the requests of `leaf` would all, none or maybe be taken by `later`. */
-static enum rf_tristate falls_to(const struct rf_request_class *request_class, const struct rf_request_class *later)
+static enum rf_tristate is_taken_by(const struct rf_request_class *request_class, const struct rf_request_class *later)
 {
-	enum rf_tristate answer = request_class->methods & ~later->methods ? RF_OPEN : RF_YES;
+	enum rf_tristate answer = request_class->methods & ~later->methods ? RF_MAYBE : RF_YES;
 
 	if (!(request_class->methods & later->methods))
 		return RF_NO;
@@ -199,11 +203,11 @@ static void prune(GPtrArray *request_classes)
 {
 	for (unsigned i = request_classes->len - 1; i-- > 0;) {
 		for (size_t later = i + 1; later < request_classes->len; later++) {
-			enum rf_tristate falls = falls_to(request_classes->pdata[i], request_classes->pdata[later]);
-			if (falls != RF_NO &&
+			enum rf_tristate taken = is_taken_by(request_classes->pdata[i], request_classes->pdata[later]);
+			if (taken != RF_NO &&
 			    !rf_request_classes_match_alike(request_classes->pdata[i], request_classes->pdata[later]))
 				break;
-			if (falls == RF_YES) {
+			if (taken == RF_YES) {
 				g_ptr_array_remove_index(request_classes, i);
 				break;
 			}
@@ -230,7 +234,7 @@ static bool same_request_classes(const GPtrArray *a, const GPtrArray *b)
 }
 
 /* Methods with the same leaves share them. Those of the unlisted method come last, and take every method. */
-static void join_methods(struct rf_exploration *exploration, const GPtrArray *by_method)
+static void merge_methods(struct rf_exploration *exploration, const GPtrArray *by_method)
 {
 	uint64_t done = 0;
 
@@ -249,7 +253,7 @@ static void join_methods(struct rf_exploration *exploration, const GPtrArray *by
 			     (method != RF_UNLISTED && ends_with(request_classes, last) ? last->len : 0);
 		for (size_t i = 0; i < own; i++) {
 			((struct rf_request_class *)request_classes->pdata[i])->methods =
-				method == RF_UNLISTED ? RF_EVERY : alike;
+				method == RF_UNLISTED ? RF_ALL_METHODS : alike;
 			g_ptr_array_add(exploration->request_classes, request_classes->pdata[i]);
 		}
 	}
@@ -262,33 +266,33 @@ static bool explore_all(struct rf_exploration *exploration)
 	GPtrArray *by_method;
 
 	do {
-		exploration->learned = false;
+		exploration->found_new_lookup = false;
 		g_hash_table_remove_all(exploration->reached);
-		sort_callers(exploration);
-		sort_addresses(exploration);
+		classify_callers(exploration);
+		classify_addresses(exploration);
 		list_methods(exploration);
-		if (exploration->addresses->len > RF_MOST_KINDS || exploration->methods->len > RF_MOST_KINDS)
+		if (exploration->address_classes->len > RF_MOST_CLASSES || exploration->methods->len > RF_MOST_CLASSES)
 			return false;
 		by_method = rf_config_list(exploration->config);
-		exploration->asked_method = false;
-		for (size_t method = 0; method < exploration->methods->len && (!method || exploration->asked_method);
+		exploration->method_was_read = false;
+		for (size_t method = 0; method < exploration->methods->len && (!method || exploration->method_was_read);
 		     method++) {
 			g_ptr_array_add(by_method, rf_config_list(exploration->config));
 			if (!explore(exploration, method, by_method->pdata[method]))
 				return false;
 			prune(by_method->pdata[method]);
 		}
-	} while (exploration->learned);
-	join_methods(exploration, by_method);
+	} while (exploration->found_new_lookup);
+	merge_methods(exploration, by_method);
 	return true;
 }
 
-static const char *first_identity(const GPtrArray *sources, const char *words)
+static const char *first_matching_identity(const GPtrArray *attributes, const char *words)
 {
-	for (size_t i = 0; i < sources->len; i++)
-		if (rf_source_is_identity(sources->pdata[i]) &&
-		    g_regex_match_simple(words, sources->pdata[i], G_REGEX_RAW, 0))
-			return sources->pdata[i];
+	for (size_t i = 0; i < attributes->len; i++)
+		if (rf_attribute_is_identity(attributes->pdata[i]) &&
+		    g_regex_match_simple(words, attributes->pdata[i], G_REGEX_RAW, 0))
+			return attributes->pdata[i];
 	return NULL;
 }
 
@@ -297,20 +301,20 @@ static bool find_caller(struct rf_exploration *exploration)
 {
 	const char *named = exploration->import->request->key;
 
-	exploration->caller = NULL;
-	g_ptr_array_set_size(exploration->looked_up, 0);
+	exploration->caller_attribute = NULL;
+	g_ptr_array_set_size(exploration->identities_read, 0);
 	if (!explore_all(exploration))
 		return false;
-	for (size_t i = 0; i < exploration->looked_up->len; i++) {
-		exploration->caller = exploration->looked_up->pdata[i];
+	for (size_t i = 0; i < exploration->identities_read->len; i++) {
+		exploration->caller_attribute = exploration->identities_read->pdata[i];
 		if (!explore_all(exploration))
 			return false;
 	}
-	const char *caller =
-		named ? rf_key_source(exploration->config, named) : first_identity(exploration->keyed, IDENTITY_WORDS);
-	caller = caller ? caller : first_identity(exploration->keyed, "");
-	caller = caller ? caller : first_identity(exploration->looked_up, IDENTITY_WORDS);
-	exploration->caller = caller && rf_source_is_identity(caller) ? caller : NULL;
+	const char *caller = named ? rf_parse_attribute(exploration->config, named)
+				   : first_matching_identity(exploration->key_attributes, IDENTITY_WORDS);
+	caller = caller ? caller : first_matching_identity(exploration->key_attributes, "");
+	caller = caller ? caller : first_matching_identity(exploration->identities_read, IDENTITY_WORDS);
+	exploration->caller_attribute = caller && rf_attribute_is_identity(caller) ? caller : NULL;
 	return true;
 }
 
@@ -323,7 +327,7 @@ static bool find_host(struct rf_exploration *exploration)
 		import->host = import->request->host ? import->request->host : "";
 		return find_caller(exploration);
 	}
-	for (size_t i = 0; i < import->hosts->len && g_hash_table_size(exploration->uses) == 0; i++) {
+	for (size_t i = 0; i < import->hosts->len && g_hash_table_size(exploration->applied_limits) == 0; i++) {
 		import->host = import->hosts->pdata[i];
 		if (!find_caller(exploration))
 			return false;
@@ -345,7 +349,7 @@ static void report_unreached(struct rf_exploration *exploration)
 			       "this limit is left out: no request%s%s was found to meet it",
 			       several ? " for the host " : "", several ? import->host : "");
 	}
-	if (!several || import->request->host || g_hash_table_size(exploration->uses) == 0)
+	if (!several || import->request->host || g_hash_table_size(exploration->applied_limits) == 0)
 		return;
 	g_autoptr(GString) others = g_string_new(NULL);
 	for (size_t i = 0; i < import->hosts->len; i++)
@@ -365,12 +369,12 @@ bool rf_explore(struct rf_import *import, rf_decide *decide, void *context, GErr
 		config,
 		decide,
 		context,
-		.looked_up = rf_config_list(config),
-		.keyed = rf_config_list(config),
-		.choices = rf_config_table(config),
+		.identities_read = rf_config_list(config),
+		.key_attributes = rf_config_list(config),
+		.lookups = rf_config_table(config),
 		.tests = rf_config_table(config),
-		.uses = rf_config_table(config),
-		.regexes = rf_config_table(config),
+		.applied_limits = rf_config_table(config),
+		.regex_lookups = rf_config_table(config),
 		.reached = rf_config_table(config),
 		.passed = rf_config_list(config),
 		.failed = rf_config_list(config),
@@ -381,8 +385,8 @@ bool rf_explore(struct rf_import *import, rf_decide *decide, void *context, GErr
 		rf_config_note(config, (struct rf_place){ path },
 			       "no rule names the host %s itself; the first named is %s", host,
 			       (char *)import->hosts->pdata[0]);
-	exploration.final = find_host(&exploration);
-	if (!exploration.final || !explore_all(&exploration))
+	exploration.is_final_run = find_host(&exploration);
+	if (!exploration.is_final_run || !explore_all(&exploration))
 		return rf_fail_at(error, path, 0,
 				  "its rules tell too many kinds of request apart for a policy (import a copy without "
 				  "the routes and conditions that do not limit)");

@@ -13,7 +13,7 @@ void rf_import_add_host(struct rf_import *import, const char *host)
 		g_ptr_array_add(import->hosts, (void *)rf_config_printf(import->config, "%s", host));
 }
 
-void rf_import_input(struct rf_import *import, struct rf_place place, const char *key, const char *value)
+void rf_import_set_input(struct rf_import *import, struct rf_place place, const char *key, const char *value)
 {
 	g_autoptr(GError) error = NULL;
 
@@ -21,9 +21,9 @@ void rf_import_input(struct rf_import *import, struct rf_place place, const char
 		rf_config_note(import->config, place, "the policy's input section lacks %s: %s", key, error->message);
 }
 
-void rf_import_map(struct rf_import *import, struct rf_place place, const char *role, const char *logged_name)
+void rf_import_map_field(struct rf_import *import, struct rf_place place, const char *role, const char *logged_name)
 {
-	rf_import_input(import, place, "fields", rf_config_printf(import->config, "%s=%s", role, logged_name));
+	rf_import_set_input(import, place, "fields", rf_config_printf(import->config, "%s=%s", role, logged_name));
 }
 
 const char *rf_import_getenv(const struct rf_import *import, const char *name)
@@ -31,25 +31,25 @@ const char *rf_import_getenv(const struct rf_import *import, const char *name)
 	return g_environ_getenv((char **)import->request->environment, name);
 }
 
-static bool move_down(const rf_yaml *node, void *lines)
+static bool shift_lines(const rf_yaml *node, void *lines)
 {
 	((rf_yaml *)node)->line += *(const int64_t *)lines;
 	return true;
 }
 
 /* A file that a ConfigMap holds as text. */
-static void add_held_file(rf_config *config, rf_yaml *documents, const rf_yaml *entry)
+static void add_config_map_file(rf_config *config, rf_yaml *documents, const rf_yaml *entry)
 {
 	if (!entry->key || !entry->text || !g_regex_match_simple("\\.(ya?ml|json)$", entry->key, G_REGEX_RAW, 0))
 		return;
-	g_autoptr(rf_yaml) held = rf_yaml_parse_all(rf_str_of(entry->text), entry->file, NULL);
-	if (!held) {
+	g_autoptr(rf_yaml) parsed = rf_yaml_parse_all(rf_str_of(entry->text), entry->file, NULL);
+	if (!parsed) {
 		rf_config_note(config, rf_yaml_place(entry), "%s is left out: it is not valid YAML", entry->key);
 		return;
 	}
-	rf_import_walk(held, move_down, (void *)&entry->line);
-	for (size_t i = 0; i < rf_yaml_length(held); i++)
-		rf_yaml_add(documents, NULL, rf_yaml_copy(rf_yaml_at(held, i)));
+	rf_import_walk(parsed, shift_lines, (void *)&entry->line);
+	for (size_t i = 0; i < rf_yaml_length(parsed); i++)
+		rf_yaml_add(documents, NULL, rf_yaml_copy(rf_yaml_at(parsed, i)));
 }
 
 /* Copies the documents. The items of a Kubernetes list, and the files in a ConfigMap, become documents too. */
@@ -63,7 +63,7 @@ static void unpack(rf_config *config, rf_yaml *documents, const rf_yaml *list)
 		else if (!g_str_equal(kind, "ConfigMap"))
 			rf_yaml_add(documents, NULL, rf_yaml_copy(document));
 		for (size_t f = 0; g_str_equal(kind, "ConfigMap") && f < rf_yaml_length(files); f++)
-			add_held_file(config, documents, rf_yaml_at(files, f));
+			add_config_map_file(config, documents, rf_yaml_at(files, f));
 	}
 }
 
@@ -118,7 +118,7 @@ void rf_import_walk(const rf_yaml *node, bool (*visit)(const rf_yaml *node, void
 }
 
 /* A log reader takes 429 for a refusal unless it is told of other statuses. */
-static void name_refusals(struct rf_import *import)
+static void set_refused_statuses(struct rf_import *import)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(import->policy);
 	GPtrArray *statuses = rf_config_list(import->config);
@@ -134,8 +134,8 @@ static void name_refusals(struct rf_import *import)
 	if (statuses->len == 1 && g_str_equal(statuses->pdata[0], G_STRINGIFY(TOO_MANY_REQUESTS)))
 		return;
 	for (size_t i = 0; i < statuses->len; i++)
-		rf_import_input(import, (struct rf_place){ import->request->paths[0] }, "refused_status",
-				statuses->pdata[i]);
+		rf_import_set_input(import, (struct rf_place){ import->request->paths[0] }, "refused_status",
+				    statuses->pdata[i]);
 }
 
 static char *heading(const struct rf_gateway *gateway, const struct rf_import *import)
@@ -175,7 +175,7 @@ rf_policy *rf_import(const struct rf_gateway *gateway, const struct rf_import_re
 	if (expected->len == 0)
 		rf_config_note(config, (struct rf_place){ request->paths[0] },
 			       "it sets no limit that ratefit can model (is this the main %s file?)", gateway->name);
-	name_refusals(&import);
+	set_refused_statuses(&import);
 	if (!rf_policy_check(policy, error) || !reads_back(policy, error)) {
 		g_prefix_error(error, "%s: its limits make no valid policy: ", request->paths[0]);
 		return NULL;

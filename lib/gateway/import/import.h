@@ -7,13 +7,13 @@
 struct rf_import_request {
 	const char *const *paths; /* at least one; ends in NULL */
 	const char *host; /* optional: whose requests the policy is for, where hosts have different limits */
-	const char *key; /* optional: the field that names the caller, as rf_key_source() reads it */
+	const char *key; /* optional: the field that names the caller, as rf_parse_attribute() reads it */
 	const char *const *environment; /* NAME=VALUE; may be NULL */
 };
 
 /* One of the policy's fields, and the source (gateway/import/probe.h) that fills it. */
 struct rf_import_field {
-	const char *role, *source;
+	const char *role, *attribute;
 };
 
 /* What an importer works on. */
@@ -39,8 +39,8 @@ rf_policy *rf_import(const struct rf_gateway *gateway, const struct rf_import_re
 void rf_import_expect(struct rf_import *import, struct rf_place place);
 void rf_import_add_host(struct rf_import *import, const char *host);
 /* Sets a key of the policy's `input`. A value that ratefit cannot read logs with is noted instead. */
-void rf_import_input(struct rf_import *import, struct rf_place place, const char *key, const char *value);
-void rf_import_map(struct rf_import *import, struct rf_place place, const char *role, const char *logged_name);
+void rf_import_set_input(struct rf_import *import, struct rf_place place, const char *key, const char *value);
+void rf_import_map_field(struct rf_import *import, struct rf_place place, const char *role, const char *logged_name);
 /* The value of a variable of the request's environment, or NULL. */
 const char *rf_import_getenv(const struct rf_import *import, const char *name);
 /* Every document of a YAML or JSON file, out of Kubernetes lists and ConfigMaps too, as a list that the config owns. */

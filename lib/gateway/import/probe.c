@@ -4,30 +4,30 @@
 
 #include <inttypes.h>
 
-struct rf_choices *rf_choices_new(rf_config *config, struct rf_place place)
+struct rf_lookup *rf_lookup_new(rf_config *config, struct rf_place place)
 {
-	struct rf_choices *choices = rf_config_new0(config, struct rf_choices);
+	struct rf_lookup *lookup = rf_config_new0(config, struct rf_lookup);
 
-	*choices = (struct rf_choices){ place, rf_config_table(config), rf_config_list(config) };
-	return choices;
+	*lookup = (struct rf_lookup){ place, rf_config_table(config), rf_config_list(config) };
+	return lookup;
 }
 
-void rf_choices_add(struct rf_choices *choices, const char *key, const char *outcome)
+void rf_lookup_add(struct rf_lookup *lookup, const char *key, const char *result)
 {
-	if (g_hash_table_contains(choices->outcomes, key))
+	if (g_hash_table_contains(lookup->results, key))
 		return;
-	g_hash_table_insert(choices->outcomes, (void *)key, (void *)outcome);
-	g_ptr_array_add(choices->keys, (void *)key);
+	g_hash_table_insert(lookup->results, (void *)key, (void *)result);
+	g_ptr_array_add(lookup->keys, (void *)key);
 }
 
-const char *rf_header_source(rf_config *config, const char *header)
+const char *rf_header_attribute(rf_config *config, const char *header)
 {
 	g_autofree char *name = g_ascii_strdown(header, -1);
 
 	return rf_config_printf(config, RF_HEADER "%s", name);
 }
 
-const char *rf_key_source(rf_config *config, const char *key)
+const char *rf_parse_attribute(rf_config *config, const char *key)
 {
 	const char *name = key + (*key == '$');
 
@@ -36,23 +36,23 @@ const char *rf_key_source(rf_config *config, const char *key)
 	if (RF_ONE_OF(name, RF_USER, "remote_user", "consumer"))
 		return RF_USER;
 	if (!g_str_has_prefix(name, "http_"))
-		return *key == '$' ? rf_config_printf(config, "%s", key) : rf_header_source(config, key);
+		return *key == '$' ? rf_config_printf(config, "%s", key) : rf_header_attribute(config, key);
 	g_autofree char *header = g_strdelimit(g_strdup(name + strlen("http_")), "_", '-');
-	return rf_header_source(config, header);
+	return rf_header_attribute(config, header);
 }
 
-const char *rf_source_words(rf_config *config, const char *source)
+const char *rf_attribute_words(rf_config *config, const char *attribute)
 {
-	if (g_str_has_prefix(source, RF_HEADER))
-		return rf_config_printf(config, "the header %s", source + strlen(RF_HEADER));
-	return rf_source_is_identity(source) && !g_str_equal(source, RF_USER)
-		       ? source
-		       : rf_config_printf(config, "the %s", source);
+	if (g_str_has_prefix(attribute, RF_HEADER))
+		return rf_config_printf(config, "the header %s", attribute + strlen(RF_HEADER));
+	return rf_attribute_is_identity(attribute) && !g_str_equal(attribute, RF_USER)
+		       ? attribute
+		       : rf_config_printf(config, "the %s", attribute);
 }
 
-bool rf_source_is_identity(const char *source)
+bool rf_attribute_is_identity(const char *attribute)
 {
-	return !RF_ONE_OF(source, RF_ADDRESS, RF_METHOD, RF_PATH, RF_HOST);
+	return !RF_ONE_OF(attribute, RF_ADDRESS, RF_METHOD, RF_PATH, RF_HOST);
 }
 
 const char *rf_place_words(rf_config *config, struct rf_place place)
@@ -60,77 +60,78 @@ const char *rf_place_words(rf_config *config, struct rf_place place)
 	return rf_config_printf(config, "%s:%" G_GINT64_FORMAT, place.file, place.line);
 }
 
-bool rf_value_is_known(const char *value)
+bool rf_value_is_literal(const char *value)
 {
-	return !strstr(value, RF_MARK_OPEN);
+	return !strstr(value, RF_PLACEHOLDER_OPEN);
 }
 
-GStrv rf_value_sources(const char *value)
+GStrv rf_value_attributes(const char *value)
 {
-	g_autoptr(GStrvBuilder) sources = g_strv_builder_new();
+	g_autoptr(GStrvBuilder) attributes = g_strv_builder_new();
 
-	for (const char *at = strstr(value, RF_MARK_OPEN); at; at = strstr(at + 1, RF_MARK_OPEN)) {
-		g_autofree char *source = g_strndup(at + 1, strcspn(at + 1, RF_MARK_CLOSE));
-		g_strv_builder_add(sources, source);
+	for (const char *at = strstr(value, RF_PLACEHOLDER_OPEN); at; at = strstr(at + 1, RF_PLACEHOLDER_OPEN)) {
+		g_autofree char *attribute = g_strndup(at + 1, strcspn(at + 1, RF_PLACEHOLDER_CLOSE));
+		g_strv_builder_add(attributes, attribute);
 	}
-	return g_strv_builder_end(sources);
+	return g_strv_builder_end(attributes);
 }
 
-static bool is_caller(const struct rf_exploration *exploration, const char *source)
+static bool is_caller(const struct rf_exploration *exploration, const char *attribute)
 {
-	return g_strcmp0(source, exploration->caller) == 0;
+	return g_strcmp0(attribute, exploration->caller_attribute) == 0;
 }
 
-static void remember(struct rf_exploration *exploration, GPtrArray *sources, const char *source)
+static void add_attribute(struct rf_exploration *exploration, GPtrArray *attributes, const char *attribute)
 {
-	if (!rf_list_has(sources, source))
-		g_ptr_array_add(sources, (void *)rf_config_printf(exploration->config, "%s", source));
+	if (!rf_list_has(attributes, attribute))
+		g_ptr_array_add(attributes, (void *)rf_config_printf(exploration->config, "%s", attribute));
 }
 
 /*
  * A field that is neither the caller nor part of a key can only serve as a condition. While the caller is being
  * sought it is taken as present, which shows where it leads; after that as absent, like most requests' fields.
  */
-const char *rf_probe_field(rf_probe *probe, const char *source)
+const char *rf_probe_attribute(rf_probe *probe, const char *attribute)
 {
 	struct rf_exploration *exploration = probe->exploration;
 
 	exploration->steps++;
-	exploration->asked_method |= g_str_equal(source, RF_METHOD);
-	if (g_str_equal(source, RF_HOST))
+	exploration->method_was_read |= g_str_equal(attribute, RF_METHOD);
+	if (g_str_equal(attribute, RF_HOST))
 		return exploration->import->host;
-	if (rf_source_is_identity(source))
-		remember(exploration, exploration->looked_up, source);
-	if (is_caller(exploration, source) && probe->caller == RF_ANONYMOUS)
+	if (rf_attribute_is_identity(attribute))
+		add_attribute(exploration, exploration->identities_read, attribute);
+	if (is_caller(exploration, attribute) && probe->caller_class == RF_ANONYMOUS)
 		return "";
-	if (exploration->final && rf_source_is_identity(source) && !is_caller(exploration, source) &&
-	    !rf_list_has(exploration->keyed, source)) {
-		const char *words = rf_source_words(exploration->config, source);
+	if (exploration->is_final_run && rf_attribute_is_identity(attribute) && !is_caller(exploration, attribute) &&
+	    !rf_list_has(exploration->key_attributes, attribute)) {
+		const char *words = rf_attribute_words(exploration->config, attribute);
 		rf_config_note(
 			exploration->config, (struct rf_place){ exploration->import->request->paths[0] },
 			"the limits depend on %s, which a policy cannot test: this one is for requests without it",
 			words);
 		return "";
 	}
-	return rf_config_printf(exploration->config, RF_MARK_OPEN "%s" RF_MARK_CLOSE, source);
+	return rf_config_printf(exploration->config, RF_PLACEHOLDER_OPEN "%s" RF_PLACEHOLDER_CLOSE, attribute);
 }
 
 bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *what)
 {
-	if (probe->exploration->final)
+	if (probe->exploration->is_final_run)
 		rf_config_note(probe->exploration->config, place,
 			       "a policy cannot test %s: it is taken as not matching", what);
 	return false;
 }
 
-static struct rf_path_test *find_test(struct rf_exploration *exploration, enum rf_path_kind kind, const char *text)
+static struct rf_path_test *intern_path_test(struct rf_exploration *exploration, enum rf_path_kind kind,
+					     const char *text)
 {
 	const char *name = rf_config_printf(exploration->config, "%d%s", kind, text);
 	void *test = NULL;
 
 	if (!g_hash_table_lookup_extended(exploration->tests, name, NULL, &test)) {
 		struct rf_path_test *made = rf_path_test_new(exploration->config, kind, text);
-		test = made && made->kind != kind ? find_test(exploration, made->kind, made->text) : made;
+		test = made && made->kind != kind ? intern_path_test(exploration, made->kind, made->text) : made;
 		g_hash_table_insert(exploration->tests, (void *)name, test);
 	}
 	return test;
@@ -140,7 +141,7 @@ static bool is_ruled_out(const struct rf_exploration *exploration, const struct 
 {
 	for (size_t i = 0; i < exploration->failed->len; i++) {
 		const struct rf_path_test *failed = exploration->failed->pdata[i];
-		if (failed->kind == RF_PATH_PREFIX && g_str_has_prefix(test->stem, failed->text))
+		if (failed->kind == RF_PATH_PREFIX && g_str_has_prefix(test->literal_prefix, failed->text))
 			return true;
 	}
 	return false;
@@ -149,109 +150,111 @@ static bool is_ruled_out(const struct rf_exploration *exploration, const struct 
 bool rf_probe_path(rf_probe *probe, struct rf_place place, enum rf_path_kind kind, const char *text)
 {
 	struct rf_exploration *exploration = probe->exploration;
-	struct rf_path_test *test = find_test(exploration, kind, text);
+	struct rf_path_test *test = intern_path_test(exploration, kind, text);
 
 	exploration->steps++;
 	if (!test)
 		return rf_probe_cannot_tell(probe, place, "this regular expression, which does not compile");
-	enum rf_tristate answer = test->assumed != RF_OPEN ? test->assumed : rf_path_answer(exploration->passed, test);
-	if (answer == RF_OPEN && !exploration->open && !is_ruled_out(exploration, test))
-		exploration->open = test;
+	enum rf_tristate answer = test->assumed != RF_MAYBE ? test->assumed : rf_path_answer(exploration->passed, test);
+	if (answer == RF_MAYBE && !exploration->undecided && !is_ruled_out(exploration, test))
+		exploration->undecided = test;
 	return answer == RF_YES;
 }
 
 /* Has the inquiry tell apart the values that `choices` lists. */
-static void learn(struct rf_exploration *exploration, const char *source, struct rf_choices *choices)
+static void register_lookup(struct rf_exploration *exploration, const char *attribute, struct rf_lookup *lookup)
 {
-	GPtrArray *known = g_hash_table_lookup(exploration->choices, source);
+	GPtrArray *known = g_hash_table_lookup(exploration->lookups, attribute);
 
 	if (!known) {
 		known = rf_config_list(exploration->config);
-		g_hash_table_insert(exploration->choices, (void *)rf_config_printf(exploration->config, "%s", source),
-				    known);
+		g_hash_table_insert(exploration->lookups,
+				    (void *)rf_config_printf(exploration->config, "%s", attribute), known);
 	}
-	if (!g_ptr_array_find(known, choices, NULL)) {
-		g_ptr_array_add(known, choices);
-		exploration->learned = true;
+	if (!g_ptr_array_find(known, lookup, NULL)) {
+		g_ptr_array_add(known, lookup);
+		exploration->found_new_lookup = true;
 	}
 }
 
-const char *rf_choose_network(rf_config *config, struct rf_choices *choices, const struct rf_listed_network *network)
+const char *rf_look_up_network(rf_config *config, struct rf_lookup *lookup, const struct rf_listed_network *network)
 {
-	if (!choices->by_network) {
-		choices->by_network = rf_config_table(config);
-		for (size_t i = choices->keys->len; i-- > 0;) {
-			const char *bits = rf_network_bits(config, choices->keys->pdata[i]);
+	if (!lookup->by_network) {
+		lookup->by_network = rf_config_table(config);
+		for (size_t i = lookup->keys->len; i-- > 0;) {
+			const char *bits = rf_network_bits(config, lookup->keys->pdata[i]);
 			if (bits)
-				g_hash_table_insert(choices->by_network, (void *)bits,
-						    g_hash_table_lookup(choices->outcomes, choices->keys->pdata[i]));
+				g_hash_table_insert(lookup->by_network, (void *)bits,
+						    g_hash_table_lookup(lookup->results, lookup->keys->pdata[i]));
 		}
 	}
-	return network ? rf_network_find(choices->by_network, network->bits, strlen(network->bits)) : NULL;
+	return network ? rf_network_find(lookup->by_network, network->bits, strlen(network->bits)) : NULL;
 }
 
 /* A value split around its first unknown field. The method is always known. */
-struct subject {
-	const char *before, *source; /* `source` is NULL if all is known */
-	bool alone, last;
+struct split_value {
+	const char *before, *attribute; /* `source` is NULL if all is known */
+	bool is_whole, is_last;
 };
 
-static struct subject split_value(rf_probe *probe, const char *value)
+static struct split_value split_at_placeholder(rf_probe *probe, const char *value)
 {
 	rf_config *config = probe->exploration->config;
 	g_autoptr(GString) text = g_string_new(value);
 
-	g_string_replace(text, RF_MARK_OPEN RF_METHOD RF_MARK_CLOSE, probe->exploration->methods->pdata[probe->method],
-			 0);
-	g_auto(GStrv) parts = g_strsplit_set(text->str, RF_MARK_OPEN RF_MARK_CLOSE, 3);
+	g_string_replace(text, RF_PLACEHOLDER_OPEN RF_METHOD RF_PLACEHOLDER_CLOSE,
+			 probe->exploration->methods->pdata[probe->method], 0);
+	g_auto(GStrv) parts = g_strsplit_set(text->str, RF_PLACEHOLDER_OPEN RF_PLACEHOLDER_CLOSE, 3);
 	if (g_strv_length(parts) < 3)
-		return (struct subject){ rf_config_printf(config, "%s", text->str) };
-	return (struct subject){ rf_config_printf(config, "%s", parts[0]), rf_config_printf(config, "%s", parts[1]),
-				 !*parts[0] && !*parts[2], !*parts[2] };
+		return (struct split_value){ rf_config_printf(config, "%s", text->str) };
+	return (struct split_value){ rf_config_printf(config, "%s", parts[0]), rf_config_printf(config, "%s", parts[1]),
+				     !*parts[0] && !*parts[2], !*parts[2] };
 }
 
-static const char *choose_path(rf_probe *probe, const char *before, const struct rf_choices *choices)
+static const char *look_up_path(rf_probe *probe, const char *before, const struct rf_lookup *lookup)
 {
-	for (size_t i = 0; i < choices->keys->len; i++) {
-		const char *key = choices->keys->pdata[i];
+	for (size_t i = 0; i < lookup->keys->len; i++) {
+		const char *key = lookup->keys->pdata[i];
 		if (g_str_has_prefix(key, before) && key[strlen(before)] == '/' &&
-		    rf_probe_path(probe, choices->place, RF_PATH_EXACT, key + strlen(before)))
-			return g_hash_table_lookup(choices->outcomes, key);
+		    rf_probe_path(probe, lookup->place, RF_PATH_EXACT, key + strlen(before)))
+			return g_hash_table_lookup(lookup->results, key);
 	}
 	return NULL;
 }
 
-const char *rf_probe_choose(rf_probe *probe, const char *value, struct rf_choices *choices)
+const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_lookup *lookup)
 {
 	struct rf_exploration *exploration = probe->exploration;
-	struct subject subject = split_value(probe, value);
+	struct split_value split = split_at_placeholder(probe, value);
 
 	exploration->steps++;
-	if (g_str_equal(value, RF_MARK_OPEN RF_METHOD RF_MARK_CLOSE))
-		learn(exploration, RF_METHOD, choices);
-	if (!subject.source)
-		return g_hash_table_lookup(choices->outcomes, subject.before);
-	if (subject.last && g_str_equal(subject.source, RF_PATH))
-		return choose_path(probe, subject.before, choices);
-	if (subject.alone)
-		learn(exploration, subject.source, choices);
-	if (subject.alone && g_str_equal(subject.source, RF_ADDRESS))
-		return rf_choose_network(exploration->config, choices, exploration->addresses->pdata[probe->address]);
-	if (subject.alone && is_caller(exploration, subject.source)) {
-		const struct rf_caller_class *kind = exploration->callers->pdata[probe->caller];
-		return kind->names->len ? g_hash_table_lookup(choices->outcomes, kind->names->pdata[0]) : NULL;
+	if (g_str_equal(value, RF_PLACEHOLDER_OPEN RF_METHOD RF_PLACEHOLDER_CLOSE))
+		register_lookup(exploration, RF_METHOD, lookup);
+	if (!split.attribute)
+		return g_hash_table_lookup(lookup->results, split.before);
+	if (split.is_last && g_str_equal(split.attribute, RF_PATH))
+		return look_up_path(probe, split.before, lookup);
+	if (split.is_whole)
+		register_lookup(exploration, split.attribute, lookup);
+	if (split.is_whole && g_str_equal(split.attribute, RF_ADDRESS))
+		return rf_look_up_network(exploration->config, lookup,
+					  exploration->address_classes->pdata[probe->address_class]);
+	if (split.is_whole && is_caller(exploration, split.attribute)) {
+		const struct rf_caller_class *caller_class = exploration->caller_classes->pdata[probe->caller_class];
+		return caller_class->names->len ? g_hash_table_lookup(lookup->results, caller_class->names->pdata[0])
+						: NULL;
 	}
-	if (choices->keys->len > (unsigned)g_hash_table_contains(choices->outcomes, ""))
-		rf_probe_cannot_tell(probe, choices->place,
+	if (lookup->keys->len > (unsigned)g_hash_table_contains(lookup->results, ""))
+		rf_probe_cannot_tell(probe, lookup->place,
 				     rf_config_printf(exploration->config, "%s%s",
-						      rf_source_words(exploration->config, subject.source),
-						      subject.alone ? "" : " joined with other text"));
+						      rf_attribute_words(exploration->config, split.attribute),
+						      split.is_whole ? "" : " joined with other text"));
 	return NULL;
 }
 
 static bool text_matches(rf_probe *probe, struct rf_place place, const char *text, const char *regex)
 {
-	const struct rf_path_test *test = find_test(probe->exploration, RF_PATH_REGEX, regex);
+	const struct rf_path_test *test = intern_path_test(probe->exploration, RF_PATH_REGEX, regex);
 
 	if (!test)
 		return rf_probe_cannot_tell(probe, place, "this regular expression, which does not compile");
@@ -268,7 +271,7 @@ static bool prefixed_path_matches(rf_probe *probe, struct rf_place place, const 
 	int length = slash ? (int)(slash - regex) - (slash > regex && slash[-1] == '\\') : (int)strlen(regex);
 	const char *head = rf_config_printf(config, "%.*s", length, regex);
 
-	if (!strchr(head, '^') || strchr(head, '.') || rf_regex_branches(regex))
+	if (!strchr(head, '^') || strchr(head, '.') || rf_regex_has_alternation(regex))
 		return rf_probe_cannot_tell(probe, place, "this pattern on a path joined with other text");
 	if (!slash)
 		return text_matches(probe, place, rf_config_printf(config, "%s/", before), regex);
@@ -278,42 +281,42 @@ static bool prefixed_path_matches(rf_probe *probe, struct rf_place place, const 
 }
 
 /* The names that a regex spells out, as a look-up; NULL if it is a true pattern. */
-static struct rf_choices *spelled_choices(struct rf_exploration *exploration, struct rf_place place, const char *regex)
+static struct rf_lookup *lookup_of_regex(struct rf_exploration *exploration, struct rf_place place, const char *regex)
 {
-	void *choices = NULL;
+	void *lookup = NULL;
 
-	if (!g_hash_table_lookup_extended(exploration->regexes, regex, NULL, &choices)) {
+	if (!g_hash_table_lookup_extended(exploration->regex_lookups, regex, NULL, &lookup)) {
 		GPtrArray *literals = rf_regex_literals(exploration->config, regex);
-		choices = literals ? rf_choices_new(exploration->config, place) : NULL;
+		lookup = literals ? rf_lookup_new(exploration->config, place) : NULL;
 		for (size_t i = 0; literals && i < literals->len; i++)
-			rf_choices_add(choices, literals->pdata[i], "");
-		g_hash_table_insert(exploration->regexes, (void *)rf_config_printf(exploration->config, "%s", regex),
-				    choices);
+			rf_lookup_add(lookup, literals->pdata[i], "");
+		g_hash_table_insert(exploration->regex_lookups,
+				    (void *)rf_config_printf(exploration->config, "%s", regex), lookup);
 	}
-	return choices;
+	return lookup;
 }
 
 bool rf_probe_matches(rf_probe *probe, struct rf_place place, const char *value, const char *regex)
 {
 	struct rf_exploration *exploration = probe->exploration;
-	struct subject subject = split_value(probe, value);
+	struct split_value split = split_at_placeholder(probe, value);
 	const char *caseless = regex + (g_str_has_prefix(regex, "(?i)") ? strlen("(?i)") : 0);
 
 	exploration->steps++;
-	if (!subject.source)
-		return text_matches(probe, place, subject.before, regex);
+	if (!split.attribute)
+		return text_matches(probe, place, split.before, regex);
 	if (RF_ONE_OF(caseless, "", "^", ".", ".*", ".+", "^.", "^.*", "^.+", "^.*$", "^.+$", "(.+)", "^(.+)$",
 		      "^(.*)$"))
 		return true;
-	if (subject.last && g_str_equal(subject.source, RF_PATH))
-		return subject.alone ? rf_probe_path(probe, place, RF_PATH_REGEX, regex)
-				     : prefixed_path_matches(probe, place, subject.before, regex);
-	struct rf_choices *choices = spelled_choices(exploration, place, caseless);
-	if (choices)
-		return rf_probe_choose(probe, value, choices) != NULL;
+	if (split.is_last && g_str_equal(split.attribute, RF_PATH))
+		return split.is_whole ? rf_probe_path(probe, place, RF_PATH_REGEX, regex)
+				      : prefixed_path_matches(probe, place, split.before, regex);
+	struct rf_lookup *lookup = lookup_of_regex(exploration, place, caseless);
+	if (lookup)
+		return rf_probe_look_up(probe, value, lookup) != NULL;
 	return rf_probe_cannot_tell(probe, place,
 				    rf_config_printf(exploration->config, "%s against a pattern",
-						     rf_source_words(exploration->config, subject.source)));
+						     rf_attribute_words(exploration->config, split.attribute)));
 }
 
 bool rf_probe_equals(rf_probe *probe, struct rf_place place, const char *value, const char *text)
@@ -323,61 +326,64 @@ bool rf_probe_equals(rf_probe *probe, struct rf_place place, const char *value, 
 	return rf_probe_matches(probe, place, value, rf_config_printf(config, "^%s$", rf_regex_quote(config, text)));
 }
 
-const char *rf_applied_limit_terms(rf_config *config, const struct rf_applied_limit *use)
+const char *rf_applied_limit_signature(rf_config *config, const struct rf_applied_limit *applied)
 {
-	const struct rf_rule *rule = &use->rule;
+	const struct rf_rule *rule = &applied->rule;
 
 	return rf_config_printf(config, "%s %" PRId64 "/%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %d %d %s",
 				rule->algorithm->name, rule->rate.count, rule->rate.period_us, rule->burst, rule->max,
-				rule->delay, rule->count_refused, use->stage, use->status, use->dry_run, use->name);
+				rule->delay, rule->count_refused, applied->stage, applied->status, applied->dry_run,
+				applied->name);
 }
 
 /* The one copy of an equal use, or NULL if no limiter takes its numbers. */
-static const struct rf_applied_limit *find_use(struct rf_exploration *exploration, const struct rf_applied_limit *use)
+static const struct rf_applied_limit *intern_applied_limit(struct rf_exploration *exploration,
+							   const struct rf_applied_limit *applied)
 {
 	const char *name = rf_config_printf(exploration->config, "%s\n%s",
-					    rf_applied_limit_terms(exploration->config, use), use->key);
-	struct rf_applied_limit *known = g_hash_table_lookup(exploration->uses, name);
+					    rf_applied_limit_signature(exploration->config, applied), applied->key);
+	struct rf_applied_limit *known = g_hash_table_lookup(exploration->applied_limits, name);
 	g_autoptr(GError) error = NULL;
 	struct rf_limiter limiter;
 
 	if (known)
 		return known;
-	if (!rf_limiter_init(&limiter, &use->rule, NULL, &error)) {
-		rf_config_note(exploration->config, use->place, "this limit is left out: %s", error->message);
+	if (!rf_limiter_init(&limiter, &applied->rule, NULL, &error)) {
+		rf_config_note(exploration->config, applied->place, "this limit is left out: %s", error->message);
 		return NULL;
 	}
-	known = rf_config_keep(exploration->config, g_memdup2(use, sizeof(*use)), g_free);
-	g_hash_table_insert(exploration->uses, (void *)name, known);
-	g_auto(GStrv) sources = rf_value_sources(use->key);
-	for (char **source = sources; *source; source++)
-		remember(exploration, exploration->keyed, *source);
+	known = rf_config_keep(exploration->config, g_memdup2(applied, sizeof(*applied)), g_free);
+	g_hash_table_insert(exploration->applied_limits, (void *)name, known);
+	g_auto(GStrv) attributes = rf_value_attributes(applied->key);
+	for (char **attribute = attributes; *attribute; attribute++)
+		add_attribute(exploration, exploration->key_attributes, *attribute);
 	return known;
 }
 
-void rf_probe_heeds(rf_probe *probe, struct rf_place place)
+void rf_probe_mark_reached(rf_probe *probe, struct rf_place place)
 {
-	if (!probe->exploration->open)
+	if (!probe->exploration->undecided)
 		g_hash_table_add(probe->exploration->reached,
 				 (void *)rf_place_words(probe->exploration->config, place));
 }
 
-void rf_probe_meets(rf_probe *probe, const struct rf_applied_limit *use)
+void rf_probe_apply_limit(rf_probe *probe, const struct rf_applied_limit *applied)
 {
 	probe->exploration->steps += 10;
 	/* With a test unsettled, this probe is no real kind of request. */
-	if (probe->exploration->open)
+	if (probe->exploration->undecided)
 		return;
-	struct rf_match match = { probe->caller, find_use(probe->exploration, use), UINT64_C(1) << probe->address };
-	if (!match.use)
+	struct rf_match match = { probe->caller_class, intern_applied_limit(probe->exploration, applied),
+				  UINT64_C(1) << probe->address_class };
+	if (!match.applied)
 		return;
-	rf_probe_heeds(probe, use->place);
+	rf_probe_mark_reached(probe, applied->place);
 	for (size_t i = probe->matches->len; i-- > 0;) {
 		struct rf_match *earlier = &g_array_index(probe->matches, struct rf_match, i);
-		if (earlier->caller != match.caller)
+		if (earlier->caller_class != match.caller_class)
 			break;
-		if (earlier->use == match.use) {
-			earlier->addresses |= match.addresses;
+		if (earlier->applied == match.applied) {
+			earlier->address_classes |= match.address_classes;
 			return;
 		}
 	}

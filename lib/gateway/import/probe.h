@@ -6,7 +6,7 @@
  *	static void decide(void *context, rf_probe *probe)
  *	{
  *		if (rf_probe_path(probe, place, RF_PATH_PREFIX, "/v1/"))
- *			rf_probe_meets(probe, &(struct rf_applied_limit){ place, "api", rf_probe_field(probe,
+ *			rf_probe_apply_limit(probe, &(struct rf_applied_limit){ place, "api", rf_probe_attribute(probe,
  *RF_ADDRESS), rule
  *});
  *	}
@@ -29,16 +29,16 @@
 typedef struct rf_probe rf_probe;
 
 /* A look-up table of the configuration: a map, or the patterns of a condition. Its keys may be networks. */
-struct rf_choices {
+struct rf_lookup {
 	struct rf_place place;
-	GHashTable *outcomes;
+	GHashTable *results;
 	GPtrArray *keys; /* in the order written */
 	const char *otherwise; /* optional: what the configuration calls all other callers */
 	GHashTable *by_network; /* made on first use */
 };
 
-struct rf_choices *rf_choices_new(rf_config *config, struct rf_place place);
-void rf_choices_add(struct rf_choices *choices, const char *key, const char *outcome); /* the first one stays */
+struct rf_lookup *rf_lookup_new(rf_config *config, struct rf_place place);
+void rf_lookup_add(struct rf_lookup *lookup, const char *key, const char *result); /* the first one stays */
 
 /* A limit that a request meets. Those of one name and key share a counter. */
 struct rf_applied_limit {
@@ -53,24 +53,24 @@ struct rf_applied_limit {
 };
 
 /* The source that a flag such as `$http_x_api_key`, `X-Api-Key` or `address` means. */
-const char *rf_key_source(rf_config *config, const char *key);
-const char *rf_header_source(rf_config *config, const char *header);
+const char *rf_parse_attribute(rf_config *config, const char *key);
+const char *rf_header_attribute(rf_config *config, const char *header);
 /* "the header x-api-key" */
-const char *rf_source_words(rf_config *config, const char *source);
+const char *rf_attribute_words(rf_config *config, const char *attribute);
 
 /* A value: "" if the request lacks the field. */
-const char *rf_probe_field(rf_probe *probe, const char *source);
+const char *rf_probe_attribute(rf_probe *probe, const char *attribute);
 /* The outcome that `choices` has for the value, or NULL. */
-const char *rf_probe_choose(rf_probe *probe, const char *value, struct rf_choices *choices);
+const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_lookup *lookup);
 bool rf_probe_matches(rf_probe *probe, struct rf_place place, const char *value, const char *regex);
 bool rf_probe_equals(rf_probe *probe, struct rf_place place, const char *value, const char *text);
 bool rf_probe_path(rf_probe *probe, struct rf_place place, enum rf_path_kind kind, const char *text);
 /* Whether the value holds no field, so that it is the text itself. */
-bool rf_value_is_known(const char *value);
+bool rf_value_is_literal(const char *value);
 
-void rf_probe_meets(rf_probe *probe, const struct rf_applied_limit *use);
+void rf_probe_apply_limit(rf_probe *probe, const struct rf_applied_limit *applied);
 /* Says that the line has had its effect, though it is not the place of a use. */
-void rf_probe_heeds(rf_probe *probe, struct rf_place place);
+void rf_probe_mark_reached(rf_probe *probe, struct rf_place place);
 /* Notes that the rules depend on something that a policy cannot ask, and returns false, the answer assumed. */
 bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *what);
 

@@ -23,7 +23,7 @@ static bool is_covered(const struct rf_rule *rule, const struct rf_rule *other)
 }
 
 /* A window that holds the burst may hold far more. A shorter one beside it stops only what the bucket would too. */
-static void bound_burst(struct rf_export *export, struct rf_caller_group *plan, struct rf_exported *exported)
+static void bound_burst(struct rf_export *export, struct rf_caller_group *group, struct rf_exported_limit *exported)
 {
 	const struct rf_rule *bucket = &exported->wanted, *window = &exported->limit->rule;
 	const struct rf_kong_period *period = rf_kong_periods;
@@ -34,43 +34,44 @@ static void bound_burst(struct rf_export *export, struct rf_caller_group *plan, 
 	int64_t count = rf_rule_capacity(bucket) + rf_count_in(bucket->rate, period->length_us);
 	if (2 * count > window->rate.count)
 		return;
-	struct rf_exported *shorter = rf_export_add(export, exported, exported->id);
+	struct rf_exported_limit *shorter = rf_export_add(export, exported, exported->id);
 	shorter->wanted = shorter->limit->rule = rf_kong_rule(period, count);
-	rf_export_attach(shorter, plan);
-	rf_export_note(export, exported, "its bursts are bounded by %s", rf_export_words(export, shorter->limit));
+	rf_export_attach(shorter, group);
+	rf_export_note(export, exported, "its bursts are bounded by %s", rf_export_limit_words(export, shorter->limit));
 }
 
 /* One plugin runs for a request, so a plan has one key, and a count for each period. */
-static void arrange_plan(struct rf_export *export, struct rf_caller_group *plan)
+static void adjust_group(struct rf_export *export, struct rf_caller_group *group)
 {
-	const GPtrArray *limits = rf_export_snapshot(export, plan->limits);
+	const GPtrArray *limits = rf_export_snapshot(export, group->limits);
 	bool any_by_caller = false;
 
 	for (size_t i = 0; i < limits->len; i++)
-		any_by_caller |= rf_counts_by(((const struct rf_exported *)limits->pdata[i])->limit, "caller");
+		any_by_caller |= rf_counts_by(((const struct rf_exported_limit *)limits->pdata[i])->limit, "caller");
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 		if (any_by_caller && !rf_counts_by(exported->limit, "caller"))
 			rf_export_leave_out(export, exported,
 					    "runs one rate-limiting plugin for a request, with one key");
 		else
-			bound_burst(export, plan, exported);
+			bound_burst(export, group, exported);
 	}
-	for (size_t i = plan->limits->len; i-- > 0;) {
-		struct rf_exported *exported = plan->limits->pdata[i];
+	for (size_t i = group->limits->len; i-- > 0;) {
+		struct rf_exported_limit *exported = group->limits->pdata[i];
 		bool covered = false;
 
-		for (size_t k = 0; k < plan->limits->len; k++)
-			covered |= k != i &&
-				   is_covered(&exported->limit->rule,
-					      &((const struct rf_exported *)plan->limits->pdata[k])->limit->rule);
+		for (size_t k = 0; k < group->limits->len; k++)
+			covered |=
+				k != i &&
+				is_covered(&exported->limit->rule,
+					   &((const struct rf_exported_limit *)group->limits->pdata[k])->limit->rule);
 		if (covered)
 			rf_export_leave_out(export, exported, "would never reach it, beside a tighter window");
 	}
 }
 
 /* Kong's counter is named by the address and the period, whichever consumer's plugin counts. */
-static void name_counter(struct rf_export *export, struct rf_exported *exported)
+static void name_counter(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	rf_limit *limit = exported->limit;
 	const rf_policy *policy = export->policy;
@@ -79,33 +80,35 @@ static void name_counter(struct rf_export *export, struct rf_exported *exported)
 		return;
 	limit->counter = g_strdup(rf_duration_spec(limit->rule.rate.period_us).text);
 	limit->missing = RF_MISSING_CALLER;
-	if (export->plans->len > 1 && !g_ptr_array_find(policy->limits, exported->written, NULL))
+	if (export->groups->len > 1 && !g_ptr_array_find(policy->limits, exported->written, NULL))
 		rf_export_note(export, exported, "an address has one count, whichever tiers its requests are on");
 }
 
-static void arrange(struct rf_export *export)
+static void adjust_limits(struct rf_export *export)
 {
-	for (size_t i = 0; i < export->plans->len; i++)
-		arrange_plan(export, export->plans->pdata[i]);
+	for (size_t i = 0; i < export->groups->len; i++)
+		adjust_group(export, export->groups->pdata[i]);
 	for (size_t i = 0; i < export->limits->len; i++)
 		name_counter(export, export->limits->pdata[i]);
 }
 
-static void add_plugin(struct rf_export *export, rf_yaml *owner, const struct rf_caller_group *plan)
+static void add_plugin(struct rf_export *export, rf_yaml *owner, const struct rf_caller_group *group)
 {
 	rf_yaml *plugin =
 		rf_yaml_add(rf_yaml_add(owner, "plugins", rf_yaml_new(RF_YAML_LIST)), NULL, rf_yaml_new(RF_YAML_MAP));
-	const rf_limit *first = plan->limits->len ? ((const struct rf_exported *)plan->limits->pdata[0])->limit : NULL;
-	const char *source = first && first->per ? rf_export_source(export, first->per[0]) : export->key;
+	const rf_limit *first =
+		group->limits->len ? ((const struct rf_exported_limit *)group->limits->pdata[0])->limit : NULL;
+	const char *attribute = first && first->per ? rf_export_attribute(export, first->per[0]) : export->key;
 
 	rf_yaml_add_text(plugin, "name", "rate-limiting");
-	rf_yaml_add_texts(plugin, "tags", (const char *const[]){ "ratefit", plan->id, NULL });
+	rf_yaml_add_texts(plugin, "tags", (const char *const[]){ "ratefit", group->id, NULL });
 	rf_yaml *config = rf_yaml_add(plugin, "config", rf_yaml_new(RF_YAML_MAP));
 	config->flow = true;
 	for (const struct rf_kong_period *period = rf_kong_periods; period < rf_kong_periods + RF_KONG_PERIODS;
 	     period++) {
-		for (size_t i = 0; first && i < plan->limits->len; i++) {
-			struct rf_rate rate = ((const struct rf_exported *)plan->limits->pdata[i])->limit->rule.rate;
+		for (size_t i = 0; first && i < group->limits->len; i++) {
+			struct rf_rate rate =
+				((const struct rf_exported_limit *)group->limits->pdata[i])->limit->rule.rate;
 			if (rate.period_us == period->length_us)
 				rf_yaml_add_count(config, period->name, rate.count);
 		}
@@ -114,10 +117,10 @@ static void add_plugin(struct rf_export *export, rf_yaml *owner, const struct rf
 		rf_yaml_add_count(config, "second", UNLIMITED);
 	rf_yaml_add_text(config, "policy", "local");
 	rf_yaml_add_text(config, "limit_by",
-			 g_str_equal(source, RF_USER)	   ? "consumer"
-			 : g_str_equal(source, RF_ADDRESS) ? "ip"
-							   : "header");
-	if (g_str_has_prefix(source, RF_HEADER))
+			 g_str_equal(attribute, RF_USER)      ? "consumer"
+			 : g_str_equal(attribute, RF_ADDRESS) ? "ip"
+							      : "header");
+	if (g_str_has_prefix(attribute, RF_HEADER))
 		rf_yaml_add_text(config, "header_name", rf_export_header(export));
 	if (first && first->status)
 		rf_yaml_add_count(config, "error_code", rf_refusal_status(first));
@@ -126,19 +129,19 @@ static void add_plugin(struct rf_export *export, rf_yaml *owner, const struct rf
 static bool write_kong(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
 	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
-	const struct rf_caller_group *usual = export->plans->pdata[0];
+	const struct rf_caller_group *default_group = export->groups->pdata[0];
 	rf_yaml *consumers = NULL;
 
 	rf_yaml_add_text(root, "_format_version", "3.0");
-	if (usual->limits->len)
-		add_plugin(export, root, usual);
-	for (size_t p = 1; p < export->plans->len; p++) {
-		const struct rf_caller_group *plan = export->plans->pdata[p];
-		for (size_t i = 0; i < plan->callers->len; i++) {
+	if (default_group->limits->len)
+		add_plugin(export, root, default_group);
+	for (size_t p = 1; p < export->groups->len; p++) {
+		const struct rf_caller_group *group = export->groups->pdata[p];
+		for (size_t i = 0; i < group->callers->len; i++) {
 			consumers = consumers ? consumers : rf_yaml_add(root, "consumers", rf_yaml_new(RF_YAML_LIST));
 			rf_yaml *consumer = rf_yaml_add(consumers, NULL, rf_yaml_new(RF_YAML_MAP));
-			rf_yaml_add_text(consumer, "username", plan->callers->pdata[i]);
-			add_plugin(export, consumer, plan);
+			rf_yaml_add_text(consumer, "username", group->callers->pdata[i]);
+			add_plugin(export, consumer, group);
 		}
 	}
 	rf_export_print(export, "# Merge it into your declarative file. A caller is a consumer's username, and each "
@@ -149,9 +152,9 @@ static bool write_kong(struct rf_export *export, G_GNUC_UNUSED GError **error)
 
 const struct rf_exporter rf_kong_exporter = {
 	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_KEY_USER | RF_LISTS_USER | RF_CAN_SHARE,
-	.usual_key = RF_USER,
+	.default_key = RF_USER,
 	.own_key_fields = "^(consumer|authenticated_entity)([._]|$)",
 	.comment = "#",
-	.arrange = arrange,
+	.adjust_limits = adjust_limits,
 	.write = write_kong,
 };

@@ -17,11 +17,11 @@ struct plugin {
 	const rf_yaml *node, *config;
 	struct scopes scopes;
 	bool advanced;
-	GArray *uses; /* struct rf_applied_limit, without keys */
+	GArray *applied_limits; /* struct rf_applied_limit, without keys */
 };
 
 /* One path of a route. */
-struct way {
+struct route_path {
 	const rf_yaml *route;
 	struct scopes scopes;
 	const char *path;
@@ -31,10 +31,10 @@ struct way {
 struct kong {
 	struct rf_import *import;
 	rf_config *config;
-	GPtrArray *plugins, *ways;
+	GPtrArray *plugins, *route_paths;
 	GHashTable *names; /* by id */
 	GHashTable *groups; /* by consumer, its first group */
-	struct rf_choices *consumers; /* from a consumer to the first that is limited alike */
+	struct rf_lookup *consumers; /* from a consumer to the first that is limited alike */
 };
 
 static const char *name_of(const rf_yaml *entity)
@@ -51,8 +51,8 @@ static void add_window(struct plugin *plugin, const char *name, struct rf_rule r
 	int64_t status = 0;
 
 	rf_config_number(rf_import_text(plugin->config, "error_code", NULL), 200, 599, &status);
-	struct rf_applied_limit use = { rf_yaml_place(plugin->node), name, .rule = rule, .status = (int)status };
-	g_array_append_val(plugin->uses, use);
+	struct rf_applied_limit applied = { rf_yaml_place(plugin->node), name, .rule = rule, .status = (int)status };
+	g_array_append_val(plugin->applied_limits, applied);
 }
 
 /* Counters belong to the route or service that the plugin is on. */
@@ -134,7 +134,7 @@ static bool add_plugin(struct kong *kong, const rf_yaml *node, const char *name,
 }
 
 /* Kong tries routes with more kinds of condition first, then regexes by their priority, then longer prefixes. */
-static void add_ways(struct kong *kong, const rf_yaml *route, struct scopes scopes)
+static void add_route_paths(struct kong *kong, const rf_yaml *route, struct scopes scopes)
 {
 	const rf_yaml *paths = rf_import_get(route, "paths"), *hosts = rf_import_get(route, "hosts");
 	int64_t conditions = (rf_yaml_length(paths) > 0) + (rf_yaml_length(hosts) > 0) +
@@ -145,15 +145,16 @@ static void add_ways(struct kong *kong, const rf_yaml *route, struct scopes scop
 		if (rf_yaml_at(hosts, i)->text)
 			rf_import_add_host(kong->import, rf_yaml_at(hosts, i)->text);
 	for (size_t i = 0; i < MAX(rf_yaml_length(paths), 1); i++) {
-		struct way *way = rf_config_new0(kong->config, struct way);
+		struct route_path *route_path = rf_config_new0(kong->config, struct route_path);
 		const char *path =
 			rf_yaml_length(paths) && rf_yaml_at(paths, i)->text ? rf_yaml_at(paths, i)->text : "/";
 
-		*way = (struct way){ route, scopes, path, 2 * conditions + (*path == '~'),
-				     *path == '~'
-					     ? g_ascii_strtoll(rf_import_text(route, "regex_priority", "0"), NULL, 10)
-					     : (int64_t)strlen(path) };
-		g_ptr_array_add(kong->ways, way);
+		*route_path = (struct route_path){
+			route, scopes, path, 2 * conditions + (*path == '~'),
+			*path == '~' ? g_ascii_strtoll(rf_import_text(route, "regex_priority", "0"), NULL, 10)
+				     : (int64_t)strlen(path)
+		};
+		g_ptr_array_add(kong->route_paths, route_path);
 	}
 }
 
@@ -177,7 +178,7 @@ static bool add_entity(struct kong *kong, const rf_yaml *entity, enum scope scop
 	own.names[scope] = outer.names[scope] = name;
 	g_hash_table_insert(kong->names, (void *)rf_import_text(entity, "id", name), (void *)name);
 	if (scope == ROUTE)
-		add_ways(kong, entity, with_references(entity, outer));
+		add_route_paths(kong, entity, with_references(entity, outer));
 	if (scope == CONSUMER && rf_yaml_length(groups))
 		outer.names[GROUP] = name_of(rf_yaml_at(groups, 0));
 	if (scope == CONSUMER && outer.names[GROUP])
@@ -233,12 +234,12 @@ static void resolve_ids(const struct kong *kong, struct scopes *scopes)
 			scopes->names[scope] = g_hash_table_lookup(kong->names, scopes->names[scope]);
 }
 
-static void add_likeness(struct kong *kong, GHashTable *likenesses, const char *consumer, const char *text)
+static void extend_signature(struct kong *kong, GHashTable *signatures, const char *consumer, const char *text)
 {
-	const char *known = g_hash_table_lookup(likenesses, consumer);
+	const char *known = g_hash_table_lookup(signatures, consumer);
 
-	rf_choices_add(kong->consumers, consumer, consumer);
-	g_hash_table_insert(likenesses, (void *)consumer,
+	rf_lookup_add(kong->consumers, consumer, consumer);
+	g_hash_table_insert(signatures, (void *)consumer,
 			    (void *)rf_config_printf(kong->config, "%s\n%s", known ? known : "", text));
 }
 
@@ -248,14 +249,14 @@ static int compare_texts(const void *a, const void *b)
 }
 
 /* Of consumers with equal plugins and groups, the first stands for all, and the others' plugins are dropped. */
-static void join_consumers(struct kong *kong)
+static void merge_consumers(struct kong *kong)
 {
-	GHashTable *likenesses = rf_config_table(kong->config), *firsts = rf_config_table(kong->config);
+	GHashTable *signatures = rf_config_table(kong->config), *firsts = rf_config_table(kong->config);
 	g_autoptr(GList) members = g_list_sort(g_hash_table_get_keys(kong->groups), compare_texts);
 	GPtrArray *plugins = kong->plugins;
 
 	for (const GList *member = members; member; member = member->next)
-		add_likeness(kong, likenesses, member->data, g_hash_table_lookup(kong->groups, member->data));
+		extend_signature(kong, signatures, member->data, g_hash_table_lookup(kong->groups, member->data));
 	for (size_t i = 0; i < plugins->len; i++) {
 		struct plugin *plugin = plugins->pdata[i];
 		const char *const *names = plugin->scopes.names;
@@ -267,29 +268,30 @@ static void join_consumers(struct kong *kong)
 		if (plugin->config)
 			rf_yaml_write(text, plugin->config);
 		if (names[CONSUMER])
-			add_likeness(kong, likenesses, names[CONSUMER], text->str);
+			extend_signature(kong, signatures, names[CONSUMER], text->str);
 	}
 	for (size_t i = 0; i < kong->consumers->keys->len; i++) {
-		char *consumer = kong->consumers->keys->pdata[i], *likeness = g_hash_table_lookup(likenesses, consumer);
-		if (!g_hash_table_contains(firsts, likeness))
-			g_hash_table_insert(firsts, likeness, (void *)rf_config_printf(kong->config, "=%s", consumer));
-		g_hash_table_insert(kong->consumers->outcomes, consumer, g_hash_table_lookup(firsts, likeness));
+		char *consumer = kong->consumers->keys->pdata[i],
+		     *signature = g_hash_table_lookup(signatures, consumer);
+		if (!g_hash_table_contains(firsts, signature))
+			g_hash_table_insert(firsts, signature, (void *)rf_config_printf(kong->config, "=%s", consumer));
+		g_hash_table_insert(kong->consumers->results, consumer, g_hash_table_lookup(firsts, signature));
 	}
 	kong->plugins = rf_config_list(kong->config);
 	for (size_t i = 0; i < plugins->len; i++) {
 		const struct plugin *plugin = plugins->pdata[i];
 		const char *consumer = plugin->scopes.names[CONSUMER];
 		if (consumer &&
-		    !g_str_equal((char *)g_hash_table_lookup(kong->consumers->outcomes, consumer) + 1, consumer))
+		    !g_str_equal((char *)g_hash_table_lookup(kong->consumers->results, consumer) + 1, consumer))
 			continue;
 		g_ptr_array_add(kong->plugins, plugins->pdata[i]);
 		rf_import_expect(kong->import, rf_yaml_place(plugin->node));
 	}
 }
 
-static int compare_ways(const void *a, const void *b)
+static int compare_route_paths(const void *a, const void *b)
 {
-	const struct way *one = *(void *const *)a, *other = *(void *const *)b;
+	const struct route_path *one = *(void *const *)a, *other = *(void *const *)b;
 
 	if (one->weight != other->weight)
 		return one->weight < other->weight ? 1 : -1;
@@ -297,36 +299,37 @@ static int compare_ways(const void *a, const void *b)
 }
 
 /* An empty list takes everything. */
-static bool is_listed(rf_probe *probe, const rf_yaml *list, const char *source)
+static bool is_listed(rf_probe *probe, const rf_yaml *list, const char *attribute)
 {
 	for (size_t i = 0; i < rf_yaml_length(list); i++) {
 		const rf_yaml *item = rf_yaml_at(list, i);
 		if (item->text &&
-		    rf_probe_equals(probe, rf_yaml_place(item), rf_probe_field(probe, source), item->text))
+		    rf_probe_equals(probe, rf_yaml_place(item), rf_probe_attribute(probe, attribute), item->text))
 			return true;
 	}
 	return rf_yaml_length(list) == 0;
 }
 
-static bool takes(struct kong *kong, const struct way *way, rf_probe *probe)
+static bool route_path_matches(struct kong *kong, const struct route_path *route_path, rf_probe *probe)
 {
-	const rf_yaml *headers = rf_import_get(way->route, "headers");
-	struct rf_place place = rf_yaml_place(way->route);
+	const rf_yaml *headers = rf_import_get(route_path->route, "headers");
+	struct rf_place place = rf_yaml_place(route_path->route);
 
-	if (rf_import_get(way->route, "expression"))
+	if (rf_import_get(route_path->route, "expression"))
 		return rf_probe_cannot_tell(probe, place, "a route's expression");
-	if (!is_listed(probe, rf_import_get(way->route, "hosts"), RF_HOST) ||
-	    !is_listed(probe, rf_import_get(way->route, "methods"), RF_METHOD))
+	if (!is_listed(probe, rf_import_get(route_path->route, "hosts"), RF_HOST) ||
+	    !is_listed(probe, rf_import_get(route_path->route, "methods"), RF_METHOD))
 		return false;
 	for (size_t i = 0; i < rf_yaml_length(headers); i++) {
 		const rf_yaml *header = rf_yaml_at(headers, i);
-		if (header->key && !is_listed(probe, header, rf_header_source(kong->config, header->key)))
+		if (header->key && !is_listed(probe, header, rf_header_attribute(kong->config, header->key)))
 			return false;
 	}
-	if (*way->path != '~')
-		return rf_probe_path(probe, place, RF_PATH_PREFIX, way->path);
-	return rf_probe_path(probe, place, RF_PATH_REGEX,
-			     rf_config_printf(kong->config, "^%s", way->path + 1 + (way->path[1] == '^')));
+	if (*route_path->path != '~')
+		return rf_probe_path(probe, place, RF_PATH_PREFIX, route_path->path);
+	return rf_probe_path(
+		probe, place, RF_PATH_REGEX,
+		rf_config_printf(kong->config, "^%s", route_path->path + 1 + (route_path->path[1] == '^')));
 }
 
 /* More scopes come first, and among as many, the narrower; 0 if the plugin is not for this request. */
@@ -350,10 +353,10 @@ static const char *key_of(struct kong *kong, const struct plugin *plugin, const 
 		   *key = "";
 
 	if (RF_ONE_OF(by, "consumer", "credential"))
-		key = rf_probe_field(probe, RF_USER);
+		key = rf_probe_attribute(probe, RF_USER);
 	else if (g_str_equal(by, "header"))
-		key = rf_probe_field(probe,
-				     rf_header_source(kong->config, rf_import_text(plugin->config, "header_name", "")));
+		key = rf_probe_attribute(
+			probe, rf_header_attribute(kong->config, rf_import_text(plugin->config, "header_name", "")));
 	else if (RF_ONE_OF(by, "service", "consumer-group"))
 		key = request->names[g_str_equal(by, "service") ? SERVICE : GROUP];
 	else if (g_str_equal(by, "path") && rf_probe_path(probe, rf_yaml_place(plugin->node), RF_PATH_EXACT,
@@ -361,7 +364,7 @@ static const char *key_of(struct kong *kong, const struct plugin *plugin, const 
 		key = by;
 	if (!key && g_str_equal(by, "service"))
 		key = by;
-	return key && *key ? key : rf_probe_field(probe, RF_ADDRESS);
+	return key && *key ? key : rf_probe_attribute(probe, RF_ADDRESS);
 }
 
 static void run_plugin(struct kong *kong, bool advanced, const struct scopes *request, rf_probe *probe)
@@ -374,10 +377,10 @@ static void run_plugin(struct kong *kong, bool advanced, const struct scopes *re
 		    precedence(plugin, request) > (best ? precedence(best, request) : 0))
 			best = plugin;
 	}
-	for (size_t i = 0; best && i < best->uses->len; i++) {
-		struct rf_applied_limit use = g_array_index(best->uses, struct rf_applied_limit, i);
-		use.key = key_of(kong, best, request, probe);
-		rf_probe_meets(probe, &use);
+	for (size_t i = 0; best && i < best->applied_limits->len; i++) {
+		struct rf_applied_limit applied = g_array_index(best->applied_limits, struct rf_applied_limit, i);
+		applied.key = key_of(kong, best, request, probe);
+		rf_probe_apply_limit(probe, &applied);
 	}
 }
 
@@ -386,13 +389,13 @@ static void decide(void *context, rf_probe *probe)
 	struct kong *kong = context;
 	struct scopes request = { 0 };
 
-	for (size_t i = 0; i < kong->ways->len && !request.names[ROUTE]; i++)
-		if (takes(kong, kong->ways->pdata[i], probe))
-			request = ((const struct way *)kong->ways->pdata[i])->scopes;
-	if (kong->ways->len && !request.names[ROUTE])
+	for (size_t i = 0; i < kong->route_paths->len && !request.names[ROUTE]; i++)
+		if (route_path_matches(kong, kong->route_paths->pdata[i], probe))
+			request = ((const struct route_path *)kong->route_paths->pdata[i])->scopes;
+	if (kong->route_paths->len && !request.names[ROUTE])
 		return;
 	const char *first = kong->consumers->keys->len
-				    ? rf_probe_choose(probe, rf_probe_field(probe, RF_USER), kong->consumers)
+				    ? rf_probe_look_up(probe, rf_probe_attribute(probe, RF_USER), kong->consumers)
 				    : NULL;
 	request.names[CONSUMER] = first ? first + 1 : NULL;
 	request.names[GROUP] = first ? g_hash_table_lookup(kong->groups, first + 1) : NULL;
@@ -410,26 +413,27 @@ bool rf_kong_import(struct rf_import *import, GError **error)
 			     rf_config_list(config),
 			     rf_config_table(config),
 			     rf_config_table(config),
-			     rf_choices_new(config, place) };
+			     rf_lookup_new(config, place) };
 
 	for (const char *const *path = import->request->paths; *path; path++)
 		if (!read_file(&kong, *path, error))
 			return false;
-	for (size_t i = 0; i < kong.ways->len; i++)
-		resolve_ids(&kong, &((struct way *)kong.ways->pdata[i])->scopes);
-	g_ptr_array_sort(kong.ways, compare_ways);
-	join_consumers(&kong);
+	for (size_t i = 0; i < kong.route_paths->len; i++)
+		resolve_ids(&kong, &((struct route_path *)kong.route_paths->pdata[i])->scopes);
+	g_ptr_array_sort(kong.route_paths, compare_route_paths);
+	merge_consumers(&kong);
 	import->missing = RF_MISSING_ADDRESS;
 	if (!rf_explore(import, decide, &kong, error))
 		return false;
 	/* The consumer is the caller of Kong's log as it is. */
 	for (size_t i = 0; i < import->fields->len; i++) {
 		struct rf_import_field field = g_array_index(import->fields, struct rf_import_field, i);
-		if (g_str_has_prefix(field.source, RF_HEADER))
-			rf_import_map(import, place, field.role,
-				      rf_config_printf(config, "request.headers.%s", field.source + strlen(RF_HEADER)));
+		if (g_str_has_prefix(field.attribute, RF_HEADER))
+			rf_import_map_field(
+				import, place, field.role,
+				rf_config_printf(config, "request.headers.%s", field.attribute + strlen(RF_HEADER)));
 		else if (!g_str_equal(field.role, "caller"))
-			rf_import_map(import, place, field.role, "consumer.username");
+			rf_import_map_field(import, place, field.role, "consumer.username");
 	}
 	return true;
 }

@@ -21,12 +21,12 @@ struct rf_rule rf_nginx_bucket(struct rf_rate rate, int64_t capacity)
 	return rf_bucket_rule(&rf_nginx, (struct rf_rate){ per_minute, RF_MINUTE_US }, capacity);
 }
 
-static void arrange(struct rf_export *export)
+static void adjust_limits(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 		struct rf_rule *rule = &exported->limit->rule;
 
 		if (exported->wanted.algorithm == &rf_nginx)
@@ -69,9 +69,9 @@ const char *rf_nginx_map_key(rf_config *config, const char *key)
 	return rf_nginx_quote(config, special ? rf_config_printf(config, "\\%s", key) : key);
 }
 
-const char *rf_nginx_source_variable(struct rf_export *export, const char *source)
+const char *rf_nginx_attribute_variable(struct rf_export *export, const char *attribute)
 {
-	return rf_config_printf(export->config, "$%s", rf_nginx_variable(export->config, source));
+	return rf_config_printf(export->config, "$%s", rf_nginx_variable_name(export->config, attribute));
 }
 
 static const char *own_variable(const struct rf_nginx_writer *writer, const char *name)
@@ -90,8 +90,8 @@ static size_t count_spellings(struct rf_export *export, GHashTable *spellings)
 {
 	size_t longest = 0;
 
-	for (size_t p = 0; p < export->plans->len; p++) {
-		const GPtrArray *callers = ((const struct rf_caller_group *)export->plans->pdata[p])->callers;
+	for (size_t p = 0; p < export->groups->len; p++) {
+		const GPtrArray *callers = ((const struct rf_caller_group *)export->groups->pdata[p])->callers;
 		for (size_t i = 0; i < callers->len; i++) {
 			char *lower = rf_config_keep(export->config, g_ascii_strdown(callers->pdata[i], -1), g_free);
 			g_hash_table_insert(
@@ -114,50 +114,51 @@ static void write_map_sizes(struct rf_export *export, size_t longest, size_t cou
 			1u << g_bit_storage(8 * (longest + 24)), 2048 + 2 * count);
 }
 
-static void flush_pattern(struct rf_export *export, GString *names, const struct rf_caller_group *plan)
+static void flush_pattern(struct rf_export *export, GString *names, const struct rf_caller_group *group)
 {
 	if (names->len)
 		rf_export_print(
 			export, "    %s %s;\n",
 			rf_nginx_quote(export->config, rf_config_printf(export->config, "~^(?:%s)$", names->str)),
-			plan->id);
+			group->id);
 	g_string_truncate(names, 0);
 }
 
 /* A shadow must load beside any configuration, so it cannot size the maps, and matches long names by regex. */
-static void write_callers(struct rf_export *export, const struct rf_caller_group *plan, GHashTable *spellings)
+static void write_callers(struct rf_export *export, const struct rf_caller_group *group, GHashTable *spellings)
 {
 	rf_config *config = export->config;
 	g_autoptr(GString) long_names = g_string_new(NULL);
 
-	for (size_t i = 0; i < plan->callers->len; i++) {
-		const char *caller = plan->callers->pdata[i];
+	for (size_t i = 0; i < group->callers->len; i++) {
+		const char *caller = group->callers->pdata[i];
 		g_autofree char *lower = g_ascii_strdown(caller, -1);
-		bool twin = GPOINTER_TO_INT(g_hash_table_lookup(spellings, lower)) > 1;
+		bool has_other_case = GPOINTER_TO_INT(g_hash_table_lookup(spellings, lower)) > 1;
 
 		if (export->shadow && strlen(caller) > SHORT_NAME_BYTES)
 			g_string_append_printf(long_names, "%s%s", long_names->len ? "|" : "",
 					       rf_regex_quote(config, caller));
 		else
 			rf_export_print(export, "    %s %s;\n",
-					twin ? regex_key(config, caller) : rf_nginx_map_key(config, caller), plan->id);
+					has_other_case ? regex_key(config, caller) : rf_nginx_map_key(config, caller),
+					group->id);
 		if (long_names->len > PATTERN_BYTES)
-			flush_pattern(export, long_names, plan);
+			flush_pattern(export, long_names, group);
 	}
-	flush_pattern(export, long_names, plan);
+	flush_pattern(export, long_names, group);
 }
 
 /* Returns what a caller that is not listed gets: the default plan, or the variable with the plan of its tier. */
 static const char *write_named_tiers(const struct rf_nginx_writer *writer)
 {
 	struct rf_export *export = writer->export;
-	const char *usual = ((const struct rf_caller_group *)export->plans->pdata[0])->id;
+	const char *default_id = ((const struct rf_caller_group *)export->groups->pdata[0])->id;
 	GHashTable *written = rf_config_table(export->config);
 
 	if (!writer->tier)
-		return usual;
+		return default_id;
 	rf_export_print(export, "map %s %s {\n    default %s;\n", writer->tier, own_variable(writer, "named_tier"),
-			usual);
+			default_id);
 	for (size_t i = 0; i < export->policy->tiers->len; i++) {
 		const char *name = ((const rf_tier *)export->policy->tiers->pdata[i])->name;
 		if (g_hash_table_add(written, rf_config_keep(export->config, g_ascii_strdown(name, -1), g_free)))
@@ -175,19 +176,19 @@ static void write_tiers(const struct rf_nginx_writer *writer, GHashTable *spelli
 
 	rf_export_print(export, "map %s %s {\n    default %s;\n", caller_variable(writer), own_variable(writer, "tier"),
 			otherwise);
-	for (size_t p = 0; p < export->plans->len; p++)
-		write_callers(export, export->plans->pdata[p], spellings);
+	for (size_t p = 0; p < export->groups->len; p++)
+		write_callers(export, export->groups->pdata[p], spellings);
 	rf_export_print(export, "}\n\n");
 }
 
-static void write_path_map(struct rf_export *export, const struct rf_method_group *group, const char *variable,
+static void write_path_map(struct rf_export *export, const struct rf_method_group *method_group, const char *variable,
 			   const GPtrArray *ids)
 {
 	rf_config *config = export->config;
 
 	rf_export_print(export, "map $uri %s {\n    default %s;\n", variable, (const char *)ids->pdata[ids->len - 1]);
-	for (size_t i = 0; i < group->routes->len; i++) {
-		size_t route = GPOINTER_TO_SIZE(group->routes->pdata[i]);
+	for (size_t i = 0; i < method_group->routes->len; i++) {
+		size_t route = GPOINTER_TO_SIZE(method_group->routes->pdata[i]);
 		const GPtrArray *tests = rf_export_route_tests(export, route);
 
 		for (size_t t = 0; t < tests->len; t++) {
@@ -203,32 +204,34 @@ static void write_path_map(struct rf_export *export, const struct rf_method_grou
 static void write_routes(const struct rf_nginx_writer *writer, const GPtrArray *ids)
 {
 	struct rf_export *export = writer->export;
-	const GPtrArray *groups = rf_method_groups(export);
+	const GPtrArray *method_groups = rf_method_groups(export);
 	const char *route = own_variable(writer, "route");
 
-	for (size_t i = 0; i < groups->len; i++)
-		write_path_map(export, groups->pdata[i],
-			       groups->len > 1 ? rf_config_printf(export->config, "%s_%zu", route, i) : route, ids);
-	if (groups->len > 1)
+	for (size_t i = 0; i < method_groups->len; i++)
+		write_path_map(export, method_groups->pdata[i],
+			       method_groups->len > 1 ? rf_config_printf(export->config, "%s_%zu", route, i) : route,
+			       ids);
+	if (method_groups->len > 1)
 		rf_export_print(export, "map $request_method %s {\n    default %s_0;\n", route, route);
-	for (size_t i = 1; i < groups->len; i++) {
-		const GPtrArray *methods = ((const struct rf_method_group *)groups->pdata[i])->methods;
+	for (size_t i = 1; i < method_groups->len; i++) {
+		const GPtrArray *methods = ((const struct rf_method_group *)method_groups->pdata[i])->methods;
 		for (size_t m = 0; m < methods->len; m++)
 			rf_export_print(export, "    %s %s_%zu;\n", rf_nginx_map_key(export->config, methods->pdata[m]),
 					route, i);
 	}
-	rf_export_print(export, groups->len > 1 ? "}\n\n" : "\n");
+	rf_export_print(export, method_groups->len > 1 ? "}\n\n" : "\n");
 }
 
-static const char *limit_variable(const struct rf_nginx_writer *writer, const struct rf_exported *exported,
+static const char *limit_variable(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
 				  const char *name)
 {
 	return rf_config_printf(writer->export->config, "$%s_%s_%s", writer->short_prefix, exported->id, name);
 }
 
 /* Writes a map that passes `key` on for the listed values of `subject`, or for all but those. Returns its variable. */
-static const char *gate(const struct rf_nginx_writer *writer, const struct rf_exported *exported, const char *name,
-			const char *subject, const GPtrArray *listed, bool all_but, const char *key)
+static const char *write_filter_map(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
+				    const char *name, const char *subject, const GPtrArray *listed, bool all_but,
+				    const char *key)
 {
 	struct rf_export *export = writer->export;
 	const char *variable = limit_variable(writer, exported, name);
@@ -241,8 +244,8 @@ static const char *gate(const struct rf_nginx_writer *writer, const struct rf_ex
 	return variable;
 }
 
-static const char *gate_networks(const struct rf_nginx_writer *writer, const struct rf_exported *exported,
-				 const rf_caller_list *networks, bool all_but, const char *key)
+static const char *filter_by_networks(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
+				      const rf_caller_list *networks, bool all_but, const char *key)
 {
 	struct rf_export *export = writer->export;
 	const char *subject = limit_variable(writer, exported, all_but ? "in_exempt" : "in_only");
@@ -255,7 +258,7 @@ static const char *gate_networks(const struct rf_nginx_writer *writer, const str
 		rf_export_print(export, "    %s 1;\n", rf_caller_list_name(networks, i));
 	rf_export_print(export, "}\n");
 	g_ptr_array_add(listed, "1");
-	return gate(writer, exported, all_but ? "exempt" : "only", subject, listed, all_but, key);
+	return write_filter_map(writer, exported, all_but ? "exempt" : "only", subject, listed, all_but, key);
 }
 
 static const char *counted_value(const struct rf_nginx_writer *writer, const rf_limit *limit)
@@ -272,7 +275,7 @@ static const char *counted_value(const struct rf_nginx_writer *writer, const rf_
 					limit->missing < RF_MISSING_SHARED ? caller_variable(writer) : writer->key);
 		else if (g_str_equal(*field, RF_ADDRESS))
 			g_string_append(value, writer->counted_address);
-		else if (g_hash_table_contains(writer->export->role_sources, *field))
+		else if (g_hash_table_contains(writer->export->role_attributes, *field))
 			g_string_append(value, g_hash_table_lookup(writer->roles, *field));
 		else
 			g_string_append(value, g_str_equal(*field, RF_PATH)	? "$uri"
@@ -283,8 +286,8 @@ static const char *counted_value(const struct rf_nginx_writer *writer, const rf_
 }
 
 /* A request that lacks its org, or another role's field, is counted as the limit's `missing` says. */
-static const char *gate_missing_roles(const struct rf_nginx_writer *writer, const struct rf_exported *exported,
-				      const char *key)
+static const char *map_missing_roles(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
+				     const char *key)
 {
 	const rf_limit *limit = exported->limit;
 	const char *const otherwise[] = { [RF_MISSING_CALLER] = caller_variable(writer),
@@ -292,7 +295,7 @@ static const char *gate_missing_roles(const struct rf_nginx_writer *writer, cons
 					  [RF_MISSING_SHARED] = "" };
 
 	for (size_t i = 0; limit->per && limit->per[i]; i++) {
-		if (!g_hash_table_contains(writer->export->role_sources, limit->per[i]))
+		if (!g_hash_table_contains(writer->export->role_attributes, limit->per[i]))
 			continue;
 		const char *variable = limit_variable(writer, exported, rf_words_printf("has%zu", i).text);
 		bool limited = limit->missing != RF_MISSING_UNLIMITED;
@@ -305,42 +308,42 @@ static const char *gate_missing_roles(const struct rf_nginx_writer *writer, cons
 	return key;
 }
 
-static const char *write_key(const struct rf_nginx_writer *writer, const struct rf_exported *exported,
+static const char *write_key(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
 			     const GPtrArray *route_ids)
 {
 	struct rf_export *export = writer->export;
 	const rf_limit *limit = exported->limit;
-	const char *key = gate_missing_roles(writer, exported, counted_value(writer, limit));
+	const char *key = map_missing_roles(writer, exported, counted_value(writer, limit));
 	GPtrArray *keyless = rf_config_list(export->config), *routes = rf_config_list(export->config),
-		  *plans = rf_config_list(export->config);
+		  *groups = rf_config_list(export->config);
 	bool rest = rf_export_covers(export, exported, export->routes->len);
 
 	g_ptr_array_add(keyless, "");
 	if (limit->anonymous || (limit->per && rf_counts_by(limit, "caller") && limit->missing == RF_MISSING_UNLIMITED))
-		key = gate(writer, exported, "key", writer->key, keyless, !limit->anonymous, key);
-	key = gate_networks(writer, exported, limit->only, false,
-			    gate_networks(writer, exported, limit->exempt, true, key));
+		key = write_filter_map(writer, exported, "key", writer->key, keyless, !limit->anonymous, key);
+	key = filter_by_networks(writer, exported, limit->only, false,
+				 filter_by_networks(writer, exported, limit->exempt, true, key));
 	for (size_t route = 0; route < export->routes->len; route++)
 		if (rf_export_covers(export, exported, route) != rest)
 			g_ptr_array_add(routes, route_ids->pdata[route]);
 	if (routes->len || !rest)
-		key = gate(writer, exported, "route", own_variable(writer, "route"), routes, rest, key);
-	for (size_t i = 0; i < exported->plans->len; i++)
-		g_ptr_array_add(plans, (void *)((const struct rf_caller_group *)exported->plans->pdata[i])->id);
-	return plans->len < export->plans->len
-		       ? gate(writer, exported, "tier", own_variable(writer, "tier"), plans, false, key)
+		key = write_filter_map(writer, exported, "route", own_variable(writer, "route"), routes, rest, key);
+	for (size_t i = 0; i < exported->groups->len; i++)
+		g_ptr_array_add(groups, (void *)((const struct rf_caller_group *)exported->groups->pdata[i])->id);
+	return groups->len < export->groups->len
+		       ? write_filter_map(writer, exported, "tier", own_variable(writer, "tier"), groups, false, key)
 		       : key;
 }
 
 /* Returns the line that applies the limit. */
-static const char *write_zone(const struct rf_nginx_writer *writer, const struct rf_exported *exported,
+static const char *write_zone(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
 			      const GPtrArray *route_ids)
 {
 	struct rf_export *export = writer->export;
 	const struct rf_rule *rule = &exported->limit->rule;
 	const char *zone = rf_config_printf(export->config, "%s%s", writer->zone_prefix, exported->id);
 
-	rf_export_comment(export, "", "%s: %s", exported->id, rf_export_words(export, exported->written));
+	rf_export_comment(export, "", "%s: %s", exported->id, rf_export_limit_words(export, exported->written));
 	const char *key = write_key(writer, exported, route_ids);
 	if (rf_rule_caps_concurrency(rule)) {
 		rf_export_print(export, "limit_conn_zone %s zone=%s:10m;\n\n", key, zone);
@@ -371,7 +374,7 @@ const GPtrArray *rf_nginx_write_zones(const struct rf_nginx_writer *writer)
 	if (!g_str_equal(export->key, RF_ADDRESS))
 		rf_export_print(export, "map %s %s { default %s; \"\" %s; }\n\n", writer->key, caller_variable(writer),
 				writer->key, writer->address);
-	if (export->plans->len > 1)
+	if (export->groups->len > 1)
 		write_tiers(writer, spellings);
 	if (export->routes->len)
 		write_routes(writer, route_ids);
@@ -386,7 +389,7 @@ static void write_settings(struct rf_export *export, const char *directive, bool
 	const rf_limit *first = NULL;
 
 	for (size_t i = 0; i < export->limits->len; i++) {
-		const struct rf_exported *exported = export->limits->pdata[i];
+		const struct rf_exported_limit *exported = export->limits->pdata[i];
 		if (rf_rule_caps_concurrency(&exported->limit->rule) != in_flight)
 			continue;
 		first = first ? first : exported->limit;
@@ -413,18 +416,19 @@ static bool write_nginx(struct rf_export *export, GError **error)
 					  .prefix = "ratefit",
 					  .short_prefix = "rf",
 					  .zone_prefix = "",
-					  .key = rf_nginx_source_variable(export, export->key),
-					  .tier = export->tier_source
-							  ? rf_nginx_source_variable(export, export->tier_source)
+					  .key = rf_nginx_attribute_variable(export, export->key),
+					  .tier = export->tier_attribute
+							  ? rf_nginx_attribute_variable(export, export->tier_attribute)
 							  : NULL,
 					  .address = "$remote_addr",
 					  .counted_address = "$binary_remote_addr",
 					  .roles = rf_config_table(export->config) };
 	GHashTableIter roles;
-	void *role, *source;
+	void *role, *attribute;
 
-	for (g_hash_table_iter_init(&roles, export->role_sources); g_hash_table_iter_next(&roles, &role, &source);)
-		g_hash_table_insert(writer.roles, role, (void *)rf_nginx_source_variable(export, source));
+	for (g_hash_table_iter_init(&roles, export->role_attributes);
+	     g_hash_table_iter_next(&roles, &role, &attribute);)
+		g_hash_table_insert(writer.roles, role, (void *)rf_nginx_attribute_variable(export, attribute));
 	rf_export_print(export,
 			"# Include it in the http block. A server or location with a limit_req or limit_conn of its "
 			"own does not\n"
@@ -442,9 +446,9 @@ const struct rf_exporter rf_nginx_exporter = {
 	.can = RF_ANY_KEY | RF_CAN_FALL_BACK | RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_NETWORKS | RF_CAN_ANONYMOUS |
 	       RF_CAN_COUNT_ALL | RF_CAN_COUNT_PATHS | RF_CAN_COUNT_ROLES | RF_CAN_READ_TIER | RF_CAN_SPAN_TIERS |
 	       RF_CAN_SHADOW,
-	.usual_key = RF_HEADER "x-api-key",
+	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
-	.in_flight = &rf_nginx_conn,
-	.arrange = arrange,
+	.concurrency_algorithm = &rf_nginx_conn,
+	.adjust_limits = adjust_limits,
 	.write = write_nginx,
 };

@@ -21,6 +21,6 @@ const char *rf_nginx_quote(rf_config *config, const char *text);
 /* A key of a map that matches just this text. */
 const char *rf_nginx_map_key(rf_config *config, const char *key);
 /* The variable, with its `$`, that holds a source. */
-const char *rf_nginx_source_variable(struct rf_export *export, const char *source);
+const char *rf_nginx_attribute_variable(struct rf_export *export, const char *attribute);
 
 bool rf_nginx_write_shadow(struct rf_export *export, GError **error);

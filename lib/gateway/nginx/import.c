@@ -10,17 +10,17 @@ struct nginx {
 	struct rf_import *import;
 	rf_config *config;
 	const struct rf_directive *root, *http;
-	rf_variables *variables;
+	rf_nginx_variables *variables;
 	GHashTable *zones; /* by name, its directive */
-	GHashTable *uses; /* by limit_req or limit_conn directive, a struct zone_use */
-	struct rf_nginx_locations locations;
+	GHashTable *zone_limits; /* by limit_req or limit_conn directive, a struct zone_limit */
+	struct rf_nginx_location_cache locations;
 	GHashTable *servers; /* by host */
 	GPtrArray *server_blocks, *limits, *log_formats, *redirects;
 };
 
-struct zone_use {
+struct zone_limit {
 	const struct rf_directive *zone;
-	struct rf_applied_limit use;
+	struct rf_applied_limit applied;
 };
 
 static bool is_limit(const struct rf_directive *directive)
@@ -28,15 +28,15 @@ static bool is_limit(const struct rf_directive *directive)
 	return RF_ONE_OF(directive->words[0], "limit_req", "limit_conn");
 }
 
-static bool is_pass(const struct rf_directive *directive)
+static bool is_pass_directive(const struct rf_directive *directive)
 {
 	return g_str_has_suffix(directive->words[0], "_pass");
 }
 
-static bool holds(const struct rf_directive *block, bool (*wanted)(const struct rf_directive *directive))
+static bool contains(const struct rf_directive *block, bool (*wanted)(const struct rf_directive *directive))
 {
 	for (size_t i = 0; block->children && i < block->children->len; i++)
-		if (wanted(block->children->pdata[i]) || holds(block->children->pdata[i], wanted))
+		if (wanted(block->children->pdata[i]) || contains(block->children->pdata[i], wanted))
 			return true;
 	return false;
 }
@@ -98,7 +98,7 @@ static bool collect(struct nginx *nginx, const struct rf_directive *directive, G
 	const char *name = directive->words[0], *why = why_unmodelled(directive);
 
 	if (RF_ONE_OF(name, "map", "geo"))
-		return rf_variables_define(nginx->variables, directive, error);
+		return rf_nginx_variables_define(nginx->variables, directive, error);
 	if (RF_ONE_OF(name, "limit_req_zone", "limit_conn_zone"))
 		return add_zone(nginx, directive, error);
 	if (RF_ONE_OF(name, "stream", "mail", "types", "split_clients")) {
@@ -145,9 +145,9 @@ static bool read_option(const struct rf_directive *limit, const char *prefix, in
 	       rf_fail_in(error, limit->place, "nginx takes no %s%s (write a whole number from 1)", prefix, text);
 }
 
-static bool read_request_rule(const struct rf_directive *limit, struct zone_use *known, GError **error)
+static bool read_request_rule(const struct rf_directive *limit, struct zone_limit *zone_limit, GError **error)
 {
-	struct rf_rule *rule = &known->use.rule;
+	struct rf_rule *rule = &zone_limit->applied.rule;
 
 	*rule = rf_rule_of(&rf_nginx);
 	rule->burst = 0;
@@ -157,31 +157,31 @@ static bool read_request_rule(const struct rf_directive *limit, struct zone_use 
 			return rf_fail_in(error, limit->place,
 					  "limit_req takes no `%s` (only zone=, burst=, delay= and nodelay)",
 					  limit->words[i]);
-	return read_rate(known->zone, &rule->rate, error) && read_option(limit, "burst=", &rule->burst, error) &&
+	return read_rate(zone_limit->zone, &rule->rate, error) && read_option(limit, "burst=", &rule->burst, error) &&
 	       read_option(limit, "delay=", &rule->delay, error);
 }
 
-static bool add_use(struct nginx *nginx, const struct rf_directive *limit, GError **error)
+static bool add_zone_limit(struct nginx *nginx, const struct rf_directive *limit, GError **error)
 {
-	struct zone_use *known = rf_config_new0(nginx->config, struct zone_use);
+	struct zone_limit *zone_limit = rf_config_new0(nginx->config, struct zone_limit);
 	bool requests = rf_directive_is(limit, "limit_req");
 	const char *name = requests ? rf_directive_option(limit, "zone=") : limit->words[1];
 
-	*known = (struct zone_use){ name ? g_hash_table_lookup(nginx->zones, name) : NULL,
-				    { limit->place, name, .rule = rf_rule_of(&rf_nginx_conn) } };
-	if (!known->zone || !g_str_has_prefix(known->zone->words[0], limit->words[0]))
+	*zone_limit = (struct zone_limit){ name ? g_hash_table_lookup(nginx->zones, name) : NULL,
+					   { limit->place, name, .rule = rf_rule_of(&rf_nginx_conn) } };
+	if (!zone_limit->zone || !g_str_has_prefix(zone_limit->zone->words[0], limit->words[0]))
 		return rf_fail_in(
 			error, limit->place,
 			"no %s_zone defines the zone '%s' (import the main nginx.conf, or the output of nginx -T)",
 			limit->words[0], name ? name : "");
-	g_hash_table_insert(nginx->uses, (void *)limit, known);
+	g_hash_table_insert(nginx->zone_limits, (void *)limit, zone_limit);
 	rf_import_expect(nginx->import, limit->place);
-	if (strstr(known->zone->words[1], "request_uri"))
-		rf_config_note(nginx->config, known->zone->place,
+	if (strstr(zone_limit->zone->words[1], "request_uri"))
+		rf_config_note(nginx->config, zone_limit->zone->place,
 			       "the policy counts by path where this key has the query too, so it refuses more");
 	if (requests)
-		return read_request_rule(limit, known, error);
-	return rf_config_number(limit->words[2], 1, UINT16_MAX, &known->use.rule.max) ||
+		return read_request_rule(limit, zone_limit, error);
+	return rf_config_number(limit->words[2], 1, UINT16_MAX, &zone_limit->applied.rule.max) ||
 	       rf_fail_in(error, limit->place, "limit_conn takes a zone and a number from 1 to 65535");
 }
 
@@ -190,7 +190,8 @@ static int compare_servers(const void *a, const void *b)
 {
 	const struct rf_directive *one = *(void *const *)a, *other = *(void *const *)b;
 
-	return 2 * (holds(other, is_limit) - holds(one, is_limit)) + holds(other, is_pass) - holds(one, is_pass);
+	return 2 * (contains(other, is_limit) - contains(one, is_limit)) + contains(other, is_pass_directive) -
+	       contains(one, is_pass_directive);
 }
 
 /* Each gets its first name; one whose name is taken, or that has none, is told apart by its port or line. */
@@ -230,7 +231,7 @@ static bool find_host(struct nginx *nginx, const char *host, GError **error)
 }
 
 /* `return` answers before any limit runs. An `if` counts only where it asks about the method or the path. */
-static bool answers_first(struct nginx *nginx, const struct rf_directive *block)
+static bool responds_before_limits(struct nginx *nginx, const struct rf_directive *block)
 {
 	for (size_t i = 0; i < block->children->len; i++) {
 		const struct rf_directive *directive = block->children->pdata[i];
@@ -239,7 +240,7 @@ static bool answers_first(struct nginx *nginx, const struct rf_directive *block)
 			return true;
 		if (rf_directive_is(directive, "if") && rf_directive_child(directive, "return") &&
 		    RF_ONE_OF(rf_directive_argument(directive, ""), "($request_method", "($uri") &&
-		    rf_variables_test(nginx->variables, directive))
+		    rf_nginx_variables_test(nginx->variables, directive))
 			return true;
 	}
 	return false;
@@ -297,22 +298,22 @@ static void note_unlogged(struct nginx *nginx, const struct rf_directive *block)
 			       "requests here use up a limit but are not logged, so a replay cannot see them");
 }
 
-static void meet_limits(struct nginx *nginx, rf_probe *probe, const struct rf_directive *block, const char *name)
+static void apply_limits(struct nginx *nginx, rf_probe *probe, const struct rf_directive *block, const char *name)
 {
 	const struct rf_directive *first = rf_directive_inherited(block, name);
 
 	for (size_t i = 0; first && i < first->parent->children->len; i++) {
 		const struct rf_directive *limit = first->parent->children->pdata[i];
-		const struct zone_use *known = g_hash_table_lookup(nginx->uses, limit);
-		if (!known || !rf_directive_is(limit, name))
+		const struct zone_limit *zone_limit = g_hash_table_lookup(nginx->zone_limits, limit);
+		if (!zone_limit || !rf_directive_is(limit, name))
 			continue;
-		struct rf_applied_limit use = known->use;
-		use.key = rf_variables_expand(nginx->variables, known->zone->words[1]);
-		use.status = refusal_status(nginx, block, name);
-		use.dry_run = g_ascii_strcasecmp(setting(nginx, block, name, "dry_run"), "on") == 0;
-		if (*use.key) {
-			rf_probe_meets(probe, &use);
-			rf_probe_heeds(probe, known->zone->place);
+		struct rf_applied_limit applied = zone_limit->applied;
+		applied.key = rf_nginx_variables_expand(nginx->variables, zone_limit->zone->words[1]);
+		applied.status = refusal_status(nginx, block, name);
+		applied.dry_run = g_ascii_strcasecmp(setting(nginx, block, name, "dry_run"), "on") == 0;
+		if (*applied.key) {
+			rf_probe_apply_limit(probe, &applied);
+			rf_probe_mark_reached(probe, zone_limit->zone->place);
 			note_unlogged(nginx, block);
 		}
 	}
@@ -324,11 +325,11 @@ static void decide(void *context, rf_probe *probe)
 	const struct rf_directive *server = chosen_server(nginx), *block = server;
 
 	rf_nginx_locate(&nginx->locations, probe, &block);
-	rf_variables_begin(nginx->variables, probe, block);
-	if (answers_first(nginx, server) || answers_first(nginx, block))
+	rf_nginx_variables_begin(nginx->variables, probe, block);
+	if (responds_before_limits(nginx, server) || responds_before_limits(nginx, block))
 		return;
-	meet_limits(nginx, probe, block, "limit_req");
-	meet_limits(nginx, probe, block, "limit_conn");
+	apply_limits(nginx, probe, block, "limit_req");
+	apply_limits(nginx, probe, block, "limit_conn");
 }
 
 static void note_redirects(struct nginx *nginx, const struct rf_directive *server)
@@ -392,9 +393,9 @@ bool rf_nginx_import(struct rf_import *import, GError **error)
 		config,
 		root,
 		.http = root,
-		.variables = rf_variables_new(config),
+		.variables = rf_nginx_variables_new(config),
 		.zones = rf_config_table(config),
-		.uses = table_by_pointer(config),
+		.zone_limits = table_by_pointer(config),
 		.locations = { config, table_by_pointer(config) },
 		.servers = rf_config_table(config),
 		.server_blocks = rf_config_list(config),
@@ -405,14 +406,14 @@ bool rf_nginx_import(struct rf_import *import, GError **error)
 	const char *host = import->request->host;
 
 	/* A shadow that is imported by itself is read as the dry run that it is. */
-	if (root && holds(root, is_users_server) && holds(root, is_shadow_server))
+	if (root && contains(root, is_users_server) && contains(root, is_shadow_server))
 		remove_shadow(root);
 	if (!root || !collect(&nginx, root, error))
 		return false;
 	if (!nginx.http->children)
 		return rf_fail_in(error, nginx.http->place, "http takes a block");
 	for (size_t i = 0; i < nginx.limits->len; i++)
-		if (!add_use(&nginx, nginx.limits->pdata[i], error))
+		if (!add_zone_limit(&nginx, nginx.limits->pdata[i], error))
 			return false;
 	name_servers(&nginx);
 	if (host && !find_host(&nginx, host, error))

@@ -11,16 +11,16 @@ static struct location *read_location(rf_config *config, const struct rf_directi
 {
 	struct location *location = rf_config_new0(config, struct location);
 	const char *first = block->words[1];
-	size_t marks =
+	size_t modifier_length =
 		g_str_has_prefix(first, "~*") || g_str_has_prefix(first, "^~") ? 2 : *first == '~' || *first == '=';
-	const char *text = block->word_count > 2 ? block->words[2] : first + marks;
+	const char *text = block->word_count > 2 ? block->words[2] : first + modifier_length;
 
 	*location = (struct location){ block, RF_PATH_PREFIX, text, *first == '^' };
 	if (*first == '=')
 		location->kind = RF_PATH_EXACT;
 	if (*first == '~') {
 		location->kind = RF_PATH_REGEX;
-		location->text = rf_config_printf(config, "%s%s", marks == 2 ? "(?i)" : "", text);
+		location->text = rf_config_printf(config, "%s%s", modifier_length == 2 ? "(?i)" : "", text);
 	}
 	return location;
 }
@@ -35,26 +35,26 @@ static int compare_locations(const void *a, const void *b)
 	return one->kind == RF_PATH_PREFIX ? (int)strlen(other->text) - (int)strlen(one->text) : 0;
 }
 
-static const GPtrArray *locations_of(struct rf_nginx_locations *known, const struct rf_directive *block)
+static const GPtrArray *locations_of(struct rf_nginx_location_cache *cache, const struct rf_directive *block)
 {
-	GPtrArray *locations = g_hash_table_lookup(known->by_block, block);
+	GPtrArray *locations = g_hash_table_lookup(cache->by_block, block);
 
 	if (locations)
 		return locations;
-	locations = rf_config_list(known->config);
+	locations = rf_config_list(cache->config);
 	for (size_t i = 0; i < block->children->len; i++) {
 		const struct rf_directive *child = block->children->pdata[i];
 		if (rf_directive_is(child, "location") && *child->words[1] != '@')
-			g_ptr_array_add(locations, read_location(known->config, child));
+			g_ptr_array_add(locations, read_location(cache->config, child));
 	}
 	g_ptr_array_sort(locations, compare_locations);
-	g_hash_table_insert(known->by_block, (void *)block, locations);
+	g_hash_table_insert(cache->by_block, (void *)block, locations);
 	return locations;
 }
 
-bool rf_nginx_locate(struct rf_nginx_locations *known, rf_probe *probe, const struct rf_directive **block)
+bool rf_nginx_locate(struct rf_nginx_location_cache *cache, rf_probe *probe, const struct rf_directive **block)
 {
-	const GPtrArray *locations = locations_of(known, *block);
+	const GPtrArray *locations = locations_of(cache, *block);
 	const struct location *prefix = NULL;
 
 	for (size_t i = 0; i < locations->len; i++) {
@@ -65,7 +65,7 @@ bool rf_nginx_locate(struct rf_nginx_locations *known, rf_probe *probe, const st
 		if (!rf_probe_path(probe, location->block->place, location->kind, location->text))
 			continue;
 		*block = location->block;
-		if (rf_nginx_locate(known, probe, block) || location->kind != RF_PATH_PREFIX)
+		if (rf_nginx_locate(cache, probe, block) || location->kind != RF_PATH_PREFIX)
 			return true;
 		prefix = location;
 	}

@@ -18,10 +18,11 @@ struct sent_field {
 	const char *logged_name;
 };
 
-static void add_field(struct rf_export *export, GPtrArray *fields, const char *role, const char *id, const char *source)
+static void add_field(struct rf_export *export, GPtrArray *fields, const char *role, const char *id,
+		      const char *attribute)
 {
 	struct sent_field *field = rf_config_new0(export->config, struct sent_field);
-	const char *variable = rf_nginx_source_variable(export, source);
+	const char *variable = rf_nginx_attribute_variable(export, attribute);
 
 	/* Under its variable's name, a reader treats a key or a token as it does in the user's own log. */
 	*field = (struct sent_field){ role, id, variable, variable + 1 };
@@ -31,16 +32,16 @@ static void add_field(struct rf_export *export, GPtrArray *fields, const char *r
 static const GPtrArray *sent_fields(struct rf_export *export)
 {
 	GPtrArray *fields = rf_config_list(export->config);
-	g_autoptr(GList) roles = g_list_sort(g_hash_table_get_keys(export->role_sources), (GCompareFunc)strcmp);
+	g_autoptr(GList) roles = g_list_sort(g_hash_table_get_keys(export->role_attributes), (GCompareFunc)strcmp);
 
 	add_field(export, fields, RF_ADDRESS, "address", RF_ADDRESS);
 	if (!g_str_equal(export->key, RF_ADDRESS))
 		add_field(export, fields, "caller", "caller", export->key);
-	if (export->tier_source)
-		add_field(export, fields, "tier", "tier", export->tier_source);
+	if (export->tier_attribute)
+		add_field(export, fields, "tier", "tier", export->tier_attribute);
 	for (const GList *role = roles; role; role = role->next)
 		add_field(export, fields, role->data, rf_config_printf(export->config, "field%u", fields->len),
-			  g_hash_table_lookup(export->role_sources, role->data));
+			  g_hash_table_lookup(export->role_attributes, role->data));
 	return fields;
 }
 
@@ -70,7 +71,7 @@ static void append_flag(GString *command, const char *role, const char *name)
 /* Whether the shadow alone knows the callers' tiers, from its map of callers. */
 static bool logs_mapped_tier(const struct rf_export *export)
 {
-	return !export->tier_source && export->policy->tiers->len > 1;
+	return !export->tier_attribute && export->policy->tiers->len > 1;
 }
 
 /* The policy's `input` describes the user's own log, so the flags replace each thing that it says. */
@@ -189,13 +190,13 @@ static void write_tier_names(struct rf_export *export)
 {
 	rf_export_print(export,
 			"geo $rfs_dollar { default \"$\"; }\nmap $ratefit_shadow_tier $ratefit_shadow_tier_name {\n");
-	for (size_t i = 0; i < export->plans->len; i++) {
-		const struct rf_caller_group *plan = export->plans->pdata[i];
-		g_autoptr(GString) name = g_string_new(plan->tier);
+	for (size_t i = 0; i < export->groups->len; i++) {
+		const struct rf_caller_group *group = export->groups->pdata[i];
+		g_autoptr(GString) name = g_string_new(group->tier);
 
 		g_string_replace(name, "$", "${rfs_dollar}", 0);
-		if (rf_policy_tier(export->policy, plan->tier) && rf_is_printable(plan->tier))
-			rf_export_print(export, "    %s %s;\n", rf_nginx_map_key(export->config, plan->id),
+		if (rf_policy_tier(export->policy, group->tier) && rf_is_printable(group->tier))
+			rf_export_print(export, "    %s %s;\n", rf_nginx_map_key(export->config, group->id),
 					rf_nginx_quote(export->config, name->str));
 	}
 	rf_export_print(export, "}\n");
@@ -246,7 +247,7 @@ static void write_server(struct rf_export *export, const GPtrArray *limits, cons
 }
 
 /* Any user can make a socket in /tmp. It is named after the policy, since one machine may run several nginx. */
-static const char *usual_listen(struct rf_export *export)
+static const char *default_listen(struct rf_export *export)
 {
 	g_autofree char *text = rf_policy_text(export->policy);
 
@@ -255,7 +256,7 @@ static const char *usual_listen(struct rf_export *export)
 
 bool rf_nginx_write_shadow(struct rf_export *export, GError **error)
 {
-	const char *listen = export->request->listen ? export->request->listen : usual_listen(export);
+	const char *listen = export->request->listen ? export->request->listen : default_listen(export);
 	const GPtrArray *fields = sent_fields(export);
 	const struct sent_field *caller = find_field(fields, "caller"), *tier = find_field(fields, "tier");
 	const char *address = received(export, find_field(fields, RF_ADDRESS));

@@ -5,12 +5,12 @@
 
 struct table {
 	const char *subject;
-	struct rf_choices *choices;
+	struct rf_lookup *lookup;
 	GPtrArray *patterns; /* the entries with a regex, in order */
 	const char *otherwise;
 };
 
-struct rf_variables {
+struct rf_nginx_variables {
 	rf_config *config;
 	GHashTable *tables;
 	rf_probe *probe;
@@ -19,11 +19,11 @@ struct rf_variables {
 	int depth;
 };
 
-rf_variables *rf_variables_new(rf_config *config)
+rf_nginx_variables *rf_nginx_variables_new(rf_config *config)
 {
-	rf_variables *variables = rf_config_new0(config, rf_variables);
+	rf_nginx_variables *variables = rf_config_new0(config, rf_nginx_variables);
 
-	*variables = (rf_variables){ config, rf_config_table(config), .values = rf_config_table(config) };
+	*variables = (rf_nginx_variables){ config, rf_config_table(config), .values = rf_config_table(config) };
 	return variables;
 }
 
@@ -42,17 +42,17 @@ static bool add_entry(rf_config *config, struct table *table, const struct rf_di
 	if (entry->word_count != 2)
 		return rf_fail_in(error, entry->place, "an entry of %s is a key and a value", entry->parent->words[0]);
 	if (g_str_equal(key, "default"))
-		table->otherwise = table->choices->otherwise = value;
+		table->otherwise = table->lookup->otherwise = value;
 	else if (*key == '~')
 		g_ptr_array_add(table->patterns, (void *)entry);
 	else if (g_str_equal(table->subject, "$request_method"))
-		rf_choices_add(table->choices, rf_config_keep(config, g_ascii_strup(key, -1), g_free), value);
+		rf_lookup_add(table->lookup, rf_config_keep(config, g_ascii_strup(key, -1), g_free), value);
 	else
-		rf_choices_add(table->choices, key + (*key == '\\'), value);
+		rf_lookup_add(table->lookup, key + (*key == '\\'), value);
 	return true;
 }
 
-bool rf_variables_define(rf_variables *variables, const struct rf_directive *block, GError **error)
+bool rf_nginx_variables_define(rf_nginx_variables *variables, const struct rf_directive *block, GError **error)
 {
 	rf_config *config = variables->config;
 	const char *name = block->words[block->word_count - 1];
@@ -62,7 +62,7 @@ bool rf_variables_define(rf_variables *variables, const struct rf_directive *blo
 	if (!block->children || block->word_count < least_words || block->word_count > 3 || *name != '$')
 		return rf_fail_in(error, block->place, "%s takes a subject, a $variable and a block", block->words[0]);
 	*table = (struct table){ block->word_count == 3 ? block->words[1] : "$remote_addr",
-				 rf_choices_new(config, block->place), rf_config_list(config), "" };
+				 rf_lookup_new(config, block->place), rf_config_list(config), "" };
 	for (size_t i = 0; i < block->children->len; i++)
 		if (!add_entry(config, table, block->children->pdata[i], error))
 			return false;
@@ -70,27 +70,28 @@ bool rf_variables_define(rf_variables *variables, const struct rf_directive *blo
 	return true;
 }
 
-void rf_variables_begin(rf_variables *variables, rf_probe *probe, const struct rf_directive *block)
+void rf_nginx_variables_begin(rf_nginx_variables *variables, rf_probe *probe, const struct rf_directive *block)
 {
 	variables->probe = probe;
 	variables->block = block;
 	g_hash_table_remove_all(variables->values);
 }
 
-static const char *request_variable(rf_variables *variables, const char *name)
+static const char *request_variable(rf_nginx_variables *variables, const char *name)
 {
 	if (RF_ONE_OF(name, "server_addr", "server_port", "hostname", "server_protocol", "scheme"))
 		return name;
 	if (RF_ONE_OF(name, "host", "server_name", "http_host")) {
-		const char *host = rf_probe_field(variables->probe, RF_HOST);
+		const char *host = rf_probe_attribute(variables->probe, RF_HOST);
 		return *host ? host : name;
 	}
 	if (RF_ONE_OF(name, "uri", "document_uri", "request_uri"))
-		return rf_probe_field(variables->probe, RF_PATH);
+		return rf_probe_attribute(variables->probe, RF_PATH);
 	if (g_str_equal(name, "request_method"))
-		return rf_probe_field(variables->probe, RF_METHOD);
-	return rf_probe_field(variables->probe,
-			      rf_key_source(variables->config, rf_config_printf(variables->config, "$%s", name)));
+		return rf_probe_attribute(variables->probe, RF_METHOD);
+	return rf_probe_attribute(
+		variables->probe,
+		rf_parse_attribute(variables->config, rf_config_printf(variables->config, "$%s", name)));
 }
 
 /* As in `~^Bearer (.+)$ $1`. */
@@ -102,16 +103,16 @@ static bool gives_a_capture(const struct rf_directive *entry)
 	return *value == '$' && (g_ascii_isdigit(value[1]) || strstr(entry->words[0], group));
 }
 
-static const char *look_up(rf_variables *variables, const struct table *table)
+static const char *look_up(rf_nginx_variables *variables, const struct table *table)
 {
-	const char *subject = rf_variables_expand(variables, table->subject);
-	const char *value = rf_probe_choose(variables->probe, subject, table->choices);
+	const char *subject = rf_nginx_variables_expand(variables, table->subject);
+	const char *value = rf_probe_look_up(variables->probe, subject, table->lookup);
 
 	for (size_t i = 0; !value && *subject && i < table->patterns->len; i++) {
 		const struct rf_directive *entry = table->patterns->pdata[i];
 		const char *regex = entry->words[0] + 1;
 
-		if (gives_a_capture(entry) && !rf_value_is_known(subject) && !strstr(table->subject, "uri")) {
+		if (gives_a_capture(entry) && !rf_value_is_literal(subject) && !strstr(table->subject, "uri")) {
 			rf_config_note(variables->config, entry->place,
 				       "the policy counts by the whole of %s, not by the part that this pattern takes",
 				       table->subject);
@@ -122,7 +123,7 @@ static const char *look_up(rf_variables *variables, const struct table *table)
 		if (rf_probe_matches(variables->probe, entry->place, subject, regex))
 			value = entry->words[1];
 	}
-	return rf_variables_expand(variables, value ? value : table->otherwise);
+	return rf_nginx_variables_expand(variables, value ? value : table->otherwise);
 }
 
 static bool sets(const struct rf_directive *directive, const char *name)
@@ -132,7 +133,7 @@ static bool sets(const struct rf_directive *directive, const char *name)
 }
 
 /* Runs the block's `set` directives for one variable. Returns whether it has any. */
-static bool run_sets(rf_variables *variables, const struct rf_directive *block, const char *name)
+static bool run_sets(rf_nginx_variables *variables, const struct rf_directive *block, const char *name)
 {
 	bool any = false;
 
@@ -142,15 +143,15 @@ static bool run_sets(rf_variables *variables, const struct rf_directive *block, 
 			any |= run_sets(variables, directive, name);
 		} else if (sets(directive, name)) {
 			any = true;
-			if (!rf_directive_is(block, "if") || rf_variables_test(variables, block))
+			if (!rf_directive_is(block, "if") || rf_nginx_variables_test(variables, block))
 				g_hash_table_insert(variables->values, (void *)name,
-						    (void *)rf_variables_expand(variables, directive->words[2]));
+						    (void *)rf_nginx_variables_expand(variables, directive->words[2]));
 		}
 	}
 	return any;
 }
 
-static const char *variable(rf_variables *variables, const char *name)
+static const char *variable(rf_nginx_variables *variables, const char *name)
 {
 	const struct table *table = g_hash_table_lookup(variables->tables, name);
 	const struct rf_directive *server = variables->block;
@@ -175,7 +176,7 @@ static const char *variable(rf_variables *variables, const char *name)
 	return g_hash_table_lookup(variables->values, name);
 }
 
-const char *rf_variables_expand(rf_variables *variables, const char *text)
+const char *rf_nginx_variables_expand(rf_nginx_variables *variables, const char *text)
 {
 	g_autoptr(GString) value = g_string_new(NULL);
 
@@ -211,13 +212,13 @@ static GPtrArray *condition_words(const struct rf_directive *condition)
 	return words;
 }
 
-bool rf_variables_test(rf_variables *variables, const struct rf_directive *condition)
+bool rf_nginx_variables_test(rf_nginx_variables *variables, const struct rf_directive *condition)
 {
 	g_autoptr(GPtrArray) words = condition_words(condition);
 
 	if ((words->len != 1 && words->len != 3) || *(char *)words->pdata[0] != '$')
 		return rf_probe_cannot_tell(variables->probe, condition->place, "this condition");
-	const char *value = rf_variables_expand(variables, words->pdata[0]);
+	const char *value = rf_nginx_variables_expand(variables, words->pdata[0]);
 	if (words->len == 1)
 		return !RF_ONE_OF(value, "", "0");
 	const char *relation = words->pdata[1], *operand = words->pdata[2];

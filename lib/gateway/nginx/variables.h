@@ -4,16 +4,16 @@
 #include "gateway/import/probe.h"
 #include "gateway/nginx/config.h"
 
-typedef struct rf_variables rf_variables;
+typedef struct rf_nginx_variables rf_nginx_variables;
 
 /* The config owns it. */
-rf_variables *rf_variables_new(rf_config *config);
+rf_nginx_variables *rf_nginx_variables_new(rf_config *config);
 /* Takes a `map` or `geo` block. */
-bool rf_variables_define(rf_variables *variables, const struct rf_directive *block, GError **error);
+bool rf_nginx_variables_define(rf_nginx_variables *variables, const struct rf_directive *block, GError **error);
 
 /* Starts on a request that is in `block`: its location, else its server. */
-void rf_variables_begin(rf_variables *variables, rf_probe *probe, const struct rf_directive *block);
+void rf_nginx_variables_begin(rf_nginx_variables *variables, rf_probe *probe, const struct rf_directive *block);
 /* The value of a text such as "$tier:$http_x_api_key". */
-const char *rf_variables_expand(rf_variables *variables, const char *text);
+const char *rf_nginx_variables_expand(rf_nginx_variables *variables, const char *text);
 /* Whether the condition of an `if` holds. */
-bool rf_variables_test(rf_variables *variables, const struct rf_directive *condition);
+bool rf_nginx_variables_test(rf_nginx_variables *variables, const struct rf_directive *condition);

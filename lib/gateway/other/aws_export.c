@@ -13,13 +13,13 @@ static const char *quota_period(const struct rf_rule *rule)
 	return rule->rate.period_us == RF_DAY_US ? "DAY" : rule->rate.period_us == 7 * RF_DAY_US ? "WEEK" : NULL;
 }
 
-static void arrange_plan(struct rf_export *export, const struct rf_caller_group *plan)
+static void adjust_group(struct rf_export *export, const struct rf_caller_group *group)
 {
-	const GPtrArray *limits = rf_export_snapshot(export, plan->limits);
+	const GPtrArray *limits = rf_export_snapshot(export, group->limits);
 	bool taken[2] = { false };
 
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 		struct rf_rule *rule = &exported->limit->rule;
 		bool is_quota = quota_period(&exported->wanted) != NULL;
 
@@ -36,10 +36,10 @@ static void arrange_plan(struct rf_export *export, const struct rf_caller_group 
 	}
 }
 
-static void arrange(struct rf_export *export)
+static void adjust_limits(struct rf_export *export)
 {
-	for (size_t i = 0; i < export->plans->len; i++)
-		arrange_plan(export, export->plans->pdata[i]);
+	for (size_t i = 0; i < export->groups->len; i++)
+		adjust_group(export, export->groups->pdata[i]);
 }
 
 /* HCL would evaluate ${...} and %{...}. */
@@ -73,23 +73,23 @@ static void write_settings(struct rf_export *export, const struct rf_rule *rule)
 			rate, rule->burst);
 }
 
-static void write_plan(struct rf_export *export, const struct rf_caller_group *plan)
+static void write_usage_plan(struct rf_export *export, const struct rf_caller_group *group)
 {
-	bool usual = plan == export->plans->pdata[0];
+	bool is_default = group == export->groups->pdata[0];
 
 	rf_export_print(export,
 			"\nresource \"aws_api_gateway_usage_plan\" \"tier_%s\" {\n  name = \"%s\"\n\n"
 			"  api_stages {\n    api_id = var.api_id\n    stage  = var.stage\n  }\n",
-			plan->id, plan->id);
-	for (size_t i = 0; i < plan->limits->len; i++)
-		write_settings(export, &((const struct rf_exported *)plan->limits->pdata[i])->limit->rule);
+			group->id, group->id);
+	for (size_t i = 0; i < group->limits->len; i++)
+		write_settings(export, &((const struct rf_exported_limit *)group->limits->pdata[i])->limit->rule);
 	rf_export_print(export,
 			"}\n\nresource \"aws_api_gateway_usage_plan_key\" \"tier_%s\" {\n"
 			"  for_each      = { for caller, id in var.api_key_ids : caller => id if lookup(local.tiers, "
 			"caller, \"%s\") == \"%s\" }\n"
 			"  key_id        = each.value\n  key_type      = \"API_KEY\"\n  usage_plan_id = "
 			"aws_api_gateway_usage_plan.tier_%s.id\n}\n",
-			plan->id, usual ? plan->id : "", plan->id, plan->id);
+			group->id, is_default ? group->id : "", group->id, group->id);
 }
 
 static bool write_terraform(struct rf_export *export, G_GNUC_UNUSED GError **error)
@@ -100,23 +100,23 @@ static bool write_terraform(struct rf_export *export, G_GNUC_UNUSED GError **err
 			"variable \"api_key_ids\" {\n  description = \"The id of each caller's API key\"\n  type       "
 			" = map(string)\n}\n\n"
 			"locals {\n  tiers = {\n");
-	for (size_t p = 1; p < export->plans->len; p++) {
-		const struct rf_caller_group *plan = export->plans->pdata[p];
-		for (size_t i = 0; i < plan->callers->len; i++)
-			rf_export_print(export, "    %s = \"%s\"\n", quote(export->config, plan->callers->pdata[i]),
-					plan->id);
+	for (size_t p = 1; p < export->groups->len; p++) {
+		const struct rf_caller_group *group = export->groups->pdata[p];
+		for (size_t i = 0; i < group->callers->len; i++)
+			rf_export_print(export, "    %s = \"%s\"\n", quote(export->config, group->callers->pdata[i]),
+					group->id);
 	}
 	rf_export_print(export, "  }\n}\n");
-	for (size_t i = 0; i < export->plans->len; i++)
-		write_plan(export, export->plans->pdata[i]);
+	for (size_t i = 0; i < export->groups->len; i++)
+		write_usage_plan(export, export->groups->pdata[i]);
 	return true;
 }
 
 const struct rf_exporter rf_aws_exporter = {
 	.can = RF_KEY_USER | RF_LISTS_USER,
-	.usual_key = RF_USER,
+	.default_key = RF_USER,
 	.own_key_fields = "(?i)(^|[._]|x-)api[_-]?key(_?id)?$",
 	.comment = "#",
-	.arrange = arrange,
+	.adjust_limits = adjust_limits,
 	.write = write_terraform,
 };

@@ -57,11 +57,11 @@ static const char *networks_condition(rf_config *config, const rf_caller_list *c
 	return caller_list ? rf_config_printf(config, "%s(ip.src in {%s})", negation, set->str) : NULL;
 }
 
-static const char *callers_condition(struct rf_export *export, const struct rf_exported *exported)
+static const char *callers_condition(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	const char *header = rf_export_header(export);
-	bool usual = rf_export_is_usual(export, exported);
-	const GPtrArray *listed = rf_export_listed(export, exported);
+	bool by_default = rf_export_applies_by_default(export, exported);
+	const GPtrArray *listed = rf_export_listed_callers(export, exported);
 	g_autoptr(GString) set = g_string_new(NULL);
 
 	for (size_t i = 0; i < listed->len; i++) {
@@ -71,14 +71,14 @@ static const char *callers_condition(struct rf_export *export, const struct rf_e
 					       header ? rf_c_string(export->config, caller) : caller);
 	}
 	if (set->len == 0)
-		return usual ? NULL : "false";
+		return by_default ? NULL : "false";
 	if (header)
 		return rf_config_printf(export->config, "%sany(http.request.headers[\"%s\"][*] in {%s})",
-					usual ? "not " : "", header, set->str);
-	return rf_config_printf(export->config, "%s(ip.src in {%s})", usual ? "not " : "", set->str);
+					by_default ? "not " : "", header, set->str);
+	return rf_config_printf(export->config, "%s(ip.src in {%s})", by_default ? "not " : "", set->str);
 }
 
-static const char *expression_of(struct rf_export *export, const struct rf_exported *exported)
+static const char *expression_of(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	static const struct rf_condition_syntax syntax = { " and ", " or ", "not ", method_condition, path_condition };
 	g_autofree bool *chosen = g_new(bool, export->routes->len + 1);
@@ -95,12 +95,12 @@ static const char *expression_of(struct rf_export *export, const struct rf_expor
 	return expression ? expression : "true";
 }
 
-static void arrange(struct rf_export *export)
+static void adjust_limits(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 		struct rf_rule *rule = &exported->limit->rule;
 
 		rule->ban_us = allowed_us(timeouts_s, G_N_ELEMENTS(timeouts_s),
@@ -120,7 +120,7 @@ static void arrange(struct rf_export *export)
 			"counting by a header needs Advanced Rate Limiting, and requests without it share one counter");
 }
 
-static void add_rule(struct rf_export *export, cJSON *rules, const struct rf_exported *exported)
+static void add_rule(struct rf_export *export, cJSON *rules, const struct rf_exported_limit *exported)
 {
 	const rf_limit *limit = exported->limit;
 	const char *header = rf_counts_by(limit, "caller") ? rf_export_header(export) : NULL;
@@ -168,8 +168,8 @@ static bool write_rules(struct rf_export *export, G_GNUC_UNUSED GError **error)
 
 const struct rf_exporter rf_cloudflare_exporter = {
 	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_LISTS_ADDRESS | RF_CAN_ROUTE | RF_CAN_NETWORKS |
-	       RF_CAN_COUNT_ALL | RF_CAN_SPAN_TIERS | RF_CAN_BAN | RF_CAN_SHADOW | RF_CAN_WATCH,
-	.usual_key = RF_HEADER "x-api-key",
-	.arrange = arrange,
+	       RF_CAN_COUNT_ALL | RF_CAN_SPAN_TIERS | RF_CAN_BAN | RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE,
+	.default_key = RF_HEADER "x-api-key",
+	.adjust_limits = adjust_limits,
 	.write = write_rules,
 };

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 /* What a limit's headers say at one moment. */
-struct reading {
+struct header_values {
 	int64_t budget, remaining, retry_s, reset_s;
 };
 
@@ -16,7 +16,7 @@ static int64_t seconds_until(const struct rf_limiter *limiter, const void *state
 }
 
 /* The limiter itself is asked, after one request or after a whole budget at once, and the refusal that follows. */
-static struct reading read_after(const rf_limit *limit, bool spent)
+static struct header_values values_after(const rf_limit *limit, bool spent)
 {
 	struct rf_rule rule = limit->rule;
 	struct rf_limiter limiter;
@@ -24,22 +24,22 @@ static struct reading read_after(const rf_limit *limit, bool spent)
 
 	rule.on_completion = false;
 	if (!rf_limiter_init(&limiter, &rule, NULL, NULL))
-		return (struct reading){ 0 };
+		return (struct header_values){ 0 };
 	int64_t cost = MIN(MAX(limit->cost, 1), limiter.most_cost);
 	rf_limiter_commit(&limiter, state, 0, spent ? limiter.most_cost : cost, RF_ADMITTED);
 	if (spent)
 		rf_limiter_commit(&limiter, state, 0, cost, RF_REFUSED_HERE);
-	struct reading reading = { limiter.most_cost, rf_limiter_remaining(&limiter, state, 0),
-				   MAX(seconds_until(&limiter, state, cost), 1),
-				   seconds_until(&limiter, state, limiter.most_cost) };
+	struct header_values header_values = { limiter.most_cost, rf_limiter_remaining(&limiter, state, 0),
+					       MAX(seconds_until(&limiter, state, cost), 1),
+					       seconds_until(&limiter, state, limiter.most_cost) };
 	rf_limiter_reset(&limiter, state);
-	return reading;
+	return header_values;
 }
 
-static void write_policy_field(struct rf_export *export, const struct rf_caller_group *plan)
+static void write_policy_field(struct rf_export *export, const struct rf_caller_group *group)
 {
-	for (size_t i = 0; i < plan->limits->len; i++) {
-		const struct rf_exported *exported = plan->limits->pdata[i];
+	for (size_t i = 0; i < group->limits->len; i++) {
+		const struct rf_exported_limit *exported = group->limits->pdata[i];
 		const struct rf_rule *rule = &exported->limit->rule;
 
 		rf_export_print(export, "%s\"%s\";", i ? ", " : "RateLimit-Policy: ", exported->id);
@@ -53,50 +53,51 @@ static void write_policy_field(struct rf_export *export, const struct rf_caller_
 	rf_export_print(export, "\n");
 }
 
-static void write_fields(struct rf_export *export, const struct rf_caller_group *plan,
-			 const struct rf_exported *exported, struct reading reading)
+static void write_fields(struct rf_export *export, const struct rf_caller_group *group,
+			 const struct rf_exported_limit *exported, struct header_values header_values)
 {
 	rf_export_print(export,
 			"X-RateLimit-Limit: %" PRId64 "\nX-RateLimit-Remaining: %" PRId64
 			"\nX-RateLimit-Reset: %" PRId64 "\n",
-			reading.budget, reading.remaining, reading.reset_s);
-	write_policy_field(export, plan);
-	rf_export_print(export, "RateLimit: \"%s\";r=%" PRId64 ";t=%" PRId64 "\n", exported->id, reading.remaining,
-			reading.reset_s);
+			header_values.budget, header_values.remaining, header_values.reset_s);
+	write_policy_field(export, group);
+	rf_export_print(export, "RateLimit: \"%s\";r=%" PRId64 ";t=%" PRId64 "\n", exported->id,
+			header_values.remaining, header_values.reset_s);
 }
 
-static void write_refusal(struct rf_export *export, const struct rf_caller_group *plan,
-			  const struct rf_exported *exported)
+static void write_refusal(struct rf_export *export, const struct rf_caller_group *group,
+			  const struct rf_exported_limit *exported)
 {
-	struct reading reading = read_after(exported->limit, true);
+	struct header_values header_values = values_after(exported->limit, true);
 
 	rf_export_print(export, "\n");
-	rf_export_comment(export, "", "%s, refused by %s: %s", plan->tier, exported->id,
-			  rf_export_words(export, exported->written));
+	rf_export_comment(export, "", "%s, refused by %s: %s", group->tier, exported->id,
+			  rf_export_limit_words(export, exported->written));
 	rf_export_print(export,
 			"HTTP/1.1 429 Too Many Requests\nContent-Type: application/json\nRetry-After: %" PRId64 "\n",
-			reading.retry_s);
-	write_fields(export, plan, exported, reading);
+			header_values.retry_s);
+	write_fields(export, group, exported, header_values);
 	rf_export_print(export,
 			"\n{\"error\": \"rate_limit_exceeded\", \"message\": \"Too many requests. Retry in %s.\", "
 			"\"tier\": \"%s\", "
 			"\"limit\": \"%s\", \"retry_after\": %" PRId64 "}\n",
-			rf_counted(reading.retry_s, "second").text, plan->id, exported->id, reading.retry_s);
+			rf_counted(header_values.retry_s, "second").text, group->id, exported->id,
+			header_values.retry_s);
 }
 
 /* Of the limits on the rate of ordinary requests, the one with least left; else the first. */
-static const struct rf_exported *tightest(const struct rf_caller_group *plan)
+static const struct rf_exported_limit *tightest(const struct rf_caller_group *group)
 {
-	const struct rf_exported *best = NULL;
+	const struct rf_exported_limit *best = NULL;
 
-	for (size_t i = 0; i < plan->limits->len; i++) {
-		const struct rf_exported *exported = plan->limits->pdata[i];
+	for (size_t i = 0; i < group->limits->len; i++) {
+		const struct rf_exported_limit *exported = group->limits->pdata[i];
 		const rf_limit *limit = exported->limit;
 		if (rf_limit_covers(limit, NULL) && !rf_rule_caps_concurrency(&limit->rule) && !limit->anonymous &&
 		    (!best || rf_rule_capacity(&limit->rule) < rf_rule_capacity(&best->limit->rule)))
 			best = exported;
 	}
-	return best ? best : plan->limits->pdata[0];
+	return best ? best : group->limits->pdata[0];
 }
 
 static bool write_headers(struct rf_export *export, G_GNUC_UNUSED GError **error)
@@ -107,24 +108,24 @@ static bool write_headers(struct rf_export *export, G_GNUC_UNUSED GError **error
 		"# Retry-After is the seconds until the request would pass, and Reset those until the budget is "
 		"whole,\n"
 		"# both rounded up. RateLimit and RateLimit-Policy follow drafts 10 and 11 of the IETF's fields.\n");
-	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_caller_group *plan = export->plans->pdata[p];
+	for (size_t p = 0; p < export->groups->len; p++) {
+		const struct rf_caller_group *group = export->groups->pdata[p];
 
 		rf_export_print(export, "\n");
-		rf_export_comment(export, "", "%s, %s", plan->tier,
-				  plan->limits->len ? "admitted" : "has no limits, and so no headers");
-		if (plan->limits->len == 0)
+		rf_export_comment(export, "", "%s, %s", group->tier,
+				  group->limits->len ? "admitted" : "has no limits, and so no headers");
+		if (group->limits->len == 0)
 			continue;
 		rf_export_print(export, "HTTP/1.1 200 OK\n");
-		write_fields(export, plan, tightest(plan), read_after(tightest(plan)->limit, false));
-		for (size_t i = 0; i < plan->limits->len; i++)
-			write_refusal(export, plan, plan->limits->pdata[i]);
+		write_fields(export, group, tightest(group), values_after(tightest(group)->limit, false));
+		for (size_t i = 0; i < group->limits->len; i++)
+			write_refusal(export, group, group->limits->pdata[i]);
 	}
 	return true;
 }
 
 const struct rf_exporter rf_headers_exporter = {
-	.can = ~(unsigned)(RF_CAN_SHADOW | RF_CAN_WATCH),
+	.can = ~(unsigned)(RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE),
 	.describes_only = true,
 	.comment = "#",
 	.write = write_headers,

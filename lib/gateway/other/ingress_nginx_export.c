@@ -12,13 +12,13 @@ struct rf_rule rf_ingress_nginx_bucket(struct rf_rate rate, int64_t capacity)
 	return rf_bucket_rule(&rf_nginx, whole, MAX(rf_ceil_div(capacity - 1, whole.count), 1) * whole.count + 1);
 }
 
-static void arrange(struct rf_export *export)
+static void adjust_limits(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 	bool taken[2] = { false };
 
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 		rf_limit *limit = exported->limit;
 		bool *kind = &taken[rf_rule_caps_concurrency(&limit->rule)];
 
@@ -32,7 +32,7 @@ static void arrange(struct rf_export *export)
 		g_strfreev(limit->per);
 		limit->per = g_strsplit(RF_ADDRESS, ",", 1);
 		/* The Ingress has one list of exempt networks. */
-		const rf_limit *first = ((const struct rf_exported *)export->limits->pdata[0])->limit;
+		const rf_limit *first = ((const struct rf_exported_limit *)export->limits->pdata[0])->limit;
 		if (first != limit && (first->exempt || limit->exempt)) {
 			rf_export_note(export, exported, "it spares the same networks as the first limit");
 			rf_caller_list_free(limit->exempt);
@@ -54,7 +54,8 @@ static void annotate_count(struct rf_export *export, const char *name, int64_t c
 static bool write_annotations(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
 	const rf_caller_list *exempt =
-		export->limits->len ? ((const struct rf_exported *)export->limits->pdata[0])->limit->exempt : NULL;
+		export->limits->len ? ((const struct rf_exported_limit *)export->limits->pdata[0])->limit->exempt
+				    : NULL;
 	g_autoptr(GString) networks = g_string_new(NULL);
 
 	rf_export_print(
@@ -63,7 +64,7 @@ static bool write_annotations(struct rf_export *export, G_GNUC_UNUSED GError **e
 		"# limit-req-status-code: \"429\" and limit-conn-status-code: \"429\".\nmetadata:\n  annotations:%s\n",
 		export->limits->len ? "" : " {}");
 	for (size_t i = 0; i < export->limits->len; i++) {
-		const struct rf_rule *rule = &((const struct rf_exported *)export->limits->pdata[i])->limit->rule;
+		const struct rf_rule *rule = &((const struct rf_exported_limit *)export->limits->pdata[i])->limit->rule;
 		if (rf_rule_caps_concurrency(rule)) {
 			annotate_count(export, "limit-connections", rule->max);
 			continue;
@@ -81,9 +82,9 @@ static bool write_annotations(struct rf_export *export, G_GNUC_UNUSED GError **e
 
 const struct rf_exporter rf_ingress_nginx_exporter = {
 	.can = RF_KEY_ADDRESS | RF_CAN_NETWORKS,
-	.usual_key = RF_ADDRESS,
+	.default_key = RF_ADDRESS,
 	.comment = "#",
-	.in_flight = &rf_nginx_conn,
-	.arrange = arrange,
+	.concurrency_algorithm = &rf_nginx_conn,
+	.adjust_limits = adjust_limits,
 	.write = write_annotations,
 };

@@ -5,7 +5,7 @@
 static void add_limit(struct rf_export *export, rf_yaml *entry, const rf_limit *limit)
 {
 	const struct rf_rule *rule = &limit->rule;
-	const struct rf_exported exported = { .written = limit };
+	const struct rf_exported_limit exported = { .written = limit };
 	bool in_flight = rf_rule_caps_concurrency(rule);
 
 	if (rf_yaml_get(entry, in_flight ? "max_concurrent" : "requests_per_minute") || limit->routes ||
@@ -49,12 +49,12 @@ static bool add_provider(struct rf_export *export, rf_yaml *providers, const rf_
 
 static void add_tiers(struct rf_export *export, rf_yaml *providers)
 {
-	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_caller_group *plan = export->plans->pdata[p];
-		rf_yaml *entry = rf_yaml_add(providers, plan->id, rf_yaml_new(RF_YAML_MAP));
+	for (size_t p = 0; p < export->groups->len; p++) {
+		const struct rf_caller_group *group = export->groups->pdata[p];
+		rf_yaml *entry = rf_yaml_add(providers, group->id, rf_yaml_new(RF_YAML_MAP));
 
-		for (size_t i = 0; i < plan->limits->len; i++)
-			add_limit(export, entry, ((const struct rf_exported *)plan->limits->pdata[i])->limit);
+		for (size_t i = 0; i < group->limits->len; i++)
+			add_limit(export, entry, ((const struct rf_exported_limit *)group->limits->pdata[i])->limit);
 	}
 }
 
@@ -78,7 +78,7 @@ static bool write_providers(struct rf_export *export, GError **error)
 }
 
 const struct rf_exporter rf_providers_exporter = {
-	.can = ~(unsigned)(RF_CAN_SHADOW | RF_CAN_WATCH),
+	.can = ~(unsigned)(RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE),
 	.describes_only = true,
 	.comment = "#",
 	.write = write_providers,

@@ -73,12 +73,12 @@ static const char script[] =
 	"return {admitted and 1 or 0, refused, left < math.huge and left or -1,\n"
 	"        wait_us < math.huge and math.ceil(wait_us / 1000) or -1, now}\n";
 
-static void arrange(struct rf_export *export)
+static void adjust_limits(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 		const struct rf_rule *rule = &exported->limit->rule;
 
 		if (rule->burst > MOST_TICKS / rf_rate_reduced(rule->rate).period_us)
@@ -99,7 +99,7 @@ static const char *quote(rf_config *config, const char *text)
 	return rf_config_printf(config, "'%s'", quoted->str);
 }
 
-static struct rf_words cost_on(const struct rf_export *export, const struct rf_exported *exported, size_t route)
+static struct rf_words cost_on(const struct rf_export *export, const struct rf_exported_limit *exported, size_t route)
 {
 	int64_t cost = rf_limit_cost(exported->limit, rf_export_route_name(export, route));
 
@@ -108,26 +108,26 @@ static struct rf_words cost_on(const struct rf_export *export, const struct rf_e
 	return cost == RF_ABSENT ? rf_words_printf("'logged'") : rf_words_printf("%" PRId64, cost);
 }
 
-static void write_limit(struct rf_export *export, const struct rf_exported *exported)
+static void write_limit(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	const rf_limit *limit = exported->limit;
 	struct rf_rate ticks = rf_rate_reduced(limit->rule.rate);
-	struct rf_words usual = cost_on(export, exported, export->routes->len);
+	struct rf_words default_cost = cost_on(export, exported, export->routes->len);
 	const char *comma = "";
 
-	rf_export_comment(export, "    ", "%s", rf_export_words(export, exported->written));
+	rf_export_comment(export, "    ", "%s", rf_export_limit_words(export, exported->written));
 	rf_export_print(export,
 			"    {name = '%s', burst = %" PRId64 ", unit = %" PRId64 ", refill = %" PRId64 ", per = {%s",
 			exported->id, limit->rule.burst, ticks.period_us, ticks.count, limit->per ? "" : "'caller'");
 	for (char **field = limit->per; field && *field && !rf_limit_is_per(limit, "all"); field++)
 		rf_export_print(export, "%s%s", field > limit->per ? ", " : "", quote(export->config, *field));
-	rf_export_print(export, "},%s\n     cost = %s, ", limit->dry_run ? " dry_run = true," : "", usual.text);
+	rf_export_print(export, "},%s\n     cost = %s, ", limit->dry_run ? " dry_run = true," : "", default_cost.text);
 	if (limit->cost_logged)
 		rf_export_print(export, "unlogged = %" PRId64 ", ", limit->cost);
 	rf_export_print(export, "costs = {");
 	for (size_t route = 0; route < export->routes->len; route++) {
 		struct rf_words cost = cost_on(export, exported, route);
-		if (g_str_equal(cost.text, usual.text))
+		if (g_str_equal(cost.text, default_cost.text))
 			continue;
 		rf_export_print(export, "%s[%s] = %s", comma,
 				quote(export->config, rf_export_route_name(export, route)), cost.text);
@@ -142,15 +142,15 @@ static void write_tables(struct rf_export *export)
 	bool by_org = false;
 
 	rf_export_print(export, "local function callers() return {\n");
-	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_caller_group *plan = export->plans->pdata[p];
-		for (size_t i = 0; i < plan->callers->len; i++)
-			rf_export_print(export, "  [%s] = '%s',\n", quote(export->config, plan->callers->pdata[i]),
-					plan->id);
+	for (size_t p = 0; p < export->groups->len; p++) {
+		const struct rf_caller_group *group = export->groups->pdata[p];
+		for (size_t i = 0; i < group->callers->len; i++)
+			rf_export_print(export, "  [%s] = '%s',\n", quote(export->config, group->callers->pdata[i]),
+					group->id);
 	}
 	rf_export_print(export, "} end\nlocal function orgs() return {\n");
 	for (size_t i = 0; i < export->limits->len; i++)
-		by_org |= rf_counts_by(((const struct rf_exported *)export->limits->pdata[i])->limit, "org");
+		by_org |= rf_counts_by(((const struct rf_exported_limit *)export->limits->pdata[i])->limit, "org");
 	for (size_t i = 0; by_org && i < assignments->len; i++) {
 		const rf_assignment *assignment = assignments->pdata[i];
 		if (assignment->org)
@@ -163,7 +163,7 @@ static void write_tables(struct rf_export *export)
 /* With --tier, the caller of the script passes the tier as the log spells it, and the table of callers wins. */
 static void write_tier_function(struct rf_export *export)
 {
-	if (!export->tier_source) {
+	if (!export->tier_attribute) {
 		rf_export_print(
 			export,
 			"local function tier_of(request) return request.tier or callers()[request.caller] end\n\n");
@@ -190,16 +190,16 @@ static bool write_script(struct rf_export *export, G_GNUC_UNUSED GError **error)
 	if (export->shadow)
 		rf_export_print(export, "-- This shadow admits every request. Call it beside the script in force, "
 					"never in its place.\n");
-	if (export->tier_source)
+	if (export->tier_attribute)
 		rf_export_comment(export, "", "Pass the caller's tier as `%s` with every request.",
 				  export->request->tier + (*export->request->tier == '$'));
 	rf_export_print(export, "%slocal default_tier = '%s'\nlocal tiers = {\n", usage,
-			((const struct rf_caller_group *)export->plans->pdata[0])->id);
-	for (size_t p = 0; p < export->plans->len; p++) {
-		const struct rf_caller_group *plan = export->plans->pdata[p];
-		rf_export_print(export, "  ['%s'] = {\n", plan->id);
-		for (size_t i = 0; i < plan->limits->len; i++)
-			write_limit(export, plan->limits->pdata[i]);
+			((const struct rf_caller_group *)export->groups->pdata[0])->id);
+	for (size_t p = 0; p < export->groups->len; p++) {
+		const struct rf_caller_group *group = export->groups->pdata[p];
+		rf_export_print(export, "  ['%s'] = {\n", group->id);
+		for (size_t i = 0; i < group->limits->len; i++)
+			write_limit(export, group->limits->pdata[i]);
 		rf_export_print(export, "  },\n");
 	}
 	rf_export_print(export, "}\n");
@@ -211,8 +211,8 @@ static bool write_script(struct rf_export *export, G_GNUC_UNUSED GError **error)
 
 const struct rf_exporter rf_redis_exporter = {
 	.can = RF_ANY_KEY | RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_COUNT_ALL | RF_CAN_COUNT_ANY | RF_CAN_SPAN_TIERS |
-	       RF_CAN_COST | RF_CAN_READ_TIER | RF_CAN_SHADOW | RF_CAN_WATCH,
+	       RF_CAN_COST | RF_CAN_READ_TIER | RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE,
 	.comment = "--",
-	.arrange = arrange,
+	.adjust_limits = adjust_limits,
 	.write = write_script,
 };

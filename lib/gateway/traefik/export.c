@@ -47,7 +47,7 @@ static void restrict_routes(const struct rf_export *export, rf_limit *limit, con
 }
 
 /* A limit that stands on several routers becomes one for each. */
-static void split_limit(struct rf_export *export, struct rf_caller_group *plan, struct rf_exported *exported,
+static void split_limit(struct rf_export *export, struct rf_caller_group *group, struct rf_exported_limit *exported,
 			const GPtrArray *routers)
 {
 	g_autoptr(GPtrArray) own = g_ptr_array_new();
@@ -66,21 +66,22 @@ static void split_limit(struct rf_export *export, struct rf_caller_group *plan, 
 		       "Traefik counts apart for each router, so it has %u budgets, one for each set of routes",
 		       own->len);
 	for (size_t r = 0; r < own->len; r++) {
-		struct rf_exported *part = rf_export_add(export, exported, exported->id);
+		struct rf_exported_limit *part = rf_export_add(export, exported, exported->id);
 		restrict_routes(export, part->limit, own->pdata[r]);
-		rf_export_attach(part, plan);
+		rf_export_attach(part, group);
 	}
 	rf_export_remove(export, exported);
 }
 
 static int compare_stages(const void *a, const void *b)
 {
-	return (*(struct rf_exported *const *)a)->limit->stage - (*(struct rf_exported *const *)b)->limit->stage;
+	return (*(struct rf_exported_limit *const *)a)->limit->stage -
+	       (*(struct rf_exported_limit *const *)b)->limit->stage;
 }
 
-static void arrange_plan(struct rf_export *export, struct rf_caller_group *plan)
+static void adjust_group(struct rf_export *export, struct rf_caller_group *group)
 {
-	const GPtrArray *limits = rf_export_snapshot(export, plan->limits);
+	const GPtrArray *limits = rf_export_snapshot(export, group->limits);
 	GPtrArray *routers = rf_config_list(export->config);
 
 	for (size_t route = 0; route <= export->routes->len; route++) {
@@ -89,22 +90,22 @@ static void arrange_plan(struct rf_export *export, struct rf_caller_group *plan)
 			g_ptr_array_add(routers, (void *)alike);
 	}
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported *exported = limits->pdata[i];
+		struct rf_exported_limit *exported = limits->pdata[i];
 		exported->limit->stage = (int)MIN(i + 1, RF_MOST_STAGE);
 		if (!rf_rule_has_burst(&exported->wanted) && exported->wanted.rate.period_us >= RF_HOUR_US)
 			rf_export_note(export, exported,
 				       "it will not hold as a quota: Traefik forgets a caller after a short pause");
-		split_limit(export, plan, exported, routers);
+		split_limit(export, group, exported, routers);
 	}
-	g_ptr_array_sort(plan->limits, compare_stages);
-	while (plan->limits->len > MOST_LIMITS)
-		rf_export_leave_out(export, plan->limits->pdata[MOST_LIMITS], "is given at most 63 limits a tier");
+	g_ptr_array_sort(group->limits, compare_stages);
+	while (group->limits->len > MOST_LIMITS)
+		rf_export_leave_out(export, group->limits->pdata[MOST_LIMITS], "is given at most 63 limits a tier");
 }
 
-static void arrange(struct rf_export *export)
+static void adjust_limits(struct rf_export *export)
 {
-	for (size_t i = 0; i < export->plans->len; i++)
-		arrange_plan(export, export->plans->pdata[i]);
+	for (size_t i = 0; i < export->groups->len; i++)
+		adjust_group(export, export->groups->pdata[i]);
 }
 
 /* The file is a Go template before it is YAML, so `{{` must never stand in it. */
@@ -131,13 +132,13 @@ static const char *path_condition(rf_config *config, const struct rf_path_test *
 				quote(config, test->text));
 }
 
-static const char *callers_condition(struct rf_export *export, const struct rf_caller_group *plan)
+static const char *callers_condition(struct rf_export *export, const struct rf_caller_group *group)
 {
 	g_autoptr(GPtrArray) conditions = g_ptr_array_new();
 	const char *header = rf_export_header(export);
 
-	for (size_t i = 0; i < plan->callers->len; i++) {
-		const char *caller = plan->callers->pdata[i], *quoted = quote(export->config, caller);
+	for (size_t i = 0; i < group->callers->len; i++) {
+		const char *caller = group->callers->pdata[i], *quoted = quote(export->config, caller);
 
 		if (header)
 			g_ptr_array_add(conditions,
@@ -167,7 +168,7 @@ static void add_criterion(rf_yaml *settings, const rf_limit *limit, const char *
 }
 
 /* Returns its name. With a NULL header, a limit per caller counts by address. */
-static const char *add_middleware(struct writer *writer, const struct rf_exported *exported, const char *header,
+static const char *add_middleware(struct writer *writer, const struct rf_exported_limit *exported, const char *header,
 				  const char *suffix)
 {
 	const struct rf_rule *rule = &exported->limit->rule;
@@ -193,23 +194,23 @@ static const char *add_middleware(struct writer *writer, const struct rf_exporte
 	return name;
 }
 
-enum audience { EVERYONE, KEYLESS };
+enum router_scope { EVERYONE, KEYLESS };
 
-static void add_middlewares(struct writer *writer, rf_yaml *router, const struct rf_caller_group *plan, size_t route,
-			    enum audience audience)
+static void add_middlewares(struct writer *writer, rf_yaml *router, const struct rf_caller_group *group, size_t route,
+			    enum router_scope scope)
 {
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-	for (size_t i = 0; i < plan->limits->len; i++) {
-		const struct rf_exported *exported = plan->limits->pdata[i];
+	for (size_t i = 0; i < group->limits->len; i++) {
+		const struct rf_exported_limit *exported = group->limits->pdata[i];
 		const rf_limit *limit = exported->limit;
-		bool keyless = audience == KEYLESS && rf_counts_by(limit, "caller");
+		bool keyless = scope == KEYLESS && rf_counts_by(limit, "caller");
 		bool by_address = keyless && limit->missing != RF_MISSING_SHARED;
 
-		if (!rf_export_covers(writer->export, exported, route) || (limit->anonymous && audience != KEYLESS) ||
+		if (!rf_export_covers(writer->export, exported, route) || (limit->anonymous && scope != KEYLESS) ||
 		    (keyless && limit->missing == RF_MISSING_UNLIMITED))
 			continue;
-		if (audience == KEYLESS && !keyless && !limit->anonymous)
+		if (scope == KEYLESS && !keyless && !limit->anonymous)
 			rf_export_note(writer->export, exported,
 				       "requests with no key have routers, and so counters, of their own");
 		g_ptr_array_add(names, (void *)add_middleware(writer, exported,
@@ -221,41 +222,43 @@ static void add_middlewares(struct writer *writer, rf_yaml *router, const struct
 		rf_yaml_add_texts(router, "middlewares", (const char *const *)names->pdata);
 }
 
-static void add_routers(struct writer *writer, const struct rf_caller_group *plan, const char *who,
-			enum audience audience, int priority)
+static void add_routers(struct writer *writer, const struct rf_caller_group *group, const char *caller_rule,
+			enum router_scope scope, int priority)
 {
 	static const struct rf_condition_syntax syntax = { " && ", " || ", "!", method_condition, path_condition };
 	struct rf_export *export = writer->export;
 	const GPtrArray *route_ids = rf_export_route_ids(export);
 
 	for (size_t route = 0; route <= export->routes->len; route++) {
-		const bool *alike = routes_like(export, plan->limits, route);
+		const bool *alike = routes_like(export, group->limits, route);
 		if (!alike)
 			continue;
-		const char *where = rf_routes_condition(export, alike, &syntax);
+		const char *route_rule = rf_routes_condition(export, alike, &syntax);
 		const char *name = rf_config_printf(
-			export->config, "ratefit-%s%s%s%s", plan->id, audience == KEYLESS ? "--keyless" : "",
-			where ? "-" : "",
-			where ? (const char *)route_ids->pdata[alike[export->routes->len] ? export->routes->len : route]
-			      : "");
+			export->config, "ratefit-%s%s%s%s", group->id, scope == KEYLESS ? "--keyless" : "",
+			route_rule ? "-" : "",
+			route_rule ? (const char *)
+					     route_ids->pdata[alike[export->routes->len] ? export->routes->len : route]
+				   : "");
 		rf_yaml *router = rf_yaml_add(writer->routers, name, rf_yaml_new(RF_YAML_MAP));
 
 		rf_yaml_add_text(router, "rule",
-				 who && where ? rf_config_printf(export->config, "%s && %s", who, where)
-				 : who	      ? who
-				 : where      ? where
-					      : "PathPrefix(`/`)");
+				 caller_rule && route_rule
+					 ? rf_config_printf(export->config, "%s && %s", caller_rule, route_rule)
+				 : caller_rule ? caller_rule
+				 : route_rule  ? route_rule
+					       : "PathPrefix(`/`)");
 		rf_yaml_add_count(router, "priority", priority);
-		add_middlewares(writer, router, plan, route, audience);
+		add_middlewares(writer, router, group, route, scope);
 		rf_yaml_add_text(router, "service", export->request->backend ? export->request->backend : "app");
 	}
 }
 
 /* Traefik gives requests without the header one bucket between them; anything else takes routers of their own. */
-static bool needs_keyless_routers(const struct rf_export *export, const struct rf_caller_group *plan)
+static bool needs_keyless_routers(const struct rf_export *export, const struct rf_caller_group *group)
 {
-	for (size_t i = 0; rf_export_header(export) && i < plan->limits->len; i++) {
-		const rf_limit *limit = ((const struct rf_exported *)plan->limits->pdata[i])->limit;
+	for (size_t i = 0; rf_export_header(export) && i < group->limits->len; i++) {
+		const rf_limit *limit = ((const struct rf_exported_limit *)group->limits->pdata[i])->limit;
 		if (limit->anonymous || (rf_counts_by(limit, "caller") && limit->missing != RF_MISSING_SHARED))
 			return true;
 	}
@@ -268,20 +271,20 @@ static bool write_traefik(struct rf_export *export, G_GNUC_UNUSED GError **error
 	rf_yaml *http = rf_yaml_add(root, "http", rf_yaml_new(RF_YAML_MAP));
 	struct writer writer = { export, rf_yaml_add(http, "routers", rf_yaml_new(RF_YAML_MAP)),
 				 rf_yaml_new(RF_YAML_MAP) };
-	const struct rf_caller_group *usual = export->plans->pdata[0];
+	const struct rf_caller_group *default_group = export->groups->pdata[0];
 
-	add_routers(&writer, usual, NULL, EVERYONE, 1);
-	if (needs_keyless_routers(export, usual))
-		add_routers(&writer, usual,
+	add_routers(&writer, default_group, NULL, EVERYONE, 1);
+	if (needs_keyless_routers(export, default_group))
+		add_routers(&writer, default_group,
 			    rf_config_printf(export->config, "!HeaderRegexp(`%s`, `.`)", rf_export_header(export)),
 			    KEYLESS, 2);
-	for (size_t i = 1; i < export->plans->len; i++) {
-		const struct rf_caller_group *plan = export->plans->pdata[i];
-		const char *who = callers_condition(export, plan);
-		if (who)
-			add_routers(&writer, plan, who, EVERYONE, 3);
-		for (size_t l = 0; !who && l < plan->limits->len; l++)
-			add_middleware(&writer, plan->limits->pdata[l], rf_export_header(export), "");
+	for (size_t i = 1; i < export->groups->len; i++) {
+		const struct rf_caller_group *group = export->groups->pdata[i];
+		const char *caller_rule = callers_condition(export, group);
+		if (caller_rule)
+			add_routers(&writer, group, caller_rule, EVERYONE, 3);
+		for (size_t l = 0; !caller_rule && l < group->limits->len; l++)
+			add_middleware(&writer, group->limits->pdata[l], rf_export_header(export), "");
 	}
 	if (rf_yaml_length(writer.middlewares))
 		rf_yaml_add(http, "middlewares", writer.middlewares);
@@ -296,9 +299,9 @@ static bool write_traefik(struct rf_export *export, G_GNUC_UNUSED GError **error
 const struct rf_exporter rf_traefik_exporter = {
 	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_LISTS_ADDRESS | RF_CAN_ROUTE | RF_CAN_ANONYMOUS |
 	       RF_CAN_COUNT_ALL,
-	.usual_key = RF_HEADER "x-api-key",
+	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
-	.in_flight = &rf_concurrency,
-	.arrange = arrange,
+	.concurrency_algorithm = &rf_concurrency,
+	.adjust_limits = adjust_limits,
 	.write = write_traefik,
 };

@@ -9,7 +9,7 @@ struct router {
 	const char *name;
 	const rf_traefik_rule *rule;
 	int64_t priority;
-	GPtrArray *uses; /* struct rf_applied_limit, whose key is a source or "" */
+	GPtrArray *applied_limits; /* struct rf_applied_limit, whose key is a source or "" */
 	int steps;
 };
 
@@ -18,7 +18,7 @@ struct traefik {
 	rf_config *config;
 	GPtrArray *routers, *limiters;
 	GHashTable *middlewares;
-	const rf_yaml *statics; /* the document with entry points, or NULL */
+	const rf_yaml *static_config; /* the document with entry points, or NULL */
 	rf_yaml *labels;
 };
 
@@ -69,7 +69,7 @@ static void add_router(struct traefik *traefik, const char *name, const rf_yaml 
 {
 	struct router *router = rf_config_new0(traefik->config, struct router);
 
-	*router = (struct router){ node, name, .uses = rf_config_list(traefik->config) };
+	*router = (struct router){ node, name, .applied_limits = rf_config_list(traefik->config) };
 	g_ptr_array_add(traefik->routers, router);
 }
 
@@ -124,7 +124,7 @@ static void add_document(struct traefik *traefik, const rf_yaml *document)
 	const char *kind = rf_import_text(document, "kind", "");
 
 	if (rf_import_get(document, "entryPoints") || rf_import_get(document, "accessLog"))
-		traefik->statics = document;
+		traefik->static_config = document;
 	if (g_str_has_prefix(kind, "Middleware"))
 		add_middleware(traefik, rf_import_text(rf_import_get(document, "metadata"), "name", ""), spec);
 	if (g_str_equal(kind, "IngressRoute"))
@@ -218,7 +218,7 @@ static bool read_period(const rf_yaml *node, int64_t *period_us, GError **error)
 	return true;
 }
 
-static const char *read_source(struct traefik *traefik, const rf_yaml *limiter, const char *otherwise)
+static const char *read_attribute(struct traefik *traefik, const rf_yaml *limiter, const char *otherwise)
 {
 	const rf_yaml *criterion = rf_import_get(limiter, "sourceCriterion"),
 		      *strategy = rf_import_get(criterion, "ipStrategy");
@@ -229,21 +229,22 @@ static const char *read_source(struct traefik *traefik, const rf_yaml *limiter, 
 			traefik->config, rf_yaml_place(strategy),
 			"the policy counts by the log's client address: give --trusted-proxy to match this ipStrategy");
 	if (*header)
-		return rf_header_source(traefik->config, header);
+		return rf_header_attribute(traefik->config, header);
 	return strategy ? RF_ADDRESS : rf_import_flag(criterion, "requestHost", false) ? RF_HOST : otherwise;
 }
 
-static bool read_limiter(struct traefik *traefik, const rf_yaml *limiter, struct rf_applied_limit *use, GError **error)
+static bool read_limiter(struct traefik *traefik, const rf_yaml *limiter, struct rf_applied_limit *applied,
+			 GError **error)
 {
-	struct rf_rule *rule = &use->rule;
+	struct rf_rule *rule = &applied->rule;
 
 	if (g_ascii_strcasecmp(limiter->key, "rateLimit") != 0) {
 		*rule = rf_rule_of(&rf_concurrency);
-		use->key = read_source(traefik, limiter, RF_HOST);
+		applied->key = read_attribute(traefik, limiter, RF_HOST);
 		return rf_yaml_count(rf_import_get(limiter, "amount"), 0, RF_MOST_COUNT, &rule->max, error);
 	}
 	*rule = rf_rule_of(&rf_traefik);
-	use->key = read_source(traefik, limiter, RF_ADDRESS);
+	applied->key = read_attribute(traefik, limiter, RF_ADDRESS);
 	bool read = rf_yaml_count(rf_import_get(limiter, "average"), 0, RF_MOST_COUNT, &rule->rate.count, error) &&
 		    rf_yaml_count(rf_import_get(limiter, "burst"), 0, RF_MOST_COUNT, &rule->burst, error) &&
 		    read_period(rf_import_get(limiter, "period"), &rule->rate.period_us, error);
@@ -252,29 +253,29 @@ static bool read_limiter(struct traefik *traefik, const rf_yaml *limiter, struct
 }
 
 /* Traefik builds a middleware anew for each router, so only one that counts in Redis is shared. */
-static bool add_use(struct traefik *traefik, struct router *router, const char *name, const rf_yaml *limiter,
-		    GError **error)
+static bool add_applied_limit(struct traefik *traefik, struct router *router, const char *name, const rf_yaml *limiter,
+			      GError **error)
 {
-	struct rf_applied_limit *use = rf_config_new0(traefik->config, struct rf_applied_limit);
+	struct rf_applied_limit *applied = rf_config_new0(traefik->config, struct rf_applied_limit);
 	bool shared = rf_import_get(limiter, "redis") != NULL;
 	unsigned number = 0;
 
 	g_ptr_array_find(traefik->routers, router, &number);
-	*use = (struct rf_applied_limit){ rf_yaml_place(limiter),
-					  shared || traefik->routers->len == 1
-						  ? name
-						  : rf_config_printf(traefik->config, "%s %u", name, number + 1),
-					  .stage = (int)MIN(router->uses->len + 1, RF_MOST_STAGE) };
-	if (!read_limiter(traefik, limiter, use, error))
+	*applied = (struct rf_applied_limit){ rf_yaml_place(limiter),
+					      shared || traefik->routers->len == 1
+						      ? name
+						      : rf_config_printf(traefik->config, "%s %u", name, number + 1),
+					      .stage = (int)MIN(router->applied_limits->len + 1, RF_MOST_STAGE) };
+	if (!read_limiter(traefik, limiter, applied, error))
 		return false;
-	if (use->rule.rate.count || use->rule.max)
-		g_ptr_array_add(router->uses, use);
+	if (applied->rule.rate.count || applied->rule.max)
+		g_ptr_array_add(router->applied_limits, applied);
 	else
-		rf_config_note(traefik->config, use->place, "%s limits nothing: its average or amount is 0", name);
+		rf_config_note(traefik->config, applied->place, "%s limits nothing: its average or amount is 0", name);
 	return true;
 }
 
-static bool add_uses(struct traefik *traefik, struct router *router, const GPtrArray *names, GError **error)
+static bool add_applied_limits(struct traefik *traefik, struct router *router, const GPtrArray *names, GError **error)
 {
 	for (size_t i = 0; i < names->len; i++) {
 		const char *name = names->pdata[i];
@@ -289,9 +290,9 @@ static bool add_uses(struct traefik *traefik, struct router *router, const GPtrA
 			rf_config_note(traefik->config, rf_yaml_place(router->node),
 				       "the middleware %s is in none of these files: if it limits, name its file too",
 				       name);
-		if (limiter_of(middleware) && !add_use(traefik, router, name, limiter_of(middleware), error))
+		if (limiter_of(middleware) && !add_applied_limit(traefik, router, name, limiter_of(middleware), error))
 			return false;
-		if (chain && !add_uses(traefik, router, names_in(traefik->config, chain), error))
+		if (chain && !add_applied_limits(traefik, router, names_in(traefik->config, chain), error))
 			return false;
 	}
 	return true;
@@ -300,7 +301,7 @@ static bool add_uses(struct traefik *traefik, struct router *router, const GPtrA
 /* Of the router's entry points, the first that does not just redirect. */
 static const rf_yaml *entry_point_of(struct traefik *traefik, const struct router *router)
 {
-	const rf_yaml *points = rf_import_get(traefik->statics, "entryPoints");
+	const rf_yaml *points = rf_import_get(traefik->static_config, "entryPoints");
 	const GPtrArray *names = names_in(traefik->config, rf_import_get(router->node, "entryPoints"));
 
 	for (size_t i = 0; i < rf_yaml_length(points); i++) {
@@ -324,8 +325,9 @@ static bool prepare_router(struct traefik *traefik, struct router *router, GErro
 	if (rf_import_get(router->node, "parentRefs"))
 		rf_config_note(traefik->config, rf_yaml_place(router->node),
 			       "parentRefs is not modelled: %s is read as a router of its own", router->name);
-	return router->rule && add_uses(traefik, router, names_in(traefik->config, outer), error) &&
-	       add_uses(traefik, router, names_in(traefik->config, rf_import_get(router->node, "middlewares")), error);
+	return router->rule && add_applied_limits(traefik, router, names_in(traefik->config, outer), error) &&
+	       add_applied_limits(traefik, router,
+				  names_in(traefik->config, rf_import_get(router->node, "middlewares")), error);
 }
 
 static int compare_routers(const void *a, const void *b)
@@ -350,7 +352,7 @@ static bool prepare_routers(struct traefik *traefik, GError **error)
 			return false;
 	g_ptr_array_sort(traefik->routers, compare_routers);
 	struct router *only = none ? traefik->routers->pdata[0] : NULL;
-	return !only || only->uses->len || add_uses(traefik, only, traefik->limiters, error);
+	return !only || only->applied_limits->len || add_applied_limits(traefik, only, traefik->limiters, error);
 }
 
 static void decide(void *context, rf_probe *probe)
@@ -361,17 +363,17 @@ static void decide(void *context, rf_probe *probe)
 	for (size_t i = 0; i < traefik->routers->len && !router; i++)
 		if (rf_traefik_rule_matches(((const struct router *)traefik->routers->pdata[i])->rule, probe))
 			router = traefik->routers->pdata[i];
-	for (size_t i = 0; router && i < router->uses->len; i++) {
-		struct rf_applied_limit use = *(const struct rf_applied_limit *)router->uses->pdata[i];
-		use.key = rf_probe_field(probe, use.key);
-		rf_probe_meets(probe, &use);
+	for (size_t i = 0; router && i < router->applied_limits->len; i++) {
+		struct rf_applied_limit applied = *(const struct rf_applied_limit *)router->applied_limits->pdata[i];
+		applied.key = rf_probe_attribute(probe, applied.key);
+		rf_probe_apply_limit(probe, &applied);
 	}
 }
 
 /* Traefik logs a header under its canonical name: X-Api-Key. */
-static const char *canonical_header(rf_config *config, const char *source)
+static const char *canonical_header(rf_config *config, const char *attribute)
 {
-	char *name = rf_config_keep(config, g_strdup(source + strlen(RF_HEADER)), g_free);
+	char *name = rf_config_keep(config, g_strdup(attribute + strlen(RF_HEADER)), g_free);
 
 	for (char *at = name; *at; at++)
 		if (at == name || at[-1] == '-')
@@ -382,19 +384,19 @@ static const char *canonical_header(rf_config *config, const char *source)
 static void describe_log(struct traefik *traefik)
 {
 	struct rf_import *import = traefik->import;
-	const rf_yaml *log = rf_import_get(traefik->statics, "accessLog");
+	const rf_yaml *log = rf_import_get(traefik->static_config, "accessLog");
 	const rf_yaml *headers = rf_import_get(rf_import_get(log, "fields"), "headers");
 	struct rf_place place = log ? rf_yaml_place(log) : (struct rf_place){ import->request->paths[0] };
 
 	for (size_t i = 0; i < import->fields->len; i++) {
 		struct rf_import_field field = g_array_index(import->fields, struct rf_import_field, i);
-		if (!g_str_has_prefix(field.source, RF_HEADER))
+		if (!g_str_has_prefix(field.attribute, RF_HEADER))
 			continue;
-		const char *name = canonical_header(traefik->config, field.source);
+		const char *name = canonical_header(traefik->config, field.attribute);
 		const char *mode = rf_import_text(rf_import_get(headers, "names"), name,
 						  rf_import_text(headers, "defaultMode", ""));
 
-		rf_import_map(import, place, field.role, rf_config_printf(traefik->config, "request_%s", name));
+		rf_import_map_field(import, place, field.role, rf_config_printf(traefik->config, "request_%s", name));
 		if (log && (!g_str_equal(mode, "keep") || !g_str_equal(rf_import_text(log, "format", ""), "json")))
 			rf_config_note(traefik->config, place,
 				       "the limits count by %s, which this log does not record (set format: json, and "

@@ -5,8 +5,8 @@ enum kind { ANY, ALL, NOT, LISTED, PATTERN, UNKNOWN };
 struct rf_traefik_rule {
 	enum kind kind;
 	GPtrArray *operands; /* rules, or a PATTERN's regexes */
-	const char *source; /* for UNKNOWN, the matcher's name */
-	struct rf_choices *choices;
+	const char *attribute; /* for UNKNOWN, the matcher's name */
+	struct rf_lookup *lookup;
 	struct rf_place place;
 };
 
@@ -70,10 +70,10 @@ static const char *template_regex(rf_config *config, const char *template, const
 	return rf_config_printf(config, "%s%s", regex->str, end);
 }
 
-static const char *source_of(rf_config *config, const char *name, GPtrArray *arguments)
+static const char *attribute_of(rf_config *config, const char *name, GPtrArray *arguments)
 {
 	if (g_str_has_prefix(name, "header") && arguments->len == 2)
-		return rf_header_source(config, g_ptr_array_remove_index(arguments, 0));
+		return rf_header_attribute(config, g_ptr_array_remove_index(arguments, 0));
 	if (g_str_has_prefix(name, "host"))
 		return RF_HOST;
 	if (g_str_has_prefix(name, "path"))
@@ -84,20 +84,20 @@ static const char *source_of(rf_config *config, const char *name, GPtrArray *arg
 static rf_traefik_rule *new_matcher(struct parser *parser, const char *name, GPtrArray *arguments)
 {
 	rf_config *config = parser->import->config;
-	const char *source = source_of(config, name, arguments);
-	bool is_regex = g_str_has_suffix(name, "regexp"), is_path = g_strcmp0(source, RF_PATH) == 0;
-	rf_traefik_rule *rule = new_rule(parser, !source ? UNKNOWN : is_regex || is_path ? PATTERN : LISTED);
+	const char *attribute = attribute_of(config, name, arguments);
+	bool is_regex = g_str_has_suffix(name, "regexp"), is_path = g_strcmp0(attribute, RF_PATH) == 0;
+	rf_traefik_rule *rule = new_rule(parser, !attribute ? UNKNOWN : is_regex || is_path ? PATTERN : LISTED);
 
-	rule->source = source ? source : rf_config_printf(config, "the matcher %s", name);
-	rule->choices = rf_choices_new(config, parser->place);
-	for (size_t i = 0; source && i < arguments->len; i++) {
+	rule->attribute = attribute ? attribute : rf_config_printf(config, "the matcher %s", name);
+	rule->lookup = rf_lookup_new(config, parser->place);
+	for (size_t i = 0; attribute && i < arguments->len; i++) {
 		const char *argument = arguments->pdata[i];
 
-		if (g_str_equal(source, RF_METHOD))
+		if (g_str_equal(attribute, RF_METHOD))
 			argument = rf_config_keep(config, g_ascii_strup(argument, -1), g_free);
-		if (g_str_equal(source, RF_HOST))
+		if (g_str_equal(attribute, RF_HOST))
 			rf_import_add_host(parser->import, argument);
-		rf_choices_add(rule->choices, argument, "");
+		rf_lookup_add(rule->lookup, argument, "");
 		g_ptr_array_add(rule->operands,
 				(void *)(is_path && !is_regex ? template_regex(config, argument,
 									       g_str_equal(name, "path") ? "$" : "")
@@ -174,9 +174,9 @@ static void join_lists(rf_traefik_rule *rule)
 			operand = operand->operands->pdata[0];
 		join_lists(operand);
 		bool joins = rule->kind == ANY && previous && previous->kind == LISTED && operand->kind == LISTED &&
-			     g_str_equal(previous->source, operand->source);
-		for (size_t k = 0; joins && k < operand->choices->keys->len; k++)
-			rf_choices_add(previous->choices, operand->choices->keys->pdata[k], "");
+			     g_str_equal(previous->attribute, operand->attribute);
+		for (size_t k = 0; joins && k < operand->lookup->keys->len; k++)
+			rf_lookup_add(previous->lookup, operand->lookup->keys->pdata[k], "");
 		if (!joins)
 			rule->operands->pdata[kept++] = previous = operand;
 	}
@@ -202,11 +202,11 @@ const rf_traefik_rule *rf_traefik_rule_new(struct rf_import *import, const char 
 
 static bool matches_field(const rf_traefik_rule *rule, rf_probe *probe)
 {
-	const char *value = rf_probe_field(probe, rule->source);
+	const char *value = rf_probe_attribute(probe, rule->attribute);
 
 	/* A host pattern stands for itself among the hosts. */
-	if (rule->kind == LISTED || g_str_equal(rule->source, RF_HOST))
-		if (rf_probe_choose(probe, value, rule->choices))
+	if (rule->kind == LISTED || g_str_equal(rule->attribute, RF_HOST))
+		if (rf_probe_look_up(probe, value, rule->lookup))
 			return true;
 	for (size_t i = 0; rule->kind == PATTERN && *value && i < rule->operands->len; i++)
 		if (rf_probe_matches(probe, rule->place, value, rule->operands->pdata[i]))
@@ -217,7 +217,7 @@ static bool matches_field(const rf_traefik_rule *rule, rf_probe *probe)
 bool rf_traefik_rule_matches(const rf_traefik_rule *rule, rf_probe *probe)
 {
 	if (rule->kind == UNKNOWN)
-		return rf_probe_cannot_tell(probe, rule->place, rule->source);
+		return rf_probe_cannot_tell(probe, rule->place, rule->attribute);
 	if (rule->kind == LISTED || rule->kind == PATTERN)
 		return matches_field(rule, probe);
 	for (size_t i = 0; i < rule->operands->len; i++)

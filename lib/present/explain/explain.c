@@ -124,13 +124,13 @@ static void add_limit(struct explanation *explanation, const char *who, const rf
 }
 
 /* A limit that several tiers meet is named once, under the first. */
-static void add_pitfalls(struct explanation *explanation, const char *who, const struct rf_limit_in_context *suspect)
+static void add_pitfalls(struct explanation *explanation, const char *who, const struct rf_limit_in_context *context)
 {
-	const rf_limit *limit = suspect->limits->pdata[suspect->index];
+	const rf_limit *limit = context->limits->pdata[context->index];
 	g_autofree char *label = rf_limit_label(limit);
 
 	for (const struct rf_pitfall *pitfall = rf_pitfalls; pitfall->code; pitfall++) {
-		g_autofree char *message = pitfall->find(suspect);
+		g_autofree char *message = pitfall->find(context);
 		if (!message ||
 		    !g_hash_table_add(explanation->said, g_strdup_printf("%p %s", (const void *)limit, message)))
 			continue;

@@ -4,9 +4,9 @@
 
 #define NGINX_STATUS 503
 
-static const rf_limit *limit_of(const struct rf_limit_in_context *suspect)
+static const rf_limit *limit_of(const struct rf_limit_in_context *context)
 {
-	return suspect->limits->pdata[suspect->index];
+	return context->limits->pdata[context->index];
 }
 
 static bool is_fixed(const struct rf_rule *rule)
@@ -14,9 +14,9 @@ static bool is_fixed(const struct rf_rule *rule)
 	return rule->algorithm->family == RF_FAMILY_FIXED_WINDOW;
 }
 
-static char *no_burst(const struct rf_limit_in_context *suspect)
+static char *no_burst(const struct rf_limit_in_context *context)
 {
-	const struct rf_rule *rule = &limit_of(suspect)->rule;
+	const struct rf_rule *rule = &limit_of(context)->rule;
 
 	if (!rf_rule_has_burst(rule) || rf_rule_capacity(rule) != 1 || rule->rate.count < 2)
 		return NULL;
@@ -26,9 +26,9 @@ static char *no_burst(const struct rf_limit_in_context *suspect)
 		rf_duration_words(rf_refill_us(rule->rate, 1)).text);
 }
 
-static char *window_edge(const struct rf_limit_in_context *suspect)
+static char *window_edge(const struct rf_limit_in_context *context)
 {
-	const struct rf_rule *rule = &limit_of(suspect)->rule;
+	const struct rf_rule *rule = &limit_of(context)->rule;
 
 	if (!is_fixed(rule))
 		return NULL;
@@ -39,9 +39,9 @@ static char *window_edge(const struct rf_limit_in_context *suspect)
 				       : "A token bucket or a sliding window has no such edge.");
 }
 
-static char *by_address(const struct rf_limit_in_context *suspect)
+static char *by_address(const struct rf_limit_in_context *context)
 {
-	const rf_limit *limit = limit_of(suspect);
+	const rf_limit *limit = limit_of(context);
 
 	if (!rf_counts_by(limit, "address") || rf_counts_by(limit, "caller"))
 		return NULL;
@@ -102,24 +102,24 @@ static bool is_common(const rf_policy *policy, const rf_limit *limit)
 	return policy->tiers->len > 1 && g_ptr_array_find(policy->limits, limit, NULL);
 }
 
-static char *never_binds(const struct rf_limit_in_context *suspect)
+static char *never_binds(const struct rf_limit_in_context *context)
 {
-	const rf_limit *limit = limit_of(suspect);
+	const rf_limit *limit = limit_of(context);
 	bool charges = false;
 
-	for (size_t i = 0; i <= suspect->policy->routes->len; i++) {
-		const char *route = rf_policy_route_name(suspect->policy, i);
+	for (size_t i = 0; i <= context->policy->routes->len; i++) {
+		const char *route = rf_policy_route_name(context->policy, i);
 		charges |= rf_limit_covers(limit, route) && rf_limit_cost(limit, route) != 0;
 	}
 	if (!charges)
 		return g_strdup("It can never bind: it charges no request. Check its routes and costs.");
-	for (size_t i = 0; i < suspect->limits->len; i++) {
-		const rf_limit *other = suspect->limits->pdata[i];
-		if (is_common(suspect->policy, limit) && !is_common(suspect->policy, other))
+	for (size_t i = 0; i < context->limits->len; i++) {
+		const rf_limit *other = context->limits->pdata[i];
+		if (is_common(context->policy, limit) && !is_common(context->policy, other))
 			continue;
 		/* Of two that shield each other, the first is the one that binds. */
-		if (i == suspect->index || !shields(suspect->policy, other, limit) ||
-		    (i > suspect->index && shields(suspect->policy, limit, other)))
+		if (i == context->index || !shields(context->policy, other, limit) ||
+		    (i > context->index && shields(context->policy, limit, other)))
 			continue;
 		g_autofree char *words = rf_limit_words(other);
 		return g_strdup_printf("It can never bind: %s always refuses first. Lower it, or remove it.", words);
@@ -127,13 +127,13 @@ static char *never_binds(const struct rf_limit_in_context *suspect)
 	return NULL;
 }
 
-static char *cost_above_capacity(const struct rf_limit_in_context *suspect)
+static char *cost_above_capacity(const struct rf_limit_in_context *context)
 {
-	const rf_limit *limit = limit_of(suspect);
+	const rf_limit *limit = limit_of(context);
 	int64_t capacity = rf_rule_capacity(&limit->rule);
 
-	for (size_t i = 0; i <= suspect->policy->routes->len && !limit->rule.on_completion; i++) {
-		const char *route = rf_policy_route_name(suspect->policy, i);
+	for (size_t i = 0; i <= context->policy->routes->len && !limit->rule.on_completion; i++) {
+		const char *route = rf_policy_route_name(context->policy, i);
 		if (rf_limit_covers(limit, route) && rf_limit_cost(limit, route) > capacity)
 			return g_strdup_printf(
 				"A request%s%s costs %s, above the capacity of %s, so it is always refused. Raise the "
@@ -144,18 +144,18 @@ static char *cost_above_capacity(const struct rf_limit_in_context *suspect)
 	return NULL;
 }
 
-static char *refusals_count(const struct rf_limit_in_context *suspect)
+static char *refusals_count(const struct rf_limit_in_context *context)
 {
-	if (!limit_of(suspect)->rule.count_refused)
+	if (!limit_of(context)->rule.count_refused)
 		return NULL;
 	return g_strdup(
 		"Refusals count against it, so a client that retries at once can lock itself out for as long as it "
 		"keeps trying. Send Retry-After, and have clients back off.");
 }
 
-static char *nginx_status(const struct rf_limit_in_context *suspect)
+static char *nginx_status(const struct rf_limit_in_context *context)
 {
-	const rf_limit *limit = limit_of(suspect);
+	const rf_limit *limit = limit_of(context);
 
 	if (g_strcmp0(limit->rule.algorithm->gateway, "nginx") != 0 || (limit->status && limit->status != NGINX_STATUS))
 		return NULL;
@@ -165,9 +165,9 @@ static char *nginx_status(const struct rf_limit_in_context *suspect)
 		rf_rule_caps_concurrency(&limit->rule) ? "conn" : "req");
 }
 
-static char *nginx_rounding(const struct rf_limit_in_context *suspect)
+static char *nginx_rounding(const struct rf_limit_in_context *context)
 {
-	const struct rf_rule *rule = &limit_of(suspect)->rule;
+	const struct rf_rule *rule = &limit_of(context)->rule;
 	if (!rf_nginx_rounds(rule))
 		return NULL;
 	int64_t per_minute = rf_count_in(rule->rate, RF_MINUTE_US);
@@ -178,9 +178,9 @@ static char *nginx_rounding(const struct rf_limit_in_context *suspect)
 		rf_count_words(per_minute).text, rf_count_words(hundredths / 100).text, (int)(hundredths % 100));
 }
 
-static char *nginx_holds(const struct rf_limit_in_context *suspect)
+static char *nginx_holds(const struct rf_limit_in_context *context)
 {
-	const struct rf_rule *rule = &limit_of(suspect)->rule;
+	const struct rf_rule *rule = &limit_of(context)->rule;
 
 	if (rule->algorithm != &rf_nginx || rule->delay >= rule->burst)
 		return NULL;
@@ -188,9 +188,9 @@ static char *nginx_holds(const struct rf_limit_in_context *suspect)
 			       rf_duration_words(rf_refill_us(rule->rate, rule->burst - rule->delay)).text);
 }
 
-static char *traefik_refill(const struct rf_limit_in_context *suspect)
+static char *traefik_refill(const struct rf_limit_in_context *context)
 {
-	const struct rf_rule *rule = &limit_of(suspect)->rule;
+	const struct rf_rule *rule = &limit_of(context)->rule;
 
 	if (rule->algorithm != &rf_traefik)
 		return NULL;
@@ -205,9 +205,9 @@ static char *traefik_refill(const struct rf_limit_in_context *suspect)
 		rf_duration_words(refill_us).text);
 }
 
-static char *envoy_descriptors(const struct rf_limit_in_context *suspect)
+static char *envoy_descriptors(const struct rf_limit_in_context *context)
 {
-	const rf_limit *limit = limit_of(suspect);
+	const rf_limit *limit = limit_of(context);
 
 	if ((limit->rule.algorithm != &rf_envoy_local && limit->rule.algorithm != &rf_envoy_timer) ||
 	    rf_limit_is_per(limit, "all"))
@@ -217,12 +217,12 @@ static char *envoy_descriptors(const struct rf_limit_in_context *suspect)
 			"full. Set max_dynamic_descriptors above the number of callers, as ratefit export does.");
 }
 
-static char *keyless_unlimited(const struct rf_limit_in_context *suspect)
+static char *keyless_unlimited(const struct rf_limit_in_context *context)
 {
-	const rf_limit *limit = limit_of(suspect);
+	const rf_limit *limit = limit_of(context);
 
-	for (size_t i = 0; i < suspect->limits->len; i++) {
-		const rf_limit *other = suspect->limits->pdata[i];
+	for (size_t i = 0; i < context->limits->len; i++) {
+		const rf_limit *other = context->limits->pdata[i];
 		if (other->missing != RF_MISSING_UNLIMITED)
 			return NULL;
 	}
@@ -231,9 +231,9 @@ static char *keyless_unlimited(const struct rf_limit_in_context *suspect)
 					     : NULL;
 }
 
-static char *dry_run(const struct rf_limit_in_context *suspect)
+static char *dry_run(const struct rf_limit_in_context *context)
 {
-	return limit_of(suspect)->dry_run ? g_strdup("It is a dry run: the gateway only logs what it would refuse.")
+	return limit_of(context)->dry_run ? g_strdup("It is a dry run: the gateway only logs what it would refuse.")
 					  : NULL;
 }
 

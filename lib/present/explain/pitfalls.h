@@ -13,7 +13,7 @@ struct rf_limit_in_context {
 struct rf_pitfall {
 	const char *code;
 	char *(*find)(const struct rf_limit_in_context
-			      *suspect); /* a sentence with its remedy, or NULL; free it with g_free() */
+			      *context); /* a sentence with its remedy, or NULL; free it with g_free() */
 };
 
 /* A NULL code ends the table. */
