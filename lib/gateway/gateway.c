@@ -1,4 +1,7 @@
+#include "gateway/gateway.h"
+
 #include "gateway/export/exporter.h"
+#include "gateway/import/import.h"
 
 const struct rf_gateway rf_gateways[] = {
 	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .modelled = true },

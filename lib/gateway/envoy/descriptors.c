@@ -1,5 +1,7 @@
 #include "gateway/envoy/descriptors.h"
 
+#include "gateway/import/documents.h"
+
 #include <inttypes.h>
 
 #define ANY_QUERY "(\\?.*)?"

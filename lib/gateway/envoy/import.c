@@ -1,5 +1,6 @@
 /* Envoy's local rate limit filter, and its rate limit service, wherever in the files they stand. */
 #include "gateway/envoy/descriptors.h"
+#include "gateway/import/documents.h"
 
 #define DEFAULT_DYNAMIC_DESCRIPTORS 20
 #define UNLIMITED_TOKENS 1000000000 /* a bucket that is only there because the filter needs one */

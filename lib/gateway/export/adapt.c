@@ -1,4 +1,4 @@
-#include "gateway/export/adapt.h"
+#include "gateway/export/internal.h"
 
 /* Each step returns what the gateway lacks for the limit to be exported at all, or NULL. */
 typedef const char *adapt_step(struct rf_export *export, struct rf_exported_limit *exported);

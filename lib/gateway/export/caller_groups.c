@@ -1,6 +1,6 @@
 /* Flattens tiers, overrides, seats and exempt callers into plans: all that a gateway's map can tell apart. */
 #include "gateway/config/networks.h"
-#include "gateway/export/keys.h"
+#include "gateway/export/internal.h"
 
 #include <inttypes.h>
 
@@ -39,49 +39,6 @@ static bool has_networks(struct rf_export *export, const rf_caller_list *caller_
 	while (i < rf_caller_list_length(caller_list) && !is_network(export, rf_caller_list_name(caller_list, i)))
 		i++;
 	return i < rf_caller_list_length(caller_list);
-}
-
-struct rf_exported_limit *rf_export_add(struct rf_export *export, const struct rf_exported_limit *like,
-					const char *preferred_name)
-{
-	struct rf_exported_limit *exported = rf_config_new0(export->config, struct rf_exported_limit);
-
-	*exported = (struct rf_exported_limit){
-		rf_config_unique_name(export->config, export->ids, preferred_name, "limit"), like->written,
-		like->wanted, rf_config_keep(export->config, rf_limit_copy(like->limit), (GDestroyNotify)rf_limit_free),
-		rf_config_list(export->config)
-	};
-	g_ptr_array_add(export->limits, exported);
-	return exported;
-}
-
-void rf_export_attach(struct rf_exported_limit *exported, struct rf_caller_group *group)
-{
-	g_ptr_array_add(exported->groups, group);
-	g_ptr_array_add(group->limits, exported);
-}
-
-void rf_export_remove(struct rf_export *export, struct rf_exported_limit *exported)
-{
-	g_ptr_array_remove(export->limits, exported);
-	for (size_t i = 0; i < exported->groups->len; i++)
-		g_ptr_array_remove(((struct rf_caller_group *)exported->groups->pdata[i])->limits, exported);
-}
-
-bool rf_export_applies_by_default(const struct rf_export *export, const struct rf_exported_limit *exported)
-{
-	return exported->groups->pdata[0] == export->groups->pdata[0];
-}
-
-const GPtrArray *rf_export_listed_callers(struct rf_export *export, const struct rf_exported_limit *exported)
-{
-	GPtrArray *callers = rf_config_list(export->config);
-	for (size_t i = 1; i < export->groups->len; i++) {
-		const struct rf_caller_group *group = export->groups->pdata[i];
-		if (g_ptr_array_find(exported->groups, group, NULL) != rf_export_applies_by_default(export, exported))
-			g_ptr_array_extend(callers, group->callers, NULL, NULL);
-	}
-	return callers;
 }
 
 static struct rf_exported_limit *new_exported(struct rf_export *export, const struct caller_limit *caller_limit,
@@ -187,15 +144,6 @@ static struct rf_caller_group *find_group(struct grouping *grouping, const rf_ti
 	for (size_t i = 0; i < list->len; i++)
 		attach(grouping, &g_array_index(list, struct caller_limit, i), group);
 	return group;
-}
-
-struct rf_caller_group *rf_export_tier_group(const struct rf_export *export, const char *tier)
-{
-	size_t i = 0;
-
-	while (!g_str_equal(((const struct rf_caller_group *)export->groups->pdata[i])->tier, tier))
-		i++;
-	return export->groups->pdata[i];
 }
 
 /* Whether the caller meets just its tier's limits, whichever tier that is. */

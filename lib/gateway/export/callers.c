@@ -1,8 +1,6 @@
 /* A gateway knows only the callers that its configuration lists, and compares their names byte for byte. */
-#include "gateway/export/callers.h"
-
 #include "gateway/config/networks.h"
-#include "gateway/export/keys.h"
+#include "gateway/export/internal.h"
 #include "gateway/export/real_names.h"
 #include "secret/secret.h"
 

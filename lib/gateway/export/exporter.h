@@ -4,8 +4,10 @@
  */
 #pragma once
 
+#include "gateway/config/attribute.h"
+#include "gateway/config/paths.h"
 #include "gateway/export/export.h"
-#include "gateway/import/probe.h"
+#include "gateway/export/rules.h"
 
 #define RF_BEARER "Bearer "
 
@@ -91,11 +93,9 @@ extern const struct rf_exporter rf_nginx_exporter, rf_haproxy_exporter, rf_traef
 	rf_redis_exporter, rf_headers_exporter;
 
 rf_bucket_of rf_nginx_bucket, rf_haproxy_bucket, rf_traefik_bucket, rf_envoy_bucket, rf_kong_bucket,
-	rf_ingress_nginx_bucket, rf_cloudflare_bucket, rf_plain_bucket;
+	rf_ingress_nginx_bucket, rf_cloudflare_bucket;
 
 bool rf_export_can(const struct rf_export *export, unsigned capabilities);
-/* Fills `plans` and `limits`. */
-void rf_export_group_callers(struct rf_export *export);
 /* The plan of a tier's callers that have nothing of their own. */
 struct rf_caller_group *rf_export_tier_group(const struct rf_export *export, const char *tier);
 /* A new limit like `like`, on no plan yet. */
@@ -126,14 +126,3 @@ const char *rf_export_limit_words(struct rf_export *export, const rf_limit *limi
 /* The source behind one of a limit's `per` fields; NULL if it is none that a gateway has. */
 const char *rf_export_attribute(const struct rf_export *export, const char *field);
 const char *rf_export_header(const struct rf_export *export); /* the caller's, in lower case; else NULL */
-bool rf_counts_by(const rf_limit *limit, const char *field);
-/* The count that `rate` comes to in `period_us`, rounded up. */
-int64_t rf_count_in(struct rf_rate rate, int64_t period_us);
-/* How long `rate` takes to give `capacity`, rounded down. */
-int64_t rf_refill_us(struct rf_rate rate, int64_t capacity);
-/* The same rate over whole units of time. */
-struct rf_rate rf_rate_in_units(struct rf_rate rate, int64_t unit_us);
-struct rf_rule rf_bucket_rule(const struct rf_algorithm *algorithm, struct rf_rate rate, int64_t capacity);
-/* Whether it is nginx's, at a rate that thousandths of a request a second cannot hold. */
-bool rf_nginx_rounds(const struct rf_rule *rule);
-int rf_refusal_status(const rf_limit *limit);

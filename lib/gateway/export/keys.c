@@ -1,8 +1,6 @@
 /* Chooses what the gateway counts by, from --key, the policy and the logs, and refuses where they do not agree. */
-#include "gateway/export/keys.h"
-
 #include "gateway/config/networks.h"
-#include "gateway/export/field_sources.h"
+#include "gateway/export/internal.h"
 #include "gateway/export/real_names.h"
 #include "replay/setup/logged_fields.h"
 

@@ -1,5 +1,5 @@
 /* The arithmetic that exporters share. */
-#include "gateway/export/exporter.h"
+#include "gateway/export/rules.h"
 
 #define TOO_MANY_REQUESTS 429
 

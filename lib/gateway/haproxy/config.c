@@ -1,4 +1,4 @@
-#include "gateway/haproxy/config.h"
+#include "gateway/haproxy/internal.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 

@@ -1,6 +1,6 @@
 /* Stick tables, as HAProxy's rules use them: a request is tracked, and later rules refuse it by the counters. */
 #include "gateway/haproxy/condition.h"
-#include "gateway/haproxy/log.h"
+#include "gateway/haproxy/internal.h"
 
 #define NEVER_REACHED 1000000000 /* the bound of requests that are counted but not judged */
 

@@ -1,5 +1,4 @@
-#include "gateway/haproxy/log.h"
-
+#include "gateway/haproxy/internal.h"
 #include "gateway/haproxy/sample.h"
 
 #define HTTPLOG \

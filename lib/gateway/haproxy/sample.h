@@ -1,7 +1,7 @@
 /* HAProxy's sample expressions, such as `path,map_beg(rates.map,20)`, for a probe. */
 #pragma once
 
-#include "gateway/haproxy/config.h"
+#include "gateway/haproxy/internal.h"
 #include "gateway/import/probe.h"
 
 #define RF_HAPROXY_SLOTS 16

@@ -1,5 +1,5 @@
 /* Writes what an inquiry found as the routes, tiers and limits of a policy. */
-#include "gateway/import/explore.h"
+#include "gateway/import/internal.h"
 
 /* A limit to be: where one kind of caller meets one use. */
 struct pending_limit {

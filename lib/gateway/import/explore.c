@@ -1,7 +1,6 @@
 /* Finds every kind of request that a configuration tells apart, and the limits that each kind meets. */
-#include "gateway/import/explore.h"
-
 #include "gateway/config/networks.h"
+#include "gateway/import/internal.h"
 
 #define MOST_STEPS 20000000
 #define MOST_TESTS 2000 /* on the way to one leaf */
@@ -175,13 +174,6 @@ static bool explore(struct rf_exploration *exploration, size_t method, GPtrArray
 	}
 	test->assumed = RF_MAYBE;
 	return within_bounds;
-}
-
-bool rf_request_classes_match_alike(const struct rf_request_class *a, const struct rf_request_class *b)
-{
-	return a->matches->len == b->matches->len &&
-	       (a->matches->len == 0 ||
-		memcmp(a->matches->data, b->matches->data, a->matches->len * sizeof(struct rf_match)) == 0);
 }
 
 /* Whether the requests of `leaf` would all, none or maybe be taken by `later`. */

@@ -16,15 +16,9 @@
  */
 #pragma once
 
+#include "gateway/config/attribute.h"
 #include "gateway/config/paths.h"
 #include "gateway/import/import.h"
-
-#define RF_ADDRESS "address"
-#define RF_METHOD "method"
-#define RF_PATH "path"
-#define RF_HOST "host"
-#define RF_USER "user" /* whom the gateway has authenticated */
-#define RF_HEADER "header:"
 
 typedef struct rf_probe rf_probe;
 
@@ -51,12 +45,6 @@ struct rf_applied_limit {
 	bool dry_run;
 	bool counts_only; /* it never refuses, and matters only to other uses of its counter */
 };
-
-/* The source that a flag such as `$http_x_api_key`, `X-Api-Key` or `address` means. */
-const char *rf_parse_attribute(rf_config *config, const char *key);
-const char *rf_header_attribute(rf_config *config, const char *header);
-/* "the header x-api-key" */
-const char *rf_attribute_words(rf_config *config, const char *attribute);
 
 /* A value: "" if the request lacks the field. */
 const char *rf_probe_attribute(rf_probe *probe, const char *attribute);

@@ -1,4 +1,5 @@
 /* rate-limiting and rate-limiting-advanced in a declarative file. Of each, only the most specific instance runs. */
+#include "gateway/import/documents.h"
 #include "gateway/import/probe.h"
 #include "gateway/kong/periods.h"
 

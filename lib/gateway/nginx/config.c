@@ -1,4 +1,4 @@
-#include "gateway/nginx/config.h"
+#include "gateway/nginx/internal.h"
 
 #include <glob.h>
 #include <string.h>

@@ -1,7 +1,5 @@
 /* limit_req and limit_conn, as nginx picks them for a request: by server, by location, then by inheritance. */
-#include "gateway/nginx/export.h"
-#include "gateway/nginx/location.h"
-#include "gateway/nginx/log.h"
+#include "gateway/nginx/internal.h"
 #include "gateway/nginx/variables.h"
 
 #define DEFAULT_STATUS 503

@@ -1,4 +1,4 @@
-#include "gateway/nginx/location.h"
+#include "gateway/nginx/internal.h"
 
 struct location {
 	const struct rf_directive *block;

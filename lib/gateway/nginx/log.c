@@ -1,7 +1,4 @@
-#include "gateway/nginx/log.h"
-
-#include "gateway/export/field_sources.h"
-#include "gateway/nginx/variables.h"
+#include "gateway/nginx/internal.h"
 
 struct log_context {
 	struct rf_import *import;

@@ -3,9 +3,8 @@
  * block's own `limit_req` hides those that it would inherit, so no dry run can stand beside a real limit. Instead the
  * user's servers mirror each request's key and path to a server of ours, which has the limits and its own log.
  */
-#include "gateway/export/keys.h"
-#include "gateway/nginx/export.h"
-#include "gateway/nginx/variables.h"
+#include "gateway/nginx/internal.h"
+#include "gateway/nginx/zones.h"
 #include "replay/setup/logged_fields.h"
 
 #define MIRROR_PATH RF_NGINX_SHADOW_PATH

@@ -1,8 +1,8 @@
 /* What nginx's variables hold for a probe: the request's own, and those that `map`, `geo` and `set` derive. */
 #pragma once
 
+#include "gateway/config/directive.h"
 #include "gateway/import/probe.h"
-#include "gateway/nginx/config.h"
 
 typedef struct rf_nginx_variables rf_nginx_variables;
 

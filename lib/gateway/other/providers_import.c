@@ -1,5 +1,5 @@
 /* A client's own limits on the providers that it calls: a `providers` map, with overrides from the environment. */
-#include "gateway/import/import.h"
+#include "gateway/import/documents.h"
 
 #define PREFIX "RATE_LIMIT_"
 

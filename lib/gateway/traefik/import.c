@@ -1,4 +1,5 @@
 /* rateLimit and inFlightReq, from Traefik's static and dynamic files, Compose labels or Kubernetes resources. */
+#include "gateway/import/documents.h"
 #include "gateway/traefik/rule.h"
 
 #define INGRESS_MIDDLEWARES "traefik.ingress.kubernetes.io/router.middlewares"

@@ -1,4 +1,4 @@
-/* HAProxy's configuration syntax: sections of lines of words. */
+/* The private parts of this folder. */
 #pragma once
 
 #include "gateway/config/directive.h"
@@ -13,3 +13,8 @@ const struct rf_directive *rf_haproxy_defaults(const struct rf_directive *sectio
 GPtrArray *rf_haproxy_read_lines(rf_config *config, const char *name, struct rf_place from, GError **error);
 /* Milliseconds unless it has a unit. */
 bool rf_haproxy_duration(const char *text, int64_t *duration_us);
+
+/* Fills the policy's `input`: the format, or a pattern made of the frontend's log-format, and the limits' fields. */
+void rf_haproxy_describe_log(struct rf_import *import, const struct rf_directive *frontend);
+/* The name of the field in which the frontend logs `source`, or NULL. */
+const char *rf_haproxy_logged_name(rf_config *config, const struct rf_directive *frontend, const char *attribute);

@@ -1,4 +1,4 @@
-#include "gateway/export/field_sources.h"
+#include "gateway/export/internal.h"
 
 bool rf_name_matches(const char *regex, const char *text)
 {
@@ -56,16 +56,4 @@ const char *rf_attribute_of_field(const struct rf_export *export, const char *fi
 		first = first ? first : attribute;
 	}
 	return first ? first : RF_ADDRESS;
-}
-
-const char *rf_nginx_variable_name(rf_config *config, const char *attribute)
-{
-	if (g_str_equal(attribute, RF_USER))
-		return "remote_user";
-	if (g_str_equal(attribute, RF_ADDRESS))
-		return "remote_addr";
-	if (!g_str_has_prefix(attribute, RF_HEADER))
-		return attribute + (*attribute == '$');
-	g_autofree char *header = g_strdelimit(g_strdup(attribute + strlen(RF_HEADER)), "-", '_');
-	return rf_config_printf(config, "http_%s", header);
 }

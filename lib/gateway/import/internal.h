@@ -69,13 +69,16 @@ struct rf_probe {
 const char *rf_look_up_network(rf_config *config, struct rf_lookup *lookup, const struct rf_listed_network *network);
 /* The sources in a value, in order. Free it with g_strfreev(). */
 GStrv rf_value_attributes(const char *value);
-/* Whether it could name a caller. */
-bool rf_attribute_is_identity(const char *attribute);
 const char *rf_place_words(rf_config *config, struct rf_place place);
 /* Equal for uses that differ in nothing but their place and key. */
 const char *rf_applied_limit_signature(rf_config *config, const struct rf_applied_limit *applied);
 
-bool rf_request_classes_match_alike(const struct rf_request_class *a, const struct rf_request_class *b);
+static inline bool rf_request_classes_match_alike(const struct rf_request_class *a, const struct rf_request_class *b)
+{
+	return a->matches->len == b->matches->len &&
+	       (a->matches->len == 0 ||
+		memcmp(a->matches->data, b->matches->data, a->matches->len * sizeof(struct rf_match)) == 0);
+}
 
 /* Writes the leaves into the import's policy. */
 void rf_build_policy(struct rf_exploration *exploration);

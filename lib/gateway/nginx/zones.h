@@ -3,9 +3,6 @@
 
 #include "gateway/export/exporter.h"
 
-#define RF_NGINX_SHADOW_NAME "ratefit_shadow" /* of its log format, and the start of its zones and variables */
-#define RF_NGINX_SHADOW_PATH "/.ratefit-shadow" /* to which requests are mirrored */
-
 /* Where a request's fields are found, and what the names that we define start with. */
 struct rf_nginx_writer {
 	struct rf_export *export;
@@ -23,4 +20,4 @@ const char *rf_nginx_map_key(rf_config *config, const char *key);
 /* The variable, with its `$`, that holds a source. */
 const char *rf_nginx_attribute_variable(struct rf_export *export, const char *attribute);
 
-bool rf_nginx_write_shadow(struct rf_export *export, GError **error);
+size_t rf_nginx_longest_caller(struct rf_export *export);

@@ -1,0 +1,49 @@
+/* Converts attributes. */
+#include "gateway/config/attribute.h"
+
+const char *rf_header_attribute(rf_config *config, const char *header)
+{
+	g_autofree char *name = g_ascii_strdown(header, -1);
+
+	return rf_config_printf(config, RF_HEADER "%s", name);
+}
+
+const char *rf_parse_attribute(rf_config *config, const char *key)
+{
+	const char *name = key + (*key == '$');
+
+	if (RF_ONE_OF(name, RF_ADDRESS, "remote_addr", "binary_remote_addr", "src"))
+		return RF_ADDRESS;
+	if (RF_ONE_OF(name, RF_USER, "remote_user", "consumer"))
+		return RF_USER;
+	if (!g_str_has_prefix(name, "http_"))
+		return *key == '$' ? rf_config_printf(config, "%s", key) : rf_header_attribute(config, key);
+	g_autofree char *header = g_strdelimit(g_strdup(name + strlen("http_")), "_", '-');
+	return rf_header_attribute(config, header);
+}
+
+const char *rf_attribute_words(rf_config *config, const char *attribute)
+{
+	if (g_str_has_prefix(attribute, RF_HEADER))
+		return rf_config_printf(config, "the header %s", attribute + strlen(RF_HEADER));
+	return rf_attribute_is_identity(attribute) && !g_str_equal(attribute, RF_USER)
+		       ? attribute
+		       : rf_config_printf(config, "the %s", attribute);
+}
+
+bool rf_attribute_is_identity(const char *attribute)
+{
+	return !RF_ONE_OF(attribute, RF_ADDRESS, RF_METHOD, RF_PATH, RF_HOST);
+}
+
+const char *rf_nginx_variable_name(rf_config *config, const char *attribute)
+{
+	if (g_str_equal(attribute, RF_USER))
+		return "remote_user";
+	if (g_str_equal(attribute, RF_ADDRESS))
+		return "remote_addr";
+	if (!g_str_has_prefix(attribute, RF_HEADER))
+		return attribute + (*attribute == '$');
+	g_autofree char *header = g_strdelimit(g_strdup(attribute + strlen(RF_HEADER)), "-", '_');
+	return rf_config_printf(config, "http_%s", header);
+}

@@ -1,0 +1,88 @@
+/* Builds the policy as run. */
+#include "gateway/export/internal.h"
+
+static void add_run_tier(const struct rf_export *export, rf_policy *run, const struct rf_caller_group *group)
+{
+	rf_tier *tier = rf_policy_add_tier(run, group->id);
+	const rf_tier *written = rf_policy_tier(export->policy, group->tier);
+
+	tier->clients = written ? rf_yaml_copy(rf_tier_clients(export->policy, written)) : NULL;
+	for (size_t i = 0; i < group->limits->len; i++) {
+		const struct rf_exported_limit *exported = group->limits->pdata[i];
+		rf_limit *limit = rf_limit_copy(exported->limit);
+
+		g_free(limit->name);
+		limit->name = g_strdup(exported->id);
+		if (!limit->counter && exported->groups->len > 1 && !rf_counts_by(limit, "caller"))
+			limit->counter = g_strconcat(" ", exported->id, NULL);
+		g_ptr_array_add(tier->limits, limit);
+	}
+	for (size_t i = 0; i < group->callers->len; i++)
+		rf_policy_assign(run, group->callers->pdata[i], group->id);
+}
+
+/* The policy as run has a tier for each group of callers, so a rule of the clients must name those. */
+static void add_run_client_rule(const struct rf_export *export, const rf_yaml *written, rf_yaml *rules)
+{
+	g_auto(GStrv) tiers = NULL;
+	rf_yaml_texts(rf_yaml_get(written, "tier"), &tiers, NULL);
+	if (!tiers) {
+		rf_yaml_add(rules, NULL, rf_yaml_copy(written));
+		return;
+	}
+	g_autoptr(rf_yaml) rule = rf_yaml_new(RF_YAML_MAP);
+	for (size_t i = 0; i < rf_yaml_length(written); i++) {
+		const rf_yaml *setting = rf_yaml_at(written, i);
+		if (!g_str_equal(setting->key, "tier"))
+			rf_yaml_add(rule, setting->key, rf_yaml_copy(setting));
+	}
+	rf_yaml *ids = rf_yaml_add(rule, "tier", rf_yaml_new(RF_YAML_LIST));
+	for (size_t i = 0; i < export->groups->len; i++) {
+		const struct rf_caller_group *group = export->groups->pdata[i];
+		if (g_strv_contains((const char *const *)tiers, group->tier))
+			rf_yaml_add_text(ids, NULL, group->id);
+	}
+	if (rf_yaml_length(ids) > 0)
+		rf_yaml_add(rules, NULL, g_steal_pointer(&rule));
+}
+
+static rf_yaml *clients_as_run(const struct rf_export *export)
+{
+	const rf_yaml *written = export->policy->written.clients;
+	rf_yaml *rules = rf_yaml_new(RF_YAML_LIST);
+
+	if (written && written->kind == RF_YAML_LIST)
+		for (size_t i = 0; i < rf_yaml_length(written); i++)
+			add_run_client_rule(export, rf_yaml_at(written, i), rules);
+	else if (written && written->kind != RF_YAML_NULL)
+		add_run_client_rule(export, written, rules);
+	return rules;
+}
+
+rf_policy *rf_export_as_run(const struct rf_export *export, GError **error)
+{
+	const rf_policy *policy = export->policy;
+	g_autoptr(rf_policy) run = rf_policy_new();
+
+	for (size_t i = 0; i < export->routes->len; i++)
+		g_ptr_array_add(run->routes, rf_route_copy(export->routes->pdata[i]));
+	for (size_t i = 0; i < export->groups->len; i++)
+		add_run_tier(export, run, export->groups->pdata[i]);
+	for (size_t i = 0; i < policy->callers->len; i++) {
+		const rf_assignment *assignment = policy->callers->pdata[i];
+		if (assignment->org)
+			rf_policy_assign(run, assignment->caller, NULL)->org = g_strdup(assignment->org);
+	}
+	for (size_t i = 0; export->tier_attribute && i < export->logged_tiers->callers->len; i++) {
+		const rf_assignment *logged = export->logged_tiers->callers->pdata[i];
+		const rf_assignment *listed = rf_policy_assignment(run, logged->caller);
+		if (!listed || !listed->tier)
+			rf_policy_assign(run, logged->caller, rf_export_tier_group(export, logged->tier)->id);
+	}
+	run->default_tier = g_strdup(((const struct rf_caller_group *)export->groups->pdata[0])->id);
+	run->targets = policy->targets;
+	run->targets.excused = rf_caller_list_copy(policy->targets.excused);
+	run->written.clients = clients_as_run(export);
+	run->written.deployment = rf_yaml_copy(policy->written.deployment);
+	return rf_policy_check(run, error) ? g_steal_pointer(&run) : NULL;
+}

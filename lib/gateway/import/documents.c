@@ -1,0 +1,88 @@
+/* Reads YAML and JSON configurations. */
+#include "gateway/import/documents.h"
+
+static bool shift_lines(const rf_yaml *node, void *lines)
+{
+	((rf_yaml *)node)->line += *(const int64_t *)lines;
+	return true;
+}
+
+/* A file that a ConfigMap holds as text. */
+static void add_config_map_file(rf_config *config, rf_yaml *documents, const rf_yaml *entry)
+{
+	if (!entry->key || !entry->text || !g_regex_match_simple("\\.(ya?ml|json)$", entry->key, G_REGEX_RAW, 0))
+		return;
+	g_autoptr(rf_yaml) parsed = rf_yaml_parse_all(rf_str_of(entry->text), entry->file, NULL);
+	if (!parsed) {
+		rf_config_note(config, rf_yaml_place(entry), "%s is left out: it is not valid YAML", entry->key);
+		return;
+	}
+	rf_import_walk(parsed, shift_lines, (void *)&entry->line);
+	for (size_t i = 0; i < rf_yaml_length(parsed); i++)
+		rf_yaml_add(documents, NULL, rf_yaml_copy(rf_yaml_at(parsed, i)));
+}
+
+/* Copies the documents. The items of a Kubernetes list, and the files in a ConfigMap, become documents too. */
+static void unpack(rf_config *config, rf_yaml *documents, const rf_yaml *list)
+{
+	for (size_t i = 0; i < rf_yaml_length(list); i++) {
+		const rf_yaml *document = rf_yaml_at(list, i), *files = rf_import_get(document, "data");
+		const char *kind = rf_import_text(document, "kind", "");
+		if (g_str_has_suffix(kind, "List"))
+			unpack(config, documents, rf_import_get(document, "items"));
+		else if (!g_str_equal(kind, "ConfigMap"))
+			rf_yaml_add(documents, NULL, rf_yaml_copy(document));
+		for (size_t f = 0; g_str_equal(kind, "ConfigMap") && f < rf_yaml_length(files); f++)
+			add_config_map_file(config, documents, rf_yaml_at(files, f));
+	}
+}
+
+const rf_yaml *rf_import_yaml(struct rf_import *import, const char *path, GError **error)
+{
+	const char *text = rf_config_read(import->config, path, error);
+	rf_yaml *written = text ? rf_yaml_parse_all(rf_str_of(text), path, error) : NULL;
+	if (!written)
+		return NULL;
+	rf_config_keep(import->config, written, (GDestroyNotify)rf_yaml_free);
+	rf_yaml *documents = rf_config_keep(import->config, rf_yaml_new(RF_YAML_LIST), (GDestroyNotify)rf_yaml_free);
+	unpack(import->config, documents, written);
+	return documents;
+}
+
+static bool same_key(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, "_");
+		b += strspn(b, "_");
+		if (!*a || g_ascii_tolower(*a) != g_ascii_tolower(*b))
+			return *a == *b;
+	}
+}
+
+const rf_yaml *rf_import_get(const rf_yaml *map, const char *key)
+{
+	for (size_t i = 0; map && map->kind == RF_YAML_MAP && i < rf_yaml_length(map); i++)
+		if (same_key(rf_yaml_at(map, i)->key, key) && rf_yaml_at(map, i)->kind != RF_YAML_NULL)
+			return rf_yaml_at(map, i);
+	return NULL;
+}
+
+const char *rf_import_text(const rf_yaml *map, const char *key, const char *otherwise)
+{
+	const rf_yaml *node = rf_import_get(map, key);
+
+	return node && node->text ? node->text : otherwise;
+}
+
+bool rf_import_flag(const rf_yaml *map, const char *key, bool otherwise)
+{
+	return g_ascii_strcasecmp(rf_import_text(map, key, otherwise ? "true" : "false"), "true") == 0;
+}
+
+void rf_import_walk(const rf_yaml *node, bool (*visit)(const rf_yaml *node, void *context), void *context)
+{
+	size_t count = node && visit(node, context) ? rf_yaml_length(node) : 0;
+
+	for (size_t i = 0; i < count; i++)
+		rf_import_walk(rf_yaml_at(node, i), visit, context);
+}
