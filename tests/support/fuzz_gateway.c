@@ -30,8 +30,9 @@ bool fuzz_gateway(struct rf_str bytes)
 		return false;
 	fuzz_expect_readable(policy);
 	g_autoptr(GArray) replicas = g_array_new(false, false, sizeof(int64_t));
-	g_autoptr(rf_node) explanation = rf_explain(policy, replicas);
-	fuzz_render(explanation);
+	g_autoptr(rf_explanation) explanation = rf_explain(policy, replicas);
+	g_autoptr(rf_node) result = rf_describe_explanation(explanation);
+	fuzz_render(result);
 	for (const struct rf_gateway *gateway = rf_gateways; gateway->name; gateway++)
 		export_to(gateway, policy);
 	return true;

@@ -1,11 +1,13 @@
-/* What a policy really allows, and where it will surprise. No log is needed. */
+/* Presents the result of `ratefit explain`: what a policy really allows, and the pitfalls of its limits. */
 #pragma once
 
-#include "policy/policy.h"
+#include "explain/explain.h"
 #include "result/tree.h"
 
-/*
- * `replicas` lists the numbers of gateways that each count for themselves, as int64s; where it is empty, the policy's
- * deployment says. The result borrows nothing.
- */
-rf_node *rf_explain(const rf_policy *policy, const GArray *replicas);
+/* The result borrows nothing. */
+rf_node *rf_describe_explanation(const rf_explanation *explanation);
+
+/* The stable name of a kind of pitfall in the JSON. */
+const char *rf_pitfall_code(enum rf_pitfall_kind kind);
+/* Says what goes wrong, and how to mend it. Free it with g_free(). */
+char *rf_pitfall_message(const struct rf_pitfall *pitfall);

@@ -35,9 +35,11 @@ static enum rf_exit run(rf_call *call, GError **error)
 	}
 	g_autoptr(rf_policy) policy =
 		path ? rf_call_policy(call, path, error) : rf_call_limit_policy(call, spec, error);
-	g_autoptr(rf_node) result =
-		policy && read_replicas(call, replicas, error) ? rf_explain(policy, replicas) : NULL;
-	return result && rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+	if (!policy || !read_replicas(call, replicas, error))
+		return RF_EXIT_ERROR;
+	g_autoptr(rf_explanation) explanation = rf_explain(policy, replicas);
+	g_autoptr(rf_node) result = rf_describe_explanation(explanation);
+	return rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 
 const struct rf_command rf_command_explain = {

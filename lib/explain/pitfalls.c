@@ -1,0 +1,225 @@
+/* Tests each limit for each kind of pitfall, from the policy's numbers alone. */
+#include "explain/pitfalls.h"
+
+#include "gateway/export/rules.h"
+
+#define NGINX_DEFAULT_STATUS 503
+
+static bool is_fixed(const struct rf_rule *rule)
+{
+	return rule->algorithm->family == RF_FAMILY_FIXED_WINDOW;
+}
+
+/* Whether the requests that `other` admits can never use up the budget of `rule`. */
+static bool stays_under(const struct rf_rule *other, const struct rf_rule *rule)
+{
+	if (rf_rule_caps_concurrency(other) || rf_rule_caps_concurrency(rule))
+		return rf_rule_caps_concurrency(other) && rf_rule_caps_concurrency(rule) && other->max <= rule->max;
+	if (rf_rule_has_burst(rule))
+		return other->algorithm != &rf_traefik && rule->algorithm != &rf_envoy_timer &&
+		       rf_rate_compare(other->rate, rule->rate) <= 0 &&
+		       rf_rule_capacity(other) *
+				       (rf_rule_has_burst(other) && other->algorithm != &rf_envoy_timer ? 1 : 2) <=
+			       rf_rule_capacity(rule);
+	int64_t length_us = rule->rate.period_us + rule->months * RF_DAY_US, other_us = other->rate.period_us;
+	bool aligned = is_fixed(other) && is_fixed(rule) && other->align == RF_ALIGN_EPOCH &&
+		       rule->align == RF_ALIGN_EPOCH && !other->months && !rule->months &&
+		       (length_us % other_us == 0 || other_us % length_us == 0);
+	if (aligned)
+		return (rf_int128)other->rate.count * MAX(length_us / other_us, 1) <= rule->rate.count;
+	/* A weighted window also counts part of the window before it, so it can span twice its length. */
+	return rf_rule_allowance(other, is_fixed(rule) || rule->algorithm->family == RF_FAMILY_SLIDING_LOG
+						? length_us
+						: 2 * length_us) <= rule->rate.count;
+}
+
+/*
+ * Whether `other` always refuses before `limit` would. It must be tighter, count all of the same requests together,
+ * in the same stage or an earlier one, and charge at least as much for each.
+ */
+static bool refuses_first(const rf_policy *policy, const rf_limit *other, const rf_limit *limit)
+{
+	bool same_key = other->per && limit->per
+				? g_strv_equal((const char *const *)other->per, (const char *const *)limit->per)
+				: other->per == limit->per;
+	bool plain = !other->exempt && !other->only && !other->anonymous && !other->dry_run && !other->per_seat &&
+		     !other->rule.on_completion && !limit->counter && !limit->rule.count_refused;
+
+	if (!plain || other->stage > limit->stage ||
+	    !((same_key && other->missing == limit->missing) || rf_limit_is_per(other, "all")))
+		return false;
+	for (size_t i = 0; i <= policy->routes->len; i++) {
+		const char *route = rf_policy_route_name(policy, i);
+		int64_t cost = rf_limit_cost(limit, route), other_cost = rf_limit_cost(other, route);
+
+		if (rf_limit_covers(limit, route) &&
+		    (!rf_limit_covers(other, route) || other_cost < cost || (cost == RF_ABSENT && other_cost != cost)))
+			return false;
+	}
+	return stays_under(&other->rule, &limit->rule);
+}
+
+/* Whether the limit applies to several tiers, so that it may be reached on one though not on another. */
+static bool is_common(const rf_policy *policy, const rf_limit *limit)
+{
+	return policy->tiers->len > 1 && g_ptr_array_find(policy->limits, limit, NULL);
+}
+
+/* The first of `limits` that always refuses before the one at `index` would; NULL if there is none. */
+static const rf_limit *find_tighter(const rf_policy *policy, const GPtrArray *limits, size_t index)
+{
+	const rf_limit *limit = limits->pdata[index];
+
+	for (size_t i = 0; i < limits->len; i++) {
+		const rf_limit *other = limits->pdata[i];
+
+		if (i == index || (is_common(policy, limit) && !is_common(policy, other)))
+			continue;
+		/* Of two equally tight limits, the earlier one is the one that refuses. */
+		if (refuses_first(policy, other, limit) && !(i > index && refuses_first(policy, limit, other)))
+			return other;
+	}
+	return NULL;
+}
+
+static bool charges_any_request(const rf_policy *policy, const rf_limit *limit)
+{
+	for (size_t i = 0; i <= policy->routes->len; i++) {
+		const char *route = rf_policy_route_name(policy, i);
+		if (rf_limit_covers(limit, route) && rf_limit_cost(limit, route) != 0)
+			return true;
+	}
+	return false;
+}
+
+static bool all_skip_keyless_requests(const GPtrArray *limits)
+{
+	for (size_t i = 0; i < limits->len; i++)
+		if (((const rf_limit *)limits->pdata[i])->missing != RF_MISSING_UNLIMITED)
+			return false;
+	return true;
+}
+
+static bool find_cost_above_capacity(const rf_policy *policy, struct rf_pitfall *pitfall)
+{
+	const rf_limit *limit = pitfall->limit;
+	int64_t capacity = rf_rule_capacity(&limit->rule);
+
+	for (size_t i = 0; i <= policy->routes->len && !limit->rule.on_completion; i++) {
+		const char *route = rf_policy_route_name(policy, i);
+
+		if (!rf_limit_covers(limit, route) || rf_limit_cost(limit, route) <= capacity)
+			continue;
+		pitfall->cost_above_capacity.route = route;
+		pitfall->cost_above_capacity.cost = rf_limit_cost(limit, route);
+		pitfall->cost_above_capacity.capacity = capacity;
+		return true;
+	}
+	return false;
+}
+
+static bool find_no_burst(const struct rf_rule *rule, struct rf_pitfall *pitfall)
+{
+	if (!rf_rule_has_burst(rule) || rf_rule_capacity(rule) != 1 || rule->rate.count < 2)
+		return false;
+	pitfall->least_gap_us = rf_refill_us(rule->rate, 1);
+	return true;
+}
+
+static bool find_window_edge(const struct rf_rule *rule, struct rf_pitfall *pitfall)
+{
+	if (!is_fixed(rule))
+		return false;
+	pitfall->window_edge.admitted_count = 2 * rule->rate.count;
+	pitfall->window_edge.is_quota = rule->rate.period_us >= RF_DAY_US;
+	return true;
+}
+
+/* nginx keeps a rate in whole thousandths of a request a second, each of which is 6 hundredths a minute. */
+static bool find_nginx_rounding(const struct rf_rule *rule, struct rf_pitfall *pitfall)
+{
+	if (!rf_nginx_rounds(rule))
+		return false;
+	int64_t per_minute = rf_count_in(rule->rate, RF_MINUTE_US);
+	pitfall->nginx_rounding.written_per_minute = per_minute;
+	pitfall->nginx_rounding.real_hundredths_per_minute = per_minute * 1000 / 60 * 6;
+	return true;
+}
+
+static bool find_nginx_holds(const struct rf_rule *rule, struct rf_pitfall *pitfall)
+{
+	if (rule->algorithm != &rf_nginx || rule->delay >= rule->burst)
+		return false;
+	pitfall->longest_hold_us = rf_refill_us(rule->rate, rule->burst - rule->delay);
+	return true;
+}
+
+static bool find_early_refill(const struct rf_rule *rule, struct rf_pitfall *pitfall)
+{
+	if (rule->algorithm != &rf_traefik)
+		return false;
+	int64_t pause_us = MAX(rf_refill_us(rule->rate, 1) / RF_SECOND_US, 1) * RF_SECOND_US;
+	pitfall->early_refill.least_pause_us = pause_us;
+	pitfall->early_refill.most_pause_us = pause_us + RF_SECOND_US;
+	pitfall->early_refill.refill_us = rf_refill_us(rule->rate, rule->burst);
+	return pitfall->early_refill.refill_us > pause_us;
+}
+
+/* Whether the limit at `index` has the pitfall, whose kind and limit are set. If so, the details are filled in. */
+static bool has_pitfall(const rf_policy *policy, const GPtrArray *limits, size_t index, struct rf_pitfall *pitfall)
+{
+	const rf_limit *limit = pitfall->limit;
+	const struct rf_rule *rule = &limit->rule;
+
+	switch (pitfall->kind) {
+	case RF_PITFALL_COST_ABOVE_CAPACITY:
+		return find_cost_above_capacity(policy, pitfall);
+	case RF_PITFALL_NO_BURST:
+		return find_no_burst(rule, pitfall);
+	case RF_PITFALL_CHARGES_NOTHING:
+		return !charges_any_request(policy, limit);
+	case RF_PITFALL_NEVER_REACHED:
+		pitfall->tighter = charges_any_request(policy, limit) ? find_tighter(policy, limits, index) : NULL;
+		return pitfall->tighter != NULL;
+	case RF_PITFALL_WINDOW_EDGE:
+		return find_window_edge(rule, pitfall);
+	case RF_PITFALL_BY_ADDRESS:
+		return rf_counts_by(limit, "address") && !rf_counts_by(limit, "caller");
+	case RF_PITFALL_REFUSALS_COUNT:
+		return rule->count_refused;
+	case RF_PITFALL_KEYLESS_UNLIMITED:
+		return all_skip_keyless_requests(limits) && rf_counts_by(limit, "caller");
+	case RF_PITFALL_DRY_RUN:
+		return limit->dry_run;
+	case RF_PITFALL_NGINX_STATUS:
+		return g_strcmp0(rule->algorithm->gateway, "nginx") == 0 &&
+		       (!limit->status || limit->status == NGINX_DEFAULT_STATUS);
+	case RF_PITFALL_NGINX_ROUNDING:
+		return find_nginx_rounding(rule, pitfall);
+	case RF_PITFALL_NGINX_HOLDS:
+		return find_nginx_holds(rule, pitfall);
+	case RF_PITFALL_TRAEFIK_EARLY_REFILL:
+		return find_early_refill(rule, pitfall);
+	case RF_PITFALL_ENVOY_DESCRIPTORS:
+		return (rule->algorithm == &rf_envoy_local || rule->algorithm == &rf_envoy_timer) &&
+		       !rf_limit_is_per(limit, "all");
+	case RF_PITFALL_KINDS:
+		break;
+	}
+	g_assert_not_reached();
+}
+
+GArray *rf_find_pitfalls(const rf_policy *policy, const GPtrArray *limits)
+{
+	GArray *pitfalls = g_array_new(false, false, sizeof(struct rf_pitfall));
+
+	for (size_t i = 0; i < limits->len; i++) {
+		for (enum rf_pitfall_kind kind = 0; kind < RF_PITFALL_KINDS; kind++) {
+			struct rf_pitfall pitfall = { .kind = kind, .limit = limits->pdata[i] };
+
+			if (has_pitfall(policy, limits, i, &pitfall))
+				g_array_append_val(pitfalls, pitfall);
+		}
+	}
+	return pitfalls;
+}
