@@ -1,3 +1,4 @@
+/* The table of gateways, and the search of it by name. */
 #include "gateway/gateway.h"
 
 #include "gateway/export/exporter.h"

@@ -1,4 +1,4 @@
-/* The gateways that ratefit reads and writes: one row each, and one file for each direction. */
+/* Lists the gateways whose configurations ratefit imports or exports, with the code that handles each. */
 #pragma once
 
 #include "policy/policy.h"
@@ -7,17 +7,17 @@ struct rf_import;
 struct rf_exporter;
 
 /*
- * A gateway's own limiter that stands for a token bucket of this rate and capacity, in numbers that its
- * configuration can express; they are rounded towards more allowance. An export writes such a rule as it is.
+ * Returns the gateway's own rule that stands for a token bucket of this rate and capacity. Its numbers are ones that
+ * the gateway's configuration can express, rounded towards more allowance, so an export writes them as they are.
  */
 typedef struct rf_rule rf_bucket_of(struct rf_rate rate, int64_t capacity);
 
 struct rf_gateway {
 	const char *name;
-	bool (*import)(struct rf_import *import, GError **error); /* or NULL */
+	bool (*import)(struct rf_import *import, GError **error); /* NULL if it has no importer */
 	const struct rf_exporter *exporter;
 	rf_bucket_of *bucket; /* NULL where an export keeps the rules as they are */
-	bool modelled; /* a replay can say what it does with an export */
+	bool modelled; /* a replay can predict what the gateway does with an export */
 };
 
 /* A NULL name ends the table. */

@@ -1,5 +1,7 @@
-/* Gateways' configurations. One that is accepted must give a policy that reads back, is explained, and is exported or
- * refused. */
+/*
+ * Fuzzes the importers of gateways' configurations. An accepted configuration must give a policy that reads back and
+ * can be explained, and that each gateway either exports or refuses with a cause.
+ */
 #include "gateway/export/export.h"
 #include "gateway/import/import.h"
 #include "present/explain/explain.h"

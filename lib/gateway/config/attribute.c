@@ -1,4 +1,4 @@
-/* Converts attributes. */
+/* Converts between attributes, which name the parts of a request, and the ways in which users and nginx spell them. */
 #include "gateway/config/attribute.h"
 
 const char *rf_header_attribute(rf_config *config, const char *header)

@@ -1,4 +1,8 @@
-/* Attributes name the parts of a request. */
+/*
+ * An attribute names a part of a request in a way that does not depend on the gateway. It is a string: one of the five
+ * names below, RF_HEADER followed by a header's name in lower case, or the gateway's own spelling of anything else,
+ * such as "$arg_token". The config owns the strings that these functions return.
+ */
 #pragma once
 
 #include "gateway/config/config.h"
@@ -10,12 +14,12 @@
 #define RF_USER "user" /* whom the gateway has authenticated */
 #define RF_HEADER "header:"
 
-/* The source that a flag such as `$http_x_api_key`, `X-Api-Key` or `address` means. */
+/* The attribute that a flag's value means, such as `$http_x_api_key`, `X-Api-Key` or `address`. */
 const char *rf_parse_attribute(rf_config *config, const char *key);
 const char *rf_header_attribute(rf_config *config, const char *header);
-/* "the header x-api-key" */
+/* The attribute as a message names it: "the header x-api-key". */
 const char *rf_attribute_words(rf_config *config, const char *attribute);
-/* Whether it could name a caller. */
+/* Whether the attribute could hold a caller's name: all but the address, method, path and host could. */
 bool rf_attribute_is_identity(const char *attribute);
-/* The variable, without its `$`, that holds a source. */
+/* The nginx variable that holds the attribute, without its `$`. */
 const char *rf_nginx_variable_name(rf_config *config, const char *attribute);

@@ -1,3 +1,4 @@
+/* Implements rf_config: its pool of memory, the bounded reading of configuration files, and its list of notes. */
 #include "gateway/config/config.h"
 
 #include "base/file.h"
@@ -8,7 +9,7 @@
 
 #include "containers/sort.h"
 
-#define MOST_NAME_BYTES 24 /* nginx's table of variables takes no long names */
+#define MOST_NAME_BYTES 24 /* nginx's hash table of variables does not take long names */
 
 struct kept {
 	void *data;

@@ -1,3 +1,4 @@
+/* Builds and searches the tree of directives into which nginx's and HAProxy's configurations are parsed. */
 #include "gateway/config/directive.h"
 
 #include <string.h>

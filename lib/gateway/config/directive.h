@@ -1,4 +1,4 @@
-/* A configuration made of words and blocks, as nginx's and HAProxy's are. */
+/* Holds a configuration such as nginx's or HAProxy's as a tree of directives: lines of words that may open a block. */
 #pragma once
 
 #include "gateway/config/config.h"
@@ -13,9 +13,9 @@ struct rf_directive {
 	const struct rf_directive *parent;
 };
 
-/* Takes over `words`, a list of the config's. */
+/* Takes over `words`, which must come from rf_config_list(). */
 struct rf_directive *rf_directive_new(rf_config *config, struct rf_place place, GPtrArray *words);
-/* A block with no name, for all the files. */
+/* Makes the root: a block with no name, which holds the directives of all the files. */
 struct rf_directive *rf_directive_root(rf_config *config, const char *path);
 void rf_directive_adopt(struct rf_directive *block, struct rf_directive *child);
 

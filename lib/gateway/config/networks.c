@@ -1,3 +1,4 @@
+/* Turns networks into strings of bits, and finds the longest prefix of such a string in a hash table. */
 #include "gateway/config/networks.h"
 
 #include "base/network.h"

@@ -1,3 +1,4 @@
+/* Compares path tests by their literal prefixes, and converts them to and from regexes and a policy's routes. */
 #include "gateway/config/paths.h"
 
 #define SPECIAL "\\^$.|?*+()[]{}"
@@ -57,7 +58,7 @@ const char *rf_regex_quote(rf_config *config, const char *text)
 	return rf_config_escape(config, text, SPECIAL);
 }
 
-/* Names of groups would clash when regexes are joined, and nginx would make variables of them. */
+/* Strips the names of capture groups: they would clash in a joined regex, and nginx would make variables of them. */
 static const char *without_group_names(rf_config *config, const char *regex)
 {
 	g_autoptr(GRegex) name = g_regex_new("\\\\.(*SKIP)(*FAIL)|\\(\\?P?[<']\\w+[>']", G_REGEX_RAW, 0, NULL);
@@ -99,6 +100,7 @@ struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind,
 	return test;
 }
 
+/* Whether a path that passes the test `passed` also passes `asked`. */
 static enum rf_tristate answer_given(const struct rf_path_test *passed, const struct rf_path_test *asked)
 {
 	bool within = g_str_has_prefix(passed->literal_prefix, asked->literal_prefix);
@@ -124,7 +126,7 @@ enum rf_tristate rf_path_answer(const GPtrArray *passed, const struct rf_path_te
 	return answer;
 }
 
-/* The tests that no later one implies. */
+/* The tests of `passed` that no later test implies, last first. */
 static GPtrArray *needed_tests(const GPtrArray *passed)
 {
 	GPtrArray *needed = g_ptr_array_new();

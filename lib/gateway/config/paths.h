@@ -1,4 +1,7 @@
-/* The tests that gateways put to a path, what one answer says about another, and the routes that they come to. */
+/*
+ * A path test is a gateway's condition on a request's path: an exact path, a prefix or a regex. These functions work
+ * out what passing one test implies about another, and convert between tests and a policy's routes.
+ */
 #pragma once
 
 #include "gateway/config/config.h"
@@ -10,27 +13,27 @@ enum rf_tristate { RF_MAYBE, RF_YES, RF_NO };
 struct rf_path_test {
 	enum rf_path_kind kind;
 	const char *text;
-	const char *literal_prefix; /* every path that passes starts with it */
+	const char *literal_prefix; /* every path that passes starts with this */
 	GRegex *regex;
-	enum rf_tristate assumed; /* on the branch that an inquiry is exploring */
+	enum rf_tristate assumed; /* the answer that rf_explore() is trying out; RF_MAYBE at other times */
 };
 
-/* A regex that only spells a path or a prefix becomes that. NULL if it does not compile. The config owns it. */
+/* A regex that only spells a path or a prefix becomes a test of that kind. NULL if the regex does not compile. */
 struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind, const char *text);
-/* The answer to `asked` for a path that passes every test of `passed`. */
+/* Whether a path that passes every test of `passed` also passes `asked`. */
 enum rf_tristate rf_path_answer(const GPtrArray *passed, const struct rf_path_test *asked);
-/* Makes the route take the paths that pass every test, besides any plain paths that it has. */
+/* Makes the route match the paths that pass every test. Plain paths add up, but a route has only one regex. */
 void rf_path_add_to_route(const GPtrArray *passed, rf_route *route);
-/* Whether that needs no regex. */
+/* Whether the tests come to one plain path or prefix, which a route can list without a regex. */
 bool rf_path_is_plain(const GPtrArray *passed);
 
-/* The tests of which a path must pass one to be on the route; none if it takes any path. */
+/* The tests of which a path must pass one to be on the route. The list is empty if the route matches any path. */
 GPtrArray *rf_route_tests(rf_config *config, const rf_route *route);
 const char *rf_path_regex(rf_config *config, const struct rf_path_test *test);
 
-/* A regex for `text` itself, in printable ASCII but for bytes above 127. */
+/* Escapes `text` so that a regex matches it literally. */
 const char *rf_regex_quote(rf_config *config, const char *text);
 /* The texts that `^text$` or `^(one|two)$` spells; NULL for any other regex. */
 GPtrArray *rf_regex_literals(rf_config *config, const char *regex);
-/* Whether a `|` stands outside all brackets. */
+/* Whether the regex has a `|` outside all brackets. */
 bool rf_regex_has_alternation(const char *regex);

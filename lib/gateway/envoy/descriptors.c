@@ -1,3 +1,4 @@
+/* Runs Envoy's route matches and rate limit actions on a probe, and looks the descriptors up in trees of limits. */
 #include "gateway/envoy/descriptors.h"
 
 #include "gateway/import/documents.h"
@@ -6,11 +7,11 @@
 
 #define ANY_QUERY "(\\?.*)?"
 
-/* The branches under one key. */
+/* The branches of a tree for one descriptor key: one for each listed value, and the wildcard. */
 struct key_node {
 	const char *key;
 	GHashTable *by_value, *by_signature;
-	struct rf_lookup *lookup; /* from a value to its branch's likeness */
+	struct rf_lookup *lookup; /* from a value to the signature of its branch */
 	rf_descriptor_tree *wildcard;
 };
 
@@ -99,7 +100,7 @@ bool rf_envoy_route_matches(rf_config *config, const rf_yaml *match, rf_probe *p
 	return headers_match(config, match, probe) && rf_probe_path(probe, rf_yaml_place(match), RF_PATH_REGEX, regex);
 }
 
-/* Its value is "" if the action finds nothing. */
+/* Returns the descriptor entry that an action makes. Its value is "" if the action finds nothing. */
 static struct rf_descriptor_entry run_action(rf_config *config, const rf_yaml *action, rf_probe *probe)
 {
 	const char *kind = action->key ? action->key : "", *key = rf_import_text(action, "descriptor_key", kind);
@@ -190,7 +191,7 @@ void rf_descriptor_tree_set(rf_descriptor_tree *tree, const struct rf_applied_li
 	tree->applied = rf_config_keep(tree->config, g_memdup2(applied, sizeof(*applied)), g_free);
 }
 
-/* A text that is equal for trees that limit alike. */
+/* Returns a text that is equal for trees with the same limits, and indexes the tree's branches by theirs. */
 static const char *compute_signature(rf_descriptor_tree *tree)
 {
 	const struct rf_rule *rule = tree->applied ? &tree->applied->rule : &(struct rf_rule){ .burst = -1 };

@@ -1,13 +1,17 @@
-/* Envoy's descriptors: the actions that make them of a request, and the trees of limits that they are looked up in. */
+/*
+ * Envoy describes a request by descriptors: lists of keys and values, which a route's actions make. It finds a limit by
+ * following a descriptor's entries down a tree. These functions do both for a probe, an imagined request (see
+ * gateway/import/probe.h).
+ */
 #pragma once
 
 #include "gateway/import/probe.h"
 
 struct rf_descriptor_entry {
-	const char *key, *value; /* a probe's value */
+	const char *key, *value; /* the value may hold placeholders */
 };
 
-/* Whether a route's `match` takes the request. */
+/* Whether a route's `match` accepts the probe. */
 bool rf_envoy_route_matches(rf_config *config, const rf_yaml *match, rf_probe *probe);
 /* The entries that one item of `rate_limits` makes; NULL if an action finds nothing. */
 GArray *rf_envoy_descriptor(rf_config *config, const rf_yaml *rate_limit, rf_probe *probe);
@@ -18,13 +22,18 @@ typedef struct rf_descriptor_tree rf_descriptor_tree;
 rf_descriptor_tree *rf_descriptor_tree_new(rf_config *config, struct rf_place place);
 /* The branch for an entry, new if there was none. A NULL value is the wildcard. */
 rf_descriptor_tree *rf_descriptor_tree_branch(rf_descriptor_tree *tree, const char *key, const char *value);
-/* A use with no algorithm is a match that limits nothing. */
+/* Sets the limit at this branch. One with no algorithm still matches, but limits nothing. */
 void rf_descriptor_tree_set(rf_descriptor_tree *tree, const struct rf_applied_limit *applied);
-/* Once all is added: joins branches that are alike, and has the import expect the limits. */
+/*
+ * Call it once the tree is complete. It merges branches with the same limits, and has the import expect those limits.
+ */
 void rf_descriptor_tree_finish(rf_descriptor_tree *tree, struct rf_import *import);
 
-/* Sets `use`, with its key. The service never goes back to a wildcard once a value has matched; the filter does. */
+/*
+ * Finds a descriptor's limit, and copies it to `applied` with its key. With `backtracks`, the wildcard is tried when a
+ * matching value leads to no limit: the local filter does that, and the rate limit service does not.
+ */
 bool rf_descriptor_tree_find(const rf_descriptor_tree *tree, rf_probe *probe, const GArray *entries, bool backtracks,
 			     struct rf_applied_limit *applied);
-/* Adds to `descriptors` one for each chain of keys, taking each key for the field of that name. */
+/* Guesses the probe's descriptors where no actions are known, by taking each key for the attribute of that name. */
 void rf_descriptor_tree_guess(const rf_descriptor_tree *tree, rf_probe *probe, GPtrArray *descriptors);

@@ -1,4 +1,7 @@
-/* Envoy's http_filters: a local rate limit filter for each limit, with the actions that pick its requests. */
+/*
+ * Exports a policy as Envoy's http_filters: a local rate limit filter for each limit, with actions that pick its
+ * requests.
+ */
 #include "gateway/export/routes.h"
 
 #include <inttypes.h>
@@ -71,7 +74,10 @@ static void add_path(rf_config *config, rf_yaml *headers, const struct rf_path_t
 		add_matcher(headers, ":path", "regex", rf_config_printf(config, "[^?]*(?:%s).*", open), inverted);
 }
 
-/* Lists of header matchers, of which a request on the limit's routes meets exactly one. */
+/*
+ * Returns lists of header matchers. A request on the limit's routes matches exactly one list, and any other request
+ * none.
+ */
 static GPtrArray *path_cases(struct rf_export *export, const struct rf_exported_limit *exported,
 			     const struct rf_method_group *method_group)
 {
@@ -79,7 +85,7 @@ static GPtrArray *path_cases(struct rf_export *export, const struct rf_exported_
 	g_autoptr(rf_yaml) missed = rf_yaml_new(RF_YAML_LIST);
 	size_t count = 0, last = export->routes->len;
 
-	/* A route with no path takes all that is left. */
+	/* A route with no path matches every request that is left. */
 	for (; count < method_group->routes->len && last == export->routes->len; count++) {
 		size_t route = GPOINTER_TO_SIZE(method_group->routes->pdata[count]);
 		if (rf_route_tests(export->config, export->routes->pdata[route])->len == 0)
@@ -107,7 +113,7 @@ static GPtrArray *path_cases(struct rf_export *export, const struct rf_exported_
 	return cases;
 }
 
-/* The first group takes every method but those that the others list. */
+/* The first group of methods matches every method but those that the other groups list. */
 static void add_methods(rf_config *config, rf_yaml *headers, const GPtrArray *method_groups, size_t index)
 {
 	g_autoptr(GString) regex = g_string_new(NULL);
@@ -154,7 +160,7 @@ static void add_bucket(rf_yaml *parent, const struct rf_rule *rule)
 			 rf_words_printf("%" PRId64 "s", rule->rate.period_us / RF_SECOND_US).text);
 }
 
-/* `source` is NULL for one bucket. */
+/* Adds the actions that make one descriptor. If `attribute` is NULL, all matching requests share one bucket. */
 static void add_actions(struct filter *filter, const rf_yaml *caller_matchers, const rf_yaml *route_matchers,
 			const char *attribute)
 {
@@ -190,7 +196,7 @@ static void add_actions_on_routes(struct filter *filter, const rf_yaml *caller_m
 
 static const struct rf_rule unlimited = { .rate = { UNLIMITED_TOKENS, RF_SECOND_US }, .burst = UNLIMITED_TOKENS };
 
-/* With no `caller` it is a wildcard, which Envoy tries last. */
+/* With a NULL `caller` the descriptor is a wildcard, which Envoy tries last. */
 static void add_descriptor(struct filter *filter, const char *attribute, const char *caller, const struct rf_rule *rule)
 {
 	rf_yaml *descriptor = add_map(filter->descriptors, NULL, false);
@@ -208,7 +214,7 @@ static void add_descriptor(struct filter *filter, const char *attribute, const c
 	add_bucket(descriptor, rule);
 }
 
-/* Where the caller is the key, descriptors are Envoy's map of callers. */
+/* Where the limit counts by the caller's header, each listed caller gets a descriptor of its own. */
 static void add_by_caller(struct filter *filter, const char *attribute, const GPtrArray *listed, bool all_but)
 {
 	const struct rf_rule *rule = &filter->exported->limit->rule;
@@ -219,7 +225,7 @@ static void add_by_caller(struct filter *filter, const char *attribute, const GP
 		add_descriptor(filter, attribute, NULL, rule);
 }
 
-/* Under any other key, each listed caller takes a matcher. */
+/* Where the limit counts by anything else, each listed caller needs a header matcher. */
 static void add_by_other(struct filter *filter, const char *attribute, const GPtrArray *listed, bool all_but)
 {
 	g_autoptr(rf_yaml) others = rf_yaml_new(RF_YAML_LIST);
@@ -271,7 +277,9 @@ static void add_filter(struct rf_export *export, rf_yaml *filters, const struct 
 	g_autoptr(GPtrArray) routes = route_cases(export, exported);
 	rf_yaml *entry = add_map(filters, NULL, false);
 	bool dry_run = exported->limit->dry_run;
-	/* A dry run shares no name with a filter in force, whose routes' settings or runtime keys would then reach it.
+	/*
+	 * A dry run must not share a name with a filter in force, whose per-route settings and runtime keys would reach
+	 * it.
 	 */
 	const char *name = rf_config_printf(export->config, "%s%s", dry_run ? "ratefit_shadow_" : "", exported->id);
 

@@ -1,13 +1,16 @@
-/* Envoy's local rate limit filter, and its rate limit service, wherever in the files they stand. */
+/*
+ * Imports Envoy's local rate limit filters and the configuration of its rate limit service, wherever in the files they
+ * stand. Each probe (gateway/import/probe.h) is routed, and then run through the filters in order.
+ */
 #include "gateway/envoy/descriptors.h"
 #include "gateway/import/documents.h"
 
 #define DEFAULT_DYNAMIC_DESCRIPTORS 20
-#define UNLIMITED_TOKENS 1000000000 /* a bucket that is only there because the filter needs one */
+#define UNLIMITED_TOKENS 1000000000 /* a bucket this large is only there because the filter needs one */
 
 /* One LocalRateLimit message. */
 struct local {
-	struct rf_applied_limit default_bucket; /* the default bucket; with no algorithm if there is none */
+	struct rf_applied_limit default_bucket; /* it has no algorithm if the message has no such bucket */
 	rf_descriptor_tree *tree;
 	bool enabled;
 };
@@ -17,8 +20,8 @@ struct envoy {
 	rf_config *config;
 	GPtrArray *filters, *filter_settings, *local_nodes, *virtual_hosts, *log_formats;
 	GPtrArray *patched_actions; /* what Istio merges into a host or a route, where it has rate_limits */
-	GHashTable *locals; /* by node */
-	GHashTable *domains; /* by name, the service's tree */
+	GHashTable *locals; /* by its YAML node, a struct local */
+	GHashTable *domains; /* by a domain's name, the rate limit service's tree of limits */
 	GHashTable *names;
 	const rf_descriptor_tree *standalone_domain; /* set if the service's file came without Envoy's */
 };
@@ -264,7 +267,7 @@ static bool read_file(struct envoy *envoy, const char *path, GError **error)
 	return documents != NULL;
 }
 
-/* One request's way through the filters. */
+/* The state of one probe on its way through the filters. */
 struct stream {
 	struct envoy *envoy;
 	rf_probe *probe;
@@ -325,7 +328,7 @@ static int slowest_first(const void *a, const void *b)
 			       ((const struct rf_applied_limit *)b)->rule.rate);
 }
 
-/* Each bucket is a stage, since Envoy gives back nothing that it has taken. */
+/* Each bucket is a stage of its own, since Envoy does not give tokens back when a later bucket refuses. */
 static void run_local_filter(struct stream *stream, const rf_yaml *settings)
 {
 	const struct local *local = g_hash_table_lookup(stream->envoy->locals, settings);
@@ -395,7 +398,7 @@ static const char *first_domain(const rf_yaml *virtual_host)
 	return rf_yaml_length(domains) && rf_yaml_at(domains, 0)->text ? rf_yaml_at(domains, 0)->text : "*";
 }
 
-/* A route's own settings, in a file that has no routes. */
+/* Applies the settings that were meant for one route to every request, if the files define no routes. */
 static void run_unattached_locals(struct stream *stream)
 {
 	const struct envoy *envoy = stream->envoy;
@@ -432,7 +435,7 @@ static void decide(void *context, rf_probe *probe)
 	}
 }
 
-/* A filter's name comes again in another listener, whose requests the first does not see. */
+/* Drops each filter whose name was seen before, since it belongs to another listener with other requests. */
 static void keep_one_listener(struct envoy *envoy)
 {
 	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);

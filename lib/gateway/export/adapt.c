@@ -1,6 +1,7 @@
+/* Cuts each exported limit down to what the gateway can do, converts its rule, and notes whatever that changes. */
 #include "gateway/export/internal.h"
 
-/* Each step returns what the gateway lacks for the limit to be exported at all, or NULL. */
+/* A step returns NULL, or the reason why the limit must be left out, in words that follow the gateway's name. */
 typedef const char *adapt_step(struct rf_export *export, struct rf_exported_limit *exported);
 
 static const char *adapt_key(struct rf_export *export, struct rf_exported_limit *exported)
@@ -52,7 +53,7 @@ static void add_exception(rf_limit *limit, const char *route)
 	limit->except[count + 1] = NULL;
 }
 
-/* A limit on requests that each cost `cost` is one on a fraction as many requests. */
+/* Converts a rule for requests that each cost `cost` into one that counts requests. */
 static const char *count_requests(struct rf_rule *rule, int64_t cost)
 {
 	int64_t capacity = rf_rule_capacity(rule) / cost, common = rf_gcd(MAX(rule->rate.count, 1), cost);
@@ -70,7 +71,7 @@ static const char *count_requests(struct rf_rule *rule, int64_t cost)
 	return NULL;
 }
 
-/* Where every request must count as one, they all get the price of the cheapest, so that none is worse off. */
+/* If the gateway has no costs, every request gets the cost of the cheapest, so that none is refused sooner. */
 static const char *adapt_costs(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	rf_limit *limit = exported->limit;

@@ -1,4 +1,7 @@
-/* Builds the policy as run. */
+/*
+ * Builds the policy that a gateway will really enforce with an export, so that a replay can compare it with the
+ * original.
+ */
 #include "gateway/export/internal.h"
 
 static void add_run_tier(const struct rf_export *export, rf_policy *run, const struct rf_caller_group *group)
@@ -21,7 +24,9 @@ static void add_run_tier(const struct rf_export *export, rf_policy *run, const s
 		rf_policy_assign(run, group->callers->pdata[i], group->id);
 }
 
-/* The policy as run has a tier for each group of callers, so a rule of the clients must name those. */
+/*
+ * The policy as run has a tier for each caller group, so an entry of `clients` that names tiers must name the groups.
+ */
 static void add_run_client_rule(const struct rf_export *export, const rf_yaml *written, rf_yaml *rules)
 {
 	g_auto(GStrv) tiers = NULL;

@@ -1,4 +1,7 @@
-/* Flattens tiers, overrides, seats and exempt callers into plans: all that a gateway's map can tell apart. */
+/*
+ * Sorts a policy's callers into groups that have the same limits. A gateway knows nothing of tiers, overrides, seats or
+ * exempt callers, but it can map each caller to a group.
+ */
 #include "gateway/config/networks.h"
 #include "gateway/export/internal.h"
 
@@ -6,19 +9,22 @@
 
 struct grouping {
 	struct rf_export *export;
-	GHashTable *groups, *limits; /* by what sets each apart */
+	GHashTable *groups, *limits; /* by signature */
 	GHashTable *group_ids;
 };
 
-/* A limit as one caller meets it. */
+/* A limit as it applies to one caller. */
 struct caller_limit {
 	const rf_limit *limit;
 	struct rf_rule rule;
-	bool by_name; /* `only` names the caller, so its networks do not matter */
+	bool by_name; /* the limit's `only` names the caller, so the networks in `only` do not matter */
 	const char *signature;
 };
 
-/* Where the address is the caller, a gateway that has no lists of networks can still list single addresses. */
+/*
+ * Whether a list's entry is exported as a network. If the address names the caller, a gateway that has no lists of
+ * networks can still list a single address as a caller.
+ */
 static bool is_network(struct rf_export *export, const char *entry)
 {
 	return rf_network_bits(export->config, entry) &&
@@ -83,7 +89,7 @@ static void attach(struct grouping *grouping, const struct caller_limit *caller_
 	rf_export_attach(exported, group);
 }
 
-/* `caller` is NULL for the tier as it stands. */
+/* Lists the struct caller_limit of a caller on a tier. With a NULL `caller`, they are the tier's own. */
 static GArray *limits_of_caller(struct rf_export *export, const rf_tier *tier, const char *caller)
 {
 	const rf_policy *policy = export->policy;
@@ -112,7 +118,7 @@ static GArray *limits_of_caller(struct rf_export *export, const rf_tier *tier, c
 	return list;
 }
 
-/* What sets a plan apart from the others, given the limits that it meets. */
+/* A text that is equal for callers that belong in one group, given the list of their limits. */
 static char *group_signature(const struct rf_export *export, const rf_tier *tier, const char *caller,
 			     const GArray *list)
 {
@@ -146,7 +152,7 @@ static struct rf_caller_group *find_group(struct grouping *grouping, const rf_ti
 	return group;
 }
 
-/* Whether the caller meets just its tier's limits, whichever tier that is. */
+/* Whether the caller has just its tier's limits, whichever tier that is. */
 static bool has_only_tier_limits(struct grouping *grouping, const char *caller)
 {
 	const rf_policy *policy = grouping->export->policy;
@@ -201,7 +207,7 @@ void rf_export_group_callers(struct rf_export *export)
 	GHashTable *placed = rf_config_table(config);
 
 	find_group(&grouping, rf_policy_tier(policy, policy->default_tier), NULL);
-	/* A gateway that lists no callers gets no plan for a tier that nobody is on. */
+	/* A gateway that cannot list callers gets no group for a tier that nobody is on. */
 	for (size_t i = 0; rf_export_lists_callers(export) && i < policy->tiers->len; i++)
 		find_group(&grouping, policy->tiers->pdata[i], NULL);
 	for (size_t i = 0; i < policy->callers->len; i++)

@@ -1,4 +1,7 @@
-/* A gateway knows only the callers that its configuration lists, and compares their names byte for byte. */
+/*
+ * Finds out which callers an export must list, and checks that none would lose its tier. A gateway knows only the
+ * callers that its configuration lists, and compares their names byte for byte.
+ */
 #include "gateway/config/networks.h"
 #include "gateway/export/internal.h"
 #include "gateway/export/real_names.h"
@@ -158,7 +161,7 @@ static bool check_names_are_real(const struct rf_export *export, GError **error)
 			       : "give --callers a CSV with the real names in a column headed `caller`");
 }
 
-/* A limit that reached an exempt network would refuse the very callers that the policy spares. */
+/* If the gateway cannot exempt networks, a limit would refuse the very callers that the policy exempts. */
 static bool check_networks(const struct rf_export *export, GError **error)
 {
 	for (size_t i = 0; !rf_export_can(export, RF_CAN_NETWORKS) && i < export->limits->len; i++) {
@@ -205,8 +208,8 @@ bool rf_export_check_callers(struct rf_export *export, GError **error)
 }
 
 /*
- * A token has one fingerprint with `Bearer ` and without, so the policy takes both for one caller. The other form is
- * listed too wherever the key may hold it: a variable of the user's own may be the header, or the token cut from it.
+ * Returns the caller's name with `Bearer ` added or removed, or NULL if no request can carry that form. Both forms have
+ * one fingerprint, so the policy takes them for one caller, and a user's own variable may hold either.
  */
 static const char *other_form(const struct rf_export *export, const char *caller, bool was_hidden)
 {
@@ -239,7 +242,7 @@ void rf_export_add_token_forms(struct rf_export *export)
 {
 	GHashTable *listed = rf_config_table(export->config);
 
-	/* A consumer or an API key's id is no token. */
+	/* Where the gateway names callers itself, as consumers or by API key ids, the names are not tokens. */
 	if (export->gateway->exporter->own_key_fields)
 		return;
 	for (size_t p = 0; p < export->groups->len; p++) {

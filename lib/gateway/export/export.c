@@ -1,9 +1,9 @@
-/* The steps of an export, and the helpers with which exporters write and take notes. */
+/* Runs the steps of an export in order, and heads the configuration's text with the notes that they made. */
 #include "gateway/export/export.h"
 
 #include "gateway/export/internal.h"
 
-/* The notes head the text, but writing can add to them. */
+/* The heading is made last, since the exporter can add notes as it writes. */
 static const char *with_heading(struct rf_export *export)
 {
 	const GPtrArray *notes = rf_config_notes(export->config);

@@ -1,4 +1,6 @@
-/* Helpers for exporters. */
+/*
+ * Implements the helpers with which exporters and the shared steps of an export edit limits, take notes and write text.
+ */
 #include "gateway/export/exporter.h"
 
 bool rf_export_can(const struct rf_export *export, unsigned capabilities)
@@ -63,7 +65,7 @@ const char *rf_export_limit_words(struct rf_export *export, const rf_limit *limi
 	return rf_config_keep(export->config, rf_limit_words(limit), g_free);
 }
 
-/* Tiers tend to give their limits the same names. */
+/* Names a limit in a note. The tier comes first, since tiers tend to give their limits the same names. */
 static char *label_of(const rf_policy *policy, const struct rf_exported_limit *exported)
 {
 	g_autofree char *label = rf_limit_label(exported->written);
@@ -116,7 +118,7 @@ void rf_export_print(struct rf_export *export, const char *format, ...)
 
 void rf_export_comment(struct rf_export *export, const char *indent, const char *format, ...)
 {
-	enum { MOST_CHARACTERS = 500 }; /* nginx reads no longer line than its buffer */
+	enum { MOST_CHARACTERS = 500 }; /* nginx cannot read a line that is longer than its buffer */
 	va_list arguments;
 
 	va_start(arguments, format);
@@ -128,7 +130,7 @@ void rf_export_comment(struct rf_export *export, const char *indent, const char 
 	for (int count = 0; *at && count < MOST_CHARACTERS; count++, at = g_utf8_next_char(at)) {
 		gunichar character = g_utf8_get_char(at);
 		g_string_append_unichar(export->out, g_unichar_isgraph(character) ? character : ' ');
-		/* Traefik and Helm run the file as a template, comments too. */
+		/* Traefik and Helm run the whole file as a template, including its comments. */
 		if (g_str_has_prefix(at, "{{"))
 			g_string_append_c(export->out, ' ');
 	}

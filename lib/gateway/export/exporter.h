@@ -1,6 +1,7 @@
 /*
- * What an exporter works on. The policy is first flattened into plans, and cut down to what the gateway `can`; the
- * exporter then turns each limit's rule into one of its own, and writes them.
+ * The interface between the shared steps of an export and each gateway's exporter. The shared steps sort the policy's
+ * callers into groups, cut each limit down to the gateway's capabilities, and turn its rule into one that the gateway
+ * has. The exporter then adjusts the limits, if it must, and writes them in the gateway's syntax.
  */
 #pragma once
 
@@ -11,19 +12,20 @@
 
 #define RF_BEARER "Bearer "
 
-/* Callers that meet the same limits: a tier, or those of it that have an override, an exemption or more seats. */
+/* Callers that have the same limits: a tier, or those on it that have an override, an exemption or more seats. */
 struct rf_caller_group {
-	const char *id; /* safe in any syntax */
+	const char *id; /* a name that is safe in any syntax */
 	const char *tier; /* as the policy names it */
-	GPtrArray *callers, *limits; /* names, and struct rf_exported_limit */
+	GPtrArray *callers, *limits; /* callers' names, and struct rf_exported_limit */
 };
 
-/* One set of counters in the gateway. */
+/* A limit as it is exported: one set of counters in the gateway. */
 struct rf_exported_limit {
 	const char *id;
-	const rf_limit *written; /* in the policy */
-	struct rf_rule wanted; /* its rule, for these callers' seats and in requests */
-	rf_limit *limit; /* as the gateway will run it; its rosters hold networks only */
+	const rf_limit *written; /* as the policy has it */
+	/* The policy's rule for these callers' seats, counted in requests if the gateway has no costs. */
+	struct rf_rule wanted;
+	rf_limit *limit; /* as the gateway will run it; `exempt` and `only` hold nothing but networks */
 	GPtrArray *groups;
 };
 
@@ -33,25 +35,28 @@ struct rf_export {
 	rf_config *config;
 	const rf_policy *policy; /* the request's, with the callers' real names */
 	const rf_log_settings *input;
-	bool shadow; /* asked for, or every limit is a dry run */
-	const char *key; /* the source of the caller */
-	const char *tier_attribute; /* of the tier of a caller that no plan lists; NULL if that is the default */
-	GHashTable *role_attributes; /* by role, for `org` and the user's own */
+	/* Write a dry run that stands beside the limits in force: --shadow was given, or every limit is a dry run. */
+	bool shadow;
+	const char *key; /* the attribute that names the caller */
+	/* Holds the tier of a caller that no group lists; if NULL, such callers are in the default group. */
+	const char *tier_attribute;
+	GHashTable *role_attributes; /* by role, the attribute that holds `org` or a field of the user's own */
 	rf_policy *logged_tiers; /* only its `callers` are used: the tier of each caller in the logs */
-	int64_t tierless_callers; /* those that need a plan of their own, while only a request tells their tier */
-	GPtrArray *groups; /* the first is the default, which lists callers only beside a `tier_attribute` */
+	int64_t tierless_callers; /* callers that need a group of their own, but whose tier only a request tells */
+	GPtrArray *groups; /* the first is the default group, which lists callers only if there is a `tier_attribute` */
 	GPtrArray *limits;
 	const GPtrArray *routes; /* the policy's, or none if no limit needs them */
 	GHashTable *ids;
 	GString *out;
 };
 
+/* What a gateway can do. An exporter's `can` is a set of these. */
 enum rf_capability {
-	RF_KEY_HEADER = 1 << 0, /* what can name the caller */
+	RF_KEY_HEADER = 1 << 0, /* RF_KEY_*: the kinds of attribute that can name the caller */
 	RF_KEY_ADDRESS = 1 << 1,
 	RF_KEY_USER = 1 << 2,
 	RF_KEY_VARIABLE = 1 << 3,
-	RF_LISTS_HEADER = 1 << 4, /* and by which of those it can put callers on tiers */
+	RF_LISTS_HEADER = 1 << 4, /* RF_LISTS_*: the kinds by which it can also put listed callers on tiers */
 	RF_LISTS_ADDRESS = 1 << 5,
 	RF_LISTS_USER = 1 << 6,
 	RF_LISTS_VARIABLE = 1 << 7,
@@ -60,30 +65,31 @@ enum rf_capability {
 	RF_CAN_NETWORKS = 1 << 10,
 	RF_CAN_ANONYMOUS = 1 << 11, /* treats requests with no key as the policy says */
 	RF_CAN_COUNT_ALL = 1 << 12,
-	RF_CAN_COUNT_PATHS = 1 << 13, /* keys of several fields, the path and the method among them */
+	RF_CAN_COUNT_PATHS = 1 << 13, /* keys of several fields, which may include the path and the method */
 	RF_CAN_COUNT_ANY = 1 << 14,
-	RF_CAN_SPAN_TIERS = 1 << 15, /* one counter for several plans */
+	RF_CAN_SPAN_TIERS = 1 << 15, /* one counter for several caller groups */
 	RF_CAN_SHARE = 1 << 16, /* one counter for several limits */
 	RF_CAN_COST = 1 << 17,
 	RF_CAN_BAN = 1 << 18,
-	RF_CAN_SHADOW = 1 << 19, /* a dry run of everything */
+	RF_CAN_SHADOW = 1 << 19, /* a dry run of the whole policy */
 	RF_CAN_DRY_RUN_ONE = 1 << 20, /* a dry run of one limit */
-	RF_CAN_FALL_BACK = 1 << 21, /* looks the address up among the callers where there is no key */
-	RF_CAN_COUNT_ROLES = 1 << 22, /* an org, or a field of the user's own, that a request carries */
-	RF_CAN_READ_TIER = 1 << 23, /* takes the tier from a field of the request */
+	RF_CAN_FALL_BACK = 1 << 21, /* looks for the address among the listed callers if a request has no key */
+	RF_CAN_COUNT_ROLES = 1 << 22, /* counts by an org, or a field of the user's own, that a request carries */
+	RF_CAN_READ_TIER = 1 << 23, /* takes the tier from an attribute of the request */
 };
 
 #define RF_ANY_KEY 0xffu
-#define RF_KEY_TO_LISTS 4 /* the shift from a key's bit to that of listing by it */
+#define RF_KEY_TO_LISTS 4 /* shifts an RF_KEY_* bit to its RF_LISTS_* bit */
 
 struct rf_exporter {
 	unsigned can;
-	const char *default_key; /* NULL where the user's own code names the caller */
+	/* The attribute that usually names the caller; NULL where the user's own code names it. */
+	const char *default_key;
 	const char *own_key_fields; /* optional: a regex for the log's fields that hold the gateway's own RF_USER */
-	bool describes_only; /* it limits no caller, and so lists none */
-	const char *comment; /* what starts one; NULL if the syntax has none */
-	const struct rf_algorithm *concurrency_algorithm; /* its concurrency cap, or NULL */
-	/* Optional: the last word on the limits, whose rules are the gateway's by then. */
+	bool describes_only; /* the output limits nobody, so it lists no callers */
+	const char *comment; /* the characters that start a comment; NULL if the syntax has none */
+	const struct rf_algorithm *concurrency_algorithm; /* NULL if the gateway has no cap on requests in flight */
+	/* Optional: changes, splits or removes limits to suit the gateway, after their rules have been converted. */
 	void (*adjust_limits)(struct rf_export *export);
 	bool (*write)(struct rf_export *export, GError **error);
 };
@@ -96,33 +102,35 @@ rf_bucket_of rf_nginx_bucket, rf_haproxy_bucket, rf_traefik_bucket, rf_envoy_buc
 	rf_ingress_nginx_bucket, rf_cloudflare_bucket;
 
 bool rf_export_can(const struct rf_export *export, unsigned capabilities);
-/* The plan of a tier's callers that have nothing of their own. */
+/* The group of those callers of a tier that have no override, exemption or seats of their own. */
 struct rf_caller_group *rf_export_tier_group(const struct rf_export *export, const char *tier);
-/* A new limit like `like`, on no plan yet. */
+/* Adds a copy of the limit `like`, which is in no group yet. */
 struct rf_exported_limit *rf_export_add(struct rf_export *export, const struct rf_exported_limit *like,
 					const char *preferred_name);
 void rf_export_attach(struct rf_exported_limit *exported, struct rf_caller_group *group);
 void rf_export_remove(struct rf_export *export, struct rf_exported_limit *exported);
 
-/* Whether the default plan meets it. */
+/* Whether the limit applies to the default group. */
 bool rf_export_applies_by_default(const struct rf_export *export, const struct rf_exported_limit *exported);
-/* The callers that a usual limit spares, or that any other sees. */
+/* The callers that a limit skips, if it applies by default. Otherwise, the callers to which it applies. */
 const GPtrArray *rf_export_listed_callers(struct rf_export *export, const struct rf_exported_limit *exported);
 
+/* Notes where the gateway differs from the policy. `exported` is NULL for a note that is about no single limit. */
 void rf_export_note(struct rf_export *export, const struct rf_exported_limit *exported, const char *format, ...)
 	G_GNUC_PRINTF(3, 4);
-/* Removes it, and says that the gateway `lacks` ("has no concurrency cap"). */
+/* Removes the limit, and notes why. `lacks` follows the gateway's name: "has no concurrency cap". */
 void rf_export_leave_out(struct rf_export *export, struct rf_exported_limit *exported, const char *lacks);
-/* Takes it off its shared counter, and says so. */
+/* Gives the limit a counter of its own in place of a shared one, and notes that. */
 void rf_export_unshare(struct rf_export *export, struct rf_exported_limit *exported);
-/* The limits as they are now, to walk while some are removed. */
+/* Copies a list of limits, so that a loop over it can remove some. */
 const GPtrArray *rf_export_snapshot(struct rf_export *export, const GPtrArray *limits);
 
 void rf_export_print(struct rf_export *export, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* A line, whatever the text holds. */
+/* Writes one comment line, which is safe whatever the text holds. */
 void rf_export_comment(struct rf_export *export, const char *indent, const char *format, ...) G_GNUC_PRINTF(3, 4);
 const char *rf_export_limit_words(struct rf_export *export, const rf_limit *limit);
 
-/* The source behind one of a limit's `per` fields; NULL if it is none that a gateway has. */
+/* The attribute that holds one of a limit's `per` fields; NULL if the gateway has none for it. */
 const char *rf_export_attribute(const struct rf_export *export, const char *field);
-const char *rf_export_header(const struct rf_export *export); /* the caller's, in lower case; else NULL */
+/* The header that names the caller, in lower case; else NULL. */
+const char *rf_export_header(const struct rf_export *export);

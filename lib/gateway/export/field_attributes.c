@@ -1,3 +1,7 @@
+/*
+ * Works out which attribute of a request a log's field records. The field's name may tell (`http_x_api_key`), or the
+ * log's format may show it to be an nginx variable. Otherwise only the user knows.
+ */
 #include "gateway/export/internal.h"
 
 bool rf_name_matches(const char *regex, const char *text)
@@ -13,7 +17,7 @@ static bool is_logged_variable(const struct rf_export *export, const char *name)
 	       rf_name_matches(rf_config_printf(export->config, "\\$\\{?%s\\b", name), format);
 }
 
-/* The source behind one field of the log; NULL if its name does not tell. */
+/* The attribute that one field of the log records; NULL if the field's name does not tell. */
 static const char *attribute_of_name(const struct rf_export *export, const char *field)
 {
 	const char *name = field + (*field == '$'), *own = export->gateway->exporter->own_key_fields;

@@ -1,31 +1,34 @@
-/* The steps of an export. */
+/* Declares the steps of an export, which rf_export() runs on a struct rf_export, and the helpers that they share. */
 #pragma once
 
 #include "gateway/export/exporter.h"
 
-/* Sets `policy`, a copy with the real names, and `logged_tiers`. */
+/* Sets `policy`, a copy with the callers' real names, and `logged_tiers`. */
 bool rf_export_find_callers(struct rf_export *export, GError **error);
-/* Once the plans are made: fails if the gateway would not find a caller that needs a plan of its own. */
+/* Once the groups are made, fails if the gateway could not recognize a caller that is outside the default group. */
 bool rf_export_check_callers(struct rf_export *export, GError **error);
-/* Lists each bearer token in the forms in which requests carry it. */
+/* Lists each bearer token both with and without `Bearer `, where requests may carry either form. */
 void rf_export_add_token_forms(struct rf_export *export);
 
 /* Sets `key`, `tier_attribute` and `role_attributes`. It fails where the gateway would count by another key. */
 bool rf_export_choose_keys(struct rf_export *export, GError **error);
 /* Whether the gateway can put callers on tiers by the key that was chosen. */
 bool rf_export_lists_callers(const struct rf_export *export);
-/* The field that the settings name for a role; NULL if they name none. */
+/* The log's field that the settings name for a role, such as "caller" or "tier"; NULL if they name none. */
 const char *rf_field_of_role(const rf_log_settings *settings, const char *role);
 
 bool rf_name_matches(const char *regex, const char *text);
 /*
- * The one source behind a role's NAME, which may be alternatives (`a|b`) or joined (`a+b`); else NULL. The address
- * needs no mention after a key, since it stands in for a missing key anyway.
+ * The attribute that a log's field records; NULL if that is unknown, or is more than one. `field` may list alternatives
+ * (`a|b`) or be joined (`a+b`). An address as a later alternative is ignored, since it stands in for a missing key
+ * anyway.
  */
 const char *rf_attribute_of_field(const struct rf_export *export, const char *field);
 
-/* Fills `plans` and `limits`. */
+/* Fills `groups` and `limits`. */
 void rf_export_group_callers(struct rf_export *export);
 
+/* Cuts each limit down to what the gateway can do, and notes what that changes. */
 void rf_export_adapt(struct rf_export *export);
+/* The policy that the gateway will really enforce. The caller owns it. */
 rf_policy *rf_export_as_run(const struct rf_export *export, GError **error);

@@ -1,4 +1,7 @@
-/* Chooses what the gateway counts by, from --key, the policy and the logs, and refuses where they do not agree. */
+/*
+ * Chooses the attributes of a request by which the gateway will count. It goes by --key, the policy and the logs, and
+ * fails where they disagree. A role is what a field means to the policy: the caller, the tier, the org and so on.
+ */
 #include "gateway/config/networks.h"
 #include "gateway/export/internal.h"
 #include "gateway/export/real_names.h"
@@ -13,7 +16,7 @@ static unsigned key_capability(const char *attribute)
 						  : RF_KEY_VARIABLE;
 }
 
-/* The source must go into every syntax as it is, and have its value before the backend answers. */
+/* The attribute's name must be safe in any syntax, and its value must be known before the backend answers. */
 static bool can_read(const struct rf_export *export, const char *attribute)
 {
 	return rf_name_matches("\\A(header:\\w[\\w-]*|\\$?\\w+)\\z", attribute) &&
@@ -30,7 +33,7 @@ const char *rf_field_of_role(const rf_log_settings *settings, const char *role)
 	return rf_value_of_role(rf_log_settings_get(settings, "fields"), role);
 }
 
-/* The source that the last --key gives a role; NULL if none does. */
+/* The attribute that the last --key gives for a role; NULL if none does. */
 static const char *given_attribute(const struct rf_export *export, const char *role)
 {
 	const char *field = NULL;
@@ -42,7 +45,7 @@ static const char *given_attribute(const struct rf_export *export, const char *r
 	return field ? rf_parse_attribute(export->config, field) : NULL;
 }
 
-/* A log that merely calls its field `caller` or `key` does not speak against the usual key. */
+/* A field that is merely called `caller` or `key` does not contradict the gateway's default key. */
 static bool is_generic_name(const struct rf_export *export, const char *field)
 {
 	return !rf_attribute_of_field(export, field) &&
@@ -57,7 +60,7 @@ static const char *fitted_caller_field(const struct rf_export *export)
 	return fitted->caller ? fitted->caller : fitted->address ? "" : NULL;
 }
 
-/* The same, or where that tells nothing, the field of the logs given. */
+/* The field to which the policy was fitted or, where that tells nothing, the caller's field in the logs given. */
 static const char *detected_caller_field(const struct rf_export *export)
 {
 	const char *fitted = fitted_caller_field(export);
@@ -115,7 +118,7 @@ static bool addresses_are_forwarded(const struct rf_export *export)
 	       (attribute && !g_str_equal(attribute, RF_ADDRESS));
 }
 
-/* How --key spells a source. */
+/* Spells an attribute as --key takes it. */
 static const char *flag_words(const struct rf_export *export, const char *attribute)
 {
 	if (g_str_has_prefix(attribute, RF_HEADER))
@@ -123,7 +126,7 @@ static const char *flag_words(const struct rf_export *export, const char *attrib
 	return *attribute == '$' ? rf_config_printf(export->config, "'%s'", attribute) : attribute;
 }
 
-/* The flag that would settle a role, with the likeliest value. */
+/* The --key flag that an error suggests for a role, with the likeliest value. */
 static const char *suggested_flag(const struct rf_export *export, const char *role, const char *field)
 {
 	const char *start = g_str_equal(role, "caller") ? "" : rf_config_printf(export->config, "%s=", role);
@@ -184,7 +187,7 @@ static const char *field_to_agree_with(const struct rf_export *export, const cha
 
 	if (named || !fitted || !g_str_equal(role, "caller"))
 		return named;
-	/* Many write a key header in the user's place of the combined format. */
+	/* Many logs in the combined format have a key's header in place of the user. */
 	bool may_be_header = g_strcmp0(rf_attribute_of_field(export, fitted), RF_USER) == 0 &&
 			     key_capability(given) == RF_KEY_HEADER;
 	return may_be_header ? NULL : fitted;
@@ -226,7 +229,7 @@ static bool callers_were_tokens(const struct rf_export *export)
 	return hidden;
 }
 
-/* With no field named, the listed callers may show what names them. Otherwise it is the gateway's usual key. */
+/* Chooses the key when no field is named: from the form of the listed callers' names, or else the gateway's default. */
 static bool assume_key(struct rf_export *export, GError **error)
 {
 	const GPtrArray *callers = export->policy->callers;
@@ -315,13 +318,16 @@ static bool callers_name_orgs(const rf_policy *policy)
 	return false;
 }
 
-/* Whether it is `org` or a role of the user's own: the others mean the same to every gateway. */
+/* Whether the role is `org` or one of the user's own. The others mean the same to every gateway. */
 static bool is_read_from_request(const char *role)
 {
 	return !RF_ONE_OF(role, "caller", RF_ADDRESS, RF_PATH, RF_METHOD, "all", "tier", "route", "replica");
 }
 
-/* A limit that counts by a role which nothing names is no error: it is left out, which is only looser. */
+/*
+ * Whether a request can supply each role that the limit counts by. If not, the limit is left out later, which is no
+ * error since it only makes the gateway looser.
+ */
 static bool can_count_roles(const struct rf_export *export, const rf_limit *limit)
 {
 	for (char **role = limit->per; role && *role; role++) {
@@ -397,7 +403,7 @@ static bool choose_tier(struct rf_export *export, GError **error)
 
 bool rf_export_choose_keys(struct rf_export *export, GError **error)
 {
-	/* With no usual key, the target is not what reads requests: the user's own code names the caller. */
+	/* An export with no default key does not read requests itself: the user's own code names the caller. */
 	if (!export->gateway->exporter->default_key) {
 		export->key = RF_USER;
 		return choose_tier(export, error);

@@ -1,4 +1,4 @@
-/* A table from the digits of a name's hash to the name, and its use on a policy. */
+/* Keeps a table from the digits of a name's hash to the name, and uses it to put real names into a policy. */
 #include "gateway/export/real_names.h"
 
 #include "log/layout/csv_file.h"
@@ -9,7 +9,7 @@
 
 struct rf_real_names {
 	rf_config *config;
-	GHashTable *by_digits; /* by those of a fingerprint, and by those of a shortened key */
+	GHashTable *by_digits; /* by the digits of a fingerprint, and by those of a shortened key */
 };
 
 static bool is_hex(const char *text, size_t length)
@@ -33,7 +33,7 @@ bool rf_is_hidden_name(const char *name)
 	return digits_of(name) != NULL;
 }
 
-/* The first spelling stays, so that the policy's own wins. */
+/* The first name with a given hash stays, so that the policy's own spelling wins. */
 static void add_name(rf_real_names *names, const char *name)
 {
 	if (!*name || rf_is_hidden_name(name))
@@ -49,7 +49,7 @@ static void add_name(rf_real_names *names, const char *name)
 			    kept);
 }
 
-/* The addresses of the policy's rosters that an export writes. */
+/* Returns pointers to the policy's `exempt`, and to each limit's `exempt` and `only`. */
 static GPtrArray *caller_lists_of(const rf_policy *policy)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);

@@ -1,3 +1,4 @@
+/* Groups a policy's routes by method, and writes conditions that select the requests of some routes. */
 #include "gateway/export/routes.h"
 
 const char *rf_export_route_name(const struct rf_export *export, size_t route)
@@ -30,7 +31,7 @@ const GPtrArray *rf_export_route_tests(struct rf_export *export, size_t route)
 	return tests;
 }
 
-/* The group of a method, which is "" for the unlisted ones. */
+/* Finds or adds the group of a method. The method "" stands for those that no route lists. */
 static struct rf_method_group *group_of(struct rf_export *export, GPtrArray *groups, const char *method)
 {
 	GPtrArray *routes = rf_config_list(export->config);
@@ -104,7 +105,10 @@ const char *rf_routes_condition(struct rf_export *export, const bool *chosen, co
 	bool rest = chosen[export->routes->len];
 	g_autoptr(GPtrArray) alternatives = g_ptr_array_new(), terms = g_ptr_array_new();
 
-	/* `terms` gathers the earlier routes that side with the rest, and that a request must therefore miss. */
+	/*
+	 * `terms` negates each earlier route that is treated like requests on no route, since a request must miss
+	 * those.
+	 */
 	for (size_t route = 0; route < export->routes->len; route++) {
 		const char *condition = route_condition(export, route, syntax);
 

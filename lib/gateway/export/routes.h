@@ -1,4 +1,7 @@
-/* "The first route that matches", for gateways that have no such thing. */
+/*
+ * A request is on the first of a policy's routes that matches it. These functions help to express that order in
+ * gateways that have no such notion.
+ */
 #pragma once
 
 #include "gateway/export/exporter.h"
@@ -6,18 +9,18 @@
 /* The routes that requests of these methods can be on, in order. */
 struct rf_method_group {
 	GPtrArray *methods; /* in upper case */
-	GPtrArray *routes; /* indexes, as pointers */
+	GPtrArray *routes; /* indexes of routes, stored as pointers */
 };
 
-/* The first group is for every method that no other has, and lists none. */
+/* The first group lists no methods: it is for every method that no other group has. */
 GPtrArray *rf_method_groups(struct rf_export *export);
 
-/* An index equal to the number of routes stands for the requests on none. */
-const char *rf_export_route_name(const struct rf_export *export, size_t route); /* then NULL */
+/* In these functions, an index equal to the number of routes stands for the requests on no route. */
+const char *rf_export_route_name(const struct rf_export *export, size_t route); /* NULL for no route */
 bool rf_export_covers(const struct rf_export *export, const struct rf_exported_limit *exported, size_t route);
-/* Names that are safe in any syntax, by index. */
+/* A name for each route that is safe in any syntax, by index. */
 GPtrArray *rf_export_route_ids(struct rf_export *export);
-/* At least one test: a route that takes any path has the prefix "/". */
+/* The route's path tests. There is at least one: a route that matches any path gets the prefix "/". */
 const GPtrArray *rf_export_route_tests(struct rf_export *export, size_t route);
 
 /* How a gateway spells conditions. */
@@ -31,5 +34,5 @@ struct rf_condition_syntax {
 const char *rf_join_conditions(rf_config *config, const GPtrArray *conditions, const char *joint);
 /* A condition for being on one of the routes that are `chosen`, by index; NULL if all are, or none. */
 const char *rf_routes_condition(struct rf_export *export, const bool *chosen, const struct rf_condition_syntax *syntax);
-/* In double quotes, with backslashes, as C, Go and Cloudflare read it. */
+/* Quotes the text with double quotes and backslashes, as C, Go and Cloudflare read it. */
 const char *rf_c_string(rf_config *config, const char *text);

@@ -1,4 +1,4 @@
-/* The arithmetic that exporters share. */
+/* Implements the arithmetic on rates and rules that exporters share. Results are capped at what a limiter takes. */
 #include "gateway/export/rules.h"
 
 #define TOO_MANY_REQUESTS 429

@@ -1,3 +1,4 @@
+/* Parses the ACLs in an HAProxy rule's `if` or `unless`, and evaluates them with the counters' values left unknown. */
 #include "gateway/haproxy/condition.h"
 
 /* One ACL line, or one pair of braces. */
@@ -10,7 +11,7 @@ struct test {
 
 struct term {
 	bool negated, opens_alternative;
-	GPtrArray *tests; /* any of them */
+	GPtrArray *tests; /* the term holds if any of them does */
 };
 
 struct rf_haproxy_condition {
@@ -157,7 +158,7 @@ static struct test *read_test(struct rf_import *import, struct words words, GErr
 	return test;
 }
 
-/* Thousands of callers on the lines of one ACL become one look-up. */
+/* Merges `second` into `first` if only their patterns differ, so that thousands of callers become one look-up. */
 static bool join_tests(struct test *first, const struct test *second)
 {
 	const GPtrArray *keys = second->patterns.lookup->keys;
@@ -224,7 +225,7 @@ static struct rf_truth constant_truth(bool holds)
 
 static struct rf_truth negate(struct rf_truth truth, bool negated)
 {
-	/* The first four come in opposite pairs. */
+	/* NEVER and ALWAYS differ only in the lowest bit, and so do OVER and NOT_OVER. */
 	if (negated && truth.when != RF_TRUTH_MIXED)
 		truth.when ^= 1;
 	return truth;
@@ -256,7 +257,7 @@ static struct rf_truth compare(const struct test *test, struct rf_haproxy_sample
 		return truth;
 	if (g_str_equal(test->relation, "eq"))
 		return sample.value ? constant_truth(g_str_equal(sample.value, keys->pdata[0])) : truth;
-	/* Each of the four is "the sample is over `bound`", or its opposite. */
+	/* Each of gt, ge, lt and le means "the sample is over `bound`", or its opposite. */
 	int64_t bound = operand - RF_ONE_OF(test->relation, "ge", "lt");
 	bool opposite = *test->relation == 'l';
 	if (sample.value)
@@ -287,7 +288,7 @@ static struct rf_truth run_test(const struct test *test, struct rf_haproxy_reque
 
 struct rf_truth rf_haproxy_condition_evaluate(const rf_haproxy_condition *condition, struct rf_haproxy_request *request)
 {
-	/* "All of them" is kept as its opposite: that any of them fails. */
+	/* An AND of terms is computed as the negation of "some term fails", so that only OR and NOT are needed. */
 	struct rf_truth any_alternative = constant_truth(false), some_term_fails = constant_truth(false);
 
 	for (size_t i = 0; i < condition->terms->len && any_alternative.when != RF_TRUTH_ALWAYS; i++) {

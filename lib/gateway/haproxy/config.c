@@ -1,8 +1,9 @@
+/* Parses HAProxy's configuration, whose sections hold lines of words, into a tree of directives. */
 #include "gateway/haproxy/internal.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 
-/* `$NAME`, `${NAME}` or `${NAME-default}`, inside double quotes. An unset one stays as written, and so is seen. */
+/* Expands `$NAME`, `${NAME}` or `${NAME-default}`. An unset variable stays as written, so that the user notices it. */
 static const char *scan_variable(const struct rf_import *import, const char *at, GString *word)
 {
 	bool braced = at[1] == '{';
@@ -33,7 +34,7 @@ static const char *scan_escape(const char *at, GString *word)
 	return at + (known ? 2 : 1);
 }
 
-/* NULL if a quote is left open. */
+/* Returns what follows the word, or NULL if a quote is left open. */
 static const char *scan_word(const struct rf_import *import, const char *at, GString *word)
 {
 	char quote = '\0';

@@ -1,15 +1,18 @@
-/* A whole HAProxy configuration: a stick table for each limit, and a frontend that tracks and then denies. */
+/*
+ * Exports a policy as a whole HAProxy configuration: a stick table for each limit, and a frontend that tracks each
+ * request in those tables and then denies it by their counters.
+ */
 #include "gateway/export/routes.h"
 
 #include <inttypes.h>
 
-#define SLOTS 3 /* sc0 to sc2 */
+#define SLOTS 3 /* HAProxy tracks a request in up to three slots, sc0 to sc2 */
 #define LONGEST_PERIOD_US (12 * RF_DAY_US) /* two periods must fit 31 bits of milliseconds */
 #define PATTERNS_A_LINE 8
 #define KEY_BYTES 256
 #define TOKEN_BYTES 4096 /* JSON web tokens begin alike, so a table must hold them whole */
 
-/* A shadow's rules go among the user's, and ACLs of one name add up, so it shares no name with them. */
+/* A shadow (a dry run) is pasted among the user's rules, where ACLs of one name add up, so its names get a prefix. */
 static const char *own_name(const struct rf_export *export, const char *name)
 {
 	return export->shadow ? rf_config_printf(export->config, "ratefit_shadow_%s", name) : name;
@@ -45,7 +48,7 @@ static bool can_overlap(const struct rf_export *export, const struct rf_exported
 	return route;
 }
 
-/* Gives each limit the first slot that no limit which can meet it has, and leaves out those that find none. */
+/* Gives each limit the first slot that no overlapping limit has, and leaves out the limits that find none. */
 static GArray *assign_slots(struct rf_export *export)
 {
 	GArray *slots = g_array_new(false, false, sizeof(int));
@@ -66,7 +69,7 @@ static GArray *assign_slots(struct rf_export *export)
 	return slots;
 }
 
-/* The first limit on the same counter: its table serves them all. */
+/* The first limit on the same counter, whose table serves all limits on that counter. */
 static const struct rf_exported_limit *table_owner(const struct rf_export *export,
 						   const struct rf_exported_limit *exported)
 {
@@ -94,7 +97,7 @@ static void adjust_limits(struct rf_export *export)
 	g_array_unref(assign_slots(export));
 }
 
-/* Single quotes keep everything as it is; what they cannot hold stands between them. */
+/* Single quotes keep every byte as it is. A quote or an unprintable byte is escaped between two quoted parts. */
 static const char *quote(rf_config *config, const char *text)
 {
 	g_autoptr(GString) quoted = g_string_new(NULL);
@@ -132,7 +135,7 @@ static const char *fetch_of(struct rf_export *export, const char *attribute)
 						    : attribute;
 }
 
-/* The tier that the request names comes first, so that a listed caller's own replaces it. */
+/* The tier that the request names is set first, so that a listed caller's group replaces it. */
 static void write_tiers(struct rf_export *export)
 {
 	const char *tier = own_variable(export, "tier");
@@ -250,7 +253,7 @@ static const char *write_condition(struct rf_export *export, const struct rf_exp
 	return rf_config_printf(export->config, "%s", condition->str);
 }
 
-/* The sample to track; a key of several parts is put in a variable first. */
+/* Returns the sample to track. A key of several parts is put in a variable first. */
 static const char *write_key(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	const rf_limit *limit = exported->limit;

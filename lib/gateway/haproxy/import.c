@@ -1,9 +1,14 @@
-/* Stick tables, as HAProxy's rules use them: a request is tracked, and later rules refuse it by the counters. */
+/*
+ * Imports the limits that HAProxy's rules build from stick tables. A track-sc rule counts a request in a table, through
+ * one of a few slots, and later rules refuse the request if a counter is over a bound. The importer runs those rules on
+ * each probe (gateway/import/probe.h), and reports one limit for each tracked counter.
+ */
 #include "gateway/haproxy/condition.h"
 #include "gateway/haproxy/internal.h"
 
-#define NEVER_REACHED 1000000000 /* the bound of requests that are counted but not judged */
+#define NEVER_REACHED 1000000000 /* the bound for requests that are counted but never refused */
 
+/* DRY_RUN is a rule that tests a counter but does not refuse: it only sets a variable, say. */
 enum action { TRACK, SET, ALLOW, RESPOND, DRY_RUN, ROUTE };
 
 struct rule {
@@ -13,15 +18,15 @@ struct rule {
 	int phase; /* rules run by phase, then as written */
 	const rf_haproxy_condition *condition;
 	GPtrArray *parts; /* expressions, whose values are joined */
-	const char *target; /* a table, a variable or a backend */
-	int slot_or_status; /* a slot or a status */
+	const char *target; /* the name of a table, a variable or a backend */
+	int slot_or_status; /* a slot for TRACK, and a status for RESPOND */
 };
 
 struct table {
 	const struct rf_directive *line;
-	int64_t period_us, expire_us; /* 0 if it has none */
+	int64_t period_us, expire_us; /* each is 0 if the table has none */
 	bool counts_in_flight;
-	bool checked[RF_HAPROXY_COUNTERS]; /* by some rule, for some request */
+	bool checked[RF_HAPROXY_COUNTERS]; /* some rule tests this counter, for some request */
 };
 
 struct haproxy {
@@ -30,15 +35,16 @@ struct haproxy {
 	const struct rf_directive *root;
 	GHashTable *tables, *rules; /* by name; a backend's rules are under "backend NAME" */
 	GPtrArray *frontends;
+	/* The names of the variables that some rule sets from a counter. */
 	GHashTable *counter_variables;
 };
 
-/* One request's way through the rules. */
+/* The state of one probe on its way through the rules. */
 struct transaction {
 	struct rf_haproxy_request request;
 	const struct rule *trackers[RF_HAPROXY_SLOTS];
 	int stages[RF_HAPROXY_SLOTS], stage;
-	bool checked; /* since the last rule that tracked */
+	bool checked; /* a rule has refused by a counter since the last rule that tracked */
 	struct {
 		const struct rule *rule;
 		int64_t bound;
@@ -128,7 +134,7 @@ static bool is_not_path_or_method(const char *fetch, void *context)
 	return !g_str_has_prefix(fetch, "path") && !g_str_has_prefix(fetch, "method");
 }
 
-/* Whether a rule that can matter to a limit mentions `name`. */
+/* Whether a line other than `setter` may read the variable or header `name`. Lines that edit headers do not count. */
 static bool is_read_elsewhere(struct haproxy *haproxy, const struct rf_directive *setter, const char *name)
 {
 	for (size_t s = 0; s < haproxy->root->children->len; s++) {
@@ -153,7 +159,7 @@ static bool add_part(struct haproxy *haproxy, struct rule *rule, const char *tex
 	return part != NULL;
 }
 
-/* Text with `%[sample]` in it. */
+/* Adds the parts of a format: text with `%[sample]` in it. */
 static bool add_format(struct haproxy *haproxy, struct rule *rule, const char *format, GError **error)
 {
 	g_auto(GStrv) pieces = g_regex_split_simple("%\\[([^]]*)\\]", format ? format : "", G_REGEX_RAW, 0);
@@ -175,7 +181,7 @@ static int status_of(const struct rf_directive *line, const char *action)
 	return (int)status;
 }
 
-/* Sets the action from `words`, which start at its name. False if the rule has no bearing on any limit. */
+/* Sets the rule's action from `words`, which start at the action's name. False if the rule cannot affect any limit. */
 static bool read_action(struct haproxy *haproxy, struct rule *rule, const char *const *words)
 {
 	const char *action = words[0], *table = rf_directive_after(rule->line, "table");
@@ -283,7 +289,7 @@ static bool affects_limits(const GPtrArray *rules)
 	return false;
 }
 
-/* Routing matters only where some backend has limits of its own. */
+/* Reads the rules of a frontend or backend. `routed` says that some backend has limits, so that routing matters. */
 static bool add_proxy(struct haproxy *haproxy, const struct rf_directive *section, bool routed, GError **error)
 {
 	GPtrArray *rules = rf_config_list(haproxy->config);
@@ -355,7 +361,7 @@ static void track(struct transaction *transaction, const struct rule *rule)
 	transaction->stages[rule->slot_or_status] = transaction->stage;
 }
 
-/* One counter has one limit for a request: the tightest, and one that refuses before one that only watches. */
+/* Keeps one bound for each counter: the tightest, where a rule that refuses wins over a dry run. */
 static void record_bounds(struct transaction *transaction, const struct rule *rule, const struct rf_truth *truth)
 {
 	for (size_t slot = 0; slot < RF_HAPROXY_SLOTS; slot++) {
@@ -395,7 +401,7 @@ static bool run_rules(struct transaction *transaction, const GPtrArray *rules)
 	for (size_t i = 0; rules && i < rules->len; i++) {
 		const struct rule *rule = rules->pdata[i];
 
-		/* A request that an earlier rule has refused is not tracked by this one. */
+		/* A request that an earlier rule refuses is not tracked by this one, so this one starts a new stage. */
 		transaction->stage +=
 			rule->action == TRACK && transaction->checked && transaction->stage < RF_MOST_STAGE;
 		transaction->checked = rule->action != TRACK &&
@@ -431,7 +437,7 @@ static bool run_rules(struct transaction *transaction, const GPtrArray *rules)
 	return true;
 }
 
-/* Gives a tracked slot the rules that read its entry before it was tracked. */
+/* Gives a tracked slot the bounds of rules that read the same table entry before it was tracked. */
 static void adopt_earlier_rules(struct transaction *transaction, size_t slot, int counter)
 {
 	const struct rf_haproxy_slot *slots = transaction->request.slots;
@@ -486,7 +492,7 @@ static void apply_counter_limit(struct haproxy *haproxy, const struct transactio
 	} else {
 		applied.rule.rate = (struct rf_rate){ bound, table->period_us };
 		applied.rule.count_refused = !transaction->tightest[slot][counter].untracked;
-		/* After two periods nothing is left to forget. */
+		/* An expiry of two periods or more changes nothing, since the rate has fallen to 0 by then. */
 		applied.rule.expire_us = table->expire_us / 2 < table->period_us ? table->expire_us : 0;
 	}
 	rf_probe_apply_limit(transaction->request.probe, &applied);

@@ -1,3 +1,4 @@
+/* Turns an HAProxy frontend's log-format into a regex, and finds the fields in which it logs the limits' keys. */
 #include "gateway/haproxy/internal.h"
 #include "gateway/haproxy/sample.h"
 
@@ -14,7 +15,10 @@
 #define ZONED "\\S+ [-+]\\d{4}"
 #define MOST_CAPTURES 12
 
-/* Each group has a name that maps itself. Where several aliases could fill one, the earliest row does. */
+/*
+ * The log-format's aliases, such as %tr. `group` names the regex's capture group, by a name that ratefit maps to a role
+ * by itself. Where several aliases could fill one group, the earliest row does.
+ */
 static const struct alias {
 	const char *name, *pattern, *group;
 } aliases[] = {
@@ -42,11 +46,11 @@ static const struct alias {
 };
 
 struct item {
-	const char *literal; /* as a pattern; NULL for a value */
+	const char *literal; /* literal text as a regex; NULL for an alias or a sample */
 	const char *flags, *alias, *sample; /* "" where there is none */
 };
 
-/* The line that sets the format. The last in a section holds, and a section's own beats its defaults'. */
+/* The line that sets the log's format. The last in a section wins, and a section's own wins over its defaults'. */
 static const struct rf_directive *format_line(const struct rf_directive *section)
 {
 	for (; section; section = rf_haproxy_defaults(section)) {
@@ -61,7 +65,7 @@ static const struct rf_directive *format_line(const struct rf_directive *section
 	return NULL;
 }
 
-/* NULL unless the frontend has a log-format of its own making. */
+/* The frontend's log-format; NULL if it has none, or only spells out `option httplog`. */
 static const char *own_format(rf_config *config, const struct rf_directive *frontend)
 {
 	const struct rf_directive *line = format_line(frontend);
@@ -120,7 +124,7 @@ static const struct alias *best_alias(const GArray *items, const char *group)
 	return NULL;
 }
 
-/* The number of the capture that holds `source`, or -1. */
+/* The number of the capture that holds the attribute, or -1. */
 static int capture_of(rf_config *config, const struct rf_directive *frontend, const char *attribute)
 {
 	int64_t declared = 0;
@@ -143,7 +147,7 @@ static int capture_of(rf_config *config, const struct rf_directive *frontend, co
 	return -1;
 }
 
-/* Whether the sample is `source` itself, its capture, or a variable that was set to it. */
+/* Whether the sample is the attribute itself, its capture, or a variable that was set to it. */
 static bool logs_attribute(rf_config *config, const struct rf_directive *frontend, const char *sample,
 			   const char *attribute)
 {
@@ -176,7 +180,7 @@ const char *rf_haproxy_logged_name(rf_config *config, const struct rf_directive 
 	return NULL;
 }
 
-/* Up to the last capture that a limit or a verdict could be in. */
+/* Appends the regex for %hr, with a group for each capture that could hold a key or a verdict. */
 static void append_captures(GString *pattern, const struct rf_directive *frontend)
 {
 	int count = 0;
@@ -215,13 +219,13 @@ static void append_sample(GString *pattern, const struct rf_import *import, cons
 		g_string_append_printf(pattern, "(?<extra%d>%s)", number, is_key ? KEY : ".*?");
 }
 
-/* With no captures, these leave nothing in the line, not even their space. */
+/* Whether the item can leave nothing in the line, not even its space, as %hr does when there are no captures. */
 static bool may_vanish(const struct item *item)
 {
 	return RF_ONE_OF(item->alias, "hr", "hs", "hrl", "hsl", "o");
 }
 
-/* NULL if the format has HAProxy encode the line, as JSON or CBOR. */
+/* The regex for a line of the log. NULL if the format has HAProxy encode the line as JSON or CBOR. */
 static char *pattern_of(const struct rf_import *import, const GArray *items, const struct rf_directive *frontend)
 {
 	g_autoptr(GString) pattern = g_string_new("^");

@@ -1,7 +1,8 @@
+/* Parses HAProxy's sample expressions into a fetch and its converters, and evaluates them for a probe. */
 #include "gateway/haproxy/sample.h"
 
 #define MOST_NUMBER INT32_MAX
-#define MOST_VALUE_BYTES 16384 /* HAProxy's buffer */
+#define MOST_VALUE_BYTES 16384 /* the size of HAProxy's buffer */
 
 struct call {
 	const char *text, *name;
@@ -67,7 +68,7 @@ static int longest_first(const void *a, const void *b)
 	return (int)strlen(*(const char *const *)b) - (int)strlen(*(const char *const *)a);
 }
 
-/* map, map_beg, map_str_int: the second word is how to match. */
+/* Reads the file of a converter such as map, map_beg or map_str_int, whose second word says how keys are matched. */
 static bool read_map(rf_config *config, struct call *call, struct rf_place place, GError **error)
 {
 	g_auto(GStrv) words = g_strsplit(call->name, "_", 3);
@@ -151,7 +152,10 @@ static struct rf_haproxy_sample value_of(const char *value)
 	return (struct rf_haproxy_sample){ .value = value };
 }
 
-/* `name` is the fetch's, and ends in the counter's. With no slot, the one that tracks `key` in `table` is meant. */
+/*
+ * Reads the counter with whose name the fetch's `name` ends. If `slot` is negative, the slot that tracks the key and
+ * the table of `wanted` is meant.
+ */
 static struct rf_haproxy_sample read_counter(struct rf_haproxy_request *request, struct rf_place place,
 					     const char *name, int slot, struct rf_haproxy_slot wanted)
 {
@@ -174,7 +178,7 @@ static struct rf_haproxy_sample read_counter(struct rf_haproxy_request *request,
 			return (struct rf_haproxy_sample){ NULL, i, 1, (enum rf_haproxy_counter)counter,
 							   -tracked->only_read };
 	}
-	/* Before it is tracked, a request finds a count that lacks itself. */
+	/* A request that is not yet tracked is not in the count that it reads, hence the offset of -1. */
 	for (int i = RF_HAPROXY_SLOTS - 1; slot < 0 && *wanted.key && i >= RF_HAPROXY_SLOTS / 2; i--) {
 		if (request->slots[i].table)
 			continue;
@@ -235,7 +239,7 @@ static struct rf_haproxy_sample fetch(struct rf_haproxy_request *request, const 
 	return value_of(rf_probe_attribute(probe, attribute));
 }
 
-/* As a number or a counter; false for anything else. */
+/* Whether the sample is a counter or a number. A number is parsed into `offset`. */
 static bool is_numeric(struct rf_haproxy_sample *sample)
 {
 	return !sample->value ||

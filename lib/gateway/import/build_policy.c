@@ -1,11 +1,14 @@
-/* Writes what an inquiry found as the routes, tiers and limits of a policy. */
+/*
+ * Writes the results of rf_explore() as a policy. Classes of requests become routes, classes of callers become tiers
+ * and exemptions, and classes of addresses become each limit's `only` and `exempt`.
+ */
 #include "gateway/import/internal.h"
 
-/* A limit to be: where one kind of caller meets one use. */
+/* One future limit of the policy: a gateway's limit, for one class of callers. */
 struct pending_limit {
 	const struct rf_applied_limit *applied;
 	uint64_t address_classes;
-	char *routes; /* '1' or '0' for each route, then for the requests on none */
+	char *routes; /* '1' or '0' for each route, and last for requests on no route */
 	enum rf_missing missing;
 	bool anonymous;
 };
@@ -13,16 +16,16 @@ struct pending_limit {
 struct added_limit {
 	const struct pending_limit *pending;
 	rf_limit *limit;
-	const GPtrArray *limits; /* the policy's or a tier's */
+	const GPtrArray *limits; /* the list that holds it: the policy's or a tier's */
 };
 
 struct builder {
 	struct rf_exploration *exploration;
 	rf_config *config;
 	rf_policy *policy;
-	GPtrArray *pending_limits; /* by kind of caller, a list of them */
-	GHashTable *names; /* that limits have taken */
-	GPtrArray *counters; /* for each, a list of struct added_limit */
+	GPtrArray *pending_limits; /* for each caller class, a list of struct pending_limit */
+	GHashTable *names; /* the names that limits have taken */
+	GPtrArray *counters; /* for each counter, a list of the struct added_limit that share it */
 	GHashTable *counter_names;
 };
 
@@ -53,7 +56,7 @@ static bool share_a_route(const struct rf_request_class *a, const struct rf_requ
 	       rf_path_is_plain(b->passed);
 }
 
-/* Returns one leaf for each route, and last the leaf that takes all the rest. */
+/* Returns one request class for each route that it adds, and last the class of the requests on no route. */
 static GPtrArray *add_routes(struct builder *builder)
 {
 	const GPtrArray *request_classes = builder->exploration->request_classes;
@@ -74,8 +77,8 @@ static GPtrArray *add_routes(struct builder *builder)
 }
 
 /*
- * A configuration that names callers by their key, or else by their address, lists both in one table. Such
- * addresses are written as callers, so for anonymous requests they count as unlisted.
+ * A configuration that names callers by their key, or else by their address, lists both in one table. Returns the
+ * classes of such addresses. The policy lists them as callers, so for anonymous requests they count as unlisted.
  */
 static uint64_t addresses_that_are_callers(const struct rf_exploration *exploration)
 {
@@ -121,7 +124,7 @@ static void gather_pending_limits(struct builder *builder, const GPtrArray *requ
 {
 	for (size_t i = 0; i < builder->exploration->caller_classes->len; i++)
 		g_ptr_array_add(builder->pending_limits, rf_config_list(builder->config));
-	/* The limits of most requests read best first. */
+	/* The last classes are the most general, and a policy reads best with their limits first. */
 	for (size_t route = request_classes->len; route-- > 0;) {
 		const GArray *matches = ((const struct rf_request_class *)request_classes->pdata[route])->matches;
 		for (size_t i = 0; i < matches->len; i++)
@@ -136,7 +139,7 @@ static bool counts_by(const struct rf_applied_limit *applied, const char *attrib
 	return attribute && g_strv_contains((const char *const *)attributes, attribute);
 }
 
-/* Whether some request could be refused for what `line` counts. */
+/* Whether some other limit refuses by the counter that `pending` charges. */
 static bool can_cause_refusal(const struct builder *builder, size_t own_class, const struct pending_limit *pending)
 {
 	for (size_t caller_class = 0; caller_class < builder->pending_limits->len; caller_class++) {
@@ -184,7 +187,7 @@ static struct pending_limit *find_pending(const GPtrArray *pending_limits, const
 	return NULL;
 }
 
-/* Takes from `anonymous` the same limit as `line`, whatever its key. */
+/* Removes from `anonymous`, and returns, a limit that equals `pending` in all but its key. NULL if there is none. */
 static const struct pending_limit *take_equivalent(rf_config *config, GPtrArray *anonymous,
 						   const struct pending_limit *pending)
 {
@@ -198,7 +201,10 @@ static const struct pending_limit *take_equivalent(rf_config *config, GPtrArray 
 	return NULL;
 }
 
-/* Anonymous requests are on the default tier: says what each of its limits does with them, and adds their own. */
+/*
+ * A policy has no tier for anonymous requests: they are on the default tier. So this sets `missing` on that tier's
+ * limits, and adds to the tier the limits that apply only to anonymous requests.
+ */
 static void merge_anonymous(struct builder *builder)
 {
 	GPtrArray *pending_limits = builder->pending_limits->pdata[RF_UNLISTED],
@@ -224,6 +230,7 @@ static void merge_anonymous(struct builder *builder)
 	}
 }
 
+/* Returns the policy's field for an attribute, and adds it if it is new. With a NULL `role`, a name is made up. */
 static const char *add_field(struct builder *builder, const char *role, const char *attribute)
 {
 	GArray *fields = builder->exploration->import->fields;
@@ -310,7 +317,10 @@ static bool routes_overlap(const char *a, const char *b)
 	return *a != '\0';
 }
 
-/* Whether one key's requests can meet both, and no one request can. */
+/*
+ * Whether the two limits use one counter of the gateway, which one key's requests can reach through either of them,
+ * though no single request through both.
+ */
 static bool can_share_counter(const struct builder *builder, const struct added_limit *a, const struct added_limit *b)
 {
 	bool together = a->limits == b->limits || a->limits == builder->policy->limits;
@@ -324,7 +334,7 @@ static bool can_share_counter(const struct builder *builder, const struct added_
 	return !counts_by(a->pending->applied, builder->exploration->caller_attribute);
 }
 
-/* The second limit on a counter is what makes it need a name. */
+/* Puts the limit on the first counter that it can share. A counter gets a name only once it has a second limit. */
 static void assign_counter(struct builder *builder, const struct added_limit *added)
 {
 	for (size_t i = 0; i < builder->counters->len; i++) {
@@ -371,7 +381,7 @@ static void add_limit(struct builder *builder, GPtrArray *limits, const struct p
 	g_ptr_array_add(limits, limit);
 }
 
-/* Whether `lines` has every line of `others`, those for anonymous requests aside. */
+/* Whether the first list has every limit of `others`, leaving aside those that are only for anonymous requests. */
 static bool has_all(const GPtrArray *pending_limits, const GPtrArray *others)
 {
 	for (size_t i = 0; i < others->len; i++)
@@ -381,7 +391,10 @@ static bool has_all(const GPtrArray *pending_limits, const GPtrArray *others)
 	return true;
 }
 
-/* The kinds of caller that need a tier, the default first. Assigns or exempts the listed callers. */
+/*
+ * Adds a tier for each distinct set of limits, and assigns or exempts the listed callers. Returns the index of one
+ * caller class for each tier, the default tier first.
+ */
 static GArray *add_tiers(struct builder *builder)
 {
 	GArray *tier_classes = rf_config_keep(builder->config, g_array_new(false, false, sizeof(size_t)),
@@ -427,7 +440,10 @@ static bool is_in_every_tier(const struct builder *builder, const GArray *tier_c
 	return tier_classes->len > 1;
 }
 
-/* What every tier has belongs to the policy, so that it has one set of counters. */
+/*
+ * Adds a caller class's limits to `limits`. Those that every tier has go to the policy's own list, so that they have
+ * one set of counters, and the others to a tier's.
+ */
 static void add_limits(struct builder *builder, const GArray *tier_classes, size_t caller_class, GPtrArray *limits)
 {
 	const GPtrArray *pending_limits = builder->pending_limits->pdata[caller_class];

@@ -1,4 +1,4 @@
-/* Reads YAML and JSON configurations. */
+/* Reads a gateway's YAML or JSON files, unpacks Kubernetes' wrappers around them, and looks up their keys. */
 #include "gateway/import/documents.h"
 
 static bool shift_lines(const rf_yaml *node, void *lines)
@@ -7,7 +7,7 @@ static bool shift_lines(const rf_yaml *node, void *lines)
 	return true;
 }
 
-/* A file that a ConfigMap holds as text. */
+/* Parses a YAML or JSON file that a ConfigMap holds as text, and appends its documents. */
 static void add_config_map_file(rf_config *config, rf_yaml *documents, const rf_yaml *entry)
 {
 	if (!entry->key || !entry->text || !g_regex_match_simple("\\.(ya?ml|json)$", entry->key, G_REGEX_RAW, 0))

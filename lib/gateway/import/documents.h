@@ -1,12 +1,12 @@
-/* Reads YAML and JSON configurations. */
+/* Helps the importers of gateways that are configured in YAML or JSON to read their documents. */
 #pragma once
 
 #include "gateway/import/import.h"
 
-/* Every document of a YAML or JSON file, out of Kubernetes lists and ConfigMaps too, as a list that the config owns. */
+/* Lists every document of a file, also those inside Kubernetes lists and ConfigMaps. The config owns the list. */
 const rf_yaml *rf_import_yaml(struct rf_import *import, const char *path, GError **error);
 
-/* A map's entry under any spelling of `key`, as these gateways ignore case and underscores; or NULL. */
+/* A map's entry for `key`, ignoring case and underscores as these gateways do. NULL if it is absent or null. */
 const rf_yaml *rf_import_get(const rf_yaml *map, const char *key);
 const char *rf_import_text(const rf_yaml *map, const char *key, const char *otherwise);
 bool rf_import_flag(const rf_yaml *map, const char *key, bool otherwise);

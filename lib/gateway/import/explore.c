@@ -1,9 +1,12 @@
-/* Finds every kind of request that a configuration tells apart, and the limits that each kind meets. */
+/*
+ * Finds every class of request that a gateway's configuration tells apart, and the limits that apply to each. It does
+ * so by running the importer on probes, which are imagined requests (see gateway/import/probe.h).
+ */
 #include "gateway/config/networks.h"
 #include "gateway/import/internal.h"
 
 #define MOST_STEPS 20000000
-#define MOST_TESTS 2000 /* on the way to one leaf */
+#define MOST_TESTS 2000 /* assumed on one branch */
 #define MOST_REQUEST_CLASSES 5000 /* of one method */
 #define IDENTITY_WORDS "key|token|auth|user(?!-agent)|consumer|client|account|tenant"
 
@@ -14,7 +17,7 @@ static const GPtrArray *lookups_of(struct rf_exploration *exploration, const cha
 	return lookups ? lookups : rf_config_list(exploration->config);
 }
 
-/* Every key of the look-ups, once, but for the empty one. */
+/* Lists each key of the look-ups once, but not the empty key. */
 static GPtrArray *listed_keys(rf_config *config, const GPtrArray *lookups)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -44,6 +47,7 @@ static void offer_label(struct rf_caller_class *caller_class, const char *result
 		caller_class->label = result;
 }
 
+/* Puts the callers that the look-ups list into classes, by the results that they get. */
 static void classify_callers(struct rf_exploration *exploration)
 {
 	const GPtrArray *lookups = lookups_of(exploration, exploration->caller_attribute);
@@ -99,6 +103,7 @@ static void list_networks(struct rf_exploration *exploration, const GPtrArray *l
 	}
 }
 
+/* Puts the networks that the look-ups list into classes, by the results that they get. */
 static void classify_addresses(struct rf_exploration *exploration)
 {
 	const GPtrArray *lookups = lookups_of(exploration, RF_ADDRESS);
@@ -125,6 +130,7 @@ static void classify_addresses(struct rf_exploration *exploration)
 	}
 }
 
+/* The first method stands for every method that is not in the list. */
 static void list_methods(struct rf_exploration *exploration)
 {
 	static const char *const standard[] = { "UNLISTED", "GET",    "HEAD",	 "POST",    "PUT",
@@ -139,7 +145,11 @@ static void list_methods(struct rf_exploration *exploration)
 			g_ptr_array_add(exploration->methods, keys->pdata[i]);
 }
 
-/* Branches on each test that the probes leave open, the passing side first. False past the bounds. */
+/*
+ * Runs a probe for each class of caller and of address, under the current assumptions about the path. If the importer
+ * asks for a path test that they do not decide, it recurses: first the test passes, then it fails. Otherwise this
+ * branch is a request class. Returns false if the work exceeds its bounds.
+ */
 static bool explore(struct rf_exploration *exploration, size_t method, GPtrArray *request_classes)
 {
 	g_autoptr(GArray) matches = g_array_new(false, false, sizeof(struct rf_match));
@@ -176,7 +186,7 @@ static bool explore(struct rf_exploration *exploration, size_t method, GPtrArray
 	return within_bounds;
 }
 
-/* Whether the requests of `leaf` would all, none or maybe be taken by `later`. */
+/* Whether the requests of `request_class` would fall into the class `later`, if the former were dropped. */
 static enum rf_tristate is_taken_by(const struct rf_request_class *request_class, const struct rf_request_class *later)
 {
 	enum rf_tristate answer = request_class->methods & ~later->methods ? RF_MAYBE : RF_YES;
@@ -190,7 +200,7 @@ static enum rf_tristate is_taken_by(const struct rf_request_class *request_class
 	return answer;
 }
 
-/* Drops each leaf whose requests would meet the same limits without it. */
+/* Drops each class whose requests would get the same limits from the classes after it. */
 static void prune(GPtrArray *request_classes)
 {
 	for (unsigned i = request_classes->len - 1; i-- > 0;) {
@@ -207,6 +217,7 @@ static void prune(GPtrArray *request_classes)
 	}
 }
 
+/* Whether the list of request classes `a` ends with the classes of `b`. */
 static bool ends_with(const GPtrArray *a, const GPtrArray *b)
 {
 	bool same = a->len >= b->len;
@@ -225,7 +236,10 @@ static bool same_request_classes(const GPtrArray *a, const GPtrArray *b)
 	return a->len == b->len && ends_with(a, b);
 }
 
-/* Methods with the same leaves share them. Those of the unlisted method come last, and take every method. */
+/*
+ * Merges the methods' lists of request classes into one, in which methods with equal lists share their classes. The
+ * classes of the unlisted method come last, and match every method.
+ */
 static void merge_methods(struct rf_exploration *exploration, const GPtrArray *by_method)
 {
 	uint64_t done = 0;
@@ -252,7 +266,7 @@ static void merge_methods(struct rf_exploration *exploration, const GPtrArray *b
 	prune(exploration->request_classes);
 }
 
-/* A look-up that is met on the way makes new kinds, so the whole is done again until none is new. */
+/* Explores every method. A look-up that is first seen on the way may split classes, so it repeats until none is new. */
 static bool explore_all(struct rf_exploration *exploration)
 {
 	GPtrArray *by_method;
@@ -288,7 +302,10 @@ static const char *first_matching_identity(const GPtrArray *attributes, const ch
 	return NULL;
 }
 
-/* Tries each field as the caller, to see every key; then takes the likeliest of those in the keys. */
+/*
+ * Chooses the attribute that names the caller. Each candidate is explored as the caller first, to reveal every key.
+ * Then --key wins, or else the likeliest attribute in the keys.
+ */
 static bool find_caller(struct rf_exploration *exploration)
 {
 	const char *named = exploration->import->request->key;
@@ -310,7 +327,7 @@ static bool find_caller(struct rf_exploration *exploration)
 	return true;
 }
 
-/* Without a host from the user, the first that has a limit. */
+/* Chooses the host, and its caller's attribute. Without --host, it is the first host that has a limit. */
 static bool find_host(struct rf_exploration *exploration)
 {
 	struct rf_import *import = exploration->import;

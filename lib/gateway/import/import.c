@@ -1,3 +1,4 @@
+/* Runs a gateway's importer, and then checks the policy that it made and heads it with the importer's notes. */
 #include "gateway/import/import.h"
 
 #define TOO_MANY_REQUESTS 429
@@ -31,7 +32,7 @@ const char *rf_import_getenv(const struct rf_import *import, const char *name)
 	return g_environ_getenv((char **)import->request->environment, name);
 }
 
-/* A log reader takes 429 for a refusal unless it is told of other statuses. */
+/* A log's reader takes only 429 for a refusal, so the policy's `input` must list any other status that limits use. */
 static void set_refused_statuses(struct rf_import *import)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(import->policy);
@@ -64,7 +65,7 @@ static char *heading(const struct rf_gateway *gateway, const struct rf_import *i
 	return g_string_free(text, false);
 }
 
-/* The policy's reader refuses more than its model does, such as a path that could never match. */
+/* The policy's parser refuses more than rf_policy_check() does, such as a path that could never match. */
 static bool reads_back(const rf_policy *policy, GError **error)
 {
 	g_autofree char *text = rf_policy_text(policy);

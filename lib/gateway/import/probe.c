@@ -1,4 +1,7 @@
-/* Answers the questions that an importer puts to a probe, and keeps what the questions reveal. */
+/*
+ * Answers the questions that an importer asks about a probe, an imagined request (see gateway/import/probe.h). It also
+ * records the attributes, look-ups and path tests that were asked about, from which further probes are made.
+ */
 #include "gateway/config/networks.h"
 #include "gateway/import/internal.h"
 
@@ -53,8 +56,8 @@ static void add_attribute(struct rf_exploration *exploration, GPtrArray *attribu
 }
 
 /*
- * A field that is neither the caller nor part of a key can only serve as a condition. While the caller is being
- * sought it is taken as present, which shows where it leads; after that as absent, like most requests' fields.
+ * An attribute that neither names the caller nor is part of a key can only serve as a condition. Until the final run it
+ * is taken as present, to find the limits behind it. The final run takes it as absent, as it is in most requests.
  */
 const char *rf_probe_attribute(rf_probe *probe, const char *attribute)
 {
@@ -88,6 +91,7 @@ bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *wh
 	return false;
 }
 
+/* Returns the one stored copy of a test, which carries its assumed answer. NULL if the regex does not compile. */
 static struct rf_path_test *intern_path_test(struct rf_exploration *exploration, enum rf_path_kind kind,
 					     const char *text)
 {
@@ -102,6 +106,7 @@ static struct rf_path_test *intern_path_test(struct rf_exploration *exploration,
 	return test;
 }
 
+/* Whether every path that could pass the test starts with a prefix that is assumed to fail. */
 static bool is_ruled_out(const struct rf_exploration *exploration, const struct rf_path_test *test)
 {
 	for (size_t i = 0; i < exploration->failed->len; i++) {
@@ -126,7 +131,7 @@ bool rf_probe_path(rf_probe *probe, struct rf_place place, enum rf_path_kind kin
 	return answer == RF_YES;
 }
 
-/* Has the inquiry tell apart the values that `choices` lists. */
+/* Records the look-up, so that the next run has classes for the keys that it lists. */
 static void register_lookup(struct rf_exploration *exploration, const char *attribute, struct rf_lookup *lookup)
 {
 	GPtrArray *known = g_hash_table_lookup(exploration->lookups, attribute);
@@ -156,9 +161,9 @@ const char *rf_look_up_network(rf_config *config, struct rf_lookup *lookup, cons
 	return network ? rf_network_find(lookup->by_network, network->bits, strlen(network->bits)) : NULL;
 }
 
-/* A value split around its first unknown field. The method is always known. */
+/* A value split at its first placeholder, after the probe's method has been filled in. */
 struct split_value {
-	const char *before, *attribute; /* `source` is NULL if all is known */
+	const char *before, *attribute; /* `attribute` is NULL if there is no placeholder */
 	bool is_whole, is_last;
 };
 
@@ -228,7 +233,9 @@ static bool text_matches(rf_probe *probe, struct rf_place place, const char *tex
 	return test->kind == RF_PATH_EXACT ? g_str_equal(text, test->text) : g_str_has_prefix(text, test->text);
 }
 
-/* `^POST:/orders` against a method and a path: the two halves meet at the first slash. */
+/*
+ * Tests a regex such as `^POST:/orders` against known text followed by the path. The regex splits at its first slash.
+ */
 static bool prefixed_path_matches(rf_probe *probe, struct rf_place place, const char *before, const char *regex)
 {
 	rf_config *config = probe->exploration->config;
@@ -245,7 +252,7 @@ static bool prefixed_path_matches(rf_probe *probe, struct rf_place place, const 
 			     rf_config_printf(config, "%s^%s", g_str_has_prefix(regex, "(?i)") ? "(?i)" : "", slash));
 }
 
-/* The names that a regex spells out, as a look-up; NULL if it is a true pattern. */
+/* Turns a regex that only lists names, such as `^(a|b)$`, into a look-up. NULL for any other regex. */
 static struct rf_lookup *lookup_of_regex(struct rf_exploration *exploration, struct rf_place place, const char *regex)
 {
 	void *lookup = NULL;
@@ -301,7 +308,7 @@ const char *rf_applied_limit_signature(rf_config *config, const struct rf_applie
 				applied->name);
 }
 
-/* The one copy of an equal use, or NULL if no limiter takes its numbers. */
+/* Returns the one stored copy of an equal limit, so that pointers can be compared. NULL if its numbers are invalid. */
 static const struct rf_applied_limit *intern_applied_limit(struct rf_exploration *exploration,
 							   const struct rf_applied_limit *applied)
 {
@@ -335,7 +342,7 @@ void rf_probe_mark_reached(rf_probe *probe, struct rf_place place)
 void rf_probe_apply_limit(rf_probe *probe, const struct rf_applied_limit *applied)
 {
 	probe->exploration->steps += 10;
-	/* With a test unsettled, this probe is no real kind of request. */
+	/* The answer to an undecided path test was only a guess. The probe will be run again for each answer. */
 	if (probe->exploration->undecided)
 		return;
 	struct rf_match match = { probe->caller_class, intern_applied_limit(probe->exploration, applied),

@@ -1,18 +1,34 @@
 /*
- * An importer does not translate its gateway's rules. It acts them out on a probe, an imagined request, and says
- * which limits that request meets. rf_explore() sends one probe of each kind that the rules can tell apart, and
- * writes the routes, tiers and exemptions that give the same answers.
+ * How an importer turns a gateway's configuration into a policy.
+ *
+ * Gateways choose limits through maps, variables, conditions and nested blocks, which have no direct translation
+ * into a policy. So an importer does not translate them. It supplies one function, `decide`, that does what the
+ * gateway would do with one request, and reports each limit that applies. This one limits /v1/ by address:
  *
  *	static void decide(void *context, rf_probe *probe)
  *	{
+ *		struct rf_applied_limit limit = { place, "api", .rule = rule };
+ *
+ *		limit.key = rf_probe_attribute(probe, RF_ADDRESS);
  *		if (rf_probe_path(probe, place, RF_PATH_PREFIX, "/v1/"))
- *			rf_probe_apply_limit(probe, &(struct rf_applied_limit){ place, "api", rf_probe_attribute(probe,
- *RF_ADDRESS), rule
- *});
+ *			rf_probe_apply_limit(probe, &limit);
  *	}
  *
- * A *source* names a field of a request: one of the five below, "header:NAME" in lower case, or any other text.
- * A *value* is text in which the fields' contents stand as marks, so that values can be joined into keys.
+ * The request is a *probe*: an imagined one, which stands for a whole class of requests. `decide` can learn about it
+ * only through the functions below, so its questions reveal what the configuration depends on. rf_explore() calls
+ * `decide` again and again, until every answer has been tried:
+ *
+ * 1. When `decide` tests the path, it is run once with the test passing and once with it failing. Each combination
+ *    of answers, for each method, is a *request class*. The example has two: under /v1/, and all other paths.
+ * 2. When `decide` looks the caller or the address up in a table, the keys that get the same results form a *caller
+ *    class* or an *address class*. Each of those is probed too, as are unlisted callers and requests with no caller.
+ * 3. The limits that were reported are written as a policy. Request classes become routes, caller classes become
+ *    tiers or exemptions, and address classes become a limit's `only` or `exempt`.
+ *
+ * An *attribute* names a part of a request, such as RF_ADDRESS or a header (gateway/config/attribute.h). A probe has
+ * no real address or header, so reading one gives a *placeholder*: the attribute's name between two control bytes.
+ * A *value* is text that may hold placeholders. An importer joins values as its gateway joins strings, and the
+ * placeholders that end up in a limit's key say what the limit counts by.
  */
 #pragma once
 
@@ -22,47 +38,54 @@
 
 typedef struct rf_probe rf_probe;
 
-/* A look-up table of the configuration: a map, or the patterns of a condition. Its keys may be networks. */
+/*
+ * A look-up table in the configuration, such as an nginx `map` or the patterns of a condition. Its keys may be
+ * networks. It is known by its address, so make it once, and not anew for each probe.
+ */
 struct rf_lookup {
 	struct rf_place place;
 	GHashTable *results;
 	GPtrArray *keys; /* in the order written */
-	const char *otherwise; /* optional: what the configuration calls all other callers */
-	GHashTable *by_network; /* made on first use */
+	const char *otherwise; /* optional: the result for all other keys, which may give the default tier its name */
+	GHashTable *by_network; /* filled when an address is first looked up */
 };
 
 struct rf_lookup *rf_lookup_new(rf_config *config, struct rf_place place);
-void rf_lookup_add(struct rf_lookup *lookup, const char *key, const char *result); /* the first one stays */
+void rf_lookup_add(struct rf_lookup *lookup, const char *key, const char *result); /* a key keeps its first result */
 
-/* A limit that a request meets. Those of one name and key share a counter. */
+/* A limit of the gateway that applies to a probe. Limits with the same name and key share a counter. */
 struct rf_applied_limit {
 	struct rf_place place;
 	const char *name;
-	const char *key; /* a value; one without marks is a counter for all */
+	const char *key; /* a value; without a placeholder, all requests share one counter */
 	struct rf_rule rule;
-	int stage; /* 0 for the algorithm's own */
+	int stage; /* 0 for the algorithm's default */
 	int status; /* 0 if the configuration leaves it at 429 */
 	bool dry_run;
-	bool counts_only; /* it never refuses, and matters only to other uses of its counter */
+	bool counts_only; /* it never refuses, but charges a counter by which other limits refuse */
 };
 
-/* A value: "" if the request lacks the field. */
+/* The value of an attribute: a placeholder, the host's name, or "" if the probe lacks the attribute. */
 const char *rf_probe_attribute(rf_probe *probe, const char *attribute);
-/* The outcome that `choices` has for the value, or NULL. */
+/* The result that the table has for the value, or NULL. */
 const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_lookup *lookup);
+/* These test a value against a regex, a value against a text, and the path. `place` is for notes. */
 bool rf_probe_matches(rf_probe *probe, struct rf_place place, const char *value, const char *regex);
 bool rf_probe_equals(rf_probe *probe, struct rf_place place, const char *value, const char *text);
 bool rf_probe_path(rf_probe *probe, struct rf_place place, enum rf_path_kind kind, const char *text);
-/* Whether the value holds no field, so that it is the text itself. */
+/* Whether the value has no placeholder, so that it is plain text. */
 bool rf_value_is_literal(const char *value);
 
+/*
+ * Reports that the limit applies to the probe. The struct is copied, but its strings must live as long as the config.
+ */
 void rf_probe_apply_limit(rf_probe *probe, const struct rf_applied_limit *applied);
-/* Says that the line has had its effect, though it is not the place of a use. */
+/* Records that an expected line (see rf_import_expect()) had an effect, though no applied limit has it as its place. */
 void rf_probe_mark_reached(rf_probe *probe, struct rf_place place);
-/* Notes that the rules depend on something that a policy cannot ask, and returns false, the answer assumed. */
+/* Notes that the configuration tests `what`, which a policy cannot test. Returns false, the answer to assume. */
 bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *what);
 
 typedef void rf_decide(void *context, rf_probe *probe);
 
-/* Fills the import's policy. `decide` must give the same answers to the same probe. */
+/* Runs `decide` on probes, and fills the import's policy. `decide` must always treat the same probe in the same way. */
 bool rf_explore(struct rf_import *import, rf_decide *decide, void *context, GError **error);

@@ -1,10 +1,14 @@
-/* Kong's declarative file: a global rate-limiting plugin for the default plan, and one on each listed consumer. */
+/*
+ * Exports a policy as Kong's declarative file: a global rate-limiting plugin for the default caller group, and a plugin
+ * on each listed consumer.
+ */
 #include "gateway/export/exporter.h"
 #include "gateway/kong/periods.h"
 
-#define UNLIMITED 1000000000 /* a second; a consumer whose plugin is merely disabled gets the global one */
+/* Requests a second; a consumer whose plugin is merely disabled would get the global one. */
+#define UNLIMITED 1000000000
 
-/* The shortest period that holds a whole burst. */
+/* Uses the shortest of Kong's periods in which the rate refills a whole burst. */
 struct rf_rule rf_kong_bucket(struct rf_rate rate, int64_t capacity)
 {
 	const struct rf_kong_period *period = rf_kong_periods;
@@ -14,7 +18,7 @@ struct rf_rule rf_kong_bucket(struct rf_rate rate, int64_t capacity)
 	return rf_kong_rule(period, MAX(capacity, rf_count_in(rate, period->length_us)));
 }
 
-/* Whether Kong would refuse `limit` beside `other`, which is at least as tight. */
+/* Whether the window `other` always refuses no later than `rule` would, so that `rule` is never reached. */
 static bool is_covered(const struct rf_rule *rule, const struct rf_rule *other)
 {
 	if (other->rate.period_us == rule->rate.period_us)
@@ -22,7 +26,10 @@ static bool is_covered(const struct rf_rule *rule, const struct rf_rule *other)
 	return other->rate.period_us > rule->rate.period_us && other->rate.count < rule->rate.count;
 }
 
-/* A window that holds the burst may hold far more. A shorter one beside it stops only what the bucket would too. */
+/*
+ * A window that is long enough for a bucket's burst may admit far more at once. This adds a shorter window beside it,
+ * which refuses only what the bucket would too.
+ */
 static void bound_burst(struct rf_export *export, struct rf_caller_group *group, struct rf_exported_limit *exported)
 {
 	const struct rf_rule *bucket = &exported->wanted, *window = &exported->limit->rule;
@@ -40,7 +47,7 @@ static void bound_burst(struct rf_export *export, struct rf_caller_group *group,
 	rf_export_note(export, exported, "its bursts are bounded by %s", rf_export_limit_words(export, shorter->limit));
 }
 
-/* One plugin runs for a request, so a plan has one key, and a count for each period. */
+/* Kong runs one such plugin for a request, so a group can have only one key, and one count for each period. */
 static void adjust_group(struct rf_export *export, struct rf_caller_group *group)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, group->limits);

@@ -1,4 +1,7 @@
-/* rate-limiting and rate-limiting-advanced in a declarative file. Of each, only the most specific instance runs. */
+/*
+ * Imports Kong's rate-limiting and rate-limiting-advanced plugins from a declarative file. For each probe
+ * (gateway/import/probe.h), only the most specific instance of each plugin runs.
+ */
 #include "gateway/import/documents.h"
 #include "gateway/import/probe.h"
 #include "gateway/kong/periods.h"
@@ -9,7 +12,9 @@ static const char *const list_keys[SCOPES] = { "services", "routes", "consumer_g
 static const char *const reference_keys[SCOPES] = { "service", "route", "consumer_group", "consumer" };
 static const char *const plugin_names[] = { "rate-limiting", "rate-limiting-advanced" };
 
-/* What an entity is attached to; NULL where it is not. */
+/*
+ * The names of the service, route, consumer group and consumer to which something belongs; NULL for each that it lacks.
+ */
 struct scopes {
 	const char *names[SCOPES];
 };
@@ -33,9 +38,10 @@ struct kong {
 	struct rf_import *import;
 	rf_config *config;
 	GPtrArray *plugins, *route_paths;
-	GHashTable *names; /* by id */
+	GHashTable *names; /* an entity's name, by its id */
 	GHashTable *groups; /* by consumer, its first group */
-	struct rf_lookup *consumers; /* from a consumer to the first that is limited alike */
+	/* From a consumer to "=" and the name of the first consumer with the same limits. */
+	struct rf_lookup *consumers;
 };
 
 static const char *name_of(const rf_yaml *entity)
@@ -299,7 +305,7 @@ static int compare_route_paths(const void *a, const void *b)
 	return RF_COMPARE(other->priority, one->priority);
 }
 
-/* An empty list takes everything. */
+/* Whether the probe's attribute equals an item of the list. An empty list matches everything. */
 static bool is_listed(rf_probe *probe, const rf_yaml *list, const char *attribute)
 {
 	for (size_t i = 0; i < rf_yaml_length(list); i++) {
@@ -333,7 +339,7 @@ static bool route_path_matches(struct kong *kong, const struct route_path *route
 		rf_config_printf(kong->config, "^%s", route_path->path + 1 + (route_path->path[1] == '^')));
 }
 
-/* More scopes come first, and among as many, the narrower; 0 if the plugin is not for this request. */
+/* Ranks a plugin: one with more scopes wins, and among as many, the narrower. 0 if it does not apply to the request. */
 static int precedence(const struct plugin *plugin, const struct scopes *request)
 {
 	int count = 0, bits = 0;
@@ -426,7 +432,7 @@ bool rf_kong_import(struct rf_import *import, GError **error)
 	import->missing = RF_MISSING_ADDRESS;
 	if (!rf_explore(import, decide, &kong, error))
 		return false;
-	/* The consumer is the caller of Kong's log as it is. */
+	/* ratefit already takes the consumer for the caller in Kong's log, so that needs no mapping. */
 	for (size_t i = 0; i < import->fields->len; i++) {
 		struct rf_import_field field = g_array_index(import->fields, struct rf_import_field, i);
 		if (g_str_has_prefix(field.attribute, RF_HEADER))

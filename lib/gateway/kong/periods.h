@@ -1,4 +1,4 @@
-/* The periods of Kong's rate-limiting plugin, shortest first. */
+/* Lists the periods of Kong's rate-limiting plugin, shortest first, for its importer and its exporter. */
 #pragma once
 
 #include "limiter/limiter.h"

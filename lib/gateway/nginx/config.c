@@ -1,3 +1,4 @@
+/* Parses nginx's configuration syntax into a tree of directives, with every `include` in place. */
 #include "gateway/nginx/internal.h"
 
 #include <glob.h>
@@ -214,7 +215,9 @@ static bool parse_block(struct parser *parser, struct scanner *scanner, struct r
 	return true;
 }
 
-/* Provides each file of an `nginx -T` dump, and returns the path of the first; NULL if it is no dump. */
+/*
+ * Hands each file of an `nginx -T` dump to the config, and returns the path of the first. NULL if the text is no dump.
+ */
 static const char *split_dump(rf_config *config, const char *text)
 {
 	g_autofree char *padded = g_strconcat("\n", text, NULL);

@@ -1,8 +1,8 @@
-/* Exports to nginx. */
+/* Exports a policy as a fragment for nginx's http block: its zones, and the directives that apply them. */
 #include "gateway/nginx/internal.h"
 #include "gateway/nginx/zones.h"
 
-#define MOST_NAME_BYTES 1000 /* quoted, it must fit nginx's buffer of 4,096 */
+#define MOST_NAME_BYTES 1000 /* once quoted, a name must fit nginx's buffer of 4,096 bytes */
 
 struct rf_rule rf_nginx_bucket(struct rf_rate rate, int64_t capacity)
 {
@@ -33,7 +33,7 @@ static void adjust_limits(struct rf_export *export)
 	}
 }
 
-/* nginx has one status for all the limits of a kind. */
+/* nginx has one status for all limit_req directives of a block, and one for all limit_conn. */
 static void write_settings(struct rf_export *export, const char *directive, bool in_flight)
 {
 	const rf_limit *first = NULL;

@@ -1,4 +1,7 @@
-/* limit_req and limit_conn, as nginx picks them for a request: by server, by location, then by inheritance. */
+/*
+ * Imports nginx's limit_req and limit_conn. For each probe (gateway/import/probe.h) it picks the limits as nginx does:
+ * by server, by location, and then by inheritance.
+ */
 #include "gateway/nginx/internal.h"
 #include "gateway/nginx/variables.h"
 
@@ -9,7 +12,7 @@ struct nginx {
 	rf_config *config;
 	const struct rf_directive *root, *http;
 	rf_nginx_variables *variables;
-	GHashTable *zones; /* by name, its directive */
+	GHashTable *zones; /* by a zone's name, the directive that defines it */
 	GHashTable *zone_limits; /* by limit_req or limit_conn directive, a struct zone_limit */
 	struct rf_nginx_location_cache locations;
 	GHashTable *servers; /* by host */
@@ -183,7 +186,7 @@ static bool add_zone_limit(struct nginx *nginx, const struct rf_directive *limit
 	       rf_fail_in(error, limit->place, "limit_conn takes a zone and a number from 1 to 65535");
 }
 
-/* A server that limits is a likelier subject than one that only proxies, and that than any other. */
+/* Puts the likeliest servers to import first: those that limit, then those that proxy, then the others. */
 static int compare_servers(const void *a, const void *b)
 {
 	const struct rf_directive *one = *(void *const *)a, *other = *(void *const *)b;
@@ -192,7 +195,10 @@ static int compare_servers(const void *a, const void *b)
 	       contains(one, is_pass_directive);
 }
 
-/* Each gets its first name; one whose name is taken, or that has none, is told apart by its port or line. */
+/*
+ * Each server is known by its first name. If that is taken, its port is added, and then its index. One with no name is
+ * known by its port.
+ */
 static void name_servers(struct nginx *nginx)
 {
 	g_ptr_array_sort(nginx->server_blocks, compare_servers);
@@ -228,7 +234,7 @@ static bool find_host(struct nginx *nginx, const char *host, GError **error)
 	       rf_fail_in(error, nginx->root->place, "no server is named %s (leave --host out to list them)", host);
 }
 
-/* `return` answers before any limit runs. An `if` counts only where it asks about the method or the path. */
+/* `return` and `internal` answer before any limit runs. An `if` counts only where it tests the method or the path. */
 static bool responds_before_limits(struct nginx *nginx, const struct rf_directive *block)
 {
 	for (size_t i = 0; i < block->children->len; i++) {
@@ -257,7 +263,7 @@ static const struct rf_directive *chosen_server(const struct nginx *nginx)
 	return server ? server : nginx->http;
 }
 
-/* What the named location returns, or NULL. */
+/* The status that the named location returns, or NULL. */
 static const char *returned_by(const struct rf_directive *server, const char *name)
 {
 	for (size_t i = 0; i < server->children->len; i++) {
@@ -361,7 +367,7 @@ static bool is_users_server(const struct rf_directive *directive)
 	return rf_directive_is(directive, "server") && directive->children && !is_shadow_server(directive);
 }
 
-/* Removes what `export --shadow` added, which limits nobody. */
+/* Removes the dry run that `export --shadow` added, since it limits nobody. */
 static void remove_shadow(const struct rf_directive *block)
 {
 	for (guint i = block->children ? block->children->len : 0; i-- > 0;) {

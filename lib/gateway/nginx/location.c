@@ -1,3 +1,4 @@
+/* Finds the `location` block that nginx picks for a request's path. */
 #include "gateway/nginx/internal.h"
 
 struct location {
@@ -25,7 +26,7 @@ static struct location *read_location(rf_config *config, const struct rf_directi
 	return location;
 }
 
-/* Exact ones, then prefixes from the longest, then regexes as written. */
+/* Orders locations as nginx tries them: exact paths, then prefixes from the longest, then regexes as written. */
 static int compare_locations(const void *a, const void *b)
 {
 	const struct location *one = *(void *const *)a, *other = *(void *const *)b;

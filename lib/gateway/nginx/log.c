@@ -1,3 +1,6 @@
+/*
+ * Finds the access log of an imported nginx server, and fills the policy's `input` so that ratefit can read that log.
+ */
 #include "gateway/nginx/internal.h"
 
 struct log_context {
@@ -40,7 +43,7 @@ static size_t fields_logged(const struct log_context *context, const struct rf_d
 	return count;
 }
 
-/* Of the access logs nearest to the limits, the first that has the most of their keys. */
+/* Of the access logs nearest to the limits, returns the first that records the most fields of their keys. */
 static const struct rf_directive *find_log(const struct log_context *context, const struct rf_directive *server)
 {
 	const struct rf_directive *first = rf_directive_inherited(server, "access_log"), *best = NULL;
@@ -60,7 +63,10 @@ static const struct rf_directive *find_log(const struct log_context *context, co
 	return best;
 }
 
-/* A logged verdict outranks the status, so one limiter's PASSED would hide what the other has refused. */
+/*
+ * A logged verdict outranks the status. If only one of $limit_req_status and $limit_conn_status is logged, its PASSED
+ * would hide what the other limiter refused, so the status is read instead.
+ */
 static void describe_verdicts(const struct log_context *context, struct rf_place place, const char *format)
 {
 	static const char *const variables[] = { "limit_req_status", "limit_conn_status" };

@@ -1,7 +1,8 @@
 /*
- * nginx's dry run, kept apart from the limits in force. `limit_req_dry_run` covers every limit of a block, and a
- * block's own `limit_req` hides those that it would inherit, so no dry run can stand beside a real limit. Instead the
- * user's servers mirror each request's key and path to a server of ours, which has the limits and its own log.
+ * Exports a policy to nginx as a shadow: a dry run that is kept apart from the limits in force. `limit_req_dry_run`
+ * covers every limit of a block, and a block's own `limit_req` hides those that it would inherit, so no dry run can
+ * stand beside a real limit. Instead the user's servers mirror each request's key and path to a server of ours, which
+ * has the limits and its own log.
  */
 #include "gateway/nginx/internal.h"
 #include "gateway/nginx/zones.h"
@@ -13,7 +14,7 @@
 /* A value of the request that the mirror sends on, in the header X-Ratefit-ID. */
 struct sent_field {
 	const char *role, *id;
-	const char *variable; /* that holds it in the user's server */
+	const char *variable; /* the variable that holds it in the user's server */
 	const char *logged_name;
 };
 
@@ -23,7 +24,10 @@ static void add_field(struct rf_export *export, GPtrArray *fields, const char *r
 	struct sent_field *field = rf_config_new0(export->config, struct sent_field);
 	const char *variable = rf_nginx_attribute_variable(export, attribute);
 
-	/* Under its variable's name, a reader treats a key or a token as it does in the user's own log. */
+	/*
+	 * It is logged under its variable's name, so that ratefit treats a key or a token as it does in the user's own
+	 * log.
+	 */
 	*field = (struct sent_field){ role, id, variable, variable + 1 };
 	g_ptr_array_add(fields, field);
 }
@@ -73,7 +77,10 @@ static bool logs_mapped_tier(const struct rf_export *export)
 	return !export->tier_attribute && export->policy->tiers->len > 1;
 }
 
-/* The policy's `input` describes the user's own log, so the flags replace each thing that it says. */
+/*
+ * The flags with which `calibrate` reads the shadow's log. They override the policy's `input`, which is for the user's
+ * log.
+ */
 static const char *calibrate_flags(struct rf_export *export, const GPtrArray *fields)
 {
 	static const char *const always_logged[] = { "time=msec", "method=method", "path=path",
@@ -221,14 +228,17 @@ static void write_log_format(struct rf_export *export, const GPtrArray *fields)
 	}
 	if (logs_mapped_tier(export))
 		rf_export_print(export, "    '\"tier\":\"$ratefit_shadow_tier_name\",'\n");
-	/* A reader finds the caller by itself only under a usual name. */
+	/* ratefit detects the caller's field only under a well-known name. */
 	if (caller && !RF_ONE_OF(caller->logged_name, "http_x_api_key", "remote_user") &&
 	    g_hash_table_add(logged, "api_key"))
 		rf_export_print(export, "    '\"api_key\":\"%s\",'\n", received(export, caller));
 	rf_export_print(export, "    '\"limit_req_status\":\"$ratefit_shadow_verdict\"}';\n\n");
 }
 
-/* It overrides what the http block may hold. `return` would answer before the limits run, so `try_files` does. */
+/*
+ * The server overrides what it may inherit from the http block. It answers by `try_files`, since `return` would answer
+ * before the limits run.
+ */
 static void write_server(struct rf_export *export, const GPtrArray *limits, const char *listen)
 {
 	rf_export_print(

@@ -1,8 +1,10 @@
+/* Evaluates nginx's variables and `if` conditions for a probe, by running the `map`, `geo` and `set` directives. */
 #include "gateway/nginx/variables.h"
 
 #define MOST_VALUE_BYTES 65535 /* nginx skips a longer key */
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 
+/* A `map` or a `geo` block. */
 struct table {
 	const char *subject;
 	struct rf_lookup *lookup;
@@ -15,7 +17,7 @@ struct rf_nginx_variables {
 	GHashTable *tables;
 	rf_probe *probe;
 	const struct rf_directive *block;
-	GHashTable *values; /* of the request in hand */
+	GHashTable *values; /* the variables that have been evaluated for the current probe */
 	int depth;
 };
 
@@ -94,7 +96,7 @@ static const char *request_variable(rf_nginx_variables *variables, const char *n
 		rf_parse_attribute(variables->config, rf_config_printf(variables->config, "$%s", name)));
 }
 
-/* As in `~^Bearer (.+)$ $1`. */
+/* Whether a map's entry returns a part of what its regex matched, as in `~^Bearer (.+)$ $1`. */
 static bool gives_a_capture(const struct rf_directive *entry)
 {
 	const char *value = entry->words[1];
@@ -163,7 +165,7 @@ static const char *variable(rf_nginx_variables *variables, const char *name)
 		return "";
 	}
 	variables->depth++;
-	/* A variable that depends on itself is empty meanwhile, as in nginx. */
+	/* A variable that depends on itself is empty while it is evaluated, as in nginx. */
 	g_hash_table_insert(variables->values, (void *)name, "");
 	while (rf_directive_is(server, "location"))
 		server = server->parent;
@@ -196,7 +198,7 @@ const char *rf_nginx_variables_expand(rf_nginx_variables *variables, const char 
 	return value->len > MOST_VALUE_BYTES ? "" : rf_config_printf(variables->config, "%s", value->str);
 }
 
-/* The words between the brackets, which may touch them or stand apart. */
+/* The words between the parentheses of an `if`, which may touch those words or stand apart. */
 static GPtrArray *condition_words(const struct rf_directive *condition)
 {
 	GPtrArray *words = g_ptr_array_new_with_free_func(g_free);

@@ -1,4 +1,7 @@
-/* A fragment for nginx's http block. Each limit is a zone whose key is empty for the requests that it does not see. */
+/*
+ * Writes a policy's limits as nginx zones. nginx skips a request whose key is empty, so each limit's key passes through
+ * maps that empty it for the tiers, routes and networks to which the limit does not apply.
+ */
 #include "gateway/nginx/zones.h"
 
 #include "gateway/export/routes.h"
@@ -7,7 +10,7 @@
 
 #define SHORT_NAME_BYTES 30 /* fits a bucket of a map's default size */
 #define MANY_CALLERS 200
-#define PATTERN_BYTES 800 /* a regex that is this long takes one more name at most */
+#define PATTERN_BYTES 800 /* once a regex of names is longer than this, the next one is started */
 
 const char *rf_nginx_quote(rf_config *config, const char *text)
 {
@@ -47,7 +50,7 @@ static const char *own_variable(const struct rf_nginx_writer *writer, const char
 	return rf_config_printf(writer->export->config, "$%s_%s", writer->prefix, name);
 }
 
-/* The caller, or else the address. */
+/* The variable that holds the caller's key, or the address if the request has no key. */
 static const char *caller_variable(const struct rf_nginx_writer *writer)
 {
 	return g_str_equal(writer->export->key, RF_ADDRESS) ? writer->address : own_variable(writer, "caller");
@@ -121,7 +124,9 @@ static void write_callers(struct rf_export *export, const struct rf_caller_group
 	flush_pattern(export, long_names, group);
 }
 
-/* Returns what a caller that is not listed gets: the default plan, or the variable with the plan of its tier. */
+/*
+ * Returns the group of a caller that is not listed: the default group's id, or a variable that maps the request's tier.
+ */
 static const char *write_named_tiers(const struct rf_nginx_writer *writer)
 {
 	struct rf_export *export = writer->export;
@@ -201,7 +206,10 @@ static const char *limit_variable(const struct rf_nginx_writer *writer, const st
 	return rf_config_printf(writer->export->config, "$%s_%s_%s", writer->short_prefix, exported->id, name);
 }
 
-/* Writes a map that passes `key` on for the listed values of `subject`, or for all but those. Returns its variable. */
+/*
+ * Writes a map that gives `key` for the listed values of `subject`, or for all but those, and else "". Returns its
+ * variable.
+ */
 static const char *write_filter_map(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
 				    const char *name, const char *subject, const GPtrArray *listed, bool all_but,
 				    const char *key)

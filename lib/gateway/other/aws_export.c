@@ -1,4 +1,7 @@
-/* Terraform for API Gateway: a usage plan for each plan, with one throttle and one quota. */
+/*
+ * Exports a policy as Terraform for AWS API Gateway: a usage plan for each caller group, with one throttle and one
+ * quota.
+ */
 #include "gateway/export/exporter.h"
 
 #include <inttypes.h>

@@ -1,4 +1,7 @@
-/* Rate limiting rules, as the JSON of the entry point ruleset for the phase http_ratelimit. */
+/*
+ * Exports a policy as Cloudflare's rate limiting rules: the JSON of the entry point ruleset for the phase
+ * http_ratelimit.
+ */
 #include "gateway/config/networks.h"
 #include "gateway/export/routes.h"
 
@@ -9,7 +12,7 @@
 static const int64_t periods_s[] = { 10, 60, 120, 300, 600, 3600 };
 static const int64_t timeouts_s[] = { 0, 10, 60, 120, 300, 600, 3600, 86400 };
 
-/* The first that is long enough, else the longest. */
+/* The first of the choices that is long enough, or else the longest. */
 static int64_t allowed_us(const int64_t *choices_s, size_t count, int64_t wanted_us)
 {
 	size_t i = 0;
@@ -19,7 +22,7 @@ static int64_t allowed_us(const int64_t *choices_s, size_t count, int64_t wanted
 	return choices_s[i] * RF_SECOND_US;
 }
 
-/* Cloudflare does not say how it counts; two weighted windows is the usual account. */
+/* Cloudflare does not document how it counts. It is commonly described as two weighted windows. */
 struct rf_rule rf_cloudflare_bucket(struct rf_rate rate, int64_t capacity)
 {
 	int64_t period_us = allowed_us(periods_s, G_N_ELEMENTS(periods_s), rf_refill_us(rate, capacity));
@@ -149,7 +152,9 @@ static bool write_rules(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
 	cJSON *ruleset = cJSON_CreateObject();
 
-	/* A PUT replaces the rules in force. Cloudflare refuses a body with an unknown field, so this one prevents it.
+	/*
+	 * A PUT would replace the rules in force. Cloudflare refuses a body with an unknown field, so this field
+	 * prevents one.
 	 */
 	if (export->shadow)
 		cJSON_AddStringToObject(

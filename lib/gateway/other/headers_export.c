@@ -1,4 +1,4 @@
-/* What an API should tell its callers: for each tier, the headers of a success and the whole of a refusal. */
+/* Exports what an API should tell its callers: for each tier, the headers of a success and the whole of a refusal. */
 #include "gateway/export/exporter.h"
 
 #include <inttypes.h>
@@ -15,7 +15,9 @@ static int64_t seconds_until(const struct rf_limiter *limiter, const void *state
 	return wait_us == RF_NEVER ? 0 : rf_ceil_div(wait_us, RF_SECOND_US);
 }
 
-/* The limiter itself is asked, after one request or after a whole budget at once, and the refusal that follows. */
+/*
+ * Asks a real limiter for the values: after one request or, if `spent`, after a whole budget at once and one refusal.
+ */
 static struct header_values values_after(const rf_limit *limit, bool spent)
 {
 	struct rf_rule rule = limit->rule;
@@ -85,7 +87,7 @@ static void write_refusal(struct rf_export *export, const struct rf_caller_group
 			header_values.retry_s);
 }
 
-/* Of the limits on the rate of ordinary requests, the one with least left; else the first. */
+/* Of the rate limits on ordinary requests, the one with the smallest capacity; else the group's first limit. */
 static const struct rf_exported_limit *tightest(const struct rf_caller_group *group)
 {
 	const struct rf_exported_limit *best = NULL;

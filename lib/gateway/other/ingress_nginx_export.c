@@ -1,4 +1,7 @@
-/* Annotations for an Ingress of ingress-nginx, which counts by address, with a burst that is a multiple of the rate. */
+/*
+ * Exports a policy as annotations for ingress-nginx, which counts by address, with a burst that is a multiple of the
+ * rate.
+ */
 #include "gateway/export/exporter.h"
 
 #include <inttypes.h>

@@ -1,7 +1,10 @@
-/* The `providers` map of a client that limits its own calls. A policy with no providers gives one for each tier. */
+/*
+ * Exports the `providers` map with which a client limits its own calls. A policy with no providers gives one for each
+ * tier.
+ */
 #include "gateway/export/exporter.h"
 
-/* Whichever comes first of each kind. */
+/* A provider has one rate and one concurrency cap, so only the first limit of each kind is written. */
 static void add_limit(struct rf_export *export, rf_yaml *entry, const rf_limit *limit)
 {
 	const struct rf_rule *rule = &limit->rule;

@@ -1,4 +1,6 @@
-/* A client's own limits on the providers that it calls: a `providers` map, with overrides from the environment. */
+/*
+ * Imports a client's own limits on the providers that it calls: a `providers` map, with overrides from the environment.
+ */
 #include "gateway/import/documents.h"
 
 #define PREFIX "RATE_LIMIT_"
@@ -25,7 +27,7 @@ static const char *variable_name(rf_config *config, const char *provider, int nu
 	return rf_config_printf(config, PREFIX "%s_%s", name, numbers[number].suffix);
 }
 
-/* The text of a number, from the environment or else the file; a node with no text if neither has it. */
+/* One of a provider's numbers, from the environment or else from the file. It is a null node if neither has it. */
 static rf_yaml setting(struct rf_import *import, const rf_yaml *provider, int number, GHashTable *used)
 {
 	const char *name = variable_name(import->config, provider->key, number),
@@ -75,7 +77,7 @@ static bool add_concurrency(const rf_yaml *setting, rf_yaml *limits, GError **er
 	return true;
 }
 
-/* Seconds, unless it has a unit. */
+/* The timeout is in seconds, unless it has a unit. */
 static bool add_timeout(const rf_yaml *node, rf_yaml *entry, GError **error)
 {
 	const char *text = NULL;

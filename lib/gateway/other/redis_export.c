@@ -1,9 +1,12 @@
-/* One Lua script for Redis: the tier table, and token buckets with costs that it decides and charges in one step. */
+/*
+ * Exports a policy as one Lua script for Redis: a table of tiers, and token buckets that it tests and charges in one
+ * step.
+ */
 #include "gateway/export/routes.h"
 
 #include <inttypes.h>
 
-#define MOST_TICKS (INT64_C(1) << 51) /* Lua's numbers are exact below 2^53, and the script adds two */
+#define MOST_TICKS (INT64_C(1) << 51) /* Lua's numbers are exact below 2^53, and the script adds two such counts */
 
 static const char usage[] =
 	"-- Call it for each request, with one key (the prefix of all counters) and names with their values:\n"
@@ -160,7 +163,7 @@ static void write_tables(struct rf_export *export)
 	rf_export_print(export, "} end\n\n");
 }
 
-/* With --tier, the caller of the script passes the tier as the log spells it, and the table of callers wins. */
+/* With --tier, the code that calls the script passes the tier as the log spells it, but the table of callers wins. */
 static void write_tier_function(struct rf_export *export)
 {
 	if (!export->tier_attribute) {

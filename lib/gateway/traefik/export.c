@@ -1,10 +1,13 @@
-/* Traefik's dynamic configuration: a router for each plan and set of limits, since counters belong to a router. */
+/*
+ * Exports a policy as Traefik's dynamic configuration. Traefik's counters belong to a router, so there is a router for
+ * each caller group and each set of limits that its routes have.
+ */
 #include "gateway/config/networks.h"
 #include "gateway/export/routes.h"
 
 #include <inttypes.h>
 
-#define MOST_LIMITS 63 /* of a plan: each is a bit, and a stage */
+#define MOST_LIMITS 63 /* of one group, since each is a bit of a mask, and a stage */
 
 struct rf_rule rf_traefik_bucket(struct rf_rate rate, int64_t capacity)
 {
@@ -20,7 +23,10 @@ static uint64_t limits_on(const struct rf_export *export, const GPtrArray *limit
 	return set;
 }
 
-/* By index, the routes that have the same limits as `first`; NULL if an earlier one has, and so stands for them. */
+/*
+ * Marks, by index, the routes that have the same limits as `first`. NULL if an earlier route has, and so stands for
+ * them.
+ */
 static const bool *routes_like(struct rf_export *export, const GPtrArray *limits, size_t first)
 {
 	bool *alike = rf_config_keep(export->config, g_new0(bool, export->routes->len + 1), g_free);
@@ -46,7 +52,7 @@ static void restrict_routes(const struct rf_export *export, rf_limit *limit, con
 	*(rest ? &limit->except : &limit->routes) = g_strv_builder_end(names);
 }
 
-/* A limit that stands on several routers becomes one for each. */
+/* Splits a limit that is on several routers into one limit for each, since they cannot share a counter. */
 static void split_limit(struct rf_export *export, struct rf_caller_group *group, struct rf_exported_limit *exported,
 			const GPtrArray *routers)
 {
@@ -167,7 +173,7 @@ static void add_criterion(rf_yaml *settings, const rf_limit *limit, const char *
 		rf_yaml_add_count(rf_yaml_add(criterion, "ipStrategy", rf_yaml_new(RF_YAML_MAP)), "depth", 0);
 }
 
-/* Returns its name. With a NULL header, a limit per caller counts by address. */
+/* Returns the middleware's name. With a NULL header, a limit per caller counts by address. */
 static const char *add_middleware(struct writer *writer, const struct rf_exported_limit *exported, const char *header,
 				  const char *suffix)
 {
@@ -254,7 +260,7 @@ static void add_routers(struct writer *writer, const struct rf_caller_group *gro
 	}
 }
 
-/* Traefik gives requests without the header one bucket between them; anything else takes routers of their own. */
+/* Traefik puts all requests without the header in one bucket. Any other treatment needs routers of their own. */
 static bool needs_keyless_routers(const struct rf_export *export, const struct rf_caller_group *group)
 {
 	for (size_t i = 0; rf_export_header(export) && i < group->limits->len; i++) {

@@ -1,16 +1,19 @@
-/* rateLimit and inFlightReq, from Traefik's static and dynamic files, Compose labels or Kubernetes resources. */
+/*
+ * Imports Traefik's rateLimit and inFlightReq middlewares from its static and dynamic files, Compose labels or
+ * Kubernetes resources. Each probe (gateway/import/probe.h) gets the limits of the first router that matches it.
+ */
 #include "gateway/import/documents.h"
 #include "gateway/traefik/rule.h"
 
 #define INGRESS_MIDDLEWARES "traefik.ingress.kubernetes.io/router.middlewares"
-#define MOST_STEPS 1000 /* middlewares on one router, chains opened */
+#define MOST_STEPS 1000 /* middlewares on one router, counting those inside chains */
 
 struct router {
 	const rf_yaml *node;
 	const char *name;
 	const rf_traefik_rule *rule;
 	int64_t priority;
-	GPtrArray *applied_limits; /* struct rf_applied_limit, whose key is a source or "" */
+	GPtrArray *applied_limits; /* struct rf_applied_limit, whose key is still an attribute's name and not a value */
 	int steps;
 };
 
@@ -23,7 +26,7 @@ struct traefik {
 	rf_yaml *labels;
 };
 
-/* A list of names, of maps with a name, or a label's `a,b`; without their @provider. */
+/* Reads a list of names, a list of maps with a name, or a label's `a,b`, and strips each name's @provider. */
 static GPtrArray *names_in(rf_config *config, const rf_yaml *node)
 {
 	g_auto(GStrv) listed = g_strsplit(node && node->text ? node->text : "", ",", -1);
@@ -150,7 +153,7 @@ static bool was_read(const struct traefik *traefik, const char *path)
 
 static bool read_path(struct traefik *traefik, const char *path, int depth, GError **error);
 
-/* A static file names the dynamic ones. */
+/* Reads the dynamic files that a static file's `providers` names. */
 static bool follow_provider(struct traefik *traefik, const rf_yaml *document, int depth, GError **error)
 {
 	const rf_yaml *file = rf_import_get(rf_import_get(document, "providers"), "file");
@@ -193,7 +196,7 @@ static bool read_path(struct traefik *traefik, const char *path, int depth, GErr
 	return true;
 }
 
-/* Go's spelling, as in 1m30s; a bare number is seconds. */
+/* Parses a duration as Go spells it, such as 1m30s. A bare number is seconds. */
 static bool read_period(const rf_yaml *node, int64_t *period_us, GError **error)
 {
 	const char *text = "1s";
@@ -299,7 +302,7 @@ static bool add_applied_limits(struct traefik *traefik, struct router *router, c
 	return true;
 }
 
-/* Of the router's entry points, the first that does not just redirect. */
+/* The `http` settings of the router's first entry point that has middlewares and does not redirect; else NULL. */
 static const rf_yaml *entry_point_of(struct traefik *traefik, const struct router *router)
 {
 	const rf_yaml *points = rf_import_get(traefik->static_config, "entryPoints");

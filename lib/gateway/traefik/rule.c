@@ -1,3 +1,4 @@
+/* Parses a Traefik router's rule into a tree by recursive descent, and evaluates that tree for a probe. */
 #include "gateway/traefik/rule.h"
 
 enum kind { ANY, ALL, NOT, LISTED, PATTERN, UNKNOWN };
@@ -25,7 +26,7 @@ static bool accept(struct parser *parser, const char *token)
 	return found;
 }
 
-/* A Go string, raw or with escapes; NULL if none comes next. */
+/* Scans a Go string, raw or with escapes. NULL if none comes next. */
 static const char *scan_string(struct parser *parser)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
@@ -159,7 +160,7 @@ static rf_traefik_rule *parse_list(struct parser *parser, enum kind kind)
 	return rule;
 }
 
-/* Thousands of callers joined by `||` become one look-up. */
+/* Merges neighbouring matchers of one attribute under `||`, so that thousands of callers become one look-up. */
 static void join_lists(rf_traefik_rule *rule)
 {
 	rf_traefik_rule *previous = NULL;
@@ -204,7 +205,7 @@ static bool matches_field(const rf_traefik_rule *rule, rf_probe *probe)
 {
 	const char *value = rf_probe_attribute(probe, rule->attribute);
 
-	/* A host pattern stands for itself among the hosts. */
+	/* A host's pattern is itself listed among the import's hosts, so it must match its own text. */
 	if (rule->kind == LISTED || g_str_equal(rule->attribute, RF_HOST))
 		if (rf_probe_look_up(probe, value, rule->lookup))
 			return true;

@@ -1,4 +1,7 @@
-/* A Traefik router's rule, such as Host(`a`) && !PathPrefix(`/b`), in the syntax of version 2 or 3. */
+/*
+ * Tests a probe, an imagined request (see gateway/import/probe.h), against a Traefik router's rule such as Host(`a`) &&
+ * !PathPrefix(`/b`), in the syntax of version 2 or 3.
+ */
 #pragma once
 
 #include "gateway/import/probe.h"

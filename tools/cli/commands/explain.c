@@ -1,3 +1,4 @@
+/* The `explain` command shows what a policy really allows, and the pitfalls of its limits, without reading a log. */
 #include "present/explain/explain.h"
 #include "cli/replay_options.h"
 #include "policy/deployment.h"

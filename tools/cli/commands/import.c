@@ -1,3 +1,4 @@
+/* The `import` command prints a gateway's configuration as a policy, and warns of what the policy leaves out. */
 #include "gateway/import/import.h"
 #include "cli/command.h"
 
