@@ -60,6 +60,3 @@ typedef struct rf_audit {
 rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error);
 void rf_audit_free(rf_audit *audit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_audit, rf_audit_free)
-
-/* The result borrows from the audit. */
-rf_node *rf_audit_describe(const rf_audit *audit);

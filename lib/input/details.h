@@ -14,7 +14,5 @@ struct rf_input_details {
 	int64_t first_logged_us; /* likewise, the earliest arrival */
 };
 
-/* An array of struct rf_warning that frees their messages. */
-GArray *rf_warnings_new(void);
-/* Adds to a result's `input` all that needs no trace: the copies, the formats, the flaws and the warnings. */
-void rf_describe_sources(const rf_input *input, rf_node *node);
+/* The lines of all the sources that have this flaw, whatever the span. */
+int64_t rf_count_flaw(const GPtrArray *sources, enum rf_flaw flaw);

@@ -1,29 +1,14 @@
+/* Judges how far an input can be trusted, and holds the checks that need only a few lines. */
 #include "input/health.h"
 
 #include "input/details.h"
 #include "log/format/roles.h"
 
-bool rf_list_next(GString *sentence, size_t index, size_t count)
-{
-	if (index >= count)
-		return false;
-	if (index == RF_LISTED_AT_MOST) {
-		g_string_append_printf(sentence, " and %s more", rf_count_words((int64_t)(count - index)).text);
-		return false;
-	}
-	if (index > 0)
-		g_string_append(sentence, index + 1 == count ? " and " : ", ");
-	return true;
-}
-
 static void judge_resolution(rf_input *input)
 {
 	if (input->resolution_us < RF_SECOND_US)
 		return;
-	rf_input_warn(
-		input, "coarse-time",
-		"Times are logged in whole %s, which invents some bursts and hides others. For exact figures, %s.",
-		input->resolution_us < RF_MINUTE_US ? "seconds" : "minutes or more", input->finer_time_advice);
+	rf_warn(input->warnings, (struct rf_warning){ RF_WARN_COARSE_TIME });
 }
 
 static void judge_refusals(rf_input *input, struct rf_span span)
@@ -43,13 +28,7 @@ static void judge_refusals(rf_input *input, struct rf_span span)
 	}
 	if (refused == 0)
 		return;
-	rf_input_warn(
-		input, "already-throttled",
-		"A limit was already in force: the logs show %s of %s (%s) as refused. Retries inflate demand, and "
-		"callers that held back hide some. Refusals count as demand; compare with --logged-refusals drop "
-		"or fold.",
-		rf_count_words(refused).text, rf_counted(requests, "request").text,
-		rf_share_words(refused, requests).text);
+	rf_warn(input->warnings, (struct rf_warning){ RF_WARN_ALREADY_THROTTLED, .count = refused, .whole = requests });
 }
 
 /* Any name is a role of the user's own, and so is a mistyped one. */
@@ -61,10 +40,8 @@ static void judge_own_roles(rf_input *input, const struct rf_input_request *requ
 	for (const char *const *own = rf_log_settings_custom(request->settings);
 	     *own && !(request->fields & RF_WITH(CUSTOM)); own++) {
 		const char *nearest = rf_nearest_name(*own, roles);
-		rf_input_warn(input, "unused-field",
-			      "The field mapped to '%s' changes nothing here: that is no role of ratefit's, and no "
-			      "limit is per it. Did you mean --field %s=NAME?",
-			      *own, nearest ? nearest : "caller");
+		rf_warn(input->warnings,
+			(struct rf_warning){ RF_WARN_UNUSED_FIELD, *own, nearest ? nearest : "caller" });
 	}
 }
 

@@ -12,11 +12,3 @@ void rf_judge_undecided(rf_input *input);
 void rf_judge_overlaps(rf_input *input);
 void rf_judge_times(rf_input *input);
 void rf_judge_callers(rf_input *input);
-
-#define RF_LISTED_AT_MOST 3
-
-/*
- * Begins an item of a list in a sentence. Past RF_LISTED_AT_MOST it returns false, and ends the list with the number
- * of the rest.
- */
-bool rf_list_next(GString *sentence, size_t index, size_t count);

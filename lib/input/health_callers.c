@@ -42,19 +42,11 @@ static void judge_identity(rf_input *input)
 		by_nothing += rf_unique_requests_by(source, RF_CALLER_NOBODY);
 	}
 	if (input->callers_are_addresses)
-		rf_input_warn(input, "keyed-by-address",
-			      "Callers are told apart by address in %s of %s (%s). One address can be many users, and "
-			      "one user many addresses. To fit limits per key, log the key and name it with --field "
-			      "caller=NAME.",
-			      rf_count_words(by_address).text, rf_counted(requests, "request").text,
-			      rf_share_words(by_address, requests).text);
+		rf_warn(input->warnings,
+			(struct rf_warning){ RF_WARN_KEYED_BY_ADDRESS, .count = by_address, .whole = requests });
 	if (by_nothing > requests / 2)
-		rf_input_warn(
-			input, "no-caller",
-			"No identity or address is logged in %s of %s (%s), so they count as one caller, `all`. If "
-			"a field names the caller, give it with --field caller=NAME.",
-			rf_count_words(by_nothing).text, rf_counted(requests, "request").text,
-			rf_share_words(by_nothing, requests).text);
+		rf_warn(input->warnings,
+			(struct rf_warning){ RF_WARN_NO_CALLER, .count = by_nothing, .whole = requests });
 }
 
 static void judge_proxies(rf_input *input, const struct suspects *suspects)
@@ -71,47 +63,35 @@ static void judge_proxies(rf_input *input, const struct suspects *suspects)
 	if (carried <= requests / 2)
 		return;
 
-	g_autoptr(GString) list = g_string_new(NULL);
-	for (size_t index = 0; rf_list_next(list, index, count); index++)
-		g_string_append_printf(list, RF_CALLER_FORMAT, suspects->names[ranks[index]]);
-	rf_input_warn(
-		input, "proxy-address",
-		"%s of %s (%s) come from %s: %s. If that is a proxy or a load balancer, the real callers are "
-		"hidden behind it: log X-Forwarded-For and pass --trusted-proxy CIDR, or use --field caller=NAME.",
-		rf_count_words(carried).text, rf_counted(requests, "request").text,
-		rf_share_words(carried, requests).text, count == 1 ? "one private address" : "a few private addresses",
-		list->str);
+	GArray *addresses = rf_warning_items_new();
+	for (size_t index = 0; index < count; index++)
+		rf_add_warning_item(addresses, (struct rf_warning_item){ suspects->names[ranks[index]] });
+	rf_warn(input->warnings,
+		(struct rf_warning){ RF_WARN_PROXY_ADDRESS, .count = carried, .whole = requests, .items = addresses });
 }
 
-/* Only the bound is given: a sample can show that there are many, but not how many. */
-static const char *describe_crowd(const struct rf_shared_identity *crowd)
+/* The count is only the bound, as a sample can show that there are many but not how many. It is 0 if there are few. */
+static struct rf_warning_item sharing_of(const char *caller, const struct rf_shared_identity *seen)
 {
-	if (crowd->users >= MANY_USERS)
-		return G_STRINGIFY(MANY_USERS) " or more users";
-	if (crowd->agents >= MANY_AGENTS)
-		return G_STRINGIFY(MANY_AGENTS) " or more user agents";
-	return crowd->addresses >= MANY_ADDRESSES ? G_STRINGIFY(MANY_ADDRESSES) " or more addresses" : NULL;
+	if (seen->users >= MANY_USERS)
+		return (struct rf_warning_item){ caller, .count = MANY_USERS, .sign = RF_MANY_USERS };
+	if (seen->agents >= MANY_AGENTS)
+		return (struct rf_warning_item){ caller, .count = MANY_AGENTS, .sign = RF_MANY_AGENTS };
+	return (struct rf_warning_item){ caller, .count = seen->addresses >= MANY_ADDRESSES ? MANY_ADDRESSES : 0,
+					 .sign = RF_MANY_ADDRESSES };
 }
 
 static void judge_sharing(rf_input *input, const struct suspects *suspects)
 {
-	size_t ranks[EXAMINED_CALLERS] = { 0 }, count = 0;
-	for (size_t rank = 0; rank < suspects->count; rank++)
-		if (suspects->requests[rank] >= SHARED_LEAST_REQUESTS &&
-		    describe_crowd(&suspects->shared_identities[rank]))
-			ranks[count++] = rank;
-	if (count == 0)
-		return;
-
-	g_autoptr(GString) list = g_string_new(NULL);
-	for (size_t index = 0; rf_list_next(list, index, count); index++)
-		g_string_append_printf(list, RF_CALLER_FORMAT " (%s in a day)", suspects->names[ranks[index]],
-				       describe_crowd(&suspects->shared_identities[ranks[index]]));
-	rf_input_warn(
-		input, "shared-identity",
-		"Many clients seem to share one identity: %s. They would share one limit too. Tell them apart with "
-		"--field caller=NAME, or give such a caller a tier of its own.",
-		list->str);
+	g_autoptr(GArray) shared = rf_warning_items_new();
+	for (size_t rank = 0; rank < suspects->count; rank++) {
+		struct rf_warning_item item = sharing_of(suspects->names[rank], &suspects->shared_identities[rank]);
+		if (suspects->requests[rank] >= SHARED_LEAST_REQUESTS && item.count)
+			rf_add_warning_item(shared, item);
+	}
+	if (shared->len > 0)
+		rf_warn(input->warnings,
+			(struct rf_warning){ RF_WARN_SHARED_IDENTITY, .items = g_steal_pointer(&shared) });
 }
 
 void rf_judge_callers(rf_input *input)

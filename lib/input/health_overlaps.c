@@ -99,22 +99,17 @@ static int by_most_requests(const void *a, const void *b)
 void rf_judge_undecided(rf_input *input)
 {
 	GArray *all = input->details->undecided;
+	if (all->len == 0)
+		return;
 	g_array_sort(all, by_most_requests);
-	g_autoptr(GString) list = g_string_new(NULL);
-	for (size_t index = 0; rf_list_next(list, index, all->len); index++) {
+	GArray *items = rf_warning_items_new();
+	for (guint index = 0; index < all->len; index++) {
 		const struct rf_undecided *undecided = &g_array_index(all, struct rf_undecided, index);
-		bool is_one = g_str_equal(undecided->earlier, undecided->later);
-		g_string_append_printf(list, "%s %s %s%s%s (from %s to %s)",
-				       rf_counted(undecided->requests, "line").text, is_one ? "twice in" : "in both",
-				       undecided->earlier, is_one ? "" : " and ", is_one ? "" : undecided->later,
-				       rf_minute_words(input->zone, undecided->first_us).text,
-				       rf_minute_words(input->zone, undecided->last_us).text);
+		rf_add_warning_item(
+			items, (struct rf_warning_item){ undecided->earlier, undecided->later, undecided->requests,
+							 .span = { undecided->first_us, undecided->last_us + 1 } });
 	}
-	if (all->len > 0)
-		rf_input_warn(input, "overlapping-input",
-			      "Some equal lines are too few or too regular to tell a copy from replicas that get the "
-			      "same health checks, so all were counted: %s. If they are copies, leave one out.",
-			      list->str);
+	rf_warn(input->warnings, (struct rf_warning){ RF_WARN_UNDECIDED_COPIES, .items = items });
 }
 
 void rf_judge_overlaps(rf_input *input)
@@ -128,24 +123,17 @@ void rf_judge_overlaps(rf_input *input)
 	if (overlaps->len == 0)
 		return;
 	count_edges(overlaps, &rf_trace_summary(input->trace)->per_second);
-	g_autoptr(GPtrArray) doubled = g_ptr_array_new();
+	g_autoptr(GArray) doubled = rf_warning_items_new();
 	for (guint index = 0; index < overlaps->len; index++) {
 		struct overlap *overlap = &g_array_index(overlaps, struct overlap, index);
 		int64_t seconds = overlap->end.seconds - overlap->begin.seconds;
 		if (seconds >= LEAST_SECONDS && 10 * (overlap->end.even - overlap->begin.even) >= 9 * seconds)
-			g_ptr_array_add(doubled, overlap);
-	}
-	g_autoptr(GString) list = g_string_new(NULL);
-	for (size_t index = 0; rf_list_next(list, index, doubled->len); index++) {
-		const struct overlap *overlap = doubled->pdata[index];
-		g_string_append_printf(list, "%s and %s (from %s to %s)", overlap->earlier->name, overlap->later->name,
-				       rf_minute_words(input->zone, overlap->begin.second * RF_SECOND_US).text,
-				       rf_minute_words(input->zone, (overlap->end.second - 1) * RF_SECOND_US).text);
+			rf_add_warning_item(doubled,
+					    (struct rf_warning_item){ overlap->earlier->name, overlap->later->name,
+								      .span = { overlap->begin.second * RF_SECOND_US,
+										overlap->end.second * RF_SECOND_US } });
 	}
 	if (doubled->len > 0)
-		rf_input_warn(
-			input, "overlapping-input",
-			"Requests seem to be counted twice, which doubles every rate: they come in pairs in the time "
-			"shared by %s. If one file is an excerpt or a second record of the other, leave it out.",
-			list->str);
+		rf_warn(input->warnings,
+			(struct rf_warning){ RF_WARN_PAIRED_REQUESTS, .items = g_steal_pointer(&doubled) });
 }

@@ -56,6 +56,11 @@ static int64_t length_of(struct stretch stretch)
 	return stretch.end - stretch.begin;
 }
 
+static struct rf_span span_of(struct stretch stretch)
+{
+	return (struct rf_span){ stretch.begin * RF_MINUTE_US, stretch.end * RF_MINUTE_US };
+}
+
 static int64_t day_of(const struct timeline *timeline, int64_t minute)
 {
 	return rf_zone_day(timeline->zone, minute * RF_MINUTE_US);
@@ -91,25 +96,15 @@ static struct timeline main_part(const struct timeline *whole)
 static void judge_strays(rf_input *input, const struct timeline *timeline)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
-	int64_t strays = summary->requests - count_requests(timeline), left_out = 0;
-	for (guint index = 0; index < input->details->sources->len; index++)
-		left_out +=
-			((const struct rf_source *)input->details->sources->pdata[index])->flaws[RF_FLAW_STRAY_TIME];
+	int64_t strays = summary->requests - count_requests(timeline);
+	int64_t left_out = rf_count_flaw(input->details->sources, RF_FLAW_STRAY_TIME);
 	struct stretch kept = extent(timeline);
 	int64_t farthest_us = summary->first_us < kept.begin * RF_MINUTE_US ? summary->first_us : summary->last_us;
 	if (strays > 0)
-		rf_input_warn(input, "implausible-time",
-			      "The log has %s more than a year from the rest, as far out as %s. That stretches every "
-			      "figure per day. To leave them out, add --since %s --until %s.",
-			      rf_counted(strays, "request").text,
-			      rf_day_words(rf_zone_day(input->zone, farthest_us)).text,
-			      rf_day_words(day_of(timeline, kept.begin)).text,
-			      rf_day_words(day_of(timeline, kept.end - 1) + 1).text);
+		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_STRAY_REQUESTS, .count = strays,
+							      .time_us = farthest_us, .span = span_of(kept) });
 	else if (left_out > 0)
-		rf_input_warn(input, "implausible-time",
-			      "The log has %s with a time that cannot be true, left out as unreadable. Check the "
-			      "gateway's clock, and the unit of the time field.",
-			      rf_counted(left_out, "line").text);
+		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_STRAY_LINES, .count = left_out });
 }
 
 static size_t fullest_of_sixty(const int64_t *counts)
@@ -121,19 +116,15 @@ static size_t fullest_of_sixty(const int64_t *counts)
 	return fullest;
 }
 
-/* Warns if nearly every request falls in the same `unit` of the clock. */
-static bool judge_dial(rf_input *input, const int64_t *counts, const char *unit, const char *dial)
+/* Warns if nearly every request falls in the same minute of the hour, or second of the minute. */
+static bool judge_rounding(rf_input *input, const int64_t *counts, enum rf_warning_kind kind, int64_t unit_us)
 {
 	int64_t requests = rf_trace_summary(input->trace)->requests;
 	size_t fullest = fullest_of_sixty(counts);
 	if (!rf_exceeds(counts[fullest], (struct rf_share){ 95, 100 }, requests))
 		return false;
-	rf_input_warn(input, "implausible-time",
-		      "%s of %s (%s) are stamped in %s :%02zu of the %s. Unless all traffic runs on that schedule, the "
-		      "times were rounded or rewritten, and no rate or peak can be trusted. Use the original log, or "
-		      "another field with --field time=NAME.",
-		      rf_count_words(counts[fullest]).text, rf_counted(requests, "request").text,
-		      rf_share_words(counts[fullest], requests).text, unit, fullest, dial);
+	rf_warn(input->warnings, (struct rf_warning){ kind, .count = counts[fullest], .whole = requests,
+						      .time_us = (int64_t)fullest * unit_us });
 	return true;
 }
 
@@ -141,10 +132,7 @@ static void judge_bunching(rf_input *input, const struct timeline *timeline, con
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	if (summary->first_us == summary->last_us && summary->requests >= ONE_STAMP_LEAST_REQUESTS)
-		rf_input_warn(input, "implausible-time",
-			      "All %s have the same time, so no rate can be measured. Name the field that holds each "
-			      "request's own time with --field time=NAME.",
-			      rf_counted(summary->requests, "request").text);
+		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_ONE_STAMP, .count = summary->requests });
 	if (summary->requests < BUNCHED_LEAST_REQUESTS * (int64_t)timeline->count)
 		return;
 
@@ -159,10 +147,10 @@ static void judge_bunching(rf_input *input, const struct timeline *timeline, con
 	for (size_t index = 0; index < timeline->count; index++)
 		if (timeline->minutes[index].sum > summary->requests / 2)
 			return;
-	if (hours >= 6 && judge_dial(input, by_minute_of_hour, "minute", "hour"))
+	if (hours >= 6 && judge_rounding(input, by_minute_of_hour, RF_WARN_ONE_MINUTE_OF_HOUR, RF_MINUTE_US))
 		return;
 	if (timeline->count >= 30)
-		judge_dial(input, by_second_of_minute, "second", "minute");
+		judge_rounding(input, by_second_of_minute, RF_WARN_ONE_SECOND_OF_MINUTE, RF_SECOND_US);
 }
 
 /* What is usual in a log. */
@@ -190,20 +178,16 @@ static struct habits find_habits(const struct timeline *timeline)
 
 static void judge_length(rf_input *input, const struct timeline *timeline, struct habits habits)
 {
-	static const char remedy[] = "so it may miss a weekly peak, and a limit fitted to it may be too tight. Read at "
-				     "least seven days.";
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	int64_t minutes = length_of(extent(timeline));
 	/* A week's log may begin and end with a pause of its usual length. */
 	if (minutes + MAX(habits.longest_pause, HOUR_MINUTES) < WEEK_DAYS * DAY_MINUTES)
-		rf_input_warn(input, "short-log", "The log covers only %s, %s",
-			      rf_duration_words(MIN(minutes * RF_MINUTE_US,
-						    summary->last_us - summary->first_us + input->resolution_us))
-				      .text,
-			      remedy);
+		rf_warn(input->warnings,
+			(struct rf_warning){ RF_WARN_SHORT_LOG, .time_us = MIN(minutes * RF_MINUTE_US,
+									       summary->last_us - summary->first_us +
+										       input->resolution_us) });
 	else if (habits.days < WEEK_DAYS)
-		rf_input_warn(input, "short-log", "The log has traffic on only %s, %s",
-			      rf_counted(habits.days, "day").text, remedy);
+		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_FEW_DAYS, .count = habits.days });
 }
 
 static bool has_traffic(const struct timeline *timeline, struct stretch stretch)
@@ -291,18 +275,11 @@ static void judge_gaps(rf_input *input, const struct timeline *timeline, struct 
 	if (gaps->len == 0)
 		return;
 	g_array_sort(gaps, by_longest);
-	g_autoptr(GString) list = g_string_new(NULL);
-	for (size_t index = 0; rf_list_next(list, index, gaps->len); index++) {
-		struct stretch gap = g_array_index(gaps, struct stretch, index);
-		g_string_append_printf(list, "from %s to %s (%s)",
-				       rf_minute_words(input->zone, gap.begin * RF_MINUTE_US).text,
-				       rf_minute_words(input->zone, gap.end * RF_MINUTE_US).text,
-				       rf_duration_words(length_of(gap) * RF_MINUTE_US).text);
-	}
-	rf_input_warn(input, "gap",
-		      "There is no request %s, when there usually are. Unless the service was down, look for a missing "
-		      "file: peaks in that time are not counted.",
-		      list->str);
+	GArray *items = rf_warning_items_new();
+	for (guint index = 0; index < gaps->len; index++)
+		rf_add_warning_item(
+			items, (struct rf_warning_item){ .span = span_of(g_array_index(gaps, struct stretch, index)) });
+	rf_warn(input->warnings, (struct rf_warning){ RF_WARN_GAPS, .items = items });
 }
 
 static bool has_zoneless_source(const rf_input *input)
@@ -322,11 +299,7 @@ static void judge_repeated_hour(rf_input *input, const struct timeline *timeline
 		if (length_of(silence) < HOUR_MINUTES || !has_zoneless_source(input) ||
 		    rf_zone_to_local(input->zone, last_us) != rf_zone_to_local(input->zone, last_us + RF_HOUR_US))
 			continue;
-		rf_input_warn(input, "implausible-time",
-			      "The clocks went back an hour on %s, and the stamps name no zone, so two hours' requests "
-			      "are read as one hour's, at twice the rate. Log in UTC; until then, distrust a peak in "
-			      "that hour.",
-			      rf_day_words(rf_zone_day(input->zone, last_us)).text);
+		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_REPEATED_HOUR, .time_us = last_us });
 		return;
 	}
 }

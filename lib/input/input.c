@@ -187,18 +187,6 @@ static void add_up(rf_input *input)
 	input->callers_are_addresses = 2 * by_address > requests;
 }
 
-static void clear_warning(void *warning)
-{
-	g_free(((struct rf_warning *)warning)->message);
-}
-
-GArray *rf_warnings_new(void)
-{
-	GArray *warnings = g_array_new(FALSE, FALSE, sizeof(struct rf_warning));
-	g_array_set_clear_func(warnings, clear_warning);
-	return warnings;
-}
-
 rf_input *rf_input_new(void)
 {
 	rf_input *input = g_new0(rf_input, 1);
@@ -305,13 +293,4 @@ int64_t rf_input_earlier_us(const rf_input *input, int64_t time_us)
 			return MIN(begin_us + RF_DAY_US, time_us) - 1;
 	}
 	return INT64_MIN;
-}
-
-void rf_input_warn(rf_input *input, const char *code, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	struct rf_warning warning = { code, g_strdup_vprintf(format, arguments) };
-	va_end(arguments);
-	g_array_append_val(input->warnings, warning);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/calendar.h"
+#include "input/warning.h"
 #include "log/format/settings.h"
-#include "result/tree.h"
 #include "trace/trace.h"
 
 struct rf_input_request {
@@ -16,11 +16,6 @@ struct rf_input_request {
 	void (*progress)(void *context, int64_t done_bytes, int64_t total_bytes);
 	void *progress_context;
 	rf_fields timed_fields; /* those of `fields` that the command can do without if no log has durations */
-};
-
-struct rf_warning {
-	const char *code;
-	char *message; /* with its remedy; may hold RF_CALLER_FORMAT marks */
 };
 
 typedef struct rf_input {
@@ -59,8 +54,5 @@ bool rf_input_hides_caller(const void *input, const char *name);
 /* The last moment before `time_us` of a UTC day on which the sources have requests, in the span or not; else INT64_MIN.
  */
 int64_t rf_input_earlier_us(const rf_input *input, int64_t time_us);
-void rf_input_warn(rf_input *input, const char *code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* The unmapped fields that look useful in the source with most requests, each as --field takes it; ends in NULL. */
 char *const *rf_input_suggested_fields(const rf_input *input);
-/* Adds the `input` object. Its `warnings` are for scripts only, since people get them on standard error. */
-void rf_input_describe(const rf_input *input, rf_node *result);

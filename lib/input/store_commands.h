@@ -1,17 +1,29 @@
-/* Changes a store, and says what was done. */
+/* The two commands that change a store, `ingest` and `prune`, with what they did as plain data. */
 #pragma once
 
 #include "input/input.h"
+#include "store/ingest.h"
 
 struct rf_store_change {
 	const char *path;
 	int64_t wait_us; /* for another program that is using the store */
 };
 
-/*
- * Adds the request's logs. The result begins with `input`, which describes what was new or had grown; its warnings
- * are also in `*warnings`, as struct rf_warning, which the result owns.
- */
-rf_node *rf_input_ingest(const struct rf_input_request *request, struct rf_store_change change, const GArray **warnings,
-			 GError **error);
-rf_node *rf_input_prune(struct rf_store_change change, int64_t before_us, GError **error);
+typedef struct rf_store_report {
+	const char *path; /* borrowed */
+	rf_input *input; /* with no trace: the logs that were new or had grown, and the warnings */
+	struct rf_holdings held; /* afterwards */
+	int64_t size_bytes; /* likewise; RF_ABSENT if unknown */
+	int64_t dropped; /* requests that the store held before */
+
+	/* Only after an ingest. */
+	rf_ingested *ingested;
+	struct rf_holdings read; /* the requests of `input` */
+	int64_t added, reread_logs;
+} rf_store_report;
+
+/* Adds the request's logs. */
+rf_store_report *rf_input_ingest(const struct rf_input_request *request, struct rf_store_change change, GError **error);
+rf_store_report *rf_input_prune(struct rf_store_change change, int64_t before_us, GError **error);
+void rf_store_report_free(rf_store_report *report);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_store_report, rf_store_report_free)

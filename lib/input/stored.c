@@ -79,22 +79,11 @@ static bool load_trace(rf_input *input, const struct rf_input_request *request, 
 	return true;
 }
 
-char *rf_orphans_message(const char *store_path, struct rf_holdings orphans)
+void rf_judge_orphans(GArray *warnings, const char *store_path, struct rf_holdings orphans)
 {
-	if (orphans.requests == 0)
-		return NULL;
-	return g_strdup_printf("%s was damaged by a rotation during an ingest: %s from %s to %s (UTC) belonged to no "
-			       "log, and %s dropped. Ingest the logs of that time again to make it whole.",
-			       store_path, rf_counted(orphans.requests, "request").text,
-			       rf_minute_words(NULL, orphans.first_us).text,
-			       rf_minute_words(NULL, orphans.last_us).text, orphans.requests == 1 ? "was" : "were");
-}
-
-void rf_judge_orphans(rf_input *input, const char *store_path, struct rf_holdings orphans)
-{
-	g_autofree char *message = rf_orphans_message(store_path, orphans);
-	if (message)
-		rf_input_warn(input, "damaged-store", "%s", message);
+	if (orphans.requests > 0)
+		rf_warn(warnings, (struct rf_warning){ RF_WARN_ORPHAN_BLOCKS, store_path, .count = orphans.requests,
+						       .span = { orphans.first_us, orphans.last_us + 1 } });
 }
 
 static void judge_corrected(rf_input *input, const rf_scan *scan)
@@ -102,12 +91,10 @@ static void judge_corrected(rf_input *input, const rf_scan *scan)
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
 		const rf_record *record = scan->inventory->records->pdata[index];
 		if (record->was_corrected)
-			rf_input_warn(
-				input, "damaged-store",
-				"%s was damaged by a rotation during an ingest: from %s to %s (UTC), it may lack "
-				"requests or hold them twice. Ingest the logs of that time again to make it whole.",
-				rf_store_path(scan->store), rf_minute_words(NULL, record->source->first_us).text,
-				rf_minute_words(NULL, record->source->last_us).text);
+			rf_warn(input->warnings,
+				(struct rf_warning){
+					RF_WARN_CORRECTED_SOURCE, rf_store_path(scan->store),
+					.span = { record->source->first_us, record->source->last_us + 1 } });
 	}
 }
 
@@ -131,9 +118,15 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
 	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, request->settings, request->span, error) : NULL;
 	if (!scan)
 		return false;
-	rf_judge_orphans(input, request->paths[0], rf_inventory_orphans(scan->inventory));
-	if (scan->inventory->blocks->len == 0 && input->warnings->len > 0)
-		return rf_fail(error, "%s", g_array_index(input->warnings, struct rf_warning, 0).message);
+	struct rf_holdings orphans = rf_inventory_orphans(scan->inventory);
+	if (scan->inventory->blocks->len == 0 && orphans.requests > 0)
+		return rf_fail(error,
+			       "%s was damaged by a rotation during an ingest: %s from %s to %s (UTC) belonged to no "
+			       "log, and %s dropped. Ingest the logs of that time again to make it whole.",
+			       request->paths[0], rf_counted(orphans.requests, "request").text,
+			       rf_minute_words(NULL, orphans.first_us).text,
+			       rf_minute_words(NULL, orphans.last_us).text, orphans.requests == 1 ? "was" : "were");
+	rf_judge_orphans(input->warnings, request->paths[0], orphans);
 	if (scan->inventory->blocks->len == 0) {
 		g_set_error(error, RF_ERROR, RF_ERROR_EMPTY,
 			    "%s: the store holds no requests (add some with `ratefit ingest LOGS --db %s`)",

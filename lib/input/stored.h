@@ -10,7 +10,5 @@
  */
 bool rf_input_load_store(rf_input *input, const struct rf_input_request *request, GError **error);
 
-/* What to say of a store's orphans, to be freed; NULL if there are none. */
-char *rf_orphans_message(const char *store_path, struct rf_holdings orphans);
-/* Adds that as a warning. */
-void rf_judge_orphans(rf_input *input, const char *store_path, struct rf_holdings orphans);
+/* Warns if the store has orphans: blocks of requests whose log's record is gone. */
+void rf_judge_orphans(GArray *warnings, const char *store_path, struct rf_holdings orphans);

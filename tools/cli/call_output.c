@@ -2,6 +2,7 @@
 #include "cli/call.h"
 #include "cli/commands.h"
 #include "cli/screen.h"
+#include "present/input/input.h"
 #include "render/terminal.h"
 #include "render/text.h"
 #include "render/value.h"
@@ -121,13 +122,6 @@ struct rf_render_options rf_call_render_options(const rf_call *call, bool passed
 	};
 }
 
-static void add_warnings(const rf_input *input, rf_node *parent)
-{
-	rf_node *list = rf_add_list(parent, NULL, "Warnings");
-	for (guint i = 0; i < input->warnings->len; i++)
-		rf_say(list, RF_PLAIN, "%s", g_array_index(input->warnings, struct rf_warning, i).message);
-}
-
 bool rf_call_print(rf_call *call, rf_node *result, GError **error)
 {
 	bool passed_around = call->form && call->form->passed_around;
@@ -135,9 +129,9 @@ bool rf_call_print(rf_call *call, rf_node *result, GError **error)
 	rf_add(frame, "version", NULL, rf_text(PACKAGE_VERSION));
 	rf_node *about_input = rf_add_object(frame, NULL, rf_call_has(call, "quiet") ? NULL : "");
 	if (call->input && passed_around)
-		add_warnings(call->input, about_input);
+		rf_say_warnings(call->input, RF_PLAIN, rf_add_list(about_input, NULL, "Warnings"));
 	if (call->input)
-		rf_input_describe(call->input, about_input);
+		rf_describe_input(call->input, about_input);
 
 	/* In a pull request the verdict leads. Elsewhere, what was read does. */
 	g_autoptr(GPtrArray) children = g_ptr_array_new();
@@ -191,15 +185,21 @@ static bool commit_outputs(rf_call *call, GError **error)
 	return true;
 }
 
+void rf_call_warn_of(const rf_call *call, const rf_input *input)
+{
+	for (guint i = 0; i < input->warnings->len; i++) {
+		g_autofree char *message = rf_warning_message(input, rf_warning_at(input->warnings, i));
+		rf_call_warn(call, "%s", message);
+	}
+}
+
 static void print_warnings(const rf_call *call)
 {
 	if (!call->input || rf_call_has(call, "quiet"))
 		return;
-	const GArray *warnings = call->input->warnings;
-	if (warnings->len && rf_call_is_terminal(call) && isatty(STDERR_FILENO))
+	if (call->input->warnings->len && rf_call_is_terminal(call) && isatty(STDERR_FILENO))
 		(void)fputc('\n', stderr);
-	for (guint i = 0; i < warnings->len; i++)
-		rf_call_warn(call, "%s", g_array_index(warnings, struct rf_warning, i).message);
+	rf_call_warn_of(call, call->input);
 }
 
 static enum rf_exit print_help(rf_call *call, GError **error)

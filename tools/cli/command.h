@@ -3,6 +3,7 @@
 
 #include "input/input.h"
 #include "render/render.h"
+#include "result/tree.h"
 
 #include <stdio.h>
 
@@ -78,6 +79,8 @@ bool rf_call_print_text(rf_call *call, const char *text, GError **error);
 /* A line on standard error, safe for a terminal. */
 void rf_call_tell(const rf_call *call, enum rf_tone tone, const char *format, ...) G_GNUC_PRINTF(3, 4);
 #define rf_call_warn(call, ...) rf_call_tell(call, RF_CAUTION, __VA_ARGS__)
+/* Prints the warnings of an input that the call did not open itself. */
+void rf_call_warn_of(const rf_call *call, const rf_input *input);
 
 /*
  * A further output file. It appears, whole, only if the command ends without an error, and it never replaces a

@@ -196,7 +196,7 @@ static struct rf_value total_cost(const rf_audit *audit)
 	return rf_cost_value(cost);
 }
 
-rf_node *rf_audit_describe(const rf_audit *audit)
+rf_node *rf_describe_audit(const rf_audit *audit)
 {
 	rf_node *result = rf_object_new();
 	uint32_t caller_count = rf_trace_summary(audit->input->trace)->caller_count;

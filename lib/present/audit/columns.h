@@ -1,7 +1,7 @@
 /* The figures of an audit that each caller has, as table columns. */
 #pragma once
 
-#include "audit/audit.h"
+#include "present/audit/audit.h"
 
 enum rf_audit_view {
 	RF_VIEW_BUSIEST = 1 << 0, /* also every figure, for scripts */

@@ -1,4 +1,6 @@
 /* The `input` object of every result: what was read, how, and what was not. */
+#include "present/input/input.h"
+
 #include "input/details.h"
 
 /* Sources that were read the same way. */
@@ -69,9 +71,7 @@ static void add_formats(const rf_input *input, rf_node *parent)
 
 static void add_flaw(const GPtrArray *sources, enum rf_flaw flaw, rf_node *list)
 {
-	int64_t lines = 0;
-	for (guint i = 0; i < sources->len; i++)
-		lines += ((const struct rf_source *)sources->pdata[i])->flaws[flaw];
+	int64_t lines = rf_count_flaw(sources, flaw);
 	if (lines == 0)
 		return;
 	rf_node *item = rf_add_object(list, NULL, NULL);
@@ -91,10 +91,19 @@ static void add_warnings(const rf_input *input, rf_node *parent)
 {
 	rf_node *list = rf_add_list(parent, "warnings", NULL);
 	for (guint i = 0; i < input->warnings->len; i++) {
-		const struct rf_warning *warning = &g_array_index(input->warnings, struct rf_warning, i);
+		const struct rf_warning *warning = rf_warning_at(input->warnings, i);
+		g_autofree char *message = rf_warning_message(input, warning);
 		rf_node *item = rf_add_object(list, NULL, NULL);
-		rf_add(item, "code", NULL, rf_text(warning->code));
-		rf_add(item, "message", NULL, rf_text(warning->message));
+		rf_add(item, "code", NULL, rf_text(rf_warning_code(warning)));
+		rf_add(item, "message", NULL, rf_text(message));
+	}
+}
+
+void rf_say_warnings(const rf_input *input, enum rf_tone tone, rf_node *parent)
+{
+	for (guint i = 0; i < input->warnings->len; i++) {
+		g_autofree char *message = rf_warning_message(input, rf_warning_at(input->warnings, i));
+		rf_say(parent, tone, "%s", message);
 	}
 }
 
@@ -135,7 +144,7 @@ void rf_describe_sources(const rf_input *input, rf_node *node)
 	add_warnings(input, node);
 }
 
-void rf_input_describe(const rf_input *input, rf_node *result)
+void rf_describe_input(const rf_input *input, rf_node *result)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 

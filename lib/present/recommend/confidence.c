@@ -1,4 +1,5 @@
 /* The blind backtest, and how far a recommendation can be trusted. */
+#include "present/input/input.h"
 #include "present/policy/policy.h"
 #include "present/recommend/recommend.h"
 
@@ -232,8 +233,7 @@ static void doubt_the_log(struct doubts *doubts)
 	for (size_t flaw = 0; flaw < G_N_ELEMENTS(flaws); flaw++) {
 		bool found = false;
 		for (guint index = 0; index < input->warnings->len; index++)
-			found |= strcmp(g_array_index(input->warnings, struct rf_warning, index).code,
-					flaws[flaw].code) == 0;
+			found |= strcmp(rf_warning_code(rf_warning_at(input->warnings, index)), flaws[flaw].code) == 0;
 		if (found)
 			rf_say(doubts->list, doubt(doubts, flaws[flaw].at_most), "%s", flaws[flaw].words);
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replay/engine/outcome.h"
+#include "result/tree.h"
 
 /* How many requests are never served, where clients retry; and how many never could be. Needs RF_MEASURE_CALLERS. */
 void rf_say_losses(const rf_outcome *outcome, rf_node *parent);

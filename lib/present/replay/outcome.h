@@ -7,6 +7,7 @@
 
 #include "replay/engine/outcome.h"
 #include "replay/setup/demand.h"
+#include "result/tree.h"
 
 /* `demand`, and a sentence if it is not the log as it stands. */
 void rf_describe_demand(const struct rf_demand *demand, rf_node *parent);

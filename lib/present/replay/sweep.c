@@ -1,5 +1,5 @@
 /* A sweep as a result: every pair for scripts, and for people the frontier before the pairs. */
-#include "replay/grid/sweep.h"
+#include "present/replay/sweep.h"
 
 struct pair_row {
 	const char *rate, *most_refused;
@@ -75,7 +75,7 @@ static size_t find_frontier(struct pair_row *rows, size_t count, uint32_t *order
 	return kept;
 }
 
-rf_node *rf_sweep_describe(const rf_sweep *sweep, const struct rf_sweep_request *request, const rf_input *input)
+rf_node *rf_describe_sweep(const rf_sweep *sweep, const struct rf_sweep_request *request, const rf_input *input)
 {
 	rf_node *result = rf_object_new();
 	struct rf_sweep_demand demand = rf_sweep_demand(sweep, RF_ALL_TIERS);

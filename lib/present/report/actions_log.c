@@ -1,4 +1,5 @@
 /* Actions on the log itself: the gateway's own refusals, and the warnings. */
+#include "present/input/input.h"
 #include "present/report/actions.h"
 
 /* Logged and simulated refusals may differ by this many, or by a quarter. */
@@ -65,13 +66,13 @@ static void propose_on_health(const rf_action_list *action_list)
 	g_autoptr(GString) quoted = g_string_new(NULL);
 	int64_t count = 0;
 	for (guint i = 0; i < warnings->len; i++) {
-		const struct rf_warning *warning = &g_array_index(warnings, struct rf_warning, i);
+		const struct rf_warning *warning = rf_warning_at(warnings, i);
 		/* The log's refusals have actions of their own. */
-		if (g_str_equal(warning->code, "already-throttled"))
+		if (warning->kind == RF_WARN_ALREADY_THROTTLED)
 			continue;
+		g_autofree char *message = rf_warning_message(input, warning);
 		if (count++ < QUOTED_WARNINGS)
-			g_string_append_printf(quoted, "%.*s. ", (int)first_sentence_bytes(warning->message),
-					       warning->message);
+			g_string_append_printf(quoted, "%.*s. ", (int)first_sentence_bytes(message), message);
 	}
 	bool is_grave = rf_exceeds(input->unreadable, (struct rf_share){ GRAVE_UNREADABLE_PERCENT, 100 }, input->lines);
 	if (count)

@@ -1,3 +1,4 @@
+#include "present/input/input.h"
 #include "present/replay/outcome.h"
 #include "present/report/parts.h"
 
@@ -125,10 +126,11 @@ void rf_report_describe_health(const rf_input *input, rf_node *result)
 	if (!input->warnings->len)
 		rf_say(health, RF_GOOD, "The log draws no warning.");
 	for (guint i = 0; i < input->warnings->len; i++) {
-		const struct rf_warning *warning = &g_array_index(input->warnings, struct rf_warning, i);
-		rf_say(health, RF_CAUTION, "%s: %s", warning->code, warning->message)->style = "lead";
+		const struct rf_warning *warning = rf_warning_at(input->warnings, i);
+		g_autofree char *message = rf_warning_message(input, warning);
+		rf_say(health, RF_CAUTION, "%s: %s", rf_warning_code(warning), message)->style = "lead";
 	}
-	rf_input_describe(input, health);
+	rf_describe_input(input, health);
 }
 
 rf_node *rf_report_describe(const rf_analysis *analysis, const rf_history *history,

@@ -54,11 +54,7 @@ static void warn_if_idle(const rf_run *run, rf_caller_facts *facts, const struct
 {
 	uint32_t agents = rf_names_count(rf_trace_names(run->trace, RF_FIELD_AGENT));
 	if (choice->agents && !memchr(choice->agents, true, agents))
-		rf_caller_facts_warn(
-			facts, "unmatched-clients",
-			"No user agent in the log matches the client rule for '%s' (a pattern must match the whole "
-			"agent, in its case: write OpenAI/* or *python*).",
-			choice->rule->agents[0]);
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_UNMATCHED_CLIENTS, choice->rule->agents[0] });
 }
 
 static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
@@ -72,10 +68,7 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 	if (run->chooses_by_agent && !rf_require_column(input, RF_FIELD_AGENT, "a client chosen by agent", error))
 		return false;
 	if (rf_clients_any(rules, has_workers) && !has_durations(run))
-		rf_caller_facts_warn(
-			facts, "no-durations",
-			"The log has no durations, so a client's worker is busy only while it waits to retry "
-			"(if it has them, map them with --field duration=NAME).");
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_DURATIONS_FOR_WORKERS });
 	for (guint i = 0; i < rules->len; i++) {
 		const rf_client_rule *rule = rules->pdata[i];
 		struct rf_client_choice choice = { rule,
@@ -138,11 +131,8 @@ static bool settle_deployment(rf_run *run, rf_caller_facts *facts, GError **erro
 		struct rf_span outage = g_array_index(deployment->outages, struct rf_span, i);
 		if (outage.end_us <= summary->first_us || outage.begin_us > summary->last_us)
 			rf_caller_facts_warn(
-				facts, "idle-outage",
-				"The outage from %s lies outside the log, which runs from %s to %s (move it in).",
-				rf_time_words(run->zone, outage.begin_us).text,
-				rf_time_words(run->zone, summary->first_us).text,
-				rf_time_words(run->zone, summary->last_us).text);
+				facts, (struct rf_warning){ RF_WARN_IDLE_OUTAGE, .time_us = outage.begin_us,
+							    .span = { summary->first_us, summary->last_us + 1 } });
 	}
 	return true;
 }
@@ -151,30 +141,20 @@ static bool settle_deployment(rf_run *run, rf_caller_facts *facts, GError **erro
 static void doubt_flags(const rf_yaml *flags, const rf_deployment *deployment, rf_caller_facts *facts)
 {
 	if (rf_yaml_get(flags, "on_outage") && deployment->outages->len == 0)
-		rf_caller_facts_warn(
-			facts, "idle-deployment",
-			"--on-outage changes nothing, as there is no outage (add one with --outage FROM/LENGTH).");
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_IDLE_ON_OUTAGE });
 	bool for_several = rf_yaml_get(flags, "balancer") || (rf_yaml_get(flags, "counters") && deployment->local);
 	if (for_several && !rf_yaml_get(flags, "replicas") && deployment->replicas == 1 &&
 	    deployment->balancer != RF_AS_LOGGED)
-		rf_caller_facts_warn(
-			facts, "idle-deployment",
-			"--counters and --balancer change nothing with one replica (give their number with "
-			"--replicas N).");
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_IDLE_COUNTERS });
 }
 
 static void doubt_demand(const rf_run *run, rf_caller_facts *facts)
 {
 	rf_fields fields = rf_trace_summary(run->trace)->fields;
 	if (run->demand.logged_refusals != RF_REFUSALS_KEEP && !(fields & RF_WITH(LOGGED)))
-		rf_caller_facts_warn(facts, "no-verdicts",
-				     "The log does not say which requests were refused, so none is dropped or folded "
-				     "(if it has a status, map it with --field status=NAME).");
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_VERDICTS });
 	else if (run->demand.logged_refusals == RF_REFUSALS_FOLD && !(fields & RF_WITH(CALL)))
-		rf_caller_facts_warn(
-			facts, "no-paths",
-			"The log has no paths, so a caller's next request after a refusal is taken for its retry "
-			"(if it has them, map them with --field path=NAME).");
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_PATHS });
 }
 
 static void vary(rf_run *run, enum rf_variant variant)

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "replay/engine/replay.h"
+#include "result/tree.h"
 
 enum rf_grade {
 	RF_GRADE_MET,

@@ -57,6 +57,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sweep, rf_sweep_free)
 struct rf_sweep_counts rf_sweep_at(const rf_sweep *sweep, int tier, size_t rate, size_t burst);
 const struct rf_limiter *rf_sweep_limiter(const rf_sweep *sweep, size_t rate, size_t burst);
 struct rf_sweep_demand rf_sweep_demand(const rf_sweep *sweep, int tier);
-
-/* The sweep command's result, for the same request. It borrows the input. */
-rf_node *rf_sweep_describe(const rf_sweep *sweep, const struct rf_sweep_request *request, const rf_input *input);

@@ -34,17 +34,9 @@ rf_input *rf_caller_facts_input(const rf_caller_facts *facts)
 	return facts->input;
 }
 
-void rf_caller_facts_warn(rf_caller_facts *facts, const char *code, const char *format, ...)
+void rf_caller_facts_warn(rf_caller_facts *facts, struct rf_warning warning)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	g_autofree char *message = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-	GArray *warnings = facts->input->warnings;
-	for (guint i = 0; i < warnings->len; i++)
-		if (g_str_equal(g_array_index(warnings, struct rf_warning, i).message, message))
-			return;
-	rf_input_warn(facts->input, code, "%s", message);
+	rf_warn_once(facts->input->warnings, warning);
 }
 
 void *rf_caller_facts_memo(rf_caller_facts *facts, const char *key, size_t size_bytes)
@@ -126,9 +118,7 @@ static void place_assigned(rf_caller_facts *facts, const rf_policy *policy, uint
 			tier_of[caller] = (uint16_t)rf_policy_tier_index(policy, assignment->tier);
 	}
 	if (policy->callers->len > 0 && !any_found)
-		rf_caller_facts_warn(facts, "unmatched-callers",
-				     "No caller that the policy lists is in the log, so its `callers` place nobody "
-				     "(check which field is the caller: --field caller=NAME).");
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_UNMATCHED_CALLERS });
 }
 
 static bool place_logged(rf_caller_facts *facts, const rf_policy *policy, uint16_t *tier_of, uint32_t caller_count,
@@ -159,10 +149,7 @@ static bool place_logged(rf_caller_facts *facts, const rf_policy *policy, uint16
 	}
 	if (strays > 0)
 		rf_caller_facts_warn(
-			facts, "unknown-tier",
-			"The log puts %s on a tier that the policy lacks, such as '%s', so the replay puts them on "
-			"'%s' (add the tier to the policy, or list them under `callers`).",
-			rf_counted(strays, "caller").text, example, policy->default_tier);
+			facts, (struct rf_warning){ RF_WARN_UNKNOWN_TIER, example, policy->default_tier, strays });
 	return true;
 }
 
@@ -184,11 +171,7 @@ uint16_t *rf_caller_facts_tiers(rf_caller_facts *facts, const rf_policy *policy,
 	    !place_logged(facts, policy, tier_of, summary->caller_count, error))
 		return NULL;
 	if (!logged && policy->tiers->len > 1 && policy->callers->len == 0)
-		rf_caller_facts_warn(
-			facts, "no-tiers",
-			"Neither the policy nor the log says who is on which tier, so every caller is on '%s' "
-			"(add `callers` to the policy, or map the plan with --field tier=NAME).",
-			policy->default_tier);
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_TIERS, policy->default_tier });
 
 	uint16_t fallback = (uint16_t)rf_policy_tier_index(policy, policy->default_tier);
 	for (uint32_t caller = 0; caller < summary->caller_count; caller++)
@@ -218,11 +201,7 @@ bool *rf_caller_facts_listed(rf_caller_facts *facts, const rf_caller_list *calle
 	bool *listed = g_new0(bool, count);
 	const char *network = rf_caller_facts_hidden_network(facts, caller_list);
 	if (network)
-		rf_caller_facts_warn(
-			facts, "masked-network",
-			"Addresses are masked, so the network %s holds no caller (list its addresses one by "
-			"one, or read the logs unmasked).",
-			network);
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_MASKED_NETWORK, network });
 	for (size_t i = 0; i < rf_caller_list_length(caller_list); i++) {
 		uint32_t caller = rf_input_find_caller(facts->input, rf_caller_list_name(caller_list, i));
 		if (caller != RF_NO_NAME)

@@ -19,7 +19,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_caller_facts, rf_caller_facts_free)
 
 rf_input *rf_caller_facts_input(const rf_caller_facts *facts);
 /* Adds a warning to the input, unless it has the same one already. */
-void rf_caller_facts_warn(rf_caller_facts *facts, const char *code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void rf_caller_facts_warn(rf_caller_facts *facts, struct rf_warning warning);
 
 /* Memory that starts as zeros and lasts as long as the survey, one piece for each key. */
 void *rf_caller_facts_memo(rf_caller_facts *facts, const char *key, size_t size_bytes);

@@ -142,10 +142,7 @@ static bool list_caller_list(const rf_classifier *classifier, rf_caller_facts *f
 	if (has_column(classifier, RF_FIELD_ADDRESS))
 		listing->addresses = list_addresses(classifier, caller_list);
 	else
-		rf_caller_facts_warn(
-			facts, "no-addresses",
-			"The log has no address field, so the policy's addresses and networks are matched against "
-			"callers' names alone (if it has one, map it with --field address=NAME).");
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_ADDRESSES });
 	return true;
 }
 

@@ -108,10 +108,7 @@ static bool prepare_limit(struct builder *builder, const struct holder *holder, 
 	if (is_cap && !rf_require_column(builder->input, RF_FIELD_DURATION, subject, error))
 		return false;
 	if (rule.on_completion && !(rf_trace_summary(builder->input->trace)->fields & RF_WITH(DURATION)))
-		rf_caller_facts_warn(
-			builder->facts, "no-durations",
-			"The log has no durations, so a cost that is charged on completion is charged right after "
-			"arrival (if it has them, map them with --field duration=NAME).");
+		rf_caller_facts_warn(builder->facts, (struct rf_warning){ RF_WARN_NO_DURATIONS_TO_CHARGE });
 	book->needs_durations |= limiter->needs_finish;
 
 	const struct rf_key_spec *key_spec = g_hash_table_lookup(book->classifier->key_specs, limit);

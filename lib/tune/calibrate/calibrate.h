@@ -3,6 +3,7 @@
 
 #include "input/input.h"
 #include "policy/policy.h"
+#include "result/tree.h"
 
 /* The columns to open the input with. `policy` may be NULL. */
 rf_fields rf_calibrate_fields(const rf_policy *policy);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "replay/engine/replay.h"
+#include "result/tree.h"
 
 struct rf_check_request {
 	const rf_policy *policy;

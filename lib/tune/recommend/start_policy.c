@@ -211,10 +211,7 @@ static void warn_of_idle_floors(const struct rf_proposer *proposer)
 			used |= floor_holds_for(floors->pdata[index], rf_fit_at(proposer->proposal, fit)->limit);
 		g_autofree char *spec = rf_limit_spec(floors->pdata[index]);
 		if (!used)
-			rf_caller_facts_warn(proposer->facts, "unused-floor",
-					     "The floor '%s' holds for no limit that is being fitted (check its name, "
-					     "algorithm and cost).",
-					     spec);
+			rf_caller_facts_warn(proposer->facts, (struct rf_warning){ RF_WARN_UNUSED_FLOOR, spec });
 	}
 }
 

@@ -1,4 +1,4 @@
-#include "audit/audit.h"
+#include "present/audit/audit.h"
 #include "cli/replay_options.h"
 
 static const struct rf_option options[] = {
@@ -19,7 +19,7 @@ static enum rf_exit run(rf_call *call, GError **error)
 	g_autoptr(rf_audit) audit = input ? rf_audit_run(input, burst_threshold, error) : NULL;
 	if (!audit)
 		return RF_EXIT_ERROR;
-	g_autoptr(rf_node) result = rf_audit_describe(audit);
+	g_autoptr(rf_node) result = rf_describe_audit(audit);
 	return rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 

@@ -13,11 +13,9 @@ static const struct rf_option options[] = {
 /* Calibrating needs refusals, and fits no limit to the peaks of a week. */
 static rf_input *without_idle_warnings(rf_input *input)
 {
-	for (guint i = input ? input->warnings->len : 0; i-- > 0;) {
-		const char *code = g_array_index(input->warnings, struct rf_warning, i).code;
-		if (g_str_equal(code, "already-throttled") || g_str_equal(code, "short-log"))
-			g_array_remove_index(input->warnings, i);
-	}
+	static const enum rf_warning_kind idle[] = { RF_WARN_ALREADY_THROTTLED, RF_WARN_SHORT_LOG, RF_WARN_FEW_DAYS };
+	for (size_t i = 0; input && i < G_N_ELEMENTS(idle); i++)
+		rf_remove_warnings(input->warnings, idle[i]);
 	return input;
 }
 
@@ -35,18 +33,15 @@ static enum rf_exit compare(rf_call *call, const char *path, const char *spec, G
 static rf_input *read_again(rf_call *call, struct rf_input_request *request, const rf_log_settings *better,
 			    GError **error)
 {
-	g_autoptr(GString) flags = g_string_new("");
+	g_autoptr(GArray) assumed = rf_warning_items_new();
 	for (const char *const *field = rf_log_settings_get(better, "fields"); *field; field++)
 		if (!g_strv_contains(rf_log_settings_get(request->settings, "fields"), *field))
-			rf_append_shell_word(g_string_append(flags, " --field "), *field);
+			rf_add_warning_item(assumed, (struct rf_warning_item){ *field });
 	request->settings = better;
 	rf_input *input = without_idle_warnings(rf_call_open(call, request, error));
 	if (input)
-		rf_input_warn(
-			input, "fields-assumed",
-			"The logged refusals fit a limit far better with some unmapped fields, so the log was read "
-			"as if with%s. Other commands need these flags, or the policy that --write-policy saves.",
-			flags->str);
+		rf_warn(input->warnings,
+			(struct rf_warning){ RF_WARN_FIELDS_ASSUMED, .items = g_steal_pointer(&assumed) });
 	return input;
 }
 

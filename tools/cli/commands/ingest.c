@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/replay_options.h"
-#include "input/store_commands.h"
+#include "present/input/store.h"
 #include "store/store.h"
 
 static const struct rf_option options[] = {
@@ -9,15 +9,6 @@ static const struct rf_option options[] = {
 	{ "wait", "DURATION", "wait this long for another program that is using the store (default: 1min)" },
 	{ NULL },
 };
-
-/* A node with no label is for scripts alone. */
-static void hide_input(rf_node *result)
-{
-	const rf_node *input = rf_node_find(result, "input");
-	guint index;
-	if (g_ptr_array_find(result->children, input, &index))
-		g_clear_pointer(&((rf_node *)result->children->pdata[index])->label, g_free);
-}
 
 static bool ingest(rf_call *call, GError **error)
 {
@@ -35,15 +26,12 @@ static bool ingest(rf_call *call, GError **error)
 	if (!request || !rf_call_duration(call, "wait", &change.wait_us, error))
 		return false;
 
-	const GArray *warnings;
-	g_autoptr(rf_node) result = rf_input_ingest(request, change, &warnings, error);
-	bool quiet = rf_call_has(call, "quiet");
-	if (result && quiet)
-		hide_input(result);
+	g_autoptr(rf_store_report) report = rf_input_ingest(request, change, error);
+	g_autoptr(rf_node) result = report ? rf_describe_ingest(report, rf_call_has(call, "quiet")) : NULL;
 	if (!result || !rf_call_print(call, result, error))
 		return false;
-	for (guint index = 0; !quiet && index < warnings->len; index++)
-		rf_call_warn(call, "%s", g_array_index(warnings, struct rf_warning, index).message);
+	if (!rf_call_has(call, "quiet"))
+		rf_call_warn_of(call, report->input);
 	return true;
 }
 

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "input/store_commands.h"
+#include "present/input/store.h"
 #include "store/store.h"
 
 static const struct rf_option options[] = {
@@ -36,7 +36,8 @@ static bool prune(rf_call *call, GError **error)
 	int64_t before_us = 0;
 	if (!read_before(call, &before_us, error) || !rf_call_duration(call, "wait", &change.wait_us, error))
 		return false;
-	g_autoptr(rf_node) result = rf_input_prune(change, before_us, error);
+	g_autoptr(rf_store_report) report = rf_input_prune(change, before_us, error);
+	g_autoptr(rf_node) result = report ? rf_describe_prune(report, before_us) : NULL;
 	return result && rf_call_print(call, result, error);
 }
 

@@ -40,9 +40,9 @@ static bool answer(rf_call *call, GError **error)
 	rf_add(result, "version", NULL, rf_text(PACKAGE_VERSION));
 	rf_describe_query(rows, result);
 	print(call, result);
-	g_autofree char *damage = rf_orphans_message(query.store_path, rows->orphans);
-	if (damage)
-		rf_call_warn(call, "%s", damage);
+	g_autoptr(rf_input) damage = rf_input_new();
+	rf_judge_orphans(damage->warnings, query.store_path, rows->orphans);
+	rf_call_warn_of(call, damage);
 	return true;
 }
 

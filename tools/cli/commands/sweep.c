@@ -1,4 +1,4 @@
-#include "replay/grid/sweep.h"
+#include "present/replay/sweep.h"
 #include "cli/replay_options.h"
 
 static const struct rf_option options[] = {
@@ -66,7 +66,7 @@ static bool sweep_logs(rf_call *call, struct rf_sweep_request *request, GError *
 	g_autoptr(rf_sweep) sweep = rf_sweep_run(facts, request, error);
 	if (!sweep)
 		return false;
-	g_autoptr(rf_node) result = rf_sweep_describe(sweep, request, input);
+	g_autoptr(rf_node) result = rf_describe_sweep(sweep, request, input);
 	return rf_call_print(call, result, error);
 }
 
