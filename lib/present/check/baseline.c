@@ -1,5 +1,6 @@
 /* The plan against the policy in force, in all and caller by caller. */
 #include "present/replay/outcome.h"
+#include "present/replay/scorecard.h"
 #include "tune/check/internal.h"
 
 static int64_t refused_before(const struct rf_review_callers *callers, uint32_t caller)
@@ -61,8 +62,8 @@ static char *verdict_words(const rf_scorecard *card)
 	for (guint index = 0; index < card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(card, index);
 		if (rf_score_fails(score) &&
-		    !g_ptr_array_find_with_equal_func(missed, score->target, g_str_equal, NULL))
-			g_ptr_array_add(missed, (char *)score->target);
+		    !g_ptr_array_find_with_equal_func(missed, rf_target_key(score->target), g_str_equal, NULL))
+			g_ptr_array_add(missed, (char *)rf_target_key(score->target));
 	}
 	if (!missed->len)
 		return g_strdup("pass this check");

@@ -1,4 +1,5 @@
 /* The table of callers that every section of a review uses. */
+#include "present/replay/scorecard.h"
 #include "tune/check/internal.h"
 
 #define SHOWN_CALLERS 10

@@ -1,5 +1,6 @@
 /* The callers of a recommendation: who is hit, what is stopped, and who is what. */
 #include "present/recommend/recommend.h"
+#include "present/replay/scorecard.h"
 
 #define MOST_HIT_TOLD 5
 

@@ -2,6 +2,7 @@
 #include "present/input/input.h"
 #include "present/policy/policy.h"
 #include "present/recommend/recommend.h"
+#include "present/replay/scorecard.h"
 
 #define MOST_FAILURES_TOLD 5
 #define ENOUGH_DAYS 7
@@ -88,8 +89,11 @@ static void tell_failures(const rf_recommendation *recommendation, rf_node *node
 		rf_say(list, RF_PLAIN, "… and %s more (--json lists all).",
 		       rf_count_words(backtest->failures->len - MOST_FAILURES_TOLD).text);
 	rf_node *misses = rf_add_list(node, "other_misses", "");
-	for (guint index = 0; index < backtest->other_misses->len; index++)
-		rf_say(misses, RF_CAUTION, "%s", (const char *)backtest->other_misses->pdata[index]);
+	for (guint index = 0; index < backtest->other_misses->len; index++) {
+		const struct rf_score *score = &g_array_index(backtest->other_misses, struct rf_score, index);
+		rf_say(misses, RF_CAUTION, "%s: %s", score->tier ? score->tier : "all tiers",
+		       rf_score_words(misses, score, backtest->proposal->policy, recommendation->input));
+	}
 }
 
 void rf_describe_recommended_backtest(const rf_recommendation *recommendation, rf_node *result)

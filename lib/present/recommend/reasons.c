@@ -2,6 +2,7 @@
 #include "present/recommend/recommend.h"
 
 #include "present/replay/outcome.h"
+#include "present/replay/scorecard.h"
 
 #define MOST_PAIRS_TOLD 6
 

@@ -4,6 +4,7 @@
 #include "present/policy/policy.h"
 #include "present/replay/losses_and_delays.h"
 #include "present/replay/outcome.h"
+#include "present/replay/scorecard.h"
 
 const char *rf_rule_words(rf_node *keeper, const struct rf_rule *rule)
 {
@@ -203,9 +204,9 @@ static const char *conflict_of(const rf_proposal *proposal, const struct rf_scor
 {
 	if (score->grade == RF_GRADE_UNMEASURED)
 		return "cannot be measured (remove the target, or supply what it needs)";
-	if (strcmp(score->target, "unreadable") == 0)
+	if (score->target == RF_TARGET_UNREADABLE)
 		return "does not depend on any limit (mend the log or its format flags)";
-	bool too_loose = strcmp(score->target, "capacity") == 0 || score->is_floor;
+	bool too_loose = rf_target_is_capacity(score->target) || score->target == RF_TARGET_UTILIZATION_FLOOR;
 	for (guint index = 0; too_loose && index < proposal->fits->len; index++)
 		if (rf_fit_at(proposal, index)->floored)
 			return "is missed by the tightest limits that keep --floor and meet `rejection` (relax one of "
@@ -228,8 +229,9 @@ static void add_conflicts(const rf_proposal *proposal, rf_node *result)
 	g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
 	for (guint index = 0; index < proposal->card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(proposal->card, index);
-		if (rf_score_fails(score) && g_hash_table_add(told, (char *)score->target))
-			rf_say(conflicts, RF_BAD, "`%s` %s.", score->target, conflict_of(proposal, score));
+		if (rf_score_fails(score) && g_hash_table_add(told, (char *)rf_target_key(score->target)))
+			rf_say(conflicts, RF_BAD, "`%s` %s.", rf_target_key(score->target),
+			       conflict_of(proposal, score));
 	}
 }
 

@@ -1,12 +1,12 @@
 /* A scorecard as part of a result tree. */
-#include "replay/engine/scorecard.h"
+#include "present/replay/scorecard.h"
 
 #define MOST_MISS_BULLETS 12
 #define MOST_NAMED 20
 
 struct target_row {
 	const struct rf_score *score;
-	const char *bound_words;
+	const char *bound_words, *detail;
 };
 
 static const struct rf_score *score_of(const void *rows, size_t index)
@@ -27,7 +27,7 @@ static struct rf_value target_cell(const struct rf_column *column, const void *r
 	const struct rf_score *score = score_of(rows, index);
 	switch ((enum target_cell)column->offset) {
 	case TARGET:
-		return rf_text(score->target);
+		return rf_text(rf_target_key(score->target));
 	case TIER:
 		return score->tier ? rf_text(score->tier) : rf_null("all");
 	case LIMIT:
@@ -45,7 +45,7 @@ static struct rf_value target_cell(const struct rf_column *column, const void *r
 	case DETAIL:
 		break;
 	}
-	return rf_text(score->detail);
+	return rf_text(((const struct target_row *)rows)[index].detail);
 }
 
 static const struct rf_column target_columns[] = {
@@ -74,8 +74,10 @@ rf_node *rf_describe_targets(const rf_scorecard *card, rf_node *parent, const ch
 	for (guint i = 0; i < card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(card, i);
 		rows[i].score = score;
+		rows[i].detail = rf_card_score_words(parent, card, score);
 		rows[i].bound_words =
-			rf_keep_printf(parent, "%s %s", score->is_floor ? "≥" : "≤", bound_words(score->bound).text);
+			rf_keep_printf(parent, "%s %s", score->target == RF_TARGET_UTILIZATION_FLOOR ? "≥" : "≤",
+				       bound_words(score->bound).text);
 	}
 	return rf_add_table(parent, "targets", label,
 			    &(struct rf_table){ target_columns, G_N_ELEMENTS(target_columns), rows, sizeof(*rows),
@@ -112,12 +114,12 @@ static void add_failing_callers(const rf_outcome *outcome, GArray *failures)
 	const uint32_t *order = outcome->total.callers_failing ? rf_trace_busiest_first(trace) : NULL;
 	for (uint32_t rank = 0; order && rank < rf_trace_summary(trace)->caller_count; rank++) {
 		const struct rf_caller_outcome *caller = rf_outcome_caller(outcome, order[rank]);
-		if (!caller->failing_windows || outcome->excused[order[rank]])
+		if (!rf_caller_fails(outcome, order[rank]))
 			continue;
 		const rf_tier *tier = outcome->policy->tiers->pdata[outcome->tier_of[order[rank]]];
 		struct rf_share judged = rf_judged_share(outcome, caller);
 		struct failure failure = {
-			.target = "rejection",
+			.target = rf_target_key(RF_TARGET_REJECTION),
 			.tier = tier->name,
 			.caller = rf_trace_caller(trace, order[rank]),
 			.limit = caller->limit < outcome->limit_count ? outcome->limits[caller->limit].label : NULL,
@@ -169,14 +171,19 @@ void rf_describe_misses(const rf_scorecard *card, rf_node *parent)
 		if (!rf_score_fails(score))
 			continue;
 		if (misses++ < MOST_MISS_BULLETS)
-			rf_say(bullets, RF_PLAIN, "%s%s%s: %s", score->target, score->tier ? ", tier " : "",
-			       score->tier ? score->tier : "", score->detail);
-		struct failure failure = { score->target, score->tier,
-					   NULL,	  score->limit ? score->limit->label : NULL,
-					   score->value,  score->bound,
-					   RF_ABSENT,	  RF_ABSENT,
+			rf_say(bullets, RF_PLAIN, "%s%s%s: %s", rf_target_key(score->target),
+			       score->tier ? ", tier " : "", score->tier ? score->tier : "",
+			       rf_card_score_words(parent, card, score));
+		struct failure failure = { rf_target_key(score->target),
+					   score->tier,
+					   NULL,
+					   score->limit ? score->limit->label : NULL,
+					   score->value,
+					   score->bound,
+					   RF_ABSENT,
+					   RF_ABSENT,
 					   RF_ABSENT };
-		if (!g_str_equal(score->target, "rejection"))
+		if (score->target != RF_TARGET_REJECTION)
 			g_array_append_val(failures, failure);
 	}
 	if (misses > MOST_MISS_BULLETS)

@@ -1,4 +1,5 @@
 /* Actions on single callers. */
+#include "present/replay/scorecard.h"
 #include "present/report/actions.h"
 
 static const char *harm_words(const rf_action_list *action_list, uint32_t caller)

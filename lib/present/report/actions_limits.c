@@ -1,4 +1,5 @@
 /* Actions on the limits of a given policy. */
+#include "present/replay/scorecard.h"
 #include "present/report/actions.h"
 
 /* Headroom is set against the need of so many months. */
@@ -56,7 +57,8 @@ static void add_row(const rf_action_list *action_list, size_t row, struct record
 	}
 	for (guint i = 0; i < analysis->card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(analysis->card, i);
-		if (score->limit != met || score->is_floor || score->grade != RF_GRADE_MISSED)
+		if (score->limit != met || score->target == RF_TARGET_UTILIZATION_FLOOR ||
+		    score->grade != RF_GRADE_MISSED)
 			continue;
 		record->too_tight = score;
 		record->needs_raise |= rf_also_misses(action_list->remedies->moved.card, analysis->card, score);
@@ -90,7 +92,8 @@ static const char *trouble_words(const rf_action_list *action_list, const struct
 	if (record->failing)
 		return failing_words(action_list, record);
 	if (record->missed_after_refusals)
-		return record->missed_after_refusals->detail;
+		return rf_card_score_words(action_list->owner, action_list->analysis->card,
+					   record->missed_after_refusals);
 	if (!record->too_tight)
 		return "Once the other limits are raised, this one would be too tight.";
 	return rf_phrase(action_list, "It is %s used at the 95th percentile of requests, against a target of %s.",
@@ -300,7 +303,7 @@ static bool is_pinned(const struct rf_limit_outcome *met)
 static bool blames_pinned(const rf_action_list *action_list, const struct rf_score *score)
 {
 	const rf_analysis *analysis = action_list->analysis;
-	if (score->limit || !g_str_equal(score->target, "rejection"))
+	if (score->limit || score->target != RF_TARGET_REJECTION)
 		return score->limit && is_pinned(score->limit);
 	int tier = rf_policy_tier_index(analysis->policy, score->tier);
 	for (uint32_t caller = 0; caller < analysis->caller_count; caller++)
@@ -337,16 +340,19 @@ static void propose_on_misses(const rf_action_list *action_list)
 		    (analysis->given && blames_pinned(action_list, score)))
 			continue;
 		bool names_tier = score->tier && analysis->policy->tiers->len > 1;
-		rf_propose(action_list,
-			   (struct rf_action){
-				   RF_DO_MISSED,
-				   .title = rf_phrase(action_list, "The %s target is %s%s%s", score->target,
-						      score->grade == RF_GRADE_MISSED ? "missed" : "not measurable",
-						      names_tier ? " on " : "", names_tier ? score->tier : ""),
-				   .reason = rf_phrase(action_list, "%s%s", score->detail,
-						       has_answer ? " The recommended policy meets it."
-								  : outage_words(action_list, score)),
-				   .tier = score->tier });
+		rf_propose(
+			action_list,
+			(struct rf_action){
+				RF_DO_MISSED,
+				.title = rf_phrase(action_list, "The %s target is %s%s%s", rf_target_key(score->target),
+						   score->grade == RF_GRADE_MISSED ? "missed" : "not measurable",
+						   names_tier ? " on " : "", names_tier ? score->tier : ""),
+				.reason = rf_phrase(
+					action_list, "%s%s",
+					rf_card_score_words(action_list->owner, action_list->analysis->card, score),
+					has_answer ? " The recommended policy meets it."
+						   : outage_words(action_list, score)),
+				.tier = score->tier });
 	}
 }
 

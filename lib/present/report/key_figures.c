@@ -1,5 +1,6 @@
 /* The three figures to watch, against their targets, and where the refusals fall. */
 #include "present/replay/outcome.h"
+#include "present/replay/scorecard.h"
 #include "present/report/parts.h"
 
 #define UTILIZATION_BINS 20
@@ -11,7 +12,7 @@ static struct rf_value share_or_none(struct rf_share share)
 }
 
 /* `limit` may be NULL. A target that is not set has no verdict. */
-static void put_verdict(rf_table_builder *builder, const rf_analysis *analysis, const char *target, int tier,
+static void put_verdict(rf_table_builder *builder, const rf_analysis *analysis, enum rf_target target, int tier,
 			const struct rf_limit_outcome *limit)
 {
 	static const char *const verdicts[RF_GRADES] = { "met", "missed", "not measurable", "no traffic" };
@@ -19,8 +20,8 @@ static void put_verdict(rf_table_builder *builder, const rf_analysis *analysis, 
 	bool is_set = false;
 	for (guint i = 0; i < analysis->card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(analysis->card, i);
-		is_set |= g_str_equal(score->target, target);
-		if (g_str_equal(score->target, target) && g_strcmp0(score->tier, analysis->tiers[tier].name) == 0 &&
+		is_set |= score->target == target;
+		if (score->target == target && g_strcmp0(score->tier, analysis->tiers[tier].name) == 0 &&
 		    score->limit == limit)
 			found = score;
 	}
@@ -60,7 +61,7 @@ static void describe_rejection(const rf_analysis *analysis, rf_node *watch)
 				     logged ? share_or_none(tier->logged_worst) : rf_null(NULL));
 		rf_table_builder_put(builder, "worst_share", "Simulated worst", share_or_none(tier->worst));
 		rf_table_builder_put(builder, "callers_near_limit", NULL, rf_count(tier->near_limit));
-		put_verdict(builder, analysis, "rejection", index, NULL);
+		put_verdict(builder, analysis, RF_TARGET_REJECTION, index, NULL);
 	}
 	rf_add_built_table(part, "rejection", "", builder)->style = "cards";
 }
@@ -88,7 +89,7 @@ static void put_limit(rf_table_builder *builder, const rf_analysis *analysis, co
 			     rf_utilization_value(rf_utilization_percentile(met->counts, 99)));
 	rf_table_builder_put(builder, "utilization_peak", "Peak",
 			     rf_utilization_value(rf_peak_utilization(met->counts)));
-	put_verdict(builder, analysis, "utilization_p95", met->tier, met);
+	put_verdict(builder, analysis, RF_TARGET_UTILIZATION_P95, met->tier, met);
 }
 
 /* Of the tier's tightest limit. A bin holds what is above its start, up to its end. */
@@ -189,7 +190,7 @@ static void describe_recovery(const rf_analysis *analysis, rf_node *watch)
 				     rf_wait_percentile(&waits->histogram, 50));
 		rf_table_builder_put(builder, "p95_s", rf_shown_if(simulated, "Simulated p95"),
 				     rf_wait_percentile(&waits->histogram, 95));
-		put_verdict(builder, analysis, "recovery_p95", tier, NULL);
+		put_verdict(builder, analysis, RF_TARGET_RECOVERY_P95, tier, NULL);
 	}
 	rf_add_built_table(part, "recovery", rf_shown_if(measurable, ""), builder)->style = measurable ? "cards" : NULL;
 }

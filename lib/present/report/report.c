@@ -1,5 +1,6 @@
 #include "present/input/input.h"
 #include "present/replay/outcome.h"
+#include "present/replay/scorecard.h"
 #include "present/report/parts.h"
 
 static struct rf_words period_words(const rf_analysis *analysis, bool is_month)
@@ -45,8 +46,9 @@ static const char *verdict_words(const rf_analysis *analysis, rf_node *owner)
 	while (!rf_score_fails(first))
 		first++;
 	bool fails_callers = analysis->outcome->total.callers_failing && !card->tolerates_failing;
-	const char *other = rf_keep_printf(owner, "%s%s is %s", bounds_rejection ? ", but " : "", first->target,
-					   first->grade == RF_GRADE_MISSED ? "missed" : "not measurable");
+	const char *other =
+		rf_keep_printf(owner, "%s%s is %s", bounds_rejection ? ", but " : "", rf_target_key(first->target),
+			       first->grade == RF_GRADE_MISSED ? "missed" : "not measurable");
 	return rf_keep_printf(owner, "The %s misses %s of %s: %s%s.", subject, rf_count_words(missed).text,
 			      rf_counted(missed + card->graded[RF_GRADE_MET], "target").text,
 			      bounds_rejection ? failing : "", fails_callers ? "" : other);

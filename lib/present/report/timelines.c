@@ -1,4 +1,5 @@
 /* The followed callers, each around its hardest moment. */
+#include "present/replay/scorecard.h"
 #include "present/report/parts.h"
 
 #define MOST_STEPS 60

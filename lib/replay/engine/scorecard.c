@@ -1,3 +1,4 @@
+/* Grades each target of a policy on a replay's outcome. Excused callers count for none of them. */
 #include "replay/engine/scorecard.h"
 
 unsigned rf_target_measures(const struct rf_targets *targets)
@@ -10,18 +11,6 @@ int64_t rf_callers_that_may_fail(const struct rf_targets *targets, int64_t calle
 {
 	struct rf_share share = targets->may_fail;
 	return rf_share_is_set(share) ? (int64_t)((rf_int128)callers * share.parts / share.whole) : 0;
-}
-
-struct rf_words rf_worst_window_words(const rf_outcome *outcome, const struct rf_caller_outcome *caller)
-{
-	int64_t window_us = outcome->policy->targets.window_us;
-	const rf_zone *zone = outcome->input->zone;
-	if (window_us == RF_WHOLE_LOG_US)
-		return (struct rf_words){ "over the whole log" };
-	if (window_us == RF_DAY_US)
-		return rf_words_printf("on %s", rf_day_words(rf_zone_day(zone, caller->worst_begin_us)).text);
-	return rf_words_printf("in the %s from %s", rf_duration_spec(window_us).text,
-			       rf_time_words(zone, caller->worst_begin_us).text);
 }
 
 struct rf_share rf_judged_share(const rf_outcome *outcome, const struct rf_caller_outcome *caller)
@@ -44,21 +33,29 @@ struct rf_counts rf_judged_counts(const struct rf_tier_outcome *tier)
 	return counts;
 }
 
+bool rf_caller_fails(const rf_outcome *outcome, uint32_t caller)
+{
+	return rf_outcome_caller(outcome, caller)->failing_windows && !outcome->excused[caller];
+}
+
 static struct rf_value share_value(struct rf_share share)
 {
 	return rf_share_of(share.parts, share.whole);
 }
 
-G_GNUC_PRINTF(4, 5)
-static void add_score(rf_scorecard *card, struct rf_score score, enum rf_grade grade, const char *format, ...)
+static void add_score(rf_scorecard *card, struct rf_score score, enum rf_grade grade)
 {
-	va_list arguments;
-	va_start(arguments, format);
-	score.detail = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
 	score.grade = grade;
+	score.limit_label = score.limit ? score.limit->label : NULL;
+	score.has_clients = card->outcome->has_clients;
 	card->graded[grade]++;
 	g_array_append_val(card->scores, score);
+}
+
+static void add_gap(rf_scorecard *card, struct rf_score score, enum rf_grade grade, enum rf_score_gap gap)
+{
+	score.gap = gap;
+	add_score(card, score, grade);
 }
 
 static enum rf_grade missed_if(bool missed)
@@ -77,55 +74,46 @@ struct tier {
 
 static void add_idle(rf_scorecard *card, const struct tier *tier, struct rf_score score)
 {
-	add_score(card, score, RF_GRADE_IDLE, "%s",
-		  tier->outcome->all.requests ? "Every caller of this tier is excused."
-					      : "No request in the log is on this tier.");
+	add_gap(card, score, RF_GRADE_IDLE, tier->outcome->all.requests ? RF_GAP_ALL_EXCUSED : RF_GAP_NO_REQUESTS);
 }
 
 static void judge_rejection(rf_scorecard *card, const struct tier *tier)
 {
 	const rf_outcome *outcome = card->outcome;
-	const struct rf_targets *targets = &outcome->policy->targets;
-	struct rf_score score = { "rejection", tier->name, .bound = share_value(targets->rejection) };
+	struct rf_score score = { RF_TARGET_REJECTION,
+				  tier->name,
+				  .bound = share_value(outcome->policy->targets.rejection),
+				  .count = tier->counts.callers_failing,
+				  .whole = tier->counts.callers,
+				  .worst_caller = tier->worst };
 	if (!tier->counts.requests) {
 		add_idle(card, tier, score);
 		return;
 	}
-	g_autoptr(GString) worst = g_string_new(NULL);
 	if (tier->worst != RF_NO_NAME) {
-		const struct rf_caller_outcome *caller = rf_outcome_caller(outcome, tier->worst);
-		score.value = share_value(rf_judged_share(outcome, caller));
-		g_string_printf(worst, " The worst hit is " RF_CALLER_FORMAT ", with %s of %s refused %s.",
-				rf_trace_caller(outcome->input->trace, tier->worst),
-				rf_count_words(caller->worst_refused).text,
-				rf_counted(caller->worst_requests, "request").text,
-				rf_worst_window_words(outcome, caller).text);
+		score.worst = *rf_outcome_caller(outcome, tier->worst);
+		score.value = share_value(rf_judged_share(outcome, &score.worst));
 	} else if (!tier->counts.refused_requests) {
 		score.value = rf_share_of(0, 1);
 	}
-	int64_t failing = tier->counts.callers_failing;
-	score.is_tolerated = failing && card->tolerates_failing;
-	add_score(card, score, missed_if(failing && !card->tolerates_failing),
-		  "%s of %s %s more than %s refused in %s%s.%s", rf_count_words(failing).text,
-		  rf_counted(tier->counts.callers, "caller").text, failing == 1 ? "has" : "have",
-		  rf_share_spec(targets->rejection).text, rf_window_words(targets).text,
-		  score.is_tolerated ? ", which may_fail allows" : "", worst->str);
+	score.is_tolerated = score.count && card->tolerates_failing;
+	add_score(card, score, missed_if(score.count && !card->tolerates_failing));
 }
 
 static void judge_utilization(rf_scorecard *card, const struct tier *tier, const struct rf_limit_outcome *limit,
-			      bool is_floor)
+			      enum rf_target target)
 {
 	const struct rf_targets *targets = &card->outcome->policy->targets;
+	bool is_floor = target == RF_TARGET_UTILIZATION_FLOOR;
 	struct rf_share bound = is_floor ? targets->utilization_floor : targets->utilization_p95;
 	/* A pinned limit is there for reasons other than this traffic, so it is never too loose. */
 	if (!rf_share_is_set(bound) || (is_floor && limit->limit && limit->limit->pinned))
 		return;
-	struct rf_score score = { is_floor ? "utilization_floor" : "utilization_p95", tier->name, limit,
-				  .bound = share_value(bound), .is_floor = is_floor };
+	struct rf_score score = { target, tier->name, limit, .bound = share_value(bound) };
 	int64_t p95_bp = rf_utilization_percentile(limit->counts, 95);
 	if (p95_bp == RF_ABSENT) {
 		if (tier->counts.requests)
-			add_score(card, score, RF_GRADE_IDLE, "No request that is judged meets %s.", limit->label);
+			add_gap(card, score, RF_GRADE_IDLE, RF_GAP_LIMIT_UNUSED);
 		else
 			add_idle(card, tier, score);
 		return;
@@ -133,88 +121,68 @@ static void judge_utilization(rf_scorecard *card, const struct tier *tier, const
 	score.value = rf_share_of(p95_bp, RF_FULL_BP);
 	bool missed = is_floor ? rf_exceeds(bound.parts, score.value.share, bound.whole)
 			       : rf_exceeds(p95_bp, bound, RF_FULL_BP);
-	add_score(card, score, missed_if(missed),
-		  "%s%s is %s used at the 95th percentile of requests, against at %s %s.",
-		  !missed    ? ""
-		  : is_floor ? "Too loose: "
-			     : "Too tight: ",
-		  limit->label, rf_share_spec(score.value.share).text, is_floor ? "least" : "most",
-		  rf_share_spec(bound).text);
+	add_score(card, score, missed_if(missed));
 }
 
-static void judge_waits(rf_scorecard *card, struct rf_score score, const struct rf_waits *waits, const char *noun,
-			const char *verb)
+static void judge_waits(rf_scorecard *card, struct rf_score score, const struct rf_waits *waits)
 {
 	score.value = rf_duration(rf_histogram_percentile(&waits->histogram, 95));
-	add_score(card, score, missed_if(rf_waits_miss_p95(waits)), "%s of %s (%s) %s longer than %s; 5%% may.",
-		  rf_count_words(waits->over_target).text, rf_counted(waits->count, noun).text,
-		  rf_share_words(waits->over_target, waits->count).text, verb,
-		  rf_duration_words(score.bound.integer).text);
+	score.count = waits->over_target;
+	score.whole = waits->count;
+	add_score(card, score, missed_if(rf_waits_miss_p95(waits)));
 }
 
-static void judge_delay(rf_scorecard *card, const struct tier *tier, bool longest)
+static void judge_delay(rf_scorecard *card, const struct tier *tier, enum rf_target target)
 {
 	const struct rf_targets *targets = &card->outcome->policy->targets;
-	int64_t bound_us = longest ? targets->delay_max_us : targets->delay_p95_us;
+	int64_t bound_us = target == RF_TARGET_DELAY_MAX ? targets->delay_max_us : targets->delay_p95_us;
 	int64_t longest_us = card->outcome->longest_delay_us[tier->index];
-	struct rf_score score = { longest ? "delay_max" : "delay_p95", tier->name, .bound = rf_duration(bound_us) };
+	struct rf_score score = { target, tier->name, .bound = rf_duration(bound_us) };
 	if (bound_us == RF_ABSENT)
 		return;
 	if (!tier->counts.requests) {
 		add_idle(card, tier, score);
 	} else if (!tier->outcome->delay.count) {
-		add_score(card, score, RF_GRADE_IDLE, "No request of this tier is admitted.");
-	} else if (!longest) {
-		judge_waits(card, score, &tier->outcome->delay, "admitted request", "are held");
+		add_gap(card, score, RF_GRADE_IDLE, RF_GAP_NONE_ADMITTED);
+	} else if (target == RF_TARGET_DELAY_P95) {
+		judge_waits(card, score, &tier->outcome->delay);
 	} else {
 		score.value = rf_duration(longest_us);
-		add_score(card, score, missed_if(longest_us > bound_us), "The longest hold is %s, against at most %s.",
-			  rf_duration_words(longest_us).text, rf_duration_words(bound_us).text);
+		add_score(card, score, missed_if(longest_us > bound_us));
 	}
 }
 
 static void judge_lost(rf_scorecard *card, const struct tier *tier)
 {
 	struct rf_share bound = card->outcome->policy->targets.lost;
-	struct rf_score score = { "lost", tier->name, .bound = share_value(bound) };
+	struct rf_score score = { RF_TARGET_LOST, tier->name, .bound = share_value(bound), .count = tier->counts.lost,
+				  .whole = tier->counts.requests };
 	if (!rf_share_is_set(bound))
 		return;
 	if (!tier->counts.requests) {
 		add_idle(card, tier, score);
 		return;
 	}
-	int64_t lost = tier->counts.lost;
-	score.value = rf_share_of(lost, tier->counts.requests);
-	add_score(card, score, missed_if(rf_exceeds(lost, bound, tier->counts.requests)),
-		  "%s of %s (%s) %s never served%s.", rf_count_words(lost).text,
-		  rf_counted(tier->counts.requests, "request").text, rf_share_words(lost, tier->counts.requests).text,
-		  lost == 1 ? "is" : "are",
-		  lost && !card->outcome->has_clients ? ", as no client is set to retry" : "");
+	score.value = rf_share_of(score.count, score.whole);
+	add_score(card, score, missed_if(rf_exceeds(score.count, bound, score.whole)));
 }
 
 static void judge_recovery(rf_scorecard *card, const struct tier *tier)
 {
 	int64_t bound_us = card->outcome->policy->targets.recovery_p95_us;
-	struct rf_score score = { "recovery_p95", tier->name, .bound = rf_duration(bound_us) };
-	int64_t refused = tier->counts.refused_requests;
+	struct rf_score score = { RF_TARGET_RECOVERY_P95, tier->name, .bound = rf_duration(bound_us),
+				  .count = tier->counts.refused_requests };
 	if (bound_us == RF_ABSENT)
 		return;
 	if (!tier->counts.requests)
 		add_idle(card, tier, score);
 	else if (tier->outcome->recovery.count)
-		judge_waits(card, score, &tier->outcome->recovery, "recovered request", "take");
-	else if (!refused)
-		add_score(card, score, RF_GRADE_MET, "No request is refused, so none has to wait.");
-	else if (card->outcome->has_clients)
-		add_score(card, score, RF_GRADE_UNMEASURED,
-			  "Of %s, none ever succeeds (give this tier's clients more attempts or a longer wait).",
-			  rf_counted(refused, "refused request").text);
+		judge_waits(card, score, &tier->outcome->recovery);
+	else if (!tier->counts.refused_requests)
+		add_gap(card, score, RF_GRADE_MET, RF_GAP_NONE_REFUSED);
 	else
-		add_score(card, score, RF_GRADE_UNMEASURED,
-			  "No client is set to retry, so nothing recovers from %s (give the policy a clients section, "
-			  "or try "
-			  "--clients 'retry-after attempts=3').",
-			  rf_counted(refused, "refusal").text);
+		add_gap(card, score, RF_GRADE_UNMEASURED,
+			card->outcome->has_clients ? RF_GAP_NONE_RECOVERS : RF_GAP_NO_CLIENTS);
 }
 
 static void judge_tier(rf_scorecard *card, int index, uint32_t worst)
@@ -231,11 +199,11 @@ static void judge_tier(rf_scorecard *card, int index, uint32_t worst)
 	for (size_t i = 0; i < outcome->limit_count; i++) {
 		if (outcome->limits[i].tier != index)
 			continue;
-		judge_utilization(card, &tier, &outcome->limits[i], false);
-		judge_utilization(card, &tier, &outcome->limits[i], true);
+		judge_utilization(card, &tier, &outcome->limits[i], RF_TARGET_UTILIZATION_P95);
+		judge_utilization(card, &tier, &outcome->limits[i], RF_TARGET_UTILIZATION_FLOOR);
 	}
-	judge_delay(card, &tier, false);
-	judge_delay(card, &tier, true);
+	judge_delay(card, &tier, RF_TARGET_DELAY_P95);
+	judge_delay(card, &tier, RF_TARGET_DELAY_MAX);
 	judge_lost(card, &tier);
 	judge_recovery(card, &tier);
 }
@@ -244,13 +212,10 @@ static void judge_may_fail(rf_scorecard *card, int64_t callers)
 {
 	const struct rf_targets *targets = &card->outcome->policy->targets;
 	int64_t failing = card->outcome->total.callers_failing;
-	struct rf_score score = { "may_fail", .value = rf_share_of(failing, callers),
-				  .bound = share_value(targets->may_fail) };
+	struct rf_score score = { RF_TARGET_MAY_FAIL, .value = rf_share_of(failing, callers),
+				  .bound = share_value(targets->may_fail), .count = failing, .whole = callers };
 	if (rf_share_is_set(targets->may_fail))
-		add_score(card, score, missed_if(!card->tolerates_failing), "%s of %s %s the rejection target; %s may.",
-			  rf_count_words(failing).text, rf_counted(callers, "caller").text,
-			  failing == 1 ? "fails" : "fail",
-			  rf_count_words(rf_callers_that_may_fail(targets, callers)).text);
+		add_score(card, score, missed_if(!card->tolerates_failing));
 }
 
 /* Admissions are counted by the second, so a shorter period is judged as its rate over a second. */
@@ -264,38 +229,32 @@ static void judge_capacity_rate(rf_scorecard *card)
 	int64_t most = (int64_t)MIN((rf_int128)rate.count * window_us / rate.period_us, INT64_MAX);
 	g_assert(outcome->measures & RF_MEASURE_SECONDS);
 	struct rf_tally_entry peak = rf_outcome_admitted_peak(outcome, window_us);
-	add_score(card, (struct rf_score){ "capacity", .value = rf_count(peak.sum), .bound = rf_count(most) },
-		  missed_if(peak.sum > most), "The backend gets %s in the %s from %s, and can take %s.",
-		  rf_counted(peak.sum, "request").text, rf_duration_words(window_us).text,
-		  rf_time_words(outcome->input->zone, peak.key).text, rf_rate_spec(rate).text);
+	struct rf_score score = { RF_TARGET_CAPACITY_RATE, .value = rf_count(peak.sum), .bound = rf_count(most),
+				  .peak = { peak.key, peak.key + window_us } };
+	add_score(card, score, missed_if(peak.sum > most));
 }
 
 static void judge_capacity_concurrency(rf_scorecard *card)
 {
 	int64_t most = card->outcome->policy->targets.capacity_concurrency, peak = card->outcome->peak_concurrency;
-	struct rf_score score = { "capacity", .value = rf_count_or_null(peak), .bound = rf_count(most) };
+	struct rf_score score = { RF_TARGET_CAPACITY_CONCURRENCY, .value = rf_count_or_null(peak),
+				  .bound = rf_count(most) };
 	if (most == RF_ABSENT)
 		return;
 	if (peak == RF_ABSENT)
-		add_score(card, score, RF_GRADE_UNMEASURED,
-			  "The log has no durations, so requests in flight cannot be counted (map them with --field "
-			  "duration=NAME, or give the capacity as a rate, such as 500/s).");
+		add_gap(card, score, RF_GRADE_UNMEASURED, RF_GAP_NO_DURATIONS);
 	else
-		add_score(card, score, missed_if(peak > most), "The backend has up to %s in flight, and can take %s.",
-			  rf_counted(peak, "request").text, rf_count_words(most).text);
+		add_score(card, score, missed_if(peak > most));
 }
 
 static void judge_unreadable(rf_scorecard *card)
 {
 	const rf_input *input = card->outcome->input;
 	struct rf_share bound = card->outcome->policy->targets.unreadable;
-	struct rf_score score = { "unreadable", .value = rf_share_of(input->unreadable, input->lines),
-				  .bound = share_value(bound) };
+	struct rf_score score = { RF_TARGET_UNREADABLE, .value = rf_share_of(input->unreadable, input->lines),
+				  .bound = share_value(bound), .count = input->unreadable, .whole = input->lines };
 	if (rf_share_is_set(bound))
-		add_score(card, score, missed_if(rf_exceeds(input->unreadable, bound, input->lines)),
-			  "%s of %s (%s) cannot be read, against at most %s.", rf_count_words(input->unreadable).text,
-			  rf_counted(input->lines, "line").text, rf_share_words(input->unreadable, input->lines).text,
-			  rf_share_spec(bound).text);
+		add_score(card, score, missed_if(rf_exceeds(score.count, bound, score.whole)));
 }
 
 /* By tier, the worst-hit caller that is not excused. */
@@ -332,10 +291,20 @@ rf_scorecard *rf_scorecard_new(const rf_outcome *outcome)
 	return card;
 }
 
+rf_scorecard *rf_evaluate(rf_caller_facts *facts, struct rf_candidate candidate, GError **error)
+{
+	candidate.measures |= RF_MEASURE_CALLERS | rf_target_measures(&candidate.policy->targets);
+	GPtrArray *outcomes = rf_replay(facts, &candidate, 1, NULL, error);
+	if (!outcomes)
+		return NULL;
+	rf_scorecard *card = rf_scorecard_new(outcomes->pdata[0]);
+	card->own_outcomes = outcomes;
+	return card;
+}
+
 void rf_scorecard_free(rf_scorecard *card)
 {
-	for (guint i = 0; i < card->scores->len; i++)
-		g_free(rf_score_at(card, i)->detail);
 	g_array_unref(card->scores);
+	g_clear_pointer(&card->own_outcomes, g_ptr_array_unref);
 	g_free(card);
 }

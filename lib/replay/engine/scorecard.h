@@ -1,16 +1,29 @@
 /*
- * An outcome, judged against the targets of its policy.
+ * A scorecard: a replay's outcome, judged by each target of its policy.
  *
- *	candidate.measures |= rf_target_measures(&policy->targets);
- *	... replay ...
- *	g_autoptr(rf_scorecard) card = rf_scorecard_new(outcome);
- *	if (!rf_scorecard_passes(card))
+ *	g_autoptr(rf_scorecard) card = rf_evaluate(facts, (struct rf_candidate){ "now", policy }, error);
+ *	if (card && !rf_scorecard_passes(card))
  *		...
  */
 #pragma once
 
+#include "base/value.h"
 #include "replay/engine/replay.h"
-#include "result/tree.h"
+
+/* In the order of a scorecard: those up to RF_TARGET_RECOVERY_P95 are judged for each tier. */
+enum rf_target {
+	RF_TARGET_REJECTION,
+	RF_TARGET_UTILIZATION_P95,
+	RF_TARGET_UTILIZATION_FLOOR, /* the only one whose value must be at least its bound, and not at most */
+	RF_TARGET_DELAY_P95,
+	RF_TARGET_DELAY_MAX,
+	RF_TARGET_LOST,
+	RF_TARGET_RECOVERY_P95,
+	RF_TARGET_MAY_FAIL,
+	RF_TARGET_CAPACITY_RATE,
+	RF_TARGET_CAPACITY_CONCURRENCY,
+	RF_TARGET_UNREADABLE,
+};
 
 enum rf_grade {
 	RF_GRADE_MET,
@@ -20,24 +33,44 @@ enum rf_grade {
 	RF_GRADES,
 };
 
+/* Why a score has no value. */
+enum rf_score_gap {
+	RF_GAP_NONE,
+	RF_GAP_NO_REQUESTS, /* on the tier */
+	RF_GAP_ALL_EXCUSED,
+	RF_GAP_LIMIT_UNUSED,
+	RF_GAP_NONE_ADMITTED,
+	RF_GAP_NONE_REFUSED,
+	RF_GAP_NONE_RECOVERS, /* of `count` refused requests, although there are clients */
+	RF_GAP_NO_CLIENTS, /* to retry `count` refused requests */
+	RF_GAP_NO_DURATIONS,
+};
+
 /* One target, for one tier and limit where it has them. */
 struct rf_score {
-	const char *target; /* its key in the policy */
+	enum rf_target target;
 	const char *tier; /* NULL for a target of the whole traffic */
 	const struct rf_limit_outcome *limit; /* for utilization; else NULL */
 	struct rf_value value, bound;
-	bool is_floor; /* the value must be at least the bound, and not at most */
-	bool is_tolerated; /* it is met only because `may_fail` covers those that fail */
 	enum rf_grade grade;
-	char *detail; /* a sentence with the counts behind the value, or with the remedy */
+	enum rf_score_gap gap;
+	bool is_tolerated; /* it is met only because `may_fail` covers those that fail */
+
+	/* The figures behind the value, so that a score can be explained without its outcome. */
+	int64_t count, whole; /* failing callers, late or lost requests, or unreadable lines; and all of them */
+	const char *limit_label;
+	uint32_t worst_caller; /* for rejection; RF_NO_NAME if none was refused, or callers were not measured */
+	struct rf_caller_outcome worst;
+	struct rf_span peak; /* for the capacity's rate: the window that admitted most */
+	bool has_clients;
 };
 
-/* It borrows the outcome. */
 typedef struct rf_scorecard {
 	const rf_outcome *outcome;
 	GArray *scores; /* struct rf_score */
 	int64_t graded[RF_GRADES]; /* how many scores got each grade */
 	bool tolerates_failing; /* `may_fail` covers every caller that fails */
+	GPtrArray *own_outcomes; /* holds `outcome` if rf_evaluate() made the card; else NULL */
 } rf_scorecard;
 
 /* What a replay must measure for these targets. Without RF_MEASURE_CALLERS the grades hold, but name no caller. */
@@ -45,6 +78,10 @@ unsigned rf_target_measures(const struct rf_targets *targets);
 /* How many may fail, of so many callers that are not excused. `may_fail` counts over all tiers together. */
 int64_t rf_callers_that_may_fail(const struct rf_targets *targets, int64_t callers);
 
+/* Replays a candidate, measuring its callers and all that its targets need, and judges it. The card owns the outcome.
+ */
+rf_scorecard *rf_evaluate(rf_caller_facts *facts, struct rf_candidate candidate, GError **error);
+/* Judges an outcome, which it borrows. */
 rf_scorecard *rf_scorecard_new(const rf_outcome *outcome);
 void rf_scorecard_free(rf_scorecard *card);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_scorecard, rf_scorecard_free)
@@ -52,6 +89,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_scorecard, rf_scorecard_free)
 static inline const struct rf_score *rf_score_at(const rf_scorecard *card, size_t index)
 {
 	return &g_array_index(card->scores, struct rf_score, index);
+}
+
+static inline bool rf_target_is_capacity(enum rf_target target)
+{
+	return target == RF_TARGET_CAPACITY_RATE || target == RF_TARGET_CAPACITY_CONCURRENCY;
 }
 
 static inline bool rf_score_fails(const struct rf_score *score)
@@ -64,17 +106,9 @@ static inline bool rf_scorecard_passes(const rf_scorecard *card)
 	return !card->graded[RF_GRADE_MISSED] && !card->graded[RF_GRADE_UNMEASURED];
 }
 
-/* Both borrow the card: rf_keep() it in the tree. This adds the table `targets`, and returns it. */
-rf_node *rf_describe_targets(const rf_scorecard *card, rf_node *parent, const char *label);
-/*
- * `failures` and `tolerated` (the callers that `may_fail` covers) for scripts, and a bullet for each miss for
- * people. Needs RF_MEASURE_CALLERS.
- */
-void rf_describe_misses(const rf_scorecard *card, rf_node *parent);
-
-/* "on 2024-05-13", "in the 1h from 2024-05-13 17:00:00" and "over the whole log". */
-struct rf_words rf_worst_window_words(const rf_outcome *outcome, const struct rf_caller_outcome *caller);
 /* A tier's counts without its excused callers. */
 struct rf_counts rf_judged_counts(const struct rf_tier_outcome *tier);
 /* The share that the rejection target judges: refused against max(requests, min_requests). */
 struct rf_share rf_judged_share(const rf_outcome *outcome, const struct rf_caller_outcome *caller);
+/* Whether a caller misses the rejection target, and is not excused. Needs RF_MEASURE_CALLERS. */
+bool rf_caller_fails(const rf_outcome *outcome, uint32_t caller);

@@ -2,6 +2,7 @@
 #include "input/details.h"
 #include "present/replay/losses_and_delays.h"
 #include "present/replay/outcome.h"
+#include "present/replay/scorecard.h"
 #include "tune/check/internal.h"
 
 /* The plan, the baseline, the plan with no caller assigned, and two other treatments of logged refusals. */

@@ -20,7 +20,7 @@ bool rf_also_misses(const rf_scorecard *card, const rf_scorecard *other, const s
 {
 	for (guint i = 0; i < card->scores->len; i++) {
 		const struct rf_score *own = rf_score_at(card, i);
-		if (g_str_equal(own->target, score->target) && g_strcmp0(own->tier, score->tier) == 0 &&
+		if (own->target == score->target && g_strcmp0(own->tier, score->tier) == 0 &&
 		    row_of(card, own) == row_of(other, score))
 			return rf_score_fails(own);
 	}
@@ -33,7 +33,7 @@ const struct rf_score *rf_missed_after_refusals(const rf_scorecard *card, size_t
 	for (guint i = 0; met->tier >= 0 && met->counts->refused && i < card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(card, i);
 		if (score->grade == RF_GRADE_MISSED &&
-		    (g_str_equal(score->target, "lost") || g_str_equal(score->target, "recovery_p95")) &&
+		    (score->target == RF_TARGET_LOST || score->target == RF_TARGET_RECOVERY_P95) &&
 		    g_str_equal(score->tier, rf_policy_tier_name(card->outcome->policy, met->tier)))
 			return score;
 	}
@@ -57,7 +57,6 @@ bool rf_raise_rule(const struct rf_rule *old, const struct rf_rule *advised, str
 static void clear_attempt(struct rf_attempt *attempt)
 {
 	g_clear_pointer(&attempt->own_card, rf_scorecard_free);
-	g_clear_pointer(&attempt->own_outcomes, g_ptr_array_unref);
 }
 
 static bool replay(const rf_analysis *analysis, const rf_policy *policy, const uint16_t *tier_of,
@@ -66,14 +65,12 @@ static bool replay(const rf_analysis *analysis, const rf_policy *policy, const u
 	struct rf_candidate candidate = { .name = "remedy",
 					  .policy = policy,
 					  .scenario = analysis->recommendation->request.scenario,
-					  .tier_of = tier_of,
-					  .measures = RF_MEASURE_CALLERS | rf_target_measures(&policy->targets) };
+					  .tier_of = tier_of };
 	clear_attempt(attempt);
-	attempt->own_outcomes = rf_replay(analysis->facts, &candidate, 1, NULL, error);
-	if (!attempt->own_outcomes)
+	attempt->card = attempt->own_card = rf_evaluate(analysis->facts, candidate, error);
+	if (!attempt->card)
 		return false;
-	attempt->outcome = attempt->own_outcomes->pdata[0];
-	attempt->card = attempt->own_card = rf_scorecard_new(attempt->outcome);
+	attempt->outcome = attempt->card->outcome;
 	return true;
 }
 
@@ -86,7 +83,7 @@ static bool *find_blamed(const rf_analysis *analysis, const rf_scorecard *card)
 			blamed[rf_outcome_caller(card->outcome, caller)->limit] = true;
 	for (guint i = 0; i < card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(card, i);
-		if (score->limit && !score->is_floor && score->grade == RF_GRADE_MISSED)
+		if (score->limit && score->target != RF_TARGET_UTILIZATION_FLOOR && score->grade == RF_GRADE_MISSED)
 			blamed[row_of(card, score)] = true;
 	}
 	for (size_t row = 0; row < card->outcome->limit_count; row++)

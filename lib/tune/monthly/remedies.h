@@ -11,7 +11,6 @@
 struct rf_attempt {
 	const rf_outcome *outcome;
 	const rf_scorecard *card;
-	GPtrArray *own_outcomes;
 	rf_scorecard *own_card;
 };
 

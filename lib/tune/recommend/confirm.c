@@ -79,26 +79,17 @@ static bool replay(const struct rf_proposer *proposer, GError **error)
 {
 	rf_proposal *proposal = proposer->proposal;
 	g_clear_pointer(&proposal->card, rf_scorecard_free);
-	g_clear_pointer(&proposal->outcomes, g_ptr_array_unref);
 	struct rf_candidate candidate = { .name = "recommended",
 					  .policy = proposal->policy,
 					  .scenario = proposer->request->scenario,
 					  .tier_of = proposal->tier_of,
 					  .span = proposal->span,
-					  .measures = RF_MEASURE_CALLERS |
-						      rf_target_measures(&proposal->policy->targets) |
-						      (proposer->final ? RF_MEASURE_SPREAD : 0) };
-	proposal->outcomes = rf_replay(proposer->facts, &candidate, 1, NULL, error);
-	if (!proposal->outcomes)
+					  .measures = proposer->final ? RF_MEASURE_SPREAD : 0 };
+	proposal->card = rf_evaluate(proposer->facts, candidate, error);
+	if (!proposal->card)
 		return false;
-	proposal->outcome = proposal->outcomes->pdata[0];
-	proposal->card = rf_scorecard_new(proposal->outcome);
+	proposal->outcome = proposal->card->outcome;
 	return true;
-}
-
-static bool is_target(const struct rf_score *score, const char *target)
-{
-	return strcmp(score->target, target) == 0;
 }
 
 bool rf_is_too_loose(const rf_scorecard *card)
@@ -106,7 +97,7 @@ bool rf_is_too_loose(const rf_scorecard *card)
 	for (guint index = 0; index < card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(card, index);
 		if (score->grade == RF_GRADE_MISSED &&
-		    (is_target(score, "capacity") || is_target(score, "utilization_floor")))
+		    (rf_target_is_capacity(score->target) || score->target == RF_TARGET_UTILIZATION_FLOOR))
 			return true;
 	}
 	return false;
@@ -171,15 +162,17 @@ static void find_blame(const struct rf_proposer *proposer, bool widely, bool *bl
 	const rf_proposal *proposal = proposer->proposal;
 	for (guint index = 0; index < proposal->card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(proposal->card, index);
-		if (score->grade != RF_GRADE_MISSED || !score->tier || score->is_floor)
+		if (score->grade != RF_GRADE_MISSED || !score->tier || score->target == RF_TARGET_UTILIZATION_FLOOR)
 			continue;
 		int tier = rf_policy_tier_index(proposal->policy, score->tier);
 		if (score->limit)
 			blame(proposal, score->limit, false, blamed);
-		else if (is_target(score, "rejection") && !widely)
+		else if (score->target == RF_TARGET_REJECTION && !widely)
 			blame_for_failures(proposer, tier, blamed);
 		else
-			blame_tier(proposal, tier, g_str_has_prefix(score->target, "delay"), false, blamed);
+			blame_tier(proposal, tier,
+				   score->target == RF_TARGET_DELAY_P95 || score->target == RF_TARGET_DELAY_MAX, false,
+				   blamed);
 	}
 }
 

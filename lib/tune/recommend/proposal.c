@@ -174,7 +174,6 @@ rf_proposal *rf_proposal_new(rf_caller_facts *facts, const struct rf_recommend_r
 void rf_proposal_forget_callers(rf_proposal *proposal)
 {
 	g_clear_pointer(&proposal->card, rf_scorecard_free);
-	g_clear_pointer(&proposal->outcomes, g_ptr_array_unref);
 	g_clear_pointer(&proposal->need, g_free);
 	proposal->outcome = NULL;
 }

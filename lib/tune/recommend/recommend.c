@@ -63,14 +63,6 @@ static void note_second(void *context, struct rf_tally_entry entry)
 	calendar->day_end_us = rf_day_span(calendar->zone, day).end_us;
 }
 
-static GPtrArray *replay(rf_caller_facts *facts, const struct rf_recommend_request *request,
-			 struct rf_candidate candidate, GError **error)
-{
-	candidate.scenario = request->scenario;
-	candidate.measures = RF_MEASURE_CALLERS | rf_target_measures(&candidate.policy->targets);
-	return rf_replay(facts, &candidate, 1, NULL, error);
-}
-
 static void count_later_days(rf_backtest *backtest, const rf_outcome *later, const bool *known, int64_t horizon_us)
 {
 	g_autofree int64_t *callers = g_new0(int64_t, later->policy->tiers->len);
@@ -96,25 +88,37 @@ static void count_later_days(rf_backtest *backtest, const rf_outcome *later, con
 	backtest->mean_allowance = all ? total / (double)all : (double)NAN;
 }
 
-static void judge_later_days(rf_backtest *backtest, const rf_outcome *later, const bool *known)
+/* The copy outlives the outcome, whose callers take much memory. */
+static void add_miss(GArray *misses, struct rf_score score)
 {
+	score.limit = NULL;
+	score.limit_label = g_strdup(score.limit_label);
+	g_array_append_val(misses, score);
+}
+
+static void clear_miss(void *score)
+{
+	g_free((char *)((struct rf_score *)score)->limit_label);
+}
+
+static void judge_later_days(rf_backtest *backtest, const rf_scorecard *card, const bool *known)
+{
+	const rf_outcome *later = card->outcome;
 	g_autoptr(GArray) hit = rf_outcome_worst_hit(later);
 	for (guint index = 0; index < hit->len; index++) {
 		uint32_t caller = g_array_index(hit, uint32_t, index);
 		struct rf_backtest_failure failure = { caller, known[caller], *rf_outcome_caller(later, caller) };
-		if (failure.outcome.failing_windows && !later->excused[caller])
+		if (rf_caller_fails(later, caller))
 			g_array_append_val(backtest->failures, failure);
 	}
-	g_autoptr(rf_scorecard) card = rf_scorecard_new(later);
 	backtest->passed = true;
 	for (guint index = 0; index < card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(card, index);
-		if (score->grade != RF_GRADE_MISSED || strcmp(score->target, "unreadable") == 0)
+		if (score->grade != RF_GRADE_MISSED || score->target == RF_TARGET_UNREADABLE)
 			continue;
 		backtest->passed = false;
-		if (strcmp(score->target, "rejection") != 0 && strcmp(score->target, "may_fail") != 0)
-			g_ptr_array_add(backtest->other_misses, g_strconcat(score->tier ? score->tier : "all tiers",
-									    ": ", score->detail, NULL));
+		if (score->target != RF_TARGET_REJECTION && score->target != RF_TARGET_MAY_FAIL)
+			add_miss(backtest->other_misses, *score);
 	}
 }
 
@@ -128,7 +132,8 @@ static bool run_backtest(rf_recommendation *recommendation, rf_caller_facts *fac
 	*backtest = (rf_backtest){ fit_days,	       count - fit_days, days[0],
 				   days[fit_days - 1], days[fit_days],	 days[count - 1] };
 	backtest->failures = g_array_new(false, false, sizeof(struct rf_backtest_failure));
-	backtest->other_misses = g_ptr_array_new_with_free_func(g_free);
+	backtest->other_misses = g_array_new(false, false, sizeof(struct rf_score));
+	g_array_set_clear_func(backtest->other_misses, clear_miss);
 	int64_t split_us = rf_day_span(recommendation->input->zone, backtest->first_test_day).begin_us;
 	rf_proposal *proposal = backtest->proposal =
 		rf_proposal_new(facts, request, recommendation->sizes_cache,
@@ -142,13 +147,14 @@ static bool run_backtest(rf_recommendation *recommendation, rf_caller_facts *fac
 	rf_proposal_forget_callers(proposal);
 	struct rf_candidate blind = { .name = "backtest",
 				      .policy = proposal->policy,
+				      .scenario = request->scenario,
 				      .tier_of = proposal->tier_of,
 				      .span = { split_us, request->span.end_us } };
-	g_autoptr(GPtrArray) outcomes = replay(facts, request, blind, error);
-	if (!outcomes)
+	g_autoptr(rf_scorecard) card = rf_evaluate(facts, blind, error);
+	if (!card)
 		return false;
-	count_later_days(backtest, outcomes->pdata[0], known, request->horizon_us);
-	judge_later_days(backtest, outcomes->pdata[0], known);
+	count_later_days(backtest, card->outcome, known, request->horizon_us);
+	judge_later_days(backtest, card, known);
 	return true;
 }
 
@@ -156,7 +162,7 @@ static void free_backtest(rf_backtest *backtest)
 {
 	rf_proposal_free(backtest->proposal);
 	g_array_unref(backtest->failures);
-	g_ptr_array_unref(backtest->other_misses);
+	g_array_unref(backtest->other_misses);
 	g_free(backtest);
 }
 
@@ -228,10 +234,11 @@ static bool replay_given_policy(rf_recommendation *recommendation, rf_caller_fac
 	struct rf_candidate given = { .name = "now",
 				      .policy = request->policy,
 				      .tier_of = recommendation->proposal->tier_of,
+				      .scenario = request->scenario,
 				      .span = request->span };
-	recommendation->before_outcomes = replay(facts, request, given, error);
-	if (recommendation->before_outcomes)
-		recommendation->before = recommendation->before_outcomes->pdata[0];
+	recommendation->before_card = rf_evaluate(facts, given, error);
+	if (recommendation->before_card)
+		recommendation->before = recommendation->before_card->outcome;
 	return recommendation->before;
 }
 
@@ -294,7 +301,7 @@ void rf_recommendation_free(rf_recommendation *recommendation)
 	if (!recommendation)
 		return;
 	g_clear_pointer(&recommendation->backtest, free_backtest);
-	g_clear_pointer(&recommendation->before_outcomes, g_ptr_array_unref);
+	g_clear_pointer(&recommendation->before_card, rf_scorecard_free);
 	rf_proposal_free(recommendation->proposal);
 	rf_profiles_free(recommendation->profiles);
 	rf_route_classes_free(recommendation->route_classes);

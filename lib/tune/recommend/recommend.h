@@ -9,6 +9,7 @@
 #pragma once
 
 #include "replay/engine/scorecard.h"
+#include "result/tree.h"
 #include "tune/recommend/profile.h"
 #include "tune/recommend/round_sizes.h"
 
@@ -106,7 +107,6 @@ typedef struct rf_proposal {
 	GArray *wider; /* struct rf_wider_tier, lowest first */
 	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
 	rf_scorecard *card; /* if it does not pass, no policy was found, and this is the nearest */
-	GPtrArray *outcomes;
 } rf_proposal;
 
 /* Callers that are not excused, on the backtest's later days. */
@@ -126,7 +126,7 @@ typedef struct rf_backtest {
 	rf_proposal *proposal; /* from the fit days alone; it has no outcome, card or needs */
 	struct rf_backtest_part known, fresh; /* seen on the fit days, and not */
 	GArray *failures; /* struct rf_backtest_failure, worst first */
-	GPtrArray *other_misses; /* char *: a sentence for each missed target other than rejection */
+	GArray *other_misses; /* struct rf_score, with no `limit`: the missed targets other than rejection */
 	bool passed;
 	double mean_allowance; /* over those callers; NAN if some have no limit on their rate */
 } rf_backtest;
@@ -150,7 +150,7 @@ typedef struct rf_recommendation {
 	rf_profiles *profiles;
 	GArray *outliers; /* struct rf_outlier, greatest need first */
 	struct rf_route_classes *route_classes; /* NULL where durations suggest none */
-	GPtrArray *before_outcomes;
+	rf_scorecard *before_card; /* owns `before` */
 	rf_round_sizes_cache *sizes_cache;
 } rf_recommendation;
 

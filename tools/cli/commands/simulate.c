@@ -1,6 +1,6 @@
+#include "present/replay/simulate.h"
 #include "cli/decisions.h"
 #include "cli/replay_options.h"
-#include "present/replay/outcome.h"
 #include "replay/engine/scorecard.h"
 
 #define MEASURES (RF_MEASURE_CALLERS | RF_MEASURE_ROUTES | RF_MEASURE_SPREAD)
@@ -112,30 +112,6 @@ static GPtrArray *replay(rf_call *call, const simulation *run, GError **error)
 	return rf_replay(facts, candidates, run->candidates->len, file ? &observer : NULL, error);
 }
 
-/* The verdict covers the targets that every policy has. */
-static void say_other_misses(const rf_outcome *outcome, rf_node *parent)
-{
-	g_autoptr(rf_scorecard) card = rf_scorecard_new(outcome);
-	for (guint i = 0; i < card->scores->len; i++) {
-		const struct rf_score *score = rf_score_at(card, i);
-		bool names_tier = score->tier && outcome->policy->tiers->len > 1;
-		if (rf_score_fails(score) &&
-		    !g_strv_contains((const char *const[]){ "rejection", "may_fail", "utilization_p95", NULL },
-				     score->target))
-			rf_say(parent, RF_CAUTION, "The target %s is %s%s%s. %s", score->target,
-			       score->grade == RF_GRADE_MISSED ? "missed" : "not measurable", names_tier ? " on " : "",
-			       names_tier ? score->tier : "", score->detail);
-	}
-}
-
-static void describe_candidate(const rf_outcome *outcome, rf_node *parent)
-{
-	rf_describe_totals(outcome, parent);
-	rf_describe_verdict(outcome, parent);
-	say_other_misses(outcome, parent);
-	rf_describe_details(outcome, parent);
-}
-
 static enum rf_exit simulate(rf_call *call, GError **error)
 {
 	g_auto(simulation) run = { .policies = g_ptr_array_new_with_free_func((GDestroyNotify)rf_policy_free),
@@ -145,16 +121,7 @@ static enum rf_exit simulate(rf_call *call, GError **error)
 	g_autoptr(GPtrArray) outcomes = read_candidates(call, &run, error) ? replay(call, &run, error) : NULL;
 	if (!outcomes)
 		return RF_EXIT_ERROR;
-	g_autoptr(rf_node) result = rf_object_new();
-	rf_describe_demand(&rf_scenario_at(run.scenarios, 0)->demand, result);
-	if (outcomes->len > 1)
-		rf_describe_side_by_side(outcomes, result, "Side by side");
-	rf_node *list = rf_add_list(result, "candidates", "");
-	for (guint i = 0; i < outcomes->len; i++) {
-		const rf_outcome *outcome = outcomes->pdata[i];
-		describe_candidate(outcome, rf_add_object(list, NULL, outcome->name));
-		rf_describe_callers_csv(outcome, result);
-	}
+	g_autoptr(rf_node) result = rf_describe_simulation(outcomes, &rf_scenario_at(run.scenarios, 0)->demand);
 	return rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 

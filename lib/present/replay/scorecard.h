@@ -1,0 +1,27 @@
+/* A scorecard in words and as part of a result tree. */
+#pragma once
+
+#include "replay/engine/scorecard.h"
+#include "result/tree.h"
+
+/* The target's key in a policy. The two capacities share one. */
+const char *rf_target_key(enum rf_target target);
+/* A sentence with the counts behind the score's value, or with the remedy. It lives as long as `owner`. */
+const char *rf_score_words(rf_node *owner, const struct rf_score *score, const rf_policy *policy,
+			   const rf_input *input);
+
+static inline const char *rf_card_score_words(rf_node *owner, const rf_scorecard *card, const struct rf_score *score)
+{
+	return rf_score_words(owner, score, card->outcome->policy, card->outcome->input);
+}
+
+/* Both borrow the card: rf_keep() it in the tree. This adds the table `targets`, and returns it. */
+rf_node *rf_describe_targets(const rf_scorecard *card, rf_node *parent, const char *label);
+/*
+ * `failures` and `tolerated` (the callers that `may_fail` covers) for scripts, and a bullet for each miss for
+ * people. Needs RF_MEASURE_CALLERS.
+ */
+void rf_describe_misses(const rf_scorecard *card, rf_node *parent);
+
+/* "on 2024-05-13", "in the 1h from 2024-05-13 17:00:00" and "over the whole log". */
+struct rf_words rf_worst_window_words(const rf_outcome *outcome, const struct rf_caller_outcome *caller);
