@@ -1,4 +1,5 @@
 /* Who is hit, and what the worst hit were doing: a one-off calls for a question, a habit for a higher tier. */
+#include "containers/peak_counter.h"
 #include "present/replay/outcome.h"
 #include "trace/pass.h"
 #include "tune/check/internal.h"
@@ -18,32 +19,22 @@ struct subjects {
 	size_t count;
 };
 
-static void take_minute(struct story *story, const rf_zone *zone, int64_t minute, int64_t requests)
-{
-	if (!requests)
-		return;
-	bool on_another_day = story->peak && rf_zone_day(zone, minute * RF_MINUTE_US) !=
-						     rf_zone_day(zone, story->peak_minute * RF_MINUTE_US);
-	if (on_another_day)
-		story->other_peak = MAX(story->other_peak, MIN(story->peak, requests));
-	if (requests > story->peak) {
-		story->peak = requests;
-		story->peak_minute = minute;
-	}
-}
-
+/* Reads the caller's requests twice: for the peak, and then for the busiest minute of the other days. */
 static void find_peak(struct story *story, const rf_zone *zone, rf_cursor *cursor)
 {
-	int64_t minute = 0, requests = 0;
+	struct rf_peak_counter all = rf_peak_counter_of(RF_MINUTE_US), others = all;
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
-		for (size_t row = 0; row < block->count; row++) {
-			int64_t own = rf_floor_div(block->arrival_us[row], RF_MINUTE_US);
-			if (own != minute)
-				take_minute(story, zone, minute, requests);
-			requests = own == minute ? requests + 1 : 1;
-			minute = own;
-		}
-	take_minute(story, zone, minute, requests);
+		for (size_t row = 0; row < block->count; row++)
+			rf_peak_counter_add(&all, block->arrival_us[row], 1);
+	struct rf_span day = rf_window_span(zone, RF_DAY_US, all.peak_begin_us);
+	rf_cursor_rewind(cursor);
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
+		for (size_t row = 0; row < block->count; row++)
+			if (block->arrival_us[row] < day.begin_us || block->arrival_us[row] >= day.end_us)
+				rf_peak_counter_add(&others, block->arrival_us[row], 1);
+	story->peak = all.peak;
+	story->peak_minute = all.peak_begin_us / RF_MINUTE_US;
+	story->other_peak = others.peak;
 }
 
 /* Only a route with over half of the peak is told, so a tie cannot matter. */

@@ -1,5 +1,6 @@
 /* The pass over the traffic as it was logged: peaks, the gateway's own refusals, and how callers got over them. */
 #include "audit/scans.h"
+#include "containers/peak_counter.h"
 #include "replay/setup/limit_view.h"
 #include "tune/monthly/analysis.h"
 
@@ -31,8 +32,7 @@ static void scratch_free(void *data)
 
 /* The calendar second and minute that are being counted. */
 struct clock {
-	int64_t second, minute;
-	int64_t in_second, in_minute, charge;
+	struct rf_peak_counter seconds, minutes, charges;
 	int64_t *step_peak;
 };
 
@@ -41,22 +41,21 @@ static void count_peaks(const rf_analysis *analysis, const struct rf_block *bloc
 			struct clock *clock, int64_t *peaks_by_step, struct rf_observed_caller *observed)
 {
 	for (size_t row = 0; row < block->count; row++) {
-		int64_t second = rf_floor_div(block->arrival_us[row], RF_SECOND_US), minute = rf_floor_div(second, 60);
-		if (minute != clock->minute) {
-			*clock = (struct clock){ second, minute, .step_peak = &observed->peak_charge };
-			if (peaks_by_step && rf_is_plotted(&analysis->axis, block->arrival_us[row]))
-				clock->step_peak =
-					&peaks_by_step[rf_step_of(&analysis->peak_steps, minute * RF_MINUTE_US)];
+		int64_t now_us = block->arrival_us[row];
+		rf_peak_counter_add(&clock->seconds, now_us, 1);
+		rf_peak_counter_add(&clock->charges, now_us, costs ? MAX(costs[row], 0) : 1);
+		if (rf_peak_counter_add(&clock->minutes, now_us, 1)) {
+			bool is_plotted = peaks_by_step && rf_is_plotted(&analysis->axis, now_us);
+			clock->step_peak = is_plotted ? &peaks_by_step[rf_step_of(&analysis->peak_steps,
+										  clock->minutes.end_us - RF_MINUTE_US)]
+						      : NULL;
 		}
-		clock->in_second = second == clock->second ? clock->in_second + 1 : 1;
-		clock->second = second;
-		clock->in_minute++;
-		clock->charge = rf_add_saturating(clock->charge, costs ? MAX(costs[row], 0) : 1);
-		observed->peak_second = MAX(observed->peak_second, clock->in_second);
-		observed->peak_minute = MAX(observed->peak_minute, clock->in_minute);
-		observed->peak_charge = MAX(observed->peak_charge, clock->charge);
-		*clock->step_peak = MAX(*clock->step_peak, clock->charge);
+		if (clock->step_peak)
+			*clock->step_peak = MAX(*clock->step_peak, clock->charges.count);
 	}
+	observed->peak_second = clock->seconds.peak;
+	observed->peak_minute = clock->minutes.peak;
+	observed->peak_charge = clock->charges.peak;
 }
 
 static void count_refusals(const struct rf_visit *visit, const struct rf_block *block,
@@ -112,7 +111,8 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	int64_t *peaks_by_step =
 		plotted ? (int64_t *)visit->maxima + (size_t)tier->place * analysis->peak_steps.count : NULL;
 	struct rf_observed_caller observed = { .worst = { 0, 1 } };
-	struct clock clock = { .minute = INT64_MIN, .step_peak = &observed.peak_charge };
+	struct clock clock = { rf_peak_counter_of(RF_SECOND_US), rf_peak_counter_of(RF_MINUTE_US),
+			       rf_peak_counter_of(RF_MINUTE_US) };
 	rf_limit_view_start(view, tier->limit);
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
 		count_peaks(analysis, block, tier->limit ? rf_limit_view_project(view, block).cost : NULL, &clock,

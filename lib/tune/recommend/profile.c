@@ -1,5 +1,6 @@
 #include "tune/recommend/profile.h"
 
+#include "containers/peak_counter.h"
 #include "trace/pass.h"
 
 #define BURST_SECOND_REQUESTS 10
@@ -17,37 +18,26 @@ struct job {
 
 /* The second, the minute and the day that are being counted. */
 struct clock {
-	int64_t second_end_us, minute_end_us, day_end_us;
-	int64_t in_second, in_minute;
+	int64_t second_end_us, day_end_us;
+	int64_t in_second;
+	struct rf_peak_counter minutes;
 };
 
-static int64_t end_of(int64_t time_us, int64_t length_us)
+static void close_second(struct rf_profile *profile, struct clock *clock, const rf_zone *zone)
 {
-	return (rf_floor_div(time_us, length_us) + 1) * length_us;
-}
-
-static void close_second(struct rf_profile *profile, struct clock *clock)
-{
+	if (clock->in_second == 0)
+		return;
+	int64_t second_us = clock->second_end_us - RF_SECOND_US;
 	profile->requests += clock->in_second;
 	profile->in_bursts += clock->in_second > BURST_SECOND_REQUESTS ? clock->in_second : 0;
-	clock->in_minute += clock->in_second;
+	bool begins_minute = rf_peak_counter_add(&clock->minutes, second_us, clock->in_second);
+	profile->peak_minute = clock->minutes.peak;
+	profile->active_minutes += begins_minute;
 	clock->in_second = 0;
-	profile->peak_minute = MAX(profile->peak_minute, clock->in_minute);
-}
-
-static void open_second(struct rf_profile *profile, struct clock *clock, const rf_zone *zone, int64_t now_us)
-{
-	close_second(profile, clock);
-	clock->second_end_us = end_of(now_us, RF_SECOND_US);
-	if (now_us < clock->minute_end_us)
-		return;
-	clock->minute_end_us = end_of(now_us, RF_MINUTE_US);
-	clock->in_minute = 0;
-	profile->active_minutes++;
-	if (now_us < clock->day_end_us)
-		return;
-	clock->day_end_us = rf_window_span(zone, RF_DAY_US, now_us).end_us;
-	profile->active_days++;
+	if (begins_minute && second_us >= clock->day_end_us) {
+		clock->day_end_us = rf_window_span(zone, RF_DAY_US, second_us).end_us;
+		profile->active_days++;
+	}
 }
 
 static bool is_error(const struct rf_block *block, size_t row)
@@ -60,19 +50,21 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const struct job *job = visit->context;
 	struct rf_profile profile = { 0 };
-	struct clock clock = { INT64_MIN, INT64_MIN, INT64_MIN };
+	struct clock clock = { INT64_MIN, INT64_MIN, .minutes = rf_peak_counter_of(RF_MINUTE_US) };
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
 		for (size_t row = 0; row < block->count; row++) {
 			int64_t now_us = block->arrival_us[row];
 			if (now_us < job->span.begin_us || now_us >= job->span.end_us)
 				continue;
-			if (now_us >= clock.second_end_us)
-				open_second(&profile, &clock, job->zone, now_us);
+			if (now_us >= clock.second_end_us) {
+				close_second(&profile, &clock, job->zone);
+				clock.second_end_us = (rf_floor_div(now_us, RF_SECOND_US) + 1) * RF_SECOND_US;
+			}
 			clock.in_second++;
 			profile.errors += block->status && is_error(block, row);
 		}
 	}
-	close_second(&profile, &clock);
+	close_second(&profile, &clock, job->zone);
 	((struct rf_profile *)visit->per_caller)[rf_cursor_partition(cursor)] = profile;
 }
 
