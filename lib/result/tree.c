@@ -45,6 +45,12 @@ void *rf_keep(rf_node *node, void *data, GDestroyNotify free_data)
 	return data;
 }
 
+void rf_set_columns(struct rf_table *table, const struct rf_column *columns, size_t count, rf_node *owner)
+{
+	table->columns = rf_keep(owner, g_memdup2(columns, count * sizeof(*columns)), g_free);
+	table->column_count = count;
+}
+
 const char *rf_keep_printf(rf_node *node, const char *format, ...)
 {
 	va_list arguments;
@@ -132,7 +138,7 @@ struct rf_value rf_table_cell(const struct rf_table *table, size_t row, size_t c
 	const struct rf_column *column = &table->columns[column_index];
 	size_t index = table->order ? table->order[row] : row;
 	if (column->get)
-		return column->get(column, table->context, index);
+		return column->get(column, column->context ? column->context : table->context, index);
 	const void *cell = (const char *)table->rows + index * table->row_bytes + column->offset;
 	const int64_t *integer = cell;
 	const struct rf_share *share = cell;

@@ -26,6 +26,7 @@ struct rf_column {
 	enum rf_type type;
 	size_t offset;
 	struct rf_value (*get)(const struct rf_column *column, const void *context, size_t index);
+	const void *context; /* if set, `get` is passed this in place of the table's */
 };
 
 /* Cells are read as they are printed, so two million callers need no second copy. */
@@ -87,6 +88,23 @@ rf_node *rf_add_plot(rf_node *parent, const char *key, const char *label, const 
 rf_node *rf_add_node(rf_node *parent, const char *key, const char *label, rf_node *node);
 /* A sentence for people. In a list it is a bullet, and a string in the JSON too. */
 rf_node *rf_say(rf_node *parent, enum rf_tone tone, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Gives the table a copy of these columns, which lives as long as `owner`. */
+void rf_set_columns(struct rf_table *table, const struct rf_column *columns, size_t count, rf_node *owner);
+
+/* The column with another label. With NULL, only scripts get it. */
+static inline struct rf_column rf_with_label(struct rf_column column, const char *label)
+{
+	column.label = label;
+	return column;
+}
+
+/* The column with another key. With NULL, only people see it. */
+static inline struct rf_column rf_with_key(struct rf_column column, const char *key)
+{
+	column.key = key;
+	return column;
+}
 
 /* Frees `data` with the node, and returns it. */
 void *rf_keep(rf_node *node, void *data, GDestroyNotify free_data);

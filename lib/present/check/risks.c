@@ -1,5 +1,6 @@
 /* How far a verdict can be trusted: other readings of the log, and what the replay leaves out. */
 #include "present/replay/outcome.h"
+#include "present/replay/totals.h"
 #include "result/table_builder.h"
 #include "tune/check/internal.h"
 #include "tune/recommend/quota.h"
@@ -59,11 +60,11 @@ static void put_reading(rf_table_builder *builder, const char *name, const char 
 	const struct rf_counts *total = &card->outcome->total;
 	rf_table_builder_put(builder, "name", NULL, rf_text(name));
 	rf_table_builder_put(builder, NULL, "Reading", rf_text(words));
-	rf_table_builder_put(builder, "requests", "Requests", rf_count(total->requests));
-	rf_table_builder_put(builder, "refused", NULL, rf_count(total->refused));
+	rf_put_total(builder, total, RF_TOTAL_REQUESTS, true);
+	rf_put_total(builder, total, RF_TOTAL_REFUSED, false);
 	rf_table_builder_put(builder, NULL, "Refused", rf_count(total->refused_requests));
-	rf_table_builder_put(builder, "callers_refused", "Callers refused", rf_count(total->callers_refused));
-	rf_table_builder_put(builder, "callers_failing", "Callers failing", rf_count(total->callers_failing));
+	rf_put_total(builder, total, RF_TOTAL_CALLERS_REFUSED, true);
+	rf_put_total(builder, total, RF_TOTAL_CALLERS_FAILING, true);
 	rf_table_builder_put(builder, "passed", NULL, rf_flag(rf_scorecard_passes(card)));
 	rf_table_builder_put(builder, NULL, "Verdict", rf_text(would_words(card)));
 	rf_table_builder_end_row(builder);

@@ -1,5 +1,6 @@
 /* The callers of a recommendation: who is hit, what is stopped, and who is what. */
 #include "present/recommend/recommend.h"
+#include "present/replay/caller_columns.h"
 #include "present/replay/scorecard.h"
 
 #define MOST_HIT_TOLD 5
@@ -85,25 +86,15 @@ void rf_describe_recommended_effect(const rf_recommendation *recommendation, rf_
 	tell_stopped(recommendation, section);
 }
 
-enum cell { NAME, TIER, LABEL, NEED, REFUSED };
-
-static struct rf_value get_cell(const struct rf_column *column, const void *context, size_t index)
+static struct rf_value get_label(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
 {
-	const rf_recommendation *recommendation = context;
-	const rf_proposal *proposal = recommendation->proposal;
-	uint32_t caller = (uint32_t)index;
-	switch ((enum cell)column->offset) {
-	case NAME:
-		return rf_caller(name_of(recommendation, caller));
-	case TIER:
-		return rf_text(rf_tier_at(proposal->policy, proposal->tier_of[caller])->name);
-	case LABEL:
-		return rf_text(rf_label_words(rf_profile_label(recommendation->profiles, caller)));
-	case NEED:
-		return rf_count_or_null(proposal->need[caller]);
-	default:
-		return rf_count(rf_outcome_caller(proposal->outcome, caller)->refused_requests);
-	}
+	return rf_text(
+		rf_label_words(rf_profile_label(((const rf_recommendation *)context)->profiles, (uint32_t)index)));
+}
+
+static struct rf_value get_need(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
+{
+	return rf_count_or_null(((const rf_recommendation *)context)->proposal->need[index]);
 }
 
 static struct rf_value get_active(const struct rf_column *column, const void *context, size_t index)
@@ -118,19 +109,34 @@ static struct rf_value get_errors(const struct rf_column *column G_GNUC_UNUSED, 
 	return rf_count_or_null(profiles->has_status ? profiles->callers[index].errors : RF_ABSENT);
 }
 
-static const struct rf_column caller_columns[] = {
-	{ "caller", NULL, RF_CALLER, NAME, get_cell },
-	{ "tier", NULL, RF_TEXT, TIER, get_cell },
-	{ "label", NULL, RF_TEXT, LABEL, get_cell },
-	{ "need", NULL, RF_COUNT, NEED, get_cell },
-	{ "requests", NULL, RF_COUNT, offsetof(struct rf_profile, requests) },
-	{ "refused", NULL, RF_COUNT, REFUSED, get_cell },
-	{ "peak_minute", NULL, RF_COUNT, offsetof(struct rf_profile, peak_minute) },
-	{ "burst_requests", NULL, RF_COUNT, offsetof(struct rf_profile, in_bursts) },
-	{ "client_errors", NULL, RF_COUNT, 0, get_errors },
-	{ "active_minutes", NULL, RF_COUNT, offsetof(struct rf_profile, active_minutes), get_active },
-	{ "active_days", NULL, RF_COUNT, offsetof(struct rf_profile, active_days), get_active },
-};
+/* Every caller, busiest first. */
+static struct rf_table callers_table(const rf_recommendation *recommendation, rf_node *owner)
+{
+	rf_trace *trace = recommendation->input->trace;
+	const struct rf_column *replayed = rf_caller_columns(recommendation->proposal->outcome, owner);
+	const struct rf_column columns[] = {
+		replayed[RF_COLUMN_CALLER],
+		replayed[RF_COLUMN_TIER],
+		{ "label", NULL, RF_TEXT, 0, get_label },
+		{ "need", NULL, RF_COUNT, 0, get_need },
+		{ "requests", NULL, RF_COUNT, offsetof(struct rf_profile, requests) },
+		replayed[RF_COLUMN_REFUSED],
+		{ "peak_minute", NULL, RF_COUNT, offsetof(struct rf_profile, peak_minute) },
+		{ "burst_requests", NULL, RF_COUNT, offsetof(struct rf_profile, in_bursts) },
+		{ "client_errors", NULL, RF_COUNT, 0, get_errors },
+		{ "active_minutes", NULL, RF_COUNT, offsetof(struct rf_profile, active_minutes), get_active },
+		{ "active_days", NULL, RF_COUNT, offsetof(struct rf_profile, active_days), get_active },
+		replayed[RF_COLUMN_REFUSED_REQUESTS],
+	};
+	struct rf_table table = { .rows = recommendation->profiles->callers,
+				  .row_bytes = sizeof(struct rf_profile),
+				  .row_count = rf_trace_summary(trace)->caller_count,
+				  .order = rf_trace_busiest_first(trace),
+				  .context = recommendation,
+				  .preview_rows = RF_RECOMMEND_PREVIEW_ROWS };
+	rf_set_columns(&table, columns, G_N_ELEMENTS(columns), owner);
+	return table;
+}
 
 /* A caller that is singled out. */
 struct notable {
@@ -227,15 +233,8 @@ static void tell_labels(const int64_t *counts, rf_node *section)
 void rf_describe_recommended_callers(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	rf_trace *trace = recommendation->input->trace;
 	rf_node *section = rf_add_object(result, NULL, "Callers");
-	struct rf_table all = { RF_COLUMNS(caller_columns),
-				.rows = recommendation->profiles->callers,
-				.row_bytes = sizeof(struct rf_profile),
-				.row_count = rf_trace_summary(trace)->caller_count,
-				.order = rf_trace_busiest_first(trace),
-				.context = recommendation,
-				.preview_rows = RF_RECOMMEND_PREVIEW_ROWS };
+	struct rf_table all = callers_table(recommendation, result);
 	GArray *upper = g_array_new(false, false, sizeof(struct notable)),
 	       *suspects = g_array_new(false, false, sizeof(struct notable));
 	int64_t counts[RF_LABELS] = { 0 };

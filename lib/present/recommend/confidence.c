@@ -3,6 +3,7 @@
 #include "present/policy/policy.h"
 #include "present/recommend/recommend.h"
 #include "present/replay/scorecard.h"
+#include "present/replay/totals.h"
 
 #define MOST_FAILURES_TOLD 5
 #define ENOUGH_DAYS 7
@@ -10,23 +11,14 @@
 #define ENOUGH_IN_A_TIER 5
 #define THIN_BACKTEST_DIVISOR 50
 
-static void add_part(rf_node *parent, const char *key, const struct rf_backtest_part *part)
+static void add_part(rf_node *parent, const char *key, const struct rf_counts *part)
 {
 	rf_node *node = key ? rf_add_object(parent, key, NULL) : parent;
 	rf_add(node, "callers", NULL, rf_count(part->callers));
-	rf_add(node, "requests", NULL, rf_count(part->requests));
-	rf_add(node, "refused", NULL, rf_count(part->refused));
-	rf_add(node, "callers_refused", NULL, rf_count(part->callers_refused));
-	rf_add(node, "callers_failing", NULL, rf_count(part->callers_failing));
-}
-
-static struct rf_backtest_part both_parts(const rf_backtest *backtest)
-{
-	const struct rf_backtest_part *known = &backtest->known, *fresh = &backtest->fresh;
-	return (struct rf_backtest_part){ known->callers + fresh->callers, known->requests + fresh->requests,
-					  known->refused + fresh->refused,
-					  known->callers_refused + fresh->callers_refused,
-					  known->callers_failing + fresh->callers_failing };
+	static const enum rf_total totals[] = { RF_TOTAL_REQUESTS, RF_TOTAL_REFUSED, RF_TOTAL_REFUSED_REQUESTS,
+						RF_TOTAL_CALLERS_REFUSED, RF_TOTAL_CALLERS_FAILING };
+	for (size_t i = 0; i < G_N_ELEMENTS(totals); i++)
+		rf_add_total(node, part, totals[i], NULL);
 }
 
 static void add_backtest_figures(const rf_recommendation *recommendation, rf_node *node)
@@ -36,7 +28,7 @@ static void add_backtest_figures(const rf_recommendation *recommendation, rf_nod
 	rf_add(node, "fit_days", NULL, rf_count(backtest->fit_days));
 	rf_add(node, "test_days", NULL, rf_count(backtest->test_days));
 	rf_add(node, "test_since", NULL, rf_time(backtest->proposal->span.end_us));
-	struct rf_backtest_part all = both_parts(backtest);
+	struct rf_counts all = backtest->all;
 	add_part(node, NULL, &all);
 	add_part(node, "known", &backtest->known);
 	add_part(node, "new", &backtest->fresh);
@@ -110,16 +102,17 @@ void rf_describe_recommended_backtest(const rf_recommendation *recommendation, r
 	rf_say(node, RF_PLAIN, "The same procedure was run on %s alone%s, and its policy replayed on %s.",
 	       rf_days_words(backtest->first_day, backtest->last_fit_day).text, limits_words(backtest->proposal, node),
 	       rf_days_words(backtest->first_test_day, backtest->last_day).text);
-	struct rf_backtest_part all = both_parts(backtest);
-	const struct rf_backtest_part *fresh = &backtest->fresh;
+	struct rf_counts all = backtest->all;
+	const struct rf_counts *fresh = &backtest->fresh;
 	const char *of_new = fresh->callers ? rf_keep_printf(node, "and %s of %s failed",
 							     rf_count_words(fresh->callers_failing).text,
 							     rf_counted(fresh->callers, "new caller").text)
 					    : "failed, and none was new";
 	rf_say(node, backtest->passed ? RF_GOOD : RF_CAUTION, "On those days %s of %s %s; %s of %s were refused (%s).",
 	       rf_count_words(backtest->known.callers_failing).text,
-	       rf_counted(backtest->known.callers, "known caller").text, of_new, rf_count_words(all.refused).text,
-	       rf_counted(all.requests, "request").text, rf_share_words(all.refused, all.requests).text);
+	       rf_counted(backtest->known.callers, "known caller").text, of_new,
+	       rf_count_words(all.refused_requests).text, rf_counted(all.requests, "request").text,
+	       rf_share_words(all.refused_requests, all.requests).text);
 	tell_failures(recommendation, node);
 }
 
@@ -174,7 +167,7 @@ static void doubt_the_backtest(struct doubts *doubts)
 	const rf_backtest *backtest = doubts->recommendation->backtest;
 	if (!backtest)
 		return;
-	struct rf_backtest_part all = both_parts(backtest);
+	struct rf_counts all = backtest->all;
 	enum trust trust = all.callers_failing * 20 > all.callers					? TRUST_LOW
 			   : backtest->known.callers_failing || all.callers_failing * 100 > all.callers ? TRUST_FAIR
 													: TRUST_GOOD;

@@ -1,5 +1,6 @@
 /* What clients, replicas and providers did, as part of a result tree. */
 #include "present/replay/outcome.h"
+#include "present/replay/totals.h"
 #include "result/table_builder.h"
 
 #define QUOTA_PREVIEW_ROWS 10
@@ -60,7 +61,7 @@ static void add_clients(const rf_outcome *outcome, rf_node *parent)
 	const struct rf_counts *total = &outcome->total;
 	rf_node *object = rf_add_object(parent, "clients", "Clients");
 	rf_add(object, NULL, "Requests", rf_count(total->requests));
-	rf_add(object, NULL, "Attempts for each request", rf_amplification(total));
+	rf_add(object, NULL, "Attempts for each request", rf_total_value(total, RF_TOTAL_AMPLIFICATION));
 	add_incident(object, NULL, "Refused at the first attempt", total->refused_requests);
 	add_losses(counts, object);
 	add_waits(outcome, object);

@@ -1,5 +1,6 @@
 #include "present/replay/outcome.h"
 
+#include "present/replay/totals.h"
 #include "result/table_builder.h"
 
 #define ROUTE_PREVIEW_ROWS 5
@@ -23,22 +24,8 @@ void rf_describe_demand(const struct rf_demand *demand, rf_node *parent)
 
 static void add_counts(const struct rf_counts *counts, rf_node *parent)
 {
-	rf_add(parent, "requests", NULL, rf_count(counts->requests));
-	rf_add(parent, "refused", NULL, rf_count(counts->refused));
-	rf_add(parent, "delayed", NULL, rf_count(counts->delayed));
-	rf_add(parent, "callers_refused", NULL, rf_count(counts->callers_refused));
-	rf_add(parent, "callers_failing", NULL, rf_count(counts->callers_failing));
-	rf_add(parent, "attempts", NULL, rf_count(counts->attempts));
-	rf_add(parent, "lost", NULL, rf_count(counts->lost));
-	rf_add(parent, "refused_requests", NULL, rf_count(counts->refused_requests));
-	rf_add(parent, "refused_share", NULL, rf_share_of(counts->refused, counts->attempts));
-	rf_add(parent, "amplification", NULL, rf_amplification(counts));
-	rf_add(parent, "caller_count", NULL, rf_count(counts->callers));
-}
-
-struct rf_value rf_amplification(const struct rf_counts *counts)
-{
-	return counts->requests ? rf_real((double)counts->attempts / (double)counts->requests) : rf_null(NULL);
+	for (enum rf_total total = 0; total < RF_TOTALS; total++)
+		rf_add_total(parent, counts, total, NULL);
 }
 
 void rf_describe_totals(const rf_outcome *outcome, rf_node *parent)
@@ -73,13 +60,13 @@ static void put_candidate(rf_table_builder *builder, const rf_outcome *outcome, 
 {
 	const struct rf_counts *total = &outcome->total;
 	rf_table_builder_put(builder, "name", "Candidate", rf_text(outcome->name));
-	rf_table_builder_put(builder, "attempts", rf_shown_if(uses.clients, "Attempts"), rf_count(total->attempts));
-	rf_table_builder_put(builder, "refused", "Refused", rf_count(total->refused));
-	rf_table_builder_put(builder, "refused_share", "Share", rf_share_of(total->refused, total->attempts));
+	rf_put_total(builder, total, RF_TOTAL_ATTEMPTS, uses.clients);
+	rf_put_total(builder, total, RF_TOTAL_REFUSED, true);
+	rf_put_total(builder, total, RF_TOTAL_REFUSED_SHARE, true);
 	rf_table_builder_put(builder, "spread_refused", rf_shown_if(uses.spread, "If spread"),
 			     outcome->spread ? rf_count(outcome->spread->total.refused) : rf_null("-"));
-	rf_table_builder_put(builder, "delayed", rf_shown_if(uses.delays, "Delayed"), rf_count(total->delayed));
-	rf_table_builder_put(builder, "lost", rf_shown_if(uses.clients, "Lost"), rf_count(total->lost));
+	rf_put_total(builder, total, RF_TOTAL_DELAYED, uses.delays);
+	rf_put_total(builder, total, RF_TOTAL_LOST, uses.clients);
 	rf_table_builder_put(builder, "recovery_p95_s", rf_shown_if(uses.clients, "Recovery p95"),
 			     rf_recovery(outcome, 95));
 	rf_table_builder_put(builder, "queued_p99_s", rf_shown_if(uses.queues, "Queued p99"),
@@ -88,8 +75,8 @@ static void put_candidate(rf_table_builder *builder, const rf_outcome *outcome, 
 			     rf_count(outcome->retry_peak));
 	rf_table_builder_put(builder, "overshoot", rf_shown_if(uses.deployment, "Overshoot"),
 			     rf_count(rf_outcome_overshoot(outcome)));
-	rf_table_builder_put(builder, "callers_refused", "Callers refused", rf_count(total->callers_refused));
-	rf_table_builder_put(builder, "callers_failing", "Callers failing", rf_count(total->callers_failing));
+	rf_put_total(builder, total, RF_TOTAL_CALLERS_REFUSED, true);
+	rf_put_total(builder, total, RF_TOTAL_CALLERS_FAILING, true);
 	rf_table_builder_put(builder, "utilization_p95", "Utilization p95", rf_utilization_value(highest_p95(outcome)));
 	rf_table_builder_end_row(builder);
 }
@@ -143,16 +130,15 @@ static void put_tier(rf_table_builder *builder, const rf_outcome *outcome, guint
 	const struct rf_histogram *recovery = &outcome->tiers[tier].recovery.histogram;
 	bool delays = outcome->total.delayed > 0, clients = outcome->has_clients;
 	rf_table_builder_put(builder, "tier", "Tier", rf_text(tier_name(outcome, (int)tier)));
-	rf_table_builder_put(builder, "caller_count", "Callers", rf_count(counts->callers));
-	rf_table_builder_put(builder, "requests", "Requests", rf_count(counts->requests));
-	rf_table_builder_put(builder, "attempts", rf_shown_if(clients, "Attempts"), rf_count(counts->attempts));
-	rf_table_builder_put(builder, "refused", "Refused", rf_count(counts->refused));
-	rf_table_builder_put(builder, "refused_share", rf_shown_if(outcome->total.attempts > 0, "Share"),
-			     counts->attempts ? rf_share_of(counts->refused, counts->attempts) : rf_null("-"));
-	rf_table_builder_put(builder, "lost", rf_shown_if(clients, "Lost"), rf_count(counts->lost));
-	rf_table_builder_put(builder, "callers_refused", "Callers refused", rf_count(counts->callers_refused));
-	rf_table_builder_put(builder, "callers_failing", "Callers failing", rf_count(counts->callers_failing));
-	rf_table_builder_put(builder, "delayed", rf_shown_if(delays, "Delayed"), rf_count(counts->delayed));
+	rf_put_total(builder, counts, RF_TOTAL_CALLERS, true);
+	rf_put_total(builder, counts, RF_TOTAL_REQUESTS, true);
+	rf_put_total(builder, counts, RF_TOTAL_ATTEMPTS, clients);
+	rf_put_total(builder, counts, RF_TOTAL_REFUSED, true);
+	rf_put_total(builder, counts, RF_TOTAL_REFUSED_SHARE, outcome->total.attempts > 0);
+	rf_put_total(builder, counts, RF_TOTAL_LOST, clients);
+	rf_put_total(builder, counts, RF_TOTAL_CALLERS_REFUSED, true);
+	rf_put_total(builder, counts, RF_TOTAL_CALLERS_FAILING, true);
+	rf_put_total(builder, counts, RF_TOTAL_DELAYED, delays);
 	rf_table_builder_put(builder, "delay_p50_s", rf_shown_if(delays, "Delay p50"), delay(outcome, tier, 50));
 	rf_table_builder_put(builder, "delay_p95_s", rf_shown_if(delays, "p95"), delay(outcome, tier, 95));
 	rf_table_builder_put(builder, "delay_p99_s", rf_shown_if(delays, "p99"), delay(outcome, tier, 99));

@@ -38,7 +38,6 @@ void rf_describe_verdict(const rf_outcome *outcome, rf_node *parent);
 /* Requests that waited in their client before the first attempt. */
 int64_t rf_queued_requests(const rf_outcome *outcome);
 /* Single figures, each null where there is nothing to measure. */
-struct rf_value rf_amplification(const struct rf_counts *counts); /* attempts for each request */
 struct rf_value rf_wait_percentile(const struct rf_histogram *waits, int percent);
 struct rf_value rf_recovery(const rf_outcome *outcome, int percent); /* over all tiers */
 struct rf_value rf_utilization_value(int64_t utilization_bp);

@@ -1,6 +1,8 @@
 /* A sweep as a result: every pair for scripts, and for people the frontier before the pairs. */
 #include "present/replay/sweep.h"
 
+#include "present/replay/totals.h"
+
 struct pair_row {
 	const char *rate, *most_refused;
 	double rate_per_s;
@@ -11,17 +13,26 @@ struct pair_row {
 
 #define AT(member) offsetof(struct pair_row, member)
 
-static const struct rf_column pair_columns[] = {
-	{ "rate", "Rate", RF_TEXT, AT(rate) },
-	{ "rate_per_s", NULL, RF_REAL, AT(rate_per_s) },
-	{ "burst", "Burst", RF_COUNT, AT(burst) },
-	{ "allowance", "Most in a minute", RF_COUNT, AT(allowance) },
-	{ "refused", "Refused", RF_COUNT, AT(refused) },
-	{ "refused_share", "Share", RF_SHARE, AT(refused_share) },
-	{ "callers_refused", "Callers refused", RF_COUNT, AT(callers_refused) },
-	{ "callers_failing", "Failing", RF_COUNT, AT(callers_failing) },
-	{ "most_refused", NULL, RF_CALLER, AT(most_refused) },
-};
+static struct rf_column total_column(enum rf_total total, enum rf_type type, size_t offset)
+{
+	return (struct rf_column){ rf_total_key(total), rf_total_label(total), type, offset };
+}
+
+static void set_columns(struct rf_table *table, rf_node *owner)
+{
+	const struct rf_column columns[] = {
+		{ "rate", "Rate", RF_TEXT, AT(rate) },
+		{ "rate_per_s", NULL, RF_REAL, AT(rate_per_s) },
+		{ "burst", "Burst", RF_COUNT, AT(burst) },
+		{ "allowance", "Most in a minute", RF_COUNT, AT(allowance) },
+		total_column(RF_TOTAL_REFUSED, RF_COUNT, AT(refused)),
+		total_column(RF_TOTAL_REFUSED_SHARE, RF_SHARE, AT(refused_share)),
+		total_column(RF_TOTAL_CALLERS_REFUSED, RF_COUNT, AT(callers_refused)),
+		total_column(RF_TOTAL_CALLERS_FAILING, RF_COUNT, AT(callers_failing)),
+		{ "most_refused", NULL, RF_CALLER, AT(most_refused) },
+	};
+	rf_set_columns(table, columns, G_N_ELEMENTS(columns), owner);
+}
 
 static struct pair_row *make_rows(const rf_sweep *sweep, const struct rf_sweep_request *request, const rf_input *input,
 				  rf_node *result)
@@ -82,12 +93,10 @@ rf_node *rf_describe_sweep(const rf_sweep *sweep, const struct rf_sweep_request 
 	size_t count = request->rate_count * request->burst_count;
 	struct pair_row *rows = make_rows(sweep, request, input, result);
 	uint32_t *order = rf_keep(result, g_new(uint32_t, count), g_free);
-	struct rf_table frontier = { .columns = pair_columns,
-				     .column_count = G_N_ELEMENTS(pair_columns),
-				     .rows = rows,
-				     .row_bytes = sizeof(*rows),
-				     .row_count = find_frontier(rows, count, order),
-				     .order = order };
+	struct rf_table frontier = {
+		.rows = rows, .row_bytes = sizeof(*rows), .row_count = find_frontier(rows, count, order), .order = order
+	};
+	set_columns(&frontier, result);
 	rf_add(result, "requests", NULL, rf_count(demand.requests));
 	rf_add(result, "caller_count", NULL, rf_count(demand.callers));
 	rf_say(result, RF_PLAIN, "Replayed %s from %s against %s.", rf_counted(demand.requests, "request").text,

@@ -69,12 +69,12 @@ static const char *backtest_words(const rf_action_list *action_list)
 		return "The log is too short to measure a rate, so these numbers describe its bursts and no more.";
 	if (!test)
 		return "With under two days of traffic, they could not be tested on unseen days.";
-	int64_t failing = test->known.callers_failing + test->fresh.callers_failing;
-	return rf_phrase(
-		action_list, "Limits fitted in the same way to the first %s failed %s of %s on the other %s%s.",
-		rf_counted(test->fit_days, "day").text, rf_count_words(failing).text,
-		rf_counted(test->known.callers + test->fresh.callers, "caller").text,
-		rf_count_words(test->test_days).text, test->other_misses->len ? ", and missed another target" : "");
+	int64_t failing = test->all.callers_failing;
+	return rf_phrase(action_list,
+			 "Limits fitted in the same way to the first %s failed %s of %s on the other %s%s.",
+			 rf_counted(test->fit_days, "day").text, rf_count_words(failing).text,
+			 rf_counted(test->all.callers, "caller").text, rf_count_words(test->test_days).text,
+			 test->other_misses->len ? ", and missed another target" : "");
 }
 
 void rf_propose_adopting(const rf_action_list *action_list)

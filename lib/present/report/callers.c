@@ -1,4 +1,5 @@
 /* The callers: how they are spread, and a row for each. */
+#include "present/replay/caller_columns.h"
 #include "present/report/parts.h"
 
 #include <math.h>
@@ -86,24 +87,8 @@ static void plot_burstiness(const rf_analysis *analysis, rf_node *plots)
 	       "Each caller's busiest second, against all its requests. Callers that are alike share a mark.");
 }
 
-/* In the order of `columns`. */
-enum cell {
-	CALLER,
-	TIER,
-	LABEL,
-	REQUESTS,
-	PEAK_SECOND,
-	PEAK_MINUTE,
-	NEED,
-	PEAK_USE,
-	LOGGED,
-	REFUSED,
-	WORST,
-	FAILING_WINDOWS,
-	EXCUSED,
-	NEW,
-	STATE
-};
+/* The report's own columns, beside those of the replay. */
+enum cell { LABEL, REQUESTS, PEAK_SECOND, PEAK_MINUTE, NEED, PEAK_USE, LOGGED, NEW, STATE };
 
 struct roll {
 	const rf_analysis *analysis;
@@ -135,12 +120,7 @@ static struct rf_value get_cell(const struct rf_column *column, const void *cont
 	const struct roll *roll = context;
 	const rf_analysis *analysis = roll->analysis;
 	uint32_t caller = (uint32_t)index;
-	const struct rf_caller_outcome *harm = rf_outcome_caller(analysis->outcome, caller);
 	switch ((enum cell)column->offset) {
-	case CALLER:
-		return rf_caller(rf_trace_caller(analysis->input->trace, caller));
-	case TIER:
-		return rf_text(analysis->tiers[analysis->outcome->tier_of[caller]].name);
 	case LABEL:
 		return rf_text(rf_label_words(rf_profile_label(analysis->recommendation->profiles, caller)));
 	case REQUESTS:
@@ -155,16 +135,8 @@ static struct rf_value get_cell(const struct rf_column *column, const void *cont
 			       : rf_count(analysis->recommendation->proposal->need[caller]);
 	case LOGGED:
 		return analysis->has_verdicts ? rf_count(analysis->observed[caller].refused) : rf_null(NULL);
-	case REFUSED:
-		return rf_count(harm->refused);
-	case WORST:
-		return (struct rf_value){ RF_SHARE, .share = rf_judged_share(analysis->outcome, harm) };
 	case PEAK_USE:
 		return rf_share_of(analysis->peak_bp[caller], RF_FULL_BP);
-	case FAILING_WINDOWS:
-		return rf_count(harm->failing_windows);
-	case EXCUSED:
-		return rf_flag(analysis->outcome->excused[caller]);
 	case NEW:
 		return is_new(roll, caller);
 	case STATE:
@@ -173,37 +145,33 @@ static struct rf_value get_cell(const struct rf_column *column, const void *cont
 	return rf_text(state_of(roll, caller));
 }
 
-static const struct rf_column columns[] = {
-	{ "caller", "Caller", RF_CALLER, CALLER, get_cell },
-	{ "tier", "Tier", RF_TEXT, TIER, get_cell },
-	{ "label", "Kind", RF_TEXT, LABEL, get_cell },
-	{ "requests", "Requests", RF_COUNT, REQUESTS, get_cell },
-	{ "peak_second", "Peak second", RF_COUNT, PEAK_SECOND, get_cell },
-	{ "peak_minute", "Peak minute", RF_COUNT, PEAK_MINUTE, get_cell },
-	{ "need", "Need", RF_COUNT, NEED, get_cell },
-	{ "peak_utilization", "Peak use", RF_SHARE, PEAK_USE, get_cell },
-	{ "logged_refused", "Logged refusals", RF_COUNT, LOGGED, get_cell },
-	{ "refused", "Simulated refusals", RF_COUNT, REFUSED, get_cell },
-	{ "worst_share", "Worst", RF_SHARE, WORST, get_cell },
-	{ "failing_windows", NULL, RF_COUNT, FAILING_WINDOWS, get_cell },
-	{ "excused", NULL, RF_FLAG, EXCUSED, get_cell },
-	{ "new", NULL, RF_FLAG, NEW, get_cell },
-	{ NULL, "State", RF_TEXT, STATE, get_cell },
-};
-
-/* Without those that would say the same of every caller. */
-static const struct rf_column *columns_for_people(const struct roll *roll, const GArray *listed, rf_node *owner)
+/* People see no column that would say the same of every listed caller. */
+static void set_columns(struct rf_table *table, const struct roll *roll, const GArray *listed, rf_node *owner)
 {
 	const rf_analysis *analysis = roll->analysis;
 	bool has_state = false;
 	for (guint i = 0; i < listed->len; i++)
 		has_state |= *state_of(roll, g_array_index(listed, uint32_t, i)) != 0;
-	struct rf_column *shown = rf_keep(owner, g_memdup2(columns, sizeof(columns)), g_free);
-	shown[TIER].label = rf_shown_if(analysis->policy->tiers->len > 1, shown[TIER].label);
-	shown[LOGGED].label = rf_shown_if(analysis->total.logged_refused, shown[LOGGED].label);
-	shown[WORST].label = rf_shown_if(analysis->outcome->total.refused, shown[WORST].label);
-	shown[STATE].label = rf_shown_if(has_state, shown[STATE].label);
-	return shown;
+	const struct rf_column *replayed = rf_caller_columns(analysis->outcome, owner);
+	const struct rf_column columns[] = {
+		replayed[RF_COLUMN_CALLER],
+		replayed[RF_COLUMN_TIER],
+		{ "label", "Kind", RF_TEXT, LABEL, get_cell },
+		{ "requests", "Requests", RF_COUNT, REQUESTS, get_cell },
+		{ "peak_second", "Peak second", RF_COUNT, PEAK_SECOND, get_cell },
+		{ "peak_minute", "Peak minute", RF_COUNT, PEAK_MINUTE, get_cell },
+		{ "need", "Need", RF_COUNT, NEED, get_cell },
+		{ "peak_utilization", "Peak use", RF_SHARE, PEAK_USE, get_cell },
+		{ "logged_refused", rf_shown_if(analysis->total.logged_refused, "Logged refusals"), RF_COUNT, LOGGED,
+		  get_cell },
+		rf_with_label(replayed[RF_COLUMN_REFUSED], "Simulated refusals"),
+		replayed[RF_COLUMN_JUDGED_SHARE],
+		replayed[RF_COLUMN_FAILING_WINDOWS],
+		replayed[RF_COLUMN_EXCUSED],
+		{ "new", NULL, RF_FLAG, NEW, get_cell },
+		{ NULL, rf_shown_if(has_state, "State"), RF_TEXT, STATE, get_cell },
+	};
+	rf_set_columns(table, columns, G_N_ELEMENTS(columns), owner);
 }
 
 /* Those that the policy refuses, worst first, and then the busiest. */
@@ -235,20 +203,18 @@ void rf_report_callers(const rf_analysis *analysis, const rf_history *history, r
 	plot_burstiness(analysis, plots);
 	rf_report_timelines(analysis, part);
 	struct roll roll = { analysis, month_before(analysis, history) };
-	struct rf_table table = { columns,
-				  G_N_ELEMENTS(columns),
-				  .row_count = analysis->caller_count,
+	struct rf_table table = { .row_count = analysis->caller_count,
 				  .order = rf_trace_busiest_first(analysis->input->trace),
 				  .context = rf_keep(part, g_memdup2(&roll, sizeof(roll)), g_free),
 				  .preview_rows = PREVIEW_ROWS,
 				  .main = true };
+	GArray *listed = rf_keep(part, list_callers(analysis), (GDestroyNotify)g_array_unref);
+	set_columns(&table, &roll, listed, part);
 	rf_add_table(part, "callers", NULL, &table);
 
-	GArray *listed = rf_keep(part, list_callers(analysis), (GDestroyNotify)g_array_unref);
 	table.order = (const uint32_t *)listed->data;
 	table.row_count = listed->len;
 	table.main = false;
-	table.columns = columns_for_people(&roll, listed, part);
 	rf_node *shown = rf_add_object(part, NULL, "Caller by caller");
 	rf_note(shown,
 		"Refused callers come first, then the busiest%s. Need is the least allowance at which a caller does "

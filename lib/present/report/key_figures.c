@@ -1,6 +1,7 @@
 /* The three figures to watch, against their targets, and where the refusals fall. */
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
+#include "present/replay/totals.h"
 #include "present/report/parts.h"
 
 #define UTILIZATION_BINS 20
@@ -52,11 +53,10 @@ static void describe_rejection(const rf_analysis *analysis, rf_node *watch)
 		rf_table_builder_put(builder, "requests", "Requests", rf_count(tier->requests));
 		rf_table_builder_put(builder, "logged_refused", rf_shown_if(logged, "Logged refusals"),
 				     logged ? rf_count(tier->logged_refused) : rf_null(NULL));
-		rf_table_builder_put(builder, "refused", "Simulated refusals", rf_count(counts->refused));
+		rf_put_total_as(builder, counts, RF_TOTAL_REFUSED, "Simulated refusals");
 		rf_table_builder_put(builder, "logged_callers_failing", rf_shown_if(any_logged, "Logged failing"),
 				     logged ? rf_count(tier->logged_failing) : rf_null(NULL));
-		rf_table_builder_put(builder, "callers_failing", "Simulated failing",
-				     rf_count(counts->callers_failing));
+		rf_put_total_as(builder, counts, RF_TOTAL_CALLERS_FAILING, "Simulated failing");
 		rf_table_builder_put(builder, "logged_worst_share", rf_shown_if(any_logged, "Logged worst"),
 				     logged ? share_or_none(tier->logged_worst) : rf_null(NULL));
 		rf_table_builder_put(builder, "worst_share", "Simulated worst", share_or_none(tier->worst));

@@ -1,5 +1,6 @@
 /* The recommended policy: what changes, how it did on unseen days, and its text. */
 #include "present/policy/policy.h"
+#include "present/replay/totals.h"
 #include "present/report/parts.h"
 #include "tune/monthly/remedies.h"
 
@@ -115,8 +116,8 @@ void rf_report_policy(const rf_analysis *analysis, const struct rf_report_reques
 	rf_node *part = rf_add_object(parent, "recommendation", "Recommended policy");
 	bool passed = rf_scorecard_passes(proposal->card);
 	rf_add(part, "passed", NULL, rf_flag(passed));
-	rf_add(part, "refused", NULL, rf_count(proposal->outcome->total.refused));
-	rf_add(part, "callers_failing", NULL, rf_count(proposal->outcome->total.callers_failing));
+	rf_add_total(part, &proposal->outcome->total, RF_TOTAL_REFUSED, NULL);
+	rf_add_total(part, &proposal->outcome->total, RF_TOTAL_CALLERS_FAILING, NULL);
 	rf_say(part, passed ? RF_GOOD : RF_BAD, "%s On this traffic it refuses %s, and fails %s.",
 	       passed ? "It meets every target."
 		      : "No policy meets every target; this is the nearest (ratefit recommend says why).",

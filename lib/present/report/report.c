@@ -1,6 +1,7 @@
 #include "present/input/input.h"
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
+#include "present/replay/totals.h"
 #include "present/report/parts.h"
 
 static struct rf_words period_words(const rf_analysis *analysis, bool is_month)
@@ -81,9 +82,9 @@ static bool describe_summary(const rf_analysis *analysis, const rf_history *hist
 	rf_add(tiles, "caller_count", "Callers", rf_count(analysis->total.callers));
 	rf_add(tiles, "logged_refused", rf_shown_if(analysis->has_verdicts, "Logged refusals"),
 	       analysis->has_verdicts ? rf_count(analysis->total.logged_refused) : rf_null(NULL));
-	rf_add(tiles, "refused", "Simulated refusals", rf_count(analysis->outcome->total.refused));
-	rf_add(tiles, "callers_refused", NULL, rf_count(analysis->outcome->total.callers_refused));
-	rf_add(tiles, "callers_failing", "Callers failing", rf_count(analysis->outcome->total.callers_failing));
+	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_REFUSED, "Simulated refusals");
+	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_REFUSED, NULL);
+	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_FAILING, "Callers failing");
 	rf_add(tiles, "callers_near_limit", "Callers near a limit", rf_count(analysis->total.near_limit));
 	rf_report_change(history, summary);
 	if (!rf_report_actions(analysis, history, summary, error))

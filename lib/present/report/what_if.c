@@ -1,5 +1,6 @@
 /* For each shown tier, a sweep of its main limit around today's numbers and the recommended ones. */
 #include "containers/sort.h"
+#include "present/replay/totals.h"
 #include "present/report/parts.h"
 #include "replay/grid/sweep.h"
 
@@ -109,11 +110,14 @@ static void describe_points(const rf_analysis *analysis, const struct grid *grid
 				     rf_text(rf_keep_printf(object, "%s", rf_rule_rate_spec(&tried->rule).text)));
 		rf_table_builder_put(builder, "rate_per_s", NULL, rf_real(rf_per_minute(tried->rule.rate) / 60));
 		rf_table_builder_put(builder, "burst", "Burst", capacity_of(&tried->rule));
-		rf_table_builder_put(builder, "refused", "Refusals", rf_count(counts.refused));
-		rf_table_builder_put(builder, "refused_share", "Share of requests",
-				     rf_share_of(counts.refused, MAX(requests, 1)));
-		rf_table_builder_put(builder, "callers_refused", "Callers refused", rf_count(counts.callers_refused));
-		rf_table_builder_put(builder, "callers_failing", "Callers failing", rf_count(counts.callers_failing));
+		struct rf_counts totals = { .attempts = MAX(requests, 1),
+					    .refused = counts.refused,
+					    .callers_refused = counts.callers_refused,
+					    .callers_failing = counts.callers_failing };
+		rf_put_total_as(builder, &totals, RF_TOTAL_REFUSED, "Refusals");
+		rf_put_total_as(builder, &totals, RF_TOTAL_REFUSED_SHARE, "Share of requests");
+		rf_put_total(builder, &totals, RF_TOTAL_CALLERS_REFUSED, true);
+		rf_put_total(builder, &totals, RF_TOTAL_CALLERS_FAILING, true);
 		rf_table_builder_put(builder, "current", "Today", is_point(grid->current, &tried->rule));
 		rf_table_builder_put(builder, "recommended", "Recommended", is_point(grid->recommended, &tried->rule));
 		rf_table_builder_put(builder, "limit", "Limit",

@@ -63,6 +63,16 @@ static void note_second(void *context, struct rf_tally_entry entry)
 	calendar->day_end_us = rf_day_span(calendar->zone, day).end_us;
 }
 
+static void count_caller(struct rf_counts *counts, const struct rf_caller_outcome *caller)
+{
+	counts->callers++;
+	counts->requests += caller->requests;
+	counts->refused += caller->refused;
+	counts->refused_requests += caller->refused_requests;
+	counts->callers_refused += caller->refused > 0;
+	counts->callers_failing += caller->failing_windows > 0;
+}
+
 static void count_later_days(rf_backtest *backtest, const rf_outcome *later, const bool *known, int64_t horizon_us)
 {
 	g_autofree int64_t *callers = g_new0(int64_t, later->policy->tiers->len);
@@ -70,12 +80,8 @@ static void count_later_days(rf_backtest *backtest, const rf_outcome *later, con
 		const struct rf_caller_outcome *harm = rf_outcome_caller(later, caller);
 		if (!harm->requests || later->excused[caller])
 			continue;
-		struct rf_backtest_part *part = known[caller] ? &backtest->known : &backtest->fresh;
-		part->callers++;
-		part->requests += harm->requests;
-		part->refused += harm->refused_requests;
-		part->callers_refused += harm->refused > 0;
-		part->callers_failing += harm->failing_windows > 0;
+		count_caller(known[caller] ? &backtest->known : &backtest->fresh, harm);
+		count_caller(&backtest->all, harm);
 		callers[later->tier_of[caller]]++;
 	}
 	double total = 0;
@@ -84,7 +90,7 @@ static void count_later_days(rf_backtest *backtest, const rf_outcome *later, con
 		if (callers[tier])
 			total += allowance == RF_ABSENT ? (double)NAN : (double)allowance * (double)callers[tier];
 	}
-	int64_t all = backtest->known.callers + backtest->fresh.callers;
+	int64_t all = backtest->all.callers;
 	backtest->mean_allowance = all ? total / (double)all : (double)NAN;
 }
 

@@ -109,11 +109,6 @@ typedef struct rf_proposal {
 	rf_scorecard *card; /* if it does not pass, no policy was found, and this is the nearest */
 } rf_proposal;
 
-/* Callers that are not excused, on the backtest's later days. */
-struct rf_backtest_part {
-	int64_t callers, requests, refused, callers_refused, callers_failing;
-};
-
 struct rf_backtest_failure {
 	uint32_t caller;
 	bool known;
@@ -124,7 +119,8 @@ typedef struct rf_backtest {
 	int64_t fit_days, test_days;
 	int64_t first_day, last_fit_day, first_test_day, last_day;
 	rf_proposal *proposal; /* from the fit days alone; it has no outcome, card or needs */
-	struct rf_backtest_part known, fresh; /* seen on the fit days, and not */
+	/* The later days of callers that are not excused: those seen on the fit days, the others, and both. */
+	struct rf_counts known, fresh, all;
 	GArray *failures; /* struct rf_backtest_failure, worst first */
 	GArray *other_misses; /* struct rf_score, with no `limit`: the missed targets other than rejection */
 	bool passed;
