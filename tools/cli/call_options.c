@@ -2,23 +2,16 @@
 #include "cli/call.h"
 #include "cli/commands.h"
 
+#include <getopt.h>
 #include <inttypes.h>
 #include <string.h>
 
-static const struct rf_option *option_as_typed(const rf_call *call, const char *typed)
-{
-	if (typed[1] == '-')
-		return rf_option_find(call->options, typed + 2);
-	const struct rf_option *option = &g_array_index(call->options, struct rf_option, 0);
-	while (option->letter != typed[1])
-		option++;
-	return option;
-}
+/* What getopt_long() returns for an operand, and for a long option. */
+enum { OPERAND = 1, LONG_OPTION = 2 };
 
-static gboolean take_option(const char *typed, const char *value, void *context, GError **error)
+static bool take_option(rf_call *call, const struct rf_option *option, const char *typed, const char *value,
+			GError **error)
 {
-	rf_call *call = context;
-	const struct rf_option *option = option_as_typed(call, typed);
 	const char *earlier = rf_call_value(call, option->name);
 	value = option->argument ? value : "true";
 	if (g_str_has_prefix(value, "--") && rf_option_find(call->options, value + 2))
@@ -33,9 +26,8 @@ static gboolean take_option(const char *typed, const char *value, void *context,
 	return true;
 }
 
-static gboolean take_operand(G_GNUC_UNUSED const char *typed, const char *value, void *context, GError **error)
+static bool take_operand(rf_call *call, const char *value, GError **error)
 {
-	rf_call *call = context;
 	if (!*value)
 		return rf_fail(error, "an argument is empty (is a shell variable unset?)");
 	g_ptr_array_add(call->operands, g_string_chunk_insert(call->strings, value));
@@ -70,58 +62,61 @@ static bool fail_unknown_option(const rf_call *call, const char *argument, GErro
 	return rf_fail(error, "%s has no option %s (see ratefit %s --help)", command, typed, command);
 }
 
-/* As FILENAME, values arrive as the bytes that were typed, in any locale. */
-static GOptionGroup *option_group_new(rf_call *call)
+static const struct rf_option *option_with_letter(const rf_call *call, int letter)
 {
-	GOptionGroup *group = g_option_group_new("ratefit", "", "", call, NULL);
-	for (guint i = 0; i < call->options->len; i++) {
-		const struct rf_option *option = &g_array_index(call->options, struct rf_option, i);
-		int flags = option->argument ? G_OPTION_FLAG_FILENAME : G_OPTION_FLAG_NO_ARG;
-		GOptionEntry entry[2] = { { option->name, option->letter, flags, G_OPTION_ARG_CALLBACK, take_option } };
-		g_option_group_add_entries(group, entry);
-	}
-	GOptionEntry rest[2] = { { G_OPTION_REMAINING, 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK,
-				   take_operand } };
-	g_option_group_add_entries(group, rest);
-	return group;
+	for (guint i = 0; i < call->options->len; i++)
+		if (g_array_index(call->options, struct rf_option, i).letter == letter)
+			return &g_array_index(call->options, struct rf_option, i);
+	return NULL;
 }
 
-/* GOption would drop the value, and --show-keys=no would show them. */
-static bool switches_are_bare(const rf_call *call, const char *const *arguments, GError **error)
+/* `found` is what getopt_long() made of `word`, and `next` is the word after that. */
+static bool take_found(rf_call *call, int found, const char *word, const char *next, GError **error)
 {
-	for (; *arguments && strcmp(*arguments, "--") != 0; arguments++) {
-		if (!g_str_has_prefix(*arguments, "--") || !strchr(*arguments, '='))
-			continue;
-		g_autofree char *typed = g_strndup(*arguments, strcspn(*arguments, "="));
-		const struct rf_option *option = rf_option_find(call->options, typed + 2);
-		if (option && !option->argument)
-			return rf_fail(error, "%s takes no value (give it alone, or leave it out)", typed);
-	}
-	return true;
+	if (found == OPERAND)
+		return take_operand(call, word, error);
+	bool is_long = word[1] == '-', is_wrong = found == '?' || found == ':';
+	int letter = is_wrong ? optopt : found;
+	g_autofree char *typed = is_long ? g_strndup(word, strcspn(word, "=")) : g_strdup_printf("-%c", letter);
+	const struct rf_option *option =
+		is_long ? rf_option_find(call->options, typed + 2) : option_with_letter(call, letter);
+	/* getopt_long() takes an abbreviation, which a new option could break, and reads -output as -o utput. */
+	if (!option || (!is_long && !is_wrong && option->argument && optarg != next))
+		return fail_unknown_option(call, word, error);
+	if (found == ':')
+		return rf_fail(error, "%s needs a value (see ratefit %s --help)", typed, call->command->name);
+	if (found == '?')
+		return rf_fail(error, "%s takes no value (give it alone, or leave it out)", typed);
+	return take_option(call, option, typed, optarg, error);
 }
 
 static bool parse_arguments(rf_call *call, const char *const *arguments, GError **error)
 {
-	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-	g_option_context_set_help_enabled(context, false);
-	g_option_context_set_main_group(context, option_group_new(call));
-
+	/* The dash keeps the words in their order, and the colon tells a missing value from an unknown option. */
+	g_autoptr(GString) letters = g_string_new("-:");
+	g_autofree struct option *names = g_new0(struct option, call->options->len + 1);
+	for (guint i = 0; i < call->options->len; i++) {
+		const struct rf_option *option = &g_array_index(call->options, struct rf_option, i);
+		names[i] = (struct option){ option->name, option->argument ? required_argument : no_argument,
+					    .val = LONG_OPTION };
+		if (option->letter)
+			g_string_append_printf(letters, "%c%s", option->letter, option->argument ? ":" : "");
+	}
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	g_strv_builder_add(builder, call->command->name);
 	g_strv_builder_addv(builder, (const char **)arguments);
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 	int count = (int)g_strv_length(words);
-	g_autofree char **unparsed = g_memdup2(words, sizeof(*words) * ((size_t)count + 1));
 
-	g_autoptr(GError) cause = NULL;
-	if (g_option_context_parse(context, &count, &unparsed, &cause))
-		return true;
-	const char *culprit = strstr(cause->message, " -");
-	if (culprit && g_error_matches(cause, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION))
-		return fail_unknown_option(call, culprit + 1, error);
-	if (culprit && g_error_matches(cause, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE))
-		return rf_fail(error, "%s needs a value (see ratefit %s --help)", culprit + 1, call->command->name);
-	return rf_fail(error, "%s", cause->message);
+	optind = 0; /* starts afresh, since a run over shards parses a second command */
+	for (int at = 1, found; (found = getopt_long(count, words, letters->str, names, NULL)) != -1; at = optind)
+		if (!take_found(call, found, words[at], words[at + 1], error))
+			return false;
+	/* Those after "--". */
+	for (int at = optind; at < count; at++)
+		if (!take_operand(call, words[at], error))
+			return false;
+	return true;
 }
 
 static char *command_line_of(const struct rf_command *command, const char *const *arguments)
@@ -148,7 +143,7 @@ rf_call *rf_call_new(const struct rf_command *command, const char *const *argume
 	call->owned = rf_object_new();
 	call->secrets = rf_keep(call->owned, rf_secrets_new(), (GDestroyNotify)rf_secrets_free);
 	call->progress = rf_keep(call->owned, rf_progress_new(), g_free);
-	if (!switches_are_bare(call, arguments, error) || !parse_arguments(call, arguments, error))
+	if (!parse_arguments(call, arguments, error))
 		return NULL;
 	if (call->operands->len && !*command->operands) {
 		rf_fail(error, "%s takes no argument, but got '%s'", command->name,
