@@ -80,8 +80,8 @@ static bool check_routes(const rf_yaml *node, const rf_policy *policy, char *con
 /* Makes `per` default to "all", and checks the names of the limit's routes. */
 static bool complete_limit(const rf_yaml *node, const rf_policy *policy, rf_limit *limit, GError **error)
 {
-	bool has_per = node->text ? strstr(node->text, " per=") != NULL : rf_yaml_get(node, "per") != NULL;
-	if (!has_per)
+	g_autoptr(rf_yaml) spec = node->text ? rf_yaml_from_spec(node->text, "algorithm", NULL) : NULL;
+	if (!rf_yaml_get(spec ? spec : node, "per"))
 		limit->per = g_strsplit("all", ",", 1);
 	for (guint i = 0; limit->route_costs && i < limit->route_costs->len; i++) {
 		char *names[] = { g_array_index(limit->route_costs, struct rf_route_cost, i).route, NULL };

@@ -50,6 +50,13 @@ log time,caller,duration_ms '2*0.001,slow,1' 0.001,own,1
 outbound '{}'
 is "with no chains, the caller names the provider" "$(figures "$served" --policy policy.yaml)" "slow 2 own 1"
 
+# Each of the three callers has a bucket of its own, wherever `per` stands in the SPEC.
+log time,caller '2*0.001,ann' '2*0.001,bob' '2*0.001,cy'
+for spec in 'per=caller rate=1/day burst=1' 'rate=1/day burst=1 per=caller'; do
+	echo "{providers: {a: {limits: ['$spec']}}, chains: {default: [a]}}" >policy.yaml
+	is "a provider's limit: $spec" "$(figures '.providers[0].served' --policy policy.yaml)" 3
+done
+
 outbound '{draft: [fast, slwo]}'
 rejects "an unknown provider" "policy.yaml:8: unknown provider 'slwo'" --policy policy.yaml
 outbound '{drafts: [fast]}'
