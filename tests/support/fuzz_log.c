@@ -1,9 +1,10 @@
 /* Holds the fuzz targets for whole logs, and for the times and numbers in logs and in options. */
-#include "audit/audit.h"
 #include "input/details.h"
 #include "log/source.h"
 #include "log/text/address.h"
 #include "log/text/stamp.h"
+#include "present/audit/audit.h"
+#include "present/input/input.h"
 #include "support/fuzz.h"
 
 static bool take_settings(struct rf_str *bytes, rf_log_settings *settings, GError **error)
@@ -46,8 +47,8 @@ bool fuzz_log(struct rf_str bytes)
 	expect_nothing_lost(input);
 	g_autoptr(rf_audit) audit = rf_audit_run(input, RF_DEFAULT_BURST_THRESHOLD, NULL);
 	g_assert(audit);
-	g_autoptr(rf_node) result = rf_audit_describe(audit);
-	rf_input_describe(input, result);
+	g_autoptr(rf_node) result = rf_describe_audit(audit);
+	rf_describe_input(input, result);
 	fuzz_render(result);
 	return true;
 }
