@@ -28,7 +28,7 @@ transcribe() {
 	(set -o pipefail && eval "$1") >"$scratch/.out" 2>"$scratch/.err" </dev/null
 	local code=$?
 	# A store's size depends on the order in which threads wrote its blocks.
-	sed -E 's/in [0-9.]+ kB/in N kB/; s/("size_bytes":) [0-9]+/\1 N/' "$scratch/.out" |
+	sed -E 's/in [0-9.]+[^0-9]kB/in N kB/; s/("size_bytes":) [0-9]+/\1 N/' "$scratch/.out" |
 		awk '{ print ($0 == "" ? "" : "  " $0) }'
 	awk '{ print "  ! " $0 }' "$scratch/.err"
 	[ $code -eq 0 ] || echo "  [exit $code]"
