@@ -15,7 +15,7 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	*(int64_t *)visit->sums += caller->load.logged_refused;
 }
 
-static void *retry_watch_new(const void *audit)
+static void *retry_tracker_new(const void *audit)
 {
 	return rf_retry_watch_new(((const rf_audit *)audit)->input->resolution_us);
 }
@@ -40,7 +40,7 @@ static bool audit_retries(rf_audit *audit, GError **error)
 		.per_caller_bytes = sizeof(*audit->retries),
 		.sums = audit->recovery_us,
 		.sums_bytes = sizeof(*audit->recovery_us),
-		.scratch_new = retry_watch_new,
+		.scratch_new = retry_tracker_new,
 		.scratch_free = (GDestroyNotify)rf_retry_watch_free,
 	};
 	return rf_trace_run(audit->input->trace, &pass, error);

@@ -84,45 +84,47 @@ static void count_calendar(const struct rf_block *block, const rf_zone *zone, in
  * Follows the requests at the distance of the peak so far. The peak grows by one exactly when that earlier
  * request is still inside the window, so nothing between the two has to be kept.
  */
-struct trail {
+struct lagging_cursor {
 	rf_cursor *cursor;
 	const int64_t *next_us, *end_us;
 };
 
-static void count_rolling(const struct rf_block *block, int64_t length_us, struct trail *trail, int64_t *peak)
+static void count_rolling(const struct rf_block *block, int64_t length_us, struct lagging_cursor *lagging,
+			  int64_t *peak)
 {
 	const int64_t *now_us = block->arrival_us, *end_us = now_us + block->count;
 	while (now_us < end_us) {
-		if (trail->next_us == trail->end_us) {
-			const struct rf_block *behind = rf_cursor_next(trail->cursor);
+		if (lagging->next_us == lagging->end_us) {
+			const struct rf_block *behind = rf_cursor_next(lagging->cursor);
 			if (!behind) /* a failed read, which the pass reports */
 				return;
-			*trail =
-				(struct trail){ trail->cursor, behind->arrival_us, behind->arrival_us + behind->count };
+			*lagging = (struct lagging_cursor){ lagging->cursor, behind->arrival_us,
+							    behind->arrival_us + behind->count };
 		}
-		const int64_t *then_us = trail->next_us;
-		ptrdiff_t steps = MIN(end_us - now_us, trail->end_us - then_us), step = 0;
+		const int64_t *then_us = lagging->next_us;
+		ptrdiff_t steps = MIN(end_us - now_us, lagging->end_us - then_us), step = 0;
 		while (step < steps && now_us[step] - then_us[step] >= length_us)
 			step++;
 		bool grows = step < steps;
 		*peak += grows;
 		now_us += step + grows;
-		trail->next_us += step;
+		lagging->next_us += step;
 	}
 }
 
 void rf_scan_peaks(rf_cursor *cursor, const rf_zone *zone, int64_t burst_threshold, struct rf_caller_peaks *peaks)
 {
 	struct calendar calendar = { INT64_MIN, INT64_MIN };
-	struct trail trails[RF_PEAK_WINDOWS];
+	struct lagging_cursor lagging[RF_PEAK_WINDOWS];
 	const struct rf_block *block = rf_cursor_next(cursor);
 	for (unsigned window = 0; block && window < RF_PEAK_WINDOWS; window++)
-		trails[window] = (int64_t)block->count == rf_cursor_rows(cursor)
-					 ? (struct trail){ NULL, block->arrival_us, block->arrival_us + block->count }
-					 : (struct trail){ rf_cursor_twin(cursor, window) };
+		lagging[window] =
+			(int64_t)block->count == rf_cursor_rows(cursor)
+				? (struct lagging_cursor){ NULL, block->arrival_us, block->arrival_us + block->count }
+				: (struct lagging_cursor){ rf_cursor_twin(cursor, window) };
 	for (; block; block = rf_cursor_next(cursor)) {
 		count_calendar(block, zone, burst_threshold, &calendar, peaks);
 		for (unsigned window = 0; window < RF_PEAK_WINDOWS; window++)
-			count_rolling(block, window_us[window], &trails[window], &peaks->rolling[window]);
+			count_rolling(block, window_us[window], &lagging[window], &peaks->rolling[window]);
 	}
 }

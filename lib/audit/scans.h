@@ -16,6 +16,6 @@ void rf_scan_load(rf_cursor *cursor, rf_in_flight *in_flight, struct rf_caller_l
 
 typedef struct rf_retry_watch rf_retry_watch;
 rf_retry_watch *rf_retry_watch_new(int64_t resolution_us);
-void rf_retry_watch_free(rf_retry_watch *watch);
-void rf_scan_retries(rf_cursor *cursor, rf_retry_watch *watch, struct rf_caller_retries *retries,
+void rf_retry_watch_free(rf_retry_watch *tracker);
+void rf_scan_retries(rf_cursor *cursor, rf_retry_watch *tracker, struct rf_caller_retries *retries,
 		     struct rf_histogram *recovery_us);

@@ -4,14 +4,14 @@
 #include "input/details.h"
 #include "log/format/roles.h"
 
-static void judge_resolution(rf_input *input)
+static void check_resolution(rf_input *input)
 {
 	if (input->resolution_us < RF_SECOND_US)
 		return;
 	rf_warn(input->warnings, (struct rf_warning){ RF_WARN_COARSE_TIME });
 }
 
-static void judge_refusals(rf_input *input, struct rf_span span)
+static void check_refusals(rf_input *input, struct rf_span span)
 {
 	int64_t refused = 0, requests = 0;
 	for (guint index = 0; index < input->details->sources->len; index++) {
@@ -32,7 +32,7 @@ static void judge_refusals(rf_input *input, struct rf_span span)
 }
 
 /* Any name is a role of the user's own, and so is a mistyped one. */
-static void judge_own_roles(rf_input *input, const struct rf_input_request *request)
+static void check_own_roles(rf_input *input, const struct rf_input_request *request)
 {
 	const char *roles[RF_ROLE_CUSTOM + 1] = { 0 };
 	for (enum rf_role role = 0; role < RF_ROLE_CUSTOM; role++)
@@ -45,15 +45,15 @@ static void judge_own_roles(rf_input *input, const struct rf_input_request *requ
 	}
 }
 
-void rf_input_judge_health(rf_input *input, const struct rf_input_request *request)
+void rf_health_check(rf_input *input, const struct rf_input_request *request)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	struct rf_span span = { summary->first_us, summary->last_us + 1 };
-	rf_judge_sources(input, span);
-	rf_judge_overlaps(input);
-	judge_own_roles(input, request);
-	judge_resolution(input);
-	rf_judge_callers(input);
-	rf_judge_times(input);
-	judge_refusals(input, span);
+	rf_health_check_sources(input, span);
+	rf_health_check_overlaps(input);
+	check_own_roles(input, request);
+	check_resolution(input);
+	rf_health_check_callers(input);
+	rf_health_check_times(input);
+	check_refusals(input, span);
 }

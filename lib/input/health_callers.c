@@ -12,27 +12,27 @@
 #define MANY_ADDRESSES 20
 
 /* The busiest callers, busiest first. */
-struct suspects {
+struct busiest_callers {
 	size_t count;
 	const char *names[EXAMINED_CALLERS];
 	int64_t requests[EXAMINED_CALLERS];
 	struct rf_shared_identity shared_identities[EXAMINED_CALLERS];
 };
 
-static void find_suspects(const rf_input *input, struct suspects *suspects)
+static void find_busiest_callers(const rf_input *input, struct busiest_callers *busiest)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
-	const uint32_t *busiest = rf_trace_busiest_first(input->trace);
-	suspects->count = MIN(summary->caller_count, EXAMINED_CALLERS);
-	for (size_t rank = 0; rank < suspects->count; rank++) {
-		suspects->names[rank] = rf_trace_caller(input->trace, busiest[rank]);
-		suspects->requests[rank] = summary->caller_requests[busiest[rank]];
+	const uint32_t *order = rf_trace_busiest_first(input->trace);
+	busiest->count = MIN(summary->caller_count, EXAMINED_CALLERS);
+	for (size_t rank = 0; rank < busiest->count; rank++) {
+		busiest->names[rank] = rf_trace_caller(input->trace, order[rank]);
+		busiest->requests[rank] = summary->caller_requests[order[rank]];
 	}
-	rf_shared_identities_find(input->details->shared_identities, suspects->names, suspects->count,
-				  suspects->shared_identities);
+	rf_shared_identities_find(input->details->shared_identities, busiest->names, busiest->count,
+				  busiest->shared_identities);
 }
 
-static void judge_identity(rf_input *input)
+static void check_identity(rf_input *input)
 {
 	int64_t requests = 0, by_address = 0, by_nothing = 0;
 	for (guint index = 0; index < input->details->sources->len; index++) {
@@ -49,23 +49,23 @@ static void judge_identity(rf_input *input)
 			(struct rf_warning){ RF_WARN_NO_CALLER, .count = by_nothing, .whole = requests });
 }
 
-static void judge_proxies(rf_input *input, const struct suspects *suspects)
+static void check_proxies(rf_input *input, const struct busiest_callers *busiest)
 {
 	size_t ranks[EXAMINED_CALLERS] = { 0 }, count = 0;
-	for (size_t rank = 0; rank < suspects->count; rank++)
-		if (suspects->shared_identities[rank].is_private)
+	for (size_t rank = 0; rank < busiest->count; rank++)
+		if (busiest->shared_identities[rank].is_private)
 			ranks[count++] = rank;
 	if (count > PROXY_FLEET)
 		count = FEW_PROXIES;
 	int64_t carried = 0, requests = rf_trace_summary(input->trace)->requests;
 	for (size_t index = 0; index < count; index++)
-		carried += suspects->requests[ranks[index]];
+		carried += busiest->requests[ranks[index]];
 	if (carried <= requests / 2)
 		return;
 
 	GArray *addresses = rf_warning_items_new();
 	for (size_t index = 0; index < count; index++)
-		rf_add_warning_item(addresses, (struct rf_warning_item){ suspects->names[ranks[index]] });
+		rf_add_warning_item(addresses, (struct rf_warning_item){ busiest->names[ranks[index]] });
 	rf_warn(input->warnings,
 		(struct rf_warning){ RF_WARN_PROXY_ADDRESS, .count = carried, .whole = requests, .items = addresses });
 }
@@ -74,19 +74,19 @@ static void judge_proxies(rf_input *input, const struct suspects *suspects)
 static struct rf_warning_item sharing_of(const char *caller, const struct rf_shared_identity *seen)
 {
 	if (seen->users >= MANY_USERS)
-		return (struct rf_warning_item){ caller, .count = MANY_USERS, .sign = RF_MANY_USERS };
+		return (struct rf_warning_item){ caller, .count = MANY_USERS, .evidence = RF_MANY_USERS };
 	if (seen->agents >= MANY_AGENTS)
-		return (struct rf_warning_item){ caller, .count = MANY_AGENTS, .sign = RF_MANY_AGENTS };
+		return (struct rf_warning_item){ caller, .count = MANY_AGENTS, .evidence = RF_MANY_AGENTS };
 	return (struct rf_warning_item){ caller, .count = seen->addresses >= MANY_ADDRESSES ? MANY_ADDRESSES : 0,
-					 .sign = RF_MANY_ADDRESSES };
+					 .evidence = RF_MANY_ADDRESSES };
 }
 
-static void judge_sharing(rf_input *input, const struct suspects *suspects)
+static void check_sharing(rf_input *input, const struct busiest_callers *busiest)
 {
 	g_autoptr(GArray) shared = rf_warning_items_new();
-	for (size_t rank = 0; rank < suspects->count; rank++) {
-		struct rf_warning_item item = sharing_of(suspects->names[rank], &suspects->shared_identities[rank]);
-		if (suspects->requests[rank] >= SHARED_LEAST_REQUESTS && item.count)
+	for (size_t rank = 0; rank < busiest->count; rank++) {
+		struct rf_warning_item item = sharing_of(busiest->names[rank], &busiest->shared_identities[rank]);
+		if (busiest->requests[rank] >= SHARED_LEAST_REQUESTS && item.count)
 			rf_add_warning_item(shared, item);
 	}
 	if (shared->len > 0)
@@ -94,11 +94,11 @@ static void judge_sharing(rf_input *input, const struct suspects *suspects)
 			(struct rf_warning){ RF_WARN_SHARED_IDENTITY, .items = g_steal_pointer(&shared) });
 }
 
-void rf_judge_callers(rf_input *input)
+void rf_health_check_callers(rf_input *input)
 {
-	struct suspects suspects;
-	find_suspects(input, &suspects);
-	judge_identity(input);
-	judge_proxies(input, &suspects);
-	judge_sharing(input, &suspects);
+	struct busiest_callers busiest;
+	find_busiest_callers(input, &busiest);
+	check_identity(input);
+	check_proxies(input, &busiest);
+	check_sharing(input, &busiest);
 }

@@ -9,19 +9,19 @@
 #define LEAST_SECONDS 30 /* with traffic: 9 in 10 of so many are even by chance 4 times in a million */
 
 /* The seconds with traffic before this one, and those of them with an even count. */
-struct edge {
-	int64_t second, seconds, even;
+struct boundary {
+	int64_t second, seconds, even_seconds;
 };
 
 struct overlap {
 	const struct rf_source *earlier, *later;
-	struct edge begin, end;
+	struct boundary begin, end;
 };
 
-struct counting {
-	GPtrArray *edges; /* by second */
+struct running_counts {
+	GPtrArray *boundaries; /* by second */
 	guint next;
-	int64_t seconds, even;
+	int64_t seconds, even_seconds;
 };
 
 static int by_first_arrival(const void *a, const void *b)
@@ -31,7 +31,7 @@ static int by_first_arrival(const void *a, const void *b)
 
 static int by_second(const void *a, const void *b)
 {
-	return RF_COMPARE((*(struct edge *const *)a)->second, (*(struct edge *const *)b)->second);
+	return RF_COMPARE((*(struct boundary *const *)a)->second, (*(struct boundary *const *)b)->second);
 }
 
 static GArray *find_overlaps(const GPtrArray *all)
@@ -42,50 +42,50 @@ static GArray *find_overlaps(const GPtrArray *all)
 			g_ptr_array_add(sources, all->pdata[index]);
 	g_ptr_array_sort(sources, by_first_arrival);
 	GArray *overlaps = g_array_new(false, false, sizeof(struct overlap));
-	for (guint index = 1, farthest = 0; index < sources->len; index++) {
-		struct overlap overlap = { sources->pdata[farthest], sources->pdata[index] };
+	for (guint index = 1, ends_last = 0; index < sources->len; index++) {
+		struct overlap overlap = { sources->pdata[ends_last], sources->pdata[index] };
 		overlap.begin.second = rf_floor_div(overlap.later->first_us, RF_SECOND_US);
 		overlap.end.second =
 			rf_floor_div(MIN(overlap.earlier->last_us, overlap.later->last_us), RF_SECOND_US) + 1;
-		bool is_settled = overlap.earlier->duplicates || overlap.later->duplicates;
-		if (!is_settled && overlap.end.second - overlap.begin.second >= LEAST_SECONDS)
+		bool has_known_duplicates = overlap.earlier->duplicates || overlap.later->duplicates;
+		if (!has_known_duplicates && overlap.end.second - overlap.begin.second >= LEAST_SECONDS)
 			g_array_append_val(overlaps, overlap);
 		if (overlap.later->last_us > overlap.earlier->last_us)
-			farthest = index;
+			ends_last = index;
 	}
 	return overlaps;
 }
 
-static void pass_edges(struct counting *counting, int64_t second)
+static void record_counts_until(struct running_counts *counts, int64_t second)
 {
-	for (; counting->next < counting->edges->len; counting->next++) {
-		struct edge *edge = counting->edges->pdata[counting->next];
-		if (edge->second > second)
+	for (; counts->next < counts->boundaries->len; counts->next++) {
+		struct boundary *boundary = counts->boundaries->pdata[counts->next];
+		if (boundary->second > second)
 			return;
-		edge->seconds = counting->seconds;
-		edge->even = counting->even;
+		boundary->seconds = counts->seconds;
+		boundary->even_seconds = counts->even_seconds;
 	}
 }
 
 static void count_second(void *context, struct rf_tally_entry second)
 {
-	struct counting *counting = context;
-	pass_edges(counting, second.key);
-	counting->seconds++;
-	counting->even += second.sum % 2 == 0;
+	struct running_counts *counts = context;
+	record_counts_until(counts, second.key);
+	counts->seconds++;
+	counts->even_seconds += second.sum % 2 == 0;
 }
 
-static void count_edges(GArray *overlaps, const struct rf_tally *per_second)
+static void count_at_boundaries(GArray *overlaps, const struct rf_tally *per_second)
 {
-	g_autoptr(GPtrArray) edges = g_ptr_array_new();
+	g_autoptr(GPtrArray) boundaries = g_ptr_array_new();
 	for (guint index = 0; index < overlaps->len; index++) {
-		g_ptr_array_add(edges, &g_array_index(overlaps, struct overlap, index).begin);
-		g_ptr_array_add(edges, &g_array_index(overlaps, struct overlap, index).end);
+		g_ptr_array_add(boundaries, &g_array_index(overlaps, struct overlap, index).begin);
+		g_ptr_array_add(boundaries, &g_array_index(overlaps, struct overlap, index).end);
 	}
-	g_ptr_array_sort(edges, by_second);
-	struct counting counting = { edges };
-	rf_tally_each(per_second, count_second, &counting);
-	pass_edges(&counting, INT64_MAX);
+	g_ptr_array_sort(boundaries, by_second);
+	struct running_counts counts = { boundaries };
+	rf_tally_each(per_second, count_second, &counts);
+	record_counts_until(&counts, INT64_MAX);
 }
 
 static int by_most_requests(const void *a, const void *b)
@@ -96,7 +96,7 @@ static int by_most_requests(const void *a, const void *b)
 	return order ? order : strcmp(left->later, right->later);
 }
 
-void rf_judge_undecided(rf_input *input)
+void rf_health_check_undecided(rf_input *input)
 {
 	GArray *all = input->details->undecided;
 	if (all->len == 0)
@@ -112,22 +112,23 @@ void rf_judge_undecided(rf_input *input)
 	rf_warn(input->warnings, (struct rf_warning){ RF_WARN_UNDECIDED_COPIES, .items = items });
 }
 
-void rf_judge_overlaps(rf_input *input)
+void rf_health_check_overlaps(rf_input *input)
 {
 	/* Those explain an even count. */
 	if (input->details->undecided->len > 0) {
-		rf_judge_undecided(input);
+		rf_health_check_undecided(input);
 		return;
 	}
 	g_autoptr(GArray) overlaps = find_overlaps(input->details->sources);
 	if (overlaps->len == 0)
 		return;
-	count_edges(overlaps, &rf_trace_summary(input->trace)->per_second);
+	count_at_boundaries(overlaps, &rf_trace_summary(input->trace)->per_second);
 	g_autoptr(GArray) doubled = rf_warning_items_new();
 	for (guint index = 0; index < overlaps->len; index++) {
 		struct overlap *overlap = &g_array_index(overlaps, struct overlap, index);
 		int64_t seconds = overlap->end.seconds - overlap->begin.seconds;
-		if (seconds >= LEAST_SECONDS && 10 * (overlap->end.even - overlap->begin.even) >= 9 * seconds)
+		if (seconds >= LEAST_SECONDS &&
+		    10 * (overlap->end.even_seconds - overlap->begin.even_seconds) >= 9 * seconds)
 			rf_add_warning_item(doubled,
 					    (struct rf_warning_item){ overlap->earlier->name, overlap->later->name,
 								      .span = { overlap->begin.second * RF_SECOND_US,

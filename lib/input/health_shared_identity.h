@@ -7,14 +7,14 @@
 typedef struct rf_shared_identities rf_shared_identities;
 
 rf_shared_identities *rf_shared_identities_new(void);
-void rf_shared_identities_free(rf_shared_identities *shared_identities);
+void rf_shared_identities_free(rf_shared_identities *identities);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_shared_identities, rf_shared_identities_free)
 
 /* From any thread. `callers` is the dictionary of the block's callers. */
-void rf_shared_identities_add(rf_shared_identities *shared_identities, const rf_names *callers,
-			      const struct rf_block *block, struct rf_identity_samples identity_samples);
+void rf_shared_identities_add(rf_shared_identities *identities, const rf_names *callers, const struct rf_block *block,
+			      struct rf_identity_samples samples);
 /* All that was added. It holds no name ids, so the tallies of shards can be merged. */
-struct rf_tally *rf_shared_identities_tally(rf_shared_identities *shared_identities);
+struct rf_tally *rf_shared_identities_tally(rf_shared_identities *identities);
 
 /* The most different ones that were seen behind a caller in one day (UTC). */
 struct rf_shared_identity {
@@ -23,5 +23,5 @@ struct rf_shared_identity {
 };
 
 /* Fills `found[i]` for the caller `names[i]`. */
-void rf_shared_identities_find(const rf_shared_identities *shared_identities, const char *const *names, size_t count,
+void rf_shared_identities_find(const rf_shared_identities *identities, const char *const *names, size_t count,
 			       struct rf_shared_identity *found);

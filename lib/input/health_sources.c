@@ -70,7 +70,7 @@ int64_t rf_count_flaw(const GPtrArray *sources, enum rf_flaw flaw)
 	return count;
 }
 
-static void judge_unreadable(rf_input *input, struct rf_span span)
+static void check_unreadable(rf_input *input, struct rf_span span)
 {
 	const GPtrArray *sources = input->details->sources;
 	if (input->unreadable > 0)
@@ -79,7 +79,7 @@ static void judge_unreadable(rf_input *input, struct rf_span span)
 					     .items = worst_files(sources), .days = worst_days(sources, span) });
 }
 
-static void judge_skipped(rf_input *input)
+static void check_skipped(rf_input *input)
 {
 	for (guint index = 0; index < input->details->sources->len; index++) {
 		const struct rf_source *source = input->details->sources->pdata[index];
@@ -90,7 +90,7 @@ static void judge_skipped(rf_input *input)
 	}
 }
 
-static void judge_duplicates(rf_input *input)
+static void check_duplicates(rf_input *input)
 {
 	g_autoptr(GArray) copies = rf_warning_items_new();
 	for (guint index = 0; index < input->details->sources->len; index++) {
@@ -104,9 +104,9 @@ static void judge_duplicates(rf_input *input)
 			(struct rf_warning){ RF_WARN_DUPLICATE_FILES, .items = g_steal_pointer(&copies) });
 }
 
-void rf_judge_sources(rf_input *input, struct rf_span span)
+void rf_health_check_sources(rf_input *input, struct rf_span span)
 {
-	judge_unreadable(input, span);
-	judge_skipped(input);
-	judge_duplicates(input);
+	check_unreadable(input, span);
+	check_skipped(input);
+	check_duplicates(input);
 }

@@ -10,7 +10,7 @@
 #define REGULAR_DAY_MINUTES 20 /* with traffic, in a day of a log in which an empty day stands out */
 #define SLOTS 12 /* a stretch of time is busy if nearly all of its slots have traffic */
 #define BUSY_SLOTS 10
-#define BUNCHED_LEAST_REQUESTS 10 /* for each minute with traffic; fewer could be one scheduled job */
+#define ROUNDING_LEAST_REQUESTS 10 /* for each minute with traffic; fewer could be one scheduled job */
 #define ONE_STAMP_LEAST_REQUESTS 1000
 
 /* The minutes that have traffic, in order; `key` counts from the epoch, and `sum` is the requests. */
@@ -21,44 +21,44 @@ struct timeline {
 };
 
 /* Minutes from `begin` up to, and not including, `end`. */
-struct stretch {
+struct interval {
 	int64_t begin, end;
 };
 
-struct gathering {
+struct minute_counts {
 	GArray *minutes;
 	int64_t by_second_of_minute[60];
 };
 
-static void gather_second(void *context, struct rf_tally_entry second)
+static void count_second(void *context, struct rf_tally_entry second)
 {
-	struct gathering *gathering = context;
-	GArray *minutes = gathering->minutes;
+	struct minute_counts *minute_counts = context;
+	GArray *minutes = minute_counts->minutes;
 	struct rf_tally_entry minute = { rf_floor_div(second.key, 60), 0 };
 	if (minutes->len == 0 || g_array_index(minutes, struct rf_tally_entry, minutes->len - 1).key != minute.key)
 		g_array_append_val(minutes, minute);
 	g_array_index(minutes, struct rf_tally_entry, minutes->len - 1).sum += second.sum;
-	gathering->by_second_of_minute[second.key - minute.key * 60] += second.sum;
+	minute_counts->by_second_of_minute[second.key - minute.key * 60] += second.sum;
 }
 
-static struct stretch extent(const struct timeline *timeline)
+static struct interval extent(const struct timeline *timeline)
 {
-	return (struct stretch){ timeline->minutes[0].key, timeline->minutes[timeline->count - 1].key + 1 };
+	return (struct interval){ timeline->minutes[0].key, timeline->minutes[timeline->count - 1].key + 1 };
 }
 
-static struct stretch silence_before(const struct timeline *timeline, size_t index)
+static struct interval silence_before(const struct timeline *timeline, size_t index)
 {
-	return (struct stretch){ timeline->minutes[index - 1].key + 1, timeline->minutes[index].key };
+	return (struct interval){ timeline->minutes[index - 1].key + 1, timeline->minutes[index].key };
 }
 
-static int64_t length_of(struct stretch stretch)
+static int64_t minutes_in(struct interval interval)
 {
-	return stretch.end - stretch.begin;
+	return interval.end - interval.begin;
 }
 
-static struct rf_span span_of(struct stretch stretch)
+static struct rf_span span_of(struct interval interval)
 {
-	return (struct rf_span){ stretch.begin * RF_MINUTE_US, stretch.end * RF_MINUTE_US };
+	return (struct rf_span){ interval.begin * RF_MINUTE_US, interval.end * RF_MINUTE_US };
 }
 
 static int64_t day_of(const struct timeline *timeline, int64_t minute)
@@ -80,7 +80,7 @@ static struct timeline main_part(const struct timeline *whole)
 	struct timeline best = *whole;
 	int64_t best_requests = 0;
 	for (size_t begin = 0, end = 1; end <= whole->count; end++) {
-		if (end < whole->count && length_of(silence_before(whole, end)) < STRAY_MINUTES)
+		if (end < whole->count && minutes_in(silence_before(whole, end)) < STRAY_MINUTES)
 			continue;
 		struct timeline part = { whole->minutes + begin, end - begin, whole->zone };
 		int64_t requests = count_requests(&part);
@@ -93,12 +93,12 @@ static struct timeline main_part(const struct timeline *whole)
 	return best;
 }
 
-static void judge_strays(rf_input *input, const struct timeline *timeline)
+static void check_strays(rf_input *input, const struct timeline *timeline)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	int64_t strays = summary->requests - count_requests(timeline);
 	int64_t left_out = rf_count_flaw(input->details->sources, RF_FLAW_STRAY_TIME);
-	struct stretch kept = extent(timeline);
+	struct interval kept = extent(timeline);
 	int64_t farthest_us = summary->first_us < kept.begin * RF_MINUTE_US ? summary->first_us : summary->last_us;
 	if (strays > 0)
 		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_STRAY_REQUESTS, .count = strays,
@@ -107,33 +107,33 @@ static void judge_strays(rf_input *input, const struct timeline *timeline)
 		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_STRAY_LINES, .count = left_out });
 }
 
-static size_t fullest_of_sixty(const int64_t *counts)
+static size_t index_of_largest(const int64_t *counts)
 {
-	size_t fullest = 0;
+	size_t largest = 0;
 	for (size_t index = 1; index < 60; index++)
-		if (counts[index] > counts[fullest])
-			fullest = index;
-	return fullest;
+		if (counts[index] > counts[largest])
+			largest = index;
+	return largest;
 }
 
 /* Warns if nearly every request falls in the same minute of the hour, or second of the minute. */
-static bool judge_rounding(rf_input *input, const int64_t *counts, enum rf_warning_kind kind, int64_t unit_us)
+static bool check_rounding(rf_input *input, const int64_t *counts, enum rf_warning_kind kind, int64_t unit_us)
 {
 	int64_t requests = rf_trace_summary(input->trace)->requests;
-	size_t fullest = fullest_of_sixty(counts);
-	if (!rf_exceeds(counts[fullest], (struct rf_share){ 95, 100 }, requests))
+	size_t largest = index_of_largest(counts);
+	if (!rf_exceeds(counts[largest], (struct rf_share){ 95, 100 }, requests))
 		return false;
-	rf_warn(input->warnings, (struct rf_warning){ kind, .count = counts[fullest], .whole = requests,
-						      .time_us = (int64_t)fullest * unit_us });
+	rf_warn(input->warnings, (struct rf_warning){ kind, .count = counts[largest], .whole = requests,
+						      .time_us = (int64_t)largest * unit_us });
 	return true;
 }
 
-static void judge_bunching(rf_input *input, const struct timeline *timeline, const int64_t *by_second_of_minute)
+static void check_repeated_stamps(rf_input *input, const struct timeline *timeline, const int64_t *by_second_of_minute)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	if (summary->first_us == summary->last_us && summary->requests >= ONE_STAMP_LEAST_REQUESTS)
 		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_ONE_STAMP, .count = summary->requests });
-	if (summary->requests < BUNCHED_LEAST_REQUESTS * (int64_t)timeline->count)
+	if (summary->requests < ROUNDING_LEAST_REQUESTS * (int64_t)timeline->count)
 		return;
 
 	int64_t by_minute_of_hour[60] = { 0 }, hours = 0, last_hour = INT64_MIN;
@@ -147,97 +147,97 @@ static void judge_bunching(rf_input *input, const struct timeline *timeline, con
 	for (size_t index = 0; index < timeline->count; index++)
 		if (timeline->minutes[index].sum > summary->requests / 2)
 			return;
-	if (hours >= 6 && judge_rounding(input, by_minute_of_hour, RF_WARN_ONE_MINUTE_OF_HOUR, RF_MINUTE_US))
+	if (hours >= 6 && check_rounding(input, by_minute_of_hour, RF_WARN_ONE_MINUTE_OF_HOUR, RF_MINUTE_US))
 		return;
 	if (timeline->count >= 30)
-		judge_rounding(input, by_second_of_minute, RF_WARN_ONE_SECOND_OF_MINUTE, RF_SECOND_US);
+		check_rounding(input, by_second_of_minute, RF_WARN_ONE_SECOND_OF_MINUTE, RF_SECOND_US);
 }
 
 /* What is usual in a log. */
-struct habits {
+struct daily_pattern {
 	int64_t days; /* with traffic */
-	int64_t longest_pause; /* in minutes, of those under a day */
-	bool sleeps; /* most days have a long pause, as in an office */
+	int64_t longest_pause_minutes; /* in minutes, of those under a day */
+	bool pauses_nightly; /* most days have a long pause, as in an office */
 };
 
-static struct habits find_habits(const struct timeline *timeline)
+static struct daily_pattern find_pattern(const struct timeline *timeline)
 {
-	struct habits habits = { .days = 1 };
+	struct daily_pattern pattern = { .days = 1 };
 	int64_t nights = 0, day = day_of(timeline, timeline->minutes[0].key);
 	for (size_t index = 1; index < timeline->count; index++) {
-		int64_t pause = length_of(silence_before(timeline, index)), before = day;
+		int64_t pause_minutes = minutes_in(silence_before(timeline, index)), before = day;
 		day = day_of(timeline, timeline->minutes[index].key);
-		habits.days += day != before;
-		nights += pause >= NIGHT_MINUTES && pause < DAY_MINUTES;
-		if (pause < DAY_MINUTES)
-			habits.longest_pause = MAX(habits.longest_pause, pause);
+		pattern.days += day != before;
+		nights += pause_minutes >= NIGHT_MINUTES && pause_minutes < DAY_MINUTES;
+		if (pause_minutes < DAY_MINUTES)
+			pattern.longest_pause_minutes = MAX(pattern.longest_pause_minutes, pause_minutes);
 	}
-	habits.sleeps = 2 * nights >= habits.days;
-	return habits;
+	pattern.pauses_nightly = 2 * nights >= pattern.days;
+	return pattern;
 }
 
-static void judge_length(rf_input *input, const struct timeline *timeline, struct habits habits)
+static void check_length(rf_input *input, const struct timeline *timeline, struct daily_pattern pattern)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
-	int64_t minutes = length_of(extent(timeline));
+	int64_t minutes = minutes_in(extent(timeline));
 	/* A week's log may begin and end with a pause of its usual length. */
-	if (minutes + MAX(habits.longest_pause, HOUR_MINUTES) < WEEK_DAYS * DAY_MINUTES)
+	if (minutes + MAX(pattern.longest_pause_minutes, HOUR_MINUTES) < WEEK_DAYS * DAY_MINUTES)
 		rf_warn(input->warnings,
 			(struct rf_warning){ RF_WARN_SHORT_LOG, .time_us = MIN(minutes * RF_MINUTE_US,
 									       summary->last_us - summary->first_us +
 										       input->resolution_us) });
-	else if (habits.days < WEEK_DAYS)
-		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_FEW_DAYS, .count = habits.days });
+	else if (pattern.days < WEEK_DAYS)
+		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_FEW_DAYS, .count = pattern.days });
 }
 
-static bool has_traffic(const struct timeline *timeline, struct stretch stretch)
+static bool has_traffic(const struct timeline *timeline, struct interval interval)
 {
 	size_t low = 0, high = timeline->count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (timeline->minutes[middle].key < stretch.begin)
+		if (timeline->minutes[middle].key < interval.begin)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low < timeline->count && timeline->minutes[low].key < stretch.end;
+	return low < timeline->count && timeline->minutes[low].key < interval.end;
 }
 
-static bool is_busy(const struct timeline *timeline, struct stretch stretch)
+static bool is_busy(const struct timeline *timeline, struct interval interval)
 {
 	int busy = 0;
 	for (int64_t slot = 0; slot < SLOTS; slot++)
 		busy += has_traffic(timeline,
-				    (struct stretch){ stretch.begin + length_of(stretch) * slot / SLOTS,
-						      stretch.begin + length_of(stretch) * (slot + 1) / SLOTS });
+				    (struct interval){ interval.begin + minutes_in(interval) * slot / SLOTS,
+						       interval.begin + minutes_in(interval) * (slot + 1) / SLOTS });
 	return busy >= BUSY_SLOTS;
 }
 
-static bool lies_within(const struct timeline *timeline, struct stretch stretch)
+static bool lies_within(const struct timeline *timeline, struct interval interval)
 {
-	return stretch.begin >= extent(timeline).begin && stretch.end <= extent(timeline).end;
+	return interval.begin >= extent(timeline).begin && interval.end <= extent(timeline).end;
 }
 
-static struct stretch days_later(struct stretch stretch, int64_t days)
+static struct interval shifted_by_days(struct interval interval, int64_t days)
 {
-	return (struct stretch){ stretch.begin + days * DAY_MINUTES, stretch.end + days * DAY_MINUTES };
+	return (struct interval){ interval.begin + days * DAY_MINUTES, interval.end + days * DAY_MINUTES };
 }
 
 /* Whether these hours are busy on most days around. With no such day, the hours on both sides decide. */
-static bool is_usually_busy(const struct timeline *timeline, struct stretch silence)
+static bool is_usually_busy(const struct timeline *timeline, struct interval silence)
 {
 	int compared = 0, busy = 0;
 	for (int64_t days = -WEEK_DAYS; days <= WEEK_DAYS; days++) {
-		if (days == 0 || !lies_within(timeline, days_later(silence, days)))
+		if (days == 0 || !lies_within(timeline, shifted_by_days(silence, days)))
 			continue;
 		compared++;
-		busy += is_busy(timeline, days_later(silence, days));
+		busy += is_busy(timeline, shifted_by_days(silence, days));
 	}
 	if (compared > 0)
 		return 2 * busy > compared;
-	struct stretch whole = extent(timeline);
-	struct stretch before = { MAX(whole.begin, silence.begin - length_of(silence)), silence.begin };
-	struct stretch after = { silence.end, MIN(whole.end, silence.end + length_of(silence)) };
+	struct interval whole = extent(timeline);
+	struct interval before = { MAX(whole.begin, silence.begin - minutes_in(silence)), silence.begin };
+	struct interval after = { silence.end, MIN(whole.end, silence.end + minutes_in(silence)) };
 	return is_busy(timeline, before) && is_busy(timeline, after);
 }
 
@@ -246,30 +246,31 @@ static bool is_weekend(int64_t day)
 	return day - 2 - rf_floor_div(day - 2, WEEK_DAYS) * WEEK_DAYS < 2; /* day 2 was a Saturday */
 }
 
-static bool is_gap(const struct timeline *timeline, struct stretch silence, struct habits habits)
+static bool is_gap(const struct timeline *timeline, struct interval silence, struct daily_pattern pattern)
 {
-	if (length_of(silence) < HOUR_MINUTES)
+	if (minutes_in(silence) < HOUR_MINUTES)
 		return false;
 	int64_t first_empty_day = day_of(timeline, silence.begin - 1) + 1, end_day = day_of(timeline, silence.end);
 	if (first_empty_day >= end_day)
 		return is_usually_busy(timeline, silence);
-	if (habits.sleeps && end_day - first_empty_day <= 2 && is_weekend(first_empty_day) && is_weekend(end_day - 1))
+	if (pattern.pauses_nightly && end_day - first_empty_day <= 2 && is_weekend(first_empty_day) &&
+	    is_weekend(end_day - 1))
 		return false;
-	return (int64_t)timeline->count >= REGULAR_DAY_MINUTES * habits.days;
+	return (int64_t)timeline->count >= REGULAR_DAY_MINUTES * pattern.days;
 }
 
 static int by_longest(const void *a, const void *b)
 {
-	int64_t left = length_of(*(const struct stretch *)a), right = length_of(*(const struct stretch *)b);
+	int64_t left = minutes_in(*(const struct interval *)a), right = minutes_in(*(const struct interval *)b);
 	return RF_COMPARE(right, left);
 }
 
-static void judge_gaps(rf_input *input, const struct timeline *timeline, struct habits habits)
+static void check_gaps(rf_input *input, const struct timeline *timeline, struct daily_pattern pattern)
 {
-	g_autoptr(GArray) gaps = g_array_new(false, false, sizeof(struct stretch));
+	g_autoptr(GArray) gaps = g_array_new(false, false, sizeof(struct interval));
 	for (size_t index = 1; index < timeline->count; index++) {
-		struct stretch silence = silence_before(timeline, index);
-		if (is_gap(timeline, silence, habits))
+		struct interval silence = silence_before(timeline, index);
+		if (is_gap(timeline, silence, pattern))
 			g_array_append_val(gaps, silence);
 	}
 	if (gaps->len == 0)
@@ -277,8 +278,8 @@ static void judge_gaps(rf_input *input, const struct timeline *timeline, struct 
 	g_array_sort(gaps, by_longest);
 	GArray *items = rf_warning_items_new();
 	for (guint index = 0; index < gaps->len; index++)
-		rf_add_warning_item(
-			items, (struct rf_warning_item){ .span = span_of(g_array_index(gaps, struct stretch, index)) });
+		rf_add_warning_item(items, (struct rf_warning_item){
+						   .span = span_of(g_array_index(gaps, struct interval, index)) });
 	rf_warn(input->warnings, (struct rf_warning){ RF_WARN_GAPS, .items = items });
 }
 
@@ -291,12 +292,12 @@ static bool has_zoneless_source(const rf_input *input)
 }
 
 /* When the clocks go back, the stamps of two hours are all read as the first, and the second is left empty. */
-static void judge_repeated_hour(rf_input *input, const struct timeline *timeline)
+static void check_repeated_hour(rf_input *input, const struct timeline *timeline)
 {
 	for (size_t index = 1; input->zone && index < timeline->count; index++) {
-		struct stretch silence = silence_before(timeline, index);
+		struct interval silence = silence_before(timeline, index);
 		int64_t last_us = (silence.begin - 1) * RF_MINUTE_US;
-		if (length_of(silence) < HOUR_MINUTES || !has_zoneless_source(input) ||
+		if (minutes_in(silence) < HOUR_MINUTES || !has_zoneless_source(input) ||
 		    rf_zone_to_local(input->zone, last_us) != rf_zone_to_local(input->zone, last_us + RF_HOUR_US))
 			continue;
 		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_REPEATED_HOUR, .time_us = last_us });
@@ -304,18 +305,18 @@ static void judge_repeated_hour(rf_input *input, const struct timeline *timeline
 	}
 }
 
-void rf_judge_times(rf_input *input)
+void rf_health_check_times(rf_input *input)
 {
 	g_autoptr(GArray) minutes = g_array_new(false, false, sizeof(struct rf_tally_entry));
-	struct gathering gathering = { .minutes = minutes };
-	rf_tally_each(&rf_trace_summary(input->trace)->per_second, gather_second, &gathering);
+	struct minute_counts minute_counts = { .minutes = minutes };
+	rf_tally_each(&rf_trace_summary(input->trace)->per_second, count_second, &minute_counts);
 
 	struct timeline whole = { &g_array_index(minutes, struct rf_tally_entry, 0), minutes->len, input->zone };
 	struct timeline timeline = main_part(&whole);
-	struct habits habits = find_habits(&timeline);
-	judge_strays(input, &timeline);
-	judge_bunching(input, &timeline, gathering.by_second_of_minute);
-	judge_repeated_hour(input, &timeline);
-	judge_length(input, &timeline, habits);
-	judge_gaps(input, &timeline, habits);
+	struct daily_pattern pattern = find_pattern(&timeline);
+	check_strays(input, &timeline);
+	check_repeated_stamps(input, &timeline, minute_counts.by_second_of_minute);
+	check_repeated_hour(input, &timeline);
+	check_length(input, &timeline, pattern);
+	check_gaps(input, &timeline, pattern);
 }

@@ -9,8 +9,8 @@
 struct loading {
 	rf_input *input;
 	const struct rf_input_request *request;
-	rf_fields left_out; /* for as long as no log has durations */
-	_Atomic bool misses_them;
+	rf_fields omitted_fields; /* for as long as no log has durations */
+	_Atomic bool found_durations;
 };
 
 /* RF_WITH(CUSTOM) becomes the columns that the user's own fields take. */
@@ -32,7 +32,7 @@ rf_trace *rf_input_trace_new(const struct rf_input_request *request)
 	return trace;
 }
 
-static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error)
+static bool begin_trace(void *context, rf_names *names[RF_FIELD_COUNT], GError **error)
 {
 	(void)error;
 	const struct loading *loading = context;
@@ -49,12 +49,12 @@ static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error
 	return true;
 }
 
-static bool deliver(void *context, const struct rf_delivery *delivery)
+static bool append_block(void *context, const struct rf_delivery *delivery)
 {
 	struct loading *loading = context;
 	const rf_input *input = loading->input;
-	if (loading->left_out && delivery->block->duration_us) {
-		loading->misses_them = true;
+	if (loading->omitted_fields && delivery->block->duration_us) {
+		loading->found_durations = true;
 		return false;
 	}
 	rf_shared_identities_add(input->details->shared_identities, rf_trace_names(input->trace, RF_FIELD_CALLER),
@@ -74,16 +74,16 @@ bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request,
 {
 	struct loading loading = { input, request, has_pipe(files) ? 0 : request->timed_fields };
 	struct rf_log_reading reading = { request->settings,
-					  wanted_fields(request) & ~loading.left_out,
+					  wanted_fields(request) & ~loading.omitted_fields,
 					  request->span,
 					  request->resources.threads,
-					  { begin, deliver, &loading },
+					  { begin_trace, append_block, &loading },
 					  .progress = request->progress,
 					  .progress_context = request->progress_context };
 	GPtrArray *sources = rf_log_read(files, &reading, error);
-	if (sources && loading.misses_them) {
+	if (sources && loading.found_durations) {
 		g_ptr_array_unref(sources);
-		loading.left_out = 0;
+		loading.omitted_fields = 0;
 		reading.fields = wanted_fields(request);
 		sources = rf_log_read(files, &reading, error);
 	}
@@ -129,7 +129,7 @@ static void forget_sources_outside(GPtrArray *sources, const struct rf_trace_sum
 	}
 }
 
-static void note_days(struct rf_input_details *details)
+static void count_logged_days(struct rf_input_details *details)
 {
 	details->first_logged_us = INT64_MAX;
 	for (guint i = 0; i < details->sources->len; i++) {
@@ -158,9 +158,9 @@ static void add_lines(rf_input *input, struct rf_source *source)
 		const struct rf_source_day *day = &g_array_index(source->days, struct rf_source_day, i);
 		if (day->day >= first_day && day->day <= last_day)
 			continue;
-		bool may_reach_in = day->day < first_day &&
-				    (i + 1 == source->days->len || day[1].day >= MAX(first_day, day->day + 2));
-		int64_t unreadable = may_reach_in ? 0 : day->unreadable;
+		bool may_be_in_trace = day->day < first_day &&
+				       (i + 1 == source->days->len || day[1].day >= MAX(first_day, day->day + 2));
+		int64_t unreadable = may_be_in_trace ? 0 : day->unreadable;
 		input->unreadable -= unreadable;
 		/* A store knows of these copies, but a reading of logs does not. */
 		source->duplicates -= day->duplicates;
@@ -170,7 +170,7 @@ static void add_lines(rf_input *input, struct rf_source *source)
 	input->lines = MAX(input->lines, input->unreadable); /* a line may hold several requests */
 }
 
-static void add_up(rf_input *input)
+static void sum_sources(rf_input *input)
 {
 	int64_t requests = 0, by_address = 0;
 	for (guint i = 0; i < input->details->sources->len; i++) {
@@ -209,10 +209,10 @@ rf_input *rf_input_open_by(const struct rf_input_request *request, rf_input_fill
 		fail_empty(input, error);
 		return NULL;
 	}
-	note_days(input->details);
+	count_logged_days(input->details);
 	forget_sources_outside(input->details->sources, rf_trace_summary(input->trace));
-	add_up(input);
-	rf_input_judge_health(input, request);
+	sum_sources(input);
+	rf_health_check(input, request);
 	return g_steal_pointer(&input);
 }
 

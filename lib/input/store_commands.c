@@ -56,11 +56,11 @@ rf_store_report *rf_input_ingest(const struct rf_input_request *request, struct 
 	report->ingested = ingested;
 	report->dropped = ingested->stored_copies + ingested->orphans.requests;
 	count_logs(report);
-	rf_judge_sources(report->input, RF_ALL_TIME);
+	rf_health_check_sources(report->input, RF_ALL_TIME);
 	for (guint index = 0; index < ingested->gone->len; index++)
 		rf_warn(report->input->warnings,
 			(struct rf_warning){ RF_WARN_GONE_FILE, ingested->gone->pdata[index] });
-	rf_judge_undecided(report->input);
+	rf_health_check_undecided(report->input);
 	return report;
 }
 

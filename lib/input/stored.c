@@ -46,7 +46,7 @@ static void load_blocks(void *context, unsigned worker)
 	}
 }
 
-static rf_fields compared_in_span(const rf_scan *scan)
+static rf_fields compared_fields(const rf_scan *scan)
 {
 	g_autoptr(GPtrArray) records = g_ptr_array_new();
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
@@ -75,7 +75,7 @@ static bool load_trace(rf_input *input, const struct rf_input_request *request, 
 	for (guint worker = 0; worker < scanners->len; worker++)
 		if (!rf_scanner_check(scanners->pdata[worker], error))
 			return false;
-	rf_duplicates_list_undecided(input->trace, compared_in_span(scan), input->details->undecided);
+	rf_duplicates_list_undecided(input->trace, compared_fields(scan), input->details->undecided);
 	return true;
 }
 
@@ -86,7 +86,7 @@ void rf_judge_orphans(GArray *warnings, const char *store_path, struct rf_holdin
 						       .span = { orphans.first_us, orphans.last_us + 1 } });
 }
 
-static void judge_corrected(rf_input *input, const rf_scan *scan)
+static void check_corrected(rf_input *input, const rf_scan *scan)
 {
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
 		const rf_record *record = scan->inventory->records->pdata[index];
@@ -98,7 +98,7 @@ static void judge_corrected(rf_input *input, const rf_scan *scan)
 	}
 }
 
-static bool check_alone(const char *const *paths, GError **error)
+static bool require_single_path(const char *const *paths, GError **error)
 {
 	if (!paths[1])
 		return true;
@@ -112,7 +112,7 @@ static bool check_alone(const char *const *paths, GError **error)
 
 bool rf_input_load_store(rf_input *input, const struct rf_input_request *request, GError **error)
 {
-	if (!check_alone(request->paths, error))
+	if (!require_single_path(request->paths, error))
 		return false;
 	g_autoptr(rf_store) store = rf_store_open(request->paths[0], RF_STORE_READ, RF_STORE_WAIT_US, error);
 	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, request->settings, request->span, error) : NULL;
@@ -133,7 +133,7 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
 			    request->paths[0], request->paths[0]);
 		return false;
 	}
-	judge_corrected(input, scan);
+	check_corrected(input, scan);
 	input->masked = scan->masked;
 	if (!load_trace(input, request, scan, error))
 		return false;

@@ -23,7 +23,7 @@ enum rf_warning_kind {
 	RF_WARN_KEYED_BY_ADDRESS, /* `count` of `whole` requests */
 	RF_WARN_NO_CALLER, /* likewise */
 	RF_WARN_PROXY_ADDRESS, /* likewise; `items` has the `name` of each address */
-	RF_WARN_SHARED_IDENTITY, /* `items`: the caller `name` has `count` or more of what `sign` says */
+	RF_WARN_SHARED_IDENTITY, /* `items`: the caller `name` has `count` or more of what `evidence` says */
 
 	/* Times that cannot be believed: see rf_warning_doubts_times(). */
 	RF_WARN_STRAY_REQUESTS, /* `count` lie far outside `span`, as far as `time_us` */
@@ -60,14 +60,14 @@ enum rf_warning_kind {
 };
 
 /* What there are many of, behind a caller that several clients seem to share. */
-enum rf_sharing_sign { RF_MANY_USERS, RF_MANY_AGENTS, RF_MANY_ADDRESSES };
+enum rf_sharing_evidence { RF_MANY_USERS, RF_MANY_AGENTS, RF_MANY_ADDRESSES };
 
 /* One of the files, days, callers or spans that a warning lists. */
 struct rf_warning_item {
 	const char *name, *other;
 	int64_t count, whole;
 	struct rf_span span;
-	enum rf_sharing_sign sign;
+	enum rf_sharing_evidence evidence;
 };
 
 struct rf_warning {

@@ -19,23 +19,23 @@ static struct rf_block *random_requests(GRand *random, int64_t longest_gap_us)
 	return all;
 }
 
-static struct rf_caller_audit count_plainly(const struct rf_block *all)
+static struct rf_caller_audit count_naively(const struct rf_block *all)
 {
 	struct rf_caller_audit expected = { 0 };
 	const int64_t *at_us = all->arrival_us;
 	for (size_t window = 0; window < RF_PEAK_WINDOWS; window++) {
-		for (size_t row = 0, oldest = 0, opening = 0; row < all->count; row++) {
+		for (size_t row = 0, oldest = 0, window_first = 0; row < all->count; row++) {
 			while (at_us[row] - at_us[oldest] >= window_us[window])
 				oldest++;
 			if (rf_floor_div(at_us[row], window_us[window]) !=
-			    rf_floor_div(at_us[opening], window_us[window]))
-				opening = row;
+			    rf_floor_div(at_us[window_first], window_us[window]))
+				window_first = row;
 			expected.peaks.rolling[window] =
 				MAX(expected.peaks.rolling[window], (int64_t)(row - oldest + 1));
 			expected.peaks.calendar[window] =
-				MAX(expected.peaks.calendar[window], (int64_t)(row - opening + 1));
-			expected.peaks.burst_seconds += window == RF_PEAK_SECOND && row - opening == 3;
-			expected.peaks.active_minutes += window == RF_PEAK_MINUTE && row == opening;
+				MAX(expected.peaks.calendar[window], (int64_t)(row - window_first + 1));
+			expected.peaks.burst_seconds += window == RF_PEAK_SECOND && row - window_first == 3;
+			expected.peaks.active_minutes += window == RF_PEAK_MINUTE && row == window_first;
 		}
 	}
 	for (size_t row = 0; row < all->count; row++) {
@@ -71,7 +71,7 @@ static void test_equals_plain_count(void)
 	g_autoptr(GRand) random = g_rand_new_with_seed(7);
 	for (int round = 0; round < 8; round++) {
 		g_autofree struct rf_block *all = random_requests(random, RF_SECOND_US << round / 2 * 4);
-		struct rf_caller_audit expected = count_plainly(all);
+		struct rf_caller_audit expected = count_naively(all);
 		g_autoptr(rf_trace) trace = trace_of(all, round % 2 ? 1 : 1 << 30);
 		rf_input input = { .trace = trace };
 		g_autoptr(rf_audit) audit = rf_audit_run(&input, 3, NULL);

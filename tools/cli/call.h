@@ -14,7 +14,7 @@ struct rf_call {
 	GStringChunk *strings;
 	char *command_line;
 
-	const struct rf_output_format *form;
+	const struct rf_output_format *output_format;
 	int64_t top;
 	rf_output *output; /* standard output or -o */
 	GPtrArray *outputs; /* that one, and those of rf_call_create() */

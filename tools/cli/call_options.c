@@ -34,15 +34,15 @@ static bool take_operand(rf_call *call, const char *value, GError **error)
 	return true;
 }
 
-static char *commands_taking(const char *name)
+static char *commands_with_option(const char *name)
 {
-	GString *takers = g_string_new(NULL);
+	GString *names = g_string_new(NULL);
 	for (size_t i = 0; rf_commands[i]; i++) {
 		g_autoptr(GArray) options = rf_all_options(rf_commands[i]);
 		if (rf_option_find(options, name))
-			g_string_append_printf(takers, "%s%s", takers->len ? ", " : "", rf_commands[i]->name);
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "", rf_commands[i]->name);
 	}
-	return g_string_free(takers, false);
+	return g_string_free(names, false);
 }
 
 static bool fail_unknown_option(const rf_call *call, const char *argument, GError **error)
@@ -53,10 +53,10 @@ static bool fail_unknown_option(const rf_call *call, const char *argument, GErro
 	for (guint i = 0; i < call->options->len; i++)
 		names[i] = g_array_index(call->options, struct rf_option, i).name;
 	const char *nearest = rf_nearest_name(name, names), *command = call->command->name;
-	g_autofree char *takers = commands_taking(name);
-	if (*takers && !rf_option_find(call->options, name))
+	g_autofree char *others = commands_with_option(name);
+	if (*others && !rf_option_find(call->options, name))
 		return rf_fail(error, "%s has no option %s (it is an option of %s; see ratefit %s --help)", command,
-			       typed, takers, command);
+			       typed, others, command);
 	if (nearest)
 		return rf_fail(error, "%s has no option %s (did you mean --%s?)", command, typed, nearest);
 	return rf_fail(error, "%s has no option %s (see ratefit %s --help)", command, typed, command);

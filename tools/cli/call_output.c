@@ -23,7 +23,7 @@ void rf_print_message(const char *label, enum rf_tone tone, const char *message)
 
 const rf_secrets *rf_call_message_secrets(const rf_call *call)
 {
-	bool passed_around = !isatty(STDERR_FILENO) || (call->form && call->form->passed_around);
+	bool passed_around = !isatty(STDERR_FILENO) || (call->output_format && call->output_format->passed_around);
 	return passed_around && !rf_call_has(call, "show-keys") ? call->secrets : NULL;
 }
 
@@ -44,13 +44,13 @@ void rf_call_protect(rf_call *call, const char *path)
 	g_ptr_array_add(call->protected_paths, g_string_chunk_insert(call->strings, path));
 }
 
-static bool spares_inputs(const rf_call *call, const rf_output *output, GError **error)
+static bool check_not_an_input(const rf_call *call, const rf_output *output, GError **error)
 {
 	for (const char *const *operand = rf_call_operands(call); *operand; operand++)
-		if (!rf_output_spares(output, *operand, error))
+		if (!rf_output_check_not_input(output, *operand, error))
 			return false;
 	for (guint i = 0; i < call->protected_paths->len; i++)
-		if (!rf_output_spares(output, call->protected_paths->pdata[i], error))
+		if (!rf_output_check_not_input(output, call->protected_paths->pdata[i], error))
 			return false;
 	/* One option may name the file: the one that asks for this output. */
 	bool named = false;
@@ -58,7 +58,7 @@ static bool spares_inputs(const rf_call *call, const rf_output *output, GError *
 		if (!named && g_str_equal(given->value, rf_output_path(output)))
 			named = true;
 		else if (rf_option_names_file(rf_option_find(call->options, given->name)) &&
-			 !rf_output_spares(output, given->value, error))
+			 !rf_output_check_not_input(output, given->value, error))
 			return false;
 	}
 	return true;
@@ -78,7 +78,7 @@ static rf_output *add_output(rf_call *call, const char *path, GError **error)
 			return NULL;
 		}
 	}
-	return spares_inputs(call, output, error) ? output : NULL;
+	return check_not_an_input(call, output, error) ? output : NULL;
 }
 
 FILE *rf_call_create(rf_call *call, const char *path, GError **error)
@@ -89,7 +89,7 @@ FILE *rf_call_create(rf_call *call, const char *path, GError **error)
 
 const struct rf_output_format *rf_call_form(const rf_call *call)
 {
-	return call->form;
+	return call->output_format;
 }
 
 FILE *rf_call_output(const rf_call *call)
@@ -124,10 +124,10 @@ struct rf_render_options rf_call_render_options(const rf_call *call, bool passed
 
 bool rf_call_print(rf_call *call, rf_node *result, GError **error)
 {
-	bool passed_around = call->form && call->form->passed_around;
-	g_autoptr(rf_node) frame = rf_object_new();
-	rf_add(frame, "version", NULL, rf_text(PACKAGE_VERSION));
-	rf_node *about_input = rf_add_object(frame, NULL, rf_call_has(call, "quiet") ? NULL : "");
+	bool passed_around = call->output_format && call->output_format->passed_around;
+	g_autoptr(rf_node) preamble = rf_object_new();
+	rf_add(preamble, "version", NULL, rf_text(PACKAGE_VERSION));
+	rf_node *about_input = rf_add_object(preamble, NULL, rf_call_has(call, "quiet") ? NULL : "");
 	if (call->input && passed_around)
 		rf_say_warnings(call->input, RF_PLAIN, rf_add_list(about_input, NULL, "Warnings"));
 	if (call->input)
@@ -135,11 +135,11 @@ bool rf_call_print(rf_call *call, rf_node *result, GError **error)
 
 	/* In a pull request the verdict leads. Elsewhere, what was read does. */
 	g_autoptr(GPtrArray) children = g_ptr_array_new();
-	g_ptr_array_extend(children, (passed_around ? result : frame)->children, NULL, NULL);
-	g_ptr_array_extend(children, (passed_around ? frame : result)->children, NULL, NULL);
-	bool is_job_log = call->command->runs_in_ci && !call->form && !rf_call_is_terminal(call);
+	g_ptr_array_extend(children, (passed_around ? result : preamble)->children, NULL, NULL);
+	g_ptr_array_extend(children, (passed_around ? preamble : result)->children, NULL, NULL);
+	bool is_job_log = call->command->runs_in_ci && !call->output_format && !rf_call_is_terminal(call);
 	struct rf_render_options options = rf_call_render_options(call, passed_around || is_job_log);
-	rf_writer *write = call->form ? call->form->write : rf_write_terminal;
+	rf_writer *write = call->output_format ? call->output_format->write : rf_write_terminal;
 	write(rf_call_output(call), &(rf_node){ .kind = RF_OBJECT, .children = children }, &options);
 	return rf_output_flush(call->output, error);
 }
@@ -155,17 +155,17 @@ bool rf_call_print_text(rf_call *call, const char *text, GError **error)
 	return rf_output_flush(call->output, error);
 }
 
-static bool read_form(rf_call *call, GError **error)
+static bool read_output_options(rf_call *call, GError **error)
 {
 	for (const struct rf_given *given = rf_call_given(call); given->name; given++) {
-		const struct rf_output_format *form = rf_output_format_find(given->name);
-		if (form && call->form)
-			return rf_fail(error, "--%s and --%s exclude each other (keep one)", call->form->name,
-				       form->name);
-		call->form = form ? form : call->form;
+		const struct rf_output_format *format = rf_output_format_find(given->name);
+		if (format && call->output_format)
+			return rf_fail(error, "--%s and --%s exclude each other (keep one)", call->output_format->name,
+				       format->name);
+		call->output_format = format ? format : call->output_format;
 	}
-	if (!call->form && call->command->prints_result && rf_call_has(call, "output"))
-		call->form = rf_output_format_of_path(rf_call_value(call, "output"));
+	if (!call->output_format && call->command->prints_result && rf_call_has(call, "output"))
+		call->output_format = rf_output_format_of_path(rf_call_value(call, "output"));
 	if (g_strcmp0(rf_call_value(call, "top"), "all") != 0)
 		return rf_call_count(call, "top", 0, INT64_MAX, &call->top, error);
 	call->top = RF_TOP_ALL;
@@ -176,7 +176,7 @@ static bool read_form(rf_call *call, GError **error)
 static bool commit_outputs(rf_call *call, GError **error)
 {
 	for (guint i = 0; i < call->outputs->len; i++)
-		if (!spares_inputs(call, call->outputs->pdata[i], error) ||
+		if (!check_not_an_input(call, call->outputs->pdata[i], error) ||
 		    !rf_output_finish(call->outputs->pdata[i], error))
 			return false;
 	for (guint i = 0; i < call->outputs->len; i++)
@@ -204,7 +204,7 @@ static void print_warnings(const rf_call *call)
 
 static enum rf_exit print_help(rf_call *call, GError **error)
 {
-	g_autofree char *help = rf_help_of(call->command, rf_call_render_options(call, false).width);
+	g_autofree char *help = rf_command_help_text(call->command, rf_call_render_options(call, false).width);
 	return rf_call_print_text(call, help, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 
@@ -212,7 +212,7 @@ enum rf_exit rf_call_run(rf_call *call, GError **error)
 {
 	bool wants_help = rf_call_has(call, "help");
 	const char *path = rf_call_has(call, "output") && !wants_help ? rf_call_value(call, "output") : "-";
-	if (!wants_help && !read_form(call, error))
+	if (!wants_help && !read_output_options(call, error))
 		return RF_EXIT_ERROR;
 	call->output = add_output(call, path, error);
 	if (!call->output)

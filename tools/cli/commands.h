@@ -23,5 +23,5 @@ const struct rf_option *rf_option_find(const GArray *options, const char *name);
 bool rf_option_names_file(const struct rf_option *option);
 
 /* For a terminal of `width` cells. */
-char *rf_program_help(size_t width);
-char *rf_help_of(const struct rf_command *command, size_t width);
+char *rf_program_help_text(size_t width);
+char *rf_command_help_text(const struct rf_command *command, size_t width);

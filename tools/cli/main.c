@@ -80,14 +80,14 @@ static void print_error(const GError *error)
 		g_string_insert(message, ERROR_END_BYTES, " … ");
 	}
 	/* Editors and CI jump to a file:line: that opens the line. */
-	bool has_place = g_regex_match_simple("^[^ ]+:[0-9]+: ", message->str, G_REGEX_RAW, 0);
-	rf_print_message(has_place ? "" : "ratefit: ", RF_BAD, message->str);
+	bool has_position = g_regex_match_simple("^[^ ]+:[0-9]+: ", message->str, G_REGEX_RAW, 0);
+	rf_print_message(has_position ? "" : "ratefit: ", RF_BAD, message->str);
 }
 
 int main(int argc, char **argv)
 {
 	if (argc < 2) {
-		g_autofree char *help = rf_program_help(rf_screen_of(STDERR_FILENO).width);
+		g_autofree char *help = rf_program_help_text(rf_screen_of(STDERR_FILENO).width);
 		(void)fputs(help, stderr);
 		return RF_EXIT_ERROR;
 	}

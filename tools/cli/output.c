@@ -14,8 +14,8 @@
 struct rf_output {
 	char *path; /* as typed */
 	char *target; /* the regular file to make, with links resolved; NULL for a stream */
-	char *draft; /* the name that the file has until it is committed */
-	bool draft_exists;
+	char *temporary_path; /* the name that the file has until it is committed */
+	bool temporary_exists;
 	int descriptor;
 	FILE *stream;
 	int first_errno;
@@ -70,18 +70,18 @@ static char *resolve(const char *path)
 }
 
 /* A file with no name leaves nothing behind after a kill. Not every file system has them. */
-static int open_draft(rf_output *output, const struct stat *replaced)
+static int open_temporary(rf_output *output, const struct stat *replaced)
 {
 	output->target = resolve(output->path);
 	if (!output->target || (replaced && access(output->target, W_OK) != 0))
 		return -1;
 	g_autofree char *folder = g_path_get_dirname(output->target);
-	output->draft = g_strdup_printf("%s/.ratefit-%08x%08x", folder, g_random_int(), g_random_int());
+	output->temporary_path = g_strdup_printf("%s/.ratefit-%08x%08x", folder, g_random_int(), g_random_int());
 	bool can_link = access("/proc/self/fd", F_OK) == 0;
 	int descriptor = can_link ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, NEW_FILE_MODE) : -1;
 	if (descriptor < 0) {
-		descriptor = open(output->draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, NEW_FILE_MODE);
-		output->draft_exists = descriptor >= 0;
+		descriptor = open(output->temporary_path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, NEW_FILE_MODE);
+		output->temporary_exists = descriptor >= 0;
 	}
 	if (descriptor >= 0 && replaced)
 		(void)fchmod(descriptor, replaced->st_mode & ACCESSPERMS);
@@ -99,7 +99,7 @@ static int open_descriptor(rf_output *output)
 			     g_str_has_prefix(path, "/proc/self/fd/");
 	if (is_descriptor || (exists && !S_ISREG(file.st_mode)))
 		return open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-	return open_draft(output, exists ? &file : NULL);
+	return open_temporary(output, exists ? &file : NULL);
 }
 
 rf_output *rf_output_open(const char *path, GError **error)
@@ -124,9 +124,9 @@ void rf_output_free(rf_output *output)
 		(void)fclose(output->stream);
 	if (output->descriptor >= 0)
 		close(output->descriptor);
-	if (output->draft_exists)
-		unlink(output->draft);
-	g_free(output->draft);
+	if (output->temporary_exists)
+		unlink(output->temporary_path);
+	g_free(output->temporary_path);
 	g_free(output->target);
 	g_free(output->path);
 	g_free(output);
@@ -163,7 +163,7 @@ static bool folder_holds(const char *folder, const struct stat *file)
 	return found;
 }
 
-bool rf_output_spares(const rf_output *output, const char *input, GError **error)
+bool rf_output_check_not_input(const rf_output *output, const char *input, GError **error)
 {
 	struct stat replaced, source;
 	if (!output->target || stat(output->target, &replaced) != 0)
@@ -204,11 +204,12 @@ bool rf_output_commit(rf_output *output, GError **error)
 {
 	if (!output->target)
 		return true;
-	g_autofree char *nameless = g_strdup_printf("/proc/self/fd/%d", output->descriptor);
-	if (!output->draft_exists)
-		output->draft_exists = linkat(AT_FDCWD, nameless, AT_FDCWD, output->draft, AT_SYMLINK_FOLLOW) == 0;
-	if (!output->draft_exists || rename(output->draft, output->target) != 0)
+	g_autofree char *descriptor_path = g_strdup_printf("/proc/self/fd/%d", output->descriptor);
+	if (!output->temporary_exists)
+		output->temporary_exists =
+			linkat(AT_FDCWD, descriptor_path, AT_FDCWD, output->temporary_path, AT_SYMLINK_FOLLOW) == 0;
+	if (!output->temporary_exists || rename(output->temporary_path, output->target) != 0)
 		return fail_to_write(output, errno, error);
-	output->draft_exists = false;
+	output->temporary_exists = false;
 	return true;
 }

@@ -20,7 +20,7 @@ FILE *rf_output_stream(const rf_output *output);
 int rf_output_descriptor(const rf_output *output);
 
 /* Fails if the output would replace `input`: a file, a file in a folder, or what "-" is read from. */
-bool rf_output_spares(const rf_output *output, const char *input, GError **error);
+bool rf_output_check_not_input(const rf_output *output, const char *input, GError **error);
 bool rf_outputs_collide(const rf_output *a, const rf_output *b);
 
 /* Both report the first write that failed. Finishing also waits for the disk. */

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define QUIET_US (400 * RF_MS_US)
+#define FIRST_DRAW_US (400 * RF_MS_US)
 #define REDRAW_US (100 * RF_MS_US)
 #define BAR_CELLS 20
 
@@ -18,10 +18,10 @@ struct rf_progress {
 
 rf_progress *rf_progress_new(void)
 {
-	if (!rf_screen_of(STDERR_FILENO).takes_escapes)
+	if (!rf_screen_of(STDERR_FILENO).supports_escapes)
 		return NULL;
 	int64_t now_us = g_get_monotonic_time();
-	return g_memdup2(&(rf_progress){ now_us, now_us + QUIET_US }, sizeof(rf_progress));
+	return g_memdup2(&(rf_progress){ now_us, now_us + FIRST_DRAW_US }, sizeof(rf_progress));
 }
 
 static void append_bar(GString *line, double share)

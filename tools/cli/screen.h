@@ -6,7 +6,7 @@
 
 struct rf_screen {
 	bool is_terminal;
-	bool takes_escapes;
+	bool supports_escapes;
 	bool colour;
 	size_t width; /* COLUMNS, else the terminal's; 0 if there is neither */
 };

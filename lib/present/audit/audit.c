@@ -170,7 +170,7 @@ static void describe_duplicates(const rf_audit *audit, rf_node *overall)
 		       rf_count_words(duplicates(audit, repeating.callers[0])).text);
 }
 
-static void describe_gaps(const rf_audit *audit, rf_node *overall)
+static void say_not_measurable(const rf_audit *audit, rf_node *overall)
 {
 	static const struct {
 		rf_fields needs;
@@ -207,7 +207,7 @@ rf_node *rf_describe_audit(const rf_audit *audit)
 	bool costed = has(audit, RF_WITH(COST));
 	rf_add(overall, "cost", costed ? "Cost" : NULL, costed ? total_cost(audit) : rf_null(NULL));
 	describe_duplicates(audit, overall);
-	describe_gaps(audit, overall);
+	say_not_measurable(audit, overall);
 
 	struct rf_table busiest = rf_audit_table(audit, RF_VIEW_BUSIEST, rf_trace_busiest_first(audit->input->trace),
 						 caller_count, result);

@@ -140,12 +140,12 @@ struct rf_table rf_audit_table(const rf_audit *audit, enum rf_audit_view view, c
 	for (size_t i = 0; i < G_N_ELEMENTS(audit_columns); i++) {
 		const struct audit_column *known = &audit_columns[i];
 		bool measurable = (summary->fields & known->needs) == known->needs;
-		bool telling = summary->last_us - summary->first_us >= known->least_span_us &&
-			       (any_bursts || !known->needs_bursts);
+		bool informative = summary->last_us - summary->first_us >= known->least_span_us &&
+				   (any_bursts || !known->needs_bursts);
 		columns[i] = known->column;
 		if (!measurable)
 			columns[i].get = not_measurable;
-		if (!measurable || !telling || !(known->views & view))
+		if (!measurable || !informative || !(known->views & view))
 			columns[i].label = NULL;
 	}
 	return (struct rf_table){

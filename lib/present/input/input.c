@@ -4,31 +4,31 @@
 #include "input/details.h"
 
 /* Sources that were read the same way. */
-struct way {
+struct format_group {
 	const struct rf_source *example;
 	int64_t files, requests;
 };
 
-static GArray *ways_of(const GPtrArray *sources)
+static GArray *group_by_format(const GPtrArray *sources)
 {
-	GArray *ways = g_array_new(FALSE, FALSE, sizeof(struct way));
+	GArray *groups = g_array_new(FALSE, FALSE, sizeof(struct format_group));
 	for (guint i = 0; i < sources->len; i++) {
 		const struct rf_source *source = sources->pdata[i];
 		if (rf_unique_requests(source) == 0)
 			continue;
 		guint at = 0;
-		for (; at < ways->len; at++) {
-			const struct rf_source *example = g_array_index(ways, struct way, at).example;
+		for (; at < groups->len; at++) {
+			const struct rf_source *example = g_array_index(groups, struct format_group, at).example;
 			if (strcmp(example->format, source->format) == 0 &&
 			    g_strv_equal((const char *const *)example->mapping, (const char *const *)source->mapping))
 				break;
 		}
-		if (at == ways->len)
-			g_array_append_vals(ways, &(struct way){ source }, 1);
-		g_array_index(ways, struct way, at).files++;
-		g_array_index(ways, struct way, at).requests += rf_unique_requests(source);
+		if (at == groups->len)
+			g_array_append_vals(groups, &(struct format_group){ source }, 1);
+		g_array_index(groups, struct format_group, at).files++;
+		g_array_index(groups, struct format_group, at).requests += rf_unique_requests(source);
 	}
-	return ways;
+	return groups;
 }
 
 static void add_fields(rf_node *parent, const char *key, char *const *fields)
@@ -52,20 +52,20 @@ static void suggest(rf_node *parent, char *const *hints)
 
 static void add_formats(const rf_input *input, rf_node *parent)
 {
-	g_autoptr(GArray) ways = ways_of(input->details->sources);
+	g_autoptr(GArray) groups = group_by_format(input->details->sources);
 	rf_node *list = rf_add_list(parent, "formats", NULL);
-	for (guint i = 0; i < ways->len; i++) {
-		const struct way *way = &g_array_index(ways, struct way, i);
+	for (guint i = 0; i < groups->len; i++) {
+		const struct format_group *group = &g_array_index(groups, struct format_group, i);
 		rf_node *item = rf_add_object(list, NULL, NULL);
-		rf_add(item, "format", NULL, rf_text(way->example->format));
-		rf_add(item, "files", NULL, rf_count(way->files));
-		rf_add(item, "requests", NULL, rf_count(way->requests));
-		add_fields(item, "fields", way->example->mapping);
-		add_fields(item, "suggested_fields", way->example->hints);
-		g_autofree char *fields = g_strjoinv(", ", way->example->mapping);
-		rf_say(parent, RF_PLAIN, "Format of %s: %s (%s).", rf_counted(way->files, "file").text,
-		       way->example->format, fields);
-		suggest(parent, way->example->hints);
+		rf_add(item, "format", NULL, rf_text(group->example->format));
+		rf_add(item, "files", NULL, rf_count(group->files));
+		rf_add(item, "requests", NULL, rf_count(group->requests));
+		add_fields(item, "fields", group->example->mapping);
+		add_fields(item, "suggested_fields", group->example->hints);
+		g_autofree char *fields = g_strjoinv(", ", group->example->mapping);
+		rf_say(parent, RF_PLAIN, "Format of %s: %s (%s).", rf_counted(group->files, "file").text,
+		       group->example->format, fields);
+		suggest(parent, group->example->hints);
 	}
 }
 

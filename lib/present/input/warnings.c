@@ -55,7 +55,7 @@ const char *rf_warning_code(const struct rf_warning *warning)
 }
 
 /* "12 of 80 requests (15%)" */
-static void append_part(GString *out, const struct rf_warning *warning, const char *noun)
+static void append_count_of_whole(GString *out, const struct rf_warning *warning, const char *noun)
 {
 	g_string_append_printf(out, "%s of %s (%s)", rf_count_words(warning->count).text,
 			       rf_counted(warning->whole, noun).text,
@@ -72,7 +72,7 @@ static void append_span(GString *out, const rf_zone *zone, struct rf_span span)
 static void append_item(GString *out, const rf_zone *zone, enum rf_warning_kind kind,
 			const struct rf_warning_item *item)
 {
-	static const char *const signs[] = {
+	static const char *const evidence_nouns[] = {
 		[RF_MANY_USERS] = "users", [RF_MANY_AGENTS] = "user agents", [RF_MANY_ADDRESSES] = "addresses"
 	};
 	switch (kind) {
@@ -90,7 +90,7 @@ static void append_item(GString *out, const rf_zone *zone, enum rf_warning_kind 
 		return;
 	case RF_WARN_SHARED_IDENTITY:
 		g_string_append_printf(out, RF_CALLER_FORMAT " (%s or more %s in a day)", item->name,
-				       rf_count_words(item->count).text, signs[item->sign]);
+				       rf_count_words(item->count).text, evidence_nouns[item->evidence]);
 		return;
 	case RF_WARN_GAPS:
 		g_string_append_printf(out, "from %s to %s (%s)", rf_minute_words(zone, item->span.begin_us).text,
@@ -151,7 +151,7 @@ static void append_examples(GString *out, const GPtrArray *sources, enum rf_flaw
 static char *unreadable_message(const GPtrArray *sources, const struct rf_warning *warning)
 {
 	GString *out = g_string_new(NULL);
-	append_part(out, warning, "line");
+	append_count_of_whole(out, warning, "line");
 	g_string_append(out, " could not be read, so the traffic may be understated");
 	int64_t in_whole_files = 0;
 	for (enum rf_flaw flaw = 0; flaw < RF_FLAW_COUNT; flaw++)
@@ -177,7 +177,7 @@ static char *unreadable_message(const GPtrArray *sources, const struct rf_warnin
 
 /* The pieces that several sentences have. */
 struct phrases {
-	const char *part; /* of the requests */
+	const char *share; /* of the requests */
 	const char *list; /* of the items */
 	const char *span_in_utc;
 };
@@ -229,17 +229,17 @@ static char *callers_message(const struct rf_warning *warning, struct phrases ph
 		return g_strdup_printf(
 			"Callers are told apart by address in %s. One address can be many users, and one user many "
 			"addresses. To fit limits per key, log the key and name it with --field caller=NAME.",
-			phrases.part);
+			phrases.share);
 	case RF_WARN_NO_CALLER:
 		return g_strdup_printf("No identity or address is logged in %s, so they count as one caller, `all`. If "
 				       "a field names the caller, give it with --field caller=NAME.",
-				       phrases.part);
+				       phrases.share);
 	case RF_WARN_PROXY_ADDRESS:
 		return g_strdup_printf(
 			"%s come from %s: %s. If that is a proxy or a load balancer, the real callers are "
 			"hidden behind it: log X-Forwarded-For and pass --trusted-proxy CIDR, or use --field "
 			"caller=NAME.",
-			phrases.part, warning->items->len == 1 ? "one private address" : "a few private addresses",
+			phrases.share, warning->items->len == 1 ? "one private address" : "a few private addresses",
 			phrases.list);
 	case RF_WARN_SHARED_IDENTITY:
 		return g_strdup_printf("Many clients seem to share one identity: %s. They would share one limit too. "
@@ -251,7 +251,7 @@ static char *callers_message(const struct rf_warning *warning, struct phrases ph
 			"A limit was already in force: the logs show %s as refused. Retries inflate demand, and "
 			"callers that held back hide some. Refusals count as demand; compare with --logged-refusals "
 			"drop or fold.",
-			phrases.part);
+			phrases.share);
 	default:
 		return NULL;
 	}
@@ -286,7 +286,7 @@ static char *times_message(const rf_input *input, const struct rf_warning *warni
 			"%s are stamped in %s :%02d of the %s. Unless all traffic runs on that schedule, the "
 			"times were rounded or rewritten, and no rate or peak can be trusted. Use the original log, or "
 			"another field with --field time=NAME.",
-			phrases.part, by_minute ? "minute" : "second",
+			phrases.share, by_minute ? "minute" : "second",
 			(int)(warning->time_us / (by_minute ? RF_MINUTE_US : RF_SECOND_US)),
 			by_minute ? "hour" : "minute");
 	case RF_WARN_REPEATED_HOUR:
@@ -394,12 +394,12 @@ char *rf_warning_message(const rf_input *input, const struct rf_warning *warning
 	if (warning->kind == RF_WARN_FIELDS_ASSUMED)
 		return assumed_fields_message(warning->items);
 
-	g_autoptr(GString) part = g_string_new(NULL), list = g_string_new(NULL), span = g_string_new(NULL);
-	append_part(part, warning, "request");
+	g_autoptr(GString) share = g_string_new(NULL), list = g_string_new(NULL), span = g_string_new(NULL);
+	append_count_of_whole(share, warning, "request");
 	append_span(span, NULL, warning->span);
 	if (warning->items)
 		append_list(list, input->zone, warning->kind, warning->items);
-	struct phrases phrases = { part->str, list->str, span->str };
+	struct phrases phrases = { share->str, list->str, span->str };
 
 	/* Each of these knows some of the kinds, and gives NULL for the others. */
 	char *message = sources_message(warning, phrases);

@@ -3,13 +3,13 @@
 #include "render/terminal.h"
 #include "render/text.h"
 
-#define USUAL_WIDTH 80
+#define DEFAULT_WIDTH 80
 #define INDENT 2
 #define WIDEST_TERM 28
 
 static size_t page_width(size_t width)
 {
-	return width ? MIN(width, RF_PROSE_WIDTH) : USUAL_WIDTH;
+	return width ? MIN(width, RF_PROSE_WIDTH) : DEFAULT_WIDTH;
 }
 
 static void append_entry(GString *page, const char *term, size_t term_width, const char *text, size_t width)
@@ -34,7 +34,7 @@ static void append_commands(GString *page, const char *title, bool plumbing, siz
 			append_entry(page, rf_commands[i]->name, name_width, rf_commands[i]->summary, width);
 }
 
-char *rf_program_help(size_t width)
+char *rf_program_help_text(size_t width)
 {
 	GString *page = g_string_new("ratefit: " RF_TAGLINE "\n\nUsage: ratefit COMMAND [INPUT...] [OPTIONS]\n");
 	append_commands(page, "Commands", false, page_width(width));
@@ -80,7 +80,7 @@ static void append_options(GString *page, const struct rf_command *command, enum
 	}
 }
 
-char *rf_help_of(const struct rf_command *command, size_t width)
+char *rf_command_help_text(const struct rf_command *command, size_t width)
 {
 	GString *page = g_string_new(NULL);
 	g_string_append_printf(page, "Usage: ratefit %s %s%s[OPTIONS]\n\n", command->name, command->operands,
@@ -100,7 +100,7 @@ static enum rf_exit run(rf_call *call, GError **error)
 	if (name && !command)
 		return RF_EXIT_ERROR;
 	size_t width = rf_call_render_options(call, false).width;
-	g_autofree char *page = command ? rf_help_of(command, width) : rf_program_help(width);
+	g_autofree char *page = command ? rf_command_help_text(command, width) : rf_program_help_text(width);
 	return rf_call_print_text(call, page, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 

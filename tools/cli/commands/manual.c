@@ -62,13 +62,13 @@ static void append_command(GString *page, const struct rf_command *command)
 static void append_shared_options(GString *page, enum rf_option_group group)
 {
 	g_autofree char *title = g_ascii_strup(rf_option_group_title(group), -1);
-	g_autoptr(GString) takers = g_string_new(NULL);
+	g_autoptr(GString) names = g_string_new(NULL);
 	for (const struct rf_command *const *command = rf_commands; *command; command++)
 		if (group == RF_OPTIONS_INPUT ? (*command)->reads_logs : (*command)->prints_result)
-			g_string_append_printf(takers, "%s%s", takers->len ? ", " : "Options of: ", (*command)->name);
-	g_string_append(takers, group == RF_OPTIONS_OUTPUT ? ". Every command takes --output and --help." : ".");
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "Options of: ", (*command)->name);
+	g_string_append(names, group == RF_OPTIONS_OUTPUT ? ". Every command takes --output and --help." : ".");
 	append_line(page, ".SH ", title);
-	append_line(page, "", takers->str);
+	append_line(page, "", names->str);
 	append_options(page, &(struct rf_command){ .reads_logs = true, .prints_result = true }, group);
 }
 
