@@ -1,4 +1,5 @@
 #include "audit/scans.h"
+#include "audit/totals.h"
 
 static void *in_flight_new(G_GNUC_UNUSED const void *audit)
 {
@@ -29,17 +30,16 @@ static void visit_refused_caller(const struct rf_visit *visit, rf_cursor *cursor
 				visit->sums);
 }
 
-static bool audit_retries(rf_audit *audit, GError **error)
+static bool audit_retries(rf_audit *audit, struct rf_histogram *recovery_us, GError **error)
 {
 	audit->retries = g_new0(struct rf_caller_retries, rf_trace_summary(audit->input->trace)->caller_count);
-	audit->recovery_us = g_new0(struct rf_histogram, 1);
 	struct rf_pass pass = {
 		.visit = visit_refused_caller,
 		.context = audit,
 		.per_caller = audit->retries,
 		.per_caller_bytes = sizeof(*audit->retries),
-		.sums = audit->recovery_us,
-		.sums_bytes = sizeof(*audit->recovery_us),
+		.sums = recovery_us,
+		.sums_bytes = sizeof(*recovery_us),
 		.scratch_new = retry_tracker_new,
 		.scratch_free = (GDestroyNotify)rf_retry_watch_free,
 	};
@@ -64,8 +64,12 @@ rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error)
 	};
 	if (!rf_trace_run(input->trace, &pass, error))
 		return NULL;
-	if (refused > 0 && (summary->fields & RF_WITH(CALL)) && !audit_retries(audit, error))
+	g_autofree struct rf_histogram *recovery_us = g_new0(struct rf_histogram, 1);
+	if (refused > 0 && (summary->fields & RF_WITH(CALL)) && !audit_retries(audit, recovery_us, error))
 		return NULL;
+	audit->busiest_first = rf_trace_busiest_first(input->trace);
+	rf_audit_count_traffic(audit);
+	rf_audit_sum_callers(audit, recovery_us);
 	return g_steal_pointer(&audit);
 }
 
@@ -75,6 +79,8 @@ void rf_audit_free(rf_audit *audit)
 		return;
 	g_free(audit->callers);
 	g_free(audit->retries);
-	g_free(audit->recovery_us);
+	g_clear_pointer(&audit->traffic.days, g_array_unref);
+	g_free(audit->bursts.burstiest.callers);
+	g_free(audit->refusals.most_refused.callers);
 	g_free(audit);
 }

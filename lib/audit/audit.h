@@ -48,15 +48,79 @@ struct rf_caller_retries {
 	enum rf_retry_style style;
 };
 
+#define RF_BUSIEST_PERIODS 5
+#define RF_RECOVERY_PERCENTILES 3
+
+/* The requests of all callers in one second, minute or day. */
+struct rf_period_count {
+	int64_t start_us, requests;
+};
+
+/* The traffic of all callers together. */
+struct rf_audit_traffic {
+	/* Busiest first, then earliest. Unused entries have no requests. */
+	struct rf_period_count busiest_seconds[RF_BUSIEST_PERIODS], busiest_minutes[RF_BUSIEST_PERIODS];
+	struct rf_period_count busiest_day;
+	GArray *days; /* struct rf_period_count: the days with traffic, in order */
+	int64_t burst_seconds; /* seconds in which all callers together exceed the burst threshold */
+};
+
+/* The callers for which some figure is above 0: highest first, then busiest first. */
+struct rf_caller_ranking {
+	uint32_t *callers;
+	size_t count;
+};
+
+enum rf_burst_spread {
+	RF_BURSTS_NONE,
+	RF_BURSTS_TOO_FEW_TO_TELL, /* too few callers, or too few requests in bursts */
+	RF_BURSTS_CONCENTRATED, /* the top callers send at least half of them, and could get a tier of their own */
+	RF_BURSTS_WIDESPREAD,
+};
+
+struct rf_audit_bursts {
+	int64_t callers, requests; /* the callers with a burst second, and their requests in those seconds */
+	int64_t top_callers, top_requests; /* the same for those with most such requests, up to 5% of all callers */
+	enum rf_burst_spread spread;
+	int64_t peak_second; /* the most requests that one caller sent in a calendar second */
+	struct rf_caller_ranking burstiest; /* by requests in bursts; then the others, by rf_peak_to_mean() */
+};
+
+/* The refusals that the log shows. */
+struct rf_audit_refusals {
+	int64_t requests;
+	struct rf_caller_ranking most_refused;
+	int64_t retries, recovered; /* RF_ABSENT if the audit has no `retries` */
+	struct {
+		int percent;
+		int64_t duration_us; /* from a call's first refusal to its success; RF_ABSENT if none recovered */
+	} recovery[RF_RECOVERY_PERCENTILES];
+};
+
+/* Requests that were sent while the caller had the same call in flight. */
+struct rf_audit_duplicates {
+	int64_t requests;
+	uint32_t top_caller; /* the caller that sent most of them, if there are any */
+};
+
 typedef struct rf_audit {
 	rf_input *input;
 	int64_t burst_threshold;
 	struct rf_caller_audit *callers;
 	struct rf_caller_retries *retries; /* by caller; NULL if the log has no refusals, or no paths */
-	struct rf_histogram *recovery_us; /* of all callers; NULL likewise */
+	const uint32_t *busiest_first; /* every caller; the trace owns the array */
+
+	struct rf_audit_traffic traffic;
+	struct rf_audit_bursts bursts;
+	struct rf_audit_refusals refusals;
+	struct rf_audit_duplicates duplicates;
+	int64_t cost; /* of all requests; it saturates at INT64_MAX */
 } rf_audit;
 
 /* The input needs RF_AUDIT_FIELDS, and must outlive the audit. */
 rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error);
 void rf_audit_free(rf_audit *audit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_audit, rf_audit_free)
+
+/* The caller's busiest minute divided by its mean over the minutes in which it sent requests. */
+double rf_peak_to_mean(const rf_audit *audit, size_t caller);

@@ -13,6 +13,3 @@ struct rf_input_details {
 	struct rf_tally logged_days; /* requests of the sources by day in UTC, whatever the span */
 	int64_t first_logged_us; /* likewise, the earliest arrival */
 };
-
-/* The lines of all the sources that have this flaw, whatever the span. */
-int64_t rf_count_flaw(const GPtrArray *sources, enum rf_flaw flaw);

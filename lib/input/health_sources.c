@@ -62,14 +62,6 @@ static GArray *worst_days(const GPtrArray *sources, struct rf_span span)
 	return worst;
 }
 
-int64_t rf_count_flaw(const GPtrArray *sources, enum rf_flaw flaw)
-{
-	int64_t count = 0;
-	for (guint index = 0; index < sources->len; index++)
-		count += ((const struct rf_source *)sources->pdata[index])->flaws[flaw];
-	return count;
-}
-
 static void check_unreadable(rf_input *input, struct rf_span span)
 {
 	const GPtrArray *sources = input->details->sources;

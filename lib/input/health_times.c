@@ -1,6 +1,7 @@
 /* Whether the log's times can be believed, and whether they cover enough. */
 #include "input/details.h"
 #include "input/health.h"
+#include "input/totals.h"
 
 #define HOUR_MINUTES INT64_C(60)
 #define DAY_MINUTES (24 * HOUR_MINUTES)
@@ -97,7 +98,7 @@ static void check_strays(rf_input *input, const struct timeline *timeline)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	int64_t strays = summary->requests - count_requests(timeline);
-	int64_t left_out = rf_count_flaw(input->details->sources, RF_FLAW_STRAY_TIME);
+	int64_t left_out = input->source_totals->flaws[RF_FLAW_STRAY_TIME].lines;
 	struct interval kept = extent(timeline);
 	int64_t farthest_us = summary->first_us < kept.begin * RF_MINUTE_US ? summary->first_us : summary->last_us;
 	if (strays > 0)

@@ -1,6 +1,7 @@
 #include "input/details.h"
 #include "input/health.h"
 #include "input/stored.h"
+#include "input/totals.h"
 #include "log/format/formats.h"
 #include "log/read/reader.h"
 #include "secret/secret.h"
@@ -185,6 +186,7 @@ static void sum_sources(rf_input *input)
 		}
 	}
 	input->callers_are_addresses = 2 * by_address > requests;
+	input->source_totals = rf_source_totals_new(input->details->sources);
 }
 
 rf_input *rf_input_new(void)
@@ -237,6 +239,7 @@ void rf_input_free(rf_input *input)
 	g_clear_pointer(&input->trace, rf_trace_free);
 	rf_zone_free(input->zone);
 	g_array_unref(input->warnings);
+	rf_source_totals_free(input->source_totals);
 	g_ptr_array_unref(input->details->sources);
 	rf_shared_identities_free(input->details->shared_identities);
 	g_array_unref(input->details->undecided);

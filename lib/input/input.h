@@ -28,6 +28,7 @@ typedef struct rf_input {
 	bool callers_are_addresses; /* most requests have no other identity */
 	const char *finer_time_advice; /* the log format that would give this gateway millisecond arrivals */
 	GArray *warnings; /* struct rf_warning */
+	struct rf_source_totals *source_totals; /* see input/totals.h; NULL in an input from rf_input_new() */
 	struct rf_input_details *details;
 } rf_input;
 

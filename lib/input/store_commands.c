@@ -4,6 +4,7 @@
 #include "input/details.h"
 #include "input/health.h"
 #include "input/stored.h"
+#include "input/totals.h"
 #include "store/prune.h"
 
 #include <sys/stat.h>
@@ -42,6 +43,7 @@ static void count_logs(rf_store_report *report)
 						     MAX(read.last_us, source->last_us) };
 	}
 	report->read = read;
+	input->source_totals = rf_source_totals_new(ingested->sources);
 }
 
 rf_store_report *rf_input_ingest(const struct rf_input_request *request, struct rf_store_change change, GError **error)

@@ -1,173 +1,126 @@
 /* An audit as a result. */
-#include "containers/histogram.h"
-#include "containers/sort.h"
 #include "present/audit/columns.h"
-#include "present/audit/moments.h"
 
-/* With fewer callers, or under 1% of requests in bursts, "a few make most of them" says nothing. */
-#define LEAST_CALLERS_FOR_TIERS 20
-
-struct ranking {
-	uint32_t *callers;
-	size_t count;
-};
-
-/* The callers whose score is above 0, highest first, then busiest first. */
-static struct ranking rank(const rf_audit *audit, int64_t (*score)(const rf_audit *, uint32_t), rf_node *owner)
-{
-	uint32_t caller_count = rf_trace_summary(audit->input->trace)->caller_count;
-	const uint32_t *busiest = rf_trace_busiest_first(audit->input->trace);
-	size_t count = 0;
-	for (uint32_t caller = 0; caller < caller_count; caller++)
-		count += score(audit, caller) > 0;
-	g_autofree struct rf_keyed *keyed = g_new(struct rf_keyed, 2 * count + 1);
-	for (size_t place = 0, next = 0; next < count; place++)
-		if (score(audit, busiest[place]) > 0)
-			keyed[next++] =
-				(struct rf_keyed){ rf_key_falling(score(audit, busiest[place])), busiest[place] };
-	rf_sort_keyed(keyed, keyed + count, count);
-	struct ranking ranking = { rf_keep(owner, g_new(uint32_t, count), g_free), count };
-	for (size_t i = 0; i < count; i++)
-		ranking.callers[i] = keyed[i].index;
-	return ranking;
-}
-
-static int64_t burst_requests(const rf_audit *audit, uint32_t caller)
-{
-	return audit->callers[caller].peaks.burst_requests;
-}
-
-/* Callers with burst seconds stand first; the others by how far their peak stands above their mean. */
-static int64_t burstiness(const rf_audit *audit, uint32_t caller)
-{
-	const int64_t steps = 1 << 20, above_any_ratio = INT64_C(1) << 61;
-	const struct rf_caller_peaks *peaks = &audit->callers[caller].peaks;
-	if (peaks->burst_requests > 0)
-		return above_any_ratio + peaks->burst_requests;
-	return (int64_t)((rf_peak_to_mean(audit, caller) - 1) * (double)steps);
-}
-
-static int64_t logged_refused(const rf_audit *audit, uint32_t caller)
-{
-	return audit->callers[caller].load.logged_refused;
-}
-
-static int64_t duplicates(const rf_audit *audit, uint32_t caller)
-{
-	return audit->callers[caller].load.duplicates;
-}
-
-static int64_t total_of(const rf_audit *audit, int64_t (*figure)(const rf_audit *, uint32_t), struct ranking ranking)
-{
-	int64_t total = 0;
-	for (size_t i = 0; i < ranking.count; i++)
-		total += figure(audit, ranking.callers[i]);
-	return total;
-}
-
-static void say_no_bursts(const rf_audit *audit, rf_node *bursts)
-{
-	int64_t peak = 0;
-	for (uint32_t caller = 0; caller < rf_trace_summary(audit->input->trace)->caller_count; caller++)
-		peak = MAX(peak, audit->callers[caller].peaks.calendar[RF_PEAK_SECOND]);
-	rf_say(bursts, RF_PLAIN,
-	       "There are no burst seconds: no caller sent more than %s in one second (the most was %s). Callers are "
-	       "ranked by their busiest minute against their mean over the minutes in which they called.",
-	       rf_counted(audit->burst_threshold, "request").text, rf_count_words(peak).text);
-}
-
-static void describe_concentration(const rf_audit *audit, rf_node *bursts)
-{
-	const struct rf_trace_summary *summary = rf_trace_summary(audit->input->trace);
-	struct ranking bursting = rank(audit, burst_requests, bursts);
-	struct ranking top = { bursting.callers, MIN(bursting.count, (size_t)rf_ceil_div(summary->caller_count, 20)) };
-	int64_t all_requests = total_of(audit, burst_requests, bursting),
-		top_requests = total_of(audit, burst_requests, top);
-	rf_add(bursts, "threshold", NULL, rf_count(audit->burst_threshold));
-	rf_add(bursts, "callers", NULL, rf_count((int64_t)bursting.count));
-	rf_add(bursts, "requests", NULL, rf_count(all_requests));
-	rf_add(bursts, "top_callers", NULL, rf_count((int64_t)top.count));
-	rf_add(bursts, "top_callers_share", NULL, rf_share_of(top_requests, all_requests));
-	if (bursting.count == 0) {
-		say_no_bursts(audit, bursts);
-		return;
-	}
-	rf_say(bursts, RF_PLAIN, "%s (%s) came in bursts of more than %s a second, from %s of %s.",
-	       rf_counted(all_requests, "request").text, rf_share_words(all_requests, summary->requests).text,
-	       rf_count_words(audit->burst_threshold).text, rf_count_words((int64_t)bursting.count).text,
-	       rf_counted(summary->caller_count, "caller").text);
-	if (summary->caller_count < LEAST_CALLERS_FOR_TIERS || all_requests * 100 < summary->requests)
-		return;
-	bool concentrated = top_requests * 2 >= all_requests;
-	rf_say(bursts, RF_PLAIN, "%s of callers (%s) make %s of burst traffic: %s",
-	       rf_share_words((int64_t)top.count, summary->caller_count).text, rf_count_words((int64_t)top.count).text,
-	       rf_share_words(top_requests, all_requests).text,
-	       concentrated ? "this is a tiering problem. A tier of their own lets the default limit stay tight."
-			    : "bursts are widespread, so the default limit has to allow for them.");
-}
-
-static void describe_bursts(const rf_audit *audit, rf_node *result)
-{
-	rf_node *bursts = rf_add_object(result, "bursts", "Burstiest callers");
-	describe_concentration(audit, bursts);
-	struct ranking burstiest = rank(audit, burstiness, bursts);
-	struct rf_table table = rf_audit_table(audit, RF_VIEW_BURSTIEST, burstiest.callers, burstiest.count, bursts);
-	if (burstiest.count > 0)
-		rf_add_table(bursts, NULL, "", &table);
-}
-
-static bool has(const rf_audit *audit, rf_fields fields)
+static bool has_fields(const rf_audit *audit, rf_fields fields)
 {
 	return (rf_trace_summary(audit->input->trace)->fields & fields) == fields;
 }
 
+static void add_periods(rf_node *parent, const char *key, const struct rf_period_count *periods, size_t count)
+{
+	static const struct rf_column columns[] = {
+		{ "start", NULL, RF_TIME, offsetof(struct rf_period_count, start_us) },
+		{ "requests", NULL, RF_COUNT, offsetof(struct rf_period_count, requests) },
+	};
+	while (count > 0 && periods[count - 1].requests == 0)
+		count--;
+	rf_add_table(parent, key, NULL,
+		     &(struct rf_table){ columns, G_N_ELEMENTS(columns), periods, sizeof(*periods), count });
+}
+
+static void add_peak(rf_node *overall, const char *key, const char *label, int64_t requests, struct rf_words when)
+{
+	rf_add(overall, key, NULL, rf_count(requests));
+	rf_add(overall, NULL, label,
+	       rf_text(rf_keep_printf(overall, "%s, %s", when.text, rf_counted(requests, "request").text)));
+}
+
+static void describe_traffic(const struct rf_audit_traffic *traffic, const rf_zone *zone, rf_node *overall)
+{
+	struct rf_period_count second = traffic->busiest_seconds[0], minute = traffic->busiest_minutes[0];
+	add_peak(overall, "peak_second", "Busiest second", second.requests, rf_time_words(zone, second.start_us));
+	add_peak(overall, "peak_minute", "Busiest minute", minute.requests, rf_minute_words(zone, minute.start_us));
+	add_peak(overall, "peak_day", traffic->days->len > 1 ? "Busiest day" : NULL, traffic->busiest_day.requests,
+		 rf_day_words(rf_zone_day(zone, traffic->busiest_day.start_us)));
+	rf_add(overall, "burst_seconds", NULL, rf_count(traffic->burst_seconds));
+	add_periods(overall, "busiest_seconds", traffic->busiest_seconds, RF_BUSIEST_PERIODS);
+	add_periods(overall, "busiest_minutes", traffic->busiest_minutes, RF_BUSIEST_PERIODS);
+	add_periods(overall, "days", (const void *)traffic->days->data, traffic->days->len);
+}
+
+static void say_burst_spread(const rf_audit *audit, rf_node *node)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(audit->input->trace);
+	const struct rf_audit_bursts *bursts = &audit->bursts;
+	if (bursts->spread == RF_BURSTS_NONE) {
+		rf_say(node, RF_PLAIN,
+		       "There are no burst seconds: no caller sent more than %s in one second (the most was %s). "
+		       "Callers are ranked by their busiest minute against their mean over the minutes in which they "
+		       "called.",
+		       rf_counted(audit->burst_threshold, "request").text, rf_count_words(bursts->peak_second).text);
+		return;
+	}
+	rf_say(node, RF_PLAIN, "%s (%s) came in bursts of more than %s a second, from %s of %s.",
+	       rf_counted(bursts->requests, "request").text, rf_share_words(bursts->requests, summary->requests).text,
+	       rf_count_words(audit->burst_threshold).text, rf_count_words(bursts->callers).text,
+	       rf_counted(summary->caller_count, "caller").text);
+	if (bursts->spread == RF_BURSTS_TOO_FEW_TO_TELL)
+		return;
+	rf_say(node, RF_PLAIN, "%s of callers (%s) make %s of burst traffic: %s",
+	       rf_share_words(bursts->top_callers, summary->caller_count).text,
+	       rf_count_words(bursts->top_callers).text, rf_share_words(bursts->top_requests, bursts->requests).text,
+	       bursts->spread == RF_BURSTS_CONCENTRATED
+		       ? "this is a tiering problem. A tier of their own lets the default limit stay tight."
+		       : "bursts are widespread, so the default limit has to allow for them.");
+}
+
+static void describe_bursts(const rf_audit *audit, rf_node *result)
+{
+	const struct rf_audit_bursts *bursts = &audit->bursts;
+	rf_node *node = rf_add_object(result, "bursts", "Burstiest callers");
+	rf_add(node, "threshold", NULL, rf_count(audit->burst_threshold));
+	rf_add(node, "callers", NULL, rf_count(bursts->callers));
+	rf_add(node, "requests", NULL, rf_count(bursts->requests));
+	rf_add(node, "top_callers", NULL, rf_count(bursts->top_callers));
+	rf_add(node, "top_callers_share", NULL, rf_share_of(bursts->top_requests, bursts->requests));
+	say_burst_spread(audit, node);
+	struct rf_table table =
+		rf_audit_table(audit, RF_VIEW_BURSTIEST, bursts->burstiest.callers, bursts->burstiest.count, node);
+	if (bursts->burstiest.count > 0)
+		rf_add_table(node, NULL, "", &table);
+}
+
 static void describe_refusals(const rf_audit *audit, rf_node *result)
 {
-	struct ranking refused = rank(audit, logged_refused, result);
-	int64_t total = total_of(audit, logged_refused, refused), retries = 0, recovered = 0;
-	for (size_t i = 0; audit->retries && i < refused.count; i++) {
-		retries += audit->retries[refused.callers[i]].retries;
-		recovered += audit->retries[refused.callers[i]].recovered;
-	}
-	rf_node *refusals = rf_add_object(result, "refusals", total > 0 ? "Refusals in the log" : NULL);
-	rf_add(refusals, "logged_refused", NULL, has(audit, RF_WITH(LOGGED)) ? rf_count(total) : rf_null(NULL));
-	rf_add(refusals, "retries", NULL, audit->retries ? rf_count(retries) : rf_null(NULL));
-	rf_add(refusals, "recovered", NULL, audit->retries ? rf_count(recovered) : rf_null(NULL));
-	static const int percents[] = { 50, 95, 99 };
-	int64_t recovery_us[G_N_ELEMENTS(percents)];
-	for (size_t i = 0; i < G_N_ELEMENTS(percents); i++) {
-		recovery_us[i] = audit->retries ? rf_histogram_percentile(audit->recovery_us, percents[i]) : RF_ABSENT;
-		rf_add(refusals, rf_words_printf("recovery_p%d_s", percents[i]).text, NULL,
-		       rf_duration(recovery_us[i]));
-	}
-	if (total == 0)
+	const struct rf_audit_refusals *refusals = &audit->refusals;
+	struct rf_caller_ranking refused = refusals->most_refused;
+	rf_node *node = rf_add_object(result, "refusals", refusals->requests > 0 ? "Refusals in the log" : NULL);
+	rf_add(node, "logged_refused", NULL,
+	       has_fields(audit, RF_WITH(LOGGED)) ? rf_count(refusals->requests) : rf_null(NULL));
+	rf_add(node, "retries", NULL, rf_count_or_null(refusals->retries));
+	rf_add(node, "recovered", NULL, rf_count_or_null(refusals->recovered));
+	for (size_t i = 0; i < RF_RECOVERY_PERCENTILES; i++)
+		rf_add(node, rf_words_printf("recovery_p%d_s", refusals->recovery[i].percent).text, NULL,
+		       rf_duration(refusals->recovery[i].duration_us));
+	if (refusals->requests == 0)
 		return;
-	rf_say(refusals, RF_PLAIN, "The gateway refused %s (%s), from %s.", rf_counted(total, "request").text,
-	       rf_share_words(total, rf_trace_summary(audit->input->trace)->requests).text,
+	rf_say(node, RF_PLAIN, "The gateway refused %s (%s), from %s.", rf_counted(refusals->requests, "request").text,
+	       rf_share_words(refusals->requests, rf_trace_summary(audit->input->trace)->requests).text,
 	       rf_counted((int64_t)refused.count, "caller").text);
-	if (recovered > 0)
-		rf_say(refusals, RF_PLAIN,
+	if (refusals->recovered > 0)
+		rf_say(node, RF_PLAIN,
 		       "%s later succeeded; from the first refusal, that took %s (p50), %s (p95), %s (p99).",
-		       rf_counted(recovered, "refused call").text, rf_duration_words(recovery_us[0]).text,
-		       rf_duration_words(recovery_us[1]).text, rf_duration_words(recovery_us[2]).text);
-	struct rf_table table = rf_audit_table(audit, RF_VIEW_RETRIES, refused.callers, refused.count, refusals);
-	rf_add_table(refusals, NULL, "", &table);
+		       rf_counted(refusals->recovered, "refused call").text,
+		       rf_duration_words(refusals->recovery[0].duration_us).text,
+		       rf_duration_words(refusals->recovery[1].duration_us).text,
+		       rf_duration_words(refusals->recovery[2].duration_us).text);
+	struct rf_table table = rf_audit_table(audit, RF_VIEW_RETRIES, refused.callers, refused.count, node);
+	rf_add_table(node, NULL, "", &table);
 }
 
 static void describe_duplicates(const rf_audit *audit, rf_node *overall)
 {
-	struct ranking repeating = rank(audit, duplicates, overall);
-	int64_t total = total_of(audit, duplicates, repeating);
+	struct rf_audit_duplicates duplicates = audit->duplicates;
 	rf_add(overall, "duplicates", NULL,
-	       has(audit, RF_WITH(DURATION) | RF_WITH(CALL)) ? rf_count(total) : rf_null(NULL));
-	if (total > 0)
+	       has_fields(audit, RF_WITH(DURATION) | RF_WITH(CALL)) ? rf_count(duplicates.requests) : rf_null(NULL));
+	if (duplicates.requests > 0)
 		rf_say(overall, RF_PLAIN,
 		       "%s (%s) had the method, path and query of one that the caller still had in "
 		       "flight; " RF_CALLER_FORMAT " sent the most, %s.",
-		       rf_counted(total, "request").text,
-		       rf_share_words(total, rf_trace_summary(audit->input->trace)->requests).text,
-		       rf_trace_caller(audit->input->trace, repeating.callers[0]),
-		       rf_count_words(duplicates(audit, repeating.callers[0])).text);
+		       rf_counted(duplicates.requests, "request").text,
+		       rf_share_words(duplicates.requests, rf_trace_summary(audit->input->trace)->requests).text,
+		       rf_trace_caller(audit->input->trace, duplicates.top_caller),
+		       rf_count_words(audit->callers[duplicates.top_caller].load.duplicates).text);
 }
 
 static void say_not_measurable(const rf_audit *audit, rf_node *overall)
@@ -182,18 +135,10 @@ static void say_not_measurable(const rf_audit *audit, rf_node *overall)
 	};
 	g_autoptr(GString) figures = g_string_new(NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(optional); i++)
-		if (!has(audit, optional[i].needs))
+		if (!has_fields(audit, optional[i].needs))
 			g_string_append_printf(figures, "%s%s", figures->len > 0 ? ", " : "", optional[i].figure);
 	if (figures->len > 0)
 		rf_say(overall, RF_PLAIN, "Not measurable from this log: %s.", figures->str);
-}
-
-static struct rf_value total_cost(const rf_audit *audit)
-{
-	int64_t cost = 0;
-	for (uint32_t caller = 0; caller < rf_trace_summary(audit->input->trace)->caller_count; caller++)
-		cost = rf_add_saturating(cost, audit->callers[caller].load.cost);
-	return rf_cost_value(cost);
 }
 
 rf_node *rf_describe_audit(const rf_audit *audit)
@@ -203,14 +148,13 @@ rf_node *rf_describe_audit(const rf_audit *audit)
 	rf_add(result, "caller_count", NULL, rf_count(caller_count));
 
 	rf_node *overall = rf_add_object(result, "overall", "All callers together");
-	rf_describe_moments(audit->input, audit->burst_threshold, overall);
-	bool costed = has(audit, RF_WITH(COST));
-	rf_add(overall, "cost", costed ? "Cost" : NULL, costed ? total_cost(audit) : rf_null(NULL));
+	describe_traffic(&audit->traffic, audit->input->zone, overall);
+	bool has_costs = has_fields(audit, RF_WITH(COST));
+	rf_add(overall, "cost", has_costs ? "Cost" : NULL, has_costs ? rf_cost_value(audit->cost) : rf_null(NULL));
 	describe_duplicates(audit, overall);
 	say_not_measurable(audit, overall);
 
-	struct rf_table busiest = rf_audit_table(audit, RF_VIEW_BUSIEST, rf_trace_busiest_first(audit->input->trace),
-						 caller_count, result);
+	struct rf_table busiest = rf_audit_table(audit, RF_VIEW_BUSIEST, audit->busiest_first, caller_count, result);
 	rf_add_table(result, "callers", "Busiest callers", &busiest);
 	describe_bursts(audit, result);
 	describe_refusals(audit, result);

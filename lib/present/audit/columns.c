@@ -5,13 +5,6 @@ static const struct rf_trace_summary *summary_of(const rf_audit *audit)
 	return rf_trace_summary(audit->input->trace);
 }
 
-double rf_peak_to_mean(const rf_audit *audit, size_t caller)
-{
-	const struct rf_caller_peaks *peaks = &audit->callers[caller].peaks;
-	return (double)peaks->calendar[RF_PEAK_MINUTE] * (double)peaks->active_minutes /
-	       (double)summary_of(audit)->caller_requests[caller];
-}
-
 struct rf_value rf_cost_value(int64_t cost)
 {
 	return cost < INT64_MAX ? rf_count(cost) : rf_null("too large to count");

@@ -13,7 +13,5 @@ enum rf_audit_view {
 struct rf_table rf_audit_table(const rf_audit *audit, enum rf_audit_view view, const uint32_t *callers, size_t count,
 			       rf_node *owner);
 
-/* The caller's busiest minute against its mean over the minutes in which it called. */
-double rf_peak_to_mean(const rf_audit *audit, size_t caller);
 /* A sum of costs, which may have saturated. */
 struct rf_value rf_cost_value(int64_t cost);

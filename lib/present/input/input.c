@@ -1,35 +1,7 @@
 /* The `input` object of every result: what was read, how, and what was not. */
 #include "present/input/input.h"
 
-#include "input/details.h"
-
-/* Sources that were read the same way. */
-struct format_group {
-	const struct rf_source *example;
-	int64_t files, requests;
-};
-
-static GArray *group_by_format(const GPtrArray *sources)
-{
-	GArray *groups = g_array_new(FALSE, FALSE, sizeof(struct format_group));
-	for (guint i = 0; i < sources->len; i++) {
-		const struct rf_source *source = sources->pdata[i];
-		if (rf_unique_requests(source) == 0)
-			continue;
-		guint at = 0;
-		for (; at < groups->len; at++) {
-			const struct rf_source *example = g_array_index(groups, struct format_group, at).example;
-			if (strcmp(example->format, source->format) == 0 &&
-			    g_strv_equal((const char *const *)example->mapping, (const char *const *)source->mapping))
-				break;
-		}
-		if (at == groups->len)
-			g_array_append_vals(groups, &(struct format_group){ source }, 1);
-		g_array_index(groups, struct format_group, at).files++;
-		g_array_index(groups, struct format_group, at).requests += rf_unique_requests(source);
-	}
-	return groups;
-}
+#include "input/totals.h"
 
 static void add_fields(rf_node *parent, const char *key, char *const *fields)
 {
@@ -50,12 +22,11 @@ static void suggest(rf_node *parent, char *const *hints)
 		       flags->str);
 }
 
-static void add_formats(const rf_input *input, rf_node *parent)
+static void add_formats(const GArray *groups, rf_node *parent)
 {
-	g_autoptr(GArray) groups = group_by_format(input->details->sources);
 	rf_node *list = rf_add_list(parent, "formats", NULL);
 	for (guint i = 0; i < groups->len; i++) {
-		const struct format_group *group = &g_array_index(groups, struct format_group, i);
+		const struct rf_format_group *group = &g_array_index(groups, struct rf_format_group, i);
 		rf_node *item = rf_add_object(list, NULL, NULL);
 		rf_add(item, "format", NULL, rf_text(group->example->format));
 		rf_add(item, "files", NULL, rf_count(group->files));
@@ -69,22 +40,18 @@ static void add_formats(const rf_input *input, rf_node *parent)
 	}
 }
 
-static void add_flaw(const GPtrArray *sources, enum rf_flaw flaw, rf_node *list)
+static void add_flaw(enum rf_flaw flaw, const struct rf_flaw_total *total, rf_node *list)
 {
-	int64_t lines = rf_count_flaw(sources, flaw);
-	if (lines == 0)
+	if (total->lines == 0)
 		return;
 	rf_node *item = rf_add_object(list, NULL, NULL);
 	rf_add(item, "reason", NULL, rf_text(rf_flaw_key(flaw)));
-	rf_add(item, "lines", NULL, rf_count(lines));
+	rf_add(item, "lines", NULL, rf_count(total->lines));
 	rf_node *examples = rf_add_list(item, "examples", NULL);
-	for (guint i = 0, shown = 0; i < sources->len; i++) {
-		const struct rf_source *source = sources->pdata[i];
-		for (int64_t k = 0; k < source->flaws[flaw] && shown < RF_SOURCE_EXAMPLES; k++, shown++)
-			rf_add(examples, NULL, NULL,
-			       rf_text(rf_keep_printf(examples, "%s:%" G_GINT64_FORMAT, source->name,
-						      source->flaw_lines[flaw][k])));
-	}
+	for (size_t i = 0; i < total->example_count; i++)
+		rf_add(examples, NULL, NULL,
+		       rf_text(rf_keep_printf(examples, "%s:%" G_GINT64_FORMAT, total->examples[i].source->name,
+					      total->examples[i].line)));
 }
 
 static void add_warnings(const rf_input *input, rf_node *parent)
@@ -107,17 +74,9 @@ void rf_say_warnings(const rf_input *input, enum rf_tone tone, rf_node *parent)
 	}
 }
 
-static int64_t count_other_records(const GPtrArray *sources)
-{
-	int64_t count = 0;
-	for (guint i = 0; i < sources->len; i++)
-		count += ((const struct rf_source *)sources->pdata[i])->other_records;
-	return count;
-}
-
 static void say_totals(const rf_input *input, rf_node *parent)
 {
-	int64_t other_records = count_other_records(input->details->sources);
+	int64_t other_records = input->source_totals->other_records;
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	g_autoptr(GString) left_out = g_string_new("");
 	if (input->unreadable)
@@ -136,11 +95,11 @@ static void say_totals(const rf_input *input, rf_node *parent)
 void rf_describe_sources(const rf_input *input, rf_node *node)
 {
 	rf_add(node, "duplicates", NULL, rf_count(input->duplicates));
-	rf_add(node, "other_records", NULL, rf_count(count_other_records(input->details->sources)));
-	add_formats(input, node);
+	rf_add(node, "other_records", NULL, rf_count(input->source_totals->other_records));
+	add_formats(input->source_totals->formats, node);
 	rf_node *flaws = rf_add_list(node, "unreadable_reasons", NULL);
 	for (enum rf_flaw flaw = 0; flaw < RF_FLAW_COUNT; flaw++)
-		add_flaw(input->details->sources, flaw, flaws);
+		add_flaw(flaw, &input->source_totals->flaws[flaw], flaws);
 	add_warnings(input, node);
 }
 

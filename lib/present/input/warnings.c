@@ -1,5 +1,5 @@
 /* Puts each warning about the input into words: what was seen, what follows from it, and the remedy. */
-#include "input/details.h"
+#include "input/totals.h"
 #include "present/input/input.h"
 
 #define MOST_LISTED 3
@@ -132,46 +132,38 @@ static void append_worst(GString *out, const char *heading, const GArray *items)
 	g_string_append_c(out, '.');
 }
 
-/* The first few lines with this flaw, in the first file that has one. */
-static void append_examples(GString *out, const GPtrArray *sources, enum rf_flaw flaw)
+/* " (a.log:3, :8, :9)": the source's first few lines with this flaw. */
+static void append_examples(GString *out, const struct rf_source *source, enum rf_flaw flaw)
 {
-	for (guint index = 0; index < sources->len; index++) {
-		const struct rf_source *source = sources->pdata[index];
-		const int64_t *lines = source->flaw_lines[flaw];
-		if (source->flaws[flaw] == 0)
-			continue;
-		g_string_append_printf(out, " (%s:%" G_GINT64_FORMAT, source->name, lines[0]);
-		for (size_t example = 1; example < RF_SOURCE_EXAMPLES && lines[example]; example++)
-			g_string_append_printf(out, ", :%" G_GINT64_FORMAT, lines[example]);
-		g_string_append_c(out, ')');
-		return;
-	}
+	const int64_t *lines = source->flaw_lines[flaw];
+	g_string_append_printf(out, " (%s:%" G_GINT64_FORMAT, source->name, lines[0]);
+	for (size_t example = 1; example < RF_SOURCE_EXAMPLES && lines[example]; example++)
+		g_string_append_printf(out, ", :%" G_GINT64_FORMAT, lines[example]);
+	g_string_append_c(out, ')');
 }
 
-static char *unreadable_message(const GPtrArray *sources, const struct rf_warning *warning)
+static char *unreadable_message(const struct rf_source_totals *totals, const struct rf_warning *warning)
 {
 	GString *out = g_string_new(NULL);
 	append_count_of_whole(out, warning, "line");
 	g_string_append(out, " could not be read, so the traffic may be understated");
-	int64_t in_whole_files = 0;
-	for (enum rf_flaw flaw = 0; flaw < RF_FLAW_COUNT; flaw++)
-		in_whole_files += rf_count_flaw(sources, flaw);
-	const char *separator = in_whole_files == warning->count ? ":" : ". In the whole files:";
+	const char *separator = totals->unreadable == warning->count ? ":" : ". In the whole files:";
 	for (enum rf_flaw flaw = 0; flaw < RF_FLAW_COUNT; flaw++) {
-		int64_t count = rf_count_flaw(sources, flaw);
-		if (count == 0)
+		const struct rf_flaw_total *total = &totals->flaws[flaw];
+		if (total->example_count == 0)
 			continue;
-		g_string_append_printf(out, "%s %s %s", separator, rf_count_words(count).text, rf_flaw_words(flaw));
-		append_examples(out, sources, flaw);
+		g_string_append_printf(out, "%s %s %s", separator, rf_count_words(total->lines).text,
+				       rf_flaw_words(flaw));
+		append_examples(out, total->examples[0].source, flaw);
 		separator = ";";
 	}
 	g_string_append_c(out, '.');
 	append_worst(out, "By file", warning->items);
 	append_worst(out, "By day (UTC)", warning->days);
-	bool only_cut = rf_count_flaw(sources, RF_FLAW_CUT) == in_whole_files;
-	g_string_append(
-		out, only_cut ? " That is usual for a log that is still being written; else copy it again."
-			      : " If those lines are requests, describe them with --log-format, --regex or --field.");
+	g_string_append(out,
+			totals->only_cut_lines
+				? " That is usual for a log that is still being written; else copy it again."
+				: " If those lines are requests, describe them with --log-format, --regex or --field.");
 	return g_string_free(out, false);
 }
 
@@ -390,7 +382,7 @@ static char *policy_message(const rf_zone *zone, const struct rf_warning *warnin
 char *rf_warning_message(const rf_input *input, const struct rf_warning *warning)
 {
 	if (warning->kind == RF_WARN_UNREADABLE)
-		return unreadable_message(input->details->sources, warning);
+		return unreadable_message(input->source_totals, warning);
 	if (warning->kind == RF_WARN_FIELDS_ASSUMED)
 		return assumed_fields_message(warning->items);
 
