@@ -2,8 +2,8 @@
 #pragma once
 
 #include "duplicates/duplicates.h"
-#include "input/health_shared_identity.h"
 #include "input/input.h"
+#include "input/shared_identities.h"
 #include "log/source.h"
 
 struct rf_input_details {

@@ -1,7 +1,6 @@
 /* Judges how far an input can be trusted, and holds the checks that need only a few lines. */
-#include "input/health.h"
-
 #include "input/details.h"
+#include "input/internal.h"
 #include "log/format/roles.h"
 
 static void check_resolution(rf_input *input)

@@ -1,7 +1,6 @@
 /* Whether the log's callers are the ones that a limit should tell apart. */
 #include "input/details.h"
-#include "input/health.h"
-#include "input/health_shared_identity.h"
+#include "input/internal.h"
 
 #define EXAMINED_CALLERS 100 /* the busiest */
 #define FEW_PROXIES 5

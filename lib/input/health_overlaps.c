@@ -4,7 +4,7 @@
  * requests, which tells them from the logs of two replicas.
  */
 #include "input/details.h"
-#include "input/health.h"
+#include "input/internal.h"
 
 #define LEAST_SECONDS 30 /* with traffic: 9 in 10 of so many are even by chance 4 times in a million */
 

@@ -1,6 +1,6 @@
 /* What was not read: unreadable lines, and files that were skipped or came twice. */
 #include "input/details.h"
-#include "input/health.h"
+#include "input/internal.h"
 
 /* The sort is stable, so ties stay by name or by day. */
 static int by_most_lines(const void *a, const void *b)

@@ -1,6 +1,6 @@
 /* Whether the log's times can be believed, and whether they cover enough. */
 #include "input/details.h"
-#include "input/health.h"
+#include "input/internal.h"
 #include "input/totals.h"
 
 #define HOUR_MINUTES INT64_C(60)

@@ -2,7 +2,7 @@
 #include "input/store_commands.h"
 
 #include "input/details.h"
-#include "input/health.h"
+#include "input/internal.h"
 #include "input/stored.h"
 #include "input/totals.h"
 #include "store/prune.h"

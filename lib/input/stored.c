@@ -2,7 +2,7 @@
 
 #include "base/parallel.h"
 #include "input/details.h"
-#include "input/health_shared_identity.h"
+#include "input/internal.h"
 #include "store/copies.h"
 
 #include <stdatomic.h>

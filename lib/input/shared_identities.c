@@ -1,4 +1,4 @@
-#include "input/health_shared_identity.h"
+#include "input/shared_identities.h"
 
 #include "log/text/address.h"
 
