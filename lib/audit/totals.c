@@ -67,11 +67,6 @@ static int64_t recovered(const rf_audit *audit, uint32_t caller)
 	return audit->retries[caller].recovered;
 }
 
-static int64_t duplicates(const rf_audit *audit, uint32_t caller)
-{
-	return audit->callers[caller].load.duplicates;
-}
-
 static int64_t total_of(const rf_audit *audit, caller_figure *figure, struct rf_caller_ranking ranking)
 {
 	int64_t total = 0;
@@ -120,23 +115,26 @@ static void sum_refusals(rf_audit *audit, const struct rf_histogram *recovery_us
 	}
 }
 
-static void sum_duplicates(rf_audit *audit)
+/* The busiest of the callers that sent exactly this many duplicates. There must be one. */
+static uint32_t caller_with_duplicates(const rf_audit *audit, int64_t duplicates)
 {
-	struct rf_caller_ranking ranking = rank(audit, duplicates);
-	if (ranking.count > 0)
-		audit->duplicates =
-			(struct rf_audit_duplicates){ total_of(audit, duplicates, ranking), ranking.callers[0] };
-	g_free(ranking.callers);
+	const uint32_t *caller = audit->busiest_first;
+	while (audit->callers[*caller].load.duplicates != duplicates)
+		caller++;
+	return *caller;
 }
 
 void rf_audit_sum_callers(rf_audit *audit, const struct rf_histogram *recovery_us)
 {
 	uint32_t caller_count = rf_trace_summary(audit->input->trace)->caller_count;
+	int64_t most_duplicates = 0;
 	for (const struct rf_caller_audit *caller = audit->callers; caller < audit->callers + caller_count; caller++) {
 		audit->cost = rf_add_saturating(audit->cost, caller->load.cost);
 		audit->bursts.peak_second = MAX(audit->bursts.peak_second, caller->peaks.calendar[RF_PEAK_SECOND]);
+		audit->duplicates.requests += caller->load.duplicates;
+		most_duplicates = MAX(most_duplicates, caller->load.duplicates);
 	}
-	sum_duplicates(audit);
+	audit->duplicates.top_caller = caller_with_duplicates(audit, most_duplicates);
 	sum_bursts(audit);
 	sum_refusals(audit, recovery_us);
 }
