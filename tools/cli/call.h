@@ -21,7 +21,7 @@ struct rf_call {
 	GPtrArray *protected_paths;
 
 	rf_step *step; /* set where the command runs as one step over shards */
-	rf_node *owned; /* keeps requests and inputs */
+	GPtrArray *owned; /* what rf_call_own() was given, in order */
 	rf_secrets *secrets; /* what its policies and its input say of the callers' names */
 	rf_input *input; /* the one opened last */
 	rf_progress *progress; /* NULL unless standard error is a terminal */
@@ -33,6 +33,11 @@ rf_call *rf_call_new(const struct rf_command *command, const char *const *argume
 enum rf_exit rf_call_run(rf_call *call, GError **error);
 void rf_call_free(rf_call *call);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_call, rf_call_free)
+
+/* Fills `given` and `operands`; a step of rf_call_new(). */
+bool rf_call_parse(rf_call *call, const char *const *arguments, GError **error);
+/* Returns `data`, which may be NULL. The call frees the latest first, so `data` may borrow from earlier entries. */
+void *rf_call_own(rf_call *call, void *data, GDestroyNotify free_data);
 
 /* What messages shorten, since standard error lands in the log of a job; NULL where they show everything. */
 const rf_secrets *rf_call_message_secrets(const rf_call *call);

@@ -48,13 +48,13 @@ static bool read_resources(const rf_call *call, struct rf_resources *resources, 
 struct rf_input_request *rf_call_input_request(rf_call *call, const rf_log_settings *policy_input, rf_fields fields,
 					       GError **error)
 {
-	rf_log_settings *settings = rf_keep(call->owned, rf_log_settings_new(), (GDestroyNotify)rf_log_settings_free);
+	rf_log_settings *settings = rf_call_own(call, rf_log_settings_new(), (GDestroyNotify)rf_log_settings_free);
 	if (!read_settings(call, settings, error))
 		return NULL;
 	if (policy_input)
 		rf_log_settings_fill(settings, policy_input);
 
-	struct rf_input_request *request = rf_keep(call->owned, g_new(struct rf_input_request, 1), g_free);
+	struct rf_input_request *request = rf_call_own(call, g_new(struct rf_input_request, 1), g_free);
 	*request = (struct rf_input_request){ .paths = rf_call_operands(call), .settings = settings, .fields = fields };
 	request->progress = call->progress && !rf_call_has(call, "quiet") ? rf_progress_show : NULL;
 	request->progress_context = call->progress;
@@ -74,7 +74,7 @@ rf_input *rf_call_open(rf_call *call, const struct rf_input_request *request, GE
 	rf_progress_clear(call->progress);
 	if (!input)
 		return NULL;
-	call->input = rf_keep(call->owned, input, (GDestroyNotify)rf_input_free);
+	call->input = rf_call_own(call, input, (GDestroyNotify)rf_input_free);
 	call->secrets->callers_are_keys |= input->callers_are_keys;
 	call->secrets->is_token = rf_input_hides_caller;
 	call->secrets->context = input;

@@ -90,7 +90,7 @@ static bool take_found(rf_call *call, int found, const char *word, const char *n
 	return take_option(call, option, typed, optarg, error);
 }
 
-static bool parse_arguments(rf_call *call, const char *const *arguments, GError **error)
+bool rf_call_parse(rf_call *call, const char *const *arguments, GError **error)
 {
 	/* The dash keeps the words in their order, and the colon tells a missing value from an unknown option. */
 	g_autoptr(GString) letters = g_string_new("-:");
@@ -117,54 +117,6 @@ static bool parse_arguments(rf_call *call, const char *const *arguments, GError 
 		if (!take_operand(call, words[at], error))
 			return false;
 	return true;
-}
-
-static char *command_line_of(const struct rf_command *command, const char *const *arguments)
-{
-	GString *line = g_string_new("ratefit ");
-	g_string_append(line, command->name);
-	for (; *arguments; arguments++)
-		rf_append_shell_word(g_string_append_c(line, ' '), *arguments);
-	return g_string_free(line, false);
-}
-
-rf_call *rf_call_new(const struct rf_command *command, const char *const *arguments, GError **error)
-{
-	g_autoptr(rf_call) call = g_new0(rf_call, 1);
-	call->command = command;
-	call->options = rf_all_options(command);
-	call->given = g_array_new(true, false, sizeof(struct rf_given));
-	call->operands = g_ptr_array_new();
-	call->strings = g_string_chunk_new(256);
-	call->command_line = command_line_of(command, arguments);
-	call->top = RF_TOP_DEFAULT;
-	call->outputs = g_ptr_array_new_with_free_func((GDestroyNotify)rf_output_free);
-	call->protected_paths = g_ptr_array_new();
-	call->owned = rf_object_new();
-	call->secrets = rf_keep(call->owned, rf_secrets_new(), (GDestroyNotify)rf_secrets_free);
-	call->progress = rf_keep(call->owned, rf_progress_new(), g_free);
-	if (!parse_arguments(call, arguments, error))
-		return NULL;
-	if (call->operands->len && !*command->operands) {
-		rf_fail(error, "%s takes no argument, but got '%s'", command->name,
-			(const char *)call->operands->pdata[0]);
-		return NULL;
-	}
-	g_ptr_array_add(call->operands, NULL);
-	return g_steal_pointer(&call);
-}
-
-void rf_call_free(rf_call *call)
-{
-	rf_node_free(call->owned);
-	g_ptr_array_unref(call->protected_paths);
-	g_ptr_array_unref(call->outputs);
-	g_free(call->command_line);
-	g_string_chunk_free(call->strings);
-	g_ptr_array_unref(call->operands);
-	g_array_unref(call->given);
-	g_array_unref(call->options);
-	g_free(call);
 }
 
 const char *const *rf_call_operands(const rf_call *call)
