@@ -1,3 +1,7 @@
+/*
+ * Runs an audit: one pass over the trace for peaks and load, a second for retries if the log shows refusals, and then
+ * the totals.
+ */
 #include "audit/scans.h"
 #include "audit/totals.h"
 

@@ -1,4 +1,8 @@
-/* What callers did: their peaks, bursts, concurrency and retries. */
+/*
+ * Declares the audit, which measures what the callers in a log did, with no limit applied: their peaks, bursts,
+ * concurrency and retries. A call is a method, a path and a query; a burst second is a calendar second in which a
+ * caller sent more requests than the burst threshold.
+ */
 #pragma once
 
 #include "input/input.h"
@@ -9,14 +13,14 @@
 enum rf_peak_window { RF_PEAK_SECOND, RF_PEAK_10_SECONDS, RF_PEAK_MINUTE, RF_PEAK_HOUR, RF_PEAK_DAY, RF_PEAK_WINDOWS };
 
 struct rf_caller_peaks {
-	int64_t calendar[RF_PEAK_WINDOWS];
-	int64_t rolling[RF_PEAK_WINDOWS]; /* in any span of that length */
-	int64_t peak_minute_us; /* the start of the first such minute */
+	int64_t calendar[RF_PEAK_WINDOWS]; /* the most requests in a window that is aligned with the clock */
+	int64_t rolling[RF_PEAK_WINDOWS]; /* the most requests in any span of that length */
+	int64_t peak_minute_us; /* the start of the earliest calendar minute that reached the peak */
 	int64_t burst_seconds, burst_requests;
 	int64_t active_minutes, active_days;
 };
 
-/* Figures that only some logs give: check the trace's fields first. */
+/* Figures that only some logs support; the `fields` of the trace's summary say which. */
 struct rf_caller_load {
 	int64_t logged_refused;
 	int64_t cost, peak_minute_cost;
@@ -29,6 +33,7 @@ struct rf_caller_audit {
 	struct rf_caller_load load;
 };
 
+/* How a caller reacts to a refusal. */
 enum rf_retry_style {
 	RF_RETRY_UNKNOWN, /* too few refusals to tell */
 	RF_RETRY_NONE,
@@ -41,7 +46,7 @@ enum rf_retry_style {
 
 struct rf_caller_retries {
 	int64_t retries;
-	int64_t early_retries; /* before Retry-After allowed */
+	int64_t early_retries; /* sent before Retry-After allowed them */
 	int64_t recovered; /* refused calls that later succeeded */
 	int64_t delay_p50_us; /* from a refusal to its retry */
 	int64_t recovery_p50_us, recovery_p95_us; /* from the first refusal to success */

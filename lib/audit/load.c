@@ -1,12 +1,15 @@
-/* What a caller's requests weigh: refusals, costs, concurrency, and calls sent twice at once. */
+/*
+ * Measures one caller's load: its logged refusals, its costs, its concurrency, and the requests that it sent while the
+ * same call (method, path and query) was still in flight.
+ */
 #include "audit/scans.h"
 
-/* Up to this many requests in flight, looking through them all beats keeping an index. */
+/* With up to this many requests in flight, a linear search is faster than keeping a hash table. */
 #define SEARCHED_IN_FLIGHT 64
 
 struct rf_in_flight {
-	struct rf_heap ends; /* each with its call */
-	GHashTable *copies; /* by call, how many are in flight; filled only while `indexed` */
+	struct rf_heap ends; /* the end time of each request, with the hash of its call */
+	GHashTable *copies; /* the number in flight for each call's hash; filled only while `indexed` */
 	bool indexed;
 };
 

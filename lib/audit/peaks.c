@@ -1,4 +1,7 @@
-/* A caller's calendar and rolling peaks. */
+/*
+ * Finds one caller's peak number of requests in a second, ten seconds, a minute, an hour and a day, both in calendar
+ * windows, which are aligned with the clock, and in rolling windows, which may start at any time.
+ */
 #include "audit/scans.h"
 
 static const int64_t window_us[RF_PEAK_WINDOWS] = { RF_SECOND_US, 10 * RF_SECOND_US, RF_MINUTE_US, RF_HOUR_US,
@@ -9,14 +12,17 @@ struct calendar_count {
 	int64_t requests;
 };
 
-/* Without a branch: whether the next request falls in the same second is a toss-up. */
+/* Counts a request in the window `index`. It has no branch, as a change of window is hard to predict. */
 static inline void count_in(struct calendar_count *count, uint64_t index)
 {
 	count->requests = (count->requests & -(int64_t)(index == count->index)) + 1;
 	count->index = index;
 }
 
-/* Counts the rows of one hour, whose seconds it takes from the hour's start. Returns the next row. */
+/*
+ * Counts the rows from `row` that arrive before `end_us`, and returns the first row after them. All lie in the hour
+ * that starts at `hour_us`, so their offsets fit in 32 bits.
+ */
 static size_t count_within_hour(const struct rf_block *block, size_t row, int64_t hour_us, int64_t end_us,
 				int64_t burst_threshold, struct calendar_count *counts, struct rf_caller_peaks *peaks)
 {
@@ -81,8 +87,9 @@ static void count_calendar(const struct rf_block *block, const rf_zone *zone, in
 }
 
 /*
- * Follows the requests at the distance of the peak so far. The peak grows by one exactly when that earlier
- * request is still inside the window, so nothing between the two has to be kept.
+ * A second position in the caller's requests, which lags behind the current request by as many requests as the rolling
+ * peak so far. The peak grows by one exactly when the request at that position is still inside the window, so the
+ * requests between the two need not be kept.
  */
 struct lagging_cursor {
 	rf_cursor *cursor;

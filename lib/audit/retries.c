@@ -1,7 +1,7 @@
 /*
- * How a caller reacts to a refusal. A retry is the same call (method, path and query) sent again within five
- * minutes of its refusal, unless it merely keeps the pace that the call had before, as a poller does, or the
- * caller repeats its admitted calls just as soon.
+ * Finds one caller's retries, and classifies how it reacts to a refusal. A retry is the same call (method, path and
+ * query) sent again within five minutes of its refusal. It is no retry if it only keeps the period that the call had
+ * before, as a poller does, or if the caller repeats its admitted calls just as soon.
  */
 #include "audit/scans.h"
 #include "containers/sort.h"
@@ -17,23 +17,24 @@
 
 struct call {
 	int64_t last_us; /* its latest arrival */
-	bool admitted; /* the latest time */
-	bool refused; /* likewise; the rest counts only then */
-	int64_t period_us; /* from the admitted arrival before to the first refused one; 0 if there was none */
+	bool admitted; /* whether its latest attempt was admitted */
+	bool refused; /* whether it was refused; the members below are valid only then */
+	int64_t period_us; /* from the last admitted attempt to the first refused one; 0 if none was admitted */
 	int64_t first_refused_us, answered_us, retry_after_us;
 	int64_t last_delay_us; /* RF_ABSENT before the first retry */
 };
 
+/* The counts from which one caller's style of retrying is decided. */
 struct evidence {
 	int64_t refusals, immediate, with_retry_after, obeyed;
-	int64_t pairs, growing, shrinking; /* of one call's successive delays */
+	int64_t pairs, growing, shrinking; /* pairs of one call's successive delays */
 	int64_t admissions;
 	int64_t after_refusal[GAP_BINS], after_admission[GAP_BINS]; /* repeats, by gap_bin() */
 };
 
 struct rf_retry_watch {
 	int64_t resolution_us;
-	uint8_t refused_calls[FILTER_BITS / 8]; /* a filter: calls that it lacks need no entry */
+	uint8_t refused_calls[FILTER_BITS / 8]; /* a Bloom filter: only these calls need an entry in `calls` */
 	GHashTable *calls;
 	guint calls_after_cleanup;
 	GArray *delays_us, *recoveries_us;
@@ -95,7 +96,7 @@ static bool is_about(int64_t value_us, int64_t usual_us, int64_t slack_us)
 	return ABS(value_us - usual_us) <= usual_us / 8 + slack_us;
 }
 
-/* On a scale of ratios. Exact in a double, as no gap is longer than the horizon. */
+/* The gap's bin on a logarithmic scale. The double is exact, since the gap is capped at RETRY_WINDOW_US. */
 static int gap_bin(const rf_retry_watch *tracker, int64_t gap_us)
 {
 	int doublings;
@@ -132,7 +133,7 @@ static void track_row(rf_retry_watch *tracker, const struct rf_block *block, siz
 	int64_t now_us = block->arrival_us[row];
 	bool refused = block->logged[row] == RF_LOGGED_REFUSED;
 	struct call *call = recent_call(tracker, block->call_hash[row], now_us);
-	/* A copy that left before the refusal came back is no reaction to it. */
+	/* An attempt that was sent before the refusal came back is not a reaction to that refusal. */
 	if (call->refused && (now_us < call->answered_us || (!refused && now_us == call->last_us)))
 		return;
 	int64_t gap_us = now_us - call->last_us;
@@ -198,7 +199,10 @@ static bool repeats_by_chance(const rf_retry_watch *tracker, int64_t usual_us)
 	       2 * (rf_int128)after_admission * evidence->refusals >= (rf_int128)after_refusal * evidence->admissions;
 }
 
-/* Chance seldom keeps time, but its waits can look irregular, or seem to grow. */
+/*
+ * Drops retries that are only the caller's usual repeats. Such repeats seldom have a fixed delay, but their delays can
+ * look irregular, or seem to grow.
+ */
 static void discount_chance(const rf_retry_watch *tracker, struct rf_caller_retries *retries)
 {
 	bool may_be_chance = retries->style == RF_RETRY_NONE || retries->style == RF_RETRY_BACKOFF ||

@@ -1,4 +1,4 @@
-/* The scans of one caller's requests that make up an audit. Each reads a cursor from its start. */
+/* Declares the scans of one caller's requests that make up an audit. Each expects a cursor that is at its start. */
 #pragma once
 
 #include "audit/audit.h"
@@ -8,14 +8,16 @@
 
 void rf_scan_peaks(rf_cursor *cursor, const rf_zone *zone, int64_t burst_threshold, struct rf_caller_peaks *peaks);
 
-/* Working memory, reused from caller to caller. */
+/* The requests in flight. This is working memory, which one thread reuses from caller to caller. */
 typedef struct rf_in_flight rf_in_flight;
 rf_in_flight *rf_in_flight_new(void);
 void rf_in_flight_free(rf_in_flight *in_flight);
 void rf_scan_load(rf_cursor *cursor, rf_in_flight *in_flight, struct rf_caller_load *load);
 
+/* The working memory of rf_scan_retries(), reused likewise. `resolution_us` is that of the log's time stamps. */
 typedef struct rf_retry_watch rf_retry_watch;
 rf_retry_watch *rf_retry_watch_new(int64_t resolution_us);
 void rf_retry_watch_free(rf_retry_watch *tracker);
+/* Fills `retries`, and adds the time that each refused call took to succeed to `recovery_us`. */
 void rf_scan_retries(rf_cursor *cursor, rf_retry_watch *tracker, struct rf_caller_retries *retries,
 		     struct rf_histogram *recovery_us);

@@ -1,4 +1,7 @@
-/* What lib/input knows beyond rf_input: the facts that the health of the input is judged from. */
+/*
+ * Defines the part of an input that most commands do not need: the facts about its sources from which its health is
+ * checked.
+ */
 #pragma once
 
 #include "duplicates/duplicates.h"
@@ -10,6 +13,6 @@ struct rf_input_details {
 	GPtrArray *sources; /* struct rf_source, by name; skipped and duplicate ones too */
 	rf_shared_identities *shared_identities;
 	GArray *undecided; /* struct rf_undecided */
-	struct rf_tally logged_days; /* requests of the sources by day in UTC, whatever the span */
-	int64_t first_logged_us; /* likewise, the earliest arrival */
+	struct rf_tally logged_days; /* the sources' requests by day in UTC, also outside --since and --until */
+	int64_t first_logged_us; /* the earliest arrival, also outside --since and --until */
 };

@@ -1,4 +1,4 @@
-/* Judges how far an input can be trusted, and holds the checks that need only a few lines. */
+/* Runs all the checks of an input's health, which warn where a log cannot be trusted. The short checks are here too. */
 #include "input/details.h"
 #include "input/internal.h"
 #include "log/format/roles.h"
@@ -30,7 +30,7 @@ static void check_refusals(rf_input *input, struct rf_span span)
 	rf_warn(input->warnings, (struct rf_warning){ RF_WARN_ALREADY_THROTTLED, .count = refused, .whole = requests });
 }
 
-/* Any name is a role of the user's own, and so is a mistyped one. */
+/* --field takes any unknown role as one of the user's own, so a mistyped role would otherwise go unnoticed. */
 static void check_own_roles(rf_input *input, const struct rf_input_request *request)
 {
 	const char *roles[RF_ROLE_CUSTOM + 1] = { 0 };

@@ -1,10 +1,13 @@
-/* Whether the log's callers are the ones that a limit should tell apart. */
+/*
+ * Checks that the log's callers are the clients that a limit should tell apart, and not addresses, proxies or keys that
+ * many clients share.
+ */
 #include "input/details.h"
 #include "input/internal.h"
 
-#define EXAMINED_CALLERS 100 /* the busiest */
+#define EXAMINED_CALLERS 100 /* only the busiest callers are examined */
 #define FEW_PROXIES 5
-#define PROXY_FLEET 16 /* this many are few too, if the log has hardly any other private address */
+#define PROXY_FLEET 16 /* up to this many private addresses may all be proxies; of more, FEW_PROXIES count */
 #define SHARED_LEAST_REQUESTS 20
 #define MANY_USERS 5
 #define MANY_AGENTS 10
@@ -69,7 +72,10 @@ static void check_proxies(rf_input *input, const struct busiest_callers *busiest
 		(struct rf_warning){ RF_WARN_PROXY_ADDRESS, .count = carried, .whole = requests, .items = addresses });
 }
 
-/* The count is only the bound, as a sample can show that there are many but not how many. It is 0 if there are few. */
+/*
+ * The item's `count` is the threshold that was reached, or 0 if none was: a sample shows that there are many users,
+ * agents or addresses, but not how many.
+ */
 static struct rf_warning_item sharing_of(const char *caller, const struct rf_shared_identity *seen)
 {
 	if (seen->users >= MANY_USERS)

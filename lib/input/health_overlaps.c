@@ -1,14 +1,14 @@
 /*
- * Requests that may have been counted twice: equal lines that the search for copies left undecided, and files that hold
- * the same requests in other words or in no order. In the time that those share, each second has an even number of
- * requests, which tells them from the logs of two replicas.
+ * Warns of requests that may have been counted twice: equal lines that the search for duplicates left undecided, and
+ * files that hold the same requests in another format or order. While two such files overlap, every second has an even
+ * number of requests, which is not so for the logs of two replicas.
  */
 #include "input/details.h"
 #include "input/internal.h"
 
-#define LEAST_SECONDS 30 /* with traffic: 9 in 10 of so many are even by chance 4 times in a million */
+#define LEAST_SECONDS 30 /* with traffic; by chance, 9 in 10 of so many are even only 4 times in a million */
 
-/* The seconds with traffic before this one, and those of them with an even count. */
+/* One end of an overlap, with the number of earlier seconds that have traffic, and that have an even count. */
 struct boundary {
 	int64_t second, seconds, even_seconds;
 };
@@ -114,7 +114,7 @@ void rf_health_check_undecided(rf_input *input)
 
 void rf_health_check_overlaps(rf_input *input)
 {
-	/* Those explain an even count. */
+	/* Undecided duplicates would explain even counts, and have a warning of their own. */
 	if (input->details->undecided->len > 0) {
 		rf_health_check_undecided(input);
 		return;

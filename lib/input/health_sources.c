@@ -1,15 +1,15 @@
-/* What was not read: unreadable lines, and files that were skipped or came twice. */
+/* Warns of what was not read: unreadable lines, files that were skipped, and files that repeat another. */
 #include "input/details.h"
 #include "input/internal.h"
 
-/* The sort is stable, so ties stay by name or by day. */
+/* The sort is stable, so items with equal counts stay in order of name or of day. */
 static int by_most_lines(const void *a, const void *b)
 {
 	const struct rf_warning_item *left = a, *right = b;
 	return RF_COMPARE(right->count, left->count);
 }
 
-/* The length of the folder that all sources are in. */
+/* The length of the folder prefix that the names of all sources share. */
 static size_t common_folder_bytes(const GPtrArray *sources)
 {
 	const char *first = ((const struct rf_source *)sources->pdata[0])->name;
@@ -87,7 +87,7 @@ static void check_duplicates(rf_input *input)
 	g_autoptr(GArray) copies = rf_warning_items_new();
 	for (guint index = 0; index < input->details->sources->len; index++) {
 		struct rf_source *source = input->details->sources->pdata[index];
-		/* For an ingest, meeting what the store holds is no surprise. */
+		/* An ingest expects logs that the store already knows, so those get no warning. */
 		if (source->duplicate_of && source->known < 0)
 			rf_add_warning_item(copies, (struct rf_warning_item){ source->name, source->duplicate_of });
 	}

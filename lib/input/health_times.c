@@ -1,4 +1,4 @@
-/* Whether the log's times can be believed, and whether they cover enough. */
+/* Checks that the log's time stamps are plausible, that they cover at least a week, and that they have no gaps. */
 #include "input/details.h"
 #include "input/internal.h"
 #include "input/totals.h"
@@ -6,10 +6,10 @@
 #define HOUR_MINUTES INT64_C(60)
 #define DAY_MINUTES (24 * HOUR_MINUTES)
 #define WEEK_DAYS 7
-#define STRAY_MINUTES (366 * DAY_MINUTES) /* from the rest of the log */
+#define STRAY_MINUTES (366 * DAY_MINUTES) /* requests this far from the rest of the log are strays */
 #define NIGHT_MINUTES (4 * HOUR_MINUTES)
-#define REGULAR_DAY_MINUTES 20 /* with traffic, in a day of a log in which an empty day stands out */
-#define SLOTS 12 /* a stretch of time is busy if nearly all of its slots have traffic */
+#define REGULAR_DAY_MINUTES 20 /* an empty day is a gap only if the mean day has so many minutes with traffic */
+#define SLOTS 12 /* an interval is cut into this many slots, and is busy if BUSY_SLOTS have traffic */
 #define BUSY_SLOTS 10
 #define ROUNDING_LEAST_REQUESTS 10 /* for each minute with traffic; fewer could be one scheduled job */
 #define ONE_STAMP_LEAST_REQUESTS 1000
@@ -75,7 +75,7 @@ static int64_t count_requests(const struct timeline *timeline)
 	return requests;
 }
 
-/* The part with the most requests, where parts are more than a year apart. */
+/* Splits the timeline at each silence of over a year, and returns the part with the most requests. */
 static struct timeline main_part(const struct timeline *whole)
 {
 	struct timeline best = *whole;
@@ -144,7 +144,7 @@ static void check_repeated_stamps(rf_input *input, const struct timeline *timeli
 		hours += hour != last_hour;
 		last_hour = hour;
 	}
-	/* One spike fills one minute too: it takes many, none of them most of the log, to make a pattern. */
+	/* A single spike also puts most requests in one minute, and is no sign of rounded stamps. */
 	for (size_t index = 0; index < timeline->count; index++)
 		if (timeline->minutes[index].sum > summary->requests / 2)
 			return;
@@ -154,10 +154,10 @@ static void check_repeated_stamps(rf_input *input, const struct timeline *timeli
 		check_rounding(input, by_second_of_minute, RF_WARN_ONE_SECOND_OF_MINUTE, RF_SECOND_US);
 }
 
-/* What is usual in a log. */
+/* The pauses that are usual in a log, against which its length and its gaps are measured. */
 struct daily_pattern {
 	int64_t days; /* with traffic */
-	int64_t longest_pause_minutes; /* in minutes, of those under a day */
+	int64_t longest_pause_minutes; /* among the pauses that are shorter than a day */
 	bool pauses_nightly; /* most days have a long pause, as in an office */
 };
 
@@ -224,7 +224,10 @@ static struct interval shifted_by_days(struct interval interval, int64_t days)
 	return (struct interval){ interval.begin + days * DAY_MINUTES, interval.end + days * DAY_MINUTES };
 }
 
-/* Whether these hours are busy on most days around. With no such day, the hours on both sides decide. */
+/*
+ * Whether the hours of the silence are busy on most days within a week of it. If the log has no such day, the hours
+ * just before and after the silence must both be busy.
+ */
 static bool is_usually_busy(const struct timeline *timeline, struct interval silence)
 {
 	int compared = 0, busy = 0;

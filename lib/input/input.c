@@ -1,3 +1,7 @@
+/*
+ * Opens an input: loads logs or a store, seals the trace, adds up the sources' counts and checks their health. It also
+ * looks up callers by name.
+ */
 #include "input/details.h"
 #include "input/internal.h"
 #include "input/totals.h"
@@ -23,7 +27,7 @@ static bool fail_empty(const rf_input *input, GError **error)
 	return false;
 }
 
-/* One month of a year's logs is not to be judged by the files of the others. */
+/* Drops the sources that lie wholly outside the trace, so that their faults raise no warning about it. */
 static void forget_sources_outside(GPtrArray *sources, const struct rf_trace_summary *summary)
 {
 	for (guint i = sources->len; i-- > 0;) {
@@ -48,8 +52,9 @@ static void count_logged_days(struct rf_input_details *details)
 }
 
 /*
- * Only the days of the trace count. An unreadable line has no time, and goes with the request before it; but where
- * days with no request lead up to the trace, it may be one of theirs.
+ * Adds the source's lines on the days of the trace. An unreadable line has no time, and is counted on the day of the
+ * request before it. If only days with no request lie between that day and the trace, the line may belong to the trace,
+ * so it is kept.
  */
 static void add_lines(rf_input *input, struct rf_source *source)
 {
@@ -66,7 +71,7 @@ static void add_lines(rf_input *input, struct rf_source *source)
 				       (i + 1 == source->days->len || day[1].day >= MAX(first_day, day->day + 2));
 		int64_t unreadable = may_be_in_trace ? 0 : day->unreadable;
 		input->unreadable -= unreadable;
-		/* A store knows of these copies, but a reading of logs does not. */
+		/* Only a store counts the duplicates outside the span, and it must agree with the logs. */
 		source->duplicates -= day->duplicates;
 		input->lines -= day->requests + unreadable;
 	}

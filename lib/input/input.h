@@ -1,4 +1,7 @@
-/* Opens logs or a store as one trace, and says what was read and how far it can be trusted. */
+/*
+ * Declares a command's input: logs or a store, opened as one trace, with counts of what was read and warnings about how
+ * far it can be trusted.
+ */
 #pragma once
 
 #include "base/calendar.h"
@@ -33,12 +36,12 @@ typedef struct rf_input {
 } rf_input;
 
 rf_input *rf_input_open(const struct rf_input_request *request, GError **error);
-/* Makes the input's trace, unsealed, and lists its sources. */
+/* A function that makes the input's trace, unsealed, and lists its sources in `details`. */
 typedef bool rf_input_filler(void *context, rf_input *input, const struct rf_input_request *request, GError **error);
-/* The same from any other origin, such as shards. */
+/* Like rf_input_open(), but `fill` supplies the requests, for example from shards. */
 rf_input *rf_input_open_by(const struct rf_input_request *request, rf_input_filler *fill, void *context,
 			   GError **error);
-/* Reads log files into `input` as rf_input_filler does, and drops the copies. */
+/* Reads log files into `input` as an rf_input_filler does, and drops the duplicate requests. */
 bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request, const GPtrArray *files,
 			GError **error);
 /* An input with no trace yet. */
@@ -48,11 +51,16 @@ rf_trace *rf_input_trace_new(const struct rf_input_request *request);
 void rf_input_free(rf_input *input);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_input, rf_input_free)
 
-/* The caller with this real name, masked or not, else with its other Unicode form; RF_NO_NAME if it sent nothing. */
+/*
+ * Finds a caller by its real name, even if callers are masked or the log has the name in another Unicode normal form.
+ * Returns RF_NO_NAME if it sent nothing.
+ */
 uint32_t rf_input_find_caller(const rf_input *input, const char *name);
-/* Whether an rf_input masks its callers, or got this real name as a token and keeps only its fingerprint. */
+/* Whether `input`, an rf_input, keeps only a fingerprint of this name: it masks all callers, or the name is a token. */
 bool rf_input_hides_caller(const void *input, const char *name);
-/* The last moment before `time_us` of a UTC day on which the sources have requests, in the span or not; else INT64_MIN.
+/*
+ * The latest moment before `time_us` that lies in a UTC day on which the sources have requests, even outside --since
+ * and --until. Returns INT64_MIN if there is none.
  */
 int64_t rf_input_earlier_us(const rf_input *input, int64_t time_us);
 /* The unmapped fields that look useful in the source with most requests, each as --field takes it; ends in NULL. */

@@ -6,11 +6,11 @@
 struct loading {
 	rf_input *input;
 	const struct rf_input_request *request;
-	rf_fields omitted_fields; /* for as long as no log has durations */
+	rf_fields omitted_fields; /* the request's `timed_fields`, until a log turns out to have durations */
 	_Atomic bool found_durations;
 };
 
-/* RF_WITH(CUSTOM) becomes the columns that the user's own fields take. */
+/* The columns to read. RF_WITH(CUSTOM) is replaced by one column for each of the user's own fields. */
 static rf_fields wanted_fields(const struct rf_input_request *request)
 {
 	rf_fields fields = (request->fields & (RF_WITH(CUSTOM) - 1)) | RF_DUPLICATE_FIELDS;
@@ -67,6 +67,7 @@ static bool has_pipe(const GPtrArray *files)
 	return false;
 }
 
+/* If a log has durations after all, the logs are read again with every field. A pipe cannot be, so it omits none. */
 bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request, const GPtrArray *files, GError **error)
 {
 	struct loading loading = { input, request, has_pipe(files) ? 0 : request->timed_fields };

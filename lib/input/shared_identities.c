@@ -1,3 +1,7 @@
+/*
+ * Counts what stands behind each caller by keeping a set of observations. An observation says that a caller had a
+ * certain user, user agent or address on a certain day.
+ */
 #include "input/shared_identities.h"
 
 #include "log/text/address.h"
@@ -6,7 +10,7 @@
 #include <stdatomic.h>
 #include <xxhash.h>
 
-/* A sighting is a key of the tally: from the top, a hash of the caller, the day, the kind and what was seen. */
+/* An observation is a 64-bit key. From the top, it has the caller's hash, the day, the kind and the value's hash. */
 #define VALUE_BITS 16
 #define KIND_BITS 2
 #define DAY_BITS 12
@@ -18,8 +22,8 @@ enum kind { USER, AGENT, ADDRESS, PRIVATE };
 
 struct rf_shared_identities {
 	pthread_mutex_t lock;
-	struct rf_tally observations; /* only the keys count */
-	_Atomic int64_t recent[1 << RECENT_BITS]; /* some keys that are in it: most sightings need no lock */
+	struct rf_tally observations; /* used as a set: only the keys matter */
+	_Atomic int64_t recent[1 << RECENT_BITS]; /* a cache of keys in the set, which need not be added again */
 };
 
 struct batch {
@@ -113,12 +117,12 @@ void rf_shared_identities_add(rf_shared_identities *identities, const rf_names *
 		add_samples(identities, callers, block, samples.items + done, MIN(BATCH_SAMPLES, samples.count - done));
 }
 
-/* Sightings come in the order of their keys, so those of one caller, day and kind are a run. */
+/* Observations are visited in order of key, so those of one caller, day and kind form a run. */
 struct search {
 	const int64_t *hashes;
 	size_t count;
 	struct rf_shared_identity *found;
-	struct rf_shared_identity *current; /* of the current caller, if it is sought */
+	struct rf_shared_identity *current; /* the entry of `found` for the current caller, or NULL */
 	int64_t caller, run, run_length;
 };
 

@@ -18,7 +18,7 @@ static rf_store_report *report_new(const char *path, struct rf_holdings held, st
 	return report;
 }
 
-/* The report's input shares the ingest's sources. What the store already had counts for nothing. */
+/* Adds up the logs that the ingest read. The report's input shares the ingest's arrays, and does not copy them. */
 static void count_logs(rf_store_report *report)
 {
 	const rf_ingested *ingested = report->ingested;

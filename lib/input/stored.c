@@ -1,3 +1,4 @@
+/* Loads a store's requests into an input's trace, in several threads, with the same result as reading the logs. */
 #include "input/stored.h"
 
 #include "base/parallel.h"
@@ -57,7 +58,7 @@ static rf_fields compared_fields(const rf_scan *scan)
 	return RF_WITH(SIGNATURE) | rf_caller_if_comparable(records);
 }
 
-/* An ingest has dropped the copies. The search for stretches runs again, to find what is undecided. */
+/* The ingest has dropped the duplicates. The search for them runs again only to list the undecided ones. */
 static bool load_trace(rf_input *input, const struct rf_input_request *request, rf_scan *scan, GError **error)
 {
 	const rf_fields searched = RF_WITH(SIGNATURE);
@@ -69,7 +70,7 @@ static bool load_trace(rf_input *input, const struct rf_input_request *request, 
 	g_autoptr(GPtrArray) scanners = g_ptr_array_new_with_free_func((GDestroyNotify)rf_scanner_free);
 	while (scanners->len < MIN(request->resources.threads, scan->inventory->blocks->len))
 		g_ptr_array_add(scanners, rf_scanner_new(scan));
-	/* Durations settle ties. */
+	/* Durations are always read, since they order the requests that arrive at the same time. */
 	rf_parallel(scanners->len, load_blocks,
 		    &(struct loading){ input, scan, request->fields | searched | RF_WITH(DURATION), scanners });
 	for (guint worker = 0; worker < scanners->len; worker++)

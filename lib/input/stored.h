@@ -1,4 +1,4 @@
-/* A store as a command's input. */
+/* Declares the warning about a damaged store, for commands that read a store without opening it as an input. */
 #pragma once
 
 #include "input/input.h"

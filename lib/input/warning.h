@@ -1,6 +1,6 @@
 /*
- * Warnings about the input, as plain data: a kind, and the figures behind it. docs/health.md gives the rule of each,
- * and present/input/warnings.c its code and its sentence.
+ * Defines the warnings about an input as plain data: a kind, and the figures behind it. docs/health.md gives the rule
+ * of each, and present/input/warnings.c its code and its sentence.
  */
 #pragma once
 
@@ -59,7 +59,7 @@ enum rf_warning_kind {
 	RF_WARNING_KINDS
 };
 
-/* What there are many of, behind a caller that several clients seem to share. */
+/* What was seen in large numbers behind a caller that several clients seem to share. */
 enum rf_sharing_evidence { RF_MANY_USERS, RF_MANY_AGENTS, RF_MANY_ADDRESSES };
 
 /* One of the files, days, callers or spans that a warning lists. */
@@ -78,11 +78,11 @@ struct rf_warning {
 	GArray *items, *days; /* struct rf_warning_item, from rf_warning_items_new(); each may be NULL */
 };
 
-/* An array of struct rf_warning, which frees them when it goes. */
+/* Returns an empty array of struct rf_warning, which owns its entries. */
 GArray *rf_warnings_new(void);
 /* Copies the warning's strings, and takes over its arrays. */
 void rf_warn(GArray *warnings, struct rf_warning warning);
-/* The same for a warning with no items, unless an equal one is there already. */
+/* Like rf_warn(), for a warning with no items, but does nothing if the array has an equal one. */
 void rf_warn_once(GArray *warnings, struct rf_warning warning);
 bool rf_has_warning(const GArray *warnings, enum rf_warning_kind kind);
 void rf_remove_warnings(GArray *warnings, enum rf_warning_kind kind);

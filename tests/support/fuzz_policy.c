@@ -1,4 +1,7 @@
-/* Policies and SPECs. One that is accepted must read back as it is written, and replay a log of extremes. */
+/*
+ * Fuzzes policy files and SPECs, the one-line form that --limit takes. A policy that is accepted must read back as it
+ * was written, and must replay a log of extreme values.
+ */
 #include "present/policy/policy.h"
 #include "present/replay/outcome.h"
 #include "replay/engine/replay.h"
@@ -53,7 +56,7 @@ void fuzz_expect_readable(const rf_policy *policy)
 	g_assert_cmpstr(second, ==, third);
 }
 
-/* A policy that names a callers file would be a test of this machine's files. */
+/* A policy that names a callers file is skipped, since its result would depend on the file system. */
 static bool names_a_file(const char *text)
 {
 	g_autoptr(rf_yaml) root = rf_yaml_parse(rf_str_of(text), "fuzzed.yaml", NULL);
@@ -74,7 +77,7 @@ bool fuzz_policy(struct rf_str bytes)
 	return true;
 }
 
-/* The value of --limit, and on a second line that of --clients. */
+/* The first line of `bytes` is the value of --limit, and the second that of --clients. */
 bool fuzz_spec(struct rf_str bytes)
 {
 	g_autoptr(GError) error = NULL;

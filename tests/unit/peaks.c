@@ -1,4 +1,4 @@
-/* Peaks and concurrency equal a plain count, also across blocks and on disk. */
+/* Tests that an audit's peaks and concurrency equal a naive count, also across blocks and with the trace on disk. */
 #include "audit/audit.h"
 
 #define REQUESTS 20000

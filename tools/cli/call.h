@@ -1,4 +1,4 @@
-/* One run of a command, from its arguments to its exit code. Commands see only command.h. */
+/* Defines a call: one run of a command, from its arguments to its exit code. Most commands need only command.h. */
 #pragma once
 
 #include "cli/command.h"
@@ -17,7 +17,7 @@ struct rf_call {
 	const struct rf_output_format *output_format;
 	int64_t top;
 	rf_output *output; /* standard output or -o */
-	GPtrArray *outputs; /* that one, and those of rf_call_create() */
+	GPtrArray *outputs; /* `output`, and the files of rf_call_create() */
 	GPtrArray *protected_paths;
 
 	rf_step *step; /* set where the command runs as one step over shards */
@@ -39,7 +39,7 @@ bool rf_call_parse(rf_call *call, const char *const *arguments, GError **error);
 /* Returns `data`, which may be NULL. The call frees the latest first, so `data` may borrow from earlier entries. */
 void *rf_call_own(rf_call *call, void *data, GDestroyNotify free_data);
 
-/* What messages shorten, since standard error lands in the log of a job; NULL where they show everything. */
+/* The secrets to shorten on standard error, which may end up in a job's log; NULL if they are shown in full. */
 const rf_secrets *rf_call_message_secrets(const rf_call *call);
-/* A message on standard error, wrapped and harmless. The label may be empty. */
+/* Prints a message on standard error, wrapped and with control characters escaped. The label may be empty. */
 void rf_print_message(const char *label, enum rf_tone tone, const char *message);

@@ -1,4 +1,4 @@
-/* From the shared flags to an open input. */
+/* Turns the flags that all log-reading commands share into an input request, and opens the input. */
 #include "base/parallel.h"
 #include "cli/call.h"
 

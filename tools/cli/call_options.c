@@ -1,4 +1,4 @@
-/* From the command line to a call, and the values of its options. */
+/* Parses a command's arguments with getopt_long(), and gives the command the values of its options. */
 #include "cli/call.h"
 #include "cli/commands.h"
 
@@ -112,7 +112,7 @@ bool rf_call_parse(rf_call *call, const char *const *arguments, GError **error)
 	for (int at = 1, found; (found = getopt_long(count, words, letters->str, names, NULL)) != -1; at = optind)
 		if (!take_found(call, found, words[at], words[at + 1], error))
 			return false;
-	/* Those after "--". */
+	/* The words after "--" are all operands. */
 	for (int at = optind; at < count; at++)
 		if (!take_operand(call, words[at], error))
 			return false;

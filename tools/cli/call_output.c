@@ -1,4 +1,4 @@
-/* Running a call, and all that it writes. */
+/* Runs a call, and writes its result, its further output files and its messages. */
 #include "cli/call.h"
 #include "cli/commands.h"
 #include "cli/screen.h"
@@ -133,7 +133,7 @@ bool rf_call_print(rf_call *call, rf_node *result, GError **error)
 	if (call->input)
 		rf_describe_input(call->input, about_input);
 
-	/* In a pull request the verdict leads. Elsewhere, what was read does. */
+	/* Output for sharing, as in a pull request, opens with the result. Other output opens with what was read. */
 	g_autoptr(GPtrArray) children = g_ptr_array_new();
 	g_ptr_array_extend(children, (passed_around ? result : preamble)->children, NULL, NULL);
 	g_ptr_array_extend(children, (passed_around ? preamble : result)->children, NULL, NULL);

@@ -1,4 +1,7 @@
-/* What a command is, and the services that the program gives it. One table yields parsing, help and the manual. */
+/*
+ * Defines a command of the program, and the services that it gets from its call, which is one run of the command. A
+ * command's table of options drives its parsing, its help, the man page and shell completion.
+ */
 #pragma once
 
 #include "input/input.h"
@@ -34,7 +37,7 @@ struct rf_command {
 	bool reads_logs; /* takes the input flags, --since, --until, --threads and --memory */
 	bool runs_in_ci; /* its plain text lands in a job's log, so it shortens keys unless it goes to a terminal */
 	bool prints_result; /* takes --json, --csv, --markdown, --top and --show-keys; all take -o */
-	bool plumbing; /* for other programs: listed apart */
+	bool plumbing; /* meant for other programs, so the help lists it apart */
 	enum rf_exit (*run)(rf_call *call, GError **error);
 };
 
@@ -55,7 +58,7 @@ bool rf_call_count(const rf_call *call, const char *name, int64_t least, int64_t
 bool rf_call_duration(const rf_call *call, const char *name, int64_t *duration_us, GError **error);
 bool rf_call_share(const rf_call *call, const char *name, struct rf_share *share, GError **error);
 bool rf_call_factor(const rf_call *call, const char *name, struct rf_share *factor, GError **error);
-/* Puts the flag before an error that its value caused. Returns false. */
+/* Prefixes the error with the flag whose value caused it. Returns false. */
 bool rf_blame_option(const char *name, GError **error);
 
 /*
@@ -64,37 +67,37 @@ bool rf_blame_option(const char *name, GError **error);
  */
 struct rf_input_request *rf_call_input_request(rf_call *call, const rf_log_settings *policy_input, rf_fields fields,
 					       GError **error);
-/* Opens it, with progress on a terminal. The call owns the input. */
+/* Opens the request, with a progress bar on a terminal. The call owns the input. */
 rf_input *rf_call_open(rf_call *call, const struct rf_input_request *request, GError **error);
-/* Both steps at once. */
+/* rf_call_input_request(), and then rf_call_open(). */
 rf_input *rf_call_read(rf_call *call, const rf_log_settings *policy_input, rf_fields fields, GError **error);
 
 /*
- * Prints `version`, `input` (if logs were opened) and then the result, in the form that the flags ask for, to
- * standard output or -o. The input's warnings go to standard error.
+ * Prints `version`, `input` (if logs were opened) and the result to standard output or -o, in the format that the flags
+ * ask for. The input's warnings go to standard error when the command ends.
  */
 bool rf_call_print(rf_call *call, rf_node *result, GError **error);
-/* For a command whose output is a file's text. */
+/* Prints plain text in place of a result, for a command whose output is the text of a file. */
 bool rf_call_print_text(rf_call *call, const char *text, GError **error);
-/* A line on standard error, safe for a terminal. */
+/* Prints a line on standard error, with control characters escaped. */
 void rf_call_tell(const rf_call *call, enum rf_tone tone, const char *format, ...) G_GNUC_PRINTF(3, 4);
 #define rf_call_warn(call, ...) rf_call_tell(call, RF_CAUTION, __VA_ARGS__)
 /* Prints the warnings of an input that the call did not open itself. */
 void rf_call_warn_of(const rf_call *call, const rf_input *input);
 
 /*
- * A further output file. It appears, whole, only if the command ends without an error, and it never replaces a
+ * Opens a further output file. It appears, whole, only if the command ends without an error, and it never replaces a
  * file that the command reads. The call closes it and reports a failed write.
  */
 FILE *rf_call_create(rf_call *call, const char *path, GError **error);
-/* Shields a file that the command reads but no argument names, such as a policy's callers file, from its outputs. */
+/* Keeps the outputs from replacing a file that is read but that no argument names, such as a callers file. */
 void rf_call_protect(rf_call *call, const char *path);
 
-/* For a command that renders by itself. The form is NULL unless a flag, or the name given to -o, asks for one. */
+/* For a command that renders by itself. The format is NULL unless a flag, or the name given to -o, asks for one. */
 const struct rf_output_format *rf_call_form(const rf_call *call);
 bool rf_call_is_terminal(const rf_call *call); /* of its output */
 FILE *rf_call_output(const rf_call *call); /* standard output or -o; the call closes it */
-/* What the call knows of secrets, for a command that opens no input and must add to it. */
+/* The names that output must shorten, for a command that opens no input and has to add some itself. */
 rf_secrets *rf_call_secrets(const rf_call *call);
-/* The options for a form that is `passed_around`, and so shortens keys, or for one that is not. */
+/* The options for rendering. Output that is `passed_around` shortens API keys, unless --show-keys is given. */
 struct rf_render_options rf_call_render_options(const rf_call *call, bool passed_around);

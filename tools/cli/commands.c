@@ -1,3 +1,4 @@
+/* Lists the commands and the options that they share, and puts together the options of each command. */
 #include "cli/commands.h"
 
 #include <string.h>

@@ -1,4 +1,4 @@
-/* The list of commands, and the options that each takes. */
+/* Declares the list of commands, the options that each takes, and their help. */
 #pragma once
 
 #include "cli/command.h"
@@ -10,18 +10,18 @@
 
 /* Every command, in the order of the help; ends in NULL. */
 extern const struct rf_command *const rf_commands[];
-/* A mistyped name gets the nearest one in its error. */
+/* Finds a command. For a mistyped name, the error suggests the nearest one. */
 const struct rf_command *rf_command_find(const char *name, GError **error);
 
 enum rf_option_group { RF_OPTIONS_OWN, RF_OPTIONS_INPUT, RF_OPTIONS_OUTPUT, RF_OPTION_GROUPS };
 
-/* As struct rf_option. A shared option gives way to one of the command's own that has its name. */
+/* Each returns an array of struct rf_option. A command's own option replaces a shared one of the same name. */
 GArray *rf_option_group(const struct rf_command *command, enum rf_option_group group);
 GArray *rf_all_options(const struct rf_command *command);
 const char *rf_option_group_title(enum rf_option_group group);
 const struct rf_option *rf_option_find(const GArray *options, const char *name);
 bool rf_option_names_file(const struct rf_option *option);
 
-/* For a terminal of `width` cells. */
+/* Each wraps its text for a terminal of `width` cells, or 0 if that is unknown. Free it with g_free(). */
 char *rf_program_help_text(size_t width);
 char *rf_command_help_text(const struct rf_command *command, size_t width);

@@ -1,3 +1,4 @@
+/* The program's entry point: finds the command, runs it, and prints its error. */
 #include "cli/call.h"
 #include "cli/commands.h"
 #include "cli/screen.h"
@@ -6,9 +7,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define ERROR_END_BYTES ((size_t)1000) /* of a longer error, so much of each end is shown */
+#define ERROR_END_BYTES ((size_t)1000) /* a long error is cut down to this much of each end */
 
-/* The command that a word stands for, where it is typed as other programs take it. */
+/* Maps the customary flags --version and --help, and their short forms, to the commands of those names. */
 static const char *command_name(const char *word)
 {
 	if (g_str_equal(word, "--version") || g_str_equal(word, "-V") || g_str_equal(word, "-v"))
@@ -16,7 +17,7 @@ static const char *command_name(const char *word)
 	return g_str_equal(word, "--help") || g_str_equal(word, "-h") ? "help" : word;
 }
 
-/* The bytes of the file that opens the message, if the user typed its name: it must stay fit to jump to. */
+/* The length of the file name that opens the message, if the user typed it. Editors need that name unshortened. */
 static size_t typed_file_bytes(const char *message, const char *const *words)
 {
 	size_t most_bytes = 0;
@@ -30,7 +31,7 @@ static size_t typed_file_bytes(const char *message, const char *const *words)
 	return most_bytes;
 }
 
-/* An error may quote a policy, a log or a flag. */
+/* Shortens the API keys in an error, which may quote a policy, a log or a flag. */
 static void shorten_secrets(GError *error, const char *const *words, const rf_call *call)
 {
 	if (call ? !rf_call_message_secrets(call) : isatty(STDERR_FILENO))
@@ -51,7 +52,9 @@ static enum rf_exit run(const char *const *words, GError **error)
 	return code;
 }
 
-/* GLib treats a failed allocation as fatal, and so does the library. Any thread may come here, with no room to spare.
+/*
+ * Exits with a plain message when GLib or the library fails to allocate memory, which both treat as fatal. Any thread
+ * may get here, and must not allocate.
  */
 static void on_log(const char *domain, GLogLevelFlags level, const char *message, void *context)
 {
@@ -63,7 +66,10 @@ static void on_log(const char *domain, GLogLevelFlags level, const char *message
 	g_log_default_handler(domain, level, message, context);
 }
 
-/* Else an output file could take a closed one's number, and get the warnings. Using one still fails. */
+/*
+ * Opens /dev/null on each closed standard descriptor, or an output file could take its number and get the warnings. It
+ * is opened in the wrong direction, so that using the descriptor still fails.
+ */
 static void reserve_standard_descriptors(void)
 {
 	for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
@@ -73,7 +79,7 @@ static void reserve_standard_descriptors(void)
 
 static void print_error(const GError *error)
 {
-	/* It may quote a value that is a whole file. */
+	/* The message may quote a value that is as long as a whole file. */
 	g_autoptr(GString) message = g_string_new(error->message);
 	if (message->len > 2 * ERROR_END_BYTES) {
 		g_string_erase(message, ERROR_END_BYTES, (gssize)(message->len - 2 * ERROR_END_BYTES));
@@ -91,7 +97,7 @@ int main(int argc, char **argv)
 		(void)fputs(help, stderr);
 		return RF_EXIT_ERROR;
 	}
-	/* A closed pipe and a file size limit then show as failed writes, and leave no draft behind. */
+	/* A closed pipe and a file size limit then show as failed writes, and leave no temporary file behind. */
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
 	reserve_standard_descriptors();

@@ -1,3 +1,4 @@
+/* Implements outputs. A file is replaced atomically, by renaming a temporary file in the same folder. */
 #include "cli/output.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@
 struct rf_output {
 	char *path; /* as typed */
 	char *target; /* the regular file to make, with links resolved; NULL for a stream */
-	char *temporary_path; /* the name that the file has until it is committed */
+	char *temporary_path; /* the file's name until it is committed */
 	bool temporary_exists;
 	int descriptor;
 	FILE *stream;
@@ -37,7 +38,7 @@ static bool fail_to_write(const rf_output *output, int cause, GError **error)
 			  "cannot write: %s%s", g_strerror(cause), remedy);
 }
 
-/* A plain FILE remembers that a write failed, but not why. */
+/* The stream's write function. It keeps the first errno, since a plain FILE remembers only that a write failed. */
 static ssize_t write_all(void *context, const char *bytes, size_t count)
 {
 	rf_output *output = context;
@@ -53,7 +54,7 @@ static ssize_t write_all(void *context, const char *bytes, size_t count)
 	return output->first_errno ? 0 : (ssize_t)count;
 }
 
-/* NULL, with errno set, if its folder does not exist. */
+/* The absolute path with links resolved, even if the file is new; NULL, with errno set, if its folder is missing. */
 static char *resolve(const char *path)
 {
 	char *resolved = realpath(path, NULL);
@@ -69,7 +70,7 @@ static char *resolve(const char *path)
 	return resolved_folder ? g_build_filename(resolved_folder, name, NULL) : NULL;
 }
 
-/* A file with no name leaves nothing behind after a kill. Not every file system has them. */
+/* Prefers O_TMPFILE, which leaves nothing behind if the process is killed, but which not every file system has. */
 static int open_temporary(rf_output *output, const struct stat *replaced)
 {
 	output->target = resolve(output->path);

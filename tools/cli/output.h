@@ -1,6 +1,7 @@
 /*
- * Somewhere to write. A regular file is written apart, and takes its name only when it is committed. Standard
- * output ("-"), a device or a pipe is written as it is; if its reader leaves early, that is no error.
+ * Declares an output: a file or a stream that a command writes. A regular file is written as a temporary file, and gets
+ * its name only when it is committed. Standard output ("-"), a device or a pipe is written directly; if its reader
+ * leaves early, that is no error.
  */
 #pragma once
 

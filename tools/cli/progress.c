@@ -1,3 +1,4 @@
+/* Draws the progress bar on one line of the terminal, with the speed of reading and the time that is left. */
 #include "cli/progress.h"
 
 #include "base/units.h"

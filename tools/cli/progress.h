@@ -1,4 +1,4 @@
-/* The progress bar on standard error. Quick work shows none. */
+/* Declares the progress bar that standard error shows while logs are read. A quick read shows none. */
 #pragma once
 
 #include <stdint.h>

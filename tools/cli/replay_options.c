@@ -1,3 +1,7 @@
+/*
+ * Turns the shared replay flags into a policy, a demand and scenarios. A scenario is a demand together with the
+ * clients' behaviour and the gateway's replicas.
+ */
 #include "cli/replay_options.h"
 
 #include "policy/masking.h"
@@ -33,7 +37,7 @@ const struct rf_option rf_scenario_options[] = {
 
 void rf_call_mask_policy(const rf_call *call, rf_policy *policy)
 {
-	/* Flags may have added names since it was loaded. */
+	/* Flags may have added callers to the policy since it was loaded. */
 	rf_policy_list_callers(policy, call->secrets);
 	if (call->command->reads_logs)
 		rf_policy_mask(policy, rf_call_has(call, "mask-callers") || rf_log_settings_masked(policy->input));
@@ -100,7 +104,7 @@ bool rf_call_demand(const rf_call *call, struct rf_demand *demand, GError **erro
 	return true;
 }
 
-/* Errors about the node then name the flag. */
+/* Adds a flag's value as a YAML node whose file name is the flag, so that errors about the node name the flag. */
 static rf_yaml *add_flag(rf_yaml *parent, const char *key, const char *flag, const char *value)
 {
 	g_autofree char *source = g_strconcat("--", flag, NULL);

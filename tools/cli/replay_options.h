@@ -1,4 +1,4 @@
-/* The flags that the commands which replay a policy share. */
+/* Declares the flags that are shared by the commands that replay a policy, and the functions that read them. */
 #pragma once
 
 #include "cli/command.h"
@@ -26,7 +26,7 @@ struct rf_named_scenario {
 
 /* One for each --clients and each number of --replicas, and at least one. The array owns what they point to. */
 GArray *rf_call_scenarios(const rf_call *call, GError **error);
-/* The same for a command that takes just one: more are an error. */
+/* Like rf_call_scenarios(), for a command that takes only one scenario: more are an error. */
 GArray *rf_call_scenario(const rf_call *call, GError **error);
 
 static inline const struct rf_scenario *rf_scenario_at(const GArray *scenarios, size_t index)

@@ -1,3 +1,4 @@
+/* Finds a terminal's width and colour support, from the device and from COLUMNS, TERM and NO_COLOR. */
 #include "cli/screen.h"
 
 #include <glib.h>

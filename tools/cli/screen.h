@@ -1,4 +1,4 @@
-/* What stands behind a file descriptor, as far as layout and colour go. */
+/* Describes the terminal behind a file descriptor, if there is one: its width, and whether it takes colour. */
 #pragma once
 
 #include <stdbool.h>

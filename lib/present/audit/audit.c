@@ -1,4 +1,6 @@
-/* An audit as a result. */
+/*
+ * Describes an audit in four sections: all callers together, the busiest callers, the bursts and the logged refusals.
+ */
 #include "present/audit/columns.h"
 
 static bool has_fields(const rf_audit *audit, rf_fields fields)

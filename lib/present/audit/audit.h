@@ -1,8 +1,8 @@
-/* The result of `audit`. */
+/* Declares the function that turns an audit into the result of `ratefit audit`. */
 #pragma once
 
 #include "audit/audit.h"
 #include "result/tree.h"
 
-/* It borrows the audit. */
+/* The result borrows from the audit, which must outlive it. */
 rf_node *rf_describe_audit(const rf_audit *audit);

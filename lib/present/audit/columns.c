@@ -1,3 +1,4 @@
+/* Lists every per-caller column of an audit, and chooses the columns that each table shows. */
 #include "present/audit/columns.h"
 
 static const struct rf_trace_summary *summary_of(const rf_audit *audit)
@@ -74,9 +75,9 @@ static struct rf_value not_measurable(G_GNUC_UNUSED const struct rf_column *colu
 
 static const struct audit_column {
 	struct rf_column column;
-	unsigned views; /* in which people see it */
+	unsigned views; /* enum rf_audit_view: the tables in which people see the column */
 	rf_fields needs;
-	int64_t least_span_us; /* in a shorter log it would only repeat the total */
+	int64_t least_span_us; /* in a shorter log, the column would only repeat the total */
 	bool needs_bursts;
 } audit_columns[] = {
 	{ { "caller", "Caller", RF_CALLER, NAME, derived }, BUSIEST | BURSTIEST | RETRIES },

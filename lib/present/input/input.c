@@ -1,4 +1,4 @@
-/* The `input` object of every result: what was read, how, and what was not. */
+/* Builds the `input` object of a result, which says what was read, in which formats, and what was left out. */
 #include "present/input/input.h"
 
 #include "input/totals.h"

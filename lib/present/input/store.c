@@ -35,7 +35,7 @@ static void add_holdings(const rf_store_report *report, rf_node *result)
 		       rf_minute_words(NULL, held.last_us).text, size);
 }
 
-/* Like other commands' `input`, but with no trace behind it. */
+/* Fills an `input` object like that of other commands, from the report, since an ingest builds no trace. */
 static void add_input(const rf_store_report *report, rf_node *input)
 {
 	rf_add(input, "lines", NULL, rf_count(report->input->lines));

@@ -169,8 +169,8 @@ static char *unreadable_message(const struct rf_source_totals *totals, const str
 
 /* The pieces that several sentences have. */
 struct phrases {
-	const char *share; /* of the requests */
-	const char *list; /* of the items */
+	const char *share; /* "12 of 80 requests (15%)" */
+	const char *list; /* the warning's items, as append_list() writes them */
 	const char *span_in_utc;
 };
 

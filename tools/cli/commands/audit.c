@@ -1,3 +1,4 @@
+/* Implements `ratefit audit`, which shows each caller's peaks, bursts and retries. */
 #include "present/audit/audit.h"
 #include "cli/replay_options.h"
 

@@ -1,4 +1,4 @@
-/* `ratefit completion`: scripts for the shells, from the same tables as --help. */
+/* Implements `ratefit completion`, which writes scripts for bash and zsh from the same tables as --help. */
 #include "cli/commands.h"
 #include "gateway/gateway.h"
 #include "log/format/formats.h"
@@ -23,7 +23,7 @@ static void add_commands(GString *words)
 		add_word(words, rf_commands[i]->name);
 }
 
-/* What its first operand may be, between spaces; empty if that is a file. */
+/* The words that the command's first operand may be, separated by spaces; empty if it is a file. */
 static char *operand_choices(const struct rf_command *command)
 {
 	GString *words = g_string_new(NULL);
@@ -38,7 +38,7 @@ static char *operand_choices(const struct rf_command *command)
 	return g_string_free(words, false);
 }
 
-/* Likewise for an option's value. */
+/* The words that an option's value may be, in the same form. */
 static char *value_choices(const struct rf_option *option)
 {
 	GString *words = g_string_new(NULL);
@@ -51,7 +51,7 @@ static char *value_choices(const struct rf_option *option)
 	return g_string_free(words, false);
 }
 
-/* A branch for "COMMAND PREVIOUS-WORD THIS-WORD". */
+/* Appends a branch of the script's `case`, which matches "COMMAND PREVIOUS-WORD THIS-WORD". */
 static void append_bash_case(GString *script, const struct rf_command *command, const char *previous, const char *word,
 			     const char *choices)
 {
@@ -89,7 +89,7 @@ static void write_bash(GString *script)
 				"complete -o default -F _ratefit ratefit\n");
 }
 
-/* These characters part the fields of a zsh specification. */
+/* Appends text, and escapes the characters that separate the fields of a zsh option specification. */
 static void append_zsh_field(GString *spec, const char *text)
 {
 	for (; *text; text++) {

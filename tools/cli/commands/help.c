@@ -1,4 +1,4 @@
-/* `ratefit help`, and the text of every --help. */
+/* Implements `ratefit help`, which prints the list of commands or the help of one command. */
 #include "cli/commands.h"
 
 static enum rf_exit run(rf_call *call, GError **error)

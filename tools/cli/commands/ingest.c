@@ -1,3 +1,4 @@
+/* Implements `ratefit ingest`, which adds the requests of logs to a store. */
 #include "cli/command.h"
 #include "cli/replay_options.h"
 #include "present/input/store.h"

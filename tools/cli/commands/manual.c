@@ -1,7 +1,7 @@
-/* `ratefit manual`: the man page, from the same tables as --help. */
+/* Implements `ratefit manual`, which writes the man page in roff from the same tables as --help. */
 #include "cli/commands.h"
 
-/* One line of running text. Minus signs, quotes and the like stay ASCII, so that commands can be copied. */
+/* Appends text, escaped for roff. Minus signs and quotes stay ASCII, so that commands can be copied from the page. */
 static void append_text(GString *page, const char *text)
 {
 	g_string_append(page, "\\&");

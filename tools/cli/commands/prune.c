@@ -1,3 +1,4 @@
+/* Implements `ratefit prune`, which drops a store's old requests. */
 #include "cli/command.h"
 #include "present/input/store.h"
 #include "store/store.h"

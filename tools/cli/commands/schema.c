@@ -1,3 +1,4 @@
+/* Implements `ratefit schema`, which prints the JSON Schema of the policy file. */
 #include "cli/command.h"
 #include "policy/policy.h"
 

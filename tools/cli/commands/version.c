@@ -1,3 +1,4 @@
+/* Implements `ratefit version`, which prints the program's version. */
 #include "cli/command.h"
 
 static enum rf_exit run(rf_call *call, GError **error)
