@@ -15,7 +15,7 @@ struct pair {
 	int64_t rate, burst;
 };
 
-struct harm {
+struct result {
 	bool fails;
 	int64_t requests, over_utilization;
 };
@@ -26,7 +26,7 @@ typedef uint32_t callers;
 struct model {
 	struct pair pairs[MOST_PAIRS]; /* by allowance, then rate */
 	size_t pair_count;
-	struct harm harms[INVENTED_CALLERS][MOST_PAIRS];
+	struct result results[INVENTED_CALLERS][MOST_PAIRS];
 	callers present;
 };
 
@@ -43,9 +43,9 @@ static int compare_pairs(const void *a, const void *b)
 }
 
 /* The replicas take a caller's requests in turn. */
-static struct harm try_pair(const struct invented_caller *caller, struct pair pair, size_t replicas, int64_t until_us)
+static struct result try_pair(const struct invented_caller *caller, struct pair pair, size_t replicas, int64_t until_us)
 {
-	struct harm harm = { 0 };
+	struct result result = { 0 };
 	int64_t full = (pair.burst ? pair.burst : pair.rate) * RF_MINUTE_US, requests = 0, refused = 0;
 	int64_t lefts[MOST_REPLICAS] = { full, full, full };
 	g_assert(replicas > 0 && replicas <= MOST_REPLICAS);
@@ -58,17 +58,17 @@ static struct harm try_pair(const struct invented_caller *caller, struct pair pa
 		else if (now_us / RF_MINUTE_US != met_us / RF_MINUTE_US)
 			left = full;
 		if (now_us / RF_DAY_US != last_us / RF_DAY_US) {
-			harm.fails |= refused * 20 > MAX(requests, 20);
+			result.fails |= refused * 20 > MAX(requests, 20);
 			requests = refused = 0;
 		}
 		requests++;
-		harm.requests++;
-		harm.over_utilization += left * 10 < full;
+		result.requests++;
+		result.over_utilization += left * 10 < full;
 		refused += left < RF_MINUTE_US;
 		lefts[row % replicas] = left < RF_MINUTE_US ? left : left - RF_MINUTE_US;
 	}
-	harm.fails |= refused * 20 > MAX(requests, 20);
-	return harm;
+	result.fails |= refused * 20 > MAX(requests, 20);
+	return result;
 }
 
 static struct model *model_new(const struct invented *traffic, bool bucket, size_t replicas, int64_t until_us)
@@ -84,9 +84,9 @@ static struct model *model_new(const struct invented *traffic, bool bucket, size
 	qsort(model->pairs, model->pair_count, sizeof(struct pair), compare_pairs);
 	for (int caller = 0; caller < INVENTED_CALLERS; caller++) {
 		for (size_t pair = 0; pair < model->pair_count; pair++)
-			model->harms[caller][pair] =
+			model->results[caller][pair] =
 				try_pair(&traffic->callers[caller], model->pairs[pair], replicas, until_us);
-		model->present |= (callers)(model->harms[caller][0].requests > 0) << caller;
+		model->present |= (callers)(model->results[caller][0].requests > 0) << caller;
 	}
 	return model;
 }
@@ -95,7 +95,7 @@ static callers failing_at(const struct model *model, size_t pair)
 {
 	callers failing = 0;
 	for (int caller = 0; caller < INVENTED_CALLERS; caller++)
-		failing |= (callers)model->harms[caller][pair].fails << caller;
+		failing |= (callers)model->results[caller][pair].fails << caller;
 	return failing;
 }
 
@@ -105,8 +105,8 @@ static struct pair fit(const struct model *model, callers group, struct pair bel
 		g_assert_cmpuint(pair, <, model->pair_count);
 		int64_t requests = 0, over_utilization = 0;
 		for (int caller = 0; caller < INVENTED_CALLERS; caller++) {
-			requests += group >> caller & 1 ? model->harms[caller][pair].requests : 0;
-			over_utilization += group >> caller & 1 ? model->harms[caller][pair].over_utilization : 0;
+			requests += group >> caller & 1 ? model->results[caller][pair].requests : 0;
+			over_utilization += group >> caller & 1 ? model->results[caller][pair].over_utilization : 0;
 		}
 		bool p95_passes = (requests - over_utilization) * 100 >= requests * 95;
 		if (!(failing_at(model, pair) & group) && p95_passes && model->pairs[pair].rate >= below.rate &&
@@ -118,7 +118,7 @@ static struct pair fit(const struct model *model, callers group, struct pair bel
 static int64_t need(const struct model *model, int caller)
 {
 	size_t pair = 0;
-	while (model->harms[caller][pair].fails)
+	while (model->results[caller][pair].fails)
 		pair++;
 	return allowance(model->pairs[pair]);
 }
@@ -141,10 +141,10 @@ static int64_t fit_tiers(const struct model *model, struct tiers *tiers)
 
 static struct tiers propose(const struct model *model, int tolerated)
 {
-	size_t gate = 0;
-	while (__builtin_popcount(failing_at(model, gate)) > tolerated)
-		gate++;
-	callers above = failing_at(model, gate);
+	size_t default_pair = 0;
+	while (__builtin_popcount(failing_at(model, default_pair)) > tolerated)
+		default_pair++;
+	callers above = failing_at(model, default_pair);
 	struct tiers best = { above ? 2 : 1, { model->present & ~above, above } };
 	int64_t least = fit_tiers(model, &best);
 	for (size_t cut = model->pair_count; cut-- > 0;) {
@@ -178,7 +178,8 @@ static int64_t with_margin(int64_t value)
 	return value ? *round : 0;
 }
 
-static void compare_plan(const rf_input *input, const rf_proposal *proposal, const struct model *model, int tolerated)
+static void compare_proposal(const rf_input *input, const rf_proposal *proposal, const struct model *model,
+			     int tolerated)
 {
 	struct tiers expected = propose(model, tolerated);
 	g_assert_cmpuint(proposal->policy->tiers->len, ==, expected.count);
@@ -210,7 +211,7 @@ static void compare_limiting_caller(const rf_input *input, const struct rf_limit
 	g_assert_cmpint(limiting_caller->without.burst, ==, with_margin(others.burst));
 	struct pair tighter = { limiting_caller->tighter.rate.count, limiting_caller->tighter.burst };
 	const struct pair *found = bsearch(&tighter, model->pairs, model->pair_count, sizeof(tighter), compare_pairs);
-	g_assert_cmpint(model->harms[caller][found - model->pairs].fails, ==,
+	g_assert_cmpint(model->results[caller][found - model->pairs].fails, ==,
 			limiting_caller->cause == RF_CAUSE_REJECTION);
 }
 
@@ -247,12 +248,12 @@ static void compare(const struct variant *variant, uint64_t seed)
 	rf_recommendation *found = rf_recommend(facts, &request, NULL);
 	g_assert_true(rf_scorecard_passes(found->proposal->card));
 	g_assert_cmpint(found->backtest->fit_days, ==, 2);
-	const rf_proposal *plans[] = { found->proposal, found->backtest->proposal };
-	for (size_t index = 0; index < G_N_ELEMENTS(plans); index++) {
+	const rf_proposal *proposals[] = { found->proposal, found->backtest->proposal };
+	for (size_t index = 0; index < G_N_ELEMENTS(proposals); index++) {
 		g_autofree struct model *model =
-			model_new(traffic, variant->bucket, variant->replicas, plans[index]->span.end_us);
+			model_new(traffic, variant->bucket, variant->replicas, proposals[index]->span.end_us);
 		int tolerated = __builtin_popcount(model->present) * (100 - variant->cover_percent) / 100;
-		compare_plan(traffic->input, plans[index], model, variant->tiers == 1 ? 0 : tolerated);
+		compare_proposal(traffic->input, proposals[index], model, variant->tiers == 1 ? 0 : tolerated);
 		if (variant->tiers > 1 || index > 0)
 			continue;
 		compare_limiting_caller(traffic->input, &found->proposal->main_fit[0]->count_limiting_caller, model);

@@ -19,14 +19,14 @@ static void add_algorithms(const rf_recommendation *recommendation, rf_node *sec
 	GArray *rows = g_array_new(false, false, sizeof(struct algorithm_row));
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(proposal, index);
-		const char *owner = fit->tier < 0 ? "all" : rf_tier_at(proposal->policy, fit->tier)->name;
+		const char *tier_name = fit->tier < 0 ? "all" : rf_tier_at(proposal->policy, fit->tier)->name;
 		for (guint place = 0; fit->alternatives && place < fit->alternatives->len; place++) {
 			const struct rf_alternative *other =
 				&g_array_index(fit->alternatives, struct rf_alternative, place);
 			const char *words = rf_rule_words(section, &other->rule);
 			if (other->rule.algorithm == &rf_token_bucket)
 				words = rf_keep_printf(section, "%s (%s)", words, rf_token_bucket.name);
-			struct algorithm_row row = { place ? "" : owner, words, other->allowance };
+			struct algorithm_row row = { place ? "" : tier_name, words, other->allowance };
 			g_array_append_val(rows, row);
 		}
 	}
@@ -36,32 +36,33 @@ static void add_algorithms(const rf_recommendation *recommendation, rf_node *sec
 	rf_add_rows(section, NULL, "", (struct rf_table){ RF_COLUMNS(algorithm_columns) }, rows);
 }
 
-static void add_wider(const rf_recommendation *recommendation, rf_node *section)
+static void add_other_cover(const rf_recommendation *recommendation, rf_node *section)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	if (!proposal->wider) {
+	if (!proposal->other_cover_tiers) {
 		rf_add(section, "other_cover", NULL, rf_null(NULL));
 		return;
 	}
 	rf_node *node = rf_add_object(section, "other_cover", NULL);
-	rf_add(node, "cover", NULL, rf_share_of(proposal->wider_cover.parts, proposal->wider_cover.whole));
+	rf_add(node, "cover", NULL, rf_share_of(proposal->other_cover.parts, proposal->other_cover.whole));
 	rf_node *tiers = rf_add_list(node, "tiers", NULL);
 	g_autoptr(GString) words = g_string_new(NULL);
-	for (guint index = 0; index < proposal->wider->len; index++) {
-		const struct rf_wider_tier *tier = &g_array_index(proposal->wider, struct rf_wider_tier, index);
+	for (guint index = 0; index < proposal->other_cover_tiers->len; index++) {
+		const struct rf_other_cover_tier *tier =
+			&g_array_index(proposal->other_cover_tiers, struct rf_other_cover_tier, index);
 		rf_add(rf_add_rule(tiers, NULL, &tier->rule, recommendation->request.horizon_us), "callers", NULL,
 		       rf_count(tier->callers));
 		g_string_append_printf(words, "%s%s on %s", index ? "; " : "", rf_counted(tier->callers, "caller").text,
 				       rf_rule_words(section, &tier->rule));
 	}
 	rf_say(section, RF_PLAIN, "A wider group of callers stands apart. --cover %s would put %s.",
-	       rf_share_spec(proposal->wider_cover).text, words->str);
+	       rf_share_spec(proposal->other_cover).text, words->str);
 }
 
-void rf_describe_recommended_alternatives(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_alternatives(const rf_recommendation *recommendation, rf_node *result)
 {
 	rf_node *section = rf_add_object(result, NULL, "Alternatives");
-	add_wider(recommendation, section);
+	add_other_cover(recommendation, section);
 	add_algorithms(recommendation, section);
 }
 
@@ -121,7 +122,7 @@ static char *weighted_policy_text(const rf_recommendation *recommendation)
 	return rf_policy_text(policy);
 }
 
-void rf_describe_recommended_route_classes(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_route_classes(const rf_recommendation *recommendation, rf_node *result)
 {
 	if (!recommendation->route_classes) {
 		rf_add(result, "route_classes", NULL, rf_null(NULL));

@@ -3,29 +3,29 @@
 #include "present/replay/caller_columns.h"
 #include "present/replay/scorecard.h"
 
-#define MOST_HIT_TOLD 5
+#define MOST_HIT_SHOWN 5
 
 static const char *name_of(const rf_recommendation *recommendation, uint32_t caller)
 {
 	return rf_trace_caller(recommendation->input->trace, caller);
 }
 
-static void tell_hit(const rf_recommendation *recommendation, uint32_t caller, rf_node *list)
+static void say_hit(const rf_recommendation *recommendation, uint32_t caller, rf_node *list)
 {
 	const rf_outcome *outcome = recommendation->proposal->outcome;
-	const struct rf_caller_outcome *harm = rf_outcome_caller(outcome, caller);
+	const struct rf_caller_outcome *counts = rf_outcome_caller(outcome, caller);
 	struct rf_words lost = { "" };
 	if (outcome->has_clients)
 		lost = rf_words_printf(" at first, and loses %s",
-				       harm->lost ? rf_count_words(harm->lost).text : "none");
+				       counts->lost ? rf_count_words(counts->lost).text : "none");
 	rf_say(list, RF_PLAIN, RF_CALLER_FORMAT " (%s) is refused %s of %s%s; its worst is %s of %s refused %s (%s).",
 	       name_of(recommendation, caller),
 	       outcome->excused[caller] ? "excused"
 					: rf_label_words(rf_profile_label(recommendation->profiles, caller)),
-	       rf_count_words(harm->refused_requests).text, rf_counted(harm->requests, "request").text, lost.text,
-	       rf_count_words(harm->worst_refused).text, rf_count_words(harm->worst_requests).text,
-	       rf_worst_window_words(outcome, harm).text,
-	       rf_share_words(harm->worst_refused, harm->worst_requests).text);
+	       rf_count_words(counts->refused_requests).text, rf_counted(counts->requests, "request").text, lost.text,
+	       rf_count_words(counts->worst_refused).text, rf_count_words(counts->worst_requests).text,
+	       rf_worst_window_words(outcome, counts).text,
+	       rf_share_words(counts->worst_refused, counts->worst_requests).text);
 }
 
 /* The most requests that the limit lets one caller send; INT64_MAX if it does not bound them all. */
@@ -50,7 +50,7 @@ static int64_t most_on_default_tier(const rf_policy *policy, int64_t span_us)
 	return most;
 }
 
-static void tell_stopped(const rf_recommendation *recommendation, rf_node *section)
+static void say_runaway_bound(const rf_recommendation *recommendation, rf_node *section)
 {
 	const rf_proposal *proposal = recommendation->proposal;
 	int64_t horizon_us = recommendation->request.horizon_us,
@@ -67,7 +67,7 @@ static void tell_stopped(const rf_recommendation *recommendation, rf_node *secti
 	       proposal->outcome->limit_factor > 1 ? ", by each replica" : "");
 }
 
-void rf_describe_recommended_effect(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_proposal_effect(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_outcome *outcome = recommendation->proposal->outcome;
 	const struct rf_counts *total = &outcome->total;
@@ -81,9 +81,9 @@ void rf_describe_recommended_effect(const rf_recommendation *recommendation, rf_
 		rf_say(section, RF_PLAIN, "It refuses none of the %s.", rf_counted(total->requests, "request").text);
 	g_autoptr(GArray) hit = rf_outcome_worst_hit(outcome);
 	rf_node *list = rf_add_list(section, NULL, "");
-	for (guint index = 0; index < MIN(hit->len, MOST_HIT_TOLD); index++)
-		tell_hit(recommendation, g_array_index(hit, uint32_t, index), list);
-	tell_stopped(recommendation, section);
+	for (guint index = 0; index < MIN(hit->len, MOST_HIT_SHOWN); index++)
+		say_hit(recommendation, g_array_index(hit, uint32_t, index), list);
+	say_runaway_bound(recommendation, section);
 }
 
 static struct rf_value get_label(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
@@ -139,14 +139,14 @@ static struct rf_table callers_table(const rf_recommendation *recommendation, rf
 }
 
 /* A caller that is singled out. */
-struct notable {
-	const char *caller, *tier, *label, *evidence, *advice;
+struct caller_row {
+	const char *caller, *tier, *label, *evidence, *action;
 	int64_t need, requests, refused;
 };
 
-#define AT(member) offsetof(struct notable, member)
+#define AT(member) offsetof(struct caller_row, member)
 
-static const struct rf_column upper_columns[] = {
+static const struct rf_column promoted_columns[] = {
 	{ "caller", "Caller", RF_CALLER, AT(caller) }, { "tier", "Tier", RF_TEXT, AT(tier) },
 	{ "need", "Need", RF_COUNT, AT(need) },	       { "requests", "Requests", RF_COUNT, AT(requests) },
 	{ "label", "Looks like", RF_TEXT, AT(label) }, { "evidence", "Evidence", RF_TEXT, AT(evidence) },
@@ -163,29 +163,29 @@ static const struct rf_column suspect_columns[] = {
 static const struct rf_column outlier_columns[] = {
 	{ "caller", "Caller", RF_CALLER, AT(caller) }, { "tier", "Tier", RF_TEXT, AT(tier) },
 	{ "need", "Need", RF_COUNT, AT(need) },	       { "label", "Looks like", RF_TEXT, AT(label) },
-	{ "evidence", "Why", RF_TEXT, AT(evidence) },  { "advice", "Advice", RF_TEXT, AT(advice) },
+	{ "evidence", "Why", RF_TEXT, AT(evidence) },  { "advice", "Advice", RF_TEXT, AT(action) },
 };
 
-static struct notable notable_of(const rf_recommendation *recommendation, uint32_t caller, rf_node *keeper)
+static struct caller_row row_of(const rf_recommendation *recommendation, uint32_t caller, rf_node *owner)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	return (struct notable){ .caller = name_of(recommendation, caller),
-				 .tier = rf_tier_at(proposal->policy, proposal->tier_of[caller])->name,
-				 .label = rf_label_words(rf_profile_label(recommendation->profiles, caller)),
-				 .evidence =
-					 rf_keep(keeper, rf_profile_evidence(recommendation->profiles, caller), g_free),
-				 .need = proposal->need[caller],
-				 .requests = recommendation->profiles->callers[caller].requests,
-				 .refused = rf_outcome_caller(proposal->outcome, caller)->refused_requests };
+	return (struct caller_row){ .caller = name_of(recommendation, caller),
+				    .tier = rf_tier_at(proposal->policy, proposal->tier_of[caller])->name,
+				    .label = rf_label_words(rf_profile_label(recommendation->profiles, caller)),
+				    .evidence = rf_keep(owner, rf_profile_evidence(recommendation->profiles, caller),
+							g_free),
+				    .need = proposal->need[caller],
+				    .requests = recommendation->profiles->callers[caller].requests,
+				    .refused = rf_outcome_caller(proposal->outcome, caller)->refused_requests };
 }
 
 static int compare_needs(const void *a, const void *b)
 {
-	int64_t first = ((const struct notable *)a)->need, second = ((const struct notable *)b)->need;
+	int64_t first = ((const struct caller_row *)a)->need, second = ((const struct caller_row *)b)->need;
 	return RF_COMPARE(second, first);
 }
 
-static void add_notables(rf_node *section, const char *key, const char *label, struct rf_table table, GArray *rows)
+static void add_caller_rows(rf_node *section, const char *key, const char *label, struct rf_table table, GArray *rows)
 {
 	g_array_sort(rows, compare_needs);
 	table.preview_rows = RF_RECOMMEND_PREVIEW_ROWS;
@@ -195,32 +195,32 @@ static void add_notables(rf_node *section, const char *key, const char *label, s
 static void add_outliers(const rf_recommendation *recommendation, rf_node *section)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	GArray *rows = g_array_new(false, false, sizeof(struct notable));
+	GArray *rows = g_array_new(false, false, sizeof(struct caller_row));
 	for (guint index = 0; index < recommendation->outliers->len; index++) {
 		struct rf_outlier outlier = g_array_index(recommendation->outliers, struct rf_outlier, index);
-		struct notable row = notable_of(recommendation, outlier.caller, section);
+		struct caller_row row = row_of(recommendation, outlier.caller, section);
 		row.evidence = outlier.fails_now ? "fails under today's limit" : "doubles its tier's limit";
-		row.advice = outlier.better_tier < 0
+		row.action = outlier.better_tier < 0
 				     ? "give it an override"
 				     : rf_keep_printf(section, "move it to %s",
 						      rf_tier_at(proposal->policy, outlier.better_tier)->name);
 		g_array_append_val(rows, row);
 	}
-	add_notables(section, "outgrown", "Outgrown their tier, or worth an override",
-		     (struct rf_table){ RF_COLUMNS(outlier_columns) }, rows);
+	add_caller_rows(section, "outgrown", "Outgrown their tier, or worth an override",
+			(struct rf_table){ RF_COLUMNS(outlier_columns) }, rows);
 }
 
 static void add_suspects(GArray *rows, rf_node *section)
 {
 	guint count = rows->len;
-	add_notables(section, "suspects", "Suspects", (struct rf_table){ RF_COLUMNS(suspect_columns) }, rows);
+	add_caller_rows(section, "suspects", "Suspects", (struct rf_table){ RF_COLUMNS(suspect_columns) }, rows);
 	if (count)
 		rf_say(section, RF_PLAIN,
 		       "Suspects count as legitimate here, and can set a limit. To leave one out, add --target "
 		       "excused=CALLER.");
 }
 
-static void tell_labels(const int64_t *counts, rf_node *section)
+static void say_labels(const int64_t *counts, rf_node *section)
 {
 	g_autoptr(GString) words = g_string_new(NULL);
 	for (enum rf_label label = RF_LABEL_VISITOR; label < RF_LABELS; label++)
@@ -230,13 +230,13 @@ static void tell_labels(const int64_t *counts, rf_node *section)
 	rf_say(section, RF_PLAIN, "By their traffic: %s.", words->str);
 }
 
-void rf_describe_recommended_callers(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_caller_profiles(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
 	rf_node *section = rf_add_object(result, NULL, "Callers");
 	struct rf_table all = callers_table(recommendation, result);
-	GArray *upper = g_array_new(false, false, sizeof(struct notable)),
-	       *suspects = g_array_new(false, false, sizeof(struct notable));
+	GArray *upper = g_array_new(false, false, sizeof(struct caller_row)),
+	       *suspects = g_array_new(false, false, sizeof(struct caller_row));
 	int64_t counts[RF_LABELS] = { 0 };
 	for (size_t rank = 0; rank < all.row_count; rank++) {
 		uint32_t caller = all.order[rank];
@@ -246,17 +246,17 @@ void rf_describe_recommended_callers(const rf_recommendation *recommendation, rf
 		counts[label]++;
 		if (!is_upper && !is_suspect)
 			continue;
-		struct notable row = notable_of(recommendation, caller, section);
+		struct caller_row row = row_of(recommendation, caller, section);
 		g_array_append_vals(upper, &row, is_upper);
 		g_array_append_vals(suspects, &row, is_suspect);
 	}
-	tell_labels(counts, section);
+	say_labels(counts, section);
 	if (upper->len || suspects->len || recommendation->outliers->len)
 		rf_say(section, RF_PLAIN,
 		       "A caller's need is the least allowance (the most in %s) at which it does not fail.",
 		       rf_horizon_words(recommendation->request.horizon_us).text);
-	add_notables(section, "promoted", "Above the default tier", (struct rf_table){ RF_COLUMNS(upper_columns) },
-		     upper);
+	add_caller_rows(section, "promoted", "Above the default tier",
+			(struct rf_table){ RF_COLUMNS(promoted_columns) }, upper);
 	add_outliers(recommendation, section);
 	add_suspects(suspects, section);
 	rf_add_table(result, "callers", NULL, &all);

@@ -5,7 +5,7 @@
 #include "present/replay/scorecard.h"
 #include "present/replay/totals.h"
 
-#define MOST_FAILURES_TOLD 5
+#define MOST_FAILURES_SHOWN 5
 #define ENOUGH_DAYS 7
 #define ENOUGH_CALLERS 20
 #define ENOUGH_IN_A_TIER 5
@@ -31,7 +31,7 @@ static void add_backtest_figures(const rf_recommendation *recommendation, rf_nod
 	struct rf_counts all = backtest->all;
 	add_part(node, NULL, &all);
 	add_part(node, "known", &backtest->known);
-	add_part(node, "new", &backtest->fresh);
+	add_part(node, "new", &backtest->newcomers);
 	rf_add(node, "mean_allowance", NULL, rf_real(backtest->mean_allowance));
 	rf_node *failing = rf_add_list(node, "failing", NULL);
 	for (guint index = 0; index < backtest->failures->len; index++) {
@@ -47,7 +47,7 @@ static void add_backtest_figures(const rf_recommendation *recommendation, rf_nod
 	rf_describe_policy(backtest->proposal->policy, node, "policy");
 }
 
-static const char *limits_words(const rf_proposal *proposal, rf_node *keeper)
+static const char *limits_words(const rf_proposal *proposal, rf_node *owner)
 {
 	GString *words = g_string_new(NULL);
 	for (guint place = 0; place < proposal->policy->tiers->len && place < RF_RECOMMEND_PREVIEW_ROWS; place++) {
@@ -57,29 +57,29 @@ static const char *limits_words(const rf_proposal *proposal, rf_node *keeper)
 		g_string_append(words, words->len ? "; " : " (");
 		if (proposal->policy->tiers->len > 1)
 			g_string_append_printf(words, "%s: ", rf_tier_at(proposal->policy, tier)->name);
-		g_string_append(words, rf_rule_words(keeper, &proposal->main_fit[tier]->limit->rule));
+		g_string_append(words, rf_rule_words(owner, &proposal->main_fit[tier]->limit->rule));
 	}
-	return rf_keep(keeper, g_string_free(g_string_append(words, words->len ? ")" : ""), false), g_free);
+	return rf_keep(owner, g_string_free(g_string_append(words, words->len ? ")" : ""), false), g_free);
 }
 
-static void tell_failures(const rf_recommendation *recommendation, rf_node *node)
+static void say_failures(const rf_recommendation *recommendation, rf_node *node)
 {
 	const rf_backtest *backtest = recommendation->backtest;
 	rf_node *list = rf_add_list(node, NULL, "");
-	for (guint index = 0; index < MIN(backtest->failures->len, MOST_FAILURES_TOLD); index++) {
+	for (guint index = 0; index < MIN(backtest->failures->len, MOST_FAILURES_SHOWN); index++) {
 		const struct rf_backtest_failure *failure =
 			&g_array_index(backtest->failures, struct rf_backtest_failure, index);
-		const struct rf_caller_outcome *harm = &failure->outcome;
+		const struct rf_caller_outcome *counts = &failure->outcome;
 		rf_say(list, RF_PLAIN, RF_CALLER_FORMAT " (%s %s) was refused %s of %s %s.",
 		       rf_trace_caller(recommendation->input->trace, failure->caller),
 		       failure->known ? "known," : "new,",
 		       rf_label_words(rf_profile_label(recommendation->profiles, failure->caller)),
-		       rf_count_words(harm->worst_refused).text, rf_counted(harm->worst_requests, "request").text,
-		       rf_worst_window_words(recommendation->proposal->outcome, harm).text);
+		       rf_count_words(counts->worst_refused).text, rf_counted(counts->worst_requests, "request").text,
+		       rf_worst_window_words(recommendation->proposal->outcome, counts).text);
 	}
-	if (backtest->failures->len > MOST_FAILURES_TOLD)
+	if (backtest->failures->len > MOST_FAILURES_SHOWN)
 		rf_say(list, RF_PLAIN, "… and %s more (--json lists all).",
-		       rf_count_words(backtest->failures->len - MOST_FAILURES_TOLD).text);
+		       rf_count_words(backtest->failures->len - MOST_FAILURES_SHOWN).text);
 	rf_node *misses = rf_add_list(node, "other_misses", "");
 	for (guint index = 0; index < backtest->other_misses->len; index++) {
 		const struct rf_score *score = &g_array_index(backtest->other_misses, struct rf_score, index);
@@ -103,17 +103,17 @@ void rf_describe_recommended_backtest(const rf_recommendation *recommendation, r
 	       rf_days_words(backtest->first_day, backtest->last_fit_day).text, limits_words(backtest->proposal, node),
 	       rf_days_words(backtest->first_test_day, backtest->last_day).text);
 	struct rf_counts all = backtest->all;
-	const struct rf_counts *fresh = &backtest->fresh;
-	const char *of_new = fresh->callers ? rf_keep_printf(node, "and %s of %s failed",
-							     rf_count_words(fresh->callers_failing).text,
-							     rf_counted(fresh->callers, "new caller").text)
-					    : "failed, and none was new";
+	const struct rf_counts *newcomers = &backtest->newcomers;
+	const char *of_new = newcomers->callers ? rf_keep_printf(node, "and %s of %s failed",
+								 rf_count_words(newcomers->callers_failing).text,
+								 rf_counted(newcomers->callers, "new caller").text)
+						: "failed, and none was new";
 	rf_say(node, backtest->passed ? RF_GOOD : RF_CAUTION, "On those days %s of %s %s; %s of %s were refused (%s).",
 	       rf_count_words(backtest->known.callers_failing).text,
 	       rf_counted(backtest->known.callers, "known caller").text, of_new,
 	       rf_count_words(all.refused_requests).text, rf_counted(all.requests, "request").text,
 	       rf_share_words(all.refused_requests, all.requests).text);
-	tell_failures(recommendation, node);
+	say_failures(recommendation, node);
 }
 
 enum trust { TRUST_LOW, TRUST_FAIR, TRUST_GOOD };
@@ -253,7 +253,7 @@ static void doubt_the_replicas(struct doubts *doubts)
 		       "fewer, or if a caller keeps to one (--balancer hashed fits for that).");
 }
 
-static void tell_what_is_left_out(const struct doubts *doubts)
+static void say_what_is_left_out(const struct doubts *doubts)
 {
 	const rf_proposal *proposal = doubts->recommendation->proposal;
 	const struct rf_targets *targets = &proposal->policy->targets;
@@ -279,7 +279,7 @@ void rf_describe_recommended_trust(const rf_recommendation *recommendation, rf_n
 	doubt_the_setters(&doubts);
 	doubt_the_log(&doubts);
 	doubt_the_replicas(&doubts);
-	tell_what_is_left_out(&doubts);
+	say_what_is_left_out(&doubts);
 	rf_node *trust =
 		rf_add_object(result, "trust", rf_words_printf("How far to trust it: %s", levels[doubts.trust]).text);
 	rf_add(trust, "level", NULL, rf_text(levels[doubts.trust]));

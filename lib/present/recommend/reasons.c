@@ -4,14 +4,14 @@
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 
-#define MOST_PAIRS_TOLD 6
+#define MOST_PAIRS_SHOWN 6
 
-static const char *caller_words(rf_node *keeper, const rf_recommendation *recommendation, uint32_t caller)
+static const char *caller_words(rf_node *owner, const rf_recommendation *recommendation, uint32_t caller)
 {
-	return rf_keep_printf(keeper, RF_CALLER_FORMAT, rf_trace_caller(recommendation->input->trace, caller));
+	return rf_keep_printf(owner, RF_CALLER_FORMAT, rf_trace_caller(recommendation->input->trace, caller));
 }
 
-static void tell_method(const rf_proposal *proposal, rf_node *parent)
+static void say_method(const rf_proposal *proposal, rf_node *parent)
 {
 	struct rf_words margin = { "" };
 	if (proposal->margin.parts != proposal->margin.whole)
@@ -22,65 +22,66 @@ static void tell_method(const rf_proposal *proposal, rf_node *parent)
 		       margin.text);
 }
 
-static void tell_steps(const rf_proposal *proposal, const rf_fit *fit, rf_node *reasons)
+static void say_fit_and_adjustments(const rf_proposal *proposal, const rf_fit *fit, rf_node *reasons)
 {
-	g_autoptr(GString) steps = g_string_new(NULL);
+	g_autoptr(GString) adjustments = g_string_new(NULL);
 	if (fit->days_seen)
 		g_string_append_printf(
-			steps, " That is for the %s of a period that the log has, so it is scaled up to a whole one.",
+			adjustments,
+			" That is for the %s of a period that the log has, so it is scaled up to a whole one.",
 			rf_counted(fit->days_seen, "day").text);
 	if (fit->floored)
-		g_string_append(steps, " The limit is lifted to the floor.");
+		g_string_append(adjustments, " The limit is lifted to the floor.");
 	if (fit->widened)
-		g_string_append(steps, " The limit is lifted to hold one request of its costliest route.");
+		g_string_append(adjustments, " The limit is lifted to hold one request of its costliest route.");
 	if (fit->lifted)
-		g_string_append(steps, " The limit is lifted to match the tier below.");
+		g_string_append(adjustments, " The limit is lifted to match the tier below.");
 	if (fit->raises)
 		g_string_append_printf(
-			steps, " The limit is raised by %s, as the whole policy missed a target when replayed%s.",
+			adjustments, " The limit is raised by %s, as the whole policy missed a target when replayed%s.",
 			rf_counted(fit->raises, "step").text,
 			proposal->outcome->has_clients ? " with its clients" : "");
 	if (fit->unreachable)
 		rf_say(reasons, RF_BAD, "No numbers meet the targets; the nearest is %s.%s",
-		       rf_rule_words(reasons, &fit->fit), steps->str);
+		       rf_rule_words(reasons, &fit->fit), adjustments->str);
 	else
 		rf_say(reasons, RF_PLAIN, "The fit for %s is %s.%s", rf_counted(fit->callers, "caller").text,
-		       rf_rule_words(reasons, &fit->fit), steps->str);
+		       rf_rule_words(reasons, &fit->fit), adjustments->str);
 }
 
 /* "at 60/min with bursts of 20 it would be refused 56 of 558 requests on 2024-05-13 (44 of the 164 that it sent at
  * 17:52)" */
-static const char *harm_words(const rf_recommendation *recommendation, const struct rf_limiting_caller *limiting_caller,
-			      rf_node *keeper)
+static const char *tighter_limit_words(const rf_recommendation *recommendation,
+				       const struct rf_limiting_caller *limiting_caller, rf_node *owner)
 {
 	const rf_outcome *outcome = recommendation->proposal->outcome;
 	struct rf_words window = rf_worst_window_words(
 		outcome, &(struct rf_caller_outcome){ .worst_begin_us = limiting_caller->window_us });
 	struct rf_words minute = rf_minute_words(recommendation->input->zone, limiting_caller->minute_us);
-	const char *harm =
+	const char *consequence =
 		limiting_caller->cause == RF_CAUSE_REJECTION
 			? "it would be refused"
-			: rf_keep_printf(keeper, "the p95 target is missed: it would find the limit over %s used on",
+			: rf_keep_printf(owner, "the p95 target is missed: it would find the limit over %s used on",
 					 rf_share_spec(outcome->policy->targets.utilization_p95).text);
-	return rf_keep_printf(keeper, "at %s %s %s of %s %s (%s of the %s that it sent at %s)",
-			      rf_rule_words(keeper, &limiting_caller->tighter), harm,
-			      rf_count_words(limiting_caller->harmed).text,
+	return rf_keep_printf(owner, "at %s %s %s of %s %s (%s of the %s that it sent at %s)",
+			      rf_rule_words(owner, &limiting_caller->tighter), consequence,
+			      rf_count_words(limiting_caller->window_affected).text,
 			      rf_counted(limiting_caller->window_requests, "request").text, window.text,
-			      rf_count_words(limiting_caller->minute_harmed).text,
+			      rf_count_words(limiting_caller->minute_affected).text,
 			      rf_count_words(limiting_caller->minute_requests).text,
 			      g_str_has_prefix(window.text, "on ") ? strchr(minute.text, ' ') + 1 : minute.text);
 }
 
 /* The trial of a shared limit stops at the first failure, so it has no count. */
-static const char *others_words(const rf_fit *fit, const struct rf_limiting_caller *limiting_caller, rf_node *keeper)
+static const char *others_words(const rf_fit *fit, const struct rf_limiting_caller *limiting_caller, rf_node *owner)
 {
 	return limiting_caller->failing > 1 && rf_limit_is_personal(fit->limit)
-		       ? rf_keep_printf(keeper, ", and %s would fail",
+		       ? rf_keep_printf(owner, ", and %s would fail",
 					rf_counted(limiting_caller->failing - 1, "other caller").text)
 		       : "";
 }
 
-static void tell_tier_below(const rf_proposal *proposal, const rf_fit *fit, const char *number, rf_node *reasons)
+static void say_tier_below(const rf_proposal *proposal, const rf_fit *fit, const char *number, rf_node *reasons)
 {
 	const rf_round_sizes *round_sizes = fit->search->round_sizes;
 	size_t point =
@@ -90,32 +91,32 @@ static void tell_tier_below(const rf_proposal *proposal, const rf_fit *fit, cons
 	       rf_rule_words(reasons, &own));
 }
 
-static void tell_limiting_caller(const rf_recommendation *recommendation, const rf_fit *fit,
-				 const struct rf_limiting_caller *limiting_caller, const char *number, rf_node *reasons)
+static void say_limiting_caller(const rf_recommendation *recommendation, const rf_fit *fit,
+				const struct rf_limiting_caller *limiting_caller, const char *number, rf_node *reasons)
 {
 	if (limiting_caller->cause == RF_CAUSE_TIER_BELOW)
-		tell_tier_below(recommendation->proposal, fit, number, reasons);
+		say_tier_below(recommendation->proposal, fit, number, reasons);
 	if (limiting_caller->caller != RF_NO_NAME)
 		rf_say(reasons, RF_PLAIN, "%s sets the %s: %s%s.",
 		       caller_words(reasons, recommendation, limiting_caller->caller), number,
-		       harm_words(recommendation, limiting_caller, reasons),
+		       tighter_limit_words(recommendation, limiting_caller, reasons),
 		       others_words(fit, limiting_caller, reasons));
 }
 
 /* Where one moment sets both numbers, it is told once, at the tighter burst. */
-static void tell_setters(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
+static void say_limiting_callers(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
 {
 	const struct rf_limiting_caller *count = &fit->count_limiting_caller, *burst = &fit->burst_limiting_caller;
-	bool as_one =
+	bool same_cause =
 		count->caller == burst->caller && count->cause == burst->cause && count->minute_us == burst->minute_us;
-	if (!as_one)
-		tell_limiting_caller(recommendation, fit, count, rf_rule_has_burst(&fit->fit) ? "rate" : "limit",
-				     reasons);
-	tell_limiting_caller(recommendation, fit, burst, as_one ? "rate and the burst" : "burst", reasons);
+	if (!same_cause)
+		say_limiting_caller(recommendation, fit, count, rf_rule_has_burst(&fit->fit) ? "rate" : "limit",
+				    reasons);
+	say_limiting_caller(recommendation, fit, burst, same_cause ? "rate and the burst" : "burst", reasons);
 }
 
 /* "It needs 180 a minute on 2024-05-13, and 20 to 48 on its 8 other days." */
-static const char *days_words(const rf_recommendation *recommendation, const GArray *needs, rf_node *keeper)
+static const char *days_words(const rf_recommendation *recommendation, const GArray *needs, rf_node *owner)
 {
 	if (!needs || !needs->len)
 		return "";
@@ -123,22 +124,22 @@ static const char *days_words(const rf_recommendation *recommendation, const GAr
 	for (guint day = 0; day < needs->len; day++)
 		top = days[day].sum > top->sum ? &days[day] : top;
 	if (needs->len == 1)
-		return rf_keep_printf(keeper, " It came on %s only.", rf_day_words(top->key).text);
+		return rf_keep_printf(owner, " It came on %s only.", rf_day_words(top->key).text);
 	int64_t least = INT64_MAX, most = 0;
 	for (const struct rf_tally_entry *day = days; day < days + needs->len; day++) {
 		least = day == top ? least : MIN(least, day->sum);
 		most = day == top ? most : MAX(most, day->sum);
 	}
-	const char *range = least == most ? "" : rf_keep_printf(keeper, "%s to ", rf_count_words(least).text);
-	return rf_keep_printf(keeper, " It needs an allowance of %s in %s on %s, and %s%s on its %s.",
+	const char *range = least == most ? "" : rf_keep_printf(owner, "%s to ", rf_count_words(least).text);
+	return rf_keep_printf(owner, " It needs an allowance of %s in %s on %s, and %s%s on its %s.",
 			      rf_count_words(top->sum).text, rf_horizon_words(recommendation->request.horizon_us).text,
 			      rf_day_words(top->key).text, range, rf_count_words(most).text,
 			      rf_counted(needs->len - 1, "other day").text);
 }
 
 /* Returns whether the limit would be another without that caller. */
-static bool tell_without(const rf_recommendation *recommendation, const rf_fit *fit,
-			 const struct rf_limiting_caller *limiting_caller, rf_node *reasons)
+static bool say_without(const rf_recommendation *recommendation, const rf_fit *fit,
+			const struct rf_limiting_caller *limiting_caller, rf_node *reasons)
 {
 	if (!limiting_caller->has_without)
 		return false;
@@ -155,23 +156,23 @@ static bool tell_without(const rf_recommendation *recommendation, const rf_fit *
 	return true;
 }
 
-static void tell_frontier(const rf_fit *fit, rf_node *reasons)
+static void say_frontier(const rf_fit *fit, rf_node *reasons)
 {
 	g_autoptr(GString) pairs = g_string_new(NULL);
-	int told = 0;
-	for (guint index = 0; index < fit->frontier->len && told < MOST_PAIRS_TOLD; index++) {
+	int shown = 0;
+	for (guint index = 0; index < fit->frontier->len && shown < MOST_PAIRS_SHOWN; index++) {
 		if (g_array_index(fit->search->frontier, size_t, index) == fit->search->point)
 			continue;
 		const struct rf_rule *rule = &g_array_index(fit->frontier, struct rf_rule, index);
 		g_string_append_printf(
-			pairs, "%s%s + %s%s", told++ ? "; " : "", rf_count_words(rf_rule_capacity(rule)).text,
+			pairs, "%s%s + %s%s", shown++ ? "; " : "", rf_count_words(rf_rule_capacity(rule)).text,
 			rf_count_words(rule->rate.count).text, strchr(rf_rule_rate_spec(rule).text, '/'));
 	}
-	if (told)
+	if (shown)
 		rf_say(reasons, RF_PLAIN, "Other fits that pass, as burst + rate: %s.", pairs->str);
 }
 
-static void tell_reasons(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
+static void say_reasons(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
 {
 	if (!fit->requests) {
 		rf_say(reasons, RF_CAUTION, "It saw no request, so its numbers are %s.",
@@ -181,17 +182,17 @@ static void tell_reasons(const rf_recommendation *recommendation, const rf_fit *
 				      : "not fitted");
 		return;
 	}
-	tell_steps(recommendation->proposal, fit, reasons);
+	say_fit_and_adjustments(recommendation->proposal, fit, reasons);
 	const struct rf_limiting_caller *count = &fit->count_limiting_caller, *burst = &fit->burst_limiting_caller;
-	tell_setters(recommendation, fit, reasons);
-	bool matters = tell_without(recommendation, fit, count, reasons);
+	say_limiting_callers(recommendation, fit, reasons);
+	bool matters = say_without(recommendation, fit, count, reasons);
 	if (burst->caller != count->caller)
-		matters |= tell_without(recommendation, fit, burst, reasons);
+		matters |= say_without(recommendation, fit, burst, reasons);
 	if (!matters && (count->has_without || burst->has_without))
 		rf_say(reasons, RF_PLAIN, "The limit would be the same without %s.",
 		       count->has_without && burst->has_without && count->caller != burst->caller ? "either one"
 												  : "that caller");
-	tell_frontier(fit, reasons);
+	say_frontier(fit, reasons);
 }
 
 static void add_limiting_caller(const rf_recommendation *recommendation,
@@ -210,7 +211,7 @@ static void add_limiting_caller(const rf_recommendation *recommendation,
 	rf_add(node, "minute_requests", NULL, rf_count(limiting_caller->minute_requests));
 	rf_add_rule(node, "tighter", &limiting_caller->tighter, horizon_us);
 	rf_add(node, "window_requests", NULL, rf_count(limiting_caller->window_requests));
-	rf_add(node, "window_harmed", NULL, rf_count(limiting_caller->harmed));
+	rf_add(node, "window_harmed", NULL, rf_count(limiting_caller->window_affected));
 	if (limiting_caller->has_without)
 		rf_add_rule(node, "without", &limiting_caller->without, horizon_us);
 	else
@@ -247,33 +248,33 @@ static void add_fit_figures(const rf_recommendation *recommendation, const rf_fi
 }
 
 /* "free", "free: reports", "all tiers" or a caller, with its marks. */
-static const char *fit_title(rf_node *keeper, const rf_proposal *proposal, const rf_fit *fit)
+static const char *fit_title(rf_node *owner, const rf_proposal *proposal, const rf_fit *fit)
 {
-	const rf_tier *owner = fit->override   ? rf_policy_override(proposal->policy, fit->override)
-			       : fit->tier < 0 ? NULL
-					       : rf_tier_at(proposal->policy, fit->tier);
-	const char *name = !owner	   ? "all tiers"
-			   : fit->override ? rf_keep_printf(keeper, RF_CALLER_FORMAT, owner->name)
-					   : owner->name;
-	if ((owner ? owner->limits : proposal->policy->limits)->len == 1)
+	const rf_tier *written_in = fit->override   ? rf_policy_override(proposal->policy, fit->override)
+				    : fit->tier < 0 ? NULL
+						    : rf_tier_at(proposal->policy, fit->tier);
+	const char *name = !written_in	   ? "all tiers"
+			   : fit->override ? rf_keep_printf(owner, RF_CALLER_FORMAT, written_in->name)
+					   : written_in->name;
+	if ((written_in ? written_in->limits : proposal->policy->limits)->len == 1)
 		return name;
-	return rf_keep_printf(keeper, "%s: %s", name,
+	return rf_keep_printf(owner, "%s: %s", name,
 			      fit->limit->name ? fit->limit->name
-					       : (char *)rf_keep(keeper, rf_limit_words(fit->limit), g_free));
+					       : (char *)rf_keep(owner, rf_limit_words(fit->limit), g_free));
 }
 
-void rf_describe_recommended_reasons(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_fit_reasons(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
 	rf_node *fits = rf_add_list(result, "fits", NULL);
 	rf_node *section = rf_add_object(result, NULL, "Why these numbers");
-	tell_method(proposal, section);
+	say_method(proposal, section);
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(proposal, index);
 		rf_node *node = rf_add_object(fits, NULL, NULL);
 		add_fit_figures(recommendation, fit, node);
-		tell_reasons(recommendation, fit, rf_add_list(node, "reasons", NULL));
-		tell_reasons(
+		say_reasons(recommendation, fit, rf_add_list(node, "reasons", NULL));
+		say_reasons(
 			recommendation, fit,
 			rf_add_list(section, NULL, proposal->fits->len > 1 ? fit_title(result, proposal, fit) : ""));
 	}
@@ -308,7 +309,7 @@ static void comment_head(const rf_recommendation *recommendation, rf_policy *pol
 	       rf_minute_words(zone, recommendation->traffic.begin_us).text,
 	       rf_minute_words(zone, recommendation->traffic.end_us - 1).text);
 	rf_describe_demand(&recommendation->request.scenario.demand, head);
-	tell_method(recommendation->proposal, head);
+	say_method(recommendation->proposal, head);
 	rf_describe_recommended_backtest(recommendation, head);
 	set_comment(&policy->comment, head);
 }
@@ -325,7 +326,7 @@ rf_policy *rf_recommended_policy(const rf_recommendation *recommendation)
 		g_autoptr(rf_node) reasons = rf_object_new();
 		if (fit->existed)
 			rf_say(reasons, RF_PLAIN, "It was %s.", rf_rule_words(reasons, &fit->before));
-		tell_reasons(recommendation, fit, reasons);
+		say_reasons(recommendation, fit, reasons);
 		guint place = 0;
 		g_ptr_array_find(originals, fit->limit, &place);
 		set_comment(&((rf_limit *)copies->pdata[place])->comment, reasons);

@@ -6,11 +6,11 @@
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 
-const char *rf_rule_words(rf_node *keeper, const struct rf_rule *rule)
+const char *rf_rule_words(rf_node *owner, const struct rf_rule *rule)
 {
 	g_autoptr(rf_limit) limit = rf_limit_new(rule->algorithm);
 	limit->rule = *rule;
-	return rf_keep(keeper, rf_limit_words(limit), g_free);
+	return rf_keep(owner, rf_limit_words(limit), g_free);
 }
 
 rf_node *rf_add_rule(rf_node *parent, const char *key, const struct rf_rule *rule, int64_t horizon_us)
@@ -50,15 +50,15 @@ rf_node *rf_add_rows(rf_node *parent, const char *key, const char *label, struct
 }
 
 /* A limit, as one tier meets it. What is the tier's own is shown on its first row only. */
-struct plan_row {
+struct limit_row {
 	const char *tier, *tier_shown, *who, *spec, *words, *before, *utilization;
 	int64_t callers, requests, allowance, refused;
 	bool pinned;
 };
 
-#define AT(member) offsetof(struct plan_row, member)
+#define AT(member) offsetof(struct limit_row, member)
 
-static const struct rf_column plan_columns[] = {
+static const struct rf_column limit_columns[] = {
 	{ "tier", NULL, RF_TEXT, AT(tier) },
 	{ NULL, "Tier", RF_TEXT, AT(tier_shown) },
 	{ NULL, "Who", RF_TEXT, AT(who) },
@@ -110,28 +110,28 @@ static void add_tier_rows(const rf_recommendation *recommendation, int tier, GAr
 	const rf_proposal *proposal = recommendation->proposal;
 	const char *name = rf_tier_at(proposal->policy, tier)->name;
 	const struct rf_counts *counts = &proposal->outcome->tiers[tier].all;
-	struct plan_row row = { name,
-				name,
-				who_words(result, proposal, tier),
-				NULL,
-				"no limit",
-				"",
-				"",
-				counts->callers,
-				counts->requests,
-				RF_ABSENT };
+	struct limit_row row = { name,
+				 name,
+				 who_words(result, proposal, tier),
+				 NULL,
+				 "no limit",
+				 "",
+				 "",
+				 counts->callers,
+				 counts->requests,
+				 RF_ABSENT };
 	guint first = rows->len;
 	for (size_t index = 0; index < proposal->outcome->limit_count; index++) {
-		const struct rf_limit_outcome *met = &proposal->outcome->limits[index];
-		if (met->tier != tier || !met->limit)
+		const struct rf_limit_outcome *applied = &proposal->outcome->limits[index];
+		if (applied->tier != tier || !applied->limit)
 			continue;
-		row.spec = rf_keep(result, rf_limit_spec(met->limit), g_free);
-		row.words = rf_keep(result, rf_limit_words(met->limit), g_free);
-		row.before = before_words(result, proposal, met->limit);
-		row.utilization = utilization_words(result, met->counts);
-		row.allowance = rf_rule_allowance(&met->limit->rule, recommendation->request.horizon_us);
-		row.refused = met->counts->refused;
-		row.pinned = met->limit->pinned;
+		row.spec = rf_keep(result, rf_limit_spec(applied->limit), g_free);
+		row.words = rf_keep(result, rf_limit_words(applied->limit), g_free);
+		row.before = before_words(result, proposal, applied->limit);
+		row.utilization = utilization_words(result, applied->counts);
+		row.allowance = rf_rule_allowance(&applied->limit->rule, recommendation->request.horizon_us);
+		row.refused = applied->counts->refused;
+		row.pinned = applied->limit->pinned;
 		g_array_append_val(rows, row);
 		row.tier_shown = row.who = "";
 	}
@@ -139,17 +139,17 @@ static void add_tier_rows(const rf_recommendation *recommendation, int tier, GAr
 		g_array_append_val(rows, row);
 }
 
-static void add_plan_table(const rf_recommendation *recommendation, rf_node *result)
+static void add_limits_table(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	GArray *rows = g_array_new(false, false, sizeof(struct plan_row));
+	GArray *rows = g_array_new(false, false, sizeof(struct limit_row));
 	for (guint place = 0; place < proposal->policy->tiers->len; place++)
 		add_tier_rows(recommendation, proposal->tier_order[place], rows, result);
-	struct rf_column *columns = rf_keep(result, g_memdup2(plan_columns, sizeof(plan_columns)), g_free);
-	for (size_t index = 0; proposal->outcome->has_clients && index < G_N_ELEMENTS(plan_columns); index++)
+	struct rf_column *columns = rf_keep(result, g_memdup2(limit_columns, sizeof(limit_columns)), g_free);
+	for (size_t index = 0; proposal->outcome->has_clients && index < G_N_ELEMENTS(limit_columns); index++)
 		if (columns[index].offset == AT(refused))
 			columns[index].label = "Refused attempts";
-	struct rf_table table = { columns, G_N_ELEMENTS(plan_columns), .main = true };
+	struct rf_table table = { columns, G_N_ELEMENTS(limit_columns), .main = true };
 	table.column_count -= !recommendation->before;
 	rf_add_rows(result, "plan", "", table, rows);
 }
@@ -157,18 +157,18 @@ static void add_plan_table(const rf_recommendation *recommendation, rf_node *res
 static void add_headline(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	const char *advice = "in log-only mode for two weeks before enforcing";
+	const char *rollout = "in log-only mode for two weeks before enforcing";
 	if (!rf_scorecard_passes(proposal->card))
 		rf_say(result, RF_BAD, "No policy was found that meets every target. This is the nearest.");
 	else if (!proposal->fits->len)
 		rf_say(result, RF_GOOD, "Every limit is pinned, and the policy meets its targets as it is.");
 	else if (proposal->policy->tiers->len == 1 && proposal->outcome->limit_count == 1)
 		rf_say(result, RF_GOOD, "Recommended: %s. Run it %s.",
-		       (char *)rf_keep(result, rf_limit_words(rf_fit_at(proposal, 0)->limit), g_free), advice);
+		       (char *)rf_keep(result, rf_limit_words(rf_fit_at(proposal, 0)->limit), g_free), rollout);
 	else if (proposal->proposed && proposal->policy->tiers->len > 1)
-		rf_say(result, RF_GOOD, "Recommended: %u tiers. Run them %s.", proposal->policy->tiers->len, advice);
+		rf_say(result, RF_GOOD, "Recommended: %u tiers. Run them %s.", proposal->policy->tiers->len, rollout);
 	else
-		rf_say(result, RF_GOOD, "Recommended: these limits. Run them %s.", advice);
+		rf_say(result, RF_GOOD, "Recommended: these limits. Run them %s.", rollout);
 	if (proposal->outcome->limit_factor > 1)
 		rf_say(result, RF_PLAIN, "Limits and allowances are for each of the %s, which count apart.",
 		       rf_counted(proposal->outcome->replicas, "replica").text);
@@ -274,11 +274,11 @@ static uint32_t find_favoured_suspect(const rf_recommendation *recommendation)
 	const rf_proposal *proposal = recommendation->proposal;
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(proposal, index);
-		const uint32_t setters[] = { fit->count_limiting_caller.caller, fit->burst_limiting_caller.caller };
-		for (size_t each = 0; each < G_N_ELEMENTS(setters); each++)
-			if (setters[each] != RF_NO_NAME &&
-			    rf_profile_label(recommendation->profiles, setters[each]) == RF_LABEL_SUSPECT)
-				return setters[each];
+		const uint32_t limiting[] = { fit->count_limiting_caller.caller, fit->burst_limiting_caller.caller };
+		for (size_t each = 0; each < G_N_ELEMENTS(limiting); each++)
+			if (limiting[each] != RF_NO_NAME &&
+			    rf_profile_label(recommendation->profiles, limiting[each]) == RF_LABEL_SUSPECT)
+				return limiting[each];
 	}
 	rf_trace *trace = recommendation->input->trace;
 	const uint32_t *busiest = rf_trace_busiest_first(trace);
@@ -335,25 +335,25 @@ static void add_settings(const rf_recommendation *recommendation, rf_node *resul
 	rf_add(result, "margin", NULL, rf_real((double)proposal->margin.parts / (double)proposal->margin.whole));
 }
 
-rf_node *rf_recommendation_describe(const rf_recommendation *recommendation)
+rf_node *rf_describe_recommendation(const rf_recommendation *recommendation)
 {
 	const rf_proposal *proposal = recommendation->proposal;
 	rf_node *result = rf_object_new();
 	add_settings(recommendation, result);
 	add_headline(recommendation, result);
 	rf_describe_demand(&recommendation->request.scenario.demand, result);
-	add_plan_table(recommendation, result);
+	add_limits_table(recommendation, result);
 	add_verdict(recommendation, result);
 	rf_node *replay = rf_add_object(result, "replay", NULL);
 	rf_describe_totals(proposal->outcome, replay);
 	rf_describe_tiers(proposal->outcome, replay);
 	rf_describe_reactions(proposal->outcome, result);
 	rf_describe_recommended_backtest(recommendation, result);
-	rf_describe_recommended_reasons(recommendation, result);
-	rf_describe_recommended_effect(recommendation, result);
-	rf_describe_recommended_callers(recommendation, result);
-	rf_describe_recommended_alternatives(recommendation, result);
-	rf_describe_recommended_route_classes(recommendation, result);
+	rf_describe_fit_reasons(recommendation, result);
+	rf_describe_proposal_effect(recommendation, result);
+	rf_describe_caller_profiles(recommendation, result);
+	rf_describe_alternatives(recommendation, result);
+	rf_describe_route_classes(recommendation, result);
 	rf_describe_recommended_trust(recommendation, result);
 	return result;
 }

@@ -7,15 +7,15 @@
 #define RF_LEAST_HORIZONS 10
 
 void rf_describe_recommended_backtest(const rf_recommendation *recommendation, rf_node *result);
-void rf_describe_recommended_reasons(const rf_recommendation *recommendation, rf_node *result);
-void rf_describe_recommended_effect(const rf_recommendation *recommendation, rf_node *result);
-void rf_describe_recommended_callers(const rf_recommendation *recommendation, rf_node *result);
-void rf_describe_recommended_alternatives(const rf_recommendation *recommendation, rf_node *result);
-void rf_describe_recommended_route_classes(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_fit_reasons(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_proposal_effect(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_caller_profiles(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_alternatives(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_route_classes(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_recommended_trust(const rf_recommendation *recommendation, rf_node *result);
 
 /* "60/min with bursts of 20". It lives as long as `keeper`. */
-const char *rf_rule_words(rf_node *keeper, const struct rf_rule *rule);
+const char *rf_rule_words(rf_node *owner, const struct rf_rule *rule);
 /* A rule's algorithm, numbers and allowance, for scripts. */
 rf_node *rf_add_rule(rf_node *parent, const char *key, const struct rf_rule *rule, int64_t horizon_us);
 /* "a minute", "an hour", "10 s". */

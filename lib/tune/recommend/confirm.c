@@ -13,17 +13,17 @@ static struct rf_size scaled_size(const rf_fit *fit, size_t point, struct rf_sha
 	if (fit->days_seen)
 		size = rf_size_times(
 			size, (struct rf_share){ round_sizes->shape.rate.period_us, fit->days_seen * RF_DAY_US });
-	return rf_size_scale(size, margin);
+	return rf_size_with_margin(size, margin);
 }
 
 struct rf_size rf_fit_size_at(const rf_fit *fit, size_t point, struct rf_share margin)
 {
 	const struct rf_fit_search *search = fit->search;
-	return rf_size_most(scaled_size(fit, point, margin), rf_size_most(search->floor, search->costliest));
+	return rf_size_max(scaled_size(fit, point, margin), rf_size_max(search->floor, search->costliest));
 }
 
 /* A limit that saw no request keeps its numbers. One that had none borrows from the next tier up that has traffic. */
-static struct rf_size idle_size(const rf_proposal *proposal, size_t index)
+static struct rf_size unused_limit_size(const rf_proposal *proposal, size_t index)
 {
 	const rf_fit *fit = rf_fit_at(proposal, index);
 	const struct rf_fit_search *search = fit->search;
@@ -46,7 +46,7 @@ static void write_sizes(const rf_proposal *proposal)
 		if (search->limit_below) {
 			struct rf_size below = rf_round_sizes_cover(search->round_sizes, &search->limit_below->rule);
 			fit->lifted |= !rf_size_covers(search->size, below);
-			search->size = rf_size_most(search->size, below);
+			search->size = rf_size_max(search->size, below);
 		}
 		bool kept = !fit->requests && fit->existed &&
 			    fit->before.algorithm == search->round_sizes->shape.algorithm &&
@@ -63,12 +63,12 @@ static void add_margin(rf_proposal *proposal, struct rf_share margin)
 		rf_fit *fit = rf_fit_at(proposal, index);
 		struct rf_fit_search *search = fit->search;
 		struct rf_size own =
-			fit->requests ? scaled_size(fit, search->point, margin) : idle_size(proposal, index);
-		search->size = rf_size_most(own, search->floor);
+			fit->requests ? scaled_size(fit, search->point, margin) : unused_limit_size(proposal, index);
+		search->size = rf_size_max(own, search->floor);
 		fit->floored = !rf_size_covers(own, search->floor);
 		fit->widened = fit->requests && !rf_size_covers(search->size, search->costliest);
 		if (fit->widened)
-			search->size = rf_size_most(search->size, search->costliest);
+			search->size = rf_size_max(search->size, search->costliest);
 		fit->lifted = false;
 		fit->raises = 0;
 	}
@@ -84,7 +84,7 @@ static bool replay(const struct rf_proposer *proposer, GError **error)
 					  .scenario = proposer->request->scenario,
 					  .tier_of = proposal->tier_of,
 					  .span = proposal->span,
-					  .measures = proposer->final ? RF_MEASURE_SPREAD : 0 };
+					  .measures = proposer->is_final ? RF_MEASURE_SPREAD : 0 };
 	proposal->card = rf_evaluate(proposer->facts, candidate, error);
 	if (!proposal->card)
 		return false;
@@ -103,61 +103,62 @@ bool rf_is_too_loose(const rf_scorecard *card)
 	return false;
 }
 
-static bool stands_for(const rf_proposal *proposal, const struct rf_limit_outcome *met, const rf_fit *fit)
+static bool row_is_of_fit(const rf_proposal *proposal, const struct rf_limit_outcome *row, const rf_fit *fit)
 {
 	const struct rf_measurement *measurement = &fit->search->measurement;
-	return met->limit ? met->limit == fit->limit
-			  : measurement->has_caller && proposal->tier_of[measurement->caller] == met->tier;
+	return row->limit ? row->limit == fit->limit
+			  : measurement->has_caller && proposal->tier_of[measurement->caller] == row->tier;
 }
 
 /* Marks, by fit, those to raise. An override is marked only if its caller is refused. Returns whether any was. */
-static bool blame(const rf_proposal *proposal, const struct rf_limit_outcome *met, bool extras_only, bool *blamed)
+static bool mark_limit(const rf_proposal *proposal, const struct rf_limit_outcome *row, bool extras_only,
+		       bool *to_raise)
 {
 	bool any = false;
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(proposal, index);
-		if (!stands_for(proposal, met, fit) || fit->unreachable ||
+		if (!row_is_of_fit(proposal, row, fit) || fit->unreachable ||
 		    fit->search->size.count >= RF_LARGEST_ROUND || (extras_only && !fit->extra))
 			continue;
-		if (met->limit || !met->counts->refused ||
+		if (row->limit || !row->counts->refused ||
 		    rf_outcome_caller(proposal->outcome, fit->search->measurement.caller)->refused)
-			any = blamed[index] = true;
+			any = to_raise[index] = true;
 	}
 	return any;
 }
 
 /* Blames every limit of the tier that refused a request or, for a target on delay, held one. */
-static bool blame_tier(const rf_proposal *proposal, int tier, bool by_delay, bool extras_only, bool *blamed)
+static bool mark_tier_limits(const rf_proposal *proposal, int tier, bool by_delay, bool extras_only, bool *to_raise)
 {
 	bool any = false;
 	for (size_t index = 0; index < proposal->outcome->limit_count; index++) {
-		const struct rf_limit_outcome *met = &proposal->outcome->limits[index];
-		if (met->tier == tier && (by_delay ? met->counts->delayed : met->counts->refused))
-			any |= blame(proposal, met, extras_only, blamed);
+		const struct rf_limit_outcome *row = &proposal->outcome->limits[index];
+		if (row->tier == tier && (by_delay ? row->counts->delayed : row->counts->refused))
+			any |= mark_limit(proposal, row, extras_only, to_raise);
 	}
 	return any;
 }
 
 /* A limit that was only proposed beside the main one gives way first. */
-static void blame_for_failures(const struct rf_proposer *proposer, int tier, bool *blamed)
+static void mark_limits_of_failing_callers(const struct rf_proposer *proposer, int tier, bool *to_raise)
 {
 	const rf_proposal *proposal = proposer->proposal;
 	const rf_outcome *outcome = proposal->outcome;
-	if (blame_tier(proposal, tier, false, true, blamed))
+	if (mark_tier_limits(proposal, tier, false, true, to_raise))
 		return;
 	g_autofree bool *seen = g_new0(bool, outcome->limit_count);
 	for (uint32_t caller = 0; caller < rf_trace_summary(outcome->input->trace)->caller_count; caller++) {
-		const struct rf_caller_outcome *harm = rf_outcome_caller(outcome, caller);
-		if (!harm->failing_windows || outcome->excused[caller] || proposal->tier_of[caller] != tier ||
-		    seen[harm->limit])
+		const struct rf_caller_outcome *counts = rf_outcome_caller(outcome, caller);
+		if (!counts->failing_windows || outcome->excused[caller] || proposal->tier_of[caller] != tier ||
+		    seen[counts->limit])
 			continue;
-		seen[harm->limit] = true;
-		blame(proposal, &outcome->limits[harm->limit], false, blamed);
+		seen[counts->limit] = true;
+		mark_limit(proposal, &outcome->limits[counts->limit], false, to_raise);
 	}
 }
 
 /* With `widely`, a limit is blamed for a caller's failure even if another refused that caller more. */
-static void find_blame(const struct rf_proposer *proposer, bool widely, bool *blamed)
+static void mark_limits_to_raise(const struct rf_proposer *proposer, bool every_refusing_limit, bool *to_raise)
 {
 	const rf_proposal *proposal = proposer->proposal;
 	for (guint index = 0; index < proposal->card->scores->len; index++) {
@@ -166,32 +167,32 @@ static void find_blame(const struct rf_proposer *proposer, bool widely, bool *bl
 			continue;
 		int tier = rf_policy_tier_index(proposal->policy, score->tier);
 		if (score->limit)
-			blame(proposal, score->limit, false, blamed);
-		else if (score->target == RF_TARGET_REJECTION && !widely)
-			blame_for_failures(proposer, tier, blamed);
+			mark_limit(proposal, score->limit, false, to_raise);
+		else if (score->target == RF_TARGET_REJECTION && !every_refusing_limit)
+			mark_limits_of_failing_callers(proposer, tier, to_raise);
 		else
-			blame_tier(proposal, tier,
-				   score->target == RF_TARGET_DELAY_P95 || score->target == RF_TARGET_DELAY_MAX, false,
-				   blamed);
+			mark_tier_limits(proposal, tier,
+					 score->target == RF_TARGET_DELAY_P95 || score->target == RF_TARGET_DELAY_MAX,
+					 false, to_raise);
 	}
 }
 
 /* Until the plan passes or no limit is left to blame. */
-static bool raise_limits(const struct rf_proposer *proposer, bool widely, GError **error)
+static bool raise_limits(const struct rf_proposer *proposer, bool every_refusing_limit, GError **error)
 {
 	const rf_proposal *proposal = proposer->proposal;
 	for (;;) {
-		g_autofree bool *blamed = g_new0(bool, proposal->fits->len + 1);
-		find_blame(proposer, widely, blamed);
-		if (!memchr(blamed, true, proposal->fits->len))
+		g_autofree bool *to_raise = g_new0(bool, proposal->fits->len + 1);
+		mark_limits_to_raise(proposer, every_refusing_limit, to_raise);
+		if (!memchr(to_raise, true, proposal->fits->len))
 			return true;
 		for (guint index = 0; index < proposal->fits->len; index++) {
 			rf_fit *fit = rf_fit_at(proposal, index);
 			struct rf_size *size = &fit->search->size;
-			if (blamed[index])
+			if (to_raise[index])
 				*size = (struct rf_size){ rf_round_up(size->count + 1),
 							  size->burst ? rf_round_up(size->burst + 1) : 0 };
-			fit->raises += blamed[index];
+			fit->raises += to_raise[index];
 		}
 		write_sizes(proposal);
 		if (!replay(proposer, error))
@@ -199,10 +200,11 @@ static bool raise_limits(const struct rf_proposer *proposer, bool widely, GError
 	}
 }
 
-static bool try_margin(const struct rf_proposer *proposer, struct rf_share margin, bool widely, GError **error)
+static bool try_margin(const struct rf_proposer *proposer, struct rf_share margin, bool every_refusing_limit,
+		       GError **error)
 {
 	add_margin(proposer->proposal, margin);
-	return replay(proposer, error) && raise_limits(proposer, widely, error);
+	return replay(proposer, error) && raise_limits(proposer, every_refusing_limit, error);
 }
 
 /* Puts every fit on the pair of its frontier that is `step`-th by allowance. False if none has so many. */

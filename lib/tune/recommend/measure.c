@@ -8,22 +8,22 @@ struct slot {
 };
 
 /* Before each group's cells. */
-struct head {
+struct group_counts {
 	int64_t callers, requests;
 };
 
 #define WORDS(type) (sizeof(type) / sizeof(int64_t))
 
 struct job {
-	const rf_grid_setup *setting;
+	const rf_grid_setup *setup;
 	const uint32_t *partition_of;
-	GArray *general, *single; /* struct slot: of many callers, and of one */
-	bool *has_single; /* by partition */
+	GArray *of_many, *of_one; /* struct slot: of many callers, and of one */
+	bool *has_slot_of_one; /* by partition */
 	size_t sums_words, worst_caller_words, most_points;
 };
 
 struct scratch {
-	rf_grid_run *trial;
+	rf_grid_run *grid_run;
 	bool *failed; /* by point; all false between reports */
 };
 
@@ -35,45 +35,46 @@ struct work {
 	int group; /* of a partition's only caller */
 };
 
-static struct head *head_of(const struct slot *slot, int64_t *sums, size_t group)
+static struct group_counts *counts_of(const struct slot *slot, int64_t *sums, size_t group)
 {
-	return (struct head *)(sums + slot->sums_word +
-			       group * (WORDS(struct head) + slot->point_count * WORDS(struct rf_cell)));
+	return (struct group_counts *)(sums + slot->sums_word +
+				       group * (WORDS(struct group_counts) +
+						slot->point_count * WORDS(struct rf_cell)));
 }
 
-static struct rf_cell *cells_after(struct head *head)
+static struct rf_cell *cells_after(struct group_counts *counts)
 {
-	return (struct rf_cell *)(head + 1);
+	return (struct rf_cell *)(counts + 1);
 }
 
-static int group_of(const struct rf_measurement *measurement, const rf_grid_setup *setting, uint32_t caller)
+static int group_of(const struct rf_measurement *measurement, const rf_grid_setup *setup, uint32_t caller)
 {
 	if (measurement->has_caller)
 		return caller == measurement->caller || !rf_limit_is_personal(measurement->limit) ? 0 : RF_NO_GROUP;
-	return measurement->group_of_tier ? measurement->group_of_tier[setting->tier_of[caller]] : 0;
+	return measurement->group_of_tier ? measurement->group_of_tier[setup->tier_of[caller]] : 0;
 }
 
 /* Finds the need of a partition's only caller, and its group if a sorting gives it. Returns the need's place. */
-static size_t place_caller(const struct work *work, const struct rf_grid_report *report, int *group)
+static size_t find_need(const struct work *work, const struct rf_grid_report *report, int *group)
 {
 	const struct rf_measurement *measurement = work->slot->measurement;
 	const rf_round_sizes *round_sizes = measurement->round_sizes;
 	bool *failed = ((struct scratch *)work->visit->scratch)->failed;
 	for (size_t index = 0; index < report->harm_count; index++)
 		failed[report->harms[index].point] = report->harms[index].failed;
-	size_t place = 0, failed_gates = 0;
+	size_t place = 0, failed_set = 0;
 	while (place < round_sizes->grid->count && failed[round_sizes->order[place]])
 		place++;
 	size_t need = place < round_sizes->grid->count ? round_sizes->order[place] : place;
-	for (size_t gate = 0; measurement->sorting && gate < measurement->sorting->gate_count; gate++)
-		failed_gates |= (size_t)failed[measurement->sorting->gates[gate]] << gate;
-	if (failed_gates && !work->job->setting->excused[report->caller])
-		*group = (int)rf_sorting_group(measurement->sorting, measurement->sorting->level_of_need[need],
-					       failed_gates);
+	for (size_t index = 0; measurement->by_need && index < measurement->by_need->default_point_count; index++)
+		failed_set |= (size_t)failed[measurement->by_need->default_points[index]] << index;
+	if (failed_set && !work->job->setup->excused[report->caller])
+		*group = (int)rf_need_group_index(measurement->by_need, measurement->by_need->level_of_need[need],
+						  failed_set);
 	for (size_t index = 0; index < report->harm_count; index++)
 		failed[report->harms[index].point] = false;
 	if (report->seen && measurement->finds_needs &&
-	    measurement->finds_needs[work->job->setting->tier_of[report->caller]])
+	    measurement->finds_needs[work->job->setup->tier_of[report->caller]])
 		((struct rf_measured_caller *)work->visit->per_caller)[report->caller] =
 			(struct rf_measured_caller){ (uint32_t)need + 1, (uint32_t)*group };
 	return place;
@@ -83,38 +84,39 @@ static void add_report(void *context, const struct rf_grid_report *report)
 {
 	const struct work *work = context;
 	const struct slot *slot = work->slot;
-	const rf_grid_setup *setting = work->job->setting;
-	int group = group_of(slot->measurement, setting, report->caller);
+	const rf_grid_setup *setup = work->job->setup;
+	int group = group_of(slot->measurement, setup, report->caller);
 	if (group == RF_NO_GROUP)
 		return;
 	bool shared = work->job->partition_of;
-	int64_t need_place = shared ? 0 : (int64_t)place_caller(work, report, &group);
-	if (setting->excused[report->caller])
+	int64_t need_place = shared ? 0 : (int64_t)find_need(work, report, &group);
+	if (setup->excused[report->caller])
 		return;
-	struct head *head = head_of(slot, work->visit->sums, (size_t)group);
-	head->callers += report->requests > 0;
-	head->requests += report->seen;
-	struct rf_cell *cells = cells_after(head);
+	struct group_counts *counts = counts_of(slot, work->visit->sums, (size_t)group);
+	counts->callers += report->requests > 0;
+	counts->requests += report->seen;
+	struct rf_cell *cells = cells_after(counts);
 	int64_t *worst_callers =
 		(int64_t *)work->visit->maxima + slot->worst_caller_word + (size_t)group * slot->point_count;
-	for (const struct rf_point_result *harm = report->harms; harm < report->harms + report->harm_count; harm++) {
-		if (harm->point >= slot->point_count || (!harm->failed && !harm->over_utilization))
+	for (const struct rf_point_result *result = report->harms; result < report->harms + report->harm_count;
+	     result++) {
+		if (result->point >= slot->point_count || (!result->failed && !result->over_utilization))
 			continue;
-		cells[harm->point].failing += harm->failed;
-		cells[harm->point].over_utilization += harm->over_utilization;
-		int64_t weight = harm->failed ? RF_FAILING_WEIGHT + (shared ? harm->refused : need_place)
-					      : MIN(harm->over_utilization, RF_FAILING_WEIGHT - 1);
-		worst_callers[harm->point] =
-			MAX(worst_callers[harm->point], rf_worst_caller_pack(setting, report->caller, weight));
+		cells[result->point].failing += result->failed;
+		cells[result->point].over_utilization += result->over_utilization;
+		int64_t weight = result->failed ? RF_FAILING_WEIGHT + (shared ? result->refused : need_place)
+						: MIN(result->over_utilization, RF_FAILING_WEIGHT - 1);
+		worst_callers[result->point] =
+			MAX(worst_callers[result->point], rf_worst_caller_pack(setup, report->caller, weight));
 	}
 }
 
 /* Which points a worker skips depends on the order of its work, but only among points that fail in any case. */
-static bool is_lost(void *context, size_t point)
+static bool already_fails(void *context, size_t point)
 {
 	const struct work *work = context;
-	struct head *head = head_of(work->slot, work->visit->sums, (size_t)work->group);
-	return cells_after(head)[point].failing > work->slot->measurement->tolerated[work->group];
+	struct group_counts *counts = counts_of(work->slot, work->visit->sums, (size_t)work->group);
+	return cells_after(counts)[point].failing > work->slot->measurement->tolerated[work->group];
 }
 
 static void run_slot(const struct rf_visit *visit, rf_cursor *cursor, const struct slot *slot)
@@ -122,24 +124,24 @@ static void run_slot(const struct rf_visit *visit, rf_cursor *cursor, const stru
 	const struct job *job = visit->context;
 	const struct rf_measurement *measurement = slot->measurement;
 	struct work work = { visit, job, slot,
-			     job->partition_of ? 0 : group_of(measurement, job->setting, rf_cursor_partition(cursor)) };
+			     job->partition_of ? 0 : group_of(measurement, job->setup, rf_cursor_partition(cursor)) };
 	if (work.group == RF_NO_GROUP)
 		return;
-	const struct rf_targets *targets = &job->setting->policy->targets;
-	struct rf_grid_request proposal = { .limit = measurement->limit,
-					    .grid = measurement->round_sizes->grid,
-					    .span = measurement->span,
-					    .stop_at_failure = !targets->may_fail.parts,
-					    .skip = measurement->tolerated ? is_lost : NULL,
-					    .report = add_report,
-					    .context = &work };
-	rf_grid_run *trial = ((struct scratch *)visit->scratch)->trial;
-	if (measurement->watches)
+	const struct rf_targets *targets = &job->setup->policy->targets;
+	struct rf_grid_request request = { .limit = measurement->limit,
+					   .grid = measurement->round_sizes->grid,
+					   .span = measurement->span,
+					   .stop_at_failure = !targets->may_fail.parts,
+					   .skip = measurement->tolerated ? already_fails : NULL,
+					   .report = add_report,
+					   .context = &work };
+	rf_grid_run *grid_run = ((struct scratch *)visit->scratch)->grid_run;
+	if (measurement->finds_worst_moment)
 		*(struct rf_worst_moment *)((int64_t *)visit->sums + slot->sums_word) =
-			rf_grid_run_worst_moment(trial, cursor, &proposal, measurement->watched_point,
+			rf_grid_run_worst_moment(grid_run, cursor, &request, measurement->moment_point,
 						 measurement->caller, measurement->by_utilization);
 	else
-		rf_grid_run_partition(trial, cursor, &proposal);
+		rf_grid_run_partition(grid_run, cursor, &request);
 }
 
 static uint32_t partition_of(const struct job *job, uint32_t caller)
@@ -151,10 +153,10 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const struct job *job = visit->context;
 	uint32_t partition = rf_cursor_partition(cursor);
-	for (guint index = 0; index < job->general->len; index++)
-		run_slot(visit, cursor, &g_array_index(job->general, struct slot, index));
-	for (guint index = 0; job->has_single[partition] && index < job->single->len; index++) {
-		const struct slot *slot = &g_array_index(job->single, struct slot, index);
+	for (guint index = 0; index < job->of_many->len; index++)
+		run_slot(visit, cursor, &g_array_index(job->of_many, struct slot, index));
+	for (guint index = 0; job->has_slot_of_one[partition] && index < job->of_one->len; index++) {
+		const struct slot *slot = &g_array_index(job->of_one, struct slot, index);
 		if (partition_of(job, slot->measurement->caller) == partition)
 			run_slot(visit, cursor, slot);
 	}
@@ -164,14 +166,14 @@ static void *new_scratch(const void *context)
 {
 	const struct job *job = context;
 	struct scratch *scratch = g_new(struct scratch, 1);
-	*scratch = (struct scratch){ rf_grid_run_new(job->setting, job->most_points), g_new0(bool, job->most_points) };
+	*scratch = (struct scratch){ rf_grid_run_new(job->setup, job->most_points), g_new0(bool, job->most_points) };
 	return scratch;
 }
 
 static void free_scratch(void *data)
 {
 	struct scratch *scratch = data;
-	rf_grid_run_free(scratch->trial);
+	rf_grid_run_free(scratch->grid_run);
 	g_free(scratch->failed);
 	g_free(scratch);
 }
@@ -181,14 +183,14 @@ static void add_slot(struct job *job, struct rf_measurement *measurement)
 	size_t all_points = measurement->round_sizes->grid->count;
 	struct slot slot = { measurement, measurement->point_count ? measurement->point_count : all_points,
 			     job->sums_words, job->worst_caller_words };
-	size_t group_words = WORDS(struct head) + slot.point_count * WORDS(struct rf_cell);
-	job->sums_words +=
-		measurement->watches ? WORDS(struct rf_worst_moment) : measurement->group_count * group_words;
-	job->worst_caller_words += measurement->watches ? 0 : measurement->group_count * slot.point_count;
+	size_t group_words = WORDS(struct group_counts) + slot.point_count * WORDS(struct rf_cell);
+	job->sums_words += measurement->finds_worst_moment ? WORDS(struct rf_worst_moment)
+							   : measurement->group_count * group_words;
+	job->worst_caller_words += measurement->finds_worst_moment ? 0 : measurement->group_count * slot.point_count;
 	job->most_points = MAX(job->most_points, all_points);
-	g_array_append_val(measurement->has_caller ? job->single : job->general, slot);
+	g_array_append_val(measurement->has_caller ? job->of_one : job->of_many, slot);
 	if (measurement->has_caller)
-		job->has_single[partition_of(job, measurement->caller)] = true;
+		job->has_slot_of_one[partition_of(job, measurement->caller)] = true;
 }
 
 static void collect(const GArray *slots, const struct rf_pass *pass)
@@ -196,15 +198,15 @@ static void collect(const GArray *slots, const struct rf_pass *pass)
 	for (guint index = 0; index < slots->len; index++) {
 		const struct slot *slot = &g_array_index(slots, struct slot, index);
 		struct rf_measurement *measurement = slot->measurement;
-		if (measurement->watches) {
+		if (measurement->finds_worst_moment) {
 			measurement->moment = *(struct rf_worst_moment *)((int64_t *)pass->sums + slot->sums_word);
 			continue;
 		}
 		measurement->groups = rf_groups_new(measurement->group_count);
 		for (size_t group = 0; group < measurement->group_count; group++) {
-			struct head *head = head_of(slot, pass->sums, group);
-			struct rf_group found = { head->callers, head->requests, head->callers ? slot->point_count : 0,
-						  cells_after(head),
+			struct group_counts *counts = counts_of(slot, pass->sums, group);
+			struct rf_group found = { counts->callers, counts->requests,
+						  counts->callers ? slot->point_count : 0, cells_after(counts),
 						  (int64_t *)pass->maxima + slot->worst_caller_word +
 							  group * slot->point_count };
 			while (found.point_count && !found.worst_callers[found.point_count - 1])
@@ -215,13 +217,13 @@ static void collect(const GArray *slots, const struct rf_pass *pass)
 }
 
 /* Personal limits have a pass of their own, in which each caller is alone even if the policy has shared limits. */
-static bool run_pass(const rf_grid_setup *setting, GArray *measurements, bool personal,
+static bool run_pass(const rf_grid_setup *setup, GArray *measurements, bool personal,
 		     struct rf_measured_caller *measured, GError **error)
 {
-	g_autoptr(GArray) general = g_array_new(false, false, sizeof(struct slot));
-	g_autoptr(GArray) single = g_array_new(false, false, sizeof(struct slot));
-	g_autofree bool *has_single = g_new0(bool, rf_trace_summary(setting->input->trace)->caller_count);
-	struct job job = { setting, rf_grid_partitions(setting, personal), general, single, has_single };
+	g_autoptr(GArray) of_many = g_array_new(false, false, sizeof(struct slot));
+	g_autoptr(GArray) of_one = g_array_new(false, false, sizeof(struct slot));
+	g_autofree bool *has_slot_of_one = g_new0(bool, rf_trace_summary(setup->input->trace)->caller_count);
+	struct job job = { setup, rf_grid_partitions(setup, personal), of_many, of_one, has_slot_of_one };
 	for (guint index = 0; index < measurements->len; index++)
 		if (rf_limit_is_personal(rf_measurement_at(measurements, index)->limit) == personal)
 			add_slot(&job, rf_measurement_at(measurements, index));
@@ -240,10 +242,10 @@ static bool run_pass(const rf_grid_setup *setting, GArray *measurements, bool pe
 				.maxima_bytes = job.worst_caller_words * sizeof(int64_t),
 				.scratch_new = new_scratch,
 				.scratch_free = free_scratch };
-	if (!rf_trace_run(setting->input->trace, &pass, error) || !rf_compiled_policy_check(setting->compiled, error))
+	if (!rf_trace_run(setup->input->trace, &pass, error) || !rf_compiled_policy_check(setup->compiled, error))
 		return false;
-	collect(general, &pass);
-	collect(single, &pass);
+	collect(of_many, &pass);
+	collect(of_one, &pass);
 	return true;
 }
 
@@ -259,9 +261,9 @@ GArray *rf_measurements_new(void)
 	return measurements;
 }
 
-bool rf_measurements_run(const rf_grid_setup *setting, GArray *measurements, struct rf_measured_caller *measured,
+bool rf_measurements_run(const rf_grid_setup *setup, GArray *measurements, struct rf_measured_caller *measured,
 			 GError **error)
 {
-	return run_pass(setting, measurements, true, measured, error) &&
-	       run_pass(setting, measurements, false, NULL, error);
+	return run_pass(setup, measurements, true, measured, error) &&
+	       run_pass(setup, measurements, false, NULL, error);
 }

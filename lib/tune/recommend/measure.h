@@ -7,27 +7,27 @@
 #include "replay/grid/grid_run.h"
 #include "tune/recommend/group.h"
 
-#define RF_MOST_GATES 2
+#define RF_MOST_DEFAULT_POINTS 2
 #define RF_NO_GROUP (-1)
 
 /*
  * Groups callers by their own results. Those that fail at no gate are group 0; the others go by their need, and then
  * by the set of gates at which they fail.
  */
-struct rf_sorting {
-	size_t gates[RF_MOST_GATES], gate_count;
+struct rf_need_groups {
+	size_t default_points[RF_MOST_DEFAULT_POINTS], default_point_count;
 	const uint32_t *level_of_need; /* by point; one more entry is for callers that no point serves */
 };
 
-static inline size_t rf_sorting_sets(const struct rf_sorting *sorting)
+static inline size_t rf_need_groups_per_level(const struct rf_need_groups *by_need)
 {
-	return ((size_t)1 << sorting->gate_count) - 1;
+	return ((size_t)1 << by_need->default_point_count) - 1;
 }
 
-/* `failed_gates` has a bit for each gate, and at least one is set. */
-static inline size_t rf_sorting_group(const struct rf_sorting *sorting, size_t level, size_t failed_gates)
+/* `failed_set` has a bit for each gate, and at least one is set. */
+static inline size_t rf_need_group_index(const struct rf_need_groups *by_need, size_t level, size_t failed_set)
 {
-	return level * rf_sorting_sets(sorting) + failed_gates;
+	return level * rf_need_groups_per_level(by_need) + failed_set;
 }
 
 struct rf_measurement {
@@ -41,15 +41,15 @@ struct rf_measurement {
 	bool has_caller;
 	uint32_t caller;
 	const int *group_of_tier;
-	const struct rf_sorting *sorting;
+	const struct rf_need_groups *by_need;
 
 	const bool
 		*finds_needs; /* optional, by tier: whose struct rf_measured_caller it writes. The limit is personal */
 	/* Optional, by group. It gives up on a point once more callers than this fail, so only the fit is exact. */
 	const int64_t *tolerated;
 	/* For `caller`, it finds the worst moment at this point, and measures nothing else. */
-	bool watches, by_utilization;
-	size_t watched_point;
+	bool finds_worst_moment, by_utilization;
+	size_t moment_point;
 
 	GArray *groups; /* the result, which the gauge owns */
 	struct rf_worst_moment moment;
@@ -70,5 +70,5 @@ static inline struct rf_measurement *rf_measurement_at(const GArray *measurement
 }
 
 /* `gauged` has an entry of zeros for each caller; it may be NULL if no gauge finds needs. */
-bool rf_measurements_run(const rf_grid_setup *setting, GArray *measurements, struct rf_measured_caller *measured,
+bool rf_measurements_run(const rf_grid_setup *setup, GArray *measurements, struct rf_measured_caller *measured,
 			 GError **error);

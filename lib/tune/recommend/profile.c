@@ -17,25 +17,25 @@ struct job {
 };
 
 /* The second, the minute and the day that are being counted. */
-struct clock {
+struct counters {
 	int64_t second_end_us, day_end_us;
 	int64_t in_second;
 	struct rf_peak_counter minutes;
 };
 
-static void close_second(struct rf_profile *profile, struct clock *clock, const rf_zone *zone)
+static void close_second(struct rf_profile *profile, struct counters *counters, const rf_zone *zone)
 {
-	if (clock->in_second == 0)
+	if (counters->in_second == 0)
 		return;
-	int64_t second_us = clock->second_end_us - RF_SECOND_US;
-	profile->requests += clock->in_second;
-	profile->in_bursts += clock->in_second > BURST_SECOND_REQUESTS ? clock->in_second : 0;
-	bool begins_minute = rf_peak_counter_add(&clock->minutes, second_us, clock->in_second);
-	profile->peak_minute = clock->minutes.peak;
+	int64_t second_us = counters->second_end_us - RF_SECOND_US;
+	profile->requests += counters->in_second;
+	profile->in_bursts += counters->in_second > BURST_SECOND_REQUESTS ? counters->in_second : 0;
+	bool begins_minute = rf_peak_counter_add(&counters->minutes, second_us, counters->in_second);
+	profile->peak_minute = counters->minutes.peak;
 	profile->active_minutes += begins_minute;
-	clock->in_second = 0;
-	if (begins_minute && second_us >= clock->day_end_us) {
-		clock->day_end_us = rf_window_span(zone, RF_DAY_US, second_us).end_us;
+	counters->in_second = 0;
+	if (begins_minute && second_us >= counters->day_end_us) {
+		counters->day_end_us = rf_window_span(zone, RF_DAY_US, second_us).end_us;
 		profile->active_days++;
 	}
 }
@@ -50,21 +50,21 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const struct job *job = visit->context;
 	struct rf_profile profile = { 0 };
-	struct clock clock = { INT64_MIN, INT64_MIN, .minutes = rf_peak_counter_of(RF_MINUTE_US) };
+	struct counters counters = { INT64_MIN, INT64_MIN, .minutes = rf_peak_counter_of(RF_MINUTE_US) };
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
 		for (size_t row = 0; row < block->count; row++) {
 			int64_t now_us = block->arrival_us[row];
 			if (now_us < job->span.begin_us || now_us >= job->span.end_us)
 				continue;
-			if (now_us >= clock.second_end_us) {
-				close_second(&profile, &clock, job->zone);
-				clock.second_end_us = (rf_floor_div(now_us, RF_SECOND_US) + 1) * RF_SECOND_US;
+			if (now_us >= counters.second_end_us) {
+				close_second(&profile, &counters, job->zone);
+				counters.second_end_us = (rf_floor_div(now_us, RF_SECOND_US) + 1) * RF_SECOND_US;
 			}
-			clock.in_second++;
+			counters.in_second++;
 			profile.errors += block->status && is_error(block, row);
 		}
 	}
-	close_second(&profile, &clock, job->zone);
+	close_second(&profile, &counters, job->zone);
 	((struct rf_profile *)visit->per_caller)[rf_cursor_partition(cursor)] = profile;
 }
 
@@ -91,12 +91,12 @@ void rf_profiles_free(rf_profiles *profiles)
 	g_free(profiles);
 }
 
-static bool fans_out(const struct rf_profile *profile)
+static bool sends_in_bursts(const struct rf_profile *profile)
 {
 	return profile->in_bursts * 4 >= profile->requests;
 }
 
-static bool spikes(const struct rf_profile *profile)
+static bool has_spike(const struct rf_profile *profile)
 {
 	return profile->peak_minute >= SPIKE_MINUTE_REQUESTS &&
 	       (profile->active_minutes <= (int64_t)SPIKE_FACTOR * profile->active_days ||
@@ -104,7 +104,7 @@ static bool spikes(const struct rf_profile *profile)
 			(rf_int128)SPIKE_FACTOR * profile->requests);
 }
 
-static bool keeps_coming(const rf_profiles *profiles, const struct rf_profile *profile)
+static bool is_regular(const rf_profiles *profiles, const struct rf_profile *profile)
 {
 	if (profile->active_minutes < (int64_t)MINUTES_A_DAY * profile->active_days)
 		return false;
@@ -122,11 +122,11 @@ enum rf_label rf_profile_label(const rf_profiles *profiles, uint32_t caller)
 		return RF_LABEL_SUSPECT;
 	if (profile->requests < REGULAR_REQUESTS)
 		return RF_LABEL_VISITOR;
-	if (fans_out(profile))
+	if (sends_in_bursts(profile))
 		return RF_LABEL_AGENT;
-	if (keeps_coming(profiles, profile))
+	if (is_regular(profiles, profile))
 		return RF_LABEL_INTEGRATION;
-	if (spikes(profile))
+	if (has_spike(profile))
 		return RF_LABEL_AGENT;
 	return profile->active_minutes >= (int64_t)LONG_RUN_MINUTES * profile->active_days ? RF_LABEL_INTEGRATION
 											   : RF_LABEL_VISITOR;
@@ -147,7 +147,7 @@ char *rf_profile_evidence(const rf_profiles *profiles, uint32_t caller)
 	if (label == RF_LABEL_SUSPECT)
 		return g_strdup_printf("%s of %s got 400, 401, 403, 404 or 405", rf_count_words(profile->errors).text,
 				       requests.text);
-	if (label == RF_LABEL_AGENT && fans_out(profile))
+	if (label == RF_LABEL_AGENT && sends_in_bursts(profile))
 		return g_strdup_printf("%s of %s came at over %d a second", rf_count_words(profile->in_bursts).text,
 				       requests.text, BURST_SECOND_REQUESTS);
 	if (label == RF_LABEL_AGENT)

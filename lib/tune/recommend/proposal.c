@@ -5,12 +5,12 @@ static uint32_t count_callers(const struct rf_proposer *proposer)
 	return rf_trace_summary(rf_caller_facts_input(proposer->facts)->trace)->caller_count;
 }
 
-static bool renew_setting(struct rf_proposer *proposer, GError **error)
+static bool renew_setup(struct rf_proposer *proposer, GError **error)
 {
-	rf_grid_setup_free(proposer->setting);
-	proposer->setting = rf_grid_setup_new(proposer->facts, proposer->proposal->policy, proposer->proposal->tier_of,
-					      proposer->request->scenario.demand, error);
-	return proposer->setting && rf_grid_setup_deploy(proposer->setting, NULL, error);
+	rf_grid_setup_free(proposer->setup);
+	proposer->setup = rf_grid_setup_new(proposer->facts, proposer->proposal->policy, proposer->proposal->tier_of,
+					    proposer->request->scenario.demand, error);
+	return proposer->setup && rf_grid_setup_deploy(proposer->setup, NULL, error);
 }
 
 /* `proposed` has the groups of the tiers' main limits, where a proposal has measured them already. */
@@ -32,7 +32,7 @@ static bool measure(struct rf_proposer *proposer, const GArray *proposed, GError
 			g_ptr_array_add(searches, search);
 		}
 	}
-	if (!rf_measurements_run(proposer->setting, measurements, proposed ? NULL : proposer->measured, error))
+	if (!rf_measurements_run(proposer->setup, measurements, proposed ? NULL : proposer->measured, error))
 		return false;
 	for (guint index = 0; index < measurements->len; index++)
 		((struct rf_fit_search *)searches->pdata[index])->groups =
@@ -99,7 +99,7 @@ static size_t nearest_point(const struct rf_fit_search *search)
 	return point == RF_NO_POINT ? search->round_sizes->grid->count - 1 : point;
 }
 
-static void settle_fit(rf_fit *fit, const struct rf_targets *targets, struct rf_share margin)
+static void choose_fit(rf_fit *fit, const struct rf_targets *targets, struct rf_share margin)
 {
 	struct rf_fit_search *search = fit->search;
 	for (guint index = 0; index < search->groups->len; index++) {
@@ -120,7 +120,7 @@ static void settle_fit(rf_fit *fit, const struct rf_targets *targets, struct rf_
 	fit->fit = rf_round_sizes_rule(search->round_sizes, search->round_sizes->sizes[search->point]);
 }
 
-static bool make_plan(struct rf_proposer *proposer, GError **error)
+static bool run_steps(struct rf_proposer *proposer, GError **error)
 {
 	rf_proposal *proposal = proposer->proposal;
 	const struct rf_recommend_request *request = proposer->request;
@@ -128,30 +128,30 @@ static bool make_plan(struct rf_proposer *proposer, GError **error)
 		return false;
 	g_autoptr(GArray) proposed = NULL;
 	if (proposal->proposed && request->most_tiers > 1 &&
-	    !(renew_setting(proposer, error) && (proposed = rf_propose_tiers(proposer, error))))
+	    !(renew_setup(proposer, error) && (proposed = rf_propose_tiers(proposer, error))))
 		return false;
 	if (!rf_list_fits(proposer, error) || !rf_policy_check(proposal->policy, error) ||
-	    !renew_setting(proposer, error) || !measure(proposer, proposed, error) || !rf_order_tiers(proposer, error))
+	    !renew_setup(proposer, error) || !measure(proposer, proposed, error) || !rf_order_tiers(proposer, error))
 		return false;
 	note_needs(proposer);
 	for (guint index = 0; index < proposal->fits->len; index++)
-		settle_fit(rf_fit_at(proposal, index), &proposal->policy->targets, request->margin);
+		choose_fit(rf_fit_at(proposal, index), &proposal->policy->targets, request->margin);
 	if (!rf_confirm_proposal(proposer, error))
 		return false;
-	return !proposer->final ||
+	return !proposer->is_final ||
 	       (rf_find_reasons(proposer, error) && (!request->comparison || rf_compare_algorithms(proposer, error)));
 }
 
 static rf_proposal *propose(rf_caller_facts *facts, const struct rf_recommend_request *request,
-			    rf_round_sizes_cache *sizes_cache, struct rf_span span, bool final, GError **error)
+			    rf_round_sizes_cache *round_sizes_cache, struct rf_span span, bool is_final, GError **error)
 {
 	g_autoptr(rf_proposal) proposal = g_new0(rf_proposal, 1);
 	proposal->span = span;
 	proposal->fits = g_ptr_array_new_with_free_func(rf_fit_free);
-	struct rf_proposer proposer = { facts, request, sizes_cache, final, proposal };
+	struct rf_proposer proposer = { facts, request, round_sizes_cache, is_final, proposal };
 	proposer.measured = g_new0(struct rf_measured_caller, count_callers(&proposer));
-	bool made = make_plan(&proposer, error);
-	rf_grid_setup_free(proposer.setting);
+	bool made = run_steps(&proposer, error);
+	rf_grid_setup_free(proposer.setup);
 	g_free(proposer.measured);
 	return made ? g_steal_pointer(&proposal) : NULL;
 }
@@ -159,19 +159,20 @@ static rf_proposal *propose(rf_caller_facts *facts, const struct rf_recommend_re
 /* Upper tiers keep the heaviest callers from failing. Where that is too loose, one tier lets `may_fail` fall on them.
  */
 rf_proposal *rf_proposal_new(rf_caller_facts *facts, const struct rf_recommend_request *request,
-			     rf_round_sizes_cache *sizes_cache, struct rf_span span, bool final, GError **error)
+			     rf_round_sizes_cache *round_sizes_cache, struct rf_span span, bool is_final,
+			     GError **error)
 {
-	g_autoptr(rf_proposal) proposal = propose(facts, request, sizes_cache, span, final, error);
+	g_autoptr(rf_proposal) proposal = propose(facts, request, round_sizes_cache, span, is_final, error);
 	if (!proposal || !proposal->proposed || proposal->policy->tiers->len == 1 ||
 	    !request->policy->targets.may_fail.parts || !rf_is_too_loose(proposal->card))
 		return g_steal_pointer(&proposal);
 	struct rf_recommend_request flat = *request;
 	flat.most_tiers = 1;
-	g_autoptr(rf_proposal) other = propose(facts, &flat, sizes_cache, span, final, error);
+	g_autoptr(rf_proposal) other = propose(facts, &flat, round_sizes_cache, span, is_final, error);
 	return !other || rf_scorecard_passes(other->card) ? g_steal_pointer(&other) : g_steal_pointer(&proposal);
 }
 
-void rf_proposal_forget_callers(rf_proposal *proposal)
+void rf_proposal_free_caller_data(rf_proposal *proposal)
 {
 	g_clear_pointer(&proposal->card, rf_scorecard_free);
 	g_clear_pointer(&proposal->need, g_free);
@@ -182,8 +183,8 @@ void rf_proposal_free(rf_proposal *proposal)
 {
 	if (!proposal)
 		return;
-	rf_proposal_forget_callers(proposal);
-	g_clear_pointer(&proposal->wider, g_array_unref);
+	rf_proposal_free_caller_data(proposal);
+	g_clear_pointer(&proposal->other_cover_tiers, g_array_unref);
 	g_ptr_array_unref(proposal->fits);
 	g_free(proposal->main_fit);
 	g_free(proposal->tier_order);

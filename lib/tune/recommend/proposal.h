@@ -25,21 +25,22 @@ struct rf_fit_search {
 struct rf_proposer {
 	rf_caller_facts *facts;
 	const struct rf_recommend_request *request;
-	rf_round_sizes_cache *sizes_cache;
-	bool final; /* and not the backtest's plan */
+	rf_round_sizes_cache *round_sizes_cache;
+	bool is_final; /* and not the backtest's plan */
 	rf_proposal *proposal;
-	rf_grid_setup *setting; /* for the plan's policy as it stands */
+	rf_grid_setup *setup; /* for the plan's policy as it stands */
 	struct rf_measured_caller *measured;
 	bool tiers_from_log;
 };
 
 /* Runs every step, and for the final plan finds the reasons too. */
 rf_proposal *rf_proposal_new(rf_caller_facts *facts, const struct rf_recommend_request *request,
-			     rf_round_sizes_cache *sizes_cache, struct rf_span span, bool final, GError **error);
+			     rf_round_sizes_cache *round_sizes_cache, struct rf_span span, bool is_final,
+			     GError **error);
 void rf_proposal_free(rf_proposal *proposal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_proposal, rf_proposal_free)
 /* Frees what grows with the number of callers, but for `tier_of`. */
-void rf_proposal_forget_callers(rf_proposal *proposal);
+void rf_proposal_free_caller_data(rf_proposal *proposal);
 
 /* The point that the fit's groups would get as they stand; RF_NO_POINT if none meets the targets. */
 size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct rf_share margin);

@@ -4,11 +4,11 @@
 #define MOST_DAYS_COMPARED 92
 
 /* A setter whose details a pass has yet to find, and its gauges among that pass's. */
-struct question {
+struct lookup {
 	rf_fit *fit;
 	struct rf_limiting_caller *limiting_caller;
 	size_t group;
-	guint watch, alone, first_day, end_day;
+	guint moment_index, alone_index, first_day_index, end_day_index;
 };
 
 /* Names the caller that stands most in the way of `point`, and returns its group. */
@@ -34,13 +34,14 @@ static size_t find_limiting_caller(const struct rf_proposer *proposer, const rf_
 						 ? RF_CAUSE_REJECTION
 						 : RF_CAUSE_UTILIZATION;
 	}
-	limiting_caller->caller = rf_worst_caller_unpack(proposer->setting, worst_caller);
+	limiting_caller->caller = rf_worst_caller_unpack(proposer->setup, worst_caller);
 	return its_group;
 }
 
-static void add_days(const struct rf_proposer *proposer, struct rf_measurement measurement, GArray *measurements)
+static void add_daily_measurements(const struct rf_proposer *proposer, struct rf_measurement measurement,
+				   GArray *measurements)
 {
-	const rf_input *input = proposer->setting->input;
+	const rf_input *input = proposer->setup->input;
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	struct rf_span span = measurement.span;
 	int64_t last = rf_zone_day(input->zone, MIN(summary->last_us, span.end_us - 1));
@@ -54,59 +55,59 @@ static void add_days(const struct rf_proposer *proposer, struct rf_measurement m
 	}
 }
 
-static void ask(const struct rf_proposer *proposer, struct question question, size_t point, GArray *questions,
-		GArray *measurements)
+static void start_lookup(const struct rf_proposer *proposer, struct lookup lookup, size_t point, GArray *lookups,
+			 GArray *measurements)
 {
 	if (point == RF_NO_POINT)
 		return;
-	const rf_fit *fit = question.fit;
-	question.group = find_limiting_caller(proposer, fit, point, question.limiting_caller);
-	if (question.limiting_caller->caller == RF_NO_NAME)
+	const rf_fit *fit = lookup.fit;
+	lookup.group = find_limiting_caller(proposer, fit, point, lookup.limiting_caller);
+	if (lookup.limiting_caller->caller == RF_NO_NAME)
 		return;
 	struct rf_measurement measurement = { .limit = fit->limit,
 					      .round_sizes = fit->search->round_sizes,
 					      .span = proposer->proposal->span,
 					      .group_count = 1,
 					      .has_caller = true,
-					      .caller = question.limiting_caller->caller };
-	struct rf_measurement watch = measurement;
-	watch.watches = true;
-	watch.watched_point = point;
-	watch.by_utilization = question.limiting_caller->cause == RF_CAUSE_UTILIZATION;
-	question.watch = measurements->len;
-	g_array_append_val(measurements, watch);
-	bool asked_already = question.limiting_caller == &fit->burst_limiting_caller &&
-			     fit->count_limiting_caller.caller == measurement.caller;
-	if (rf_limit_is_personal(fit->limit) && !asked_already) {
-		question.alone = measurements->len;
+					      .caller = lookup.limiting_caller->caller };
+	struct rf_measurement moment_index = measurement;
+	moment_index.finds_worst_moment = true;
+	moment_index.moment_point = point;
+	moment_index.by_utilization = lookup.limiting_caller->cause == RF_CAUSE_UTILIZATION;
+	lookup.moment_index = measurements->len;
+	g_array_append_val(measurements, moment_index);
+	bool measured_already = lookup.limiting_caller == &fit->burst_limiting_caller &&
+				fit->count_limiting_caller.caller == measurement.caller;
+	if (rf_limit_is_personal(fit->limit) && !measured_already) {
+		lookup.alone_index = measurements->len;
 		g_array_append_val(measurements, measurement);
-		question.first_day = measurements->len;
+		lookup.first_day_index = measurements->len;
 		if (fit->search->measurement.finds_needs && rf_rule_paces(&fit->fit, proposer->request->horizon_us))
-			add_days(proposer, measurement, measurements);
-		question.end_day = measurements->len;
+			add_daily_measurements(proposer, measurement, measurements);
+		lookup.end_day_index = measurements->len;
 	}
-	g_array_append_val(questions, question);
+	g_array_append_val(lookups, lookup);
 }
 
-static void answer_without(const rf_proposal *proposal, const struct question *question, const struct rf_group *alone)
+static void fit_without_caller(const rf_proposal *proposal, const struct lookup *lookup, const struct rf_group *alone)
 {
-	const struct rf_fit_search *search = question->fit->search;
-	if (question->fit->callers < 2)
+	const struct rf_fit_search *search = lookup->fit->search;
+	if (lookup->fit->callers < 2)
 		return;
-	struct rf_group *group = rf_group_at(search->groups, question->group);
+	struct rf_group *group = rf_group_at(search->groups, lookup->group);
 	rf_group_add(group, alone, -1);
-	size_t point = rf_fit_choose(question->fit, &proposal->policy->targets, proposal->margin);
+	size_t point = rf_fit_choose(lookup->fit, &proposal->policy->targets, proposal->margin);
 	rf_group_add(group, alone, 1);
-	question->limiting_caller->has_without = point != RF_NO_POINT;
+	lookup->limiting_caller->has_without = point != RF_NO_POINT;
 	if (point != RF_NO_POINT)
-		question->limiting_caller->without = rf_round_sizes_rule(
-			search->round_sizes, rf_fit_size_at(question->fit, point, proposal->margin));
+		lookup->limiting_caller->without =
+			rf_round_sizes_rule(search->round_sizes, rf_fit_size_at(lookup->fit, point, proposal->margin));
 }
 
-static GArray *answer_days(const rf_zone *zone, const struct question *question, const GArray *measurements)
+static GArray *read_daily_needs(const rf_zone *zone, const struct lookup *lookup, const GArray *measurements)
 {
 	GArray *needs = g_array_new(false, false, sizeof(struct rf_tally_entry));
-	for (guint index = question->first_day; index < question->end_day; index++) {
+	for (guint index = lookup->first_day_index; index < lookup->end_day_index; index++) {
 		const struct rf_measurement *measurement = rf_measurement_at(measurements, index);
 		const struct rf_group *day = rf_group_at(measurement->groups, 0);
 		size_t point = rf_group_need(day, measurement->round_sizes, (struct rf_size){ 0 }, 0);
@@ -119,28 +120,28 @@ static GArray *answer_days(const rf_zone *zone, const struct question *question,
 	return needs;
 }
 
-static void answer(const struct rf_proposer *proposer, const struct question *question, const GArray *measurements)
+static void finish_lookup(const struct rf_proposer *proposer, const struct lookup *lookup, const GArray *measurements)
 {
-	struct rf_limiting_caller *limiting_caller = question->limiting_caller;
-	const struct rf_worst_moment *moment = &rf_measurement_at(measurements, question->watch)->moment;
-	limiting_caller->harmed =
+	struct rf_limiting_caller *limiting_caller = lookup->limiting_caller;
+	const struct rf_worst_moment *moment = &rf_measurement_at(measurements, lookup->moment_index)->moment;
+	limiting_caller->window_affected =
 		limiting_caller->cause == RF_CAUSE_REJECTION ? moment->window_refused : moment->window_over_utilization;
 	limiting_caller->window_requests = moment->window_requests;
 	limiting_caller->window_us = moment->window_us;
-	limiting_caller->minute_harmed = moment->minute_harmed;
+	limiting_caller->minute_affected = moment->minute_harmed;
 	limiting_caller->minute_requests = moment->minute_requests;
 	limiting_caller->minute_us = moment->minute_us;
-	if (question->alone) {
-		answer_without(proposer->proposal, question,
-			       rf_group_at(rf_measurement_at(measurements, question->alone)->groups, 0));
-		limiting_caller->daily_needs = answer_days(proposer->setting->input->zone, question, measurements);
-	} else if (limiting_caller->caller == question->fit->count_limiting_caller.caller) {
-		limiting_caller->has_without = question->fit->count_limiting_caller.has_without;
-		limiting_caller->without = question->fit->count_limiting_caller.without;
+	if (lookup->alone_index) {
+		fit_without_caller(proposer->proposal, lookup,
+				   rf_group_at(rf_measurement_at(measurements, lookup->alone_index)->groups, 0));
+		limiting_caller->daily_needs = read_daily_needs(proposer->setup->input->zone, lookup, measurements);
+	} else if (limiting_caller->caller == lookup->fit->count_limiting_caller.caller) {
+		limiting_caller->has_without = lookup->fit->count_limiting_caller.has_without;
+		limiting_caller->without = lookup->fit->count_limiting_caller.without;
 	}
 }
 
-static void try_on_default(const rf_proposal *proposal, rf_fit *fit)
+static void count_failing_on_default(const rf_proposal *proposal, rf_fit *fit)
 {
 	const rf_round_sizes *round_sizes = fit->search->round_sizes;
 	struct rf_size size = proposal->main_fit[0]->search->size;
@@ -152,7 +153,7 @@ static void try_on_default(const rf_proposal *proposal, rf_fit *fit)
 bool rf_find_reasons(struct rf_proposer *proposer, GError **error)
 {
 	g_autoptr(GArray) measurements = rf_measurements_new();
-	g_autoptr(GArray) questions = g_array_new(false, false, sizeof(struct question));
+	g_autoptr(GArray) lookups = g_array_new(false, false, sizeof(struct lookup));
 	for (guint index = 0; index < proposer->proposal->fits->len; index++) {
 		rf_fit *fit = rf_fit_at(proposer->proposal, index);
 		const struct rf_fit_search *search = fit->search;
@@ -160,16 +161,16 @@ bool rf_find_reasons(struct rf_proposer *proposer, GError **error)
 		if (!fit->requests || fit->unreachable)
 			continue;
 		if (proposer->proposal->proposed && fit->tier > 0 && !fit->extra)
-			try_on_default(proposer->proposal, fit);
-		ask(proposer, (struct question){ fit, &fit->count_limiting_caller },
-		    rf_round_sizes_lower_count(search->round_sizes, search->point), questions, measurements);
-		ask(proposer, (struct question){ fit, &fit->burst_limiting_caller },
-		    rf_round_sizes_lower_burst(search->round_sizes, search->point), questions, measurements);
+			count_failing_on_default(proposer->proposal, fit);
+		start_lookup(proposer, (struct lookup){ fit, &fit->count_limiting_caller },
+			     rf_round_sizes_lower_count(search->round_sizes, search->point), lookups, measurements);
+		start_lookup(proposer, (struct lookup){ fit, &fit->burst_limiting_caller },
+			     rf_round_sizes_lower_burst(search->round_sizes, search->point), lookups, measurements);
 	}
-	if (!rf_measurements_run(proposer->setting, measurements, NULL, error))
+	if (!rf_measurements_run(proposer->setup, measurements, NULL, error))
 		return false;
-	for (guint index = 0; index < questions->len; index++)
-		answer(proposer, &g_array_index(questions, struct question, index), measurements);
+	for (guint index = 0; index < lookups->len; index++)
+		finish_lookup(proposer, &g_array_index(lookups, struct lookup, index), measurements);
 	return true;
 }
 
@@ -191,12 +192,12 @@ static void add_alternative(rf_fit *fit, const rf_round_sizes *round_sizes, cons
 	g_array_insert_val(fit->alternatives, place, alternative);
 }
 
-static bool add_rivals(const struct rf_proposer *proposer, rf_fit *fit, GArray *measurements, GPtrArray *kept,
-		       GError **error)
+static bool add_other_algorithms(const struct rf_proposer *proposer, rf_fit *fit, GArray *measurements,
+				 GPtrArray *owned_arrays, GError **error)
 {
 	const struct rf_fit_search *search = fit->search;
 	int64_t *tolerated = g_new(int64_t, search->groups->len);
-	g_ptr_array_add(kept, tolerated);
+	g_ptr_array_add(owned_arrays, tolerated);
 	for (guint group = 0; group < search->groups->len; group++)
 		tolerated[group] = rf_callers_that_may_fail(&proposer->proposal->policy->targets,
 							    rf_group_at(search->groups, group)->callers);
@@ -204,7 +205,7 @@ static bool add_rivals(const struct rf_proposer *proposer, rf_fit *fit, GArray *
 		struct rf_rule rule = rf_rule_of(compared[index]);
 		rule.rate.period_us = proposer->request->horizon_us;
 		struct rf_measurement measurement = search->measurement;
-		measurement.round_sizes = rf_round_sizes_for(proposer->sizes_cache, &rule, NULL, error);
+		measurement.round_sizes = rf_round_sizes_for(proposer->round_sizes_cache, &rule, NULL, error);
 		measurement.finds_needs = NULL;
 		measurement.tolerated = tolerated;
 		if (!measurement.round_sizes)
@@ -219,7 +220,7 @@ bool rf_compare_algorithms(struct rf_proposer *proposer, GError **error)
 {
 	const rf_proposal *proposal = proposer->proposal;
 	g_autoptr(GArray) measurements = rf_measurements_new();
-	g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) owned_arrays = g_ptr_array_new_with_free_func(g_free);
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		rf_fit *fit = rf_fit_at(proposal, index);
 		if (!fit->search->measurement.finds_needs || !fit->requests ||
@@ -227,10 +228,10 @@ bool rf_compare_algorithms(struct rf_proposer *proposer, GError **error)
 			continue;
 		fit->alternatives = g_array_new(false, false, sizeof(struct rf_alternative));
 		add_alternative(fit, fit->search->round_sizes, fit->search->groups, &proposal->policy->targets);
-		if (!add_rivals(proposer, fit, measurements, kept, error))
+		if (!add_other_algorithms(proposer, fit, measurements, owned_arrays, error))
 			return false;
 	}
-	if (!rf_measurements_run(proposer->setting, measurements, NULL, error))
+	if (!rf_measurements_run(proposer->setup, measurements, NULL, error))
 		return false;
 	rf_fit **fit = (rf_fit **)proposal->fits->pdata;
 	for (guint index = 0; index < measurements->len; index++) {

@@ -77,11 +77,11 @@ static void count_later_days(rf_backtest *backtest, const rf_outcome *later, con
 {
 	g_autofree int64_t *callers = g_new0(int64_t, later->policy->tiers->len);
 	for (uint32_t caller = 0; caller < rf_trace_summary(later->input->trace)->caller_count; caller++) {
-		const struct rf_caller_outcome *harm = rf_outcome_caller(later, caller);
-		if (!harm->requests || later->excused[caller])
+		const struct rf_caller_outcome *counts = rf_outcome_caller(later, caller);
+		if (!counts->requests || later->excused[caller])
 			continue;
-		count_caller(known[caller] ? &backtest->known : &backtest->fresh, harm);
-		count_caller(&backtest->all, harm);
+		count_caller(known[caller] ? &backtest->known : &backtest->newcomers, counts);
+		count_caller(&backtest->all, counts);
 		callers[later->tier_of[caller]]++;
 	}
 	double total = 0;
@@ -142,7 +142,7 @@ static bool run_backtest(rf_recommendation *recommendation, rf_caller_facts *fac
 	g_array_set_clear_func(backtest->other_misses, clear_miss);
 	int64_t split_us = rf_day_span(recommendation->input->zone, backtest->first_test_day).begin_us;
 	rf_proposal *proposal = backtest->proposal =
-		rf_proposal_new(facts, request, recommendation->sizes_cache,
+		rf_proposal_new(facts, request, recommendation->round_sizes_cache,
 				(struct rf_span){ request->span.begin_us, split_us }, false, error);
 	if (!proposal)
 		return false;
@@ -150,13 +150,13 @@ static bool run_backtest(rf_recommendation *recommendation, rf_caller_facts *fac
 	g_autofree bool *known = g_new0(bool, caller_count);
 	for (uint32_t caller = 0; caller < caller_count; caller++)
 		known[caller] = rf_outcome_caller(proposal->outcome, caller)->requests > 0;
-	rf_proposal_forget_callers(proposal);
-	struct rf_candidate blind = { .name = "backtest",
-				      .policy = proposal->policy,
-				      .scenario = request->scenario,
-				      .tier_of = proposal->tier_of,
-				      .span = { split_us, request->span.end_us } };
-	g_autoptr(rf_scorecard) card = rf_evaluate(facts, blind, error);
+	rf_proposal_free_caller_data(proposal);
+	struct rf_candidate later_days = { .name = "backtest",
+					   .policy = proposal->policy,
+					   .scenario = request->scenario,
+					   .tier_of = proposal->tier_of,
+					   .span = { split_us, request->span.end_us } };
+	g_autoptr(rf_scorecard) card = rf_evaluate(facts, later_days, error);
 	if (!card)
 		return false;
 	count_later_days(backtest, card->outcome, known, request->horizon_us);
@@ -258,7 +258,7 @@ static bool run_steps(rf_recommendation *recommendation, rf_caller_facts *facts,
 	    !run_backtest(recommendation, facts, calendar->days, error))
 		return false;
 	recommendation->proposal =
-		rf_proposal_new(facts, request, recommendation->sizes_cache, request->span, true, error);
+		rf_proposal_new(facts, request, recommendation->round_sizes_cache, request->span, true, error);
 	if (!recommendation->proposal || !replay_given_policy(recommendation, facts, error))
 		return false;
 	const rf_outcome *outcome = recommendation->proposal->outcome;
@@ -296,8 +296,8 @@ rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommen
 		.days = days->len,
 		.traffic = calendar.traffic,
 		.outliers = g_array_new(false, false, sizeof(struct rf_outlier)),
-		.sizes_cache = rf_round_sizes_cache_new(request->horizon_us, input->zone,
-							request->policy->targets.utilization_p95),
+		.round_sizes_cache = rf_round_sizes_cache_new(request->horizon_us, input->zone,
+							      request->policy->targets.utilization_p95),
 	};
 	return run_steps(recommendation, facts, &calendar, error) ? g_steal_pointer(&recommendation) : NULL;
 }
@@ -312,6 +312,6 @@ void rf_recommendation_free(rf_recommendation *recommendation)
 	rf_profiles_free(recommendation->profiles);
 	rf_route_classes_free(recommendation->route_classes);
 	g_array_unref(recommendation->outliers);
-	rf_round_sizes_cache_free(recommendation->sizes_cache);
+	rf_round_sizes_cache_free(recommendation->round_sizes_cache);
 	g_free(recommendation);
 }

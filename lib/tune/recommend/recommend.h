@@ -51,8 +51,8 @@ struct rf_limiting_caller {
 	/* For rejection and utilization: */
 	uint32_t caller; /* the one of greatest need that fails there, or the one with most crowded requests */
 	int64_t failing; /* all callers that fail there */
-	int64_t harmed, window_requests, window_us; /* in its worst window; harmed is refused, or crowded */
-	int64_t minute_harmed, minute_requests, minute_us; /* in that window's worst minute */
+	int64_t window_affected, window_requests, window_us; /* in its worst window; harmed is refused, or crowded */
+	int64_t minute_affected, minute_requests, minute_us; /* in that window's worst minute */
 	bool has_without;
 	struct rf_rule without; /* what would be recommended without this caller, before any raise */
 	GArray *daily_needs; /* optional; struct rf_tally_entry: the day, and its need on that day alone */
@@ -87,7 +87,7 @@ typedef struct rf_fit {
 } rf_fit;
 
 /* A tier of the plan that another cover would give. It has its margin, but has not been replayed. */
-struct rf_wider_tier {
+struct rf_other_cover_tier {
 	int64_t callers;
 	struct rf_rule rule;
 };
@@ -103,8 +103,8 @@ typedef struct rf_proposal {
 	rf_fit **main_fit; /* by tier: the one that callers' needs are measured on; NULL if it has none */
 	int64_t *need; /* by caller: the least allowance at which it does not fail; RF_ABSENT if unknown */
 	struct rf_share margin; /* 1 where the targets leave no room for the one asked for */
-	struct rf_share wider_cover; /* not set unless a wider group of callers stands apart */
-	GArray *wider; /* struct rf_wider_tier, lowest first */
+	struct rf_share other_cover; /* not set unless a wider group of callers stands apart */
+	GArray *other_cover_tiers; /* struct rf_other_cover_tier, lowest first */
 	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
 	rf_scorecard *card; /* if it does not pass, no policy was found, and this is the nearest */
 } rf_proposal;
@@ -120,7 +120,7 @@ typedef struct rf_backtest {
 	int64_t first_day, last_fit_day, first_test_day, last_day;
 	rf_proposal *proposal; /* from the fit days alone; it has no outcome, card or needs */
 	/* The later days of callers that are not excused: those seen on the fit days, the others, and both. */
-	struct rf_counts known, fresh, all;
+	struct rf_counts known, newcomers, all;
 	GArray *failures; /* struct rf_backtest_failure, worst first */
 	GArray *other_misses; /* struct rf_score, with no `limit`: the missed targets other than rejection */
 	bool passed;
@@ -147,7 +147,7 @@ typedef struct rf_recommendation {
 	GArray *outliers; /* struct rf_outlier, greatest need first */
 	struct rf_route_classes *route_classes; /* NULL where durations suggest none */
 	rf_scorecard *before_card; /* owns `before` */
-	rf_round_sizes_cache *sizes_cache;
+	rf_round_sizes_cache *round_sizes_cache;
 } rf_recommendation;
 
 /* It borrows the survey's input. A missed target is no error: see the plan's card. */
@@ -156,7 +156,7 @@ void rf_recommendation_free(rf_recommendation *recommendation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_recommendation, rf_recommendation_free)
 
 /* The recommend command's result. It borrows the recommendation. */
-rf_node *rf_recommendation_describe(const rf_recommendation *recommendation);
+rf_node *rf_describe_recommendation(const rf_recommendation *recommendation);
 /* A copy of the recommended policy, lowest tier first, with the reasons as comments, in which callers have their marks.
  */
 rf_policy *rf_recommended_policy(const rf_recommendation *recommendation);

@@ -23,7 +23,7 @@ struct rf_size rf_size_times(struct rf_size size, struct rf_share factor)
 				 scale_up(size.burst, factor.parts, factor.whole) };
 }
 
-struct rf_size rf_size_scale(struct rf_size size, struct rf_share margin)
+struct rf_size rf_size_with_margin(struct rf_size size, struct rf_share margin)
 {
 	size = rf_size_times(size, margin);
 	return (struct rf_size){ rf_round_up(size.count), size.burst ? rf_round_up(size.burst) : 0 };
@@ -138,17 +138,17 @@ static void free_round_sizes(void *data)
 
 rf_round_sizes_cache *rf_round_sizes_cache_new(int64_t horizon_us, const rf_zone *zone, struct rf_share utilization_p95)
 {
-	rf_round_sizes_cache *sizes_cache = g_new(rf_round_sizes_cache, 1);
-	*sizes_cache = (rf_round_sizes_cache){ horizon_us, zone, utilization_p95,
-					       g_ptr_array_new_with_free_func(free_round_sizes) };
-	return sizes_cache;
+	rf_round_sizes_cache *cache = g_new(rf_round_sizes_cache, 1);
+	*cache = (rf_round_sizes_cache){ horizon_us, zone, utilization_p95,
+					 g_ptr_array_new_with_free_func(free_round_sizes) };
+	return cache;
 }
 
-void rf_round_sizes_cache_free(rf_round_sizes_cache *sizes_cache)
+void rf_round_sizes_cache_free(rf_round_sizes_cache *cache)
 {
-	if (sizes_cache)
-		g_ptr_array_unref(sizes_cache->all);
-	g_free(sizes_cache);
+	if (cache)
+		g_ptr_array_unref(cache->all);
+	g_free(cache);
 }
 
 static bool same_shape(const struct rf_rule *a, const struct rf_rule *b)
@@ -158,29 +158,29 @@ static bool same_shape(const struct rf_rule *a, const struct rf_rule *b)
 	       a->on_completion == b->on_completion && a->ban_us == b->ban_us && a->expire_us == b->expire_us;
 }
 
-const rf_round_sizes *rf_round_sizes_for(rf_round_sizes_cache *sizes_cache, const struct rf_rule *rule,
+const rf_round_sizes *rf_round_sizes_for(rf_round_sizes_cache *cache, const struct rf_rule *rule,
 					 const struct rf_gateway *gateway, GError **error)
 {
 	struct rf_rule shape = *rule;
 	if (rf_rule_has_burst(rule))
-		shape.rate.period_us = MAX(rule->rate.period_us, sizes_cache->horizon_us);
-	for (guint index = 0; index < sizes_cache->all->len; index++) {
-		const rf_round_sizes *known = sizes_cache->all->pdata[index];
+		shape.rate.period_us = MAX(rule->rate.period_us, cache->horizon_us);
+	for (guint index = 0; index < cache->all->len; index++) {
+		const rf_round_sizes *known = cache->all->pdata[index];
 		if (known->gateway == gateway && same_shape(&known->shape, &shape))
 			return known;
 	}
 	rf_round_sizes *round_sizes = g_new(rf_round_sizes, 1);
 	*round_sizes = (rf_round_sizes){
-		.shape = shape, .gateway = gateway, .horizon_us = sizes_cache->horizon_us, .zone = sizes_cache->zone
+		.shape = shape, .gateway = gateway, .horizon_us = cache->horizon_us, .zone = cache->zone
 	};
-	fill(round_sizes, sizes_cache->utilization_p95);
+	fill(round_sizes, cache->utilization_p95);
 	if (!round_sizes->grid->count) {
 		free_round_sizes(round_sizes);
 		rf_fail(error, "%s takes no rate per %s (try another --horizon, or pin the limit)",
 			rule->algorithm->name, rf_duration_spec(shape.rate.period_us).text);
 		return NULL;
 	}
-	g_ptr_array_add(sizes_cache->all, round_sizes);
+	g_ptr_array_add(cache->all, round_sizes);
 	return round_sizes;
 }
 

@@ -19,14 +19,14 @@ struct rf_size {
 /* Both numbers times `factor`, each raised to a whole number. */
 struct rf_size rf_size_times(struct rf_size size, struct rf_share factor);
 /* Both numbers times `margin`, each raised to a round number. */
-struct rf_size rf_size_scale(struct rf_size size, struct rf_share margin);
+struct rf_size rf_size_with_margin(struct rf_size size, struct rf_share margin);
 
 static inline bool rf_size_covers(struct rf_size size, struct rf_size other)
 {
 	return size.count >= other.count && size.burst >= other.burst;
 }
 
-static inline struct rf_size rf_size_most(struct rf_size a, struct rf_size b)
+static inline struct rf_size rf_size_max(struct rf_size a, struct rf_size b)
 {
 	return (struct rf_size){ MAX(a.count, b.count), MAX(a.burst, b.burst) };
 }
@@ -53,13 +53,13 @@ typedef struct rf_round_sizes_cache {
 
 rf_round_sizes_cache *rf_round_sizes_cache_new(int64_t horizon_us, const rf_zone *zone,
 					       struct rf_share utilization_p95);
-void rf_round_sizes_cache_free(rf_round_sizes_cache *sizes_cache);
+void rf_round_sizes_cache_free(rf_round_sizes_cache *cache);
 
 /*
  * The ladder for limits like `rule`, which `ladders` owns. A window keeps its length. A bucket's rate is per
  * horizon, or per its own period if that is longer, and it refills in between a second and that time.
  */
-const rf_round_sizes *rf_round_sizes_for(rf_round_sizes_cache *sizes_cache, const struct rf_rule *rule,
+const rf_round_sizes *rf_round_sizes_for(rf_round_sizes_cache *cache, const struct rf_rule *rule,
 					 const struct rf_gateway *gateway, GError **error);
 
 struct rf_rule rf_round_sizes_rule(const rf_round_sizes *round_sizes, struct rf_size size);

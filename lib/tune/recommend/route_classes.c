@@ -82,7 +82,7 @@ static int64_t mean_us(const struct rf_route_class *class)
 }
 
 /* The mean duration of the route that the median request goes to. */
-static int64_t usual_us(const GArray *routes)
+static int64_t typical_mean_us(const GArray *routes)
 {
 	int64_t left = 0;
 	for (guint index = 0; index < routes->len; index++)
@@ -114,7 +114,7 @@ static GArray *classify(const GArray *routes)
 	GArray *classes = g_array_new(false, false, sizeof(struct rf_route_class));
 	g_array_set_clear_func(classes, clear_class);
 	struct rf_route_class rest[2] = { { 0 }, { .writes = true } };
-	int64_t expensive_us = usual_us(routes) * EXPENSIVE_FACTOR;
+	int64_t expensive_us = typical_mean_us(routes) * EXPENSIVE_FACTOR;
 	for (guint index = routes->len; index-- > 0;) {
 		struct rf_route_class route = g_array_index(routes, struct rf_route_class, index);
 		if (mean_us(&route) >= expensive_us && route.requests >= LEAST_REQUESTS &&

@@ -102,9 +102,9 @@ static void take_deployment(rf_policy *policy, const rf_yaml *flags)
 		return;
 	rf_yaml *merged = rf_yaml_copy(flags);
 	for (size_t index = 0; index < rf_yaml_length(policy->written.deployment); index++) {
-		const rf_yaml *setting = rf_yaml_at(policy->written.deployment, index);
-		if (!rf_yaml_get(flags, setting->key))
-			rf_yaml_add(merged, setting->key, rf_yaml_copy(setting));
+		const rf_yaml *entry = rf_yaml_at(policy->written.deployment, index);
+		if (!rf_yaml_get(flags, entry->key))
+			rf_yaml_add(merged, entry->key, rf_yaml_copy(entry));
 	}
 	rf_yaml_free(policy->written.deployment);
 	policy->written.deployment = merged;
@@ -134,10 +134,10 @@ bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 	take_scenario(proposal->policy, &request->scenario);
 	if (!rf_policy_has_limits(proposal->policy)) {
 		bool logged = rf_trace_summary(rf_caller_facts_input(proposer->facts)->trace)->fields & RF_WITH(TIER);
-		bool open = !rf_policy_names_tiers(proposal->policy);
-		if (open && logged && request->most_tiers > 1 && !add_logged_tiers(proposer, error))
+		bool names_no_tiers = !rf_policy_names_tiers(proposal->policy);
+		if (names_no_tiers && logged && request->most_tiers > 1 && !add_logged_tiers(proposer, error))
 			return false;
-		proposal->proposed = open && !proposer->tiers_from_log;
+		proposal->proposed = names_no_tiers && !proposer->tiers_from_log;
 		for (guint tier = 0; tier < proposal->policy->tiers->len; tier++)
 			add_limit(rf_tier_at(proposal->policy, (int)tier), "requests",
 				  chosen_rule(request, request->horizon_us));
@@ -192,7 +192,7 @@ static void change_algorithm(const struct rf_recommend_request *request, rf_limi
 const rf_round_sizes *rf_proposer_round_sizes(const struct rf_proposer *proposer, const rf_limit *limit, GError **error)
 {
 	const struct rf_recommend_request *request = proposer->request;
-	return rf_round_sizes_for(proposer->sizes_cache, &limit->rule,
+	return rf_round_sizes_for(proposer->round_sizes_cache, &limit->rule,
 				  takes_chosen_rule(request, limit) ? request->gateway : NULL, error);
 }
 
@@ -202,7 +202,7 @@ static bool floor_holds_for(const rf_limit *floor, const rf_limit *limit)
 	       rf_rule_caps_concurrency(&floor->rule) == rf_rule_caps_concurrency(&limit->rule);
 }
 
-static void warn_of_idle_floors(const struct rf_proposer *proposer)
+static void warn_of_unused_floors(const struct rf_proposer *proposer)
 {
 	const GPtrArray *floors = proposer->request->floors, *fits = proposer->proposal->fits;
 	for (guint index = 0; floors && index < floors->len; index++) {
@@ -223,7 +223,7 @@ struct rf_size rf_proposer_floor(const struct rf_proposer *proposer, const rf_li
 	for (guint index = 0; floors && index < floors->len; index++) {
 		const rf_limit *floor = floors->pdata[index];
 		if (floor_holds_for(floor, limit))
-			least = rf_size_most(least, rf_round_sizes_cover(round_sizes, &floor->rule));
+			least = rf_size_max(least, rf_round_sizes_cover(round_sizes, &floor->rule));
 	}
 	return least;
 }
@@ -305,7 +305,7 @@ static bool add_fits(struct rf_proposer *proposer, const GPtrArray *limits, cons
 	return true;
 }
 
-static void enrol_tier(const struct rf_proposer *proposer, int tier)
+static void link_tier_to_fits(const struct rf_proposer *proposer, int tier)
 {
 	rf_proposal *proposal = proposer->proposal;
 	int64_t horizon_us = proposer->request->horizon_us;
@@ -344,7 +344,7 @@ bool rf_list_fits(struct rf_proposer *proposer, GError **error)
 	}
 	proposal->main_fit = g_new0(rf_fit *, policy->tiers->len);
 	for (int tier = 0; done && tier < tier_count; tier++)
-		enrol_tier(proposer, tier);
-	warn_of_idle_floors(proposer);
+		link_tier_to_fits(proposer, tier);
+	warn_of_unused_floors(proposer);
 	return done;
 }

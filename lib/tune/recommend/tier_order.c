@@ -3,13 +3,13 @@
 
 #define UNKNOWN_NAME INT_MAX
 
-static const char *const usual_names[] = {
+static const char *const common_names[] = {
 	"default", "anonymous", "anon",	    "guest",	"trial",   "free",	 "hobby",	 "basic",
 	"starter", "bronze",	"standard", "silver",	"plus",	   "pro",	 "professional", "gold",
 	"premium", "team",	"platinum", "business", "partner", "enterprise",
 };
 
-struct standing {
+struct sort_key {
 	int64_t allowance;
 	int name_rank, tier;
 	int64_t daily_allowance; /* settles what those leave open */
@@ -17,15 +17,15 @@ struct standing {
 
 static int name_rank(const char *name)
 {
-	for (size_t rank = 0; rank < G_N_ELEMENTS(usual_names); rank++)
-		if (g_ascii_strcasecmp(name, usual_names[rank]) == 0)
+	for (size_t rank = 0; rank < G_N_ELEMENTS(common_names); rank++)
+		if (g_ascii_strcasecmp(name, common_names[rank]) == 0)
 			return (int)rank;
 	return UNKNOWN_NAME;
 }
 
-static int compare_standings(const void *a, const void *b)
+static int compare_keys(const void *a, const void *b)
 {
-	const struct standing *first = a, *second = b;
+	const struct sort_key *first = a, *second = b;
 	if (first->allowance != second->allowance)
 		return first->allowance < second->allowance ? -1 : 1;
 	if (first->name_rank != second->name_rank)
@@ -35,59 +35,59 @@ static int compare_standings(const void *a, const void *b)
 	return first->tier - second->tier;
 }
 
-static bool stand_as_told(const rf_policy *policy, const char *const *names, struct standing *standings, GError **error)
+static bool rank_as_requested(const rf_policy *policy, const char *const *names, struct sort_key *keys, GError **error)
 {
 	for (int place = 0; names[place]; place++) {
 		int tier = rf_policy_tier_index(policy, names[place]);
 		if (tier < 0)
 			return rf_fail(error, "--tier-order: there is no tier named '%s'", names[place]);
-		standings[tier].allowance = place + 1;
+		keys[tier].allowance = place + 1;
 	}
 	for (guint tier = 0; tier < policy->tiers->len; tier++)
-		if (!standings[tier].allowance)
+		if (!keys[tier].allowance)
 			return rf_fail(error, "--tier-order: '%s' is missing (list every tier, lowest first)",
 				       rf_tier_at(policy, (int)tier)->name);
 	return true;
 }
 
 /* By their own traffic, except that the usual names keep their usual order. */
-static void stand_by_traffic(const rf_proposal *proposal, struct standing *standings)
+static void rank_by_traffic(const rf_proposal *proposal, struct sort_key *keys)
 {
 	guint count = proposal->policy->tiers->len;
 	for (guint tier = 0; tier < count; tier++) {
 		const struct rf_fit_search *search = proposal->main_fit[tier]->search;
 		size_t point = rf_groups_fit(search->groups, search->round_sizes, (struct rf_size){ 0 },
 					     &proposal->policy->targets);
-		standings[tier].allowance = point == RF_NO_POINT ? INT64_MAX : search->round_sizes->allowances[point];
+		keys[tier].allowance = point == RF_NO_POINT ? INT64_MAX : search->round_sizes->allowances[point];
 	}
 	for (guint tier = 0; tier < count; tier++)
-		for (guint other = 0; other < count && standings[tier].name_rank != UNKNOWN_NAME; other++)
-			if (standings[other].name_rank < standings[tier].name_rank)
-				standings[tier].allowance = MAX(standings[tier].allowance, standings[other].allowance);
+		for (guint other = 0; other < count && keys[tier].name_rank != UNKNOWN_NAME; other++)
+			if (keys[other].name_rank < keys[tier].name_rank)
+				keys[tier].allowance = MAX(keys[tier].allowance, keys[other].allowance);
 }
 
-static int64_t allowance_today(const rf_policy *policy, int tier, int64_t span_us)
+static int64_t given_allowance(const rf_policy *policy, int tier, int64_t span_us)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_tier_at(policy, tier), NULL);
 	return limits->len ? rf_tier_allowance(policy, tier, span_us) : INT64_MAX;
 }
 
 /* By what they allow in a horizon, by their names, and by what they allow in a day: each only if it ranks them all. */
-static void stand_as_written(const struct rf_recommend_request *request, struct standing *standings)
+static void rank_by_given_limits(const struct rf_recommend_request *request, struct sort_key *keys)
 {
 	const rf_policy *policy = request->policy;
-	bool all_paced = true, all_usual = true, all_bounded = true;
+	bool all_paced = true, all_common = true, all_bounded = true;
 	for (int tier = 0; tier < (int)policy->tiers->len; tier++) {
-		standings[tier].allowance = allowance_today(policy, tier, request->horizon_us);
-		standings[tier].daily_allowance = allowance_today(policy, tier, RF_DAY_US);
-		all_paced &= standings[tier].allowance != RF_ABSENT;
-		all_usual &= standings[tier].name_rank != UNKNOWN_NAME;
-		all_bounded &= standings[tier].daily_allowance != RF_ABSENT;
+		keys[tier].allowance = given_allowance(policy, tier, request->horizon_us);
+		keys[tier].daily_allowance = given_allowance(policy, tier, RF_DAY_US);
+		all_paced &= keys[tier].allowance != RF_ABSENT;
+		all_common &= keys[tier].name_rank != UNKNOWN_NAME;
+		all_bounded &= keys[tier].daily_allowance != RF_ABSENT;
 	}
 	for (guint tier = 0; tier < policy->tiers->len; tier++) {
-		standings[tier].allowance *= all_paced;
-		standings[tier].name_rank *= all_usual;
-		standings[tier].daily_allowance *= all_bounded;
+		keys[tier].allowance *= all_paced;
+		keys[tier].name_rank *= all_common;
+		keys[tier].daily_allowance *= all_bounded;
 	}
 }
 
@@ -102,23 +102,23 @@ static bool find_order(struct rf_proposer *proposer, GError **error)
 {
 	rf_proposal *proposal = proposer->proposal;
 	guint count = proposal->policy->tiers->len;
-	g_autofree struct standing *standings = g_new(struct standing, count);
+	g_autofree struct sort_key *keys = g_new(struct sort_key, count);
 	for (int tier = 0; tier < (int)count; tier++)
-		standings[tier] = (struct standing){
+		keys[tier] = (struct sort_key){
 			0, proposal->proposed ? 0 : name_rank(rf_tier_at(proposal->policy, tier)->name), tier
 		};
 	if (!proposal->proposed && proposer->request->tier_order) {
-		if (!stand_as_told(proposal->policy, proposer->request->tier_order, standings, error))
+		if (!rank_as_requested(proposal->policy, proposer->request->tier_order, keys, error))
 			return false;
 	} else if (!proposal->proposed && order_is_written(proposer)) {
-		stand_as_written(proposer->request, standings);
+		rank_by_given_limits(proposer->request, keys);
 	} else if (!proposal->proposed) {
-		stand_by_traffic(proposal, standings);
+		rank_by_traffic(proposal, keys);
 	}
-	qsort(standings, count, sizeof(*standings), compare_standings);
+	qsort(keys, count, sizeof(*keys), compare_keys);
 	proposal->tier_order = g_new(int, count);
 	for (guint place = 0; place < count; place++)
-		proposal->tier_order[place] = standings[place].tier;
+		proposal->tier_order[place] = keys[place].tier;
 	return true;
 }
 

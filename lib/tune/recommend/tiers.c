@@ -5,41 +5,41 @@
  */
 #include "tune/recommend/proposal.h"
 
-#define WIDEST_COVER_PERCENT 60
-#define CLIFF_PERCENT 2
-#define LEAST_CLIFF_ALLOWANCE 20
+#define LEAST_COVER_PERCENT 60
+#define COVER_STEP_PERCENT 2
+#define LEAST_ALLOWANCE_BEFORE_DROP 20
 
 /* The bands for one gate, and the tiers that they are cut into. */
-struct cutting {
+struct split {
 	const rf_round_sizes *round_sizes;
 	const struct rf_targets *targets;
 	struct rf_size least;
 	GArray *bands; /* groups, by need */
 	GArray *sums; /* groups: of all the bands before each, and then of all */
 	size_t *band_of_group;
-	GHashTable *known; /* struct choice, by the arguments of choose() */
+	GHashTable *choices; /* struct choice, by the arguments of choose() */
 	size_t tier_count;
 	size_t ends[RF_MOST_PROPOSED_TIERS], points[RF_MOST_PROPOSED_TIERS];
 };
 
-static void clear_cutting(struct cutting *cutting)
+static void clear_split(struct split *split)
 {
-	g_array_unref(cutting->bands);
-	g_array_unref(cutting->sums);
-	g_free(cutting->band_of_group);
-	g_hash_table_unref(cutting->known);
+	g_array_unref(split->bands);
+	g_array_unref(split->sums);
+	g_free(split->band_of_group);
+	g_hash_table_unref(split->choices);
 }
 
-static int64_t callers_in(const struct cutting *cutting, size_t begin, size_t end)
+static int64_t callers_in(const struct split *split, size_t begin, size_t end)
 {
-	return rf_group_at(cutting->sums, end)->callers - rf_group_at(cutting->sums, begin)->callers;
+	return rf_group_at(split->sums, end)->callers - rf_group_at(split->sums, begin)->callers;
 }
 
 /* The fit of the bands from `begin` up to `end`; the ladder's top if there is none. */
-static size_t fit_bands(const struct cutting *cutting, size_t begin, size_t end, struct rf_size least)
+static size_t fit_bands(const struct split *split, size_t begin, size_t end, struct rf_size least)
 {
-	const rf_round_sizes *round_sizes = cutting->round_sizes;
-	const struct rf_group *before = rf_group_at(cutting->sums, begin), *after = rf_group_at(cutting->sums, end);
+	const rf_round_sizes *round_sizes = split->round_sizes;
+	const struct rf_group *before = rf_group_at(split->sums, begin), *after = rf_group_at(split->sums, end);
 	for (size_t place = 0; place < round_sizes->grid->count; place++) {
 		size_t point = round_sizes->order[place];
 		if (!rf_size_covers(round_sizes->sizes[point], least))
@@ -47,8 +47,7 @@ static size_t fit_bands(const struct cutting *cutting, size_t begin, size_t end,
 		struct rf_cell low = rf_group_cell(before, point), high = rf_group_cell(after, point);
 		if (rf_cell_passes((struct rf_cell){ high.failing - low.failing,
 						     high.over_utilization - low.over_utilization },
-				   callers_in(cutting, begin, end), after->requests - before->requests,
-				   cutting->targets))
+				   callers_in(split, begin, end), after->requests - before->requests, split->targets))
 			return point;
 	}
 	return round_sizes->grid->count - 1;
@@ -62,80 +61,80 @@ struct choice {
 
 /* The best way to cut the bands from `begin` on into at most `tiers`, above a tier at `below`. Ties go to fewer. */
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than the number of tiers
-static struct choice choose(struct cutting *cutting, size_t begin, size_t tiers, size_t below)
+static struct choice choose_split(struct split *split, size_t begin, size_t tiers, size_t below)
 {
-	size_t count = cutting->bands->len;
+	size_t count = split->bands->len;
 	int64_t key = (int64_t)((below * count + begin) * RF_MOST_PROPOSED_TIERS + tiers);
-	const struct choice *known = g_hash_table_lookup(cutting->known, &key);
+	const struct choice *known = g_hash_table_lookup(split->choices, &key);
 	if (known)
 		return *known;
 	struct choice best = { 0 };
 	for (size_t end = count; end > begin && (end == count || tiers > 1); end--) {
-		size_t point = fit_bands(cutting, begin, end, cutting->round_sizes->sizes[below]);
-		rf_int128 total = (rf_int128)callers_in(cutting, begin, end) * cutting->round_sizes->allowances[point];
+		size_t point = fit_bands(split, begin, end, split->round_sizes->sizes[below]);
+		rf_int128 total = (rf_int128)callers_in(split, begin, end) * split->round_sizes->allowances[point];
 		if (end < count && total < best.total)
-			total += choose(cutting, end, tiers - 1, point).total;
+			total += choose_split(split, end, tiers - 1, point).total;
 		if (end == count || total < best.total)
 			best = (struct choice){ total, end, point };
 	}
-	g_hash_table_insert(cutting->known, g_memdup2(&key, sizeof(key)), g_memdup2(&best, sizeof(best)));
+	g_hash_table_insert(split->choices, g_memdup2(&key, sizeof(key)), g_memdup2(&best, sizeof(best)));
 	return best;
 }
 
-static void refit(struct cutting *cutting)
+static void refit(struct split *split)
 {
-	for (size_t tier = 0; tier < cutting->tier_count; tier++)
-		cutting->points[tier] =
-			fit_bands(cutting, tier ? cutting->ends[tier - 1] : 0, cutting->ends[tier],
-				  tier ? cutting->round_sizes->sizes[cutting->points[tier - 1]] : cutting->least);
+	for (size_t tier = 0; tier < split->tier_count; tier++)
+		split->points[tier] =
+			fit_bands(split, tier ? split->ends[tier - 1] : 0, split->ends[tier],
+				  tier ? split->round_sizes->sizes[split->points[tier - 1]] : split->least);
 }
 
-static void cut(struct cutting *cutting, size_t most_tiers)
+static void split_into_tiers(struct split *split, size_t most_tiers)
 {
-	cutting->ends[0] = 1;
-	cutting->tier_count = 1;
-	refit(cutting);
-	for (size_t tier = 1; cutting->ends[tier - 1] < cutting->bands->len; tier++) {
+	split->ends[0] = 1;
+	split->tier_count = 1;
+	refit(split);
+	for (size_t tier = 1; split->ends[tier - 1] < split->bands->len; tier++) {
 		struct choice choice =
-			choose(cutting, cutting->ends[tier - 1], most_tiers - tier, cutting->points[tier - 1]);
-		cutting->ends[tier] = choice.end;
-		cutting->points[tier] = choice.point;
-		cutting->tier_count++;
+			choose_split(split, split->ends[tier - 1], most_tiers - tier, split->points[tier - 1]);
+		split->ends[tier] = choice.end;
+		split->points[tier] = choice.point;
+		split->tier_count++;
 	}
-	const int64_t *allowances = cutting->round_sizes->allowances;
-	for (size_t tier = 1; tier < cutting->tier_count;) {
-		if (allowances[cutting->points[tier]] >= 2 * allowances[cutting->points[tier - 1]]) {
+	const int64_t *allowances = split->round_sizes->allowances;
+	for (size_t tier = 1; tier < split->tier_count;) {
+		if (allowances[split->points[tier]] >= 2 * allowances[split->points[tier - 1]]) {
 			tier++;
 			continue;
 		}
-		memmove(&cutting->ends[tier - 1], &cutting->ends[tier], (cutting->tier_count - tier) * sizeof(size_t));
-		cutting->tier_count--;
-		refit(cutting);
+		memmove(&split->ends[tier - 1], &split->ends[tier], (split->tier_count - tier) * sizeof(size_t));
+		split->tier_count--;
+		refit(split);
 	}
 }
 
 /* Band 0 has the callers that pass the gate. Callers of equal need are never parted. */
-static void make_bands(struct cutting *cutting, const struct rf_measurement *measurement, size_t gate)
+static void make_bands(struct split *split, const struct rf_measurement *measurement, size_t default_index)
 {
-	size_t sets = rf_sorting_sets(measurement->sorting), band_level = SIZE_MAX;
-	cutting->bands = rf_groups_new(1);
-	cutting->band_of_group = g_new0(size_t, measurement->group_count);
+	size_t sets = rf_need_groups_per_level(measurement->by_need), band_level = SIZE_MAX;
+	split->bands = rf_groups_new(1);
+	split->band_of_group = g_new0(size_t, measurement->group_count);
 	for (size_t group = 0; group < measurement->group_count; group++) {
 		const struct rf_group *members = rf_group_at(measurement->groups, group);
-		if (group && members->callers && (((group - 1) % sets + 1) >> gate & 1)) {
+		if (group && members->callers && (((group - 1) % sets + 1) >> default_index & 1)) {
 			if (band_level != (group - 1) / sets)
-				g_array_set_size(cutting->bands, cutting->bands->len + 1);
+				g_array_set_size(split->bands, split->bands->len + 1);
 			band_level = (group - 1) / sets;
-			cutting->band_of_group[group] = cutting->bands->len - 1;
+			split->band_of_group[group] = split->bands->len - 1;
 		}
-		rf_group_add(rf_group_at(cutting->bands, cutting->band_of_group[group]), members, 1);
+		rf_group_add(rf_group_at(split->bands, split->band_of_group[group]), members, 1);
 	}
-	cutting->sums = rf_groups_new(cutting->bands->len + 1);
-	for (guint band = 0; band < cutting->bands->len; band++) {
-		rf_group_add(rf_group_at(cutting->sums, band + 1), rf_group_at(cutting->sums, band), 1);
-		rf_group_add(rf_group_at(cutting->sums, band + 1), rf_group_at(cutting->bands, band), 1);
+	split->sums = rf_groups_new(split->bands->len + 1);
+	for (guint band = 0; band < split->bands->len; band++) {
+		rf_group_add(rf_group_at(split->sums, band + 1), rf_group_at(split->sums, band), 1);
+		rf_group_add(rf_group_at(split->sums, band + 1), rf_group_at(split->bands, band), 1);
 	}
-	cutting->known = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+	split->choices = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
 }
 
 struct tier_search {
@@ -147,19 +146,19 @@ struct tier_search {
 };
 
 /* The largest pair that the margin keeps within the floor: a smaller one would be lifted to the floor anyway. */
-static struct rf_size free_size(const struct tier_search *search)
+static struct rf_size largest_size_within_floor(const struct tier_search *search)
 {
 	struct rf_size size = { 0 };
 	for (size_t point = 0; point < search->round_sizes->grid->count; point++) {
 		struct rf_size candidate = search->round_sizes->sizes[point];
-		if (rf_size_covers(search->floor, rf_size_scale(candidate, search->proposer->request->margin)) &&
+		if (rf_size_covers(search->floor, rf_size_with_margin(candidate, search->proposer->request->margin)) &&
 		    candidate.count + candidate.burst > size.count + size.burst)
 			size = candidate;
 	}
 	return size;
 }
 
-static size_t find_gate(const struct tier_search *search, struct rf_share cover)
+static size_t find_default_point(const struct tier_search *search, struct rf_share cover)
 {
 	const rf_round_sizes *round_sizes = search->round_sizes;
 	int64_t tolerated = (int64_t)((rf_int128)search->everyone->callers * (cover.whole - cover.parts) / cover.whole);
@@ -167,25 +166,26 @@ static size_t find_gate(const struct tier_search *search, struct rf_share cover)
 	return point == RF_NO_POINT ? round_sizes->grid->count - 1 : point;
 }
 
-static int64_t gate_allowance(const struct tier_search *search, int64_t percent)
+static int64_t default_tier_allowance(const struct tier_search *search, int64_t percent)
 {
-	return search->round_sizes->allowances[find_gate(search, (struct rf_share){ percent, 100 })];
+	return search->round_sizes->allowances[find_default_point(search, (struct rf_share){ percent, 100 })];
 }
 
 /* A group stands apart where a little less cover cuts the default tier's allowance to under half. The steepest wins. */
-static struct rf_share find_wider_cover(const struct tier_search *search)
+static struct rf_share find_other_cover(const struct tier_search *search)
 {
-	struct rf_share cover = search->proposer->request->cover, wider = { 0 }, steepest = { 2, 1 };
-	int64_t allowance = search->round_sizes->allowances[find_gate(search, cover)];
-	for (int64_t percent = (int64_t)(cover.parts * (rf_int128)100 / cover.whole) - CLIFF_PERCENT - 1;
-	     percent >= WIDEST_COVER_PERCENT; percent--) {
-		int64_t low = gate_allowance(search, percent), high = gate_allowance(search, percent + CLIFF_PERCENT);
-		if (high >= LEAST_CLIFF_ALLOWANCE && low * 4 <= allowance && rf_exceeds(high, steepest, low)) {
+	struct rf_share cover = search->proposer->request->cover, other = { 0 }, steepest = { 2, 1 };
+	int64_t allowance = search->round_sizes->allowances[find_default_point(search, cover)];
+	for (int64_t percent = (int64_t)(cover.parts * (rf_int128)100 / cover.whole) - COVER_STEP_PERCENT - 1;
+	     percent >= LEAST_COVER_PERCENT; percent--) {
+		int64_t low = default_tier_allowance(search, percent),
+			high = default_tier_allowance(search, percent + COVER_STEP_PERCENT);
+		if (high >= LEAST_ALLOWANCE_BEFORE_DROP && low * 4 <= allowance && rf_exceeds(high, steepest, low)) {
 			steepest = (struct rf_share){ high, low };
-			wider = (struct rf_share){ percent, 100 };
+			other = (struct rf_share){ percent, 100 };
 		}
 	}
-	return wider;
+	return other;
 }
 
 /* Numbers the allowances that some caller needs, from 0. Returns how many there are. */
@@ -194,7 +194,7 @@ static size_t number_needs(const struct tier_search *search, uint32_t *level_of_
 	const rf_round_sizes *round_sizes = search->round_sizes;
 	size_t count = round_sizes->grid->count;
 	g_autofree bool *needed = g_new0(bool, count + 2);
-	uint32_t caller_count = rf_trace_summary(search->proposer->setting->input->trace)->caller_count;
+	uint32_t caller_count = rf_trace_summary(search->proposer->setup->input->trace)->caller_count;
 	for (uint32_t caller = 0; caller < caller_count; caller++)
 		needed[search->proposer->measured[caller].need] = true;
 	uint32_t levels = 0;
@@ -211,29 +211,29 @@ static size_t number_needs(const struct tier_search *search, uint32_t *level_of_
 	return levels + 1;
 }
 
-static size_t tier_of_band(const struct cutting *cutting, size_t band)
+static size_t tier_of_band(const struct split *split, size_t band)
 {
 	size_t tier = 0;
-	while (band >= cutting->ends[tier])
+	while (band >= split->ends[tier])
 		tier++;
 	return tier;
 }
 
-static GArray *adopt(const struct tier_search *search, const struct cutting *cutting)
+static GArray *assign_tiers(const struct tier_search *search, const struct split *split)
 {
 	rf_proposal *proposal = search->proposer->proposal;
-	GArray *groups = rf_groups_new(cutting->tier_count);
-	for (size_t band = 0; band < cutting->bands->len; band++)
-		rf_group_add(rf_group_at(groups, tier_of_band(cutting, band)), rf_group_at(cutting->bands, band), 1);
-	for (size_t tier = 1; tier < cutting->tier_count; tier++) {
+	GArray *groups = rf_groups_new(split->tier_count);
+	for (size_t band = 0; band < split->bands->len; band++)
+		rf_group_add(rf_group_at(groups, tier_of_band(split, band)), rf_group_at(split->bands, band), 1);
+	for (size_t tier = 1; tier < split->tier_count; tier++) {
 		rf_tier *added = rf_policy_add_tier(proposal->policy, rf_words_printf("tier-%zu", tier + 1).text);
 		g_ptr_array_add(added->limits, rf_limit_copy(search->limit));
 	}
-	rf_trace *trace = search->proposer->setting->input->trace;
+	rf_trace *trace = search->proposer->setup->input->trace;
 	const uint32_t *busiest = rf_trace_busiest_first(trace);
 	for (uint32_t rank = 0; rank < rf_trace_summary(trace)->caller_count; rank++) {
 		uint32_t caller = busiest[rank];
-		size_t tier = tier_of_band(cutting, cutting->band_of_group[search->proposer->measured[caller].group]);
+		size_t tier = tier_of_band(split, split->band_of_group[search->proposer->measured[caller].group]);
 		proposal->tier_of[caller] = (uint16_t)tier;
 		if (tier)
 			rf_policy_assign(proposal->policy, rf_trace_caller(trace, caller),
@@ -242,50 +242,51 @@ static GArray *adopt(const struct tier_search *search, const struct cutting *cut
 	return groups;
 }
 
-static void note_wider(const struct tier_search *search, const struct cutting *cutting, struct rf_share cover)
+static void note_other_cover(const struct tier_search *search, const struct split *split, struct rf_share cover)
 {
 	rf_proposal *proposal = search->proposer->proposal;
-	if (cutting->tier_count < 2)
+	if (split->tier_count < 2)
 		return;
-	proposal->wider_cover = cover;
-	proposal->wider = g_array_new(false, false, sizeof(struct rf_wider_tier));
-	for (size_t tier = 0; tier < cutting->tier_count; tier++) {
-		struct rf_size size = rf_size_scale(search->round_sizes->sizes[cutting->points[tier]],
-						    search->proposer->request->margin);
-		struct rf_wider_tier wider = {
-			callers_in(cutting, tier ? cutting->ends[tier - 1] : 0, cutting->ends[tier]),
-			rf_round_sizes_rule(search->round_sizes, rf_size_most(size, search->floor))
+	proposal->other_cover = cover;
+	proposal->other_cover_tiers = g_array_new(false, false, sizeof(struct rf_other_cover_tier));
+	for (size_t tier = 0; tier < split->tier_count; tier++) {
+		struct rf_size size = rf_size_with_margin(search->round_sizes->sizes[split->points[tier]],
+							  search->proposer->request->margin);
+		struct rf_other_cover_tier other = {
+			callers_in(split, tier ? split->ends[tier - 1] : 0, split->ends[tier]),
+			rf_round_sizes_rule(search->round_sizes, rf_size_max(size, search->floor))
 		};
-		g_array_append_val(proposal->wider, wider);
+		g_array_append_val(proposal->other_cover_tiers, other);
 	}
 }
 
-static GArray *sort_and_cut(const struct tier_search *search, struct rf_measurement measurement, GError **error)
+static GArray *group_by_need_and_split(const struct tier_search *search, struct rf_measurement measurement,
+				       GError **error)
 {
 	struct rf_proposer *proposer = search->proposer;
-	struct rf_share wider = proposer->final ? find_wider_cover(search) : (struct rf_share){ 0 };
+	struct rf_share other = proposer->is_final ? find_other_cover(search) : (struct rf_share){ 0 };
 	g_autofree uint32_t *level_of_need = g_new0(uint32_t, search->round_sizes->grid->count + 1);
-	struct rf_sorting sorting = { { find_gate(search, proposer->request->cover) }, 1, level_of_need };
-	if (rf_share_is_set(wider))
-		sorting.gates[sorting.gate_count++] = find_gate(search, wider);
-	measurement.sorting = &sorting;
-	measurement.group_count = 1 + number_needs(search, level_of_need) * rf_sorting_sets(&sorting);
+	struct rf_need_groups by_need = { { find_default_point(search, proposer->request->cover) }, 1, level_of_need };
+	if (rf_share_is_set(other))
+		by_need.default_points[by_need.default_point_count++] = find_default_point(search, other);
+	measurement.by_need = &by_need;
+	measurement.group_count = 1 + number_needs(search, level_of_need) * rf_need_groups_per_level(&by_need);
 	measurement.point_count = search->everyone->point_count + 1;
 	g_autoptr(GArray) measurements = g_array_append_val(rf_measurements_new(), measurement);
 	memset(proposer->measured, 0,
-	       rf_trace_summary(proposer->setting->input->trace)->caller_count * sizeof(struct rf_measured_caller));
-	if (!rf_measurements_run(proposer->setting, measurements, proposer->measured, error))
+	       rf_trace_summary(proposer->setup->input->trace)->caller_count * sizeof(struct rf_measured_caller));
+	if (!rf_measurements_run(proposer->setup, measurements, proposer->measured, error))
 		return NULL;
 	GArray *groups = NULL;
-	for (size_t gate = 0; gate < sorting.gate_count; gate++) {
-		struct cutting cutting = { search->round_sizes, &proposer->proposal->policy->targets, search->least };
-		make_bands(&cutting, rf_measurement_at(measurements, 0), gate);
-		cut(&cutting, (size_t)proposer->request->most_tiers);
-		if (gate == 0)
-			groups = adopt(search, &cutting);
+	for (size_t default_index = 0; default_index < by_need.default_point_count; default_index++) {
+		struct split split = { search->round_sizes, &proposer->proposal->policy->targets, search->least };
+		make_bands(&split, rf_measurement_at(measurements, 0), default_index);
+		split_into_tiers(&split, (size_t)proposer->request->most_tiers);
+		if (default_index == 0)
+			groups = assign_tiers(search, &split);
 		else
-			note_wider(search, &cutting, wider);
-		clear_cutting(&cutting);
+			note_other_cover(search, &split, other);
+		clear_split(&split);
 	}
 	return groups;
 }
@@ -297,15 +298,15 @@ GArray *rf_propose_tiers(struct rf_proposer *proposer, GError **error)
 	if (!search.round_sizes)
 		return NULL;
 	search.floor = rf_proposer_floor(proposer, search.limit, search.round_sizes);
-	search.least = free_size(&search);
+	search.least = largest_size_within_floor(&search);
 	struct rf_measurement measurement = { .limit = search.limit,
 					      .round_sizes = search.round_sizes,
 					      .span = proposer->proposal->span,
 					      .group_count = 1,
 					      .finds_needs = (const bool[]){ true } };
 	g_autoptr(GArray) measurements = g_array_append_val(rf_measurements_new(), measurement);
-	if (!rf_measurements_run(proposer->setting, measurements, proposer->measured, error))
+	if (!rf_measurements_run(proposer->setup, measurements, proposer->measured, error))
 		return NULL;
 	search.everyone = rf_group_at(rf_measurement_at(measurements, 0)->groups, 0);
-	return sort_and_cut(&search, measurement, error);
+	return group_by_need_and_split(&search, measurement, error);
 }

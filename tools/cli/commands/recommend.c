@@ -49,7 +49,7 @@ static enum rf_exit recommend(rf_call *call, rf_input *input, const struct rf_re
 	if (!recommendation->proposal->proposed && request->most_tiers > 1 &&
 	    (rf_call_has(call, "tiers") || rf_call_has(call, "cover")))
 		rf_call_warn(call, "--tiers and --cover are not used, as the policy or the log gives the tiers.");
-	g_autoptr(rf_node) result = rf_recommendation_describe(recommendation);
+	g_autoptr(rf_node) result = rf_describe_recommendation(recommendation);
 	if (rf_scorecard_passes(recommendation->proposal->card) && !rf_call_has(call, "write-policy"))
 		rf_say(result, RF_PLAIN,
 		       "Add --write-policy FILE to save this policy, for `ratefit check` and `ratefit export`.");
