@@ -1,5 +1,5 @@
 /* What else could be done: another algorithm, another cover, and weights for routes. */
-#include "present/recommend/recommend.h"
+#include "present/recommend/internal.h"
 #include "tune/recommend/route_classes.h"
 
 struct algorithm_row {

@@ -1,5 +1,5 @@
 /* The callers of a recommendation: who is hit, what is stopped, and who is what. */
-#include "present/recommend/recommend.h"
+#include "present/recommend/internal.h"
 #include "present/replay/caller_columns.h"
 #include "present/replay/scorecard.h"
 

@@ -1,7 +1,6 @@
 /* Why each limit has its numbers: in the result, and as comments in the policy's file. */
-#include "present/recommend/recommend.h"
+#include "present/recommend/internal.h"
 
-#include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 
 #define MOST_PAIRS_SHOWN 6
@@ -11,7 +10,7 @@ static const char *caller_words(rf_node *owner, const rf_recommendation *recomme
 	return rf_keep_printf(owner, RF_CALLER_FORMAT, rf_trace_caller(recommendation->input->trace, caller));
 }
 
-static void say_method(const rf_proposal *proposal, rf_node *parent)
+void rf_say_fit_method(const rf_proposal *proposal, rf_node *parent)
 {
 	struct rf_words margin = { "" };
 	if (proposal->margin.parts != proposal->margin.whole)
@@ -172,7 +171,7 @@ static void say_frontier(const rf_fit *fit, rf_node *reasons)
 		rf_say(reasons, RF_PLAIN, "Other fits that pass, as burst + rate: %s.", pairs->str);
 }
 
-static void say_reasons(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
+void rf_say_fit_reasons(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
 {
 	if (!fit->requests) {
 		rf_say(reasons, RF_CAUTION, "It saw no request, so its numbers are %s.",
@@ -268,71 +267,14 @@ void rf_describe_fit_reasons(const rf_recommendation *recommendation, rf_node *r
 	const rf_proposal *proposal = recommendation->proposal;
 	rf_node *fits = rf_add_list(result, "fits", NULL);
 	rf_node *section = rf_add_object(result, NULL, "Why these numbers");
-	say_method(proposal, section);
+	rf_say_fit_method(proposal, section);
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(proposal, index);
 		rf_node *node = rf_add_object(fits, NULL, NULL);
 		add_fit_figures(recommendation, fit, node);
-		say_reasons(recommendation, fit, rf_add_list(node, "reasons", NULL));
-		say_reasons(
+		rf_say_fit_reasons(recommendation, fit, rf_add_list(node, "reasons", NULL));
+		rf_say_fit_reasons(
 			recommendation, fit,
 			rf_add_list(section, NULL, proposal->fits->len > 1 ? fit_title(result, proposal, fit) : ""));
 	}
-}
-
-/* The sentences of a tree, a line each. */
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than a section
-static void append_sentences(GString *comment, const rf_node *node)
-{
-	for (guint index = 0; node->children && index < node->children->len; index++)
-		append_sentences(comment, node->children->pdata[index]);
-	if (node->kind != RF_SENTENCE)
-		return;
-	g_string_append_printf(comment, "%s%s", comment->len ? "\n" : "", node->value.text);
-}
-
-static void set_comment(char **comment, const rf_node *sentences)
-{
-	GString *text = g_string_new(NULL);
-	append_sentences(text, sentences);
-	g_free(*comment);
-	*comment = g_string_free(text, false);
-}
-
-static void comment_head(const rf_recommendation *recommendation, rf_policy *policy)
-{
-	g_autoptr(rf_node) head = rf_object_new();
-	const rf_zone *zone = recommendation->input->zone;
-	const struct rf_counts *total = &recommendation->proposal->outcome->total;
-	rf_say(head, RF_PLAIN, "Recommended by ratefit from %s of %s, from %s to %s.",
-	       rf_counted(total->requests, "request").text, rf_counted(total->callers, "caller").text,
-	       rf_minute_words(zone, recommendation->traffic.begin_us).text,
-	       rf_minute_words(zone, recommendation->traffic.end_us - 1).text);
-	rf_describe_demand(&recommendation->request.scenario.demand, head);
-	say_method(recommendation->proposal, head);
-	rf_describe_recommended_backtest(recommendation, head);
-	set_comment(&policy->comment, head);
-}
-
-rf_policy *rf_recommended_policy(const rf_recommendation *recommendation)
-{
-	const rf_proposal *proposal = recommendation->proposal;
-	rf_policy *policy = rf_policy_copy(proposal->policy);
-	comment_head(recommendation, policy);
-	g_autoptr(GPtrArray) originals = rf_policy_all_limits(proposal->policy);
-	g_autoptr(GPtrArray) copies = rf_policy_all_limits(policy);
-	for (guint index = 0; index < proposal->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(proposal, index);
-		g_autoptr(rf_node) reasons = rf_object_new();
-		if (fit->existed)
-			rf_say(reasons, RF_PLAIN, "It was %s.", rf_rule_words(reasons, &fit->before));
-		say_reasons(recommendation, fit, reasons);
-		guint place = 0;
-		g_ptr_array_find(originals, fit->limit, &place);
-		set_comment(&((rf_limit *)copies->pdata[place])->comment, reasons);
-	}
-	g_autofree rf_tier **tiers = g_memdup2(policy->tiers->pdata, policy->tiers->len * sizeof(rf_tier *));
-	for (guint place = 0; place < policy->tiers->len; place++)
-		policy->tiers->pdata[place] = tiers[proposal->tier_order[place]];
-	return policy;
 }

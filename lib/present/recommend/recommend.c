@@ -1,52 +1,15 @@
 /* A recommendation as a result: the plan and its verdict first, and then the sections that explain it. */
-#include "present/recommend/recommend.h"
+#include "present/recommend/internal.h"
 
 #include "present/policy/policy.h"
 #include "present/replay/losses_and_delays.h"
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 
-const char *rf_rule_words(rf_node *owner, const struct rf_rule *rule)
-{
-	g_autoptr(rf_limit) limit = rf_limit_new(rule->algorithm);
-	limit->rule = *rule;
-	return rf_keep(owner, rf_limit_words(limit), g_free);
-}
-
-rf_node *rf_add_rule(rf_node *parent, const char *key, const struct rf_rule *rule, int64_t horizon_us)
-{
-	rf_node *node = rf_add_object(parent, key, NULL);
-	rf_add(node, "algorithm", NULL, rf_text(rule->algorithm->name));
-	if (rf_rule_caps_concurrency(rule))
-		rf_add(node, "max", NULL, rf_count(rule->max));
-	else
-		rf_add(node, "rate", NULL, rf_text(rf_rule_rate_spec(rule).text));
-	if (rf_rule_has_burst(rule))
-		rf_add(node, "burst", NULL, rf_count(rule->burst));
-	rf_add(node, "allowance", NULL, rf_count_or_null(rf_rule_allowance(rule, horizon_us)));
-	return node;
-}
-
-struct rf_words rf_horizon_words(int64_t horizon_us)
-{
-	struct rf_words step = rf_step_words(horizon_us);
-	if (g_ascii_isdigit(*step.text))
-		return step;
-	return rf_words_printf("%s %s", horizon_us == RF_HOUR_US ? "an" : "a", step.text);
-}
-
 bool rf_is_too_short(const rf_recommendation *recommendation)
 {
 	return recommendation->traffic.end_us - recommendation->traffic.begin_us <
 	       RF_LEAST_HORIZONS * recommendation->request.horizon_us;
-}
-
-rf_node *rf_add_rows(rf_node *parent, const char *key, const char *label, struct rf_table table, GArray *rows)
-{
-	table.row_bytes = g_array_get_element_size(rows);
-	table.row_count = rows->len;
-	table.rows = rf_keep(parent, g_array_free(rows, false), g_free);
-	return rf_add_table(parent, key, label, &table);
 }
 
 /* A limit, as one tier meets it. What is the tier's own is shown on its first row only. */

@@ -6,22 +6,6 @@
 
 static const struct rf_share no_margin = { 1, 1 };
 
-static struct rf_size scaled_size(const rf_fit *fit, size_t point, struct rf_share margin)
-{
-	const rf_round_sizes *round_sizes = fit->search->round_sizes;
-	struct rf_size size = round_sizes->sizes[point];
-	if (fit->days_seen)
-		size = rf_size_times(
-			size, (struct rf_share){ round_sizes->shape.rate.period_us, fit->days_seen * RF_DAY_US });
-	return rf_size_with_margin(size, margin);
-}
-
-struct rf_size rf_fit_size_at(const rf_fit *fit, size_t point, struct rf_share margin)
-{
-	const struct rf_fit_search *search = fit->search;
-	return rf_size_max(scaled_size(fit, point, margin), rf_size_max(search->floor, search->costliest));
-}
-
 /* A limit that saw no request keeps its numbers. One that had none borrows from the next tier up that has traffic. */
 static struct rf_size unused_limit_size(const rf_proposal *proposal, size_t index)
 {
@@ -62,8 +46,8 @@ static void add_margin(rf_proposal *proposal, struct rf_share margin)
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		rf_fit *fit = rf_fit_at(proposal, index);
 		struct rf_fit_search *search = fit->search;
-		struct rf_size own =
-			fit->requests ? scaled_size(fit, search->point, margin) : unused_limit_size(proposal, index);
+		struct rf_size own = fit->requests ? rf_fit_scaled_size(fit, search->point, margin)
+						   : unused_limit_size(proposal, index);
 		search->size = rf_size_max(own, search->floor);
 		fit->floored = !rf_size_covers(own, search->floor);
 		fit->widened = fit->requests && !rf_size_covers(search->size, search->costliest);
@@ -107,7 +91,8 @@ static bool row_is_of_fit(const rf_proposal *proposal, const struct rf_limit_out
 {
 	const struct rf_measurement *measurement = &fit->search->measurement;
 	return row->limit ? row->limit == fit->limit
-			  : measurement->has_caller && proposal->tier_of[measurement->caller] == row->tier;
+			  : measurement->subject == RF_SUBJECT_ONE_CALLER &&
+				    proposal->tier_of[measurement->caller] == row->tier;
 }
 
 /* Marks, by fit, those to raise. An override is marked only if its caller is refused. Returns whether any was. */

@@ -49,9 +49,9 @@ static struct rf_cell *cells_after(struct group_counts *counts)
 
 static int group_of(const struct rf_measurement *measurement, const rf_grid_setup *setup, uint32_t caller)
 {
-	if (measurement->has_caller)
+	if (measurement->subject == RF_SUBJECT_ONE_CALLER)
 		return caller == measurement->caller || !rf_limit_is_personal(measurement->limit) ? 0 : RF_NO_GROUP;
-	return measurement->group_of_tier ? measurement->group_of_tier[setup->tier_of[caller]] : 0;
+	return measurement->subject == RF_SUBJECT_BY_TIER ? measurement->group_of_tier[setup->tier_of[caller]] : 0;
 }
 
 /* Finds the need of a partition's only caller, and its group if a sorting gives it. Returns the need's place. */
@@ -66,7 +66,9 @@ static size_t find_need(const struct work *work, const struct rf_grid_report *re
 	while (place < round_sizes->grid->count && failed[round_sizes->order[place]])
 		place++;
 	size_t need = place < round_sizes->grid->count ? round_sizes->order[place] : place;
-	for (size_t index = 0; measurement->by_need && index < measurement->by_need->default_point_count; index++)
+	size_t default_point_count =
+		measurement->subject == RF_SUBJECT_BY_NEED ? measurement->by_need->default_point_count : 0;
+	for (size_t index = 0; index < default_point_count; index++)
 		failed_set |= (size_t)failed[measurement->by_need->default_points[index]] << index;
 	if (failed_set && !work->job->setup->excused[report->caller])
 		*group = (int)rf_need_group_index(measurement->by_need, measurement->by_need->level_of_need[need],
@@ -188,8 +190,9 @@ static void add_slot(struct job *job, struct rf_measurement *measurement)
 							   : measurement->group_count * group_words;
 	job->worst_caller_words += measurement->finds_worst_moment ? 0 : measurement->group_count * slot.point_count;
 	job->most_points = MAX(job->most_points, all_points);
-	g_array_append_val(measurement->has_caller ? job->of_one : job->of_many, slot);
-	if (measurement->has_caller)
+	bool is_of_one = measurement->subject == RF_SUBJECT_ONE_CALLER;
+	g_array_append_val(is_of_one ? job->of_one : job->of_many, slot);
+	if (is_of_one)
 		job->has_slot_of_one[partition_of(job, measurement->caller)] = true;
 }
 

@@ -30,6 +30,14 @@ static inline size_t rf_need_group_index(const struct rf_need_groups *by_need, s
 	return level * rf_need_groups_per_level(by_need) + failed_set;
 }
 
+/* Which callers a measurement measures, and how it puts them into groups. */
+enum rf_subject {
+	RF_SUBJECT_ALL, /* every caller, as group 0 */
+	RF_SUBJECT_BY_NEED, /* every caller, in the group that `by_need` gives it */
+	RF_SUBJECT_BY_TIER, /* the callers of some tiers, in the groups that `group_of_tier` gives */
+	RF_SUBJECT_ONE_CALLER, /* `caller`, as group 0; under a shared limit, with the rest of its partition */
+};
+
 struct rf_measurement {
 	const rf_limit *limit;
 	const rf_round_sizes *round_sizes;
@@ -37,11 +45,10 @@ struct rf_measurement {
 	size_t group_count;
 	size_t point_count; /* if not 0, no later point does any harm */
 
-	/* Whom it measures: one caller, as group 0; or else by tier; or else all, as group 0 or by the sorting. */
-	bool has_caller;
-	uint32_t caller;
-	const int *group_of_tier;
+	enum rf_subject subject;
 	const struct rf_need_groups *by_need;
+	const int *group_of_tier; /* RF_NO_GROUP for a tier that is left out */
+	uint32_t caller;
 
 	const bool
 		*finds_needs; /* optional, by tier: whose struct rf_measured_caller it writes. The limit is personal */

@@ -53,73 +53,6 @@ static void note_needs(const struct rf_proposer *proposer)
 	}
 }
 
-static void find_frontier(rf_fit *fit, const struct rf_targets *targets)
-{
-	struct rf_fit_search *search = fit->search;
-	const rf_round_sizes *round_sizes = search->round_sizes;
-	for (size_t place = 0; place < round_sizes->grid->count; place++) {
-		size_t point = round_sizes->order[place];
-		bool wanted = rf_size_covers(round_sizes->sizes[point], search->least);
-		for (guint index = 0; wanted && index < search->frontier->len; index++)
-			wanted = !rf_size_covers(round_sizes->sizes[point],
-						 round_sizes->sizes[g_array_index(search->frontier, size_t, index)]);
-		if (!wanted || !rf_groups_pass(search->groups, point, targets))
-			continue;
-		struct rf_rule rule = rf_round_sizes_rule(round_sizes, round_sizes->sizes[point]);
-		g_array_append_val(search->frontier, point);
-		g_array_append_val(fit->frontier, rule);
-	}
-}
-
-/* Above a floor, the pair of least allowance may not be the one that ends up least. */
-size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct rf_share margin)
-{
-	const struct rf_fit_search *search = fit->search;
-	const rf_round_sizes *round_sizes = search->round_sizes;
-	size_t best = rf_groups_fit(search->groups, round_sizes, search->least, targets);
-	for (size_t place = 0; search->floor.count && best != RF_NO_POINT && place < round_sizes->grid->count;
-	     place++) {
-		size_t point = round_sizes->order[place];
-		struct rf_size size = rf_fit_size_at(fit, point, margin), least = rf_fit_size_at(fit, best, margin);
-		if (size.count + size.burst < least.count + least.burst &&
-		    rf_size_covers(round_sizes->sizes[point], search->least) &&
-		    rf_groups_pass(search->groups, point, targets))
-			best = point;
-	}
-	return best;
-}
-
-/* Where the utilization target cannot be met, the least point that serves the callers, or else the top. */
-static size_t nearest_point(const struct rf_fit_search *search)
-{
-	g_autoptr(GArray) all = rf_groups_new(1);
-	for (guint index = 0; index < search->groups->len; index++)
-		rf_group_add(rf_group_at(all, 0), rf_group_at(search->groups, index), 1);
-	size_t point = rf_group_need(rf_group_at(all, 0), search->round_sizes, (struct rf_size){ 0 }, 0);
-	return point == RF_NO_POINT ? search->round_sizes->grid->count - 1 : point;
-}
-
-static void choose_fit(rf_fit *fit, const struct rf_targets *targets, struct rf_share margin)
-{
-	struct rf_fit_search *search = fit->search;
-	for (guint index = 0; index < search->groups->len; index++) {
-		fit->callers += rf_group_at(search->groups, index)->callers;
-		fit->requests += rf_group_at(search->groups, index)->requests;
-	}
-	const struct rf_fit_search *below = search->fit_below ? search->fit_below->search : NULL;
-	if (below && below->frontier)
-		search->least = below->point == RF_NO_POINT ? below->least : below->round_sizes->sizes[below->point];
-	search->frontier = g_array_new(false, false, sizeof(size_t));
-	fit->frontier = g_array_new(false, false, sizeof(struct rf_rule));
-	search->point = RF_NO_POINT;
-	if (!fit->requests)
-		return;
-	find_frontier(fit, targets);
-	fit->unreachable = !search->frontier->len;
-	search->point = fit->unreachable ? nearest_point(search) : rf_fit_choose(fit, targets, margin);
-	fit->fit = rf_round_sizes_rule(search->round_sizes, search->round_sizes->sizes[search->point]);
-}
-
 static bool run_steps(struct rf_proposer *proposer, GError **error)
 {
 	rf_proposal *proposal = proposer->proposal;
@@ -135,7 +68,7 @@ static bool run_steps(struct rf_proposer *proposer, GError **error)
 		return false;
 	note_needs(proposer);
 	for (guint index = 0; index < proposal->fits->len; index++)
-		choose_fit(rf_fit_at(proposal, index), &proposal->policy->targets, request->margin);
+		rf_fit_solve(rf_fit_at(proposal, index), &proposal->policy->targets, request->margin);
 	if (!rf_confirm_proposal(proposer, error))
 		return false;
 	return !proposer->is_final ||

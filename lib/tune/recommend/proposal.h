@@ -42,51 +42,56 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_proposal, rf_proposal_free)
 /* Frees what grows with the number of callers, but for `tier_of`. */
 void rf_proposal_free_caller_data(rf_proposal *proposal);
 
-/* The point that the fit's groups would get as they stand; RF_NO_POINT if none meets the targets. */
-size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct rf_share margin);
-
-/* plan_draft.c */
+/* start_policy.c */
 bool rf_policy_has_limits(const rf_policy *policy);
-/* Gives the plan its policy, with every tier that is known beforehand, a limit for each, and `tier_of`. */
+/* Gives the proposal its policy, with every tier that is known beforehand, a limit for each, and `tier_of`. */
 bool rf_start_policy(struct rf_proposer *proposer, GError **error);
-/* Lists the limits to fit, once the tiers are settled. */
+/* A rule of the algorithm or gateway that was asked for, else a token bucket. Its numbers are placeholders. */
+struct rf_rule rf_requested_rule(const struct rf_recommend_request *request, int64_t period_us);
+/* Adds a cost budget and a concurrency cap to the tier, each if the log has the field for it. */
+void rf_add_extra_limits(const struct rf_proposer *proposer, rf_tier *tier);
+
+/* tiers.c. Adds tiers above the default one, and returns a struct rf_group for each tier. */
+GArray *rf_propose_tiers(struct rf_proposer *proposer, GError **error);
+
+/* fit_list.c. Makes an rf_fit for each limit that is not pinned, once the policy has all its tiers. */
 bool rf_list_fits(struct rf_proposer *proposer, GError **error);
-void rf_fit_free(void *data);
-/* The ladder for a limit of the plan's policy. */
+/* The round sizes to try for a limit of the proposal's policy. */
 const rf_round_sizes *rf_proposer_round_sizes(const struct rf_proposer *proposer, const rf_limit *limit,
 					      GError **error);
 /* The least size that is no tighter than any of the request's floors that hold for the limit. */
 struct rf_size rf_proposer_floor(const struct rf_proposer *proposer, const rf_limit *limit,
 				 const rf_round_sizes *round_sizes);
 
-/* plan_propose.c. Adds tiers above the default, and returns each tier's struct rf_group. */
-GArray *rf_propose_tiers(struct rf_proposer *proposer, GError **error);
-
-/* plan_order.c. Settles `tier_order`, sorts the fits by it, and finds each one's match in the tier below. */
+/* tier_order.c. Sets `tier_order`, sorts the fits by it, and finds each fit's counterpart in the tier below. */
 bool rf_order_tiers(struct rf_proposer *proposer, GError **error);
 
-/* plan_confirm.c. Adds the margin, replays, and raises what misses a target. */
-bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error);
-/* Whether it has a miss that looser limits would only make worse. */
-bool rf_is_too_loose(const rf_scorecard *card);
-/* The recommended size for a fit at `point`, before any raise. */
+/* fit.c. Finds a measured fit's frontier and chooses its point. The fit of the tier below must be solved first. */
+void rf_fit_solve(rf_fit *fit, const struct rf_targets *targets, struct rf_share margin);
+/* The best point for the fit's groups as they now are; RF_NO_POINT if none meets the targets. */
+size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct rf_share margin);
+/* The size at `point`, scaled up to a quota's whole period and multiplied by the margin. */
+struct rf_size rf_fit_scaled_size(const rf_fit *fit, size_t point, struct rf_share margin);
+/* The same, lifted to the floor and to the costliest route: the recommended size, before any raise. */
 struct rf_size rf_fit_size_at(const rf_fit *fit, size_t point, struct rf_share margin);
+void rf_fit_free(void *data);
 
-/* plan_reasons.c */
+/* confirm.c. Adds the margin, replays the policy, and raises the limits that make it miss a target. */
+bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error);
+/* Whether the card has a miss that looser limits would only make worse. */
+bool rf_is_too_loose(const rf_scorecard *card);
+
+/* reasons.c. Finds each fit's limiting callers. */
 bool rf_find_reasons(struct rf_proposer *proposer, GError **error);
+
+/* algorithms.c. Finds each main fit's `alternatives`. */
 bool rf_compare_algorithms(struct rf_proposer *proposer, GError **error);
+
+/* backtest.c. Sets the recommendation's `backtest`. `day_list` has the days with traffic (int64_t), two or more. */
+bool rf_run_backtest(rf_recommendation *recommendation, rf_caller_facts *facts, const GArray *day_list, GError **error);
+void rf_backtest_free(rf_backtest *backtest);
 
 /* Whether the limit holds all of one caller's requests to a rate within the horizon. */
 bool rf_limit_paces_callers(const rf_limit *limit, int64_t horizon_us);
 /* The least allowance among a tier's limits of that kind; RF_ABSENT if it has none. */
 int64_t rf_tier_allowance(const rf_policy *policy, int tier, int64_t horizon_us);
-
-static inline rf_fit *rf_fit_at(const rf_proposal *proposal, size_t index)
-{
-	return proposal->fits->pdata[index];
-}
-
-static inline rf_tier *rf_tier_at(const rf_policy *policy, int index)
-{
-	return policy->tiers->pdata[index];
-}

@@ -109,6 +109,16 @@ typedef struct rf_proposal {
 	rf_scorecard *card; /* if it does not pass, no policy was found, and this is the nearest */
 } rf_proposal;
 
+static inline rf_fit *rf_fit_at(const rf_proposal *proposal, size_t index)
+{
+	return proposal->fits->pdata[index];
+}
+
+static inline rf_tier *rf_tier_at(const rf_policy *policy, int index)
+{
+	return policy->tiers->pdata[index];
+}
+
 struct rf_backtest_failure {
 	uint32_t caller;
 	bool known;

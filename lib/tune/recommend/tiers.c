@@ -269,6 +269,7 @@ static GArray *group_by_need_and_split(const struct tier_search *search, struct 
 	struct rf_need_groups by_need = { { find_default_point(search, proposer->request->cover) }, 1, level_of_need };
 	if (rf_share_is_set(other))
 		by_need.default_points[by_need.default_point_count++] = find_default_point(search, other);
+	measurement.subject = RF_SUBJECT_BY_NEED;
 	measurement.by_need = &by_need;
 	measurement.group_count = 1 + number_needs(search, level_of_need) * rf_need_groups_per_level(&by_need);
 	measurement.point_count = search->everyone->point_count + 1;
@@ -303,6 +304,7 @@ GArray *rf_propose_tiers(struct rf_proposer *proposer, GError **error)
 					      .round_sizes = search.round_sizes,
 					      .span = proposer->proposal->span,
 					      .group_count = 1,
+					      .subject = RF_SUBJECT_ALL,
 					      .finds_needs = (const bool[]){ true } };
 	g_autoptr(GArray) measurements = g_array_append_val(rf_measurements_new(), measurement);
 	if (!rf_measurements_run(proposer->setup, measurements, proposer->measured, error))

@@ -1,0 +1,60 @@
+/* Makes the policy that `recommend --write-policy` saves, with the reasons for its numbers as comments. */
+#include "present/recommend/internal.h"
+#include "present/replay/outcome.h"
+
+/* The sentences of a tree, a line each. */
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than a section
+static void append_sentences(GString *comment, const rf_node *node)
+{
+	for (guint index = 0; node->children && index < node->children->len; index++)
+		append_sentences(comment, node->children->pdata[index]);
+	if (node->kind != RF_SENTENCE)
+		return;
+	g_string_append_printf(comment, "%s%s", comment->len ? "\n" : "", node->value.text);
+}
+
+static void set_comment(char **comment, const rf_node *sentences)
+{
+	GString *text = g_string_new(NULL);
+	append_sentences(text, sentences);
+	g_free(*comment);
+	*comment = g_string_free(text, false);
+}
+
+static void comment_head(const rf_recommendation *recommendation, rf_policy *policy)
+{
+	g_autoptr(rf_node) head = rf_object_new();
+	const rf_zone *zone = recommendation->input->zone;
+	const struct rf_counts *total = &recommendation->proposal->outcome->total;
+	rf_say(head, RF_PLAIN, "Recommended by ratefit from %s of %s, from %s to %s.",
+	       rf_counted(total->requests, "request").text, rf_counted(total->callers, "caller").text,
+	       rf_minute_words(zone, recommendation->traffic.begin_us).text,
+	       rf_minute_words(zone, recommendation->traffic.end_us - 1).text);
+	rf_describe_demand(&recommendation->request.scenario.demand, head);
+	rf_say_fit_method(recommendation->proposal, head);
+	rf_describe_recommended_backtest(recommendation, head);
+	set_comment(&policy->comment, head);
+}
+
+rf_policy *rf_recommended_policy(const rf_recommendation *recommendation)
+{
+	const rf_proposal *proposal = recommendation->proposal;
+	rf_policy *policy = rf_policy_copy(proposal->policy);
+	comment_head(recommendation, policy);
+	g_autoptr(GPtrArray) originals = rf_policy_all_limits(proposal->policy);
+	g_autoptr(GPtrArray) copies = rf_policy_all_limits(policy);
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
+		g_autoptr(rf_node) reasons = rf_object_new();
+		if (fit->existed)
+			rf_say(reasons, RF_PLAIN, "It was %s.", rf_rule_words(reasons, &fit->before));
+		rf_say_fit_reasons(recommendation, fit, reasons);
+		guint place = 0;
+		g_ptr_array_find(originals, fit->limit, &place);
+		set_comment(&((rf_limit *)copies->pdata[place])->comment, reasons);
+	}
+	g_autofree rf_tier **tiers = g_memdup2(policy->tiers->pdata, policy->tiers->len * sizeof(rf_tier *));
+	for (guint place = 0; place < policy->tiers->len; place++)
+		policy->tiers->pdata[place] = tiers[proposal->tier_order[place]];
+	return policy;
+}

@@ -1,0 +1,169 @@
+/* Lists the limits to fit. */
+#include "tune/recommend/proposal.h"
+#include "tune/recommend/quota.h"
+
+static bool takes_chosen_rule(const struct rf_recommend_request *request, const rf_limit *limit)
+{
+	bool chosen = request->gateway || (request->algorithm && (request->algorithm->takes & RF_TAKES_RATE));
+	return chosen && rf_rule_paces(&limit->rule, request->horizon_us) && !limit->cost_logged;
+}
+
+/* A window keeps its length, as far as the gateway allows. */
+static void change_algorithm(const struct rf_recommend_request *request, rf_limit *limit)
+{
+	int64_t period_us = rf_rule_has_burst(&limit->rule) ? request->horizon_us : limit->rule.rate.period_us;
+	struct rf_rule chosen = rf_requested_rule(request, period_us);
+	if (chosen.algorithm != limit->rule.algorithm ||
+	    (!rf_rule_has_burst(&chosen) && chosen.rate.period_us != period_us))
+		limit->rule = chosen;
+}
+
+const rf_round_sizes *rf_proposer_round_sizes(const struct rf_proposer *proposer, const rf_limit *limit, GError **error)
+{
+	const struct rf_recommend_request *request = proposer->request;
+	return rf_round_sizes_for(proposer->round_sizes_cache, &limit->rule,
+				  takes_chosen_rule(request, limit) ? request->gateway : NULL, error);
+}
+
+static bool floor_holds_for(const rf_limit *floor, const rf_limit *limit)
+{
+	return (!floor->name || g_strcmp0(floor->name, limit->name) == 0) && floor->cost_logged == limit->cost_logged &&
+	       rf_rule_caps_concurrency(&floor->rule) == rf_rule_caps_concurrency(&limit->rule);
+}
+
+static void warn_of_unused_floors(const struct rf_proposer *proposer)
+{
+	const GPtrArray *floors = proposer->request->floors, *fits = proposer->proposal->fits;
+	for (guint index = 0; floors && index < floors->len; index++) {
+		bool used = false;
+		for (guint fit = 0; fit < fits->len; fit++)
+			used |= floor_holds_for(floors->pdata[index], rf_fit_at(proposer->proposal, fit)->limit);
+		g_autofree char *spec = rf_limit_spec(floors->pdata[index]);
+		if (!used)
+			rf_caller_facts_warn(proposer->facts, (struct rf_warning){ RF_WARN_UNUSED_FLOOR, spec });
+	}
+}
+
+struct rf_size rf_proposer_floor(const struct rf_proposer *proposer, const rf_limit *limit,
+				 const rf_round_sizes *round_sizes)
+{
+	const GPtrArray *floors = proposer->request->floors;
+	struct rf_size least = { 0 };
+	for (guint index = 0; floors && index < floors->len; index++) {
+		const rf_limit *floor = floors->pdata[index];
+		if (floor_holds_for(floor, limit))
+			least = rf_size_max(least, rf_round_sizes_cover(round_sizes, &floor->rule));
+	}
+	return least;
+}
+
+static struct rf_size find_costliest(const rf_fit *fit)
+{
+	int64_t capacity = rf_rule_capacity(&fit->before);
+	const GArray *costs = fit->limit->route_costs;
+	int64_t most = 0;
+	for (guint index = 0; costs && index < costs->len; index++) {
+		int64_t cost = g_array_index(costs, struct rf_route_cost, index).cost;
+		most = cost <= capacity ? MAX(most, cost) : most;
+	}
+	most = most ? rf_round_up(most) : 0;
+	return rf_rule_has_burst(&fit->limit->rule) ? (struct rf_size){ 0, most } : (struct rf_size){ most, 0 };
+}
+
+static rf_fit *add_fit(struct rf_proposer *proposer, rf_limit *limit, bool existed, GError **error)
+{
+	rf_proposal *proposal = proposer->proposal;
+	rf_fit *fit = g_new(rf_fit, 1);
+	*fit = (rf_fit){ .limit = limit, .tier = -1, .existed = existed, .before = limit->rule };
+	struct rf_fit_search *search = fit->search = g_new0(struct rf_fit_search, 1);
+	g_ptr_array_add(proposal->fits, fit);
+	if (existed && takes_chosen_rule(proposer->request, limit))
+		change_algorithm(proposer->request, limit);
+	search->round_sizes = rf_proposer_round_sizes(proposer, limit, error);
+	if (!search->round_sizes)
+		return NULL;
+	search->floor = rf_proposer_floor(proposer, limit, search->round_sizes);
+	search->costliest = find_costliest(fit);
+	fit->days_seen = rf_quota_days_seen(rf_caller_facts_input(proposer->facts), proposal->span, &limit->rule);
+	search->group_of_tier = g_new(int, proposal->policy->tiers->len);
+	for (guint tier = 0; tier < proposal->policy->tiers->len; tier++)
+		search->group_of_tier[tier] = RF_NO_GROUP;
+	search->finds_needs = g_new0(bool, proposal->policy->tiers->len);
+	search->measurement = (struct rf_measurement){ .limit = limit,
+						       .round_sizes = search->round_sizes,
+						       .span = proposal->span,
+						       .subject = RF_SUBJECT_BY_TIER,
+						       .group_of_tier = search->group_of_tier };
+	return fit;
+}
+
+/* `owner` is a tier or an override; with NULL the limits are the policy's own. */
+static bool add_fits(struct rf_proposer *proposer, const GPtrArray *limits, const rf_tier *owner, int tier,
+		     GError **error)
+{
+	bool existed = rf_policy_has_limits(proposer->request->policy);
+	for (guint index = 0; index < limits->len; index++) {
+		rf_limit *limit = limits->pdata[index];
+		if (limit->pinned)
+			continue;
+		rf_fit *fit = add_fit(proposer, limit, existed, error);
+		if (!fit)
+			return false;
+		fit->tier = tier;
+		fit->extra = !existed && index > 0;
+		if (!owner || tier >= 0)
+			continue;
+		fit->override = owner->name;
+		struct rf_measurement *measurement = &fit->search->measurement;
+		measurement->caller = rf_input_find_caller(rf_caller_facts_input(proposer->facts), owner->name);
+		if (measurement->caller != RF_NO_NAME) {
+			measurement->subject = RF_SUBJECT_ONE_CALLER;
+			measurement->group_count = 1;
+		}
+	}
+	return true;
+}
+
+static void link_tier_to_fits(const struct rf_proposer *proposer, int tier)
+{
+	rf_proposal *proposal = proposer->proposal;
+	int64_t horizon_us = proposer->request->horizon_us;
+	g_autoptr(GPtrArray) limits = rf_policy_limits(proposal->policy, rf_tier_at(proposal->policy, tier), NULL);
+	rf_fit *main = NULL;
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		rf_fit *fit = rf_fit_at(proposal, index);
+		if (!g_ptr_array_find(limits, fit->limit, NULL))
+			continue;
+		fit->search->group_of_tier[tier] = (int)fit->search->measurement.group_count++;
+		if (rf_limit_is_personal(fit->limit) &&
+		    (!main || (!rf_limit_paces_callers(main->limit, horizon_us) && !fit->extra &&
+			       rf_limit_paces_callers(fit->limit, horizon_us))))
+			main = fit;
+	}
+	proposal->main_fit[tier] = main;
+	if (main) {
+		main->search->finds_needs[tier] = true;
+		main->search->measurement.finds_needs = main->search->finds_needs;
+	}
+}
+
+bool rf_list_fits(struct rf_proposer *proposer, GError **error)
+{
+	rf_proposal *proposal = proposer->proposal;
+	const rf_policy *policy = proposal->policy;
+	int tier_count = (int)policy->tiers->len;
+	for (int tier = 0; tier < tier_count && !rf_policy_has_limits(proposer->request->policy); tier++)
+		rf_add_extra_limits(proposer, rf_tier_at(policy, tier));
+	bool done = add_fits(proposer, policy->limits, NULL, -1, error);
+	for (int tier = 0; done && tier < tier_count; tier++)
+		done = add_fits(proposer, rf_tier_at(policy, tier)->limits, rf_tier_at(policy, tier), tier, error);
+	for (guint index = 0; done && index < policy->overrides->len; index++) {
+		const rf_tier *override = policy->overrides->pdata[index];
+		done = add_fits(proposer, override->limits, override, -1, error);
+	}
+	proposal->main_fit = g_new0(rf_fit *, policy->tiers->len);
+	for (int tier = 0; done && tier < tier_count; tier++)
+		link_tier_to_fits(proposer, tier);
+	warn_of_unused_floors(proposer);
+	return done;
+}
