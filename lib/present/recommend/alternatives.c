@@ -87,41 +87,6 @@ static const struct rf_column class_columns[] = {
 	{ "weight", "Weight", RF_COUNT, offsetof(struct rf_route_class, weight) },
 };
 
-/* A route's pattern takes each parameter's name once. */
-static char *path_pattern(const char *folded)
-{
-	g_auto(GStrv) parts = g_strsplit(folded, "{id}", -1);
-	GString *pattern = g_string_new(parts[0]);
-	for (size_t index = 1; parts[0] && parts[index]; index++)
-		g_string_append_printf(pattern, "{id%s}%s", index > 1 ? rf_words_printf("%zu", index).text : "",
-				       parts[index]);
-	return g_string_free(pattern, false);
-}
-
-/* A policy whose one limit has the weights; its numbers are there to be refitted. */
-static char *weighted_policy_text(const rf_recommendation *recommendation)
-{
-	const struct rf_route_classes *found = recommendation->route_classes;
-	g_autoptr(rf_policy) policy = rf_policy_new();
-	rf_limit *limit = rf_limit_new(&rf_token_bucket);
-	limit->rule.rate = (struct rf_rate){ 1, RF_SECOND_US };
-	g_ptr_array_add(rf_policy_add_tier(policy, RF_DEFAULT_TIER)->limits, limit);
-	for (guint index = 0; index + 1 < found->classes->len; index++) {
-		const struct rf_route_class *class = &g_array_index(found->classes, struct rf_route_class, index);
-		rf_route *route = rf_policy_add_route(policy, class->name);
-		if (found->has_methods)
-			route->methods =
-				class->writes ? g_strdupv((char **)rf_write_methods) : g_strsplit("GET HEAD", " ", -1);
-		if (class->path) {
-			route->paths = g_new0(char *, 2);
-			route->paths[0] = path_pattern(class->path);
-		}
-		rf_limit_set_cost(limit, class->name, class->weight);
-		limit->rule.burst = MAX(limit->rule.burst, class->weight);
-	}
-	return rf_policy_text(policy);
-}
-
 void rf_describe_route_classes(const rf_recommendation *recommendation, rf_node *result)
 {
 	if (!recommendation->route_classes) {
@@ -138,6 +103,7 @@ void rf_describe_route_classes(const rf_recommendation *recommendation, rf_node 
 					 .context = classes->data });
 	rf_say(section, RF_PLAIN,
 	       "To fit a weighted limit, give this to --policy, or add its routes and cost to yours:");
-	g_autofree char *text = weighted_policy_text(recommendation);
+	g_autoptr(rf_policy) policy = rf_route_classes_policy(recommendation->route_classes);
+	g_autofree char *text = rf_policy_text(policy);
 	rf_add_code(section, "policy_text", "", text);
 }

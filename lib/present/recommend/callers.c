@@ -28,42 +28,18 @@ static void say_hit(const rf_recommendation *recommendation, uint32_t caller, rf
 	       rf_share_words(counts->worst_refused, counts->worst_requests).text);
 }
 
-/* The most requests that the limit lets one caller send; INT64_MAX if it does not bound them all. */
-static int64_t most_through(const rf_limit *limit, int64_t span_us)
-{
-	int64_t cheapest = limit->cost;
-	for (guint index = 0; index < limit->route_costs->len; index++)
-		cheapest = MIN(cheapest, g_array_index(limit->route_costs, struct rf_route_cost, index).cost);
-	bool sees_all = (rf_limit_is_personal(limit) || rf_limit_is_per(limit, "all")) && !limit->routes &&
-			!limit->only && !limit->anonymous;
-	if (!sees_all || !cheapest || limit->cost_logged || limit->per_seat || rf_rule_caps_concurrency(&limit->rule))
-		return INT64_MAX;
-	return rf_rule_allowance(&limit->rule, span_us) / cheapest;
-}
-
-static int64_t most_on_default_tier(const rf_policy *policy, int64_t span_us)
-{
-	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_policy_tier(policy, policy->default_tier), NULL);
-	int64_t most = INT64_MAX;
-	for (guint index = 0; index < limits->len; index++)
-		most = MIN(most, most_through(limits->pdata[index], span_us));
-	return most;
-}
-
 static void say_runaway_bound(const rf_recommendation *recommendation, rf_node *section)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	int64_t horizon_us = recommendation->request.horizon_us,
-		allowance = most_on_default_tier(proposal->policy, horizon_us);
-	if (allowance == INT64_MAX)
+	const struct rf_findings *findings = &recommendation->findings;
+	if (findings->runaway_per_horizon == RF_ABSENT)
 		return;
-	const char *a_day =
-		horizon_us >= RF_DAY_US
-			? ""
-			: rf_keep_printf(section, " and %s in a day",
-					 rf_count_words(most_on_default_tier(proposal->policy, RF_DAY_US)).text);
+	int64_t horizon_us = recommendation->request.horizon_us;
+	struct rf_words a_day = { "" };
+	if (horizon_us < RF_DAY_US)
+		a_day = rf_words_printf(" and %s in a day", rf_count_words(findings->runaway_per_day).text);
 	rf_say(section, RF_PLAIN, "A runaway caller on %s is held to %s in %s%s%s.", proposal->policy->default_tier,
-	       rf_counted(allowance, "request").text, rf_horizon_words(horizon_us).text, a_day,
+	       rf_counted(findings->runaway_per_horizon, "request").text, rf_horizon_words(horizon_us).text, a_day.text,
 	       proposal->outcome->limit_factor > 1 ? ", by each replica" : "");
 }
 
@@ -179,6 +155,16 @@ static struct caller_row row_of(const rf_recommendation *recommendation, uint32_
 				    .refused = rf_outcome_caller(proposal->outcome, caller)->refused_requests };
 }
 
+static GArray *rows_of(const rf_recommendation *recommendation, const GArray *callers, rf_node *owner)
+{
+	GArray *rows = g_array_new(false, false, sizeof(struct caller_row));
+	for (guint index = 0; index < callers->len; index++) {
+		struct caller_row row = row_of(recommendation, g_array_index(callers, uint32_t, index), owner);
+		g_array_append_val(rows, row);
+	}
+	return rows;
+}
+
 static int compare_needs(const void *a, const void *b)
 {
 	int64_t first = ((const struct caller_row *)a)->need, second = ((const struct caller_row *)b)->need;
@@ -196,8 +182,8 @@ static void add_outliers(const rf_recommendation *recommendation, rf_node *secti
 {
 	const rf_proposal *proposal = recommendation->proposal;
 	GArray *rows = g_array_new(false, false, sizeof(struct caller_row));
-	for (guint index = 0; index < recommendation->outliers->len; index++) {
-		struct rf_outlier outlier = g_array_index(recommendation->outliers, struct rf_outlier, index);
+	for (guint index = 0; index < recommendation->findings.outliers->len; index++) {
+		struct rf_outlier outlier = g_array_index(recommendation->findings.outliers, struct rf_outlier, index);
 		struct caller_row row = row_of(recommendation, outlier.caller, section);
 		row.evidence = outlier.fails_now ? "fails under today's limit" : "doubles its tier's limit";
 		row.action = outlier.better_tier < 0
@@ -232,32 +218,18 @@ static void say_labels(const int64_t *counts, rf_node *section)
 
 void rf_describe_caller_profiles(const rf_recommendation *recommendation, rf_node *result)
 {
-	const rf_proposal *proposal = recommendation->proposal;
+	const struct rf_findings *findings = &recommendation->findings;
 	rf_node *section = rf_add_object(result, NULL, "Callers");
 	struct rf_table all = callers_table(recommendation, result);
-	GArray *upper = g_array_new(false, false, sizeof(struct caller_row)),
-	       *suspects = g_array_new(false, false, sizeof(struct caller_row));
-	int64_t counts[RF_LABELS] = { 0 };
-	for (size_t rank = 0; rank < all.row_count; rank++) {
-		uint32_t caller = all.order[rank];
-		enum rf_label label = rf_profile_label(recommendation->profiles, caller);
-		bool is_upper = proposal->proposed && proposal->tier_of[caller] > 0;
-		bool is_suspect = label == RF_LABEL_SUSPECT && !proposal->outcome->excused[caller];
-		counts[label]++;
-		if (!is_upper && !is_suspect)
-			continue;
-		struct caller_row row = row_of(recommendation, caller, section);
-		g_array_append_vals(upper, &row, is_upper);
-		g_array_append_vals(suspects, &row, is_suspect);
-	}
-	say_labels(counts, section);
-	if (upper->len || suspects->len || recommendation->outliers->len)
+	say_labels(findings->labelled, section);
+	if (findings->promoted->len || findings->suspects->len || findings->outliers->len)
 		rf_say(section, RF_PLAIN,
 		       "A caller's need is the least allowance (the most in %s) at which it does not fail.",
 		       rf_horizon_words(recommendation->request.horizon_us).text);
 	add_caller_rows(section, "promoted", "Above the default tier",
-			(struct rf_table){ RF_COLUMNS(promoted_columns) }, upper);
+			(struct rf_table){ RF_COLUMNS(promoted_columns) },
+			rows_of(recommendation, findings->promoted, section));
 	add_outliers(recommendation, section);
-	add_suspects(suspects, section);
+	add_suspects(rows_of(recommendation, findings->suspects, section), section);
 	rf_add_table(result, "callers", NULL, &all);
 }

@@ -71,35 +71,25 @@ static const char *tighter_limit_words(const rf_recommendation *recommendation,
 			      g_str_has_prefix(window.text, "on ") ? strchr(minute.text, ' ') + 1 : minute.text);
 }
 
-/* The trial of a shared limit stops at the first failure, so it has no count. */
-static const char *others_words(const rf_fit *fit, const struct rf_limiting_caller *limiting_caller, rf_node *owner)
+static const char *others_words(const struct rf_limiting_caller *limiting_caller, rf_node *owner)
 {
-	return limiting_caller->failing > 1 && rf_limit_is_personal(fit->limit)
-		       ? rf_keep_printf(owner, ", and %s would fail",
-					rf_counted(limiting_caller->failing - 1, "other caller").text)
-		       : "";
+	if (!limiting_caller->others_failing)
+		return "";
+	return rf_keep_printf(owner, ", and %s would fail",
+			      rf_counted(limiting_caller->others_failing, "other caller").text);
 }
 
-static void say_tier_below(const rf_proposal *proposal, const rf_fit *fit, const char *number, rf_node *reasons)
-{
-	const rf_round_sizes *round_sizes = fit->search->round_sizes;
-	size_t point =
-		rf_groups_fit(fit->search->groups, round_sizes, (struct rf_size){ 0 }, &proposal->policy->targets);
-	struct rf_rule own = rf_round_sizes_rule(round_sizes, round_sizes->sizes[point]);
-	rf_say(reasons, RF_PLAIN, "The tier below sets the %s: alone, the fit would be %s.", number,
-	       rf_rule_words(reasons, &own));
-}
-
-static void say_limiting_caller(const rf_recommendation *recommendation, const rf_fit *fit,
+static void say_limiting_caller(const rf_recommendation *recommendation,
 				const struct rf_limiting_caller *limiting_caller, const char *number, rf_node *reasons)
 {
 	if (limiting_caller->cause == RF_CAUSE_TIER_BELOW)
-		say_tier_below(recommendation->proposal, fit, number, reasons);
+		rf_say(reasons, RF_PLAIN, "The tier below sets the %s: alone, the fit would be %s.", number,
+		       rf_rule_words(reasons, &limiting_caller->own_fit));
 	if (limiting_caller->caller != RF_NO_NAME)
 		rf_say(reasons, RF_PLAIN, "%s sets the %s: %s%s.",
 		       caller_words(reasons, recommendation, limiting_caller->caller), number,
 		       tighter_limit_words(recommendation, limiting_caller, reasons),
-		       others_words(fit, limiting_caller, reasons));
+		       others_words(limiting_caller, reasons));
 }
 
 /* Where one moment sets both numbers, it is told once, at the tighter burst. */
@@ -109,50 +99,39 @@ static void say_limiting_callers(const rf_recommendation *recommendation, const 
 	bool same_cause =
 		count->caller == burst->caller && count->cause == burst->cause && count->minute_us == burst->minute_us;
 	if (!same_cause)
-		say_limiting_caller(recommendation, fit, count, rf_rule_has_burst(&fit->fit) ? "rate" : "limit",
-				    reasons);
-	say_limiting_caller(recommendation, fit, burst, same_cause ? "rate and the burst" : "burst", reasons);
+		say_limiting_caller(recommendation, count, rf_rule_has_burst(&fit->fit) ? "rate" : "limit", reasons);
+	say_limiting_caller(recommendation, burst, same_cause ? "rate and the burst" : "burst", reasons);
 }
 
-/* "It needs 180 a minute on 2024-05-13, and 20 to 48 on its 8 other days." */
-static const char *days_words(const rf_recommendation *recommendation, const GArray *needs, rf_node *owner)
+/* " It needs an allowance of 180 in a minute on 2024-05-13, and 20 to 48 on its 8 other days." */
+static const char *days_words(const rf_recommendation *recommendation, const struct rf_daily_needs *needs,
+			      rf_node *owner)
 {
-	if (!needs || !needs->len)
+	if (!needs->days)
 		return "";
-	const struct rf_tally_entry *days = (const struct rf_tally_entry *)needs->data, *top = days;
-	for (guint day = 0; day < needs->len; day++)
-		top = days[day].sum > top->sum ? &days[day] : top;
-	if (needs->len == 1)
-		return rf_keep_printf(owner, " It came on %s only.", rf_day_words(top->key).text);
-	int64_t least = INT64_MAX, most = 0;
-	for (const struct rf_tally_entry *day = days; day < days + needs->len; day++) {
-		least = day == top ? least : MIN(least, day->sum);
-		most = day == top ? most : MAX(most, day->sum);
-	}
-	const char *range = least == most ? "" : rf_keep_printf(owner, "%s to ", rf_count_words(least).text);
+	if (needs->days == 1)
+		return rf_keep_printf(owner, " It came on %s only.", rf_day_words(needs->peak_day).text);
+	const char *range = needs->others_least == needs->others_most
+				    ? ""
+				    : rf_keep_printf(owner, "%s to ", rf_count_words(needs->others_least).text);
 	return rf_keep_printf(owner, " It needs an allowance of %s in %s on %s, and %s%s on its %s.",
-			      rf_count_words(top->sum).text, rf_horizon_words(recommendation->request.horizon_us).text,
-			      rf_day_words(top->key).text, range, rf_count_words(most).text,
-			      rf_counted(needs->len - 1, "other day").text);
+			      rf_count_words(needs->peak).text,
+			      rf_horizon_words(recommendation->request.horizon_us).text,
+			      rf_day_words(needs->peak_day).text, range, rf_count_words(needs->others_most).text,
+			      rf_counted(needs->days - 1, "other day").text);
 }
 
-/* Returns whether the limit would be another without that caller. */
-static bool say_without(const rf_recommendation *recommendation, const rf_fit *fit,
-			const struct rf_limiting_caller *limiting_caller, rf_node *reasons)
+static void say_without(const rf_recommendation *recommendation, const struct rf_limiting_caller *limiting_caller,
+			rf_node *reasons)
 {
-	if (!limiting_caller->has_without)
-		return false;
+	if (!limiting_caller->changes_limit)
+		return;
 	struct rf_share margin = recommendation->proposal->margin;
-	struct rf_rule with =
-		rf_round_sizes_rule(fit->search->round_sizes, rf_fit_size_at(fit, fit->search->point, margin));
-	const char *without = rf_rule_words(reasons, &limiting_caller->without);
-	if (strcmp(without, rf_rule_words(reasons, &with)) == 0)
-		return false;
 	rf_say(reasons, RF_PLAIN, "Without %s the limit%s would be %s.%s",
 	       caller_words(reasons, recommendation, limiting_caller->caller),
-	       margin.parts == margin.whole ? "" : ", with its margin,", without,
-	       days_words(recommendation, limiting_caller->daily_needs, reasons));
-	return true;
+	       margin.parts == margin.whole ? "" : ", with its margin,",
+	       rf_rule_words(reasons, &limiting_caller->without),
+	       days_words(recommendation, &limiting_caller->daily_needs, reasons));
 }
 
 static void say_frontier(const rf_fit *fit, rf_node *reasons)
@@ -160,7 +139,7 @@ static void say_frontier(const rf_fit *fit, rf_node *reasons)
 	g_autoptr(GString) pairs = g_string_new(NULL);
 	int shown = 0;
 	for (guint index = 0; index < fit->frontier->len && shown < MOST_PAIRS_SHOWN; index++) {
-		if (g_array_index(fit->search->frontier, size_t, index) == fit->search->point)
+		if ((int)index == fit->frontier_index)
 			continue;
 		const struct rf_rule *rule = &g_array_index(fit->frontier, struct rf_rule, index);
 		g_string_append_printf(
@@ -184,10 +163,10 @@ void rf_say_fit_reasons(const rf_recommendation *recommendation, const rf_fit *f
 	say_fit_and_adjustments(recommendation->proposal, fit, reasons);
 	const struct rf_limiting_caller *count = &fit->count_limiting_caller, *burst = &fit->burst_limiting_caller;
 	say_limiting_callers(recommendation, fit, reasons);
-	bool matters = say_without(recommendation, fit, count, reasons);
+	say_without(recommendation, count, reasons);
 	if (burst->caller != count->caller)
-		matters |= say_without(recommendation, fit, burst, reasons);
-	if (!matters && (count->has_without || burst->has_without))
+		say_without(recommendation, burst, reasons);
+	if (!count->changes_limit && !burst->changes_limit && (count->has_without || burst->has_without))
 		rf_say(reasons, RF_PLAIN, "The limit would be the same without %s.",
 		       count->has_without && burst->has_without && count->caller != burst->caller ? "either one"
 												  : "that caller");

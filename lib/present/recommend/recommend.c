@@ -6,12 +6,6 @@
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 
-bool rf_is_too_short(const rf_recommendation *recommendation)
-{
-	return recommendation->traffic.end_us - recommendation->traffic.begin_us <
-	       RF_LEAST_HORIZONS * recommendation->request.horizon_us;
-}
-
 /* A limit, as one tier meets it. What is the tier's own is shown on its first row only. */
 struct limit_row {
 	const char *tier, *tier_shown, *who, *spec, *words, *before, *utilization;
@@ -141,7 +135,7 @@ static void add_headline(const rf_recommendation *recommendation, rf_node *resul
 		       "least "
 		       "%s, and better a week).",
 		       rf_duration_words(recommendation->traffic.end_us - recommendation->traffic.begin_us).text,
-		       rf_duration_words(RF_LEAST_HORIZONS * recommendation->request.horizon_us).text);
+		       rf_duration_words(rf_least_traffic_us(recommendation)).text);
 }
 
 static void add_targets_met(const rf_recommendation *recommendation, rf_node *result)
@@ -163,38 +157,27 @@ static void add_targets_met(const rf_recommendation *recommendation, rf_node *re
 	rf_say(result, RF_PLAIN, "Every target is met: %s.", met->str);
 }
 
-static const char *conflict_of(const rf_proposal *proposal, const struct rf_score *score)
-{
-	if (score->grade == RF_GRADE_UNMEASURED)
-		return "cannot be measured (remove the target, or supply what it needs)";
-	if (score->target == RF_TARGET_UNREADABLE)
-		return "does not depend on any limit (mend the log or its format flags)";
-	bool too_loose = rf_target_is_capacity(score->target) || score->target == RF_TARGET_UTILIZATION_FLOOR;
-	for (guint index = 0; too_loose && index < proposal->fits->len; index++)
-		if (rf_fit_at(proposal, index)->floored)
-			return "is missed by the tightest limits that keep --floor and meet `rejection` (relax one of "
-			       "them)";
-	if (too_loose)
-		return "conflicts with `rejection` and `utilization_p95`: it is missed even by the tightest limits "
-		       "that meet those, with no margin (relax one of them, let more callers fail with may_fail, or "
-		       "excuse the heaviest)";
-	const rf_outcome *outcome = proposal->outcome;
-	if (outcome->limit_count && g_str_equal(outcome->limits[outcome->limit_count - 1].label, RF_OUTAGE_LABEL))
-		return "is missed with an outage that fails closed, which no limit can mend (try --on-outage local)";
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(proposal->policy);
-	return limits->len > proposal->fits->len ? "conflicts with a pinned limit (unpin it, or relax the target)"
-						 : "is not met by any larger numbers (relax the target)";
-}
+static const char *const conflict_words[] = {
+	[RF_CONFLICT_UNMEASURED] = "cannot be measured (remove the target, or supply what it needs)",
+	[RF_CONFLICT_BAD_LOG] = "does not depend on any limit (mend the log or its format flags)",
+	[RF_CONFLICT_FLOOR] =
+		"is missed by the tightest limits that keep --floor and meet `rejection` (relax one of them)",
+	[RF_CONFLICT_REJECTION] =
+		"conflicts with `rejection` and `utilization_p95`: it is missed even by the tightest limits "
+		"that meet those, with no margin (relax one of them, let more callers fail with may_fail, or "
+		"excuse the heaviest)",
+	[RF_CONFLICT_OUTAGE] =
+		"is missed with an outage that fails closed, which no limit can mend (try --on-outage local)",
+	[RF_CONFLICT_PINNED] = "conflicts with a pinned limit (unpin it, or relax the target)",
+	[RF_CONFLICT_UNREACHABLE] = "is not met by any larger numbers (relax the target)",
+};
 
-static void add_conflicts(const rf_proposal *proposal, rf_node *result)
+static void add_conflicts(const GArray *conflicts, rf_node *result)
 {
-	rf_node *conflicts = rf_add_list(result, "conflicts", "");
-	g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
-	for (guint index = 0; index < proposal->card->scores->len; index++) {
-		const struct rf_score *score = rf_score_at(proposal->card, index);
-		if (rf_score_fails(score) && g_hash_table_add(told, (char *)rf_target_key(score->target)))
-			rf_say(conflicts, RF_BAD, "`%s` %s.", rf_target_key(score->target),
-			       conflict_of(proposal, score));
+	rf_node *list = rf_add_list(result, "conflicts", "");
+	for (guint index = 0; index < conflicts->len; index++) {
+		struct rf_conflict conflict = g_array_index(conflicts, struct rf_conflict, index);
+		rf_say(list, RF_BAD, "`%s` %s.", rf_target_key(conflict.target), conflict_words[conflict.kind]);
 	}
 }
 
@@ -205,56 +188,23 @@ static void add_change(const rf_recommendation *recommendation, rf_node *result)
 	rf_say(result, RF_PLAIN, "The policy as it stands refuses %s and fails %s; this one refuses %s and fails %s.",
 	       rf_counted(before->refused_requests, "request").text, rf_counted(before->callers_failing, "caller").text,
 	       rf_count_words(after->refused_requests).text, rf_count_words(after->callers_failing).text);
-	int64_t tighter = 0;
-	for (guint index = 0; index < proposal->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(proposal, index);
-		tighter += !rf_size_covers(fit->search->size,
-					   rf_round_sizes_cover(fit->search->round_sizes, &fit->before));
-	}
-	if (tighter)
+	if (recommendation->findings.tightened_limits)
 		rf_say(result, RF_CAUTION,
 		       "It tightens %s. Keep any that customers were promised with `pinned: true` or --floor.",
-		       rf_counted(tighter, "limit").text);
+		       rf_counted(recommendation->findings.tightened_limits, "limit").text);
 }
 
-static void add_promotions(const rf_recommendation *recommendation, rf_node *result)
+static void add_promotions(const struct rf_findings *findings, rf_node *result)
 {
-	const rf_proposal *proposal = recommendation->proposal;
-	int64_t above = 0, failing = 0;
-	for (guint tier = 1; tier < proposal->policy->tiers->len; tier++) {
-		above += proposal->main_fit[tier]->callers;
-		failing += proposal->main_fit[tier]->failing_on_default;
-	}
-	if (failing)
+	if (findings->promoted_failing)
 		rf_say(result, RF_CAUTION,
 		       "Assign callers to their tiers first: on the default one, %s of the %s above it would fail.",
-		       rf_count_words(failing).text, rf_count_words(above).text);
-}
-
-/* The suspect that gains most by counting as legitimate: one that sets a number, else the busiest that is promoted. */
-static uint32_t find_favoured_suspect(const rf_recommendation *recommendation)
-{
-	const rf_proposal *proposal = recommendation->proposal;
-	for (guint index = 0; index < proposal->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(proposal, index);
-		const uint32_t limiting[] = { fit->count_limiting_caller.caller, fit->burst_limiting_caller.caller };
-		for (size_t each = 0; each < G_N_ELEMENTS(limiting); each++)
-			if (limiting[each] != RF_NO_NAME &&
-			    rf_profile_label(recommendation->profiles, limiting[each]) == RF_LABEL_SUSPECT)
-				return limiting[each];
-	}
-	rf_trace *trace = recommendation->input->trace;
-	const uint32_t *busiest = rf_trace_busiest_first(trace);
-	for (uint32_t rank = 0; proposal->proposed && rank < rf_trace_summary(trace)->caller_count; rank++)
-		if (proposal->tier_of[busiest[rank]] &&
-		    rf_profile_label(recommendation->profiles, busiest[rank]) == RF_LABEL_SUSPECT)
-			return busiest[rank];
-	return RF_NO_NAME;
+		       rf_count_words(findings->promoted_failing).text, rf_count_words(findings->promoted_fitted).text);
 }
 
 static void add_suspicion(const rf_recommendation *recommendation, rf_node *result)
 {
-	uint32_t suspect = find_favoured_suspect(recommendation);
+	uint32_t suspect = recommendation->findings.favoured_suspect;
 	if (suspect == RF_NO_NAME)
 		return;
 	g_autofree char *evidence = rf_profile_evidence(recommendation->profiles, suspect);
@@ -270,19 +220,17 @@ static void add_verdict(const rf_recommendation *recommendation, rf_node *result
 	bool passed = rf_scorecard_passes(proposal->card);
 	if (passed)
 		add_targets_met(recommendation, result);
-	add_conflicts(proposal, result);
+	add_conflicts(recommendation->findings.conflicts, result);
 	rf_describe_misses(proposal->card, result);
 	rf_describe_targets(proposal->card, result, passed ? NULL : "Targets");
-	if (passed && proposal->margin.parts * (rf_int128)recommendation->request.margin.whole <
-			      recommendation->request.margin.parts * (rf_int128)proposal->margin.whole)
+	if (recommendation->findings.margin_dropped)
 		rf_say(result, RF_CAUTION,
 		       "These limits have no margin: with one they would miss `capacity` or `utilization_floor`.");
 	rf_say_losses(proposal->outcome, result);
 	rf_say_delays(proposal->outcome, result);
 	if (recommendation->before)
 		add_change(recommendation, result);
-	if (proposal->proposed)
-		add_promotions(recommendation, result);
+	add_promotions(&recommendation->findings, result);
 	add_suspicion(recommendation, result);
 	rf_describe_spread(proposal->outcome, result);
 }

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "result/tree.h"
-#include "tune/recommend/proposal.h"
-
-#define RF_LEAST_HORIZONS 10
-bool rf_is_too_short(const rf_recommendation *recommendation);
+#include "tune/recommend/recommend.h"
 
 /* The recommend command's result. It borrows the recommendation. */
 rf_node *rf_describe_recommendation(const rf_recommendation *recommendation);
@@ -21,3 +18,7 @@ rf_policy *rf_recommended_policy(const rf_recommendation *recommendation);
 
 /* "60/min with bursts of 20". The text lives as long as `owner`. */
 const char *rf_rule_words(rf_node *owner, const struct rf_rule *rule);
+/* "steady integration"; NULL for RF_LABEL_NONE. */
+const char *rf_label_words(enum rf_label label);
+/* What earned the caller its label, as a phrase. Free it with g_free(). */
+char *rf_profile_evidence(const rf_profiles *profiles, uint32_t caller);

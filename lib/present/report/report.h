@@ -1,6 +1,7 @@
 /* The tuning report: a study and its history, as a result tree. */
 #pragma once
 
+#include "result/tree.h"
 #include "secret/secret.h"
 #include "tune/monthly/history.h"
 

@@ -76,12 +76,16 @@ static bool replay(const struct rf_proposer *proposer, GError **error)
 	return true;
 }
 
+bool rf_target_wants_tighter(enum rf_target target)
+{
+	return rf_target_is_capacity(target) || target == RF_TARGET_UTILIZATION_FLOOR;
+}
+
 bool rf_is_too_loose(const rf_scorecard *card)
 {
 	for (guint index = 0; index < card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(card, index);
-		if (score->grade == RF_GRADE_MISSED &&
-		    (rf_target_is_capacity(score->target) || score->target == RF_TARGET_UTILIZATION_FLOOR))
+		if (score->grade == RF_GRADE_MISSED && rf_target_wants_tighter(score->target))
 			return true;
 	}
 	return false;

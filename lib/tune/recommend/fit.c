@@ -87,8 +87,7 @@ void rf_fit_solve(rf_fit *fit, const struct rf_targets *targets, struct rf_share
 void rf_fit_free(void *data)
 {
 	rf_fit *fit = data;
-	GArray *arrays[] = { fit->frontier,	  fit->alternatives,	 fit->count_limiting_caller.daily_needs,
-			     fit->search->groups, fit->search->frontier, fit->burst_limiting_caller.daily_needs };
+	GArray *arrays[] = { fit->frontier, fit->alternatives, fit->search->groups, fit->search->frontier };
 	for (size_t index = 0; index < G_N_ELEMENTS(arrays); index++)
 		g_clear_pointer(&arrays[index], g_array_unref);
 	g_free(fit->search->group_of_tier);

@@ -3,7 +3,6 @@
 #include "containers/peak_counter.h"
 #include "trace/pass.h"
 
-#define BURST_SECOND_REQUESTS 10
 #define SUSPECT_REQUESTS 10
 #define REGULAR_REQUESTS 50
 #define SPIKE_MINUTE_REQUESTS 60
@@ -29,7 +28,7 @@ static void close_second(struct rf_profile *profile, struct counters *counters, 
 		return;
 	int64_t second_us = counters->second_end_us - RF_SECOND_US;
 	profile->requests += counters->in_second;
-	profile->in_bursts += counters->in_second > BURST_SECOND_REQUESTS ? counters->in_second : 0;
+	profile->in_bursts += counters->in_second > RF_BURST_SECOND_REQUESTS ? counters->in_second : 0;
 	bool begins_minute = rf_peak_counter_add(&counters->minutes, second_us, counters->in_second);
 	profile->peak_minute = counters->minutes.peak;
 	profile->active_minutes += begins_minute;
@@ -132,27 +131,12 @@ enum rf_label rf_profile_label(const rf_profiles *profiles, uint32_t caller)
 											   : RF_LABEL_VISITOR;
 }
 
-const char *rf_label_words(enum rf_label label)
+enum rf_label_basis rf_profile_label_basis(const rf_profiles *profiles, uint32_t caller)
 {
-	static const char *const words[RF_LABELS] = { NULL, "occasional visitor", "steady integration", "bursty agent",
-						      "suspect" };
-	return words[label];
-}
-
-char *rf_profile_evidence(const rf_profiles *profiles, uint32_t caller)
-{
-	const struct rf_profile *profile = &profiles->callers[caller];
 	enum rf_label label = rf_profile_label(profiles, caller);
-	struct rf_words requests = rf_counted(profile->requests, "request");
 	if (label == RF_LABEL_SUSPECT)
-		return g_strdup_printf("%s of %s got 400, 401, 403, 404 or 405", rf_count_words(profile->errors).text,
-				       requests.text);
-	if (label == RF_LABEL_AGENT && sends_in_bursts(profile))
-		return g_strdup_printf("%s of %s came at over %d a second", rf_count_words(profile->in_bursts).text,
-				       requests.text, BURST_SECOND_REQUESTS);
+		return RF_BASIS_ERRORS;
 	if (label == RF_LABEL_AGENT)
-		return g_strdup_printf("%s of %s came in one minute", rf_count_words(profile->peak_minute).text,
-				       requests.text);
-	return g_strdup_printf("active in %s, on %s of %s", rf_counted(profile->active_minutes, "minute").text,
-			       rf_count_words(profile->active_days).text, rf_counted(profiles->days, "day").text);
+		return sends_in_bursts(&profiles->callers[caller]) ? RF_BASIS_BURSTS : RF_BASIS_PEAK_MINUTE;
+	return RF_BASIS_ACTIVITY;
 }

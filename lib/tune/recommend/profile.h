@@ -12,9 +12,14 @@ enum rf_label {
 	RF_LABELS,
 };
 
+/* Which figures of its profile earned a caller its label. */
+enum rf_label_basis { RF_BASIS_ERRORS, RF_BASIS_BURSTS, RF_BASIS_PEAK_MINUTE, RF_BASIS_ACTIVITY };
+
+#define RF_BURST_SECOND_REQUESTS 10
+
 struct rf_profile {
 	int64_t requests;
-	int64_t in_bursts; /* in calendar seconds with more than 10 */
+	int64_t in_bursts; /* in calendar seconds with more than RF_BURST_SECOND_REQUESTS */
 	int64_t errors; /* answered 400, 401, 403, 404 or 405, unless that was a limiter's refusal */
 	int64_t peak_minute;
 	uint32_t active_minutes, active_days;
@@ -33,6 +38,4 @@ rf_profiles *rf_profiles_new(const rf_input *input, struct rf_span span, int64_t
 void rf_profiles_free(rf_profiles *profiles);
 
 enum rf_label rf_profile_label(const rf_profiles *profiles, uint32_t caller);
-const char *rf_label_words(enum rf_label label); /* "steady integration"; NULL for RF_LABEL_NONE */
-/* What earned the caller its label, as a phrase. Free it with g_free(). */
-char *rf_profile_evidence(const rf_profiles *profiles, uint32_t caller);
+enum rf_label_basis rf_profile_label_basis(const rf_profiles *profiles, uint32_t caller);

@@ -78,6 +78,8 @@ void rf_fit_free(void *data);
 
 /* confirm.c. Adds the margin, replays the policy, and raises the limits that make it miss a target. */
 bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error);
+/* Whether the target is one that limits miss by being too loose. */
+bool rf_target_wants_tighter(enum rf_target target);
 /* Whether the card has a miss that looser limits would only make worse. */
 bool rf_is_too_loose(const rf_scorecard *card);
 
@@ -90,6 +92,11 @@ bool rf_compare_algorithms(struct rf_proposer *proposer, GError **error);
 /* backtest.c. Sets the recommendation's `backtest`. `day_list` has the days with traffic (int64_t), two or more. */
 bool rf_run_backtest(rf_recommendation *recommendation, rf_caller_facts *facts, const GArray *day_list, GError **error);
 void rf_backtest_free(rf_backtest *backtest);
+
+/* findings.c and confidence.c. They fill the members of those names, once all else in the recommendation is set. */
+void rf_collect_findings(rf_recommendation *recommendation);
+void rf_findings_clear(struct rf_findings *findings);
+void rf_rate_confidence(rf_recommendation *recommendation);
 
 /* Whether the limit holds all of one caller's requests to a rate within the horizon. */
 bool rf_limit_paces_callers(const rf_limit *limit, int64_t horizon_us);

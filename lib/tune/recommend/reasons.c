@@ -17,14 +17,14 @@ static size_t find_limiting_caller(const struct rf_proposer *proposer, const rf_
 {
 	const struct rf_fit_search *search = fit->search;
 	const struct rf_targets *targets = &proposer->proposal->policy->targets;
-	int64_t worst_caller = 0;
+	int64_t worst_caller = 0, failing = 0;
 	size_t its_group = 0;
 	limiting_caller->tighter = rf_round_sizes_rule(search->round_sizes, search->round_sizes->sizes[point]);
 	limiting_caller->cause = RF_CAUSE_TIER_BELOW;
 	for (guint index = 0; index < search->groups->len; index++) {
 		const struct rf_group *group = rf_group_at(search->groups, index);
 		struct rf_cell cell = rf_group_cell(group, point);
-		limiting_caller->failing += cell.failing;
+		failing += cell.failing;
 		if (rf_cell_passes(cell, group->callers, group->requests, targets) ||
 		    group->worst_callers[point] < worst_caller)
 			continue;
@@ -35,6 +35,12 @@ static size_t find_limiting_caller(const struct rf_proposer *proposer, const rf_
 						 : RF_CAUSE_UTILIZATION;
 	}
 	limiting_caller->caller = rf_worst_caller_unpack(proposer->setup, worst_caller);
+	if (failing > 1 && rf_limit_is_personal(fit->limit))
+		limiting_caller->others_failing = failing - 1;
+	if (limiting_caller->cause == RF_CAUSE_TIER_BELOW) {
+		size_t own = rf_groups_fit(search->groups, search->round_sizes, (struct rf_size){ 0 }, targets);
+		limiting_caller->own_fit = rf_round_sizes_rule(search->round_sizes, search->round_sizes->sizes[own]);
+	}
 	return its_group;
 }
 
@@ -89,33 +95,61 @@ static void start_lookup(const struct rf_proposer *proposer, struct lookup looku
 	g_array_append_val(lookups, lookup);
 }
 
-static void fit_without_caller(const rf_proposal *proposal, const struct lookup *lookup, const struct rf_group *alone)
+static struct rf_rule rule_with_margin(const rf_proposal *proposal, const rf_fit *fit, size_t point)
 {
-	const struct rf_fit_search *search = lookup->fit->search;
-	if (lookup->fit->callers < 2)
-		return;
-	struct rf_group *group = rf_group_at(search->groups, lookup->group);
-	rf_group_add(group, alone, -1);
-	size_t point = rf_fit_choose(lookup->fit, &proposal->policy->targets, proposal->margin);
-	rf_group_add(group, alone, 1);
-	lookup->limiting_caller->has_without = point != RF_NO_POINT;
-	if (point != RF_NO_POINT)
-		lookup->limiting_caller->without =
-			rf_round_sizes_rule(search->round_sizes, rf_fit_size_at(lookup->fit, point, proposal->margin));
+	return rf_round_sizes_rule(fit->search->round_sizes, rf_fit_size_at(fit, point, proposal->margin));
 }
 
-static GArray *read_daily_needs(const rf_zone *zone, const struct lookup *lookup, const GArray *measurements)
+/* For two rules of one algorithm. */
+static bool have_same_numbers(const struct rf_rule *a, const struct rf_rule *b)
 {
-	GArray *needs = g_array_new(false, false, sizeof(struct rf_tally_entry));
+	return a->rate.count == b->rate.count && a->rate.period_us == b->rate.period_us && a->max == b->max &&
+	       (!rf_rule_has_burst(a) || a->burst == b->burst);
+}
+
+/* Takes the limiting caller's own totals, `alone`, out of its group for a moment, and fits the other callers. */
+static void fit_without_caller(const rf_proposal *proposal, const struct lookup *lookup, const struct rf_group *alone)
+{
+	const rf_fit *fit = lookup->fit;
+	if (fit->callers < 2)
+		return;
+	struct rf_group *group = rf_group_at(fit->search->groups, lookup->group);
+	rf_group_add(group, alone, -1);
+	size_t point = rf_fit_choose(fit, &proposal->policy->targets, proposal->margin);
+	rf_group_add(group, alone, 1);
+	if (point == RF_NO_POINT)
+		return;
+	struct rf_limiting_caller *limiting_caller = lookup->limiting_caller;
+	struct rf_rule with = rule_with_margin(proposal, fit, fit->search->point);
+	limiting_caller->has_without = true;
+	limiting_caller->without = rule_with_margin(proposal, fit, point);
+	limiting_caller->changes_limit = !have_same_numbers(&with, &limiting_caller->without);
+}
+
+static void add_daily_need(struct rf_daily_needs *needs, int64_t day, int64_t need)
+{
+	if (needs->days++ > 0) {
+		int64_t lesser = MIN(need, needs->peak);
+		needs->others_least = needs->days == 2 ? lesser : MIN(needs->others_least, lesser);
+		needs->others_most = MAX(needs->others_most, lesser);
+		if (need <= needs->peak)
+			return;
+	}
+	needs->peak_day = day;
+	needs->peak = need;
+}
+
+static struct rf_daily_needs read_daily_needs(const rf_zone *zone, const struct lookup *lookup,
+					      const GArray *measurements)
+{
+	struct rf_daily_needs needs = { .measured = true };
 	for (guint index = lookup->first_day_index; index < lookup->end_day_index; index++) {
 		const struct rf_measurement *measurement = rf_measurement_at(measurements, index);
 		const struct rf_group *day = rf_group_at(measurement->groups, 0);
 		size_t point = rf_group_need(day, measurement->round_sizes, (struct rf_size){ 0 }, 0);
-		if (!day->requests || point == RF_NO_POINT)
-			continue;
-		struct rf_tally_entry need = { rf_zone_day(zone, measurement->span.begin_us),
-					       measurement->round_sizes->allowances[point] };
-		g_array_append_val(needs, need);
+		if (day->requests && point != RF_NO_POINT)
+			add_daily_need(&needs, rf_zone_day(zone, measurement->span.begin_us),
+				       measurement->round_sizes->allowances[point]);
 	}
 	return needs;
 }
@@ -138,6 +172,7 @@ static void finish_lookup(const struct rf_proposer *proposer, const struct looku
 	} else if (limiting_caller->caller == lookup->fit->count_limiting_caller.caller) {
 		limiting_caller->has_without = lookup->fit->count_limiting_caller.has_without;
 		limiting_caller->without = lookup->fit->count_limiting_caller.without;
+		limiting_caller->changes_limit = lookup->fit->count_limiting_caller.changes_limit;
 	}
 }
 
@@ -150,6 +185,14 @@ static void count_failing_on_default(const rf_proposal *proposal, rf_fit *fit)
 			fit->failing_on_default = rf_group_cell(rf_group_at(fit->search->groups, 0), point).failing;
 }
 
+static int find_in_frontier(const struct rf_fit_search *search)
+{
+	for (guint index = 0; index < search->frontier->len; index++)
+		if (g_array_index(search->frontier, size_t, index) == search->point)
+			return (int)index;
+	return -1;
+}
+
 bool rf_find_reasons(struct rf_proposer *proposer, GError **error)
 {
 	g_autoptr(GArray) measurements = rf_measurements_new();
@@ -158,6 +201,7 @@ bool rf_find_reasons(struct rf_proposer *proposer, GError **error)
 		rf_fit *fit = rf_fit_at(proposer->proposal, index);
 		const struct rf_fit_search *search = fit->search;
 		fit->count_limiting_caller.caller = fit->burst_limiting_caller.caller = RF_NO_NAME;
+		fit->frontier_index = find_in_frontier(search);
 		if (!fit->requests || fit->unreachable)
 			continue;
 		if (proposer->proposal->proposed && fit->tier > 0 && !fit->extra)

@@ -59,66 +59,6 @@ static void note_second(void *context, struct rf_tally_entry entry)
 	calendar->day_end_us = rf_day_span(calendar->zone, day).end_us;
 }
 
-static bool doubles_its_tier(const rf_recommendation *recommendation, uint32_t caller)
-{
-	const rf_proposal *proposal = recommendation->proposal;
-	const rf_fit *fit = proposal->main_fit[proposal->tier_of[caller]];
-	if (!fit)
-		return false;
-	const struct rf_limiting_caller *limiting_caller =
-		fit->count_limiting_caller.caller == caller ? &fit->count_limiting_caller : &fit->burst_limiting_caller;
-	if (limiting_caller->caller != caller || !limiting_caller->has_without)
-		return false;
-	int64_t horizon_us = recommendation->request.horizon_us;
-	return rf_rule_allowance(&limiting_caller->without, horizon_us) <=
-	       rf_rule_allowance(&fit->limit->rule, horizon_us) / 2;
-}
-
-/* By what each tier allows today, or else by what its own callers need. */
-static int find_better_tier(const rf_recommendation *recommendation, uint32_t caller)
-{
-	const rf_proposal *proposal = recommendation->proposal;
-	int64_t horizon_us = recommendation->request.horizon_us;
-	const rf_fit *own = proposal->main_fit[proposal->tier_of[caller]];
-	if (proposal->need[caller] == RF_ABSENT || !rf_limit_paces_callers(own->limit, horizon_us))
-		return -1;
-	bool above = false;
-	for (guint place = 0; place < proposal->policy->tiers->len; place++) {
-		int tier = proposal->tier_order[place];
-		int64_t allowance = rf_tier_allowance(
-			recommendation->before ? recommendation->request.policy : proposal->policy, tier, horizon_us);
-		if (above && allowance >= proposal->need[caller])
-			return tier;
-		above |= tier == proposal->tier_of[caller];
-	}
-	return -1;
-}
-
-static int compare_outliers(const void *a, const void *b, void *need)
-{
-	int64_t first = ((int64_t *)need)[((const struct rf_outlier *)a)->caller];
-	int64_t second = ((int64_t *)need)[((const struct rf_outlier *)b)->caller];
-	return RF_COMPARE(second, first);
-}
-
-static void find_outliers(rf_recommendation *recommendation)
-{
-	const rf_proposal *proposal = recommendation->proposal;
-	rf_trace *trace = recommendation->input->trace;
-	const uint32_t *busiest = rf_trace_busiest_first(trace);
-	for (uint32_t rank = 0; rank < rf_trace_summary(trace)->caller_count; rank++) {
-		uint32_t caller = busiest[rank];
-		bool fails_now =
-			recommendation->before && rf_outcome_caller(recommendation->before, caller)->failing_windows;
-		if (proposal->outcome->excused[caller] || (!fails_now && !doubles_its_tier(recommendation, caller)))
-			continue;
-		struct rf_outlier outlier = { caller, proposal->tier_of[caller], fails_now,
-					      find_better_tier(recommendation, caller) };
-		g_array_append_val(recommendation->outliers, outlier);
-	}
-	g_array_sort_with_data(recommendation->outliers, compare_outliers, proposal->need);
-}
-
 static bool replay_given_policy(rf_recommendation *recommendation, rf_caller_facts *facts, GError **error)
 {
 	const struct rf_recommend_request *request = &recommendation->request;
@@ -152,7 +92,6 @@ static bool run_steps(rf_recommendation *recommendation, rf_caller_facts *facts,
 	if (!recommendation->before && outcome->total.callers == outcome->total_excused.callers)
 		return rf_fail(error,
 			       "every caller is excused, so there is no traffic to fit a limit to (excuse fewer)");
-	find_outliers(recommendation);
 	const rf_input *input = recommendation->input;
 	recommendation->profiles =
 		rf_profiles_new(input, request->span, recommendation->days, calendar->minutes, error);
@@ -182,11 +121,14 @@ rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommen
 		.input = input,
 		.days = days->len,
 		.traffic = calendar.traffic,
-		.outliers = g_array_new(false, false, sizeof(struct rf_outlier)),
 		.round_sizes_cache = rf_round_sizes_cache_new(request->horizon_us, input->zone,
 							      request->policy->targets.utilization_p95),
 	};
-	return run_steps(recommendation, facts, &calendar, error) ? g_steal_pointer(&recommendation) : NULL;
+	if (!run_steps(recommendation, facts, &calendar, error))
+		return NULL;
+	rf_collect_findings(recommendation);
+	rf_rate_confidence(recommendation);
+	return g_steal_pointer(&recommendation);
 }
 
 void rf_recommendation_free(rf_recommendation *recommendation)
@@ -198,7 +140,8 @@ void rf_recommendation_free(rf_recommendation *recommendation)
 	rf_proposal_free(recommendation->proposal);
 	rf_profiles_free(recommendation->profiles);
 	rf_route_classes_free(recommendation->route_classes);
-	g_array_unref(recommendation->outliers);
+	rf_findings_clear(&recommendation->findings);
+	g_clear_pointer(&recommendation->confidence.reasons, g_array_unref);
 	rf_round_sizes_cache_free(recommendation->round_sizes_cache);
 	g_free(recommendation);
 }

@@ -8,9 +8,8 @@
  */
 #pragma once
 
-#include "replay/engine/scorecard.h"
-#include "result/tree.h"
-#include "tune/recommend/profile.h"
+#include "tune/recommend/confidence.h"
+#include "tune/recommend/findings.h"
 #include "tune/recommend/round_sizes.h"
 
 #define RF_MOST_PROPOSED_TIERS 8
@@ -45,17 +44,30 @@ enum rf_cause {
 	RF_CAUSE_TIER_BELOW,
 };
 
+/* One caller's need on each day taken alone, over the days on which it sent requests. */
+struct rf_daily_needs {
+	bool measured;
+	int64_t days;
+	int64_t peak_day, peak; /* the first day of greatest need, and that need */
+	int64_t others_least, others_most; /* over the other days; 0 if there are none */
+};
+
+/* What keeps one number of a fit (its count, or its burst) from being a step smaller. */
 struct rf_limiting_caller {
 	enum rf_cause cause;
 	struct rf_rule tighter; /* the fit, with this number one step smaller */
-	/* For rejection and utilization: */
-	uint32_t caller; /* the one of greatest need that fails there, or the one with most crowded requests */
-	int64_t failing; /* all callers that fail there */
-	int64_t window_affected, window_requests, window_us; /* in its worst window; harmed is refused, or crowded */
-	int64_t minute_affected, minute_requests, minute_us; /* in that window's worst minute */
+	struct rf_rule own_fit; /* for RF_CAUSE_TIER_BELOW: the fit, were there no tier below */
+
+	/* The rest is for rejection and utilization; for other causes `caller` is RF_NO_NAME. */
+	uint32_t caller; /* the one of greatest need that fails at `tighter`, or with most requests over utilization */
+	int64_t others_failing; /* at `tighter`; 0 for a shared limit, whose measurement stops at the first failure */
+	/* Its worst window at `tighter`, and that window's worst minute. Affected is refused, or over utilization. */
+	int64_t window_affected, window_requests, window_us;
+	int64_t minute_affected, minute_requests, minute_us;
 	bool has_without;
 	struct rf_rule without; /* what would be recommended without this caller, before any raise */
-	GArray *daily_needs; /* optional; struct rf_tally_entry: the day, and its need on that day alone */
+	bool changes_limit; /* `without` differs from what is recommended with this caller, before any raise */
+	struct rf_daily_needs daily_needs;
 };
 
 /* What another algorithm would need to meet the same targets, before the margin. */
@@ -80,6 +92,7 @@ typedef struct rf_fit {
 	bool widened; /* or to hold one request of its costliest route */
 	int raises; /* steps that the confirming replay added */
 	GArray *frontier; /* struct rf_rule: each pair that passes with no other below it in both, by allowance */
+	int frontier_index; /* where `fit` is in `frontier`; -1 if it is not there */
 	struct rf_limiting_caller count_limiting_caller, burst_limiting_caller;
 	int64_t failing_on_default; /* in a proposed upper tier: its callers that the default limit would fail */
 	GArray *alternatives; /* optional; struct rf_alternative, by allowance */
@@ -137,14 +150,6 @@ typedef struct rf_backtest {
 	double mean_allowance; /* over those callers; NAN if some have no limit on their rate */
 } rf_backtest;
 
-/* A caller whose place in the plan deserves a look. */
-struct rf_outlier {
-	uint32_t caller;
-	int tier;
-	bool fails_now; /* under the given policy; else it alone doubles its tier's limit */
-	int better_tier; /* the lowest higher tier that would hold it; -1 if it needs an override */
-};
-
 typedef struct rf_recommendation {
 	struct rf_recommend_request request;
 	const rf_input *input;
@@ -154,7 +159,8 @@ typedef struct rf_recommendation {
 	rf_backtest *backtest; /* NULL with under two days */
 	const rf_outcome *before; /* the given policy's, with RF_MEASURE_CALLERS; NULL if it has no limits */
 	rf_profiles *profiles;
-	GArray *outliers; /* struct rf_outlier, greatest need first */
+	struct rf_findings findings;
+	struct rf_confidence confidence;
 	struct rf_route_classes *route_classes; /* NULL where durations suggest none */
 	rf_scorecard *before_card; /* owns `before` */
 	rf_round_sizes_cache *round_sizes_cache;
@@ -165,8 +171,6 @@ rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommen
 void rf_recommendation_free(rf_recommendation *recommendation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_recommendation, rf_recommendation_free)
 
-/* The recommend command's result. It borrows the recommendation. */
-rf_node *rf_describe_recommendation(const rf_recommendation *recommendation);
-/* A copy of the recommended policy, lowest tier first, with the reasons as comments, in which callers have their marks.
- */
-rf_policy *rf_recommended_policy(const rf_recommendation *recommendation);
+/* How long traffic must last for rates to be measured, and whether the recommendation's traffic is shorter. */
+int64_t rf_least_traffic_us(const rf_recommendation *recommendation);
+bool rf_is_too_short(const rf_recommendation *recommendation);

@@ -8,7 +8,7 @@
 #define MOST_EXPENSIVE 5
 #define LONGEST_COUNTED_US RF_HOUR_US
 
-const char *const rf_write_methods[] = { "POST", "PUT", "PATCH", "DELETE", NULL };
+static const char *const write_methods[] = { "POST", "PUT", "PATCH", "DELETE", NULL };
 
 enum { REQUESTS, TOTAL_US, TALLIES };
 
@@ -51,7 +51,7 @@ static GArray *measure_routes(const rf_input *input, struct rf_span span, GError
 	const rf_names *methods = rf_trace_names(input->trace, RF_FIELD_METHOD);
 	g_autofree bool *writes = g_new0(bool, rf_names_count(methods) + 1);
 	for (uint32_t id = 0; id < rf_names_count(methods); id++)
-		writes[id] = g_strv_contains(rf_write_methods, rf_names_text(methods, id));
+		writes[id] = g_strv_contains(write_methods, rf_names_text(methods, id));
 	struct rf_tally tallies[TALLIES] = { 0 };
 	struct rf_pass pass = { .visit = visit_caller,
 				.context = &(struct job){ span, writes },
@@ -165,4 +165,37 @@ void rf_route_classes_free(struct rf_route_classes *classes)
 	if (classes)
 		g_array_unref(classes->classes);
 	g_free(classes);
+}
+
+/* A route's pattern takes each parameter's name once. */
+static char *path_pattern(const char *folded)
+{
+	g_auto(GStrv) parts = g_strsplit(folded, "{id}", -1);
+	GString *pattern = g_string_new(parts[0]);
+	for (size_t index = 1; parts[0] && parts[index]; index++)
+		g_string_append_printf(pattern, "{id%s}%s", index > 1 ? rf_words_printf("%zu", index).text : "",
+				       parts[index]);
+	return g_string_free(pattern, false);
+}
+
+rf_policy *rf_route_classes_policy(const struct rf_route_classes *found)
+{
+	rf_policy *policy = rf_policy_new();
+	rf_limit *limit = rf_limit_new(&rf_token_bucket);
+	limit->rule.rate = (struct rf_rate){ 1, RF_SECOND_US };
+	g_ptr_array_add(rf_policy_add_tier(policy, RF_DEFAULT_TIER)->limits, limit);
+	for (guint index = 0; index + 1 < found->classes->len; index++) {
+		const struct rf_route_class *class = &g_array_index(found->classes, struct rf_route_class, index);
+		rf_route *route = rf_policy_add_route(policy, class->name);
+		if (found->has_methods)
+			route->methods =
+				class->writes ? g_strdupv((char **)write_methods) : g_strsplit("GET HEAD", " ", -1);
+		if (class->path) {
+			route->paths = g_new0(char *, 2);
+			route->paths[0] = path_pattern(class->path);
+		}
+		rf_limit_set_cost(limit, class->name, class->weight);
+		limit->rule.burst = MAX(limit->rule.burst, class->weight);
+	}
+	return policy;
 }

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "input/input.h"
+#include "policy/policy.h"
 
 #define RF_ROUTE_CLASS_FIELDS (RF_WITH(DURATION) | RF_WITH(ROUTE) | RF_WITH(METHOD) | RF_WITH(LOGGED))
-
-extern const char *const rf_write_methods[]; /* ends in NULL */
 
 struct rf_route_class {
 	char *name;
@@ -25,3 +24,6 @@ struct rf_route_classes {
 bool rf_find_route_classes(const rf_input *input, struct rf_span span, struct rf_route_classes **classes,
 			   GError **error);
 void rf_route_classes_free(struct rf_route_classes *classes);
+
+/* A new policy with the classes as routes, and one limit that weighs them. Its numbers are there to be refitted. */
+rf_policy *rf_route_classes_policy(const struct rf_route_classes *found);

@@ -1,3 +1,4 @@
+#include "present/recommend/recommend.h"
 #include "cli/fit_options.h"
 #include "cli/replay_options.h"
 
