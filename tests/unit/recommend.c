@@ -1,4 +1,6 @@
-/* Recommendations against a brute-force reading of the rules, which tries every round pair on every caller. */
+/*
+ * Checks recommendations against a brute-force model, which tries every round pair of rate and burst on every caller.
+ */
 #include "tune/recommend/recommend.h"
 #include "support/invented.h"
 
@@ -199,7 +201,7 @@ static void compare_proposal(const rf_input *input, const rf_proposal *proposal,
 	}
 }
 
-/* The setter fails one step down, and taking it away gives the fit of the others. */
+/* The limiting caller fails one step down, and taking it away gives the fit of the others. */
 static void compare_limiting_caller(const rf_input *input, const struct rf_limiting_caller *limiting_caller,
 				    const struct model *model)
 {

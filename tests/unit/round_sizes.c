@@ -1,4 +1,4 @@
-/* A fit skips, bounds and vectorises; the engine does none of that. Both must pass and fail the same round numbers. */
+/* Checks that fitting, which skips points and uses SIMD, passes and fails the same round sizes as the replay engine. */
 #include "support/invented.h"
 #include "tune/recommend/proposal.h"
 
@@ -78,7 +78,7 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_set_nonfatal_assertions();
 	for (size_t index = 0; index < G_N_ELEMENTS(variants); index++)
-		g_test_add_data_func(rf_words_printf("/ladder/equals-the-engine/%zu", index).text, &variants[index],
-				     test_equals_the_engine);
+		g_test_add_data_func(rf_words_printf("/round-sizes/equals-the-engine/%zu", index).text,
+				     &variants[index], test_equals_the_engine);
 	return g_test_run();
 }

@@ -1,3 +1,4 @@
+/* Reads and checks the flags that say how limits are fitted, into a struct rf_recommend_request. */
 #include "cli/fit_options.h"
 
 const struct rf_option rf_fit_options[] = {

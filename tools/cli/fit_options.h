@@ -1,4 +1,4 @@
-/* The flags that say how limits are fitted, which the commands that recommend share. */
+/* The flags that say how limits are fitted, which the recommend and report commands share. */
 #pragma once
 
 #include "cli/command.h"

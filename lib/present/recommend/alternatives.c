@@ -1,4 +1,4 @@
-/* What else could be done: another algorithm, another cover, and weights for routes. */
+/* Describes what else could be done: another algorithm, another cover, and weights for routes. */
 #include "present/recommend/internal.h"
 #include "tune/recommend/route_classes.h"
 

@@ -1,4 +1,4 @@
-/* The callers of a recommendation: who is hit, what is stopped, and who is what. */
+/* Describes a recommendation's callers: who is refused, what is stopped, and who is promoted or suspect. */
 #include "present/recommend/internal.h"
 #include "present/replay/caller_columns.h"
 #include "present/replay/scorecard.h"
@@ -114,7 +114,7 @@ static struct rf_table callers_table(const rf_recommendation *recommendation, rf
 	return table;
 }
 
-/* A caller that is singled out. */
+/* A row of the tables of promoted callers, outliers and suspects. */
 struct caller_row {
 	const char *caller, *tier, *label, *evidence, *action;
 	int64_t need, requests, refused;

@@ -2,7 +2,7 @@
 #include "present/recommend/internal.h"
 #include "present/replay/outcome.h"
 
-/* The sentences of a tree, a line each. */
+/* Appends the sentences of a tree, one to a line. */
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than a section
 static void append_sentences(GString *comment, const rf_node *node)
 {

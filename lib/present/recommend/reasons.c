@@ -1,4 +1,6 @@
-/* Why each limit has its numbers: in the result, and as comments in the policy's file. */
+/*
+ * Describes why each limit has its numbers: its fit, the callers that keep it from being tighter, and what was added.
+ */
 #include "present/recommend/internal.h"
 
 #include "present/replay/scorecard.h"
@@ -92,7 +94,7 @@ static void say_limiting_caller(const rf_recommendation *recommendation,
 		       others_words(limiting_caller, reasons));
 }
 
-/* Where one moment sets both numbers, it is told once, at the tighter burst. */
+/* Where one minute of one caller sets both numbers, only the tighter burst is described. */
 static void say_limiting_callers(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
 {
 	const struct rf_limiting_caller *count = &fit->count_limiting_caller, *burst = &fit->burst_limiting_caller;
@@ -225,7 +227,7 @@ static void add_fit_figures(const rf_recommendation *recommendation, const rf_fi
 			    horizon_us);
 }
 
-/* "free", "free: reports", "all tiers" or a caller, with its marks. */
+/* "free", "free: reports", "all tiers", or the name of an override's caller. */
 static const char *fit_title(rf_node *owner, const rf_proposal *proposal, const rf_fit *fit)
 {
 	const rf_tier *written_in = fit->override   ? rf_policy_override(proposal->policy, fit->override)

@@ -1,4 +1,4 @@
-/* A recommendation as a result: the plan and its verdict first, and then the sections that explain it. */
+/* Describes a recommendation: the limits and the verdict first, and then the sections that explain them. */
 #include "present/recommend/internal.h"
 
 #include "present/policy/policy.h"
@@ -6,7 +6,7 @@
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 
-/* A limit, as one tier meets it. What is the tier's own is shown on its first row only. */
+/* One limit of one tier. The tier's name and callers are shown on its first row only. */
 struct limit_row {
 	const char *tier, *tier_shown, *who, *spec, *words, *before, *utilization;
 	int64_t callers, requests, allowance, refused;

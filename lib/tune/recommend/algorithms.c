@@ -1,4 +1,4 @@
-/* Other algorithms. */
+/* Fits the other common algorithms in place of each tier's main limit, to show what allowance each would need. */
 #include "tune/recommend/proposal.h"
 
 static const struct rf_algorithm *const compared[] = { &rf_token_bucket, &rf_sliding_log, &rf_sliding_counter,
@@ -19,6 +19,7 @@ static void add_alternative(rf_fit *fit, const rf_round_sizes *round_sizes, cons
 	g_array_insert_val(fit->alternatives, place, alternative);
 }
 
+/* Adds a measurement for each compared algorithm but the fit's own. */
 static bool add_other_algorithms(const struct rf_proposer *proposer, rf_fit *fit, GArray *measurements,
 				 GPtrArray *owned_arrays, GError **error)
 {

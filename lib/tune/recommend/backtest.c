@@ -1,4 +1,7 @@
-/* The backtest. */
+/*
+ * Tests the procedure on days that it has not seen: makes a proposal from the first 70% of the days with traffic, and
+ * replays the remaining days under it.
+ */
 #include "tune/recommend/proposal.h"
 
 #include <math.h>
@@ -36,7 +39,7 @@ static void count_later_days(rf_backtest *backtest, const rf_outcome *later, con
 	backtest->mean_allowance = all ? total / (double)all : (double)NAN;
 }
 
-/* The copy outlives the outcome, whose callers take much memory. */
+/* Copies the score, so that the outcome, whose callers take much memory, can be freed. */
 static void add_miss(GArray *misses, struct rf_score score)
 {
 	score.limit = NULL;

@@ -1,12 +1,16 @@
 /*
- * From fits to a policy that passes. Each limit was fitted alone, to requests that are sent once, so the whole policy
- * is replayed with its clients and outages, and the limits that make it miss a target are raised a step at a time.
+ * Turns the fits into a policy that passes. Each limit was fitted alone, to requests that are sent once, so the whole
+ * policy is replayed with its clients and outages, and the limits that make it miss a target are raised a step at a
+ * time.
  */
 #include "tune/recommend/proposal.h"
 
 static const struct rf_share no_margin = { 1, 1 };
 
-/* A limit that saw no request keeps its numbers. One that had none borrows from the next tier up that has traffic. */
+/*
+ * A limit that saw no request keeps its numbers. A new one is lifted to the tier below by write_sizes(); with no tier
+ * below, it takes the size of the next tier up that has traffic.
+ */
 static struct rf_size unused_limit_size(const rf_proposal *proposal, size_t index)
 {
 	const rf_fit *fit = rf_fit_at(proposal, index);
@@ -99,7 +103,10 @@ static bool row_is_of_fit(const rf_proposal *proposal, const struct rf_limit_out
 				    proposal->tier_of[measurement->caller] == row->tier;
 }
 
-/* Marks, by fit, those to raise. An override is marked only if its caller is refused. Returns whether any was. */
+/*
+ * Marks in `to_raise` the fits behind one row of the outcome, and returns whether it marked any. Where a row of
+ * overrides refused requests, only the overrides of refused callers are marked.
+ */
 static bool mark_limit(const rf_proposal *proposal, const struct rf_limit_outcome *row, bool extras_only,
 		       bool *to_raise)
 {
@@ -116,7 +123,7 @@ static bool mark_limit(const rf_proposal *proposal, const struct rf_limit_outcom
 	return any;
 }
 
-/* Blames every limit of the tier that refused a request or, for a target on delay, held one. */
+/* Marks every limit of the tier that refused a request or, for a target on delay, held one. */
 static bool mark_tier_limits(const rf_proposal *proposal, int tier, bool by_delay, bool extras_only, bool *to_raise)
 {
 	bool any = false;
@@ -128,7 +135,7 @@ static bool mark_tier_limits(const rf_proposal *proposal, int tier, bool by_dela
 	return any;
 }
 
-/* A limit that was only proposed beside the main one gives way first. */
+/* Marks the limit that refused each failing caller most. Extra limits that refuse are raised before any other. */
 static void mark_limits_of_failing_callers(const struct rf_proposer *proposer, int tier, bool *to_raise)
 {
 	const rf_proposal *proposal = proposer->proposal;
@@ -146,7 +153,7 @@ static void mark_limits_of_failing_callers(const struct rf_proposer *proposer, i
 	}
 }
 
-/* With `widely`, a limit is blamed for a caller's failure even if another refused that caller more. */
+/* With `every_refusing_limit`, a failure marks all of its tier's limits that refused, and not just the worst. */
 static void mark_limits_to_raise(const struct rf_proposer *proposer, bool every_refusing_limit, bool *to_raise)
 {
 	const rf_proposal *proposal = proposer->proposal;
@@ -166,7 +173,7 @@ static void mark_limits_to_raise(const struct rf_proposer *proposer, bool every_
 	}
 }
 
-/* Until the plan passes or no limit is left to blame. */
+/* Raises and replays until the policy passes, or no limit is left whose raise could help. */
 static bool raise_limits(const struct rf_proposer *proposer, bool every_refusing_limit, GError **error)
 {
 	const rf_proposal *proposal = proposer->proposal;
@@ -196,7 +203,7 @@ static bool try_margin(const struct rf_proposer *proposer, struct rf_share margi
 	return replay(proposer, error) && raise_limits(proposer, every_refusing_limit, error);
 }
 
-/* Puts every fit on the pair of its frontier that is `step`-th by allowance. False if none has so many. */
+/* Moves each fit to entry `step` of its frontier, if it has one. Returns whether any has. */
 static bool move_along_frontiers(const rf_proposal *proposal, guint step)
 {
 	bool moved = false;
@@ -211,7 +218,7 @@ static bool move_along_frontiers(const rf_proposal *proposal, guint step)
 	return moved;
 }
 
-/* Gives up the margin, and then tries the other pairs that pass. If none will do, it leaves the least. */
+/* Drops the margin, and then tries each frontier's other sizes. If all are too loose, it returns to the first. */
 static bool tighten(const struct rf_proposer *proposer, GError **error)
 {
 	const rf_proposal *proposal = proposer->proposal;
@@ -245,8 +252,7 @@ bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error)
 		return false;
 	if (rf_is_too_loose(proposal->card))
 		return tighten(proposer, error);
-	/* What is left is mostly a pinned limit's doing. Looser neighbours may yet cure it; if not, they are not kept.
-	 */
+	/* Remaining misses are mostly due to a pinned limit. Raising the others is kept only if it cures some. */
 	int64_t missed = count_missed(proposal), raises = count_raises(proposal);
 	if (!raise_limits(proposer, true, error))
 		return false;

@@ -1,4 +1,4 @@
-/* Chooses the numbers of one limit from its measurements. */
+/* Chooses one limit's round size (its point) from the totals that were measured, and applies the margin to it. */
 #include "tune/recommend/proposal.h"
 
 struct rf_size rf_fit_scaled_size(const rf_fit *fit, size_t point, struct rf_share margin)
@@ -17,6 +17,7 @@ struct rf_size rf_fit_size_at(const rf_fit *fit, size_t point, struct rf_share m
 	return rf_size_max(rf_fit_scaled_size(fit, point, margin), rf_size_max(search->floor, search->costliest));
 }
 
+/* Lists the points that pass, leaving out each that is at least as large, in both numbers, as one already listed. */
 static void find_frontier(rf_fit *fit, const struct rf_targets *targets)
 {
 	struct rf_fit_search *search = fit->search;
@@ -35,7 +36,7 @@ static void find_frontier(rf_fit *fit, const struct rf_targets *targets)
 	}
 }
 
-/* Above a floor, the pair of least allowance may not be the one that ends up least. */
+/* With a floor, the point of least allowance may not be the smallest once it is lifted to the floor. */
 size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct rf_share margin)
 {
 	const struct rf_fit_search *search = fit->search;
@@ -53,7 +54,7 @@ size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct
 	return best;
 }
 
-/* Where the utilization target cannot be met, the least point that serves the callers, or else the top. */
+/* For a fit that cannot meet the targets: the least point at which no caller fails, or else the largest. */
 static size_t nearest_point(const struct rf_fit_search *search)
 {
 	g_autoptr(GArray) all = rf_groups_new(1);

@@ -1,7 +1,11 @@
-/* Lists the limits to fit. */
+/*
+ * Makes an rf_fit for each limit that is not pinned: its round sizes, its floor, and the callers to measure it on. It
+ * also picks each tier's main fit, on which callers' needs are measured.
+ */
 #include "tune/recommend/proposal.h"
 #include "tune/recommend/quota.h"
 
+/* Whether the algorithm or gateway that the request chose replaces this limit's own. */
 static bool takes_chosen_rule(const struct rf_recommend_request *request, const rf_limit *limit)
 {
 	bool chosen = request->gateway || (request->algorithm && (request->algorithm->takes & RF_TAKES_RATE));
@@ -57,6 +61,7 @@ struct rf_size rf_proposer_floor(const struct rf_proposer *proposer, const rf_li
 	return least;
 }
 
+/* The least size that holds one request of the costliest route that the given limit could admit. */
 static struct rf_size find_costliest(const rf_fit *fit)
 {
 	int64_t capacity = rf_rule_capacity(&fit->before);
@@ -124,6 +129,10 @@ static bool add_fits(struct rf_proposer *proposer, const GPtrArray *limits, cons
 	return true;
 }
 
+/*
+ * Gives the tier a group in each fit that applies to it. Its main fit is the first personal one (each caller has a
+ * counter of its own), preferring one that paces callers.
+ */
 static void link_tier_to_fits(const struct rf_proposer *proposer, int tier)
 {
 	rf_proposal *proposal = proposer->proposal;

@@ -1,3 +1,4 @@
+/* Adds up groups' totals, and searches the points in order of allowance for the first that passes. */
 #include "tune/recommend/group.h"
 
 #include "replay/engine/scorecard.h"
@@ -42,8 +43,7 @@ struct rf_cell rf_group_cell(const struct rf_group *group, size_t point)
 
 bool rf_cell_passes(struct rf_cell cell, int64_t callers, int64_t requests, const struct rf_targets *targets)
 {
-	/* By nearest rank, the p95 is within its bound just if no more than a twentieth of the requests are above it.
-	 */
+	/* By nearest rank, the p95 is within its bound exactly if at most a twentieth of the requests exceed it. */
 	return cell.over_utilization <= requests / 20 &&
 	       (!cell.failing || cell.failing <= rf_callers_that_may_fail(targets, callers));
 }

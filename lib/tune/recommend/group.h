@@ -1,26 +1,30 @@
-/* What each point of a ladder would do to a group of callers, and the least point that serves them. */
+/*
+ * What one limit would do to a group of callers at each of its round sizes (points), and the least point at which the
+ * group meets the targets. The totals add up, so groups can be merged and split without another pass over the trace.
+ */
 #pragma once
 
 #include "policy/targets.h"
 #include "tune/recommend/round_sizes.h"
 
+/* The totals of one group at one point. */
 struct rf_cell {
 	int64_t failing; /* callers */
 	int64_t over_utilization; /* requests above the utilization target; not complete where too many callers fail */
 };
 
-/* A witness of this weight or more fails at the point; a lighter one only crowds it. */
+/* A worst caller of this weight or more fails at the point; a lighter one is only over the utilization target. */
 #define RF_FAILING_WEIGHT (INT64_C(1) << 30)
 
-/* It leaves out excused callers. A zeroed struct is an empty group. */
+/* A group leaves out excused callers. A zeroed struct is an empty group. */
 struct rf_group {
 	int64_t callers, requests; /* the requests that the limit sees */
-	size_t point_count; /* no later point does any harm */
+	size_t point_count; /* the cells of all later points are zeros */
 	struct rf_cell *cells;
-	int64_t *worst_callers; /* by point: the caller that stands most in its way, for rf_worst_caller_unpack() */
+	int64_t *worst_callers; /* by point: the caller that fares worst, for rf_worst_caller_unpack() */
 };
 
-/* An array of `count` empty groups, which clears them when it goes. */
+/* An array of `count` empty groups. Freeing it frees their cells. */
 GArray *rf_groups_new(size_t count);
 
 static inline struct rf_group *rf_group_at(const GArray *groups, size_t index)
@@ -28,11 +32,11 @@ static inline struct rf_group *rf_group_at(const GArray *groups, size_t index)
 	return &g_array_index(groups, struct rf_group, index);
 }
 
-/* With a `sign` of -1 it takes a part away; the witnesses then mean nothing. */
+/* With a `sign` of -1 it subtracts `from`, but leaves `worst_callers` as if `from` were still included. */
 void rf_group_add(struct rf_group *into, const struct rf_group *from, int sign);
 struct rf_cell rf_group_cell(const struct rf_group *group, size_t point);
 
-/* Whether callers and requests with this much harm meet the targets. */
+/* Whether a group of so many callers and requests, with these totals, meets the targets. */
 bool rf_cell_passes(struct rf_cell cell, int64_t callers, int64_t requests, const struct rf_targets *targets);
 bool rf_groups_pass(const GArray *groups, size_t point, const struct rf_targets *targets);
 /* The point of least allowance that covers `least` and at which every group passes; else RF_NO_POINT. */

@@ -1,13 +1,17 @@
+/*
+ * Runs many measurements in one pass. Their totals lie side by side in the pass's arrays of sums and maxima, so that
+ * the workers' results merge in any order.
+ */
 #include "tune/recommend/measure.h"
 
-/* A gauge, and where its accumulators lie among the pass's. */
+/* A measurement, and the offsets of its totals in the pass's sums and maxima. */
 struct slot {
 	struct rf_measurement *measurement;
 	size_t point_count;
 	size_t sums_word, worst_caller_word;
 };
 
-/* Before each group's cells. */
+/* In the sums, these counts stand before each group's cells. */
 struct group_counts {
 	int64_t callers, requests;
 };
@@ -17,7 +21,7 @@ struct group_counts {
 struct job {
 	const rf_grid_setup *setup;
 	const uint32_t *partition_of;
-	GArray *of_many, *of_one; /* struct slot: of many callers, and of one */
+	GArray *of_many, *of_one; /* struct slot: the measurements of many callers, and those of one */
 	bool *has_slot_of_one; /* by partition */
 	size_t sums_words, worst_caller_words, most_points;
 };
@@ -27,7 +31,7 @@ struct scratch {
 	bool *failed; /* by point; all false between reports */
 };
 
-/* One gauge at work on one partition. */
+/* One measurement being run on one partition. */
 struct work {
 	const struct rf_visit *visit;
 	const struct job *job;
@@ -54,7 +58,10 @@ static int group_of(const struct rf_measurement *measurement, const rf_grid_setu
 	return measurement->subject == RF_SUBJECT_BY_TIER ? measurement->group_of_tier[setup->tier_of[caller]] : 0;
 }
 
-/* Finds the need of a partition's only caller, and its group if a sorting gives it. Returns the need's place. */
+/*
+ * Finds the need of a partition's only caller, and its group if callers are grouped by need. Returns the need's place
+ * in the order of allowances.
+ */
 static size_t find_need(const struct work *work, const struct rf_grid_report *report, int *group)
 {
 	const struct rf_measurement *measurement = work->slot->measurement;

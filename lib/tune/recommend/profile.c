@@ -1,3 +1,4 @@
+/* Counts each caller's bursts, errors and active minutes in one pass, and has the thresholds that label it. */
 #include "tune/recommend/profile.h"
 
 #include "containers/peak_counter.h"

@@ -1,4 +1,4 @@
-/* What kind of caller each one is, judged from its traffic as logged, with the evidence. */
+/* Labels each caller (visitor, integration, agent or suspect) by the shape of its traffic as logged. */
 #pragma once
 
 #include "input/input.h"

@@ -1,3 +1,4 @@
+/* Makes a proposal for one span of time, by running the steps of proposal.h in order. */
 #include "tune/recommend/proposal.h"
 
 static uint32_t count_callers(const struct rf_proposer *proposer)
@@ -13,7 +14,7 @@ static bool renew_setup(struct rf_proposer *proposer, GError **error)
 	return proposer->setup && rf_grid_setup_deploy(proposer->setup, NULL, error);
 }
 
-/* `proposed` has the groups of the tiers' main limits, where a proposal has measured them already. */
+/* Gives every fit its groups. `proposed` has those of the main fits, if rf_propose_tiers() measured them already. */
 static bool measure(struct rf_proposer *proposer, const GArray *proposed, GError **error)
 {
 	const rf_proposal *proposal = proposer->proposal;
@@ -89,7 +90,9 @@ static rf_proposal *propose(rf_caller_facts *facts, const struct rf_recommend_re
 	return made ? g_steal_pointer(&proposal) : NULL;
 }
 
-/* Upper tiers keep the heaviest callers from failing. Where that is too loose, one tier lets `may_fail` fall on them.
+/*
+ * Upper tiers keep the heaviest callers from failing. If that makes the policy too loose for its targets, a single
+ * tier is tried, under which those callers fail as far as `may_fail` allows.
  */
 rf_proposal *rf_proposal_new(rf_caller_facts *facts, const struct rf_recommend_request *request,
 			     rf_round_sizes_cache *round_sizes_cache, struct rf_span span, bool is_final,

@@ -1,45 +1,49 @@
-/* The steps that make a plan: draft its policy, propose tiers, fit each limit, add the margin, and confirm by replay.
+/*
+ * The steps that make a proposal: start its policy, propose tiers, fit each limit, add the margin, and confirm by
+ * replay. proposal.c runs them; each is declared here with the name of its file, as are the later steps of
+ * rf_recommend().
  */
 #pragma once
 
 #include "tune/recommend/measure.h"
 #include "tune/recommend/recommend.h"
 
-/* How a fit is being found. */
+/* The working state of one fit. Points are those of `round_sizes`. */
 struct rf_fit_search {
 	const rf_round_sizes *round_sizes;
-	struct rf_measurement measurement; /* whom it measures, with no result */
-	int *group_of_tier;
-	bool *finds_needs;
-	GArray *groups; /* one for each tier that meets the limit */
-	const rf_limit *limit_below; /* its match in the nearest lower tier that has one */
-	const rf_fit *fit_below; /* that limit's fit, if it has one on the same ladder */
-	struct rf_size least; /* of the fit, for that tier's sake */
-	struct rf_size floor; /* of the recommendation, for the floors' sake */
-	struct rf_size costliest; /* likewise, so that a route that could pass before still can */
+	struct rf_measurement measurement; /* what to measure; the result goes to `groups` */
+	int *group_of_tier; /* owned here, for `measurement` */
+	bool *finds_needs; /* likewise */
+	GArray *groups; /* struct rf_group, one for each tier that the limit applies to */
+	const rf_limit *limit_below; /* its counterpart in the nearest lower tier that has one */
+	const rf_fit *fit_below; /* that limit's fit, if it has one with the same round sizes */
+	struct rf_size least; /* the fit is no smaller than this, the fit of the tier below */
+	struct rf_size floor; /* the recommended size is no smaller than this, from the request's floors */
+	struct rf_size costliest; /* nor than this, so that a route that could pass before still can */
 	size_t point; /* of the fit; RF_NO_POINT if the limit sees no request */
 	GArray *frontier; /* size_t points */
 	struct rf_size size; /* as recommended */
 };
 
+/* What the steps share while they make one proposal. */
 struct rf_proposer {
 	rf_caller_facts *facts;
 	const struct rf_recommend_request *request;
 	rf_round_sizes_cache *round_sizes_cache;
-	bool is_final; /* and not the backtest's plan */
+	bool is_final; /* false for the backtest's proposal */
 	rf_proposal *proposal;
-	rf_grid_setup *setup; /* for the plan's policy as it stands */
-	struct rf_measured_caller *measured;
+	rf_grid_setup *setup; /* for the proposal's policy as it now is */
+	struct rf_measured_caller *measured; /* by caller */
 	bool tiers_from_log;
 };
 
-/* Runs every step, and for the final plan finds the reasons too. */
+/* Runs every step. For the final proposal it also finds the limiting callers and the alternatives. */
 rf_proposal *rf_proposal_new(rf_caller_facts *facts, const struct rf_recommend_request *request,
 			     rf_round_sizes_cache *round_sizes_cache, struct rf_span span, bool is_final,
 			     GError **error);
 void rf_proposal_free(rf_proposal *proposal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_proposal, rf_proposal_free)
-/* Frees what grows with the number of callers, but for `tier_of`. */
+/* Frees all that grows with the number of callers, except `tier_of`. */
 void rf_proposal_free_caller_data(rf_proposal *proposal);
 
 /* start_policy.c */
@@ -100,5 +104,5 @@ void rf_rate_confidence(rf_recommendation *recommendation);
 
 /* Whether the limit holds all of one caller's requests to a rate within the horizon. */
 bool rf_limit_paces_callers(const rf_limit *limit, int64_t horizon_us);
-/* The least allowance among a tier's limits of that kind; RF_ABSENT if it has none. */
+/* The least allowance among a tier's limits that pace callers; RF_ABSENT if it has none. */
 int64_t rf_tier_allowance(const rf_policy *policy, int tier, int64_t horizon_us);

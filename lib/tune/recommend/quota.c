@@ -1,8 +1,9 @@
+/* Finds where a quota's periods begin by asking its limiter, and measures how much of one the log covers. */
 #include "tune/recommend/quota.h"
 
 #include "tune/recommend/round_sizes.h"
 
-#define WHOLE_TENTHS 9 /* of its period: February is a whole month */
+#define WHOLE_TENTHS 9 /* so much of a period counts as all of it, as February does for a month */
 
 /* When a budget that is used up at `now_us` is whole again. */
 static int64_t renewal_us(struct rf_rule rule, const rf_zone *zone, int64_t now_us)

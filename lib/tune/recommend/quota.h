@@ -1,4 +1,6 @@
-/* A quota that is longer than the log: a week's traffic neither fits nor tests a month's allowance. */
+/*
+ * Tells whether a quota's period outlasts the log, since a week's traffic neither fits nor tests a month's allowance.
+ */
 #pragma once
 
 #include "input/input.h"

@@ -1,17 +1,20 @@
-/* Who sets each number of a plan, and what other algorithms would need. */
+/*
+ * Finds each fit's limiting callers: those that keep its count and its burst from being one round step smaller. One
+ * more pass then finds each one's worst moment, its need on each day, and the fit without it.
+ */
 #include "tune/recommend/proposal.h"
 
 #define MOST_DAYS_COMPARED 92
 
-/* A setter whose details a pass has yet to find, and its gauges among that pass's. */
+/* A limiting caller whose details the pass is to find, and the indexes of its measurements in that pass. */
 struct lookup {
 	rf_fit *fit;
 	struct rf_limiting_caller *limiting_caller;
 	size_t group;
-	guint moment_index, alone_index, first_day_index, end_day_index;
+	guint moment_index, alone_index, first_day_index, end_day_index; /* alone_index is 0 if there is none */
 };
 
-/* Names the caller that stands most in the way of `point`, and returns its group. */
+/* Finds why `point` does not pass and which caller fares worst there. Returns that caller's group. */
 static size_t find_limiting_caller(const struct rf_proposer *proposer, const rf_fit *fit, size_t point,
 				   struct rf_limiting_caller *limiting_caller)
 {
@@ -61,6 +64,7 @@ static void add_daily_measurements(const struct rf_proposer *proposer, struct rf
 	}
 }
 
+/* Finds the limiting caller at `point`, which is one step below the fit, and adds the measurements of its details. */
 static void start_lookup(const struct rf_proposer *proposer, struct lookup lookup, size_t point, GArray *lookups,
 			 GArray *measurements)
 {

@@ -1,3 +1,7 @@
+/*
+ * Runs a whole recommendation: the backtest, the proposal, the given policy's replay, the callers' profiles, and last
+ * the findings and the confidence.
+ */
 #include "policy/chains.h"
 #include "tune/recommend/proposal.h"
 #include "tune/recommend/route_classes.h"
@@ -34,7 +38,7 @@ rf_fields rf_recommend_timed_fields(const struct rf_recommend_request *request)
 	return (RF_WITH(ROUTE) | RF_WITH(METHOD)) & ~replayed_fields(request);
 }
 
-/* When the span has traffic. */
+/* The days and minutes of the span that have traffic. */
 struct calendar {
 	const rf_zone *zone;
 	struct rf_span span, traffic;

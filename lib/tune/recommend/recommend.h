@@ -1,10 +1,11 @@
 /*
- * The least allowance that meets the targets on days not yet seen, as plain data.
+ * Recommends the limits of least allowance that meet the targets, and tests them on days not yet seen. The result is
+ * plain data, which present/recommend describes.
  *
  *	struct rf_recommend_request request = rf_recommend_defaults(policy);
  *	... open the input with rf_recommend_fields(&request) ...
- *	g_autoptr(rf_recommendation) recommendation = rf_recommend(survey, &request, error);
- *	char *text = rf_policy_text(recommendation->plan->policy);
+ *	g_autoptr(rf_recommendation) found = rf_recommend(facts, &request, error);
+ *	char *text = rf_policy_text(found->proposal->policy);
  */
 #pragma once
 
@@ -20,20 +21,21 @@ struct rf_recommend_request {
 	struct rf_scenario scenario;
 	struct rf_span span; /* the arrivals to fit */
 	int most_tiers; /* to propose; 1 also sets aside the tiers that the log names */
-	struct rf_share cover, margin;
-	int64_t horizon_us;
+	struct rf_share cover; /* the share of callers that a proposed default tier must serve */
+	struct rf_share margin; /* the factor by which each fit is multiplied */
+	int64_t horizon_us; /* the time in which allowance is counted */
 	const struct rf_algorithm *algorithm; /* optional */
 	const struct rf_gateway *gateway; /* optional; not with `algorithm` */
-	const GPtrArray *floors; /* optional, rf_limit: one that has a name holds for limits of that name only */
+	const GPtrArray *floors; /* optional, rf_limit: promised minimums; a named one holds for limits of that name */
 	const char *const *tier_order; /* optional: the given tiers, lowest first; ends in NULL */
 	/* Each of these takes further passes. */
 	bool backtest, comparison, route_classes;
 };
 
-/* All time, 3 tiers, 99%, 1.5, a minute, and every part. */
+/* All time, 3 tiers, a cover of 99%, a margin of 1.5, a horizon of a minute, and every optional pass. */
 struct rf_recommend_request rf_recommend_defaults(const rf_policy *policy);
 rf_fields rf_recommend_fields(const struct rf_recommend_request *request);
-/* Of those, the ones that only a log with durations needs. */
+/* Of those fields, the ones that are needed only if the log has durations. */
 rf_fields rf_recommend_timed_fields(const struct rf_recommend_request *request);
 
 /* Why one number of a fit is no smaller. */
@@ -76,9 +78,12 @@ struct rf_alternative {
 	int64_t allowance;
 };
 
-/* One limit that is not pinned. */
+/*
+ * The fitting of one limit that is not pinned. The fit itself is the tightest round size that meets the targets; the
+ * recommended limit is the fit times the margin, lifted or raised where need be.
+ */
 typedef struct rf_fit {
-	rf_limit *limit; /* in the plan's policy, with the recommended numbers */
+	rf_limit *limit; /* in the proposal's policy, with the recommended numbers */
 	int tier; /* the tier that it is written in; -1 for the policy's own limits and for overrides */
 	const char *override; /* the caller's name, if it is written in an override */
 	bool existed; /* in the given policy, as `before` */
@@ -87,11 +92,13 @@ typedef struct rf_fit {
 	int64_t callers, requests; /* that it was fitted to. With no requests it has no `fit` */
 	struct rf_rule fit; /* the least that meets the targets */
 	int64_t days_seen; /* not 0 for a quota that outlasts the log: the fit is scaled from these to its period */
-	bool unreachable; /* no numbers meet them; `fit` leaves utilization aside */
-	bool floored, lifted; /* it is above the fit times the margin for a floor's sake; or the tier below's */
-	bool widened; /* or to hold one request of its costliest route */
-	int raises; /* steps that the confirming replay added */
-	GArray *frontier; /* struct rf_rule: each pair that passes with no other below it in both, by allowance */
+	bool unreachable; /* no numbers meet the targets; `fit` leaves utilization aside */
+	/* Why the limit is above the fit times the margin: */
+	bool floored; /* to keep a floor */
+	bool lifted; /* to match the tier below */
+	bool widened; /* to hold one request of its costliest route */
+	int raises; /* by so many round steps, as the replay of the whole policy missed a target */
+	GArray *frontier; /* struct rf_rule, by allowance: each size that passes while no smaller one does */
 	int frontier_index; /* where `fit` is in `frontier`; -1 if it is not there */
 	struct rf_limiting_caller count_limiting_caller, burst_limiting_caller;
 	int64_t failing_on_default; /* in a proposed upper tier: its callers that the default limit would fail */
@@ -99,25 +106,25 @@ typedef struct rf_fit {
 	struct rf_fit_search *search;
 } rf_fit;
 
-/* A tier of the plan that another cover would give. It has its margin, but has not been replayed. */
+/* A tier that another cover would give. Its rule includes the margin, but has not been replayed. */
 struct rf_other_cover_tier {
 	int64_t callers;
 	struct rf_rule rule;
 };
 
-/* The outcome of the procedure on one span of time. */
+/* A policy that was fitted to one span of time, with its fits and its replay. */
 typedef struct rf_proposal {
 	struct rf_span span;
 	rf_policy *policy;
-	bool proposed; /* its tiers are not the policy's or the log's */
+	bool proposed; /* ratefit proposed its tiers, as neither the policy nor the log has any */
 	uint16_t *tier_of; /* by caller */
 	int *tier_order; /* the indexes of the policy's tiers, lowest first */
 	GPtrArray *fits; /* rf_fit, lowest tier first */
 	rf_fit **main_fit; /* by tier: the one that callers' needs are measured on; NULL if it has none */
 	int64_t *need; /* by caller: the least allowance at which it does not fail; RF_ABSENT if unknown */
 	struct rf_share margin; /* 1 where the targets leave no room for the one asked for */
-	struct rf_share other_cover; /* not set unless a wider group of callers stands apart */
-	GArray *other_cover_tiers; /* struct rf_other_cover_tier, lowest first */
+	struct rf_share other_cover; /* a lower cover that would make the default tier much tighter; often not set */
+	GArray *other_cover_tiers; /* struct rf_other_cover_tier, lowest first; NULL with no `other_cover` */
 	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
 	rf_scorecard *card; /* if it does not pass, no policy was found, and this is the nearest */
 } rf_proposal;
@@ -134,10 +141,11 @@ static inline rf_tier *rf_tier_at(const rf_policy *policy, int index)
 
 struct rf_backtest_failure {
 	uint32_t caller;
-	bool known;
+	bool known; /* it was seen on the fit days */
 	struct rf_caller_outcome outcome;
 };
 
+/* The same procedure run on the earlier days alone (the fit days), and its policy replayed on the later ones. */
 typedef struct rf_backtest {
 	int64_t fit_days, test_days;
 	int64_t first_day, last_fit_day, first_test_day, last_day;
@@ -166,7 +174,7 @@ typedef struct rf_recommendation {
 	rf_round_sizes_cache *round_sizes_cache;
 } rf_recommendation;
 
-/* It borrows the survey's input. A missed target is no error: see the plan's card. */
+/* It borrows the input of `facts`. A missed target is no error: see the proposal's card. */
 rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommend_request *request, GError **error);
 void rf_recommendation_free(rf_recommendation *recommendation);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_recommendation, rf_recommendation_free)

@@ -1,3 +1,4 @@
+/* Builds the grid of round sizes for a kind of limit, and converts between sizes and rules. */
 #include "tune/recommend/round_sizes.h"
 
 int64_t rf_round_up(int64_t value)
@@ -118,7 +119,7 @@ static void fill(rf_round_sizes *round_sizes, struct rf_share utilization_p95)
 		add_point(round_sizes, g_array_index(sizes, struct rf_size, index));
 	for (uint32_t point = 0; point < round_sizes->grid->count; point++)
 		round_sizes->order[point] = point;
-	/* The sort is stable, and points come by rate. */
+	/* The sort is stable and points were added by rate, so the lower rate comes first among equal allowances. */
 	g_qsort_with_data(round_sizes->order, (int)round_sizes->grid->count, sizeof(uint32_t), compare_points,
 			  round_sizes->allowances);
 	for (uint32_t place = 0; place < round_sizes->grid->count; place++)

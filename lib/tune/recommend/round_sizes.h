@@ -1,4 +1,7 @@
-/* The round numbers that a recommendation may choose for one kind of limit, ranked by what they allow. */
+/*
+ * The round numbers that a recommendation may choose for one kind of limit, ranked by what they allow. A size is a
+ * limit's count and burst; a point is the index of one round size, and of its rule in the grid.
+ */
 #pragma once
 
 #include "gateway/gateway.h"
@@ -12,7 +15,7 @@ int64_t rf_round_up(int64_t value);
 
 /* The numbers of a limit. */
 struct rf_size {
-	int64_t count; /* per the ladder's period; for a concurrency cap, the max */
+	int64_t count; /* per period of the rule; for a concurrency cap, the max */
 	int64_t burst; /* the capacity; 0 for an algorithm that has none */
 };
 
@@ -31,9 +34,10 @@ static inline struct rf_size rf_size_max(struct rf_size a, struct rf_size b)
 	return (struct rf_size){ MAX(a.count, b.count), MAX(a.burst, b.burst) };
 }
 
+/* Every round size of one kind of limit. Points are numbered by count, and then by burst. */
 typedef struct rf_round_sizes {
-	struct rf_rule shape; /* the rule, but for its size */
-	const struct rf_gateway *gateway; /* if set, it makes the rules */
+	struct rf_rule shape; /* what all the rules share: everything but their size */
+	const struct rf_gateway *gateway; /* optional: the rules are then in numbers that it can express */
 	int64_t horizon_us;
 	const rf_zone *zone;
 	rf_grid *grid;
@@ -43,7 +47,7 @@ typedef struct rf_round_sizes {
 	uint32_t *place; /* by point, where it stands in `order` */
 } rf_round_sizes;
 
-/* The ladders of one recommendation. Limits of one shape share a ladder. */
+/* The round sizes that one recommendation has needed so far. Limits of one shape share theirs. */
 typedef struct rf_round_sizes_cache {
 	int64_t horizon_us;
 	const rf_zone *zone;
@@ -56,7 +60,7 @@ rf_round_sizes_cache *rf_round_sizes_cache_new(int64_t horizon_us, const rf_zone
 void rf_round_sizes_cache_free(rf_round_sizes_cache *cache);
 
 /*
- * The ladder for limits like `rule`, which `ladders` owns. A window keeps its length. A bucket's rate is per
+ * The round sizes for limits like `rule`, which `cache` owns. A window keeps its length. A bucket's rate is per
  * horizon, or per its own period if that is longer, and it refills in between a second and that time.
  */
 const rf_round_sizes *rf_round_sizes_for(rf_round_sizes_cache *cache, const struct rf_rule *rule,
@@ -65,11 +69,11 @@ const rf_round_sizes *rf_round_sizes_for(rf_round_sizes_cache *cache, const stru
 struct rf_rule rf_round_sizes_rule(const rf_round_sizes *round_sizes, struct rf_size size);
 /* The least size that is no tighter than `rule`. It need not be round. */
 struct rf_size rf_round_sizes_cover(const rf_round_sizes *round_sizes, const struct rf_rule *rule);
-/* The points that are one step tighter in one number; RF_NO_POINT where the ladder ends. */
+/* The point that is one step tighter in one number; RF_NO_POINT if there is none. */
 size_t rf_round_sizes_lower_count(const rf_round_sizes *round_sizes, size_t point);
 size_t rf_round_sizes_lower_burst(const rf_round_sizes *round_sizes, size_t point);
 
-/* Whether it bounds a rate within the horizon, and is neither a quota nor a concurrency cap. */
+/* Whether the rule bounds a rate within the horizon, and so is neither a quota nor a concurrency cap. */
 static inline bool rf_rule_paces(const struct rf_rule *rule, int64_t horizon_us)
 {
 	return !rf_rule_caps_concurrency(rule) && rule->rate.period_us <= horizon_us;

@@ -1,3 +1,4 @@
+/* Measures each route's mean duration in one pass, and singles out the slowest routes and the writes. */
 #include "tune/recommend/route_classes.h"
 
 #include "trace/pass.h"
@@ -17,7 +18,7 @@ struct job {
 	bool *writes; /* by method */
 };
 
-/* The key is twice the route's id, plus 1 for a write. */
+/* A tally's key is twice the route's id, plus 1 for a write. */
 static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const struct job *job = visit->context;
@@ -93,7 +94,7 @@ static int64_t typical_mean_us(const GArray *routes)
 	return mean_us(route);
 }
 
-/* The round number nearest to the ratio of their means. */
+/* The round number nearest to the ratio of the class's mean duration to that of the reads. */
 static int64_t weigh(const struct rf_route_class *class, const struct rf_route_class *reads)
 {
 	int64_t ratio = MAX((mean_us(class) + mean_us(reads) / 2) / mean_us(reads), 1), below = 1;

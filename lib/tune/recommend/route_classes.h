@@ -1,4 +1,4 @@
-/* Classes of routes, with weights in proportion to the time that the backend spends on each. */
+/* Sorts routes into classes, with weights in proportion to the time that the backend spends on a request of each. */
 #pragma once
 
 #include "input/input.h"

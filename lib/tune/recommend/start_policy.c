@@ -1,4 +1,7 @@
-/* The policy whose numbers a plan will fit, and the list of those limits. */
+/*
+ * Builds the policy that a proposal starts from: a copy of the given one, to which tiers and limits are added if it
+ * has none. The numbers of those limits are placeholders until they are fitted.
+ */
 #include "containers/sort.h"
 #include "replay/setup/logged_fields.h"
 #include "tune/recommend/proposal.h"
@@ -29,7 +32,7 @@ int64_t rf_tier_allowance(const rf_policy *policy, int tier, int64_t horizon_us)
 	return least;
 }
 
-/* Its numbers are only valid ones to start from. */
+/* A valid rule of the algorithm, with placeholder numbers. */
 static struct rf_rule starting_rule(const struct rf_algorithm *algorithm, int64_t horizon_us)
 {
 	struct rf_rule rule = rf_rule_of(algorithm);
@@ -117,7 +120,10 @@ static bool any_has_clients(const GPtrArray *tiers)
 	return false;
 }
 
-/* The numbers hold for these replicas and clients, so the policy names them. Its own clients are not overwritten. */
+/*
+ * The fitted numbers hold only for the scenario's replicas and clients, so these are written into the policy. Clients
+ * that the policy already has are not overwritten.
+ */
 static void take_scenario(rf_policy *policy, const struct rf_scenario *scenario)
 {
 	take_deployment(policy, scenario->deployment);
@@ -149,7 +155,7 @@ bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 	return proposal->tier_of;
 }
 
-/* A gateway gets a cap only if it has one of its own. */
+/* The algorithm for a proposed concurrency cap; NULL if the gateway has none, or if the main limit is a cap. */
 static const struct rf_algorithm *concurrency_algorithm(const struct rf_recommend_request *request)
 {
 	if (!request->gateway)

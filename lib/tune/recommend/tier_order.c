@@ -1,18 +1,23 @@
-/* Which plan is higher than which, so that a higher one is never the tighter. */
+/*
+ * Puts the tiers in order, lowest first, and links each limit to its counterpart in the tier below, so that a higher
+ * tier never gets the tighter limit.
+ */
 #include "tune/recommend/proposal.h"
 
 #define UNKNOWN_NAME INT_MAX
 
+/* Lowest first. */
 static const char *const common_names[] = {
 	"default", "anonymous", "anon",	    "guest",	"trial",   "free",	 "hobby",	 "basic",
 	"starter", "bronze",	"standard", "silver",	"plus",	   "pro",	 "professional", "gold",
 	"premium", "team",	"platinum", "business", "partner", "enterprise",
 };
 
+/* Tiers are compared by allowance, name, daily allowance and index, in that order. */
 struct sort_key {
 	int64_t allowance;
 	int name_rank, tier;
-	int64_t daily_allowance; /* settles what those leave open */
+	int64_t daily_allowance;
 };
 
 static int name_rank(const char *name)
@@ -50,7 +55,7 @@ static bool rank_as_requested(const rf_policy *policy, const char *const *names,
 	return true;
 }
 
-/* By their own traffic, except that the usual names keep their usual order. */
+/* Ranks tiers by the allowance that their callers need, except that the common names keep their usual order. */
 static void rank_by_traffic(const rf_proposal *proposal, struct sort_key *keys)
 {
 	guint count = proposal->policy->tiers->len;
@@ -72,7 +77,10 @@ static int64_t given_allowance(const rf_policy *policy, int tier, int64_t span_u
 	return limits->len ? rf_tier_allowance(policy, tier, span_us) : INT64_MAX;
 }
 
-/* By what they allow in a horizon, by their names, and by what they allow in a day: each only if it ranks them all. */
+/*
+ * Ranks tiers by what they allow in a horizon, by name, and by what they allow in a day. Each of the three counts only
+ * if every tier has a value for it.
+ */
 static void rank_by_given_limits(const struct rf_recommend_request *request, struct sort_key *keys)
 {
 	const rf_policy *policy = request->policy;
@@ -91,7 +99,7 @@ static void rank_by_given_limits(const struct rf_recommend_request *request, str
 	}
 }
 
-/* A tier that only a callers file names has no line, and so no place of its own. */
+/* Whether the given policy implies an order. A tier that only a callers file names has no line in the policy. */
 static bool order_is_written(const struct rf_proposer *proposer)
 {
 	const rf_policy *policy = proposer->request->policy;
@@ -136,7 +144,7 @@ static char *kind_of(const rf_limit *limit, int64_t horizon_us)
 	return rf_limit_spec(&bare);
 }
 
-/* Among several of its kind, the one of the same period; and then the one of the same name. */
+/* The counterpart of `limit` among `limits`. Of several of its kind, one of the same period, then of the same name. */
 static const rf_limit *find_match(const rf_limit *limit, const GPtrArray *limits, int64_t horizon_us)
 {
 	g_autofree char *kind = kind_of(limit, horizon_us);
@@ -167,7 +175,7 @@ static void link_below(const struct rf_proposer *proposer, rf_fit *fit, int plac
 			proposal->policy, rf_tier_at(proposal->policy, proposal->tier_order[place]), NULL);
 		if (g_ptr_array_find(limits, fit->limit, NULL))
 			continue;
-		/* A limit that this tier meets as well stands beside this one, and not below it. */
+		/* A limit that applies to this tier as well is no counterpart from the tier below. */
 		g_autoptr(GPtrArray) own =
 			rf_policy_limits(proposal->policy, rf_tier_at(proposal->policy, fit->tier), NULL);
 		for (guint index = 0; index < own->len; index++)

@@ -1,7 +1,8 @@
 /*
- * Tiers for a log that names none. A first pass finds each caller's need and the default tier's pair, the gate. A
- * second adds up the harm of every pair for bands of callers: those that pass the gate, and the others by need.
- * Every cut and merge is then arithmetic on those sums.
+ * Proposes tiers for a log that names none. A first pass finds each caller's need, and the default point: the least
+ * round size that serves the share of callers to be covered. A second pass adds up the totals at every point for bands
+ * of callers: band 0 passes at the default point, and the others are banded by need. Splitting the bands into tiers is
+ * then arithmetic on those sums.
  */
 #include "tune/recommend/proposal.h"
 
@@ -9,17 +10,18 @@
 #define COVER_STEP_PERCENT 2
 #define LEAST_ALLOWANCE_BEFORE_DROP 20
 
-/* The bands for one gate, and the tiers that they are cut into. */
+/* The bands for one default point, and the tiers that they are split into. */
 struct split {
 	const rf_round_sizes *round_sizes;
 	const struct rf_targets *targets;
 	struct rf_size least;
-	GArray *bands; /* groups, by need */
-	GArray *sums; /* groups: of all the bands before each, and then of all */
+	GArray *bands; /* struct rf_group, by need */
+	GArray *sums; /* struct rf_group: entry N is the sum of the first N bands */
 	size_t *band_of_group;
 	GHashTable *choices; /* struct choice, by the arguments of choose() */
 	size_t tier_count;
-	size_t ends[RF_MOST_PROPOSED_TIERS], points[RF_MOST_PROPOSED_TIERS];
+	size_t ends[RF_MOST_PROPOSED_TIERS]; /* by tier: one past its last band */
+	size_t points[RF_MOST_PROPOSED_TIERS]; /* by tier: its fit */
 };
 
 static void clear_split(struct split *split)
@@ -35,7 +37,7 @@ static int64_t callers_in(const struct split *split, size_t begin, size_t end)
 	return rf_group_at(split->sums, end)->callers - rf_group_at(split->sums, begin)->callers;
 }
 
-/* The fit of the bands from `begin` up to `end`; the ladder's top if there is none. */
+/* The least point that serves the bands from `begin` up to `end`; the largest point if none does. */
 static size_t fit_bands(const struct split *split, size_t begin, size_t end, struct rf_size least)
 {
 	const rf_round_sizes *round_sizes = split->round_sizes;
@@ -59,7 +61,10 @@ struct choice {
 	size_t end, point;
 };
 
-/* The best way to cut the bands from `begin` on into at most `tiers`, above a tier at `below`. Ties go to fewer. */
+/*
+ * The split of the bands from `begin` on into at most `tiers` that gives the least total allowance, above a tier whose
+ * point is `below`. Ties go to fewer tiers.
+ */
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than the number of tiers
 static struct choice choose_split(struct split *split, size_t begin, size_t tiers, size_t below)
 {
@@ -89,6 +94,7 @@ static void refit(struct split *split)
 				  tier ? split->round_sizes->sizes[split->points[tier - 1]] : split->least);
 }
 
+/* Band 0 is the default tier. A tier that allows under twice as much as the one below is merged with it. */
 static void split_into_tiers(struct split *split, size_t most_tiers)
 {
 	split->ends[0] = 1;
@@ -113,7 +119,7 @@ static void split_into_tiers(struct split *split, size_t most_tiers)
 	}
 }
 
-/* Band 0 has the callers that pass the gate. Callers of equal need are never parted. */
+/* Band 0 has the callers that pass at the default point. Callers of equal need among the rest share a band. */
 static void make_bands(struct split *split, const struct rf_measurement *measurement, size_t default_index)
 {
 	size_t sets = rf_need_groups_per_level(measurement->by_need), band_level = SIZE_MAX;
@@ -145,7 +151,7 @@ struct tier_search {
 	const struct rf_group *everyone;
 };
 
-/* The largest pair that the margin keeps within the floor: a smaller one would be lifted to the floor anyway. */
+/* The largest size that the margin keeps within the floor: a smaller one would be lifted to the floor anyway. */
 static struct rf_size largest_size_within_floor(const struct tier_search *search)
 {
 	struct rf_size size = { 0 };
@@ -171,7 +177,10 @@ static int64_t default_tier_allowance(const struct tier_search *search, int64_t 
 	return search->round_sizes->allowances[find_default_point(search, (struct rf_share){ percent, 100 })];
 }
 
-/* A group stands apart where a little less cover cuts the default tier's allowance to under half. The steepest wins. */
+/*
+ * Looks for a lower cover that is worth suggesting: one where covering 2% fewer callers cuts the default tier's
+ * allowance to under half, and to at most a quarter of the requested cover's. The steepest drop wins.
+ */
 static struct rf_share find_other_cover(const struct tier_search *search)
 {
 	struct rf_share cover = search->proposer->request->cover, other = { 0 }, steepest = { 2, 1 };
@@ -219,6 +228,7 @@ static size_t tier_of_band(const struct split *split, size_t band)
 	return tier;
 }
 
+/* Adds the split's upper tiers to the policy and puts their callers on them. Returns a group for each tier. */
 static GArray *assign_tiers(const struct tier_search *search, const struct split *split)
 {
 	rf_proposal *proposal = search->proposer->proposal;

@@ -1,3 +1,4 @@
+/* The recommend command: fits limits to the logs, prints them with their reasons, and can save them as a policy. */
 #include "present/recommend/recommend.h"
 #include "cli/fit_options.h"
 #include "cli/replay_options.h"
