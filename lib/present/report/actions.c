@@ -9,23 +9,23 @@ static const struct {
 	const char *name;
 	enum rf_tone tone;
 } kinds[] = {
-	[RF_DO_UNREADABLE] = { "health", RF_CAUTION },
-	[RF_DO_ADOPT] = { "adopt", RF_GOOD },
-	[RF_DO_SUSPECT] = { "suspect", RF_CAUTION },
-	[RF_DO_OUTGROWN] = { "outgrown", RF_BAD },
-	[RF_DO_RAISE] = { "raise", RF_BAD },
-	[RF_DO_PINNED] = { "pinned", RF_BAD },
-	[RF_DO_OR_RAISE] = { "raise", RF_CAUTION },
-	[RF_DO_OR_PINNED] = { "pinned", RF_CAUTION },
-	[RF_DO_MISSED] = { "missed-target", RF_BAD },
-	[RF_DO_LOGGED_HARM] = { "logged-harm", RF_CAUTION },
-	[RF_DO_LOG_ONLY] = { "log-only", RF_CAUTION },
-	[RF_DO_MISMATCH] = { "mismatch", RF_CAUTION },
-	[RF_DO_RETRY_STORM] = { "retry-storm", RF_CAUTION },
-	[RF_DO_HEALTH] = { "health", RF_CAUTION },
-	[RF_DO_MARGIN] = { "margin", RF_CAUTION },
-	[RF_DO_HEADROOM] = { "headroom", RF_GOOD },
-	[RF_DO_NEVER_BOUND] = { "never-bound", RF_PLAIN },
+	[RF_ACTION_UNREADABLE] = { "health", RF_CAUTION },
+	[RF_ACTION_ADOPT] = { "adopt", RF_GOOD },
+	[RF_ACTION_SUSPECT] = { "suspect", RF_CAUTION },
+	[RF_ACTION_OUTGROWN] = { "outgrown", RF_BAD },
+	[RF_ACTION_RAISE] = { "raise", RF_BAD },
+	[RF_ACTION_PINNED] = { "pinned", RF_BAD },
+	[RF_ACTION_OR_RAISE] = { "raise", RF_CAUTION },
+	[RF_ACTION_OR_PINNED] = { "pinned", RF_CAUTION },
+	[RF_ACTION_MISSED] = { "missed-target", RF_BAD },
+	[RF_ACTION_LOGGED_FAILURES] = { "logged-harm", RF_CAUTION },
+	[RF_ACTION_LOG_ONLY] = { "log-only", RF_CAUTION },
+	[RF_ACTION_MISMATCH] = { "mismatch", RF_CAUTION },
+	[RF_ACTION_RETRY_STORM] = { "retry-storm", RF_CAUTION },
+	[RF_ACTION_HEALTH] = { "health", RF_CAUTION },
+	[RF_ACTION_MARGIN] = { "margin", RF_CAUTION },
+	[RF_ACTION_HEADROOM] = { "headroom", RF_GOOD },
+	[RF_ACTION_NEVER_BOUND] = { "never-bound", RF_PLAIN },
 };
 
 const char *rf_spec_with(const rf_action_list *action_list, const rf_limit *limit, const struct rf_rule *rule)
@@ -68,14 +68,14 @@ static void describe_actions(const GArray *actions, rf_node *parent)
 	rf_add_built_table(parent, "actions", NULL, builder);
 }
 
-bool rf_report_actions(const rf_analysis *analysis, const rf_history *history, rf_node *parent, GError **error)
+bool rf_describe_report_actions(const rf_analysis *analysis, const rf_history *history, rf_node *parent, GError **error)
 {
 	g_autoptr(rf_remedies) remedies = rf_remedies_new(analysis, error);
 	if (!remedies)
 		return false;
 	g_autoptr(GArray) actions = g_array_new(false, false, sizeof(struct rf_action));
 	const rf_action_list action_list = { analysis, history, remedies, parent, actions };
-	if (!analysis->given)
+	if (!analysis->policy_given)
 		rf_propose_adopting(&action_list);
 	rf_propose_on_limits(&action_list);
 	rf_propose_on_callers(&action_list);

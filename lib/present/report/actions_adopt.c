@@ -57,7 +57,7 @@ static void propose_tier(const rf_action_list *action_list, int index, bool is_l
 				       (char *)rf_keep(action_list->owner, rf_limit_words(limits->pdata[i]), g_free),
 				       i + 1 == limits->len ? "." : "");
 	rf_propose(action_list,
-		   (struct rf_action){ RF_DO_ADOPT, 0, title, rf_phrase(action_list, "%s", reason->str), tier->name,
+		   (struct rf_action){ RF_ACTION_ADOPT, 0, title, rf_phrase(action_list, "%s", reason->str), tier->name,
 				       .new_limit = rf_spec_with(action_list, first, &first->rule) });
 }
 
@@ -85,6 +85,6 @@ void rf_propose_adopting(const rf_action_list *action_list)
 		if (analysis->tiers[tier].requests)
 			propose_tier(action_list, tier, rank == 0);
 	}
-	rf_propose(action_list, (struct rf_action){ RF_DO_LOG_ONLY, 0, "Run the limits in log-only mode first",
+	rf_propose(action_list, (struct rf_action){ RF_ACTION_LOG_ONLY, 0, "Run the limits in log-only mode first",
 						    backtest_words(action_list) });
 }

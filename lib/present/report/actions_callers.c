@@ -2,13 +2,13 @@
 #include "present/replay/scorecard.h"
 #include "present/report/actions.h"
 
-static const char *harm_words(const rf_action_list *action_list, uint32_t caller)
+static const char *worst_window_words(const rf_action_list *action_list, uint32_t caller)
 {
 	const rf_outcome *outcome = action_list->analysis->outcome;
-	const struct rf_caller_outcome *harm = rf_outcome_caller(outcome, caller);
-	return rf_phrase(action_list, "%s of its %s %s refused %s", rf_count_words(harm->worst_refused).text,
-			 rf_counted(harm->worst_requests, "request").text, harm->worst_refused == 1 ? "was" : "were",
-			 rf_worst_window_words(outcome, harm).text);
+	const struct rf_caller_outcome *counts = rf_outcome_caller(outcome, caller);
+	return rf_phrase(action_list, "%s of its %s %s refused %s", rf_count_words(counts->worst_refused).text,
+			 rf_counted(counts->worst_requests, "request").text,
+			 counts->worst_refused == 1 ? "was" : "were", rf_worst_window_words(outcome, counts).text);
 }
 
 static void propose_move(const rf_action_list *action_list, uint32_t caller)
@@ -23,10 +23,10 @@ static void propose_move(const rf_action_list *action_list, uint32_t caller)
 							rf_counted(moved->refused, "refusal").text)
 					    : "it is never refused";
 	rf_propose(action_list,
-		   (struct rf_action){ RF_DO_OUTGROWN, refused,
+		   (struct rf_action){ RF_ACTION_OUTGROWN, refused,
 				       rf_phrase(action_list, RF_CALLER_FORMAT " has outgrown %s", name, tier),
 				       rf_phrase(action_list, "%s. Move it to %s, where %s.",
-						 harm_words(action_list, caller), new_tier, relief),
+						 worst_window_words(action_list, caller), new_tier, relief),
 				       tier, name, new_tier });
 }
 
@@ -43,7 +43,7 @@ static void propose_moves(const rf_action_list *action_list)
 	}
 	if (moves > RF_FEW_CALLERS)
 		rf_propose(action_list,
-			   (struct rf_action){ RF_DO_OUTGROWN, 0,
+			   (struct rf_action){ RF_ACTION_OUTGROWN, 0,
 					       rf_phrase(action_list, "%s outgrew a tier too",
 							 rf_counted(moves - RF_FEW_CALLERS, "more caller").text),
 					       "On a higher one, none of them fails. The table of callers begins with "
@@ -56,8 +56,8 @@ static const char *influence_words(const rf_action_list *action_list, uint32_t c
 	const rf_analysis *analysis = action_list->analysis;
 	const rf_proposal *proposal = analysis->recommendation->proposal;
 	int tier = analysis->outcome->tier_of[caller];
-	if (analysis->given)
-		return rf_counts_against(analysis->card, caller) ? harm_words(action_list, caller) : NULL;
+	if (analysis->policy_given)
+		return rf_caller_misses_target(analysis->card, caller) ? worst_window_words(action_list, caller) : NULL;
 	if (proposal->proposed && tier != proposal->tier_order[0])
 		return rf_phrase(action_list, "The recommendation gives it a place on %s", analysis->tiers[tier].name);
 	const rf_fit *fit = proposal->main_fit[tier];
@@ -88,7 +88,7 @@ static void propose_on_suspects(const rf_action_list *action_list)
 		rf_propose(
 			action_list,
 			(struct rf_action){
-				RF_DO_SUSPECT, 0,
+				RF_ACTION_SUSPECT, 0,
 				rf_phrase(action_list, "Find out whether " RF_CALLER_FORMAT " is a customer", name),
 				rf_phrase(
 					action_list,
@@ -107,7 +107,7 @@ static void propose_backing_off(const rf_action_list *action_list)
 	for (uint32_t rank = 0; analysis->retries_at_once && rank < analysis->caller_count; rank++) {
 		uint32_t caller = busiest[rank];
 		if (analysis->retries_at_once[caller] &&
-		    (!storming++ || analysis->observed[caller].refused > analysis->observed[worst].refused))
+		    (!storming++ || analysis->logged[caller].refused > analysis->logged[worst].refused))
 			worst = caller;
 	}
 	if (!storming)
@@ -118,13 +118,13 @@ static void propose_backing_off(const rf_action_list *action_list)
 	rf_propose(
 		action_list,
 		(struct rf_action){
-			RF_DO_RETRY_STORM, 0,
+			RF_ACTION_RETRY_STORM, 0,
 			rf_phrase(action_list, "Ask " RF_CALLER_FORMAT "%s to back off", name, others),
 			rf_phrase(
 				action_list,
 				"%s a refusal at once, and %s refused %s. Send Retry-After, and ask that it be obeyed.",
 				storming > 1 ? "They retry" : "It retries", storming > 1 ? "the first was" : "was",
-				rf_counted(analysis->observed[worst].refused, "time").text),
+				rf_counted(analysis->logged[worst].refused, "time").text),
 			analysis->tiers[analysis->outcome->tier_of[worst]].name, name });
 }
 

@@ -25,12 +25,12 @@ static void add_failing(const rf_action_list *action_list, size_t row, struct re
 	const uint32_t *busiest = rf_trace_busiest_first(analysis->input->trace);
 	for (uint32_t rank = 0; rank < analysis->caller_count; rank++) {
 		uint32_t caller = busiest[rank];
-		const struct rf_caller_outcome *harm = rf_outcome_caller(analysis->outcome, caller);
-		if (harm->limit != row || !rf_counts_against(analysis->card, caller))
+		const struct rf_caller_outcome *counts = rf_outcome_caller(analysis->outcome, caller);
+		if (counts->limit != row || !rf_caller_misses_target(analysis->card, caller))
 			continue;
 		if (!record->failing++)
 			record->busiest_failing = caller;
-		record->failing_windows += harm->failing_windows;
+		record->failing_windows += counts->failing_windows;
 		record->failing_if_raised +=
 			rf_outcome_caller(action_list->remedies->raised.outcome, caller)->failing_windows > 0;
 		record->needs_raise |= !rf_is_suspect(analysis, caller) &&
@@ -41,14 +41,14 @@ static void add_failing(const rf_action_list *action_list, size_t row, struct re
 static void add_row(const rf_action_list *action_list, size_t row, struct record *record)
 {
 	const rf_analysis *analysis = action_list->analysis;
-	const struct rf_limit_outcome *met = &analysis->outcome->limits[row];
-	record->requests += met->counts->requests;
-	record->refused += met->counts->refused;
-	record->delayed += met->counts->delayed;
-	record->peak_bp = MAX(record->peak_bp, rf_peak_utilization(met->counts));
-	record->has_callers |= analysis->tiers[met->tier].requests > 0;
-	record->is_main |= analysis->tiers[met->tier].limit == record->limit;
-	if (met->counts->refused)
+	const struct rf_limit_outcome *tier_limit = &analysis->outcome->limits[row];
+	record->requests += tier_limit->counts->requests;
+	record->refused += tier_limit->counts->refused;
+	record->delayed += tier_limit->counts->delayed;
+	record->peak_bp = MAX(record->peak_bp, rf_peak_utilization(tier_limit->counts));
+	record->has_callers |= analysis->tiers[tier_limit->tier].requests > 0;
+	record->is_main |= analysis->tiers[tier_limit->tier].limit == record->limit;
+	if (tier_limit->counts->refused)
 		add_failing(action_list, row, record);
 	const struct rf_score *missed = rf_missed_after_refusals(analysis->card, row);
 	if (missed) {
@@ -57,7 +57,7 @@ static void add_row(const rf_action_list *action_list, size_t row, struct record
 	}
 	for (guint i = 0; i < analysis->card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(analysis->card, i);
-		if (score->limit != met || score->target == RF_TARGET_UTILIZATION_FLOOR ||
+		if (score->limit != tier_limit || score->target == RF_TARGET_UTILIZATION_FLOOR ||
 		    score->grade != RF_GRADE_MISSED)
 			continue;
 		record->too_tight = score;
@@ -118,10 +118,10 @@ static const char *limiting_caller_words(const rf_action_list *action_list, cons
 {
 	const struct rf_limiting_caller *setters[] = { &record->fit->count_limiting_caller,
 						       &record->fit->burst_limiting_caller };
-	const struct rf_rule *advised = &record->fit->limit->rule;
+	const struct rf_rule *recommended = &record->fit->limit->rule;
 	for (size_t i = 0; record->failing > 1 && i < G_N_ELEMENTS(setters); i++)
 		if (setters[i]->has_without && rf_rule_allowance(&setters[i]->without, RF_MINUTE_US) <=
-						       rf_rule_allowance(advised, RF_MINUTE_US) / 2)
+						       rf_rule_allowance(recommended, RF_MINUTE_US) / 2)
 			return rf_phrase(action_list, " Without " RF_CALLER_FORMAT ", %s would do.",
 					 rf_action_list_caller(action_list, setters[i]->caller),
 					 rf_rule_words(action_list->owner, &setters[i]->without));
@@ -161,7 +161,7 @@ static void propose_raise(const rf_action_list *action_list, const struct record
 {
 	bool is_second = is_second_choice(record);
 	rf_propose(action_list,
-		   (struct rf_action){ is_second ? RF_DO_OR_RAISE : RF_DO_RAISE, record->failing,
+		   (struct rf_action){ is_second ? RF_ACTION_OR_RAISE : RF_ACTION_RAISE, record->failing,
 				       raise_words(action_list, record, is_second ? "Or raise" : "Raise", raised),
 				       rf_phrase(action_list, "%s%s%s", trouble_words(action_list, record),
 						 relief_words(action_list, record),
@@ -173,7 +173,7 @@ static void propose_unpinning(const rf_action_list *action_list, const struct re
 {
 	bool is_second = is_second_choice(record);
 	rf_propose(action_list,
-		   (struct rf_action){ is_second ? RF_DO_OR_PINNED : RF_DO_PINNED, record->failing,
+		   (struct rf_action){ is_second ? RF_ACTION_OR_PINNED : RF_ACTION_PINNED, record->failing,
 				       rf_phrase(action_list, "%s %s", is_second ? "Or raise" : "Raise",
 						 subject_words(action_list, record, "the")),
 				       rf_phrase(action_list, "%s It is pinned at %s; unpin it to get a number.",
@@ -250,23 +250,23 @@ static void propose_on_calm(const rf_action_list *action_list, const struct reco
 				    .tier = record->tier };
 	struct rf_rule raised;
 	if (lacks_margin(record, &raised)) {
-		action.kind = RF_DO_MARGIN;
+		action.kind = RF_ACTION_MARGIN;
 		action.title = raise_words(action_list, record, "For a margin, raise", &raised);
 		action.new_limit = rf_spec_with(action_list, record->limit, &raised);
 	} else if (has_headroom(action_list, record) && (record->is_main || record->refused)) {
-		const struct rf_rule *advised = &record->fit->limit->rule;
-		action.kind = RF_DO_HEADROOM;
+		const struct rf_rule *recommended = &record->fit->limit->rule;
+		action.kind = RF_ACTION_HEADROOM;
 		action.title = rf_phrase(action_list, "%s has headroom",
 					 record->is_main && record->tier ? record->tier
 									 : subject_words(action_list, record, "The"));
 		action.reason = rf_phrase(action_list, "%s would do, in place of %s. %s%s",
-					  rf_rule_words(action_list->owner, advised),
+					  rf_rule_words(action_list->owner, recommended),
 					  rf_rule_words(action_list->owner, &record->limit->rule), action.reason,
 					  backtest_words(action_list, record));
-		action.new_limit = rf_spec_with(action_list, record->limit, advised);
+		action.new_limit = rf_spec_with(action_list, record->limit, recommended);
 	} else if (!record->refused && !record->delayed && record->peak_bp < RF_NEAR_LIMIT_BP &&
 		   !(record->is_main && record->fit)) {
-		action.kind = RF_DO_NEVER_BOUND;
+		action.kind = RF_ACTION_NEVER_BOUND;
 		action.title = rf_phrase(action_list, "%s never bound", subject_words(action_list, record, "The"));
 	} else {
 		return;
@@ -294,13 +294,13 @@ static void propose_on_each(const rf_action_list *action_list, const GPtrArray *
 	}
 }
 
-static bool is_pinned(const struct rf_limit_outcome *met)
+static bool is_pinned(const struct rf_limit_outcome *tier_limit)
 {
-	return met->limit && met->tier >= 0 && met->limit->pinned;
+	return tier_limit->limit && tier_limit->tier >= 0 && tier_limit->limit->pinned;
 }
 
 /* Whether an action on a pinned limit already says all that there is to say about a miss. */
-static bool blames_pinned(const rf_action_list *action_list, const struct rf_score *score)
+static bool is_due_to_pinned_limit(const rf_action_list *action_list, const struct rf_score *score)
 {
 	const rf_analysis *analysis = action_list->analysis;
 	if (score->limit || score->target != RF_TARGET_REJECTION)
@@ -308,8 +308,8 @@ static bool blames_pinned(const rf_action_list *action_list, const struct rf_sco
 	int tier = rf_policy_tier_index(analysis->policy, score->tier);
 	for (uint32_t caller = 0; caller < analysis->caller_count; caller++)
 		if (analysis->outcome->tier_of[caller] == tier &&
-		    rf_counts_against(action_list->remedies->raised.card, caller) &&
-		    !(rf_counts_against(analysis->card, caller) &&
+		    rf_caller_misses_target(action_list->remedies->raised.card, caller) &&
+		    !(rf_caller_misses_target(analysis->card, caller) &&
 		      is_pinned(&analysis->outcome->limits[rf_outcome_caller(analysis->outcome, caller)->limit])))
 			return false;
 	return true;
@@ -319,12 +319,12 @@ static const char *outage_words(const rf_action_list *action_list, const struct 
 {
 	const rf_outcome *outcome = action_list->analysis->outcome;
 	for (size_t row = 0; score->tier && !score->limit && row < outcome->limit_count; row++) {
-		const struct rf_limit_outcome *met = &outcome->limits[row];
-		if (met->tier < 0 && !met->limit && met->counts->refused)
+		const struct rf_limit_outcome *tier_limit = &outcome->limits[row];
+		if (tier_limit->tier < 0 && !tier_limit->limit && tier_limit->counts->refused)
 			return rf_phrase(action_list,
 					 " The outage fails closed and refuses %s, which no limit can mend (try "
 					 "on_outage: local).",
-					 rf_counted(met->counts->refused, "attempt").text);
+					 rf_counted(tier_limit->counts->refused, "attempt").text);
 	}
 	return "";
 }
@@ -332,18 +332,18 @@ static const char *outage_words(const rf_action_list *action_list, const struct 
 static void propose_on_misses(const rf_action_list *action_list)
 {
 	const rf_analysis *analysis = action_list->analysis;
-	bool has_answer = analysis->given && rf_scorecard_passes(analysis->recommendation->proposal->card);
+	bool has_answer = analysis->policy_given && rf_scorecard_passes(analysis->recommendation->proposal->card);
 	for (guint i = 0; i < analysis->card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(analysis->card, i);
 		if (!rf_score_fails(score) ||
 		    !rf_also_misses(action_list->remedies->raised.card, analysis->card, score) ||
-		    (analysis->given && blames_pinned(action_list, score)))
+		    (analysis->policy_given && is_due_to_pinned_limit(action_list, score)))
 			continue;
 		bool names_tier = score->tier && analysis->policy->tiers->len > 1;
 		rf_propose(
 			action_list,
 			(struct rf_action){
-				RF_DO_MISSED,
+				RF_ACTION_MISSED,
 				.title = rf_phrase(action_list, "The %s target is %s%s%s", rf_target_key(score->target),
 						   score->grade == RF_GRADE_MISSED ? "missed" : "not measurable",
 						   names_tier ? " on " : "", names_tier ? score->tier : ""),
@@ -360,7 +360,7 @@ void rf_propose_on_limits(const rf_action_list *action_list)
 {
 	const rf_analysis *analysis = action_list->analysis;
 	propose_on_misses(action_list);
-	if (!analysis->given)
+	if (!analysis->policy_given)
 		return;
 	propose_on_each(action_list, analysis->policy->limits, NULL);
 	for (guint rank = 0; rank < analysis->policy->tiers->len; rank++) {

@@ -12,7 +12,7 @@ static int64_t count_unexplained_failing(const rf_analysis *analysis)
 {
 	int64_t failing = 0;
 	for (guint tier = 0; tier < analysis->policy->tiers->len; tier++)
-		if (!analysis->given || !analysis->outcome->tiers[tier].all.callers_failing)
+		if (!analysis->policy_given || !analysis->outcome->tiers[tier].all.callers_failing)
 			failing += analysis->tiers[tier].logged_failing;
 	return failing;
 }
@@ -26,7 +26,7 @@ static void propose_on_refusals(const rf_action_list *action_list)
 	if (unexplained)
 		rf_propose(action_list,
 			   (struct rf_action){
-				   RF_DO_LOGGED_HARM, 0,
+				   RF_ACTION_LOGGED_FAILURES, 0,
 				   rf_phrase(action_list, "The gateway's own limit hurt %s",
 					     rf_counted(unexplained, unexplained < analysis->total.logged_failing
 									     ? "more caller"
@@ -36,11 +36,11 @@ static void propose_on_refusals(const rf_action_list *action_list)
 					     "The log shows more than %s refused in %s%s. To find the "
 					     "limit in force, run ratefit calibrate.",
 					     rf_share_spec(targets->rejection).text, rf_window_words(targets).text,
-					     analysis->given ? ", which this policy would not do" : "") });
-	else if (analysis->given && analysis->has_verdicts && rf_is_as_logged(analysis) &&
+					     analysis->policy_given ? ", which this policy would not do" : "") });
+	else if (analysis->policy_given && analysis->has_verdicts && rf_is_as_logged(analysis) &&
 		 ABS(logged - simulated) > MAX(LEAST_MISMATCH, MAX(logged, simulated) / 4))
 		rf_propose(action_list,
-			   (struct rf_action){ RF_DO_MISMATCH, 0, "Check that the gateway enforces this policy",
+			   (struct rf_action){ RF_ACTION_MISMATCH, 0, "Check that the gateway enforces this policy",
 					       rf_phrase(action_list,
 							 "The log shows %s, where the policy makes %s. If it is meant "
 							 "to be in force, run ratefit calibrate with it.",
@@ -78,7 +78,7 @@ static void propose_on_health(const rf_action_list *action_list)
 	if (count)
 		rf_propose(
 			action_list,
-			(struct rf_action){ is_grave ? RF_DO_UNREADABLE : RF_DO_HEALTH, 0,
+			(struct rf_action){ is_grave ? RF_ACTION_UNREADABLE : RF_ACTION_HEALTH, 0,
 					    "Check the log's health before you act",
 					    rf_phrase(action_list, "%sThe %s at the end of this report.", quoted->str,
 						      count > 1 ? "warnings and their remedies are" : "remedy is") });

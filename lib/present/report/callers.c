@@ -21,7 +21,7 @@ static void plot_distribution(const rf_analysis *analysis, rf_node *plots)
 	int64_t callers[PEAK_BINS + 1] = { 0 };
 	for (uint32_t caller = 0; caller < analysis->caller_count; caller++) {
 		int bin = 0;
-		while (bin < PEAK_BINS && bin_begin(bin + 1) <= analysis->observed[caller].peak_charge)
+		while (bin < PEAK_BINS && bin_begin(bin + 1) <= analysis->logged[caller].peak_minute_cost)
 			bin++;
 		callers[bin]++;
 	}
@@ -34,8 +34,8 @@ static void plot_distribution(const rf_analysis *analysis, rf_node *plots)
 		rf_table_builder_put(bins, "callers", NULL, rf_count(callers[bin]));
 		rf_table_builder_end_row(bins);
 	}
-	for (guint place = 0; place < analysis->shown_tiers->len; place++) {
-		int tier = rf_shown_tier(analysis, place);
+	for (guint shown_index = 0; shown_index < analysis->shown_tiers->len; shown_index++) {
+		int tier = rf_shown_tier(analysis, shown_index);
 		if (rf_analysis_allowance(analysis, tier) == RF_ABSENT)
 			continue;
 		rf_table_builder_put(limits, "tier", NULL, rf_text(analysis->tiers[tier].name));
@@ -68,7 +68,7 @@ static void plot_burstiness(const rf_analysis *analysis, rf_node *plots)
 		int64_t label = rf_profile_label(analysis->recommendation->profiles, caller);
 		rf_tally_add(&cells,
 			     (label * CELLS_PER_AXIS + cell_of(requests[caller])) * CELLS_PER_AXIS +
-				     cell_of(analysis->observed[caller].peak_second),
+				     cell_of(analysis->logged[caller].peak_second),
 			     1);
 	}
 	g_autoptr(GArray) entries = rf_tally_entries(&cells);
@@ -90,35 +90,37 @@ static void plot_burstiness(const rf_analysis *analysis, rf_node *plots)
 /* The report's own columns, beside those of the replay. */
 enum cell { LABEL, REQUESTS, PEAK_SECOND, PEAK_MINUTE, NEED, PEAK_USE, LOGGED, NEW, STATE };
 
-struct roll {
+struct caller_table {
 	const rf_analysis *analysis;
 	const rf_month *before; /* NULL if new callers cannot be told */
 };
 
-static struct rf_value is_new(const struct roll *roll, uint32_t caller)
+static struct rf_value is_new(const struct caller_table *caller_table, uint32_t caller)
 {
-	return roll->before ? rf_flag(!rf_month_has_caller(roll->before,
-							   rf_trace_caller(roll->analysis->input->trace, caller)))
-			    : rf_null(NULL);
+	return caller_table->before
+		       ? rf_flag(!rf_month_has_caller(caller_table->before,
+						      rf_trace_caller(caller_table->analysis->input->trace, caller)))
+		       : rf_null(NULL);
 }
 
-static const char *state_of(const struct roll *roll, uint32_t caller)
+static const char *state_of(const struct caller_table *caller_table, uint32_t caller)
 {
 	static const char *const states[][2] = { { "", "new" },
 						 { "near limit", "near limit, new" },
 						 { "fails", "fails, new" },
 						 { "excused", "excused, new" } };
-	const rf_outcome *outcome = roll->analysis->outcome;
-	int state = outcome->excused[caller]				  ? 3
-		    : rf_outcome_caller(outcome, caller)->failing_windows ? 2
-									  : rf_is_near_limit(roll->analysis, caller);
-	return states[state][roll->before && is_new(roll, caller).integer];
+	const rf_outcome *outcome = caller_table->analysis->outcome;
+	int state = outcome->excused[caller] ? 3
+		    : rf_outcome_caller(outcome, caller)->failing_windows
+			    ? 2
+			    : rf_is_near_limit(caller_table->analysis, caller);
+	return states[state][caller_table->before && is_new(caller_table, caller).integer];
 }
 
 static struct rf_value get_cell(const struct rf_column *column, const void *context, size_t index)
 {
-	const struct roll *roll = context;
-	const rf_analysis *analysis = roll->analysis;
+	const struct caller_table *caller_table = context;
+	const rf_analysis *analysis = caller_table->analysis;
 	uint32_t caller = (uint32_t)index;
 	switch ((enum cell)column->offset) {
 	case LABEL:
@@ -126,32 +128,33 @@ static struct rf_value get_cell(const struct rf_column *column, const void *cont
 	case REQUESTS:
 		return rf_count(rf_trace_summary(analysis->input->trace)->caller_requests[caller]);
 	case PEAK_SECOND:
-		return rf_count(analysis->observed[caller].peak_second);
+		return rf_count(analysis->logged[caller].peak_second);
 	case PEAK_MINUTE:
-		return rf_count(analysis->observed[caller].peak_minute);
+		return rf_count(analysis->logged[caller].peak_minute);
 	case NEED:
 		return analysis->recommendation->proposal->need[caller] == RF_ABSENT
 			       ? rf_null("-")
 			       : rf_count(analysis->recommendation->proposal->need[caller]);
 	case LOGGED:
-		return analysis->has_verdicts ? rf_count(analysis->observed[caller].refused) : rf_null(NULL);
+		return analysis->has_verdicts ? rf_count(analysis->logged[caller].refused) : rf_null(NULL);
 	case PEAK_USE:
 		return rf_share_of(analysis->peak_bp[caller], RF_FULL_BP);
 	case NEW:
-		return is_new(roll, caller);
+		return is_new(caller_table, caller);
 	case STATE:
 		break;
 	}
-	return rf_text(state_of(roll, caller));
+	return rf_text(state_of(caller_table, caller));
 }
 
 /* People see no column that would say the same of every listed caller. */
-static void set_columns(struct rf_table *table, const struct roll *roll, const GArray *listed, rf_node *owner)
+static void set_columns(struct rf_table *table, const struct caller_table *caller_table, const GArray *listed,
+			rf_node *owner)
 {
-	const rf_analysis *analysis = roll->analysis;
+	const rf_analysis *analysis = caller_table->analysis;
 	bool has_state = false;
 	for (guint i = 0; i < listed->len; i++)
-		has_state |= *state_of(roll, g_array_index(listed, uint32_t, i)) != 0;
+		has_state |= *state_of(caller_table, g_array_index(listed, uint32_t, i)) != 0;
 	const struct rf_column *replayed = rf_caller_columns(analysis->outcome, owner);
 	const struct rf_column columns[] = {
 		replayed[RF_COLUMN_CALLER],
@@ -192,24 +195,24 @@ static GArray *list_callers(const rf_analysis *analysis)
 
 static const rf_month *month_before(const rf_analysis *analysis, const rf_history *history)
 {
-	const rf_month *before = history->studied ? rf_history_before(history, history->months->len - 1) : NULL;
+	const rf_month *before = history->reported_month ? rf_history_before(history, history->months->len - 1) : NULL;
 	return before && before->masked == analysis->input->masked ? before : NULL;
 }
 
-void rf_report_callers(const rf_analysis *analysis, const rf_history *history, rf_node *parent)
+void rf_describe_report_callers(const rf_analysis *analysis, const rf_history *history, rf_node *parent)
 {
 	rf_node *part = rf_add_object(parent, NULL, "Callers"), *plots = rf_add_plots(part, NULL, "");
 	plot_distribution(analysis, plots);
 	plot_burstiness(analysis, plots);
-	rf_report_timelines(analysis, part);
-	struct roll roll = { analysis, month_before(analysis, history) };
+	rf_describe_report_timelines(analysis, part);
+	struct caller_table caller_table = { analysis, month_before(analysis, history) };
 	struct rf_table table = { .row_count = analysis->caller_count,
 				  .order = rf_trace_busiest_first(analysis->input->trace),
-				  .context = rf_keep(part, g_memdup2(&roll, sizeof(roll)), g_free),
+				  .context = rf_keep(part, g_memdup2(&caller_table, sizeof(caller_table)), g_free),
 				  .preview_rows = PREVIEW_ROWS,
 				  .main = true };
 	GArray *listed = rf_keep(part, list_callers(analysis), (GDestroyNotify)g_array_unref);
-	set_columns(&table, &roll, listed, part);
+	set_columns(&table, &caller_table, listed, part);
 	rf_add_table(part, "callers", NULL, &table);
 
 	table.order = (const uint32_t *)listed->data;

@@ -33,15 +33,15 @@ static void put_verdict(rf_table_builder *builder, const rf_analysis *analysis, 
 	rf_table_builder_end_row(builder);
 }
 
-static void describe_rejection(const rf_analysis *analysis, rf_node *watch)
+static void describe_rejection(const rf_analysis *analysis, rf_node *section)
 {
 	const struct rf_targets *targets = &analysis->policy->targets;
-	rf_node *part = rf_add_object(watch, NULL, "1. Rejection rate per caller");
+	rf_node *part = rf_add_object(section, NULL, "1. Rejection rate per caller");
 	rf_note(part,
 		"A caller fails with more than %s refused in %s. Worst is the highest such share of any caller. "
 		"Logged is what the gateway did; simulated is what the %s would do.",
 		rf_share_spec(targets->rejection).text, rf_window_words(targets).text,
-		analysis->given ? "policy" : "recommended policy");
+		analysis->policy_given ? "policy" : "recommended policy");
 	rf_table_builder *builder = rf_table_builder_new();
 	bool logged = analysis->has_verdicts, any_logged = analysis->total.logged_refused;
 	for (guint rank = 0; rank < analysis->policy->tiers->len; rank++) {
@@ -66,30 +66,30 @@ static void describe_rejection(const rf_analysis *analysis, rf_node *watch)
 	rf_add_built_table(part, "rejection", "", builder)->style = "cards";
 }
 
-static const char *limit_words(rf_node *owner, const struct rf_limit_outcome *met)
+static const char *limit_words(rf_node *owner, const struct rf_limit_outcome *tier_limit)
 {
-	if (!met->limit)
-		return met->label;
-	const char *words = rf_keep(owner, rf_limit_words(met->limit), g_free);
-	return met->limit->name ? rf_keep_printf(owner, "%s: %s", met->limit->name, words) : words;
+	if (!tier_limit->limit)
+		return tier_limit->label;
+	const char *words = rf_keep(owner, rf_limit_words(tier_limit->limit), g_free);
+	return tier_limit->limit->name ? rf_keep_printf(owner, "%s: %s", tier_limit->limit->name, words) : words;
 }
 
-static void put_limit(rf_table_builder *builder, const rf_analysis *analysis, const struct rf_limit_outcome *met,
+static void put_limit(rf_table_builder *builder, const rf_analysis *analysis, const struct rf_limit_outcome *tier_limit,
 		      rf_node *owner)
 {
-	rf_table_builder_put(builder, "tier", "Tier", rf_text(analysis->tiers[met->tier].name));
-	rf_table_builder_put(builder, "limit", "Limit", rf_text(limit_words(owner, met)));
-	rf_table_builder_put(builder, "requests", "Requests", rf_count(met->counts->requests));
-	rf_table_builder_put(builder, "refused", "Refused", rf_count(met->counts->refused));
+	rf_table_builder_put(builder, "tier", "Tier", rf_text(analysis->tiers[tier_limit->tier].name));
+	rf_table_builder_put(builder, "limit", "Limit", rf_text(limit_words(owner, tier_limit)));
+	rf_table_builder_put(builder, "requests", "Requests", rf_count(tier_limit->counts->requests));
+	rf_table_builder_put(builder, "refused", "Refused", rf_count(tier_limit->counts->refused));
 	rf_table_builder_put(builder, "utilization_p50", "p50",
-			     rf_utilization_value(rf_utilization_percentile(met->counts, 50)));
+			     rf_utilization_value(rf_utilization_percentile(tier_limit->counts, 50)));
 	rf_table_builder_put(builder, "utilization_p95", "p95",
-			     rf_utilization_value(rf_utilization_percentile(met->counts, 95)));
+			     rf_utilization_value(rf_utilization_percentile(tier_limit->counts, 95)));
 	rf_table_builder_put(builder, "utilization_p99", "p99",
-			     rf_utilization_value(rf_utilization_percentile(met->counts, 99)));
+			     rf_utilization_value(rf_utilization_percentile(tier_limit->counts, 99)));
 	rf_table_builder_put(builder, "utilization_peak", "Peak",
-			     rf_utilization_value(rf_peak_utilization(met->counts)));
-	put_verdict(builder, analysis, RF_TARGET_UTILIZATION_P95, met->tier, met);
+			     rf_utilization_value(rf_peak_utilization(tier_limit->counts)));
+	put_verdict(builder, analysis, RF_TARGET_UTILIZATION_P95, tier_limit->tier, tier_limit);
 }
 
 /* Of the tier's tightest limit. A bin holds what is above its start, up to its end. */
@@ -98,10 +98,10 @@ static void plot_utilization(const rf_analysis *analysis, int tier, rf_node *plo
 	const struct rf_limit_outcome *tightest = NULL;
 	int64_t p95_bp = RF_ABSENT;
 	for (size_t row = 0; row < analysis->outcome->limit_count; row++) {
-		const struct rf_limit_outcome *met = &analysis->outcome->limits[row];
-		if (met->tier == tier && rf_utilization_percentile(met->counts, 95) > p95_bp) {
-			tightest = met;
-			p95_bp = rf_utilization_percentile(met->counts, 95);
+		const struct rf_limit_outcome *tier_limit = &analysis->outcome->limits[row];
+		if (tier_limit->tier == tier && rf_utilization_percentile(tier_limit->counts, 95) > p95_bp) {
+			tightest = tier_limit;
+			p95_bp = rf_utilization_percentile(tier_limit->counts, 95);
 		}
 	}
 	if (!tightest)
@@ -129,10 +129,10 @@ static void plot_utilization(const rf_analysis *analysis, int tier, rf_node *plo
 			       g_free));
 }
 
-static void describe_utilization(const rf_analysis *analysis, rf_node *watch)
+static void describe_utilization(const rf_analysis *analysis, rf_node *section)
 {
 	struct rf_share bound = analysis->policy->targets.utilization_p95;
-	rf_node *part = rf_add_object(watch, NULL, "2. Utilization, and refusals by limit");
+	rf_node *part = rf_add_object(section, NULL, "2. Utilization, and refusals by limit");
 	rf_note(part, "The share of a limit's budget that is in use when a request arrives.%s",
 		rf_share_is_set(bound) ? rf_keep_printf(part, " The target is at most %s at the 95th percentile (p95).",
 							rf_share_spec(bound).text)
@@ -144,8 +144,8 @@ static void describe_utilization(const rf_analysis *analysis, rf_node *watch)
 				put_limit(builder, analysis, &analysis->outcome->limits[row], part);
 	rf_add_built_table(part, "utilization", "", builder)->style = "cards";
 	rf_node *plots = rf_add_plots(part, "utilization_histograms", "");
-	for (guint place = 0; place < analysis->shown_tiers->len; place++)
-		plot_utilization(analysis, rf_shown_tier(analysis, place), plots);
+	for (guint shown_index = 0; shown_index < analysis->shown_tiers->len; shown_index++)
+		plot_utilization(analysis, rf_shown_tier(analysis, shown_index), plots);
 }
 
 static const char *why_no_recovery(const rf_analysis *analysis)
@@ -155,9 +155,9 @@ static const char *why_no_recovery(const rf_analysis *analysis)
 	return analysis->total.logged_refused ? "the log has no paths to tell a retry by" : "the log has no refusal";
 }
 
-static void describe_recovery(const rf_analysis *analysis, rf_node *watch)
+static void describe_recovery(const rf_analysis *analysis, rf_node *section)
 {
-	rf_node *part = rf_add_object(watch, NULL, "3. Time from a 429 to success");
+	rf_node *part = rf_add_object(section, NULL, "3. Time from a 429 to success");
 	int64_t bound_us = analysis->policy->targets.recovery_p95_us;
 	bool simulated = analysis->outcome->has_clients, logged = analysis->recovery_us,
 	     measurable = simulated || logged;
@@ -203,14 +203,14 @@ static int compare_routes(const void *a, const void *b)
 						  : -1;
 }
 
-static void describe_logged_routes(const rf_analysis *analysis, rf_node *watch)
+static void describe_logged_routes(const rf_analysis *analysis, rf_node *section)
 {
 	static const struct rf_column columns[] = {
 		{ "route", "Route", RF_TEXT, offsetof(struct rf_route_outcome, route) },
 		{ "refused", "Refused", RF_COUNT, offsetof(struct rf_route_outcome, refused) },
 	};
 	g_autoptr(GArray) entries = rf_tally_entries(&analysis->logged_by_route);
-	GArray *routes = rf_keep(watch, g_array_new(false, false, sizeof(struct rf_route_outcome)),
+	GArray *routes = rf_keep(section, g_array_new(false, false, sizeof(struct rf_route_outcome)),
 				 (GDestroyNotify)g_array_unref);
 	for (guint i = 0; i < entries->len; i++) {
 		struct rf_tally_entry entry = g_array_index(entries, struct rf_tally_entry, i);
@@ -219,24 +219,24 @@ static void describe_logged_routes(const rf_analysis *analysis, rf_node *watch)
 		g_array_append_vals(routes, &(struct rf_route_outcome){ route, .refused = entry.sum }, 1);
 	}
 	g_array_sort(routes, compare_routes);
-	rf_add_table(watch, "logged_routes", "Logged refusals by route",
+	rf_add_table(section, "logged_routes", "Logged refusals by route",
 		     &(struct rf_table){ columns, G_N_ELEMENTS(columns), routes->data, sizeof(struct rf_route_outcome),
 					 routes->len, .preview_rows = ROUTE_ROWS });
 }
 
-void rf_report_key_figures(const rf_analysis *analysis, rf_node *parent)
+void rf_describe_report_key_figures(const rf_analysis *analysis, rf_node *parent)
 {
-	rf_node *watch = rf_add_object(parent, "watch", "Figures to watch");
-	describe_rejection(analysis, watch);
-	describe_utilization(analysis, watch);
-	describe_recovery(analysis, watch);
-	rf_describe_reactions(analysis->outcome, watch);
+	rf_node *section = rf_add_object(parent, "watch", "Figures to watch");
+	describe_rejection(analysis, section);
+	describe_utilization(analysis, section);
+	describe_recovery(analysis, section);
+	rf_describe_reactions(analysis->outcome, section);
 	const rf_outcome *replayed = analysis->replays->pdata[0];
 	if (replayed->routes)
-		rf_describe_routes(replayed, watch, "Simulated refusals by route");
+		rf_describe_routes(replayed, section, "Simulated refusals by route");
 	else
-		rf_add_list(watch, "routes", NULL);
-	describe_logged_routes(analysis, watch);
-	rf_node *targets = rf_describe_targets(analysis->card, watch, "Every target");
+		rf_add_list(section, "routes", NULL);
+	describe_logged_routes(analysis, section);
+	rf_node *targets = rf_describe_targets(analysis->card, section, "Every target");
 	targets->style = "folded";
 }

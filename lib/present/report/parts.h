@@ -5,16 +5,17 @@
 #include "present/report/report.h"
 #include "result/table_builder.h"
 
-bool rf_report_actions(const rf_analysis *analysis, const rf_history *history, rf_node *parent, GError **error);
-void rf_report_key_figures(const rf_analysis *analysis, rf_node *parent);
-void rf_report_trend(const rf_history *history, rf_node *parent);
+bool rf_describe_report_actions(const rf_analysis *analysis, const rf_history *history, rf_node *parent,
+				GError **error);
+void rf_describe_report_key_figures(const rf_analysis *analysis, rf_node *parent);
+void rf_describe_report_trend(const rf_history *history, rf_node *parent);
 /* One sentence on the last month against the one before, if that is known. */
-void rf_report_change(const rf_history *history, rf_node *parent);
-void rf_report_traffic(const rf_analysis *analysis, rf_node *parent);
-void rf_report_callers(const rf_analysis *analysis, const rf_history *history, rf_node *parent);
-void rf_report_timelines(const rf_analysis *analysis, rf_node *parent);
-bool rf_report_what_if(const rf_analysis *analysis, rf_node *parent, GError **error);
-void rf_report_policy(const rf_analysis *analysis, const struct rf_report_request *request, rf_node *parent);
+void rf_describe_report_change(const rf_history *history, rf_node *parent);
+void rf_describe_report_traffic(const rf_analysis *analysis, rf_node *parent);
+void rf_describe_report_callers(const rf_analysis *analysis, const rf_history *history, rf_node *parent);
+void rf_describe_report_timelines(const rf_analysis *analysis, rf_node *parent);
+bool rf_describe_report_what_if(const rf_analysis *analysis, rf_node *parent, GError **error);
+void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_report_options *options, rf_node *parent);
 
 /* A list of plots that stand side by side. It has no key if scripts get its figures elsewhere. */
 rf_node *rf_add_plots(rf_node *parent, const char *key, const char *label);

@@ -7,41 +7,41 @@
 #define MOST_SHOWN_BYTES 300000
 #define MOST_SHOWN_NAMES 2000
 
-struct abridging {
+struct abridgement {
 	const rf_secrets *secrets; /* NULL if keys are shown whole */
 	bool is_cut, names_a_secret;
 };
 
-static void mark_caller(struct abridging *abridging, rf_yaml *node, bool in_key)
+static void mark_caller(struct abridgement *abridgement, rf_yaml *node, bool in_key)
 {
 	const char *name = in_key ? node->key : node->text;
 	if (!name)
 		return;
 	*(in_key ? &node->key_is_caller : &node->text_is_caller) = true;
-	if (!abridging->secrets)
+	if (!abridgement->secrets)
 		return;
 	g_autoptr(GString) shareable = g_string_new(NULL);
-	rf_append_shareable_name(shareable, rf_str_of(name), abridging->secrets);
-	abridging->names_a_secret |= !g_str_equal(shareable->str, name);
+	rf_append_shareable_name(shareable, rf_str_of(name), abridgement->secrets);
+	abridgement->names_a_secret |= !g_str_equal(shareable->str, name);
 }
 
 /* Drops the comments, cuts long lists of callers, and marks their names so that the renderer can shorten keys. */
-static void abridge(struct abridging *abridging, rf_yaml *node)
+static void abridge(struct abridgement *abridgement, rf_yaml *node)
 {
 	static const char *const lists_of_callers[] = { "callers", "overrides", "exempt", "excused", "only", NULL };
 	bool lists_callers = node->key && g_strv_contains(lists_of_callers, node->key);
 	g_clear_pointer(&node->comment, g_free);
 	if (lists_callers)
-		mark_caller(abridging, node, false);
+		mark_caller(abridgement, node, false);
 	if (lists_callers && rf_yaml_length(node) > MOST_SHOWN_NAMES) {
 		g_ptr_array_set_size(node->children, MOST_SHOWN_NAMES);
-		abridging->is_cut = true;
+		abridgement->is_cut = true;
 	}
 	for (guint i = 0; node->children && i < node->children->len; i++) {
 		rf_yaml *child = node->children->pdata[i];
 		if (lists_callers)
-			mark_caller(abridging, child, child->key != NULL);
-		abridge(abridging, child);
+			mark_caller(abridgement, child, child->key != NULL);
+		abridge(abridgement, child);
 	}
 }
 
@@ -61,16 +61,16 @@ static void show_text(rf_policy *policy, const rf_secrets *secrets, rf_node *par
 	rf_yaml_write(text, root);
 	/* Its comments name callers too. */
 	bool hides_keys = secrets && (secrets->callers_are_keys || holds_secrets(text->str, secrets));
-	struct abridging abridging = { hides_keys ? secrets : NULL, .is_cut = leaves_out_callers };
+	struct abridgement abridgement = { hides_keys ? secrets : NULL, .is_cut = leaves_out_callers };
 	if (hides_keys || text->len > MOST_SHOWN_BYTES) {
-		abridge(&abridging, root);
+		abridge(&abridgement, root);
 		rf_yaml_write(g_string_truncate(text, 0), root);
 	}
-	bool is_shortened = hides_keys && (abridging.names_a_secret || holds_secrets(text->str, secrets));
-	bool is_usable = !abridging.is_cut && !is_shortened;
+	bool is_shortened = hides_keys && (abridgement.names_a_secret || holds_secrets(text->str, secrets));
+	bool is_usable = !abridgement.is_cut && !is_shortened;
 	if (!is_usable)
 		rf_say(part, RF_CAUTION, "%s here, so take the file from ratefit recommend --write-policy.",
-		       abridging.is_cut ? "Its long lists of callers are cut" : "Its keys are shortened");
+		       abridgement.is_cut ? "Its long lists of callers are cut" : "Its keys are shortened");
 	rf_add_code(part, NULL, "", text->str)->style = is_usable ? "copyable" : NULL;
 }
 
@@ -82,8 +82,8 @@ static void put_changes(const rf_analysis *analysis, const GPtrArray *limits, co
 		const rf_fit *fit = rf_analysis_fit(analysis, limit);
 		rf_table_builder_put(builder, "tier", "Tier", tier ? rf_text(tier) : rf_null("all"));
 		rf_table_builder_put(builder, "limit", "Limit", rf_text(rf_limit_noun(owner, limit)));
-		rf_table_builder_put(builder, "current", rf_shown_if(analysis->given, "Today"),
-				     rf_text(analysis->given ? rf_rule_words(owner, &limit->rule) : NULL));
+		rf_table_builder_put(builder, "current", rf_shown_if(analysis->policy_given, "Today"),
+				     rf_text(analysis->policy_given ? rf_rule_words(owner, &limit->rule) : NULL));
 		rf_table_builder_put(builder, "least", "Least that would do",
 				     fit && fit->requests ? rf_text(rf_rule_words(owner, &fit->fit)) : rf_null("-"));
 		rf_table_builder_put(builder, "recommended", "Recommended",
@@ -97,7 +97,7 @@ static void warn_of_cuts(const rf_analysis *analysis, rf_node *part)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(analysis->policy);
 	int64_t cuts = 0;
-	for (guint i = 0; analysis->given && i < limits->len; i++) {
+	for (guint i = 0; analysis->policy_given && i < limits->len; i++) {
 		const rf_limit *limit = limits->pdata[i];
 		const rf_fit *fit = rf_analysis_fit(analysis, limit);
 		cuts += fit && fit->limit->rule.algorithm == limit->rule.algorithm &&
@@ -110,7 +110,7 @@ static void warn_of_cuts(const rf_analysis *analysis, rf_node *part)
 		       rf_counted(cuts, "limit").text);
 }
 
-void rf_report_policy(const rf_analysis *analysis, const struct rf_report_request *request, rf_node *parent)
+void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_report_options *options, rf_node *parent)
 {
 	const rf_proposal *proposal = analysis->recommendation->proposal;
 	rf_node *part = rf_add_object(parent, "recommendation", "Recommended policy");
@@ -134,12 +134,12 @@ void rf_report_policy(const rf_analysis *analysis, const struct rf_report_reques
 	warn_of_cuts(analysis, part);
 	rf_policy *policy =
 		rf_keep(part, rf_recommended_policy(analysis->recommendation), (GDestroyNotify)rf_policy_free);
-	if (request->is_json) {
+	if (options->is_json) {
 		g_autofree char *text = rf_policy_text(policy);
 		rf_describe_policy(policy, part, "policy");
 		rf_add_code(part, "policy_text", NULL, text);
 	} else {
-		show_text(policy, request->secrets, part);
+		show_text(policy, options->secrets, part);
 	}
 	rf_describe_recommended_backtest(analysis->recommendation, part);
 	rf_describe_recommended_trust(analysis->recommendation, part);

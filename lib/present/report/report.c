@@ -35,7 +35,7 @@ static const char *failing_words(const rf_analysis *analysis, rf_node *owner)
 static const char *verdict_words(const rf_analysis *analysis, rf_node *owner)
 {
 	const rf_scorecard *card = analysis->card;
-	const char *subject = analysis->given ? "policy" : "recommended policy",
+	const char *subject = analysis->policy_given ? "policy" : "recommended policy",
 		   *failing = failing_words(analysis, owner);
 	int64_t missed = card->graded[RF_GRADE_MISSED] + card->graded[RF_GRADE_UNMEASURED];
 	struct rf_share bound = analysis->policy->targets.rejection;
@@ -66,10 +66,10 @@ static bool describe_summary(const rf_analysis *analysis, const rf_history *hist
 	rf_note(summary, "%s of traffic, from %s to %s (%s), under %s.",
 		rf_counted(analysis->recommendation->days, "day").text, rf_minute_words(zone, trace->first_us).text,
 		rf_minute_words(zone, trace->last_us).text, rf_zone_name(zone),
-		analysis->given ? analysis->policy->file : "the recommended limits");
+		analysis->policy_given ? analysis->policy->file : "the recommended limits");
 	bool passed = rf_scorecard_passes(analysis->card);
-	rf_add(summary, "month", NULL, rf_text(history->studied ? history->studied->name.text : NULL));
-	rf_add(summary, "policy_given", NULL, rf_flag(analysis->given));
+	rf_add(summary, "month", NULL, rf_text(history->reported_month ? history->reported_month->name.text : NULL));
+	rf_add(summary, "policy_given", NULL, rf_flag(analysis->policy_given));
 	rf_add(summary, "passed", NULL, rf_flag(passed));
 	const char *verdict = verdict_words(analysis, summary);
 	rf_add(summary, "verdict", NULL, rf_text(verdict));
@@ -86,11 +86,11 @@ static bool describe_summary(const rf_analysis *analysis, const rf_history *hist
 	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_REFUSED, NULL);
 	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_FAILING, "Callers failing");
 	rf_add(tiles, "callers_near_limit", "Callers near a limit", rf_count(analysis->total.near_limit));
-	rf_report_change(history, summary);
-	if (!rf_report_actions(analysis, history, summary, error))
+	rf_describe_report_change(history, summary);
+	if (!rf_describe_report_actions(analysis, history, summary, error))
 		return false;
 	rf_describe_demand(&analysis->recommendation->request.scenario.demand, summary);
-	rf_describe_spread(analysis->given ? analysis->replays->pdata[0] : analysis->outcome, summary);
+	rf_describe_spread(analysis->policy_given ? analysis->replays->pdata[0] : analysis->outcome, summary);
 	return true;
 }
 
@@ -123,7 +123,7 @@ static void describe_method(const rf_analysis *analysis, const char *command_lin
 	rf_add_code(method, "command", "", command_line)->style = "command";
 }
 
-void rf_report_describe_health(const rf_input *input, rf_node *result)
+void rf_describe_report_health(const rf_input *input, rf_node *result)
 {
 	rf_node *health = rf_add_object(result, NULL, "Log health");
 	if (!input->warnings->len)
@@ -136,19 +136,19 @@ void rf_report_describe_health(const rf_input *input, rf_node *result)
 	rf_describe_input(input, health);
 }
 
-rf_node *rf_report_describe(const rf_analysis *analysis, const rf_history *history,
-			    const struct rf_report_request *request, GError **error)
+rf_node *rf_describe_report(const rf_analysis *analysis, const rf_history *history,
+			    const struct rf_report_options *options, GError **error)
 {
 	g_autoptr(rf_node) result = rf_object_new();
-	if (!describe_summary(analysis, history, request->is_month, result, error))
+	if (!describe_summary(analysis, history, options->is_month, result, error))
 		return NULL;
-	rf_report_key_figures(analysis, result);
-	rf_report_trend(history, result);
-	rf_report_traffic(analysis, result);
-	if (!rf_report_what_if(analysis, result, error))
+	rf_describe_report_key_figures(analysis, result);
+	rf_describe_report_trend(history, result);
+	rf_describe_report_traffic(analysis, result);
+	if (!rf_describe_report_what_if(analysis, result, error))
 		return NULL;
-	rf_report_callers(analysis, history, result);
-	rf_report_policy(analysis, request, result);
-	describe_method(analysis, request->command_line, result);
+	rf_describe_report_callers(analysis, history, result);
+	rf_describe_report_policy(analysis, options, result);
+	describe_method(analysis, options->command_line, result);
 	return g_steal_pointer(&result);
 }

@@ -7,24 +7,24 @@
 #define PERIODS_AROUND 2 /* of the limit, on each side of the moment */
 
 /* The first second with the highest sum in a span. */
-struct summit {
+struct peak {
 	struct rf_span span;
 	struct rf_tally_entry top;
 };
 
-static void climb(void *context, struct rf_tally_entry entry)
+static void note_peak(void *context, struct rf_tally_entry entry)
 {
-	struct summit *summit = context;
+	struct peak *peak = context;
 	int64_t time_us = entry.key * RF_SECOND_US;
-	if (time_us >= summit->span.begin_us && time_us < summit->span.end_us && entry.sum > summit->top.sum)
-		summit->top = entry;
+	if (time_us >= peak->span.begin_us && time_us < peak->span.end_us && entry.sum > peak->top.sum)
+		peak->top = entry;
 }
 
-static struct rf_tally_entry find_summit(const struct rf_tally *tally, struct rf_span span)
+static struct rf_tally_entry find_peak(const struct rf_tally *tally, struct rf_span span)
 {
-	struct summit summit = { span };
-	rf_tally_each(tally, climb, &summit);
-	return summit.top;
+	struct peak peak = { span };
+	rf_tally_each(tally, note_peak, &peak);
+	return peak.top;
 }
 
 /* The part of a span that has requests. */
@@ -45,8 +45,8 @@ static void note_activity(void *context, struct rf_tally_entry entry)
 static struct rf_steps choose_steps(const rf_analysis *analysis, const struct rf_timeline *timeline, int64_t moment_us,
 				    int64_t period_us)
 {
-	int64_t reach_us = PERIODS_AROUND * MAX(period_us, RF_MINUTE_US);
-	struct activity activity = { { moment_us - reach_us, moment_us + reach_us },
+	int64_t radius_us = PERIODS_AROUND * MAX(period_us, RF_MINUTE_US);
+	struct activity activity = { { moment_us - radius_us, moment_us + radius_us },
 				     { moment_us, moment_us + RF_SECOND_US } };
 	rf_tally_each(&timeline->admitted, note_activity, &activity);
 	rf_tally_each(&timeline->refused, note_activity, &activity);
@@ -82,15 +82,15 @@ static rf_table_builder *bin_timeline(const struct rf_timeline *timeline, struct
 {
 	g_autofree int64_t *admitted = bin(&timeline->admitted, steps, false);
 	g_autofree int64_t *refused = bin(&timeline->refused, steps, false);
-	g_autofree int64_t *fullest = bin(&timeline->fullest, steps, true);
+	g_autofree int64_t *utilization = bin(&timeline->utilization, steps, true);
 	rf_table_builder *builder = rf_table_builder_new();
 	for (size_t step = 0; step < steps.count; step++) {
 		rf_put_step(builder, &steps, step);
 		rf_table_builder_put(builder, "admitted", NULL, rf_count(admitted[step]));
 		rf_table_builder_put(builder, "refused", NULL, rf_count(refused[step]));
 		rf_table_builder_put(builder, "fill", NULL,
-				     fullest[step] ? rf_share_of(RF_FULL_BP + 1 - fullest[step], RF_FULL_BP)
-						   : rf_null(NULL));
+				     utilization[step] ? rf_share_of(RF_FULL_BP + 1 - utilization[step], RF_FULL_BP)
+						       : rf_null(NULL));
 		rf_table_builder_end_row(builder);
 	}
 	return builder;
@@ -100,40 +100,40 @@ static void plot_timeline(const rf_analysis *analysis, uint32_t caller, const st
 			  rf_node *plots)
 {
 	const rf_outcome *outcome = analysis->outcome;
-	const struct rf_caller_outcome *harm = rf_outcome_caller(outcome, caller);
+	const struct rf_caller_outcome *counts = rf_outcome_caller(outcome, caller);
 	const struct rf_analysis_tier *tier = &analysis->tiers[outcome->tier_of[caller]];
-	struct rf_tally_entry summit = { 0 };
-	if (harm->worst_refused)
-		summit = find_summit(&timeline->refused,
-				     rf_window_span(analysis->input->zone, analysis->policy->targets.window_us,
-						    harm->worst_begin_us));
-	if (!summit.sum)
-		summit = find_summit(&timeline->fullest, RF_ALL_TIME);
-	if (!summit.sum)
+	struct rf_tally_entry peak = { 0 };
+	if (counts->worst_refused)
+		peak = find_peak(&timeline->refused,
+				 rf_window_span(analysis->input->zone, analysis->policy->targets.window_us,
+						counts->worst_begin_us));
+	if (!peak.sum)
+		peak = find_peak(&timeline->utilization, RF_ALL_TIME);
+	if (!peak.sum)
 		return;
-	const rf_limit *limit = harm->refused ? outcome->limits[harm->limit].limit : tier->limit;
+	const rf_limit *limit = counts->refused ? outcome->limits[counts->limit].limit : tier->limit;
 	struct rf_steps steps =
-		choose_steps(analysis, timeline, summit.key * RF_SECOND_US, limit ? limit->rule.rate.period_us : 0);
+		choose_steps(analysis, timeline, peak.key * RF_SECOND_US, limit ? limit->rule.rate.period_us : 0);
 
 	const char *name = rf_trace_caller(analysis->input->trace, caller);
 	rf_node *plot = rf_add_time_plot(
 		plots, NULL, rf_keep_printf(plots, RF_CALLER_FORMAT " on %s", name, tier->name), "timeline", &steps);
 	rf_add(plot, "caller", NULL, rf_caller(name));
 	rf_add_built_table(plot, "points", NULL, bin_timeline(timeline, steps));
-	const char *fate =
-		harm->worst_refused
-			? rf_keep_printf(plot, "%s of its %s were refused %s", rf_count_words(harm->worst_refused).text,
-					 rf_counted(harm->worst_requests, "request").text,
-					 rf_worst_window_words(outcome, harm).text)
-			: "It has the greatest need on its tier, and none of its requests is refused";
+	const char *refusals = counts->worst_refused
+				       ? rf_keep_printf(plot, "%s of its %s were refused %s",
+							rf_count_words(counts->worst_refused).text,
+							rf_counted(counts->worst_requests, "request").text,
+							rf_worst_window_words(outcome, counts).text)
+				       : "It has the greatest need on its tier, and none of its requests is refused";
 	rf_say(plot, RF_PLAIN, "Requests each %s around %s, and the lowest fill that they met. %s.",
-	       rf_step_words(steps.step_us).text,
-	       rf_minute_words(analysis->input->zone, summit.key * RF_SECOND_US).text, fate);
+	       rf_step_words(steps.step_us).text, rf_minute_words(analysis->input->zone, peak.key * RF_SECOND_US).text,
+	       refusals);
 }
 
-void rf_report_timelines(const rf_analysis *analysis, rf_node *parent)
+void rf_describe_report_timelines(const rf_analysis *analysis, rf_node *parent)
 {
 	rf_node *plots = rf_add_plots(parent, "timelines", "The hardest-pressed callers, at their worst moment");
 	for (size_t i = 0; i < analysis->timeline_count; i++)
-		plot_timeline(analysis, analysis->followed[i], &analysis->timelines[i], plots);
+		plot_timeline(analysis, analysis->timeline_callers[i], &analysis->timelines[i], plots);
 }

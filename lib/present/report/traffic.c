@@ -4,7 +4,7 @@
 #define WEEK_HOURS INT64_C(168)
 #define EPOCH_WEEK_HOUR 72 /* 1970 began on a Thursday */
 
-struct rhythm {
+struct traffic_bins {
 	const rf_analysis *analysis;
 	int64_t *by_step;
 	int64_t first_hour, last_hour, last_day;
@@ -23,24 +23,24 @@ static size_t week_hour(int64_t hour)
 }
 
 /* A day with no request is taken to be missing from the log, and so lowers no mean. */
-static void cover_day(struct rhythm *rhythm, int64_t day)
+static void cover_day(struct traffic_bins *traffic_bins, int64_t day)
 {
-	for (int64_t hour = MAX(day * 24, rhythm->first_hour); hour < day * 24 + 24 && hour <= rhythm->last_hour;
-	     hour++)
-		rhythm->times_covered[week_hour(hour)]++;
-	rhythm->last_day = day;
+	for (int64_t hour = MAX(day * 24, traffic_bins->first_hour);
+	     hour < day * 24 + 24 && hour <= traffic_bins->last_hour; hour++)
+		traffic_bins->times_covered[week_hour(hour)]++;
+	traffic_bins->last_day = day;
 }
 
 static void add_second(void *context, struct rf_tally_entry second)
 {
-	struct rhythm *rhythm = context;
-	if (!rf_is_plotted(&rhythm->analysis->axis, second.key * RF_SECOND_US))
+	struct traffic_bins *traffic_bins = context;
+	if (!rf_is_plotted(&traffic_bins->analysis->axis, second.key * RF_SECOND_US))
 		return;
-	int64_t hour = local_hour(rhythm->analysis, second.key * RF_SECOND_US);
-	rhythm->by_step[rf_step_of(&rhythm->analysis->steps, second.key * RF_SECOND_US)] += second.sum;
-	rhythm->by_week_hour[week_hour(hour)] += second.sum;
-	if (rf_floor_div(hour, 24) > rhythm->last_day)
-		cover_day(rhythm, rf_floor_div(hour, 24));
+	int64_t hour = local_hour(traffic_bins->analysis, second.key * RF_SECOND_US);
+	traffic_bins->by_step[rf_step_of(&traffic_bins->analysis->steps, second.key * RF_SECOND_US)] += second.sum;
+	traffic_bins->by_week_hour[week_hour(hour)] += second.sum;
+	if (rf_floor_div(hour, 24) > traffic_bins->last_day)
+		cover_day(traffic_bins, rf_floor_div(hour, 24));
 }
 
 static void plot_requests(const rf_analysis *analysis, const int64_t *by_step, rf_node *plots)
@@ -83,13 +83,13 @@ static void plot_refusals(const rf_analysis *analysis, rf_node *plots)
 	       analysis->has_verdicts ? rf_words_printf(", and %s in the log", rf_count_words(logged).text).text : "");
 }
 
-static void plot_week(const struct rhythm *rhythm, rf_node *plots)
+static void plot_week(const struct traffic_bins *traffic_bins, rf_node *plots)
 {
 	rf_table_builder *builder = rf_table_builder_new();
 	double most = 0;
 	for (int64_t hour = 0; hour < WEEK_HOURS; hour++) {
-		int64_t times = rhythm->times_covered[hour];
-		double mean = times ? (double)rhythm->by_week_hour[hour] / (double)times : 0;
+		int64_t times = traffic_bins->times_covered[hour];
+		double mean = times ? (double)traffic_bins->by_week_hour[hour] / (double)times : 0;
 		rf_table_builder_put(builder, "weekday", NULL, rf_count(hour / 24));
 		rf_table_builder_put(builder, "hour", NULL, rf_count(hour % 24));
 		rf_table_builder_put(builder, "mean_requests", NULL, times ? rf_real(mean) : rf_null(NULL));
@@ -97,20 +97,21 @@ static void plot_week(const struct rhythm *rhythm, rf_node *plots)
 		most = MAX(most, mean);
 	}
 	rf_node *plot = rf_add_plot(
-		plots, "week", rf_shown_if(rhythm->last_hour - rhythm->first_hour >= 12, "The week's rhythm"), "week");
+		plots, "week",
+		rf_shown_if(traffic_bins->last_hour - traffic_bins->first_hour >= 12, "The week's rhythm"), "week");
 	rf_add_built_table(plot, "points", NULL, builder);
 	rf_say(plot, RF_PLAIN,
 	       "Mean requests by weekday and hour, over the days with traffic. The strongest shade is %s an hour.",
 	       rf_count_words((int64_t)(most + 0.5)).text);
 }
 
-static void plot_peaks(const rf_analysis *analysis, size_t place, rf_node *plots)
+static void plot_peaks(const rf_analysis *analysis, size_t shown_index, rf_node *plots)
 {
 	const struct rf_steps *steps = &analysis->peak_steps;
-	int index = rf_shown_tier(analysis, place);
+	int index = rf_shown_tier(analysis, shown_index);
 	const struct rf_analysis_tier *tier = &analysis->tiers[index];
-	const int64_t *peaks = analysis->peaks_by_step + place * steps->count,
-		      *refused = analysis->refused_by_peak_step + place * steps->count;
+	const int64_t *peaks = analysis->peaks_by_step + shown_index * steps->count,
+		      *refused = analysis->refused_by_peak_step + shown_index * steps->count;
 	int64_t allowance = rf_effective_allowance(analysis, index), factor = analysis->outcome->limit_factor;
 	bool is_refused_below = false;
 	rf_table_builder *builder = rf_table_builder_new();
@@ -137,14 +138,15 @@ static void plot_peaks(const rf_analysis *analysis, size_t place, rf_node *plots
 		       is_refused_below ? " A peak under the allowance can be refused, if it comes all at once." : "");
 }
 
-void rf_report_traffic(const rf_analysis *analysis, rf_node *parent)
+void rf_describe_report_traffic(const rf_analysis *analysis, rf_node *parent)
 {
 	g_autofree int64_t *by_step = g_new0(int64_t, analysis->steps.count);
 	const struct rf_trace_summary *summary = rf_trace_summary(analysis->input->trace);
 	int64_t first_hour = local_hour(analysis, analysis->axis.span.begin_us);
-	struct rhythm rhythm = { analysis, by_step, first_hour,
-				 MAX(first_hour, local_hour(analysis, analysis->axis.span.end_us - 1)), INT64_MIN };
-	rf_tally_each(&summary->per_second, add_second, &rhythm);
+	struct traffic_bins traffic_bins = { analysis, by_step, first_hour,
+					     MAX(first_hour, local_hour(analysis, analysis->axis.span.end_us - 1)),
+					     INT64_MIN };
+	rf_tally_each(&summary->per_second, add_second, &traffic_bins);
 	rf_node *traffic = rf_add_object(parent, "traffic", "Traffic");
 	rf_add(traffic, "unplotted", NULL, rf_count(analysis->axis.strays));
 	if (analysis->axis.strays > 0)
@@ -154,11 +156,11 @@ void rf_report_traffic(const rf_analysis *analysis, rf_node *parent)
 	plots->style = "plots";
 	plot_requests(analysis, by_step, plots);
 	plot_refusals(analysis, plots);
-	plot_week(&rhythm, plots);
+	plot_week(&traffic_bins, plots);
 	rf_node *peaks = rf_add_plots(traffic, "peaks",
 				      rf_words_printf("The busiest minute of any caller, each %s",
 						      rf_step_words(analysis->peak_steps.step_us).text)
 					      .text);
-	for (guint place = 0; place < analysis->shown_tiers->len; place++)
-		plot_peaks(analysis, place, peaks);
+	for (guint shown_index = 0; shown_index < analysis->shown_tiers->len; shown_index++)
+		plot_peaks(analysis, shown_index, peaks);
 }

@@ -37,7 +37,7 @@ static struct figures measure(const rf_history *history, guint index)
 	struct figures figures;
 	struct rf_value *values = figures.values;
 	const rf_month *month = month_at(history, index), *before = rf_history_before(history, index);
-	int64_t stayed = before ? rf_months_share(month, before) : RF_ABSENT;
+	int64_t stayed = before ? rf_months_common_callers(month, before) : RF_ABSENT;
 	values[DAYS] = rf_count(month->days);
 	values[REQUESTS] = rf_count(month->requests);
 	values[PER_DAY] = rf_real((double)month->requests / (double)month->days);
@@ -189,7 +189,7 @@ static void plot_trend(const rf_history *history, const struct figures *measured
 			plot_months(history, measured, FIGURES, tier_at(last, i), plots);
 }
 
-void rf_report_trend(const rf_history *history, rf_node *parent)
+void rf_describe_report_trend(const rf_history *history, rf_node *parent)
 {
 	guint count = history->months->len;
 	g_autofree struct figures *measured = g_new(struct figures, count);
@@ -208,7 +208,8 @@ void rf_report_trend(const rf_history *history, rf_node *parent)
 	if (history->is_pruned)
 		rf_say(trend, RF_CAUTION,
 		       "This report covers only part of %s. The trend shows that month as it was saved, with %s.",
-		       history->studied->name.text, rf_counted(history->studied->requests, "request").text);
+		       history->reported_month->name.text,
+		       rf_counted(history->reported_month->requests, "request").text);
 	if (count > 1) {
 		rf_note(trend,
 			"A tier's need is the least allowance (burst plus a minute's rate) that can meet the targets.");
@@ -219,10 +220,11 @@ void rf_report_trend(const rf_history *history, rf_node *parent)
 		plot_trend(history, measured, trend);
 }
 
-void rf_report_change(const rf_history *history, rf_node *parent)
+void rf_describe_report_change(const rf_history *history, rf_node *parent)
 {
 	guint last = history->months->len - 1;
-	const rf_month *earlier = history->studied && !history->is_pruned ? rf_history_before(history, last) : NULL;
+	const rf_month *earlier =
+		history->reported_month && !history->is_pruned ? rf_history_before(history, last) : NULL;
 	if (!earlier)
 		return;
 	struct figures before = measure(history, last - 1), now = measure(history, last);
@@ -232,9 +234,10 @@ void rf_report_change(const rf_history *history, rf_node *parent)
 				       : rf_keep_printf(parent, " %s came and %s left,",
 							rf_counted(now.values[NEW].integer, "caller").text,
 							rf_count_words(now.values[DEPARTED].integer).text);
-	int64_t failed = earlier->callers_failing, failing = history->studied->callers_failing;
-	const char *harm = failed == failing ? "stayed at"
-					     : rf_keep_printf(parent, "went from %s to", rf_count_words(failed).text);
+	int64_t failed = earlier->callers_failing, failing = history->reported_month->callers_failing;
+	const char *movement = failed == failing
+				       ? "stayed at"
+				       : rf_keep_printf(parent, "went from %s to", rf_count_words(failed).text);
 	rf_note(parent, "Against %s, requests a day are %s %.1f%%,%s and failing callers %s %s.", earlier->name.text,
-		rise < 0 ? "down" : "up", 100 * ABS(rise), turnover, harm, rf_count_words(failing).text);
+		rise < 0 ? "down" : "up", 100 * ABS(rise), turnover, movement, rf_count_words(failing).text);
 }

@@ -196,7 +196,7 @@ static bool sweep_tier(const rf_analysis *analysis, int tier, rf_node *sweeps, r
 {
 	const rf_limit *limit = analysis->tiers[tier].limit;
 	const rf_fit *fit = rf_analysis_fit(analysis, limit);
-	struct grid grid = { limit, analysis->given ? &limit->rule : NULL,
+	struct grid grid = { limit, analysis->policy_given ? &limit->rule : NULL,
 			     fit && fit->limit->rule.algorithm == limit->rule.algorithm ? &fit->limit->rule : NULL,
 			     .tier = tier };
 	fill_axes(&grid);
@@ -222,7 +222,7 @@ static bool sweep_tier(const rf_analysis *analysis, int tier, rf_node *sweeps, r
 	return true;
 }
 
-bool rf_report_what_if(const rf_analysis *analysis, rf_node *parent, GError **error)
+bool rf_describe_report_what_if(const rf_analysis *analysis, rf_node *parent, GError **error)
 {
 	rf_node *part = rf_add_object(parent, "what_if", "What if");
 	rf_note(part,
@@ -235,9 +235,10 @@ bool rf_report_what_if(const rf_analysis *analysis, rf_node *parent, GError **er
 	rf_node *sweeps = rf_add_list(part, "tiers", NULL), *plots = rf_add_plots(part, NULL, "");
 	rf_table_builder *corners = rf_table_builder_new();
 	bool swept = true;
-	for (guint place = 0; swept && place < analysis->shown_tiers->len; place++)
-		if (analysis->tiers[rf_shown_tier(analysis, place)].limit)
-			swept = sweep_tier(analysis, rf_shown_tier(analysis, place), sweeps, plots, corners, error);
+	for (guint shown_index = 0; swept && shown_index < analysis->shown_tiers->len; shown_index++)
+		if (analysis->tiers[rf_shown_tier(analysis, shown_index)].limit)
+			swept = sweep_tier(analysis, rf_shown_tier(analysis, shown_index), sweeps, plots, corners,
+					   error);
 	rf_add_built_table(part, NULL, "The tightest limits tried at which no caller fails", corners)->style = "folded";
 	if (sweeps->children->len)
 		sweeps->style = "sweeps";

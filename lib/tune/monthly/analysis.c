@@ -58,17 +58,17 @@ static void list_tiers(rf_analysis *analysis)
 
 static void add_caller(const rf_analysis *analysis, uint32_t caller, struct rf_analysis_tier *tier)
 {
-	const struct rf_observed_caller *observed = &analysis->observed[caller];
+	const struct rf_caller_as_logged *logged = &analysis->logged[caller];
 	int64_t requests = rf_trace_summary(analysis->input->trace)->caller_requests[caller];
 	tier->callers++;
 	tier->requests += requests;
 	tier->agent_requests +=
 		rf_profile_label(analysis->recommendation->profiles, caller) == RF_LABEL_AGENT ? requests : 0;
-	tier->logged_refused += observed->refused;
+	tier->logged_refused += logged->refused;
 	if (analysis->outcome->excused[caller])
 		return;
-	tier->logged_failing += observed->failed;
-	tier->logged_worst = rf_larger_share(tier->logged_worst, observed->worst);
+	tier->logged_failing += logged->failed;
+	tier->logged_worst = rf_larger_share(tier->logged_worst, logged->worst);
 	tier->worst = rf_larger_share(tier->worst,
 				      rf_judged_share(analysis->outcome, rf_outcome_caller(analysis->outcome, caller)));
 	tier->near_limit += rf_is_near_limit(analysis, caller);
@@ -90,12 +90,12 @@ rf_analysis *rf_analysis_new(rf_input *input, const struct rf_recommend_request 
 		rf_recommend(analysis->facts, request, error);
 	if (!recommendation)
 		return NULL;
-	analysis->given = recommendation->before;
-	analysis->outcome = analysis->given ? recommendation->before : recommendation->proposal->outcome;
+	analysis->policy_given = recommendation->before;
+	analysis->outcome = analysis->policy_given ? recommendation->before : recommendation->proposal->outcome;
 	analysis->policy = analysis->outcome->policy;
 	analysis->card = rf_scorecard_new(analysis->outcome);
 	list_tiers(analysis);
-	if (!rf_analysis_observe(analysis, error) || !rf_analysis_replay(analysis, error))
+	if (!rf_analysis_scan_log(analysis, error) || !rf_analysis_replay(analysis, error))
 		return NULL;
 	for (uint32_t caller = 0; caller < analysis->caller_count; caller++) {
 		add_caller(analysis, caller, &analysis->tiers[analysis->outcome->tier_of[caller]]);
@@ -111,7 +111,7 @@ void rf_analysis_free(rf_analysis *analysis)
 	for (struct rf_timeline *each = analysis->timelines; each < analysis->timelines + RF_MOST_TIMELINES; each++) {
 		rf_tally_clear(&each->admitted);
 		rf_tally_clear(&each->refused);
-		rf_tally_clear(&each->fullest);
+		rf_tally_clear(&each->utilization);
 	}
 	g_free(analysis->refused_by_step);
 	g_free(analysis->peak_bp);
@@ -121,7 +121,7 @@ void rf_analysis_free(rf_analysis *analysis)
 	g_free(analysis->recovery_us);
 	g_free(analysis->peaks_by_step);
 	g_free(analysis->logged_by_step);
-	g_free(analysis->observed);
+	g_free(analysis->logged);
 	g_clear_pointer(&analysis->shown_tiers, g_array_unref);
 	g_free(analysis->tiers);
 	g_clear_pointer(&analysis->card, rf_scorecard_free);
@@ -134,12 +134,12 @@ void rf_analysis_free(rf_analysis *analysis)
 const rf_fit *rf_analysis_fit(const rf_analysis *analysis, const rf_limit *limit)
 {
 	const rf_proposal *proposal = analysis->recommendation->proposal;
-	g_autoptr(GPtrArray) reviewed = rf_policy_all_limits(analysis->policy);
-	g_autoptr(GPtrArray) planned = rf_policy_all_limits(proposal->policy);
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(analysis->policy);
+	g_autoptr(GPtrArray) recommended_limits = rf_policy_all_limits(proposal->policy);
 	guint index;
-	bool found = g_ptr_array_find(reviewed, limit, &index);
+	bool found = g_ptr_array_find(limits, limit, &index);
 	for (guint i = 0; found && i < proposal->fits->len; i++)
-		if (rf_fit_at(proposal, i)->limit == planned->pdata[index])
+		if (rf_fit_at(proposal, i)->limit == recommended_limits->pdata[index])
 			return rf_fit_at(proposal, i);
 	return NULL;
 }

@@ -12,9 +12,9 @@
 #define RF_MOST_SHOWN_TIERS 6 /* that get plots and a sweep: the busiest */
 
 /* What the log itself shows of a caller. */
-struct rf_observed_caller {
+struct rf_caller_as_logged {
 	int64_t peak_second, peak_minute;
-	int64_t peak_charge; /* its busiest calendar minute, in what its tier's main limit counts */
+	int64_t peak_minute_cost; /* its busiest calendar minute, in what its tier's main limit counts */
 	int64_t refused;
 	struct rf_share worst; /* of its windows, as the rejection target judges them */
 	bool failed;
@@ -24,7 +24,7 @@ struct rf_observed_caller {
 struct rf_analysis_tier {
 	const char *name;
 	const rf_limit *limit; /* its main one, which paces its callers; NULL if it has none with a rate */
-	int place; /* among the shown tiers; -1 if it is not one */
+	int shown_index; /* among the shown tiers; -1 if it is not one */
 	int64_t callers, requests, agent_requests;
 	int64_t logged_refused, logged_failing;
 	struct rf_share logged_worst, worst;
@@ -34,14 +34,14 @@ struct rf_analysis_tier {
 /* One caller's attempts, by second. */
 struct rf_timeline {
 	struct rf_tally admitted, refused;
-	struct rf_tally fullest; /* 1 + the highest utilization, in basis points */
+	struct rf_tally utilization; /* 1 + the highest utilization, in basis points */
 };
 
 typedef struct rf_analysis {
 	rf_input *input;
 	rf_caller_facts *facts;
 	rf_recommendation *recommendation;
-	bool given; /* the policy under review is the user's */
+	bool policy_given; /* the policy under review is the user's */
 	const rf_policy *policy;
 	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
 	rf_scorecard *card;
@@ -53,7 +53,7 @@ typedef struct rf_analysis {
 
 	/* As logged. */
 	bool has_verdicts; /* if not, the log cannot tell a refusal */
-	struct rf_observed_caller *observed;
+	struct rf_caller_as_logged *logged;
 	int64_t *logged_by_step;
 	int64_t *peaks_by_step; /* by shown tier and peak step: the highest minute's charge of any caller */
 	struct rf_histogram *recovery_us; /* by tier; NULL if the log has no refusals, or no paths */
@@ -65,7 +65,7 @@ typedef struct rf_analysis {
 	uint16_t *peak_bp; /* by caller: the highest utilization that it met */
 	int64_t *refused_by_step;
 	int64_t *refused_by_peak_step; /* laid out as `peaks_by_step`, in the same block as `refused_by_step` */
-	uint32_t followed[RF_MOST_TIMELINES]; /* the callers hit worst, or else nearest to a limit */
+	uint32_t timeline_callers[RF_MOST_TIMELINES]; /* the callers hit worst, or else nearest to a limit */
 	struct rf_timeline timelines[RF_MOST_TIMELINES];
 	size_t timeline_count;
 } rf_analysis;
@@ -77,7 +77,7 @@ void rf_analysis_free(rf_analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_analysis, rf_analysis_free)
 
 /* The passes of rf_analysis_new(). */
-bool rf_analysis_observe(rf_analysis *analysis, GError **error);
+bool rf_analysis_scan_log(rf_analysis *analysis, GError **error);
 bool rf_analysis_replay(rf_analysis *analysis, GError **error);
 
 /* What the recommendation makes of a limit under review; NULL if it is pinned. */
@@ -86,9 +86,9 @@ const rf_fit *rf_analysis_fit(const rf_analysis *analysis, const rf_limit *limit
 int64_t rf_analysis_allowance(const rf_analysis *analysis, int tier);
 int64_t rf_analysis_need(const rf_analysis *analysis, int tier);
 
-static inline int rf_shown_tier(const rf_analysis *analysis, size_t place)
+static inline int rf_shown_tier(const rf_analysis *analysis, size_t shown_index)
 {
-	return g_array_index(analysis->shown_tiers, int, place);
+	return g_array_index(analysis->shown_tiers, int, shown_index);
 }
 
 static inline bool rf_is_near_limit(const rf_analysis *analysis, uint32_t caller)

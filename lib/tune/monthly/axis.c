@@ -9,7 +9,7 @@ struct search {
 	int64_t seen, previous_us; /* of the seconds so far */
 };
 
-static void meet_second(void *context, struct rf_tally_entry second)
+static void visit_second(void *context, struct rf_tally_entry second)
 {
 	struct search *search = context;
 	struct rf_axis *axis = &search->axis;
@@ -18,11 +18,11 @@ static void meet_second(void *context, struct rf_tally_entry second)
 		int64_t middle_us = search->previous_us + (time_us - search->previous_us) / 2;
 		if (search->seen <= search->most_strays) {
 			axis->span.begin_us = time_us;
-			axis->reach.begin_us = middle_us;
+			axis->bounds.begin_us = middle_us;
 			axis->strays = search->seen;
 		} else if (search->requests - search->seen <= search->most_strays) {
 			axis->span.end_us = search->previous_us + RF_SECOND_US;
-			axis->reach.end_us = middle_us;
+			axis->bounds.end_us = middle_us;
 			axis->strays += search->requests - search->seen;
 		}
 	}
@@ -36,7 +36,7 @@ struct rf_axis rf_axis_of(const struct rf_trace_summary *summary)
 				 .requests = summary->requests,
 				 .most_strays = rf_ceil_div(summary->requests, REQUESTS_PER_STRAY) };
 	if (summary->requests > 2 * search.most_strays)
-		rf_tally_each(&summary->per_second, meet_second, &search);
+		rf_tally_each(&summary->per_second, visit_second, &search);
 	return search.axis;
 }
 

@@ -7,7 +7,7 @@
 /* A few requests far from the rest would squash the plots, so the axis leaves them out. */
 struct rf_axis {
 	struct rf_span span; /* from the first plotted request to the last */
-	struct rf_span reach; /* wider, and still without strays: a simulated retry may come after the last request */
+	struct rf_span bounds; /* wider, and still without strays: a simulated retry may come after the last request */
 	int64_t strays;
 };
 
@@ -15,7 +15,7 @@ struct rf_axis rf_axis_of(const struct rf_trace_summary *summary);
 
 static inline bool rf_is_plotted(const struct rf_axis *axis, int64_t time_us)
 {
-	return time_us >= axis->reach.begin_us && time_us < axis->reach.end_us;
+	return time_us >= axis->bounds.begin_us && time_us < axis->bounds.end_us;
 }
 
 /* Equal steps of time. */

@@ -9,7 +9,7 @@
 /* A shorter log that straddles two months has no trend. */
 #define LEAST_TREND_DAYS 28
 
-struct walk {
+struct builder {
 	const rf_analysis *analysis;
 	const struct rf_input_request *input;
 	rf_history *history;
@@ -39,17 +39,17 @@ static bool load_saved(rf_history *history, const char *last_name, GError **erro
 	return all;
 }
 
-static rf_month *find_month(const struct walk *walk, int64_t time_us)
+static rf_month *find_month(const struct builder *builder, int64_t time_us)
 {
-	struct rf_words name = rf_month_name(walk->analysis->input->zone, time_us);
-	for (guint i = 0; i < walk->history->months->len; i++)
-		if (g_str_equal(((rf_month *)walk->history->months->pdata[i])->name.text, name.text))
-			return walk->history->months->pdata[i];
+	struct rf_words name = rf_month_name(builder->analysis->input->zone, time_us);
+	for (guint i = 0; i < builder->history->months->len; i++)
+		if (g_str_equal(((rf_month *)builder->history->months->pdata[i])->name.text, name.text))
+			return builder->history->months->pdata[i];
 	return NULL;
 }
 
 /* A store is not to learn from the policy a name that it keeps only as a fingerprint. */
-static char *policy_to_keep(const rf_analysis *analysis)
+static char *policy_to_save(const rf_analysis *analysis)
 {
 	if (analysis->input->masked)
 		return rf_policy_masked_text(analysis->policy);
@@ -59,25 +59,25 @@ static char *policy_to_keep(const rf_analysis *analysis)
 }
 
 /* What --since, --until or --growth made of a month is never saved. */
-static bool can_be_saved(const struct walk *walk, const rf_analysis *analysis, bool reported)
+static bool can_be_saved(const struct builder *builder, const rf_analysis *analysis, bool is_reported)
 {
 	struct rf_span span = rf_month_span(analysis->input->zone, rf_trace_summary(analysis->input->trace)->first_us),
-		       asked = walk->input->span;
-	bool is_cut = reported && (asked.begin_us > span.begin_us || asked.end_us < span.end_us);
-	return walk->history->store_path && !is_cut && rf_is_as_logged(walk->analysis);
+		       asked = builder->input->span;
+	bool is_cut = is_reported && (asked.begin_us > span.begin_us || asked.end_us < span.end_us);
+	return builder->history->store_path && !is_cut && rf_is_as_logged(builder->analysis);
 }
 
 /* The store's later requests would be lost to the trend once they are pruned, so that is an error. */
-static void keep_saved(const struct walk *walk, const rf_month *saved, const rf_month *month, bool reported)
+static void keep_saved(const struct builder *builder, const rf_month *saved, const rf_month *month, bool is_reported)
 {
 	int64_t added = month->requests - saved->requests;
 	const char *name = month->name.text;
-	rf_history *history = walk->history;
+	rf_history *history = builder->history;
 	if (added == 0)
 		g_ptr_array_add(history->kept, g_strdup_printf("%s stays as it was saved, under another policy (add "
 							       "--replace to save it under this one).",
 							       name));
-	else if (!reported)
+	else if (!is_reported)
 		g_ptr_array_add(
 			history->kept,
 			g_strdup_printf("%s stays as it was saved, under another policy, and lacks %s that came later "
@@ -93,49 +93,50 @@ static void keep_saved(const struct walk *walk, const rf_month *saved, const rf_
  * A saved month stands for the policy of its time, and gives way to another only on request. With no new requests,
  * only a report that has a policy and is on that month alone would replace it, or one that was asked to.
  */
-static void plan_saving(const struct walk *walk, const rf_month *saved, rf_month *month, bool reported, bool is_alone)
+static void decide_saving(const struct builder *builder, const rf_month *saved, rf_month *month, bool is_reported,
+			  bool is_alone)
 {
-	bool is_free = !saved || !saved->policy || (reported && walk->replaces);
-	if (!is_free && month->requests == saved->requests && !(month->policy && is_alone))
+	bool may_replace = !saved || !saved->policy || (is_reported && builder->replaces);
+	if (!may_replace && month->requests == saved->requests && !(month->policy && is_alone))
 		return;
-	if (is_free || rf_months_share_policy(saved, month))
-		g_ptr_array_add(walk->history->unsaved, month);
+	if (may_replace || rf_months_share_policy(saved, month))
+		g_ptr_array_add(builder->history->unsaved, month);
 	else
-		keep_saved(walk, saved, month, reported);
+		keep_saved(builder, saved, month, is_reported);
 }
 
 /* Takes the study's month in place of the saved one. */
-static const rf_month *take_month(const struct walk *walk, const rf_analysis *analysis, bool reported)
+static const rf_month *add_month(const struct builder *builder, const rf_analysis *analysis, bool is_reported)
 {
 	rf_month *month = rf_month_of_analysis(analysis),
-		 *saved = find_month(walk, rf_trace_summary(analysis->input->trace)->first_us);
-	month->policy = walk->analysis->given ? policy_to_keep(walk->analysis) : NULL;
-	if (can_be_saved(walk, analysis, reported))
-		plan_saving(walk, saved, month, reported, analysis == walk->analysis);
-	else if (walk->replaces && reported && !walk->history->conflict)
-		walk->history->conflict =
+		 *saved = find_month(builder, rf_trace_summary(analysis->input->trace)->first_us);
+	month->policy = builder->analysis->policy_given ? policy_to_save(builder->analysis) : NULL;
+	if (can_be_saved(builder, analysis, is_reported))
+		decide_saving(builder, saved, month, is_reported, analysis == builder->analysis);
+	else if (builder->replaces && is_reported && !builder->history->conflict)
+		builder->history->conflict =
 			g_strdup("--replace takes a store and whole months as they were logged (leave out --since, "
 				 "--until and the flags that suppose other traffic or gateways)");
-	g_ptr_array_remove(walk->history->months, saved);
-	g_ptr_array_add(walk->history->months, month);
+	g_ptr_array_remove(builder->history->months, saved);
+	g_ptr_array_add(builder->history->months, month);
 	return month;
 }
 
 /* Takes the sentence over. */
-static void omit(const struct walk *walk, char *sentence)
+static void omit(const struct builder *builder, char *sentence)
 {
-	g_ptr_array_add(walk->history->omissions, sentence);
+	g_ptr_array_add(builder->history->omissions, sentence);
 }
 
 /* A month that is reported on is worked out anew, unless it has been pruned. A span with no request is no error. */
-static bool read_month(const struct walk *walk, struct rf_span span, bool reported, GError **error)
+static bool read_month(const struct builder *builder, struct rf_span span, bool is_reported, GError **error)
 {
-	struct rf_recommend_request fitting = walk->analysis->recommendation->request;
-	fitting.policy = walk->analysis->policy;
-	fitting.backtest = false;
-	struct rf_input_request request = *walk->input;
+	struct rf_recommend_request recommend_request = builder->analysis->recommendation->request;
+	recommend_request.policy = builder->analysis->policy;
+	recommend_request.backtest = false;
+	struct rf_input_request request = *builder->input;
 	request.span = span;
-	request.fields = rf_analysis_fields(&fitting);
+	request.fields = rf_analysis_fields(&recommend_request);
 	g_autoptr(GError) failure = NULL;
 	g_autoptr(rf_input) input = rf_input_open(&request, &failure);
 	if (!input) {
@@ -144,54 +145,54 @@ static bool read_month(const struct walk *walk, struct rf_span span, bool report
 		g_propagate_error(error, g_steal_pointer(&failure));
 		return false;
 	}
-	const rf_month *saved = find_month(walk, span.begin_us);
-	if (saved && saved->requests + !reported > rf_trace_summary(input->trace)->requests)
+	const rf_month *saved = find_month(builder, span.begin_us);
+	if (saved && saved->requests + !is_reported > rf_trace_summary(input->trace)->requests)
 		return true;
-	g_autoptr(rf_analysis) analysis = rf_analysis_new(input, &fitting, &failure);
+	g_autoptr(rf_analysis) analysis = rf_analysis_new(input, &recommend_request, &failure);
 	if (analysis)
-		return take_month(walk, analysis, reported);
+		return add_month(builder, analysis, is_reported);
 	/* The log format may have gained a field since. */
 	if (failure->code != RF_ERROR_UNLOGGED) {
 		g_propagate_error(error, g_steal_pointer(&failure));
 		return false;
 	}
-	omit(walk, g_strdup_printf("%s cannot be worked out under this policy: %s.",
-				   rf_month_name(input->zone, span.begin_us).text, failure->message));
+	omit(builder, g_strdup_printf("%s cannot be worked out under this policy: %s.",
+				      rf_month_name(input->zone, span.begin_us).text, failure->message));
 	return true;
 }
 
-static void omit_oldest(const struct walk *walk, int64_t last_us)
+static void omit_oldest(const struct builder *builder, int64_t last_us)
 {
-	omit(walk, g_strdup_printf("One report works out %d months at most, so %s and any before it are left out%s.",
-				   MOST_MONTHS_READ, rf_month_name(walk->analysis->input->zone, last_us).text,
-				   walk->history->store_path ? ", unless they were saved" : ""));
+	omit(builder, g_strdup_printf("One report works out %d months at most, so %s and any before it are left out%s.",
+				      MOST_MONTHS_READ, rf_month_name(builder->analysis->input->zone, last_us).text,
+				      builder->history->store_path ? ", unless they were saved" : ""));
 }
 
 /* A time in the nearest month before `time_us` that may have requests; INT64_MIN if there is none. */
-static int64_t step_back(const struct walk *walk, int64_t time_us)
+static int64_t earlier_month_us(const struct builder *builder, int64_t time_us)
 {
-	if (walk->history->store_path && time_us <= walk->history->first_stored_us)
+	if (builder->history->store_path && time_us <= builder->history->first_stored_us)
 		return INT64_MIN;
-	return rf_input_earlier_us(walk->analysis->input, time_us);
+	return rf_input_earlier_us(builder->analysis->input, time_us);
 }
 
-static bool read_earlier_months(const struct walk *walk, GError **error)
+static bool read_earlier_months(const struct builder *builder, GError **error)
 {
-	const rf_zone *zone = walk->analysis->input->zone;
-	struct rf_span span = walk->input->span;
+	const rf_zone *zone = builder->analysis->input->zone;
+	struct rf_span span = builder->input->span;
 	int read = 0;
-	for (int64_t time_us; (time_us = step_back(walk, span.begin_us)) != INT64_MIN;) {
+	for (int64_t time_us; (time_us = earlier_month_us(builder, span.begin_us)) != INT64_MIN;) {
 		span = rf_month_span(zone, time_us);
-		const rf_month *saved = find_month(walk, span.begin_us);
+		const rf_month *saved = find_month(builder, span.begin_us);
 		bool is_whole = saved && saved->begin_day + saved->days == rf_zone_day(zone, span.end_us);
 		/* Logs of the month before may have come in since it was saved. */
-		if (is_whole && span.end_us != walk->input->span.begin_us)
+		if (is_whole && span.end_us != builder->input->span.begin_us)
 			continue;
 		if (read++ == MOST_MONTHS_READ) {
-			omit_oldest(walk, time_us);
+			omit_oldest(builder, time_us);
 			break;
 		}
-		if (!read_month(walk, span, false, error))
+		if (!read_month(builder, span, false, error))
 			return false;
 	}
 	return true;
@@ -212,18 +213,18 @@ static void note_month(void *context, struct rf_tally_entry second)
 	g_array_append_val(list->spans, span);
 }
 
-static bool read_studied_months(const struct walk *walk, GError **error)
+static bool read_reported_months(const struct builder *builder, GError **error)
 {
-	const rf_input *input = walk->analysis->input;
+	const rf_input *input = builder->analysis->input;
 	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct rf_span));
 	rf_tally_each(&rf_trace_summary(input->trace)->per_second, note_month,
 		      &(struct month_list){ input->zone, spans });
 	if (spans->len > MOST_MONTHS_READ)
-		omit_oldest(walk, g_array_index(spans, struct rf_span, spans->len - MOST_MONTHS_READ - 1).begin_us);
+		omit_oldest(builder, g_array_index(spans, struct rf_span, spans->len - MOST_MONTHS_READ - 1).begin_us);
 	for (guint i = spans->len - MIN(spans->len, MOST_MONTHS_READ); i < spans->len; i++) {
-		struct rf_span month = g_array_index(spans, struct rf_span, i), asked = walk->input->span;
+		struct rf_span month = g_array_index(spans, struct rf_span, i), asked = builder->input->span;
 		if (!read_month(
-			    walk,
+			    builder,
 			    (struct rf_span){ MAX(month.begin_us, asked.begin_us), MIN(month.end_us, asked.end_us) },
 			    true, error))
 			return false;
@@ -239,32 +240,32 @@ static bool has_pipe(const char *const *paths)
 	return false;
 }
 
-static bool can_read_again(const struct walk *walk)
+static bool can_read_again(const struct builder *builder)
 {
-	if (!has_pipe(walk->input->paths))
+	if (!has_pipe(builder->input->paths))
 		return true;
-	omit(walk, g_strdup("A pipe can be read only once, so other months are left out (name the files, or ingest "
-			    "them into a store)."));
+	omit(builder, g_strdup("A pipe can be read only once, so other months are left out (name the files, or ingest "
+			       "them into a store)."));
 	return false;
 }
 
-static bool gather(const struct walk *walk, bool is_month, GError **error)
+static bool collect_months(const struct builder *builder, bool is_month, GError **error)
 {
-	const rf_analysis *analysis = walk->analysis;
-	rf_history *history = walk->history;
+	const rf_analysis *analysis = builder->analysis;
+	rf_history *history = builder->history;
 	const struct rf_trace_summary *summary = rf_trace_summary(analysis->input->trace);
 	if (history->store_path &&
 	    !load_saved(history, rf_month_name(analysis->input->zone, summary->last_us).text, error))
 		return false;
 	if (summary->last_us >= rf_month_span(analysis->input->zone, summary->first_us).end_us) {
 		bool wanted = history->store_path || analysis->recommendation->days >= LEAST_TREND_DAYS;
-		return !wanted || !can_read_again(walk) || read_studied_months(walk, error);
+		return !wanted || !can_read_again(builder) || read_reported_months(builder, error);
 	}
-	const rf_month *saved = find_month(walk, summary->first_us);
+	const rf_month *saved = find_month(builder, summary->first_us);
 	history->is_pruned = saved && saved->requests > summary->requests;
-	history->studied = history->is_pruned ? saved : take_month(walk, analysis, true);
-	bool has_earlier = is_month && step_back(walk, walk->input->span.begin_us) != INT64_MIN;
-	return !has_earlier || !can_read_again(walk) || read_earlier_months(walk, error);
+	history->reported_month = history->is_pruned ? saved : add_month(builder, analysis, true);
+	bool has_earlier = is_month && earlier_month_us(builder, builder->input->span.begin_us) != INT64_MIN;
+	return !has_earlier || !can_read_again(builder) || read_earlier_months(builder, error);
 }
 
 static int compare_months(const void *a, const void *b)
@@ -280,7 +281,8 @@ rf_history *rf_history_new(const rf_analysis *analysis, const struct rf_history_
 	history->kept = g_ptr_array_new_with_free_func(g_free);
 	history->omissions = g_ptr_array_new_with_free_func(g_free);
 	history->store_path = rf_is_store(request->input->paths[0]) ? request->input->paths[0] : NULL;
-	if (!gather(&(struct walk){ analysis, request->input, history, request->replaces }, request->is_month, error))
+	if (!collect_months(&(struct builder){ analysis, request->input, history, request->replaces },
+			    request->is_month, error))
 		return NULL;
 	g_ptr_array_sort(history->months, compare_months);
 	return g_steal_pointer(&history);

@@ -21,7 +21,7 @@ typedef struct rf_history {
 	const char *store_path; /* NULL for logs */
 	int64_t first_stored_us;
 	GPtrArray *omissions; /* a sentence for each reason why months are left out */
-	const rf_month *studied; /* the month that holds the whole study; else NULL */
+	const rf_month *reported_month; /* the month that holds the whole study; else NULL */
 	bool is_pruned; /* that month is as saved, with more requests than the study has */
 } rf_history;
 

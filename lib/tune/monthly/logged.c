@@ -31,41 +31,42 @@ static void scratch_free(void *data)
 }
 
 /* The calendar second and minute that are being counted. */
-struct clock {
-	struct rf_peak_counter seconds, minutes, charges;
+struct peak_counters {
+	struct rf_peak_counter seconds, minutes, minute_costs;
 	int64_t *step_peak;
 };
 
 /* `peaks_by_step` is NULL for a caller that is in no plot. */
 static void count_peaks(const rf_analysis *analysis, const struct rf_block *block, const int64_t *costs,
-			struct clock *clock, int64_t *peaks_by_step, struct rf_observed_caller *observed)
+			struct peak_counters *counters, int64_t *peaks_by_step, struct rf_caller_as_logged *logged)
 {
 	for (size_t row = 0; row < block->count; row++) {
 		int64_t now_us = block->arrival_us[row];
-		rf_peak_counter_add(&clock->seconds, now_us, 1);
-		rf_peak_counter_add(&clock->charges, now_us, costs ? MAX(costs[row], 0) : 1);
-		if (rf_peak_counter_add(&clock->minutes, now_us, 1)) {
+		rf_peak_counter_add(&counters->seconds, now_us, 1);
+		rf_peak_counter_add(&counters->minute_costs, now_us, costs ? MAX(costs[row], 0) : 1);
+		if (rf_peak_counter_add(&counters->minutes, now_us, 1)) {
 			bool is_plotted = peaks_by_step && rf_is_plotted(&analysis->axis, now_us);
-			clock->step_peak = is_plotted ? &peaks_by_step[rf_step_of(&analysis->peak_steps,
-										  clock->minutes.end_us - RF_MINUTE_US)]
-						      : NULL;
+			counters->step_peak =
+				is_plotted ? &peaks_by_step[rf_step_of(&analysis->peak_steps,
+								       counters->minutes.end_us - RF_MINUTE_US)]
+					   : NULL;
 		}
-		if (clock->step_peak)
-			*clock->step_peak = MAX(*clock->step_peak, clock->charges.count);
+		if (counters->step_peak)
+			*counters->step_peak = MAX(*counters->step_peak, counters->minute_costs.count);
 	}
-	observed->peak_second = clock->seconds.peak;
-	observed->peak_minute = clock->minutes.peak;
-	observed->peak_charge = clock->charges.peak;
+	logged->peak_second = counters->seconds.peak;
+	logged->peak_minute = counters->minutes.peak;
+	logged->peak_minute_cost = counters->minute_costs.peak;
 }
 
 static void count_refusals(const struct rf_visit *visit, const struct rf_block *block,
-			   struct rf_observed_caller *observed)
+			   struct rf_caller_as_logged *logged)
 {
 	const rf_analysis *analysis = ((const struct job *)visit->context)->analysis;
 	for (size_t row = 0; block->logged && row < block->count; row++) {
 		if (!rf_was_refused(block, row))
 			continue;
-		observed->refused++;
+		logged->refused++;
 		if (rf_is_plotted(&analysis->axis, block->arrival_us[row]))
 			((int64_t *)visit->sums)[rf_step_of(&analysis->steps, block->arrival_us[row])]++;
 		if (block->route && block->route[row])
@@ -74,21 +75,21 @@ static void count_refusals(const struct rf_visit *visit, const struct rf_block *
 }
 
 static void judge_window(const struct rf_targets *targets, int64_t requests, int64_t refused,
-			 struct rf_observed_caller *observed)
+			 struct rf_caller_as_logged *logged)
 {
-	observed->failed |= rf_window_fails(targets, requests, refused);
-	observed->worst =
-		rf_larger_share(observed->worst, (struct rf_share){ refused, MAX(requests, targets->min_requests) });
+	logged->failed |= rf_window_fails(targets, requests, refused);
+	logged->worst =
+		rf_larger_share(logged->worst, (struct rf_share){ refused, MAX(requests, targets->min_requests) });
 }
 
-static void judge_windows(const rf_analysis *analysis, rf_cursor *cursor, struct rf_observed_caller *observed)
+static void judge_windows(const rf_analysis *analysis, rf_cursor *cursor, struct rf_caller_as_logged *logged)
 {
 	const struct rf_targets *targets = &analysis->policy->targets;
 	int64_t end_us = INT64_MIN, requests = 0, refused = 0;
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
 		for (size_t row = 0; row < block->count; row++) {
 			if (block->arrival_us[row] >= end_us) {
-				judge_window(targets, requests, refused, observed);
+				judge_window(targets, requests, refused, logged);
 				end_us = rf_window_span(analysis->input->zone, targets->window_us,
 							block->arrival_us[row])
 						 .end_us;
@@ -98,7 +99,7 @@ static void judge_windows(const rf_analysis *analysis, rf_cursor *cursor, struct
 			refused += rf_was_refused(block, row);
 		}
 	}
-	judge_window(targets, requests, refused, observed);
+	judge_window(targets, requests, refused, logged);
 }
 
 static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
@@ -107,30 +108,30 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	rf_limit_view *view = ((struct scratch *)visit->scratch)->view;
 	uint32_t caller = rf_cursor_partition(cursor);
 	const struct rf_analysis_tier *tier = &analysis->tiers[analysis->outcome->tier_of[caller]];
-	bool plotted = tier->place >= 0 && !analysis->outcome->excused[caller];
+	bool plotted = tier->shown_index >= 0 && !analysis->outcome->excused[caller];
 	int64_t *peaks_by_step =
-		plotted ? (int64_t *)visit->maxima + (size_t)tier->place * analysis->peak_steps.count : NULL;
-	struct rf_observed_caller observed = { .worst = { 0, 1 } };
-	struct clock clock = { rf_peak_counter_of(RF_SECOND_US), rf_peak_counter_of(RF_MINUTE_US),
-			       rf_peak_counter_of(RF_MINUTE_US) };
+		plotted ? (int64_t *)visit->maxima + (size_t)tier->shown_index * analysis->peak_steps.count : NULL;
+	struct rf_caller_as_logged logged = { .worst = { 0, 1 } };
+	struct peak_counters counters = { rf_peak_counter_of(RF_SECOND_US), rf_peak_counter_of(RF_MINUTE_US),
+					  rf_peak_counter_of(RF_MINUTE_US) };
 	rf_limit_view_start(view, tier->limit);
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
-		count_peaks(analysis, block, tier->limit ? rf_limit_view_project(view, block).cost : NULL, &clock,
-			    peaks_by_step, &observed);
-		count_refusals(visit, block, &observed);
+		count_peaks(analysis, block, tier->limit ? rf_limit_view_project(view, block).cost : NULL, &counters,
+			    peaks_by_step, &logged);
+		count_refusals(visit, block, &logged);
 	}
-	if (observed.refused) {
+	if (logged.refused) {
 		rf_cursor_rewind(cursor);
-		judge_windows(analysis, cursor, &observed);
+		judge_windows(analysis, cursor, &logged);
 	}
-	((struct rf_observed_caller *)visit->per_caller)[caller] = observed;
+	((struct rf_caller_as_logged *)visit->per_caller)[caller] = logged;
 }
 
 static void visit_refused_caller(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const rf_analysis *analysis = ((const struct job *)visit->context)->analysis;
 	uint32_t caller = rf_cursor_partition(cursor);
-	if (!analysis->observed[caller].refused || analysis->outcome->excused[caller])
+	if (!analysis->logged[caller].refused || analysis->outcome->excused[caller])
 		return;
 	struct rf_caller_retries retries = { 0 };
 	rf_scan_retries(cursor, ((struct scratch *)visit->scratch)->retry_watch, &retries,
@@ -138,7 +139,7 @@ static void visit_refused_caller(const struct rf_visit *visit, rf_cursor *cursor
 	((bool *)visit->per_caller)[caller] = retries.style == RF_RETRY_IMMEDIATE;
 }
 
-static bool observe_retries(rf_analysis *analysis, const struct job *job, GError **error)
+static bool measure_retries(rf_analysis *analysis, const struct job *job, GError **error)
 {
 	analysis->recovery_us = g_new0(struct rf_histogram, analysis->policy->tiers->len);
 	analysis->retries_at_once = g_new0(bool, analysis->caller_count);
@@ -153,7 +154,7 @@ static bool observe_retries(rf_analysis *analysis, const struct job *job, GError
 	return rf_trace_run(analysis->input->trace, &pass, error);
 }
 
-bool rf_analysis_observe(rf_analysis *analysis, GError **error)
+bool rf_analysis_scan_log(rf_analysis *analysis, GError **error)
 {
 	g_autoptr(rf_compiled_policy) compiled =
 		rf_compiled_policy_new(analysis->facts, analysis->policy, analysis->outcome->tier_of, error);
@@ -161,13 +162,13 @@ bool rf_analysis_observe(rf_analysis *analysis, GError **error)
 		return false;
 	struct job job = { analysis, compiled };
 	size_t peak_count = analysis->shown_tiers->len * analysis->peak_steps.count;
-	analysis->observed = g_new0(struct rf_observed_caller, analysis->caller_count);
+	analysis->logged = g_new0(struct rf_caller_as_logged, analysis->caller_count);
 	analysis->logged_by_step = g_new0(int64_t, analysis->steps.count);
 	analysis->peaks_by_step = g_new0(int64_t, peak_count);
 	struct rf_pass pass = { .visit = visit_caller,
 				.context = &job,
-				.per_caller = analysis->observed,
-				.per_caller_bytes = sizeof(*analysis->observed),
+				.per_caller = analysis->logged,
+				.per_caller_bytes = sizeof(*analysis->logged),
 				.sums = analysis->logged_by_step,
 				.sums_bytes = analysis->steps.count * sizeof(int64_t),
 				.maxima = analysis->peaks_by_step,
@@ -180,7 +181,7 @@ bool rf_analysis_observe(rf_analysis *analysis, GError **error)
 		return false;
 	bool any_refused = false;
 	for (uint32_t caller = 0; caller < analysis->caller_count; caller++)
-		any_refused |= analysis->observed[caller].refused > 0;
+		any_refused |= analysis->logged[caller].refused > 0;
 	bool has_calls = rf_trace_summary(analysis->input->trace)->fields & RF_WITH(CALL);
-	return !any_refused || !has_calls || observe_retries(analysis, &job, error);
+	return !any_refused || !has_calls || measure_retries(analysis, &job, error);
 }

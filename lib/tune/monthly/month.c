@@ -8,7 +8,7 @@
 #include <xxhash.h>
 
 #define SUMMARY_VERSION 1
-#define MOST_EXACT 9007199254740992.0
+#define MOST_EXACT_DOUBLE 9007199254740992.0
 
 struct figure {
 	const char *key;
@@ -126,7 +126,7 @@ static void read_figures(const cJSON *object, const struct figure *figures, void
 	for (; figures->key; figures++) {
 		double count = cJSON_GetNumberValue(cJSON_GetObjectItemCaseSensitive(object, figures->key));
 		*(int64_t *)((char *)holder + figures->offset) =
-			count >= 0 && count <= MOST_EXACT ? (int64_t)count : RF_ABSENT;
+			count >= 0 && count <= MOST_EXACT_DOUBLE ? (int64_t)count : RF_ABSENT;
 	}
 }
 
@@ -224,7 +224,7 @@ bool rf_months_share_policy(const rf_month *a, const rf_month *b)
 	return g_str_equal(first_text, second_text);
 }
 
-int64_t rf_months_share(const rf_month *a, const rf_month *b)
+int64_t rf_months_common_callers(const rf_month *a, const rf_month *b)
 {
 	if (a->masked != b->masked)
 		return RF_ABSENT;

@@ -36,7 +36,7 @@ bool rf_month_follows(const rf_month *month, const rf_month *earlier);
 /* Whether their figures are under the same policy, whichever of them has its names masked. */
 bool rf_months_share_policy(const rf_month *a, const rf_month *b);
 /* The callers that two months share; RF_ABSENT if only one masked them. */
-int64_t rf_months_share(const rf_month *a, const rf_month *b);
+int64_t rf_months_common_callers(const rf_month *a, const rf_month *b);
 bool rf_month_has_caller(const rf_month *month, const char *name);
 /* NULL if it has none of that name. */
 const struct rf_month_tier *rf_month_tier(const rf_month *month, const char *name);

@@ -5,7 +5,7 @@
 /* Each is a replay: of the next limit in a caller's way, or of the next tier up. */
 #define MOST_ROUNDS 4
 
-bool rf_counts_against(const rf_scorecard *card, uint32_t caller)
+bool rf_caller_misses_target(const rf_scorecard *card, uint32_t caller)
 {
 	return rf_outcome_caller(card->outcome, caller)->failing_windows && !card->outcome->excused[caller] &&
 	       !card->tolerates_failing;
@@ -29,83 +29,82 @@ bool rf_also_misses(const rf_scorecard *card, const rf_scorecard *other, const s
 
 const struct rf_score *rf_missed_after_refusals(const rf_scorecard *card, size_t row)
 {
-	const struct rf_limit_outcome *met = &card->outcome->limits[row];
-	for (guint i = 0; met->tier >= 0 && met->counts->refused && i < card->scores->len; i++) {
+	const struct rf_limit_outcome *tier_limit = &card->outcome->limits[row];
+	for (guint i = 0; tier_limit->tier >= 0 && tier_limit->counts->refused && i < card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(card, i);
 		if (score->grade == RF_GRADE_MISSED &&
 		    (score->target == RF_TARGET_LOST || score->target == RF_TARGET_RECOVERY_P95) &&
-		    g_str_equal(score->tier, rf_policy_tier_name(card->outcome->policy, met->tier)))
+		    g_str_equal(score->tier, rf_policy_tier_name(card->outcome->policy, tier_limit->tier)))
 			return score;
 	}
 	return NULL;
 }
 
-bool rf_raise_rule(const struct rf_rule *old, const struct rf_rule *advised, struct rf_rule *raised)
+bool rf_raise_rule(const struct rf_rule *old, const struct rf_rule *recommended, struct rf_rule *raised)
 {
-	*raised = *advised;
-	if (old->algorithm != advised->algorithm)
+	*raised = *recommended;
+	if (old->algorithm != recommended->algorithm)
 		return true;
 	if (rf_rule_caps_concurrency(old))
-		return advised->max > old->max;
-	bool is_faster = rf_rate_compare(advised->rate, old->rate) > 0;
+		return recommended->max > old->max;
+	bool is_faster = rf_rate_compare(recommended->rate, old->rate) > 0;
 	if (!is_faster)
 		*raised = *old;
-	raised->burst = MAX(old->burst, advised->burst);
+	raised->burst = MAX(old->burst, recommended->burst);
 	return is_faster || raised->burst > old->burst;
 }
 
-static void clear_attempt(struct rf_attempt *attempt)
+static void clear_remedy(struct rf_remedy *remedy)
 {
-	g_clear_pointer(&attempt->own_card, rf_scorecard_free);
+	g_clear_pointer(&remedy->own_card, rf_scorecard_free);
 }
 
 static bool replay(const rf_analysis *analysis, const rf_policy *policy, const uint16_t *tier_of,
-		   struct rf_attempt *attempt, GError **error)
+		   struct rf_remedy *remedy, GError **error)
 {
 	struct rf_candidate candidate = { .name = "remedy",
 					  .policy = policy,
 					  .scenario = analysis->recommendation->request.scenario,
 					  .tier_of = tier_of };
-	clear_attempt(attempt);
-	attempt->card = attempt->own_card = rf_evaluate(analysis->facts, candidate, error);
-	if (!attempt->card)
+	clear_remedy(remedy);
+	remedy->card = remedy->own_card = rf_evaluate(analysis->facts, candidate, error);
+	if (!remedy->card)
 		return false;
-	attempt->outcome = attempt->card->outcome;
+	remedy->outcome = remedy->card->outcome;
 	return true;
 }
 
 /* By row of the outcome's limits. */
-static bool *find_blamed(const rf_analysis *analysis, const rf_scorecard *card)
+static bool *find_tight_limits(const rf_analysis *analysis, const rf_scorecard *card)
 {
-	bool *blamed = g_new0(bool, card->outcome->limit_count);
+	bool *is_too_tight = g_new0(bool, card->outcome->limit_count);
 	for (uint32_t caller = 0; caller < analysis->caller_count; caller++)
-		if (rf_counts_against(card, caller))
-			blamed[rf_outcome_caller(card->outcome, caller)->limit] = true;
+		if (rf_caller_misses_target(card, caller))
+			is_too_tight[rf_outcome_caller(card->outcome, caller)->limit] = true;
 	for (guint i = 0; i < card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(card, i);
 		if (score->limit && score->target != RF_TARGET_UTILIZATION_FLOOR && score->grade == RF_GRADE_MISSED)
-			blamed[row_of(card, score)] = true;
+			is_too_tight[row_of(card, score)] = true;
 	}
 	for (size_t row = 0; row < card->outcome->limit_count; row++)
-		blamed[row] |= rf_missed_after_refusals(card, row) != NULL;
-	return blamed;
+		is_too_tight[row] |= rf_missed_after_refusals(card, row) != NULL;
+	return is_too_tight;
 }
 
 /* False if there is none left to raise. A copy of a policy lists its limits, and has its rows, in the same order. */
-static bool raise_blamed(const rf_analysis *analysis, rf_remedies *remedies)
+static bool raise_tight_limits(const rf_analysis *analysis, rf_remedies *remedies)
 {
-	g_autofree bool *blamed = find_blamed(analysis, remedies->raised.card);
-	g_autoptr(GPtrArray) reviewed = rf_policy_all_limits(analysis->policy);
+	g_autofree bool *is_too_tight = find_tight_limits(analysis, remedies->raised.card);
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(analysis->policy);
 	g_autoptr(GPtrArray) copies = rf_policy_all_limits(remedies->policy);
 	bool any = false;
 	for (size_t row = 0; row < analysis->outcome->limit_count; row++) {
 		const rf_limit *limit = analysis->outcome->limits[row].limit;
-		const rf_fit *fit = blamed[row] ? rf_analysis_fit(analysis, limit) : NULL;
+		const rf_fit *fit = is_too_tight[row] ? rf_analysis_fit(analysis, limit) : NULL;
 		struct rf_rule rule;
 		guint index;
 		if (!fit || g_hash_table_contains(remedies->raised_rules, limit) ||
-		    !rf_raise_rule(&limit->rule, &fit->limit->rule, &rule) ||
-		    !g_ptr_array_find(reviewed, limit, &index))
+		    !rf_raise_rule(&limit->rule, &fit->limit->rule, &rule) || !g_ptr_array_find(limits, limit, &index))
 			continue;
 		rf_limit *copy = copies->pdata[index];
 		rf_limit_resize(copy, &rule);
@@ -118,7 +117,7 @@ static bool raise_blamed(const rf_analysis *analysis, rf_remedies *remedies)
 static bool try_raising(const rf_analysis *analysis, rf_remedies *remedies, GError **error)
 {
 	remedies->policy = rf_policy_copy(analysis->policy);
-	for (int round = 0; round < MOST_ROUNDS && raise_blamed(analysis, remedies); round++)
+	for (int round = 0; round < MOST_ROUNDS && raise_tight_limits(analysis, remedies); round++)
 		if (!replay(analysis, remedies->policy, analysis->outcome->tier_of, &remedies->raised, error))
 			return false;
 	return true;
@@ -127,7 +126,7 @@ static bool try_raising(const rf_analysis *analysis, rf_remedies *remedies, GErr
 static bool is_exception(const rf_analysis *analysis, uint32_t caller)
 {
 	const struct rf_counts *tier = &analysis->outcome->tiers[analysis->outcome->tier_of[caller]].all;
-	return rf_counts_against(analysis->card, caller) && !rf_is_suspect(analysis, caller) &&
+	return rf_caller_misses_target(analysis->card, caller) && !rf_is_suspect(analysis, caller) &&
 	       tier->callers_failing <= MIN(MAX(RF_FEW_CALLERS, tier->callers / 100), tier->callers / 2);
 }
 
@@ -146,12 +145,12 @@ static bool move_failing(const rf_analysis *analysis, rf_remedies *remedies, int
 {
 	bool any = false;
 	for (uint32_t caller = 0; caller < analysis->caller_count; caller++) {
-		int home = analysis->outcome->tier_of[caller], tier = remedies->tier_of[caller];
-		if (round ? tier == home || !rf_outcome_caller(remedies->moved.outcome, caller)->failing_windows
+		int own_tier = analysis->outcome->tier_of[caller], tier = remedies->tier_of[caller];
+		if (round ? tier == own_tier || !rf_outcome_caller(remedies->moved.outcome, caller)->failing_windows
 			  : !is_exception(analysis, caller))
 			continue;
 		int above = round < MOST_ROUNDS ? tier_above(analysis, tier) : -1;
-		remedies->tier_of[caller] = (uint16_t)(above < 0 ? home : above);
+		remedies->tier_of[caller] = (uint16_t)(above < 0 ? own_tier : above);
 		any |= remedies->tier_of[caller] != tier;
 	}
 	return any;
@@ -168,10 +167,10 @@ static bool try_moving(const rf_analysis *analysis, rf_remedies *remedies, GErro
 rf_remedies *rf_remedies_new(const rf_analysis *analysis, GError **error)
 {
 	g_autoptr(rf_remedies) remedies = g_new0(rf_remedies, 1);
-	remedies->raised = remedies->moved = (struct rf_attempt){ analysis->outcome, analysis->card };
+	remedies->raised = remedies->moved = (struct rf_remedy){ analysis->outcome, analysis->card };
 	remedies->raised_rules = g_hash_table_new(NULL, NULL);
 	remedies->tier_of = g_memdup2(analysis->outcome->tier_of, analysis->caller_count * sizeof(uint16_t));
-	bool is_needed = analysis->given && !rf_scorecard_passes(analysis->card);
+	bool is_needed = analysis->policy_given && !rf_scorecard_passes(analysis->card);
 	if (is_needed && (!try_raising(analysis, remedies, error) || !try_moving(analysis, remedies, error)))
 		return NULL;
 	return g_steal_pointer(&remedies);
@@ -181,8 +180,8 @@ void rf_remedies_free(rf_remedies *remedies)
 {
 	if (!remedies)
 		return;
-	clear_attempt(&remedies->raised);
-	clear_attempt(&remedies->moved);
+	clear_remedy(&remedies->raised);
+	clear_remedy(&remedies->moved);
 	g_hash_table_unref(remedies->raised_rules);
 	rf_policy_free(remedies->policy);
 	g_free(remedies->tier_of);

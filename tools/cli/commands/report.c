@@ -46,7 +46,7 @@ static GPtrArray *draw_plots(const rf_call *call, rf_node *result)
 
 static void write_page(rf_call *call, const rf_input *input, rf_node *result)
 {
-	rf_report_describe_health(input, result);
+	rf_describe_report_health(input, result);
 	g_autoptr(GPtrArray) drawings = draw_plots(call, result);
 	struct rf_render_options style = rf_call_render_options(call, true);
 	rf_write_html(rf_call_output(call), result, drawings, &style);
@@ -106,24 +106,25 @@ static bool save_months(const rf_call *call, const rf_history *history, GError *
 	return true;
 }
 
-static bool report(rf_call *call, const struct rf_input_request *request, const struct rf_recommend_request *fitting,
-		   GError **error)
+static bool report(rf_call *call, const struct rf_input_request *request,
+		   const struct rf_recommend_request *recommend_request, GError **error)
 {
 	bool is_month = rf_call_has(call, "month");
 	struct rf_history_request months = { request, is_month, rf_call_has(call, "replace") };
 	rf_input *input = rf_call_open(call, request, error);
-	g_autoptr(rf_analysis) analysis = input ? rf_analysis_new(input, fitting, error) : NULL;
+	g_autoptr(rf_analysis) analysis = input ? rf_analysis_new(input, recommend_request, error) : NULL;
 	g_autoptr(rf_history) history = analysis ? rf_history_new(analysis, &months, error) : NULL;
 	if (!history)
 		return false;
 	/* A flag may name a caller, and with masked callers not even JSON does. */
 	g_autofree char *masked_line =
 		input->masked ? rf_shareable_text(rf_str_of(rf_call_command_line(call)), rf_call_secrets(call)) : NULL;
-	struct rf_report_request asked = { .is_month = is_month,
-					   .is_json = rf_call_form(call) == rf_output_format_find("json"),
-					   .secrets = rf_call_render_options(call, true).secrets,
-					   .command_line = masked_line ? masked_line : rf_call_command_line(call) };
-	g_autoptr(rf_node) result = rf_report_describe(analysis, history, &asked, error);
+	struct rf_report_options report_options = { .is_month = is_month,
+						    .is_json = rf_call_form(call) == rf_output_format_find("json"),
+						    .secrets = rf_call_render_options(call, true).secrets,
+						    .command_line =
+							    masked_line ? masked_line : rf_call_command_line(call) };
+	g_autoptr(rf_node) result = rf_describe_report(analysis, history, &report_options, error);
 	if (!result || !save_months(call, history, error) || !write_report(call, input, result, error))
 		return false;
 	for (guint i = 0; i < history->omissions->len; i++)
@@ -140,17 +141,19 @@ static enum rf_exit run(rf_call *call, GError **error)
 	g_autoptr(rf_policy) policy = rf_call_policy(call, rf_call_value(call, "policy"), error);
 	g_autoptr(GArray) scenario = policy ? rf_call_scenario(call, error) : NULL;
 	g_auto(rf_fit_flags) flags = { 0 };
-	struct rf_recommend_request *fitting = &flags.request;
+	struct rf_recommend_request *recommend_request = &flags.request;
 	if (!scenario || !rf_call_fit_flags(call, policy, &flags, error))
 		return RF_EXIT_ERROR;
-	fitting->scenario = *rf_scenario_at(scenario, 0);
-	if (!rf_candidate_check(&(struct rf_candidate){ .policy = policy, .scenario = fitting->scenario }, error))
+	recommend_request->scenario = *rf_scenario_at(scenario, 0);
+	if (!rf_candidate_check(&(struct rf_candidate){ .policy = policy, .scenario = recommend_request->scenario },
+				error))
 		return RF_EXIT_ERROR;
-	fitting->comparison = fitting->route_classes = false;
-	struct rf_input_request *request = rf_call_fit_input(call, policy, rf_analysis_fields(fitting), error);
+	recommend_request->comparison = recommend_request->route_classes = false;
+	struct rf_input_request *request =
+		rf_call_fit_input(call, policy, rf_analysis_fields(recommend_request), error);
 	if (!request || !read_month(call, request, error))
 		return RF_EXIT_ERROR;
-	return report(call, request, fitting, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+	return report(call, request, recommend_request, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 
 const struct rf_command rf_command_report = {
