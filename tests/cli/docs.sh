@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the manual's `sh` blocks, page by page, and follows its links.
+# Runs the manual's `sh` blocks, page by page, and follows its links and paths.
 # shellcheck source=tests/support/tap.bash
 . "$(dirname "$0")/../support/tap.bash"
 
@@ -30,10 +30,17 @@ outcome() {
 	fi
 }
 
+# Paths of the source tree that a page sets as code, but for patterns and examples.
+missing_paths() {
+	grep -oP '`\K(lib|tools|tests|queries|reports)/[a-z0-9_./-]+(?=`)' "$1" | while read -r path; do
+		[ -e "$RATEFIT_SOURCE/$path" ] || echo "$path"
+	done
+}
+
 for page in "$RATEFIT_SOURCE"/README.md "$RATEFIT_SOURCE"/docs/*.md; do
 	name=${page##*/}
-	broken=$(broken_links "$page")
-	is "$name: links" "${broken:-all good}" "all good"
+	broken=$(broken_links "$page" && missing_paths "$page")
+	is "$name: links and paths" "${broken:-all good}" "all good"
 
 	# shellcheck disable=SC2016 # a code fence, not a command
 	commands=$(sed -n '/^```sh$/,/^```$/{/^```/d;p}' "$page")

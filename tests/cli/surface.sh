@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# What scripts rely on must stay: every line of tests/data/surface.txt still holds. Additions pass.
-# Before a release, pin them with:  PIN=1 tests/cli/surface.sh  (it adds lines, and never takes one away).
+# What the manual promises to scripts must stay: every line of tests/data/surface.txt still holds. Additions pass.
+# Before a release, pin them with:  PIN=1 tests/cli/surface.sh  (it adds what the manual names, and takes nothing away).
 # shellcheck source=tests/support/tap.bash
 . "$(dirname "$0")/../support/tap.bash"
 export LC_ALL=C
@@ -45,8 +45,13 @@ json_keys() {
 		unique[] | "json \(if startswith(".input") then "*" else $command end) \(.)"'
 }
 
-# columns NAME: numbers the header of the CSV on standard input, since scripts cut by place.
+# columns NAME: the header of the CSV on standard input, a column to a line.
 columns() {
+	sed -n 1p | tr , '\n' | sed "s/^/$1 /"
+}
+
+# The same with each column's place, where the manual gives their order.
+columns_in_order() {
 	sed -n 1p | tr , '\n' | awk -v name="$1" '{ print name, NR, $0 }'
 }
 
@@ -73,12 +78,12 @@ results() {
 		read -ra words <<<"$command"
 		ratefit "${words[@]}" log.csv --csv 2>/dev/null | columns "csv ${words[0]}"
 	done
-	columns "csv --decisions" <decisions.csv
+	columns_in_order "csv --decisions" <decisions.csv
 }
 
 sql() {
 	for view in requests callers days sources months; do
-		ratefit query store.db "SELECT * FROM $view LIMIT 0" --csv | columns "view $view"
+		ratefit query store.db "SELECT * FROM $view LIMIT 0" --csv | columns_in_order "view $view"
 	done
 	for column in route org address agent replica verdict retry_after_us 'local_time(time_us)' 'local_day(time_us)'; do
 		ratefit query store.db "SELECT $column FROM requests LIMIT 1" >/dev/null && echo "view requests $column"
@@ -88,9 +93,55 @@ sql() {
 	done
 }
 
+# The pages of the manual that describe a command's result.
+pages_of() {
+	case $1 in
+	simulate | --decisions) echo simulate outbound ;;
+	sweep) echo recommend ;;
+	check) echo check simulate ;;
+	report) echo report recommend check ;;
+	explain) echo gateways ;;
+	ingest | prune | query) echo store ;;
+	audit | recommend | calibrate) echo "$1" ;;
+	*) echo '*' ;;
+	esac
+}
+
+# shellcheck disable=SC2016
+code_span='`[^`]+`'
+
+# Prints "COMMAND WORD" for each word that the command's pages set as code.
+documented_words() {
+	local command page pages
+	for command in '*' --decisions $(choices help); do
+		read -ra pages < <(pages_of "$command")
+		for page in output "${pages[@]}"; do
+			# shellcheck disable=SC2086 # the page may be a pattern
+			cat "$RATEFIT_SOURCE"/docs/$page.md
+		done | grep -oE "$code_span" | grep -oE '\w+' | sort -u | sed "s/^/$command /"
+	done
+}
+
+# Keeps the lines whose keys or column the manual names. Flags and policy keys are all in the man page and the schema.
+only_documented() {
+	awk 'NR == FNR { known[$1, $2]; next }
+		$1 !~ /^(json|csv|query|view)$/ { print; next }
+		{
+			command = $1 ~ /json|csv/ ? $2 : "query"
+			count = split($NF, words, /[^A-Za-z0-9_]+/)
+			for (i = 1; i <= count; i++)
+				if (words[i] != "" && !((command, words[i]) in known))
+					next
+			print
+		}' words -
+}
+
+documented_words >words
 { command_line && policy_keys && results && sql; } | sort -u >surface
 pinned=$DATA/surface.txt
-[ -z "${PIN-}" ] || sort -u -o "$pinned" "$pinned" surface
+[ -z "${PIN-}" ] || only_documented <surface | sort -u -o "$pinned" "$pinned" -
+only_documented <"$pinned" >documented
+step "the manual names all that is pinned" diff "$pinned" documented
 for kind in $(cut -d ' ' -f 1 "$pinned" | uniq); do
 	is "every pinned $kind" "$(comm -23 "$pinned" surface | grep "^$kind " || echo "is there")" "is there"
 done

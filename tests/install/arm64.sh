@@ -11,7 +11,8 @@ compile_all() {
 	find "$RATEFIT_SOURCE"/{lib,tools} -name '*.c' -print0 | xargs -0 -n 20 -P "$(nproc)" "${compile[@]}" -fsyntax-only
 }
 step "the compiler accepts every source, with no warning" compile_all
-step "the lanes' test links" "${compile[@]}" -O2 -static "$RATEFIT_SOURCE"/{tests/unit,lib/replay}/lanes.c -o "$scratch/lanes"
+step "the lanes' test links" "${compile[@]}" -O2 -static \
+	"$RATEFIT_SOURCE"/{tests/unit,lib/replay/grid}/simd_buckets.c -o "$scratch/lanes"
 run qemu-aarch64 ./lanes
 has "the lanes equal a naive bucket" "$status $stdout" "ok 1"
 is "in every case" "$status $(grep -c '^not ok' <<<"$stdout")" "0 0"
