@@ -23,8 +23,10 @@ works() {
 git clone -q "file://$RATEFIT_SOURCE" clone
 step "a clone builds and installs" sh -c "cd clone && ./autogen.sh && ./configure --prefix='$scratch/from-clone' CFLAGS=-O0 && make install"
 is "and git sees nothing that the build left" "$(git -C clone status --short | wc -l)" 0
+# The snapshots run every command. That the other tests have their files in the tarball is checked below.
 distcheck() {
-	RATEFIT_SHARED=/nonexistent make -s -C clone distcheck DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0 2>&1 | grep -vE '^(PASS|SKIP):'
+	RATEFIT_SHARED=/nonexistent make -s -C clone distcheck DISTCHECK_CONFIGURE_FLAGS=CFLAGS=-O0 \
+		check_PROGRAMS= TESTS=tests/cli/snapshots.sh 2>&1 | grep -vE '^(PASS|SKIP):'
 	return "${PIPESTATUS[0]}"
 }
 step "make distcheck" distcheck
