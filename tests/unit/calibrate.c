@@ -6,7 +6,7 @@
 #define KEYS 3
 #define REQUESTS_EACH 400
 
-struct truth {
+struct known_limit {
 	const char *spec;
 	int64_t mean_gap_us;
 };
@@ -39,13 +39,13 @@ static void throttle(const rf_limit *limit, int64_t mean_gap_us, size_t key, str
 
 static void test_recovers(const void *data)
 {
-	const struct truth *truth = data;
-	g_autoptr(rf_limit) limit = rf_limit_parse(truth->spec, NULL);
+	const struct known_limit *known = data;
+	g_autoptr(rf_limit) limit = rf_limit_parse(known->spec, NULL);
 	struct rf_sampled_request requests[KEYS * REQUESTS_EACH];
 	rf_sample sample = { requests, KEYS, .resolution_us = RF_MS_US, .has_costs = limit->cost_logged,
 			     .has_durations = true };
 	for (size_t key = 0; key < KEYS; key++) {
-		throttle(limit, truth->mean_gap_us, key, requests + key * REQUESTS_EACH);
+		throttle(limit, known->mean_gap_us, key, requests + key * REQUESTS_EACH);
 		sample.key_begin[key + 1] = (key + 1) * REQUESTS_EACH;
 	}
 	g_autoptr(GPtrArray) fits = rf_sample_fit(&sample, 1);
@@ -54,14 +54,14 @@ static void test_recovers(const void *data)
 		g_autofree char *spec = rf_limit_spec(fits->pdata[i]);
 		g_string_append_printf(specs, "%s\n", spec);
 	}
-	g_autofree char *line = g_strdup_printf("\n%s\n", truth->spec);
+	g_autofree char *line = g_strdup_printf("\n%s\n", known->spec);
 	if (!strstr(specs->str, line))
-		g_test_fail_printf("'%s' is not among%s", truth->spec, g_strdelimit(specs->str, "\n", ';'));
+		g_test_fail_printf("'%s' is not among%s", known->spec, g_strdelimit(specs->str, "\n", ';'));
 }
 
 int main(int argc, char **argv)
 {
-	static const struct truth truths[] = {
+	static const struct known_limit known_limits[] = {
 		{ "token-bucket rate=137/min burst=23", 200 * RF_MS_US },
 		{ "token-bucket rate=1/7s burst=4", 2 * RF_SECOND_US },
 		{ "token-bucket rate=40000/min burst=9000 cost=logged", 300 * RF_MS_US },
@@ -76,9 +76,9 @@ int main(int argc, char **argv)
 	};
 	g_test_init(&argc, &argv, NULL);
 	g_test_set_nonfatal_assertions();
-	for (size_t i = 0; i < G_N_ELEMENTS(truths); i++) {
+	for (size_t i = 0; i < G_N_ELEMENTS(known_limits); i++) {
 		g_autofree char *path = g_strdup_printf("/calibrate/recovers/%zu", i);
-		g_test_add_data_func(path, &truths[i], test_recovers);
+		g_test_add_data_func(path, &known_limits[i], test_recovers);
 	}
 	return g_test_run();
 }

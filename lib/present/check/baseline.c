@@ -3,32 +3,32 @@
 #include "present/replay/scorecard.h"
 #include "tune/check/internal.h"
 
-static int64_t refused_before(const struct rf_review_callers *callers, uint32_t caller)
+static int64_t refused_before(const struct rf_check_callers *callers, uint32_t caller)
 {
 	return rf_outcome_caller(callers->before, caller)->refused;
 }
 
-static int64_t refused_after(const struct rf_review_callers *callers, uint32_t caller)
+static int64_t refused_after(const struct rf_check_callers *callers, uint32_t caller)
 {
 	return rf_outcome_caller(callers->after, caller)->refused;
 }
 
-static bool is_newly_refused(const struct rf_review_callers *callers, uint32_t caller)
+static bool is_newly_refused(const struct rf_check_callers *callers, uint32_t caller)
 {
 	return !refused_before(callers, caller);
 }
 
-static bool is_refused_more(const struct rf_review_callers *callers, uint32_t caller)
+static bool is_refused_more(const struct rf_check_callers *callers, uint32_t caller)
 {
 	return refused_before(callers, caller) && refused_after(callers, caller) > refused_before(callers, caller);
 }
 
-static bool is_relieved(const struct rf_review_callers *callers, uint32_t caller)
+static bool is_relieved(const struct rf_check_callers *callers, uint32_t caller)
 {
 	return !refused_after(callers, caller);
 }
 
-static bool is_refused_less(const struct rf_review_callers *callers, uint32_t caller)
+static bool is_refused_less(const struct rf_check_callers *callers, uint32_t caller)
 {
 	return refused_after(callers, caller) && refused_after(callers, caller) < refused_before(callers, caller);
 }
@@ -36,7 +36,7 @@ static bool is_refused_less(const struct rf_review_callers *callers, uint32_t ca
 static const struct shift {
 	const char *key, *label, *words;
 	bool is_worse;
-	bool (*includes)(const struct rf_review_callers *callers, uint32_t caller);
+	bool (*includes)(const struct rf_check_callers *callers, uint32_t caller);
 } shifts[] = {
 	{ "newly_refused", "Newly refused", "newly refused", true, is_newly_refused },
 	{ "refused_more", "Refused more than before", "refused more", true, is_refused_more },
@@ -44,7 +44,7 @@ static const struct shift {
 	{ "refused_less", "Refused less, with what the baseline does to them", "refused less", false, is_refused_less },
 };
 
-static void add_totals(const struct rf_review_replays *replays, rf_node *section)
+static void add_totals(const struct rf_check_replays *replays, rf_node *section)
 {
 	GPtrArray *both = rf_keep(section, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
 	g_ptr_array_add(both, (void *)replays->baseline->outcome);
@@ -72,7 +72,7 @@ static char *verdict_words(const rf_scorecard *card)
 	return g_strconcat("fail this check, on ", targets, NULL);
 }
 
-void rf_review_baseline(const struct rf_review_replays *replays, rf_node *result)
+void rf_check_baseline(const struct rf_check_replays *replays, rf_node *result)
 {
 	if (!replays->baseline) {
 		rf_add(result, "baseline", NULL, rf_null(NULL));
@@ -87,8 +87,8 @@ void rf_review_baseline(const struct rf_review_replays *replays, rf_node *result
 
 	g_autoptr(GString) counts = g_string_new(NULL);
 	for (const struct shift *shift = shifts; shift < shifts + G_N_ELEMENTS(shifts); shift++) {
-		struct rf_review_callers callers = { shift->is_worse ? after : before, before, after, shift->includes };
-		guint count = rf_review_caller_table(callers, section, shift->key, shift->label)->len;
+		struct rf_check_callers callers = { shift->is_worse ? after : before, before, after, shift->includes };
+		guint count = rf_check_caller_table(callers, section, shift->key, shift->label)->len;
 		if (count)
 			g_string_append_printf(counts, "%s%s %s %s", counts->len ? "; " : "",
 					       rf_counted(count, "caller").text, count == 1 ? "is" : "are",

@@ -4,7 +4,7 @@
 
 #define SHOWN_CALLERS 10
 
-static struct rf_table table_of(struct rf_review_callers callers, rf_node *owner)
+static struct rf_table table_of(struct rf_check_callers callers, rf_node *owner)
 {
 	const struct rf_column *all = rf_caller_columns(callers.outcome, owner);
 	struct rf_column tier = all[RF_COLUMN_TIER],
@@ -45,7 +45,7 @@ static struct rf_table table_of(struct rf_review_callers callers, rf_node *owner
 	return table;
 }
 
-static GArray *those_included(const struct rf_review_callers *callers, const uint32_t *order, size_t count,
+static GArray *those_included(const struct rf_check_callers *callers, const uint32_t *order, size_t count,
 			      rf_node *owner)
 {
 	GArray *included = rf_keep(owner, g_array_new(false, false, sizeof(uint32_t)), (GDestroyNotify)g_array_unref);
@@ -62,8 +62,8 @@ static void add_table(rf_node *parent, const char *key, const char *label, struc
 	rf_add_table(parent, key, label, &table);
 }
 
-const GArray *rf_review_caller_table(struct rf_review_callers callers, rf_node *parent, const char *key,
-				     const char *label)
+const GArray *rf_check_caller_table(struct rf_check_callers callers, rf_node *parent, const char *key,
+				    const char *label)
 {
 	rf_trace *trace = callers.outcome->input->trace;
 	struct rf_table table = table_of(callers, parent);

@@ -229,7 +229,7 @@ static bool changes_under(const GArray *changes, const char *section)
 	return false;
 }
 
-bool rf_review_changes(const rf_policy *before, const rf_policy *after, rf_node *result, GError **error)
+bool rf_check_changes(const rf_policy *before, const rf_policy *after, rf_node *result, GError **error)
 {
 	GArray *changes = g_array_new(false, false, sizeof(struct change));
 	rf_node *section = rf_add_object(result, NULL, before ? "What changes" : NULL);

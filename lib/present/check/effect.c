@@ -18,7 +18,7 @@ static void put_tier(rf_table_builder *builder, const char *name, const char *li
 	rf_table_builder_end_row(builder);
 }
 
-void rf_review_tiers(const rf_outcome *plan, rf_node *result)
+void rf_check_tiers(const rf_outcome *plan, rf_node *result)
 {
 	const GPtrArray *tiers = plan->policy->tiers;
 	rf_table_builder *builder = rf_table_builder_new();
@@ -43,12 +43,12 @@ void rf_review_tiers(const rf_outcome *plan, rf_node *result)
 	rf_describe_tiers(plan, rf_add_object(result, NULL, NULL));
 }
 
-static bool is_excused(const struct rf_review_callers *callers, uint32_t caller)
+static bool is_excused(const struct rf_check_callers *callers, uint32_t caller)
 {
 	return callers->outcome->excused[caller];
 }
 
-static void say_excused(const struct rf_review_replays *replays, rf_node *section)
+static void say_excused(const struct rf_check_replays *replays, rf_node *section)
 {
 	const struct rf_counts *excused = &replays->plan->outcome->total_excused;
 	if (!excused->callers)
@@ -68,7 +68,7 @@ static void say_excused(const struct rf_review_replays *replays, rf_node *sectio
 		       untouched == 1 ? "loses" : "lose");
 }
 
-static void put_peak(rf_table_builder *builder, const struct rf_review_replays *replays, const char *period,
+static void put_peak(rf_table_builder *builder, const struct rf_check_replays *replays, const char *period,
 		     int64_t period_us)
 {
 	const rf_outcome *plan = replays->plan->outcome,
@@ -86,7 +86,7 @@ static void put_peak(rf_table_builder *builder, const struct rf_review_replays *
 	rf_table_builder_end_row(builder);
 }
 
-static void add_peaks(const struct rf_review_replays *replays, rf_node *section)
+static void add_peaks(const struct rf_check_replays *replays, rf_node *section)
 {
 	rf_table_builder *builder = rf_table_builder_new();
 	put_peak(builder, replays, "second", RF_SECOND_US);
@@ -94,7 +94,7 @@ static void add_peaks(const struct rf_review_replays *replays, rf_node *section)
 	rf_add_built_table(section, "peaks", "All callers together", builder);
 }
 
-void rf_review_stopped(const struct rf_review_replays *replays, rf_node *result)
+void rf_check_stopped(const struct rf_check_replays *replays, rf_node *result)
 {
 	const rf_outcome *plan = replays->plan->outcome;
 	rf_node *section = rf_add_object(result, NULL, "What it stops");
@@ -102,8 +102,8 @@ void rf_review_stopped(const struct rf_review_replays *replays, rf_node *result)
 		rf_say(section, RF_PLAIN, "Nothing in this log: the plan only guards against traffic that is heavier.");
 	rf_say_delays(plan, section);
 	say_excused(replays, section);
-	rf_review_caller_table((struct rf_review_callers){ plan, .includes = is_excused }, section, "excused_refused",
-			       "");
+	rf_check_caller_table((struct rf_check_callers){ plan, .includes = is_excused }, section, "excused_refused",
+			      "");
 	add_peaks(replays, section);
 	rf_describe_routes(plan, section, "Refusals by route");
 }

@@ -11,7 +11,7 @@ static const char *const treatments[] = {
 	[RF_REFUSALS_FOLD] = "logged retries folded into their request",
 };
 
-static bool overturns(const struct rf_review_replays *replays, const rf_scorecard *other)
+static bool overturns(const struct rf_check_replays *replays, const rf_scorecard *other)
 {
 	return other && rf_scorecard_passes(other) != rf_scorecard_passes(replays->plan);
 }
@@ -21,7 +21,7 @@ static const char *would_words(const rf_scorecard *card)
 	return rf_scorecard_passes(card) ? "pass" : "fail";
 }
 
-static void doubt_stamps(const struct rf_review_replays *replays, rf_node *verdict)
+static void doubt_stamps(const struct rf_check_replays *replays, rf_node *verdict)
 {
 	const char *advice = replays->plan->outcome->input->finer_time_advice;
 	rf_say(verdict, RF_CAUTION,
@@ -32,7 +32,7 @@ static void doubt_stamps(const struct rf_review_replays *replays, rf_node *verdi
 		rf_add_code(verdict, "finer_time_advice", "", advice);
 }
 
-void rf_review_doubts(const struct rf_review_replays *replays, rf_node *result)
+void rf_check_doubts(const struct rf_check_replays *replays, rf_node *result)
 {
 	rf_node *causes = rf_add_list(result, "depends_on", NULL);
 	if (overturns(replays, replays->spread)) {
@@ -70,7 +70,7 @@ static void put_reading(rf_table_builder *builder, const char *name, const char 
 	rf_table_builder_end_row(builder);
 }
 
-void rf_review_sensitivity(const struct rf_review_replays *replays, rf_node *result)
+void rf_check_sensitivity(const struct rf_check_replays *replays, rf_node *result)
 {
 	rf_table_builder *builder = rf_table_builder_new();
 	put_reading(builder, "judged", "as judged above", replays->plan);
@@ -84,7 +84,7 @@ void rf_review_sensitivity(const struct rf_review_replays *replays, rf_node *res
 	rf_describe_spread(replays->plan->outcome, rf_add_object(result, NULL, NULL));
 }
 
-static void say_unassigned(const struct rf_review_replays *replays, rf_node *risks)
+static void say_unassigned(const struct rf_check_replays *replays, rf_node *risks)
 {
 	const rf_outcome *plan = replays->plan->outcome;
 	int64_t failing = replays->unassigned ? replays->unassigned->outcome->total.callers_failing : 0;
@@ -139,7 +139,7 @@ static void say_left_out(const rf_outcome *plan, rf_node *risks)
 		       "target).");
 }
 
-void rf_review_risks(const struct rf_review_replays *replays, rf_node *result)
+void rf_check_risks(const struct rf_check_replays *replays, rf_node *result)
 {
 	const rf_outcome *plan = replays->plan->outcome;
 	const struct rf_targets *targets = &plan->policy->targets;

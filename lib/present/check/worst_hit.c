@@ -130,20 +130,20 @@ static bool tell_stories(const rf_outcome *plan, const GArray *worst_first, rf_n
 	return true;
 }
 
-static bool is_judged(const struct rf_review_callers *callers, uint32_t caller)
+static bool is_judged(const struct rf_check_callers *callers, uint32_t caller)
 {
 	return !callers->outcome->excused[caller];
 }
 
-bool rf_review_hurt(const struct rf_review_replays *replays, rf_node *result, GError **error)
+bool rf_check_hurt(const struct rf_check_replays *replays, rf_node *result, GError **error)
 {
 	const rf_outcome *plan = replays->plan->outcome;
 	/* Then the table of the newly refused has shown them all. */
 	bool are_all_new = replays->baseline && !replays->baseline->outcome->total.refused;
 	rf_describe_callers(plan, rf_add_object(result, NULL, NULL));
 	rf_node *section = rf_add_object(result, NULL, "Who is hit");
-	const GArray *hit = rf_review_caller_table((struct rf_review_callers){ plan, .includes = is_judged }, section,
-						   NULL, are_all_new ? NULL : "");
+	const GArray *hit = rf_check_caller_table((struct rf_check_callers){ plan, .includes = is_judged }, section,
+						  NULL, are_all_new ? NULL : "");
 	if (hit->len)
 		return tell_stories(plan, hit, section, error);
 	rf_say(section, RF_PLAIN, "Nobody%s is refused.", plan->total_excused.refused ? " but excused callers" : "");

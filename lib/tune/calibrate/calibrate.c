@@ -14,7 +14,7 @@ static bool check_has_verdicts(const rf_input *input, GError **error)
 			      "or --field verdict=NAME)");
 }
 
-static void forget_clients(void *tier, G_GNUC_UNUSED void *context)
+static void clear_clients(void *tier, G_GNUC_UNUSED void *context)
 {
 	g_clear_pointer(&((rf_tier *)tier)->clients, rf_yaml_free);
 }
@@ -24,8 +24,8 @@ static rf_policy *without_clients(const rf_policy *policy)
 {
 	rf_policy *copy = rf_policy_copy(policy);
 	g_clear_pointer(&copy->written.clients, rf_yaml_free);
-	g_ptr_array_foreach(copy->tiers, forget_clients, NULL);
-	g_ptr_array_foreach(copy->overrides, forget_clients, NULL);
+	g_ptr_array_foreach(copy->tiers, clear_clients, NULL);
+	g_ptr_array_foreach(copy->overrides, clear_clients, NULL);
 	rf_policy_read_sections(copy, NULL);
 	return copy;
 }
@@ -46,16 +46,16 @@ static int by_fit(const void *a, const void *b)
 }
 
 /* Adds the best limit of each algorithm, tested on the whole log, and puts the best first. */
-static bool add_fits(rf_caller_facts *facts, bool together, GArray *fits, GError **error)
+static bool add_fits(rf_caller_facts *facts, bool as_one_key, GArray *fits, GError **error)
 {
 	const rf_input *input = rf_caller_facts_input(facts);
-	g_autoptr(rf_sample) sample = rf_sample_take(input, together, error);
+	g_autoptr(rf_sample) sample = rf_sample_take(input, as_one_key, error);
 	if (!sample)
 		return false;
 	g_autoptr(GPtrArray) limits = rf_sample_fit(sample, rf_trace_resources(input->trace).threads);
 	for (guint i = 0; i < limits->len; i++) {
 		rf_limit *limit = rf_limit_copy(limits->pdata[i]);
-		limit->per = together ? g_strsplit("all", ",", 0) : NULL;
+		limit->per = as_one_key ? g_strsplit("all", ",", 0) : NULL;
 		rf_policy *policy = rf_policy_new();
 		g_ptr_array_add(policy->limits, limit);
 		rf_hypothesis_add(fits, "limit", policy, rf_limit_spec(limit));
@@ -131,7 +131,7 @@ rf_node *rf_calibrate(rf_input *input, const rf_policy *policy, GError **error)
 		       : NULL;
 }
 
-rf_node *rf_calibrate_unknown(rf_input *input, rf_policy **inferred, int64_t *mismatches, GError **error)
+rf_node *rf_calibrate_infer(rf_input *input, rf_policy **inferred, int64_t *mismatches, GError **error)
 {
 	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
 	g_autoptr(GArray) fits = check_has_verdicts(input, error) ? infer(facts, error) : NULL;

@@ -11,7 +11,7 @@ rf_fields rf_calibrate_fields(const rf_policy *policy);
 /* Compares verdicts, and where they disagree tries what might explain it. The result borrows the input. */
 rf_node *rf_calibrate(rf_input *input, const rf_policy *policy, GError **error);
 /* Finds the limit that fits best, and compares with that. The caller owns `*inferred`. */
-rf_node *rf_calibrate_unknown(rf_input *input, rf_policy **inferred, int64_t *mismatches, GError **error);
+rf_node *rf_calibrate_infer(rf_input *input, rf_policy **inferred, int64_t *mismatches, GError **error);
 
 /* In place of a count of mismatches, where no limit could be inferred. */
 #define RF_NO_FIT INT64_MAX

@@ -41,7 +41,7 @@ bool rf_agreement_is_close(const struct rf_agreement *agreement)
 }
 
 /* Gives the change in the sum, over stamps, of the difference between the two counts. */
-static int64_t note_in_stamp(struct rf_caller_agreement *caller, int64_t hypothesis, int64_t stamp, int surplus)
+static int64_t count_in_stamp(struct rf_caller_agreement *caller, int64_t hypothesis, int64_t stamp, int surplus)
 {
 	if (caller->hypothesis != hypothesis || caller->stamp != stamp) {
 		caller->hypothesis = hypothesis;
@@ -53,7 +53,7 @@ static int64_t note_in_stamp(struct rf_caller_agreement *caller, int64_t hypothe
 	return llabs(caller->surplus) - before;
 }
 
-static void note_particulars(const struct rf_visit *visit, int64_t arrival_us, bool logged, bool predicted)
+static void count_in_breakdown(const struct rf_visit *visit, int64_t arrival_us, bool logged, bool predicted)
 {
 	struct rf_caller_agreement *caller = visit->per_caller;
 	caller->requests++;
@@ -69,7 +69,7 @@ static void note_particulars(const struct rf_visit *visit, int64_t arrival_us, b
 	rf_tally_add(&visit->tallies[RF_DAILY_MISMATCHES], day, logged != predicted);
 }
 
-static void see(const struct rf_visit *visit, const struct rf_decision *decision)
+static void compare_decision(const struct rf_visit *visit, const struct rf_decision *decision)
 {
 	uint8_t verdict = decision->block->logged[decision->row];
 	if (decision->attempt != 1 || verdict == RF_LOGGED_UNKNOWN)
@@ -86,11 +86,11 @@ static void see(const struct rf_visit *visit, const struct rf_decision *decision
 		int64_t stamp = rf_floor_div(arrival_us, MAX(((const rf_input *)visit->context)->resolution_us, 1));
 		agreement->mismatches++;
 		agreement->stamp_mismatches +=
-			note_in_stamp(visit->per_caller, (int64_t)decision->candidate, stamp, predicted - logged);
+			count_in_stamp(visit->per_caller, (int64_t)decision->candidate, stamp, predicted - logged);
 		agreement->far_from_limit += logged && (!decision->limit || decision->utilization_bp < RF_FULL_BP / 2);
 	}
 	if (decision->candidate == 0)
-		note_particulars(visit, arrival_us, logged, predicted);
+		count_in_breakdown(visit, arrival_us, logged, predicted);
 }
 
 rf_breakdown *rf_hypotheses_test(rf_caller_facts *facts, GArray *hypotheses, GError **error)
@@ -107,7 +107,7 @@ rf_breakdown *rf_hypotheses_test(rf_caller_facts *facts, GArray *hypotheses, GEr
 	breakdown->callers = g_new0(struct rf_caller_agreement, rf_trace_summary(input->trace)->caller_count);
 	g_autofree struct rf_agreement *agreements = g_new0(struct rf_agreement, hypotheses->len);
 	struct rf_observer observer = {
-		.see = see,
+		.see = compare_decision,
 		.context = input,
 		.per_caller = breakdown->callers,
 		.per_caller_bytes = sizeof(*breakdown->callers),

@@ -30,7 +30,7 @@ static int64_t mismatches_with(const rf_input *plain, struct rf_input_request re
 		return RF_NO_FIT;
 	g_autoptr(rf_policy) inferred = NULL;
 	int64_t mismatches = RF_NO_FIT;
-	g_autoptr(rf_node) result = rf_calibrate_unknown(input, &inferred, &mismatches, NULL);
+	g_autoptr(rf_node) result = rf_calibrate_infer(input, &inferred, &mismatches, NULL);
 	return result ? mismatches : RF_NO_FIT;
 }
 

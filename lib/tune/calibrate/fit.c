@@ -8,11 +8,11 @@
 #define FASTEST_COST_PER_DAY (FASTEST_PER_DAY * 100)
 
 /* The plainest first, since a tie goes to the earlier. */
-static const struct family {
+static const struct variant {
 	const struct rf_algorithm *algorithm;
 	enum rf_align align;
 	bool count_refused;
-} families[] = {
+} variants[] = {
 	{ &rf_token_bucket },
 	{ &rf_fixed_window },
 	{ &rf_fixed_window, RF_ALIGN_FIRST_USE },
@@ -27,16 +27,16 @@ static const struct family {
 };
 
 /* Each family, by requests and then by logged cost. */
-#define SEARCHES (2 * G_N_ELEMENTS(families))
+#define SEARCHES (2 * G_N_ELEMENTS(variants))
 
-static struct rf_scored_rule sized(struct rf_scored_rule scored, struct rf_rate rate, const rf_sample *sample)
+static struct rf_scored_rule scored_at_rate(struct rf_scored_rule scored, struct rf_rate rate, const rf_sample *sample)
 {
 	scored.rule.rate = rate;
-	rf_scored_rule_size(&scored, sample);
+	rf_scored_rule_fit_size(&scored, sample);
 	return scored;
 }
 
-static bool improve(struct rf_scored_rule *best, struct rf_scored_rule scored)
+static bool keep_if_better(struct rf_scored_rule *best, struct rf_scored_rule scored)
 {
 	bool better = scored.errors < best->errors;
 	if (better)
@@ -51,14 +51,14 @@ static struct rf_scored_rule fit_window(struct rf_scored_rule best, const rf_sam
 					     900, 1200, 1800, 7200, 10800, 14400, 18000, 21600, 43200, 604800 };
 	static const int64_t lengths_ms[] = { 100, 200, 250, 500 };
 	for (size_t i = 0; i < G_N_ELEMENTS(lengths_s); i++)
-		improve(&best, sized(best, (struct rf_rate){ 1, lengths_s[i] * RF_SECOND_US }, sample));
+		keep_if_better(&best, scored_at_rate(best, (struct rf_rate){ 1, lengths_s[i] * RF_SECOND_US }, sample));
 	for (int64_t length_s = 2; length_s < 60; length_s++)
-		improve(&best, sized(best, (struct rf_rate){ 1, length_s * RF_SECOND_US }, sample));
+		keep_if_better(&best, scored_at_rate(best, (struct rf_rate){ 1, length_s * RF_SECOND_US }, sample));
 	for (size_t i = 0; sample->resolution_us < RF_SECOND_US && i < G_N_ELEMENTS(lengths_ms); i++)
-		improve(&best, sized(best, (struct rf_rate){ 1, lengths_ms[i] * RF_MS_US }, sample));
+		keep_if_better(&best, scored_at_rate(best, (struct rf_rate){ 1, lengths_ms[i] * RF_MS_US }, sample));
 	struct rf_scored_rule monthly = best;
 	monthly.rule.months = 1;
-	improve(&best, sized(monthly, (struct rf_rate){ 1, 30 * RF_DAY_US }, sample));
+	keep_if_better(&best, scored_at_rate(monthly, (struct rf_rate){ 1, 30 * RF_DAY_US }, sample));
 	rf_scored_rule_replay(&best, sample);
 	return best;
 }
@@ -67,7 +67,7 @@ static struct rf_scored_rule fit_window(struct rf_scored_rule best, const rf_sam
  * At a refusal a bucket is about empty, so what it admits between two refusals is at most its refill, and equal to
  * that while a caller keeps pressing. A grid would miss this rate: the longer the pressing, the less else fits.
  */
-static int64_t pressed_count(const rf_sample *sample, size_t key, bool cost_logged, int64_t period_us)
+static int64_t saturated_rate_count(const rf_sample *sample, size_t key, bool cost_logged, int64_t period_us)
 {
 	struct refusal {
 		int64_t time_us, cost;
@@ -95,15 +95,18 @@ static int64_t pressed_count(const rf_sample *sample, size_t key, bool cost_logg
 }
 
 /* Steps of 3%, and then ever finer. */
-static void climb(struct rf_scored_rule *best, const rf_sample *sample)
+static void refine_rate(struct rf_scored_rule *best, const rf_sample *sample)
 {
 	const int most_moves = 8;
 	for (int64_t step = best->rule.rate.count / 32 + 1; step > best->rule.rate.count / 20000; step /= 2) {
 		for (int move = 0; move < most_moves; move++) {
 			struct rf_rate rate = best->rule.rate;
-			if (!improve(best,
-				     sized(*best, (struct rf_rate){ rate.count + step, rate.period_us }, sample)) &&
-			    !improve(best, sized(*best, (struct rf_rate){ rate.count - step, rate.period_us }, sample)))
+			if (!keep_if_better(best,
+					    scored_at_rate(*best, (struct rf_rate){ rate.count + step, rate.period_us },
+							   sample)) &&
+			    !keep_if_better(best,
+					    scored_at_rate(*best, (struct rf_rate){ rate.count - step, rate.period_us },
+							   sample)))
 				break;
 		}
 	}
@@ -131,16 +134,16 @@ static int64_t penalty(const struct rf_scored_rule *scored)
 	return scored->errors * (20 + digits) + INT64_C(20) * digits;
 }
 
-static void try_round(struct rf_scored_rule *best, struct rf_rate rate, const rf_sample *sample)
+static void try_round_rate(struct rf_scored_rule *best, struct rf_rate rate, const rf_sample *sample)
 {
-	struct rf_scored_rule scored = sized(*best, rate, sample);
+	struct rf_scored_rule scored = scored_at_rate(*best, rate, sample);
 	rf_scored_rule_replay(&scored, sample);
 	if (penalty(&scored) < penalty(best))
 		*best = scored;
 }
 
 /* The best of the rates near `found` that a person might have typed. */
-static struct rf_scored_rule round_off(struct rf_scored_rule found, const rf_sample *sample)
+static struct rf_scored_rule best_round_rate(struct rf_scored_rule found, const rf_sample *sample)
 {
 	static const int64_t periods_us[] = { RF_SECOND_US, RF_MINUTE_US, RF_HOUR_US, RF_DAY_US };
 	struct rf_rate rate = found.rule.rate;
@@ -151,13 +154,13 @@ static struct rf_scored_rule round_off(struct rf_scored_rule found, const rf_sam
 		for (int64_t unit = 1; unit <= MAX(count, 1); unit *= 10) {
 			if (count / unit >= 10000)
 				continue;
-			try_round(&best, (struct rf_rate){ count / unit * unit, periods_us[i] }, sample);
-			try_round(&best, (struct rf_rate){ (count / unit + 1) * unit, periods_us[i] }, sample);
+			try_round_rate(&best, (struct rf_rate){ count / unit * unit, periods_us[i] }, sample);
+			try_round_rate(&best, (struct rf_rate){ (count / unit + 1) * unit, periods_us[i] }, sample);
 		}
 	}
 	int64_t interval_s = rate.period_us / rate.count / RF_SECOND_US;
 	for (int64_t seconds = interval_s; interval_s > 0 && seconds <= interval_s + 1; seconds++)
-		try_round(&best, (struct rf_rate){ 1, seconds * RF_SECOND_US }, sample);
+		try_round_rate(&best, (struct rf_rate){ 1, seconds * RF_SECOND_US }, sample);
 	return best;
 }
 
@@ -166,23 +169,24 @@ static struct rf_scored_rule fit_bucket(struct rf_scored_rule best, const rf_sam
 	int64_t period_us = best.rule.algorithm == &rf_nginx ? RF_MINUTE_US : RF_DAY_US;
 	int64_t fastest = (best.cost_logged ? FASTEST_COST_PER_DAY : FASTEST_PER_DAY) / (RF_DAY_US / period_us);
 	for (size_t key = 0; key < sample->key_count; key++) {
-		struct rf_rate pressed = { pressed_count(sample, key, best.cost_logged, period_us), period_us };
-		improve(&best, sized(best, pressed, sample));
+		struct rf_rate saturated = { saturated_rate_count(sample, key, best.cost_logged, period_us),
+					     period_us };
+		keep_if_better(&best, scored_at_rate(best, saturated, sample));
 	}
 	for (int64_t count = 1; count <= fastest; count += count / 16 + 1)
-		improve(&best, sized(best, (struct rf_rate){ count, period_us }, sample));
+		keep_if_better(&best, scored_at_rate(best, (struct rf_rate){ count, period_us }, sample));
 	if (best.errors == INT64_MAX)
 		return best;
-	climb(&best, sample);
-	return round_off(best, sample);
+	refine_rate(&best, sample);
+	return best_round_rate(best, sample);
 }
 
-static struct rf_scored_rule fit(const struct family *family, bool cost_logged, const rf_sample *sample)
+static struct rf_scored_rule fit_variant(const struct variant *variant, bool cost_logged, const rf_sample *sample)
 {
-	const struct rf_algorithm *algorithm = family->algorithm;
+	const struct rf_algorithm *algorithm = variant->algorithm;
 	struct rf_scored_rule scored = { rf_rule_of(algorithm), cost_logged, INT64_MAX };
-	scored.rule.align = family->align;
-	scored.rule.count_refused = family->count_refused;
+	scored.rule.align = variant->align;
+	scored.rule.count_refused = variant->count_refused;
 	scored.rule.delay = algorithm->takes & RF_TAKES_DELAY ? RF_NODELAY : 0;
 	bool counts_in_flight = algorithm->takes & RF_TAKES_MAX;
 	/* Gateways' own limiters, and caps on requests in flight, know no costs. */
@@ -191,7 +195,7 @@ static struct rf_scored_rule fit(const struct family *family, bool cost_logged, 
 		return scored;
 	if (algorithm->takes & RF_TAKES_RATE)
 		return (algorithm->takes & RF_TAKES_BURST ? fit_bucket : fit_window)(scored, sample);
-	rf_scored_rule_size(&scored, sample);
+	rf_scored_rule_fit_size(&scored, sample);
 	rf_scored_rule_replay(&scored, sample);
 	return scored;
 }
@@ -206,7 +210,7 @@ static void search(void *context, G_GNUC_UNUSED unsigned worker)
 {
 	struct searches *searches = context;
 	for (size_t i; (i = atomic_fetch_add(&searches->next, 1)) < SEARCHES;)
-		searches->found[i] = fit(&families[i / 2], i % 2, searches->sample);
+		searches->found[i] = fit_variant(&variants[i / 2], i % 2, searches->sample);
 }
 
 GPtrArray *rf_sample_fit(const rf_sample *sample, unsigned threads)
@@ -218,7 +222,7 @@ GPtrArray *rf_sample_fit(const rf_sample *sample, unsigned threads)
 	rf_parallel(threads, search, &searches);
 	for (size_t i = 0; i < SEARCHES; i += 2) {
 		struct rf_scored_rule best = searches.found[i];
-		improve(&best, searches.found[i + 1]);
+		keep_if_better(&best, searches.found[i + 1]);
 		if (best.errors == INT64_MAX)
 			continue;
 		rf_limit *limit = rf_limit_new(best.rule.algorithm);

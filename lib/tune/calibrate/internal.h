@@ -76,7 +76,7 @@ typedef struct rf_sample {
 } rf_sample;
 
 /* The key is the caller; with `together`, all callers are one. */
-rf_sample *rf_sample_take(const rf_input *input, bool together, GError **error);
+rf_sample *rf_sample_take(const rf_input *input, bool as_one_key, GError **error);
 void rf_sample_free(rf_sample *sample);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sample, rf_sample_free)
 
@@ -88,7 +88,7 @@ struct rf_scored_rule {
 };
 
 /* Sets the rule's size (its burst, its window's count or its max) to the one that best divides the logged verdicts. */
-void rf_scored_rule_size(struct rf_scored_rule *scored, const rf_sample *sample);
+void rf_scored_rule_fit_size(struct rf_scored_rule *scored, const rf_sample *sample);
 /* Replays the rule on its own verdicts, with the sizes next to it, and keeps the best. */
 void rf_scored_rule_replay(struct rf_scored_rule *scored, const rf_sample *sample);
 

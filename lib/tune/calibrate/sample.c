@@ -11,7 +11,7 @@ struct refusals {
 };
 
 /* By sampled key: its partition, and the first of its rows to take. */
-struct plan {
+struct sampled_runs {
 	const rf_sample *sample;
 	uint32_t partitions[RF_MOST_SAMPLED_KEYS];
 	int64_t first_rows[RF_MOST_SAMPLED_KEYS];
@@ -56,15 +56,15 @@ static void copy_run(rf_cursor *cursor, int64_t skipped, struct rf_sampled_reque
 /* Each slot is written once and is zero elsewhere, so merging by sums assembles the sample. */
 static void copy_runs(const struct rf_visit *visit, rf_cursor *cursor)
 {
-	const struct plan *plan = visit->context;
-	const size_t *begin = plan->sample->key_begin;
+	const struct sampled_runs *runs = visit->context;
+	const size_t *begin = runs->sample->key_begin;
 	struct rf_sampled_request *requests = visit->sums;
-	for (size_t key = 0; key < plan->sample->key_count; key++)
-		if (plan->partitions[key] == rf_cursor_partition(cursor))
-			copy_run(cursor, plan->first_rows[key], requests + begin[key], requests + begin[key + 1]);
+	for (size_t key = 0; key < runs->sample->key_count; key++)
+		if (runs->partitions[key] == rf_cursor_partition(cursor))
+			copy_run(cursor, runs->first_rows[key], requests + begin[key], requests + begin[key + 1]);
 }
 
-static void plan_runs(struct plan *plan, rf_sample *sample, rf_trace *trace, struct refusals *refusals)
+static void choose_runs(struct sampled_runs *runs, rf_sample *sample, rf_trace *trace, struct refusals *refusals)
 {
 	const uint32_t *order = rf_trace_busiest_first(trace);
 	while (sample->key_count < RF_MOST_SAMPLED_KEYS) {
@@ -76,8 +76,8 @@ static void plan_runs(struct plan *plan, rf_sample *sample, rf_trace *trace, str
 		size_t key = sample->key_count, end = sample->key_begin[key] + (size_t)(before + after);
 		if (most->count == 0 || end > MOST_REQUESTS)
 			return;
-		plan->partitions[key] = (uint32_t)(most - refusals);
-		plan->first_rows[key] = most->first_row - before;
+		runs->partitions[key] = (uint32_t)(most - refusals);
+		runs->first_rows[key] = most->first_row - before;
 		sample->key_begin[++sample->key_count] = end;
 		most->count = 0;
 	}
@@ -92,7 +92,7 @@ static int admitted_first(const void *a, const void *b, G_GNUC_UNUSED void *cont
 }
 
 /* Whole seconds do not tell which requests came first, only how many passed. */
-static void settle_ties(rf_sample *sample)
+static void order_ties(rf_sample *sample)
 {
 	for (size_t key = 0; key < sample->key_count; key++)
 		g_qsort_with_data(sample->requests + sample->key_begin[key],
@@ -100,10 +100,10 @@ static void settle_ties(rf_sample *sample)
 				  sizeof(struct rf_sampled_request), admitted_first, NULL);
 }
 
-rf_sample *rf_sample_take(const rf_input *input, bool together, GError **error)
+rf_sample *rf_sample_take(const rf_input *input, bool as_one_key, GError **error)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
-	g_autofree uint32_t *one_partition = together ? g_new0(uint32_t, summary->caller_count) : NULL;
+	g_autofree uint32_t *one_partition = as_one_key ? g_new0(uint32_t, summary->caller_count) : NULL;
 	g_autofree struct refusals *refusals = g_new0(struct refusals, summary->caller_count);
 	struct rf_pass counting = { count_refusals, NULL, one_partition, refusals, sizeof(*refusals) };
 	if (!rf_trace_run(input->trace, &counting, error))
@@ -113,15 +113,15 @@ rf_sample *rf_sample_take(const rf_input *input, bool together, GError **error)
 	sample->resolution_us = input->resolution_us;
 	sample->has_costs = summary->fields & RF_WITH(COST);
 	sample->has_durations = summary->fields & RF_WITH(DURATION);
-	struct plan plan = { sample };
-	plan_runs(&plan, sample, input->trace, refusals);
+	struct sampled_runs runs = { sample };
+	choose_runs(&runs, sample, input->trace, refusals);
 	size_t count = sample->key_begin[sample->key_count];
 	sample->requests = g_new0(struct rf_sampled_request, count);
-	struct rf_pass copying = { copy_runs, &plan, one_partition, .sums = sample->requests,
+	struct rf_pass copying = { copy_runs, &runs, one_partition, .sums = sample->requests,
 				   .sums_bytes = count * sizeof(struct rf_sampled_request) };
 	if (count > 0 && !rf_trace_run(input->trace, &copying, error))
 		return NULL;
 	if (input->resolution_us >= RF_SECOND_US)
-		settle_ties(sample);
+		order_ties(sample);
 	return g_steal_pointer(&sample);
 }

@@ -100,7 +100,7 @@ static const rf_scorecard *scorecard_of(const rf_outcome *outcome, rf_node *owne
 	return outcome ? rf_keep(owner, rf_scorecard_new(outcome), (GDestroyNotify)rf_scorecard_free) : NULL;
 }
 
-static bool run_replays(rf_input *input, struct rf_review_replays *replays, rf_node *owner, GError **error)
+static bool run_replays(rf_input *input, struct rf_check_replays *replays, rf_node *owner, GError **error)
 {
 	const struct rf_check_request *request = replays->request;
 	const rf_policy *policy = request->policy;
@@ -144,7 +144,7 @@ static char *verdict_words(const rf_scorecard *card)
 			       met == 2 ? "both" : rf_words_printf("all %s", rf_count_words(met).text).text);
 }
 
-static void add_verdict(const struct rf_review_replays *replays, rf_node *result)
+static void add_verdict(const struct rf_check_replays *replays, rf_node *result)
 {
 	const rf_outcome *plan = replays->plan->outcome;
 	bool passed = rf_scorecard_passes(replays->plan);
@@ -159,33 +159,33 @@ static void add_verdict(const struct rf_review_replays *replays, rf_node *result
 	rf_say_losses(plan, verdict);
 	rf_describe_demand(&replays->request->scenario.demand, verdict);
 	rf_describe_misses(replays->plan, verdict);
-	rf_review_doubts(replays, verdict);
+	rf_check_doubts(replays, verdict);
 }
 
-static bool describe(const struct rf_review_replays *replays, rf_node *result, GError **error)
+static bool describe(const struct rf_check_replays *replays, rf_node *result, GError **error)
 {
 	const struct rf_check_request *request = replays->request;
 	const rf_outcome *plan = replays->plan->outcome;
 	add_verdict(replays, result);
 	rf_describe_totals(plan, result);
 	rf_describe_targets(replays->plan, result, "Targets")->table.main = true;
-	rf_review_tiers(plan, result);
-	if (!rf_review_changes(request->baseline, request->policy, result, error))
+	rf_check_tiers(plan, result);
+	if (!rf_check_changes(request->baseline, request->policy, result, error))
 		return false;
-	rf_review_baseline(replays, result);
-	if (!rf_review_hurt(replays, result, error))
+	rf_check_baseline(replays, result);
+	if (!rf_check_hurt(replays, result, error))
 		return false;
-	rf_review_stopped(replays, result);
+	rf_check_stopped(replays, result);
 	rf_describe_reactions(plan, result);
-	rf_review_sensitivity(replays, result);
-	rf_review_risks(replays, result);
+	rf_check_sensitivity(replays, result);
+	rf_check_risks(replays, result);
 	return true;
 }
 
-rf_node *rf_review(rf_input *input, const struct rf_check_request *request, GError **error)
+rf_node *rf_check_policy(rf_input *input, const struct rf_check_request *request, GError **error)
 {
 	g_autoptr(rf_node) result = rf_object_new();
-	struct rf_review_replays replays = { .request = request };
+	struct rf_check_replays replays = { .request = request };
 	if (!run_replays(input, &replays, result, error) || !describe(&replays, result, error))
 		return NULL;
 	return g_steal_pointer(&result);

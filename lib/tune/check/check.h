@@ -19,4 +19,4 @@ bool rf_check_request_validate(const struct rf_check_request *request, GError **
 rf_fields rf_check_fields(const struct rf_check_request *request);
 
 /* The result borrows the input and both policies. Its main table is the targets, and its `passed` the verdict. */
-rf_node *rf_review(rf_input *input, const struct rf_check_request *request, GError **error);
+rf_node *rf_check_policy(rf_input *input, const struct rf_check_request *request, GError **error);

@@ -11,11 +11,12 @@ static const struct rf_option options[] = {
 };
 
 /* Calibrating needs refusals, and fits no limit to the peaks of a week. */
-static rf_input *without_idle_warnings(rf_input *input)
+static rf_input *without_irrelevant_warnings(rf_input *input)
 {
-	static const enum rf_warning_kind idle[] = { RF_WARN_ALREADY_THROTTLED, RF_WARN_SHORT_LOG, RF_WARN_FEW_DAYS };
-	for (size_t i = 0; input && i < G_N_ELEMENTS(idle); i++)
-		rf_remove_warnings(input->warnings, idle[i]);
+	static const enum rf_warning_kind irrelevant[] = { RF_WARN_ALREADY_THROTTLED, RF_WARN_SHORT_LOG,
+							   RF_WARN_FEW_DAYS };
+	for (size_t i = 0; input && i < G_N_ELEMENTS(irrelevant); i++)
+		rf_remove_warnings(input->warnings, irrelevant[i]);
 	return input;
 }
 
@@ -25,7 +26,8 @@ static enum rf_exit compare(rf_call *call, const char *path, const char *spec, G
 		path ? rf_call_policy(call, path, error) : rf_call_limit_policy(call, spec, error);
 	if (!policy)
 		return RF_EXIT_ERROR;
-	rf_input *input = without_idle_warnings(rf_call_read(call, policy->input, rf_calibrate_fields(policy), error));
+	rf_input *input =
+		without_irrelevant_warnings(rf_call_read(call, policy->input, rf_calibrate_fields(policy), error));
 	g_autoptr(rf_node) result = input ? rf_calibrate(input, policy, error) : NULL;
 	return result && rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
@@ -38,7 +40,7 @@ static rf_input *read_again(rf_call *call, struct rf_input_request *request, con
 		if (!g_strv_contains(rf_log_settings_get(request->settings, "fields"), *field))
 			rf_add_warning_item(assumed, (struct rf_warning_item){ *field });
 	request->settings = better;
-	rf_input *input = without_idle_warnings(rf_call_open(call, request, error));
+	rf_input *input = without_irrelevant_warnings(rf_call_open(call, request, error));
 	if (input)
 		rf_warn(input->warnings,
 			(struct rf_warning){ RF_WARN_FIELDS_ASSUMED, .items = g_steal_pointer(&assumed) });
@@ -51,19 +53,19 @@ static enum rf_exit infer(rf_call *call, const char *policy_path, GError **error
 	if (policy_path && !policy_file)
 		return RF_EXIT_ERROR;
 	struct rf_input_request *request = rf_call_input_request(call, NULL, rf_calibrate_fields(NULL), error);
-	rf_input *input = request ? without_idle_warnings(rf_call_open(call, request, error)) : NULL;
+	rf_input *input = request ? without_irrelevant_warnings(rf_call_open(call, request, error)) : NULL;
 	if (!input)
 		return RF_EXIT_ERROR;
 	g_autoptr(rf_policy) inferred = NULL;
 	int64_t mismatches = RF_NO_FIT;
-	g_autoptr(rf_node) result = rf_calibrate_unknown(input, &inferred, &mismatches, error);
+	g_autoptr(rf_node) result = rf_calibrate_infer(input, &inferred, &mismatches, error);
 	g_autoptr(rf_log_settings) better = rf_calibrate_better_settings(input, request, mismatches);
 	if (better) {
 		g_clear_error(error);
 		g_clear_pointer(&result, rf_node_free);
 		g_clear_pointer(&inferred, rf_policy_free);
 		input = read_again(call, request, better, error);
-		result = input ? rf_calibrate_unknown(input, &inferred, &mismatches, error) : NULL;
+		result = input ? rf_calibrate_infer(input, &inferred, &mismatches, error) : NULL;
 	}
 	if (!result)
 		return RF_EXIT_ERROR;

@@ -8,20 +8,20 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
-static bool review(rf_call *call, const struct rf_check_request *request, bool *passed, GError **error)
+static bool check(rf_call *call, const struct rf_check_request *request, bool *passed, GError **error)
 {
 	const char *junit_path = rf_call_value(call, "junit");
 	FILE *junit = junit_path ? rf_call_create(call, junit_path, error) : NULL;
 	if ((junit_path && !junit) || !rf_check_request_validate(request, error))
 		return false;
 	rf_input *input = rf_call_read(call, request->policy->input, rf_check_fields(request), error);
-	g_autoptr(rf_node) result = input ? rf_review(input, request, error) : NULL;
+	g_autoptr(rf_node) result = input ? rf_check_policy(input, request, error) : NULL;
 	if (!result)
 		return false;
 	*passed = rf_node_find(result, "passed")->value.integer;
-	struct rf_render_options passed_around = rf_call_render_options(call, true);
+	struct rf_render_options junit_options = rf_call_render_options(call, true);
 	if (junit)
-		rf_write_junit(junit, result, &passed_around);
+		rf_write_junit(junit, result, &junit_options);
 	return rf_call_print(call, result, error);
 }
 
@@ -42,7 +42,7 @@ static enum rf_exit run(rf_call *call, GError **error)
 	g_autoptr(GArray) scenario = rf_call_scenario(call, error);
 	bool passed = false;
 	if (!scenario ||
-	    !review(call, &(struct rf_check_request){ policy, baseline, *rf_scenario_at(scenario, 0) }, &passed, error))
+	    !check(call, &(struct rf_check_request){ policy, baseline, *rf_scenario_at(scenario, 0) }, &passed, error))
 		return RF_EXIT_ERROR;
 	return passed ? RF_EXIT_DONE : RF_EXIT_MISSED;
 }
