@@ -1,19 +1,20 @@
-/* The table of callers that every section of a review uses. */
+/* Builds the tables of refused callers that several sections of the page of `ratefit check` have. */
+#include "present/check/internal.h"
 #include "present/replay/caller_columns.h"
-#include "tune/check/internal.h"
 
 #define SHOWN_CALLERS 10
 
-static struct rf_table table_of(struct rf_check_callers callers, rf_node *owner)
+/* With `compared`, the table has the refusals under its baseline and under its policy. */
+static struct rf_table table_of(const rf_outcome *outcome, const rf_check_result *compared, rf_node *owner)
 {
-	const struct rf_column *all = rf_caller_columns(callers.outcome, owner);
+	const struct rf_column *all = rf_caller_columns(outcome, owner);
 	struct rf_column tier = all[RF_COLUMN_TIER],
 			 refused[] = { rf_with_label(all[RF_COLUMN_REFUSED], NULL),
 				       rf_with_key(rf_with_label(all[RF_COLUMN_REFUSED_REQUESTS], "Refused"), NULL) };
-	if (callers.before) {
-		const struct rf_column *before = rf_caller_columns(callers.before, owner),
-				       *after = rf_caller_columns(callers.after, owner);
-		bool retries = callers.outcome->has_clients;
+	if (compared) {
+		const struct rf_column *before = rf_caller_columns(compared->baseline_card->outcome, owner),
+				       *after = rf_caller_columns(compared->card->outcome, owner);
+		bool retries = outcome->has_clients;
 		tier = rf_with_label(after[RF_COLUMN_TIER], tier.label);
 		refused[0] = rf_with_key(rf_with_label(before[RF_COLUMN_REFUSED],
 						       retries ? "Refused attempts before" : "Refused before"),
@@ -28,8 +29,7 @@ static struct rf_table table_of(struct rf_check_callers callers, rf_node *owner)
 		all[RF_COLUMN_REQUESTS],
 		refused[0],
 		refused[1],
-		rf_with_key(rf_with_label(all[RF_COLUMN_LOST], callers.outcome->has_clients ? "Never served" : NULL),
-			    NULL),
+		rf_with_key(rf_with_label(all[RF_COLUMN_LOST], outcome->has_clients ? "Never served" : NULL), NULL),
 		all[RF_COLUMN_WORST_WORDS],
 		rf_with_label(all[RF_COLUMN_WORST_BEGIN], NULL),
 		rf_with_label(all[RF_COLUMN_WORST_REQUESTS], NULL),
@@ -45,16 +45,6 @@ static struct rf_table table_of(struct rf_check_callers callers, rf_node *owner)
 	return table;
 }
 
-static GArray *those_included(const struct rf_check_callers *callers, const uint32_t *order, size_t count,
-			      rf_node *owner)
-{
-	GArray *included = rf_keep(owner, g_array_new(false, false, sizeof(uint32_t)), (GDestroyNotify)g_array_unref);
-	for (size_t i = 0; i < count; i++)
-		if (rf_outcome_caller(callers->outcome, order[i])->refused && callers->includes(callers, order[i]))
-			g_array_append_val(included, order[i]);
-	return included;
-}
-
 static void add_table(rf_node *parent, const char *key, const char *label, struct rf_table table, const GArray *order)
 {
 	table.order = (const uint32_t *)(const void *)order->data;
@@ -62,18 +52,23 @@ static void add_table(rf_node *parent, const char *key, const char *label, struc
 	rf_add_table(parent, key, label, &table);
 }
 
-const GArray *rf_check_caller_table(struct rf_check_callers callers, rf_node *parent, const char *key,
-				    const char *label)
+static void add_tables(rf_node *parent, const char *key, const char *label, struct rf_table table,
+		       const struct rf_refused_callers *callers)
 {
-	rf_trace *trace = callers.outcome->input->trace;
-	struct rf_table table = table_of(callers, parent);
 	if (key)
-		add_table(parent, key, NULL, table,
-			  those_included(&callers, rf_trace_busiest_first(trace), rf_trace_summary(trace)->caller_count,
-					 parent));
-	g_autoptr(GArray) hit = rf_outcome_worst_hit(callers.outcome);
-	const GArray *worst_first =
-		those_included(&callers, (const uint32_t *)(const void *)hit->data, hit->len, parent);
-	add_table(parent, NULL, label, table, worst_first);
-	return worst_first;
+		add_table(parent, key, NULL, table, callers->busiest_first);
+	add_table(parent, NULL, label, table, callers->worst_hit_first);
+}
+
+void rf_describe_refused_callers(const struct rf_refused_callers *callers, rf_node *parent, const char *key,
+				 const char *label)
+{
+	add_tables(parent, key, label, table_of(callers->outcome, NULL, parent), callers);
+}
+
+void rf_describe_changed_callers(const rf_check_result *check, enum rf_refusal_change change, rf_node *parent,
+				 const char *key, const char *label)
+{
+	const struct rf_refused_callers *callers = &check->changed_callers[change];
+	add_tables(parent, key, label, table_of(callers->outcome, check, parent), callers);
 }

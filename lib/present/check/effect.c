@@ -1,10 +1,10 @@
-/* What the plan is, tier by tier, and what it stops. */
+/* Describes the limits of a checked policy, tier by tier, and the traffic that they stop. */
+#include "present/check/internal.h"
 #include "present/replay/losses_and_delays.h"
 #include "present/replay/outcome.h"
 #include "result/table_builder.h"
-#include "tune/check/internal.h"
 
-/* Without `counts` it is a further limit of the tier above. */
+/* Without `counts`, the row is a further limit of the tier in the row above. */
 static void put_tier(rf_table_builder *builder, const char *name, const char *limit, const struct rf_counts *counts)
 {
 	struct rf_value blank = rf_null("");
@@ -18,46 +18,42 @@ static void put_tier(rf_table_builder *builder, const char *name, const char *li
 	rf_table_builder_end_row(builder);
 }
 
-void rf_check_tiers(const rf_outcome *plan, rf_node *result)
+void rf_describe_check_tiers(const rf_check_result *check, rf_node *page)
 {
-	const GPtrArray *tiers = plan->policy->tiers;
+	const rf_outcome *outcome = check->card->outcome;
+	const GPtrArray *tiers = outcome->policy->tiers;
 	rf_table_builder *builder = rf_table_builder_new();
 	for (guint i = 0; i < tiers->len; i++) {
 		const rf_tier *tier = tiers->pdata[i];
-		bool takes_newcomers = tiers->len > 1 && g_str_equal(tier->name, plan->policy->default_tier) &&
-				       !g_str_equal(tier->name, RF_DEFAULT_TIER);
-		const char *name = rf_keep_printf(result, "%s%s", tier->name, takes_newcomers ? " (default)" : "");
-		struct rf_counts counts = rf_judged_counts(&plan->tiers[i]);
-		g_autoptr(GPtrArray) limits = rf_policy_limits(plan->policy, tier, NULL);
+		bool marks_default = tiers->len > 1 && g_str_equal(tier->name, outcome->policy->default_tier) &&
+				     !g_str_equal(tier->name, RF_DEFAULT_TIER);
+		const char *name = rf_keep_printf(page, "%s%s", tier->name, marks_default ? " (default)" : "");
+		struct rf_counts counts = rf_judged_counts(&outcome->tiers[i]);
+		g_autoptr(GPtrArray) limits = rf_policy_limits(outcome->policy, tier, NULL);
 		if (!limits->len)
 			put_tier(builder, name, "no limit", &counts);
 		for (guint each = 0; each < limits->len; each++)
-			put_tier(builder, name, rf_keep(result, rf_limit_words(limits->pdata[each]), g_free),
+			put_tier(builder, name, rf_keep(page, rf_limit_words(limits->pdata[each]), g_free),
 				 each ? NULL : &counts);
 	}
-	struct rf_counts excused = plan->total_excused;
+	struct rf_counts excused = outcome->total_excused;
 	excused.callers_failing = 0;
 	if (excused.callers)
 		put_tier(builder, "(excused)", "those of their tiers", &excused);
-	rf_add_built_table(result, NULL, "The plan", builder);
-	rf_describe_tiers(plan, rf_add_object(result, NULL, NULL));
+	rf_add_built_table(page, NULL, "The plan", builder);
+	rf_describe_tiers(outcome, rf_add_object(page, NULL, NULL));
 }
 
-static bool is_excused(const struct rf_check_callers *callers, uint32_t caller)
+static void say_excused(const rf_check_result *check, rf_node *section)
 {
-	return callers->outcome->excused[caller];
-}
-
-static void say_excused(const struct rf_check_replays *replays, rf_node *section)
-{
-	const struct rf_counts *excused = &replays->plan->outcome->total_excused;
+	const struct rf_counts *excused = &check->card->outcome->total_excused;
 	if (!excused->callers)
 		return;
 	struct rf_words before = { "" };
-	if (replays->baseline)
+	if (check->baseline_card)
 		before = rf_words_printf(
 			", against %s under the baseline",
-			rf_count_words(replays->baseline->outcome->total_excused.refused_requests).text);
+			rf_count_words(check->baseline_card->outcome->total_excused.refused_requests).text);
 	rf_say(section, RF_PLAIN, "It refuses %s of the %s from %s%s.", rf_count_words(excused->refused_requests).text,
 	       rf_counted(excused->requests, "request").text, rf_counted(excused->callers, "excused caller").text,
 	       before.text);
@@ -68,42 +64,37 @@ static void say_excused(const struct rf_check_replays *replays, rf_node *section
 		       untouched == 1 ? "loses" : "lose");
 }
 
-static void put_peak(rf_table_builder *builder, const struct rf_check_replays *replays, const char *period,
-		     int64_t period_us)
+static void put_peak(rf_table_builder *builder, const char *period, const struct rf_total_peak *peak)
 {
-	const rf_outcome *plan = replays->plan->outcome,
-			 *baseline = replays->baseline ? replays->baseline->outcome : NULL;
-	const rf_outcome unlimited = { .admitted_per_second = rf_trace_summary(plan->input->trace)->per_second };
-	struct rf_tally_entry admitted = rf_outcome_admitted_peak(plan, period_us);
+	bool has_baseline = peak->baseline_admitted != RF_ABSENT;
 	rf_table_builder_put(builder, NULL, "Busiest", rf_text(period));
-	rf_table_builder_put(builder, "period_s", NULL, rf_duration(period_us));
-	rf_table_builder_put(builder, "logged", "In the log",
-			     rf_count(rf_outcome_admitted_peak(&unlimited, period_us).sum));
-	rf_table_builder_put(builder, "baseline", rf_shown_if(baseline, "Baseline admits"),
-			     baseline ? rf_count(rf_outcome_admitted_peak(baseline, period_us).sum) : rf_null(NULL));
-	rf_table_builder_put(builder, "admitted", "Plan admits", rf_count(admitted.sum));
-	rf_table_builder_put(builder, "admitted_at", "At", admitted.sum ? rf_time(admitted.key) : rf_null("-"));
+	rf_table_builder_put(builder, "period_s", NULL, rf_duration(peak->period_us));
+	rf_table_builder_put(builder, "logged", "In the log", rf_count(peak->logged));
+	rf_table_builder_put(builder, "baseline", rf_shown_if(has_baseline, "Baseline admits"),
+			     has_baseline ? rf_count(peak->baseline_admitted) : rf_null(NULL));
+	rf_table_builder_put(builder, "admitted", "Plan admits", rf_count(peak->admitted));
+	rf_table_builder_put(builder, "admitted_at", "At",
+			     peak->admitted ? rf_time(peak->admitted_begin_us) : rf_null("-"));
 	rf_table_builder_end_row(builder);
 }
 
-static void add_peaks(const struct rf_check_replays *replays, rf_node *section)
+static void add_peaks(const rf_check_result *check, rf_node *section)
 {
 	rf_table_builder *builder = rf_table_builder_new();
-	put_peak(builder, replays, "second", RF_SECOND_US);
-	put_peak(builder, replays, "minute", RF_MINUTE_US);
+	put_peak(builder, "second", &check->second_peak);
+	put_peak(builder, "minute", &check->minute_peak);
 	rf_add_built_table(section, "peaks", "All callers together", builder);
 }
 
-void rf_check_stopped(const struct rf_check_replays *replays, rf_node *result)
+void rf_describe_check_stopped(const rf_check_result *check, rf_node *page)
 {
-	const rf_outcome *plan = replays->plan->outcome;
-	rf_node *section = rf_add_object(result, NULL, "What it stops");
-	if (!plan->total.refused && !plan->total.delayed)
+	const rf_outcome *outcome = check->card->outcome;
+	rf_node *section = rf_add_object(page, NULL, "What it stops");
+	if (check->stops_nothing)
 		rf_say(section, RF_PLAIN, "Nothing in this log: the plan only guards against traffic that is heavier.");
-	rf_say_delays(plan, section);
-	say_excused(replays, section);
-	rf_check_caller_table((struct rf_check_callers){ plan, .includes = is_excused }, section, "excused_refused",
-			      "");
-	add_peaks(replays, section);
-	rf_describe_routes(plan, section, "Refusals by route");
+	rf_say_delays(outcome, section);
+	say_excused(check, section);
+	rf_describe_refused_callers(&check->excused_callers, section, "excused_refused", "");
+	add_peaks(check, section);
+	rf_describe_routes(outcome, section, "Refusals by route");
 }

@@ -1,16 +1,21 @@
-/* Which replays a review needs, its verdict, and the order of its sections. */
+/* Runs the replays that a check needs, all in one pass, and then fills in its result step by step. */
 #include "input/details.h"
-#include "present/replay/losses_and_delays.h"
-#include "present/replay/outcome.h"
-#include "present/replay/scorecard.h"
 #include "tune/check/internal.h"
 
-/* The plan, the baseline, the plan with no caller assigned, and two other treatments of logged refusals. */
+/* The policy, the baseline, the policy with no caller assigned, and two other treatments of logged refusals. */
 #define MOST_REPLAYS 5
 
-struct lineup {
+struct rf_check_storage {
+	rf_caller_facts *facts;
+	rf_policy *baseline; /* a copy, with the checked policy's targets */
+	uint16_t *default_tiers; /* by caller */
+	GPtrArray *outcomes;
+	rf_scorecard *unassigned_card; /* with every caller on the default tier; NULL if the policy assigns none */
+};
+
+struct replay_list {
 	struct rf_candidate candidates[MOST_REPLAYS];
-	const rf_scorecard **cards[MOST_REPLAYS]; /* where each one's scorecard goes */
+	rf_scorecard **cards[MOST_REPLAYS]; /* where each candidate's scorecard goes */
 	size_t count;
 };
 
@@ -23,18 +28,19 @@ static struct rf_candidate candidate_of(const struct rf_check_request *request, 
 				      .measures = measures | rf_target_measures(&request->policy->targets) };
 }
 
-static struct rf_candidate plan_of(const struct rf_check_request *request)
+static struct rf_candidate policy_candidate(const struct rf_check_request *request)
 {
 	return candidate_of(request, request->policy,
 			    RF_MEASURE_CALLERS | RF_MEASURE_ROUTES | RF_MEASURE_SECONDS | RF_MEASURE_SPREAD);
 }
 
-static struct rf_candidate baseline_of(const struct rf_check_request *request, const rf_policy *baseline)
+static struct rf_candidate baseline_candidate(const struct rf_check_request *request, const rf_policy *baseline)
 {
 	return candidate_of(request, baseline, RF_MEASURE_CALLERS | RF_MEASURE_SECONDS | RF_MEASURE_SPREAD);
 }
 
-static struct rf_candidate treated(const struct rf_check_request *request, enum rf_logged_refusals treatment)
+static struct rf_candidate treatment_candidate(const struct rf_check_request *request,
+					       enum rf_logged_refusals treatment)
 {
 	struct rf_candidate candidate = candidate_of(request, request->policy, 0);
 	candidate.scenario.demand.logged_refusals = treatment;
@@ -43,26 +49,27 @@ static struct rf_candidate treated(const struct rf_check_request *request, enum 
 
 bool rf_check_request_validate(const struct rf_check_request *request, GError **error)
 {
-	struct rf_candidate plan = plan_of(request);
-	if (!rf_candidate_check(&plan, error))
+	struct rf_candidate policy = policy_candidate(request);
+	if (!rf_candidate_check(&policy, error))
 		return false;
 	if (!request->baseline)
 		return true;
-	struct rf_candidate baseline = baseline_of(request, request->baseline);
+	struct rf_candidate baseline = baseline_candidate(request, request->baseline);
 	return rf_candidate_check(&baseline, error);
 }
 
 rf_fields rf_check_fields(const struct rf_check_request *request)
 {
-	struct rf_candidate plan = plan_of(request), folded = treated(request, RF_REFUSALS_FOLD);
-	struct rf_candidate baseline = baseline_of(request, request->baseline ? request->baseline : request->policy);
-	return rf_candidate_fields(&plan) | rf_candidate_fields(&folded) | rf_candidate_fields(&baseline);
+	struct rf_candidate policy = policy_candidate(request), folded = treatment_candidate(request, RF_REFUSALS_FOLD);
+	struct rf_candidate baseline =
+		baseline_candidate(request, request->baseline ? request->baseline : request->policy);
+	return rf_candidate_fields(&policy) | rf_candidate_fields(&folded) | rf_candidate_fields(&baseline);
 }
 
-static void line_up(struct lineup *lineup, struct rf_candidate candidate, const rf_scorecard **card)
+static void add_replay(struct replay_list *replays, struct rf_candidate candidate, rf_scorecard **card)
 {
-	lineup->candidates[lineup->count] = candidate;
-	lineup->cards[lineup->count++] = card;
+	replays->candidates[replays->count] = candidate;
+	replays->cards[replays->count++] = card;
 }
 
 static bool has_logged_refusals(const rf_input *input)
@@ -73,120 +80,153 @@ static bool has_logged_refusals(const rf_input *input)
 	return false;
 }
 
-/* Both policies are held to one standard, or a looser target would pass for a better plan. */
-static const rf_policy *with_targets_of(const rf_policy *baseline, const rf_policy *policy, rf_node *owner)
+/* Both policies are held to the same targets, or a looser target would look like a better policy. */
+static rf_policy *with_targets_of(const rf_policy *baseline, const rf_policy *policy)
 {
-	rf_policy *copy = rf_keep(owner, rf_policy_copy(baseline), (GDestroyNotify)rf_policy_free);
+	rf_policy *copy = rf_policy_copy(baseline);
 	rf_caller_list_free(copy->targets.excused);
 	copy->targets = policy->targets;
 	copy->targets.excused = rf_caller_list_copy(policy->targets.excused);
 	return copy;
 }
 
-static struct rf_candidate unassigned_of(const struct rf_check_request *request, const rf_input *input, rf_node *owner)
+static uint16_t *default_tier_for_all(const rf_policy *policy, const rf_input *input)
 {
 	uint32_t caller_count = rf_trace_summary(input->trace)->caller_count;
-	uint16_t *tier_of = rf_keep(owner, g_new(uint16_t, caller_count), g_free);
-	uint16_t default_tier = (uint16_t)rf_policy_tier_index(request->policy, request->policy->default_tier);
+	uint16_t *tier_of = g_new(uint16_t, caller_count);
+	uint16_t default_tier = (uint16_t)rf_policy_tier_index(policy, policy->default_tier);
 	for (uint32_t caller = 0; caller < caller_count; caller++)
 		tier_of[caller] = default_tier;
-	struct rf_candidate candidate = candidate_of(request, request->policy, 0);
-	candidate.tier_of = tier_of;
-	return candidate;
+	return tier_of;
 }
 
-static const rf_scorecard *scorecard_of(const rf_outcome *outcome, rf_node *owner)
+static void list_replays(struct replay_list *replays, rf_check_result *check, const rf_input *input)
 {
-	return outcome ? rf_keep(owner, rf_scorecard_new(outcome), (GDestroyNotify)rf_scorecard_free) : NULL;
-}
-
-static bool run_replays(rf_input *input, struct rf_check_replays *replays, rf_node *owner, GError **error)
-{
-	const struct rf_check_request *request = replays->request;
+	const struct rf_check_request *request = &check->request;
 	const rf_policy *policy = request->policy;
-	struct lineup lineup = { 0 };
-	line_up(&lineup, plan_of(request), &replays->plan);
-	if (request->baseline)
-		line_up(&lineup, baseline_of(request, with_targets_of(request->baseline, policy, owner)),
-			&replays->baseline);
-	if (policy->callers->len && policy->tiers->len > 1)
-		line_up(&lineup, unassigned_of(request, input, owner), &replays->unassigned);
-	for (enum rf_logged_refusals way = 0; has_logged_refusals(input) && way <= RF_REFUSALS_FOLD; way++)
-		if (way != request->scenario.demand.logged_refusals)
-			line_up(&lineup, treated(request, way), &replays->refusals[way]);
+	struct rf_check_storage *storage = check->storage;
+	add_replay(replays, policy_candidate(request), &check->card);
+	if (request->baseline) {
+		storage->baseline = with_targets_of(request->baseline, policy);
+		add_replay(replays, baseline_candidate(request, storage->baseline), &check->baseline_card);
+	}
+	if (policy->callers->len && policy->tiers->len > 1) {
+		struct rf_candidate unassigned = candidate_of(request, policy, 0);
+		unassigned.tier_of = storage->default_tiers = default_tier_for_all(policy, input);
+		add_replay(replays, unassigned, &storage->unassigned_card);
+	}
+	if (!has_logged_refusals(input))
+		return;
+	for (enum rf_logged_refusals treatment = 0; treatment <= RF_REFUSALS_FOLD; treatment++)
+		if (treatment != request->scenario.demand.logged_refusals)
+			add_replay(replays, treatment_candidate(request, treatment),
+				   &check->logged_refusals[treatment].card);
+}
 
-	rf_caller_facts *facts = rf_keep(owner, rf_caller_facts_new(input), (GDestroyNotify)rf_caller_facts_free);
-	GPtrArray *outcomes = rf_replay(facts, lineup.candidates, lineup.count, NULL, error);
-	if (!rf_keep(owner, outcomes, (GDestroyNotify)g_ptr_array_unref))
+/* Sets every scorecard that applies. */
+static bool run_replays(rf_check_result *check, rf_input *input, GError **error)
+{
+	struct rf_check_storage *storage = check->storage;
+	struct replay_list replays = { 0 };
+	list_replays(&replays, check, input);
+	storage->facts = rf_caller_facts_new(input);
+	storage->outcomes = rf_replay(storage->facts, replays.candidates, replays.count, NULL, error);
+	if (!storage->outcomes)
 		return false;
-	for (size_t i = 0; i < lineup.count; i++)
-		*lineup.cards[i] = scorecard_of(outcomes->pdata[i], owner);
-	replays->spread = scorecard_of(((const rf_outcome *)outcomes->pdata[0])->spread, owner);
+	for (size_t i = 0; i < replays.count; i++)
+		*replays.cards[i] = rf_scorecard_new(storage->outcomes->pdata[i]);
+	const rf_outcome *spread = ((const rf_outcome *)storage->outcomes->pdata[0])->spread;
+	check->spread.card = spread ? rf_scorecard_new(spread) : NULL;
 	return true;
 }
 
-static char *verdict_words(const rf_scorecard *card)
+static void compare_verdict(struct rf_sensitivity *sensitivity, bool passed)
 {
-	int64_t met = card->graded[RF_GRADE_MET], missed = card->graded[RF_GRADE_MISSED];
-	int64_t unmeasured = card->graded[RF_GRADE_UNMEASURED];
-	struct rf_words judged = rf_counted(met + missed + unmeasured, "target");
-	if (missed && unmeasured)
-		return g_strdup_printf("misses %s of %s, and %s more cannot be measured", rf_count_words(missed).text,
-				       judged.text, rf_count_words(unmeasured).text);
-	if (missed)
-		return g_strdup_printf("misses %s of %s", rf_count_words(missed).text, judged.text);
-	if (unmeasured)
-		return g_strdup_printf("cannot be measured against %s of %s", rf_count_words(unmeasured).text,
-				       judged.text);
-	if (met < 2)
-		return g_strdup(met ? "meets its one target" : "has no caller to judge, as all are excused");
-	return g_strdup_printf("meets %s targets",
-			       met == 2 ? "both" : rf_words_printf("all %s", rf_count_words(met).text).text);
+	sensitivity->changes_verdict = sensitivity->card && rf_scorecard_passes(sensitivity->card) != passed;
 }
 
-static void add_verdict(const struct rf_check_replays *replays, rf_node *result)
+static void set_verdict(rf_check_result *check)
 {
-	const rf_outcome *plan = replays->plan->outcome;
-	bool passed = rf_scorecard_passes(replays->plan);
-	rf_add(result, "passed", NULL, rf_flag(passed));
-	rf_node *verdict = rf_add_object(result, NULL, "Verdict");
-	g_autofree char *words = verdict_words(replays->plan);
-	rf_say(verdict, passed ? RF_GOOD : RF_BAD, "%s: %s %s. It refuses %s of %s (%s), from %s of %s.",
-	       passed ? "Passed" : "Failed", plan->name, words, rf_count_words(plan->total.refused_requests).text,
-	       rf_counted(plan->total.requests, "request").text,
-	       rf_share_words(plan->total.refused_requests, MAX(plan->total.requests, 1)).text,
-	       rf_count_words(plan->total.callers_refused).text, rf_counted(plan->total.callers, "caller").text);
-	rf_say_losses(plan, verdict);
-	rf_describe_demand(&replays->request->scenario.demand, verdict);
-	rf_describe_misses(replays->plan, verdict);
-	rf_check_doubts(replays, verdict);
+	const rf_outcome *outcome = check->card->outcome;
+	check->passed = rf_scorecard_passes(check->card);
+	check->is_ready_for_shadow = check->passed && outcome->limit_count;
+	check->stops_nothing = !outcome->total.refused && !outcome->total.delayed;
+	compare_verdict(&check->spread, check->passed);
+	for (size_t i = 0; i < G_N_ELEMENTS(check->logged_refusals); i++)
+		compare_verdict(&check->logged_refusals[i], check->passed);
 }
 
-static bool describe(const struct rf_check_replays *replays, rf_node *result, GError **error)
+static bool find_changes(rf_check_result *check, GError **error)
 {
-	const struct rf_check_request *request = replays->request;
-	const rf_outcome *plan = replays->plan->outcome;
-	add_verdict(replays, result);
-	rf_describe_totals(plan, result);
-	rf_describe_targets(replays->plan, result, "Targets")->table.main = true;
-	rf_check_tiers(plan, result);
-	if (!rf_check_changes(request->baseline, request->policy, result, error))
+	if (!check->request.baseline)
+		return true;
+	check->changes = rf_policy_diff(check->request.baseline, check->request.policy, error);
+	if (!check->changes)
 		return false;
-	rf_check_baseline(replays, result);
-	if (!rf_check_hurt(replays, result, error))
-		return false;
-	rf_check_stopped(replays, result);
-	rf_describe_reactions(plan, result);
-	rf_check_sensitivity(replays, result);
-	rf_check_risks(replays, result);
+	check->targets_differ = rf_policy_diff_touches(check->changes, "targets");
+	check->inputs_differ = rf_policy_diff_touches(check->changes, "input");
 	return true;
 }
 
-rf_node *rf_check_policy(rf_input *input, const struct rf_check_request *request, GError **error)
+static struct rf_total_peak total_peak(const rf_check_result *check, int64_t period_us)
 {
-	g_autoptr(rf_node) result = rf_object_new();
-	struct rf_check_replays replays = { .request = request };
-	if (!run_replays(input, &replays, result, error) || !describe(&replays, result, error))
+	const rf_outcome *outcome = check->card->outcome;
+	const rf_scorecard *baseline = check->baseline_card;
+	const rf_outcome unlimited = { .admitted_per_second = rf_trace_summary(outcome->input->trace)->per_second };
+	struct rf_tally_entry admitted = rf_outcome_admitted_peak(outcome, period_us);
+	return (struct rf_total_peak){
+		.period_us = period_us,
+		.logged = rf_outcome_admitted_peak(&unlimited, period_us).sum,
+		.baseline_admitted = baseline ? rf_outcome_admitted_peak(baseline->outcome, period_us).sum : RF_ABSENT,
+		.admitted = admitted.sum,
+		.admitted_begin_us = admitted.key,
+	};
+}
+
+rf_check_result *rf_check_policy(rf_input *input, const struct rf_check_request *request, GError **error)
+{
+	g_autoptr(rf_check_result) check = g_new0(rf_check_result, 1);
+	check->request = *request;
+	check->storage = g_new0(struct rf_check_storage, 1);
+	if (!run_replays(check, input, error) || !find_changes(check, error))
 		return NULL;
-	return g_steal_pointer(&result);
+	set_verdict(check);
+	rf_check_group_callers(check);
+	if (!rf_check_find_busiest_minutes(check, error))
+		return NULL;
+	check->second_peak = total_peak(check, RF_SECOND_US);
+	check->minute_peak = total_peak(check, RF_MINUTE_US);
+	const rf_scorecard *unassigned = check->storage->unassigned_card;
+	rf_check_find_risks(check, unassigned ? unassigned->outcome : NULL);
+	return g_steal_pointer(&check);
+}
+
+static void free_storage(struct rf_check_storage *storage)
+{
+	g_clear_pointer(&storage->unassigned_card, rf_scorecard_free);
+	g_clear_pointer(&storage->outcomes, g_ptr_array_unref);
+	rf_caller_facts_free(storage->facts);
+	g_free(storage->default_tiers);
+	rf_policy_free(storage->baseline);
+	g_free(storage);
+}
+
+void rf_check_result_free(rf_check_result *check)
+{
+	if (!check)
+		return;
+	g_clear_pointer(&check->card, rf_scorecard_free);
+	g_clear_pointer(&check->baseline_card, rf_scorecard_free);
+	g_clear_pointer(&check->spread.card, rf_scorecard_free);
+	for (size_t i = 0; i < G_N_ELEMENTS(check->logged_refusals); i++)
+		g_clear_pointer(&check->logged_refusals[i].card, rf_scorecard_free);
+	for (size_t i = 0; i < RF_REFUSAL_CHANGES; i++)
+		rf_refused_callers_clear(&check->changed_callers[i]);
+	rf_refused_callers_clear(&check->judged_callers);
+	rf_refused_callers_clear(&check->excused_callers);
+	g_clear_pointer(&check->changes, g_array_unref);
+	g_clear_pointer(&check->risks, g_array_unref);
+	g_clear_pointer(&check->untested_tiers, g_array_unref);
+	free_storage(check->storage);
+	g_free(check);
 }

@@ -1,11 +1,17 @@
 /*
- * The plan review: whether a policy meets its targets, whom it hurts, what it stops, what changes against the
- * policy in force, and how far the verdict can be trusted.
+ * Checks a policy against a log: whether it meets its targets, whom it refuses, what it stops, what changes against
+ * the policy in force (the baseline), and how far the verdict can be trusted.
+ *
+ *	struct rf_check_request request = { .policy = policy };
+ *	... open the input with rf_check_fields(&request) ...
+ *	g_autoptr(rf_check_result) check = rf_check_policy(input, &request, error);
+ *	if (check && !check->passed)
+ *		...
  */
 #pragma once
 
-#include "replay/engine/replay.h"
-#include "result/tree.h"
+#include "replay/engine/scorecard.h"
+#include "tune/check/policy_diff.h"
 
 struct rf_check_request {
 	const rf_policy *policy;
@@ -13,10 +19,109 @@ struct rf_check_request {
 	struct rf_scenario scenario;
 };
 
-/* Tells a mistake in the clients or the deployment before any log is read. */
+/* Some of the callers that one outcome refuses, as uint32 ids, in two orders. */
+struct rf_refused_callers {
+	const rf_outcome *outcome;
+	GArray *busiest_first, *worst_hit_first;
+};
+
+/* How a caller's refusals under the policy compare with those under the baseline. */
+enum rf_refusal_change {
+	RF_NEWLY_REFUSED,
+	RF_REFUSED_MORE,
+	RF_RELIEVED, /* no longer refused at all */
+	RF_REFUSED_LESS,
+	RF_REFUSAL_CHANGES,
+};
+
+/* Whether a caller's busiest minute recurs on other days. */
+enum rf_recurrence {
+	RF_RECURRENCE_ONE_OFF, /* no minute of another day has over half as many requests */
+	RF_RECURRENCE_HABIT, /* one has, and the caller misses the rejection target */
+	RF_RECURRENCE_WITHIN_TARGET, /* one has, but the caller meets that target */
+	RF_RECURRENCE_ONE_DAY_CALLER, /* the log has other days, but none with this caller */
+	RF_RECURRENCE_ONE_DAY_LOG,
+};
+
+/* The busiest calendar minute of one caller, in the log as it stands. */
+struct rf_busiest_minute {
+	uint32_t caller;
+	int64_t begin_us, requests;
+	uint32_t route; /* the id of the route that has over half of the requests; 0 if none has */
+	int64_t route_requests;
+	int64_t other_days_peak; /* the most requests in a minute of any other day */
+	enum rf_recurrence recurrence;
+};
+
+#define RF_MOST_BUSIEST_MINUTES 3
+
+/* The most requests of all callers together in one calendar window. */
+struct rf_total_peak {
+	int64_t period_us;
+	int64_t logged;
+	int64_t baseline_admitted; /* RF_ABSENT without a baseline */
+	int64_t admitted, admitted_begin_us;
+};
+
+/* The policy replayed under another assumption about the log. */
+struct rf_sensitivity {
+	rf_scorecard *card; /* NULL where the assumption does not apply */
+	bool changes_verdict;
+};
+
+/* What the verdict does not cover, in the order in which a result lists them. */
+enum rf_risk_kind {
+	RF_RISK_NO_LIMITS,
+	RF_RISK_TIERS_UNASSIGNED, /* `count` callers, more than now, would fail with everyone on the default tier */
+	RF_RISK_TIERS_UNTESTED, /* see the result's `untested_tiers` */
+	RF_RISK_LONG_QUOTA, /* the log has only `count` days of a period of `limit` */
+	RF_RISK_UNREADABLE_LINES, /* `count` of them */
+	RF_RISK_NO_RETRIES, /* requests are refused, and no client is modelled to retry them */
+	RF_RISK_UNKNOWN_CAPACITY,
+};
+
+struct rf_risk {
+	enum rf_risk_kind kind;
+	int64_t count;
+	const rf_limit *limit;
+};
+
+/* It borrows the input, and all that the request points to. */
+typedef struct rf_check_result {
+	struct rf_check_request request;
+	bool passed;
+	rf_scorecard *card; /* of the policy */
+
+	/* Without a baseline, these are NULL and zeros. */
+	rf_scorecard *baseline_card;
+	GArray *changes; /* struct rf_policy_change */
+	bool targets_differ, inputs_differ; /* those sections are taken from the policy, for the baseline too */
+	/* The outcome of each group is the one that refuses its callers more. */
+	struct rf_refused_callers changed_callers[RF_REFUSAL_CHANGES];
+
+	struct rf_refused_callers judged_callers, excused_callers;
+	/* Of the worst hit of `judged_callers`, in that order, if their rate of requests is why they are refused. */
+	struct rf_busiest_minute busiest_minutes[RF_MOST_BUSIEST_MINUTES];
+	size_t busiest_minute_count;
+
+	bool stops_nothing; /* no request is refused or delayed */
+	struct rf_total_peak second_peak, minute_peak;
+
+	struct rf_sensitivity spread; /* with the requests of each whole-second stamp spread over their second */
+	struct rf_sensitivity logged_refusals[RF_REFUSALS_FOLD + 1]; /* for each treatment but the request's */
+
+	GArray *risks; /* struct rf_risk */
+	GArray *untested_tiers; /* int: the indexes of the tiers that no request is on */
+	bool is_ready_for_shadow; /* it passes and has a limit, so the next step is the gateway's log-only mode */
+
+	struct rf_check_storage *storage; /* private: what the scorecards borrow */
+} rf_check_result;
+
+/* Finds a mistake in the clients or the deployment before any log is read. */
 bool rf_check_request_validate(const struct rf_check_request *request, GError **error);
 /* The columns to open the input with. */
 rf_fields rf_check_fields(const struct rf_check_request *request);
 
-/* The result borrows the input and both policies. Its main table is the targets, and its `passed` the verdict. */
-rf_node *rf_check_policy(rf_input *input, const struct rf_check_request *request, GError **error);
+rf_check_result *rf_check_policy(rf_input *input, const struct rf_check_request *request, GError **error);
+void rf_check_result_free(rf_check_result *check);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_check_result, rf_check_result_free)

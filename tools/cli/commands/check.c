@@ -1,4 +1,5 @@
-#include "tune/check/check.h"
+/* Implements `ratefit check`, which judges a policy by its targets and gives the verdict as its exit code. */
+#include "present/check/check.h"
 #include "cli/replay_options.h"
 
 static const struct rf_option options[] = {
@@ -8,21 +9,23 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
-static bool check(rf_call *call, const struct rf_check_request *request, bool *passed, GError **error)
+static enum rf_exit check_and_print(rf_call *call, const struct rf_check_request *request, GError **error)
 {
 	const char *junit_path = rf_call_value(call, "junit");
 	FILE *junit = junit_path ? rf_call_create(call, junit_path, error) : NULL;
 	if ((junit_path && !junit) || !rf_check_request_validate(request, error))
-		return false;
+		return RF_EXIT_ERROR;
 	rf_input *input = rf_call_read(call, request->policy->input, rf_check_fields(request), error);
-	g_autoptr(rf_node) result = input ? rf_check_policy(input, request, error) : NULL;
-	if (!result)
-		return false;
-	*passed = rf_node_find(result, "passed")->value.integer;
+	g_autoptr(rf_check_result) check = input ? rf_check_policy(input, request, error) : NULL;
+	if (!check)
+		return RF_EXIT_ERROR;
+	g_autoptr(rf_node) page = rf_describe_check(check);
 	struct rf_render_options junit_options = rf_call_render_options(call, true);
 	if (junit)
-		rf_write_junit(junit, result, &junit_options);
-	return rf_call_print(call, result, error);
+		rf_write_junit(junit, page, &junit_options);
+	if (!rf_call_print(call, page, error))
+		return RF_EXIT_ERROR;
+	return check->passed ? RF_EXIT_DONE : RF_EXIT_MISSED;
 }
 
 static enum rf_exit run(rf_call *call, GError **error)
@@ -40,11 +43,10 @@ static enum rf_exit run(rf_call *call, GError **error)
 	if (baseline_path && !baseline)
 		return RF_EXIT_ERROR;
 	g_autoptr(GArray) scenario = rf_call_scenario(call, error);
-	bool passed = false;
-	if (!scenario ||
-	    !check(call, &(struct rf_check_request){ policy, baseline, *rf_scenario_at(scenario, 0) }, &passed, error))
+	if (!scenario)
 		return RF_EXIT_ERROR;
-	return passed ? RF_EXIT_DONE : RF_EXIT_MISSED;
+	return check_and_print(call, &(struct rf_check_request){ policy, baseline, *rf_scenario_at(scenario, 0) },
+			       error);
 }
 
 const struct rf_command rf_command_check = {
