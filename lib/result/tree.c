@@ -122,17 +122,6 @@ rf_node *rf_say(rf_node *parent, enum rf_tone tone, const char *format, ...)
 	return node;
 }
 
-const rf_node *rf_node_find(const rf_node *node, const char *key)
-{
-	for (guint i = 0; node && node->kind == RF_OBJECT && i < node->children->len; i++) {
-		const rf_node *child = node->children->pdata[i];
-		const rf_node *found = !child->key ? rf_node_find(child, key) : strcmp(child->key, key) ? NULL : child;
-		if (found)
-			return found;
-	}
-	return NULL;
-}
-
 struct rf_value rf_table_cell(const struct rf_table *table, size_t row, size_t column_index)
 {
 	const struct rf_column *column = &table->columns[column_index];

@@ -111,6 +111,4 @@ void *rf_keep(rf_node *node, void *data, GDestroyNotify free_data);
 /* A formatted string that lives as long as the node. */
 const char *rf_keep_printf(rf_node *node, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The child that JSON shows under `key`, or NULL. */
-const rf_node *rf_node_find(const rf_node *node, const char *key);
 struct rf_value rf_table_cell(const struct rf_table *table, size_t row, size_t column_index);

@@ -1,7 +1,7 @@
-/* Inference finds again the limit that throttled seeded traffic. */
+/* Tests that calibrate's search recovers the known limit that throttled some seeded traffic. */
 #include "base/random.h"
 #include "containers/heap.h"
-#include "tune/calibrate/internal.h"
+#include "tune/calibrate/sample.h"
 
 #define KEYS 3
 #define REQUESTS_EACH 400
@@ -11,7 +11,7 @@ struct known_limit {
 	int64_t mean_gap_us;
 };
 
-/* The first key presses all the time; the others come in bursts, with pauses between. */
+/* The first key sends too fast all the time. The others send in bursts, with pauses between. */
 static void throttle(const rf_limit *limit, int64_t mean_gap_us, size_t key, struct rf_sampled_request *requests)
 {
 	struct rf_limiter limiter;

@@ -1,4 +1,9 @@
+/* Runs the steps of a calibration in order: infer a limit if none is given, compare verdicts, and explain the rest. */
 #include "tune/calibrate/internal.h"
+#include "tune/calibrate/sample.h"
+
+/* With fewer logged refusals than this, many limits fit equally well. */
+#define ENOUGH_REFUSALS 30
 
 rf_fields rf_calibrate_fields(const rf_policy *policy)
 {
@@ -19,7 +24,7 @@ static void clear_clients(void *tier, G_GNUC_UNUSED void *context)
 	g_clear_pointer(&((rf_tier *)tier)->clients, rf_yaml_free);
 }
 
-/* The log holds the retries that really happened, so no more are made up. */
+/* The log holds the retries that really happened, so the replay must not add any. */
 static rf_policy *without_clients(const rf_policy *policy)
 {
 	rf_policy *copy = rf_policy_copy(policy);
@@ -28,21 +33,6 @@ static rf_policy *without_clients(const rf_policy *policy)
 	g_ptr_array_foreach(copy->overrides, clear_clients, NULL);
 	rf_policy_read_sections(copy, NULL);
 	return copy;
-}
-
-static bool test(rf_caller_facts *facts, GArray *hypotheses, GError **error)
-{
-	if (hypotheses->len == 0)
-		return true;
-	g_autoptr(rf_breakdown) breakdown = rf_hypotheses_test(facts, hypotheses, error);
-	return breakdown != NULL;
-}
-
-static int by_fit(const void *a, const void *b)
-{
-	int64_t first = ((const struct rf_hypothesis *)a)->agreement.stamp_mismatches;
-	int64_t second = ((const struct rf_hypothesis *)b)->agreement.stamp_mismatches;
-	return RF_COMPARE(first, second);
 }
 
 /* Adds the best limit of each algorithm, tested on the whole log, and puts the best first. */
@@ -58,18 +48,18 @@ static bool add_fits(rf_caller_facts *facts, bool as_one_key, GArray *fits, GErr
 		limit->per = as_one_key ? g_strsplit("all", ",", 0) : NULL;
 		rf_policy *policy = rf_policy_new();
 		g_ptr_array_add(policy->limits, limit);
-		rf_hypothesis_add(fits, "limit", policy, rf_limit_spec(limit));
+		rf_hypotheses_add(fits, (struct rf_hypothesis){ RF_HYPOTHESIS_FITTED_LIMIT, policy });
 		if (!rf_policy_check(policy, error))
 			return false;
 	}
-	if (!test(facts, fits, error))
+	if (!rf_hypotheses_replay(facts, fits, error))
 		return false;
-	g_array_sort(fits, by_fit); /* it is stable, so the plainest algorithm wins a tie */
+	rf_hypotheses_sort(fits); /* the simplest algorithm wins a tie */
 	return true;
 }
 
-/* Empty if the log has no refusal. */
-static GArray *infer(rf_caller_facts *facts, GError **error)
+/* Fits limits for each caller, and then for all together if none fits closely. It is empty if nothing was refused. */
+static GArray *find_fits(rf_caller_facts *facts, GError **error)
 {
 	g_autoptr(GArray) fits = rf_hypotheses_new();
 	if (!add_fits(facts, false, fits, error))
@@ -81,79 +71,93 @@ static GArray *infer(rf_caller_facts *facts, GError **error)
 	return g_steal_pointer(&fits);
 }
 
-static bool explain(rf_caller_facts *facts, const struct rf_hypothesis *tested, bool try_other_limits, rf_node *result,
-		    GError **error)
+/* A log that has no refusal, or that the policy predicts closely, leaves nothing to explain. */
+static bool add_alternatives(rf_calibration *calibration, rf_caller_facts *facts, const rf_policy *policy,
+			     GError **error)
 {
-	g_autoptr(GArray) others = rf_hypotheses_new();
-	if (!rf_agreement_is_close(&tested->agreement) && tested->agreement.logged > 0)
-		rf_hypotheses_vary(others, tested->policy, rf_caller_facts_input(facts));
-	if (!test(facts, others, error))
+	GArray *alternatives = calibration->alternatives;
+	if (rf_agreement_is_close(&calibration->agreement) || calibration->agreement.logged == 0)
+		return true;
+	rf_hypotheses_add_variants(alternatives, policy, calibration->input);
+	if (!rf_hypotheses_replay(facts, alternatives, error))
 		return false;
-	if (try_other_limits && others->len > 0) {
-		g_autoptr(GArray) fits = infer(facts, error);
-		if (!fits)
-			return false;
-		if (fits->len > 0) {
-			const struct rf_hypothesis *best = rf_hypothesis_at(fits, 0);
-			struct rf_hypothesis *other = rf_hypothesis_add(
-				others, best->code, NULL, g_strdup_printf("the limit is '%s'", best->words));
-			other->agreement = best->agreement;
-			other->remedy = "Check that the policy is the one that was deployed.";
-		}
+	/* An inferred policy is the best fit already. */
+	if (calibration->inferred || alternatives->len == 0)
+		return true;
+	g_autoptr(GArray) fits = find_fits(facts, error);
+	if (fits && fits->len > 0) {
+		rf_hypotheses_add(alternatives, *rf_hypothesis_at(fits, 0));
+		rf_hypothesis_at(fits, 0)->policy = NULL;
 	}
-	g_array_sort(others, by_fit);
-	rf_describe_explanations(result, rf_caller_facts_input(facts), &tested->agreement, others);
+	return fits != NULL;
+}
+
+static bool compare_and_explain(rf_calibration *calibration, rf_caller_facts *facts, const rf_policy *policy,
+				GError **error)
+{
+	g_autoptr(rf_policy) replayed = without_clients(policy);
+	if (!rf_calibration_compare(calibration, facts, replayed, error) ||
+	    !add_alternatives(calibration, facts, replayed, error))
+		return false;
+	rf_hypotheses_sort(calibration->alternatives);
+	rf_calibration_diagnose(calibration);
 	return true;
 }
 
-static bool compare(rf_caller_facts *facts, const rf_policy *policy, bool try_other_limits, rf_node *result,
-		    GError **error)
+static rf_calibration *calibration_new(const rf_input *input)
 {
-	g_autoptr(GArray) alone = rf_hypotheses_new();
-	const struct rf_hypothesis *tested =
-		rf_hypothesis_add(alone, "policy", without_clients(policy), g_strdup("policy"));
-	g_autoptr(rf_breakdown) breakdown = rf_hypotheses_test(facts, alone, error);
-	if (!breakdown)
-		return false;
-	rf_describe_agreement(result, rf_caller_facts_input(facts), &tested->agreement);
-	if (!explain(facts, tested, try_other_limits, result, error))
-		return false;
-	rf_describe_breakdown(result, rf_caller_facts_input(facts), g_steal_pointer(&breakdown));
-	return true;
+	rf_calibration *calibration = g_new0(rf_calibration, 1);
+	calibration->input = input;
+	calibration->alternatives = rf_hypotheses_new();
+	return calibration;
 }
 
-rf_node *rf_calibrate(rf_input *input, const rf_policy *policy, GError **error)
+rf_calibration *rf_calibrate(rf_input *input, const rf_policy *policy, GError **error)
 {
 	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
-	g_autoptr(rf_node) result = rf_object_new();
-	return check_has_verdicts(input, error) && compare(facts, policy, true, result, error)
-		       ? g_steal_pointer(&result)
-		       : NULL;
-}
-
-rf_node *rf_calibrate_infer(rf_input *input, rf_policy **inferred, int64_t *mismatches, GError **error)
-{
-	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
-	g_autoptr(GArray) fits = check_has_verdicts(input, error) ? infer(facts, error) : NULL;
-	if (!fits)
+	g_autoptr(rf_calibration) calibration = calibration_new(input);
+	if (!check_has_verdicts(input, error) || !compare_and_explain(calibration, facts, policy, error))
 		return NULL;
-	if (fits->len == 0) {
+	return g_steal_pointer(&calibration);
+}
+
+static enum rf_inference_grade grade_of(const struct rf_agreement *agreement)
+{
+	/* A limit that never refuses would be wrong once for each logged refusal. */
+	if (2 * agreement->stamp_mismatches > agreement->logged)
+		return RF_INFERENCE_UNFIT;
+	if (agreement->logged < ENOUGH_REFUSALS)
+		return RF_INFERENCE_FEW_REFUSALS;
+	return rf_agreement_is_close(agreement) ? RF_INFERENCE_CLOSE : RF_INFERENCE_ROUGH;
+}
+
+rf_calibration *rf_calibrate_infer(rf_input *input, GError **error)
+{
+	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
+	g_autoptr(rf_calibration) calibration = calibration_new(input);
+	calibration->fits = check_has_verdicts(input, error) ? find_fits(facts, error) : NULL;
+	if (!calibration->fits)
+		return NULL;
+	if (calibration->fits->len == 0) {
 		rf_fail(error,
 			"the log shows no refusal to infer a limit from (if the gateway refuses with another status "
 			"than 429, give it with --refused-status)");
 		return NULL;
 	}
-	struct rf_hypothesis *best = rf_hypothesis_at(fits, 0);
-	g_autoptr(rf_node) result = rf_object_new();
-	rf_describe_inferred(result, fits);
-	if (!compare(facts, best->policy, false, result, error))
-		return NULL;
-	rf_describe_other_fits(result, fits);
-	best->policy->comment = g_strdup_printf("Inferred from %s. It gets %s of %s verdicts wrong.",
-						rf_counted(best->agreement.logged, "logged refusal").text,
-						rf_count_words(best->agreement.mismatches).text,
-						rf_count_words(best->agreement.requests).text);
-	*mismatches = best->agreement.mismatches;
-	*inferred = g_steal_pointer(&best->policy);
-	return g_steal_pointer(&result);
+	const struct rf_hypothesis *best = rf_hypothesis_at(calibration->fits, 0);
+	calibration->inferred = best->policy;
+	calibration->grade = grade_of(&best->agreement);
+	return compare_and_explain(calibration, facts, best->policy, error) ? g_steal_pointer(&calibration) : NULL;
+}
+
+void rf_calibration_free(rf_calibration *calibration)
+{
+	if (!calibration)
+		return;
+	g_free(calibration->callers);
+	g_clear_pointer(&calibration->refused_callers, g_array_unref);
+	g_clear_pointer(&calibration->days, g_array_unref);
+	g_clear_pointer(&calibration->alternatives, g_array_unref);
+	g_clear_pointer(&calibration->fits, g_array_unref);
+	g_free(calibration);
 }

@@ -1,46 +1,16 @@
-/* Replays hypotheses beside the logged verdicts. The replay decides first; only this observer reads the log's verdict.
+/*
+ * Replays hypotheses, and counts where their verdicts differ from the logged ones. The replay decides without the
+ * logged verdict, which only the observer in this file reads.
  */
 #include "tune/calibrate/internal.h"
+#include "tune/calibrate/sample.h"
 
 #include <stdlib.h>
 
-static void clear_hypothesis(void *data)
-{
-	struct rf_hypothesis *hypothesis = data;
-	rf_policy_free(hypothesis->policy);
-	g_free(hypothesis->words);
-}
+/* The observer's tallies, each keyed by day. */
+enum { DAILY_LOGGED, DAILY_PREDICTED, DAILY_MISMATCHES, DAILY_TALLIES };
 
-GArray *rf_hypotheses_new(void)
-{
-	GArray *hypotheses = g_array_new(false, false, sizeof(struct rf_hypothesis));
-	g_array_set_clear_func(hypotheses, clear_hypothesis);
-	return hypotheses;
-}
-
-struct rf_hypothesis *rf_hypothesis_add(GArray *hypotheses, const char *code, rf_policy *policy, char *words)
-{
-	g_array_append_vals(hypotheses, &(struct rf_hypothesis){ policy, code, words }, 1);
-	return rf_hypothesis_at(hypotheses, hypotheses->len - 1);
-}
-
-void rf_breakdown_free(rf_breakdown *breakdown)
-{
-	if (!breakdown)
-		return;
-	g_free(breakdown->callers);
-	for (int i = 0; i < RF_DAILY_COUNT; i++)
-		rf_tally_clear(&breakdown->daily[i]);
-	g_free(breakdown);
-}
-
-bool rf_agreement_is_close(const struct rf_agreement *agreement)
-{
-	return agreement->stamp_mismatches * 100 <= agreement->requests &&
-	       llabs(agreement->predicted - agreement->logged) * 50 <= agreement->logged;
-}
-
-/* Gives the change in the sum, over stamps, of the difference between the two counts. */
+/* Returns by how much this verdict changes `stamp_mismatches`. Opposite mistakes within one stamp cancel out. */
 static int64_t count_in_stamp(struct rf_caller_agreement *caller, int64_t hypothesis, int64_t stamp, int surplus)
 {
 	if (caller->hypothesis != hypothesis || caller->stamp != stamp) {
@@ -53,7 +23,7 @@ static int64_t count_in_stamp(struct rf_caller_agreement *caller, int64_t hypoth
 	return llabs(caller->surplus) - before;
 }
 
-static void count_in_breakdown(const struct rf_visit *visit, int64_t arrival_us, bool logged, bool predicted)
+static void count_by_caller_and_day(const struct rf_visit *visit, int64_t arrival_us, bool logged, bool predicted)
 {
 	struct rf_caller_agreement *caller = visit->per_caller;
 	caller->requests++;
@@ -64,9 +34,9 @@ static void count_in_breakdown(const struct rf_visit *visit, int64_t arrival_us,
 	if (logged != predicted && caller->mismatches++ == 0)
 		caller->first_mismatch_us = arrival_us;
 	int64_t day = rf_zone_day(((const rf_input *)visit->context)->zone, arrival_us);
-	rf_tally_add(&visit->tallies[RF_DAILY_LOGGED], day, logged);
-	rf_tally_add(&visit->tallies[RF_DAILY_PREDICTED], day, predicted);
-	rf_tally_add(&visit->tallies[RF_DAILY_MISMATCHES], day, logged != predicted);
+	rf_tally_add(&visit->tallies[DAILY_LOGGED], day, logged);
+	rf_tally_add(&visit->tallies[DAILY_PREDICTED], day, predicted);
+	rf_tally_add(&visit->tallies[DAILY_MISMATCHES], day, logged != predicted);
 }
 
 static void compare_decision(const struct rf_visit *visit, const struct rf_decision *decision)
@@ -90,36 +60,100 @@ static void compare_decision(const struct rf_visit *visit, const struct rf_decis
 		agreement->far_from_limit += logged && (!decision->limit || decision->utilization_bp < RF_FULL_BP / 2);
 	}
 	if (decision->candidate == 0)
-		count_in_breakdown(visit, arrival_us, logged, predicted);
+		count_by_caller_and_day(visit, arrival_us, logged, predicted);
 }
 
-rf_breakdown *rf_hypotheses_test(rf_caller_facts *facts, GArray *hypotheses, GError **error)
+static GArray *days_of(const struct rf_tally *daily)
 {
-	const rf_input *input = rf_caller_facts_input(facts);
+	g_auto(rf_tally) any = { 0 };
+	rf_tally_merge(&any, &daily[DAILY_LOGGED]);
+	rf_tally_merge(&any, &daily[DAILY_PREDICTED]);
+	g_autoptr(GArray) entries = rf_tally_entries(&any);
+	GArray *days = g_array_new(false, false, sizeof(struct rf_day_agreement));
+	for (guint i = 0; i < entries->len; i++) {
+		int64_t day = g_array_index(entries, struct rf_tally_entry, i).key;
+		struct rf_day_agreement counts = { day, rf_tally_get(&daily[DAILY_LOGGED], day),
+						   rf_tally_get(&daily[DAILY_PREDICTED], day),
+						   rf_tally_get(&daily[DAILY_MISMATCHES], day) };
+		g_array_append_val(days, counts);
+	}
+	return days;
+}
+
+/* Sets the agreements. It also counts the first hypothesis in `callers` and, unless that is NULL, in `*days`. */
+static bool replay(rf_caller_facts *facts, GArray *hypotheses, struct rf_caller_agreement *callers, GArray **days,
+		   GError **error)
+{
 	g_autofree struct rf_candidate *candidates = g_new(struct rf_candidate, hypotheses->len);
 	for (guint i = 0; i < hypotheses->len; i++) {
 		const struct rf_hypothesis *hypothesis = rf_hypothesis_at(hypotheses, i);
-		candidates[i] = (struct rf_candidate){ hypothesis->words, hypothesis->policy,
-						       .scenario.demand = { .spread = hypothesis->spread,
+		candidates[i] = (struct rf_candidate){ "policy", hypothesis->policy,
+						       .scenario.demand = { .spread = hypothesis->kind ==
+										      RF_HYPOTHESIS_COARSE_TIME,
 									    .holds_are_logged = true } };
 	}
-	g_autoptr(rf_breakdown) breakdown = g_new0(rf_breakdown, 1);
-	breakdown->callers = g_new0(struct rf_caller_agreement, rf_trace_summary(input->trace)->caller_count);
 	g_autofree struct rf_agreement *agreements = g_new0(struct rf_agreement, hypotheses->len);
+	struct rf_tally daily[DAILY_TALLIES] = { 0 };
 	struct rf_observer observer = {
 		.see = compare_decision,
-		.context = input,
-		.per_caller = breakdown->callers,
-		.per_caller_bytes = sizeof(*breakdown->callers),
+		.context = rf_caller_facts_input(facts),
+		.per_caller = callers,
+		.per_caller_bytes = sizeof(*callers),
 		.sums = agreements,
 		.sums_bytes = hypotheses->len * sizeof(*agreements),
-		.tallies = breakdown->daily,
-		.tally_count = RF_DAILY_COUNT,
+		.tallies = daily,
+		.tally_count = DAILY_TALLIES,
 	};
 	g_autoptr(GPtrArray) outcomes = rf_replay(facts, candidates, hypotheses->len, &observer, error);
-	if (!outcomes)
-		return NULL;
 	for (guint i = 0; i < hypotheses->len; i++)
 		rf_hypothesis_at(hypotheses, i)->agreement = agreements[i];
-	return g_steal_pointer(&breakdown);
+	if (days)
+		*days = days_of(daily);
+	for (int i = 0; i < DAILY_TALLIES; i++)
+		rf_tally_clear(&daily[i]);
+	return outcomes != NULL;
+}
+
+static struct rf_caller_agreement *caller_agreements_new(const rf_input *input)
+{
+	return g_new0(struct rf_caller_agreement, rf_trace_summary(input->trace)->caller_count);
+}
+
+bool rf_hypotheses_replay(rf_caller_facts *facts, GArray *hypotheses, GError **error)
+{
+	if (hypotheses->len == 0)
+		return true;
+	g_autofree struct rf_caller_agreement *callers = caller_agreements_new(rf_caller_facts_input(facts));
+	return replay(facts, hypotheses, callers, NULL, error);
+}
+
+static int most_mismatches_first(const void *a, const void *b, void *callers)
+{
+	const struct rf_caller_agreement *all = callers;
+	int64_t first = all[*(const uint32_t *)a].mismatches, second = all[*(const uint32_t *)b].mismatches;
+	return RF_COMPARE(second, first);
+}
+
+static GArray *refused_callers(rf_trace *trace, struct rf_caller_agreement *callers)
+{
+	const uint32_t *order = rf_trace_busiest_first(trace);
+	GArray *refused = g_array_new(false, false, sizeof(uint32_t));
+	for (uint32_t i = 0; i < rf_trace_summary(trace)->caller_count; i++)
+		if (callers[order[i]].logged || callers[order[i]].predicted)
+			g_array_append_val(refused, order[i]);
+	g_array_sort_with_data(refused, most_mismatches_first, callers);
+	return refused;
+}
+
+bool rf_calibration_compare(rf_calibration *calibration, rf_caller_facts *facts, const rf_policy *policy,
+			    GError **error)
+{
+	g_autoptr(GArray) alone = rf_hypotheses_new();
+	rf_hypotheses_add(alone, (struct rf_hypothesis){ RF_HYPOTHESIS_AS_GIVEN, rf_policy_copy(policy) });
+	calibration->callers = caller_agreements_new(calibration->input);
+	if (!replay(facts, alone, calibration->callers, &calibration->days, error))
+		return false;
+	calibration->agreement = rf_hypothesis_at(alone, 0)->agreement;
+	calibration->refused_callers = refused_callers(calibration->input->trace, calibration->callers);
+	return true;
 }

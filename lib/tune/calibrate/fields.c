@@ -1,5 +1,16 @@
-/* A log often holds the limit's key and exact times in fields that have no name. The refusals show if it does. */
+/*
+ * Finds out whether a log's unnamed fields hold the limit's key or more exact times. If they do, a limit that is
+ * inferred with them explains the refusals much better.
+ */
 #include "tune/calibrate/calibrate.h"
+
+/* Stands in for a count of mismatches where no limit could be inferred. */
+#define NO_FIT INT64_MAX
+
+static int64_t mismatches_of(const rf_calibration *inference)
+{
+	return inference ? rf_hypothesis_at(inference->fits, 0)->agreement.mismatches : NO_FIT;
+}
 
 static bool can_be_read_again(const char *const *paths)
 {
@@ -20,18 +31,16 @@ static rf_log_settings *with_fields(const rf_log_settings *given, char *const *f
 	return settings;
 }
 
-/* RF_NO_FIT if the fields lose a request, or the input cannot honour them, as a store cannot. */
+/* Returns NO_FIT if the fields make a line unreadable, or if the input is a store, whose fields are fixed. */
 static int64_t mismatches_with(const rf_input *plain, struct rf_input_request request, const rf_log_settings *settings)
 {
 	request.settings = settings;
 	request.progress = NULL;
 	g_autoptr(rf_input) input = rf_input_open(&request, NULL);
 	if (!input || input->unreadable > plain->unreadable)
-		return RF_NO_FIT;
-	g_autoptr(rf_policy) inferred = NULL;
-	int64_t mismatches = RF_NO_FIT;
-	g_autoptr(rf_node) result = rf_calibrate_infer(input, &inferred, &mismatches, NULL);
-	return result ? mismatches : RF_NO_FIT;
+		return NO_FIT;
+	g_autoptr(rf_calibration) inference = rf_calibrate_infer(input, NULL);
+	return mismatches_of(inference);
 }
 
 static char **without_caller(char *const *fields)
@@ -44,13 +53,14 @@ static char **without_caller(char *const *fields)
 }
 
 rf_log_settings *rf_calibrate_better_settings(const rf_input *input, const struct rf_input_request *request,
-					      int64_t mismatches)
+					      const rf_calibration *inference)
 {
+	int64_t mismatches = mismatches_of(inference);
 	char *const *suggested = rf_input_suggested_fields(input);
 	if (!*suggested || mismatches <= rf_trace_summary(input->trace)->requests / 100 ||
 	    !can_be_read_again(request->paths))
 		return NULL;
-	/* The limit may count by address although the log has a key, so the key must earn its place by itself. */
+	/* A limit may count by address even if the log has an API key, so the caller's field is judged apart. */
 	g_auto(GStrv) timing = without_caller(suggested);
 	bool has_caller = g_strv_length(timing) < g_strv_length((char **)suggested);
 	char *const *const choices[] = { timing, has_caller ? suggested : NULL };

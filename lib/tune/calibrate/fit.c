@@ -1,13 +1,16 @@
-/* The search for each algorithm's rate or window. calibrate_scored.c finds the size that goes with each. */
+/*
+ * Searches, for each algorithm, for the rate or window that best explains the refusals in a sample of the log.
+ * score.c finds the size that goes with each rate.
+ */
 #include "base/parallel.h"
-#include "tune/calibrate/internal.h"
+#include "tune/calibrate/sample.h"
 
 #include <stdatomic.h>
 
 #define FASTEST_PER_DAY (INT64_C(100000) * 86400)
 #define FASTEST_COST_PER_DAY (FASTEST_PER_DAY * 100)
 
-/* The plainest first, since a tie goes to the earlier. */
+/* The simplest come first, since a tie goes to the earlier one. */
 static const struct variant {
 	const struct rf_algorithm *algorithm;
 	enum rf_align align;
@@ -26,7 +29,7 @@ static const struct variant {
 	{ &rf_traefik },
 };
 
-/* Each family, by requests and then by logged cost. */
+/* Each variant is searched twice: counting requests, and counting their logged cost. */
 #define SEARCHES (2 * G_N_ELEMENTS(variants))
 
 static struct rf_scored_rule scored_at_rate(struct rf_scored_rule scored, struct rf_rate rate, const rf_sample *sample)
@@ -46,7 +49,7 @@ static bool keep_if_better(struct rf_scored_rule *best, struct rf_scored_rule sc
 
 static struct rf_scored_rule fit_window(struct rf_scored_rule best, const rf_sample *sample)
 {
-	/* The usual ones first, for ties. */
+	/* The commonest lengths come first, so that they win ties. */
 	static const int64_t lengths_s[] = { 1,	  60,	10,   3600, 86400, 90,	  120,	 180,	300,   600,
 					     900, 1200, 1800, 7200, 10800, 14400, 18000, 21600, 43200, 604800 };
 	static const int64_t lengths_ms[] = { 100, 200, 250, 500 };
@@ -65,7 +68,8 @@ static struct rf_scored_rule fit_window(struct rf_scored_rule best, const rf_sam
 
 /*
  * At a refusal a bucket is about empty, so what it admits between two refusals is at most its refill, and equal to
- * that while a caller keeps pressing. A grid would miss this rate: the longer the pressing, the less else fits.
+ * that while a caller keeps sending too fast. The longer that lasts, the more exactly a rate must match, so a search
+ * in fixed steps would miss it.
  */
 static int64_t saturated_rate_count(const rf_sample *sample, size_t key, bool cost_logged, int64_t period_us)
 {
@@ -94,7 +98,7 @@ static int64_t saturated_rate_count(const rf_sample *sample, size_t key, bool co
 	return (int64_t)MIN(most, RF_MOST_COUNT);
 }
 
-/* Steps of 3%, and then ever finer. */
+/* Moves the rate up or down while that helps, in steps of 3% and then in ever smaller ones. */
 static void refine_rate(struct rf_scored_rule *best, const rf_sample *sample)
 {
 	const int most_moves = 8;
@@ -122,14 +126,14 @@ static int significant_digits(int64_t number)
 	return digits;
 }
 
-/* People set round rates: each further digit must save an error, and a twentieth of the rest. */
+/* People set round rates, so each further digit must save one error and a twentieth of the other errors. */
 static int64_t penalty(const struct rf_scored_rule *scored)
 {
 	if (scored->errors == INT64_MAX)
 		return INT64_MAX;
 	struct rf_rate rate = scored->rule.rate;
 	int digits = rate.count == 1 ? significant_digits(rate.period_us) : significant_digits(rate.count);
-	/* Among so many spellings, some rate per hour or day is round by chance. */
+	/* So many rates per hour or day are tried that one is round by chance, so those count as less round. */
 	digits += rate.count > 1 ? (rate.period_us >= RF_HOUR_US) + (rate.period_us >= RF_DAY_US) : 0;
 	return scored->errors * (20 + digits) + INT64_C(20) * digits;
 }
@@ -142,7 +146,7 @@ static void try_round_rate(struct rf_scored_rule *best, struct rf_rate rate, con
 		*best = scored;
 }
 
-/* The best of the rates near `found` that a person might have typed. */
+/* Returns the best of the rates near `found` that a person might have typed. */
 static struct rf_scored_rule best_round_rate(struct rf_scored_rule found, const rf_sample *sample)
 {
 	static const int64_t periods_us[] = { RF_SECOND_US, RF_MINUTE_US, RF_HOUR_US, RF_DAY_US };

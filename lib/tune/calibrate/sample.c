@@ -1,6 +1,6 @@
-/* A bounded sample of the refused keys' requests, so that the search for a limit costs the same on any log. */
+/* Takes a bounded sample of the refused keys' requests, so that the search for a limit is as quick on any log. */
+#include "tune/calibrate/sample.h"
 #include "trace/pass.h"
-#include "tune/calibrate/internal.h"
 
 #define MOST_REQUESTS 120000
 #define MOST_BEFORE 50000 /* a key's requests before its first refusal: a larger quota cannot be seen */
@@ -10,7 +10,7 @@ struct refusals {
 	int64_t count, first_row, rows;
 };
 
-/* By sampled key: its partition, and the first of its rows to take. */
+/* For each sampled key, this has its partition and the first of its rows to take. */
 struct sampled_runs {
 	const rf_sample *sample;
 	uint32_t partitions[RF_MOST_SAMPLED_KEYS];
@@ -24,7 +24,7 @@ void rf_sample_free(rf_sample *sample)
 	g_free(sample);
 }
 
-/* Partition 0 holds caller 0 in both groupings, so a partition's entry is always that of one of its callers. */
+/* A partition's number is the id of one of its callers, even when all are one key, so it can use that entry. */
 static void count_refusals(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	struct refusals *refusals = (struct refusals *)visit->per_caller + rf_cursor_partition(cursor);

@@ -4,19 +4,22 @@
  * ones needed, and below what the refused ones did.
  */
 #include "containers/heap.h"
-#include "tune/calibrate/internal.h"
+#include "tune/calibrate/sample.h"
 
 #define BINS 1024
 #define LARGEST_SIZE 1000000000
 
-static int64_t *size_member(struct rf_rule *rule)
+static int64_t *size_of_rule(struct rf_rule *rule)
 {
 	if (rf_rule_has_burst(rule))
 		return &rule->burst;
 	return rf_rule_caps_concurrency(rule) ? &rule->max : &rule->rate.count;
 }
 
-/* With `needs`, it is charged by the logged verdicts and notes each request's need; else by its own verdicts. */
+/*
+ * Returns the number of wrong verdicts. With `needed_sizes`, the limiter is charged as the log's verdicts say, and the
+ * size that each request needed is stored there. Without, it is charged as its own verdicts say.
+ */
 static int64_t replay_key(const struct rf_limiter *limiter, bool cost_logged, const struct rf_sampled_request *requests,
 			  size_t count, int64_t *needed_sizes)
 {
@@ -60,7 +63,7 @@ struct threshold {
 	int64_t size, errors;
 };
 
-/* The best of the sizes `least` + k * 2^`shift`. */
+/* Returns the size that makes fewest errors, among `least` + k * 2^`shift` for k up to BINS. */
 static struct threshold best_threshold(const rf_sample *sample, const int64_t *needed_sizes, int64_t least, int shift)
 {
 	int64_t gains[BINS + 1] = { 0 }, errors = 0;
@@ -90,7 +93,7 @@ static int64_t roundest_between(int64_t least, int64_t most)
 	return least;
 }
 
-/* Zooms in on the best size, and then takes the roundest that divides the requests in the same way. */
+/* Narrows the search down to the best size, and then takes the roundest that divides the requests in the same way. */
 static struct threshold best_size(const rf_sample *sample, const int64_t *needed_sizes)
 {
 	size_t count = sample->key_begin[sample->key_count];
@@ -116,9 +119,9 @@ static struct threshold best_size(const rf_sample *sample, const int64_t *needed
 void rf_scored_rule_fit_size(struct rf_scored_rule *scored, const rf_sample *sample)
 {
 	g_autofree int64_t *needed_sizes = g_new0(int64_t, sample->key_begin[sample->key_count]);
-	int64_t *size = size_member(&scored->rule);
+	int64_t *size = size_of_rule(&scored->rule);
 	scored->errors = INT64_MAX;
-	/* A slow bucket cannot be as large as a fast one. */
+	/* A limiter rejects a huge burst at a slow rate, so smaller sizes are tried next. */
 	for (*size = LARGEST_SIZE; *size >= LARGEST_SIZE / 1000; *size /= 100) {
 		if (replay_sample(scored, sample, needed_sizes) == INT64_MAX)
 			continue;
@@ -134,10 +137,10 @@ void rf_scored_rule_replay(struct rf_scored_rule *scored, const rf_sample *sampl
 	if (scored->errors == INT64_MAX)
 		return;
 	scored->errors = replay_sample(scored, sample, NULL);
-	int64_t size = *size_member(&scored->rule);
+	int64_t size = *size_of_rule(&scored->rule);
 	for (int64_t neighbour = size - 1; neighbour <= size + 1; neighbour += 2) {
 		struct rf_scored_rule other = *scored;
-		*size_member(&other.rule) = neighbour;
+		*size_of_rule(&other.rule) = neighbour;
 		other.errors = replay_sample(&other, sample, NULL);
 		if (other.errors < scored->errors)
 			*scored = other;

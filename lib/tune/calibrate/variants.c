@@ -1,4 +1,4 @@
-/* The usual reasons why a gateway does not do what its configuration seems to say. */
+/* Makes a hypothesis for each of the usual reasons why a gateway does not do what its configuration seems to say. */
 #include "tune/calibrate/internal.h"
 
 static bool has_field(const rf_input *input, rf_fields field)
@@ -16,11 +16,7 @@ static void add_replicas(GArray *hypotheses, const rf_policy *policy, int64_t re
 	else
 		rf_yaml_add_count(varied->written.deployment, "replicas", replicas);
 	rf_policy_read_sections(varied, NULL);
-	char *words = replicas == RF_ABSENT
-			      ? g_strdup("each logged replica counts for itself")
-			      : g_strdup_printf("%s each count for themselves", rf_counted(replicas, "replica").text);
-	rf_hypothesis_add(hypotheses, "replicas", varied, words)->remedy =
-		"Say so in the policy's deployment section, or give the replicas one shared store.";
+	rf_hypotheses_add(hypotheses, (struct rf_hypothesis){ RF_HYPOTHESIS_REPLICAS, varied, .replicas = replicas });
 }
 
 static void vary_replicas(GArray *hypotheses, const rf_policy *policy, const rf_input *input)
@@ -34,8 +30,15 @@ static void vary_replicas(GArray *hypotheses, const rf_policy *policy, const rf_
 		add_replicas(hypotheses, policy, usual_counts[i]);
 }
 
-static void vary_key(GArray *hypotheses, const rf_policy *policy, const char *field, const char *words)
+static void vary_key(GArray *hypotheses, const rf_policy *policy, enum rf_supposed_key key)
 {
+	static const char *const fields[] = {
+		[RF_SUPPOSED_CALLER] = "caller",
+		[RF_SUPPOSED_ADDRESS] = "address",
+		[RF_SUPPOSED_ORG] = "org",
+		[RF_SUPPOSED_ALL] = "all",
+	};
+	const char *field = fields[key];
 	g_autoptr(rf_policy) varied = rf_policy_copy(policy);
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(varied);
 	bool differs = false;
@@ -43,12 +46,12 @@ static void vary_key(GArray *hypotheses, const rf_policy *policy, const char *fi
 		rf_limit *limit = limits->pdata[i];
 		differs |= !rf_limit_is_per(limit, field);
 		g_strfreev(limit->per);
-		limit->per = strcmp(field, "caller") == 0 ? NULL : g_strsplit(field, ",", 0);
+		limit->per = key == RF_SUPPOSED_CALLER ? NULL : g_strsplit(field, ",", 0);
 		limit->missing = RF_MISSING_CALLER;
 	}
 	if (differs)
-		rf_hypothesis_add(hypotheses, "key", g_steal_pointer(&varied), g_strdup(words))->remedy =
-			"Check the gateway's key, and set per: in the policy.";
+		rf_hypotheses_add(hypotheses,
+				  (struct rf_hypothesis){ RF_HYPOTHESIS_KEY, g_steal_pointer(&varied), .key = key });
 }
 
 static void vary_counting(GArray *hypotheses, const rf_policy *policy, bool count_refused)
@@ -63,28 +66,25 @@ static void vary_counting(GArray *hypotheses, const rf_policy *policy, bool coun
 			rule->count_refused = count_refused;
 		}
 	}
-	const char *words = count_refused ? "refused requests are charged too" : "refused requests are not charged";
 	if (differs)
-		rf_hypothesis_add(hypotheses, "count-refused", g_steal_pointer(&varied), g_strdup(words))->remedy =
-			"Set count_refused in the policy.";
+		rf_hypotheses_add(hypotheses,
+				  (struct rf_hypothesis){ RF_HYPOTHESIS_COUNT_REFUSED, g_steal_pointer(&varied),
+							  .count_refused = count_refused });
 }
 
-void rf_hypotheses_vary(GArray *hypotheses, const rf_policy *policy, const rf_input *input)
+void rf_hypotheses_add_variants(GArray *hypotheses, const rf_policy *policy, const rf_input *input)
 {
-	if (input->resolution_us >= RF_SECOND_US) {
-		struct rf_hypothesis *spread = rf_hypothesis_add(hypotheses, "coarse-time", rf_policy_copy(policy),
-								 g_strdup("requests were spread over their second"));
-		spread->spread = true;
-		spread->remedy = "Log milliseconds to settle it.";
-	}
+	if (input->resolution_us >= RF_SECOND_US)
+		rf_hypotheses_add(hypotheses,
+				  (struct rf_hypothesis){ RF_HYPOTHESIS_COARSE_TIME, rf_policy_copy(policy) });
 	vary_replicas(hypotheses, policy, input);
-	vary_key(hypotheses, policy, "caller", "the key is the caller");
+	vary_key(hypotheses, policy, RF_SUPPOSED_CALLER);
 	if (has_field(input, RF_WITH(ADDRESS)))
-		vary_key(hypotheses, policy, "address", "the key is the address");
+		vary_key(hypotheses, policy, RF_SUPPOSED_ADDRESS);
 	if (has_field(input, RF_WITH(ORG)))
-		vary_key(hypotheses, policy, "org", "the key is the org");
+		vary_key(hypotheses, policy, RF_SUPPOSED_ORG);
 	if (rf_trace_summary(input->trace)->caller_count > 1)
-		vary_key(hypotheses, policy, "all", "all callers share one counter");
+		vary_key(hypotheses, policy, RF_SUPPOSED_ALL);
 	vary_counting(hypotheses, policy, true);
 	vary_counting(hypotheses, policy, false);
 }

@@ -1,5 +1,4 @@
-/* Groups the callers that a checked policy refuses: by whether they are excused, and by how the baseline treats them.
- */
+/* Groups the callers that a checked policy refuses, by whether they are excused and how the baseline treats them. */
 #include "tune/check/internal.h"
 
 /* The two outcomes that a filter may look at. `before` is NULL without a baseline. */

@@ -22,17 +22,17 @@ static void append_name(GString *out, const char *name, bool is_caller)
 
 static void append_flow(GString *out, const rf_yaml *node, bool holds_callers);
 
-/* Writes a map's members as a SPEC has them: token-bucket rate=60/min burst=20. */
-static void append_members(GString *out, const rf_yaml *map, bool holds_callers)
+/* Writes a map's entries as a SPEC has them: token-bucket rate=60/min burst=20. */
+static void append_entries(GString *out, const rf_yaml *map, bool holds_callers)
 {
 	for (size_t i = 0; i < rf_yaml_length(map); i++) {
-		const rf_yaml *member = rf_yaml_at(map, i);
+		const rf_yaml *entry = rf_yaml_at(map, i);
 		g_string_append(out, i ? " " : "");
-		if (!g_str_equal(member->key, "algorithm")) {
-			append_name(out, member->key, holds_callers);
+		if (!g_str_equal(entry->key, "algorithm")) {
+			append_name(out, entry->key, holds_callers);
 			g_string_append_c(out, '=');
 		}
-		append_flow(out, member, !holds_callers && names_callers(member->key));
+		append_flow(out, entry, !holds_callers && names_callers(entry->key));
 	}
 }
 
@@ -42,7 +42,7 @@ static void append_flow(GString *out, const rf_yaml *node, bool holds_callers)
 		append_name(out, node->text, holds_callers);
 	} else if (node->kind == RF_YAML_MAP) {
 		g_string_append_c(out, '{');
-		append_members(out, node, holds_callers);
+		append_entries(out, node, holds_callers);
 		g_string_append_c(out, '}');
 	} else {
 		g_string_append_c(out, '[');
@@ -61,7 +61,7 @@ static char *one_line(const rf_yaml *node, bool holds_callers)
 		return NULL;
 	GString *text = g_string_new(NULL);
 	if (node->kind == RF_YAML_MAP && rf_yaml_length(node))
-		append_members(text, node, holds_callers);
+		append_entries(text, node, holds_callers);
 	else
 		append_flow(text, node, holds_callers);
 	return g_string_free(text, false);
@@ -124,7 +124,7 @@ static void compare_limits(GArray *changes, struct place place, const rf_yaml *b
 			compare_whole(changes, place, rf_yaml_at(before, j), NULL);
 }
 
-/* A policy can list a million callers, so members are not searched for one by one. */
+/* A policy can list a million callers, so entries are not searched for one by one. */
 static GHashTable *index_of(const rf_yaml *map)
 {
 	GHashTable *index = g_hash_table_new(g_str_hash, g_str_equal);
@@ -144,8 +144,8 @@ static char *shared_keys(const rf_yaml *map, GHashTable *other)
 
 static void compare(GArray *changes, struct place place, const rf_yaml *before, const rf_yaml *after);
 
-static void compare_member(GArray *changes, struct place parent, const char *key, const rf_yaml *before,
-			   const rf_yaml *after)
+static void compare_entry(GArray *changes, struct place parent, const char *key, const rf_yaml *before,
+			  const rf_yaml *after)
 {
 	g_autoptr(GString) path = g_string_new(parent.path);
 	g_string_append(path, path->len ? "." : "");
@@ -158,13 +158,13 @@ static void compare_maps(GArray *changes, struct place place, const rf_yaml *bef
 	g_autoptr(GHashTable) old = index_of(before);
 	g_autoptr(GHashTable) new = index_of(after);
 	for (size_t i = 0; i < rf_yaml_length(after); i++) {
-		const rf_yaml *member = rf_yaml_at(after, i);
-		compare_member(changes, place, member->key, g_hash_table_lookup(old, member->key), member);
+		const rf_yaml *entry = rf_yaml_at(after, i);
+		compare_entry(changes, place, entry->key, g_hash_table_lookup(old, entry->key), entry);
 	}
 	for (size_t i = 0; i < rf_yaml_length(before); i++) {
-		const rf_yaml *member = rf_yaml_at(before, i);
-		if (!g_hash_table_contains(new, member->key))
-			compare_member(changes, place, member->key, member, NULL);
+		const rf_yaml *entry = rf_yaml_at(before, i);
+		if (!g_hash_table_contains(new, entry->key))
+			compare_entry(changes, place, entry->key, entry, NULL);
 	}
 	/* The first route that matches wins, so their order is part of the policy. */
 	if (g_str_equal(place.path, "routes")) {
@@ -180,10 +180,10 @@ static bool is_absent_or(const rf_yaml *node, enum rf_yaml_kind kind)
 
 static void compare(GArray *changes, struct place place, const rf_yaml *before, const rf_yaml *after)
 {
-	bool has_members = rf_yaml_length(before) || rf_yaml_length(after) || (before && after);
-	if (has_members && is_absent_or(before, RF_YAML_MAP) && is_absent_or(after, RF_YAML_MAP))
+	bool has_entries = rf_yaml_length(before) || rf_yaml_length(after) || (before && after);
+	if (has_entries && is_absent_or(before, RF_YAML_MAP) && is_absent_or(after, RF_YAML_MAP))
 		compare_maps(changes, place, before, after);
-	else if (has_members && g_str_equal(place.key, "limits") && is_absent_or(before, RF_YAML_LIST) &&
+	else if (has_entries && g_str_equal(place.key, "limits") && is_absent_or(before, RF_YAML_LIST) &&
 		 is_absent_or(after, RF_YAML_LIST))
 		compare_limits(changes, place, before, after);
 	else

@@ -5,7 +5,7 @@
 
 enum rf_policy_change_kind {
 	RF_CHANGED_VALUE,
-	RF_CHANGED_ORDER, /* of the members of `path`; `before` and `after` list the keys that both policies have */
+	RF_CHANGED_ORDER, /* of the entries of `path`; `before` and `after` list the keys that both policies have */
 };
 
 /* Callers' names in the strings are marked with RF_CALLER_FORMAT, since they may be secret. */

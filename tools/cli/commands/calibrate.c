@@ -1,6 +1,6 @@
-#include "tune/calibrate/calibrate.h"
+/* Implements `ratefit calibrate`, which compares a policy with the logged refusals, or infers the limit from them. */
+#include "present/calibrate/calibrate.h"
 #include "cli/replay_options.h"
-#include "present/policy/policy.h"
 #include "replay/setup/logged_fields.h"
 
 static const struct rf_option options[] = {
@@ -10,7 +10,7 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
-/* Calibrating needs refusals, and fits no limit to the peaks of a week. */
+/* Refusals in the log are what a calibration needs, and a short log does not make it wrong. */
 static rf_input *without_irrelevant_warnings(rf_input *input)
 {
 	static const enum rf_warning_kind irrelevant[] = { RF_WARN_ALREADY_THROTTLED, RF_WARN_SHORT_LOG,
@@ -18,6 +18,12 @@ static rf_input *without_irrelevant_warnings(rf_input *input)
 	for (size_t i = 0; input && i < G_N_ELEMENTS(irrelevant); i++)
 		rf_remove_warnings(input->warnings, irrelevant[i]);
 	return input;
+}
+
+static enum rf_exit print(rf_call *call, const rf_calibration *calibration, GError **error)
+{
+	g_autoptr(rf_node) page = rf_describe_calibration(calibration);
+	return rf_call_print(call, page, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 
 static enum rf_exit compare(rf_call *call, const char *path, const char *spec, GError **error)
@@ -28,8 +34,8 @@ static enum rf_exit compare(rf_call *call, const char *path, const char *spec, G
 		return RF_EXIT_ERROR;
 	rf_input *input =
 		without_irrelevant_warnings(rf_call_read(call, policy->input, rf_calibrate_fields(policy), error));
-	g_autoptr(rf_node) result = input ? rf_calibrate(input, policy, error) : NULL;
-	return result && rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+	g_autoptr(rf_calibration) calibration = input ? rf_calibrate(input, policy, error) : NULL;
+	return calibration ? print(call, calibration, error) : RF_EXIT_ERROR;
 }
 
 static rf_input *read_again(rf_call *call, struct rf_input_request *request, const rf_log_settings *better,
@@ -56,26 +62,24 @@ static enum rf_exit infer(rf_call *call, const char *policy_path, GError **error
 	rf_input *input = request ? without_irrelevant_warnings(rf_call_open(call, request, error)) : NULL;
 	if (!input)
 		return RF_EXIT_ERROR;
-	g_autoptr(rf_policy) inferred = NULL;
-	int64_t mismatches = RF_NO_FIT;
-	g_autoptr(rf_node) result = rf_calibrate_infer(input, &inferred, &mismatches, error);
-	g_autoptr(rf_log_settings) better = rf_calibrate_better_settings(input, request, mismatches);
+	g_autoptr(rf_calibration) calibration = rf_calibrate_infer(input, error);
+	g_autoptr(rf_log_settings) better = rf_calibrate_better_settings(input, request, calibration);
 	if (better) {
 		g_clear_error(error);
-		g_clear_pointer(&result, rf_node_free);
-		g_clear_pointer(&inferred, rf_policy_free);
+		g_clear_pointer(&calibration, rf_calibration_free);
 		input = read_again(call, request, better, error);
-		result = input ? rf_calibrate_infer(input, &inferred, &mismatches, error) : NULL;
+		calibration = input ? rf_calibrate_infer(input, error) : NULL;
 	}
-	if (!result)
+	if (!calibration)
 		return RF_EXIT_ERROR;
+	rf_policy *inferred = calibration->inferred;
+	inferred->comment = rf_inferred_policy_comment(calibration);
 	rf_log_settings_fill(inferred->input, request->settings);
 	rf_record_logged_fields(inferred, input, NULL);
-	rf_describe_policy(inferred, result, "policy");
 	g_autofree char *text = rf_policy_text(inferred);
 	if (policy_file)
 		(void)fputs(text, policy_file);
-	return rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
+	return print(call, calibration, error);
 }
 
 static enum rf_exit run(rf_call *call, GError **error)

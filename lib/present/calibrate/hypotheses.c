@@ -1,0 +1,200 @@
+/* Describes the hypotheses of a calibration: the causes that were tried, and the limits that were inferred. */
+#include "present/calibrate/internal.h"
+
+#define SHOWN_HYPOTHESES 5
+
+static const struct {
+	const char *code, *remedy;
+} kinds[] = {
+	[RF_HYPOTHESIS_COARSE_TIME] = { "coarse-time", "Log milliseconds to settle it." },
+	[RF_HYPOTHESIS_REPLICAS] = { "replicas", "Say so in the policy's deployment section, or give the replicas one "
+						 "shared store." },
+	[RF_HYPOTHESIS_KEY] = { "key", "Check the gateway's key, and set per: in the policy." },
+	[RF_HYPOTHESIS_COUNT_REFUSED] = { "count-refused", "Set count_refused in the policy." },
+	[RF_HYPOTHESIS_FITTED_LIMIT] = { "limit", "Check that the policy is the one that was deployed." },
+};
+
+static const char *const key_words[] = {
+	[RF_SUPPOSED_CALLER] = "the key is the caller",
+	[RF_SUPPOSED_ADDRESS] = "the key is the address",
+	[RF_SUPPOSED_ORG] = "the key is the org",
+	[RF_SUPPOSED_ALL] = "all callers share one counter",
+};
+
+/* Words a hypothesis. The words live as long as the page. */
+typedef const char *hypothesis_wording(const struct rf_hypothesis *hypothesis, rf_node *page);
+
+static const char *limit_spec(const struct rf_hypothesis *hypothesis, rf_node *page)
+{
+	return rf_keep(page, rf_limit_spec(rf_hypothesis_limit(hypothesis)), g_free);
+}
+
+/* The words follow "Supposing that". */
+static const char *supposition(const struct rf_hypothesis *hypothesis, rf_node *page)
+{
+	switch (hypothesis->kind) {
+	case RF_HYPOTHESIS_COARSE_TIME:
+		return "requests were spread over their second";
+	case RF_HYPOTHESIS_REPLICAS:
+		if (hypothesis->replicas == RF_ABSENT)
+			return "each logged replica counts for itself";
+		return rf_keep_printf(page, "%s each count for themselves",
+				      rf_counted(hypothesis->replicas, "replica").text);
+	case RF_HYPOTHESIS_KEY:
+		return key_words[hypothesis->key];
+	case RF_HYPOTHESIS_COUNT_REFUSED:
+		return hypothesis->count_refused ? "refused requests are charged too"
+						 : "refused requests are not charged";
+	case RF_HYPOTHESIS_FITTED_LIMIT:
+		return rf_keep_printf(page, "the limit is '%s'", limit_spec(hypothesis, page));
+	case RF_HYPOTHESIS_AS_GIVEN: /* it is never an alternative */
+		break;
+	}
+	g_assert_not_reached();
+}
+
+struct hypothesis_row {
+	const char *code, *words;
+	struct rf_share agreement, agreement_by_stamp;
+	int64_t predicted, mismatches;
+	bool explains;
+};
+
+/* The table has no columns yet. */
+static struct rf_table hypothesis_table(const GArray *hypotheses, hypothesis_wording *words_of, rf_node *page)
+{
+	struct hypothesis_row *rows = rf_keep(page, g_new(struct hypothesis_row, hypotheses->len), g_free);
+	for (guint i = 0; i < hypotheses->len; i++) {
+		const struct rf_hypothesis *hypothesis = rf_hypothesis_at(hypotheses, i);
+		const struct rf_agreement *found = &hypothesis->agreement;
+		rows[i] = (struct hypothesis_row){
+			.code = kinds[hypothesis->kind].code,
+			.words = words_of(hypothesis, page),
+			.agreement = { found->requests - found->mismatches, found->requests },
+			.agreement_by_stamp = { found->requests - found->stamp_mismatches, found->requests },
+			.predicted = found->predicted,
+			.mismatches = found->mismatches,
+			.explains = hypothesis->explains,
+		};
+	}
+	return (struct rf_table){
+		.rows = rows, .row_bytes = sizeof(*rows), .row_count = hypotheses->len, .preview_rows = SHOWN_HYPOTHESES
+	};
+}
+
+#define AT(field) offsetof(struct hypothesis_row, field)
+#define FIGURE_COLUMNS                                                       \
+	{ "predicted_refused", "Predicted", RF_COUNT, AT(predicted) },       \
+		{ "disagreements", "Disagree", RF_COUNT, AT(mismatches) },   \
+		{ "agreement", "Agreement", RF_SHARE, AT(agreement) },       \
+	{                                                                    \
+		"agreement_by_stamp", NULL, RF_SHARE, AT(agreement_by_stamp) \
+	}
+
+static const struct rf_column explanation_columns[] = {
+	{ "code", NULL, RF_TEXT, AT(code) },
+	{ "supposing", "Supposing that", RF_TEXT, AT(words) },
+	FIGURE_COLUMNS,
+	{ "explains", NULL, RF_FLAG, AT(explains) },
+};
+
+static const struct rf_column fit_columns[] = {
+	{ "limit", "Limit", RF_TEXT, AT(words) },
+	FIGURE_COLUMNS,
+};
+
+/* Returns the code that scripts get for the diagnosis, or NULL if it names no cause. */
+static const char *say_diagnosis(const rf_calibration *calibration, rf_node *page)
+{
+	const struct rf_hypothesis *cause = calibration->cause;
+	switch (calibration->diagnosis) {
+	case RF_DIAGNOSIS_NONE:
+		break;
+	case RF_DIAGNOSIS_HYPOTHESIS:
+		rf_say(page, RF_CAUTION, "Supposing that %s, the agreement is %s. %s", supposition(cause, page),
+		       rf_agreement_words(&cause->agreement).text, kinds[cause->kind].remedy);
+		return kinds[cause->kind].code;
+	case RF_DIAGNOSIS_COARSE_TIME:
+		rf_say(page, RF_CAUTION, "No other cause does much better, so the stamps may be all that is wrong. %s",
+		       kinds[RF_HYPOTHESIS_COARSE_TIME].remedy);
+		return kinds[RF_HYPOTHESIS_COARSE_TIME].code;
+	case RF_DIAGNOSIS_ADDRESSES_ONLY:
+		rf_say(page, RF_CAUTION,
+		       "None of the usual causes explains the difference, but the callers here are only addresses. "
+		       "If the gateway limits by a key, map it with --field caller=NAME.");
+		break;
+	case RF_DIAGNOSIS_OTHER_LIMITER:
+		rf_say(page, RF_CAUTION,
+		       "For %s in the log, no limit was even half used: look for another limiter, or a backend that "
+		       "refuses too.",
+		       rf_counted(calibration->agreement.far_from_limit, "refusal").text);
+		break;
+	case RF_DIAGNOSIS_UNKNOWN:
+		rf_say(page, RF_CAUTION,
+		       "None of the usual causes explains the difference. Look for several limits, tiers or costs, for "
+		       "a change while the log was written (try --since), or for traffic that the log lacks.");
+		break;
+	}
+	return NULL;
+}
+
+void rf_describe_diagnosis(const rf_calibration *calibration, rf_node *page)
+{
+	rf_add(page, "explanation", NULL, rf_text(say_diagnosis(calibration, page)));
+	struct rf_table table = hypothesis_table(calibration->alternatives, supposition, page);
+	table.columns = explanation_columns;
+	table.column_count = G_N_ELEMENTS(explanation_columns);
+	rf_add_table(page, "explanations", "Causes tried", &table);
+}
+
+static void describe_numbers(rf_node *inferred, const struct rf_rule *rule)
+{
+	unsigned takes = rule->algorithm->takes;
+	bool is_window = (takes & RF_TAKES_RATE) && !(takes & RF_TAKES_BURST);
+	double per_second = (double)rule->rate.count * RF_SECOND_US / (double)MAX(rule->rate.period_us, 1);
+	rf_add(inferred, "algorithm", NULL, rf_text(rule->algorithm->name));
+	rf_add(inferred, "rate", NULL, rf_text(takes & RF_TAKES_RATE ? rf_rule_rate_spec(rule).text : NULL));
+	rf_add(inferred, "rate_per_s", NULL, takes & RF_TAKES_RATE ? rf_real(per_second) : rf_null(NULL));
+	rf_add(inferred, "burst", NULL, rf_count_or_null(takes & RF_TAKES_BURST ? rule->burst : RF_ABSENT));
+	rf_add(inferred, "window_s", NULL, rf_duration(is_window ? rule->rate.period_us : RF_ABSENT));
+	rf_add(inferred, "max", NULL, rf_count_or_null(takes & RF_TAKES_MAX ? rule->max : RF_ABSENT));
+}
+
+void rf_describe_inferred_limit(const rf_calibration *calibration, rf_node *page)
+{
+	static const char *const confidence_names[] = {
+		[RF_INFERENCE_UNFIT] = "none",
+		[RF_INFERENCE_FEW_REFUSALS] = "low",
+		[RF_INFERENCE_ROUGH] = "low",
+		[RF_INFERENCE_CLOSE] = "high",
+	};
+	const struct rf_hypothesis *best = rf_hypothesis_at(calibration->fits, 0);
+	const char *spec = limit_spec(best, page);
+	rf_node *inferred = rf_add_object(page, "inferred", NULL);
+	rf_add(inferred, "limit", NULL, rf_text(spec));
+	describe_numbers(inferred, &rf_hypothesis_limit(best)->rule);
+	rf_add(inferred, "confidence", NULL, rf_text(confidence_names[calibration->grade]));
+	switch (calibration->grade) {
+	case RF_INFERENCE_UNFIT:
+		rf_say(page, RF_BAD, "No single limit explains the logged refusals. Do not rely on the nearest, '%s'.",
+		       spec);
+		break;
+	case RF_INFERENCE_FEW_REFUSALS:
+		rf_say(page, RF_CAUTION, "The best fit is '%s', but so few refusals fit many limits.", spec);
+		break;
+	case RF_INFERENCE_ROUGH:
+		rf_say(page, RF_CAUTION, "The best fit is '%s', but only roughly.", spec);
+		break;
+	case RF_INFERENCE_CLOSE:
+		rf_say(page, RF_GOOD, "The logged refusals fit '%s'.", spec);
+		break;
+	}
+}
+
+void rf_describe_fitted_limits(const rf_calibration *calibration, rf_node *page)
+{
+	struct rf_table table = hypothesis_table(calibration->fits, limit_spec, page);
+	table.columns = fit_columns;
+	table.column_count = G_N_ELEMENTS(fit_columns);
+	rf_add_table(page, "fits", "The best fit of each algorithm", &table);
+}
