@@ -50,11 +50,11 @@ static rf_trace *trace_of(const struct naive *naive, unsigned threads)
 		block->arrival_us[block->count] = request->due_us;
 		block->duration_us[block->count] = request->duration_us;
 		block->callers[block->count] = request->caller;
-		uint64_t lot = rf_mix(0, block->count);
-		block->call_hash[block->count] = (uint32_t)(lot % 7);
-		block->cost[block->count] = (int64_t)(lot % 5) - 1;
+		uint64_t draw = rf_mix(0, block->count);
+		block->call_hash[block->count] = (uint32_t)(draw % 7);
+		block->cost[block->count] = (int64_t)(draw % 5) - 1;
 		block->method[block->count] =
-			rf_names_add(rf_trace_names(trace, RF_FIELD_METHOD), rf_str_of(lot % 3 ? "GET" : "POST"));
+			rf_names_add(rf_trace_names(trace, RF_FIELD_METHOD), rf_str_of(draw % 3 ? "GET" : "POST"));
 		block->org[block->count] = rf_names_add(rf_trace_names(trace, RF_FIELD_ORG),
 							rf_str_of(request->caller % ORGS ? "x" : "y"));
 	}
@@ -194,12 +194,13 @@ static void assert_same_accumulators(const struct rf_pass *a, const struct rf_pa
 		assert_same_tally(&a->tallies[i], &b->tallies[i]);
 }
 
-static void look_on(G_GNUC_UNUSED const struct rf_visit *visit, G_GNUC_UNUSED const struct rf_decision *decision)
+static void ignore_decision(G_GNUC_UNUSED const struct rf_visit *visit,
+			    G_GNUC_UNUSED const struct rf_decision *decision)
 {
 }
 
 /* An observer sends every request through the gate. */
-static void compare_express_with_gate(rf_caller_facts *facts, const char *text, struct rf_span span)
+static void compare_fast_with_general(rf_caller_facts *facts, const char *text, struct rf_span span)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(rf_policy) policy = rf_policy_parse(text, "policy", &error);
@@ -208,15 +209,16 @@ static void compare_express_with_gate(rf_caller_facts *facts, const char *text, 
 	rf_caller_list_add(&policy->targets.excused, "b", "");
 	unsigned measures = RF_MEASURE_CALLERS | (span.end_us ? 0 : RF_MEASURE_ROUTES | RF_MEASURE_SECONDS);
 	struct rf_candidate candidate = { text, policy, .span = span, .measures = measures };
-	g_autoptr(GPtrArray) by_express = rf_replay(facts, &candidate, 1, NULL, NULL);
-	g_autoptr(GPtrArray) by_gate = rf_replay(facts, &candidate, 1, &(struct rf_observer){ look_on }, NULL);
-	const rf_outcome *express = by_express->pdata[0], *gate = by_gate->pdata[0];
-	g_assert_cmpint(gate->total.refused, >, 0);
-	g_assert_cmpint(gate->total.refused_requests, <, gate->total.requests);
-	assert_same_accumulators(&express->storage->pass, &gate->storage->pass);
+	g_autoptr(GPtrArray) by_fast_path = rf_replay(facts, &candidate, 1, NULL, NULL);
+	g_autoptr(GPtrArray) by_general_path =
+		rf_replay(facts, &candidate, 1, &(struct rf_observer){ ignore_decision }, NULL);
+	const rf_outcome *fast = by_fast_path->pdata[0], *general = by_general_path->pdata[0];
+	g_assert_cmpint(general->total.refused, >, 0);
+	g_assert_cmpint(general->total.refused_requests, <, general->total.requests);
+	assert_same_accumulators(&fast->storage->pass, &general->storage->pass);
 }
 
-static void test_express_equals_gate(void)
+static void test_fast_path_equals_general_path(void)
 {
 	static const char *const policies[] = {
 		"limits: [token-bucket rate=1/s burst=3]",
@@ -241,8 +243,8 @@ static void test_express_equals_gate(void)
 	rf_input input = { .trace = trace, .resolution_us = 1 };
 	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(&input);
 	for (size_t i = 0; i < G_N_ELEMENTS(policies); i++) {
-		compare_express_with_gate(facts, policies[i], (struct rf_span){ 0 });
-		compare_express_with_gate(facts, policies[i],
+		compare_fast_with_general(facts, policies[i], (struct rf_span){ 0 });
+		compare_fast_with_general(facts, policies[i],
 					  (struct rf_span){ 33 * RF_SECOND_US, 150 * RF_SECOND_US });
 	}
 }
@@ -274,7 +276,7 @@ int main(int argc, char **argv)
 	g_test_set_nonfatal_assertions();
 	g_test_add_func("/replay/naive", test_against_naive);
 	g_test_add_func("/replay/spans", test_spans_add_up);
-	g_test_add_func("/replay/express", test_express_equals_gate);
+	g_test_add_func("/replay/fast-path", test_fast_path_equals_general_path);
 	g_test_add_func("/replay/calls-in-flight", test_tally_forgets);
 	return g_test_run();
 }

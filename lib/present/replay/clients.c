@@ -20,7 +20,7 @@ int64_t rf_queued_requests(const rf_outcome *outcome)
 }
 
 /* People see it only if it is not 0. */
-static void add_incident(rf_node *parent, const char *key, const char *label, int64_t count)
+static void add_count_unless_zero(rf_node *parent, const char *key, const char *label, int64_t count)
 {
 	rf_add(parent, key, rf_shown_if(count != 0, label), rf_count(count));
 }
@@ -35,7 +35,7 @@ static void add_waits(const rf_outcome *outcome, rf_node *object)
 	rf_add(object, "recovery_p99_s", rf_shown_if(recovered, "First refusal to success, p99"),
 	       rf_recovery(outcome, 99));
 	const struct rf_waits *queued = &outcome->clients->queued;
-	add_incident(object, "queued", "Requests that waited to be sent", rf_queued_requests(outcome));
+	add_count_unless_zero(object, "queued", "Requests that waited to be sent", rf_queued_requests(outcome));
 	bool waited = rf_queued_requests(outcome) > 0;
 	rf_add(object, "queued_p50_s", NULL, rf_wait_percentile(&queued->histogram, 50));
 	rf_add(object, "queued_p95_s", rf_shown_if(waited, "Wait to be sent, p95"),
@@ -46,12 +46,12 @@ static void add_waits(const rf_outcome *outcome, rf_node *object)
 
 static void add_losses(const struct rf_client_counts *counts, rf_node *object)
 {
-	add_incident(object, "lost_out_of_attempts", "Lost: no further retry", counts->out_of_attempts);
-	add_incident(object, "lost_past_deadline", "Lost: past the deadline", counts->past_deadline);
-	add_incident(object, "lost_out_of_budget", "Lost: retry budget spent", counts->out_of_budget);
-	add_incident(object, "lost_breaker_open", "Lost: breaker open", counts->breaker_open);
-	add_incident(object, "lost_acquire_timeout", "Lost: acquire timeout", counts->acquire_timeouts);
-	add_incident(object, "lost_chain_exhausted", "Lost: chain exhausted", counts->chain_exhausted);
+	add_count_unless_zero(object, "lost_out_of_attempts", "Lost: no further retry", counts->out_of_attempts);
+	add_count_unless_zero(object, "lost_past_deadline", "Lost: past the deadline", counts->past_deadline);
+	add_count_unless_zero(object, "lost_out_of_budget", "Lost: retry budget spent", counts->out_of_budget);
+	add_count_unless_zero(object, "lost_breaker_open", "Lost: breaker open", counts->breaker_open);
+	add_count_unless_zero(object, "lost_acquire_timeout", "Lost: acquire timeout", counts->acquire_timeouts);
+	add_count_unless_zero(object, "lost_chain_exhausted", "Lost: chain exhausted", counts->chain_exhausted);
 	rf_add(object, "unsent", NULL, rf_count(counts->unsent));
 }
 
@@ -62,20 +62,20 @@ static void add_clients(const rf_outcome *outcome, rf_node *parent)
 	rf_node *object = rf_add_object(parent, "clients", "Clients");
 	rf_add(object, NULL, "Requests", rf_count(total->requests));
 	rf_add(object, NULL, "Attempts for each request", rf_total_value(total, RF_TOTAL_AMPLIFICATION));
-	add_incident(object, NULL, "Refused at the first attempt", total->refused_requests);
+	add_count_unless_zero(object, NULL, "Refused at the first attempt", total->refused_requests);
 	add_losses(counts, object);
 	add_waits(outcome, object);
-	add_incident(object, "retry_peak", "Most retries within 100 ms", outcome->retry_peak);
+	add_count_unless_zero(object, "retry_peak", "Most retries within 100 ms", outcome->retry_peak);
 	rf_add(object, "retry_peak_time", rf_shown_if(outcome->retry_peak > 0, "Time of that peak"),
 	       outcome->retry_peak ? rf_time(outcome->retry_peak_us) : rf_null(NULL));
-	add_incident(object, "breaker_trips", "Breaker trips", counts->breaker_trips);
-	add_incident(object, "fallbacks", "Fallbacks", counts->fallbacks);
+	add_count_unless_zero(object, "breaker_trips", "Breaker trips", counts->breaker_trips);
+	add_count_unless_zero(object, "fallbacks", "Fallbacks", counts->fallbacks);
 	bool seen = outcome->sees_duplicates;
 	rf_add(object, "duplicates", rf_shown_if(counts->duplicates > 0, "Duplicates served"),
 	       seen ? rf_count(counts->duplicates) : rf_null(NULL));
 	rf_add(object, "duplicate_cost", rf_shown_if(counts->duplicate_cost > counts->duplicates, "Cost of duplicates"),
 	       seen ? rf_count(counts->duplicate_cost) : rf_null(NULL));
-	add_incident(object, "deduplicated", "Duplicates dropped", counts->deduplicated);
+	add_count_unless_zero(object, "deduplicated", "Duplicates dropped", counts->deduplicated);
 }
 
 static int64_t multiplied(int64_t number, int64_t factor)
@@ -84,7 +84,7 @@ static int64_t multiplied(int64_t number, int64_t factor)
 }
 
 static void put_effective_limit(rf_table_builder *builder, const rf_outcome *outcome,
-				const struct rf_limit_outcome *row, rf_node *keeper)
+				const struct rf_limit_outcome *row, rf_node *owner)
 {
 	g_autoptr(rf_limit) limit = rf_limit_copy(row->limit);
 	unsigned takes = limit->rule.algorithm->takes;
@@ -99,7 +99,7 @@ static void put_effective_limit(rf_table_builder *builder, const rf_outcome *out
 	rf_table_builder_put(builder, "limit", "Limit", rf_text(row->label));
 	rf_table_builder_put(builder, "factor", "Times", rf_count(row->factor));
 	rf_table_builder_put(builder, "effective", "In effect, up to",
-			     rf_text(rf_keep(keeper, rf_limit_words(limit), g_free)));
+			     rf_text(rf_keep(owner, rf_limit_words(limit), g_free)));
 	rf_table_builder_end_row(builder);
 }
 

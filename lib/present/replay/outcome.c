@@ -52,28 +52,28 @@ static int64_t highest_p95(const rf_outcome *outcome)
 }
 
 /* Which columns some outcome has a use for. */
-struct uses {
+struct shown_columns {
 	bool delays, clients, queues, spread, deployment;
 };
 
-static void put_candidate(rf_table_builder *builder, const rf_outcome *outcome, struct uses uses)
+static void put_candidate(rf_table_builder *builder, const rf_outcome *outcome, struct shown_columns shown)
 {
 	const struct rf_counts *total = &outcome->total;
 	rf_table_builder_put(builder, "name", "Candidate", rf_text(outcome->name));
-	rf_put_total(builder, total, RF_TOTAL_ATTEMPTS, uses.clients);
+	rf_put_total(builder, total, RF_TOTAL_ATTEMPTS, shown.clients);
 	rf_put_total(builder, total, RF_TOTAL_REFUSED, true);
 	rf_put_total(builder, total, RF_TOTAL_REFUSED_SHARE, true);
-	rf_table_builder_put(builder, "spread_refused", rf_shown_if(uses.spread, "If spread"),
+	rf_table_builder_put(builder, "spread_refused", rf_shown_if(shown.spread, "If spread"),
 			     outcome->spread ? rf_count(outcome->spread->total.refused) : rf_null("-"));
-	rf_put_total(builder, total, RF_TOTAL_DELAYED, uses.delays);
-	rf_put_total(builder, total, RF_TOTAL_LOST, uses.clients);
-	rf_table_builder_put(builder, "recovery_p95_s", rf_shown_if(uses.clients, "Recovery p95"),
+	rf_put_total(builder, total, RF_TOTAL_DELAYED, shown.delays);
+	rf_put_total(builder, total, RF_TOTAL_LOST, shown.clients);
+	rf_table_builder_put(builder, "recovery_p95_s", rf_shown_if(shown.clients, "Recovery p95"),
 			     rf_recovery(outcome, 95));
-	rf_table_builder_put(builder, "queued_p99_s", rf_shown_if(uses.queues, "Queued p99"),
+	rf_table_builder_put(builder, "queued_p99_s", rf_shown_if(shown.queues, "Queued p99"),
 			     rf_wait_percentile(&outcome->clients->queued.histogram, 99));
-	rf_table_builder_put(builder, "retry_peak", rf_shown_if(uses.clients, "Retry peak"),
+	rf_table_builder_put(builder, "retry_peak", rf_shown_if(shown.clients, "Retry peak"),
 			     rf_count(outcome->retry_peak));
-	rf_table_builder_put(builder, "overshoot", rf_shown_if(uses.deployment, "Overshoot"),
+	rf_table_builder_put(builder, "overshoot", rf_shown_if(shown.deployment, "Overshoot"),
 			     rf_count(rf_outcome_overshoot(outcome)));
 	rf_put_total(builder, total, RF_TOTAL_CALLERS_REFUSED, true);
 	rf_put_total(builder, total, RF_TOTAL_CALLERS_FAILING, true);
@@ -83,18 +83,18 @@ static void put_candidate(rf_table_builder *builder, const rf_outcome *outcome, 
 
 rf_node *rf_describe_side_by_side(const GPtrArray *outcomes, rf_node *parent, const char *label)
 {
-	struct uses uses = { 0 };
+	struct shown_columns shown = { 0 };
 	for (guint i = 0; i < outcomes->len; i++) {
 		const rf_outcome *outcome = outcomes->pdata[i];
-		uses.delays |= outcome->total.delayed > 0;
-		uses.clients |= outcome->has_clients;
-		uses.queues |= rf_queued_requests(outcome) > 0;
-		uses.spread |= outcome->spread != NULL;
-		uses.deployment |= outcome->deployment != NULL;
+		shown.delays |= outcome->total.delayed > 0;
+		shown.clients |= outcome->has_clients;
+		shown.queues |= rf_queued_requests(outcome) > 0;
+		shown.spread |= outcome->spread != NULL;
+		shown.deployment |= outcome->deployment != NULL;
 	}
 	rf_table_builder *builder = rf_table_builder_new();
 	for (guint i = 0; i < outcomes->len; i++)
-		put_candidate(builder, outcomes->pdata[i], uses);
+		put_candidate(builder, outcomes->pdata[i], shown);
 	return rf_add_built_table(parent, NULL, label, builder);
 }
 
@@ -298,7 +298,7 @@ void rf_describe_losses(const rf_outcome *outcome, rf_node *parent)
 	rf_describe_unsent(outcome, parent);
 }
 
-static void say_other_harm(const rf_outcome *outcome, rf_node *parent)
+static void say_losses_and_utilization(const rf_outcome *outcome, rf_node *parent)
 {
 	struct rf_share bound = outcome->policy->targets.utilization_p95;
 	if (outcome->provider_count == 0)
@@ -330,7 +330,7 @@ void rf_describe_verdict(const rf_outcome *outcome, rf_node *parent)
 	if (outcome->provider_count > 0)
 		say_what_is_served(outcome, parent);
 	say_verdict(outcome, parent);
-	say_other_harm(outcome, parent);
+	say_losses_and_utilization(outcome, parent);
 }
 
 void rf_describe_details(const rf_outcome *outcome, rf_node *parent)

@@ -5,7 +5,7 @@ static bool is_active(const struct rf_client *client)
 	return !rf_client_is_plain(client);
 }
 
-static bool minds_the_method(const struct rf_client *client)
+static bool depends_on_method(const struct rf_client *client)
 {
 	return client->idempotent_only;
 }
@@ -33,7 +33,8 @@ bool rf_run_settings_init(rf_run_settings *settings, const struct rf_candidate *
 						   : g_ptr_array_ref(policy->client_rules);
 	if (!settings->client_rules)
 		return false;
-	settings->reacts = rf_clients_any(settings->client_rules, is_active) || policy->outbound->providers->len > 0;
+	settings->has_clients =
+		rf_clients_any(settings->client_rules, is_active) || policy->outbound->providers->len > 0;
 	settings->deployment = rf_deployment_for_run(policy, scenario->deployment, zone, error);
 	return settings->deployment != NULL;
 }
@@ -47,7 +48,7 @@ bool rf_candidate_check(const struct rf_candidate *candidate, GError **error)
 bool rf_candidate_is_plain(const struct rf_candidate *candidate)
 {
 	g_auto(rf_run_settings) settings = { 0 };
-	return rf_run_settings_init(&settings, candidate, NULL, NULL) && !settings.reacts &&
+	return rf_run_settings_init(&settings, candidate, NULL, NULL) && !settings.has_clients &&
 	       rf_deployment_is_ideal(settings.deployment);
 }
 
@@ -72,10 +73,10 @@ rf_fields rf_candidate_fields(const struct rf_candidate *candidate)
 	g_auto(rf_run_settings) settings = { 0 };
 	if (!rf_run_settings_init(&settings, candidate, NULL, NULL))
 		return fields;
-	fields |= settings.reacts || candidate->measures & RF_MEASURE_CLIENTS
+	fields |= settings.has_clients || candidate->measures & RF_MEASURE_CLIENTS
 			  ? RF_WITH(CALL) | RF_WITH(COST) | RF_WITH(ROUTE)
 			  : 0;
-	fields |= rf_clients_any(settings.client_rules, minds_the_method) ? RF_WITH(METHOD) : 0;
+	fields |= rf_clients_any(settings.client_rules, depends_on_method) ? RF_WITH(METHOD) : 0;
 	fields |= rf_selects_by_agent(settings.client_rules) ? RF_WITH(AGENT) : 0;
 	return fields | (settings.deployment->balancer == RF_AS_LOGGED ? RF_WITH(REPLICA) : 0);
 }

@@ -10,7 +10,7 @@
 typedef struct rf_run_settings {
 	GPtrArray *client_rules;
 	rf_deployment *deployment;
-	bool reacts; /* some client does more than send each request once, or there are providers */
+	bool has_clients; /* some client does more than send each request once, or there are providers */
 } rf_run_settings;
 
 /* Only the scenario can hold a mistake, as the policy has been checked. */

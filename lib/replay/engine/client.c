@@ -3,12 +3,12 @@
 #include "replay/engine/engine.h"
 
 /* One client's state, for one caller. */
-struct rf_sender {
+struct rf_client_state {
 	const struct rf_client *client;
 	const struct rf_client_choice *choice; /* that chose it; NULL for a caller that no rule takes */
-	struct rf_sender *other; /* of the same caller, for another agent */
+	struct rf_client_state *other; /* of the same caller, for another agent */
 	int64_t busy_workers;
-	struct rf_queue for_worker, for_pace;
+	struct rf_queue worker_queue, pacing_queue;
 	int64_t paced_until_us;
 	int64_t bucket[RF_STATE_WORDS], last_token_us;
 	int64_t refusals_in_a_row, open_until_us;
@@ -22,12 +22,12 @@ static const struct rf_client plain_client = {
 	.deadline_us = RF_LONGEST_DEADLINE_US,
 };
 
-void rf_senders_free(struct rf_sender *senders)
+void rf_client_states_free(struct rf_client_state *client_states)
 {
-	while (senders) {
-		struct rf_sender *other = senders->other;
-		g_free(senders);
-		senders = other;
+	while (client_states) {
+		struct rf_client_state *other = client_states->other;
+		g_free(client_states);
+		client_states = other;
 	}
 }
 
@@ -46,46 +46,47 @@ static const struct rf_client_choice *choose(const rf_run *run, const struct rf_
 static const struct rf_client *draw_from_mix(const GArray *mix, uint64_t caller_seed)
 {
 	const struct rf_client_part *part = (const struct rf_client_part *)mix->data;
-	int64_t lot = rf_below(rf_mix(caller_seed, UINT64_MAX), part->share.whole);
-	for (; lot >= part->share.parts; part++)
-		lot -= part->share.parts;
+	int64_t draw = rf_below(rf_mix(caller_seed, UINT64_MAX), part->share.whole);
+	for (; draw >= part->share.parts; part++)
+		draw -= part->share.parts;
 	return &part->client;
 }
 
-static struct rf_sender *find_sender(const rf_run *run, const struct rf_live_request *job)
+static struct rf_client_state *find_client_state(const rf_run *run, const struct rf_live_request *live)
 {
-	struct rf_sender *sender = job->member->senders;
-	if (sender && !run->chooses_by_agent)
-		return sender;
-	const struct rf_client_choice *choice = choose(run, &job->request);
-	while (sender && sender->choice != choice)
-		sender = sender->other;
-	if (sender)
-		return sender;
-	sender = g_new(struct rf_sender, 1);
-	*sender = (struct rf_sender){ .client = choice ? draw_from_mix(choice->rule->mix, job->member->seed)
-						       : &plain_client,
-				      .choice = choice,
-				      .other = job->member->senders,
-				      .paced_until_us = RF_NO_TIME,
-				      .last_token_us = RF_NO_TIME,
-				      .open_until_us = RF_NO_TIME };
-	return job->member->senders = sender;
+	struct rf_client_state *client_state = live->caller_state->client_states;
+	if (client_state && !run->chooses_by_agent)
+		return client_state;
+	const struct rf_client_choice *choice = choose(run, &live->request);
+	while (client_state && client_state->choice != choice)
+		client_state = client_state->other;
+	if (client_state)
+		return client_state;
+	client_state = g_new(struct rf_client_state, 1);
+	*client_state =
+		(struct rf_client_state){ .client = choice ? draw_from_mix(choice->rule->mix, live->caller_state->seed)
+							   : &plain_client,
+					  .choice = choice,
+					  .other = live->caller_state->client_states,
+					  .paced_until_us = RF_NO_TIME,
+					  .last_token_us = RF_NO_TIME,
+					  .open_until_us = RF_NO_TIME };
+	return live->caller_state->client_states = client_state;
 }
 
 static struct rf_client_counts *counts_of(const rf_engine *engine)
 {
-	return &engine->ledger.sums->clients;
+	return &engine->counters.sums->clients;
 }
 
-static int64_t arrival_us(const struct rf_waiting_request *errand)
+static int64_t arrival_us(const struct rf_waiting_request *waiting)
 {
-	return errand->job.request.block->arrival_us[errand->job.request.row];
+	return waiting->live.request.block->arrival_us[waiting->live.request.row];
 }
 
-int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *errand)
+int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting)
 {
-	return arrival_us(errand) + errand->sender->client->deadline_us;
+	return arrival_us(waiting) + waiting->client_state->client->deadline_us;
 }
 
 /* False where nothing tells equal calls. */
@@ -105,7 +106,7 @@ bool rf_is_duplicate(const rf_engine *engine, const struct rf_classified_request
 	       rf_tally_get(&engine->in_flight, signature_of(request)) > 0;
 }
 
-static void land(rf_engine *engine, const struct rf_event *event, G_GNUC_UNUSED int64_t now_us)
+static void end_in_flight(rf_engine *engine, const struct rf_event *event, G_GNUC_UNUSED int64_t now_us)
 {
 	rf_tally_take_one(&engine->in_flight, event->cost);
 }
@@ -115,172 +116,172 @@ void rf_keep_in_flight(rf_engine *engine, const struct rf_classified_request *re
 	if (!has_signature(engine, request))
 		return;
 	rf_tally_add(&engine->in_flight, signature_of(request), 1);
-	*rf_schedule(engine, end_us, RF_ENDING) = (struct rf_event){ land, .cost = signature_of(request) };
+	*rf_schedule(engine, end_us, RF_ENDING) = (struct rf_event){ end_in_flight, .cost = signature_of(request) };
 }
 
-static void try_to_send(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us);
+static void try_to_send(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
 
 static void try_again(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
 	try_to_send(engine, event->subject, now_us);
 }
 
-static void end_errand(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
+static void end_request(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
-	struct rf_sender *sender = errand->sender;
-	if (errand->in_flight)
-		rf_tally_take_one(&engine->in_flight, signature_of(&errand->job.request));
-	if (errand->has_worker && sender->for_worker.head)
+	struct rf_client_state *client_state = waiting->client_state;
+	if (waiting->in_flight)
+		rf_tally_take_one(&engine->in_flight, signature_of(&waiting->live.request));
+	if (waiting->has_worker && client_state->worker_queue.head)
 		*rf_schedule(engine, now_us, RF_STARTING) =
-			(struct rf_event){ try_again, rf_queue_leave(&sender->for_worker) };
+			(struct rf_event){ try_again, rf_queue_pop(&client_state->worker_queue) };
 	else
-		sender->busy_workers -= errand->has_worker;
-	rf_release_request(engine, errand);
+		client_state->busy_workers -= waiting->has_worker;
+	rf_release_request(engine, waiting);
 }
 
 static void end_service(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
-	end_errand(engine, event->subject, now_us);
+	end_request(engine, event->subject, now_us);
 }
 
-void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *errand, int64_t *reason, int64_t now_us)
+void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t *reason, int64_t now_us)
 {
-	const struct rf_live_request *job = &errand->job;
-	if (job->counted && job->attempt == 0) {
-		rf_caller_counters_request(&engine->ledger, &job->member->account, now_us, false);
+	const struct rf_live_request *live = &waiting->live;
+	if (live->counted && live->attempt == 0) {
+		rf_count_request(&engine->counters, &live->caller_state->counters, now_us, false);
 		counts_of(engine)->unsent++;
 	}
-	job->member->account.outcome.lost += job->counted;
-	*reason += job->counted;
-	end_errand(engine, errand, now_us);
+	live->caller_state->counters.outcome.lost += live->counted;
+	*reason += live->counted;
+	end_request(engine, waiting, now_us);
 }
 
-void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *errand,
-			      const struct rf_attempt_result *answer)
+void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *waiting,
+			      const struct rf_attempt_result *result)
 {
-	const struct rf_live_request *job = &errand->job;
-	if (job->counted && errand->first_refused_us != RF_NO_TIME && !job->member->account.excused)
-		rf_waits_add(&engine->ledger.tiers[job->request.tier].recovery,
-			     answer->start_us - errand->first_refused_us, engine->run->targets.recovery_p95_us);
-	if (job->counted && errand->duplicate) {
+	const struct rf_live_request *live = &waiting->live;
+	if (live->counted && waiting->first_refused_us != RF_NO_TIME && !live->caller_state->counters.excused)
+		rf_waits_add(&engine->counters.tiers[live->request.tier].recovery,
+			     result->start_us - waiting->first_refused_us, engine->run->targets.recovery_p95_us);
+	if (live->counted && waiting->duplicate) {
 		struct rf_client_counts *counts = counts_of(engine);
-		int64_t cost = job->request.block->cost ? job->request.block->cost[job->request.row] : RF_ABSENT;
+		int64_t cost = live->request.block->cost ? live->request.block->cost[live->request.row] : RF_ABSENT;
 		counts->duplicates++;
 		counts->duplicate_cost = rf_add_saturating(counts->duplicate_cost, cost == RF_ABSENT ? 1 : cost);
 	}
-	if (answer->end_us > answer->now_us && (errand->in_flight || errand->has_worker))
-		*rf_schedule(engine, answer->end_us, RF_ENDING) = (struct rf_event){ end_service, errand };
+	if (result->end_us > result->now_us && (waiting->in_flight || waiting->has_worker))
+		*rf_schedule(engine, result->end_us, RF_ENDING) = (struct rf_event){ end_service, waiting };
 	else
-		end_errand(engine, errand, answer->now_us);
+		end_request(engine, waiting, result->now_us);
 }
 
 /* Loses the errand, at once, if it could not be sent until too late. */
-static bool can_wait(rf_engine *engine, struct rf_waiting_request *errand, int64_t until_us, int64_t now_us)
+static bool can_wait(rf_engine *engine, struct rf_waiting_request *waiting, int64_t until_us, int64_t now_us)
 {
-	int64_t timeout_us = errand->sender->client->acquire_timeout_us;
-	if (timeout_us != RF_ABSENT && until_us - errand->waiting_since_us > timeout_us)
-		rf_waiting_request_lose(engine, errand, &counts_of(engine)->acquire_timeouts, now_us);
-	else if (until_us > rf_waiting_request_deadline_us(errand))
-		rf_waiting_request_lose(engine, errand, &counts_of(engine)->past_deadline, now_us);
+	int64_t timeout_us = waiting->client_state->client->acquire_timeout_us;
+	if (timeout_us != RF_ABSENT && until_us - waiting->waiting_since_us > timeout_us)
+		rf_waiting_request_lose(engine, waiting, &counts_of(engine)->acquire_timeouts, now_us);
+	else if (until_us > rf_waiting_request_deadline_us(waiting))
+		rf_waiting_request_lose(engine, waiting, &counts_of(engine)->past_deadline, now_us);
 	else
 		return true;
 	return false;
 }
 
 /* Tokens are promised in turn, so the bucket's clock runs ahead while errands wait. False if this one has to. */
-static bool take_token(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
+static bool take_token(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
-	struct rf_sender *sender = errand->sender;
-	const struct rf_limiter *bucket = &sender->client->bucket;
-	int64_t due_us = MAX(now_us, sender->last_token_us);
-	due_us += rf_limiter_retry_after(bucket, sender->bucket, due_us, 1);
-	if (!can_wait(engine, errand, due_us, now_us))
+	struct rf_client_state *client_state = waiting->client_state;
+	const struct rf_limiter *bucket = &client_state->client->bucket;
+	int64_t due_us = MAX(now_us, client_state->last_token_us);
+	due_us += rf_limiter_retry_after(bucket, client_state->bucket, due_us, 1);
+	if (!can_wait(engine, waiting, due_us, now_us))
 		return false;
-	rf_limiter_commit(bucket, sender->bucket, due_us, 1, RF_ADMITTED);
-	sender->last_token_us = due_us;
-	errand->has_token = true;
+	rf_limiter_commit(bucket, client_state->bucket, due_us, 1, RF_ADMITTED);
+	client_state->last_token_us = due_us;
+	waiting->has_token = true;
 	if (due_us > now_us)
-		*rf_schedule(engine, due_us, RF_STARTING) = (struct rf_event){ try_again, errand };
+		*rf_schedule(engine, due_us, RF_STARTING) = (struct rf_event){ try_again, waiting };
 	return due_us == now_us;
 }
 
 /* While the line is not empty, exactly one of these is scheduled. */
-static void move_paced_line(rf_engine *engine, const struct rf_event *event, int64_t now_us)
+static void drain_pacing_queue(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
-	struct rf_sender *sender = event->subject;
-	while (sender->for_pace.head && now_us >= sender->paced_until_us) {
-		struct rf_waiting_request *errand = rf_queue_leave(&sender->for_pace);
-		errand->has_turn = true;
-		try_to_send(engine, errand, now_us);
+	struct rf_client_state *client_state = event->subject;
+	while (client_state->pacing_queue.head && now_us >= client_state->paced_until_us) {
+		struct rf_waiting_request *waiting = rf_queue_pop(&client_state->pacing_queue);
+		waiting->passed_pacing = true;
+		try_to_send(engine, waiting, now_us);
 	}
-	if (sender->for_pace.head)
-		*rf_schedule(engine, sender->paced_until_us, RF_STARTING) = *event;
+	if (client_state->pacing_queue.head)
+		*rf_schedule(engine, client_state->paced_until_us, RF_STARTING) = *event;
 }
 
-static bool take_turn(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
+static bool pass_pacing(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
-	struct rf_sender *sender = errand->sender;
-	if (errand->has_turn || (!sender->for_pace.head && now_us >= sender->paced_until_us))
+	struct rf_client_state *client_state = waiting->client_state;
+	if (waiting->passed_pacing || (!client_state->pacing_queue.head && now_us >= client_state->paced_until_us))
 		return true;
-	if (!can_wait(engine, errand, MAX(now_us, sender->paced_until_us), now_us))
+	if (!can_wait(engine, waiting, MAX(now_us, client_state->paced_until_us), now_us))
 		return false;
-	if (!sender->for_pace.head)
-		*rf_schedule(engine, sender->paced_until_us, RF_STARTING) =
-			(struct rf_event){ move_paced_line, sender };
-	rf_queue_join(&sender->for_pace, errand);
+	if (!client_state->pacing_queue.head)
+		*rf_schedule(engine, client_state->paced_until_us, RF_STARTING) =
+			(struct rf_event){ drain_pacing_queue, client_state };
+	rf_queue_push(&client_state->pacing_queue, waiting);
 	return false;
 }
 
-static void try_to_send(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
+static void try_to_send(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
-	const struct rf_client *client = errand->sender->client;
-	if (!can_wait(engine, errand, now_us, now_us))
+	const struct rf_client *client = waiting->client_state->client;
+	if (!can_wait(engine, waiting, now_us, now_us))
 		return;
-	if (now_us < errand->sender->open_until_us) {
-		rf_waiting_request_lose(engine, errand, &counts_of(engine)->breaker_open, now_us);
+	if (now_us < waiting->client_state->open_until_us) {
+		rf_waiting_request_lose(engine, waiting, &counts_of(engine)->breaker_open, now_us);
 		return;
 	}
-	if (client->has_bucket && !errand->has_token && !take_token(engine, errand, now_us))
+	if (client->has_bucket && !waiting->has_token && !take_token(engine, waiting, now_us))
 		return;
-	if (client->paces && !take_turn(engine, errand, now_us))
+	if (client->paces && !pass_pacing(engine, waiting, now_us))
 		return;
-	errand->has_token = errand->has_turn = false;
-	if (!engine->run->chain_of_route || !rf_chain_enter(engine, errand, now_us))
-		rf_send(engine, &errand->job, now_us);
+	waiting->has_token = waiting->passed_pacing = false;
+	if (!engine->run->chain_of_route || !rf_chain_enter(engine, waiting, now_us))
+		rf_send(engine, &waiting->live, now_us);
 }
 
 /* False if the client drops it. */
-static bool note_duplicate(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
+static bool note_duplicate(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
-	const struct rf_live_request *job = &errand->job;
-	errand->duplicate = rf_is_duplicate(engine, &job->request);
-	errand->in_flight = has_signature(engine, &job->request);
-	if (errand->in_flight)
-		rf_tally_add(&engine->in_flight, signature_of(&job->request), 1);
-	if (!errand->duplicate || !errand->sender->client->dedupes)
+	const struct rf_live_request *live = &waiting->live;
+	waiting->duplicate = rf_is_duplicate(engine, &live->request);
+	waiting->in_flight = has_signature(engine, &live->request);
+	if (waiting->in_flight)
+		rf_tally_add(&engine->in_flight, signature_of(&live->request), 1);
+	if (!waiting->duplicate || !waiting->client_state->client->dedupes)
 		return true;
-	if (job->counted)
-		rf_caller_counters_request(&engine->ledger, &job->member->account, now_us, false);
-	counts_of(engine)->deduplicated += job->counted;
-	end_errand(engine, errand, now_us);
+	if (live->counted)
+		rf_count_request(&engine->counters, &live->caller_state->counters, now_us, false);
+	counts_of(engine)->deduplicated += live->counted;
+	end_request(engine, waiting, now_us);
 	return false;
 }
 
-void rf_sender_take(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
+void rf_client_submit(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
-	struct rf_sender *sender = errand->sender = find_sender(engine->run, &errand->job);
-	errand->waiting_since_us = now_us;
-	errand->first_refused_us = RF_NO_TIME;
-	errand->has_worker = errand->has_token = errand->has_turn = false;
-	if (!note_duplicate(engine, errand, now_us))
+	struct rf_client_state *client_state = waiting->client_state = find_client_state(engine->run, &waiting->live);
+	waiting->waiting_since_us = now_us;
+	waiting->first_refused_us = RF_NO_TIME;
+	waiting->has_worker = waiting->has_token = waiting->passed_pacing = false;
+	if (!note_duplicate(engine, waiting, now_us))
 		return;
-	errand->has_worker = sender->client->workers > 0;
-	if (errand->has_worker && sender->busy_workers == sender->client->workers) {
-		rf_queue_join(&sender->for_worker, errand);
+	waiting->has_worker = client_state->client->workers > 0;
+	if (waiting->has_worker && client_state->busy_workers == client_state->client->workers) {
+		rf_queue_push(&client_state->worker_queue, waiting);
 		return;
 	}
-	sender->busy_workers += errand->has_worker;
-	try_to_send(engine, errand, now_us);
+	client_state->busy_workers += waiting->has_worker;
+	try_to_send(engine, waiting, now_us);
 }
 
 static int64_t scale(int64_t wait_us, struct rf_share share)
@@ -288,14 +289,14 @@ static int64_t scale(int64_t wait_us, struct rf_share share)
 	return share.parts == 0 ? 0 : (int64_t)((rf_int128)wait_us * share.parts / share.whole);
 }
 
-static int64_t backoff_us(const struct rf_client *client, const struct rf_live_request *job)
+static int64_t backoff_us(const struct rf_client *client, const struct rf_live_request *live)
 {
 	int64_t wait_us = client->base_us;
-	for (int attempt = 1; attempt < job->attempt && wait_us < client->cap_us; attempt++)
+	for (int attempt = 1; attempt < live->attempt && wait_us < client->cap_us; attempt++)
 		wait_us *= 2;
 	wait_us = MIN(wait_us, client->cap_us);
 	int64_t below_us = scale(wait_us, client->jitter.below), above_us = scale(wait_us, client->jitter.above);
-	return wait_us - below_us + rf_below(rf_draw(job, RF_DRAW_JITTER), below_us + above_us + 1);
+	return wait_us - below_us + rf_below(rf_draw(live, RF_DRAW_JITTER), below_us + above_us + 1);
 }
 
 static bool is_idempotent(const rf_run *run, const struct rf_classified_request *request)
@@ -308,79 +309,83 @@ static bool is_idempotent(const rf_run *run, const struct rf_classified_request 
 }
 
 /* RF_NEVER if the client will not retry. A cost that can never pass gets no Retry-After. */
-static int64_t retry_wait_us(rf_engine *engine, const struct rf_waiting_request *errand, int64_t now_us)
+static int64_t retry_wait_us(rf_engine *engine, const struct rf_waiting_request *waiting, int64_t now_us)
 {
-	const struct rf_client *client = errand->sender->client;
-	const struct rf_live_request *job = &errand->job;
-	if (job->attempt >= client->attempts || (client->idempotent_only && !is_idempotent(engine->run, &job->request)))
+	const struct rf_client *client = waiting->client_state->client;
+	const struct rf_live_request *live = &waiting->live;
+	if (live->attempt >= client->attempts ||
+	    (client->idempotent_only && !is_idempotent(engine->run, &live->request)))
 		return RF_NEVER;
-	int64_t told_us = client->obeys_us ? rf_header_wait_us(rf_wait_to_pass(engine, job, now_us).wait_us) : RF_NEVER;
-	if (told_us == RF_NEVER)
-		return client->needs_header ? RF_NEVER : backoff_us(client, job);
-	if (told_us > client->obeys_us && client->too_long != RF_TOO_LONG_SHORTEN)
-		return client->too_long == RF_TOO_LONG_BACK_OFF ? backoff_us(client, job) : RF_NEVER;
-	told_us = MIN(told_us, client->obeys_us);
-	int64_t extra_us = client->needs_header ? scale(told_us, client->jitter.below) : 0;
-	return told_us + rf_below(rf_draw(job, RF_DRAW_JITTER), extra_us + 1);
+	int64_t retry_after_us =
+		client->obeys_us ? rf_header_wait_us(rf_wait_to_pass(engine, live, now_us).wait_us) : RF_NEVER;
+	if (retry_after_us == RF_NEVER)
+		return client->needs_header ? RF_NEVER : backoff_us(client, live);
+	if (retry_after_us > client->obeys_us && client->too_long != RF_TOO_LONG_SHORTEN)
+		return client->too_long == RF_TOO_LONG_BACK_OFF ? backoff_us(client, live) : RF_NEVER;
+	retry_after_us = MIN(retry_after_us, client->obeys_us);
+	int64_t extra_us = client->needs_header ? scale(retry_after_us, client->jitter.below) : 0;
+	return retry_after_us + rf_below(rf_draw(live, RF_DRAW_JITTER), extra_us + 1);
 }
 
-static bool spend_budget(struct rf_sender *sender)
+static bool spend_budget(struct rf_client_state *client_state)
 {
-	const struct rf_client *client = sender->client;
+	const struct rf_client *client = client_state->client;
 	if (client->budget == RF_ABSENT)
 		return true;
 	int64_t retry = client->budget_refill.whole;
-	if (sender->budget_spent + retry > (rf_int128)client->budget * retry)
+	if (client_state->budget_spent + retry > (rf_int128)client->budget * retry)
 		return false;
-	sender->budget_spent += retry;
+	client_state->budget_spent += retry;
 	return true;
 }
 
-static void hear_refusal(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
+static void on_refusal(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
-	struct rf_sender *sender = errand->sender;
-	const struct rf_client *client = sender->client;
+	struct rf_client_state *client_state = waiting->client_state;
+	const struct rf_client *client = client_state->client;
 	struct rf_client_counts *counts = counts_of(engine);
 	/* The count stays up until a success, so a refused probe opens the breaker again. */
-	if (client->breaker && ++sender->refusals_in_a_row >= client->breaker && now_us >= sender->open_until_us) {
-		sender->open_until_us = now_us + client->recovery_us;
-		counts->breaker_trips += errand->job.counted;
+	if (client->breaker && ++client_state->refusals_in_a_row >= client->breaker &&
+	    now_us >= client_state->open_until_us) {
+		client_state->open_until_us = now_us + client->recovery_us;
+		counts->breaker_trips += waiting->live.counted;
 	}
-	int64_t wait_us = retry_wait_us(engine, errand, now_us);
+	int64_t wait_us = retry_wait_us(engine, waiting, now_us);
 	if (wait_us == RF_NEVER) {
-		rf_waiting_request_lose(engine, errand, &counts->out_of_attempts, now_us);
-	} else if (now_us + wait_us > rf_waiting_request_deadline_us(errand)) {
-		rf_waiting_request_lose(engine, errand, &counts->past_deadline, now_us);
-	} else if (!spend_budget(sender)) {
-		rf_waiting_request_lose(engine, errand, &counts->out_of_budget, now_us);
+		rf_waiting_request_lose(engine, waiting, &counts->out_of_attempts, now_us);
+	} else if (now_us + wait_us > rf_waiting_request_deadline_us(waiting)) {
+		rf_waiting_request_lose(engine, waiting, &counts->past_deadline, now_us);
+	} else if (!spend_budget(client_state)) {
+		rf_waiting_request_lose(engine, waiting, &counts->out_of_budget, now_us);
 	} else {
-		errand->waiting_since_us = now_us + wait_us;
-		*rf_schedule(engine, now_us + wait_us, RF_STARTING) = (struct rf_event){ try_again, errand };
+		waiting->waiting_since_us = now_us + wait_us;
+		*rf_schedule(engine, now_us + wait_us, RF_STARTING) = (struct rf_event){ try_again, waiting };
 	}
 }
 
-void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *errand, const struct rf_attempt_result *answer)
+void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
+			   const struct rf_attempt_result *result)
 {
-	struct rf_sender *sender = errand->sender;
-	const struct rf_client *client = sender->client;
-	const struct rf_live_request *job = &errand->job;
-	if (job->attempt == 1 && job->counted && !job->member->account.excused)
-		rf_waits_add(&counts_of(engine)->queued, job->sent_us - arrival_us(errand), RF_ABSENT);
-	if (!answer->admitted && errand->first_refused_us == RF_NO_TIME)
-		errand->first_refused_us = answer->now_us;
-	if (errand->chain) {
-		rf_chain_on_response(engine, errand, answer);
+	struct rf_client_state *client_state = waiting->client_state;
+	const struct rf_client *client = client_state->client;
+	const struct rf_live_request *live = &waiting->live;
+	if (live->attempt == 1 && live->counted && !live->caller_state->counters.excused)
+		rf_waits_add(&counts_of(engine)->queued, live->sent_us - arrival_us(waiting), RF_ABSENT);
+	if (!result->admitted && waiting->first_refused_us == RF_NO_TIME)
+		waiting->first_refused_us = result->now_us;
+	if (waiting->chain) {
+		rf_chain_on_response(engine, waiting, result);
 		return;
 	}
-	int64_t pause_us = client->paces ? rf_wait_for_budget(engine, job, client->reserve, answer->now_us) : 0;
+	int64_t pause_us = client->paces ? rf_wait_for_budget(engine, live, client->reserve, result->now_us) : 0;
 	if (pause_us > 0)
-		sender->paced_until_us = answer->now_us + rf_header_wait_us(MIN(pause_us, RF_MOST_PERIOD_US));
-	if (!answer->admitted) {
-		hear_refusal(engine, errand, answer->now_us);
+		client_state->paced_until_us = result->now_us + rf_header_wait_us(MIN(pause_us, RF_MOST_PERIOD_US));
+	if (!result->admitted) {
+		on_refusal(engine, waiting, result->now_us);
 		return;
 	}
-	sender->refusals_in_a_row = 0;
-	sender->budget_spent -= job->attempt > 1 ? client->budget_refill.whole : client->budget_refill.parts;
-	sender->budget_spent = MAX(sender->budget_spent, 0);
-	rf_waiting_request_serve(engine, errand, answer);
+	client_state->refusals_in_a_row = 0;
+	client_state->budget_spent -= live->attempt > 1 ? client->budget_refill.whole : client->budget_refill.parts;
+	client_state->budget_spent = MAX(client_state->budget_spent, 0);
+	rf_waiting_request_serve(engine, waiting, result);
 }

@@ -2,23 +2,23 @@
 
 #include "base/random.h"
 
-#define ERRANDS_IN_STORE 512
+#define REQUESTS_PER_SLAB 512
 #define NO_EVENT SIZE_MAX
 
 /* A heap's item is the phase, then the order of scheduling, then the event's place. */
 #define PLACE_BITS 28
 #define PHASE_SHIFT 63
 
-struct errand_store {
+struct waiting_slab {
 	struct rf_block *rows;
-	struct rf_waiting_request errands[ERRANDS_IN_STORE];
+	struct rf_waiting_request requests[REQUESTS_PER_SLAB];
 };
 
-static void free_errand_store(void *data)
+static void free_waiting_slab(void *data)
 {
-	struct errand_store *store = data;
-	g_free(store->rows);
-	g_free(store);
+	struct waiting_slab *slab = data;
+	g_free(slab->rows);
+	g_free(slab);
 }
 
 rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t most_limits)
@@ -27,9 +27,9 @@ rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t m
 	engine->feed = rf_feed_new(trace);
 	engine->matchers = g_new0(rf_matcher *, candidate_count);
 	engine->matcher_count = candidate_count;
-	engine->ledger.refusals = g_array_new(false, true, sizeof(int64_t));
+	engine->counters.refusals = g_array_new(false, true, sizeof(int64_t));
 	engine->free_event = NO_EVENT;
-	engine->errand_stores = g_ptr_array_new_with_free_func(free_errand_store);
+	engine->waiting_slabs = g_ptr_array_new_with_free_func(free_waiting_slab);
 	RF_EACH_FIELD (field, RF_ALL_FIELDS)
 		engine->field_bytes[field] = (uint8_t)rf_field_bytes(field);
 	rf_states_init(&engine->states, most_limits);
@@ -43,12 +43,12 @@ void rf_engine_free(rf_engine *engine)
 	rf_feed_free(engine->feed);
 	rf_states_clear(&engine->states);
 	rf_heap_clear(&engine->heap);
-	g_array_unref(engine->ledger.refusals);
-	g_ptr_array_unref(engine->errand_stores);
+	g_array_unref(engine->counters.refusals);
+	g_ptr_array_unref(engine->waiting_slabs);
 	rf_tally_clear(&engine->in_flight);
 	g_free(engine->matchers);
-	g_free(engine->members);
-	g_free(engine->member_of);
+	g_free(engine->caller_states);
+	g_free(engine->caller_state_index);
 	g_free(engine->events);
 	g_free(engine);
 }
@@ -89,16 +89,16 @@ void rf_fire_events(rf_engine *engine, int64_t until_us)
 	}
 }
 
-static void add_errand_store(rf_engine *engine, rf_fields fields)
+static void add_waiting_slab(rf_engine *engine, rf_fields fields)
 {
-	struct errand_store *store = g_new(struct errand_store, 1);
-	store->rows = rf_block_new(fields | RF_WITH(CALLER), ERRANDS_IN_STORE);
-	engine->errand_fields = fields & ~RF_WITH(CALLER);
-	store->rows->count = ERRANDS_IN_STORE;
-	g_ptr_array_add(engine->errand_stores, store);
-	for (uint32_t row = 0; row < ERRANDS_IN_STORE; row++) {
-		store->errands[row].job.request = (struct rf_classified_request){ .block = store->rows, .row = row };
-		rf_release_request(engine, &store->errands[row]);
+	struct waiting_slab *slab = g_new(struct waiting_slab, 1);
+	slab->rows = rf_block_new(fields | RF_WITH(CALLER), REQUESTS_PER_SLAB);
+	engine->waiting_fields = fields & ~RF_WITH(CALLER);
+	slab->rows->count = REQUESTS_PER_SLAB;
+	g_ptr_array_add(engine->waiting_slabs, slab);
+	for (uint32_t row = 0; row < REQUESTS_PER_SLAB; row++) {
+		slab->requests[row].live.request = (struct rf_classified_request){ .block = slab->rows, .row = row };
+		rf_release_request(engine, &slab->requests[row]);
 	}
 }
 
@@ -107,7 +107,7 @@ static void copy_request(const rf_engine *engine, const struct rf_classified_req
 			 const struct rf_classified_request *from)
 {
 	to->block->callers[to->row] = from->caller;
-	RF_EACH_FIELD (field, engine->errand_fields) {
+	RF_EACH_FIELD (field, engine->waiting_fields) {
 		char *target = to->block->column[field];
 		const char *source = from->block->column[field];
 		RF_BY_WIDTH(engine->field_bytes[field], width,
@@ -115,138 +115,140 @@ static void copy_request(const rf_engine *engine, const struct rf_classified_req
 	}
 }
 
-struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *job)
+struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *live)
 {
-	if (job->suspended)
-		return (struct rf_waiting_request *)job;
-	if (!engine->free_errands)
-		add_errand_store(engine, rf_block_fields(job->request.block));
-	struct rf_waiting_request *errand = engine->free_errands;
-	engine->free_errands = errand->behind;
+	if (live->suspended)
+		return (struct rf_waiting_request *)live;
+	if (!engine->free_waiting)
+		add_waiting_slab(engine, rf_block_fields(live->request.block));
+	struct rf_waiting_request *waiting = engine->free_waiting;
+	engine->free_waiting = waiting->next;
 
-	struct rf_classified_request home = errand->job.request;
-	copy_request(engine, &home, &job->request);
-	errand->job = *job;
-	errand->chain = NULL;
-	errand->job.request.block = home.block;
-	errand->job.request.row = home.row;
-	errand->job.suspended = true;
-	return errand;
+	struct rf_classified_request copy = waiting->live.request;
+	copy_request(engine, &copy, &live->request);
+	waiting->live = *live;
+	waiting->chain = NULL;
+	waiting->live.request.block = copy.block;
+	waiting->live.request.row = copy.row;
+	waiting->live.suspended = true;
+	return waiting;
 }
 
-void rf_release_request(rf_engine *engine, struct rf_waiting_request *errand)
+void rf_release_request(rf_engine *engine, struct rf_waiting_request *waiting)
 {
-	errand->behind = engine->free_errands;
-	engine->free_errands = errand;
+	waiting->next = engine->free_waiting;
+	engine->free_waiting = waiting;
 }
 
-void rf_queue_join(struct rf_queue *line, struct rf_waiting_request *errand)
+void rf_queue_push(struct rf_queue *queue, struct rf_waiting_request *waiting)
 {
-	errand->behind = NULL;
-	*(line->head ? &line->tail->behind : &line->head) = errand;
-	line->tail = errand;
+	waiting->next = NULL;
+	*(queue->head ? &queue->tail->next : &queue->head) = waiting;
+	queue->tail = waiting;
 }
 
-struct rf_waiting_request *rf_queue_leave(struct rf_queue *line)
+struct rf_waiting_request *rf_queue_pop(struct rf_queue *queue)
 {
-	struct rf_waiting_request *errand = line->head;
-	line->head = errand->behind;
-	return errand;
+	struct rf_waiting_request *waiting = queue->head;
+	queue->head = waiting->next;
+	return waiting;
 }
 
-uint64_t rf_draw(const struct rf_live_request *job, enum rf_draw purpose)
+uint64_t rf_draw(const struct rf_live_request *live, enum rf_draw purpose)
 {
-	return rf_attempt_bits(job->member->seed, job->number, job->attempt, purpose);
+	return rf_attempt_bits(live->caller_state->seed, live->number, live->attempt, purpose);
 }
 
 struct rf_caller_state *rf_add_caller_state(rf_engine *engine, uint32_t caller)
 {
 	const rf_run *run = engine->run;
-	struct rf_caller_state *member =
-		engine->free_members ? engine->free_members : &engine->members[engine->member_count++];
-	engine->free_members = engine->free_members ? member->next_free : NULL;
+	struct rf_caller_state *caller_state = engine->free_caller_states
+						       ? engine->free_caller_states
+						       : &engine->caller_states[engine->caller_state_count++];
+	engine->free_caller_states = engine->free_caller_states ? caller_state->next_free : NULL;
 	bool grows = run->demand.growth.parts > run->demand.growth.whole;
-	member->to_come = grows ? INT64_MAX : rf_trace_summary(run->trace)->caller_requests[caller];
-	rf_caller_counters_open(&engine->ledger, &member->account, caller);
-	member->limit_set = rf_caller_limit_set(run->book, caller);
-	member->states_at = rf_states_add(&engine->states, member->limit_set->state_words);
-	member->seed = run->reacts || run->deployment ? rf_caller_seed(run->trace, caller, run->demand.seed) : 0;
-	member->requests = member->turns = 0;
-	member->senders = NULL;
-	if (engine->member_of)
-		engine->member_of[caller] = (uint32_t)(member - engine->members) + 1;
-	return member;
+	caller_state->requests_left = grows ? INT64_MAX : rf_trace_summary(run->trace)->caller_requests[caller];
+	rf_caller_counters_open(&engine->counters, &caller_state->counters, caller);
+	caller_state->limit_set = rf_caller_limit_set(run->compiled, caller);
+	caller_state->states_at = rf_states_add(&engine->states, caller_state->limit_set->state_words);
+	caller_state->seed =
+		run->has_clients || run->deployment ? rf_caller_seed(run->trace, caller, run->demand.seed) : 0;
+	caller_state->requests = caller_state->balanced_attempts = 0;
+	caller_state->client_states = NULL;
+	if (engine->caller_state_index)
+		engine->caller_state_index[caller] = (uint32_t)(caller_state - engine->caller_states) + 1;
+	return caller_state;
 }
 
 /* Jobs point to members, so room for all is made at the start. Pages that stay unused cost nothing. */
-static void seat_members(rf_engine *engine, const struct rf_block *first, int64_t rows)
+static void reserve_caller_states(rf_engine *engine, const struct rf_block *first, int64_t rows)
 {
 	uint32_t caller_count = rf_trace_summary(engine->run->trace)->caller_count;
 	size_t most = first->callers ? (size_t)MIN(rows, (int64_t)caller_count) : 1;
-	if (most > engine->member_capacity) {
-		g_free(engine->members);
-		engine->members = g_new(struct rf_caller_state, most);
-		engine->member_capacity = most;
+	if (most > engine->caller_state_capacity) {
+		g_free(engine->caller_states);
+		engine->caller_states = g_new(struct rf_caller_state, most);
+		engine->caller_state_capacity = most;
 	}
 	if (!first->callers)
 		rf_add_caller_state(engine, first->caller);
-	else if (!engine->member_of)
-		engine->member_of = g_new0(uint32_t, caller_count);
+	else if (!engine->caller_state_index)
+		engine->caller_state_index = g_new0(uint32_t, caller_count);
 }
 
-static void play_block(rf_engine *engine, const struct rf_block *block)
+static void replay_block(rf_engine *engine, const struct rf_block *block)
 {
 	const rf_run *run = engine->run;
-	rf_classify_routes(run->book->classifier, engine->matcher, block, engine->routes);
-	struct rf_live_request job = { 0 };
-	bool express = rf_fast_path_suits(engine);
+	rf_classify_routes(run->compiled->classifier, engine->matcher, block, engine->routes);
+	struct rf_live_request live = { 0 };
+	bool use_fast_path = rf_fast_path_applies(engine);
 	for (uint32_t row = 0; row < block->count; row++) {
-		if (express && (row = rf_fast_path(engine, block, row)) == block->count)
+		if (use_fast_path && (row = rf_fast_path(engine, block, row)) == block->count)
 			break;
 		int64_t now_us = block->arrival_us[row];
 		if (rf_heap_is_due(&engine->heap, now_us))
 			rf_fire_events(engine, now_us);
-		struct rf_caller_state *member =
-			block->callers ? rf_find_caller_state(engine, block->callers[row]) : engine->members;
-		job.request = rf_classified_row(engine, member, block, row);
-		job.member = member;
-		job.checks = &member->limit_set->by_route[job.request.route + 1];
-		job.number = member->requests++;
-		job.attempt = 0;
-		job.counted = rf_run_counts(run, now_us);
-		if (run->reacts)
-			rf_sender_take(engine, rf_suspend(engine, &job), now_us);
+		struct rf_caller_state *caller_state =
+			block->callers ? rf_find_caller_state(engine, block->callers[row]) : engine->caller_states;
+		live.request = rf_classified_row(engine, caller_state, block, row);
+		live.caller_state = caller_state;
+		live.checks = &caller_state->limit_set->by_route[live.request.route + 1];
+		live.number = caller_state->requests++;
+		live.attempt = 0;
+		live.counted = rf_run_is_counted(run, now_us);
+		if (run->has_clients)
+			rf_client_submit(engine, rf_suspend(engine, &live), now_us);
 		else
-			rf_send(engine, &job, now_us);
+			rf_send(engine, &live, now_us);
 		if (block->callers)
-			rf_row_done(engine, member);
+			rf_row_done(engine, caller_state);
 	}
 }
 
-void rf_release_caller(rf_engine *engine, struct rf_caller_state *member)
+void rf_release_caller(rf_engine *engine, struct rf_caller_state *caller_state)
 {
-	rf_caller_counters_close(&engine->ledger, &member->account);
-	if (member->limit_set->releases)
-		rf_states_release_own(&engine->states, member);
-	if (member->senders)
-		rf_senders_free(member->senders);
-	if (engine->member_of)
-		engine->member_of[member->account.caller] = 0;
-	member->limit_set = NULL;
-	member->next_free = engine->free_members;
-	engine->free_members = member;
+	rf_caller_counters_close(&engine->counters, &caller_state->counters);
+	if (caller_state->limit_set->releases)
+		rf_states_release_own(&engine->states, caller_state);
+	if (caller_state->client_states)
+		rf_client_states_free(caller_state->client_states);
+	if (engine->caller_state_index)
+		engine->caller_state_index[caller_state->counters.caller] = 0;
+	caller_state->limit_set = NULL;
+	caller_state->next_free = engine->free_caller_states;
+	engine->free_caller_states = caller_state;
 }
 
-static void dismiss_members(rf_engine *engine)
+static void release_callers(rf_engine *engine)
 {
-	for (size_t i = 0; i < engine->member_count; i++)
-		if (engine->members[i].limit_set)
-			rf_release_caller(engine, &engine->members[i]);
-	engine->member_count = 0;
-	engine->free_members = NULL;
+	for (size_t i = 0; i < engine->caller_state_count; i++)
+		if (engine->caller_states[i].limit_set)
+			rf_release_caller(engine, &engine->caller_states[i]);
+	engine->caller_state_count = 0;
+	engine->free_caller_states = NULL;
 }
 
-void rf_engine_play(rf_engine *engine, const rf_run *run, rf_cursor *cursor)
+void rf_engine_run(rf_engine *engine, const rf_run *run, rf_cursor *cursor)
 {
 	engine->run = run;
 	engine->matcher = &engine->matchers[run->candidate];
@@ -254,11 +256,11 @@ void rf_engine_play(rf_engine *engine, const rf_run *run, rf_cursor *cursor)
 	const struct rf_block *block = rf_feed_next(engine->feed);
 	if (!block)
 		return;
-	seat_members(engine, block, rf_cursor_rows(cursor));
+	reserve_caller_states(engine, block, rf_cursor_rows(cursor));
 	for (; block; block = rf_feed_next(engine->feed))
-		play_block(engine, block);
+		replay_block(engine, block);
 	rf_fire_events(engine, INT64_MAX);
-	dismiss_members(engine);
+	release_callers(engine);
 	rf_states_reset(&engine->states);
 	g_clear_pointer(&engine->providers, rf_providers_free);
 }

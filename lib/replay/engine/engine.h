@@ -15,35 +15,35 @@
 struct rf_caller_state {
 	const struct rf_limit_set *limit_set; /* NULL once it has been dismissed */
 	size_t states_at;
-	int64_t to_come; /* at least as many as the requests that it has yet to send */
-	struct rf_caller_counters account;
+	int64_t requests_left; /* at least as many as the requests that it has yet to send */
+	struct rf_caller_counters counters;
 	uint64_t seed; /* only where the run draws random numbers */
-	uint64_t requests, turns; /* so far: they number its requests, and rotate it over the replicas */
-	struct rf_sender *senders;
+	uint64_t requests, balanced_attempts; /* so far: they number its requests, and rotate it over the replicas */
+	struct rf_client_state *client_states;
 	struct rf_caller_state *next_free;
 };
 
 /* A request on its way through the limits. */
 struct rf_live_request {
 	struct rf_classified_request request;
-	struct rf_caller_state *member;
+	struct rf_caller_state *caller_state;
 	const struct rf_checks *checks;
 	const struct rf_check *next; /* the first of the stages that it has not passed */
-	const struct rf_check *named; /* as in struct rf_decision */
+	const struct rf_check *reported; /* as in struct rf_decision */
 	int64_t sent_us, longest_hold_us;
 	uint64_t number; /* among its caller's requests */
 	uint32_t replica; /* whose counters it meets, from 1; 0 for the shared ones */
-	int named_bp, attempt;
-	bool counted, suspended, shut_out;
+	int reported_bp, attempt;
+	bool counted, suspended, failed_closed;
 };
 
 /* A job with a copy of its request, and what its client and its chain remember of it. */
 struct rf_waiting_request {
-	struct rf_live_request job;
-	struct rf_waiting_request *behind; /* in a line, or among the free ones */
-	struct rf_sender *sender;
+	struct rf_live_request live;
+	struct rf_waiting_request *next; /* in a line, or among the free ones */
+	struct rf_client_state *client_state;
 	int64_t waiting_since_us, first_refused_us;
-	bool has_worker, has_token, has_turn, in_flight, duplicate;
+	bool has_worker, has_token, passed_pacing, in_flight, duplicate;
 	const rf_chain *chain;
 	uint32_t first_link, links_left, provider;
 	bool retried;
@@ -88,16 +88,16 @@ struct rf_engine {
 	const struct rf_observer *observer; /* NULL unless it watches this run */
 	struct rf_visit observer_visit;
 	size_t caller_bytes;
-	struct rf_counters ledger;
+	struct rf_counters counters;
 	struct rf_states states;
 	rf_feed *feed;
 	rf_matcher **matcher, **matchers; /* the candidate's, and all */
 	size_t matcher_count;
 	int routes[RF_BLOCK_ROWS]; /* of the block in hand */
 
-	struct rf_caller_state *members, *free_members;
-	size_t member_count, member_capacity;
-	uint32_t *member_of; /* by caller: 1 + its place among the members */
+	struct rf_caller_state *caller_states, *free_caller_states;
+	size_t caller_state_count, caller_state_capacity;
+	uint32_t *caller_state_index; /* by caller: 1 + its place among the members */
 
 	struct rf_heap heap;
 	struct rf_event *events;
@@ -105,9 +105,9 @@ struct rf_engine {
 	uint64_t scheduled;
 	int64_t in_service;
 
-	GPtrArray *errand_stores;
-	struct rf_waiting_request *free_errands;
-	rf_fields errand_fields; /* the columns that an errand keeps, besides the caller */
+	GPtrArray *waiting_slabs;
+	struct rf_waiting_request *free_waiting;
+	rf_fields waiting_fields; /* the columns that an errand keeps, besides the caller */
 	uint8_t field_bytes[RF_FIELD_COUNT];
 	struct rf_tally in_flight; /* by signature */
 	struct rf_providers *providers;
@@ -117,56 +117,56 @@ struct rf_engine {
 rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t most_limits);
 void rf_engine_free(rf_engine *engine);
 /* The ledger has been opened for the run. */
-void rf_engine_play(rf_engine *engine, const rf_run *run, rf_cursor *cursor);
+void rf_engine_run(rf_engine *engine, const rf_run *run, rf_cursor *cursor);
 
 struct rf_caller_state *rf_add_caller_state(rf_engine *engine, uint32_t caller);
 
 /* In a partition of several callers. */
 static inline struct rf_caller_state *rf_find_caller_state(rf_engine *engine, uint32_t caller)
 {
-	uint32_t place = engine->member_of[caller];
-	return place ? &engine->members[place - 1] : rf_add_caller_state(engine, caller);
+	uint32_t place = engine->caller_state_index[caller];
+	return place ? &engine->caller_states[place - 1] : rf_add_caller_state(engine, caller);
 }
 
-void rf_release_caller(rf_engine *engine, struct rf_caller_state *member);
+void rf_release_caller(rf_engine *engine, struct rf_caller_state *caller_state);
 
 /* After each row of a partition of several callers, which may be millions: one that is done gives up its room. */
-static inline void rf_row_done(rf_engine *engine, struct rf_caller_state *member)
+static inline void rf_row_done(rf_engine *engine, struct rf_caller_state *caller_state)
 {
-	if (--member->to_come == 0 && engine->heap.count == 0)
-		rf_release_caller(engine, member);
+	if (--caller_state->requests_left == 0 && engine->heap.count == 0)
+		rf_release_caller(engine, caller_state);
 }
 
 static inline struct rf_classified_request rf_classified_row(const rf_engine *engine,
-							     const struct rf_caller_state *member,
+							     const struct rf_caller_state *caller_state,
 							     const struct rf_block *block, uint32_t row)
 {
-	return (struct rf_classified_request){ block, row, member->account.caller, engine->routes[row],
-					       member->account.tier };
+	return (struct rf_classified_request){ block, row, caller_state->counters.caller, engine->routes[row],
+					       caller_state->counters.tier };
 }
 
 void rf_fire_events(rf_engine *engine, int64_t until_us);
 /* Returns the event, to be filled in at once. */
 struct rf_event *rf_schedule(rf_engine *engine, int64_t time_us, enum rf_phase phase);
 /* The job's errand, made if it has none. */
-struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *job);
-void rf_release_request(rf_engine *engine, struct rf_waiting_request *errand);
-void rf_queue_join(struct rf_queue *line, struct rf_waiting_request *errand);
-struct rf_waiting_request *rf_queue_leave(struct rf_queue *line);
+struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *live);
+void rf_release_request(rf_engine *engine, struct rf_waiting_request *waiting);
+void rf_queue_push(struct rf_queue *queue, struct rf_waiting_request *waiting);
+struct rf_waiting_request *rf_queue_pop(struct rf_queue *queue);
 
 /* Random bits for one purpose in a job's present attempt. */
-uint64_t rf_draw(const struct rf_live_request *job, enum rf_draw purpose);
+uint64_t rf_draw(const struct rf_live_request *live, enum rf_draw purpose);
 
 /* gate.c */
 
 size_t rf_states_add(struct rf_states *states, size_t words);
 void rf_states_init(struct rf_states *states, size_t most_limits);
-void rf_states_release_own(struct rf_states *states, const struct rf_caller_state *member);
+void rf_states_release_own(struct rf_states *states, const struct rf_caller_state *caller_state);
 void rf_states_reset(struct rf_states *states);
 void rf_states_clear(struct rf_states *states);
 
 /* Where a request's counter is; RF_NO_STATE if the limit does not see it. `replica` is as in a job. */
-size_t rf_find_state(rf_engine *engine, const struct rf_caller_state *member,
+size_t rf_find_state(rf_engine *engine, const struct rf_caller_state *caller_state,
 		     const struct rf_classified_request *request, const struct rf_check *check, uint32_t replica);
 /* When the service of an admitted request ends. */
 static inline int64_t rf_service_end_us(const rf_run *run, const struct rf_block *block, uint32_t row, int64_t start_us)
@@ -177,7 +177,7 @@ static inline int64_t rf_service_end_us(const rf_run *run, const struct rf_block
 /* Tells a limiter that `needs_finish` of a request's end, when that comes. */
 void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t now_us, int64_t end_us);
 /* One attempt, against `job->checks`. */
-void rf_send(rf_engine *engine, struct rf_live_request *job, int64_t now_us);
+void rf_send(rf_engine *engine, struct rf_live_request *live, int64_t now_us);
 
 struct rf_wait {
 	int64_t wait_us; /* may be RF_NEVER */
@@ -185,9 +185,9 @@ struct rf_wait {
 };
 
 /* Until the job's limits would all pass it. */
-struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *job, int64_t now_us);
+struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *live, int64_t now_us);
 /* Until they all have more than `reserve` left, as a client reads it from the headers. */
-int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *job, int64_t reserve, int64_t now_us);
+int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *live, int64_t reserve, int64_t now_us);
 
 /* What became of an attempt. */
 struct rf_attempt_result {
@@ -197,29 +197,30 @@ struct rf_attempt_result {
 
 /* express.c */
 
-bool rf_fast_path_suits(const rf_engine *engine);
+bool rf_fast_path_applies(const rf_engine *engine);
 /* Admits rows from `first` on, and returns the first that needs the gate, or the block's count. */
 uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t first);
 
 /* sender.c */
 
-void rf_sender_take(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us);
-void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *errand,
-			   const struct rf_attempt_result *answer);
+void rf_client_submit(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
+void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
+			   const struct rf_attempt_result *result);
 /* Whether the same call is in flight. */
 bool rf_is_duplicate(const rf_engine *engine, const struct rf_classified_request *request);
 /* For a request that was served without an errand. */
 void rf_keep_in_flight(rf_engine *engine, const struct rf_classified_request *request, int64_t end_us);
-void rf_senders_free(struct rf_sender *senders);
+void rf_client_states_free(struct rf_client_state *client_states);
 /* Both end the errand. `reason` is one of the ledger's client counts. */
-void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *errand,
-			      const struct rf_attempt_result *answer);
-void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *errand, int64_t *reason, int64_t now_us);
-int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *errand);
+void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *waiting,
+			      const struct rf_attempt_result *result);
+void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t *reason, int64_t now_us);
+int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting);
 
 /* fallback.c */
 
 /* False if the request has no chain. */
-bool rf_chain_enter(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us);
-void rf_chain_on_response(rf_engine *engine, struct rf_waiting_request *errand, const struct rf_attempt_result *answer);
+bool rf_chain_enter(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
+void rf_chain_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
+			  const struct rf_attempt_result *result);
 void rf_providers_free(struct rf_providers *providers);

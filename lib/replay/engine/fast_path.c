@@ -8,10 +8,10 @@
 
 #define PREFETCH_ROWS 8
 
-bool rf_fast_path_suits(const rf_engine *engine)
+bool rf_fast_path_applies(const rf_engine *engine)
 {
 	const rf_run *run = engine->run;
-	return !run->acts_unrefused && !run->deployment && !engine->observer &&
+	return !run->acts_on_admitted && !run->deployment && !engine->observer &&
 	       !(run->measures & RF_MEASURE_CONCURRENCY);
 }
 
@@ -62,14 +62,14 @@ static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, con
 }
 
 /* Returns the end of the verdicts that it wrote from `next` on, or NULL if the request needs the gate. */
-static inline struct rf_peeked *peek_all(rf_engine *engine, const struct rf_caller_state *member,
+static inline struct rf_peeked *peek_all(rf_engine *engine, const struct rf_caller_state *caller_state,
 					 const struct rf_classified_request *request, int64_t now_us,
 					 struct rf_peeked *next)
 {
-	const struct rf_checks *checks = &member->limit_set->by_route[request->route + 1];
+	const struct rf_checks *checks = &caller_state->limit_set->by_route[request->route + 1];
 	for (const struct rf_check *check = checks->begin; check < checks->end; check++) {
-		size_t at = G_LIKELY(check->direct) ? member->states_at + (size_t)check->state_at
-						    : rf_find_state(engine, member, request, check, 0);
+		size_t at = G_LIKELY(check->direct) ? caller_state->states_at + (size_t)check->state_at
+						    : rf_find_state(engine, caller_state, request, check, 0);
 		if (at == RF_NO_STATE)
 			continue;
 		int64_t cost = rf_check_cost(check, request);
@@ -82,59 +82,60 @@ static inline struct rf_peeked *peek_all(rf_engine *engine, const struct rf_call
 }
 
 /* All that sender.c would make of it. */
-static inline void tell_client(rf_engine *engine, struct rf_caller_state *member,
-			       const struct rf_classified_request *request, bool counted)
+static inline void update_client_counters(rf_engine *engine, struct rf_caller_state *caller_state,
+					  const struct rf_classified_request *request, bool counted)
 {
 	const struct rf_block *block = request->block;
 	int64_t end_us = rf_service_end_us(engine->run, block, request->row, block->arrival_us[request->row]);
-	member->requests++;
-	if (counted && !member->account.excused)
-		rf_waits_add(&engine->ledger.sums->clients.queued, 0, RF_ABSENT);
+	caller_state->requests++;
+	if (counted && !caller_state->counters.excused)
+		rf_waits_add(&engine->counters.sums->clients.queued, 0, RF_ABSENT);
 	if (!ends_before_next_row(block, request->row, end_us))
 		rf_keep_in_flight(engine, request, end_us);
 }
 
 /* Whether all rows meet one token bucket, at one cost, and nothing else. */
-static bool has_lone_bucket(const rf_engine *engine, const struct rf_block *block)
+static bool has_single_bucket(const rf_engine *engine, const struct rf_block *block)
 {
-	if (block->callers || engine->run->book->classifier->router)
+	if (block->callers || engine->run->compiled->classifier->router)
 		return false;
-	const struct rf_checks *checks = engine->members->limit_set->by_route;
+	const struct rf_checks *checks = engine->caller_states->limit_set->by_route;
 	const struct rf_check *check = checks->begin;
 	return checks->end == check + 1 && check->fast_family == RF_FAMILY_TOKEN_BUCKET && check->direct &&
 	       !check->cost_logged && !check->limiter->rule.count_refused;
 }
 
 /* Up to when requests are counted, or not, as the one at `now_us` is, and fall in the same window. */
-static int64_t alike_until_us(const rf_run *run, const struct rf_caller_counters *account, int64_t now_us)
+static int64_t same_window_until_us(const rf_run *run, const struct rf_caller_counters *caller_counters, int64_t now_us)
 {
 	if (now_us < run->span.begin_us)
 		return run->span.begin_us;
-	return now_us < run->span.end_us ? MIN(run->span.end_us, account->window.end_us) : INT64_MAX;
+	return now_us < run->span.end_us ? MIN(run->span.end_us, caller_counters->window.end_us) : INT64_MAX;
 }
 
 static void count_refusal(rf_engine *engine, const struct rf_check *check, int64_t now_us, int64_t lacking_ticks)
 {
-	struct rf_caller_counters *account = &engine->members->account;
-	int64_t wait_us = engine->ledger.callers ? rf_ceil_div(lacking_ticks, check->limiter->refill_ticks) : 0;
-	rf_caller_counters_refusal(&engine->ledger, account, check->row, now_us, wait_us);
-	account->window_refused++;
-	account->outcome.lost++;
+	struct rf_caller_counters *caller_counters = &engine->caller_states->counters;
+	int64_t wait_us = engine->counters.callers ? rf_ceil_div(lacking_ticks, check->limiter->refill_ticks) : 0;
+	rf_count_refusal(&engine->counters, caller_counters, check->row, now_us, wait_us);
+	caller_counters->window_refused++;
+	caller_counters->outcome.lost++;
 }
 
 /* After the admission of row `last`, decides the rows that are alike. Returns the last of them. */
 static uint32_t run_single_bucket(rf_engine *engine, const struct rf_block *block, uint32_t last, bool counted)
 {
-	struct rf_counters *ledger = &engine->ledger;
-	struct rf_caller_state *member = engine->members;
-	struct rf_caller_counters *account = &member->account;
-	const struct rf_check *check = member->limit_set->by_route->begin;
+	struct rf_counters *counters = &engine->counters;
+	struct rf_caller_state *caller_state = engine->caller_states;
+	struct rf_caller_counters *caller_counters = &caller_state->counters;
+	const struct rf_check *check = caller_state->limit_set->by_route->begin;
 	const struct rf_limiter limiter = *check->limiter;
-	struct rf_bucket *state = (struct rf_bucket *)(engine->states.words + member->states_at + check->state_at);
+	struct rf_bucket *state =
+		(struct rf_bucket *)(engine->states.words + caller_state->states_at + check->state_at);
 	struct rf_bucket bucket = *state;
-	int64_t until_us = alike_until_us(engine->run, account, bucket.last_us);
-	int64_t ticks = check->cost * limiter.ticks_per_cost, *utilization = ledger->limits[check->row].utilization;
-	bool judged = !account->excused, measured = rf_counters_measures_attempts(ledger);
+	int64_t until_us = same_window_until_us(engine->run, caller_counters, bucket.last_us);
+	int64_t ticks = check->cost * limiter.ticks_per_cost, *utilization = counters->limits[check->row].utilization;
+	bool judged = !caller_counters->excused, measured = rf_counters_measures_attempts(counters);
 
 	uint32_t row = last + 1;
 	for (const uint32_t count = (uint32_t)block->count; row < count && block->arrival_us[row] < until_us; row++) {
@@ -144,70 +145,71 @@ static uint32_t run_single_bucket(rf_engine *engine, const struct rf_block *bloc
 		if (!counted)
 			continue;
 		if (admitted)
-			rf_caller_counters_unlock(account, now_us);
+			rf_end_lockout(caller_counters, now_us);
 		else
 			count_refusal(engine, check, now_us, used + ticks - limiter.capacity);
 		if (judged)
-			rf_counters_defer(ledger, &utilization[rf_utilization_bp(&limiter, used)]);
+			rf_counters_defer(counters, &utilization[rf_utilization_bp(&limiter, used)]);
 		if (measured)
-			rf_counters_attempt(ledger, &(struct rf_classified_request){ block, row, .route = RF_NO_ROUTE },
-					    admitted ? now_us : RF_NO_TIME);
+			rf_count_measured_attempt(counters,
+						  &(struct rf_classified_request){ block, row, .route = RF_NO_ROUTE },
+						  admitted ? now_us : RF_NO_TIME);
 	}
 	*state = bucket;
 	int64_t decided = counted ? row - last - 1 : 0;
-	ledger->limits[check->row].requests += decided;
-	account->attempts += decided;
-	account->window_requests += decided;
+	counters->limits[check->row].requests += decided;
+	caller_counters->attempts += decided;
+	caller_counters->window_requests += decided;
 	return row - 1;
 }
 
 /* The callers of a large partition do not fit the processor's cache. */
-static inline struct rf_caller_state *member_at(rf_engine *engine, const struct rf_block *block, uint32_t row)
+static inline struct rf_caller_state *prefetch_and_find_caller(rf_engine *engine, const struct rf_block *block,
+							       uint32_t row)
 {
 	if (!block->callers)
-		return engine->members;
-	uint32_t later = engine->member_of[block->callers[MIN(row + PREFETCH_ROWS, block->count - 1)]];
-	const struct rf_caller_state *member = &engine->members[later - (later > 0)];
-	__builtin_prefetch(&member->limit_set);
-	__builtin_prefetch(&member->account.window);
-	__builtin_prefetch(&member->account.locked_since_us);
+		return engine->caller_states;
+	uint32_t later = engine->caller_state_index[block->callers[MIN(row + PREFETCH_ROWS, block->count - 1)]];
+	const struct rf_caller_state *caller_state = &engine->caller_states[later - (later > 0)];
+	__builtin_prefetch(&caller_state->limit_set);
+	__builtin_prefetch(&caller_state->counters.window);
+	__builtin_prefetch(&caller_state->counters.locked_since_us);
 	return rf_find_caller_state(engine, block->callers[row]);
 }
 
 uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t first)
 {
-	struct rf_counters *ledger = &engine->ledger;
+	struct rf_counters *counters = &engine->counters;
 	struct rf_peeked *const verdicts = engine->states.peeked;
-	bool reacts = engine->run->reacts, coasts = !reacts && has_lone_bucket(engine, block);
+	bool has_clients = engine->run->has_clients, single_bucket = !has_clients && has_single_bucket(engine, block);
 	for (uint32_t row = first; row < block->count; row++) {
 		int64_t now_us = block->arrival_us[row];
 		if (rf_heap_is_due(&engine->heap, now_us))
 			rf_fire_events(engine, now_us);
-		struct rf_caller_state *member = member_at(engine, block, row);
-		struct rf_classified_request request = rf_classified_row(engine, member, block, row);
-		const struct rf_peeked *end = peek_all(engine, member, &request, now_us, verdicts);
-		if (!end || (reacts && rf_is_duplicate(engine, &request)))
+		struct rf_caller_state *caller_state = prefetch_and_find_caller(engine, block, row);
+		struct rf_classified_request request = rf_classified_row(engine, caller_state, block, row);
+		const struct rf_peeked *end = peek_all(engine, caller_state, &request, now_us, verdicts);
+		if (!end || (has_clients && rf_is_duplicate(engine, &request)))
 			return row;
-		bool counted = rf_run_counts(engine->run, now_us);
+		bool counted = rf_run_is_counted(engine->run, now_us);
 		for (const struct rf_peeked *peeked = verdicts; peeked < end; peeked++) {
 			commit(engine, peeked, block, row, now_us);
 			if (counted)
-				rf_caller_counters_meet(
-					ledger, &member->account, peeked->check->row,
-					rf_utilization_bp(peeked->check->limiter, peeked->verdict.used));
+				rf_count_limit_check(counters, &caller_state->counters, peeked->check->row,
+						     rf_utilization_bp(peeked->check->limiter, peeked->verdict.used));
 		}
 		if (counted) {
-			member->account.attempts++;
-			rf_caller_counters_request(ledger, &member->account, now_us, false);
-			rf_caller_counters_unlock(&member->account, now_us);
-			rf_counters_attempt(ledger, &request, now_us);
+			caller_state->counters.attempts++;
+			rf_count_request(counters, &caller_state->counters, now_us, false);
+			rf_end_lockout(&caller_state->counters, now_us);
+			rf_count_measured_attempt(counters, &request, now_us);
 		}
-		if (reacts)
-			tell_client(engine, member, &request, counted);
-		if (coasts)
+		if (has_clients)
+			update_client_counters(engine, caller_state, &request, counted);
+		if (single_bucket)
 			row = run_single_bucket(engine, block, row, counted);
 		if (block->callers)
-			rf_row_done(engine, member);
+			rf_row_done(engine, caller_state);
 	}
 	return (uint32_t)block->count;
 }

@@ -3,9 +3,9 @@
 struct rf_outcome_storage *rf_outcome_storage_new(void)
 {
 	struct rf_outcome_storage *storage = g_rc_box_new0(struct rf_outcome_storage);
-	storage->rulebooks = g_ptr_array_new_with_free_func((GDestroyNotify)rf_compiled_policy_free);
+	storage->compiled_policies = g_ptr_array_new_with_free_func((GDestroyNotify)rf_compiled_policy_free);
 	storage->runs = g_ptr_array_new_with_free_func((GDestroyNotify)rf_run_free);
-	storage->caller_lists = g_ptr_array_new_with_free_func(g_free);
+	storage->excused_by_policy = g_ptr_array_new_with_free_func(g_free);
 	return storage;
 }
 
@@ -19,8 +19,8 @@ static void clear_storage(void *data)
 	g_free(storage->pass.maxima);
 	g_free(storage->pass.per_caller);
 	g_ptr_array_unref(storage->runs);
-	g_ptr_array_unref(storage->rulebooks);
-	g_ptr_array_unref(storage->caller_lists);
+	g_ptr_array_unref(storage->compiled_policies);
+	g_ptr_array_unref(storage->excused_by_policy);
 }
 
 void rf_outcome_storage_release(struct rf_outcome_storage *storage)
@@ -50,7 +50,7 @@ static int64_t factor_of(const rf_deployment *deployment, const struct rf_outcom
 
 static void gather_limits(rf_outcome *outcome, const rf_run *run)
 {
-	const GArray *rows = run->book->rows;
+	const GArray *rows = run->compiled->rows;
 	const struct rf_limit_counts *counts = sums_at(outcome, run->at.limits);
 	outcome->limits = g_new(struct rf_limit_outcome, rows->len + 1);
 	outcome->limit_factor = 1;
@@ -95,7 +95,7 @@ static void gather_routes(rf_outcome *outcome, const rf_run *run)
 
 static void gather_providers(rf_outcome *outcome, const rf_run *run, const struct rf_tally *quotas)
 {
-	const GPtrArray *providers = run->book->policy->outbound->providers;
+	const GPtrArray *providers = run->compiled->policy->outbound->providers;
 	const struct rf_provider_counts *counts = sums_at(outcome, run->at.providers);
 	outcome->provider_count = providers->len;
 	outcome->providers = g_new(struct rf_provider_outcome, providers->len);
@@ -118,7 +118,7 @@ struct peak {
 	struct rf_tally_entry open, highest;
 };
 
-static void climb(void *context, struct rf_tally_entry entry)
+static void add_to_peak(void *context, struct rf_tally_entry entry)
 {
 	struct peak *peak = context;
 	int64_t key = rf_floor_div(entry.key, peak->width) * peak->width;
@@ -130,7 +130,7 @@ static void climb(void *context, struct rf_tally_entry entry)
 static struct rf_tally_entry find_peak(const struct rf_tally *tally, int64_t width, int64_t key_us)
 {
 	struct peak peak = { .width = width };
-	rf_tally_each(tally, climb, &peak);
+	rf_tally_each(tally, add_to_peak, &peak);
 	return (struct rf_tally_entry){ peak.highest.key * key_us, peak.highest.sum };
 }
 
@@ -151,14 +151,14 @@ rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char 
 	rf_outcome *outcome = g_new(rf_outcome, 1);
 	*outcome = (rf_outcome){
 		.name = g_strdup(name),
-		.policy = run->book->policy,
+		.policy = run->compiled->policy,
 		.input = input,
 		.measures = run->measures,
-		.tier_of = run->book->tier_of,
+		.tier_of = run->compiled->tier_of,
 		.excused = run->excused,
 		.longest_delay_us = maxima->delay_us,
 		.peak_concurrency = run->measures & RF_MEASURE_CONCURRENCY ? maxima->concurrency : RF_ABSENT,
-		.has_clients = run->reacts,
+		.has_clients = run->has_clients,
 		.sees_duplicates = run->sees_duplicates,
 		.replicas = run->deployment ? run->deployment->replicas : run->replicas,
 		.deployment = run->deployment,

@@ -3,13 +3,13 @@
 #include "replay/engine/engine.h"
 
 /* Requests that wait for room at one provider. */
-struct queue {
-	struct rf_queue line;
+struct provider_queue {
+	struct rf_queue requests;
 	int64_t wake_us; /* of the latest wake-up scheduled; earlier ones are void */
 };
 
 struct rf_providers {
-	struct queue *queues; /* by provider */
+	struct provider_queue *queues; /* by provider */
 	GHashTable *credits; /* by chain: an int64 for each link, for the spreading */
 };
 
@@ -24,128 +24,129 @@ static struct rf_providers *providers_of(rf_engine *engine)
 {
 	if (engine->providers)
 		return engine->providers;
-	guint count = engine->run->book->policy->outbound->providers->len;
+	guint count = engine->run->compiled->policy->outbound->providers->len;
 	engine->providers = g_new(struct rf_providers, 1);
-	engine->providers->queues = g_new(struct queue, count);
+	engine->providers->queues = g_new(struct provider_queue, count);
 	engine->providers->credits = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	for (guint i = 0; i < count; i++)
-		engine->providers->queues[i] = (struct queue){ .wake_us = RF_NO_TIME };
+		engine->providers->queues[i] = (struct provider_queue){ .wake_us = RF_NO_TIME };
 	return engine->providers;
 }
 
-static const rf_provider *provider_of(const rf_engine *engine, const struct rf_waiting_request *errand)
+static const rf_provider *provider_of(const rf_engine *engine, const struct rf_waiting_request *waiting)
 {
-	return engine->run->book->policy->outbound->providers->pdata[errand->provider];
+	return engine->run->compiled->policy->outbound->providers->pdata[waiting->provider];
 }
 
-static struct rf_provider_counts *counts_of(const rf_engine *engine, const struct rf_waiting_request *errand)
+static struct rf_provider_counts *counts_of(const rf_engine *engine, const struct rf_waiting_request *waiting)
 {
-	return &engine->ledger.providers[errand->provider];
+	return &engine->counters.providers[waiting->provider];
 }
 
-static void note_wait(const rf_engine *engine, const struct rf_waiting_request *errand, int64_t wait_us)
+static void note_wait(const rf_engine *engine, const struct rf_waiting_request *waiting, int64_t wait_us)
 {
-	struct rf_provider_counts *counts = counts_of(engine, errand);
-	if (!errand->job.counted || wait_us == 0)
+	struct rf_provider_counts *counts = counts_of(engine, waiting);
+	if (!waiting->live.counted || wait_us == 0)
 		return;
 	counts->waits++;
 	counts->waited_us = rf_add_saturating(counts->waited_us, wait_us);
 }
 
-static void note_quota(const rf_engine *engine, const struct rf_waiting_request *errand, int64_t now_us)
+static void note_quota(const rf_engine *engine, const struct rf_waiting_request *waiting, int64_t now_us)
 {
 	const rf_run *run = engine->run;
-	struct rf_tally *quotas = &engine->ledger.tallies[RF_TALLY_QUOTAS];
-	int64_t day = rf_zone_day(run->zone, now_us), key = day * RF_MOST_PROVIDERS + errand->provider;
-	if (errand->job.counted && rf_tally_get(quotas, key) == 0)
+	struct rf_tally *quotas = &engine->counters.tallies[RF_TALLY_QUOTAS];
+	int64_t day = rf_zone_day(run->zone, now_us), key = day * RF_MOST_PROVIDERS + waiting->provider;
+	if (waiting->live.counted && rf_tally_get(quotas, key) == 0)
 		rf_tally_add(quotas, key, 1 + now_us - rf_day_span(run->zone, day).begin_us);
 }
 
-static void approach(rf_engine *engine, struct rf_waiting_request *errand, uint32_t link, int64_t now_us);
+static void try_provider(rf_engine *engine, struct rf_waiting_request *waiting, uint32_t link, int64_t now_us);
 
 /* After the link that it began with come the others, in the order written. */
 static void fall_back(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
-	struct rf_waiting_request *errand = event->subject;
-	struct rf_client_counts *counts = &engine->ledger.sums->clients;
-	if (errand->links_left == 0) {
-		rf_waiting_request_lose(engine, errand, &counts->chain_exhausted, now_us);
+	struct rf_waiting_request *waiting = event->subject;
+	struct rf_client_counts *counts = &engine->counters.sums->clients;
+	if (waiting->links_left == 0) {
+		rf_waiting_request_lose(engine, waiting, &counts->chain_exhausted, now_us);
 		return;
 	}
-	if (now_us > rf_waiting_request_deadline_us(errand)) {
-		rf_waiting_request_lose(engine, errand, &counts->past_deadline, now_us);
+	if (now_us > rf_waiting_request_deadline_us(waiting)) {
+		rf_waiting_request_lose(engine, waiting, &counts->past_deadline, now_us);
 		return;
 	}
-	counts->fallbacks += errand->job.counted;
-	counts_of(engine, errand)->fallbacks += errand->job.counted;
-	uint32_t link = errand->chain->links->len - 1 - errand->links_left--;
-	approach(engine, errand, link + (link >= errand->first_link), now_us);
+	counts->fallbacks += waiting->live.counted;
+	counts_of(engine, waiting)->fallbacks += waiting->live.counted;
+	uint32_t link = waiting->chain->links->len - 1 - waiting->links_left--;
+	try_provider(engine, waiting, link + (link >= waiting->first_link), now_us);
 }
 
-static void move_on(rf_engine *engine, struct rf_waiting_request *errand, int64_t time_us)
+static void schedule_fallback(rf_engine *engine, struct rf_waiting_request *waiting, int64_t time_us)
 {
-	*rf_schedule(engine, time_us, RF_STARTING) = (struct rf_event){ fall_back, errand };
+	*rf_schedule(engine, time_us, RF_STARTING) = (struct rf_event){ fall_back, waiting };
 }
 
 static void wake_queue(rf_engine *engine, const struct rf_event *event, int64_t now_us);
 
-static void move_queue(rf_engine *engine, struct queue *queue, int64_t now_us)
+static void drain_queue(rf_engine *engine, struct provider_queue *queue, int64_t now_us)
 {
-	while (queue->line.head) {
-		struct rf_waiting_request *errand = queue->line.head;
-		int64_t patience_us =
-			rf_add_saturating(errand->waiting_since_us, provider_of(engine, errand)->acquire_timeout_us);
-		patience_us = MIN(patience_us, rf_waiting_request_deadline_us(errand));
-		struct rf_wait wait = rf_wait_to_pass(engine, &errand->job, now_us);
-		if (wait.wait_us > 0 && wait.wait_us != RF_NEVER && !wait.on_quota && now_us < patience_us) {
-			int64_t wake_us = MIN(patience_us, now_us + wait.wait_us);
+	while (queue->requests.head) {
+		struct rf_waiting_request *waiting = queue->requests.head;
+		int64_t give_up_us =
+			rf_add_saturating(waiting->waiting_since_us, provider_of(engine, waiting)->acquire_timeout_us);
+		give_up_us = MIN(give_up_us, rf_waiting_request_deadline_us(waiting));
+		struct rf_wait wait = rf_wait_to_pass(engine, &waiting->live, now_us);
+		if (wait.wait_us > 0 && wait.wait_us != RF_NEVER && !wait.on_quota && now_us < give_up_us) {
+			int64_t wake_us = MIN(give_up_us, now_us + wait.wait_us);
 			if (wake_us != queue->wake_us)
 				*rf_schedule(engine, queue->wake_us = wake_us, RF_STARTING) =
 					(struct rf_event){ wake_queue, queue };
 			return;
 		}
-		rf_queue_leave(&queue->line);
-		note_wait(engine, errand, now_us - errand->waiting_since_us);
+		rf_queue_pop(&queue->requests);
+		note_wait(engine, waiting, now_us - waiting->waiting_since_us);
 		if (wait.on_quota)
-			note_quota(engine, errand, now_us);
+			note_quota(engine, waiting, now_us);
 		if (wait.wait_us == 0)
-			rf_send(engine, &errand->job, now_us);
+			rf_send(engine, &waiting->live, now_us);
 		else
-			move_on(engine, errand, now_us);
+			schedule_fallback(engine, waiting, now_us);
 	}
 }
 
 static void wake_queue(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
-	struct queue *queue = event->subject;
+	struct provider_queue *queue = event->subject;
 	if (now_us == queue->wake_us)
-		move_queue(engine, queue, now_us);
+		drain_queue(engine, queue, now_us);
 }
 
-static void offer_room(rf_engine *engine, const struct rf_event *event, int64_t now_us)
+static void on_slot_freed(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
-	move_queue(engine, event->subject, now_us);
+	drain_queue(engine, event->subject, now_us);
 }
 
-static void approach(rf_engine *engine, struct rf_waiting_request *errand, uint32_t link, int64_t now_us)
+static void try_provider(rf_engine *engine, struct rf_waiting_request *waiting, uint32_t link, int64_t now_us)
 {
-	struct rf_live_request *job = &errand->job;
-	errand->provider = g_array_index(errand->chain->links, struct rf_link, link).provider;
-	errand->retried = false;
-	job->checks = &rf_provider_limit_set(engine->run->book, errand->provider)->by_route[job->request.route + 1];
-	if (provider_of(engine, errand)->acquire_timeout_us == RF_ABSENT) {
-		rf_send(engine, job, now_us);
+	struct rf_live_request *live = &waiting->live;
+	waiting->provider = g_array_index(waiting->chain->links, struct rf_link, link).provider;
+	waiting->retried = false;
+	live->checks =
+		&rf_provider_limit_set(engine->run->compiled, waiting->provider)->by_route[live->request.route + 1];
+	if (provider_of(engine, waiting)->acquire_timeout_us == RF_ABSENT) {
+		rf_send(engine, live, now_us);
 		return;
 	}
-	struct queue *queue = &providers_of(engine)->queues[errand->provider];
-	errand->waiting_since_us = now_us;
-	rf_queue_join(&queue->line, errand);
-	if (queue->line.head == errand)
-		move_queue(engine, queue, now_us);
+	struct provider_queue *queue = &providers_of(engine)->queues[waiting->provider];
+	waiting->waiting_since_us = now_us;
+	rf_queue_push(&queue->requests, waiting);
+	if (queue->requests.head == waiting)
+		drain_queue(engine, queue, now_us);
 }
 
 /* Weighted round-robin: the link with most credit goes first, and pays what all have just earned. */
-static uint32_t spread(rf_engine *engine, const rf_chain *chain)
+static uint32_t choose_first_link(rf_engine *engine, const rf_chain *chain)
 {
 	const struct rf_link *links = (const struct rf_link *)chain->links->data;
 	if (links[0].weight == 0)
@@ -155,29 +156,29 @@ static uint32_t spread(rf_engine *engine, const rf_chain *chain)
 		credits = g_new0(int64_t, chain->links->len);
 		g_hash_table_insert(engine->providers->credits, (rf_chain *)chain, credits);
 	}
-	uint32_t richest = 0;
+	uint32_t chosen = 0;
 	for (uint32_t link = 0; link < chain->links->len && links[link].weight > 0; link++) {
 		credits[link] += links[link].weight;
 		earned += links[link].weight;
-		if (credits[link] > credits[richest])
-			richest = link;
+		if (credits[link] > credits[chosen])
+			chosen = link;
 	}
-	credits[richest] -= earned;
-	return richest;
+	credits[chosen] -= earned;
+	return chosen;
 }
 
-bool rf_chain_enter(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
+bool rf_chain_enter(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
 	const rf_run *run = engine->run;
-	int64_t namesake = rf_tally_get(&run->provider_of_caller, errand->job.request.caller);
-	errand->chain = run->chain_of_route[errand->job.request.route + 1];
-	if (!errand->chain && namesake)
-		errand->chain = run->lone_chains->pdata[namesake - 1];
-	if (!errand->chain)
+	int64_t own_provider = rf_tally_get(&run->provider_of_caller, waiting->live.request.caller);
+	waiting->chain = run->chain_of_route[waiting->live.request.route + 1];
+	if (!waiting->chain && own_provider)
+		waiting->chain = run->single_provider_chains->pdata[own_provider - 1];
+	if (!waiting->chain)
 		return false;
-	errand->first_link = spread(engine, errand->chain);
-	errand->links_left = errand->chain->links->len - 1;
-	approach(engine, errand, errand->first_link, now_us);
+	waiting->first_link = choose_first_link(engine, waiting->chain);
+	waiting->links_left = waiting->chain->links->len - 1;
+	try_provider(engine, waiting, waiting->first_link, now_us);
 	return true;
 }
 
@@ -186,41 +187,41 @@ static void retry(rf_engine *engine, const struct rf_event *event, int64_t now_u
 	rf_send(engine, event->subject, now_us);
 }
 
-static void hear_refusal(rf_engine *engine, struct rf_waiting_request *errand, int64_t now_us)
+static void on_refusal(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
-	struct rf_wait wait = rf_wait_to_pass(engine, &errand->job, now_us);
-	int64_t told_us = rf_header_wait_us(wait.wait_us);
+	struct rf_wait wait = rf_wait_to_pass(engine, &waiting->live, now_us);
+	int64_t retry_after_us = rf_header_wait_us(wait.wait_us);
 	if (wait.on_quota)
-		note_quota(engine, errand, now_us);
-	if (wait.on_quota || errand->retried || told_us > errand->chain->max_wait_us ||
-	    told_us + RF_SECOND_US > rf_waiting_request_deadline_us(errand) - now_us) {
-		move_on(engine, errand, now_us);
+		note_quota(engine, waiting, now_us);
+	if (wait.on_quota || waiting->retried || retry_after_us > waiting->chain->max_wait_us ||
+	    retry_after_us + RF_SECOND_US > rf_waiting_request_deadline_us(waiting) - now_us) {
+		schedule_fallback(engine, waiting, now_us);
 		return;
 	}
-	errand->retried = true;
-	note_wait(engine, errand, told_us + RF_SECOND_US);
-	*rf_schedule(engine, now_us + told_us + RF_SECOND_US, RF_STARTING) = (struct rf_event){ retry, errand };
+	waiting->retried = true;
+	note_wait(engine, waiting, retry_after_us + RF_SECOND_US);
+	*rf_schedule(engine, now_us + retry_after_us + RF_SECOND_US, RF_STARTING) = (struct rf_event){ retry, waiting };
 }
 
-void rf_chain_on_response(rf_engine *engine, struct rf_waiting_request *errand, const struct rf_attempt_result *answer)
+void rf_chain_on_response(rf_engine *engine, struct rf_waiting_request *waiting, const struct rf_attempt_result *result)
 {
-	const rf_provider *provider = provider_of(engine, errand);
-	struct rf_provider_counts *counts = counts_of(engine, errand);
-	bool counted = errand->job.counted;
+	const rf_provider *provider = provider_of(engine, waiting);
+	struct rf_provider_counts *counts = counts_of(engine, waiting);
+	bool counted = waiting->live.counted;
 	counts->attempts += counted;
-	if (!answer->admitted) {
+	if (!result->admitted) {
 		counts->refused += counted;
-		hear_refusal(engine, errand, answer->now_us);
+		on_refusal(engine, waiting, result->now_us);
 		return;
 	}
-	if (provider->acquire_timeout_us != RF_ABSENT && errand->job.checks->finishes)
-		*rf_schedule(engine, answer->end_us, RF_STARTING) =
-			(struct rf_event){ offer_room, &providers_of(engine)->queues[errand->provider] };
-	if (rf_below(rf_draw(&errand->job, RF_DRAW_FAILURE), provider->failures.whole) < provider->failures.parts) {
+	if (provider->acquire_timeout_us != RF_ABSENT && waiting->live.checks->finishes)
+		*rf_schedule(engine, result->end_us, RF_STARTING) =
+			(struct rf_event){ on_slot_freed, &providers_of(engine)->queues[waiting->provider] };
+	if (rf_below(rf_draw(&waiting->live, RF_DRAW_FAILURE), provider->failures.whole) < provider->failures.parts) {
 		counts->failed += counted;
-		move_on(engine, errand, answer->end_us);
+		schedule_fallback(engine, waiting, result->end_us);
 		return;
 	}
 	counts->served += counted;
-	rf_waiting_request_serve(engine, errand, answer);
+	rf_waiting_request_serve(engine, waiting, result);
 }

@@ -8,16 +8,17 @@ struct replay {
 	const struct rf_observer *observer;
 	size_t candidate_count;
 	struct rf_outcome_storage *storage;
-	struct rf_run_places observer_at;
+	struct rf_run_offsets observer_at;
 };
 
 static void *new_engine(const void *context)
 {
 	const struct replay *replay = context;
 	size_t most_limits = 0;
-	for (guint i = 0; i < replay->storage->rulebooks->len; i++)
-		most_limits = MAX(most_limits,
-				  ((const rf_compiled_policy *)replay->storage->rulebooks->pdata[i])->most_limits);
+	for (guint i = 0; i < replay->storage->compiled_policies->len; i++)
+		most_limits =
+			MAX(most_limits,
+			    ((const rf_compiled_policy *)replay->storage->compiled_policies->pdata[i])->most_limits);
 	return rf_engine_new(replay->trace, replay->candidate_count, most_limits);
 }
 
@@ -39,27 +40,28 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 	for (guint i = 0; i < replay->storage->runs->len; i++) {
 		const rf_run *run = replay->storage->runs->pdata[i];
 		engine->observer = run->variant == RF_AS_ASKED ? observer : NULL;
-		rf_counters_open(&engine->ledger, run, visit, engine->caller_bytes);
-		rf_engine_play(engine, run, cursor);
-		rf_counters_close(&engine->ledger);
+		rf_counters_open(&engine->counters, run, visit, engine->caller_bytes);
+		rf_engine_run(engine, run, cursor);
+		rf_counters_close(&engine->counters);
 	}
 }
 
 /* Candidates of one policy share what is made of it. */
 static bool prepare_policy(struct replay *replay, const struct rf_candidate *candidate, guint *index, GError **error)
 {
-	GPtrArray *books = replay->storage->rulebooks;
-	for (*index = 0; *index < books->len; ++*index) {
-		const rf_compiled_policy *book = books->pdata[*index];
-		if (book->policy == candidate->policy &&
-		    candidate->tier_of == (book->own_tier_of ? NULL : book->tier_of))
+	GPtrArray *compiled_policies = replay->storage->compiled_policies;
+	for (*index = 0; *index < compiled_policies->len; ++*index) {
+		const rf_compiled_policy *compiled = compiled_policies->pdata[*index];
+		if (compiled->policy == candidate->policy &&
+		    candidate->tier_of == (compiled->own_tier_of ? NULL : compiled->tier_of))
 			return true;
 	}
-	rf_compiled_policy *book = rf_compiled_policy_new(replay->facts, candidate->policy, candidate->tier_of, error);
-	if (!book)
+	rf_compiled_policy *compiled =
+		rf_compiled_policy_new(replay->facts, candidate->policy, candidate->tier_of, error);
+	if (!compiled)
 		return false;
-	g_ptr_array_add(books, book);
-	g_ptr_array_add(replay->storage->caller_lists,
+	g_ptr_array_add(compiled_policies, compiled);
+	g_ptr_array_add(replay->storage->excused_by_policy,
 			rf_caller_facts_listed(replay->facts, candidate->policy->targets.excused));
 	return true;
 }
@@ -71,12 +73,12 @@ static const rf_run *add_run(struct replay *replay, const struct rf_candidate *c
 	guint policy;
 	if (!prepare_policy(replay, &candidates[candidate], &policy, error))
 		return NULL;
-	rf_run *run =
-		rf_run_new(replay->facts, &candidates[candidate], storage->rulebooks->pdata[policy], variant, error);
+	rf_run *run = rf_run_new(replay->facts, &candidates[candidate], storage->compiled_policies->pdata[policy],
+				 variant, error);
 	if (!run)
 		return NULL;
 	run->candidate = candidate;
-	run->excused = storage->caller_lists->pdata[policy];
+	run->excused = storage->excused_by_policy->pdata[policy];
 	rf_run_place(run, &storage->pass);
 	g_ptr_array_add(storage->runs, run);
 	return run;
@@ -102,8 +104,9 @@ static uint32_t *join_partitions(const struct replay *replay)
 		as_one |= (((const rf_run *)replay->storage->runs->pdata[i])->measures & RF_MEASURE_CONCURRENCY) != 0;
 	if (as_one)
 		return g_new0(uint32_t, count);
-	for (guint i = 0; i < replay->storage->rulebooks->len; i++) {
-		const uint32_t *partition_of = rf_compiled_policy_partitions(replay->storage->rulebooks->pdata[i]);
+	for (guint i = 0; i < replay->storage->compiled_policies->len; i++) {
+		const uint32_t *partition_of =
+			rf_compiled_policy_partitions(replay->storage->compiled_policies->pdata[i]);
 		if (!parent)
 			parent = g_memdup2(partition_of, count * sizeof(*parent));
 		for (uint32_t caller = 0; partition_of && caller < count; caller++)
@@ -118,9 +121,9 @@ static void make_accumulators(struct replay *replay)
 {
 	struct rf_pass *pass = &replay->storage->pass;
 	const struct rf_observer *observer = replay->observer;
-	replay->observer_at = (struct rf_run_places){ .sums = pass->sums_bytes,
-						      .caller = pass->per_caller_bytes,
-						      .tallies = pass->tally_count };
+	replay->observer_at = (struct rf_run_offsets){ .sums = pass->sums_bytes,
+						       .caller = pass->per_caller_bytes,
+						       .tallies = pass->tally_count };
 	if (observer) {
 		pass->sums_bytes += observer->sums_bytes;
 		pass->per_caller_bytes +=
@@ -138,7 +141,7 @@ static void make_accumulators(struct replay *replay)
 		pass->tallies[replay->observer_at.tallies + i].dense = observer->tallies[i].dense;
 }
 
-static void hand_to_observer(const struct replay *replay)
+static void copy_to_observer(const struct replay *replay)
 {
 	const struct rf_pass *pass = &replay->storage->pass;
 	const struct rf_observer *observer = replay->observer;
@@ -169,7 +172,7 @@ static GPtrArray *gather_outcomes(const struct replay *replay, const struct rf_c
 	return outcomes;
 }
 
-static bool play(struct replay *replay, const struct rf_candidate *candidates, GError **error)
+static bool run_pass(struct replay *replay, const struct rf_candidate *candidates, GError **error)
 {
 	for (size_t i = 0; i < replay->candidate_count; i++)
 		if (!add_runs(replay, candidates, i, error))
@@ -184,11 +187,11 @@ static bool play(struct replay *replay, const struct rf_candidate *candidates, G
 	pass.scratch_free = (GDestroyNotify)rf_engine_free;
 	if (!rf_trace_run(rf_caller_facts_input(replay->facts)->trace, &pass, error))
 		return false;
-	for (guint i = 0; i < replay->storage->rulebooks->len; i++)
-		if (!rf_compiled_policy_check(replay->storage->rulebooks->pdata[i], error))
+	for (guint i = 0; i < replay->storage->compiled_policies->len; i++)
+		if (!rf_compiled_policy_check(replay->storage->compiled_policies->pdata[i], error))
 			return false;
 	if (replay->observer)
-		hand_to_observer(replay);
+		copy_to_observer(replay);
 	return true;
 }
 
@@ -202,7 +205,7 @@ GPtrArray *rf_replay(rf_caller_facts *facts, const struct rf_candidate *candidat
 	}
 	struct replay replay = { facts, rf_caller_facts_input(facts)->trace, observer, count,
 				 rf_outcome_storage_new() };
-	GPtrArray *outcomes = play(&replay, candidates, error) ? gather_outcomes(&replay, candidates) : NULL;
+	GPtrArray *outcomes = run_pass(&replay, candidates, error) ? gather_outcomes(&replay, candidates) : NULL;
 	rf_outcome_storage_release(replay.storage);
 	return outcomes;
 }

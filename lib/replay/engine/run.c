@@ -2,7 +2,7 @@
 
 #include "replay/engine/candidate.h"
 
-static bool acts_unrefused(const struct rf_client *client)
+static bool acts_on_admitted(const struct rf_client *client)
 {
 	return rf_client_restrains_itself(client) || client->budget != RF_ABSENT;
 }
@@ -72,7 +72,7 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 	for (guint i = 0; i < rules->len; i++) {
 		const rf_client_rule *rule = rules->pdata[i];
 		struct rf_client_choice choice = { rule,
-						   rule->tiers ? match_tiers(run->book->policy, rule->tiers) : NULL,
+						   rule->tiers ? match_tiers(run->compiled->policy, rule->tiers) : NULL,
 						   rule->callers ? rf_caller_facts_listed(facts, rule->callers) : NULL,
 						   rule->agents ? match_agents(run->trace, rule->agents) : NULL };
 		g_array_append_val(run->choices, choice);
@@ -82,17 +82,17 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 }
 
 /* With no chains, each provider takes the route or the caller that has its name. */
-static void chain_namesakes(rf_run *run, const rf_input *input)
+static void chain_by_name(rf_run *run, const rf_input *input)
 {
-	const rf_policy *policy = run->book->policy;
-	const GPtrArray *providers = run->book->policy->outbound->providers;
+	const rf_policy *policy = run->compiled->policy;
+	const GPtrArray *providers = run->compiled->policy->outbound->providers;
 	for (guint i = 0; i < providers->len; i++) {
 		const char *name = ((const rf_provider *)providers->pdata[i])->name;
-		g_ptr_array_add(run->lone_chains, rf_chain_of(i));
+		g_ptr_array_add(run->single_provider_chains, rf_chain_of(i));
 		int route = rf_policy_route_index(policy, name);
 		uint32_t caller = rf_input_find_caller(input, name);
 		if (route >= 0)
-			run->chain_of_route[route + 1] = run->lone_chains->pdata[i];
+			run->chain_of_route[route + 1] = run->single_provider_chains->pdata[i];
 		if (caller != RF_NO_NAME)
 			rf_tally_add(&run->provider_of_caller, caller, i + 1);
 	}
@@ -100,13 +100,13 @@ static void chain_namesakes(rf_run *run, const rf_input *input)
 
 static bool find_chains(rf_run *run, const rf_input *input, GError **error)
 {
-	const rf_policy *policy = run->book->policy;
-	const GPtrArray *chains = run->book->policy->outbound->chains;
-	if (run->book->policy->outbound->providers->len == 0)
+	const rf_policy *policy = run->compiled->policy;
+	const GPtrArray *chains = run->compiled->policy->outbound->chains;
+	if (run->compiled->policy->outbound->providers->len == 0)
 		return true;
 	run->chain_of_route = g_new0(const rf_chain *, policy->routes->len + 1);
 	if (chains->len == 0)
-		chain_namesakes(run, input);
+		chain_by_name(run, input);
 	for (guint i = 0; i < chains->len; i++)
 		run->chain_of_route[((const rf_chain *)chains->pdata[i])->route + 1] = chains->pdata[i];
 	bool routed = false;
@@ -115,10 +115,10 @@ static bool find_chains(rf_run *run, const rf_input *input, GError **error)
 		if (!run->chain_of_route[route])
 			run->chain_of_route[route] = run->chain_of_route[0];
 	}
-	return !routed || rf_require_route_columns(run->book->classifier, "a chain for a route", error);
+	return !routed || rf_require_route_columns(run->compiled->classifier, "a chain for a route", error);
 }
 
-static bool settle_deployment(rf_run *run, rf_caller_facts *facts, GError **error)
+static bool resolve_deployment(rf_run *run, rf_caller_facts *facts, GError **error)
 {
 	rf_deployment *deployment = run->deployment;
 	const struct rf_trace_summary *summary = rf_trace_summary(run->trace);
@@ -138,7 +138,7 @@ static bool settle_deployment(rf_run *run, rf_caller_facts *facts, GError **erro
 }
 
 /* A policy may describe its deployment in full, but a flag is given to change something. */
-static void doubt_flags(const rf_yaml *flags, const rf_deployment *deployment, rf_caller_facts *facts)
+static void warn_of_idle_flags(const rf_yaml *flags, const rf_deployment *deployment, rf_caller_facts *facts)
 {
 	if (rf_yaml_get(flags, "on_outage") && deployment->outages->len == 0)
 		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_IDLE_ON_OUTAGE });
@@ -148,7 +148,7 @@ static void doubt_flags(const rf_yaml *flags, const rf_deployment *deployment, r
 		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_IDLE_COUNTERS });
 }
 
-static void doubt_demand(const rf_run *run, rf_caller_facts *facts)
+static void warn_of_missing_columns(const rf_run *run, rf_caller_facts *facts)
 {
 	rf_fields fields = rf_trace_summary(run->trace)->fields;
 	if (run->demand.logged_refusals != RF_REFUSALS_KEEP && !(fields & RF_WITH(LOGGED)))
@@ -157,7 +157,7 @@ static void doubt_demand(const rf_run *run, rf_caller_facts *facts)
 		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_PATHS });
 }
 
-static void vary(rf_run *run, enum rf_variant variant)
+static void apply_variant(rf_run *run, enum rf_variant variant)
 {
 	run->variant = variant;
 	run->demand.spread |= variant == RF_SPREAD;
@@ -170,12 +170,12 @@ static void vary(rf_run *run, enum rf_variant variant)
 	if (run->span.begin_us == 0 && run->span.end_us == 0)
 		run->span = RF_ALL_TIME;
 	bool folded = rf_trace_summary(run->trace)->fields & RF_WITH(ROUTE);
-	if (run->measures & RF_MEASURE_ROUTES && (folded || run->book->classifier->router))
+	if (run->measures & RF_MEASURE_ROUTES && (folded || run->compiled->classifier->router))
 		run->route_count =
-			run->book->policy->routes->len + rf_names_count(rf_trace_names(run->trace, RF_FIELD_ROUTE));
+			run->compiled->policy->routes->len + rf_names_count(rf_trace_names(run->trace, RF_FIELD_ROUTE));
 }
 
-rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate, const rf_compiled_policy *book,
+rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate, const rf_compiled_policy *compiled,
 		   enum rf_variant variant, GError **error)
 {
 	const rf_input *input = rf_caller_facts_input(facts);
@@ -183,31 +183,31 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 	if (!rf_run_settings_init(&settings, candidate, input->zone, error))
 		return NULL;
 	g_autoptr(rf_run) run = g_new(rf_run, 1);
-	*run = (rf_run){ .book = book,
+	*run = (rf_run){ .compiled = compiled,
 			 .trace = input->trace,
 			 .zone = input->zone,
 			 .targets = candidate->policy->targets,
 			 .demand = candidate->scenario.demand,
 			 .span = candidate->span,
 			 .measures = candidate->measures,
-			 .reacts = settings.reacts || candidate->measures & RF_MEASURE_CLIENTS,
-			 .acts_unrefused = candidate->policy->outbound->providers->len > 0 ||
-					   rf_clients_any(settings.client_rules, acts_unrefused),
+			 .has_clients = settings.has_clients || candidate->measures & RF_MEASURE_CLIENTS,
+			 .acts_on_admitted = candidate->policy->outbound->providers->len > 0 ||
+					     rf_clients_any(settings.client_rules, acts_on_admitted),
 			 .choices = g_array_new(false, false, sizeof(struct rf_client_choice)),
-			 .lone_chains = g_ptr_array_new_with_free_func((GDestroyNotify)rf_chain_free) };
+			 .single_provider_chains = g_ptr_array_new_with_free_func((GDestroyNotify)rf_chain_free) };
 	g_array_set_clear_func(run->choices, clear_choice);
 	run->client_rules = g_steal_pointer(&settings.client_rules);
 	run->replicas = settings.deployment->replicas;
-	vary(run, variant);
-	doubt_demand(run, facts);
-	doubt_flags(candidate->scenario.deployment, settings.deployment, facts);
+	apply_variant(run, variant);
+	warn_of_missing_columns(run, facts);
+	warn_of_idle_flags(candidate->scenario.deployment, settings.deployment, facts);
 	if (variant != RF_IDEAL && !rf_deployment_is_ideal(settings.deployment))
 		run->deployment = g_steal_pointer(&settings.deployment);
-	if (run->deployment && !settle_deployment(run, facts, error))
+	if (run->deployment && !resolve_deployment(run, facts, error))
 		return NULL;
-	if (run->reacts && (!choose_clients(run, facts, error) || !find_chains(run, input, error)))
+	if (run->has_clients && (!choose_clients(run, facts, error) || !find_chains(run, input, error)))
 		return NULL;
-	bool timed = book->needs_durations || run->reacts || run->measures & RF_MEASURE_CONCURRENCY;
+	bool timed = compiled->needs_durations || run->has_clients || run->measures & RF_MEASURE_CONCURRENCY;
 	if (timed && has_durations(run)) {
 		run->medians = rf_caller_facts_medians(facts, error);
 		if (!run->medians)
@@ -223,7 +223,7 @@ void rf_run_free(rf_run *run)
 	rf_deployment_free(run->deployment);
 	g_ptr_array_unref(run->client_rules);
 	g_array_unref(run->choices);
-	g_ptr_array_unref(run->lone_chains);
+	g_ptr_array_unref(run->single_provider_chains);
 	g_free(run->chain_of_route);
 	rf_tally_clear(&run->provider_of_caller);
 	g_free(run);
@@ -237,12 +237,12 @@ static size_t take(size_t *used, size_t amount)
 
 void rf_run_place(rf_run *run, struct rf_pass *pass)
 {
-	const rf_compiled_policy *book = run->book;
-	size_t tiers = book->policy->tiers->len, providers = book->policy->outbound->providers->len;
+	const rf_compiled_policy *compiled = run->compiled;
+	size_t tiers = compiled->policy->tiers->len, providers = compiled->policy->outbound->providers->len;
 	size_t outage_rows = run->deployment != NULL;
-	struct rf_run_places *at = &run->at;
+	struct rf_run_offsets *at = &run->at;
 	at->tiers = take(&pass->sums_bytes, tiers * sizeof(struct rf_tier_outcome));
-	at->limits = take(&pass->sums_bytes, (book->rows->len + outage_rows) * sizeof(struct rf_limit_counts));
+	at->limits = take(&pass->sums_bytes, (compiled->rows->len + outage_rows) * sizeof(struct rf_limit_counts));
 	at->providers = take(&pass->sums_bytes, providers * sizeof(struct rf_provider_counts));
 	at->routes = take(&pass->sums_bytes, run->route_count * sizeof(struct rf_route_counts));
 	at->sums = take(&pass->sums_bytes, sizeof(struct rf_run_sums));

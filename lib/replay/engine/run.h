@@ -28,7 +28,7 @@ struct rf_run_maxima {
 };
 
 /* In bytes, but for the tallies. */
-struct rf_run_places {
+struct rf_run_offsets {
 	size_t tiers, limits, providers, routes, sums;
 	size_t maxima, caller, tallies;
 };
@@ -45,7 +45,7 @@ enum rf_variant { RF_AS_ASKED, RF_SPREAD, RF_IDEAL };
 typedef struct rf_replay_run {
 	size_t candidate;
 	enum rf_variant variant;
-	const rf_compiled_policy *book;
+	const rf_compiled_policy *compiled;
 	const rf_trace *trace;
 	const rf_zone *zone;
 	struct rf_targets targets;
@@ -57,25 +57,25 @@ typedef struct rf_replay_run {
 
 	int64_t replicas; /* as the policy says */
 	rf_deployment *deployment; /* NULL if it is ideal */
-	bool reacts; /* there are clients or chains */
-	bool acts_unrefused; /* a chain, or some client, has work to do even for a request that is admitted at once */
+	bool has_clients; /* there are clients or chains */
+	bool acts_on_admitted; /* a chain, or some client, has work to do even for a request that is admitted at once */
 	bool sees_duplicates, chooses_by_agent;
 	GPtrArray *client_rules;
 	GArray *choices; /* struct rf_client_choice */
-	GPtrArray *lone_chains; /* by provider, where the policy has no chains */
+	GPtrArray *single_provider_chains; /* by provider, where the policy has no chains */
 	const rf_chain **chain_of_route; /* by 1 + the route; NULL if there are no providers */
 	struct rf_tally provider_of_caller; /* 1 + the provider that has the caller's name */
 
 	size_t route_count; /* the policy's, then the log's; 0 unless they are measured */
-	struct rf_run_places at;
+	struct rf_run_offsets at;
 } rf_run;
 
-rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate, const rf_compiled_policy *book,
+rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate, const rf_compiled_policy *compiled,
 		   enum rf_variant variant, GError **error);
 void rf_run_free(rf_run *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_run, rf_run_free)
 
-static inline bool rf_run_counts(const rf_run *run, int64_t arrival_us)
+static inline bool rf_run_is_counted(const rf_run *run, int64_t arrival_us)
 {
 	return arrival_us >= run->span.begin_us && arrival_us < run->span.end_us;
 }
@@ -86,7 +86,7 @@ void rf_run_place(rf_run *run, struct rf_pass *pass);
 /* What a pass gathered, which its outcomes share. */
 struct rf_outcome_storage {
 	struct rf_pass pass;
-	GPtrArray *rulebooks, *runs, *caller_lists;
+	GPtrArray *compiled_policies, *runs, *excused_by_policy;
 };
 
 /* The storage is a GRcBox: each outcome acquires it. */

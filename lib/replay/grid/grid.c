@@ -6,7 +6,7 @@ rf_grid *rf_grid_new(size_t capacity, struct rf_share over_utilization_above)
 {
 	rf_grid *grid = g_new0(rf_grid, 1);
 	grid->limiters = g_new(struct rf_limiter, capacity);
-	grid->lanes = g_new(struct rf_simd_bucket, capacity);
+	grid->buckets = g_new(struct rf_simd_bucket, capacity);
 	grid->rate_begin = g_new0(size_t, capacity + 1);
 	grid->least_burst_from = g_new(int64_t, capacity);
 	grid->over_utilization_above = over_utilization_above;
@@ -18,7 +18,7 @@ void rf_grid_free(rf_grid *grid)
 	if (!grid)
 		return;
 	g_free(grid->limiters);
-	g_free(grid->lanes);
+	g_free(grid->buckets);
 	g_free(grid->rate_begin);
 	g_free(grid->least_burst_from);
 	g_free(grid);
@@ -30,7 +30,7 @@ int64_t rf_grid_most_within_utilization(const rf_grid *grid, const struct rf_lim
 	return share.whole ? (int64_t)((rf_int128)limiter->capacity * share.parts / share.whole) : limiter->capacity;
 }
 
-static bool fits_a_lane(const rf_grid *grid, const struct rf_limiter *limiter, struct rf_simd_bucket *lane)
+static bool make_simd_bucket(const rf_grid *grid, const struct rf_limiter *limiter, struct rf_simd_bucket *bucket)
 {
 	const struct rf_rule *rule = &limiter->rule;
 	enum rf_family family = rule->algorithm->family;
@@ -39,10 +39,10 @@ static bool fits_a_lane(const rf_grid *grid, const struct rf_limiter *limiter, s
 	if (!is_bucket || rule->count_refused || rule->on_completion || rule->ban_us)
 		return false;
 	int64_t units_per_tick = is_nginx ? RF_SIMD_BUCKETS_GRAIN_UNITS : 1;
-	if (!rf_simd_bucket_init(lane, limiter->refill_ticks, limiter->ticks_per_cost * units_per_tick,
+	if (!rf_simd_bucket_init(bucket, limiter->refill_ticks, limiter->ticks_per_cost * units_per_tick,
 				 limiter->most_cost))
 		return false;
-	lane->over_utilization_above_units = rf_grid_most_within_utilization(grid, limiter) * units_per_tick;
+	bucket->over_utilization_above_units = rf_grid_most_within_utilization(grid, limiter) * units_per_tick;
 	return true;
 }
 
@@ -51,7 +51,7 @@ static void add_rate(rf_grid *grid, int64_t least_burst)
 	grid->least_burst_from[grid->rate_count] = least_burst;
 	for (size_t rate = grid->rate_count++; rate-- > 0 && grid->least_burst_from[rate] > least_burst;) {
 		grid->least_burst_from[rate] = least_burst;
-		g_clear_pointer(&grid->lanes, g_free);
+		g_clear_pointer(&grid->buckets, g_free);
 	}
 }
 
@@ -60,8 +60,8 @@ bool rf_grid_add(rf_grid *grid, const struct rf_rule *rule, const rf_zone *zone,
 	struct rf_limiter *limiter = &grid->limiters[grid->count];
 	if (!rf_limiter_init(limiter, rule, zone, error))
 		return false;
-	if (grid->lanes && !fits_a_lane(grid, limiter, &grid->lanes[grid->count]))
-		g_clear_pointer(&grid->lanes, g_free);
+	if (grid->buckets && !make_simd_bucket(grid, limiter, &grid->buckets[grid->count]))
+		g_clear_pointer(&grid->buckets, g_free);
 	bool same_rate =
 		grid->count && rf_rule_has_burst(rule) && rf_rate_compare(limiter[-1].rule.rate, rule->rate) == 0;
 	if (!same_rate)

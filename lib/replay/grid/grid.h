@@ -10,7 +10,8 @@ typedef struct rf_grid {
 	size_t *rate_begin; /* by rate, its first point; one more entry ends the last */
 	int64_t *least_burst_from; /* by rate: among its points and all later ones */
 	struct rf_share over_utilization_above; /* a request that finds a higher utilization is crowded; may be unset */
-	struct rf_simd_bucket *lanes; /* by point; NULL unless all are plain buckets and no rate's least burst falls */
+	struct rf_simd_bucket
+		*buckets; /* by point; NULL unless all are plain buckets and no rate's least burst falls */
 } rf_grid;
 
 /* With room for `capacity` points. */

@@ -1,39 +1,38 @@
 /* A trial's course: reading a partition in slices, its census, and the choice between lanes and single limiters. */
 #include "replay/grid/internal.h"
 
-rf_grid_run *rf_grid_run_new(const rf_grid_setup *setting, size_t most_points)
+rf_grid_run *rf_grid_run_new(const rf_grid_setup *setup, size_t most_points)
 {
-	rf_grid_run *trial = g_new0(rf_grid_run, 1);
-	trial->setting = setting;
-	trial->feed = rf_feed_new(setting->input->trace);
-	trial->view = rf_limit_view_new(setting->compiled);
-	rf_limit_view_deploy(trial->view, setting->deployment, setting->input->trace, setting->demand.seed);
-	trial->harms = g_new(struct rf_point_result, most_points);
-	trial->callers = g_array_new(false, false, sizeof(struct rf_grid_caller));
-	trial->window_requests = g_array_new(false, true, sizeof(int64_t));
-	trial->states = g_array_new(false, true, sizeof(int64_t));
-	trial->flights = g_array_new(false, false, sizeof(struct rf_flight));
-	trial->present = g_array_new(false, false, sizeof(uint32_t));
-	trial->lanes =
-		rf_simd_buckets_new(most_points, rf_simd_buckets_best()); /* without them a trial is only slower */
-	return trial;
+	rf_grid_run *run = g_new0(rf_grid_run, 1);
+	run->setup = setup;
+	run->feed = rf_feed_new(setup->input->trace);
+	run->view = rf_limit_view_new(setup->compiled);
+	rf_limit_view_deploy(run->view, setup->deployment, setup->input->trace, setup->demand.seed);
+	run->results = g_new(struct rf_point_result, most_points);
+	run->callers = g_array_new(false, false, sizeof(struct rf_grid_caller));
+	run->window_requests = g_array_new(false, true, sizeof(int64_t));
+	run->states = g_array_new(false, true, sizeof(int64_t));
+	run->in_flight = g_array_new(false, false, sizeof(struct rf_in_flight));
+	run->present = g_array_new(false, false, sizeof(uint32_t));
+	run->simd = rf_simd_buckets_new(most_points, rf_simd_buckets_best()); /* without them a trial is only slower */
+	return run;
 }
 
 void rf_grid_run_free(void *data)
 {
-	rf_grid_run *trial = data;
-	rf_feed_free(trial->feed);
-	rf_limit_view_free(trial->view);
-	g_free(trial->harms);
-	g_array_unref(trial->callers);
-	g_free(trial->index_of);
-	g_array_unref(trial->window_requests);
-	g_array_unref(trial->states);
-	rf_heap_clear(&trial->ends);
-	g_array_unref(trial->flights);
-	g_array_unref(trial->present);
-	free(trial->lanes);
-	g_free(trial);
+	rf_grid_run *run = data;
+	rf_feed_free(run->feed);
+	rf_limit_view_free(run->view);
+	g_free(run->results);
+	g_array_unref(run->callers);
+	g_free(run->index_of);
+	g_array_unref(run->window_requests);
+	g_array_unref(run->states);
+	rf_heap_clear(&run->ends);
+	g_array_unref(run->in_flight);
+	g_array_unref(run->present);
+	free(run->simd);
+	g_free(run);
 }
 
 /* The first of the rows that arrives at `time_us` or later, else `end`. */
@@ -51,129 +50,129 @@ static size_t first_row_from(const int64_t *arrival_us, size_t begin, size_t end
 	return begin;
 }
 
-static bool next_block(rf_grid_run *trial, struct rf_slice *slice, bool seen_already)
+static bool next_block(rf_grid_run *run, struct rf_slice *slice, bool is_projected)
 {
 	do {
-		slice->block = rf_feed_next(trial->feed);
+		slice->block = rf_feed_next(run->feed);
 		if (!slice->block)
 			return false;
 		slice->end =
-			first_row_from(slice->block->arrival_us, 0, slice->block->count, trial->plan->span.begin_us);
-		if (!seen_already && (slice->end < slice->block->count || trial->setting->deployment)) {
-			trial->limit_rows = rf_limit_view_project(trial->view, slice->block);
-			trial->looks++;
+			first_row_from(slice->block->arrival_us, 0, slice->block->count, run->request->span.begin_us);
+		if (!is_projected && (slice->end < slice->block->count || run->setup->deployment)) {
+			run->limit_rows = rf_limit_view_project(run->view, slice->block);
+			run->blocks_projected++;
 		}
 	} while (slice->end == slice->block->count);
-	slice->limit_rows = trial->limit_rows;
+	slice->limit_rows = run->limit_rows;
 	return true;
 }
 
-bool rf_grid_run_next_slice(rf_grid_run *trial, struct rf_slice *slice)
+bool rf_grid_run_next_slice(rf_grid_run *run, struct rf_slice *slice)
 {
-	const rf_grid_setup *setting = trial->setting;
-	const struct rf_grid_request *plan = trial->plan;
-	bool first = !slice->block, seen_already = first && trial->looks == 1;
+	const rf_grid_setup *setup = run->setup;
+	const struct rf_grid_request *request = run->request;
+	bool first = !slice->block, is_projected = first && run->blocks_projected == 1;
 	if (first) {
-		bool needs_ends = plan->grid->limiters[0].needs_finish;
-		rf_feed_start(trial->feed, trial->cursor, &setting->demand, needs_ends ? setting->medians : NULL);
+		bool needs_ends = request->grid->limiters[0].needs_finish;
+		rf_feed_start(run->feed, run->cursor, &setup->demand, needs_ends ? setup->medians : NULL);
 	}
-	if (first && !seen_already) {
-		rf_limit_view_start(trial->view, plan->limit);
-		trial->looks = 0;
+	if (first && !is_projected) {
+		rf_limit_view_start(run->view, request->limit);
+		run->blocks_projected = 0;
 	}
-	if ((first || slice->end == slice->block->count) && !next_block(trial, slice, seen_already))
+	if ((first || slice->end == slice->block->count) && !next_block(run, slice, is_projected))
 		return false;
 	slice->begin = slice->end;
 	int64_t now_us = slice->block->arrival_us[slice->begin];
-	if (now_us >= plan->span.end_us)
+	if (now_us >= request->span.end_us)
 		return false;
 	slice->opens_window = first || now_us >= slice->window.end_us;
 	if (slice->opens_window) {
-		slice->window = rf_window_span(setting->input->zone, setting->policy->targets.window_us, now_us);
+		slice->window = rf_window_span(setup->input->zone, setup->policy->targets.window_us, now_us);
 		slice->window_index += !first;
 	}
 	slice->end = first_row_from(slice->block->arrival_us, slice->begin,
 				    MIN(slice->block->count, slice->begin + RF_SLICE_ROWS),
-				    MIN(slice->window.end_us, plan->span.end_us));
+				    MIN(slice->window.end_us, request->span.end_us));
 	return true;
 }
 
-static struct rf_grid_caller *enrol(rf_grid_run *trial, uint32_t caller)
+static struct rf_grid_caller *find_or_add_caller(rf_grid_run *run, uint32_t caller)
 {
-	if (!trial->index_of)
-		trial->index_of = g_new0(uint32_t, rf_trace_summary(trial->setting->input->trace)->caller_count);
-	uint32_t index = trial->index_of[caller];
-	if (index >= trial->callers->len || rf_grid_caller_at(trial, index)->caller != caller) {
-		index = trial->index_of[caller] = trial->callers->len;
-		g_array_append_vals(trial->callers, &(struct rf_grid_caller){ .caller = caller }, 1);
+	if (!run->index_of)
+		run->index_of = g_new0(uint32_t, rf_trace_summary(run->setup->input->trace)->caller_count);
+	uint32_t index = run->index_of[caller];
+	if (index >= run->callers->len || rf_grid_caller_at(run, index)->caller != caller) {
+		index = run->index_of[caller] = run->callers->len;
+		g_array_append_vals(run->callers, &(struct rf_grid_caller){ .caller = caller }, 1);
 	}
-	return rf_grid_caller_at(trial, index);
+	return rf_grid_caller_at(run, index);
 }
 
-static void count_rows(rf_grid_run *trial, const struct rf_slice *slice)
+static void count_rows(rf_grid_run *run, const struct rf_slice *slice)
 {
 	for (size_t row = slice->begin; row < slice->end; row++) {
 		struct rf_grid_caller *caller =
-			trial->shared ? enrol(trial, slice->block->callers[row]) : rf_grid_caller_at(trial, 0);
+			run->shared ? find_or_add_caller(run, slice->block->callers[row]) : rf_grid_caller_at(run, 0);
 		int64_t cost = slice->limit_rows.cost ? slice->limit_rows.cost[row] : 1;
 		caller->requests++;
 		if (cost == RF_ABSENT)
 			continue;
 		caller->seen++;
-		trial->least_cost = MIN(trial->least_cost, cost);
-		trial->total_cost = rf_add_saturating(trial->total_cost, cost);
+		run->least_cost = MIN(run->least_cost, cost);
+		run->total_cost = rf_add_saturating(run->total_cost, cost);
 	}
 }
 
-static void count_slice(rf_grid_run *trial, const struct rf_slice *slice)
+static void count_slice(rf_grid_run *run, const struct rf_slice *slice)
 {
 	int64_t rows = (int64_t)(slice->end - slice->begin);
 	if (slice->opens_window)
-		g_array_append_val(trial->window_requests, rows);
+		g_array_append_val(run->window_requests, rows);
 	else
-		g_array_index(trial->window_requests, int64_t, slice->window_index) += rows;
-	trial->shared = slice->block->callers;
-	if (!trial->shared && !trial->callers->len)
-		g_array_append_vals(trial->callers, &(struct rf_grid_caller){ .caller = slice->block->caller }, 1);
-	if (trial->shared || slice->limit_rows.cost) {
-		count_rows(trial, slice);
+		g_array_index(run->window_requests, int64_t, slice->window_index) += rows;
+	run->shared = slice->block->callers;
+	if (!run->shared && !run->callers->len)
+		g_array_append_vals(run->callers, &(struct rf_grid_caller){ .caller = slice->block->caller }, 1);
+	if (run->shared || slice->limit_rows.cost) {
+		count_rows(run, slice);
 		return;
 	}
-	rf_grid_caller_at(trial, 0)->requests += rows;
-	rf_grid_caller_at(trial, 0)->seen += rows;
-	trial->least_cost = MIN(trial->least_cost, 1);
-	trial->total_cost = rf_add_saturating(trial->total_cost, rows);
+	rf_grid_caller_at(run, 0)->requests += rows;
+	rf_grid_caller_at(run, 0)->seen += rows;
+	run->least_cost = MIN(run->least_cost, 1);
+	run->total_cost = rf_add_saturating(run->total_cost, rows);
 }
 
 /* False if the partition has no request in the span. */
-static bool take_census(rf_grid_run *trial, rf_cursor *cursor, const struct rf_grid_request *plan)
+static bool count_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf_grid_request *request)
 {
-	trial->cursor = cursor;
-	trial->plan = plan;
-	trial->harm_count = trial->looks = 0;
-	if (trial->counted_limit == plan->limit && trial->partition == rf_cursor_partition(cursor) &&
-	    trial->counted_span.begin_us == plan->span.begin_us && trial->counted_span.end_us == plan->span.end_us)
-		return trial->callers->len > 0;
-	trial->counted_limit = plan->limit;
-	trial->partition = rf_cursor_partition(cursor);
-	trial->counted_span = plan->span;
-	trial->peaks.length_us = 0;
-	trial->total_cost = 0;
-	trial->least_cost = INT64_MAX;
-	g_array_set_size(trial->callers, 0);
-	g_array_set_size(trial->window_requests, 0);
-	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(trial, &slice);)
-		count_slice(trial, &slice);
-	return trial->callers->len > 0;
+	run->cursor = cursor;
+	run->request = request;
+	run->result_count = run->blocks_projected = 0;
+	if (run->counted_limit == request->limit && run->partition == rf_cursor_partition(cursor) &&
+	    run->counted_span.begin_us == request->span.begin_us && run->counted_span.end_us == request->span.end_us)
+		return run->callers->len > 0;
+	run->counted_limit = request->limit;
+	run->partition = rf_cursor_partition(cursor);
+	run->counted_span = request->span;
+	run->peaks.length_us = 0;
+	run->total_cost = 0;
+	run->least_cost = INT64_MAX;
+	g_array_set_size(run->callers, 0);
+	g_array_set_size(run->window_requests, 0);
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(run, &slice);)
+		count_slice(run, &slice);
+	return run->callers->len > 0;
 }
 
-static void report_callers(const rf_grid_run *trial)
+static void report_callers(const rf_grid_run *run)
 {
-	for (size_t index = 0; index < trial->callers->len; index++) {
-		const struct rf_grid_caller *caller = rf_grid_caller_at(trial, index);
-		struct rf_grid_report report = { caller->caller, caller->requests, caller->seen, trial->harms,
-						 trial->harm_count };
-		trial->plan->report(trial->plan->context, &report);
+	for (size_t index = 0; index < run->callers->len; index++) {
+		const struct rf_grid_caller *caller = rf_grid_caller_at(run, index);
+		struct rf_grid_report report = { caller->caller, caller->requests, caller->seen, run->results,
+						 run->result_count };
+		run->request->report(run->request->context, &report);
 	}
 }
 
@@ -182,18 +181,18 @@ static bool splits_callers(const rf_deployment *deployment)
 	return deployment && deployment->balancer != RF_HASHED;
 }
 
-void rf_grid_run_partition(rf_grid_run *trial, rf_cursor *cursor, const struct rf_grid_request *plan)
+void rf_grid_run_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf_grid_request *request)
 {
-	if (!take_census(trial, cursor, plan))
+	if (!count_partition(run, cursor, request))
 		return;
-	bool seen = trial->least_cost != INT64_MAX || trial->total_cost;
-	if (trial->shared)
-		report_callers(trial);
-	if (seen && !trial->shared && plan->grid->lanes && trial->lanes && rf_limit_is_personal(plan->limit) &&
-	    !plan->limit->per_seat && !splits_callers(trial->setting->deployment))
-		rf_grid_run_simd(trial);
+	bool seen = run->least_cost != INT64_MAX || run->total_cost;
+	if (run->shared)
+		report_callers(run);
+	if (seen && !run->shared && request->grid->buckets && run->simd && rf_limit_is_personal(request->limit) &&
+	    !request->limit->per_seat && !splits_callers(run->setup->deployment))
+		rf_grid_run_simd(run);
 	else if (seen)
-		rf_grid_run_scalar(trial);
-	if (!trial->shared)
-		report_callers(trial);
+		rf_grid_run_scalar(run);
+	if (!run->shared)
+		report_callers(run);
 }

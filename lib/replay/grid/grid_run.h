@@ -29,8 +29,8 @@ typedef struct rf_grid_setup {
 rf_grid_setup *rf_grid_setup_new(rf_caller_facts *facts, const rf_policy *policy, const uint16_t *tier_of,
 				 struct rf_demand demand, GError **error);
 /* Makes trials count as the policy's `deployment` does while its store is up. `changes` may be NULL. */
-bool rf_grid_setup_deploy(rf_grid_setup *setting, const rf_yaml *changes, GError **error);
-void rf_grid_setup_free(rf_grid_setup *setting);
+bool rf_grid_setup_deploy(rf_grid_setup *setup, const rf_yaml *changes, GError **error);
+void rf_grid_setup_free(rf_grid_setup *setup);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_grid_setup, rf_grid_setup_free)
 
 /* Whether each caller has one counter, of its own. Only for such a limit does a caller's harm depend on it alone. */
@@ -38,12 +38,12 @@ bool rf_limit_is_personal(const rf_limit *limit);
 /* Gives it other numbers. A cap on what seats add is raised to them, if it was lower. */
 void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule);
 /* The `partition_of` of a pass that tries personal limits, or others. */
-const uint32_t *rf_grid_partitions(const rf_grid_setup *setting, bool personal);
+const uint32_t *rf_grid_partitions(const rf_grid_setup *setup, bool personal);
 
 /* For a pass's maxima: it orders by weight, which saturates, and then by rank. Never 0. */
 #define RF_MOST_WEIGHT INT32_MAX
-int64_t rf_worst_caller_pack(const rf_grid_setup *setting, uint32_t caller, int64_t weight);
-uint32_t rf_worst_caller_unpack(const rf_grid_setup *setting, int64_t worst_caller);
+int64_t rf_worst_caller_pack(const rf_grid_setup *setup, uint32_t caller, int64_t weight);
+uint32_t rf_worst_caller_unpack(const rf_grid_setup *setup, int64_t worst_caller);
 
 /* What one point does to one caller. */
 struct rf_point_result {
@@ -77,9 +77,9 @@ struct rf_grid_request {
 /* One worker's working memory, for grids of up to `most_points`. */
 typedef struct rf_grid_run rf_grid_run;
 
-rf_grid_run *rf_grid_run_new(const rf_grid_setup *setting, size_t most_points);
+rf_grid_run *rf_grid_run_new(const rf_grid_setup *setup, size_t most_points);
 void rf_grid_run_free(void *data);
-void rf_grid_run_partition(rf_grid_run *trial, rf_cursor *cursor, const struct rf_grid_request *plan);
+void rf_grid_run_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf_grid_request *request);
 
 /* Where a point does one caller most harm: its worst window, and the minute in it with most requests harmed. */
 struct rf_worst_moment {
@@ -88,6 +88,6 @@ struct rf_worst_moment {
 };
 
 /* With `by_utilization` the harm is crowding; else refusal. Of the plan it reads the limit, the grid and the span. */
-struct rf_worst_moment rf_grid_run_worst_moment(rf_grid_run *trial, rf_cursor *cursor,
-						const struct rf_grid_request *plan, size_t point, uint32_t caller,
+struct rf_worst_moment rf_grid_run_worst_moment(rf_grid_run *run, rf_cursor *cursor,
+						const struct rf_grid_request *request, size_t point, uint32_t caller,
 						bool by_utilization);

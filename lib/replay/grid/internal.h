@@ -19,10 +19,10 @@ struct rf_grid_caller {
 	uint32_t caller;
 	int64_t requests, seen;
 	int64_t window_requests, window_refused;
-	struct rf_point_result harm;
+	struct rf_point_result result;
 };
 
-struct rf_flight {
+struct rf_in_flight {
 	int64_t cost;
 	uint32_t key;
 };
@@ -35,16 +35,16 @@ struct rf_window_peaks {
 #define RF_SLICE_ROWS 256
 
 struct rf_grid_run {
-	const rf_grid_setup *setting;
-	const struct rf_grid_request *plan;
+	const rf_grid_setup *setup;
+	const struct rf_grid_request *request;
 	rf_cursor *cursor;
 	rf_feed *feed;
 	rf_limit_view *view;
 	/* Most points end within the first block. While the lens has seen no other, its sight serves the next too. */
-	size_t looks;
+	size_t blocks_projected;
 	struct rf_limit_rows limit_rows;
-	struct rf_point_result *harms; /* room for every point */
-	size_t harm_count;
+	struct rf_point_result *results; /* room for every point */
+	size_t result_count;
 
 	/* The census of the partition. Trials of the same limit and span share it. */
 	uint32_t partition;
@@ -57,33 +57,33 @@ struct rf_grid_run {
 	int64_t total_cost, least_cost; /* the total saturates */
 	struct rf_window_peaks peaks;
 
-	struct rf_simd_buckets *lanes;
+	struct rf_simd_buckets *simd;
 	int64_t arrival_us[RF_SLICE_ROWS], costs[RF_SLICE_ROWS];
 
-	int64_t seated_burst; /* the largest that seats made of a point's burst; at a higher rate they add less */
+	int64_t burst_with_seats; /* the largest that seats made of a point's burst; at a higher rate they add less */
 	GArray *states; /* int64: each key's state */
 	struct rf_heap ends; /* of the admitted requests in flight; an item indexes `flights` */
-	GArray *flights; /* struct rf_flight */
-	uint32_t spare_flight; /* 1 + the first of a chain of ended flights, linked the same way by `key` */
+	GArray *in_flight; /* struct rf_in_flight */
+	uint32_t free_in_flight; /* 1 + the first of a chain of ended flights, linked the same way by `key` */
 	GArray *present; /* uint32: the indexes of the callers with a request in this window */
 };
 
 /* Reading starts with a slice of zeros. The first call rewinds the cursor. */
-bool rf_grid_run_next_slice(rf_grid_run *trial, struct rf_slice *slice);
+bool rf_grid_run_next_slice(rf_grid_run *run, struct rf_slice *slice);
 
-static inline struct rf_grid_caller *rf_grid_caller_at(const rf_grid_run *trial, size_t index)
+static inline struct rf_grid_caller *rf_grid_caller_at(const rf_grid_run *run, size_t index)
 {
-	return &g_array_index(trial->callers, struct rf_grid_caller, index);
+	return &g_array_index(run->callers, struct rf_grid_caller, index);
 }
 
 /* The most refusals in that window that do not fail the caller of a partition that has no other. */
-static inline int64_t rf_grid_run_allowed_refusals(const rf_grid_run *trial, size_t window_index)
+static inline int64_t rf_grid_run_allowed_refusals(const rf_grid_run *run, size_t window_index)
 {
-	return rf_allowed_refusals(&trial->setting->policy->targets,
-				   g_array_index(trial->window_requests, int64_t, window_index));
+	return rf_allowed_refusals(&run->setup->policy->targets,
+				   g_array_index(run->window_requests, int64_t, window_index));
 }
 
 /* Fills `harms` for a partition of one caller, on a grid that has lanes. */
-void rf_grid_run_simd(rf_grid_run *trial);
+void rf_grid_run_simd(rf_grid_run *run);
 /* The same for any grid, a point at a time; for a shared partition it reports the harms as it goes. */
-void rf_grid_run_scalar(rf_grid_run *trial);
+void rf_grid_run_scalar(rf_grid_run *run);

@@ -5,83 +5,83 @@
 #include "replay/grid/internal.h"
 
 /* One point's replay. */
-struct run {
-	rf_grid_run *trial;
+struct point_replay {
+	rf_grid_run *run;
 	const struct rf_limiter *base;
 	struct rf_limiter limiter; /* `base`, for a caller with `seats` */
-	int64_t seats, uncrowded;
+	int64_t seats, most_within_utilization;
 	size_t state_words;
 };
 
-static struct run start_run(rf_grid_run *trial, size_t point)
+static struct point_replay start_replay(rf_grid_run *run, size_t point)
 {
-	const rf_grid *grid = trial->plan->grid;
+	const rf_grid *grid = run->request->grid;
 	const struct rf_limiter *limiter = &grid->limiters[point];
-	return (struct run){ .trial = trial,
-			     .base = limiter,
-			     .limiter = *limiter,
-			     .seats = RF_ABSENT,
-			     .uncrowded = rf_grid_most_within_utilization(grid, limiter),
-			     .state_words = limiter->state_bytes / sizeof(int64_t) };
+	return (struct point_replay){ .run = run,
+				      .base = limiter,
+				      .limiter = *limiter,
+				      .seats = RF_ABSENT,
+				      .most_within_utilization = rf_grid_most_within_utilization(grid, limiter),
+				      .state_words = limiter->state_bytes / sizeof(int64_t) };
 }
 
-static void *state_of(const struct run *run, size_t key)
+static void *state_of(const struct point_replay *replay, size_t key)
 {
-	return &g_array_index(run->trial->states, int64_t, key * run->state_words);
+	return &g_array_index(replay->run->states, int64_t, key * replay->state_words);
 }
 
-static void make_states(const struct run *run, size_t key_count)
+static void make_states(const struct point_replay *replay, size_t key_count)
 {
-	if (run->trial->states->len < key_count * run->state_words)
-		g_array_set_size(run->trial->states, (guint)(key_count * run->state_words));
+	if (replay->run->states->len < key_count * replay->state_words)
+		g_array_set_size(replay->run->states, (guint)(key_count * replay->state_words));
 }
 
-static void end_run(const struct run *run)
+static void end_replay(const struct point_replay *replay)
 {
-	for (size_t key = 0; key < run->trial->states->len / run->state_words; key++)
-		rf_limiter_reset(run->base, state_of(run, key));
-	g_array_set_size(run->trial->states, 0);
-	g_array_set_size(run->trial->flights, 0);
-	run->trial->spare_flight = 0;
-	run->trial->ends.count = 0;
+	for (size_t key = 0; key < replay->run->states->len / replay->state_words; key++)
+		rf_limiter_reset(replay->base, state_of(replay, key));
+	g_array_set_size(replay->run->states, 0);
+	g_array_set_size(replay->run->in_flight, 0);
+	replay->run->free_in_flight = 0;
+	replay->run->ends.count = 0;
 }
 
-static void take_seats(struct run *run, int64_t seats)
+static void set_seats(struct point_replay *replay, int64_t seats)
 {
-	if (seats == run->seats)
+	if (seats == replay->seats)
 		return;
-	rf_limit limit = *run->trial->plan->limit;
-	rf_limit_resize(&limit, &run->base->rule);
+	rf_limit limit = *replay->run->request->limit;
+	rf_limit_resize(&limit, &replay->base->rule);
 	struct rf_rule rule = rf_limit_rule(&limit, seats);
-	if (!rf_limiter_init(&run->limiter, &rule, run->base->zone, NULL))
-		run->limiter = *run->base;
-	run->seats = seats;
-	run->trial->seated_burst = MAX(run->trial->seated_burst, run->limiter.rule.burst);
-	run->uncrowded = rf_grid_most_within_utilization(run->trial->plan->grid, &run->limiter);
+	if (!rf_limiter_init(&replay->limiter, &rule, replay->base->zone, NULL))
+		replay->limiter = *replay->base;
+	replay->seats = seats;
+	replay->run->burst_with_seats = MAX(replay->run->burst_with_seats, replay->limiter.rule.burst);
+	replay->most_within_utilization = rf_grid_most_within_utilization(replay->run->request->grid, &replay->limiter);
 }
 
-static void land_flights(const struct run *run, int64_t now_us)
+static void finish_due_requests(const struct point_replay *replay, int64_t now_us)
 {
-	rf_grid_run *trial = run->trial;
-	while (rf_heap_is_due(&trial->ends, now_us)) {
-		struct rf_due end = rf_heap_pop(&trial->ends);
-		struct rf_flight *flight = &g_array_index(trial->flights, struct rf_flight, end.item);
-		rf_limiter_finish(&run->limiter, state_of(run, flight->key), end.time_us, flight->cost);
-		flight->key = trial->spare_flight;
-		trial->spare_flight = (uint32_t)end.item + 1;
+	rf_grid_run *run = replay->run;
+	while (rf_heap_is_due(&run->ends, now_us)) {
+		struct rf_due end = rf_heap_pop(&run->ends);
+		struct rf_in_flight *in_flight = &g_array_index(run->in_flight, struct rf_in_flight, end.item);
+		rf_limiter_finish(&replay->limiter, state_of(replay, in_flight->key), end.time_us, in_flight->cost);
+		in_flight->key = run->free_in_flight;
+		run->free_in_flight = (uint32_t)end.item + 1;
 	}
 }
 
-static void add_flight(rf_grid_run *trial, int64_t end_us, struct rf_flight flight)
+static void add_in_flight(rf_grid_run *run, int64_t end_us, struct rf_in_flight in_flight)
 {
-	if (!trial->spare_flight) {
-		g_array_append_vals(trial->flights, &(struct rf_flight){ 0 }, 1);
-		trial->spare_flight = trial->flights->len;
+	if (!run->free_in_flight) {
+		g_array_append_vals(run->in_flight, &(struct rf_in_flight){ 0 }, 1);
+		run->free_in_flight = run->in_flight->len;
 	}
-	uint32_t index = trial->spare_flight - 1;
-	trial->spare_flight = g_array_index(trial->flights, struct rf_flight, index).key;
-	g_array_index(trial->flights, struct rf_flight, index) = flight;
-	rf_heap_push(&trial->ends, (struct rf_due){ end_us, index });
+	uint32_t index = run->free_in_flight - 1;
+	run->free_in_flight = g_array_index(run->in_flight, struct rf_in_flight, index).key;
+	g_array_index(run->in_flight, struct rf_in_flight, index) = in_flight;
+	rf_heap_push(&run->ends, (struct rf_due){ end_us, index });
 }
 
 struct step {
@@ -89,167 +89,164 @@ struct step {
 	int64_t delay_us;
 };
 
-static inline struct step charge(const struct run *run, void *state, int64_t now_us, int64_t cost)
+static inline struct step charge(const struct point_replay *replay, void *state, int64_t now_us, int64_t cost)
 {
-	struct rf_verdict verdict = rf_limiter_peek(&run->limiter, state, now_us, cost);
-	rf_limiter_commit(&run->limiter, state, now_us, cost, rf_admits(verdict) ? RF_ADMITTED : RF_REFUSED_HERE);
-	return (struct step){ !rf_admits(verdict), verdict.used > run->uncrowded, verdict.delay_us };
+	struct rf_verdict verdict = rf_limiter_peek(&replay->limiter, state, now_us, cost);
+	rf_limiter_commit(&replay->limiter, state, now_us, cost, rf_admits(verdict) ? RF_ADMITTED : RF_REFUSED_HERE);
+	return (struct step){ !rf_admits(verdict), verdict.used > replay->most_within_utilization, verdict.delay_us };
 }
 
-static inline __attribute__((always_inline)) struct step take_step(struct run *run, const struct rf_slice *slice,
-								   size_t row)
+static inline __attribute__((always_inline)) struct step decide_row(struct point_replay *replay,
+								    const struct rf_slice *slice, size_t row)
 {
 	int64_t cost = slice->limit_rows.cost ? slice->limit_rows.cost[row] : 1, now_us = slice->block->arrival_us[row];
 	if (cost == RF_ABSENT)
 		return (struct step){ 0 };
-	const struct rf_limiter *limiter = &run->limiter;
+	const struct rf_limiter *limiter = &replay->limiter;
 	if (limiter->needs_finish)
-		land_flights(run, now_us);
-	if (run->trial->plan->limit->per_seat)
-		take_seats(
-			run,
-			rf_caller_limit_set(run->trial->setting->compiled, rf_block_caller(slice->block, row))->seats);
+		finish_due_requests(replay, now_us);
+	if (replay->run->request->limit->per_seat)
+		set_seats(replay,
+			  rf_caller_limit_set(replay->run->setup->compiled, rf_block_caller(slice->block, row))->seats);
 	uint32_t key = slice->limit_rows.key ? slice->limit_rows.key[row] : 0;
-	struct step step = charge(run, state_of(run, key), now_us, cost);
+	struct step step = charge(replay, state_of(replay, key), now_us, cost);
 	if (limiter->needs_finish && !step.refused) {
 		int64_t end_us = rf_add_saturating(now_us + step.delay_us, slice->block->duration_us[row]);
-		add_flight(run->trial, end_us, (struct rf_flight){ cost, key });
+		add_in_flight(replay->run, end_us, (struct rf_in_flight){ cost, key });
 	}
 	return step;
 }
 
-static void take_steps(struct run *run, const struct rf_slice *slice, struct rf_point_result *harm)
+static void decide_slice(struct point_replay *replay, const struct rf_slice *slice, struct rf_point_result *result)
 {
-	bool plain = !slice->limit_rows.cost && !slice->limit_rows.key && !run->limiter.needs_finish &&
-		     !run->trial->plan->limit->per_seat;
+	bool plain = !slice->limit_rows.cost && !slice->limit_rows.key && !replay->limiter.needs_finish &&
+		     !replay->run->request->limit->per_seat;
 	const int64_t *arrival_us = slice->block->arrival_us;
-	void *state = state_of(run, 0);
+	void *state = state_of(replay, 0);
 	int64_t refused = 0, over_utilization = 0;
 	for (size_t row = slice->begin; row < slice->end; row++) {
-		struct step step = plain ? charge(run, state, arrival_us[row], 1) : take_step(run, slice, row);
+		struct step step = plain ? charge(replay, state, arrival_us[row], 1) : decide_row(replay, slice, row);
 		refused += step.refused;
 		over_utilization += step.over_utilization;
 	}
-	harm->refused += refused;
-	harm->over_utilization += over_utilization;
+	result->refused += refused;
+	result->over_utilization += over_utilization;
 }
 
 /* Returns whether the point did harm. */
-static bool try_alone(rf_grid_run *trial, size_t point)
+static bool replay_single_caller(rf_grid_run *run, size_t point)
 {
-	struct run run = start_run(trial, point);
-	struct rf_point_result harm = { .point = (uint32_t)point };
+	struct point_replay replay = start_replay(run, point);
+	struct rf_point_result result = { .point = (uint32_t)point };
 	int64_t refused_before = 0;
-	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(trial, &slice);) {
-		make_states(&run, slice.limit_rows.key_count);
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(run, &slice);) {
+		make_states(&replay, slice.limit_rows.key_count);
 		if (slice.opens_window)
-			refused_before = harm.refused;
-		take_steps(&run, &slice, &harm);
-		harm.failed |= harm.refused - refused_before > rf_grid_run_allowed_refusals(trial, slice.window_index);
-		if (harm.failed && trial->plan->stop_at_failure) {
-			harm.refused = harm.over_utilization = 0;
+			refused_before = result.refused;
+		decide_slice(&replay, &slice, &result);
+		result.failed |=
+			result.refused - refused_before > rf_grid_run_allowed_refusals(run, slice.window_index);
+		if (result.failed && run->request->stop_at_failure) {
+			result.refused = result.over_utilization = 0;
 			break;
 		}
 	}
-	end_run(&run);
-	bool harmed = harm.failed || harm.refused || harm.over_utilization;
-	if (harmed)
-		trial->harms[trial->harm_count++] = harm;
-	return harmed;
+	end_replay(&replay);
+	bool affected = result.failed || result.refused || result.over_utilization;
+	if (affected)
+		run->results[run->result_count++] = result;
+	return affected;
 }
 
 /* Returns whether a caller that is not excused failed in it. */
-static bool close_shared_window(rf_grid_run *trial)
+static bool close_shared_window(rf_grid_run *run)
 {
 	bool failed = false;
-	for (guint index = 0; index < trial->present->len; index++) {
-		struct rf_grid_caller *caller =
-			rf_grid_caller_at(trial, g_array_index(trial->present, uint32_t, index));
-		if (rf_window_fails(&trial->setting->policy->targets, caller->window_requests,
-				    caller->window_refused)) {
-			caller->harm.failed = true;
-			failed |= !trial->setting->excused[caller->caller];
+	for (guint index = 0; index < run->present->len; index++) {
+		struct rf_grid_caller *caller = rf_grid_caller_at(run, g_array_index(run->present, uint32_t, index));
+		if (rf_window_fails(&run->setup->policy->targets, caller->window_requests, caller->window_refused)) {
+			caller->result.failed = true;
+			failed |= !run->setup->excused[caller->caller];
 		}
-		caller->harm.refused += caller->window_refused;
+		caller->result.refused += caller->window_refused;
 		caller->window_requests = caller->window_refused = 0;
 	}
-	g_array_set_size(trial->present, 0);
+	g_array_set_size(run->present, 0);
 	return failed;
 }
 
-static bool report_shared(rf_grid_run *trial, size_t point)
+static bool report_shared(rf_grid_run *run, size_t point)
 {
-	bool harmed = false;
-	for (size_t index = 0; index < trial->callers->len; index++) {
-		struct rf_grid_caller *caller = rf_grid_caller_at(trial, index);
-		if (!caller->harm.refused && !caller->harm.over_utilization)
+	bool affected = false;
+	for (size_t index = 0; index < run->callers->len; index++) {
+		struct rf_grid_caller *caller = rf_grid_caller_at(run, index);
+		if (!caller->result.refused && !caller->result.over_utilization)
 			continue;
-		caller->harm.point = (uint32_t)point;
-		struct rf_grid_report report = { .caller = caller->caller, .harms = &caller->harm, .harm_count = 1 };
-		trial->plan->report(trial->plan->context, &report);
-		caller->harm = (struct rf_point_result){ 0 };
-		harmed = true;
+		caller->result.point = (uint32_t)point;
+		struct rf_grid_report report = { .caller = caller->caller, .harms = &caller->result, .harm_count = 1 };
+		run->request->report(run->request->context, &report);
+		caller->result = (struct rf_point_result){ 0 };
+		affected = true;
 	}
-	return harmed;
+	return affected;
 }
 
 /* Whether a caller that is not excused has more refusals in this window than all its requests could outweigh. */
-static bool is_must_fail(const rf_grid_run *trial, const struct rf_grid_caller *caller)
+static bool must_fail(const rf_grid_run *run, const struct rf_grid_caller *caller)
 {
-	return rf_window_fails(&trial->setting->policy->targets, caller->requests, caller->window_refused) &&
-	       !trial->setting->excused[caller->caller];
+	return rf_window_fails(&run->setup->policy->targets, caller->requests, caller->window_refused) &&
+	       !run->setup->excused[caller->caller];
 }
 
 /* The window is cut short, so it tells nothing of the others. */
-static void blame_alone(rf_grid_run *trial, const struct rf_grid_caller *must_fail)
+static void keep_refusals_of(rf_grid_run *run, const struct rf_grid_caller *failing)
 {
-	for (guint index = 0; index < trial->present->len; index++) {
-		struct rf_grid_caller *caller =
-			rf_grid_caller_at(trial, g_array_index(trial->present, uint32_t, index));
-		caller->window_refused = caller == must_fail ? caller->window_refused : 0;
+	for (guint index = 0; index < run->present->len; index++) {
+		struct rf_grid_caller *caller = rf_grid_caller_at(run, g_array_index(run->present, uint32_t, index));
+		caller->window_refused = caller == failing ? caller->window_refused : 0;
 	}
 }
 
 /* False if the trial of this point can stop. */
-static bool share_slice(struct run *run, const struct rf_slice *slice)
+static bool replay_shared_slice(struct point_replay *replay, const struct rf_slice *slice)
 {
-	rf_grid_run *trial = run->trial;
+	rf_grid_run *run = replay->run;
 	for (size_t row = slice->begin; row < slice->end; row++) {
-		uint32_t index = trial->index_of[slice->block->callers[row]];
-		struct rf_grid_caller *caller = rf_grid_caller_at(trial, index);
+		uint32_t index = run->index_of[slice->block->callers[row]];
+		struct rf_grid_caller *caller = rf_grid_caller_at(run, index);
 		if (!caller->window_requests++)
-			g_array_append_val(trial->present, index);
-		struct step step = take_step(run, slice, row);
+			g_array_append_val(run->present, index);
+		struct step step = decide_row(replay, slice, row);
 		caller->window_refused += step.refused;
-		caller->harm.over_utilization += step.over_utilization;
-		if (step.refused && trial->plan->stop_at_failure && is_must_fail(trial, caller)) {
-			blame_alone(trial, caller);
+		caller->result.over_utilization += step.over_utilization;
+		if (step.refused && run->request->stop_at_failure && must_fail(run, caller)) {
+			keep_refusals_of(run, caller);
 			return false;
 		}
 	}
 	return true;
 }
 
-static bool try_shared(rf_grid_run *trial, size_t point)
+static bool replay_shared(rf_grid_run *run, size_t point)
 {
-	struct run run = start_run(trial, point);
-	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(trial, &slice);) {
-		if (slice.opens_window && close_shared_window(trial) && trial->plan->stop_at_failure)
+	struct point_replay replay = start_replay(run, point);
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(run, &slice);) {
+		if (slice.opens_window && close_shared_window(run) && run->request->stop_at_failure)
 			break;
-		make_states(&run, slice.limit_rows.key_count);
-		if (!share_slice(&run, &slice))
+		make_states(&replay, slice.limit_rows.key_count);
+		if (!replay_shared_slice(&replay, &slice))
 			break;
 	}
-	close_shared_window(trial);
-	end_run(&run);
-	return report_shared(trial, point);
+	close_shared_window(run);
+	end_replay(&replay);
+	return report_shared(run, point);
 }
 
-static struct rf_window_peaks find_window_peaks(rf_grid_run *trial, int64_t length_us)
+static struct rf_window_peaks find_window_peaks(rf_grid_run *run, int64_t length_us)
 {
 	struct rf_window_peaks peaks = { length_us };
 	int64_t end_us = INT64_MIN, earlier = 0, current = 0;
-	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(trial, &slice);) {
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(run, &slice);) {
 		for (size_t row = slice.begin; row < slice.end; row++) {
 			int64_t now_us = slice.block->arrival_us[row];
 			if (now_us >= end_us) {
@@ -269,116 +266,116 @@ static struct rf_window_peaks find_window_peaks(rf_grid_run *trial, int64_t leng
 }
 
 /* Whether a point does no harm to a partition that never wants more than this much of it. */
-static bool holds(const rf_grid_run *trial, size_t point, int64_t cost)
+static bool is_large_enough(const rf_grid_run *run, size_t point, int64_t cost)
 {
-	const rf_grid *grid = trial->plan->grid;
+	const rf_grid *grid = run->request->grid;
 	const struct rf_limiter *limiter = &grid->limiters[point];
 	return cost <= limiter->most_cost &&
-	       (cost - trial->least_cost) * limiter->ticks_per_cost <= rf_grid_most_within_utilization(grid, limiter);
+	       (cost - run->least_cost) * limiter->ticks_per_cost <= rf_grid_most_within_utilization(grid, limiter);
 }
 
 /*
  * No limiter has more in use than was ever sent. These windows count nothing from before the previous window,
  * so none ever holds more than two in a row do (a fixed one: than one).
  */
-static bool is_surely_harmless(rf_grid_run *trial, size_t point)
+static bool surely_affects_none(rf_grid_run *run, size_t point)
 {
-	const struct rf_rule *rule = &trial->plan->grid->limiters[point].rule;
+	const struct rf_rule *rule = &run->request->grid->limiters[point].rule;
 	enum rf_family family = rule->algorithm->family;
 	bool is_window = family == RF_FAMILY_FIXED_WINDOW || family == RF_FAMILY_SLIDING_LOG ||
 			 family == RF_FAMILY_SLIDING_COUNTER;
-	if (rule->on_completion || trial->plan->limit->per_seat)
+	if (rule->on_completion || run->request->limit->per_seat)
 		return false;
-	if (holds(trial, point, trial->total_cost))
+	if (is_large_enough(run, point, run->total_cost))
 		return true;
 	if (!is_window || rule->align != RF_ALIGN_EPOCH || rule->months)
 		return false;
-	if (trial->peaks.length_us != rule->rate.period_us)
-		trial->peaks = find_window_peaks(trial, rule->rate.period_us);
-	return holds(trial, point, family == RF_FAMILY_FIXED_WINDOW ? trial->peaks.in_one : trial->peaks.in_two);
+	if (run->peaks.length_us != rule->rate.period_us)
+		run->peaks = find_window_peaks(run, rule->rate.period_us);
+	return is_large_enough(run, point, family == RF_FAMILY_FIXED_WINDOW ? run->peaks.in_one : run->peaks.in_two);
 }
 
-void rf_grid_run_scalar(rf_grid_run *trial)
+void rf_grid_run_scalar(rf_grid_run *run)
 {
-	const struct rf_grid_request *plan = trial->plan;
-	const rf_grid *grid = plan->grid;
-	int64_t harmless_burst = INT64_MAX;
+	const struct rf_grid_request *request = run->request;
+	const rf_grid *grid = request->grid;
+	int64_t sufficient_burst = INT64_MAX;
 	for (size_t rate = 0; rate < grid->rate_count; rate++) {
 		size_t point = grid->rate_begin[rate];
-		if (grid->least_burst_from[rate] >= harmless_burst)
+		if (grid->least_burst_from[rate] >= sufficient_burst)
 			break;
-		for (; point < grid->rate_begin[rate + 1] && grid->limiters[point].rule.burst < harmless_burst;
+		for (; point < grid->rate_begin[rate + 1] && grid->limiters[point].rule.burst < sufficient_burst;
 		     point++) {
-			if (plan->skip && plan->skip(plan->context, point))
+			if (request->skip && request->skip(request->context, point))
 				continue;
-			trial->seated_burst = grid->limiters[point].rule.burst;
-			if (!is_surely_harmless(trial, point) &&
-			    (trial->shared ? try_shared(trial, point) : try_alone(trial, point)))
+			run->burst_with_seats = grid->limiters[point].rule.burst;
+			if (!surely_affects_none(run, point) &&
+			    (run->shared ? replay_shared(run, point) : replay_single_caller(run, point)))
 				continue;
-			harmless_burst = MIN(harmless_burst, trial->seated_burst);
+			sufficient_burst = MIN(sufficient_burst, run->burst_with_seats);
 			break;
 		}
 	}
 }
 
 /* The worst moment so far, and the window and the minute that are being counted. */
-struct watch {
+struct moment_search {
 	struct rf_worst_moment worst, window;
 	int64_t minute_us, minute_requests, minute_harmed;
 	bool by_utilization;
 };
 
-static void watch_step(struct watch *watch, int64_t now_us, struct step step)
+static void note_step(struct moment_search *search, int64_t now_us, struct step step)
 {
 	int64_t minute_us = rf_floor_div(now_us, RF_MINUTE_US) * RF_MINUTE_US;
-	if (minute_us != watch->minute_us)
-		watch->minute_requests = watch->minute_harmed = 0;
-	watch->minute_us = minute_us;
-	watch->minute_requests++;
-	watch->minute_harmed += watch->by_utilization ? step.over_utilization : step.refused;
-	struct rf_worst_moment *window = &watch->window;
+	if (minute_us != search->minute_us)
+		search->minute_requests = search->minute_harmed = 0;
+	search->minute_us = minute_us;
+	search->minute_requests++;
+	search->minute_harmed += search->by_utilization ? step.over_utilization : step.refused;
+	struct rf_worst_moment *window = &search->window;
 	window->window_requests++;
 	window->window_refused += step.refused;
 	window->window_over_utilization += step.over_utilization;
-	if (watch->minute_harmed > window->minute_harmed || minute_us == window->minute_us) {
+	if (search->minute_harmed > window->minute_harmed || minute_us == window->minute_us) {
 		window->minute_us = minute_us;
-		window->minute_requests = watch->minute_requests;
-		window->minute_harmed = watch->minute_harmed;
+		window->minute_requests = search->minute_requests;
+		window->minute_harmed = search->minute_harmed;
 	}
 }
 
-static void watch_window(struct watch *watch, int64_t min_requests, int64_t next_us)
+static void note_window(struct moment_search *search, int64_t min_requests, int64_t next_us)
 {
-	const struct rf_worst_moment *now = &watch->window, *worst = &watch->worst;
+	const struct rf_worst_moment *now = &search->window, *worst = &search->worst;
 	struct rf_share worst_share = { worst->window_refused, MAX(MAX(worst->window_requests, min_requests), 1) };
-	if (watch->by_utilization
+	if (search->by_utilization
 		    ? now->window_over_utilization > worst->window_over_utilization
 		    : rf_exceeds(now->window_refused, worst_share, MAX(now->window_requests, min_requests)))
-		watch->worst = *now;
-	watch->window = (struct rf_worst_moment){ .window_us = next_us };
+		search->worst = *now;
+	search->window = (struct rf_worst_moment){ .window_us = next_us };
 }
 
-struct rf_worst_moment rf_grid_run_worst_moment(rf_grid_run *trial, rf_cursor *cursor,
-						const struct rf_grid_request *plan, size_t point, uint32_t caller,
+struct rf_worst_moment rf_grid_run_worst_moment(rf_grid_run *run, rf_cursor *cursor,
+						const struct rf_grid_request *request, size_t point, uint32_t caller,
 						bool by_utilization)
 {
-	trial->cursor = cursor;
-	trial->plan = plan;
-	trial->looks = 0;
-	int64_t min_requests = trial->setting->policy->targets.min_requests;
-	struct run run = start_run(trial, point);
-	struct watch watch = { .by_utilization = by_utilization };
-	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(trial, &slice);) {
-		make_states(&run, slice.limit_rows.key_count);
+	run->cursor = cursor;
+	run->request = request;
+	run->blocks_projected = 0;
+	int64_t min_requests = run->setup->policy->targets.min_requests;
+	struct point_replay replay = start_replay(run, point);
+	struct moment_search search = { .by_utilization = by_utilization };
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(run, &slice);) {
+		make_states(&replay, slice.limit_rows.key_count);
 		if (slice.opens_window)
-			watch_window(&watch, min_requests, slice.window.begin_us);
+			note_window(&search, min_requests, slice.window.begin_us);
 		for (size_t row = slice.begin; row < slice.end; row++) {
-			struct step step = take_step(&run, &slice, row);
+			struct step step = decide_row(&replay, &slice, row);
 			if (rf_block_caller(slice.block, row) == caller)
-				watch_step(&watch, slice.block->arrival_us[row], step);
+				note_step(&search, slice.block->arrival_us[row], step);
 		}
 	}
-	watch_window(&watch, min_requests, 0);
-	end_run(&run);
-	return watch.worst;
+	note_window(&search, min_requests, 0);
+	end_replay(&replay);
+	return search.worst;
 }

@@ -6,44 +6,43 @@ rf_grid_setup *rf_grid_setup_new(rf_caller_facts *facts, const rf_policy *policy
 {
 	const rf_input *input = rf_caller_facts_input(facts);
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
-	g_autoptr(rf_grid_setup) setting = g_new(rf_grid_setup, 1);
-	*setting = (rf_grid_setup){
+	g_autoptr(rf_grid_setup) setup = g_new(rf_grid_setup, 1);
+	*setup = (rf_grid_setup){
 		.facts = facts, .input = input, .policy = policy, .tier_of = tier_of, .demand = demand
 	};
-	setting->compiled = rf_compiled_policy_new(facts, policy, tier_of, error);
-	if (!setting->compiled)
+	setup->compiled = rf_compiled_policy_new(facts, policy, tier_of, error);
+	if (!setup->compiled)
 		return NULL;
-	if ((summary->fields & RF_WITH(DURATION)) && !(setting->medians = rf_caller_facts_medians(facts, error)))
+	if ((summary->fields & RF_WITH(DURATION)) && !(setup->medians = rf_caller_facts_medians(facts, error)))
 		return NULL;
-	setting->excused = rf_caller_facts_listed(facts, policy->targets.excused);
-	setting->rank = g_new(uint32_t, summary->caller_count);
+	setup->excused = rf_caller_facts_listed(facts, policy->targets.excused);
+	setup->rank = g_new(uint32_t, summary->caller_count);
 	const uint32_t *busiest = rf_trace_busiest_first(input->trace);
 	for (uint32_t rank = 0; rank < summary->caller_count; rank++)
-		setting->rank[busiest[rank]] = rank;
-	return g_steal_pointer(&setting);
+		setup->rank[busiest[rank]] = rank;
+	return g_steal_pointer(&setup);
 }
 
-bool rf_grid_setup_deploy(rf_grid_setup *setting, const rf_yaml *changes, GError **error)
+bool rf_grid_setup_deploy(rf_grid_setup *setup, const rf_yaml *changes, GError **error)
 {
-	g_autoptr(rf_deployment) deployment =
-		rf_deployment_for_run(setting->policy, changes, setting->input->zone, error);
+	g_autoptr(rf_deployment) deployment = rf_deployment_for_run(setup->policy, changes, setup->input->zone, error);
 	if (!deployment || (deployment->balancer == RF_AS_LOGGED &&
-			    !rf_require_column(setting->input, RF_FIELD_REPLICA, "the balancer 'logged'", error)))
+			    !rf_require_column(setup->input, RF_FIELD_REPLICA, "the balancer 'logged'", error)))
 		return false;
 	if (deployment->local && !rf_deployment_is_ideal(deployment))
-		setting->deployment = g_steal_pointer(&deployment);
+		setup->deployment = g_steal_pointer(&deployment);
 	return true;
 }
 
-void rf_grid_setup_free(rf_grid_setup *setting)
+void rf_grid_setup_free(rf_grid_setup *setup)
 {
-	if (!setting)
+	if (!setup)
 		return;
-	g_clear_pointer(&setting->compiled, rf_compiled_policy_free);
-	rf_deployment_free(setting->deployment);
-	g_free(setting->excused);
-	g_free(setting->rank);
-	g_free(setting);
+	g_clear_pointer(&setup->compiled, rf_compiled_policy_free);
+	rf_deployment_free(setup->deployment);
+	g_free(setup->excused);
+	g_free(setup->rank);
+	g_free(setup);
 }
 
 bool rf_limit_is_personal(const rf_limit *limit)
@@ -58,18 +57,18 @@ void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule)
 		limit->cap = MAX(limit->cap, MAX(rule->rate.count, rule->max));
 }
 
-const uint32_t *rf_grid_partitions(const rf_grid_setup *setting, bool personal)
+const uint32_t *rf_grid_partitions(const rf_grid_setup *setup, bool personal)
 {
-	return personal ? NULL : rf_compiled_policy_partitions(setting->compiled);
+	return personal ? NULL : rf_compiled_policy_partitions(setup->compiled);
 }
 
-int64_t rf_worst_caller_pack(const rf_grid_setup *setting, uint32_t caller, int64_t weight)
+int64_t rf_worst_caller_pack(const rf_grid_setup *setup, uint32_t caller, int64_t weight)
 {
-	return MIN(weight, RF_MOST_WEIGHT) << 32 | (UINT32_MAX - setting->rank[caller]);
+	return MIN(weight, RF_MOST_WEIGHT) << 32 | (UINT32_MAX - setup->rank[caller]);
 }
 
-uint32_t rf_worst_caller_unpack(const rf_grid_setup *setting, int64_t worst_caller)
+uint32_t rf_worst_caller_unpack(const rf_grid_setup *setup, int64_t worst_caller)
 {
-	return worst_caller ? rf_trace_busiest_first(setting->input->trace)[UINT32_MAX - (uint32_t)worst_caller]
+	return worst_caller ? rf_trace_busiest_first(setup->input->trace)[UINT32_MAX - (uint32_t)worst_caller]
 			    : RF_NO_NAME;
 }

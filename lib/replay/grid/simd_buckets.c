@@ -27,17 +27,17 @@ static int64_t most(int64_t a, int64_t b)
 	return a > b ? a : b;
 }
 
-bool rf_simd_bucket_init(struct rf_simd_bucket *lane, int64_t refill_units_per_us, int64_t token_units, int64_t burst)
+bool rf_simd_bucket_init(struct rf_simd_bucket *bucket, int64_t refill_units_per_us, int64_t token_units, int64_t burst)
 {
 	if (burst > MOST_UNITS / token_units || refill_units_per_us > MOST_UNITS)
 		return false;
 	int64_t capacity_units = burst * token_units;
-	*lane = (struct rf_simd_bucket){ .burst = burst,
-					 .token_units = token_units,
-					 .refill_units_per_us = refill_units_per_us,
-					 .capacity_units = capacity_units,
-					 .fill_us = capacity_units / refill_units_per_us + 1,
-					 .over_utilization_above_units = capacity_units };
+	*bucket = (struct rf_simd_bucket){ .burst = burst,
+					   .token_units = token_units,
+					   .refill_units_per_us = refill_units_per_us,
+					   .capacity_units = capacity_units,
+					   .fill_us = capacity_units / refill_units_per_us + 1,
+					   .over_utilization_above_units = capacity_units };
 	return true;
 }
 
@@ -47,56 +47,56 @@ struct rf_simd_buckets *rf_simd_buckets_new(size_t capacity, enum rf_simd_bucket
 	size_t stride = (capacity / WIDEST_TILE_LANES + 1) * WIDEST_TILE_LANES + VECTOR_BYTES / sizeof(int64_t);
 	size_t head_bytes = (sizeof(struct rf_simd_buckets) / VECTOR_BYTES + 1) * VECTOR_BYTES;
 	size_t size_bytes = head_bytes + ARRAY_COUNT * stride * sizeof(int64_t);
-	struct rf_simd_buckets *lanes = aligned_alloc(VECTOR_BYTES, size_bytes);
-	if (!lanes)
+	struct rf_simd_buckets *buckets = aligned_alloc(VECTOR_BYTES, size_bytes);
+	if (!buckets)
 		return NULL;
-	memset(lanes, 0, size_bytes);
-	int64_t **arrays[ARRAY_COUNT] = { &lanes->tag,
-					  &lanes->refused,
-					  &lanes->over_utilization,
-					  &lanes->peak_units,
-					  &lanes->used_units,
-					  &lanes->burst,
-					  &lanes->token_units,
-					  &lanes->refill_units_per_us,
-					  &lanes->capacity_units,
-					  &lanes->fill_us,
-					  &lanes->over_utilization_above_units };
+	memset(buckets, 0, size_bytes);
+	int64_t **arrays[ARRAY_COUNT] = { &buckets->tag,
+					  &buckets->refused,
+					  &buckets->over_utilization,
+					  &buckets->peak_units,
+					  &buckets->used_units,
+					  &buckets->burst,
+					  &buckets->token_units,
+					  &buckets->refill_units_per_us,
+					  &buckets->capacity_units,
+					  &buckets->fill_us,
+					  &buckets->over_utilization_above_units };
 	for (size_t array = 0; array < ARRAY_COUNT; array++)
-		*arrays[array] = (int64_t *)lanes + head_bytes / sizeof(int64_t) + array * stride;
-	lanes->stride = stride;
-	lanes->kind = kind;
-	return lanes;
+		*arrays[array] = (int64_t *)buckets + head_bytes / sizeof(int64_t) + array * stride;
+	buckets->stride = stride;
+	buckets->kind = kind;
+	return buckets;
 }
 
-void rf_simd_buckets_start(struct rf_simd_buckets *lanes, enum rf_simd_buckets_figures figures)
+void rf_simd_buckets_start(struct rf_simd_buckets *buckets, enum rf_simd_buckets_figures figures)
 {
-	lanes->count = 0;
-	lanes->figures = figures;
-	lanes->running = lanes->rounding = false;
+	buckets->count = 0;
+	buckets->figures = figures;
+	buckets->running = buckets->rounding = false;
 }
 
-void rf_simd_buckets_add(struct rf_simd_buckets *lanes, const struct rf_simd_bucket *lane, int64_t tag)
+void rf_simd_buckets_add(struct rf_simd_buckets *buckets, const struct rf_simd_bucket *bucket, int64_t tag)
 {
-	size_t index = lanes->count++;
-	lanes->tag[index] = tag;
-	lanes->refused[index] = lanes->over_utilization[index] = lanes->peak_units[index] = lanes->used_units[index] =
-		0;
-	lanes->burst[index] = lane->burst;
-	lanes->token_units[index] = lane->token_units;
-	lanes->refill_units_per_us[index] = lane->refill_units_per_us;
-	lanes->capacity_units[index] = lane->capacity_units;
-	lanes->fill_us[index] = lane->fill_us;
-	lanes->over_utilization_above_units[index] = lane->over_utilization_above_units;
+	size_t index = buckets->count++;
+	buckets->tag[index] = tag;
+	buckets->refused[index] = buckets->over_utilization[index] = buckets->peak_units[index] =
+		buckets->used_units[index] = 0;
+	buckets->burst[index] = bucket->burst;
+	buckets->token_units[index] = bucket->token_units;
+	buckets->refill_units_per_us[index] = bucket->refill_units_per_us;
+	buckets->capacity_units[index] = bucket->capacity_units;
+	buckets->fill_us[index] = bucket->fill_us;
+	buckets->over_utilization_above_units[index] = bucket->over_utilization_above_units;
 	/* Never lowered: lanes that were removed still run, unread, in the rest of the last tile. */
-	lanes->fastest_refill = most(lanes->fastest_refill, lane->refill_units_per_us);
+	buckets->fastest_refill = most(buckets->fastest_refill, bucket->refill_units_per_us);
 }
 
-void rf_simd_buckets_remove(struct rf_simd_buckets *lanes, size_t index)
+void rf_simd_buckets_remove(struct rf_simd_buckets *buckets, size_t index)
 {
-	size_t last = --lanes->count;
+	size_t last = --buckets->count;
 	for (size_t array = 0; array < ARRAY_COUNT; array++)
-		lanes->tag[array * lanes->stride + index] = lanes->tag[array * lanes->stride + last];
+		buckets->tag[array * buckets->stride + index] = buckets->tag[array * buckets->stride + last];
 }
 
 static int64_t in_whole_ms(int64_t time_us)
@@ -110,40 +110,40 @@ static int64_t in_whole_grains(int64_t units)
 	       RF_SIMD_BUCKETS_GRAIN_UNITS;
 }
 
-static inline __attribute__((always_inline)) void run_lane(struct rf_simd_buckets *lanes, size_t lane,
+static inline __attribute__((always_inline)) void run_lane(struct rf_simd_buckets *buckets, size_t lane,
 							   struct requests requests, bool rounding)
 {
-	int64_t used = lanes->used_units[lane], last_us = rounding ? in_whole_ms(lanes->last_us) : lanes->last_us;
-	int64_t refused = 0, over_utilization = 0, peak = lanes->peak_units[lane];
+	int64_t used = buckets->used_units[lane], last_us = rounding ? in_whole_ms(buckets->last_us) : buckets->last_us;
+	int64_t refused = 0, over_utilization = 0, peak = buckets->peak_units[lane];
 	for (size_t row = 0; row < requests.count; row++) {
 		int64_t now_us = rounding ? in_whole_ms(requests.arrival_us[row]) : requests.arrival_us[row];
-		int64_t gap_us = least(now_us - last_us, lanes->fill_us[lane]);
+		int64_t gap_us = least(now_us - last_us, buckets->fill_us[lane]);
 		last_us = now_us;
-		int64_t cost = requests.costs ? least(requests.costs[row], lanes->burst[lane] + 1) : 1;
-		int64_t found = most(used - gap_us * lanes->refill_units_per_us[lane], 0);
-		int64_t wanted = found + cost * lanes->token_units[lane];
-		bool fits = wanted <= lanes->capacity_units[lane];
+		int64_t cost = requests.costs ? least(requests.costs[row], buckets->burst[lane] + 1) : 1;
+		int64_t found = most(used - gap_us * buckets->refill_units_per_us[lane], 0);
+		int64_t wanted = found + cost * buckets->token_units[lane];
+		bool fits = wanted <= buckets->capacity_units[lane];
 		peak = most(peak, wanted);
-		over_utilization += found > lanes->over_utilization_above_units[lane];
+		over_utilization += found > buckets->over_utilization_above_units[lane];
 		refused += !fits;
 		used = !fits ? found : rounding && cost ? in_whole_grains(wanted) : wanted;
 	}
-	lanes->used_units[lane] = used;
-	lanes->refused[lane] += refused;
-	lanes->over_utilization[lane] += over_utilization;
-	lanes->peak_units[lane] = peak;
+	buckets->used_units[lane] = used;
+	buckets->refused[lane] += refused;
+	buckets->over_utilization[lane] += over_utilization;
+	buckets->peak_units[lane] = peak;
 }
 
-static void run_portable(struct rf_simd_buckets *lanes, struct requests requests)
+static void run_portable(struct rf_simd_buckets *buckets, struct requests requests)
 {
-	for (size_t lane = 0; lane < lanes->count; lane++)
-		run_lane(lanes, lane, requests, false);
+	for (size_t lane = 0; lane < buckets->count; lane++)
+		run_lane(buckets, lane, requests, false);
 }
 
-static void run_rounding(struct rf_simd_buckets *lanes, struct requests requests)
+static void run_rounding(struct rf_simd_buckets *buckets, struct requests requests)
 {
-	for (size_t lane = 0; lane < lanes->count; lane++)
-		run_lane(lanes, lane, requests, true);
+	for (size_t lane = 0; lane < buckets->count; lane++)
+		run_lane(buckets, lane, requests, true);
 }
 
 #ifdef __x86_64__
@@ -181,7 +181,7 @@ enum rf_simd_buckets_kind rf_simd_buckets_best(void)
 	return RF_SIMD_BUCKETS_PORTABLE;
 }
 
-void rf_simd_buckets_run(struct rf_simd_buckets *lanes, const int64_t *arrival_us, const int64_t *costs, size_t count)
+void rf_simd_buckets_run(struct rf_simd_buckets *buckets, const int64_t *arrival_us, const int64_t *costs, size_t count)
 {
 	static void (*const runners[])(struct rf_simd_buckets *, struct requests) = {
 		[RF_SIMD_BUCKETS_PORTABLE] = run_portable,
@@ -192,12 +192,13 @@ void rf_simd_buckets_run(struct rf_simd_buckets *lanes, const int64_t *arrival_u
 	};
 	if (count == 0)
 		return;
-	if (!lanes->running)
-		lanes->last_us = arrival_us[0];
-	lanes->running = true;
+	if (!buckets->running)
+		buckets->last_us = arrival_us[0];
+	buckets->running = true;
 	/* For as long as stamps are whole seconds, there is nothing to round. */
-	for (size_t row = 0; lanes->as_nginx && row < count; row++)
-		lanes->rounding |= arrival_us[row] % SECOND_US != 0;
-	(lanes->rounding ? run_rounding : runners[lanes->kind])(lanes, (struct requests){ arrival_us, costs, count });
-	lanes->last_us = arrival_us[count - 1];
+	for (size_t row = 0; buckets->as_nginx && row < count; row++)
+		buckets->rounding |= arrival_us[row] % SECOND_US != 0;
+	(buckets->rounding ? run_rounding : runners[buckets->kind])(buckets,
+								    (struct requests){ arrival_us, costs, count });
+	buckets->last_us = arrival_us[count - 1];
 }

@@ -21,7 +21,8 @@ struct rf_simd_bucket {
 };
 
 /* All three are positive. False if the numbers are too large to be exact. */
-bool rf_simd_bucket_init(struct rf_simd_bucket *lane, int64_t refill_units_per_us, int64_t token_units, int64_t burst);
+bool rf_simd_bucket_init(struct rf_simd_bucket *bucket, int64_t refill_units_per_us, int64_t token_units,
+			 int64_t burst);
 
 enum rf_simd_buckets_kind { RF_SIMD_BUCKETS_PORTABLE, RF_SIMD_BUCKETS_AVX2, RF_SIMD_BUCKETS_AVX512 };
 
@@ -31,7 +32,7 @@ enum rf_simd_buckets_kind rf_simd_buckets_best(void);
 /* What a run must keep up to date. The other figures mean nothing afterwards. */
 enum rf_simd_buckets_figures {
 	RF_SIMD_BUCKETS_REFUSED,
-	RF_SIMD_BUCKETS_REFUSED_AND_CROWDED,
+	RF_SIMD_BUCKETS_REFUSED_AND_OVER_UTILIZATION,
 	RF_SIMD_BUCKETS_PEAK,
 };
 
@@ -60,10 +61,11 @@ struct rf_simd_buckets {
 /* With room for `capacity` lanes. NULL if memory ran out; free it with free(). */
 struct rf_simd_buckets *rf_simd_buckets_new(size_t capacity, enum rf_simd_buckets_kind kind);
 /* Removes every lane, for another caller. */
-void rf_simd_buckets_start(struct rf_simd_buckets *lanes, enum rf_simd_buckets_figures figures);
+void rf_simd_buckets_start(struct rf_simd_buckets *buckets, enum rf_simd_buckets_figures figures);
 /* The bucket starts full. */
-void rf_simd_buckets_add(struct rf_simd_buckets *lanes, const struct rf_simd_bucket *lane, int64_t tag);
+void rf_simd_buckets_add(struct rf_simd_buckets *buckets, const struct rf_simd_bucket *bucket, int64_t tag);
 /* The last lane takes its place. */
-void rf_simd_buckets_remove(struct rf_simd_buckets *lanes, size_t index);
+void rf_simd_buckets_remove(struct rf_simd_buckets *buckets, size_t index);
 /* Arrivals never step back, within a run or from one to the next. With NULL `costs` each request costs 1. */
-void rf_simd_buckets_run(struct rf_simd_buckets *lanes, const int64_t *arrival_us, const int64_t *costs, size_t count);
+void rf_simd_buckets_run(struct rf_simd_buckets *buckets, const int64_t *arrival_us, const int64_t *costs,
+			 size_t count);

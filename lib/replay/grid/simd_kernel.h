@@ -4,11 +4,11 @@
  * A tile of several vectors runs at once because each step has to wait for the one before.
  */
 
-#define LOAD(array) (*(const VECTOR *)&lanes->array[first + WIDTH * v])
-#define STORE(array, value) (*(VECTOR *)&lanes->array[first + WIDTH * v] = (value))
+#define LOAD(array) (*(const VECTOR *)&buckets->array[first + WIDTH * v])
+#define STORE(array, value) (*(VECTOR *)&buckets->array[first + WIDTH * v] = (value))
 #define EACH_VECTOR _Pragma("GCC unroll 4") for (size_t v = 0; v < vectors; v++)
 
-TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct rf_simd_buckets *lanes, size_t first,
+TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct rf_simd_buckets *buckets, size_t first,
 									size_t vectors, struct requests requests,
 									enum rf_simd_buckets_figures figures)
 {
@@ -21,8 +21,8 @@ TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct r
 		other[v] = figures == RF_SIMD_BUCKETS_PEAK ? LOAD(peak_units) : LOAD(over_utilization);
 	}
 	/* Below this gap a 32-bit multiplication is exact, and far cheaper. */
-	int64_t short_gap_us = lanes->fastest_refill <= INT32_MAX ? UINT32_MAX : 0;
-	int64_t last_us = lanes->last_us;
+	int64_t short_gap_us = buckets->fastest_refill <= INT32_MAX ? UINT32_MAX : 0;
+	int64_t last_us = buckets->last_us;
 	for (size_t row = 0; row < requests.count; row++) {
 		int64_t gap_us = requests.arrival_us[row] - last_us;
 		last_us += gap_us;
@@ -43,7 +43,7 @@ TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct r
 				other[v] = MOST(other[v], wanted);
 			else
 				refused[v] = ADD_IF_ABOVE(refused[v], zero + 1, found, room);
-			if (figures == RF_SIMD_BUCKETS_REFUSED_AND_CROWDED)
+			if (figures == RF_SIMD_BUCKETS_REFUSED_AND_OVER_UTILIZATION)
 				other[v] = ADD_IF_ABOVE(other[v], zero + 1, found, LOAD(over_utilization_above_units));
 			used[v] = ADD_IF_ABOVE(wanted, -price, found, room);
 		}
@@ -60,28 +60,28 @@ TARGET static inline __attribute__((always_inline)) void NAME(run_tile)(struct r
 }
 
 /* Each branch gets its own copy of the loop, with the choice made once. */
-TARGET static inline __attribute__((always_inline)) void NAME(run_figures)(struct rf_simd_buckets *lanes, size_t first,
-									   size_t vectors, struct requests requests)
+TARGET static inline __attribute__((always_inline)) void
+NAME(run_figures)(struct rf_simd_buckets *buckets, size_t first, size_t vectors, struct requests requests)
 {
-	if (lanes->figures == RF_SIMD_BUCKETS_PEAK)
-		NAME(run_tile)(lanes, first, vectors, requests, RF_SIMD_BUCKETS_PEAK);
-	else if (lanes->figures == RF_SIMD_BUCKETS_REFUSED)
-		NAME(run_tile)(lanes, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED);
+	if (buckets->figures == RF_SIMD_BUCKETS_PEAK)
+		NAME(run_tile)(buckets, first, vectors, requests, RF_SIMD_BUCKETS_PEAK);
+	else if (buckets->figures == RF_SIMD_BUCKETS_REFUSED)
+		NAME(run_tile)(buckets, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED);
 	else
-		NAME(run_tile)(lanes, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED_AND_CROWDED);
+		NAME(run_tile)(buckets, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED_AND_OVER_UTILIZATION);
 }
 
-TARGET static void NAME(run)(struct rf_simd_buckets *lanes, struct requests requests)
+TARGET static void NAME(run)(struct rf_simd_buckets *buckets, struct requests requests)
 {
 	struct requests uncosted = { requests.arrival_us, NULL, requests.count };
-	for (size_t first = 0; first < lanes->count; first += WIDTH * TILE_VECTORS) {
-		bool half = lanes->count - first <= WIDTH * TILE_VECTORS / 2;
+	for (size_t first = 0; first < buckets->count; first += WIDTH * TILE_VECTORS) {
+		bool half = buckets->count - first <= WIDTH * TILE_VECTORS / 2;
 		if (requests.costs)
-			NAME(run_figures)(lanes, first, TILE_VECTORS, requests);
+			NAME(run_figures)(buckets, first, TILE_VECTORS, requests);
 		else if (half)
-			NAME(run_figures)(lanes, first, TILE_VECTORS / 2, uncosted);
+			NAME(run_figures)(buckets, first, TILE_VECTORS / 2, uncosted);
 		else
-			NAME(run_figures)(lanes, first, TILE_VECTORS, uncosted);
+			NAME(run_figures)(buckets, first, TILE_VECTORS, uncosted);
 	}
 }
 

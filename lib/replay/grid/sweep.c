@@ -9,7 +9,7 @@ struct cell {
 };
 
 struct rf_sweep {
-	rf_grid_setup *setting;
+	rf_grid_setup *setup;
 	uint16_t *own_tier_of;
 	rf_grid *grid;
 	const rf_limit *limit;
@@ -76,23 +76,24 @@ static void add_report(void *context, const struct rf_grid_report *report)
 {
 	const struct rf_visit *visit = context;
 	const rf_sweep *sweep = visit->context;
-	const rf_grid_setup *setting = sweep->setting;
-	size_t first = cell_index(sweep, setting->tier_of[report->caller], 0);
+	const rf_grid_setup *setup = sweep->setup;
+	size_t first = cell_index(sweep, setup->tier_of[report->caller], 0);
 	struct cell *cells = (struct cell *)visit->sums + first;
 	if (report->seen) {
 		cells->demand.callers++;
 		cells->demand.requests += report->requests;
 	}
 	/* Each sample is the worst of a fixed part of the callers, so that samples merge as maxima do. */
-	int64_t *worst_callers = (int64_t *)visit->maxima + setting->rank[report->caller] % RF_SWEEP_SAMPLE;
-	for (const struct rf_point_result *harm = report->harms; harm < report->harms + report->harm_count; harm++) {
-		if (!harm->refused)
+	int64_t *worst_callers = (int64_t *)visit->maxima + setup->rank[report->caller] % RF_SWEEP_SAMPLE;
+	for (const struct rf_point_result *result = report->harms; result < report->harms + report->harm_count;
+	     result++) {
+		if (!result->refused)
 			continue;
-		cells[harm->point].refused += harm->refused;
-		cells[harm->point].callers_refused++;
-		cells[harm->point].callers_failing += harm->failed && !setting->excused[report->caller];
-		int64_t *worst_caller = &worst_callers[(first + harm->point) * RF_SWEEP_SAMPLE];
-		*worst_caller = MAX(*worst_caller, rf_worst_caller_pack(setting, report->caller, harm->refused));
+		cells[result->point].refused += result->refused;
+		cells[result->point].callers_refused++;
+		cells[result->point].callers_failing += result->failed && !setup->excused[report->caller];
+		int64_t *worst_caller = &worst_callers[(first + result->point) * RF_SWEEP_SAMPLE];
+		*worst_caller = MAX(*worst_caller, rf_worst_caller_pack(setup, report->caller, result->refused));
 	}
 }
 
@@ -100,16 +101,16 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const rf_sweep *sweep = visit->context;
 	struct rf_visit own = *visit;
-	struct rf_grid_request plan = {
+	struct rf_grid_request grid_request = {
 		.limit = sweep->limit, .grid = sweep->grid, .span = sweep->span, .report = add_report, .context = &own
 	};
-	rf_grid_run_partition(visit->scratch, cursor, &plan);
+	rf_grid_run_partition(visit->scratch, cursor, &grid_request);
 }
 
-static void *new_trial(const void *context)
+static void *new_grid_run(const void *context)
 {
 	const rf_sweep *sweep = context;
-	return rf_grid_run_new(sweep->setting, sweep->grid->count);
+	return rf_grid_run_new(sweep->setup, sweep->grid->count);
 }
 
 static bool run_pass(rf_sweep *sweep, GError **error)
@@ -119,15 +120,15 @@ static bool run_pass(rf_sweep *sweep, GError **error)
 	sweep->worst_callers = g_new0(int64_t, cell_count * RF_SWEEP_SAMPLE);
 	struct rf_pass pass = { .visit = visit_partition,
 				.context = sweep,
-				.partition_of = rf_grid_partitions(sweep->setting, rf_limit_is_personal(sweep->limit)),
+				.partition_of = rf_grid_partitions(sweep->setup, rf_limit_is_personal(sweep->limit)),
 				.sums = sweep->cells,
 				.sums_bytes = cell_count * sizeof(struct cell),
 				.maxima = sweep->worst_callers,
 				.maxima_bytes = cell_count * RF_SWEEP_SAMPLE * sizeof(int64_t),
-				.scratch_new = new_trial,
+				.scratch_new = new_grid_run,
 				.scratch_free = rf_grid_run_free };
-	return rf_trace_run(sweep->setting->input->trace, &pass, error) &&
-	       rf_compiled_policy_check(sweep->setting->compiled, error);
+	return rf_trace_run(sweep->setup->input->trace, &pass, error) &&
+	       rf_compiled_policy_check(sweep->setup->compiled, error);
 }
 
 rf_sweep *rf_sweep_run(rf_caller_facts *facts, const struct rf_sweep_request *request, GError **error)
@@ -147,9 +148,8 @@ rf_sweep *rf_sweep_run(rf_caller_facts *facts, const struct rf_sweep_request *re
 	if (!request->tier_of && !(sweep->own_tier_of = rf_caller_facts_tiers(facts, request->policy, error)))
 		return NULL;
 	const uint16_t *tier_of = request->tier_of ? request->tier_of : sweep->own_tier_of;
-	sweep->setting = rf_grid_setup_new(facts, request->policy, tier_of, request->demand, error);
-	if (!sweep->setting ||
-	    (request->on_replicas && !rf_grid_setup_deploy(sweep->setting, request->deployment, error)))
+	sweep->setup = rf_grid_setup_new(facts, request->policy, tier_of, request->demand, error);
+	if (!sweep->setup || (request->on_replicas && !rf_grid_setup_deploy(sweep->setup, request->deployment, error)))
 		return NULL;
 	return run_pass(sweep, error) ? g_steal_pointer(&sweep) : NULL;
 }
@@ -158,7 +158,7 @@ void rf_sweep_free(rf_sweep *sweep)
 {
 	if (!sweep)
 		return;
-	rf_grid_setup_free(sweep->setting);
+	rf_grid_setup_free(sweep->setup);
 	g_free(sweep->own_tier_of);
 	rf_grid_free(sweep->grid);
 	g_free(sweep->rate_place);
@@ -192,7 +192,7 @@ struct rf_sweep_counts rf_sweep_at(const rf_sweep *sweep, int tier, size_t rate,
 	for (size_t sample = RF_SWEEP_SAMPLE; sample-- > 0 && worst_callers[sample];) {
 		int64_t refused = worst_callers[sample] >> 32;
 		counts.hit[counts.hit_count++] =
-			(struct rf_sweep_hit){ rf_worst_caller_unpack(sweep->setting, worst_callers[sample]),
+			(struct rf_sweep_hit){ rf_worst_caller_unpack(sweep->setup, worst_callers[sample]),
 					       refused < RF_MOST_WEIGHT ? refused : RF_ABSENT };
 	}
 	return counts;

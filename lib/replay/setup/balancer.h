@@ -16,7 +16,7 @@ static inline uint64_t rf_attempt_bits(uint64_t caller_seed, uint64_t request, i
 struct rf_dispatch {
 	uint64_t caller_seed, request;
 	int attempt;
-	uint64_t turn; /* how many of the caller's attempts were balanced before */
+	uint64_t balanced_before; /* how many of the caller's attempts were balanced before */
 	const struct rf_block *block;
 	size_t row;
 };
@@ -27,7 +27,7 @@ static inline uint32_t rf_balance(const rf_deployment *deployment, struct rf_dis
 	uint64_t home = (uint64_t)rf_below(dispatch.caller_seed, deployment->replicas);
 	switch (deployment->balancer) {
 	case RF_ROUND_ROBIN:
-		return (uint32_t)((home + dispatch.turn) % (uint64_t)deployment->replicas);
+		return (uint32_t)((home + dispatch.balanced_before) % (uint64_t)deployment->replicas);
 	case RF_RANDOM:
 		return (uint32_t)rf_below(
 			rf_attempt_bits(dispatch.caller_seed, dispatch.request, dispatch.attempt, RF_DRAW_REPLICA),

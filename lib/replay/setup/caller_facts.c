@@ -133,7 +133,7 @@ static bool place_logged(rf_caller_facts *facts, const rf_policy *policy, uint16
 	for (uint32_t id = 0; id < rf_names_count(names); id++)
 		index_of[id] = find_tier(policy, rf_names_text(names, id));
 
-	int64_t strays = 0;
+	int64_t unknown_count = 0;
 	const char *example = NULL;
 	for (uint32_t caller = 0; caller < caller_count; caller++) {
 		uint32_t id = logged[caller].tier;
@@ -143,13 +143,13 @@ static bool place_logged(rf_caller_facts *facts, const rf_policy *policy, uint16
 			tier_of[caller] = (uint16_t)index_of[id];
 			continue;
 		}
-		strays++;
+		unknown_count++;
 		if (!example || strcmp(rf_names_text(names, id), example) < 0)
 			example = rf_names_text(names, id);
 	}
-	if (strays > 0)
-		rf_caller_facts_warn(
-			facts, (struct rf_warning){ RF_WARN_UNKNOWN_TIER, example, policy->default_tier, strays });
+	if (unknown_count > 0)
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_UNKNOWN_TIER, example, policy->default_tier,
+								 unknown_count });
 	return true;
 }
 

@@ -127,8 +127,8 @@ static bool *list_addresses(const rf_classifier *classifier, const rf_caller_lis
 	return listed;
 }
 
-static bool list_caller_list(const rf_classifier *classifier, rf_caller_facts *facts, const rf_caller_list *caller_list,
-			     struct rf_listing *listing, GError **error)
+static bool resolve_caller_list(const rf_classifier *classifier, rf_caller_facts *facts,
+				const rf_caller_list *caller_list, struct rf_listed_ids *ids, GError **error)
 {
 	const char *network = rf_caller_facts_hidden_network(facts, caller_list);
 	if (network)
@@ -136,23 +136,23 @@ static bool list_caller_list(const rf_classifier *classifier, rf_caller_facts *f
 			       "addresses are masked, so no request can be placed in the policy's network %s (list its "
 			       "addresses one by one, or read the logs unmasked)",
 			       network);
-	listing->callers = caller_list ? rf_caller_facts_listed(facts, caller_list) : NULL;
+	ids->callers = caller_list ? rf_caller_facts_listed(facts, caller_list) : NULL;
 	if (!rf_caller_list_has_addresses(caller_list))
 		return true;
 	if (has_column(classifier, RF_FIELD_ADDRESS))
-		listing->addresses = list_addresses(classifier, caller_list);
+		ids->addresses = list_addresses(classifier, caller_list);
 	else
 		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_ADDRESSES });
 	return true;
 }
 
-static void clear_listing(struct rf_listing *listing)
+static void clear_listed_ids(struct rf_listed_ids *ids)
 {
-	g_free(listing->callers);
-	g_free(listing->addresses);
+	g_free(ids->callers);
+	g_free(ids->addresses);
 }
 
-static void find_unnamed_callers(rf_classifier *classifier)
+static void find_anonymous_callers(rf_classifier *classifier)
 {
 	if (classifier->caller_at_address || !has_column(classifier, RF_FIELD_ADDRESS))
 		return;
@@ -248,8 +248,8 @@ static bool read_part(rf_classifier *classifier, const char *name, const char *s
 static void free_key_spec(void *data)
 {
 	struct rf_key_spec *key_spec = data;
-	clear_listing(&key_spec->exempt);
-	clear_listing(&key_spec->only);
+	clear_listed_ids(&key_spec->exempt);
+	clear_listed_ids(&key_spec->only);
 	g_free(key_spec->parts);
 	g_free(key_spec->label);
 	g_free(key_spec);
@@ -274,13 +274,13 @@ static bool add_key_spec(rf_classifier *classifier, rf_caller_facts *facts, cons
 	key_spec->part_count = g_strv_length((char **)names);
 	key_spec->parts = g_new0(struct rf_key_part, key_spec->part_count);
 	key_spec->by_caller = rf_limit_is_per(limit, "caller") && limit->missing != RF_MISSING_SHARED;
-	if (!list_caller_list(classifier, facts, limit->exempt, &key_spec->exempt, error) ||
-	    !list_caller_list(classifier, facts, limit->only, &key_spec->only, error))
+	if (!resolve_caller_list(classifier, facts, limit->exempt, &key_spec->exempt, error) ||
+	    !resolve_caller_list(classifier, facts, limit->only, &key_spec->only, error))
 		return false;
 	key_spec->filters = classifier->exempt.callers || limit->exempt || limit->only || limit->anonymous ||
 			    (key_spec->by_caller && limit->missing == RF_MISSING_UNLIMITED);
 	if (asks_for_identity(limit))
-		find_unnamed_callers(classifier);
+		find_anonymous_callers(classifier);
 	if (g_strv_contains(names, "org") && !find_orgs(classifier, facts, error))
 		return false;
 
@@ -364,7 +364,7 @@ rf_classifier *rf_classifier_new(rf_caller_facts *facts, const rf_policy *policy
 	classifier->key_specs = g_hash_table_new_full(NULL, NULL, NULL, free_key_spec);
 	classifier->unlogged_orgs = g_hash_table_new(g_str_hash, g_str_equal);
 	classifier->uses_seats = uses_seats(limits);
-	if (!list_caller_list(classifier, facts, policy->exempt, &classifier->exempt, error) ||
+	if (!resolve_caller_list(classifier, facts, policy->exempt, &classifier->exempt, error) ||
 	    !open_router(classifier, facts, error) || (classifier->uses_seats && !find_orgs(classifier, facts, error)))
 		return NULL;
 	for (guint i = 0; i < limits->len; i++)
@@ -380,7 +380,7 @@ void rf_classifier_free(rf_classifier *classifier)
 	g_clear_pointer(&classifier->router, rf_router_free);
 	g_hash_table_unref(classifier->key_specs);
 	g_hash_table_unref(classifier->unlogged_orgs);
-	clear_listing(&classifier->exempt);
+	clear_listed_ids(&classifier->exempt);
 	g_free(classifier->method_class);
 	g_free(classifier->caller_at_address);
 	g_free(classifier->org_of);

@@ -18,7 +18,7 @@ struct rf_classified_request {
 };
 
 /* A roster, by the ids of the trace. Each is NULL if it holds nobody. */
-struct rf_listing {
+struct rf_listed_ids {
 	bool *callers, *addresses;
 };
 
@@ -37,7 +37,7 @@ struct rf_key_spec {
 	size_t part_count;
 	bool by_caller; /* the key is always the caller */
 	bool filters; /* it may not see a request, though on one of its routes */
-	struct rf_listing exempt, only;
+	struct rf_listed_ids exempt, only;
 };
 
 /* Read-only, but for the routes, which any worker may fill in and which never change. */
@@ -50,7 +50,7 @@ typedef struct rf_classifier {
 	_Atomic uint16_t *routes; /* by path and method class */
 	_Atomic uint32_t too_hard_path; /* 1 + a path on which a pattern gave up */
 	GHashTable *key_specs; /* by limit */
-	struct rf_listing exempt;
+	struct rf_listed_ids exempt;
 	uint32_t *caller_at_address; /* by address: the caller that has no other name */
 	uint32_t *org_of; /* by caller, 0 for none; NULL unless some limit needs it */
 	bool *org_varies; /* by caller: each request's own org counts; NULL if none does */

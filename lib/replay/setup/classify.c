@@ -51,10 +51,10 @@ static uint32_t cell(const struct rf_classified_request *request, enum rf_field 
 	return column ? column[request->row] : 0;
 }
 
-static bool is_listed(const struct rf_listing *listing, const struct rf_classified_request *request)
+static bool is_listed(const struct rf_listed_ids *ids, const struct rf_classified_request *request)
 {
-	return (listing->callers && listing->callers[request->caller]) ||
-	       (listing->addresses && listing->addresses[cell(request, RF_FIELD_ADDRESS)]);
+	return (ids->callers && ids->callers[request->caller]) ||
+	       (ids->addresses && ids->addresses[cell(request, RF_FIELD_ADDRESS)]);
 }
 
 static bool is_anonymous(const rf_classifier *classifier, const struct rf_classified_request *request)

@@ -6,7 +6,7 @@
 
 /* What is needed only while a rulebook is made. */
 struct builder {
-	rf_compiled_policy *book;
+	rf_compiled_policy *compiled;
 	rf_caller_facts *facts;
 	const rf_input *input;
 	uint32_t caller_count;
@@ -14,7 +14,7 @@ struct builder {
 };
 
 /* Whose plan it is. */
-struct holder {
+struct owner {
 	int tier; /* -1 for a provider */
 	uint32_t first_row, end_row;
 	int64_t seats;
@@ -44,31 +44,31 @@ static void clear_row(void *row)
 	g_free(((struct rf_outcome_row *)row)->label);
 }
 
-static void add_rows(rf_compiled_policy *book, int tier, const char *prefix, const GPtrArray *limits)
+static void add_rows(rf_compiled_policy *compiled, int tier, const char *prefix, const GPtrArray *limits)
 {
 	for (guint i = 0; i < limits->len; i++) {
 		g_autofree char *label = rf_limit_label(limits->pdata[i]);
 		struct rf_outcome_row row = { tier, limits->pdata[i],
 					      prefix ? g_strconcat(prefix, ": ", label, NULL) : g_strdup(label) };
-		g_array_append_val(book->rows, row);
+		g_array_append_val(compiled->rows, row);
 	}
 }
 
 /* An override's own limit has no row of its own, and counts in the tier's last. */
-static uint32_t row_of(const rf_compiled_policy *book, const struct holder *holder, const rf_limit *limit)
+static uint32_t row_of(const rf_compiled_policy *compiled, const struct owner *owner, const rf_limit *limit)
 {
-	uint32_t row = holder->first_row;
-	while (row + 1 < holder->end_row && g_array_index(book->rows, struct rf_outcome_row, row).limit != limit)
+	uint32_t row = owner->first_row;
+	while (row + 1 < owner->end_row && g_array_index(compiled->rows, struct rf_outcome_row, row).limit != limit)
 		row++;
 	return row;
 }
 
-static uint64_t counter_of(const rf_compiled_policy *book, const struct rf_key_spec *key_spec, int tier)
+static uint64_t counter_of(const rf_compiled_policy *compiled, const struct rf_key_spec *key_spec, int tier)
 {
 	const rf_limit *limit = key_spec->limit;
 	if (limit->counter)
 		return XXH3_64bits(limit->counter, strlen(limit->counter));
-	bool across_tiers = g_ptr_array_find(book->policy->limits, limit, NULL);
+	bool across_tiers = g_ptr_array_find(compiled->policy->limits, limit, NULL);
 	return rf_mix(rf_mix(0, key_spec->number), across_tiers ? 0 : (uint64_t)(tier + 1));
 }
 
@@ -92,15 +92,15 @@ static enum rf_family fast_family_of(const struct rf_rule *rule)
 	return is_inlined && !rule->ban_us && !rule->on_completion ? family : RF_FAMILY_OTHER;
 }
 
-static bool prepare_limit(struct builder *builder, const struct holder *holder, const rf_limit *limit,
+static bool prepare_limit(struct builder *builder, const struct owner *owner, const rf_limit *limit,
 			  struct rf_limit_set *limit_set, GError **error)
 {
-	rf_compiled_policy *book = builder->book;
+	rf_compiled_policy *compiled = builder->compiled;
 	struct rf_limiter *limiter = &limit_set->limiters[limit_set->limit_count];
-	struct rf_rule rule = rf_limit_rule(limit, holder->seats);
-	g_autofree char *subject = rf_limit_subject(book->policy, limit);
+	struct rf_rule rule = rf_limit_rule(limit, owner->seats);
+	g_autofree char *subject = rf_limit_subject(compiled->policy, limit);
 	if (!rf_limiter_init(limiter, &rule, builder->input->zone, error)) {
-		g_prefix_error(error, "%s, with %s: ", subject, rf_counted(holder->seats, "seat").text);
+		g_prefix_error(error, "%s, with %s: ", subject, rf_counted(owner->seats, "seat").text);
 		return false;
 	}
 	/* With no durations, a cost that is charged on completion is charged at once. A cap would pass everything. */
@@ -109,16 +109,16 @@ static bool prepare_limit(struct builder *builder, const struct holder *holder, 
 		return false;
 	if (rule.on_completion && !(rf_trace_summary(builder->input->trace)->fields & RF_WITH(DURATION)))
 		rf_caller_facts_warn(builder->facts, (struct rf_warning){ RF_WARN_NO_DURATIONS_TO_CHARGE });
-	book->needs_durations |= limiter->needs_finish;
+	compiled->needs_durations |= limiter->needs_finish;
 
-	const struct rf_key_spec *key_spec = g_hash_table_lookup(book->classifier->key_specs, limit);
+	const struct rf_key_spec *key_spec = g_hash_table_lookup(compiled->classifier->key_specs, limit);
 	struct rf_check *check = &limit_set->limits[limit_set->limit_count++];
 	*check = (struct rf_check){ .limiter = limiter,
 				    .key_spec = key_spec,
-				    .counter = counter_of(book, key_spec, holder->tier),
-				    .row = row_of(book, holder, limit),
+				    .counter = counter_of(compiled, key_spec, owner->tier),
+				    .row = row_of(compiled, owner, limit),
 				    .fast_family = fast_family_of(&rule) };
-	check->state_at = key_spec->by_caller && holder->tier >= 0 ? place_state(limit_set, check) : RF_KEYED;
+	check->state_at = key_spec->by_caller && owner->tier >= 0 ? place_state(limit_set, check) : RF_KEYED;
 	check->direct = check->state_at != RF_KEYED && !key_spec->filters;
 	return true;
 }
@@ -145,20 +145,20 @@ static struct rf_check *list_checks(const struct rf_limit_set *limit_set, const 
 	return next;
 }
 
-static bool add_limit_set(struct builder *builder, const struct holder *holder, const GPtrArray *limits, GError **error)
+static bool add_limit_set(struct builder *builder, const struct owner *owner, const GPtrArray *limits, GError **error)
 {
-	rf_compiled_policy *book = builder->book;
+	rf_compiled_policy *compiled = builder->compiled;
 	struct rf_limit_set *limit_set = g_new0(struct rf_limit_set, 1);
-	g_ptr_array_add(book->limit_sets, limit_set);
-	book->most_limits = MAX(book->most_limits, limits->len);
-	limit_set->seats = holder->seats;
+	g_ptr_array_add(compiled->limit_sets, limit_set);
+	compiled->most_limits = MAX(compiled->most_limits, limits->len);
+	limit_set->seats = owner->seats;
 	limit_set->limiters = g_new(struct rf_limiter, limits->len);
 	limit_set->limits = g_new(struct rf_check, limits->len);
 	for (guint i = 0; i < limits->len; i++)
-		if (!prepare_limit(builder, holder, limits->pdata[i], limit_set, error))
+		if (!prepare_limit(builder, owner, limits->pdata[i], limit_set, error))
 			return false;
 
-	const GPtrArray *routes = book->policy->routes;
+	const GPtrArray *routes = compiled->policy->routes;
 	limit_set->by_route = g_new0(struct rf_checks, routes->len + 1);
 	limit_set->checks = g_new(struct rf_check, ((size_t)routes->len + 1) * limits->len + 1);
 	struct rf_check *next = list_checks(limit_set, NULL, limit_set->checks, limit_set->by_route);
@@ -171,16 +171,16 @@ static bool add_limit_set(struct builder *builder, const struct holder *holder, 
 static bool add_tier_limit_set(struct builder *builder, int tier, const rf_tier *override, int64_t seats,
 			       GError **error)
 {
-	const rf_policy *policy = builder->book->policy;
+	const rf_policy *policy = builder->compiled->policy;
 	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, policy->tiers->pdata[tier], override);
-	struct holder holder = { tier, builder->first_row[tier], builder->first_row[tier + 1], seats };
-	return add_limit_set(builder, &holder, limits, error);
+	struct owner owner = { tier, builder->first_row[tier], builder->first_row[tier + 1], seats };
+	return add_limit_set(builder, &owner, limits, error);
 }
 
 /* By caller; NULL if none has any. */
 static const rf_tier **find_overrides(const struct builder *builder)
 {
-	const GPtrArray *overrides = builder->book->policy->overrides;
+	const GPtrArray *overrides = builder->compiled->policy->overrides;
 	const rf_tier **override_of = overrides->len ? g_new0(const rf_tier *, builder->caller_count) : NULL;
 	for (guint i = 0; i < overrides->len; i++) {
 		const rf_tier *override = overrides->pdata[i];
@@ -193,30 +193,30 @@ static const rf_tier **find_overrides(const struct builder *builder)
 
 static void add_tier_rows(struct builder *builder, const rf_tier *const *override_of)
 {
-	rf_compiled_policy *book = builder->book;
-	const GPtrArray *tiers = book->policy->tiers;
+	rf_compiled_policy *compiled = builder->compiled;
+	const GPtrArray *tiers = compiled->policy->tiers;
 	g_autofree bool *overridden = g_new0(bool, tiers->len);
 	for (uint32_t caller = 0; override_of && caller < builder->caller_count; caller++)
-		overridden[book->tier_of[caller]] |= override_of[caller] != NULL;
+		overridden[compiled->tier_of[caller]] |= override_of[caller] != NULL;
 	for (guint tier = 0; tier < tiers->len; tier++) {
-		g_autoptr(GPtrArray) limits = rf_policy_limits(book->policy, tiers->pdata[tier], NULL);
-		add_rows(book, (int)tier, NULL, limits);
+		g_autoptr(GPtrArray) limits = rf_policy_limits(compiled->policy, tiers->pdata[tier], NULL);
+		add_rows(compiled, (int)tier, NULL, limits);
 		if (overridden[tier])
-			g_array_append_vals(book->rows,
+			g_array_append_vals(compiled->rows,
 					    &(struct rf_outcome_row){ (int)tier, NULL, g_strdup("overrides") }, 1);
-		builder->first_row[tier + 1] = book->rows->len;
+		builder->first_row[tier + 1] = compiled->rows->len;
 	}
 }
 
 static bool add_provider_limit_sets(struct builder *builder, GError **error)
 {
-	rf_compiled_policy *book = builder->book;
-	for (guint i = 0; i < book->policy->outbound->providers->len; i++) {
-		const rf_provider *provider = book->policy->outbound->providers->pdata[i];
-		struct holder holder = { -1, book->rows->len, book->rows->len + provider->limits->len,
-					 RF_DEFAULT_SEATS };
-		add_rows(book, -1, provider->name, provider->limits);
-		if (!add_limit_set(builder, &holder, provider->limits, error))
+	rf_compiled_policy *compiled = builder->compiled;
+	for (guint i = 0; i < compiled->policy->outbound->providers->len; i++) {
+		const rf_provider *provider = compiled->policy->outbound->providers->pdata[i];
+		struct owner owner = { -1, compiled->rows->len, compiled->rows->len + provider->limits->len,
+				       RF_DEFAULT_SEATS };
+		add_rows(compiled, -1, provider->name, provider->limits);
+		if (!add_limit_set(builder, &owner, provider->limits, error))
 			return false;
 	}
 	return true;
@@ -225,8 +225,8 @@ static bool add_provider_limit_sets(struct builder *builder, GError **error)
 /* By caller, or RF_ABSENT. Callers of one org may share its counters, so all get the most that any has. */
 static int64_t *find_seats(const struct builder *builder)
 {
-	const rf_classifier *classifier = builder->book->classifier;
-	const GPtrArray *assignments = builder->book->policy->callers;
+	const rf_classifier *classifier = builder->compiled->classifier;
+	const GPtrArray *assignments = builder->compiled->policy->callers;
 	int64_t *seats_of = g_new(int64_t, builder->caller_count);
 	g_autofree int64_t *org_seats = g_new(int64_t, classifier->org_count);
 	memset(seats_of, 0xff, builder->caller_count * sizeof(*seats_of));
@@ -249,28 +249,28 @@ static int64_t *find_seats(const struct builder *builder)
 
 static bool add_callers_limit_sets(struct builder *builder, const rf_tier *const *override_of, GError **error)
 {
-	rf_compiled_policy *book = builder->book;
-	g_autofree int64_t *seats_of = book->classifier->uses_seats ? find_seats(builder) : NULL;
+	rf_compiled_policy *compiled = builder->compiled;
+	g_autofree int64_t *seats_of = compiled->classifier->uses_seats ? find_seats(builder) : NULL;
 	if (!seats_of && !override_of)
 		return true;
-	book->limit_set_of = g_new(uint32_t, builder->caller_count);
-	g_auto(rf_tally) seated_limit_sets = { 0 };
+	compiled->limit_set_of = g_new(uint32_t, builder->caller_count);
+	g_auto(rf_tally) limit_set_by_seats = { 0 };
 	for (uint32_t caller = 0; caller < builder->caller_count; caller++) {
-		int tier = book->tier_of[caller];
+		int tier = compiled->tier_of[caller];
 		const rf_tier *override = override_of ? override_of[caller] : NULL;
 		int64_t seats = seats_of && seats_of[caller] != RF_ABSENT ? seats_of[caller] : RF_DEFAULT_SEATS;
 		int64_t key = (int64_t)rf_mix(rf_mix(0, (uint64_t)seats), (uint64_t)tier);
 		int64_t limit_set = override			? -1
 				    : seats == RF_DEFAULT_SEATS ? tier
-								: rf_tally_get(&seated_limit_sets, key) - 1;
+								: rf_tally_get(&limit_set_by_seats, key) - 1;
 		if (limit_set < 0) {
-			limit_set = book->limit_sets->len;
+			limit_set = compiled->limit_sets->len;
 			if (!add_tier_limit_set(builder, tier, override, seats, error))
 				return false;
 			if (!override)
-				rf_tally_add(&seated_limit_sets, key, limit_set + 1);
+				rf_tally_add(&limit_set_by_seats, key, limit_set + 1);
 		}
-		book->limit_set_of[caller] = (uint32_t)limit_set;
+		compiled->limit_set_of[caller] = (uint32_t)limit_set;
 	}
 	return true;
 }
@@ -279,7 +279,7 @@ static bool add_limit_sets(struct builder *builder, GError **error)
 {
 	g_autofree const rf_tier **override_of = find_overrides(builder);
 	add_tier_rows(builder, override_of);
-	for (guint tier = 0; tier < builder->book->policy->tiers->len; tier++)
+	for (guint tier = 0; tier < builder->compiled->policy->tiers->len; tier++)
 		if (!add_tier_limit_set(builder, (int)tier, NULL, RF_DEFAULT_SEATS, error))
 			return false;
 	return add_provider_limit_sets(builder, error) && add_callers_limit_sets(builder, override_of, error);
@@ -287,8 +287,8 @@ static bool add_limit_sets(struct builder *builder, GError **error)
 
 static uint32_t *partition(const struct builder *builder, const GPtrArray *limits)
 {
-	const rf_classifier *classifier = builder->book->classifier;
-	enum rf_scope scope = builder->book->policy->outbound->providers->len > 0 ? RF_SCOPE_ALL : RF_SCOPE_CALLER;
+	const rf_classifier *classifier = builder->compiled->classifier;
+	enum rf_scope scope = builder->compiled->policy->outbound->providers->len > 0 ? RF_SCOPE_ALL : RF_SCOPE_CALLER;
 	for (guint i = 0; i < limits->len; i++)
 		scope = MAX(scope, rf_key_scope(limits->pdata[i]));
 	if (scope == RF_SCOPE_CALLER)
@@ -296,12 +296,12 @@ static uint32_t *partition(const struct builder *builder, const GPtrArray *limit
 	uint32_t *partition_of = g_new0(uint32_t, builder->caller_count);
 	if (scope == RF_SCOPE_ALL || classifier->org_varies)
 		return partition_of;
-	g_autofree uint32_t *first_member = g_new0(uint32_t, classifier->org_count); /* 1 + the caller */
+	g_autofree uint32_t *first_caller = g_new0(uint32_t, classifier->org_count); /* 1 + the caller */
 	for (uint32_t caller = 0; caller < builder->caller_count; caller++) {
 		uint32_t org = classifier->org_of[caller];
-		if (org == 0 || !first_member[org])
-			first_member[org] = caller + 1;
-		partition_of[caller] = first_member[org] - 1;
+		if (org == 0 || !first_caller[org])
+			first_caller[org] = caller + 1;
+		partition_of[caller] = first_caller[org] - 1;
 	}
 	return partition_of;
 }
@@ -309,26 +309,26 @@ static uint32_t *partition(const struct builder *builder, const GPtrArray *limit
 rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_policy *policy, const uint16_t *tier_of,
 					   GError **error)
 {
-	g_autoptr(rf_compiled_policy) book = g_new0(rf_compiled_policy, 1);
-	book->policy = policy;
-	book->limit_sets = g_ptr_array_new_with_free_func(free_limit_set);
-	book->rows = g_array_new(false, false, sizeof(struct rf_outcome_row));
-	g_array_set_clear_func(book->rows, clear_row);
+	g_autoptr(rf_compiled_policy) compiled = g_new0(rf_compiled_policy, 1);
+	compiled->policy = policy;
+	compiled->limit_sets = g_ptr_array_new_with_free_func(free_limit_set);
+	compiled->rows = g_array_new(false, false, sizeof(struct rf_outcome_row));
+	g_array_set_clear_func(compiled->rows, clear_row);
 	if (!tier_of)
-		tier_of = book->own_tier_of = rf_caller_facts_tiers(facts, policy, error);
-	book->tier_of = tier_of;
+		tier_of = compiled->own_tier_of = rf_caller_facts_tiers(facts, policy, error);
+	compiled->tier_of = tier_of;
 	if (!tier_of)
 		return NULL;
 
 	g_autoptr(GPtrArray) limits = rf_every_limit(policy);
 	g_autofree uint32_t *first_row = g_new0(uint32_t, policy->tiers->len + 1);
 	const rf_input *input = rf_caller_facts_input(facts);
-	struct builder builder = { book, facts, input, rf_trace_summary(input->trace)->caller_count, first_row };
-	book->classifier = rf_classifier_new(facts, policy, limits, error);
-	if (!book->classifier || !add_limit_sets(&builder, error))
+	struct builder builder = { compiled, facts, input, rf_trace_summary(input->trace)->caller_count, first_row };
+	compiled->classifier = rf_classifier_new(facts, policy, limits, error);
+	if (!compiled->classifier || !add_limit_sets(&builder, error))
 		return NULL;
-	book->partition_of = partition(&builder, limits);
-	return g_steal_pointer(&book);
+	compiled->partition_of = partition(&builder, limits);
+	return g_steal_pointer(&compiled);
 }
 
 void rf_compiled_policy_free(rf_compiled_policy *compiled)

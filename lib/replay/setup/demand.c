@@ -7,26 +7,26 @@
 #include <xxhash.h>
 
 /* Spreads one caller's rows where they stand. A second may run past a block, so a scout finds its end. */
-struct lone_spread {
-	rf_demand_filter *scout;
-	bool scouting;
-	const struct rf_block *scouted;
-	int64_t scouted_before; /* rows, in the blocks before that one */
+struct single_caller_spread {
+	rf_demand_filter *lookahead;
+	bool lookahead_started;
+	const struct rf_block *lookahead_block;
+	int64_t lookahead_rows_before; /* rows, in the blocks before that one */
 	int64_t given; /* rows, in earlier blocks */
 	int64_t second_us, place, places;
 };
 
-struct turn {
+struct position {
 	uint32_t place, places;
 };
 
 /* Spreading several callers changes their order, so whole seconds are held and sorted. */
-struct crowd_spread {
+struct multi_caller_spread {
 	struct rf_block *held, *out;
 	size_t capacity;
 	struct rf_keyed *order; /* of the first `ready` rows; as much again is spare for the sort */
 	size_t ready, given;
-	struct turn *turns; /* by caller; zeros between seconds */
+	struct position *positions; /* by caller; zeros between seconds */
 };
 
 struct rf_feed {
@@ -35,9 +35,9 @@ struct rf_feed {
 	struct rf_demand demand;
 	const struct rf_medians *medians;
 	rf_demand_filter *filter;
-	bool crowded;
-	struct lone_spread lone;
-	struct crowd_spread crowd;
+	bool is_multi_caller;
+	struct single_caller_spread single;
+	struct multi_caller_spread multi;
 	struct rf_block view;
 	int64_t arrival_us[RF_BLOCK_ROWS], duration_us[RF_BLOCK_ROWS];
 	uint32_t picks[RF_BLOCK_ROWS];
@@ -64,7 +64,7 @@ rf_feed *rf_feed_new(const rf_trace *trace)
 	rf_feed *feed = g_new0(rf_feed, 1);
 	feed->trace = trace;
 	feed->filter = rf_demand_filter_new(trace);
-	feed->lone.scout = rf_demand_filter_new(trace);
+	feed->single.lookahead = rf_demand_filter_new(trace);
 	return feed;
 }
 
@@ -73,11 +73,11 @@ void rf_feed_free(rf_feed *feed)
 	if (!feed)
 		return;
 	rf_demand_filter_free(feed->filter);
-	rf_demand_filter_free(feed->lone.scout);
-	g_free(feed->crowd.held);
-	g_free(feed->crowd.out);
-	g_free(feed->crowd.order);
-	g_free(feed->crowd.turns);
+	rf_demand_filter_free(feed->single.lookahead);
+	g_free(feed->multi.held);
+	g_free(feed->multi.out);
+	g_free(feed->multi.order);
+	g_free(feed->multi.positions);
 	g_free(feed);
 }
 
@@ -85,9 +85,9 @@ void rf_feed_start(rf_feed *feed, rf_cursor *cursor, const struct rf_demand *dem
 {
 	feed->cursor = cursor;
 	feed->demand = *demand;
-	feed->medians = medians && medians->guesses > 0 ? medians : NULL;
-	feed->crowded = false;
-	feed->lone = (struct lone_spread){ .scout = feed->lone.scout };
+	feed->medians = medians && medians->missing > 0 ? medians : NULL;
+	feed->is_multi_caller = false;
+	feed->single = (struct single_caller_spread){ .lookahead = feed->single.lookahead };
 	rf_demand_filter_start(feed->filter, cursor, demand);
 }
 
@@ -110,134 +110,137 @@ static size_t end_of_second(const struct rf_block *block, size_t row, int64_t se
 }
 
 /* How many of the partition's rows come before the end of the second. */
-static int64_t scout_rows(rf_feed *feed, int64_t second_us)
+static int64_t rows_through_second(rf_feed *feed, int64_t second_us)
 {
-	struct lone_spread *lone = &feed->lone;
-	if (!lone->scouting) {
-		rf_demand_filter_start(lone->scout, rf_cursor_twin(feed->cursor, 0), &feed->demand);
-		lone->scouted = rf_demand_filter_next(lone->scout);
-		lone->scouting = true;
+	struct single_caller_spread *single = &feed->single;
+	if (!single->lookahead_started) {
+		rf_demand_filter_start(single->lookahead, rf_cursor_twin(feed->cursor, 0), &feed->demand);
+		single->lookahead_block = rf_demand_filter_next(single->lookahead);
+		single->lookahead_started = true;
 	}
-	while (lone->scouted && lone->scouted->arrival_us[lone->scouted->count - 1] < second_us + RF_SECOND_US) {
-		lone->scouted_before += (int64_t)lone->scouted->count;
-		lone->scouted = rf_demand_filter_next(lone->scout);
+	while (single->lookahead_block &&
+	       single->lookahead_block->arrival_us[single->lookahead_block->count - 1] < second_us + RF_SECOND_US) {
+		single->lookahead_rows_before += (int64_t)single->lookahead_block->count;
+		single->lookahead_block = rf_demand_filter_next(single->lookahead);
 	}
-	return lone->scouted_before + (lone->scouted ? (int64_t)end_of_second(lone->scouted, 0, second_us) : 0);
+	return single->lookahead_rows_before +
+	       (single->lookahead_block ? (int64_t)end_of_second(single->lookahead_block, 0, second_us) : 0);
 }
 
-static const struct rf_block *spread_lone(rf_feed *feed, const struct rf_block *block)
+static const struct rf_block *spread_single_caller(rf_feed *feed, const struct rf_block *block)
 {
-	struct lone_spread *lone = &feed->lone;
+	struct single_caller_spread *single = &feed->single;
 	for (size_t row = 0; row < block->count; row++) {
-		if (lone->place == lone->places) {
-			lone->second_us = second_of(block->arrival_us[row]);
-			size_t end = end_of_second(block, row + 1, lone->second_us);
+		if (single->place == single->places) {
+			single->second_us = second_of(block->arrival_us[row]);
+			size_t end = end_of_second(block, row + 1, single->second_us);
 			bool may_go_on = end == block->count && !rf_demand_filter_is_done(feed->filter);
-			int64_t past = may_go_on ? scout_rows(feed, lone->second_us) - lone->given : (int64_t)end;
-			lone->places = past - (int64_t)row;
-			lone->place = 0;
+			int64_t past =
+				may_go_on ? rows_through_second(feed, single->second_us) - single->given : (int64_t)end;
+			single->places = past - (int64_t)row;
+			single->place = 0;
 		}
-		feed->arrival_us[row] = lone->second_us + offset_us(lone->place++, lone->places);
+		feed->arrival_us[row] = single->second_us + offset_us(single->place++, single->places);
 	}
-	lone->given += (int64_t)block->count;
+	single->given += (int64_t)block->count;
 	feed->view = *block;
 	feed->view.arrival_us = feed->arrival_us;
 	return &feed->view;
 }
 
 /* Appends `block` to the held rows that have not been given. */
-static void hold(struct crowd_spread *crowd, const struct rf_block *block)
+static void hold(struct multi_caller_spread *multi, const struct rf_block *block)
 {
-	struct rf_block *old = crowd->held;
-	size_t kept = old ? old->count - crowd->ready : 0;
-	if (!old || kept + block->count > crowd->capacity) {
-		crowd->capacity = 2 * (kept + RF_BLOCK_ROWS);
-		crowd->held = rf_block_new(rf_block_fields(block), crowd->capacity);
-		crowd->order = g_renew(struct rf_keyed, crowd->order, 2 * crowd->capacity);
+	struct rf_block *old = multi->held;
+	size_t kept = old ? old->count - multi->ready : 0;
+	if (!old || kept + block->count > multi->capacity) {
+		multi->capacity = 2 * (kept + RF_BLOCK_ROWS);
+		multi->held = rf_block_new(rf_block_fields(block), multi->capacity);
+		multi->order = g_renew(struct rf_keyed, multi->order, 2 * multi->capacity);
 	}
-	struct rf_block *held = crowd->held;
-	if (kept > 0 && (crowd->ready > 0 || held != old))
-		rf_block_copy(held, 0, old, crowd->ready, kept);
+	struct rf_block *held = multi->held;
+	if (kept > 0 && (multi->ready > 0 || held != old))
+		rf_block_copy(held, 0, old, multi->ready, kept);
 	rf_block_copy(held, kept, block, 0, block->count);
 	held->count = kept + block->count;
-	crowd->ready = crowd->given = 0;
+	multi->ready = multi->given = 0;
 	if (held != old)
 		g_free(old);
 }
 
-static void spread_second(struct crowd_spread *crowd, size_t begin, size_t end)
+static void spread_second(struct multi_caller_spread *multi, size_t begin, size_t end)
 {
-	struct rf_block *held = crowd->held;
+	struct rf_block *held = multi->held;
 	int64_t second_us = second_of(held->arrival_us[begin]);
 	for (size_t row = begin; row < end; row++)
-		crowd->turns[held->callers[row]].places++;
+		multi->positions[held->callers[row]].places++;
 	for (size_t row = begin; row < end; row++) {
-		struct turn *turn = &crowd->turns[held->callers[row]];
-		int64_t offset = offset_us(turn->place++, turn->places);
-		if (turn->place == turn->places)
-			*turn = (struct turn){ 0 };
+		struct position *position = &multi->positions[held->callers[row]];
+		int64_t offset = offset_us(position->place++, position->places);
+		if (position->place == position->places)
+			*position = (struct position){ 0 };
 		held->arrival_us[row] = second_us + offset;
-		crowd->order[row] = (struct rf_keyed){ (uint64_t)offset, (uint32_t)row };
+		multi->order[row] = (struct rf_keyed){ (uint64_t)offset, (uint32_t)row };
 	}
-	rf_sort_keyed(crowd->order + begin, crowd->order + crowd->capacity, end - begin);
+	rf_sort_keyed(multi->order + begin, multi->order + multi->capacity, end - begin);
 }
 
 /* The last second may go on in the next block, unless there is none. */
-static void spread_held(struct crowd_spread *crowd, bool at_end)
+static void spread_held(struct multi_caller_spread *multi, bool at_end)
 {
-	const struct rf_block *held = crowd->held;
+	const struct rf_block *held = multi->held;
 	int64_t last_second_us = second_of(held->arrival_us[held->count - 1]);
-	while (crowd->ready < held->count && (at_end || held->arrival_us[crowd->ready] < last_second_us)) {
-		size_t end = end_of_second(held, crowd->ready, second_of(held->arrival_us[crowd->ready]));
-		spread_second(crowd, crowd->ready, end);
-		crowd->ready = end;
+	while (multi->ready < held->count && (at_end || held->arrival_us[multi->ready] < last_second_us)) {
+		size_t end = end_of_second(held, multi->ready, second_of(held->arrival_us[multi->ready]));
+		spread_second(multi, multi->ready, end);
+		multi->ready = end;
 	}
 }
 
-static void start_crowd(rf_feed *feed, const struct rf_block *first)
+static void start_multi_caller(rf_feed *feed, const struct rf_block *first)
 {
-	struct crowd_spread *crowd = &feed->crowd;
-	if (!crowd->turns)
-		crowd->turns = g_new0(struct turn, rf_trace_summary(feed->trace)->caller_count);
-	if (crowd->held && rf_block_fields(crowd->held) != rf_block_fields(first))
-		g_clear_pointer(&crowd->held, g_free);
-	if (crowd->held)
-		crowd->held->count = 0;
-	crowd->ready = 0;
-	feed->crowded = true;
-	hold(crowd, first);
-	spread_held(crowd, false);
+	struct multi_caller_spread *multi = &feed->multi;
+	if (!multi->positions)
+		multi->positions = g_new0(struct position, rf_trace_summary(feed->trace)->caller_count);
+	if (multi->held && rf_block_fields(multi->held) != rf_block_fields(first))
+		g_clear_pointer(&multi->held, g_free);
+	if (multi->held)
+		multi->held->count = 0;
+	multi->ready = 0;
+	feed->is_multi_caller = true;
+	hold(multi, first);
+	spread_held(multi, false);
 }
 
-static const struct rf_block *spread_crowd(rf_feed *feed)
+static const struct rf_block *spread_multi_caller(rf_feed *feed)
 {
-	struct crowd_spread *crowd = &feed->crowd;
-	while (crowd->given == crowd->ready) {
+	struct multi_caller_spread *multi = &feed->multi;
+	while (multi->given == multi->ready) {
 		const struct rf_block *block = rf_demand_filter_next(feed->filter);
 		if (block)
-			hold(crowd, block);
-		else if (crowd->ready == crowd->held->count)
+			hold(multi, block);
+		else if (multi->ready == multi->held->count)
 			return NULL;
-		spread_held(crowd, !block);
+		spread_held(multi, !block);
 	}
-	size_t count = MIN(RF_BLOCK_ROWS, crowd->ready - crowd->given);
+	size_t count = MIN(RF_BLOCK_ROWS, multi->ready - multi->given);
 	for (size_t row = 0; row < count; row++)
-		feed->picks[row] = crowd->order[crowd->given++].index;
-	rf_pick_rows(&crowd->out, crowd->held, feed->picks, count);
-	return crowd->out;
+		feed->picks[row] = multi->order[multi->given++].index;
+	rf_pick_rows(&multi->out, multi->held, feed->picks, count);
+	return multi->out;
 }
 
 static const struct rf_block *next_in_time(rf_feed *feed)
 {
-	if (feed->crowded)
-		return spread_crowd(feed);
+	if (feed->is_multi_caller)
+		return spread_multi_caller(feed);
 	const struct rf_block *block = rf_demand_filter_next(feed->filter);
 	if (!block || !feed->demand.spread)
 		return block;
 	if (!block->callers)
-		return spread_lone(feed, block);
-	start_crowd(feed, block);
-	return spread_crowd(feed);
+		return spread_single_caller(feed, block);
+	start_multi_caller(feed, block);
+	return spread_multi_caller(feed);
 }
 
 const struct rf_block *rf_feed_next(rf_feed *feed)

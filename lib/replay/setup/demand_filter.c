@@ -7,7 +7,7 @@
 #define FIRST_PURGE 1024
 
 /* The logged refusals of one call that no retry has answered yet. */
-struct unanswered {
+struct pending_refusals {
 	uint64_t signature;
 	int64_t earlier,
 		latest; /* before `latest_us`, and at it: calls of one instant cannot be each other's retries */
@@ -25,7 +25,7 @@ struct rf_demand_filter {
 	int64_t copies, copied; /* of the row before it */
 	int64_t unread_rows; /* in later blocks */
 
-	GHashTable *unanswered;
+	GHashTable *pending_refusals;
 	guint purge_at;
 	struct rf_tally carries; /* by caller: 1 + the fraction of a request that growth owes it */
 
@@ -37,13 +37,13 @@ rf_demand_filter *rf_demand_filter_new(const rf_trace *trace)
 {
 	rf_demand_filter *filter = g_new0(rf_demand_filter, 1);
 	filter->trace = trace;
-	filter->unanswered = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+	filter->pending_refusals = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
 	return filter;
 }
 
 void rf_demand_filter_free(rf_demand_filter *filter)
 {
-	g_hash_table_unref(filter->unanswered);
+	g_hash_table_unref(filter->pending_refusals);
 	rf_tally_clear(&filter->carries);
 	g_free(filter->out);
 	g_free(filter);
@@ -61,26 +61,26 @@ void rf_demand_filter_start(rf_demand_filter *filter, rf_cursor *cursor, const s
 	filter->copies = filter->copied = 0;
 	if (!filter->changes)
 		return;
-	g_hash_table_remove_all(filter->unanswered);
+	g_hash_table_remove_all(filter->pending_refusals);
 	filter->purge_at = FIRST_PURGE;
 	rf_tally_clear(&filter->carries);
 }
 
-static gboolean has_expired(void *signature, void *unanswered, void *now_us)
+static gboolean has_expired(void *signature, void *pending_refusals, void *now_us)
 {
 	(void)signature;
-	return ((const struct unanswered *)unanswered)->expires_us < *(const int64_t *)now_us;
+	return ((const struct pending_refusals *)pending_refusals)->expires_us < *(const int64_t *)now_us;
 }
 
-static struct unanswered *open_call(rf_demand_filter *filter, uint64_t signature, int64_t now_us)
+static struct pending_refusals *open_call(rf_demand_filter *filter, uint64_t signature, int64_t now_us)
 {
-	if (g_hash_table_size(filter->unanswered) >= filter->purge_at) {
-		g_hash_table_foreach_remove(filter->unanswered, has_expired, &now_us);
-		filter->purge_at = MAX(FIRST_PURGE, 2 * g_hash_table_size(filter->unanswered));
+	if (g_hash_table_size(filter->pending_refusals) >= filter->purge_at) {
+		g_hash_table_foreach_remove(filter->pending_refusals, has_expired, &now_us);
+		filter->purge_at = MAX(FIRST_PURGE, 2 * g_hash_table_size(filter->pending_refusals));
 	}
-	struct unanswered *call = g_new0(struct unanswered, 1);
+	struct pending_refusals *call = g_new0(struct pending_refusals, 1);
 	call->signature = signature;
-	g_hash_table_add(filter->unanswered, call);
+	g_hash_table_add(filter->pending_refusals, call);
 	return call;
 }
 
@@ -88,11 +88,11 @@ static struct unanswered *open_call(rf_demand_filter *filter, uint64_t signature
 static bool is_retry(rf_demand_filter *filter, const struct rf_block *block, size_t row)
 {
 	bool refused = rf_was_refused(block, row);
-	if (!refused && g_hash_table_size(filter->unanswered) == 0)
+	if (!refused && g_hash_table_size(filter->pending_refusals) == 0)
 		return false;
 	int64_t now_us = block->arrival_us[row];
 	uint64_t signature = rf_request_signature(block, row);
-	struct unanswered *call = g_hash_table_lookup(filter->unanswered, &signature);
+	struct pending_refusals *call = g_hash_table_lookup(filter->pending_refusals, &signature);
 	if (!call && !refused)
 		return false;
 	if (!call)
@@ -105,11 +105,11 @@ static bool is_retry(rf_demand_filter *filter, const struct rf_block *block, siz
 	bool retry = call->earlier > 0;
 	call->earlier -= retry;
 	if (refused) {
-		int64_t told_us = block->retry_after_us ? CLAMP(block->retry_after_us[row], 0, RF_DAY_US) : 0;
-		call->expires_us = MAX(call->expires_us, now_us + told_us + FOLD_WITHIN_US);
+		int64_t retry_after_us = block->retry_after_us ? CLAMP(block->retry_after_us[row], 0, RF_DAY_US) : 0;
+		call->expires_us = MAX(call->expires_us, now_us + retry_after_us + FOLD_WITHIN_US);
 		call->latest++;
 	} else if (call->earlier + call->latest == 0) {
-		g_hash_table_remove(filter->unanswered, &signature);
+		g_hash_table_remove(filter->pending_refusals, &signature);
 	}
 	return retry;
 }

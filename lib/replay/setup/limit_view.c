@@ -4,7 +4,7 @@
 #include "replay/setup/demand.h"
 
 struct rf_limit_view {
-	const rf_compiled_policy *book;
+	const rf_compiled_policy *compiled;
 	const rf_limit *limit;
 	rf_matcher *matcher;
 	struct rf_tally numbers; /* by key: 1 + its number */
@@ -22,7 +22,7 @@ struct rf_limit_view {
 rf_limit_view *rf_limit_view_new(const rf_compiled_policy *compiled)
 {
 	rf_limit_view *view = g_new0(rf_limit_view, 1);
-	view->book = compiled;
+	view->compiled = compiled;
 	return view;
 }
 
@@ -67,7 +67,7 @@ static size_t balance_rows(rf_limit_view *view, const struct rf_block *block, si
 }
 
 /* Where there is no other key, the replica is the key. */
-static struct rf_limit_rows see_by_replica(rf_limit_view *view, const struct rf_block *block)
+static struct rf_limit_rows project_by_replica(rf_limit_view *view, const struct rf_block *block)
 {
 	for (size_t row = 0; row < block->count; row++)
 		view->key_count = MAX(view->key_count, view->replica[row] + 1);
@@ -77,7 +77,7 @@ static struct rf_limit_rows see_by_replica(rf_limit_view *view, const struct rf_
 static const struct rf_check *find_check(const rf_limit_view *view, const struct rf_classified_request *request)
 {
 	const struct rf_checks *checks =
-		&rf_caller_limit_set(view->book, request->caller)->by_route[request->route + 1];
+		&rf_caller_limit_set(view->compiled, request->caller)->by_route[request->route + 1];
 	for (const struct rf_check *check = checks->begin; check < checks->end; check++)
 		if (check->key_spec->limit == view->limit)
 			return check;
@@ -92,11 +92,12 @@ static uint32_t number_key(rf_limit_view *view, uint64_t key)
 	return (uint32_t)stored - 1;
 }
 
-static void look_at_row(rf_limit_view *view, const struct rf_block *block, uint32_t row)
+static void project_row(rf_limit_view *view, const struct rf_block *block, uint32_t row)
 {
-	rf_classifier *classifier = view->book->classifier;
+	rf_classifier *classifier = view->compiled->classifier;
 	uint32_t caller = rf_block_caller(block, row);
-	struct rf_classified_request request = { block, row, caller, view->routes[row], view->book->tier_of[caller] };
+	struct rf_classified_request request = { block, row, caller, view->routes[row],
+						 view->compiled->tier_of[caller] };
 	const struct rf_check *check = find_check(view, &request);
 	view->cost[row] = RF_ABSENT;
 	view->key[row] = 0;
@@ -128,9 +129,9 @@ struct rf_limit_rows rf_limit_view_project(rf_limit_view *view, const struct rf_
 	for (size_t row = 0; view->deployment && row < block->count;)
 		row = balance_rows(view, block, row);
 	if (!block->callers && is_plain(view, block->caller))
-		return view->deployment ? see_by_replica(view, block) : (struct rf_limit_rows){ .key_count = 1 };
-	rf_classify_routes(view->book->classifier, &view->matcher, block, view->routes);
+		return view->deployment ? project_by_replica(view, block) : (struct rf_limit_rows){ .key_count = 1 };
+	rf_classify_routes(view->compiled->classifier, &view->matcher, block, view->routes);
 	for (uint32_t row = 0; row < block->count; row++)
-		look_at_row(view, block, row);
+		project_row(view, block, row);
 	return (struct rf_limit_rows){ view->cost, view->key_count > 1 ? view->key : NULL, MAX(view->key_count, 1) };
 }

@@ -4,7 +4,7 @@
 #include "trace/pass.h"
 
 typedef struct rf_medians {
-	int64_t guesses; /* the requests that need one */
+	int64_t missing; /* the requests that need one */
 	int64_t overall_us; /* for a route with no admitted request */
 	struct rf_tally by_route; /* by the id of the route: 1 + its median */
 } rf_medians;
