@@ -2,7 +2,9 @@
  * Tests the parsing and formatting of units, dates and time zones, the histogram, and the search for a mistyped name.
  */
 #include "base/calendar.h"
+#include "base/random.h"
 #include "containers/histogram.h"
+#include "containers/tally.h"
 
 static void test_rates(void)
 {
@@ -127,6 +129,27 @@ static void test_histogram(void)
 		g_assert_cmpint(ABS(rf_histogram_value(rf_histogram_bin(value)) - value) * 128, <=, value);
 }
 
+/* Keys are taken in a random order, from a tally so full that many stand away from their slots. */
+static void test_tally_forgets(void)
+{
+	enum { KEYS = 200 };
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_auto(rf_tally) tally = { 0 };
+	int64_t sums[KEYS] = { 0 };
+	for (int step = 0; step < 20000; step++) {
+		int key = g_rand_int_range(random, 0, KEYS);
+		g_assert_cmpint(rf_tally_get(&tally, (int64_t)rf_mix(0, (uint64_t)key)), ==, sums[key]);
+		bool takes = sums[key] > 0 && g_rand_int_range(random, 0, 4) > 0;
+		if (takes)
+			rf_tally_take_one(&tally, (int64_t)rf_mix(0, (uint64_t)key));
+		else
+			rf_tally_add(&tally, (int64_t)rf_mix(0, (uint64_t)key), 1);
+		sums[key] += takes ? -1 : 1;
+	}
+	g_autoptr(GArray) entries = rf_tally_entries(&tally);
+	g_assert_cmpuint(tally.page_count, ==, entries->len);
+}
+
 static void test_nearest_name(void)
 {
 	const char *const names[] = { "audit", "simulate", "min_requests", NULL };
@@ -146,6 +169,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/base/dates-match-glib", test_dates_match_glib);
 	g_test_add_func("/base/zones", test_zones);
 	g_test_add_func("/base/histogram", test_histogram);
+	g_test_add_func("/base/tally-forgets", test_tally_forgets);
 	g_test_add_func("/base/nearest-name", test_nearest_name);
 	return g_test_run();
 }

@@ -249,27 +249,6 @@ static void test_fast_path_equals_general_path(void)
 	}
 }
 
-/* Keys are taken in a random order, from a tally so full that many stand away from their slots. */
-static void test_tally_forgets(void)
-{
-	enum { KEYS = 200 };
-	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	g_auto(rf_tally) tally = { 0 };
-	int64_t sums[KEYS] = { 0 };
-	for (int step = 0; step < 20000; step++) {
-		int key = g_rand_int_range(random, 0, KEYS);
-		g_assert_cmpint(rf_tally_get(&tally, (int64_t)rf_mix(0, (uint64_t)key)), ==, sums[key]);
-		bool takes = sums[key] > 0 && g_rand_int_range(random, 0, 4) > 0;
-		if (takes)
-			rf_tally_take_one(&tally, (int64_t)rf_mix(0, (uint64_t)key));
-		else
-			rf_tally_add(&tally, (int64_t)rf_mix(0, (uint64_t)key), 1);
-		sums[key] += takes ? -1 : 1;
-	}
-	g_autoptr(GArray) entries = rf_tally_entries(&tally);
-	g_assert_cmpuint(tally.page_count, ==, entries->len);
-}
-
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -277,6 +256,5 @@ int main(int argc, char **argv)
 	g_test_add_func("/replay/naive", test_against_naive);
 	g_test_add_func("/replay/spans", test_spans_add_up);
 	g_test_add_func("/replay/fast-path", test_fast_path_equals_general_path);
-	g_test_add_func("/replay/calls-in-flight", test_tally_forgets);
 	return g_test_run();
 }

@@ -1,26 +1,5 @@
 #include "replay/engine/engine.h"
 
-#include "base/random.h"
-
-#define REQUESTS_PER_SLAB 512
-#define NO_EVENT SIZE_MAX
-
-/* A heap's item is the phase, then the order of scheduling, then the event's place. */
-#define PLACE_BITS 28
-#define PHASE_SHIFT 63
-
-struct waiting_slab {
-	struct rf_block *rows;
-	struct rf_waiting_request requests[REQUESTS_PER_SLAB];
-};
-
-static void free_waiting_slab(void *data)
-{
-	struct waiting_slab *slab = data;
-	g_free(slab->rows);
-	g_free(slab);
-}
-
 rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t most_limits)
 {
 	rf_engine *engine = g_new0(rf_engine, 1);
@@ -28,8 +7,8 @@ rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t m
 	engine->matchers = g_new0(rf_matcher *, candidate_count);
 	engine->matcher_count = candidate_count;
 	engine->counters.refusals = g_array_new(false, true, sizeof(int64_t));
-	engine->free_event = NO_EVENT;
-	engine->waiting_slabs = g_ptr_array_new_with_free_func(free_waiting_slab);
+	engine->free_event = RF_NO_EVENT;
+	engine->waiting_slabs = g_ptr_array_new_with_free_func(rf_waiting_slab_free);
 	RF_EACH_FIELD (field, RF_ALL_FIELDS)
 		engine->field_bytes[field] = (uint8_t)rf_field_bytes(field);
 	rf_states_init(&engine->states, most_limits);
@@ -51,133 +30,6 @@ void rf_engine_free(rf_engine *engine)
 	g_free(engine->caller_state_index);
 	g_free(engine->events);
 	g_free(engine);
-}
-
-static size_t place_event(rf_engine *engine)
-{
-	size_t place = engine->free_event;
-	if (place != NO_EVENT) {
-		engine->free_event = engine->events[place].state_at;
-		return place;
-	}
-	if (engine->event_count == engine->event_capacity) {
-		engine->event_capacity = MAX(64, 2 * engine->event_capacity);
-		g_assert(engine->event_capacity <= UINT64_C(1) << PLACE_BITS);
-		engine->events = g_renew(struct rf_event, engine->events, engine->event_capacity);
-	}
-	return engine->event_count++;
-}
-
-struct rf_event *rf_schedule(rf_engine *engine, int64_t time_us, enum rf_phase phase)
-{
-	size_t place = place_event(engine);
-	engine->scheduled = engine->heap.count ? engine->scheduled + 1 : 0;
-	uint64_t item = (uint64_t)phase << PHASE_SHIFT | engine->scheduled << PLACE_BITS | place;
-	rf_heap_push(&engine->heap, (struct rf_due){ time_us, item });
-	return &engine->events[place];
-}
-
-void rf_fire_events(rf_engine *engine, int64_t until_us)
-{
-	while (rf_heap_is_due(&engine->heap, until_us)) {
-		struct rf_due due = rf_heap_pop(&engine->heap);
-		size_t place = due.item & ((UINT64_C(1) << PLACE_BITS) - 1);
-		struct rf_event event = engine->events[place];
-		engine->events[place].state_at = engine->free_event;
-		engine->free_event = place;
-		event.fire(engine, &event, due.time_us);
-	}
-}
-
-static void add_waiting_slab(rf_engine *engine, rf_fields fields)
-{
-	struct waiting_slab *slab = g_new(struct waiting_slab, 1);
-	slab->rows = rf_block_new(fields | RF_WITH(CALLER), REQUESTS_PER_SLAB);
-	engine->waiting_fields = fields & ~RF_WITH(CALLER);
-	slab->rows->count = REQUESTS_PER_SLAB;
-	g_ptr_array_add(engine->waiting_slabs, slab);
-	for (uint32_t row = 0; row < REQUESTS_PER_SLAB; row++) {
-		slab->requests[row].live.request = (struct rf_classified_request){ .block = slab->rows, .row = row };
-		rf_release_request(engine, &slab->requests[row]);
-	}
-}
-
-/* Several times as quick as rf_block_copy() is for one row. */
-static void copy_request(const rf_engine *engine, const struct rf_classified_request *to,
-			 const struct rf_classified_request *from)
-{
-	to->block->callers[to->row] = from->caller;
-	RF_EACH_FIELD (field, engine->waiting_fields) {
-		char *target = to->block->column[field];
-		const char *source = from->block->column[field];
-		RF_BY_WIDTH(engine->field_bytes[field], width,
-			    memcpy(target + (size_t)to->row * width, source + (size_t)from->row * width, width));
-	}
-}
-
-struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *live)
-{
-	if (live->suspended)
-		return (struct rf_waiting_request *)live;
-	if (!engine->free_waiting)
-		add_waiting_slab(engine, rf_block_fields(live->request.block));
-	struct rf_waiting_request *waiting = engine->free_waiting;
-	engine->free_waiting = waiting->next;
-
-	struct rf_classified_request copy = waiting->live.request;
-	copy_request(engine, &copy, &live->request);
-	waiting->live = *live;
-	waiting->chain = NULL;
-	waiting->live.request.block = copy.block;
-	waiting->live.request.row = copy.row;
-	waiting->live.suspended = true;
-	return waiting;
-}
-
-void rf_release_request(rf_engine *engine, struct rf_waiting_request *waiting)
-{
-	waiting->next = engine->free_waiting;
-	engine->free_waiting = waiting;
-}
-
-void rf_queue_push(struct rf_queue *queue, struct rf_waiting_request *waiting)
-{
-	waiting->next = NULL;
-	*(queue->head ? &queue->tail->next : &queue->head) = waiting;
-	queue->tail = waiting;
-}
-
-struct rf_waiting_request *rf_queue_pop(struct rf_queue *queue)
-{
-	struct rf_waiting_request *waiting = queue->head;
-	queue->head = waiting->next;
-	return waiting;
-}
-
-uint64_t rf_draw(const struct rf_live_request *live, enum rf_draw purpose)
-{
-	return rf_attempt_bits(live->caller_state->seed, live->number, live->attempt, purpose);
-}
-
-struct rf_caller_state *rf_add_caller_state(rf_engine *engine, uint32_t caller)
-{
-	const rf_run *run = engine->run;
-	struct rf_caller_state *caller_state = engine->free_caller_states
-						       ? engine->free_caller_states
-						       : &engine->caller_states[engine->caller_state_count++];
-	engine->free_caller_states = engine->free_caller_states ? caller_state->next_free : NULL;
-	bool grows = run->demand.growth.parts > run->demand.growth.whole;
-	caller_state->requests_left = grows ? INT64_MAX : rf_trace_summary(run->trace)->caller_requests[caller];
-	rf_caller_counters_open(&engine->counters, &caller_state->counters, caller);
-	caller_state->limit_set = rf_caller_limit_set(run->compiled, caller);
-	caller_state->states_at = rf_states_add(&engine->states, caller_state->limit_set->state_words);
-	caller_state->seed =
-		run->has_clients || run->deployment ? rf_caller_seed(run->trace, caller, run->demand.seed) : 0;
-	caller_state->requests = caller_state->balanced_attempts = 0;
-	caller_state->client_states = NULL;
-	if (engine->caller_state_index)
-		engine->caller_state_index[caller] = (uint32_t)(caller_state - engine->caller_states) + 1;
-	return caller_state;
 }
 
 /* Jobs point to members, so room for all is made at the start. Pages that stay unused cost nothing. */
@@ -223,20 +75,6 @@ static void replay_block(rf_engine *engine, const struct rf_block *block)
 		if (block->callers)
 			rf_row_done(engine, caller_state);
 	}
-}
-
-void rf_release_caller(rf_engine *engine, struct rf_caller_state *caller_state)
-{
-	rf_caller_counters_close(&engine->counters, &caller_state->counters);
-	if (caller_state->limit_set->releases)
-		rf_states_release_own(&engine->states, caller_state);
-	if (caller_state->client_states)
-		rf_client_states_free(caller_state->client_states);
-	if (engine->caller_state_index)
-		engine->caller_state_index[caller_state->counters.caller] = 0;
-	caller_state->limit_set = NULL;
-	caller_state->next_free = engine->free_caller_states;
-	engine->free_caller_states = caller_state;
 }
 
 static void release_callers(rf_engine *engine)

@@ -10,6 +10,7 @@
 #include "replay/setup/balancer.h"
 
 #define RF_NO_STATE SIZE_MAX
+#define RF_NO_EVENT SIZE_MAX
 
 /* A caller of the partition. */
 struct rf_caller_state {
@@ -119,6 +120,31 @@ void rf_engine_free(rf_engine *engine);
 /* The ledger has been opened for the run. */
 void rf_engine_run(rf_engine *engine, const rf_run *run, rf_cursor *cursor);
 
+static inline struct rf_classified_request rf_classified_row(const rf_engine *engine,
+							     const struct rf_caller_state *caller_state,
+							     const struct rf_block *block, uint32_t row)
+{
+	return (struct rf_classified_request){ block, row, caller_state->counters.caller, engine->routes[row],
+					       caller_state->counters.tier };
+}
+
+/* Random bits for one purpose in a job's present attempt. */
+static inline uint64_t rf_draw(const struct rf_live_request *live, enum rf_draw purpose)
+{
+	return rf_attempt_bits(live->caller_state->seed, live->number, live->attempt, purpose);
+}
+
+/* states.c */
+
+size_t rf_states_add(struct rf_states *states, size_t words);
+void rf_states_init(struct rf_states *states, size_t most_limits);
+void rf_states_reset(struct rf_states *states);
+void rf_states_clear(struct rf_states *states);
+
+/* Where a request's counter is; RF_NO_STATE if the limit does not see it. `replica` is as in a job. */
+size_t rf_find_state(rf_engine *engine, const struct rf_caller_state *caller_state,
+		     const struct rf_classified_request *request, const struct rf_check *check, uint32_t replica);
+
 struct rf_caller_state *rf_add_caller_state(rf_engine *engine, uint32_t caller);
 
 /* In a partition of several callers. */
@@ -137,37 +163,23 @@ static inline void rf_row_done(rf_engine *engine, struct rf_caller_state *caller
 		rf_release_caller(engine, caller_state);
 }
 
-static inline struct rf_classified_request rf_classified_row(const rf_engine *engine,
-							     const struct rf_caller_state *caller_state,
-							     const struct rf_block *block, uint32_t row)
-{
-	return (struct rf_classified_request){ block, row, caller_state->counters.caller, engine->routes[row],
-					       caller_state->counters.tier };
-}
+/* events.c */
 
 void rf_fire_events(rf_engine *engine, int64_t until_us);
 /* Returns the event, to be filled in at once. */
 struct rf_event *rf_schedule(rf_engine *engine, int64_t time_us, enum rf_phase phase);
+
+/* waiting.c */
+
 /* The job's errand, made if it has none. */
 struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *live);
 void rf_release_request(rf_engine *engine, struct rf_waiting_request *waiting);
+void rf_waiting_slab_free(void *data);
 void rf_queue_push(struct rf_queue *queue, struct rf_waiting_request *waiting);
 struct rf_waiting_request *rf_queue_pop(struct rf_queue *queue);
 
-/* Random bits for one purpose in a job's present attempt. */
-uint64_t rf_draw(const struct rf_live_request *live, enum rf_draw purpose);
+/* decide.c */
 
-/* gate.c */
-
-size_t rf_states_add(struct rf_states *states, size_t words);
-void rf_states_init(struct rf_states *states, size_t most_limits);
-void rf_states_release_own(struct rf_states *states, const struct rf_caller_state *caller_state);
-void rf_states_reset(struct rf_states *states);
-void rf_states_clear(struct rf_states *states);
-
-/* Where a request's counter is; RF_NO_STATE if the limit does not see it. `replica` is as in a job. */
-size_t rf_find_state(rf_engine *engine, const struct rf_caller_state *caller_state,
-		     const struct rf_classified_request *request, const struct rf_check *check, uint32_t replica);
 /* When the service of an admitted request ends. */
 static inline int64_t rf_service_end_us(const rf_run *run, const struct rf_block *block, uint32_t row, int64_t start_us)
 {
@@ -195,13 +207,13 @@ struct rf_attempt_result {
 	int64_t now_us, start_us, end_us; /* of the verdict, and of the service if it was admitted */
 };
 
-/* express.c */
+/* fast_path.c */
 
 bool rf_fast_path_applies(const rf_engine *engine);
 /* Admits rows from `first` on, and returns the first that needs the gate, or the block's count. */
 uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t first);
 
-/* sender.c */
+/* client.c */
 
 void rf_client_submit(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
 void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
@@ -217,7 +229,7 @@ void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *wait
 void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t *reason, int64_t now_us);
 int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting);
 
-/* fallback.c */
+/* provider_chain.c */
 
 /* False if the request has no chain. */
 bool rf_chain_enter(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);

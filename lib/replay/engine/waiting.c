@@ -1,0 +1,80 @@
+#include "replay/engine/engine.h"
+
+#define REQUESTS_PER_SLAB 512
+
+struct waiting_slab {
+	struct rf_block *rows;
+	struct rf_waiting_request requests[REQUESTS_PER_SLAB];
+};
+
+void rf_waiting_slab_free(void *data)
+{
+	struct waiting_slab *slab = data;
+	g_free(slab->rows);
+	g_free(slab);
+}
+
+static void add_waiting_slab(rf_engine *engine, rf_fields fields)
+{
+	struct waiting_slab *slab = g_new(struct waiting_slab, 1);
+	slab->rows = rf_block_new(fields | RF_WITH(CALLER), REQUESTS_PER_SLAB);
+	engine->waiting_fields = fields & ~RF_WITH(CALLER);
+	slab->rows->count = REQUESTS_PER_SLAB;
+	g_ptr_array_add(engine->waiting_slabs, slab);
+	for (uint32_t row = 0; row < REQUESTS_PER_SLAB; row++) {
+		slab->requests[row].live.request = (struct rf_classified_request){ .block = slab->rows, .row = row };
+		rf_release_request(engine, &slab->requests[row]);
+	}
+}
+
+/* Several times as quick as rf_block_copy() is for one row. */
+static void copy_request(const rf_engine *engine, const struct rf_classified_request *to,
+			 const struct rf_classified_request *from)
+{
+	to->block->callers[to->row] = from->caller;
+	RF_EACH_FIELD (field, engine->waiting_fields) {
+		char *target = to->block->column[field];
+		const char *source = from->block->column[field];
+		RF_BY_WIDTH(engine->field_bytes[field], width,
+			    memcpy(target + (size_t)to->row * width, source + (size_t)from->row * width, width));
+	}
+}
+
+struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *live)
+{
+	if (live->suspended)
+		return (struct rf_waiting_request *)live;
+	if (!engine->free_waiting)
+		add_waiting_slab(engine, rf_block_fields(live->request.block));
+	struct rf_waiting_request *waiting = engine->free_waiting;
+	engine->free_waiting = waiting->next;
+
+	struct rf_classified_request copy = waiting->live.request;
+	copy_request(engine, &copy, &live->request);
+	waiting->live = *live;
+	waiting->chain = NULL;
+	waiting->live.request.block = copy.block;
+	waiting->live.request.row = copy.row;
+	waiting->live.suspended = true;
+	return waiting;
+}
+
+void rf_release_request(rf_engine *engine, struct rf_waiting_request *waiting)
+{
+	waiting->next = engine->free_waiting;
+	engine->free_waiting = waiting;
+}
+
+void rf_queue_push(struct rf_queue *queue, struct rf_waiting_request *waiting)
+{
+	waiting->next = NULL;
+	*(queue->head ? &queue->tail->next : &queue->head) = waiting;
+	queue->tail = waiting;
+}
+
+struct rf_waiting_request *rf_queue_pop(struct rf_queue *queue)
+{
+	struct rf_waiting_request *waiting = queue->head;
+	queue->head = waiting->next;
+	return waiting;
+}
