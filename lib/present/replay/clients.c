@@ -5,20 +5,6 @@
 
 #define QUOTA_PREVIEW_ROWS 10
 
-struct rf_value rf_recovery(const rf_outcome *outcome, int percent)
-{
-	g_autofree struct rf_histogram *all = g_new0(struct rf_histogram, 1);
-	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
-		for (size_t bin = 0; bin < RF_HISTOGRAM_BINS; bin++)
-			all->counts[bin] += outcome->tiers[tier].recovery.histogram.counts[bin];
-	return rf_wait_percentile(all, percent);
-}
-
-int64_t rf_queued_requests(const rf_outcome *outcome)
-{
-	return outcome->clients->queued.count - outcome->clients->queued.histogram.counts[0];
-}
-
 /* People see it only if it is not 0. */
 static void add_count_unless_zero(rf_node *parent, const char *key, const char *label, int64_t count)
 {
@@ -35,8 +21,8 @@ static void add_waits(const rf_outcome *outcome, rf_node *object)
 	rf_add(object, "recovery_p99_s", rf_shown_if(recovered, "First refusal to success, p99"),
 	       rf_recovery(outcome, 99));
 	const struct rf_waits *queued = &outcome->clients->queued;
-	add_count_unless_zero(object, "queued", "Requests that waited to be sent", rf_queued_requests(outcome));
-	bool waited = rf_queued_requests(outcome) > 0;
+	add_count_unless_zero(object, "queued", "Requests that waited to be sent", rf_outcome_queued_requests(outcome));
+	bool waited = rf_outcome_queued_requests(outcome) > 0;
 	rf_add(object, "queued_p50_s", NULL, rf_wait_percentile(&queued->histogram, 50));
 	rf_add(object, "queued_p95_s", rf_shown_if(waited, "Wait to be sent, p95"),
 	       rf_wait_percentile(&queued->histogram, 95));
@@ -78,21 +64,10 @@ static void add_clients(const rf_outcome *outcome, rf_node *parent)
 	add_count_unless_zero(object, "deduplicated", "Duplicates dropped", counts->deduplicated);
 }
 
-static int64_t multiplied(int64_t number, int64_t factor)
-{
-	return (int64_t)MIN((rf_int128)number * factor, INT64_MAX);
-}
-
 static void put_effective_limit(rf_table_builder *builder, const rf_outcome *outcome,
 				const struct rf_limit_outcome *row, rf_node *owner)
 {
-	g_autoptr(rf_limit) limit = rf_limit_copy(row->limit);
-	unsigned takes = limit->rule.algorithm->takes;
-	int offset = limit->rule.algorithm->burst_offset;
-	limit->rule.rate.count = multiplied(limit->rule.rate.count, row->factor);
-	limit->rule.max = multiplied(limit->rule.max, row->factor);
-	if (takes & RF_TAKES_BURST)
-		limit->rule.burst = multiplied(limit->rule.burst + offset, row->factor) - offset;
+	g_autoptr(rf_limit) limit = rf_effective_limit(row);
 	const rf_tier *tier = outcome->policy->tiers->pdata[row->tier];
 	rf_table_builder_put(builder, "tier", rf_shown_if(outcome->policy->tiers->len > 1, "Tier"),
 			     rf_text(tier->name));

@@ -41,16 +41,6 @@ static struct rf_value fill(int64_t utilization_bp)
 	return rf_utilization_value(utilization_bp == RF_ABSENT ? RF_ABSENT : RF_FULL_BP - utilization_bp);
 }
 
-static int64_t highest_p95(const rf_outcome *outcome)
-{
-	int64_t highest = RF_ABSENT;
-	for (size_t i = 0; i < outcome->limit_count; i++) {
-		int64_t p95 = rf_utilization_percentile(outcome->limits[i].counts, 95);
-		highest = MAX(highest, p95);
-	}
-	return highest;
-}
-
 /* Which columns some outcome has a use for. */
 struct shown_columns {
 	bool delays, clients, queues, spread, deployment;
@@ -77,7 +67,8 @@ static void put_candidate(rf_table_builder *builder, const rf_outcome *outcome, 
 			     rf_count(rf_outcome_overshoot(outcome)));
 	rf_put_total(builder, total, RF_TOTAL_CALLERS_REFUSED, true);
 	rf_put_total(builder, total, RF_TOTAL_CALLERS_FAILING, true);
-	rf_table_builder_put(builder, "utilization_p95", "Utilization p95", rf_utilization_value(highest_p95(outcome)));
+	rf_table_builder_put(builder, "utilization_p95", "Utilization p95",
+			     rf_utilization_value(rf_outcome_utilization_p95_bp(outcome)));
 	rf_table_builder_end_row(builder);
 }
 
@@ -88,7 +79,7 @@ rf_node *rf_describe_side_by_side(const GPtrArray *outcomes, rf_node *parent, co
 		const rf_outcome *outcome = outcomes->pdata[i];
 		shown.delays |= outcome->total.delayed > 0;
 		shown.clients |= outcome->has_clients;
-		shown.queues |= rf_queued_requests(outcome) > 0;
+		shown.queues |= rf_outcome_queued_requests(outcome) > 0;
 		shown.spread |= outcome->spread != NULL;
 		shown.deployment |= outcome->deployment != NULL;
 	}
@@ -108,20 +99,24 @@ struct rf_value rf_utilization_value(int64_t utilization_bp)
 	return utilization_bp == RF_ABSENT ? rf_null("-") : rf_share_of(utilization_bp, RF_FULL_BP);
 }
 
-struct rf_value rf_wait_percentile(const struct rf_histogram *waits, int percent)
+static struct rf_value wait_value(int64_t wait_us)
 {
-	int64_t wait_us = rf_histogram_percentile(waits, percent);
 	return wait_us == RF_ABSENT ? rf_null("-") : rf_duration(wait_us);
 }
 
-/* The number that stands for a bin may lie above all that fell in it. */
+struct rf_value rf_wait_percentile(const struct rf_histogram *waits, int percent)
+{
+	return wait_value(rf_histogram_percentile(waits, percent));
+}
+
+struct rf_value rf_recovery(const rf_outcome *outcome, int percent)
+{
+	return wait_value(rf_outcome_recovery_us(outcome, percent));
+}
+
 static struct rf_value delay(const rf_outcome *outcome, guint tier, int percent)
 {
-	struct rf_value value = rf_wait_percentile(&outcome->tiers[tier].delay.histogram, percent);
-	if (value.type == RF_NULL)
-		return value;
-	int64_t longest_us = outcome->longest_delay_us[tier];
-	return rf_duration(percent == 100 ? longest_us : MIN(value.integer, longest_us));
+	return wait_value(rf_outcome_delay_us(outcome, tier, percent));
 }
 
 static void put_tier(rf_table_builder *builder, const rf_outcome *outcome, guint tier)
@@ -215,12 +210,6 @@ void rf_describe_routes(const rf_outcome *outcome, rf_node *parent, const char *
 					 .preview_rows = ROUTE_PREVIEW_ROWS });
 }
 
-static bool misses_utilization(const rf_outcome *outcome)
-{
-	struct rf_share bound = outcome->policy->targets.utilization_p95;
-	return rf_share_is_set(bound) && rf_exceeds(highest_p95(outcome), bound, RF_FULL_BP);
-}
-
 static void say_stamps_matter(const rf_outcome *outcome, rf_node *parent)
 {
 	const char *advice = outcome->input->finer_time_advice;
@@ -237,11 +226,10 @@ void rf_describe_spread(const rf_outcome *outcome, rf_node *parent)
 	if (!spread)
 		return;
 	const struct rf_counts *real = &outcome->total, *other = &spread->total;
-	bool depends = (real->callers_failing > 0) != (other->callers_failing > 0) ||
-		       misses_utilization(outcome) != misses_utilization(spread);
+	bool depends = rf_outcome_depends_on_stamps(outcome);
 	rf_node *object = rf_add_object(parent, "spread", NULL);
 	add_counts(other, object);
-	rf_add(object, "utilization_p95", NULL, rf_utilization_value(highest_p95(spread)));
+	rf_add(object, "utilization_p95", NULL, rf_utilization_value(rf_outcome_utilization_p95_bp(spread)));
 	rf_add(object, "changes_verdict", NULL, rf_flag(depends));
 	if (!depends && real->refused == other->refused && real->callers_failing == other->callers_failing)
 		return;
@@ -254,7 +242,7 @@ void rf_describe_spread(const rf_outcome *outcome, rf_node *parent)
 					 rf_count_words(real->refused).text)
 				 .text,
 	       rf_counted(other->callers_failing, "caller").text,
-	       rf_share_words(MAX(highest_p95(spread), 0), RF_FULL_BP).text);
+	       rf_share_words(MAX(rf_outcome_utilization_p95_bp(spread), 0), RF_FULL_BP).text);
 	if (depends)
 		say_stamps_matter(outcome, parent);
 }
@@ -303,9 +291,9 @@ static void say_losses_and_utilization(const rf_outcome *outcome, rf_node *paren
 	struct rf_share bound = outcome->policy->targets.utilization_p95;
 	if (outcome->provider_count == 0)
 		rf_describe_losses(outcome, parent);
-	if (misses_utilization(outcome))
+	if (rf_outcome_misses_utilization(outcome))
 		rf_say(parent, RF_CAUTION, "Utilization p95 reaches %s, above the target of %s.",
-		       rf_share_words(highest_p95(outcome), RF_FULL_BP).text,
+		       rf_share_words(rf_outcome_utilization_p95_bp(outcome), RF_FULL_BP).text,
 		       rf_share_words(bound.parts, bound.whole).text);
 }
 

@@ -35,8 +35,6 @@ void rf_describe_losses(const rf_outcome *outcome, rf_node *parent);
 /* Sentences that sum it up, for people. */
 void rf_describe_verdict(const rf_outcome *outcome, rf_node *parent);
 
-/* Requests that waited in their client before the first attempt. */
-int64_t rf_queued_requests(const rf_outcome *outcome);
 /* Single figures, each null where there is nothing to measure. */
 struct rf_value rf_wait_percentile(const struct rf_histogram *waits, int percent);
 struct rf_value rf_recovery(const rf_outcome *outcome, int percent); /* over all tiers */

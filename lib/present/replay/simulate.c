@@ -5,12 +5,11 @@
 #include "present/replay/scorecard.h"
 
 /* The verdict covers the targets that every policy has. */
-static void say_other_misses(const rf_outcome *outcome, rf_node *parent)
+static void say_other_misses(const rf_scorecard *card, rf_node *parent)
 {
-	g_autoptr(rf_scorecard) card = rf_scorecard_new(outcome);
 	for (guint i = 0; i < card->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(card, i);
-		bool names_tier = score->tier && outcome->policy->tiers->len > 1;
+		bool names_tier = score->tier && card->outcome->policy->tiers->len > 1;
 		bool is_in_verdict = score->target == RF_TARGET_REJECTION || score->target == RF_TARGET_MAY_FAIL ||
 				     score->target == RF_TARGET_UTILIZATION_P95;
 		if (rf_score_fails(score) && !is_in_verdict)
@@ -20,15 +19,16 @@ static void say_other_misses(const rf_outcome *outcome, rf_node *parent)
 	}
 }
 
-static void describe_candidate(const rf_outcome *outcome, rf_node *parent)
+static void describe_candidate(const rf_scorecard *card, rf_node *parent)
 {
+	const rf_outcome *outcome = card->outcome;
 	rf_describe_totals(outcome, parent);
 	rf_describe_verdict(outcome, parent);
-	say_other_misses(outcome, parent);
+	say_other_misses(card, parent);
 	rf_describe_details(outcome, parent);
 }
 
-rf_node *rf_describe_simulation(const GPtrArray *outcomes, const struct rf_demand *demand)
+rf_node *rf_describe_simulation(const GPtrArray *outcomes, const GPtrArray *cards, const struct rf_demand *demand)
 {
 	rf_node *result = rf_object_new();
 	rf_describe_demand(demand, result);
@@ -37,7 +37,7 @@ rf_node *rf_describe_simulation(const GPtrArray *outcomes, const struct rf_deman
 	rf_node *list = rf_add_list(result, "candidates", "");
 	for (guint i = 0; i < outcomes->len; i++) {
 		const rf_outcome *outcome = outcomes->pdata[i];
-		describe_candidate(outcome, rf_add_object(list, NULL, outcome->name));
+		describe_candidate(cards->pdata[i], rf_add_object(list, NULL, outcome->name));
 		rf_describe_callers_csv(outcome, result);
 	}
 	return result;

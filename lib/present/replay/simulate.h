@@ -4,5 +4,5 @@
 #include "replay/setup/demand.h"
 #include "result/tree.h"
 
-/* It borrows the outcomes, each an rf_outcome with RF_MEASURE_CALLERS. */
-rf_node *rf_describe_simulation(const GPtrArray *outcomes, const struct rf_demand *demand);
+/* The result borrows the outcomes, which need RF_MEASURE_CALLERS. `cards` has the rf_scorecard of each. */
+rf_node *rf_describe_simulation(const GPtrArray *outcomes, const GPtrArray *cards, const struct rf_demand *demand);

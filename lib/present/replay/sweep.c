@@ -8,7 +8,6 @@ struct pair_row {
 	double rate_per_s;
 	int64_t burst, allowance, refused, callers_refused, callers_failing;
 	struct rf_share refused_share;
-	struct rf_rate exact_rate;
 };
 
 #define AT(member) offsetof(struct pair_row, member)
@@ -47,7 +46,6 @@ static struct pair_row *make_rows(const rf_sweep *sweep, const struct rf_sweep_r
 			struct rf_sweep_counts counts = rf_sweep_at(sweep, RF_ALL_TIERS, rate, burst);
 			rows[rate * request->burst_count + burst] = (struct pair_row){
 				.rate = words,
-				.exact_rate = exact,
 				.rate_per_s = (double)exact.count * RF_SECOND_US / (double)exact.period_us,
 				.burst = request->bursts[burst],
 				.allowance = rf_limiter_allowance(rf_sweep_limiter(sweep, rate, burst), RF_MINUTE_US),
@@ -63,39 +61,17 @@ static struct pair_row *make_rows(const rf_sweep *sweep, const struct rf_sweep_r
 	return rows;
 }
 
-static int compare_pairs(const void *a, const void *b, void *rows)
-{
-	const struct pair_row *first = (struct pair_row *)rows + *(const uint32_t *)a;
-	const struct pair_row *second = (struct pair_row *)rows + *(const uint32_t *)b;
-	int by_rate = rf_rate_compare(first->exact_rate, second->exact_rate);
-	return by_rate ? by_rate : RF_COMPARE(first->burst, second->burst);
-}
-
-/* Keeps the pairs that fail no caller, unless one with no higher rate and no higher burst does the same. */
-static size_t find_frontier(struct pair_row *rows, size_t count, uint32_t *order)
-{
-	for (size_t index = 0; index < count; index++)
-		order[index] = (uint32_t)index;
-	g_qsort_with_data(order, (int)count, sizeof(*order), compare_pairs, rows);
-	size_t kept = 0;
-	for (size_t index = 0; index < count; index++) {
-		const struct pair_row *row = &rows[order[index]];
-		if (!row->callers_failing && (!kept || row->burst < rows[order[kept - 1]].burst))
-			order[kept++] = order[index];
-	}
-	return kept;
-}
-
 rf_node *rf_describe_sweep(const rf_sweep *sweep, const struct rf_sweep_request *request, const rf_input *input)
 {
 	rf_node *result = rf_object_new();
 	struct rf_sweep_demand demand = rf_sweep_demand(sweep, RF_ALL_TIERS);
 	size_t count = request->rate_count * request->burst_count;
 	struct pair_row *rows = make_rows(sweep, request, input, result);
-	uint32_t *order = rf_keep(result, g_new(uint32_t, count), g_free);
-	struct rf_table frontier = {
-		.rows = rows, .row_bytes = sizeof(*rows), .row_count = find_frontier(rows, count, order), .order = order
-	};
+	GArray *tightest = rf_keep(result, rf_sweep_frontier(sweep), (GDestroyNotify)g_array_unref);
+	struct rf_table frontier = { .rows = rows,
+				     .row_bytes = sizeof(*rows),
+				     .row_count = tightest->len,
+				     .order = (const uint32_t *)tightest->data };
 	set_columns(&frontier, result);
 	rf_add(result, "requests", NULL, rf_count(demand.requests));
 	rf_add(result, "caller_count", NULL, rf_count(demand.callers));

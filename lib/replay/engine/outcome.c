@@ -246,3 +246,67 @@ int64_t rf_outcome_overshoot(const rf_outcome *outcome)
 	const struct rf_counts *real = &outcome->total, *ideal = outcome->ideal ? &outcome->ideal->total : real;
 	return real->attempts - real->refused - (ideal->attempts - ideal->refused);
 }
+
+int64_t rf_outcome_utilization_p95_bp(const rf_outcome *outcome)
+{
+	int64_t highest = RF_ABSENT;
+	for (size_t i = 0; i < outcome->limit_count; i++) {
+		int64_t p95 = rf_utilization_percentile(outcome->limits[i].counts, 95);
+		highest = MAX(highest, p95);
+	}
+	return highest;
+}
+
+bool rf_outcome_misses_utilization(const rf_outcome *outcome)
+{
+	struct rf_share bound = outcome->policy->targets.utilization_p95;
+	return rf_share_is_set(bound) && rf_exceeds(rf_outcome_utilization_p95_bp(outcome), bound, RF_FULL_BP);
+}
+
+int64_t rf_outcome_queued_requests(const rf_outcome *outcome)
+{
+	return outcome->clients->queued.count - outcome->clients->queued.histogram.counts[0];
+}
+
+bool rf_outcome_depends_on_stamps(const rf_outcome *outcome)
+{
+	const rf_outcome *spread = outcome->spread;
+	return spread && ((outcome->total.callers_failing > 0) != (spread->total.callers_failing > 0) ||
+			  rf_outcome_misses_utilization(outcome) != rf_outcome_misses_utilization(spread));
+}
+
+int64_t rf_outcome_delay_us(const rf_outcome *outcome, size_t tier, int percent)
+{
+	int64_t delay_us = rf_histogram_percentile(&outcome->tiers[tier].delay.histogram, percent);
+	if (delay_us == RF_ABSENT)
+		return RF_ABSENT;
+	/* The value that stands for a histogram's bin may lie above every delay in that bin. */
+	int64_t longest_us = outcome->longest_delay_us[tier];
+	return percent == 100 ? longest_us : MIN(delay_us, longest_us);
+}
+
+int64_t rf_outcome_recovery_us(const rf_outcome *outcome, int percent)
+{
+	g_autofree struct rf_histogram *all = g_new0(struct rf_histogram, 1);
+	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
+		for (size_t bin = 0; bin < RF_HISTOGRAM_BINS; bin++)
+			all->counts[bin] += outcome->tiers[tier].recovery.histogram.counts[bin];
+	return rf_histogram_percentile(all, percent);
+}
+
+static int64_t multiplied(int64_t number, int64_t factor)
+{
+	return (int64_t)MIN((rf_int128)number * factor, INT64_MAX);
+}
+
+rf_limit *rf_effective_limit(const struct rf_limit_outcome *row)
+{
+	rf_limit *limit = rf_limit_copy(row->limit);
+	unsigned takes = limit->rule.algorithm->takes;
+	int offset = limit->rule.algorithm->burst_offset;
+	limit->rule.rate.count = multiplied(limit->rule.rate.count, row->factor);
+	limit->rule.max = multiplied(limit->rule.max, row->factor);
+	if (takes & RF_TAKES_BURST)
+		limit->rule.burst = multiplied(limit->rule.burst + offset, row->factor) - offset;
+	return limit;
+}

@@ -140,3 +140,20 @@ bool rf_waits_miss_p95(const struct rf_waits *waits);
 struct rf_tally_entry rf_outcome_admitted_peak(const rf_outcome *outcome, int64_t period_us); /* key: begin_us */
 /* Attempts admitted beyond what the `ideal` replay admits, which may be negative; 0 if there is none. */
 int64_t rf_outcome_overshoot(const rf_outcome *outcome);
+
+/* The highest utilization p95 of any limit; RF_ABSENT if no limit saw a request. */
+int64_t rf_outcome_utilization_p95_bp(const rf_outcome *outcome);
+/* Whether some limit misses the policy's utilization_p95 target. */
+bool rf_outcome_misses_utilization(const rf_outcome *outcome);
+/* Whether the `spread` replay gives another verdict on the rejection target or the utilization target. */
+bool rf_outcome_depends_on_stamps(const rf_outcome *outcome);
+
+/* How many requests waited in their client before the first attempt. */
+int64_t rf_outcome_queued_requests(const rf_outcome *outcome);
+/* A percentile of a tier's delays, where 100 is the longest; RF_ABSENT if no request that is judged was admitted. */
+int64_t rf_outcome_delay_us(const rf_outcome *outcome, size_t tier, int percent);
+/* A percentile, over all tiers, of the time from a first refusal to success; RF_ABSENT if no request recovered. */
+int64_t rf_outcome_recovery_us(const rf_outcome *outcome, int percent);
+
+/* A copy of the row's limit, which must not be NULL, with its numbers multiplied by the row's `factor`. */
+rf_limit *rf_effective_limit(const struct rf_limit_outcome *row);

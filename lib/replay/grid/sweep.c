@@ -15,6 +15,7 @@ struct rf_sweep {
 	const rf_limit *limit;
 	struct rf_span span;
 	size_t tier_count, grid_bursts;
+	size_t rate_count, burst_count; /* of the request's lists */
 	size_t *rate_place, *burst_place; /* from the request's lists to the grid, which is sorted and has no repeats */
 	struct cell *cells; /* by tier and point */
 	int64_t *worst_callers; /* by tier, point and sample */
@@ -142,6 +143,8 @@ rf_sweep *rf_sweep_run(rf_caller_facts *facts, const struct rf_sweep_request *re
 	g_autoptr(rf_sweep) sweep = g_new0(rf_sweep, 1);
 	sweep->limit = request->limit;
 	sweep->span = request->span.begin_us || request->span.end_us ? request->span : RF_ALL_TIME;
+	sweep->rate_count = request->rate_count;
+	sweep->burst_count = request->burst_count;
 	sweep->tier_count = request->policy->tiers->len;
 	if (!make_grid(sweep, request, rf_caller_facts_input(facts)->zone, error))
 		return NULL;
@@ -212,4 +215,36 @@ struct rf_sweep_demand rf_sweep_demand(const rf_sweep *sweep, int tier)
 const struct rf_limiter *rf_sweep_limiter(const rf_sweep *sweep, size_t rate, size_t burst)
 {
 	return &sweep->grid->limiters[point_of(sweep, rate, burst)];
+}
+
+static size_t point_of_pair(const rf_sweep *sweep, uint32_t pair)
+{
+	return point_of(sweep, pair / sweep->burst_count, pair % sweep->burst_count);
+}
+
+static int compare_pairs(const void *a, const void *b, void *sweep)
+{
+	size_t first = point_of_pair(sweep, *(const uint32_t *)a), second = point_of_pair(sweep, *(const uint32_t *)b);
+	return RF_COMPARE(first, second);
+}
+
+GArray *rf_sweep_frontier(const rf_sweep *sweep)
+{
+	g_autoptr(GArray) pairs = g_array_new(false, false, sizeof(uint32_t));
+	for (uint32_t pair = 0; pair < sweep->rate_count * sweep->burst_count; pair++)
+		g_array_append_val(pairs, pair);
+	g_array_sort_with_data(pairs, compare_pairs, (rf_sweep *)sweep);
+
+	GArray *frontier = g_array_new(false, false, sizeof(uint32_t));
+	size_t least_burst_place = SIZE_MAX;
+	for (guint i = 0; i < pairs->len; i++) {
+		uint32_t pair = g_array_index(pairs, uint32_t, i);
+		size_t rate = pair / sweep->burst_count, burst = pair % sweep->burst_count;
+		if (sweep->burst_place[burst] >= least_burst_place ||
+		    rf_sweep_at(sweep, RF_ALL_TIERS, rate, burst).callers_failing)
+			continue;
+		least_burst_place = sweep->burst_place[burst];
+		g_array_append_val(frontier, pair);
+	}
+	return frontier;
 }

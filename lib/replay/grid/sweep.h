@@ -57,3 +57,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sweep, rf_sweep_free)
 struct rf_sweep_counts rf_sweep_at(const rf_sweep *sweep, int tier, size_t rate, size_t burst);
 const struct rf_limiter *rf_sweep_limiter(const rf_sweep *sweep, size_t rate, size_t burst);
 struct rf_sweep_demand rf_sweep_demand(const rf_sweep *sweep, int tier);
+/*
+ * The frontier: the pairs of rate and burst that fail no caller, except where another such pair has no higher rate and
+ * no higher burst. Returns a new array of uint32, by rising rate; each is `rate * burst_count + burst`.
+ */
+GArray *rf_sweep_frontier(const rf_sweep *sweep);

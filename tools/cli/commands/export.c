@@ -1,8 +1,7 @@
 /* ratefit export: writes a policy for a gateway, and replays the result on the logs given. */
 #include "gateway/export/export.h"
 #include "cli/replay_options.h"
-
-#define MOST_CALLERS_SHOWN 5
+#include "present/replay/export_comparison.h"
 
 static const struct rf_option options[] = {
 	{ "policy", "FILE", "the policy to export" },
@@ -20,73 +19,23 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
-/* The export's own policy lists every caller that is off the default tier, so the log's tiers must not count again. */
-static uint16_t *listed_tiers(const rf_input *input, const rf_policy *as_run)
+/* The export holds real names, but the messages about its replay are masked as those of any other command. */
+static bool compare_with_policy(rf_call *call, const struct rf_gateway *gateway, rf_caller_facts *facts,
+				const rf_policy *policy, const rf_policy *as_run, GError **error)
 {
-	uint16_t *tier_of = g_new0(uint16_t, rf_trace_summary(input->trace)->caller_count);
-
-	for (size_t i = 0; i < as_run->callers->len; i++) {
-		const rf_assignment *assignment = as_run->callers->pdata[i];
-		uint32_t caller = rf_input_find_caller(input, assignment->caller);
-		if (assignment->tier && caller != RF_NO_NAME)
-			tier_of[caller] = (uint16_t)rf_policy_tier_index(as_run, assignment->tier);
-	}
-	return tier_of;
-}
-
-static void tell_totals(const rf_call *call, const rf_outcome *outcome)
-{
-	const struct rf_counts *total = &outcome->total;
-
-	rf_call_tell(call, RF_PLAIN,
-		     "Replayed as %s: %s of %s refused (%s), %s delayed; %s refused, %s over the target.",
-		     outcome->name, rf_count_words(total->refused_requests).text,
-		     rf_counted(total->requests, "request").text,
-		     rf_share_words(total->refused_requests, total->requests).text, rf_count_words(total->delayed).text,
-		     rf_counted(total->callers_refused, "caller").text, rf_count_words(total->callers_failing).text);
-}
-
-static void tell_difference(const rf_call *call, const rf_outcome *written, const rf_outcome *run)
-{
-	rf_trace *trace = written->input->trace;
-	const uint32_t *order = rf_trace_busiest_first(trace);
-	int64_t differing = 0;
-
-	tell_totals(call, written);
-	tell_totals(call, run);
-	for (uint32_t i = 0; i < rf_trace_summary(trace)->caller_count; i++) {
-		int64_t before = rf_outcome_caller(written, order[i])->refused_requests;
-		int64_t after = rf_outcome_caller(run, order[i])->refused_requests;
-
-		if (before != after && ++differing <= MOST_CALLERS_SHOWN)
-			rf_call_tell(call, RF_PLAIN, "  " RF_CALLER_FORMAT ": %s refused in place of %s",
-				     rf_trace_caller(trace, order[i]), rf_count_words(after).text,
-				     rf_count_words(before).text);
-	}
-	if (differing)
-		rf_call_tell(call, RF_PLAIN, "The export changes the refusals of %s.",
-			     rf_counted(differing, "caller").text);
-	else
-		rf_call_tell(call, RF_PLAIN, "The export refuses each caller as often as the policy does.");
-}
-
-/* The export holds real names; what the replay tells is masked as for any other command. */
-static bool replay_both(rf_call *call, const struct rf_gateway *gateway, rf_caller_facts *facts,
-			const rf_policy *policy, rf_policy *as_run, GError **error)
-{
-	const rf_input *input = rf_caller_facts_input(facts);
-	g_autofree uint16_t *tier_of = listed_tiers(input, as_run);
 	g_autoptr(rf_policy) written = rf_policy_copy(policy);
-	struct rf_candidate candidates[] = {
-		{ "written", written, .measures = RF_MEASURE_CALLERS },
-		{ gateway->name, as_run, .measures = RF_MEASURE_CALLERS, .tier_of = tier_of },
-	};
 
 	rf_call_mask_policy(call, written);
-	g_autoptr(GPtrArray) outcomes = rf_replay(facts, candidates, G_N_ELEMENTS(candidates), NULL, error);
-	if (outcomes)
-		tell_difference(call, outcomes->pdata[0], outcomes->pdata[1]);
-	return outcomes != NULL;
+	g_autoptr(rf_export_comparison) comparison = rf_compare_export(facts, written, as_run, gateway->name, error);
+	if (!comparison)
+		return false;
+
+	g_autoptr(rf_node) sentences = rf_describe_export_comparison(comparison);
+	for (guint i = 0; i < sentences->children->len; i++) {
+		const rf_node *sentence = sentences->children->pdata[i];
+		rf_call_tell(call, sentence->tone, "%s", sentence->value.text);
+	}
+	return true;
 }
 
 static GStrv given_keys(const rf_call *call)
@@ -140,7 +89,7 @@ static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_pol
 			"the export was not replayed: ratefit has no exact model of %s (simulate replays the policy "
 			"as written)",
 			gateway->name);
-	else if (facts && !replay_both(call, gateway, facts, policy, as_run, error))
+	else if (facts && !compare_with_policy(call, gateway, facts, policy, as_run, error))
 		return false;
 	return rf_call_print_text(call, text, error);
 }

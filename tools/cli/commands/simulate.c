@@ -121,7 +121,10 @@ static enum rf_exit simulate(rf_call *call, GError **error)
 	g_autoptr(GPtrArray) outcomes = read_candidates(call, &run, error) ? replay(call, &run, error) : NULL;
 	if (!outcomes)
 		return RF_EXIT_ERROR;
-	g_autoptr(rf_node) result = rf_describe_simulation(outcomes, &rf_scenario_at(run.scenarios, 0)->demand);
+	g_autoptr(GPtrArray) cards = g_ptr_array_new_with_free_func((GDestroyNotify)rf_scorecard_free);
+	for (guint i = 0; i < outcomes->len; i++)
+		g_ptr_array_add(cards, rf_scorecard_new(outcomes->pdata[i]));
+	g_autoptr(rf_node) result = rf_describe_simulation(outcomes, cards, &rf_scenario_at(run.scenarios, 0)->demand);
 	return rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 
