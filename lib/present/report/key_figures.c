@@ -1,10 +1,9 @@
-/* The three figures to watch, against their targets, and where the refusals fall. */
+/* The report's section "Figures to watch": rejection, utilization and recovery, and the refusals by route. */
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 #include "present/replay/totals.h"
 #include "present/report/parts.h"
 
-#define UTILIZATION_BINS 20
 #define ROUTE_ROWS 8
 
 static struct rf_value share_or_none(struct rf_share share)
@@ -12,7 +11,7 @@ static struct rf_value share_or_none(struct rf_share share)
 	return share.whole ? rf_share_of(share.parts, share.whole) : rf_null("-");
 }
 
-/* `limit` may be NULL. A target that is not set has no verdict. */
+/* Ends a row with the grade of a target, on a tier and a limit (or NULL). A target that is not set has no grade. */
 static void put_verdict(rf_table_builder *builder, const rf_analysis *analysis, enum rf_target target, int tier,
 			const struct rf_limit_outcome *limit)
 {
@@ -92,36 +91,23 @@ static void put_limit(rf_table_builder *builder, const rf_analysis *analysis, co
 	put_verdict(builder, analysis, RF_TARGET_UTILIZATION_P95, tier_limit->tier, tier_limit);
 }
 
-/* Of the tier's tightest limit. A bin holds what is above its start, up to its end. */
-static void plot_utilization(const rf_analysis *analysis, int tier, rf_node *plots)
+static void plot_utilization(const rf_analysis *analysis, const struct rf_utilization_bins *bins, rf_node *plots)
 {
-	const struct rf_limit_outcome *tightest = NULL;
-	int64_t p95_bp = RF_ABSENT;
-	for (size_t row = 0; row < analysis->outcome->limit_count; row++) {
-		const struct rf_limit_outcome *tier_limit = &analysis->outcome->limits[row];
-		if (tier_limit->tier == tier && rf_utilization_percentile(tier_limit->counts, 95) > p95_bp) {
-			tightest = tier_limit;
-			p95_bp = rf_utilization_percentile(tier_limit->counts, 95);
-		}
-	}
+	const struct rf_limit_outcome *tightest = bins->limit;
 	if (!tightest)
 		return;
-	const int bin_bp = RF_FULL_BP / UTILIZATION_BINS;
-	int64_t bins[UTILIZATION_BINS] = { 0 };
-	for (int bp = 0; bp <= RF_FULL_BP; bp++)
-		bins[MAX(bp - 1, 0) / bin_bp] += tightest->counts->utilization[bp];
+	int tier = tightest->tier;
 	rf_table_builder *builder = rf_table_builder_new();
-	for (int64_t bin = 0; bin < UTILIZATION_BINS; bin++) {
-		rf_table_builder_put(builder, "above", NULL, rf_share_of(bin, UTILIZATION_BINS));
-		rf_table_builder_put(builder, "most", NULL, rf_share_of(bin + 1, UTILIZATION_BINS));
-		rf_table_builder_put(builder, "requests", NULL, rf_count(bins[bin]));
-
+	for (int64_t bin = 0; bin < RF_UTILIZATION_BINS; bin++) {
+		rf_table_builder_put(builder, "above", NULL, rf_share_of(bin, RF_UTILIZATION_BINS));
+		rf_table_builder_put(builder, "most", NULL, rf_share_of(bin + 1, RF_UTILIZATION_BINS));
+		rf_table_builder_put(builder, "requests", NULL, rf_count(bins->requests[bin]));
 		rf_table_builder_end_row(builder);
 	}
 	rf_node *plot = rf_add_plot(plots, NULL, rf_keep_printf(plots, "Utilization on %s", analysis->tiers[tier].name),
 				    "utilization");
 	rf_add(plot, "tier", NULL, rf_text(analysis->tiers[tier].name));
-	rf_add(plot, "p95", NULL, rf_utilization_value(p95_bp));
+	rf_add(plot, "p95", NULL, rf_utilization_value(bins->p95_bp));
 	rf_add(plot, "target", NULL, share_or_none(analysis->policy->targets.utilization_p95));
 	rf_add_built_table(plot, "points", NULL, builder);
 	rf_say(plot, RF_PLAIN, "The limit is %s.",
@@ -129,7 +115,7 @@ static void plot_utilization(const rf_analysis *analysis, int tier, rf_node *plo
 			       g_free));
 }
 
-static void describe_utilization(const rf_analysis *analysis, rf_node *section)
+static void describe_utilization(const rf_analysis *analysis, const struct rf_key_figures *key, rf_node *section)
 {
 	struct rf_share bound = analysis->policy->targets.utilization_p95;
 	rf_node *part = rf_add_object(section, NULL, "2. Utilization, and refusals by limit");
@@ -145,7 +131,7 @@ static void describe_utilization(const rf_analysis *analysis, rf_node *section)
 	rf_add_built_table(part, "utilization", "", builder)->style = "cards";
 	rf_node *plots = rf_add_plots(part, "utilization_histograms", "");
 	for (guint shown_index = 0; shown_index < analysis->shown_tiers->len; shown_index++)
-		plot_utilization(analysis, rf_shown_tier(analysis, shown_index), plots);
+		plot_utilization(analysis, &key->utilization[shown_index], plots);
 }
 
 static const char *why_no_recovery(const rf_analysis *analysis)
@@ -155,7 +141,7 @@ static const char *why_no_recovery(const rf_analysis *analysis)
 	return analysis->total.logged_refused ? "the log has no paths to tell a retry by" : "the log has no refusal";
 }
 
-static void describe_recovery(const rf_analysis *analysis, rf_node *section)
+static void describe_recovery(const rf_analysis *analysis, const struct rf_key_figures *key, rf_node *section)
 {
 	rf_node *part = rf_add_object(section, NULL, "3. Time from a 429 to success");
 	int64_t bound_us = analysis->policy->targets.recovery_p95_us;
@@ -174,12 +160,9 @@ static void describe_recovery(const rf_analysis *analysis, rf_node *section)
 	for (guint rank = 0; rank < analysis->policy->tiers->len; rank++) {
 		int tier = analysis->recommendation->proposal->tier_order[rank];
 		const struct rf_waits *waits = &analysis->outcome->tiers[tier].recovery;
-		int64_t recovered = 0;
-		for (size_t bin = 0; logged && bin < RF_HISTOGRAM_BINS; bin++)
-			recovered += analysis->recovery_us[tier].counts[bin];
 		rf_table_builder_put(builder, "tier", "Tier", rf_text(analysis->tiers[tier].name));
 		rf_table_builder_put(builder, "logged_recovered", rf_shown_if(logged, "Logged recoveries"),
-				     logged ? rf_count(recovered) : rf_null(NULL));
+				     logged ? rf_count(key->logged_recoveries[tier]) : rf_null(NULL));
 		rf_table_builder_put(builder, "logged_p50_s", rf_shown_if(logged, "Logged p50"),
 				     logged ? rf_wait_percentile(&analysis->recovery_us[tier], 50) : rf_null(NULL));
 		rf_table_builder_put(builder, "logged_p95_s", rf_shown_if(logged, "Logged p95"),
@@ -195,48 +178,30 @@ static void describe_recovery(const rf_analysis *analysis, rf_node *section)
 	rf_add_built_table(part, "recovery", rf_shown_if(measurable, ""), builder)->style = measurable ? "cards" : NULL;
 }
 
-static int compare_routes(const void *a, const void *b)
-{
-	const struct rf_route_outcome *first = a, *second = b;
-	return first->refused == second->refused  ? strcmp(first->route, second->route)
-	       : first->refused < second->refused ? 1
-						  : -1;
-}
-
-static void describe_logged_routes(const rf_analysis *analysis, rf_node *section)
+static void describe_logged_routes(const GArray *routes, rf_node *section)
 {
 	static const struct rf_column columns[] = {
 		{ "route", "Route", RF_TEXT, offsetof(struct rf_route_outcome, route) },
 		{ "refused", "Refused", RF_COUNT, offsetof(struct rf_route_outcome, refused) },
 	};
-	g_autoptr(GArray) entries = rf_tally_entries(&analysis->logged_by_route);
-	GArray *routes = rf_keep(section, g_array_new(false, false, sizeof(struct rf_route_outcome)),
-				 (GDestroyNotify)g_array_unref);
-	for (guint i = 0; i < entries->len; i++) {
-		struct rf_tally_entry entry = g_array_index(entries, struct rf_tally_entry, i);
-		const char *route =
-			rf_names_text(rf_trace_names(analysis->input->trace, RF_FIELD_ROUTE), (uint32_t)entry.key);
-		g_array_append_vals(routes, &(struct rf_route_outcome){ route, .refused = entry.sum }, 1);
-	}
-	g_array_sort(routes, compare_routes);
 	rf_add_table(section, "logged_routes", "Logged refusals by route",
 		     &(struct rf_table){ columns, G_N_ELEMENTS(columns), routes->data, sizeof(struct rf_route_outcome),
 					 routes->len, .preview_rows = ROUTE_ROWS });
 }
 
-void rf_describe_report_key_figures(const rf_analysis *analysis, rf_node *parent)
+void rf_describe_report_key_figures(const rf_analysis *analysis, const struct rf_key_figures *key, rf_node *parent)
 {
 	rf_node *section = rf_add_object(parent, "watch", "Figures to watch");
 	describe_rejection(analysis, section);
-	describe_utilization(analysis, section);
-	describe_recovery(analysis, section);
+	describe_utilization(analysis, key, section);
+	describe_recovery(analysis, key, section);
 	rf_describe_reactions(analysis->outcome, section);
 	const rf_outcome *replayed = analysis->replays->pdata[0];
 	if (replayed->routes)
 		rf_describe_routes(replayed, section, "Simulated refusals by route");
 	else
 		rf_add_list(section, "routes", NULL);
-	describe_logged_routes(analysis, section);
+	describe_logged_routes(key->logged_routes, section);
 	rf_node *targets = rf_describe_targets(analysis->card, section, "Every target");
 	targets->style = "folded";
 }

@@ -1,4 +1,4 @@
-/* Words and nodes that several parts of a report share. */
+/* Words and nodes that several sections of the monthly report share. */
 #include "present/report/parts.h"
 
 rf_node *rf_add_plots(rf_node *parent, const char *key, const char *label)
@@ -29,18 +29,6 @@ const char *rf_limit_noun(rf_node *owner, const rf_limit *limit)
 const char *rf_limit_unit(const rf_limit *limit)
 {
 	return limit && (limit->cost_logged || limit->cost != 1 || limit->route_costs->len) ? "cost" : "requests";
-}
-
-int64_t rf_effective_allowance(const rf_analysis *analysis, int tier)
-{
-	int64_t allowance = rf_analysis_allowance(analysis, tier);
-	return allowance == RF_ABSENT ? RF_ABSENT
-				      : (int64_t)MIN((rf_int128)allowance * analysis->outcome->limit_factor, INT64_MAX);
-}
-
-int64_t rf_peak_utilization(const struct rf_limit_counts *counts)
-{
-	return rf_utilization_percentile(counts, 100);
 }
 
 rf_node *rf_add_time_plot(rf_node *plots, const char *key, const char *label, const char *template_name,

@@ -1,8 +1,7 @@
-/* The recommended policy: what changes, how it did on unseen days, and its text. */
+/* The report's section "Recommended policy": what it changes, its text, and how it did on unseen days. */
 #include "present/policy/policy.h"
 #include "present/replay/totals.h"
 #include "present/report/parts.h"
-#include "tune/monthly/remedies.h"
 
 #define MOST_SHOWN_BYTES 300000
 #define MOST_SHOWN_NAMES 2000
@@ -59,7 +58,7 @@ static void show_text(rf_policy *policy, const rf_secrets *secrets, rf_node *par
 	g_autoptr(rf_yaml) root = rf_policy_file_yaml(policy);
 	g_autoptr(GString) text = g_string_new(NULL);
 	rf_yaml_write(text, root);
-	/* Its comments name callers too. */
+	/* The policy's comments name callers too, so the whole text is searched. */
 	bool hides_keys = secrets && (secrets->callers_are_keys || holds_secrets(text->str, secrets));
 	struct abridgement abridgement = { hides_keys ? secrets : NULL, .is_cut = leaves_out_callers };
 	if (hides_keys || text->len > MOST_SHOWN_BYTES) {
@@ -92,17 +91,9 @@ static void put_changes(const rf_analysis *analysis, const GPtrArray *limits, co
 	}
 }
 
-/* The actions hold back from some cuts, as on one day's evidence. The file does not. */
-static void warn_of_cuts(const rf_analysis *analysis, rf_node *part)
+/* The actions advise no cut on thin evidence, such as one day's, but the recommended file makes every cut. */
+static void warn_of_cuts(int64_t cuts, rf_node *part)
 {
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(analysis->policy);
-	int64_t cuts = 0;
-	for (guint i = 0; analysis->policy_given && i < limits->len; i++) {
-		const rf_limit *limit = limits->pdata[i];
-		const rf_fit *fit = rf_analysis_fit(analysis, limit);
-		cuts += fit && fit->limit->rule.algorithm == limit->rule.algorithm &&
-			rf_raise_rule(&fit->limit->rule, &limit->rule, &(struct rf_rule){ 0 });
-	}
 	if (cuts)
 		rf_say(part, RF_CAUTION,
 		       "The file below is fitted to this period alone, and it tightens %s, whether or not an action "
@@ -110,7 +101,8 @@ static void warn_of_cuts(const rf_analysis *analysis, rf_node *part)
 		       rf_counted(cuts, "limit").text);
 }
 
-void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_report_options *options, rf_node *parent)
+void rf_describe_report_policy(const rf_analysis *analysis, const rf_actions *actions,
+			       const struct rf_report_options *options, rf_node *parent)
 {
 	const rf_proposal *proposal = analysis->recommendation->proposal;
 	rf_node *part = rf_add_object(parent, "recommendation", "Recommended policy");
@@ -131,7 +123,7 @@ void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_repo
 		put_changes(analysis, tier->limits, tier->name, builder, part);
 	}
 	rf_add_built_table(part, "limits", "", builder)->style = "cards";
-	warn_of_cuts(analysis, part);
+	warn_of_cuts(actions->tightened_limits, part);
 	rf_policy *policy =
 		rf_keep(part, rf_recommended_policy(analysis->recommendation), (GDestroyNotify)rf_policy_free);
 	if (options->is_json) {

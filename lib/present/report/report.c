@@ -1,3 +1,4 @@
+/* Assembles the monthly report from its sections, and words the summary, the method and the log's health. */
 #include "present/input/input.h"
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
@@ -32,32 +33,28 @@ static const char *failing_words(const rf_analysis *analysis, rf_node *owner)
 		total->callers_failing && analysis->card->tolerates_failing ? ", which may_fail allows" : "");
 }
 
-static const char *verdict_words(const rf_analysis *analysis, rf_node *owner)
+static const char *verdict_words(const rf_analysis *analysis, const struct rf_key_figures *key, rf_node *owner)
 {
-	const rf_scorecard *card = analysis->card;
 	const char *subject = analysis->policy_given ? "policy" : "recommended policy",
 		   *failing = failing_words(analysis, owner);
-	int64_t missed = card->graded[RF_GRADE_MISSED] + card->graded[RF_GRADE_UNMEASURED];
+	const struct rf_score *first = key->first_miss;
 	struct rf_share bound = analysis->policy->targets.rejection;
 	bool bounds_rejection = bound.parts < bound.whole;
-	if (!missed)
+	if (!first)
 		return bounds_rejection ? rf_keep_printf(owner, "The %s meets every target: %s.", subject, failing)
 					: rf_keep_printf(owner, "The %s meets every target.", subject);
-	const struct rf_score *first = rf_score_at(card, 0);
-	while (!rf_score_fails(first))
-		first++;
-	bool fails_callers = analysis->outcome->total.callers_failing && !card->tolerates_failing;
 	const char *other =
 		rf_keep_printf(owner, "%s%s is %s", bounds_rejection ? ", but " : "", rf_target_key(first->target),
 			       first->grade == RF_GRADE_MISSED ? "missed" : "not measurable");
-	return rf_keep_printf(owner, "The %s misses %s of %s: %s%s.", subject, rf_count_words(missed).text,
-			      rf_counted(missed + card->graded[RF_GRADE_MET], "target").text,
-			      bounds_rejection ? failing : "", fails_callers ? "" : other);
+	return rf_keep_printf(owner, "The %s misses %s of %s: %s%s.", subject, rf_count_words(key->targets_missed).text,
+			      rf_counted(key->targets_judged, "target").text, bounds_rejection ? failing : "",
+			      key->fails_callers ? "" : other);
 }
 
-static bool describe_summary(const rf_analysis *analysis, const rf_history *history, bool is_month, rf_node *result,
-			     GError **error)
+static void describe_summary(const struct rf_report *report, bool is_month, rf_node *result)
 {
+	const rf_analysis *analysis = report->analysis;
+	const rf_history *history = report->history;
 	const struct rf_trace_summary *trace = rf_trace_summary(analysis->input->trace);
 	const rf_zone *zone = analysis->input->zone;
 	rf_node *summary = rf_add_object(
@@ -71,7 +68,7 @@ static bool describe_summary(const rf_analysis *analysis, const rf_history *hist
 	rf_add(summary, "month", NULL, rf_text(history->reported_month ? history->reported_month->name.text : NULL));
 	rf_add(summary, "policy_given", NULL, rf_flag(analysis->policy_given));
 	rf_add(summary, "passed", NULL, rf_flag(passed));
-	const char *verdict = verdict_words(analysis, summary);
+	const char *verdict = verdict_words(analysis, &report->figures->key, summary);
 	rf_add(summary, "verdict", NULL, rf_text(verdict));
 	rf_say(summary, passed ? RF_GOOD : RF_BAD, "%s", verdict)->style = "lead";
 	rf_describe_losses(analysis->outcome, summary);
@@ -86,12 +83,10 @@ static bool describe_summary(const rf_analysis *analysis, const rf_history *hist
 	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_REFUSED, NULL);
 	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_FAILING, "Callers failing");
 	rf_add(tiles, "callers_near_limit", "Callers near a limit", rf_count(analysis->total.near_limit));
-	rf_describe_report_change(history, summary);
-	if (!rf_describe_report_actions(analysis, history, summary, error))
-		return false;
+	rf_describe_report_change(history, &report->figures->trend, summary);
+	rf_describe_report_actions(analysis, report->actions, summary);
 	rf_describe_demand(&analysis->recommendation->request.scenario.demand, summary);
 	rf_describe_spread(analysis->policy_given ? analysis->replays->pdata[0] : analysis->outcome, summary);
-	return true;
 }
 
 static void describe_method(const rf_analysis *analysis, const char *command_line, rf_node *result)
@@ -136,19 +131,29 @@ void rf_describe_report_health(const rf_input *input, rf_node *result)
 	rf_describe_input(input, health);
 }
 
-rf_node *rf_describe_report(const rf_analysis *analysis, const rf_history *history,
-			    const struct rf_report_options *options, GError **error)
+rf_node *rf_describe_report(const struct rf_report *report, const struct rf_report_options *options)
 {
-	g_autoptr(rf_node) result = rf_object_new();
-	if (!describe_summary(analysis, history, options->is_month, result, error))
-		return NULL;
-	rf_describe_report_key_figures(analysis, result);
-	rf_describe_report_trend(history, result);
-	rf_describe_report_traffic(analysis, result);
-	if (!rf_describe_report_what_if(analysis, result, error))
-		return NULL;
-	rf_describe_report_callers(analysis, history, result);
-	rf_describe_report_policy(analysis, options, result);
+	const rf_analysis *analysis = report->analysis;
+	const rf_figures *figures = report->figures;
+	rf_node *result = rf_object_new();
+	describe_summary(report, options->is_month, result);
+	rf_describe_report_key_figures(analysis, &figures->key, result);
+	rf_describe_report_trend(report->history, &figures->trend, result);
+	rf_describe_report_traffic(analysis, &figures->traffic, result);
+	rf_describe_report_what_if(analysis, figures->what_ifs, result);
+	rf_describe_report_callers(analysis, figures, result);
+	rf_describe_report_policy(analysis, report->actions, options, result);
 	describe_method(analysis, options->command_line, result);
-	return g_steal_pointer(&result);
+	return result;
+}
+
+void rf_report_plots_failed(rf_node *result, const GError *cause)
+{
+	rf_node *summary = result->children->pdata[0];
+	rf_say(summary, RF_CAUTION, "This report has no plots: %s.", cause->message);
+}
+
+void rf_report_plots_need_file(rf_node *result, const char *example_path)
+{
+	rf_say(result, RF_PLAIN, "The plots need a file to go with: add -o %s.", example_path);
 }

@@ -1,141 +1,116 @@
-/* The last month against the one before, and all months side by side. */
+/* The report's section "Trend", which sets the months side by side, and the summary's sentence on the last change. */
 #include "present/report/parts.h"
 
 #define RECENT_MONTHS 6
-#define LEAST_LARGE_COUNT 1000
 #define LEAST_PLOTTED_MONTHS 3
-
-enum figure { DAYS, REQUESTS, PER_DAY, CALLERS, NEW, DEPARTED, AGENTS, NEAR_LIMIT, FAILING, REFUSED, LOGGED, FIGURES };
 
 static const struct {
 	const char *key, *label;
-} figure_names[FIGURES] = {
-	{ "days", "Days with traffic" },	   { "requests", "Requests" },
-	{ "requests_per_day", "Requests a day" },  { "caller_count", "Callers" },
-	{ "new_callers", "New callers" },	   { "departed_callers", "Departed callers" },
-	{ "agent_share", "Requests from agents" }, { "callers_near_limit", "Callers near a limit" },
-	{ "callers_failing", "Callers failing" },  { "refused", "Simulated refusals" },
-	{ "logged_refused", "Logged refusals" },
+	const char *unknown; /* stands for a value that is not known; NULL for the usual words */
+	const char *caption; /* NULL if the figure has no plot */
+} figure_names[RF_TREND_FIGURES] = {
+	[RF_TREND_DAYS] = { "days", "Days with traffic" },
+	[RF_TREND_REQUESTS] = { "requests", "Requests" },
+	[RF_TREND_PER_DAY] = { "requests_per_day", "Requests a day", .caption = "Over the days that have traffic." },
+	[RF_TREND_CALLERS] = { "caller_count", "Callers", .caption = "With at least one request." },
+	[RF_TREND_NEW] = { "new_callers", "New callers", "-" },
+	[RF_TREND_DEPARTED] = { "departed_callers", "Departed callers", "-" },
+	[RF_TREND_AGENTS] = { "agent_share", "Requests from agents" },
+	[RF_TREND_NEAR_LIMIT] = { "callers_near_limit", "Callers near a limit",
+				  .caption = "That met a limit nearly or fully used." },
+	[RF_TREND_FAILING] = { "callers_failing", "Callers failing" },
+	[RF_TREND_REFUSED] = { "refused", "Simulated refusals" },
+	[RF_TREND_LOGGED] = { "logged_refused", "Logged refusals", "-" },
 };
 
-struct figures {
-	struct rf_value values[FIGURES];
+/* A series with the words that it is shown with. */
+struct labeled_series {
+	const struct rf_trend_series *series;
+	const char *label, *unknown, *caption;
 };
 
-static const rf_month *month_at(const rf_history *history, guint index)
+static struct labeled_series label_figure(const struct rf_trend *trend, int figure)
 {
-	return history->months->pdata[index];
+	return (struct labeled_series){ &trend->figures[figure], figure_names[figure].label,
+					figure_names[figure].unknown, figure_names[figure].caption };
 }
 
-static struct rf_value count_or_dash(int64_t count)
+static const struct rf_month_tier *last_tier(const rf_history *history, size_t index)
 {
-	return count == RF_ABSENT ? rf_null("-") : rf_count(count);
+	return rf_month_tier_at(rf_history_month(history, history->months->len - 1), index);
 }
 
-static struct figures measure(const rf_history *history, guint index)
+static struct labeled_series label_need(const rf_history *history, const struct rf_trend *trend, size_t tier,
+					rf_node *owner)
 {
-	struct figures figures;
-	struct rf_value *values = figures.values;
-	const rf_month *month = month_at(history, index), *before = rf_history_before(history, index);
-	int64_t stayed = before ? rf_months_common_callers(month, before) : RF_ABSENT;
-	values[DAYS] = rf_count(month->days);
-	values[REQUESTS] = rf_count(month->requests);
-	values[PER_DAY] = rf_real((double)month->requests / (double)month->days);
-	values[CALLERS] = rf_count(month->callers);
-	values[NEW] = count_or_dash(stayed == RF_ABSENT ? RF_ABSENT : month->callers - stayed);
-	values[DEPARTED] = count_or_dash(stayed == RF_ABSENT ? RF_ABSENT : before->callers - stayed);
-	values[AGENTS] = rf_share_of(month->agent_requests, month->requests);
-	values[NEAR_LIMIT] = rf_count_or_null(month->callers_near_limit);
-	values[FAILING] = rf_count_or_null(month->callers_failing);
-	values[REFUSED] = rf_count_or_null(month->refused);
-	values[LOGGED] = count_or_dash(month->logged_refused);
-	return figures;
+	const char *label = rf_keep_printf(owner, "Need on %s", last_tier(history, tier)->name);
+	return (struct labeled_series){ &trend->needs[tier], label, "-", "The line is the tier's allowance now." };
 }
 
-static double amount(struct rf_value value)
+static struct rf_value value_at(struct labeled_series labeled, guint month)
 {
-	return value.type == RF_SHARE  ? (double)value.share.parts / (double)value.share.whole
-	       : value.type == RF_REAL ? value.real
-				       : (double)value.integer;
+	struct rf_value value = labeled.series->values[month];
+	return value.type == RF_NULL ? rf_null(labeled.unknown) : value;
 }
 
-/* Small counts change by a number, large ones by a percentage, and shares by points. */
-static const char *change_words(rf_node *owner, struct rf_value before, struct rf_value now)
+static const char *change_words(rf_node *owner, struct rf_change change)
 {
-	if (before.type == RF_NULL || now.type == RF_NULL)
-		return "";
-	double rise = amount(now) - amount(before);
-	if (rise == 0)
+	switch (change.kind) {
+	case RF_CHANGE_SAME:
 		return "same";
-	if (now.type == RF_SHARE)
-		return rf_keep_printf(owner, "%+.1f points", 100 * rise);
-	if (now.type == RF_COUNT && before.integer < LEAST_LARGE_COUNT)
-		return rf_keep_printf(owner, "%s%s", rise > 0 ? "+" : "",
-				      rf_count_words(now.integer - before.integer).text);
-	return rf_keep_printf(owner, "%+.1f%%", 100 * rise / amount(before));
+	case RF_CHANGE_COUNT:
+		return rf_keep_printf(owner, "%s%s", change.count > 0 ? "+" : "", rf_count_words(change.count).text);
+	case RF_CHANGE_PERCENT:
+		return rf_keep_printf(owner, "%+.1f%%", change.percent);
+	case RF_CHANGE_POINTS:
+		return rf_keep_printf(owner, "%+.1f points", change.percent);
+	case RF_CHANGE_UNKNOWN:
+		break;
+	}
+	return "";
 }
 
-static struct rf_value need_of(const rf_month *month, const char *tier)
-{
-	const struct rf_month_tier *found = rf_month_tier(month, tier);
-	return count_or_dash(found ? found->need : RF_ABSENT);
-}
-
-static const struct rf_month_tier *tier_at(const rf_month *month, guint index)
-{
-	return &g_array_index(month->tiers, struct rf_month_tier, index);
-}
-
-/* A row of the table for people: the last months, and the last change. `values` has one for each month. */
-static void put_row(const rf_history *history, const char *label, const struct rf_value *values,
+/* Adds a row to the table for people, with the recent months and the last change. */
+static void put_row(const rf_history *history, const struct rf_trend *trend, struct labeled_series labeled,
 		    rf_table_builder *builder, rf_node *owner)
 {
 	guint count = history->months->len;
-	rf_table_builder_put(builder, NULL, "Figure", rf_text(label));
+	rf_table_builder_put(builder, NULL, "Figure", rf_text(labeled.label));
 	for (guint index = count - MIN(count, RECENT_MONTHS); index < count; index++)
-		rf_table_builder_put(builder, NULL, month_at(history, index)->name.text, values[index]);
-	if (rf_history_before(history, count - 1))
-		rf_table_builder_put(builder, NULL, "Change",
-				     rf_text(change_words(owner, values[count - 2], values[count - 1])));
+		rf_table_builder_put(builder, NULL, rf_history_month(history, index)->name.text,
+				     value_at(labeled, index));
+	if (trend->before)
+		rf_table_builder_put(builder, NULL, "Change", rf_text(change_words(owner, labeled.series->change)));
 	rf_table_builder_end_row(builder);
 }
 
-static void compare_months(const rf_history *history, const struct figures *measured, rf_node *trend)
+static void compare_months(const rf_history *history, const struct rf_trend *trend, rf_node *section)
 {
-	guint count = history->months->len;
-	const rf_month *last = month_at(history, count - 1), *before = rf_history_before(history, count - 1);
-	g_autofree struct rf_value *values = g_new(struct rf_value, count);
 	rf_table_builder *builder = rf_table_builder_new();
-	for (int figure = 0; figure < FIGURES; figure++) {
-		for (guint index = 0; index < count; index++)
-			values[index] = measured[index].values[figure];
-		if (measured[count - 1].values[figure].type != RF_NULL)
-			put_row(history, figure_names[figure].label, values, builder, trend);
-	}
-	for (guint i = 0; i < last->tiers->len; i++) {
-		for (guint index = 0; index < count; index++)
-			values[index] = need_of(month_at(history, index), tier_at(last, i)->name);
-		put_row(history, rf_keep_printf(trend, "Need on %s", tier_at(last, i)->name), values, builder, trend);
-	}
-	rf_add_built_table(trend, NULL, "", builder)->style = "recent";
-	if (before && !rf_months_share_policy(before, last))
-		rf_say(trend, RF_CAUTION,
+	for (int figure = 0; figure < RF_TREND_FIGURES; figure++)
+		if (trend->figures[figure].values[history->months->len - 1].type != RF_NULL)
+			put_row(history, trend, label_figure(trend, figure), builder, section);
+	for (size_t tier = 0; tier < trend->need_count; tier++)
+		put_row(history, trend, label_need(history, trend, tier, section), builder, section);
+	rf_add_built_table(section, NULL, "", builder)->style = "recent";
+	if (trend->policy_changed)
+		rf_say(section, RF_CAUTION,
 		       "The policy changed after %s, so the simulated figures differ for that reason too.",
-		       before->name.text);
+		       trend->before->name.text);
 }
 
-static void list_months(const rf_history *history, const struct figures *measured, rf_node *trend)
+static void list_months(const rf_history *history, const struct rf_trend *trend, rf_node *section)
 {
 	rf_table_builder *builder = rf_table_builder_new(), *needs = rf_table_builder_new();
 	for (guint index = 0; index < history->months->len; index++) {
-		const rf_month *month = month_at(history, index);
+		const rf_month *month = rf_history_month(history, index);
 		rf_table_builder_put(builder, "month", "Month", rf_text(month->name.text));
-		for (int figure = 0; figure < FIGURES; figure++)
+		for (int figure = 0; figure < RF_TREND_FIGURES; figure++)
 			rf_table_builder_put(builder, figure_names[figure].key, figure_names[figure].label,
-					     measured[index].values[figure]);
+					     value_at(label_figure(trend, figure), index));
 		rf_table_builder_end_row(builder);
 		for (guint i = 0; i < month->tiers->len; i++) {
-			const struct rf_month_tier *tier = tier_at(month, i);
+			const struct rf_month_tier *tier = rf_month_tier_at(month, i);
 			rf_table_builder_put(needs, "month", NULL, rf_text(month->name.text));
 			rf_table_builder_put(needs, "tier", NULL, rf_text(tier->name));
 			rf_table_builder_put(needs, "caller_count", NULL, rf_count_or_null(tier->callers));
@@ -146,98 +121,110 @@ static void list_months(const rf_history *history, const struct figures *measure
 		}
 	}
 	bool is_long = history->months->len > RECENT_MONTHS;
-	rf_add_built_table(trend, "months", rf_shown_if(is_long, "Every month"), builder)->style =
+	rf_add_built_table(section, "months", rf_shown_if(is_long, "Every month"), builder)->style =
 		is_long ? "folded" : NULL;
-	rf_add_built_table(trend, "tiers", NULL, needs);
+	rf_add_built_table(section, "tiers", NULL, needs);
 }
 
-/* Of a tier's need or, with no tier, of a figure. */
-static void plot_months(const rf_history *history, const struct figures *measured, enum figure figure,
-			const struct rf_month_tier *tier, rf_node *plots)
+/* `allowance` is drawn as a line, unless it is RF_ABSENT. */
+static void plot_months(const rf_history *history, struct labeled_series labeled, int64_t allowance, rf_node *plots)
 {
 	rf_table_builder *builder = rf_table_builder_new();
 	for (guint index = 0; index < history->months->len; index++) {
-		const rf_month *month = month_at(history, index);
-		rf_table_builder_put(builder, "month", NULL, rf_text(month->name.text));
-		rf_table_builder_put(builder, "value", NULL,
-				     tier ? need_of(month, tier->name) : measured[index].values[figure]);
+		rf_table_builder_put(builder, "month", NULL, rf_text(rf_history_month(history, index)->name.text));
+		rf_table_builder_put(builder, "value", NULL, value_at(labeled, index));
 		rf_table_builder_end_row(builder);
 	}
-	rf_node *plot = rf_add_plot(plots, NULL,
-				    tier ? rf_keep_printf(plots, "Need on %s", tier->name) : figure_names[figure].label,
-				    "months");
-	rf_add(plot, "allowance", NULL, rf_count_or_null(tier ? tier->allowance : RF_ABSENT));
+	rf_node *plot = rf_add_plot(plots, NULL, labeled.label, "months");
+	rf_add(plot, "allowance", NULL, rf_count_or_null(allowance));
 	rf_add_built_table(plot, "points", NULL, builder);
-	if (tier)
-		rf_say(plot, RF_PLAIN, "The line is the tier's allowance now.");
-	else
-		rf_say(plot, RF_PLAIN, "%s",
-		       figure == PER_DAY   ? "Over the days that have traffic."
-		       : figure == CALLERS ? "With at least one request."
-					   : "That met a limit nearly or fully used.");
+	rf_say(plot, RF_PLAIN, "%s", labeled.caption);
 }
 
-static void plot_trend(const rf_history *history, const struct figures *measured, rf_node *trend)
+static void plot_trend(const rf_history *history, const struct rf_trend *trend, rf_node *section)
 {
-	static const enum figure plotted[] = { PER_DAY, CALLERS, NEAR_LIMIT };
-	rf_node *plots = rf_add_plots(trend, NULL, "");
-	for (size_t i = 0; i < G_N_ELEMENTS(plotted); i++)
-		plot_months(history, measured, plotted[i], NULL, plots);
-	const rf_month *last = month_at(history, history->months->len - 1);
-	for (guint i = 0; i < MIN(last->tiers->len, RF_MOST_SHOWN_TIERS); i++)
-		if (tier_at(last, i)->need != RF_ABSENT)
-			plot_months(history, measured, FIGURES, tier_at(last, i), plots);
+	rf_node *plots = rf_add_plots(section, NULL, "");
+	for (int figure = 0; figure < RF_TREND_FIGURES; figure++)
+		if (figure_names[figure].caption)
+			plot_months(history, label_figure(trend, figure), RF_ABSENT, plots);
+	for (size_t tier = 0; tier < MIN(trend->need_count, RF_MOST_SHOWN_TIERS); tier++)
+		if (last_tier(history, tier)->need != RF_ABSENT)
+			plot_months(history, label_need(history, trend, tier, plots),
+				    last_tier(history, tier)->allowance, plots);
 }
 
-void rf_describe_report_trend(const rf_history *history, rf_node *parent)
+void rf_describe_report_trend(const rf_history *history, const struct rf_trend *trend, rf_node *parent)
 {
 	guint count = history->months->len;
-	g_autofree struct figures *measured = g_new(struct figures, count);
-	for (guint index = 0; index < count; index++)
-		measured[index] = measure(history, index);
-	rf_node *trend = rf_add_object(parent, "trend", "Trend");
-	rf_node *omissions = rf_add_list(trend, "omissions", NULL);
+	rf_node *section = rf_add_object(parent, "trend", "Trend");
+	rf_node *omissions = rf_add_list(section, "omissions", NULL);
 	for (guint i = 0; i < history->omissions->len; i++) {
-		rf_add(omissions, NULL, NULL, rf_text(history->omissions->pdata[i]));
-		rf_say(trend, RF_CAUTION, "%s", (const char *)history->omissions->pdata[i]);
+		const char *words =
+			rf_keep(section, rf_history_note_words(history, history->omissions->pdata[i]), g_free);
+		rf_add(omissions, NULL, NULL, rf_text(words));
+		rf_say(section, RF_CAUTION, "%s", words);
 	}
 	if (count < 2 && !history->omissions->len)
-		rf_say(trend, RF_PLAIN, "There is no earlier month to compare with.%s",
+		rf_say(section, RF_PLAIN, "There is no earlier month to compare with.%s",
 		       history->store_path ? ""
 					   : " A store (ratefit ingest) keeps the months after their logs are gone.");
 	if (history->is_pruned)
-		rf_say(trend, RF_CAUTION,
+		rf_say(section, RF_CAUTION,
 		       "This report covers only part of %s. The trend shows that month as it was saved, with %s.",
 		       history->reported_month->name.text,
 		       rf_counted(history->reported_month->requests, "request").text);
 	if (count > 1) {
-		rf_note(trend,
+		rf_note(section,
 			"A tier's need is the least allowance (burst plus a minute's rate) that can meet the targets.");
-		compare_months(history, measured, trend);
+		compare_months(history, trend, section);
 	}
-	list_months(history, measured, trend);
+	list_months(history, trend, section);
 	if (count >= LEAST_PLOTTED_MONTHS)
-		plot_trend(history, measured, trend);
+		plot_trend(history, trend, section);
 }
 
-void rf_describe_report_change(const rf_history *history, rf_node *parent)
+void rf_describe_report_change(const rf_history *history, const struct rf_trend *trend, rf_node *parent)
 {
-	guint last = history->months->len - 1;
-	const rf_month *earlier =
-		history->reported_month && !history->is_pruned ? rf_history_before(history, last) : NULL;
-	if (!earlier)
+	const rf_month *earlier = trend->before;
+	if (!earlier || !history->reported_month || history->is_pruned)
 		return;
-	struct figures before = measure(history, last - 1), now = measure(history, last);
-	double rise = amount(now.values[PER_DAY]) / amount(before.values[PER_DAY]) - 1;
-	const char *turnover = now.values[NEW].type == RF_NULL
-				       ? ""
-				       : rf_keep_printf(parent, " %s came and %s left,",
-							rf_counted(now.values[NEW].integer, "caller").text,
-							rf_count_words(now.values[DEPARTED].integer).text);
+	guint last = history->months->len - 1;
+	struct rf_value came = trend->figures[RF_TREND_NEW].values[last],
+			left = trend->figures[RF_TREND_DEPARTED].values[last];
+	double rise = trend->daily_growth;
+	const char *turnover = came.type == RF_NULL ? ""
+						    : rf_keep_printf(parent, " %s came and %s left,",
+								     rf_counted(came.integer, "caller").text,
+								     rf_count_words(left.integer).text);
 	int64_t failed = earlier->callers_failing, failing = history->reported_month->callers_failing;
 	const char *movement = failed == failing
 				       ? "stayed at"
 				       : rf_keep_printf(parent, "went from %s to", rf_count_words(failed).text);
 	rf_note(parent, "Against %s, requests a day are %s %.1f%%,%s and failing callers %s %s.", earlier->name.text,
 		rise < 0 ? "down" : "up", 100 * ABS(rise), turnover, movement, rf_count_words(failing).text);
+}
+
+char *rf_history_note_words(const rf_history *history, const struct rf_history_note *note)
+{
+	const char *month = note->month.text;
+	switch (note->kind) {
+	case RF_MONTH_KEPT:
+		return g_strdup_printf(
+			"%s stays as it was saved, under another policy (add --replace to save it under this one).",
+			month);
+	case RF_MONTH_KEPT_INCOMPLETE:
+		return g_strdup_printf("%s stays as it was saved, under another policy, and lacks %s that came later "
+				       "(before you prune it, report on it with --month %s --replace).",
+				       month, rf_counted(note->added_requests, "request").text, month);
+	case RF_MONTH_LACKS_FIELD:
+		return g_strdup_printf("%s cannot be worked out under this policy: %s.", month, note->cause);
+	case RF_MONTH_TOO_OLD:
+		return g_strdup_printf(
+			"One report works out %d months at most, so %s and any before it are left out%s.",
+			RF_MOST_MONTHS_READ, month, history->store_path ? ", unless they were saved" : "");
+	case RF_MONTH_FROM_PIPE:
+		break;
+	}
+	return g_strdup("A pipe can be read only once, so other months are left out (name the files, or ingest them "
+			"into a store).");
 }

@@ -1,3 +1,4 @@
+/* Runs the recommendation and the passes that the monthly report needs, and adds up their results by tier. */
 #include "tune/monthly/analysis.h"
 
 #include "tune/recommend/proposal.h"
@@ -13,6 +14,7 @@ rf_fields rf_analysis_fields(const struct rf_recommend_request *request)
 	       RF_WITH(CALL) | RF_WITH(RETRY_AFTER);
 }
 
+/* A tier's main limit is the tightest that paces each caller or, if none does, the first that has a rate. */
 static const rf_limit *find_main_limit(const rf_analysis *analysis, const rf_tier *tier)
 {
 	int64_t horizon_us = analysis->recommendation->request.horizon_us;
@@ -130,7 +132,7 @@ void rf_analysis_free(rf_analysis *analysis)
 	g_free(analysis);
 }
 
-/* The plan's policy is a copy of a given one, so the two list their limits in the same order. */
+/* The proposal's policy is a copy of the given one, so the two list their limits in the same order. */
 const rf_fit *rf_analysis_fit(const rf_analysis *analysis, const rf_limit *limit)
 {
 	const rf_proposal *proposal = analysis->recommendation->proposal;
@@ -162,7 +164,7 @@ int64_t rf_analysis_need(const rf_analysis *analysis, int tier)
 	const rf_fit *fit = is_per_minute(analysis, limit) ? rf_analysis_fit(analysis, limit) : NULL;
 	if (!fit || !fit->requests || !analysis->tiers[tier].requests)
 		return RF_ABSENT;
-	/* The fit itself may have been lifted to that of the tier below. */
+	/* The tier's own need is found anew, because the fit may have been lifted to that of the tier below. */
 	const rf_round_sizes *round_sizes = fit->search->round_sizes;
 	size_t point =
 		rf_groups_fit(fit->search->groups, round_sizes, (struct rf_size){ 0 }, &analysis->policy->targets);

@@ -1,29 +1,30 @@
 /*
- * One period's traffic under one policy: every figure that a report needs, as plain data. The policy under review
- * is the given one or, if that has no limits, the recommended one.
+ * The measurements behind the monthly report: one period's traffic as it was logged, and as replayed under one policy.
+ * That policy is the given one or, if that has no limits, the recommended one. history.h adds the earlier months,
+ * figures.h derives what the report shows, and tune/actions decides what it advises.
  */
 #pragma once
 
 #include "tune/monthly/axis.h"
 #include "tune/recommend/recommend.h"
 
-#define RF_NEAR_LIMIT_BP 8000
+#define RF_NEAR_LIMIT_BP 8000 /* a caller that meets this utilization is near its limit */
 #define RF_MOST_TIMELINES 3
-#define RF_MOST_SHOWN_TIERS 6 /* that get plots and a sweep: the busiest */
+#define RF_MOST_SHOWN_TIERS 6 /* only the busiest tiers are shown, with plots and a sweep */
 
 /* What the log itself shows of a caller. */
 struct rf_caller_as_logged {
 	int64_t peak_second, peak_minute;
 	int64_t peak_minute_cost; /* its busiest calendar minute, in what its tier's main limit counts */
 	int64_t refused;
-	struct rf_share worst; /* of its windows, as the rejection target judges them */
+	struct rf_share worst; /* the highest share refused in any window of the rejection target */
 	bool failed;
 };
 
-/* Failures, worst windows and callers near their limit leave out the excused. */
+/* One tier's totals. Failing callers, worst shares and callers near a limit leave out the excused. */
 struct rf_analysis_tier {
 	const char *name;
-	const rf_limit *limit; /* its main one, which paces its callers; NULL if it has none with a rate */
+	const rf_limit *limit; /* its main limit, which paces its callers; NULL if none has a rate */
 	int shown_index; /* among the shown tiers; -1 if it is not one */
 	int64_t callers, requests, agent_requests;
 	int64_t logged_refused, logged_failing;
@@ -41,7 +42,7 @@ typedef struct rf_analysis {
 	rf_input *input;
 	rf_caller_facts *facts;
 	rf_recommendation *recommendation;
-	bool policy_given; /* the policy under review is the user's */
+	bool policy_given; /* `policy` is the user's, and not the recommended one */
 	const rf_policy *policy;
 	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
 	rf_scorecard *card;
@@ -49,16 +50,16 @@ typedef struct rf_analysis {
 	struct rf_analysis_tier *tiers, total;
 	GArray *shown_tiers; /* int, lowest first */
 	struct rf_axis axis;
-	struct rf_steps steps, peak_steps; /* the latter are whole minutes */
+	struct rf_steps steps, peak_steps; /* of the plots over time; those for peaks are whole minutes */
 
 	/* As logged. */
-	bool has_verdicts; /* if not, the log cannot tell a refusal */
-	struct rf_caller_as_logged *logged;
-	int64_t *logged_by_step;
+	bool has_verdicts; /* the log says which requests were refused */
+	struct rf_caller_as_logged *logged; /* by caller */
+	int64_t *logged_by_step; /* refusals */
 	int64_t *peaks_by_step; /* by shown tier and peak step: the highest minute's charge of any caller */
 	struct rf_histogram *recovery_us; /* by tier; NULL if the log has no refusals, or no paths */
-	bool *retries_at_once; /* by caller; likewise */
-	struct rf_tally logged_by_route;
+	bool *retries_at_once; /* by caller; NULL when `recovery_us` is */
+	struct rf_tally logged_by_route; /* refusals */
 
 	/* As replayed. */
 	GPtrArray *replays; /* one outcome, with routes */
@@ -76,15 +77,31 @@ rf_analysis *rf_analysis_new(rf_input *input, const struct rf_recommend_request 
 void rf_analysis_free(rf_analysis *analysis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_analysis, rf_analysis_free)
 
-/* The passes of rf_analysis_new(). */
+/* The two passes of rf_analysis_new(), in logged.c and replayed.c. */
 bool rf_analysis_scan_log(rf_analysis *analysis, GError **error);
 bool rf_analysis_replay(rf_analysis *analysis, GError **error);
 
-/* What the recommendation makes of a limit under review; NULL if it is pinned. */
+/* The fit of a limit of `policy`, with its recommended numbers; NULL if the limit is pinned. */
 const rf_fit *rf_analysis_fit(const rf_analysis *analysis, const rf_limit *limit);
 /* The most that one caller of a tier can send in a minute, and the least that would do. RF_ABSENT if unknown. */
 int64_t rf_analysis_allowance(const rf_analysis *analysis, int tier);
 int64_t rf_analysis_need(const rf_analysis *analysis, int tier);
+
+static inline const char *rf_analysis_caller(const rf_analysis *analysis, uint32_t caller)
+{
+	return rf_trace_caller(analysis->input->trace, caller);
+}
+
+/* The highest utilization that any request met; RF_ABSENT if there was no request. */
+static inline int64_t rf_peak_utilization(const struct rf_limit_counts *counts)
+{
+	return rf_utilization_percentile(counts, 100);
+}
+
+static inline double rf_per_minute(struct rf_rate rate)
+{
+	return (double)rate.count * (double)RF_MINUTE_US / (double)rate.period_us;
+}
 
 static inline int rf_shown_tier(const rf_analysis *analysis, size_t shown_index)
 {
@@ -103,7 +120,7 @@ static inline bool rf_is_suspect(const rf_analysis *analysis, uint32_t caller)
 	       rf_profile_label(analysis->recommendation->profiles, caller) == RF_LABEL_SUSPECT;
 }
 
-/* Whether the replays were of the log's requests under the policy as written, with nothing supposed by a flag. */
+/* Whether the replays were of the log's requests under the policy as written, with no flag that changes either. */
 static inline bool rf_is_as_logged(const rf_analysis *analysis)
 {
 	const struct rf_scenario *scenario = &analysis->recommendation->request.scenario;

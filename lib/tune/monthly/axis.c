@@ -1,7 +1,9 @@
+/* Chooses the span and the steps of the time axis of the report's plots. */
 #include "tune/monthly/axis.h"
 
+/* Requests at either end of the log are strays if this long a silence parts them from the rest, and they are few. */
 #define STRAY_SILENCE_US (31 * RF_DAY_US)
-#define REQUESTS_PER_STRAY 100 /* at least, for each end of the log */
+#define REQUESTS_PER_STRAY 100 /* at most one request in so many is a stray, at each end */
 
 struct search {
 	struct rf_axis axis;

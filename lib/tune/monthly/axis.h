@@ -4,7 +4,7 @@
 #include "base/calendar.h"
 #include "trace/summary.h"
 
-/* A few requests far from the rest would squash the plots, so the axis leaves them out. */
+/* A few requests far from the rest would squash the plots, so the axis leaves out such strays. */
 struct rf_axis {
 	struct rf_span span; /* from the first plotted request to the last */
 	struct rf_span bounds; /* wider, and still without strays: a simulated retry may come after the last request */
@@ -24,7 +24,7 @@ struct rf_steps {
 	size_t count;
 };
 
-/* Round ones of at least `least_us`, which begin where the zone's clock reads a whole step, or midnight. */
+/* Chooses round steps of at least `least_us`. They begin at a whole step on the zone's clock, or at midnight. */
 struct rf_steps rf_steps_over(const rf_zone *zone, struct rf_span span, int64_t least_us, int64_t most_steps);
 
 static inline size_t rf_step_of(const struct rf_steps *steps, int64_t time_us)

@@ -1,11 +1,10 @@
+/* Collects the months that a report compares, from a store or by analysing them, and decides which to save. */
 #include "tune/monthly/history.h"
 
 #include "policy/masking.h"
 #include "store/inventory.h"
 #include "store/months.h"
 
-/* Each month of logs is another reading of them. */
-#define MOST_MONTHS_READ 36
 /* A shorter log that straddles two months has no trend. */
 #define LEAST_TREND_DAYS 28
 
@@ -15,6 +14,17 @@ struct builder {
 	rf_history *history;
 	bool replaces;
 };
+
+static void add_note(GPtrArray *notes, struct rf_history_note note)
+{
+	g_ptr_array_add(notes, g_memdup2(&note, sizeof(note)));
+}
+
+static void free_note(void *note)
+{
+	g_free(((struct rf_history_note *)note)->cause);
+	g_free(note);
+}
 
 static bool load_saved(rf_history *history, const char *last_name, GError **error)
 {
@@ -48,7 +58,7 @@ static rf_month *find_month(const struct builder *builder, int64_t time_us)
 	return NULL;
 }
 
-/* A store is not to learn from the policy a name that it keeps only as a fingerprint. */
+/* Masks the names that the store keeps only as fingerprints, so that the saved policy does not reveal them. */
 static char *policy_to_save(const rf_analysis *analysis)
 {
 	if (analysis->input->masked)
@@ -58,7 +68,7 @@ static char *policy_to_save(const rf_analysis *analysis)
 	return rf_policy_text(policy);
 }
 
-/* What --since, --until or --growth made of a month is never saved. */
+/* A month that --since or --until cut short, or that a flag such as --growth changed, is never saved. */
 static bool can_be_saved(const struct builder *builder, const rf_analysis *analysis, bool is_reported)
 {
 	struct rf_span span = rf_month_span(analysis->input->zone, rf_trace_summary(analysis->input->trace)->first_us),
@@ -67,22 +77,19 @@ static bool can_be_saved(const struct builder *builder, const rf_analysis *analy
 	return builder->history->store_path && !is_cut && rf_is_as_logged(builder->analysis);
 }
 
-/* The store's later requests would be lost to the trend once they are pruned, so that is an error. */
+/*
+ * Leaves a month as it was saved under another policy. If it is reported on and has gained requests, that is an error,
+ * because a later prune would lose them from the trend.
+ */
 static void keep_saved(const struct builder *builder, const rf_month *saved, const rf_month *month, bool is_reported)
 {
 	int64_t added = month->requests - saved->requests;
 	const char *name = month->name.text;
 	rf_history *history = builder->history;
 	if (added == 0)
-		g_ptr_array_add(history->kept, g_strdup_printf("%s stays as it was saved, under another policy (add "
-							       "--replace to save it under this one).",
-							       name));
+		add_note(history->kept, (struct rf_history_note){ RF_MONTH_KEPT, month->name });
 	else if (!is_reported)
-		g_ptr_array_add(
-			history->kept,
-			g_strdup_printf("%s stays as it was saved, under another policy, and lacks %s that came later "
-					"(before you prune it, report on it with --month %s --replace).",
-					name, rf_counted(added, "request").text, name));
+		add_note(history->kept, (struct rf_history_note){ RF_MONTH_KEPT_INCOMPLETE, month->name, added });
 	else if (!history->conflict)
 		history->conflict = g_strdup_printf("%s: %s was saved under another policy, and has gained %s since "
 						    "(give that policy, or add --replace)",
@@ -90,8 +97,8 @@ static void keep_saved(const struct builder *builder, const rf_month *saved, con
 }
 
 /*
- * A saved month stands for the policy of its time, and gives way to another only on request. With no new requests,
- * only a report that has a policy and is on that month alone would replace it, or one that was asked to.
+ * A month that was saved under another policy is replaced only with --replace. If it has no new requests and --replace
+ * is not given, it is looked at only by a report that has a policy and covers that month alone.
  */
 static void decide_saving(const struct builder *builder, const rf_month *saved, rf_month *month, bool is_reported,
 			  bool is_alone)
@@ -105,7 +112,7 @@ static void decide_saving(const struct builder *builder, const rf_month *saved, 
 		keep_saved(builder, saved, month, is_reported);
 }
 
-/* Takes the study's month in place of the saved one. */
+/* Adds an analysed month to the history, in place of the saved one if there is one. */
 static const rf_month *add_month(const struct builder *builder, const rf_analysis *analysis, bool is_reported)
 {
 	rf_month *month = rf_month_of_analysis(analysis),
@@ -122,13 +129,10 @@ static const rf_month *add_month(const struct builder *builder, const rf_analysi
 	return month;
 }
 
-/* Takes the sentence over. */
-static void omit(const struct builder *builder, char *sentence)
-{
-	g_ptr_array_add(builder->history->omissions, sentence);
-}
-
-/* A month that is reported on is worked out anew, unless it has been pruned. A span with no request is no error. */
+/*
+ * Analyses one month, if the input has more of its requests than were saved. A month that is reported on is also
+ * analysed if it has just as many. A span with no request is no error.
+ */
 static bool read_month(const struct builder *builder, struct rf_span span, bool is_reported, GError **error)
 {
 	struct rf_recommend_request recommend_request = builder->analysis->recommendation->request;
@@ -151,24 +155,24 @@ static bool read_month(const struct builder *builder, struct rf_span span, bool 
 	g_autoptr(rf_analysis) analysis = rf_analysis_new(input, &recommend_request, &failure);
 	if (analysis)
 		return add_month(builder, analysis, is_reported);
-	/* The log format may have gained a field since. */
+	/* An old month may lack a field that was added to the log format later, which must not stop the report. */
 	if (failure->code != RF_ERROR_UNLOGGED) {
 		g_propagate_error(error, g_steal_pointer(&failure));
 		return false;
 	}
-	omit(builder, g_strdup_printf("%s cannot be worked out under this policy: %s.",
-				      rf_month_name(input->zone, span.begin_us).text, failure->message));
+	add_note(builder->history->omissions,
+		 (struct rf_history_note){ RF_MONTH_LACKS_FIELD, rf_month_name(input->zone, span.begin_us),
+					   .cause = g_strdup(failure->message) });
 	return true;
 }
 
 static void omit_oldest(const struct builder *builder, int64_t last_us)
 {
-	omit(builder, g_strdup_printf("One report works out %d months at most, so %s and any before it are left out%s.",
-				      MOST_MONTHS_READ, rf_month_name(builder->analysis->input->zone, last_us).text,
-				      builder->history->store_path ? ", unless they were saved" : ""));
+	struct rf_words month = rf_month_name(builder->analysis->input->zone, last_us);
+	add_note(builder->history->omissions, (struct rf_history_note){ RF_MONTH_TOO_OLD, month });
 }
 
-/* A time in the nearest month before `time_us` that may have requests; INT64_MIN if there is none. */
+/* Returns a time in the nearest month before `time_us` that may have requests; INT64_MIN if there is none. */
 static int64_t earlier_month_us(const struct builder *builder, int64_t time_us)
 {
 	if (builder->history->store_path && time_us <= builder->history->first_stored_us)
@@ -188,7 +192,7 @@ static bool read_earlier_months(const struct builder *builder, GError **error)
 		/* Logs of the month before may have come in since it was saved. */
 		if (is_whole && span.end_us != builder->input->span.begin_us)
 			continue;
-		if (read++ == MOST_MONTHS_READ) {
+		if (read++ == RF_MOST_MONTHS_READ) {
 			omit_oldest(builder, time_us);
 			break;
 		}
@@ -219,9 +223,10 @@ static bool read_reported_months(const struct builder *builder, GError **error)
 	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct rf_span));
 	rf_tally_each(&rf_trace_summary(input->trace)->per_second, note_month,
 		      &(struct month_list){ input->zone, spans });
-	if (spans->len > MOST_MONTHS_READ)
-		omit_oldest(builder, g_array_index(spans, struct rf_span, spans->len - MOST_MONTHS_READ - 1).begin_us);
-	for (guint i = spans->len - MIN(spans->len, MOST_MONTHS_READ); i < spans->len; i++) {
+	if (spans->len > RF_MOST_MONTHS_READ)
+		omit_oldest(builder,
+			    g_array_index(spans, struct rf_span, spans->len - RF_MOST_MONTHS_READ - 1).begin_us);
+	for (guint i = spans->len - MIN(spans->len, RF_MOST_MONTHS_READ); i < spans->len; i++) {
 		struct rf_span month = g_array_index(spans, struct rf_span, i), asked = builder->input->span;
 		if (!read_month(
 			    builder,
@@ -244,8 +249,7 @@ static bool can_read_again(const struct builder *builder)
 {
 	if (!has_pipe(builder->input->paths))
 		return true;
-	omit(builder, g_strdup("A pipe can be read only once, so other months are left out (name the files, or ingest "
-			       "them into a store)."));
+	add_note(builder->history->omissions, (struct rf_history_note){ RF_MONTH_FROM_PIPE });
 	return false;
 }
 
@@ -278,8 +282,8 @@ rf_history *rf_history_new(const rf_analysis *analysis, const struct rf_history_
 	g_autoptr(rf_history) history = g_new0(rf_history, 1);
 	history->months = g_ptr_array_new_with_free_func((GDestroyNotify)rf_month_free);
 	history->unsaved = g_ptr_array_new();
-	history->kept = g_ptr_array_new_with_free_func(g_free);
-	history->omissions = g_ptr_array_new_with_free_func(g_free);
+	history->kept = g_ptr_array_new_with_free_func(free_note);
+	history->omissions = g_ptr_array_new_with_free_func(free_note);
 	history->store_path = rf_is_store(request->input->paths[0]) ? request->input->paths[0] : NULL;
 	if (!collect_months(&(struct builder){ analysis, request->input, history, request->replaces },
 			    request->is_month, error))

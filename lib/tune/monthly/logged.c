@@ -1,4 +1,4 @@
-/* The pass over the traffic as it was logged: peaks, the gateway's own refusals, and how callers got over them. */
+/* Measures the traffic as it was logged, for the report: peaks, the gateway's own refusals, and callers' retries. */
 #include "audit/scans.h"
 #include "containers/peak_counter.h"
 #include "replay/setup/limit_view.h"

@@ -1,3 +1,4 @@
+/* Builds a month's summary from an analysis, writes and reads it as JSON, and compares two months. */
 #include "tune/monthly/month.h"
 
 #include "containers/sort.h"
@@ -15,9 +16,10 @@ struct figure {
 	size_t offset;
 };
 
-#define FIGURE(type, member)                    \
-	{                                       \
-#member, offsetof(type, member) \
+/* A field's name is its key in the saved JSON, so renaming one would break the stores that users have. */
+#define FIGURE(type, field)                   \
+	{                                     \
+#field, offsetof(type, field) \
 	}
 
 static const struct figure month_figures[] = {
@@ -130,7 +132,7 @@ static void read_figures(const cJSON *object, const struct figure *figures, void
 	}
 }
 
-/* They are saved little-endian, and the swap is its own inverse. */
+/* Hashes are saved little-endian. The same swap serves for writing and for reading. */
 static GArray *swap_hashes(GArray *hashes)
 {
 	for (guint i = 0; i < hashes->len; i++)
@@ -145,7 +147,7 @@ char *rf_month_json(const rf_month *month)
 	write_figures(root, month_figures, month);
 	cJSON *tiers = cJSON_AddArrayToObject(root, "tiers");
 	for (guint i = 0; i < month->tiers->len; i++) {
-		const struct rf_month_tier *tier = &g_array_index(month->tiers, struct rf_month_tier, i);
+		const struct rf_month_tier *tier = rf_month_tier_at(month, i);
 		cJSON *object = cJSON_CreateObject();
 		cJSON_AddStringToObject(object, "tier", tier->name);
 		write_figures(object, tier_figures, tier);
@@ -252,7 +254,7 @@ bool rf_month_has_caller(const rf_month *month, const char *name)
 const struct rf_month_tier *rf_month_tier(const rf_month *month, const char *name)
 {
 	for (guint i = 0; i < month->tiers->len; i++)
-		if (g_str_equal(g_array_index(month->tiers, struct rf_month_tier, i).name, name))
-			return &g_array_index(month->tiers, struct rf_month_tier, i);
+		if (g_str_equal(rf_month_tier_at(month, i)->name, name))
+			return rf_month_tier_at(month, i);
 	return NULL;
 }

@@ -1,4 +1,4 @@
-/* What is kept of a month: enough for the trend, once its requests are gone. */
+/* A month's summary, as a store saves it: enough for the report's trend after the requests have been pruned. */
 #pragma once
 
 #include "tune/monthly/analysis.h"
@@ -12,7 +12,7 @@ struct rf_month_tier {
 typedef struct rf_month {
 	struct rf_words name; /* 2026-11 */
 	int64_t begin_day;
-	int64_t days, requests, callers; /* days that have traffic */
+	int64_t days, requests, callers; /* only the days that have traffic count */
 	int64_t logged_refused, refused, callers_failing, callers_near_limit, agent_requests;
 	GArray *tiers; /* struct rf_month_tier, lowest first */
 	GArray *caller_hashes; /* uint64, rising: they tell who came and who left, and hold no name */
@@ -23,9 +23,9 @@ typedef struct rf_month {
 
 struct rf_words rf_month_name(const rf_zone *zone, int64_t time_us);
 
-/* Of a study within one calendar month. */
+/* The analysed requests must all be in one calendar month. */
 rf_month *rf_month_of_analysis(const rf_analysis *analysis);
-/* As the store keeps it. Free the JSON with g_free(). */
+/* These write and read the JSON that the store keeps. Free the text with g_free(). */
 char *rf_month_json(const rf_month *month);
 rf_month *rf_month_parse(const char *name, const char *json, GError **error);
 void rf_month_free(rf_month *month);
@@ -35,8 +35,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_month, rf_month_free)
 bool rf_month_follows(const rf_month *month, const rf_month *earlier);
 /* Whether their figures are under the same policy, whichever of them has its names masked. */
 bool rf_months_share_policy(const rf_month *a, const rf_month *b);
-/* The callers that two months share; RF_ABSENT if only one masked them. */
+/* Counts the callers that two months share. Returns RF_ABSENT if only one month masked their names. */
 int64_t rf_months_common_callers(const rf_month *a, const rf_month *b);
 bool rf_month_has_caller(const rf_month *month, const char *name);
-/* NULL if it has none of that name. */
+/* Returns NULL if the month has no tier of that name. */
 const struct rf_month_tier *rf_month_tier(const rf_month *month, const char *name);
+
+static inline const struct rf_month_tier *rf_month_tier_at(const rf_month *month, size_t index)
+{
+	return &g_array_index(month->tiers, struct rf_month_tier, index);
+}

@@ -1,4 +1,4 @@
-/* A replay of the policy under review that watches each verdict, for what an outcome does not keep. */
+/* Replays the report's policy and observes each decision, to count what an outcome does not keep, such as timelines. */
 #include "tune/monthly/analysis.h"
 
 #define TALLIES_PER_TIMELINE (sizeof(struct rf_timeline) / sizeof(struct rf_tally))
@@ -42,7 +42,7 @@ static void choose_timeline_callers(rf_analysis *analysis)
 	add_neediest_callers(analysis);
 }
 
-/* One worker sees all of a caller's verdicts, so a tally can hold their maximum. */
+/* One worker sees all of a caller's decisions, so it can keep a maximum in a tally by adding each rise. */
 static void add_to_timeline(struct rf_timeline *timeline, const struct rf_decision *decision)
 {
 	int64_t second = rf_floor_div(decision->time_us, RF_SECOND_US);
@@ -84,7 +84,7 @@ bool rf_analysis_replay(rf_analysis *analysis, GError **error)
 	size_t sum_count = analysis->steps.count + analysis->shown_tiers->len * analysis->peak_steps.count;
 	analysis->refused_by_step = g_new0(int64_t, sum_count);
 	analysis->refused_by_peak_step = analysis->refused_by_step + analysis->steps.count;
-	/* The recommendation has been spread already. Routes matter only where something is refused. */
+	/* The recommendation's own replay has measured its spread. Routes matter only if something is refused. */
 	struct rf_candidate candidate = { .name = analysis->outcome->name,
 					  .policy = analysis->policy,
 					  .scenario = analysis->recommendation->request.scenario,

@@ -1,3 +1,4 @@
+/* `ratefit report`: computes the monthly report, saves the month's summary, and writes the page or its other forms. */
 #include "present/report/report.h"
 #include "cli/fit_options.h"
 #include "cli/replay_options.h"
@@ -30,7 +31,7 @@ static bool read_month(const rf_call *call, struct rf_input_request *request, GE
 	return true;
 }
 
-/* Where they cannot be drawn, the report says why and goes on without them. */
+/* If the plots cannot be drawn, the report says why and goes on without them. */
 static GPtrArray *draw_plots(const rf_call *call, rf_node *result)
 {
 	struct rf_render_options style = rf_call_render_options(call, true);
@@ -38,7 +39,7 @@ static GPtrArray *draw_plots(const rf_call *call, rf_node *result)
 	GPtrArray *drawings = rf_draw_plots(result, &style, &error);
 	if (!drawings) {
 		rf_hide_plots(result);
-		rf_say(result->children->pdata[0], RF_CAUTION, "This report has no plots: %s.", error->message);
+		rf_report_plots_failed(result, error);
 		rf_call_warn(call, "the report has no plots: %s", error->message);
 	}
 	return drawings;
@@ -52,7 +53,7 @@ static void write_page(rf_call *call, const rf_input *input, rf_node *result)
 	rf_write_html(rf_call_output(call), result, drawings, &style);
 }
 
-/* november.md gets november-week-1.svg, and so on. */
+/* Writes each plot beside the Markdown file: november.md gets november-week-1.svg, and so on. */
 static bool write_plot_files(rf_call *call, const char *path, rf_node *result, GError **error)
 {
 	g_autoptr(GPtrArray) drawings = draw_plots(call, result);
@@ -87,8 +88,16 @@ static bool write_report(rf_call *call, const rf_input *input, rf_node *result, 
 	if (form == rf_output_format_find("markdown") && is_plain_file(path))
 		return write_plot_files(call, path, result, error) && rf_call_print(call, result, error);
 	rf_hide_plots(result);
-	rf_say(result, RF_PLAIN, "The plots need a file to go with: add -o %s.", form ? "report.md" : "report.html");
+	rf_report_plots_need_file(result, form ? "report.md" : "report.html");
 	return rf_call_print(call, result, error);
+}
+
+static void warn_of_months(const rf_call *call, const rf_history *history, const GPtrArray *notes)
+{
+	for (guint i = 0; i < notes->len; i++) {
+		g_autofree char *words = rf_history_note_words(history, notes->pdata[i]);
+		rf_call_warn(call, "%s", words);
+	}
 }
 
 static bool save_months(const rf_call *call, const rf_history *history, GError **error)
@@ -101,8 +110,7 @@ static bool save_months(const rf_call *call, const rf_history *history, GError *
 			error,
 			"%s. The month's summary was not saved, so do not prune it (--no-save writes the report alone)",
 			failure->message);
-	for (guint i = 0; i < history->kept->len; i++)
-		rf_call_warn(call, "%s", (const char *)history->kept->pdata[i]);
+	warn_of_months(call, history, history->kept);
 	return true;
 }
 
@@ -114,9 +122,11 @@ static bool report(rf_call *call, const struct rf_input_request *request,
 	rf_input *input = rf_call_open(call, request, error);
 	g_autoptr(rf_analysis) analysis = input ? rf_analysis_new(input, recommend_request, error) : NULL;
 	g_autoptr(rf_history) history = analysis ? rf_history_new(analysis, &months, error) : NULL;
-	if (!history)
+	g_autoptr(rf_actions) actions = history ? rf_actions_new(analysis, history, error) : NULL;
+	g_autoptr(rf_figures) figures = actions ? rf_figures_new(analysis, history, error) : NULL;
+	if (!figures)
 		return false;
-	/* A flag may name a caller, and with masked callers not even JSON does. */
+	/* A flag may name a caller. If callers are masked, that name must not appear even in JSON. */
 	g_autofree char *masked_line =
 		input->masked ? rf_shareable_text(rf_str_of(rf_call_command_line(call)), rf_call_secrets(call)) : NULL;
 	struct rf_report_options report_options = { .is_month = is_month,
@@ -124,11 +134,11 @@ static bool report(rf_call *call, const struct rf_input_request *request,
 						    .secrets = rf_call_render_options(call, true).secrets,
 						    .command_line =
 							    masked_line ? masked_line : rf_call_command_line(call) };
-	g_autoptr(rf_node) result = rf_describe_report(analysis, history, &report_options, error);
-	if (!result || !save_months(call, history, error) || !write_report(call, input, result, error))
+	g_autoptr(rf_node) result =
+		rf_describe_report(&(struct rf_report){ analysis, history, actions, figures }, &report_options);
+	if (!save_months(call, history, error) || !write_report(call, input, result, error))
 		return false;
-	for (guint i = 0; i < history->omissions->len; i++)
-		rf_call_warn(call, "%s", (const char *)history->omissions->pdata[i]);
+	warn_of_months(call, history, history->omissions);
 	return true;
 }
 

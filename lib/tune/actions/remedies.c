@@ -1,8 +1,9 @@
-#include "tune/monthly/remedies.h"
+/* Tries raising the limits that are too tight, and moving the few callers that fail, with a replay after each step. */
+#include "tune/actions/remedies.h"
 
 #include "replay/grid/grid_run.h"
 
-/* Each is a replay: of the next limit in a caller's way, or of the next tier up. */
+/* Each round costs a replay. It raises the next limit that refuses a caller, or tries the next tier up. */
 #define MOST_ROUNDS 4
 
 bool rf_caller_misses_target(const rf_scorecard *card, uint32_t caller)
@@ -74,7 +75,7 @@ static bool replay(const rf_analysis *analysis, const rf_policy *policy, const u
 	return true;
 }
 
-/* By row of the outcome's limits. */
+/* Returns a flag for each row of the outcome's limits. */
 static bool *find_tight_limits(const rf_analysis *analysis, const rf_scorecard *card)
 {
 	bool *is_too_tight = g_new0(bool, card->outcome->limit_count);
@@ -91,7 +92,7 @@ static bool *find_tight_limits(const rf_analysis *analysis, const rf_scorecard *
 	return is_too_tight;
 }
 
-/* False if there is none left to raise. A copy of a policy lists its limits, and has its rows, in the same order. */
+/* Returns false if none is left to raise. A copy of a policy has its limits and outcome rows in the same order. */
 static bool raise_tight_limits(const rf_analysis *analysis, rf_remedies *remedies)
 {
 	g_autofree bool *is_too_tight = find_tight_limits(analysis, remedies->raised.card);
@@ -130,7 +131,7 @@ static bool is_exception(const rf_analysis *analysis, uint32_t caller)
 	       tier->callers_failing <= MIN(MAX(RF_FEW_CALLERS, tier->callers / 100), tier->callers / 2);
 }
 
-/* -1 if there is none. */
+/* Returns -1 for the highest tier. */
 static int tier_above(const rf_analysis *analysis, int tier)
 {
 	const int *order = analysis->recommendation->proposal->tier_order;
@@ -140,7 +141,7 @@ static int tier_above(const rf_analysis *analysis, int tier)
 	return -1;
 }
 
-/* A caller that fails on the highest tier that is tried goes back. False if none moved. */
+/* Moves each failing caller one tier up, or back to its own if none is left to try. Returns false if none moved. */
 static bool move_failing(const rf_analysis *analysis, rf_remedies *remedies, int round)
 {
 	bool any = false;
