@@ -7,7 +7,7 @@
 
 static void *in_flight_new(G_GNUC_UNUSED const void *audit)
 {
-	return rf_in_flight_new();
+	return rf_open_requests_new();
 }
 
 static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
@@ -64,7 +64,7 @@ rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error)
 		.sums = &refused,
 		.sums_bytes = sizeof(refused),
 		.scratch_new = in_flight_new,
-		.scratch_free = (GDestroyNotify)rf_in_flight_free,
+		.scratch_free = (GDestroyNotify)rf_open_requests_free,
 	};
 	if (!rf_trace_run(input->trace, &pass, error))
 		return NULL;

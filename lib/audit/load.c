@@ -7,27 +7,27 @@
 /* With up to this many requests in flight, a linear search is faster than keeping a hash table. */
 #define SEARCHED_IN_FLIGHT 64
 
-struct rf_in_flight {
+struct rf_open_requests {
 	struct rf_heap ends; /* the end time of each request, with the hash of its call */
 	GHashTable *copies; /* the number in flight for each call's hash; filled only while `indexed` */
 	bool indexed;
 };
 
-rf_in_flight *rf_in_flight_new(void)
+rf_open_requests *rf_open_requests_new(void)
 {
-	rf_in_flight *in_flight = g_new0(rf_in_flight, 1);
+	rf_open_requests *in_flight = g_new0(rf_open_requests, 1);
 	in_flight->copies = g_hash_table_new(NULL, NULL);
 	return in_flight;
 }
 
-void rf_in_flight_free(rf_in_flight *in_flight)
+void rf_open_requests_free(rf_open_requests *in_flight)
 {
 	rf_heap_clear(&in_flight->ends);
 	g_hash_table_unref(in_flight->copies);
 	g_free(in_flight);
 }
 
-static void index_copies(rf_in_flight *in_flight, uint64_t call, int change)
+static void index_copies(rf_open_requests *in_flight, uint64_t call, int change)
 {
 	int copies = GPOINTER_TO_INT(g_hash_table_lookup(in_flight->copies, GUINT_TO_POINTER(call))) + change;
 	if (copies > 0)
@@ -36,7 +36,7 @@ static void index_copies(rf_in_flight *in_flight, uint64_t call, int change)
 		g_hash_table_remove(in_flight->copies, GUINT_TO_POINTER(call));
 }
 
-static void finish_until(rf_in_flight *in_flight, int64_t now_us)
+static void finish_until(rf_open_requests *in_flight, int64_t now_us)
 {
 	while (rf_heap_is_due(&in_flight->ends, now_us)) {
 		uint64_t call = rf_heap_pop(&in_flight->ends).item;
@@ -46,7 +46,7 @@ static void finish_until(rf_in_flight *in_flight, int64_t now_us)
 	in_flight->indexed &= in_flight->ends.count > 0;
 }
 
-static void start(rf_in_flight *in_flight, struct rf_due end)
+static void start(rf_open_requests *in_flight, struct rf_due end)
 {
 	rf_heap_push(&in_flight->ends, end);
 	if (in_flight->indexed) {
@@ -58,7 +58,7 @@ static void start(rf_in_flight *in_flight, struct rf_due end)
 	}
 }
 
-static bool is_in_flight(const rf_in_flight *in_flight, uint32_t call)
+static bool is_in_flight(const rf_open_requests *in_flight, uint32_t call)
 {
 	if (in_flight->indexed)
 		return g_hash_table_contains(in_flight->copies, GUINT_TO_POINTER(call));
@@ -68,7 +68,7 @@ static bool is_in_flight(const rf_in_flight *in_flight, uint32_t call)
 	return found;
 }
 
-static void count_in_flight(const struct rf_block *block, rf_in_flight *in_flight, struct rf_caller_load *load)
+static void count_in_flight(const struct rf_block *block, rf_open_requests *in_flight, struct rf_caller_load *load)
 {
 	for (size_t row = 0; row < block->count; row++) {
 		if (block->duration_us[row] == RF_ABSENT || rf_was_refused(block, row))
@@ -111,7 +111,7 @@ static int64_t count_refused(const struct rf_block *block)
 	return refused;
 }
 
-void rf_scan_load(rf_cursor *cursor, rf_in_flight *in_flight, struct rf_caller_load *load)
+void rf_scan_load(rf_cursor *cursor, rf_open_requests *in_flight, struct rf_caller_load *load)
 {
 	struct minute_cost current = { 0 };
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "policy/policy.h"
-#include "present/replay/scorecard.h"
 
 #define RF_MOST_ROUTES 10000
 #define RF_MOST_LIMITS 1000 /* in one list, and for one tier */

@@ -1,6 +1,5 @@
 /* Reads and writes a whole policy file, by tables of the keys of its top level, routes, tiers and overrides. */
 #include "policy/keys.h"
-#include "present/replay/scorecard.h"
 
 #define MOST_TIERS 1000
 #define CLIENT_SCHEMA RF_SCHEMA_TEXT_OR(RF_SCHEMA_OF("client"))

@@ -1,6 +1,5 @@
 /* Generates the JSON Schema of the policy file, for editors, from the same tables of keys that the reader uses. */
 #include "policy/keys.h"
-#include "present/replay/scorecard.h"
 
 #include <cJSON.h>
 

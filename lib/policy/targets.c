@@ -1,6 +1,5 @@
 /* Reads and writes a policy's `targets` section and the --target flag, and supplies the default targets. */
 #include "policy/keys.h"
-#include "present/replay/scorecard.h"
 
 #define WHOLE_LOG "all"
 

@@ -16,7 +16,7 @@ is "the manual lists every folder" "$(sort <<<"$order")" "$(find . -name '*.[ch]
 
 # Each line is a file and a header that it includes.
 includes=$(grep -r --include='*.[ch]' -o '^#include "[^"]*' . | sed 's/^\.\///; s/:#include "/ /')
-has "the includes are found" "$includes" "audit/audit.c audit/audit.h"
+has "the includes are found" "$includes" "limiter/gcra.c limiter/"
 
 # gateway/gateway.h only declares the table of gateways, so each gateway's folder may include it.
 holds "a folder includes only what stands above it" "$(awk -v order="$order" '

@@ -246,7 +246,7 @@ static void add_settings(const rf_recommendation *recommendation, rf_node *resul
 	rf_add(result, "margin", NULL, rf_real((double)proposal->margin.parts / (double)proposal->margin.whole));
 }
 
-rf_node *rf_describe_recommendation(const rf_recommendation *recommendation)
+rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, bool was_written)
 {
 	const rf_proposal *proposal = recommendation->proposal;
 	rf_node *result = rf_object_new();
@@ -266,5 +266,8 @@ rf_node *rf_describe_recommendation(const rf_recommendation *recommendation)
 	rf_describe_alternatives(recommendation, result);
 	rf_describe_route_classes(recommendation, result);
 	rf_describe_recommended_trust(recommendation, result);
+	if (rf_scorecard_passes(proposal->card) && !was_written)
+		rf_say(result, RF_PLAIN,
+		       "Add --write-policy FILE to save this policy, for `ratefit check` and `ratefit export`.");
 	return result;
 }

@@ -4,8 +4,8 @@
 #include "result/tree.h"
 #include "tune/recommend/recommend.h"
 
-/* The recommend command's result. It borrows the recommendation. */
-rf_node *rf_describe_recommendation(const rf_recommendation *recommendation);
+/* The recommend command's result. It borrows the recommendation. `was_written`: the policy is in a file. */
+rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, bool was_written);
 /* Two of its sections: the backtest, and how far to trust the recommendation. */
 void rf_describe_recommended_backtest(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_recommended_trust(const rf_recommendation *recommendation, rf_node *result);

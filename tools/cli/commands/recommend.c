@@ -51,10 +51,7 @@ static enum rf_exit recommend(rf_call *call, rf_input *input, const struct rf_re
 	if (!recommendation->proposal->proposed && request->most_tiers > 1 &&
 	    (rf_call_has(call, "tiers") || rf_call_has(call, "cover")))
 		rf_call_warn(call, "--tiers and --cover are not used, as the policy or the log gives the tiers.");
-	g_autoptr(rf_node) result = rf_describe_recommendation(recommendation);
-	if (rf_scorecard_passes(recommendation->proposal->card) && !rf_call_has(call, "write-policy"))
-		rf_say(result, RF_PLAIN,
-		       "Add --write-policy FILE to save this policy, for `ratefit check` and `ratefit export`.");
+	g_autoptr(rf_node) result = rf_describe_recommendation(recommendation, rf_call_has(call, "write-policy"));
 	if (!rf_call_print(call, result, error))
 		return RF_EXIT_ERROR;
 	return rf_scorecard_passes(recommendation->proposal->card) ? RF_EXIT_DONE : RF_EXIT_MISSED;
