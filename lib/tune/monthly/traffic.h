@@ -15,8 +15,7 @@ struct rf_plotted_limit {
 struct rf_traffic_figures {
 	int64_t *requests_by_step; /* in the analysis's `steps`; free it with g_free() */
 	size_t busiest_step;
-	/* Mean requests in each hour of the week from Monday, on the zone's clock; NAN for an hour that the log lacks.
-	 */
+	/* Mean requests in each local hour of the week, from Monday; NAN for an hour that the log lacks. */
 	double week_means[RF_WEEK_HOURS];
 	double highest_week_mean;
 	bool has_week; /* the log is long enough for those means to be worth a plot */
