@@ -1,3 +1,4 @@
+/* Builds a table cell by cell. The first row defines the columns, and a column takes the type of its non-null cells. */
 #include "result/table_builder.h"
 
 struct rf_table_builder {

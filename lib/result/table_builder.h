@@ -1,4 +1,6 @@
-/* A small table of ready values, whose columns depend on what there is to show. */
+/*
+ * Builds a small table from ready values, cell by cell. It suits a table whose columns depend on what there is to show.
+ */
 #pragma once
 
 #include "result/tree.h"
@@ -9,7 +11,7 @@ rf_table_builder *rf_table_builder_new(void);
 /* Every row puts the same columns, in the same order. Keys, labels and text are borrowed. */
 void rf_table_builder_put(rf_table_builder *builder, const char *key, const char *label, struct rf_value value);
 void rf_table_builder_end_row(rf_table_builder *builder);
-/* The table takes over the sheet. */
+/* Adds the table to `parent` and returns its node, which takes over the builder. */
 rf_node *rf_add_built_table(rf_node *parent, const char *key, const char *label, rf_table_builder *builder);
 
 /* A label, or NULL to keep a figure from people where it would only be noise. */

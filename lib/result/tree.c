@@ -1,3 +1,4 @@
+/* Builds, searches and frees result trees, and reads the cells of their tables. */
 #include "result/tree.h"
 
 #include <string.h>

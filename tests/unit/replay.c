@@ -199,7 +199,7 @@ static void ignore_decision(G_GNUC_UNUSED const struct rf_visit *visit,
 {
 }
 
-/* An observer sends every request through the gate. */
+/* With an observer, no request takes the fast path. */
 static void compare_fast_with_general(rf_caller_facts *facts, const char *text, struct rf_span span)
 {
 	g_autoptr(GError) error = NULL;

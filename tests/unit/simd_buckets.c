@@ -1,4 +1,4 @@
-/* Holds every kind of lanes equal to a naive bucket. It prints TAP itself, so that it too needs nothing but libc. */
+/* Checks each kind of SIMD buckets against a naive bucket. It prints TAP itself, so it needs nothing but libc. */
 #include "replay/grid/simd_buckets.h"
 #include "base/random.h"
 
@@ -25,7 +25,7 @@ struct figures {
 	int64_t refused, over_utilization;
 };
 
-/* Tokens are kept times the period. A request is crowded if it finds under a tenth of them. */
+/* Tokens are kept multiplied by the period. A request is over utilization if it finds under a tenth of them left. */
 static struct figures naive(const struct scenario *scenario, struct bucket bucket)
 {
 	struct figures figures = { 0 };

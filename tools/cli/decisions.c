@@ -1,3 +1,4 @@
+/* Observes a replay and writes a line of CSV for each attempt, for `simulate --decisions`. */
 #include "cli/decisions.h"
 
 #include "render/render.h"

@@ -12,7 +12,7 @@ struct rf_decisions {
 	GString *line;
 };
 
-/* The columns of the trace that it shows. */
+/* The columns of the trace that the file shows. */
 #define RF_DECISION_FIELDS (RF_WITH(METHOD) | RF_WITH(PATH))
 
 /* Writes the header. The observer borrows `decisions`. */

@@ -1,6 +1,6 @@
 /*
  * The one list of the figures that a replay gives for each caller, each with its key, its label and its cell. Every
- *table of callers takes its columns from here, so a key means the same in every command. Rows are indexed by caller.
+ * table of callers takes its columns from here, so a key means the same in every command. Rows are indexed by caller.
  *
  *	const struct rf_column *all = rf_caller_columns(outcome, node);
  *	const struct rf_column chosen[] = { all[RF_COLUMN_CALLER], rf_with_label(all[RF_COLUMN_LOST], NULL) };

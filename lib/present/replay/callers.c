@@ -5,7 +5,9 @@
 
 #define PREVIEW_ROWS 10
 
-/* Busiest first. The column of the candidate is for CSV, in which the candidates' tables are one. */
+/*
+ * A table of all callers, busiest first. The candidate's column is for CSV, which joins the tables of all candidates.
+ */
 static struct rf_table callers_table(const rf_outcome *outcome, bool names_candidate, rf_node *owner)
 {
 	const struct rf_column *all = rf_caller_columns(outcome, owner);

@@ -5,7 +5,7 @@
 
 #define QUOTA_PREVIEW_ROWS 10
 
-/* People see it only if it is not 0. */
+/* Scripts always get the count, and people only if it is not 0. */
 static void add_count_unless_zero(rf_node *parent, const char *key, const char *label, int64_t count)
 {
 	rf_add(parent, key, rf_shown_if(count != 0, label), rf_count(count));
@@ -127,11 +127,10 @@ static void put_provider(rf_table_builder *builder, const rf_outcome *outcome,
 static void add_providers(const rf_outcome *outcome, rf_node *parent)
 {
 	rf_table_builder *providers = rf_table_builder_new(), *quotas = rf_table_builder_new();
-	int64_t attempts = 0;
+	int64_t attempts = rf_outcome_provider_totals(outcome).attempts;
 	for (size_t i = 0; i < outcome->provider_count; i++) {
 		const struct rf_provider_outcome *provider = &outcome->providers[i];
 		put_provider(providers, outcome, provider);
-		attempts += provider->counts->attempts;
 		for (guint day = 0; day < provider->quota_out_us->len; day++) {
 			rf_table_builder_put(quotas, "provider", "Provider", rf_text(provider->name));
 			rf_table_builder_put(quotas, "time", "Ran out at",

@@ -1,3 +1,4 @@
+/* Sentences on the requests that a replay loses or delays, which its count of refusals does not show. */
 #include "present/replay/losses_and_delays.h"
 
 #include "present/replay/outcome.h"
@@ -10,9 +11,7 @@ void rf_say_losses(const rf_outcome *outcome, rf_node *parent)
 		       rf_counted(total->lost, "request").text, rf_share_words(total->lost, total->requests).text,
 		       total->lost == 1 ? "is" : "are");
 	rf_describe_unsent(outcome, parent);
-	int64_t oversized = 0;
-	for (size_t index = 0; index < outcome->limit_count; index++)
-		oversized += outcome->limits[index].counts->oversized;
+	int64_t oversized = rf_outcome_oversized_requests(outcome);
 	if (oversized)
 		rf_say(parent, RF_CAUTION,
 		       "%s %s more than a limit holds when it is full, so no wait or retry would help. If such "
@@ -25,9 +24,7 @@ void rf_say_delays(const rf_outcome *outcome, rf_node *parent)
 	const struct rf_counts *total = &outcome->total;
 	if (!total->delayed)
 		return;
-	int64_t longest_us = 0;
-	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
-		longest_us = MAX(longest_us, outcome->longest_delay_us[tier]);
+	int64_t longest_us = rf_outcome_longest_delay_us(outcome);
 	struct rf_words longest = { "" };
 	if (longest_us)
 		longest = rf_words_printf(", for up to %s", rf_duration_words(longest_us).text);

@@ -1,4 +1,6 @@
-/* What a count of refusals leaves unsaid. Each function adds nothing where there is nothing to say. */
+/*
+ * Sentences on lost and delayed requests, to go beside a count of refusals. Each function adds none if there are none.
+ */
 #pragma once
 
 #include "replay/engine/outcome.h"

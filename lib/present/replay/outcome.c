@@ -1,3 +1,4 @@
+/* Presents a replay's outcome: its verdict, its totals, and the tables of candidates, tiers, limits and routes. */
 #include "present/replay/outcome.h"
 
 #include "present/replay/totals.h"
@@ -41,7 +42,7 @@ static struct rf_value fill(int64_t utilization_bp)
 	return rf_utilization_value(utilization_bp == RF_ABSENT ? RF_ABSENT : RF_FULL_BP - utilization_bp);
 }
 
-/* Which columns some outcome has a use for. */
+/* The optional columns of the side-by-side table. Each is shown if any outcome has a figure for it. */
 struct shown_columns {
 	bool delays, clients, queues, spread, deployment;
 };
@@ -94,29 +95,9 @@ static const char *tier_name(const rf_outcome *outcome, int tier)
 	return tier < 0 ? NULL : rf_policy_tier_name(outcome->policy, tier);
 }
 
-struct rf_value rf_utilization_value(int64_t utilization_bp)
-{
-	return utilization_bp == RF_ABSENT ? rf_null("-") : rf_share_of(utilization_bp, RF_FULL_BP);
-}
-
-static struct rf_value wait_value(int64_t wait_us)
-{
-	return wait_us == RF_ABSENT ? rf_null("-") : rf_duration(wait_us);
-}
-
-struct rf_value rf_wait_percentile(const struct rf_histogram *waits, int percent)
-{
-	return wait_value(rf_histogram_percentile(waits, percent));
-}
-
-struct rf_value rf_recovery(const rf_outcome *outcome, int percent)
-{
-	return wait_value(rf_outcome_recovery_us(outcome, percent));
-}
-
 static struct rf_value delay(const rf_outcome *outcome, guint tier, int percent)
 {
-	return wait_value(rf_outcome_delay_us(outcome, tier, percent));
+	return rf_wait_value(rf_outcome_delay_us(outcome, tier, percent));
 }
 
 static void put_tier(rf_table_builder *builder, const rf_outcome *outcome, guint tier)
@@ -300,14 +281,10 @@ static void say_losses_and_utilization(const rf_outcome *outcome, rf_node *paren
 static void say_what_is_served(const rf_outcome *outcome, rf_node *parent)
 {
 	const struct rf_counts *total = &outcome->total;
-	int64_t served = 0, waits = 0;
-	for (size_t i = 0; i < outcome->provider_count; i++) {
-		served += outcome->providers[i].counts->served;
-		waits += outcome->providers[i].counts->waits;
-	}
+	struct rf_provider_counts all = rf_outcome_provider_totals(outcome);
 	rf_say(parent, total->lost ? RF_BAD : RF_GOOD, "The providers serve %s of %s, after %s and %s. %s lost.",
-	       rf_count_words(served).text, rf_counted(total->requests, "request").text, rf_counted(waits, "wait").text,
-	       rf_counted(outcome->clients->fallbacks, "fallback").text,
+	       rf_count_words(all.served).text, rf_counted(total->requests, "request").text,
+	       rf_counted(all.waits, "wait").text, rf_counted(outcome->clients->fallbacks, "fallback").text,
 	       total->lost ? rf_words_printf("%s %s", rf_count_words(total->lost).text, total->lost == 1 ? "is" : "are")
 				     .text
 			   : "None is");

@@ -9,33 +9,50 @@
 #include "replay/setup/demand.h"
 #include "result/tree.h"
 
-/* `demand`, and a sentence if it is not the log as it stands. */
+/* Adds `demand`, and a sentence if the demand is not the log as it stands. */
 void rf_describe_demand(const struct rf_demand *demand, rf_node *parent);
-/* Scalars, for scripts only: name, requests, refused, delayed, callers_refused, callers_failing, attempts, lost... */
+/* Adds the name and the totals (totals.h) as scalars, for scripts only. */
 void rf_describe_totals(const rf_outcome *outcome, rf_node *parent);
-/* The same for people, as a table with a row for each rf_outcome of the array. It returns the table. */
+/* Adds the totals for people, as a table with a row for each rf_outcome of the array. Returns the table. */
 rf_node *rf_describe_side_by_side(const GPtrArray *outcomes, rf_node *parent, const char *label);
-/* `tiers` and `limits`, with utilization and delays. */
+/* Adds the tables `tiers` and `limits`, with utilization and delays. */
 void rf_describe_tiers(const rf_outcome *outcome, rf_node *parent);
-/* `callers`, whole, for scripts; the worst hit for people. */
+/* Adds `callers` with every caller for scripts, and a table of the worst hit for people. */
 void rf_describe_callers(const rf_outcome *outcome, rf_node *parent);
-/* The same rows, with the name of the candidate, as the table that --csv prints. Needs RF_MEASURE_CALLERS. */
+/* Adds the same rows, with the candidate's name, as the table that --csv prints. Needs RF_MEASURE_CALLERS. */
 void rf_describe_callers_csv(const rf_outcome *outcome, rf_node *parent);
-/* `routes`, those with refusals. */
+/* Adds the table `routes`, of the routes that have refusals. */
 void rf_describe_routes(const rf_outcome *outcome, rf_node *parent, const char *label);
-/* `spread`, and a sentence that says whether the verdict depends on whole-second stamps. */
+/* Adds `spread`, and a sentence that says whether the verdict depends on whole-second stamps. */
 void rf_describe_spread(const rf_outcome *outcome, rf_node *parent);
-/* `clients`, `deployment` and `providers`. */
+/* Adds `clients`, `deployment` and `providers`. */
 void rf_describe_reactions(const rf_outcome *outcome, rf_node *parent);
-/* The spread, tiers, reactions, routes and callers. */
+/* Adds the spread, the tiers, the reactions, the routes and the callers, in that order. */
 void rf_describe_details(const rf_outcome *outcome, rf_node *parent);
-/* For people: requests lost before their first attempt; and, with those, all that clients lose. */
+/* The first says how many requests clients give up unsent. The second says how many they lose in all, and then that. */
 void rf_describe_unsent(const rf_outcome *outcome, rf_node *parent);
 void rf_describe_losses(const rf_outcome *outcome, rf_node *parent);
-/* Sentences that sum it up, for people. */
+/* Adds the sentences that sum up the outcome. */
 void rf_describe_verdict(const rf_outcome *outcome, rf_node *parent);
 
 /* Single figures, each null where there is nothing to measure. */
-struct rf_value rf_wait_percentile(const struct rf_histogram *waits, int percent);
-struct rf_value rf_recovery(const rf_outcome *outcome, int percent); /* over all tiers */
-struct rf_value rf_utilization_value(int64_t utilization_bp);
+
+static inline struct rf_value rf_utilization_value(int64_t utilization_bp)
+{
+	return utilization_bp == RF_ABSENT ? rf_null("-") : rf_share_of(utilization_bp, RF_FULL_BP);
+}
+
+static inline struct rf_value rf_wait_value(int64_t wait_us)
+{
+	return wait_us == RF_ABSENT ? rf_null("-") : rf_duration(wait_us);
+}
+
+static inline struct rf_value rf_wait_percentile(const struct rf_histogram *waits, int percent)
+{
+	return rf_wait_value(rf_histogram_percentile(waits, percent));
+}
+
+static inline struct rf_value rf_recovery(const rf_outcome *outcome, int percent)
+{
+	return rf_wait_value(rf_outcome_recovery_us(outcome, percent));
+}

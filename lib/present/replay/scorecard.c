@@ -1,4 +1,4 @@
-/* A scorecard as part of a result tree. */
+/* Presents a scorecard: the table of targets, and the list of missed targets and failing callers. */
 #include "present/replay/scorecard.h"
 
 #define MOST_MISS_BULLETS 12

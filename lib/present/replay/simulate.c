@@ -4,7 +4,7 @@
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 
-/* The verdict covers the targets that every policy has. */
+/* Names the failed targets that the verdict's own sentences do not cover. */
 static void say_other_misses(const rf_scorecard *card, rf_node *parent)
 {
 	for (guint i = 0; i < card->scores->len; i++) {

@@ -1,4 +1,4 @@
-/* The result of `simulate`. */
+/* Builds the result of `ratefit simulate` from the outcomes of its candidates. */
 #pragma once
 
 #include "replay/setup/demand.h"

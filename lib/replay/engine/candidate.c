@@ -1,3 +1,6 @@
+/*
+ * What can be told of a candidate before any log is read: its settings, the columns it needs, and who shares counters.
+ */
 #include "replay/engine/candidate.h"
 
 static bool is_active(const struct rf_client *client)

@@ -1,4 +1,6 @@
-/* What a candidate asks for, known before any log is read. replay.h declares the part that other folders use. */
+/*
+ * A candidate's settings, for the engine's own use. replay.h declares the part of candidate.c that other folders use.
+ */
 #pragma once
 
 #include "policy/clients.h"

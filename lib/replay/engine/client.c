@@ -1,11 +1,14 @@
-/* A caller's client: what it does before it sends a request, and after the answer. */
+/*
+ * Simulates a caller's client. Before it sends a request it may drop a duplicate, or wait for a worker, a token or the
+ * pace that the headers ask for. After a refusal it retries or gives up.
+ */
 #include "base/random.h"
 #include "replay/engine/engine.h"
 
 /* One client's state, for one caller. */
 struct rf_client_state {
 	const struct rf_client *client;
-	const struct rf_client_choice *choice; /* that chose it; NULL for a caller that no rule takes */
+	const struct rf_client_choice *choice; /* the rule that chose the client; NULL if none did */
 	struct rf_client_state *other; /* of the same caller, for another agent */
 	int64_t busy_workers;
 	struct rf_queue worker_queue, pacing_queue;
@@ -89,7 +92,7 @@ int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting)
 	return arrival_us(waiting) + waiting->client_state->client->deadline_us;
 }
 
-/* False where nothing tells equal calls. */
+/* Whether the log tells enough of the request to recognise another of the same call. */
 static bool has_signature(const rf_engine *engine, const struct rf_classified_request *request)
 {
 	return engine->run->sees_duplicates && request->block->call_hash[request->row];
@@ -175,7 +178,7 @@ void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *wait
 		end_request(engine, waiting, result->now_us);
 }
 
-/* Loses the errand, at once, if it could not be sent until too late. */
+/* Whether the request can wait until `until_us`. If that is past its timeout or deadline, it is lost at once. */
 static bool can_wait(rf_engine *engine, struct rf_waiting_request *waiting, int64_t until_us, int64_t now_us)
 {
 	int64_t timeout_us = waiting->client_state->client->acquire_timeout_us;
@@ -188,7 +191,10 @@ static bool can_wait(rf_engine *engine, struct rf_waiting_request *waiting, int6
 	return false;
 }
 
-/* Tokens are promised in turn, so the bucket's clock runs ahead while errands wait. False if this one has to. */
+/*
+ * Reserves the next token of the client's own bucket, and returns false if the request must wait for it. Tokens are
+ * reserved in order, so the bucket's clock runs ahead while requests wait.
+ */
 static bool take_token(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
 	struct rf_client_state *client_state = waiting->client_state;
@@ -205,7 +211,7 @@ static bool take_token(rf_engine *engine, struct rf_waiting_request *waiting, in
 	return due_us == now_us;
 }
 
-/* While the line is not empty, exactly one of these is scheduled. */
+/* Exactly one event for this function is scheduled for as long as the pacing queue is not empty. */
 static void drain_pacing_queue(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
 	struct rf_client_state *client_state = event->subject;
@@ -250,7 +256,7 @@ static void try_to_send(rf_engine *engine, struct rf_waiting_request *waiting, i
 		rf_send(engine, &waiting->live, now_us);
 }
 
-/* False if the client drops it. */
+/* Notes whether the request duplicates one in flight. Returns false if the client drops it for that reason. */
 static bool note_duplicate(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
 	const struct rf_live_request *live = &waiting->live;
@@ -308,7 +314,10 @@ static bool is_idempotent(const rf_run *run, const struct rf_classified_request 
 	return g_ascii_strcasecmp(method, "POST") != 0 && g_ascii_strcasecmp(method, "PATCH") != 0;
 }
 
-/* RF_NEVER if the client will not retry. A cost that can never pass gets no Retry-After. */
+/*
+ * How long the client waits before it retries, or RF_NEVER if it will not. A cost that can never pass gets no Retry-
+ * After.
+ */
 static int64_t retry_wait_us(rf_engine *engine, const struct rf_waiting_request *waiting, int64_t now_us)
 {
 	const struct rf_client *client = waiting->client_state->client;
@@ -344,7 +353,7 @@ static void on_refusal(rf_engine *engine, struct rf_waiting_request *waiting, in
 	struct rf_client_state *client_state = waiting->client_state;
 	const struct rf_client *client = client_state->client;
 	struct rf_client_counts *counts = counts_of(engine);
-	/* The count stays up until a success, so a refused probe opens the breaker again. */
+	/* Only a success resets the count, so the first refusal after the breaker closes opens it again. */
 	if (client->breaker && ++client_state->refusals_in_a_row >= client->breaker &&
 	    now_us >= client_state->open_until_us) {
 		client_state->open_until_us = now_us + client->recovery_us;

@@ -1,3 +1,4 @@
+/* Counts a run's refusals, delays and windows for each caller, and adds each finished caller to its tier's totals. */
 #include "replay/engine/counters.h"
 
 static void *place(void *base, size_t offset)
@@ -80,7 +81,7 @@ void rf_start_next_window(const struct rf_counters *counters, struct rf_caller_c
 	caller_counters->window = rf_window_span(counters->run->zone, counters->run->targets.window_us, now_us);
 }
 
-/* The last is an outage's. */
+/* The number of the outcome's limit rows. The last one counts refusals in an outage. */
 static guint row_count(const struct rf_counters *counters)
 {
 	return counters->run->compiled->rows->len + 1;

@@ -1,4 +1,7 @@
-/* Keeps the score of one run over one partition, in the pass's accumulators. */
+/*
+ * Counts what happens in one run over one partition, in the pass's accumulators. What is counted for every request is
+ * inline here, for speed.
+ */
 #pragma once
 
 #include "replay/engine/run.h"
@@ -7,7 +10,7 @@
 #define RF_DEFERRED_BINS 256
 #define RF_TALLY_BATCH_ENTRIES 32
 
-/* One caller's score so far. */
+/* One caller's counts so far. */
 struct rf_caller_counters {
 	uint32_t caller;
 	int tier;
@@ -16,11 +19,11 @@ struct rf_caller_counters {
 	struct rf_span window;
 	int64_t window_requests, window_refused;
 	int64_t locked_since_us, locked_until_us; /* the first is RF_NO_TIME unless its last attempt was refused */
-	size_t refusals_at; /* 1 + where its refusals by limit are in the ledger's `refusals`; 0 before the first */
+	size_t refusals_at; /* 1 + where its refusals by limit are in the counters' `refusals`; 0 before the first */
 	struct rf_caller_outcome outcome;
 };
 
-/* What waits to be added to a tally: one entry for as long as the key stays the same. */
+/* Additions to a tally that have not been made yet. Consecutive ones with the same key share an entry. */
 struct rf_tally_batch {
 	struct rf_tally_entry entries[RF_TALLY_BATCH_ENTRIES];
 	size_t count;
@@ -39,12 +42,15 @@ struct rf_counters {
 	size_t caller_bytes;
 	struct rf_tally_batch batches[RF_RUN_TALLIES];
 	GArray *refusals; /* int64 */
-	/* A bin takes long to work out, and the next request would wait for a store to it. So they come in batches. */
+	/*
+	 * Utilization bins to increment later. A bin's address is slow to compute, and incrementing it at once would
+	 * stall the next request.
+	 */
 	int64_t *deferred_bins[RF_DEFERRED_BINS];
 	uint32_t deferred_count;
 };
 
-/* Keeps `refusals`, which the ledger's owner makes and frees. */
+/* Points the counters at the run's accumulators. It leaves `refusals` alone, which the engine makes and frees. */
 void rf_counters_open(struct rf_counters *counters, const rf_run *run, const struct rf_visit *visit,
 		      size_t caller_bytes);
 void rf_counters_close(struct rf_counters *counters);
@@ -56,14 +62,14 @@ void rf_counters_flush_deferred(struct rf_counters *counters);
 void rf_counters_flush_batch(struct rf_counters *counters, enum rf_run_tally tally);
 void rf_start_next_window(const struct rf_counters *counters, struct rf_caller_counters *caller_counters,
 			  int64_t now_us);
-/* `wait_us` is until it would pass, and matters only where callers are measured. */
+/* `wait_us` is the time until the request would pass. It matters only where callers are measured. */
 void rf_count_refusal(struct rf_counters *counters, struct rf_caller_counters *caller_counters, uint32_t row,
 		      int64_t now_us, int64_t wait_us);
 void rf_count_delay(struct rf_counters *counters, struct rf_caller_counters *caller_counters, int64_t delay_us);
 /* `target_us` may be RF_ABSENT. */
 void rf_waits_add(struct rf_waits *waits, int64_t wait_us, int64_t target_us);
 
-/* Once for each logical request: at its first verdict, or when the client gives it up unsent. */
+/* Call this once for each request: at its first verdict, or when the client gives it up unsent. */
 static inline void rf_count_request(const struct rf_counters *counters, struct rf_caller_counters *caller_counters,
 				    int64_t now_us, bool refused)
 {
@@ -80,7 +86,7 @@ static inline void rf_counters_defer(struct rf_counters *counters, int64_t *bin)
 		rf_counters_flush_deferred(counters);
 }
 
-/* For each limit that sees an attempt. */
+/* Call this for each limit that sees an attempt. */
 static inline void rf_count_limit_check(struct rf_counters *counters, const struct rf_caller_counters *caller_counters,
 					uint32_t row, int utilization_bp)
 {
@@ -89,7 +95,7 @@ static inline void rf_count_limit_check(struct rf_counters *counters, const stru
 		rf_counters_defer(counters, &counters->limits[row].utilization[utilization_bp]);
 }
 
-/* At an admission. */
+/* Ends the caller's lockout, if it has one, and keeps the longest. Call this at each admission. */
 static inline void rf_end_lockout(struct rf_caller_counters *caller_counters, int64_t now_us)
 {
 	if (caller_counters->locked_since_us == RF_NO_TIME)
@@ -116,7 +122,7 @@ static inline bool rf_counters_measures_attempts(const struct rf_counters *count
 	return counters->routes || counters->run->measures & RF_MEASURE_SECONDS;
 }
 
-/* For the measures by route and by time. `start_us` is when its service began, or RF_NO_TIME if it was refused. */
+/* Counts an attempt by route and by second. `start_us` is when its service began, or RF_NO_TIME if it was refused. */
 static inline void rf_count_measured_attempt(struct rf_counters *counters, const struct rf_classified_request *request,
 					     int64_t start_us)
 {

@@ -1,4 +1,6 @@
-/* One attempt against its limits: which counters it meets, the verdict, and the score. */
+/*
+ * Decides one attempt: finds the counters that it meets, asks and charges each stage of limits, and counts the verdict.
+ */
 #include "replay/engine/engine.h"
 
 static inline size_t state_of(rf_engine *engine, const struct rf_live_request *live, const struct rf_check *check)
@@ -8,7 +10,10 @@ static inline size_t state_of(rf_engine *engine, const struct rf_live_request *l
 	return rf_find_state(engine, live->caller_state, &live->request, check, live->replica);
 }
 
-/* Names the first limit to refuse, else the one with the longest hold, else (for an observer) the fullest. */
+/*
+ * Keeps the limit to report: the first to refuse, else the one with the longest hold, else (for an observer) the
+ * fullest.
+ */
 static inline void note_verdict(rf_engine *engine, struct rf_live_request *live, const struct rf_check *check,
 				struct rf_verdict verdict)
 {
@@ -97,7 +102,7 @@ struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *
 int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *live, int64_t reserve, int64_t now_us)
 {
 	int64_t longest_us = 0;
-	bool has_headers = live->reported || live->next > live->checks->begin; /* not so in an outage */
+	bool has_headers = live->reported || live->next > live->checks->begin; /* a response in an outage has none */
 	for (const struct rf_check *check = live->checks->begin; has_headers && check < live->checks->end; check++) {
 		const struct rf_limiter *limiter = check->limiter;
 		size_t at =
@@ -164,7 +169,7 @@ static void start_service(rf_engine *engine, const struct rf_event *event, int64
 	*rf_schedule(engine, now_us + duration_us, RF_ENDING) = (struct rf_event){ end_service };
 }
 
-/* In an outage, that is longer than the Retry-After says. */
+/* How long a refused request would stay refused. In an outage, that is longer than the Retry-After says. */
 static int64_t locked_out_for_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us)
 {
 	return live->failed_closed ? rf_outage_left_us(engine->run->deployment, now_us)
@@ -250,7 +255,7 @@ static uint32_t balance(const rf_deployment *deployment, const struct rf_live_re
 							    live->request.row });
 }
 
-/* Chooses the counters that the attempt meets. False if it meets none. */
+/* Chooses between the shared counters and a replica's. Returns false if an outage leaves the attempt with neither. */
 static bool apply_deployment(rf_engine *engine, struct rf_live_request *live, int64_t now_us)
 {
 	const rf_deployment *deployment = engine->run->deployment;

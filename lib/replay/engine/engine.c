@@ -1,3 +1,6 @@
+/*
+ * The engine's main loop: reads a partition's demand row by row, fires the events that are due, and sends each request.
+ */
 #include "replay/engine/engine.h"
 
 rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t most_limits)
@@ -32,7 +35,7 @@ void rf_engine_free(rf_engine *engine)
 	g_free(engine);
 }
 
-/* Jobs point to members, so room for all is made at the start. Pages that stay unused cost nothing. */
+/* Requests point to caller states, so the array must not move and is allocated whole. Unused pages cost nothing. */
 static void reserve_caller_states(rf_engine *engine, const struct rf_block *first, int64_t rows)
 {
 	uint32_t caller_count = rf_trace_summary(engine->run->trace)->caller_count;

@@ -1,7 +1,8 @@
 /*
- * The engine: a discrete-event simulation of one run over one partition. A request passes the gate (gate.c) where it
- * stands in its block. Only one that has to wait, for a hold, its client (sender.c) or a provider (fallback.c), is
- * copied out, as an errand.
+ * The engine: a discrete-event simulation of one run (run.h) over one partition. This header is private to its files.
+ *
+ * Most requests are decided in place, in their block (fast_path.c, decide.c). One that has to wait, for a hold, its
+ * client (client.c) or a provider (provider_chain.c), is copied out as a waiting request, and an event resumes it.
  */
 #pragma once
 
@@ -12,9 +13,9 @@
 #define RF_NO_STATE SIZE_MAX
 #define RF_NO_EVENT SIZE_MAX
 
-/* A caller of the partition. */
+/* What the engine keeps for one caller of the partition. */
 struct rf_caller_state {
-	const struct rf_limit_set *limit_set; /* NULL once it has been dismissed */
+	const struct rf_limit_set *limit_set; /* NULL once the state has been released */
 	size_t states_at;
 	int64_t requests_left; /* at least as many as the requests that it has yet to send */
 	struct rf_caller_counters counters;
@@ -38,10 +39,12 @@ struct rf_live_request {
 	bool counted, suspended, failed_closed;
 };
 
-/* A job with a copy of its request, and what its client and its chain remember of it. */
+/*
+ * A live request that outlasts its block: it has a copy of its row, and what its client and its chain remember of it.
+ */
 struct rf_waiting_request {
 	struct rf_live_request live;
-	struct rf_waiting_request *next; /* in a line, or among the free ones */
+	struct rf_waiting_request *next; /* in a queue, or in the free list */
 	struct rf_client_state *client_state;
 	int64_t waiting_since_us, first_refused_us;
 	bool has_worker, has_token, passed_pacing, in_flight, duplicate;
@@ -50,7 +53,7 @@ struct rf_waiting_request {
 	bool retried;
 };
 
-/* Errands that wait, first come first served. */
+/* Waiting requests, first in, first out. */
 struct rf_queue {
 	struct rf_waiting_request *head, *tail;
 };
@@ -64,7 +67,7 @@ struct rf_event {
 	int64_t cost;
 };
 
-/* At one instant, all that ends comes before all that starts, and the log's own requests come last. */
+/* Orders the events of one instant: all that ends comes before all that starts. The log's own requests come last. */
 enum rf_phase { RF_ENDING, RF_STARTING };
 
 /* A limit's verdict, until it is committed. */
@@ -75,7 +78,7 @@ struct rf_peeked {
 	struct rf_verdict verdict;
 };
 
-/* The states of the limiters, addressed by their place, as the words may move. */
+/* The states of the limiters, in one array. They are addressed by index, because the array moves when it grows. */
 struct rf_states {
 	int64_t *words;
 	size_t count, capacity;
@@ -86,7 +89,7 @@ struct rf_states {
 
 struct rf_engine {
 	const rf_run *run;
-	const struct rf_observer *observer; /* NULL unless it watches this run */
+	const struct rf_observer *observer; /* NULL unless this run is observed */
 	struct rf_visit observer_visit;
 	size_t caller_bytes;
 	struct rf_counters counters;
@@ -94,11 +97,11 @@ struct rf_engine {
 	rf_feed *feed;
 	rf_matcher **matcher, **matchers; /* the candidate's, and all */
 	size_t matcher_count;
-	int routes[RF_BLOCK_ROWS]; /* of the block in hand */
+	int routes[RF_BLOCK_ROWS]; /* of the current block's rows */
 
 	struct rf_caller_state *caller_states, *free_caller_states;
 	size_t caller_state_count, caller_state_capacity;
-	uint32_t *caller_state_index; /* by caller: 1 + its place among the members */
+	uint32_t *caller_state_index; /* by caller: 1 + its index in `caller_states` */
 
 	struct rf_heap heap;
 	struct rf_event *events;
@@ -108,16 +111,16 @@ struct rf_engine {
 
 	GPtrArray *waiting_slabs;
 	struct rf_waiting_request *free_waiting;
-	rf_fields waiting_fields; /* the columns that an errand keeps, besides the caller */
+	rf_fields waiting_fields; /* the columns that a waiting request keeps, besides the caller */
 	uint8_t field_bytes[RF_FIELD_COUNT];
 	struct rf_tally in_flight; /* by signature */
 	struct rf_providers *providers;
 };
 
-/* `most_limits` is the most that any plan of any run has. */
+/* `most_limits` is the most limits in any limit set of any run. */
 rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t most_limits);
 void rf_engine_free(rf_engine *engine);
-/* The ledger has been opened for the run. */
+/* Replays one partition. rf_counters_open() must have been called for the run. */
 void rf_engine_run(rf_engine *engine, const rf_run *run, rf_cursor *cursor);
 
 static inline struct rf_classified_request rf_classified_row(const rf_engine *engine,
@@ -128,7 +131,7 @@ static inline struct rf_classified_request rf_classified_row(const rf_engine *en
 					       caller_state->counters.tier };
 }
 
-/* Random bits for one purpose in a job's present attempt. */
+/* Random bits for one purpose in a request's current attempt. */
 static inline uint64_t rf_draw(const struct rf_live_request *live, enum rf_draw purpose)
 {
 	return rf_attempt_bits(live->caller_state->seed, live->number, live->attempt, purpose);
@@ -141,13 +144,16 @@ void rf_states_init(struct rf_states *states, size_t most_limits);
 void rf_states_reset(struct rf_states *states);
 void rf_states_clear(struct rf_states *states);
 
-/* Where a request's counter is; RF_NO_STATE if the limit does not see it. `replica` is as in a job. */
+/*
+ * The index of the state that a request meets, or RF_NO_STATE if the limit does not see it. `replica` is as in struct
+ * rf_live_request.
+ */
 size_t rf_find_state(rf_engine *engine, const struct rf_caller_state *caller_state,
 		     const struct rf_classified_request *request, const struct rf_check *check, uint32_t replica);
 
 struct rf_caller_state *rf_add_caller_state(rf_engine *engine, uint32_t caller);
 
-/* In a partition of several callers. */
+/* Finds or makes a caller's state, in a partition of several callers. */
 static inline struct rf_caller_state *rf_find_caller_state(rf_engine *engine, uint32_t caller)
 {
 	uint32_t place = engine->caller_state_index[caller];
@@ -156,7 +162,7 @@ static inline struct rf_caller_state *rf_find_caller_state(rf_engine *engine, ui
 
 void rf_release_caller(rf_engine *engine, struct rf_caller_state *caller_state);
 
-/* After each row of a partition of several callers, which may be millions: one that is done gives up its room. */
+/* Frees a caller's state after its last request, if no event is pending. A partition may have millions of callers. */
 static inline void rf_row_done(rf_engine *engine, struct rf_caller_state *caller_state)
 {
 	if (--caller_state->requests_left == 0 && engine->heap.count == 0)
@@ -166,12 +172,12 @@ static inline void rf_row_done(rf_engine *engine, struct rf_caller_state *caller
 /* events.c */
 
 void rf_fire_events(rf_engine *engine, int64_t until_us);
-/* Returns the event, to be filled in at once. */
+/* Schedules an event. Fill it in at once, since the next call may move it. */
 struct rf_event *rf_schedule(rf_engine *engine, int64_t time_us, enum rf_phase phase);
 
 /* waiting.c */
 
-/* The job's errand, made if it has none. */
+/* Copies a request out of its block so that it can wait. One that is waiting already is returned as it is. */
 struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *live);
 void rf_release_request(rf_engine *engine, struct rf_waiting_request *waiting);
 void rf_waiting_slab_free(void *data);
@@ -188,7 +194,7 @@ static inline int64_t rf_service_end_us(const rf_run *run, const struct rf_block
 
 /* Tells a limiter that `needs_finish` of a request's end, when that comes. */
 void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t now_us, int64_t end_us);
-/* One attempt, against `job->checks`. */
+/* Makes one attempt, against `live->checks`. */
 void rf_send(rf_engine *engine, struct rf_live_request *live, int64_t now_us);
 
 struct rf_wait {
@@ -196,9 +202,9 @@ struct rf_wait {
 	bool on_quota; /* a limit of a day or longer is among those to wait for */
 };
 
-/* Until the job's limits would all pass it. */
+/* How long it is until all the request's limits would admit it. */
 struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *live, int64_t now_us);
-/* Until they all have more than `reserve` left, as a client reads it from the headers. */
+/* How long it is until all its limits have more than `reserve` left, as a client reads it from the headers. */
 int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *live, int64_t reserve, int64_t now_us);
 
 /* What became of an attempt. */
@@ -210,7 +216,7 @@ struct rf_attempt_result {
 /* fast_path.c */
 
 bool rf_fast_path_applies(const rf_engine *engine);
-/* Admits rows from `first` on, and returns the first that needs the gate, or the block's count. */
+/* Decides rows from `first` on, and returns the first that needs rf_send(), or the block's count. */
 uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t first);
 
 /* client.c */
@@ -220,10 +226,10 @@ void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting
 			   const struct rf_attempt_result *result);
 /* Whether the same call is in flight. */
 bool rf_is_duplicate(const rf_engine *engine, const struct rf_classified_request *request);
-/* For a request that was served without an errand. */
+/* Marks a call as in flight until `end_us`, for a request that the fast path admitted. */
 void rf_keep_in_flight(rf_engine *engine, const struct rf_classified_request *request, int64_t end_us);
 void rf_client_states_free(struct rf_client_state *client_states);
-/* Both end the errand. `reason` is one of the ledger's client counts. */
+/* Both release the waiting request. `reason` points to the member of struct rf_client_counts to increment. */
 void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *waiting,
 			      const struct rf_attempt_result *result);
 void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t *reason, int64_t now_us);
@@ -231,7 +237,7 @@ int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting)
 
 /* provider_chain.c */
 
-/* False if the request has no chain. */
+/* Sends the request to the first provider of its chain. Returns false if it has no chain. */
 bool rf_chain_enter(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
 void rf_chain_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
 			  const struct rf_attempt_result *result);

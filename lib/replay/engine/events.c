@@ -1,6 +1,7 @@
+/* The engine's queue of future events, which fire in order of time, then of phase, then of scheduling. */
 #include "replay/engine/engine.h"
 
-/* A heap's item is the phase, then the order of scheduling, then the event's place. */
+/* An item of the heap packs the phase, the order of scheduling and the event's index, from the high bits down. */
 #define PLACE_BITS 28
 #define PHASE_SHIFT 63
 

@@ -1,6 +1,6 @@
 /*
- * The commonest case, without the gate's bookkeeping: requests that all their limits admit at once, where no replica,
- * chain or client comes into it. The rest is left to the gate, which gives the same results for these too.
+ * A quick loop for the commonest case: requests that all their limits admit at once, where no replica, chain or client
+ * has a say. Other requests are left to decide.c, which would give the same results for these too.
  */
 #include "limiter/bucket.h"
 #include "limiter/window.h"
@@ -61,7 +61,7 @@ static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, con
 		rf_finish_at(engine, peeked, now_us, end_us);
 }
 
-/* Returns the end of the verdicts that it wrote from `next` on, or NULL if the request needs the gate. */
+/* Returns the end of the verdicts that it wrote from `next` on, or NULL if some limit refuses or holds the request. */
 static inline struct rf_peeked *peek_all(rf_engine *engine, const struct rf_caller_state *caller_state,
 					 const struct rf_classified_request *request, int64_t now_us,
 					 struct rf_peeked *next)
@@ -81,7 +81,7 @@ static inline struct rf_peeked *peek_all(rf_engine *engine, const struct rf_call
 	return next;
 }
 
-/* All that sender.c would make of it. */
+/* Updates the client's counters as client.c does for a request that is admitted at once. */
 static inline void update_client_counters(rf_engine *engine, struct rf_caller_state *caller_state,
 					  const struct rf_classified_request *request, bool counted)
 {
@@ -105,7 +105,9 @@ static bool has_single_bucket(const rf_engine *engine, const struct rf_block *bl
 	       !check->cost_logged && !check->limiter->rule.count_refused;
 }
 
-/* Up to when requests are counted, or not, as the one at `now_us` is, and fall in the same window. */
+/*
+ * Until when requests fall in the same window as the one at `now_us`, and on the same side of the counted span's ends.
+ */
 static int64_t same_window_until_us(const rf_run *run, const struct rf_caller_counters *caller_counters, int64_t now_us)
 {
 	if (now_us < run->span.begin_us)
@@ -122,7 +124,10 @@ static void count_refusal(rf_engine *engine, const struct rf_check *check, int64
 	caller_counters->outcome.lost++;
 }
 
-/* After the admission of row `last`, decides the rows that are alike. Returns the last of them. */
+/*
+ * After row `last` was admitted, decides the next rows of the same window with the bucket in local variables. Returns
+ * the last row that is decided.
+ */
 static uint32_t run_single_bucket(rf_engine *engine, const struct rf_block *block, uint32_t last, bool counted)
 {
 	struct rf_counters *counters = &engine->counters;
@@ -163,7 +168,7 @@ static uint32_t run_single_bucket(rf_engine *engine, const struct rf_block *bloc
 	return row - 1;
 }
 
-/* The callers of a large partition do not fit the processor's cache. */
+/* The caller states of a large partition do not fit the processor's cache, so a later row's is prefetched. */
 static inline struct rf_caller_state *prefetch_and_find_caller(rf_engine *engine, const struct rf_block *block,
 							       uint32_t row)
 {

@@ -1,3 +1,6 @@
+/*
+ * Turns the accumulators of a finished pass into an outcome for each run, and derives further figures from an outcome.
+ */
 #include "replay/engine/run.h"
 
 struct rf_outcome_storage *rf_outcome_storage_new(void)
@@ -112,7 +115,7 @@ static void gather_providers(rf_outcome *outcome, const rf_run *run, const struc
 	}
 }
 
-/* The first of the highest sums, over runs of `width` keys. */
+/* The search for the highest sum over `width` consecutive keys. Of equal sums, the earliest is kept. */
 struct peak {
 	int64_t width;
 	struct rf_tally_entry open, highest;
@@ -261,6 +264,38 @@ bool rf_outcome_misses_utilization(const rf_outcome *outcome)
 {
 	struct rf_share bound = outcome->policy->targets.utilization_p95;
 	return rf_share_is_set(bound) && rf_exceeds(rf_outcome_utilization_p95_bp(outcome), bound, RF_FULL_BP);
+}
+
+int64_t rf_outcome_oversized_requests(const rf_outcome *outcome)
+{
+	int64_t oversized = 0;
+	for (size_t i = 0; i < outcome->limit_count; i++)
+		oversized += outcome->limits[i].counts->oversized;
+	return oversized;
+}
+
+struct rf_provider_counts rf_outcome_provider_totals(const rf_outcome *outcome)
+{
+	struct rf_provider_counts all = { 0 };
+	for (size_t i = 0; i < outcome->provider_count; i++) {
+		const struct rf_provider_counts *counts = outcome->providers[i].counts;
+		all.attempts += counts->attempts;
+		all.served += counts->served;
+		all.refused += counts->refused;
+		all.failed += counts->failed;
+		all.waits += counts->waits;
+		all.waited_us = rf_add_saturating(all.waited_us, counts->waited_us);
+		all.fallbacks += counts->fallbacks;
+	}
+	return all;
+}
+
+int64_t rf_outcome_longest_delay_us(const rf_outcome *outcome)
+{
+	int64_t longest_us = 0;
+	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
+		longest_us = MAX(longest_us, outcome->longest_delay_us[tier]);
+	return longest_us;
 }
 
 int64_t rf_outcome_queued_requests(const rf_outcome *outcome)

@@ -19,7 +19,7 @@ struct rf_counts {
 	int64_t callers, callers_refused, callers_failing;
 };
 
-/* Waits, of callers that are not excused. The histogram is for show, and `over_target` decides. */
+/* The waits of callers that are not excused. The histogram is only displayed; the exact `over_target` decides. */
 struct rf_waits {
 	int64_t count, over_target;
 	struct rf_histogram histogram;
@@ -33,7 +33,7 @@ struct rf_tier_outcome {
 };
 
 struct rf_limit_counts {
-	int64_t requests, refused, delayed; /* the attempts that it saw, and those that it is named for */
+	int64_t requests, refused, delayed; /* attempts that it saw, refused, and held longest */
 	int64_t oversized; /* RF_MEASURE_CALLERS: the requests among those refused whose cost could never pass */
 	int64_t utilization[RF_FULL_BP + 1]; /* attempts by basis points, rounded up; without excused callers */
 };
@@ -44,7 +44,7 @@ struct rf_limit_outcome {
 	const rf_limit *limit; /* NULL stands for all the overrides of the tier's callers, or for the outage */
 	const char *label;
 	const struct rf_limit_counts *counts;
-	int64_t factor; /* how many times the limit can be had, as replicas count apart */
+	int64_t factor; /* how many times over a caller gets the limit, as each replica counts on its own */
 };
 
 struct rf_caller_outcome {
@@ -107,10 +107,10 @@ struct rf_replay_outcome {
 	int64_t peak_concurrency; /* RF_MEASURE_CONCURRENCY; else, or with no durations, RF_ABSENT */
 
 	bool has_clients; /* some client does more than send each request once, or there are chains */
-	bool sees_duplicates; /* the log has paths to tell them by */
+	bool sees_duplicates; /* the log has the paths by which duplicates are recognised */
 	const struct rf_client_counts *clients;
-	int64_t retry_peak,
-		retry_peak_us; /* the most retries in one RF_RETRY_PEAK_US, and when; not for `spread` or `ideal` */
+	/* The most retries in one RF_RETRY_PEAK_US, and when. They are not measured for `spread` or `ideal`. */
+	int64_t retry_peak, retry_peak_us;
 	struct rf_provider_outcome *providers;
 	size_t provider_count;
 
@@ -127,12 +127,15 @@ struct rf_replay_outcome {
 	size_t caller_offset;
 };
 
-/* Needs RF_MEASURE_CALLERS. */
+/* One caller's figures. Needs RF_MEASURE_CALLERS. */
 const struct rf_caller_outcome *rf_outcome_caller(const rf_outcome *outcome, uint32_t caller);
 /* The refused callers, worst window first, as uint32s. Needs RF_MEASURE_CALLERS. */
 GArray *rf_outcome_worst_hit(const rf_outcome *outcome);
 
-/* In basis points, by nearest rank; RF_ABSENT if it saw no request. As bins round up, `<= bound` is exact. */
+/*
+ * A percentile of a limit's utilization, in basis points and by nearest rank; RF_ABSENT if the limit saw no request. As
+ * bins round up, `<= bound` is exact.
+ */
 int64_t rf_utilization_percentile(const struct rf_limit_counts *counts, int percent);
 /* Whether the p95 is above the target that `over_target` counts against, exactly. */
 bool rf_waits_miss_p95(const struct rf_waits *waits);
@@ -148,6 +151,12 @@ bool rf_outcome_misses_utilization(const rf_outcome *outcome);
 /* Whether the `spread` replay gives another verdict on the rejection target or the utilization target. */
 bool rf_outcome_depends_on_stamps(const rf_outcome *outcome);
 
+/* How many requests cost more than a full limit holds, so that they can never pass. Needs RF_MEASURE_CALLERS. */
+int64_t rf_outcome_oversized_requests(const rf_outcome *outcome);
+/* The counts of all providers together. */
+struct rf_provider_counts rf_outcome_provider_totals(const rf_outcome *outcome);
+/* The longest delay in any tier, without excused callers. */
+int64_t rf_outcome_longest_delay_us(const rf_outcome *outcome);
 /* How many requests waited in their client before the first attempt. */
 int64_t rf_outcome_queued_requests(const rf_outcome *outcome);
 /* A percentile of a tier's delays, where 100 is the longest; RF_ABSENT if no request that is judged was admitted. */

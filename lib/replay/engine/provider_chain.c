@@ -1,16 +1,16 @@
-/* Outbound requests: each goes down its chain until a provider serves it. */
+/* Simulates outbound requests: each tries the providers of its chain in turn, until one serves it or none is left. */
 #include "base/random.h"
 #include "replay/engine/engine.h"
 
 /* Requests that wait for room at one provider. */
 struct provider_queue {
 	struct rf_queue requests;
-	int64_t wake_us; /* of the latest wake-up scheduled; earlier ones are void */
+	int64_t wake_us; /* of the latest wake-up scheduled; any other is ignored */
 };
 
 struct rf_providers {
 	struct provider_queue *queues; /* by provider */
-	GHashTable *credits; /* by chain: an int64 for each link, for the spreading */
+	GHashTable *credits; /* by chain: an int64 for each link, for choose_first_link() */
 };
 
 void rf_providers_free(struct rf_providers *providers)
@@ -63,7 +63,10 @@ static void note_quota(const rf_engine *engine, const struct rf_waiting_request 
 
 static void try_provider(rf_engine *engine, struct rf_waiting_request *waiting, uint32_t link, int64_t now_us);
 
-/* After the link that it began with come the others, in the order written. */
+/*
+ * Moves a request to its chain's next provider. After the link that it began with come the others, in the order
+ * written.
+ */
 static void fall_back(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
 	struct rf_waiting_request *waiting = event->subject;
@@ -145,7 +148,9 @@ static void try_provider(rf_engine *engine, struct rf_waiting_request *waiting, 
 		drain_queue(engine, queue, now_us);
 }
 
-/* Weighted round-robin: the link with most credit goes first, and pays what all have just earned. */
+/*
+ * Smooth weighted round-robin: each link earns its weight, and the one with most credit is chosen and pays the total.
+ */
 static uint32_t choose_first_link(rf_engine *engine, const rf_chain *chain)
 {
 	const struct rf_link *links = (const struct rf_link *)chain->links->data;

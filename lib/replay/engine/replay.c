@@ -1,7 +1,8 @@
+/* Runs a replay: makes the runs of each candidate, replays all of them in one pass, and returns their outcomes. */
 #include "containers/sets.h"
 #include "replay/engine/engine.h"
 
-/* One pass. */
+/* What the workers of the pass share. */
 struct replay {
 	rf_caller_facts *facts;
 	const rf_trace *trace;
@@ -46,7 +47,7 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 	}
 }
 
-/* Candidates of one policy share what is made of it. */
+/* Compiles a candidate's policy, unless an earlier candidate has the same one, and sets `index` to it. */
 static bool prepare_policy(struct replay *replay, const struct rf_candidate *candidate, guint *index, GError **error)
 {
 	GPtrArray *compiled_policies = replay->storage->compiled_policies;

@@ -4,8 +4,8 @@
  *	struct rf_candidate candidate = { .name = "now", .policy = policy, .measures = RF_MEASURE_CALLERS };
  *	rf_fields fields = rf_candidate_fields(&candidate);
  *	... open the input with those fields ...
- *	g_autoptr(rf_caller_facts) survey = rf_caller_facts_new(input);
- *	g_autoptr(GPtrArray) outcomes = rf_replay(survey, &candidate, 1, NULL, error);
+ *	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
+ *	g_autoptr(GPtrArray) outcomes = rf_replay(facts, &candidate, 1, NULL, error);
  *	const rf_outcome *outcome = outcomes->pdata[0];
  */
 #pragma once

@@ -1,3 +1,7 @@
+/*
+ * Prepares a run: resolves a candidate's clients, chains and deployment against the trace, and warns of settings that
+ * can have no effect.
+ */
 #include "replay/engine/run.h"
 
 #include "replay/engine/candidate.h"
@@ -137,7 +141,10 @@ static bool resolve_deployment(rf_run *run, rf_caller_facts *facts, GError **err
 	return true;
 }
 
-/* A policy may describe its deployment in full, but a flag is given to change something. */
+/*
+ * Warns of flags that change nothing. The same keys in a policy draw no warning, as it may describe its deployment in
+ * full.
+ */
 static void warn_of_idle_flags(const rf_yaml *flags, const rf_deployment *deployment, rf_caller_facts *facts)
 {
 	if (rf_yaml_get(flags, "on_outage") && deployment->outages->len == 0)

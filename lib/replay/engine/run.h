@@ -1,4 +1,7 @@
-/* A candidate made ready for a pass, with its place among the pass's accumulators. */
+/*
+ * A run: one replay of a candidate, made ready for a pass. A candidate has a run as it was asked for, and may have two
+ * more to compare with: one with whole seconds spread, and one with an ideal shared store.
+ */
 #pragma once
 
 #include "policy/clients.h"
@@ -27,13 +30,13 @@ struct rf_run_maxima {
 	int64_t delay_us[]; /* by tier */
 };
 
-/* In bytes, but for the tallies. */
+/* Where a run's figures are in the pass's accumulators. `tallies` is an index, and the others are in bytes. */
 struct rf_run_offsets {
 	size_t tiers, limits, providers, routes, sums;
 	size_t maxima, caller, tallies;
 };
 
-/* A rule of the clients, by the ids of the trace. NULL takes everyone. */
+/* A rule of the policy's `clients`, as flags by the ids of the trace. A NULL array matches everyone. */
 struct rf_client_choice {
 	const rf_client_rule *rule;
 	bool *tiers, *callers, *agents;
@@ -41,7 +44,7 @@ struct rf_client_choice {
 
 enum rf_variant { RF_AS_ASKED, RF_SPREAD, RF_IDEAL };
 
-/* Read-only during the pass. It borrows the rulebook. */
+/* It is read-only during the pass, and borrows the compiled policy. */
 typedef struct rf_replay_run {
 	size_t candidate;
 	enum rf_variant variant;
@@ -80,7 +83,7 @@ static inline bool rf_run_is_counted(const rf_run *run, int64_t arrival_us)
 	return arrival_us >= run->span.begin_us && arrival_us < run->span.end_us;
 }
 
-/* Gives it room at the end of the pass's accumulators, whose sizes grow. */
+/* Gives the run room at the end of the pass's accumulators, and adds that to their sizes. */
 void rf_run_place(rf_run *run, struct rf_pass *pass);
 
 /* What a pass gathered, which its outcomes share. */

@@ -78,7 +78,8 @@ unsigned rf_target_measures(const struct rf_targets *targets);
 /* How many may fail, of so many callers that are not excused. `may_fail` counts over all tiers together. */
 int64_t rf_callers_that_may_fail(const struct rf_targets *targets, int64_t callers);
 
-/* Replays a candidate, measuring its callers and all that its targets need, and judges it. The card owns the outcome.
+/*
+ * Replays a candidate, measuring its callers and all that its targets need, and judges it. The card owns the outcome.
  */
 rf_scorecard *rf_evaluate(rf_caller_facts *facts, struct rf_candidate candidate, GError **error);
 /* Judges an outcome, which it borrows. */

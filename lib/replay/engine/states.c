@@ -1,3 +1,4 @@
+/* Allocates, finds and frees the engine's state for each caller and for each limiter's counter. */
 #include "base/random.h"
 #include "replay/engine/engine.h"
 

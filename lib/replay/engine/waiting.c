@@ -1,3 +1,4 @@
+/* Memory and queues for requests that wait. They are allocated in slabs, each with a block for copies of their rows. */
 #include "replay/engine/engine.h"
 
 #define REQUESTS_PER_SLAB 512
@@ -27,7 +28,7 @@ static void add_waiting_slab(rf_engine *engine, rf_fields fields)
 	}
 }
 
-/* Several times as quick as rf_block_copy() is for one row. */
+/* Copies one row. This is several times as quick as rf_block_copy() is for a single row. */
 static void copy_request(const rf_engine *engine, const struct rf_classified_request *to,
 			 const struct rf_classified_request *from)
 {

@@ -1,3 +1,4 @@
+/* Builds a grid point by point, with a SIMD bucket for each point if all of them can be replayed that way. */
 #include "replay/grid/grid.h"
 
 #include "limiter/bucket.h"

@@ -1,4 +1,4 @@
-/* A trial's course: reading a partition in slices, its census, and the choice between lanes and single limiters. */
+/* Runs a grid on one partition: counts its requests, chooses between simd.c and scalar.c, and reports the results. */
 #include "replay/grid/internal.h"
 
 rf_grid_run *rf_grid_run_new(const rf_grid_setup *setup, size_t most_points)
@@ -14,7 +14,7 @@ rf_grid_run *rf_grid_run_new(const rf_grid_setup *setup, size_t most_points)
 	run->states = g_array_new(false, true, sizeof(int64_t));
 	run->in_flight = g_array_new(false, false, sizeof(struct rf_in_flight));
 	run->present = g_array_new(false, false, sizeof(uint32_t));
-	run->simd = rf_simd_buckets_new(most_points, rf_simd_buckets_best()); /* without them a trial is only slower */
+	run->simd = rf_simd_buckets_new(most_points, rf_simd_buckets_best()); /* if NULL, scalar.c does the work */
 	return run;
 }
 
@@ -82,7 +82,7 @@ static void count_slice(rf_grid_run *run, const struct rf_slice *slice)
 	run->total_cost = rf_add_saturating(run->total_cost, rows);
 }
 
-/* False if the partition has no request in the span. */
+/* Counts the partition's requests and costs, unless they are counted already. Returns false if none is in the span. */
 static bool count_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf_grid_request *request)
 {
 	run->cursor = cursor;

@@ -1,17 +1,19 @@
 /*
- * A trial: what each point of a grid would do to the callers of one partition, were it the only limit.
- * It is exact, but it replays no point that provably neither refuses nor crowds a request.
+ * A grid run: what each point of a grid would do to the callers of one partition, if it were the only limit.
  *
- *	rf_grid_run_partition(visit->scratch, cursor, &(struct rf_grid_request){ .setting = &setting, .limit = limit,
- *								      .grid = grid, .report = add_up, .context = sums
- *});
+ * A point affects a request if it refuses it, or if the request is over utilization: it finds more of the budget in use
+ * than the grid's `over_utilization_above`. The results are exact, but a point that provably affects no request is not
+ * replayed.
+ *
+ *	struct rf_grid_request request = { .limit = limit, .grid = grid, .span = RF_ALL_TIME, .report = add_up };
+ *	rf_grid_run_partition(visit->scratch, cursor, &request);
  */
 #pragma once
 
 #include "replay/grid/grid.h"
 #include "replay/setup/limit_view.h"
 
-/* What the trials of one pass share. Read-only once made. */
+/* What the grid runs of one pass share. It is read-only once made. */
 typedef struct rf_grid_setup {
 	rf_caller_facts *facts;
 	const rf_input *input;
@@ -25,22 +27,25 @@ typedef struct rf_grid_setup {
 	const struct rf_medians *medians; /* NULL if the log has no durations */
 } rf_grid_setup;
 
-/* It borrows the survey, the checked policy and `tier_of`. */
+/* It borrows `facts`, the checked policy and `tier_of`. */
 rf_grid_setup *rf_grid_setup_new(rf_caller_facts *facts, const rf_policy *policy, const uint16_t *tier_of,
 				 struct rf_demand demand, GError **error);
-/* Makes trials count as the policy's `deployment` does while its store is up. `changes` may be NULL. */
+/* Makes grid runs count as the policy's `deployment` does while its store is up. `changes` may be NULL. */
 bool rf_grid_setup_deploy(rf_grid_setup *setup, const rf_yaml *changes, GError **error);
 void rf_grid_setup_free(rf_grid_setup *setup);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_grid_setup, rf_grid_setup_free)
 
-/* Whether each caller has one counter, of its own. Only for such a limit does a caller's harm depend on it alone. */
+/* Whether each caller has one counter of its own, so that its results do not depend on other callers. */
 bool rf_limit_is_personal(const rf_limit *limit);
-/* Gives it other numbers. A cap on what seats add is raised to them, if it was lower. */
+/* Gives the limit another rule. A cap on what seats add is raised to the rule's numbers, if it was lower. */
 void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule);
-/* The `partition_of` of a pass that tries personal limits, or others. */
+/* The `partition_of` for a pass that tries only personal limits, or else for one that tries others. */
 const uint32_t *rf_grid_partitions(const rf_grid_setup *setup, bool personal);
 
-/* For a pass's maxima: it orders by weight, which saturates, and then by rank. Never 0. */
+/*
+ * Packs a caller and a weight into a number that is never 0, so that a pass's maximum is the caller with most weight.
+ * The weight saturates at RF_MOST_WEIGHT, and the busier caller wins a tie.
+ */
 #define RF_MOST_WEIGHT INT32_MAX
 int64_t rf_worst_caller_pack(const rf_grid_setup *setup, uint32_t caller, int64_t weight);
 uint32_t rf_worst_caller_unpack(const rf_grid_setup *setup, int64_t worst_caller);
@@ -48,28 +53,30 @@ uint32_t rf_worst_caller_unpack(const rf_grid_setup *setup, int64_t worst_caller
 /* What one point does to one caller. */
 struct rf_point_result {
 	uint32_t point;
-	bool failed; /* the rejection target, in some window */
+	bool failed; /* the caller misses the rejection target in some window */
 	int64_t refused, over_utilization;
 };
 
 /*
- * A point that is in no report did no harm. A caller that is alone in its partition has one report, with all its
- * harms. Others have several, of which the first has the counts.
+ * Results for one caller. A point that is in none of its reports affects none of its requests. A caller that is alone
+ * in its partition gets one report, with all its results. Others get several, of which the first has the counts.
  */
 struct rf_grid_report {
 	uint32_t caller;
 	int64_t requests, seen; /* in the span, and seen by the limit */
-	const struct rf_point_result *harms;
-	size_t harm_count;
+	const struct rf_point_result *results;
+	size_t result_count;
 };
 
 struct rf_grid_request {
 	const rf_limit *limit; /* one of the policy's: it says which requests count, at what cost and on which key */
 	const rf_grid *grid;
 	struct rf_span span;
-	/* Once a caller fails at a point, that is all that is told of it: its refused and crowded are 0. */
+	/*
+	 * If set, a point's replay stops once a caller fails, and `refused` and `over_utilization` are not to be used.
+	 */
 	bool stop_at_failure;
-	bool (*skip)(void *context, size_t point); /* optional: a point whose harm is of no further interest */
+	bool (*skip)(void *context, size_t point); /* optional: true for a point whose results are not wanted */
 	void (*report)(void *context, const struct rf_grid_report *report);
 	void *context;
 };
@@ -81,13 +88,16 @@ rf_grid_run *rf_grid_run_new(const rf_grid_setup *setup, size_t most_points);
 void rf_grid_run_free(void *data);
 void rf_grid_run_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf_grid_request *request);
 
-/* Where a point does one caller most harm: its worst window, and the minute in it with most requests harmed. */
+/* When a point affects one caller most: its worst window, and the minute in it with most requests affected. */
 struct rf_worst_moment {
 	int64_t window_us, window_requests, window_refused, window_over_utilization;
-	int64_t minute_us, minute_requests, minute_harmed;
+	int64_t minute_us, minute_requests, minute_affected;
 };
 
-/* With `by_utilization` the harm is crowding; else refusal. Of the plan it reads the limit, the grid and the span. */
+/*
+ * Ranks by requests over utilization if `by_utilization`, and else by refusals. Of the request it reads only the limit,
+ * the grid and the span.
+ */
 struct rf_worst_moment rf_grid_run_worst_moment(rf_grid_run *run, rf_cursor *cursor,
 						const struct rf_grid_request *request, size_t point, uint32_t caller,
 						bool by_utilization);

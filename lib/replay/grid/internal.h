@@ -1,10 +1,10 @@
-/* What the files of a trial share. */
+/* The working memory of a grid run (grid_run.h), which only the files of this folder use. */
 #pragma once
 
 #include "containers/heap.h"
 #include "replay/grid/grid_run.h"
 
-/* Consecutive rows of a block, all in the span and in one window of the rejection target. */
+/* A slice: consecutive rows of a block, all in the span and in one window of the rejection target. */
 struct rf_slice {
 	const struct rf_block *block;
 	struct rf_limit_rows limit_rows;
@@ -40,13 +40,13 @@ struct rf_grid_run {
 	rf_cursor *cursor;
 	rf_feed *feed;
 	rf_limit_view *view;
-	/* Most points end within the first block. While the lens has seen no other, its sight serves the next too. */
+	/* Most points end within one block. If no other was projected, the next point reuses its costs and keys. */
 	size_t blocks_projected;
 	struct rf_limit_rows limit_rows;
 	struct rf_point_result *results; /* room for every point */
 	size_t result_count;
 
-	/* The census of the partition. Trials of the same limit and span share it. */
+	/* What count_partition() found. It is kept for the next grid with the same partition, limit and span. */
 	uint32_t partition;
 	const rf_limit *counted_limit;
 	struct rf_span counted_span;
@@ -62,13 +62,13 @@ struct rf_grid_run {
 
 	int64_t burst_with_seats; /* the largest that seats made of a point's burst; at a higher rate they add less */
 	GArray *states; /* int64: each key's state */
-	struct rf_heap ends; /* of the admitted requests in flight; an item indexes `flights` */
+	struct rf_heap ends; /* of the admitted requests in flight; an item indexes `in_flight` */
 	GArray *in_flight; /* struct rf_in_flight */
-	uint32_t free_in_flight; /* 1 + the first of a chain of ended flights, linked the same way by `key` */
+	uint32_t free_in_flight; /* 1 + the first unused entry of `in_flight`; `key` links to the next likewise */
 	GArray *present; /* uint32: the indexes of the callers with a request in this window */
 };
 
-/* Reading starts with a slice of zeros. The first call rewinds the cursor. */
+/* Moves to the next slice, or returns false at the end. Start with a zeroed slice, which rewinds the cursor. */
 bool rf_grid_run_next_slice(rf_grid_run *run, struct rf_slice *slice);
 
 static inline struct rf_grid_caller *rf_grid_caller_at(const rf_grid_run *run, size_t index)
@@ -83,7 +83,7 @@ static inline int64_t rf_grid_run_allowed_refusals(const rf_grid_run *run, size_
 				   g_array_index(run->window_requests, int64_t, window_index));
 }
 
-/* Fills `harms` for a partition of one caller, on a grid that has lanes. */
+/* Fills `results` for a partition of one caller, on a grid that has `buckets`. */
 void rf_grid_run_simd(rf_grid_run *run);
-/* The same for any grid, a point at a time; for a shared partition it reports the harms as it goes. */
+/* Does the same for any grid, a point at a time. For a shared partition it reports the results as it goes. */
 void rf_grid_run_scalar(rf_grid_run *run);

@@ -1,6 +1,6 @@
 /*
- * A trial of any limiter, a point at a time. A point that does no harm has admitted everything; so does every point
- * with at least its rate and burst, and none of those is fuller. They are not replayed.
+ * Runs a grid of any algorithm, a point at a time. If a point affects no request, neither does any point with at least
+ * its rate and burst: it admits them all too, and is no fuller. So those points are not replayed.
  */
 #include "replay/grid/internal.h"
 
@@ -133,7 +133,7 @@ static void decide_slice(struct point_replay *replay, const struct rf_slice *sli
 	result->over_utilization += over_utilization;
 }
 
-/* Returns whether the point did harm. */
+/* Returns whether the point affected some request. */
 static bool replay_single_caller(rf_grid_run *run, size_t point)
 {
 	struct point_replay replay = start_replay(run, point);
@@ -158,7 +158,7 @@ static bool replay_single_caller(rf_grid_run *run, size_t point)
 	return affected;
 }
 
-/* Returns whether a caller that is not excused failed in it. */
+/* Ends a window of a shared partition, and returns whether a caller that is not excused failed in it. */
 static bool close_shared_window(rf_grid_run *run)
 {
 	bool failed = false;
@@ -183,7 +183,9 @@ static bool report_shared(rf_grid_run *run, size_t point)
 		if (!caller->result.refused && !caller->result.over_utilization)
 			continue;
 		caller->result.point = (uint32_t)point;
-		struct rf_grid_report report = { .caller = caller->caller, .harms = &caller->result, .harm_count = 1 };
+		struct rf_grid_report report = { .caller = caller->caller,
+						 .results = &caller->result,
+						 .result_count = 1 };
 		run->request->report(run->request->context, &report);
 		caller->result = (struct rf_point_result){ 0 };
 		affected = true;
@@ -191,14 +193,14 @@ static bool report_shared(rf_grid_run *run, size_t point)
 	return affected;
 }
 
-/* Whether a caller that is not excused has more refusals in this window than all its requests could outweigh. */
+/* Whether a caller that is not excused would fail this window even if all its requests fell in it. */
 static bool must_fail(const rf_grid_run *run, const struct rf_grid_caller *caller)
 {
 	return rf_window_fails(&run->setup->policy->targets, caller->requests, caller->window_refused) &&
 	       !run->setup->excused[caller->caller];
 }
 
-/* The window is cut short, so it tells nothing of the others. */
+/* Forgets the other callers' refusals in this window. It was cut short, so they cannot be judged by it. */
 static void keep_refusals_of(rf_grid_run *run, const struct rf_grid_caller *failing)
 {
 	for (guint index = 0; index < run->present->len; index++) {
@@ -207,7 +209,7 @@ static void keep_refusals_of(rf_grid_run *run, const struct rf_grid_caller *fail
 	}
 }
 
-/* False if the trial of this point can stop. */
+/* Returns false if the replay of this point can stop. */
 static bool replay_shared_slice(struct point_replay *replay, const struct rf_slice *slice)
 {
 	rf_grid_run *run = replay->run;
@@ -265,7 +267,7 @@ static struct rf_window_peaks find_window_peaks(rf_grid_run *run, int64_t length
 	return peaks;
 }
 
-/* Whether a point does no harm to a partition that never wants more than this much of it. */
+/* Whether a point affects no request of a partition that never needs more than `cost` of its budget. */
 static bool is_large_enough(const rf_grid_run *run, size_t point, int64_t cost)
 {
 	const rf_grid *grid = run->request->grid;
@@ -275,8 +277,8 @@ static bool is_large_enough(const rf_grid_run *run, size_t point, int64_t cost)
 }
 
 /*
- * No limiter has more in use than was ever sent. These windows count nothing from before the previous window,
- * so none ever holds more than two in a row do (a fixed one: than one).
+ * Proves without a replay that a point affects no request, where it can. No limiter has more in use than the total
+ * cost. A fixed window has no more than the busiest window's cost, and a sliding one no more than that of two in a row.
  */
 static bool surely_affects_none(rf_grid_run *run, size_t point)
 {
@@ -321,7 +323,7 @@ void rf_grid_run_scalar(rf_grid_run *run)
 /* The worst moment so far, and the window and the minute that are being counted. */
 struct moment_search {
 	struct rf_worst_moment worst, window;
-	int64_t minute_us, minute_requests, minute_harmed;
+	int64_t minute_us, minute_requests, minute_affected;
 	bool by_utilization;
 };
 
@@ -329,18 +331,18 @@ static void note_step(struct moment_search *search, int64_t now_us, struct step 
 {
 	int64_t minute_us = rf_floor_div(now_us, RF_MINUTE_US) * RF_MINUTE_US;
 	if (minute_us != search->minute_us)
-		search->minute_requests = search->minute_harmed = 0;
+		search->minute_requests = search->minute_affected = 0;
 	search->minute_us = minute_us;
 	search->minute_requests++;
-	search->minute_harmed += search->by_utilization ? step.over_utilization : step.refused;
+	search->minute_affected += search->by_utilization ? step.over_utilization : step.refused;
 	struct rf_worst_moment *window = &search->window;
 	window->window_requests++;
 	window->window_refused += step.refused;
 	window->window_over_utilization += step.over_utilization;
-	if (search->minute_harmed > window->minute_harmed || minute_us == window->minute_us) {
+	if (search->minute_affected > window->minute_affected || minute_us == window->minute_us) {
 		window->minute_us = minute_us;
 		window->minute_requests = search->minute_requests;
-		window->minute_harmed = search->minute_harmed;
+		window->minute_affected = search->minute_affected;
 	}
 }
 

@@ -1,4 +1,7 @@
-/* What all the trials of one sweep or fit share. */
+/*
+ * Prepares what all the grid runs of one sweep or fit share: the compiled policy, the deployment and the callers'
+ * ranks.
+ */
 #include "replay/grid/grid_run.h"
 
 rf_grid_setup *rf_grid_setup_new(rf_caller_facts *facts, const rf_policy *policy, const uint16_t *tier_of,

@@ -1,11 +1,12 @@
 /*
- * A trial in lanes. A first run, of each rate's largest bucket, finds the most that the caller ever has in use at
- * that rate. A bucket that holds that much behaves just the same, so only the smaller ones need a second run.
+ * Runs a grid of buckets for one caller, many points at a time (simd_buckets.h). A first run, of each rate's largest
+ * bucket, finds the most that the caller ever has in use at that rate. A bucket that holds that much affects no
+ * request, so only the smaller ones need a second run.
  */
 #include "replay/grid/internal.h"
 
-#define SCREENED_RATES 32 /* in one run: they cost no more than one does */
-#define UNSCREENED_RATES 5 /* so few are quicker replayed than screened */
+#define SCREENED_RATES 32 /* rates screened in one run, which takes no longer than for one rate */
+#define UNSCREENED_RATES 5 /* so few remaining rates are quicker to replay than to screen */
 
 static void feed_buckets(rf_grid_run *run, const struct rf_slice *slice)
 {
@@ -25,7 +26,7 @@ static void feed_buckets(rf_grid_run *run, const struct rf_slice *slice)
 	rf_simd_buckets_run(run->simd, run->arrival_us, weighted ? run->costs : NULL, count);
 }
 
-/* Whether a bucket does no harm to a caller that never wants more than `peak_units` of it. */
+/* Whether a bucket affects no request of a caller that never needs more than `peak_units` of it. */
 static bool is_large_enough(const rf_grid_run *run, const struct rf_simd_bucket *bucket, int64_t peak_units)
 {
 	return peak_units <= bucket->capacity_units &&
@@ -52,7 +53,10 @@ static void choose(rf_grid_run *run, size_t point)
 		run->results[run->result_count++] = (struct rf_point_result){ .point = (uint32_t)point };
 }
 
-/* Chooses among the next rates by their peaks. The last one's peak bounds those of all higher rates. */
+/*
+ * Finds the caller's peak at each rate from `first` on, chooses the points that are too small for it, and returns the
+ * next rate. The last rate's peak bounds those of all higher rates, so it lowers `most_tokens`.
+ */
 static size_t screen_rates(rf_grid_run *run, size_t first, int64_t *most_tokens)
 {
 	const rf_grid *grid = run->request->grid;

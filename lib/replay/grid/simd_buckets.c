@@ -1,3 +1,4 @@
+/* Runs many token buckets over the same requests: in plain C, or with AVX2 or AVX-512 (simd_kernel.h) where it can. */
 #include "replay/grid/simd_buckets.h"
 
 #include <stdlib.h>
@@ -88,7 +89,10 @@ void rf_simd_buckets_add(struct rf_simd_buckets *buckets, const struct rf_simd_b
 	buckets->capacity_units[index] = bucket->capacity_units;
 	buckets->fill_us[index] = bucket->fill_us;
 	buckets->over_utilization_above_units[index] = bucket->over_utilization_above_units;
-	/* Never lowered: lanes that were removed still run, unread, in the rest of the last tile. */
+	/*
+	 * This is never lowered, because removed lanes still run in the rest of the last tile, though nothing reads
+	 * them.
+	 */
 	buckets->fastest_refill = most(buckets->fastest_refill, bucket->refill_units_per_us);
 }
 

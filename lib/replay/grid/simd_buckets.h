@@ -2,10 +2,10 @@
  * Many token buckets fed the same requests at once, one to each lane of the processor's vectors.
  * It needs nothing but libc.
  *
- *	rf_simd_buckets_start(lanes, RF_SIMD_BUCKETS_REFUSED);
- *	rf_simd_buckets_add(lanes, &bucket, tag);
- *	rf_simd_buckets_run(lanes, arrival_us, NULL, count);
- *	printf("%" PRId64 "\n", lanes->refused[0]);
+ *	rf_simd_buckets_start(buckets, RF_SIMD_BUCKETS_REFUSED);
+ *	rf_simd_buckets_add(buckets, &bucket, tag);
+ *	rf_simd_buckets_run(buckets, arrival_us, NULL, count);
+ *	printf("%" PRId64 "\n", buckets->refused[0]);
  */
 #pragma once
 
@@ -17,16 +17,16 @@
 struct rf_simd_bucket {
 	int64_t burst, token_units, refill_units_per_us;
 	int64_t capacity_units, fill_us;
-	int64_t over_utilization_above_units; /* a request that finds more than this in use is counted as crowded */
+	int64_t over_utilization_above_units; /* a request that finds more than this in use is over utilization */
 };
 
-/* All three are positive. False if the numbers are too large to be exact. */
+/* The three numbers must be positive. Returns false if they are too large for exact arithmetic. */
 bool rf_simd_bucket_init(struct rf_simd_bucket *bucket, int64_t refill_units_per_us, int64_t token_units,
 			 int64_t burst);
 
 enum rf_simd_buckets_kind { RF_SIMD_BUCKETS_PORTABLE, RF_SIMD_BUCKETS_AVX2, RF_SIMD_BUCKETS_AVX512 };
 
-/* The widest that this processor runs. It runs the narrower ones too, and all give the same results. */
+/* The widest kind that this processor runs. It runs the narrower ones too, and all give the same results. */
 enum rf_simd_buckets_kind rf_simd_buckets_best(void);
 
 /* What a run must keep up to date. The other figures mean nothing afterwards. */
@@ -58,13 +58,13 @@ struct rf_simd_buckets {
 	size_t stride;
 };
 
-/* With room for `capacity` lanes. NULL if memory ran out; free it with free(). */
+/* Makes room for `capacity` lanes. Returns NULL if memory ran out; free it with free(). */
 struct rf_simd_buckets *rf_simd_buckets_new(size_t capacity, enum rf_simd_buckets_kind kind);
 /* Removes every lane, for another caller. */
 void rf_simd_buckets_start(struct rf_simd_buckets *buckets, enum rf_simd_buckets_figures figures);
-/* The bucket starts full. */
+/* Adds a lane, whose bucket starts full. `tag` is for the user to know it by. */
 void rf_simd_buckets_add(struct rf_simd_buckets *buckets, const struct rf_simd_bucket *bucket, int64_t tag);
-/* The last lane takes its place. */
+/* Removes a lane. The last lane takes its place. */
 void rf_simd_buckets_remove(struct rf_simd_buckets *buckets, size_t index);
 /* Arrivals never step back, within a run or from one to the next. With NULL `costs` each request costs 1. */
 void rf_simd_buckets_run(struct rf_simd_buckets *buckets, const int64_t *arrival_us, const int64_t *costs,

@@ -1,7 +1,8 @@
 /*
- * The vector twin of run_lane() in lanes.c, which includes this once for each instruction set with these defined:
- * NAME(x), TARGET, VECTOR, WIDTH, MULTIPLY_32(a, b), LEAST(a, b), MOST(a, b) and ADD_IF_ABOVE(sum, amount, a, b).
- * A tile of several vectors runs at once because each step has to wait for the one before.
+ * The vector form of run_lane() in simd_buckets.c, which includes this file once for each instruction set, with these
+ * defined: NAME(x), TARGET, VECTOR, WIDTH, MULTIPLY_32(a, b), LEAST(a, b), MOST(a, b) and ADD_IF_ABOVE(sum, amount, a,
+ * b).
+ * Several vectors, called a tile, run together, because within one vector each request has to wait for the one before.
  */
 
 #define LOAD(array) (*(const VECTOR *)&buckets->array[first + WIDTH * v])

@@ -1,3 +1,4 @@
+/* Reads a partition for a grid run in slices, so that the loops over rows need not check for the end of a window. */
 #include "replay/grid/internal.h"
 
 /* The first of the rows that arrives at `time_us` or later, else `end`. */

@@ -1,3 +1,4 @@
+/* Runs a sweep: builds the grid from the request's lists, runs it on every partition, and sums the results by tier. */
 #include "replay/grid/sweep.h"
 
 #include "containers/sort.h"
@@ -86,7 +87,7 @@ static void add_report(void *context, const struct rf_grid_report *report)
 	}
 	/* Each sample is the worst of a fixed part of the callers, so that samples merge as maxima do. */
 	int64_t *worst_callers = (int64_t *)visit->maxima + setup->rank[report->caller] % RF_SWEEP_SAMPLE;
-	for (const struct rf_point_result *result = report->harms; result < report->harms + report->harm_count;
+	for (const struct rf_point_result *result = report->results; result < report->results + report->result_count;
 	     result++) {
 		if (!result->refused)
 			continue;

@@ -1,7 +1,7 @@
 /*
- * Every limit of a rate x burst grid, in one pass.
+ * A sweep: replays one limit with every pair of the given rates and bursts, in one pass.
  *
- *	g_autoptr(rf_sweep) sweep = rf_sweep_run(survey, &(struct rf_sweep_request){ ... }, error);
+ *	g_autoptr(rf_sweep) sweep = rf_sweep_run(facts, &(struct rf_sweep_request){ ... }, error);
  *	printf("%" PRId64 "\n", rf_sweep_at(sweep, RF_ALL_TIERS, rate, burst).refused);
  */
 #pragma once
@@ -39,14 +39,14 @@ struct rf_sweep_counts {
 	size_t hit_count;
 };
 
-/* Of the callers that the limit sees. */
+/* The callers that the limit sees, and their requests. */
 struct rf_sweep_demand {
 	int64_t callers, requests;
 };
 
 typedef struct rf_sweep rf_sweep;
 
-/* It borrows the survey, the policy and `tier_of`. */
+/* The sweep borrows `facts`, the policy and `tier_of`. */
 rf_sweep *rf_sweep_run(rf_caller_facts *facts, const struct rf_sweep_request *request, GError **error);
 void rf_sweep_free(rf_sweep *sweep);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sweep, rf_sweep_free)

@@ -1,4 +1,4 @@
-/* Which replica an attempt goes to. A replay and a fit must agree on it. */
+/* The load balancer: chooses the replica that an attempt goes to. The engine and the grid share it, so they agree. */
 #pragma once
 
 #include "base/random.h"
@@ -21,7 +21,7 @@ struct rf_dispatch {
 	size_t row;
 };
 
-/* From 0; a logged replica is its id in the trace. */
+/* Returns the replica's number, from 0. With the balancer `logged`, that is the replica's id in the trace. */
 static inline uint32_t rf_balance(const rf_deployment *deployment, struct rf_dispatch dispatch)
 {
 	uint64_t home = (uint64_t)rf_below(dispatch.caller_seed, deployment->replicas);

@@ -1,3 +1,4 @@
+/* Finds out what a replay must know of each caller beforehand: its tier, its org, and which caller lists name it. */
 #include "replay/setup/caller_facts.h"
 
 #include "secret/secret.h"

@@ -1,3 +1,7 @@
+/*
+ * Builds a classifier: resolves the keys, caller lists and routes of a policy to the ids and columns of one trace, and
+ * fails if the log lacks a column that they need. classify.c then applies it to requests.
+ */
 #include "replay/setup/classifier.h"
 
 #include "secret/secret.h"
@@ -318,7 +322,7 @@ static void classify_methods(rf_classifier *classifier)
 			classifier->method_class[id] = (uint32_t)classifier->method_classes++;
 }
 
-/* Policies with the same routes share one cache, from pass to pass. */
+/* Policies with the same routes share one cache of matched paths, which outlives the pass. */
 static void open_route_cache(rf_classifier *classifier, rf_caller_facts *facts)
 {
 	g_autoptr(GString) name = g_string_new("routes");

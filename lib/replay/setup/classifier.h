@@ -1,13 +1,13 @@
-/* Sorts requests for a policy: the route of each, whether a limit sees it, and the key of its counter. */
+/* Classifies requests for a policy: finds each one's route, whether a limit sees it, and the key of its counter. */
 #pragma once
 
 #include "replay/setup/caller_facts.h"
 
 #include <stdatomic.h>
 
-#define RF_ROUTE_OFFSET 2 /* added to a route that is remembered, so that 0 means not matched yet */
+#define RF_ROUTE_OFFSET 2 /* is added to a cached route, so that 0 can mean not matched yet */
 
-/* The narrowest grouping that holds every counter. */
+/* Which callers can share a counter, and so have to be replayed together: none, those of one org, or all. */
 enum rf_scope { RF_SCOPE_CALLER, RF_SCOPE_ORG, RF_SCOPE_ALL };
 
 /* A request, with its route and tier. */
@@ -17,7 +17,7 @@ struct rf_classified_request {
 	int route, tier;
 };
 
-/* A roster, by the ids of the trace. Each is NULL if it holds nobody. */
+/* A caller list, as flags by the ids of the trace. An array is NULL if the list has nobody of that kind. */
 struct rf_listed_ids {
 	bool *callers, *addresses;
 };
@@ -28,19 +28,19 @@ struct rf_key_part {
 	const char *name;
 };
 
-/* How one limit sorts requests. */
+/* Which requests one limit sees, and what it makes their keys of. */
 struct rf_key_spec {
 	const rf_limit *limit;
 	char *label;
-	uint64_t number; /* no other keying has it */
+	uint64_t number; /* is unique among the classifier's key specs */
 	struct rf_key_part *parts;
 	size_t part_count;
 	bool by_caller; /* the key is always the caller */
-	bool filters; /* it may not see a request, though on one of its routes */
+	bool filters; /* it may ignore a request even on one of its routes */
 	struct rf_listed_ids exempt, only;
 };
 
-/* Read-only, but for the routes, which any worker may fill in and which never change. */
+/* Workers share it. They write only `too_hard_path` and the cache `routes`, whose entries never change once set. */
 typedef struct rf_classifier {
 	const rf_policy *policy;
 	const rf_input *input;
@@ -64,13 +64,13 @@ rf_fields rf_key_fields(const rf_limit *limit);
 rf_fields rf_route_fields(const rf_policy *policy);
 enum rf_scope rf_key_scope(const rf_limit *limit);
 
-/* For these limits of the policy. A column that they need and the log lacks is an error. */
+/* Makes a classifier for these limits of the policy. A column that they need and the log lacks is an error. */
 rf_classifier *rf_classifier_new(rf_caller_facts *facts, const rf_policy *policy, const GPtrArray *limits,
 				 GError **error);
 void rf_classifier_free(rf_classifier *classifier);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_classifier, rf_classifier_free)
 
-/* The id of an org of `org_of`, or 0. */
+/* The id that `org_of` uses for the org of this name, or 0 if there is no such org. */
 uint32_t rf_classifier_org(const rf_classifier *classifier, const char *name);
 
 /* "limits.yaml:12: the limit 'NAME'", to begin an error with. Free it with g_free(). */
@@ -83,6 +83,6 @@ bool rf_require_route_columns(const rf_classifier *classifier, const char *subje
 void rf_classify_routes(rf_classifier *classifier, rf_matcher **matcher, const struct rf_block *block, int *routes);
 bool rf_key_spec_sees(const rf_classifier *classifier, const struct rf_key_spec *key_spec,
 		      const struct rf_classified_request *request);
-/* False if the limit does not apply, for want of a field. */
+/* Sets the key of the request's counter. Returns false if the limit does not apply, as the request lacks a field. */
 bool rf_key_spec_key(const rf_classifier *classifier, rf_matcher **matcher, const struct rf_key_spec *key_spec,
 		     const struct rf_classified_request *request, uint64_t *key);

@@ -1,4 +1,4 @@
-/* A sorter at work on requests. */
+/* Applies a classifier to requests: matches their routes, filters them for each limit, and makes their keys. */
 #include "base/random.h"
 #include "replay/setup/classifier.h"
 
@@ -13,7 +13,7 @@ static int match(const rf_classifier *classifier, rf_matcher **matcher, uint32_t
 				rf_names_text(rf_trace_names(classifier->input->trace, RF_FIELD_PATH), path));
 }
 
-/* After one path has proved too hard, the replay is void, so no more time goes into it. */
+/* Once a pattern has given up on a path the replay will fail, so no further path is matched. */
 static int match_once(rf_classifier *classifier, rf_matcher **matcher, uint32_t method, uint32_t path,
 		      _Atomic uint16_t *entry)
 {
@@ -28,7 +28,7 @@ static int match_once(rf_classifier *classifier, rf_matcher **matcher, uint32_t 
 	return route;
 }
 
-/* A whole block at a time, so that the cache misses overlap. */
+/* Routes are looked up for a whole block at a time, so that the processor's cache misses overlap. */
 void rf_classify_routes(rf_classifier *classifier, rf_matcher **matcher, const struct rf_block *block, int *routes)
 {
 	if (!classifier->router) {
@@ -86,12 +86,12 @@ static uint64_t parameter_value(const rf_classifier *classifier, rf_matcher **ma
 	return value.len ? XXH3_64bits(value.ptr, value.len) : 0;
 }
 
-/* Marks that keep values of different kinds apart. */
+/* These high bits keep a caller, an address and a policy's tier or route apart when their ids are equal. */
 #define OF_CALLER (UINT64_C(1) << 32)
 #define OF_ADDRESS (UINT64_C(2) << 32)
 #define OF_POLICY (UINT64_C(3) << 32)
 
-/* 0 if the request lacks it. */
+/* The value of one part of the key, or 0 if the request lacks it. */
 static uint64_t part_value(const rf_classifier *classifier, rf_matcher **matcher, const struct rf_key_spec *key_spec,
 			   const struct rf_key_part *part, const struct rf_classified_request *request)
 {

@@ -1,10 +1,14 @@
+/*
+ * Compiles a policy for one trace: builds a limit set for each tier, override and provider, gives each caller its set,
+ * and groups the callers that share counters into partitions.
+ */
 #include "replay/setup/compiled_policy.h"
 
 #include "base/random.h"
 
 #include <xxhash.h>
 
-/* What is needed only while a rulebook is made. */
+/* What is needed only while the policy is being compiled. */
 struct builder {
 	rf_compiled_policy *compiled;
 	rf_caller_facts *facts;
@@ -13,7 +17,7 @@ struct builder {
 	uint32_t *first_row; /* by tier, and one more */
 };
 
-/* Whose plan it is. */
+/* The tier or provider that a limit set is built for, with its range of the outcome's rows. */
 struct owner {
 	int tier; /* -1 for a provider */
 	uint32_t first_row, end_row;
@@ -123,7 +127,7 @@ static bool prepare_limit(struct builder *builder, const struct owner *owner, co
 	return true;
 }
 
-/* Returns the end of the checks that it wrote from `next` on. */
+/* Writes the checks that apply to one route, from `next` on, and returns their end. */
 static struct rf_check *list_checks(const struct rf_limit_set *limit_set, const char *route, struct rf_check *next,
 				    struct rf_checks *checks)
 {
@@ -177,7 +181,7 @@ static bool add_tier_limit_set(struct builder *builder, int tier, const rf_tier 
 	return add_limit_set(builder, &owner, limits, error);
 }
 
-/* By caller; NULL if none has any. */
+/* Returns each caller's override, or NULL if the policy has no overrides. */
 static const rf_tier **find_overrides(const struct builder *builder)
 {
 	const GPtrArray *overrides = builder->compiled->policy->overrides;
@@ -222,7 +226,10 @@ static bool add_provider_limit_sets(struct builder *builder, GError **error)
 	return true;
 }
 
-/* By caller, or RF_ABSENT. Callers of one org may share its counters, so all get the most that any has. */
+/*
+ * Returns each caller's seats, or RF_ABSENT. Callers of one org may share its counters, so each gets the most seats
+ * that any of them has.
+ */
 static int64_t *find_seats(const struct builder *builder)
 {
 	const rf_classifier *classifier = builder->compiled->classifier;

@@ -4,9 +4,9 @@
 #include "policy/chains.h"
 #include "replay/setup/classifier.h"
 
-#define RF_KEYED (-1)
+#define RF_KEYED (-1) /* the state is found by its key, and is not among the caller's own */
 
-/* A limit, as the requests of one route meet it. */
+/* A check: one limit, as it applies to the requests of one route. */
 struct rf_check {
 	const struct rf_limiter *limiter;
 	const struct rf_key_spec *key_spec;
@@ -22,10 +22,10 @@ struct rf_check {
 
 struct rf_checks {
 	const struct rf_check *begin, *end;
-	bool finishes; /* some limiter needs to hear of a request's end */
+	bool finishes; /* some limiter must be told when a request ends */
 };
 
-/* The limits of a tier with so many seats, of an override, or of a provider. */
+/* A limit set: the limits of a tier for one number of seats, of an override, or of a provider. */
 struct rf_limit_set {
 	struct rf_limiter *limiters;
 	struct rf_check *limits; /* each once, with no cost */
@@ -36,6 +36,7 @@ struct rf_limit_set {
 	struct rf_check *checks;
 };
 
+/* A row of the outcome's table of limits; see struct rf_limit_outcome. */
 struct rf_outcome_row {
 	int tier;
 	const rf_limit *limit;
@@ -51,7 +52,7 @@ typedef struct rf_compiled_policy {
 	uint32_t *limit_set_of; /* by caller; NULL if it is the tier */
 	GPtrArray *limit_sets; /* the tiers', the providers', then the others */
 	GArray *rows; /* struct rf_outcome_row */
-	uint32_t most_limits; /* of a plan */
+	uint32_t most_limits; /* in any one limit set */
 	bool needs_durations;
 	uint32_t *partition_of;
 } rf_compiled_policy;
@@ -62,7 +63,7 @@ rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_poli
 void rf_compiled_policy_free(rf_compiled_policy *compiled);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_compiled_policy, rf_compiled_policy_free)
 
-/* For a pass's `partition_of`; the rulebook owns it. */
+/* Returns the array for a pass's `partition_of`, which the compiled policy owns. */
 const uint32_t *rf_compiled_policy_partitions(const rf_compiled_policy *compiled);
 /* After a pass: fails if a route's pattern gave up on some path. */
 bool rf_compiled_policy_check(const rf_compiled_policy *compiled, GError **error);
@@ -81,7 +82,7 @@ static inline const struct rf_limit_set *rf_provider_limit_set(const rf_compiled
 	return compiled->limit_sets->pdata[compiled->policy->tiers->len + provider];
 }
 
-/* A state that several limits share must suit any of them. */
+/* The size of a check's state. One that several limits share must be large enough for any algorithm. */
 static inline uint32_t rf_state_words(const struct rf_check *check)
 {
 	return check->key_spec->limit->counter ? RF_STATE_WORDS

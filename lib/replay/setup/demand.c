@@ -1,3 +1,7 @@
+/*
+ * The feed, which gives a replay its demand. It takes the rows that demand_filter.c lets through, spreads requests with
+ * whole-second stamps over their second, and fills in missing durations.
+ */
 #include "replay/setup/demand.h"
 
 #include "base/random.h"
@@ -6,7 +10,10 @@
 
 #include <xxhash.h>
 
-/* Spreads one caller's rows where they stand. A second may run past a block, so a scout finds its end. */
+/*
+ * One caller's rows keep their order when they are spread. A second may go on in the next block, so a second reader,
+ * `lookahead`, counts its rows in advance.
+ */
 struct single_caller_spread {
 	rf_demand_filter *lookahead;
 	bool lookahead_started;

@@ -27,23 +27,23 @@ extern const char *const rf_logged_refusals_names[]; /* by value; ends in NULL *
 /* Zeroed, it is the log as it stands. */
 struct rf_demand {
 	enum rf_logged_refusals logged_refusals;
-	struct rf_share growth; /* a factor; not set if its `whole` is 0 */
+	struct rf_share growth; /* a factor; it is unset if its `whole` is 0 */
 	uint64_t seed; /* of every random choice in a replay */
 	bool spread; /* a caller's n requests of one second arrive 1/n s apart */
 	bool holds_are_logged; /* the policy was in force, so the log's durations include its holds */
 };
 
-/* The columns that it reads. Durations are always among them, as they settle the order of equal arrivals. */
+/* The columns that a feed reads. Durations are always among them, as they settle the order of equal arrivals. */
 rf_fields rf_demand_fields(const struct rf_demand *demand);
 
-/* One worker's working memory. */
+/* A feed gives the demand block by block. Each worker has its own. */
 typedef struct rf_feed rf_feed;
 
 rf_feed *rf_feed_new(const rf_trace *trace);
 void rf_feed_free(rf_feed *feed);
 /* Rewinds the cursor, and may use its twin 0. With `medians`, every request comes with a duration. */
 void rf_feed_start(rf_feed *feed, rf_cursor *cursor, const struct rf_demand *demand, const struct rf_medians *medians);
-/* As rf_cursor_next(). */
+/* Returns the next block, or NULL at the end, as rf_cursor_next() does. */
 const struct rf_block *rf_feed_next(rf_feed *feed);
 /* A hash of a caller's name, from which its random choices are drawn. */
 uint64_t rf_caller_seed(const rf_trace *trace, uint32_t caller, uint64_t seed);

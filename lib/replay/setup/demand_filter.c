@@ -1,3 +1,7 @@
+/*
+ * Decides how often each logged request is offered to a replay: not at all if it is a logged refusal to drop or a retry
+ * to fold, and more or less often than once if traffic is scaled by --growth.
+ */
 #include "replay/setup/demand_filter.h"
 
 #include "base/random.h"
@@ -9,8 +13,8 @@
 /* The logged refusals of one call that no retry has answered yet. */
 struct pending_refusals {
 	uint64_t signature;
-	int64_t earlier,
-		latest; /* before `latest_us`, and at it: calls of one instant cannot be each other's retries */
+	/* Those before `latest_us`, and those at it. Calls of one instant cannot be each other's retries. */
+	int64_t earlier, latest;
 	int64_t latest_us, expires_us;
 };
 
@@ -114,7 +118,10 @@ static bool is_retry(rf_demand_filter *filter, const struct rf_block *block, siz
 	return retry;
 }
 
-/* The fraction is carried from request to request, so any stretch of a caller's traffic grows to within one. */
+/*
+ * How many times a request is offered. The fraction of the growth is carried over to the caller's next request, so any
+ * period of its traffic grows by the factor to within one request.
+ */
 static int64_t grown_copies(rf_demand_filter *filter, uint32_t caller)
 {
 	struct rf_share growth = filter->demand.growth;

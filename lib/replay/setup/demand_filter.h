@@ -1,4 +1,4 @@
-/* The first half of a feed: it drops, folds and copies a cursor's rows, and leaves their times alone. */
+/* The first step of a feed (demand.h): it drops, folds and copies a cursor's rows, and leaves their times alone. */
 #pragma once
 
 #include "replay/setup/demand.h"
@@ -9,7 +9,7 @@ rf_demand_filter *rf_demand_filter_new(const rf_trace *trace);
 void rf_demand_filter_free(rf_demand_filter *filter);
 void rf_demand_filter_start(rf_demand_filter *filter, rf_cursor *cursor, const struct rf_demand *demand);
 const struct rf_block *rf_demand_filter_next(rf_demand_filter *filter);
-/* If true, there is surely no further block. */
+/* True means that no block is left. False does not promise one, as the remaining rows may all be dropped. */
 bool rf_demand_filter_is_done(const rf_demand_filter *filter);
 
 /*

@@ -1,3 +1,4 @@
+/* Works out, for each row of a block, what it costs under one limit and which of that limit's counters it uses. */
 #include "replay/setup/limit_view.h"
 
 #include "replay/setup/balancer.h"
@@ -66,7 +67,7 @@ static size_t balance_rows(rf_limit_view *view, const struct rf_block *block, si
 	return end;
 }
 
-/* Where there is no other key, the replica is the key. */
+/* If each request costs 1 on its caller's counter, only the replica tells counters apart, so it serves as the key. */
 static struct rf_limit_rows project_by_replica(rf_limit_view *view, const struct rf_block *block)
 {
 	for (size_t row = 0; row < block->count; row++)

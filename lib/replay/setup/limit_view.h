@@ -1,19 +1,19 @@
 /*
  * The demand as one limit sees it, for a search that tries many numbers for that limit.
  *
- *	rulebook = rf_compiled_policy_new(survey, policy, tier_of, error);
- *	pass.partition_of = rf_compiled_policy_partitions(rulebook);
- *	... and in the visit, with a lens and a feed in the scratch:
- *	rf_limit_view_start(lens, limit);
+ *	compiled = rf_compiled_policy_new(facts, policy, tier_of, error);
+ *	pass.partition_of = rf_compiled_policy_partitions(compiled);
+ *	... and in the visit, with a view and a feed in the scratch:
+ *	rf_limit_view_start(view, limit);
  *	for (const struct rf_block *block; (block = rf_feed_next(feed));)
- *		try_numbers(block, rf_limit_view_project(lens, block));
+ *		try_numbers(block, rf_limit_view_project(view, block));
  */
 #pragma once
 
 #include "policy/deployment.h"
 #include "replay/setup/compiled_policy.h"
 
-/* By row. They last until the next look. */
+/* The cost and the key of each row of a block. The arrays last until the next rf_limit_view_project(). */
 struct rf_limit_rows {
 	const int64_t *cost; /* RF_ABSENT where the limit does not see the row; NULL if every row costs 1 */
 	const uint32_t *key; /* counts up from 0 within the partition; NULL if every row has key 0 */
@@ -27,6 +27,6 @@ rf_limit_view *rf_limit_view_new(const rf_compiled_policy *compiled);
 void rf_limit_view_free(rf_limit_view *view);
 /* Gives each of the deployment's replicas its own keys. It must then see every block, as the balancer counts them. */
 void rf_limit_view_deploy(rf_limit_view *view, const rf_deployment *deployment, const rf_trace *trace, uint64_t seed);
-/* For each partition. `limit` is one of the policy's; it does not see callers whose tier or override lacks it. */
+/* Begins a partition. `limit` is one of the policy's; it does not see callers whose tier or override lacks it. */
 void rf_limit_view_start(rf_limit_view *view, const rf_limit *limit);
 struct rf_limit_rows rf_limit_view_project(rf_limit_view *view, const struct rf_block *block);

@@ -1,3 +1,4 @@
+/* Finds which fields of the logs named the callers and their tiers, and records them in a policy's `fitted_to`. */
 #include "replay/setup/logged_fields.h"
 
 #include "input/details.h"
@@ -70,7 +71,7 @@ void rf_record_logged_fields(rf_policy *policy, const rf_input *input, const uin
 
 	if (!fields.caller)
 		fields.address = logged_field(input, "address");
-	/* Logs with no tier say nothing against what an earlier fit found. */
+	/* Logs that have no tiers do not contradict an earlier fit, so its field is kept. */
 	if (!(rf_trace_summary(input->trace)->fields & RF_WITH(TIER)))
 		fields.tier = g_strdup(policy->fitted_to.tier);
 	else if (tier_of && log_places_callers(policy, input, tier_of))

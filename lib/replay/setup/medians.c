@@ -1,9 +1,12 @@
-/* Exact medians in little memory: one pass finds the histogram's bin that holds each, and another looks into it. */
+/*
+ * Finds exact median durations in little memory: one pass finds the histogram bin that holds each median, and a second
+ * pass counts the durations within that bin.
+ */
 #include "replay/setup/medians.h"
 
 #include "containers/histogram.h"
 
-/* A tally's key is a group times this, plus a bin or a duration. It is 19 hours. */
+/* A tally's key is a group times this, plus a bin or a duration. Durations are cut to fit, at 19 hours. */
 #define GROUP_KEYS (INT64_C(1) << 36)
 
 /* The search for one group's median. */

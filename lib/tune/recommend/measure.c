@@ -67,8 +67,8 @@ static size_t find_need(const struct work *work, const struct rf_grid_report *re
 	const struct rf_measurement *measurement = work->slot->measurement;
 	const rf_round_sizes *round_sizes = measurement->round_sizes;
 	bool *failed = ((struct scratch *)work->visit->scratch)->failed;
-	for (size_t index = 0; index < report->harm_count; index++)
-		failed[report->harms[index].point] = report->harms[index].failed;
+	for (size_t index = 0; index < report->result_count; index++)
+		failed[report->results[index].point] = report->results[index].failed;
 	size_t place = 0, failed_set = 0;
 	while (place < round_sizes->grid->count && failed[round_sizes->order[place]])
 		place++;
@@ -80,8 +80,8 @@ static size_t find_need(const struct work *work, const struct rf_grid_report *re
 	if (failed_set && !work->job->setup->excused[report->caller])
 		*group = (int)rf_need_group_index(measurement->by_need, measurement->by_need->level_of_need[need],
 						  failed_set);
-	for (size_t index = 0; index < report->harm_count; index++)
-		failed[report->harms[index].point] = false;
+	for (size_t index = 0; index < report->result_count; index++)
+		failed[report->results[index].point] = false;
 	if (report->seen && measurement->finds_needs &&
 	    measurement->finds_needs[work->job->setup->tier_of[report->caller]])
 		((struct rf_measured_caller *)work->visit->per_caller)[report->caller] =
@@ -107,7 +107,7 @@ static void add_report(void *context, const struct rf_grid_report *report)
 	struct rf_cell *cells = cells_after(counts);
 	int64_t *worst_callers =
 		(int64_t *)work->visit->maxima + slot->worst_caller_word + (size_t)group * slot->point_count;
-	for (const struct rf_point_result *result = report->harms; result < report->harms + report->harm_count;
+	for (const struct rf_point_result *result = report->results; result < report->results + report->result_count;
 	     result++) {
 		if (result->point >= slot->point_count || (!result->failed && !result->over_utilization))
 			continue;

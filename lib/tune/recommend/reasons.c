@@ -166,7 +166,7 @@ static void finish_lookup(const struct rf_proposer *proposer, const struct looku
 		limiting_caller->cause == RF_CAUSE_REJECTION ? moment->window_refused : moment->window_over_utilization;
 	limiting_caller->window_requests = moment->window_requests;
 	limiting_caller->window_us = moment->window_us;
-	limiting_caller->minute_affected = moment->minute_harmed;
+	limiting_caller->minute_affected = moment->minute_affected;
 	limiting_caller->minute_requests = moment->minute_requests;
 	limiting_caller->minute_us = moment->minute_us;
 	if (lookup->alone_index) {

@@ -50,8 +50,7 @@ static GStrv given_keys(const rf_call *call)
 
 static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_policy *policy, GError **error)
 {
-	/* The logs are read before the export is known, and a gateway may count by address where the policy does not.
-	 */
+	/* Addresses are read too, since the gateway may count by address where the policy does not. */
 	rf_fields fields =
 		rf_candidate_fields(&(struct rf_candidate){ .policy = policy, .measures = RF_MEASURE_CALLERS }) |
 		RF_WITH(ADDRESS);

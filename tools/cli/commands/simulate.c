@@ -1,3 +1,4 @@
+/* ratefit simulate: makes a candidate of each limit or policy in each scenario, and replays them all on the logs. */
 #include "present/replay/simulate.h"
 #include "cli/decisions.h"
 #include "cli/replay_options.h"
@@ -12,11 +13,11 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
-/* Owns all that its candidates borrow. */
+/* The candidates, and everything that they borrow. */
 typedef struct simulation {
 	GPtrArray *policies, *names;
 	GArray *scenarios, *candidates;
-	rf_log_settings *settings; /* of all the policies; the first to say a thing wins */
+	rf_log_settings *settings; /* of all the policies; where two differ, the first wins */
 } simulation;
 
 static void clear_simulation(simulation *run)

@@ -1,3 +1,4 @@
+/* ratefit sweep: replays the logs against a token bucket of every listed rate and burst. */
 #include "present/replay/sweep.h"
 #include "cli/replay_options.h"
 
