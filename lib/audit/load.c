@@ -46,7 +46,7 @@ static void finish_until(rf_open_requests *in_flight, int64_t now_us)
 	in_flight->indexed &= in_flight->ends.count > 0;
 }
 
-static void start(rf_open_requests *in_flight, struct rf_due end)
+static void start(rf_open_requests *in_flight, struct rf_timed_event end)
 {
 	rf_heap_push(&in_flight->ends, end);
 	if (in_flight->indexed) {
@@ -81,7 +81,7 @@ static void count_in_flight(const struct rf_block *block, rf_open_requests *in_f
 		}
 		load->peak_concurrency = MAX(load->peak_concurrency, (int64_t)in_flight->ends.count + 1);
 		if (row + 1 == block->count || block->arrival_us[row + 1] < end_us)
-			start(in_flight, (struct rf_due){ end_us, call });
+			start(in_flight, (struct rf_timed_event){ end_us, call });
 	}
 }
 

@@ -128,7 +128,7 @@ void rf_scan_peaks(rf_cursor *cursor, const rf_zone *zone, int64_t burst_thresho
 		lagging[window] =
 			(int64_t)block->count == rf_cursor_rows(cursor)
 				? (struct lagging_cursor){ NULL, block->arrival_us, block->arrival_us + block->count }
-				: (struct lagging_cursor){ rf_cursor_twin(cursor, window) };
+				: (struct lagging_cursor){ rf_cursor_extra(cursor, window) };
 	for (; block; block = rf_cursor_next(cursor)) {
 		count_calendar(block, zone, burst_threshold, &calendar, peaks);
 		for (unsigned window = 0; window < RF_PEAK_WINDOWS; window++)

@@ -24,7 +24,7 @@ bool rf_parse_network(struct rf_str text, struct rf_network *network)
 	return true;
 }
 
-bool rf_network_holds(const struct rf_network *network, const struct rf_network *host)
+bool rf_network_contains(const struct rf_network *network, const struct rf_network *host)
 {
 	unsigned bytes = network->prefix_bits / 8, bits = network->prefix_bits % 8;
 	return memcmp(host->address, network->address, bytes) == 0 &&

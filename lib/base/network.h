@@ -13,4 +13,4 @@ struct rf_network {
 /* Accepts a network, such as 10.0.0.0/8 or 2001:db8::/32, or a single address. */
 bool rf_parse_network(struct rf_str text, struct rf_network *network);
 
-bool rf_network_holds(const struct rf_network *network, const struct rf_network *host);
+bool rf_network_contains(const struct rf_network *network, const struct rf_network *host);

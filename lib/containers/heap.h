@@ -5,18 +5,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct rf_due {
+struct rf_timed_event {
 	int64_t time_us;
 	uint64_t item; /* identifies the event; among equal times, the smaller item comes first */
 };
 
 struct rf_heap {
-	struct rf_due *entries; /* the first is the earliest */
+	struct rf_timed_event *entries; /* the first is the earliest */
 	size_t count, capacity;
 };
 
-void rf_heap_push(struct rf_heap *heap, struct rf_due due);
-struct rf_due rf_heap_pop(struct rf_heap *heap);
+void rf_heap_push(struct rf_heap *heap, struct rf_timed_event due);
+struct rf_timed_event rf_heap_pop(struct rf_heap *heap);
 void rf_heap_clear(struct rf_heap *heap);
 
 static inline bool rf_heap_is_due(const struct rf_heap *heap, int64_t now_us)

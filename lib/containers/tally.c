@@ -82,7 +82,7 @@ void rf_tally_add_all(struct rf_tally *tally, const struct rf_tally_entry *entri
 		rf_tally_add(tally, entries[i].key, entries[i].sum);
 }
 
-void rf_tally_take_one(struct rf_tally *tally, int64_t key)
+void rf_tally_decrement(struct rf_tally *tally, int64_t key)
 {
 	size_t mask = tally->slot_count - 1, hole = (size_t)(slot_for(tally, key) - tally->slots);
 	if (--tally->slots[hole].sum > 0)

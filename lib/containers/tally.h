@@ -19,7 +19,7 @@ void rf_tally_add(struct rf_tally *tally, int64_t key, int64_t amount);
 /* Adds a batch of entries. It is faster than adding each, since their cache misses overlap. */
 void rf_tally_add_all(struct rf_tally *tally, const struct rf_tally_entry *entries, size_t count);
 /* Subtracts 1 from a key's sum, which must be positive, and removes the key at 0. The tally must not be dense. */
-void rf_tally_take_one(struct rf_tally *tally, int64_t key);
+void rf_tally_decrement(struct rf_tally *tally, int64_t key);
 int64_t rf_tally_get(const struct rf_tally *tally, int64_t key);
 void rf_tally_merge(struct rf_tally *into, const struct rf_tally *from);
 /* Both give every entry whose sum is not 0, in key order: one at a time, or as an array of struct rf_tally_entry. */

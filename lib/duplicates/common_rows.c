@@ -26,7 +26,7 @@ static bool take_original(struct round *round, int64_t position)
 	int64_t key = key_at(round, position);
 	bool is_there = rf_tally_get(&round->originals, key) > 0;
 	if (is_there)
-		rf_tally_take_one(&round->originals, key);
+		rf_tally_decrement(&round->originals, key);
 	return is_there;
 }
 

@@ -150,7 +150,7 @@ bool rf_match_edge_rows(const rf_sequence *sequence, const struct rf_stretch *st
 		int64_t position = rf_walk_position(walks[1], steps), key = key_at(&reader, position);
 		if (rf_tally_get(&originals, key) == 0)
 			continue;
-		rf_tally_take_one(&originals, key);
+		rf_tally_decrement(&originals, key);
 		g_array_append_vals(ranges, &(struct rf_range){ position, position + 1 }, 1);
 		matched++;
 	}

@@ -19,21 +19,21 @@ const struct rf_gateway rf_gateways[] = {
 	{ NULL },
 };
 
-bool rf_gateway_serves(const struct rf_gateway *gateway, enum rf_gateway_use use)
+bool rf_gateway_supports(const struct rf_gateway *gateway, enum rf_gateway_operation use)
 {
 	if (use == RF_GATEWAY_IMPORT)
 		return gateway->import != NULL;
 	return use == RF_GATEWAY_EXPORT || gateway->bucket;
 }
 
-const struct rf_gateway *rf_gateway_find(const char *name, enum rf_gateway_use use, GError **error)
+const struct rf_gateway *rf_gateway_find(const char *name, enum rf_gateway_operation use, GError **error)
 {
 	static const char *const verbs[] = { "import from", "export to", "fit" };
 	const char *names[G_N_ELEMENTS(rf_gateways)] = { 0 };
 	size_t count = 0;
 
 	for (const struct rf_gateway *gateway = rf_gateways; gateway->name; gateway++) {
-		if (!rf_gateway_serves(gateway, use))
+		if (!rf_gateway_supports(gateway, use))
 			continue;
 		if (g_str_equal(gateway->name, name))
 			return gateway;

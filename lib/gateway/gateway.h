@@ -10,21 +10,21 @@ struct rf_exporter;
  * Returns the gateway's own rule that stands for a token bucket of this rate and capacity. Its numbers are ones that
  * the gateway's configuration can express, rounded towards more allowance, so an export writes them as they are.
  */
-typedef struct rf_rule rf_bucket_of(struct rf_rate rate, int64_t capacity);
+typedef struct rf_rule rf_bucket_converter(struct rf_rate rate, int64_t capacity);
 
 struct rf_gateway {
 	const char *name;
 	bool (*import)(struct rf_import *import, GError **error); /* NULL if it has no importer */
 	const struct rf_exporter *exporter;
-	rf_bucket_of *bucket; /* NULL where an export keeps the rules as they are */
+	rf_bucket_converter *bucket; /* NULL where an export keeps the rules as they are */
 	bool modelled; /* a replay can predict what the gateway does with an export */
 };
 
 /* A NULL name ends the table. */
 extern const struct rf_gateway rf_gateways[];
 
-enum rf_gateway_use { RF_GATEWAY_IMPORT, RF_GATEWAY_EXPORT, RF_GATEWAY_FIT };
+enum rf_gateway_operation { RF_GATEWAY_IMPORT, RF_GATEWAY_EXPORT, RF_GATEWAY_FIT };
 
-bool rf_gateway_serves(const struct rf_gateway *gateway, enum rf_gateway_use use);
+bool rf_gateway_supports(const struct rf_gateway *gateway, enum rf_gateway_operation use);
 /* The error lists the gateways that serve `use`. */
-const struct rf_gateway *rf_gateway_find(const char *name, enum rf_gateway_use use, GError **error);
+const struct rf_gateway *rf_gateway_find(const char *name, enum rf_gateway_operation use, GError **error);

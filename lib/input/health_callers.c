@@ -41,7 +41,7 @@ static void check_identity(rf_input *input)
 		const struct rf_source *source = input->details->sources->pdata[index];
 		requests += rf_unique_requests(source);
 		by_address += rf_unique_requests_by(source, RF_CALLER_ADDRESS);
-		by_nothing += rf_unique_requests_by(source, RF_CALLER_NOBODY);
+		by_nothing += rf_unique_requests_by(source, RF_CALLER_UNKNOWN);
 	}
 	if (input->callers_are_addresses)
 		rf_warn(input->warnings,

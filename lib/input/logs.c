@@ -71,13 +71,13 @@ static bool has_pipe(const GPtrArray *files)
 bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request, const GPtrArray *files, GError **error)
 {
 	struct loading loading = { input, request, has_pipe(files) ? 0 : request->timed_fields };
-	struct rf_log_reading reading = { request->settings,
-					  wanted_fields(request) & ~loading.omitted_fields,
-					  request->span,
-					  request->resources.threads,
-					  { begin_trace, append_block, &loading },
-					  .progress = request->progress,
-					  .progress_context = request->progress_context };
+	struct rf_log_read_options reading = { request->settings,
+					       wanted_fields(request) & ~loading.omitted_fields,
+					       request->span,
+					       request->resources.threads,
+					       { begin_trace, append_block, &loading },
+					       .progress = request->progress,
+					       .progress_context = request->progress_context };
 	GPtrArray *sources = rf_log_read(files, &reading, error);
 	if (sources && loading.found_durations) {
 		g_ptr_array_unref(sources);

@@ -9,7 +9,7 @@
 
 #include <sys/stat.h>
 
-static rf_store_report *report_new(const char *path, struct rf_holdings held, struct rf_holdings orphans)
+static rf_store_report *report_new(const char *path, struct rf_stored_totals held, struct rf_stored_totals orphans)
 {
 	struct stat file;
 	rf_store_report *report = g_new(rf_store_report, 1);
@@ -28,7 +28,7 @@ static void count_logs(rf_store_report *report)
 	input->details->sources = g_ptr_array_ref(ingested->sources);
 	input->details->undecided = g_array_ref(ingested->undecided);
 
-	struct rf_holdings read = { 0, INT64_MAX, INT64_MIN };
+	struct rf_stored_totals read = { 0, INT64_MAX, INT64_MIN };
 	for (guint index = 0; index < ingested->sources->len; index++) {
 		const struct rf_source *source = ingested->sources->pdata[index];
 		struct rf_ingest_outcome outcome = g_array_index(ingested->outcomes, struct rf_ingest_outcome, index);
@@ -38,9 +38,9 @@ static void count_logs(rf_store_report *report)
 		report->added += outcome.added;
 		report->reread_logs += outcome.kind == RF_INGEST_REREAD;
 		if (source->requests > 0)
-			read = (struct rf_holdings){ read.requests + rf_unique_requests(source),
-						     MIN(read.first_us, source->first_us),
-						     MAX(read.last_us, source->last_us) };
+			read = (struct rf_stored_totals){ read.requests + rf_unique_requests(source),
+							  MIN(read.first_us, source->first_us),
+							  MAX(read.last_us, source->last_us) };
 	}
 	report->read = read;
 	input->source_totals = rf_source_totals_new(ingested->sources);
@@ -70,8 +70,8 @@ rf_store_report *rf_input_prune(struct rf_store_change change, int64_t before_us
 {
 	g_autoptr(rf_store) store = rf_store_open(change.path, RF_STORE_WRITE, change.wait_us, error);
 	struct rf_pruned pruned;
-	struct rf_holdings held;
-	if (!store || !rf_store_prune(store, before_us, &pruned, error) || !rf_store_holdings(store, &held, error))
+	struct rf_stored_totals held;
+	if (!store || !rf_store_prune(store, before_us, &pruned, error) || !rf_store_totals(store, &held, error))
 		return NULL;
 	rf_store_report *report = report_new(change.path, held, pruned.orphans);
 	report->dropped = pruned.requests;

@@ -12,13 +12,13 @@ struct rf_store_change {
 typedef struct rf_store_report {
 	const char *path; /* borrowed */
 	rf_input *input; /* with no trace: the logs that were new or had grown, and the warnings */
-	struct rf_holdings held; /* what the store holds after the change */
+	struct rf_stored_totals held; /* what the store holds after the change */
 	int64_t size_bytes; /* of the store after the change; RF_ABSENT if unknown */
 	int64_t dropped; /* requests that the change removed from the store */
 
 	/* Only after an ingest. */
 	rf_ingested *ingested;
-	struct rf_holdings read; /* the requests of `input` */
+	struct rf_stored_totals read; /* the requests of `input` */
 	int64_t added, reread_logs;
 } rf_store_report;
 

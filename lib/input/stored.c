@@ -80,7 +80,7 @@ static bool load_trace(rf_input *input, const struct rf_input_request *request, 
 	return true;
 }
 
-void rf_judge_orphans(GArray *warnings, const char *store_path, struct rf_holdings orphans)
+void rf_judge_orphans(GArray *warnings, const char *store_path, struct rf_stored_totals orphans)
 {
 	if (orphans.requests > 0)
 		rf_warn(warnings, (struct rf_warning){ RF_WARN_ORPHAN_BLOCKS, store_path, .count = orphans.requests,
@@ -119,7 +119,7 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
 	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, request->settings, request->span, error) : NULL;
 	if (!scan)
 		return false;
-	struct rf_holdings orphans = rf_inventory_orphans(scan->inventory);
+	struct rf_stored_totals orphans = rf_inventory_orphans(scan->inventory);
 	if (scan->inventory->blocks->len == 0 && orphans.requests > 0)
 		return rf_fail(error,
 			       "%s was damaged by a rotation during an ingest: %s from %s to %s (UTC) belonged to no "

@@ -5,4 +5,4 @@
 #include "store/inventory.h"
 
 /* Warns if the store has orphans: blocks of requests whose log's record is gone. */
-void rf_judge_orphans(GArray *warnings, const char *store_path, struct rf_holdings orphans);
+void rf_judge_orphans(GArray *warnings, const char *store_path, struct rf_stored_totals orphans);

@@ -25,7 +25,7 @@ enum rf_warning_kind {
 	RF_WARN_PROXY_ADDRESS, /* likewise; `items` has the `name` of each address */
 	RF_WARN_SHARED_IDENTITY, /* `items`: the caller `name` has `count` or more of what `evidence` says */
 
-	/* Times that cannot be believed: see rf_warning_doubts_times(). */
+	/* Times that cannot be believed: see rf_warning_affects_times(). */
 	RF_WARN_STRAY_REQUESTS, /* `count` lie far outside `span`, as far as `time_us` */
 	RF_WARN_STRAY_LINES, /* `count` were left out */
 	RF_WARN_ONE_STAMP, /* all `count` requests */
@@ -96,7 +96,7 @@ static inline const struct rf_warning *rf_warning_at(const GArray *warnings, siz
 	return &g_array_index(warnings, struct rf_warning, index);
 }
 
-static inline bool rf_warning_doubts_times(const struct rf_warning *warning)
+static inline bool rf_warning_affects_times(const struct rf_warning *warning)
 {
 	return warning->kind >= RF_WARN_STRAY_REQUESTS && warning->kind <= RF_WARN_REPEATED_HOUR;
 }

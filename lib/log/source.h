@@ -7,8 +7,8 @@
 #include "trace/trace.h"
 
 #define RF_SOURCE_EXAMPLES 3
-#define RF_CONTENT_MARKS 40
-#define RF_MARK_BYTES(mark) (INT64_C(64) << (mark))
+#define RF_CONTENT_CHECKPOINTS 40
+#define RF_CHECKPOINT_BYTES(checkpoint) (INT64_C(64) << (checkpoint))
 
 /*
  * The flaws, or reasons why a line is unreadable: ID, key in JSON and the store, and words to follow a count of lines.
@@ -40,7 +40,7 @@ enum rf_caller_kind {
 	RF_CALLER_IDENTITY, /* a user, a consumer, or the fingerprint of a token */
 	RF_CALLER_KEY, /* a key header: the name is a secret */
 	RF_CALLER_ADDRESS,
-	RF_CALLER_NOBODY, /* counted as `all` */
+	RF_CALLER_UNKNOWN, /* counted as `all` */
 	RF_CALLER_KINDS
 };
 
@@ -52,7 +52,7 @@ struct rf_content {
 	int64_t bytes;
 	uint64_t hash; /* of all the bytes */
 	int64_t whole_bytes; /* up to the last whole line: where a grown copy resumes */
-	uint64_t marks[RF_CONTENT_MARKS]; /* hashes of the first 64, 128, 256... bytes; 0 past the end */
+	uint64_t checkpoints[RF_CONTENT_CHECKPOINTS]; /* hashes of the first 64, 128, 256... bytes; 0 past the end */
 };
 
 /* A source's counts for one day in UTC. An unreadable line belongs to the day of the request before it. */
@@ -88,8 +88,8 @@ struct rf_source {
 	GArray *days; /* struct rf_source_day, by day */
 
 	struct rf_origin origin; /* shared by its blocks, except for `offset` */
-	struct rf_content content; /* filled only with rf_log_reading.identify */
-	int known; /* index in rf_log_reading.known of the source that it repeats or continues, or -1 */
+	struct rf_content content; /* filled only with rf_log_read_options.identify */
+	int known; /* index in rf_log_read_options.known of the source that it repeats or continues, or -1 */
 };
 
 static inline int64_t rf_unique_requests(const struct rf_source *source)

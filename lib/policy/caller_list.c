@@ -89,7 +89,7 @@ const char *rf_caller_list_find(const rf_caller_list *callers, const char *name)
 		return NULL;
 	for (guint i = 0; i < callers->networks->len; i++) {
 		const struct entry *entry = callers->networks->pdata[i];
-		if (rf_network_holds(&entry->network, &host))
+		if (rf_network_contains(&entry->network, &host))
 			return entry->note;
 	}
 	return NULL;

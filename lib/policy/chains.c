@@ -33,14 +33,15 @@ static void free_provider(void *data)
 static rf_chain *chain_new(void)
 {
 	rf_chain *chain = g_new(rf_chain, 1);
-	*chain = (rf_chain){ RF_NO_ROUTE, g_array_new(false, false, sizeof(struct rf_link)), RF_DEFAULT_MAX_WAIT_US };
+	*chain = (rf_chain){ RF_NO_ROUTE, g_array_new(false, false, sizeof(struct rf_chain_link)),
+			     RF_DEFAULT_MAX_WAIT_US };
 	return chain;
 }
 
 rf_chain *rf_chain_of(uint32_t provider)
 {
 	rf_chain *chain = chain_new();
-	g_array_append_vals(chain->links, &(struct rf_link){ .provider = provider }, 1);
+	g_array_append_vals(chain->links, &(struct rf_chain_link){ .provider = provider }, 1);
 	return chain;
 }
 
@@ -118,9 +119,9 @@ static bool add_link(const rf_yaml *node, const char *name, int64_t weight, cons
 		if (!g_str_equal(known[i], name))
 			continue;
 		for (guint link = 0; link < chain->links->len; link++)
-			if (g_array_index(chain->links, struct rf_link, link).provider == i)
+			if (g_array_index(chain->links, struct rf_chain_link, link).provider == i)
 				return rf_yaml_fail(node, error, "'%s' is in this chain twice", name);
-		g_array_append_vals(chain->links, &(struct rf_link){ i, weight }, 1);
+		g_array_append_vals(chain->links, &(struct rf_chain_link){ i, weight }, 1);
 		return true;
 	}
 	if (providers->len == 0)

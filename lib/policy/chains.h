@@ -16,14 +16,14 @@ typedef struct rf_provider {
 } rf_provider;
 
 /* One provider in a chain. */
-struct rf_link {
+struct rf_chain_link {
 	uint32_t provider;
 	int64_t weight; /* how often requests start here, relative to the other links; 0 for a mere fallback */
 };
 
 typedef struct rf_chain {
 	int route; /* an index of the policy's routes, or RF_NO_ROUTE for the default chain */
-	GArray *links; /* struct rf_link: those of `spread`, then the others */
+	GArray *links; /* struct rf_chain_link: those of `spread`, then the others */
 	int64_t max_wait_us; /* a longer Retry-After is not waited for */
 } rf_chain;
 

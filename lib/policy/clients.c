@@ -223,7 +223,7 @@ static bool read_client(const rf_yaml *map, struct rf_client *client, GError **e
 /* Adds one client. `node` is a map of a client's keys and those in `others`, or the same on one line (a SPEC). */
 static bool add_to_mix(const rf_yaml *node, const char *const *others, GArray *mix, GError **error)
 {
-	struct rf_client_part part = { .share = { 1, 1 } };
+	struct rf_mix_entry part = { .share = { 1, 1 } };
 	if (node->kind == RF_YAML_SCALAR) {
 		g_autoptr(rf_yaml) map = rf_yaml_from_spec(node->text, "model", error);
 		const char *const *in_spec = g_strv_contains(others, "share") ? others : KEYS(NULL);
@@ -244,7 +244,7 @@ static bool read_mix(const rf_yaml *list, GArray *mix, GError **error)
 	for (size_t i = 0; i < rf_yaml_length(list); i++) {
 		if (!add_to_mix(rf_yaml_at(list, i), KEYS("share"), mix, error))
 			return false;
-		struct rf_share *share = &g_array_index(mix, struct rf_client_part, i).share;
+		struct rf_share *share = &g_array_index(mix, struct rf_mix_entry, i).share;
 		*share =
 			(struct rf_share){ (int64_t)((rf_int128)share->parts * RF_FULL_BP / share->whole), RF_FULL_BP };
 		sum_bp += share->parts;
@@ -288,7 +288,7 @@ static bool add_rules(const rf_yaml *node, const rf_policy *policy, bool nested,
 	for (size_t i = 0; i < (listed ? rf_yaml_length(node) : 1); i++) {
 		const rf_yaml *entry = listed ? rf_yaml_at(node, i) : node, *mix = rf_yaml_get(entry, "mix");
 		rf_client_rule *rule = g_new0(rf_client_rule, 1);
-		rule->mix = g_array_new(false, false, sizeof(struct rf_client_part));
+		rule->mix = g_array_new(false, false, sizeof(struct rf_mix_entry));
 		g_ptr_array_add(rules, rule);
 		const char *const *others = nested ? KEYS("agent", "mix") : KEYS(SELECTOR_KEYS, "mix");
 		bool read = mix ? rf_yaml_check_keys(entry, others, error) && read_mix(mix, rule->mix, error)
@@ -348,14 +348,14 @@ GPtrArray *rf_clients_read(const rf_policy *policy, const rf_yaml *replacement, 
 	return g_steal_pointer(&rules);
 }
 
-bool rf_client_restrains_itself(const struct rf_client *client)
+bool rf_client_limits_itself(const struct rf_client *client)
 {
 	return client->paces || client->has_bucket || client->workers || client->breaker;
 }
 
-bool rf_client_is_plain(const struct rf_client *client)
+bool rf_client_sends_once(const struct rf_client *client)
 {
-	return client->attempts == 1 && !rf_client_restrains_itself(client) && !client->dedupes &&
+	return client->attempts == 1 && !rf_client_limits_itself(client) && !client->dedupes &&
 	       client->deadline_us == RF_LONGEST_DEADLINE_US;
 }
 
@@ -364,7 +364,7 @@ bool rf_clients_any(const GPtrArray *rules, bool (*test)(const struct rf_client 
 	for (guint i = 0; i < rules->len; i++) {
 		const GArray *mix = ((const rf_client_rule *)rules->pdata[i])->mix;
 		for (guint part = 0; part < mix->len; part++)
-			if (test(&g_array_index(mix, struct rf_client_part, part).client))
+			if (test(&g_array_index(mix, struct rf_mix_entry, part).client))
 				return true;
 	}
 	return false;

@@ -41,7 +41,7 @@ struct rf_client {
 };
 
 /* One client of a mix. */
-struct rf_client_part {
+struct rf_mix_entry {
 	struct rf_client client;
 	struct rf_share share; /* the share of the rule's callers that run this client */
 };
@@ -51,7 +51,7 @@ typedef struct rf_client_rule {
 	GStrv tiers;
 	rf_caller_list *callers;
 	GStrv agents; /* patterns with * and ? */
-	GArray *mix; /* struct rf_client_part, whose shares add up to 1 */
+	GArray *mix; /* struct rf_mix_entry, whose shares add up to 1 */
 } rf_client_rule;
 
 /*
@@ -60,8 +60,8 @@ typedef struct rf_client_rule {
  */
 GPtrArray *rf_clients_read(const rf_policy *policy, const rf_yaml *replacement, GError **error);
 /* Whether the client may delay or drop a first attempt for any reason other than `dedupes`. */
-bool rf_client_restrains_itself(const struct rf_client *client);
+bool rf_client_limits_itself(const struct rf_client *client);
 /* Whether the client simply sends each request once. */
-bool rf_client_is_plain(const struct rf_client *client);
+bool rf_client_sends_once(const struct rf_client *client);
 /* Whether the test holds for some client of these rules. */
 bool rf_clients_any(const GPtrArray *rules, bool (*test)(const struct rf_client *client));

@@ -85,6 +85,13 @@ static struct rf_route_cost *find_route_cost(const rf_limit *limit, const char *
 	return NULL;
 }
 
+void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule)
+{
+	limit->rule = *rule;
+	if (limit->cap)
+		limit->cap = MAX(limit->cap, MAX(rule->rate.count, rule->max));
+}
+
 void rf_limit_set_cost(rf_limit *limit, const char *route, int64_t cost)
 {
 	struct rf_route_cost *route_cost = find_route_cost(limit, route);

@@ -92,6 +92,8 @@ char *rf_limit_words(const rf_limit *limit); /* "60/min with bursts of 20, per o
 char *rf_limit_label(const rf_limit *limit); /* its name, else a SPEC of its rule, routes and key */
 struct rf_words rf_rule_rate_spec(const struct rf_rule *rule); /* 60/min, 10000/month */
 
+/* Gives the limit another rule. A cap on what seats add is raised to the rule's numbers, if it was lower. */
+void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule);
 void rf_limit_set_cost(rf_limit *limit, const char *route, int64_t cost);
 /* `route` is NULL for a request that is on no route. */
 bool rf_limit_covers(const rf_limit *limit, const char *route);

@@ -90,7 +90,7 @@ static void visit_policy(const struct visit *visit, rf_policy *policy)
 
 static bool is_masked_in_logs(const struct visit *visit, const char *name, bool is_address)
 {
-	return (visit->every_caller && !is_address) || rf_looks_secret(rf_str_of(name));
+	return (visit->every_caller && !is_address) || rf_is_credential(rf_str_of(name));
 }
 
 void rf_policy_mask(rf_policy *policy, bool every_caller)
@@ -103,7 +103,7 @@ static bool is_picked(const struct visit *visit, const char *name, bool is_addre
 	return !is_address && visit->picks(visit->context, name);
 }
 
-void rf_policy_mask_picked(rf_policy *policy, bool (*picks)(const void *context, const char *name), const void *context)
+void rf_policy_mask_if(rf_policy *policy, bool (*picks)(const void *context, const char *name), const void *context)
 {
 	visit_policy(&(struct visit){ is_picked, .picks = picks, .context = context }, policy);
 }
@@ -111,7 +111,7 @@ void rf_policy_mask_picked(rf_policy *policy, bool (*picks)(const void *context,
 static bool list_name(const struct visit *visit, const char *name, bool is_address)
 {
 	if (!is_address)
-		rf_secrets_list(visit->secrets, rf_str_of(name), visit->from_key_field);
+		rf_secrets_add_name(visit->secrets, rf_str_of(name), visit->from_key_field);
 	return false;
 }
 

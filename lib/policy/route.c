@@ -215,7 +215,7 @@ int rf_matcher_match(rf_matcher *matcher, const char *method, const char *path)
 		if (result == PCRE2_ERROR_NOMATCH)
 			continue;
 		if (result < 0)
-			return RF_ROUTE_TOO_HARD;
+			return RF_ROUTE_STEP_LIMIT;
 		matcher->matched = pattern;
 		return (int)i;
 	}

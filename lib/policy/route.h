@@ -9,7 +9,7 @@
 
 #define RF_ROUTE_MOST_STEPS 1000000
 #define RF_NO_ROUTE (-1)
-#define RF_ROUTE_TOO_HARD (-2) /* a pattern took more than RF_ROUTE_MOST_STEPS: an error, never a miss */
+#define RF_ROUTE_STEP_LIMIT (-2) /* a pattern took more than RF_ROUTE_MOST_STEPS: an error, never a miss */
 
 /* A request must have one of the methods, if there are any, and match a path or the regex, if there are any. */
 typedef struct rf_route {
@@ -45,7 +45,7 @@ rf_matcher *rf_matcher_new(const rf_router *router);
 void rf_matcher_free(rf_matcher *matcher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_matcher, rf_matcher_free)
 
-/* The index of the route, RF_NO_ROUTE or RF_ROUTE_TOO_HARD. */
+/* The index of the route, RF_NO_ROUTE or RF_ROUTE_STEP_LIMIT. */
 int rf_matcher_match(rf_matcher *matcher, const char *method, const char *path);
 /* A path parameter of the last match, borrowed from its path; empty if the route has none of that name. */
 struct rf_str rf_matcher_parameter(const rf_matcher *matcher, const char *name);

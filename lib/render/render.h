@@ -42,7 +42,7 @@ struct rf_output_format {
 	const char *name; /* also the name of its flag */
 	const char *extension;
 	rf_writer *write;
-	bool passed_around; /* people share this output, so it shortens API keys and includes the input's warnings */
+	bool is_shared; /* people share this output, so it shortens API keys and includes the input's warnings */
 };
 
 /* Each is NULL if there is none. */

@@ -39,9 +39,9 @@ struct rf_words rf_fingerprint(struct rf_str name)
 	return fingerprint;
 }
 
-bool rf_looks_secret(struct rf_str value)
+bool rf_is_credential(struct rf_str value)
 {
-	if (value.len < RF_SHORTEST_SECRET || ((*value.ptr | 0x20) != 'b' && *value.ptr != 'e'))
+	if (value.len < RF_SHORTEST_SECRET_BYTES || ((*value.ptr | 0x20) != 'b' && *value.ptr != 'e'))
 		return false;
 	/* "Basic plan" is a tier's name. A Basic credential is longer, is padded base64, and has no second space. */
 	return has_scheme(value, RF_STR("Bearer ")) ||
@@ -83,7 +83,7 @@ bool rf_is_secret(struct rf_str name, bool from_key_field)
 		return false;
 	bool by_field = from_key_field && !is_email_address(name) &&
 			(name.len >= RF_SHORTEST_KEY_BYTES || rf_could_be_key(name));
-	return (by_field || rf_looks_secret(name) || rf_has_key_shape(name)) && !is_address_or_network(name);
+	return (by_field || rf_is_credential(name) || rf_has_key_shape(name)) && !is_address_or_network(name);
 }
 
 static void append_shortened(GString *out, struct rf_str key)
@@ -136,9 +136,9 @@ void rf_secrets_free(rf_secrets *secrets)
 	g_free(secrets);
 }
 
-void rf_secrets_list(rf_secrets *secrets, struct rf_str name, bool from_key_field)
+void rf_secrets_add_name(rf_secrets *secrets, struct rf_str name, bool from_key_field)
 {
-	if (name.len < RF_SHORTEST_SECRET || name.len > LONGEST_LISTED_BYTES)
+	if (name.len < RF_SHORTEST_SECRET_BYTES || name.len > LONGEST_LISTED_BYTES)
 		return;
 	char *copy = g_strndup(name.ptr, name.len);
 	from_key_field |= g_hash_table_lookup(secrets->listed, copy) != NULL;
@@ -172,7 +172,7 @@ static size_t listed_secret_bytes(struct rf_str text, const rf_secrets *secrets)
 		most_bytes++;
 	char name[LONGEST_LISTED_BYTES + 1];
 	memcpy(name, text.ptr, most_bytes);
-	for (size_t bytes = most_bytes; bytes >= RF_SHORTEST_SECRET; bytes--) {
+	for (size_t bytes = most_bytes; bytes >= RF_SHORTEST_SECRET_BYTES; bytes--) {
 		name[bytes] = '\0';
 		if ((bytes == text.len || !g_ascii_isalnum(text.ptr[bytes])) &&
 		    g_hash_table_contains(secrets->listed, name) && is_secret_name(secrets, name))
@@ -185,7 +185,7 @@ static size_t listed_secret_bytes(struct rf_str text, const rf_secrets *secrets)
 static struct rf_str find_listed_secret(struct rf_str text, const rf_secrets *secrets)
 {
 	const char *end = text.ptr + text.len;
-	for (const char *at = text.ptr; secrets->longest_listed_bytes && end - at >= RF_SHORTEST_SECRET; at++) {
+	for (const char *at = text.ptr; secrets->longest_listed_bytes && end - at >= RF_SHORTEST_SECRET_BYTES; at++) {
 		bool may_begin = at == text.ptr || !g_ascii_isalnum(at[-1]);
 		size_t bytes = may_begin ? listed_secret_bytes(rf_str_between(at, end), secrets) : 0;
 		if (bytes)

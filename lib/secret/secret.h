@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "secret/key_shape.h"
 
-#define RF_SHORTEST_SECRET 8
+#define RF_SHORTEST_SECRET_BYTES 8
 
 /* Marks a caller's name in a sentence, so that a renderer can shorten a key. The marks are not valid UTF-8. */
 #define RF_CALLER_OPEN "\376"
@@ -21,7 +21,7 @@ bool rf_is_key_field(const char *field_name);
 /* Addresses, fingerprints and short labels such as key-17 are no secrets, wherever they came from. */
 bool rf_is_secret(struct rf_str name, bool from_key_field);
 /* Whether a value is a credential by its looks: `Bearer ...`, `Basic ...` or a JSON web token. */
-bool rf_looks_secret(struct rf_str value);
+bool rf_is_credential(struct rf_str value);
 
 /*
  * Returns `fp-` and the first 16 hex digits of the name's SHA-256, ignoring a leading `Bearer `. A name that is already
@@ -41,7 +41,7 @@ typedef struct rf_secrets {
 	bool (*is_token)(const void *context, const char *name);
 	const void *context;
 
-	GHashTable *listed; /* maps each name given to rf_secrets_list() to whether it came from a key field */
+	GHashTable *listed; /* maps each name given to rf_secrets_add_name() to whether it came from a key field */
 	size_t longest_listed_bytes;
 } rf_secrets;
 
@@ -50,7 +50,7 @@ void rf_secrets_free(rf_secrets *secrets);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_secrets, rf_secrets_free)
 
 /* Adds a caller's name to the list. If the name is a secret, it is then found and shortened in any text. */
-void rf_secrets_list(rf_secrets *secrets, struct rf_str name, bool from_key_field);
+void rf_secrets_add_name(rf_secrets *secrets, struct rf_str name, bool from_key_field);
 
 /*
  * Both shorten each secret to its first quarter (four characters at most) and ten digits of its SHA-256. The first

@@ -52,8 +52,9 @@ static void flush_shard(struct splitter *splitter, uint32_t shard)
 					(struct rf_identity_samples){ 0 });
 	splitter->too_large |= bytes.len == 0;
 	write_frame(splitter, shard,
-		    g_variant_new("(xtttb@ay)", origin.source_first_us, origin.source_hash, origin.twin, origin.offset,
-				  (gboolean)origin.written_at_end, rf_array_variant("y", bytes.ptr, bytes.len, 1)));
+		    g_variant_new("(xtttb@ay)", origin.source_first_us, origin.source_hash, origin.tiebreak_hash,
+				  origin.offset, (gboolean)origin.written_at_end,
+				  rf_array_variant("y", bytes.ptr, bytes.len, 1)));
 	buffer->rows->count = 0;
 }
 

@@ -90,8 +90,8 @@ static bool load_block(void *context, GVariant *body, GError **error)
 	struct rf_origin origin = { 0 };
 	gboolean written_at_end;
 	g_autoptr(GVariant) bytes = NULL;
-	g_variant_get(body, "(xtttb@ay)", &origin.source_first_us, &origin.source_hash, &origin.twin, &origin.offset,
-		      &written_at_end, &bytes);
+	g_variant_get(body, "(xtttb@ay)", &origin.source_first_us, &origin.source_hash, &origin.tiebreak_hash,
+		      &origin.offset, &written_at_end, &bytes);
 	origin.written_at_end = written_at_end;
 	const char *fault;
 	struct rf_decoded *decoded =

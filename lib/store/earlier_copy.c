@@ -66,11 +66,11 @@ bool rf_check_earlier_copy(rf_store *store, const rf_record *record, struct rf_l
 	struct digest read = { .callers = callers }, stored = { 0 };
 	g_autoptr(GPtrArray) files = g_ptr_array_new();
 	g_ptr_array_add(files, file);
-	struct rf_log_reading reading = { .settings = settings,
-					  .span = RF_ALL_TIME,
-					  .threads = 1,
-					  .sink = { begin, deliver, &read },
-					  .identify = true };
+	struct rf_log_read_options reading = { .settings = settings,
+					       .span = RF_ALL_TIME,
+					       .threads = 1,
+					       .sink = { begin, deliver, &read },
+					       .identify = true };
 	g_autoptr(GPtrArray) sources = rf_log_read(files, &reading, error);
 	if (!sources)
 		return false;

@@ -99,8 +99,8 @@ static bool are_just_rotated(const struct ingestion *ingestion, const GPtrArray 
 	for (guint index = 0; index < sources->len; index++)
 		if (((const struct rf_source *)sources->pdata[index])->content.bytes > 0)
 			return false;
-	struct rf_holdings held;
-	return sources->len > 0 && rf_store_holdings(ingestion->store, &held, NULL) && held.requests > 0;
+	struct rf_stored_totals held;
+	return sources->len > 0 && rf_store_totals(ingestion->store, &held, NULL) && held.requests > 0;
 }
 
 static bool commit_batch(struct ingestion *ingestion, const GPtrArray *files, bool is_last, GError **error)
@@ -196,7 +196,7 @@ rf_ingested *rf_store_ingest(const struct rf_ingest_request *request, GError **e
 	g_autoptr(GHashTable) committed_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct ingestion ingestion = { request, NULL, ingested, committed_files };
 	bool done = ingest_paths(&ingestion, request->paths, error) &&
-		    rf_store_holdings(ingestion.store, &ingested->held, error);
+		    rf_store_totals(ingestion.store, &ingested->held, error);
 	if (!done && ingestion.store)
 		rf_store_remove_if_unused(ingestion.store);
 	rf_store_free(ingestion.store);

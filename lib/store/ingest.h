@@ -35,8 +35,8 @@ typedef struct rf_ingested {
 	GArray *undecided; /* struct rf_undecided */
 	GPtrArray *gone; /* the names of files that were rotated away before they could be opened */
 	int64_t stored_copies; /* requests of logs that were stored before, which turned out to be copies */
-	struct rf_holdings orphans; /* requests that had lost their log's record, and were dropped */
-	struct rf_holdings held; /* what the store holds after the ingest */
+	struct rf_stored_totals orphans; /* requests that had lost their log's record, and were dropped */
+	struct rf_stored_totals held; /* what the store holds after the ingest */
 } rf_ingested;
 
 /* Commits now and then, between files: after any failure, each file is in the store whole or not at all. */

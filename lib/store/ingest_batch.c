@@ -73,7 +73,7 @@ static bool read_files(struct batch *batch, GError **error)
 {
 	const struct rf_ingest_request *request = batch->request;
 	batch->writer = rf_block_writer_new(batch->store, request->resources);
-	struct rf_log_reading reading = {
+	struct rf_log_read_options reading = {
 		.settings = request->settings,
 		.fields = RF_ALL_FIELDS,
 		.span = RF_ALL_TIME,
@@ -94,7 +94,7 @@ static bool read_files(struct batch *batch, GError **error)
 
 static bool is_reread(const struct batch *batch, const struct rf_source *source)
 {
-	return source->known >= 0 && g_array_index(batch->known, struct rf_known_source, source->known).read_anew;
+	return source->known >= 0 && g_array_index(batch->known, struct rf_known_source, source->known).reread;
 }
 
 static bool has_other_settings(const struct batch *batch, const struct rf_source *source)

@@ -53,13 +53,13 @@ static bool read_block(rf_store *store, sqlite3_stmt *row, void *context, GError
 	return true;
 }
 
-static struct rf_holdings add_up(const struct rf_stored_block *blocks, size_t count)
+static struct rf_stored_totals add_up(const struct rf_stored_block *blocks, size_t count)
 {
-	struct rf_holdings held = { 0, INT64_MAX, INT64_MIN };
+	struct rf_stored_totals held = { 0, INT64_MAX, INT64_MIN };
 	for (size_t index = 0; index < count; index++)
-		held = (struct rf_holdings){ held.requests + blocks[index].requests,
-					     MIN(held.first_us, blocks[index].first_us),
-					     MAX(held.last_us, blocks[index].last_us) };
+		held = (struct rf_stored_totals){ held.requests + blocks[index].requests,
+						  MIN(held.first_us, blocks[index].first_us),
+						  MAX(held.last_us, blocks[index].last_us) };
 	return held;
 }
 
@@ -68,7 +68,7 @@ static struct rf_holdings add_up(const struct rf_stored_block *blocks, size_t co
  * requests, so they stay, but the corrected record matches no file's content. Both files will therefore be read again,
  * and the search for copies then drops what came twice.
  */
-static void correct_record(rf_record *record, struct rf_holdings held)
+static void correct_record(rf_record *record, struct rf_stored_totals held)
 {
 	struct rf_source *source = record->source;
 	if (held.requests == 0 ||
@@ -103,7 +103,7 @@ static bool check_counts(rf_store *store, const rf_inventory *inventory, GError 
 	}
 	for (guint index = 0; index < inventory->records->len; index++) {
 		rf_record *record = inventory->records->pdata[index];
-		struct rf_holdings held = add_up(record->blocks, record->block_count);
+		struct rf_stored_totals held = add_up(record->blocks, record->block_count);
 		if (held.requests != record->kept)
 			return rf_store_damaged(store, error, "it holds %s of %s, where there should be %s",
 						rf_counted(held.requests, "request").text, record->source->name,
@@ -144,7 +144,7 @@ rf_record *rf_inventory_record(const rf_inventory *inventory, int64_t id)
 	return g_hash_table_lookup(inventory->record_by_id, &id);
 }
 
-struct rf_holdings rf_inventory_orphans(const rf_inventory *inventory)
+struct rf_stored_totals rf_inventory_orphans(const rf_inventory *inventory)
 {
 	return add_up((const struct rf_stored_block *)inventory->orphans->data, inventory->orphans->len);
 }

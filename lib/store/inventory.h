@@ -29,7 +29,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_inventory, rf_inventory_free)
 rf_record *rf_inventory_record(const rf_inventory *inventory, int64_t id);
 
 /* Adds up the orphans. An ingest by version 1.0 during a rotation could lose a log's record, and leave its blocks. */
-struct rf_holdings rf_inventory_orphans(const rf_inventory *inventory);
+struct rf_stored_totals rf_inventory_orphans(const rf_inventory *inventory);
 
 /* The functions below change the store, but no inventory that was read from it. */
 

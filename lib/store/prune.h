@@ -5,7 +5,7 @@
 
 struct rf_pruned {
 	int64_t requests;
-	struct rf_holdings orphans; /* requests that had lost their log's record, and were dropped too */
+	struct rf_stored_totals orphans; /* requests that had lost their log's record, and were dropped too */
 };
 
 /* Drops the requests that arrived before `before_us`, all or none. Their sources and the saved months stay. */

@@ -46,7 +46,7 @@ static const struct member source_members[] = {
 	{ "by_identity", NUMBER, offsetof(struct rf_source, callers[RF_CALLER_IDENTITY]) },
 	{ "by_key", NUMBER, offsetof(struct rf_source, callers[RF_CALLER_KEY]) },
 	{ "by_address", NUMBER, offsetof(struct rf_source, callers[RF_CALLER_ADDRESS]) },
-	{ "by_nobody", NUMBER, offsetof(struct rf_source, callers[RF_CALLER_NOBODY]) },
+	{ "by_nobody", NUMBER, offsetof(struct rf_source, callers[RF_CALLER_UNKNOWN]) },
 	{ "refused", NUMBER, offsetof(struct rf_source, refused) },
 	{ "first_us", NUMBER, offsetof(struct rf_source, first_us) },
 	{ "last_us", NUMBER, offsetof(struct rf_source, last_us) },
@@ -141,7 +141,8 @@ char *rf_record_write(const rf_record *record)
 	g_autofree char *skipped = rf_shareable_skip_reason(source);
 	cJSON_ReplaceItemInObjectCaseSensitive(object, "skipped", write_member(TEXT, &skipped));
 	write_members(object, record_members, record);
-	cJSON_AddItemToObject(object, "marks", write_numbers((const int64_t *)source->content.marks, RF_CONTENT_MARKS));
+	cJSON_AddItemToObject(object, "marks",
+			      write_numbers((const int64_t *)source->content.checkpoints, RF_CONTENT_CHECKPOINTS));
 
 	cJSON *days = cJSON_AddArrayToObject(object, "days");
 	for (guint index = 0; index < source->days->len; index++)
@@ -210,9 +211,9 @@ rf_record *rf_record_read(const char *text)
 	struct rf_source *source = record->source = rf_source_new(NULL);
 	read_members(object, source_members, source);
 	read_members(object, record_members, record);
-	read_numbers(cJSON_GetObjectItemCaseSensitive(object, "marks"), (int64_t *)source->content.marks,
-		     RF_CONTENT_MARKS);
-	source->origin.twin = source->content.hash;
+	read_numbers(cJSON_GetObjectItemCaseSensitive(object, "marks"), (int64_t *)source->content.checkpoints,
+		     RF_CONTENT_CHECKPOINTS);
+	source->origin.tiebreak_hash = source->content.hash;
 
 	const cJSON *days = cJSON_GetObjectItemCaseSensitive(object, "days");
 	for (const cJSON *item = days ? days->child : NULL; item; item = item->next) {

@@ -284,13 +284,13 @@ bool rf_store_begin(rf_store *store, GError **error)
 static bool read_holdings(rf_store *store G_GNUC_UNUSED, sqlite3_stmt *row, void *holdings,
 			  GError **error G_GNUC_UNUSED)
 {
-	*(struct rf_holdings *)holdings =
-		(struct rf_holdings){ sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-				      sqlite3_column_int64(row, 2) };
+	*(struct rf_stored_totals *)holdings =
+		(struct rf_stored_totals){ sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+					   sqlite3_column_int64(row, 2) };
 	return true;
 }
 
-bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **error)
+bool rf_store_totals(rf_store *store, struct rf_stored_totals *holdings, GError **error)
 {
 	return rf_store_each_row(store, "holdings", read_holdings, holdings, error);
 }
@@ -298,9 +298,9 @@ bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **e
 static bool is_blank(rf_store *store)
 {
 	int64_t schema;
-	struct rf_holdings held;
+	struct rf_stored_totals held;
 	return find_schema(store, &schema, NULL) &&
-	       (schema == 0 || (rf_store_holdings(store, &held, NULL) && held.requests == 0));
+	       (schema == 0 || (rf_store_totals(store, &held, NULL) && held.requests == 0));
 }
 
 void rf_store_remove_if_unused(rf_store *store)

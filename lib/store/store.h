@@ -24,8 +24,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_store, rf_store_free)
 const char *rf_store_path(const rf_store *store);
 
 /* A number of stored requests, and their first and last arrival. */
-struct rf_holdings {
+struct rf_stored_totals {
 	int64_t requests, first_us, last_us; /* with no request, the times mean nothing */
 };
 
-bool rf_store_holdings(rf_store *store, struct rf_holdings *holdings, GError **error);
+bool rf_store_totals(rf_store *store, struct rf_stored_totals *holdings, GError **error);

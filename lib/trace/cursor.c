@@ -11,7 +11,7 @@ struct rf_cursor {
 	struct rf_block block;
 	size_t next_row; /* used if the rows are in memory */
 	rf_merge *merge; /* NULL unless the rows are on disk */
-	rf_cursor *twins[RF_CURSOR_TWINS];
+	rf_cursor *extra[RF_EXTRA_CURSORS];
 };
 
 rf_cursor *rf_cursor_new(const struct rf_grouping *grouping)
@@ -26,8 +26,8 @@ void rf_cursor_free(rf_cursor *cursor)
 {
 	if (!cursor)
 		return;
-	for (size_t twin = 0; twin < RF_CURSOR_TWINS; twin++)
-		rf_cursor_free(cursor->twins[twin]);
+	for (size_t index = 0; index < RF_EXTRA_CURSORS; index++)
+		rf_cursor_free(cursor->extra[index]);
 	rf_merge_free(cursor->merge);
 	g_free(cursor);
 }
@@ -73,11 +73,11 @@ int64_t rf_cursor_rows(const rf_cursor *cursor)
 	return cursor->grouping->partition_rows[cursor->partition];
 }
 
-rf_cursor *rf_cursor_twin(rf_cursor *cursor, unsigned twin)
+rf_cursor *rf_cursor_extra(rf_cursor *cursor, unsigned index)
 {
-	g_assert(twin < RF_CURSOR_TWINS);
-	if (!cursor->twins[twin])
-		cursor->twins[twin] = rf_cursor_new(cursor->grouping);
-	rf_cursor_open(cursor->twins[twin], cursor->task, cursor->partition);
-	return cursor->twins[twin];
+	g_assert(index < RF_EXTRA_CURSORS);
+	if (!cursor->extra[index])
+		cursor->extra[index] = rf_cursor_new(cursor->grouping);
+	rf_cursor_open(cursor->extra[index], cursor->task, cursor->partition);
+	return cursor->extra[index];
 }

@@ -25,7 +25,7 @@ struct rf_merge {
 rf_merge *rf_merge_new(const struct rf_grouping *grouping)
 {
 	size_t run_count = grouping->runs->len;
-	size_t windows = run_count * grouping->resources.threads * (1 + RF_CURSOR_TWINS);
+	size_t windows = run_count * grouping->resources.threads * (1 + RF_EXTRA_CURSORS);
 	size_t budget_bytes = (size_t)grouping->resources.memory_bytes / 100 * RF_GROUPING_PERCENT;
 	size_t window_rows = budget_bytes / windows / rf_row_bytes(grouping->fields);
 	rf_merge *merge = g_new(rf_merge, 1);

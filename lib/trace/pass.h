@@ -66,7 +66,7 @@ void rf_cursor_rewind(rf_cursor *cursor);
 uint32_t rf_cursor_partition(const rf_cursor *cursor);
 int64_t rf_cursor_rows(const rf_cursor *cursor);
 
-#define RF_CURSOR_TWINS 8
+#define RF_EXTRA_CURSORS 8
 
-/* Returns extra cursor number `twin`, moved to the start of the same partition. `cursor` owns it. */
-rf_cursor *rf_cursor_twin(rf_cursor *cursor, unsigned twin);
+/* Returns extra cursor number `index`, moved to the start of the same partition. `cursor` owns it. */
+rf_cursor *rf_cursor_extra(rf_cursor *cursor, unsigned index);

@@ -81,8 +81,8 @@ int rf_compare_origins(const struct rf_origin *left, const struct rf_origin *rig
 		return left->source_first_us < right->source_first_us ? -1 : 1;
 	if (left->source_hash != right->source_hash)
 		return left->source_hash < right->source_hash ? -1 : 1;
-	if (left->twin != right->twin)
-		return left->twin < right->twin ? -1 : 1;
+	if (left->tiebreak_hash != right->tiebreak_hash)
+		return left->tiebreak_hash < right->tiebreak_hash ? -1 : 1;
 	return RF_COMPARE(left->offset, right->offset);
 }
 

@@ -21,7 +21,7 @@ struct rf_resources {
 struct rf_origin {
 	int64_t source_first_us; /* the arrival of the source's first request */
 	uint64_t source_hash; /* the hash of the source's first line */
-	uint64_t twin; /* tells apart different sources that begin alike */
+	uint64_t tiebreak_hash; /* tells apart different sources that begin alike */
 	uint64_t offset; /* anything that grows from block to block within a source */
 	bool written_at_end; /* lines are written as requests end: of equal arrivals, the longer came first */
 	void *source; /* the reader's own record of the source, which has no part in the order */

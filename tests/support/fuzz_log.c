@@ -70,7 +70,7 @@ static void read_other_fields(struct rf_str text, char decimal_mark)
 		g_assert(!rf_read_duration(text, unit, decimal_mark, &value) || value >= RF_ABSENT);
 	g_assert(!rf_read_cost(text, decimal_mark, &value) || (value >= RF_ABSENT && value <= RF_MAX_LOGGED_COST));
 	struct rf_network network;
-	g_assert(!rf_parse_network(text, &network) || rf_network_holds(&network, &network));
+	g_assert(!rf_parse_network(text, &network) || rf_network_contains(&network, &network));
 }
 
 /* The input is a line whose first byte picks the rules, then a field on each line. The cache must change no stamp. */

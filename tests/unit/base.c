@@ -141,7 +141,7 @@ static void test_tally_forgets(void)
 		g_assert_cmpint(rf_tally_get(&tally, (int64_t)rf_mix(0, (uint64_t)key)), ==, sums[key]);
 		bool takes = sums[key] > 0 && g_rand_int_range(random, 0, 4) > 0;
 		if (takes)
-			rf_tally_take_one(&tally, (int64_t)rf_mix(0, (uint64_t)key));
+			rf_tally_decrement(&tally, (int64_t)rf_mix(0, (uint64_t)key));
 		else
 			rf_tally_add(&tally, (int64_t)rf_mix(0, (uint64_t)key), 1);
 		sums[key] += takes ? -1 : 1;

@@ -31,7 +31,7 @@ static void throttle(const rf_limit *limit, int64_t mean_gap_us, size_t key, str
 							   admitted ? rf_below(rf_mix(seed, 2), RF_SECOND_US) : 0,
 							   !admitted };
 		if (admitted)
-			rf_heap_push(&endings, (struct rf_due){ now_us + requests[i].duration_us, 0 });
+			rf_heap_push(&endings, (struct rf_timed_event){ now_us + requests[i].duration_us, 0 });
 	}
 	rf_heap_clear(&endings);
 	rf_limiter_reset(&limiter, state);

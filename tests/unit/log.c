@@ -211,11 +211,11 @@ static void assert_hashes(const char *log, const char *expected)
 	g_autoptr(rf_log_settings) settings = rf_log_settings_new();
 	g_autoptr(rf_names) callers = rf_names_new();
 	g_autoptr(GString) text = g_string_new("");
-	struct rf_log_reading reading = { settings,
-					  RF_WITH(CALL) | RF_WITH(QUERY) | RF_WITH(SIGNATURE),
-					  RF_ALL_TIME,
-					  1,
-					  { begin, deliver, &(struct hashes){ callers, text } } };
+	struct rf_log_read_options reading = { settings,
+					       RF_WITH(CALL) | RF_WITH(QUERY) | RF_WITH(SIGNATURE),
+					       RF_ALL_TIME,
+					       1,
+					       { begin, deliver, &(struct hashes){ callers, text } } };
 	g_autoptr(GPtrArray) files = rf_log_list_files((const char *[]){ path, NULL }, NULL);
 	g_autoptr(GPtrArray) sources = rf_log_read(files, &reading, NULL);
 	unlink(path);

@@ -137,7 +137,7 @@ static void test_route_step_limit(void)
 	g_autoptr(rf_matcher) matcher = rf_matcher_new(router);
 	g_assert_cmpint(rf_matcher_match(matcher, "GET", "/axb"), ==, RF_NO_ROUTE);
 	g_assert_cmpint(rf_matcher_match(matcher, "GET", "/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!"), ==,
-			RF_ROUTE_TOO_HARD);
+			RF_ROUTE_STEP_LIMIT);
 }
 
 static void test_caller_list(void)

@@ -99,8 +99,8 @@ static void test_text(void)
 		  "/blog/how-to-set-rate-limits at 2026-11-03T14:00:00Z" },
 	};
 	g_autoptr(rf_secrets) secrets = rf_secrets_new();
-	rf_secrets_list(secrets, RF_STR("open-sesame-please"), true);
-	rf_secrets_list(secrets, RF_STR("long-readable-name"), false);
+	rf_secrets_add_name(secrets, RF_STR("open-sesame-please"), true);
+	rf_secrets_add_name(secrets, RF_STR("long-readable-name"), false);
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		g_autofree char *shown = rf_shareable_text(rf_str_of(cases[i][0]), secrets);
 		g_assert_cmpstr(shown, ==, cases[i][1]);

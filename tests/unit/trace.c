@@ -83,7 +83,7 @@ static uint64_t digest_of(rf_cursor *cursor)
 static void digest_partition(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	uint64_t digest = digest_of(cursor);
-	g_assert_cmpuint(digest_of(rf_cursor_twin(cursor, 1)), ==, digest);
+	g_assert_cmpuint(digest_of(rf_cursor_extra(cursor, 1)), ==, digest);
 	rf_cursor_rewind(cursor);
 	g_assert_cmpuint(digest_of(cursor), ==, digest);
 	((uint64_t *)visit->per_caller)[rf_cursor_partition(cursor)] = digest;

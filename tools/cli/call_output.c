@@ -23,8 +23,8 @@ void rf_print_message(const char *label, enum rf_tone tone, const char *message)
 
 const rf_secrets *rf_call_message_secrets(const rf_call *call)
 {
-	bool passed_around = !isatty(STDERR_FILENO) || (call->output_format && call->output_format->passed_around);
-	return passed_around && !rf_call_has(call, "show-keys") ? call->secrets : NULL;
+	bool is_shared = !isatty(STDERR_FILENO) || (call->output_format && call->output_format->is_shared);
+	return is_shared && !rf_call_has(call, "show-keys") ? call->secrets : NULL;
 }
 
 void rf_call_tell(const rf_call *call, enum rf_tone tone, const char *format, ...)
@@ -108,14 +108,14 @@ rf_secrets *rf_call_secrets(const rf_call *call)
 	return call->secrets;
 }
 
-struct rf_render_options rf_call_render_options(const rf_call *call, bool passed_around)
+struct rf_render_options rf_call_render_options(const rf_call *call, bool is_shared)
 {
 	const rf_input *input = call->input;
 	struct rf_screen screen = rf_screen_of(rf_output_descriptor(call->output));
 	return (struct rf_render_options){
 		.top = call->top,
 		.zone = input ? input->zone : NULL,
-		.secrets = passed_around && !rf_call_has(call, "show-keys") ? call->secrets : NULL,
+		.secrets = is_shared && !rf_call_has(call, "show-keys") ? call->secrets : NULL,
 		.width = screen.width,
 		.may_cut_names = screen.is_terminal,
 		.colour = screen.colour,
@@ -124,21 +124,21 @@ struct rf_render_options rf_call_render_options(const rf_call *call, bool passed
 
 bool rf_call_print(rf_call *call, rf_node *result, GError **error)
 {
-	bool passed_around = call->output_format && call->output_format->passed_around;
+	bool is_shared = call->output_format && call->output_format->is_shared;
 	g_autoptr(rf_node) preamble = rf_object_new();
 	rf_add(preamble, "version", NULL, rf_text(PACKAGE_VERSION));
 	rf_node *about_input = rf_add_object(preamble, NULL, rf_call_has(call, "quiet") ? NULL : "");
-	if (call->input && passed_around)
+	if (call->input && is_shared)
 		rf_say_warnings(call->input, RF_PLAIN, rf_add_list(about_input, NULL, "Warnings"));
 	if (call->input)
 		rf_describe_input(call->input, about_input);
 
 	/* Output for sharing, as in a pull request, opens with the result. Other output opens with what was read. */
 	g_autoptr(GPtrArray) children = g_ptr_array_new();
-	g_ptr_array_extend(children, (passed_around ? result : preamble)->children, NULL, NULL);
-	g_ptr_array_extend(children, (passed_around ? preamble : result)->children, NULL, NULL);
+	g_ptr_array_extend(children, (is_shared ? result : preamble)->children, NULL, NULL);
+	g_ptr_array_extend(children, (is_shared ? preamble : result)->children, NULL, NULL);
 	bool is_job_log = call->command->runs_in_ci && !call->output_format && !rf_call_is_terminal(call);
-	struct rf_render_options options = rf_call_render_options(call, passed_around || is_job_log);
+	struct rf_render_options options = rf_call_render_options(call, is_shared || is_job_log);
 	rf_writer *write = call->output_format ? call->output_format->write : rf_write_terminal;
 	write(rf_call_output(call), &(rf_node){ .kind = RF_OBJECT, .children = children }, &options);
 	return rf_output_flush(call->output, error);

@@ -99,5 +99,5 @@ bool rf_call_is_terminal(const rf_call *call); /* of its output */
 FILE *rf_call_output(const rf_call *call); /* standard output or -o; the call closes it */
 /* The names that output must shorten, for a command that opens no input and has to add some itself. */
 rf_secrets *rf_call_secrets(const rf_call *call);
-/* The options for rendering. Output that is `passed_around` shortens API keys, unless --show-keys is given. */
-struct rf_render_options rf_call_render_options(const rf_call *call, bool passed_around);
+/* The options for rendering. Output that is `is_shared` shortens API keys, unless --show-keys is given. */
+struct rf_render_options rf_call_render_options(const rf_call *call, bool is_shared);

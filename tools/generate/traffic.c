@@ -61,7 +61,7 @@ static void schedule_arrival(struct generator *generator, struct pending_request
 		g_array_set_size(generator->slots, generator->slots->len + 1);
 	}
 	*pending_at(generator, index) = pending;
-	rf_heap_push(&generator->arrivals, (struct rf_due){ pending.request.arrival_us, index });
+	rf_heap_push(&generator->arrivals, (struct rf_timed_event){ pending.request.arrival_us, index });
 }
 
 static struct request make_request(const struct caller *caller, uint64_t id)
@@ -103,7 +103,7 @@ static void offer_request(struct generator *generator, uint64_t caller_index, in
 	schedule_arrival(generator, (struct pending_request){ request, 0 });
 }
 
-static void visit(struct generator *generator, struct rf_due due)
+static void visit(struct generator *generator, struct rf_timed_event due)
 {
 	struct caller *caller = &generator->callers[due.item];
 	int64_t requests =
@@ -151,7 +151,7 @@ static void refuse(struct generator *generator, uint64_t index, int64_t wait_us)
 	schedule_arrival(generator, retry);
 }
 
-static void arrive(struct generator *generator, struct rf_due due)
+static void arrive(struct generator *generator, struct rf_timed_event due)
 {
 	struct bucket *bucket = &generator->buckets[pending_at(generator, due.item)->request.caller - 1];
 	int64_t wait_us =
@@ -162,7 +162,7 @@ static void arrive(struct generator *generator, struct rf_due due)
 	rf_heap_push(&generator->endings, due);
 }
 
-static void end(struct generator *generator, struct rf_due due)
+static void end(struct generator *generator, struct rf_timed_event due)
 {
 	const struct scenario *scenario = generator->scenario;
 	struct request request = pending_at(generator, due.item)->request;
@@ -189,7 +189,8 @@ static void run(struct generator *generator, int64_t requests)
 	g_autofree struct caller *callers = generator->callers = population_new(generator->scenario, requests);
 	generator->seen = 0;
 	for (uint64_t index = 0; index < (uint64_t)generator->scenario->caller_count; index++)
-		rf_heap_push(&generator->visits, (struct rf_due){ caller_first_visit_us(&callers[index]), index });
+		rf_heap_push(&generator->visits,
+			     (struct rf_timed_event){ caller_first_visit_us(&callers[index]), index });
 	while (generator->visits.count + generator->arrivals.count + generator->endings.count > 0) {
 		int64_t visit_us = next_time_us(&generator->visits), arrival_us = next_time_us(&generator->arrivals);
 		if (next_time_us(&generator->endings) < MIN(visit_us - RF_MS_US, arrival_us))

@@ -98,7 +98,7 @@ extern const struct rf_exporter rf_nginx_exporter, rf_haproxy_exporter, rf_traef
 	rf_kong_exporter, rf_providers_exporter, rf_ingress_nginx_exporter, rf_aws_exporter, rf_cloudflare_exporter,
 	rf_redis_exporter, rf_headers_exporter;
 
-rf_bucket_of rf_nginx_bucket, rf_haproxy_bucket, rf_traefik_bucket, rf_envoy_bucket, rf_kong_bucket,
+rf_bucket_converter rf_nginx_bucket, rf_haproxy_bucket, rf_traefik_bucket, rf_envoy_bucket, rf_kong_bucket,
 	rf_ingress_nginx_bucket, rf_cloudflare_bucket;
 
 bool rf_export_can(const struct rf_export *export, unsigned capabilities);

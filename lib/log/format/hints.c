@@ -19,9 +19,9 @@ static bool could_be_caller(struct rf_str value)
 {
 	bool request_id = (value.len == 32 && strspn(value.ptr, "0123456789abcdef") >= 32) ||
 			  rf_starts_like(value, "???????\?-???\?-???\?-") || (value.len == 16 && value.ptr[15] == '=');
-	return rf_looks_secret(value) || (g_ascii_isalnum(*value.ptr) && !request_id && !rf_looks_like_number(value) &&
-					  !rf_looks_like_addresses(value) && !rf_contains(value, RF_STR(" ")) &&
-					  !rf_contains(value, RF_STR("/")) && !rf_contains(value, RF_STR(":")));
+	return rf_is_credential(value) || (g_ascii_isalnum(*value.ptr) && !request_id && !rf_looks_like_number(value) &&
+					   !rf_looks_like_addresses(value) && !rf_contains(value, RF_STR(" ")) &&
+					   !rf_contains(value, RF_STR("/")) && !rf_contains(value, RF_STR(":")));
 }
 
 static bool mentions(const struct rf_field_sample *field, const char *const *words)

@@ -69,7 +69,7 @@ static char *replacement_of(enum rf_masking masking, struct rf_str value)
 
 struct rf_str rf_mask(rf_masker *masker, enum rf_masking masking, struct rf_str value, struct rf_arena *arena)
 {
-	if (masking == RF_MASK_NOTHING || value.len < (masking == RF_MASK_ALWAYS ? 1 : RF_SHORTEST_SECRET))
+	if (masking == RF_MASK_NOTHING || value.len < (masking == RF_MASK_ALWAYS ? 1 : RF_SHORTEST_SECRET_BYTES))
 		return value;
 	if (!masker->cache)
 		masker->cache = g_new0(struct cache_entry, CACHED_VALUES);

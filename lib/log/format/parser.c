@@ -53,7 +53,7 @@ __attribute__((noinline)) struct rf_str rf_role_text(const struct rf_parser *par
 		if (text.len == 0 || term->secret)
 			*chosen = term;
 		/* Once joined, it would no longer look secret. */
-		if (text.len && !term->secret && rf_looks_secret(value))
+		if (text.len && !term->secret && rf_is_credential(value))
 			value = rf_arena_copy(&split->arena, rf_str_of(rf_fingerprint(value).text));
 		text = text.len ? joined(text, value, &split->arena) : value;
 	}
@@ -176,9 +176,9 @@ static inline int read_caller(const struct rf_parser *parser, struct rf_split *s
 	}
 	if (request->caller.len == 0) {
 		request->caller = RF_STR("all");
-		request->caller_kind = RF_CALLER_NOBODY;
+		request->caller_kind = RF_CALLER_UNKNOWN;
 	}
-	if (request->caller.len >= RF_SHORTEST_SECRET && rf_looks_secret(request->caller))
+	if (request->caller.len >= RF_SHORTEST_SECRET_BYTES && rf_is_credential(request->caller))
 		request->caller_is_secret = true;
 	if (request->caller_is_secret)
 		request->caller_kind = RF_CALLER_IDENTITY;

@@ -65,7 +65,7 @@ static void put_role(rf_block_builder *builder, enum rf_field field, enum rf_rol
 		return;
 	const struct rf_term *term;
 	struct rf_str name = rf_role(builder->parser, role, split, &term);
-	if (name.len && (term->secret || rf_looks_secret(name)))
+	if (name.len && (term->secret || rf_is_credential(name)))
 		name = rf_mask(builder->masker, RF_MASK_ALWAYS, name, &split->arena);
 	else if (name.len && builder->parser->options->masked)
 		name = rf_mask(builder->masker, rf_masking_of(field, term->holds_keys), rf_as_name(name),

@@ -17,7 +17,7 @@ struct rf_chunk {
 
 /* What one worker needs to parse chunks. */
 struct rf_chunk_parser {
-	const struct rf_log_reading *reading;
+	const struct rf_log_read_options *reading;
 	unsigned worker;
 	struct rf_workspace work;
 	rf_block_builder *builder;

@@ -178,7 +178,7 @@ static void apply_detection(struct rf_source_progress *progress, struct rf_detec
 	source->has_signatures = true;
 	source->only_health_checks = found->only_health_checks;
 	source->origin = found->origin;
-	source->origin.twin = progress->task->tiebreak_hash;
+	source->origin.tiebreak_hash = progress->task->tiebreak_hash;
 	g_ptr_array_add(progress->parsers, g_steal_pointer(&found->parser));
 }
 

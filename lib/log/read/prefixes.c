@@ -1,6 +1,6 @@
 /*
- * Groups sources by the hash of their first request, and finds within each group which is a prefix of which. A mark is
- * the hash of a source's first 64, 128, 256... bytes (see struct rf_content).
+ * Groups sources by the hash of their first request, and finds within each group which is a prefix of which. A
+ * checkpoint is the hash of a source's first 64, 128, 256... bytes (see struct rf_content).
  */
 #include "log/read/prefixes.h"
 
@@ -10,7 +10,7 @@ struct entry {
 	const struct rf_source *source;
 	struct rf_source_task *task; /* NULL for a known source */
 	int known;
-	bool read_anew;
+	bool reread;
 	bool *continued; /* a known source may be in several groups, but only one source continues it */
 };
 
@@ -24,36 +24,40 @@ static int by_beginning(const void *a, const void *b)
 		     : g_strcmp0(left->task ? left->source->name : NULL, right->task ? right->source->name : NULL);
 }
 
-/* The mark that covers most of the content; -1 if it is too short for any. */
-static int last_mark(const struct rf_content *content)
+/* The checkpoint that covers most of the content; -1 if it is too short for any. */
+static int last_checkpoint(const struct rf_content *content)
 {
-	int mark = -1;
-	while (mark + 1 < RF_CONTENT_MARKS && RF_MARK_BYTES(mark + 1) <= content->bytes)
-		mark++;
-	return mark;
+	int checkpoint = -1;
+	while (checkpoint + 1 < RF_CONTENT_CHECKPOINTS && RF_CHECKPOINT_BYTES(checkpoint + 1) <= content->bytes)
+		checkpoint++;
+	return checkpoint;
 }
 
 /* Returns an entry for each known source that a source begins like, although their first requests differ. */
-static GArray *find_known_by_marks(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)
+static GArray *find_known_by_checkpoints(const GPtrArray *tasks, const struct rf_known_source *known,
+					 size_t known_count)
 {
 	GArray *entries = g_array_new(false, false, sizeof(struct entry));
-	g_auto(rf_tally) last_marks = { 0 };
+	g_auto(rf_tally) last_checkpoints = { 0 };
 	for (size_t i = 0; i < known_count; i++)
-		if (last_mark(&known[i].source->content) >= 0)
-			rf_tally_add(
-				&last_marks,
-				(int64_t)(known[i].source->content.marks[last_mark(&known[i].source->content)] >> 1),
-				1);
+		if (last_checkpoint(&known[i].source->content) >= 0)
+			rf_tally_add(&last_checkpoints,
+				     (int64_t)(known[i].source->content
+						       .checkpoints[last_checkpoint(&known[i].source->content)] >>
+					       1),
+				     1);
 	for (guint index = 0; known_count && index < tasks->len; index++) {
 		const struct rf_source *source = ((const struct rf_source_task *)tasks->pdata[index])->source;
-		for (int mark = source->skipped ? -1 : last_mark(&source->content); mark >= 0; mark--) {
-			uint64_t hash = source->content.marks[mark];
-			for (size_t i = rf_tally_get(&last_marks, (int64_t)(hash >> 1)) ? 0 : known_count;
+		for (int checkpoint = source->skipped ? -1 : last_checkpoint(&source->content); checkpoint >= 0;
+		     checkpoint--) {
+			uint64_t hash = source->content.checkpoints[checkpoint];
+			for (size_t i = rf_tally_get(&last_checkpoints, (int64_t)(hash >> 1)) ? 0 : known_count;
 			     i < known_count; i++) {
 				const struct rf_content *content = &known[i].source->content;
 				struct entry entry = { source->content.first_hash, known[i].source, NULL, (int)i };
-				if (content->marks[mark] == hash && last_mark(content) == mark &&
-				    content->bytes <= source->content.bytes && content->first_hash != entry.first_hash)
+				if (content->checkpoints[checkpoint] == hash &&
+				    last_checkpoint(content) == checkpoint && content->bytes <= source->content.bytes &&
+				    content->first_hash != entry.first_hash)
 					g_array_append_val(entries, entry);
 			}
 		}
@@ -63,14 +67,14 @@ static GArray *find_known_by_marks(const GPtrArray *tasks, const struct rf_known
 
 bool rf_sources_begin_like_known(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count)
 {
-	g_autoptr(GArray) entries = find_known_by_marks(tasks, known, known_count);
+	g_autoptr(GArray) entries = find_known_by_checkpoints(tasks, known, known_count);
 	return entries->len > 0;
 }
 
 static void for_each_group(const GPtrArray *tasks, const struct rf_known_source *known, size_t known_count,
 			   void (*visit)(struct entry *group, struct entry *end))
 {
-	g_autoptr(GArray) entries = find_known_by_marks(tasks, known, known_count);
+	g_autoptr(GArray) entries = find_known_by_checkpoints(tasks, known, known_count);
 	for (size_t i = 0; i < known_count; i++)
 		g_array_append_vals(
 			entries, &(struct entry){ known[i].source->content.first_hash, known[i].source, NULL, (int)i },
@@ -78,7 +82,7 @@ static void for_each_group(const GPtrArray *tasks, const struct rf_known_source 
 	g_autofree bool *continued = g_new0(bool, known_count);
 	for (guint i = 0; i < entries->len; i++) {
 		struct entry *entry = &g_array_index(entries, struct entry, i);
-		entry->read_anew = known[entry->known].read_anew;
+		entry->reread = known[entry->known].reread;
 		entry->continued = &continued[entry->known];
 	}
 	for (guint i = 0; i < tasks->len; i++) {
@@ -99,8 +103,9 @@ static void for_each_group(const GPtrArray *tasks, const struct rf_known_source 
 
 static bool marks_agree(const struct rf_content *shorter, const struct rf_content *longer)
 {
-	for (int mark = 0; mark < RF_CONTENT_MARKS && RF_MARK_BYTES(mark) <= shorter->bytes; mark++)
-		if (shorter->marks[mark] != longer->marks[mark])
+	for (int checkpoint = 0;
+	     checkpoint < RF_CONTENT_CHECKPOINTS && RF_CHECKPOINT_BYTES(checkpoint) <= shorter->bytes; checkpoint++)
+		if (shorter->checkpoints[checkpoint] != longer->checkpoints[checkpoint])
 			return false;
 	return true;
 }
@@ -131,7 +136,8 @@ bool rf_request_prefix_hashes(const GPtrArray *tasks, const struct rf_known_sour
 	return false;
 }
 
-/* Whether `longer` starts with all of `shorter`. A known source cannot be read again, so there the marks decide. */
+/* Whether `longer` starts with all of `shorter`. A known source cannot be read again, so there its checkpoints decide.
+ */
 static bool holds(const struct entry *longer, const struct rf_content *shorter)
 {
 	if (longer->source->content.bytes == shorter->bytes)
@@ -158,7 +164,7 @@ static void decide(struct entry *entry, struct entry *group, struct entry *end)
 	struct rf_source_task *task = entry->task;
 	const struct rf_content *content = &entry->source->content;
 	for (const struct entry *longer = group; longer < entry; longer++) {
-		bool replaces = longer->read_anew && longer->source->content.bytes == content->bytes;
+		bool replaces = longer->reread && longer->source->content.bytes == content->bytes;
 		if ((longer->task && longer->task->duplicate_of) || replaces || !holds(longer, content) ||
 		    may_be_replicas(entry, longer))
 			continue;
@@ -174,7 +180,7 @@ static void decide(struct entry *entry, struct entry *group, struct entry *end)
 			continue;
 		*shorter->continued = true;
 		task->known = shorter->known;
-		task->resume_offset = shorter->read_anew ? 0 : shorter->source->content.whole_bytes;
+		task->resume_offset = shorter->reread ? 0 : shorter->source->content.whole_bytes;
 		return;
 	}
 }

@@ -13,7 +13,7 @@
 enum purpose { READ_OPTIMISTIC, HASH_ONLY, READ_DEDUPLICATED };
 
 struct reader {
-	const struct rf_log_reading *reading;
+	const struct rf_log_read_options *reading;
 	struct rf_file_reader *file_readers; /* largest first */
 	size_t file_reader_count;
 	int64_t total_bytes;
@@ -91,7 +91,7 @@ static void work(void *context, unsigned worker)
 
 static bool run_read_round(struct reader *reader, enum purpose purpose, GError **error)
 {
-	const struct rf_log_reading *reading = reader->reading;
+	const struct rf_log_read_options *reading = reader->reading;
 	if (purpose != HASH_ONLY && !reading->sink.begin(reading->sink.context, reader->names, error))
 		return false;
 	reader->purpose = purpose;
@@ -133,7 +133,7 @@ static bool may_continue_known(const struct reader *reader)
 
 static bool read_once_each(struct reader *reader, GError **error)
 {
-	const struct rf_log_reading *reading = reader->reading;
+	const struct rf_log_read_options *reading = reader->reading;
 	if (rf_log_file_is_pipe(reader->file_readers->file))
 		return rf_fail_at(
 			error, rf_log_file_name(reader->file_readers->file), 0,
@@ -195,7 +195,7 @@ static GPtrArray *take_sources(const struct reader *reader)
 	return sources;
 }
 
-GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_reading *reading, GError **error)
+GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_read_options *reading, GError **error)
 {
 	struct rf_log_options options;
 	rf_log_options_init(&options, reading->settings);

@@ -38,10 +38,10 @@ struct rf_log_sink {
 /* A source that an earlier run has read, such as one in a store. */
 struct rf_known_source {
 	const struct rf_source *source;
-	bool read_anew; /* the settings require it to be read again */
+	bool reread; /* the settings require it to be read again */
 };
 
-struct rf_log_reading {
+struct rf_log_read_options {
 	const rf_log_settings *settings;
 	rf_fields fields; /* besides the arrival and the caller; durations always come, since they settle ties */
 	struct rf_span span;
@@ -66,6 +66,6 @@ struct rf_log_reading {
  * Returns a struct rf_source for each source, sorted by name. A file that cannot be read to its end is an error, and
  * one that was rotated meanwhile is RF_ERROR_CHANGED: take `files` from rf_log_with_snapshot().
  */
-GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_reading *reading, GError **error);
+GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_read_options *reading, GError **error);
 /* Fails with the likely cause unless some source is a duplicate, or has requests with the fields asked for. */
 bool rf_log_require_requests(const GPtrArray *sources, GError **error);

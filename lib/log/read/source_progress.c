@@ -81,14 +81,15 @@ void rf_source_progress_advance(struct rf_source_progress *progress, const char 
 			prefix_hashes && progress->prefix_hashes_done < prefix_hashes->len
 				? &g_array_index(prefix_hashes, struct rf_prefix_hash, progress->prefix_hashes_done)
 				: NULL;
-		int64_t mark =
-			progress->marks_done < RF_CONTENT_MARKS ? RF_MARK_BYTES(progress->marks_done) : INT64_MAX;
-		int64_t stop = MIN(MIN(end, mark), prefix_hash ? prefix_hash->bytes : end);
+		int64_t checkpoint = progress->checkpoints_done < RF_CONTENT_CHECKPOINTS
+					     ? RF_CHECKPOINT_BYTES(progress->checkpoints_done)
+					     : INT64_MAX;
+		int64_t stop = MIN(MIN(end, checkpoint), prefix_hash ? prefix_hash->bytes : end);
 		XXH3_64bits_update(progress->hash, content, (size_t)(stop - progress->offset));
 		content += stop - progress->offset;
 		progress->offset = stop;
-		if (stop == mark)
-			progress->task->source->content.marks[progress->marks_done++] =
+		if (stop == checkpoint)
+			progress->task->source->content.checkpoints[progress->checkpoints_done++] =
 				XXH3_64bits_digest(progress->hash);
 		if (prefix_hash && stop == prefix_hash->bytes) {
 			prefix_hash->hash = XXH3_64bits_digest(progress->hash);

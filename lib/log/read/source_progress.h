@@ -40,7 +40,7 @@ struct rf_source_progress {
 	GPtrArray *parsers; /* the last is the current one */
 	int64_t text_offset, offset; /* where the text starts, and how much content is used up */
 	XXH3_state_t *hash; /* NULL unless the source is to be identified */
-	guint prefix_hashes_done, marks_done;
+	guint prefix_hashes_done, checkpoints_done;
 	pthread_mutex_t lock; /* guards `chunks` and the source's days */
 	GArray *chunks; /* struct rf_chunk_counts */
 };

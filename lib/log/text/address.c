@@ -20,7 +20,7 @@ static bool any_holds(const struct rf_network *networks, size_t count, struct rf
 	if (count == 0 || !rf_parse_network(text, &host))
 		return false;
 	for (size_t i = 0; i < count; i++)
-		if (rf_network_holds(&networks[i], &host))
+		if (rf_network_contains(&networks[i], &host))
 			return true;
 	return false;
 }

@@ -42,7 +42,7 @@ size_t rf_fold_path(struct rf_str path, char *route)
 		}
 		struct rf_str segment = rf_str_between(begin, at);
 		if (((digits || at_signs) && (digits == segment.len || is_id(segment))) ||
-		    (segment.len >= RF_SHORTEST_SECRET && rf_is_key_after(previous, segment)))
+		    (segment.len >= RF_SHORTEST_SECRET_BYTES && rf_is_key_after(previous, segment)))
 			out = mempcpy(out - segment.len, "{id}", 4);
 		previous = segment;
 		if (at < end)

@@ -11,7 +11,7 @@ struct file_row {
 	int64_t added, duplicates;
 };
 
-static void add_first_and_last(struct rf_holdings holdings, rf_node *parent)
+static void add_first_and_last(struct rf_stored_totals holdings, rf_node *parent)
 {
 	rf_add(parent, "first", NULL, holdings.requests > 0 ? rf_time(holdings.first_us) : rf_null(NULL));
 	rf_add(parent, "last", NULL, holdings.requests > 0 ? rf_time(holdings.last_us) : rf_null(NULL));
@@ -19,7 +19,7 @@ static void add_first_and_last(struct rf_holdings holdings, rf_node *parent)
 
 static void add_holdings(const rf_store_report *report, rf_node *result)
 {
-	struct rf_holdings held = report->held;
+	struct rf_stored_totals held = report->held;
 	rf_node *store = rf_add_object(result, "store", NULL);
 	rf_add(store, "requests", NULL, rf_count(held.requests));
 	add_first_and_last(held, store);

@@ -1,8 +1,6 @@
 /* The report's list "What to do": a sentence for people and a row for scripts, for each action. */
 #include "present/report/action_words.h"
 
-#include "replay/grid/grid_run.h"
-
 #define FIRST_SCREEN_ACTIONS 6
 
 static const struct {

@@ -5,7 +5,7 @@
 
 static bool is_active(const struct rf_client *client)
 {
-	return !rf_client_is_plain(client);
+	return !rf_client_sends_once(client);
 }
 
 static bool depends_on_method(const struct rf_client *client)

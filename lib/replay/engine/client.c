@@ -48,7 +48,7 @@ static const struct rf_client_choice *choose(const rf_run *run, const struct rf_
 
 static const struct rf_client *draw_from_mix(const GArray *mix, uint64_t caller_seed)
 {
-	const struct rf_client_part *part = (const struct rf_client_part *)mix->data;
+	const struct rf_mix_entry *part = (const struct rf_mix_entry *)mix->data;
 	int64_t draw = rf_below(rf_mix(caller_seed, UINT64_MAX), part->share.whole);
 	for (; draw >= part->share.parts; part++)
 		draw -= part->share.parts;
@@ -111,7 +111,7 @@ bool rf_is_duplicate(const rf_engine *engine, const struct rf_classified_request
 
 static void end_in_flight(rf_engine *engine, const struct rf_event *event, G_GNUC_UNUSED int64_t now_us)
 {
-	rf_tally_take_one(&engine->in_flight, event->cost);
+	rf_tally_decrement(&engine->in_flight, event->cost);
 }
 
 void rf_keep_in_flight(rf_engine *engine, const struct rf_classified_request *request, int64_t end_us)
@@ -133,7 +133,7 @@ static void end_request(rf_engine *engine, struct rf_waiting_request *waiting, i
 {
 	struct rf_client_state *client_state = waiting->client_state;
 	if (waiting->in_flight)
-		rf_tally_take_one(&engine->in_flight, signature_of(&waiting->live.request));
+		rf_tally_decrement(&engine->in_flight, signature_of(&waiting->live.request));
 	if (waiting->has_worker && client_state->worker_queue.head)
 		*rf_schedule(engine, now_us, RF_STARTING) =
 			(struct rf_event){ try_again, rf_queue_pop(&client_state->worker_queue) };

@@ -25,14 +25,14 @@ struct rf_event *rf_schedule(rf_engine *engine, int64_t time_us, enum rf_phase p
 	size_t place = place_event(engine);
 	engine->scheduled = engine->heap.count ? engine->scheduled + 1 : 0;
 	uint64_t item = (uint64_t)phase << PHASE_SHIFT | engine->scheduled << PLACE_BITS | place;
-	rf_heap_push(&engine->heap, (struct rf_due){ time_us, item });
+	rf_heap_push(&engine->heap, (struct rf_timed_event){ time_us, item });
 	return &engine->events[place];
 }
 
 void rf_fire_events(rf_engine *engine, int64_t until_us)
 {
 	while (rf_heap_is_due(&engine->heap, until_us)) {
-		struct rf_due due = rf_heap_pop(&engine->heap);
+		struct rf_timed_event due = rf_heap_pop(&engine->heap);
 		size_t place = due.item & ((UINT64_C(1) << PLACE_BITS) - 1);
 		struct rf_event event = engine->events[place];
 		engine->events[place].state_at = engine->free_event;

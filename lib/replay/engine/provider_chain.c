@@ -133,7 +133,7 @@ static void on_slot_freed(rf_engine *engine, const struct rf_event *event, int64
 static void try_provider(rf_engine *engine, struct rf_waiting_request *waiting, uint32_t link, int64_t now_us)
 {
 	struct rf_live_request *live = &waiting->live;
-	waiting->provider = g_array_index(waiting->chain->links, struct rf_link, link).provider;
+	waiting->provider = g_array_index(waiting->chain->links, struct rf_chain_link, link).provider;
 	waiting->retried = false;
 	live->checks =
 		&rf_provider_limit_set(engine->run->compiled, waiting->provider)->by_route[live->request.route + 1];
@@ -153,7 +153,7 @@ static void try_provider(rf_engine *engine, struct rf_waiting_request *waiting, 
  */
 static uint32_t choose_first_link(rf_engine *engine, const rf_chain *chain)
 {
-	const struct rf_link *links = (const struct rf_link *)chain->links->data;
+	const struct rf_chain_link *links = (const struct rf_chain_link *)chain->links->data;
 	if (links[0].weight == 0)
 		return 0;
 	int64_t *credits = g_hash_table_lookup(providers_of(engine)->credits, chain), earned = 0;

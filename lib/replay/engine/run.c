@@ -8,7 +8,7 @@
 
 static bool acts_on_admitted(const struct rf_client *client)
 {
-	return rf_client_restrains_itself(client) || client->budget != RF_ABSENT;
+	return rf_client_limits_itself(client) || client->budget != RF_ABSENT;
 }
 
 static bool dedupes(const struct rf_client *client)

@@ -37,8 +37,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_grid_setup, rf_grid_setup_free)
 
 /* Whether each caller has one counter of its own, so that its results do not depend on other callers. */
 bool rf_limit_is_personal(const rf_limit *limit);
-/* Gives the limit another rule. A cap on what seats add is raised to the rule's numbers, if it was lower. */
-void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule);
 /* The `partition_of` for a pass that tries only personal limits, or else for one that tries others. */
 const uint32_t *rf_grid_partitions(const rf_grid_setup *setup, bool personal);
 

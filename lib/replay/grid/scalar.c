@@ -64,7 +64,7 @@ static void finish_due_requests(const struct point_replay *replay, int64_t now_u
 {
 	rf_grid_run *run = replay->run;
 	while (rf_heap_is_due(&run->ends, now_us)) {
-		struct rf_due end = rf_heap_pop(&run->ends);
+		struct rf_timed_event end = rf_heap_pop(&run->ends);
 		struct rf_in_flight *in_flight = &g_array_index(run->in_flight, struct rf_in_flight, end.item);
 		rf_limiter_finish(&replay->limiter, state_of(replay, in_flight->key), end.time_us, in_flight->cost);
 		in_flight->key = run->free_in_flight;
@@ -81,7 +81,7 @@ static void add_in_flight(rf_grid_run *run, int64_t end_us, struct rf_in_flight 
 	uint32_t index = run->free_in_flight - 1;
 	run->free_in_flight = g_array_index(run->in_flight, struct rf_in_flight, index).key;
 	g_array_index(run->in_flight, struct rf_in_flight, index) = in_flight;
-	rf_heap_push(&run->ends, (struct rf_due){ end_us, index });
+	rf_heap_push(&run->ends, (struct rf_timed_event){ end_us, index });
 }
 
 struct step {

@@ -53,13 +53,6 @@ bool rf_limit_is_personal(const rf_limit *limit)
 	return rf_limit_is_per(limit, "caller") && limit->missing != RF_MISSING_SHARED;
 }
 
-void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule)
-{
-	limit->rule = *rule;
-	if (limit->cap)
-		limit->cap = MAX(limit->cap, MAX(rule->rate.count, rule->max));
-}
-
 const uint32_t *rf_grid_partitions(const rf_grid_setup *setup, bool personal)
 {
 	return personal ? NULL : rf_compiled_policy_partitions(setup->compiled);

@@ -20,7 +20,7 @@ static int match_once(rf_classifier *classifier, rf_matcher **matcher, uint32_t 
 	if (atomic_load_explicit(&classifier->too_hard_path, memory_order_relaxed))
 		return RF_NO_ROUTE;
 	int route = match(classifier, matcher, method, path);
-	if (route == RF_ROUTE_TOO_HARD) {
+	if (route == RF_ROUTE_STEP_LIMIT) {
 		atomic_store(&classifier->too_hard_path, path + 1);
 		return RF_NO_ROUTE;
 	}

@@ -121,7 +121,7 @@ static int64_t rows_through_second(rf_feed *feed, int64_t second_us)
 {
 	struct single_caller_spread *single = &feed->single;
 	if (!single->lookahead_started) {
-		rf_demand_filter_start(single->lookahead, rf_cursor_twin(feed->cursor, 0), &feed->demand);
+		rf_demand_filter_start(single->lookahead, rf_cursor_extra(feed->cursor, 0), &feed->demand);
 		single->lookahead_block = rf_demand_filter_next(single->lookahead);
 		single->lookahead_started = true;
 	}

@@ -41,7 +41,7 @@ typedef struct rf_feed rf_feed;
 
 rf_feed *rf_feed_new(const rf_trace *trace);
 void rf_feed_free(rf_feed *feed);
-/* Rewinds the cursor, and may use its twin 0. With `medians`, every request comes with a duration. */
+/* Rewinds the cursor, and may use its extra cursor 0. With `medians`, every request comes with a duration. */
 void rf_feed_start(rf_feed *feed, rf_cursor *cursor, const struct rf_demand *demand, const struct rf_medians *medians);
 /* Returns the next block, or NULL at the end, as rf_cursor_next() does. */
 const struct rf_block *rf_feed_next(rf_feed *feed);

@@ -26,7 +26,7 @@ typedef struct rf_query_result {
 	GArray *cells; /* struct rf_value, row after row */
 	GStringChunk *texts; /* owns the columns' names and the cells' text */
 	bool is_named; /* the query was a named one, not the user's own SQL */
-	struct rf_holdings orphans; /* requests that the query could not see, because their log's record is lost */
+	struct rf_stored_totals orphans; /* requests that the query could not see, because their log's record is lost */
 } rf_query_result;
 
 rf_query_result *rf_query_run(const struct rf_query *query, GError **error);

@@ -190,7 +190,7 @@ static void list_secrets(const rf_scan *scan, const struct rf_decoded *decoded)
 		bool from_key_field = scan->key_fields & RF_FIELD_BIT(field);
 		for (size_t i = 0; i < names->count; i++)
 			if (rf_is_secret(names->texts[i], from_key_field))
-				rf_secrets_list(scan->secrets, names->texts[i], from_key_field);
+				rf_secrets_add_name(scan->secrets, names->texts[i], from_key_field);
 	}
 }
 

@@ -38,7 +38,7 @@ static int64_t replay_key(const struct rf_limiter *limiter, bool cost_logged, co
 		errors += admitted == request.refused;
 		rf_limiter_commit(limiter, state, request.arrival_us, cost, admitted ? RF_ADMITTED : RF_REFUSED_HERE);
 		if (admitted && limiter->needs_finish)
-			rf_heap_push(&endings, (struct rf_due){ request.arrival_us + request.duration_us, 0 });
+			rf_heap_push(&endings, (struct rf_timed_event){ request.arrival_us + request.duration_us, 0 });
 	}
 	rf_heap_clear(&endings);
 	rf_limiter_reset(limiter, state);

@@ -29,8 +29,8 @@ static void free_note(void *note)
 static bool load_saved(rf_history *history, const char *last_name, GError **error)
 {
 	g_autoptr(rf_store) store = rf_store_open(history->store_path, RF_STORE_READ, RF_STORE_WAIT_US, error);
-	struct rf_holdings holdings;
-	if (!store || !rf_store_holdings(store, &holdings, error))
+	struct rf_stored_totals holdings;
+	if (!store || !rf_store_totals(store, &holdings, error))
 		return false;
 	history->first_stored_us = holdings.first_us;
 	g_autoptr(GPtrArray) all = rf_store_months(store, error);
@@ -64,7 +64,7 @@ static char *policy_to_save(const rf_analysis *analysis)
 	if (analysis->input->masked)
 		return rf_policy_masked_text(analysis->policy);
 	g_autoptr(rf_policy) policy = rf_policy_copy(analysis->policy);
-	rf_policy_mask_picked(policy, rf_input_hides_caller, analysis->input);
+	rf_policy_mask_if(policy, rf_input_hides_caller, analysis->input);
 	return rf_policy_text(policy);
 }
 

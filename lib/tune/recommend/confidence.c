@@ -117,7 +117,7 @@ static void rate_daily_needs(const rf_proposal *proposal, struct rf_confidence *
 static bool has_implausible_times(const GArray *warnings)
 {
 	for (guint index = 0; index < warnings->len; index++)
-		if (rf_warning_doubts_times(rf_warning_at(warnings, index)))
+		if (rf_warning_affects_times(rf_warning_at(warnings, index)))
 			return true;
 	return false;
 }

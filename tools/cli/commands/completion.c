@@ -10,10 +10,10 @@ static void add_word(GString *words, const char *word)
 	g_string_append_printf(words, "%s%s", words->len ? " " : "", word);
 }
 
-static void add_gateways(GString *words, enum rf_gateway_use use)
+static void add_gateways(GString *words, enum rf_gateway_operation use)
 {
 	for (const struct rf_gateway *gateway = rf_gateways; gateway->name; gateway++)
-		if (rf_gateway_serves(gateway, use))
+		if (rf_gateway_supports(gateway, use))
 			add_word(words, gateway->name);
 }
 
