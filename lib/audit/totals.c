@@ -22,7 +22,7 @@ static struct rf_caller_ranking rank(const rf_audit *audit, caller_figure *figur
 	for (size_t place = 0, next = 0; next < count; place++)
 		if (figure(audit, busiest[place]) > 0)
 			keyed[next++] =
-				(struct rf_keyed){ rf_key_falling(figure(audit, busiest[place])), busiest[place] };
+				(struct rf_keyed){ rf_descending_key(figure(audit, busiest[place])), busiest[place] };
 	rf_sort_keyed(keyed, keyed + count, count);
 	struct rf_caller_ranking ranking = { g_new(uint32_t, count), count };
 	for (size_t i = 0; i < count; i++)

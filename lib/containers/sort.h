@@ -13,7 +13,7 @@ struct rf_keyed {
 void rf_sort_keyed(struct rf_keyed *items, struct rf_keyed *scratch, size_t count);
 
 /* The number of leading items that have the same key as the first. `count` must be at least 1. */
-static inline size_t rf_equal_keys(const struct rf_keyed *items, size_t count)
+static inline size_t rf_count_equal_keys(const struct rf_keyed *items, size_t count)
 {
 	size_t equal = 1;
 	while (equal < count && items[equal].key == items[0].key)
@@ -22,14 +22,14 @@ static inline size_t rf_equal_keys(const struct rf_keyed *items, size_t count)
 }
 
 /* These two turn a signed value into a key that sorts in ascending or in descending order. */
-static inline uint64_t rf_key_rising(int64_t value)
+static inline uint64_t rf_ascending_key(int64_t value)
 {
 	return (uint64_t)value ^ UINT64_C(1) << 63;
 }
 
-static inline uint64_t rf_key_falling(int64_t value)
+static inline uint64_t rf_descending_key(int64_t value)
 {
-	return ~rf_key_rising(value);
+	return ~rf_ascending_key(value);
 }
 
 /* For qsort() and GLib's arrays, whose items are int64s, struct rf_rate, or pointers to strings. */

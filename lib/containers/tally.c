@@ -110,7 +110,7 @@ void rf_tally_each(const struct rf_tally *tally, void (*visit)(void *context, st
 	size_t count = 0;
 	for (size_t i = 0; i < tally->slot_count; i++)
 		if (tally->slots[i].used)
-			used[count++] = (struct rf_keyed){ rf_key_rising(tally->slots[i].page), (uint32_t)i };
+			used[count++] = (struct rf_keyed){ rf_ascending_key(tally->slots[i].page), (uint32_t)i };
 	rf_sort_keyed(used, used + count, count);
 	int64_t page_keys = tally->dense ? DENSE_PAGE_KEYS : 1;
 	for (size_t i = 0; i < count; i++) {

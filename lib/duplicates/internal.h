@@ -58,13 +58,13 @@ bool rf_match_edge_rows(const rf_sequence *sequence, const struct rf_stretch *st
 #define RF_MOST_IRREGULAR_PER_KIND 3
 
 /*
- * The evidence that a stretch is a copy, and no coincidence. A kind is one caller's equal lines. A kind that comes at a
- * steady period, as a poller's does, proves little. Health checks are not counted at all.
+ * The evidence that a stretch is a copy, and no coincidence. A kind is a set of equal lines of one caller. A kind that
+ * comes at a steady period, as a poller's does, proves little. Health checks are not counted at all.
  */
 struct rf_evidence {
 	int64_t rows, kinds;
 	int64_t irregular; /* the distinct arrivals of each kind that is not steady */
-	int64_t capped_irregular; /* the same, capped for each kind, so that a few drifting probes count little */
+	int64_t capped_irregular; /* the same, capped for each kind, so that pollers whose period drifts count little */
 };
 
 struct rf_evidence rf_measure_evidence(rf_row_reader *reader, struct rf_range range);

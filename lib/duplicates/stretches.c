@@ -3,7 +3,7 @@
  */
 #include "duplicates/internal.h"
 
-/* Rows may be out of order within this many rows, or within this time if that holds more. */
+/* Rows may be out of order by up to this many rows or this much time, whichever covers more rows. */
 #define REORDER_ROWS 64
 #define REORDER_US (2 * RF_SECOND_US)
 #define MOST_REORDER_ROWS 200000

@@ -10,9 +10,19 @@ static bool is_fixed(const struct rf_rule *rule)
 	return rule->algorithm->family == RF_FAMILY_FIXED_WINDOW;
 }
 
+/* Whether stays_under() was worked out for the rule's algorithm. Of any other, it claims nothing. */
+static bool can_be_compared(const struct rf_rule *rule)
+{
+	const struct rf_algorithm *algorithm = rule->algorithm;
+	return algorithm->family != RF_FAMILY_OTHER || algorithm == &rf_traefik || algorithm == &rf_envoy_timer ||
+	       algorithm == &rf_haproxy;
+}
+
 /* Whether the requests that `other` admits can never use up the budget of `rule`. */
 static bool stays_under(const struct rf_rule *other, const struct rf_rule *rule)
 {
+	if (!can_be_compared(other) || !can_be_compared(rule))
+		return false;
 	if (rf_rule_caps_concurrency(other) || rf_rule_caps_concurrency(rule))
 		return rf_rule_caps_concurrency(other) && rf_rule_caps_concurrency(rule) && other->max <= rule->max;
 	if (rf_rule_has_burst(rule))

@@ -54,7 +54,7 @@ static void sample_source(struct sampler *sampler, struct rf_range range)
 		uint32_t side =
 			mesh ? mesh[position - sampler->reader.range.begin] & (RF_MESH_INBOUND | RF_MESH_OUTBOUND) : 0;
 		int64_t minute = rf_floor_div(row.arrival_us, RF_MINUTE_US);
-		/* The other line of a call may fall in the next minute, or in the one before. */
+		/* A mesh logs a call twice, and the other line may fall in an adjacent minute. */
 		for (int64_t near = minute; side && minute != minutes[side] && near <= minute + 1; near++)
 			add_sample(sampler, rf_mix(1, (uint64_t)near),
 				   side == RF_MESH_INBOUND ? RF_SAMPLE_INBOUND : RF_SAMPLE_OUTBOUND);

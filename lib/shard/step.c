@@ -1,6 +1,7 @@
 /*
- * Replaces the opening of the input and the running of passes, so that an ordinary command does one step of a job that
- * runs over shards.
+ * Makes an ordinary command do one step of a job that runs over shards, such as on Spark. Every step runs the command
+ * from its start. This file replaces the opening of the input and the running of passes: finished passes are filled in
+ * from the job, and at the first unfinished one the process does its part and stops the command.
  */
 #include "shard/step.h"
 
@@ -17,6 +18,7 @@ void rf_step_clear(rf_step *step)
 	g_clear_pointer(&step->metadata, rf_input_metadata_free);
 }
 
+/* Stops the command by an error that the program takes for "this step is done". */
 static bool pause_command(GError **error)
 {
 	g_set_error_literal(error, RF_ERROR, RF_ERROR_PAUSED, "the other shards must do their part");
@@ -40,7 +42,7 @@ rf_policy *rf_step_policy(rf_step *step, const char *path, GError **error)
 	return g_steal_pointer(&policy);
 }
 
-bool rf_step_check_splits(const rf_policy *policy, GError **error)
+bool rf_step_check_shardable(const rf_policy *policy, GError **error)
 {
 	g_autofree char *why = NULL;
 	return rf_candidate_scope(&(struct rf_candidate){ .policy = policy }, &why) != RF_SCOPE_ALL ||
@@ -55,7 +57,7 @@ static void add_input(rf_step *step, const char *name, int64_t size_bytes)
 	g_ptr_array_add(step->inputs, input);
 }
 
-static bool request_reading(rf_step *step, GError **error)
+static bool list_inputs_to_read(rf_step *step, GError **error)
 {
 	step->inputs = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GStrvBuilder) local = g_strv_builder_new();
@@ -104,7 +106,7 @@ static bool load_block(void *context, GVariant *body, GError **error)
 		if (rf_field_is_named(field))
 			rf_decoded_intern(decoded, field, rf_trace_names(loading->trace, field));
 	loading->rows += (int64_t)decoded->block.count;
-	rf_trace_append(loading->trace, &decoded->block, origin); /* a failure shows at the seal */
+	rf_trace_append(loading->trace, &decoded->block, origin); /* rf_trace_seal() reports a failure */
 	return true;
 }
 
@@ -136,6 +138,7 @@ static bool run_local(const rf_step *step, rf_trace *trace, const struct rf_pass
 	return pause_command(error);
 }
 
+/* Takes the place of each pass: uses the job's result if it has one, and else does this step's share of the pass. */
 static bool exchange(void *context, rf_trace *trace, const struct rf_pass *pass, GError **error)
 {
 	rf_step *step = context;
@@ -149,7 +152,7 @@ static bool exchange(void *context, rf_trace *trace, const struct rf_pass *pass,
 		return rf_merge_partials(job, g_steal_pointer(&step->parts), trace, pass, error);
 	if (pass->partition_of && !rf_place_partitions(job, trace, pass->partition_of, error))
 		return false;
-	return job->metadata ? pause_command(error) : request_reading(step, error);
+	return job->metadata ? pause_command(error) : list_inputs_to_read(step, error);
 }
 
 /* Fills the input as reading the logs would, with the requests of this shard alone. */
@@ -188,7 +191,7 @@ static bool ensure_logs_read(rf_step *step, GError **error)
 		return rf_fail(error, "the job's logs have not been read yet (merge their censuses first)");
 	if (step->parts && !rf_merge_metadata(step->job, g_steal_pointer(&step->parts), step->request->settings, error))
 		return false;
-	return step->job->metadata || request_reading(step, error);
+	return step->job->metadata || list_inputs_to_read(step, error);
 }
 
 rf_input *rf_step_open(rf_step *step, const struct rf_input_request *request, GError **error)

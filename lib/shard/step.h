@@ -43,4 +43,4 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_step, rf_step_clear)
 rf_input *rf_step_open(rf_step *step, const struct rf_input_request *request, GError **error);
 rf_policy *rf_step_policy(rf_step *step, const char *path, GError **error);
 /* Fails if no shard could enforce the policy by itself. */
-bool rf_step_check_splits(const rf_policy *policy, GError **error);
+bool rf_step_check_shardable(const rf_policy *policy, GError **error);

@@ -167,7 +167,7 @@ static bool store_source(struct batch *batch, struct rf_source *source, struct s
 	if (skipped && !rf_store_drop_record(batch->store, skipped, error))
 		return false;
 	if (source->duplicate_of) {
-		/* An earlier copy cannot take the place of the whole log. */
+		/* A stored log is never replaced with an older, shorter copy of it. */
 		const rf_record *known = source->known < 0 ? NULL : batch->known_records->pdata[source->known];
 		return !known ||
 		       rf_record_check_settings(known, batch->request->settings, rf_store_path(batch->store), error);

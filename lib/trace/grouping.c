@@ -127,8 +127,8 @@ static void build_run(struct run_builder *builder, size_t rows)
 static void spill_run(struct rf_grouping *grouping)
 {
 	size_t starts_bytes = ((size_t)grouping->partition_count + 1) * sizeof(*grouping->starts);
-	struct rf_run run = { rf_spill_block(grouping->spill, &grouping->rows),
-			      rf_spill_reserve(grouping->spill, starts_bytes) };
+	struct rf_sorted_run run = { rf_spill_block(grouping->spill, &grouping->rows),
+				     rf_spill_reserve(grouping->spill, starts_bytes) };
 	rf_spill_write(grouping->spill, run.starts_offset, grouping->starts, starts_bytes);
 	g_array_append_val(grouping->runs, run);
 }
@@ -155,7 +155,7 @@ static void build_runs(struct rf_grouping *grouping, const struct rf_segments *s
 	size_t most_rows = budget_bytes / (rf_row_bytes(grouping->fields) + RF_ORDER_BYTES_PER_ROW);
 	most_rows = MIN(total_rows, CLAMP(most_rows, RF_BLOCK_ROWS, INT32_MAX));
 	if (most_rows < total_rows)
-		grouping->runs = g_array_new(false, false, sizeof(struct rf_run));
+		grouping->runs = g_array_new(false, false, sizeof(struct rf_sorted_run));
 	grouping->pages = rf_pages_new(rf_columns_bytes(grouping->fields, most_rows));
 	grouping->rows = rf_block_over(grouping->pages.memory, grouping->fields, most_rows);
 

@@ -8,7 +8,7 @@
 #include "containers/pages.h"
 #include "trace/segments.h"
 
-struct rf_run {
+struct rf_sorted_run {
 	struct rf_spilled rows;
 	int64_t starts_offset; /* where the spill file holds this run's `starts` */
 };
@@ -26,7 +26,7 @@ struct rf_grouping {
 	struct rf_block rows;
 	uint32_t *starts; /* each partition's first row, and then the end */
 
-	GArray *runs; /* struct rf_run; NULL if all is in memory */
+	GArray *runs; /* struct rf_sorted_run; NULL if all is in memory */
 	rf_spill *spill;
 };
 

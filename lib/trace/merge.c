@@ -5,7 +5,7 @@
 #define LEAST_WINDOW_ROWS 64
 
 struct run_reader {
-	struct rf_run run;
+	struct rf_sorted_run run;
 	uint32_t *starts; /* the first row of each of the task's partitions, and then their end */
 	size_t row, end_row; /* the rows of the partition that are still to be read */
 	struct rf_block *window; /* rows read ahead, from `window_row` on */
@@ -37,7 +37,7 @@ rf_merge *rf_merge_new(const struct rf_grouping *grouping)
 		.queue = g_new(struct run_reader *, run_count),
 	};
 	for (size_t i = 0; i < run_count; i++) {
-		merge->readers[i].run = g_array_index(grouping->runs, struct rf_run, i);
+		merge->readers[i].run = g_array_index(grouping->runs, struct rf_sorted_run, i);
 		merge->readers[i].starts = g_new(uint32_t, RF_TASK_PARTITIONS + 1);
 		merge->readers[i].window = rf_block_new(grouping->fields, merge->window_rows);
 	}

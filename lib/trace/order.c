@@ -1,4 +1,4 @@
-/* Sorts rows by sorting their indexes by key, and then permuting each column. Rows in order are left alone. */
+/* Puts a block's rows in order of arrival: it sorts their indexes, and then permutes each column. */
 #include "trace/order.h"
 
 #include <string.h>
@@ -14,11 +14,11 @@ static bool in_order(const struct rf_block *rows, size_t first, size_t count, bo
 static void put_longer_first(struct rf_keyed *order, struct rf_keyed *spare, size_t count, const int64_t *duration_us)
 {
 	for (size_t tied; count > 0; order += tied, count -= tied) {
-		tied = rf_equal_keys(order, count);
+		tied = rf_count_equal_keys(order, count);
 		if (tied == 1)
 			continue;
 		for (size_t i = 0; i < tied; i++)
-			order[i].key = rf_key_falling(duration_us[order[i].index]);
+			order[i].key = rf_descending_key(duration_us[order[i].index]);
 		rf_sort_keyed(order, spare, tied);
 	}
 }
@@ -45,7 +45,7 @@ void rf_order_rows(struct rf_block *rows, size_t first, size_t count, bool longe
 	}
 	struct rf_keyed *order = scratch->memory, *spare = order + count;
 	for (uint32_t i = 0; i < count; i++)
-		order[i] = (struct rf_keyed){ rf_key_rising(rows->arrival_us[first + i]), i };
+		order[i] = (struct rf_keyed){ rf_ascending_key(rows->arrival_us[first + i]), i };
 	rf_sort_keyed(order, spare, count);
 	if (longer_first)
 		put_longer_first(order, spare, count, rows->duration_us + first);

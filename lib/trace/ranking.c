@@ -17,7 +17,7 @@ static void sort_then_by_name(const rf_trace *trace, struct rf_keyed *callers, s
 {
 	rf_sort_keyed(callers, spare, count);
 	for (size_t tied; count > 0; callers += tied, count -= tied) {
-		tied = rf_equal_keys(callers, count);
+		tied = rf_count_equal_keys(callers, count);
 		if (tied == 1)
 			continue;
 		for (size_t i = 0; i < tied; i++)
@@ -34,7 +34,8 @@ const uint32_t *rf_trace_busiest_first(rf_trace *trace)
 	struct rf_pages pages = rf_pages_new((size_t)count * 2 * sizeof(struct rf_keyed));
 	struct rf_keyed *callers = pages.memory;
 	for (uint32_t caller = 0; caller < count; caller++)
-		callers[caller] = (struct rf_keyed){ rf_key_falling(trace->summary.caller_requests[caller]), caller };
+		callers[caller] =
+			(struct rf_keyed){ rf_descending_key(trace->summary.caller_requests[caller]), caller };
 	sort_then_by_name(trace, callers, callers + count, count, 0);
 	trace->busiest_first = g_new(uint32_t, count);
 	for (uint32_t rank = 0; rank < count; rank++)

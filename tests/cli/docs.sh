@@ -31,6 +31,7 @@ outcome() {
 }
 
 # Paths of the source tree that a page sets as code, but for patterns and examples.
+# shellcheck disable=SC2016 # the backticks are Markdown's
 missing_paths() {
 	grep -oP '`\K(lib|tools|tests|queries|reports)/[a-z0-9_./-]+(?=`)' "$1" | while read -r path; do
 		[ -e "$RATEFIT_SOURCE/$path" ] || echo "$path"
@@ -50,4 +51,10 @@ for page in "$RATEFIT_SOURCE"/README.md "$RATEFIT_SOURCE"/docs/*.md; do
 	run env -C work bash -ec 'ratefit() { command ratefit "$@" || [ $? -eq 1 ]; }; set -o pipefail'$'\n'"$commands"
 	is "$name: commands" "$(outcome)" "exit 0, with a result"
 done
+
+algorithms=$(ratefit schema | jq -r '.. | .algorithm?.oneOf? // empty | .[].const' | sort -u)
+has "the schema lists the algorithms" "$algorithms" token-bucket
+is "algorithms.md names each" "$(for name in $algorithms; do
+	grep -qF "\`$name\`" "$RATEFIT_SOURCE/docs/algorithms.md" || echo "$name"
+done; echo end)" end
 finish

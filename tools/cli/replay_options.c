@@ -52,7 +52,7 @@ static rf_policy *apply_targets(const rf_call *call, rf_policy *loaded, GError *
 			rf_blame_option("target", error);
 			return NULL;
 		}
-	if (policy && call->step && !rf_step_check_splits(policy, error))
+	if (policy && call->step && !rf_step_check_shardable(policy, error))
 		return NULL;
 	if (policy)
 		rf_call_mask_policy(call, policy);

@@ -39,8 +39,8 @@ struct rf_match {
 };
 
 /*
- * A future route: the requests that have one of `methods` (a bit for each), pass every path test of `passed`, and are
- * in no earlier class of the list. `matches` holds the struct rf_match that apply to them.
+ * One route of the policy being built: the requests that have one of `methods` (a bit for each), pass every path test
+ * of `passed`, and are in no earlier class of the list. `matches` holds the struct rf_match that apply to them.
  */
 struct rf_request_class {
 	uint64_t methods;
@@ -63,7 +63,7 @@ struct rf_exploration {
 	GHashTable *reached; /* the places of the lines that had an effect */
 	bool found_new_lookup; /* since the classes were last made */
 	bool method_was_read;
-	int64_t steps; /* a measure of the work done, which is bounded */
+	int64_t steps; /* a rough count of the work done, by which a huge configuration is given up */
 
 	/* What the probes vary. */
 	const char *caller_attribute; /* NULL if no attribute names the caller */

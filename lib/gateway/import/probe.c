@@ -1,6 +1,9 @@
 /*
  * Answers the questions that an importer asks about a probe, an imagined request (see gateway/import/probe.h). It also
  * records the attributes, look-ups and path tests that were asked about, from which further probes are made.
+ *
+ * A probe has no real address or headers. Its values are strings with placeholders for those unknown parts, so a test
+ * on a value is either decided here, or makes explore.c run the importer again for each possible answer.
  */
 #include "gateway/config/networks.h"
 #include "gateway/import/internal.h"
@@ -100,6 +103,7 @@ static struct rf_path_test *intern_path_test(struct rf_exploration *exploration,
 
 	if (!g_hash_table_lookup_extended(exploration->tests, name, NULL, &test)) {
 		struct rf_path_test *made = rf_path_test_new(exploration->config, kind, text);
+		/* A regex that is only a literal comes back as an exact or prefix test, and shares its entry. */
 		test = made && made->kind != kind ? intern_path_test(exploration, made->kind, made->text) : made;
 		g_hash_table_insert(exploration->tests, (void *)name, test);
 	}
@@ -131,7 +135,7 @@ bool rf_probe_path(rf_probe *probe, struct rf_place place, enum rf_path_kind kin
 	return answer == RF_YES;
 }
 
-/* Records the look-up, so that the next run has classes for the keys that it lists. */
+/* Records the look-up, so that the next run probes each group of callers or addresses that it tells apart. */
 static void register_lookup(struct rf_exploration *exploration, const char *attribute, struct rf_lookup *lookup)
 {
 	GPtrArray *known = g_hash_table_lookup(exploration->lookups, attribute);
@@ -164,7 +168,8 @@ const char *rf_look_up_network(rf_config *config, struct rf_lookup *lookup, cons
 /* A value split at its first placeholder, after the probe's method has been filled in. */
 struct split_value {
 	const char *before, *attribute; /* `attribute` is NULL if there is no placeholder */
-	bool is_whole, is_last;
+	bool is_whole; /* the value is nothing but the placeholder */
+	bool is_last; /* no text follows the placeholder */
 };
 
 static struct split_value split_at_placeholder(rf_probe *probe, const char *value)
@@ -214,7 +219,8 @@ const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_looku
 		return caller_class->names->len ? g_hash_table_lookup(lookup->results, caller_class->names->pdata[0])
 						: NULL;
 	}
-	if (lookup->keys->len > (unsigned)g_hash_table_contains(lookup->results, ""))
+	bool has_nonempty_key = lookup->keys->len > (g_hash_table_contains(lookup->results, "") ? 1 : 0);
+	if (has_nonempty_key)
 		rf_probe_cannot_tell(probe, lookup->place,
 				     rf_config_printf(exploration->config, "%s%s",
 						      rf_attribute_words(exploration->config, split.attribute),
@@ -272,18 +278,18 @@ bool rf_probe_matches(rf_probe *probe, struct rf_place place, const char *value,
 {
 	struct rf_exploration *exploration = probe->exploration;
 	struct split_value split = split_at_placeholder(probe, value);
-	const char *caseless = regex + (g_str_has_prefix(regex, "(?i)") ? strlen("(?i)") : 0);
+	const char *without_flag = regex + (g_str_has_prefix(regex, "(?i)") ? strlen("(?i)") : 0);
 
 	exploration->steps++;
 	if (!split.attribute)
 		return text_matches(probe, place, split.before, regex);
-	if (RF_ONE_OF(caseless, "", "^", ".", ".*", ".+", "^.", "^.*", "^.+", "^.*$", "^.+$", "(.+)", "^(.+)$",
+	if (RF_ONE_OF(without_flag, "", "^", ".", ".*", ".+", "^.", "^.*", "^.+", "^.*$", "^.+$", "(.+)", "^(.+)$",
 		      "^(.*)$"))
 		return true;
 	if (split.is_last && g_str_equal(split.attribute, RF_PATH))
 		return split.is_whole ? rf_probe_path(probe, place, RF_PATH_REGEX, regex)
 				      : prefixed_path_matches(probe, place, split.before, regex);
-	struct rf_lookup *lookup = lookup_of_regex(exploration, place, caseless);
+	struct rf_lookup *lookup = lookup_of_regex(exploration, place, without_flag);
 	if (lookup)
 		return rf_probe_look_up(probe, value, lookup) != NULL;
 	return rf_probe_cannot_tell(probe, place,

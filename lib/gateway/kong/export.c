@@ -5,7 +5,7 @@
 #include "gateway/export/exporter.h"
 #include "gateway/kong/periods.h"
 
-/* Requests a second; a consumer whose plugin is merely disabled would get the global one. */
+/* Requests a second that stand for no limit. Disabling the plugin would not do: Kong then applies the global one. */
 #define UNLIMITED 1000000000
 
 /* Uses the shortest of Kong's periods in which the rate refills a whole burst. */

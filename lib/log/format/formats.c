@@ -180,7 +180,7 @@ const struct rf_format rf_formats[] = {
 
 	{ "csv", "tsv", RF_FORMAT_TABLE, .in_arrival_order = true },
 
-	/* In the order of enum rf_template_syntax. */
+	/* The formats of --log-format and --regex. An enum rf_template_syntax is an index into these four. */
 	{ "regex", NULL, RF_FORMAT_GIVEN },
 	{ "nginx", NULL, RF_FORMAT_GIVEN, .advice = NGINX_ADVICE },
 	{ "apache", NULL, RF_FORMAT_GIVEN, .advice = APACHE_ADVICE },

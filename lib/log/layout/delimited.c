@@ -6,7 +6,7 @@
 struct delimited_layout {
 	rf_layout base;
 	char delimiter;
-	bool quoted;
+	bool quoted; /* CSV's rules hold: cells may be quoted, and a row may leave out its empty last cells */
 };
 
 struct row {
@@ -18,13 +18,14 @@ struct row {
 static void add_cell(struct row *row, struct rf_str cell)
 {
 	cell = rf_trim(cell);
+	/* Cells past the last field all land in one spare slot. */
 	row->into->values[MIN(row->count, RF_MAX_FIELDS)] = cell;
 	row->count++;
 	if (cell.len)
 		row->filled = row->count;
 }
 
-static void add_unquoted_cell(void *text, size_t length, void *context)
+static void add_parsed_cell(void *text, size_t length, void *context)
 {
 	struct row *row = context;
 	add_cell(row, rf_arena_copy(&row->into->arena, (struct rf_str){ text, length }));
@@ -36,8 +37,8 @@ static bool cut_quoted(struct rf_str record, char delimiter, struct row *row)
 	csv_init(&parser, CSV_STRICT_FINI);
 	csv_set_delim(&parser, (unsigned char)delimiter);
 	csv_set_blk_size(&parser, record.len + 1);
-	bool read = csv_parse(&parser, record.ptr, record.len, add_unquoted_cell, NULL, row) == record.len &&
-		    csv_fini(&parser, add_unquoted_cell, NULL, row) == 0;
+	bool read = csv_parse(&parser, record.ptr, record.len, add_parsed_cell, NULL, row) == record.len &&
+		    csv_fini(&parser, add_parsed_cell, NULL, row) == 0;
 	csv_free(&parser);
 	return read;
 }

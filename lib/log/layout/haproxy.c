@@ -1,4 +1,8 @@
-/* Splits the lines of HAProxy's httplog and httpslog. Captured request headers are named capture0, capture1... */
+/*
+ * Splits the lines of HAProxy's httplog and httpslog. Captured request headers are named capture0, capture1...
+ *
+ *	192.0.2.1:4711 [06/Feb/2026:12:14:14.655] web app/one 0/0/1/8/9 200 275 - - ---- 1/1/0/0/0 0/0 {key} "GET /"
+ */
 #include "log/layout/layout.h"
 
 #define CAPTURES 12
@@ -59,7 +63,9 @@ static int split_haproxy(const rf_layout *layout, struct rf_str record, size_t n
 		return RF_FLAW_SHAPE;
 	size_t timers = keep_total_time(&values[TOTAL_TIME]);
 	bool connection_error = rf_end(values[FRONTEND])[-1] == ':';
-	if (connection_error || (timers == 3 && values[RESPONSE_COOKIE].len))
+	/* A tcplog line has three timers, and its last word stands where an HTTP line has the response's cookie. */
+	bool is_tcp = timers == 3 && values[RESPONSE_COOKIE].len;
+	if (connection_error || is_tcp)
 		return RF_RECORD_OTHER;
 	if (timers != 5 || values[QUEUES].len == 0)
 		return RF_FLAW_SHAPE;

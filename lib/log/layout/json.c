@@ -1,6 +1,7 @@
 /*
  * Picks fields from a JSON record by their dotted paths, in one walk over the text and without building a tree. It also
- * accepts what nginx templates write: \xHH escapes, a missing value, unquoted words and zero-padded numbers.
+ * accepts what nginx templates write: \xHH escapes, a missing value, unquoted words and zero-padded numbers. A walk
+ * also records the record's shape (json_shape.h), by which later records with the same keys skip the walk.
  */
 #include "log/layout/layout.h"
 
@@ -8,11 +9,11 @@
 
 struct json_layout {
 	rf_layout base;
-	/* By offset, a bit for each wanted path: the paths that end at that offset, and those with a dot there. */
+	/* For each byte position in a dotted path, a bit for each wanted path that ends there, or has a dot there. */
 	uint64_t ends_at[LONGEST_PATH_BYTES + 1], dot_at[LONGEST_PATH_BYTES + 1];
-	uint64_t whole_arrays;
+	uint64_t whole_arrays; /* the paths that end in [], which take a whole array. Others take its first element. */
 	uint64_t serial; /* identifies the layout to cached shapes; its address could be reused */
-	char paths[RF_MAX_JSON_PATHS][LONGEST_PATH_BYTES + 1 + 8];
+	char paths[RF_MAX_JSON_PATHS][LONGEST_PATH_BYTES + 1 + 8]; /* padded, to be read 8 bytes at a time */
 };
 
 /* The state of one walk, which either picks the paths of `layout` or passes every field to `visit`. */
@@ -34,7 +35,7 @@ struct position {
 	uint64_t here, below; /* bit sets: the wanted paths that name the value, and those inside it */
 	size_t path_bytes;
 	unsigned depth;
-	bool listed;
+	bool is_visited;
 };
 
 static inline const char *skip_space(const char *at, const char *end)
@@ -66,6 +67,7 @@ static const char *unescape_one(const char *at, const char *end, char **out)
 	}
 	if (*at == 'u' && read_hex(at + 1, end, 4, &code)) {
 		at += 5;
+		/* A high and a low surrogate make one character. */
 		if (code >> 10 == 0x36 && rf_str_starts(rf_str_between(at, end), RF_STR("\\u")) &&
 		    read_hex(at + 2, end, 4, &low) && low >> 10 == 0x37) {
 			code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
@@ -106,7 +108,7 @@ static inline const char *walk_string(struct walk *walk, const char *at, bool wa
 	return stop + 1;
 }
 
-static inline const char *walk_word(const char *at, const char *end, struct rf_str *text)
+static inline const char *walk_bare_value(const char *at, const char *end, struct rf_str *text)
 {
 	const char *begin = at;
 	at += MIN(rf_count_few_digits(at), (size_t)(end - at));
@@ -139,10 +141,10 @@ static inline struct position position_of_member(struct walk *walk, const struct
 	struct position member = { .path_bytes = stop, .depth = object->depth + 1 };
 	if (stop > LONGEST_PATH_BYTES)
 		return member;
-	if (object->listed) {
+	if (object->is_visited) {
 		walk->path[object->path_bytes] = '.';
 		memcpy(walk->path + start, key.ptr, key.len);
-		member.listed = true;
+		member.is_visited = true;
 	}
 	const struct json_layout *layout = walk->layout;
 	if (!object->below)
@@ -169,7 +171,7 @@ static inline const char *walk_value(struct walk *walk, const char *at, const st
 	if (at == walk->end)
 		return NULL;
 	if (*at == '"') {
-		at = walk_string(walk, at, position->here || position->listed, &text);
+		at = walk_string(walk, at, position->here || position->is_visited, &text);
 	} else if (*at == '{' || *at == '[') {
 		walk->too_deep = position->depth >= RF_MAX_NESTING;
 		if (walk->too_deep)
@@ -179,11 +181,11 @@ static inline const char *walk_value(struct walk *walk, const char *at, const st
 			walk->shape->empty_paths |= fill_once(walk, position->here, text);
 		return at;
 	} else {
-		at = walk_word(at, walk->end, &text);
+		at = walk_bare_value(at, walk->end, &text);
 	}
 	if (walk->shape && at)
 		rf_shape_add(walk->shape, rf_str_between(begin, at), fill_once(walk, position->here, text));
-	if (position->listed && at)
+	if (position->is_visited && at)
 		walk->visit(walk->context, (struct rf_str){ walk->path, position->path_bytes }, text);
 	return at;
 }
@@ -194,7 +196,7 @@ static const char *walk_array(struct walk *walk, const char *at, const struct po
 	uint64_t whole = position->here ? position->here & walk->layout->whole_arrays : 0;
 	at = skip_space(at + 1, walk->end);
 	struct position element = { position->here & ~whole, 0, position->path_bytes, position->depth + 1,
-				    position->listed && *at != '{' };
+				    position->is_visited && *at != '{' };
 	for (;; at = skip_space(at + 1, walk->end)) {
 		at = walk_value(walk, at, &element);
 		if (!at || (at = skip_space(at, walk->end)) == walk->end)
@@ -204,7 +206,7 @@ static const char *walk_array(struct walk *walk, const char *at, const struct po
 		element = (struct position){ .depth = element.depth };
 	}
 	if (fill_once(walk, whole, rf_str_between(begin, at + 1)))
-		walk->shape->learned_to = NULL; /* a shape fills paths with scalars only */
+		walk->shape->learned_to = NULL; /* A shape cannot pick a whole array, so this one is not cached. */
 	return *at == ']' ? at + 1 : NULL;
 }
 
@@ -243,7 +245,8 @@ static inline bool match_shape(struct walk *walk, const struct rf_json_shape *sh
 	const struct rf_shape_step *step = shape->steps, *last = step + shape->value_count;
 	for (; (at = rf_shape_skip_prefix(shape, step, at, end)) && step < last; step++) {
 		struct rf_str text;
-		at = at < end && *at == '"' ? walk_string(walk, at, step->paths, &text) : walk_word(at, end, &text);
+		at = at < end && *at == '"' ? walk_string(walk, at, step->paths, &text)
+					    : walk_bare_value(at, end, &text);
 		if (!at)
 			return false;
 		fill(walk->values, step->paths, text);
@@ -280,7 +283,7 @@ int rf_json_visit(struct rf_str record, struct rf_arena *arena, rf_visit_field *
 {
 	char path[LONGEST_PATH_BYTES + 1];
 	struct walk walk = { .arena = arena, .visit = visit, .context = context, .path = path };
-	return walk_record(&walk, record, (struct position){ .listed = true });
+	return walk_record(&walk, record, (struct position){ .is_visited = true });
 }
 
 rf_layout *rf_json_layout(const char *const *paths, size_t count)

@@ -1,5 +1,6 @@
 /*
- * What can be told of a candidate before any log is read: its settings, the columns it needs, and who shares counters.
+ * Checks a policy with its clients and replicas before any log is read. It lists the columns that the replay needs, and
+ * says which callers share counters.
  */
 #include "replay/engine/candidate.h"
 

@@ -1,6 +1,6 @@
 /*
- * A quick loop for the commonest case: requests that all their limits admit at once, where no replica, chain or client
- * has a say. Other requests are left to decide.c, which would give the same results for these too.
+ * A quick loop for the commonest case: requests that all their limits admit at once, where no replicas, chains or
+ * clients are simulated. Other requests are left to decide.c, which would give the same results for these too.
  */
 #include "limiter/bucket.h"
 #include "limiter/window.h"

@@ -96,7 +96,7 @@ static bool add_runs(struct replay *replay, const struct rf_candidate *candidate
 	return !run->deployment || add_run(replay, candidates, candidate, RF_IDEAL, error);
 }
 
-/* The finest partitions that suit every run; NULL if those are the callers. */
+/* Groups the callers that share a counter in any run. NULL if none do. */
 static uint32_t *join_partitions(const struct replay *replay)
 {
 	uint32_t count = rf_trace_summary(replay->trace)->caller_count, *parent = NULL;

@@ -41,7 +41,7 @@ bool rf_limit_is_personal(const rf_limit *limit);
 const uint32_t *rf_grid_partitions(const rf_grid_setup *setup, bool personal);
 
 /*
- * Packs a caller and a weight into a number that is never 0, so that a pass's maximum is the caller with most weight.
+ * Packs a count, the weight, above the caller's rank, so that taking the maximum finds the worst caller. It is never 0.
  * The weight saturates at RF_MOST_WEIGHT, and the busier caller wins a tie.
  */
 #define RF_MOST_WEIGHT INT32_MAX

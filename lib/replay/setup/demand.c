@@ -8,8 +8,6 @@
 #include "containers/sort.h"
 #include "replay/setup/demand_filter.h"
 
-#include <xxhash.h>
-
 /*
  * One caller's rows keep their order when they are spread. A second may go on in the next block, so a second reader,
  * `lookahead`, counts its rows in advance.
@@ -18,8 +16,8 @@ struct single_caller_spread {
 	rf_demand_filter *lookahead;
 	bool lookahead_started;
 	const struct rf_block *lookahead_block;
-	int64_t lookahead_rows_before; /* rows, in the blocks before that one */
-	int64_t given; /* rows, in earlier blocks */
+	int64_t lookahead_rows_before; /* the rows of all blocks before that one */
+	int64_t given; /* the rows that the feed has already returned */
 	int64_t second_us, place, places;
 };
 
@@ -31,7 +29,7 @@ struct position {
 struct multi_caller_spread {
 	struct rf_block *held, *out;
 	size_t capacity;
-	struct rf_keyed *order; /* of the first `ready` rows; as much again is spare for the sort */
+	struct rf_keyed *order; /* of the first `ready` rows. The sort uses the second half of the array. */
 	size_t ready, given;
 	struct position *positions; /* by caller; zeros between seconds */
 };
@@ -58,12 +56,6 @@ rf_fields rf_demand_fields(const struct rf_demand *demand)
 	if (demand->logged_refusals == RF_REFUSALS_FOLD)
 		fields |= RF_WITH(CALL) | RF_WITH(RETRY_AFTER);
 	return fields;
-}
-
-uint64_t rf_caller_seed(const rf_trace *trace, uint32_t caller, uint64_t seed)
-{
-	const char *name = rf_trace_caller(trace, caller);
-	return rf_mix(XXH3_64bits(name, strlen(name)), seed);
 }
 
 rf_feed *rf_feed_new(const rf_trace *trace)
@@ -192,7 +184,7 @@ static void spread_second(struct multi_caller_spread *multi, size_t begin, size_
 	rf_sort_keyed(multi->order + begin, multi->order + multi->capacity, end - begin);
 }
 
-/* The last second may go on in the next block, unless there is none. */
+/* Keeps the last second's rows back until the next block is read, as that second may go on there. */
 static void spread_held(struct multi_caller_spread *multi, bool at_end)
 {
 	const struct rf_block *held = multi->held;

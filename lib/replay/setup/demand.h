@@ -1,7 +1,7 @@
 /*
- * The demand: the requests that a replay is offered. It stands in front of a cursor and gives blocks as the cursor
- * does, with logged refusals dropped or folded, traffic grown, durations filled in and whole seconds spread.
- * Where nothing is to change, it hands on the cursor's own blocks.
+ * The demand: the requests that a replay is offered. A feed reads a cursor's blocks and changes them on the way. It
+ * drops or folds logged refusals, scales traffic by --growth, fills in missing durations, and spaces requests that
+ * share a whole-second stamp over that second. Where nothing is to change, it hands on the cursor's own blocks.
  *
  *	rf_feed_start(feed, cursor, &demand, NULL);
  *	for (const struct rf_block *block; (block = rf_feed_next(feed));)

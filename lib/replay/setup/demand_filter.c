@@ -6,6 +6,8 @@
 
 #include "base/random.h"
 
+#include <xxhash.h>
+
 /* A repeat later than this after a refusal, and after its Retry-After, is a new request. */
 #define FOLD_WITHIN_US RF_MINUTE_US
 #define FIRST_PURGE 1024
@@ -36,6 +38,12 @@ struct rf_demand_filter {
 	struct rf_block *out;
 	uint32_t picks[RF_BLOCK_ROWS], copy_numbers[RF_BLOCK_ROWS];
 };
+
+uint64_t rf_caller_seed(const rf_trace *trace, uint32_t caller, uint64_t seed)
+{
+	const char *name = rf_trace_caller(trace, caller);
+	return rf_mix(XXH3_64bits(name, strlen(name)), seed);
+}
 
 rf_demand_filter *rf_demand_filter_new(const rf_trace *trace)
 {
