@@ -134,7 +134,7 @@ void rf_audit_sum_callers(rf_audit *audit, const struct rf_histogram *recovery_u
 		audit->duplicates.requests += caller->load.duplicates;
 		most_duplicates = MAX(most_duplicates, caller->load.duplicates);
 	}
-	audit->duplicates.top_caller = caller_with_duplicates(audit, most_duplicates);
+	audit->duplicates.top_caller = most_duplicates ? caller_with_duplicates(audit, most_duplicates) : RF_NO_NAME;
 	sum_bursts(audit);
 	sum_refusals(audit, recovery_us);
 }

@@ -49,14 +49,11 @@ static bool stays_under(const struct rf_rule *other, const struct rf_rule *rule)
  */
 static bool refuses_first(const rf_policy *policy, const rf_limit *other, const rf_limit *limit)
 {
-	bool same_key = other->per && limit->per
-				? g_strv_equal((const char *const *)other->per, (const char *const *)limit->per)
-				: other->per == limit->per;
 	bool plain = !other->exempt && !other->only && !other->anonymous && !other->dry_run && !other->per_seat &&
 		     !other->rule.on_completion && !limit->counter && !limit->rule.count_refused;
 
 	if (!plain || other->stage > limit->stage ||
-	    !((same_key && other->missing == limit->missing) || rf_limit_is_per(other, "all")))
+	    !((rf_limits_share_key(other, limit) && other->missing == limit->missing) || rf_limit_is_per(other, "all")))
 		return false;
 	for (size_t i = 0; i <= policy->routes->len; i++) {
 		const char *route = rf_policy_route_name(policy, i);

@@ -126,6 +126,21 @@ bool rf_limit_is_per(const rf_limit *limit, const char *field)
 	return strcmp(limit->per[0], field) == 0 && !limit->per[1];
 }
 
+static bool lists_equal(GStrv a, GStrv b)
+{
+	return a && b ? g_strv_equal((const char *const *)a, (const char *const *)b) : a == b;
+}
+
+bool rf_limits_share_key(const rf_limit *a, const rf_limit *b)
+{
+	return lists_equal(a->per, b->per);
+}
+
+bool rf_limits_share_routes(const rf_limit *a, const rf_limit *b)
+{
+	return lists_equal(a->routes, b->routes);
+}
+
 struct rf_rule rf_limit_rule(const rf_limit *limit, int64_t seats)
 {
 	struct rf_rule rule = limit->rule;

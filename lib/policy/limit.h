@@ -101,5 +101,9 @@ bool rf_limit_covers(const rf_limit *limit, const char *route);
 int64_t rf_limit_cost(const rf_limit *limit, const char *route);
 /* Whether the key is this one field alone: "caller", "org", "address", "all". */
 bool rf_limit_is_per(const rf_limit *limit, const char *field);
+/* Whether both limits count by the same fields. */
+bool rf_limits_share_key(const rf_limit *a, const rf_limit *b);
+/* Whether both limits list the same routes. */
+bool rf_limits_share_routes(const rf_limit *a, const rf_limit *b);
 /* The rule for a caller with so many seats. A burst grows in proportion to the rate. */
 struct rf_rule rf_limit_rule(const rf_limit *limit, int64_t seats);

@@ -240,6 +240,15 @@ rf_assignment *rf_policy_assign(rf_policy *policy, const char *caller, const cha
 	return assignment;
 }
 
+void rf_policy_clear_limits(rf_policy *policy)
+{
+	g_ptr_array_set_size(policy->limits, 0);
+	for (guint tier = 0; tier < policy->tiers->len; tier++)
+		g_ptr_array_set_size(((rf_tier *)policy->tiers->pdata[tier])->limits, 0);
+	for (guint caller = 0; caller < policy->overrides->len; caller++)
+		g_ptr_array_set_size(((rf_tier *)policy->overrides->pdata[caller])->limits, 0);
+}
+
 void rf_policy_clear_callers(rf_policy *policy)
 {
 	g_hash_table_remove_all(policy->caller_index);

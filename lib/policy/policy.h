@@ -110,6 +110,7 @@ rf_tier *rf_policy_add_tier(rf_policy *policy, const char *name);
 rf_tier *rf_policy_add_override(rf_policy *policy, const char *caller);
 rf_assignment *rf_policy_assign(rf_policy *policy, const char *caller, const char *tier); /* NULL keeps its tier */
 void rf_policy_clear_callers(rf_policy *policy);
+void rf_policy_clear_limits(rf_policy *policy); /* its own, its tiers' and its overrides' */
 
 /* Each returns the index of the entry of that name, or -1. */
 int rf_policy_route_index(const rf_policy *policy, const char *name);

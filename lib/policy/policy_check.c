@@ -77,9 +77,7 @@ static bool can_share_state(const rf_limit *a, const rf_limit *b)
 {
 	const struct rf_rule *first = &a->rule, *second = &b->rule;
 	bool count_matters = rf_rule_has_burst(first) || first->algorithm->family == RF_FAMILY_SLIDING_LOG;
-	bool same_key = a->per && b->per ? g_strv_equal((const char *const *)a->per, (const char *const *)b->per)
-					 : a->per == b->per;
-	return same_key && a->missing == b->missing && first->algorithm == second->algorithm &&
+	return rf_limits_share_key(a, b) && a->missing == b->missing && first->algorithm == second->algorithm &&
 	       first->rate.period_us == second->rate.period_us && first->months == second->months &&
 	       first->align == second->align && !first->ban_us == !second->ban_us &&
 	       (!count_matters || first->rate.count == second->rate.count);

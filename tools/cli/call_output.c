@@ -39,7 +39,7 @@ void rf_call_tell(const rf_call *call, enum rf_tone tone, const char *format, ..
 	rf_print_message(tone == RF_CAUTION ? "warning: " : "", tone, shown->str);
 }
 
-void rf_call_protect(rf_call *call, const char *path)
+void rf_call_protect_input(rf_call *call, const char *path)
 {
 	g_ptr_array_add(call->protected_paths, g_string_chunk_insert(call->strings, path));
 }
@@ -87,7 +87,7 @@ FILE *rf_call_create(rf_call *call, const char *path, GError **error)
 	return output ? rf_output_stream(output) : NULL;
 }
 
-const struct rf_output_format *rf_call_form(const rf_call *call)
+const struct rf_output_format *rf_call_output_format(const rf_call *call)
 {
 	return call->output_format;
 }

@@ -37,7 +37,7 @@ struct rf_command {
 	bool reads_logs; /* takes the input flags, --since, --until, --threads and --memory */
 	bool runs_in_ci; /* its plain text lands in a job's log, so it shortens keys unless it goes to a terminal */
 	bool prints_result; /* takes --json, --csv, --markdown, --top and --show-keys; all take -o */
-	bool plumbing; /* meant for other programs, so the help lists it apart */
+	bool is_for_programs; /* meant for other programs, so the help lists it apart */
 	enum rf_exit (*run)(rf_call *call, GError **error);
 };
 
@@ -91,10 +91,10 @@ void rf_call_warn_of(const rf_call *call, const rf_input *input);
  */
 FILE *rf_call_create(rf_call *call, const char *path, GError **error);
 /* Keeps the outputs from replacing a file that is read but that no argument names, such as a callers file. */
-void rf_call_protect(rf_call *call, const char *path);
+void rf_call_protect_input(rf_call *call, const char *path);
 
 /* For a command that renders by itself. The format is NULL unless a flag, or the name given to -o, asks for one. */
-const struct rf_output_format *rf_call_form(const rf_call *call);
+const struct rf_output_format *rf_call_output_format(const rf_call *call);
 bool rf_call_is_terminal(const rf_call *call); /* of its output */
 FILE *rf_call_output(const rf_call *call); /* standard output or -o; the call closes it */
 /* The names that output must shorten, for a command that opens no input and has to add some itself. */

@@ -23,14 +23,14 @@ static void append_entry(GString *page, const char *term, size_t term_width, con
 	rf_append_wrapped(page, text, text_at, width);
 }
 
-static void append_commands(GString *page, const char *title, bool plumbing, size_t width)
+static void append_commands(GString *page, const char *title, bool is_for_programs, size_t width)
 {
 	size_t name_width = 0;
 	for (size_t i = 0; rf_commands[i]; i++)
 		name_width = MAX(name_width, strlen(rf_commands[i]->name));
 	g_string_append_printf(page, "\n%s:\n", title);
 	for (size_t i = 0; rf_commands[i]; i++)
-		if (rf_commands[i]->plumbing == plumbing)
+		if (rf_commands[i]->is_for_programs == is_for_programs)
 			append_entry(page, rf_commands[i]->name, name_width, rf_commands[i]->summary, width);
 }
 

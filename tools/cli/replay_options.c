@@ -72,7 +72,7 @@ rf_policy *rf_call_unmasked_policy(rf_call *call, const char *path, GError **err
 	if (!policy || (!path && !rf_policy_check(policy, error)))
 		return NULL;
 	if (policy->callers_file)
-		rf_call_protect(call, policy->callers_file);
+		rf_call_protect_input(call, policy->callers_file);
 	return g_steal_pointer(&policy);
 }
 

@@ -77,5 +77,5 @@ void rf_describe_check_sensitivity(const rf_check_result *check, rf_node *page)
 		has_others = has_others || check->logged_refusals[treatment].card;
 	}
 	rf_add_built_table(page, "readings", rf_shown_if(has_others, "Other readings of the log"), builder);
-	rf_describe_spread(check->card->outcome, rf_add_object(page, NULL, NULL));
+	rf_describe_spread(check->card->outcome, check->spread.changes_verdict, rf_add_object(page, NULL, NULL));
 }

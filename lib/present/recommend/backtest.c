@@ -37,7 +37,8 @@ static void add_backtest_figures(const rf_recommendation *recommendation, rf_nod
 		       rf_caller(rf_trace_caller(recommendation->input->trace, failure->caller)));
 		rf_add(entry, "known", NULL, rf_flag(failure->known));
 		rf_add(entry, "requests", NULL, rf_count(failure->outcome.requests));
-		rf_add(entry, "refused", NULL, rf_count(failure->outcome.refused_requests));
+		rf_add(entry, "refused", NULL, rf_count(failure->outcome.refused));
+		rf_add(entry, "refused_requests", NULL, rf_count(failure->outcome.refused_requests));
 	}
 	rf_describe_policy(backtest->proposal->policy, node, "policy");
 }

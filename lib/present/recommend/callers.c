@@ -117,7 +117,7 @@ static struct rf_table callers_table(const rf_recommendation *recommendation, rf
 /* A row of the tables of promoted callers, outliers and suspects. */
 struct caller_row {
 	const char *caller, *tier, *label, *evidence, *action;
-	int64_t need, requests, refused;
+	int64_t need, requests, refused, refused_requests;
 };
 
 #define AT(member) offsetof(struct caller_row, member)
@@ -132,7 +132,8 @@ static const struct rf_column suspect_columns[] = {
 	{ "caller", "Caller", RF_CALLER, AT(caller) },
 	{ "tier", "Tier", RF_TEXT, AT(tier) },
 	{ "need", "Need", RF_COUNT, AT(need) },
-	{ "refused", "Refused", RF_COUNT, AT(refused) },
+	{ "refused", NULL, RF_COUNT, AT(refused) },
+	{ "refused_requests", "Refused", RF_COUNT, AT(refused_requests) },
 	{ "evidence", "Evidence", RF_TEXT, AT(evidence) },
 };
 
@@ -145,6 +146,7 @@ static const struct rf_column outlier_columns[] = {
 static struct caller_row row_of(const rf_recommendation *recommendation, uint32_t caller, rf_node *owner)
 {
 	const rf_proposal *proposal = recommendation->proposal;
+	const struct rf_caller_outcome *counts = rf_outcome_caller(proposal->outcome, caller);
 	return (struct caller_row){ .caller = name_of(recommendation, caller),
 				    .tier = rf_tier_at(proposal->policy, proposal->tier_of[caller])->name,
 				    .label = rf_label_words(rf_profile_label(recommendation->profiles, caller)),
@@ -152,7 +154,8 @@ static struct caller_row row_of(const rf_recommendation *recommendation, uint32_
 							g_free),
 				    .need = proposal->need[caller],
 				    .requests = recommendation->profiles->callers[caller].requests,
-				    .refused = rf_outcome_caller(proposal->outcome, caller)->refused_requests };
+				    .refused = counts->refused,
+				    .refused_requests = counts->refused_requests };
 }
 
 static GArray *rows_of(const rf_recommendation *recommendation, const GArray *callers, rf_node *owner)

@@ -31,11 +31,11 @@ static void say_fit_and_adjustments(const rf_proposal *proposal, const rf_fit *f
 			adjustments,
 			" That is for the %s of a period that the log has, so it is scaled up to a whole one.",
 			rf_counted(fit->days_seen, "day").text);
-	if (fit->floored)
+	if (fit->lifted_to_floor)
 		g_string_append(adjustments, " The limit is lifted to the floor.");
-	if (fit->widened)
+	if (fit->lifted_to_costliest_route)
 		g_string_append(adjustments, " The limit is lifted to hold one request of its costliest route.");
-	if (fit->lifted)
+	if (fit->lifted_to_tier_below)
 		g_string_append(adjustments, " The limit is lifted to match the tier below.");
 	if (fit->raises)
 		g_string_append_printf(
@@ -59,6 +59,7 @@ static const char *tighter_limit_words(const rf_recommendation *recommendation,
 	struct rf_words window = rf_worst_window_words(
 		outcome, &(struct rf_caller_outcome){ .worst_begin_us = limiting_caller->window_us });
 	struct rf_words minute = rf_minute_words(recommendation->input->zone, limiting_caller->minute_us);
+	bool window_names_day = outcome->policy->targets.window_us == RF_DAY_US;
 	const char *consequence =
 		limiting_caller->cause == RF_CAUSE_REJECTION
 			? "it would be refused"
@@ -70,7 +71,7 @@ static const char *tighter_limit_words(const rf_recommendation *recommendation,
 			      rf_counted(limiting_caller->window_requests, "request").text, window.text,
 			      rf_count_words(limiting_caller->minute_affected).text,
 			      rf_count_words(limiting_caller->minute_requests).text,
-			      g_str_has_prefix(window.text, "on ") ? strchr(minute.text, ' ') + 1 : minute.text);
+			      window_names_day ? strchr(minute.text, ' ') + 1 : minute.text);
 }
 
 static const char *others_words(const struct rf_limiting_caller *limiting_caller, rf_node *owner)
@@ -156,10 +157,10 @@ void rf_say_fit_reasons(const rf_recommendation *recommendation, const rf_fit *f
 {
 	if (!fit->requests) {
 		rf_say(reasons, RF_CAUTION, "It saw no request, so its numbers are %s.",
-		       fit->floored   ? "the floor's"
-		       : fit->lifted  ? "those of the tier below"
-		       : fit->existed ? "unchanged"
-				      : "not fitted");
+		       fit->lifted_to_floor	   ? "the floor's"
+		       : fit->lifted_to_tier_below ? "those of the tier below"
+		       : fit->existed		   ? "unchanged"
+						   : "not fitted");
 		return;
 	}
 	say_fit_and_adjustments(recommendation->proposal, fit, reasons);

@@ -232,7 +232,7 @@ static void add_verdict(const rf_recommendation *recommendation, rf_node *result
 		add_change(recommendation, result);
 	add_promotions(&recommendation->findings, result);
 	add_suspicion(recommendation, result);
-	rf_describe_spread(proposal->outcome, result);
+	rf_describe_spread(proposal->outcome, rf_outcome_depends_on_stamps(proposal->outcome), result);
 }
 
 static void add_settings(const rf_recommendation *recommendation, rf_node *result)

@@ -201,18 +201,17 @@ static void say_stamps_matter(const rf_outcome *outcome, rf_node *parent)
 		rf_add_code(parent, NULL, "", advice);
 }
 
-void rf_describe_spread(const rf_outcome *outcome, rf_node *parent)
+void rf_describe_spread(const rf_outcome *outcome, bool changes_verdict, rf_node *parent)
 {
 	const rf_outcome *spread = outcome->spread;
 	if (!spread)
 		return;
 	const struct rf_counts *real = &outcome->total, *other = &spread->total;
-	bool depends = rf_outcome_depends_on_stamps(outcome);
 	rf_node *object = rf_add_object(parent, "spread", NULL);
 	add_counts(other, object);
 	rf_add(object, "utilization_p95", NULL, rf_utilization_value(rf_outcome_utilization_p95_bp(spread)));
-	rf_add(object, "changes_verdict", NULL, rf_flag(depends));
-	if (!depends && real->refused == other->refused && real->callers_failing == other->callers_failing)
+	rf_add(object, "changes_verdict", NULL, rf_flag(changes_verdict));
+	if (!changes_verdict && real->refused == other->refused && real->callers_failing == other->callers_failing)
 		return;
 	rf_say(parent, RF_PLAIN,
 	       "With each caller's requests spread over their second, it refuses %s and fails %s, at a utilization p95 "
@@ -224,7 +223,7 @@ void rf_describe_spread(const rf_outcome *outcome, rf_node *parent)
 				 .text,
 	       rf_counted(other->callers_failing, "caller").text,
 	       rf_share_words(MAX(rf_outcome_utilization_p95_bp(spread), 0), RF_FULL_BP).text);
-	if (depends)
+	if (changes_verdict)
 		say_stamps_matter(outcome, parent);
 }
 
@@ -236,7 +235,10 @@ static void say_verdict(const rf_outcome *outcome, rf_node *parent)
 		rf_say(parent, RF_GOOD, "It refuses none of %s.", rf_counted(total->requests, "request").text);
 		return;
 	}
-	rf_say(parent, total->callers_failing ? RF_BAD : RF_GOOD,
+	rf_say(parent,
+	       rf_outcome_misses_rejection(outcome) ? RF_BAD
+	       : total->callers_failing		    ? RF_CAUTION
+						    : RF_GOOD,
 	       "It refuses %s of %s (%s), from %s of %s. %s the target of at most %s refused in %s.",
 	       rf_count_words(total->refused).text,
 	       rf_counted(total->attempts, outcome->has_clients ? "attempt" : "request").text,
@@ -300,7 +302,7 @@ void rf_describe_verdict(const rf_outcome *outcome, rf_node *parent)
 
 void rf_describe_details(const rf_outcome *outcome, rf_node *parent)
 {
-	rf_describe_spread(outcome, parent);
+	rf_describe_spread(outcome, rf_outcome_depends_on_stamps(outcome), parent);
 	rf_describe_tiers(outcome, parent);
 	rf_describe_reactions(outcome, parent);
 	rf_describe_routes(outcome, parent, "Refusals by route");

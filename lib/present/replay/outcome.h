@@ -24,7 +24,7 @@ void rf_describe_callers_csv(const rf_outcome *outcome, rf_node *parent);
 /* Adds the table `routes`, of the routes that have refusals. */
 void rf_describe_routes(const rf_outcome *outcome, rf_node *parent, const char *label);
 /* Adds `spread`, and a sentence that says whether the verdict depends on whole-second stamps. */
-void rf_describe_spread(const rf_outcome *outcome, rf_node *parent);
+void rf_describe_spread(const rf_outcome *outcome, bool changes_verdict, rf_node *parent);
 /* Adds `clients`, `deployment` and `providers`. */
 void rf_describe_reactions(const rf_outcome *outcome, rf_node *parent);
 /* Adds the spread, the tiers, the reactions, the routes and the callers, in that order. */

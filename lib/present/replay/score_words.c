@@ -34,32 +34,32 @@ struct rf_words rf_worst_window_words(const rf_outcome *outcome, const struct rf
 	return window_words(&outcome->policy->targets, outcome->input->zone, caller->worst_begin_us);
 }
 
-static const char *gap_words(rf_node *owner, const struct rf_score *score)
+static const char *no_value_words(rf_node *owner, const struct rf_score *score)
 {
-	switch (score->gap) {
-	case RF_GAP_NO_REQUESTS:
+	switch (score->no_value_reason) {
+	case RF_NO_VALUE_NO_REQUESTS:
 		return "No request in the log is on this tier.";
-	case RF_GAP_ALL_EXCUSED:
+	case RF_NO_VALUE_ALL_EXCUSED:
 		return "Every caller of this tier is excused.";
-	case RF_GAP_LIMIT_UNUSED:
+	case RF_NO_VALUE_LIMIT_UNUSED:
 		return rf_keep_printf(owner, "No request that is judged meets %s.", score->limit_label);
-	case RF_GAP_NONE_ADMITTED:
+	case RF_NO_VALUE_NONE_ADMITTED:
 		return "No request of this tier is admitted.";
-	case RF_GAP_NONE_REFUSED:
+	case RF_NO_VALUE_NONE_REFUSED:
 		return "No request is refused, so none has to wait.";
-	case RF_GAP_NONE_RECOVERS:
+	case RF_NO_VALUE_NONE_RECOVERS:
 		return rf_keep_printf(
 			owner, "Of %s, none ever succeeds (give this tier's clients more attempts or a longer wait).",
 			rf_counted(score->count, "refused request").text);
-	case RF_GAP_NO_CLIENTS:
+	case RF_NO_VALUE_NO_CLIENTS:
 		return rf_keep_printf(owner,
 				      "No client is set to retry, so nothing recovers from %s (give the policy a "
 				      "clients section, or try --clients 'retry-after attempts=3').",
 				      rf_counted(score->count, "refusal").text);
-	case RF_GAP_NO_DURATIONS:
+	case RF_NO_VALUE_NO_DURATIONS:
 		return "The log has no durations, so requests in flight cannot be counted (map them with --field "
 		       "duration=NAME, or give the capacity as a rate, such as 500/s).";
-	case RF_GAP_NONE:
+	case RF_HAS_VALUE:
 		break;
 	}
 	return NULL;
@@ -101,8 +101,8 @@ static const char *utilization_words(rf_node *owner, const struct rf_score *scor
 const char *rf_score_words(rf_node *owner, const struct rf_score *score, const rf_policy *policy, const rf_input *input)
 {
 	const struct rf_targets *targets = &policy->targets;
-	if (score->gap != RF_GAP_NONE)
-		return gap_words(owner, score);
+	if (score->no_value_reason != RF_HAS_VALUE)
+		return no_value_words(owner, score);
 	switch (score->target) {
 	case RF_TARGET_REJECTION:
 		return rejection_words(owner, score, targets, input);

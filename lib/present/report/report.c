@@ -86,7 +86,8 @@ static void describe_summary(const struct rf_report *report, bool is_month, rf_n
 	rf_describe_report_change(history, &report->figures->trend, summary);
 	rf_describe_report_actions(analysis, report->actions, summary);
 	rf_describe_demand(&analysis->recommendation->request.scenario.demand, summary);
-	rf_describe_spread(analysis->policy_given ? analysis->replays->pdata[0] : analysis->outcome, summary);
+	const rf_outcome *with_spread = analysis->policy_given ? analysis->replays->pdata[0] : analysis->outcome;
+	rf_describe_spread(with_spread, rf_outcome_depends_on_stamps(with_spread), summary);
 }
 
 static void describe_method(const rf_analysis *analysis, const char *command_line, rf_node *result)

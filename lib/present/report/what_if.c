@@ -62,7 +62,8 @@ static void put_pair(rf_table_builder *builder, const struct rf_what_if_point *p
 {
 	rf_table_builder_put(builder, "per_minute", NULL, rf_real(rf_per_minute(point->rule.rate)));
 	rf_table_builder_put(builder, "burst", NULL, capacity_of(&point->rule));
-	rf_table_builder_put(builder, "callers_failing", NULL, rf_count(point->counts.callers_failing));
+	rf_put_total(builder, &(struct rf_counts){ .callers_failing = point->counts.callers_failing },
+		     RF_TOTAL_CALLERS_FAILING, false);
 	rf_table_builder_end_row(builder);
 }
 

@@ -260,6 +260,18 @@ int64_t rf_outcome_utilization_p95_bp(const rf_outcome *outcome)
 	return highest;
 }
 
+int64_t rf_callers_that_may_fail(const struct rf_targets *targets, int64_t callers)
+{
+	struct rf_share share = targets->may_fail;
+	return rf_share_is_set(share) ? (int64_t)((rf_int128)callers * share.parts / share.whole) : 0;
+}
+
+bool rf_outcome_misses_rejection(const rf_outcome *outcome)
+{
+	int64_t judged = outcome->total.callers - outcome->total_excused.callers;
+	return outcome->total.callers_failing > rf_callers_that_may_fail(&outcome->policy->targets, judged);
+}
+
 bool rf_outcome_misses_utilization(const rf_outcome *outcome)
 {
 	struct rf_share bound = outcome->policy->targets.utilization_p95;
@@ -306,7 +318,7 @@ int64_t rf_outcome_queued_requests(const rf_outcome *outcome)
 bool rf_outcome_depends_on_stamps(const rf_outcome *outcome)
 {
 	const rf_outcome *spread = outcome->spread;
-	return spread && ((outcome->total.callers_failing > 0) != (spread->total.callers_failing > 0) ||
+	return spread && (rf_outcome_misses_rejection(outcome) != rf_outcome_misses_rejection(spread) ||
 			  rf_outcome_misses_utilization(outcome) != rf_outcome_misses_utilization(spread));
 }
 

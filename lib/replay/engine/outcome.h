@@ -144,6 +144,10 @@ struct rf_tally_entry rf_outcome_admitted_peak(const rf_outcome *outcome, int64_
 /* Attempts admitted beyond what the `ideal` replay admits, which may be negative; 0 if there is none. */
 int64_t rf_outcome_overshoot(const rf_outcome *outcome);
 
+/* How many may fail, of so many callers that are not excused. `may_fail` counts over all tiers together. */
+int64_t rf_callers_that_may_fail(const struct rf_targets *targets, int64_t callers);
+/* Whether more callers fail than may. */
+bool rf_outcome_misses_rejection(const rf_outcome *outcome);
 /* The highest utilization p95 of any limit; RF_ABSENT if no limit saw a request. */
 int64_t rf_outcome_utilization_p95_bp(const rf_outcome *outcome);
 /* Whether some limit misses the policy's utilization_p95 target. */

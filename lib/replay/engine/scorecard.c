@@ -7,12 +7,6 @@ unsigned rf_target_measures(const struct rf_targets *targets)
 	       (targets->capacity_concurrency != RF_ABSENT ? RF_MEASURE_CONCURRENCY : 0u);
 }
 
-int64_t rf_callers_that_may_fail(const struct rf_targets *targets, int64_t callers)
-{
-	struct rf_share share = targets->may_fail;
-	return rf_share_is_set(share) ? (int64_t)((rf_int128)callers * share.parts / share.whole) : 0;
-}
-
 struct rf_share rf_judged_share(const rf_outcome *outcome, const struct rf_caller_outcome *caller)
 {
 	int64_t whole = MAX(caller->worst_requests, outcome->policy->targets.min_requests);
@@ -52,9 +46,10 @@ static void add_score(rf_scorecard *card, struct rf_score score, enum rf_grade g
 	g_array_append_val(card->scores, score);
 }
 
-static void add_gap(rf_scorecard *card, struct rf_score score, enum rf_grade grade, enum rf_score_gap gap)
+static void add_without_value(rf_scorecard *card, struct rf_score score, enum rf_grade grade,
+			      enum rf_no_value_reason no_value_reason)
 {
-	score.gap = gap;
+	score.no_value_reason = no_value_reason;
 	add_score(card, score, grade);
 }
 
@@ -74,7 +69,8 @@ struct tier {
 
 static void add_idle(rf_scorecard *card, const struct tier *tier, struct rf_score score)
 {
-	add_gap(card, score, RF_GRADE_IDLE, tier->outcome->all.requests ? RF_GAP_ALL_EXCUSED : RF_GAP_NO_REQUESTS);
+	add_without_value(card, score, RF_GRADE_IDLE,
+			  tier->outcome->all.requests ? RF_NO_VALUE_ALL_EXCUSED : RF_NO_VALUE_NO_REQUESTS);
 }
 
 static void judge_rejection(rf_scorecard *card, const struct tier *tier)
@@ -113,7 +109,7 @@ static void judge_utilization(rf_scorecard *card, const struct tier *tier, const
 	int64_t p95_bp = rf_utilization_percentile(limit->counts, 95);
 	if (p95_bp == RF_ABSENT) {
 		if (tier->counts.requests)
-			add_gap(card, score, RF_GRADE_IDLE, RF_GAP_LIMIT_UNUSED);
+			add_without_value(card, score, RF_GRADE_IDLE, RF_NO_VALUE_LIMIT_UNUSED);
 		else
 			add_idle(card, tier, score);
 		return;
@@ -143,7 +139,7 @@ static void judge_delay(rf_scorecard *card, const struct tier *tier, enum rf_tar
 	if (!tier->counts.requests) {
 		add_idle(card, tier, score);
 	} else if (!tier->outcome->delay.count) {
-		add_gap(card, score, RF_GRADE_IDLE, RF_GAP_NONE_ADMITTED);
+		add_without_value(card, score, RF_GRADE_IDLE, RF_NO_VALUE_NONE_ADMITTED);
 	} else if (target == RF_TARGET_DELAY_P95) {
 		judge_waits(card, score, &tier->outcome->delay);
 	} else {
@@ -179,10 +175,10 @@ static void judge_recovery(rf_scorecard *card, const struct tier *tier)
 	else if (tier->outcome->recovery.count)
 		judge_waits(card, score, &tier->outcome->recovery);
 	else if (!tier->counts.refused_requests)
-		add_gap(card, score, RF_GRADE_MET, RF_GAP_NONE_REFUSED);
+		add_without_value(card, score, RF_GRADE_MET, RF_NO_VALUE_NONE_REFUSED);
 	else
-		add_gap(card, score, RF_GRADE_UNMEASURED,
-			card->outcome->has_clients ? RF_GAP_NONE_RECOVERS : RF_GAP_NO_CLIENTS);
+		add_without_value(card, score, RF_GRADE_UNMEASURED,
+				  card->outcome->has_clients ? RF_NO_VALUE_NONE_RECOVERS : RF_NO_VALUE_NO_CLIENTS);
 }
 
 static void judge_tier(rf_scorecard *card, int index, uint32_t worst)
@@ -242,7 +238,7 @@ static void judge_capacity_concurrency(rf_scorecard *card)
 	if (most == RF_ABSENT)
 		return;
 	if (peak == RF_ABSENT)
-		add_gap(card, score, RF_GRADE_UNMEASURED, RF_GAP_NO_DURATIONS);
+		add_without_value(card, score, RF_GRADE_UNMEASURED, RF_NO_VALUE_NO_DURATIONS);
 	else
 		add_score(card, score, missed_if(peak > most));
 }
@@ -278,8 +274,7 @@ rf_scorecard *rf_scorecard_new(const rf_outcome *outcome)
 	rf_scorecard *card = g_new0(rf_scorecard, 1);
 	card->outcome = outcome;
 	card->scores = g_array_new(false, false, sizeof(struct rf_score));
-	card->tolerates_failing =
-		outcome->total.callers_failing <= rf_callers_that_may_fail(&outcome->policy->targets, callers);
+	card->tolerates_failing = !rf_outcome_misses_rejection(outcome);
 
 	g_autofree uint32_t *worst = worst_callers(outcome);
 	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)

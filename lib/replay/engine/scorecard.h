@@ -34,16 +34,16 @@ enum rf_grade {
 };
 
 /* Why a score has no value. */
-enum rf_score_gap {
-	RF_GAP_NONE,
-	RF_GAP_NO_REQUESTS, /* on the tier */
-	RF_GAP_ALL_EXCUSED,
-	RF_GAP_LIMIT_UNUSED,
-	RF_GAP_NONE_ADMITTED,
-	RF_GAP_NONE_REFUSED,
-	RF_GAP_NONE_RECOVERS, /* of `count` refused requests, although there are clients */
-	RF_GAP_NO_CLIENTS, /* to retry `count` refused requests */
-	RF_GAP_NO_DURATIONS,
+enum rf_no_value_reason {
+	RF_HAS_VALUE,
+	RF_NO_VALUE_NO_REQUESTS, /* on the tier */
+	RF_NO_VALUE_ALL_EXCUSED,
+	RF_NO_VALUE_LIMIT_UNUSED,
+	RF_NO_VALUE_NONE_ADMITTED,
+	RF_NO_VALUE_NONE_REFUSED,
+	RF_NO_VALUE_NONE_RECOVERS, /* of `count` refused requests, although there are clients */
+	RF_NO_VALUE_NO_CLIENTS, /* to retry `count` refused requests */
+	RF_NO_VALUE_NO_DURATIONS,
 };
 
 /* One target, for one tier and limit where it has them. */
@@ -53,7 +53,7 @@ struct rf_score {
 	const struct rf_limit_outcome *limit; /* for utilization; else NULL */
 	struct rf_value value, bound;
 	enum rf_grade grade;
-	enum rf_score_gap gap;
+	enum rf_no_value_reason no_value_reason;
 	bool is_tolerated; /* it is met only because `may_fail` covers those that fail */
 
 	/* The figures behind the value, so that a score can be explained without its outcome. */
@@ -75,8 +75,6 @@ typedef struct rf_scorecard {
 
 /* What a replay must measure for these targets. Without RF_MEASURE_CALLERS the grades hold, but name no caller. */
 unsigned rf_target_measures(const struct rf_targets *targets);
-/* How many may fail, of so many callers that are not excused. `may_fail` counts over all tiers together. */
-int64_t rf_callers_that_may_fail(const struct rf_targets *targets, int64_t callers);
 
 /*
  * Replays a candidate, measuring its callers and all that its targets need, and judges it. The card owns the outcome.

@@ -117,7 +117,8 @@ static struct rf_raise judge_raise(const struct examined_limit *examined)
 static bool lacks_margin(const struct examined_limit *examined, struct rf_rule *raised)
 {
 	const rf_fit *fit = examined->fit;
-	return fit && fit->requests && !fit->lifted && !fit->floored && examined->use.peak_bp >= RF_NEAR_LIMIT_BP &&
+	return fit && fit->requests && !fit->lifted_to_tier_below && !fit->lifted_to_floor &&
+	       examined->use.peak_bp >= RF_NEAR_LIMIT_BP &&
 	       examined->limit->rule.algorithm == fit->limit->rule.algorithm &&
 	       rf_raise_rule(&examined->limit->rule, &fit->limit->rule, raised);
 }

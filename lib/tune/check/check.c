@@ -156,16 +156,13 @@ static void set_verdict(rf_check_result *check)
 		compare_verdict(&check->logged_refusals[i], check->passed);
 }
 
-static bool find_changes(rf_check_result *check, GError **error)
+static void find_changes(rf_check_result *check)
 {
 	if (!check->request.baseline)
-		return true;
-	check->changes = rf_policy_diff(check->request.baseline, check->request.policy, error);
-	if (!check->changes)
-		return false;
+		return;
+	check->changes = rf_policy_diff(check->request.baseline, check->request.policy);
 	check->targets_differ = rf_policy_diff_touches(check->changes, "targets");
 	check->inputs_differ = rf_policy_diff_touches(check->changes, "input");
-	return true;
 }
 
 static struct rf_total_peak total_peak(const rf_check_result *check, int64_t period_us)
@@ -188,8 +185,9 @@ rf_check_result *rf_check_policy(rf_input *input, const struct rf_check_request 
 	g_autoptr(rf_check_result) check = g_new0(rf_check_result, 1);
 	check->request = *request;
 	check->storage = g_new0(struct rf_check_storage, 1);
-	if (!run_replays(check, input, error) || !find_changes(check, error))
+	if (!run_replays(check, input, error))
 		return NULL;
+	find_changes(check);
 	set_verdict(check);
 	rf_check_group_callers(check);
 	if (!rf_check_find_busiest_minutes(check, error))

@@ -191,12 +191,11 @@ static void compare(GArray *changes, struct place place, const rf_yaml *before, 
 }
 
 /* The policy's YAML without `fitted_to`, which changes nothing in a replay. */
-static rf_yaml *tree_of(const rf_policy *policy, GError **error)
+static rf_yaml *tree_of(const rf_policy *policy)
 {
 	g_autoptr(rf_policy) replayed = rf_policy_copy(policy);
 	rf_fitted_fields_clear(&replayed->fitted_to);
-	g_autofree char *text = rf_policy_text(replayed);
-	return rf_yaml_parse(rf_str_of(text), policy->file, error);
+	return rf_policy_file_yaml(replayed);
 }
 
 static void clear_change(void *data)
@@ -207,12 +206,10 @@ static void clear_change(void *data)
 	g_free(change->after);
 }
 
-GArray *rf_policy_diff(const rf_policy *before, const rf_policy *after, GError **error)
+GArray *rf_policy_diff(const rf_policy *before, const rf_policy *after)
 {
-	g_autoptr(rf_yaml) old = tree_of(before, error);
-	g_autoptr(rf_yaml) new = old ? tree_of(after, error) : NULL;
-	if (!new)
-		return NULL;
+	g_autoptr(rf_yaml) old = tree_of(before);
+	g_autoptr(rf_yaml) new = tree_of(after);
 	GArray *changes = g_array_new(false, false, sizeof(struct rf_policy_change));
 	g_array_set_clear_func(changes, clear_change);
 	compare_maps(changes, (struct place){ "", "" }, old, new);

@@ -16,6 +16,6 @@ struct rf_policy_change {
 };
 
 /* An array of struct rf_policy_change, which owns their strings. */
-GArray *rf_policy_diff(const rf_policy *before, const rf_policy *after, GError **error);
+GArray *rf_policy_diff(const rf_policy *before, const rf_policy *after);
 /* Whether one of the changes lies in that top-level section of the policy. */
 bool rf_policy_diff_touches(const GArray *changes, const char *section);

@@ -33,7 +33,7 @@ static void write_sizes(const rf_proposal *proposal)
 		struct rf_fit_search *search = fit->search;
 		if (search->limit_below) {
 			struct rf_size below = rf_round_sizes_cover(search->round_sizes, &search->limit_below->rule);
-			fit->lifted |= !rf_size_covers(search->size, below);
+			fit->lifted_to_tier_below |= !rf_size_covers(search->size, below);
 			search->size = rf_size_max(search->size, below);
 		}
 		bool kept = !fit->requests && fit->existed &&
@@ -53,11 +53,11 @@ static void add_margin(rf_proposal *proposal, struct rf_share margin)
 		struct rf_size own = fit->requests ? rf_fit_scaled_size(fit, search->point, margin)
 						   : unused_limit_size(proposal, index);
 		search->size = rf_size_max(own, search->floor);
-		fit->floored = !rf_size_covers(own, search->floor);
-		fit->widened = fit->requests && !rf_size_covers(search->size, search->costliest);
-		if (fit->widened)
+		fit->lifted_to_floor = !rf_size_covers(own, search->floor);
+		fit->lifted_to_costliest_route = fit->requests && !rf_size_covers(search->size, search->costliest);
+		if (fit->lifted_to_costliest_route)
 			search->size = rf_size_max(search->size, search->costliest);
-		fit->lifted = false;
+		fit->lifted_to_tier_below = false;
 		fit->raises = 0;
 	}
 	write_sizes(proposal);

@@ -1,10 +1,10 @@
 /* Works out a recommendation's findings from its finished proposal. It makes no pass over the trace. */
 #include "tune/recommend/proposal.h"
 
-static bool has_floored_fit(const rf_proposal *proposal)
+static bool has_fit_at_floor(const rf_proposal *proposal)
 {
 	for (guint index = 0; index < proposal->fits->len; index++)
-		if (rf_fit_at(proposal, index)->floored)
+		if (rf_fit_at(proposal, index)->lifted_to_floor)
 			return true;
 	return false;
 }
@@ -25,7 +25,7 @@ static enum rf_conflict_kind conflict_of(const rf_proposal *proposal, const stru
 	if (score->target == RF_TARGET_UNREADABLE)
 		return RF_CONFLICT_BAD_LOG;
 	if (rf_target_wants_tighter(score->target))
-		return has_floored_fit(proposal) ? RF_CONFLICT_FLOOR : RF_CONFLICT_REJECTION;
+		return has_fit_at_floor(proposal) ? RF_CONFLICT_FLOOR : RF_CONFLICT_REJECTION;
 	if (outage_refused(proposal->outcome))
 		return RF_CONFLICT_OUTAGE;
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(proposal->policy);

@@ -94,9 +94,9 @@ typedef struct rf_fit {
 	int64_t days_seen; /* not 0 for a quota that outlasts the log: the fit is scaled from these to its period */
 	bool unreachable; /* no numbers meet the targets; `fit` leaves utilization aside */
 	/* Why the limit is above the fit times the margin: */
-	bool floored; /* to keep a floor */
-	bool lifted; /* to match the tier below */
-	bool widened; /* to hold one request of its costliest route */
+	bool lifted_to_floor;
+	bool lifted_to_tier_below;
+	bool lifted_to_costliest_route; /* to hold one request of its costliest route */
 	int raises; /* by so many round steps, as the replay of the whole policy missed a target */
 	GArray *frontier; /* struct rf_rule, by allowance: each size that passes while no smaller one does */
 	int frontier_index; /* where `fit` is in `frontier`; -1 if it is not there */

@@ -131,29 +131,22 @@ static bool find_order(struct rf_proposer *proposer, GError **error)
 }
 
 /* Two limits are of a kind if they see the same requests at the same costs, and bound the same thing. */
-static char *kind_of(const rf_limit *limit, int64_t horizon_us)
+static bool are_of_a_kind(const rf_limit *a, const rf_limit *b, int64_t horizon_us)
 {
-	g_autoptr(rf_limit) kind = rf_limit_new(&rf_fixed_window);
-	rf_limit bare = *kind;
-	bare.routes = limit->routes;
-	bare.per = limit->per;
-	bare.cost_logged = limit->cost_logged;
-	bare.anonymous = limit->anonymous;
-	bare.rule.rate = (struct rf_rate){ 1 + rf_rule_caps_concurrency(&limit->rule),
-					   MAX(limit->rule.rate.period_us, horizon_us) };
-	return rf_limit_spec(&bare);
+	return rf_limits_share_routes(a, b) && rf_limits_share_key(a, b) && a->cost_logged == b->cost_logged &&
+	       a->anonymous == b->anonymous &&
+	       rf_rule_caps_concurrency(&a->rule) == rf_rule_caps_concurrency(&b->rule) &&
+	       MAX(a->rule.rate.period_us, horizon_us) == MAX(b->rule.rate.period_us, horizon_us);
 }
 
 /* The counterpart of `limit` among `limits`. Of several of its kind, one of the same period, then of the same name. */
 static const rf_limit *find_match(const rf_limit *limit, const GPtrArray *limits, int64_t horizon_us)
 {
-	g_autofree char *kind = kind_of(limit, horizon_us);
 	const rf_limit *best = NULL;
 	int best_likeness = -1, of_its_kind = 0;
 	for (guint index = 0; index < limits->len; index++) {
 		const rf_limit *other = limits->pdata[index];
-		g_autofree char *other_kind = kind_of(other, horizon_us);
-		if (other == limit || strcmp(kind, other_kind) != 0)
+		if (other == limit || !are_of_a_kind(limit, other, horizon_us))
 			continue;
 		int likeness = 2 * (other->rule.rate.period_us == limit->rule.rate.period_us) +
 			       (limit->name && g_strcmp0(other->name, limit->name) == 0);

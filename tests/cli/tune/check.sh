@@ -171,6 +171,12 @@ policy quick.yaml '{algorithm: token-bucket, rate: 10/s, burst: 2}'
 is "the stamps decide" "$(review '[.depends_on, [.readings[] | [.name, .refused, .passed]]]' seconds.csv \
 	--policy quick.yaml)" '1 [["stamps"],[["judged",8,false],["spread",0,true]]]'
 has "and it says so" "$(ratefit check seconds.csv --policy quick.yaml 2>&1)" "depends on the log's whole-second stamps"
+policy lenient.yaml '{algorithm: token-bucket, rate: 10/s, burst: 2}' 'targets: {may_fail: 100%, utilization_p95: none}'
+stamps='[.depends_on, .spread.changes_verdict]'
+is "stamps that only move a failure that may_fail allows decide nothing" \
+	"$(review "$stamps" seconds.csv --policy lenient.yaml)" '0 [[],false]'
+is "nor do they where the plan fails either way" \
+	"$(review "$stamps" seconds.csv --policy quick.yaml --target capacity=1/s)" '1 [[],false]'
 is "a verdict that holds either way depends on nothing" "$(review .depends_on seconds.csv --policy wide.yaml)" '0 []'
 
 {

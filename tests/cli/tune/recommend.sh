@@ -42,6 +42,15 @@ has_values "clients raise the limit until none of their requests is lost" \
 	"$(recommended burst.csv "${plain[@]}" --target lost=0% --clients 'immediate attempts=3')" \
 	'.fits[0].fit.burst' 20 '.fits[0].recommended.burst' 25 .replay.lost 0 .passed true
 
+# The first day sets a burst of 20. On the second, 10 of 30 are refused, and so are both retries of each.
+{
+	cat burst.csv
+	rows 30 2026-03-03T10:15:00.5Z,a
+} >two-days.csv
+is "the backtest's refused counts attempts, and refused_requests first attempts" \
+	"$(figures '.backtest.failing[0] | [.refused, .refused_requests]' two-days.csv --tiers 1 "${plain[@]}" \
+		--clients 'immediate attempts=3')" '[30,10]'
+
 run ratefit recommend burst.csv --target capacity=5/s --write-policy never.yaml
 is "conflicting targets exit 1, and write nothing" "$status $(ls never.yaml 2>/dev/null)" "1 "
 has "and are named" "$stdout" "\`capacity\` conflicts with \`rejection\`"

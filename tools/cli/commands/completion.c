@@ -174,6 +174,6 @@ const struct rf_command rf_command_completion = {
 	.description = "Prints the script that lets a shell complete ratefit's commands and options.",
 	.examples = (const char *const[]){ "ratefit completion bash -o ratefit.bash",
 					   "ratefit completion zsh -o _ratefit", NULL },
-	.plumbing = true,
+	.is_for_programs = true,
 	.run = run,
 };

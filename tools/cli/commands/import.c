@@ -25,7 +25,7 @@ static enum rf_exit run(rf_call *call, GError **error)
 	if (!policy)
 		return RF_EXIT_ERROR;
 	for (size_t i = 0; i < rf_config_files(config)->len; i++)
-		rf_call_protect(call, rf_config_files(config)->pdata[i]);
+		rf_call_protect_input(call, rf_config_files(config)->pdata[i]);
 	for (size_t i = 0; i < rf_config_notes(config)->len; i++)
 		rf_call_warn(call, "%s", (const char *)rf_config_notes(config)->pdata[i]);
 	g_autofree char *text = rf_policy_text(policy);

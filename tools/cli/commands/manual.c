@@ -109,6 +109,6 @@ const struct rf_command rf_command_manual = {
 	.summary = "print the man page",
 	.description = "Prints the man page, as roff.",
 	.examples = (const char *const[]){ "ratefit manual -o ratefit.1", NULL },
-	.plumbing = true,
+	.is_for_programs = true,
 	.run = run,
 };

@@ -13,7 +13,7 @@ static const struct rf_option options[] = {
 /* Unlike rf_call_print(), this adds no description of the input, since a query opens none. */
 static void print(rf_call *call, const rf_node *result)
 {
-	const struct rf_output_format *form = rf_call_form(call);
+	const struct rf_output_format *form = rf_call_output_format(call);
 	struct rf_render_options rendering = rf_call_render_options(call, form && form->is_shared);
 	(form ? form->write : rf_write_terminal)(rf_call_output(call), result, &rendering);
 }
@@ -27,7 +27,8 @@ static bool answer(rf_call *call, GError **error)
 	const struct rf_input_request *request = rf_call_input_request(call, NULL, 0, error);
 	if (!request)
 		return false;
-	rf_secrets *secrets = rf_call_form(call) && rf_call_form(call)->is_shared ? rf_call_secrets(call) : NULL;
+	rf_secrets *secrets =
+		rf_call_output_format(call) && rf_call_output_format(call)->is_shared ? rf_call_secrets(call) : NULL;
 	struct rf_query query = {
 		operands[0], operands[1], request->settings, request->span, request->resources.memory_bytes, secrets
 	};

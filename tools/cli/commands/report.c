@@ -79,7 +79,7 @@ static bool is_plain_file(const char *path)
 
 static bool write_report(rf_call *call, const rf_input *input, rf_node *result, GError **error)
 {
-	const struct rf_output_format *form = rf_call_form(call);
+	const struct rf_output_format *form = rf_call_output_format(call);
 	const char *path = rf_call_value(call, "output");
 	if (!form && !rf_call_is_terminal(call)) {
 		write_page(call, input, result);
@@ -129,11 +129,12 @@ static bool report(rf_call *call, const struct rf_input_request *request,
 	/* A flag may name a caller. If callers are masked, that name must not appear even in JSON. */
 	g_autofree char *masked_line =
 		input->masked ? rf_shareable_text(rf_str_of(rf_call_command_line(call)), rf_call_secrets(call)) : NULL;
-	struct rf_report_options report_options = { .is_month = is_month,
-						    .is_json = rf_call_form(call) == rf_output_format_find("json"),
-						    .secrets = rf_call_render_options(call, true).secrets,
-						    .command_line =
-							    masked_line ? masked_line : rf_call_command_line(call) };
+	struct rf_report_options report_options = {
+		.is_month = is_month,
+		.is_json = rf_call_output_format(call) == rf_output_format_find("json"),
+		.secrets = rf_call_render_options(call, true).secrets,
+		.command_line = masked_line ? masked_line : rf_call_command_line(call)
+	};
 	g_autoptr(rf_node) result =
 		rf_describe_report(&(struct rf_report){ analysis, history, actions, figures }, &report_options);
 	if (!save_months(call, history, error) || !write_report(call, input, result, error))

@@ -15,6 +15,6 @@ const struct rf_command rf_command_schema = {
 	.description =
 		"Prints the JSON Schema of the policy file. With it, an editor completes and checks keys as you type.",
 	.examples = (const char *const[]){ "ratefit schema -o policy.schema.json", NULL },
-	.plumbing = true,
+	.is_for_programs = true,
 	.run = run,
 };

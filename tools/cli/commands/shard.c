@@ -178,7 +178,7 @@ const struct rf_command rf_command_shard_read = {
 								"what to call each LOG in results, in order", true },
 							      { NULL } },
 						      NULL },
-	.plumbing = true,
+	.is_for_programs = true,
 	.run = run_read,
 };
 
@@ -191,7 +191,7 @@ const struct rf_command rf_command_shard_run = {
 	.options =
 		(const struct rf_option *const[]){
 			(const struct rf_option[]){ { "shard", "N", "the shard's number, from 0" }, { NULL } }, NULL },
-	.plumbing = true,
+	.is_for_programs = true,
 	.run = run_shard,
 };
 
@@ -214,6 +214,6 @@ const struct rf_command rf_command_shard_merge = {
 				{ "next", "FILE", "where to say what comes next, instead of standard output" },
 				{ NULL } },
 			NULL },
-	.plumbing = true,
+	.is_for_programs = true,
 	.run = run_merge,
 };

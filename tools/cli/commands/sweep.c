@@ -48,12 +48,8 @@ static const rf_limit *set_bucket(const rf_call *call, rf_policy *policy, GError
 	bucket->rule.rate = (struct rf_rate){ 1, RF_SECOND_US };
 	bucket->rule.burst = 1;
 	bucket->cost_logged = g_strcmp0(cost, "logged") == 0;
-	g_ptr_array_set_size(policy->limits, 0);
+	rf_policy_clear_limits(policy);
 	g_ptr_array_add(policy->limits, bucket);
-	for (guint tier = 0; tier < policy->tiers->len; tier++)
-		g_ptr_array_set_size(((rf_tier *)policy->tiers->pdata[tier])->limits, 0);
-	for (guint caller = 0; caller < policy->overrides->len; caller++)
-		g_ptr_array_set_size(((rf_tier *)policy->overrides->pdata[caller])->limits, 0);
 	return bucket;
 }
 
