@@ -298,7 +298,7 @@ bool rf_store_totals(rf_store *store, struct rf_stored_totals *holdings, GError 
 static bool is_blank(rf_store *store)
 {
 	int64_t schema;
-	struct rf_stored_totals held;
+	struct rf_stored_totals held = { 0 };
 	return find_schema(store, &schema, NULL) &&
 	       (schema == 0 || (rf_store_totals(store, &held, NULL) && held.requests == 0));
 }

@@ -171,6 +171,7 @@ static char *unreadable_message(const struct rf_source_totals *totals, const str
 struct phrases {
 	const char *share; /* "12 of 80 requests (15%)" */
 	const char *list; /* the warning's items, as append_list() writes them */
+	guint item_count;
 	const char *span_in_utc;
 };
 
@@ -231,7 +232,7 @@ static char *callers_message(const struct rf_warning *warning, struct phrases ph
 			"%s come from %s: %s. If that is a proxy or a load balancer, the real callers are "
 			"hidden behind it: log X-Forwarded-For and pass --trusted-proxy CIDR, or use --field "
 			"caller=NAME.",
-			phrases.share, warning->items->len == 1 ? "one private address" : "a few private addresses",
+			phrases.share, phrases.item_count == 1 ? "one private address" : "a few private addresses",
 			phrases.list);
 	case RF_WARN_SHARED_IDENTITY:
 		return g_strdup_printf("Many clients seem to share one identity: %s. They would share one limit too. "
@@ -391,7 +392,7 @@ char *rf_warning_message(const rf_input *input, const struct rf_warning *warning
 	append_span(span, NULL, warning->span);
 	if (warning->items)
 		append_list(list, input->zone, warning->kind, warning->items);
-	struct phrases phrases = { share->str, list->str, span->str };
+	struct phrases phrases = { share->str, list->str, warning->items ? warning->items->len : 0, span->str };
 
 	/* Each of these knows some of the kinds, and gives NULL for the others. */
 	char *message = sources_message(warning, phrases);

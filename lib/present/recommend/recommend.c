@@ -163,9 +163,9 @@ static const char *const conflict_words[] = {
 	[RF_CONFLICT_FLOOR] =
 		"is missed by the tightest limits that keep --floor and meet `rejection` (relax one of them)",
 	[RF_CONFLICT_REJECTION] =
-		"conflicts with `rejection` and `utilization_p95`: it is missed even by the tightest limits "
-		"that meet those, with no margin (relax one of them, let more callers fail with may_fail, or "
-		"excuse the heaviest)",
+		("conflicts with `rejection` and `utilization_p95`: it is missed even by the tightest limits "
+		 "that meet those, with no margin (relax one of them, let more callers fail with may_fail, or "
+		 "excuse the heaviest)"),
 	[RF_CONFLICT_OUTAGE] =
 		"is missed with an outage that fails closed, which no limit can mend (try --on-outage local)",
 	[RF_CONFLICT_PINNED] = "conflicts with a pinned limit (unpin it, or relax the target)",
