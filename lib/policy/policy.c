@@ -160,7 +160,7 @@ const char *rf_policy_route_name(const rf_policy *policy, size_t index)
 
 const char *rf_policy_tier_name(const rf_policy *policy, int index)
 {
-	return ((const rf_tier *)policy->tiers->pdata[index])->name;
+	return rf_tier_at(policy, index)->name;
 }
 
 rf_tier *rf_policy_tier(const rf_policy *policy, const char *name)
@@ -244,7 +244,7 @@ void rf_policy_clear_limits(rf_policy *policy)
 {
 	g_ptr_array_set_size(policy->limits, 0);
 	for (guint tier = 0; tier < policy->tiers->len; tier++)
-		g_ptr_array_set_size(((rf_tier *)policy->tiers->pdata[tier])->limits, 0);
+		g_ptr_array_set_size(rf_tier_at(policy, (int)tier)->limits, 0);
 	for (guint caller = 0; caller < policy->overrides->len; caller++)
 		g_ptr_array_set_size(((rf_tier *)policy->overrides->pdata[caller])->limits, 0);
 }

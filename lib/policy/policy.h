@@ -112,6 +112,11 @@ rf_assignment *rf_policy_assign(rf_policy *policy, const char *caller, const cha
 void rf_policy_clear_callers(rf_policy *policy);
 void rf_policy_clear_limits(rf_policy *policy); /* its own, its tiers' and its overrides' */
 
+static inline rf_tier *rf_tier_at(const rf_policy *policy, int index)
+{
+	return policy->tiers->pdata[index];
+}
+
 /* Each returns the index of the entry of that name, or -1. */
 int rf_policy_route_index(const rf_policy *policy, const char *name);
 int rf_policy_tier_index(const rf_policy *policy, const char *name);

@@ -37,6 +37,11 @@ static inline bool rf_share_is_set(struct rf_share share)
 	return share.whole != 0;
 }
 
+static inline bool rf_targets_have_capacity(const struct rf_targets *targets)
+{
+	return targets->capacity_rate.count || targets->capacity_concurrency != RF_ABSENT;
+}
+
 /* Whether one caller misses the rejection target in one window. */
 static inline bool rf_window_fails(const struct rf_targets *targets, int64_t requests, int64_t refused)
 {

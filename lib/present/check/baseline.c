@@ -24,20 +24,15 @@ static void add_totals(const rf_check_result *check, rf_node *section)
 	rf_describe_totals(check->baseline_card->outcome, baseline);
 }
 
-/* Names each failed target once. The two capacity targets count as one, since they share a key. */
 static char *verdict_words(const rf_scorecard *card)
 {
 	if (rf_scorecard_passes(card))
 		return g_strdup("pass this check");
 	GString *words = g_string_new("fail this check, on ");
-	unsigned named = 0; /* a bit for each target */
-	for (guint index = 0; index < card->scores->len; index++) {
-		const struct rf_score *score = rf_score_at(card, index);
-		unsigned bit = 1U << (rf_target_is_capacity(score->target) ? RF_TARGET_CAPACITY_RATE : score->target);
-		if (!rf_score_fails(score) || (named & bit))
-			continue;
-		g_string_append_printf(words, "%s%s", named ? ", " : "", rf_target_key(score->target));
-		named |= bit;
+	g_autoptr(GPtrArray) failures = rf_scorecard_first_failures(card);
+	for (guint index = 0; index < failures->len; index++) {
+		const struct rf_score *score = failures->pdata[index];
+		g_string_append_printf(words, "%s%s", index ? ", " : "", rf_target_key(score->target));
 	}
 	return g_string_free(words, false);
 }

@@ -19,7 +19,7 @@ static void add_algorithms(const rf_recommendation *recommendation, rf_node *sec
 	GArray *rows = g_array_new(false, false, sizeof(struct algorithm_row));
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(proposal, index);
-		const char *tier_name = fit->tier < 0 ? "all" : rf_tier_at(proposal->policy, fit->tier)->name;
+		const char *tier_name = fit->tier < 0 ? "all" : rf_policy_tier_name(proposal->policy, fit->tier);
 		for (guint place = 0; fit->alternatives && place < fit->alternatives->len; place++) {
 			const struct rf_alternative *other =
 				&g_array_index(fit->alternatives, struct rf_alternative, place);

@@ -23,8 +23,7 @@ static void add_backtest_figures(const rf_recommendation *recommendation, rf_nod
 	rf_add(node, "fit_days", NULL, rf_count(backtest->fit_days));
 	rf_add(node, "test_days", NULL, rf_count(backtest->test_days));
 	rf_add(node, "test_since", NULL, rf_time(backtest->proposal->span.end_us));
-	struct rf_counts all = backtest->all;
-	add_part(node, NULL, &all);
+	add_part(node, NULL, &backtest->all);
 	add_part(node, "known", &backtest->known);
 	add_part(node, "new", &backtest->newcomers);
 	rf_add(node, "mean_allowance", NULL, rf_real(backtest->mean_allowance));
@@ -52,7 +51,7 @@ static const char *limits_words(const rf_proposal *proposal, rf_node *owner)
 			continue;
 		g_string_append(words, words->len ? "; " : " (");
 		if (proposal->policy->tiers->len > 1)
-			g_string_append_printf(words, "%s: ", rf_tier_at(proposal->policy, tier)->name);
+			g_string_append_printf(words, "%s: ", rf_policy_tier_name(proposal->policy, tier));
 		g_string_append(words, rf_rule_words(owner, &proposal->main_fit[tier]->limit->rule));
 	}
 	return rf_keep(owner, g_string_free(g_string_append(words, words->len ? ")" : ""), false), g_free);

@@ -148,7 +148,7 @@ static struct caller_row row_of(const rf_recommendation *recommendation, uint32_
 	const rf_proposal *proposal = recommendation->proposal;
 	const struct rf_caller_outcome *counts = rf_outcome_caller(proposal->outcome, caller);
 	return (struct caller_row){ .caller = name_of(recommendation, caller),
-				    .tier = rf_tier_at(proposal->policy, proposal->tier_of[caller])->name,
+				    .tier = rf_policy_tier_name(proposal->policy, proposal->tier_of[caller]),
 				    .label = rf_label_words(rf_profile_label(recommendation->profiles, caller)),
 				    .evidence = rf_keep(owner, rf_profile_evidence(recommendation->profiles, caller),
 							g_free),
@@ -192,7 +192,7 @@ static void add_outliers(const rf_recommendation *recommendation, rf_node *secti
 		row.action = outlier.better_tier < 0
 				     ? "give it an override"
 				     : rf_keep_printf(section, "move it to %s",
-						      rf_tier_at(proposal->policy, outlier.better_tier)->name);
+						      rf_policy_tier_name(proposal->policy, outlier.better_tier));
 		g_array_append_val(rows, row);
 	}
 	add_caller_rows(section, "outgrown", "Outgrown their tier, or worth an override",

@@ -9,7 +9,7 @@ static char *daily_need_words(const rf_recommendation *recommendation, const str
 	return g_strdup_printf(
 		"The need of " RF_CALLER_FORMAT ", which sets %s, moved between %s and %s from day to day%s.",
 		rf_trace_caller(recommendation->input->trace, reason->caller),
-		reason->tier < 0 || policy->tiers->len == 1 ? "the limit" : rf_tier_at(policy, reason->tier)->name,
+		reason->tier < 0 || policy->tiers->len == 1 ? "the limit" : rf_policy_tier_name(policy, reason->tier),
 		rf_count_words(reason->least).text, rf_count_words(reason->most).text,
 		reason->kind == RF_CONFIDENCE_OUTLYING_NEED
 			? ", and its highest day exceeds the next by more than the margin"
@@ -44,7 +44,7 @@ static char *reason_words(const rf_recommendation *recommendation, const struct 
 				       rf_counted(count, "caller").text);
 	case RF_CONFIDENCE_SMALL_TIER:
 		return g_strdup_printf("%s rests on only %s.",
-				       rf_tier_at(recommendation->proposal->policy, reason->tier)->name,
+				       rf_policy_tier_name(recommendation->proposal->policy, reason->tier),
 				       rf_counted(count, "caller").text);
 	case RF_CONFIDENCE_BACKTEST:
 		return g_strdup_printf("On days that it had not seen, the procedure failed %s of %s (%s). "

@@ -203,7 +203,7 @@ static void add_fit_figures(const rf_recommendation *recommendation, const rf_fi
 {
 	int64_t horizon_us = recommendation->request.horizon_us;
 	rf_add(node, "tier", NULL,
-	       rf_text(fit->tier < 0 ? NULL : rf_tier_at(recommendation->proposal->policy, fit->tier)->name));
+	       rf_text(fit->tier < 0 ? NULL : rf_policy_tier_name(recommendation->proposal->policy, fit->tier)));
 	rf_add(node, "override", NULL, rf_caller(fit->override));
 	rf_add(node, "name", NULL, rf_text(fit->limit->name));
 	rf_add(node, "callers", NULL, rf_count(fit->callers));

@@ -33,7 +33,7 @@ static const struct rf_column limit_columns[] = {
 static const char *who_words(rf_node *result, const rf_proposal *proposal, int tier)
 {
 	const struct rf_counts *counts = &proposal->outcome->tiers[tier].all;
-	bool takes_new = strcmp(rf_tier_at(proposal->policy, tier)->name, proposal->policy->default_tier) == 0;
+	bool takes_new = strcmp(rf_policy_tier_name(proposal->policy, tier), proposal->policy->default_tier) == 0;
 	if (proposal->policy->tiers->len == 1)
 		return rf_keep_printf(result, "%s + new", rf_counted(counts->callers, "caller").text);
 	return rf_keep_printf(result, "%s%s, %s of traffic", rf_counted(counts->callers, "caller").text,
@@ -65,7 +65,7 @@ static const char *utilization_words(rf_node *result, const struct rf_limit_coun
 static void add_tier_rows(const rf_recommendation *recommendation, int tier, GArray *rows, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	const char *name = rf_tier_at(proposal->policy, tier)->name;
+	const char *name = rf_policy_tier_name(proposal->policy, tier);
 	const struct rf_counts *counts = &proposal->outcome->tiers[tier].all;
 	struct limit_row row = { name,
 				 name,

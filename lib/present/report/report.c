@@ -81,7 +81,8 @@ static void describe_summary(const struct rf_report *report, bool is_month, rf_n
 	       analysis->has_verdicts ? rf_count(analysis->total.logged_refused) : rf_null(NULL));
 	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_REFUSED, "Simulated refusals");
 	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_REFUSED, NULL);
-	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_FAILING, "Callers failing");
+	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_FAILING,
+		     rf_total_label(RF_TOTAL_CALLERS_FAILING));
 	rf_add(tiles, "callers_near_limit", "Callers near a limit", rf_count(analysis->total.near_limit));
 	rf_describe_report_change(history, &report->figures->trend, summary);
 	rf_describe_report_actions(analysis, report->actions, summary);

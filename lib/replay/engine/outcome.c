@@ -217,7 +217,7 @@ static int worst_first(const void *a, const void *b, void *context)
 	return RF_COMPARE(0, lead);
 }
 
-GArray *rf_outcome_worst_hit(const rf_outcome *outcome)
+GArray *rf_outcome_refused_callers(const rf_outcome *outcome)
 {
 	rf_trace *trace = outcome->input->trace;
 	const uint32_t *busiest = rf_trace_busiest_first(trace);
@@ -225,6 +225,12 @@ GArray *rf_outcome_worst_hit(const rf_outcome *outcome)
 	for (uint32_t i = 0; i < rf_trace_summary(trace)->caller_count; i++)
 		if (rf_outcome_caller(outcome, busiest[i])->refused > 0)
 			g_array_append_val(callers, busiest[i]);
+	return callers;
+}
+
+GArray *rf_outcome_worst_hit(const rf_outcome *outcome)
+{
+	GArray *callers = rf_outcome_refused_callers(outcome);
 	g_array_sort_with_data(callers, worst_first, (rf_outcome *)outcome);
 	return callers;
 }
@@ -284,6 +290,15 @@ int64_t rf_outcome_oversized_requests(const rf_outcome *outcome)
 	for (size_t i = 0; i < outcome->limit_count; i++)
 		oversized += outcome->limits[i].counts->oversized;
 	return oversized;
+}
+
+/* An outage's refusals have a row of their own, with no tier and no limit. */
+int64_t rf_outcome_outage_refused(const rf_outcome *outcome)
+{
+	for (size_t i = 0; i < outcome->limit_count; i++)
+		if (outcome->limits[i].tier < 0 && !outcome->limits[i].limit)
+			return outcome->limits[i].counts->refused;
+	return 0;
 }
 
 struct rf_provider_counts rf_outcome_provider_totals(const rf_outcome *outcome)

@@ -129,7 +129,9 @@ struct rf_replay_outcome {
 
 /* One caller's figures. Needs RF_MEASURE_CALLERS. */
 const struct rf_caller_outcome *rf_outcome_caller(const rf_outcome *outcome, uint32_t caller);
-/* The refused callers, worst window first, as uint32s. Needs RF_MEASURE_CALLERS. */
+/* The refused callers, busiest first, as uint32s. Needs RF_MEASURE_CALLERS. */
+GArray *rf_outcome_refused_callers(const rf_outcome *outcome);
+/* The same, worst window first. */
 GArray *rf_outcome_worst_hit(const rf_outcome *outcome);
 
 /*
@@ -157,6 +159,8 @@ bool rf_outcome_depends_on_stamps(const rf_outcome *outcome);
 
 /* How many requests cost more than a full limit holds, so that they can never pass. Needs RF_MEASURE_CALLERS. */
 int64_t rf_outcome_oversized_requests(const rf_outcome *outcome);
+/* The attempts that are refused because the shared store is down, and the limits fail closed. */
+int64_t rf_outcome_outage_refused(const rf_outcome *outcome);
 /* The counts of all providers together. */
 struct rf_provider_counts rf_outcome_provider_totals(const rf_outcome *outcome);
 /* The longest delay in any tier, without excused callers. */

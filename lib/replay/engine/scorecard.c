@@ -297,6 +297,21 @@ rf_scorecard *rf_evaluate(rf_caller_facts *facts, struct rf_candidate candidate,
 	return card;
 }
 
+GPtrArray *rf_scorecard_first_failures(const rf_scorecard *card)
+{
+	GPtrArray *failures = g_ptr_array_new();
+	unsigned listed = 0; /* a bit for each target */
+	for (guint index = 0; index < card->scores->len; index++) {
+		const struct rf_score *score = rf_score_at(card, index);
+		unsigned bit = 1U << (rf_target_is_capacity(score->target) ? RF_TARGET_CAPACITY_RATE : score->target);
+		if (!rf_score_fails(score) || (listed & bit))
+			continue;
+		listed |= bit;
+		g_ptr_array_add(failures, (void *)score);
+	}
+	return failures;
+}
+
 void rf_scorecard_free(rf_scorecard *card)
 {
 	g_array_unref(card->scores);

@@ -105,6 +105,11 @@ static inline bool rf_scorecard_passes(const rf_scorecard *card)
 	return !card->graded[RF_GRADE_MISSED] && !card->graded[RF_GRADE_UNMEASURED];
 }
 
+/*
+ * The first failing score of each target, in the card's order; the array borrows them. The two capacity targets count
+ * as one, since they share a key in the policy.
+ */
+GPtrArray *rf_scorecard_first_failures(const rf_scorecard *card);
 /* A tier's counts without its excused callers. */
 struct rf_counts rf_judged_counts(const struct rf_tier_outcome *tier);
 /* The share that the rejection target judges: refused against max(requests, min_requests). */

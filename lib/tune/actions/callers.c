@@ -32,14 +32,12 @@ static void advise_moves(const rf_analysis *analysis, rf_actions *actions)
 }
 
 /* The lower rule that would be recommended without a caller; NULL if the caller makes no such difference. */
-static const struct rf_rule *rule_without(const rf_fit *fit, uint32_t caller)
+static const struct rf_rule *lower_rule_without(const rf_fit *fit, uint32_t caller)
 {
-	const struct rf_limiting_caller *limiting =
-		fit->count_limiting_caller.caller == caller ? &fit->count_limiting_caller : &fit->burst_limiting_caller;
-	if (limiting->caller != caller || !limiting->has_without ||
-	    rf_rule_allowance(&limiting->without, RF_MINUTE_US) >= rf_rule_allowance(&fit->limit->rule, RF_MINUTE_US))
+	const struct rf_rule *without = rf_fit_rule_without(fit, caller);
+	if (!without || rf_rule_allowance(without, RF_MINUTE_US) >= rf_rule_allowance(&fit->limit->rule, RF_MINUTE_US))
 		return NULL;
-	return &limiting->without;
+	return without;
 }
 
 static struct rf_suspect find_influence(const rf_analysis *analysis, uint32_t caller)
@@ -53,7 +51,7 @@ static struct rf_suspect find_influence(const rf_analysis *analysis, uint32_t ca
 	} else if (proposal->proposed && tier != proposal->tier_order[0]) {
 		suspect.influence = RF_INFLUENCE_UPPER_TIER;
 	} else if (proposal->main_fit[tier]) {
-		suspect.without = rule_without(proposal->main_fit[tier], caller);
+		suspect.without = lower_rule_without(proposal->main_fit[tier], caller);
 		if (suspect.without)
 			suspect.influence = RF_INFLUENCE_SETS_LIMIT;
 	}

@@ -22,17 +22,6 @@ static bool is_due_to_pinned_limit(const rf_analysis *analysis, const rf_remedie
 	return true;
 }
 
-/* The attempts that are refused because the limiter is down and fails closed. */
-static int64_t count_outage_refusals(const rf_outcome *outcome)
-{
-	for (size_t row = 0; row < outcome->limit_count; row++) {
-		const struct rf_limit_outcome *tier_limit = &outcome->limits[row];
-		if (tier_limit->tier < 0 && !tier_limit->limit && tier_limit->counts->refused)
-			return tier_limit->counts->refused;
-	}
-	return 0;
-}
-
 void rf_advise_on_misses(const rf_analysis *analysis, rf_actions *actions)
 {
 	bool is_met = analysis->policy_given && rf_scorecard_passes(analysis->recommendation->proposal->card);
@@ -41,7 +30,8 @@ void rf_advise_on_misses(const rf_analysis *analysis, rf_actions *actions)
 		if (!rf_score_fails(score) || !rf_also_misses(actions->remedies->raised.card, analysis->card, score) ||
 		    (analysis->policy_given && is_due_to_pinned_limit(analysis, actions->remedies, score)))
 			continue;
-		int64_t outage_refused = score->tier && !score->limit ? count_outage_refusals(analysis->outcome) : 0;
+		int64_t outage_refused =
+			score->tier && !score->limit ? rf_outcome_outage_refused(analysis->outcome) : 0;
 		rf_actions_add(actions, (struct rf_action){ RF_ACTION_MISSED, .tier = score->tier,
 							    .miss = { score, is_met, outage_refused } });
 	}

@@ -8,8 +8,7 @@
 
 bool rf_caller_misses_target(const rf_scorecard *card, uint32_t caller)
 {
-	return rf_outcome_caller(card->outcome, caller)->failing_windows && !card->outcome->excused[caller] &&
-	       !card->tolerates_failing;
+	return rf_caller_fails(card->outcome, caller) && !card->tolerates_failing;
 }
 
 static ptrdiff_t row_of(const rf_scorecard *card, const struct rf_score *score)

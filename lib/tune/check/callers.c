@@ -48,13 +48,8 @@ static bool is_refused_less(struct outcomes outcomes, uint32_t caller)
 
 static struct rf_refused_callers all_refused(const rf_outcome *outcome)
 {
-	rf_trace *trace = outcome->input->trace;
-	const uint32_t *order = rf_trace_busiest_first(trace);
-	GArray *busiest_first = g_array_new(false, false, sizeof(uint32_t));
-	for (uint32_t i = 0; i < rf_trace_summary(trace)->caller_count; i++)
-		if (refusals(outcome, order[i]))
-			g_array_append_val(busiest_first, order[i]);
-	return (struct rf_refused_callers){ outcome, busiest_first, rf_outcome_worst_hit(outcome) };
+	return (struct rf_refused_callers){ outcome, rf_outcome_refused_callers(outcome),
+					    rf_outcome_worst_hit(outcome) };
 }
 
 static GArray *filtered(const GArray *callers, caller_filter *includes, struct outcomes outcomes)

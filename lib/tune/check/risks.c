@@ -45,6 +45,6 @@ void rf_check_find_risks(rf_check_result *check, const rf_outcome *unassigned)
 		add_risk(risks, (struct rf_risk){ RF_RISK_UNREADABLE_LINES, outcome->input->unreadable });
 	if (outcome->total.refused && !outcome->has_clients)
 		add_risk(risks, (struct rf_risk){ RF_RISK_NO_RETRIES });
-	if (!targets->capacity_rate.count && targets->capacity_concurrency == RF_ABSENT)
+	if (!rf_targets_have_capacity(targets))
 		add_risk(risks, (struct rf_risk){ RF_RISK_UNKNOWN_CAPACITY });
 }

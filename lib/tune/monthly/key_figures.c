@@ -54,8 +54,7 @@ void rf_measure_key_figures(const rf_analysis *analysis, struct rf_key_figures *
 	int64_t missed = card->graded[RF_GRADE_MISSED] + card->graded[RF_GRADE_UNMEASURED];
 	*key = (struct rf_key_figures){ .targets_judged = missed + card->graded[RF_GRADE_MET],
 					.targets_missed = missed,
-					.fails_callers =
-						analysis->outcome->total.callers_failing && !card->tolerates_failing,
+					.fails_callers = rf_outcome_misses_rejection(analysis->outcome),
 					.logged_recoveries = count_logged_recoveries(analysis),
 					.logged_routes = list_logged_routes(analysis) };
 	for (guint i = 0; !key->first_miss && i < card->scores->len; i++)

@@ -156,7 +156,7 @@ static void rate_assumptions(const rf_recommendation *recommendation, struct rf_
 	bool has_durations = rf_trace_summary(recommendation->input->trace)->fields & RF_WITH(DURATION);
 	struct rf_left_out left_out = {
 		.retries = !outcome->has_clients,
-		.capacity = !targets->capacity_rate.count && targets->capacity_concurrency == RF_ABSENT,
+		.capacity = !rf_targets_have_capacity(targets),
 		.concurrency = !recommendation->before && !has_durations,
 	};
 	if (left_out.retries || left_out.capacity || left_out.concurrency)

@@ -9,15 +9,6 @@ static bool has_fit_at_floor(const rf_proposal *proposal)
 	return false;
 }
 
-/* An outage's refusals have a row of their own, with no tier and no limit. */
-static bool outage_refused(const rf_outcome *outcome)
-{
-	for (size_t index = 0; index < outcome->limit_count; index++)
-		if (outcome->limits[index].tier < 0 && !outcome->limits[index].limit)
-			return true;
-	return false;
-}
-
 static enum rf_conflict_kind conflict_of(const rf_proposal *proposal, const struct rf_score *score)
 {
 	if (score->grade == RF_GRADE_UNMEASURED)
@@ -26,7 +17,7 @@ static enum rf_conflict_kind conflict_of(const rf_proposal *proposal, const stru
 		return RF_CONFLICT_BAD_LOG;
 	if (rf_target_wants_tighter(score->target))
 		return has_fit_at_floor(proposal) ? RF_CONFLICT_FLOOR : RF_CONFLICT_REJECTION;
-	if (outage_refused(proposal->outcome))
+	if (rf_outcome_outage_refused(proposal->outcome))
 		return RF_CONFLICT_OUTAGE;
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(proposal->policy);
 	return limits->len > proposal->fits->len ? RF_CONFLICT_PINNED : RF_CONFLICT_UNREACHABLE;
@@ -35,13 +26,9 @@ static enum rf_conflict_kind conflict_of(const rf_proposal *proposal, const stru
 static GArray *find_conflicts(const rf_proposal *proposal)
 {
 	GArray *conflicts = g_array_new(false, false, sizeof(struct rf_conflict));
-	unsigned listed = 0; /* a bit for each target */
-	for (guint index = 0; index < proposal->card->scores->len; index++) {
-		const struct rf_score *score = rf_score_at(proposal->card, index);
-		unsigned bit = 1U << (rf_target_is_capacity(score->target) ? RF_TARGET_CAPACITY_RATE : score->target);
-		if (!rf_score_fails(score) || (listed & bit))
-			continue;
-		listed |= bit;
+	g_autoptr(GPtrArray) failures = rf_scorecard_first_failures(proposal->card);
+	for (guint index = 0; index < failures->len; index++) {
+		const struct rf_score *score = failures->pdata[index];
 		struct rf_conflict conflict = { score->target, conflict_of(proposal, score) };
 		g_array_append_val(conflicts, conflict);
 	}
@@ -136,15 +123,10 @@ static bool doubles_its_tier(const rf_recommendation *recommendation, uint32_t c
 {
 	const rf_proposal *proposal = recommendation->proposal;
 	const rf_fit *fit = proposal->main_fit[proposal->tier_of[caller]];
-	if (!fit)
-		return false;
-	const struct rf_limiting_caller *limiting_caller =
-		fit->count_limiting_caller.caller == caller ? &fit->count_limiting_caller : &fit->burst_limiting_caller;
-	if (limiting_caller->caller != caller || !limiting_caller->has_without)
-		return false;
+	const struct rf_rule *without = fit ? rf_fit_rule_without(fit, caller) : NULL;
 	int64_t horizon_us = recommendation->request.horizon_us;
-	return rf_rule_allowance(&limiting_caller->without, horizon_us) <=
-	       rf_rule_allowance(&fit->limit->rule, horizon_us) / 2;
+	return without &&
+	       rf_rule_allowance(without, horizon_us) <= rf_rule_allowance(&fit->limit->rule, horizon_us) / 2;
 }
 
 /* By what each tier allows today, or else by what its own callers need. */

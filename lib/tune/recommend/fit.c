@@ -96,3 +96,10 @@ void rf_fit_free(void *data)
 	g_free(fit->search);
 	g_free(fit);
 }
+
+const struct rf_rule *rf_fit_rule_without(const rf_fit *fit, uint32_t caller)
+{
+	const struct rf_limiting_caller *limiting =
+		fit->count_limiting_caller.caller == caller ? &fit->count_limiting_caller : &fit->burst_limiting_caller;
+	return limiting->caller == caller && limiting->has_without ? &limiting->without : NULL;
+}

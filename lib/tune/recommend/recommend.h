@@ -134,10 +134,8 @@ static inline rf_fit *rf_fit_at(const rf_proposal *proposal, size_t index)
 	return proposal->fits->pdata[index];
 }
 
-static inline rf_tier *rf_tier_at(const rf_policy *policy, int index)
-{
-	return policy->tiers->pdata[index];
-}
+/* What would be recommended without a caller that sets one of the fit's numbers; NULL for any other, or if unknown. */
+const struct rf_rule *rf_fit_rule_without(const rf_fit *fit, uint32_t caller);
 
 struct rf_backtest_failure {
 	uint32_t caller;

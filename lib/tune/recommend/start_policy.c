@@ -90,7 +90,7 @@ static bool add_logged_tiers(struct rf_proposer *proposer, GError **error)
 	for (guint index = 0; index < names->len; index++) {
 		bool known = false;
 		for (guint tier = 0; tier < policy->tiers->len; tier++)
-			known |= g_ascii_strcasecmp(rf_tier_at(policy, (int)tier)->name, names->pdata[index]) == 0;
+			known |= g_ascii_strcasecmp(rf_policy_tier_name(policy, (int)tier), names->pdata[index]) == 0;
 		if (!known)
 			rf_policy_add_tier(policy, names->pdata[index]);
 	}

@@ -51,7 +51,7 @@ static bool rank_as_requested(const rf_policy *policy, const char *const *names,
 	for (guint tier = 0; tier < policy->tiers->len; tier++)
 		if (!keys[tier].allowance)
 			return rf_fail(error, "--tier-order: '%s' is missing (list every tier, lowest first)",
-				       rf_tier_at(policy, (int)tier)->name);
+				       rf_policy_tier_name(policy, (int)tier));
 	return true;
 }
 
@@ -113,7 +113,7 @@ static bool find_order(struct rf_proposer *proposer, GError **error)
 	g_autofree struct sort_key *keys = g_new(struct sort_key, count);
 	for (int tier = 0; tier < (int)count; tier++)
 		keys[tier] = (struct sort_key){
-			0, proposal->proposed ? 0 : name_rank(rf_tier_at(proposal->policy, tier)->name), tier
+			0, proposal->proposed ? 0 : name_rank(rf_policy_tier_name(proposal->policy, tier)), tier
 		};
 	if (!proposal->proposed && proposer->request->tier_order) {
 		if (!rank_as_requested(proposal->policy, proposer->request->tier_order, keys, error))
@@ -211,7 +211,8 @@ bool rf_order_tiers(struct rf_proposer *proposer, GError **error)
 				   place_of(proposal, rf_fit_at(proposal, index)));
 	if (proposer->tiers_from_log && !rf_policy_tier(proposal->policy, RF_DEFAULT_TIER)) {
 		g_free(proposal->policy->default_tier);
-		proposal->policy->default_tier = g_strdup(rf_tier_at(proposal->policy, proposal->tier_order[0])->name);
+		proposal->policy->default_tier =
+			g_strdup(rf_policy_tier_name(proposal->policy, proposal->tier_order[0]));
 	}
 	return true;
 }

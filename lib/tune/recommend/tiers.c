@@ -247,7 +247,7 @@ static GArray *assign_tiers(const struct tier_search *search, const struct split
 		proposal->tier_of[caller] = (uint16_t)tier;
 		if (tier)
 			rf_policy_assign(proposal->policy, rf_trace_caller(trace, caller),
-					 rf_tier_at(proposal->policy, (int)tier)->name);
+					 rf_policy_tier_name(proposal->policy, (int)tier));
 	}
 	return groups;
 }
