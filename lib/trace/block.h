@@ -48,7 +48,8 @@ enum rf_logged {
 	X(PATH, uint32_t, path, true) /* without its query */                                      \
 	X(ROUTE, uint32_t, route, true) /* the path with its ids replaced: far fewer names */      \
 	X(REPLICA, uint32_t, replica, true)                                                        \
-	X(AGENT, uint32_t, agent, true)
+	X(AGENT, uint32_t, agent, true)                                                            \
+	X(HOST, uint32_t, host, true) /* in lower case, without a port */
 
 enum rf_field {
 #define X(id, type, member, named) RF_FIELD_##id,

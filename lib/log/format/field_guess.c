@@ -101,6 +101,8 @@ static const struct known_names {
 	[RF_ROLE_ORG] = { "org orgid organization organizationid organisation tenant tenantid xorgid xtenantid" },
 	[RF_ROLE_ADDRESS] = { ADDRESSES },
 	[RF_ROLE_FORWARDED] = { "xforwardedfor forwardedfor xff proxyaddxforwardedfor" },
+	[RF_ROLE_HOST] = { "httphost authority vhost" },
+	[RF_ROLE_SAMPLE_RATE] = { "samplerate" },
 	[RF_ROLE_REQUEST] = { "request requestline", looks_like_request },
 	[RF_ROLE_METHOD] = { "method httpmethod requestmethod verb" },
 	[RF_ROLE_PATH] = { "requesturi path uri url requestpath requesturl uristem uripath urlpath endpoint route" },

@@ -66,6 +66,16 @@ struct rf_str rf_role_address(const struct rf_parser *parser, struct rf_split *s
 				 rf_role_value(parser, RF_ROLE_FORWARDED, split), parser->options->trusted);
 }
 
+struct rf_str rf_role_host(const struct rf_parser *parser, struct rf_split *split)
+{
+	return rf_host_name(rf_role_value(parser, RF_ROLE_HOST, split), &split->arena);
+}
+
+bool rf_parser_has_host(const struct rf_parser *parser)
+{
+	return parser->mapping.rules[RF_ROLE_HOST].count > 0;
+}
+
 bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const struct rf_split *split, int64_t *sum)
 {
 	const struct rf_field_rule *rule = &parser->mapping.rules[role];
@@ -209,6 +219,12 @@ static bool is_something_else(const struct rf_parser *parser, struct rf_split *s
 	       (!rf_role_value(parser, RF_ROLE_STATUS, split).len || is_status_alone(parser, split));
 }
 
+static bool is_sampled(const struct rf_parser *parser, struct rf_split *split)
+{
+	struct rf_str rate = rf_role_value(parser, RF_ROLE_SAMPLE_RATE, split);
+	return rate.len && !rf_is_among(rate, "1 1.0");
+}
+
 static inline int read_fields(const struct rf_parser *parser, struct rf_workspace *work, struct rf_request *request)
 {
 	struct rf_split *split = &work->split;
@@ -222,6 +238,7 @@ static inline int read_fields(const struct rf_parser *parser, struct rf_workspac
 	int outcome = read_times(parser, work, request);
 	if (outcome != RF_RECORD_READ)
 		return outcome;
+	request->sampled = parser->mapping.rules[RF_ROLE_SAMPLE_RATE].count && is_sampled(parser, split);
 	request->cost = RF_ABSENT;
 	if (parser->mapping.rules[RF_ROLE_COST].count && !rf_role_number(parser, RF_ROLE_COST, split, &request->cost))
 		return RF_FLAW_COST;

@@ -49,6 +49,7 @@ struct rf_request {
 	struct rf_str stamp_text, caller;
 	enum rf_caller_kind caller_kind;
 	bool caller_is_secret;
+	bool sampled; /* the line says that the log holds only a sample of the requests */
 	uint16_t status;
 	uint8_t logged;
 };
@@ -64,6 +65,10 @@ int rf_parse_record(const struct rf_parser *parser, struct rf_str record, size_t
 struct rf_str rf_role_text(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
 			   const struct rf_term **chosen);
 struct rf_str rf_role_address(const struct rf_parser *parser, struct rf_split *split);
+/* The host that was called, as rf_host_name() spells it. */
+struct rf_str rf_role_host(const struct rf_parser *parser, struct rf_split *split);
+/* Whether rf_role_host() can give a host for any record. */
+bool rf_parser_has_host(const struct rf_parser *parser);
 /* Sums the role's parts: a cost, or a duration in microseconds; RF_ABSENT if none. False if a part is unreadable. */
 bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const struct rf_split *split, int64_t *sum);
 

@@ -12,8 +12,9 @@ const struct rf_log_setting rf_log_setting_table[KEYS + 1] = {
 			 "the log's lines, in the syntax of nginx, Apache or Envoy" },
 	[REGEX] = { "regex", "regex", "PATTERN", "the log's lines, as a pattern whose named groups are the fields" },
 	[FIELDS] = { "field", "fields", "ROLE=NAME",
-		     "give a field a role: time, caller, tier, org, address, method, path, status, duration, cost, "
-		     "replica, agent, verdict, retry_after, or a name of your own",
+		     "give a field a role: time, caller, tier, org, address, host, method, path, status, duration, "
+		     "cost, "
+		     "replica, agent, verdict, retry_after, sample_rate, or a name of your own",
 		     true },
 	[TIMEZONE] = { "timezone", "timezone", "ZONE",
 		       "the zone of calendar days, and of stamps that name none (default: UTC)" },

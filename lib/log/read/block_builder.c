@@ -46,6 +46,7 @@ void rf_block_builder_start(rf_block_builder *builder, const struct rf_parser *p
 	rf_fields present = RF_WITH(CALLER) | RF_WITH(SIGNATURE) | (parser->wrapper_count ? RF_WITH(REPLICA) : 0);
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		present |= parser->mapping.rules[role].count ? rf_role_fields(role) : 0;
+	present |= rf_parser_has_host(parser) ? RF_WITH(HOST) : 0;
 	builder->parser = parser;
 	builder->is_json = parser->format->kind == RF_FORMAT_JSON;
 	builder->fields = builder->wanted & present;
@@ -123,6 +124,8 @@ static void put_others(rf_block_builder *builder, const struct rf_request *reque
 	int64_t *retry_after_us = builder->block.retry_after_us;
 	if (retry_after_us && !rf_role_number(parser, RF_ROLE_RETRY_AFTER, split, &retry_after_us[builder->rows]))
 		retry_after_us[builder->rows] = RF_ABSENT;
+	if (builder->fields & RF_WITH(HOST))
+		put_name(builder, RF_FIELD_HOST, rf_role_host(parser, split));
 	put_role(builder, RF_FIELD_TIER, RF_ROLE_TIER, split);
 	put_role(builder, RF_FIELD_ORG, RF_ROLE_ORG, split);
 	put_role(builder, RF_FIELD_AGENT, RF_ROLE_AGENT, split);

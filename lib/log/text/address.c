@@ -97,3 +97,25 @@ struct rf_str rf_client_address(struct rf_str peer, bool peer_has_port, struct r
 	}
 	return client;
 }
+
+struct rf_str rf_host_name(struct rf_str host, struct rf_arena *arena)
+{
+	size_t digits = 0;
+	while (digits < host.len && rf_is_digit(host.ptr[host.len - 1 - digits]))
+		digits++;
+	size_t colon = host.len - 1 - digits;
+	if (digits && digits < host.len && host.ptr[colon] == ':' &&
+	    (*host.ptr == '[' || !memchr(host.ptr, ':', colon)))
+		host.len = colon;
+	if (host.len > 1 && host.ptr[host.len - 1] == '.')
+		host.len--;
+	bool has_capitals = false;
+	for (size_t i = 0; i < host.len; i++)
+		has_capitals |= (unsigned char)(host.ptr[i] - 'A') < 26;
+	if (!has_capitals)
+		return host;
+	char *lower = rf_arena_take(arena, host.len);
+	for (size_t i = 0; i < host.len; i++)
+		lower[i] = g_ascii_tolower(host.ptr[i]);
+	return (struct rf_str){ lower, host.len };
+}

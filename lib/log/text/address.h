@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/network.h"
-#include "log/text/scan.h"
+#include "log/text/arena.h"
 
 /* Whether an address is loopback, link-local, carrier-grade NAT or private: no client on the internet has one. */
 bool rf_is_private_address(struct rf_str text);
@@ -13,3 +13,6 @@ bool rf_is_private_address(struct rf_str text);
  * `peer_has_port` is for formats that write IPv6 with a port and no brackets.
  */
 struct rf_str rf_client_address(struct rf_str peer, bool peer_has_port, struct rf_str forwarded, const GArray *trusted);
+
+/* Gives a host one spelling: in lower case, without a port or a last dot. The result is in `host` or in the arena. */
+struct rf_str rf_host_name(struct rf_str host, struct rf_arena *arena);

@@ -46,9 +46,10 @@ static const struct rf_section_kind rf_section_kinds[] = {
 	{ 8, RF_FIELD_STATUS },	     { 9, RF_FIELD_TIER },	  { 10, RF_FIELD_ORG },
 	{ 11, RF_FIELD_METHOD },     { 12, RF_FIELD_ROUTE },	  { 13, RF_FIELD_REPLICA },
 	{ 14, RF_FIELD_ADDRESS },    { 15, RF_FIELD_AGENT },	  { 16, RF_FIELD_PATH },
-	{ 17, RF_FIELD_QUERY },	     { 64, RF_FIELD_CUSTOM + 0 }, { 65, RF_FIELD_CUSTOM + 1 },
-	{ 66, RF_FIELD_CUSTOM + 2 }, { 67, RF_FIELD_CUSTOM + 3 }, { 68, RF_FIELD_CUSTOM + 4 },
-	{ 69, RF_FIELD_CUSTOM + 5 }, { 70, RF_FIELD_CUSTOM + 6 }, { 71, RF_FIELD_CUSTOM + 7 },
+	{ 17, RF_FIELD_QUERY },	     { 20, RF_FIELD_HOST },	  { 64, RF_FIELD_CUSTOM + 0 },
+	{ 65, RF_FIELD_CUSTOM + 1 }, { 66, RF_FIELD_CUSTOM + 2 }, { 67, RF_FIELD_CUSTOM + 3 },
+	{ 68, RF_FIELD_CUSTOM + 4 }, { 69, RF_FIELD_CUSTOM + 5 }, { 70, RF_FIELD_CUSTOM + 6 },
+	{ 71, RF_FIELD_CUSTOM + 7 },
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(rf_section_kinds) == RF_FIELD_COUNT);

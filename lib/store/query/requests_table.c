@@ -23,6 +23,7 @@ static const struct column fixed_columns[] = {
 	{ "duration_us", RF_FIELD_DURATION },
 	{ "cost", RF_FIELD_COST },
 	{ "route", RF_FIELD_ROUTE },
+	{ "host", RF_FIELD_HOST },
 	{ "org", RF_FIELD_ORG },
 	{ "address", RF_FIELD_ADDRESS },
 	{ "agent", RF_FIELD_AGENT },
