@@ -50,11 +50,33 @@ static bool audit_retries(rf_audit *audit, struct rf_histogram *recovery_us, GEr
 	return rf_trace_run(audit->input->trace, &pass, error);
 }
 
-rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error)
+/* Scanners send junk for a host, so a second one counts only if it has some traffic. */
+static bool find_hosts(rf_audit *audit, GError **error)
+{
+	const rf_input *input = audit->input;
+	if (!(rf_trace_summary(input->trace)->fields & RF_WITH(HOST)) || rf_input_chooses_by(input, RF_FIELD_HOST) ||
+	    rf_names_count(rf_trace_names(input->trace, RF_FIELD_HOST)) <= 2)
+		return true;
+	g_autoptr(rf_breakdown) hosts = rf_breakdown_new(input, "host", error);
+	if (!hosts)
+		return false;
+	for (guint index = hosts->rows->len; index-- > 0;)
+		if (rf_breakdown_at(hosts, index)->value == 0)
+			g_array_remove_index(hosts->rows, index);
+	if (hosts->rows->len > 1 &&
+	    rf_breakdown_at(hosts, 1)->requests >= rf_trace_summary(input->trace)->requests / 1000)
+		audit->hosts = g_steal_pointer(&hosts);
+	return true;
+}
+
+rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, const char *by_role, GError **error)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	g_autoptr(rf_audit) audit = g_new(rf_audit, 1);
 	*audit = (rf_audit){ input, burst_threshold, g_new0(struct rf_caller_audit, summary->caller_count) };
+	if ((by_role && !(audit->breakdown = rf_breakdown_new(input, by_role, error))) || !find_hosts(audit, error))
+		return NULL;
+	audit->health_checks = rf_input_health_checks(input);
 	int64_t refused = 0;
 	struct rf_pass pass = {
 		.visit = visit_caller,
@@ -81,6 +103,9 @@ void rf_audit_free(rf_audit *audit)
 {
 	if (!audit)
 		return;
+	rf_breakdown_free(audit->breakdown);
+	rf_breakdown_free(audit->hosts);
+	g_strfreev(audit->health_checks);
 	g_free(audit->callers);
 	g_free(audit->retries);
 	g_clear_pointer(&audit->traffic.days, g_array_unref);

@@ -5,9 +5,11 @@
  */
 #pragma once
 
-#include "input/input.h"
+#include "audit/breakdown.h"
 
-#define RF_AUDIT_FIELDS (RF_WITH(LOGGED) | RF_WITH(DURATION) | RF_WITH(COST) | RF_WITH(RETRY_AFTER) | RF_WITH(CALL))
+#define RF_AUDIT_FIELDS                                                                                               \
+	(RF_WITH(LOGGED) | RF_WITH(DURATION) | RF_WITH(COST) | RF_WITH(RETRY_AFTER) | RF_WITH(CALL) | RF_WITH(HOST) | \
+	 RF_WITH(STATUS))
 #define RF_DEFAULT_BURST_THRESHOLD 10
 
 enum rf_peak_window { RF_PEAK_SECOND, RF_PEAK_10_SECONDS, RF_PEAK_MINUTE, RF_PEAK_HOUR, RF_PEAK_DAY, RF_PEAK_WINDOWS };
@@ -120,10 +122,15 @@ typedef struct rf_audit {
 	struct rf_audit_refusals refusals;
 	struct rf_audit_duplicates duplicates;
 	int64_t cost; /* of all requests; it saturates at INT64_MAX */
+
+	rf_breakdown *breakdown; /* by the role that was asked for, or NULL */
+	/* Traffic that a limit should probably not be fitted to. */
+	rf_breakdown *hosts; /* NULL unless there are several, and the user has not chosen among them */
+	char **health_checks; /* conditions for --exclude; ends in NULL */
 } rf_audit;
 
-/* The input needs RF_AUDIT_FIELDS, and must outlive the audit. */
-rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error);
+/* The input needs RF_AUDIT_FIELDS, and must outlive the audit. `by_role` may be NULL. */
+rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, const char *by_role, GError **error);
 void rf_audit_free(rf_audit *audit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_audit, rf_audit_free)
 

@@ -49,6 +49,8 @@ struct rf_span rf_window_span(const rf_zone *zone, int64_t length_us, int64_t ti
 
 /* A time typed by the user: 2026-11, 2026-11-03, 2026-11-03 14:00, or RFC 3339. */
 bool rf_parse_time(const char *text, const rf_zone *zone, int64_t *time_us, GError **error);
+/* FROM/LENGTH or FROM/UNTIL, as an ISO 8601 interval is written; or a day or a month alone. It may be empty. */
+bool rf_parse_span(const char *text, const rf_zone *zone, struct rf_span *span, GError **error);
 
 struct rf_words rf_time_rfc3339(int64_t time_us); /* in UTC, with a fraction only where there is one */
 struct rf_words rf_time_words(const rf_zone *zone, int64_t time_us); /* 2024-05-13 17:52:04 */

@@ -36,19 +36,13 @@ static void find_busiest_callers(const rf_input *input, struct busiest_callers *
 
 static void check_identity(rf_input *input)
 {
-	int64_t requests = 0, by_address = 0, by_nothing = 0;
-	for (guint index = 0; index < input->details->sources->len; index++) {
-		const struct rf_source *source = input->details->sources->pdata[index];
-		requests += rf_unique_requests(source);
-		by_address += rf_unique_requests_by(source, RF_CALLER_ADDRESS);
-		by_nothing += rf_unique_requests_by(source, RF_CALLER_UNKNOWN);
-	}
+	struct rf_caller_kinds kinds = input->details->caller_kinds;
 	if (input->callers_are_addresses)
+		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_KEYED_BY_ADDRESS, .count = kinds.by_address,
+							      .whole = kinds.requests });
+	if (kinds.by_nothing > kinds.requests / 2)
 		rf_warn(input->warnings,
-			(struct rf_warning){ RF_WARN_KEYED_BY_ADDRESS, .count = by_address, .whole = requests });
-	if (by_nothing > requests / 2)
-		rf_warn(input->warnings,
-			(struct rf_warning){ RF_WARN_NO_CALLER, .count = by_nothing, .whole = requests });
+			(struct rf_warning){ RF_WARN_NO_CALLER, .count = kinds.by_nothing, .whole = kinds.requests });
 }
 
 static void check_proxies(rf_input *input, const struct busiest_callers *busiest)

@@ -269,14 +269,27 @@ static int by_longest(const void *a, const void *b)
 	return RF_COMPARE(right, left);
 }
 
+/* Adds the parts of a silence that are gaps. A time that the filter sets apart is none. */
+static void add_gaps(GArray *gaps, const rf_filter *filter, const struct timeline *timeline, struct interval silence,
+		     struct daily_pattern pattern)
+{
+	if (!is_gap(timeline, silence, pattern))
+		return;
+	bool has_times = filter->fields & RF_WITH(ARRIVAL);
+	for (struct interval part = { silence.begin, silence.begin }; part.begin < silence.end;
+	     part.begin = ++part.end) {
+		while (part.end < silence.end && !(has_times && rf_filter_sets_apart(filter, part.end * RF_MINUTE_US)))
+			part.end++;
+		if (is_gap(timeline, part, pattern))
+			g_array_append_val(gaps, part);
+	}
+}
+
 static void check_gaps(rf_input *input, const struct timeline *timeline, struct daily_pattern pattern)
 {
 	g_autoptr(GArray) gaps = g_array_new(false, false, sizeof(struct interval));
-	for (size_t index = 1; index < timeline->count; index++) {
-		struct interval silence = silence_before(timeline, index);
-		if (is_gap(timeline, silence, pattern))
-			g_array_append_val(gaps, silence);
-	}
+	for (size_t index = 1; index < timeline->count; index++)
+		add_gaps(gaps, input->details->choice.filter, timeline, silence_before(timeline, index), pattern);
 	if (gaps->len == 0)
 		return;
 	g_array_sort(gaps, by_longest);
@@ -309,6 +322,26 @@ static void check_repeated_hour(rf_input *input, const struct timeline *timeline
 	}
 }
 
+/* Without the right --timezone there is no empty hour, but the lines still show the step. Unsorted ones show many. */
+static void check_steps_back(rf_input *input)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
+	for (guint index = 0; index < input->details->sources->len; index++) {
+		const struct rf_source *source = input->details->sources->pdata[index];
+		struct rf_steps_back step = source->steps_back;
+		int64_t step_us = step.from_us - step.to_us,
+			years = (source->last_us - source->first_us) / (364 * RF_DAY_US);
+		if (step.count == 0 || step.count > years + 1 || step_us < 30 * RF_MINUTE_US ||
+		    step_us > RF_HOUR_US + 2 * RF_MINUTE_US || source->origin.source_first_us >= step.from_us ||
+		    step.to_us > summary->last_us || step.from_us < summary->first_us ||
+		    rf_filter_sets_apart(input->details->choice.filter, step.to_us))
+			continue;
+		rf_warn(input->warnings,
+			(struct rf_warning){ RF_WARN_STEP_BACK, source->name, .span = { step.to_us, step.from_us } });
+		return;
+	}
+}
+
 void rf_health_check_times(rf_input *input)
 {
 	g_autoptr(GArray) minutes = g_array_new(false, false, sizeof(struct rf_tally_entry));
@@ -321,6 +354,8 @@ void rf_health_check_times(rf_input *input)
 	check_strays(input, &timeline);
 	check_repeated_stamps(input, &timeline, minute_counts.by_second_of_minute);
 	check_repeated_hour(input, &timeline);
+	if (!rf_has_warning(input->warnings, RF_WARN_REPEATED_HOUR))
+		check_steps_back(input);
 	check_length(input, &timeline, pattern);
 	check_gaps(input, &timeline, pattern);
 }

@@ -2,6 +2,7 @@
  * Opens an input: loads logs or a store, seals the trace, adds up the sources' counts and checks their health. It also
  * looks up callers by name.
  */
+#include "base/network.h"
 #include "input/details.h"
 #include "input/internal.h"
 #include "input/totals.h"
@@ -28,11 +29,11 @@ static bool fail_empty(const rf_input *input, GError **error)
 }
 
 /* Drops the sources that lie wholly outside the trace, so that their faults raise no warning about it. */
-static void forget_sources_outside(GPtrArray *sources, const struct rf_trace_summary *summary)
+static void forget_sources_outside(GPtrArray *sources, struct rf_span span)
 {
 	for (guint i = sources->len; i-- > 0;) {
 		const struct rf_source *source = sources->pdata[i];
-		if (source->requests && (source->last_us < summary->first_us || source->first_us > summary->last_us))
+		if (source->requests && (source->last_us < span.begin_us || source->first_us >= span.end_us))
 			g_ptr_array_remove_index(sources, i);
 	}
 }
@@ -58,9 +59,8 @@ static void count_logged_days(struct rf_input_details *details)
  */
 static void add_lines(rf_input *input, struct rf_source *source)
 {
-	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
-	int64_t first_day = rf_floor_div(summary->first_us, RF_DAY_US),
-		last_day = rf_floor_div(summary->last_us, RF_DAY_US);
+	struct rf_span span = input->details->choice.read;
+	int64_t first_day = rf_floor_div(span.begin_us, RF_DAY_US), last_day = rf_floor_div(span.end_us - 1, RF_DAY_US);
 	input->lines += source->lines;
 	input->unreadable += source->unreadable;
 	for (guint i = 0; i < source->days->len; i++) {
@@ -79,21 +79,38 @@ static void add_lines(rf_input *input, struct rf_source *source)
 	input->lines = MAX(input->lines, input->unreadable); /* a line may hold several requests */
 }
 
+/* The sources' counts include the excluded requests, so after a filter the callers' names have to tell. */
+static struct rf_caller_kinds kinds_by_name(const rf_trace *trace)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(trace);
+	struct rf_caller_kinds kinds = { summary->requests };
+	for (uint32_t caller = 0; caller < summary->caller_count; caller++) {
+		struct rf_str name = rf_str_of(rf_trace_caller(trace, caller));
+		struct rf_network host;
+		kinds.by_address += rf_parse_network(name, &host) ? summary->caller_requests[caller] : 0;
+		kinds.by_nothing += rf_str_equal(name, RF_STR("all")) ? summary->caller_requests[caller] : 0;
+	}
+	return kinds;
+}
+
 static void sum_sources(rf_input *input)
 {
-	int64_t requests = 0, by_address = 0;
+	struct rf_caller_kinds *kinds = &input->details->caller_kinds;
 	for (guint i = 0; i < input->details->sources->len; i++) {
 		struct rf_source *source = input->details->sources->pdata[i];
 		add_lines(input, source);
-		requests += rf_unique_requests(source);
-		by_address += rf_unique_requests_by(source, RF_CALLER_ADDRESS);
+		kinds->requests += rf_unique_requests(source);
+		kinds->by_address += rf_unique_requests_by(source, RF_CALLER_ADDRESS);
+		kinds->by_nothing += rf_unique_requests_by(source, RF_CALLER_UNKNOWN);
 		input->callers_are_keys |= source->callers[RF_CALLER_KEY] > 0 && !input->masked;
 		if (source->requests && source->resolution_us > input->resolution_us) {
 			input->resolution_us = source->resolution_us;
 			input->finer_time_advice = rf_finer_time_advice(source->format);
 		}
 	}
-	input->callers_are_addresses = 2 * by_address > requests;
+	if (input->excluded > 0 && !input->masked)
+		*kinds = kinds_by_name(input->trace);
+	input->callers_are_addresses = 2 * kinds->by_address > kinds->requests;
 	input->source_totals = rf_source_totals_new(input->details->sources);
 }
 
@@ -115,15 +132,18 @@ rf_input *rf_input_open_by(const struct rf_input_request *request, rf_input_fill
 	input->zone = zone ? rf_zone_new(zone, error) : NULL;
 	if ((zone && !input->zone) || !fill(context, input, request, error) || !rf_trace_seal(input->trace, error))
 		return NULL;
+	input->excluded = input->details->choice.counts.excluded;
+	if (!rf_input_check_choice(input, error))
+		return NULL;
 	if (rf_trace_summary(input->trace)->requests == 0) {
 		fail_empty(input, error);
 		return NULL;
 	}
 	count_logged_days(input->details);
-	forget_sources_outside(input->details->sources, rf_trace_summary(input->trace));
+	forget_sources_outside(input->details->sources, input->details->choice.read);
 	sum_sources(input);
 	rf_health_check(input, request);
-	return g_steal_pointer(&input);
+	return rf_health_check_503s(input, error) ? g_steal_pointer(&input) : NULL;
 }
 
 static bool load(void *context, rf_input *input, const struct rf_input_request *request, GError **error)
@@ -151,6 +171,7 @@ void rf_input_free(rf_input *input)
 	g_ptr_array_unref(input->details->sources);
 	rf_shared_identities_free(input->details->shared_identities);
 	g_array_unref(input->details->undecided);
+	rf_filter_free(input->details->choice.filter);
 	rf_tally_clear(&input->details->logged_days);
 	g_free(input->details);
 	g_free(input);

@@ -18,13 +18,14 @@ struct rf_input_request {
 	/* Optional; called from one worker at a time. The total is RF_ABSENT for a pipe. */
 	void (*progress)(void *context, int64_t done_bytes, int64_t total_bytes);
 	void *progress_context;
-	rf_fields timed_fields; /* those of `fields` that the command can do without if no log has durations */
+	rf_fields timed_fields; /* those of `fields` that the command can do without if no log has durations or costs */
 };
 
 typedef struct rf_input {
 	rf_trace *trace; /* sealed, with at least one request */
 	rf_zone *zone; /* of calendar days; NULL is UTC */
 	int64_t lines, unreadable, duplicates;
+	int64_t excluded; /* requests that --where and --exclude left out */
 	int64_t resolution_us; /* of the coarsest source's stamps */
 	bool masked; /* callers are fingerprints: pass a name from elsewhere through rf_input_find_caller() */
 	bool callers_are_keys; /* some callers come from a key header */
@@ -41,7 +42,7 @@ typedef bool rf_input_filler(void *context, rf_input *input, const struct rf_inp
 /* Like rf_input_open(), but `fill` supplies the requests, for example from shards. */
 rf_input *rf_input_open_by(const struct rf_input_request *request, rf_input_filler *fill, void *context,
 			   GError **error);
-/* Reads log files into `input` as an rf_input_filler does, and drops the duplicate requests. */
+/* Reads log files into `input` as an rf_input_filler does, and drops the duplicate requests, but not the excluded. */
 bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request, const GPtrArray *files,
 			GError **error);
 /* An input with no trace yet. */
@@ -65,3 +66,11 @@ bool rf_input_hides_caller(const void *input, const char *name);
 int64_t rf_input_earlier_us(const rf_input *input, int64_t time_us);
 /* The unmapped fields that look useful in the source with most requests, each as --field takes it; ends in NULL. */
 char *const *rf_input_suggested_fields(const rf_input *input);
+/* The --where and --exclude that chose the traffic, as the user would type them. Free it with g_free(). */
+char *rf_input_filter_flags(const rf_input *input);
+/* Fails if the log says that it is a sample, as `purpose` ("a verdict") then cannot be had from it. */
+bool rf_input_require_whole(const rf_input *input, const char *purpose, GError **error);
+/* Whether some --where reads this column. */
+bool rf_input_chooses_by(const rf_input *input, enum rf_field field);
+/* Conditions that would leave out the plain health checks that the trace still has. Free them with g_strfreev(). */
+char **rf_input_health_checks(const rf_input *input);

@@ -16,9 +16,13 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
  */
 void rf_health_check(rf_input *input, const struct rf_input_request *request);
 
+/* The one check that makes a pass, if the trace has statuses and some log has 503s that may be refusals. */
+bool rf_health_check_503s(rf_input *input, GError **error);
+
 /* The parts of rf_health_check(). The first two need no trace, so an ingest runs them too. */
 void rf_health_check_sources(rf_input *input, struct rf_span span);
 void rf_health_check_undecided(rf_input *input);
 void rf_health_check_overlaps(rf_input *input);
 void rf_health_check_times(rf_input *input);
 void rf_health_check_callers(rf_input *input);
+void rf_health_check_key_coverage(rf_input *input);

@@ -6,8 +6,8 @@
 struct loading {
 	rf_input *input;
 	const struct rf_input_request *request;
-	rf_fields omitted_fields; /* the request's `timed_fields`, until a log turns out to have durations */
-	_Atomic bool found_durations;
+	rf_fields omitted_fields; /* the request's `timed_fields`, until a log turns out to have durations or costs */
+	_Atomic bool needs_every_field;
 };
 
 /* The columns to read. RF_WITH(CUSTOM) is replaced by one column for each of the user's own fields. */
@@ -36,7 +36,8 @@ static bool begin_trace(void *context, rf_names *names[RF_FIELD_COUNT], GError *
 	rf_input *input = loading->input;
 	g_clear_pointer(&input->trace, rf_trace_free);
 	input->trace = rf_input_trace_new(loading->request);
-	rf_trace_keep_also(input->trace, RF_DUPLICATE_FIELDS);
+	rf_trace_keep_also(input->trace, RF_DUPLICATE_FIELDS | RF_WITH(EXCLUDED));
+	input->details->choice.filter->counts = (struct rf_filter_counts){ 0 };
 	rf_shared_identities_free(input->details->shared_identities);
 	input->details->shared_identities = rf_shared_identities_new();
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
@@ -50,8 +51,8 @@ static bool append_block(void *context, const struct rf_delivery *delivery)
 {
 	struct loading *loading = context;
 	const rf_input *input = loading->input;
-	if (loading->omitted_fields && delivery->block->duration_us) {
-		loading->found_durations = true;
+	if (loading->omitted_fields && (delivery->block->duration_us || delivery->block->cost)) {
+		loading->needs_every_field = true;
 		return false;
 	}
 	rf_shared_identities_add(input->details->shared_identities, rf_trace_names(input->trace, RF_FIELD_CALLER),
@@ -67,19 +68,23 @@ static bool has_pipe(const GPtrArray *files)
 	return false;
 }
 
-/* If a log has durations after all, the logs are read again with every field. A pipe cannot be, so it omits none. */
+/* If a log has durations or costs after all, the logs are read again with every field. A pipe cannot be, so it omits
+ * none. */
 bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request, const GPtrArray *files, GError **error)
 {
+	if (!rf_input_make_filter(input, request, error))
+		return false;
 	struct loading loading = { input, request, has_pipe(files) ? 0 : request->timed_fields };
 	struct rf_log_read_options reading = { request->settings,
 					       wanted_fields(request) & ~loading.omitted_fields,
 					       request->span,
 					       request->resources.threads,
 					       { begin_trace, append_block, &loading },
+					       input->details->choice.filter,
 					       .progress = request->progress,
 					       .progress_context = request->progress_context };
 	GPtrArray *sources = rf_log_read(files, &reading, error);
-	if (sources && loading.found_durations) {
+	if (sources && loading.needs_every_field) {
 		g_ptr_array_unref(sources);
 		loading.omitted_fields = 0;
 		reading.fields = wanted_fields(request);
@@ -101,5 +106,8 @@ static bool read_snapshot(void *context, const GPtrArray *files, GError **error)
 
 bool rf_input_load_logs(rf_input *input, const struct rf_input_request *request, GError **error)
 {
-	return rf_log_with_snapshot(request->paths, read_snapshot, &(struct loading){ input, request }, error);
+	if (!rf_log_with_snapshot(request->paths, read_snapshot, &(struct loading){ input, request }, error))
+		return false;
+	rf_input_drop_excluded(input);
+	return true;
 }

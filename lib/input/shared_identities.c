@@ -100,6 +100,8 @@ static void add_samples(rf_shared_identities *identities, const rf_names *caller
 	rf_names_texts(callers, ids, count, names);
 	for (size_t index = 0; index < count; index++) {
 		const struct rf_identity_sample *sample = &samples[index];
+		if (block->excluded && block->excluded[sample->row])
+			continue;
 		int64_t day = rf_floor_div(block->arrival_us[sample->row], RF_DAY_US) & ((1 << DAY_BITS) - 1);
 		int64_t caller = hash_caller(names[index]) << DAY_BITS;
 		note_observation(identities, &batch, caller | day, USER, sample->user);

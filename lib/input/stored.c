@@ -61,7 +61,8 @@ static rf_fields compared_fields(const rf_scan *scan)
 /* The ingest has dropped the duplicates. The search for them runs again only to list the undecided ones. */
 static bool load_trace(rf_input *input, const struct rf_input_request *request, rf_scan *scan, GError **error)
 {
-	const rf_fields searched = RF_WITH(SIGNATURE);
+	const rf_fields searched =
+		RF_WITH(SIGNATURE) | (scan->filter->fields ? RF_WITH(EXCLUDED) | RF_WITH(LOGGED) : 0);
 	input->trace = rf_trace_new(request->fields, request->resources);
 	rf_trace_keep_also(input->trace, searched);
 	for (const char *const *name = scan->custom; (request->fields & RF_WITH(CUSTOM)) && *name; name++)
@@ -138,6 +139,8 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
 	input->masked = scan->masked;
 	if (!load_trace(input, request, scan, error))
 		return false;
+	input->details->choice.filter = g_steal_pointer(&scan->filter);
+	rf_input_drop_excluded(input);
 
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
 		rf_record *record = scan->inventory->records->pdata[index];

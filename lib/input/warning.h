@@ -18,12 +18,16 @@ enum rf_warning_kind {
 	RF_WARN_ORPHAN_BLOCKS, /* `count` requests within `span` belong to no log of the store `name` */
 	RF_WARN_CORRECTED_SOURCE, /* the store `name` may be wrong within `span` */
 	RF_WARN_UNUSED_FIELD, /* the role `name`; `other` is the role that was probably meant */
+	RF_WARN_SAMPLED, /* in `count` of the `whole` requests of the file `name`, the field `other` says so */
+	RF_WARN_UNMATCHED_FILTER, /* the flag `name` */
+	RF_WARN_PARTLY_LOGGED_ROLE, /* `name`, which the filter reads */
 
 	/* Callers. */
 	RF_WARN_KEYED_BY_ADDRESS, /* `count` of `whole` requests */
 	RF_WARN_NO_CALLER, /* likewise */
 	RF_WARN_PROXY_ADDRESS, /* likewise; `items` has the `name` of each address */
 	RF_WARN_SHARED_IDENTITY, /* `items`: the caller `name` has `count` or more of what `evidence` says */
+	RF_WARN_PARTLY_KEYED, /* `count` of `whole` requests lie in the `span` of one of the `items` */
 
 	/* Times that cannot be believed: see rf_warning_affects_times(). */
 	RF_WARN_STRAY_REQUESTS, /* `count` lie far outside `span`, as far as `time_us` */
@@ -31,6 +35,7 @@ enum rf_warning_kind {
 	RF_WARN_ONE_STAMP, /* all `count` requests */
 	RF_WARN_ONE_MINUTE_OF_HOUR, /* `count` of `whole` requests are `time_us` past the hour */
 	RF_WARN_ONE_SECOND_OF_MINUTE, /* likewise, past the minute */
+	RF_WARN_STEP_BACK, /* in the file `name`, from the end of `span` to its beginning */
 	RF_WARN_REPEATED_HOUR, /* the clocks went back after `time_us` */
 
 	/* Times that show too little. */
@@ -39,6 +44,8 @@ enum rf_warning_kind {
 	RF_WARN_FEW_DAYS, /* `count` days have traffic */
 	RF_WARN_GAPS, /* `items`: each `span`, longest first */
 	RF_WARN_ALREADY_THROTTLED, /* `count` of `whole` requests were refused */
+	RF_WARN_BUNCHED_503S, /* `count`, of `whole` callers */
+	RF_WARN_ESTIMATED_COSTS, /* `count` refused requests */
 
 	/* Where a policy or a flag does not suit the log. */
 	RF_WARN_UNMATCHED_CALLERS,

@@ -25,6 +25,7 @@ struct rf_source *rf_source_new(const char *name)
 	source->name = g_strdup(name);
 	source->mapping = g_new0(char *, 1);
 	source->hints = g_new0(char *, 1);
+	source->health_checks = g_new0(char *, 1);
 	source->days = g_array_new(FALSE, FALSE, sizeof(struct rf_source_day));
 	source->known = -1;
 	return source;
@@ -41,6 +42,7 @@ void rf_source_free(struct rf_source *source)
 	g_free(source->format);
 	g_strfreev(source->mapping);
 	g_strfreev(source->hints);
+	g_strfreev(source->health_checks);
 	g_array_unref(source->days);
 	g_free(source);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/calendar.h"
 #include "trace/trace.h"
 
 #define RF_SOURCE_EXAMPLES 3
@@ -61,6 +62,11 @@ struct rf_source_day {
 	int64_t duplicates, refused_duplicates; /* among `requests`, and among `refused` */
 };
 
+/* How often a stamp that names no zone is far earlier than the one above it, and the last such step. */
+struct rf_steps_back {
+	int64_t count, from_us, to_us;
+};
+
 /* Every count covers the whole source, even if only a time span was asked for or reading resumed in the middle. */
 struct rf_source {
 	char *name; /* as the user would name it; `a.tar:b.log` for a member */
@@ -71,6 +77,7 @@ struct rf_source {
 	char *format; /* `combined`, `docker-json+envoy`; rf_finer_time_advice() takes it */
 	char **mapping; /* each `role=field`, as --field takes it; ends in NULL; never NULL itself */
 	char **hints; /* in the same form: unmapped fields that look useful */
+	char **health_checks; /* each `path=NAME` or `agent=PATTERN` of those that it plainly has; likewise */
 	bool stamps_end; /* the time stamp marks the end of a request */
 	bool zoneless; /* the stamps name no zone, so --timezone moves them */
 	bool only_health_checks; /* judged by its first requests */
@@ -84,7 +91,11 @@ struct rf_source {
 	int64_t flaw_lines[RF_FLAW_COUNT][RF_SOURCE_EXAMPLES]; /* the first line numbers of each flaw; then 0 */
 	int64_t callers[RF_CALLER_KINDS]; /* `requests`, by where the caller came from */
 	int64_t refused; /* requests that the log shows as refused */
+	int64_t unexplained_503s; /* where nothing in the log tells a limiter's from a backend's */
+	int64_t sampled; /* requests whose line says that the log is a sample */
 	int64_t first_us, last_us; /* the earliest and the latest arrival */
+	struct rf_span identified; /* from the first request with a key or an identity to the last; zeros if unknown */
+	struct rf_steps_back steps_back;
 	GArray *days; /* struct rf_source_day, by day */
 
 	struct rf_origin origin; /* shared by its blocks, except for `offset` */
@@ -95,6 +106,11 @@ struct rf_source {
 static inline int64_t rf_unique_requests(const struct rf_source *source)
 {
 	return source->duplicate_of ? 0 : source->requests - source->duplicates;
+}
+
+static inline int64_t rf_identified_requests(const struct rf_source *source)
+{
+	return source->callers[RF_CALLER_IDENTITY] + source->callers[RF_CALLER_KEY];
 }
 
 /* Duplicates are not counted by kind of caller, so each kind is assumed to have a proportional share of them. */

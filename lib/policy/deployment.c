@@ -32,25 +32,10 @@ static bool read_time(const rf_yaml *node, const rf_zone *zone, int64_t *time_us
 	       (!text || rf_parse_time(text, zone, time_us, error) || rf_yaml_locate(node, error));
 }
 
-/* FROM/LENGTH or FROM/UNTIL, as an ISO 8601 interval is written. */
-static bool parse_outage(const char *text, const rf_zone *zone, struct rf_span *span, GError **error)
-{
-	g_auto(GStrv) parts = g_strsplit(text, "/", 2);
-	if (g_strv_length(parts) != 2)
-		return rf_fail(error, "the outage '%s' has no end (write it as 2026-11-03T14:00/10min)", text);
-	if (!rf_parse_time(g_strstrip(parts[0]), zone, &span->begin_us, error))
-		return false;
-	int64_t length_us;
-	if (!rf_parse_duration(g_strstrip(parts[1]), &length_us, NULL))
-		return rf_parse_time(parts[1], zone, &span->end_us, error);
-	span->end_us = rf_add_saturating(span->begin_us, length_us);
-	return true;
-}
-
 static bool read_outage(const rf_yaml *node, const rf_zone *zone, struct rf_span *span, GError **error)
 {
 	if (node->kind == RF_YAML_SCALAR)
-		return parse_outage(node->text, zone, span, error) || rf_yaml_locate(node, error);
+		return rf_parse_span(node->text, zone, span, error) || rf_yaml_locate(node, error);
 	if (!rf_keys_check(node, rf_outage_keys, NULL, error))
 		return false;
 	const rf_yaml *from = rf_yaml_get(node, "from"), *until = rf_yaml_get(node, "until");

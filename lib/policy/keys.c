@@ -44,7 +44,7 @@ static bool read_unset(const struct rf_key *key, void *member)
 	return true;
 }
 
-static bool read_key(const rf_yaml *node, const struct rf_key *key, void *object, GError **error)
+bool rf_key_read(const rf_yaml *node, const struct rf_key *key, void *object, GError **error)
 {
 	void *member = (char *)object + key->offset;
 	bool is_list = key->type == RF_KEY_TEXTS || key->type == RF_KEY_CALLER_LIST;
@@ -100,7 +100,7 @@ bool rf_keys_read(const rf_yaml *map, const struct rf_key *keys, void *object, G
 	for (const struct rf_key *key = keys; key->name; key++) {
 		for (size_t i = 0; i < rf_yaml_length(map); i++) {
 			const rf_yaml *entry = rf_yaml_at(map, i);
-			if (strcmp(entry->key, key->name) == 0 && !read_key(entry, key, object, error))
+			if (strcmp(entry->key, key->name) == 0 && !rf_key_read(entry, key, object, error))
 				return false;
 		}
 	}

@@ -53,10 +53,12 @@ extern const struct rf_key rf_client_keys[], rf_client_rule_keys[], rf_deploymen
 #define RF_SCHEMA_MAP(schema) "{\"type\": [\"object\", \"null\"], \"additionalProperties\": " schema "}"
 #define RF_SCHEMA_LIST(schema) "{\"type\": [\"array\", \"null\"], \"items\": " schema "}"
 #define RF_SCHEMA_EITHER(one, other) "{\"anyOf\": [" one ", " other "]}"
+#define RF_SCHEMA_TERM "{\"type\": [\"string\", \"integer\", \"array\"]}"
 #define RF_SCHEMA_TEXT_OR(schema) RF_SCHEMA_EITHER("{\"type\": \"string\"}", schema)
 
 /* A key that is neither in the table nor among `others` (which may be NULL) is an error. */
 bool rf_keys_check(const rf_yaml *map, const struct rf_key *keys, const char *const *others, GError **error);
+bool rf_key_read(const rf_yaml *node, const struct rf_key *key, void *object, GError **error);
 /* Reads the keys that `map` has, in the table's order. An unknown key is an error. */
 bool rf_keys_read(const rf_yaml *map, const struct rf_key *keys, void *object, GError **error);
 /* Adds the keys in which `object` differs from `defaults`. */
@@ -65,6 +67,9 @@ void rf_keys_write(rf_yaml *map, const struct rf_key *keys, const void *object, 
 /* The `input` section, whose keys are those of rf_log_setting_table. */
 bool rf_input_section_read(const rf_yaml *node, void *policy, GError **error);
 void rf_input_section_write(rf_yaml *map, const char *name, const void *policy);
+/* One entry of `routes`. `mapped_roles` are the user's own in the policy's `input`. */
+bool rf_route_read(const rf_yaml *node, const char *const *mapped_roles, rf_route *route, GError **error);
+void rf_route_write(rf_yaml *map, const rf_route *route);
 /* The `callers` section: a map, or the path of a CSV. */
 bool rf_callers_read(const rf_yaml *node, void *policy, GError **error);
 void rf_callers_write(rf_yaml *map, const char *name, const void *policy);

@@ -66,12 +66,21 @@ static void visit_clients(const struct visit *visit, rf_yaml *node, bool names_c
 	}
 }
 
+static char *masked_in_condition(const void *visit, const char *name)
+{
+	return masked_name(visit, name, false);
+}
+
 static void visit_policy(const struct visit *visit, rf_policy *policy)
 {
 	for (guint i = 0; i < policy->callers->len; i++)
 		visit_indexed(visit, policy->caller_index, &((rf_assignment *)policy->callers->pdata[i])->caller);
 	for (guint i = 0; i < policy->overrides->len; i++)
 		visit_indexed(visit, policy->override_index, &((rf_tier *)policy->overrides->pdata[i])->name);
+	rf_log_settings_rename_callers(policy->input, masked_in_condition, visit);
+	for (guint i = 0; i < policy->routes->len; i++)
+		if (((rf_route *)policy->routes->pdata[i])->terms)
+			rf_condition_rename(((rf_route *)policy->routes->pdata[i])->terms, masked_in_condition, visit);
 	visit_caller_list(visit, &policy->exempt, true);
 	visit_caller_list(visit, &policy->targets.excused, false);
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);

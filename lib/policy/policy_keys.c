@@ -5,15 +5,6 @@
 #define CLIENT_SCHEMA RF_SCHEMA_TEXT_OR(RF_SCHEMA_OF("client"))
 #define CLIENTS_SCHEMA RF_SCHEMA_EITHER(CLIENT_SCHEMA, RF_SCHEMA_LIST(CLIENT_SCHEMA))
 
-const struct rf_key rf_route_keys[] = {
-	{ "method", RF_KEY_TEXTS, offsetof(rf_route, methods), "One method or several.", .least = 1,
-	  .usually_one = true },
-	{ "path", RF_KEY_TEXTS, offsetof(rf_route, paths), "Whole paths, where * is any text and {name} one segment.",
-	  .least = 1, .usually_one = true },
-	{ "regex", RF_KEY_TEXT, offsetof(rf_route, regex), "A PCRE2 pattern for the path." },
-	{ NULL },
-};
-
 const struct rf_key rf_tier_keys[] = {
 	{ "extends", RF_KEY_TEXT, offsetof(rf_tier, extends), "The tier whose limits it inherits." },
 	{ "limits", RF_KEY_LIMITS, offsetof(rf_tier, limits), "A request must pass all that apply to it." },
@@ -71,22 +62,6 @@ static bool expect_entries(const rf_yaml *node, size_t most, GError **error)
 	       (rf_yaml_length(node) <= most || rf_yaml_fail(node, error, "more than %zu %s", most, node->key));
 }
 
-/* Refuses a path or method that could never match, since a limit on that route would silently do nothing. */
-static bool check_route(const rf_yaml *node, const rf_route *route, GError **error)
-{
-	for (char **path = route->paths; path && *path; path++)
-		if (**path != '/' && **path != '*' && **path != '{')
-			return rf_yaml_fail(node, error,
-					    "the path '%s' does not begin with / (for a pattern, use regex)", *path);
-		else if (strchr(*path, '?'))
-			return rf_yaml_fail(node, error, "the path '%s' has a query, but paths are kept without one",
-					    *path);
-	for (char **method = route->methods; method && *method; method++)
-		if (strpbrk(*method, " ,|*"))
-			return rf_yaml_fail(node, error, "'%s' is not a method (list several as [POST, PUT])", *method);
-	return true;
-}
-
 static bool read_routes(const rf_yaml *node, void *policy, GError **error)
 {
 	if (!expect_entries(node, RF_MOST_ROUTES, error))
@@ -95,7 +70,7 @@ static bool read_routes(const rf_yaml *node, void *policy, GError **error)
 		const rf_yaml *entry = rf_yaml_at(node, i);
 		rf_route *route = rf_policy_add_route(policy, entry->key);
 		route->line = entry->line;
-		if (!rf_keys_read(entry, rf_route_keys, route, error) || !check_route(entry, route, error))
+		if (!rf_route_read(entry, rf_log_settings_custom(((rf_policy *)policy)->input), route, error))
 			return false;
 	}
 	return true;
@@ -110,7 +85,7 @@ static void write_routes(rf_yaml *map, const char *name, const void *policy)
 		rf_yaml *entry = rf_yaml_add(section, route->name, rf_yaml_new(RF_YAML_MAP));
 		entry->flow = true;
 		entry->comment = g_strdup(route->comment);
-		rf_keys_write(entry, rf_route_keys, route, &(rf_route){ NULL });
+		rf_route_write(entry, route);
 	}
 }
 

@@ -1,26 +1,17 @@
 /* Compiles each route's paths and regex into one PCRE2 pattern, and matches requests against the patterns in order. */
 #include "policy/route.h"
 
-#include "secret/secret.h"
-
-#include <pcre2.h>
-
-#define LONGEST_GROUP_NAME 32
-#define JIT_STACK_BYTES (32 << 10)
-#define MOST_JIT_STACK_BYTES (8 << 20)
-
 struct rf_router {
 	const GPtrArray *routes;
 	pcre2_code **patterns; /* by route; NULL where any path will do */
+	GPtrArray *tests; /* by route, an array of rf_term_test */
 	guint count;
 	uint32_t most_groups;
 };
 
 struct rf_matcher {
 	const rf_router *router;
-	pcre2_match_data *match;
-	pcre2_match_context *context;
-	pcre2_jit_stack *stack;
+	rf_pattern_scratch scratch;
 	const pcre2_code *matched;
 	const char *path;
 };
@@ -28,10 +19,13 @@ struct rf_matcher {
 rf_route *rf_route_copy(const rf_route *route)
 {
 	rf_route *copy = g_new(rf_route, 1);
-	*copy = (rf_route){
-		g_strdup(route->name), g_strdupv(route->methods), g_strdupv(route->paths), g_strdup(route->regex),
-		route->line,	       g_strdup(route->comment)
-	};
+	*copy = (rf_route){ g_strdup(route->name),
+			    g_strdupv(route->methods),
+			    g_strdupv(route->paths),
+			    g_strdup(route->regex),
+			    route->terms ? rf_condition_copy(route->terms) : NULL,
+			    route->line,
+			    g_strdup(route->comment) };
 	return copy;
 }
 
@@ -43,34 +37,9 @@ void rf_route_free(rf_route *route)
 	g_strfreev(route->methods);
 	g_strfreev(route->paths);
 	g_free(route->regex);
+	g_clear_pointer(&route->terms, g_array_unref);
 	g_free(route->comment);
 	g_free(route);
-}
-
-static void append_parameter(GString *pattern, const char *name, size_t len)
-{
-	bool nameable = len <= LONGEST_GROUP_NAME && !g_ascii_isdigit(*name) &&
-			strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_") == len;
-	if (nameable)
-		g_string_append_printf(pattern, "(?<%.*s>[^/]+)", (int)len, name);
-	else
-		g_string_append(pattern, "[^/]+");
-}
-
-static void append_path(GString *pattern, const char *path)
-{
-	for (const char *at = path; *at; at++) {
-		size_t name_len = *at == '{' ? strcspn(at + 1, "{}/") : 0;
-		if (name_len > 0 && at[name_len + 1] == '}') {
-			append_parameter(pattern, at + 1, name_len);
-			at += name_len + 1;
-		} else if (*at == '*') {
-			g_string_append(pattern, ".*");
-			at += strspn(at + 1, "*");
-		} else {
-			g_string_append_printf(pattern, "%s%c", strchr("\\^$.|?+()[]{}", *at) ? "\\" : "", *at);
-		}
-	}
 }
 
 char *rf_route_pattern(const rf_route *route)
@@ -80,73 +49,60 @@ char *rf_route_pattern(const rf_route *route)
 	GString *pattern = g_string_new(NULL);
 	if (route->regex) /* first, so that its groups keep their numbers */
 		g_string_append_printf(pattern, "(?:%s)|", route->regex);
-	for (char **path = route->paths; *path; path++) {
-		g_string_append(pattern, path == route->paths ? "^" : "|^");
-		append_path(pattern, *path);
-		g_string_append_c(pattern, '$');
-	}
+	for (char **path = route->paths; *path; path++)
+		rf_append_wildcards(g_string_append(pattern, path == route->paths ? "" : "|"), *path, true);
 	const char *first_group = strstr(pattern->str, "(?<");
 	if (first_group && first_group != g_strrstr(pattern->str, "(?<") && (route->regex || route->paths[1]))
 		g_string_prepend(pattern, "(?J)"); /* the alternatives may use one name */
 	return g_string_free(pattern, false);
 }
 
-/*
- * An API key in a logged path may have been replaced by a pseudonym (see secret/secret.h). Where the pattern spells out
- * a key, the returned pattern matches its pseudonym too.
- */
-static char *with_pseudonyms(const char *pattern)
+static bool compile_pattern(rf_router *router, guint index, GError **error)
 {
-	GString *widened = g_string_new(NULL);
-	const char *rest = pattern;
-	for (struct rf_str key; (key = rf_find_key(rf_str_of(rest))).len; rest = key.ptr + key.len) {
-		const char *opening = g_strrstr_len(pattern, key.ptr - pattern, "["),
-			   *closing = g_strrstr_len(pattern, key.ptr - pattern, "]");
-		bool in_class = opening && (!closing || closing < opening);
-		bool is_literal = key.ptr > pattern && strchr("/:|(", key.ptr[-1]) && !in_class &&
-				  !memchr(key.ptr, '+', key.len) && strspn(key.ptr + key.len, "?*{") == 0;
-		g_string_append_len(widened, rest, key.ptr - rest);
-		g_string_append_printf(widened, is_literal ? "(?:%.*s|" : "%.*s", (int)key.len, key.ptr);
-		if (is_literal) {
-			rf_append_pseudonym(widened, key);
-			g_string_append_c(widened, ')');
-		}
-	}
-	return g_string_free(g_string_append(widened, rest), false);
-}
-
-static bool compile(rf_router *router, guint index, const char *file, GError **error)
-{
-	const rf_route *route = router->routes->pdata[index];
-	g_autofree char *written = rf_route_pattern(route);
+	g_autofree char *written = rf_route_pattern(router->routes->pdata[index]);
 	if (!written)
 		return true;
-	g_autofree char *pattern = with_pseudonyms(written);
-	int code;
-	PCRE2_SIZE offset;
-	pcre2_code *compiled = pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-					     PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY, &code, &offset, NULL);
-	if (!compiled) {
-		char cause[256];
-		pcre2_get_error_message(code, (PCRE2_UCHAR *)cause, sizeof(cause));
-		return rf_fail_at(error, file ? file : "policy", route->line, "the route '%s' has a bad pattern: %s",
-				  route->name, cause);
-	}
-	pcre2_jit_compile(compiled, PCRE2_JIT_COMPLETE); /* where it fails, the interpreter runs */
+	router->patterns[index] = rf_pattern_compile(written, 0, error);
+	if (!router->patterns[index])
+		return false;
 	uint32_t groups;
-	pcre2_pattern_info(compiled, PCRE2_INFO_CAPTURECOUNT, &groups);
+	pcre2_pattern_info(router->patterns[index], PCRE2_INFO_CAPTURECOUNT, &groups);
 	router->most_groups = MAX(router->most_groups, groups);
-	router->patterns[index] = compiled;
 	return true;
 }
 
-rf_router *rf_router_new(const GPtrArray *routes, const char *file, GError **error)
+static bool add_test(GPtrArray *tests, const struct rf_match_term *term, const char *const *own_roles, GError **error)
+{
+	rf_term_test *test = rf_term_test_new(term, own_roles, NULL, error);
+	if (test)
+		g_ptr_array_add(tests, test);
+	return test != NULL;
+}
+
+static bool compile_terms(rf_router *router, const rf_route *route, const char *const *own_roles, GError **error)
+{
+	GPtrArray *tests = g_ptr_array_new_with_free_func((GDestroyNotify)rf_term_test_free);
+	g_ptr_array_add(router->tests, tests);
+	for (guint i = 0; route->terms && i < route->terms->len; i++)
+		if (!add_test(tests, rf_match_term_at(route->terms, i), own_roles, error))
+			return false;
+	return !route->methods || add_test(tests, &(struct rf_match_term){ "method", route->methods }, NULL, error);
+}
+
+rf_router *rf_router_new(const GPtrArray *routes, const char *const *own_roles, const char *file, GError **error)
 {
 	g_autoptr(rf_router) router = g_new(rf_router, 1);
-	*router = (rf_router){ routes, g_new0(pcre2_code *, routes->len), routes->len };
-	for (guint i = 0; i < router->count; i++)
-		if (!compile(router, i, file, error))
+	*router = (rf_router){ routes, g_new0(pcre2_code *, routes->len),
+			       g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref), routes->len };
+	for (guint i = 0; i < router->count; i++) {
+		const rf_route *route = routes->pdata[i];
+		g_autoptr(GError) cause = NULL;
+		if (!compile_pattern(router, i, &cause) || !compile_terms(router, route, own_roles, &cause)) {
+			rf_fail_at(error, file ? file : "policy", route->line, "the route '%s' has a bad pattern: %s",
+				   route->name, cause->message);
 			return NULL;
+		}
+	}
 	return g_steal_pointer(&router);
 }
 
@@ -157,7 +113,13 @@ void rf_router_free(rf_router *router)
 	for (guint i = 0; i < router->count; i++)
 		pcre2_code_free(router->patterns[i]);
 	g_free(router->patterns);
+	g_ptr_array_unref(router->tests);
 	g_free(router);
+}
+
+const GPtrArray *rf_router_tests(const rf_router *router, size_t route)
+{
+	return router->tests->pdata[route];
 }
 
 bool rf_router_has_parameter(const rf_router *router, const char *name)
@@ -172,52 +134,51 @@ bool rf_router_has_parameter(const rf_router *router, const char *name)
 
 rf_matcher *rf_matcher_new(const rf_router *router)
 {
-	rf_matcher *matcher = g_new(rf_matcher, 1);
-	*matcher = (rf_matcher){ router, pcre2_match_data_create(router->most_groups + 1, NULL),
-				 pcre2_match_context_create(NULL),
-				 pcre2_jit_stack_create(JIT_STACK_BYTES, MOST_JIT_STACK_BYTES, NULL) };
-	pcre2_set_match_limit(matcher->context, RF_ROUTE_MOST_STEPS);
-	pcre2_jit_stack_assign(matcher->context, NULL, matcher->stack);
+	rf_matcher *matcher = g_new0(rf_matcher, 1);
+	matcher->router = router;
+	rf_pattern_scratch_init(&matcher->scratch, router->most_groups);
 	return matcher;
 }
 
 void rf_matcher_free(rf_matcher *matcher)
 {
-	if (!matcher)
-		return;
-	pcre2_match_data_free(matcher->match);
-	pcre2_match_context_free(matcher->context);
-	pcre2_jit_stack_free(matcher->stack);
+	if (matcher)
+		rf_pattern_scratch_clear(&matcher->scratch);
 	g_free(matcher);
 }
 
-static bool matches_method(const rf_route *route, const char *method)
+bool rf_matcher_test(rf_matcher *matcher, const rf_term_test *test, const struct rf_routed_request *request)
 {
-	for (char **taken = route->methods; taken && *taken; taken++)
-		if (g_ascii_strcasecmp(*taken, method) == 0)
-			return true;
-	return !route->methods;
+	return test->field == RF_FIELD_STATUS
+		       ? test->by_number[MIN(request->status, RF_STATUS_LIMIT - 1)]
+		       : rf_term_matches_name(test, request->names[test->field], &matcher->scratch);
 }
 
-int rf_matcher_match(rf_matcher *matcher, const char *method, const char *path)
+static bool meets_terms(rf_matcher *matcher, const GPtrArray *tests, const struct rf_routed_request *request)
+{
+	for (guint i = 0; i < tests->len; i++)
+		if (!rf_matcher_test(matcher, tests->pdata[i], request))
+			return false;
+	return true;
+}
+
+int rf_matcher_match(rf_matcher *matcher, const struct rf_routed_request *request)
 {
 	const rf_router *router = matcher->router;
-	size_t path_len = strlen(path);
+	struct rf_str path = request->names[RF_FIELD_PATH];
 	matcher->matched = NULL;
-	matcher->path = path;
+	matcher->path = path.ptr;
+	matcher->scratch.gave_up = false;
 	for (guint i = 0; i < router->count; i++) {
-		if (!matches_method(router->routes->pdata[i], method))
-			continue;
 		const pcre2_code *pattern = router->patterns[i];
-		int result = pattern ? pcre2_match(pattern, (PCRE2_SPTR)path, path_len, 0, 0, matcher->match,
-						   matcher->context)
-				     : 1;
-		if (result == PCRE2_ERROR_NOMATCH)
-			continue;
-		if (result < 0)
+		bool matches = meets_terms(matcher, router->tests->pdata[i], request) &&
+			       (!pattern || rf_pattern_matches(pattern, path, &matcher->scratch));
+		if (matcher->scratch.gave_up)
 			return RF_ROUTE_STEP_LIMIT;
-		matcher->matched = pattern;
-		return (int)i;
+		if (matches) {
+			matcher->matched = pattern;
+			return (int)i;
+		}
 	}
 	return RF_NO_ROUTE;
 }
@@ -231,10 +192,10 @@ struct rf_str rf_matcher_parameter(const rf_matcher *matcher, const char *name)
 	for (; entry_bytes > 0 && entry <= last; entry += entry_bytes) {
 		uint32_t group = (uint32_t)entry[0] << 8 | entry[1];
 		PCRE2_SIZE len;
-		if (pcre2_substring_length_bynumber(matcher->match, group, &len) == 0)
-			return (struct rf_str){
-				matcher->path + pcre2_get_ovector_pointer(matcher->match)[(size_t)group * 2], len
-			};
+		if (pcre2_substring_length_bynumber(matcher->scratch.match, group, &len) == 0)
+			return (struct rf_str){ matcher->path + pcre2_get_ovector_pointer(
+									matcher->scratch.match)[(size_t)group * 2],
+						len };
 	}
 	return RF_STR("");
 }

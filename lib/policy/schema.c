@@ -84,7 +84,10 @@ char *rf_policy_schema(void)
 	cJSON *definitions = cJSON_AddObjectToObject(schema, "definitions");
 	describe_input(cJSON_AddObjectToObject(definitions, "input"));
 	describe_keys(cJSON_AddObjectToObject(definitions, "fitted_to"), rf_fitted_keys);
-	describe_keys(cJSON_AddObjectToObject(definitions, "route"), rf_route_keys);
+	cJSON *route = cJSON_AddObjectToObject(definitions, "route");
+	describe_keys(route, rf_route_keys);
+	cJSON_ReplaceItemInObject(route, "additionalProperties",
+				  cJSON_Parse(RF_SCHEMA_TERM)); /* the user's own fields */
 	describe_keys(cJSON_AddObjectToObject(definitions, "limit"), rf_limit_keys);
 	describe_algorithms(cJSON_AddObjectToObject(definitions, "algorithm"));
 	describe_keys(cJSON_AddObjectToObject(definitions, "tier"), rf_tier_keys);

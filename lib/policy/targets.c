@@ -93,6 +93,24 @@ static void write_utilization(rf_yaml *map, const char *name, const void *object
 		rf_yaml_add_text(map, name, rf_share_is_set(share) ? rf_share_spec(share).text : "none");
 }
 
+/* For `unreadable` and `lost`, where `none` differs from leaving the key out. */
+static bool read_defaulted(const rf_yaml *node, void *object, GError **error)
+{
+	struct rf_targets *targets = object;
+	struct rf_share *share = g_str_equal(node->key, "lost") ? &targets->lost : &targets->unreadable;
+	*share = RF_NO_TARGET;
+	return g_strcmp0(node->text, "none") == 0 || rf_yaml_share(node, share, error);
+}
+
+static void write_defaulted(rf_yaml *map, const char *name, const void *object)
+{
+	const struct rf_targets *targets = object;
+	struct rf_share share = g_str_equal(name, "lost") ? targets->lost : targets->unreadable;
+	if (rf_target_is_given(share))
+		rf_yaml_add_text(map, name, rf_share_is_set(share) ? rf_share_spec(share).text : "none");
+}
+
+#define DEFAULTED .read = read_defaulted, .write = write_defaulted, .schema = "{\"type\": [\"string\", \"number\"]}"
 #define AT(member) offsetof(struct rf_targets, member)
 
 const struct rf_key rf_target_keys[] = {
@@ -109,15 +127,15 @@ const struct rf_key rf_target_keys[] = {
 	{ "delay_p95", RF_KEY_DURATION, AT(delay_p95_us), "The longest hold for 95% of admitted requests.",
 	  .optional = true },
 	{ "delay_max", RF_KEY_DURATION, AT(delay_max_us), "The longest hold of any request.", .optional = true },
-	{ "unreadable", RF_KEY_SHARE, AT(unreadable), "The share of the log's lines that may be unreadable.",
-	  .optional = true },
+	{ "unreadable", .help = "The share of the log's lines that may be unreadable; 5% unless given.", DEFAULTED },
 	{ "may_fail", RF_KEY_SHARE, AT(may_fail), "The share of callers that may miss the rejection target.",
 	  .optional = true },
 	{ "capacity", .help = "What the backend can take: a rate, a number of requests in flight, or a list of both.",
 	  .read = read_capacity, .write = write_capacity,
 	  .schema = "{\"type\": [\"string\", \"integer\", \"array\"]}" },
-	{ "lost", RF_KEY_SHARE, AT(lost), "The share of requests that may never be served, retries included.",
-	  .optional = true },
+	{ "lost",
+	  .help = "The share of requests that may never be served; with clients, that of rejection unless given.",
+	  DEFAULTED },
 	{ "recovery_p95", RF_KEY_DURATION, AT(recovery_p95_us),
 	  "The longest time from a first refusal to success, for 95% of retried requests.", .optional = true },
 	{ "excused", RF_KEY_CALLER_LIST, AT(excused),

@@ -18,11 +18,12 @@ struct rf_targets {
 	struct rf_share utilization_p95; /* whole basis points; `none` unsets it */
 	struct rf_share utilization_floor; /* the p95 must be at least this, or the limit is too loose */
 	int64_t delay_p95_us, delay_max_us; /* the delay that limits add to admitted requests */
-	struct rf_share unreadable; /* the share of the log's lines that may be unreadable */
+	struct rf_share unreadable; /* the share of the log's lines that may be unreadable: see rf_unreadable_bound() */
 	struct rf_share may_fail; /* the share of callers that may miss `rejection`; if not set, none may */
 	struct rf_rate capacity_rate; /* `capacity: 500/s`, for all admitted requests; not set if its count is 0 */
 	int64_t capacity_concurrency; /* `capacity: 200`; a list gives both */
-	struct rf_share lost; /* the share of requests that may stay unserved after all their attempts */
+	struct rf_share
+		lost; /* the share of requests that may stay unserved after all their attempts: see rf_lost_bound() */
 	int64_t recovery_p95_us; /* from a request's first refusal to its success */
 	rf_caller_list *excused; /* callers that the targets ignore, with the reasons as notes */
 };
@@ -35,6 +36,25 @@ bool rf_targets_set(struct rf_targets *targets, const char *assignment, GError *
 static inline bool rf_share_is_set(struct rf_share share)
 {
 	return share.whole != 0;
+}
+
+/* What `none` makes of a target that has a default when it is not given. It is not set either. */
+#define RF_NO_TARGET ((struct rf_share){ 1, 0 })
+
+static inline bool rf_target_is_given(struct rf_share share)
+{
+	return share.whole != 0 || share.parts != 0;
+}
+
+static inline struct rf_share rf_unreadable_bound(const struct rf_targets *targets)
+{
+	return rf_target_is_given(targets->unreadable) ? targets->unreadable : (struct rf_share){ 1, 20 };
+}
+
+/* Without clients, what is lost is what is refused, which `rejection` judges. */
+static inline struct rf_share rf_lost_bound(const struct rf_targets *targets, bool has_clients)
+{
+	return rf_target_is_given(targets->lost) || !has_clients ? targets->lost : targets->rejection;
 }
 
 static inline bool rf_targets_have_capacity(const struct rf_targets *targets)

@@ -24,6 +24,7 @@ rf_input_metadata *rf_input_metadata_new(void)
 		.summary = rf_summary_empty(),
 		.shared_identities = rf_shared_identities_new(),
 		.undecided = rf_undecided_list_new(),
+		.read = { INT64_MAX, INT64_MIN },
 	};
 	rf_field_names_init(metadata->names);
 	return metadata;
@@ -91,18 +92,48 @@ static void add_undecided(rf_input_metadata *metadata, GVariant *all)
 	}
 }
 
+static GVariant *choice_variant(const rf_input_metadata *metadata)
+{
+	return g_variant_new("(@ax@axxx)",
+			     rf_array_variant("x", &metadata->choice_counts,
+					      sizeof(metadata->choice_counts) / sizeof(int64_t), sizeof(int64_t)),
+			     rf_array_variant("x", &metadata->filter_counts,
+					      sizeof(metadata->filter_counts) / sizeof(int64_t), sizeof(int64_t)),
+			     metadata->read.begin_us, metadata->read.end_us);
+}
+
+static void add_numbers(void *sums, size_t sums_bytes, GVariant *array)
+{
+	size_t count;
+	const int64_t *numbers = g_variant_get_fixed_array(array, &count, sizeof(int64_t));
+	for (size_t i = 0; i < MIN(count, sums_bytes / sizeof(int64_t)); i++)
+		((int64_t *)sums)[i] += numbers[i];
+}
+
+static void add_choice(rf_input_metadata *metadata, GVariant *choice)
+{
+	g_autoptr(GVariant) choice_counts = NULL, filter_counts = NULL;
+	struct rf_span read;
+	g_variant_get(choice, "(@ax@axxx)", &choice_counts, &filter_counts, &read.begin_us, &read.end_us);
+	add_numbers(&metadata->choice_counts, sizeof(metadata->choice_counts), choice_counts);
+	add_numbers(&metadata->filter_counts, sizeof(metadata->filter_counts), filter_counts);
+	metadata->read = (struct rf_span){ MIN(metadata->read.begin_us, read.begin_us),
+					   MAX(metadata->read.end_us, read.end_us) };
+}
+
 GVariant *rf_input_metadata_variant(const rf_input_metadata *metadata, const rf_log_settings *settings)
 {
 	const struct rf_trace_summary *summary = &metadata->summary;
 	const GArray *requests = metadata->caller_requests;
 	return g_variant_new(
-		"(@aay@aay@aay@ax(xxxub)@a(xx)@a(xx)@a(ayayxxx))",
+		"(@aay@aay@aay@ax(xxxub)@a(xx)@a(xx)@a(ayayxxx)@(axaxxx))",
 		g_variant_new_bytestring_array((const char *const *)metadata->files->pdata, metadata->files->len),
 		sources_variant(metadata, settings), names_variant(metadata),
 		rf_array_variant("x", requests->data, requests->len, sizeof(int64_t)), summary->requests,
 		summary->first_us, summary->last_us, summary->fields, (gboolean)summary->written_at_end,
 		rf_tally_variant(&summary->per_second),
-		rf_tally_variant(rf_shared_identities_tally(metadata->shared_identities)), undecided_variant(metadata));
+		rf_tally_variant(rf_shared_identities_tally(metadata->shared_identities)), undecided_variant(metadata),
+		choice_variant(metadata));
 }
 
 static bool add_sources(rf_input_metadata *metadata, char **texts)
@@ -138,12 +169,12 @@ bool rf_input_metadata_add(rf_input_metadata *metadata, GVariant *other, GError 
 {
 	g_auto(GStrv) sources = NULL;
 	g_autoptr(GVariant) names = NULL, requests = NULL, per_second = NULL, shared_identities = NULL,
-			    undecided = NULL;
+			    undecided = NULL, choice = NULL;
 	struct rf_trace_summary part = { 0 }, *summary = &metadata->summary;
 	gboolean written_at_end;
-	g_variant_get(other, "(aay^aay@aay@ax(xxxub)@a(xx)@a(xx)@a(ayayxxx))", NULL, &sources, &names, &requests,
-		      &part.requests, &part.first_us, &part.last_us, &part.fields, &written_at_end, &per_second,
-		      &shared_identities, &undecided);
+	g_variant_get(other, "(aay^aay@aay@ax(xxxub)@a(xx)@a(xx)@a(ayayxxx)@(axaxxx))", NULL, &sources, &names,
+		      &requests, &part.requests, &part.first_us, &part.last_us, &part.fields, &written_at_end,
+		      &per_second, &shared_identities, &undecided, &choice);
 	bool valid = add_sources(metadata, sources) && g_variant_n_children(names) == RF_FIELD_COUNT;
 	for (enum rf_field field = 0; valid && field < RF_FIELD_COUNT; field++) {
 		g_autoptr(GVariant) texts = g_variant_get_child_value(names, field);
@@ -152,6 +183,7 @@ bool rf_input_metadata_add(rf_input_metadata *metadata, GVariant *other, GError 
 	part.written_at_end = written_at_end;
 	rf_summary_merge(summary, &part);
 	add_undecided(metadata, undecided);
+	add_choice(metadata, choice);
 	rf_tally_add_variant(&summary->per_second, per_second);
 	rf_tally_add_variant(rf_shared_identities_tally(metadata->shared_identities), shared_identities);
 	return valid || rf_fail(error, "a census cannot be read (put the same program on every machine)");

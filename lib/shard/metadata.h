@@ -8,7 +8,7 @@
 #include "input/details.h"
 #include "shard/job.h"
 
-#define RF_INPUT_METADATA_TYPE "(aayaayaayax(xxxub)a(xx)a(xx)a(ayayxxx))"
+#define RF_INPUT_METADATA_TYPE "(aayaayaayax(xxxub)a(xx)a(xx)a(ayayxxx)(axaxxx))"
 
 typedef struct rf_input_metadata {
 	GPtrArray *files; /* the names of the piece's files */
@@ -18,6 +18,9 @@ typedef struct rf_input_metadata {
 	struct rf_trace_summary summary; /* without the callers */
 	rf_shared_identities *shared_identities;
 	GArray *undecided; /* struct rf_undecided */
+	struct rf_choice_counts choice_counts;
+	struct rf_filter_counts filter_counts;
+	struct rf_span read; /* as in struct rf_choice */
 } rf_input_metadata;
 
 rf_input_metadata *rf_input_metadata_new(void);

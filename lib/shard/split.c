@@ -167,7 +167,7 @@ static bool read_snapshot(void *context, const GPtrArray *files, GError **error)
 	return rf_input_read_logs(splitter->input, &request, files, error);
 }
 
-static void send_metadata(struct splitter *splitter)
+static void send_metadata(struct splitter *splitter, const struct rf_tally *samples)
 {
 	const struct rf_input_piece *piece = splitter->piece;
 	struct rf_input_details *details = splitter->input->details;
@@ -188,13 +188,14 @@ static void send_metadata(struct splitter *splitter)
 	rf_summary_merge(&metadata->summary, rf_trace_summary(splitter->input->trace));
 	for (const char *const *name = piece->names; *name; name++)
 		g_ptr_array_add(metadata->files, g_strdup(*name));
+	metadata->choice_counts = details->choice.counts;
+	metadata->filter_counts = details->choice.filter->counts;
+	metadata->read = details->choice.read;
 
-	g_auto(rf_tally) samples = { 0 };
-	rf_sample_requests(splitter->input->trace, &samples);
 	write_frame(splitter, splitter->job->shard_count,
 		    g_variant_new("(u(@" RF_INPUT_METADATA_TYPE "@a(xx)))", piece->number,
 				  rf_input_metadata_variant(metadata, splitter->request->settings),
-				  rf_tally_variant(&samples)));
+				  rf_tally_variant(samples)));
 }
 
 bool rf_split_piece(const rf_job *job, const struct rf_input_piece *piece, const struct rf_input_request *request,
@@ -217,11 +218,17 @@ bool rf_split_piece(const rf_job *job, const struct rf_input_piece *piece, const
 		.shard_of = shard_of,
 		.shards = shards,
 	};
-	if (!rf_log_with_snapshot(piece->paths, read_snapshot, &splitter, error) || !rf_trace_seal(input->trace, error))
+	if (!rf_log_with_snapshot(piece->paths, read_snapshot, &splitter, error))
+		return false;
+	/* Two pieces may share only excluded lines, and must be read together all the same to count them once. */
+	g_auto(rf_tally) samples = { 0 };
+	rf_sample_requests(input->trace, &samples);
+	rf_input_drop_excluded(input);
+	if (!rf_trace_seal(input->trace, error))
 		return false;
 	take_names(&splitter);
 	send_blocks(&splitter);
-	send_metadata(&splitter);
+	send_metadata(&splitter, &samples);
 	return rf_spill_check(rf_trace_segments(input->trace)->spill, error) &&
 	       (!splitter.too_large || rf_fail_at(error, piece->names[0], 0, "the names in one block pass 256 MiB"));
 }

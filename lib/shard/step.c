@@ -160,8 +160,12 @@ static bool fill_input(void *context, rf_input *input, const struct rf_input_req
 {
 	rf_step *step = context;
 	rf_input_metadata *metadata = step->metadata = rf_input_metadata_new();
-	if (!rf_input_metadata_add(metadata, step->job->metadata, error))
+	if (!rf_input_metadata_add(metadata, step->job->metadata, error) ||
+	    !rf_input_make_filter(input, request, error))
 		return false;
+	input->details->choice.counts = metadata->choice_counts;
+	input->details->choice.filter->counts = metadata->filter_counts;
+	input->details->choice.read = metadata->read;
 	input->trace = rf_input_trace_new(request);
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
 		for (uint32_t id = 0; metadata->names[field] && id < rf_names_count(metadata->names[field]); id++)

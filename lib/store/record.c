@@ -33,6 +33,7 @@ static const struct member source_members[] = {
 	{ "format", TEXT, offsetof(struct rf_source, format) },
 	{ "mapping", TEXTS, offsetof(struct rf_source, mapping) },
 	{ "hints", TEXTS, offsetof(struct rf_source, hints) },
+	{ "health_checks", TEXTS, offsetof(struct rf_source, health_checks) },
 	{ "stamps_end", FLAG, offsetof(struct rf_source, stamps_end) },
 	{ "zoneless", FLAG, offsetof(struct rf_source, zoneless) },
 	{ "only_health_checks", FLAG, offsetof(struct rf_source, only_health_checks) },
@@ -48,6 +49,13 @@ static const struct member source_members[] = {
 	{ "by_address", NUMBER, offsetof(struct rf_source, callers[RF_CALLER_ADDRESS]) },
 	{ "by_nobody", NUMBER, offsetof(struct rf_source, callers[RF_CALLER_UNKNOWN]) },
 	{ "refused", NUMBER, offsetof(struct rf_source, refused) },
+	{ "unexplained_503s", NUMBER, offsetof(struct rf_source, unexplained_503s) },
+	{ "sampled", NUMBER, offsetof(struct rf_source, sampled) },
+	{ "identified_begin_us", NUMBER, offsetof(struct rf_source, identified.begin_us) },
+	{ "identified_end_us", NUMBER, offsetof(struct rf_source, identified.end_us) },
+	{ "steps_back", NUMBER, offsetof(struct rf_source, steps_back.count) },
+	{ "step_from_us", NUMBER, offsetof(struct rf_source, steps_back.from_us) },
+	{ "step_to_us", NUMBER, offsetof(struct rf_source, steps_back.to_us) },
 	{ "first_us", NUMBER, offsetof(struct rf_source, first_us) },
 	{ "last_us", NUMBER, offsetof(struct rf_source, last_us) },
 	{ "origin_us", NUMBER, offsetof(struct rf_source, origin.source_first_us) },
@@ -66,7 +74,8 @@ rf_record *rf_record_new(struct rf_source *source, const rf_log_settings *settin
 {
 	g_autoptr(GStrvBuilder) given = g_strv_builder_new();
 	for (const struct rf_log_setting *row = rf_log_setting_table; row->flag; row++) {
-		for (const char *const *value = rf_log_settings_get(settings, row->key); *value; value++) {
+		for (const char *const *value = rf_log_settings_get(settings, row->key);
+		     *value && !row->chooses_traffic; value++) {
 			g_autofree char *setting = g_strdup_printf("%s=%s", row->key, *value);
 			g_strv_builder_add(given, setting);
 		}

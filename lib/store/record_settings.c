@@ -39,7 +39,7 @@ static bool affects_requests(const struct rf_log_setting *row, const struct rf_s
 {
 	if (g_str_equal(row->key, "timezone"))
 		return source->zoneless;
-	return !g_str_equal(row->key, "fields") && !g_str_equal(row->key, "mask_callers");
+	return !row->chooses_traffic && !g_str_equal(row->key, "fields") && !g_str_equal(row->key, "mask_callers");
 }
 
 static char *setting_words(const struct rf_log_setting *row, char **values)
@@ -77,7 +77,8 @@ static bool check_setting(const rf_record *record, const struct rf_log_setting *
 static bool check_field(const rf_record *record, const char *field, const char *store_path, GError **error)
 {
 	g_autoptr(GPtrArray) saved = values_of(record->settings, RF_STR("fields"));
-	if (g_strv_contains((const char *const *)saved->pdata, field) ||
+	/* Emptying `sample_rate` changes no request. */
+	if (g_str_equal(field, RF_NO_SAMPLE_RATE) || g_strv_contains((const char *const *)saved->pdata, field) ||
 	    g_strv_contains((const char *const *)record->source->mapping, field))
 		return true;
 	g_autofree char *role = g_strndup(field, strcspn(field, "="));

@@ -6,8 +6,10 @@
 
 #include "log/format/masker.h"
 #include "log/format/roles.h"
+#include "log/text/address.h"
 #include "log/text/path.h"
 #include "store/database.h"
+#include "trace/summary.h"
 
 #define CUSTOM_FIELDS (RF_ALL_FIELDS & ~(RF_WITH(CUSTOM) - 1))
 
@@ -19,6 +21,8 @@ struct rf_scanner {
 	struct rf_arena texts; /* the current block's names that were cleaned or masked */
 	const struct rf_stored_block *failed_block;
 	const char *fault;
+	rf_filter_worker *filter; /* NULL if every request is kept */
+	bool excluded[RF_BLOCK_ROWS];
 };
 
 static size_t custom_column(const rf_scan *scan, const char *name)
@@ -27,6 +31,12 @@ static size_t custom_column(const rf_scan *scan, const char *name)
 	while (scan->custom[column] && !g_str_equal(scan->custom[column], name))
 		column++;
 	return column;
+}
+
+/* Store 1 had no column for the host, so users kept it as a field of their own. */
+static bool is_host(const char *own_field)
+{
+	return rf_field_named(own_field, NULL) == RF_FIELD_HOST;
 }
 
 static void note_key_fields(rf_scan *scan, const struct rf_source *source)
@@ -49,7 +59,7 @@ static bool include_record(rf_scan *scan, const rf_record *record, const rf_log_
 		return true;
 	for (char **name = record->custom; *name; name++) {
 		size_t column = custom_column(scan, *name);
-		if (column < RF_CUSTOM_FIELDS)
+		if (column < RF_CUSTOM_FIELDS && !is_host(*name))
 			scan->custom[column] = *name;
 	}
 	note_key_fields(scan, record->source);
@@ -71,6 +81,9 @@ static rf_scan *scan_new(rf_store *store, const struct rf_tally *only, const rf_
 	for (guint index = scan->inventory->records->len; index-- > 0;)
 		if (!include_record(scan, scan->inventory->records->pdata[index], settings, error))
 			return NULL;
+	if (settings &&
+	    !(scan->filter = rf_log_settings_filter(settings, scan->custom, scan->inventory->masked, error)))
+		return NULL;
 	return g_steal_pointer(&scan);
 }
 
@@ -90,6 +103,7 @@ void rf_scan_free(rf_scan *scan)
 		return;
 	pthread_mutex_destroy(&scan->store_lock);
 	rf_inventory_free(scan->inventory);
+	rf_filter_free(scan->filter);
 	g_free(scan);
 }
 
@@ -99,6 +113,7 @@ rf_scanner *rf_scanner_new(rf_scan *scan)
 	scanner->scan = scan;
 	scanner->decoder = rf_decoder_new();
 	scanner->bytes = g_string_new(NULL);
+	scanner->filter = rf_filter_worker_new(scan->filter);
 	if (scan->masked && !scan->inventory->masked)
 		scanner->masker = rf_masker_new();
 	return scanner;
@@ -109,6 +124,7 @@ void rf_scanner_free(rf_scanner *scanner)
 	if (!scanner)
 		return;
 	g_clear_pointer(&scanner->masker, rf_masker_free);
+	rf_filter_worker_free(scanner->filter);
 	rf_arena_clear(&scanner->texts);
 	g_string_free(scanner->bytes, true);
 	rf_decoder_free(scanner->decoder);
@@ -202,33 +218,63 @@ static void mask(rf_scanner *scanner, enum rf_field field, struct rf_name_list *
 		*name = keep_name(scanner, rf_mask(scanner->masker, masking, *name, &scanner->texts));
 }
 
-static void arrange_custom(const rf_scan *scan, const rf_record *record, struct rf_decoded *decoded)
+static void move_to_host(rf_scanner *scanner, const struct rf_decoded *stored, size_t own, struct rf_decoded *decoded)
+{
+	struct rf_name_list names = decoded->names[RF_FIELD_HOST] = stored->names[RF_FIELD_CUSTOM + own];
+	decoded->block.host = stored->block.custom[own];
+	for (size_t name = 0; decoded->block.host && name < names.count; name++)
+		names.texts[name] = keep_name(scanner, rf_host_name(names.texts[name], &scanner->texts));
+}
+
+static void arrange_custom(rf_scanner *scanner, const rf_record *record, struct rf_decoded *decoded)
 {
 	struct rf_decoded stored = *decoded;
 	memset(decoded->block.custom, 0, sizeof(decoded->block.custom));
 	for (size_t own = 0; record->custom[own]; own++) {
-		size_t column = custom_column(scan, record->custom[own]);
-		if (!scan->custom[column])
+		size_t column = custom_column(scanner->scan, record->custom[own]);
+		if (is_host(record->custom[own]))
+			move_to_host(scanner, &stored, own, decoded);
+		if (!scanner->scan->custom[column])
 			continue;
 		decoded->block.custom[column] = stored.block.custom[own];
 		decoded->names[RF_FIELD_CUSTOM + column] = stored.names[RF_FIELD_CUSTOM + own];
 	}
 }
 
+static void flag_rows(rf_scanner *scanner, struct rf_decoded *decoded)
+{
+	struct rf_text_column columns[RF_FIELD_COUNT] = { 0 };
+	RF_EACH_FIELD (field, scanner->scan->filter->fields)
+		if (decoded->block.column[field] && rf_field_is_named(field))
+			columns[field] =
+				(struct rf_text_column){ decoded->names[field].texts, decoded->names[field].count,
+							 decoded->block.column[field] };
+	decoded->block.excluded = scanner->excluded;
+	rf_filter_flag_rows(scanner->filter, &decoded->block, 0, decoded->block.count, columns);
+}
+
 struct rf_decoded *rf_scanner_read(rf_scanner *scanner, const struct rf_stored_block *block, rf_fields wanted)
 {
-	wanted |= wanted & CUSTOM_FIELDS ? CUSTOM_FIELDS : 0;
-	struct rf_decoded *decoded = rf_scanner_read_stored(scanner, block, wanted);
+	const rf_record *record = rf_inventory_record(scanner->scan->inventory, block->source);
+	rf_fields read = wanted | (scanner->filter ? scanner->scan->filter->fields : 0);
+	read |= read & CUSTOM_FIELDS ||
+				(read & RF_WITH(HOST) && g_strv_contains((const char *const *)record->custom, "host"))
+			? CUSTOM_FIELDS
+			: 0;
+	struct rf_decoded *decoded = rf_scanner_read_stored(scanner, block, read);
 	if (!decoded)
 		return NULL;
-	arrange_custom(scanner->scan, rf_inventory_record(scanner->scan->inventory, block->source), decoded);
 	rf_arena_reset(&scanner->texts);
-	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++) {
-		if (!decoded->block.column[field] || !rf_field_is_named(field))
-			continue;
-		if (field == RF_FIELD_PATH || field == RF_FIELD_ROUTE)
-			clean_paths(scanner, &decoded->names[field], field == RF_FIELD_ROUTE);
-		if (scanner->masker)
+	arrange_custom(scanner, record, decoded);
+	RF_EACH_FIELD (field, rf_block_fields(&decoded->block) & (RF_WITH(PATH) | RF_WITH(ROUTE)))
+		clean_paths(scanner, &decoded->names[field], field == RF_FIELD_ROUTE);
+	if (scanner->filter)
+		flag_rows(scanner, decoded);
+	wanted = rf_fields_kept(wanted) | RF_WITH(EXCLUDED) | (wanted & CUSTOM_FIELDS ? CUSTOM_FIELDS : 0);
+	RF_EACH_FIELD (field, rf_block_fields(&decoded->block)) {
+		if (!(wanted & RF_FIELD_BIT(field)))
+			decoded->block.column[field] = NULL;
+		else if (scanner->masker && rf_field_is_named(field))
 			mask(scanner, field, &decoded->names[field]);
 	}
 	return decoded;

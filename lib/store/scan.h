@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "match/filter.h"
 #include "secret/secret.h"
 #include "store/inventory.h"
 
@@ -20,6 +21,7 @@ typedef struct rf_scan {
 	bool masked; /* by the store, or by this scan */
 	rf_fields key_fields; /* the columns that some log filled from a field that holds API keys */
 	const char *custom[RF_CUSTOM_FIELDS + 1]; /* the user's own fields, by column; ends in NULL */
+	rf_filter *filter; /* NULL if there are no settings; it fills the EXCLUDED column */
 	rf_secrets *secrets; /* optional: the SQL table `requests` adds to it the secrets that it reads */
 	pthread_mutex_t store_lock;
 } rf_scan;

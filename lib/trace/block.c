@@ -1,6 +1,8 @@
 /* Lays out a block's columns in one allocation, and copies and selects rows column by column. */
 #include "trace/block.h"
 
+#include "base/error.h"
+
 #include <string.h>
 
 static const struct {
@@ -12,6 +14,56 @@ static const struct {
 #undef X
 		{ sizeof(uint32_t), true },
 };
+
+const char *const rf_logged_names[] = {
+	[RF_LOGGED_PASSED] = "passed",		 [RF_LOGGED_DELAYED] = "delayed",
+	[RF_LOGGED_REFUSED] = "refused",	 [RF_LOGGED_DRY_DELAYED] = "dry-delayed",
+	[RF_LOGGED_DRY_REFUSED] = "dry-refused",
+};
+
+static const char *const field_names[RF_FIELD_COUNT] = {
+	[RF_FIELD_ARRIVAL] = "time",
+	[RF_FIELD_CALLER] = "caller",
+	[RF_FIELD_LOGGED] = "verdict",
+	[RF_FIELD_STATUS] = "status",
+	[RF_FIELD_DURATION] = "duration",
+	[RF_FIELD_COST] = "cost",
+	[RF_FIELD_RETRY_AFTER] = "retry_after",
+	[RF_FIELD_TIER] = "tier",
+	[RF_FIELD_ORG] = "org",
+	[RF_FIELD_ADDRESS] = "address",
+	[RF_FIELD_METHOD] = "method",
+	[RF_FIELD_PATH] = "path",
+	[RF_FIELD_ROUTE] = "route",
+	[RF_FIELD_REPLICA] = "replica",
+	[RF_FIELD_AGENT] = "agent",
+	[RF_FIELD_HOST] = "host",
+};
+
+const char *rf_field_name(enum rf_field field)
+{
+	return field_names[field];
+}
+
+enum rf_field rf_field_named(const char *name, const char *const *own)
+{
+	for (enum rf_field field = 0; field < RF_FIELD_CUSTOM; field++)
+		if (g_strcmp0(field_names[field], name) == 0)
+			return field;
+	for (enum rf_field field = RF_FIELD_CUSTOM; own && *own; own++, field++)
+		if (g_str_equal(*own, name))
+			return field;
+	return RF_FIELD_COUNT;
+}
+
+const char *rf_nearest_field_name(const char *typed)
+{
+	const char *names[RF_FIELD_COUNT] = { 0 }, **next = names;
+	for (enum rf_field field = 0; field < RF_FIELD_CUSTOM; field++)
+		if (field_names[field])
+			*next++ = field_names[field];
+	return rf_nearest_name(typed, names);
+}
 
 size_t rf_field_bytes(enum rf_field field)
 {
@@ -105,9 +157,10 @@ void rf_block_copy(struct rf_block *to, size_t to_row, const struct rf_block *fr
 size_t rf_kept_rows(const bool *dropped, size_t count, uint16_t *rows)
 {
 	size_t kept = 0;
-	for (size_t row = 0; row < count; row++)
-		if (!dropped || !dropped[row])
-			rows[kept++] = (uint16_t)row;
+	for (size_t row = 0; row < count; row++) {
+		rows[kept] = (uint16_t)row;
+		kept += !dropped || !dropped[row];
+	}
 	return kept;
 }
 

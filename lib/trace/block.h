@@ -16,6 +16,10 @@ enum rf_logged {
 	RF_LOGGED_DRY_REFUSED, /* served, in a dry run */
 };
 
+/* By value, as SQL and filters spell them; NULL for RF_LOGGED_UNKNOWN. */
+extern const char *const rf_logged_names[RF_LOGGED_DRY_REFUSED + 1];
+
+#define RF_STATUS_LIMIT 1000
 #define RF_SIGNATURE_HEALTH_CHECK 0x80u /* in the SIGNATURE column, whose other bits hash the log line */
 
 /* The low bits of the MESH column, for a service mesh's logs. The other bits hash the call and its request id. */
@@ -29,26 +33,27 @@ enum rf_logged {
  * (trace/names.h). In a row that lacks a value, an int64 column holds RF_ABSENT and any other 0, which is the id of the
  * empty name. Every row has an arrival and a caller.
  */
-#define RF_FIELDS(X)                                                                               \
-	X(ARRIVAL, int64_t, arrival_us, false)                                                     \
-	X(CALLER, uint32_t, callers, true)                                                         \
-	X(LOGGED, uint8_t, logged, false) /* enum rf_logged */                                     \
-	X(STATUS, uint16_t, status, false)                                                         \
-	X(DURATION, int64_t, duration_us, false)                                                   \
-	X(COST, int64_t, cost, false)                                                              \
-	X(RETRY_AFTER, int64_t, retry_after_us, false)                                             \
-	X(QUERY, uint32_t, query_hash, false)                                                      \
-	X(CALL, uint32_t, call_hash, false) /* of the method, path and query: finds equal calls */ \
-	X(SIGNATURE, uint8_t, signature, false) /* finds copies of a log line */                   \
-	X(MESH, uint32_t, mesh, false) /* pairs a mesh's outbound and inbound lines */             \
-	X(TIER, uint32_t, tier, true)                                                              \
-	X(ORG, uint32_t, org, true)                                                                \
-	X(ADDRESS, uint32_t, address, true)                                                        \
-	X(METHOD, uint32_t, method, true)                                                          \
-	X(PATH, uint32_t, path, true) /* without its query */                                      \
-	X(ROUTE, uint32_t, route, true) /* the path with its ids replaced: far fewer names */      \
-	X(REPLICA, uint32_t, replica, true)                                                        \
-	X(AGENT, uint32_t, agent, true)                                                            \
+#define RF_FIELDS(X)                                                                                        \
+	X(ARRIVAL, int64_t, arrival_us, false)                                                              \
+	X(CALLER, uint32_t, callers, true)                                                                  \
+	X(LOGGED, uint8_t, logged, false) /* enum rf_logged */                                              \
+	X(STATUS, uint16_t, status, false)                                                                  \
+	X(DURATION, int64_t, duration_us, false)                                                            \
+	X(COST, int64_t, cost, false)                                                                       \
+	X(RETRY_AFTER, int64_t, retry_after_us, false)                                                      \
+	X(QUERY, uint32_t, query_hash, false)                                                               \
+	X(CALL, uint32_t, call_hash, false) /* of the method, path and query: finds equal calls */          \
+	X(SIGNATURE, uint8_t, signature, false) /* finds copies of a log line */                            \
+	X(MESH, uint32_t, mesh, false) /* pairs a mesh's outbound and inbound lines */                      \
+	X(EXCLUDED, bool, excluded, false) /* the filter leaves the row out, once copies have been found */ \
+	X(TIER, uint32_t, tier, true)                                                                       \
+	X(ORG, uint32_t, org, true)                                                                         \
+	X(ADDRESS, uint32_t, address, true)                                                                 \
+	X(METHOD, uint32_t, method, true)                                                                   \
+	X(PATH, uint32_t, path, true) /* without its query */                                               \
+	X(ROUTE, uint32_t, route, true) /* the path with its ids replaced: far fewer names */               \
+	X(REPLICA, uint32_t, replica, true)                                                                 \
+	X(AGENT, uint32_t, agent, true)                                                                     \
 	X(HOST, uint32_t, host, true) /* in lower case, without a port */
 
 enum rf_field {
@@ -95,6 +100,22 @@ static inline uint32_t rf_block_caller(const struct rf_block *block, size_t row)
 	return block->callers ? block->callers[row] : block->caller;
 }
 
+/* A row's id in a named column, or its status or verdict; 0 if the block lacks the column. */
+static inline uint32_t rf_block_value(const struct rf_block *block, enum rf_field field, size_t row)
+{
+	if (!block->column[field])
+		return field == RF_FIELD_CALLER ? block->caller : 0;
+	if (field == RF_FIELD_STATUS)
+		return MIN(block->status[row], RF_STATUS_LIMIT - 1U);
+	return field == RF_FIELD_LOGGED ? block->logged[row] : ((const uint32_t *)block->column[field])[row];
+}
+
+/* The name by which users know a column, such as "host"; NULL for one that they never see, or one of their own. */
+const char *rf_field_name(enum rf_field field);
+/* The column of that name, among the user's `own` too (ending in NULL); RF_FIELD_COUNT if there is none. */
+enum rf_field rf_field_named(const char *name, const char *const *own);
+/* The column's name that `typed` most likely meant, or NULL. */
+const char *rf_nearest_field_name(const char *typed);
 size_t rf_field_bytes(enum rf_field field);
 bool rf_field_is_named(enum rf_field field);
 size_t rf_row_bytes(rf_fields fields);

@@ -8,7 +8,7 @@ struct rf_trace {
 	rf_fields wanted, kept_also;
 	struct rf_resources resources;
 	rf_names *names[RF_FIELD_COUNT];
-	char *custom_names[RF_CUSTOM_FIELDS];
+	char *custom_names[RF_CUSTOM_FIELDS + 1]; /* ends in NULL */
 	struct rf_segments segments;
 	pthread_mutex_t lock; /* guards the summary and the custom names, until the trace is sealed */
 	struct rf_trace_summary summary;
@@ -33,3 +33,6 @@ void rf_merge_free(rf_merge *merge);
 void rf_merge_open(rf_merge *merge, struct rf_task task, uint32_t partition);
 /* Returns NULL at the end of the partition, and after a failed read. */
 const struct rf_block *rf_merge_next(rf_merge *merge);
+
+/* Adds a block that has no empty column to the summary, from any thread. */
+void rf_trace_summarize(rf_trace *trace, struct rf_block block, struct rf_origin origin);

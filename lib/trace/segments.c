@@ -28,13 +28,6 @@ void rf_segments_clear(struct rf_segments *segments)
 	g_free(segments->caller_rows);
 }
 
-void rf_segments_swap(struct rf_segments *a, struct rf_segments *b)
-{
-	struct rf_segments was_a = *a;
-	*a = *b;
-	*b = was_a;
-}
-
 /* Returns NULL once the budget is spent. */
 static void *claim_memory(struct rf_segments *segments, size_t bytes)
 {
@@ -73,6 +66,28 @@ size_t rf_segments_add(struct rf_segments *segments, const struct rf_block *bloc
 	g_array_append_val(segments->list, segment);
 	pthread_mutex_unlock(segments->lock);
 	return index;
+}
+
+void rf_segment_shrink(struct rf_segments *segments, size_t index, const struct rf_block *block)
+{
+	struct rf_segment *segment = &g_array_index(segments->list, struct rf_segment, index);
+	segment->extent = (struct rf_spilled){ .fields = rf_block_fields(block), .count = block->count };
+	if (segment->memory) {
+		/* Each column moves towards the start, so none is overwritten before its turn. */
+		struct rf_block packed = rf_block_over(segment->memory, segment->extent.fields, block->count);
+		rf_block_copy(&packed, 0, block, 0, block->count);
+	} else if (block->count > 0) {
+		segment->extent = rf_spill_block(segments->spill, block);
+	}
+}
+
+void rf_segments_remove_empty(struct rf_segments *segments)
+{
+	guint kept = 0;
+	for (guint index = 0; index < segments->list->len; index++)
+		if (rf_segment_at(segments, index)->extent.count > 0)
+			g_array_index(segments->list, struct rf_segment, kept++) = *rf_segment_at(segments, index);
+	g_array_set_size(segments->list, kept);
 }
 
 int rf_compare_origins(const struct rf_origin *left, const struct rf_origin *right)

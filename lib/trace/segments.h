@@ -28,10 +28,11 @@ struct rf_segments {
 
 void rf_segments_init(struct rf_segments *segments, size_t budget_bytes);
 void rf_segments_clear(struct rf_segments *segments);
-/* No other thread may be using `a` or `b`. */
-void rf_segments_swap(struct rf_segments *a, struct rf_segments *b);
 /* Returns the segment's index, which is valid until rf_segments_seal(). */
 size_t rf_segments_add(struct rf_segments *segments, const struct rf_block *block, struct rf_origin origin);
+/* Replaces a segment by `block`: what rf_segment_read() gave, less some rows or columns. Any thread may call it. */
+void rf_segment_shrink(struct rf_segments *segments, size_t index, const struct rf_block *block);
+void rf_segments_remove_empty(struct rf_segments *segments);
 /* Sorts the segments into input order, and counts each caller's rows. */
 void rf_segments_seal(struct rf_segments *segments, uint32_t caller_count);
 

@@ -65,19 +65,28 @@ enum rf_field rf_trace_add_custom(rf_trace *trace, const char *name)
 	return field;
 }
 
+const char *const *rf_trace_custom_names(const rf_trace *trace)
+{
+	return (const char *const *)trace->custom_names;
+}
+
 const char *rf_trace_custom_name(const rf_trace *trace, enum rf_field field)
 {
 	return field >= RF_FIELD_CUSTOM && field < RF_FIELD_COUNT ? trace->custom_names[field - RF_FIELD_CUSTOM] : NULL;
 }
 
+void rf_trace_summarize(rf_trace *trace, struct rf_block block, struct rf_origin origin)
+{
+	RF_EACH_FIELD (field, trace->kept_also & ~trace->wanted)
+		block.column[field] = NULL;
+	rf_summary_add(&trace->summary, &block, origin, &trace->lock);
+}
+
 bool rf_trace_append(rf_trace *trace, const struct rf_block *block, struct rf_origin origin)
 {
 	if (block->count > 0) {
-		struct rf_block kept = rf_block_nonempty_columns(block, trace->wanted | trace->kept_also),
-				visible = kept;
-		RF_EACH_FIELD (field, trace->kept_also & ~trace->wanted)
-			visible.column[field] = NULL;
-		rf_summary_add(&trace->summary, &visible, origin, &trace->lock);
+		struct rf_block kept = rf_block_nonempty_columns(block, trace->wanted | trace->kept_also);
+		rf_trace_summarize(trace, kept, origin);
 		rf_segments_add(&trace->segments, &kept, origin);
 	}
 	return rf_spill_check(trace->segments.spill, NULL);
@@ -91,42 +100,6 @@ void rf_trace_keep_also(rf_trace *trace, rf_fields fields)
 const struct rf_segments *rf_trace_segments(const rf_trace *trace)
 {
 	return &trace->segments;
-}
-
-/* `new_ids` holds, by old id, one more than the new id, or 0. */
-static void rename_callers(struct rf_block *block, const rf_names *from, rf_names *to, uint32_t *new_ids)
-{
-	for (uint32_t *caller = block->callers; caller < block->callers + block->count; caller++) {
-		if (!new_ids[*caller])
-			new_ids[*caller] = 1 + rf_names_add(to, rf_str_of(rf_names_text(from, *caller)));
-		*caller = new_ids[*caller] - 1;
-	}
-}
-
-void rf_trace_drop_rows(rf_trace *trace, const bool *const *dropped)
-{
-	/* A failed spill file must stay in place, so that rf_trace_seal() reports it. */
-	if (!rf_spill_check(trace->segments.spill, NULL))
-		return;
-	g_autoptr(rf_trace) old = rf_trace_new(trace->wanted, trace->resources);
-	rf_segments_swap(&trace->segments, &old->segments);
-	rf_names *old_callers = trace->names[RF_FIELD_CALLER];
-	trace->names[RF_FIELD_CALLER] = old->names[RF_FIELD_CALLER];
-	old->names[RF_FIELD_CALLER] = old_callers;
-	old->summary = trace->summary;
-	trace->summary = rf_summary_empty();
-
-	g_autofree uint32_t *new_ids = g_new0(uint32_t, rf_names_count(old_callers));
-	g_autofree void *buffer = g_malloc(rf_columns_bytes(RF_ALL_FIELDS, RF_BLOCK_ROWS));
-	uint16_t rows[RF_BLOCK_ROWS];
-	for (size_t index = 0; index < old->segments.list->len; index++) {
-		struct rf_block block = rf_segment_read(&old->segments, index, RF_ALL_FIELDS, buffer);
-		rf_block_select(&block, &block, rows, rf_kept_rows(dropped[index], block.count, rows));
-		rename_callers(&block, old_callers, trace->names[RF_FIELD_CALLER], new_ids);
-		rf_trace_append(trace, &block, rf_segment_at(&old->segments, index)->origin);
-	}
-	if (!rf_spill_check(old->segments.spill, NULL))
-		rf_segments_swap(&trace->segments, &old->segments);
 }
 
 bool rf_trace_seal(rf_trace *trace, GError **error)

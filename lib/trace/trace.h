@@ -43,6 +43,7 @@ rf_names *rf_trace_names(const rf_trace *trace, enum rf_field field);
 enum rf_field rf_trace_add_custom(rf_trace *trace, const char *name);
 enum rf_field rf_trace_find_custom(const rf_trace *trace, const char *name);
 const char *rf_trace_custom_name(const rf_trace *trace, enum rf_field field); /* NULL if unused */
+const char *const *rf_trace_custom_names(const rf_trace *trace); /* by column; ends in NULL */
 
 /* Copies the rows. False once a spill has failed: stop, and rf_trace_seal() gives the cause. */
 bool rf_trace_append(rf_trace *trace, const struct rf_block *block, struct rf_origin origin);
@@ -55,6 +56,8 @@ const struct rf_segments *rf_trace_segments(const rf_trace *trace);
  * new ids, since some may be left with no request.
  */
 void rf_trace_drop_rows(rf_trace *trace, const bool *const *dropped);
+/* The same for the rows that the EXCLUDED column flags. */
+void rf_trace_drop_excluded(rf_trace *trace);
 bool rf_trace_seal(rf_trace *trace, GError **error);
 
 /* What is known of a sealed trace without a pass. */

@@ -54,7 +54,7 @@ static void collect(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const struct feeding *feeding = visit->context;
 	int64_t last_us = INT64_MIN, steps_back = 0;
-	rf_feed_start(visit->scratch, cursor, &feeding->demand, NULL);
+	rf_feed_start(visit->scratch, cursor, &feeding->demand, (struct rf_fills){ 0 });
 	for (const struct rf_block *block; (block = rf_feed_next(visit->scratch));) {
 		g_assert_true(block->count > 0 && block->count <= RF_BLOCK_ROWS);
 		for (size_t row = 0; row < block->count; last_us = block->arrival_us[row++]) {

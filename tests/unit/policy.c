@@ -114,17 +114,25 @@ static void test_costs_and_seats(void)
 	g_assert_cmpint(rf_limit_rule(bucket, 4).burst, ==, 60);
 }
 
+static int match(rf_matcher *matcher, const char *method, const char *path)
+{
+	struct rf_routed_request request = {
+		.names = { [RF_FIELD_METHOD] = rf_str_of(method), [RF_FIELD_PATH] = rf_str_of(path) }
+	};
+	return rf_matcher_match(matcher, &request);
+}
+
 static void test_routes(void)
 {
 	g_autoptr(rf_policy) policy = load(EVERYTHING);
-	g_autoptr(rf_router) router = rf_router_new(policy->routes, NULL, NULL);
+	g_autoptr(rf_router) router = rf_router_new(policy->routes, NULL, NULL, NULL);
 	g_autoptr(rf_matcher) matcher = rf_matcher_new(router);
-	g_assert_cmpint(rf_matcher_match(matcher, "POST", "/v1/reports/a/b"), ==, 0);
-	g_assert_cmpint(rf_matcher_match(matcher, "post", "/x/v1/reports/a"), ==, 2);
-	g_assert_cmpint(rf_matcher_match(matcher, "GET", "/v1/reports/a"), ==, RF_NO_ROUTE);
-	g_assert_cmpint(rf_matcher_match(matcher, "GET", "/ready"), ==, 3);
-	g_assert_cmpint(rf_matcher_match(matcher, "GET", "/channels/"), ==, RF_NO_ROUTE);
-	g_assert_cmpint(rf_matcher_match(matcher, "PUT", "/channels/42/messages"), ==, 1);
+	g_assert_cmpint(match(matcher, "POST", "/v1/reports/a/b"), ==, 0);
+	g_assert_cmpint(match(matcher, "post", "/x/v1/reports/a"), ==, 2);
+	g_assert_cmpint(match(matcher, "GET", "/v1/reports/a"), ==, RF_NO_ROUTE);
+	g_assert_cmpint(match(matcher, "GET", "/ready"), ==, 3);
+	g_assert_cmpint(match(matcher, "GET", "/channels/"), ==, RF_NO_ROUTE);
+	g_assert_cmpint(match(matcher, "PUT", "/channels/42/messages"), ==, 1);
 	g_assert_true(rf_str_equal(rf_matcher_parameter(matcher, "id"), RF_STR("42")));
 	g_assert_cmpuint(rf_matcher_parameter(matcher, "other").len, ==, 0);
 	g_assert_true(rf_router_has_parameter(router, "id") && !rf_router_has_parameter(router, "other"));
@@ -133,10 +141,10 @@ static void test_routes(void)
 static void test_route_step_limit(void)
 {
 	g_autoptr(rf_policy) policy = parse("routes: {dot: {path: /a.b}, slow: {regex: '^/(a+)+$'}}");
-	g_autoptr(rf_router) router = rf_router_new(policy->routes, NULL, NULL);
+	g_autoptr(rf_router) router = rf_router_new(policy->routes, NULL, NULL, NULL);
 	g_autoptr(rf_matcher) matcher = rf_matcher_new(router);
-	g_assert_cmpint(rf_matcher_match(matcher, "GET", "/axb"), ==, RF_NO_ROUTE);
-	g_assert_cmpint(rf_matcher_match(matcher, "GET", "/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!"), ==,
+	g_assert_cmpint(match(matcher, "GET", "/axb"), ==, RF_NO_ROUTE);
+	g_assert_cmpint(match(matcher, "GET", "/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!"), ==,
 			RF_ROUTE_STEP_LIMIT);
 }
 

@@ -45,6 +45,13 @@ static bool read_resources(const rf_call *call, struct rf_resources *resources, 
 	return !memory || rf_parse_bytes(memory, &resources->memory_bytes, error) || rf_blame_option("memory", error);
 }
 
+/* A condition may name an API key, which the output then repeats. */
+static char *list_caller(const void *secrets, const char *name)
+{
+	rf_secrets_add_name((rf_secrets *)secrets, rf_str_of(name), false);
+	return NULL;
+}
+
 struct rf_input_request *rf_call_input_request(rf_call *call, const rf_log_settings *policy_input, rf_fields fields,
 					       GError **error)
 {
@@ -53,6 +60,7 @@ struct rf_input_request *rf_call_input_request(rf_call *call, const rf_log_setti
 		return NULL;
 	if (policy_input)
 		rf_log_settings_fill(settings, policy_input);
+	rf_log_settings_rename_callers(settings, list_caller, call->secrets);
 
 	struct rf_input_request *request = rf_call_own(call, g_new(struct rf_input_request, 1), g_free);
 	*request = (struct rf_input_request){ .paths = rf_call_operands(call), .settings = settings, .fields = fields };

@@ -5,6 +5,7 @@
 #include "gateway/config/networks.h"
 #include "gateway/export/internal.h"
 #include "gateway/export/real_names.h"
+#include "replay/setup/placement.h"
 #include "secret/secret.h"
 
 /* Callers of one org all get the most seats that any of them has, as in a replay. */
@@ -35,7 +36,8 @@ static bool logs_have_tiers(const struct rf_export *export)
 static bool read_logged_tiers(struct rf_export *export, const rf_real_names *names, GError **error)
 {
 	rf_trace *trace = rf_caller_facts_input(export->request->facts)->trace;
-	g_autofree uint16_t *tier_of = rf_caller_facts_tiers(export->request->facts, export->policy, error);
+	g_autofree uint16_t *tier_of =
+		rf_latest_tiers(export->request->facts, export->policy, RF_TIERS_BY_POLICY, error);
 	const uint32_t *order = rf_trace_busiest_first(trace);
 
 	for (uint32_t i = 0; tier_of && i < rf_trace_summary(trace)->caller_count; i++)

@@ -45,6 +45,24 @@ static bool choose_shadow(struct rf_export *export, GError **error)
 				       : "take dry_run out to enforce them, or replay them with simulate");
 }
 
+/* To leave a term out would put other requests under the route's limits. */
+static bool check_routes(const struct rf_export *export, GError **error)
+{
+	const rf_policy *policy = export->request->policy;
+	for (size_t i = 0; i < policy->routes->len && !export->gateway->exporter->describes_only; i++) {
+		const rf_route *route = policy->routes->pdata[i];
+		if (route->terms)
+			return rf_fail_at(
+				error, policy->file ? policy->file : "policy", route->line,
+				"the route '%s' matches by %s, and an export can match only methods and paths (export "
+				"a policy with the routes of one %s, and put the result where only those requests "
+				"pass)",
+				route->name, rf_match_term_at(route->terms, 0)->role,
+				rf_match_term_at(route->terms, 0)->role);
+	}
+	return true;
+}
+
 const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_request *request, rf_config *config,
 		      rf_policy **as_run, GError **error)
 {
@@ -60,8 +78,8 @@ const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_r
 				    .ids = rf_config_table(config),
 				    .out = out };
 
-	if (!choose_shadow(&export, error) || !rf_export_find_callers(&export, error) ||
-	    !rf_export_choose_keys(&export, error))
+	if (!check_routes(&export, error) || !choose_shadow(&export, error) ||
+	    !rf_export_find_callers(&export, error) || !rf_export_choose_keys(&export, error))
 		return NULL;
 	rf_export_group_callers(&export);
 	if (!rf_export_check_callers(&export, error))

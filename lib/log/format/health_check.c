@@ -1,6 +1,8 @@
 /* Lists the paths and user agents that mark a request as a health check. */
 #include "log/format/health_check.h"
 
+#include "secret/secret.h"
+
 #define HEALTH_CHECK_NAMES                                                                                        \
 	"health healthz healthcheck health-check health_check _health healthy ready readyz readiness live livez " \
 	"liveness alive ping heartbeat metrics up"
@@ -41,4 +43,74 @@ bool rf_resembles_health_check(struct rf_str url, struct rf_str agent)
 	static const char *const agents[] = { "health", "probe",      "googlehc", "envoy/hc", "pingdom",
 					      "uptime", "prometheus", "blackbox", NULL };
 	return rf_url_is_health_check(url) || mentions_any(url, paths) || mentions_any(agent, agents);
+}
+
+/* Paths such as /v1/metrics and /jobs/17/ready may be the API's own, and a longer one may hold a secret. */
+static bool is_plain_health_check(struct rf_str path)
+{
+	if (!rf_url_is_health_check(path) || path.len + sizeof("path=") > RF_HEALTH_CHECK_BYTES || *path.ptr != '/' ||
+	    rf_find_key(path).len)
+		return false;
+	for (size_t i = 0; i < path.len; i++)
+		if (!g_ascii_isalpha(path.ptr[i]) && !memchr("/-_.", path.ptr[i], 4) && path.ptr[i - 1] != 'v')
+			return false;
+	struct rf_str last = rf_str_between((const char *)memrchr(path.ptr, '/', path.len) + 1, rf_end(path));
+	return last.len + 1 == path.len || rf_contains(path, RF_STR("health")) ||
+	       rf_is_among(last, "ping readyz livez");
+}
+
+static int compare_terms(const char *a, const char *b)
+{
+	return strlen(a) != strlen(b) ? RF_COMPARE(strlen(a), strlen(b)) : strcmp(a, b);
+}
+
+static void add_kind(struct rf_health_checks *checks, struct rf_health_check_count added)
+{
+	for (struct rf_health_check_count *kind = checks->kinds;
+	     added.requests && kind < checks->kinds + RF_MOST_HEALTH_CHECKS; kind++) {
+		int order = kind->requests ? compare_terms(added.term, kind->term) : -1;
+		if (order == 0) {
+			kind->requests += added.requests;
+			return;
+		}
+		if (order < 0) {
+			struct rf_health_check_count displaced = *kind;
+			*kind = added;
+			added = displaced;
+		}
+	}
+}
+
+void rf_health_checks_note(struct rf_health_checks *checks, struct rf_str path, struct rf_str agent)
+{
+	static const char *const checkers[] = {
+		"ELB-HealthChecker", "kube-probe",	    "GoogleHC",
+		"Envoy/HC",	     "Consul Health Check", "Amazon-Route53-Health-Check",
+		"Pingdom.com_bot",   "Edge Health Probe",   NULL
+	};
+	checks->requests++;
+	struct rf_health_check_count kind = { .requests = 1 };
+	if (is_plain_health_check(path))
+		g_snprintf(kind.term, sizeof(kind.term), "path=%.*s", (int)path.len, path.ptr);
+	for (const char *const *checker = checkers; agent.len && !*kind.term && *checker; checker++)
+		if (*agent.ptr == **checker && rf_str_starts(agent, rf_str_of(*checker)))
+			g_snprintf(kind.term, sizeof(kind.term), "agent=%s*", *checker);
+	if (*kind.term)
+		add_kind(checks, kind);
+}
+
+void rf_health_checks_add(struct rf_health_checks *checks, const struct rf_health_checks *more)
+{
+	checks->requests += more->requests;
+	for (size_t i = 0; i < RF_MOST_HEALTH_CHECKS; i++)
+		add_kind(checks, more->kinds[i]);
+}
+
+char **rf_health_checks_terms(const struct rf_health_checks *checks)
+{
+	g_autoptr(GStrvBuilder) terms = g_strv_builder_new();
+	for (size_t i = 0; i < RF_MOST_HEALTH_CHECKS; i++)
+		if (rf_are_many_health_checks(checks->kinds[i].requests, checks->requests))
+			g_strv_builder_add(terms, checks->kinds[i].term);
+	return g_strv_builder_end(terms);
 }

@@ -7,8 +7,6 @@
 #include "log/layout/layout.h"
 #include "log/layout/template_syntax.h"
 
-#define RF_STATUS_LIMIT 1000
-
 /* A zeroed struct can be cleared. */
 struct rf_log_options {
 	const char *format;

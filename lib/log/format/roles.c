@@ -1,6 +1,8 @@
 /* Looks up the name of each role that a field can have, and the columns that it feeds. */
 #include "log/format/roles.h"
 
+#include <string.h>
+
 #define X(id, name, fields) { name, fields },
 static const struct {
 	const char *name;
@@ -24,4 +26,12 @@ const char *rf_role_name(enum rf_role role)
 rf_fields rf_role_fields(enum rf_role role)
 {
 	return role < RF_ROLE_CUSTOM ? roles[role].fields : RF_FIELD_BIT(RF_FIELD_CUSTOM + role - RF_ROLE_CUSTOM);
+}
+
+const char *rf_value_of_role(const char *const *pairs, const char *role)
+{
+	for (; pairs && *pairs; pairs++)
+		if (g_str_has_prefix(*pairs, role) && (*pairs)[strlen(role)] == '=')
+			return *pairs + strlen(role) + 1;
+	return NULL;
 }

@@ -3,8 +3,21 @@
 #include "log/format/options.h"
 #include "log/layout/template_syntax.h"
 #include "log/text/address.h"
+#include "match/filter.h"
 
-enum key { FORMAT, LOG_FORMAT, REGEX, FIELDS, TIMEZONE, REFUSED_STATUS, TRUSTED_PROXIES, MASK_CALLERS, KEYS };
+enum key {
+	FORMAT,
+	LOG_FORMAT,
+	REGEX,
+	FIELDS,
+	TIMEZONE,
+	REFUSED_STATUS,
+	TRUSTED_PROXIES,
+	MASK_CALLERS,
+	WHERE,
+	EXCLUDE,
+	KEYS
+};
 
 const struct rf_log_setting rf_log_setting_table[KEYS + 1] = {
 	[FORMAT] = { "format", "format", "NAME", "the log's format, such as nginx, envoy or csv (default: detected)" },
@@ -23,6 +36,13 @@ const struct rf_log_setting rf_log_setting_table[KEYS + 1] = {
 	[TRUSTED_PROXIES] = { "trusted-proxy", "trusted_proxies", "CIDR",
 			      "proxies to look past in X-Forwarded-For for the client's address", true },
 	[MASK_CALLERS] = { "mask-callers", "mask_callers", NULL, "replace every caller's name with a fingerprint" },
+	[WHERE] = { "where", "where", "COND",
+		    "keep only the requests that meet such a condition, as in 'host=api.example.com path=/v1/*'", true,
+		    .chooses_traffic = true },
+	[EXCLUDE] = { "exclude", "exclude", "COND",
+		      "leave out the requests that meet it, as in path=/healthz, status=5xx or "
+		      "time=2026-11-12T09:00/20min",
+		      true, .chooses_traffic = true },
 };
 
 struct rf_log_settings {
@@ -143,6 +163,9 @@ static bool read_value(struct rf_log_options *options, enum key key, const char 
 		options->masked = strcmp(value, "true") == 0;
 		return options->masked || strcmp(value, "false") == 0 ||
 		       rf_fail(error, "'%s' is not true or false", value);
+	case WHERE:
+	case EXCLUDE:
+		return rf_condition_check(value, error);
 	default:
 		return read_list(options, key, value, error);
 	}
@@ -158,7 +181,7 @@ static void start_options(struct rf_log_options *options, const rf_log_settings 
 void rf_log_options_init(struct rf_log_options *options, const rf_log_settings *settings)
 {
 	start_options(options, settings);
-	for (enum key key = 0; key < KEYS; key++)
+	for (enum key key = 0; !rf_log_setting_table[key].chooses_traffic; key++)
 		for (const char *const *value = values_of(settings, key); *value; value++)
 			read_value(options, key, *value, NULL);
 }
@@ -213,6 +236,8 @@ static bool set(rf_log_settings *settings, enum key key, const char *value, GErr
 		return false;
 	if (describes_lines(key) && lines_are_described(settings) && settings->values[key]->len == 0)
 		return rf_fail(error, "a log format and a regex both describe the lines (keep one)");
+	if (rf_log_setting_table[key].chooses_traffic && g_strv_contains(values_of(settings, key), value))
+		return true;
 	if (key == FIELDS)
 		make_room_for_field(settings, value);
 	else if (!rf_log_setting_table[key].repeats)
@@ -232,7 +257,36 @@ void rf_log_settings_fill(rf_log_settings *settings, const rf_log_settings *fall
 	for (enum key key = 0; key < KEYS; key++) {
 		bool given = key == FORMAT || describes_lines(key) ? format_given : settings->values[key]->len > 0;
 		for (const char *const *value = values_of(fallback, key); *value; value++)
-			if (key == FIELDS ? find_role(settings, *value) < 0 : !given)
+			if (key == FIELDS ? find_role(settings, *value) < 0 : !given || key == EXCLUDE)
 				set(settings, key, *value, NULL);
+	}
+}
+
+bool rf_log_settings_choose_traffic(const rf_log_settings *settings)
+{
+	return settings->values[WHERE]->len || settings->values[EXCLUDE]->len;
+}
+
+rf_filter *rf_log_settings_filter(const rf_log_settings *settings, const char *const *own_roles, bool names_are_masked,
+				  GError **error)
+{
+	const char *zone_name = values_of(settings, TIMEZONE)[0];
+	g_autoptr(rf_zone) zone = zone_name ? rf_zone_new(zone_name, NULL) : NULL;
+	return rf_filter_new(&(struct rf_filter_request){ values_of(settings, WHERE), values_of(settings, EXCLUDE),
+							  own_roles, zone, names_are_masked },
+			     error);
+}
+
+void rf_log_settings_rename_callers(rf_log_settings *settings, char *(*rename)(const void *context, const char *name),
+				    const void *context)
+{
+	for (enum key key = WHERE; key <= EXCLUDE; key++) {
+		for (char **text = (char **)settings->values[key]->pdata; *text; text++) {
+			g_autoptr(GArray) condition = rf_condition_parse(*text, NULL);
+			if (!rf_condition_rename(condition, rename, context))
+				continue;
+			g_free(*text);
+			*text = rf_condition_text(condition);
+		}
 	}
 }

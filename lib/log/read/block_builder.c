@@ -3,7 +3,7 @@
 
 #include "log/format/mesh.h"
 #include "log/format/signature.h"
-#include "log/read/url_columns.h"
+#include "log/read/row_filter.h"
 
 #define BATCH_ROWS RF_URL_BATCH_ROWS
 
@@ -20,12 +20,16 @@ struct rf_block_builder {
 	struct rf_identity_sample identity_samples[RF_BLOCK_ROWS];
 	size_t identity_sample_count;
 	rf_masker *masker;
+	rf_row_filter *row_filter; /* NULL if every request is kept */
 };
 
-rf_block_builder *rf_block_builder_new(rf_fields wanted, rf_names *const *names)
+rf_block_builder *rf_block_builder_new(rf_fields wanted, rf_names *const *names, rf_filter *filter)
 {
 	rf_block_builder *builder = g_new0(rf_block_builder, 1);
 	builder->wanted = wanted | RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(DURATION);
+	builder->row_filter = rf_row_filter_new(filter);
+	if (builder->row_filter)
+		builder->wanted |= RF_WITH(EXCLUDED) | (filter->fields & (RF_WITH(STATUS) | RF_WITH(LOGGED)));
 	builder->names = names;
 	builder->masker = rf_masker_new();
 	builder->namer = wanted & RF_NAMED_URL_FIELDS ? rf_url_namer_new(wanted, names, builder->masker) : NULL;
@@ -37,6 +41,7 @@ void rf_block_builder_free(rf_block_builder *builder)
 {
 	g_free(builder->storage);
 	rf_masker_free(builder->masker);
+	rf_row_filter_free(builder->row_filter);
 	rf_url_namer_free(builder->namer);
 	g_free(builder);
 }
@@ -47,6 +52,7 @@ void rf_block_builder_start(rf_block_builder *builder, const struct rf_parser *p
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		present |= parser->mapping.rules[role].count ? rf_role_fields(role) : 0;
 	present |= rf_parser_has_host(parser) ? RF_WITH(HOST) : 0;
+	present |= builder->row_filter ? RF_WITH(EXCLUDED) : 0;
 	builder->parser = parser;
 	builder->is_json = parser->format->kind == RF_FORMAT_JSON;
 	builder->fields = builder->wanted & present;
@@ -74,22 +80,11 @@ static void put_role(rf_block_builder *builder, enum rf_field field, enum rf_rol
 	put_name(builder, field, name);
 }
 
-static inline struct rf_url url_of(const struct rf_parser *parser, struct rf_split *split)
-{
-	const struct rf_field_rule *rules = parser->mapping.rules;
-	if (!(rules[RF_ROLE_METHOD].count | rules[RF_ROLE_PATH].count | rules[RF_ROLE_QUERY].count))
-		return (struct rf_url){ rf_role_value(parser, RF_ROLE_REQUEST, split) };
-	return (struct rf_url){ rf_role_value(parser, RF_ROLE_REQUEST, split),
-				rf_role_value(parser, RF_ROLE_METHOD, split),
-				rf_role_value(parser, RF_ROLE_PATH, split),
-				rf_role_value(parser, RF_ROLE_QUERY, split) };
-}
-
 __attribute__((noinline)) static void put_mesh(rf_block_builder *builder, const struct rf_request *request,
 					       struct rf_split *split)
 {
 	const struct rf_parser *parser = builder->parser;
-	struct rf_url url = url_of(parser, split);
+	struct rf_url url = rf_url_of(parser, split);
 	builder->block.mesh[builder->rows] =
 		rf_mesh_call(rf_role_value(parser, RF_ROLE_CLUSTER, split),
 			     rf_role_value(parser, RF_ROLE_REQUEST_ID, split), rf_call_hash(&url), request->status,
@@ -105,7 +100,7 @@ static inline void put_signature(rf_block_builder *builder, const struct rf_requ
 
 static inline void put_url(rf_block_builder *builder, struct rf_split *split)
 {
-	struct rf_url url = url_of(builder->parser, split);
+	struct rf_url url = rf_url_of(builder->parser, split);
 	if (builder->fields & RF_WITH(CALL))
 		builder->block.call_hash[builder->rows] = rf_call_hash(&url);
 	if (builder->fields & RF_NAMED_URL_FIELDS)
@@ -159,6 +154,9 @@ static void add_waiting_names(rf_block_builder *builder, struct rf_split *split)
 			rf_names_add_all(builder->names[field], builder->texts[field],
 					 builder->rows - builder->named_rows,
 					 (uint32_t *)builder->block.column[field] + builder->named_rows);
+	if (builder->row_filter)
+		rf_row_filter_flag(builder->row_filter, &builder->block, builder->named_rows,
+				   builder->rows - builder->named_rows);
 	builder->named_rows = builder->rows;
 	rf_arena_reset(&split->arena);
 }
@@ -168,7 +166,8 @@ __attribute__((flatten)) bool rf_block_builder_add(rf_block_builder *builder, co
 {
 	const rf_fields url_fields = RF_WITH(METHOD) | RF_URL_FIELDS;
 	const rf_fields request_fields = RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(LOGGED) | RF_WITH(STATUS) |
-					 RF_WITH(DURATION) | RF_WITH(COST) | RF_WITH(SIGNATURE) | RF_WITH(MESH);
+					 RF_WITH(DURATION) | RF_WITH(COST) | RF_WITH(SIGNATURE) | RF_WITH(MESH) |
+					 RF_WITH(EXCLUDED);
 	struct rf_block *block = &builder->block;
 	size_t row = builder->rows;
 	bool hidden = request->caller_is_secret || builder->parser->options->masked;
@@ -192,6 +191,8 @@ __attribute__((flatten)) bool rf_block_builder_add(rf_block_builder *builder, co
 		put_url(builder, split);
 	if (builder->fields & ~(request_fields | url_fields))
 		put_others(builder, request, split);
+	if (builder->row_filter)
+		rf_row_filter_add(builder->row_filter, row - builder->named_rows, builder->parser, request, split);
 	if (identity_sample)
 		add_identity_sample(builder, request, split);
 	if (++builder->rows - builder->named_rows == BATCH_ROWS)

@@ -3,10 +3,12 @@
 
 #include "log/format/identity_sample.h"
 #include "log/format/parser.h"
+#include "match/filter.h"
 
 typedef struct rf_block_builder rf_block_builder;
 
-rf_block_builder *rf_block_builder_new(rf_fields wanted, rf_names *const *names);
+/* With a `filter`, which may be NULL, its blocks have the EXCLUDED column. */
+rf_block_builder *rf_block_builder_new(rf_fields wanted, rf_names *const *names, rf_filter *filter);
 void rf_block_builder_free(rf_block_builder *builder);
 
 /* Starts an empty block for the requests of this parser. */

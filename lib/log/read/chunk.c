@@ -1,6 +1,8 @@
 /* Runs the loop over a chunk's records: parses each, counts it by day or by flaw, and delivers full blocks. */
 #include "log/read/chunk.h"
 
+#include "log/read/url_columns.h"
+
 /* The state of one chunk's parsing. */
 struct chunk_state {
 	struct rf_chunk_parser *chunk_parser;
@@ -11,6 +13,7 @@ struct chunk_state {
 	int64_t block_offset; /* of the first row not yet delivered, or RF_ABSENT */
 	struct rf_source_day *day; /* of the latest request */
 	int64_t day_begin_us;
+	bool guesses_refusals; /* nothing but the status 429 tells them */
 	bool stopped;
 };
 
@@ -57,8 +60,23 @@ static inline void count_request(struct chunk_state *state, const struct rf_requ
 	counts->last_us = MAX(counts->last_us, request->arrival_us);
 	counts->resolutions[request->stamp.resolution]++;
 	counts->callers[request->caller_kind]++;
-	counts->zoneless += request->stamp.zoneless;
+	counts->sampled += request->sampled;
+	counts->unexplained_503s += request->status == 503 && state->guesses_refusals;
+	if (request->caller_kind < RF_CALLER_ADDRESS) {
+		counts->identified.begin_us = MIN(counts->identified.begin_us, request->arrival_us);
+		counts->identified.end_us = MAX(counts->identified.end_us, request->arrival_us + 1);
+	}
+	if (request->stamp.zoneless)
+		rf_note_zoneless_stamp(counts, request->stamp.time_us);
 	state->day->refused += request->logged == RF_LOGGED_REFUSED;
+}
+
+__attribute__((noinline)) static void note_health_check(struct chunk_state *state)
+{
+	struct rf_split *split = &state->chunk_parser->work.split;
+	struct rf_url url = rf_url_of(state->chunk->parser, split);
+	rf_health_checks_note(&state->chunk_parser->counts.health_checks, rf_split_url(&url).path,
+			      rf_role_value(state->chunk->parser, RF_ROLE_AGENT, split));
 }
 
 /* A table's last row has every cell, unless it is half-written. */
@@ -93,6 +111,8 @@ static inline unsigned parse_record(struct chunk_state *state, struct rf_str rec
 		return 0;
 	}
 	count_request(state, &request);
+	if (identity_sample)
+		note_health_check(state);
 	if (offset < chunk->resume_offset || request.arrival_us < state->span.begin_us ||
 	    request.arrival_us >= state->span.end_us)
 		return request.text.further_copies;
@@ -173,12 +193,16 @@ bool rf_parse_chunk(struct rf_chunk_parser *parser, const struct rf_chunk *chunk
 {
 	struct chunk_state state = { parser, chunk, .span = parser->reading->span, .block_offset = RF_ABSENT };
 	parser->counts = (struct rf_chunk_counts){ chunk->offset, .first_us = INT64_MAX, .last_us = INT64_MIN,
-						   .last_day = RF_NO_DAY };
+						   .last_day = RF_NO_DAY, .identified = { INT64_MAX, INT64_MIN } };
 	parser->work.stamps = parser->work.end_stamps = (struct rf_stamp_cache){ 0 };
 	g_array_set_size(parser->days, 0);
 	if (chunk->parser) {
 		state.body_offset = chunk->text_offset + chunk->parser->body_offset;
-		state.needed = rf_parser_needed(chunk->parser, parser->reading->fields);
+		const rf_filter *filter = parser->reading->filter;
+		state.needed = rf_parser_needed(chunk->parser, parser->reading->fields | (filter ? filter->fields : 0));
+		state.guesses_refusals = !chunk->parser->format->refusal_rule &&
+					 !chunk->parser->options->statuses_given &&
+					 !chunk->parser->mapping.rules[RF_ROLE_VERDICT].count;
 		state.needed_in_full = chunk->parser->header ? chunk->parser->layout->names->len
 							     : rf_parser_needed(chunk->parser, RF_ALL_FIELDS);
 		rf_block_builder_start(parser->builder, chunk->parser);

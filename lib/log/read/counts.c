@@ -38,9 +38,28 @@ static void add_requests(struct rf_source *source, const struct rf_chunk_counts 
 	source->last_us = source->requests ? MAX(source->last_us, chunk->last_us) : chunk->last_us;
 	source->requests += chunk->requests;
 
-	source->zoneless |= chunk->zoneless > 0;
+	source->sampled += chunk->sampled;
+	source->unexplained_503s += chunk->unexplained_503s;
+	if (chunk->identified.begin_us < chunk->identified.end_us)
+		source->identified =
+			rf_identified_requests(source) == 0
+				? chunk->identified
+				: (struct rf_span){ MIN(source->identified.begin_us, chunk->identified.begin_us),
+						    MAX(source->identified.end_us, chunk->identified.end_us) };
 	for (enum rf_caller_kind kind = 0; kind < RF_CALLER_KINDS; kind++)
 		source->callers[kind] += chunk->callers[kind];
+}
+
+/* `last_stamp_us` is that of the chunks before. */
+static void add_zoneless_stamps(struct rf_source *source, const struct rf_chunk_counts *chunk, int64_t *last_stamp_us)
+{
+	if (source->zoneless)
+		rf_note_step(&source->steps_back, *last_stamp_us, chunk->first_stamp_us);
+	if (chunk->steps_back.count > 0)
+		source->steps_back = (struct rf_steps_back){ source->steps_back.count + chunk->steps_back.count,
+							     chunk->steps_back.from_us, chunk->steps_back.to_us };
+	source->zoneless = true;
+	*last_stamp_us = chunk->last_stamp_us;
 }
 
 /* Takes the median, since some writers drop the trailing zeros of a fraction. */
@@ -58,6 +77,8 @@ void rf_sum_chunks(struct rf_source *source, GArray *chunks)
 {
 	g_array_sort(chunks, by_offset);
 	int64_t resolutions[RF_RESOLUTIONS] = { 0 }, day = rf_floor_div(source->origin.source_first_us, RF_DAY_US);
+	int64_t last_stamp_us = 0;
+	struct rf_health_checks health_checks = { 0 };
 	for (guint i = 0; i < chunks->len; i++) {
 		const struct rf_chunk_counts *chunk = &g_array_index(chunks, struct rf_chunk_counts, i);
 		add_flaws(source, chunk);
@@ -68,9 +89,14 @@ void rf_sum_chunks(struct rf_source *source, GArray *chunks)
 		if (chunk->requests == 0)
 			continue;
 		add_requests(source, chunk);
+		if (chunk->zoneless)
+			add_zoneless_stamps(source, chunk, &last_stamp_us);
+		rf_health_checks_add(&health_checks, &chunk->health_checks);
 		day = chunk->last_day;
 		for (enum rf_resolution resolution = 0; resolution < RF_RESOLUTIONS; resolution++)
 			resolutions[resolution] += chunk->resolutions[resolution];
 	}
 	source->resolution_us = median_resolution_us(resolutions, source->requests);
+	g_strfreev(source->health_checks);
+	source->health_checks = rf_health_checks_terms(&health_checks);
 }

@@ -77,7 +77,7 @@ static void work(void *context, unsigned worker)
 	g_autoptr(GArray) days = g_array_new(FALSE, FALSE, sizeof(struct rf_source_day));
 	parser->reading = reader->reading;
 	parser->worker = worker;
-	parser->builder = rf_block_builder_new(reader->reading->fields, reader->names);
+	parser->builder = rf_block_builder_new(reader->reading->fields, reader->names, reader->reading->filter);
 	parser->days = days;
 	struct rf_buffer buffer = { 0 };
 	for (size_t index; (index = reader->file_readers_taken++) < reader->file_reader_count;)

@@ -47,6 +47,7 @@ struct rf_log_read_options {
 	struct rf_span span;
 	unsigned threads;
 	struct rf_log_sink sink;
+	struct rf_filter *filter; /* optional: it fills the EXCLUDED column */
 
 	bool identify; /* hash each source, to fill its `content` */
 	/*

@@ -1,9 +1,6 @@
 /* Looks up each URL of a batch in a direct-mapped cache, and splits and names only those that miss. */
 #include "log/read/url_columns.h"
 
-#include "log/format/parser.h"
-#include "log/text/path.h"
-
 #define CACHED_URLS (1 << 16)
 
 enum { METHOD, PATH, ROUTE, NAMES, QUERY = NAMES, PARTS };
@@ -58,15 +55,13 @@ static struct url_ids *cache_slot(rf_url_namer *namer, size_t row)
 
 static void split_new_url(rf_url_namer *namer, const struct rf_url *url, bool masked, size_t row)
 {
-	struct rf_str method, uri, query;
-	rf_split_request(url->line, &method, &uri);
-	struct rf_str path = rf_as_name(rf_url_path(url->uri.len ? rf_trim(url->uri) : uri, &query));
-	query = query.len ? query : url->query;
-	namer->batch[row].parts[QUERY] = query.len ? rf_short_hash(query, 0) : 0;
+	struct rf_url_parts parts = rf_split_url(url);
+	struct rf_str path = parts.path;
+	namer->batch[row].parts[QUERY] = parts.query.len ? rf_short_hash(parts.query, 0) : 0;
 
 	size_t index = namer->new_count++;
 	namer->new_rows[index] = row;
-	namer->new_texts[METHOD][index] = rf_as_name(url->method.len ? rf_trim(url->method) : method);
+	namer->new_texts[METHOD][index] = parts.method;
 	bool hides_keys = namer->names[PATH] && (masked || rf_path_has_vendor_key(path));
 	namer->new_texts[PATH][index] =
 		hides_keys ? rf_mask(namer->masker, masked ? RF_MASK_KEYS : RF_MASK_VENDOR_KEYS, path, &namer->texts)

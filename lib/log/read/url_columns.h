@@ -5,7 +5,9 @@
 #pragma once
 
 #include "log/format/masker.h"
+#include "log/format/parser.h"
 #include "log/format/signature.h"
+#include "log/text/path.h"
 #include "trace/block.h"
 #include "trace/names.h"
 
@@ -16,6 +18,30 @@
 struct rf_url {
 	struct rf_str line, method, uri, query;
 };
+
+static inline struct rf_url rf_url_of(const struct rf_parser *parser, struct rf_split *split)
+{
+	const struct rf_field_rule *rules = parser->mapping.rules;
+	if (!(rules[RF_ROLE_METHOD].count | rules[RF_ROLE_PATH].count | rules[RF_ROLE_QUERY].count))
+		return (struct rf_url){ rf_role_value(parser, RF_ROLE_REQUEST, split) };
+	return (struct rf_url){ rf_role_value(parser, RF_ROLE_REQUEST, split),
+				rf_role_value(parser, RF_ROLE_METHOD, split),
+				rf_role_value(parser, RF_ROLE_PATH, split),
+				rf_role_value(parser, RF_ROLE_QUERY, split) };
+}
+
+struct rf_url_parts {
+	struct rf_str method, path, query;
+};
+
+static inline struct rf_url_parts rf_split_url(const struct rf_url *url)
+{
+	struct rf_str method, uri, query;
+	rf_split_request(url->line, &method, &uri);
+	struct rf_str path = rf_as_name(rf_url_path(url->uri.len ? rf_trim(url->uri) : uri, &query));
+	return (struct rf_url_parts){ rf_as_name(url->method.len ? rf_trim(url->method) : method), path,
+				      query.len ? query : url->query };
+}
 
 static inline uint32_t rf_call_hash(const struct rf_url *url)
 {

@@ -145,7 +145,12 @@ static void say_not_measurable(const rf_audit *audit, rf_node *overall)
 
 rf_node *rf_describe_audit(const rf_audit *audit)
 {
-	rf_node *result = rf_object_new();
+	rf_node *whole = rf_object_new();
+	rf_describe_other_traffic(audit, whole);
+	if (audit->breakdown)
+		rf_describe_breakdown(audit, whole);
+	/* People who ask for a breakdown see nothing else. */
+	rf_node *result = audit->breakdown ? rf_add_object(whole, NULL, NULL) : whole;
 	uint32_t caller_count = rf_trace_summary(audit->input->trace)->caller_count;
 	rf_add(result, "caller_count", NULL, rf_count(caller_count));
 
@@ -157,8 +162,9 @@ rf_node *rf_describe_audit(const rf_audit *audit)
 	say_not_measurable(audit, overall);
 
 	struct rf_table busiest = rf_audit_table(audit, RF_VIEW_BUSIEST, audit->busiest_first, caller_count, result);
+	busiest.main = !audit->breakdown;
 	rf_add_table(result, "callers", "Busiest callers", &busiest);
 	describe_bursts(audit, result);
 	describe_refusals(audit, result);
-	return result;
+	return whole;
 }

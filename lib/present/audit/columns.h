@@ -15,3 +15,8 @@ struct rf_table rf_audit_table(const rf_audit *audit, enum rf_audit_view view, c
 
 /* The value of a sum of costs, which is null if the sum has saturated. */
 struct rf_value rf_cost_value(int64_t cost);
+
+/* The table of the audit's `breakdown`, which it must have. */
+void rf_describe_breakdown(const rf_audit *audit, rf_node *result);
+/* Says if there are several hosts or health checks, with the flags that leave them out. */
+void rf_describe_other_traffic(const rf_audit *audit, rf_node *result);

@@ -84,12 +84,17 @@ static void say_totals(const rf_input *input, rf_node *parent)
 				       rf_share_words(input->unreadable, input->lines).text);
 	if (input->duplicates)
 		g_string_append_printf(left_out, "; %s", rf_counted(input->duplicates, "duplicate").text);
+	if (input->excluded)
+		g_string_append_printf(left_out, "; %s excluded", rf_count_words(input->excluded).text);
 	if (other_records)
 		g_string_append_printf(left_out, "; %s with a header or a message", rf_count_words(other_records).text);
 	rf_say(parent, RF_PLAIN, "Read %s of %s, %s to %s %s (%s%s).", rf_counted(summary->requests, "request").text,
 	       rf_counted(summary->caller_count, "caller").text, rf_minute_words(input->zone, summary->first_us).text,
 	       rf_minute_words(input->zone, summary->last_us).text, rf_zone_name(input->zone),
 	       rf_counted(input->lines, "line").text, left_out->str);
+	g_autofree char *flags = rf_input_filter_flags(input);
+	if (*flags)
+		rf_say(parent, RF_PLAIN, "Chosen with %s", flags);
 }
 
 void rf_describe_sources(const rf_input *input, rf_node *node)
@@ -112,6 +117,7 @@ void rf_describe_input(const rf_input *input, rf_node *result)
 	rf_add(node, "lines", NULL, rf_count(input->lines));
 	rf_add(node, "requests", NULL, rf_count(summary->requests));
 	rf_add(node, "unreadable", NULL, rf_count(input->unreadable));
+	rf_add(node, "excluded", NULL, rf_count(input->excluded));
 
 	rf_add(node, "first", NULL, rf_time(summary->first_us));
 	rf_add(node, "last", NULL, rf_time(summary->last_us));

@@ -17,6 +17,13 @@ static const char *const codes[RF_WARNING_KINDS] = {
 	[RF_WARN_ORPHAN_BLOCKS] = "damaged-store",
 	[RF_WARN_CORRECTED_SOURCE] = "damaged-store",
 	[RF_WARN_UNUSED_FIELD] = "unused-field",
+	[RF_WARN_SAMPLED] = "sampled",
+	[RF_WARN_UNMATCHED_FILTER] = "unmatched-filter",
+	[RF_WARN_PARTLY_LOGGED_ROLE] = "partly-logged",
+	[RF_WARN_PARTLY_KEYED] = "partly-keyed",
+	[RF_WARN_STEP_BACK] = "implausible-time",
+	[RF_WARN_BUNCHED_503S] = "refused-with-503",
+	[RF_WARN_ESTIMATED_COSTS] = "estimated-cost",
 	[RF_WARN_KEYED_BY_ADDRESS] = "keyed-by-address",
 	[RF_WARN_NO_CALLER] = "no-caller",
 	[RF_WARN_PROXY_ADDRESS] = "proxy-address",
@@ -93,6 +100,7 @@ static void append_item(GString *out, const rf_zone *zone, enum rf_warning_kind 
 				       rf_count_words(item->count).text, evidence_nouns[item->evidence]);
 		return;
 	case RF_WARN_GAPS:
+	case RF_WARN_PARTLY_KEYED:
 		g_string_append_printf(out, "from %s to %s (%s)", rf_minute_words(zone, item->span.begin_us).text,
 				       rf_minute_words(zone, item->span.end_us).text,
 				       rf_duration_words(item->span.end_us - item->span.begin_us).text);
@@ -210,6 +218,22 @@ static char *sources_message(const struct rf_warning *warning, struct phrases ph
 			"The field mapped to '%s' changes nothing here: that is no role of ratefit's, and no "
 			"limit is per it. Did you mean --field %s=NAME?",
 			warning->name, warning->other);
+	case RF_WARN_SAMPLED:
+		return g_strdup_printf("The log is a sample: in %s, the field %s says so for %s. Peaks and bursts "
+				       "cannot be had from a "
+				       "sample, so no limit can be judged on it. Log every request; if that field "
+				       "means something else, "
+				       "add --field " RF_NO_SAMPLE_RATE ".",
+				       warning->name, warning->other, phrases.share);
+	case RF_WARN_UNMATCHED_FILTER:
+		return g_strdup_printf(
+			"%s matches no request (see which values the log has with `ratefit audit --by ROLE`).",
+			warning->name);
+	case RF_WARN_PARTLY_LOGGED_ROLE:
+		return g_strdup_printf(
+			"Over 5%% of the requests have no %s, so --where drops them and --exclude keeps them, "
+			"whatever theirs was (see `ratefit audit --by %s`).",
+			warning->name, warning->name);
 	default:
 		return NULL;
 	}
@@ -239,6 +263,23 @@ static char *callers_message(const struct rf_warning *warning, struct phrases ph
 				       "Tell them apart with "
 				       "--field caller=NAME, or give such a caller a tier of its own.",
 				       phrases.list);
+	case RF_WARN_PARTLY_KEYED:
+		return g_strdup_printf("The key is logged for only part of the time: there is none %s, for %s. Those "
+				       "count by address, "
+				       "so one customer is several callers. Leave that time out with --since, --until "
+				       "or --exclude time=.",
+				       phrases.list, phrases.share);
+	case RF_WARN_BUNCHED_503S:
+		return g_strdup_printf("%s with status 503 bunch in the bursts of %s, while others are served. That is "
+				       "how nginx refuses "
+				       "by default. If a limit was in force, add --refused-status 503.",
+				       rf_counted(warning->count, "answer").text,
+				       rf_counted(warning->whole, "caller").text);
+	case RF_WARN_ESTIMATED_COSTS:
+		return g_strdup_printf("%s logged a cost of 0 or none, and would replay as free. Each was given the "
+				       "median cost of its "
+				       "caller's admitted requests on that route, or of everyone's if it has none.",
+				       rf_counted(warning->count, "refused request").text);
 	case RF_WARN_ALREADY_THROTTLED:
 		return g_strdup_printf(
 			"A limit was already in force: the logs show %s as refused. Retries inflate demand, and "
@@ -282,6 +323,18 @@ static char *times_message(const rf_input *input, const struct rf_warning *warni
 			phrases.share, by_minute ? "minute" : "second",
 			(int)(warning->time_us / (by_minute ? RF_MINUTE_US : RF_SECOND_US)),
 			by_minute ? "hour" : "minute");
+	case RF_WARN_STEP_BACK:
+		return g_strdup_printf(
+			"In %s the stamps step back an hour, from %s to %s, and name no zone. If the clocks changed, "
+			"two "
+			"hours' requests are read as one hour's, at twice the rate. Log in UTC; until then, add "
+			"--exclude "
+			"time=%s/1h.",
+			warning->name, rf_minute_words(zone, warning->span.end_us).text,
+			rf_minute_words(zone, warning->span.begin_us).text,
+			rf_time_rfc3339(rf_window_span(zone, 15 * RF_MINUTE_US, warning->span.end_us).end_us -
+					RF_HOUR_US)
+				.text);
 	case RF_WARN_REPEATED_HOUR:
 		return g_strdup_printf(
 			"The clocks went back an hour on %s, and the stamps name no zone, so two hours' requests "

@@ -29,11 +29,13 @@ static struct rf_value worst_window_cell(const struct context *context, const st
 	case RF_COLUMN_WORST_SHARE:
 		return rf_share_of(caller->worst_refused, caller->worst_requests);
 	default:
-		return rf_text(rf_keep_printf(context->owner, "%s of %s (%s) %s",
-					      rf_count_words(caller->worst_refused).text,
-					      rf_count_words(caller->worst_requests).text,
-					      rf_share_words(caller->worst_refused, caller->worst_requests).text,
-					      rf_worst_window_words(outcome, caller).text));
+		return rf_text(rf_keep_printf(
+			context->owner, "%s of %s (%s) %s", rf_count_words(caller->worst_refused).text,
+			rf_count_words(caller->worst_requests).text,
+			rf_share_words(caller->worst_refused, caller->worst_requests).text,
+			rf_worst_window_words(outcome,
+					      &(struct rf_caller_outcome){ .worst_begin_us = caller->worst_begin_us })
+				.text));
 	}
 }
 
@@ -48,7 +50,7 @@ static struct rf_value get_cell(const struct rf_column *column, const void *data
 	case RF_COLUMN_CALLER:
 		return rf_caller(rf_trace_caller(outcome->input->trace, (uint32_t)index));
 	case RF_COLUMN_TIER:
-		return rf_text(rf_policy_tier_name(outcome->policy, outcome->tier_of[index]));
+		return rf_text(rf_policy_tier_name(outcome->policy, rf_outcome_caller_tier(outcome, (uint32_t)index)));
 	case RF_COLUMN_REQUESTS:
 		return rf_count(caller->requests);
 	case RF_COLUMN_REFUSED:

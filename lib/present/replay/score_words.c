@@ -31,7 +31,9 @@ static struct rf_words window_words(const struct rf_targets *targets, const rf_z
 
 struct rf_words rf_worst_window_words(const rf_outcome *outcome, const struct rf_caller_outcome *caller)
 {
-	return window_words(&outcome->policy->targets, outcome->input->zone, caller->worst_begin_us);
+	return rf_words_printf(
+		"%s%s", window_words(&outcome->policy->targets, outcome->input->zone, caller->worst_begin_us).text,
+		caller->worst_is_of_limit ? " under one limit" : "");
 }
 
 static const char *no_value_words(rf_node *owner, const struct rf_score *score)
@@ -77,11 +79,13 @@ static const char *rejection_words(rf_node *owner, const struct rf_score *score,
 {
 	const char *worst = "";
 	if (score->worst_caller != RF_NO_NAME)
-		worst = rf_keep_printf(owner, " The worst hit is " RF_CALLER_FORMAT ", with %s of %s refused %s.",
-				       rf_trace_caller(input->trace, score->worst_caller),
-				       rf_count_words(score->worst.worst_refused).text,
-				       rf_counted(score->worst.worst_requests, "request").text,
-				       window_words(targets, input->zone, score->worst.worst_begin_us).text);
+		worst = rf_keep_printf(
+			owner, " The worst hit is " RF_CALLER_FORMAT ", with %s of %s%s refused %s.",
+			rf_trace_caller(input->trace, score->worst_caller),
+			rf_count_words(score->worst.worst_refused).text,
+			rf_counted(score->worst.worst_requests, "request").text,
+			score->limit_label ? rf_keep_printf(owner, " under the limit %s", score->limit_label) : "",
+			window_words(targets, input->zone, score->worst.worst_begin_us).text);
 	return rf_keep_printf(owner, "%s of %s %s more than %s refused in %s%s.%s", rf_count_words(score->count).text,
 			      rf_counted(score->whole, "caller").text, score->count == 1 ? "has" : "have",
 			      rf_share_spec(targets->rejection).text, rf_window_words(targets).text,

@@ -116,7 +116,7 @@ static void add_failing_callers(const rf_outcome *outcome, GArray *failures)
 		const struct rf_caller_outcome *caller = rf_outcome_caller(outcome, order[rank]);
 		if (!rf_caller_fails(outcome, order[rank]))
 			continue;
-		const rf_tier *tier = outcome->policy->tiers->pdata[outcome->tier_of[order[rank]]];
+		const rf_tier *tier = outcome->policy->tiers->pdata[caller->worst_tier];
 		struct rf_share judged = rf_judged_share(outcome, caller);
 		struct failure failure = {
 			.target = rf_target_key(RF_TARGET_REJECTION),

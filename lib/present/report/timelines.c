@@ -21,7 +21,7 @@ static void plot_timeline(const rf_analysis *analysis, const struct rf_caller_mo
 {
 	const rf_outcome *outcome = analysis->outcome;
 	const struct rf_caller_outcome *counts = rf_outcome_caller(outcome, moment->caller);
-	const struct rf_analysis_tier *tier = &analysis->tiers[outcome->tier_of[moment->caller]];
+	const struct rf_analysis_tier *tier = &analysis->tiers[rf_outcome_caller_tier(outcome, moment->caller)];
 	const char *name = rf_analysis_caller(analysis, moment->caller);
 	rf_node *plot =
 		rf_add_time_plot(plots, NULL, rf_keep_printf(plots, RF_CALLER_FORMAT " on %s", name, tier->name),

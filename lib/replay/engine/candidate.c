@@ -58,9 +58,9 @@ bool rf_candidate_is_plain(const struct rf_candidate *candidate)
 
 static rf_fields limit_fields(const rf_limit *limit)
 {
-	/* Durations that the log lacks are guessed by route. */
+	/* Durations and costs that the log lacks are guessed by route. */
 	bool timed = limit->rule.on_completion || limit->rule.algorithm->finish;
-	return rf_key_fields(limit) | (limit->cost_logged ? RF_WITH(COST) : 0) | (timed ? RF_WITH(ROUTE) : 0) |
+	return rf_key_fields(limit) | (limit->cost_logged ? RF_COST_FIELDS : 0) | (timed ? RF_WITH(ROUTE) : 0) |
 	       (limit->per_seat ? RF_WITH(ORG) : 0);
 }
 

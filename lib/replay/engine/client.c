@@ -151,10 +151,10 @@ void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *waiti
 {
 	const struct rf_live_request *live = &waiting->live;
 	if (live->counted && live->attempt == 0) {
-		rf_count_request(&engine->counters, &live->caller_state->counters, now_us, false);
+		rf_count_request(&engine->counters, live->counters, now_us, false);
 		counts_of(engine)->unsent++;
 	}
-	live->caller_state->counters.outcome.lost += live->counted;
+	live->counters->outcome.lost += live->counted;
 	*reason += live->counted;
 	end_request(engine, waiting, now_us);
 }
@@ -163,7 +163,7 @@ void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *wait
 			      const struct rf_attempt_result *result)
 {
 	const struct rf_live_request *live = &waiting->live;
-	if (live->counted && waiting->first_refused_us != RF_NO_TIME && !live->caller_state->counters.excused)
+	if (live->counted && waiting->first_refused_us != RF_NO_TIME && !live->counters->excused)
 		rf_waits_add(&engine->counters.tiers[live->request.tier].recovery,
 			     result->start_us - waiting->first_refused_us, engine->run->targets.recovery_p95_us);
 	if (live->counted && waiting->duplicate) {
@@ -267,7 +267,7 @@ static bool note_duplicate(rf_engine *engine, struct rf_waiting_request *waiting
 	if (!waiting->duplicate || !waiting->client_state->client->dedupes)
 		return true;
 	if (live->counted)
-		rf_count_request(&engine->counters, &live->caller_state->counters, now_us, false);
+		rf_count_request(&engine->counters, live->counters, now_us, false);
 	counts_of(engine)->deduplicated += live->counted;
 	end_request(engine, waiting, now_us);
 	return false;
@@ -378,7 +378,7 @@ void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting
 	struct rf_client_state *client_state = waiting->client_state;
 	const struct rf_client *client = client_state->client;
 	const struct rf_live_request *live = &waiting->live;
-	if (live->attempt == 1 && live->counted && !live->caller_state->counters.excused)
+	if (live->attempt == 1 && live->counted && !live->counters->excused)
 		rf_waits_add(&counts_of(engine)->queued, live->sent_us - arrival_us(waiting), RF_ABSENT);
 	if (!result->admitted && waiting->first_refused_us == RF_NO_TIME)
 		waiting->first_refused_us = result->now_us;

@@ -44,40 +44,88 @@ void rf_counters_close(struct rf_counters *counters)
 			rf_counters_flush_batch(counters, tally);
 	if (counters->refusals->len > 0)
 		g_array_set_size(counters->refusals, 0);
+	if (counters->limit_windows->len > 0)
+		g_array_set_size(counters->limit_windows, 0);
 }
 
 void rf_caller_counters_open(const struct rf_counters *counters, struct rf_caller_counters *caller_counters,
-			     uint32_t caller)
+			     uint32_t caller, const struct rf_limit_set *limit_set)
 {
 	*caller_counters = (struct rf_caller_counters){ .caller = caller,
-							.tier = counters->run->compiled->tier_of[caller],
+							.tier = limit_set->tier,
 							.excused = counters->run->excused[caller],
+							.limit_set = limit_set,
+							.limit_windows_at = counters->limit_windows->len,
 							.window = { RF_NO_TIME, RF_NO_TIME },
-							.locked_since_us = RF_NO_TIME };
+							.locked_since_us = RF_NO_TIME,
+							.outcome.worst_tier = (uint16_t)limit_set->tier };
+	if (limit_set->partial_count > 0)
+		g_array_set_size(counters->limit_windows, counters->limit_windows->len + limit_set->partial_count);
 }
 
-static void close_window(const struct rf_targets *targets, struct rf_caller_counters *caller_counters)
+struct rf_caller_counters *rf_counters_on_tier(const struct rf_counters *counters,
+					       struct rf_caller_counters *caller_counters,
+					       const struct rf_limit_set *limit_set)
+{
+	struct rf_caller_counters **link = &caller_counters->next_tier;
+	while (*link && (*link)->tier != limit_set->tier)
+		link = &(*link)->next_tier;
+	if (!*link) {
+		*link = g_new(struct rf_caller_counters, 1);
+		rf_caller_counters_open(counters, *link, caller_counters->caller, limit_set);
+	}
+	return *link;
+}
+
+static bool is_worse(const struct rf_targets *targets, struct rf_window_counts window,
+		     const struct rf_caller_outcome *than)
+{
+	struct rf_share worst = { than->worst_refused, MAX(than->worst_requests, targets->min_requests) };
+	return window.refused > 0 && (than->worst_refused == 0 ||
+				      rf_exceeds(window.refused, worst, MAX(window.requests, targets->min_requests)));
+}
+
+/* Returns whether the caller fails in the window. `check` is NULL for the one of all its requests. */
+static bool judge_window(const struct rf_targets *targets, struct rf_caller_counters *caller_counters,
+			 struct rf_window_counts window, const struct rf_check *check)
 {
 	struct rf_caller_outcome *outcome = &caller_counters->outcome;
-	int64_t requests = caller_counters->window_requests, refused = caller_counters->window_refused;
-	outcome->requests += requests;
-	caller_counters->window_requests = caller_counters->window_refused = 0;
-	if (refused == 0)
-		return;
-	outcome->refused_requests += refused;
-	outcome->failing_windows += rf_window_fails(targets, requests, refused);
-	struct rf_share worst = { outcome->worst_refused, MAX(outcome->worst_requests, targets->min_requests) };
-	if (outcome->worst_refused == 0 || rf_exceeds(refused, worst, MAX(requests, targets->min_requests))) {
+	if (is_worse(targets, window, outcome)) {
 		outcome->worst_begin_us = caller_counters->window.begin_us;
-		outcome->worst_requests = requests;
-		outcome->worst_refused = refused;
+		outcome->worst_requests = window.requests;
+		outcome->worst_refused = window.refused;
+		outcome->worst_is_of_limit = check != NULL;
+		caller_counters->worst_row = check ? check->row : 0;
 	}
+	return rf_window_fails(targets, window.requests, window.refused);
+}
+
+static void close_window(const struct rf_counters *counters, struct rf_caller_counters *caller_counters)
+{
+	const struct rf_targets *targets = &counters->run->targets;
+	const struct rf_limit_set *limit_set = caller_counters->limit_set;
+	struct rf_window_counts all = { caller_counters->window_requests, caller_counters->window_refused };
+	caller_counters->window_requests = caller_counters->window_refused = 0;
+	caller_counters->outcome.requests += all.requests;
+	caller_counters->outcome.refused_requests += all.refused;
+	bool fails = all.refused > 0 && judge_window(targets, caller_counters, all, NULL);
+	for (uint32_t i = 0; limit_set->partial_count > 0 && i < limit_set->limit_count; i++) {
+		const struct rf_check *check = &limit_set->limits[i];
+		if (check->window_at == RF_NOT_PARTIAL)
+			continue;
+		struct rf_window_counts *window =
+			&g_array_index(counters->limit_windows, struct rf_window_counts,
+				       caller_counters->limit_windows_at + (size_t)check->window_at);
+		fails |= window->refused > 0 && judge_window(targets, caller_counters, *window, check);
+		*window = (struct rf_window_counts){ 0 };
+	}
+	caller_counters->outcome.failing_windows += fails;
 }
 
 void rf_start_next_window(const struct rf_counters *counters, struct rf_caller_counters *caller_counters,
 			  int64_t now_us)
 {
-	close_window(&counters->run->targets, caller_counters);
+	close_window(counters, caller_counters);
 	caller_counters->window = rf_window_span(counters->run->zone, counters->run->targets.window_us, now_us);
 }
 
@@ -140,10 +188,12 @@ static void add_caller_counters(struct rf_counts *counts, const struct rf_caller
 	counts->callers_failing += may_fail && outcome->failing_windows > 0;
 }
 
-void rf_caller_counters_close(struct rf_counters *counters, struct rf_caller_counters *caller_counters)
+static void close_on_tier(struct rf_counters *counters, struct rf_caller_counters *caller_counters)
 {
-	close_window(&counters->run->targets, caller_counters);
+	close_window(counters, caller_counters);
 	rf_end_lockout(caller_counters, INT64_MAX);
+	if (caller_counters->outcome.worst_is_of_limit)
+		caller_counters->outcome.limit = caller_counters->worst_row;
 	struct rf_tier_outcome *tier = &counters->tiers[caller_counters->tier];
 	add_caller_counters(&tier->all, caller_counters, !caller_counters->excused);
 	if (caller_counters->excused) {
@@ -153,6 +203,45 @@ void rf_caller_counters_close(struct rf_counters *counters, struct rf_caller_cou
 			caller_counters->attempts - caller_counters->outcome.refused - caller_counters->delayed;
 		tier->delay.count += undelayed;
 		tier->delay.histogram.counts[0] += undelayed;
+	}
+}
+
+static void count_repeats(struct rf_counts *repeated, const struct rf_caller_outcome *so_far,
+			  const struct rf_caller_outcome *part, bool may_fail)
+{
+	repeated->callers += so_far->requests > 0 && part->requests > 0;
+	repeated->callers_refused += so_far->refused > 0 && part->refused > 0;
+	repeated->callers_failing += may_fail && so_far->failing_windows > 0 && part->failing_windows > 0;
+}
+
+/* Adds a caller's outcome on one tier to that on its others. */
+static void merge_outcome(struct rf_counters *counters, struct rf_caller_counters *whole,
+			  const struct rf_caller_outcome *part)
+{
+	struct rf_caller_outcome before = whole->outcome, *outcome = &whole->outcome;
+	count_repeats(&counters->sums->repeated, &before, part, !whole->excused);
+	if (whole->excused)
+		count_repeats(&counters->sums->repeated_excused, &before, part, true);
+	if (is_worse(&counters->run->targets, (struct rf_window_counts){ part->worst_requests, part->worst_refused },
+		     &before) ||
+	    (part->refused > 0 && before.refused == 0))
+		*outcome = *part;
+	outcome->requests = before.requests + part->requests;
+	outcome->refused = before.refused + part->refused;
+	outcome->refused_requests = before.refused_requests + part->refused_requests;
+	outcome->lost = before.lost + part->lost;
+	outcome->lockout_us = MAX(before.lockout_us, part->lockout_us);
+	outcome->failing_windows = before.failing_windows + part->failing_windows;
+}
+
+void rf_caller_counters_close(struct rf_counters *counters, struct rf_caller_counters *caller_counters)
+{
+	close_on_tier(counters, caller_counters);
+	while (caller_counters->next_tier) {
+		g_autofree struct rf_caller_counters *part = caller_counters->next_tier;
+		caller_counters->next_tier = part->next_tier;
+		close_on_tier(counters, part);
+		merge_outcome(counters, caller_counters, &part->outcome);
 	}
 	if (counters->callers)
 		memcpy(counters->callers + caller_counters->caller * counters->caller_bytes, &caller_counters->outcome,

@@ -10,14 +10,23 @@
 #define RF_DEFERRED_BINS 256
 #define RF_TALLY_BATCH_ENTRIES 32
 
-/* One caller's counts so far. */
+/* The requests of one window, and those refused at their first attempt. */
+struct rf_window_counts {
+	int64_t requests, refused;
+};
+
+/* One caller's counts so far, on one tier. */
 struct rf_caller_counters {
 	uint32_t caller;
 	int tier;
 	bool excused;
+	const struct rf_limit_set *limit_set;
+	size_t limit_windows_at; /* where its partial limits are in the counters' `limit_windows` */
+	struct rf_caller_counters *next_tier; /* if it changes tier, the list of those that count its requests */
 	int64_t attempts, delayed;
 	struct rf_span window;
 	int64_t window_requests, window_refused;
+	uint32_t worst_row; /* the limit of the worst window, if it is a limit's */
 	int64_t locked_since_us, locked_until_us; /* the first is RF_NO_TIME unless its last attempt was refused */
 	size_t refusals_at; /* 1 + where its refusals by limit are in the counters' `refusals`; 0 before the first */
 	struct rf_caller_outcome outcome;
@@ -42,6 +51,7 @@ struct rf_counters {
 	size_t caller_bytes;
 	struct rf_tally_batch batches[RF_RUN_TALLIES];
 	GArray *refusals; /* int64 */
+	GArray *limit_windows; /* struct rf_window_counts */
 	/*
 	 * Utilization bins to increment later. A bin's address is slow to compute, and incrementing it at once would
 	 * stall the next request.
@@ -50,12 +60,17 @@ struct rf_counters {
 	uint32_t deferred_count;
 };
 
-/* Points the counters at the run's accumulators. It leaves `refusals` alone, which the engine makes and frees. */
+/* Points the counters at the run's accumulators. It leaves the arrays alone, which the engine makes and frees. */
 void rf_counters_open(struct rf_counters *counters, const rf_run *run, const struct rf_visit *visit,
 		      size_t caller_bytes);
 void rf_counters_close(struct rf_counters *counters);
 void rf_caller_counters_open(const struct rf_counters *counters, struct rf_caller_counters *caller_counters,
-			     uint32_t caller);
+			     uint32_t caller, const struct rf_limit_set *limit_set);
+/* For a caller that changes tier: finds or opens its counters on the limit set's. Closing `caller_counters` closes all.
+ */
+struct rf_caller_counters *rf_counters_on_tier(const struct rf_counters *counters,
+					       struct rf_caller_counters *caller_counters,
+					       const struct rf_limit_set *limit_set);
 void rf_caller_counters_close(struct rf_counters *counters, struct rf_caller_counters *caller_counters);
 
 void rf_counters_flush_deferred(struct rf_counters *counters);
@@ -77,6 +92,21 @@ static inline void rf_count_request(const struct rf_counters *counters, struct r
 		rf_start_next_window(counters, caller_counters, now_us);
 	caller_counters->window_requests++;
 	caller_counters->window_refused += refused;
+}
+
+/* Call this for each limit that sees a request's first attempt. */
+static inline void rf_count_in_limit_window(const struct rf_counters *counters,
+					    struct rf_caller_counters *caller_counters, const struct rf_check *check,
+					    int64_t now_us, bool refused)
+{
+	if (check->window_at == RF_NOT_PARTIAL)
+		return;
+	if (now_us >= caller_counters->window.end_us)
+		rf_start_next_window(counters, caller_counters, now_us);
+	struct rf_window_counts *window = &g_array_index(counters->limit_windows, struct rf_window_counts,
+							 caller_counters->limit_windows_at + (size_t)check->window_at);
+	window->requests++;
+	window->refused += refused;
 }
 
 static inline void rf_counters_defer(struct rf_counters *counters, int64_t *bin)

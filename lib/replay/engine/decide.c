@@ -19,7 +19,7 @@ static inline void note_verdict(rf_engine *engine, struct rf_live_request *live,
 {
 	int bp = rf_utilization_bp(check->limiter, verdict.used);
 	if (live->counted)
-		rf_count_limit_check(&engine->counters, &live->caller_state->counters, check->row, bp);
+		rf_count_limit_check(&engine->counters, live->counters, check->row, bp);
 
 	/* As unsigned, a refusal's RF_ABSENT is the longest hold of all. */
 	uint64_t hold_us = (uint64_t)verdict.delay_us, longest_us = (uint64_t)live->longest_hold_us;
@@ -45,6 +45,8 @@ static inline int64_t pass_stage(rf_engine *engine, struct rf_live_request *live
 		*last++ = (struct rf_peeked){ check, at, cost, verdict };
 		hold_us = MAX(hold_us, (uint64_t)verdict.delay_us);
 		note_verdict(engine, live, check, verdict);
+		if (live->counted && live->attempt == 1)
+			rf_count_in_limit_window(&engine->counters, live->counters, check, now_us, !rf_admits(verdict));
 	} while (!check++->ends_stage);
 
 	bool admitted = (int64_t)hold_us != RF_ABSENT;
@@ -180,7 +182,7 @@ static inline void count_attempt(rf_engine *engine, const struct rf_live_request
 				 const struct rf_attempt_result *result)
 {
 	struct rf_counters *counters = &engine->counters;
-	struct rf_caller_counters *caller_counters = &live->caller_state->counters;
+	struct rf_caller_counters *caller_counters = live->counters;
 	const rf_run *run = engine->run;
 	caller_counters->attempts++;
 	if (live->attempt == 1)

@@ -10,6 +10,7 @@ rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t m
 	engine->matchers = g_new0(rf_matcher *, candidate_count);
 	engine->matcher_count = candidate_count;
 	engine->counters.refusals = g_array_new(false, true, sizeof(int64_t));
+	engine->counters.limit_windows = g_array_new(false, true, sizeof(struct rf_window_counts));
 	engine->free_event = RF_NO_EVENT;
 	engine->waiting_slabs = g_ptr_array_new_with_free_func(rf_waiting_slab_free);
 	RF_EACH_FIELD (field, RF_ALL_FIELDS)
@@ -26,6 +27,7 @@ void rf_engine_free(rf_engine *engine)
 	rf_states_clear(&engine->states);
 	rf_heap_clear(&engine->heap);
 	g_array_unref(engine->counters.refusals);
+	g_array_unref(engine->counters.limit_windows);
 	g_ptr_array_unref(engine->waiting_slabs);
 	rf_tally_clear(&engine->in_flight);
 	g_free(engine->matchers);
@@ -54,7 +56,7 @@ static void reserve_caller_states(rf_engine *engine, const struct rf_block *firs
 static void replay_block(rf_engine *engine, const struct rf_block *block)
 {
 	const rf_run *run = engine->run;
-	rf_classify_routes(run->compiled->classifier, engine->matcher, block, engine->routes);
+	rf_find_routes(run->compiled->classifier->routes, engine->matcher, block, engine->routes);
 	struct rf_live_request live = { 0 };
 	bool use_fast_path = rf_fast_path_applies(engine);
 	for (uint32_t row = 0; row < block->count; row++) {
@@ -67,7 +69,12 @@ static void replay_block(rf_engine *engine, const struct rf_block *block)
 			block->callers ? rf_find_caller_state(engine, block->callers[row]) : engine->caller_states;
 		live.request = rf_classified_row(engine, caller_state, block, row);
 		live.caller_state = caller_state;
-		live.checks = &caller_state->limit_set->by_route[live.request.route + 1];
+		live.counters = caller_state->changes_tier
+					? rf_counters_on_tier(&engine->counters, &caller_state->counters,
+							      rf_row_limit_set(run->compiled, block, row))
+					: &caller_state->counters;
+		live.request.tier = live.counters->tier;
+		live.checks = &live.counters->limit_set->by_route[live.request.route + 1];
 		live.number = caller_state->requests++;
 		live.attempt = 0;
 		live.counted = rf_run_is_counted(run, now_us);
@@ -93,7 +100,9 @@ void rf_engine_run(rf_engine *engine, const rf_run *run, rf_cursor *cursor)
 {
 	engine->run = run;
 	engine->matcher = &engine->matchers[run->candidate];
-	rf_feed_start(engine->feed, cursor, &run->demand, run->medians);
+	struct rf_fills fills = run->compiled->fills;
+	fills.durations = run->medians;
+	rf_feed_start(engine->feed, cursor, &run->demand, fills);
 	const struct rf_block *block = rf_feed_next(engine->feed);
 	if (!block)
 		return;

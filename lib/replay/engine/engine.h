@@ -17,6 +17,7 @@
 struct rf_caller_state {
 	const struct rf_limit_set *limit_set; /* NULL once the state has been released */
 	size_t states_at;
+	bool changes_tier; /* then each request has its own limit set and counters */
 	int64_t requests_left; /* at least as many as the requests that it has yet to send */
 	struct rf_caller_counters counters;
 	uint64_t seed; /* only where the run draws random numbers */
@@ -29,6 +30,7 @@ struct rf_caller_state {
 struct rf_live_request {
 	struct rf_classified_request request;
 	struct rf_caller_state *caller_state;
+	struct rf_caller_counters *counters; /* its caller's, on its tier */
 	const struct rf_checks *checks;
 	const struct rf_check *next; /* the first of the stages that it has not passed */
 	const struct rf_check *reported; /* as in struct rf_decision */

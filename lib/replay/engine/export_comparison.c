@@ -37,8 +37,9 @@ rf_export_comparison *rf_compare_export(rf_caller_facts *facts, const rf_policy 
 	g_autoptr(rf_export_comparison) comparison = g_new0(rf_export_comparison, 1);
 	comparison->tier_of = listed_tiers(rf_caller_facts_input(facts), as_run);
 	struct rf_candidate candidates[] = {
-		{ "written", written, .measures = RF_MEASURE_CALLERS },
-		{ gateway_name, as_run, .measures = RF_MEASURE_CALLERS, .tier_of = comparison->tier_of },
+		{ "written", written, .measures = RF_MEASURE_CALLERS, .tier_source = RF_TIERS_FIXED },
+		{ gateway_name, as_run, .measures = RF_MEASURE_CALLERS, .tier_of = comparison->tier_of,
+		  .tier_source = RF_TIERS_FIXED },
 	};
 
 	comparison->outcomes = rf_replay(facts, candidates, G_N_ELEMENTS(candidates), NULL, error);

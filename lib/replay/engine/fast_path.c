@@ -97,7 +97,7 @@ static inline void update_client_counters(rf_engine *engine, struct rf_caller_st
 /* Whether all rows meet one token bucket, at one cost, and nothing else. */
 static bool has_single_bucket(const rf_engine *engine, const struct rf_block *block)
 {
-	if (block->callers || engine->run->compiled->classifier->router)
+	if (block->callers || engine->run->compiled->classifier->routes)
 		return false;
 	const struct rf_checks *checks = engine->caller_states->limit_set->by_route;
 	const struct rf_check *check = checks->begin;
@@ -192,6 +192,8 @@ uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t 
 		if (rf_heap_is_due(&engine->heap, now_us))
 			rf_fire_events(engine, now_us);
 		struct rf_caller_state *caller_state = prefetch_and_find_caller(engine, block, row);
+		if (G_UNLIKELY(caller_state->changes_tier))
+			return row;
 		struct rf_classified_request request = rf_classified_row(engine, caller_state, block, row);
 		const struct rf_peeked *end = peek_all(engine, caller_state, &request, now_us, verdicts);
 		if (!end || (has_clients && rf_is_duplicate(engine, &request)))
@@ -199,9 +201,11 @@ uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t 
 		bool counted = rf_run_is_counted(engine->run, now_us);
 		for (const struct rf_peeked *peeked = verdicts; peeked < end; peeked++) {
 			commit(engine, peeked, block, row, now_us);
-			if (counted)
-				rf_count_limit_check(counters, &caller_state->counters, peeked->check->row,
-						     rf_utilization_bp(peeked->check->limiter, peeked->verdict.used));
+			if (!counted)
+				continue;
+			rf_count_limit_check(counters, &caller_state->counters, peeked->check->row,
+					     rf_utilization_bp(peeked->check->limiter, peeked->verdict.used));
+			rf_count_in_limit_window(counters, &caller_state->counters, peeked->check, now_us, false);
 		}
 		if (counted) {
 			caller_state->counters.attempts++;

@@ -36,10 +36,10 @@ static const void *sums_at(const rf_outcome *outcome, size_t offset)
 	return (const char *)outcome->storage->pass.sums + offset;
 }
 
-static void add_counts(struct rf_counts *into, const struct rf_counts *from)
+static void add_counts(struct rf_counts *into, const struct rf_counts *from, int sign)
 {
 	for (size_t i = 0; i < sizeof(*into) / sizeof(int64_t); i++)
-		((int64_t *)into)[i] += ((const int64_t *)from)[i];
+		((int64_t *)into)[i] += sign * ((const int64_t *)from)[i];
 }
 
 /* A hashed balancer keeps a caller on one replica, so only counters that callers share are multiplied. */
@@ -158,6 +158,7 @@ rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char 
 		.input = input,
 		.measures = run->measures,
 		.tier_of = run->compiled->tier_of,
+		.stays = run->compiled->stays,
 		.excused = run->excused,
 		.longest_delay_us = maxima->delay_us,
 		.peak_concurrency = run->measures & RF_MEASURE_CONCURRENCY ? maxima->concurrency : RF_ABSENT,
@@ -173,9 +174,11 @@ rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char 
 	outcome->outage_attempts = sums->outage_attempts;
 	outcome->tiers = sums_at(outcome, run->at.tiers);
 	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++) {
-		add_counts(&outcome->total, &outcome->tiers[tier].all);
-		add_counts(&outcome->total_excused, &outcome->tiers[tier].excused);
+		add_counts(&outcome->total, &outcome->tiers[tier].all, 1);
+		add_counts(&outcome->total_excused, &outcome->tiers[tier].excused, 1);
 	}
+	add_counts(&outcome->total, &sums->repeated, -1);
+	add_counts(&outcome->total_excused, &sums->repeated_excused, -1);
 	gather_limits(outcome, run);
 	gather_tallies(outcome, run);
 	if (run->measures & RF_MEASURE_ROUTES)
@@ -204,6 +207,17 @@ const struct rf_caller_outcome *rf_outcome_caller(const rf_outcome *outcome, uin
 	const struct rf_pass *pass = &outcome->storage->pass;
 	return (const void *)((const char *)pass->per_caller + caller * pass->per_caller_bytes +
 			      outcome->caller_offset);
+}
+
+int rf_outcome_caller_tier(const rf_outcome *outcome, uint32_t caller)
+{
+	const struct rf_caller_outcome *counts = rf_outcome_caller(outcome, caller);
+	return counts->refused ? counts->worst_tier : outcome->tier_of[caller];
+}
+
+bool rf_outcome_caller_has_moved(const rf_outcome *outcome, uint32_t caller)
+{
+	return rf_outcome_caller_tier(outcome, caller) != outcome->tier_of[caller];
 }
 
 static int worst_first(const void *a, const void *b, void *context)

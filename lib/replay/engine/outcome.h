@@ -49,11 +49,17 @@ struct rf_limit_outcome {
 
 struct rf_caller_outcome {
 	int64_t requests, refused, refused_requests, lost;
-	/* The window with most refusals against max(requests, min_requests); the first such. Zeros if none. */
+	/*
+	 * The window with most refusals against max(requests, min_requests); the first such. Zeros if none. It counts
+	 * the caller's requests on one tier, or only those that `limit` sees.
+	 */
 	int64_t worst_begin_us, worst_requests, worst_refused;
 	int64_t lockout_us; /* the longest time from a refusal until it was, or would have been, admitted again */
 	uint32_t failing_windows; /* counted for an excused caller too */
-	uint32_t limit; /* if it was refused: the index, in the outcome's `limits`, of the one that refused it most */
+	uint32_t limit; /* if it was refused: an index of the outcome's `limits`. Unless `worst_is_of_limit`, the one
+			   that refused it most */
+	uint16_t worst_tier; /* if it was refused: the tier of the worst window */
+	bool worst_is_of_limit;
 };
 
 struct rf_route_outcome {
@@ -93,10 +99,12 @@ struct rf_replay_outcome {
 	const rf_policy *policy;
 	const rf_input *input;
 	unsigned measures;
-	const uint16_t *tier_of; /* by caller */
+	const uint16_t *tier_of; /* by caller; the latest, if it changes tier */
+	const GArray *stays; /* struct rf_stay, of those that do */
 	const bool *excused; /* by caller */
 
-	struct rf_counts total, total_excused;
+	struct rf_counts total,
+		total_excused; /* a caller that changes tier counts once here, and on each of its tiers */
 	const struct rf_tier_outcome *tiers; /* one for each of the policy's */
 	const int64_t *longest_delay_us; /* by tier, without excused callers */
 	struct rf_limit_outcome *limits; /* by tier, in the order in which a request meets them */
@@ -129,6 +137,10 @@ struct rf_replay_outcome {
 
 /* One caller's figures. Needs RF_MEASURE_CALLERS. */
 const struct rf_caller_outcome *rf_outcome_caller(const rf_outcome *outcome, uint32_t caller);
+/* The tier on which a caller is hit worst; its latest, if it is never refused. Needs RF_MEASURE_CALLERS. */
+int rf_outcome_caller_tier(const rf_outcome *outcome, uint32_t caller);
+/* Whether a caller is hit worst on a tier that it has since left. Needs RF_MEASURE_CALLERS. */
+bool rf_outcome_caller_has_moved(const rf_outcome *outcome, uint32_t caller);
 /* The refused callers, busiest first, as uint32s. Needs RF_MEASURE_CALLERS. */
 GArray *rf_outcome_refused_callers(const rf_outcome *outcome);
 /* The same, worst window first. */

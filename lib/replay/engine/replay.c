@@ -53,12 +53,12 @@ static bool prepare_policy(struct replay *replay, const struct rf_candidate *can
 	GPtrArray *compiled_policies = replay->storage->compiled_policies;
 	for (*index = 0; *index < compiled_policies->len; ++*index) {
 		const rf_compiled_policy *compiled = compiled_policies->pdata[*index];
-		if (compiled->policy == candidate->policy &&
+		if (compiled->policy == candidate->policy && compiled->tier_source == candidate->tier_source &&
 		    candidate->tier_of == (compiled->own_tier_of ? NULL : compiled->tier_of))
 			return true;
 	}
-	rf_compiled_policy *compiled =
-		rf_compiled_policy_new(replay->facts, candidate->policy, candidate->tier_of, error);
+	rf_compiled_policy *compiled = rf_compiled_policy_new(replay->facts, candidate->policy, candidate->tier_of,
+							      candidate->tier_source, error);
 	if (!compiled)
 		return false;
 	g_ptr_array_add(compiled_policies, compiled);

@@ -37,7 +37,8 @@ struct rf_candidate {
 	const char *name;
 	const rf_policy *policy;
 	struct rf_scenario scenario;
-	const uint16_t *tier_of; /* if set, each caller's tier, in place of rf_caller_facts_tiers() */
+	const uint16_t *tier_of; /* if set, each caller's tier, in place of rf_latest_tiers() */
+	enum rf_tier_source tier_source;
 	struct rf_span span; /* the arrivals to count; earlier ones still use up budgets. Zeroed, all time */
 	unsigned measures;
 };

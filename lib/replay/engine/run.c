@@ -177,7 +177,7 @@ static void apply_variant(rf_run *run, enum rf_variant variant)
 	if (run->span.begin_us == 0 && run->span.end_us == 0)
 		run->span = RF_ALL_TIME;
 	bool folded = rf_trace_summary(run->trace)->fields & RF_WITH(ROUTE);
-	if (run->measures & RF_MEASURE_ROUTES && (folded || run->compiled->classifier->router))
+	if (run->measures & RF_MEASURE_ROUTES && (folded || run->compiled->classifier->routes))
 		run->route_count =
 			run->compiled->policy->routes->len + rf_names_count(rf_trace_names(run->trace, RF_FIELD_ROUTE));
 }
@@ -216,7 +216,7 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 		return NULL;
 	bool timed = compiled->needs_durations || run->has_clients || run->measures & RF_MEASURE_CONCURRENCY;
 	if (timed && has_durations(run)) {
-		run->medians = rf_caller_facts_medians(facts, error);
+		run->medians = rf_caller_facts_medians(facts, RF_FIELD_DURATION, error);
 		if (!run->medians)
 			return NULL;
 	}

@@ -23,6 +23,8 @@ struct rf_route_counts {
 struct rf_run_sums {
 	struct rf_client_counts clients;
 	int64_t outage_attempts;
+	struct rf_counts repeated,
+		repeated_excused; /* what the tiers count more than once, for callers that change tier */
 };
 
 struct rf_run_maxima {

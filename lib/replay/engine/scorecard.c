@@ -40,7 +40,7 @@ static struct rf_value share_value(struct rf_share share)
 static void add_score(rf_scorecard *card, struct rf_score score, enum rf_grade grade)
 {
 	score.grade = grade;
-	score.limit_label = score.limit ? score.limit->label : NULL;
+	score.limit_label = score.limit ? score.limit->label : score.limit_label;
 	score.has_clients = card->outcome->has_clients;
 	card->graded[grade]++;
 	g_array_append_val(card->scores, score);
@@ -86,8 +86,12 @@ static void judge_rejection(rf_scorecard *card, const struct tier *tier)
 		add_idle(card, tier, score);
 		return;
 	}
-	if (tier->worst != RF_NO_NAME) {
+	/* A caller that fails on two tiers keeps only its worse window, so the other tier has none to show. */
+	if (score.count && tier->worst != RF_NO_NAME && !rf_caller_fails(outcome, tier->worst))
+		score.worst_caller = RF_NO_NAME;
+	if (score.worst_caller != RF_NO_NAME) {
 		score.worst = *rf_outcome_caller(outcome, tier->worst);
+		score.limit_label = score.worst.worst_is_of_limit ? outcome->limits[score.worst.limit].label : NULL;
 		score.value = share_value(rf_judged_share(outcome, &score.worst));
 	} else if (!tier->counts.refused_requests) {
 		score.value = rf_share_of(0, 1);
@@ -150,7 +154,7 @@ static void judge_delay(rf_scorecard *card, const struct tier *tier, enum rf_tar
 
 static void judge_lost(rf_scorecard *card, const struct tier *tier)
 {
-	struct rf_share bound = card->outcome->policy->targets.lost;
+	struct rf_share bound = rf_lost_bound(&card->outcome->policy->targets, card->outcome->has_clients);
 	struct rf_score score = { RF_TARGET_LOST, tier->name, .bound = share_value(bound), .count = tier->counts.lost,
 				  .whole = tier->counts.requests };
 	if (!rf_share_is_set(bound))
@@ -246,7 +250,7 @@ static void judge_capacity_concurrency(rf_scorecard *card)
 static void judge_unreadable(rf_scorecard *card)
 {
 	const rf_input *input = card->outcome->input;
-	struct rf_share bound = card->outcome->policy->targets.unreadable;
+	struct rf_share bound = rf_unreadable_bound(&card->outcome->policy->targets);
 	struct rf_score score = { RF_TARGET_UNREADABLE, .value = rf_share_of(input->unreadable, input->lines),
 				  .bound = share_value(bound), .count = input->unreadable, .whole = input->lines };
 	if (rf_share_is_set(bound))
@@ -263,7 +267,7 @@ static uint32_t *worst_callers(const rf_outcome *outcome)
 	for (guint i = hit ? hit->len : 0; i-- > 0;) {
 		uint32_t caller = g_array_index(hit, uint32_t, i);
 		if (!outcome->excused[caller] && rf_outcome_caller(outcome, caller)->worst_refused)
-			worst[outcome->tier_of[caller]] = caller;
+			worst[rf_outcome_caller(outcome, caller)->worst_tier] = caller;
 	}
 	return worst;
 }

@@ -58,7 +58,7 @@ struct rf_score {
 
 	/* The figures behind the value, so that a score can be explained without its outcome. */
 	int64_t count, whole; /* failing callers, late or lost requests, or unreadable lines; and all of them */
-	const char *limit_label;
+	const char *limit_label; /* for rejection, only if the worst window is one limit's */
 	uint32_t worst_caller; /* for rejection; RF_NO_NAME if none was refused, or callers were not measured */
 	struct rf_caller_outcome worst;
 	struct rf_span peak; /* for the capacity's rate: the window that admitted most */

@@ -35,6 +35,11 @@ void rf_grid_run_free(void *data)
 	g_free(run);
 }
 
+static void add_caller(rf_grid_run *run, uint32_t caller)
+{
+	g_array_append_vals(run->callers, &(struct rf_grid_caller){ caller, run->setup->tier_of[caller] }, 1);
+}
+
 static struct rf_grid_caller *find_or_add_caller(rf_grid_run *run, uint32_t caller)
 {
 	if (!run->index_of)
@@ -42,13 +47,15 @@ static struct rf_grid_caller *find_or_add_caller(rf_grid_run *run, uint32_t call
 	uint32_t index = run->index_of[caller];
 	if (index >= run->callers->len || rf_grid_caller_at(run, index)->caller != caller) {
 		index = run->index_of[caller] = run->callers->len;
-		g_array_append_vals(run->callers, &(struct rf_grid_caller){ .caller = caller }, 1);
+		add_caller(run, caller);
 	}
 	return rf_grid_caller_at(run, index);
 }
 
-static void count_rows(rf_grid_run *run, const struct rf_slice *slice)
+/* Returns how many of the rows the limit sees. */
+static int64_t count_rows(rf_grid_run *run, const struct rf_slice *slice)
 {
+	int64_t seen = 0;
 	for (size_t row = slice->begin; row < slice->end; row++) {
 		struct rf_grid_caller *caller =
 			run->shared ? find_or_add_caller(run, slice->block->callers[row]) : rf_grid_caller_at(run, 0);
@@ -56,26 +63,30 @@ static void count_rows(rf_grid_run *run, const struct rf_slice *slice)
 		caller->requests++;
 		if (cost == RF_ABSENT)
 			continue;
+		seen++;
 		caller->seen++;
+		if (G_UNLIKELY(rf_changes_tier(run->setup->compiled, caller->caller)))
+			caller->tier = rf_row_limit_set(run->setup->compiled, slice->block, row)->tier;
 		run->least_cost = MIN(run->least_cost, cost);
 		run->total_cost = rf_add_saturating(run->total_cost, cost);
 	}
+	return seen;
 }
 
 static void count_slice(rf_grid_run *run, const struct rf_slice *slice)
 {
 	int64_t rows = (int64_t)(slice->end - slice->begin);
 	if (slice->opens_window)
-		g_array_append_val(run->window_requests, rows);
-	else
-		g_array_index(run->window_requests, int64_t, slice->window_index) += rows;
+		g_array_set_size(run->window_requests, run->window_requests->len + 1);
+	int64_t *window_requests = &g_array_index(run->window_requests, int64_t, slice->window_index);
 	run->shared = slice->block->callers;
 	if (!run->shared && !run->callers->len)
-		g_array_append_vals(run->callers, &(struct rf_grid_caller){ .caller = slice->block->caller }, 1);
+		add_caller(run, slice->block->caller);
 	if (run->shared || slice->limit_rows.cost) {
-		count_rows(run, slice);
+		*window_requests += count_rows(run, slice);
 		return;
 	}
+	*window_requests += rows;
 	rf_grid_caller_at(run, 0)->requests += rows;
 	rf_grid_caller_at(run, 0)->seen += rows;
 	run->least_cost = MIN(run->least_cost, 1);
@@ -108,8 +119,8 @@ static void report_callers(const rf_grid_run *run)
 {
 	for (size_t index = 0; index < run->callers->len; index++) {
 		const struct rf_grid_caller *caller = rf_grid_caller_at(run, index);
-		struct rf_grid_report report = { caller->caller, caller->requests, caller->seen, run->results,
-						 run->result_count };
+		struct rf_grid_report report = { caller->caller, caller->tier, caller->requests,
+						 caller->seen,	 run->results, run->result_count };
 		run->request->report(run->request->context, &report);
 	}
 }
@@ -127,7 +138,8 @@ void rf_grid_run_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf_
 	if (run->shared)
 		report_callers(run);
 	if (seen && !run->shared && request->grid->buckets && run->simd && rf_limit_is_personal(request->limit) &&
-	    !request->limit->per_seat && !splits_callers(run->setup->deployment))
+	    !request->limit->per_seat && !rf_changes_tier(run->setup->compiled, rf_cursor_partition(cursor)) &&
+	    !splits_callers(run->setup->deployment))
 		rf_grid_run_simd(run);
 	else if (seen)
 		rf_grid_run_scalar(run);

@@ -51,7 +51,7 @@ uint32_t rf_worst_caller_unpack(const rf_grid_setup *setup, int64_t worst_caller
 /* What one point does to one caller. */
 struct rf_point_result {
 	uint32_t point;
-	bool failed; /* the caller misses the rejection target in some window */
+	bool failed; /* the caller misses the rejection target in some window, among the requests that the limit sees */
 	int64_t refused, over_utilization;
 };
 
@@ -61,6 +61,7 @@ struct rf_point_result {
  */
 struct rf_grid_report {
 	uint32_t caller;
+	int tier; /* if it changes tier, the latest on which the limit sees it */
 	int64_t requests, seen; /* in the span, and seen by the limit */
 	const struct rf_point_result *results;
 	size_t result_count;

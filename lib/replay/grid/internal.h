@@ -17,6 +17,7 @@ struct rf_slice {
 /* One caller of the partition. */
 struct rf_grid_caller {
 	uint32_t caller;
+	int tier; /* as in struct rf_grid_report */
 	int64_t requests, seen;
 	int64_t window_requests, window_refused;
 	struct rf_point_result result;
@@ -52,7 +53,7 @@ struct rf_grid_run {
 	struct rf_span counted_span;
 	GArray *callers; /* struct rf_grid_caller */
 	uint32_t *index_of; /* by caller, its index in `callers`; made when a partition first has several */
-	GArray *window_requests; /* int64 */
+	GArray *window_requests; /* int64: those that the limit sees */
 	bool shared;
 	int64_t total_cost, least_cost; /* the total saturates */
 	struct rf_window_peaks peaks;

@@ -89,6 +89,11 @@ struct step {
 	int64_t delay_us;
 };
 
+static inline bool is_seen(const struct rf_slice *slice, size_t row)
+{
+	return !slice->limit_rows.cost || slice->limit_rows.cost[row] != RF_ABSENT;
+}
+
 static inline struct step charge(const struct point_replay *replay, void *state, int64_t now_us, int64_t cost)
 {
 	struct rf_verdict verdict = rf_limiter_peek(&replay->limiter, state, now_us, cost);
@@ -106,8 +111,7 @@ static inline __attribute__((always_inline)) struct step decide_row(struct point
 	if (limiter->needs_finish)
 		finish_due_requests(replay, now_us);
 	if (replay->run->request->limit->per_seat)
-		set_seats(replay,
-			  rf_caller_limit_set(replay->run->setup->compiled, rf_block_caller(slice->block, row))->seats);
+		set_seats(replay, rf_row_limit_set(replay->run->setup->compiled, slice->block, row)->seats);
 	uint32_t key = slice->limit_rows.key ? slice->limit_rows.key[row] : 0;
 	struct step step = charge(replay, state_of(replay, key), now_us, cost);
 	if (limiter->needs_finish && !step.refused) {
@@ -183,9 +187,9 @@ static bool report_shared(rf_grid_run *run, size_t point)
 		if (!caller->result.refused && !caller->result.over_utilization)
 			continue;
 		caller->result.point = (uint32_t)point;
-		struct rf_grid_report report = { .caller = caller->caller,
-						 .results = &caller->result,
-						 .result_count = 1 };
+		struct rf_grid_report report = {
+			.caller = caller->caller, .tier = caller->tier, .results = &caller->result, .result_count = 1
+		};
 		run->request->report(run->request->context, &report);
 		caller->result = (struct rf_point_result){ 0 };
 		affected = true;
@@ -196,7 +200,7 @@ static bool report_shared(rf_grid_run *run, size_t point)
 /* Whether a caller that is not excused would fail this window even if all its requests fell in it. */
 static bool must_fail(const rf_grid_run *run, const struct rf_grid_caller *caller)
 {
-	return rf_window_fails(&run->setup->policy->targets, caller->requests, caller->window_refused) &&
+	return rf_window_fails(&run->setup->policy->targets, caller->seen, caller->window_refused) &&
 	       !run->setup->excused[caller->caller];
 }
 
@@ -214,6 +218,8 @@ static bool replay_shared_slice(struct point_replay *replay, const struct rf_sli
 {
 	rf_grid_run *run = replay->run;
 	for (size_t row = slice->begin; row < slice->end; row++) {
+		if (!is_seen(slice, row))
+			continue;
 		uint32_t index = run->index_of[slice->block->callers[row]];
 		struct rf_grid_caller *caller = rf_grid_caller_at(run, index);
 		if (!caller->window_requests++)
@@ -373,7 +379,7 @@ struct rf_worst_moment rf_grid_run_worst_moment(rf_grid_run *run, rf_cursor *cur
 			note_window(&search, min_requests, slice.window.begin_us);
 		for (size_t row = slice.begin; row < slice.end; row++) {
 			struct step step = decide_row(&replay, &slice, row);
-			if (rf_block_caller(slice.block, row) == caller)
+			if (rf_block_caller(slice.block, row) == caller && is_seen(&slice, row))
 				note_step(&search, slice.block->arrival_us[row], step);
 		}
 	}

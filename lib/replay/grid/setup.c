@@ -13,10 +13,11 @@ rf_grid_setup *rf_grid_setup_new(rf_caller_facts *facts, const rf_policy *policy
 	*setup = (rf_grid_setup){
 		.facts = facts, .input = input, .policy = policy, .tier_of = tier_of, .demand = demand
 	};
-	setup->compiled = rf_compiled_policy_new(facts, policy, tier_of, error);
+	setup->compiled = rf_compiled_policy_new(facts, policy, tier_of, RF_TIERS_BY_POLICY, error);
 	if (!setup->compiled)
 		return NULL;
-	if ((summary->fields & RF_WITH(DURATION)) && !(setup->medians = rf_caller_facts_medians(facts, error)))
+	if ((summary->fields & RF_WITH(DURATION)) &&
+	    !(setup->medians = rf_caller_facts_medians(facts, RF_FIELD_DURATION, error)))
 		return NULL;
 	setup->excused = rf_caller_facts_listed(facts, policy->targets.excused);
 	setup->rank = g_new(uint32_t, summary->caller_count);

@@ -39,8 +39,9 @@ bool rf_grid_run_next_slice(rf_grid_run *run, struct rf_slice *slice)
 	const struct rf_grid_request *request = run->request;
 	bool first = !slice->block, is_projected = first && run->blocks_projected == 1;
 	if (first) {
-		bool needs_ends = request->grid->limiters[0].needs_finish;
-		rf_feed_start(run->feed, run->cursor, &setup->demand, needs_ends ? setup->medians : NULL);
+		struct rf_fills fills = setup->compiled->fills;
+		fills.durations = request->grid->limiters[0].needs_finish ? setup->medians : NULL;
+		rf_feed_start(run->feed, run->cursor, &setup->demand, fills);
 	}
 	if (first && !is_projected) {
 		rf_limit_view_start(run->view, request->limit);

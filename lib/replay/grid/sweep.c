@@ -79,7 +79,7 @@ static void add_report(void *context, const struct rf_grid_report *report)
 	const struct rf_visit *visit = context;
 	const rf_sweep *sweep = visit->context;
 	const rf_grid_setup *setup = sweep->setup;
-	size_t first = cell_index(sweep, setup->tier_of[report->caller], 0);
+	size_t first = cell_index(sweep, (size_t)report->tier, 0);
 	struct cell *cells = (struct cell *)visit->sums + first;
 	if (report->seen) {
 		cells->demand.callers++;
@@ -149,7 +149,8 @@ rf_sweep *rf_sweep_run(rf_caller_facts *facts, const struct rf_sweep_request *re
 	sweep->tier_count = request->policy->tiers->len;
 	if (!make_grid(sweep, request, rf_caller_facts_input(facts)->zone, error))
 		return NULL;
-	if (!request->tier_of && !(sweep->own_tier_of = rf_caller_facts_tiers(facts, request->policy, error)))
+	if (!request->tier_of &&
+	    !(sweep->own_tier_of = rf_latest_tiers(facts, request->policy, RF_TIERS_BY_POLICY, error)))
 		return NULL;
 	const uint16_t *tier_of = request->tier_of ? request->tier_of : sweep->own_tier_of;
 	sweep->setup = rf_grid_setup_new(facts, request->policy, tier_of, request->demand, error);

@@ -4,6 +4,7 @@
  */
 #include "replay/setup/classifier.h"
 
+#include "log/format/roles.h"
 #include "secret/secret.h"
 
 static const struct role {
@@ -19,6 +20,7 @@ static const struct role {
 	{ "method", { RF_PART_COLUMN, RF_FIELD_METHOD }, RF_WITH(METHOD) },
 	{ "path", { RF_PART_COLUMN, RF_FIELD_PATH }, RF_WITH(PATH) },
 	{ "agent", { RF_PART_COLUMN, RF_FIELD_AGENT }, RF_WITH(AGENT) },
+	{ "host", { RF_PART_COLUMN, RF_FIELD_HOST }, RF_WITH(HOST) },
 	{ "replica", { RF_PART_COLUMN, RF_FIELD_REPLICA }, RF_WITH(REPLICA) },
 };
 
@@ -28,14 +30,6 @@ static const struct role *find_role(const char *name)
 		if (g_str_equal(roles[i].name, name))
 			return &roles[i];
 	return NULL;
-}
-
-static const char *role_of_field(enum rf_field field)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
-		if (roles[i].part.column == field && field != RF_FIELD_ROUTE)
-			return roles[i].name;
-	return field == RF_FIELD_DURATION ? "duration" : field == RF_FIELD_COST ? "cost" : "path";
 }
 
 static bool fail_unlogged(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -52,14 +46,18 @@ static bool fail_unlogged(GError **error, const char *format, ...)
 	return false;
 }
 
+static bool fail_for_role(const char *role, const char *subject, GError **error)
+{
+	return fail_unlogged(
+		error,
+		"%s needs each request's %s, and the log gives none (if it has one, map it with --field %s=NAME)",
+		subject, role, role);
+}
+
 bool rf_require_column(const rf_input *input, enum rf_field field, const char *subject, GError **error)
 {
-	const char *role = role_of_field(field);
 	return (rf_trace_summary(input->trace)->fields & RF_FIELD_BIT(field)) ||
-	       fail_unlogged(error,
-			     "%s needs each request's %s, and the log gives none (if it has one, map it with --field "
-			     "%s=NAME)",
-			     subject, role, role);
+	       fail_for_role(RF_FIELD_BIT(field) & RF_URL_FIELDS ? "path" : rf_field_name(field), subject, error);
 }
 
 static const char *const *key_names(const rf_limit *limit)
@@ -83,16 +81,6 @@ rf_fields rf_key_fields(const rf_limit *limit)
 	if (asks_for_identity(limit) || limit->missing == RF_MISSING_ADDRESS ||
 	    rf_caller_list_has_addresses(limit->exempt) || rf_caller_list_has_addresses(limit->only))
 		fields |= RF_WITH(ADDRESS);
-	return fields;
-}
-
-rf_fields rf_route_fields(const rf_policy *policy)
-{
-	rf_fields fields = 0;
-	for (guint i = 0; i < policy->routes->len; i++) {
-		const rf_route *route = policy->routes->pdata[i];
-		fields |= (route->methods ? RF_WITH(METHOD) : 0) | (route->paths || route->regex ? RF_WITH(PATH) : 0);
-	}
 	return fields;
 }
 
@@ -213,10 +201,8 @@ static bool find_orgs(rf_classifier *classifier, rf_caller_facts *facts, GError 
 
 bool rf_require_route_columns(const rf_classifier *classifier, const char *subject, GError **error)
 {
-	RF_EACH_FIELD (field, rf_route_fields(classifier->policy))
-		if (!rf_require_column(classifier->input, field, subject, error))
-			return false;
-	return true;
+	const char *role = rf_unlogged_route_role(classifier->policy, classifier->input->trace);
+	return !role || fail_for_role(role, subject, error);
 }
 
 static bool read_part(rf_classifier *classifier, const char *name, const char *subject, struct rf_key_part *part,
@@ -236,7 +222,7 @@ static bool read_part(rf_classifier *classifier, const char *name, const char *s
 		bool logged = part->kind == RF_PART_COLUMN || part->kind == RF_PART_ROUTE;
 		return !logged || rf_require_column(classifier->input, part->column, subject, error);
 	}
-	if (classifier->router && rf_router_has_parameter(classifier->router, name)) {
+	if (classifier->routes && rf_router_has_parameter(classifier->routes->router, name)) {
 		*part = (struct rf_key_part){ .kind = RF_PART_PARAMETER, .name = name };
 		return true;
 	}
@@ -303,52 +289,13 @@ char *rf_limit_subject(const rf_policy *policy, const rf_limit *limit)
 	return g_strdup_printf("the limit '%s'", label);
 }
 
-static bool names_method(const GPtrArray *routes, const char *method)
-{
-	for (guint i = 0; i < routes->len; i++)
-		for (char **named = ((const rf_route *)routes->pdata[i])->methods; named && *named; named++)
-			if (g_ascii_strcasecmp(*named, method) == 0)
-				return true;
-	return false;
-}
-
-static void classify_methods(rf_classifier *classifier)
-{
-	const rf_names *methods = names_of(classifier, RF_FIELD_METHOD);
-	classifier->method_class = g_new0(uint32_t, rf_names_count(methods));
-	classifier->method_classes = 1;
-	for (uint32_t id = 0; id < rf_names_count(methods); id++)
-		if (names_method(classifier->policy->routes, rf_names_text(methods, id)))
-			classifier->method_class[id] = (uint32_t)classifier->method_classes++;
-}
-
-/* Policies with the same routes share one cache of matched paths, which outlives the pass. */
-static void open_route_cache(rf_classifier *classifier, rf_caller_facts *facts)
-{
-	g_autoptr(GString) name = g_string_new("routes");
-	for (guint i = 0; i < classifier->policy->routes->len; i++) {
-		const rf_route *route = classifier->policy->routes->pdata[i];
-		g_autofree char *pattern = rf_route_pattern(route);
-		g_autofree char *methods = route->methods ? g_strjoinv(",", route->methods) : g_strdup("");
-		g_string_append_printf(name, "\n%s %zu %s", methods, pattern ? strlen(pattern) : 0,
-				       pattern ? pattern : "");
-	}
-	classify_methods(classifier);
-	size_t entries = rf_names_count(names_of(classifier, RF_FIELD_PATH)) * classifier->method_classes;
-	classifier->routes = rf_caller_facts_memo(facts, name->str, entries * sizeof(*classifier->routes));
-}
-
-static bool open_router(rf_classifier *classifier, rf_caller_facts *facts, GError **error)
+static bool open_routes(rf_classifier *classifier, rf_caller_facts *facts, GError **error)
 {
 	const rf_policy *policy = classifier->policy;
-	if (policy->routes->len == 0 || rf_route_fields(policy) & ~rf_trace_summary(classifier->input->trace)->fields)
+	if (policy->routes->len == 0 || rf_unlogged_route_role(policy, classifier->input->trace))
 		return true;
-	if (policy->routes->len > UINT16_MAX - RF_ROUTE_OFFSET)
-		return rf_fail(error, "a policy can have %d routes at most", UINT16_MAX - RF_ROUTE_OFFSET);
-	classifier->router = rf_router_new(policy->routes, policy->file, error);
-	if (classifier->router)
-		open_route_cache(classifier, facts);
-	return classifier->router != NULL;
+	classifier->routes = rf_route_finder_new(facts, policy, error);
+	return classifier->routes != NULL;
 }
 
 static bool uses_seats(const GPtrArray *limits)
@@ -369,7 +316,7 @@ rf_classifier *rf_classifier_new(rf_caller_facts *facts, const rf_policy *policy
 	classifier->unlogged_orgs = g_hash_table_new(g_str_hash, g_str_equal);
 	classifier->uses_seats = uses_seats(limits);
 	if (!resolve_caller_list(classifier, facts, policy->exempt, &classifier->exempt, error) ||
-	    !open_router(classifier, facts, error) || (classifier->uses_seats && !find_orgs(classifier, facts, error)))
+	    !open_routes(classifier, facts, error) || (classifier->uses_seats && !find_orgs(classifier, facts, error)))
 		return NULL;
 	for (guint i = 0; i < limits->len; i++)
 		if (!add_key_spec(classifier, facts, limits->pdata[i], error))
@@ -381,11 +328,10 @@ void rf_classifier_free(rf_classifier *classifier)
 {
 	if (!classifier)
 		return;
-	g_clear_pointer(&classifier->router, rf_router_free);
+	rf_route_finder_free(classifier->routes);
 	g_hash_table_unref(classifier->key_specs);
 	g_hash_table_unref(classifier->unlogged_orgs);
 	clear_listed_ids(&classifier->exempt);
-	g_free(classifier->method_class);
 	g_free(classifier->caller_at_address);
 	g_free(classifier->org_of);
 	g_free(classifier->org_varies);

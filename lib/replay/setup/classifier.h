@@ -1,11 +1,8 @@
 /* Classifies requests for a policy: finds each one's route, whether a limit sees it, and the key of its counter. */
 #pragma once
 
-#include "replay/setup/caller_facts.h"
-
-#include <stdatomic.h>
-
-#define RF_ROUTE_OFFSET 2 /* is added to a cached route, so that 0 can mean not matched yet */
+#include "replay/setup/placement.h"
+#include "replay/setup/route_finder.h"
 
 /* Which callers can share a counter, and so have to be replayed together: none, those of one org, or all. */
 enum rf_scope { RF_SCOPE_CALLER, RF_SCOPE_ORG, RF_SCOPE_ALL };
@@ -40,15 +37,11 @@ struct rf_key_spec {
 	struct rf_listed_ids exempt, only;
 };
 
-/* Workers share it. They write only `too_hard_path` and the cache `routes`, whose entries never change once set. */
+/* Workers share it. */
 typedef struct rf_classifier {
 	const rf_policy *policy;
 	const rf_input *input;
-	rf_router *router; /* NULL where the policy has no route, or the log nothing to match it by */
-	uint32_t *method_class; /* by method: all that no route names are of class 0 */
-	size_t method_classes;
-	_Atomic uint16_t *routes; /* by path and method class */
-	_Atomic uint32_t too_hard_path; /* 1 + a path on which a pattern gave up */
+	rf_route_finder *routes; /* NULL where the policy has no route, or the log nothing to match it by */
 	GHashTable *key_specs; /* by limit */
 	struct rf_listed_ids exempt;
 	uint32_t *caller_at_address; /* by address: the caller that has no other name */
@@ -61,7 +54,6 @@ typedef struct rf_classifier {
 
 /* The columns that a limit's key and filters read. */
 rf_fields rf_key_fields(const rf_limit *limit);
-rf_fields rf_route_fields(const rf_policy *policy);
 enum rf_scope rf_key_scope(const rf_limit *limit);
 
 /* Makes a classifier for these limits of the policy. A column that they need and the log lacks is an error. */
@@ -79,8 +71,6 @@ char *rf_limit_subject(const rf_policy *policy, const rf_limit *limit);
 bool rf_require_column(const rf_input *input, enum rf_field field, const char *subject, GError **error);
 bool rf_require_route_columns(const rf_classifier *classifier, const char *subject, GError **error);
 
-/* A worker's matcher is made when it is first needed: start it as NULL, and free it with rf_matcher_free(). */
-void rf_classify_routes(rf_classifier *classifier, rf_matcher **matcher, const struct rf_block *block, int *routes);
 bool rf_key_spec_sees(const rf_classifier *classifier, const struct rf_key_spec *key_spec,
 		      const struct rf_classified_request *request);
 /* Sets the key of the request's counter. Returns false if the limit does not apply, as the request lacks a field. */

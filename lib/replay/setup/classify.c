@@ -1,54 +1,12 @@
-/* Applies a classifier to requests: matches their routes, filters them for each limit, and makes their keys. */
+/* Applies a classifier to requests: filters them for each limit, and makes their keys. */
 #include "base/random.h"
 #include "replay/setup/classifier.h"
 
 #include <xxhash.h>
 
-static int match(const rf_classifier *classifier, rf_matcher **matcher, uint32_t method, uint32_t path)
-{
-	if (!*matcher)
-		*matcher = rf_matcher_new(classifier->router);
-	return rf_matcher_match(*matcher,
-				rf_names_text(rf_trace_names(classifier->input->trace, RF_FIELD_METHOD), method),
-				rf_names_text(rf_trace_names(classifier->input->trace, RF_FIELD_PATH), path));
-}
-
-/* Once a pattern has given up on a path the replay will fail, so no further path is matched. */
-static int match_once(rf_classifier *classifier, rf_matcher **matcher, uint32_t method, uint32_t path,
-		      _Atomic uint16_t *entry)
-{
-	if (atomic_load_explicit(&classifier->too_hard_path, memory_order_relaxed))
-		return RF_NO_ROUTE;
-	int route = match(classifier, matcher, method, path);
-	if (route == RF_ROUTE_STEP_LIMIT) {
-		atomic_store(&classifier->too_hard_path, path + 1);
-		return RF_NO_ROUTE;
-	}
-	atomic_store_explicit(entry, (uint16_t)(route + RF_ROUTE_OFFSET), memory_order_relaxed);
-	return route;
-}
-
-/* Routes are looked up for a whole block at a time, so that the processor's cache misses overlap. */
-void rf_classify_routes(rf_classifier *classifier, rf_matcher **matcher, const struct rf_block *block, int *routes)
-{
-	if (!classifier->router) {
-		for (size_t row = 0; row < block->count; row++)
-			routes[row] = RF_NO_ROUTE;
-		return;
-	}
-	for (size_t row = 0; row < block->count; row++) {
-		uint32_t method = block->method ? block->method[row] : 0, path = block->path ? block->path[row] : 0;
-		_Atomic uint16_t *entry =
-			&classifier->routes[path * classifier->method_classes + classifier->method_class[method]];
-		int known = atomic_load_explicit(entry, memory_order_relaxed);
-		routes[row] = known ? known - RF_ROUTE_OFFSET : match_once(classifier, matcher, method, path, entry);
-	}
-}
-
 static uint32_t cell(const struct rf_classified_request *request, enum rf_field field)
 {
-	const uint32_t *column = request->block->column[field];
-	return column ? column[request->row] : 0;
+	return rf_block_value(request->block, field, request->row);
 }
 
 static bool is_listed(const struct rf_listed_ids *ids, const struct rf_classified_request *request)
@@ -81,7 +39,7 @@ static uint64_t parameter_value(const rf_classifier *classifier, rf_matcher **ma
 {
 	if (request->route < 0)
 		return 0;
-	match(classifier, matcher, cell(request, RF_FIELD_METHOD), cell(request, RF_FIELD_PATH));
+	rf_match_route(classifier->routes, matcher, request->block, request->row);
 	struct rf_str value = rf_matcher_parameter(*matcher, name);
 	return value.len ? XXH3_64bits(value.ptr, value.len) : 0;
 }

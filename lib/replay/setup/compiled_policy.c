@@ -15,6 +15,9 @@ struct builder {
 	const rf_input *input;
 	uint32_t caller_count;
 	uint32_t *first_row; /* by tier, and one more */
+	const rf_tier **override_of; /* by caller, as is `seats_of`; each may be NULL */
+	int64_t *seats_of;
+	struct rf_tally common_limit_sets; /* those with no override: 1 + the index */
 };
 
 /* The tier or provider that a limit set is built for, with its range of the outcome's rows. */
@@ -22,6 +25,7 @@ struct owner {
 	int tier; /* -1 for a provider */
 	uint32_t first_row, end_row;
 	int64_t seats;
+	bool is_for_stays; /* its states are all found by key, so that they outlast a change of tier */
 };
 
 GPtrArray *rf_every_limit(const rf_policy *policy)
@@ -122,7 +126,11 @@ static bool prepare_limit(struct builder *builder, const struct owner *owner, co
 				    .counter = counter_of(compiled, key_spec, owner->tier),
 				    .row = row_of(compiled, owner, limit),
 				    .fast_family = fast_family_of(&rule) };
-	check->state_at = key_spec->by_caller && owner->tier >= 0 ? place_state(limit_set, check) : RF_KEYED;
+	check->state_at = key_spec->by_caller && owner->tier >= 0 && !owner->is_for_stays
+				  ? place_state(limit_set, check)
+				  : RF_KEYED;
+	bool is_partial = limit->routes || limit->except || key_spec->filters || limit->missing == RF_MISSING_UNLIMITED;
+	check->window_at = is_partial && owner->tier >= 0 ? (int32_t)limit_set->partial_count++ : RF_NOT_PARTIAL;
 	check->direct = check->state_at != RF_KEYED && !key_spec->filters;
 	return true;
 }
@@ -155,6 +163,7 @@ static bool add_limit_set(struct builder *builder, const struct owner *owner, co
 	struct rf_limit_set *limit_set = g_new0(struct rf_limit_set, 1);
 	g_ptr_array_add(compiled->limit_sets, limit_set);
 	compiled->most_limits = MAX(compiled->most_limits, limits->len);
+	limit_set->tier = owner->tier;
 	limit_set->seats = owner->seats;
 	limit_set->limiters = g_new(struct rf_limiter, limits->len);
 	limit_set->limits = g_new(struct rf_check, limits->len);
@@ -172,12 +181,12 @@ static bool add_limit_set(struct builder *builder, const struct owner *owner, co
 	return true;
 }
 
-static bool add_tier_limit_set(struct builder *builder, int tier, const rf_tier *override, int64_t seats,
-			       GError **error)
+static bool add_tier_limit_set(struct builder *builder, struct owner owner, const rf_tier *override, GError **error)
 {
 	const rf_policy *policy = builder->compiled->policy;
-	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, policy->tiers->pdata[tier], override);
-	struct owner owner = { tier, builder->first_row[tier], builder->first_row[tier + 1], seats };
+	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, policy->tiers->pdata[owner.tier], override);
+	owner.first_row = builder->first_row[owner.tier];
+	owner.end_row = builder->first_row[owner.tier + 1];
 	return add_limit_set(builder, &owner, limits, error);
 }
 
@@ -202,6 +211,9 @@ static void add_tier_rows(struct builder *builder, const rf_tier *const *overrid
 	g_autofree bool *overridden = g_new0(bool, tiers->len);
 	for (uint32_t caller = 0; override_of && caller < builder->caller_count; caller++)
 		overridden[compiled->tier_of[caller]] |= override_of[caller] != NULL;
+	for (guint i = 0; override_of && i < compiled->stays->len; i++)
+		overridden[rf_stay_at(compiled->stays, i)->tier] |=
+			override_of[rf_stay_at(compiled->stays, i)->caller] != NULL;
 	for (guint tier = 0; tier < tiers->len; tier++) {
 		g_autoptr(GPtrArray) limits = rf_policy_limits(compiled->policy, tiers->pdata[tier], NULL);
 		add_rows(compiled, (int)tier, NULL, limits);
@@ -254,42 +266,79 @@ static int64_t *find_seats(const struct builder *builder)
 	return seats_of;
 }
 
-static bool add_callers_limit_sets(struct builder *builder, const rf_tier *const *override_of, GError **error)
+/* Finds or adds the caller's limit set on the owner's tier, and returns its index; -1 on an error. */
+static int64_t limit_set_for(struct builder *builder, uint32_t caller, struct owner owner, GError **error)
+{
+	const rf_tier *override = builder->override_of ? builder->override_of[caller] : NULL;
+	owner.seats = builder->seats_of && builder->seats_of[caller] != RF_ABSENT ? builder->seats_of[caller]
+										  : RF_DEFAULT_SEATS;
+	if (!override && owner.seats == RF_DEFAULT_SEATS && !owner.is_for_stays)
+		return owner.tier;
+	int64_t key = (int64_t)rf_mix(rf_mix(owner.is_for_stays, (uint64_t)owner.seats), (uint64_t)owner.tier);
+	int64_t stored = override ? 0 : rf_tally_get(&builder->common_limit_sets, key);
+	if (stored)
+		return stored - 1;
+	if (!add_tier_limit_set(builder, owner, override, error))
+		return -1;
+	if (!override)
+		rf_tally_add(&builder->common_limit_sets, key, builder->compiled->limit_sets->len);
+	return builder->compiled->limit_sets->len - 1;
+}
+
+static bool add_callers_limit_sets(struct builder *builder, GError **error)
 {
 	rf_compiled_policy *compiled = builder->compiled;
-	g_autofree int64_t *seats_of = compiled->classifier->uses_seats ? find_seats(builder) : NULL;
-	if (!seats_of && !override_of)
+	if (!builder->seats_of && !builder->override_of)
 		return true;
 	compiled->limit_set_of = g_new(uint32_t, builder->caller_count);
-	g_auto(rf_tally) limit_set_by_seats = { 0 };
 	for (uint32_t caller = 0; caller < builder->caller_count; caller++) {
-		int tier = compiled->tier_of[caller];
-		const rf_tier *override = override_of ? override_of[caller] : NULL;
-		int64_t seats = seats_of && seats_of[caller] != RF_ABSENT ? seats_of[caller] : RF_DEFAULT_SEATS;
-		int64_t key = (int64_t)rf_mix(rf_mix(0, (uint64_t)seats), (uint64_t)tier);
-		int64_t limit_set = override			? -1
-				    : seats == RF_DEFAULT_SEATS ? tier
-								: rf_tally_get(&limit_set_by_seats, key) - 1;
-		if (limit_set < 0) {
-			limit_set = compiled->limit_sets->len;
-			if (!add_tier_limit_set(builder, tier, override, seats, error))
-				return false;
-			if (!override)
-				rf_tally_add(&limit_set_by_seats, key, limit_set + 1);
-		}
+		int64_t limit_set = limit_set_for(builder, caller, (struct owner){ compiled->tier_of[caller] }, error);
+		if (limit_set < 0)
+			return false;
 		compiled->limit_set_of[caller] = (uint32_t)limit_set;
+	}
+	return true;
+}
+
+static bool add_stays_limit_sets(struct builder *builder, GError **error)
+{
+	rf_compiled_policy *compiled = builder->compiled;
+	compiled->changes_tier = compiled->stays->len ? g_new0(bool, builder->caller_count) : NULL;
+	for (guint i = 0; i < compiled->stays->len; i++) {
+		const struct rf_stay *stay = rf_stay_at(compiled->stays, i);
+		int64_t limit_set =
+			limit_set_for(builder, stay->caller, (struct owner){ stay->tier, .is_for_stays = true }, error);
+		if (limit_set < 0)
+			return false;
+		compiled->changes_tier[stay->caller] = true;
+		rf_tally_add(&compiled->limit_set_of_stay, rf_stay_key(stay->caller, stay->logged_tier), limit_set + 1);
 	}
 	return true;
 }
 
 static bool add_limit_sets(struct builder *builder, GError **error)
 {
-	g_autofree const rf_tier **override_of = find_overrides(builder);
+	g_autofree const rf_tier **override_of = builder->override_of = find_overrides(builder);
+	g_autofree int64_t *seats_of = builder->seats_of =
+		builder->compiled->classifier->uses_seats ? find_seats(builder) : NULL;
 	add_tier_rows(builder, override_of);
-	for (guint tier = 0; tier < builder->compiled->policy->tiers->len; tier++)
-		if (!add_tier_limit_set(builder, (int)tier, NULL, RF_DEFAULT_SEATS, error))
-			return false;
-	return add_provider_limit_sets(builder, error) && add_callers_limit_sets(builder, override_of, error);
+	bool added = true;
+	for (guint tier = 0; added && tier < builder->compiled->policy->tiers->len; tier++)
+		added = add_tier_limit_set(builder, (struct owner){ (int)tier, .seats = RF_DEFAULT_SEATS }, NULL,
+					   error);
+	added = added && add_provider_limit_sets(builder, error) && add_callers_limit_sets(builder, error) &&
+		add_stays_limit_sets(builder, error);
+	rf_tally_clear(&builder->common_limit_sets);
+	return added;
+}
+
+static bool find_fills(rf_compiled_policy *compiled, rf_caller_facts *facts, const GPtrArray *limits, GError **error)
+{
+	compiled->fills.tiers = compiled->changes_tier ? rf_caller_facts_callers(facts, NULL) : NULL;
+	for (guint i = 0; i < limits->len; i++)
+		if (((const rf_limit *)limits->pdata[i])->cost_logged)
+			return (compiled->fills.costs = rf_caller_facts_medians(facts, RF_FIELD_COST, error)) != NULL;
+	return true;
 }
 
 static uint32_t *partition(const struct builder *builder, const GPtrArray *limits)
@@ -314,7 +363,7 @@ static uint32_t *partition(const struct builder *builder, const GPtrArray *limit
 }
 
 rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_policy *policy, const uint16_t *tier_of,
-					   GError **error)
+					   enum rf_tier_source tier_source, GError **error)
 {
 	g_autoptr(rf_compiled_policy) compiled = g_new0(rf_compiled_policy, 1);
 	compiled->policy = policy;
@@ -322,9 +371,11 @@ rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_poli
 	compiled->rows = g_array_new(false, false, sizeof(struct rf_outcome_row));
 	g_array_set_clear_func(compiled->rows, clear_row);
 	if (!tier_of)
-		tier_of = compiled->own_tier_of = rf_caller_facts_tiers(facts, policy, error);
+		tier_of = compiled->own_tier_of = rf_latest_tiers(facts, policy, tier_source, error);
 	compiled->tier_of = tier_of;
-	if (!tier_of)
+	compiled->tier_source = tier_source;
+	compiled->stays = tier_of ? rf_stays_under(facts, policy, tier_source, tier_of, error) : NULL;
+	if (!compiled->stays)
 		return NULL;
 
 	g_autoptr(GPtrArray) limits = rf_every_limit(policy);
@@ -332,7 +383,7 @@ rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_poli
 	const rf_input *input = rf_caller_facts_input(facts);
 	struct builder builder = { compiled, facts, input, rf_trace_summary(input->trace)->caller_count, first_row };
 	compiled->classifier = rf_classifier_new(facts, policy, limits, error);
-	if (!compiled->classifier || !add_limit_sets(&builder, error))
+	if (!compiled->classifier || !add_limit_sets(&builder, error) || !find_fills(compiled, facts, limits, error))
 		return NULL;
 	compiled->partition_of = partition(&builder, limits);
 	return g_steal_pointer(&compiled);
@@ -346,6 +397,9 @@ void rf_compiled_policy_free(rf_compiled_policy *compiled)
 	g_array_unref(compiled->rows);
 	rf_classifier_free(compiled->classifier);
 	g_free(compiled->own_tier_of);
+	g_clear_pointer(&compiled->stays, g_array_unref);
+	g_free(compiled->changes_tier);
+	rf_tally_clear(&compiled->limit_set_of_stay);
 	g_free(compiled->limit_set_of);
 	g_free(compiled->partition_of);
 	g_free(compiled);
@@ -358,10 +412,10 @@ const uint32_t *rf_compiled_policy_partitions(const rf_compiled_policy *compiled
 
 bool rf_compiled_policy_check(const rf_compiled_policy *compiled, GError **error)
 {
-	uint32_t path = atomic_load(&compiled->classifier->too_hard_path);
+	uint32_t path = compiled->classifier->routes ? atomic_load(&compiled->classifier->routes->too_hard_path) : 0;
 	if (!path)
 		return true;
 	const rf_names *paths = rf_trace_names(compiled->classifier->input->trace, RF_FIELD_PATH);
 	return rf_fail(error, "a route's pattern took more than %s steps on the path %.200s (simplify the pattern)",
-		       rf_count_words(RF_ROUTE_MOST_STEPS).text, rf_names_text(paths, path - 1));
+		       rf_count_words(RF_PATTERN_MOST_STEPS).text, rf_names_text(paths, path - 1));
 }

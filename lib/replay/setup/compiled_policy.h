@@ -5,6 +5,8 @@
 #include "replay/setup/classifier.h"
 
 #define RF_KEYED (-1) /* the state is found by its key, and is not among the caller's own */
+/* A partial limit sees only some of a caller's requests, so the rejection target is judged among those too. */
+#define RF_NOT_PARTIAL (-1)
 
 /* A check: one limit, as it applies to the requests of one route. */
 struct rf_check {
@@ -13,6 +15,7 @@ struct rf_check {
 	uint64_t counter; /* checks with the same one share their states */
 	int64_t cost;
 	int32_t state_at; /* in words, among the caller's own states; or RF_KEYED */
+	int32_t window_at; /* among its limit set's partial limits; or RF_NOT_PARTIAL */
 	uint32_t row; /* of the outcome's limits */
 	enum rf_family fast_family; /* RF_FAMILY_OTHER unless the fast path can update its state inline */
 	bool direct; /* it sees every request of its routes, and `state_at` is not RF_KEYED */
@@ -29,8 +32,9 @@ struct rf_checks {
 struct rf_limit_set {
 	struct rf_limiter *limiters;
 	struct rf_check *limits; /* each once, with no cost */
+	int tier; /* -1 for a provider */
 	int64_t seats;
-	uint32_t limit_count, state_words;
+	uint32_t limit_count, partial_count, state_words;
 	bool releases; /* some state of the caller's own holds memory */
 	struct rf_checks *by_route; /* by 1 + the route */
 	struct rf_check *checks;
@@ -47,8 +51,13 @@ struct rf_outcome_row {
 typedef struct rf_compiled_policy {
 	const rf_policy *policy;
 	rf_classifier *classifier;
-	const uint16_t *tier_of;
+	const uint16_t *tier_of; /* by caller; the latest, if it changes tier */
 	uint16_t *own_tier_of;
+	enum rf_tier_source tier_source;
+	GArray *stays; /* struct rf_stay, of the callers that change tier */
+	bool *changes_tier; /* by caller; NULL if none does */
+	struct rf_tally limit_set_of_stay; /* by rf_stay_key(): 1 + the index */
+	struct rf_fills fills; /* the costs and tiers that its feeds must fill in */
 	uint32_t *limit_set_of; /* by caller; NULL if it is the tier */
 	GPtrArray *limit_sets; /* the tiers', the providers', then the others */
 	GArray *rows; /* struct rf_outcome_row */
@@ -59,7 +68,7 @@ typedef struct rf_compiled_policy {
 
 /* It borrows its arguments. `tier_of` may be NULL, as in a candidate. */
 rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_policy *policy, const uint16_t *tier_of,
-					   GError **error);
+					   enum rf_tier_source tier_source, GError **error);
 void rf_compiled_policy_free(rf_compiled_policy *compiled);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_compiled_policy, rf_compiled_policy_free)
 
@@ -75,6 +84,27 @@ static inline const struct rf_limit_set *rf_caller_limit_set(const rf_compiled_p
 {
 	return compiled->limit_sets
 		->pdata[compiled->limit_set_of ? compiled->limit_set_of[caller] : compiled->tier_of[caller]];
+}
+
+static inline bool rf_changes_tier(const rf_compiled_policy *compiled, uint32_t caller)
+{
+	return compiled->changes_tier && compiled->changes_tier[caller];
+}
+
+static inline int64_t rf_stay_key(uint32_t caller, uint32_t logged_tier)
+{
+	return (int64_t)((uint64_t)caller << 32 | logged_tier);
+}
+
+/* The limit set that a row meets, which for a caller that changes tier depends on the row. */
+static inline const struct rf_limit_set *rf_row_limit_set(const rf_compiled_policy *compiled,
+							  const struct rf_block *block, size_t row)
+{
+	uint32_t caller = rf_block_caller(block, row);
+	int64_t stored = rf_changes_tier(compiled, caller)
+				 ? rf_tally_get(&compiled->limit_set_of_stay, rf_stay_key(caller, block->tier[row]))
+				 : 0;
+	return stored ? compiled->limit_sets->pdata[stored - 1] : rf_caller_limit_set(compiled, caller);
 }
 
 static inline const struct rf_limit_set *rf_provider_limit_set(const rf_compiled_policy *compiled, uint32_t provider)

@@ -1,6 +1,6 @@
 /*
  * The feed, which gives a replay its demand. It takes the rows that demand_filter.c lets through, spreads requests with
- * whole-second stamps over their second, and fills in missing durations.
+ * whole-second stamps over their second, and fills in missing durations, costs and tiers.
  */
 #include "replay/setup/demand.h"
 
@@ -38,14 +38,15 @@ struct rf_feed {
 	const rf_trace *trace;
 	rf_cursor *cursor;
 	struct rf_demand demand;
-	const struct rf_medians *medians;
+	struct rf_fills fills;
+	struct rf_tally latest_tiers; /* by caller, for those that change tier */
 	rf_demand_filter *filter;
 	bool is_multi_caller;
 	struct single_caller_spread single;
 	struct multi_caller_spread multi;
 	struct rf_block view;
-	int64_t arrival_us[RF_BLOCK_ROWS], duration_us[RF_BLOCK_ROWS];
-	uint32_t picks[RF_BLOCK_ROWS];
+	int64_t arrival_us[RF_BLOCK_ROWS], duration_us[RF_BLOCK_ROWS], cost[RF_BLOCK_ROWS];
+	uint32_t picks[RF_BLOCK_ROWS], tier[RF_BLOCK_ROWS];
 };
 
 const char *const rf_logged_refusals_names[] = { "keep", "drop", "fold", NULL };
@@ -73,6 +74,7 @@ void rf_feed_free(rf_feed *feed)
 		return;
 	rf_demand_filter_free(feed->filter);
 	rf_demand_filter_free(feed->single.lookahead);
+	rf_tally_clear(&feed->latest_tiers);
 	g_free(feed->multi.held);
 	g_free(feed->multi.out);
 	g_free(feed->multi.order);
@@ -80,11 +82,13 @@ void rf_feed_free(rf_feed *feed)
 	g_free(feed);
 }
 
-void rf_feed_start(rf_feed *feed, rf_cursor *cursor, const struct rf_demand *demand, const struct rf_medians *medians)
+void rf_feed_start(rf_feed *feed, rf_cursor *cursor, const struct rf_demand *demand, struct rf_fills fills)
 {
 	feed->cursor = cursor;
 	feed->demand = *demand;
-	feed->medians = medians && medians->missing > 0 ? medians : NULL;
+	feed->fills = fills;
+	if (fills.tiers)
+		rf_tally_clear(&feed->latest_tiers);
 	feed->is_multi_caller = false;
 	feed->single = (struct single_caller_spread){ .lookahead = feed->single.lookahead };
 	rf_demand_filter_start(feed->filter, cursor, demand);
@@ -242,15 +246,45 @@ static const struct rf_block *next_in_time(rf_feed *feed)
 	return spread_multi_caller(feed);
 }
 
+static int64_t *with_medians(const rf_medians *medians, const struct rf_block *block, int64_t *values)
+{
+	for (size_t row = 0; row < block->count; row++)
+		values[row] = rf_logged_or_median(medians, block, row);
+	return values;
+}
+
+static uint32_t *with_tiers(rf_feed *feed, const struct rf_block *block)
+{
+	for (size_t row = 0; row < block->count; row++) {
+		uint32_t caller = rf_block_caller(block, row), *tier = &feed->tier[row];
+		*tier = block->tier[row];
+		if (!feed->fills.tiers[caller].several_tiers)
+			continue;
+		int64_t latest = rf_tally_get(&feed->latest_tiers, caller);
+		*tier = *tier ? *tier : latest ? (uint32_t)latest : feed->fills.tiers[caller].first_tier;
+		rf_tally_add(&feed->latest_tiers, caller, *tier - latest);
+	}
+	return feed->tier;
+}
+
 const struct rf_block *rf_feed_next(rf_feed *feed)
 {
 	const struct rf_block *block = next_in_time(feed);
-	if (!block || !feed->medians)
+	if (!block)
+		return NULL;
+	struct rf_fills fills = feed->fills;
+	bool lacks_durations = fills.durations && fills.durations->missing,
+	     lacks_costs = fills.costs && fills.costs->missing;
+	bool lacks_tiers = fills.tiers && (block->callers || fills.tiers[block->caller].several_tiers);
+	if (!lacks_durations && !lacks_costs && !lacks_tiers)
 		return block;
-	for (size_t row = 0; row < block->count; row++)
-		feed->duration_us[row] = rf_duration_or_median_us(feed->medians, block, row);
 	if (block != &feed->view)
 		feed->view = *block;
-	feed->view.duration_us = feed->duration_us;
+	if (lacks_durations)
+		feed->view.duration_us = with_medians(fills.durations, block, feed->duration_us);
+	if (lacks_costs)
+		feed->view.cost = with_medians(fills.costs, block, feed->cost);
+	if (lacks_tiers)
+		feed->view.tier = with_tiers(feed, block);
 	return &feed->view;
 }

@@ -1,9 +1,9 @@
 /*
  * The demand: the requests that a replay is offered. A feed reads a cursor's blocks and changes them on the way. It
- * drops or folds logged refusals, scales traffic by --growth, fills in missing durations, and spaces requests that
+ * drops or folds logged refusals, scales traffic by --growth, fills in what lines lack, and spaces requests that
  * share a whole-second stamp over that second. Where nothing is to change, it hands on the cursor's own blocks.
  *
- *	rf_feed_start(feed, cursor, &demand, NULL);
+ *	rf_feed_start(feed, cursor, &demand, (struct rf_fills){ 0 });
  *	for (const struct rf_block *block; (block = rf_feed_next(feed));)
  *		...
  *
@@ -36,13 +36,27 @@ struct rf_demand {
 /* The columns that a feed reads. Durations are always among them, as they settle the order of equal arrivals. */
 rf_fields rf_demand_fields(const struct rf_demand *demand);
 
+/* What the log says of a caller. The ids are those of the trace's names, and 0 where it says nothing. */
+struct rf_logged_caller {
+	uint32_t tier, org; /* the latest */
+	uint32_t first_tier;
+	bool several_tiers, several_orgs;
+};
+
+/* What a feed gives to the requests that lack it. Each may be NULL. */
+struct rf_fills {
+	const struct rf_medians *durations, *costs;
+	const struct rf_logged_caller
+		*tiers; /* by caller: a line with no tier gets the one before it, else the first */
+};
+
 /* A feed gives the demand block by block. Each worker has its own. */
 typedef struct rf_feed rf_feed;
 
 rf_feed *rf_feed_new(const rf_trace *trace);
 void rf_feed_free(rf_feed *feed);
-/* Rewinds the cursor, and may use its extra cursor 0. With `medians`, every request comes with a duration. */
-void rf_feed_start(rf_feed *feed, rf_cursor *cursor, const struct rf_demand *demand, const struct rf_medians *medians);
+/* Rewinds the cursor, and may use its extra cursor 0. */
+void rf_feed_start(rf_feed *feed, rf_cursor *cursor, const struct rf_demand *demand, struct rf_fills fills);
 /* Returns the next block, or NULL at the end, as rf_cursor_next() does. */
 const struct rf_block *rf_feed_next(rf_feed *feed);
 /* A hash of a caller's name, from which its random choices are drawn. */

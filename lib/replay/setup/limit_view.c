@@ -75,10 +75,9 @@ static struct rf_limit_rows project_by_replica(rf_limit_view *view, const struct
 	return (struct rf_limit_rows){ .key = view->replica, .key_count = view->key_count };
 }
 
-static const struct rf_check *find_check(const rf_limit_view *view, const struct rf_classified_request *request)
+static const struct rf_check *find_check(const rf_limit_view *view, const struct rf_limit_set *limit_set, int route)
 {
-	const struct rf_checks *checks =
-		&rf_caller_limit_set(view->compiled, request->caller)->by_route[request->route + 1];
+	const struct rf_checks *checks = &limit_set->by_route[route + 1];
 	for (const struct rf_check *check = checks->begin; check < checks->end; check++)
 		if (check->key_spec->limit == view->limit)
 			return check;
@@ -97,14 +96,14 @@ static void project_row(rf_limit_view *view, const struct rf_block *block, uint3
 {
 	rf_classifier *classifier = view->compiled->classifier;
 	uint32_t caller = rf_block_caller(block, row);
-	struct rf_classified_request request = { block, row, caller, view->routes[row],
-						 view->compiled->tier_of[caller] };
-	const struct rf_check *check = find_check(view, &request);
+	const struct rf_limit_set *limit_set = rf_row_limit_set(view->compiled, block, row);
+	struct rf_classified_request request = { block, row, caller, view->routes[row], limit_set->tier };
+	const struct rf_check *check = find_check(view, limit_set, request.route);
 	view->cost[row] = RF_ABSENT;
 	view->key[row] = 0;
 	if (!check || (check->key_spec->filters && !rf_key_spec_sees(classifier, check->key_spec, &request)))
 		return;
-	bool keyed = block->callers || !check->key_spec->by_caller;
+	bool keyed = block->callers || check->state_at == RF_KEYED;
 	uint64_t key = 0;
 	if (keyed && !rf_key_spec_key(classifier, &view->matcher, check->key_spec, &request, &key))
 		return;
@@ -117,10 +116,10 @@ static void project_row(rf_limit_view *view, const struct rf_block *block, uint3
 static bool is_plain(const rf_limit_view *view, uint32_t caller)
 {
 	const rf_limit *limit = view->limit;
-	if (limit->routes || limit->except || (limit->route_costs && limit->route_costs->len > 0))
+	if (rf_changes_tier(view->compiled, caller) || limit->routes || limit->except ||
+	    (limit->route_costs && limit->route_costs->len > 0))
 		return false;
-	const struct rf_check *check =
-		find_check(view, &(struct rf_classified_request){ .caller = caller, .route = RF_NO_ROUTE });
+	const struct rf_check *check = find_check(view, rf_caller_limit_set(view->compiled, caller), RF_NO_ROUTE);
 	return check && check->key_spec->by_caller && !check->key_spec->filters && !check->cost_logged &&
 	       check->cost == 1;
 }
@@ -131,7 +130,7 @@ struct rf_limit_rows rf_limit_view_project(rf_limit_view *view, const struct rf_
 		row = balance_rows(view, block, row);
 	if (!block->callers && is_plain(view, block->caller))
 		return view->deployment ? project_by_replica(view, block) : (struct rf_limit_rows){ .key_count = 1 };
-	rf_classify_routes(view->compiled->classifier, &view->matcher, block, view->routes);
+	rf_find_routes(view->compiled->classifier->routes, &view->matcher, block, view->routes);
 	for (uint32_t row = 0; row < block->count; row++)
 		project_row(view, block, row);
 	return (struct rf_limit_rows){ view->cost, view->key_count > 1 ? view->key : NULL, MAX(view->key_count, 1) };

@@ -1,7 +1,7 @@
 /*
  * The demand as one limit sees it, for a search that tries many numbers for that limit.
  *
- *	compiled = rf_compiled_policy_new(facts, policy, tier_of, error);
+ *	compiled = rf_compiled_policy_new(facts, policy, tier_of, RF_TIERS_BY_POLICY, error);
  *	pass.partition_of = rf_compiled_policy_partitions(compiled);
  *	... and in the visit, with a view and a feed in the scratch:
  *	rf_limit_view_start(view, limit);
@@ -27,6 +27,6 @@ rf_limit_view *rf_limit_view_new(const rf_compiled_policy *compiled);
 void rf_limit_view_free(rf_limit_view *view);
 /* Gives each of the deployment's replicas its own keys. It must then see every block, as the balancer counts them. */
 void rf_limit_view_deploy(rf_limit_view *view, const rf_deployment *deployment, const rf_trace *trace, uint64_t seed);
-/* Begins a partition. `limit` is one of the policy's; it does not see callers whose tier or override lacks it. */
+/* Begins a partition. `limit` is one of the policy's; it does not see requests whose tier or override lacks it. */
 void rf_limit_view_start(rf_limit_view *view, const rf_limit *limit);
 struct rf_limit_rows rf_limit_view_project(rf_limit_view *view, const struct rf_block *block);

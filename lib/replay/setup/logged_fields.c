@@ -3,14 +3,6 @@
 
 #include "input/details.h"
 
-const char *rf_value_of_role(const char *const *pairs, const char *role)
-{
-	for (; pairs && *pairs; pairs++)
-		if (g_str_has_prefix(*pairs, role) && (*pairs)[strlen(role)] == '=')
-			return *pairs + strlen(role) + 1;
-	return NULL;
-}
-
 /* A format may map a field that no line fills, as the combined format does with the user. */
 static bool is_unused_for_callers(const struct rf_source *source, const char *name, bool has_alternatives)
 {

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "input/input.h"
+#include "log/format/roles.h"
 #include "policy/policy.h"
 
-/* The value of the first ROLE=VALUE for the role; NULL if there is none. `pairs` may be NULL. */
-const char *rf_value_of_role(const char *const *pairs, const char *role);
 /* The field that named the callers, with alternatives as `a|b`; NULL if they are only addresses. Free it. */
 char *rf_logged_caller_field(const rf_input *input);
-/* Sets the policy's `fitted_to`. `tier_of` is from rf_caller_facts_tiers(), or NULL if no tier was looked up. */
+/* Sets the policy's `fitted_to`. `tier_of` is from rf_latest_tiers(), or NULL if no tier was looked up. */
 void rf_record_logged_fields(rf_policy *policy, const rf_input *input, const uint16_t *tier_of);

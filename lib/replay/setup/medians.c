@@ -1,48 +1,75 @@
 /*
- * Finds exact median durations in little memory: one pass finds the histogram bin that holds each median, and a second
- * pass counts the durations within that bin.
+ * Finds exact medians in little memory: one pass finds the histogram bin that holds each median, and a second
+ * pass counts the values within that bin.
  */
 #include "replay/setup/medians.h"
 
 #include "containers/histogram.h"
 
-/* A tally's key is a group times this, plus a bin or a duration. Durations are cut to fit, at 19 hours. */
+/* A tally's key is a group times this, plus a bin or a value. Values are cut to fit: a duration at 19 hours. */
 #define GROUP_KEYS (INT64_C(1) << 36)
 
 /* The search for one group's median. */
 struct group_median {
-	bool wanted;
+	int64_t key;
 	int64_t rank; /* from 1, within the bin; 0 until that is known */
-	int64_t value; /* the bin, and then the duration */
+	int64_t value; /* the bin, and then 1 + the median */
 };
 
 struct search {
-	bool by_route; /* else all requests are group 0 */
-	struct group_median *by_group;
+	enum rf_field field;
+	enum rf_median_level level;
+	struct rf_tally group_of; /* by key: 1 + an index of `groups` */
+	GArray *groups; /* struct group_median */
 };
+
+/* The key of a row's group, from that of its narrowest. */
+static int64_t key_at(enum rf_median_level level, int64_t key)
+{
+	return level == RF_BY_CALLER_AND_ROUTE ? key : level == RF_BY_ROUTE ? key & UINT32_MAX : 0;
+}
+
+static enum rf_median_level first_level(enum rf_field field)
+{
+	return field == RF_FIELD_COST ? RF_BY_CALLER_AND_ROUTE : RF_BY_ROUTE;
+}
+
+static int64_t key_of(enum rf_median_level level, const struct rf_block *block, size_t row)
+{
+	return key_at(level, (int64_t)((uint64_t)rf_block_caller(block, row) << 32 | rf_route_at(block, row)));
+}
+
+/* A call that failed, and cost nothing for that reason, says nothing of one that is served. */
+static bool is_example(enum rf_field field, const struct rf_block *block, size_t row)
+{
+	if (field != RF_FIELD_COST)
+		return !rf_needs_median(field, block, row);
+	return !rf_was_refused(block, row) &&
+	       (block->cost[row] > 0 || rf_block_value(block, RF_FIELD_STATUS, row) < 400);
+}
 
 static void count_missing(const struct rf_visit *visit, rf_cursor *cursor)
 {
+	enum rf_field field = ((const rf_medians *)visit->context)->field;
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
 		for (size_t row = 0; row < block->count; row++)
-			if (!rf_has_real_duration(block, row))
-				rf_tally_add(visit->tallies, rf_route_at(block, row), 1);
+			if (rf_needs_median(field, block, row))
+				rf_tally_add(visit->tallies, key_of(first_level(field), block, row), 1);
 }
 
-static void count_durations(const struct rf_visit *visit, rf_cursor *cursor)
+static void count_values(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const struct search *search = visit->context;
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
 		for (size_t row = 0; row < block->count; row++) {
-			int64_t group = search->by_route ? rf_route_at(block, row) : 0;
-			const struct group_median *median = &search->by_group[group];
-			if (!median->wanted || !rf_has_real_duration(block, row))
+			int64_t group = rf_tally_get(&search->group_of, key_of(search->level, block, row)) - 1;
+			if (group < 0 || !is_example(search->field, block, row))
 				continue;
-			int64_t duration_us = MIN(block->duration_us[row], GROUP_KEYS - 1);
-			int64_t bin = (int64_t)rf_histogram_bin(duration_us);
+			const struct group_median *median = &g_array_index(search->groups, struct group_median, group);
+			int64_t value = MIN(((const int64_t *)block->column[search->field])[row], GROUP_KEYS - 2) + 1;
+			int64_t bin = (int64_t)rf_histogram_bin(value);
 			if (median->rank == 0 || bin == median->value)
-				rf_tally_add(visit->tallies, group * GROUP_KEYS + (median->rank ? duration_us : bin),
-					     1);
+				rf_tally_add(visit->tallies, group * GROUP_KEYS + (median->rank ? value : bin), 1);
 		}
 }
 
@@ -62,58 +89,79 @@ static void narrow(const struct rf_tally *counts, struct group_median *by_group)
 	}
 }
 
-/* A group that has no duration keeps its zeros. */
-static bool find_medians(rf_trace *trace, struct search search, GError **error)
+/* A group that has no example keeps a rank of 0. */
+static bool find_medians(rf_trace *trace, const struct search *search, GError **error)
 {
 	for (int round = 0; round < 2; round++) {
 		g_auto(rf_tally) counts = { 0 };
 		struct rf_pass pass = {
-			.visit = count_durations, .context = &search, .tallies = &counts, .tally_count = 1
+			.visit = count_values, .context = search, .tallies = &counts, .tally_count = 1
 		};
 		if (!rf_trace_run(trace, &pass, error))
 			return false;
-		narrow(&counts, search.by_group);
+		narrow(&counts, (struct group_median *)search->groups->data);
 	}
 	return true;
 }
 
-static bool measure(rf_trace *trace, const GArray *missing, rf_medians *medians, GError **error)
+/* Finds the medians of the groups with these keys, and leaves in `keys` the wider groups of those that have none. */
+static bool measure_level(rf_trace *trace, rf_medians *medians, enum rf_median_level level, struct rf_tally *keys,
+			  GError **error)
 {
-	g_autofree struct group_median *routes =
-		g_new0(struct group_median, rf_names_count(rf_trace_names(trace, RF_FIELD_ROUTE)));
-	const struct rf_tally_entry *first = (const struct rf_tally_entry *)missing->data, *end = first + missing->len;
-	for (const struct rf_tally_entry *entry = first; entry < end; entry++)
-		routes[entry->key].wanted = true;
-	if (!find_medians(trace, (struct search){ true, routes }, error))
-		return false;
-	struct group_median overall = { 0 };
-	for (const struct rf_tally_entry *entry = first; entry < end; entry++) {
-		medians->missing += entry->sum;
-		if (routes[entry->key].rank)
-			rf_tally_add(&medians->by_route, entry->key, 1 + routes[entry->key].value);
+	g_autoptr(GArray) entries = rf_tally_entries(keys);
+	g_autoptr(GArray) groups = g_array_new(false, false, sizeof(struct group_median));
+	struct search search = { medians->field, level, .groups = groups };
+	for (guint i = 0; i < entries->len; i++) {
+		struct group_median group = { g_array_index(entries, struct rf_tally_entry, i).key };
+		g_array_append_val(groups, group);
+		rf_tally_add(&search.group_of, group.key, groups->len);
+	}
+	bool found = groups->len == 0 || find_medians(trace, &search, error);
+	rf_tally_clear(&search.group_of);
+	rf_tally_clear(keys);
+	for (guint i = 0; i < groups->len; i++) {
+		struct group_median group = g_array_index(groups, struct group_median, i);
+		if (group.rank)
+			rf_tally_add(&medians->by_group[level], group.key, 1 + group.value);
 		else
-			overall.wanted = true;
+			rf_tally_add(keys, key_at(level + 1, group.key), 1);
 	}
-	if (overall.wanted && !find_medians(trace, (struct search){ false, &overall }, error))
-		return false;
-	medians->overall_us = overall.value;
-	return true;
+	return found;
 }
 
-rf_medians *rf_medians_new(rf_trace *trace, GError **error)
+static void add_missing(void *medians, struct rf_tally_entry entry)
 {
-	g_auto(rf_tally) tally = { 0 };
-	if (!rf_trace_run(trace, &(struct rf_pass){ .visit = count_missing, .tallies = &tally, .tally_count = 1 },
+	((rf_medians *)medians)->missing += entry.sum;
+}
+
+rf_medians *rf_medians_new(rf_trace *trace, enum rf_field field, GError **error)
+{
+	g_autoptr(rf_medians) medians = g_new0(rf_medians, 1);
+	medians->field = field;
+	g_auto(rf_tally) keys = { 0 };
+	if (!rf_trace_run(trace, &(struct rf_pass){ count_missing, medians, .tallies = &keys, .tally_count = 1 },
 			  error))
 		return NULL;
-	g_autoptr(GArray) missing = rf_tally_entries(&tally);
-	g_autoptr(rf_medians) medians = g_new0(rf_medians, 1);
-	return missing->len == 0 || measure(trace, missing, medians, error) ? g_steal_pointer(&medians) : NULL;
+	rf_tally_each(&keys, add_missing, medians);
+	for (enum rf_median_level level = first_level(field); level < RF_MEDIAN_LEVELS; level++)
+		if (!measure_level(trace, medians, level, &keys, error))
+			return NULL;
+	return g_steal_pointer(&medians);
 }
 
 void rf_medians_free(rf_medians *medians)
 {
-	if (medians)
-		rf_tally_clear(&medians->by_route);
+	for (size_t level = 0; medians && level < RF_MEDIAN_LEVELS; level++)
+		rf_tally_clear(&medians->by_group[level]);
 	g_free(medians);
+}
+
+int64_t rf_median_for(const rf_medians *medians, const struct rf_block *block, size_t row)
+{
+	for (enum rf_median_level level = first_level(medians->field); level < RF_MEDIAN_LEVELS; level++) {
+		int64_t stored = rf_tally_get(&medians->by_group[level], key_of(level, block, row));
+		if (stored)
+			return stored - 2;
+	}
+	return medians->field == RF_FIELD_COST ? RF_ABSENT : 0;
 }

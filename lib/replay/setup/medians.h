@@ -1,34 +1,44 @@
-/* How long a request would have taken, where the log does not say: the median of its route's admitted requests. */
+/*
+ * What a request would have taken or cost, where the log does not say: the median of the admitted requests that are
+ * most like it. For a duration those are its route's. For a cost they are its caller's on that route, else the route's.
+ */
 #pragma once
 
 #include "trace/pass.h"
 
+/* The columns that median costs are found from. */
+#define RF_COST_FIELDS (RF_WITH(COST) | RF_WITH(LOGGED) | RF_WITH(ROUTE) | RF_WITH(STATUS))
+
+/* Groups of requests, from the narrowest. */
+enum rf_median_level { RF_BY_CALLER_AND_ROUTE, RF_BY_ROUTE, RF_OVERALL, RF_MEDIAN_LEVELS };
+
 typedef struct rf_medians {
+	enum rf_field field; /* the duration or the cost */
 	int64_t missing; /* the requests that need one */
-	int64_t overall_us; /* for a route with no admitted request */
-	struct rf_tally by_route; /* by the id of the route: 1 + its median */
+	struct rf_tally by_group[RF_MEDIAN_LEVELS]; /* 2 + the median, since that of costs may be RF_ABSENT */
 } rf_medians;
 
-/* The trace must have durations. Of an even number of them, the median is the lower of the middle two. */
-rf_medians *rf_medians_new(rf_trace *trace, GError **error);
+/* The trace must have the column. Of an even number of values, the median is the lower of the middle two. */
+rf_medians *rf_medians_new(rf_trace *trace, enum rf_field field, GError **error);
 void rf_medians_free(rf_medians *medians);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_medians, rf_medians_free)
-
-/* The block must have durations. */
-static inline bool rf_has_real_duration(const struct rf_block *block, size_t row)
-{
-	return block->duration_us[row] != RF_ABSENT && !rf_was_refused(block, row);
-}
 
 static inline uint32_t rf_route_at(const struct rf_block *block, size_t row)
 {
 	return block->route ? block->route[row] : 0;
 }
 
-static inline int64_t rf_duration_or_median_us(const rf_medians *medians, const struct rf_block *block, size_t row)
+/* A refusal is quick, and may be logged before its cost is known. */
+static inline bool rf_needs_median(enum rf_field field, const struct rf_block *block, size_t row)
 {
-	if (rf_has_real_duration(block, row))
-		return block->duration_us[row];
-	int64_t stored = rf_tally_get(&medians->by_route, rf_route_at(block, row));
-	return stored ? stored - 1 : medians->overall_us;
+	return field == RF_FIELD_COST ? rf_was_refused(block, row) && block->cost[row] <= 0
+				      : rf_was_refused(block, row) || block->duration_us[row] == RF_ABSENT;
+}
+
+int64_t rf_median_for(const rf_medians *medians, const struct rf_block *block, size_t row);
+
+static inline int64_t rf_logged_or_median(const rf_medians *medians, const struct rf_block *block, size_t row)
+{
+	return rf_needs_median(medians->field, block, row) ? rf_median_for(medians, block, row)
+							   : ((const int64_t *)block->column[medians->field])[row];
 }

@@ -215,7 +215,8 @@ rf_query_result *rf_query_run(const struct rf_query *query, GError **error)
 		.orphans = rf_inventory_orphans(scan->inventory),
 	};
 	struct day_cache days = { .zone = zone };
-	bool done = add_sql_objects(scan, &days, error) && read_rows(query, store, sql, result, error);
+	bool done = add_sql_objects(scan, &days, error) && read_rows(query, store, sql, result, error) &&
+		    rf_filter_check(scan->filter, error);
 	return done ? g_steal_pointer(&result) : NULL;
 }
 

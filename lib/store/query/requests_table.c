@@ -32,12 +32,6 @@ static const struct column fixed_columns[] = {
 	{ "retry_after_us", RF_FIELD_RETRY_AFTER },
 };
 
-static const char *const verdicts[] = {
-	[RF_LOGGED_PASSED] = "passed",		 [RF_LOGGED_DELAYED] = "delayed",
-	[RF_LOGGED_REFUSED] = "refused",	 [RF_LOGGED_DRY_DELAYED] = "dry-delayed",
-	[RF_LOGGED_DRY_REFUSED] = "dry-refused",
-};
-
 struct table {
 	sqlite3_vtab base;
 	rf_scan *scan;
@@ -221,7 +215,8 @@ static int seek_row(struct cursor *cursor)
 	for (;;) {
 		for (const struct rf_decoded *decoded = cursor->decoded; decoded && cursor->row < decoded->block.count;
 		     cursor->row++)
-			if (!cursor->caller || cursor->is_caller[decoded->block.callers[cursor->row]])
+			if ((!cursor->caller || cursor->is_caller[decoded->block.callers[cursor->row]]) &&
+			    !(decoded->block.excluded && decoded->block.excluded[cursor->row]))
 				return SQLITE_OK;
 		cursor->decoded = NULL;
 		if (cursor->next_block == blocks->len)
@@ -284,7 +279,7 @@ static int cursor_cell(sqlite3_vtab_cursor *base, sqlite3_context *cell, int col
 		if (name.len > 0)
 			sqlite3_result_text(cell, name.ptr, (int)name.len, SQLITE_TRANSIENT);
 	} else if (field == RF_FIELD_LOGGED) {
-		sqlite3_result_text(cell, verdicts[block->logged[row]], -1, SQLITE_STATIC);
+		sqlite3_result_text(cell, rf_logged_names[block->logged[row]], -1, SQLITE_STATIC);
 	} else if (field == RF_FIELD_STATUS) {
 		if (block->status[row] != 0)
 			sqlite3_result_int(cell, block->status[row]);

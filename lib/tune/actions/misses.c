@@ -14,7 +14,7 @@ static bool is_due_to_pinned_limit(const rf_analysis *analysis, const rf_remedie
 		return score->limit && is_pinned(score->limit);
 	int tier = rf_policy_tier_index(analysis->policy, score->tier);
 	for (uint32_t caller = 0; caller < analysis->caller_count; caller++)
-		if (analysis->outcome->tier_of[caller] == tier &&
+		if (rf_outcome_caller_tier(analysis->outcome, caller) == tier &&
 		    rf_caller_misses_target(remedies->raised.card, caller) &&
 		    !(rf_caller_misses_target(analysis->card, caller) &&
 		      is_pinned(&analysis->outcome->limits[rf_outcome_caller(analysis->outcome, caller)->limit])))

@@ -127,6 +127,7 @@ static bool is_exception(const rf_analysis *analysis, uint32_t caller)
 {
 	const struct rf_counts *tier = &analysis->outcome->tiers[analysis->outcome->tier_of[caller]].all;
 	return rf_caller_misses_target(analysis->card, caller) && !rf_is_suspect(analysis, caller) &&
+	       !rf_outcome_caller_has_moved(analysis->outcome, caller) &&
 	       tier->callers_failing <= MIN(MAX(RF_FEW_CALLERS, tier->callers / 100), tier->callers / 2);
 }
 

@@ -7,8 +7,7 @@
 
 rf_fields rf_calibrate_fields(const rf_policy *policy)
 {
-	rf_fields fields = RF_WITH(LOGGED) | RF_WITH(DURATION) | RF_WITH(COST) | RF_WITH(ROUTE) | RF_WITH(ADDRESS) |
-			   RF_WITH(ORG) | RF_WITH(REPLICA);
+	rf_fields fields = RF_COST_FIELDS | RF_WITH(DURATION) | RF_WITH(ADDRESS) | RF_WITH(ORG) | RF_WITH(REPLICA);
 	return fields | (policy ? rf_candidate_fields(&(struct rf_candidate){ .policy = policy }) : 0);
 }
 
@@ -39,7 +38,7 @@ static rf_policy *without_clients(const rf_policy *policy)
 static bool add_fits(rf_caller_facts *facts, bool as_one_key, GArray *fits, GError **error)
 {
 	const rf_input *input = rf_caller_facts_input(facts);
-	g_autoptr(rf_sample) sample = rf_sample_take(input, as_one_key, error);
+	g_autoptr(rf_sample) sample = rf_sample_take(facts, as_one_key, error);
 	if (!sample)
 		return false;
 	g_autoptr(GPtrArray) limits = rf_sample_fit(sample, rf_trace_resources(input->trace).threads);

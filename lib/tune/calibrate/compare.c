@@ -90,7 +90,8 @@ static bool replay(rf_caller_facts *facts, GArray *hypotheses, struct rf_caller_
 		candidates[i] = (struct rf_candidate){ "policy", hypothesis->policy,
 						       .scenario.demand = { .spread = hypothesis->kind ==
 										      RF_HYPOTHESIS_COARSE_TIME,
-									    .holds_are_logged = true } };
+									    .holds_are_logged = true },
+						       .tier_source = RF_TIERS_BY_LINE };
 	}
 	g_autofree struct rf_agreement *agreements = g_new0(struct rf_agreement, hypotheses->len);
 	struct rf_tally daily[DAILY_TALLIES] = { 0 };

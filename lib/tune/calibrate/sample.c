@@ -13,6 +13,7 @@ struct refusals {
 /* For each sampled key, this has its partition and the first of its rows to take. */
 struct sampled_runs {
 	const rf_sample *sample;
+	const rf_medians *costs; /* NULL if the log has none */
 	uint32_t partitions[RF_MOST_SAMPLED_KEYS];
 	int64_t first_rows[RF_MOST_SAMPLED_KEYS];
 };
@@ -34,18 +35,17 @@ static void count_refusals(const struct rf_visit *visit, rf_cursor *cursor)
 				refusals->first_row = refusals->rows;
 }
 
-static void copy_run(rf_cursor *cursor, int64_t skipped, struct rf_sampled_request *to,
+static void copy_run(rf_cursor *cursor, const rf_medians *costs, int64_t skipped, struct rf_sampled_request *to,
 		     const struct rf_sampled_request *end)
 {
 	for (const struct rf_block *block; to < end && (block = rf_cursor_next(cursor));) {
 		for (size_t row = 0; row < block->count && to < end; row++) {
 			if (skipped-- > 0)
 				continue;
+			int64_t cost = costs ? rf_logged_or_median(costs, block, row) : RF_ABSENT;
 			*to++ = (struct rf_sampled_request){
 				.arrival_us = block->arrival_us[row],
-				.cost = block->cost && block->cost[row] != RF_ABSENT
-						? MIN(block->cost[row], RF_MOST_COUNT)
-						: 1,
+				.cost = cost != RF_ABSENT ? MIN(cost, RF_MOST_COUNT) : 1,
 				.duration_us = block->duration_us ? MAX(block->duration_us[row], 0) : 0,
 				.refused = rf_logged_as_refused(block->logged[row]),
 			};
@@ -61,7 +61,8 @@ static void copy_runs(const struct rf_visit *visit, rf_cursor *cursor)
 	struct rf_sampled_request *requests = visit->sums;
 	for (size_t key = 0; key < runs->sample->key_count; key++)
 		if (runs->partitions[key] == rf_cursor_partition(cursor))
-			copy_run(cursor, runs->first_rows[key], requests + begin[key], requests + begin[key + 1]);
+			copy_run(cursor, runs->costs, runs->first_rows[key], requests + begin[key],
+				 requests + begin[key + 1]);
 }
 
 static void choose_runs(struct sampled_runs *runs, rf_sample *sample, rf_trace *trace, struct refusals *refusals)
@@ -100,8 +101,9 @@ static void order_ties(rf_sample *sample)
 				  sizeof(struct rf_sampled_request), admitted_first, NULL);
 }
 
-rf_sample *rf_sample_take(const rf_input *input, bool as_one_key, GError **error)
+rf_sample *rf_sample_take(rf_caller_facts *facts, bool as_one_key, GError **error)
 {
+	const rf_input *input = rf_caller_facts_input(facts);
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	g_autofree uint32_t *one_partition = as_one_key ? g_new0(uint32_t, summary->caller_count) : NULL;
 	g_autofree struct refusals *refusals = g_new0(struct refusals, summary->caller_count);
@@ -114,6 +116,8 @@ rf_sample *rf_sample_take(const rf_input *input, bool as_one_key, GError **error
 	sample->has_costs = summary->fields & RF_WITH(COST);
 	sample->has_durations = summary->fields & RF_WITH(DURATION);
 	struct sampled_runs runs = { sample };
+	if (sample->has_costs && !(runs.costs = rf_caller_facts_medians(facts, RF_FIELD_COST, error)))
+		return NULL;
 	choose_runs(&runs, sample, input->trace, refusals);
 	size_t count = sample->key_begin[sample->key_count];
 	sample->requests = g_new0(struct rf_sampled_request, count);

@@ -1,8 +1,8 @@
 /* Declares a bounded sample of a log's requests, and the search for the limits that explain its refusals. */
 #pragma once
 
-#include "input/input.h"
 #include "policy/policy.h"
+#include "replay/setup/caller_facts.h"
 
 static inline bool rf_logged_as_refused(uint8_t logged)
 {
@@ -25,7 +25,7 @@ typedef struct rf_sample {
 } rf_sample;
 
 /* Each caller is a key, unless `as_one_key` puts all callers under one. */
-rf_sample *rf_sample_take(const rf_input *input, bool as_one_key, GError **error);
+rf_sample *rf_sample_take(rf_caller_facts *facts, bool as_one_key, GError **error);
 void rf_sample_free(rf_sample *sample);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sample, rf_sample_free)
 

@@ -63,11 +63,13 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	}
 }
 
-/* A caller's busiest minute does not explain why it meets a quota, a cost budget, a concurrency cap or an outage. */
+/* A caller's busiest minute does not explain why it meets a quota, a cost budget, a concurrency cap or an outage; nor a
+ * limit on a few of its requests, or on a tier that it has left. */
 static bool is_refused_for_its_rate(const rf_outcome *outcome, uint32_t caller)
 {
 	uint32_t index = rf_outcome_caller(outcome, caller)->limit;
-	if (index >= outcome->limit_count)
+	if (index >= outcome->limit_count || rf_outcome_caller(outcome, caller)->worst_is_of_limit ||
+	    rf_outcome_caller_has_moved(outcome, caller))
 		return false;
 	const struct rf_limit_outcome *refusing = &outcome->limits[index];
 	if (!refusing->limit)

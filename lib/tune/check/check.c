@@ -113,6 +113,7 @@ static void list_replays(struct replay_list *replays, rf_check_result *check, co
 	if (policy->callers->len && policy->tiers->len > 1) {
 		struct rf_candidate unassigned = candidate_of(request, policy, 0);
 		unassigned.tier_of = storage->default_tiers = default_tier_for_all(policy, input);
+		unassigned.tier_source = RF_TIERS_FIXED;
 		add_replay(replays, unassigned, &storage->unassigned_card);
 	}
 	if (!has_logged_refusals(input))
@@ -185,7 +186,7 @@ rf_check_result *rf_check_policy(rf_input *input, const struct rf_check_request 
 	g_autoptr(rf_check_result) check = g_new0(rf_check_result, 1);
 	check->request = *request;
 	check->storage = g_new0(struct rf_check_storage, 1);
-	if (!run_replays(check, input, error))
+	if (!rf_input_require_whole(input, "a verdict", error) || !run_replays(check, input, error))
 		return NULL;
 	find_changes(check);
 	set_verdict(check);

@@ -58,22 +58,54 @@ static void list_tiers(rf_analysis *analysis)
 	}
 }
 
-static void add_caller(const rf_analysis *analysis, uint32_t caller, struct rf_analysis_tier *tier)
+static void add_requests(const rf_analysis *analysis, uint32_t caller, int64_t requests, struct rf_analysis_tier *tier)
 {
-	const struct rf_caller_as_logged *logged = &analysis->logged[caller];
-	int64_t requests = rf_trace_summary(analysis->input->trace)->caller_requests[caller];
-	tier->callers++;
 	tier->requests += requests;
 	tier->agent_requests +=
 		rf_profile_label(analysis->recommendation->profiles, caller) == RF_LABEL_AGENT ? requests : 0;
-	tier->logged_refused += logged->refused;
+}
+
+/* Each verdict on a caller belongs to the tier that it was on then. With `total` set, all go there. */
+static void add_caller(rf_analysis *analysis, uint32_t caller, struct rf_analysis_tier *total)
+{
+	const struct rf_caller_as_logged *logged = &analysis->logged[caller];
+	struct rf_analysis_tier *latest = total ? total : &analysis->tiers[analysis->outcome->tier_of[caller]];
+	struct rf_analysis_tier *refused = total ? total : &analysis->tiers[logged->refused_tier];
+	struct rf_analysis_tier *hit =
+		total ? total : &analysis->tiers[rf_outcome_caller_tier(analysis->outcome, caller)];
+	latest->callers++;
+	add_requests(analysis, caller, rf_trace_summary(analysis->input->trace)->caller_requests[caller], latest);
 	if (analysis->outcome->excused[caller])
 		return;
-	tier->logged_failing += logged->failed;
-	tier->logged_worst = rf_larger_share(tier->logged_worst, logged->worst);
-	tier->worst = rf_larger_share(tier->worst,
-				      rf_judged_share(analysis->outcome, rf_outcome_caller(analysis->outcome, caller)));
-	tier->near_limit += rf_is_near_limit(analysis, caller);
+	refused = logged->refused ? refused : latest;
+	refused->logged_failing += logged->failed;
+	refused->logged_worst = rf_larger_share(refused->logged_worst, logged->worst);
+	hit->worst = rf_larger_share(hit->worst,
+				     rf_judged_share(analysis->outcome, rf_outcome_caller(analysis->outcome, caller)));
+	latest->near_limit += rf_is_near_limit(analysis, caller);
+}
+
+static void add_callers(rf_analysis *analysis)
+{
+	for (uint32_t caller = 0; caller < analysis->caller_count; caller++) {
+		add_caller(analysis, caller, NULL);
+		add_caller(analysis, caller, &analysis->total);
+	}
+	const GArray *stays = analysis->outcome->stays;
+	for (guint i = 0; i < stays->len; i++) {
+		const struct rf_stay *stay = rf_stay_at(stays, i);
+		int latest = analysis->outcome->tier_of[stay->caller];
+		add_requests(analysis, stay->caller, -stay->requests, &analysis->tiers[latest]);
+		add_requests(analysis, stay->caller, stay->requests, &analysis->tiers[stay->tier]);
+		bool is_counted = stay->tier == latest;
+		for (guint earlier = i; earlier-- > 0 && rf_stay_at(stays, earlier)->caller == stay->caller;)
+			is_counted |= rf_stay_at(stays, earlier)->tier == stay->tier;
+		analysis->tiers[stay->tier].callers += !is_counted;
+	}
+	for (guint tier = 0; tier < analysis->policy->tiers->len; tier++) {
+		analysis->tiers[tier].logged_refused = rf_tally_get(&analysis->logged_by[RF_LOGGED_BY_TIER], tier);
+		analysis->total.logged_refused += analysis->tiers[tier].logged_refused;
+	}
 }
 
 rf_analysis *rf_analysis_new(rf_input *input, const struct rf_recommend_request *request, GError **error)
@@ -99,10 +131,7 @@ rf_analysis *rf_analysis_new(rf_input *input, const struct rf_recommend_request 
 	list_tiers(analysis);
 	if (!rf_analysis_scan_log(analysis, error) || !rf_analysis_replay(analysis, error))
 		return NULL;
-	for (uint32_t caller = 0; caller < analysis->caller_count; caller++) {
-		add_caller(analysis, caller, &analysis->tiers[analysis->outcome->tier_of[caller]]);
-		add_caller(analysis, caller, &analysis->total);
-	}
+	add_callers(analysis);
 	return g_steal_pointer(&analysis);
 }
 
@@ -118,7 +147,8 @@ void rf_analysis_free(rf_analysis *analysis)
 	g_free(analysis->refused_by_step);
 	g_free(analysis->peak_bp);
 	g_clear_pointer(&analysis->replays, g_ptr_array_unref);
-	rf_tally_clear(&analysis->logged_by_route);
+	for (size_t i = 0; i < RF_LOGGED_TALLIES; i++)
+		rf_tally_clear(&analysis->logged_by[i]);
 	g_free(analysis->retries_at_once);
 	g_free(analysis->recovery_us);
 	g_free(analysis->peaks_by_step);

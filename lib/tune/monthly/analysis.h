@@ -19,7 +19,10 @@ struct rf_caller_as_logged {
 	int64_t refused;
 	struct rf_share worst; /* the highest share refused in any window of the rejection target */
 	bool failed;
+	int refused_tier; /* of its latest refused request */
 };
+
+enum { RF_LOGGED_BY_ROUTE, RF_LOGGED_BY_TIER, RF_LOGGED_TALLIES };
 
 /* One tier's totals. Failing callers, worst shares and callers near a limit leave out the excused. */
 struct rf_analysis_tier {
@@ -59,7 +62,7 @@ typedef struct rf_analysis {
 	int64_t *peaks_by_step; /* by shown tier and peak step: the highest minute's charge of any caller */
 	struct rf_histogram *recovery_us; /* by tier; NULL if the log has no refusals, or no paths */
 	bool *retries_at_once; /* by caller; NULL when `recovery_us` is */
-	struct rf_tally logged_by_route; /* refusals */
+	struct rf_tally logged_by[RF_LOGGED_TALLIES]; /* refusals */
 
 	/* As replayed. */
 	GPtrArray *replays; /* one outcome, with routes */

@@ -36,7 +36,7 @@ static int compare_routes(const void *a, const void *b)
 
 static GArray *list_logged_routes(const rf_analysis *analysis)
 {
-	g_autoptr(GArray) entries = rf_tally_entries(&analysis->logged_by_route);
+	g_autoptr(GArray) entries = rf_tally_entries(&analysis->logged_by[RF_LOGGED_BY_ROUTE]);
 	GArray *routes = g_array_new(false, false, sizeof(struct rf_route_outcome));
 	for (guint i = 0; i < entries->len; i++) {
 		struct rf_tally_entry entry = g_array_index(entries, struct rf_tally_entry, i);

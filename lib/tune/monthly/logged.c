@@ -10,6 +10,7 @@ struct job {
 };
 
 struct scratch {
+	rf_feed *feed;
 	rf_limit_view *view;
 	rf_retry_watch *retry_watch;
 };
@@ -17,7 +18,7 @@ struct scratch {
 static void *scratch_new(const void *context)
 {
 	const struct job *job = context;
-	struct scratch scratch = { rf_limit_view_new(job->compiled),
+	struct scratch scratch = { rf_feed_new(job->analysis->input->trace), rf_limit_view_new(job->compiled),
 				   rf_retry_watch_new(job->analysis->input->resolution_us) };
 	return g_memdup2(&scratch, sizeof(scratch));
 }
@@ -25,6 +26,7 @@ static void *scratch_new(const void *context)
 static void scratch_free(void *data)
 {
 	struct scratch *scratch = data;
+	rf_feed_free(scratch->feed);
 	rf_limit_view_free(scratch->view);
 	rf_retry_watch_free(scratch->retry_watch);
 	g_free(scratch);
@@ -67,10 +69,13 @@ static void count_refusals(const struct rf_visit *visit, const struct rf_block *
 		if (!rf_was_refused(block, row))
 			continue;
 		logged->refused++;
+		logged->refused_tier =
+			rf_row_limit_set(((const struct job *)visit->context)->compiled, block, row)->tier;
+		rf_tally_add(&visit->tallies[RF_LOGGED_BY_TIER], logged->refused_tier, 1);
 		if (rf_is_plotted(&analysis->axis, block->arrival_us[row]))
 			((int64_t *)visit->sums)[rf_step_of(&analysis->steps, block->arrival_us[row])]++;
 		if (block->route && block->route[row])
-			rf_tally_add(visit->tallies, block->route[row], 1);
+			rf_tally_add(&visit->tallies[RF_LOGGED_BY_ROUTE], block->route[row], 1);
 	}
 }
 
@@ -115,7 +120,10 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	struct peak_counters counters = { rf_peak_counter_of(RF_SECOND_US), rf_peak_counter_of(RF_MINUTE_US),
 					  rf_peak_counter_of(RF_MINUTE_US) };
 	rf_limit_view_start(view, tier->limit);
-	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
+	rf_feed *feed = ((struct scratch *)visit->scratch)->feed;
+	rf_feed_start(feed, cursor, &(struct rf_demand){ 0 },
+		      (struct rf_fills){ .tiers = ((const struct job *)visit->context)->compiled->fills.tiers });
+	for (const struct rf_block *block; (block = rf_feed_next(feed));) {
 		count_peaks(analysis, block, tier->limit ? rf_limit_view_project(view, block).cost : NULL, &counters,
 			    peaks_by_step, &logged);
 		count_refusals(visit, block, &logged);
@@ -135,7 +143,7 @@ static void visit_refused_caller(const struct rf_visit *visit, rf_cursor *cursor
 		return;
 	struct rf_caller_retries retries = { 0 };
 	rf_scan_retries(cursor, ((struct scratch *)visit->scratch)->retry_watch, &retries,
-			(struct rf_histogram *)visit->sums + analysis->outcome->tier_of[caller]);
+			(struct rf_histogram *)visit->sums + analysis->logged[caller].refused_tier);
 	((bool *)visit->per_caller)[caller] = retries.style == RF_RETRY_IMMEDIATE;
 }
 
@@ -156,8 +164,8 @@ static bool measure_retries(rf_analysis *analysis, const struct job *job, GError
 
 bool rf_analysis_scan_log(rf_analysis *analysis, GError **error)
 {
-	g_autoptr(rf_compiled_policy) compiled =
-		rf_compiled_policy_new(analysis->facts, analysis->policy, analysis->outcome->tier_of, error);
+	g_autoptr(rf_compiled_policy) compiled = rf_compiled_policy_new(
+		analysis->facts, analysis->policy, analysis->outcome->tier_of, RF_TIERS_BY_POLICY, error);
 	if (!compiled)
 		return false;
 	struct job job = { analysis, compiled };
@@ -173,8 +181,8 @@ bool rf_analysis_scan_log(rf_analysis *analysis, GError **error)
 				.sums_bytes = analysis->steps.count * sizeof(int64_t),
 				.maxima = analysis->peaks_by_step,
 				.maxima_bytes = peak_count * sizeof(int64_t),
-				.tallies = &analysis->logged_by_route,
-				.tally_count = 1,
+				.tallies = analysis->logged_by,
+				.tally_count = RF_LOGGED_TALLIES,
 				.scratch_new = scratch_new,
 				.scratch_free = scratch_free };
 	if (!rf_trace_run(analysis->input->trace, &pass, error))

@@ -90,7 +90,7 @@ static void add_worst_moment(const rf_analysis *analysis, uint32_t caller, const
 {
 	const rf_outcome *outcome = analysis->outcome;
 	const struct rf_caller_outcome *counts = rf_outcome_caller(outcome, caller);
-	const struct rf_analysis_tier *tier = &analysis->tiers[outcome->tier_of[caller]];
+	const struct rf_analysis_tier *tier = &analysis->tiers[rf_outcome_caller_tier(outcome, caller)];
 	struct rf_tally_entry peak = { 0 };
 	if (counts->worst_refused)
 		peak = find_peak(&timeline->refused,

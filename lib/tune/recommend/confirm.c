@@ -145,7 +145,7 @@ static void mark_limits_of_failing_callers(const struct rf_proposer *proposer, i
 	g_autofree bool *seen = g_new0(bool, outcome->limit_count);
 	for (uint32_t caller = 0; caller < rf_trace_summary(outcome->input->trace)->caller_count; caller++) {
 		const struct rf_caller_outcome *counts = rf_outcome_caller(outcome, caller);
-		if (!counts->failing_windows || outcome->excused[caller] || proposal->tier_of[caller] != tier ||
+		if (!counts->failing_windows || outcome->excused[caller] || counts->worst_tier != tier ||
 		    seen[counts->limit])
 			continue;
 		seen[counts->limit] = true;

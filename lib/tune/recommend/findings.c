@@ -163,8 +163,9 @@ static void find_outliers(rf_recommendation *recommendation)
 	const uint32_t *busiest = rf_trace_busiest_first(trace);
 	for (uint32_t rank = 0; rank < rf_trace_summary(trace)->caller_count; rank++) {
 		uint32_t caller = busiest[rank];
-		bool fails_now =
-			recommendation->before && rf_outcome_caller(recommendation->before, caller)->failing_windows;
+		bool fails_now = recommendation->before &&
+				 rf_outcome_caller(recommendation->before, caller)->failing_windows &&
+				 !rf_outcome_caller_has_moved(recommendation->before, caller);
 		if (proposal->outcome->excused[caller] || (!fails_now && !doubles_its_tier(recommendation, caller)))
 			continue;
 		struct rf_outlier outlier = { caller, proposal->tier_of[caller], fails_now,

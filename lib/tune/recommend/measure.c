@@ -51,11 +51,11 @@ static struct rf_cell *cells_after(struct group_counts *counts)
 	return (struct rf_cell *)(counts + 1);
 }
 
-static int group_of(const struct rf_measurement *measurement, const rf_grid_setup *setup, uint32_t caller)
+static int group_of(const struct rf_measurement *measurement, uint32_t caller, int tier)
 {
 	if (measurement->subject == RF_SUBJECT_ONE_CALLER)
 		return caller == measurement->caller || !rf_limit_is_personal(measurement->limit) ? 0 : RF_NO_GROUP;
-	return measurement->subject == RF_SUBJECT_BY_TIER ? measurement->group_of_tier[setup->tier_of[caller]] : 0;
+	return measurement->subject == RF_SUBJECT_BY_TIER ? measurement->group_of_tier[tier] : 0;
 }
 
 /*
@@ -82,8 +82,8 @@ static size_t find_need(const struct work *work, const struct rf_grid_report *re
 						  failed_set);
 	for (size_t index = 0; index < report->result_count; index++)
 		failed[report->results[index].point] = false;
-	if (report->seen && measurement->finds_needs &&
-	    measurement->finds_needs[work->job->setup->tier_of[report->caller]])
+	if (report->seen && measurement->finds_needs && report->tier == work->job->setup->tier_of[report->caller] &&
+	    measurement->finds_needs[report->tier])
 		((struct rf_measured_caller *)work->visit->per_caller)[report->caller] =
 			(struct rf_measured_caller){ (uint32_t)need + 1, (uint32_t)*group };
 	return place;
@@ -94,7 +94,7 @@ static void add_report(void *context, const struct rf_grid_report *report)
 	const struct work *work = context;
 	const struct slot *slot = work->slot;
 	const rf_grid_setup *setup = work->job->setup;
-	int group = group_of(slot->measurement, setup, report->caller);
+	int group = group_of(slot->measurement, report->caller, report->tier);
 	if (group == RF_NO_GROUP)
 		return;
 	bool shared = work->job->partition_of;
@@ -132,8 +132,14 @@ static void run_slot(const struct rf_visit *visit, rf_cursor *cursor, const stru
 {
 	const struct job *job = visit->context;
 	const struct rf_measurement *measurement = slot->measurement;
+	uint32_t caller = rf_cursor_partition(cursor);
+	/* The group of a caller that changes tier is known only from its report. */
+	bool changes_tier = !job->partition_of && measurement->subject == RF_SUBJECT_BY_TIER &&
+			    rf_changes_tier(job->setup->compiled, caller);
 	struct work work = { visit, job, slot,
-			     job->partition_of ? 0 : group_of(measurement, job->setup, rf_cursor_partition(cursor)) };
+			     job->partition_of || changes_tier
+				     ? 0
+				     : group_of(measurement, caller, job->setup->tier_of[caller]) };
 	if (work.group == RF_NO_GROUP)
 		return;
 	const struct rf_targets *targets = &job->setup->policy->targets;
@@ -141,7 +147,7 @@ static void run_slot(const struct rf_visit *visit, rf_cursor *cursor, const stru
 					   .grid = measurement->round_sizes->grid,
 					   .span = measurement->span,
 					   .stop_at_failure = !targets->may_fail.parts,
-					   .skip = measurement->tolerated ? already_fails : NULL,
+					   .skip = measurement->tolerated && !changes_tier ? already_fails : NULL,
 					   .report = add_report,
 					   .context = &work };
 	rf_grid_run *grid_run = ((struct scratch *)visit->scratch)->grid_run;

@@ -2,6 +2,7 @@
  * Runs a whole recommendation: the backtest, the proposal, the given policy's replay, the callers' profiles, and last
  * the findings and the confidence.
  */
+#include "input/totals.h"
 #include "policy/chains.h"
 #include "tune/recommend/proposal.h"
 #include "tune/recommend/route_classes.h"
@@ -28,7 +29,7 @@ static rf_fields replayed_fields(const struct rf_recommend_request *request)
 
 rf_fields rf_recommend_fields(const struct rf_recommend_request *request)
 {
-	rf_fields proposing = RF_WITH(TIER) | RF_WITH(COST) | RF_WITH(DURATION) | RF_WITH(ROUTE);
+	rf_fields proposing = RF_WITH(TIER) | RF_COST_FIELDS | RF_WITH(DURATION);
 	return replayed_fields(request) | RF_PROFILE_FIELDS | (request->route_classes ? RF_ROUTE_CLASS_FIELDS : 0) |
 	       (rf_policy_has_limits(request->policy) ? 0 : proposing);
 }
@@ -111,10 +112,31 @@ static bool check_tunable(const rf_policy *policy, GError **error)
 			  "all its limits are providers', so there is none to tune (judge it with simulate or check)");
 }
 
+static bool check_readable(const rf_input *input, const struct rf_targets *targets, GError **error)
+{
+	if (2 * input->unreadable <= input->lines || rf_target_is_given(targets->unreadable))
+		return true;
+	const struct rf_flaw_total *most = input->source_totals->flaws;
+	for (size_t flaw = 0; flaw < RF_FLAW_COUNT; flaw++)
+		most = input->source_totals->flaws[flaw].lines > most->lines ? &input->source_totals->flaws[flaw]
+									     : most;
+	rf_fail_at(
+		error, most->examples[0].source->name, most->examples[0].line,
+		"%s of the %s are unreadable (%s), most of them %s like this one, so no limit can be fitted (describe "
+		"them with --log-format, --regex or --field; if they are no requests, add --target unreadable=none)",
+		rf_count_words(input->unreadable).text, rf_counted(input->lines, "line").text,
+		rf_share_words(input->unreadable, input->lines).text,
+		rf_flaw_words((enum rf_flaw)(most - input->source_totals->flaws)));
+	if (error)
+		(*error)->code = RF_ERROR_UNLOGGED;
+	return false;
+}
+
 rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommend_request *request, GError **error)
 {
 	const rf_input *input = rf_caller_facts_input(facts);
-	if (!check_tunable(request->policy, error))
+	if (!check_tunable(request->policy, error) || !rf_input_require_whole(input, "a limit", error) ||
+	    !check_readable(input, &request->policy->targets, error))
 		return NULL;
 	g_autoptr(GArray) days = g_array_new(false, false, sizeof(int64_t));
 	struct calendar calendar = { .zone = input->zone, .span = request->span, .days = days };

@@ -71,6 +71,9 @@ static bool add_logged_tiers(struct rf_proposer *proposer, GError **error)
 	g_autofree bool *used = g_new0(bool, rf_names_count(dictionary));
 	for (uint32_t caller = 0; caller < rf_trace_summary(trace)->caller_count; caller++)
 		used[logged[caller].tier] = true;
+	const GArray *stays = rf_caller_facts_stays(proposer->facts);
+	for (guint index = 0; index < stays->len; index++)
+		used[rf_stay_at(stays, index)->logged_tier] = true;
 	g_autoptr(GPtrArray) names = g_ptr_array_new();
 	for (uint32_t id = 1; id < rf_names_count(dictionary); id++)
 		if (used[id])
@@ -131,12 +134,21 @@ static void take_scenario(rf_policy *policy, const struct rf_scenario *scenario)
 		policy->written.clients = rf_yaml_copy(scenario->clients);
 }
 
+/* No limit can mend unreadable lines, so the policy says how many it was fitted with, up to a whole percent. */
+static void accept_unreadable(struct rf_targets *targets, const rf_input *input)
+{
+	if (!rf_target_is_given(targets->unreadable) &&
+	    rf_exceeds(input->unreadable, rf_unreadable_bound(targets), input->lines))
+		targets->unreadable = (struct rf_share){ rf_ceil_div(100 * input->unreadable, input->lines), 100 };
+}
+
 bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 {
 	const struct rf_recommend_request *request = proposer->request;
 	rf_proposal *proposal = proposer->proposal;
 	proposal->policy = rf_policy_copy(request->policy);
 	take_scenario(proposal->policy, &request->scenario);
+	accept_unreadable(&proposal->policy->targets, rf_caller_facts_input(proposer->facts));
 	if (!rf_policy_has_limits(proposal->policy)) {
 		bool logged = rf_trace_summary(rf_caller_facts_input(proposer->facts)->trace)->fields & RF_WITH(TIER);
 		bool names_no_tiers = !rf_policy_names_tiers(proposal->policy);
@@ -149,7 +161,7 @@ bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 	}
 	if (!rf_policy_check(proposal->policy, error))
 		return false;
-	proposal->tier_of = rf_caller_facts_tiers(proposer->facts, proposal->policy, error);
+	proposal->tier_of = rf_latest_tiers(proposer->facts, proposal->policy, RF_TIERS_BY_POLICY, error);
 	if (proposal->tier_of)
 		rf_record_logged_fields(proposal->policy, rf_caller_facts_input(proposer->facts), proposal->tier_of);
 	return proposal->tier_of;

@@ -162,6 +162,6 @@ is "of a span that starts with a lost day" "$(lost --since 2026-11-04)" "10 of 2
 printf '%s\n' time 2026-11-01T{00:30,01:30,01:50,01:10,01:40,02:10}:07.5 >autumn.csv
 has "the hour that comes twice" \
 	"$(warnings autumn.csv --timezone America/New_York)" "The clocks went back an hour on 2026-11-01"
-lacks "not in a zone that changed a week before" "$(warnings autumn.csv --timezone Europe/Paris)" clocks
+lacks "not in a zone that changed a week before" "$(warnings autumn.csv --timezone Europe/Paris)" "clocks went back"
 
 finish

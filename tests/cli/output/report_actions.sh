@@ -49,7 +49,7 @@ sends wide 40 0 | write_log
 write_policy "$small" "$large"
 report --policy policy.yaml
 is "the verdict counts the missed targets and failing callers" "$(jq -r .verdict report.json)" \
-	"The policy misses 1 of 4 targets: 1 of 9 callers has more than 5% refused in a day."
+	"The policy misses 1 of 5 targets: 1 of 9 callers has more than 5% refused in a day."
 is "one caller is moved before the limit is raised" "$(kinds)" "outgrown raise headroom"
 is "a caller that has outgrown its tier is told where to move" "$(action outgrown)" \
 	"wide has outgrown free: 30 of its 40 requests were refused on 2026-11-02. \
@@ -91,7 +91,7 @@ targets: {rejection: 100%, utilization_p95: none, lost: 0%}
 END
 report --policy losing.yaml
 is "a target that is switched off is not quoted" \
-	"$(jq -r .verdict report.json)" "The policy misses 1 of 2 targets: lost is missed."
+	"$(jq -r .verdict report.json)" "The policy misses 1 of 3 targets: lost is missed."
 is "losses call for a raise" "$(kinds)" raise
 has "and are its reason" \
 	"$(action raise)" "36 of 1,680 requests (2.1%) are never served. Replayed with this raise, every target is met."

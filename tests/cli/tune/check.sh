@@ -190,9 +190,9 @@ is "they still do when they are dropped" \
 	'0 [5,["logged-refusals"]]'
 
 run ratefit check a.csv --policy tiers.yaml --target capacity=5/s --junit out.xml
-has "JUnit is written on a miss" "$status $(<out.xml)" '<testsuites tests="7" failures="1" errors="0" skipped="2">'
+has "JUnit is written on a miss" "$status $(<out.xml)" '<testsuites tests="8" failures="1" errors="0" skipped="2">'
 is "CSV has the targets" "$(ratefit check a.csv --policy wide.yaml --csv 2>/dev/null | cut -d, -f1,2 | paste -sd' ')" \
-	"target,tier rejection,free utilization_p95,free"
+	"target,tier rejection,free utilization_p95,free unreadable,"
 
 sed '1s/caller/x-api-key/; s/heavy/sk-live-0123456789/' a.csv >keys.csv
 sed 's/heavy/sk-live-0123456789/' tiers.yaml >keyed.yaml

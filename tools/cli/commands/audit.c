@@ -1,23 +1,37 @@
 /* Implements `ratefit audit`, which shows each caller's peaks, bursts and retries. */
 #include "present/audit/audit.h"
+#include "cli/call.h"
 #include "cli/replay_options.h"
 
 static const struct rf_option options[] = {
+	{ "by", "ROLE", "break the traffic down by host, route, tier, method, status or another role" },
 	{ "burst-threshold", "N", "a second with more than N of a caller's requests is a burst (default 10)" },
 	{ "policy", "FILE", "read the logs by this policy's input settings" },
 	{ NULL },
 };
+
+static bool read_role(const rf_call *call, const char *role, rf_fields *fields, GError **error)
+{
+	if (!rf_breakdown_fields(role, fields, error))
+		return rf_blame_option("by", error);
+	return !call->step || *fields != RF_WITH(PATH) ||
+	       rf_fail(error, "--by: shards do not share their paths (use --by route)");
+}
 
 static enum rf_exit run(rf_call *call, GError **error)
 {
 	int64_t burst_threshold = RF_DEFAULT_BURST_THRESHOLD;
 	if (!rf_call_count(call, "burst-threshold", 1, INT32_MAX, &burst_threshold, error))
 		return RF_EXIT_ERROR;
+	const char *by_role = rf_call_value(call, "by");
+	rf_fields by_fields = 0;
+	if (by_role && !read_role(call, by_role, &by_fields, error))
+		return RF_EXIT_ERROR;
 	g_autoptr(rf_policy) policy = rf_call_policy(call, rf_call_value(call, "policy"), error);
 	if (!policy)
 		return RF_EXIT_ERROR;
-	rf_input *input = rf_call_read(call, policy->input, RF_AUDIT_FIELDS, error);
-	g_autoptr(rf_audit) audit = input ? rf_audit_run(input, burst_threshold, error) : NULL;
+	rf_input *input = rf_call_read(call, policy->input, RF_AUDIT_FIELDS | by_fields, error);
+	g_autoptr(rf_audit) audit = input ? rf_audit_run(input, burst_threshold, by_role, error) : NULL;
 	if (!audit)
 		return RF_EXIT_ERROR;
 	g_autoptr(rf_node) result = rf_describe_audit(audit);
@@ -32,6 +46,7 @@ const struct rf_command rf_command_audit = {
 		"Lists the busiest and the burstiest callers with their peaks, the busiest moments, and how callers "
 		"react to the refusals in the log. --json and --csv give every figure for every caller.",
 	.examples = (const char *const[]){ "ratefit audit access.log", "ratefit audit /var/log/nginx --top 30",
+					   "ratefit audit access.log --by route",
 					   "ratefit audit access.log --csv -o callers.csv", NULL },
 	.options = (const struct rf_option *const[]){ options, NULL },
 	.reads_logs = true,

@@ -27,6 +27,9 @@ static bool ingest(rf_call *call, GError **error)
 	if (!request || !rf_call_duration(call, "wait", &change.wait_us, error))
 		return false;
 
+	if (rf_call_has(call, "where") || rf_call_has(call, "exclude"))
+		rf_call_warn(call, "ingest keeps every request (give --where and --exclude when you read the store)");
+
 	g_autoptr(rf_store_report) report = rf_input_ingest(request, change, error);
 	g_autoptr(rf_node) result = report ? rf_describe_ingest(report, rf_call_has(call, "quiet")) : NULL;
 	if (!result || !rf_call_print(call, result, error))

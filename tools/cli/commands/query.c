@@ -63,9 +63,10 @@ const struct rf_command rf_command_query = {
 	.summary = "ask a store a named question, or any in SQL",
 	.description =
 		"Runs one read-only SQLite statement, or a named query. The table `requests` has time_us, caller, "
-		"tier, method, path, status, duration_us and cost; and, by name only, route, org, address, agent, "
-		"replica, "
-		"verdict, retry_after_us and your own fields. The views are callers (caller, requests, refused, cost, "
+		"tier, method, path, status, duration_us and cost; and, by name only, host, route, org, address, "
+		"agent, "
+		"replica, verdict, retry_after_us and your own fields. The views are callers (caller, requests, "
+		"refused, cost, "
 		"first_us, last_us), days (day, requests, callers, refused, cost), sources and months. "
 		"local_time(time_us) and local_day(time_us) follow --timezone.",
 	.examples =

@@ -1,0 +1,79 @@
+/* Gathers the text of each field that a filter reads, as the block would name it if nothing were masked. */
+#include "log/read/row_filter.h"
+
+#include "log/text/path.h"
+
+struct rf_row_filter {
+	rf_filter_worker *worker;
+	rf_fields named_fields;
+	struct rf_str texts[RF_FIELD_COUNT][RF_URL_BATCH_ROWS];
+};
+
+rf_row_filter *rf_row_filter_new(rf_filter *filter)
+{
+	rf_filter_worker *worker = rf_filter_worker_new(filter);
+	if (!worker)
+		return NULL;
+	rf_row_filter *row_filter = g_new0(rf_row_filter, 1);
+	row_filter->worker = worker;
+	RF_EACH_FIELD (field, filter->fields)
+		row_filter->named_fields |= rf_field_is_named(field) ? RF_FIELD_BIT(field) : 0;
+	return row_filter;
+}
+
+void rf_row_filter_free(rf_row_filter *row_filter)
+{
+	if (row_filter)
+		rf_filter_worker_free(row_filter->worker);
+	g_free(row_filter);
+}
+
+static struct rf_str url_part(enum rf_field field, const struct rf_parser *parser, struct rf_split *split)
+{
+	struct rf_url url = rf_url_of(parser, split);
+	struct rf_url_parts parts = rf_split_url(&url);
+	if (field != RF_FIELD_ROUTE)
+		return field == RF_FIELD_PATH ? parts.path : parts.method;
+	char *route = rf_arena_take(&split->arena, RF_ROUTE_BYTES(parts.path.len));
+	return (struct rf_str){ route, rf_fold_path(parts.path, route) };
+}
+
+static struct rf_str text_of(enum rf_field field, const struct rf_parser *parser, const struct rf_request *request,
+			     struct rf_split *split)
+{
+	switch (field) {
+	case RF_FIELD_CALLER:
+		return request->caller;
+	case RF_FIELD_HOST:
+		return rf_role_host(parser, split);
+	case RF_FIELD_ADDRESS:
+		return rf_role_address(parser, split);
+	case RF_FIELD_TIER:
+		return rf_role_value(parser, RF_ROLE_TIER, split);
+	case RF_FIELD_ORG:
+		return rf_role_value(parser, RF_ROLE_ORG, split);
+	case RF_FIELD_AGENT:
+		return rf_role_value(parser, RF_ROLE_AGENT, split);
+	case RF_FIELD_REPLICA:
+		return parser->mapping.rules[RF_ROLE_REPLICA].count ? rf_role_value(parser, RF_ROLE_REPLICA, split)
+								    : request->text.replica;
+	default:
+		return field < RF_FIELD_CUSTOM ? url_part(field, parser, split)
+					       : rf_role_value(parser, RF_ROLE_CUSTOM + field - RF_FIELD_CUSTOM, split);
+	}
+}
+
+void rf_row_filter_add(rf_row_filter *row_filter, size_t index, const struct rf_parser *parser,
+		       const struct rf_request *request, struct rf_split *split)
+{
+	RF_EACH_FIELD (field, row_filter->named_fields)
+		row_filter->texts[field][index] = text_of(field, parser, request, split);
+}
+
+void rf_row_filter_flag(rf_row_filter *row_filter, const struct rf_block *block, size_t first_row, size_t count)
+{
+	struct rf_text_column columns[RF_FIELD_COUNT];
+	RF_EACH_FIELD (field, row_filter->named_fields)
+		columns[field] = (struct rf_text_column){ row_filter->texts[field], count };
+	rf_filter_flag_rows(row_filter->worker, block, first_row, count, columns);
+}
