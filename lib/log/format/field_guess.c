@@ -38,13 +38,18 @@ static bool looks_like_status(struct rf_str value)
 	return rf_read_status(value) || *value.ptr == '0';
 }
 
-static bool looks_like_stamp(struct rf_str value)
+static bool read_any_stamp(struct rf_str value, struct rf_stamp *stamp)
 {
 	struct rf_stamp_cache cache;
-	struct rf_stamp stamp;
 	return rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_DAY_FIRST, .decimal_mark = ',' }, &cache,
-			      &stamp) ||
-	       rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_MONTH_FIRST }, &cache, &stamp);
+			      stamp) ||
+	       rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_MONTH_FIRST }, &cache, stamp);
+}
+
+static bool looks_like_stamp(struct rf_str value)
+{
+	struct rf_stamp stamp;
+	return read_any_stamp(value, &stamp);
 }
 
 static bool looks_like_clock(struct rf_str value)
@@ -79,6 +84,21 @@ static bool looks_like_absolute_time(struct rf_str value)
 	return !could_be_duration(value) && looks_like_stamp(value);
 }
 
+bool rf_looks_like_fine_time(struct rf_str value)
+{
+	struct rf_stamp stamp;
+	return !could_be_duration(value) && read_any_stamp(value, &stamp) && stamp.resolution > RF_RESOLUTION_SECOND;
+}
+
+bool rf_looks_like_domain(struct rf_str value)
+{
+	size_t length = MIN(value.len, strspn(value.ptr, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-"));
+	const char *dot = memrchr(value.ptr, '.', length), *end = value.ptr + length;
+	return dot && dot > value.ptr && end - dot > 2 &&
+	       strspn(dot + 1, G_CSET_a_2_z G_CSET_A_2_Z) >= (size_t)(end - dot - 1) &&
+	       (length == value.len || rf_starts_like(rf_str_between(end, rf_end(value)), ":9"));
+}
+
 /* Names are spelled as by rf_normalize_name(), and the likeliest come first. */
 static const struct known_names {
 	const char *names;
@@ -86,7 +106,7 @@ static const struct known_names {
 	bool all; /* map every field that matches, each as a fallback for those before it */
 	bool exact; /* no prefix may be dropped: response.headers.date is not the time */
 } names_by_role[RF_ROLE_CUSTOM] = {
-	[RF_ROLE_TIME] = { "msec starttime startedat arrival arrivaltime arrivedat timeus timems timestampms "
+	[RF_ROLE_TIME] = { "msec usec starttime startedat arrival arrivaltime arrivedat timeus timems timestampms "
 			   "timestampus "
 			   "timestamp timestamputc ts datetime time timeutc timeiso8601 timelocal eventtime "
 			   "timegenerated timegeneratedutc "
@@ -101,7 +121,7 @@ static const struct known_names {
 	[RF_ROLE_ORG] = { "org orgid organization organizationid organisation tenant tenantid xorgid xtenantid" },
 	[RF_ROLE_ADDRESS] = { ADDRESSES },
 	[RF_ROLE_FORWARDED] = { "xforwardedfor forwardedfor xff proxyaddxforwardedfor" },
-	[RF_ROLE_HOST] = { "httphost authority vhost" },
+	[RF_ROLE_HOST] = { "httphost authority vhost host" },
 	[RF_ROLE_SAMPLE_RATE] = { "samplerate" },
 	[RF_ROLE_REQUEST] = { "request requestline", looks_like_request },
 	[RF_ROLE_METHOD] = { "method httpmethod requestmethod verb" },
@@ -109,7 +129,8 @@ static const struct known_names {
 	[RF_ROLE_QUERY] = { "querystring args uriquery" },
 	[RF_ROLE_STATUS] = { "status statuscode httpstatus responsecode responsestatus code response",
 			     looks_like_status },
-	[RF_ROLE_DURATION] = { "requesttime durationus durationms durationns durations duration latencyms latencyus "
+	[RF_ROLE_DURATION] = { "requesttime rt reqtime durationus durationms durationns durations duration latencyms "
+			       "latencyus "
 			       "latencys "
 			       "latency responsetimems responsetime resptime elapsedms elapsed requesttimems",
 			       could_be_duration, .exact = true },
@@ -117,7 +138,7 @@ static const struct known_names {
 	[RF_ROLE_COST] = { "cost totaltokens usagetotaltokens llmtotaltokens tokens", rf_looks_like_count },
 	[RF_ROLE_REPLICA] = { "replica hostname pod podname instance" },
 	[RF_ROLE_AGENT] = { "useragent httpuseragent useragentoriginal ua agent" },
-	[RF_ROLE_VERDICT] = { "limitreqstatus limitconnstatus verdict", looks_like_verdict, .all = true },
+	[RF_ROLE_VERDICT] = { "limitreqstatus limitconnstatus lrs lcs verdict", looks_like_verdict, .all = true },
 	[RF_ROLE_RETRY_AFTER] = { "retryafter" },
 	[RF_ROLE_USER] = { "enduser userid xuserid remoteuser user username" },
 	[RF_ROLE_CLUSTER] = { "upstreamcluster upstreamclusterraw cluster", rf_is_mesh_cluster },
@@ -133,15 +154,23 @@ void rf_field_rule_add(struct rf_field_rule *rule, struct rf_term term)
 		rule->terms[rule->count++] = term;
 }
 
-static int find(const struct rf_field_samples *samples, struct rf_str name, const struct known_names *known)
+/* The fields among which a role's are sought. */
+struct candidates {
+	const struct rf_field_samples *samples;
+	unsigned places;
+};
+
+static int find(struct candidates among, struct rf_str name, const struct known_names *known)
 {
+	const struct rf_field_samples *samples = among.samples;
 	int by_leaf = -1;
 	for (int i = 0; i < (int)samples->fields->len; i++) {
 		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
 		bool normalized = *field->normalized == *name.ptr && rf_str_equal(rf_str_of(field->normalized), name);
 		bool leaf = !normalized && !known->exact && *field->leaf == *name.ptr &&
 			    rf_str_equal(rf_str_of(field->leaf), name);
-		if ((!normalized && !leaf) || (known->fits && field->count && !rf_mostly(field, known->fits)))
+		if ((!normalized && !leaf) || !(field->place & among.places) ||
+		    (known->fits && field->count && !rf_mostly(field, known->fits)))
 			continue;
 		if (normalized)
 			return i;
@@ -151,24 +180,24 @@ static int find(const struct rf_field_samples *samples, struct rf_str name, cons
 }
 
 /* Adds the fields that have one of the known names and pass `usable`, which may be NULL. */
-static void add_named(struct rf_field_rule *rule, const struct rf_field_samples *samples,
-		      const struct known_names *known, bool (*usable)(const struct rf_field_sample *field))
+static void add_named(struct rf_field_rule *rule, struct candidates among, const struct known_names *known,
+		      bool (*usable)(const struct rf_field_sample *field))
 {
 	for (const char *at = known->names, *end; at && *at && (known->all || !rule->count);
 	     at = end + (*end != '\0')) {
 		end = strchrnul(at, ' ');
-		int field = find(samples, rf_str_between(at, end), known);
-		if (field >= 0 && (!usable || usable(rf_field_samples_at(samples, field))))
+		int field = find(among, rf_str_between(at, end), known);
+		if (field >= 0 && (!usable || usable(rf_field_samples_at(among.samples, field))))
 			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)field });
 	}
 }
 
-static void add_pair(struct rf_field_rule *rule, const struct rf_field_samples *samples, struct known_names first,
+static void add_pair(struct rf_field_rule *rule, struct candidates among, struct known_names first,
 		     struct known_names second)
 {
 	struct rf_field_rule left = { 0 }, right = { 0 };
-	add_named(&left, samples, &first, NULL);
-	add_named(&right, samples, &second, NULL);
+	add_named(&left, among, &first, NULL);
+	add_named(&right, among, &second, NULL);
 	if (!left.count || !right.count)
 		return;
 	rf_field_rule_add(rule, left.terms[0]);
@@ -185,9 +214,11 @@ static bool is_identity(const struct rf_field_sample *field)
 	return !rf_mostly(field, rf_looks_like_addresses) || g_str_has_prefix(field->normalized, "caller");
 }
 
-void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct rf_field_samples *samples)
+void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct rf_field_samples *samples,
+		     unsigned places)
 {
-	add_named(rule, samples, &names_by_role[role],
+	struct candidates among = { samples, places };
+	add_named(rule, among, &names_by_role[role],
 		  role == RF_ROLE_DURATION ? has_known_unit
 		  : role == RF_ROLE_CALLER ? is_identity
 					   : NULL);
@@ -197,32 +228,33 @@ void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct
 	if (rule->count)
 		return;
 	if (role == RF_ROLE_TIME)
-		add_pair(rule, samples, (struct known_names){ "date day", .exact = true },
+		add_pair(rule, among, (struct known_names){ "date day", .exact = true },
 			 (struct known_names){ "time", looks_like_clock, .exact = true });
 	if (role == RF_ROLE_TIME && rule->count == 0)
-		add_named(rule, samples,
+		add_named(rule, among,
 			  &(struct known_names){
 				  "requesttime requesttimestamp requestedat requestdate receivedat logtime "
 				  "accesstime eventtimestamp datetimeutc sourcetimestamp",
 				  looks_like_absolute_time, .exact = true },
 			  NULL);
 	if (role == RF_ROLE_TIME && rule->count == 0) /* even if unreadable, so that the error can name it */
-		add_named(rule, samples, &(struct known_names){ "timestamp datetime time date", .exact = true }, NULL);
+		add_named(rule, among, &(struct known_names){ "timestamp datetime time date", .exact = true }, NULL);
 	if (role == RF_ROLE_COST)
-		add_pair(rule, samples,
+		add_pair(rule, among,
 			 (struct known_names){ "prompttokens inputtokens contexttokens", rf_looks_like_count },
 			 (struct known_names){ "completiontokens outputtokens generatedtokens", rf_looks_like_count });
 	if (role == RF_ROLE_ADDRESS)
-		add_named(rule, samples, &(struct known_names){ "client remote remotehost", rf_looks_like_addresses },
+		add_named(rule, among, &(struct known_names){ "client remote remotehost", rf_looks_like_addresses },
 			  NULL);
 	/* `host` is mostly the server; beside `logname` it is the common log format's client. */
 	if (role == RF_ROLE_ADDRESS && rf_field_samples_find(samples, RF_STR("logname")) >= 0)
-		add_named(rule, samples, &(struct known_names){ "host" }, NULL);
+		add_named(rule, among, &(struct known_names){ "host" }, NULL);
 }
 
 void rf_map_key_headers(struct rf_field_rule *rule, const struct rf_field_samples *samples)
 {
-	add_named(rule, samples, &(struct known_names){ KEY_HEADERS, .all = true }, NULL);
+	add_named(rule, (struct candidates){ samples, RF_ANY_PLACE }, &(struct known_names){ KEY_HEADERS, .all = true },
+		  NULL);
 }
 
 static bool is_short_fraction(struct rf_str value)
@@ -246,7 +278,10 @@ enum rf_unit rf_duration_unit(const struct rf_field_sample *field)
 		for (size_t j = 0; j < G_N_ELEMENTS(suffixes[i].endings); j++)
 			if (g_str_has_suffix(field->name, suffixes[i].endings[j]))
 				return suffixes[i].unit;
-	bool nginx = rf_is_among(rf_str_of(field->name), "request_time upstream_response_time");
+	/* Anyone may choose a label, and Apache's whole microseconds are found under nginx's names too. */
+	bool nginx = field->place == RF_PLACE_LABEL
+			     ? rf_mostly(field, rf_looks_like_nginx_seconds)
+			     : rf_is_among(rf_str_of(field->name), "request_time upstream_response_time");
 	return nginx || rf_mostly(field, has_own_unit) || rf_mostly(field, is_short_fraction) ? RF_UNIT_S
 											      : RF_UNIT_UNKNOWN;
 }
@@ -280,5 +315,6 @@ enum rf_caller_kind rf_caller_kind_of(const struct rf_field_sample *field)
 	if (rf_is_among(rf_str_of(field->leaf), ADDRESSES " xforwardedfor clienthost") ||
 	    (strcmp(name, "host") == 0 || rf_mostly(field, rf_looks_like_addresses)))
 		return RF_CALLER_ADDRESS;
-	return rf_is_unnamed(field) || rf_is_key_field(name) ? RF_CALLER_KEY : RF_CALLER_IDENTITY;
+	bool could_be_key = rf_is_unnamed(field) || (field->place == RF_PLACE_LABEL && !rf_has_known_name(field));
+	return could_be_key || rf_is_key_field(name) ? RF_CALLER_KEY : RF_CALLER_IDENTITY;
 }

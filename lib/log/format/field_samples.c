@@ -1,6 +1,10 @@
 /* Gathers sample values by field, either through a layout or from records that name their own fields. */
 #include "log/format/field_samples.h"
 
+#include "log/layout/labels.h"
+
+#define MOST_LABELS 256
+
 static const char *without_prefixes(const char *name)
 {
 	static const char *const prefixes[] = {
@@ -22,7 +26,8 @@ int rf_field_samples_add(struct rf_field_samples *samples, struct rf_str name)
 	*(char *)mempcpy(text, name.ptr, name.len) = '\0';
 	rf_normalize_name(text, normalized, name.len + 1);
 	rf_normalize_name(without_prefixes(text), leaf, name.len + 1);
-	*field = (struct rf_field_sample){ text, normalized, leaf };
+	*field = (struct rf_field_sample){ text, normalized, leaf,
+					   .place = samples->takes_labels ? RF_PLACE_LABEL : RF_PLACE_OWN };
 	g_ptr_array_add(samples->fields, field);
 	return (int)samples->fields->len - 1;
 }
@@ -51,6 +56,7 @@ int rf_field_samples_find_loosely(const struct rf_field_samples *samples, struct
 
 static void add_value(struct rf_field_sample *field, struct rf_str value)
 {
+	field->seen |= value.ptr != NULL;
 	if (field->count < RF_SAMPLE_VALUES && !rf_is_blank(value))
 		field->values[field->count++] = value;
 }
@@ -61,11 +67,58 @@ void rf_field_samples_of_layout(struct rf_field_samples *samples, const rf_layou
 	*samples = (struct rf_field_samples){ g_ptr_array_new_with_free_func(g_free), split };
 	for (guint i = 0; i < layout->names->len; i++)
 		rf_field_samples_add(samples, rf_str_of(layout->names->pdata[i]));
+	samples->takes_labels = layout->has_rest;
 	for (guint line = 0; line < lines->len; line++)
 		if (layout->split(layout, g_array_index(lines, struct rf_str, line), layout->names->len, split) ==
 		    RF_RECORD_READ)
 			for (guint i = 0; i < layout->names->len; i++)
 				add_value(samples->fields->pdata[i], split->values[i]);
+}
+
+static void mark_repeats(struct rf_field_samples *samples, const rf_layout *layout, const struct rf_label *label)
+{
+	for (guint i = 0; i < layout->names->len; i++) {
+		struct rf_field_sample *field = samples->fields->pdata[i];
+		uintptr_t value = (uintptr_t)samples->split->values[i].ptr;
+		field->repeats_label |= value >= (uintptr_t)label->name.ptr && value <= (uintptr_t)rf_end(label->value);
+	}
+}
+
+/* Returns whether it is a label. One with no value may be base64 text, and one with a field's name is left out. */
+static bool add_label(struct rf_field_samples *samples, const rf_layout *layout, const struct rf_label *label)
+{
+	int index = rf_field_samples_find(samples, label->name);
+	bool is_new = index < 0 && label->value.len &&
+		      samples->fields->len < MIN(layout->names->len + MOST_LABELS, RF_MAX_FIELDS);
+	if (is_new)
+		index = rf_field_samples_add(samples, label->name);
+	if (index < (int)layout->names->len)
+		return false;
+	struct rf_field_sample *field = samples->fields->pdata[index];
+	field->before_word = (is_new || field->before_word) && label->with_words.len > label->value.len;
+	if (field->count < RF_SAMPLE_VALUES)
+		mark_repeats(samples, layout, label);
+	add_value(field, label->value);
+	samples->colon_labels |= label->has_colon;
+	samples->open_ended = true;
+	return true;
+}
+
+bool rf_field_samples_add_labels(struct rf_field_samples *samples, const rf_layout *layout, const GArray *lines)
+{
+	size_t fewest = SIZE_MAX, most = 0;
+	for (guint i = 0; layout->has_rest && i < lines->len; i++) {
+		struct rf_str line = g_array_index(lines, struct rf_str, i);
+		if (layout->split(layout, line, layout->names->len, samples->split) != RF_RECORD_READ)
+			continue;
+		size_t count = 0;
+		struct rf_label label;
+		for (const char *at = samples->split->rest; rf_take_label(&at, rf_end(line), true, &label);)
+			count += add_label(samples, layout, &label) && !label.has_colon;
+		fewest = MIN(fewest, count);
+		most = MAX(most, count);
+	}
+	return fewest >= most;
 }
 
 struct listing {

@@ -5,22 +5,41 @@
 
 #define RF_SAMPLE_VALUES 12
 
+/* Where a field stands in its record. The values are bits, so that a search can name several places. */
+enum rf_field_place {
+	RF_PLACE_OWN = 1,
+	RF_PLACE_LABEL = 2, /* after a known line, under a label */
+	RF_PLACE_OUTER = 4, /* around the record, which a collector has put under a key */
+	RF_ANY_PLACE = 7,
+};
+
 struct rf_field_sample {
 	const char *name;
 	const char *normalized; /* as rf_normalize_name() spells it */
 	const char *leaf; /* normalized too, and without prefixes such as request.headers. */
 	struct rf_str values[RF_SAMPLE_VALUES]; /* none is blank */
 	size_t count;
+	enum rf_field_place place;
+	bool seen; /* some record has the field, if only blank */
+	bool repeats_label; /* an unnamed field whose value has a label, and so is a field under that name too */
+	bool before_word; /* a label whose value is followed by an unlabelled one on every line */
 };
 
 struct rf_field_samples {
 	GPtrArray *fields; /* struct rf_field_sample; those of a layout keep their order */
 	struct rf_split *split; /* its arena holds the values that had to be unescaped */
 	bool open_ended; /* records name their own fields, so later ones may bring more */
+	bool takes_labels; /* they are of a layout with `has_rest` */
+	bool colon_labels; /* some labels end in a colon */
 };
 
 void rf_field_samples_of_layout(struct rf_field_samples *samples, const rf_layout *layout, const GArray *lines,
 				struct rf_split *split);
+/*
+ * Adds the labels that follow the layout's fields on these lines, and makes the samples open-ended if there are any.
+ * Returns whether every line has as many labels.
+ */
+bool rf_field_samples_add_labels(struct rf_field_samples *samples, const rf_layout *layout, const GArray *lines);
 /* Returns how many of the lines `visit_record` can read. */
 size_t rf_field_samples_of_records(struct rf_field_samples *samples, rf_visit_record *visit_record, const GArray *lines,
 				   struct rf_split *split);

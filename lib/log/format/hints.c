@@ -46,6 +46,8 @@ static enum rf_role role_by_values(const struct rf_field_sample *field, const ch
 	}
 	if (rf_mostly(field, rf_looks_like_addresses))
 		return RF_ROLE_ADDRESS;
+	if (rf_mostly(field, rf_looks_like_domain))
+		return RF_ROLE_HOST;
 	return rf_mostly(field, could_be_caller) ? RF_ROLE_CALLER : RF_ROLE_COUNT;
 }
 
@@ -80,6 +82,20 @@ static enum rf_role role_by_name(const struct rf_field_sample *field, const char
 	bool names_caller = MENTIONS(field, "key", "token", "authorization", "session", "tenant", "customer", "account",
 				     "consumer", "subscription", "clientid", "userid");
 	return names_caller && (!numeric || MENTIONS(field, "id")) ? RF_ROLE_CALLER : RF_ROLE_COUNT;
+}
+
+/* A label's name may be too short to tell. The times of nginx's upstream (urt, uct...) are only part of a request's. */
+static enum rf_role likely_role(const struct rf_field_sample *field, const char **unit)
+{
+	if (rf_is_unnamed(field))
+		return field->repeats_label ? RF_ROLE_COUNT : role_by_values(field, unit);
+	if (field->place != RF_PLACE_LABEL)
+		return role_by_name(field, unit);
+	if (MENTIONS(field, "upstream", "requestid") ||
+	    rf_is_among(rf_str_of(field->normalized), "urt uct uht ut ua us ul cs"))
+		return RF_ROLE_COUNT;
+	enum rf_role role = role_by_name(field, unit);
+	return role == RF_ROLE_COUNT ? role_by_values(field, unit) : role;
 }
 
 static bool is_mapped(const struct rf_mapping *mapping, int field)
@@ -124,7 +140,7 @@ char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_field_
 		if (field->count == 0 || is_mapped(mapping, i) || (extra && extra <= format->builtin_extras))
 			continue;
 		const char *unit = "";
-		enum rf_role role = (rf_is_unnamed(field) ? role_by_values : role_by_name)(field, &unit);
+		enum rf_role role = likely_role(field, &unit);
 		if (role == RF_ROLE_COUNT || hinted[role] || is_role_covered(mapping, samples, role))
 			continue;
 		hinted[role] = true;

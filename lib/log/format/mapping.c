@@ -72,14 +72,15 @@ static struct rf_str take_modifiers(struct rf_mapping *mapping, struct rf_str na
 	return name;
 }
 
-static int find_field(struct mapper *mapper, struct rf_str name, bool by_user)
+/* With `may_come`, a name that is not found is added, for later records. */
+static int find_field(struct mapper *mapper, struct rf_str name, bool by_user, bool may_come)
 {
 	if (by_user && rf_str_starts(name, RF_STR("$")))
 		name = rf_str_between(name.ptr + 1, rf_end(name));
 	int field = rf_field_samples_find(mapper->samples, name);
 	if (field < 0 && by_user)
 		field = rf_field_samples_find_loosely(mapper->samples, name);
-	return field < 0 && mapper->samples->open_ended ? rf_field_samples_add(mapper->samples, name) : field;
+	return field < 0 && may_come ? rf_field_samples_add(mapper->samples, name) : field;
 }
 
 /*
@@ -90,11 +91,15 @@ static bool add_terms(struct mapper *mapper, enum rf_role role, const char *text
 {
 	struct rf_field_rule *rule = &mapper->mapping->rules[role];
 	bool one_name = rf_field_samples_find(mapper->samples, rf_str_of(text)) >= 0, all_found = true;
+	bool may_come = mapper->samples->open_ended;
+	if (mapper->samples->takes_labels)
+		may_come = by_user && (may_come || strchr(text, '|'));
 	for (const char *at = text, *end; *at; at = end + (*end != '\0')) {
 		end = at + strcspn(at, one_name ? "" : "|+");
 		struct rf_term term = { .joins = at > text && at[-1] == '+' };
 		struct rf_str name = rf_trim(rf_str_between(at, end));
-		int field = find_field(mapper, one_name ? name : take_modifiers(mapper->mapping, name, &term), by_user);
+		int field = find_field(mapper, one_name ? name : take_modifiers(mapper->mapping, name, &term), by_user,
+				       may_come);
 		term.field = field < 0 ? RF_NO_FIELD : (uint16_t)field;
 		all_found &= field >= 0 && rule->count < RF_MAX_TERMS;
 		if ((field >= 0 || role == RF_ROLE_REFUSAL_FIELDS) && rule->count < RF_MAX_TERMS)
@@ -128,23 +133,86 @@ static void map_user_fields(struct mapper *mapper, enum rf_role role)
 					     role_name(role, mapper->options), text, mapper->format->name, names);
 }
 
+/* Adds fields that the first lines lack, and later ones may have. `names` are between spaces. */
+static void add_late_fields(struct mapper *mapper, struct rf_field_rule *rule, const char *names, bool joins)
+{
+	for (const char *at = names, *end; *at; at = end + (*end != '\0')) {
+		end = strchrnul(at, ' ');
+		struct rf_str name = rf_str_between(at, end);
+		int field = rf_field_samples_find(mapper->samples, name);
+		if (field < 0)
+			field = rf_field_samples_add(mapper->samples, name);
+		if (!rf_field_samples_at(mapper->samples, field)->count)
+			rf_field_rule_add(rule, (struct rf_term){ (uint16_t)field, .joins = joins && rule->count });
+	}
+}
+
+static const struct rf_field_sample *first_field(const struct mapper *mapper, const struct rf_field_rule *rule)
+{
+	return rule->count ? rf_field_samples_at(mapper->samples, rule->terms[0].field) : NULL;
+}
+
+/* A labelled time replaces the line's own only if it is finer. The line's own serves where the label is missing. */
+static void map_labelled_time(struct mapper *mapper, struct rf_field_rule *rule)
+{
+	struct rf_field_rule labelled = { 0 };
+	rf_guess_fields(&labelled, RF_ROLE_TIME, mapper->samples, RF_PLACE_LABEL);
+	const struct rf_field_sample *label = first_field(mapper, &labelled), *own = first_field(mapper, rule);
+	if (!label || (own && (!rf_mostly(label, rf_looks_like_fine_time) || rf_mostly(own, rf_looks_like_fine_time))))
+		return;
+	if (rule->count == 1 && rf_stamp_edge(label) != RF_EDGE_START)
+		rf_field_rule_add(&labelled, rule->terms[0]);
+	*rule = labelled;
+}
+
+/* A key outranks a user, even if its label is left out of the first lines because they are anonymous. */
+static void map_labelled_caller(struct mapper *mapper, struct rf_field_rule *rule)
+{
+	struct rf_field_rule callers = { 0 };
+	rf_guess_fields(&callers, RF_ROLE_CALLER, mapper->samples, RF_ANY_PLACE);
+	*rule = (struct rf_field_rule){ 0 };
+	if (!callers.count || strstr(first_field(mapper, &callers)->leaf, "user"))
+		add_late_fields(mapper, rule, "api_key key", false);
+	for (unsigned i = 0; i < callers.count; i++)
+		rf_field_rule_add(rule, callers.terms[i]);
+}
+
+/* Labels add to what a known line says. They never replace its address, request or status. */
+static void map_labels(struct mapper *mapper, enum rf_role role)
+{
+	struct rf_field_rule *rules = mapper->mapping->rules, *rule = &rules[role];
+	bool in_request = role == RF_ROLE_METHOD || role == RF_ROLE_PATH || role == RF_ROLE_QUERY;
+	if (role == RF_ROLE_TIME) {
+		if (!mapper->format->fields[role])
+			map_labelled_time(mapper, rule);
+	} else if (role == RF_ROLE_CALLER) {
+		map_labelled_caller(mapper, rule);
+	} else if (rule->count == 0 && !(in_request && rules[RF_ROLE_REQUEST].count)) {
+		rf_guess_fields(rule, role, mapper->samples, RF_PLACE_LABEL);
+		if (role == RF_ROLE_VERDICT && rule->count == 0)
+			add_late_fields(mapper, rule, "limit_req_status lrs", true);
+	}
+}
+
 static void map_role(struct mapper *mapper, enum rf_role role)
 {
 	struct rf_field_rule *rule = &mapper->mapping->rules[role];
-	const char *format_fields = role < RF_ROLE_CUSTOM ? mapper->format->fields[role] : "";
-	if (mapper->options->fields[role]) {
+	const struct rf_field_samples *samples = mapper->samples;
+	if (mapper->options->fields[role])
 		map_user_fields(mapper, role);
-	} else if (format_fields) {
+	if (mapper->options->fields[role] || role >= RF_ROLE_CUSTOM)
+		return;
+	const char *format_fields = mapper->format->fields[role];
+	if (format_fields)
 		add_terms(mapper, role, format_fields, false);
-		if (role == RF_ROLE_CALLER)
-			rf_map_key_headers(rule, mapper->samples);
-	} else {
-		rf_guess_fields(rule, role, mapper->samples);
-		/* The first lines of a log may hold anonymous requests only. */
-		const struct rf_str late = RF_STR("api_key");
-		if (role == RF_ROLE_CALLER && mapper->samples->open_ended && rule->count == 0)
-			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)find_field(mapper, late, false) });
-	}
+	else
+		rf_guess_fields(rule, role, samples, RF_PLACE_OWN);
+	if (format_fields && role == RF_ROLE_CALLER)
+		rf_map_key_headers(rule, samples);
+	if (samples->open_ended && samples->takes_labels)
+		map_labels(mapper, role);
+	else if (role == RF_ROLE_CALLER && samples->open_ended && !format_fields && rule->count == 0)
+		add_late_fields(mapper, rule, "api_key", false); /* the first lines may hold anonymous requests only */
 }
 
 /* nginx's `main` format and HAProxy's captures hold an unnamed X-Forwarded-For, which --trusted-proxy asks for. */
@@ -155,8 +223,8 @@ static void map_unnamed_forwarding(struct mapper *mapper)
 		return;
 	for (int i = 0; rule->count == 0 && i < (int)mapper->samples->fields->len; i++) {
 		const struct rf_field_sample *field = rf_field_samples_at(mapper->samples, i);
-		bool default_position =
-			mapper->format->combined && strcmp(field->name, "extra1") == 0 && field->count == 0;
+		bool default_position = mapper->format->combined && strcmp(field->name, "extra1") == 0 &&
+					field->count == 0 && !field->repeats_label;
 		if (default_position || (rf_is_unnamed(field) && rf_mostly(field, rf_looks_like_addresses)))
 			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)i });
 	}
@@ -180,6 +248,11 @@ static void settle_term(struct mapper *mapper, enum rf_role role, struct rf_term
 					field->name, field->name);
 }
 
+static bool is_whole_number(struct rf_str value)
+{
+	return strspn(value.ptr, G_CSET_DIGITS) >= value.len;
+}
+
 /* nginx stamps the end of a request, and Apache the start. Their lines look alike, but their durations do not. */
 static enum rf_edge likely_edge(const struct mapper *mapper)
 {
@@ -188,16 +261,21 @@ static enum rf_edge likely_edge(const struct mapper *mapper)
 	const struct rf_field_sample *timer =
 		duration->count ? rf_field_samples_at(mapper->samples, duration->terms[0].field) : NULL;
 	const char *given_format = mapper->options->format ? mapper->options->format : "";
+	const struct rf_field_sample *stamps = first_field(mapper, time);
+	if (stamps && stamps->place == RF_PLACE_LABEL && rf_mostly(stamps, is_whole_number))
+		return strstr(stamps->normalized, "end") ? RF_EDGE_END : RF_EDGE_START; /* Apache's %{msec}t */
+	if (stamps && stamps->place == RF_PLACE_LABEL && rf_stamp_edge(stamps))
+		return rf_stamp_edge(stamps);
 	if (mapper->format->combined && g_str_has_prefix(given_format, "apache"))
 		return RF_EDGE_START;
 	if (mapper->format->combined)
 		return timer && duration->terms[0].unit == RF_UNIT_US && !*given_format ? RF_EDGE_START : RF_EDGE_END;
-	enum rf_edge named =
-		time->count ? rf_stamp_edge(rf_field_samples_at(mapper->samples, time->terms[0].field)) : RF_EDGE_START;
+	enum rf_edge named = stamps ? rf_stamp_edge(stamps) : RF_EDGE_START;
 	if (named)
 		return named;
 	bool nginx_timer = timer && (strcmp(timer->name, "request_time") == 0 ||
-				     (strstr(timer->name, "time") && rf_mostly(timer, rf_looks_like_nginx_seconds)));
+				     ((strstr(timer->name, "time") || strcmp(timer->leaf, "rt") == 0) &&
+				      rf_mostly(timer, rf_looks_like_nginx_seconds)));
 	return g_str_has_prefix(given_format, "nginx") || (nginx_timer && mapper->format->kind != RF_FORMAT_TABLE)
 		       ? RF_EDGE_END
 		       : RF_EDGE_START;
@@ -231,7 +309,9 @@ static GString *describe_rule(const struct rf_field_rule *rule, const struct rf_
 	GString *text = g_string_new("");
 	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
 		const struct rf_field_sample *field = rf_field_samples_at(samples, term->field);
-		if (samples->open_ended && field->count == 0 && !by_user)
+		bool spare = samples->takes_labels ? !field->seen && field->place == RF_PLACE_LABEL
+						   : samples->open_ended && field->count == 0;
+		if (spare && !by_user)
 			continue;
 		g_string_append(text, text->len == 0 ? "" : term->joins ? "+" : "|");
 		g_string_append(text, field->name);

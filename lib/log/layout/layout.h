@@ -21,6 +21,7 @@ struct rf_split {
 	 * By field. A NULL pointer is a field that the record lacks. The last slot receives values that are discarded.
 	 */
 	struct rf_str values[RF_MAX_FIELDS + 1];
+	const char *rest; /* where the text after the known fields starts, if the layout has `has_rest` */
 	struct rf_arena arena; /* for values that had to be unescaped */
 	struct rf_json_shape shapes[3]; /* for a record and its wrappers */
 	pcre2_match_data *match;
@@ -37,6 +38,7 @@ struct rf_layout {
 	int (*split)(const rf_layout *layout, struct rf_str record, size_t needed, struct rf_split *into);
 	void (*clear)(rf_layout *layout); /* optional */
 	GPtrArray *names; /* of the fields */
+	bool has_rest; /* further values, which may have labels, can follow the known fields */
 };
 
 /* For implementations: a zeroed struct of `bytes` that starts with an rf_layout. */

@@ -3,6 +3,7 @@
  * field, and a field runs up to its separator: the literal text that follows it.
  */
 #include "log/layout/template_syntax.h"
+#include "log/layout/words.h"
 
 #define MOST_TEMPLATES 4
 #define EXTRA_FIELDS 16
@@ -75,15 +76,6 @@ static bool is_escaped(const char *begin, const char *quote)
 	return (quote - at) % 2;
 }
 
-/* Whether the space lies inside a value, as in nginx's lists `a, b` and `a : b`, or in `Bearer TOKEN`. */
-static bool value_continues(const char *begin, const char *space, const char *end)
-{
-	struct rf_str value = rf_str_between(begin, space);
-	return (value.len && space[-1] == ',') || rf_str_starts(rf_str_between(space, end), RF_STR(" : ")) ||
-	       (value.len > 1 && memcmp(space - 2, " :", 2) == 0) ||
-	       rf_is_among(value, "Bearer bearer Basic Token token ApiKey Digest");
-}
-
 /* Returns where the step's field ends, or NULL. */
 __attribute__((noinline)) static const char *search_stop(const struct step *step, const char *begin, const char *end)
 {
@@ -97,7 +89,7 @@ __attribute__((noinline)) static const char *search_stop(const struct step *step
 		    (step->separator.len > 8 && memcmp(stop, step->separator.ptr, step->separator.len) != 0))
 			continue;
 		if (step->content == QUOTED ? !is_escaped(begin, stop)
-					    : step->content != SPACED || !value_continues(begin, stop, end))
+					    : step->content != SPACED || !rf_value_continues(begin, stop, end))
 			return stop;
 	}
 }
@@ -171,7 +163,7 @@ static const char *take_trailing(const char *at, const char *end, struct rf_str 
 	for (stop = at; (stop = rf_find_either(stop, end, ' ', '"')) < end;) {
 		if (*stop == '"') /* key="two words" */
 			stop = rf_find_closing_quote(stop + 1, end);
-		else if (!value_continues(at, stop, end))
+		else if (!rf_value_continues(at, stop, end))
 			break;
 		stop += stop < end;
 	}
@@ -203,6 +195,7 @@ static int split_template(const rf_layout *base, struct rf_str record, size_t ne
 			memset(into->values, 0, layout->first_trailing * sizeof(*into->values));
 		rest = match(&layout->programs[i], record, into->values);
 	}
+	into->rest = rest;
 	if (needed > layout->first_trailing)
 		split_trailing(layout, rest, rf_end(record), needed, into->values);
 	return RF_RECORD_READ;
@@ -290,6 +283,7 @@ rf_layout *rf_template_layout(const char *const *texts, bool combined, GError **
 	g_autoptr(rf_layout) base = &layout->base;
 	base->split = split_template;
 	base->clear = clear_template;
+	base->has_rest = true;
 	for (; *texts; texts++) {
 		g_assert(layout->program_count < MOST_TEMPLATES);
 		struct program *program = &layout->programs[layout->program_count++];

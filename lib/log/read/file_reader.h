@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "log/format/detect.h"
+#include "log/detect/detect.h"
 #include "log/read/source_progress.h"
 #include "log/read/stream.h"
 

@@ -2,10 +2,11 @@
  * Maps a format's fields to roles and parses a source's first records with them. It also settles what only the values
  * can show: the order of day and month, and the decimal mark.
  */
-#include "log/format/try_format.h"
+#include "log/detect/try_format.h"
 
 #include "log/format/field_guess.h"
 #include "log/format/health_check.h"
+#include "log/layout/labels.h"
 #include "secret/secret.h"
 
 #include <xxhash.h>
@@ -190,6 +191,30 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 	return true;
 }
 
+/* Extends the layout with the labels that have a role, and renumbers their terms. */
+static void bind_labels(struct rf_parser *parser, const struct rf_field_samples *samples)
+{
+	struct rf_wanted_label wanted[RF_ROLE_COUNT * RF_MAX_TERMS];
+	size_t count = 0, own_needed = 0;
+	rf_layout *known = parser->layout;
+	for (struct rf_field_rule *rule = parser->mapping.rules; rule < parser->mapping.rules + RF_ROLE_COUNT; rule++) {
+		for (struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
+			if (term->field < known->names->len)
+				own_needed = MAX(own_needed, term->field + 1U);
+			if (term->field < known->names->len || term->field == RF_NO_FIELD)
+				continue;
+			const struct rf_field_sample *field = rf_field_samples_at(samples, term->field);
+			wanted[count] = (struct rf_wanted_label){ field->name, !field->before_word };
+			term->field = (uint16_t)MIN(known->names->len + count, RF_MAX_FIELDS);
+			count++;
+		}
+	}
+	if (count == 0)
+		return;
+	parser->layout = rf_labelled_layout(known, own_needed, wanted, count, samples->colon_labels);
+	rf_layout_unref(known);
+}
+
 static void note_why_not(struct rf_format_search *search, char *why_not)
 {
 	if (search->found->why_not)
@@ -302,6 +327,8 @@ bool rf_try_format(struct rf_format_search *search, const struct rf_format *form
 	}
 	const struct rf_field_sample *stamps = rf_field_samples_at(samples, mapping.rules[RF_ROLE_TIME].terms[0].field);
 	struct rf_parser *parser = new_parser(search, format, layout, &mapping, stamps);
+	if (samples->takes_labels)
+		bind_labels(parser, samples);
 	if (!layout && !bind_names(parser, samples))
 		found->problem = g_strdup_printf("more than %d fields are mapped", RF_MAX_JSON_PATHS);
 	else

@@ -1,7 +1,7 @@
 /* Tries one format on the head of a source (its first bytes), and builds the parser if the format fits. */
 #pragma once
 
-#include "log/format/detect.h"
+#include "log/detect/detect.h"
 
 /* The state of the search for one source's format. */
 struct rf_format_search {

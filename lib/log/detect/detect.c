@@ -2,8 +2,8 @@
  * Searches for a source's format: it strips any wrappers of log collectors from a sample of lines, then tries text
  * formats, JSON and name=value pairs, and last W3C and CSV tables.
  */
+#include "log/detect/try_format.h"
 #include "log/format/field_guess.h"
-#include "log/format/try_format.h"
 #include "log/layout/template_syntax.h"
 
 #define FIRST_LINES 16
@@ -102,11 +102,31 @@ static const struct rf_format *format_shown(const struct rf_format_search *searc
 	return allowed;
 }
 
+/* Every record of the head, without the wrappers that were found. */
+static GArray *all_lines(const struct rf_format_search *search)
+{
+	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
+	struct rf_unwrapped text = { 0 };
+	for (const char *at = search->head.text.ptr; rf_head_next(search, &at, &text.line);) {
+		for (size_t i = 0; i < search->partial_parser.wrapper_count; i++)
+			rf_unwrap(&search->partial_parser.wrappers[i], &text, &search->work->split);
+		g_array_append_val(lines, text.line);
+	}
+	return lines;
+}
+
 static bool try_layout(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
 		       const GArray *lines)
 {
 	g_auto(rf_field_samples) samples;
 	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
+	rf_field_samples_add_labels(&samples, layout, lines);
+	if (samples.open_ended && !search->head.thorough) {
+		/* Where some lines leave labels out, a short head may lack others altogether. */
+		g_autoptr(GArray) all = all_lines(search);
+		if (!rf_field_samples_add_labels(&samples, layout, all))
+			return false;
+	}
 	return rf_try_format(search, format, layout, &samples);
 }
 
@@ -150,7 +170,7 @@ static bool try_given(struct rf_format_search *search, const GArray *lines)
 static bool has_values(const struct rf_format_search *search, const struct rf_field_samples *samples, enum rf_role role)
 {
 	struct rf_field_rule rule = { 0 };
-	rf_guess_fields(&rule, role, samples);
+	rf_guess_fields(&rule, role, samples, RF_PLACE_OWN);
 	return search->partial_parser.options->fields[role] ||
 	       (rule.count && rf_field_samples_at(samples, rule.terms[0].field)->count);
 }
@@ -198,7 +218,7 @@ static bool try_lines(const rf_detector *detector, struct rf_format_search *sear
 	format = format_shown(search, RF_FORMAT_JSON, &samples);
 	/* A server's own messages or anonymous requests may fill the first lines, and hide the others' fields. */
 	struct rf_field_rule callers = { 0 };
-	rf_guess_fields(&callers, RF_ROLE_CALLER, &samples);
+	rf_guess_fields(&callers, RF_ROLE_CALLER, &samples, RF_ANY_PLACE);
 	bool anonymous = callers.count == 0 && !detector->options->fields[RF_ROLE_CALLER];
 	bool uncertain = format && !format->marker_fields && (anonymous || has_fields(&samples, "level msg|message"));
 	return format && (!uncertain || search->head.thorough) && rf_try_format(search, format, NULL, &samples);
