@@ -3,6 +3,7 @@
  * or the path of a CSV file with those columns.
  */
 #include "log/layout/csv_file.h"
+#include "log/text/number.h"
 #include "policy/keys.h"
 
 #define MOST_SEATS 1000000000
@@ -29,15 +30,14 @@ static int first_column(const rf_csv *csv, const char *const *headings)
 	return column;
 }
 
-/* Digits only, since 1.000 is a thousand in some countries and one in others. */
-static bool read_seats(const char *cell, const rf_yaml *place, int64_t *seats, GError **error)
+/* Three decimals are refused, since 1.000 is a thousand in some countries and one in others. */
+static bool read_seats(const char *cell, char decimal_mark, const rf_yaml *place, int64_t *seats, GError **error)
 {
-	g_autofree char *digits = g_strndup(cell, strlen(cell) - (g_str_has_suffix(cell, ".0") ? 2 : 0));
-	gint64 count = RF_ABSENT;
-	if (*cell && !g_ascii_string_to_signed(digits, 10, 0, MOST_SEATS, &count, NULL))
+	const char *mark = strchr(cell, decimal_mark);
+	bool is_ambiguous = mark && mark - cell <= 3 && strlen(mark + 1) == 3 && strspn(mark + 1, G_CSET_DIGITS) == 3;
+	if (*cell && (is_ambiguous || !rf_read_cost(rf_str_of(cell), decimal_mark, seats) || *seats > MOST_SEATS))
 		return rf_yaml_fail(place, error, "'%s' is not a number of seats (write digits only, up to a billion)",
 				    cell);
-	*seats = count;
 	return true;
 }
 
@@ -58,7 +58,7 @@ static bool read_row(rf_policy *policy, const rf_csv *csv, size_t row, struct co
 	const char *tier = rf_policy_tier_spelling(policy, rf_csv_cell(csv, row, columns.tier));
 	int64_t seats = RF_ABSENT;
 	if (!check_caller(caller, &place, error) ||
-	    !read_seats(rf_csv_cell(csv, row, columns.seats), &place, &seats, error))
+	    !read_seats(rf_csv_cell(csv, row, columns.seats), rf_csv_decimal_mark(csv), &place, &seats, error))
 		return false;
 	org = *org ? org : NULL;
 	const rf_assignment *earlier = rf_policy_assignment(policy, caller);

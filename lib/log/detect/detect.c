@@ -8,6 +8,7 @@
 
 #define FIRST_LINES 16
 #define LINE_STRIDE 32
+#define COLLECTOR_KEY_TRIES 32
 #define HEADER_TRIES 20
 #define W3C_FIELDS "#Fields:"
 #define IIS_DEFAULT_FIELDS                                                                                      \
@@ -75,7 +76,7 @@ static bool has_fields(const struct rf_field_samples *samples, const char *marke
 	bool any = false;
 	for (const char *at = marker_fields, *end; at && *at; at = end + (*end != '\0')) {
 		end = at + strcspn(at, " |");
-		any = any || rf_field_samples_find(samples, rf_str_between(at, end)) >= 0;
+		any = any || rf_field_samples_find_inner(samples, rf_str_between(at, end)) >= 0;
 		if (*end != '|' && !any)
 			return false;
 		any = any && *end == '|';
@@ -167,22 +168,31 @@ static bool try_given(struct rf_format_search *search, const GArray *lines)
 	       try_layout(search, format + options->syntax, options->layout, lines);
 }
 
-static bool has_values(const struct rf_format_search *search, const struct rf_field_samples *samples, enum rf_role role)
+static bool has_values(const struct rf_field_samples *samples, enum rf_role role)
 {
 	struct rf_field_rule rule = { 0 };
 	rf_guess_fields(&rule, role, samples, RF_PLACE_OWN);
-	return search->partial_parser.options->fields[role] ||
-	       (rule.count && rf_field_samples_at(samples, rule.terms[0].field)->count);
+	return rule.count && rf_field_samples_at(samples, rule.terms[0].field)->count;
+}
+
+static bool has_request_fields(const struct rf_field_samples *samples)
+{
+	return has_values(samples, RF_ROLE_REQUEST) || has_values(samples, RF_ROLE_METHOD) +
+								       has_values(samples, RF_ROLE_PATH) +
+								       has_values(samples, RF_ROLE_STATUS) >=
+							       2;
 }
 
 /* Many programs write their messages as pairs, so a time alone does not make an access log. */
 static bool shows_requests(const struct rf_format_search *search, const struct rf_field_samples *samples)
 {
-	return search->partial_parser.options->format || has_values(search, samples, RF_ROLE_REQUEST) ||
-	       has_fields(samples, "req status") ||
-	       has_values(search, samples, RF_ROLE_METHOD) + has_values(search, samples, RF_ROLE_PATH) +
-			       has_values(search, samples, RF_ROLE_STATUS) >=
-		       2;
+	const struct rf_log_options *options = search->partial_parser.options;
+	static const enum rf_role parts[] = { RF_ROLE_METHOD, RF_ROLE_PATH, RF_ROLE_STATUS };
+	size_t count = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+		count += options->fields[parts[i]] || has_values(samples, parts[i]);
+	return count >= 2 || options->format || options->fields[RF_ROLE_REQUEST] ||
+	       has_values(samples, RF_ROLE_REQUEST) || has_fields(samples, "req status");
 }
 
 /* Returns LTSV or logfmt, and fills `samples`, if that reads more lines than the other formats did; else NULL. */
@@ -200,6 +210,37 @@ static const struct rf_format *format_of_pairs(const struct rf_format_search *se
 	return NULL;
 }
 
+static bool has_markers(const struct rf_format_search *search, const struct rf_field_samples *samples)
+{
+	const struct rf_format *format = format_shown(search, RF_FORMAT_JSON, samples);
+	return format && format->marker_fields && has_fields(samples, format->marker_fields);
+}
+
+/* Finds the key under which a collector has put a gateway's fields, if they are not at the top, and nests the samples.
+ */
+static void find_collector_key(const struct rf_format_search *search, struct rf_field_samples *samples)
+{
+	if (has_markers(search, samples))
+		return;
+	bool requests_at_top = has_values(samples, RF_ROLE_STATUS) || has_request_fields(samples);
+	const char *previous = "";
+	for (int i = 0, tries = 0; i < (int)samples->fields->len && tries < COLLECTOR_KEY_TRIES; i++) {
+		const char *name = rf_field_samples_at(samples, i)->name;
+		for (const char *dot = name; (dot = strchr(dot, '.')); dot++) {
+			struct rf_str key = rf_str_between(name, dot + 1);
+			if (rf_str_starts(rf_str_of(previous), key))
+				continue;
+			tries++;
+			rf_field_samples_nest(samples, key);
+			if (has_markers(search, samples) || (!requests_at_top && has_request_fields(samples)))
+				return;
+		}
+		previous = name;
+	}
+	if (samples->collector_key.len)
+		rf_field_samples_nest(samples, RF_STR(""));
+}
+
 /* Tries the formats that need no header line. */
 static bool try_lines(const rf_detector *detector, struct rf_format_search *search, const GArray *lines)
 {
@@ -215,6 +256,7 @@ static bool try_lines(const rf_detector *detector, struct rf_format_search *sear
 		return search->head.thorough && rf_try_format(search, paired, NULL, &pairs);
 	if (objects <= fitting)
 		return format && try_layout(search, format, detector->layouts->pdata[format - rf_formats], lines);
+	find_collector_key(search, &samples);
 	format = format_shown(search, RF_FORMAT_JSON, &samples);
 	/* A server's own messages or anonymous requests may fill the first lines, and hide the others' fields. */
 	struct rf_field_rule callers = { 0 };

@@ -29,7 +29,7 @@ bool rf_head_next(const struct rf_format_search *search, const char **at, struct
 }
 
 struct head_counts {
-	int64_t requests, modern, health_checks, flaws[RF_FLAW_COUNT];
+	int64_t requests, others, modern, health_checks, flaws[RF_FLAW_COUNT];
 	struct rf_origin origin;
 };
 
@@ -46,6 +46,7 @@ static struct head_counts read_head(const struct rf_format_search *search, const
 		int outcome = rf_parse_record(parser, record, needed, search->work, &request);
 		if (outcome < RF_FLAW_COUNT)
 			counts.flaws[outcome]++;
+		counts.others += outcome == RF_RECORD_OTHER;
 		if (outcome != RF_RECORD_READ)
 			continue;
 		counts.modern += request.stamp.time_us > YEAR_1990_US;
@@ -102,6 +103,20 @@ static bool was_rounded(struct rf_str value)
 	return value.len <= strlen("1.74117E+12") && rf_contains(value, RF_STR("E+")) && rf_looks_like_number(value);
 }
 
+static bool is_rounded_status(struct rf_str value)
+{
+	return was_rounded(value) && !rf_read_status(value);
+}
+
+static char *find_rounded_status(const struct rf_field_samples *samples, const struct rf_field_rule *rule)
+{
+	const struct rf_field_sample *field = rule->count ? rf_field_samples_at(samples, rule->terms[0].field) : NULL;
+	if (!field || !rf_mostly(field, is_rounded_status))
+		return NULL;
+	return g_strdup_printf("a spreadsheet has rounded %s, as in '%.*s' (save that column as plain numbers)",
+			       field->name, (int)field->values[0].len, field->values[0].ptr);
+}
+
 static char *find_rounding(const struct rf_field_samples *samples, const struct rf_field_rule *rule)
 {
 	const struct rf_field_sample *field = rule->count ? rf_field_samples_at(samples, rule->terms[0].field) : NULL;
@@ -110,6 +125,14 @@ static char *find_rounding(const struct rf_field_samples *samples, const struct 
 	return g_strdup_printf("a spreadsheet has rounded %s to six digits, as in 1.23457E+11 (use the file as it was "
 			       "exported, or open that column as text)",
 			       field->name);
+}
+
+static bool lacks_year(struct rf_str value)
+{
+	struct rf_stamp_cache cache;
+	struct rf_stamp stamp;
+	return g_ascii_isalpha(*value.ptr) && rf_looks_like_stamp(value) &&
+	       !rf_parse_stamp(value, &(struct rf_stamp_rules){ 0 }, &cache, &stamp);
 }
 
 static char *settle_stamps(const struct rf_format_search *search, struct rf_parser *parser,
@@ -122,6 +145,12 @@ static char *settle_stamps(const struct rf_format_search *search, struct rf_pars
 			"%s could count a spreadsheet's days, or seconds (say which: --field 'time=%s:days' or "
 			"--field 'time=%s:s')",
 			stamps->name, stamps->name, stamps->name);
+	if (!mapping->first_month.year && rf_mostly(stamps, lacks_year))
+		return g_strdup_printf(
+			"'%.*s' in %s has no year (give the year and month in which the logs begin, as in "
+			"--field 'time=%s:2026-11%s')",
+			(int)MIN(stamps->values[0].len, 35), stamps->values[0].ptr, stamps->name, stamps->name,
+			mapping->edge == RF_EDGE_END ? ":end" : "");
 	if (mapping->order || !rf_mostly(stamps, is_ambiguous_date))
 		return NULL;
 	g_auto(GStrv) mapped = rf_mapping_describe(mapping, samples, parser->options);
@@ -164,12 +193,26 @@ static char *settle_decimal_mark(struct rf_parser *parser, const struct rf_field
 			       (int)field->values[0].len, field->values[0].ptr, field->name);
 }
 
+static bool are_messages(const struct rf_field_samples *samples)
+{
+	bool has_level = false, has_text = false;
+	for (int i = 0; i < (int)samples->fields->len; i++) {
+		struct rf_str name = rf_str_of(rf_field_samples_at(samples, i)->normalized);
+		has_level |= rf_is_among(name, "level severity loglevel lvl");
+		has_text |= rf_is_among(name, "msg message");
+	}
+	return has_level && has_text;
+}
+
 /* Builds a layout that picks only the fields with a role, and renumbers the terms. False if there are too many. */
 static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *samples)
 {
 	const char *paths[RF_MAX_JSON_PATHS];
+	g_autoptr(GStringChunk) names = g_string_chunk_new(64);
+	g_autoptr(GString) path = g_string_new("");
+	enum rf_format_kind kind = parser->format->kind;
 	uint16_t count = 0;
-	bool has_path = false, has_address = false;
+	bool has_path = false, has_address = false, has_traffic = false;
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
 		struct rf_field_rule *rule = &parser->mapping.rules[role];
 		for (struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
@@ -180,12 +223,20 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 			parser->has_other_records |= of_exchange && field->count;
 			has_path |= role == RF_ROLE_PATH && field->count;
 			has_address |= role == RF_ROLE_ADDRESS && field->count;
-			paths[count] = field->name;
+			has_traffic |=
+				role != RF_ROLE_TIME && role != RF_ROLE_REPLICA && role != RF_ROLE_HOST && field->count;
+			/* The first of a list of addresses is the one that a client can forge. */
+			if (role == RF_ROLE_FORWARDED && kind == RF_FORMAT_JSON &&
+			    (parser->options->trusted->len || !has_address))
+				paths[count] = g_string_chunk_insert(
+					names, g_string_append(g_string_assign(path, field->name), "[]")->str);
+			else
+				paths[count] = field->name;
 			term->field = count++;
 		}
 	}
 	parser->status_logged_apart = has_path && has_address && !parser->format->marker_fields;
-	enum rf_format_kind kind = parser->format->kind;
+	parser->has_other_records |= !has_traffic && are_messages(samples);
 	parser->layout = kind == RF_FORMAT_JSON ? rf_json_layout(paths, count)
 						: rf_pairs_layout(rf_format_visitor(kind), paths, count);
 	return true;
@@ -229,6 +280,11 @@ static char *describe_flaws(const struct rf_format *format, const struct head_co
 	enum rf_flaw most = 0;
 	for (enum rf_flaw flaw = 1; flaw < RF_FLAW_COUNT; flaw++)
 		most = counts->flaws[flaw] > counts->flaws[most] ? flaw : most;
+	if (counts->flaws[most] == 0 && counts->others)
+		return g_strdup_printf(
+			"it looks like %s, but holds no request, only %" G_GINT64_FORMAT " other record%s (%s)",
+			format->name, counts->others, counts->others == 1 ? "" : "s",
+			format->other_records ? format->other_records : "such as a server's own messages");
 	if (counts->flaws[most] == 0)
 		return g_strdup_printf("it looks like %s, but holds no request", format->name);
 	if (most == RF_FLAW_TIME && stamps->count &&
@@ -303,7 +359,7 @@ static struct rf_parser *new_parser(const struct rf_format_search *search, const
 	parser->url_field = RF_NO_FIELD;
 	parser->stamps = (struct rf_stamp_rules){ in_utc ? NULL : parser->options->zone,
 						  mapping->rules[RF_ROLE_TIME].terms[0].unit, mapping->order,
-						  parser->framing.delimiter == ';' ? ',' : '.' };
+						  parser->framing.delimiter == ';' ? ',' : '.', mapping->first_month };
 	return parser;
 }
 
@@ -339,6 +395,8 @@ bool rf_try_format(struct rf_format_search *search, const struct rf_format *form
 		found->problem = find_rounding(samples, &mapping.rules[RF_ROLE_TIME]);
 	if (!found->problem)
 		found->problem = find_rounding(samples, &mapping.rules[RF_ROLE_CALLER]);
+	if (!found->problem)
+		found->problem = find_rounded_status(samples, &mapping.rules[RF_ROLE_STATUS]);
 	if (!found->problem)
 		found->problem = settle_decimal_mark(parser, samples, &mapping.rules[RF_ROLE_DURATION]);
 	if (found->problem || !accept_parser(search, parser, stamps, missing_field)) {

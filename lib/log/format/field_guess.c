@@ -5,56 +5,16 @@
 #include "log/text/address.h"
 #include "secret/secret.h"
 
+#define LONGEST_NAME_BYTES 64
 #define KEY_HEADERS "xapikey apikey xapitoken xauthkey ocpapimsubscriptionkey"
 #define ADDRESSES                                                                                                   \
 	"remoteaddr clientip remoteip clientaddr clientaddress remoteaddress address addr ip ipaddress ipaddr cip " \
 	"sourceip srcip calleripaddress realip xrealip"
 
-bool rf_looks_like_number(struct rf_str value)
-{
-	struct rf_decimal number;
-	return rf_read_decimal(value, ',', &number) == value.len;
-}
-
-bool rf_looks_like_count(struct rf_str value)
-{
-	int64_t count;
-	return rf_read_cost(value, '.', &count) || rf_read_cost(value, ',', &count);
-}
-
-bool rf_looks_like_nginx_seconds(struct rf_str value)
-{
-	return value.len > 4 && value.len < 9 && value.ptr[value.len - 4] == '.' && rf_looks_like_number(value);
-}
-
-bool rf_looks_like_addresses(struct rf_str value)
-{
-	struct rf_network host;
-	return rf_parse_network(rf_str_between(value.ptr, rf_find(value.ptr, rf_end(value), ',')), &host);
-}
-
 static bool looks_like_status(struct rf_str value)
 {
-	return rf_read_status(value) || *value.ptr == '0';
-}
-
-static bool read_any_stamp(struct rf_str value, struct rf_stamp *stamp)
-{
-	struct rf_stamp_cache cache;
-	return rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_DAY_FIRST, .decimal_mark = ',' }, &cache,
-			      stamp) ||
-	       rf_parse_stamp(value, &(struct rf_stamp_rules){ .order = RF_MONTH_FIRST }, &cache, stamp);
-}
-
-static bool looks_like_stamp(struct rf_str value)
-{
-	struct rf_stamp stamp;
-	return read_any_stamp(value, &stamp);
-}
-
-static bool looks_like_clock(struct rf_str value)
-{
-	return rf_starts_like(value, "99:99") || rf_starts_like(value, "9:99");
+	return rf_read_status(value) || *value.ptr == '0' ||
+	       (rf_looks_like_number(value) && rf_contains(value, RF_STR("E+02")));
 }
 
 static bool looks_like_verdict(struct rf_str value)
@@ -65,38 +25,6 @@ static bool looks_like_verdict(struct rf_str value)
 static bool looks_like_request(struct rf_str value)
 {
 	return rf_contains(value, RF_STR(" "));
-}
-
-static bool has_own_unit(struct rf_str value)
-{
-	int64_t duration_us;
-	return rf_read_duration(value, RF_UNIT_UNKNOWN, '.', &duration_us);
-}
-
-/* request_time may also be when the request came. */
-static bool could_be_duration(struct rf_str value)
-{
-	return rf_looks_like_number(value) ? !rf_starts_like(value, "1999999999") : !looks_like_stamp(value);
-}
-
-static bool looks_like_absolute_time(struct rf_str value)
-{
-	return !could_be_duration(value) && looks_like_stamp(value);
-}
-
-bool rf_looks_like_fine_time(struct rf_str value)
-{
-	struct rf_stamp stamp;
-	return !could_be_duration(value) && read_any_stamp(value, &stamp) && stamp.resolution > RF_RESOLUTION_SECOND;
-}
-
-bool rf_looks_like_domain(struct rf_str value)
-{
-	size_t length = MIN(value.len, strspn(value.ptr, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS ".-"));
-	const char *dot = memrchr(value.ptr, '.', length), *end = value.ptr + length;
-	return dot && dot > value.ptr && end - dot > 2 &&
-	       strspn(dot + 1, G_CSET_a_2_z G_CSET_A_2_Z) >= (size_t)(end - dot - 1) &&
-	       (length == value.len || rf_starts_like(rf_str_between(end, rf_end(value)), ":9"));
 }
 
 /* Names are spelled as by rf_normalize_name(), and the likeliest come first. */
@@ -111,7 +39,7 @@ static const struct known_names {
 			   "timestamp timestamputc ts datetime time timeutc timeiso8601 timelocal eventtime "
 			   "timegenerated timegeneratedutc "
 			   "createdat endtime epoch unixtime t date",
-			   looks_like_stamp, .exact = true },
+			   rf_looks_like_stamp, .exact = true },
 	[RF_ROLE_CALLER] = { "caller callerid apikeyid " KEY_HEADERS " consumer consumerusername consumerid clientid "
 			     "xclientid xconsumerusername key keyid remoteuser authuser userid usrid user username "
 			     "xuserid "
@@ -121,8 +49,11 @@ static const struct known_names {
 	[RF_ROLE_ORG] = { "org orgid organization organizationid organisation tenant tenantid xorgid xtenantid" },
 	[RF_ROLE_ADDRESS] = { ADDRESSES },
 	[RF_ROLE_FORWARDED] = { "xforwardedfor forwardedfor xff proxyaddxforwardedfor" },
-	[RF_ROLE_HOST] = { "httphost authority vhost host" },
-	[RF_ROLE_SAMPLE_RATE] = { "samplerate" },
+	[RF_ROLE_HOST] = { "xhostheader httphost hostheader requesthost clientrequesthost authority host vhost "
+			   "virtualhost "
+			   "reqhostname urldomain domainname domain servername" },
+	[RF_ROLE_SAMPLE_RATE] = { "samplerate sampleinterval samplinginterval logsamplerate samplingrate itemcount",
+				  .exact = true },
 	[RF_ROLE_REQUEST] = { "request requestline", looks_like_request },
 	[RF_ROLE_METHOD] = { "method httpmethod requestmethod verb" },
 	[RF_ROLE_PATH] = { "requesturi path uri url requestpath requesturl uristem uripath urlpath endpoint route" },
@@ -133,8 +64,8 @@ static const struct known_names {
 			       "latencyus "
 			       "latencys "
 			       "latency responsetimems responsetime resptime elapsedms elapsed requesttimems",
-			       could_be_duration, .exact = true },
-	[RF_ROLE_END_TIME] = { "endtime endedat finishedat", looks_like_stamp, .exact = true },
+			       rf_could_be_duration, .exact = true },
+	[RF_ROLE_END_TIME] = { "endtime endedat finishedat", rf_looks_like_stamp, .exact = true },
 	[RF_ROLE_COST] = { "cost totaltokens usagetotaltokens llmtotaltokens tokens", rf_looks_like_count },
 	[RF_ROLE_REPLICA] = { "replica hostname pod podname instance" },
 	[RF_ROLE_AGENT] = { "useragent httpuseragent useragentoriginal ua agent" },
@@ -160,7 +91,9 @@ struct candidates {
 	unsigned places;
 };
 
-static int find(struct candidates among, struct rf_str name, const struct known_names *known)
+typedef bool field_test(const struct rf_field_sample *field, const struct rf_field_samples *samples);
+
+static int find(struct candidates among, struct rf_str name, const struct known_names *known, field_test *usable)
 {
 	const struct rf_field_samples *samples = among.samples;
 	int by_leaf = -1;
@@ -170,7 +103,8 @@ static int find(struct candidates among, struct rf_str name, const struct known_
 		bool leaf = !normalized && !known->exact && *field->leaf == *name.ptr &&
 			    rf_str_equal(rf_str_of(field->leaf), name);
 		if ((!normalized && !leaf) || !(field->place & among.places) ||
-		    (known->fits && field->count && !rf_mostly(field, known->fits)))
+		    (known->fits && field->count && !rf_mostly(field, known->fits)) ||
+		    (usable && !usable(field, samples)))
 			continue;
 		if (normalized)
 			return i;
@@ -181,13 +115,13 @@ static int find(struct candidates among, struct rf_str name, const struct known_
 
 /* Adds the fields that have one of the known names and pass `usable`, which may be NULL. */
 static void add_named(struct rf_field_rule *rule, struct candidates among, const struct known_names *known,
-		      bool (*usable)(const struct rf_field_sample *field))
+		      field_test *usable)
 {
 	for (const char *at = known->names, *end; at && *at && (known->all || !rule->count);
 	     at = end + (*end != '\0')) {
 		end = strchrnul(at, ' ');
-		int field = find(among, rf_str_between(at, end), known);
-		if (field >= 0 && (!usable || usable(rf_field_samples_at(among.samples, field))))
+		int field = find(among, rf_str_between(at, end), known, usable);
+		if (field >= 0)
 			rf_field_rule_add(rule, (struct rf_term){ .field = (uint16_t)field });
 	}
 }
@@ -204,24 +138,57 @@ static void add_pair(struct rf_field_rule *rule, struct candidates among, struct
 	rf_field_rule_add(rule, (struct rf_term){ right.terms[0].field, .joins = true });
 }
 
-static bool has_known_unit(const struct rf_field_sample *field)
+static bool has_known_unit(const struct rf_field_sample *field, const struct rf_field_samples *samples)
 {
+	(void)samples;
 	return rf_duration_unit(field) != RF_UNIT_UNKNOWN;
 }
 
-static bool is_identity(const struct rf_field_sample *field)
+static bool is_identity(const struct rf_field_sample *field, const struct rf_field_samples *samples)
 {
+	(void)samples;
 	return !rf_mostly(field, rf_looks_like_addresses) || g_str_has_prefix(field->normalized, "caller");
 }
+
+static bool has_values(const struct rf_field_sample *field, const struct rf_field_samples *samples)
+{
+	(void)samples;
+	return field->count > 0;
+}
+
+/* Some layouts have a field that only a few dialects fill. */
+static bool was_seen(const struct rf_field_sample *field, const struct rf_field_samples *samples)
+{
+	return field->seen || !samples->takes_labels;
+}
+
+static bool is_audio_rate(struct rf_str value)
+{
+	return rf_is_among(value, "8000 11025 16000 22050 24000 32000 44100 48000 88200 96000 192000");
+}
+
+/* Azure spells its field itemCount; a shop's item_count is something else. */
+static bool tells_of_sampling(const struct rf_field_sample *field, const struct rf_field_samples *samples)
+{
+	(void)samples;
+	if (strcmp(field->normalized, "itemcount") == 0)
+		return strcmp(field->inner_name + 1, "temCount") == 0;
+	return !rf_mostly(field, is_audio_rate);
+}
+
+static field_test *const tests_by_role[RF_ROLE_CUSTOM] = {
+	[RF_ROLE_DURATION] = has_known_unit,
+	[RF_ROLE_CALLER] = is_identity,
+	[RF_ROLE_FORWARDED] = was_seen,
+	[RF_ROLE_HOST] = rf_is_called_host,
+	[RF_ROLE_SAMPLE_RATE] = tells_of_sampling,
+};
 
 void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct rf_field_samples *samples,
 		     unsigned places)
 {
 	struct candidates among = { samples, places };
-	add_named(rule, among, &names_by_role[role],
-		  role == RF_ROLE_DURATION ? has_known_unit
-		  : role == RF_ROLE_CALLER ? is_identity
-					   : NULL);
+	add_named(rule, among, &names_by_role[role], tests_by_role[role]);
 	if (role == RF_ROLE_VERDICT)
 		for (unsigned i = 1; i < rule->count; i++)
 			rule->terms[i].joins = true;
@@ -229,13 +196,13 @@ void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct
 		return;
 	if (role == RF_ROLE_TIME)
 		add_pair(rule, among, (struct known_names){ "date day", .exact = true },
-			 (struct known_names){ "time", looks_like_clock, .exact = true });
+			 (struct known_names){ "time", rf_looks_like_clock, .exact = true });
 	if (role == RF_ROLE_TIME && rule->count == 0)
 		add_named(rule, among,
 			  &(struct known_names){
 				  "requesttime requesttimestamp requestedat requestdate receivedat logtime "
 				  "accesstime eventtimestamp datetimeutc sourcetimestamp",
-				  looks_like_absolute_time, .exact = true },
+				  rf_looks_like_absolute_time, .exact = true },
 			  NULL);
 	if (role == RF_ROLE_TIME && rule->count == 0) /* even if unreadable, so that the error can name it */
 		add_named(rule, among, &(struct known_names){ "timestamp datetime time date", .exact = true }, NULL);
@@ -244,11 +211,16 @@ void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct
 			 (struct known_names){ "prompttokens inputtokens contexttokens", rf_looks_like_count },
 			 (struct known_names){ "completiontokens outputtokens generatedtokens", rf_looks_like_count });
 	if (role == RF_ROLE_ADDRESS)
-		add_named(rule, among, &(struct known_names){ "client remote remotehost", rf_looks_like_addresses },
-			  NULL);
-	/* `host` is mostly the server; beside `logname` it is the common log format's client. */
-	if (role == RF_ROLE_ADDRESS && rf_field_samples_find(samples, RF_STR("logname")) >= 0)
-		add_named(rule, among, &(struct known_names){ "host" }, NULL);
+		add_named(rule, among,
+			  &(struct known_names){
+				  "client remote remotehost clienthost src srcaddr sourceaddress peer peeraddr "
+				  "peeraddress peerip callerip requesterip userip cfconnectingip trueclientip",
+				  rf_holds_address },
+			  has_values);
+	if (role == RF_ROLE_ADDRESS)
+		add_named(rule, among, &(struct known_names){ "host", .exact = true }, rf_is_client_host);
+	if (role == RF_ROLE_REPLICA)
+		add_named(rule, among, &(struct known_names){ "host", .exact = true }, rf_is_logging_host);
 }
 
 void rf_map_key_headers(struct rf_field_rule *rule, const struct rf_field_samples *samples)
@@ -281,9 +253,9 @@ enum rf_unit rf_duration_unit(const struct rf_field_sample *field)
 	/* Anyone may choose a label, and Apache's whole microseconds are found under nginx's names too. */
 	bool nginx = field->place == RF_PLACE_LABEL
 			     ? rf_mostly(field, rf_looks_like_nginx_seconds)
-			     : rf_is_among(rf_str_of(field->name), "request_time upstream_response_time");
-	return nginx || rf_mostly(field, has_own_unit) || rf_mostly(field, is_short_fraction) ? RF_UNIT_S
-											      : RF_UNIT_UNKNOWN;
+			     : rf_is_among(rf_str_of(field->inner_name), "request_time upstream_response_time");
+	return nginx || rf_mostly(field, rf_has_own_unit) || rf_mostly(field, is_short_fraction) ? RF_UNIT_S
+												 : RF_UNIT_UNKNOWN;
 }
 
 enum rf_edge rf_stamp_edge(const struct rf_field_sample *field)
@@ -294,13 +266,17 @@ enum rf_edge rf_stamp_edge(const struct rf_field_sample *field)
 											: RF_EDGE_UNKNOWN;
 }
 
-bool rf_has_known_name(const struct rf_field_sample *field)
+static bool is_known_name(const char *normalized)
 {
-	for (size_t role = 0; role < G_N_ELEMENTS(names_by_role); role++)
-		if (names_by_role[role].names && *field->leaf &&
-		    rf_is_among(rf_str_of(field->leaf), names_by_role[role].names))
+	for (size_t role = 0; *normalized && role < G_N_ELEMENTS(names_by_role); role++)
+		if (rf_is_among(rf_str_of(normalized), names_by_role[role].names))
 			return true;
 	return false;
+}
+
+bool rf_has_known_name(const struct rf_field_sample *field)
+{
+	return is_known_name(field->leaf);
 }
 
 bool rf_holds_secrets(const struct rf_field_sample *field)
@@ -317,4 +293,37 @@ enum rf_caller_kind rf_caller_kind_of(const struct rf_field_sample *field)
 		return RF_CALLER_ADDRESS;
 	bool could_be_key = rf_is_unnamed(field) || (field->place == RF_PLACE_LABEL && !rf_has_known_name(field));
 	return could_be_key || rf_is_key_field(name) ? RF_CALLER_KEY : RF_CALLER_IDENTITY;
+}
+
+/* Every row of data has a stamp: a cell that starts with a digit, or a clock. */
+static bool has_stamp_digits(struct rf_str row)
+{
+	bool starts_cell = true;
+	for (const char *at = row.ptr; at < rf_end(row); at++) {
+		if (rf_is_digit(*at) && (starts_cell || at[1] == ':'))
+			return true;
+		starts_cell = *at == ',' || *at == ';' || *at == '\t' || *at == '|' ||
+			      (starts_cell && (*at == '"' || *at == ' '));
+	}
+	return false;
+}
+
+bool rf_looks_like_header(struct rf_str row, const rf_layout *current)
+{
+	if (row.len == 0 || has_stamp_digits(row))
+		return false;
+	char delimiter = rf_likely_delimiter(row);
+	g_autoptr(rf_layout) layout = rf_delimited_layout(rf_skip_byte_order_mark(row), delimiter, delimiter, true);
+	size_t names = 0;
+	for (guint i = 0; i < layout->names->len; i++) {
+		const char *name = layout->names->pdata[i];
+		char normalized[LONGEST_NAME_BYTES];
+		rf_normalize_name(name, normalized, sizeof(normalized));
+		if (rf_is_among(rf_str_of(normalized), names_by_role[RF_ROLE_TIME].names) && layout->names->len > 1 &&
+		    normalized[1])
+			return true;
+		names += *normalized && (is_known_name(normalized) ||
+					 g_ptr_array_find_with_equal_func(current->names, name, g_str_equal, NULL));
+	}
+	return names >= MIN(2, current->names->len);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log/format/mapping.h"
+#include "log/text/value_kinds.h"
 
 /* Adds to `rule` the fields in `places` (enum rf_field_place) whose names are known for the role. */
 void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct rf_field_samples *samples,
@@ -18,13 +19,13 @@ enum rf_caller_kind rf_caller_kind_of(const struct rf_field_sample *field);
 /* Whether the field's name is known for any role. */
 bool rf_has_known_name(const struct rf_field_sample *field);
 bool rf_holds_secrets(const struct rf_field_sample *field);
+/* Whether a row of a table names columns, and is not data. */
+bool rf_looks_like_header(struct rf_str row, const rf_layout *current);
 
-bool rf_looks_like_number(struct rf_str value);
-bool rf_looks_like_count(struct rf_str value);
-/* Whether the value has three decimals, as nginx writes seconds: 0.057. */
-bool rf_looks_like_nginx_seconds(struct rf_str value);
-bool rf_looks_like_addresses(struct rf_str value);
-/* Whether the value is a date with a fraction of a second, or such a count from 1970. */
-bool rf_looks_like_fine_time(struct rf_str value);
-/* Whether the value is a name with dots, such as api.example.com, perhaps with a port. */
-bool rf_looks_like_domain(struct rf_str value);
+/*
+ * A field named `host` may hold the host that was called, the client (as in LTSV and Fluent Bit's parsers), or the
+ * machine that wrote the log. These tell which; the first also checks the other names of the called host.
+ */
+bool rf_is_called_host(const struct rf_field_sample *field, const struct rf_field_samples *samples);
+bool rf_is_client_host(const struct rf_field_sample *field, const struct rf_field_samples *samples);
+bool rf_is_logging_host(const struct rf_field_sample *field, const struct rf_field_samples *samples);

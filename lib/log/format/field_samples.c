@@ -19,17 +19,48 @@ static const char *without_prefixes(const char *name)
 	return name;
 }
 
+/* A field's name and its two normalized forms are stored after it. */
+static void name_field(struct rf_field_sample *field, struct rf_str collector_key)
+{
+	size_t bytes = strlen(field->name) + 1;
+	char *normalized = (char *)(field + 1) + bytes, *leaf = normalized + bytes;
+	bool is_inner = rf_str_starts(rf_str_of(field->name), collector_key);
+	field->place = is_inner ? RF_PLACE_OWN : RF_PLACE_OUTER;
+	field->inner_name = field->name + (is_inner ? collector_key.len : 0);
+	rf_normalize_name(field->inner_name, normalized, bytes);
+	rf_normalize_name(without_prefixes(field->inner_name), leaf, bytes);
+	field->normalized = normalized;
+	field->leaf = leaf;
+}
+
 int rf_field_samples_add(struct rf_field_samples *samples, struct rf_str name)
 {
 	struct rf_field_sample *field = g_malloc(sizeof(*field) + 3 * (name.len + 1));
-	char *text = (char *)(field + 1), *normalized = text + name.len + 1, *leaf = normalized + name.len + 1;
+	char *text = (char *)(field + 1);
 	*(char *)mempcpy(text, name.ptr, name.len) = '\0';
-	rf_normalize_name(text, normalized, name.len + 1);
-	rf_normalize_name(without_prefixes(text), leaf, name.len + 1);
-	*field = (struct rf_field_sample){ text, normalized, leaf,
-					   .place = samples->takes_labels ? RF_PLACE_LABEL : RF_PLACE_OWN };
+	*field = (struct rf_field_sample){ text };
+	name_field(field, samples->collector_key.len ? samples->collector_key : RF_STR(""));
+	if (samples->takes_labels)
+		field->place = RF_PLACE_LABEL;
 	g_ptr_array_add(samples->fields, field);
 	return (int)samples->fields->len - 1;
+}
+
+void rf_field_samples_nest(struct rf_field_samples *samples, struct rf_str key)
+{
+	samples->collector_key = key;
+	for (guint i = 0; i < samples->fields->len; i++)
+		name_field(samples->fields->pdata[i], key);
+}
+
+int rf_field_samples_find_inner(const struct rf_field_samples *samples, struct rf_str inner_name)
+{
+	for (int i = 0; i < (int)samples->fields->len; i++) {
+		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
+		if (field->place != RF_PLACE_OUTER && rf_str_equal(rf_str_of(field->inner_name), inner_name))
+			return i;
+	}
+	return -1;
 }
 
 int rf_field_samples_find(const struct rf_field_samples *samples, struct rf_str name)
@@ -92,12 +123,12 @@ static bool add_label(struct rf_field_samples *samples, const rf_layout *layout,
 		      samples->fields->len < MIN(layout->names->len + MOST_LABELS, RF_MAX_FIELDS);
 	if (is_new)
 		index = rf_field_samples_add(samples, label->name);
+	if (index >= 0 && rf_field_samples_at(samples, index)->count < RF_SAMPLE_VALUES)
+		mark_repeats(samples, layout, label);
 	if (index < (int)layout->names->len)
 		return false;
 	struct rf_field_sample *field = samples->fields->pdata[index];
 	field->before_word = (is_new || field->before_word) && label->with_words.len > label->value.len;
-	if (field->count < RF_SAMPLE_VALUES)
-		mark_repeats(samples, layout, label);
 	add_value(field, label->value);
 	samples->colon_labels |= label->has_colon;
 	samples->open_ended = true;

@@ -15,7 +15,8 @@ enum rf_field_place {
 
 struct rf_field_sample {
 	const char *name;
-	const char *normalized; /* as rf_normalize_name() spells it */
+	const char *inner_name; /* without the collector's key, if the record is under one */
+	const char *normalized; /* the inner name, as rf_normalize_name() spells it */
 	const char *leaf; /* normalized too, and without prefixes such as request.headers. */
 	struct rf_str values[RF_SAMPLE_VALUES]; /* none is blank */
 	size_t count;
@@ -30,6 +31,7 @@ struct rf_field_samples {
 	struct rf_split *split; /* its arena holds the values that had to be unescaped */
 	bool open_ended; /* records name their own fields, so later ones may bring more */
 	bool takes_labels; /* they are of a layout with `has_rest` */
+	struct rf_str collector_key; /* the path, with its last dot, under which the record stands; mostly empty */
 	bool colon_labels; /* some labels end in a colon */
 };
 
@@ -43,6 +45,8 @@ bool rf_field_samples_add_labels(struct rf_field_samples *samples, const rf_layo
 /* Returns how many of the lines `visit_record` can read. */
 size_t rf_field_samples_of_records(struct rf_field_samples *samples, rf_visit_record *visit_record, const GArray *lines,
 				   struct rf_split *split);
+/* Takes the fields under `key` for the record, and the others for a collector's. An empty key undoes that. */
+void rf_field_samples_nest(struct rf_field_samples *samples, struct rf_str key);
 void rf_field_samples_clear(struct rf_field_samples *samples);
 
 typedef struct rf_field_samples rf_field_samples;
@@ -51,6 +55,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_field_samples, rf_field_samples_clear)
 /* Each returns a field's index, or -1. A loose search ignores case, punctuation and prefixes. */
 int rf_field_samples_find(const struct rf_field_samples *samples, struct rf_str name);
 int rf_field_samples_find_loosely(const struct rf_field_samples *samples, struct rf_str name);
+int rf_field_samples_find_inner(const struct rf_field_samples *samples, struct rf_str inner_name);
 int rf_field_samples_add(struct rf_field_samples *samples, struct rf_str name);
 
 static inline const struct rf_field_sample *rf_field_samples_at(const struct rf_field_samples *samples, int index)
@@ -58,10 +63,11 @@ static inline const struct rf_field_sample *rf_field_samples_at(const struct rf_
 	return samples->fields->pdata[index];
 }
 
-/* Whether the field is known only by its position, like extra1 or capture0. */
+/* Whether the field is known only by its position, like extra1, column1 or capture0. */
 static inline bool rf_is_unnamed(const struct rf_field_sample *field)
 {
-	return rf_starts_like(rf_str_of(field->name), "extra9") || rf_starts_like(rf_str_of(field->name), "capture9");
+	return rf_starts_like(rf_str_of(field->name), "extra9") || rf_starts_like(rf_str_of(field->name), "capture9") ||
+	       rf_starts_like(rf_str_of(field->name), "column9");
 }
 
 /* Whether there are values, and more than half of them pass. */

@@ -24,21 +24,21 @@
 	.marker_fields = "x-edge-location|x-edge-result-type|x-edge-request-id", .stamps_in_utc = true, \
 	FIELD(TIME) = "timestamp(ms)|date+time:end", FIELD(DURATION) = "time-taken:s",                  \
 	FIELD(REPLICA) = "x-edge-location", .advice = "add the field timestamp(ms) to CloudFront's standard logs"
-#define TRAEFIK_JSON                                                                                                 \
-	FIELD(DURATION) = "Duration:ns", FIELD(STATUS) = "DownstreamStatus",                                         \
-	FIELD(CALLER) = "ClientUsername|request_X-Api-Key", FIELD(ADDRESS) = "ClientHost|ClientAddr",                \
-	FIELD(METHOD) = "RequestMethod", FIELD(PATH) = "RequestPath", FIELD(RETRY_AFTER) = "downstream_Retry-After", \
-	FIELD(REFUSAL_FIELDS) = "OriginStatus", .refusal_rule = rf_refusal_rule_traefik
-#define TYK_ACCESS                                                                                             \
-	.marker_fields = "time latency_total", FIELD(TIME) = "time:end", FIELD(DURATION) = "latency_total:ms", \
-	FIELD(REFUSAL_FIELDS) = "response_flag", .refusal_rule = rf_refusal_rule_tyk,                          \
-	.advice = "read Tyk Pump's analytics records, whose timestamp is finer"
+#define TRAEFIK_JSON                                                                                           \
+	FIELD(DURATION) = "Duration:ns", FIELD(STATUS) = "DownstreamStatus",                                   \
+	FIELD(CALLER) = "ClientUsername|request_X-Api-Key", FIELD(ADDRESS) = "ClientHost|ClientAddr",          \
+	FIELD(HOST) = "RequestHost|RequestAddr", FIELD(METHOD) = "RequestMethod", FIELD(PATH) = "RequestPath", \
+	FIELD(RETRY_AFTER) = "downstream_Retry-After", FIELD(REFUSAL_FIELDS) = "OriginStatus",                 \
+	.refusal_rule = rf_refusal_rule_traefik
+/* What Tyk makes of an empty key: its mask, and its hashes by MurmurHash and SHA-256. */
+#define TYK_NO_KEY                                                       \
+	"-- 00000000 0000000000000000 00000000000000000000000000000000 " \
+	"e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
+#define TYK_ACCESS                                                                                               \
+	.marker_fields = "time latency_total", .no_caller = TYK_NO_KEY, FIELD(HOST) = "host",                    \
+	FIELD(TIME) = "time:end", FIELD(DURATION) = "latency_total:ms", FIELD(REFUSAL_FIELDS) = "response_flag", \
+	.refusal_rule = rf_refusal_rule_tyk, .advice = "read Tyk Pump's analytics records, whose timestamp is finer"
 #define LTSV FIELD(ADDRESS) = "remote_addr|client_ip|ip|host", FIELD(REQUEST) = "req|request"
-#define TYK_RECORD(in)                                                                                          \
-	.marker_fields = in "timestamp " in "request_time " in "api_id|" in "ip_address " in "response_code",   \
-	FIELD(TIME) = in "timestamp:end", FIELD(DURATION) = in "request_time:ms", FIELD(CALLER) = in "api_key", \
-	FIELD(ADDRESS) = in "ip_address", FIELD(METHOD) = in "method", FIELD(PATH) = in "path",                 \
-	FIELD(STATUS) = in "response_code", FIELD(AGENT) = in "user_agent"
 
 // clang-format off
 const struct rf_format rf_formats[] = {
@@ -87,6 +87,7 @@ const struct rf_format rf_formats[] = {
 	    "\"$domain_name\" \"$chosen_cert_arn\" $matched_rule_priority $request_creation_time" },
 	  FIELD(TIME) = "request_creation_time", FIELD(END_TIME) = "time", FIELD(STATUS) = "elb_status_code",
 	  FIELD(CALLER) = "", FIELD(ADDRESS) = "client", .address_has_port = true,
+	  FIELD(HOST) = "request|domain_name",
 	  FIELD(REFUSAL_FIELDS) = "extra1", .refusal_rule = rf_refusal_rule_alb, .builtin_extras = UINT8_MAX },
 	{ "aws-elb", "elb", RF_FORMAT_TEXT, { BALANCER " \"$user_agent\"", BALANCER },
 	  FIELD(DURATION) = "request_processing_time:s+target_processing_time:s+response_processing_time:s",
@@ -120,12 +121,14 @@ const struct rf_format rf_formats[] = {
 	{ "cloudfront", NULL, RF_FORMAT_JSON, CLOUDFRONT },
 	{ "apisix", NULL, RF_FORMAT_JSON, .marker_fields = "apisix_latency start_time",
 	  FIELD(TIME) = "start_time", FIELD(DURATION) = "latency:ms", FIELD(STATUS) = "response.status",
+	  FIELD(HOST) = "request.headers.host|request.url",
 	  FIELD(CALLER) = "consumer.username", FIELD(PATH) = "request.uri", FIELD(REPLICA) = "server.hostname",
 	  FIELD(RETRY_AFTER) = "response.headers.retry-after",
 	  FIELD(REFUSAL_FIELDS) = "upstream", .refusal_rule = rf_refusal_rule_no_upstream },
 	{ "kong", NULL, RF_FORMAT_JSON, .marker_fields = "started_at latencies.request|latencies.kong|latencies.proxy",
 	  FIELD(TIME) = "started_at", FIELD(DURATION) = "latencies.request:ms", FIELD(STATUS) = "response.status",
 	  FIELD(CALLER) = "consumer.username|consumer.custom_id|consumer.id|authenticated_entity.id",
+	  FIELD(HOST) = "request.headers.host|request.url",
 	  FIELD(PATH) = "request.uri", FIELD(COST) = "ai.proxy.usage.total_tokens|ai.ai-proxy.usage.total_tokens",
 	  FIELD(RETRY_AFTER) = "response.headers.retry-after",
 	  FIELD(REFUSAL_FIELDS) = "source|latencies.proxy", .refusal_rule = rf_refusal_rule_kong },
@@ -140,17 +143,22 @@ const struct rf_format rf_formats[] = {
 	  FIELD(CALLER) = "RequestHeaders.x-api-key", FIELD(AGENT) = "ClientRequestUserAgent", FIELD(REPLICA) = "EdgeColoCode",
 	  FIELD(REFUSAL_FIELDS) = ("WorkerSubrequest|ClientRequestSource|SecuritySources[]|SecurityActions[]|"
 			 "FirewallMatchesSources[]|FirewallMatchesActions[]"), .refusal_rule = rf_refusal_rule_cloudflare,
+	  .other_records = "subrequests of Workers and the like, which no client sent; to count them, pass --format json "
+			   "--field time=EdgeStartTimestamp --field path=ClientRequestURI --field status=EdgeResponseStatus",
 	  .advice = "set the Logpush job's timestamp_format to unixnano" },
 	{ "gcp-lb", NULL, RF_FORMAT_JSON, .marker_fields = "timestamp httpRequest.requestUrl",
 	  FIELD(TIME) = "timestamp:start", FIELD(DURATION) = "httpRequest.latency:s", FIELD(STATUS) = "httpRequest.status",
-	  FIELD(REFUSAL_FIELDS) = "jsonPayload.statusDetails|jsonPayload.proxyStatus", .refusal_rule = rf_refusal_rule_google },
+	  FIELD(REFUSAL_FIELDS) = ("jsonPayload.statusDetails|jsonPayload.proxyStatus|"
+			 "jsonPayload.enforcedSecurityPolicy.rateLimitAction.outcome|"
+			 "jsonPayload.previewSecurityPolicy.rateLimitAction.outcome"), .refusal_rule = rf_refusal_rule_google },
 	{ "litellm", NULL, RF_FORMAT_JSON, .marker_fields = "startTime endTime call_type|total_tokens",
 	  FIELD(TIME) = "startTime", FIELD(END_TIME) = "endTime", FIELD(DURATION) = "",
 	  FIELD(CALLER) = "metadata.user_api_key_alias|metadata.user_api_key_hash|api_key",
 	  FIELD(ORG) = "metadata.user_api_key_team_id|metadata.user_api_key_org_id", FIELD(USER) = "end_user",
 	  FIELD(ADDRESS) = "requester_ip_address|metadata.requester_ip_address", FIELD(PATH) = "model_group|model",
-	  FIELD(STATUS) = "error_information.error_code", FIELD(COST) = "total_tokens",
-	  FIELD(REFUSAL_FIELDS) = "error_information.llm_provider", .refusal_rule = rf_refusal_rule_litellm },
+	  FIELD(STATUS) = "error_information.error_code|status", .success = "success", FIELD(COST) = "total_tokens", FIELD(HOST) = "",
+	  FIELD(REFUSAL_FIELDS) = "error_information.llm_provider|error_information.error_rate_limit_category",
+	  .refusal_rule = rf_refusal_rule_litellm },
 	{ "aws-api-gateway", "api-gateway", RF_FORMAT_JSON,
 	  .marker_fields = "requestTime|requestTimeEpoch httpMethod|routeKey|resourcePath",
 	  FIELD(TIME) = "requestTimeEpoch|requestTime", FIELD(DURATION) = "responseLatency:ms",
@@ -159,16 +167,20 @@ const struct rf_format rf_formats[] = {
 	  .advice = "add \"requestTimeEpoch\": $context.requestTimeEpoch to API Gateway's log format" },
 	{ "azure-apim", NULL, RF_FORMAT_JSON, .marker_fields = "time durationMs callerIpAddress properties.responseCode",
 	  FIELD(TIME) = "time:start", FIELD(CALLER) = "properties.apimSubscriptionId", FIELD(TIER) = "properties.productId",
-	  FIELD(REFUSAL_FIELDS) = "properties.lastError.reason|properties.lastErrorReason", .refusal_rule = rf_refusal_rule_azure },
+	  FIELD(REFUSAL_FIELDS) = ("properties.lastError.reason|properties.lastErrorReason|"
+			 "properties.lastError.source|properties.lastErrorSource"), .refusal_rule = rf_refusal_rule_azure },
 	{ "tyk", NULL, RF_FORMAT_JSON, TYK_ACCESS },
-	{ "tyk", NULL, RF_FORMAT_JSON, TYK_RECORD("") },
-	{ "tyk", NULL, RF_FORMAT_JSON, TYK_RECORD("tyk-analytics-record.") },
+	{ "tyk", NULL, RF_FORMAT_JSON, .marker_fields = "timestamp request_time api_id|ip_address response_code",
+	  FIELD(TIME) = "timestamp:end", FIELD(DURATION) = "request_time:ms", FIELD(CALLER) = "api_key", .no_caller = TYK_NO_KEY,
+	  FIELD(ADDRESS) = "ip_address", FIELD(METHOD) = "method", FIELD(PATH) = "path", FIELD(HOST) = "host",
+	  FIELD(STATUS) = "response_code", FIELD(AGENT) = "user_agent" },
 	{ "json", "jsonl nginx nginx-json", RF_FORMAT_JSON, .in_arrival_order = true,
 	  .advice = OWN_ADVICE "; in nginx, log \"msec\":$msec and \"request_time\":$request_time" },
 
 	{ "heroku", NULL, RF_FORMAT_LOGFMT, .marker_fields = "log_time dyno connect service fwd",
 	  FIELD(TIME) = "log_time:end", FIELD(DURATION) = "connect:ms+service:ms", FIELD(CALLER) = "",
 	  FIELD(ADDRESS) = "", FIELD(FORWARDED) = "fwd", FIELD(STATUS) = "status", FIELD(PATH) = "path", FIELD(COST) = "",
+	  FIELD(HOST) = "host",
 	  FIELD(REFUSAL_FIELDS) = "dyno|connect|fwd", .refusal_rule = rf_refusal_rule_heroku },
 	{ "tyk", NULL, RF_FORMAT_LOGFMT, TYK_ACCESS },
 	{ "logfmt", NULL, RF_FORMAT_LOGFMT },

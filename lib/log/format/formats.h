@@ -32,6 +32,9 @@ struct rf_format {
 	/* By role, in the syntax of --field. NULL guesses the field from known names; "" leaves the role empty. */
 	const char *fields[RF_ROLE_CUSTOM];
 	rf_refusal_rule *refusal_rule;
+	const char *no_caller; /* what the gateway logs in place of a missing key, between spaces */
+	const char *success; /* the word that it logs in place of status 200 */
+	const char *other_records; /* what its records that are no requests are, if not its own messages */
 	bool combined; /* a referrer and an agent may follow the template */
 	bool address_has_port; /* an address ends in a port, even in IPv6 without brackets */
 	bool stamps_in_utc; /* the time stamps are in UTC, though they name no zone */

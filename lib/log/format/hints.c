@@ -19,6 +19,8 @@ static bool could_be_caller(struct rf_str value)
 {
 	bool request_id = (value.len == 32 && strspn(value.ptr, "0123456789abcdef") >= 32) ||
 			  rf_starts_like(value, "???????\?-???\?-???\?-") || (value.len == 16 && value.ptr[15] == '=');
+	if (value.len <= strlen("REVALIDATED") && strspn(value.ptr, G_CSET_A_2_Z) >= value.len)
+		return false; /* a cache's status, or a country */
 	return rf_is_credential(value) || (g_ascii_isalnum(*value.ptr) && !request_id && !rf_looks_like_number(value) &&
 					   !rf_looks_like_addresses(value) && !rf_contains(value, RF_STR(" ")) &&
 					   !rf_contains(value, RF_STR("/")) && !rf_contains(value, RF_STR(":")));
@@ -40,7 +42,12 @@ static enum rf_role role_by_values(const struct rf_field_sample *field, const ch
 		return RF_ROLE_TIME;
 	if (rf_mostly(field, is_nginx_verdict))
 		return RF_ROLE_VERDICT;
+	if (rf_mostly(field, rf_has_own_unit))
+		return RF_ROLE_DURATION;
 	if (rf_mostly(field, rf_looks_like_number)) {
+		/* In a line of no known format, a whole number is more likely a size. */
+		if (g_str_has_prefix(field->name, "column") && !rf_mostly(field, rf_looks_like_nginx_seconds))
+			return RF_ROLE_COUNT;
 		*unit = rf_mostly(field, rf_looks_like_nginx_seconds) ? ":s" : ":us";
 		return RF_ROLE_DURATION;
 	}
@@ -67,6 +74,11 @@ static const char *likely_unit(const struct rf_field_sample *field)
 	return rf_mostly(field, has_seven_digits) ? ":ns" : rf_mostly(field, has_five_digits) ? ":us" : ":ms";
 }
 
+static bool is_one_address(struct rf_str value)
+{
+	return !rf_contains(value, RF_STR(" ")) && rf_holds_address(value);
+}
+
 static enum rf_role role_by_name(const struct rf_field_sample *field, const char **unit)
 {
 	bool numeric = rf_mostly(field, rf_looks_like_number);
@@ -77,6 +89,10 @@ static enum rf_role role_by_name(const struct rf_field_sample *field, const char
 	}
 	if (numeric && MENTIONS(field, "tokens", "credits", "weight") && rf_mostly(field, rf_looks_like_count))
 		return RF_ROLE_COST;
+	if (rf_mostly(field, is_one_address) &&
+	    !MENTIONS(field, "upstream", "server", "local", "dest", "dst", "backend", "target", "origin", "pod", "node",
+		      "sip", "version", "agent"))
+		return RF_ROLE_ADDRESS;
 	if (MENTIONS(field, "tier", "plan") && !MENTIONS(field, "tiered"))
 		return RF_ROLE_TIER;
 	bool names_caller = MENTIONS(field, "key", "token", "authorization", "session", "tenant", "customer", "account",
@@ -141,6 +157,10 @@ char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_field_
 			continue;
 		const char *unit = "";
 		enum rf_role role = likely_role(field, &unit);
+		/* A named address is suggested only where the log would have none. */
+		if (role == RF_ROLE_ADDRESS && field->place != RF_PLACE_LABEL && !rf_is_unnamed(field) &&
+		    mapping->rules[RF_ROLE_ADDRESS].count + mapping->rules[RF_ROLE_FORWARDED].count)
+			continue;
 		if (role == RF_ROLE_COUNT || hinted[role] || is_role_covered(mapping, samples, role))
 			continue;
 		hinted[role] = true;

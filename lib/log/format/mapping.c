@@ -1,5 +1,6 @@
 /* Builds a source's mapping from fields to roles: it parses the syntax of --field, and settles units and defaults. */
 #include "log/format/field_guess.h"
+#include "log/text/path.h"
 #include "secret/secret.h"
 
 #define NAMES_SHOWN 30
@@ -54,7 +55,17 @@ char *rf_field_samples_names(const struct rf_field_samples *samples)
 	return g_string_free(names, FALSE);
 }
 
-/* Takes :ms, :end, :dmy and the like off the end of a name. */
+static bool read_month(struct rf_str word, struct rf_date *month)
+{
+	if (word.len != strlen("2026-11") || !rf_starts_like(word, "9999-99"))
+		return false;
+	struct rf_date first_day = { (int)strtol(word.ptr, NULL, 10), (int)strtol(word.ptr + 5, NULL, 10), 1 };
+	if (rf_date_is_valid(first_day))
+		*month = first_day;
+	return rf_date_is_valid(first_day);
+}
+
+/* Takes :ms, :end, :dmy, :2026-11 and the like off the end of a name. */
 static struct rf_str take_modifiers(struct rf_mapping *mapping, struct rf_str name, struct rf_term *term)
 {
 	for (const char *colon; name.len && (colon = memrchr(name.ptr, ':', name.len));) {
@@ -65,7 +76,7 @@ static struct rf_str take_modifiers(struct rf_mapping *mapping, struct rf_str na
 			mapping->edge = *word.ptr == 's' ? RF_EDGE_START : RF_EDGE_END;
 		else if (rf_is_among(word, "dmy mdy"))
 			mapping->order = *word.ptr == 'd' ? RF_DAY_FIRST : RF_MONTH_FIRST;
-		else
+		else if (!read_month(word, &mapping->first_month))
 			break;
 		name = rf_str_between(name.ptr, colon);
 	}
@@ -77,6 +88,12 @@ static int find_field(struct mapper *mapper, struct rf_str name, bool by_user, b
 {
 	if (by_user && rf_str_starts(name, RF_STR("$")))
 		name = rf_str_between(name.ptr + 1, rf_end(name));
+	struct rf_str key = mapper->samples->collector_key;
+	g_autofree char *path = key.len && !by_user
+					? g_strdup_printf("%.*s%.*s", (int)key.len, key.ptr, (int)name.len, name.ptr)
+					: NULL;
+	if (path)
+		name = rf_str_of(path);
 	int field = rf_field_samples_find(mapper->samples, name);
 	if (field < 0 && by_user)
 		field = rf_field_samples_find_loosely(mapper->samples, name);
@@ -152,6 +169,14 @@ static const struct rf_field_sample *first_field(const struct mapper *mapper, co
 	return rule->count ? rf_field_samples_at(mapper->samples, rule->terms[0].field) : NULL;
 }
 
+static const struct rf_field_sample *first_seen_field(const struct mapper *mapper, const struct rf_field_rule *rule)
+{
+	for (unsigned i = 0; i < rule->count; i++)
+		if (rf_field_samples_at(mapper->samples, rule->terms[i].field)->seen)
+			return rf_field_samples_at(mapper->samples, rule->terms[i].field);
+	return NULL;
+}
+
 /* A labelled time replaces the line's own only if it is finer. The line's own serves where the label is missing. */
 static void map_labelled_time(struct mapper *mapper, struct rf_field_rule *rule)
 {
@@ -207,6 +232,8 @@ static void map_role(struct mapper *mapper, enum rf_role role)
 		add_terms(mapper, role, format_fields, false);
 	else
 		rf_guess_fields(rule, role, samples, RF_PLACE_OWN);
+	if (!format_fields && rule->count == 0 && samples->collector_key.len)
+		rf_guess_fields(rule, role, samples, RF_PLACE_OUTER);
 	if (format_fields && role == RF_ROLE_CALLER)
 		rf_map_key_headers(rule, samples);
 	if (samples->open_ended && samples->takes_labels)
@@ -215,12 +242,45 @@ static void map_role(struct mapper *mapper, enum rf_role role)
 		add_late_fields(mapper, rule, "api_key", false); /* the first lines may hold anonymous requests only */
 }
 
+static bool has_host(struct rf_str url)
+{
+	return rf_url_host(url).len > 0;
+}
+
+/* Drops a host that no record has or that is the client's, and else takes it from URLs that are absolute. */
+static void settle_host(struct mapper *mapper)
+{
+	struct rf_field_rule *rules = mapper->mapping->rules, *rule = &rules[RF_ROLE_HOST];
+	if (mapper->options->fields[RF_ROLE_HOST])
+		return;
+	const struct rf_field_sample *host = first_seen_field(mapper, rule);
+	if (!host || host == first_seen_field(mapper, &rules[RF_ROLE_ADDRESS]))
+		rule->count = 0;
+	const struct rf_field_rule *url = &rules[rules[RF_ROLE_PATH].count ? RF_ROLE_PATH : RF_ROLE_REQUEST];
+	if (rule->count == 0 && url->count && !mapper->format->fields[RF_ROLE_HOST] &&
+	    rf_mostly(first_field(mapper, url), has_host))
+		rf_field_rule_add(rule, url->terms[0]);
+}
+
+/* A collector's stamp may mark the start, the end or neither, so a duration is only suggested with it. */
+static void settle_collectors_time(struct mapper *mapper)
+{
+	const struct rf_field_sample *stamps = first_field(mapper, &mapper->mapping->rules[RF_ROLE_TIME]);
+	const char *const *given = mapper->options->fields;
+	if (stamps && stamps->place == RF_PLACE_OUTER && !given[RF_ROLE_TIME] && !given[RF_ROLE_DURATION])
+		mapper->mapping->rules[RF_ROLE_DURATION].count = 0;
+}
+
 /* nginx's `main` format and HAProxy's captures hold an unnamed X-Forwarded-For, which --trusted-proxy asks for. */
 static void map_unnamed_forwarding(struct mapper *mapper)
 {
 	struct rf_field_rule *rule = &mapper->mapping->rules[RF_ROLE_FORWARDED];
 	if (mapper->options->trusted->len == 0 || mapper->options->fields[RF_ROLE_FORWARDED])
 		return;
+	int user = mapper->samples->takes_labels ? rf_field_samples_find(mapper->samples, RF_STR("remote_user")) : -1;
+	if (user >= 0 && rf_mostly(rf_field_samples_at(mapper->samples, user), rf_looks_like_addresses))
+		rf_field_rule_add(rule,
+				  (struct rf_term){ .field = (uint16_t)user }); /* it stands in the user's place */
 	for (int i = 0; rule->count == 0 && i < (int)mapper->samples->fields->len; i++) {
 		const struct rf_field_sample *field = rf_field_samples_at(mapper->samples, i);
 		bool default_position = mapper->format->combined && strcmp(field->name, "extra1") == 0 &&
@@ -273,8 +333,10 @@ static enum rf_edge likely_edge(const struct mapper *mapper)
 	enum rf_edge named = stamps ? rf_stamp_edge(stamps) : RF_EDGE_START;
 	if (named)
 		return named;
-	bool nginx_timer = timer && (strcmp(timer->name, "request_time") == 0 ||
-				     ((strstr(timer->name, "time") || strcmp(timer->leaf, "rt") == 0) &&
+	if (mapper->format->kind == RF_FORMAT_W3C)
+		return RF_EDGE_END;
+	bool nginx_timer = timer && (strcmp(timer->inner_name, "request_time") == 0 ||
+				     ((strstr(timer->inner_name, "time") || strcmp(timer->leaf, "rt") == 0) &&
 				      rf_mostly(timer, rf_looks_like_nginx_seconds)));
 	return g_str_has_prefix(given_format, "nginx") || (nginx_timer && mapper->format->kind != RF_FORMAT_TABLE)
 		       ? RF_EDGE_END
@@ -289,6 +351,8 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		map_role(&mapper, role);
 	map_unnamed_forwarding(&mapper);
+	settle_host(&mapper);
+	settle_collectors_time(&mapper);
 	/* Only a service mesh needs the request id, and each mapped field slows the reading of JSON. */
 	if (mapping->rules[RF_ROLE_CLUSTER].count == 0)
 		mapping->rules[RF_ROLE_REQUEST_ID].count = 0;
@@ -331,6 +395,9 @@ char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_fie
 		g_autoptr(GString) fields = describe_rule(&mapping->rules[role], samples, options->fields[role]);
 		if (role == RF_ROLE_TIME && mapping->order)
 			g_string_append(fields, mapping->order == RF_DAY_FIRST ? ":dmy" : ":mdy");
+		if (role == RF_ROLE_TIME && mapping->first_month.year)
+			g_string_append_printf(fields, ":%04d-%02d", mapping->first_month.year,
+					       mapping->first_month.month);
 		if (role == RF_ROLE_TIME && mapping->rules[RF_ROLE_DURATION].count)
 			g_string_append(fields, mapping->edge == RF_EDGE_END ? ":end" : ":start");
 		if (fields->len)

@@ -33,6 +33,7 @@ struct rf_mapping {
 	struct rf_field_rule rules[RF_ROLE_COUNT];
 	enum rf_edge edge;
 	enum rf_date_order order;
+	struct rf_date first_month; /* of stamps with no year */
 };
 
 /*

@@ -1,7 +1,10 @@
 /* Parses one record: strips its wrappers, splits it into fields, and reads its status, time, cost and caller. */
 #include "log/format/parser.h"
 
+#include "log/format/field_guess.h"
 #include "log/text/address.h"
+#include "log/text/messages.h"
+#include "log/text/path.h"
 #include "secret/secret.h"
 
 #define YEAR_2200_US (INT64_C(7258118400) * RF_SECOND_US)
@@ -63,12 +66,23 @@ __attribute__((noinline)) struct rf_str rf_role_text(const struct rf_parser *par
 struct rf_str rf_role_address(const struct rf_parser *parser, struct rf_split *split)
 {
 	return rf_client_address(rf_role_value(parser, RF_ROLE_ADDRESS, split), parser->format->address_has_port,
-				 rf_role_value(parser, RF_ROLE_FORWARDED, split), parser->options->trusted);
+				 rf_role_value(parser, RF_ROLE_FORWARDED, split), parser->options->trusted,
+				 &split->arena);
 }
 
 struct rf_str rf_role_host(const struct rf_parser *parser, struct rf_split *split)
 {
-	return rf_host_name(rf_role_value(parser, RF_ROLE_HOST, split), &split->arena);
+	const struct rf_field_rule *rule = &parser->mapping.rules[RF_ROLE_HOST];
+	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
+		struct rf_str host = split->values[term->field];
+		if (rf_is_blank(host))
+			continue;
+		if (rf_find_either(host.ptr, rf_end(host), '/', ' ') < rf_end(host))
+			host = rf_url_host(host);
+		if (host.len)
+			return rf_host_name(host, &split->arena);
+	}
+	return (struct rf_str){ 0 };
 }
 
 bool rf_parser_has_host(const struct rf_parser *parser)
@@ -137,7 +151,7 @@ static inline int logged_verdict(const struct rf_parser *parser, const struct rf
 	enum rf_logged stated = verdicts->count ? stated_verdict(verdicts, split) : RF_LOGGED_UNKNOWN;
 	if (stated)
 		return (int)stated;
-	if (shown && !parser->options->statuses_given)
+	if (shown && (!parser->options->statuses_given || (shown == RF_LOGGED_PASSED && !status)))
 		return shown;
 	return parser->options->refuses[status] ? RF_LOGGED_REFUSED : status ? RF_LOGGED_PASSED : RF_LOGGED_UNKNOWN;
 }
@@ -179,6 +193,11 @@ static inline int read_caller(const struct rf_parser *parser, struct rf_split *s
 	const struct rf_term *term;
 	request->caller = rf_role(parser, RF_ROLE_CALLER, split, &term);
 	request->caller_kind = term->kind;
+	if (request->caller.len && G_UNLIKELY(term->kind == RF_CALLER_ADDRESS))
+		request->caller = rf_address_spelling(request->caller, &split->arena);
+	if (request->caller.len && G_UNLIKELY(parser->format->no_caller) &&
+	    rf_is_among(request->caller, parser->format->no_caller))
+		request->caller.len = 0;
 	request->caller_is_secret = term->secret && request->caller.len;
 	if (request->caller.len == 0) {
 		request->caller = rf_role_address(parser, split);
@@ -219,10 +238,20 @@ static bool is_something_else(const struct rf_parser *parser, struct rf_split *s
 	       (!rf_role_value(parser, RF_ROLE_STATUS, split).len || is_status_alone(parser, split));
 }
 
-static bool is_sampled(const struct rf_parser *parser, struct rf_split *split)
+/* A rate of 1 or 100% keeps every request, and 0 says nothing. */
+__attribute__((noinline)) static bool is_sampled(const struct rf_parser *parser, struct rf_split *split)
 {
-	struct rf_str rate = rf_role_value(parser, RF_ROLE_SAMPLE_RATE, split);
-	return rate.len && !rf_is_among(rate, "1 1.0");
+	struct rf_str text = rf_trim(rf_role_value(parser, RF_ROLE_SAMPLE_RATE, split));
+	struct rf_decimal rate;
+	size_t used = text.len ? rf_read_decimal(text, ',', &rate) : 0;
+	if (used == 0 || rate.digits == 0 || rate.negative)
+		return false;
+	struct rf_str unit = rf_trim(rf_str_between(text.ptr + used, rf_end(text)));
+	if (unit.len && !rf_str_equal(unit, RF_STR("%")))
+		return false;
+	for (rate.exponent -= unit.len ? 2 : 0; rate.digits % 10 == 0; rate.digits /= 10)
+		rate.exponent++;
+	return rate.digits != 1 || rate.exponent != 0;
 }
 
 static inline int read_fields(const struct rf_parser *parser, struct rf_workspace *work, struct rf_request *request)
@@ -230,7 +259,10 @@ static inline int read_fields(const struct rf_parser *parser, struct rf_workspac
 	struct rf_split *split = &work->split;
 	if (parser->header && stops_short(parser, split))
 		return RF_FLAW_SHAPE;
-	request->status = rf_read_status(rf_role_value(parser, RF_ROLE_STATUS, split));
+	struct rf_str status = rf_role_value(parser, RF_ROLE_STATUS, split);
+	request->status = rf_read_status(status);
+	if (G_UNLIKELY(!request->status) && status.len && rf_is_among(status, parser->format->success))
+		request->status = 200;
 	int logged = logged_verdict(parser, split, request->status);
 	if (logged == RF_NOT_A_REQUEST || (parser->has_other_records && is_something_else(parser, split)))
 		return RF_RECORD_OTHER;
@@ -260,6 +292,7 @@ __attribute__((flatten)) int rf_parse_record(const struct rf_parser *parser, str
 	if (outcome >= RF_RECORD_READ)
 		return outcome;
 	struct rf_str bare = rf_trim(rf_skip_byte_order_mark(line));
-	bool header = parser->header && rf_str_equal(bare, rf_str_of(parser->header));
+	bool header = parser->header &&
+		      (rf_str_equal(bare, rf_str_of(parser->header)) || rf_looks_like_header(bare, parser->layout));
 	return header || bare.len == 0 || rf_is_gateway_message(bare) ? RF_RECORD_OTHER : outcome;
 }

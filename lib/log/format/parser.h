@@ -65,7 +65,7 @@ int rf_parse_record(const struct rf_parser *parser, struct rf_str record, size_t
 struct rf_str rf_role_text(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
 			   const struct rf_term **chosen);
 struct rf_str rf_role_address(const struct rf_parser *parser, struct rf_split *split);
-/* The host that was called, as rf_host_name() spells it. */
+/* The host that was called, as rf_host_name() spells it. Its field may hold a URL or a request line. */
 struct rf_str rf_role_host(const struct rf_parser *parser, struct rf_split *split);
 /* Whether rf_role_host() can give a host for any record. */
 bool rf_parser_has_host(const struct rf_parser *parser);

@@ -1,4 +1,4 @@
-/* Holds each gateway's rule for recognising its own refusals in its log, and the shapes of its other messages. */
+/* Holds each gateway's rule for recognising its own refusals in its log. */
 #include "log/format/refusal_rules.h"
 
 static int refused_if(bool refused)
@@ -17,11 +17,22 @@ int rf_refusal_rule_no_upstream(const struct rf_str *fields, unsigned status)
 	return refused_if((status == 503 || status == 429) && is_unset(fields[0]));
 }
 
-/* Fields: the reason of the last error, under either of its names. */
+/* Whether the text is Azure's reason for a refusal, such as RateLimitExceeded or TokenLimitExceededAfterPrompt. */
+static bool names_exceeded_limit(struct rf_str reason)
+{
+	return rf_contains(reason, RF_STR("RateLimitExceeded")) || rf_contains(reason, RF_STR("TokenLimitExceeded")) ||
+	       rf_contains(reason, RF_STR("QuotaExceeded"));
+}
+
+/* Fields: the reason of the last error, and the policy that raised it, each under either of its names. */
 int rf_refusal_rule_azure(const struct rf_str *fields, unsigned status)
 {
-	(void)status;
-	return refused_if(rf_is_among(fields[fields[0].len == 0], "RateLimitExceeded QuotaExceeded"));
+	bool by_limiter =
+		(status == 429 || status == 403) &&
+		rf_is_among(fields[2 + (fields[2].len == 0)],
+			    "rate-limit rate-limit-by-key quota quota-by-key limit-concurrency llm-token-limit "
+			    "azure-openai-token-limit");
+	return refused_if(by_limiter || names_exceeded_limit(fields[fields[0].len == 0]));
 }
 
 /* Field: the actions taken. The firewall is the only limiter, and it blocked the request if no action follows it. */
@@ -89,7 +100,7 @@ int rf_refusal_rule_envoy(const struct rf_str *fields, unsigned status)
 	const char *end = rf_end(fields[0]);
 	for (const char *at = fields[0].ptr, *stop; at && fields[0].len > 1 && at < end; at = stop + 1) {
 		stop = rf_find(at, end, ',');
-		if (rf_str_equal(rf_str_between(at, stop), RF_STR("RL")))
+		if (rf_is_among(rf_str_between(at, stop), "RL RateLimited"))
 			return RF_LOGGED_REFUSED;
 	}
 	return refused_if(status != 200 && rf_contains(fields[1], RF_STR("rate_limited")));
@@ -105,21 +116,33 @@ int rf_refusal_rule_api_gateway(const struct rf_str *fields, unsigned status)
 	return RF_LOGGED_UNKNOWN;
 }
 
-/* Fields: statusDetails and proxyStatus. */
+/* Fields: statusDetails, proxyStatus, and the outcomes of Cloud Armor's rate limits in force and in preview. */
 int rf_refusal_rule_google(const struct rf_str *fields, unsigned status)
 {
-	(void)status;
-	const struct rf_str throttled = RF_STR("throttled_by_security_policy");
-	if (!fields[0].ptr && !fields[1].ptr)
-		return RF_LOGGED_UNKNOWN;
-	return refused_if(rf_contains(fields[0], throttled) || rf_contains(fields[1], throttled));
+	const struct rf_str throttled = RF_STR("throttled_by_security_policy"),
+			    denied = RF_STR("denied_by_security_policy");
+	const struct rf_str exceeded = RF_STR("THRESHOLD_EXCEED");
+	if (rf_contains(fields[2], exceeded))
+		return RF_LOGGED_REFUSED;
+	for (size_t i = 0; i < 2; i++)
+		if (rf_contains(fields[i], throttled) || (status == 429 && rf_contains(fields[i], denied)))
+			return RF_LOGGED_REFUSED;
+	if (rf_contains(fields[3], exceeded))
+		return RF_LOGGED_DRY_REFUSED;
+	return fields[0].ptr || fields[1].ptr || fields[2].ptr ? RF_LOGGED_PASSED : RF_LOGGED_UNKNOWN;
 }
 
-/* Field: the termination state. PR is a deny (or with 400 a malformed request), PT a tarpit, LR a return rule. */
+/*
+ * Field: the termination state. PR is a deny, with no status a reject or a silent drop, and with 400 a malformed
+ * request. PT is a tarpit, and LR a return rule.
+ */
 int rf_refusal_rule_haproxy(const struct rf_str *fields, unsigned status)
 {
-	return refused_if(rf_starts_like(fields[0], "PT") || (rf_starts_like(fields[0], "LR") && status == 429) ||
-			  (rf_starts_like(fields[0], "PR") && (status == 429 || status == 403 || status == 503)));
+	if (!fields[0].ptr)
+		return RF_LOGGED_UNKNOWN;
+	return refused_if(
+		rf_starts_like(fields[0], "PT") || (rf_starts_like(fields[0], "LR") && status == 429) ||
+		(rf_starts_like(fields[0], "PR") && (status == 429 || status == 403 || status == 503 || status == 0)));
 }
 
 /* Field: sc-substatus, where 501 and 502 come from dynamic IP restrictions. */
@@ -136,10 +159,12 @@ int rf_refusal_rule_kong(const struct rf_str *fields, unsigned status)
 							  : fields[1].len == 0 || *fields[1].ptr == '-'));
 }
 
-/* Field: the provider that the error came from, which is empty if LiteLLM itself refused. */
+/* Fields: the provider that the error came from, and in later versions whose rate limit it was. */
 int rf_refusal_rule_litellm(const struct rf_str *fields, unsigned status)
 {
-	return refused_if(status == 429 && fields[0].len == 0);
+	if (fields[1].len)
+		return refused_if(rf_str_starts(fields[1], RF_STR("litellm_")));
+	return refused_if(status == 429 && (fields[0].len == 0 || rf_str_equal(fields[0], RF_STR("litellm_proxy"))));
 }
 
 /* Field: the upstream server's URL, or the status that it gave. */
@@ -174,6 +199,8 @@ enum rf_logged rf_read_verdict(struct rf_str word)
 	};
 	if (rf_str_equal(word, RF_STR("PASSED")))
 		return RF_LOGGED_PASSED;
+	if (word.len > strlen("rejected_dry_run") && names_exceeded_limit(word))
+		return RF_LOGGED_REFUSED;
 	char lower[24];
 	if (word.len < 2 || word.len > sizeof(lower))
 		return RF_LOGGED_UNKNOWN;
@@ -183,54 +210,4 @@ enum rf_logged rf_read_verdict(struct rf_str word)
 		if (rf_is_among((struct rf_str){ lower, word.len }, words[verdict]))
 			return verdict;
 	return RF_LOGGED_UNKNOWN;
-}
-
-bool rf_is_gateway_message(struct rf_str line)
-{
-	static const char *const shapes[] = {
-		"#", /* W3C directives and comments */
-		"9999/99/99 99:99:99 [",
-		"nginx: [",
-		"/docker-entrypoint.sh: ",
-		"99-listen-on-", /* nginx */
-		"?9999 99:99:99.999999 ",
-		"----------",
-		"NGINX Ingress controller",
-		"Release: ",
-		"Build: ",
-		"Repository: ",
-		"nginx version: ", /* ingress-nginx */
-		"==> ", /* tail, between files */
-		"[??? ??? ?9 99:99:99",
-		"AH99999: ", /* Apache */
-		"[9999-99-99 99:99:99.999][",
-		"9999-99-99T99:99:99.999999Z\t", /* Envoy, Istio */
-		"time=\"9999-",
-		"9999-99-99T99:99:99Z INF ",
-		"9999-99-99T99:99:99Z WRN ",
-		"9999-99-99T99:99:99Z ERR ",
-		"9999-99-99T99:99:99?99:99 INF ",
-		"9999-99-99T99:99:99?99:99 WRN ",
-		"9999-99-99T99:99:99?99:99 ERR ",
-		"\033[90m9999-", /* Traefik */
-		"Attaching to ", /* compose */
-		"Proxy ",
-		"Server ",
-		"Stopping ",
-		"Pausing ",
-		"Health check ",
-		"backend ",
-		"Connect from ", /* HAProxy */
-		"[NOTICE] ",
-		"[WARNING] ",
-		"[ALERT] ",
-		"tls 9.9 ", /* a network balancer */
-		"timestamp,message",
-		"@timestamp,@message", /* CloudWatch */
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++)
-		if (rf_starts_like(line, shapes[i]))
-			return true;
-	return *line.ptr == '[' &&
-	       (rf_contains(line, RF_STR("] TCP ")) || rf_contains(line, RF_STR("] UDP "))); /* nginx's streams */
 }

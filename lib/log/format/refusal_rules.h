@@ -22,5 +22,3 @@ rf_refusal_rule rf_refusal_rule_alb, rf_refusal_rule_azure, rf_refusal_rule_cadd
 
 /* Reads a value of the `verdict` role: the words of nginx's $limit_req_status, and their synonyms. */
 enum rf_logged rf_read_verdict(struct rf_str word);
-/* Whether a line that fits no format is something that gateways print beside their access log. */
-bool rf_is_gateway_message(struct rf_str line);

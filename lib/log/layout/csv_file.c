@@ -137,3 +137,8 @@ int64_t rf_csv_line(const rf_csv *csv, size_t row)
 {
 	return g_array_index(csv->lines, int64_t, row);
 }
+
+char rf_csv_decimal_mark(const rf_csv *csv)
+{
+	return csv->framing.delimiter == ';' ? ',' : '.';
+}

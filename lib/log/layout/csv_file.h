@@ -25,3 +25,5 @@ size_t rf_csv_rows(const rf_csv *csv);
 /* Returns the trimmed cell, or "" if the row is short or the column is -1. */
 const char *rf_csv_cell(const rf_csv *csv, size_t row, int column);
 int64_t rf_csv_line(const rf_csv *csv, size_t row);
+/* A comma where semicolons separate the cells, else a point. */
+char rf_csv_decimal_mark(const rf_csv *csv);

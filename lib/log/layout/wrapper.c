@@ -292,6 +292,9 @@ static bool unwrap_line(const struct rf_unwrapper *unwrapper, struct rf_unwrappe
 		return false;
 	struct rf_str line =
 		split->values[0].len ? decode_byte_array(split->values[0], &split->arena) : message_object(text->line);
+	/* An object in the line's place holds parsed fields, which are read where they stand. */
+	if (line.len == 0 && *split->values[0].ptr == '{')
+		return false;
 	/* Without --all, journalctl writes null for a long message. */
 	if (line.len == 0 && rf_contains(text->line, RF_STR("\"MESSAGE\":null")))
 		line = text->line;

@@ -3,6 +3,8 @@
 
 #include "log/text/number.h"
 
+#include <arpa/inet.h>
+
 #define IPV4_NETWORK(first, second, bits)                         \
 	{                                                         \
 		{ [10] = 0xff, 0xff, first, second }, 96 + (bits) \
@@ -49,17 +51,65 @@ static struct rf_str without_port(struct rf_str item, bool has_port)
 	return item;
 }
 
+/* A quick test, which may pass a spelling that is right already: for capitals, dots, leading zeros or a misplaced ::.
+ */
+static bool may_need_respelling(struct rf_str address)
+{
+	size_t colons = 0;
+	for (size_t i = 0; i < address.len; i++) {
+		char byte = address.ptr[i];
+		colons += byte == ':';
+		if (g_ascii_isupper(byte) || byte == '.' || (byte == '0' && (i == 0 || address.ptr[i - 1] == ':')))
+			return true;
+	}
+	return *address.ptr == ':' || (colons >= 7 && rf_contains(address, RF_STR("::")));
+}
+
+struct rf_str rf_address_spelling(struct rf_str address, struct rf_arena *arena)
+{
+	if (address.len < 2 || rf_find(address.ptr, rf_end(address), ':') == rf_end(address) ||
+	    !may_need_respelling(address))
+		return address;
+	const char *zone = rf_find(address.ptr, rf_end(address), '%');
+	size_t zone_bytes = (size_t)(rf_end(address) - zone);
+	struct rf_network host;
+	if (!rf_parse_network(rf_str_between(address.ptr, zone), &host) || host.prefix_bits != 128)
+		return address;
+	static const unsigned char ipv4_prefix[12] = { [10] = 0xff, 0xff };
+	bool is_ipv4 = memcmp(host.address, ipv4_prefix, sizeof(ipv4_prefix)) == 0;
+	char *text = rf_arena_take(arena, INET6_ADDRSTRLEN + zone_bytes);
+	inet_ntop(is_ipv4 ? AF_INET : AF_INET6, host.address + (is_ipv4 ? sizeof(ipv4_prefix) : 0), text,
+		  INET6_ADDRSTRLEN);
+	return rf_str_between(text, mempcpy(text + strlen(text), zone, zone_bytes));
+}
+
 /* Returns the length of the list separator that ends at `at`, or 0. W3C logs write a space as +, %20 or \x20. */
 static size_t separator_before(const char *begin, const char *at)
 {
-	if (at[-1] == ' ' || at[-1] == ',' || at[-1] == '"' || at[-1] == '+')
+	if (at[-1] < '-' && at[-1] && strchr(" ,\"+()'\t\n", at[-1]))
 		return 1;
 	if (at[-1] != '0' || at - begin < 4)
 		return 0;
 	return memcmp(at - 4, ",%20", 4) == 0 || memcmp(at - 4, "\\x20", 4) == 0 ? 4 : 0;
 }
 
-/* Takes the last item off the list; empty when none is left. */
+/* Drops the square brackets of a list, but not those of [2001:db8::1]:443, and the for= of a Forwarded header. */
+static struct rf_str without_wrapping(const char *begin, const char *end)
+{
+	if (end - begin >= 4 && g_ascii_strncasecmp(begin, "for=", 4) == 0)
+		begin += 4;
+	end = rf_find(begin, end, ';');
+	if (end > begin && *begin == '[' && end[-1] == ']' && begin[1] != '[' &&
+	    memchr(begin, ':', (size_t)(end - begin)))
+		return rf_str_between(begin, end);
+	while (end > begin && end[-1] == ']')
+		end--;
+	while (begin < end && *begin == '[' && (begin[1] == '[' || rf_find(begin, end, ']') == end))
+		begin++;
+	return rf_str_between(begin, end);
+}
+
+/* Takes the last item off the list. It is empty if only punctuation was left. */
 static struct rf_str pop_item(struct rf_str *list)
 {
 	const char *end = rf_end(*list);
@@ -69,19 +119,28 @@ static struct rf_str pop_item(struct rf_str *list)
 	while (begin > list->ptr && !separator_before(list->ptr, begin))
 		begin--;
 	list->len = (size_t)(begin - list->ptr);
-	return rf_str_between(begin, end);
+	return without_wrapping(begin, end);
 }
 
-struct rf_str rf_client_address(struct rf_str peer, bool peer_has_port, struct rf_str forwarded, const GArray *trusted)
+bool rf_holds_address(struct rf_str list)
 {
-	const char *end = rf_end(peer);
-	if (peer.len && trusted->len == 0 && rf_find_either(peer.ptr, end, ' ', ',') == end)
-		return without_port(peer, peer_has_port);
+	struct rf_network host;
+	while (list.len) {
+		struct rf_str item = pop_item(&list);
+		if (item.len && !memchr(item.ptr, '/', item.len) && rf_parse_network(without_port(item, false), &host))
+			return true;
+	}
+	return false;
+}
+
+__attribute__((noinline)) static struct rf_str last_untrusted(struct rf_str peer, bool peer_has_port,
+							      struct rf_str forwarded, const GArray *trusted)
+{
 	struct rf_str client = { 0 };
 	while (peer.len || forwarded.len) {
 		bool from_peer = peer.len > 0;
 		struct rf_str item = pop_item(from_peer ? &peer : &forwarded);
-		if (item.len == 0)
+		if (item.len == 0 || rf_str_equal(item, RF_STR("-")))
 			continue;
 		item = without_port(item, from_peer && peer_has_port);
 		struct rf_network host;
@@ -96,6 +155,17 @@ struct rf_str rf_client_address(struct rf_str peer, bool peer_has_port, struct r
 			break;
 	}
 	return client;
+}
+
+struct rf_str rf_client_address(struct rf_str peer, bool peer_has_port, struct rf_str forwarded, const GArray *trusted,
+				struct rf_arena *arena)
+{
+	const char *end = rf_end(peer);
+	if (!peer.len || trusted->len || *peer.ptr < '-' || rf_find_either(peer.ptr, end, ' ', ',') < end)
+		return rf_address_spelling(last_untrusted(peer, peer_has_port, forwarded, trusted), arena);
+	if (G_LIKELY(rf_find_either(peer.ptr, end, ':', '[') == end))
+		return peer;
+	return rf_address_spelling(without_port(without_wrapping(peer.ptr, end), peer_has_port), arena);
 }
 
 struct rf_str rf_host_name(struct rf_str host, struct rf_arena *arena)

@@ -198,3 +198,11 @@ bool rf_read_cost(struct rf_str text, char decimal_mark, int64_t *cost)
 		     (number.exponent >= -MOST_DIGITS && number.digits % powers_of_ten[-number.exponent] == 0);
 	return whole && rf_decimal_shift(number, 0, cost) && *cost <= RF_MAX_LOGGED_COST;
 }
+
+uint16_t rf_read_exponent_status(struct rf_str text)
+{
+	int64_t status;
+	bool read = rf_starts_like(text, "9?99") && (text.ptr[1] == '.' || text.ptr[1] == ',') &&
+		    rf_read_cost(text, text.ptr[1], &status);
+	return read && status >= 100 && status <= 999 ? (uint16_t)status : 0;
+}

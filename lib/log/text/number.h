@@ -47,12 +47,15 @@ bool rf_read_cost(struct rf_str text, char decimal_mark, int64_t *cost);
 /* Whether the text is a spreadsheet's or data frame's word for no number, such as NaN or N/A. */
 bool rf_is_missing_number(struct rf_str text);
 
+/* Reads a status as a spreadsheet may write it: 2.00E+02. With fewer digits it has been rounded, and gives 0. */
+uint16_t rf_read_exponent_status(struct rf_str text);
+
 /* Returns the HTTP status, or 0 unless it is from 100 to 999. */
 static inline uint16_t rf_read_status(struct rf_str text)
 {
 	const char *at = text.ptr;
 	if (text.len < 3 || !rf_is_digit(at[0]) || !rf_is_digit(at[1]) || !rf_is_digit(at[2]) || at[0] == '0' ||
 	    (text.len > 3 && rf_is_digit(at[3])))
-		return 0;
+		return G_UNLIKELY(text.len > 5) ? rf_read_exponent_status(text) : 0;
 	return (uint16_t)((at[0] - '0') * 100 + (at[1] - '0') * 10 + at[2] - '0');
 }

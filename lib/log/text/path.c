@@ -1,7 +1,7 @@
 /* Takes URLs apart, and decides which path segments are ids and which parameters could leak a secret. */
 #include "log/text/path.h"
 
-#include "log/text/scan.h"
+#include "log/text/value_kinds.h"
 #include "secret/secret.h"
 
 #define LONGEST_PARAMETER_NAME_BYTES 63
@@ -152,4 +152,22 @@ struct rf_str rf_url_path(struct rf_str url, struct rf_str *query)
 	}
 	bool after_host_or_method = slash && (slash[-1] == ' ' || memchr(begin, '.', (size_t)(slash - begin)));
 	return rf_str_between(after_host_or_method ? slash : begin, end);
+}
+
+struct rf_str rf_url_host(struct rf_str url)
+{
+	size_t method_bytes = method_length(url);
+	const char *begin = url.ptr + (method_bytes ? method_bytes + 1 : 0), *end = rf_end(url);
+	const char *slash = begin < end ? memchr(begin, '/', (size_t)(end - begin)) : NULL;
+	if (!slash || slash == begin)
+		return (struct rf_str){ 0 };
+	if (slash[-1] == ':' && end - slash > 1 && slash[1] == '/')
+		begin = slash + 2;
+	else if (!rf_looks_like_domain(rf_str_between(begin, slash)))
+		return (struct rf_str){ 0 };
+	const char *stop = begin;
+	for (; stop < end && *stop != '/' && *stop != '?' && *stop != '#' && *stop != ' '; stop++)
+		if (*stop == '@') /* a password may stand before it */
+			begin = stop + 1;
+	return rf_str_between(begin, stop);
 }

@@ -18,3 +18,5 @@ void rf_split_request(struct rf_str line, struct rf_str *method, struct rf_str *
 struct rf_str rf_path_without_query(struct rf_str url, struct rf_str *query);
 /* Returns the path of a URL, without scheme, host or query. */
 struct rf_str rf_url_path(struct rf_str url, struct rf_str *query);
+/* Returns the host and port of an absolute URL, of api.example/a, or of a request line with either; else nothing. */
+struct rf_str rf_url_host(struct rf_str url);

@@ -181,6 +181,8 @@ static bool parse_calendar(struct rf_str text, const struct rf_stamp_rules *rule
 	if (!take_date(&in, rules->order, &parts.date) || !take_clock(&in, &parts) || !take_zone(&in, &parts))
 		return false;
 	skip(&in, " ");
+	if (parts.date.year < 0 && in.at == in.end && rules->first_month.year)
+		parts.date.year = rules->first_month.year + (parts.date.month < rules->first_month.month);
 	if (parts.date.year < 0 && !take_year(&in, &parts.date.year))
 		return false;
 	skip(&in, "] ");

@@ -14,6 +14,8 @@ struct rf_stamp_rules {
 	enum rf_unit unit; /* of a stamp that is a number; if unknown, its magnitude decides */
 	enum rf_date_order order; /* of 03/04/2025; if unknown, such a date is read only if day equals month */
 	char decimal_mark; /* accepted besides '.' */
+	struct rf_date
+		first_month; /* stamps with no year lie in the twelve months from this one; unread if it is zero */
 };
 
 struct rf_stamp {

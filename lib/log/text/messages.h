@@ -1,0 +1,7 @@
+/* Recognises what servers print beside their access log, so that it does not count as unreadable traffic. */
+#pragma once
+
+#include "log/text/scan.h"
+
+/* Whether a padded line that fits no format, and is not empty, is a server's own message. */
+bool rf_is_gateway_message(struct rf_str line);
