@@ -19,6 +19,8 @@ static bool could_be_caller(struct rf_str value)
 {
 	bool request_id = (value.len == 32 && strspn(value.ptr, "0123456789abcdef") >= 32) ||
 			  rf_starts_like(value, "???????\?-???\?-???\?-") || (value.len == 16 && value.ptr[15] == '=');
+	if (value.len <= strlen("REVALIDATED") && strspn(value.ptr, G_CSET_A_2_Z) >= value.len)
+		return false; /* a cache's status, or a country */
 	return rf_is_credential(value) || (g_ascii_isalnum(*value.ptr) && !request_id && !rf_looks_like_number(value) &&
 					   !rf_looks_like_addresses(value) && !rf_contains(value, RF_STR(" ")) &&
 					   !rf_contains(value, RF_STR("/")) && !rf_contains(value, RF_STR(":")));
@@ -40,12 +42,19 @@ static enum rf_role role_by_values(const struct rf_field_sample *field, const ch
 		return RF_ROLE_TIME;
 	if (rf_mostly(field, is_nginx_verdict))
 		return RF_ROLE_VERDICT;
+	if (rf_mostly(field, rf_has_own_unit))
+		return RF_ROLE_DURATION;
 	if (rf_mostly(field, rf_looks_like_number)) {
+		/* In a line of no known format, a whole number is more likely a size. */
+		if (g_str_has_prefix(field->name, "column") && !rf_mostly(field, rf_looks_like_nginx_seconds))
+			return RF_ROLE_COUNT;
 		*unit = rf_mostly(field, rf_looks_like_nginx_seconds) ? ":s" : ":us";
 		return RF_ROLE_DURATION;
 	}
 	if (rf_mostly(field, rf_looks_like_addresses))
 		return RF_ROLE_ADDRESS;
+	if (rf_mostly(field, rf_looks_like_domain))
+		return RF_ROLE_HOST;
 	return rf_mostly(field, could_be_caller) ? RF_ROLE_CALLER : RF_ROLE_COUNT;
 }
 
@@ -65,6 +74,11 @@ static const char *likely_unit(const struct rf_field_sample *field)
 	return rf_mostly(field, has_seven_digits) ? ":ns" : rf_mostly(field, has_five_digits) ? ":us" : ":ms";
 }
 
+static bool is_one_address(struct rf_str value)
+{
+	return !rf_contains(value, RF_STR(" ")) && rf_holds_address(value);
+}
+
 static enum rf_role role_by_name(const struct rf_field_sample *field, const char **unit)
 {
 	bool numeric = rf_mostly(field, rf_looks_like_number);
@@ -75,11 +89,29 @@ static enum rf_role role_by_name(const struct rf_field_sample *field, const char
 	}
 	if (numeric && MENTIONS(field, "tokens", "credits", "weight") && rf_mostly(field, rf_looks_like_count))
 		return RF_ROLE_COST;
+	if (rf_mostly(field, is_one_address) &&
+	    !MENTIONS(field, "upstream", "server", "local", "dest", "dst", "backend", "target", "origin", "pod", "node",
+		      "sip", "version", "agent"))
+		return RF_ROLE_ADDRESS;
 	if (MENTIONS(field, "tier", "plan") && !MENTIONS(field, "tiered"))
 		return RF_ROLE_TIER;
 	bool names_caller = MENTIONS(field, "key", "token", "authorization", "session", "tenant", "customer", "account",
 				     "consumer", "subscription", "clientid", "userid");
 	return names_caller && (!numeric || MENTIONS(field, "id")) ? RF_ROLE_CALLER : RF_ROLE_COUNT;
+}
+
+/* A label's name may be too short to tell. The times of nginx's upstream (urt, uct...) are only part of a request's. */
+static enum rf_role likely_role(const struct rf_field_sample *field, const char **unit)
+{
+	if (rf_is_unnamed(field))
+		return field->repeats_label ? RF_ROLE_COUNT : role_by_values(field, unit);
+	if (field->place != RF_PLACE_LABEL)
+		return role_by_name(field, unit);
+	if (MENTIONS(field, "upstream", "requestid") ||
+	    rf_is_among(rf_str_of(field->normalized), "urt uct uht ut ua us ul cs"))
+		return RF_ROLE_COUNT;
+	enum rf_role role = role_by_name(field, unit);
+	return role == RF_ROLE_COUNT ? role_by_values(field, unit) : role;
 }
 
 static bool is_mapped(const struct rf_mapping *mapping, int field)
@@ -124,7 +156,11 @@ char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_field_
 		if (field->count == 0 || is_mapped(mapping, i) || (extra && extra <= format->builtin_extras))
 			continue;
 		const char *unit = "";
-		enum rf_role role = (rf_is_unnamed(field) ? role_by_values : role_by_name)(field, &unit);
+		enum rf_role role = likely_role(field, &unit);
+		/* A named address is suggested only where the log would have none. */
+		if (role == RF_ROLE_ADDRESS && field->place != RF_PLACE_LABEL && !rf_is_unnamed(field) &&
+		    mapping->rules[RF_ROLE_ADDRESS].count + mapping->rules[RF_ROLE_FORWARDED].count)
+			continue;
 		if (role == RF_ROLE_COUNT || hinted[role] || is_role_covered(mapping, samples, role))
 			continue;
 		hinted[role] = true;
