@@ -69,14 +69,18 @@ static bool find_hosts(rf_audit *audit, GError **error)
 	return true;
 }
 
-rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, const char *by_role, GError **error)
+bool rf_audit_break_down(rf_audit *audit, const char *by_role, GError **error)
+{
+	audit->health_checks = rf_input_health_checks(audit->input);
+	audit->breakdown = by_role ? rf_breakdown_new(audit->input, by_role, error) : NULL;
+	return (!by_role || audit->breakdown) && find_hosts(audit, error);
+}
+
+rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	g_autoptr(rf_audit) audit = g_new(rf_audit, 1);
 	*audit = (rf_audit){ input, burst_threshold, g_new0(struct rf_caller_audit, summary->caller_count) };
-	if ((by_role && !(audit->breakdown = rf_breakdown_new(input, by_role, error))) || !find_hosts(audit, error))
-		return NULL;
-	audit->health_checks = rf_input_health_checks(input);
 	int64_t refused = 0;
 	struct rf_pass pass = {
 		.visit = visit_caller,

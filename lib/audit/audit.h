@@ -129,8 +129,10 @@ typedef struct rf_audit {
 	char **health_checks; /* conditions for --exclude; ends in NULL */
 } rf_audit;
 
-/* The input needs RF_AUDIT_FIELDS, and must outlive the audit. `by_role` may be NULL. */
-rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, const char *by_role, GError **error);
+/* The input needs RF_AUDIT_FIELDS, and must outlive the audit. */
+rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error);
+/* Adds the `breakdown` by a role, which may be NULL, and the `hosts` and `health_checks`. */
+bool rf_audit_break_down(rf_audit *audit, const char *by_role, GError **error);
 void rf_audit_free(rf_audit *audit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_audit, rf_audit_free)
 

@@ -2,6 +2,7 @@
 #include "match/condition.h"
 
 #include "base/network.h"
+#include "secret/secret.h"
 
 #define ROLE_LETTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-."
 #define SPACES " \t\r\n"
@@ -144,4 +145,10 @@ bool rf_condition_rename(GArray *condition, char *(*rename)(const void *context,
 		}
 	}
 	return any;
+}
+
+char *rf_mask_in_condition(const void *every_name, const char *name)
+{
+	bool masks = *(const bool *)every_name || rf_is_credential(rf_str_of(name));
+	return masks ? g_strdup(rf_fingerprint(rf_str_of(name)).text) : NULL;
 }

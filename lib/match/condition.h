@@ -30,3 +30,5 @@ char *rf_condition_text(const GArray *condition);
  * whether any was. */
 bool rf_condition_rename(GArray *condition, char *(*rename)(const void *context, const char *name),
 			 const void *context);
+/* A `rename` that gives the fingerprint of a token, or of any name if the bool at `every_name` is set. */
+char *rf_mask_in_condition(const void *every_name, const char *name);

@@ -1,8 +1,6 @@
 /* Builds a filter from the user's conditions, and says what is wrong with one. filter_rows.c applies it. */
 #include "match/filter.h"
 
-#include "secret/secret.h"
-
 static void clear_condition(void *data)
 {
 	struct rf_filter_condition *condition = data;
@@ -89,16 +87,10 @@ bool rf_condition_check(const char *text, GError **error)
 	return terms != NULL;
 }
 
-static char *fingerprint_of(const void *context, const char *name)
-{
-	const bool *masked = context;
-	return *masked || rf_is_credential(rf_str_of(name)) ? g_strdup(rf_fingerprint(rf_str_of(name)).text) : NULL;
-}
-
 char *rf_filter_flag(const struct rf_filter_condition *condition, bool masked)
 {
 	g_autoptr(GArray) terms = rf_condition_copy(condition->terms);
-	rf_condition_rename(terms, fingerprint_of, &masked);
+	rf_condition_rename(terms, rf_mask_in_condition, &masked);
 	g_autofree char *text = rf_condition_text(terms);
 	GString *flag = g_string_new(flag_of(condition));
 	rf_append_shell_word(g_string_append_c(flag, ' '), text);

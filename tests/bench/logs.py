@@ -9,7 +9,8 @@ SPLIT = "mkdir {out} && split -a 5 -d -l"
 
 # Shell commands that write {out}; {name} stands for another log.
 RECIPES = {
-    "combined": USUAL + " >{out}",
+    "combined": USUAL + " --format combined >{out}",
+    "labelled": USUAL + " >{out}",
     "timed": USUAL + " --format timed >{out}",
     "envoy": USUAL + " --format envoy >{out}",
     "gzipped": SPLIT + " 500000 --filter 'gzip -6 >$FILE.gz' {combined} {out}/access.",
@@ -17,10 +18,10 @@ RECIPES = {
     "reordered": r"LC_ALL=C sed -E 's/^([^ ]+) - ([^ ]+) ([^]]+\])/\3 \1 \2/' {combined} >{out}",
     "reversed": "tac {combined} >{out}",
     "first-million": "head -n 1000000 {combined} >{out}",
-    "one-heavy": USUAL + " --shape one-heavy >{out}",
-    "one-second": USUAL + " --shape one-second >{out}",
-    "all-new": "{generate} --lines 2M --callers 20k --shape all-new >{out}",
-    "fifty-million": "{generate} --lines 50M --callers 20k >{out}",
+    "one-heavy": USUAL + " --shape one-heavy --format combined >{out}",
+    "one-second": USUAL + " --shape one-second --format combined >{out}",
+    "all-new": "{generate} --lines 2M --callers 20k --shape all-new --format combined >{out}",
+    "fifty-million": "{generate} --lines 50M --callers 20k --format combined >{out}",
 }
 
 

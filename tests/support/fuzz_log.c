@@ -45,8 +45,9 @@ bool fuzz_log(struct rf_str bytes)
 	if (!fuzz_expect_cause(input, error))
 		return false;
 	expect_nothing_lost(input);
-	g_autoptr(rf_audit) audit = rf_audit_run(input, RF_DEFAULT_BURST_THRESHOLD, NULL, NULL);
-	g_assert(audit);
+	g_autoptr(rf_audit) audit = rf_audit_run(input, RF_DEFAULT_BURST_THRESHOLD, NULL);
+	bool audited = audit && rf_audit_break_down(audit, NULL, NULL);
+	g_assert(audited);
 	g_autoptr(rf_node) result = rf_describe_audit(audit);
 	rf_describe_input(input, result);
 	fuzz_render(result);

@@ -74,7 +74,7 @@ static void test_equals_plain_count(void)
 		struct rf_caller_audit expected = count_naively(all);
 		g_autoptr(rf_trace) trace = trace_of(all, round % 2 ? 1 : 1 << 30);
 		rf_input input = { .trace = trace };
-		g_autoptr(rf_audit) audit = rf_audit_run(&input, 3, NULL, NULL);
+		g_autoptr(rf_audit) audit = rf_audit_run(&input, 3, NULL);
 		const struct rf_caller_audit *found = audit->callers;
 		for (size_t window = 0; window < RF_PEAK_WINDOWS; window++) {
 			g_assert_cmpint(found->peaks.calendar[window], ==, expected.peaks.calendar[window]);

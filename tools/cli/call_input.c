@@ -1,6 +1,7 @@
 /* Turns the flags that all log-reading commands share into an input request, and opens the input. */
 #include "base/parallel.h"
 #include "cli/call.h"
+#include "match/condition.h"
 
 #define MOST_THREADS 1024
 
@@ -61,6 +62,7 @@ struct rf_input_request *rf_call_input_request(rf_call *call, const rf_log_setti
 	if (policy_input)
 		rf_log_settings_fill(settings, policy_input);
 	rf_log_settings_rename_callers(settings, list_caller, call->secrets);
+	rf_log_settings_rename_callers(settings, rf_mask_in_condition, &(bool){ rf_log_settings_masked(settings) });
 
 	struct rf_input_request *request = rf_call_own(call, g_new(struct rf_input_request, 1), g_free);
 	*request = (struct rf_input_request){ .paths = rf_call_operands(call), .settings = settings, .fields = fields };

@@ -15,15 +15,17 @@ static const struct {
 	[START] = { "start", "2026-11-02", "The first day" },
 	[SEED] = { "seed", "1", "The same seed gives the same log" },
 	[AGENTS] = { "agents", "12.5%", "The share of callers that are agents" },
-	[SHAPE] = { "shape", "usual", "usual, one-heavy, all-new or one-second" },
-	[FORMAT] = { "format", "combined", "combined, timed (adds $msec $request_time $plan), envoy or csv" },
+	[SHAPE] = { "shape", "usual", "usual, plain (customers only, on one host), one-heavy, all-new or one-second" },
+	[FORMAT] = { "format", "labelled",
+		     "labelled (host= key= plan= rt= msec=), combined, timed ($msec $request_time $plan), envoy or "
+		     "csv" },
 	[RATE] = { "rate", "1/s", "The rate of the bucket that --burst turns on" },
 	[BURST] = { "burst", "0", "Enforce a token bucket; callers retry as their user agent says" },
 };
 
 static bool read_shape(const char *name, enum shape *shape, GError **error)
 {
-	static const char *const names[] = { "usual", "one-heavy", "all-new", "one-second" };
+	static const char *const names[] = { "usual", "plain", "one-heavy", "all-new", "one-second" };
 	for (*shape = 0; *shape < G_N_ELEMENTS(names); ++*shape)
 		if (g_str_equal(name, names[*shape]))
 			return true;

@@ -39,7 +39,7 @@ static struct rf_span active_span(struct caller *caller, struct rf_span span)
 	return span;
 }
 
-struct caller *population_new(const struct scenario *scenario, int64_t requests)
+GArray *population_new(const struct scenario *scenario, int64_t requests)
 {
 	static const char *const retrying_agents[RETRY_STYLE_COUNT] = { "retry-none/1", "retry-immediate/1",
 									"retry-fixed/1", "retry-backoff/1",
@@ -48,10 +48,16 @@ struct caller *population_new(const struct scenario *scenario, int64_t requests)
 	int64_t total_weight = 0;
 	for (int64_t rank = 1; rank <= scenario->caller_count; rank++)
 		total_weight += unit / rank;
-	struct caller *callers = g_new(struct caller, (size_t)scenario->caller_count);
+	GArray *callers =
+		g_array_set_size(g_array_new(false, true, sizeof(struct caller)), (guint)scenario->caller_count);
+	int64_t by_customers =
+		scenario->shape != SHAPE_USUAL ? requests : requests - requests * OTHER_TRAFFIC_PERCENT / 100;
 	for (int64_t rank = 1; rank <= scenario->caller_count; rank++) {
-		struct caller *caller = &callers[rank - 1];
+		struct caller *caller = &g_array_index(callers, struct caller, rank - 1);
 		*caller = caller_of_rank(scenario, rank);
+		caller->number = rank;
+		caller->has_key = true;
+		caller->host = API_HOST;
 		caller->seed = rf_mix(scenario->seed, (uint64_t)rank);
 		caller->tier = tier_of(caller, rank, scenario->caller_count);
 		caller->active = active_span(caller, scenario->span);
@@ -60,9 +66,11 @@ struct caller *population_new(const struct scenario *scenario, int64_t requests)
 			caller->agent = retrying_agents[caller->retry_style];
 		rf_int128 gap_us = (rf_int128)(caller->active.end_us - caller->active.begin_us) *
 				   (caller->least_requests + caller->most_requests) * total_weight /
-				   ((rf_int128)2 * requests * (unit / rank));
+				   ((rf_int128)2 * by_customers * (unit / rank));
 		caller->mean_gap_us = (int64_t)CLAMP(gap_us, 2, RF_DAY_US * 100000);
 	}
+	if (scenario->shape == SHAPE_USUAL)
+		other_traffic_add(callers, scenario, requests);
 	return callers;
 }
 
@@ -91,6 +99,8 @@ int64_t caller_next_visit_us(struct caller *caller, int64_t now_us)
 {
 	/* The gap is drawn for average activity, and is used up faster in busy hours. */
 	int64_t mean_us = caller->mean_gap_us;
+	if (caller->keeps_time)
+		return now_us + mean_us;
 	int64_t gap_us = caller->kind == KIND_STEADY ? mean_us / 2 + caller_draw(caller, mean_us)
 						     : 1 + caller_draw(caller, 2 * mean_us);
 	while (now_us < caller->active.end_us) {

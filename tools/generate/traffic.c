@@ -10,11 +10,7 @@
 
 #define MOST_ATTEMPTS 4
 
-static const struct endpoint {
-	int percent;
-	const char *method, *path;
-	int64_t resources, typical_ms, cost;
-} endpoints[] = {
+static const struct endpoint endpoints[] = {
 	{ 35, "GET", "/v1/users/", 1000, 30, 1 },
 	{ 25, "GET", "/v1/orders/", 10000, 45, 1 },
 	{ 15, "GET", "/v1/search?q=term", 500, 120, 1 },
@@ -26,6 +22,7 @@ static const struct endpoint {
 
 struct pending_request {
 	struct request request;
+	enum retry_style retry_style;
 	int attempts;
 };
 
@@ -64,25 +61,32 @@ static void schedule_arrival(struct generator *generator, struct pending_request
 	rf_heap_push(&generator->arrivals, (struct rf_timed_event){ pending.request.arrival_us, index });
 }
 
-static struct request make_request(const struct caller *caller, uint64_t id)
+static struct request make_request(const struct caller *caller, uint64_t id, int64_t arrival_us)
 {
 	const struct endpoint *endpoint = endpoints;
 	for (int64_t pick = rf_below(rf_mix(id, 0), 100); pick >= endpoint->percent; endpoint++)
 		pick -= endpoint->percent;
+	endpoint = caller->endpoint ? caller->endpoint : endpoint;
 	int64_t spread = rf_below(rf_mix(id, 1), 100), status_draw = rf_below(rf_mix(id, 2), 200);
 	int64_t duration_ms = 1 + endpoint->typical_ms * (40 + spread + spread * spread * spread / 5000) / 100;
 	return (struct request){
+		.arrival_us = arrival_us / RF_MS_US * RF_MS_US,
 		.duration_us = duration_ms * RF_MS_US,
-		.tier = caller->tier,
+		.caller = caller->number,
+		.has_key = caller->has_key,
+		.host = caller->host,
+		.tier = caller->later_tier && arrival_us >= caller->change_us ? caller->later_tier : caller->tier,
 		.agent = caller->agent,
 		.method = endpoint->method,
 		.path = endpoint->path,
 		.resource = endpoint->resources ? 1 + rf_below(rf_mix(id, 3), endpoint->resources) : 0,
 		.cost = endpoint->cost,
 		.bytes = 80 + rf_below(rf_mix(id, 4), 4000),
-		.status = status_draw == 0  ? 500
-			  : status_draw < 4 ? 404
-					    : 200,
+		.is_limited = caller->has_key && g_str_equal(caller->host, API_HOST),
+		.status = endpoint->status   ? endpoint->status
+			  : status_draw == 0 ? 500
+			  : status_draw < 4  ? 404
+					     : 200,
 		.id = id,
 	};
 }
@@ -96,11 +100,9 @@ static void offer_request(struct generator *generator, uint64_t caller_index, in
 	int64_t line = (int64_t)((rf_int128)(seen + 1) * scenario->lines / generator->offered);
 	if (line == (int64_t)((rf_int128)seen * scenario->lines / generator->offered))
 		return;
-	struct request request =
-		make_request(&generator->callers[caller_index], rf_mix(~scenario->seed, (uint64_t)line));
-	request.arrival_us = arrival_us / RF_MS_US * RF_MS_US;
-	request.caller = (int64_t)caller_index + 1;
-	schedule_arrival(generator, (struct pending_request){ request, 0 });
+	const struct caller *caller = &generator->callers[caller_index];
+	struct request request = make_request(caller, rf_mix(~scenario->seed, (uint64_t)line), arrival_us);
+	schedule_arrival(generator, (struct pending_request){ request, caller->retry_style });
 }
 
 static void visit(struct generator *generator, struct rf_timed_event due)
@@ -144,7 +146,7 @@ static void refuse(struct generator *generator, uint64_t index, int64_t wait_us)
 	request->status = 429;
 	request->duration_us = 0;
 	request->retry_after_s = rf_ceil_div(wait_us, RF_SECOND_US);
-	enum retry_style style = generator->callers[request->caller - 1].retry_style;
+	enum retry_style style = retry.retry_style;
 	if (style == RETRY_NONE || ++retry.attempts == MOST_ATTEMPTS)
 		return;
 	retry.request.arrival_us += retry_delay_ms(style, &retry, request->retry_after_s) * RF_MS_US;
@@ -153,9 +155,11 @@ static void refuse(struct generator *generator, uint64_t index, int64_t wait_us)
 
 static void arrive(struct generator *generator, struct rf_timed_event due)
 {
-	struct bucket *bucket = &generator->buckets[pending_at(generator, due.item)->request.caller - 1];
+	const struct request *request = &pending_at(generator, due.item)->request;
 	int64_t wait_us =
-		generator->scenario->burst > 0 ? wait_for_token_us(generator->scenario, bucket, due.time_us) : 0;
+		generator->scenario->burst > 0 && request->is_limited
+			? wait_for_token_us(generator->scenario, &generator->buckets[request->caller - 1], due.time_us)
+			: 0;
 	if (wait_us > 0)
 		refuse(generator, due.item, wait_us);
 	due.time_us += pending_at(generator, due.item)->request.duration_us;
@@ -186,9 +190,10 @@ static int64_t next_time_us(const struct rf_heap *heap)
 
 static void run(struct generator *generator, int64_t requests)
 {
-	g_autofree struct caller *callers = generator->callers = population_new(generator->scenario, requests);
+	g_autoptr(GArray) population = population_new(generator->scenario, requests);
+	struct caller *callers = generator->callers = (struct caller *)population->data;
 	generator->seen = 0;
-	for (uint64_t index = 0; index < (uint64_t)generator->scenario->caller_count; index++)
+	for (uint64_t index = 0; index < population->len; index++)
 		rf_heap_push(&generator->visits,
 			     (struct rf_timed_event){ caller_first_visit_us(&callers[index]), index });
 	while (generator->visits.count + generator->arrivals.count + generator->endings.count > 0) {
@@ -205,7 +210,8 @@ static void run(struct generator *generator, int64_t requests)
 void generate_traffic(const struct scenario *scenario, void (*write)(void *context, const struct request *request),
 		      void *context)
 {
-	g_autofree struct bucket *buckets = g_new0(struct bucket, (size_t)scenario->caller_count);
+	g_autofree struct bucket *buckets =
+		g_new0(struct bucket, (size_t)scenario->caller_count + 1); /* and the scraper's */
 	g_autoptr(GArray) slots = g_array_new(false, false, sizeof(struct pending_request));
 	g_autoptr(GArray) free_slots = g_array_new(false, false, sizeof(uint64_t));
 	struct generator generator = { scenario, .buckets = buckets, .slots = slots, .free_slots = free_slots };

@@ -1,13 +1,18 @@
 /*
  * Generates repeatable synthetic traffic from a seed. Its callers are steady integrations, AI agents that send bursts
- * of requests, and occasional visitors, on three tiers.
+ * of requests, and occasional visitors, on three tiers. Unless it is plain, it also has what real logs have: see
+ * other_traffic.c.
  */
 #pragma once
 
 #include "base/calendar.h"
 
+#define API_HOST "api.example.com"
+#define HEALTH_CHECKER (-1) /* a request's `caller` */
+
 enum shape {
-	SHAPE_USUAL, /* callers' sizes follow Zipf's law */
+	SHAPE_USUAL, /* callers' sizes follow Zipf's law, and there is other traffic among them */
+	SHAPE_PLAIN, /* only customers, on one host, who keep their plans; as in the shapes below */
 	SHAPE_ONE_HEAVY, /* one caller sends 90% */
 	SHAPE_ALL_NEW, /* every request has a caller of its own */
 	SHAPE_ONE_SECOND, /* every request arrives within one second */
@@ -27,10 +32,12 @@ struct scenario {
 struct request {
 	int64_t arrival_us, duration_us;
 	int64_t caller; /* from 1 */
-	const char *tier, *agent, *method;
+	bool has_key;
+	const char *host, *tier, *agent, *method;
 	const char *path; /* followed by `resource`, if that is above 0 */
 	int64_t resource, cost, bytes, retry_after_s;
 	int status;
+	bool is_limited; /* the gateway's bucket sees it */
 	uint64_t id;
 };
 

@@ -78,14 +78,18 @@ static const char *rejection_words(rf_node *owner, const struct rf_score *score,
 				   const rf_input *input)
 {
 	const char *worst = "";
-	if (score->worst_caller != RF_NO_NAME)
-		worst = rf_keep_printf(
-			owner, " The worst hit is " RF_CALLER_FORMAT ", with %s of %s%s refused %s.",
-			rf_trace_caller(input->trace, score->worst_caller),
-			rf_count_words(score->worst.worst_refused).text,
-			rf_counted(score->worst.worst_requests, "request").text,
-			score->limit_label ? rf_keep_printf(owner, " under the limit %s", score->limit_label) : "",
-			window_words(targets, input->zone, score->worst.worst_begin_us).text);
+	if (score->worst_caller != RF_NO_NAME) {
+		struct rf_words refused = rf_count_words(score->worst.worst_refused);
+		struct rf_words requests = rf_counted(score->worst.worst_requests, "request");
+		const char *part =
+			score->limit_label
+				? rf_keep_printf(owner, ": the limit '%s' refused %s of the %s that it saw",
+						 score->limit_label, refused.text, requests.text)
+				: rf_keep_printf(owner, ", with %s of %s refused", refused.text, requests.text);
+		worst = rf_keep_printf(owner, " The worst hit is " RF_CALLER_FORMAT "%s %s.",
+				       rf_trace_caller(input->trace, score->worst_caller), part,
+				       window_words(targets, input->zone, score->worst.worst_begin_us).text);
+	}
 	return rf_keep_printf(owner, "%s of %s %s more than %s refused in %s%s.%s", rf_count_words(score->count).text,
 			      rf_counted(score->whole, "caller").text, score->count == 1 ? "has" : "have",
 			      rf_share_spec(targets->rejection).text, rf_window_words(targets).text,

@@ -68,7 +68,7 @@ has_values "calls that recur by chance are no retries" "$(audit repeats.csv)" \
 	'true false'
 
 # The generator names each caller's retry style in its user agent.
-ratefit-generate --format csv --lines 20k --callers 40 --days 1 --agents 100% --burst 15 >throttled.csv
+ratefit-generate --format csv --lines 20k --callers 40 --days 1 --agents 100% --burst 15 --shape plain >throttled.csv
 generated_styles() {
 	awk -F, 'NR > 1 {
 		caller = $2; style = $10

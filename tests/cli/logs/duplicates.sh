@@ -35,6 +35,11 @@ for export in $(seq 0 99); do
 done
 is "a hundred exports that share ten lines" "$(counts short-*.json)" "20000 990 false"
 is "the same, joined" "$(counts - < <(cat short-{0..99}.json))" "20000 990 false"
+# Going back in time, a join shows only where the traffic's pace is even.
+ratefit-generate --lines 25k --callers 60 --days 2 --format envoy --shape plain | head -n 20000 >even.json
+for export in $(seq 0 99); do
+	slice even.json $((export * 200 + 1)) $((export * 200 + 210)) >"short-$export.json"
+done
 is "the same, each newest first, joined" "$(counts - < <(tac short-{0..99}.json))" "20000 990 false"
 is "the same, joined last first" "$(counts - < <(cat short-{99..0}.json))" "20000 990 false"
 slice all.json 1 60 >first-60.json

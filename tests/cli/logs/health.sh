@@ -163,5 +163,39 @@ printf '%s\n' time 2026-11-01T{00:30,01:30,01:50,01:10,01:40,02:10}:07.5 >autumn
 has "the hour that comes twice" \
 	"$(warnings autumn.csv --timezone America/New_York)" "The clocks went back an hour on 2026-11-01"
 lacks "not in a zone that changed a week before" "$(warnings autumn.csv --timezone Europe/Paris)" "clocks went back"
+has "stamps that step back, with no zone given" "$(warnings autumn.csv)" "--exclude time=2026-11-01T01:00:00Z/1h"
+lacks "but not once that hour is left out" "$(warnings autumn.csv --exclude time=2026-11-01T01:00/1h)" "step back"
+sed '2,$s/$/Z/' autumn.csv >zoned.csv
+lacks "nor where they name one" "$(warnings zoned.csv)" "step back"
+printf '%s\n' time 2026-11-01T{00:30,01:30,00:50,02:10,01:20,03:00,00:10}:07.5 >unsorted.csv
+lacks "nor in a log that is in no order" "$(warnings unsorted.csv)" "step back"
+
+# keyed FIRST END: a day with a request each minute, which has a key from minute FIRST up to END.
+keyed() {
+	awk -v first="$1" -v end="$2" 'BEGIN { print "time,ip,api_key"
+		for (i = 0; i < 1440; i++) print 1793491200 + i * 60 + i % 50 ".5,192.0.2." i % 7 "," (i >= first && i < end ? "k" i % 7 : "") }'
+}
+keyed 480 1440 >late.csv && keyed 0 1440 >keyed.csv
+has "a key that is logged from some time on" "$(warnings late.csv)" "none from 2026-11-01 00:00 to 2026-11-01 08:00"
+keyed 0 600 >early.csv
+has "or until some time" "$(warnings early.csv)" partly-keyed
+lacks "not one that is always there" "$(warnings keyed.csv)" partly-keyed
+{ keyed 0 0 && keyed 540 1020 | grep ',k'; } >office.csv
+lacks "nor office hours among health checks" "$(warnings office.csv)" partly-keyed
+
+# unavailable CONDITION: ten calm callers and one that bursts each minute; the requests that meet it get a 503.
+unavailable() {
+	awk 'function line(at, caller, nth) { printf "%.3f,%s,%d\n", 1793491200 + at, caller, ('"$1"') ? 503 : 200 }
+		BEGIN { print "time,api_key,status"; srand(1)
+			for (minute = 0; minute < 20; minute++) {
+				for (i = 0; i < 30; i++) line(minute * 60 + i * 0.1, "agent", i)
+				for (i = 0; i < 120; i++) line(minute * 60 + i * 0.5, "calm" i % 10, 0) } }' >unavailable.csv
+	warnings unavailable.csv "${@:2}"
+}
+has "503s that bunch in one caller's bursts" "$(unavailable 'nth >= 10')" "400 answers with status 503 bunch in the bursts of 1 caller"
+lacks "not once they count as refusals" "$(unavailable 'nth >= 10' --refused-status 503)" refused-with-503
+lacks "an outage is no limit" "$(unavailable 'at >= 300 && at < 420')" refused-with-503
+lacks "nor is a short one, in a burst" "$(unavailable 'at >= 300.5 && at < 303')" refused-with-503
+lacks "nor a backend that fails now and then" "$(unavailable 'rand() < 0.05')" refused-with-503
 
 finish

@@ -76,7 +76,7 @@ is "--csv lists the callers" \
 	"$(ratefit report traffic.db --month 2026-11 --csv --quiet --no-save | tail -n +2 | wc -l)" \
 	"$(jq .caller_count report.json)"
 
-ratefit-generate --lines 12k --shape all-new >many.log
+ratefit-generate --lines 12k --shape all-new --format combined >many.log
 {
 	echo 'tiers: {free: {limits: [token-bucket rate=1/s burst=5]}}'
 	echo 'callers:'

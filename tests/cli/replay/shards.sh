@@ -90,6 +90,8 @@ done
 same "audit of a mesh's two sides" audit inbound.csv outbound.csv
 is "... which are one" "$(jq '.input.requests == .input.duplicates' <<<"$stdout")" true
 same "a span of time" audit logs --since 2026-11-03 --until 2026-11-04 --mask-callers
+same "chosen traffic" audit logs export.csv --where host=api.example.com --exclude path=/healthz --exclude agent=none --by route
+same "a filter that leaves nothing of one file" audit logs --where time=2026-11-04
 same sweep sweep logs --rate 10/min,1/s --burst 5,20
 same "simulate with clients" simulate logs --policy limits.yaml --clients 'backoff attempts=3 jitter=full'
 same "a limit by org" simulate logs --limit 'token-bucket rate=20/min burst=15 per=org'

@@ -26,7 +26,7 @@ is "a spike each day is no occasional visit" "$(figures '.callers[0].label' dail
 has "a suspect that sets a limit is pointed out" \
 	"$(ratefit recommend kinds.csv --target excused=agent 2>/dev/null)" "make room for a suspect, probe: 12 of 12"
 
-ratefit-generate --lines 60k --callers 160 >week.log
+ratefit-generate --lines 60k --callers 160 --shape plain --format combined >week.log
 ratefit-generate --lines 30k --callers 80 --format csv >week.csv
 agents=$(awk -F'"' '$6 ~ /agent/ { split($1, words, " "); print words[3] }' week.log | sort -u)
 promoted=$(figures '.policy.callers | keys[]' week.log --cover 80% | tr -d '"' | sort)

@@ -31,8 +31,8 @@ static enum rf_exit run(rf_call *call, GError **error)
 	if (!policy)
 		return RF_EXIT_ERROR;
 	rf_input *input = rf_call_read(call, policy->input, RF_AUDIT_FIELDS | by_fields, error);
-	g_autoptr(rf_audit) audit = input ? rf_audit_run(input, burst_threshold, by_role, error) : NULL;
-	if (!audit)
+	g_autoptr(rf_audit) audit = input ? rf_audit_run(input, burst_threshold, error) : NULL;
+	if (!audit || !rf_audit_break_down(audit, by_role, error))
 		return RF_EXIT_ERROR;
 	g_autoptr(rf_node) result = rf_describe_audit(audit);
 	return rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
