@@ -21,6 +21,7 @@ enum rf_warning_kind {
 	RF_WARN_SAMPLED, /* in `count` of the `whole` requests of the file `name`, the field `other` says so */
 	RF_WARN_UNMATCHED_FILTER, /* the flag `name` */
 	RF_WARN_PARTLY_LOGGED_ROLE, /* `name`, which the filter reads */
+	RF_WARN_PARTLY_LOGGED_HOST, /* `count` of `whole` requests have none, and routes read it */
 
 	/* Callers. */
 	RF_WARN_KEYED_BY_ADDRESS, /* `count` of `whole` requests */

@@ -199,9 +199,17 @@ static bool store_sources(struct batch *batch, GError **error)
 	return true;
 }
 
+/* A log of version 1.0 may map more fields today, such as its host or its key. */
+static bool has_other_fields(const struct batch *batch, const struct rf_source *source)
+{
+	const rf_record *known = is_reread(batch, source) ? batch->known_records->pdata[source->known] : NULL;
+	return known &&
+	       !g_strv_equal((const char *const *)known->source->mapping, (const char *const *)source->mapping);
+}
+
 static enum rf_ingest_kind kind_of(const struct batch *batch, const struct rf_source *source)
 {
-	if (has_other_settings(batch, source) && !source->duplicate_of)
+	if ((has_other_settings(batch, source) || has_other_fields(batch, source)) && !source->duplicate_of)
 		return RF_INGEST_REREAD;
 	if (source->known >= 0) {
 		const rf_record *known = batch->known_records->pdata[source->known];

@@ -87,7 +87,7 @@ rf_node *rf_describe_ingest(const rf_store_report *report, bool quiet)
 	else if (report->reread_logs == 0)
 		rf_say(result, RF_PLAIN, "Nothing was new.");
 	if (report->reread_logs > 0)
-		rf_say(result, RF_PLAIN, "Read %s anew with these options, in place of the old reading.",
+		rf_say(result, RF_PLAIN, "Read %s anew, in place of the old reading.",
 		       rf_counted(report->reread_logs, "log").text);
 	rf_add(result, "dropped", NULL, rf_count(report->dropped));
 	if (report->ingested->stored_copies > 0)

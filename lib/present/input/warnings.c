@@ -20,6 +20,7 @@ static const char *const codes[RF_WARNING_KINDS] = {
 	[RF_WARN_SAMPLED] = "sampled",
 	[RF_WARN_UNMATCHED_FILTER] = "unmatched-filter",
 	[RF_WARN_PARTLY_LOGGED_ROLE] = "partly-logged",
+	[RF_WARN_PARTLY_LOGGED_HOST] = "partly-logged",
 	[RF_WARN_PARTLY_KEYED] = "partly-keyed",
 	[RF_WARN_STEP_BACK] = "implausible-time",
 	[RF_WARN_BUNCHED_503S] = "refused-with-503",
@@ -229,6 +230,11 @@ static char *sources_message(const struct rf_warning *warning, struct phrases ph
 		return g_strdup_printf(
 			"%s matches no request (see which values the log has with `ratefit audit --by ROLE`).",
 			warning->name);
+	case RF_WARN_PARTLY_LOGGED_HOST:
+		return g_strdup_printf(
+			"%s have no host, so no route with a host takes them, and its limits miss them (map it "
+			"in every log with --field host=NAME; for a store, ingest those logs again).",
+			phrases.share);
 	case RF_WARN_PARTLY_LOGGED_ROLE:
 		return g_strdup_printf(
 			"Over 5%% of the requests have no %s, so --where drops them and --exclude keeps them, "

@@ -105,6 +105,31 @@ static void open_cache(rf_route_finder *finder, rf_caller_facts *facts, const GP
 	finder->cache = rf_caller_facts_memo(facts, name, path_count * finder->ways * sizeof(*finder->cache));
 }
 
+static void count_without_host(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
+		for (size_t row = 0; row < block->count; row++)
+			*(int64_t *)visit->sums += block->host[row] == 0;
+}
+
+/* A log that lacks the host, among others that have it, would pass every limit on a host's routes. */
+static bool check_hosts(rf_caller_facts *facts, GError **error)
+{
+	rf_trace *trace = rf_caller_facts_input(facts)->trace;
+	bool *is_checked = rf_caller_facts_memo(facts, "hosts", sizeof(bool));
+	int64_t lacking = 0, requests = rf_trace_summary(trace)->requests;
+	if (!*is_checked &&
+	    !rf_trace_run(trace,
+			  &(struct rf_pass){ count_without_host, .sums = &lacking, .sums_bytes = sizeof(lacking) },
+			  error))
+		return false;
+	*is_checked = true;
+	if (20 * lacking > requests)
+		rf_caller_facts_warn(
+			facts, (struct rf_warning){ RF_WARN_PARTLY_LOGGED_HOST, .count = lacking, .whole = requests });
+	return true;
+}
+
 rf_route_finder *rf_route_finder_new(rf_caller_facts *facts, const rf_policy *policy, GError **error)
 {
 	const rf_input *input = rf_caller_facts_input(facts);
@@ -132,6 +157,8 @@ rf_route_finder *rf_route_finder_new(rf_caller_facts *facts, const rf_policy *po
 			return NULL;
 		}
 	}
+	if (finder->fields & RF_WITH(HOST) && !check_hosts(facts, error))
+		return NULL;
 	g_autofree char *name = memo_name(policy);
 	open_cache(finder, facts, tests, name);
 	return g_steal_pointer(&finder);

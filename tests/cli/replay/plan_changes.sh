@@ -59,7 +59,7 @@ by_tier() {
 	replay often.csv --policy three.yaml "$@" | jq -c '{tiers, limits, routes}'
 }
 same_output "plans that change often" "$(by_tier --threads 3)" "$(by_tier --field caller=caller+tier)"
-has_values "... and that refuse" "$(by_tier)" '[.limits[] | select(.refused > 0)] | length > 2' true
+has_values "... and that refuse" "$(by_tier)" '[.limits[].refused] | add > 100' true
 
 cat >routed.csv <<'END'
 time,api_key,ip,host,path,status,user_agent,region
@@ -94,6 +94,8 @@ done
 has_values "a limit per host" "$(replay routed.csv --limit 'rate=1/min per=host')" .refused 6
 cut -d, -f1-3,5- routed.csv >no-host.csv
 refused "a log with no host" "needs each request's host" simulate no-host.csv --policy routes.yaml
+sed s/,a,/,b,/ no-host.csv >older.csv
+has "one among others" "$(ratefit simulate older.csv routed.csv --policy routes.yaml 2>&1)" "8 of 16 requests (50%) have no host"
 sed 1d routes.yaml >unmapped.yaml
 refused "a role that nothing maps" "--field region=NAME" simulate routed.csv --policy unmapped.yaml
 echo 'routes: {a: {hots: x}}' >typo.yaml
