@@ -207,16 +207,17 @@ bool rf_parse_time(const char *text, const rf_zone *zone, int64_t *time_us, GErr
 bool rf_parse_span(const char *text, const rf_zone *zone, struct rf_span *span, GError **error)
 {
 	g_auto(GStrv) parts = g_strsplit(text, "/", 2);
-	if (!rf_parse_time(*parts ? g_strstrip(parts[0]) : "", zone, &span->begin_us, error))
+	const char *from = *parts ? g_strstrip(parts[0]) : "";
+	if (!rf_parse_time(from, zone, &span->begin_us, error))
 		return false;
 	if (parts[1]) {
 		int64_t length_us;
 		if (!rf_parse_duration(g_strstrip(parts[1]), &length_us, NULL))
 			return rf_parse_time(parts[1], zone, &span->end_us, error);
 		span->end_us = rf_add_saturating(span->begin_us, length_us);
-	} else if (strlen(parts[0]) == strlen("2026-11-03")) {
+	} else if (strlen(from) == strlen("2026-11-03")) {
 		*span = rf_day_span(zone, rf_zone_day(zone, span->begin_us));
-	} else if (strlen(parts[0]) == strlen("2026-11")) {
+	} else if (strlen(from) == strlen("2026-11")) {
 		*span = rf_month_span(zone, span->begin_us);
 	} else {
 		return rf_fail(error, "'%s' has no end (write it as 2026-11-03T14:00/10min)", text);

@@ -94,11 +94,12 @@ static void drop(rf_trace *trace, const bool *const *dropped)
 	g_autofree void *has_rows = g_new0(_Atomic bool, rf_names_count(trace->names[RF_FIELD_CALLER]));
 	struct dropping dropping = { trace, dropped, has_rows };
 	each_segment(&dropping, note_callers);
-	g_autofree uint32_t *new_ids = dropping.new_ids = forget_idle_callers(trace, has_rows);
+	dropping.new_ids = forget_idle_callers(trace, has_rows);
 	rf_tally_clear(&trace->summary.per_second);
 	trace->summary = rf_summary_empty();
 	each_segment(&dropping, rewrite_segment);
 	rf_segments_remove_empty(&trace->segments);
+	g_free(dropping.new_ids);
 }
 
 void rf_trace_drop_rows(rf_trace *trace, const bool *const *dropped)

@@ -2,6 +2,7 @@
 #include "gateway/export/export.h"
 
 #include "gateway/export/internal.h"
+#include "log/text/scan.h"
 
 /* The heading is made last, since the exporter can add notes as it writes. */
 static const char *with_heading(struct rf_export *export)
@@ -63,6 +64,25 @@ static bool check_routes(const struct rf_export *export, GError **error)
 	return true;
 }
 
+/* The gateway will apply the limits to all that it sees, also to requests that they were never replayed on. */
+static void note_chosen_traffic(struct rf_export *export)
+{
+	static const char *const keys[] = { "where", "exclude" };
+	for (size_t i = 0; i < G_N_ELEMENTS(keys) && !export->gateway->exporter->describes_only; i++) {
+		for (const char *const *text = rf_log_settings_get(export->input, keys[i]); *text; text++) {
+			g_autoptr(GArray) condition = rf_condition_parse(*text, NULL);
+			bool is_of_the_past = false;
+			for (guint term = 0; term < condition->len; term++)
+				is_of_the_past |= rf_is_among(rf_str_of(rf_match_term_at(condition, term)->role),
+							      "time status verdict");
+			if (!is_of_the_past)
+				rf_export_note(export, NULL,
+					       "`%s: %s` is not enforced: put these limits where %s such requests pass",
+					       keys[i], *text, i ? "no" : "only");
+		}
+	}
+}
+
 const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_request *request, rf_config *config,
 		      rf_policy **as_run, GError **error)
 {
@@ -88,6 +108,7 @@ const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_r
 	if (request->policy->written.providers && gateway->exporter != &rf_providers_exporter)
 		rf_export_note(&export, NULL,
 			       "`providers` is left out: those limits are on calls that you make (export providers)");
+	note_chosen_traffic(&export);
 	rf_export_adapt(&export);
 	if (!gateway->exporter->write(&export, error))
 		return NULL;

@@ -319,8 +319,7 @@ static bool add_stays_limit_sets(struct builder *builder, GError **error)
 static bool add_limit_sets(struct builder *builder, GError **error)
 {
 	g_autofree const rf_tier **override_of = builder->override_of = find_overrides(builder);
-	g_autofree int64_t *seats_of = builder->seats_of =
-		builder->compiled->classifier->uses_seats ? find_seats(builder) : NULL;
+	builder->seats_of = builder->compiled->classifier->uses_seats ? find_seats(builder) : NULL;
 	add_tier_rows(builder, override_of);
 	bool added = true;
 	for (guint tier = 0; added && tier < builder->compiled->policy->tiers->len; tier++)
@@ -329,6 +328,7 @@ static bool add_limit_sets(struct builder *builder, GError **error)
 	added = added && add_provider_limit_sets(builder, error) && add_callers_limit_sets(builder, error) &&
 		add_stays_limit_sets(builder, error);
 	rf_tally_clear(&builder->common_limit_sets);
+	g_free(builder->seats_of);
 	return added;
 }
 

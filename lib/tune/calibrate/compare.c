@@ -2,6 +2,7 @@
  * Replays hypotheses, and counts where their verdicts differ from the logged ones. The replay decides without the
  * logged verdict, which only the observer in this file reads.
  */
+#include "trace/pass.h"
 #include "tune/calibrate/internal.h"
 #include "tune/calibrate/sample.h"
 
@@ -9,6 +10,35 @@
 
 /* The observer's tallies, each keyed by day. */
 enum { DAILY_LOGGED, DAILY_PREDICTED, DAILY_MISMATCHES, DAILY_TALLIES };
+
+struct comparison {
+	const rf_input *input;
+	bool unknown_is_passed;
+};
+
+static void count_verdicts(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
+		for (size_t row = 0; row < block->count; row++)
+			((int64_t *)visit->sums)[block->logged[row]]++;
+}
+
+/*
+ * Some logs give a status only for a failure. To compare only those lines would reward a limit that refuses everything,
+ * so where most admitted requests have no verdict, having none means passed.
+ */
+static bool start_comparison(struct comparison *comparison, rf_caller_facts *facts, GError **error)
+{
+	int64_t *counts = rf_caller_facts_memo(facts, "verdicts", sizeof(int64_t[G_N_ELEMENTS(rf_logged_names)]));
+	struct rf_pass pass = { count_verdicts, .sums = counts,
+				.sums_bytes = sizeof(int64_t[G_N_ELEMENTS(rf_logged_names)]) };
+	comparison->input = rf_caller_facts_input(facts);
+	if (counts[RF_LOGGED_UNKNOWN] + counts[RF_LOGGED_PASSED] + counts[RF_LOGGED_REFUSED] == 0 &&
+	    !rf_trace_run(comparison->input->trace, &pass, error))
+		return false;
+	comparison->unknown_is_passed = counts[RF_LOGGED_UNKNOWN] > counts[RF_LOGGED_PASSED];
+	return true;
+}
 
 /* Returns by how much this verdict changes `stamp_mismatches`. Opposite mistakes within one stamp cancel out. */
 static int64_t count_in_stamp(struct rf_caller_agreement *caller, int64_t hypothesis, int64_t stamp, int surplus)
@@ -33,7 +63,7 @@ static void count_by_caller_and_day(const struct rf_visit *visit, int64_t arriva
 	caller->predicted += predicted;
 	if (logged != predicted && caller->mismatches++ == 0)
 		caller->first_mismatch_us = arrival_us;
-	int64_t day = rf_zone_day(((const rf_input *)visit->context)->zone, arrival_us);
+	int64_t day = rf_zone_day(((const struct comparison *)visit->context)->input->zone, arrival_us);
 	rf_tally_add(&visit->tallies[DAILY_LOGGED], day, logged);
 	rf_tally_add(&visit->tallies[DAILY_PREDICTED], day, predicted);
 	rf_tally_add(&visit->tallies[DAILY_MISMATCHES], day, logged != predicted);
@@ -41,8 +71,9 @@ static void count_by_caller_and_day(const struct rf_visit *visit, int64_t arriva
 
 static void compare_decision(const struct rf_visit *visit, const struct rf_decision *decision)
 {
+	const struct comparison *comparison = visit->context;
 	uint8_t verdict = decision->block->logged[decision->row];
-	if (decision->attempt != 1 || verdict == RF_LOGGED_UNKNOWN)
+	if (decision->attempt != 1 || (verdict == RF_LOGGED_UNKNOWN && !comparison->unknown_is_passed))
 		return;
 	int64_t arrival_us = decision->block->arrival_us[decision->row];
 	bool logged = rf_logged_as_refused(verdict), predicted = decision->delay_us == RF_ABSENT;
@@ -53,7 +84,7 @@ static void compare_decision(const struct rf_visit *visit, const struct rf_decis
 	agreement->logged_delayed += verdict == RF_LOGGED_DELAYED || verdict == RF_LOGGED_DRY_DELAYED;
 	agreement->predicted_delayed += decision->delay_us > 0;
 	if (logged != predicted) {
-		int64_t stamp = rf_floor_div(arrival_us, MAX(((const rf_input *)visit->context)->resolution_us, 1));
+		int64_t stamp = rf_floor_div(arrival_us, MAX(comparison->input->resolution_us, 1));
 		agreement->mismatches++;
 		agreement->stamp_mismatches +=
 			count_in_stamp(visit->per_caller, (int64_t)decision->candidate, stamp, predicted - logged);
@@ -84,6 +115,9 @@ static GArray *days_of(const struct rf_tally *daily)
 static bool replay(rf_caller_facts *facts, GArray *hypotheses, struct rf_caller_agreement *callers, GArray **days,
 		   GError **error)
 {
+	struct comparison comparison;
+	if (!start_comparison(&comparison, facts, error))
+		return false;
 	g_autofree struct rf_candidate *candidates = g_new(struct rf_candidate, hypotheses->len);
 	for (guint i = 0; i < hypotheses->len; i++) {
 		const struct rf_hypothesis *hypothesis = rf_hypothesis_at(hypotheses, i);
@@ -97,7 +131,7 @@ static bool replay(rf_caller_facts *facts, GArray *hypotheses, struct rf_caller_
 	struct rf_tally daily[DAILY_TALLIES] = { 0 };
 	struct rf_observer observer = {
 		.see = compare_decision,
-		.context = rf_caller_facts_input(facts),
+		.context = &comparison,
 		.per_caller = callers,
 		.per_caller_bytes = sizeof(*callers),
 		.sums = agreements,

@@ -143,16 +143,12 @@ static bool read_month(const struct builder *builder, struct rf_span span, bool 
 	request.fields = rf_analysis_fields(&recommend_request);
 	g_autoptr(GError) failure = NULL;
 	g_autoptr(rf_input) input = rf_input_open(&request, &failure);
-	if (!input) {
-		if (failure->code == RF_ERROR_EMPTY)
-			return true;
-		g_propagate_error(error, g_steal_pointer(&failure));
-		return false;
-	}
-	const rf_month *saved = find_month(builder, span.begin_us);
-	if (saved && saved->requests + !is_reported > rf_trace_summary(input->trace)->requests)
+	if (!input && failure->code == RF_ERROR_EMPTY)
 		return true;
-	g_autoptr(rf_analysis) analysis = rf_analysis_new(input, &recommend_request, &failure);
+	const rf_month *saved = find_month(builder, span.begin_us);
+	if (input && saved && saved->requests + !is_reported > rf_trace_summary(input->trace)->requests)
+		return true;
+	g_autoptr(rf_analysis) analysis = input ? rf_analysis_new(input, &recommend_request, &failure) : NULL;
 	if (analysis)
 		return add_month(builder, analysis, is_reported);
 	/* An old month may lack a field that was added to the log format later, which must not stop the report. */
@@ -161,7 +157,8 @@ static bool read_month(const struct builder *builder, struct rf_span span, bool 
 		return false;
 	}
 	add_note(builder->history->omissions,
-		 (struct rf_history_note){ RF_MONTH_LACKS_FIELD, rf_month_name(input->zone, span.begin_us),
+		 (struct rf_history_note){ RF_MONTH_LACKS_FIELD,
+					   rf_month_name(builder->analysis->input->zone, span.begin_us),
 					   .cause = g_strdup(failure->message) });
 	return true;
 }

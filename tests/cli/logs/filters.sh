@@ -76,6 +76,11 @@ ratefit recommend small.csv --exclude caller=carol --mask-callers --write-policy
 lacks "a masked policy names no caller in its filter" "$(<masked.yaml)" carol
 is "and still leaves it out" "$(counts small.csv --policy masked.yaml)" "4 1"
 
+echo 'limits: [rate=1/s]' | cat policy.yaml - >limits.yaml
+exported=$(ratefit export nginx --policy limits.yaml 2>&1)
+has "an export says where its limits belong" "$exported" "where: host=api.example.com\` is not enforced"
+lacks "but nothing of the past" "$exported" 5xx
+
 ratefit ingest small.csv --mask-callers --db masked.db >/dev/null 2>&1
 is "a masked store knows a caller by its name" "$(counts masked.db --where caller=alice)" "2 3"
 lacks "and does not repeat that name" "$(ratefit audit masked.db --exclude caller=carol 2>&1)" carol
@@ -162,5 +167,9 @@ is "a host that format 1 kept as the user's own field" "$(by old.db --by host)" 
 is "... is filtered, with the flag that it was ingested with" "$(counts old.db --field host=site --where host=api.example.com)" "2 1"
 cp "$DATA/store/version-1.db" hostless.db
 refused "a store of format 1 with no hosts" "ingest the logs again" audit hostless.db --where host=api.example.com
+printf 'time,api_key\n2026-10-05T10:00:00.5Z,dave\n' >october.csv
+ratefit ingest october.csv --db all.db >/dev/null 2>&1
+has_values "an earlier month with no hosts stops no report" \
+	"$(ratefit report all.db --month 2026-11 --policy limits.yaml --no-save --json --quiet)" '.trend.omissions | length' 1
 
 finish

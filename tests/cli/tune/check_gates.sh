@@ -80,6 +80,10 @@ sed 's/10000/12500/' tokens.yaml >more.yaml
 has_values "... and not what other callers' do" "$(review tokens.csv --policy more.yaml)" .refused 20
 has_values "sweep agrees" "$(ratefit sweep tokens.csv --cost logged --rate 1/day --burst 200k --json --quiet)" '.candidates[0].refused' 60
 has_values "calibrate finds the token limit" "$(ratefit calibrate tokens.csv --json --quiet)" .agreement 1
+sed 's/,200,/,,/' tokens.csv >failures-only.csv
+has_values "a log that marks only failures is compared whole" \
+	"$(ratefit calibrate failures-only.csv --limit 'fixed-window rate=1/h' --refused-status 429 --json --quiet)" \
+	.compared 1060 .close false
 sed '0,/heavy,.chat,429/s//new,\/chat,429/' tokens.csv >new.csv
 echo 'limits: [fixed-window rate=9/min cost=logged only=new]' >nine-tokens.yaml
 has_values "a caller with no admitted call gets its route's cost" "$(review new.csv --policy nine-tokens.yaml)" .refused 1

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # A synthetic month of a company, whose nginx's every refusal is known.
+# shellcheck disable=SC2016 # the variables in single quotes are jq's
 # shellcheck source=tests/support/tap.bash
 . "$(dirname "$0")/../../support/tap.bash"
 
@@ -17,7 +18,6 @@ has_values "with no flags, callers are keys and times have milliseconds" "$audit
 	'.suggested_filters[].condition' 'host=api.example.com path=/healthz'
 
 refusals=$(truth '.keys as $keys | .refused | with_entries(.key |= $keys[.]) | to_entries | sort_by(.key) | from_entries | tojson')
-# shellcheck disable=SC2016 # jq's variables
 by_caller() {
 	jq -c --arg count "$1" '[.. | objects | select(.caller and .[$count] > 0) | {key: .caller, value: .[$count]}] |
 		sort_by(.key) | from_entries'
@@ -40,6 +40,6 @@ succeeds "the recommended policy passes, on the traffic that it names" Passed ch
 has_values "the report gives each refusal to the tier of its time" \
 	"$(ratefit report month.db --policy "$policy" --no-save --json --quiet)" \
 	'[.. | objects | select(.tier == "free" and has("logged_refused") and (has("caller") | not)) | .logged_refused] | first' \
-	"$(grep -hc 'plan=free .*REJECTED' month/logs/* | paste -sd+ | xargs -I{} bash -c 'echo $(({}))')"
+	"$(grep -c 'plan=free .*REJECTED' <(cat month/logs/*))"
 
 finish
