@@ -2,6 +2,7 @@
  * Tests that each fast path of log reading agrees with its simple version, that time stamps agree with GLib's, and that
  * the hashes that stores keep never change.
  */
+#include "log/detect/detect.h"
 #include "log/format/signature.h"
 #include "log/layout/template_syntax.h"
 #include "log/read/reader.h"
@@ -126,8 +127,9 @@ static void test_cached_stamps(void)
 /* A template with text before its first field cannot use the common format's fast path, so it is the reference. */
 static void test_common_format(void)
 {
-	g_autoptr(rf_layout) quick = rf_template_layout((const char *[]){ COMMON, NULL }, true, NULL);
-	g_autoptr(rf_layout) plain = rf_template_layout((const char *[]){ "~" COMMON, NULL }, true, NULL);
+	g_autoptr(rf_layout) quick = rf_template_layout((const char *[]){ COMMON, NULL }, RF_TEMPLATE_COMBINED, NULL);
+	g_autoptr(rf_layout) plain =
+		rf_template_layout((const char *[]){ "~" COMMON, NULL }, RF_TEMPLATE_COMBINED, NULL);
 	g_autoptr(GRand) random = g_rand_new_with_seed(5);
 	g_autofree struct rf_split *got = g_new0(struct rf_split, 1), *expected = g_new0(struct rf_split, 1);
 	for (int iteration = 0; iteration < ITERATIONS; iteration++, rf_arena_reset(&got->arena)) {
@@ -232,6 +234,38 @@ static void test_stored_hashes(void)
 		      "call c02a4e9a, query 10d9f8e8, address 0000, agent 0000, signature 4f");
 }
 
+static bool is_sampled(const char *rate)
+{
+	g_autoptr(rf_log_settings) settings = rf_log_settings_new();
+	struct rf_log_options options;
+	rf_log_options_init(&options, settings);
+	g_autoptr(rf_detector) detector = rf_detector_new(&options);
+	g_autofree struct rf_workspace *work = g_new0(struct rf_workspace, 1);
+	g_auto(rf_arena) arena = { 0 };
+	g_autofree char *text = g_strdup_printf("{\"time\": 1741168800, \"sample_rate\": \"%s\"}", rate);
+	struct rf_str line = rf_arena_copy(&arena, rf_str_of(text));
+	struct rf_detection found;
+	rf_detect(detector, (struct rf_head){ line, true, true }, work, &found);
+	struct rf_request request;
+	g_assert_cmpint(rf_parse_record(found.parser, line, rf_parser_needed(found.parser, 0), work, &request), ==,
+			RF_RECORD_READ);
+	rf_detection_clear(&found);
+	rf_split_clear(&work->split);
+	rf_log_options_clear(&options);
+	return request.sampled;
+}
+
+static void test_sample_rates(void)
+{
+	static const char *const sampled[] = { "10", "0.1", "0,5", "100", "1.5", "1%", "50 %", "1e-2" };
+	static const char *const unsampled[] = { "1", "1.0", "1.000", "100%", "100.0%", "1.00E+00",
+						 "",  "-",   "0",     "0.0",  "all" };
+	for (size_t i = 0; i < G_N_ELEMENTS(sampled); i++)
+		g_assert_true(is_sampled(sampled[i]));
+	for (size_t i = 0; i < G_N_ELEMENTS(unsampled); i++)
+		g_assert_false(is_sampled(unsampled[i]));
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
@@ -240,6 +274,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/log/stamps-equal-glib", test_stamps_equal_glib);
 	g_test_add_func("/log/cached-stamps", test_cached_stamps);
 	g_test_add_func("/log/common-format", test_common_format);
+	g_test_add_func("/log/sample-rates", test_sample_rates);
 	g_test_add_func("/log/routes", test_routes);
 	g_test_add_func("/log/health-checks", test_health_checks);
 	g_test_add_func("/log/stored-hashes", test_stored_hashes);

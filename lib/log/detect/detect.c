@@ -1,19 +1,13 @@
 /*
  * Searches for a source's format: it strips any wrappers of log collectors from a sample of lines, then tries text
- * formats, JSON and name=value pairs, and last W3C and CSV tables.
+ * formats, JSON and name=value pairs, then W3C and CSV tables, and last columns with no header.
  */
-#include "log/detect/try_format.h"
+#include "log/detect/search.h"
 #include "log/format/field_guess.h"
 #include "log/layout/template_syntax.h"
+#include "log/text/messages.h"
 
-#define FIRST_LINES 16
-#define LINE_STRIDE 32
 #define COLLECTOR_KEY_TRIES 32
-#define HEADER_TRIES 20
-#define W3C_FIELDS "#Fields:"
-#define IIS_DEFAULT_FIELDS                                                                                      \
-	"date time s-ip cs-method cs-uri-stem cs-uri-query s-port cs-username c-ip cs(User-Agent) cs(Referer) " \
-	"sc-status sc-substatus sc-win32-status time-taken"
 
 struct rf_detector {
 	const struct rf_log_options *options;
@@ -29,7 +23,9 @@ rf_detector *rf_detector_new(const struct rf_log_options *options)
 	for (const struct rf_format *format = rf_formats; format->name; format++) {
 		rf_layout *layout = format->layout ? format->layout() : NULL;
 		if (format->templates[0])
-			layout = rf_template_layout(format->templates, format->combined, NULL);
+			layout = rf_template_layout(format->templates,
+						    RF_TEMPLATE_LENIENT | (format->combined ? RF_TEMPLATE_COMBINED : 0),
+						    NULL);
 		g_ptr_array_add(detector->layouts, layout);
 	}
 	for (const struct rf_wrapper *wrapper = rf_wrappers; wrapper->name; wrapper++) {
@@ -60,86 +56,6 @@ void rf_detection_clear(struct rf_detection *found)
 	*found = (struct rf_detection){ 0 };
 }
 
-static GArray *sample_lines(const struct rf_format_search *search, const char *at)
-{
-	GArray *lines = g_array_sized_new(FALSE, FALSE, sizeof(struct rf_str), 2 * FIRST_LINES);
-	struct rf_str record;
-	for (size_t index = 0; rf_head_next(search, &at, &record); index++)
-		if (search->head.thorough || index < FIRST_LINES || index % LINE_STRIDE == 0)
-			g_array_append_val(lines, record);
-	return lines;
-}
-
-/* Whether the samples have every field of a space-separated list, in which a|b means either. */
-static bool has_fields(const struct rf_field_samples *samples, const char *marker_fields)
-{
-	bool any = false;
-	for (const char *at = marker_fields, *end; at && *at; at = end + (*end != '\0')) {
-		end = at + strcspn(at, " |");
-		any = any || rf_field_samples_find_inner(samples, rf_str_between(at, end)) >= 0;
-		if (*end != '|' && !any)
-			return false;
-		any = any && *end == '|';
-	}
-	return true;
-}
-
-/*
- * Returns the first format of this kind that --format allows and whose marker fields are present; failing that, the
- * last that it allows, or NULL.
- */
-static const struct rf_format *format_shown(const struct rf_format_search *search, enum rf_format_kind kind,
-					    const struct rf_field_samples *samples)
-{
-	const char *given_format = search->partial_parser.options->format;
-	const struct rf_format *allowed = NULL;
-	for (const struct rf_format *format = rf_formats; format->name; format++) {
-		if (format->kind != kind || !rf_format_is_called(format, given_format))
-			continue;
-		if (has_fields(samples, format->marker_fields))
-			return format;
-		allowed = format;
-	}
-	return allowed;
-}
-
-/* Every record of the head, without the wrappers that were found. */
-static GArray *all_lines(const struct rf_format_search *search)
-{
-	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
-	struct rf_unwrapped text = { 0 };
-	for (const char *at = search->head.text.ptr; rf_head_next(search, &at, &text.line);) {
-		for (size_t i = 0; i < search->partial_parser.wrapper_count; i++)
-			rf_unwrap(&search->partial_parser.wrappers[i], &text, &search->work->split);
-		g_array_append_val(lines, text.line);
-	}
-	return lines;
-}
-
-static bool try_layout(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
-		       const GArray *lines)
-{
-	g_auto(rf_field_samples) samples;
-	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
-	rf_field_samples_add_labels(&samples, layout, lines);
-	if (samples.open_ended && !search->head.thorough) {
-		/* Where some lines leave labels out, a short head may lack others altogether. */
-		g_autoptr(GArray) all = all_lines(search);
-		if (!rf_field_samples_add_labels(&samples, layout, all))
-			return false;
-	}
-	return rf_try_format(search, format, layout, &samples);
-}
-
-static size_t count_fitting(const struct rf_format_search *search, const rf_layout *layout, const GArray *lines)
-{
-	size_t count = 0;
-	for (guint i = 0; i < lines->len; i++)
-		count += layout->split(layout, g_array_index(lines, struct rf_str, i), 0, &search->work->split) ==
-			 RF_RECORD_READ;
-	return count;
-}
-
 /* A fuller format wins over the plainer one that it extends, unless that reads clearly more lines. */
 static const struct rf_format *best_text_format(const rf_detector *detector, const struct rf_format_search *search,
 						const GArray *lines, size_t *most)
@@ -149,7 +65,7 @@ static const struct rf_format *best_text_format(const rf_detector *detector, con
 	for (guint i = 0; i < detector->layouts->len && *most < lines->len; i++) {
 		if (!detector->layouts->pdata[i] || !rf_format_is_called(&rf_formats[i], detector->options->format))
 			continue;
-		size_t count = count_fitting(search, detector->layouts->pdata[i], lines);
+		size_t count = rf_count_fitting(search, detector->layouts->pdata[i], lines);
 		if (count * 9 > *most * 10) {
 			best = &rf_formats[i];
 			*most = count;
@@ -164,8 +80,8 @@ static bool try_given(struct rf_format_search *search, const GArray *lines)
 	const struct rf_format *format = rf_formats;
 	while (format->kind != RF_FORMAT_GIVEN)
 		format++;
-	return count_fitting(search, options->layout, lines) &&
-	       try_layout(search, format + options->syntax, options->layout, lines);
+	return rf_count_fitting(search, options->layout, lines) &&
+	       rf_try_layout(search, format + options->syntax, options->layout, lines);
 }
 
 static bool has_values(const struct rf_field_samples *samples, enum rf_role role)
@@ -192,7 +108,7 @@ static bool shows_requests(const struct rf_format_search *search, const struct r
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
 		count += options->fields[parts[i]] || has_values(samples, parts[i]);
 	return count >= 2 || options->format || options->fields[RF_ROLE_REQUEST] ||
-	       has_values(samples, RF_ROLE_REQUEST) || has_fields(samples, "req status");
+	       has_values(samples, RF_ROLE_REQUEST) || rf_has_fields(samples, "req status");
 }
 
 /* Returns LTSV or logfmt, and fills `samples`, if that reads more lines than the other formats did; else NULL. */
@@ -205,15 +121,15 @@ static const struct rf_format *format_of_pairs(const struct rf_format_search *se
 		if (rf_field_samples_of_records(samples, rf_format_visitor(kinds[i]), lines, &search->work->split) >
 			    read_by_others &&
 		    shows_requests(search, samples))
-			return format_shown(search, kinds[i], samples);
+			return rf_format_shown(search, kinds[i], samples);
 	}
 	return NULL;
 }
 
 static bool has_markers(const struct rf_format_search *search, const struct rf_field_samples *samples)
 {
-	const struct rf_format *format = format_shown(search, RF_FORMAT_JSON, samples);
-	return format && format->marker_fields && has_fields(samples, format->marker_fields);
+	const struct rf_format *format = rf_format_shown(search, RF_FORMAT_JSON, samples);
+	return format && format->marker_fields && rf_has_fields(samples, format->marker_fields);
 }
 
 /* Finds the key under which a collector has put a gateway's fields, if they are not at the top, and nests the samples.
@@ -246,6 +162,8 @@ static bool try_lines(const rf_detector *detector, struct rf_format_search *sear
 {
 	if (detector->options->layout)
 		return try_given(search, lines);
+	if (search->by_values)
+		return rf_try_columns(search, lines);
 	size_t fitting;
 	const struct rf_format *format = best_text_format(detector, search, lines, &fitting);
 	g_auto(rf_field_samples) samples;
@@ -255,14 +173,15 @@ static bool try_lines(const rf_detector *detector, struct rf_format_search *sear
 	if (paired) /* a short head may lack the caller's field */
 		return search->head.thorough && rf_try_format(search, paired, NULL, &pairs);
 	if (objects <= fitting)
-		return format && try_layout(search, format, detector->layouts->pdata[format - rf_formats], lines);
+		return format && rf_try_layout(search, format, detector->layouts->pdata[format - rf_formats], lines);
 	find_collector_key(search, &samples);
-	format = format_shown(search, RF_FORMAT_JSON, &samples);
+	format = rf_format_shown(search, RF_FORMAT_JSON, &samples);
 	/* A server's own messages or anonymous requests may fill the first lines, and hide the others' fields. */
 	struct rf_field_rule callers = { 0 };
 	rf_guess_fields(&callers, RF_ROLE_CALLER, &samples, RF_ANY_PLACE);
 	bool anonymous = callers.count == 0 && !detector->options->fields[RF_ROLE_CALLER];
-	bool uncertain = format && !format->marker_fields && (anonymous || has_fields(&samples, "level msg|message"));
+	bool uncertain =
+		format && !format->marker_fields && (anonymous || rf_has_fields(&samples, "level msg|message"));
 	return format && (!uncertain || search->head.thorough) && rf_try_format(search, format, NULL, &samples);
 }
 
@@ -294,7 +213,7 @@ static bool try_wrapped(const rf_detector *detector, struct rf_format_search *se
 		if (unwrapper->wrapper->pieces && partial_parser->wrapper_count == 0 && outer.kind == RF_FRAME_LINES) {
 			partial_parser->framing =
 				(struct rf_framing){ RF_FRAME_PIECES, .pieces = unwrapper->wrapper->pieces };
-			g_autoptr(GArray) joined = sample_lines(search, search->head.text.ptr);
+			g_autoptr(GArray) joined = rf_sample_lines(search, search->head.text.ptr);
 			g_array_unref(inner);
 			inner = unwrapped_lines(search, unwrapper, joined);
 		}
@@ -307,66 +226,6 @@ static bool try_wrapped(const rf_detector *detector, struct rf_format_search *se
 			return false;
 	}
 	return try_lines(detector, search, lines);
-}
-
-static bool try_w3c(struct rf_format_search *search, const GArray *lines)
-{
-	struct rf_str names = RF_STR(IIS_DEFAULT_FIELDS), line;
-	const char *at = search->head.text.ptr;
-	while (rf_head_next(search, &at, &line)) {
-		if (rf_str_starts(line, RF_STR(W3C_FIELDS)))
-			names = rf_trim(rf_str_between(line.ptr + strlen(W3C_FIELDS), rf_end(line)));
-		else if (*line.ptr != '#')
-			break;
-	}
-	if (at == search->head.text.ptr || !rf_starts_like(line, "9999-99-99?99:99:99"))
-		return false;
-	g_autoptr(rf_layout) layout =
-		rf_delimited_layout(rf_arena_copy(&search->work->split.arena, names), ' ', line.ptr[10], false);
-	if (count_fitting(search, layout, lines) == 0)
-		return false;
-	g_auto(rf_field_samples) samples;
-	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
-	const struct rf_format *format = format_shown(search, RF_FORMAT_W3C, &samples);
-	return format && rf_try_format(search, format, layout, &samples);
-}
-
-static bool try_header(struct rf_format_search *search, const struct rf_format *format, struct rf_str header,
-		       const char *body)
-{
-	char delimiter = rf_likely_delimiter(header);
-	g_autoptr(rf_layout) layout = rf_delimited_layout(header, delimiter, delimiter, true);
-	g_autofree char *text = g_strstrip(g_strndup(header.ptr, header.len));
-	struct rf_format_search table = *search;
-	table.partial_parser.framing = (struct rf_framing){ RF_FRAME_CSV, delimiter };
-	table.partial_parser.header = text;
-	table.partial_parser.body_offset = body - search->head.text.ptr;
-	g_autoptr(GArray) rows = sample_lines(&table, body);
-	return try_layout(&table, format, layout, rows);
-}
-
-/* A header is short and mostly letters. This keeps a row of data, which may hold a key, out of error messages. */
-static bool could_be_header(struct rf_str line)
-{
-	size_t letters = 0, digits = 0;
-	for (size_t i = 0; i < line.len; i++) {
-		if (line.ptr[i] == '\0' || line.ptr[i] == '{' || line.ptr[i] == '?')
-			return false;
-		letters += g_ascii_isalpha(line.ptr[i]);
-		digits += rf_is_digit(line.ptr[i]);
-	}
-	return letters > 4 * digits && line.len < RF_SHORT_HEAD_BYTES;
-}
-
-static bool try_table(struct rf_format_search *search)
-{
-	const struct rf_format *format = format_shown(search, RF_FORMAT_TABLE, NULL);
-	const char *at = search->head.text.ptr;
-	struct rf_str line;
-	for (int tries = 0; format && tries < HEADER_TRIES && rf_head_next(search, &at, &line); tries++)
-		if (could_be_header(line) && try_header(search, format, line, at))
-			return true;
-	return false;
 }
 
 /* Whether some JSON object among the first records is not a line of its own. */
@@ -389,7 +248,30 @@ static bool holds_documents(struct rf_str text)
 	return rf_starts_like(text, "{") && rf_contains(text, RF_STR("}\n[{")); /* a batch among single objects */
 }
 
-static char *general_cause(const struct rf_format_search *search)
+static bool try_formats(const rf_detector *detector, struct rf_format_search *search, const GArray *lines)
+{
+	if (try_wrapped(detector, search, lines))
+		return true;
+	if (detector->options->layout)
+		return false;
+	if (rf_try_w3c(search))
+		return true;
+	bool resembles_format = search->found->why_not;
+	if (rf_try_table(search))
+		return true;
+	search->by_values = true;
+	return search->head.thorough && !resembles_format && try_wrapped(detector, search, lines);
+}
+
+static bool are_messages(const GArray *lines)
+{
+	for (guint i = 0; i < lines->len; i++)
+		if (!rf_is_gateway_message(rf_trim(g_array_index(lines, struct rf_str, i))))
+			return false;
+	return lines->len > 0;
+}
+
+static char *general_cause(const struct rf_format_search *search, const GArray *lines)
 {
 	const struct rf_log_options *options = search->partial_parser.options;
 	struct rf_str text = search->head.text;
@@ -403,6 +285,9 @@ static char *general_cause(const struct rf_format_search *search)
 		return g_strdup("its first line is longer than 16 MiB");
 	if (search->found->why_not)
 		return g_strdup(search->found->why_not);
+	if (are_messages(lines))
+		return g_strdup_printf("it holds no request, only %u other record%s (such as a server's own messages)",
+				       lines->len, lines->len == 1 ? "" : "s");
 	if (options->layout)
 		return g_strdup_printf("no line matches %s (compare it with a line, field by field)",
 				       options->syntax == RF_SYNTAX_REGEX ? "--regex" : "--log-format");
@@ -420,11 +305,9 @@ void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_works
 	struct rf_format_search search = { head, work, { .options = detector->options }, found };
 	if (!detector->options->layout && holds_documents(head.text))
 		search.partial_parser.framing.kind = RF_FRAME_DOCUMENTS;
-	g_autoptr(GArray) lines = sample_lines(&search, head.text.ptr);
-	bool known = !rf_text_problem(head.text) &&
-		     (try_wrapped(detector, &search, lines) ||
-		      (!detector->options->layout && (try_w3c(&search, lines) || try_table(&search))));
-	char *why_not = known ? NULL : general_cause(&search);
+	g_autoptr(GArray) lines = rf_sample_lines(&search, head.text.ptr);
+	bool known = !rf_text_problem(head.text) && try_formats(detector, &search, lines);
+	char *why_not = known ? NULL : general_cause(&search, lines);
 	g_free(found->why_not);
 	found->why_not = why_not;
 	rf_arena_reset(&work->split.arena);

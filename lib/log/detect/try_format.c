@@ -7,6 +7,7 @@
 #include "log/format/field_guess.h"
 #include "log/format/health_check.h"
 #include "log/layout/labels.h"
+#include "log/text/address.h"
 #include "secret/secret.h"
 
 #include <xxhash.h>
@@ -349,7 +350,8 @@ static struct rf_parser *new_parser(const struct rf_format_search *search, const
 				    rf_layout *layout, const struct rf_mapping *mapping,
 				    const struct rf_field_sample *stamps)
 {
-	bool in_utc = format->stamps_in_utc || g_str_has_suffix(stamps->normalized, "utc");
+	bool in_utc = (format->stamps_in_utc && !strstr(stamps->normalized, "local")) ||
+		      g_str_has_suffix(stamps->normalized, "utc");
 	struct rf_parser *parser = g_memdup2(&search->partial_parser, sizeof(*parser));
 	parser->format = format;
 	parser->layout = layout ? rf_layout_ref(layout) : NULL;
@@ -361,6 +363,25 @@ static struct rf_parser *new_parser(const struct rf_format_search *search, const
 						  mapping->rules[RF_ROLE_TIME].terms[0].unit, mapping->order,
 						  parser->framing.delimiter == ';' ? ',' : '.', mapping->first_month };
 	return parser;
+}
+
+static bool is_no_address(struct rf_str value)
+{
+	return rf_find_either(value.ptr, rf_end(value), '/', '|') < rf_end(value) || rf_contains(value, RF_STR("\""));
+}
+
+/* In a row of plain words or of quoted values, one that was added or dropped puts another in the client's place. */
+static bool has_shifted_address(const struct rf_format *format, const struct rf_mapping *mapping,
+				const struct rf_field_samples *samples)
+{
+	const struct rf_field_rule *address = &mapping->rules[RF_ROLE_ADDRESS],
+				   *forwarded = &mapping->rules[RF_ROLE_FORWARDED];
+	if (address->count)
+		return format->address_has_port &&
+		       rf_mostly(rf_field_samples_at(samples, address->terms[0].field), is_no_address);
+	const struct rf_field_sample *field =
+		forwarded->count ? rf_field_samples_at(samples, forwarded->terms[0].field) : NULL;
+	return field && field->count && !rf_mostly(field, rf_holds_address);
 }
 
 bool rf_try_format(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
@@ -381,6 +402,10 @@ bool rf_try_format(struct rf_format_search *search, const struct rf_format *form
 						       format->name, names));
 		return false;
 	}
+	const char *const *given = search->partial_parser.options->fields;
+	if (format->kind == RF_FORMAT_TEXT && !given[RF_ROLE_CALLER] && !given[RF_ROLE_ADDRESS] &&
+	    !given[RF_ROLE_FORWARDED] && has_shifted_address(format, &mapping, samples))
+		return false;
 	const struct rf_field_sample *stamps = rf_field_samples_at(samples, mapping.rules[RF_ROLE_TIME].terms[0].field);
 	struct rf_parser *parser = new_parser(search, format, layout, &mapping, stamps);
 	if (samples->takes_labels)

@@ -9,6 +9,7 @@ struct rf_format_search {
 	struct rf_workspace *work;
 	struct rf_parser partial_parser; /* what is settled so far: options, framing, wrappers, any header */
 	struct rf_detection *found;
+	bool by_values; /* no format fits, so columns are sought by their values */
 };
 
 /* Gives the head's next non-blank record from `*at` on, or returns false. A record that is cut off is left out. */

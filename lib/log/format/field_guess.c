@@ -63,7 +63,7 @@ static const struct known_names {
 	[RF_ROLE_DURATION] = { "requesttime rt reqtime durationus durationms durationns durations duration latencyms "
 			       "latencyus "
 			       "latencys "
-			       "latency responsetimems responsetime resptime elapsedms elapsed requesttimems",
+			       "latency responsetimems responsetime resptime elapsedms elapsed requesttimems timetaken",
 			       rf_could_be_duration, .exact = true },
 	[RF_ROLE_END_TIME] = { "endtime endedat finishedat", rf_looks_like_stamp, .exact = true },
 	[RF_ROLE_COST] = { "cost totaltokens usagetotaltokens llmtotaltokens tokens", rf_looks_like_count },
@@ -195,13 +195,13 @@ void rf_guess_fields(struct rf_field_rule *rule, enum rf_role role, const struct
 	if (rule->count)
 		return;
 	if (role == RF_ROLE_TIME)
-		add_pair(rule, among, (struct known_names){ "date day", .exact = true },
-			 (struct known_names){ "time", rf_looks_like_clock, .exact = true });
+		add_pair(rule, among, (struct known_names){ "date day datelocal dateutc", .exact = true },
+			 (struct known_names){ "time timelocal timeutc", rf_looks_like_clock, .exact = true });
 	if (role == RF_ROLE_TIME && rule->count == 0)
 		add_named(rule, among,
 			  &(struct known_names){
 				  "requesttime requesttimestamp requestedat requestdate receivedat logtime "
-				  "accesstime eventtimestamp datetimeutc sourcetimestamp",
+				  "accesstime eventtimestamp datetimeutc sourcetimestamp localtime gmttime xtimestamp",
 				  rf_looks_like_absolute_time, .exact = true },
 			  NULL);
 	if (role == RF_ROLE_TIME && rule->count == 0) /* even if unreadable, so that the error can name it */
@@ -322,8 +322,9 @@ bool rf_looks_like_header(struct rf_str row, const rf_layout *current)
 		if (rf_is_among(rf_str_of(normalized), names_by_role[RF_ROLE_TIME].names) && layout->names->len > 1 &&
 		    normalized[1])
 			return true;
-		names += *normalized && (is_known_name(normalized) ||
-					 g_ptr_array_find_with_equal_func(current->names, name, g_str_equal, NULL));
+		names += *normalized &&
+			 (is_known_name(normalized) ||
+			  (current && g_ptr_array_find_with_equal_func(current->names, name, g_str_equal, NULL)));
 	}
-	return names >= MIN(2, current->names->len);
+	return names >= (current ? MIN(2, current->names->len) : 2);
 }

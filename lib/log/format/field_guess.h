@@ -19,7 +19,7 @@ enum rf_caller_kind rf_caller_kind_of(const struct rf_field_sample *field);
 /* Whether the field's name is known for any role. */
 bool rf_has_known_name(const struct rf_field_sample *field);
 bool rf_holds_secrets(const struct rf_field_sample *field);
-/* Whether a row of a table names columns, and is not data. */
+/* Whether a row of a table names columns, and is not data. `current` is the table's layout so far, or NULL. */
 bool rf_looks_like_header(struct rf_str row, const rf_layout *current);
 
 /*

@@ -8,10 +8,10 @@
 static const char *without_prefixes(const char *name)
 {
 	static const char *const prefixes[] = {
-		"request.",	  "req.",      "http.",	      "httpRequest.", "headers.", "properties.", "attributes.",
-		"fields.",	  "metadata.", "response.",   "res.",	      "http_",	  "request_",	 "sent_http_",
-		"upstream_http_", "cs(",       "cs-",	      "sc-",	      "cs_",	  "sc_",	 "@",
-		"_source.",	  "network.",  "url_details."
+		"request.",	  "req.",      "http.",	       "httpRequest.", "headers.", "properties.", "attributes.",
+		"fields.",	  "metadata.", "response.",    "res.",	       "http_",	   "request_",	  "sent_http_",
+		"upstream_http_", "cs(",       "cs-",	       "sc-",	       "cs_",	   "sc_",	  "@",
+		"_source.",	  "network.",  "url_details.", "x-cs-",	       "x-sc-"
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
 		if (*name == *prefixes[i] && strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)

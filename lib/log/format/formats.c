@@ -15,9 +15,13 @@
 #define BALANCER                                                                                                 \
 	"$time $elb $client $target $request_processing_time $target_processing_time $response_processing_time " \
 	"$elb_status_code $target_status_code $bytes_received $bytes_sent \"$request\""
+#define PROXY_MANAGER_CLIENT "$request_method $scheme $host \"$request_uri\" [Client $remote_addr]"
+#define PROXY_MANAGER "$status - " PROXY_MANAGER_CLIENT " [Length $body_bytes_sent]"
+#define AGENT_FIRST "\"$http_user_agent\" \"$http_referer\""
 
 #define NGINX_ADVICE "append $msec $request_time to nginx's log_format, and pass that format as --log-format"
 #define APACHE_ADVICE "append %{usec}t %D to Apache's LogFormat, and pass that format as --log-format"
+#define IIS_ADVICE "IIS logs whole seconds only, so use the log of a proxy in front of it"
 #define OWN_ADVICE "write each request's start with milliseconds, as in 2025-03-05T10:00:00.123Z"
 
 #define CLOUDFRONT                                                                                      \
@@ -64,10 +68,10 @@ const struct rf_format rf_formats[] = {
 	  FIELD(REFUSAL_FIELDS) = "termination_state", .refusal_rule = rf_refusal_rule_haproxy,
 	  .advice = "use option httplog without clf in HAProxy" },
 	{ "combined", "common clf nginx apache apache-vhost kong traefik aws-api-gateway", RF_FORMAT_TEXT,
-	  { COMMON, "$remote_addr $ident $remote_user [$time_local] " AFTER_TIME }, .combined = true,
+	  { COMMON }, .combined = true,
 	  .advice = NGINX_ADVICE "; in Apache, append %{usec}t %D" },
 	{ "combined", "common clf nginx apache", RF_FORMAT_TEXT,
-	  { "$remote_addr $ident $remote_user [$time] " AFTER_TIME }, .combined = true },
+	  { "$remote_addr - $remote_user [$time] " AFTER_TIME, "$remote_addr $ident $remote_user [$time] " AFTER_TIME }, .combined = true },
 	{ "istio", "envoy", RF_FORMAT_TEXT,
 	  { ENVOY_START "$response_code_details $termination_details \"$transport_failure\" " ISTIO_END,
 	    ENVOY_START "\"$policy_status\" \"$transport_failure\" " ISTIO_END,
@@ -75,6 +79,11 @@ const struct rf_format rf_formats[] = {
 	  FIELD(DURATION) = "duration:ms", FIELD(ADDRESS) = "downstream_remote_address", .address_has_port = true,
 	  FIELD(REFUSAL_FIELDS) = "response_flags|response_code_details|request", .refusal_rule = rf_refusal_rule_envoy, .builtin_extras = 2 },
 	{ "envoy", "istio", RF_FORMAT_TEXT, { ENVOY_START ENVOY_END },
+	  FIELD(DURATION) = "duration:ms",
+	  FIELD(REFUSAL_FIELDS) = "response_flags|response_code_details|request", .refusal_rule = rf_refusal_rule_envoy },
+	{ "envoy", "istio", RF_FORMAT_TEXT,
+	  { ENVOY_START "$response_code_details " ENVOY_END,
+	    ENVOY_START "$response_code_details $termination_details \"$transport_failure\" " ENVOY_END },
 	  FIELD(DURATION) = "duration:ms",
 	  FIELD(REFUSAL_FIELDS) = "response_flags|response_code_details|request", .refusal_rule = rf_refusal_rule_envoy },
 	{ "haproxy", NULL, RF_FORMAT_TEXT, .layout = rf_haproxy_layout,
@@ -99,12 +108,22 @@ const struct rf_format rf_formats[] = {
 	    "$ip,$time_local,$method,$path,HTTP/$version,$status,$bytes_sent,$request_id" },
 	  FIELD(TIME) = "time_local:start", .builtin_extras = 1,
 	  .advice = "log JSON with \"requestTimeEpoch\": $context.requestTimeEpoch in API Gateway" },
+	{ "nginx-proxy-manager", "nginx", RF_FORMAT_TEXT,
+	  { "[$time_local] $upstream_cache_status $upstream_status " PROXY_MANAGER " [Gzip $gzip_ratio] [Sent-to $server] " AGENT_FIRST,
+	    "[$time_local] " PROXY_MANAGER " [Gzip $gzip_ratio] " AGENT_FIRST,
+	    "[$time_local] $upstream_cache_status $upstream_status $status - " PROXY_MANAGER_CLIENT },
+	  .advice = NGINX_ADVICE },
+	{ "iis-native", "iis", RF_FORMAT_TEXT,
+	  { "$client_ip, $username, $date, $time, $service, $hostname, $server_addr, $duration, $bytes_received, "
+	    "$bytes_sent, $status, $win32_status, $method, $path, $query_string," },
+	  FIELD(TIME) = "date+time:end", FIELD(DURATION) = "duration:ms", .builtin_extras = UINT8_MAX, .advice = IIS_ADVICE },
 
 	{ "cloudfront", "w3c", RF_FORMAT_W3C, CLOUDFRONT },
-	{ "iis", "w3c", RF_FORMAT_W3C, .stamps_in_utc = true,
+	{ "iis", "w3c", RF_FORMAT_W3C, .marker_fields = "date time", .stamps_in_utc = true,
 	  FIELD(TIME) = "date+time:end", FIELD(DURATION) = "time-taken:ms", FIELD(REPLICA) = "s-computername",
 	  FIELD(REFUSAL_FIELDS) = "sc-substatus", .refusal_rule = rf_refusal_rule_iis,
-	  .advice = "IIS logs whole seconds only, so use the log of a proxy in front of it" },
+	  .advice = IIS_ADVICE },
+	{ "w3c", "iis", RF_FORMAT_W3C, .stamps_in_utc = true },
 
 	{ "caddy", NULL, RF_FORMAT_JSON,
 	  .marker_fields = "logger ts request.uri request.remote_ip|request.remote_addr|request.client_ip",
@@ -191,6 +210,10 @@ const struct rf_format rf_formats[] = {
 	{ "ltsv", NULL, RF_FORMAT_LTSV, LTSV },
 
 	{ "csv", "tsv", RF_FORMAT_TABLE, .in_arrival_order = true },
+
+	{ "columns", NULL, RF_FORMAT_COLUMNS, .marker_fields = "response_flags",
+	  FIELD(REFUSAL_FIELDS) = "response_flags|response_code_details|request", .refusal_rule = rf_refusal_rule_envoy },
+	{ "columns", NULL, RF_FORMAT_COLUMNS },
 
 	/* The formats of --log-format and --regex. An enum rf_template_syntax is an index into these four. */
 	{ "regex", NULL, RF_FORMAT_GIVEN },

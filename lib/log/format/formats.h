@@ -15,6 +15,7 @@ enum rf_format_kind {
 	RF_FORMAT_LTSV,
 	RF_FORMAT_W3C,
 	RF_FORMAT_TABLE,
+	RF_FORMAT_COLUMNS, /* with no header, and known by their values */
 	RF_FORMAT_GIVEN, /* by --log-format or --regex */
 };
 

@@ -290,6 +290,11 @@ static void map_unnamed_forwarding(struct mapper *mapper)
 	}
 }
 
+static bool has_fraction(struct rf_str value)
+{
+	return rf_looks_like_number(value) && rf_contains(value, RF_STR("."));
+}
+
 static void settle_term(struct mapper *mapper, enum rf_role role, struct rf_term *term)
 {
 	const struct rf_field_sample *field = rf_field_samples_at(mapper->samples, term->field);
@@ -299,6 +304,10 @@ static void settle_term(struct mapper *mapper, enum rf_role role, struct rf_term
 		term->kind = (uint8_t)rf_caller_kind_of(field);
 	if ((role == RF_ROLE_DURATION || role == RF_ROLE_RETRY_AFTER) && !term->unit)
 		term->unit = (uint8_t)rf_duration_unit(field);
+	/* W3C's time-taken is in seconds. IIS writes milliseconds, and never a fraction. */
+	if (role == RF_ROLE_DURATION && strcmp(field->name, "time-taken") == 0 && !mapper->options->fields[role] &&
+	    rf_mostly(field, has_fraction))
+		term->unit = RF_UNIT_S;
 	if (role == RF_ROLE_RETRY_AFTER && !term->unit)
 		term->unit = RF_UNIT_S;
 	if (role == RF_ROLE_DURATION && !term->unit && !mapper->problem)
@@ -313,7 +322,14 @@ static bool is_whole_number(struct rf_str value)
 	return strspn(value.ptr, G_CSET_DIGITS) >= value.len;
 }
 
-/* nginx stamps the end of a request, and Apache the start. Their lines look alike, but their durations do not. */
+static bool is_in_milliseconds(struct rf_str value)
+{
+	return value.len > 2 && memcmp(rf_end(value) - 2, "ms", 2) == 0 &&
+	       is_whole_number((struct rf_str){ value.ptr, value.len - 2 });
+}
+
+/* nginx stamps the end of a request, and Apache and Traefik the start. Their lines look alike, but their durations do
+ * not. */
 static enum rf_edge likely_edge(const struct mapper *mapper)
 {
 	const struct rf_field_rule *time = &mapper->mapping->rules[RF_ROLE_TIME],
@@ -326,7 +342,8 @@ static enum rf_edge likely_edge(const struct mapper *mapper)
 		return strstr(stamps->normalized, "end") ? RF_EDGE_END : RF_EDGE_START; /* Apache's %{msec}t */
 	if (stamps && stamps->place == RF_PLACE_LABEL && rf_stamp_edge(stamps))
 		return rf_stamp_edge(stamps);
-	if (mapper->format->combined && g_str_has_prefix(given_format, "apache"))
+	bool by_traefik = timer && rf_is_unnamed(timer) && rf_mostly(timer, is_in_milliseconds);
+	if (mapper->format->combined && (g_str_has_prefix(given_format, "apache") || by_traefik))
 		return RF_EDGE_START;
 	if (mapper->format->combined)
 		return timer && duration->terms[0].unit == RF_UNIT_US && !*given_format ? RF_EDGE_START : RF_EDGE_END;

@@ -43,11 +43,24 @@ static bool cut_quoted(struct rf_str record, char delimiter, struct row *row)
 	return read;
 }
 
+/* Returns the quote that closes a W3C string, in which a quote is doubled or escaped; or NULL if none ends the cell. */
+static const char *w3c_string_end(const char *at, const char *end, char delimiter)
+{
+	while ((at = rf_find_closing_quote(at + 1, end)) + 1 < end && at[1] == '"')
+		at++;
+	return at < end && (at + 1 == end || at[1] == delimiter) ? at : NULL;
+}
+
 static bool cut(struct rf_str record, char delimiter, bool quoted, struct row *row)
 {
 	if (quoted && memchr(record.ptr, '"', record.len))
 		return cut_quoted(record, delimiter, row);
 	for (const char *at = record.ptr, *end = rf_end(record), *stop; at <= end; at = stop + 1) {
+		stop = G_UNLIKELY(at < end && *at == '"') ? w3c_string_end(at, end, delimiter) : NULL;
+		if (stop) {
+			add_cell(row, rf_str_between(at + 1, stop++));
+			continue;
+		}
 		stop = rf_find(at, end, delimiter);
 		add_cell(row, rf_str_between(at, stop));
 	}

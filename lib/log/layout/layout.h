@@ -52,7 +52,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_layout, rf_layout_unref)
 /* The pattern's named groups are the fields. */
 rf_layout *rf_regex_layout(const char *pattern, GError **error);
 rf_layout *rf_haproxy_layout(void);
-/* The names are the cells of `header`. With `quoted`, cells follow CSV's rules. */
+rf_layout *rf_iis_layout(void);
+/* The names are the cells of `header`. With `quoted`, cells follow CSV's rules; else W3C's. */
 rf_layout *rf_delimited_layout(struct rf_str header, char header_delimiter, char delimiter, bool quoted);
 /* The comma, semicolon, tab or bar that a header uses most. */
 char rf_likely_delimiter(struct rf_str header);

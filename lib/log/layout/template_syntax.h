@@ -28,8 +28,11 @@ void rf_template_clear(struct rf_template *template);
 typedef struct rf_template rf_template;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(rf_template, rf_template_clear)
 
-/*
- * A line fits if any of the templates does; the first names the fields. `texts` ends in NULL. With `combined`, two
- * quoted values after the last field are the referrer and the agent.
- */
-rf_layout *rf_template_layout(const char *const *texts, bool combined, GError **error);
+enum rf_template_flag {
+	RF_TEMPLATE_COMBINED = 1, /* two quoted values after the last field are the referrer and the agent */
+	/* For a gateway's default, which users alter: quotes may differ, and the common head may have more words. */
+	RF_TEMPLATE_LENIENT = 2,
+};
+
+/* A line fits if any of the templates does; the first names the fields. `texts` ends in NULL. */
+rf_layout *rf_template_layout(const char *const *texts, unsigned flags, GError **error);

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #define RANGE_SLACK_BYTES 2048
-#define W3C_HEADER "\n#Fields:"
 
 struct rf_file_reader_state {
 	struct rf_raw_file raw_file;
@@ -23,6 +22,7 @@ struct rf_file_reader_state {
 	rf_stream *stream;
 	struct rf_buffer carry; /* read, and not yet handed out */
 	bool at_end; /* of the stream */
+	int64_t lines; /* handed out so far, counted only where a header may follow */
 	int64_t range_offset; /* if not 0, the rest is read in ranges from here */
 };
 
@@ -93,6 +93,7 @@ static void end_source(struct rf_file_reader *file_reader)
 	g_clear_pointer(&state->stream, rf_stream_close);
 	state->carry.length = 0;
 	state->at_end = false;
+	state->lines = 0;
 	state->range_offset = 0;
 }
 
@@ -236,23 +237,44 @@ static const struct rf_parser *current_parser(const struct rf_source_progress *p
 	return progress->parsers->len ? progress->parsers->pdata[progress->parsers->len - 1] : NULL;
 }
 
-/* A W3C log's columns may change, so a chunk ends before each #Fields line and the next chunk gets a new parser. */
-static size_t follow_w3c_headers(const struct read_call *call, size_t whole)
+/* If the buffer starts with a later header, gives the rows under it a parser of their own. Returns the header's length.
+ */
+static size_t follow_header(const struct read_call *call)
 {
 	struct rf_source_progress *progress = call->state->progress;
-	struct rf_str text = { call->buffer->bytes, whole };
-	const char *next = memmem(text.ptr, text.len, W3C_HEADER, strlen(W3C_HEADER));
-	if (next)
-		text = rf_str_between(text.ptr, next + 1);
-	if (!rf_str_starts(text, rf_str_of(&W3C_HEADER[1])))
-		return text.len;
+	const struct rf_parser *parser = current_parser(progress);
+	int64_t title_bytes = progress->text_offset + parser->body_offset - progress->offset;
+	if (title_bytes > 0)
+		return (size_t)title_bytes;
+	fill(call, MAX(RF_SHORT_HEAD_BYTES + 1, call->buffer->length));
+	struct rf_head head = { { call->buffer->bytes, MIN(call->buffer->length, RF_SHORT_HEAD_BYTES) },
+				call->buffer->length <= RF_SHORT_HEAD_BYTES };
+	struct rf_str first_line = rf_str_between(head.text.ptr, rf_frame_line(head.text.ptr, rf_end(head.text)).next);
+	if (first_line.len == 0 || rf_bytes_before_header(parser, first_line) > 0)
+		return 0;
 	struct rf_detection found;
-	struct rf_head head = { { text.ptr, MIN(next ? text.len : call->buffer->length, RF_SHORT_HEAD_BYTES) }, true };
-	rf_detect(call->read_round->detector, head, call->work, &found);
-	if (found.parser)
+	rf_detect_at_header(parser, head, call->work, &found);
+	if (found.problem) {
+		g_autofree char *problem =
+			g_strdup_printf("the header on line %" G_GINT64_FORMAT " changes the columns, and %s",
+					call->state->lines + 1, found.problem);
+		report(call->file_reader, problem);
+	} else if (found.parser) {
 		g_ptr_array_add(progress->parsers, g_steal_pointer(&found.parser));
+	}
 	rf_detection_clear(&found);
-	return text.len;
+	return first_line.len;
+}
+
+/* A chunk ends before the next header, so that all of its rows have the same columns. */
+static size_t bytes_before_header(const struct read_call *call, size_t header_bytes, size_t whole)
+{
+	const char *text = call->buffer->bytes;
+	size_t bytes = MIN(header_bytes, whole);
+	bytes += rf_bytes_before_header(current_parser(call->state->progress),
+					(struct rf_str){ text + bytes, whole - bytes });
+	call->state->lines += rf_count_line_ends(text, text + bytes);
+	return bytes;
 }
 
 /* Reads on to the end of a line that is too long to keep. */
@@ -292,10 +314,12 @@ static void take_from_stream(const struct read_call *call, struct rf_chunk *chun
 {
 	struct rf_file_reader_state *state = call->state;
 	struct rf_source_progress *progress = state->progress;
+	bool has_headers = rf_follows_headers(current_parser(progress));
+	size_t header_bytes = has_headers ? follow_header(call) : 0;
 	const struct rf_parser *parser = current_parser(progress);
 	struct rf_framing framing = parser ? parser->framing : (struct rf_framing){ RF_FRAME_LINES };
-	bool w3c = parser && parser->format->kind == RF_FORMAT_W3C;
-	size_t whole = read_whole_records(call, &framing), bytes = w3c ? follow_w3c_headers(call, whole) : whole;
+	size_t whole = read_whole_records(call, &framing);
+	size_t bytes = has_headers ? bytes_before_header(call, header_bytes, whole) : whole;
 	*chunk = chunk_of(progress);
 	chunk->last = state->at_end && bytes == whole;
 	if (chunk->last || whole == 0)
@@ -308,8 +332,8 @@ static void take_from_stream(const struct read_call *call, struct rf_chunk *chun
 		end_source(call->file_reader);
 	else if (whole == 0)
 		skip_rest_of_line(call);
-	else if (framing.kind == RF_FRAME_LINES && !w3c && !progress->hash && rf_stream_is_plain(state->stream) &&
-		 call->file_reader->file->size_bytes > progress->offset)
+	else if (framing.kind == RF_FRAME_LINES && !has_headers && !progress->hash &&
+		 rf_stream_is_plain(state->stream) && call->file_reader->file->size_bytes > progress->offset)
 		state->range_offset = progress->offset;
 }
 

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs tests/data/logs/*.cases. A case is "== title", then in any order "$ flags", "> what is expected", and the log.
 # Expected are an error; or a summary, and perhaps every row: the time in UTC (with its date, unless that is
-# 2025-03-05), caller, method, path, status, microseconds and verdict.
+# 2025-03-05), caller, method, path, status, microseconds and verdict. Where the title starts with "host", the rows are
+# the caller, the host and the replica.
 # shellcheck source=tests/support/tap.bash
 . "$(dirname "$0")/../../support/tap.bash"
 
@@ -14,6 +15,8 @@ ROWS="SELECT replace(datetime(time_us / 1000000, 'unixepoch'), '2025-03-05 ', ''
 	ifnull(method, '-') || ' ' || ifnull(path, '-') || ' ' || ifnull(status, '-') || ' ' ||
 	ifnull(duration_us, '-') || ' ' || ifnull(verdict, '-') ||
 	ifnull(' cost=' || cost, '') || ifnull(' tier=' || tier, '') || ifnull(' replica=' || replica, '') AS row
+	FROM requests ORDER BY time_us"
+HOSTS="SELECT caller || ' ' || ifnull(host, '-') || ifnull(' replica=' || replica, '') AS row
 	FROM requests ORDER BY time_us"
 
 titles=() expectations=() errors=()
@@ -29,7 +32,9 @@ run_case() {
 		return
 	fi
 	echo "$stdout" >&3
-	[[ $expected != *$'\n'* ]] || ratefit query "$checks-${#titles[@]}.db" "$ROWS" --json >&3
+	local rows=$ROWS
+	[[ $title != host* ]] || rows=$HOSTS
+	[[ $expected != *$'\n'* ]] || ratefit query "$checks-${#titles[@]}.db" "$rows" --json >&3
 	echo '{"end": true}' >&3
 	titles+=("$title") expectations+=("$expected") errors+=("$([ "$status" -eq 0 ] || echo "$stderr")")
 }

@@ -1,0 +1,80 @@
+/* Holds the steps that the searches for every kind of format share: sampling lines, and trying a layout on them. */
+#include "log/detect/search.h"
+
+#define FIRST_LINES 16
+#define LINE_STRIDE 32
+
+GArray *rf_sample_lines(const struct rf_format_search *search, const char *at)
+{
+	GArray *lines = g_array_sized_new(FALSE, FALSE, sizeof(struct rf_str), 2 * FIRST_LINES);
+	struct rf_str record;
+	for (size_t index = 0; rf_head_next(search, &at, &record); index++)
+		if (search->head.thorough || index < FIRST_LINES || index % LINE_STRIDE == 0)
+			g_array_append_val(lines, record);
+	return lines;
+}
+
+bool rf_has_fields(const struct rf_field_samples *samples, const char *marker_fields)
+{
+	bool any = false;
+	for (const char *at = marker_fields, *end; at && *at; at = end + (*end != '\0')) {
+		end = at + strcspn(at, " |");
+		any = any || rf_field_samples_find_inner(samples, rf_str_between(at, end)) >= 0;
+		if (*end != '|' && !any)
+			return false;
+		any = any && *end == '|';
+	}
+	return true;
+}
+
+const struct rf_format *rf_format_shown(const struct rf_format_search *search, enum rf_format_kind kind,
+					const struct rf_field_samples *samples)
+{
+	const char *given_format = search->partial_parser.options->format;
+	const struct rf_format *allowed = NULL;
+	for (const struct rf_format *format = rf_formats; format->name; format++) {
+		if (format->kind != kind || !rf_format_is_called(format, given_format))
+			continue;
+		if (rf_has_fields(samples, format->marker_fields))
+			return format;
+		allowed = format;
+	}
+	return allowed;
+}
+
+/* Every record of the head, without the wrappers that were found. */
+static GArray *all_lines(const struct rf_format_search *search)
+{
+	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
+	struct rf_unwrapped text = { 0 };
+	for (const char *at = search->head.text.ptr; rf_head_next(search, &at, &text.line);) {
+		for (size_t i = 0; i < search->partial_parser.wrapper_count; i++)
+			rf_unwrap(&search->partial_parser.wrappers[i], &text, &search->work->split);
+		g_array_append_val(lines, text.line);
+	}
+	return lines;
+}
+
+bool rf_try_layout(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
+		   const GArray *lines)
+{
+	g_auto(rf_field_samples) samples;
+	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
+	rf_field_samples_add_labels(&samples, layout, lines);
+	if (samples.open_ended && !search->head.thorough) {
+		/* Where some lines leave labels out, a short head may lack others altogether. */
+		g_autoptr(GArray) all = all_lines(search);
+		if (!rf_field_samples_add_labels(&samples, layout, all))
+			return false;
+	}
+	return rf_try_format(search, format, layout, &samples);
+}
+
+size_t rf_count_fitting(const struct rf_format_search *search, const rf_layout *layout, const GArray *lines)
+{
+	size_t count = 0;
+	for (guint i = 0; i < lines->len; i++)
+		count += layout->split(layout, g_array_index(lines, struct rf_str, i), 0, &search->work->split) ==
+			 RF_RECORD_READ;
+	return count;
+}
