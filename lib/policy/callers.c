@@ -30,11 +30,12 @@ static int first_column(const rf_csv *csv, const char *const *headings)
 	return column;
 }
 
-/* Three decimals are refused, since 1.000 is a thousand in some countries and one in others. */
+/* 1.000 is a thousand in some countries and one in others, so it is refused, as are any three decimals. */
 static bool read_seats(const char *cell, char decimal_mark, const rf_yaml *place, int64_t *seats, GError **error)
 {
 	const char *mark = strchr(cell, decimal_mark);
 	bool is_ambiguous = mark && mark - cell <= 3 && strlen(mark + 1) == 3 && strspn(mark + 1, G_CSET_DIGITS) == 3;
+	is_ambiguous |= strlen(cell) <= strlen("999.000") && g_str_has_suffix(cell, ".000");
 	if (*cell && (is_ambiguous || !rf_read_cost(rf_str_of(cell), decimal_mark, seats) || *seats > MOST_SEATS))
 		return rf_yaml_fail(place, error, "'%s' is not a number of seats (write digits only, up to a billion)",
 				    cell);

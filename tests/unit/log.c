@@ -4,11 +4,14 @@
  */
 #include "log/detect/detect.h"
 #include "log/format/signature.h"
+#include "log/layout/labels.h"
 #include "log/layout/template_syntax.h"
 #include "log/read/reader.h"
+#include "log/text/address.h"
 #include "log/text/path.h"
 #include "log/text/stamp.h"
 
+#include <arpa/inet.h>
 #include <unistd.h>
 
 #define ITERATIONS 20000
@@ -234,6 +237,64 @@ static void test_stored_hashes(void)
 		      "call c02a4e9a, query 10d9f8e8, address 0000, agent 0000, signature 4f");
 }
 
+/* Labels that are not listed as usual never take the fast path. */
+static void test_usual_labels(void)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_autoptr(rf_layout) known = rf_template_layout((const char *[]){ "[$time]", NULL }, 0, NULL);
+	struct rf_wanted_label labels[] = { { "key", true, true }, { "plan", true, true }, { "rt", true, true } };
+	g_autoptr(rf_layout) quick = rf_labelled_layout(known, 1, labels, G_N_ELEMENTS(labels), false);
+	for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
+		labels[i].is_usual = false;
+	g_autoptr(rf_layout) plain = rf_labelled_layout(known, 1, labels, G_N_ELEMENTS(labels), false);
+	g_autofree struct rf_split *splits = g_new0(struct rf_split, 2);
+	g_auto(rf_arena) arena = { 0 };
+	for (int iteration = 0; iteration < ITERATIONS; iteration++) {
+		char text[] = "[1] \"c/1\" key=abc plan=\"p q\" rt=0.1";
+		for (int changes = iteration % 4; changes > 0; changes--)
+			text[g_rand_int_range(random, 3, sizeof(text) - 1)] = pick(random, " =\"\\,;|[]'a\t");
+		struct rf_str line = rf_arena_copy(&arena, rf_str_of(text));
+		g_assert_cmpint(quick->split(quick, line, quick->names->len, &splits[0]), ==, RF_RECORD_READ);
+		g_assert_cmpint(plain->split(plain, line, plain->names->len, &splits[1]), ==, RF_RECORD_READ);
+		for (guint field = known->names->len; field < quick->names->len; field++) {
+			struct rf_str got = splits[0].values[field], expected = splits[1].values[field];
+			if (got.ptr != expected.ptr || got.len != expected.len)
+				g_error("the fast path differs on %s", text);
+		}
+		rf_arena_reset(&arena);
+	}
+}
+
+static void test_address_spellings(void)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_auto(rf_arena) arena = { 0 };
+	for (int iteration = 0; iteration < ITERATIONS; iteration++) {
+		uint16_t groups[8] = { g_htons(0x2001) };
+		g_autoptr(GString) text = g_string_new("2001");
+		bool may_shorten = true;
+		for (size_t i = 1; i < G_N_ELEMENTS(groups); i++) {
+			unsigned group = g_rand_int_range(random, 0, 4)
+						 ? g_rand_int(random) >> g_rand_int_range(random, 16, 28)
+						 : 0;
+			groups[i] = g_htons((uint16_t)group);
+			int style = g_rand_int_range(random, 0, 20);
+			if (group == 0 && may_shorten && style > 8) {
+				g_string_append(text, i == 7 ? "::" : ":");
+				may_shorten = false;
+			} else {
+				g_string_append_printf(text, style == 0 ? ":%04x" : style == 1 ? ":%X" : ":%x", group);
+			}
+		}
+		char expected[INET6_ADDRSTRLEN];
+		inet_ntop(AF_INET6, groups, expected, sizeof(expected));
+		struct rf_str got = rf_address_spelling(rf_arena_copy(&arena, rf_str_of(text->str)), &arena);
+		g_autofree char *spelling = g_strndup(got.ptr, got.len);
+		g_assert_cmpstr(spelling, ==, expected);
+		rf_arena_reset(&arena);
+	}
+}
+
 static bool is_sampled(const char *rate)
 {
 	g_autoptr(rf_log_settings) settings = rf_log_settings_new();
@@ -274,6 +335,8 @@ int main(int argc, char **argv)
 	g_test_add_func("/log/stamps-equal-glib", test_stamps_equal_glib);
 	g_test_add_func("/log/cached-stamps", test_cached_stamps);
 	g_test_add_func("/log/common-format", test_common_format);
+	g_test_add_func("/log/usual-labels", test_usual_labels);
+	g_test_add_func("/log/address-spellings", test_address_spellings);
 	g_test_add_func("/log/sample-rates", test_sample_rates);
 	g_test_add_func("/log/routes", test_routes);
 	g_test_add_func("/log/health-checks", test_health_checks);

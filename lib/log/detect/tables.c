@@ -14,7 +14,12 @@ size_t rf_bytes_before_header(const struct rf_parser *parser, struct rf_str text
 		const char *found = text.len ? memmem(text.ptr, text.len, mark.ptr, mark.len) : NULL;
 		return found ? (size_t)(found + 1 - text.ptr) : text.len;
 	}
+	bool has_quotes = text.len && memchr(text.ptr, '"', text.len);
 	for (const char *at = text.ptr, *end = rf_end(text); at < end;) {
+		if (!has_quotes && rf_is_digit(*at)) { /* a fast path for the usual row */
+			at = rf_find(at, end, '\n') + 1;
+			continue;
+		}
 		struct rf_frame frame = rf_frame_next(&parser->framing, at, end, true);
 		if (frame.whole && rf_looks_like_header(frame.record, parser->layout) &&
 		    !rf_str_equal(rf_trim(rf_skip_byte_order_mark(frame.record)), rf_str_of(parser->header)))

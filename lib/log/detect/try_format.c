@@ -243,26 +243,29 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 	return true;
 }
 
-/* Extends the layout with the labels that have a role, and renumbers their terms. */
+/* Extends the layout with the labels, if any has a role. They follow its own fields, as they do in the samples. */
 static void bind_labels(struct rf_parser *parser, const struct rf_field_samples *samples)
 {
-	struct rf_wanted_label wanted[RF_ROLE_COUNT * RF_MAX_TERMS];
-	size_t count = 0, own_needed = 0;
 	rf_layout *known = parser->layout;
+	size_t own_needed = 0, count = samples->fields->len - known->names->len;
+	bool has_role = false;
 	for (struct rf_field_rule *rule = parser->mapping.rules; rule < parser->mapping.rules + RF_ROLE_COUNT; rule++) {
 		for (struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
-			if (term->field < known->names->len)
+			if (term->field < known->names->len) {
 				own_needed = MAX(own_needed, term->field + 1U);
-			if (term->field < known->names->len || term->field == RF_NO_FIELD)
-				continue;
-			const struct rf_field_sample *field = rf_field_samples_at(samples, term->field);
-			wanted[count] = (struct rf_wanted_label){ field->name, !field->before_word };
-			term->field = (uint16_t)MIN(known->names->len + count, RF_MAX_FIELDS);
-			count++;
+			} else if (term->field != RF_NO_FIELD) {
+				has_role = true;
+				term->field = MIN(term->field, RF_MAX_FIELDS);
+			}
 		}
 	}
-	if (count == 0)
+	if (!has_role)
 		return;
+	g_autofree struct rf_wanted_label *wanted = g_new(struct rf_wanted_label, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct rf_field_sample *field = rf_field_samples_at(samples, (int)(known->names->len + i));
+		wanted[i] = (struct rf_wanted_label){ field->name, field->seen, !field->before_word };
+	}
 	parser->layout = rf_labelled_layout(known, own_needed, wanted, count, samples->colon_labels);
 	rf_layout_unref(known);
 }

@@ -106,7 +106,8 @@ void rf_field_samples_of_layout(struct rf_field_samples *samples, const rf_layou
 				add_value(samples->fields->pdata[i], split->values[i]);
 }
 
-static void mark_repeats(struct rf_field_samples *samples, const rf_layout *layout, const struct rf_label *label)
+static void mark_repeats(struct rf_field_samples *samples, const rf_layout *layout,
+			 const struct rf_labelled_value *label)
 {
 	for (guint i = 0; i < layout->names->len; i++) {
 		struct rf_field_sample *field = samples->fields->pdata[i];
@@ -116,7 +117,7 @@ static void mark_repeats(struct rf_field_samples *samples, const rf_layout *layo
 }
 
 /* Returns whether it is a label. One with no value may be base64 text, and one with a field's name is left out. */
-static bool add_label(struct rf_field_samples *samples, const rf_layout *layout, const struct rf_label *label)
+static bool add_label(struct rf_field_samples *samples, const rf_layout *layout, const struct rf_labelled_value *label)
 {
 	int index = rf_field_samples_find(samples, label->name);
 	bool is_new = index < 0 && label->value.len &&
@@ -143,7 +144,7 @@ bool rf_field_samples_add_labels(struct rf_field_samples *samples, const rf_layo
 		if (layout->split(layout, line, layout->names->len, samples->split) != RF_RECORD_READ)
 			continue;
 		size_t count = 0;
-		struct rf_label label;
+		struct rf_labelled_value label;
 		for (const char *at = samples->split->rest; rf_take_label(&at, rf_end(line), true, &label);)
 			count += add_label(samples, layout, &label) && !label.has_colon;
 		fewest = MIN(fewest, count);

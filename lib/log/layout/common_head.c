@@ -123,8 +123,31 @@ void rf_note_added_word(struct rf_common_head *head, struct rf_word word)
 		head->forwarded = word.text;
 }
 
+/* A fast path for Apache's vhost_combined: `api.example:443 192.0.2.1 - user [05/Mar/2025:10:00:00 +0000]`. */
+static const char *read_vhost_head(struct rf_str line, struct rf_common_head *head)
+{
+	const char *end = rf_end(line), *vhost_end = rf_find_either(line.ptr, end, ' ', ','), *peer = vhost_end + 1;
+	if (end - vhost_end < 40 || !g_ascii_isalpha(*line.ptr) || *vhost_end != ' ' ||
+	    !g_ascii_isalnum(vhost_end[-1]) || rf_find(line.ptr, vhost_end, '.') == vhost_end || !rf_is_digit(*peer))
+		return NULL;
+	const char *peer_end = rf_find_either(peer, end, ' ', ','), *user = peer_end + 3;
+	if (end - peer_end < 32 || memcmp(peer_end, " - ", 3) != 0 || (*user != '-' && !g_ascii_isalpha(*user)))
+		return NULL;
+	const char *user_end = rf_find(user, end, ' '), *time = user_end + 2;
+	if (end - time <= 26 || user_end[1] != '[' || time[2] != '/' || time[26] != ']')
+		return NULL;
+	*head = (struct rf_common_head){ rf_str_between(peer, peer_end),
+					 rf_str_between(user, user_end),
+					 { time, 26 },
+					 .vhost = rf_str_between(line.ptr, vhost_end) };
+	return time + 26;
+}
+
 const char *rf_read_common_head(struct rf_str line, struct rf_common_head *head)
 {
+	const char *bracket = read_vhost_head(line, head);
+	if (bracket)
+		return bracket;
 	struct head_word words[MOST_WORDS];
 	struct rf_word word;
 	const char *at = line.ptr;

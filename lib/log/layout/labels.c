@@ -8,7 +8,8 @@
 struct picked_label {
 	struct rf_str name;
 	size_t field;
-	bool holds_spaces;
+	bool is_usual, holds_spaces;
+	char text[LONGEST_LABEL_BYTES + 1 + RF_PADDING]; /* the name and its = */
 };
 
 struct labelled_layout {
@@ -73,11 +74,15 @@ static inline const char *wrapped_value_end(const char *begin, const char *end)
 	return closer < end && *closer != '=' && (closer + 1 == end || is_separator(closer[1])) ? closer : NULL;
 }
 
+static inline bool is_punctuation(char byte)
+{
+	return byte == ',' || byte == ';' || byte == ']';
+}
+
 /* Drops the comma of `a=1, b=2`, and the bracket of `[a=1 b=2]`. */
 static inline struct rf_str without_punctuation(const char *begin, const char *stop)
 {
-	bool drops = stop > begin &&
-		     (stop[-1] == ',' || stop[-1] == ';' || (stop[-1] == ']' && rf_find(begin, stop, '[') == stop));
+	bool drops = stop > begin && is_punctuation(stop[-1]) && (stop[-1] != ']' || rf_find(begin, stop, '[') == stop);
 	return rf_str_between(begin, stop - drops);
 }
 
@@ -87,7 +92,7 @@ static inline bool is_bare_word_next(const char *stop, const char *end, bool col
 }
 
 /* Reads the value that starts at `begin`, and returns where the search for the next label starts. */
-static inline const char *take_value(const char *begin, const char *end, bool colons, struct rf_label *label)
+static inline const char *take_value(const char *begin, const char *end, bool colons, struct rf_labelled_value *label)
 {
 	const char *stop = wrapped_value_end(begin, end);
 	if (stop) {
@@ -116,7 +121,7 @@ static inline const char *skip_word(const char *at, const char *end)
 	return at;
 }
 
-bool rf_take_label(const char **at, const char *end, bool colons, struct rf_label *label)
+bool rf_take_label(const char **at, const char *end, bool colons, struct rf_labelled_value *label)
 {
 	for (const char *begin = *at; begin < end;) {
 		if (is_separator(*begin) || (*begin == '[' && label_length(begin + 1, end, false))) {
@@ -139,11 +144,41 @@ bool rf_take_label(const char **at, const char *end, bool colons, struct rf_labe
 }
 
 /* Words after a number or a dash are values with no label. */
-static inline struct rf_str picked_value(const struct picked_label *picked, const struct rf_label *label)
+static inline struct rf_str picked_value(const struct picked_label *picked, const struct rf_labelled_value *label)
 {
 	if (label->with_words.len == label->value.len || !picked->holds_spaces)
 		return label->value;
 	return strspn(label->value.ptr, G_CSET_DIGITS ".-") >= label->value.len ? label->value : label->with_words;
+}
+
+/*
+ * A fast path for a line with just the usual labels, in their order, each with a plain or quoted value. Returns false
+ * for any other line.
+ */
+static inline bool pick_usual(const struct labelled_layout *layout, const char *at, const char *end,
+			      struct rf_str *values)
+{
+	while (at < end && (*at == ' ' || *at == '"'))
+		at = (*at == '"' ? rf_find_closing_quote(at + 1, end) : at) + 1;
+	for (const struct picked_label *picked = layout->labels; picked < layout->labels + layout->count; picked++) {
+		values[picked->field] = (struct rf_str){ 0 };
+		if (!picked->is_usual)
+			continue;
+		if (end - at <= (ptrdiff_t)picked->name.len + 1 ||
+		    !rf_padded_equal(at, picked->text, picked->name.len + 1))
+			return false;
+		const char *begin = at + picked->name.len + 1;
+		bool quoted = *begin == '"';
+		const char *stop =
+			quoted ? rf_find_closing_quote(begin + 1, end) : rf_find_either(begin, end, ' ', '=');
+		values[picked->field] = rf_str_between(begin + quoted, stop);
+		at = stop + quoted;
+		if ((at < end && *at != ' ') ||
+		    (!quoted && (*begin == '[' || *begin == '\'' || is_punctuation(stop[-1]))))
+			return false;
+		at++;
+	}
+	return at >= end;
 }
 
 __attribute__((flatten)) static int split_labelled(const rf_layout *base, struct rf_str record, size_t needed,
@@ -153,10 +188,12 @@ __attribute__((flatten)) static int split_labelled(const rf_layout *base, struct
 	int outcome = layout->known->split(layout->known, record, MIN(needed, layout->own_needed), into);
 	if (outcome != RF_RECORD_READ || needed <= layout->known->names->len)
 		return outcome;
+	if (!layout->colons && pick_usual(layout, into->rest, rf_end(record), into->values))
+		return RF_RECORD_READ;
 	const struct picked_label *last = layout->labels + layout->count;
 	for (const struct picked_label *picked = layout->labels; picked < last; picked++)
 		into->values[picked->field] = (struct rf_str){ 0 };
-	struct rf_label label;
+	struct rf_labelled_value label;
 	for (const char *at = into->rest; rf_take_label(&at, rf_end(record), layout->colons, &label);)
 		for (const struct picked_label *picked = layout->labels; picked < last; picked++)
 			if (picked->name.len == label.name.len && *picked->name.ptr == *label.name.ptr &&
@@ -186,7 +223,9 @@ rf_layout *rf_labelled_layout(rf_layout *known, size_t own_needed, const struct 
 		size_t field = MIN(layout->base.names->len, RF_MAX_FIELDS);
 		char *name = g_strdup(wanted[i].name);
 		g_ptr_array_add(layout->base.names, name);
-		layout->labels[i] = (struct picked_label){ rf_str_of(name), field, wanted[i].holds_spaces };
+		layout->labels[i] =
+			(struct picked_label){ rf_str_of(name), field, wanted[i].is_usual, wanted[i].holds_spaces };
+		g_snprintf(layout->labels[i].text, sizeof(layout->labels[i].text), "%s=", name);
 	}
 	return &layout->base;
 }

@@ -6,17 +6,18 @@
 
 #include "log/layout/layout.h"
 
-struct rf_label {
+struct rf_labelled_value {
 	struct rf_str name, value;
 	struct rf_str with_words; /* the value, and the bare words between it and the next label */
 	bool has_colon;
 };
 
 /* Takes the next labelled value off padded text, or returns false. `colons` allows `name:value` too. */
-bool rf_take_label(const char **at, const char *end, bool colons, struct rf_label *label);
+bool rf_take_label(const char **at, const char *end, bool colons, struct rf_labelled_value *label);
 
 struct rf_wanted_label {
 	const char *name;
+	bool is_usual; /* the first lines have it, after the usual labels listed before it */
 	bool holds_spaces; /* bare words after the value belong to it, as in org=Acme Inc */
 };
 

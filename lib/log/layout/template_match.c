@@ -120,12 +120,8 @@ static inline bool is_number(struct rf_str value)
 	       (rf_is_digit(value.ptr[value.len - 1]) || value.len == 1);
 }
 
-static inline bool fits(enum content content, struct rf_str value)
+static bool fits_closely(enum content content, struct rf_str value)
 {
-	if (content < NUMBER || content > STATUS || value.len == 0)
-		return true;
-	if (content == NUMBER)
-		return is_number(value);
 	if (content == STATUS)
 		return value.len == 1 ? *value.ptr == '-' || *value.ptr == '0'
 				      : value.len == 3 && rf_starts_like(value, "999");
@@ -135,9 +131,16 @@ static inline bool fits(enum content content, struct rf_str value)
 	return is_number(rf_str_between(value.ptr, space)) && (space == rf_end(value) || g_ascii_isalpha(space[1]));
 }
 
+__attribute__((always_inline)) static inline bool fits(enum content content, struct rf_str value)
+{
+	if (content == NUMBER)
+		return value.len == 0 || is_number(value);
+	return content < NUMBER || content > STATUS || value.len == 0 || fits_closely(content, value);
+}
+
 /* Each match_ function returns the end of what matched, or NULL. */
-static inline const char *match_strictly(const struct step *step, const struct step *last, const char *at,
-					 const char *end, struct rf_str *values)
+__attribute__((always_inline)) static inline const char *
+match_strictly(const struct step *step, const struct step *last, const char *at, const char *end, struct rf_str *values)
 {
 	for (; step < last; step++) {
 		const char *stop = find_stop(step, at, end);

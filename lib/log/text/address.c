@@ -51,25 +51,37 @@ static struct rf_str without_port(struct rf_str item, bool has_port)
 	return item;
 }
 
+typedef uint8_t byte_vector __attribute__((vector_size(16)));
+typedef uint64_t word_vector __attribute__((vector_size(16)));
+
+/* Counts the bytes that a comparison set. */
+static inline unsigned count_set(byte_vector flags)
+{
+	word_vector words = (word_vector)(flags & 1);
+	return (unsigned)((words[0] + words[1]) * UINT64_C(0x0101010101010101) >> 56);
+}
+
 /* A quick test, which may pass a spelling that is right already: for capitals, dots, leading zeros or a misplaced ::.
  */
 static bool may_need_respelling(struct rf_str address)
 {
-	size_t colons = 0;
-	for (size_t i = 0; i < address.len; i++) {
-		char byte = address.ptr[i];
-		colons += byte == ':';
-		if (g_ascii_isupper(byte) || byte == '.' || (byte == '0' && (i == 0 || address.ptr[i - 1] == ':')))
-			return true;
+	static const byte_vector positions = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+	byte_vector odd = { 0 }, doubled = { 0 }, bytes, next;
+	unsigned colons = 0;
+	for (size_t at = 0; at < address.len; at += sizeof(bytes)) {
+		memcpy(&bytes, address.ptr + at, sizeof(bytes));
+		memcpy(&next, address.ptr + at + 1, sizeof(next));
+		bytes &= (byte_vector)(positions < (uint8_t)MIN(address.len - at, sizeof(bytes)));
+		byte_vector is_colon = (byte_vector)(bytes == ':');
+		odd |= (byte_vector)((bytes - 'A' < 26) | (bytes == '.')) | (is_colon & (byte_vector)(next == '0'));
+		doubled |= is_colon & (byte_vector)(next == ':');
+		colons += count_set(is_colon);
 	}
-	return *address.ptr == ':' || (colons >= 7 && rf_contains(address, RF_STR("::")));
+	return count_set(odd) || *address.ptr == '0' || *address.ptr == ':' || (colons >= 7 && count_set(doubled));
 }
 
-struct rf_str rf_address_spelling(struct rf_str address, struct rf_arena *arena)
+static struct rf_str respelled(struct rf_str address, struct rf_arena *arena)
 {
-	if (address.len < 2 || rf_find(address.ptr, rf_end(address), ':') == rf_end(address) ||
-	    !may_need_respelling(address))
-		return address;
 	const char *zone = rf_find(address.ptr, rf_end(address), '%');
 	size_t zone_bytes = (size_t)(rf_end(address) - zone);
 	struct rf_network host;
@@ -81,6 +93,12 @@ struct rf_str rf_address_spelling(struct rf_str address, struct rf_arena *arena)
 	inet_ntop(is_ipv4 ? AF_INET : AF_INET6, host.address + (is_ipv4 ? sizeof(ipv4_prefix) : 0), text,
 		  INET6_ADDRSTRLEN);
 	return rf_str_between(text, mempcpy(text + strlen(text), zone, zone_bytes));
+}
+
+struct rf_str rf_address_spelling(struct rf_str address, struct rf_arena *arena)
+{
+	bool has_colon = rf_find(address.ptr, rf_end(address), ':') < rf_end(address);
+	return has_colon && may_need_respelling(address) ? respelled(address, arena) : address;
 }
 
 /* Returns the length of the list separator that ends at `at`, or 0. W3C logs write a space as +, %20 or \x20. */
@@ -96,7 +114,7 @@ static size_t separator_before(const char *begin, const char *at)
 /* Drops the square brackets of a list, but not those of [2001:db8::1]:443, and the for= of a Forwarded header. */
 static struct rf_str without_wrapping(const char *begin, const char *end)
 {
-	if (end - begin >= 4 && g_ascii_strncasecmp(begin, "for=", 4) == 0)
+	if (end - begin >= 4 && begin[3] == '=' && g_ascii_strncasecmp(begin, "for=", 4) == 0)
 		begin += 4;
 	end = rf_find(begin, end, ';');
 	if (end > begin && *begin == '[' && end[-1] == ']' && begin[1] != '[' &&
@@ -160,12 +178,15 @@ __attribute__((noinline)) static struct rf_str last_untrusted(struct rf_str peer
 struct rf_str rf_client_address(struct rf_str peer, bool peer_has_port, struct rf_str forwarded, const GArray *trusted,
 				struct rf_arena *arena)
 {
-	const char *end = rf_end(peer);
-	if (!peer.len || trusted->len || *peer.ptr < '-' || rf_find_either(peer.ptr, end, ' ', ',') < end)
+	struct rf_str last = peer.len ? peer : forwarded;
+	const char *end = rf_end(last);
+	/* One bare address takes the fast path. `for=` starts with a hexadecimal digit too. */
+	if (!last.len || trusted->len || !g_ascii_isxdigit(*last.ptr) || last.ptr[1] == 'o' ||
+	    rf_find_either(last.ptr, end, ' ', ',') < end)
 		return rf_address_spelling(last_untrusted(peer, peer_has_port, forwarded, trusted), arena);
-	if (G_LIKELY(rf_find_either(peer.ptr, end, ':', '[') == end))
-		return peer;
-	return rf_address_spelling(without_port(without_wrapping(peer.ptr, end), peer_has_port), arena);
+	if (G_LIKELY(rf_find(last.ptr, end, ':') == end))
+		return last;
+	return rf_address_spelling(without_port(last, peer.len && peer_has_port), arena);
 }
 
 struct rf_str rf_host_name(struct rf_str host, struct rf_arena *arena)

@@ -3,7 +3,7 @@
 
 #include "log/text/value_kinds.h"
 
-#define WORDS_BEFORE_LEVEL 5
+#define WORDS_BEFORE_LEVEL 6
 
 static bool is_level(struct rf_str word)
 {

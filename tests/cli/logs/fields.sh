@@ -58,9 +58,9 @@ is "the sample rate can be emptied" "$(sample_rate_field '"sample_rate": 10' --f
 echo '{limits: [fixed-window rate=1/h per_seat=1 seats_included=0], callers: seats.csv}' >seats.yaml
 for row in 'a,"1,200"' 'a;1.200' 'a,1 200' 'a,1200.0' 'a;1200,00' 'a,1.20E+03' 'a;1,20E+03'; do
 	printf 'caller%sseats\n%s\n' "${row:1:1}" "$row" >seats.csv
-	is "$row is 1,200 seats" "$(ratefit simulate seats.log --policy seats.yaml --json --quiet | jq '.callers[0].refused')" 99
+	is "$row is 1,200 seats" "$(ratefit simulate seats.log --policy seats.yaml --json --quiet | jq '.candidates[0].refused')" 99
 done
-for row in 'a,1.200' 'a,1.000' 'a;1,000' 'a,2.5'; do
+for row in 'a,1.200' 'a,1.000' 'a;1.000' 'a;1,000' 'a,2.5'; do
 	printf 'caller%sseats\n%s\n' "${row:1:1}" "$row" >seats.csv
 	refused "$row is refused" "seats.csv:2: '${row:2}' is not a number of seats" simulate seats.log --policy seats.yaml
 done
