@@ -8,6 +8,7 @@
 #include "log/text/messages.h"
 
 #define COLLECTOR_KEY_TRIES 32
+#define VOTING_LINES 512
 
 struct rf_detector {
 	const struct rf_log_options *options;
@@ -72,6 +73,22 @@ static const struct rf_format *best_text_format(const rf_detector *detector, con
 		}
 	}
 	return best;
+}
+
+/* best_text_format(), chosen by some lines only, since trying every template on a long head is slow. */
+static const struct rf_format *likely_text_format(const rf_detector *detector, const struct rf_format_search *search,
+						  const GArray *lines, size_t *most)
+{
+	if (lines->len <= VOTING_LINES)
+		return best_text_format(detector, search, lines, most);
+	g_autoptr(GArray) some = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
+	/* An odd stride meets both kinds of line where two alternate. */
+	for (guint i = 0; i < lines->len; i += lines->len / VOTING_LINES | 1)
+		g_array_append_val(some, g_array_index(lines, struct rf_str, i));
+	const struct rf_format *format = best_text_format(detector, search, some, most);
+	if (format)
+		*most = rf_count_fitting(search, detector->layouts->pdata[format - rf_formats], lines);
+	return format;
 }
 
 static bool try_given(struct rf_format_search *search, const GArray *lines)
@@ -165,13 +182,15 @@ static bool try_lines(const rf_detector *detector, struct rf_format_search *sear
 	if (search->by_values)
 		return rf_try_columns(search, lines);
 	size_t fitting;
-	const struct rf_format *format = best_text_format(detector, search, lines, &fitting);
+	const struct rf_format *format = likely_text_format(detector, search, lines, &fitting);
 	g_auto(rf_field_samples) samples;
 	size_t objects = rf_field_samples_of_records(&samples, rf_json_visit, lines, &search->work->split);
 	g_auto(rf_field_samples) pairs = { 0 };
 	const struct rf_format *paired = format_of_pairs(search, lines, MAX(objects, fitting), &pairs);
 	if (paired) /* a short head may lack the caller's field */
 		return search->head.thorough && rf_try_format(search, paired, NULL, &pairs);
+	if (!format && 2 * objects < lines->len && lines->len > VOTING_LINES)
+		format = best_text_format(detector, search, lines, &fitting); /* requests may be rare among messages */
 	if (objects <= fitting)
 		return format && rf_try_layout(search, format, detector->layouts->pdata[format - rf_formats], lines);
 	find_collector_key(search, &samples);

@@ -20,3 +20,8 @@ bool rf_head_next(const struct rf_format_search *search, const char **at, struct
  */
 bool rf_try_format(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
 		   struct rf_field_samples *samples);
+
+int64_t rf_count_head_requests(const struct rf_format_search *search, const struct rf_parser *parser);
+/* Sets the parser's date order and decimal mark. Returns NULL, or a problem that the user must settle; free it. */
+char *rf_settle_spellings(const struct rf_format_search *search, struct rf_parser *parser,
+			  const struct rf_field_samples *samples, struct rf_mapping *mapping);

@@ -102,7 +102,7 @@ const struct rf_format rf_formats[] = {
 	  FIELD(DURATION) = "request_processing_time:s+target_processing_time:s+response_processing_time:s",
 	  FIELD(TIME) = "time:start", FIELD(STATUS) = "elb_status_code",
 	  FIELD(CALLER) = "", FIELD(ADDRESS) = "client", .address_has_port = true,
-	  FIELD(REFUSAL_FIELDS) = "request", .refusal_rule = rf_refusal_rule_elb, .builtin_extras = UINT8_MAX },
+	  FIELD(HOST) = "request", FIELD(REFUSAL_FIELDS) = "request", .refusal_rule = rf_refusal_rule_elb, .builtin_extras = UINT8_MAX },
 	{ "aws-api-gateway", "api-gateway", RF_FORMAT_TEXT,
 	  { "$ip,$caller,$user,$time_local,$method,$path,HTTP/$version,$status,$bytes_sent,$request_id",
 	    "$ip,$time_local,$method,$path,HTTP/$version,$status,$bytes_sent,$request_id" },

@@ -3,8 +3,6 @@
 #include "log/text/path.h"
 #include "secret/secret.h"
 
-#define NAMES_SHOWN 30
-
 struct mapper {
 	struct rf_mapping *mapping;
 	struct rf_field_samples *samples;
@@ -13,47 +11,6 @@ struct mapper {
 	guint shown_fields; /* how many fields the first lines had; those added later follow them */
 	char *problem, *missing_field;
 };
-
-static const char *role_name(enum rf_role role, const struct rf_log_options *options)
-{
-	return role < RF_ROLE_CUSTOM ? rf_role_name(role) : options->custom[role - RF_ROLE_CUSTOM];
-}
-
-static bool starts_with_digit(struct rf_str value)
-{
-	return rf_is_digit(*value.ptr);
-}
-
-/* The first row of a file with no header is data, and so are the keys of a JSON object that lists customers. */
-static bool could_be_data(const struct rf_field_samples *samples)
-{
-	bool is_header = false;
-	for (int i = 0; i < (int)samples->fields->len; i++) {
-		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
-		if (!samples->open_ended && rf_is_secret(rf_str_of(field->name), false))
-			return true;
-		is_header |= (field->count || !samples->open_ended) && rf_has_known_name(field);
-		is_header |= !samples->open_ended && !strpbrk(field->name, G_CSET_DIGITS) &&
-			     rf_mostly(field, starts_with_digit);
-	}
-	return !is_header;
-}
-
-char *rf_field_samples_names(const struct rf_field_samples *samples)
-{
-	if (could_be_data(samples))
-		return g_strdup("not shown, as its first record may be data and not names");
-	GString *names = g_string_new("");
-	for (int i = 0, shown = 0; i < (int)samples->fields->len; i++) {
-		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
-		bool spare = samples->open_ended || rf_is_unnamed(field);
-		if ((spare && !field->count) || shown++ >= NAMES_SHOWN)
-			continue;
-		g_autofree char *name = rf_shareable_text(rf_str_of(field->name), NULL);
-		g_string_append_printf(names, "%s%.40s", names->len ? ", " : "", name);
-	}
-	return g_string_free(names, FALSE);
-}
 
 static bool read_month(struct rf_str word, struct rf_date *month)
 {
@@ -146,8 +103,9 @@ static void map_user_fields(struct mapper *mapper, enum rf_role role)
 	rule->count = found ? rule->count : 0;
 	g_autofree char *names = rf_field_samples_names(mapper->samples);
 	if (!*complaint)
-		*complaint = g_strdup_printf("--field %s=%s names a field that this %s log lacks (its fields are %s)",
-					     role_name(role, mapper->options), text, mapper->format->name, names);
+		*complaint =
+			g_strdup_printf("--field %s=%s names a field that this %s log lacks (its fields are %s)",
+					rf_given_role_name(role, mapper->options), text, mapper->format->name, names);
 }
 
 /* Adds fields that the first lines lack, and later ones may have. `names` are between spaces. */
@@ -382,44 +340,4 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples
 		mapping->rules[RF_ROLE_END_TIME].count = 0;
 	*missing_field = mapper.missing_field;
 	return mapper.problem;
-}
-
-/* Where records name their fields, lists only those that the user named or that the first lines have. */
-static GString *describe_rule(const struct rf_field_rule *rule, const struct rf_field_samples *samples, bool by_user)
-{
-	GString *text = g_string_new("");
-	for (const struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
-		const struct rf_field_sample *field = rf_field_samples_at(samples, term->field);
-		bool spare = samples->takes_labels ? !field->seen && field->place == RF_PLACE_LABEL
-						   : samples->open_ended && field->count == 0;
-		if (spare && !by_user)
-			continue;
-		g_string_append(text, text->len == 0 ? "" : term->joins ? "+" : "|");
-		g_string_append(text, field->name);
-		if (term->unit)
-			g_string_append_printf(text, ":%s", rf_unit_name(term->unit));
-	}
-	return text;
-}
-
-char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_field_samples *samples,
-			   const struct rf_log_options *options)
-{
-	GPtrArray *lines = g_ptr_array_new();
-	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
-		if (mapping->rules[role].count == 0 || !role_name(role, options))
-			continue;
-		g_autoptr(GString) fields = describe_rule(&mapping->rules[role], samples, options->fields[role]);
-		if (role == RF_ROLE_TIME && mapping->order)
-			g_string_append(fields, mapping->order == RF_DAY_FIRST ? ":dmy" : ":mdy");
-		if (role == RF_ROLE_TIME && mapping->first_month.year)
-			g_string_append_printf(fields, ":%04d-%02d", mapping->first_month.year,
-					       mapping->first_month.month);
-		if (role == RF_ROLE_TIME && mapping->rules[RF_ROLE_DURATION].count)
-			g_string_append(fields, mapping->edge == RF_EDGE_END ? ":end" : ":start");
-		if (fields->len)
-			g_ptr_array_add(lines, g_strconcat(role_name(role, options), "=", fields->str, NULL));
-	}
-	g_ptr_array_add(lines, NULL);
-	return (char **)g_ptr_array_free(lines, FALSE);
 }

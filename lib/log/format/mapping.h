@@ -43,6 +43,8 @@ struct rf_mapping {
  */
 char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples, const struct rf_format *format,
 		    const struct rf_log_options *options, char **missing_field);
+/* rf_role_name(), also for the user's own roles. */
+const char *rf_given_role_name(enum rf_role role, const struct rf_log_options *options);
 /* Returns each mapped role as `role=field`, the way --field takes it. The list ends in NULL. */
 char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_field_samples *samples,
 			   const struct rf_log_options *options);

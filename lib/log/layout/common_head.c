@@ -146,7 +146,7 @@ static const char *read_vhost_head(struct rf_str line, struct rf_common_head *he
 const char *rf_read_common_head(struct rf_str line, struct rf_common_head *head)
 {
 	const char *bracket = read_vhost_head(line, head);
-	if (bracket)
+	if (bracket || line.len == 0 || *line.ptr == '{' || rf_find(line.ptr, rf_end(line), '[') == rf_end(line))
 		return bracket;
 	struct head_word words[MOST_WORDS];
 	struct rf_word word;
@@ -155,10 +155,12 @@ const char *rf_read_common_head(struct rf_str line, struct rf_common_head *head)
 		if (count && word.opener == '[' &&
 		    (rf_starts_like(word.text, "99/??\?/9999:") || rf_starts_like(word.text, "9999-99-99"))) {
 			*head = (struct rf_common_head){ .time = word.text };
+			for (size_t i = 0; i < count; i++)
+				words[i].kind = kind_of(words[i].word);
 			read_words(words, count, head);
 			return rf_end(word.text);
 		}
-		words[count] = (struct head_word){ word, kind_of(word) };
+		words[count].word = word;
 	}
 	return NULL;
 }

@@ -3,54 +3,8 @@
  * field, and a field runs up to its separator: the literal text that follows it.
  */
 #include "log/layout/common_head.h"
-#include "log/layout/template_syntax.h"
+#include "log/layout/template_program.h"
 #include "log/text/value_kinds.h"
-
-#define MOST_TEMPLATES 4
-#define EXTRA_FIELDS 16
-
-/* What a field may hold, which decides how its end is found and checked. */
-enum content {
-	ANYTHING,
-	QUOTED, /* may hold \" */
-	NUMBER, /* or -, or nothing */
-	LAST_NUMBER, /* of a row of numbers: if another follows, one was added, and nothing tells which */
-	WORD, /* starts with no digit */
-	STATUS,
-	SPACED, /* ends at a space but may hold some: a list, or `Bearer TOKEN` */
-	REST, /* at the end of the line, and may hold spaces */
-};
-
-struct step {
-	uint64_t word, mask; /* the first eight bytes of `separator` */
-	struct rf_str separator;
-	size_t field, least_bytes;
-	enum content content;
-	char stop; /* the byte to look for */
-	bool simple; /* `word` is the whole separator, and only a backslash can escape it */
-	bool was_quoted; /* in a lenient program: the template has quotes around the field */
-};
-
-struct program {
-	struct rf_template template;
-	struct rf_str prefix;
-	struct step *steps;
-	size_t step_count;
-	bool starts_as_common;
-	bool has_common_head; /* it starts `$remote_addr - $remote_user [time]`, and common_head.h may read that part */
-	bool lenient; /* any field may be quoted, and a quoted one may be a bare dash */
-};
-
-struct template_layout {
-	rf_layout base;
-	struct program programs[2 * MOST_TEMPLATES];
-	size_t program_count, first_trailing;
-	size_t vhost_field; /* and after it X-Forwarded-For, where the common head has them */
-	bool combined;
-};
-
-#define COMMON_STEPS 5
-#define HEAD_STEPS 3
 
 /*
  * A fast path for the first COMMON_STEPS fields of the Common Log Format, with which most templates start. Returns
@@ -295,7 +249,7 @@ static void split_trailing(const struct template_layout *layout, const char *at,
 	}
 }
 
-static int split_template(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into)
+int rf_template_split(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into)
 {
 	const struct template_layout *layout = (const void *)base;
 	const char *rest = match_first(layout, record, into->values);
@@ -305,142 +259,4 @@ static int split_template(const rf_layout *base, struct rf_str record, size_t ne
 	if (needed > layout->first_trailing)
 		split_trailing(layout, rest, rf_end(record), needed, into->values);
 	return RF_RECORD_READ;
-}
-
-static enum content content_of(const struct rf_template_part *part)
-{
-	struct rf_str name = rf_str_of(part->name);
-	if (rf_is_among(name, "status response_code elb_status_code"))
-		return STATUS;
-	if (rf_str_equal(name, RF_STR("service_time")) ||
-	    (rf_str_equal(name, RF_STR("duration")) && strcmp(part->separator->str, "ms") == 0))
-		return LAST_NUMBER;
-	if (rf_is_among(name, "body_bytes_sent bytes_sent bytes_received request_length request_time msec duration "
-			      "duration_us request_count request_processing_time"))
-		return NUMBER;
-	if (part->separator->str[0] == '"')
-		return QUOTED;
-	if (rf_str_equal(name, RF_STR("response_code_details")))
-		return WORD;
-	if (part->separator->len == 0 && rf_is_among(name, "request http_user_agent"))
-		return REST;
-	bool before_space = part->separator->len == 0 || part->separator->str[0] == ' ';
-	bool spaced = g_str_has_prefix(part->name, "upstream_") || strstr(part->name, "forwarded_for") ||
-		      strstr(part->name, "authorization");
-	return before_space && spaced ? SPACED : ANYTHING;
-}
-
-static bool starts_as_common(const struct program *program)
-{
-	static const char *const common[COMMON_STEPS] = { " - ", " [", "] \"", "\" ", " " };
-	static const enum content contents[COMMON_STEPS] = { ANYTHING, ANYTHING, ANYTHING, QUOTED, STATUS };
-	if (program->prefix.len || program->step_count < COMMON_STEPS)
-		return false;
-	for (size_t i = 0; i < COMMON_STEPS; i++) {
-		const struct step *step = &program->steps[i];
-		if (step->field != i || step->content != contents[i] || step->least_bytes != (i == 2 ? 26 : 0) ||
-		    !rf_str_equal(step->separator, rf_str_of(common[i])))
-			return false;
-	}
-	return true;
-}
-
-/* Only the first template adds fields, and a name that comes twice is taken the first time. */
-static size_t field_of(struct template_layout *layout, const char *name)
-{
-	guint field;
-	bool known = g_ptr_array_find_with_equal_func(layout->base.names, name, g_str_equal, &field);
-	if (layout->program_count == 1)
-		return known ? RF_MAX_FIELDS : rf_layout_add(&layout->base, name);
-	return known ? field : RF_MAX_FIELDS;
-}
-
-/* Takes the quotes around a field out of the template. The request keeps its own, which tell formats apart. */
-static bool unquote(struct rf_template_part *part)
-{
-	GString *before = part[-1].separator;
-	if (!g_str_has_suffix(before->str, "\"") || *part->separator->str != '"' || strcmp(part->name, "request") == 0)
-		return false;
-	g_string_truncate(before, before->len - 1);
-	g_string_erase(part->separator, 0, 1);
-	return true;
-}
-
-static void compile(struct template_layout *layout, struct program *program)
-{
-	struct rf_template_part *parts = (void *)program->template.parts->data;
-	program->step_count = program->template.parts->len - 1;
-	program->steps = g_new0(struct step, program->step_count);
-	for (size_t i = 0; program->lenient && i < program->step_count; i++)
-		program->steps[i].was_quoted = unquote(&parts[i + 1]);
-	program->prefix = rf_str_of(parts[0].separator->str);
-	for (size_t i = 0; i < program->step_count; i++) {
-		const struct rf_template_part *part = &parts[i + 1];
-		struct step *step = &program->steps[i];
-		*step = (struct step){ .mask = rf_word_mask(part->separator->len),
-				       .separator = rf_str_of(part->separator->str),
-				       .field = field_of(layout, part->name),
-				       .least_bytes = part->least_bytes,
-				       .content = content_of(part),
-				       .stop = ' ',
-				       .was_quoted = step->was_quoted };
-		if (step->separator.len)
-			step->stop = *step->separator.ptr;
-		step->simple = step->separator.len <= sizeof(step->word) && !step->least_bytes &&
-			       step->content != SPACED && step->content != REST;
-		memcpy(&step->word, step->separator.ptr, MIN(step->separator.len, sizeof(step->word)));
-	}
-	program->starts_as_common = starts_as_common(program);
-}
-
-static void clear_template(rf_layout *base)
-{
-	struct template_layout *layout = (void *)base;
-	for (size_t i = 0; i < layout->program_count; i++) {
-		rf_template_clear(&layout->programs[i].template);
-		g_free(layout->programs[i].steps);
-	}
-}
-
-static bool add_programs(struct template_layout *layout, const char *const *texts, unsigned flags, bool lenient,
-			 GError **error)
-{
-	for (; *texts; texts++) {
-		g_assert(layout->program_count < G_N_ELEMENTS(layout->programs));
-		struct program *program = &layout->programs[layout->program_count++];
-		program->lenient = lenient;
-		program->has_common_head =
-			flags & RF_TEMPLATE_LENIENT && g_str_has_prefix(*texts, "$remote_addr - $remote_user [");
-		if (!rf_template_parse(*texts, &program->template, error))
-			return false;
-		compile(layout, program);
-	}
-	return true;
-}
-
-rf_layout *rf_template_layout(const char *const *texts, unsigned flags, GError **error)
-{
-	struct template_layout *layout = rf_layout_new(sizeof(*layout));
-	g_autoptr(rf_layout) base = &layout->base;
-	base->split = split_template;
-	base->clear = clear_template;
-	base->has_rest = true;
-	if (!add_programs(layout, texts, flags, false, error) ||
-	    (flags & RF_TEMPLATE_LENIENT && !add_programs(layout, texts, flags, true, error)))
-		return NULL;
-	if (layout->programs->has_common_head) {
-		layout->vhost_field = rf_layout_add(base, "vhost");
-		rf_layout_add(base, "forwarded_for");
-	}
-	layout->first_trailing = base->names->len;
-	layout->combined = flags & RF_TEMPLATE_COMBINED;
-	if (layout->combined) {
-		rf_layout_add(base, "http_referer");
-		rf_layout_add(base, "http_user_agent");
-	}
-	for (int extra = 1; extra <= EXTRA_FIELDS; extra++) {
-		g_autofree char *name = g_strdup_printf("extra%d", extra);
-		rf_layout_add(base, name);
-	}
-	return g_steal_pointer(&base);
 }
