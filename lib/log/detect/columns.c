@@ -228,21 +228,32 @@ static char *template_of(const struct table *table)
 	return g_string_free(text, FALSE);
 }
 
+/* A --field that names no column is meant for other logs, and must not turn a stray file of their folder into one. */
+static bool is_given(const struct rf_log_options *options, enum rf_role role)
+{
+	return options->fields[role] && (options->format || strstr(options->fields[role], "column"));
+}
+
 /* Names the columns, and returns the first role that neither their values nor the user settle; else RF_ROLE_COUNT. */
-static enum rf_role name_columns(struct table *table, const char *const *given)
+static enum rf_role name_columns(struct table *table, const struct rf_log_options *options)
 {
 	bool has_time = false;
 	for (size_t i = 0; i < table->count; i++)
 		has_time |= table->columns[i].name != NULL;
+	bool has_method =
+		columns_of(table, rf_looks_like_method, false) || columns_of(table, rf_looks_like_request_line, false);
 	size_t request = name_request(table), status = name_status(table, request), address = name_address(table);
-	if (!has_time && !given[RF_ROLE_TIME])
+	bool has_caller = is_given(options, RF_ROLE_CALLER) || is_given(options, RF_ROLE_ADDRESS);
+	if (!has_time && !is_given(options, RF_ROLE_TIME))
 		return RF_ROLE_TIME;
-	if (address >= NONE && !given[RF_ROLE_ADDRESS] && !given[RF_ROLE_CALLER])
+	if (address >= NONE && !has_caller)
 		return address == SEVERAL ? RF_ROLE_ADDRESS : RF_ROLE_CALLER;
-	if (status == SEVERAL && !given[RF_ROLE_STATUS])
-		return RF_ROLE_STATUS;
-	bool needs_path = request == SEVERAL || (request == NONE && !given[RF_ROLE_CALLER]);
-	return needs_path && !given[RF_ROLE_PATH] && !given[RF_ROLE_REQUEST] ? RF_ROLE_PATH : RF_ROLE_COUNT;
+	if (!is_given(options, RF_ROLE_PATH) && !is_given(options, RF_ROLE_REQUEST) &&
+	    (request == SEVERAL || (request == NONE && !has_caller)))
+		return RF_ROLE_PATH;
+	/* Many logs have a time, an address and a path. One of requests has a method or a status too. */
+	bool needs_status = status == SEVERAL || (status == NONE && !has_method && !has_caller);
+	return needs_status && !is_given(options, RF_ROLE_STATUS) ? RF_ROLE_STATUS : RF_ROLE_COUNT;
 }
 
 static bool try_named(struct rf_format_search *search, const struct table *table, const GArray *lines)
@@ -270,7 +281,7 @@ bool rf_try_columns(struct rf_format_search *search, const GArray *lines)
 	if (!*separator)
 		return false;
 	g_clear_pointer(&search->found->why_not, g_free);
-	enum rf_role unsettled = name_columns(table, options->fields);
+	enum rf_role unsettled = name_columns(table, options);
 	if (unsettled == RF_ROLE_COUNT)
 		return try_named(search, table, lines);
 	g_autofree char *template = template_of(table);

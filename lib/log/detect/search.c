@@ -60,11 +60,10 @@ bool rf_try_layout(struct rf_format_search *search, const struct rf_format *form
 {
 	g_auto(rf_field_samples) samples;
 	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
-	rf_field_samples_add_labels(&samples, layout, lines);
-	if (samples.open_ended && !search->head.thorough) {
+	if (layout->has_rest) {
 		/* Where some lines leave labels out, a short head may lack others altogether. */
 		g_autoptr(GArray) all = all_lines(search);
-		if (!rf_field_samples_add_labels(&samples, layout, all))
+		if (!rf_field_samples_add_labels(&samples, layout, all) && !search->head.thorough)
 			return false;
 	}
 	return rf_try_format(search, format, layout, &samples);

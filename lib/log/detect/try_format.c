@@ -63,8 +63,33 @@ int64_t rf_count_head_requests(const struct rf_format_search *search, const stru
 	return read_head(search, parser, INT64_MAX).requests;
 }
 
-static bool are_messages(const struct rf_field_samples *samples)
+static bool has_values(const struct rf_field_rule *rule, const struct rf_field_samples *samples)
 {
+	for (unsigned i = 0; i < rule->count; i++)
+		if (rf_field_samples_at(samples, rule->terms[i].field)->count)
+			return true;
+	return false;
+}
+
+/*
+ * Whether the records are a server's own messages: they have a level and a text, and nothing that only a request has. A
+ * message may well have a `path` or an `address`, which are a file's and a listener's.
+ */
+static bool are_messages(const struct rf_parser *parser, const struct rf_field_samples *samples)
+{
+	static const enum rf_role of_requests[] = { RF_ROLE_CALLER, RF_ROLE_FORWARDED, RF_ROLE_REQUEST,
+						    RF_ROLE_METHOD, RF_ROLE_STATUS,    RF_ROLE_COST };
+	const struct rf_field_rule *rules = parser->mapping.rules, *address = &rules[RF_ROLE_ADDRESS];
+	const struct rf_log_options *options = parser->options;
+	if (parser->format->marker_fields || options->format || options->fields[RF_ROLE_ADDRESS] ||
+	    options->fields[RF_ROLE_PATH])
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(of_requests); i++)
+		if (has_values(&rules[of_requests[i]], samples))
+			return false;
+	if (has_values(address, samples) &&
+	    !g_str_has_prefix(rf_field_samples_at(samples, address->terms[0].field)->normalized, "addr"))
+		return false;
 	bool has_level = false, has_text = false;
 	for (int i = 0; i < (int)samples->fields->len; i++) {
 		struct rf_str name = rf_str_of(rf_field_samples_at(samples, i)->normalized);
@@ -82,7 +107,11 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 	g_autoptr(GString) path = g_string_new("");
 	enum rf_format_kind kind = parser->format->kind;
 	uint16_t count = 0;
-	bool has_path = false, has_address = false, has_traffic = false;
+	bool has_path = false, has_address = false;
+	if (are_messages(parser, samples)) {
+		parser->has_other_records = true;
+		parser->mapping.rules[RF_ROLE_PATH].count = 0;
+	}
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
 		struct rf_field_rule *rule = &parser->mapping.rules[role];
 		for (struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
@@ -93,8 +122,6 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 			parser->has_other_records |= of_exchange && field->count;
 			has_path |= role == RF_ROLE_PATH && field->count;
 			has_address |= role == RF_ROLE_ADDRESS && field->count;
-			has_traffic |=
-				role != RF_ROLE_TIME && role != RF_ROLE_REPLICA && role != RF_ROLE_HOST && field->count;
 			/* The first of a list of addresses is the one that a client can forge. */
 			if (role == RF_ROLE_FORWARDED && kind == RF_FORMAT_JSON &&
 			    (parser->options->trusted->len || !has_address))
@@ -106,7 +133,6 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 		}
 	}
 	parser->status_logged_apart = has_path && has_address && !parser->format->marker_fields;
-	parser->has_other_records |= !has_traffic && are_messages(samples);
 	parser->layout = kind == RF_FORMAT_JSON ? rf_json_layout(paths, count)
 						: rf_pairs_layout(rf_format_visitor(kind), paths, count);
 	return true;
