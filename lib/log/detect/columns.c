@@ -269,25 +269,34 @@ static bool try_named(struct rf_format_search *search, const struct table *table
 	return rf_try_format(search, rf_format_shown(search, RF_FORMAT_COLUMNS, &samples), layout, &samples);
 }
 
+static void explain(struct rf_format_search *search, const struct table *table, enum rf_role unsettled)
+{
+	g_autofree char *template = template_of(table);
+	g_free(search->found->why_not);
+	search->found->why_not = g_strdup_printf(
+		"no line is in a known log format, and the values do not tell which column is the %s (pass --field "
+		"%s=columnN, or give the columns the names of nginx's variables in --log-format '%s')",
+		rf_role_name(unsettled), rf_role_name(unsettled), template);
+}
+
 bool rf_try_columns(struct rf_format_search *search, const GArray *lines)
 {
 	const struct rf_log_options *options = search->partial_parser.options;
 	g_autofree struct table *table = g_new(struct table, 1);
 	if (options->format && strcmp(options->format, "columns") != 0)
 		return false;
-	const char *separator = "\t|;, ";
-	while (*separator && !fill_table(table, lines, *separator))
-		separator++;
-	if (!*separator)
-		return false;
-	g_clear_pointer(&search->found->why_not, g_free);
-	enum rf_role unsettled = name_columns(table, options);
-	if (unsettled == RF_ROLE_COUNT)
-		return try_named(search, table, lines);
-	g_autofree char *template = template_of(table);
-	search->found->why_not = g_strdup_printf(
-		"no line is in a known log format, and the values do not tell which column is the %s (pass --field "
-		"%s=columnN, or give the columns the names of nginx's variables in --log-format '%s')",
-		rf_role_name(unsettled), rf_role_name(unsettled), template);
+	size_t most_columns = 0;
+	for (const char *separator = "\t|;, "; *separator; separator++) {
+		if (!fill_table(table, lines, *separator))
+			continue;
+		enum rf_role unsettled = name_columns(table, options);
+		if (unsettled == RF_ROLE_COUNT) {
+			g_clear_pointer(&search->found->why_not, g_free);
+			return try_named(search, table, lines);
+		}
+		if (table->count > most_columns)
+			explain(search, table, unsettled);
+		most_columns = MAX(most_columns, table->count);
+	}
 	return false;
 }

@@ -23,7 +23,7 @@ struct rf_format {
 	const char *name;
 	const char *aliases; /* further names that --format takes, between spaces */
 	enum rf_format_kind kind;
-	const char *templates[4];
+	const char *templates[5];
 	rf_layout *(*layout)(void);
 	/*
 	 * For records that name their fields: the fields that identify the format, between spaces; a|b is either. NULL

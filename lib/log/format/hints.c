@@ -21,6 +21,8 @@ static bool could_be_caller(struct rf_str value)
 			  rf_starts_like(value, "???????\?-???\?-???\?-") || (value.len == 16 && value.ptr[15] == '=');
 	if (value.len <= strlen("REVALIDATED") && strspn(value.ptr, G_CSET_A_2_Z) >= value.len)
 		return false; /* a cache's status, or a country */
+	if (rf_contains(value, RF_STR("@")) && !rf_contains(value, RF_STR(".")))
+		return false; /* Traefik's router@provider */
 	return rf_is_credential(value) || (g_ascii_isalnum(*value.ptr) && !request_id && !rf_looks_like_number(value) &&
 					   !rf_looks_like_addresses(value) && !rf_contains(value, RF_STR(" ")) &&
 					   !rf_contains(value, RF_STR("/")) && !rf_contains(value, RF_STR(":")));
@@ -145,6 +147,25 @@ static long extra_number(const struct rf_field_sample *field)
 	return rf_starts_like(rf_str_of(field->name), "extra9") ? strtol(field->name + strlen("extra"), NULL, 10) : 0;
 }
 
+static bool shows_unit(const struct rf_field_sample *field)
+{
+	return rf_mostly(field, rf_has_own_unit) || rf_mostly(field, rf_looks_like_nginx_seconds);
+}
+
+/* A whole number may be a size or a counter, so a later value such as 0.250 or 250ms is the likelier duration. */
+static bool has_likelier_duration(const struct rf_field_samples *samples, int index)
+{
+	if (!rf_is_unnamed(rf_field_samples_at(samples, index)) || shows_unit(rf_field_samples_at(samples, index)))
+		return false;
+	for (int i = index + 1; i < (int)samples->fields->len; i++) {
+		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
+		const char *unit;
+		if (shows_unit(field) && likely_role(field, &unit) == RF_ROLE_DURATION)
+			return true;
+	}
+	return false;
+}
+
 char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_field_samples *samples,
 			const struct rf_format *format)
 {
@@ -157,6 +178,8 @@ char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_field_
 			continue;
 		const char *unit = "";
 		enum rf_role role = likely_role(field, &unit);
+		if (role == RF_ROLE_DURATION && has_likelier_duration(samples, i))
+			continue;
 		/* A named address is suggested only where the log would have none. */
 		if (role == RF_ROLE_ADDRESS && field->place != RF_PLACE_LABEL && !rf_is_unnamed(field) &&
 		    mapping->rules[RF_ROLE_ADDRESS].count + mapping->rules[RF_ROLE_FORWARDED].count)

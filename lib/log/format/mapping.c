@@ -303,6 +303,8 @@ static enum rf_edge likely_edge(const struct mapper *mapper)
 	bool by_traefik = timer && rf_is_unnamed(timer) && rf_mostly(timer, is_in_milliseconds);
 	if (mapper->format->combined && (g_str_has_prefix(given_format, "apache") || by_traefik))
 		return RF_EDGE_START;
+	if (mapper->format->combined && timer && timer->place == RF_PLACE_LABEL && !*given_format)
+		return rf_mostly(timer, has_fraction) ? RF_EDGE_END : RF_EDGE_START;
 	if (mapper->format->combined)
 		return timer && duration->terms[0].unit == RF_UNIT_US && !*given_format ? RF_EDGE_START : RF_EDGE_END;
 	enum rf_edge named = stamps ? rf_stamp_edge(stamps) : RF_EDGE_START;
