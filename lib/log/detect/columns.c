@@ -179,13 +179,13 @@ static bool varies(const struct table *table, size_t column)
  */
 static size_t name_address(struct table *table)
 {
-	column_set addresses = columns_of(table, is_address, false), public = 0;
+	column_set addresses = columns_of(table, is_address, false), public_columns = 0;
 	for (size_t column = 0; column < table->count; column++)
-	public |= (column_set)(has_column(addresses, column) && has_public_address(table, column)) << column;
-	size_t column = addresses == 1 ? 0 : only_column(public);
-	/* A private first column beside a public one may be a proxy and X-Forwarded-For, which only the user can trust.
-	 */
-	bool is_doubtful = column > 0 && column < NONE && public != addresses &&
+		public_columns |= (column_set)(has_column(addresses, column) && has_public_address(table, column))
+				  << column;
+	size_t column = addresses == 1 ? 0 : only_column(public_columns);
+	/* A private first column may be a proxy, whose X-Forwarded-For only the user can trust. */
+	bool is_doubtful = column > 0 && column < NONE && public_columns != addresses &&
 			   (has_column(addresses, 0) || !varies(table, column));
 	return name_column(table, is_doubtful || (addresses && column == NONE) ? SEVERAL : column, "remote_addr",
 			   could_be_address);

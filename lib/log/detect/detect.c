@@ -149,7 +149,8 @@ static bool has_markers(const struct rf_format_search *search, const struct rf_f
 	return format && format->marker_fields && rf_has_fields(samples, format->marker_fields);
 }
 
-/* Finds the key under which a collector has put a gateway's fields, if they are not at the top, and nests the samples.
+/*
+ * Finds the key under which a collector has put a gateway's fields, if they are not at the top, and nests the samples.
  */
 static void find_collector_key(const struct rf_format_search *search, struct rf_field_samples *samples)
 {

@@ -42,8 +42,14 @@ static rf_layout *w3c_layout(const struct rf_format_search *search, struct rf_st
 {
 	if (!names.ptr)
 		return rf_starts_like(line, "9999-99-99?99:99:99") ? rf_iis_layout() : NULL;
-	char between_names = rf_contains(names, RF_STR(" ")) ? ' ' : rf_likely_delimiter(names);
-	char delimiter = rf_contains(line, RF_STR("\t")) ? '\t' : between_names == '\t' ? ' ' : between_names;
+	char between_names = ' ';
+	if (!rf_contains(names, RF_STR(" ")))
+		between_names = rf_likely_delimiter(names);
+	char delimiter = between_names;
+	if (rf_contains(line, RF_STR("\t")))
+		delimiter = '\t';
+	else if (between_names == '\t')
+		delimiter = ' ';
 	return rf_delimited_layout(rf_arena_copy(&search->work->split.arena, names), between_names, delimiter, false);
 }
 

@@ -88,7 +88,7 @@ int rf_field_samples_find_loosely(const struct rf_field_samples *samples, struct
 static void add_value(struct rf_field_sample *field, struct rf_str value)
 {
 	field->seen |= value.ptr != NULL;
-	if (field->count < RF_SAMPLE_VALUES && !rf_is_blank(value))
+	if (value.ptr && field->count < RF_SAMPLE_VALUES && !rf_is_blank(value))
 		field->values[field->count++] = value;
 }
 

@@ -286,8 +286,10 @@ static bool is_in_milliseconds(struct rf_str value)
 	       is_whole_number((struct rf_str){ value.ptr, value.len - 2 });
 }
 
-/* nginx stamps the end of a request, and Apache and Traefik the start. Their lines look alike, but their durations do
- * not. */
+/*
+ * nginx stamps the end of a request, and Apache and Traefik the start. Their lines look alike, but their durations do
+ * not.
+ */
 static enum rf_edge likely_edge(const struct mapper *mapper)
 {
 	const struct rf_field_rule *time = &mapper->mapping->rules[RF_ROLE_TIME],

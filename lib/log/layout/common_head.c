@@ -1,4 +1,5 @@
-/* Tells the peer, the user, the virtual host and X-Forwarded-For apart by their values and by the dashes between them.
+/*
+ * Tells the peer, the user, the virtual host and X-Forwarded-For apart by their values and by the dashes between them.
  */
 #include "log/layout/common_head.h"
 

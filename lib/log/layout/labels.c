@@ -62,7 +62,8 @@ static inline const char *bare_value_end(const char *begin, const char *end, boo
 	return name > begin && is_separator(name[-1]) ? name - 1 : rf_find_either(stop, end, ' ', '\t');
 }
 
-/* Returns the byte that closes a wrapped value, or NULL. Only a double quote, which servers escape, can hide a label.
+/*
+ * Returns the byte that closes a wrapped value, or NULL. Only a double quote, which servers escape, can hide a label.
  */
 static inline const char *wrapped_value_end(const char *begin, const char *end)
 {

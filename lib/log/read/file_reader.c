@@ -237,7 +237,8 @@ static const struct rf_parser *current_parser(const struct rf_source_progress *p
 	return progress->parsers->len ? progress->parsers->pdata[progress->parsers->len - 1] : NULL;
 }
 
-/* If the buffer starts with a later header, gives the rows under it a parser of their own. Returns the header's length.
+/*
+ * If the buffer starts with a later header, gives the rows under it a parser of their own. Returns the header's length.
  */
 static size_t follow_header(const struct read_call *call)
 {

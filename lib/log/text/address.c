@@ -61,7 +61,8 @@ static inline unsigned count_set(byte_vector flags)
 	return (unsigned)((words[0] + words[1]) * UINT64_C(0x0101010101010101) >> 56);
 }
 
-/* A quick test, which may pass a spelling that is right already: for capitals, dots, leading zeros or a misplaced ::.
+/*
+ * A quick test, which may pass a spelling that is right already: for capitals, dots, leading zeros or a misplaced ::.
  */
 static bool may_need_respelling(struct rf_str address)
 {
