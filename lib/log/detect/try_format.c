@@ -1,12 +1,10 @@
-/*
- * Maps a format's fields to roles and parses a source's first records with them. It also settles what only the values
- * can show: the order of day and month, and the decimal mark.
- */
+/* Maps a format's fields to roles, builds the parser, and reads a source's first records with it. */
 #include "log/detect/try_format.h"
 
 #include "log/format/field_guess.h"
 #include "log/format/health_check.h"
 #include "log/layout/labels.h"
+#include "log/text/address.h"
 #include "secret/secret.h"
 
 #include <xxhash.h>
@@ -60,141 +58,38 @@ static struct head_counts read_head(const struct rf_format_search *search, const
 	return counts;
 }
 
-static bool is_ambiguous_date(struct rf_str date)
+int64_t rf_count_head_requests(const struct rf_format_search *search, const struct rf_parser *parser)
 {
-	const char *at = date.ptr, *end = rf_end(date);
-	while (at < end && rf_is_digit(*at))
-		at++;
-	return at > date.ptr && at - date.ptr <= 2 && end - at > 3 && (*at == '/' || *at == '-') && rf_is_digit(at[1]);
+	return read_head(search, parser, INT64_MAX).requests;
 }
 
-/* Whether a number could be a date from 2009 to 2064 in a spreadsheet's days. As seconds it is 1 January 1970. */
-static bool could_be_serial_day(struct rf_str time)
+static bool has_values(const struct rf_field_rule *rule, const struct rf_field_samples *samples)
 {
-	return (rf_starts_like(time, "49999") || rf_starts_like(time, "59999")) && time.len > 10 &&
-	       (time.ptr[5] == '.' || time.ptr[5] == ',') && rf_looks_like_number(time);
+	for (unsigned i = 0; i < rule->count; i++)
+		if (rf_field_samples_at(samples, rule->terms[i].field)->count)
+			return true;
+	return false;
 }
 
-/* Returns a problem unless one order reads more of the head than the other, or the order does not matter. */
-static char *settle_date_order(const struct rf_format_search *search, struct rf_parser *parser,
-			       const struct rf_field_sample *dates, const char *mapped)
+/*
+ * Whether the records are a server's own messages: they have a level and a text, and nothing that only a request has. A
+ * message may well have a `path` or an `address`, which are a file's and a listener's.
+ */
+static bool are_messages(const struct rf_parser *parser, const struct rf_field_samples *samples)
 {
-	int64_t readable[3];
-	for (enum rf_date_order order = RF_ORDER_UNKNOWN; order <= RF_MONTH_FIRST; order++) {
-		parser->stamps.order = order;
-		readable[order] = read_head(search, parser, INT64_MAX).requests;
-	}
-	int64_t margin = readable[RF_DAY_FIRST] - readable[RF_MONTH_FIRST];
-	parser->stamps.order = parser->mapping.order = margin > 0   ? RF_DAY_FIRST
-						       : margin < 0 ? RF_MONTH_FIRST
-								    : RF_ORDER_UNKNOWN;
-	if (margin || (readable[RF_ORDER_UNKNOWN] == readable[RF_DAY_FIRST] &&
-		       (search->head.complete || !readable[RF_DAY_FIRST])))
-		return NULL;
-	return g_strdup_printf(
-		"the date in '%.*s' could have the day or the month first (say which: --field '%s:dmy' or "
-		"--field '%s:mdy')",
-		(int)MIN(dates->values[0].len, 19), dates->values[0].ptr, mapped, mapped);
-}
-
-/* How a spreadsheet saves a long number: 1.74117E+12. */
-static bool was_rounded(struct rf_str value)
-{
-	return value.len <= strlen("1.74117E+12") && rf_contains(value, RF_STR("E+")) && rf_looks_like_number(value);
-}
-
-static bool is_rounded_status(struct rf_str value)
-{
-	return was_rounded(value) && !rf_read_status(value);
-}
-
-static char *find_rounded_status(const struct rf_field_samples *samples, const struct rf_field_rule *rule)
-{
-	const struct rf_field_sample *field = rule->count ? rf_field_samples_at(samples, rule->terms[0].field) : NULL;
-	if (!field || !rf_mostly(field, is_rounded_status))
-		return NULL;
-	return g_strdup_printf("a spreadsheet has rounded %s, as in '%.*s' (save that column as plain numbers)",
-			       field->name, (int)field->values[0].len, field->values[0].ptr);
-}
-
-static char *find_rounding(const struct rf_field_samples *samples, const struct rf_field_rule *rule)
-{
-	const struct rf_field_sample *field = rule->count ? rf_field_samples_at(samples, rule->terms[0].field) : NULL;
-	if (!field || !rf_mostly(field, was_rounded))
-		return NULL;
-	return g_strdup_printf("a spreadsheet has rounded %s to six digits, as in 1.23457E+11 (use the file as it was "
-			       "exported, or open that column as text)",
-			       field->name);
-}
-
-static bool lacks_year(struct rf_str value)
-{
-	struct rf_stamp_cache cache;
-	struct rf_stamp stamp;
-	return g_ascii_isalpha(*value.ptr) && rf_looks_like_stamp(value) &&
-	       !rf_parse_stamp(value, &(struct rf_stamp_rules){ 0 }, &cache, &stamp);
-}
-
-static char *settle_stamps(const struct rf_format_search *search, struct rf_parser *parser,
-			   const struct rf_field_samples *samples, struct rf_mapping *mapping)
-{
-	const struct rf_term *term = &mapping->rules[RF_ROLE_TIME].terms[0];
-	const struct rf_field_sample *stamps = rf_field_samples_at(samples, term->field);
-	if (!term->unit && rf_mostly(stamps, could_be_serial_day))
-		return g_strdup_printf(
-			"%s could count a spreadsheet's days, or seconds (say which: --field 'time=%s:days' or "
-			"--field 'time=%s:s')",
-			stamps->name, stamps->name, stamps->name);
-	if (!mapping->first_month.year && rf_mostly(stamps, lacks_year))
-		return g_strdup_printf(
-			"'%.*s' in %s has no year (give the year and month in which the logs begin, as in "
-			"--field 'time=%s:2026-11%s')",
-			(int)MIN(stamps->values[0].len, 35), stamps->values[0].ptr, stamps->name, stamps->name,
-			mapping->edge == RF_EDGE_END ? ":end" : "");
-	if (mapping->order || !rf_mostly(stamps, is_ambiguous_date))
-		return NULL;
-	g_auto(GStrv) mapped = rf_mapping_describe(mapping, samples, parser->options);
-	char *problem = settle_date_order(search, parser, stamps, mapped[0]);
-	mapping->order = parser->mapping.order;
-	return problem;
-}
-
-/* How many digits follow the one comma of a number such as 235,8; else 0. */
-static size_t digits_after_comma(struct rf_str value)
-{
-	const char *comma = rf_find(value.ptr, rf_end(value), ',');
-	return comma < rf_end(value) && rf_looks_like_number(value) ? (size_t)(rf_end(value) - comma - 1) : 0;
-}
-
-/* Durations show whether a comma is the decimal mark, unless each has three digits after it. Returns that problem. */
-static char *settle_decimal_mark(struct rf_parser *parser, const struct rf_field_samples *samples,
-				 const struct rf_field_rule *duration)
-{
-	if (duration->count == 0 || parser->stamps.decimal_mark == ',')
-		return NULL;
-	const struct rf_field_sample *field = rf_field_samples_at(samples, duration->terms[0].field);
-	size_t decimal = 0, either = 0, dotted = 0;
-	for (size_t i = 0; i < field->count; i++) {
-		struct rf_str value = field->values[i];
-		size_t digits = digits_after_comma(value);
-		if (digits == 3 && value.len <= 7 && *value.ptr != '0')
-			either++;
-		else if (digits)
-			decimal++;
-		else
-			dotted += rf_contains(value, RF_STR(".")) && rf_looks_like_number(value);
-	}
-	if (decimal > dotted)
-		parser->stamps.decimal_mark = ',';
-	if (either == 0 || either < field->count)
-		return NULL;
-	return g_strdup_printf("the comma in '%.*s' in %s could mark decimals or thousands (write 1.5 and 1500, or "
-			       "leave the field out with --field duration=)",
-			       (int)field->values[0].len, field->values[0].ptr, field->name);
-}
-
-static bool are_messages(const struct rf_field_samples *samples)
-{
+	static const enum rf_role of_requests[] = { RF_ROLE_CALLER, RF_ROLE_FORWARDED, RF_ROLE_REQUEST,
+						    RF_ROLE_METHOD, RF_ROLE_STATUS,    RF_ROLE_COST };
+	const struct rf_field_rule *rules = parser->mapping.rules, *address = &rules[RF_ROLE_ADDRESS];
+	const struct rf_log_options *options = parser->options;
+	if (parser->format->marker_fields || options->format || options->fields[RF_ROLE_ADDRESS] ||
+	    options->fields[RF_ROLE_PATH])
+		return false;
+	for (size_t i = 0; i < G_N_ELEMENTS(of_requests); i++)
+		if (has_values(&rules[of_requests[i]], samples))
+			return false;
+	if (has_values(address, samples) &&
+	    !g_str_has_prefix(rf_field_samples_at(samples, address->terms[0].field)->normalized, "addr"))
+		return false;
 	bool has_level = false, has_text = false;
 	for (int i = 0; i < (int)samples->fields->len; i++) {
 		struct rf_str name = rf_str_of(rf_field_samples_at(samples, i)->normalized);
@@ -212,7 +107,11 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 	g_autoptr(GString) path = g_string_new("");
 	enum rf_format_kind kind = parser->format->kind;
 	uint16_t count = 0;
-	bool has_path = false, has_address = false, has_traffic = false;
+	bool has_path = false, has_address = false;
+	if (are_messages(parser, samples)) {
+		parser->has_other_records = true;
+		parser->mapping.rules[RF_ROLE_PATH].count = 0;
+	}
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
 		struct rf_field_rule *rule = &parser->mapping.rules[role];
 		for (struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
@@ -223,8 +122,6 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 			parser->has_other_records |= of_exchange && field->count;
 			has_path |= role == RF_ROLE_PATH && field->count;
 			has_address |= role == RF_ROLE_ADDRESS && field->count;
-			has_traffic |=
-				role != RF_ROLE_TIME && role != RF_ROLE_REPLICA && role != RF_ROLE_HOST && field->count;
 			/* The first of a list of addresses is the one that a client can forge. */
 			if (role == RF_ROLE_FORWARDED && kind == RF_FORMAT_JSON &&
 			    (parser->options->trusted->len || !has_address))
@@ -236,32 +133,34 @@ static bool bind_names(struct rf_parser *parser, const struct rf_field_samples *
 		}
 	}
 	parser->status_logged_apart = has_path && has_address && !parser->format->marker_fields;
-	parser->has_other_records |= !has_traffic && are_messages(samples);
 	parser->layout = kind == RF_FORMAT_JSON ? rf_json_layout(paths, count)
 						: rf_pairs_layout(rf_format_visitor(kind), paths, count);
 	return true;
 }
 
-/* Extends the layout with the labels that have a role, and renumbers their terms. */
+/* Extends the layout with the labels, if any has a role. They follow its own fields, as they do in the samples. */
 static void bind_labels(struct rf_parser *parser, const struct rf_field_samples *samples)
 {
-	struct rf_wanted_label wanted[RF_ROLE_COUNT * RF_MAX_TERMS];
-	size_t count = 0, own_needed = 0;
 	rf_layout *known = parser->layout;
+	size_t own_needed = 0, count = samples->fields->len - known->names->len;
+	bool has_role = false;
 	for (struct rf_field_rule *rule = parser->mapping.rules; rule < parser->mapping.rules + RF_ROLE_COUNT; rule++) {
 		for (struct rf_term *term = rule->terms; term < rule->terms + rule->count; term++) {
-			if (term->field < known->names->len)
+			if (term->field < known->names->len) {
 				own_needed = MAX(own_needed, term->field + 1U);
-			if (term->field < known->names->len || term->field == RF_NO_FIELD)
-				continue;
-			const struct rf_field_sample *field = rf_field_samples_at(samples, term->field);
-			wanted[count] = (struct rf_wanted_label){ field->name, !field->before_word };
-			term->field = (uint16_t)MIN(known->names->len + count, RF_MAX_FIELDS);
-			count++;
+			} else if (term->field != RF_NO_FIELD) {
+				has_role = true;
+				term->field = MIN(term->field, RF_MAX_FIELDS);
+			}
 		}
 	}
-	if (count == 0)
+	if (!has_role)
 		return;
+	g_autofree struct rf_wanted_label *wanted = g_new(struct rf_wanted_label, count);
+	for (size_t i = 0; i < count; i++) {
+		const struct rf_field_sample *field = rf_field_samples_at(samples, (int)(known->names->len + i));
+		wanted[i] = (struct rf_wanted_label){ field->name, field->seen, !field->before_word };
+	}
 	parser->layout = rf_labelled_layout(known, own_needed, wanted, count, samples->colon_labels);
 	rf_layout_unref(known);
 }
@@ -349,7 +248,8 @@ static struct rf_parser *new_parser(const struct rf_format_search *search, const
 				    rf_layout *layout, const struct rf_mapping *mapping,
 				    const struct rf_field_sample *stamps)
 {
-	bool in_utc = format->stamps_in_utc || g_str_has_suffix(stamps->normalized, "utc");
+	bool in_utc = (format->stamps_in_utc && !strstr(stamps->normalized, "local")) ||
+		      g_str_has_suffix(stamps->normalized, "utc");
 	struct rf_parser *parser = g_memdup2(&search->partial_parser, sizeof(*parser));
 	parser->format = format;
 	parser->layout = layout ? rf_layout_ref(layout) : NULL;
@@ -361,6 +261,25 @@ static struct rf_parser *new_parser(const struct rf_format_search *search, const
 						  mapping->rules[RF_ROLE_TIME].terms[0].unit, mapping->order,
 						  parser->framing.delimiter == ';' ? ',' : '.', mapping->first_month };
 	return parser;
+}
+
+static bool is_no_address(struct rf_str value)
+{
+	return rf_find_either(value.ptr, rf_end(value), '/', '|') < rf_end(value) || rf_contains(value, RF_STR("\""));
+}
+
+/* In a row of plain words or of quoted values, one that was added or dropped puts another in the client's place. */
+static bool has_shifted_address(const struct rf_format *format, const struct rf_mapping *mapping,
+				const struct rf_field_samples *samples)
+{
+	const struct rf_field_rule *address = &mapping->rules[RF_ROLE_ADDRESS],
+				   *forwarded = &mapping->rules[RF_ROLE_FORWARDED];
+	if (address->count)
+		return format->address_has_port &&
+		       rf_mostly(rf_field_samples_at(samples, address->terms[0].field), is_no_address);
+	const struct rf_field_sample *field =
+		forwarded->count ? rf_field_samples_at(samples, forwarded->terms[0].field) : NULL;
+	return field && field->count && !rf_mostly(field, rf_holds_address);
 }
 
 bool rf_try_format(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
@@ -381,24 +300,20 @@ bool rf_try_format(struct rf_format_search *search, const struct rf_format *form
 						       format->name, names));
 		return false;
 	}
+	const char *const *given = search->partial_parser.options->fields;
+	if (format->kind == RF_FORMAT_TEXT && !given[RF_ROLE_CALLER] && !given[RF_ROLE_ADDRESS] &&
+	    !given[RF_ROLE_FORWARDED] && has_shifted_address(format, &mapping, samples))
+		return false;
 	const struct rf_field_sample *stamps = rf_field_samples_at(samples, mapping.rules[RF_ROLE_TIME].terms[0].field);
 	struct rf_parser *parser = new_parser(search, format, layout, &mapping, stamps);
-	if (samples->takes_labels)
+	if (layout && layout->has_rest)
 		bind_labels(parser, samples);
 	if (!layout && !bind_names(parser, samples))
 		found->problem = g_strdup_printf("more than %d fields are mapped", RF_MAX_JSON_PATHS);
+	else if (problem && mapping.rules[RF_ROLE_DURATION].count)
+		found->problem = g_strdup(problem);
 	else
-		found->problem = problem && mapping.rules[RF_ROLE_DURATION].count
-					 ? g_strdup(problem)
-					 : settle_stamps(search, parser, samples, &mapping);
-	if (!found->problem)
-		found->problem = find_rounding(samples, &mapping.rules[RF_ROLE_TIME]);
-	if (!found->problem)
-		found->problem = find_rounding(samples, &mapping.rules[RF_ROLE_CALLER]);
-	if (!found->problem)
-		found->problem = find_rounded_status(samples, &mapping.rules[RF_ROLE_STATUS]);
-	if (!found->problem)
-		found->problem = settle_decimal_mark(parser, samples, &mapping.rules[RF_ROLE_DURATION]);
+		found->problem = rf_settle_spellings(search, parser, samples, &mapping);
 	if (found->problem || !accept_parser(search, parser, stamps, missing_field)) {
 		rf_parser_free(parser);
 		return found->problem;

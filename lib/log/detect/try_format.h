@@ -9,6 +9,7 @@ struct rf_format_search {
 	struct rf_workspace *work;
 	struct rf_parser partial_parser; /* what is settled so far: options, framing, wrappers, any header */
 	struct rf_detection *found;
+	bool by_values; /* no format fits, so columns are sought by their values */
 };
 
 /* Gives the head's next non-blank record from `*at` on, or returns false. A record that is cut off is left out. */
@@ -19,3 +20,8 @@ bool rf_head_next(const struct rf_format_search *search, const char **at, struct
  */
 bool rf_try_format(struct rf_format_search *search, const struct rf_format *format, rf_layout *layout,
 		   struct rf_field_samples *samples);
+
+int64_t rf_count_head_requests(const struct rf_format_search *search, const struct rf_parser *parser);
+/* Sets the parser's date order and decimal mark. Returns NULL, or a problem that the user must settle; free it. */
+char *rf_settle_spellings(const struct rf_format_search *search, struct rf_parser *parser,
+			  const struct rf_field_samples *samples, struct rf_mapping *mapping);

@@ -8,10 +8,10 @@
 static const char *without_prefixes(const char *name)
 {
 	static const char *const prefixes[] = {
-		"request.",	  "req.",      "http.",	      "httpRequest.", "headers.", "properties.", "attributes.",
-		"fields.",	  "metadata.", "response.",   "res.",	      "http_",	  "request_",	 "sent_http_",
-		"upstream_http_", "cs(",       "cs-",	      "sc-",	      "cs_",	  "sc_",	 "@",
-		"_source.",	  "network.",  "url_details."
+		"request.",	  "req.",      "http.",	       "httpRequest.", "headers.", "properties.", "attributes.",
+		"fields.",	  "metadata.", "response.",    "res.",	       "http_",	   "request_",	  "sent_http_",
+		"upstream_http_", "cs(",       "cs-",	       "sc-",	       "cs_",	   "sc_",	  "@",
+		"_source.",	  "network.",  "url_details.", "x-cs-",	       "x-sc-"
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
 		if (*name == *prefixes[i] && strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
@@ -88,7 +88,7 @@ int rf_field_samples_find_loosely(const struct rf_field_samples *samples, struct
 static void add_value(struct rf_field_sample *field, struct rf_str value)
 {
 	field->seen |= value.ptr != NULL;
-	if (field->count < RF_SAMPLE_VALUES && !rf_is_blank(value))
+	if (value.ptr && field->count < RF_SAMPLE_VALUES && !rf_is_blank(value))
 		field->values[field->count++] = value;
 }
 
@@ -106,7 +106,8 @@ void rf_field_samples_of_layout(struct rf_field_samples *samples, const rf_layou
 				add_value(samples->fields->pdata[i], split->values[i]);
 }
 
-static void mark_repeats(struct rf_field_samples *samples, const rf_layout *layout, const struct rf_label *label)
+static void mark_repeats(struct rf_field_samples *samples, const rf_layout *layout,
+			 const struct rf_labelled_value *label)
 {
 	for (guint i = 0; i < layout->names->len; i++) {
 		struct rf_field_sample *field = samples->fields->pdata[i];
@@ -116,7 +117,7 @@ static void mark_repeats(struct rf_field_samples *samples, const rf_layout *layo
 }
 
 /* Returns whether it is a label. One with no value may be base64 text, and one with a field's name is left out. */
-static bool add_label(struct rf_field_samples *samples, const rf_layout *layout, const struct rf_label *label)
+static bool add_label(struct rf_field_samples *samples, const rf_layout *layout, const struct rf_labelled_value *label)
 {
 	int index = rf_field_samples_find(samples, label->name);
 	bool is_new = index < 0 && label->value.len &&
@@ -143,7 +144,7 @@ bool rf_field_samples_add_labels(struct rf_field_samples *samples, const rf_layo
 		if (layout->split(layout, line, layout->names->len, samples->split) != RF_RECORD_READ)
 			continue;
 		size_t count = 0;
-		struct rf_label label;
+		struct rf_labelled_value label;
 		for (const char *at = samples->split->rest; rf_take_label(&at, rf_end(line), true, &label);)
 			count += add_label(samples, layout, &label) && !label.has_colon;
 		fewest = MIN(fewest, count);

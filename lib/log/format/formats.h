@@ -15,6 +15,7 @@ enum rf_format_kind {
 	RF_FORMAT_LTSV,
 	RF_FORMAT_W3C,
 	RF_FORMAT_TABLE,
+	RF_FORMAT_COLUMNS, /* with no header, and known by their values */
 	RF_FORMAT_GIVEN, /* by --log-format or --regex */
 };
 
@@ -22,7 +23,7 @@ struct rf_format {
 	const char *name;
 	const char *aliases; /* further names that --format takes, between spaces */
 	enum rf_format_kind kind;
-	const char *templates[4];
+	const char *templates[5];
 	rf_layout *(*layout)(void);
 	/*
 	 * For records that name their fields: the fields that identify the format, between spaces; a|b is either. NULL
