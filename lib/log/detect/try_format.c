@@ -306,6 +306,7 @@ bool rf_try_format(struct rf_format_search *search, const struct rf_format *form
 		return false;
 	const struct rf_field_sample *stamps = rf_field_samples_at(samples, mapping.rules[RF_ROLE_TIME].terms[0].field);
 	struct rf_parser *parser = new_parser(search, format, layout, &mapping, stamps);
+	parser->head_is_anonymous = !has_values(&mapping.rules[RF_ROLE_CALLER], samples);
 	if (layout && layout->has_rest)
 		bind_labels(parser, samples);
 	if (!layout && !bind_names(parser, samples))

@@ -27,6 +27,7 @@ struct rf_parser {
 	char *header; /* a table's header row, which is skipped if it comes again */
 	int64_t body_offset; /* where a table's rows start */
 	uint16_t url_field; /* of the path, or else the request line; RF_NO_FIELD if it has neither */
+	bool head_is_anonymous; /* no line of the head names a caller */
 	bool has_other_records; /* JSON in which a record with no method, path or status is something else */
 	bool status_logged_apart; /* requests have a path and an address, so a lone status is no request */
 };

@@ -214,6 +214,7 @@ rf_layout *rf_labelled_layout(rf_layout *known, size_t own_needed, const struct 
 	struct labelled_layout *layout = rf_layout_new(sizeof(*layout) + count * sizeof(*layout->labels));
 	layout->base.split = split_labelled;
 	layout->base.clear = clear_labelled;
+	layout->base.has_rest = true;
 	layout->known = rf_layout_ref(known);
 	layout->own_needed = own_needed;
 	layout->count = count;

@@ -151,6 +151,22 @@ static void detect(const struct read_call *call, struct rf_detection *found)
 	}
 }
 
+/* Detects the format again, from the head and the lines that showed more fields. The result must be the same format. */
+static void detect_with(const struct read_call *call, const GString *later_lines, struct rf_detection *found)
+{
+	struct rf_str head = { call->buffer->bytes, MIN(call->buffer->length, RF_LONG_HEAD_BYTES) };
+	size_t whole = rf_whole_records(&found->parser->framing, head, false);
+	g_autofree char *text = g_malloc0(whole + later_lines->len + RF_PADDING);
+	memcpy(mempcpy(text, head.ptr, whole), later_lines->str, later_lines->len);
+	struct rf_detection wider;
+	rf_detect(call->read_round->detector, (struct rf_head){ { text, whole + later_lines->len }, true, true },
+		  call->work, &wider);
+	bool is_same_format = wider.parser && wider.parser->format == found->parser->format;
+	rf_detection_clear(is_same_format ? found : &wider);
+	if (is_same_format)
+		*found = wider;
+}
+
 static void skip_nuls_and_bom(const struct read_call *call)
 {
 	for (size_t nuls = 1; nuls;) {
@@ -194,6 +210,8 @@ static void start_source(const struct read_call *call)
 	struct rf_detection found;
 	skip_nuls_and_bom(call);
 	detect(call, &found);
+	if (found.parser && call->read_round->with_later_fields && state->progress->task->later_fields)
+		detect_with(call, state->progress->task->later_fields->lines, &found);
 	if (found.problem && !state->raw_file.problem)
 		report(call->file_reader, found.problem);
 	if (found.parser) {

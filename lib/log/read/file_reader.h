@@ -17,7 +17,7 @@ struct rf_buffer {
 /* A read round is one visit to all the files (see reader.c). This is what its file readers share. */
 struct rf_read_round {
 	const rf_detector *detector;
-	bool identify;
+	bool identify, with_later_fields;
 	size_t chunk_bytes;
 	_Atomic int64_t done_bytes;
 	/* Called for each source that has a request, once its format is known. Returning false ends the round. */

@@ -1,7 +1,7 @@
 /*
  * Runs the workers over all the files, in one or more read rounds. The first round assumes that no source is a copy,
  * and is usually the only one. If two sources begin alike, rounds that only hash find the copies, and a last round
- * delivers the rest.
+ * delivers the rest. If a source gains fields past its head, one more round reads them.
  */
 #include "base/parallel.h"
 #include "log/read/file_reader.h"
@@ -10,7 +10,7 @@
 #define CHUNK_BYTES ((size_t)256 << 10) /* stays in a core's cache */
 #define STORED_CHUNK_BYTES ((size_t)1 << 20) /* gives blocks that compress well */
 
-enum purpose { READ_OPTIMISTIC, HASH_ONLY, READ_DEDUPLICATED };
+enum purpose { READ_OPTIMISTIC, HASH_ONLY, READ_DEDUPLICATED, READ_WITH_LATER_FIELDS };
 
 struct reader {
 	const struct rf_log_read_options *reading;
@@ -63,6 +63,11 @@ static void drain(struct reader *reader, struct rf_file_reader *file_reader, str
 			if (!rf_parse_chunk(parser, &chunk))
 				reader->stopped = true;
 			rf_source_progress_add(progress, parser);
+			if (chunk.parser && reader->purpose != READ_WITH_LATER_FIELDS &&
+			    (size_t)chunk.offset + chunk.text.len > RF_SHORT_HEAD_BYTES)
+				rf_source_progress_note_fields(
+					progress,
+					rf_find_later_fields(chunk.parser, chunk.text, chunk.offset, &parser->work));
 		}
 		rf_source_progress_unref(progress);
 		show_progress(reader);
@@ -96,6 +101,7 @@ static bool run_read_round(struct reader *reader, enum purpose purpose, GError *
 		return false;
 	reader->purpose = purpose;
 	reader->read_round.identify = reading->identify || purpose == HASH_ONLY;
+	reader->read_round.with_later_fields = purpose == READ_WITH_LATER_FIELDS;
 	reader->read_round.done_bytes = 0;
 	reader->file_readers_taken = 0;
 	reader->stopped = false;
@@ -147,6 +153,23 @@ static bool read_once_each(struct reader *reader, GError **error)
 		return false;
 	rf_decide_reading(tasks, reading->known, reading->known_count);
 	return run_read_round(reader, READ_DEDUPLICATED, error);
+}
+
+static bool read_later_fields(struct reader *reader, GError **error)
+{
+	g_autoptr(GPtrArray) tasks = all_tasks(reader);
+	for (guint i = 0; i < tasks->len; i++) {
+		const struct rf_source_task *task = tasks->pdata[i];
+		if (!task->later_fields)
+			continue;
+		if (rf_log_file_is_pipe(reader->file_readers->file))
+			return rf_fail_at(error, task->source->name, 0,
+					  "later lines have fields that the first ones lack, and a pipe cannot be read "
+					  "again (save it as a file, or add %s)",
+					  task->later_fields->flags);
+		return run_read_round(reader, READ_WITH_LATER_FIELDS, error);
+	}
+	return true;
 }
 
 static int largest_first(const void *a, const void *b)
@@ -208,7 +231,8 @@ GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_read_options 
 		rf_tally_add(&reader.first_line_hashes, (int64_t)(reading->known[i].source->content.first_hash >> 1),
 			     1);
 	bool read = open_file_readers(&reader, files, error) && run_read_round(&reader, READ_OPTIMISTIC, error) &&
-		    ((!reader.alike && !may_continue_known(&reader)) || read_once_each(&reader, error));
+		    ((!reader.alike && !may_continue_known(&reader)) || read_once_each(&reader, error)) &&
+		    read_later_fields(&reader, error);
 	GPtrArray *sources = read ? take_sources(&reader) : NULL;
 	close_file_readers(&reader);
 	rf_tally_clear(&reader.first_line_hashes);

@@ -6,6 +6,7 @@ void rf_source_task_free(struct rf_source_task *task)
 	rf_source_free(task->source);
 	g_clear_pointer(&task->prefix_hashes, g_array_unref);
 	g_free(task->duplicate_of);
+	rf_later_fields_free(task->later_fields);
 	g_free(task);
 }
 
@@ -112,4 +113,16 @@ void rf_source_progress_add(struct rf_source_progress *progress, const struct rf
 		progress->task->source->refused += day->refused;
 	}
 	pthread_mutex_unlock(&progress->lock);
+}
+
+void rf_source_progress_note_fields(struct rf_source_progress *progress, struct rf_later_fields *later)
+{
+	if (!later)
+		return;
+	pthread_mutex_lock(&progress->lock);
+	struct rf_later_fields *kept = progress->task->later_fields;
+	bool replaces = !kept || later->offset > kept->offset;
+	progress->task->later_fields = replaces ? later : kept;
+	pthread_mutex_unlock(&progress->lock);
+	rf_later_fields_free(replaces ? kept : later);
 }

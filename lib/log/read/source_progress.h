@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "log/detect/later_fields.h"
 #include "log/read/chunk.h"
 
 #include <pthread.h>
@@ -24,6 +25,7 @@ struct rf_source_task {
 	int64_t resume_offset;
 	/* Orders different sources that begin alike; it goes into the source's struct rf_origin. */
 	uint64_t tiebreak_hash;
+	struct rf_later_fields *later_fields; /* from the last chunk that has any; may be NULL */
 };
 
 /* A copy of another source of this run is parsed, to count its requests. A copy from an earlier run is skipped. */
@@ -41,7 +43,7 @@ struct rf_source_progress {
 	int64_t text_offset, offset; /* where the text starts, and how much content is used up */
 	XXH3_state_t *hash; /* NULL unless the source is to be identified */
 	guint prefix_hashes_done, checkpoints_done;
-	pthread_mutex_t lock; /* guards `chunks` and the source's days */
+	pthread_mutex_t lock; /* guards `chunks`, the source's days and the task's later fields */
 	GArray *chunks; /* struct rf_chunk_counts */
 };
 
@@ -54,3 +56,5 @@ void rf_source_progress_unref(struct rf_source_progress *progress);
 void rf_source_progress_advance(struct rf_source_progress *progress, const char *content, size_t bytes);
 /* Adds the counts of the chunk that was just parsed. Any thread may call it. */
 void rf_source_progress_add(struct rf_source_progress *progress, const struct rf_chunk_parser *parsed);
+/* Takes over `later`, which may be NULL. Any thread may call it. */
+void rf_source_progress_note_fields(struct rf_source_progress *progress, struct rf_later_fields *later);

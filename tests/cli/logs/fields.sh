@@ -40,6 +40,34 @@ is "labels that the first lines lack" \
 	"$(ratefit audit late.log --json --quiet | jq -r "$CALLERS"' + " refused=\([.callers[].logged_refused] | add)"')" \
 	"0 unreadable 192.0.2.1=2000 k1=10 refused=10"
 
+# The server is reloaded, with the key in its format, after 60,000 of 70,000 requests: past the longest head.
+gains_key() {
+	awk -v shape="$1" -v added="$2" 'BEGIN {
+		for (i = 0; i < 70000; i++) {
+			clock = sprintf("%02d:%02d:%02d", i / 3600, i / 60 % 60, i % 60)
+			printf shape "\n", clock, i < 60000 || i % 2 ? "" : added
+		}
+	}'
+}
+LINE='192.0.2.1 - - [05/Mar/2025:%s +0000] "GET /v1/a HTTP/1.1" 200 512 "-" "curl/8"'
+gains_key "$LINE%s" ' key=k1 plan=pro' >gains-labels.log
+gains_key "$LINE rt=0.001%s" ' key=k1 plan=pro' >gains-more-labels.log
+gains_key '{"time": "2025-03-05T%sZ", "ip": "192.0.2.1", "path": "/v1/a", "status": 200%s}' \
+	', "api_key": "k1", "plan": "pro"' >gains-members.log
+gains_key 'time=2025-03-05T%sZ ip=192.0.2.1 method=GET path=/v1/a status=200%s' ' api_key=k1 plan=pro' >gains-pairs.log
+for file in gains-*.log; do
+	gzip -k "$file"
+	ratefit ingest "$file" --db "$file.db" --quiet >/dev/null
+	for input in "$file" "$file.gz" "$file.db"; do
+		is "$input has its later keys and tiers, and a warning" \
+			"$(ratefit audit "$input" --json --quiet | jq -r "$CALLERS"' + " \(.input.formats[0].fields.tier)"
+				+ " \(any(.input.warnings[]; .code == "partly-keyed"))"')" "0 unreadable 192.0.2.1=65000 k1=5000 plan true"
+	done
+done
+refused "a pipe cannot be read again" "add --field 'caller=key|' --field 'tier=plan|'" audit - < <(cat gains-labels.log)
+is "but is read with those flags" "$(ratefit audit - --field 'caller=key|' --field 'tier=plan|' --json --quiet \
+	< <(cat gains-labels.log) | jq -r "$CALLERS")" "0 unreadable 192.0.2.1=65000 k1=5000"
+
 # sample_rate_field MEMBER [OPTION...]: the field that has the role, in a record with that member.
 sample_rate_field() {
 	echo "{\"time\": 1741168800, \"key\": \"k1\", $1}" >sampled.log
