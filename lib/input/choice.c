@@ -19,15 +19,14 @@ bool rf_input_make_filter(rf_input *input, const struct rf_input_request *reques
 
 static void count_block(const struct rf_block *block, struct rf_choice_counts *counts)
 {
+	static const bool none[RF_BLOCK_ROWS];
+	const bool *flags = block->excluded ? block->excluded : none;
 	uint32_t excluded = 0, refused = 0, health_checks = 0;
 	for (size_t row = 0; block->signature && row < block->count; row++)
-		health_checks += block->signature[row] >= RF_SIGNATURE_HEALTH_CHECK;
+		health_checks += (block->signature[row] >= RF_SIGNATURE_HEALTH_CHECK) & !flags[row];
 	for (size_t row = 0; block->excluded && row < block->count; row++) {
-		if (!block->excluded[row])
-			continue;
-		excluded++;
-		refused += rf_was_refused(block, row);
-		health_checks -= block->signature && block->signature[row] >= RF_SIGNATURE_HEALTH_CHECK;
+		excluded += flags[row];
+		refused += flags[row] & rf_was_refused(block, row);
 	}
 	counts->excluded += excluded;
 	counts->excluded_refused += refused;

@@ -39,15 +39,19 @@ static void rewrite_segment(const struct dropping *dropping, size_t segment, voi
 	if (dropped) {
 		uint16_t rows[RF_BLOCK_ROWS];
 		size_t count = rf_kept_rows(dropped, block.count, rows);
-		if (!dropping->dropped)
-			block.excluded = NULL;
+		/* Excluded rows go last, so the columns that were kept only for dropping rows go with them. */
+		RF_EACH_FIELD (field, dropping->dropped ? 0
+							: RF_WITH(EXCLUDED) | (dropping->trace->kept_also &
+									       ~dropping->trace->wanted))
+			block.column[field] = NULL;
 		rf_block_select(&block, &block, rows, count);
 	}
 	for (size_t row = 0; dropping->new_ids && row < block.count; row++)
 		block.callers[row] = dropping->new_ids[block.callers[row]];
 	block = rf_block_nonempty_columns(&block, RF_ALL_FIELDS);
 	if (block.count > 0)
-		rf_trace_summarize(dropping->trace, block, rf_segment_at(segments, segment)->origin);
+		rf_trace_summarize(dropping->trace, block, rf_segment_at(segments, segment)->origin,
+				   dropping->dropped != NULL);
 	if (dropped || dropping->new_ids)
 		rf_segment_shrink(segments, segment, &block);
 }
@@ -95,8 +99,12 @@ static void drop(rf_trace *trace, const bool *const *dropped)
 	struct dropping dropping = { trace, dropped, has_rows };
 	each_segment(&dropping, note_callers);
 	dropping.new_ids = forget_idle_callers(trace, has_rows);
-	rf_tally_clear(&trace->summary.per_second);
+	struct rf_tally per_second = trace->summary.per_second;
 	trace->summary = rf_summary_empty();
+	if (dropped)
+		rf_tally_clear(&per_second);
+	else
+		trace->summary.per_second = per_second;
 	each_segment(&dropping, rewrite_segment);
 	rf_segments_remove_empty(&trace->segments);
 	g_free(dropping.new_ids);

@@ -35,4 +35,4 @@ void rf_merge_open(rf_merge *merge, struct rf_task task, uint32_t partition);
 const struct rf_block *rf_merge_next(rf_merge *merge);
 
 /* Adds a block that has no empty column to the summary, from any thread. */
-void rf_trace_summarize(rf_trace *trace, struct rf_block block, struct rf_origin origin);
+void rf_trace_summarize(rf_trace *trace, struct rf_block block, struct rf_origin origin, bool counts_seconds);

@@ -36,6 +36,11 @@ static struct rf_span arrivals_of(const struct rf_block *block)
 	return (struct rf_span){ first_us, last_us + 1 };
 }
 
+static inline uint16_t is_chosen(const struct rf_block *block, size_t row)
+{
+	return !block->excluded || !block->excluded[row];
+}
+
 /*
  * Counts the rows by second, so that few additions are left to do under the lock. Returns false, and counts nothing, if
  * the block covers too many seconds.
@@ -46,30 +51,32 @@ static bool count_by_second(const struct rf_block *block, int64_t first_s, int64
 		return false;
 	memset(counts, 0, (size_t)seconds * sizeof(*counts));
 	for (size_t row = 0; row < block->count; row++)
-		counts[(uint64_t)(block->arrival_us[row] - first_s * RF_SECOND_US) / RF_SECOND_US]++;
+		counts[(uint64_t)(block->arrival_us[row] - first_s * RF_SECOND_US) / RF_SECOND_US] +=
+			is_chosen(block, row);
 	return true;
 }
 
 void rf_summary_add(struct rf_trace_summary *summary, const struct rf_block *block, struct rf_origin origin,
-		    pthread_mutex_t *lock)
+		    bool counts_seconds, pthread_mutex_t *lock)
 {
 	struct rf_span span = arrivals_of(block);
 	int64_t first_s = rf_floor_div(span.begin_us, RF_SECOND_US);
 	int64_t seconds = rf_ceil_div(span.end_us, RF_SECOND_US) - first_s;
 	uint16_t counts[RF_BLOCK_ROWS];
-	bool counted = count_by_second(block, first_s, seconds, counts);
+	bool counted = counts_seconds && count_by_second(block, first_s, seconds, counts);
 
 	pthread_mutex_lock(lock);
 	summary->requests += (int64_t)block->count;
 	summary->first_us = MIN(summary->first_us, span.begin_us);
 	summary->last_us = MAX(summary->last_us, span.end_us - 1);
-	summary->fields |= rf_block_fields(block);
+	summary->fields |= rf_block_fields(block) & ~RF_WITH(EXCLUDED);
 	summary->written_at_end |= origin.written_at_end;
 	for (int64_t second = 0; counted && second < seconds; second++)
 		if (counts[second] > 0)
 			rf_tally_add(&summary->per_second, first_s + second, counts[second]);
-	for (size_t row = 0; !counted && row < block->count; row++)
-		rf_tally_add(&summary->per_second, rf_floor_div(block->arrival_us[row], RF_SECOND_US), 1);
+	for (size_t row = 0; counts_seconds && !counted && row < block->count; row++)
+		if (is_chosen(block, row))
+			rf_tally_add(&summary->per_second, rf_floor_div(block->arrival_us[row], RF_SECOND_US), 1);
 	pthread_mutex_unlock(lock);
 }
 

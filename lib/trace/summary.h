@@ -15,5 +15,6 @@ struct rf_block rf_block_nonempty_columns(const struct rf_block *block, rf_field
 /* Adds `part` to `summary`, except for the number of callers and their requests. */
 void rf_summary_merge(struct rf_trace_summary *summary, const struct rf_trace_summary *part);
 /* Adds a block, which must have rows, in the same way. It holds `lock` only while it writes to `summary`. */
+/* `per_second` never counts excluded rows, so it need not be counted again when they are dropped. */
 void rf_summary_add(struct rf_trace_summary *summary, const struct rf_block *block, struct rf_origin origin,
-		    pthread_mutex_t *lock);
+		    bool counts_seconds, pthread_mutex_t *lock);

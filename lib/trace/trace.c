@@ -75,18 +75,18 @@ const char *rf_trace_custom_name(const rf_trace *trace, enum rf_field field)
 	return field >= RF_FIELD_CUSTOM && field < RF_FIELD_COUNT ? trace->custom_names[field - RF_FIELD_CUSTOM] : NULL;
 }
 
-void rf_trace_summarize(rf_trace *trace, struct rf_block block, struct rf_origin origin)
+void rf_trace_summarize(rf_trace *trace, struct rf_block block, struct rf_origin origin, bool counts_seconds)
 {
-	RF_EACH_FIELD (field, trace->kept_also & ~trace->wanted)
+	RF_EACH_FIELD (field, trace->kept_also & ~trace->wanted & ~RF_WITH(EXCLUDED))
 		block.column[field] = NULL;
-	rf_summary_add(&trace->summary, &block, origin, &trace->lock);
+	rf_summary_add(&trace->summary, &block, origin, counts_seconds, &trace->lock);
 }
 
 bool rf_trace_append(rf_trace *trace, const struct rf_block *block, struct rf_origin origin)
 {
 	if (block->count > 0) {
 		struct rf_block kept = rf_block_nonempty_columns(block, trace->wanted | trace->kept_also);
-		rf_trace_summarize(trace, kept, origin);
+		rf_trace_summarize(trace, kept, origin, true);
 		rf_segments_add(&trace->segments, &kept, origin);
 	}
 	return rf_spill_check(trace->segments.spill, NULL);

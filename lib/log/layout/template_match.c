@@ -240,7 +240,15 @@ static void split_trailing(const struct template_layout *layout, const char *at,
 			   struct rf_str *values)
 {
 	size_t first_extra = layout->first_trailing + (layout->combined ? 2 : 0);
-	for (size_t field = layout->first_trailing; field < needed; field++) {
+	size_t field = layout->first_trailing;
+	/* A fast path for combined's referrer and agent. */
+	for (const char *quote; field < MIN(needed, first_extra) && end - at > 2 && at[0] == ' ' && at[1] == '"';
+	     field++) {
+		quote = at[2] == '-' && at[3] == '"' && end - at > 3 ? at + 3 : rf_find_closing_quote(at + 2, end);
+		values[field] = rf_str_between(at + 2, quote);
+		at = quote + 1;
+	}
+	for (; field < needed; field++) {
 		while (at < end && *at == ' ')
 			at++;
 		values[field] = (struct rf_str){ 0 };

@@ -190,6 +190,18 @@ struct rf_str rf_client_address(struct rf_str peer, bool peer_has_port, struct r
 	return rf_address_spelling(without_port(last, peer.len && peer_has_port), arena);
 }
 
+/* Capitals lack the bit 0x20, which small letters, digits, dots and dashes all have. The text need not be padded. */
+static inline bool may_have_capitals(struct rf_str text)
+{
+	const uint64_t small_bits = UINT64_C(0x2020202020202020);
+	if (text.len < sizeof(small_bits))
+		return text.len > 0;
+	uint64_t common = rf_word_at(rf_end(text) - sizeof(small_bits)) & small_bits;
+	for (size_t i = 0; i + sizeof(small_bits) < text.len; i += sizeof(small_bits))
+		common &= rf_word_at(text.ptr + i);
+	return common != small_bits;
+}
+
 struct rf_str rf_host_name(struct rf_str host, struct rf_arena *arena)
 {
 	size_t digits = 0;
@@ -201,10 +213,7 @@ struct rf_str rf_host_name(struct rf_str host, struct rf_arena *arena)
 		host.len = colon;
 	if (host.len > 1 && host.ptr[host.len - 1] == '.')
 		host.len--;
-	bool has_capitals = false;
-	for (size_t i = 0; i < host.len; i++)
-		has_capitals |= (unsigned char)(host.ptr[i] - 'A') < 26;
-	if (!has_capitals)
+	if (!may_have_capitals(host))
 		return host;
 	char *lower = rf_arena_take(arena, host.len);
 	for (size_t i = 0; i < host.len; i++)
