@@ -158,6 +158,12 @@ __attribute__((noinline)) static const char *match_unusual(const struct template
 							   const struct program *program, struct rf_str line,
 							   struct rf_str *values)
 {
+	/* Detection tries every template on usual lines, so their heads are not taken apart word by word. */
+	const char *after_status = program->starts_as_common ? match_common(line.ptr, rf_end(line), values) : NULL;
+	if (after_status && program->has_common_head && rf_looks_like_request_line(values[3])) {
+		values[layout->vhost_field] = values[layout->vhost_field + 1] = (struct rf_str){ 0 };
+		return match_from(program, COMMON_STEPS, after_status, rf_end(line), values);
+	}
 	struct rf_common_head head;
 	const char *bracket = program->has_common_head ? rf_read_common_head(line, &head) : NULL;
 	if (!bracket)
