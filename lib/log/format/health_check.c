@@ -52,7 +52,8 @@ static bool is_plain_health_check(struct rf_str path)
 	    rf_find_key(path).len)
 		return false;
 	for (size_t i = 0; i < path.len; i++)
-		if (!g_ascii_isalpha(path.ptr[i]) && !memchr("/-_.", path.ptr[i], 4) && path.ptr[i - 1] != 'v')
+		if (!g_ascii_isalpha(path.ptr[i]) && !(path.ptr[i] && strchr("/-_.", path.ptr[i])) &&
+		    path.ptr[i - 1] != 'v')
 			return false;
 	struct rf_str last = rf_str_between((const char *)memrchr(path.ptr, '/', path.len) + 1, rf_end(path));
 	return last.len + 1 == path.len || rf_contains(path, RF_STR("health")) ||
