@@ -112,6 +112,17 @@ static void add_name(rf_term_test *test, const char *value, GString *pattern)
 	test->is_plain &= !is_network && !has_pseudonym && !ignores_case(test) && !test->lists_fingerprints;
 }
 
+/* The value as the reader of logs would spell it, so that its fingerprint is the same too. */
+static struct rf_str logged_spelling(enum rf_field field, struct rf_str value, struct rf_arena *arena)
+{
+	if (field == RF_FIELD_HOST)
+		return rf_host_name(value, arena);
+	if (field != RF_FIELD_CALLER && field != RF_FIELD_ADDRESS)
+		return value;
+	struct rf_str padded = { memcpy(rf_arena_take(arena, value.len + 1), value.ptr, value.len), value.len };
+	return memchr(value.ptr, '/', value.len) ? value : rf_without_bearer(rf_address_spelling(padded, arena));
+}
+
 static bool add_value(rf_term_test *test, const char *value, const rf_zone *zone, GString *pattern, GError **error)
 {
 	if (test->field == RF_FIELD_ARRIVAL)
@@ -126,7 +137,7 @@ static bool add_value(rf_term_test *test, const char *value, const rf_zone *zone
 	if (!check_name(test, value, error))
 		return false;
 	g_auto(rf_arena) arena = { 0 };
-	struct rf_str name = test->field == RF_FIELD_HOST ? rf_host_name(rf_str_of(value), &arena) : rf_str_of(value);
+	struct rf_str name = logged_spelling(test->field, rf_str_of(value), &arena);
 	g_autofree char *spelled = g_strndup(name.ptr, name.len);
 	add_name(test, spelled, pattern);
 	return true;

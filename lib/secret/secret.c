@@ -24,13 +24,17 @@ static char *normalized_name(struct rf_str name)
 	return NULL;
 }
 
+struct rf_str rf_without_bearer(struct rf_str name)
+{
+	const struct rf_str bearer = RF_STR("Bearer ");
+	return has_scheme(name, bearer) ? rf_str_between(name.ptr + bearer.len, name.ptr + name.len) : name;
+}
+
 struct rf_words rf_fingerprint(struct rf_str name)
 {
 	if (name.len == RF_FINGERPRINT_BYTES && rf_str_starts(name, RF_STR(RF_FINGERPRINT_PREFIX)))
 		return rf_words_printf("%.*s", RF_FINGERPRINT_BYTES, name.ptr);
-	const struct rf_str bearer = RF_STR("Bearer ");
-	if (has_scheme(name, bearer))
-		name = rf_str_between(name.ptr + bearer.len, name.ptr + name.len);
+	name = rf_without_bearer(name);
 	g_autofree char *normal = normalized_name(name);
 	name = normal ? rf_str_of(normal) : name;
 	g_autofree char *digits = g_compute_checksum_for_data(G_CHECKSUM_SHA256, (const guchar *)name.ptr, name.len);

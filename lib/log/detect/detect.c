@@ -291,6 +291,16 @@ static bool are_messages(const GArray *lines)
 	return lines->len > 0;
 }
 
+static bool are_mostly_calls(const GArray *lines)
+{
+	guint calls = 0;
+	for (guint i = 0; i < lines->len; i++) {
+		struct rf_str line = rf_trim(g_array_index(lines, struct rf_str, i));
+		calls += rf_mentions_call(line) && !rf_is_gateway_message(line);
+	}
+	return 2 * calls > lines->len;
+}
+
 static char *general_cause(const struct rf_format_search *search, const GArray *lines)
 {
 	const struct rf_log_options *options = search->partial_parser.options;
@@ -330,5 +340,7 @@ void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_works
 	char *why_not = known ? NULL : general_cause(&search, lines);
 	g_free(found->why_not);
 	found->why_not = why_not;
+	found->seems_to_hold_requests =
+		!known && head.thorough && !found->holds_other_records && are_mostly_calls(lines);
 	rf_arena_reset(&work->split.arena);
 }

@@ -26,6 +26,8 @@ struct rf_head {
 struct rf_detection {
 	struct rf_parser *parser; /* NULL if the head holds no request */
 	char *why_not; /* without a parser: the likely cause, and what to try */
+	bool holds_other_records; /* without a parser: a known format read the lines, and none is a request */
+	bool seems_to_hold_requests; /* without a parser: most lines have a method and a path all the same */
 	char *problem; /* an error: the log cannot be read as the user asks, or is ambiguous */
 	char *missing_field; /* a message, if the head lacks a field that the user named */
 	char *format, **mapping, **hints;

@@ -5,15 +5,19 @@
 
 #define LAST_LINES 4
 
-/* These say whose budget a request uses, and how much of it. */
-static const enum rf_role budget_roles[] = { RF_ROLE_CALLER, RF_ROLE_TIER, RF_ROLE_ORG, RF_ROLE_COST };
+/* These say whose budget a request uses, how much of it, and whether requests are missing. */
+static const enum rf_role budget_roles[] = { RF_ROLE_CALLER, RF_ROLE_TIER, RF_ROLE_ORG, RF_ROLE_COST,
+					     RF_ROLE_SAMPLE_RATE };
 
-/* Sampling a record that names its fields is slow, so that is done only if the head showed no caller. */
-static bool may_gain_fields(const struct rf_parser *parser)
+/* Sampling a record that names its fields is slow, so that is done only for a missing caller or a likely sample rate.
+ */
+static bool may_gain_fields(const struct rf_parser *parser, struct rf_str lines)
 {
-	bool names_fields = rf_format_visitor(parser->format->kind) && !parser->format->marker_fields;
-	return parser->framing.kind == RF_FRAME_LINES &&
-	       (parser->layout->has_rest || (names_fields && parser->head_is_anonymous));
+	if (parser->layout->has_rest)
+		return true;
+	return rf_format_visitor(parser->format->kind) &&
+	       ((parser->head_is_anonymous && !parser->format->marker_fields) ||
+		(!parser->mapping.rules[RF_ROLE_SAMPLE_RATE].count && rf_contains(lines, RF_STR("ample"))));
 }
 
 static struct rf_str last_lines(struct rf_str text)
@@ -53,7 +57,7 @@ static char *flags_for(const struct rf_parser *parser, const struct rf_field_sam
 	g_autoptr(GString) flags = g_string_new("");
 	for (const enum rf_role *role = budget_roles; role < budget_roles + G_N_ELEMENTS(budget_roles); role++) {
 		struct rf_field_rule rule = { 0 };
-		if (parser->options->fields[*role])
+		if (parser->options->fields[*role] || (parser->format->marker_fields && *role != RF_ROLE_SAMPLE_RATE))
 			continue;
 		rf_guess_fields(&rule, *role, samples, samples->takes_labels ? RF_PLACE_LABEL : RF_ANY_PLACE);
 		const struct rf_field_sample *field =
@@ -70,12 +74,15 @@ static char *flags_for(const struct rf_parser *parser, const struct rf_field_sam
 struct rf_later_fields *rf_find_later_fields(const struct rf_parser *parser, struct rf_str text, int64_t offset,
 					     struct rf_workspace *work)
 {
-	if (!may_gain_fields(parser))
+	struct rf_str last = last_lines(text);
+	if (parser->framing.kind != RF_FRAME_LINES || !may_gain_fields(parser, last))
 		return NULL;
-	g_autoptr(GArray) lines = unwrapped_lines(parser, last_lines(text), &work->split);
+	g_autoptr(GArray) lines = unwrapped_lines(parser, last, &work->split);
 	g_auto(rf_field_samples) samples;
 	if (parser->layout->has_rest) {
-		rf_field_samples_of_layout(&samples, parser->layout, lines, &work->split);
+		/* A parser's layout fills only the fields that have a role, so those get no samples. */
+		g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
+		rf_field_samples_of_layout(&samples, parser->layout, none, &work->split);
 		rf_field_samples_add_labels(&samples, parser->layout, lines);
 	} else {
 		rf_field_samples_of_records(&samples, rf_format_visitor(parser->format->kind), lines, &work->split);

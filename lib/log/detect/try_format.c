@@ -227,6 +227,7 @@ static bool accept_parser(struct rf_format_search *search, struct rf_parser *par
 	parser->url_field = url->count ? url->terms[0].field : RF_NO_FIELD;
 	struct head_counts counts = read_head(search, parser, VOTING_REQUESTS);
 	if (counts.requests == 0) {
+		search->found->holds_other_records |= counts.others > 0;
 		note_why_not(search,
 			     missing_field ? g_strdup(missing_field) : describe_flaws(parser->format, &counts, stamps));
 		return false;

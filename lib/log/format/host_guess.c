@@ -14,10 +14,25 @@ static bool stands_beside(const struct rf_field_sample *field, const struct rf_f
 	return false;
 }
 
+/* Whether the field is at the top, and another `host` stands under a key with the request's method or path. */
+static bool has_nested_twin(const struct rf_field_sample *field, const struct rf_field_samples *samples)
+{
+	for (int i = 0; !strchr(field->name, '.') && i < (int)samples->fields->len; i++) {
+		const struct rf_field_sample *other = rf_field_samples_at(samples, i);
+		const char *dot = strrchr(other->name, '.');
+		if (!dot || !rf_is_among(rf_str_of(dot + 1), "method path uri url request"))
+			continue;
+		g_autofree char *twin = g_strdup_printf("%.*s.host", (int)(dot - other->name), other->name);
+		if (rf_field_samples_find(samples, rf_str_of(twin)) >= 0)
+			return true;
+	}
+	return false;
+}
+
 /* Logstash, Beats, Vector, Datadog, Splunk, GELF and syslog each add `host` beside one of these. */
 static bool is_collectors(const struct rf_field_sample *field, const struct rf_field_samples *samples)
 {
-	return field->place == RF_PLACE_OUTER ||
+	return field->place == RF_PLACE_OUTER || has_nested_twin(field, samples) ||
 	       stands_beside(
 		       field, samples,
 		       "@version ecs.version agent.type beat.name log.file.path source_type ddsource ddtags sourcetype "
@@ -63,6 +78,22 @@ static bool looks_like_site(struct rf_str value)
 	return has_port || (rf_looks_like_domain(value) && !rf_starts_like(value, "ip-9"));
 }
 
+static bool looks_like_id(struct rf_str value)
+{
+	return rf_find_either(value.ptr, rf_end(value), '.', ':') == rf_end(value) &&
+	       (value.len >= 32 || rf_is_digit(rf_end(value)[-1]));
+}
+
+/* A field that was added to a known line may put the request's id in the host's place. No two ids are equal. */
+static bool holds_ids(const struct rf_field_sample *field)
+{
+	for (size_t i = 1; i < field->count; i++)
+		for (size_t other = 0; other < i; other++)
+			if (rf_str_equal(field->values[i], field->values[other]))
+				return false;
+	return field->count > 2 && rf_mostly(field, looks_like_id);
+}
+
 bool rf_is_called_host(const struct rf_field_sample *field, const struct rf_field_samples *samples)
 {
 	const char *name = field->normalized;
@@ -70,7 +101,7 @@ bool rf_is_called_host(const struct rf_field_sample *field, const struct rf_fiel
 		return false;
 	/* In a template or after it, the names are nginx's variables. */
 	if (samples->takes_labels && !g_str_has_prefix(name, "domain"))
-		return true;
+		return !holds_ids(field);
 	if (strstr(name, "domain") || strstr(name, "servername"))
 		return rf_mostly(field, rf_looks_like_domain) &&
 		       !(strstr(name, "servername") && is_collectors(field, samples));

@@ -247,8 +247,13 @@ __attribute__((noinline)) static bool is_sampled(const struct rf_parser *parser,
 	if (used == 0 || rate.digits == 0 || rate.negative)
 		return false;
 	struct rf_str unit = rf_trim(rf_str_between(text.ptr + used, rf_end(text)));
-	if (unit.len && !rf_str_equal(unit, RF_STR("%")))
-		return false;
+	if (unit.len && !rf_str_equal(unit, RF_STR("%"))) { /* as in 1/10, 1:10 or 1 in 10 */
+		const char *whole = rf_end(unit);
+		while (whole > unit.ptr && rf_is_digit(whole[-1]))
+			whole--;
+		return whole < rf_end(unit) &&
+		       !rf_str_equal(rf_str_between(whole, rf_end(unit)), (struct rf_str){ text.ptr, used });
+	}
 	for (rate.exponent -= unit.len ? 2 : 0; rate.digits % 10 == 0; rate.digits /= 10)
 		rate.exponent++;
 	return rate.digits != 1 || rate.exponent != 0;
@@ -264,8 +269,10 @@ static inline int read_fields(const struct rf_parser *parser, struct rf_workspac
 	if (G_UNLIKELY(!request->status) && status.len && rf_is_among(status, parser->format->success))
 		request->status = 200;
 	int logged = logged_verdict(parser, split, request->status);
-	if (logged == RF_NOT_A_REQUEST || (parser->has_other_records && is_something_else(parser, split)))
+	if (logged == RF_NOT_A_REQUEST)
 		return RF_RECORD_OTHER;
+	if (parser->has_other_records && is_something_else(parser, split))
+		return rf_mentions_answered_call(request->text.line) ? RF_FLAW_SHAPE : RF_RECORD_OTHER;
 	request->logged = (uint8_t)logged;
 	int outcome = read_times(parser, work, request);
 	if (outcome != RF_RECORD_READ)

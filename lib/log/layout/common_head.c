@@ -6,6 +6,8 @@
 #include "log/text/address.h"
 #include "log/text/value_kinds.h"
 
+#include <ctype.h>
+
 #define MOST_WORDS 12
 
 enum kind { DASH, ADDRESS, LIST, NAME };
@@ -86,11 +88,21 @@ static bool is_users_place(const struct head_word *words, size_t index, size_t c
 	return words[index - 1].kind == DASH && !after_two && !(before_dash && is_vhost(&words[index]));
 }
 
-/* A user's name may hold spaces, but no further word of it is a host or a number. */
+static bool has_any(struct rf_str text, int (*is_of_kind)(int))
+{
+	for (size_t i = 0; i < text.len; i++)
+		if (is_of_kind((unsigned char)text.ptr[i]))
+			return true;
+	return false;
+}
+
+/* A user's name may hold spaces, but no further word of it is a host, an id, or a sudden word in capitals like HIT. */
 static bool continues_user(const struct head_word *word, struct rf_str user)
 {
-	return word->kind == NAME && !word->word.opener && rf_end(user) + 1 == word->word.text.ptr && !is_vhost(word) &&
-	       !rf_is_digit(*word->word.text.ptr);
+	struct rf_str text = word->word.text;
+	return word->kind == NAME && !word->word.opener && rf_end(user) + 1 == text.ptr && !is_vhost(word) &&
+	       !has_any(text, isdigit) &&
+	       (text.len < 3 || !has_any(text, isupper) || has_any(text, islower) || !has_any(user, islower));
 }
 
 static void read_words(const struct head_word *words, size_t count, struct rf_common_head *head)

@@ -9,6 +9,7 @@ static enum content content_of(const struct rf_template_part *part)
 	if (rf_is_among(name, "status response_code elb_status_code"))
 		return STATUS;
 	if (rf_str_equal(name, RF_STR("service_time")) ||
+	    (rf_str_equal(name, RF_STR("request_time")) && strcmp(part->separator->str, " [") == 0) ||
 	    (rf_str_equal(name, RF_STR("duration")) && strcmp(part->separator->str, "ms") == 0))
 		return LAST_NUMBER;
 	if (rf_is_among(name, "body_bytes_sent bytes_sent bytes_received request_length request_time msec duration "
@@ -80,6 +81,7 @@ static void compile(struct template_layout *layout, struct program *program)
 				       .content = content_of(part),
 				       .stop = ' ',
 				       .was_quoted = step->was_quoted };
+		step->follows_agent = i > 0 && step->content == NUMBER && strcmp(part[-1].name, "http_user_agent") == 0;
 		if (step->separator.len)
 			step->stop = *step->separator.ptr;
 		step->simple = step->separator.len <= sizeof(step->word) && !step->least_bytes &&

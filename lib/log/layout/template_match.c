@@ -106,14 +106,26 @@ match_strictly(const struct step *step, const struct step *last, const char *at,
 	return at;
 }
 
+/* After the agent, a word may have been added. It is known only where a number is due, and it is none. */
+static const char *past_added_word(const char *at, const char *end)
+{
+	const char *next = at;
+	struct rf_word word;
+	if (!rf_take_word(&next, end, &word) || next == end || rf_looks_like_number(word.text))
+		return at;
+	return word.opener || word.text.len > 1 ? next + 1 : at;
+}
+
 static const char *match_leniently(const struct step *step, const struct step *last, const char *at, const char *end,
 				   struct rf_str *values)
 {
 	for (; at && step < last; step++) {
+		if (step->follows_agent)
+			at = past_added_word(at, end);
 		if (at == end || *at != '"' || step->content == QUOTED) {
 			at = match_strictly(step, step + 1, at, end, values);
 			if (at && (step->was_quoted ? !rf_str_equal(values[step->field], RF_STR("-"))
-						    : !values[step->field].len))
+						    : !values[step->field].len && step->stop != ']'))
 				return NULL;
 			continue;
 		}
@@ -136,6 +148,23 @@ static const char *match_from(const struct program *program, size_t first_step, 
 	return (program->lenient ? match_leniently : match_strictly)(step, last, at, end, values);
 }
 
+/* Matches from the request on, if the status came before it: then only the size follows the request. */
+static const char *match_after_status(const struct program *program, struct rf_str status, const char *at,
+				      const char *end, struct rf_str *values)
+{
+	struct rf_word request, size, next;
+	if (!program->starts_as_common || !rf_take_word(&at, end, &request) ||
+	    !rf_looks_like_request_line(request.text))
+		return NULL;
+	const char *after_request = at;
+	if (!rf_take_word(&at, end, &size) ||
+	    (rf_take_word(&at, end, &next) && !next.opener && rf_looks_like_count(next.text)))
+		return NULL;
+	values[3] = request.text;
+	values[4] = status;
+	return match_from(program, COMMON_STEPS, after_request + 1, end, values);
+}
+
 /* Where the request should follow the time, other words may stand between them. */
 static const char *match_after_time(const struct program *program, const char *bracket, const char *end,
 				    struct rf_common_head *head, struct rf_str *values)
@@ -148,7 +177,9 @@ static const char *match_after_time(const struct program *program, const char *b
 	while (!rest && rf_str_equal(separator, RF_STR("] \"")) && rf_take_word(&at, end, &word) &&
 	       !rf_looks_like_request_line(word.text)) {
 		rf_note_added_word(head, word);
-		if (rf_str_starts(rf_str_between(at, end), RF_STR(" \"")))
+		if (!word.opener && word.text.len == 3 && rf_starts_like(word.text, "999"))
+			rest = match_after_status(program, word.text, at, end, values);
+		if (!rest && rf_str_starts(rf_str_between(at, end), RF_STR(" \"")))
 			rest = match_from(program, HEAD_STEPS, at + 2, end, values);
 	}
 	return rest;

@@ -24,6 +24,7 @@ struct step {
 	enum content content;
 	char stop; /* the byte to look for */
 	bool simple; /* `word` is the whole separator, and only a backslash can escape it */
+	bool follows_agent; /* it is a number, and the user agent is the field before it */
 	bool was_quoted; /* in a lenient program: the template has quotes around the field */
 };
 

@@ -14,9 +14,13 @@ static const char *find_closer(const char *opener, const char *end)
 {
 	if (*opener == '"')
 		return rf_find_closing_quote(opener + 1, end);
-	if (*opener != '[' && *opener != '(')
+	if (*opener != '[' && *opener != '(' && *opener != '{' && *opener != '<')
 		return end;
-	const char *closer = rf_find(opener, end, *opener == '[' ? ']' : ')');
+	const char *closer = rf_find(opener, end,
+				     *opener == '['   ? ']'
+				     : *opener == '(' ? ')'
+				     : *opener == '{' ? '}'
+						      : '>');
 	while (closer + 1 < end && closer[1] == *closer)
 		closer++;
 	return closer + 1 < end && !g_ascii_isspace(closer[1]) ? end : closer;

@@ -200,8 +200,8 @@ static void apply_detection(struct rf_source_progress *progress, struct rf_detec
 }
 
 /*
- * Detects the source's format. A source with no request is dropped, unless it is a text file that the user named: that
- * is meant to be a log, so its lines count as unreadable.
+ * Detects the source's format. A source with no request is dropped, unless it is a text file that the user named or
+ * whose lines look like requests: that is meant to be a log, so its lines count as unreadable.
  */
 static void start_source(const struct read_call *call)
 {
@@ -219,7 +219,7 @@ static void start_source(const struct read_call *call)
 		state->ended |= !call->read_round->on_source_start(call->read_round->context, source);
 	} else {
 		source->skipped = g_steal_pointer(&found.why_not);
-		if (call->file_reader->file->in_folder || state->tar ||
+		if (((call->file_reader->file->in_folder || state->tar) && !found.seems_to_hold_requests) ||
 		    memchr(call->buffer->bytes, '\0', call->buffer->length))
 			end_source(call->file_reader);
 	}

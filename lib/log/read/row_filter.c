@@ -2,6 +2,7 @@
 #include "log/read/row_filter.h"
 
 #include "log/text/path.h"
+#include "secret/secret.h"
 
 #define MOST_PATH_ENDS 16
 
@@ -94,7 +95,7 @@ static inline struct rf_str text_of(enum rf_field field, const struct rf_parser 
 {
 	switch (field) {
 	case RF_FIELD_CALLER:
-		return request->caller;
+		return request->caller_is_secret ? rf_without_bearer(request->caller) : request->caller;
 	case RF_FIELD_HOST:
 		return rf_role_host(parser, split);
 	case RF_FIELD_ADDRESS:

@@ -4,6 +4,7 @@
 #include "log/text/value_kinds.h"
 
 #define WORDS_BEFORE_LEVEL 6
+#define MOST_BYTES_BEFORE_PATH 12
 
 static bool is_level(struct rf_str word)
 {
@@ -59,6 +60,39 @@ static bool is_json_message(struct rf_str line)
 	       !rf_contains(line, RF_STR("\"method\":"));
 }
 
+/* Returns the end of the first path that follows a method, such as that of `GET /a` or `GET:/a`; or NULL. */
+static const char *end_of_call(struct rf_str text)
+{
+	const char *end = rf_end(text);
+	for (const char *slash = text.ptr; (slash = rf_find(slash, end, '/')) < end; slash++) {
+		const char *method_end = slash, *method;
+		while (method_end > text.ptr && slash - method_end < MOST_BYTES_BEFORE_PATH &&
+		       !g_ascii_isupper(method_end[-1]))
+			method_end--;
+		for (method = method_end; method > text.ptr && g_ascii_isupper(method[-1]);)
+			method--;
+		if (rf_looks_like_method(rf_str_between(method, method_end)))
+			return rf_find_either(slash, end, ' ', '"');
+	}
+	return NULL;
+}
+
+bool rf_mentions_call(struct rf_str line)
+{
+	return end_of_call(line) != NULL;
+}
+
+bool rf_mentions_answered_call(struct rf_str line)
+{
+	const char *at = end_of_call(line), *end = rf_end(line);
+	if (at && rf_starts_like(rf_str_between(at, end), " HTTP/"))
+		at = rf_find_either(at + 1, end, ' ', '"');
+	while (at && at < end && (*at == '"' || *at == ' '))
+		at++;
+	return at && rf_starts_like(rf_str_between(at, end), "999") && *at >= '1' && *at <= '5' &&
+	       (at + 3 == end || at[3] == ' ' || at[3] == '"');
+}
+
 bool rf_is_gateway_message(struct rf_str line)
 {
 	static const char *const shapes[] = {
@@ -101,6 +135,8 @@ bool rf_is_gateway_message(struct rf_str line)
 		"timestamp,message",
 		"@timestamp,@message", /* CloudWatch */
 	};
+	if (*line.ptr != '#' && rf_mentions_answered_call(line))
+		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++)
 		if (rf_starts_like(line, shapes[i]))
 			return true;

@@ -117,9 +117,14 @@ const struct rf_medians *rf_caller_facts_medians(rf_caller_facts *facts, enum rf
 	struct rf_medians **medians = field == RF_FIELD_COST ? &facts->costs : &facts->durations;
 	if (!*medians)
 		*medians = rf_medians_new(facts->input->trace, field, error);
-	if (*medians && field == RF_FIELD_COST && (*medians)->missing > 0)
-		rf_caller_facts_warn(facts,
-				     (struct rf_warning){ RF_WARN_ESTIMATED_COSTS, .count = (*medians)->missing });
+	if (!*medians || field != RF_FIELD_COST || (*medians)->missing == 0)
+		return *medians;
+	if ((*medians)->missing == rf_trace_summary(facts->input->trace)->requests) {
+		rf_fail(error, "every request was refused and logs no cost, so a limit on cost cannot be replayed "
+			       "(add logs with admitted requests)");
+		return NULL;
+	}
+	rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_ESTIMATED_COSTS, .count = (*medians)->missing });
 	return *medians;
 }
 

@@ -19,6 +19,13 @@ counts() {
 	ratefit audit --json --quiet "$@" 2>&1 | jq -r '"\(.input.requests) \(.input.excluded)"'
 }
 
+printf 'time,api_key,ip\n1793491200,Bearer abcdef,2001:db8::a\n1793491201,k,192.0.2.1\n' >spellings.csv
+ratefit ingest spellings.csv --db spellings.db --mask-callers >/dev/null 2>&1
+for condition in caller=abcdef 'caller="Bearer abcdef"' address=2001:DB8:0::A; do
+	is "$condition, in a log and a masked store" \
+		"$(counts spellings.csv --exclude "$condition"), $(counts spellings.db --exclude "$condition")" "1 1, 1 1"
+done
+
 while IFS='|' read -r kept condition; do
 	is "$condition" "$(counts small.csv "${region[@]}" --where "$condition"), $(counts small.db --where "$condition"), $(
 		counts small.csv "${region[@]}" --exclude "$condition")" \

@@ -109,5 +109,26 @@ for input in sampled.csv sampled.db; do
 	succeeds "unless the role is emptied" Passed check $input --policy wide.yaml --field sample_rate=
 done
 succeeds "a rate of 1 is no sample" Passed check whole.csv --policy wide.yaml
+for rate in 1/10 1:10 '1 in 10'; do
+	sampled "$rate" >fraction.csv
+	refused "$rate is a sample" "Peaks cannot be had from a sample" check fraction.csv --policy wide.yaml
+done
+awk 'BEGIN { for (i = 0; i < 9000; i++)
+	printf "{\"time\": %d.5, \"api_key\": \"k\"%s}\n", 1793491200 + i, i < 8000 ? "" : ", \"sample_rate\": 10" }' >later.json
+refused "so is a log that becomes one" "Peaks cannot be had from a sample" check later.json --policy wide.yaml
+
+mkdir rotated
+seq -f '192.0.2.1 - - [05/Mar/2025:10:00:%02.0f +0000] "GET /v1/a HTTP/1.1" 200 5' 5 >rotated/access.log.1
+seq -f '05-Mar-2025_10h01m00s client:192.0.2.1 GET:/v1/a/%.0f=>200' 995 >rotated/access.log
+seq -f '2025/03/05 10:01:00 [error] 7#7: *%.0f limiting requests, request: "GET /v1/a HTTP/1.1"' 500 >rotated/error.log
+ratefit ingest rotated --db rotated.db >/dev/null 2>&1
+for input in rotated rotated.db; do
+	has_values "$input: a file of requests in an unknown format is unreadable, and an error log is not" \
+		"$(review $input --policy wide.yaml)" .status 1 '.failures[0].target' unreadable .input.unreadable 995
+done
+
+{ echo time,api_key,status,total_tokens && seq -f '%.0f.5,k,429,0' 1793491200 1793491249; } >all-refused.csv
+echo 'limits: [{rate: 10000/min, cost: logged}]' >cost.yaml
+refused "no cost can be estimated if nothing was admitted" "every request was refused" check all-refused.csv --policy cost.yaml
 
 finish
