@@ -14,13 +14,11 @@ static const char *find_closer(const char *opener, const char *end)
 {
 	if (*opener == '"')
 		return rf_find_closing_quote(opener + 1, end);
-	if (*opener != '[' && *opener != '(' && *opener != '{' && *opener != '<')
+	static const char openers[] = "[({<", closers[] = "])}>";
+	const char *kind = *opener ? strchr(openers, *opener) : NULL;
+	if (!kind)
 		return end;
-	const char *closer = rf_find(opener, end,
-				     *opener == '['   ? ']'
-				     : *opener == '(' ? ')'
-				     : *opener == '{' ? '}'
-						      : '>');
+	const char *closer = rf_find(opener, end, closers[kind - openers]);
 	while (closer + 1 < end && closer[1] == *closer)
 		closer++;
 	return closer + 1 < end && !g_ascii_isspace(closer[1]) ? end : closer;

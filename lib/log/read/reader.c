@@ -62,12 +62,12 @@ static void drain(struct reader *reader, struct rf_file_reader *file_reader, str
 		if (reader->purpose != HASH_ONLY && chunk.text.len) {
 			if (!rf_parse_chunk(parser, &chunk))
 				reader->stopped = true;
-			rf_source_progress_add(progress, parser);
 			if (chunk.parser && reader->purpose != READ_WITH_LATER_FIELDS &&
 			    (size_t)chunk.offset + chunk.text.len > RF_SHORT_HEAD_BYTES)
 				rf_source_progress_note_fields(
 					progress,
 					rf_find_later_fields(chunk.parser, chunk.text, chunk.offset, &parser->work));
+			rf_source_progress_add(progress, parser);
 		}
 		rf_source_progress_unref(progress);
 		show_progress(reader);
