@@ -10,6 +10,7 @@ struct dropping {
 	const bool *const *dropped; /* by segment; NULL to go by the EXCLUDED column */
 	_Atomic bool *has_rows; /* by the caller's old id */
 	uint32_t *new_ids; /* likewise; NULL if every caller keeps a row, and so its id */
+	rf_fields removed_fields; /* columns that go with the rows */
 	void (*step)(const struct dropping *dropping, size_t segment, void *buffer);
 	atomic_size_t next_segment;
 };
@@ -39,10 +40,7 @@ static void rewrite_segment(const struct dropping *dropping, size_t segment, voi
 	if (dropped) {
 		uint16_t rows[RF_BLOCK_ROWS];
 		size_t count = rf_kept_rows(dropped, block.count, rows);
-		/* Excluded rows go last, so the columns that were kept only for dropping rows go with them. */
-		RF_EACH_FIELD (field, dropping->dropped ? 0
-							: RF_WITH(EXCLUDED) | (dropping->trace->kept_also &
-									       ~dropping->trace->wanted))
+		RF_EACH_FIELD (field, dropping->removed_fields)
 			block.column[field] = NULL;
 		rf_block_select(&block, &block, rows, count);
 	}
@@ -90,13 +88,13 @@ static uint32_t *forget_idle_callers(rf_trace *trace, const _Atomic bool *has_ro
 	return new_ids;
 }
 
-static void drop(rf_trace *trace, const bool *const *dropped)
+static void drop(rf_trace *trace, const bool *const *dropped, rf_fields removed_fields)
 {
 	/* After a failed spill the rows cannot be trusted, and rf_trace_seal() will say so. */
 	if (!rf_spill_check(trace->segments.spill, NULL))
 		return;
 	g_autofree void *has_rows = g_new0(_Atomic bool, rf_names_count(trace->names[RF_FIELD_CALLER]));
-	struct dropping dropping = { trace, dropped, has_rows };
+	struct dropping dropping = { trace, dropped, has_rows, .removed_fields = removed_fields };
 	each_segment(&dropping, note_callers);
 	dropping.new_ids = forget_idle_callers(trace, has_rows);
 	struct rf_tally per_second = trace->summary.per_second;
@@ -112,10 +110,11 @@ static void drop(rf_trace *trace, const bool *const *dropped)
 
 void rf_trace_drop_rows(rf_trace *trace, const bool *const *dropped)
 {
-	drop(trace, dropped);
+	drop(trace, dropped, 0);
 }
 
 void rf_trace_drop_excluded(rf_trace *trace)
 {
-	drop(trace, NULL);
+	/* Excluded rows go last, so the columns that were kept only for dropping rows go with them. */
+	drop(trace, NULL, RF_WITH(EXCLUDED) | (trace->kept_also & ~trace->wanted));
 }

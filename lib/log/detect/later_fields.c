@@ -6,10 +6,12 @@
 #define LAST_LINES 4
 
 /* These say whose budget a request uses, how much of it, and whether requests are missing. */
-static const enum rf_role budget_roles[] = { RF_ROLE_CALLER, RF_ROLE_TIER, RF_ROLE_ORG, RF_ROLE_COST,
-					     RF_ROLE_SAMPLE_RATE };
+static const enum rf_role watched_roles[] = { RF_ROLE_CALLER, RF_ROLE_TIER, RF_ROLE_ORG, RF_ROLE_COST,
+					      RF_ROLE_SAMPLE_RATE };
 
-/* Sampling a record that names its fields is slow, so that is done only for a missing caller or a likely sample rate.
+/*
+ * Sampling a record that names its fields is slow, so that is done only for a missing caller or a likely sample rate.
+ * The names of most such rates have "Sample" or "sample" in them.
  */
 static bool may_gain_fields(const struct rf_parser *parser, struct rf_str lines)
 {
@@ -34,8 +36,7 @@ static GArray *unwrapped_lines(const struct rf_parser *parser, struct rf_str tex
 	for (const char *at = text.ptr; at < rf_end(text);) {
 		struct rf_frame frame = rf_frame_line(at, rf_end(text));
 		struct rf_unwrapped inner = { frame.record };
-		for (size_t i = 0; i < parser->wrapper_count; i++)
-			rf_unwrap(&parser->wrappers[i], &inner, split);
+		rf_unwrap_record(parser, &inner, split);
 		g_array_append_val(lines, inner.line);
 		at = frame.next;
 	}
@@ -55,7 +56,7 @@ static bool is_gain(const struct rf_parser *parser, enum rf_role role, const str
 static char *flags_for(const struct rf_parser *parser, const struct rf_field_samples *samples)
 {
 	g_autoptr(GString) flags = g_string_new("");
-	for (const enum rf_role *role = budget_roles; role < budget_roles + G_N_ELEMENTS(budget_roles); role++) {
+	for (const enum rf_role *role = watched_roles; role < watched_roles + G_N_ELEMENTS(watched_roles); role++) {
 		struct rf_field_rule rule = { 0 };
 		if (parser->options->fields[*role] || (parser->format->marker_fields && *role != RF_ROLE_SAMPLE_RATE))
 			continue;

@@ -48,8 +48,7 @@ static GArray *all_lines(const struct rf_format_search *search)
 	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
 	struct rf_unwrapped text = { 0 };
 	for (const char *at = search->head.text.ptr; rf_head_next(search, &at, &text.line);) {
-		for (size_t i = 0; i < search->partial_parser.wrapper_count; i++)
-			rf_unwrap(&search->partial_parser.wrappers[i], &text, &search->work->split);
+		rf_unwrap_record(&search->partial_parser, &text, &search->work->split);
 		g_array_append_val(lines, text.line);
 	}
 	return lines;

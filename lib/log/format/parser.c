@@ -290,8 +290,7 @@ __attribute__((flatten)) int rf_parse_record(const struct rf_parser *parser, str
 	if (record.len > RF_MAX_LINE_BYTES)
 		return RF_FLAW_LONG_LINE;
 	request->text = (struct rf_unwrapped){ record };
-	for (size_t i = 0; i < parser->wrapper_count; i++)
-		rf_unwrap(&parser->wrappers[i], &request->text, &work->split);
+	rf_unwrap_record(parser, &request->text, &work->split);
 	struct rf_str line = request->text.line;
 	int outcome = parser->layout->split(parser->layout, line, needed, &work->split);
 	if (outcome == RF_RECORD_READ)

@@ -62,6 +62,13 @@ struct rf_request {
 int rf_parse_record(const struct rf_parser *parser, struct rf_str record, size_t needed, struct rf_workspace *work,
 		    struct rf_request *request);
 
+/* Takes the record out of the parser's wrappers. */
+static inline void rf_unwrap_record(const struct rf_parser *parser, struct rf_unwrapped *text, struct rf_split *split)
+{
+	for (size_t i = 0; i < parser->wrapper_count; i++)
+		rf_unwrap(&parser->wrappers[i], text, split);
+}
+
 /* Returns the first of the role's alternatives (a|b) that has a value, with its parts (a+b) joined by spaces. */
 struct rf_str rf_role_text(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
 			   const struct rf_term **chosen);

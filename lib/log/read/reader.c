@@ -52,6 +52,15 @@ static void show_progress(struct reader *reader)
 	pthread_mutex_unlock(&reader->lock);
 }
 
+/* A chunk within the head has no field that detection missed. */
+static void look_for_later_fields(struct rf_source_progress *progress, const struct rf_chunk *chunk,
+				  struct rf_workspace *work)
+{
+	if (chunk->parser && (size_t)chunk->offset + chunk->text.len > RF_SHORT_HEAD_BYTES)
+		rf_source_progress_note_fields(progress,
+					       rf_find_later_fields(chunk->parser, chunk->text, chunk->offset, work));
+}
+
 static void drain(struct reader *reader, struct rf_file_reader *file_reader, struct rf_chunk_parser *parser,
 		  struct rf_buffer *buffer)
 {
@@ -62,11 +71,8 @@ static void drain(struct reader *reader, struct rf_file_reader *file_reader, str
 		if (reader->purpose != HASH_ONLY && chunk.text.len) {
 			if (!rf_parse_chunk(parser, &chunk))
 				reader->stopped = true;
-			if (chunk.parser && reader->purpose != READ_WITH_LATER_FIELDS &&
-			    (size_t)chunk.offset + chunk.text.len > RF_SHORT_HEAD_BYTES)
-				rf_source_progress_note_fields(
-					progress,
-					rf_find_later_fields(chunk.parser, chunk.text, chunk.offset, &parser->work));
+			if (reader->purpose != READ_WITH_LATER_FIELDS)
+				look_for_later_fields(progress, &chunk, &parser->work);
 			rf_source_progress_add(progress, parser);
 		}
 		rf_source_progress_unref(progress);

@@ -50,14 +50,13 @@ void *rf_caller_facts_memo(rf_caller_facts *facts, const char *key, size_t size_
 	return memo;
 }
 
-/* The tally's key has the caller above the id of the tier. */
 static void count_stays(const struct rf_visit *visit, rf_cursor *cursor, uint32_t tier)
 {
 	rf_cursor_rewind(cursor);
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
 		for (size_t row = 0; row < block->count; row++) {
 			tier = block->tier[row] ? block->tier[row] : tier;
-			rf_tally_add(visit->tallies, (int64_t)((uint64_t)block->caller << 32 | tier), 1);
+			rf_tally_add(visit->tallies, rf_stay_key(block->caller, tier), 1);
 		}
 }
 

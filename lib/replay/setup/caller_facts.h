@@ -35,6 +35,11 @@ struct rf_stay {
 	int tier; /* an index of the policy's; only rf_stays_under() sets it */
 };
 
+static inline int64_t rf_stay_key(uint32_t caller, uint32_t logged_tier)
+{
+	return (int64_t)((uint64_t)caller << 32 | logged_tier);
+}
+
 static inline const struct rf_stay *rf_stay_at(const GArray *stays, size_t index)
 {
 	return &g_array_index(stays, struct rf_stay, index);

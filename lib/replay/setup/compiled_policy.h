@@ -91,11 +91,6 @@ static inline bool rf_changes_tier(const rf_compiled_policy *compiled, uint32_t 
 	return compiled->changes_tier && compiled->changes_tier[caller];
 }
 
-static inline int64_t rf_stay_key(uint32_t caller, uint32_t logged_tier)
-{
-	return (int64_t)((uint64_t)caller << 32 | logged_tier);
-}
-
 /* The limit set that a row meets, which for a caller that changes tier depends on the row. */
 static inline const struct rf_limit_set *rf_row_limit_set(const rf_compiled_policy *compiled,
 							  const struct rf_block *block, size_t row)
