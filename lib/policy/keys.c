@@ -21,13 +21,48 @@ static bool read_int(const rf_yaml *node, const struct rf_key *key, int *member,
 	return true;
 }
 
-static bool read_caller_list(const rf_yaml *node, rf_caller_list **callers, GError **error)
+static bool read_day(const rf_yaml *node, int64_t *day, GError **error)
+{
+	struct rf_span span;
+	g_autoptr(rf_zone) utc = rf_zone_new("UTC", NULL);
+	if (!rf_yaml_expect(node, RF_YAML_SCALAR, error))
+		return false;
+	if (strlen(node->text) != strlen("2026-11-12") || !rf_parse_span(node->text, utc, &span, NULL))
+		return rf_yaml_fail(node, error, "'%s' is no day (try 2026-11-12)", node->text);
+	*day = rf_zone_day(utc, span.begin_us);
+	return true;
+}
+
+static bool read_dated_entry(const rf_yaml *entry, rf_caller_list **callers, GError **error)
+{
+	const rf_yaml *days = rf_yaml_get(entry, "days"), *reason = rf_yaml_get(entry, "reason");
+	if (!rf_yaml_check_keys(entry, (const char *const[]){ "days", "reason", NULL }, error) ||
+	    (reason && !rf_yaml_expect(reason, RF_YAML_SCALAR, error)))
+		return false;
+	size_t count = days && days->kind == RF_YAML_SCALAR ? 1 : rf_yaml_length(days);
+	if (count == 0)
+		return rf_yaml_fail(entry, error, "it names no day (add days: [2026-11-12], or give only the reason)");
+	for (size_t i = 0; i < count; i++) {
+		int64_t day = 0;
+		if (!read_day(days->kind == RF_YAML_SCALAR ? days : rf_yaml_at(days, i), &day, error))
+			return false;
+		rf_caller_list_add_day(callers, entry->key, day, reason ? reason->text : NULL);
+	}
+	return true;
+}
+
+static bool read_caller_list(const rf_yaml *node, const struct rf_key *key, rf_caller_list **callers, GError **error)
 {
 	if (node->kind == RF_YAML_SCALAR)
 		rf_caller_list_add(callers, node->text, NULL);
 	bool has_notes = node->kind == RF_YAML_MAP;
 	for (size_t i = 0; i < rf_yaml_length(node); i++) {
 		const rf_yaml *entry = rf_yaml_at(node, i);
+		if (key->dated && has_notes && entry->kind == RF_YAML_MAP) {
+			if (!read_dated_entry(entry, callers, error))
+				return false;
+			continue;
+		}
 		if (!(has_notes && entry->kind == RF_YAML_NULL) && !rf_yaml_expect(entry, RF_YAML_SCALAR, error))
 			return false;
 		rf_caller_list_add(callers, has_notes ? entry->key : entry->text, has_notes ? entry->text : NULL);
@@ -72,7 +107,7 @@ bool rf_key_read(const rf_yaml *node, const struct rf_key *key, void *object, GE
 	case RF_KEY_SHARE:
 		return rf_yaml_share(node, member, error);
 	case RF_KEY_CALLER_LIST:
-		return read_caller_list(node, member, error);
+		return read_caller_list(node, key, member, error);
 	case RF_KEY_LIMITS:
 		return rf_limits_read(node, *(GPtrArray **)member, error);
 	case RF_KEY_SECTION:
@@ -115,14 +150,28 @@ static void write_texts(rf_yaml *map, const struct rf_key *key, const char *cons
 		rf_yaml_add_texts(map, key->name, texts);
 }
 
+static void write_dated_entry(rf_yaml *map, const rf_caller_list *callers, size_t index)
+{
+	const GArray *days = rf_caller_list_days(callers, index);
+	rf_yaml *entry = rf_yaml_add(map, rf_caller_list_name(callers, index), rf_yaml_new(RF_YAML_MAP));
+	entry->flow = true;
+	rf_yaml *list = rf_yaml_add_texts(entry, "days", NULL);
+	for (guint i = 0; i < days->len; i++)
+		rf_yaml_add_text(list, NULL, rf_day_words(g_array_index(days, int64_t, i)).text);
+	if (*rf_caller_list_note(callers, index))
+		rf_yaml_add_text(entry, "reason", rf_caller_list_note(callers, index));
+}
+
 static void write_caller_list(rf_yaml *map, const char *name, const rf_caller_list *callers)
 {
 	bool has_notes = false;
 	for (size_t i = 0; i < rf_caller_list_length(callers); i++)
-		has_notes |= *rf_caller_list_note(callers, i) != '\0';
+		has_notes |= *rf_caller_list_note(callers, i) != '\0' || rf_caller_list_days(callers, i);
 	rf_yaml *node = rf_yaml_add(map, name, rf_yaml_new(has_notes ? RF_YAML_MAP : RF_YAML_LIST));
 	for (size_t i = 0; i < rf_caller_list_length(callers); i++) {
-		if (has_notes)
+		if (rf_caller_list_days(callers, i))
+			write_dated_entry(node, callers, i);
+		else if (has_notes)
 			rf_yaml_add_text(node, rf_caller_list_name(callers, i), rf_caller_list_note(callers, i));
 		else
 			rf_yaml_add_text(node, NULL, rf_caller_list_name(callers, i));

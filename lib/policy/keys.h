@@ -33,6 +33,7 @@ struct rf_key {
 	int64_t least, most; /* the range of a number; a list with `least` above 0 may not be empty */
 	const char *const *choices;
 	bool usually_one; /* a list of one is written without brackets */
+	bool dated; /* an entry of a caller list may be {days: [...], reason: ...} */
 	bool optional; /* a share or duration that `none` unsets */
 	unsigned takes; /* for a limit's key: the enum rf_takes bit that its algorithm must have */
 

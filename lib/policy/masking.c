@@ -44,7 +44,7 @@ static void visit_caller_list(const struct visit *visit, rf_caller_list **caller
 	for (size_t i = 0; i < rf_caller_list_length(*callers); i++) {
 		const char *name = rf_caller_list_name(*callers, i);
 		g_autofree char *masked = masked_name(visit, name, lists_addresses);
-		rf_caller_list_add(&visited, masked ? masked : name, rf_caller_list_note(*callers, i));
+		rf_caller_list_add_from(&visited, masked ? masked : name, *callers, i);
 		is_changed |= masked != NULL;
 	}
 	rf_caller_list_free(is_changed ? *callers : visited);

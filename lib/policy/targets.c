@@ -139,7 +139,7 @@ const struct rf_key rf_target_keys[] = {
 	{ "recovery_p95", RF_KEY_DURATION, AT(recovery_p95_us),
 	  "The longest time from a first refusal to success, for 95% of retried requests.", .optional = true },
 	{ "excused", RF_KEY_CALLER_LIST, AT(excused),
-	  "Callers that set no limit and fail no check, each with its reason." },
+	  "Callers that set no limit and fail no check, each with its reason, or with {days, reason}.", .dated = true },
 	{ NULL },
 };
 

@@ -75,7 +75,7 @@ static bool read_files(struct batch *batch, GError **error)
 	batch->writer = rf_block_writer_new(batch->store, request->resources);
 	struct rf_log_read_options reading = {
 		.settings = request->settings,
-		.fields = RF_ALL_FIELDS,
+		.fields = RF_ALL_FIELDS & ~RF_WITH(RESOURCE),
 		.span = RF_ALL_TIME,
 		.threads = request->resources.threads,
 		.sink = rf_block_writer_sink(batch->writer),

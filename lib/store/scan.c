@@ -5,6 +5,7 @@
 #include "store/scan.h"
 
 #include "log/format/masker.h"
+#include "log/format/resource.h"
 #include "log/format/roles.h"
 #include "log/text/address.h"
 #include "log/text/path.h"
@@ -23,6 +24,7 @@ struct rf_scanner {
 	const char *fault;
 	rf_filter_worker *filter; /* NULL if every request is kept */
 	bool excluded[RF_BLOCK_ROWS];
+	uint32_t resource[RF_BLOCK_ROWS];
 };
 
 static size_t custom_column(const rf_scan *scan, const char *name)
@@ -253,10 +255,24 @@ static void flag_rows(rf_scanner *scanner, struct rf_decoded *decoded)
 	rf_filter_flag_rows(scanner->filter, &decoded->block, 0, decoded->block.count, columns);
 }
 
+static void make_resources(rf_scanner *scanner, struct rf_decoded *decoded)
+{
+	struct rf_block *block = &decoded->block;
+	const struct rf_str *methods = decoded->names[RF_FIELD_METHOD].texts,
+			    *paths = decoded->names[RF_FIELD_PATH].texts;
+	if (!block->method && !block->path)
+		return;
+	block->resource = scanner->resource;
+	for (size_t row = 0; row < block->count; row++)
+		block->resource[row] = (block->method ? rf_resource_of_method(methods[block->method[row]]) : 0) +
+				       (block->path ? rf_resource_of_path(paths[block->path[row]]) : 0);
+}
+
 struct rf_decoded *rf_scanner_read(rf_scanner *scanner, const struct rf_stored_block *block, rf_fields wanted)
 {
 	const rf_record *record = rf_inventory_record(scanner->scan->inventory, block->source);
 	rf_fields read = wanted | (scanner->filter ? scanner->scan->filter->fields : 0);
+	read |= wanted & RF_WITH(RESOURCE) ? RF_WITH(METHOD) | RF_WITH(PATH) : 0;
 	read |= read & CUSTOM_FIELDS ||
 				(read & RF_WITH(HOST) && g_strv_contains((const char *const *)record->custom, "host"))
 			? CUSTOM_FIELDS
@@ -270,6 +286,8 @@ struct rf_decoded *rf_scanner_read(rf_scanner *scanner, const struct rf_stored_b
 		clean_paths(scanner, &decoded->names[field], field == RF_FIELD_ROUTE);
 	if (scanner->filter)
 		flag_rows(scanner, decoded);
+	if (wanted & RF_WITH(RESOURCE))
+		make_resources(scanner, decoded);
 	wanted = rf_fields_kept(wanted) | RF_WITH(EXCLUDED) | (wanted & CUSTOM_FIELDS ? CUSTOM_FIELDS : 0);
 	RF_EACH_FIELD (field, rf_block_fields(&decoded->block)) {
 		if (!(wanted & RF_FIELD_BIT(field)))

@@ -28,6 +28,11 @@ extern const char *const rf_logged_names[RF_LOGGED_DRY_REFUSED + 1];
 #define RF_MESH_HAS_ID 4u
 #define RF_MESH_FLAGS 7u
 
+/* The low bits of the RESOURCE column. The others are 1 + the last number in the path, or 0 if it has none. */
+#define RF_RESOURCE_READ 1u /* by GET or HEAD, so the URL says all that was asked for */
+#define RF_RESOURCE_ASSET 2u /* a script, style sheet, image or font, which browsers load with a page */
+#define RF_RESOURCE_ID_SHIFT 2
+
 /*
  * The fields of a request, as X(ID, type, member, named). A named field holds ids of strings in a dictionary
  * (trace/names.h). In a row that lacks a value, an int64 column holds RF_ABSENT and any other 0, which is the id of the
@@ -43,6 +48,7 @@ extern const char *const rf_logged_names[RF_LOGGED_DRY_REFUSED + 1];
 	X(RETRY_AFTER, int64_t, retry_after_us, false)                                                      \
 	X(QUERY, uint32_t, query_hash, false)                                                               \
 	X(CALL, uint32_t, call_hash, false) /* of the method, path and query: finds equal calls */          \
+	X(RESOURCE, uint32_t, resource, false) /* made from the method and path, and never stored */        \
 	X(SIGNATURE, uint8_t, signature, false) /* finds copies of a log line */                            \
 	X(MESH, uint32_t, mesh, false) /* pairs a mesh's outbound and inbound lines */                      \
 	X(EXCLUDED, bool, excluded, false) /* the filter leaves the row out, once copies have been found */ \

@@ -73,6 +73,11 @@ int64_t rf_cursor_rows(const rf_cursor *cursor)
 	return cursor->grouping->partition_rows[cursor->partition];
 }
 
+bool rf_cursor_is_shared(const rf_cursor *cursor)
+{
+	return cursor->grouping->partition_of;
+}
+
 rf_cursor *rf_cursor_extra(rf_cursor *cursor, unsigned index)
 {
 	g_assert(index < RF_EXTRA_CURSORS);

@@ -65,6 +65,8 @@ void rf_cursor_rewind(rf_cursor *cursor);
 /* The partition's number (by default, the caller) and its size. */
 uint32_t rf_cursor_partition(const rf_cursor *cursor);
 int64_t rf_cursor_rows(const rf_cursor *cursor);
+/* Whether the pass has a `partition_of`, so that a partition may hold several callers. */
+bool rf_cursor_is_shared(const rf_cursor *cursor);
 
 #define RF_EXTRA_CURSORS 8
 

@@ -13,7 +13,7 @@
 	X(FORWARDED, "forwarded_for", RF_WITH(ADDRESS))                                                   \
 	X(HOST, "host", RF_WITH(HOST))                                                                    \
 	X(REQUEST, "request_line", RF_WITH(METHOD) | RF_URL_FIELDS)                                       \
-	X(METHOD, "method", RF_WITH(METHOD) | RF_WITH(CALL))                                              \
+	X(METHOD, "method", RF_WITH(METHOD) | RF_WITH(CALL) | RF_WITH(RESOURCE))                          \
 	X(PATH, "path", RF_URL_FIELDS)                                                                    \
 	X(QUERY, "query_string", RF_WITH(QUERY) | RF_WITH(CALL))                                          \
 	X(STATUS, "status", RF_WITH(STATUS) | RF_WITH(LOGGED))                                            \
@@ -30,7 +30,7 @@
 	X(REQUEST_ID, NULL, RF_WITH(MESH))                                                                \
 	X(REFUSAL_FIELDS, NULL, RF_WITH(LOGGED)) /* what the refusal rule reads */
 
-#define RF_URL_FIELDS (RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY) | RF_WITH(CALL))
+#define RF_URL_FIELDS (RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY) | RF_WITH(CALL) | RF_WITH(RESOURCE))
 
 enum rf_role {
 #define X(id, name, fields) RF_ROLE_##id,

@@ -2,6 +2,7 @@
 #include "log/read/block_builder.h"
 
 #include "log/format/mesh.h"
+#include "log/format/resource.h"
 #include "log/format/signature.h"
 #include "log/read/row_filter.h"
 
@@ -103,6 +104,11 @@ static inline void put_url(rf_block_builder *builder, struct rf_split *split)
 	struct rf_url url = rf_url_of(builder->parser, split);
 	if (builder->fields & RF_WITH(CALL))
 		builder->block.call_hash[builder->rows] = rf_call_hash(&url);
+	if (builder->fields & RF_WITH(RESOURCE)) {
+		struct rf_url_parts parts = rf_split_url(&url);
+		builder->block.resource[builder->rows] =
+			rf_resource_of_method(parts.method) + rf_resource_of_path(parts.path);
+	}
 	if (builder->fields & RF_NAMED_URL_FIELDS)
 		builder->urls[builder->rows - builder->named_rows] = url;
 }

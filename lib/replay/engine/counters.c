@@ -53,7 +53,7 @@ void rf_caller_counters_open(const struct rf_counters *counters, struct rf_calle
 {
 	*caller_counters = (struct rf_caller_counters){ .caller = caller,
 							.tier = limit_set->tier,
-							.excused = counters->run->excused[caller],
+							.excused = counters->run->excuses->always[caller],
 							.limit_set = limit_set,
 							.limit_windows_at = counters->limit_windows->len,
 							.window = { RF_NO_TIME, RF_NO_TIME },
@@ -63,16 +63,18 @@ void rf_caller_counters_open(const struct rf_counters *counters, struct rf_calle
 		g_array_set_size(counters->limit_windows, counters->limit_windows->len + limit_set->partial_count);
 }
 
-struct rf_caller_counters *rf_counters_on_tier(const struct rf_counters *counters,
-					       struct rf_caller_counters *caller_counters,
-					       const struct rf_limit_set *limit_set)
+struct rf_caller_counters *rf_counters_part(const struct rf_counters *counters,
+					    struct rf_caller_counters *caller_counters,
+					    const struct rf_limit_set *limit_set, int64_t now_us)
 {
-	struct rf_caller_counters **link = &caller_counters->next_tier;
-	while (*link && (*link)->tier != limit_set->tier)
-		link = &(*link)->next_tier;
+	bool excused = rf_is_excused_at(counters->run->excuses, caller_counters->caller, now_us);
+	struct rf_caller_counters **link = &caller_counters->next_part;
+	while (*link && ((*link)->tier != limit_set->tier || (*link)->excused != excused))
+		link = &(*link)->next_part;
 	if (!*link) {
 		*link = g_new(struct rf_caller_counters, 1);
 		rf_caller_counters_open(counters, *link, caller_counters->caller, limit_set);
+		(*link)->excused = excused;
 	}
 	return *link;
 }
@@ -173,76 +175,105 @@ void rf_count_delay(struct rf_counters *counters, struct rf_caller_counters *cal
 		MAX(counters->maxima->delay_us[caller_counters->tier], delay_us);
 }
 
-static void add_caller_counters(struct rf_counts *counts, const struct rf_caller_counters *caller_counters,
-				bool may_fail)
+static void close_part(struct rf_counters *counters, struct rf_caller_counters *part)
 {
-	const struct rf_caller_outcome *outcome = &caller_counters->outcome;
-	counts->requests += outcome->requests;
-	counts->attempts += caller_counters->attempts;
-	counts->refused += outcome->refused;
-	counts->refused_requests += outcome->refused_requests;
-	counts->delayed += caller_counters->delayed;
-	counts->lost += outcome->lost;
-	counts->callers += outcome->requests > 0;
-	counts->callers_refused += outcome->refused > 0;
-	counts->callers_failing += may_fail && outcome->failing_windows > 0;
+	close_window(counters, part);
+	rf_end_lockout(part, INT64_MAX);
+	if (part->outcome.worst_is_of_limit)
+		part->outcome.limit = part->worst_row;
+	if (part->excused)
+		return;
+	int64_t undelayed = part->attempts - part->outcome.refused - part->delayed;
+	counters->tiers[part->tier].delay.count += undelayed;
+	counters->tiers[part->tier].delay.histogram.counts[0] += undelayed;
 }
 
-static void close_on_tier(struct rf_counters *counters, struct rf_caller_counters *caller_counters)
+static void add_requests(struct rf_counts *counts, const struct rf_caller_counters *part)
 {
-	close_window(counters, caller_counters);
-	rf_end_lockout(caller_counters, INT64_MAX);
-	if (caller_counters->outcome.worst_is_of_limit)
-		caller_counters->outcome.limit = caller_counters->worst_row;
-	struct rf_tier_outcome *tier = &counters->tiers[caller_counters->tier];
-	add_caller_counters(&tier->all, caller_counters, !caller_counters->excused);
-	if (caller_counters->excused) {
-		add_caller_counters(&tier->excused, caller_counters, true);
-	} else {
-		int64_t undelayed =
-			caller_counters->attempts - caller_counters->outcome.refused - caller_counters->delayed;
-		tier->delay.count += undelayed;
-		tier->delay.histogram.counts[0] += undelayed;
+	counts->requests += part->outcome.requests;
+	counts->attempts += part->attempts;
+	counts->refused += part->outcome.refused;
+	counts->refused_requests += part->outcome.refused_requests;
+	counts->delayed += part->delayed;
+	counts->lost += part->outcome.lost;
+}
+
+/* What holds for some part of a caller. */
+struct caller_facts {
+	bool sends, is_refused, fails;
+};
+
+#define EVERY_TIER (-1)
+
+/* Adds one caller's parts on a tier to the totals. Returns whether the caller counts as excused there. */
+static inline bool add_parts(const struct rf_caller_counters *parts, int tier, struct rf_counts *all,
+			     struct rf_counts *excused)
+{
+	struct caller_facts judged = { 0 }, any = { 0 };
+	for (const struct rf_caller_counters *part = parts; part; part = part->next_part) {
+		if (tier != EVERY_TIER && part->tier != tier)
+			continue;
+		add_requests(all, part);
+		if (part->excused)
+			add_requests(excused, part);
+		const struct rf_caller_outcome *outcome = &part->outcome;
+		any = (struct caller_facts){ any.sends || outcome->requests, any.is_refused || outcome->refused,
+					     any.fails || outcome->failing_windows };
+		if (!part->excused)
+			judged = (struct caller_facts){ judged.sends || outcome->requests,
+							judged.is_refused || outcome->refused,
+							judged.fails || outcome->failing_windows };
 	}
+	all->callers += any.sends;
+	all->callers_refused += any.is_refused;
+	all->callers_failing += judged.fails;
+	excused->callers += any.sends && !judged.sends;
+	excused->callers_refused += any.is_refused && !judged.is_refused;
+	excused->callers_failing += any.fails && !judged.fails;
+	return any.is_refused ? !judged.is_refused : any.sends && !judged.sends;
 }
 
-static void count_repeats(struct rf_counts *repeated, const struct rf_caller_outcome *so_far,
-			  const struct rf_caller_outcome *part, bool may_fail)
+static bool is_first_on_tier(const struct rf_caller_counters *parts, const struct rf_caller_counters *part)
 {
-	repeated->callers += so_far->requests > 0 && part->requests > 0;
-	repeated->callers_refused += so_far->refused > 0 && part->refused > 0;
-	repeated->callers_failing += may_fail && so_far->failing_windows > 0 && part->failing_windows > 0;
+	while (parts->tier != part->tier)
+		parts = parts->next_part;
+	return parts == part;
 }
 
-/* Adds a caller's outcome on one tier to that on its others. */
-static void merge_outcome(struct rf_counters *counters, struct rf_caller_counters *whole,
-			  const struct rf_caller_outcome *part)
+/* Only a part that `has_windows` can give the worst window, or fail. */
+static void merge_outcome(const struct rf_targets *targets, struct rf_caller_outcome *outcome,
+			  const struct rf_caller_outcome *part, bool has_windows)
 {
-	struct rf_caller_outcome before = whole->outcome, *outcome = &whole->outcome;
-	count_repeats(&counters->sums->repeated, &before, part, !whole->excused);
-	if (whole->excused)
-		count_repeats(&counters->sums->repeated_excused, &before, part, true);
-	if (is_worse(&counters->run->targets, (struct rf_window_counts){ part->worst_requests, part->worst_refused },
-		     &before) ||
-	    (part->refused > 0 && before.refused == 0))
+	struct rf_caller_outcome before = *outcome;
+	if (has_windows &&
+	    (is_worse(targets, (struct rf_window_counts){ part->worst_requests, part->worst_refused }, &before) ||
+	     (part->refused > 0 && before.worst_refused == 0)))
 		*outcome = *part;
 	outcome->requests = before.requests + part->requests;
 	outcome->refused = before.refused + part->refused;
 	outcome->refused_requests = before.refused_requests + part->refused_requests;
 	outcome->lost = before.lost + part->lost;
-	outcome->lockout_us = MAX(before.lockout_us, part->lockout_us);
-	outcome->failing_windows = before.failing_windows + part->failing_windows;
+	outcome->lockout_us = MAX(before.lockout_us, has_windows ? part->lockout_us : 0);
+	outcome->failing_windows = before.failing_windows + (has_windows ? part->failing_windows : 0);
 }
 
 void rf_caller_counters_close(struct rf_counters *counters, struct rf_caller_counters *caller_counters)
 {
-	close_on_tier(counters, caller_counters);
-	while (caller_counters->next_tier) {
-		g_autofree struct rf_caller_counters *part = caller_counters->next_tier;
-		caller_counters->next_tier = part->next_tier;
-		close_on_tier(counters, part);
-		merge_outcome(counters, caller_counters, &part->outcome);
+	struct rf_caller_counters *parts = caller_counters->next_part ? caller_counters->next_part : caller_counters;
+	for (struct rf_caller_counters *part = parts; part; part = part->next_part)
+		close_part(counters, part);
+	for (const struct rf_caller_counters *part = parts; part; part = part->next_part)
+		if (is_first_on_tier(parts, part))
+			add_parts(part, part->tier, &counters->tiers[part->tier].all,
+				  &counters->tiers[part->tier].excused);
+	bool is_excused = add_parts(parts, EVERY_TIER, &counters->sums->total, &counters->sums->total_excused);
+	while (caller_counters->next_part) {
+		g_autofree struct rf_caller_counters *part = caller_counters->next_part;
+		caller_counters->next_part = part->next_part;
+		merge_outcome(&counters->run->targets, &caller_counters->outcome, &part->outcome,
+			      part->excused == is_excused);
 	}
+	caller_counters->outcome.is_excused = is_excused;
 	if (counters->callers)
 		memcpy(counters->callers + caller_counters->caller * counters->caller_bytes, &caller_counters->outcome,
 		       sizeof(caller_counters->outcome));

@@ -15,14 +15,15 @@ struct rf_window_counts {
 	int64_t requests, refused;
 };
 
-/* One caller's counts so far, on one tier. */
+/* One caller's counts so far. If it changes tier or has excused days, it has a part for each tier, judged or excused.
+ */
 struct rf_caller_counters {
 	uint32_t caller;
 	int tier;
 	bool excused;
 	const struct rf_limit_set *limit_set;
 	size_t limit_windows_at; /* where its partial limits are in the counters' `limit_windows` */
-	struct rf_caller_counters *next_tier; /* if it changes tier, the list of those that count its requests */
+	struct rf_caller_counters *next_part; /* the list of its parts, which then count all its requests */
 	int64_t attempts, delayed;
 	struct rf_span window;
 	int64_t window_requests, window_refused;
@@ -66,11 +67,10 @@ void rf_counters_open(struct rf_counters *counters, const rf_run *run, const str
 void rf_counters_close(struct rf_counters *counters);
 void rf_caller_counters_open(const struct rf_counters *counters, struct rf_caller_counters *caller_counters,
 			     uint32_t caller, const struct rf_limit_set *limit_set);
-/* For a caller that changes tier: finds or opens its counters on the limit set's. Closing `caller_counters` closes all.
- */
-struct rf_caller_counters *rf_counters_on_tier(const struct rf_counters *counters,
-					       struct rf_caller_counters *caller_counters,
-					       const struct rf_limit_set *limit_set);
+/* Finds or opens the part that counts a request at this time. Closing `caller_counters` closes all. */
+struct rf_caller_counters *rf_counters_part(const struct rf_counters *counters,
+					    struct rf_caller_counters *caller_counters,
+					    const struct rf_limit_set *limit_set, int64_t now_us);
 void rf_caller_counters_close(struct rf_counters *counters, struct rf_caller_counters *caller_counters);
 
 void rf_counters_flush_deferred(struct rf_counters *counters);

@@ -69,9 +69,9 @@ static void replay_block(rf_engine *engine, const struct rf_block *block)
 			block->callers ? rf_find_caller_state(engine, block->callers[row]) : engine->caller_states;
 		live.request = rf_classified_row(engine, caller_state, block, row);
 		live.caller_state = caller_state;
-		live.counters = caller_state->changes_tier
-					? rf_counters_on_tier(&engine->counters, &caller_state->counters,
-							      rf_row_limit_set(run->compiled, block, row))
+		live.counters = caller_state->has_parts
+					? rf_counters_part(&engine->counters, &caller_state->counters,
+							   rf_row_limit_set(run->compiled, block, row), now_us)
 					: &caller_state->counters;
 		live.request.tier = live.counters->tier;
 		live.checks = &live.counters->limit_set->by_route[live.request.route + 1];

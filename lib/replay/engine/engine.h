@@ -17,7 +17,7 @@
 struct rf_caller_state {
 	const struct rf_limit_set *limit_set; /* NULL once the state has been released */
 	size_t states_at;
-	bool changes_tier; /* then each request has its own limit set and counters */
+	bool has_parts; /* it changes tier or has excused days, so each request finds its own counters */
 	int64_t requests_left; /* at least as many as the requests that it has yet to send */
 	struct rf_caller_counters counters;
 	uint64_t seed; /* only where the run draws random numbers */

@@ -192,7 +192,7 @@ uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t 
 		if (rf_heap_is_due(&engine->heap, now_us))
 			rf_fire_events(engine, now_us);
 		struct rf_caller_state *caller_state = prefetch_and_find_caller(engine, block, row);
-		if (G_UNLIKELY(caller_state->changes_tier))
+		if (G_UNLIKELY(caller_state->has_parts))
 			return row;
 		struct rf_classified_request request = rf_classified_row(engine, caller_state, block, row);
 		const struct rf_peeked *end = peek_all(engine, caller_state, &request, now_us, verdicts);

@@ -8,7 +8,7 @@ struct rf_outcome_storage *rf_outcome_storage_new(void)
 	struct rf_outcome_storage *storage = g_rc_box_new0(struct rf_outcome_storage);
 	storage->compiled_policies = g_ptr_array_new_with_free_func((GDestroyNotify)rf_compiled_policy_free);
 	storage->runs = g_ptr_array_new_with_free_func((GDestroyNotify)rf_run_free);
-	storage->excused_by_policy = g_ptr_array_new_with_free_func(g_free);
+	storage->excuses_by_policy = g_ptr_array_new_with_free_func((GDestroyNotify)rf_excuses_free);
 	return storage;
 }
 
@@ -23,7 +23,7 @@ static void clear_storage(void *data)
 	g_free(storage->pass.per_caller);
 	g_ptr_array_unref(storage->runs);
 	g_ptr_array_unref(storage->compiled_policies);
-	g_ptr_array_unref(storage->excused_by_policy);
+	g_ptr_array_unref(storage->excuses_by_policy);
 }
 
 void rf_outcome_storage_release(struct rf_outcome_storage *storage)
@@ -34,12 +34,6 @@ void rf_outcome_storage_release(struct rf_outcome_storage *storage)
 static const void *sums_at(const rf_outcome *outcome, size_t offset)
 {
 	return (const char *)outcome->storage->pass.sums + offset;
-}
-
-static void add_counts(struct rf_counts *into, const struct rf_counts *from, int sign)
-{
-	for (size_t i = 0; i < sizeof(*into) / sizeof(int64_t); i++)
-		((int64_t *)into)[i] += sign * ((const int64_t *)from)[i];
 }
 
 /* A hashed balancer keeps a caller on one replica, so only counters that callers share are multiplied. */
@@ -147,6 +141,15 @@ static void gather_tallies(rf_outcome *outcome, const rf_run *run)
 	gather_providers(outcome, run, &tallies[RF_TALLY_QUOTAS]);
 }
 
+static void gather_excused(rf_outcome *outcome)
+{
+	uint32_t count = rf_trace_summary(outcome->input->trace)->caller_count;
+	outcome->excused = outcome->own_excused = g_new(bool, count);
+	for (uint32_t caller = 0; caller < count; caller++)
+		outcome->own_excused[caller] =
+			outcome->excuses->always[caller] || rf_outcome_caller(outcome, caller)->is_excused;
+}
+
 rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char *name,
 			   struct rf_outcome_storage *storage)
 {
@@ -159,7 +162,8 @@ rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char 
 		.measures = run->measures,
 		.tier_of = run->compiled->tier_of,
 		.stays = run->compiled->stays,
-		.excused = run->excused,
+		.excuses = run->excuses,
+		.excused = run->excuses->always,
 		.longest_delay_us = maxima->delay_us,
 		.peak_concurrency = run->measures & RF_MEASURE_CONCURRENCY ? maxima->concurrency : RF_ABSENT,
 		.has_clients = run->has_clients,
@@ -173,12 +177,10 @@ rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char 
 	outcome->clients = &sums->clients;
 	outcome->outage_attempts = sums->outage_attempts;
 	outcome->tiers = sums_at(outcome, run->at.tiers);
-	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++) {
-		add_counts(&outcome->total, &outcome->tiers[tier].all, 1);
-		add_counts(&outcome->total_excused, &outcome->tiers[tier].excused, 1);
-	}
-	add_counts(&outcome->total, &sums->repeated, -1);
-	add_counts(&outcome->total_excused, &sums->repeated_excused, -1);
+	outcome->total = sums->total;
+	outcome->total_excused = sums->total_excused;
+	if (run->excuses->days && run->measures & RF_MEASURE_CALLERS)
+		gather_excused(outcome);
 	gather_limits(outcome, run);
 	gather_tallies(outcome, run);
 	if (run->measures & RF_MEASURE_ROUTES)
@@ -196,6 +198,7 @@ void rf_outcome_free(rf_outcome *outcome)
 	rf_outcome_free(outcome->spread);
 	rf_outcome_free(outcome->ideal);
 	rf_outcome_storage_release(outcome->storage);
+	g_free(outcome->own_excused);
 	g_free(outcome->providers);
 	g_free(outcome->limits);
 	g_free(outcome->name);

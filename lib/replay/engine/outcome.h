@@ -5,6 +5,7 @@
 #include "containers/tally.h"
 #include "input/input.h"
 #include "policy/deployment.h"
+#include "replay/setup/excuses.h"
 
 #define RF_RETRY_PEAK_US (100 * RF_MS_US) /* retries within one such step count as synchronised */
 #define RF_OUTAGE_LABEL "store outage"
@@ -27,7 +28,7 @@ struct rf_waits {
 
 struct rf_tier_outcome {
 	struct rf_counts all; /* but `callers_failing` leaves out the excused */
-	struct rf_counts excused; /* the excused callers' part */
+	struct rf_counts excused; /* the excused part. It counts a caller only where the other part does not */
 	struct rf_waits delay; /* of every admitted request, 0 included; the target is delay_p95 */
 	struct rf_waits recovery; /* from a first refusal to success; the target is recovery_p95 */
 };
@@ -60,6 +61,7 @@ struct rf_caller_outcome {
 			   that refused it most */
 	uint16_t worst_tier; /* if it was refused: the tier of the worst window */
 	bool worst_is_of_limit;
+	bool is_excused; /* see the outcome's `excused`. If not, its excused days count for no window */
 };
 
 struct rf_route_outcome {
@@ -101,7 +103,10 @@ struct rf_replay_outcome {
 	unsigned measures;
 	const uint16_t *tier_of; /* by caller; the latest, if it changes tier */
 	const GArray *stays; /* struct rf_stay, of those that do */
-	const bool *excused; /* by caller */
+	const rf_excuses *excuses;
+	/* By caller: it is excused on every day, or all its refusals (if it has none, its requests) are on excused
+	 * days. */
+	const bool *excused;
 
 	struct rf_counts total,
 		total_excused; /* a caller that changes tier counts once here, and on each of its tiers */
@@ -132,6 +137,7 @@ struct rf_replay_outcome {
 	rf_outcome *ideal; /* with one shared store that never fails, where the deployment differs from that */
 
 	struct rf_outcome_storage *storage;
+	bool *own_excused;
 	size_t caller_offset;
 };
 

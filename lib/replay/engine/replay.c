@@ -62,8 +62,8 @@ static bool prepare_policy(struct replay *replay, const struct rf_candidate *can
 	if (!compiled)
 		return false;
 	g_ptr_array_add(compiled_policies, compiled);
-	g_ptr_array_add(replay->storage->excused_by_policy,
-			rf_caller_facts_listed(replay->facts, candidate->policy->targets.excused));
+	g_ptr_array_add(replay->storage->excuses_by_policy,
+			rf_excuses_new(replay->facts, candidate->policy->targets.excused));
 	return true;
 }
 
@@ -79,7 +79,7 @@ static const rf_run *add_run(struct replay *replay, const struct rf_candidate *c
 	if (!run)
 		return NULL;
 	run->candidate = candidate;
-	run->excused = storage->excused_by_policy->pdata[policy];
+	run->excuses = storage->excuses_by_policy->pdata[policy];
 	rf_run_place(run, &storage->pass);
 	g_ptr_array_add(storage->runs, run);
 	return run;

@@ -8,6 +8,7 @@
 #include "policy/deployment.h"
 #include "replay/engine/replay.h"
 #include "replay/setup/compiled_policy.h"
+#include "replay/setup/excuses.h"
 
 enum rf_run_tally {
 	RF_TALLY_ADMITTED,
@@ -23,8 +24,7 @@ struct rf_route_counts {
 struct rf_run_sums {
 	struct rf_client_counts clients;
 	int64_t outage_attempts;
-	struct rf_counts repeated,
-		repeated_excused; /* what the tiers count more than once, for callers that change tier */
+	struct rf_counts total, total_excused;
 };
 
 struct rf_run_maxima {
@@ -58,7 +58,7 @@ typedef struct rf_replay_run {
 	const struct rf_medians *medians;
 	struct rf_span span;
 	unsigned measures;
-	const bool *excused;
+	const rf_excuses *excuses;
 
 	int64_t replicas; /* as the policy says */
 	rf_deployment *deployment; /* NULL if it is ideal */
@@ -91,7 +91,7 @@ void rf_run_place(rf_run *run, struct rf_pass *pass);
 /* What a pass gathered, which its outcomes share. */
 struct rf_outcome_storage {
 	struct rf_pass pass;
-	GPtrArray *compiled_policies, *runs, *excused_by_policy;
+	GPtrArray *compiled_policies, *runs, *excuses_by_policy;
 };
 
 /* The storage is a GRcBox: each outcome acquires it. */

@@ -94,7 +94,8 @@ struct rf_caller_state *rf_add_caller_state(rf_engine *engine, uint32_t caller)
 	bool grows = run->demand.growth.parts > run->demand.growth.whole;
 	caller_state->requests_left = grows ? INT64_MAX : rf_trace_summary(run->trace)->caller_requests[caller];
 	caller_state->limit_set = rf_caller_limit_set(run->compiled, caller);
-	caller_state->changes_tier = rf_changes_tier(run->compiled, caller);
+	caller_state->has_parts =
+		rf_changes_tier(run->compiled, caller) || rf_caller_days_have(run->excuses->days, caller);
 	rf_caller_counters_open(&engine->counters, &caller_state->counters, caller, caller_state->limit_set);
 	caller_state->states_at = rf_states_add(&engine->states, caller_state->limit_set->state_words);
 	caller_state->seed =

@@ -52,7 +52,7 @@ static struct rf_grid_caller *find_or_add_caller(rf_grid_run *run, uint32_t call
 	return rf_grid_caller_at(run, index);
 }
 
-/* Returns how many of the rows the limit sees. */
+/* Returns how many of the rows the limit sees, but for those on excused days. */
 static int64_t count_rows(rf_grid_run *run, const struct rf_slice *slice)
 {
 	int64_t seen = 0;
@@ -60,11 +60,14 @@ static int64_t count_rows(rf_grid_run *run, const struct rf_slice *slice)
 		struct rf_grid_caller *caller =
 			run->shared ? find_or_add_caller(run, slice->block->callers[row]) : rf_grid_caller_at(run, 0);
 		int64_t cost = slice->limit_rows.cost ? slice->limit_rows.cost[row] : 1;
+		bool is_excused = rf_grid_row_is_excused(run, slice, row);
 		caller->requests++;
+		caller->excused_requests += is_excused;
 		if (cost == RF_ABSENT)
 			continue;
-		seen++;
+		seen += !is_excused;
 		caller->seen++;
+		caller->excused_seen += is_excused;
 		if (G_UNLIKELY(rf_changes_tier(run->setup->compiled, caller->caller)))
 			caller->tier = rf_row_limit_set(run->setup->compiled, slice->block, row)->tier;
 		run->least_cost = MIN(run->least_cost, cost);
@@ -82,7 +85,7 @@ static void count_slice(rf_grid_run *run, const struct rf_slice *slice)
 	run->shared = slice->block->callers;
 	if (!run->shared && !run->callers->len)
 		add_caller(run, slice->block->caller);
-	if (run->shared || slice->limit_rows.cost) {
+	if (run->shared || slice->limit_rows.cost || slice->is_excused) {
 		*window_requests += count_rows(run, slice);
 		return;
 	}
@@ -119,8 +122,10 @@ static void report_callers(const rf_grid_run *run)
 {
 	for (size_t index = 0; index < run->callers->len; index++) {
 		const struct rf_grid_caller *caller = rf_grid_caller_at(run, index);
-		struct rf_grid_report report = { caller->caller, caller->tier, caller->requests,
-						 caller->seen,	 run->results, run->result_count };
+		struct rf_grid_report report = {
+			caller->caller,		  caller->tier,		caller->requests, caller->seen,
+			caller->excused_requests, caller->excused_seen, run->results,	  run->result_count
+		};
 		run->request->report(run->request->context, &report);
 	}
 }

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "replay/grid/grid.h"
+#include "replay/setup/excuses.h"
 #include "replay/setup/limit_view.h"
 
 /* What the grid runs of one pass share. It is read-only once made. */
@@ -22,7 +23,7 @@ typedef struct rf_grid_setup {
 	struct rf_demand demand;
 	rf_deployment *deployment; /* NULL for one set of counters */
 	rf_compiled_policy *compiled;
-	bool *excused; /* by caller */
+	rf_excuses *excuses;
 	uint32_t *rank; /* by caller: its place among the busiest, which settles ties */
 	const struct rf_medians *medians; /* NULL if the log has no durations */
 } rf_grid_setup;
@@ -48,7 +49,7 @@ const uint32_t *rf_grid_partitions(const rf_grid_setup *setup, bool personal);
 int64_t rf_worst_caller_pack(const rf_grid_setup *setup, uint32_t caller, int64_t weight);
 uint32_t rf_worst_caller_unpack(const rf_grid_setup *setup, int64_t worst_caller);
 
-/* What one point does to one caller. */
+/* What one point does to one caller. Of its excused days, only the refusals count. */
 struct rf_point_result {
 	uint32_t point;
 	bool failed; /* the caller misses the rejection target in some window, among the requests that the limit sees */
@@ -63,6 +64,7 @@ struct rf_grid_report {
 	uint32_t caller;
 	int tier; /* if it changes tier, the latest on which the limit sees it */
 	int64_t requests, seen; /* in the span, and seen by the limit */
+	int64_t excused_requests, excused_seen; /* those among them on excused days */
 	const struct rf_point_result *results;
 	size_t result_count;
 };

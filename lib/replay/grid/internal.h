@@ -12,13 +12,14 @@ struct rf_slice {
 	struct rf_span window;
 	size_t window_index; /* among the windows that have a request */
 	bool opens_window;
+	bool is_excused; /* the rows are on an excused day of the partition's only caller */
 };
 
 /* One caller of the partition. */
 struct rf_grid_caller {
 	uint32_t caller;
 	int tier; /* as in struct rf_grid_report */
-	int64_t requests, seen;
+	int64_t requests, seen, excused_requests, excused_seen;
 	int64_t window_requests, window_refused;
 	struct rf_point_result result;
 };
@@ -53,7 +54,7 @@ struct rf_grid_run {
 	struct rf_span counted_span;
 	GArray *callers; /* struct rf_grid_caller */
 	uint32_t *index_of; /* by caller, its index in `callers`; made when a partition first has several */
-	GArray *window_requests; /* int64: those that the limit sees */
+	GArray *window_requests; /* int64: those that the limit sees, but not on excused days */
 	bool shared;
 	int64_t total_cost, least_cost; /* the total saturates */
 	struct rf_window_peaks peaks;
@@ -75,6 +76,14 @@ bool rf_grid_run_next_slice(rf_grid_run *run, struct rf_slice *slice);
 static inline struct rf_grid_caller *rf_grid_caller_at(const rf_grid_run *run, size_t index)
 {
 	return &g_array_index(run->callers, struct rf_grid_caller, index);
+}
+
+static inline bool rf_grid_row_is_excused(const rf_grid_run *run, const struct rf_slice *slice, size_t row)
+{
+	const struct rf_block *block = slice->block;
+	return block->callers
+		       ? rf_caller_days_hold(run->setup->excuses->days, block->callers[row], block->arrival_us[row])
+		       : slice->is_excused;
 }
 
 /* The most refusals in that window that do not fail the caller of a partition that has no other. */

@@ -134,7 +134,7 @@ static void decide_slice(struct point_replay *replay, const struct rf_slice *sli
 		over_utilization += step.over_utilization;
 	}
 	result->refused += refused;
-	result->over_utilization += over_utilization;
+	result->over_utilization += slice->is_excused ? 0 : over_utilization;
 }
 
 /* Returns whether the point affected some request. */
@@ -142,14 +142,14 @@ static bool replay_single_caller(rf_grid_run *run, size_t point)
 {
 	struct point_replay replay = start_replay(run, point);
 	struct rf_point_result result = { .point = (uint32_t)point };
-	int64_t refused_before = 0;
+	int64_t window_refused = 0;
 	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(run, &slice);) {
 		make_states(&replay, slice.limit_rows.key_count);
-		if (slice.opens_window)
-			refused_before = result.refused;
+		int64_t refused_before = result.refused;
 		decide_slice(&replay, &slice, &result);
-		result.failed |=
-			result.refused - refused_before > rf_grid_run_allowed_refusals(run, slice.window_index);
+		window_refused = (slice.opens_window ? 0 : window_refused) +
+				 (slice.is_excused ? 0 : result.refused - refused_before);
+		result.failed |= window_refused > rf_grid_run_allowed_refusals(run, slice.window_index);
 		if (result.failed && run->request->stop_at_failure) {
 			result.refused = result.over_utilization = 0;
 			break;
@@ -170,7 +170,7 @@ static bool close_shared_window(rf_grid_run *run)
 		struct rf_grid_caller *caller = rf_grid_caller_at(run, g_array_index(run->present, uint32_t, index));
 		if (rf_window_fails(&run->setup->policy->targets, caller->window_requests, caller->window_refused)) {
 			caller->result.failed = true;
-			failed |= !run->setup->excused[caller->caller];
+			failed |= !run->setup->excuses->always[caller->caller];
 		}
 		caller->result.refused += caller->window_refused;
 		caller->window_requests = caller->window_refused = 0;
@@ -201,7 +201,7 @@ static bool report_shared(rf_grid_run *run, size_t point)
 static bool must_fail(const rf_grid_run *run, const struct rf_grid_caller *caller)
 {
 	return rf_window_fails(&run->setup->policy->targets, caller->seen, caller->window_refused) &&
-	       !run->setup->excused[caller->caller];
+	       !run->setup->excuses->always[caller->caller];
 }
 
 /* Forgets the other callers' refusals in this window. It was cut short, so they cannot be judged by it. */
@@ -222,9 +222,13 @@ static bool replay_shared_slice(struct point_replay *replay, const struct rf_sli
 			continue;
 		uint32_t index = run->index_of[slice->block->callers[row]];
 		struct rf_grid_caller *caller = rf_grid_caller_at(run, index);
+		struct step step = decide_row(replay, slice, row);
+		if (rf_grid_row_is_excused(run, slice, row)) {
+			caller->result.refused += step.refused;
+			continue;
+		}
 		if (!caller->window_requests++)
 			g_array_append_val(run->present, index);
-		struct step step = decide_row(replay, slice, row);
 		caller->window_refused += step.refused;
 		caller->result.over_utilization += step.over_utilization;
 		if (step.refused && run->request->stop_at_failure && must_fail(run, caller)) {
@@ -379,7 +383,8 @@ struct rf_worst_moment rf_grid_run_worst_moment(rf_grid_run *run, rf_cursor *cur
 			note_window(&search, min_requests, slice.window.begin_us);
 		for (size_t row = slice.begin; row < slice.end; row++) {
 			struct step step = decide_row(&replay, &slice, row);
-			if (rf_block_caller(slice.block, row) == caller && is_seen(&slice, row))
+			if (rf_block_caller(slice.block, row) == caller && is_seen(&slice, row) &&
+			    !rf_grid_row_is_excused(run, &slice, row))
 				note_step(&search, slice.block->arrival_us[row], step);
 		}
 	}

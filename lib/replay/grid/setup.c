@@ -19,7 +19,7 @@ rf_grid_setup *rf_grid_setup_new(rf_caller_facts *facts, const rf_policy *policy
 	if ((summary->fields & RF_WITH(DURATION)) &&
 	    !(setup->medians = rf_caller_facts_medians(facts, RF_FIELD_DURATION, error)))
 		return NULL;
-	setup->excused = rf_caller_facts_listed(facts, policy->targets.excused);
+	setup->excuses = rf_excuses_new(facts, policy->targets.excused);
 	setup->rank = g_new(uint32_t, summary->caller_count);
 	const uint32_t *busiest = rf_trace_busiest_first(input->trace);
 	for (uint32_t rank = 0; rank < summary->caller_count; rank++)
@@ -44,7 +44,7 @@ void rf_grid_setup_free(rf_grid_setup *setup)
 		return;
 	g_clear_pointer(&setup->compiled, rf_compiled_policy_free);
 	rf_deployment_free(setup->deployment);
-	g_free(setup->excused);
+	rf_excuses_free(setup->excuses);
 	g_free(setup->rank);
 	g_free(setup);
 }

@@ -123,6 +123,20 @@ static void close_window(rf_grid_run *run, size_t window_index)
 	}
 }
 
+/* The rows use up the buckets, but their refusals go straight to the results, and so count in no window. */
+static void feed_excused(rf_grid_run *run, const struct rf_slice *slice)
+{
+	struct rf_simd_buckets *simd = run->simd;
+	g_autofree int64_t *refused = g_memdup2(simd->refused, simd->count * sizeof(int64_t));
+	g_autofree int64_t *over_utilization = g_memdup2(simd->over_utilization, simd->count * sizeof(int64_t));
+	feed_buckets(run, slice);
+	for (size_t lane = 0; lane < simd->count; lane++) {
+		run->results[simd->tag[lane]].refused += simd->refused[lane] - refused[lane];
+		simd->refused[lane] = refused[lane];
+		simd->over_utilization[lane] = over_utilization[lane];
+	}
+}
+
 void rf_grid_run_simd(rf_grid_run *run)
 {
 	run->simd->as_nginx = run->request->grid->limiters->rule.algorithm->family == RF_FAMILY_NGINX;
@@ -131,7 +145,10 @@ void rf_grid_run_simd(rf_grid_run *run)
 	while (run->simd->count && rf_grid_run_next_slice(run, &slice)) {
 		if (slice.opens_window && slice.window_index)
 			close_window(run, slice.window_index - 1);
-		feed_buckets(run, &slice);
+		if (slice.is_excused)
+			feed_excused(run, &slice);
+		else
+			feed_buckets(run, &slice);
 		if (run->request->stop_at_failure)
 			drop_failed(run, slice.window_index);
 	}

@@ -58,8 +58,12 @@ bool rf_grid_run_next_slice(rf_grid_run *run, struct rf_slice *slice)
 		slice->window = rf_window_span(setup->input->zone, setup->policy->targets.window_us, now_us);
 		slice->window_index += !first;
 	}
+	int64_t until_us = MIN(slice->window.end_us, request->span.end_us);
+	if (!slice->block->callers && rf_caller_days_have(setup->excuses->days, slice->block->caller)) {
+		slice->is_excused = rf_caller_days_hold(setup->excuses->days, slice->block->caller, now_us);
+		until_us = MIN(until_us, rf_window_span(setup->input->zone, RF_DAY_US, now_us).end_us);
+	}
 	slice->end = first_row_from(slice->block->arrival_us, slice->begin,
-				    MIN(slice->block->count, slice->begin + RF_SLICE_ROWS),
-				    MIN(slice->window.end_us, request->span.end_us));
+				    MIN(slice->block->count, slice->begin + RF_SLICE_ROWS), until_us);
 	return true;
 }

@@ -93,7 +93,7 @@ static void add_report(void *context, const struct rf_grid_report *report)
 			continue;
 		cells[result->point].refused += result->refused;
 		cells[result->point].callers_refused++;
-		cells[result->point].callers_failing += result->failed && !setup->excused[report->caller];
+		cells[result->point].callers_failing += result->failed && !setup->excuses->always[report->caller];
 		int64_t *worst_caller = &worst_callers[(first + result->point) * RF_SWEEP_SAMPLE];
 		*worst_caller = MAX(*worst_caller, rf_worst_caller_pack(setup, report->caller, result->refused));
 	}

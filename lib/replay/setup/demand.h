@@ -12,6 +12,7 @@
 #pragma once
 
 #include "base/random.h"
+#include "replay/setup/caller_days.h"
 #include "replay/setup/medians.h"
 
 #define RF_MOST_GROWTH 1000
@@ -31,6 +32,7 @@ struct rf_demand {
 	uint64_t seed; /* of every random choice in a replay */
 	bool spread; /* a caller's n requests of one second arrive 1/n s apart */
 	bool holds_are_logged; /* the policy was in force, so the log's durations include its holds */
+	const rf_caller_days *storms; /* optional: the repeats of these caller-days are left out */
 };
 
 /* The columns that a feed reads. Durations are always among them, as they settle the order of equal arrivals. */

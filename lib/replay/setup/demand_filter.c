@@ -1,10 +1,11 @@
 /*
- * Decides how often each logged request is offered to a replay: not at all if it is a logged refusal to drop or a retry
- * to fold, and more or less often than once if traffic is scaled by --growth.
+ * Decides how often each logged request is offered to a replay: not at all if it is a logged refusal to drop, a retry
+ * to fold or a storm's repeat, and more or less often than once if traffic is scaled by --growth.
  */
 #include "replay/setup/demand_filter.h"
 
 #include "base/random.h"
+#include "replay/setup/repeats.h"
 
 #include <xxhash.h>
 
@@ -33,6 +34,7 @@ struct rf_demand_filter {
 
 	GHashTable *pending_refusals;
 	guint purge_at;
+	struct rf_recent_calls recent_calls;
 	struct rf_tally carries; /* by caller: 1 + the fraction of a request that growth owes it */
 
 	struct rf_block *out;
@@ -57,6 +59,7 @@ void rf_demand_filter_free(rf_demand_filter *filter)
 {
 	g_hash_table_unref(filter->pending_refusals);
 	rf_tally_clear(&filter->carries);
+	rf_recent_calls_clear(&filter->recent_calls);
 	g_free(filter->out);
 	g_free(filter);
 }
@@ -67,7 +70,9 @@ void rf_demand_filter_start(rf_demand_filter *filter, rf_cursor *cursor, const s
 	filter->cursor = cursor;
 	filter->demand = *demand;
 	filter->grows = demand->growth.whole != 0 && demand->growth.parts != demand->growth.whole;
-	filter->changes = filter->grows || demand->logged_refusals != RF_REFUSALS_KEEP;
+	bool may_storm = demand->storms && (rf_cursor_is_shared(cursor) ||
+					    rf_caller_days_have(demand->storms, rf_cursor_partition(cursor)));
+	filter->changes = filter->grows || demand->logged_refusals != RF_REFUSALS_KEEP || may_storm;
 	filter->unread_rows = rf_cursor_rows(cursor);
 	filter->in = NULL;
 	filter->copies = filter->copied = 0;
@@ -75,6 +80,7 @@ void rf_demand_filter_start(rf_demand_filter *filter, rf_cursor *cursor, const s
 		return;
 	g_hash_table_remove_all(filter->pending_refusals);
 	filter->purge_at = FIRST_PURGE;
+	rf_recent_calls_clear(&filter->recent_calls);
 	rf_tally_clear(&filter->carries);
 }
 
@@ -145,8 +151,17 @@ static int64_t grown_copies(rf_demand_filter *filter, uint32_t caller)
 	return copies + extra;
 }
 
+static bool is_storm_repeat(rf_demand_filter *filter, const struct rf_block *block, size_t row)
+{
+	uint32_t caller = rf_block_caller(block, row);
+	return rf_caller_days_have(filter->demand.storms, caller) && rf_is_repeat(&filter->recent_calls, block, row) &&
+	       rf_caller_days_hold(filter->demand.storms, caller, block->arrival_us[row]);
+}
+
 static int64_t copies_of(rf_demand_filter *filter, const struct rf_block *block, size_t row)
 {
+	if (is_storm_repeat(filter, block, row))
+		return 0;
 	if (filter->demand.logged_refusals == RF_REFUSALS_DROP && rf_was_refused(block, row))
 		return 0;
 	if (filter->demand.logged_refusals == RF_REFUSALS_FOLD && is_retry(filter, block, row))

@@ -52,7 +52,7 @@ static const struct rf_section_kind rf_section_kinds[] = {
 	{ 71, RF_FIELD_CUSTOM + 7 },
 };
 
-G_STATIC_ASSERT(G_N_ELEMENTS(rf_section_kinds) == RF_FIELD_COUNT - 1); /* EXCLUDED is never stored */
+G_STATIC_ASSERT(G_N_ELEMENTS(rf_section_kinds) == RF_FIELD_COUNT - 2); /* all but EXCLUDED and RESOURCE */
 G_STATIC_ASSERT(sizeof(struct rf_block_head) + RF_MOST_SECTIONS * sizeof(struct rf_section_entry) + sizeof(uint64_t) <=
 		RF_ENCODED_HEAD_BYTES);
 G_STATIC_ASSERT(RF_BLOCK_ROWS == 8192);

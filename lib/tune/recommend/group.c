@@ -20,6 +20,7 @@ GArray *rf_groups_new(size_t count)
 void rf_group_add(struct rf_group *into, const struct rf_group *from, int sign)
 {
 	into->callers += sign * from->callers;
+	into->callers_seen += sign * from->callers_seen;
 	into->requests += sign * from->requests;
 	if (into->point_count < from->point_count) {
 		into->cells = g_renew(struct rf_cell, into->cells, from->point_count);

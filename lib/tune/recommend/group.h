@@ -16,9 +16,10 @@ struct rf_cell {
 /* A worst caller of this weight or more fails at the point; a lighter one is only over the utilization target. */
 #define RF_FAILING_WEIGHT (INT64_C(1) << 30)
 
-/* A group leaves out excused callers. A zeroed struct is an empty group. */
+/* A group leaves out excused callers and days. A zeroed struct is an empty group. */
 struct rf_group {
-	int64_t callers, requests; /* the requests that the limit sees */
+	int64_t callers;
+	int64_t callers_seen, requests; /* that the limit sees */
 	size_t point_count; /* the cells of all later points are zeros */
 	struct rf_cell *cells;
 	int64_t *worst_callers; /* by point: the caller that fares worst, for rf_worst_caller_unpack() */

@@ -13,7 +13,7 @@ struct slot {
 
 /* In the sums, these counts stand before each group's cells. */
 struct group_counts {
-	int64_t callers, requests;
+	int64_t callers, callers_seen, requests;
 };
 
 #define WORDS(type) (sizeof(type) / sizeof(int64_t))
@@ -77,13 +77,13 @@ static size_t find_need(const struct work *work, const struct rf_grid_report *re
 		measurement->subject == RF_SUBJECT_BY_NEED ? measurement->by_need->default_point_count : 0;
 	for (size_t index = 0; index < default_point_count; index++)
 		failed_set |= (size_t)failed[measurement->by_need->default_points[index]] << index;
-	if (failed_set && !work->job->setup->excused[report->caller])
+	if (failed_set && !work->job->setup->excuses->always[report->caller])
 		*group = (int)rf_need_group_index(measurement->by_need, measurement->by_need->level_of_need[need],
 						  failed_set);
 	for (size_t index = 0; index < report->result_count; index++)
 		failed[report->results[index].point] = false;
-	if (report->seen && measurement->finds_needs && report->tier == work->job->setup->tier_of[report->caller] &&
-	    measurement->finds_needs[report->tier])
+	if (report->seen > report->excused_seen && measurement->finds_needs &&
+	    report->tier == work->job->setup->tier_of[report->caller] && measurement->finds_needs[report->tier])
 		((struct rf_measured_caller *)work->visit->per_caller)[report->caller] =
 			(struct rf_measured_caller){ (uint32_t)need + 1, (uint32_t)*group };
 	return place;
@@ -99,11 +99,12 @@ static void add_report(void *context, const struct rf_grid_report *report)
 		return;
 	bool shared = work->job->partition_of;
 	int64_t need_place = shared ? 0 : (int64_t)find_need(work, report, &group);
-	if (setup->excused[report->caller])
+	if (setup->excuses->always[report->caller])
 		return;
 	struct group_counts *counts = counts_of(slot, work->visit->sums, (size_t)group);
-	counts->callers += report->requests > 0;
-	counts->requests += report->seen;
+	counts->callers += report->requests > report->excused_requests;
+	counts->callers_seen += report->seen > report->excused_seen;
+	counts->requests += report->seen - report->excused_seen;
 	struct rf_cell *cells = cells_after(counts);
 	int64_t *worst_callers =
 		(int64_t *)work->visit->maxima + slot->worst_caller_word + (size_t)group * slot->point_count;
@@ -221,10 +222,14 @@ static void collect(const GArray *slots, const struct rf_pass *pass)
 		measurement->groups = rf_groups_new(measurement->group_count);
 		for (size_t group = 0; group < measurement->group_count; group++) {
 			struct group_counts *counts = counts_of(slot, pass->sums, group);
-			struct rf_group found = { counts->callers, counts->requests,
-						  counts->callers ? slot->point_count : 0, cells_after(counts),
-						  (int64_t *)pass->maxima + slot->worst_caller_word +
-							  group * slot->point_count };
+			struct rf_group found = {
+				counts->callers,
+				counts->callers_seen,
+				counts->requests,
+				counts->callers ? slot->point_count : 0,
+				cells_after(counts),
+				(int64_t *)pass->maxima + slot->worst_caller_word + group * slot->point_count
+			};
 			while (found.point_count && !found.worst_callers[found.point_count - 1])
 				found.point_count--;
 			rf_group_add(rf_group_at(measurement->groups, group), &found, 1);

@@ -1,16 +1,6 @@
 /* Builds the grid of round sizes for a kind of limit, and converts between sizes and rules. */
 #include "tune/recommend/round_sizes.h"
 
-int64_t rf_round_up(int64_t value)
-{
-	static const int64_t tenths[] = { 10, 12, 15, 20, 25, 30, 40, 50, 60, 80 };
-	for (int64_t power = 1; power < RF_MOST_COUNT; power *= 10)
-		for (size_t step = 0; step < G_N_ELEMENTS(tenths); step++)
-			if (tenths[step] * power % 10 == 0 && tenths[step] * power / 10 >= value)
-				return tenths[step] * power / 10;
-	return RF_MOST_COUNT;
-}
-
 /* value x parts / whole, rounded up, and no more than a limit can take. */
 static int64_t scale_up(int64_t value, int64_t parts, int64_t whole)
 {

@@ -4,14 +4,12 @@
  */
 #pragma once
 
+#include "base/round_numbers.h"
 #include "gateway/gateway.h"
 #include "replay/grid/grid.h"
 
 #define RF_LARGEST_ROUND INT64_C(1000000000000)
 #define RF_NO_POINT SIZE_MAX
-
-/* The least of 1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8 x 10^k that is whole and no less than `value`. */
-int64_t rf_round_up(int64_t value);
 
 /* The numbers of a limit. */
 struct rf_size {

@@ -1,0 +1,48 @@
+/* Remembers when each recent call ended and how, for as long as a repeat of it could come. */
+#include "replay/setup/repeats.h"
+
+#include "replay/setup/demand.h"
+
+#define AT_ONCE_US RF_SECOND_US
+#define LONGEST_COUNTED_US RF_MINUTE_US /* of a call's duration */
+#define PERIOD_US (2 * RF_MINUTE_US)
+
+/* A call is remembered as these flags, below the time by which a repeat must come. */
+enum { KNOWN = 1, FAILED = 2, FOLLOWED_SUCCESS = 4, FLAG_VALUES = 8 };
+
+void rf_recent_calls_clear(struct rf_recent_calls *calls)
+{
+	rf_tally_clear(&calls->current);
+	rf_tally_clear(&calls->previous);
+}
+
+static void enter_period(struct rf_recent_calls *calls, int64_t period)
+{
+	rf_tally_clear(&calls->previous);
+	calls->previous = calls->current;
+	calls->current = (struct rf_tally){ 0 };
+	calls->period = period;
+}
+
+/*
+ * Requests that differ only in their bodies look like one call. So where a call also follows its own successes at once,
+ * it counts as repeated only if it is a read.
+ */
+bool rf_is_repeat(struct rf_recent_calls *calls, const struct rf_block *block, size_t row)
+{
+	if (!block->call_hash || !block->call_hash[row])
+		return false;
+	int64_t now_us = block->arrival_us[row], signature = (int64_t)rf_request_signature(block, row);
+	if (rf_floor_div(now_us, PERIOD_US) != calls->period)
+		enter_period(calls, rf_floor_div(now_us, PERIOD_US));
+	int64_t stored = rf_tally_get(&calls->current, signature);
+	int64_t last = stored ? stored : rf_tally_get(&calls->previous, signature);
+	bool is_at_once = last && now_us <= rf_floor_div(last, FLAG_VALUES);
+	bool followed_success = is_at_once && (!(last & FAILED) || (last & FOLLOWED_SUCCESS));
+	int64_t duration_us = block->duration_us ? CLAMP(block->duration_us[row], 0, LONGEST_COUNTED_US) : 0;
+	int64_t flags =
+		KNOWN | (rf_invites_repeat(block, row) ? FAILED : 0) | (followed_success ? FOLLOWED_SUCCESS : 0);
+	rf_tally_add(&calls->current, signature, (now_us + duration_us + AT_ONCE_US) * FLAG_VALUES + flags - stored);
+	bool is_read = block->resource && (block->resource[row] & RF_RESOURCE_READ);
+	return is_at_once && (last & FAILED) && (is_read || !followed_success);
+}

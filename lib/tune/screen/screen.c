@@ -1,0 +1,195 @@
+/*
+ * Sets aside the caller-days that show a sign of abuse, and then the outliers. Outliers are looked for again until none
+ * is left, so that one abuser cannot hide another.
+ */
+#include "tune/screen/screen.h"
+
+/* An outlier needs more than so many times what its peers need, and what it needs itself on another day. */
+#define MINUTE_FACTOR 4
+#define DAY_FACTOR 15 /* so that no other caller uses over half of a default quota */
+#define LEAST_PEER_DAYS 10
+/* A day of client errors is set aside if it is this long, or needs more than so many times what its peers do. */
+#define MANY_ERRORS 100
+#define ERRORS_FACTOR 1
+#define SYNC_DAYS 7 /* walks that go on for so long without errors are a sync */
+
+struct screen {
+	const struct rf_screen_request *request;
+	rf_counted_days days;
+	GArray *found; /* struct rf_set_aside */
+	struct rf_tally place_of; /* by load: 1 + its index in `found` */
+};
+
+static bool share_ids(struct rf_signs a, struct rf_signs b)
+{
+	int64_t shared = MIN(a.most_id, b.most_id) - MAX(a.least_id, b.least_id);
+	return shared * 2 > MIN(a.most_id - a.least_id, b.most_id - b.least_id);
+}
+
+bool rf_walks_are_abuse(const rf_loads *loads, uint32_t caller, int64_t last_day, int64_t day_count)
+{
+	const struct rf_load *first = NULL, *last = NULL;
+	int64_t walks = 0;
+	bool returns = false, has_errors = false;
+	for (uint32_t index = loads->first_of[caller]; index < loads->first_of[caller + 1]; index++) {
+		const struct rf_load *load = rf_load_at(loads, index);
+		struct rf_signs signs = rf_load_signs(loads, load);
+		if (!signs.walk_steps || load->day > last_day)
+			continue;
+		returns |= last && share_ids(signs, rf_load_signs(loads, last));
+		has_errors |= signs.client_errors > 0;
+		first = first ? first : load;
+		last = load;
+		walks++;
+	}
+	bool recurs = returns || (last && last->day - first->day >= SYNC_DAYS) || (walks > 2 && walks == day_count);
+	return walks && (has_errors || !recurs);
+}
+
+/* Returns the load's entry, which keeps its reason if it had one. */
+static struct rf_set_aside *set_aside(struct screen *screen, guint index, enum rf_aside_reason reason)
+{
+	const struct rf_load *load = rf_load_at(screen->request->loads, index);
+	if (!rf_tally_get(&screen->place_of, index)) {
+		struct rf_set_aside entry = { load->caller, load->day, load->requests, reason,
+					      .signs = rf_load_signs(screen->request->loads, load) };
+		rf_tally_add(&screen->place_of, index, g_array_append_val(screen->found, entry)->len);
+	}
+	struct rf_set_aside *entry =
+		&g_array_index(screen->found, struct rf_set_aside, rf_tally_get(&screen->place_of, index) - 1);
+	entry->is_whole_day = screen->days.is_left_out[index] = reason != RF_ASIDE_STORM;
+	return entry;
+}
+
+/* Returns the loads with a few client errors, as indexes. They are left out until their peers' needs are known. */
+static GArray *set_aside_by_signs(struct screen *screen)
+{
+	const struct rf_screen_request *request = screen->request;
+	GArray *undecided = g_array_new(false, false, sizeof(guint));
+	for (guint index = 0; index < request->loads->all->len; index++) {
+		const struct rf_load *load = rf_load_at(request->loads, index);
+		if (!load->has_signs || screen->days.is_left_out[index] || request->kept[load->caller])
+			continue;
+		struct rf_signs signs = rf_load_signs(request->loads, load);
+		if (signs.repeats)
+			set_aside(screen, index, RF_ASIDE_STORM);
+		if (signs.walk_steps &&
+		    rf_walks_are_abuse(request->loads, load->caller, request->last_day, request->day_count)) {
+			set_aside(screen, index, RF_ASIDE_ID_WALK);
+		} else if (signs.client_errors >= MANY_ERRORS) {
+			set_aside(screen, index, RF_ASIDE_CLIENT_ERRORS);
+		} else if (signs.client_errors) {
+			screen->days.is_left_out[index] = true;
+			g_array_append_val(undecided, index);
+		}
+	}
+	return undecided;
+}
+
+static struct rf_usual_need *usual_needs(const struct screen *screen, enum rf_need_kind kind)
+{
+	const struct rf_screen_request *request = screen->request;
+	return rf_usual_needs(&screen->days, request->tier_of, request->tier_count, kind, request->cover);
+}
+
+/* Returns whether it found any. */
+static bool set_aside_outliers(struct screen *screen, enum rf_need_kind kind)
+{
+	const struct rf_screen_request *request = screen->request;
+	g_autofree struct rf_usual_need *usual = usual_needs(screen, kind);
+	bool is_daily = kind == RF_NEED_DAY || kind == RF_NEED_DAY_COST, any = false;
+	int64_t factor = is_daily ? DAY_FACTOR : MINUTE_FACTOR;
+	for (guint index = 0; index < request->loads->all->len; index++) {
+		const struct rf_load *load = rf_load_at(request->loads, index);
+		const struct rf_usual_need *peers = &usual[request->tier_of[load->caller]];
+		int64_t need = rf_round_at(load->need_ranks[kind]),
+			threshold = factor * (is_daily ? peers->covering : peers->reference);
+		if (need <= threshold || screen->days.is_left_out[index] || request->kept[load->caller] ||
+		    peers->caller_days < LEAST_PEER_DAYS)
+			continue;
+		threshold = MAX(threshold, factor * rf_need_on_other_days(&screen->days, load, kind));
+		if (need <= threshold)
+			continue;
+		struct rf_set_aside *entry = set_aside(screen, index, RF_ASIDE_OUTLIER);
+		entry->kind = kind;
+		entry->need = need;
+		entry->threshold = threshold;
+		any = true;
+	}
+	return any;
+}
+
+/* A few errors from a caller that needs no more than its peers can set no number, and would only fill the list. */
+static void decide_on_errors(struct screen *screen, const GArray *undecided)
+{
+	g_autofree struct rf_usual_need *minute = usual_needs(screen, RF_NEED_MINUTE),
+					*day = usual_needs(screen, RF_NEED_DAY);
+	for (guint place = 0; place < undecided->len; place++) {
+		guint index = g_array_index(undecided, guint, place);
+		const struct rf_load *load = rf_load_at(screen->request->loads, index);
+		size_t tier = screen->request->tier_of[load->caller];
+		if (minute[tier].caller_days &&
+		    (rf_round_at(load->need_ranks[RF_NEED_MINUTE]) > ERRORS_FACTOR * minute[tier].reference ||
+		     rf_round_at(load->need_ranks[RF_NEED_DAY]) > ERRORS_FACTOR * day[tier].covering))
+			set_aside(screen, index, RF_ASIDE_CLIENT_ERRORS);
+	}
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+	const struct rf_set_aside *first = a, *second = b;
+	return first->caller != second->caller ? RF_COMPARE(first->caller, second->caller)
+					       : RF_COMPARE(first->day, second->day);
+}
+
+GArray *rf_screen(const struct rf_screen_request *request)
+{
+	struct screen screen = { request, rf_counted_days_of(request->loads, request->excuses, request->last_day),
+				 g_array_new(false, false, sizeof(struct rf_set_aside)) };
+	g_autoptr(GArray) undecided = set_aside_by_signs(&screen);
+	enum rf_need_kind kinds = request->loads->has_costs ? RF_NEED_KINDS : RF_NEED_MINUTE_COST;
+	for (bool any = true; any;) {
+		any = false;
+		for (enum rf_need_kind kind = 0; kind < kinds; kind++)
+			any |= set_aside_outliers(&screen, kind);
+	}
+	if (undecided->len)
+		decide_on_errors(&screen, undecided);
+	rf_counted_days_clear(&screen.days);
+	rf_tally_clear(&screen.place_of);
+	g_array_sort(screen.found, compare_entries);
+	return screen.found;
+}
+
+static int compare_storms(const void *a, const void *b)
+{
+	return RF_COMPARE((*(const struct rf_set_aside *const *)a)->signs.storm_begin_us,
+			  (*(const struct rf_set_aside *const *)b)->signs.storm_begin_us);
+}
+
+GArray *rf_find_incidents(const GArray *set_aside)
+{
+	g_autoptr(GPtrArray) storms = g_ptr_array_new();
+	for (guint index = 0; index < set_aside->len; index++)
+		if (rf_set_aside_at(set_aside, index)->reason == RF_ASIDE_STORM)
+			g_ptr_array_add(storms, (void *)rf_set_aside_at(set_aside, index));
+	g_ptr_array_sort(storms, compare_storms);
+	GArray *incidents = g_array_new(false, false, sizeof(struct rf_incident));
+	for (guint index = 0; index < storms->len;) {
+		const struct rf_signs *first = &((const struct rf_set_aside *)storms->pdata[index])->signs;
+		struct rf_incident incident = { { first->storm_begin_us, first->storm_end_us } };
+		g_auto(rf_tally) seen = { 0 };
+		for (; index < storms->len; index++) {
+			const struct rf_set_aside *storm = storms->pdata[index];
+			if (storm->signs.storm_begin_us > incident.span.end_us)
+				break;
+			incident.span.end_us = MAX(incident.span.end_us, storm->signs.storm_end_us);
+			incident.callers += !rf_tally_get(&seen, storm->caller);
+			incident.repeats += storm->signs.repeats;
+			rf_tally_add(&seen, storm->caller, 1);
+		}
+		if (incident.callers > 1)
+			g_array_append_val(incidents, incident);
+	}
+	return incidents;
+}
