@@ -5,16 +5,17 @@
 #include "gateway/import/import.h"
 
 const struct rf_gateway rf_gateways[] = {
-	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .modelled = true },
-	{ "haproxy", rf_haproxy_import, &rf_haproxy_exporter, rf_haproxy_bucket, .modelled = true },
+	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .concurrency = &rf_nginx_conn,
+	  .modelled = true },
+	{ "haproxy", rf_haproxy_import, &rf_haproxy_exporter, rf_haproxy_bucket, &rf_haproxy, .modelled = true },
 	{ "traefik", rf_traefik_import, &rf_traefik_exporter, rf_traefik_bucket, .modelled = true },
-	{ "envoy", rf_envoy_import, &rf_envoy_exporter, rf_envoy_bucket, .modelled = true },
-	{ "kong", rf_kong_import, &rf_kong_exporter, rf_kong_bucket, .modelled = true },
+	{ "envoy", rf_envoy_import, &rf_envoy_exporter, rf_envoy_bucket, &rf_envoy_service, .modelled = true },
+	{ "kong", rf_kong_import, &rf_kong_exporter, rf_kong_bucket, &rf_kong, .modelled = true },
 	{ "providers", rf_providers_import, &rf_providers_exporter },
 	{ "ingress-nginx", NULL, &rf_ingress_nginx_exporter, rf_ingress_nginx_bucket, .modelled = true },
-	{ "aws", NULL, &rf_aws_exporter, rf_plain_bucket },
+	{ "aws", NULL, &rf_aws_exporter, rf_plain_bucket, &rf_fixed_window },
 	{ "cloudflare", NULL, &rf_cloudflare_exporter, rf_cloudflare_bucket },
-	{ "redis", NULL, &rf_redis_exporter, rf_plain_bucket, .modelled = true },
+	{ "redis", NULL, &rf_redis_exporter, rf_plain_bucket, &rf_fixed_window, .modelled = true },
 	{ "headers", NULL, &rf_headers_exporter },
 	{ NULL },
 };

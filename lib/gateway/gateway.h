@@ -17,6 +17,7 @@ struct rf_gateway {
 	bool (*import)(struct rf_import *import, GError **error); /* NULL if it has no importer */
 	const struct rf_exporter *exporter;
 	rf_bucket_converter *bucket; /* NULL where an export keeps the rules as they are */
+	const struct rf_algorithm *quota, *concurrency; /* its limiters for a day and for requests in flight, or NULL */
 	bool modelled; /* a replay can predict what the gateway does with an export */
 };
 

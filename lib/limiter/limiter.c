@@ -144,3 +144,9 @@ int64_t rf_rule_allowance(const struct rf_rule *rule, int64_t span_us)
 		return RF_ABSENT;
 	return rf_rule_caps_concurrency(rule) ? rule->max : rf_limiter_allowance(&limiter, span_us);
 }
+
+bool rf_rule_holds(const struct rf_rule *rule)
+{
+	struct rf_limiter limiter;
+	return rf_limiter_init(&limiter, rule, NULL, NULL) && limiter.holds;
+}

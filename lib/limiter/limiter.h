@@ -249,5 +249,7 @@ static inline int rf_utilization_bp(const struct rf_limiter *limiter, int64_t us
  * a fixed window of that length. RF_ABSENT for a concurrency cap, which bounds no rate.
  */
 int64_t rf_limiter_allowance(const struct rf_limiter *limiter, int64_t span_us);
+/* Whether the rule can delay a request. */
+bool rf_rule_holds(const struct rf_rule *rule);
 /* Like rf_limiter_allowance(), but a concurrency cap gives its `max`. RF_ABSENT if the rule is invalid. */
 int64_t rf_rule_allowance(const struct rf_rule *rule, int64_t span_us);

@@ -77,6 +77,13 @@ char *rf_limit_label(const rf_limit *limit)
 static void append_numbers(GString *words, const struct rf_rule *rule)
 {
 	const struct rf_algorithm *algorithm = rule->algorithm;
+	bool per_second = rule->rate.period_us == RF_SECOND_US;
+	/* nginx's burst leaves out the request itself, so its numbers are given as its configuration has them. */
+	if (algorithm == &rf_nginx && (per_second || rule->rate.period_us == RF_MINUTE_US)) {
+		g_string_append_printf(words, "%" G_GINT64_FORMAT "r/%c burst=%" G_GINT64_FORMAT " (nginx)",
+				       rule->rate.count, per_second ? 's' : 'm', rule->burst);
+		return;
+	}
 	if (algorithm->takes & RF_TAKES_MAX)
 		g_string_append_printf(words, "%s in flight", rf_count_words(rule->max).text);
 	else

@@ -169,3 +169,13 @@ struct rf_words rf_window_words(const struct rf_targets *targets)
 		return (struct rf_words){ "an hour" };
 	return rf_words_printf("a window of %s", rf_duration_spec(window_us).text);
 }
+
+struct rf_rate rf_capacity_in_seconds(const struct rf_targets *targets)
+{
+	struct rf_rate rate = targets->capacity_rate;
+	if (!rate.count)
+		return (struct rf_rate){ 0, RF_SECOND_US };
+	int64_t window_us = rf_ceil_div(rate.period_us, RF_SECOND_US) * RF_SECOND_US;
+	return (struct rf_rate){ (int64_t)MIN((rf_int128)rate.count * window_us / rate.period_us, INT64_MAX),
+				 window_us };
+}

@@ -63,6 +63,9 @@ static inline bool rf_targets_have_capacity(const struct rf_targets *targets)
 	return targets->capacity_rate.count || targets->capacity_concurrency != RF_ABSENT;
 }
 
+/* Admissions are counted by the second, so `capacity_rate` is judged as the most in a window of whole seconds. */
+struct rf_rate rf_capacity_in_seconds(const struct rf_targets *targets);
+
 /* Whether one caller misses the rejection target in one window. */
 static inline bool rf_window_fails(const struct rf_targets *targets, int64_t requests, int64_t refused)
 {

@@ -1,6 +1,8 @@
 /* Reads and checks the flags that say how limits are fitted, into a struct rf_recommend_request. */
 #include "cli/fit_options.h"
 
+#define MOST_FORECAST_DAYS 366
+
 const struct rf_option rf_fit_options[] = {
 	{ "tiers", "N", "the most tiers to propose where none are given (default: 3)" },
 	{ "cover", "SHARE", "the share of callers that the default tier must serve (default: 99%)" },
@@ -10,6 +12,10 @@ const struct rf_option rf_fit_options[] = {
 	{ "gateway", "NAME", "fit this gateway's own limiter, in numbers that it can express" },
 	{ "floor", "SPEC", "a limit already promised: recommend nothing tighter", .repeats = true },
 	{ "tier-order", "LIST", "the given tiers, lowest first; none gets less than the one before" },
+	{ "quota", "X", "a daily quota is this many times a busy caller's day (default: 30), or none" },
+	{ "keep-outliers", NULL, "set nothing aside: fit the limits to storms, scrapers and one-day outliers too" },
+	{ "keep", "CALLER", "never set this caller aside", .repeats = true },
+	{ "forecast", "DAYS", "how far ahead to forecast the callers that will fail (default: 7)" },
 	{ NULL },
 };
 
@@ -31,6 +37,22 @@ static bool read_numbers(const rf_call *call, struct rf_recommend_request *reque
 		return rf_fail(error, "--horizon: '%s' is not from a second to a day (try 10s or 1min)",
 			       rf_call_value(call, "horizon"));
 	return true;
+}
+
+static bool read_quota(const rf_call *call, struct rf_recommend_request *request, GError **error)
+{
+	request->wants_quotas = rf_call_has(call, "quota");
+	if (g_strcmp0(rf_call_value(call, "quota"), "none") == 0) {
+		request->quota_factor = (struct rf_share){ 0, 0 };
+		return true;
+	}
+	if (!rf_call_factor(call, "quota", &request->quota_factor, error))
+		return false;
+	struct rf_share factor = request->quota_factor;
+	return (factor.parts >= 2 * factor.whole && factor.parts / factor.whole <= 1000) ||
+	       rf_fail(error,
+		       "--quota: '%s' is not from 2 to 1000 (it multiplies a busy caller's day; try 8, 30 or none)",
+		       rf_call_value(call, "quota"));
 }
 
 static bool read_limiter(const rf_call *call, struct rf_recommend_request *request, GError **error)
@@ -66,13 +88,20 @@ bool rf_call_fit_flags(const rf_call *call, const rf_policy *policy, rf_fit_flag
 	if (rf_call_has(call, "tier-order"))
 		flags->tier_order = g_strsplit(rf_call_value(call, "tier-order"), ",", -1);
 	request->tier_order = (const char *const *)flags->tier_order;
-	return read_numbers(call, request, error) && read_limiter(call, request, error) &&
-	       read_floors(call, flags->floors, error);
+	request->keeps_outliers = rf_call_has(call, "keep-outliers");
+	request->kept = flags->kept = g_ptr_array_new();
+	for (const struct rf_given *given = rf_call_given(call); given->name; given++)
+		if (g_str_equal(given->name, "keep"))
+			g_ptr_array_add(flags->kept, (void *)given->value);
+	return read_numbers(call, request, error) && read_quota(call, request, error) &&
+	       rf_call_count(call, "forecast", 1, MOST_FORECAST_DAYS, &request->forecast_days, error) &&
+	       read_limiter(call, request, error) && read_floors(call, flags->floors, error);
 }
 
 void rf_fit_flags_clear(rf_fit_flags *flags)
 {
 	g_clear_pointer(&flags->floors, g_ptr_array_unref);
+	g_clear_pointer(&flags->kept, g_ptr_array_unref);
 	g_strfreev(flags->tier_order);
 }
 

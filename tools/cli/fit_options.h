@@ -9,7 +9,7 @@ extern const struct rf_option rf_fit_options[];
 /* A request, and what it borrows from the flags. Start it as zeros. */
 typedef struct rf_fit_flags {
 	struct rf_recommend_request request;
-	GPtrArray *floors;
+	GPtrArray *floors, *kept;
 	GStrv tier_order;
 } rf_fit_flags;
 

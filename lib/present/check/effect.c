@@ -1,5 +1,6 @@
 /* Describes the limits of a checked policy, tier by tier, and the traffic that they stop. */
 #include "present/check/internal.h"
+#include "present/protection/protection.h"
 #include "present/replay/losses_and_delays.h"
 #include "present/replay/outcome.h"
 #include "result/table_builder.h"
@@ -38,7 +39,7 @@ void rf_describe_check_tiers(const rf_check_result *check, rf_node *page)
 	}
 	struct rf_counts excused = outcome->total_excused;
 	excused.callers_failing = 0;
-	if (excused.callers)
+	if (excused.requests)
 		put_tier(builder, "(excused)", "those of their tiers", &excused);
 	rf_add_built_table(page, NULL, "The plan", builder);
 	rf_describe_tiers(outcome, rf_add_object(page, NULL, NULL));
@@ -47,13 +48,19 @@ void rf_describe_check_tiers(const rf_check_result *check, rf_node *page)
 static void say_excused(const rf_check_result *check, rf_node *section)
 {
 	const struct rf_counts *excused = &check->card->outcome->total_excused;
-	if (!excused->callers)
+	if (!excused->requests)
 		return;
 	struct rf_words before = { "" };
 	if (check->baseline_card)
 		before = rf_words_printf(
 			", against %s under the baseline",
 			rf_count_words(check->baseline_card->outcome->total_excused.refused_requests).text);
+	if (check->card->outcome->excuses->days) {
+		rf_say(section, RF_PLAIN, "It refuses %s of the %s that the policy excuses%s.",
+		       rf_count_words(excused->refused_requests).text, rf_counted(excused->requests, "request").text,
+		       before.text);
+		return;
+	}
 	rf_say(section, RF_PLAIN, "It refuses %s of the %s from %s%s.", rf_count_words(excused->refused_requests).text,
 	       rf_counted(excused->requests, "request").text, rf_counted(excused->callers, "excused caller").text,
 	       before.text);
@@ -92,9 +99,13 @@ void rf_describe_check_stopped(const rf_check_result *check, rf_node *page)
 	rf_node *section = rf_add_object(page, NULL, "What it stops");
 	if (check->stops_nothing)
 		rf_say(section, RF_PLAIN, "Nothing in this log: the plan only guards against traffic that is heavier.");
+	rf_say_protection(check->protection, section);
+	rf_describe_protection(check->protection, NULL, section);
 	rf_say_delays(outcome, section);
 	say_excused(check, section);
 	rf_describe_refused_callers(&check->excused_callers, section, "excused_refused", "");
+	if (outcome->policy->tiers->len > 1)
+		rf_show_protection(check->protection, NULL, section);
 	add_peaks(check, section);
 	rf_describe_routes(outcome, section, "Refusals by route");
 }

@@ -9,8 +9,8 @@ struct algorithm_row {
 
 static const struct rf_column algorithm_columns[] = {
 	{ NULL, "Tier", RF_TEXT, offsetof(struct algorithm_row, title) },
-	{ NULL, "Needs, before the margin", RF_TEXT, offsetof(struct algorithm_row, words) },
-	{ NULL, "Allowance", RF_COUNT, offsetof(struct algorithm_row, allowance) },
+	{ NULL, "Least that would do", RF_TEXT, offsetof(struct algorithm_row, words) },
+	{ NULL, "Lets through", RF_COUNT, offsetof(struct algorithm_row, allowance) },
 };
 
 static void add_algorithms(const rf_recommendation *recommendation, rf_node *section)
@@ -32,7 +32,8 @@ static void add_algorithms(const rf_recommendation *recommendation, rf_node *sec
 	}
 	if (rows->len)
 		rf_say(section, RF_PLAIN,
-		       "Each algorithm at the same targets; a lower allowance stops more. --algorithm takes one.");
+		       "Each algorithm at the same targets; the less that one lets through, the more it stops. "
+		       "--algorithm takes one.");
 	rf_add_rows(section, NULL, "", (struct rf_table){ RF_COLUMNS(algorithm_columns) }, rows);
 }
 
@@ -55,7 +56,8 @@ static void add_other_cover(const rf_recommendation *recommendation, rf_node *se
 		g_string_append_printf(words, "%s%s on %s", index ? "; " : "", rf_counted(tier->callers, "caller").text,
 				       rf_rule_words(section, &tier->rule));
 	}
-	rf_say(section, RF_PLAIN, "A wider group of callers stands apart. --cover %s would put %s.",
+	rf_say(section, RF_PLAIN,
+	       "A wider group of callers stands apart. A default tier for %s of them (--cover) would put %s.",
 	       rf_share_spec(proposal->other_cover).text, words->str);
 }
 
@@ -78,6 +80,12 @@ static struct rf_value get_path(const struct rf_column *column G_GNUC_UNUSED, co
 	return class->path ? rf_text(class->path) : rf_null("any");
 }
 
+static struct rf_value get_limit(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
+{
+	const struct rf_route_class *class = (const struct rf_route_class *)context + index;
+	return class->own_limit ? rf_null("has one") : class->path ? rf_count(class->limit_per_minute) : rf_null("-");
+}
+
 static const struct rf_column class_columns[] = {
 	{ "name", "Class", RF_TEXT, offsetof(struct rf_route_class, name) },
 	{ "path", "Path", RF_TEXT, 0, get_path },
@@ -85,6 +93,7 @@ static const struct rf_column class_columns[] = {
 	{ "requests", "Requests", RF_COUNT, offsetof(struct rf_route_class, requests) },
 	{ "mean_duration_s", "Mean duration", RF_DURATION, 0, get_mean },
 	{ "weight", "Weight", RF_COUNT, offsetof(struct rf_route_class, weight) },
+	{ "limit_per_minute", "Own limit a minute", RF_COUNT, 0, get_limit },
 };
 
 void rf_describe_route_classes(const rf_recommendation *recommendation, rf_node *result)
@@ -102,7 +111,7 @@ void rf_describe_route_classes(const rf_recommendation *recommendation, rf_node 
 					 .row_bytes = sizeof(struct rf_route_class), .row_count = classes->len,
 					 .context = classes->data });
 	rf_say(section, RF_PLAIN,
-	       "To fit a weighted limit, give this to --policy, or add its routes and cost to yours:");
+	       "To use them, add these routes, weights and route limits to your policy, and give that to --policy:");
 	g_autoptr(rf_policy) policy = rf_route_classes_policy(recommendation->route_classes);
 	g_autofree char *text = rf_policy_text(policy);
 	rf_add_code(section, "policy_text", "", text);

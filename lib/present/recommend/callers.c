@@ -1,4 +1,4 @@
-/* Describes a recommendation's callers: who is refused, what is stopped, and who is promoted or suspect. */
+/* Describes a recommendation's callers: who is refused, and who is promoted or suspect. */
 #include "present/recommend/internal.h"
 #include "present/replay/caller_columns.h"
 #include "present/replay/scorecard.h"
@@ -28,38 +28,14 @@ static void say_hit(const rf_recommendation *recommendation, uint32_t caller, rf
 	       rf_share_words(counts->worst_refused, counts->worst_requests).text);
 }
 
-static void say_runaway_bound(const rf_recommendation *recommendation, rf_node *section)
-{
-	const rf_proposal *proposal = recommendation->proposal;
-	const struct rf_findings *findings = &recommendation->findings;
-	if (findings->runaway_per_horizon == RF_ABSENT)
-		return;
-	int64_t horizon_us = recommendation->request.horizon_us;
-	struct rf_words a_day = { "" };
-	if (horizon_us < RF_DAY_US)
-		a_day = rf_words_printf(" and %s in a day", rf_count_words(findings->runaway_per_day).text);
-	rf_say(section, RF_PLAIN, "A runaway caller on %s is held to %s in %s%s%s.", proposal->policy->default_tier,
-	       rf_counted(findings->runaway_per_horizon, "request").text, rf_horizon_words(horizon_us).text, a_day.text,
-	       proposal->outcome->limit_factor > 1 ? ", by each replica" : "");
-}
-
 void rf_describe_proposal_effect(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_outcome *outcome = recommendation->proposal->outcome;
-	const struct rf_counts *total = &outcome->total;
-	rf_node *section = rf_add_object(result, NULL, "Who is hit, and what it stops");
-	if (total->refused_requests)
-		rf_say(section, RF_PLAIN, "It refuses %s of %s (%s), from %s.",
-		       rf_count_words(total->refused_requests).text, rf_counted(total->requests, "request").text,
-		       rf_share_words(total->refused_requests, total->requests).text,
-		       rf_counted(total->callers_refused, "caller").text);
-	else
-		rf_say(section, RF_PLAIN, "It refuses none of the %s.", rf_counted(total->requests, "request").text);
+	rf_node *section = rf_add_object(result, NULL, outcome->total.refused ? "Who is refused most" : NULL);
 	g_autoptr(GArray) hit = rf_outcome_worst_hit(outcome);
 	rf_node *list = rf_add_list(section, NULL, "");
 	for (guint index = 0; index < MIN(hit->len, MOST_HIT_SHOWN); index++)
 		say_hit(recommendation, g_array_index(hit, uint32_t, index), list);
-	say_runaway_bound(recommendation, section);
 }
 
 static struct rf_value get_label(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
@@ -71,6 +47,12 @@ static struct rf_value get_label(const struct rf_column *column G_GNUC_UNUSED, c
 static struct rf_value get_need(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
 {
 	return rf_count_or_null(((const rf_recommendation *)context)->proposal->need[index]);
+}
+
+static struct rf_value get_requests(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
+{
+	return rf_count(
+		rf_outcome_caller(((const rf_recommendation *)context)->proposal->outcome, (uint32_t)index)->requests);
 }
 
 static struct rf_value get_active(const struct rf_column *column, const void *context, size_t index)
@@ -95,7 +77,7 @@ static struct rf_table callers_table(const rf_recommendation *recommendation, rf
 		replayed[RF_COLUMN_TIER],
 		{ "label", NULL, RF_TEXT, 0, get_label },
 		{ "need", NULL, RF_COUNT, 0, get_need },
-		{ "requests", NULL, RF_COUNT, offsetof(struct rf_profile, requests) },
+		{ "requests", NULL, RF_COUNT, 0, get_requests },
 		replayed[RF_COLUMN_REFUSED],
 		{ "peak_minute", NULL, RF_COUNT, offsetof(struct rf_profile, peak_minute) },
 		{ "burst_requests", NULL, RF_COUNT, offsetof(struct rf_profile, in_bursts) },
@@ -124,14 +106,14 @@ struct caller_row {
 
 static const struct rf_column promoted_columns[] = {
 	{ "caller", "Caller", RF_CALLER, AT(caller) }, { "tier", "Tier", RF_TEXT, AT(tier) },
-	{ "need", "Need", RF_COUNT, AT(need) },	       { "requests", "Requests", RF_COUNT, AT(requests) },
+	{ "need", "Needs", RF_COUNT, AT(need) },       { "requests", "Requests", RF_COUNT, AT(requests) },
 	{ "label", "Looks like", RF_TEXT, AT(label) }, { "evidence", "Evidence", RF_TEXT, AT(evidence) },
 };
 
 static const struct rf_column suspect_columns[] = {
 	{ "caller", "Caller", RF_CALLER, AT(caller) },
 	{ "tier", "Tier", RF_TEXT, AT(tier) },
-	{ "need", "Need", RF_COUNT, AT(need) },
+	{ "need", "Needs", RF_COUNT, AT(need) },
 	{ "refused", NULL, RF_COUNT, AT(refused) },
 	{ "refused_requests", "Refused", RF_COUNT, AT(refused_requests) },
 	{ "evidence", "Evidence", RF_TEXT, AT(evidence) },
@@ -139,7 +121,7 @@ static const struct rf_column suspect_columns[] = {
 
 static const struct rf_column outlier_columns[] = {
 	{ "caller", "Caller", RF_CALLER, AT(caller) }, { "tier", "Tier", RF_TEXT, AT(tier) },
-	{ "need", "Need", RF_COUNT, AT(need) },	       { "label", "Looks like", RF_TEXT, AT(label) },
+	{ "need", "Needs", RF_COUNT, AT(need) },       { "label", "Looks like", RF_TEXT, AT(label) },
 	{ "evidence", "Why", RF_TEXT, AT(evidence) },  { "advice", "Advice", RF_TEXT, AT(action) },
 };
 
@@ -153,7 +135,7 @@ static struct caller_row row_of(const rf_recommendation *recommendation, uint32_
 				    .evidence = rf_keep(owner, rf_profile_evidence(recommendation->profiles, caller),
 							g_free),
 				    .need = proposal->need[caller],
-				    .requests = recommendation->profiles->callers[caller].requests,
+				    .requests = counts->requests,
 				    .refused = counts->refused,
 				    .refused_requests = counts->refused_requests };
 }
@@ -188,6 +170,7 @@ static void add_outliers(const rf_recommendation *recommendation, rf_node *secti
 	for (guint index = 0; index < recommendation->findings.outliers->len; index++) {
 		struct rf_outlier outlier = g_array_index(recommendation->findings.outliers, struct rf_outlier, index);
 		struct caller_row row = row_of(recommendation, outlier.caller, section);
+		row.tier = rf_policy_tier_name(proposal->policy, outlier.tier);
 		row.evidence = outlier.fails_now ? "fails under today's limit" : "doubles its tier's limit";
 		row.action = outlier.better_tier < 0
 				     ? "give it an override"
@@ -197,16 +180,6 @@ static void add_outliers(const rf_recommendation *recommendation, rf_node *secti
 	}
 	add_caller_rows(section, "outgrown", "Outgrown their tier, or worth an override",
 			(struct rf_table){ RF_COLUMNS(outlier_columns) }, rows);
-}
-
-static void add_suspects(GArray *rows, rf_node *section)
-{
-	guint count = rows->len;
-	add_caller_rows(section, "suspects", "Suspects", (struct rf_table){ RF_COLUMNS(suspect_columns) }, rows);
-	if (count)
-		rf_say(section, RF_PLAIN,
-		       "Suspects count as legitimate here, and can set a limit. To leave one out, add --target "
-		       "excused=CALLER.");
 }
 
 static void say_labels(const int64_t *counts, rf_node *section)
@@ -227,12 +200,13 @@ void rf_describe_caller_profiles(const rf_recommendation *recommendation, rf_nod
 	say_labels(findings->labelled, section);
 	if (findings->promoted->len || findings->suspects->len || findings->outliers->len)
 		rf_say(section, RF_PLAIN,
-		       "A caller's need is the least allowance (the most in %s) at which it does not fail.",
+		       "\"Needs\" is the most that a limit must let through in %s for the caller not to fail.",
 		       rf_horizon_words(recommendation->request.horizon_us).text);
 	add_caller_rows(section, "promoted", "Above the default tier",
 			(struct rf_table){ RF_COLUMNS(promoted_columns) },
 			rows_of(recommendation, findings->promoted, section));
 	add_outliers(recommendation, section);
-	add_suspects(rows_of(recommendation, findings->suspects, section), section);
+	add_caller_rows(section, "suspects", "Suspects", (struct rf_table){ RF_COLUMNS(suspect_columns) },
+			rows_of(recommendation, findings->suspects, section));
 	rf_add_table(result, "callers", NULL, &all);
 }

@@ -5,13 +5,22 @@
 
 #define RF_RECOMMEND_PREVIEW_ROWS 6
 
-/* Each adds one section to `result`. */
+/* Each adds one section to `result`. The first three are for the first screen. */
+void rf_show_recommended_limits(const rf_recommendation *recommendation, rf_node *result);
+void rf_say_what_is_stopped(const rf_recommendation *recommendation, rf_node *result);
+void rf_say_who_is_hurt(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_plan(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_quotas(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_fit_reasons(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_proposal_effect(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_caller_profiles(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_alternatives(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_route_classes(const rf_recommendation *recommendation, rf_node *result);
 
+/* Says those reasons for doubt that are about too short a log. */
+void rf_say_if_too_little(const rf_recommendation *recommendation, rf_node *parent);
+/* Says why a tier or a caller has its daily quota. */
+void rf_say_quota_reason(const rf_recommendation *recommendation, const struct rf_quota *quota, rf_node *parent);
 /* Says what a fit is, and what margin was added to the fits. */
 void rf_say_fit_method(const rf_proposal *proposal, rf_node *parent);
 /* Says why one limit has its numbers. */

@@ -32,8 +32,36 @@ static void comment_head(const rf_recommendation *recommendation, rf_policy *pol
 	       rf_minute_words(zone, recommendation->traffic.end_us - 1).text);
 	rf_describe_demand(&recommendation->request.scenario.demand, head);
 	rf_say_fit_method(recommendation->proposal, head);
+	for (guint index = 0; index < recommendation->findings.aside_groups->len; index++)
+		rf_say(head, RF_PLAIN, "Set aside, and excused below. %s.",
+		       rf_aside_group_words(
+			       head, recommendation,
+			       &g_array_index(recommendation->findings.aside_groups, struct rf_aside_group, index)));
+	rf_describe_forecast(recommendation, head);
 	rf_describe_recommended_backtest(recommendation, head);
 	set_comment(&policy->comment, head);
+}
+
+/* The quotas were added last, each after the others of its tier or override. */
+static void comment_quotas(const rf_recommendation *recommendation, rf_policy *policy)
+{
+	const GArray *quotas = recommendation->proposal->quotas;
+	for (guint index = quotas->len; index-- > 0;) {
+		const struct rf_quota *quota = &g_array_index(quotas, struct rf_quota, index);
+		if (quota->state != RF_QUOTA_ADDED)
+			continue;
+		const rf_tier *owner =
+			quota->caller == RF_NO_NAME
+				? rf_tier_at(policy, quota->tier)
+				: rf_policy_override(policy,
+						     rf_trace_caller(recommendation->input->trace, quota->caller));
+		guint place = owner->limits->len - 1;
+		while (((rf_limit *)owner->limits->pdata[place])->cost_logged != quota->of_cost)
+			place--;
+		g_autoptr(rf_node) reason = rf_object_new();
+		rf_say_quota_reason(recommendation, quota, reason);
+		set_comment(&((rf_limit *)owner->limits->pdata[place])->comment, reason);
+	}
 }
 
 rf_policy *rf_recommended_policy(const rf_recommendation *recommendation)
@@ -41,12 +69,13 @@ rf_policy *rf_recommended_policy(const rf_recommendation *recommendation)
 	const rf_proposal *proposal = recommendation->proposal;
 	rf_policy *policy = rf_policy_copy(proposal->policy);
 	comment_head(recommendation, policy);
+	comment_quotas(recommendation, policy);
 	g_autoptr(GPtrArray) originals = rf_policy_all_limits(proposal->policy);
 	g_autoptr(GPtrArray) copies = rf_policy_all_limits(policy);
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(proposal, index);
 		g_autoptr(rf_node) reasons = rf_object_new();
-		if (fit->existed)
+		if (fit->change == RF_CHANGE_RAISED || fit->change == RF_CHANGE_CUT)
 			rf_say(reasons, RF_PLAIN, "It was %s.", rf_rule_words(reasons, &fit->before));
 		rf_say_fit_reasons(recommendation, fit, reasons);
 		guint place = 0;

@@ -3,8 +3,9 @@
 
 const char *rf_label_words(enum rf_label label)
 {
-	static const char *const words[RF_LABELS] = { NULL, "occasional visitor", "steady integration", "bursty agent",
-						      "suspect" };
+	static const char *const words[RF_LABELS] = { NULL,	      "occasional visitor",
+						      "browser",      "steady integration",
+						      "bursty agent", "suspect" };
 	return words[label];
 }
 
@@ -15,6 +16,12 @@ char *rf_profile_evidence(const rf_profiles *profiles, uint32_t caller)
 	switch (rf_profile_label_basis(profiles, caller)) {
 	case RF_BASIS_ERRORS:
 		return g_strdup_printf("%s of %s got 400, 401, 403, 404 or 405", rf_count_words(profile->errors).text,
+				       requests.text);
+	case RF_BASIS_WALK:
+		return g_strdup_printf("%s of %s walked through ids", rf_count_words(profile->walk_steps).text,
+				       requests.text);
+	case RF_BASIS_ASSETS:
+		return g_strdup_printf("%s of %s were for a page's assets", rf_count_words(profile->assets).text,
 				       requests.text);
 	case RF_BASIS_BURSTS:
 		return g_strdup_printf("%s of %s came at over %d a second", rf_count_words(profile->in_bursts).text,

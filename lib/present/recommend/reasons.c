@@ -5,7 +5,7 @@
 
 #include "present/replay/scorecard.h"
 
-#define MOST_PAIRS_SHOWN 6
+#define MOST_PAIRS_SHOWN 3
 
 static const char *caller_words(rf_node *owner, const rf_recommendation *recommendation, uint32_t caller)
 {
@@ -16,12 +16,19 @@ void rf_say_fit_method(const rf_proposal *proposal, rf_node *parent)
 {
 	struct rf_words margin = { "" };
 	if (proposal->margin.parts != proposal->margin.whole)
-		margin = rf_words_printf(" Each is multiplied by %g and rounded up.",
+		margin = rf_words_printf(" It multiplies them by %g, and rounds up.",
 					 (double)proposal->margin.parts / (double)proposal->margin.whole);
 	if (proposal->fits->len)
-		rf_say(parent, RF_PLAIN, "A fit is the tightest limit in round numbers that meets the targets.%s",
-		       margin.text);
+		rf_say(parent, RF_PLAIN,
+		       "For each limit, ratefit finds the least round numbers that meet the targets.%s", margin.text);
 }
+
+static const char *const kept_words[] = {
+	[RF_CHANGE_KEPT] = " Today's limit meets the targets, and stays.",
+	[RF_CHANGE_KEPT_LITTLE_TRAFFIC] =
+		" The limit stays: a cut needs a week, 5 callers and 1,000 requests to rest on.",
+	[RF_CHANGE_KEPT_SET_ASIDE] = " The limit stays: only setting traffic aside would justify a cut.",
+};
 
 static void say_fit_and_adjustments(const rf_proposal *proposal, const rf_fit *fit, rf_node *reasons)
 {
@@ -36,7 +43,11 @@ static void say_fit_and_adjustments(const rf_proposal *proposal, const rf_fit *f
 	if (fit->lifted_to_costliest_route)
 		g_string_append(adjustments, " The limit is lifted to hold one request of its costliest route.");
 	if (fit->lifted_to_tier_below)
-		g_string_append(adjustments, " The limit is lifted to match the tier below.");
+		g_string_append(adjustments, " The limit is lifted to keep its distance from the tier below.");
+	if (fit->change == RF_CHANGE_CUT)
+		g_string_append(adjustments, " A cut is by half at most.");
+	if (fit->change >= RF_CHANGE_KEPT)
+		g_string_append(adjustments, kept_words[fit->change]);
 	if (fit->raises)
 		g_string_append_printf(
 			adjustments, " The limit is raised by %s, as the whole policy missed a target when replayed%s.",
@@ -46,8 +57,8 @@ static void say_fit_and_adjustments(const rf_proposal *proposal, const rf_fit *f
 		rf_say(reasons, RF_BAD, "No numbers meet the targets; the nearest is %s.%s",
 		       rf_rule_words(reasons, &fit->fit), adjustments->str);
 	else
-		rf_say(reasons, RF_PLAIN, "The fit for %s is %s.%s", rf_counted(fit->callers, "caller").text,
-		       rf_rule_words(reasons, &fit->fit), adjustments->str);
+		rf_say(reasons, RF_PLAIN, "The least that serves its %s is %s.%s",
+		       rf_counted(fit->callers, "caller").text, rf_rule_words(reasons, &fit->fit), adjustments->str);
 }
 
 /* "at 60/min with bursts of 20 it would be refused 56 of 558 requests on 2024-05-13 (44 of the 164 that it sent at
@@ -86,7 +97,7 @@ static void say_limiting_caller(const rf_recommendation *recommendation,
 				const struct rf_limiting_caller *limiting_caller, const char *number, rf_node *reasons)
 {
 	if (limiting_caller->cause == RF_CAUSE_TIER_BELOW)
-		rf_say(reasons, RF_PLAIN, "The tier below sets the %s: alone, the fit would be %s.", number,
+		rf_say(reasons, RF_PLAIN, "The tier below sets the %s: alone, %s would do.", number,
 		       rf_rule_words(reasons, &limiting_caller->own_fit));
 	if (limiting_caller->caller != RF_NO_NAME)
 		rf_say(reasons, RF_PLAIN, "%s sets the %s: %s%s.",
@@ -106,7 +117,7 @@ static void say_limiting_callers(const rf_recommendation *recommendation, const 
 	say_limiting_caller(recommendation, burst, same_cause ? "rate and the burst" : "burst", reasons);
 }
 
-/* " It needs an allowance of 180 in a minute on 2024-05-13, and 20 to 48 on its 8 other days." */
+/* " It must be allowed 180 in a minute on 2024-05-13, and 20 to 48 on its 8 other days." */
 static const char *days_words(const rf_recommendation *recommendation, const struct rf_daily_needs *needs,
 			      rf_node *owner)
 {
@@ -117,11 +128,10 @@ static const char *days_words(const rf_recommendation *recommendation, const str
 	const char *range = needs->others_least == needs->others_most
 				    ? ""
 				    : rf_keep_printf(owner, "%s to ", rf_count_words(needs->others_least).text);
-	return rf_keep_printf(owner, " It needs an allowance of %s in %s on %s, and %s%s on its %s.",
-			      rf_count_words(needs->peak).text,
-			      rf_horizon_words(recommendation->request.horizon_us).text,
-			      rf_day_words(needs->peak_day).text, range, rf_count_words(needs->others_most).text,
-			      rf_counted(needs->days - 1, "other day").text);
+	return rf_keep_printf(
+		owner, " It must be allowed %s in %s on %s, and %s%s on its %s.", rf_count_words(needs->peak).text,
+		rf_horizon_words(recommendation->request.horizon_us).text, rf_day_words(needs->peak_day).text, range,
+		rf_count_words(needs->others_most).text, rf_counted(needs->days - 1, "other day").text);
 }
 
 static void say_without(const rf_recommendation *recommendation, const struct rf_limiting_caller *limiting_caller,
@@ -145,12 +155,10 @@ static void say_frontier(const rf_fit *fit, rf_node *reasons)
 		if ((int)index == fit->frontier_index)
 			continue;
 		const struct rf_rule *rule = &g_array_index(fit->frontier, struct rf_rule, index);
-		g_string_append_printf(
-			pairs, "%s%s + %s%s", shown++ ? "; " : "", rf_count_words(rf_rule_capacity(rule)).text,
-			rf_count_words(rule->rate.count).text, strchr(rf_rule_rate_spec(rule).text, '/'));
+		g_string_append_printf(pairs, "%s%s", shown++ ? "; " : "", rf_rule_words(reasons, rule));
 	}
 	if (shown)
-		rf_say(reasons, RF_PLAIN, "Other fits that pass, as burst + rate: %s.", pairs->str);
+		rf_say(reasons, RF_PLAIN, "These would serve them too: %s.", pairs->str);
 }
 
 void rf_say_fit_reasons(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *reasons)
@@ -158,7 +166,7 @@ void rf_say_fit_reasons(const rf_recommendation *recommendation, const rf_fit *f
 	if (!fit->requests) {
 		rf_say(reasons, RF_CAUTION, "It saw no request, so its numbers are %s.",
 		       fit->lifted_to_floor	   ? "the floor's"
-		       : fit->lifted_to_tier_below ? "those of the tier below"
+		       : fit->lifted_to_tier_below ? "set by the tier below"
 		       : fit->existed		   ? "unchanged"
 						   : "not fitted");
 		return;
@@ -166,6 +174,8 @@ void rf_say_fit_reasons(const rf_recommendation *recommendation, const rf_fit *f
 	say_fit_and_adjustments(recommendation->proposal, fit, reasons);
 	const struct rf_limiting_caller *count = &fit->count_limiting_caller, *burst = &fit->burst_limiting_caller;
 	say_limiting_callers(recommendation, fit, reasons);
+	if (fit->existed)
+		return;
 	say_without(recommendation, count, reasons);
 	if (burst->caller != count->caller)
 		say_without(recommendation, burst, reasons);
@@ -201,6 +211,7 @@ static void add_limiting_caller(const rf_recommendation *recommendation,
 
 static void add_fit_figures(const rf_recommendation *recommendation, const rf_fit *fit, rf_node *node)
 {
+	static const char *const change_names[] = { "new", "raised", "cut", "kept" };
 	int64_t horizon_us = recommendation->request.horizon_us;
 	rf_add(node, "tier", NULL,
 	       rf_text(fit->tier < 0 ? NULL : rf_policy_tier_name(recommendation->proposal->policy, fit->tier)));
@@ -216,6 +227,7 @@ static void add_fit_figures(const rf_recommendation *recommendation, const rf_fi
 		else
 			rf_add(node, keys[index], NULL, rf_null(NULL));
 	rf_add(node, "scaled_from_days", NULL, rf_count_or_null(fit->days_seen ? fit->days_seen : RF_ABSENT));
+	rf_add(node, "change", NULL, rf_text(change_names[MIN(fit->change, RF_CHANGE_KEPT)]));
 	rf_add(node, "raises", NULL, rf_count(fit->raises));
 	add_limiting_caller(recommendation, &fit->count_limiting_caller, "rate_set_by", node);
 	add_limiting_caller(recommendation, &fit->burst_limiting_caller, "burst_set_by", node);

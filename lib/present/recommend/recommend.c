@@ -1,160 +1,60 @@
-/* Describes a recommendation: the limits and the verdict first, and then the sections that explain them. */
+/* Describes a recommendation: one screen with the answer, and then the sections that explain it. */
 #include "present/recommend/internal.h"
 
 #include "present/policy/policy.h"
-#include "present/replay/losses_and_delays.h"
+#include "present/protection/protection.h"
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
+#include "tune/recommend/route_classes.h"
 
-/* One limit of one tier. The tier's name and callers are shown on its first row only. */
-struct limit_row {
-	const char *tier, *tier_shown, *who, *spec, *words, *before, *utilization;
-	int64_t callers, requests, allowance, refused;
-	bool pinned;
-};
-
-#define AT(member) offsetof(struct limit_row, member)
-
-static const struct rf_column limit_columns[] = {
-	{ "tier", NULL, RF_TEXT, AT(tier) },
-	{ NULL, "Tier", RF_TEXT, AT(tier_shown) },
-	{ NULL, "Who", RF_TEXT, AT(who) },
-	{ "callers", NULL, RF_COUNT, AT(callers) },
-	{ "requests", NULL, RF_COUNT, AT(requests) },
-	{ "limit", NULL, RF_TEXT, AT(spec) },
-	{ NULL, "Limit", RF_TEXT, AT(words) },
-	{ "pinned", NULL, RF_FLAG, AT(pinned) },
-	{ "allowance", NULL, RF_COUNT, AT(allowance) },
-	{ "refused", "Refused", RF_COUNT, AT(refused) },
-	{ NULL, "Utilization p50/p95/p99", RF_TEXT, AT(utilization) },
-	{ NULL, "Was", RF_TEXT, AT(before) },
-};
-
-static const char *who_words(rf_node *result, const rf_proposal *proposal, int tier)
+static void append_change(GString *words, const char *verb, int64_t count, const char *noun, const char *rest)
 {
-	const struct rf_counts *counts = &proposal->outcome->tiers[tier].all;
-	bool takes_new = strcmp(rf_policy_tier_name(proposal->policy, tier), proposal->policy->default_tier) == 0;
-	if (proposal->policy->tiers->len == 1)
-		return rf_keep_printf(result, "%s + new", rf_counted(counts->callers, "caller").text);
-	return rf_keep_printf(result, "%s%s, %s of traffic", rf_counted(counts->callers, "caller").text,
-			      takes_new ? " + new" : "",
-			      rf_share_words(counts->requests, proposal->outcome->total.requests).text);
+	if (count)
+		g_string_append_printf(words, "%s%s %s%s", words->len ? ", " : "", verb, rf_counted(count, noun).text,
+				       rest);
 }
 
-static const char *before_words(rf_node *result, const rf_proposal *proposal, const rf_limit *limit)
-{
-	for (guint index = 0; index < proposal->fits->len; index++) {
-		if (rf_fit_at(proposal, index)->limit != limit)
-			continue;
-		const char *before = rf_rule_words(result, &rf_fit_at(proposal, index)->before);
-		return strcmp(before, rf_rule_words(result, &limit->rule)) == 0 ? "the same" : before;
-	}
-	return "pinned";
-}
-
-static const char *utilization_words(rf_node *result, const struct rf_limit_counts *counts)
-{
-	if (rf_utilization_percentile(counts, 50) == RF_ABSENT)
-		return "no traffic";
-	return rf_keep_printf(result, "%s / %s / %s",
-			      rf_share_words(rf_utilization_percentile(counts, 50), RF_FULL_BP).text,
-			      rf_share_words(rf_utilization_percentile(counts, 95), RF_FULL_BP).text,
-			      rf_share_words(rf_utilization_percentile(counts, 99), RF_FULL_BP).text);
-}
-
-static void add_tier_rows(const rf_recommendation *recommendation, int tier, GArray *rows, rf_node *result)
+static void say_changes(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	const char *name = rf_policy_tier_name(proposal->policy, tier);
-	const struct rf_counts *counts = &proposal->outcome->tiers[tier].all;
-	struct limit_row row = { name,
-				 name,
-				 who_words(result, proposal, tier),
-				 NULL,
-				 "no limit",
-				 "",
-				 "",
-				 counts->callers,
-				 counts->requests,
-				 RF_ABSENT };
-	guint first = rows->len;
-	for (size_t index = 0; index < proposal->outcome->limit_count; index++) {
-		const struct rf_limit_outcome *applied = &proposal->outcome->limits[index];
-		if (applied->tier != tier || !applied->limit)
-			continue;
-		row.spec = rf_keep(result, rf_limit_spec(applied->limit), g_free);
-		row.words = rf_keep(result, rf_limit_words(applied->limit), g_free);
-		row.before = before_words(result, proposal, applied->limit);
-		row.utilization = utilization_words(result, applied->counts);
-		row.allowance = rf_rule_allowance(&applied->limit->rule, recommendation->request.horizon_us);
-		row.refused = applied->counts->refused;
-		row.pinned = applied->limit->pinned;
-		g_array_append_val(rows, row);
-		row.tier_shown = row.who = "";
+	int64_t quotas = 0;
+	for (guint index = 0; index < proposal->quotas->len; index++) {
+		const struct rf_quota *quota = &g_array_index(proposal->quotas, struct rf_quota, index);
+		quotas += quota->state == RF_QUOTA_ADDED && quota->caller == RF_NO_NAME;
 	}
-	if (rows->len == first)
-		g_array_append_val(rows, row);
-}
-
-static void add_limits_table(const rf_recommendation *recommendation, rf_node *result)
-{
-	const rf_proposal *proposal = recommendation->proposal;
-	GArray *rows = g_array_new(false, false, sizeof(struct limit_row));
-	for (guint place = 0; place < proposal->policy->tiers->len; place++)
-		add_tier_rows(recommendation, proposal->tier_order[place], rows, result);
-	struct rf_column *columns = rf_keep(result, g_memdup2(limit_columns, sizeof(limit_columns)), g_free);
-	for (size_t index = 0; proposal->outcome->has_clients && index < G_N_ELEMENTS(limit_columns); index++)
-		if (columns[index].offset == AT(refused))
-			columns[index].label = "Refused attempts";
-	struct rf_table table = { columns, G_N_ELEMENTS(limit_columns), .main = true };
-	table.column_count -= !recommendation->before;
-	rf_add_rows(result, "plan", "", table, rows);
+	g_autoptr(GString) words = g_string_new(NULL);
+	append_change(words, "raise", recommendation->findings.raised_limits, "limit", "");
+	append_change(words, "cut", recommendation->findings.cut_limits, "limit", "");
+	append_change(words, "add", quotas, "daily quota", "");
+	append_change(words, "add", proposal->policy->limits->len - recommendation->request.policy->limits->len,
+		      "shared limit", "");
+	append_change(words, "give", proposal->exceptions->len, "caller", " more room");
+	if (words->len)
+		rf_say(result, RF_GOOD, "Recommended: %s.", words->str);
+	else if (!proposal->fits->len)
+		rf_say(result, RF_GOOD, "Every limit is pinned, and the policy meets its targets as it is.");
+	else if (recommendation->request.gateway || recommendation->request.algorithm)
+		rf_say(result, RF_GOOD, "Recommended: these limits.");
+	else
+		rf_say(result, RF_GOOD, "Recommended: keep the limits as they are.");
 }
 
 static void add_headline(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	const char *rollout = "in log-only mode for two weeks before enforcing";
 	if (!rf_scorecard_passes(proposal->card))
 		rf_say(result, RF_BAD, "No policy was found that meets every target. This is the nearest.");
-	else if (!proposal->fits->len)
-		rf_say(result, RF_GOOD, "Every limit is pinned, and the policy meets its targets as it is.");
-	else if (proposal->policy->tiers->len == 1 && proposal->outcome->limit_count == 1)
-		rf_say(result, RF_GOOD, "Recommended: %s. Run it %s.",
-		       (char *)rf_keep(result, rf_limit_words(rf_fit_at(proposal, 0)->limit), g_free), rollout);
+	else if (recommendation->before)
+		say_changes(recommendation, result);
 	else if (proposal->proposed && proposal->policy->tiers->len > 1)
-		rf_say(result, RF_GOOD, "Recommended: %u tiers. Run them %s.", proposal->policy->tiers->len, rollout);
+		rf_say(result, RF_GOOD, "Recommended: %u tiers, with these limits for each caller.",
+		       proposal->policy->tiers->len);
 	else
-		rf_say(result, RF_GOOD, "Recommended: these limits. Run them %s.", rollout);
+		rf_say(result, RF_GOOD, "Recommended: these limits for each caller.");
 	if (proposal->outcome->limit_factor > 1)
-		rf_say(result, RF_PLAIN, "Limits and allowances are for each of the %s, which count apart.",
+		rf_say(result, RF_PLAIN, "The numbers are for each of the %s, which count apart.",
 		       rf_counted(proposal->outcome->replicas, "replica").text);
-	if (rf_is_too_short(recommendation))
-		rf_say(result, RF_CAUTION,
-		       "Too little data: %s of traffic cannot measure a rate, so take the rates as a guess (give at "
-		       "least "
-		       "%s, and better a week).",
-		       rf_duration_words(recommendation->traffic.end_us - recommendation->traffic.begin_us).text,
-		       rf_duration_words(rf_least_traffic_us(recommendation)).text);
-}
-
-static void add_targets_met(const rf_recommendation *recommendation, rf_node *result)
-{
-	const rf_proposal *proposal = recommendation->proposal;
-	const struct rf_targets *targets = &proposal->policy->targets;
-	int64_t failing = proposal->outcome->total.callers_failing;
-	g_autoptr(GString) met = g_string_new(NULL);
-	if (failing)
-		g_string_printf(met, "apart from %s that may_fail allows, none", rf_counted(failing, "caller").text);
-	else
-		g_string_assign(met, proposal->outcome->total_excused.callers ? "no caller that is not excused"
-									      : "no caller");
-	g_string_append_printf(met, " has over %s refused in %s", rf_share_spec(targets->rejection).text,
-			       rf_window_words(targets).text);
-	if (rf_share_is_set(targets->utilization_p95))
-		g_string_append_printf(met, ", and utilization p95 is at most %s",
-				       rf_share_spec(targets->utilization_p95).text);
-	rf_say(result, RF_PLAIN, "Every target is met: %s.", met->str);
+	rf_say_if_too_little(recommendation, result);
 }
 
 static const char *const conflict_words[] = {
@@ -166,6 +66,9 @@ static const char *const conflict_words[] = {
 		("conflicts with `rejection` and `utilization_p95`: it is missed even by the tightest limits "
 		 "that meet those, with no margin (relax one of them, let more callers fail with may_fail, or "
 		 "excuse the heaviest)"),
+	[RF_CONFLICT_CAPACITY] =
+		("is missed because the traffic exceeds `capacity`, so the shared limit must refuse it (raise the "
+		 "capacity, let more callers fail with may_fail, or excuse the heaviest)"),
 	[RF_CONFLICT_OUTAGE] =
 		"is missed with an outage that fails closed, which no limit can mend (try --on-outage local)",
 	[RF_CONFLICT_PINNED] = "conflicts with a pinned limit (unpin it, or relax the target)",
@@ -181,58 +84,14 @@ static void add_conflicts(const GArray *conflicts, rf_node *result)
 	}
 }
 
-static void add_change(const rf_recommendation *recommendation, rf_node *result)
-{
-	const rf_proposal *proposal = recommendation->proposal;
-	const struct rf_counts *before = &recommendation->before->total, *after = &proposal->outcome->total;
-	rf_say(result, RF_PLAIN, "The policy as it stands refuses %s and fails %s; this one refuses %s and fails %s.",
-	       rf_counted(before->refused_requests, "request").text, rf_counted(before->callers_failing, "caller").text,
-	       rf_count_words(after->refused_requests).text, rf_count_words(after->callers_failing).text);
-	if (recommendation->findings.tightened_limits)
-		rf_say(result, RF_CAUTION,
-		       "It tightens %s. Keep any that customers were promised with `pinned: true` or --floor.",
-		       rf_counted(recommendation->findings.tightened_limits, "limit").text);
-}
-
-static void add_promotions(const struct rf_findings *findings, rf_node *result)
-{
-	if (findings->promoted_failing)
-		rf_say(result, RF_CAUTION,
-		       "Assign callers to their tiers first: on the default one, %s of the %s above it would fail.",
-		       rf_count_words(findings->promoted_failing).text, rf_count_words(findings->promoted_fitted).text);
-}
-
-static void add_suspicion(const rf_recommendation *recommendation, rf_node *result)
-{
-	uint32_t suspect = recommendation->findings.favoured_suspect;
-	if (suspect == RF_NO_NAME)
-		return;
-	g_autofree char *evidence = rf_profile_evidence(recommendation->profiles, suspect);
-	rf_say(result, RF_CAUTION,
-	       "These limits make room for a suspect, " RF_CALLER_FORMAT
-	       ": %s. If it is no customer, excuse it (see Callers).",
-	       rf_trace_caller(recommendation->input->trace, suspect), evidence);
-}
-
 static void add_verdict(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
-	bool passed = rf_scorecard_passes(proposal->card);
-	if (passed)
-		add_targets_met(recommendation, result);
 	add_conflicts(recommendation->findings.conflicts, result);
 	rf_describe_misses(proposal->card, result);
-	rf_describe_targets(proposal->card, result, passed ? NULL : "Targets");
 	if (recommendation->findings.margin_dropped)
 		rf_say(result, RF_CAUTION,
 		       "These limits have no margin: with one they would miss `capacity` or `utilization_floor`.");
-	rf_say_losses(proposal->outcome, result);
-	rf_say_delays(proposal->outcome, result);
-	if (recommendation->before)
-		add_change(recommendation, result);
-	add_promotions(&recommendation->findings, result);
-	add_suspicion(recommendation, result);
-	rf_describe_spread(proposal->outcome, rf_outcome_depends_on_stamps(proposal->outcome), result);
 }
 
 static void add_settings(const rf_recommendation *recommendation, rf_node *result)
@@ -246,28 +105,94 @@ static void add_settings(const rf_recommendation *recommendation, rf_node *resul
 	rf_add(result, "margin", NULL, rf_real((double)proposal->margin.parts / (double)proposal->margin.whole));
 }
 
-rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, bool was_written)
+static void add_details(const rf_recommendation *recommendation, rf_node *details)
 {
 	const rf_proposal *proposal = recommendation->proposal;
+	rf_describe_targets(proposal->card, details, rf_scorecard_passes(proposal->card) ? NULL : "Targets");
+	rf_node *replay = rf_add_object(details, "replay", NULL);
+	rf_describe_totals(proposal->outcome, replay);
+	rf_describe_tiers(proposal->outcome, replay);
+	rf_describe_plan(recommendation, details);
+	rf_describe_protection(recommendation->protection, proposal->tier_order, details);
+	rf_show_protection(recommendation->protection, proposal->tier_order, details);
+	rf_describe_reactions(proposal->outcome, details);
+	rf_describe_recommended_backtest(recommendation, details);
+	rf_describe_fit_reasons(recommendation, details);
+	rf_describe_quotas(recommendation, details);
+	rf_describe_proposal_effect(recommendation, details);
+	rf_describe_set_aside(recommendation, details);
+	rf_describe_caller_profiles(recommendation, details);
+	rf_describe_alternatives(recommendation, details);
+	rf_describe_route_classes(recommendation, details);
+	rf_describe_recommended_trust(recommendation, details);
+}
+
+#define MOST_INCIDENTS_SHOWN 2
+
+static void say_set_aside(const rf_recommendation *recommendation, rf_node *result)
+{
+	const GArray *groups = recommendation->findings.aside_groups;
+	if (!groups->len)
+		return;
+	rf_node *list = rf_add_list(result, NULL, "Set aside, so that it sets no limit (--keep CALLER takes one back)");
+	guint more = MAX(recommendation->incidents->len, MOST_INCIDENTS_SHOWN) - MOST_INCIDENTS_SHOWN;
+	for (guint index = 0; index < groups->len; index++) {
+		const struct rf_aside_group *group = &g_array_index(groups, struct rf_aside_group, index);
+		if (group->incident && index >= MOST_INCIDENTS_SHOWN)
+			continue;
+		rf_say(list, RF_PLAIN, "%s%s.", rf_aside_group_words(list, recommendation, group),
+		       more && index + 1 == MOST_INCIDENTS_SHOWN
+			       ? rf_keep_printf(list, ", and %s", rf_counted(more, "smaller storm").text)
+			       : "");
+	}
+}
+
+static void say_slow_route(const rf_recommendation *recommendation, rf_node *result)
+{
+	const GArray *classes = recommendation->route_classes ? recommendation->route_classes->classes : NULL;
+	for (guint index = 0; classes && index < classes->len; index++) {
+		const struct rf_route_class *class = &g_array_index(classes, struct rf_route_class, index);
+		if (!class->path || class->own_limit)
+			continue;
+		rf_say(result, RF_PLAIN,
+		       "%s takes %s times as long as most calls: consider a limit of %s/min on it, or a weight.",
+		       class->path, rf_count_words(class->weight).text, rf_count_words(class->limit_per_minute).text);
+		return;
+	}
+}
+
+static void say_next(const rf_recommendation *recommendation, const char *written_to, bool verbose, rf_node *parent)
+{
+	rf_node *next = rf_add_object(parent, NULL, "");
+	const rf_proposal *proposal = recommendation->proposal;
+	const char *reasons = verbose ? "" : " --verbose gives the reasons.";
+	say_slow_route(recommendation, next);
+	if (!rf_scorecard_passes(proposal->card)) {
+		if (!verbose)
+			rf_say(next, RF_PLAIN, "%s", reasons + 1);
+	} else if (!written_to) {
+		rf_say(next, RF_PLAIN, "Next: add --write-policy new.yaml to save this policy.%s", reasons);
+	} else {
+		g_autoptr(GString) path = g_string_new(NULL);
+		rf_append_shell_word(path, written_to);
+		rf_say(next, RF_PLAIN,
+		       "Next, run it in log-only mode for two weeks: ratefit export %s --policy %s --shadow",
+		       proposal->gateway ? proposal->gateway->name : "GATEWAY", path->str);
+	}
+}
+
+rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, const char *written_to, bool verbose)
+{
 	rf_node *result = rf_object_new();
 	add_settings(recommendation, result);
 	add_headline(recommendation, result);
 	rf_describe_demand(&recommendation->request.scenario.demand, result);
-	add_limits_table(recommendation, result);
+	rf_show_recommended_limits(recommendation, result);
 	add_verdict(recommendation, result);
-	rf_node *replay = rf_add_object(result, "replay", NULL);
-	rf_describe_totals(proposal->outcome, replay);
-	rf_describe_tiers(proposal->outcome, replay);
-	rf_describe_reactions(proposal->outcome, result);
-	rf_describe_recommended_backtest(recommendation, result);
-	rf_describe_fit_reasons(recommendation, result);
-	rf_describe_proposal_effect(recommendation, result);
-	rf_describe_caller_profiles(recommendation, result);
-	rf_describe_alternatives(recommendation, result);
-	rf_describe_route_classes(recommendation, result);
-	rf_describe_recommended_trust(recommendation, result);
-	if (rf_scorecard_passes(proposal->card) && !was_written)
-		rf_say(result, RF_PLAIN,
-		       "Add --write-policy FILE to save this policy, for `ratefit check` and `ratefit export`.");
+	rf_say_what_is_stopped(recommendation, result);
+	rf_say_who_is_hurt(recommendation, result);
+	say_set_aside(recommendation, result);
+	add_details(recommendation, rf_add_object(result, NULL, verbose ? "" : NULL));
+	say_next(recommendation, written_to, verbose, result);
 	return result;
 }

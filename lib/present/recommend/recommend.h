@@ -4,9 +4,12 @@
 #include "result/tree.h"
 #include "tune/recommend/recommend.h"
 
-/* The recommend command's result. It borrows the recommendation. `was_written`: the policy is in a file. */
-rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, bool was_written);
-/* Two of its sections: the backtest, and how far to trust the recommendation. */
+/* The recommend command's result. It borrows the recommendation. `written_to` is the policy's file, or NULL. People get
+ * one screen of it unless `verbose`. */
+rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, const char *written_to, bool verbose);
+/* Some of its sections. */
+void rf_describe_set_aside(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_forecast(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_recommended_backtest(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_recommended_trust(const rf_recommendation *recommendation, rf_node *result);
 
@@ -18,6 +21,11 @@ rf_policy *rf_recommended_policy(const rf_recommendation *recommendation);
 
 /* "60/min with bursts of 20". The text lives as long as `owner`. */
 const char *rf_rule_words(rf_node *owner, const struct rf_rule *rule);
+/* Who was set aside, when and why, as a sentence with no full stop. */
+const char *rf_aside_group_words(rf_node *owner, const rf_recommendation *recommendation,
+				 const struct rf_aside_group *group);
+/* "an override of 600/min with bursts of 300", for a caller that is an exception and stays on its tier. */
+const char *rf_override_words(rf_node *owner, const rf_recommendation *recommendation, uint32_t caller);
 /* "steady integration"; NULL for RF_LABEL_NONE. */
 const char *rf_label_words(enum rf_label label);
 /* What earned the caller its label, as a phrase. Free it with g_free(). */

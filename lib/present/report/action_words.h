@@ -15,13 +15,13 @@ struct rf_action_words rf_log_only_words(rf_node *owner, const rf_analysis *anal
 /* actions_callers.c */
 struct rf_action_words rf_outgrown_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action);
 struct rf_action_words rf_more_outgrown_words(rf_node *owner, const struct rf_action *action);
+struct rf_action_words rf_set_aside_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action);
 struct rf_action_words rf_suspect_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action);
 struct rf_action_words rf_retry_storm_words(rf_node *owner, const struct rf_action *action);
 
 /* actions_limits.c */
 struct rf_action_words rf_raise_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action);
 struct rf_action_words rf_pinned_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action);
-struct rf_action_words rf_margin_words(rf_node *owner, const struct rf_action *action);
 struct rf_action_words rf_headroom_words(rf_node *owner, const struct rf_action *action);
 struct rf_action_words rf_never_bound_words(rf_node *owner, const struct rf_action *action);
 struct rf_action_words rf_missed_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action);

@@ -9,20 +9,19 @@ static const struct {
 } kinds[] = {
 	[RF_ACTION_UNREADABLE] = { "health", RF_CAUTION },
 	[RF_ACTION_ADOPT] = { "adopt", RF_GOOD },
+	[RF_ACTION_INCIDENT] = { "incident", RF_CAUTION },
+	[RF_ACTION_SET_ASIDE] = { "suspect", RF_CAUTION },
 	[RF_ACTION_SUSPECT] = { "suspect", RF_CAUTION },
 	[RF_ACTION_OUTGROWN] = { "outgrown", RF_BAD },
 	[RF_ACTION_MORE_OUTGROWN] = { "outgrown", RF_BAD },
 	[RF_ACTION_RAISE] = { "raise", RF_BAD },
 	[RF_ACTION_PINNED] = { "pinned", RF_BAD },
-	[RF_ACTION_OR_RAISE] = { "raise", RF_CAUTION },
-	[RF_ACTION_OR_PINNED] = { "pinned", RF_CAUTION },
 	[RF_ACTION_MISSED] = { "missed-target", RF_BAD },
 	[RF_ACTION_LOGGED_FAILURES] = { "logged-harm", RF_CAUTION },
 	[RF_ACTION_LOG_ONLY] = { "log-only", RF_CAUTION },
 	[RF_ACTION_MISMATCH] = { "mismatch", RF_CAUTION },
 	[RF_ACTION_RETRY_STORM] = { "retry-storm", RF_CAUTION },
 	[RF_ACTION_HEALTH] = { "health", RF_CAUTION },
-	[RF_ACTION_MARGIN] = { "margin", RF_CAUTION },
 	[RF_ACTION_HEADROOM] = { "headroom", RF_GOOD },
 	[RF_ACTION_NEVER_BOUND] = { "never-bound", RF_PLAIN },
 };
@@ -35,6 +34,9 @@ static struct rf_action_words word_action(rf_node *owner, const rf_analysis *ana
 		return rf_health_words(owner, analysis, action);
 	case RF_ACTION_ADOPT:
 		return rf_adopt_words(owner, analysis, action);
+	case RF_ACTION_INCIDENT:
+	case RF_ACTION_SET_ASIDE:
+		return rf_set_aside_words(owner, analysis, action);
 	case RF_ACTION_SUSPECT:
 		return rf_suspect_words(owner, analysis, action);
 	case RF_ACTION_OUTGROWN:
@@ -42,10 +44,8 @@ static struct rf_action_words word_action(rf_node *owner, const rf_analysis *ana
 	case RF_ACTION_MORE_OUTGROWN:
 		return rf_more_outgrown_words(owner, action);
 	case RF_ACTION_RAISE:
-	case RF_ACTION_OR_RAISE:
 		return rf_raise_words(owner, analysis, action);
 	case RF_ACTION_PINNED:
-	case RF_ACTION_OR_PINNED:
 		return rf_pinned_words(owner, analysis, action);
 	case RF_ACTION_MISSED:
 		return rf_missed_words(owner, analysis, action);
@@ -57,8 +57,6 @@ static struct rf_action_words word_action(rf_node *owner, const rf_analysis *ana
 		return rf_mismatch_words(owner, analysis);
 	case RF_ACTION_RETRY_STORM:
 		return rf_retry_storm_words(owner, action);
-	case RF_ACTION_MARGIN:
-		return rf_margin_words(owner, action);
 	case RF_ACTION_HEADROOM:
 		return rf_headroom_words(owner, action);
 	case RF_ACTION_NEVER_BOUND:

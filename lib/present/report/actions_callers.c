@@ -2,9 +2,8 @@
 #include "present/replay/scorecard.h"
 #include "present/report/action_words.h"
 
-static const char *worst_window_words(rf_node *owner, const rf_outcome *outcome, uint32_t caller)
+static const char *worst_window_words(rf_node *owner, const rf_outcome *outcome, const struct rf_caller_outcome *counts)
 {
-	const struct rf_caller_outcome *counts = rf_outcome_caller(outcome, caller);
 	return rf_keep_printf(owner, "%s of its %s %s refused %s", rf_count_words(counts->worst_refused).text,
 			      rf_counted(counts->worst_requests, "request").text,
 			      counts->worst_refused == 1 ? "was" : "were", rf_worst_window_words(outcome, counts).text);
@@ -16,9 +15,14 @@ struct rf_action_words rf_outgrown_words(rf_node *owner, const rf_analysis *anal
 								   rf_counted(action->move.refused, "refusal").text)
 						  : "it is never refused";
 	const char *title = rf_keep_printf(owner, RF_CALLER_FORMAT " has outgrown %s", action->caller, action->tier);
-	const char *reason = rf_keep_printf(owner, "%s. Move it to %s, where %s.",
-					    worst_window_words(owner, analysis->outcome, action->move.caller),
-					    action->new_tier, effect);
+	const struct rf_exception *exception = action->move.exception;
+	const char *remedy =
+		action->new_tier
+			? rf_keep_printf(owner, "Move it to %s, where", action->new_tier)
+			: rf_keep_printf(owner, "Give it %s, with which",
+					 rf_override_words(owner, analysis->recommendation, exception->caller));
+	const char *reason = rf_keep_printf(
+		owner, "%s. %s %s.", worst_window_words(owner, analysis->outcome, &exception->today), remedy, effect);
 	return (struct rf_action_words){ title, reason };
 }
 
@@ -26,14 +30,27 @@ struct rf_action_words rf_more_outgrown_words(rf_node *owner, const struct rf_ac
 {
 	const char *title =
 		rf_keep_printf(owner, "%s outgrew a tier too", rf_counted(action->more_outgrown, "more caller").text);
-	const char *reason = "On a higher one, none of them fails. The table of callers begins with those that do now.";
+	const char *reason = "The recommended policy gives each a higher one, or an override.";
 	return (struct rf_action_words){ title, reason };
+}
+
+struct rf_action_words rf_set_aside_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action)
+{
+	const char *evidence = rf_aside_group_words(owner, analysis->recommendation, action->aside);
+	if (action->kind == RF_ACTION_INCIDENT)
+		return (struct rf_action_words){ "Raise nothing for a storm",
+						 rf_keep_printf(owner, "%s. Its repeats are set aside.", evidence) };
+	return (struct rf_action_words){
+		rf_keep_printf(owner, "Find out whether " RF_CALLER_FORMAT " is a customer", action->caller),
+		rf_keep_printf(owner, "%s. That is set aside; if it is a customer, add --keep.", evidence)
+	};
 }
 
 static const char *influence_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action)
 {
 	if (action->suspect.influence == RF_INFLUENCE_FAILS)
-		return worst_window_words(owner, analysis->outcome, action->suspect.caller);
+		return worst_window_words(owner, analysis->outcome,
+					  rf_outcome_caller(analysis->outcome, action->suspect.caller));
 	if (action->suspect.influence == RF_INFLUENCE_UPPER_TIER)
 		return rf_keep_printf(owner, "The recommendation gives it a place on %s", action->tier);
 	return rf_keep_printf(owner, "Without it, %s would do", rf_rule_words(owner, action->suspect.without));

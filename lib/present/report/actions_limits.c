@@ -41,7 +41,7 @@ static const char *problem_words(rf_node *owner, const rf_analysis *analysis, co
 
 static const char *effect_words(rf_node *owner, const struct rf_raise *raise)
 {
-	const char *change = raise->is_alone ? "this raise" : "these raises";
+	const char *change = raise->is_alone ? "this raise" : "these changes";
 	switch (raise->effect) {
 	case RF_RAISE_STILL_FAILING:
 		return rf_keep_printf(owner, " Replayed with %s, %s still would.", change,
@@ -56,16 +56,8 @@ static const char *effect_words(rf_node *owner, const struct rf_raise *raise)
 	return "";
 }
 
-static const char *outlier_words(rf_node *owner, const rf_analysis *analysis, const struct rf_limiting_caller *outlier)
-{
-	if (!outlier)
-		return "";
-	return rf_keep_printf(owner, " Without " RF_CALLER_FORMAT ", %s would do.",
-			      rf_analysis_caller(analysis, outlier->caller), rf_rule_words(owner, &outlier->without));
-}
-
 /* Names only the number that changes, as in "Raise free's burst from 60 to 100". */
-static const char *raise_title(rf_node *owner, const struct rf_action *action, const char *opening)
+static const char *raise_title(rf_node *owner, const struct rf_action *action)
 {
 	const struct rf_rule *old = &action->limit->rule, *new = action->new_rule;
 	const char *subject = subject_words(owner, action, "the");
@@ -81,25 +73,25 @@ static const char *raise_title(rf_node *owner, const struct rf_action *action, c
 		subject = !is_obvious	 ? rf_keep_printf(owner, "the burst of %s", subject)
 			  : action->tier ? rf_keep_printf(owner, "%s's burst", action->tier)
 					 : "the burst";
-		from = rf_keep_printf(owner, "%s", rf_count_words(old->burst + old->algorithm->burst_offset).text);
-		to = rf_keep_printf(owner, "%s", rf_count_words(new->burst + old->algorithm->burst_offset).text);
+		from = rf_keep_printf(owner, "%s", rf_count_words(old->burst).text);
+		to = rf_keep_printf(owner, "%s", rf_count_words(new->burst).text);
 	}
-	return rf_keep_printf(owner, "%s %s from %s to %s", opening, subject, from, to);
+	return rf_keep_printf(owner, "Raise %s from %s to %s", subject, from, to);
 }
 
 struct rf_action_words rf_raise_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action)
 {
-	const char *title = raise_title(owner, action, action->kind == RF_ACTION_OR_RAISE ? "Or raise" : "Raise");
-	const char *reason = rf_keep_printf(owner, "%s%s%s", problem_words(owner, analysis, &action->use),
-					    effect_words(owner, &action->raise),
-					    outlier_words(owner, analysis, action->raise.outlier));
-	return (struct rf_action_words){ title, reason };
+	if (action->use.problem == RF_PROBLEM_NONE && action->raise.is_for_tier_below)
+		return (struct rf_action_words){ raise_title(owner, action),
+						 "That keeps its distance from the tier below." };
+	const char *reason = rf_keep_printf(owner, "%s%s", problem_words(owner, analysis, &action->use),
+					    effect_words(owner, &action->raise));
+	return (struct rf_action_words){ raise_title(owner, action), reason };
 }
 
 struct rf_action_words rf_pinned_words(rf_node *owner, const rf_analysis *analysis, const struct rf_action *action)
 {
-	const char *title = rf_keep_printf(owner, "%s %s", action->kind == RF_ACTION_OR_PINNED ? "Or raise" : "Raise",
-					   subject_words(owner, action, "the"));
+	const char *title = rf_keep_printf(owner, "Raise %s", subject_words(owner, action, "the"));
 	const char *reason = rf_keep_printf(owner, "%s It is pinned at %s; unpin it to get a number.",
 					    problem_words(owner, analysis, &action->use),
 					    rf_rule_words(owner, &action->limit->rule));
@@ -117,11 +109,6 @@ static const char *use_words(rf_node *owner, const struct rf_action *action)
 		return "No request found any of it in use.";
 	return rf_keep_printf(owner, "It refused nothing, and was at most %s used.",
 			      rf_share_words(action->use.peak_bp, RF_FULL_BP).text);
-}
-
-struct rf_action_words rf_margin_words(rf_node *owner, const struct rf_action *action)
-{
-	return (struct rf_action_words){ raise_title(owner, action, "For a margin, raise"), use_words(owner, action) };
 }
 
 struct rf_action_words rf_headroom_words(rf_node *owner, const struct rf_action *action)

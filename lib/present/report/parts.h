@@ -14,8 +14,7 @@ void rf_describe_report_traffic(const rf_analysis *analysis, const struct rf_tra
 void rf_describe_report_callers(const rf_analysis *analysis, const rf_figures *figures, rf_node *parent);
 void rf_describe_report_timelines(const rf_analysis *analysis, const GArray *moments, rf_node *parent);
 void rf_describe_report_what_if(const rf_analysis *analysis, const GArray *what_ifs, rf_node *parent);
-void rf_describe_report_policy(const rf_analysis *analysis, const rf_actions *actions,
-			       const struct rf_report_options *options, rf_node *parent);
+void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_report_options *options, rf_node *parent);
 
 /* Adds a list of plots that stand side by side. `key` is NULL if the JSON has its figures elsewhere. */
 rf_node *rf_add_plots(rf_node *parent, const char *key, const char *label);

@@ -86,12 +86,14 @@ static void put_changes(const rf_analysis *analysis, const GPtrArray *limits, co
 		rf_table_builder_put(builder, "least", "Least that would do",
 				     fit && fit->requests ? rf_text(rf_rule_words(owner, &fit->fit)) : rf_null("-"));
 		rf_table_builder_put(builder, "recommended", "Recommended",
-				     fit ? rf_text(rf_rule_words(owner, &fit->limit->rule)) : rf_null("pinned"));
+				     fit	     ? rf_text(rf_rule_words(owner, &fit->limit->rule))
+				     : limit->pinned ? rf_null("pinned")
+						     : rf_text(rf_rule_words(owner, &limit->rule)));
 		rf_table_builder_end_row(builder);
 	}
 }
 
-/* The actions advise no cut on thin evidence, such as one day's, but the recommended file makes every cut. */
+/* The actions advise no cut below what an earlier month needed, but the recommended file makes every cut. */
 static void warn_of_cuts(int64_t cuts, rf_node *part)
 {
 	if (cuts)
@@ -101,8 +103,7 @@ static void warn_of_cuts(int64_t cuts, rf_node *part)
 		       rf_counted(cuts, "limit").text);
 }
 
-void rf_describe_report_policy(const rf_analysis *analysis, const rf_actions *actions,
-			       const struct rf_report_options *options, rf_node *parent)
+void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_report_options *options, rf_node *parent)
 {
 	const rf_proposal *proposal = analysis->recommendation->proposal;
 	rf_node *part = rf_add_object(parent, "recommendation", "Recommended policy");
@@ -123,7 +124,8 @@ void rf_describe_report_policy(const rf_analysis *analysis, const rf_actions *ac
 		put_changes(analysis, tier->limits, tier->name, builder, part);
 	}
 	rf_add_built_table(part, "limits", "", builder)->style = "cards";
-	warn_of_cuts(actions->tightened_limits, part);
+	warn_of_cuts(analysis->recommendation->findings.cut_limits, part);
+	rf_describe_forecast(analysis->recommendation, part);
 	rf_policy *policy =
 		rf_keep(part, rf_recommended_policy(analysis->recommendation), (GDestroyNotify)rf_policy_free);
 	if (options->is_json) {

@@ -1,5 +1,6 @@
 /* Assembles the monthly report from its sections, and words the summary, the method and the log's health. */
 #include "present/input/input.h"
+#include "present/protection/protection.h"
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 #include "present/replay/totals.h"
@@ -91,6 +92,16 @@ static void describe_summary(const struct rf_report *report, bool is_month, rf_n
 	rf_describe_spread(with_spread, rf_outcome_depends_on_stamps(with_spread), summary);
 }
 
+static void describe_protection(const rf_analysis *analysis, rf_node *result)
+{
+	const int *order = analysis->recommendation->proposal->tier_order;
+	rf_node *section = rf_add_object(result, NULL, "What it stops");
+	rf_say_protection(analysis->protection, section);
+	rf_describe_protection(analysis->protection, order, section);
+	rf_show_protection(analysis->protection, order, section);
+	rf_describe_set_aside(analysis->recommendation, section);
+}
+
 static void describe_method(const rf_analysis *analysis, const char *command_line, rf_node *result)
 {
 	const struct rf_targets *targets = &analysis->policy->targets;
@@ -106,7 +117,8 @@ static void describe_method(const rf_analysis *analysis, const char *command_lin
 	       rf_window_words(targets).text, rf_share_spec(targets->rejection).text,
 	       rf_counted(targets->min_requests, "request").text);
 	rf_say(steps, RF_PLAIN,
-	       "The recommendation takes the round numbers of least allowance that meet the targets, and multiplies "
+	       "The recommendation sets storms, scrapers and one-day outliers aside, takes the round numbers of least "
+	       "allowance that meet the targets, and multiplies "
 	       "them by %g. "
 	       "Allowance is the most that one caller can send in a minute: for a bucket, its burst and a minute's "
 	       "rate.",
@@ -140,11 +152,12 @@ rf_node *rf_describe_report(const struct rf_report *report, const struct rf_repo
 	rf_node *result = rf_object_new();
 	describe_summary(report, options->is_month, result);
 	rf_describe_report_key_figures(analysis, &figures->key, result);
+	describe_protection(analysis, result);
 	rf_describe_report_trend(report->history, &figures->trend, result);
 	rf_describe_report_traffic(analysis, &figures->traffic, result);
 	rf_describe_report_what_if(analysis, figures->what_ifs, result);
 	rf_describe_report_callers(analysis, figures, result);
-	rf_describe_report_policy(analysis, report->actions, options, result);
+	rf_describe_report_policy(analysis, options, result);
 	describe_method(analysis, options->command_line, result);
 	return result;
 }

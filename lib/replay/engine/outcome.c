@@ -158,6 +158,7 @@ rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char 
 	*outcome = (rf_outcome){
 		.name = g_strdup(name),
 		.policy = run->compiled->policy,
+		.compiled = run->compiled,
 		.input = input,
 		.measures = run->measures,
 		.tier_of = run->compiled->tier_of,

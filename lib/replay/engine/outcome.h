@@ -99,6 +99,7 @@ typedef struct rf_replay_outcome rf_outcome;
 struct rf_replay_outcome {
 	char *name;
 	const rf_policy *policy;
+	const struct rf_compiled_policy *compiled;
 	const rf_input *input;
 	unsigned measures;
 	const uint16_t *tier_of; /* by caller; the latest, if it changes tier */

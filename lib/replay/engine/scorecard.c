@@ -218,15 +218,13 @@ static void judge_may_fail(rf_scorecard *card, int64_t callers)
 		add_score(card, score, missed_if(!card->tolerates_failing));
 }
 
-/* Admissions are counted by the second, so a shorter period is judged as its rate over a second. */
 static void judge_capacity_rate(rf_scorecard *card)
 {
 	const rf_outcome *outcome = card->outcome;
-	struct rf_rate rate = outcome->policy->targets.capacity_rate;
+	struct rf_rate rate = rf_capacity_in_seconds(&outcome->policy->targets);
 	if (!rate.count)
 		return;
-	int64_t window_us = rf_ceil_div(rate.period_us, RF_SECOND_US) * RF_SECOND_US;
-	int64_t most = (int64_t)MIN((rf_int128)rate.count * window_us / rate.period_us, INT64_MAX);
+	int64_t window_us = rate.period_us, most = rate.count;
 	g_assert(outcome->measures & RF_MEASURE_SECONDS);
 	struct rf_tally_entry peak = rf_outcome_admitted_peak(outcome, window_us);
 	struct rf_score score = { RF_TARGET_CAPACITY_RATE, .value = rf_count(peak.sum), .bound = rf_count(most),

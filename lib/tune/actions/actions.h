@@ -1,17 +1,18 @@
 /*
  * The actions that the monthly report advises, such as raising a limit or moving a caller to another tier. Each is a
- * struct with a kind and the evidence for it; present/report puts them into words.
+ * struct with a kind and the evidence for it; present/report puts them into words. They follow the recommendation's own
+ *refit.
  *
- *	g_autoptr(rf_actions) actions = rf_actions_new(analysis, history, error);
- *	if (actions && actions->list->len)
+ *	g_autoptr(rf_actions) actions = rf_actions_new(analysis, history);
+ *	if (actions->list->len)
  *		most_urgent = rf_action_at(actions, 0)->kind;
  */
 #pragma once
 
-#include "tune/actions/remedies.h"
 #include "tune/monthly/history.h"
 
 #define RF_QUOTED_WARNINGS 2
+#define RF_FEW_CALLERS 3 /* the most that the actions name for one reason */
 
 /* The most urgent comes first. Each comment ends with the member of struct rf_action that holds the evidence. */
 enum rf_action_kind {
@@ -19,18 +20,17 @@ enum rf_action_kind {
 	RF_ACTION_ADOPT, /* no policy is given, so set a tier's recommended limits: `adoption` */
 	RF_ACTION_RAISE, /* a limit is too tight: `use` and `raise` */
 	RF_ACTION_PINNED, /* a pinned limit is too tight, and has no recommended numbers: `use` */
+	RF_ACTION_INCIDENT, /* a retry storm is set aside: `aside` */
+	RF_ACTION_SET_ASIDE, /* callers are, for another reason: `aside` */
 	RF_ACTION_SUSPECT, /* a caller that looks like an abuser affects the result: `suspect` */
-	RF_ACTION_OUTGROWN, /* a caller fails on its tier, and would not on a higher one: `move` */
+	RF_ACTION_OUTGROWN, /* a caller fails on its tier, and gets a higher one or an override: `move` */
 	RF_ACTION_MORE_OUTGROWN, /* the rest of such callers: `more_outgrown` */
-	RF_ACTION_OR_RAISE, /* as RF_ACTION_RAISE, where the actions on callers would do instead */
-	RF_ACTION_OR_PINNED, /* as RF_ACTION_PINNED, likewise */
 	RF_ACTION_MISSED, /* a target is missed, and no raise meets it: `miss` */
 	RF_ACTION_LOGGED_FAILURES, /* callers fail in the log, but not in the replay: `logged_failures` */
 	RF_ACTION_LOG_ONLY, /* try the recommended limits before enforcing them: `testing` */
 	RF_ACTION_MISMATCH, /* the log and the replay differ much in their refusals: the analysis has both */
 	RF_ACTION_RETRY_STORM, /* callers retry a refusal at once: `storm` */
 	RF_ACTION_HEALTH, /* the log draws warnings: `health` */
-	RF_ACTION_MARGIN, /* a limit meets the targets, but only just: `use` */
 	RF_ACTION_HEADROOM, /* a limit could be much lower: `use` and `backtest_failing` */
 	RF_ACTION_NEVER_BOUND, /* no request came near a limit: `use` */
 };
@@ -43,7 +43,8 @@ enum rf_limit_problem {
 	RF_PROBLEM_UTILIZATION,
 };
 
-/* What one limit of the given policy did in the replay, over all the tiers that it applies to. */
+/* What one limit of the given policy did in the replay, over all the tiers that it applies to. What is set aside is no
+ * problem. */
 struct rf_limit_use {
 	bool is_main; /* it is the main limit of some tier */
 	int64_t requests, refused, delayed, peak_bp;
@@ -53,7 +54,7 @@ struct rf_limit_use {
 	const char *busiest_failing;
 };
 
-/* What a replay with all the advised raises showed. */
+/* What the replay of the recommended policy showed. */
 enum rf_raise_effect {
 	RF_RAISE_UNPROVEN, /* this limit failed no caller, and some target is still missed */
 	RF_RAISE_STILL_FAILING, /* some of this limit's failing callers still fail */
@@ -63,9 +64,9 @@ enum rf_raise_effect {
 
 struct rf_raise {
 	enum rf_raise_effect effect;
-	bool is_alone; /* no other limit was raised */
+	bool is_alone; /* nothing else was raised, and no caller is an exception */
 	int64_t still_failing;
-	const struct rf_limiting_caller *outlier; /* a caller without which half the allowance would do; or NULL */
+	bool is_for_tier_below; /* it only keeps its distance from that one */
 };
 
 enum rf_tier_role {
@@ -120,9 +121,10 @@ struct rf_action {
 	struct rf_adoption adoption;
 	enum rf_testing testing;
 	struct rf_suspect suspect;
+	const struct rf_aside_group *aside;
 	struct {
-		uint32_t caller;
-		int64_t refused; /* on the new tier */
+		const struct rf_exception *exception;
+		int64_t refused; /* under the recommended policy */
 	} move;
 	int64_t more_outgrown;
 	struct {
@@ -145,14 +147,10 @@ struct rf_action {
 
 typedef struct rf_actions {
 	GArray *list; /* struct rf_action, the most urgent first */
-	/* How many of the given limits the recommended policy tightens, whether or not an action advises it. */
-	int64_t tightened_limits;
-	rf_remedies *remedies; /* the replays that the actions rest on */
-	GPtrArray *own_rules; /* each `new_rule` that no policy holds */
 } rf_actions;
 
-/* It replays the remedies, if the given policy misses a target. The result borrows the analysis. */
-rf_actions *rf_actions_new(const rf_analysis *analysis, const rf_history *history, GError **error);
+/* The result borrows the analysis. */
+rf_actions *rf_actions_new(const rf_analysis *analysis, const rf_history *history);
 void rf_actions_free(rf_actions *actions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_actions, rf_actions_free)
 

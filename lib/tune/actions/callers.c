@@ -1,6 +1,6 @@
 /*
- * Finds the actions on single callers: those that have outgrown their tier, those that look like abusers, and those
- * that retry a refusal at once.
+ * Finds the actions on single callers: those that have outgrown their tier, those that are set aside or look like
+ * abusers, and those that retry a refusal at once.
  */
 #include "tune/actions/steps.h"
 
@@ -10,25 +10,39 @@ static struct rf_action action_on(const rf_analysis *analysis, uint32_t caller, 
 				   .caller = rf_analysis_caller(analysis, caller) };
 }
 
-static void advise_moves(const rf_analysis *analysis, rf_actions *actions)
+static void advise_exceptions(const rf_analysis *analysis, rf_actions *actions)
 {
-	const rf_remedies *remedies = actions->remedies;
-	g_autoptr(GArray) hit = rf_outcome_worst_hit(analysis->outcome);
-	int64_t moves = 0;
-	for (guint i = 0; i < hit->len; i++) {
-		uint32_t caller = g_array_index(hit, uint32_t, i);
-		if (remedies->tier_of[caller] == analysis->outcome->tier_of[caller] || moves++ >= RF_FEW_CALLERS)
-			continue;
-		struct rf_action action = action_on(analysis, caller, RF_ACTION_OUTGROWN);
-		action.weight = rf_outcome_caller(analysis->outcome, caller)->refused;
-		action.new_tier = analysis->tiers[remedies->tier_of[caller]].name;
-		action.move.caller = caller;
-		action.move.refused = rf_outcome_caller(remedies->moved.outcome, caller)->refused;
+	const rf_proposal *proposal = analysis->recommendation->proposal;
+	guint count = proposal->exceptions->len;
+	for (guint i = 0; i < MIN(count, RF_FEW_CALLERS); i++) {
+		const struct rf_exception *exception = &g_array_index(proposal->exceptions, struct rf_exception, i);
+		struct rf_action action = action_on(analysis, exception->caller, RF_ACTION_OUTGROWN);
+		action.weight = exception->today.refused;
+		action.new_tier = exception->new_tier < 0 ? NULL : analysis->tiers[exception->new_tier].name;
+		action.move.exception = exception;
+		action.move.refused = rf_outcome_caller(proposal->outcome, exception->caller)->refused;
 		rf_actions_add(actions, action);
 	}
-	if (moves > RF_FEW_CALLERS)
+	if (count > RF_FEW_CALLERS)
 		rf_actions_add(actions,
-			       (struct rf_action){ RF_ACTION_MORE_OUTGROWN, .more_outgrown = moves - RF_FEW_CALLERS });
+			       (struct rf_action){ RF_ACTION_MORE_OUTGROWN, .more_outgrown = count - RF_FEW_CALLERS });
+}
+
+/* A caller that has moved on needs nothing done. */
+static void advise_on_set_aside(const rf_analysis *analysis, rf_actions *actions)
+{
+	const GArray *groups = analysis->recommendation->findings.aside_groups;
+	for (guint i = 0; i < groups->len; i++) {
+		const struct rf_aside_group *group = &g_array_index(groups, struct rf_aside_group, i);
+		if (group->busiest->reason == RF_ASIDE_FORMER_TIER || (group->incident && i >= RF_FEW_CALLERS))
+			continue;
+		struct rf_action action =
+			action_on(analysis, group->busiest->caller,
+				  group->busiest->reason == RF_ASIDE_STORM ? RF_ACTION_INCIDENT : RF_ACTION_SET_ASIDE);
+		action.weight = group->requests;
+		action.aside = group;
+		rf_actions_add(actions, action);
+	}
 }
 
 /* The lower rule that would be recommended without a caller; NULL if the caller makes no such difference. */
@@ -63,7 +77,8 @@ static void advise_on_suspects(const rf_analysis *analysis, rf_actions *actions)
 {
 	const uint32_t *busiest = rf_trace_busiest_first(analysis->input->trace);
 	for (uint32_t rank = 0, found = 0; rank < analysis->caller_count && found < RF_FEW_CALLERS; rank++) {
-		if (!rf_is_suspect(analysis, busiest[rank]))
+		if (!rf_is_suspect(analysis, busiest[rank]) ||
+		    rf_caller_days_have(analysis->recommendation->proposal->outcome->excuses->days, busiest[rank]))
 			continue;
 		struct rf_action action = action_on(analysis, busiest[rank], RF_ACTION_SUSPECT);
 		action.suspect = find_influence(analysis, busiest[rank]);
@@ -95,7 +110,8 @@ static void advise_backing_off(const rf_analysis *analysis, rf_actions *actions)
 
 void rf_advise_on_callers(const rf_analysis *analysis, rf_actions *actions)
 {
-	advise_moves(analysis, actions);
+	advise_exceptions(analysis, actions);
+	advise_on_set_aside(analysis, actions);
 	advise_on_suspects(analysis, actions);
 	advise_backing_off(analysis, actions);
 }

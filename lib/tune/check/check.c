@@ -191,7 +191,9 @@ rf_check_result *rf_check_policy(rf_input *input, const struct rf_check_request 
 	find_changes(check);
 	set_verdict(check);
 	rf_check_group_callers(check);
-	if (!rf_check_find_busiest_minutes(check, error))
+	if (!rf_check_find_busiest_minutes(check, error) ||
+	    !(check->protection = rf_protection_new(check->storage->facts, check->card->outcome,
+						    check->card->outcome->excuses, RF_ALL_TIME, error)))
 		return NULL;
 	check->second_peak = total_peak(check, RF_SECOND_US);
 	check->minute_peak = total_peak(check, RF_MINUTE_US);
@@ -223,6 +225,7 @@ void rf_check_result_free(rf_check_result *check)
 		rf_refused_callers_clear(&check->changed_callers[i]);
 	rf_refused_callers_clear(&check->judged_callers);
 	rf_refused_callers_clear(&check->excused_callers);
+	rf_protection_free(check->protection);
 	g_clear_pointer(&check->changes, g_array_unref);
 	g_clear_pointer(&check->risks, g_array_unref);
 	g_clear_pointer(&check->untested_tiers, g_array_unref);

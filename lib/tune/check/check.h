@@ -12,6 +12,7 @@
 
 #include "replay/engine/scorecard.h"
 #include "tune/check/policy_diff.h"
+#include "tune/protection/protection.h"
 
 struct rf_check_request {
 	const rf_policy *policy;
@@ -106,6 +107,7 @@ typedef struct rf_check_result {
 
 	bool stops_nothing; /* no request is refused or delayed */
 	struct rf_total_peak second_peak, minute_peak;
+	rf_protection *protection;
 
 	struct rf_sensitivity spread; /* with the requests of each whole-second stamp spread over their second */
 	struct rf_sensitivity logged_refusals[RF_REFUSALS_FOLD + 1]; /* for each treatment but the request's */

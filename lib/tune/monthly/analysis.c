@@ -14,22 +14,15 @@ rf_fields rf_analysis_fields(const struct rf_recommend_request *request)
 	       RF_WITH(CALL) | RF_WITH(RETRY_AFTER);
 }
 
-/* A tier's main limit is the tightest that paces each caller or, if none does, the first that has a rate. */
-static const rf_limit *find_main_limit(const rf_analysis *analysis, const rf_tier *tier)
+/* A tier's main limit is its broadest on each caller's rate or, if it has none, the first that has a rate. */
+static const rf_limit *find_main_limit(const rf_analysis *analysis, int tier)
 {
-	int64_t horizon_us = analysis->recommendation->request.horizon_us;
-	g_autoptr(GPtrArray) limits = rf_policy_limits(analysis->policy, tier, NULL);
-	const rf_limit *pacing = NULL, *with_rate = NULL;
-	for (guint i = 0; i < limits->len; i++) {
-		const rf_limit *limit = limits->pdata[i];
-		if (!with_rate && !rf_rule_caps_concurrency(&limit->rule))
-			with_rate = limit;
-		if (rf_limit_paces_callers(limit, horizon_us) &&
-		    (!pacing ||
-		     rf_rule_allowance(&limit->rule, horizon_us) < rf_rule_allowance(&pacing->rule, horizon_us)))
-			pacing = limit;
-	}
-	return pacing ? pacing : with_rate;
+	const rf_limit *main =
+		rf_broadest_limit(analysis->policy, tier, analysis->recommendation->request.horizon_us, false);
+	g_autoptr(GPtrArray) limits = rf_policy_limits(analysis->policy, rf_tier_at(analysis->policy, tier), NULL);
+	for (guint i = 0; !main && i < limits->len; i++)
+		main = rf_rule_caps_concurrency(&((const rf_limit *)limits->pdata[i])->rule) ? NULL : limits->pdata[i];
+	return main;
 }
 
 static size_t count_busier_tiers(const rf_outcome *outcome, int tier)
@@ -51,7 +44,7 @@ static void list_tiers(rf_analysis *analysis)
 		const rf_tier *tier = analysis->policy->tiers->pdata[index];
 		bool shown = analysis->outcome->tiers[index].all.requests > 0 &&
 			     count_busier_tiers(analysis->outcome, index) < RF_MOST_SHOWN_TIERS;
-		analysis->tiers[index] = (struct rf_analysis_tier){ tier->name, find_main_limit(analysis, tier),
+		analysis->tiers[index] = (struct rf_analysis_tier){ tier->name, find_main_limit(analysis, index),
 								    shown ? (int)analysis->shown_tiers->len : -1 };
 		if (shown)
 			g_array_append_val(analysis->shown_tiers, index);
@@ -132,6 +125,12 @@ rf_analysis *rf_analysis_new(rf_input *input, const struct rf_recommend_request 
 	if (!rf_analysis_scan_log(analysis, error) || !rf_analysis_replay(analysis, error))
 		return NULL;
 	add_callers(analysis);
+	analysis->protection = analysis->policy_given ? rf_protection_new(analysis->facts, analysis->outcome,
+									  recommendation->proposal->outcome->excuses,
+									  request->span, error)
+						      : recommendation->protection;
+	if (!analysis->protection)
+		return NULL;
 	return g_steal_pointer(&analysis);
 }
 
@@ -144,6 +143,8 @@ void rf_analysis_free(rf_analysis *analysis)
 		rf_tally_clear(&each->refused);
 		rf_tally_clear(&each->utilization);
 	}
+	if (analysis->policy_given)
+		rf_protection_free(analysis->protection);
 	g_free(analysis->refused_by_step);
 	g_free(analysis->peak_bp);
 	g_clear_pointer(&analysis->replays, g_ptr_array_unref);
@@ -162,18 +163,13 @@ void rf_analysis_free(rf_analysis *analysis)
 	g_free(analysis);
 }
 
-/* The proposal's policy is a copy of the given one, so the two list their limits in the same order. */
 const rf_fit *rf_analysis_fit(const rf_analysis *analysis, const rf_limit *limit)
 {
 	const rf_proposal *proposal = analysis->recommendation->proposal;
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(analysis->policy);
-	g_autoptr(GPtrArray) recommended_limits = rf_policy_all_limits(proposal->policy);
-	guint index;
-	bool found = g_ptr_array_find(limits, limit, &index);
-	for (guint i = 0; found && i < proposal->fits->len; i++)
-		if (rf_fit_at(proposal, i)->limit == recommended_limits->pdata[index])
+	for (guint i = 0; !analysis->policy_given && i < proposal->fits->len; i++)
+		if (rf_fit_at(proposal, i)->limit == limit)
 			return rf_fit_at(proposal, i);
-	return NULL;
+	return rf_fit_of_given(proposal, limit);
 }
 
 static bool is_per_minute(const rf_analysis *analysis, const rf_limit *limit)

@@ -33,7 +33,8 @@ static bool add_other_algorithms(const struct rf_proposer *proposer, rf_fit *fit
 		struct rf_rule rule = rf_rule_of(compared[index]);
 		rule.rate.period_us = proposer->request->horizon_us;
 		struct rf_measurement measurement = search->measurement;
-		measurement.round_sizes = rf_round_sizes_for(proposer->round_sizes_cache, &rule, NULL, error);
+		measurement.round_sizes =
+			rf_round_sizes_for(proposer->recommendation->round_sizes_cache, &rule, NULL, error);
 		measurement.finds_needs = NULL;
 		measurement.tolerated = tolerated;
 		if (!measurement.round_sizes)

@@ -73,8 +73,9 @@ static void judge_later_days(rf_backtest *backtest, const rf_scorecard *card, co
 	}
 }
 
-bool rf_run_backtest(rf_recommendation *recommendation, rf_caller_facts *facts, const GArray *day_list, GError **error)
+bool rf_run_backtest(rf_recommendation *recommendation, rf_caller_facts *facts, GError **error)
 {
+	const GArray *day_list = recommendation->day_list;
 	const struct rf_recommend_request *request = &recommendation->request;
 	const int64_t *days = (const int64_t *)day_list->data;
 	int64_t count = day_list->len, fit_days = count * FIT_PERCENT / 100;
@@ -85,9 +86,8 @@ bool rf_run_backtest(rf_recommendation *recommendation, rf_caller_facts *facts, 
 	backtest->other_misses = g_array_new(false, false, sizeof(struct rf_score));
 	g_array_set_clear_func(backtest->other_misses, clear_miss);
 	int64_t split_us = rf_day_span(recommendation->input->zone, backtest->first_test_day).begin_us;
-	rf_proposal *proposal = backtest->proposal =
-		rf_proposal_new(facts, request, recommendation->round_sizes_cache,
-				(struct rf_span){ request->span.begin_us, split_us }, false, error);
+	rf_proposal *proposal = backtest->proposal = rf_proposal_new(
+		facts, recommendation, (struct rf_span){ request->span.begin_us, split_us }, false, error);
 	if (!proposal)
 		return false;
 	uint32_t caller_count = rf_trace_summary(recommendation->input->trace)->caller_count;

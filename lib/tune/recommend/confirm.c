@@ -7,16 +7,11 @@
 
 static const struct rf_share no_margin = { 1, 1 };
 
-/*
- * A limit that saw no request keeps its numbers. A new one is lifted to the tier below by write_sizes(); with no tier
- * below, it takes the size of the next tier up that has traffic.
- */
+/* A new limit that saw no request is lifted above the tier below; with none, it takes the next one up that has any. */
 static struct rf_size unused_limit_size(const rf_proposal *proposal, size_t index)
 {
 	const rf_fit *fit = rf_fit_at(proposal, index);
 	const struct rf_fit_search *search = fit->search;
-	if (fit->existed)
-		return rf_round_sizes_cover(search->round_sizes, &fit->before);
 	for (; !search->limit_below && index < proposal->fits->len; index++) {
 		const rf_fit *other = rf_fit_at(proposal, index);
 		if (other->requests && g_strcmp0(other->limit->name, fit->limit->name) == 0)
@@ -25,33 +20,16 @@ static struct rf_size unused_limit_size(const rf_proposal *proposal, size_t inde
 	return search->round_sizes->sizes[0];
 }
 
-/* Writes the sizes into the policy, from the lowest tier up, none of them tighter than the one below. */
-static void write_sizes(const rf_proposal *proposal)
+static void add_margin(const struct rf_proposer *proposer, struct rf_share margin)
 {
-	for (guint index = 0; index < proposal->fits->len; index++) {
-		rf_fit *fit = rf_fit_at(proposal, index);
-		struct rf_fit_search *search = fit->search;
-		if (search->limit_below) {
-			struct rf_size below = rf_round_sizes_cover(search->round_sizes, &search->limit_below->rule);
-			fit->lifted_to_tier_below |= !rf_size_covers(search->size, below);
-			search->size = rf_size_max(search->size, below);
-		}
-		bool kept = !fit->requests && fit->existed &&
-			    fit->before.algorithm == search->round_sizes->shape.algorithm &&
-			    rf_size_covers(rf_round_sizes_cover(search->round_sizes, &fit->before), search->size);
-		struct rf_rule rule = kept ? fit->before : rf_round_sizes_rule(search->round_sizes, search->size);
-		rf_limit_resize(fit->limit, &rule);
-	}
-}
-
-static void add_margin(rf_proposal *proposal, struct rf_share margin)
-{
+	rf_proposal *proposal = proposer->proposal;
 	proposal->margin = margin;
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		rf_fit *fit = rf_fit_at(proposal, index);
 		struct rf_fit_search *search = fit->search;
-		struct rf_size own = fit->requests ? rf_fit_scaled_size(fit, search->point, margin)
-						   : unused_limit_size(proposal, index);
+		struct rf_size own = fit->existed    ? rf_refit_size(proposer, fit, margin)
+				     : fit->requests ? rf_fit_scaled_size(fit, search->point, margin)
+						     : unused_limit_size(proposal, index);
 		search->size = rf_size_max(own, search->floor);
 		fit->lifted_to_floor = !rf_size_covers(own, search->floor);
 		fit->lifted_to_costliest_route = fit->requests && !rf_size_covers(search->size, search->costliest);
@@ -60,7 +38,7 @@ static void add_margin(rf_proposal *proposal, struct rf_share margin)
 		fit->lifted_to_tier_below = false;
 		fit->raises = 0;
 	}
-	write_sizes(proposal);
+	rf_write_sizes(proposal);
 }
 
 static bool replay(const struct rf_proposer *proposer, GError **error)
@@ -69,10 +47,12 @@ static bool replay(const struct rf_proposer *proposer, GError **error)
 	g_clear_pointer(&proposal->card, rf_scorecard_free);
 	struct rf_candidate candidate = { .name = "recommended",
 					  .policy = proposal->policy,
-					  .scenario = proposer->request->scenario,
+					  .scenario = proposer->scenario,
 					  .tier_of = proposal->tier_of,
 					  .span = proposal->span,
-					  .measures = proposer->is_final ? RF_MEASURE_SPREAD : 0 };
+					  .measures = proposer->is_final && !proposer->scenario.demand.storms
+							      ? RF_MEASURE_SPREAD
+							      : 0 };
 	proposal->card = rf_evaluate(proposer->facts, candidate, error);
 	if (!proposal->card)
 		return false;
@@ -85,8 +65,11 @@ bool rf_target_wants_tighter(enum rf_target target)
 	return rf_target_is_capacity(target) || target == RF_TARGET_UTILIZATION_FLOOR;
 }
 
-bool rf_is_too_loose(const rf_scorecard *card)
+bool rf_is_too_loose(const rf_proposal *proposal)
 {
+	const rf_scorecard *card = proposal->card;
+	if (proposal->exceeds_capacity)
+		return true;
 	for (guint index = 0; index < card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(card, index);
 		if (score->grade == RF_GRADE_MISSED && rf_target_wants_tighter(score->target))
@@ -190,7 +173,7 @@ static bool raise_limits(const struct rf_proposer *proposer, bool every_refusing
 							  size->burst ? rf_round_up(size->burst + 1) : 0 };
 			fit->raises += to_raise[index];
 		}
-		write_sizes(proposal);
+		rf_write_sizes(proposal);
 		if (!replay(proposer, error))
 			return false;
 	}
@@ -199,7 +182,7 @@ static bool raise_limits(const struct rf_proposer *proposer, bool every_refusing
 static bool try_margin(const struct rf_proposer *proposer, struct rf_share margin, bool every_refusing_limit,
 		       GError **error)
 {
-	add_margin(proposer->proposal, margin);
+	add_margin(proposer, margin);
 	return replay(proposer, error) && raise_limits(proposer, every_refusing_limit, error);
 }
 
@@ -219,13 +202,14 @@ static bool move_along_frontiers(const rf_proposal *proposal, guint step)
 }
 
 /* Drops the margin, and then tries each frontier's other sizes. If all are too loose, it returns to the first. */
-static bool tighten(const struct rf_proposer *proposer, GError **error)
+static bool tighten(struct rf_proposer *proposer, GError **error)
 {
 	const rf_proposal *proposal = proposer->proposal;
+	proposer->must_tighten = true;
 	for (guint step = 0; move_along_frontiers(proposal, step); step++) {
 		if (!try_margin(proposer, no_margin, false, error))
 			return false;
-		if (!rf_is_too_loose(proposal->card))
+		if (!rf_is_too_loose(proposal))
 			return true;
 	}
 	move_along_frontiers(proposal, 0);
@@ -245,12 +229,12 @@ static int64_t count_raises(const rf_proposal *proposal)
 	return raises;
 }
 
-bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error)
+static bool confirm_own_limits(struct rf_proposer *proposer, GError **error)
 {
 	const rf_proposal *proposal = proposer->proposal;
 	if (!try_margin(proposer, proposer->request->margin, false, error))
 		return false;
-	if (rf_is_too_loose(proposal->card))
+	if (rf_is_too_loose(proposal))
 		return tighten(proposer, error);
 	/* Remaining misses are mostly due to a pinned limit. Raising the others is kept only if it cures some. */
 	int64_t missed = count_missed(proposal), raises = count_raises(proposal);
@@ -258,4 +242,41 @@ bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error)
 		return false;
 	return count_raises(proposal) == raises || count_missed(proposal) < missed ||
 	       try_margin(proposer, proposer->request->margin, false, error);
+}
+
+/*
+ * The shared limits are tried with the margin first. If they refuse too much, the limits on each caller are tightened
+ * until the log keeps within the capacity by those alone.
+ */
+static bool confirm_with_capacity(struct rf_proposer *proposer, GError **error)
+{
+	rf_proposal *proposal = proposer->proposal;
+	GPtrArray *limits = proposal->policy->limits;
+	guint added = rf_add_capacity_limits(proposer);
+	proposal->has_capacity_limit = added;
+	if (!added)
+		return confirm_own_limits(proposer, error);
+	if (!try_margin(proposer, proposer->request->margin, false, error))
+		return false;
+	if (rf_scorecard_passes(proposal->card))
+		return true;
+	g_clear_pointer(&proposal->card, rf_scorecard_free);
+	g_ptr_array_set_size(limits, (int)(limits->len - added));
+	if (!confirm_own_limits(proposer, error))
+		return false;
+	bool passed = rf_scorecard_passes(proposal->card), was_too_loose = rf_is_too_loose(proposal);
+	rf_add_capacity_limits(proposer);
+	if (!replay(proposer, error))
+		return false;
+	proposal->exceeds_capacity = (passed || was_too_loose) && !rf_scorecard_passes(proposal->card);
+	return true;
+}
+
+bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error)
+{
+	add_margin(proposer, proposer->request->margin);
+	rf_add_daily_quotas(proposer);
+	if (!confirm_with_capacity(proposer, error))
+		return false;
+	return !rf_excuse_storms(proposer) || (replay(proposer, error) && raise_limits(proposer, false, error));
 }

@@ -17,10 +17,15 @@ static enum rf_conflict_kind conflict_of(const rf_proposal *proposal, const stru
 		return RF_CONFLICT_BAD_LOG;
 	if (rf_target_wants_tighter(score->target))
 		return has_fit_at_floor(proposal) ? RF_CONFLICT_FLOOR : RF_CONFLICT_REJECTION;
+	if (proposal->exceeds_capacity)
+		return RF_CONFLICT_CAPACITY;
 	if (rf_outcome_outage_refused(proposal->outcome))
 		return RF_CONFLICT_OUTAGE;
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(proposal->policy);
-	return limits->len > proposal->fits->len ? RF_CONFLICT_PINNED : RF_CONFLICT_UNREACHABLE;
+	for (guint index = 0; index < limits->len; index++)
+		if (((const rf_limit *)limits->pdata[index])->pinned)
+			return RF_CONFLICT_PINNED;
+	return RF_CONFLICT_UNREACHABLE;
 }
 
 static GArray *find_conflicts(const rf_proposal *proposal)
@@ -41,38 +46,66 @@ static bool is_margin_dropped(const rf_recommendation *recommendation)
 	return rf_scorecard_passes(recommendation->proposal->card) && rf_exceeds(asked.parts, used, asked.whole);
 }
 
-static int64_t count_tightened_limits(const rf_proposal *proposal)
+static int64_t count_changes(const rf_proposal *proposal, enum rf_limit_change change)
 {
-	int64_t tightened = 0;
-	for (guint index = 0; index < proposal->fits->len; index++) {
-		const rf_fit *fit = rf_fit_at(proposal, index);
-		const struct rf_fit_search *search = fit->search;
-		tightened += fit->existed &&
-			     !rf_size_covers(search->size, rf_round_sizes_cover(search->round_sizes, &fit->before));
+	int64_t count = 0;
+	for (guint index = 0; index < proposal->fits->len; index++)
+		count += rf_fit_at(proposal, index)->change == change && !rf_fit_at(proposal, index)->is_new_override;
+	return count;
+}
+
+static const struct rf_incident *incident_of(const GArray *incidents, const struct rf_set_aside *entry)
+{
+	for (guint index = 0; entry->reason == RF_ASIDE_STORM && index < incidents->len; index++) {
+		const struct rf_incident *incident = &g_array_index(incidents, struct rf_incident, index);
+		if (entry->signs.storm_begin_us >= incident->span.begin_us &&
+		    entry->signs.storm_begin_us < incident->span.end_us)
+			return incident;
 	}
-	return tightened;
+	return NULL;
 }
 
-/* The most requests that the limit lets one caller send; INT64_MAX if it does not bound them all. */
-static int64_t most_through(const rf_limit *limit, int64_t span_us)
+static int compare_groups(const void *a, const void *b)
 {
-	int64_t cheapest = limit->cost;
-	for (guint index = 0; index < limit->route_costs->len; index++)
-		cheapest = MIN(cheapest, g_array_index(limit->route_costs, struct rf_route_cost, index).cost);
-	bool sees_all = (rf_limit_is_personal(limit) || rf_limit_is_per(limit, "all")) && !limit->routes &&
-			!limit->only && !limit->anonymous;
-	if (!sees_all || !cheapest || limit->cost_logged || limit->per_seat || rf_rule_caps_concurrency(&limit->rule))
-		return INT64_MAX;
-	return rf_rule_allowance(&limit->rule, span_us) / cheapest;
+	const struct rf_aside_group *first = a, *second = b;
+	return first->incident && second->incident ? RF_COMPARE(second->requests, first->requests)
+						   : !first->incident - !second->incident;
 }
 
-static int64_t most_on_default_tier(const rf_policy *policy, int64_t span_us)
+/* A group for each incident, and then for each reason. Some are empty. */
+static struct rf_aside_group *group_of(GArray *groups, const GArray *incidents, const struct rf_set_aside *entry)
 {
-	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_policy_tier(policy, policy->default_tier), NULL);
-	int64_t most = INT64_MAX;
-	for (guint index = 0; index < limits->len; index++)
-		most = MIN(most, most_through(limits->pdata[index], span_us));
-	return most == INT64_MAX ? RF_ABSENT : most;
+	const struct rf_incident *incident = incident_of(incidents, entry);
+	size_t index = incident ? (size_t)(incident - (const struct rf_incident *)incidents->data)
+				: incidents->len + (size_t)entry->reason;
+	g_array_index(groups, struct rf_aside_group, index).incident = incident;
+	return &g_array_index(groups, struct rf_aside_group, index);
+}
+
+static GArray *group_set_aside(const GArray *set_aside, const GArray *incidents)
+{
+	GArray *groups = g_array_set_size(g_array_new(false, true, sizeof(struct rf_aside_group)),
+					  incidents->len + RF_ASIDE_REASONS);
+	g_auto(rf_tally) seen = { 0 };
+	for (guint index = 0; index < set_aside->len; index++) {
+		const struct rf_set_aside *entry = rf_set_aside_at(set_aside, index);
+		struct rf_aside_group *group = group_of(groups, incidents, entry);
+		int64_t key = (group - (struct rf_aside_group *)groups->data) << 32 | entry->caller;
+		group->callers += !rf_tally_get(&seen, key);
+		rf_tally_add(&seen, key, 1);
+		group->requests += entry->is_whole_day ? entry->requests : entry->signs.repeats;
+		group->busiest = !group->busiest || entry->requests > group->busiest->requests ? entry : group->busiest;
+	}
+	for (guint index = 0; index < set_aside->len; index++) {
+		const struct rf_set_aside *entry = rf_set_aside_at(set_aside, index);
+		struct rf_aside_group *group = group_of(groups, incidents, entry);
+		group->busiest_days += entry->caller == group->busiest->caller;
+	}
+	for (guint index = groups->len; index-- > 0;)
+		if (!g_array_index(groups, struct rf_aside_group, index).busiest)
+			g_array_remove_index(groups, index);
+	g_array_sort(groups, compare_groups);
+	return groups;
 }
 
 static bool is_suspect(const rf_recommendation *recommendation, uint32_t caller)
@@ -92,7 +125,7 @@ static void list_promoted_and_suspects(rf_recommendation *recommendation)
 		findings->labelled[label]++;
 		if (proposal->proposed && proposal->tier_of[caller] > 0)
 			g_array_append_val(findings->promoted, caller);
-		if (label == RF_LABEL_SUSPECT && !proposal->outcome->excused[caller])
+		if (label == RF_LABEL_SUSPECT && !proposal->outcome->excuses->always[caller])
 			g_array_append_val(findings->suspects, caller);
 	}
 	for (guint tier = 1; proposal->proposed && tier < proposal->policy->tiers->len; tier++) {
@@ -129,7 +162,6 @@ static bool doubles_its_tier(const rf_recommendation *recommendation, uint32_t c
 	       rf_rule_allowance(without, horizon_us) <= rf_rule_allowance(&fit->limit->rule, horizon_us) / 2;
 }
 
-/* By what each tier allows today, or else by what its own callers need. */
 static int find_better_tier(const rf_recommendation *recommendation, uint32_t caller)
 {
 	const rf_proposal *proposal = recommendation->proposal;
@@ -140,8 +172,7 @@ static int find_better_tier(const rf_recommendation *recommendation, uint32_t ca
 	bool above = false;
 	for (guint place = 0; place < proposal->policy->tiers->len; place++) {
 		int tier = proposal->tier_order[place];
-		int64_t allowance = rf_tier_allowance(
-			recommendation->before ? recommendation->request.policy : proposal->policy, tier, horizon_us);
+		int64_t allowance = rf_tier_allowance(proposal->policy, tier, horizon_us);
 		if (above && allowance >= proposal->need[caller])
 			return tier;
 		above |= tier == proposal->tier_of[caller];
@@ -163,13 +194,17 @@ static void find_outliers(rf_recommendation *recommendation)
 	const uint32_t *busiest = rf_trace_busiest_first(trace);
 	for (uint32_t rank = 0; rank < rf_trace_summary(trace)->caller_count; rank++) {
 		uint32_t caller = busiest[rank];
-		bool fails_now = recommendation->before &&
-				 rf_outcome_caller(recommendation->before, caller)->failing_windows &&
-				 !rf_outcome_caller_has_moved(recommendation->before, caller);
-		if (proposal->outcome->excused[caller] || (!fails_now && !doubles_its_tier(recommendation, caller)))
+		if (proposal->screened_card || proposal->outcome->excused[caller] ||
+		    !doubles_its_tier(recommendation, caller))
 			continue;
-		struct rf_outlier outlier = { caller, proposal->tier_of[caller], fails_now,
+		struct rf_outlier outlier = { caller, proposal->tier_of[caller], false,
 					      find_better_tier(recommendation, caller) };
+		g_array_append_val(recommendation->findings.outliers, outlier);
+	}
+	for (guint index = 0; index < proposal->exceptions->len; index++) {
+		const struct rf_exception *exception = &g_array_index(proposal->exceptions, struct rf_exception, index);
+		struct rf_outlier outlier = { exception->caller, proposal->given_tier_of[exception->caller], true,
+					      exception->new_tier };
 		g_array_append_val(recommendation->findings.outliers, outlier);
 	}
 	g_array_sort_with_data(recommendation->findings.outliers, compare_outliers, proposal->need);
@@ -181,9 +216,9 @@ void rf_collect_findings(rf_recommendation *recommendation)
 	recommendation->findings = (struct rf_findings){
 		.conflicts = find_conflicts(proposal),
 		.margin_dropped = is_margin_dropped(recommendation),
-		.tightened_limits = count_tightened_limits(proposal),
-		.runaway_per_horizon = most_on_default_tier(proposal->policy, recommendation->request.horizon_us),
-		.runaway_per_day = most_on_default_tier(proposal->policy, RF_DAY_US),
+		.raised_limits = count_changes(proposal, RF_CHANGE_RAISED),
+		.cut_limits = count_changes(proposal, RF_CHANGE_CUT),
+		.aside_groups = group_set_aside(proposal->set_aside, recommendation->incidents),
 		.promoted = g_array_new(false, false, sizeof(uint32_t)),
 		.suspects = g_array_new(false, false, sizeof(uint32_t)),
 		.outliers = g_array_new(false, false, sizeof(struct rf_outlier)),
@@ -196,6 +231,7 @@ void rf_collect_findings(rf_recommendation *recommendation)
 void rf_findings_clear(struct rf_findings *findings)
 {
 	g_clear_pointer(&findings->conflicts, g_array_unref);
+	g_clear_pointer(&findings->aside_groups, g_array_unref);
 	g_clear_pointer(&findings->promoted, g_array_unref);
 	g_clear_pointer(&findings->suspects, g_array_unref);
 	g_clear_pointer(&findings->outliers, g_array_unref);

@@ -36,6 +36,25 @@ static void find_frontier(rf_fit *fit, const struct rf_targets *targets)
 	}
 }
 
+/* The least point within the ceiling that passes; else the largest that misses only the utilization; else RF_NO_POINT.
+ */
+static size_t choose_within_ceiling(const rf_fit *fit, const struct rf_targets *targets, struct rf_share margin)
+{
+	const struct rf_fit_search *search = fit->search;
+	size_t nearest = RF_NO_POINT;
+	for (size_t place = 0; place < search->round_sizes->grid->count; place++) {
+		size_t point = search->round_sizes->order[place];
+		if (!rf_size_is_within(rf_fit_size_at(fit, point, margin), search->ceiling))
+			continue;
+		if (rf_groups_pass(search->groups, point, targets))
+			return point;
+		const struct rf_group *group = rf_group_at(search->groups, 0);
+		if (rf_group_cell(group, point).failing <= rf_callers_that_may_fail(targets, group->callers))
+			nearest = point;
+	}
+	return nearest;
+}
+
 /* With a floor, the point of least allowance may not be the smallest once it is lifted to the floor. */
 size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct rf_share margin)
 {
@@ -51,7 +70,10 @@ size_t rf_fit_choose(const rf_fit *fit, const struct rf_targets *targets, struct
 		    rf_groups_pass(search->groups, point, targets))
 			best = point;
 	}
-	return best;
+	if (best == RF_NO_POINT || rf_size_is_within(rf_fit_size_at(fit, best, margin), search->ceiling))
+		return best;
+	size_t within = choose_within_ceiling(fit, targets, margin);
+	return within == RF_NO_POINT ? best : within;
 }
 
 /* For a fit that cannot meet the targets: the least point at which no caller fails, or else the largest. */
@@ -68,11 +90,11 @@ void rf_fit_solve(rf_fit *fit, const struct rf_targets *targets, struct rf_share
 {
 	struct rf_fit_search *search = fit->search;
 	for (guint index = 0; index < search->groups->len; index++) {
-		fit->callers += rf_group_at(search->groups, index)->callers;
+		fit->callers += rf_group_at(search->groups, index)->callers_seen;
 		fit->requests += rf_group_at(search->groups, index)->requests;
 	}
 	const struct rf_fit_search *below = search->fit_below ? search->fit_below->search : NULL;
-	if (below && below->frontier)
+	if (below && below->frontier && !fit->existed)
 		search->least = below->point == RF_NO_POINT ? below->least : below->round_sizes->sizes[below->point];
 	search->frontier = g_array_new(false, false, sizeof(size_t));
 	fit->frontier = g_array_new(false, false, sizeof(struct rf_rule));
@@ -88,7 +110,8 @@ void rf_fit_solve(rf_fit *fit, const struct rf_targets *targets, struct rf_share
 void rf_fit_free(void *data)
 {
 	rf_fit *fit = data;
-	GArray *arrays[] = { fit->frontier, fit->alternatives, fit->search->groups, fit->search->frontier };
+	GArray *arrays[] = { fit->frontier, fit->alternatives, fit->search->groups, fit->search->frontier,
+			     fit->search->unscreened_groups };
 	for (size_t index = 0; index < G_N_ELEMENTS(arrays); index++)
 		g_clear_pointer(&arrays[index], g_array_unref);
 	g_free(fit->search->group_of_tier);
@@ -102,4 +125,12 @@ const struct rf_rule *rf_fit_rule_without(const rf_fit *fit, uint32_t caller)
 	const struct rf_limiting_caller *limiting =
 		fit->count_limiting_caller.caller == caller ? &fit->count_limiting_caller : &fit->burst_limiting_caller;
 	return limiting->caller == caller && limiting->has_without ? &limiting->without : NULL;
+}
+
+const rf_fit *rf_fit_of_given(const rf_proposal *proposal, const rf_limit *given)
+{
+	for (guint index = 0; index < proposal->fits->len; index++)
+		if (rf_fit_at(proposal, index)->given == given && !rf_fit_at(proposal, index)->is_new_override)
+			return rf_fit_at(proposal, index);
+	return NULL;
 }

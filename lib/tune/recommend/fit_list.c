@@ -25,7 +25,7 @@ static void change_algorithm(const struct rf_recommend_request *request, rf_limi
 const rf_round_sizes *rf_proposer_round_sizes(const struct rf_proposer *proposer, const rf_limit *limit, GError **error)
 {
 	const struct rf_recommend_request *request = proposer->request;
-	return rf_round_sizes_for(proposer->round_sizes_cache, &limit->rule,
+	return rf_round_sizes_for(proposer->recommendation->round_sizes_cache, &limit->rule,
 				  takes_chosen_rule(request, limit) ? request->gateway : NULL, error);
 }
 
@@ -61,6 +61,19 @@ struct rf_size rf_proposer_floor(const struct rf_proposer *proposer, const rf_li
 	return least;
 }
 
+struct rf_size rf_proposer_ceiling(const struct rf_proposer *proposer, const rf_limit *limit,
+				   const rf_round_sizes *round_sizes)
+{
+	const rf_proposal *unexcused = proposer->unexcused;
+	for (guint index = 0; unexcused && index < unexcused->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(unexcused, index);
+		if (fit->search->round_sizes == round_sizes && g_str_equal(fit->limit->name, limit->name) &&
+		    g_str_equal(rf_policy_tier_name(unexcused->policy, fit->tier), unexcused->policy->default_tier))
+			return fit->search->size;
+	}
+	return (struct rf_size){ 0 };
+}
+
 /* The least size that holds one request of the costliest route that the given limit could admit. */
 static struct rf_size find_costliest(const rf_fit *fit)
 {
@@ -79,7 +92,12 @@ static rf_fit *add_fit(struct rf_proposer *proposer, rf_limit *limit, bool exist
 {
 	rf_proposal *proposal = proposer->proposal;
 	rf_fit *fit = g_new(rf_fit, 1);
-	*fit = (rf_fit){ .limit = limit, .tier = -1, .existed = existed, .before = limit->rule };
+	*fit = (rf_fit){ .limit = limit,
+			 .tier = -1,
+			 .given = g_hash_table_lookup(proposer->given_limits, limit),
+			 .existed = existed,
+			 .is_new_override = g_hash_table_contains(proposer->new_overrides, limit),
+			 .before = limit->rule };
 	struct rf_fit_search *search = fit->search = g_new0(struct rf_fit_search, 1);
 	g_ptr_array_add(proposal->fits, fit);
 	if (existed && takes_chosen_rule(proposer->request, limit))
@@ -88,6 +106,7 @@ static rf_fit *add_fit(struct rf_proposer *proposer, rf_limit *limit, bool exist
 	if (!search->round_sizes)
 		return NULL;
 	search->floor = rf_proposer_floor(proposer, limit, search->round_sizes);
+	search->is_tight = g_hash_table_contains(proposer->tight_limits, limit);
 	search->costliest = find_costliest(fit);
 	fit->days_seen = rf_quota_days_seen(rf_caller_facts_input(proposer->facts), proposal->span, &limit->rule);
 	search->group_of_tier = g_new(int, proposal->policy->tiers->len);
@@ -116,6 +135,9 @@ static bool add_fits(struct rf_proposer *proposer, const GPtrArray *limits, cons
 			return false;
 		fit->tier = tier;
 		fit->extra = !existed && index > 0;
+		if (tier >= 0 && proposer->unexcused &&
+		    g_str_equal(owner->name, proposer->unexcused->policy->default_tier))
+			fit->search->ceiling = rf_proposer_ceiling(proposer, limit, fit->search->round_sizes);
 		if (!owner || tier >= 0)
 			continue;
 		fit->override = owner->name;
@@ -130,23 +152,22 @@ static bool add_fits(struct rf_proposer *proposer, const GPtrArray *limits, cons
 }
 
 /*
- * Gives the tier a group in each fit that applies to it. Its main fit is the first personal one (each caller has a
- * counter of its own), preferring one that paces callers.
+ * Gives the tier a group in each fit that applies to it. Its main fit is that of its broadest limit, else the first
+ * personal one (each caller has a counter of its own).
  */
 static void link_tier_to_fits(const struct rf_proposer *proposer, int tier)
 {
 	rf_proposal *proposal = proposer->proposal;
 	int64_t horizon_us = proposer->request->horizon_us;
 	g_autoptr(GPtrArray) limits = rf_policy_limits(proposal->policy, rf_tier_at(proposal->policy, tier), NULL);
+	const rf_limit *broadest = rf_broadest_limit(proposal->policy, tier, horizon_us, false);
 	rf_fit *main = NULL;
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		rf_fit *fit = rf_fit_at(proposal, index);
 		if (!g_ptr_array_find(limits, fit->limit, NULL))
 			continue;
 		fit->search->group_of_tier[tier] = (int)fit->search->measurement.group_count++;
-		if (rf_limit_is_personal(fit->limit) &&
-		    (!main || (!rf_limit_paces_callers(main->limit, horizon_us) && !fit->extra &&
-			       rf_limit_paces_callers(fit->limit, horizon_us))))
+		if (fit->limit == broadest || (!main && rf_limit_is_personal(fit->limit)))
 			main = fit;
 	}
 	proposal->main_fit[tier] = main;

@@ -2,18 +2,20 @@
 #include "tune/recommend/profile.h"
 
 #include "containers/peak_counter.h"
-#include "trace/pass.h"
+#include "tune/recommend/recommend.h"
+#include "tune/screen/signs.h"
 
-#define SUSPECT_REQUESTS 10
 #define REGULAR_REQUESTS 50
 #define SPIKE_MINUTE_REQUESTS 60
 #define SPIKE_FACTOR 10
 #define MINUTES_A_DAY 10 /* in which a regular caller is active */
 #define LONG_RUN_MINUTES 60
+#define LONG_RUN_REQUESTS 1000
 
 struct job {
-	const rf_zone *zone;
+	const rf_input *input;
 	struct rf_span span;
+	struct rf_demand demand;
 };
 
 /* The second, the minute and the day that are being counted. */
@@ -40,48 +42,66 @@ static void close_second(struct rf_profile *profile, struct counters *counters, 
 	}
 }
 
-static bool is_error(const struct rf_block *block, size_t row)
-{
-	unsigned status = block->status[row];
-	return status >= 400 && status <= 405 && status != 402 && !rf_was_refused(block, row);
-}
-
 static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const struct job *job = visit->context;
 	struct rf_profile profile = { 0 };
 	struct counters counters = { INT64_MIN, INT64_MIN, .minutes = rf_peak_counter_of(RF_MINUTE_US) };
-	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
+	rf_feed_start(visit->scratch, cursor, &job->demand, (struct rf_fills){ 0 });
+	for (const struct rf_block *block; (block = rf_feed_next(visit->scratch));) {
 		for (size_t row = 0; row < block->count; row++) {
 			int64_t now_us = block->arrival_us[row];
 			if (now_us < job->span.begin_us || now_us >= job->span.end_us)
 				continue;
 			if (now_us >= counters.second_end_us) {
-				close_second(&profile, &counters, job->zone);
+				close_second(&profile, &counters, job->input->zone);
 				counters.second_end_us = (rf_floor_div(now_us, RF_SECOND_US) + 1) * RF_SECOND_US;
 			}
 			counters.in_second++;
-			profile.errors += block->status && is_error(block, row);
+			profile.errors += rf_is_client_error(block, row);
+			profile.assets += block->resource && (block->resource[row] & RF_RESOURCE_ASSET);
 		}
 	}
-	close_second(&profile, &counters, job->zone);
+	close_second(&profile, &counters, job->input->zone);
 	((struct rf_profile *)visit->per_caller)[rf_cursor_partition(cursor)] = profile;
 }
 
-rf_profiles *rf_profiles_new(const rf_input *input, struct rf_span span, int64_t days, int64_t minutes, GError **error)
+static void *new_feed(const void *context)
 {
+	return rf_feed_new(((const struct job *)context)->input->trace);
+}
+
+static void count_walks(rf_profiles *profiles, const rf_recommendation *recommendation)
+{
+	const rf_loads *loads = recommendation->loads;
+	for (guint index = 0; index < loads->all->len; index++) {
+		const struct rf_load *load = rf_load_at(loads, index);
+		int64_t steps = rf_load_signs(loads, load).walk_steps;
+		if (steps && rf_walks_are_abuse(loads, load->caller, INT32_MAX, recommendation->days))
+			profiles->callers[load->caller].walk_steps += steps;
+	}
+}
+
+rf_profiles *rf_profiles_new(const rf_recommendation *recommendation, int64_t minutes, GError **error)
+{
+	const rf_input *input = recommendation->input;
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	rf_profiles *profiles = g_new(rf_profiles, 1);
-	*profiles = (rf_profiles){ g_new0(struct rf_profile, summary->caller_count), days, minutes,
+	*profiles = (rf_profiles){ g_new0(struct rf_profile, summary->caller_count), recommendation->days, minutes,
 				   summary->fields & RF_WITH(STATUS) };
+	struct job job = { input, recommendation->request.span, { .storms = recommendation->proposal->storms } };
 	struct rf_pass pass = { .visit = visit_caller,
-				.context = &(struct job){ input->zone, span },
+				.context = &job,
 				.per_caller = profiles->callers,
-				.per_caller_bytes = sizeof(struct rf_profile) };
-	if (rf_trace_run(input->trace, &pass, error))
-		return profiles;
-	rf_profiles_free(profiles);
-	return NULL;
+				.per_caller_bytes = sizeof(struct rf_profile),
+				.scratch_new = new_feed,
+				.scratch_free = (GDestroyNotify)rf_feed_free };
+	if (!rf_trace_run(input->trace, &pass, error)) {
+		rf_profiles_free(profiles);
+		return NULL;
+	}
+	count_walks(profiles, recommendation);
+	return profiles;
 }
 
 void rf_profiles_free(rf_profiles *profiles)
@@ -118,25 +138,30 @@ enum rf_label rf_profile_label(const rf_profiles *profiles, uint32_t caller)
 	const struct rf_profile *profile = &profiles->callers[caller];
 	if (!profile->requests)
 		return RF_LABEL_NONE;
-	if (profile->requests >= SUSPECT_REQUESTS && profile->errors * 2 > profile->requests)
+	if (rf_is_mostly_errors(profile->errors, profile->requests) || profile->walk_steps)
 		return RF_LABEL_SUSPECT;
 	if (profile->requests < REGULAR_REQUESTS)
 		return RF_LABEL_VISITOR;
+	if (profile->assets * 4 >= profile->requests)
+		return RF_LABEL_BROWSER;
 	if (sends_in_bursts(profile))
 		return RF_LABEL_AGENT;
 	if (is_regular(profiles, profile))
 		return RF_LABEL_INTEGRATION;
 	if (has_spike(profile))
 		return RF_LABEL_AGENT;
-	return profile->active_minutes >= (int64_t)LONG_RUN_MINUTES * profile->active_days ? RF_LABEL_INTEGRATION
-											   : RF_LABEL_VISITOR;
+	bool runs_long = profile->active_minutes >= (int64_t)LONG_RUN_MINUTES * profile->active_days ||
+			 profile->requests >= (int64_t)LONG_RUN_REQUESTS * profile->active_days;
+	return runs_long ? RF_LABEL_INTEGRATION : RF_LABEL_VISITOR;
 }
 
 enum rf_label_basis rf_profile_label_basis(const rf_profiles *profiles, uint32_t caller)
 {
 	enum rf_label label = rf_profile_label(profiles, caller);
 	if (label == RF_LABEL_SUSPECT)
-		return RF_BASIS_ERRORS;
+		return profiles->callers[caller].walk_steps ? RF_BASIS_WALK : RF_BASIS_ERRORS;
+	if (label == RF_LABEL_BROWSER)
+		return RF_BASIS_ASSETS;
 	if (label == RF_LABEL_AGENT)
 		return sends_in_bursts(&profiles->callers[caller]) ? RF_BASIS_BURSTS : RF_BASIS_PEAK_MINUTE;
 	return RF_BASIS_ACTIVITY;

@@ -10,7 +10,7 @@ static bool renew_setup(struct rf_proposer *proposer, GError **error)
 {
 	rf_grid_setup_free(proposer->setup);
 	proposer->setup = rf_grid_setup_new(proposer->facts, proposer->proposal->policy, proposer->proposal->tier_of,
-					    proposer->request->scenario.demand, error);
+					    proposer->scenario.demand, error);
 	return proposer->setup && rf_grid_setup_deploy(proposer->setup, NULL, error);
 }
 
@@ -58,7 +58,8 @@ static bool run_steps(struct rf_proposer *proposer, GError **error)
 {
 	rf_proposal *proposal = proposer->proposal;
 	const struct rf_recommend_request *request = proposer->request;
-	if (!rf_start_policy(proposer, error))
+	if (!rf_start_policy(proposer, error) || !rf_set_abuse_aside(proposer, error) ||
+	    (rf_policy_has_limits(request->policy) && !rf_make_exceptions(proposer, error)))
 		return false;
 	g_autoptr(GArray) proposed = NULL;
 	if (proposal->proposed && request->most_tiers > 1 &&
@@ -70,19 +71,29 @@ static bool run_steps(struct rf_proposer *proposer, GError **error)
 	note_needs(proposer);
 	for (guint index = 0; index < proposal->fits->len; index++)
 		rf_fit_solve(rf_fit_at(proposal, index), &proposal->policy->targets, request->margin);
-	if (!rf_confirm_proposal(proposer, error))
+	if (!rf_measure_unscreened(proposer, error) || !rf_confirm_proposal(proposer, error))
 		return false;
 	return !proposer->is_final ||
 	       (rf_find_reasons(proposer, error) && (!request->comparison || rf_compare_algorithms(proposer, error)));
 }
 
-static rf_proposal *propose(rf_caller_facts *facts, const struct rf_recommend_request *request,
-			    rf_round_sizes_cache *round_sizes_cache, struct rf_span span, bool is_final, GError **error)
+/* `proposer` has only what stands before its `proposal`. */
+static rf_proposal *propose(struct rf_proposer proposer, struct rf_span span, GError **error)
 {
-	g_autoptr(rf_proposal) proposal = g_new0(rf_proposal, 1);
-	proposal->span = span;
-	proposal->fits = g_ptr_array_new_with_free_func(rf_fit_free);
-	struct rf_proposer proposer = { facts, request, round_sizes_cache, is_final, proposal };
+	g_autoptr(rf_proposal) proposal = proposer.proposal = g_new(rf_proposal, 1);
+	*proposal = (rf_proposal){ .span = span,
+				   .fits = g_ptr_array_new_with_free_func(rf_fit_free),
+				   .exceptions = g_array_new(false, false, sizeof(struct rf_exception)),
+				   .quotas = g_array_new(false, false, sizeof(struct rf_quota)) };
+	const GArray *days = proposer.recommendation->day_list;
+	const rf_zone *zone = proposer.recommendation->input->zone;
+	while (proposer.day_count < days->len &&
+	       rf_day_span(zone, g_array_index(days, int64_t, proposer.day_count)).begin_us < span.end_us)
+		proposer.last_day = g_array_index(days, int64_t, proposer.day_count++);
+	g_autoptr(GHashTable) given_limits = proposer.given_limits = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) tight_limits = proposer.tight_limits = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) new_overrides = proposer.new_overrides = g_hash_table_new(NULL, NULL);
+	proposer.scenario = proposer.request->scenario;
 	proposer.measured = g_new0(struct rf_measured_caller, count_callers(&proposer));
 	bool made = run_steps(&proposer, error);
 	rf_grid_setup_free(proposer.setup);
@@ -94,23 +105,48 @@ static rf_proposal *propose(rf_caller_facts *facts, const struct rf_recommend_re
  * Upper tiers keep the heaviest callers from failing. If that makes the policy too loose for its targets, a single
  * tier is tried, under which those callers fail as far as `may_fail` allows.
  */
-rf_proposal *rf_proposal_new(rf_caller_facts *facts, const struct rf_recommend_request *request,
-			     rf_round_sizes_cache *round_sizes_cache, struct rf_span span, bool is_final,
-			     GError **error)
+static rf_proposal *propose_with_fewer_tiers_if_need_be(struct rf_proposer proposer, struct rf_span span,
+							GError **error)
 {
-	g_autoptr(rf_proposal) proposal = propose(facts, request, round_sizes_cache, span, is_final, error);
+	g_autoptr(rf_proposal) proposal = propose(proposer, span, error);
 	if (!proposal || !proposal->proposed || proposal->policy->tiers->len == 1 ||
-	    !request->policy->targets.may_fail.parts || !rf_is_too_loose(proposal->card))
+	    !proposer.request->policy->targets.may_fail.parts || !rf_is_too_loose(proposal))
 		return g_steal_pointer(&proposal);
-	struct rf_recommend_request flat = *request;
+	struct rf_recommend_request flat = *proposer.request;
 	flat.most_tiers = 1;
-	g_autoptr(rf_proposal) other = propose(facts, &flat, round_sizes_cache, span, is_final, error);
+	proposer.request = &flat;
+	g_autoptr(rf_proposal) other = propose(proposer, span, error);
 	return !other || rf_scorecard_passes(other->card) ? g_steal_pointer(&other) : g_steal_pointer(&proposal);
+}
+
+/*
+ * Leaving a caller out changes who the cover takes in, and the share of requests over utilization, so it could loosen
+ * the default tier. The limits that would be proposed with no excuses are therefore found first, as a ceiling.
+ */
+rf_proposal *rf_proposal_new(rf_caller_facts *facts, const rf_recommendation *recommendation, struct rf_span span,
+			     bool is_final, GError **error)
+{
+	const struct rf_recommend_request *request = &recommendation->request;
+	struct rf_proposer proposer = { facts, recommendation, request, is_final };
+	if (!request->policy->targets.excused || rf_policy_has_limits(request->policy))
+		return propose_with_fewer_tiers_if_need_be(proposer, span, error);
+	g_autoptr(rf_policy) policy = rf_policy_copy(request->policy);
+	g_clear_pointer(&policy->targets.excused, rf_caller_list_free);
+	struct rf_recommend_request without_excuses = *request;
+	without_excuses.policy = policy;
+	g_autoptr(rf_proposal) unexcused =
+		propose((struct rf_proposer){ facts, recommendation, &without_excuses }, span, error);
+	if (!unexcused)
+		return NULL;
+	rf_proposal_free_caller_data(unexcused);
+	proposer.unexcused = unexcused;
+	return propose_with_fewer_tiers_if_need_be(proposer, span, error);
 }
 
 void rf_proposal_free_caller_data(rf_proposal *proposal)
 {
 	g_clear_pointer(&proposal->card, rf_scorecard_free);
+	g_clear_pointer(&proposal->screened_card, rf_scorecard_free);
 	g_clear_pointer(&proposal->need, g_free);
 	proposal->outcome = NULL;
 }
@@ -125,6 +161,12 @@ void rf_proposal_free(rf_proposal *proposal)
 	g_free(proposal->main_fit);
 	g_free(proposal->tier_order);
 	g_free(proposal->tier_of);
+	g_free(proposal->given_tier_of);
+	g_clear_pointer(&proposal->set_aside, g_array_unref);
+	g_array_unref(proposal->exceptions);
+	g_array_unref(proposal->quotas);
+	rf_caller_days_free(proposal->storms);
+	g_clear_pointer(&proposal->screened_policy, rf_policy_free);
 	g_clear_pointer(&proposal->policy, rf_policy_free);
 	g_free(proposal);
 }

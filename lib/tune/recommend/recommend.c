@@ -1,6 +1,6 @@
 /*
- * Runs a whole recommendation: the backtest, the proposal, the given policy's replay, the callers' profiles, and last
- * the findings and the confidence.
+ * Runs a whole recommendation: the loads, the backtest, the proposal, the given policy's replay, the forecast, what the
+ * proposal stops, the callers' profiles, and last the findings and the reasons for trust.
  */
 #include "input/totals.h"
 #include "policy/chains.h"
@@ -15,6 +15,8 @@ struct rf_recommend_request rf_recommend_defaults(const rf_policy *policy)
 					      .cover = { 99, 100 },
 					      .margin = { 3, 2 },
 					      .horizon_us = RF_MINUTE_US,
+					      .quota_factor = { 30, 1 },
+					      .forecast_days = 7,
 					      .backtest = true,
 					      .comparison = true,
 					      .route_classes = true };
@@ -30,7 +32,8 @@ static rf_fields replayed_fields(const struct rf_recommend_request *request)
 rf_fields rf_recommend_fields(const struct rf_recommend_request *request)
 {
 	rf_fields proposing = RF_WITH(TIER) | RF_COST_FIELDS | RF_WITH(DURATION);
-	return replayed_fields(request) | RF_PROFILE_FIELDS | (request->route_classes ? RF_ROUTE_CLASS_FIELDS : 0) |
+	return replayed_fields(request) | RF_LOAD_FIELDS | RF_PROFILE_FIELDS |
+	       (request->route_classes ? RF_ROUTE_CLASS_FIELDS : 0) |
 	       (rf_policy_has_limits(request->policy) ? 0 : proposing);
 }
 
@@ -71,7 +74,7 @@ static bool replay_given_policy(rf_recommendation *recommendation, rf_caller_fac
 		return true;
 	struct rf_candidate given = { .name = "now",
 				      .policy = request->policy,
-				      .tier_of = recommendation->proposal->tier_of,
+				      .tier_of = recommendation->proposal->given_tier_of,
 				      .scenario = request->scenario,
 				      .span = request->span };
 	recommendation->before_card = rf_evaluate(facts, given, error);
@@ -80,29 +83,59 @@ static bool replay_given_policy(rf_recommendation *recommendation, rf_caller_fac
 	return recommendation->before;
 }
 
+static bool find_kept(rf_recommendation *recommendation, GError **error)
+{
+	const GPtrArray *names = recommendation->request.kept;
+	recommendation->kept = g_new0(bool, rf_trace_summary(recommendation->input->trace)->caller_count);
+	for (guint index = 0; names && index < names->len; index++) {
+		uint32_t caller = rf_input_find_caller(recommendation->input, names->pdata[index]);
+		if (caller == RF_NO_NAME)
+			return rf_fail(error, "--keep: the log has no caller named '%s'",
+				       (const char *)names->pdata[index]);
+		recommendation->kept[caller] = true;
+	}
+	return true;
+}
+
+static bool measure_loads(rf_recommendation *recommendation, GError **error)
+{
+	const struct rf_recommend_request *request = &recommendation->request;
+	struct rf_load_request loads = { &request->policy->targets, request->scenario.demand, request->span,
+					 .finds_storms = !request->keeps_outliers, .kept = recommendation->kept };
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(request->policy);
+	loads.with_costs = !limits->len && !request->gateway;
+	for (guint index = 0; index < limits->len; index++)
+		loads.with_costs |= ((const rf_limit *)limits->pdata[index])->cost_logged;
+	recommendation->loads = rf_loads_new(recommendation->input, &loads, error);
+	return recommendation->loads;
+}
+
 static bool run_steps(rf_recommendation *recommendation, rf_caller_facts *facts, const struct calendar *calendar,
 		      GError **error)
 {
 	const struct rf_recommend_request *request = &recommendation->request;
 	if (!calendar->days->len)
 		return rf_fail(error, "no request arrived in the time to be fitted (choose another)");
-	if (request->backtest && calendar->days->len >= 2 &&
-	    !rf_run_backtest(recommendation, facts, calendar->days, error))
+	if (!find_kept(recommendation, error) || !measure_loads(recommendation, error) ||
+	    (request->backtest && calendar->days->len >= 2 && !rf_run_backtest(recommendation, facts, error)))
 		return false;
-	recommendation->proposal =
-		rf_proposal_new(facts, request, recommendation->round_sizes_cache, request->span, true, error);
+	recommendation->proposal = rf_proposal_new(facts, recommendation, request->span, true, error);
 	if (!recommendation->proposal || !replay_given_policy(recommendation, facts, error))
 		return false;
 	const rf_outcome *outcome = recommendation->proposal->outcome;
 	if (!recommendation->before && outcome->total.callers == outcome->total_excused.callers)
-		return rf_fail(error,
-			       "every caller is excused, so there is no traffic to fit a limit to (excuse fewer)");
-	const rf_input *input = recommendation->input;
-	recommendation->profiles =
-		rf_profiles_new(input, request->span, recommendation->days, calendar->minutes, error);
-	return recommendation->profiles &&
-	       (!request->route_classes || request->policy->routes->len ||
-		rf_find_route_classes(input, request->span, &recommendation->route_classes, error));
+		return rf_fail(
+			error,
+			recommendation->proposal->set_aside->len
+				? "all the traffic looks like abuse, so there is none to fit a limit to (to fit it "
+				  "even so, add --keep-outliers)"
+				: "every caller is excused, so there is no traffic to fit a limit to (excuse fewer)");
+	recommendation->incidents = rf_find_incidents(recommendation->proposal->set_aside);
+	return rf_make_forecast(recommendation, facts, error) &&
+	       (recommendation->protection =
+			rf_protection_new(facts, outcome, outcome->excuses, request->span, error)) &&
+	       (recommendation->profiles = rf_profiles_new(recommendation, calendar->minutes, error)) &&
+	       (!request->route_classes || rf_find_route_classes(recommendation, error));
 }
 
 static bool check_tunable(const rf_policy *policy, GError **error)
@@ -138,7 +171,7 @@ rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommen
 	if (!check_tunable(request->policy, error) || !rf_input_require_whole(input, "a limit", error) ||
 	    !check_readable(input, &request->policy->targets, error))
 		return NULL;
-	g_autoptr(GArray) days = g_array_new(false, false, sizeof(int64_t));
+	GArray *days = g_array_new(false, false, sizeof(int64_t));
 	struct calendar calendar = { .zone = input->zone, .span = request->span, .days = days };
 	rf_tally_each(&rf_trace_summary(input->trace)->per_second, note_second, &calendar);
 	g_autoptr(rf_recommendation) recommendation = g_new(rf_recommendation, 1);
@@ -146,6 +179,7 @@ rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommen
 		.request = *request,
 		.input = input,
 		.days = days->len,
+		.day_list = days,
 		.traffic = calendar.traffic,
 		.round_sizes_cache = rf_round_sizes_cache_new(request->horizon_us, input->zone,
 							      request->policy->targets.utilization_p95),
@@ -153,7 +187,7 @@ rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommen
 	if (!run_steps(recommendation, facts, &calendar, error))
 		return NULL;
 	rf_collect_findings(recommendation);
-	rf_rate_confidence(recommendation);
+	rf_list_trust_reasons(recommendation);
 	return g_steal_pointer(&recommendation);
 }
 
@@ -167,7 +201,12 @@ void rf_recommendation_free(rf_recommendation *recommendation)
 	rf_profiles_free(recommendation->profiles);
 	rf_route_classes_free(recommendation->route_classes);
 	rf_findings_clear(&recommendation->findings);
-	g_clear_pointer(&recommendation->confidence.reasons, g_array_unref);
+	g_clear_pointer(&recommendation->trust, g_array_unref);
+	g_clear_pointer(&recommendation->incidents, g_array_unref);
+	rf_protection_free(recommendation->protection);
+	rf_loads_free(recommendation->loads);
+	g_free(recommendation->kept);
+	g_array_unref(recommendation->day_list);
 	rf_round_sizes_cache_free(recommendation->round_sizes_cache);
 	g_free(recommendation);
 }

@@ -1,6 +1,6 @@
 /*
- * Recommends the limits of least allowance that meet the targets, and tests them on days not yet seen. The result is
- * plain data, which present/recommend describes.
+ * Sets abuse aside, recommends the limits of least allowance that meet the targets on the rest, and tests them on days
+ * not yet seen. The result is plain data, which present/recommend describes.
  *
  *	struct rf_recommend_request request = rf_recommend_defaults(policy);
  *	... open the input with rf_recommend_fields(&request) ...
@@ -9,9 +9,11 @@
  */
 #pragma once
 
-#include "tune/recommend/confidence.h"
+#include "tune/protection/protection.h"
 #include "tune/recommend/findings.h"
 #include "tune/recommend/round_sizes.h"
+#include "tune/recommend/trust.h"
+#include "tune/screen/screen.h"
 
 #define RF_MOST_PROPOSED_TIERS 8
 
@@ -28,11 +30,18 @@ struct rf_recommend_request {
 	const struct rf_gateway *gateway; /* optional; not with `algorithm` */
 	const GPtrArray *floors; /* optional, rf_limit: promised minimums; a named one holds for limits of that name */
 	const char *const *tier_order; /* optional: the given tiers, lowest first; ends in NULL */
+	bool keeps_outliers; /* nothing is set aside */
+	const GPtrArray *kept; /* optional: the names of callers that are never set aside */
+	struct rf_share
+		quota_factor; /* a daily quota is so many times a usual busy day; if not set, none is proposed */
+	bool wants_quotas; /* on a refit too, where they are otherwise added only against abuse that was seen */
+	int64_t forecast_days;
 	/* Each of these takes further passes. */
 	bool backtest, comparison, route_classes;
 };
 
-/* All time, 3 tiers, a cover of 99%, a margin of 1.5, a horizon of a minute, and every optional pass. */
+/* All time, 3 tiers, a cover of 99%, a margin of 1.5, a horizon of a minute, a quota factor of 30, a forecast for a
+ * week, and every optional pass. */
 struct rf_recommend_request rf_recommend_defaults(const rf_policy *policy);
 rf_fields rf_recommend_fields(const struct rf_recommend_request *request);
 /* Of those fields, the ones that are needed only if the log has durations. */
@@ -78,6 +87,16 @@ struct rf_alternative {
 	int64_t allowance;
 };
 
+/* What a refit does to a limit, and why. */
+enum rf_limit_change {
+	RF_CHANGE_NEW, /* the given policy lacks it */
+	RF_CHANGE_RAISED,
+	RF_CHANGE_CUT,
+	RF_CHANGE_KEPT, /* it meets the targets, and is not much too loose */
+	RF_CHANGE_KEPT_LITTLE_TRAFFIC, /* a cut would rest on too little */
+	RF_CHANGE_KEPT_SET_ASIDE, /* only setting traffic aside would justify a cut */
+};
+
 /*
  * The fitting of one limit that is not pinned. The fit itself is the tightest round size that meets the targets; the
  * recommended limit is the fit times the margin, lifted or raised where need be.
@@ -86,7 +105,10 @@ typedef struct rf_fit {
 	rf_limit *limit; /* in the proposal's policy, with the recommended numbers */
 	int tier; /* the tier that it is written in; -1 for the policy's own limits and for overrides */
 	const char *override; /* the caller's name, if it is written in an override */
-	bool existed; /* in the given policy, as `before` */
+	const rf_limit *given; /* the same limit in the given policy; for a new override, the one that it replaces */
+	bool existed; /* its callers met it before, as `before` */
+	bool is_new_override;
+	enum rf_limit_change change;
 	struct rf_rule before;
 	bool extra; /* a concurrency cap or a cost budget, proposed beside the limit on requests */
 	int64_t callers, requests; /* that it was fitted to. With no requests it has no `fit` */
@@ -112,12 +134,42 @@ struct rf_other_cover_tier {
 	struct rf_rule rule;
 };
 
+/* One of the few callers that a limit of the given policy fails. It gets a higher tier, or an override. */
+struct rf_exception {
+	uint32_t caller;
+	int new_tier; /* -1 for an override */
+	struct rf_caller_outcome today;
+};
+
+enum rf_quota_state {
+	RF_QUOTA_ADDED,
+	RF_QUOTA_OFFERED, /* on a refit, where no abuse on the tier calls for it */
+	RF_QUOTA_UNENFORCEABLE, /* by the gateway */
+};
+
+/* A daily quota that would bind. */
+struct rf_quota {
+	int tier;
+	uint32_t caller; /* for an override; else RF_NO_NAME */
+	bool of_cost;
+	enum rf_quota_state state;
+	int64_t need, count; /* the daily need that it rests on, and the quota over all replicas */
+};
+
 /* A policy that was fitted to one span of time, with its fits and its replay. */
 typedef struct rf_proposal {
 	struct rf_span span;
 	rf_policy *policy;
 	bool proposed; /* ratefit proposed its tiers, as neither the policy nor the log has any */
 	uint16_t *tier_of; /* by caller */
+	uint16_t *given_tier_of; /* the same, before any caller was put on a higher tier */
+	GArray *set_aside; /* struct rf_set_aside; `policy` excuses their days */
+	rf_caller_days *storms; /* those among them of which only the repeats are set aside */
+	GArray *exceptions; /* struct rf_exception, worst hit first */
+	GArray *quotas; /* struct rf_quota: the tiers', lowest first, and then the overrides, largest first */
+	const struct rf_gateway *gateway; /* the one asked for, or the one whose limiters the policy uses; or NULL */
+	bool has_capacity_limit; /* one was added to the policy */
+	bool exceeds_capacity; /* the traffic does, so that limit makes the policy miss a target */
 	int *tier_order; /* the indexes of the policy's tiers, lowest first */
 	GPtrArray *fits; /* rf_fit, lowest tier first */
 	rf_fit **main_fit; /* by tier: the one that callers' needs are measured on; NULL if it has none */
@@ -127,6 +179,9 @@ typedef struct rf_proposal {
 	GArray *other_cover_tiers; /* struct rf_other_cover_tier, lowest first; NULL with no `other_cover` */
 	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
 	rf_scorecard *card; /* if it does not pass, no policy was found, and this is the nearest */
+	/* On a refit, the given policy's replay with the same traffic set aside, and the copy that it is of. */
+	rf_scorecard *screened_card;
+	rf_policy *screened_policy;
 } rf_proposal;
 
 static inline rf_fit *rf_fit_at(const rf_proposal *proposal, size_t index)
@@ -134,6 +189,8 @@ static inline rf_fit *rf_fit_at(const rf_proposal *proposal, size_t index)
 	return proposal->fits->pdata[index];
 }
 
+/* The fit of a limit of the given policy; NULL if it is pinned. */
+const rf_fit *rf_fit_of_given(const rf_proposal *proposal, const rf_limit *given);
 /* What would be recommended without a caller that sets one of the fit's numbers; NULL for any other, or if unknown. */
 const struct rf_rule *rf_fit_rule_without(const rf_fit *fit, uint32_t caller);
 
@@ -156,6 +213,16 @@ typedef struct rf_backtest {
 	double mean_allowance; /* over those callers; NAN if some have no limit on their rate */
 } rf_backtest;
 
+/* How many callers will fail in the days to come, with a chance of 90%. */
+struct rf_forecast {
+	int64_t days;
+	int64_t low, high; /* RF_ABSENT if the log is too short to tell */
+	int64_t failed, over_days; /* it rests on so many callers that failed unforetold, in so many days */
+};
+
+/* The interval of a negative binomial, which allows for some drift in the traffic. */
+struct rf_forecast rf_forecast_of(int64_t failed, int64_t over_days, int64_t days);
+
 typedef struct rf_recommendation {
 	struct rf_recommend_request request;
 	const rf_input *input;
@@ -166,10 +233,16 @@ typedef struct rf_recommendation {
 	const rf_outcome *before; /* the given policy's, with RF_MEASURE_CALLERS; NULL if it has no limits */
 	rf_profiles *profiles;
 	struct rf_findings findings;
-	struct rf_confidence confidence;
+	GArray *incidents; /* struct rf_incident */
+	struct rf_forecast forecast;
+	rf_protection *protection; /* of the proposal */
+	GArray *trust; /* struct rf_trust_reason */
 	struct rf_route_classes *route_classes; /* NULL where durations suggest none */
 	rf_scorecard *before_card; /* owns `before` */
 	rf_round_sizes_cache *round_sizes_cache;
+	GArray *day_list; /* int64_t: the days that have traffic */
+	bool *kept; /* by caller */
+	rf_loads *loads;
 } rf_recommendation;
 
 /* It borrows the input of `facts`. A missed target is no error: see the proposal's card. */
@@ -180,3 +253,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_recommendation, rf_recommendation_free)
 /* How long traffic must last for rates to be measured, and whether the recommendation's traffic is shorter. */
 int64_t rf_least_traffic_us(const rf_recommendation *recommendation);
 bool rf_is_too_short(const rf_recommendation *recommendation);
+/* Whether the traffic before `end_us` lasts long enough to tell a day's volume. */
+bool rf_shows_a_day(const rf_recommendation *recommendation, int64_t end_us);

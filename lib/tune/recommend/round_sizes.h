@@ -27,6 +27,13 @@ static inline bool rf_size_covers(struct rf_size size, struct rf_size other)
 	return size.count >= other.count && size.burst >= other.burst;
 }
 
+/* Whether neither the rate nor the allowance is above the ceiling's. A ceiling of zeros is none. */
+static inline bool rf_size_is_within(struct rf_size size, struct rf_size ceiling)
+{
+	return !ceiling.count ||
+	       (size.count <= ceiling.count && size.count + size.burst <= ceiling.count + ceiling.burst);
+}
+
 static inline struct rf_size rf_size_max(struct rf_size a, struct rf_size b)
 {
 	return (struct rf_size){ MAX(a.count, b.count), MAX(a.burst, b.burst) };

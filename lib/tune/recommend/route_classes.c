@@ -1,8 +1,8 @@
-/* Measures each route's mean duration in one pass, and singles out the slowest routes and the writes. */
+/* Measures each route's mean duration in one pass, and singles out the slowest routes and the writes, and sizes a limit
+ * for each of the slowest. */
 #include "tune/recommend/route_classes.h"
 
-#include "trace/pass.h"
-#include "tune/recommend/round_sizes.h"
+#include "containers/peak_counter.h"
 
 #define LEAST_REQUESTS 20
 #define EXPENSIVE_FACTOR 10
@@ -66,8 +66,12 @@ static GArray *measure_routes(const rf_input *input, struct rf_span span, GError
 		struct rf_tally_entry entry = g_array_index(entries, struct rf_tally_entry, index);
 		const char *path =
 			rf_names_text(rf_trace_names(input->trace, RF_FIELD_ROUTE), (uint32_t)(entry.key / 2));
-		struct rf_route_class route = { NULL, (char *)path, entry.key % 2, entry.sum,
-						rf_tally_get(&tallies[TOTAL_US], entry.key) };
+		struct rf_route_class route = { NULL,
+						(char *)path,
+						entry.key % 2,
+						entry.sum,
+						rf_tally_get(&tallies[TOTAL_US], entry.key),
+						.route = (uint32_t)(entry.key / 2) };
 		g_array_append_val(routes, route);
 	}
 	if (routes)
@@ -143,21 +147,92 @@ static GArray *classify(const GArray *routes)
 	return classes;
 }
 
-bool rf_find_route_classes(const rf_input *input, struct rf_span span, struct rf_route_classes **classes,
-			   GError **error)
+struct peak_job {
+	const rf_outcome *outcome;
+	struct rf_span span;
+	const struct rf_route_class *classes;
+	size_t count; /* of those with a path, which come first */
+};
+
+static void find_peaks(const struct rf_visit *visit, rf_cursor *cursor)
 {
-	rf_fields fields = rf_trace_summary(input->trace)->fields;
-	*classes = NULL;
-	if (!(fields & RF_WITH(DURATION)) || !(fields & RF_WITH(ROUTE)))
+	const struct peak_job *job = visit->context;
+	int64_t *peaks = visit->maxima;
+	struct rf_peak_counter minutes[MOST_EXPENSIVE];
+	for (size_t class = 0; class < job->count; class ++)
+		minutes[class] = rf_peak_counter_of(RF_MINUTE_US);
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
+		for (size_t row = 0; row < block->count; row++) {
+			int64_t now_us = block->arrival_us[row];
+			for (size_t class = 0; class < job->count; class ++)
+				if (block->route[row] == job->classes[class].route && now_us >= job->span.begin_us &&
+				    now_us < job->span.end_us &&
+				    !rf_is_excused_at(job->outcome->excuses, block->caller, now_us))
+					rf_peak_counter_add(&minutes[class], now_us, 1);
+		}
+	}
+	for (size_t class = 0; class < job->count; class ++)
+		peaks[class] = MAX(peaks[class], minutes[class].peak);
+}
+
+static const rf_limit *find_own_limit(const rf_policy *policy, const char *path)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	for (guint index = 0; index < limits->len; index++) {
+		const rf_limit *limit = limits->pdata[index];
+		if (!limit->routes || limit->routes[1])
+			continue;
+		const rf_route *route = policy->routes->pdata[rf_policy_route_index(policy, limit->routes[0])];
+		for (char **pattern = route->paths; pattern && *pattern; pattern++)
+			if (g_pattern_match_simple(*pattern, path))
+				return limit;
+	}
+	return NULL;
+}
+
+static bool size_route_limits(const rf_recommendation *recommendation, GArray *found, GError **error)
+{
+	struct rf_route_class *classes = (struct rf_route_class *)found->data;
+	struct peak_job job = { recommendation->proposal->outcome, recommendation->request.span, classes };
+	while (classes[job.count].path)
+		job.count++;
+	int64_t peaks[MOST_EXPENSIVE] = { 0 };
+	struct rf_pass pass = { .visit = find_peaks, .context = &job, .maxima = peaks, .maxima_bytes = sizeof(peaks) };
+	if (job.count && !rf_trace_run(recommendation->input->trace, &pass, error))
+		return false;
+	for (size_t class = 0; class < job.count; class ++) {
+		classes[class].limit_per_minute =
+			rf_size_with_margin((struct rf_size){ peaks[class] }, recommendation->request.margin).count;
+		classes[class].own_limit = find_own_limit(recommendation->proposal->policy, classes[class].path);
+	}
+	return true;
+}
+
+static bool weighs_routes(const rf_policy *policy)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	for (guint index = 0; index < limits->len; index++)
+		if (((const rf_limit *)limits->pdata[index])->route_costs->len)
+			return true;
+	return false;
+}
+
+bool rf_find_route_classes(rf_recommendation *recommendation, GError **error)
+{
+	rf_fields fields = rf_trace_summary(recommendation->input->trace)->fields;
+	if (!(fields & RF_WITH(DURATION)) || !(fields & RF_WITH(ROUTE)) ||
+	    weighs_routes(recommendation->request.policy))
 		return true;
-	g_autoptr(GArray) routes = measure_routes(input, span, error);
+	g_autoptr(GArray) routes = measure_routes(recommendation->input, recommendation->request.span, error);
 	if (!routes || !routes->len)
 		return routes;
 	g_autoptr(GArray) found = classify(routes);
-	if (found->len > 1) {
-		*classes = g_new(struct rf_route_classes, 1);
-		**classes = (struct rf_route_classes){ g_steal_pointer(&found), fields & RF_WITH(METHOD) };
-	}
+	if (found->len == 1)
+		return true;
+	if (!size_route_limits(recommendation, found, error))
+		return false;
+	recommendation->route_classes = g_new(struct rf_route_classes, 1);
+	*recommendation->route_classes = (struct rf_route_classes){ g_steal_pointer(&found), fields & RF_WITH(METHOD) };
 	return true;
 }
 
@@ -179,6 +254,16 @@ static char *path_pattern(const char *folded)
 	return g_string_free(pattern, false);
 }
 
+rf_limit *rf_route_class_limit(const struct rf_route_class *class)
+{
+	rf_limit *limit = rf_limit_new(&rf_token_bucket);
+	limit->name = g_strdup(class->name);
+	limit->rule.rate = (struct rf_rate){ class->limit_per_minute, RF_MINUTE_US };
+	limit->rule.burst = class->limit_per_minute;
+	limit->routes = g_strdupv((char *[]){ class->name, NULL });
+	return limit;
+}
+
 rf_policy *rf_route_classes_policy(const struct rf_route_classes *found)
 {
 	rf_policy *policy = rf_policy_new();
@@ -197,6 +282,8 @@ rf_policy *rf_route_classes_policy(const struct rf_route_classes *found)
 		}
 		rf_limit_set_cost(limit, class->name, class->weight);
 		limit->rule.burst = MAX(limit->rule.burst, class->weight);
+		if (class->path && !class->own_limit)
+			g_ptr_array_add(rf_tier_at(policy, 0)->limits, rf_route_class_limit(class));
 	}
 	return policy;
 }

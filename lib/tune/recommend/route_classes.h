@@ -1,8 +1,7 @@
 /* Sorts routes into classes, with weights in proportion to the time that the backend spends on a request of each. */
 #pragma once
 
-#include "input/input.h"
-#include "policy/policy.h"
+#include "tune/recommend/recommend.h"
 
 #define RF_ROUTE_CLASS_FIELDS (RF_WITH(DURATION) | RF_WITH(ROUTE) | RF_WITH(METHOD) | RF_WITH(LOGGED))
 
@@ -12,6 +11,10 @@ struct rf_route_class {
 	bool writes; /* with a method that writes; else with any other */
 	int64_t requests, total_us;
 	int64_t weight;
+	/* For a class with a path. */
+	uint32_t route; /* the id of that path among the trace's routes */
+	int64_t limit_per_minute; /* the busiest minute of any caller that is not excused, with the margin */
+	const rf_limit *own_limit; /* a limit of the policy on its route alone; or NULL */
 };
 
 /* In the order in which they must be matched: expensive routes, then writes. The last is the cheap reads. */
@@ -20,10 +23,15 @@ struct rf_route_classes {
 	bool has_methods;
 };
 
-/* `*classes` is NULL if the log has no durations or paths, or if no class would weigh 2 or more. */
-bool rf_find_route_classes(const rf_input *input, struct rf_span span, struct rf_route_classes **classes,
-			   GError **error);
+/*
+ * Sets the recommendation's `route_classes`. They stay NULL if the log has no durations or paths, if no class would
+ * weigh 2 or more, or if the policy weighs routes already.
+ */
+bool rf_find_route_classes(rf_recommendation *recommendation, GError **error);
 void rf_route_classes_free(struct rf_route_classes *classes);
 
-/* A new policy with the classes as routes, and one limit that weighs them. Its numbers are there to be refitted. */
+/* A new limit for a class with a path. */
+rf_limit *rf_route_class_limit(const struct rf_route_class *class);
+/* A new policy with the classes as routes, a limit that weighs them, and one for each slow route that has none. It is
+ * there to be refitted. */
 rf_policy *rf_route_classes_policy(const struct rf_route_classes *found);

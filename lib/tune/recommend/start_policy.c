@@ -32,6 +32,43 @@ int64_t rf_tier_allowance(const rf_policy *policy, int tier, int64_t horizon_us)
 	return least;
 }
 
+static guint count_routes(const rf_limit *limit)
+{
+	return limit->routes ? g_strv_length(limit->routes) : G_MAXUINT;
+}
+
+rf_limit *rf_broadest_limit(const rf_policy *policy, int tier, int64_t horizon_us, bool of_cost)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_tier_at(policy, tier), NULL);
+	rf_limit *best = NULL;
+	for (guint index = 0; index < limits->len; index++) {
+		rf_limit *limit = limits->pdata[index];
+		if (!rf_limit_is_personal(limit) || limit->only || limit->anonymous || limit->cost_logged != of_cost ||
+		    !rf_rule_paces(&limit->rule, horizon_us))
+			continue;
+		if (!best || count_routes(limit) > count_routes(best) ||
+		    (count_routes(limit) == count_routes(best) &&
+		     rf_rule_allowance(&limit->rule, horizon_us) < rf_rule_allowance(&best->rule, horizon_us)))
+			best = limit;
+	}
+	return best;
+}
+
+char *rf_unused_limit_name(const rf_policy *policy, const char *name)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal);
+	for (guint index = 0; index < limits->len; index++)
+		if (((rf_limit *)limits->pdata[index])->name)
+			g_hash_table_add(used, ((rf_limit *)limits->pdata[index])->name);
+	char *unused = g_strdup(name);
+	for (int number = 2; g_hash_table_contains(used, unused); number++) {
+		g_free(unused);
+		unused = g_strdup_printf("%s-%d", name, number);
+	}
+	return unused;
+}
+
 /* A valid rule of the algorithm, with placeholder numbers. */
 static struct rf_rule starting_rule(const struct rf_algorithm *algorithm, int64_t horizon_us)
 {
@@ -142,11 +179,27 @@ static void accept_unreadable(struct rf_targets *targets, const rf_input *input)
 		targets->unreadable = (struct rf_share){ rf_ceil_div(100 * input->unreadable, input->lines), 100 };
 }
 
+/* Notes which limit is a copy of which, and the gateway whose limiters they are. */
+static void note_given_limits(struct rf_proposer *proposer)
+{
+	rf_proposal *proposal = proposer->proposal;
+	g_autoptr(GPtrArray) given = rf_policy_all_limits(proposer->request->policy);
+	g_autoptr(GPtrArray) copies = rf_policy_all_limits(proposal->policy);
+	proposal->gateway = proposer->request->gateway;
+	for (guint index = 0; index < given->len; index++) {
+		const char *gateway = ((const rf_limit *)given->pdata[index])->rule.algorithm->gateway;
+		g_hash_table_insert(proposer->given_limits, copies->pdata[index], given->pdata[index]);
+		if (!proposal->gateway && gateway && !proposer->request->algorithm)
+			proposal->gateway = rf_gateway_find(gateway, RF_GATEWAY_FIT, NULL);
+	}
+}
+
 bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 {
 	const struct rf_recommend_request *request = proposer->request;
 	rf_proposal *proposal = proposer->proposal;
 	proposal->policy = rf_policy_copy(request->policy);
+	note_given_limits(proposer);
 	take_scenario(proposal->policy, &request->scenario);
 	accept_unreadable(&proposal->policy->targets, rf_caller_facts_input(proposer->facts));
 	if (!rf_policy_has_limits(proposal->policy)) {
@@ -162,9 +215,13 @@ bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 	if (!rf_policy_check(proposal->policy, error))
 		return false;
 	proposal->tier_of = rf_latest_tiers(proposer->facts, proposal->policy, RF_TIERS_BY_POLICY, error);
-	if (proposal->tier_of)
-		rf_record_logged_fields(proposal->policy, rf_caller_facts_input(proposer->facts), proposal->tier_of);
-	return proposal->tier_of;
+	if (!proposal->tier_of)
+		return false;
+	const rf_input *input = rf_caller_facts_input(proposer->facts);
+	proposal->given_tier_of =
+		g_memdup2(proposal->tier_of, rf_trace_summary(input->trace)->caller_count * sizeof(uint16_t));
+	rf_record_logged_fields(proposal->policy, input, proposal->tier_of);
+	return true;
 }
 
 /* The algorithm for a proposed concurrency cap; NULL if the gateway has none, or if the main limit is a cap. */
@@ -172,11 +229,7 @@ static const struct rf_algorithm *concurrency_algorithm(const struct rf_recommen
 {
 	if (!request->gateway)
 		return request->algorithm && (request->algorithm->takes & RF_TAKES_MAX) ? NULL : &rf_concurrency;
-	for (const struct rf_algorithm *const *algorithm = rf_algorithms; *algorithm; algorithm++)
-		if (((*algorithm)->takes & RF_TAKES_MAX) &&
-		    g_strcmp0((*algorithm)->gateway, request->gateway->name) == 0)
-			return *algorithm;
-	return NULL;
+	return request->gateway->concurrency;
 }
 
 void rf_add_extra_limits(const struct rf_proposer *proposer, rf_tier *tier)

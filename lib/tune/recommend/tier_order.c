@@ -74,7 +74,8 @@ static void rank_by_traffic(const rf_proposal *proposal, struct sort_key *keys)
 static int64_t given_allowance(const rf_policy *policy, int tier, int64_t span_us)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_tier_at(policy, tier), NULL);
-	return limits->len ? rf_tier_allowance(policy, tier, span_us) : INT64_MAX;
+	const rf_limit *broadest = rf_broadest_limit(policy, tier, span_us, false);
+	return !limits->len ? INT64_MAX : broadest ? rf_rule_allowance(&broadest->rule, span_us) : RF_ABSENT;
 }
 
 /*
@@ -106,7 +107,7 @@ static bool order_is_written(const struct rf_proposer *proposer)
 	return !proposer->tiers_from_log && (rf_policy_has_limits(policy) || rf_tier_at(policy, 0)->line > 0);
 }
 
-static bool find_order(struct rf_proposer *proposer, GError **error)
+bool rf_find_tier_order(struct rf_proposer *proposer, GError **error)
 {
 	rf_proposal *proposal = proposer->proposal;
 	guint count = proposal->policy->tiers->len;
@@ -202,7 +203,7 @@ static int compare_fits(const void *a, const void *b, void *proposal)
 bool rf_order_tiers(struct rf_proposer *proposer, GError **error)
 {
 	rf_proposal *proposal = proposer->proposal;
-	if (!find_order(proposer, error))
+	if (!proposal->tier_order && !rf_find_tier_order(proposer, error))
 		return false;
 	g_ptr_array_sort_with_data(proposal->fits, compare_fits, proposal);
 	for (guint index = 0; index < proposal->fits->len; index++)

@@ -94,7 +94,10 @@ static void refit(struct split *split)
 				  tier ? split->round_sizes->sizes[split->points[tier - 1]] : split->least);
 }
 
-/* Band 0 is the default tier. A tier that allows under twice as much as the one below is merged with it. */
+/*
+ * Band 0 is the default tier. An upper tier that allows under twice as much as the one below is merged with it, but
+ * never with the default tier, which that would raise for everyone.
+ */
 static void split_into_tiers(struct split *split, size_t most_tiers)
 {
 	split->ends[0] = 1;
@@ -108,7 +111,7 @@ static void split_into_tiers(struct split *split, size_t most_tiers)
 		split->tier_count++;
 	}
 	const int64_t *allowances = split->round_sizes->allowances;
-	for (size_t tier = 1; tier < split->tier_count;) {
+	for (size_t tier = 2; tier < split->tier_count;) {
 		if (allowances[split->points[tier]] >= 2 * allowances[split->points[tier - 1]]) {
 			tier++;
 			continue;
@@ -147,8 +150,9 @@ struct tier_search {
 	struct rf_proposer *proposer;
 	const rf_limit *limit;
 	const rf_round_sizes *round_sizes;
-	struct rf_size floor, least;
+	struct rf_size floor, least, ceiling;
 	const struct rf_group *everyone;
+	int64_t excused_callers; /* that the user excused. They count towards the number that the cover leaves out */
 };
 
 /* The largest size that the margin keeps within the floor: a smaller one would be lifted to the floor anyway. */
@@ -167,7 +171,15 @@ static struct rf_size largest_size_within_floor(const struct tier_search *search
 static size_t find_default_point(const struct tier_search *search, struct rf_share cover)
 {
 	const rf_round_sizes *round_sizes = search->round_sizes;
-	int64_t tolerated = (int64_t)((rf_int128)search->everyone->callers * (cover.whole - cover.parts) / cover.whole);
+	int64_t tolerated = (int64_t)((rf_int128)(search->everyone->callers + search->excused_callers) *
+				      (cover.whole - cover.parts) / cover.whole);
+	for (size_t place = 0; search->ceiling.count && place < round_sizes->grid->count; place++) {
+		struct rf_size size = round_sizes->sizes[round_sizes->order[place]];
+		if (rf_size_covers(size, search->least) &&
+		    rf_group_cell(search->everyone, round_sizes->order[place]).failing <= tolerated &&
+		    rf_size_is_within(rf_size_with_margin(size, search->proposer->request->margin), search->ceiling))
+			return round_sizes->order[place];
+	}
 	size_t point = rf_group_need(search->everyone, round_sizes, search->least, tolerated);
 	return point == RF_NO_POINT ? round_sizes->grid->count - 1 : point;
 }
@@ -309,6 +321,7 @@ GArray *rf_propose_tiers(struct rf_proposer *proposer, GError **error)
 	if (!search.round_sizes)
 		return NULL;
 	search.floor = rf_proposer_floor(proposer, search.limit, search.round_sizes);
+	search.ceiling = rf_proposer_ceiling(proposer, search.limit, search.round_sizes);
 	search.least = largest_size_within_floor(&search);
 	struct rf_measurement measurement = { .limit = search.limit,
 					      .round_sizes = search.round_sizes,
@@ -320,5 +333,8 @@ GArray *rf_propose_tiers(struct rf_proposer *proposer, GError **error)
 	if (!rf_measurements_run(proposer->setup, measurements, proposer->measured, error))
 		return NULL;
 	search.everyone = rf_group_at(rf_measurement_at(measurements, 0)->groups, 0);
+	for (guint index = 0; proposer->unexcused && index < proposer->unexcused->policy->tiers->len; index++)
+		search.excused_callers += proposer->unexcused->main_fit[index]->callers;
+	search.excused_callers = MAX(search.excused_callers - search.everyone->callers, 0);
 	return group_by_need_and_split(&search, measurement, error);
 }

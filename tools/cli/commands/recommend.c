@@ -6,6 +6,7 @@
 static const struct rf_option options[] = {
 	{ "policy", "FILE", "refit this policy's limits, all but the pinned ones; or take just its tiers and targets" },
 	{ "write-policy", "FILE", "write the recommended policy here, with the reasons as comments" },
+	{ "verbose", NULL, "add the reasons for each number, the backtest, the callers and the alternatives" },
 	{ NULL },
 };
 
@@ -48,10 +49,10 @@ static enum rf_exit recommend(rf_call *call, rf_input *input, const struct rf_re
 	g_autoptr(rf_recommendation) recommendation = rf_recommend(facts, request, error);
 	if (!recommendation || !write_policy(call, recommendation, error))
 		return RF_EXIT_ERROR;
-	if (!recommendation->proposal->proposed && request->most_tiers > 1 &&
-	    (rf_call_has(call, "tiers") || rf_call_has(call, "cover")))
-		rf_call_warn(call, "--tiers and --cover are not used, as the policy or the log gives the tiers.");
-	g_autoptr(rf_node) result = rf_describe_recommendation(recommendation, rf_call_has(call, "write-policy"));
+	if (!recommendation->proposal->proposed && request->most_tiers > 1 && rf_call_has(call, "tiers"))
+		rf_call_warn(call, "--tiers is not used, as the policy or the log gives the tiers.");
+	g_autoptr(rf_node) result = rf_describe_recommendation(recommendation, rf_call_value(call, "write-policy"),
+							       rf_call_has(call, "verbose"));
 	if (!rf_call_print(call, result, error))
 		return RF_EXIT_ERROR;
 	return rf_scorecard_passes(recommendation->proposal->card) ? RF_EXIT_DONE : RF_EXIT_MISSED;
@@ -76,11 +77,11 @@ static enum rf_exit run(rf_call *call, GError **error)
 const struct rf_command rf_command_recommend = {
 	.name = "recommend",
 	.operands = "INPUT...",
-	.summary = "find the tightest limits that meet the targets, and test them on unseen days",
-	.description =
-		"Proposes tiers and limits for the traffic in the logs, or refits a policy. It says who sets each "
-		"number, who is hit, and how the same procedure did on days that it had not seen. "
-		"It exits with 1 if no policy meets the targets.",
+	.summary = "find limits that stop abuse and meet the targets, and forecast whom they will hurt",
+	.description = "Proposes tiers, limits and daily quotas for the traffic in the logs, or refits a policy. "
+		       "Storms, scrapers "
+		       "and one-day outliers are set aside first. It says what the limits stop, and whom they hurt. "
+		       "It exits with 1 if no policy meets the targets.",
 	.examples = (const char *const[]){ "ratefit recommend access.log --write-policy new.yaml",
 					   "ratefit recommend access.log --tiers 1 --gateway nginx",
 					   "ratefit recommend traffic.db --policy limits.yaml --target may_fail=0.5%",

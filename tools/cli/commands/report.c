@@ -122,7 +122,7 @@ static bool report(rf_call *call, const struct rf_input_request *request,
 	rf_input *input = rf_call_open(call, request, error);
 	g_autoptr(rf_analysis) analysis = input ? rf_analysis_new(input, recommend_request, error) : NULL;
 	g_autoptr(rf_history) history = analysis ? rf_history_new(analysis, &months, error) : NULL;
-	g_autoptr(rf_actions) actions = history ? rf_actions_new(analysis, history, error) : NULL;
+	g_autoptr(rf_actions) actions = history ? rf_actions_new(analysis, history) : NULL;
 	g_autoptr(rf_figures) figures = actions ? rf_figures_new(analysis, history, error) : NULL;
 	if (!figures)
 		return false;

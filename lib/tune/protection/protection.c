@@ -1,0 +1,324 @@
+/* Chooses each tier's route, measures its callers' real peaks in one pass, and sends the threats against its limits. */
+#include "tune/protection/protection.h"
+
+#include "containers/peak_counter.h"
+#include "replay/setup/compiled_policy.h"
+#include "tune/protection/threat.h"
+
+/* One tier, as the threats meet it. */
+struct tier {
+	GPtrArray *all; /* its limits, with the numbers that all replicas together give */
+	GPtrArray *seeing, *own, *shared; /* of those on its route: all, each caller's, and all callers' together */
+	struct rf_threat_traffic traffic;
+	bool *counts_route; /* by 1 + the route: whether real requests there meet its broadest limit */
+};
+
+struct job {
+	const rf_outcome *outcome;
+	const rf_excuses *excuses;
+	struct rf_span span;
+	struct tier *tiers;
+};
+
+static int64_t scraper_requests(const GPtrArray *limits, const struct rf_threat_traffic *traffic)
+{
+	int64_t paced = rf_paced_in_a_day(limits, traffic);
+	return paced == RF_ABSENT ? RF_RUNAWAY_PER_SECOND * (RF_DAY_US / RF_SECOND_US)
+				  : paced * RF_SCRAPER_PERCENT / 100;
+}
+
+static bool covers(const GPtrArray *limits, const char *route)
+{
+	for (guint index = 0; index < limits->len; index++)
+		if (rf_limit_covers(limits->pdata[index], route) && !rf_limit_is_per(limits->pdata[index], "all"))
+			return true;
+	return false;
+}
+
+/* Of the routes that the tier's own limits cover, or else any of its limits, the one that admits most in a day. */
+static const char *most_open_route(const rf_policy *policy, const rf_tier *written, const struct tier *tier)
+{
+	const GPtrArray *deciding = written->limits->len ? written->limits : tier->all;
+	struct rf_threat_traffic traffic = tier->traffic;
+	const char *best = NULL;
+	int64_t most = -1;
+	for (guint route = policy->routes->len + 1; route-- > 0;) {
+		traffic.route = rf_policy_route_name(policy, route);
+		if (!covers(deciding, traffic.route))
+			continue;
+		g_autoptr(GPtrArray) seeing = rf_limits_seeing(tier->all, &traffic);
+		int64_t admitted =
+			seeing->len ? rf_admitted_in_a_day(seeing, &traffic, scraper_requests(seeing, &traffic)) : 0;
+		if (admitted > most) {
+			most = admitted;
+			best = traffic.route;
+		}
+	}
+	return best;
+}
+
+static GPtrArray *with_sharing(const GPtrArray *limits, bool is_shared)
+{
+	GPtrArray *chosen = g_ptr_array_new();
+	for (guint index = 0; index < limits->len; index++)
+		if (rf_limit_is_per(limits->pdata[index], "all") == is_shared)
+			g_ptr_array_add(chosen, limits->pdata[index]);
+	return chosen;
+}
+
+static void prepare_tier(const rf_outcome *outcome, int index, struct tier *tier)
+{
+	const rf_policy *policy = outcome->policy;
+	tier->traffic.route = most_open_route(policy, rf_tier_at(policy, index), tier);
+	tier->seeing = rf_limits_seeing(tier->all, &tier->traffic);
+	tier->own = with_sharing(tier->seeing, false);
+	tier->shared = with_sharing(tier->seeing, true);
+	tier->counts_route = g_new(bool, policy->routes->len + 1);
+	for (int route = RF_NO_ROUTE; route < (int)policy->routes->len; route++)
+		tier->counts_route[route + 1] =
+			!tier->own->len ||
+			covers(tier->own, route < 0 ? NULL : rf_policy_route_name(policy, (size_t)route));
+}
+
+static bool find_median(rf_caller_facts *facts, enum rf_field field, int64_t *value, GError **error)
+{
+	const struct rf_medians *medians = rf_caller_facts_medians(facts, field, error);
+	if (medians)
+		*value = MAX(rf_median_overall(medians), 1);
+	return medians;
+}
+
+/* A replay has needed each median that a limit needs here, so they are known already. */
+static bool find_traffic(rf_caller_facts *facts, const rf_policy *policy, struct rf_threat_traffic *traffic,
+			 GError **error)
+{
+	const rf_input *input = rf_caller_facts_input(facts);
+	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
+	*traffic = (struct rf_threat_traffic){ input->zone,
+					       rf_window_span(input->zone, RF_DAY_US, summary->first_us).begin_us, 1 };
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	bool by_cost = false, by_duration = false;
+	for (guint index = 0; index < limits->len; index++) {
+		const rf_limit *limit = limits->pdata[index];
+		by_cost |= limit->cost_logged;
+		by_duration |= rf_rule_caps_concurrency(&limit->rule) || limit->rule.on_completion;
+	}
+	return (!by_cost || !(summary->fields & RF_WITH(COST)) ||
+		find_median(facts, RF_FIELD_COST, &traffic->cost, error)) &&
+	       (!by_duration || !(summary->fields & RF_WITH(DURATION)) ||
+		find_median(facts, RF_FIELD_DURATION, &traffic->duration_us, error));
+}
+
+static struct tier *prepare_tiers(const rf_outcome *outcome, struct rf_threat_traffic traffic)
+{
+	guint count = outcome->policy->tiers->len;
+	struct tier *tiers = g_new(struct tier, count);
+	for (guint index = 0; index < count; index++)
+		tiers[index] = (struct tier){ rf_limits_new(), .traffic = traffic };
+	for (size_t row = 0; row < outcome->limit_count; row++)
+		if (outcome->limits[row].tier >= 0 && outcome->limits[row].limit)
+			g_ptr_array_add(tiers[outcome->limits[row].tier].all,
+					rf_effective_limit(&outcome->limits[row]));
+	for (guint index = 0; index < count; index++)
+		prepare_tier(outcome, (int)index, &tiers[index]);
+	return tiers;
+}
+
+static void free_tiers(struct tier *tiers, size_t count)
+{
+	for (struct tier *tier = tiers; tier < tiers + count; tier++) {
+		g_ptr_array_unref(tier->own);
+		g_ptr_array_unref(tier->shared);
+		g_ptr_array_unref(tier->seeing);
+		g_ptr_array_unref(tier->all);
+		g_free(tier->counts_route);
+	}
+	g_free(tiers);
+}
+
+struct scratch {
+	rf_matcher *matcher;
+	int routes[RF_BLOCK_ROWS];
+};
+
+/* Only the requests on a caller's latest tier count, and none of an excused day. */
+static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	const struct job *job = visit->context;
+	const rf_outcome *outcome = job->outcome;
+	struct scratch *scratch = visit->scratch;
+	uint32_t caller = rf_cursor_partition(cursor);
+	int tier = outcome->tier_of[caller];
+	bool changes_tier = rf_changes_tier(outcome->compiled, caller), is_excused = false;
+	struct rf_peak_counter seconds = rf_peak_counter_of(RF_SECOND_US);
+	int64_t day_end_us = INT64_MIN, in_day = 0, *busiest_day = (int64_t *)visit->maxima + tier;
+	for (const struct rf_block *block; !job->excuses->always[caller] && (block = rf_cursor_next(cursor));) {
+		rf_find_routes(outcome->compiled->classifier->routes, &scratch->matcher, block, scratch->routes);
+		for (size_t row = 0; row < block->count; row++) {
+			int64_t now_us = block->arrival_us[row];
+			if (now_us >= day_end_us) {
+				day_end_us = rf_window_span(outcome->input->zone, RF_DAY_US, now_us).end_us;
+				is_excused = rf_is_excused_at(job->excuses, caller, now_us);
+				in_day = 0;
+			}
+			if (is_excused || now_us < job->span.begin_us || now_us >= job->span.end_us ||
+			    !job->tiers[tier].counts_route[MAX(scratch->routes[row], RF_NO_ROUTE) + 1] ||
+			    (changes_tier && rf_row_limit_set(outcome->compiled, block, row)->tier != tier))
+				continue;
+			rf_peak_counter_add(&seconds, now_us, 1);
+			in_day++;
+			*busiest_day = MAX(*busiest_day, in_day);
+		}
+	}
+	((int64_t *)visit->per_caller)[caller] = seconds.peak;
+}
+
+static void *new_scratch(const void *context G_GNUC_UNUSED)
+{
+	return g_new0(struct scratch, 1);
+}
+
+static void free_scratch(void *data)
+{
+	g_clear_pointer(&((struct scratch *)data)->matcher, rf_matcher_free);
+	g_free(data);
+}
+
+/* What a caller's own limits admit of its busiest second. `known` has, by tier and peak, 1 + that. */
+static int64_t admitted_of_peak(const struct job *job, uint32_t caller, int64_t peak, struct rf_tally *known)
+{
+	const rf_policy *policy = job->outcome->policy;
+	int index = job->outcome->tier_of[caller];
+	const struct tier *tier = &job->tiers[index];
+	const char *name = rf_trace_caller(job->outcome->input->trace, caller);
+	const rf_tier *override = policy->overrides->len ? rf_policy_override(policy, name) : NULL;
+	if (rf_caller_list_find(policy->exempt, name))
+		return peak;
+	if (override) {
+		g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_tier_at(policy, index), override);
+		g_autoptr(GPtrArray) seeing = rf_limits_seeing(limits, &tier->traffic);
+		g_autoptr(GPtrArray) own = with_sharing(seeing, false);
+		return rf_threat_admitted(own, &tier->traffic, peak, RF_SECOND_US);
+	}
+	int64_t key = peak << 16 | index;
+	if (!rf_tally_get(known, key))
+		rf_tally_add(known, key, 1 + rf_threat_admitted(tier->own, &tier->traffic, peak, RF_SECOND_US));
+	return rf_tally_get(known, key) - 1;
+}
+
+/* Shared limits take no notice of tiers, so each tier loses to them in proportion. */
+static void send_herd(rf_protection *protection, const struct job *job, const int64_t *peak_seconds)
+{
+	const rf_outcome *outcome = job->outcome;
+	g_auto(rf_tally) known = { 0 };
+	int64_t offered = 0;
+	for (uint32_t caller = 0; caller < rf_trace_summary(outcome->input->trace)->caller_count; caller++) {
+		struct rf_threat_outcome *herd = &protection->tiers[outcome->tier_of[caller]].threats[RF_THREAT_HERD];
+		int64_t admitted =
+			peak_seconds[caller] ? admitted_of_peak(job, caller, peak_seconds[caller], &known) : 0;
+		herd->sent += peak_seconds[caller];
+		herd->admitted += admitted;
+		offered += admitted;
+	}
+	g_autoptr(GPtrArray) common = with_sharing(outcome->policy->limits, true);
+	for (guint index = 0; offered && index < outcome->policy->tiers->len; index++) {
+		const struct tier *tier = &job->tiers[index];
+		int64_t *admitted = &protection->tiers[index].threats[RF_THREAT_HERD].admitted;
+		int64_t sharing = common->len ? offered : *admitted;
+		if (*admitted)
+			*admitted = (int64_t)((rf_int128)*admitted *
+					      rf_threat_admitted(tier->shared, &tier->traffic, sharing, RF_SECOND_US) /
+					      sharing);
+	}
+}
+
+static void send_single_callers(struct rf_tier_protection *protection, const struct tier *tier)
+{
+	int64_t runaway = RF_RUNAWAY_PER_SECOND * (RF_HOUR_US / RF_SECOND_US),
+		scraper = scraper_requests(tier->own, &tier->traffic);
+	int64_t paced = rf_paced_in_a_day(tier->shared, &tier->traffic);
+	protection->route = tier->traffic.route;
+	protection->threats[RF_THREAT_RUNAWAY] =
+		(struct rf_threat_outcome){ runaway,
+					    rf_threat_admitted(tier->seeing, &tier->traffic, runaway, RF_HOUR_US) };
+	protection->threats[RF_THREAT_SCRAPER] =
+		(struct rf_threat_outcome){ scraper,
+					    rf_admitted_in_a_day(tier->seeing, &tier->traffic,
+								 paced == RF_ABSENT ? scraper : MIN(scraper, paced)) };
+}
+
+static int64_t count_callers_to_reach(const struct tier *tier, const struct rf_capacity_bound *bound, bool in_flight)
+{
+	int64_t each = bound->capacity;
+	for (guint index = 0; index < tier->own->len; index++) {
+		const rf_limit *limit = tier->own->pdata[index];
+		if (rf_rule_caps_concurrency(&limit->rule) == in_flight && !limit->cost_logged)
+			each = CLAMP(rf_rule_allowance(&limit->rule, bound->window_us), 1, each);
+	}
+	return rf_ceil_div(bound->capacity, each);
+}
+
+static void bound_capacity(rf_protection *protection, const struct tier *tiers, enum rf_capacity_kind kind)
+{
+	const rf_policy *policy = protection->outcome->policy;
+	const struct rf_capacity_bound *bound = &protection->bounds[kind];
+	protection->bounds[kind] = rf_capacity_bound_of(policy, protection->outcome->deployment, kind);
+	int64_t peak = kind == RF_CAPACITY_CONCURRENCY ? protection->outcome->peak_concurrency
+		       : bound->capacity ? rf_outcome_admitted_peak(protection->outcome, bound->window_us).sum
+					 : 0;
+	protection->has_held[kind] = peak != RF_ABSENT && peak <= bound->capacity;
+	protection->callers_to_reach[kind] = g_new0(int64_t, policy->tiers->len);
+	for (guint index = 0; bound->capacity && index < policy->tiers->len; index++)
+		protection->callers_to_reach[kind][index] =
+			count_callers_to_reach(&tiers[index], bound, kind == RF_CAPACITY_CONCURRENCY);
+}
+
+static bool measure(rf_protection *protection, const struct job *job, GError **error)
+{
+	rf_trace *trace = job->outcome->input->trace;
+	guint tier_count = job->outcome->policy->tiers->len;
+	g_autofree int64_t *peak_seconds = g_new0(int64_t, rf_trace_summary(trace)->caller_count);
+	g_autofree int64_t *busiest_days = g_new0(int64_t, tier_count);
+	struct rf_pass pass = { .visit = visit_caller,
+				.context = job,
+				.per_caller = peak_seconds,
+				.per_caller_bytes = sizeof(int64_t),
+				.maxima = busiest_days,
+				.maxima_bytes = tier_count * sizeof(int64_t),
+				.scratch_new = new_scratch,
+				.scratch_free = free_scratch };
+	if (!rf_trace_run(trace, &pass, error))
+		return false;
+	for (guint index = 0; index < tier_count; index++) {
+		protection->tiers[index].busiest_day = busiest_days[index];
+		send_single_callers(&protection->tiers[index], &job->tiers[index]);
+	}
+	send_herd(protection, job, peak_seconds);
+	for (enum rf_capacity_kind kind = 0; kind < RF_CAPACITY_KINDS; kind++)
+		bound_capacity(protection, job->tiers, kind);
+	return true;
+}
+
+rf_protection *rf_protection_new(rf_caller_facts *facts, const rf_outcome *outcome, const rf_excuses *excuses,
+				 struct rf_span span, GError **error)
+{
+	struct rf_threat_traffic traffic;
+	if (!find_traffic(facts, outcome->policy, &traffic, error))
+		return NULL;
+	g_autoptr(rf_protection) protection = g_new(rf_protection, 1);
+	*protection = (rf_protection){ outcome, g_new0(struct rf_tier_protection, outcome->policy->tiers->len) };
+	struct job job = { outcome, excuses, span, prepare_tiers(outcome, traffic) };
+	bool done = measure(protection, &job, error);
+	free_tiers(job.tiers, outcome->policy->tiers->len);
+	return done ? g_steal_pointer(&protection) : NULL;
+}
+
+void rf_protection_free(rf_protection *protection)
+{
+	if (!protection)
+		return;
+	for (enum rf_capacity_kind kind = 0; kind < RF_CAPACITY_KINDS; kind++)
+		g_free(protection->callers_to_reach[kind]);
+	g_free(protection->tiers);
+	g_free(protection);
+}

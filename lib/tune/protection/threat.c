@@ -1,0 +1,133 @@
+/* Decides imagined requests with the limiters themselves, stage by stage as a replay does. */
+#include "tune/protection/threat.h"
+
+static int64_t cost_of(const rf_limit *limit, const struct rf_threat_traffic *traffic)
+{
+	int64_t cost = rf_limit_cost(limit, traffic->route);
+	return cost == RF_ABSENT ? traffic->cost : cost;
+}
+
+GPtrArray *rf_limits_seeing(const GPtrArray *limits, const struct rf_threat_traffic *traffic)
+{
+	GPtrArray *seeing = g_ptr_array_new();
+	for (guint index = 0; index < limits->len; index++) {
+		rf_limit *limit = limits->pdata[index];
+		if (rf_limit_covers(limit, traffic->route) && !limit->only && !limit->anonymous &&
+		    cost_of(limit, traffic))
+			g_ptr_array_add(seeing, limit);
+	}
+	return seeing;
+}
+
+struct counter {
+	struct rf_limiter limiter;
+	int64_t state[RF_STATE_WORDS], cost;
+	int stage;
+	struct rf_verdict verdict;
+	GArray *ends_us; /* of the requests that it admitted, if the limiter must be told of them */
+	guint ended;
+};
+
+static void finish_due_requests(struct counter *counter, int64_t now_us)
+{
+	const int64_t *ends_us = (const int64_t *)counter->ends_us->data;
+	for (; counter->ended < counter->ends_us->len && ends_us[counter->ended] <= now_us; counter->ended++)
+		rf_limiter_finish(&counter->limiter, counter->state, ends_us[counter->ended], counter->cost);
+}
+
+static bool decide_stage(struct counter *first, const struct counter *end, int64_t now_us, int64_t end_us)
+{
+	bool admitted = true;
+	for (struct counter *counter = first; counter < end; counter++) {
+		finish_due_requests(counter, now_us);
+		counter->verdict = rf_limiter_peek(&counter->limiter, counter->state, now_us, counter->cost);
+		admitted &= rf_admits(counter->verdict);
+	}
+	for (struct counter *counter = first; counter < end; counter++) {
+		enum rf_admission refusal = rf_admits(counter->verdict) ? RF_REFUSED_ELSEWHERE : RF_REFUSED_HERE;
+		rf_limiter_commit(&counter->limiter, counter->state, now_us, counter->cost,
+				  admitted ? RF_ADMITTED : refusal);
+		if (admitted && counter->limiter.needs_finish)
+			g_array_append_val(counter->ends_us, end_us);
+	}
+	return admitted;
+}
+
+static bool decide(struct counter *counters, size_t count, int64_t now_us, int64_t end_us)
+{
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && counters[end].stage == counters[first].stage)
+			end++;
+		if (!decide_stage(counters + first, counters + end, now_us, end_us))
+			return false;
+	}
+	return true;
+}
+
+int64_t rf_threat_admitted(const GPtrArray *limits, const struct rf_threat_traffic *traffic, int64_t sent,
+			   int64_t span_us)
+{
+	g_autofree struct counter *counters = g_new0(struct counter, limits->len);
+	size_t count = 0;
+	for (guint index = 0; index < limits->len; index++) {
+		const rf_limit *limit = limits->pdata[index];
+		struct counter *counter = &counters[count];
+		if (!rf_limiter_init(&counter->limiter, &limit->rule, traffic->zone, NULL))
+			continue;
+		counter->cost = cost_of(limit, traffic);
+		counter->stage = limit->stage;
+		counter->ends_us = g_array_new(false, false, sizeof(int64_t));
+		count++;
+	}
+	int64_t admitted = count ? 0 : sent;
+	for (int64_t request = 0; count && request < sent; request++) {
+		int64_t now_us = traffic->midnight_us + (int64_t)((rf_int128)request * span_us / sent);
+		admitted += decide(counters, count, now_us, now_us + traffic->duration_us);
+	}
+	for (size_t index = 0; index < count; index++) {
+		rf_limiter_reset(&counters[index].limiter, counters[index].state);
+		g_array_unref(counters[index].ends_us);
+	}
+	return admitted;
+}
+
+static bool paces(const struct rf_rule *rule)
+{
+	return !rf_rule_caps_concurrency(rule) && rule->rate.period_us < RF_DAY_US;
+}
+
+int64_t rf_paced_in_a_day(const GPtrArray *limits, const struct rf_threat_traffic *traffic)
+{
+	rf_int128 least = RF_MOST_COUNT;
+	for (guint index = 0; index < limits->len; index++) {
+		const rf_limit *limit = limits->pdata[index];
+		if (!paces(&limit->rule))
+			continue;
+		rf_int128 most = (rf_int128)limit->rule.rate.count * RF_DAY_US / limit->rule.rate.period_us /
+				 cost_of(limit, traffic);
+		least = MIN(least, most);
+	}
+	return least == RF_MOST_COUNT ? RF_ABSENT : (int64_t)least;
+}
+
+static rf_int128 most_in_a_day(const rf_limit *limit, const struct rf_threat_traffic *traffic)
+{
+	const struct rf_rule *rule = &limit->rule;
+	int64_t cost = cost_of(limit, traffic);
+	if (cost > rf_rule_capacity(rule) && !rule->on_completion)
+		return 0;
+	if (rf_rule_caps_concurrency(rule))
+		return (rf_int128)(rule->max / cost) * RF_DAY_US / MAX(traffic->duration_us, 1);
+	if (paces(rule))
+		return RF_MOST_COUNT;
+	return (rf_rule_has_burst(rule) ? rf_rule_allowance(rule, RF_DAY_US) : rule->rate.count) / cost;
+}
+
+int64_t rf_admitted_in_a_day(const GPtrArray *limits, const struct rf_threat_traffic *traffic, int64_t sent)
+{
+	for (guint index = 0; index < limits->len; index++) {
+		rf_int128 most = most_in_a_day(limits->pdata[index], traffic);
+		sent = (int64_t)MIN(sent, most);
+	}
+	return sent;
+}

@@ -1,0 +1,218 @@
+/*
+ * Decides, by replays, which failures under the given policy are a few callers' own, and which are the limit's. A limit
+ * that fails many is doubled for the trial until it fails few, and once more; only those who fail even then are
+ * exceptions. An override that is added here is given ample numbers, which its fit replaces.
+ */
+#include "replay/setup/compiled_policy.h"
+#include "tune/recommend/proposal.h"
+
+#define FEW_CALLERS 3
+#define FEW_PERCENT 5
+#define MOST_REPLAYS 16
+#define AMPLE_FACTOR 1024
+#define WINDOWS_FOR_AN_UPGRADE 2 /* a caller that failed only once needs an override at most */
+
+struct trial {
+	struct rf_proposer *proposer;
+	rf_scorecard *card;
+	GHashTable *exception_of; /* by caller: 1 + its index in the proposal's exceptions */
+	GHashTable *fails_few; /* the tight limits that have been doubled for the last time */
+};
+
+static void enlarge(rf_limit *limit, int64_t factor)
+{
+	struct rf_rule rule = limit->rule;
+	rule.rate.count = MIN(rule.rate.count, RF_LARGEST_ROUND) * factor;
+	rule.burst = rf_rule_has_burst(&rule) ? MIN(rf_rule_capacity(&rule), RF_LARGEST_ROUND) * factor : 0;
+	rule.max = MIN(rule.max, RF_LARGEST_ROUND) * factor;
+	if (rf_rule_allowance(&rule, RF_SECOND_US) != RF_ABSENT)
+		rf_limit_resize(limit, &rule);
+}
+
+static struct rf_exception *exception_of(const struct trial *trial, uint32_t caller)
+{
+	guint place = GPOINTER_TO_UINT(g_hash_table_lookup(trial->exception_of, GUINT_TO_POINTER(caller)));
+	return place ? &g_array_index(trial->proposer->proposal->exceptions, struct rf_exception, place - 1) : NULL;
+}
+
+static struct rf_exception *add_exception(const struct trial *trial, uint32_t caller)
+{
+	rf_proposal *proposal = trial->proposer->proposal;
+	struct rf_exception exception = { caller, -1, *rf_outcome_caller(proposal->screened_card->outcome, caller) };
+	if (!exception_of(trial, caller))
+		g_hash_table_insert(trial->exception_of, GUINT_TO_POINTER(caller),
+				    GUINT_TO_POINTER(g_array_append_val(proposal->exceptions, exception)->len));
+	return exception_of(trial, caller);
+}
+
+/* An override replaces a limit by its name, so one that has none gets one. */
+static void add_override(const struct trial *trial, uint32_t caller, rf_limit *limit)
+{
+	struct rf_proposer *proposer = trial->proposer;
+	rf_policy *policy = proposer->proposal->policy;
+	const rf_limit *given = g_hash_table_lookup(proposer->given_limits, limit);
+	add_exception(trial, caller);
+	if (!limit->name)
+		limit->name = rf_unused_limit_name(policy, rf_rule_caps_concurrency(&limit->rule) ? "concurrency"
+							   : limit->cost_logged			  ? "cost"
+												  : "requests");
+	rf_limit *copy = rf_limit_copy(limit);
+	copy->rule = given->rule;
+	copy->line = 0;
+	g_clear_pointer(&copy->comment, g_free);
+	for (int64_t factor = 1; factor < AMPLE_FACTOR; factor *= 2)
+		enlarge(copy, 2);
+	g_ptr_array_add(
+		rf_policy_add_override(policy, rf_trace_caller(proposer->recommendation->input->trace, caller))->limits,
+		copy);
+	g_hash_table_insert(proposer->given_limits, copy, (void *)given);
+	g_hash_table_add(proposer->new_overrides, copy);
+	g_hash_table_add(proposer->tight_limits, copy);
+}
+
+/* Puts a caller on the next tier up. From the highest it goes back to its own, and so gets an override next. */
+static void move_up(const struct trial *trial, uint32_t caller)
+{
+	rf_proposal *proposal = trial->proposer->proposal;
+	guint place = 0;
+	while (proposal->tier_order[place] != proposal->tier_of[caller])
+		place++;
+	int above = place + 1 < proposal->policy->tiers->len ? proposal->tier_order[place + 1] : -1;
+	add_exception(trial, caller)->new_tier = above;
+	proposal->tier_of[caller] = above < 0 ? proposal->given_tier_of[caller] : (uint16_t)above;
+}
+
+static bool is_moved(const struct trial *trial, uint32_t caller)
+{
+	return trial->proposer->proposal->tier_of[caller] != trial->proposer->proposal->given_tier_of[caller];
+}
+
+static bool may_move(const struct trial *trial, uint32_t caller, const rf_limit *limit)
+{
+	const rf_outcome *outcome = trial->card->outcome;
+	return !exception_of(trial, caller) &&
+	       rf_outcome_caller(outcome, caller)->failing_windows >= WINDOWS_FOR_AN_UPGRADE &&
+	       !rf_changes_tier(outcome->compiled, caller) &&
+	       !g_hash_table_contains(trial->proposer->tight_limits, limit) &&
+	       !g_ptr_array_find(outcome->policy->limits, limit, NULL);
+}
+
+static bool are_few(int64_t failing, const struct rf_tier_outcome *tier)
+{
+	int64_t callers = rf_judged_counts(tier).callers;
+	return failing <= MIN(MAX(FEW_CALLERS, callers * FEW_PERCENT / 100), callers / 2);
+}
+
+/* Marks a limit as tight, and doubles it unless that is done with. Returns whether it did. */
+static bool double_limit(const struct trial *trial, rf_limit *limit, bool fails_few, GHashTable *doubled_now)
+{
+	g_hash_table_add(trial->proposer->tight_limits, limit);
+	if (!rf_limit_is_personal(limit) || g_hash_table_contains(trial->fails_few, limit))
+		return false;
+	if (fails_few)
+		g_hash_table_add(trial->fails_few, limit);
+	if (g_hash_table_add(doubled_now, limit))
+		enlarge(limit, 2);
+	return true;
+}
+
+/* A caller that fails by an override that it had already needs that one raised. */
+static void mark_given_overrides(const struct trial *trial, uint32_t caller)
+{
+	const struct rf_proposer *proposer = trial->proposer;
+	const rf_tier *override = rf_policy_override(proposer->proposal->policy,
+						     rf_trace_caller(proposer->recommendation->input->trace, caller));
+	for (guint index = 0; override && index < override->limits->len; index++)
+		g_hash_table_add(proposer->tight_limits, override->limits->pdata[index]);
+}
+
+/* Returns whether it changed anything, so that another replay is needed. */
+static bool answer_failures(const struct trial *trial)
+{
+	const rf_outcome *outcome = trial->card->outcome;
+	g_autoptr(GArray) hit = rf_outcome_worst_hit(outcome);
+	g_autofree int64_t *failing = g_new0(int64_t, outcome->limit_count + 1);
+	for (guint index = 0; index < hit->len; index++) {
+		uint32_t caller = g_array_index(hit, uint32_t, index);
+		failing[rf_outcome_caller(outcome, caller)->limit] +=
+			rf_caller_fails(outcome, caller) && !is_moved(trial, caller);
+	}
+	g_autoptr(GHashTable) doubled_now = g_hash_table_new(NULL, NULL);
+	bool changed = false;
+	for (guint index = 0; index < hit->len; index++) {
+		uint32_t caller = g_array_index(hit, uint32_t, index), row = rf_outcome_caller(outcome, caller)->limit;
+		rf_limit *limit = (rf_limit *)outcome->limits[row].limit;
+		if (!rf_caller_fails(outcome, caller) || outcome->limits[row].tier < 0 ||
+		    g_hash_table_contains(doubled_now, limit))
+			continue;
+		bool is_few = are_few(failing[row], &outcome->tiers[outcome->limits[row].tier]);
+		bool is_undecided = g_hash_table_contains(trial->proposer->tight_limits, limit) &&
+				    !g_hash_table_contains(trial->fails_few, limit);
+		if (is_moved(trial, caller) || (limit && is_few && may_move(trial, caller, limit))) {
+			move_up(trial, caller);
+			changed = true;
+		} else if (!limit) {
+			mark_given_overrides(trial, caller);
+		} else if (limit->pinned) {
+			continue;
+		} else if (!is_few || is_undecided || !rf_limit_is_personal(limit)) {
+			changed |= double_limit(trial, limit, is_few, doubled_now);
+		} else {
+			add_override(trial, caller, limit);
+			changed = true;
+		}
+	}
+	return changed;
+}
+
+static rf_scorecard *replay(const struct rf_proposer *proposer, const rf_policy *policy, const uint16_t *tier_of,
+			    GError **error)
+{
+	struct rf_candidate candidate = { "today", policy, proposer->scenario, tier_of,
+					  .span = proposer->proposal->span };
+	return rf_evaluate(proposer->facts, candidate, error);
+}
+
+static bool run_trial(struct trial *trial, GError **error)
+{
+	const rf_proposal *proposal = trial->proposer->proposal;
+	for (int round = 0; round < MOST_REPLAYS; round++) {
+		g_autoptr(rf_scorecard) card = trial->card =
+			replay(trial->proposer, proposal->policy, proposal->tier_of, error);
+		if (!card)
+			return false;
+		if (!rf_outcome_misses_rejection(card->outcome) || !answer_failures(trial))
+			break;
+	}
+	return true;
+}
+
+static void restore_limit(void *copy, void *given, void *context G_GNUC_UNUSED)
+{
+	((rf_limit *)copy)->rule = ((const rf_limit *)given)->rule;
+	((rf_limit *)copy)->cap = ((const rf_limit *)given)->cap;
+}
+
+bool rf_make_exceptions(struct rf_proposer *proposer, GError **error)
+{
+	rf_proposal *proposal = proposer->proposal;
+	proposal->screened_policy = rf_policy_copy(proposal->policy);
+	proposal->screened_card = replay(proposer, proposal->screened_policy, proposal->given_tier_of, error);
+	if (!proposal->screened_card || !rf_find_tier_order(proposer, error))
+		return false;
+	if (!rf_outcome_misses_rejection(proposal->screened_card->outcome))
+		return true;
+	g_autoptr(GHashTable) exceptions = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) fails_few = g_hash_table_new(NULL, NULL);
+	if (!run_trial(&(struct trial){ proposer, NULL, exceptions, fails_few }, error))
+		return false;
+	g_hash_table_foreach(proposer->given_limits, restore_limit, NULL);
+	for (guint index = 0; index < proposal->exceptions->len; index++) {
+		const struct rf_exception *exception = &g_array_index(proposal->exceptions, struct rf_exception, index);
+		if (exception->new_tier >= 0)
+			rf_policy_assign(proposal->policy,
+					 rf_trace_caller(proposer->recommendation->input->trace, exception->caller),
+					 rf_policy_tier_name(proposal->policy, exception->new_tier));
+	}
+	return true;
+}
