@@ -10,39 +10,47 @@ uint32_t rf_resource_of_method(struct rf_str method)
 	return rf_str_equal(method, RF_STR("GET")) || rf_str_equal(method, RF_STR("HEAD")) ? RF_RESOURCE_READ : 0;
 }
 
-static bool is_asset(struct rf_str path)
+static bool is_asset_extension(struct rf_str extension)
 {
 	static const char *const extensions[] = { "js",	  "mjs",  "css", "map", "png",	"jpg",	 "jpeg", "gif", "svg",
 						  "webp", "avif", "ico", "xbm", "woff", "woff2", "ttf",	 "otf", "eot" };
-	size_t length = 0;
-	while (length < MIN(path.len, LONGEST_EXTENSION_BYTES + 1) && path.ptr[path.len - length - 1] != '.')
-		length++;
-	if (length == path.len || length > LONGEST_EXTENSION_BYTES)
-		return false;
 	for (size_t i = 0; i < G_N_ELEMENTS(extensions); i++)
-		if (strlen(extensions[i]) == length &&
-		    g_ascii_strncasecmp(path.ptr + path.len - length, extensions[i], length) == 0)
+		if (strlen(extensions[i]) == extension.len &&
+		    g_ascii_strncasecmp(extension.ptr, extensions[i], extension.len) == 0)
 			return true;
 	return false;
 }
 
-/* A number may have an extension, as in /orders/17.json. That of /page/17 is no id. */
+static bool is_digit(char c)
+{
+	return (unsigned char)(c - '0') < 10;
+}
+
+/* The path is read once, from its end. A number may have an extension, as in /orders/17.json; that of /page/17 is no
+ * id. */
 uint32_t rf_resource_of_path(struct rf_str path)
 {
-	if (is_asset(path))
-		return RF_RESOURCE_ASSET;
-	for (size_t end = path.len, begin; end > 0; end = begin - (begin > 0)) {
-		for (begin = end; begin > 0 && path.ptr[begin - 1] != '/';)
-			begin--;
-		uint32_t id = 0;
-		size_t at = begin;
-		for (; at < end && g_ascii_isdigit(path.ptr[at]); at++)
-			id = id * 10 + (uint32_t)(path.ptr[at] - '0');
-		if (at == begin ||
-		    (at < end && (path.ptr[at] != '.' || at + 1 == end || !g_ascii_isalpha(path.ptr[at + 1]))))
-			continue;
-		bool is_page = begin >= 5 && memcmp(path.ptr + begin - 5, "page/", 5) == 0;
-		return is_page ? 0 : (id + 1) << RF_RESOURCE_ID_SHIFT;
+	const char *end = path.ptr + path.len, *at = end;
+	uint32_t id = 0, place = 1;
+	bool is_number = true, has_digits = false;
+	while (at > path.ptr) {
+		char c = *--at;
+		if (is_digit(c)) {
+			id += (uint32_t)(c - '0') * place;
+			place *= 10;
+			has_digits = true;
+		} else if (c == '/' && is_number && has_digits) {
+			bool is_page = at - path.ptr >= 4 && memcmp(at - 4, "page", 4) == 0;
+			return is_page ? 0 : (id + 1) << RF_RESOURCE_ID_SHIFT;
+		} else if (c == '.' && end - at <= LONGEST_EXTENSION_BYTES + 1 &&
+			   is_asset_extension(rf_str_between(at + 1, end))) {
+			return RF_RESOURCE_ASSET;
+		} else {
+			is_number = c == '/' || (c == '.' && !is_number);
+			has_digits = false;
+			id = 0;
+			place = 1;
+		}
 	}
 	return 0;
 }

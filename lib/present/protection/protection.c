@@ -59,8 +59,8 @@ static struct rf_words comparison_words(int64_t admitted, int64_t busiest_day)
 	if (!busiest_day)
 		return (struct rf_words){ "" };
 	if (admitted < 2 * busiest_day)
-		return rf_words_printf("; the busiest real one sent %s", rf_count_words(busiest_day).text);
-	return rf_words_printf(", %s times the busiest real one",
+		return rf_words_printf("; the busiest real day had %s", rf_count_words(busiest_day).text);
+	return rf_words_printf(", %s times the busiest real day",
 			       rf_count_words((admitted + busiest_day / 2) / busiest_day).text);
 }
 
@@ -73,11 +73,11 @@ static void say_threats(const rf_protection *protection, int index, rf_node *par
 	const char *who = protection->outcome->input->callers_are_keys ? "key" : "caller";
 	if (policy->tiers->len > 1)
 		who = rf_keep_printf(parent, "%s on %s", who, policy->default_tier);
-	rf_say(parent, RF_PLAIN, "A runaway %s (%d a second for an hour%s%s) gets %s of its %s through.", who,
+	rf_say(parent, RF_PLAIN, "A runaway %s (%d a second for an hour%s%s) gets %s of %s through.", who,
 	       RF_RUNAWAY_PER_SECOND, tier->route ? ", to " : "", tier->route ? tier->route : "",
 	       runaway->admitted == runaway->sent ? "all" : rf_count_words(runaway->admitted).text,
-	       rf_counted(runaway->sent, "request").text);
-	rf_say(parent, RF_PLAIN, "One that keeps just under the rate, as a scraper does, gets %s a day%s.",
+	       rf_count_words(runaway->sent).text);
+	rf_say(parent, RF_PLAIN, "A scraper that keeps just under the rate gets %s a day%s.",
 	       rf_count_words(scraper->admitted).text, comparison_words(scraper->admitted, tier->busiest_day).text);
 }
 

@@ -42,7 +42,7 @@ static void say_targets_met(const rf_recommendation *recommendation, rf_node *se
 	int64_t failing = proposal->outcome->total.callers_failing;
 	const char *who = failing ? rf_keep_printf(section, "apart from %s that may_fail allows, none",
 						   rf_counted(failing, "caller").text)
-			  : proposal->set_aside->len		      ? "what is set aside apart, no caller"
+			  : proposal->set_aside->len		      ? "outside what is set aside, no caller"
 			  : proposal->outcome->total_excused.requests ? "no caller that is not excused"
 								      : "no caller";
 	rf_say(section, RF_PLAIN, "Every target is met: %s fails (has over %s refused in %s).", who,
@@ -153,8 +153,8 @@ void rf_describe_forecast(const rf_recommendation *recommendation, rf_node *resu
 	rf_add(node, "high", NULL, rf_count_or_null(forecast->high));
 	if (forecast->high == RF_ABSENT)
 		return;
-	struct rf_words range = forecast->high ? rf_words_printf("%s to %s", rf_count_words(forecast->low).text,
-								 rf_counted(forecast->high, "caller").text)
+	struct rf_words range = forecast->high ? rf_words_printf("%s to %s callers", rf_count_words(forecast->low).text,
+								 rf_count_words(forecast->high).text)
 					       : (struct rf_words){ "no caller" };
 	rf_say(result, RF_PLAIN,
 	       "Expect %s to fail in the next %s, abusers included, if the traffic stays of this kind.", range.text,

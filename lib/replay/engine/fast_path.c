@@ -94,15 +94,22 @@ static inline void update_client_counters(rf_engine *engine, struct rf_caller_st
 		rf_keep_in_flight(engine, request, end_us);
 }
 
-/* Whether all rows meet one token bucket, at one cost, and nothing else. */
+static bool is_plain(const struct rf_check *check, enum rf_family family)
+{
+	return check->fast_family == family && check->direct && !check->cost_logged &&
+	       !check->limiter->rule.count_refused && check->window_at == RF_NOT_PARTIAL;
+}
+
+/* Whether all rows meet one token bucket, at one cost, and nothing else but perhaps a fixed window after it. */
 static bool has_single_bucket(const rf_engine *engine, const struct rf_block *block)
 {
 	if (block->callers || engine->run->compiled->classifier->routes)
 		return false;
 	const struct rf_checks *checks = engine->caller_states->limit_set->by_route;
 	const struct rf_check *check = checks->begin;
-	return checks->end == check + 1 && check->fast_family == RF_FAMILY_TOKEN_BUCKET && check->direct &&
-	       !check->cost_logged && !check->limiter->rule.count_refused;
+	bool has_window = checks->end == check + 2 && !check->ends_stage &&
+			  is_plain(check + 1, RF_FAMILY_FIXED_WINDOW) && check[1].cost == 1;
+	return (checks->end == check + 1 || has_window) && is_plain(check, RF_FAMILY_TOKEN_BUCKET);
 }
 
 /*
@@ -125,8 +132,8 @@ static void count_refusal(rf_engine *engine, const struct rf_check *check, int64
 }
 
 /*
- * After row `last` was admitted, decides the next rows of the same window with the bucket in local variables. Returns
- * the last row that is decided.
+ * After row `last` was admitted, decides the next rows of the same window with the bucket in local variables. It stops
+ * where the fixed window, if there is one, is full or ends. Returns the last row that is decided.
  */
 static uint32_t run_single_bucket(rf_engine *engine, const struct rf_block *block, uint32_t last, bool counted)
 {
@@ -142,11 +149,24 @@ static uint32_t run_single_bucket(rf_engine *engine, const struct rf_block *bloc
 	int64_t ticks = check->cost * limiter.ticks_per_cost, *utilization = counters->limits[check->row].utilization;
 	bool judged = !caller_counters->excused, measured = rf_counters_measures_attempts(counters);
 
+	const struct rf_check *quota = check + 1 < caller_state->limit_set->by_route->end ? check + 1 : NULL;
+	struct rf_window_count *window =
+		quota ? (struct rf_window_count *)(engine->states.words + caller_state->states_at + quota->state_at)
+		      : NULL;
+	int64_t quota_used = quota ? window->used : 0, quota_capacity = quota ? quota->limiter->capacity : INT64_MAX;
+	until_us = quota ? MIN(until_us, window->end_us) : until_us;
+
 	uint32_t row = last + 1;
-	for (const uint32_t count = (uint32_t)block->count; row < count && block->arrival_us[row] < until_us; row++) {
+	for (const uint32_t count = (uint32_t)block->count;
+	     row < count && block->arrival_us[row] < until_us && quota_used < quota_capacity; row++) {
 		int64_t now_us = block->arrival_us[row], used = rf_bucket_used(&limiter, &bucket, now_us);
 		bool admitted = used + ticks <= limiter.capacity;
 		bucket = (struct rf_bucket){ admitted ? used + ticks : used, now_us };
+		if (quota && counted && judged)
+			rf_counters_defer(counters,
+					  &counters->limits[quota->row]
+						   .utilization[rf_utilization_bp(quota->limiter, quota_used)]);
+		quota_used += admitted;
 		if (!counted)
 			continue;
 		if (admitted)
@@ -163,6 +183,10 @@ static uint32_t run_single_bucket(rf_engine *engine, const struct rf_block *bloc
 	*state = bucket;
 	int64_t decided = counted ? row - last - 1 : 0;
 	counters->limits[check->row].requests += decided;
+	if (quota) {
+		window->used = quota_used;
+		counters->limits[quota->row].requests += decided;
+	}
 	caller_counters->attempts += decided;
 	caller_counters->window_requests += decided;
 	return row - 1;

@@ -35,6 +35,10 @@ struct rf_demand_filter {
 	GHashTable *pending_refusals;
 	guint purge_at;
 	struct rf_recent_calls recent_calls;
+	/* Whether this caller storms, until the end of the day. */
+	uint32_t storm_caller;
+	int64_t storm_known_until_us;
+	bool is_storm;
 	struct rf_tally carries; /* by caller: 1 + the fraction of a request that growth owes it */
 
 	struct rf_block *out;
@@ -81,6 +85,7 @@ void rf_demand_filter_start(rf_demand_filter *filter, rf_cursor *cursor, const s
 	g_hash_table_remove_all(filter->pending_refusals);
 	filter->purge_at = FIRST_PURGE;
 	rf_recent_calls_clear(&filter->recent_calls);
+	filter->storm_known_until_us = INT64_MIN;
 	rf_tally_clear(&filter->carries);
 }
 
@@ -153,9 +158,17 @@ static int64_t grown_copies(rf_demand_filter *filter, uint32_t caller)
 
 static bool is_storm_repeat(rf_demand_filter *filter, const struct rf_block *block, size_t row)
 {
+	const rf_caller_days *storms = filter->demand.storms;
 	uint32_t caller = rf_block_caller(block, row);
-	return rf_caller_days_have(filter->demand.storms, caller) && rf_is_repeat(&filter->recent_calls, block, row) &&
-	       rf_caller_days_hold(filter->demand.storms, caller, block->arrival_us[row]);
+	int64_t now_us = block->arrival_us[row];
+	if (!rf_caller_days_have(storms, caller))
+		return false;
+	if (caller != filter->storm_caller || now_us >= filter->storm_known_until_us) {
+		filter->storm_caller = caller;
+		filter->storm_known_until_us = rf_window_span(storms->zone, RF_DAY_US, now_us).end_us;
+		filter->is_storm = rf_caller_days_hold(storms, caller, now_us);
+	}
+	return filter->is_storm && rf_is_repeat(&filter->recent_calls, block, row);
 }
 
 static int64_t copies_of(rf_demand_filter *filter, const struct rf_block *block, size_t row)

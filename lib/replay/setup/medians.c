@@ -165,9 +165,3 @@ int64_t rf_median_for(const rf_medians *medians, const struct rf_block *block, s
 	}
 	return medians->field == RF_FIELD_COST ? RF_ABSENT : 0;
 }
-
-int64_t rf_median_overall(const rf_medians *medians)
-{
-	int64_t stored = rf_tally_get(&medians->by_group[RF_OVERALL], key_of(RF_OVERALL, &(struct rf_block){ 0 }, 0));
-	return stored ? stored - 2 : RF_ABSENT;
-}

@@ -35,7 +35,6 @@ static inline bool rf_needs_median(enum rf_field field, const struct rf_block *b
 				      : rf_was_refused(block, row) || block->duration_us[row] == RF_ABSENT;
 }
 
-int64_t rf_median_overall(const rf_medians *medians);
 int64_t rf_median_for(const rf_medians *medians, const struct rf_block *block, size_t row);
 
 static inline int64_t rf_logged_or_median(const rf_medians *medians, const struct rf_block *block, size_t row)

@@ -192,8 +192,8 @@ rf_check_result *rf_check_policy(rf_input *input, const struct rf_check_request 
 	set_verdict(check);
 	rf_check_group_callers(check);
 	if (!rf_check_find_busiest_minutes(check, error) ||
-	    !(check->protection = rf_protection_new(check->storage->facts, check->card->outcome,
-						    check->card->outcome->excuses, RF_ALL_TIME, error)))
+	    !(check->protection =
+		      rf_protection_new(check->card->outcome, check->card->outcome->excuses, RF_ALL_TIME, error)))
 		return NULL;
 	check->second_peak = total_peak(check, RF_SECOND_US);
 	check->minute_peak = total_peak(check, RF_MINUTE_US);

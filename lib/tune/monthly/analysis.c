@@ -125,7 +125,7 @@ rf_analysis *rf_analysis_new(rf_input *input, const struct rf_recommend_request 
 	if (!rf_analysis_scan_log(analysis, error) || !rf_analysis_replay(analysis, error))
 		return NULL;
 	add_callers(analysis);
-	analysis->protection = analysis->policy_given ? rf_protection_new(analysis->facts, analysis->outcome,
+	analysis->protection = analysis->policy_given ? rf_protection_new(analysis->outcome,
 									  recommendation->proposal->outcome->excuses,
 									  request->span, error)
 						      : recommendation->protection;

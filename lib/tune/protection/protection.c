@@ -5,6 +5,8 @@
 #include "replay/setup/compiled_policy.h"
 #include "tune/protection/threat.h"
 
+#define MOST_COUNTED RF_HOUR_US /* of one cost or duration, so that no sum overflows */
+
 /* One tier, as the threats meet it. */
 struct tier {
 	GPtrArray *all; /* its limits, with the numbers that all replicas together give */
@@ -80,37 +82,11 @@ static void prepare_tier(const rf_outcome *outcome, int index, struct tier *tier
 			covers(tier->own, route < 0 ? NULL : rf_policy_route_name(policy, (size_t)route));
 }
 
-static bool find_median(rf_caller_facts *facts, enum rf_field field, int64_t *value, GError **error)
+static struct tier *prepare_tiers(const rf_outcome *outcome)
 {
-	const struct rf_medians *medians = rf_caller_facts_medians(facts, field, error);
-	if (medians)
-		*value = MAX(rf_median_overall(medians), 1);
-	return medians;
-}
-
-/* A replay has needed each median that a limit needs here, so they are known already. */
-static bool find_traffic(rf_caller_facts *facts, const rf_policy *policy, struct rf_threat_traffic *traffic,
-			 GError **error)
-{
-	const rf_input *input = rf_caller_facts_input(facts);
-	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
-	*traffic = (struct rf_threat_traffic){ input->zone,
-					       rf_window_span(input->zone, RF_DAY_US, summary->first_us).begin_us, 1 };
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
-	bool by_cost = false, by_duration = false;
-	for (guint index = 0; index < limits->len; index++) {
-		const rf_limit *limit = limits->pdata[index];
-		by_cost |= limit->cost_logged;
-		by_duration |= rf_rule_caps_concurrency(&limit->rule) || limit->rule.on_completion;
-	}
-	return (!by_cost || !(summary->fields & RF_WITH(COST)) ||
-		find_median(facts, RF_FIELD_COST, &traffic->cost, error)) &&
-	       (!by_duration || !(summary->fields & RF_WITH(DURATION)) ||
-		find_median(facts, RF_FIELD_DURATION, &traffic->duration_us, error));
-}
-
-static struct tier *prepare_tiers(const rf_outcome *outcome, struct rf_threat_traffic traffic)
-{
+	const rf_zone *zone = outcome->input->zone;
+	int64_t first_us = rf_trace_summary(outcome->input->trace)->first_us;
+	struct rf_threat_traffic traffic = { zone, rf_window_span(zone, RF_DAY_US, first_us).begin_us, .cost = 1 };
 	guint count = outcome->policy->tiers->len;
 	struct tier *tiers = g_new(struct tier, count);
 	for (guint index = 0; index < count; index++)
@@ -136,6 +112,28 @@ static void free_tiers(struct tier *tiers, size_t count)
 	g_free(tiers);
 }
 
+/* The values of one column, over the requests that were served. */
+struct total {
+	int64_t count, sum;
+};
+
+struct totals {
+	struct total cost, duration_us;
+};
+
+static void add_value(struct total *total, const int64_t *column, size_t row)
+{
+	if (!column || column[row] == RF_ABSENT)
+		return;
+	total->count++;
+	total->sum += MIN(column[row], MOST_COUNTED);
+}
+
+static int64_t mean_of(struct total total)
+{
+	return total.count ? MAX((total.sum + total.count / 2) / total.count, 1) : 1;
+}
+
 struct scratch {
 	rf_matcher *matcher;
 	int routes[RF_BLOCK_ROWS];
@@ -153,7 +151,9 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	struct rf_peak_counter seconds = rf_peak_counter_of(RF_SECOND_US);
 	int64_t day_end_us = INT64_MIN, in_day = 0, *busiest_day = (int64_t *)visit->maxima + tier;
 	for (const struct rf_block *block; !job->excuses->always[caller] && (block = rf_cursor_next(cursor));) {
-		rf_find_routes(outcome->compiled->classifier->routes, &scratch->matcher, block, scratch->routes);
+		if (outcome->compiled->classifier->routes)
+			rf_find_routes(outcome->compiled->classifier->routes, &scratch->matcher, block,
+				       scratch->routes);
 		for (size_t row = 0; row < block->count; row++) {
 			int64_t now_us = block->arrival_us[row];
 			if (now_us >= day_end_us) {
@@ -167,6 +167,10 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 				continue;
 			rf_peak_counter_add(&seconds, now_us, 1);
 			in_day++;
+			if (!rf_was_refused(block, row)) {
+				add_value(&((struct totals *)visit->sums)->cost, block->cost, row);
+				add_value(&((struct totals *)visit->sums)->duration_us, block->duration_us, row);
+			}
 			*busiest_day = MAX(*busiest_day, in_day);
 		}
 	}
@@ -175,7 +179,10 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 
 static void *new_scratch(const void *context G_GNUC_UNUSED)
 {
-	return g_new0(struct scratch, 1);
+	struct scratch *scratch = g_new0(struct scratch, 1);
+	for (size_t row = 0; row < RF_BLOCK_ROWS; row++)
+		scratch->routes[row] = RF_NO_ROUTE;
+	return scratch;
 }
 
 static void free_scratch(void *data)
@@ -279,7 +286,10 @@ static bool measure(rf_protection *protection, const struct job *job, GError **e
 	guint tier_count = job->outcome->policy->tiers->len;
 	g_autofree int64_t *peak_seconds = g_new0(int64_t, rf_trace_summary(trace)->caller_count);
 	g_autofree int64_t *busiest_days = g_new0(int64_t, tier_count);
+	struct totals totals = { 0 };
 	struct rf_pass pass = { .visit = visit_caller,
+				.sums = &totals,
+				.sums_bytes = sizeof(totals),
 				.context = job,
 				.per_caller = peak_seconds,
 				.per_caller_bytes = sizeof(int64_t),
@@ -290,6 +300,8 @@ static bool measure(rf_protection *protection, const struct job *job, GError **e
 	if (!rf_trace_run(trace, &pass, error))
 		return false;
 	for (guint index = 0; index < tier_count; index++) {
+		job->tiers[index].traffic.cost = mean_of(totals.cost);
+		job->tiers[index].traffic.duration_us = mean_of(totals.duration_us);
 		protection->tiers[index].busiest_day = busiest_days[index];
 		send_single_callers(&protection->tiers[index], &job->tiers[index]);
 	}
@@ -299,15 +311,12 @@ static bool measure(rf_protection *protection, const struct job *job, GError **e
 	return true;
 }
 
-rf_protection *rf_protection_new(rf_caller_facts *facts, const rf_outcome *outcome, const rf_excuses *excuses,
-				 struct rf_span span, GError **error)
+rf_protection *rf_protection_new(const rf_outcome *outcome, const rf_excuses *excuses, struct rf_span span,
+				 GError **error)
 {
-	struct rf_threat_traffic traffic;
-	if (!find_traffic(facts, outcome->policy, &traffic, error))
-		return NULL;
 	g_autoptr(rf_protection) protection = g_new(rf_protection, 1);
 	*protection = (rf_protection){ outcome, g_new0(struct rf_tier_protection, outcome->policy->tiers->len) };
-	struct job job = { outcome, excuses, span, prepare_tiers(outcome, traffic) };
+	struct job job = { outcome, excuses, span, prepare_tiers(outcome) };
 	bool done = measure(protection, &job, error);
 	free_tiers(job.tiers, outcome->policy->tiers->len);
 	return done ? g_steal_pointer(&protection) : NULL;

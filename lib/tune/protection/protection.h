@@ -2,7 +2,7 @@
  * What a policy stops: stated threats, sent against each tier's limits, and whether the backend's capacity can be
  * exceeded.
  *
- *	g_autoptr(rf_protection) protection = rf_protection_new(facts, outcome, outcome->excuses, RF_ALL_TIME, error);
+ *	g_autoptr(rf_protection) protection = rf_protection_new(outcome, outcome->excuses, RF_ALL_TIME, error);
  *	int64_t a_day = protection->tiers[tier].threats[RF_THREAT_SCRAPER].admitted;
  */
 #pragma once
@@ -55,8 +55,8 @@ typedef struct rf_protection {
 
 /* It borrows the outcome, which must have measured what its targets need. The callers' real traffic is that in `span`,
  * less what `excuses` has. */
-rf_protection *rf_protection_new(rf_caller_facts *facts, const rf_outcome *outcome, const rf_excuses *excuses,
-				 struct rf_span span, GError **error);
+rf_protection *rf_protection_new(const rf_outcome *outcome, const rf_excuses *excuses, struct rf_span span,
+				 GError **error);
 void rf_protection_free(rf_protection *protection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_protection, rf_protection_free)
 

@@ -7,7 +7,7 @@
 struct rf_threat_traffic {
 	const rf_zone *zone;
 	int64_t midnight_us; /* when they begin */
-	int64_t cost, duration_us; /* the log's medians */
+	int64_t cost, duration_us; /* the log's means */
 	const char *route; /* may be NULL */
 };
 

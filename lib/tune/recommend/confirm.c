@@ -50,9 +50,7 @@ static bool replay(const struct rf_proposer *proposer, GError **error)
 					  .scenario = proposer->scenario,
 					  .tier_of = proposal->tier_of,
 					  .span = proposal->span,
-					  .measures = proposer->is_final && !proposer->scenario.demand.storms
-							      ? RF_MEASURE_SPREAD
-							      : 0 };
+					  .measures = proposer->is_final ? RF_MEASURE_SPREAD : 0 };
 	proposal->card = rf_evaluate(proposer->facts, candidate, error);
 	if (!proposal->card)
 		return false;
@@ -276,7 +274,6 @@ bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error)
 {
 	add_margin(proposer, proposer->request->margin);
 	rf_add_daily_quotas(proposer);
-	if (!confirm_with_capacity(proposer, error))
-		return false;
-	return !rf_excuse_storms(proposer) || (replay(proposer, error) && raise_limits(proposer, false, error));
+	rf_excuse_storms(proposer);
+	return confirm_with_capacity(proposer, error);
 }

@@ -37,7 +37,7 @@ struct rf_proposer {
 	const rf_proposal *unexcused; /* optional: the proposal if no caller were excused */
 	rf_proposal *proposal;
 	int64_t last_day, day_count; /* of the span's days with traffic */
-	struct rf_scenario scenario; /* the request's, without the storms' repeats until the last replay */
+	struct rf_scenario scenario; /* the request's, without the storms' repeats until rf_excuse_storms() */
 	GHashTable *given_limits; /* from each limit of the proposal's policy to its `given` */
 	GHashTable *tight_limits, *new_overrides; /* sets of those limits */
 	rf_grid_setup *setup; /* for the proposal's policy as it now is */
@@ -65,8 +65,8 @@ void rf_add_extra_limits(const struct rf_proposer *proposer, rf_tier *tier);
 
 /* set_aside.c. Screens the span, and excuses in the policy each day that is set aside whole. */
 bool rf_set_abuse_aside(struct rf_proposer *proposer, GError **error);
-/* Excuses the days of storms too. Returns whether there are any, as the policy must then be replayed with them. */
-bool rf_excuse_storms(struct rf_proposer *proposer);
+/* Excuses the days of storms too, and puts their repeats back into the scenario, once the limits are measured. */
+void rf_excuse_storms(struct rf_proposer *proposer);
 
 /* exceptions.c. On a refit, gives the few callers that fail a higher tier or an override, and finds the tight limits.
  */

@@ -132,8 +132,7 @@ static bool run_steps(rf_recommendation *recommendation, rf_caller_facts *facts,
 				: "every caller is excused, so there is no traffic to fit a limit to (excuse fewer)");
 	recommendation->incidents = rf_find_incidents(recommendation->proposal->set_aside);
 	return rf_make_forecast(recommendation, facts, error) &&
-	       (recommendation->protection =
-			rf_protection_new(facts, outcome, outcome->excuses, request->span, error)) &&
+	       (recommendation->protection = rf_protection_new(outcome, outcome->excuses, request->span, error)) &&
 	       (recommendation->profiles = rf_profiles_new(recommendation, calendar->minutes, error)) &&
 	       (!request->route_classes || rf_find_route_classes(recommendation, error));
 }

@@ -33,7 +33,7 @@ static struct rf_size half_of_today(const rf_fit *fit)
 
 /*
  * The size of least allowance that covers `lowest`, is within `highest` unless that is zeros, and has the margin above
- * a point that passes. Zeros if there is none.
+ * a point that passes. Zeros if there is none. A new burst is round as the gateway spells it.
  */
 static struct rf_size least_size(const rf_fit *fit, const GArray *groups, const struct rf_targets *targets,
 				 struct rf_share margin, struct rf_size lowest, struct rf_size highest)
@@ -44,7 +44,9 @@ static struct rf_size least_size(const rf_fit *fit, const GArray *groups, const 
 		size_t point = round_sizes->order[place];
 		if (!rf_groups_pass(groups, point, targets))
 			continue;
-		struct rf_size size = rf_size_max(rf_fit_size_at(fit, point, margin), lowest);
+		struct rf_size size = rf_fit_size_at(fit, point, margin);
+		size.burst += size.burst > lowest.burst ? round_sizes->shape.algorithm->burst_offset : 0;
+		size = rf_size_max(size, lowest);
 		if ((!best.count || allowance_of(size) < allowance_of(best)) &&
 		    (!highest.count || rf_size_covers(highest, size)))
 			best = size;

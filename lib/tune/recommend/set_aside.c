@@ -141,12 +141,11 @@ bool rf_set_abuse_aside(struct rf_proposer *proposer, GError **error)
 	return true;
 }
 
-bool rf_excuse_storms(struct rf_proposer *proposer)
+void rf_excuse_storms(struct rf_proposer *proposer)
 {
 	const GArray *set_aside = proposer->proposal->set_aside;
 	for (guint index = 0; index < set_aside->len; index++)
 		if (!rf_set_aside_at(set_aside, index)->is_whole_day)
 			excuse(proposer, rf_set_aside_at(set_aside, index));
 	proposer->scenario.demand.storms = NULL;
-	return proposer->proposal->storms;
 }

@@ -154,15 +154,13 @@ static bool count_days(struct scratch *scratch, rf_cursor *cursor)
 	return may_storm;
 }
 
-/* Returns whether there is any. */
-static bool find_storms(struct scratch *scratch, rf_cursor *cursor)
+static void find_storms(struct scratch *scratch, rf_cursor *cursor)
 {
 	struct rf_peak_counter minutes = rf_peak_counter_of(RF_MINUTE_US);
 	struct slice slice = { 0 };
-	bool any = false;
 	rf_recent_calls_clear(&scratch->recent_calls);
 	for (struct day *day; (day = next_slice(scratch, cursor, &slice));) {
-		for (size_t row = slice.begin; row < slice.end; row++) {
+		for (size_t row = slice.begin; day->failures >= STORM_MINUTE_REPEATS && row < slice.end; row++) {
 			if (!rf_is_repeat(&scratch->recent_calls, slice.block, row))
 				continue;
 			day->signs.repeats++;
@@ -174,13 +172,11 @@ static bool find_storms(struct scratch *scratch, rf_cursor *cursor)
 			if (!day->signs.storm_end_us)
 				day->signs.storm_begin_us = minutes.end_us - RF_MINUTE_US;
 			day->signs.storm_end_us = minutes.end_us;
-			any = true;
 		}
 	}
 	for (guint index = 0; index < scratch->days->len; index++)
 		if (!day_at(scratch, index)->signs.storm_end_us)
 			day_at(scratch, index)->signs.repeats = day_at(scratch, index)->repeated_cost = 0;
-	return any;
 }
 
 static int64_t allowed_refusals(const struct job *job, const struct day *day)
@@ -198,10 +194,9 @@ static void note_minute_need(const struct scratch *scratch, struct day *day, enu
 	}
 }
 
-static void feed_buckets(struct scratch *scratch, const struct slice *slice, const struct day *day, bool by_cost,
-			 bool has_storms)
+static void feed_buckets(struct scratch *scratch, const struct slice *slice, const struct day *day, bool by_cost)
 {
-	if (!by_cost && !has_storms) {
+	if (!by_cost && !day->signs.repeats) {
 		rf_simd_buckets_run(scratch->simd, slice->block->arrival_us + slice->begin, NULL,
 				    slice->end - slice->begin);
 		return;
@@ -210,13 +205,13 @@ static void feed_buckets(struct scratch *scratch, const struct slice *slice, con
 	for (size_t row = slice->begin; row < slice->end; row++) {
 		scratch->arrival_us[count] = slice->block->arrival_us[row];
 		scratch->costs[count] = cost_at(scratch->job, slice->block, row);
-		count += !(has_storms && rf_is_repeat(&scratch->recent_calls, slice->block, row) && day->signs.repeats);
+		count += !(day->signs.repeats && rf_is_repeat(&scratch->recent_calls, slice->block, row));
 	}
 	rf_simd_buckets_run(scratch->simd, scratch->arrival_us, by_cost ? scratch->costs : NULL, count);
 }
 
 /* A bucket that holds two of the busiest calendar minutes refuses nothing, so only smaller ones are tried. */
-static void find_minute_needs(struct scratch *scratch, rf_cursor *cursor, enum rf_need_kind kind, bool has_storms)
+static void find_minute_needs(struct scratch *scratch, rf_cursor *cursor, enum rf_need_kind kind)
 {
 	int64_t peak = 0;
 	bool by_cost = kind == RF_NEED_MINUTE_COST, may_fail = false;
@@ -237,7 +232,7 @@ static void find_minute_needs(struct scratch *scratch, rf_cursor *cursor, enum r
 	for (struct day *day; (day = next_slice(scratch, cursor, &slice)); open = day) {
 		if (day != open)
 			note_minute_need(scratch, open, kind);
-		feed_buckets(scratch, &slice, day, by_cost, has_storms);
+		feed_buckets(scratch, &slice, day, by_cost);
 	}
 	note_minute_need(scratch, open, kind);
 }
@@ -281,16 +276,17 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	const struct job *job = visit->context;
 	struct scratch *scratch = visit->scratch;
-	bool has_storms = count_days(scratch, cursor) && job->request->finds_storms &&
-			  !job->request->kept[rf_cursor_partition(cursor)] && find_storms(scratch, cursor);
+	if (count_days(scratch, cursor) && job->request->finds_storms &&
+	    !job->request->kept[rf_cursor_partition(cursor)])
+		find_storms(scratch, cursor);
 	for (guint index = 0; index < scratch->days->len; index++) {
 		struct day *day = day_at(scratch, index);
 		day->load.need_ranks[RF_NEED_DAY] =
 			(uint8_t)rf_round_rank(day->load.requests - day->signs.repeats - allowed_refusals(job, day));
 		day->load.need_ranks[RF_NEED_DAY_COST] = (uint8_t)rf_round_rank(day->cost - day->repeated_cost);
 	}
-	find_minute_needs(scratch, cursor, RF_NEED_MINUTE, has_storms);
-	find_minute_needs(scratch, cursor, RF_NEED_MINUTE_COST, has_storms);
+	find_minute_needs(scratch, cursor, RF_NEED_MINUTE);
+	find_minute_needs(scratch, cursor, RF_NEED_MINUTE_COST);
 	for (guint index = 0; index < scratch->days->len; index++)
 		keep_day(visit, day_at(scratch, index));
 }

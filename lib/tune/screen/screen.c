@@ -10,7 +10,7 @@
 #define LEAST_PEER_DAYS 10
 /* A day of client errors is set aside if it is this long, or needs more than so many times what its peers do. */
 #define MANY_ERRORS 100
-#define ERRORS_FACTOR 1
+#define ERRORS_FACTOR 2
 #define SYNC_DAYS 7 /* walks that go on for so long without errors are a sync */
 
 struct screen {

@@ -67,6 +67,7 @@ static enum rf_exit run(rf_call *call, GError **error)
 	g_auto(rf_fit_flags) flags = { 0 };
 	if (!rf_call_fit_flags(call, policy, &flags, error))
 		return RF_EXIT_ERROR;
+	flags.request.comparison = rf_call_has(call, "verbose") || rf_call_has(call, "json");
 	flags.request.scenario = *rf_scenario_at(scenario, 0);
 	if (!rf_candidate_check(&(struct rf_candidate){ .policy = policy, .scenario = flags.request.scenario }, error))
 		return RF_EXIT_ERROR;
