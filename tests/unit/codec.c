@@ -69,7 +69,7 @@ static sample *sample_new(uint64_t seed, size_t count)
 {
 	sample *made = g_new0(sample, 1);
 	rf_fields fields = (rf_fields)random_below(&seed, RF_ALL_FIELDS + 1) | RF_WITH(ARRIVAL) | RF_WITH(CALLER);
-	fields &= ~RF_WITH(EXCLUDED);
+	fields &= ~(RF_WITH(EXCLUDED) | RF_WITH(RESOURCE));
 	struct rf_block *block = made->block = rf_block_new(fields, count);
 	block->count = count;
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++) {

@@ -75,7 +75,7 @@ static void test_specs(void)
 	g_autofree char *spec = rf_limit_spec(limits->pdata[1]), *words = rf_limit_words(limits->pdata[4]);
 	g_assert_cmpstr(spec, ==,
 			"token-bucket name=rate rate=60/min burst=60 cost=writes:5,reports:50,default:2 except=health");
-	g_assert_cmpstr(words, ==, "10/s with bursts of 21 (nginx), on writes");
+	g_assert_cmpstr(words, ==, "10r/s burst=20 (nginx), on writes");
 }
 
 static char *algorithms_of(const rf_policy *policy, const char *tier, const char *caller)

@@ -159,7 +159,7 @@ static struct tiers propose(const struct model *model, int tolerated)
 			best = tiers;
 		}
 	}
-	for (size_t tier = 1; tier < best.count;) {
+	for (size_t tier = 2; tier < best.count;) {
 		if (allowance(best.fits[tier]) >= 2 * allowance(best.fits[tier - 1])) {
 			tier++;
 			continue;
@@ -180,17 +180,36 @@ static int64_t with_margin(int64_t value)
 	return value ? *round : 0;
 }
 
+static int64_t round_up(int64_t value)
+{
+	const int64_t *round = rounds;
+	while (*round < value)
+		round++;
+	return value ? *round : 0;
+}
+
+/* The fit with its margin, and at twice the tier below if it does not allow that much. */
+static struct pair recommended(struct pair fit, struct pair below)
+{
+	struct pair pair = { MAX(with_margin(fit.rate), below.rate), MAX(with_margin(fit.burst), below.burst) };
+	if (allowance(pair) >= 2 * allowance(below))
+		return pair;
+	return (struct pair){ MAX(pair.rate, round_up(2 * below.rate)), MAX(pair.burst, round_up(2 * below.burst)) };
+}
+
 static void compare_proposal(const rf_input *input, const rf_proposal *proposal, const struct model *model,
 			     int tolerated)
 {
 	struct tiers expected = propose(model, tolerated);
 	g_assert_cmpuint(proposal->policy->tiers->len, ==, expected.count);
+	struct pair pair = { 0 };
 	for (size_t tier = 0; tier < MIN(expected.count, proposal->policy->tiers->len); tier++) {
 		const rf_fit *found = proposal->main_fit[tier];
 		g_assert_cmpint(found->fit.rate.count, ==, expected.fits[tier].rate);
 		g_assert_cmpint(found->fit.burst, ==, expected.fits[tier].burst);
-		g_assert_cmpint(found->limit->rule.rate.count, ==, with_margin(expected.fits[tier].rate));
-		g_assert_cmpint(found->limit->rule.burst, ==, with_margin(expected.fits[tier].burst));
+		pair = recommended(expected.fits[tier], pair);
+		g_assert_cmpint(found->limit->rule.rate.count, ==, pair.rate);
+		g_assert_cmpint(found->limit->rule.burst, ==, pair.burst);
 	}
 	for (int caller = 0; caller < INVENTED_CALLERS; caller++) {
 		uint32_t id = rf_input_find_caller(input, rf_words_printf("c%d", caller).text);
@@ -239,6 +258,7 @@ static void compare(const struct variant *variant, uint64_t seed)
 	g_autoptr(rf_policy) policy = rf_policy_new();
 	rf_policy_check(policy, NULL);
 	struct rf_recommend_request request = rf_recommend_defaults(policy);
+	request.keeps_outliers = true;
 	request.most_tiers = variant->tiers;
 	request.cover = (struct rf_share){ variant->cover_percent, 100 };
 	request.algorithm = variant->bucket ? NULL : &rf_fixed_window;
@@ -280,6 +300,58 @@ static void test_round_numbers(void)
 		value = rf_round_up(value + 1);
 		g_assert_cmpint(value, ==, rounds[index]);
 	}
+	g_assert_cmpint(rf_round_up(INT64_MAX), ==, RF_MOST_COUNT);
+}
+
+static void test_forecast(void)
+{
+	static const struct {
+		int64_t failed, over_days, days, low, high;
+	} cases[] = { { 0, 14, 7, 0, 2 }, { 3, 14, 30, 0, 23 }, { 150, 7, 6, 22, 309 } };
+	for (size_t index = 0; index < G_N_ELEMENTS(cases); index++) {
+		struct rf_forecast forecast =
+			rf_forecast_of(cases[index].failed, cases[index].over_days, cases[index].days);
+		g_assert_cmpint(forecast.low, ==, cases[index].low);
+		g_assert_cmpint(forecast.high, ==, cases[index].high);
+	}
+}
+
+/* A day's needs are the least round numbers that the model passes with, on that day and at every larger one. */
+static void compare_load(const struct invented_caller *caller, const struct rf_load *load)
+{
+	int64_t requests = 0, minute_need = 1;
+	for (size_t row = 0; row < caller->count; row++)
+		requests += caller->arrival_us[row] / RF_DAY_US == load->day;
+	for (const int64_t *size = rounds; *size <= TOP; size++) {
+		int64_t left = *size * RF_MINUTE_US, refused = 0;
+		for (size_t row = 0; row < caller->count; row++) {
+			int64_t gap_us = row ? caller->arrival_us[row] - caller->arrival_us[row - 1] : 0;
+			left = MIN(*size * RF_MINUTE_US, left + gap_us * *size);
+			refused += left < RF_MINUTE_US && caller->arrival_us[row] / RF_DAY_US == load->day;
+			left -= left < RF_MINUTE_US ? 0 : RF_MINUTE_US;
+		}
+		minute_need = refused * 20 > MAX(requests, 20) ? size[1] : minute_need;
+	}
+	g_assert_cmpint(load->requests, ==, requests);
+	g_assert_cmpint(rf_round_at(load->need_ranks[RF_NEED_MINUTE]), ==, minute_need);
+	g_assert_cmpint(rf_round_at(load->need_ranks[RF_NEED_DAY]), ==, round_up(requests - MAX(requests, 20) / 20));
+}
+
+static void test_loads(void)
+{
+	for (uint64_t seed = 0; seed < 8; seed++) {
+		struct invented *traffic = invented_new(seed, 0, 1 + (unsigned)seed % 3);
+		struct rf_targets targets = rf_default_targets();
+		rf_loads *loads =
+			rf_loads_new(traffic->input, &(struct rf_load_request){ &targets, .span = RF_ALL_TIME }, NULL);
+		g_assert_cmpuint(loads->all->len, >, INVENTED_CALLERS);
+		for (guint index = 0; index < loads->all->len; index++) {
+			const char *name = rf_trace_caller(traffic->input->trace, rf_load_at(loads, index)->caller);
+			compare_load(&traffic->callers[g_ascii_strtoll(name + 1, NULL, 10)], rf_load_at(loads, index));
+		}
+		rf_loads_free(loads);
+		invented_free(traffic);
+	}
 }
 
 int main(int argc, char **argv)
@@ -296,6 +368,8 @@ int main(int argc, char **argv)
 	g_test_init(&argc, &argv, NULL);
 	g_test_set_nonfatal_assertions();
 	g_test_add_func("/recommend/round-numbers", test_round_numbers);
+	g_test_add_func("/recommend/forecast", test_forecast);
+	g_test_add_func("/recommend/loads", test_loads);
 	for (size_t index = 0; index < G_N_ELEMENTS(variants); index++)
 		g_test_add_data_func(variants[index].name, &variants[index], test_equals_brute_force);
 	return g_test_run();

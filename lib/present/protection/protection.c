@@ -43,7 +43,7 @@ void rf_describe_protection(const rf_protection *protection, const int *order, r
 			rf_table_builder_put(builder, "sent", NULL, rf_count(tier->threats[threat].sent));
 			rf_table_builder_put(builder, "admitted", NULL, rf_count(tier->threats[threat].admitted));
 			rf_table_builder_put(builder, "route", NULL, rf_text(tier->route));
-			rf_table_builder_put(builder, "busiest_day", NULL, rf_count(tier->busiest_day));
+			rf_table_builder_put(builder, "busiest_day", NULL, rf_count_or_null(tier->busiest_day));
 			rf_table_builder_end_row(builder);
 		}
 	}
@@ -56,7 +56,7 @@ void rf_describe_protection(const rf_protection *protection, const int *order, r
 
 static struct rf_words comparison_words(int64_t admitted, int64_t busiest_day)
 {
-	if (!busiest_day)
+	if (busiest_day == RF_ABSENT || !busiest_day)
 		return (struct rf_words){ "" };
 	if (admitted < 2 * busiest_day)
 		return rf_words_printf("; the busiest real day had %s", rf_count_words(busiest_day).text);
@@ -155,7 +155,7 @@ void rf_show_protection(const rf_protection *protection, const int *order, rf_no
 				     through_value(parent, tier->threats[RF_THREAT_RUNAWAY]));
 		rf_table_builder_put(builder, NULL, "Scraper, in a day",
 				     through_value(parent, tier->threats[RF_THREAT_SCRAPER]));
-		rf_table_builder_put(builder, NULL, "Busiest real day", rf_count(tier->busiest_day));
+		rf_table_builder_put(builder, NULL, "Busiest real day", rf_count_or_null(tier->busiest_day));
 		rf_table_builder_put(builder, NULL, "All peaks at once",
 				     through_value(parent, tier->threats[RF_THREAT_HERD]));
 		rf_table_builder_end_row(builder);

@@ -168,7 +168,7 @@ void rf_say_fit_reasons(const rf_recommendation *recommendation, const rf_fit *f
 		       fit->lifted_to_floor	   ? "the floor's"
 		       : fit->lifted_to_tier_below ? "set by the tier below"
 		       : fit->existed		   ? "unchanged"
-						   : "not fitted");
+						   : "half of the next tier's");
 		return;
 	}
 	say_fit_and_adjustments(recommendation->proposal, fit, reasons);

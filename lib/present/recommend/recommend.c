@@ -67,7 +67,7 @@ static const char *const conflict_words[] = {
 		 "that meet those, with no margin (relax one of them, let more callers fail with may_fail, or "
 		 "excuse the heaviest)"),
 	[RF_CONFLICT_CAPACITY] =
-		("is missed because the traffic exceeds `capacity`, so the shared limit must refuse it (raise the "
+		("conflicts with `capacity`: the traffic exceeds it, so the shared limit must refuse it (raise the "
 		 "capacity, let more callers fail with may_fail, or excuse the heaviest)"),
 	[RF_CONFLICT_OUTAGE] =
 		"is missed with an outage that fails closed, which no limit can mend (try --on-outage local)",

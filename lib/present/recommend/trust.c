@@ -36,8 +36,8 @@ static char *reason_words(const rf_recommendation *recommendation, const struct 
 			rf_duration_words(recommendation->traffic.end_us - recommendation->traffic.begin_us).text,
 			rf_duration_words(rf_least_traffic_us(recommendation)).text);
 	case RF_TRUST_UNDER_A_DAY:
-		return g_strdup(
-			"The log covers under half a day, which is too little for a daily quota or a forecast.");
+		return g_strdup("The log covers under half a day, which is too little for a daily quota or a forecast "
+				"(give it a week or more).");
 	case RF_TRUST_FEW_DAYS:
 		return g_strdup_printf(
 			"The log has traffic on only %s, so it misses weekly peaks (give it a week or more).",

@@ -40,6 +40,8 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 		};
 	for (guint i = 0; i < replay->storage->runs->len; i++) {
 		const rf_run *run = replay->storage->runs->pdata[i];
+		if (run->callers && !rf_cursor_is_shared(cursor) && !run->callers[rf_cursor_partition(cursor)])
+			continue;
 		engine->observer = run->variant == RF_AS_ASKED ? observer : NULL;
 		rf_counters_open(&engine->counters, run, visit, engine->caller_bytes);
 		rf_engine_run(engine, run, cursor);
@@ -79,6 +81,7 @@ static const rf_run *add_run(struct replay *replay, const struct rf_candidate *c
 	if (!run)
 		return NULL;
 	run->candidate = candidate;
+	run->callers = candidates[candidate].callers;
 	run->excuses = storage->excuses_by_policy->pdata[policy];
 	rf_run_place(run, &storage->pass);
 	g_ptr_array_add(storage->runs, run);

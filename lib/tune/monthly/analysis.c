@@ -68,11 +68,13 @@ static void add_caller(rf_analysis *analysis, uint32_t caller, struct rf_analysi
 		total ? total : &analysis->tiers[rf_outcome_caller_tier(analysis->outcome, caller)];
 	latest->callers++;
 	add_requests(analysis, caller, rf_trace_summary(analysis->input->trace)->caller_requests[caller], latest);
-	if (analysis->outcome->excused[caller])
+	if (analysis->excuses->always[caller])
 		return;
 	refused = logged->refused ? refused : latest;
 	refused->logged_failing += logged->failed;
 	refused->logged_worst = rf_larger_share(refused->logged_worst, logged->worst);
+	if (analysis->outcome->excused[caller])
+		return;
 	hit->worst = rf_larger_share(hit->worst,
 				     rf_judged_share(analysis->outcome, rf_outcome_caller(analysis->outcome, caller)));
 	latest->near_limit += rf_is_near_limit(analysis, caller);
@@ -120,6 +122,7 @@ rf_analysis *rf_analysis_new(rf_input *input, const struct rf_recommend_request 
 	analysis->policy_given = recommendation->before;
 	analysis->outcome = analysis->policy_given ? recommendation->before : recommendation->proposal->outcome;
 	analysis->policy = analysis->outcome->policy;
+	analysis->excuses = rf_excuses_new(analysis->facts, request->policy->targets.excused);
 	analysis->card = rf_scorecard_new(analysis->outcome);
 	list_tiers(analysis);
 	if (!rf_analysis_scan_log(analysis, error) || !rf_analysis_replay(analysis, error))
@@ -157,6 +160,7 @@ void rf_analysis_free(rf_analysis *analysis)
 	g_free(analysis->logged);
 	g_clear_pointer(&analysis->shown_tiers, g_array_unref);
 	g_free(analysis->tiers);
+	rf_excuses_free(analysis->excuses);
 	g_clear_pointer(&analysis->card, rf_scorecard_free);
 	rf_recommendation_free(analysis->recommendation);
 	rf_caller_facts_free(analysis->facts);

@@ -49,6 +49,7 @@ typedef struct rf_analysis {
 	const rf_policy *policy;
 	const rf_outcome *outcome; /* with RF_MEASURE_CALLERS */
 	rf_scorecard *card;
+	rf_excuses *excuses; /* the user's own. What the log shows is not set aside */
 	rf_protection *protection; /* of `policy` */
 	uint32_t caller_count;
 	struct rf_analysis_tier *tiers, total;

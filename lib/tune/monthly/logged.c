@@ -100,6 +100,8 @@ static void judge_windows(const rf_analysis *analysis, rf_cursor *cursor, struct
 						 .end_us;
 				requests = refused = 0;
 			}
+			if (rf_caller_days_hold(analysis->excuses->days, block->caller, block->arrival_us[row]))
+				continue;
 			requests++;
 			refused += rf_was_refused(block, row);
 		}
@@ -113,7 +115,7 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	rf_limit_view *view = ((struct scratch *)visit->scratch)->view;
 	uint32_t caller = rf_cursor_partition(cursor);
 	const struct rf_analysis_tier *tier = &analysis->tiers[analysis->outcome->tier_of[caller]];
-	bool plotted = tier->shown_index >= 0 && !analysis->outcome->excused[caller];
+	bool plotted = tier->shown_index >= 0 && !analysis->excuses->always[caller];
 	int64_t *peaks_by_step =
 		plotted ? (int64_t *)visit->maxima + (size_t)tier->shown_index * analysis->peak_steps.count : NULL;
 	struct rf_caller_as_logged logged = { .worst = { 0, 1 } };
@@ -139,7 +141,7 @@ static void visit_refused_caller(const struct rf_visit *visit, rf_cursor *cursor
 {
 	const rf_analysis *analysis = ((const struct job *)visit->context)->analysis;
 	uint32_t caller = rf_cursor_partition(cursor);
-	if (!analysis->logged[caller].refused || analysis->outcome->excused[caller])
+	if (!analysis->logged[caller].refused || analysis->excuses->always[caller])
 		return;
 	struct rf_caller_retries retries = { 0 };
 	rf_scan_retries(cursor, ((struct scratch *)visit->scratch)->retry_watch, &retries,

@@ -286,6 +286,7 @@ static bool measure(rf_protection *protection, const struct job *job, GError **e
 	guint tier_count = job->outcome->policy->tiers->len;
 	g_autofree int64_t *peak_seconds = g_new0(int64_t, rf_trace_summary(trace)->caller_count);
 	g_autofree int64_t *busiest_days = g_new0(int64_t, tier_count);
+	bool shows_a_day = rf_trace_summary(trace)->last_us - rf_trace_summary(trace)->first_us >= RF_LEAST_OF_A_DAY_US;
 	struct totals totals = { 0 };
 	struct rf_pass pass = { .visit = visit_caller,
 				.sums = &totals,
@@ -302,7 +303,7 @@ static bool measure(rf_protection *protection, const struct job *job, GError **e
 	for (guint index = 0; index < tier_count; index++) {
 		job->tiers[index].traffic.cost = mean_of(totals.cost);
 		job->tiers[index].traffic.duration_us = mean_of(totals.duration_us);
-		protection->tiers[index].busiest_day = busiest_days[index];
+		protection->tiers[index].busiest_day = shows_a_day ? busiest_days[index] : RF_ABSENT;
 		send_single_callers(&protection->tiers[index], &job->tiers[index]);
 	}
 	send_herd(protection, job, peak_seconds);

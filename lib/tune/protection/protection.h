@@ -10,6 +10,7 @@
 #include "replay/engine/outcome.h"
 
 #define RF_RUNAWAY_PER_SECOND 20
+#define RF_LEAST_OF_A_DAY_US (12 * RF_HOUR_US) /* a shorter log says nothing of a day's volume */
 #define RF_SCRAPER_PERCENT 99
 
 enum rf_threat {
@@ -26,7 +27,8 @@ struct rf_threat_outcome {
 struct rf_tier_protection {
 	const char *route; /* the threats are on the most open route that its limits cover; NULL for any path */
 	struct rf_threat_outcome threats[RF_THREATS];
-	int64_t busiest_day; /* the most that one of its callers really sent in a day, unless that was excused */
+	int64_t busiest_day; /* the most that one of its callers really sent in a day, unless that was excused; or
+				RF_ABSENT */
 };
 
 enum rf_capacity_kind { RF_CAPACITY_RATE, RF_CAPACITY_CONCURRENCY, RF_CAPACITY_KINDS };

@@ -7,17 +7,28 @@
 
 static const struct rf_share no_margin = { 1, 1 };
 
-/* A new limit that saw no request is lifted above the tier below; with none, it takes the next one up that has any. */
+static int64_t round_half(int64_t value)
+{
+	int rank = rf_round_rank(value / 2);
+	return rf_round_at(rank - (rank > 0 && rf_round_at(rank) > value / 2));
+}
+
+/* A new limit that saw no request is lifted above the tier below. With none below, it is half of the next one up. */
 static struct rf_size unused_limit_size(const rf_proposal *proposal, size_t index)
 {
 	const rf_fit *fit = rf_fit_at(proposal, index);
-	const struct rf_fit_search *search = fit->search;
-	for (; !search->limit_below && index < proposal->fits->len; index++) {
+	for (int steps = 0; !fit->search->limit_below && index < proposal->fits->len; index++) {
 		const rf_fit *other = rf_fit_at(proposal, index);
-		if (other->requests && g_strcmp0(other->limit->name, fit->limit->name) == 0)
-			return rf_fit_size_at(other, other->search->point, proposal->margin);
+		bool is_counterpart = g_strcmp0(other->limit->name, fit->limit->name) == 0;
+		steps += is_counterpart && !other->requests;
+		if (!is_counterpart || !other->requests)
+			continue;
+		struct rf_size size = rf_fit_size_at(other, other->search->point, proposal->margin);
+		while (steps-- > 0)
+			size = (struct rf_size){ round_half(size.count), size.burst ? round_half(size.burst) : 0 };
+		return size;
 	}
-	return search->round_sizes->sizes[0];
+	return fit->search->round_sizes->sizes[0];
 }
 
 static void add_margin(const struct rf_proposer *proposer, struct rf_share margin)

@@ -155,7 +155,8 @@ static bool answer_failures(const struct trial *trial)
 			mark_given_overrides(trial, caller);
 		} else if (limit->pinned) {
 			continue;
-		} else if (!is_few || is_undecided || !rf_limit_is_personal(limit)) {
+		} else if (!is_few || is_undecided || !rf_limit_is_personal(limit) ||
+			   rf_outcome_caller_has_moved(outcome, caller)) {
 			changed |= double_limit(trial, limit, is_few, doubled_now);
 		} else {
 			add_override(trial, caller, limit);

@@ -2,8 +2,8 @@
  * Makes an rf_fit for each limit that is not pinned: its round sizes, its floor, and the callers to measure it on. It
  * also picks each tier's main fit, on which callers' needs are measured.
  */
+#include "tune/measure/quota.h"
 #include "tune/recommend/proposal.h"
-#include "tune/recommend/quota.h"
 
 /* Whether the algorithm or gateway that the request chose replaces this limit's own. */
 static bool takes_chosen_rule(const struct rf_recommend_request *request, const rf_limit *limit)

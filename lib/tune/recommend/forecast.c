@@ -39,16 +39,31 @@ static rf_policy *without_exceptions(const rf_recommendation *recommendation)
 	return policy;
 }
 
+/* By caller, whether it could fail without its exceptions. Any other passes as it does under the recommended policy. */
+static bool *find_callers_at_risk(const rf_recommendation *recommendation)
+{
+	const rf_proposal *proposal = recommendation->proposal;
+	const rf_trace *trace = recommendation->input->trace;
+	bool *at_risk = g_new(bool, rf_trace_summary(trace)->caller_count);
+	for (uint32_t caller = 0; caller < rf_trace_summary(trace)->caller_count; caller++)
+		at_risk[caller] = proposal->tier_of[caller] != proposal->given_tier_of[caller] ||
+				  rf_outcome_caller(proposal->outcome, caller)->refused ||
+				  rf_policy_override(proposal->policy, rf_trace_caller(trace, caller));
+	return at_risk;
+}
+
 static bool count_unforetold(const rf_recommendation *recommendation, rf_caller_facts *facts, int64_t *count,
 			     GError **error)
 {
 	g_autoptr(rf_policy) policy = without_exceptions(recommendation);
+	g_autofree bool *at_risk = find_callers_at_risk(recommendation);
 	struct rf_candidate candidate = { "forecast",
 					  policy,
 					  recommendation->request.scenario,
 					  recommendation->proposal->given_tier_of,
 					  .span = recommendation->request.span,
-					  .measures = RF_MEASURE_CALLERS };
+					  .measures = RF_MEASURE_CALLERS,
+					  .callers = at_risk };
 	g_autoptr(GPtrArray) outcomes = rf_replay(facts, &candidate, 1, NULL, error);
 	bool is_daily = policy->targets.window_us >= RF_DAY_US;
 	for (uint32_t caller = 0; outcomes && caller < rf_trace_summary(recommendation->input->trace)->caller_count;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "tune/recommend/measure.h"
+#include "tune/measure/measure.h"
 #include "tune/recommend/recommend.h"
 
 /* The working state of one fit. Points are those of `round_sizes`. */

@@ -9,9 +9,9 @@
  */
 #pragma once
 
+#include "tune/measure/round_sizes.h"
 #include "tune/protection/protection.h"
 #include "tune/recommend/findings.h"
-#include "tune/recommend/round_sizes.h"
 #include "tune/recommend/trust.h"
 #include "tune/screen/screen.h"
 

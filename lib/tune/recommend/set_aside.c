@@ -122,10 +122,13 @@ bool rf_set_abuse_aside(struct rf_proposer *proposer, GError **error)
 		proposal->set_aside = g_array_new(false, false, sizeof(struct rf_set_aside));
 		return true;
 	}
+	/* A narrower cover is a wish for a tighter default tier, and makes no caller an outlier. */
+	struct rf_share cover = proposer->request->cover, least = rf_recommend_defaults(NULL).cover;
+	cover = rf_exceeds(cover.parts, least, cover.whole) ? cover : least;
 	g_autoptr(rf_excuses) excuses = rf_excuses_new(proposer->facts, proposal->policy->targets.excused);
 	proposal->set_aside = rf_screen(&(struct rf_screen_request){
 		recommendation->loads, excuses, recommendation->kept, proposal->tier_of, proposal->policy->tiers->len,
-		proposer->request->cover, proposer->last_day, proposer->day_count });
+		cover, proposer->last_day, proposer->day_count });
 	if (rf_policy_has_limits(proposer->request->policy) && !compare_with_today(proposer, error))
 		return false;
 	g_array_sort_with_data(proposal->set_aside, compare_entries, recommendation->input->trace);

@@ -288,7 +288,9 @@ static GArray *group_by_need_and_split(const struct tier_search *search, struct 
 	struct rf_proposer *proposer = search->proposer;
 	struct rf_share other = proposer->is_final ? find_other_cover(search) : (struct rf_share){ 0 };
 	g_autofree uint32_t *level_of_need = g_new0(uint32_t, search->round_sizes->grid->count + 1);
-	struct rf_need_groups by_need = { { find_default_point(search, proposer->request->cover) }, 1, level_of_need };
+	struct rf_need_groups by_need = { { find_default_point(search, proposer->request->cover) },
+					  1,
+					  .level_of_need = level_of_need };
 	if (rf_share_is_set(other))
 		by_need.default_points[by_need.default_point_count++] = find_default_point(search, other);
 	measurement.subject = RF_SUBJECT_BY_NEED;
@@ -296,8 +298,11 @@ static GArray *group_by_need_and_split(const struct tier_search *search, struct 
 	measurement.group_count = 1 + number_needs(search, level_of_need) * rf_need_groups_per_level(&by_need);
 	measurement.point_count = search->everyone->point_count + 1;
 	g_autoptr(GArray) measurements = g_array_append_val(rf_measurements_new(), measurement);
-	memset(proposer->measured, 0,
-	       rf_trace_summary(proposer->setup->input->trace)->caller_count * sizeof(struct rf_measured_caller));
+	g_autofree struct rf_measured_caller *known = proposer->measured;
+	proposer->measured =
+		g_new0(struct rf_measured_caller, rf_trace_summary(proposer->setup->input->trace)->caller_count);
+	/* Where some may fail, the utilization of those that do counts too, and only a replay gives that. */
+	by_need.known = proposer->proposal->policy->targets.may_fail.parts ? NULL : known;
 	if (!rf_measurements_run(proposer->setup, measurements, proposer->measured, error))
 		return NULL;
 	GArray *groups = NULL;

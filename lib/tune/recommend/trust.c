@@ -2,7 +2,6 @@
 #include "tune/recommend/proposal.h"
 
 #define LEAST_HORIZONS 10
-#define LEAST_OF_A_DAY_US (12 * RF_HOUR_US)
 #define ENOUGH_DAYS 7
 #define ENOUGH_CALLERS 20
 #define ENOUGH_IN_A_TIER 5
@@ -23,7 +22,7 @@ bool rf_is_too_short(const rf_recommendation *recommendation)
 
 bool rf_shows_a_day(const rf_recommendation *recommendation, int64_t end_us)
 {
-	return MIN(end_us, recommendation->traffic.end_us) - recommendation->traffic.begin_us >= LEAST_OF_A_DAY_US;
+	return MIN(end_us, recommendation->traffic.end_us) - recommendation->traffic.begin_us >= RF_LEAST_OF_A_DAY_US;
 }
 
 static void add_reason(GArray *reasons, struct rf_trust_reason reason)
@@ -44,10 +43,10 @@ static void note_duration(const rf_recommendation *recommendation, GArray *reaso
 	int64_t days = recommendation->days;
 	if (rf_is_too_short(recommendation))
 		add_reason(reasons, (struct rf_trust_reason){ RF_TRUST_SHORT_LOG, true });
+	else if (!rf_shows_a_day(recommendation, INT64_MAX))
+		add_reason(reasons, (struct rf_trust_reason){ RF_TRUST_UNDER_A_DAY, true });
 	else if (days < ENOUGH_DAYS)
 		add_reason(reasons, (struct rf_trust_reason){ RF_TRUST_FEW_DAYS, true, .count = days });
-	if (!rf_shows_a_day(recommendation, INT64_MAX))
-		add_reason(reasons, (struct rf_trust_reason){ RF_TRUST_UNDER_A_DAY, true });
 	if (has_scaled_quota(recommendation->proposal))
 		add_reason(reasons, (struct rf_trust_reason){ RF_TRUST_SCALED_QUOTA, true });
 }

@@ -94,7 +94,7 @@ static int64_t cost_at(const struct job *job, const struct rf_block *block, size
 /* What is counted while one day is read. */
 struct day_counters {
 	struct rf_peak_counter requests, cost;
-	struct rf_walk walk;
+	struct rf_id_walk walk;
 };
 
 static struct day_counters day_counters(void)
@@ -112,7 +112,7 @@ static void count_slice(const struct job *job, const struct slice *slice, struct
 		day->signs.client_errors += rf_is_client_error(block, row);
 		day->failures += rf_invites_repeat(block, row);
 		if (block->resource && block->resource[row] >> RF_RESOURCE_ID_SHIFT)
-			rf_walk_add(&counters->walk, block->resource[row] >> RF_RESOURCE_ID_SHIFT);
+			rf_id_walk_add(&counters->walk, block->resource[row] >> RF_RESOURCE_ID_SHIFT);
 		if (job->has_costs) {
 			rf_peak_counter_add(&counters->cost, block->arrival_us[row], cost_at(job, block, row));
 			day->cost = rf_add_saturating(day->cost, cost_at(job, block, row));
@@ -127,7 +127,7 @@ static void finish_day(struct day *day, struct day_counters *counters)
 	day->load.peak_minute = (int16_t)(MAX(counters->requests.peak_begin_us - day->span.begin_us, 0) / RF_MINUTE_US);
 	if (!rf_is_mostly_errors(day->signs.client_errors, day->load.requests))
 		day->signs.client_errors = 0;
-	if (rf_walk_finish(&counters->walk, day->load.requests)) {
+	if (rf_id_walk_finish(&counters->walk, day->load.requests)) {
 		day->signs.walk_steps = counters->walk.steps;
 		day->signs.least_id = counters->walk.least_id - 1;
 		day->signs.most_id = counters->walk.most_id - 1;

@@ -6,7 +6,7 @@
 #define LEAST_RUN_STEPS 100
 #define LEAST_WALK_STEPS 200
 
-static void end_run(struct rf_walk *walk, const struct rf_id_run *run)
+static void end_run(struct rf_id_walk *walk, const struct rf_id_run *run)
 {
 	if (run->steps < LEAST_RUN_STEPS)
 		return;
@@ -16,7 +16,7 @@ static void end_run(struct rf_walk *walk, const struct rf_id_run *run)
 	walk->steps += run->steps;
 }
 
-static inline void extend_run(struct rf_walk *walk, struct rf_id_run *run, int64_t id, int64_t ahead)
+static inline void extend_run(struct rf_id_walk *walk, struct rf_id_run *run, int64_t id, int64_t ahead)
 {
 	if (ahead > LONGEST_STEP || ahead < -MOST_BEHIND) {
 		end_run(walk, run);
@@ -28,13 +28,13 @@ static inline void extend_run(struct rf_walk *walk, struct rf_id_run *run, int64
 	run->steps += run->steps < ABS(run->furthest_id - run->first_id);
 }
 
-void rf_walk_add(struct rf_walk *walk, int64_t id)
+void rf_id_walk_add(struct rf_id_walk *walk, int64_t id)
 {
 	extend_run(walk, &walk->up, id, id - walk->up.furthest_id);
 	extend_run(walk, &walk->down, id, walk->down.furthest_id - id);
 }
 
-bool rf_walk_finish(struct rf_walk *walk, int64_t requests)
+bool rf_id_walk_finish(struct rf_id_walk *walk, int64_t requests)
 {
 	end_run(walk, &walk->up);
 	end_run(walk, &walk->down);

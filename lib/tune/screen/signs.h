@@ -22,11 +22,11 @@ struct rf_id_run {
 };
 
 /* It starts as zeros. The counts are of the runs that have ended, and were long enough. */
-struct rf_walk {
+struct rf_id_walk {
 	struct rf_id_run up, down;
 	int64_t steps, least_id, most_id;
 };
 
-void rf_walk_add(struct rf_walk *walk, int64_t id);
+void rf_id_walk_add(struct rf_id_walk *walk, int64_t id);
 /* Ends the runs. Returns whether enough of so many requests were steps of a walk. */
-bool rf_walk_finish(struct rf_walk *walk, int64_t requests);
+bool rf_id_walk_finish(struct rf_id_walk *walk, int64_t requests);

@@ -3,10 +3,11 @@
 # shellcheck source=tests/support/tap.bash
 . "$(dirname "$0")/../../support/tap.bash"
 
-# sends CALLER COUNT GAP_S [STATUS]: at noon on 2 and 3 November.
+# sends CALLER COUNT GAP_S [STATUS]: at noon on $days days from 2 November.
+days=2
 sends() {
-	awk -v caller="$1" -v count="$2" -v gap="$3" -v status="${4:-200}" 'BEGIN {
-		for (day = 0; day < 2; day++)
+	awk -v days=$days -v caller="$1" -v count="$2" -v gap="$3" -v status="${4:-200}" 'BEGIN {
+		for (day = 0; day < days; day++)
 			for (i = 0; i < count; i++)
 				printf "%.3f,%s,/v1/items,%d\n", 1793620800.5 + day * 86400 + i * gap, caller, status
 	}'
@@ -43,23 +44,18 @@ kinds() {
 
 small='token-bucket rate=600/min burst=10' large='token-bucket rate=1200/min burst=200'
 
-# 40 at once against a burst of 10: 30 are refused each day. 39 would refuse 1 and pass, so the round number is 40,
-# and 60 with the margin.
+# 40 at once against a burst of 10: 30 are refused each day.
 sends wide 40 0 | write_log
 write_policy "$small" "$large"
 report --policy policy.yaml
 is "the verdict counts the missed targets and failing callers" "$(jq -r .verdict report.json)" \
 	"The policy misses 1 of 5 targets: 1 of 9 callers has more than 5% refused in a day."
-is "one caller is moved before the limit is raised" "$(kinds)" "outgrown raise headroom"
+is "one caller is moved, and no limit is raised" "$(kinds)" outgrown
 is "a caller that has outgrown its tier is told where to move" "$(action outgrown)" \
 	"wide has outgrown free: 30 of its 40 requests were refused on 2026-11-02. \
 Move it to pro, where it is never refused."
-is "a raise keeps the rate, which is more than enough" "$(action raise)" \
-	"Or raise free's burst from 10 to 60: wide had more than 5% refused in a day, 2 times in all. \
-Replayed with this raise, every target is met."
-is "a tier's need is its own: 40 + 40/min on free, 1 + 1/min on pro" \
-	"$(jq -c '[.trend.tiers[].need]' report.json)" '[80,2]'
-is "scripts get the new limit" "$(action raise .new_limit)" "token-bucket rate=600/min burst=60"
+is "a tier's need is its own callers': 1 + 1/min on free, and 40 + 40/min on pro with the one that is moved" \
+	"$(jq -c '[.trend.tiers[].need]' report.json)" '[2,80]'
 is "its timeline has the burst that emptied the bucket" \
 	"$(jq -c '.timelines[0] | [.caller, (.points[] | select(.fill) | .admitted, .refused, .fill)]' report.json)" \
 	'["wide",10,30,0]'
@@ -70,8 +66,9 @@ report --policy policy.yaml
 is "a tier with a higher rate but too small a burst is passed over" "$(action outgrown .new_tier)" top
 write_policy "$small" 'token-bucket rate=1200/min burst=20'
 report --policy policy.yaml
-is "with no tier to hold it, the limit is raised" \
-	"$(action outgrown)$(action raise .title)" "Raise free's burst from 10 to 60"
+# Alone, its 40 would use a burst of 40 in full. The next round number is 50, and 80 with the margin.
+has "with no tier to hold it, it gets an override" "$(action raise)$(action outgrown)" \
+	"Give it an override of 600/min with bursts of 80, with which it is never refused."
 
 write_policy "$small pinned=true" 'token-bucket rate=1200/min burst=20'
 report --policy policy.yaml
@@ -115,19 +112,19 @@ done
 report --policy policy.yaml
 is "harm logged on pro is not hidden by a failure on free" \
 	"$(action logged-harm .title)" "The gateway's own limit hurt 1 caller"
-has "the policy to copy owns up to its cuts" \
-	"$(ratefit report log.csv --policy policy.yaml --markdown --quiet)" "it tightens 2 limits"
 
 sends wide 40 0 404 | write_log
 report --policy policy.yaml
-is "a scanner is questioned, and not promoted" "$(kinds)" "suspect raise headroom"
-has "with the evidence" "$(action suspect)" "Find out whether wide is a customer: 80 of 80 requests got"
+is "a scanner is questioned, and not promoted" "$(kinds)" suspect
+has "with the evidence" "$(action suspect)" \
+	"Find out whether wide is a customer: On 2026-11-02 (and on 1 other day), wide got client errors for 40 of 40"
 
 for i in 1 2 3 4; do sends "wide-$i" 40 0; done | write_log
 report --policy policy.yaml
 is "many callers mean that the limit is wrong" "$(action outgrown)$(action raise)" \
 	"Raise free's burst from 10 to 60: 4 callers had more than 5% refused in a day, 8 times in all. \
 Replayed with this raise, every target is met."
+is "scripts get the new limit, with the rate that it had" "$(action raise .new_limit)" "token-bucket rate=600/min burst=60"
 
 # The window refuses nothing today, since the bucket lets only 10 through.
 write_policy "$small, {name: window, algorithm: fixed-window, rate: 20/min}" "$large"
@@ -138,32 +135,29 @@ Raise free's window limit from 20/min to 60/min"
 write_policy "$(action raise '.new_limit | tojson' | paste -s -d ,)" "$large"
 succeeds "and check passes what they propose" Passed: check log.csv --policy policy.yaml --quiet
 
+days=7
 write_log </dev/null
 write_policy "$small, {name: reports, algorithm: sliding-log, rate: 5/min, routes: [reports]}" "$large" \
 	"$large, sliding-log rate=50/min routes=reports"
 report --policy policy.yaml
-is "a calm month; an empty tier gets no advice" "$(jq -r '.actions[] | select(.kind != "health").title' report.json)" \
+is "a calm week; a tier of one caller or none gets no cut" "$(jq -r '.actions[] | select(.kind != "health").title' report.json)" \
 	"free has headroom
-pro has headroom
 free's reports limit never bound"
-report --policy policy.yaml --until 2026-11-03
-is "one day is no ground for a cut" "$(kinds)" never-bound
+has "a cut is by half" "$(action headroom)" "300/min with bursts of 5 would do, in place of 600/min with bursts of 10"
+has "the policy to copy owns up to it" "$(ratefit report log.csv --policy policy.yaml --markdown --quiet)" "it tightens 1 limit"
+report --policy policy.yaml --until 2026-11-08
+is "six days are no ground for a cut" "$(kinds)" never-bound
 
-# October's burst of 40 needed more than November's fit allows.
-sends wide 40 0 | awk -F , -v OFS=, '{ $1 = sprintf("%.3f", $1 - 20 * 86400) } 1' | write_log
+# October's bursts of 400 needed more than November's cut allows.
+for i in 1 2 3 4; do sends "wide-$i" 400 0; done | awk -F , -v OFS=, '{ $1 = sprintf("%.3f", $1 - 20 * 86400) } 1' | write_log
 report --policy policy.yaml --month 2026-11
-is "nor is a month that is calmer than the last" "$(action headroom .tier)" pro
+is "nor is a month that is calmer than the last" "$(kinds)" never-bound
 
-sends wide 10 0 | write_log
-write_policy "$small" "$large"
-report --policy policy.yaml
-has "a limit that is all but used up" "$(action margin)" \
-	"For a margin, raise free's burst from 10 to 15: It refused nothing, and was at most 90% used."
-
+days=2
 # Each day, 30 refusals 10 ms apart, and success a second after the first.
 { sends eager 30 0.01 429; sends eager 1 0 | sed 's/00\.500/01.500/'; } | write_log
 report
-is "with no policy" "$(kinds)" "adopt logged-harm log-only retry-storm"
+is "with no policy" "$(kinds)" "adopt incident logged-harm log-only retry-storm"
 has "retries at once" \
 	"$(action retry-storm)" "Ask eager to back off: It retries a refusal at once, and was refused 60 times."
 has_values "the logged refusals and recoveries are counted" "$(<report.json)" \

@@ -48,8 +48,8 @@ has_values "a caller that fails on two tiers is one" "$(replay both.csv --policy
 has "an earlier tier that the policy lacks is said" "$(ratefit simulate unknown.csv --policy plans.yaml 2>&1)" "such as 'gold'"
 
 has_values "recommend fits each tier to its own lines" \
-	"$(ratefit recommend moves.csv --policy plans.yaml --margin 1 --target utilization_p95=none --target rejection=0% --json --quiet)" \
-	'.policy.tiers[].limits[0].burst' '30 40'
+	"$(ratefit recommend moves.csv --policy plans.yaml --margin 1 --target utilization_p95=none --target rejection=0% --keep-outliers --json --quiet)" \
+	'.fits[] | select(.tier) | .fit.burst' '30 40'
 
 # Where every limit is a tier's own, a caller that changes plan is like one caller on each.
 ratefit-generate --lines 20k --callers 60 --format csv --shape plain |

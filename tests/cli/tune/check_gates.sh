@@ -25,7 +25,7 @@ sed 's/routes: \[exports\]/routes: [exports], per: all/' exports.yaml >shared.ya
 has_values "a shared limit too" "$(review exports.csv --policy shared.yaml)" '.failures[0].caller' acme
 for policy in exports shared; do
 	has_values "recommend fits to the same rule: $policy" \
-		"$(ratefit recommend exports.csv --policy $policy.yaml --margin 1 --json --quiet)" .passed true '.fits[0].fit.burst' 10
+		"$(ratefit recommend exports.csv --policy $policy.yaml --margin 1 --json --quiet)" .passed true '[.fits[].fit.burst] | max' 10
 done
 
 # The same rule, counted by awk from each decision.

@@ -35,10 +35,29 @@ is "without the incident, its storm is gone" \
 	"$(ratefit simulate month.db --policy "$policy" --exclude time=2026-11-12T09:00/20min --json --quiet | by_caller refused |
 		jq -c keys)" "$(truth '.keys as $keys | [(.refused | keys) - .storm | .[] | $keys[.]] | sort | tojson')"
 
+# With keys replaced by their customers' names.
+named() {
+	jq --slurpfile truth month/truth.json '($truth[0].keys | with_entries({key: .value, value: .key})) as $names |
+		walk(if type == "object" and (.caller | type) == "string" then .caller |= ($names[.] // .) end)'
+}
+has_values "a refit raises neither free nor pro, and names the storm and the scraper" \
+	"$(ratefit recommend month.db --policy "$policy" --write-policy refit.yaml --json --quiet 2>/dev/null | named)" \
+	'.policy.tiers | .free, .pro | .limits[] | [.rate, .burst]' '["60/min",20] ["600/min",100]' \
+	'.incidents[] | [.start, .end, .callers]' '["2026-11-12T09:00:00Z","2026-11-12T09:10:00Z",12]' \
+	'[.set_aside[] | select(.reason == "storm") | .caller] | sort' "$(truth '.storm | sort | tojson')" \
+	'.set_aside[] | select(.reason == "id-walk") | [.caller, .day]' '["scraper","2026-11-21"] ["scraper","2026-11-22"]' \
+	'[.set_aside[] | select(.reason != "storm" and .reason != "id-walk") | .caller] | unique' '["upgrade0","upgrade1","upgrade2"]' \
+	'.outgrown[].caller' acme '[.callers[] | select(.refused > 0 and (.caller | test("^(weekly|batch)")))]' '[]' \
+	'[.callers[] | select(.caller | startswith("198.51.100.")) | .label] | unique' '["browser"]' \
+	'.callers[] | select(.caller == "scraper") | .label' suspect
+succeeds "it passes check" Passed check month.db --policy refit.yaml
+is "and its answer fits a screen" "$(($(COLUMNS=120 ratefit recommend month.db --policy "$policy" 2>/dev/null | wc -l) <= 40))" 1
+
 ratefit recommend month.db --where host=api.example.com --exclude path=/healthz --write-policy new.yaml >/dev/null 2>&1
 succeeds "the recommended policy passes, on the traffic that it names" Passed check month/logs --policy new.yaml
 has_values "the report gives each refusal to the tier of its time" \
 	"$(ratefit report month.db --policy "$policy" --no-save --json --quiet)" \
+	'[.actions[].kind] | index("raise")' null '.actions[0].kind' incident \
 	'[.. | objects | select(.tier == "free" and has("logged_refused") and (has("caller") | not)) | .logged_refused] | first' \
 	"$(grep -c 'plan=free .*REJECTED' <(cat month/logs/*))"
 

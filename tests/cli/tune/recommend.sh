@@ -32,8 +32,8 @@ is "a window as the floor gives a rate and a burst" \
 	"$(default_limits burst.csv --floor 'fixed-window rate=100/10s')" '["600/min",100]'
 is "a floor that holds for nothing is pointed out" \
 	"$(figures '.input.warnings | any(.code == "unused-floor")' burst.csv --floor 'name=x rate=1/s burst=1')" true
-is "one day has no backtest" "$(figures '[.backtest, .trust.level]' burst.csv)" '[null,"low"]'
-run ratefit recommend burst.csv
+is "a moment has no backtest, forecast or quota" "$(figures '[.backtest, .forecast.high, .quotas]' burst.csv)" '[null,null,[]]'
+run ratefit recommend burst.csv --verbose
 has "people are told so" "$stdout" "no backtest"
 has "and that it is too short" "$stdout" "cannot measure a rate"
 
@@ -53,16 +53,16 @@ is "the backtest's refused counts attempts, and refused_requests first attempts"
 
 run ratefit recommend burst.csv --target capacity=5/s --write-policy never.yaml
 is "conflicting targets exit 1, and write nothing" "$status $(ls never.yaml 2>/dev/null)" "1 "
-has "and are named" "$stdout" "\`capacity\` conflicts with \`rejection\`"
-is "the margin gives way to capacity" \
-	"$(figures '[.passed, .margin]' burst.csv --target capacity=20/s --target utilization_p95=none)" "[true,1]"
+has "and are named" "$stdout" "\`rejection\` conflicts with \`capacity\`"
+is "the margin gives way to a floor on utilization: the 20th of 21 finds 19 of 25 in use" \
+	"$(figures '[.passed, .margin]' burst.csv --target utilization_floor=70%)" "[true,1]"
 
 # The one caller may fail, so only the p95 stands in the way of a burst of 20.
 is "a failure that may_fail allows sets no number" \
 	"$(figures '.fits[0] | [.fit.burst, .burst_set_by.target]' burst.csv --target may_fail=100% \
 		--target rejection=0%)" '[25,"utilization_p95"]'
 
-has "a retry that succeeds is no loss" "$(ratefit recommend burst.csv "${plain[@]}" --clients retry-after 2>&1)" \
+has "a retry that succeeds is no loss" "$(ratefit recommend burst.csv "${plain[@]}" --clients retry-after --verbose 2>&1)" \
 	"refused 1 of 21 requests at first, and loses none"
 # At 20 a minute one request leaves every 3 s, so the 20th waits 57 s.
 has "a queue's wait is told" "$(ratefit recommend burst.csv "${plain[@]}" --algorithm leaky-bucket 2>&1)" \
@@ -78,7 +78,7 @@ has "a request that could never pass is pointed out" \
 passes_check "clients" burst.csv "${plain[@]}" --clients retry-after --target lost=0%
 echo 'limits: [rate=1/s burst=1, fixed-window rate=50/day pinned]' >capped.yaml
 has "a quota holds a runaway caller too" \
-	"$(ratefit recommend burst.csv --policy capped.yaml 2>&1)" "80 requests in a minute and 100 in a day"
+	"$(ratefit recommend burst.csv --policy capped.yaml 2>&1)" "gets 50 of 72,000 through"
 has "with everyone excused there is nothing to fit" \
 	"$(ratefit recommend burst.csv --target excused=a 2>&1)" "every caller is excused"
 
@@ -86,9 +86,10 @@ has "with everyone excused there is nothing to fit" \
 	echo time,caller,path
 	rows 21 2026-03-02T10:15:00.5Z,a,/cheap
 } >routes.csv
-printf '%s\n' 'routes: {dear: {path: /dear}}' 'limits: [{rate: 1/s, burst: 500, cost: {dear: 450}}]' >dear.yaml
-is "a route that the log lacks still fits the bucket" \
-	"$(figures '.policy.limits[0] | [.rate, .burst]' routes.csv --policy dear.yaml)" '["40/min",500]'
+printf '%s\n' 'routes: {dear: {path: /dear}}' 'limits: [{rate: 1/s, burst: 600, cost: {dear: 450}}]' \
+	'targets: {utilization_floor: 50%}' >dear.yaml
+is "a route that the log lacks still fits the bucket after a cut" \
+	"$(figures '.policy.limits[0].burst' routes.csv --policy dear.yaml)" 500
 echo 'limits: [sliding-log rate=5/10s]' >window.yaml
 is "a window keeps its length on another gateway" \
 	"$(figures '.policy.limits[0] | [.algorithm, .rate]' routes.csv --policy window.yaml --gateway haproxy)" \

@@ -18,8 +18,8 @@ free=".policy.tiers.free | $numbers"
 pro=".policy.tiers.pro | $numbers"
 enterprise=".policy.tiers.enterprise | $numbers"
 
-has_values "logged plans keep their order, so pro gets no less than free" "$(recommended plans.csv "${plain[@]}")" \
-	.policy.default_tier free "$free" '["100/min",100]' "$pro" '["100/min",100]' "$enterprise" '["300/min",300]'
+has_values "logged plans keep their order, and each gets twice the one below" "$(recommended plans.csv "${plain[@]}")" \
+	.policy.default_tier free "$free" '["100/min",100]' "$pro" '["200/min",200]' "$enterprise" '["400/min",400]'
 has_values "--tier-order gives another order" \
 	"$(recommended plans.csv "${plain[@]}" --tier-order pro,free,enterprise)" \
 	.policy.default_tier pro "$free" '["100/min",100]' "$pro" '["10/min",10]' "$enterprise" '["300/min",300]'
@@ -38,7 +38,8 @@ cut -d, -f1,2 plans.csv >bare.csv
 printf '%s\n' caller,tier e1,enterprise p1,pro big,free f1,free f2,free f3,free >callers.csv
 echo 'callers: callers.csv' >named.yaml
 has_values "a callers file gives plans too" "$(recommended bare.csv --policy named.yaml "${plain[@]}")" \
-	"$free" '["100/min",100]' "$pro" '["100/min",100]' "$enterprise" '["300/min",300]'
+	"$free" '["100/min",100]' "$pro" '["200/min",200]' "$enterprise" '["400/min",400]' \
+	".policy.tiers.default | $numbers" '["50/min",50]'
 printf '%s\n' 'default_tier: free' 'callers: {e1: Enterprise, p1: pro, f1: PRO}' >named.yaml
 is "so do callers that are listed in the policy" \
 	"$(figures '[.plan[] | .tier, .callers]' bare.csv --policy named.yaml)" '["free",3,"pro",2,"Enterprise",1]'
@@ -47,10 +48,10 @@ is "a plan column that is empty names no plans" \
 	"$(figures '[.tiers_proposed, .policy.callers["e1"]]' blank.csv --cover 80%)" '[true,"tier-2"]'
 is "with one tier, the heaviest caller is to get an override" \
 	"$(figures '[.outgrown[] | .caller, .advice]' bare.csv --tiers 1)" '["e1","give it an override"]'
-# e1 could have a tier of its own, but its 300 at once are too many. One of the six may fail.
+# e1's 300 at once are too many for the shared limit. One of the six may fail.
 has_values "may_fail falls on the heaviest where capacity needs it" \
 	"$(recommended bare.csv "${plain[@]}" --cover 80% --target may_fail=17% --target capacity=110/s)" \
-	.passed true ".policy.tiers[] | $numbers" '["100/min",100]' '.tolerated[].caller' e1
+	.passed true ".policy | $numbers" '["110/s"]' '.tolerated[].caller' e1
 
 cat >old.yaml <<'YAML'
 tiers:
@@ -59,9 +60,10 @@ tiers:
   enterprise: {limits: [token-bucket rate=9/s burst=50]}
   unused: {limits: [token-bucket rate=11/s burst=777]}
 YAML
-is "a refit leaves pinned and idle limits" \
-	"$(figures "[.policy.tiers[] | $numbers]" plans.csv --policy old.yaml "${plain[@]}")" \
-	'[["100/min",100,"100/day"],["100/min",100,"7777/day"],["300/min",300],["11/s",777]]'
+# big gets an override. e1 is alone on its tier, so that is raised, and the idle one above keeps twice its allowance.
+is "a refit leaves what serves, and what is pinned" \
+	"$(figures "[.policy.tiers[], .policy.overrides.big | $numbers]" plans.csv --policy old.yaml "${plain[@]}")" \
+	'[["1/s",5,"50/day"],["5/s",20,"7777/day"],["9/s",300],["1000/min",777],["100/min",100,"100/day"]]'
 write_burst
 cat >quota.yaml <<'YAML'
 tiers:

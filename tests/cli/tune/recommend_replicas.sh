@@ -12,8 +12,9 @@ is "local replicas share the burst" "$(default_limits burst.csv --replicas 3 "${
 is "unless a caller keeps to one" \
 	"$(default_limits burst.csv --replicas 3 --balancer hashed "${plain[@]}")" '["20/min",20]'
 is "or they share a store" "$(default_limits burst.csv --replicas 3 --counters shared "${plain[@]}")" '["20/min",20]'
+# Three buckets of 8, and 24 a minute for the 59 min 59.95 s up to its last request.
 has "local replicas each hold a runaway caller" "$(ratefit recommend burst.csv --replicas 3 "${plain[@]}" 2>&1)" \
-	"held to 16 requests in a minute and 11,528 in a day, by each replica"
+	"gets 1,463 of 72,000 through"
 passes_check "replicas" burst.csv --replicas 3
 echo 'deployment: {replicas: 7, balancer: hashed}' >deployed.yaml
 is "flags replace the policy's deployment key by key" \

@@ -1,5 +1,5 @@
 /* Builds the grid of round sizes for a kind of limit, and converts between sizes and rules. */
-#include "tune/recommend/round_sizes.h"
+#include "tune/measure/round_sizes.h"
 
 /* value x parts / whole, rounded up, and no more than a limit can take. */
 static int64_t scale_up(int64_t value, int64_t parts, int64_t whole)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "replay/grid/grid_run.h"
-#include "tune/recommend/group.h"
+#include "tune/measure/group.h"
 
 #define RF_MOST_DEFAULT_POINTS 2
 #define RF_NO_GROUP (-1)
@@ -17,6 +17,8 @@
  */
 struct rf_need_groups {
 	size_t default_points[RF_MOST_DEFAULT_POINTS], default_point_count;
+	/* Optional, by caller, from an earlier pass. A point of less allowance than its need fails without a replay. */
+	const struct rf_measured_caller *known;
 	const uint32_t *level_of_need; /* by point; one more entry is for callers that no point serves */
 };
 

@@ -2,7 +2,7 @@
  * Runs many measurements in one pass. Their totals lie side by side in the pass's arrays of sums and maxima, so that
  * the workers' results merge in any order.
  */
-#include "tune/recommend/measure.h"
+#include "tune/measure/measure.h"
 
 /* A measurement, and the offsets of its totals in the pass's sums and maxima. */
 struct slot {
@@ -37,6 +37,7 @@ struct work {
 	const struct job *job;
 	const struct slot *slot;
 	int group; /* of a partition's only caller */
+	size_t failing_places; /* it is known to fail at so many of the least points */
 };
 
 static struct group_counts *counts_of(const struct slot *slot, int64_t *sums, size_t group)
@@ -69,14 +70,16 @@ static size_t find_need(const struct work *work, const struct rf_grid_report *re
 	bool *failed = ((struct scratch *)work->visit->scratch)->failed;
 	for (size_t index = 0; index < report->result_count; index++)
 		failed[report->results[index].point] = report->results[index].failed;
-	size_t place = 0, failed_set = 0;
+	size_t place = work->failing_places, failed_set = 0;
 	while (place < round_sizes->grid->count && failed[round_sizes->order[place]])
 		place++;
 	size_t need = place < round_sizes->grid->count ? round_sizes->order[place] : place;
 	size_t default_point_count =
 		measurement->subject == RF_SUBJECT_BY_NEED ? measurement->by_need->default_point_count : 0;
-	for (size_t index = 0; index < default_point_count; index++)
-		failed_set |= (size_t)failed[measurement->by_need->default_points[index]] << index;
+	for (size_t index = 0; index < default_point_count; index++) {
+		size_t point = measurement->by_need->default_points[index];
+		failed_set |= (size_t)(failed[point] || round_sizes->place[point] < work->failing_places) << index;
+	}
 	if (failed_set && !work->job->setup->excuses->always[report->caller])
 		*group = (int)rf_need_group_index(measurement->by_need, measurement->by_need->level_of_need[need],
 						  failed_set);
@@ -108,6 +111,12 @@ static void add_report(void *context, const struct rf_grid_report *report)
 	struct rf_cell *cells = cells_after(counts);
 	int64_t *worst_callers =
 		(int64_t *)work->visit->maxima + slot->worst_caller_word + (size_t)group * slot->point_count;
+	int64_t failing = rf_worst_caller_pack(setup, report->caller, RF_FAILING_WEIGHT + need_place);
+	for (size_t place = 0; place < work->failing_places; place++) {
+		size_t point = slot->measurement->round_sizes->order[place];
+		cells[point].failing++;
+		worst_callers[point] = MAX(worst_callers[point], failing);
+	}
 	for (const struct rf_point_result *result = report->results; result < report->results + report->result_count;
 	     result++) {
 		if (result->point >= slot->point_count || (!result->failed && !result->over_utilization))
@@ -127,6 +136,20 @@ static bool already_fails(void *context, size_t point)
 	const struct work *work = context;
 	struct group_counts *counts = counts_of(work->slot, work->visit->sums, (size_t)work->group);
 	return cells_after(counts)[point].failing > work->slot->measurement->tolerated[work->group];
+}
+
+static bool is_known_to_fail(void *context, size_t point)
+{
+	const struct work *work = context;
+	return work->slot->measurement->round_sizes->place[point] < work->failing_places;
+}
+
+static size_t count_failing_places(const struct rf_measurement *measurement, uint32_t caller)
+{
+	const rf_round_sizes *round_sizes = measurement->round_sizes;
+	size_t need =
+		measurement->by_need && measurement->by_need->known ? measurement->by_need->known[caller].need : 0;
+	return need && need <= round_sizes->grid->count ? round_sizes->place[need - 1] : 0;
 }
 
 static void run_slot(const struct rf_visit *visit, rf_cursor *cursor, const struct slot *slot)
@@ -151,6 +174,8 @@ static void run_slot(const struct rf_visit *visit, rf_cursor *cursor, const stru
 					   .skip = measurement->tolerated && !changes_tier ? already_fails : NULL,
 					   .report = add_report,
 					   .context = &work };
+	if ((work.failing_places = count_failing_places(measurement, caller)))
+		request.skip = is_known_to_fail;
 	rf_grid_run *grid_run = ((struct scratch *)visit->scratch)->grid_run;
 	if (measurement->finds_worst_moment)
 		*(struct rf_worst_moment *)((int64_t *)visit->sums + slot->sums_word) =

@@ -1,5 +1,5 @@
 /* Adds up groups' totals, and searches the points in order of allowance for the first that passes. */
-#include "tune/recommend/group.h"
+#include "tune/measure/group.h"
 
 #include "replay/engine/scorecard.h"
 

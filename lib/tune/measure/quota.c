@@ -1,7 +1,7 @@
 /* Finds where a quota's periods begin by asking its limiter, and measures how much of one the log covers. */
-#include "tune/recommend/quota.h"
+#include "tune/measure/quota.h"
 
-#include "tune/recommend/round_sizes.h"
+#include "tune/measure/round_sizes.h"
 
 #define WHOLE_TENTHS 9 /* so much of a period counts as all of it, as February does for a month */
 

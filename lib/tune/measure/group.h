@@ -5,7 +5,7 @@
 #pragma once
 
 #include "policy/targets.h"
-#include "tune/recommend/round_sizes.h"
+#include "tune/measure/round_sizes.h"
 
 /* The totals of one group at one point. */
 struct rf_cell {

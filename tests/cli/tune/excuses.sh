@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Excuses that name their days.
+# shellcheck source=tests/support/tap.bash
+. "$(dirname "$0")/../../support/tap.bash"
+# shellcheck source=tests/support/recommend.bash
+. "$RATEFIT_SOURCE/tests/support/recommend.bash"
+
+# 30 at once against a burst of 10: 20 are refused on the 2nd and on the 3rd. On the 4th, 1 of 11 is.
+{ echo time,caller,path,status && calls 10.0.0.1 2 7200 30 0 && calls 10.0.0.1 3 7200 30 0 && calls 10.0.0.1 4 7200 11 0; } >days.csv
+write_policy() {
+	printf '%s\n' 'limits: [rate=1/min burst=10]' "targets: {utilization_p95: none, excused: {$1}}" >policy.yaml
+}
+checked() {
+	ratefit check days.csv --policy policy.yaml --json --quiet "$@"
+}
+swept() {
+	ratefit sweep days.csv --policy policy.yaml --rate 1/min --burst 10 --json --quiet "$@" | jq -c '.candidates[] | [.refused, .callers_failing]'
+}
+
+write_policy '10.0.0.1: {days: [2026-11-02], reason: an outage}'
+has_values "only the day that is named is excused" "$(checked)" .refused 41 .callers_failing 1 '.failures[] | .window_start // .window // .worst_window' 2026-11-03T00:00:00Z
+is "in a sweep too" "$(swept)" '[41,1]'
+write_policy '10.0.0.0/8: {days: [2026-11-03, 2026-11-02]}'
+has_values "with both, the caller passes, and its refusals are still counted" "$(checked)" .passed true .refused 41 .callers_refused 1
+is "in a sweep too" "$(swept)" '[41,0]'
+has_values "a longer window leaves those days out" "$(checked --target window=all)" .passed true
+has_values "the days are the time zone's" "$(checked --timezone America/New_York)" .passed false
+write_policy '10.0.0.1: {days: 2026-11-02}'
+has_values "--target excuses it on every day" "$(checked --target excused=10.0.0.1)" .passed true
+has_values "masking keeps the days" "$(checked --mask-callers --until 2026-11-03)" .callers_failing 0
+
+for entry in 'days: [2026-11-31]' 'days: [2026-11]' 'days: []' 'reason: why' 'day: 2026-11-02'; do
+	write_policy "a: {$entry}"
+	refused "{$entry} is refused" "policy.yaml:2" check days.csv --policy policy.yaml
+done
+finish
