@@ -4,18 +4,19 @@
 #include "gateway/export/exporter.h"
 #include "gateway/import/import.h"
 
+/* HAProxy has no quota here: its counter charges refusals too, so one flood would lock a caller out of the next day. */
 const struct rf_gateway rf_gateways[] = {
-	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .concurrency = &rf_nginx_conn,
-	  .modelled = true },
-	{ "haproxy", rf_haproxy_import, &rf_haproxy_exporter, rf_haproxy_bucket, &rf_haproxy, .modelled = true },
+	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .counts_all = true, .modelled = true },
+	{ "haproxy", rf_haproxy_import, &rf_haproxy_exporter, rf_haproxy_bucket, .counts_all = true, .modelled = true },
 	{ "traefik", rf_traefik_import, &rf_traefik_exporter, rf_traefik_bucket, .modelled = true },
-	{ "envoy", rf_envoy_import, &rf_envoy_exporter, rf_envoy_bucket, &rf_envoy_service, .modelled = true },
+	{ "envoy", rf_envoy_import, &rf_envoy_exporter, rf_envoy_bucket, &rf_envoy_service, .counts_all = true,
+	  .modelled = true },
 	{ "kong", rf_kong_import, &rf_kong_exporter, rf_kong_bucket, &rf_kong, .modelled = true },
 	{ "providers", rf_providers_import, &rf_providers_exporter },
 	{ "ingress-nginx", NULL, &rf_ingress_nginx_exporter, rf_ingress_nginx_bucket, .modelled = true },
 	{ "aws", NULL, &rf_aws_exporter, rf_plain_bucket, &rf_fixed_window },
 	{ "cloudflare", NULL, &rf_cloudflare_exporter, rf_cloudflare_bucket },
-	{ "redis", NULL, &rf_redis_exporter, rf_plain_bucket, &rf_fixed_window, .modelled = true },
+	{ "redis", NULL, &rf_redis_exporter, rf_plain_bucket, &rf_fixed_window, .counts_all = true, .modelled = true },
 	{ "headers", NULL, &rf_headers_exporter },
 	{ NULL },
 };
@@ -25,6 +26,16 @@ bool rf_gateway_supports(const struct rf_gateway *gateway, enum rf_gateway_opera
 	if (use == RF_GATEWAY_IMPORT)
 		return gateway->import != NULL;
 	return use == RF_GATEWAY_EXPORT || gateway->bucket;
+}
+
+bool rf_gateway_has_shadow(const struct rf_gateway *gateway)
+{
+	return gateway->exporter->can & RF_CAN_SHADOW;
+}
+
+const struct rf_algorithm *rf_gateway_concurrency(const struct rf_gateway *gateway)
+{
+	return gateway->exporter->concurrency_algorithm;
 }
 
 const struct rf_gateway *rf_gateway_find(const char *name, enum rf_gateway_operation use, GError **error)

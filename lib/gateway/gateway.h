@@ -17,7 +17,8 @@ struct rf_gateway {
 	bool (*import)(struct rf_import *import, GError **error); /* NULL if it has no importer */
 	const struct rf_exporter *exporter;
 	rf_bucket_converter *bucket; /* NULL where an export keeps the rules as they are */
-	const struct rf_algorithm *quota, *concurrency; /* its limiters for a day and for requests in flight, or NULL */
+	const struct rf_algorithm *quota; /* its limiter for a daily quota; NULL if it has none */
+	bool counts_all; /* it can keep one counter for all requests together */
 	bool modelled; /* a replay can predict what the gateway does with an export */
 };
 
@@ -27,5 +28,9 @@ extern const struct rf_gateway rf_gateways[];
 enum rf_gateway_operation { RF_GATEWAY_IMPORT, RF_GATEWAY_EXPORT, RF_GATEWAY_FIT };
 
 bool rf_gateway_supports(const struct rf_gateway *gateway, enum rf_gateway_operation use);
+/* Whether an export can run in log-only mode. */
+bool rf_gateway_has_shadow(const struct rf_gateway *gateway);
+/* Its cap on requests in flight; NULL if it has none. */
+const struct rf_algorithm *rf_gateway_concurrency(const struct rf_gateway *gateway);
 /* The error lists the gateways that serve `use`. */
 const struct rf_gateway *rf_gateway_find(const char *name, enum rf_gateway_operation use, GError **error);

@@ -28,7 +28,7 @@ extern const char *const rf_logged_names[RF_LOGGED_DRY_REFUSED + 1];
 #define RF_MESH_HAS_ID 4u
 #define RF_MESH_FLAGS 7u
 
-/* The low bits of the RESOURCE column. The others are 1 + the last number in the path, or 0 if it has none. */
+/* The low bits of the RESOURCE column. The others are 1 + the sum of the ids in the path, or 0 if it has none. */
 #define RF_RESOURCE_READ 1u /* by GET or HEAD, so the URL says all that was asked for */
 #define RF_RESOURCE_ASSET 2u /* a script, style sheet, image or font, which browsers load with a page */
 #define RF_RESOURCE_ID_SHIFT 2

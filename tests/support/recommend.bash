@@ -5,7 +5,7 @@
 plain=(--margin 1 --target utilization_p95=none)
 
 # The jq filter for the numbers of a tier's limits.
-numbers='[.limits[] | .rate, .burst, .max | values]'
+numbers='[.limits[]? | .rate, .burst, .max | values]'
 
 # rows COUNT ROW: prints the row so many times.
 rows() {

@@ -188,13 +188,14 @@ static int64_t round_up(int64_t value)
 	return value ? *round : 0;
 }
 
-/* The fit with its margin, and at twice the tier below if it does not allow that much. */
+/* The fit with its margin, at twice the rate of the tier below, and twice its burst if the allowance needs that. */
 static struct pair recommended(struct pair fit, struct pair below)
 {
-	struct pair pair = { MAX(with_margin(fit.rate), below.rate), MAX(with_margin(fit.burst), below.burst) };
-	if (allowance(pair) >= 2 * allowance(below))
-		return pair;
-	return (struct pair){ MAX(pair.rate, round_up(2 * below.rate)), MAX(pair.burst, round_up(2 * below.burst)) };
+	struct pair pair = { MAX(with_margin(fit.rate), round_up(2 * below.rate)),
+			     MAX(with_margin(fit.burst), below.burst) };
+	if (allowance(pair) < 2 * allowance(below))
+		pair.burst = round_up(2 * below.burst);
+	return pair;
 }
 
 static void compare_proposal(const rf_input *input, const rf_proposal *proposal, const struct model *model,

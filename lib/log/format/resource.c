@@ -1,4 +1,4 @@
-/* Finds whether a path is an asset's, and else its last segment that is a number. */
+/* Finds whether a path is an asset's, and else the sum of its segments that are numbers. */
 #include "log/format/resource.h"
 
 #include "trace/block.h"
@@ -26,12 +26,12 @@ static bool is_digit(char c)
 	return (unsigned char)(c - '0') < 10;
 }
 
-/* The path is read once, from its end. A number may have an extension, as in /orders/17.json; that of /page/17 is no
- * id. */
+/* The sum moves by 1 whichever of the ids does. A number may have an extension, as in /orders/17.json; that of /page/17
+ * is no id. */
 uint32_t rf_resource_of_path(struct rf_str path)
 {
 	const char *end = path.ptr + path.len, *at = end;
-	uint32_t id = 0, place = 1;
+	uint32_t sum = 0, id = 0, place = 1;
 	bool is_number = true, has_digits = false;
 	while (at > path.ptr) {
 		char c = *--at;
@@ -41,7 +41,10 @@ uint32_t rf_resource_of_path(struct rf_str path)
 			has_digits = true;
 		} else if (c == '/' && is_number && has_digits) {
 			bool is_page = at - path.ptr >= 4 && memcmp(at - 4, "page", 4) == 0;
-			return is_page ? 0 : (id + 1) << RF_RESOURCE_ID_SHIFT;
+			sum = is_page ? sum : MAX(sum, 1) + id;
+			has_digits = false;
+			id = 0;
+			place = 1;
 		} else if (c == '.' && end - at <= LONGEST_EXTENSION_BYTES + 1 &&
 			   is_asset_extension(rf_str_between(at + 1, end))) {
 			return RF_RESOURCE_ASSET;
@@ -52,5 +55,5 @@ uint32_t rf_resource_of_path(struct rf_str path)
 			place = 1;
 		}
 	}
-	return 0;
+	return sum << RF_RESOURCE_ID_SHIFT;
 }

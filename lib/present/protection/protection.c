@@ -77,8 +77,9 @@ static void say_threats(const rf_protection *protection, int index, rf_node *par
 	       RF_RUNAWAY_PER_SECOND, tier->route ? ", to " : "", tier->route ? tier->route : "",
 	       runaway->admitted == runaway->sent ? "all" : rf_count_words(runaway->admitted).text,
 	       rf_count_words(runaway->sent).text);
-	rf_say(parent, RF_PLAIN, "A scraper that keeps just under the rate gets %s a day%s.",
-	       rf_count_words(scraper->admitted).text, comparison_words(scraper->admitted, tier->busiest_day).text);
+	rf_say(parent, RF_PLAIN, "A scraper that keeps just under the rate gets %s a day%s.%s",
+	       rf_count_words(scraper->admitted).text, comparison_words(scraper->admitted, tier->busiest_day).text,
+	       tier->has_open_paths ? " Other paths may have no limit." : "");
 }
 
 static struct rf_threat_outcome whole_herd(const rf_protection *protection)
@@ -94,7 +95,7 @@ static struct rf_threat_outcome whole_herd(const rf_protection *protection)
 static void say_bound(const rf_protection *protection, enum rf_capacity_kind kind, int tier, rf_node *parent)
 {
 	static const char *const gaps[] = {
-		[RF_GAP_NO_LIMIT] = "no limit on all callers together keeps within it",
+		[RF_GAP_NO_LIMIT] = "no limit on all callers together is sure to keep within it",
 		[RF_GAP_EXEMPT] = "exempt callers pass the shared limit by",
 		[RF_GAP_OUTAGE] = "the shared limit does not hold while its store is down",
 	};
@@ -112,8 +113,8 @@ static void say_bound(const rf_protection *protection, enum rf_capacity_kind kin
 		rf_say(parent, RF_GOOD, "The capacity of %s cannot be exceeded, thanks to the shared limit; %s.",
 		       capacity.text, reach);
 	else
-		rf_say(parent, RF_CAUTION, "The capacity of %s %s be exceeded: %s, and %s.", capacity.text,
-		       protection->has_held[kind] ? "held on this log, but it can" : "can", gaps[bound->gap], reach);
+		rf_say(parent, RF_CAUTION, "The capacity of %s %s not guaranteed: %s, and %s.", capacity.text,
+		       protection->has_held[kind] ? "held on this log, but is" : "is", gaps[bound->gap], reach);
 }
 
 void rf_say_protection(const rf_protection *protection, rf_node *parent)

@@ -156,8 +156,7 @@ void rf_describe_forecast(const rf_recommendation *recommendation, rf_node *resu
 	struct rf_words range = forecast->high ? rf_words_printf("%s to %s callers", rf_count_words(forecast->low).text,
 								 rf_count_words(forecast->high).text)
 					       : (struct rf_words){ "no caller" };
-	rf_say(result, RF_PLAIN,
-	       "Expect %s to fail in the next %s, abusers included, if the traffic stays of this kind.", range.text,
+	rf_say(result, RF_PLAIN, "Expect %s to fail in the next %s, abusers and newcomers included.", range.text,
 	       forecast->days == 1 ? "day" : rf_counted(forecast->days, "day").text);
 }
 
@@ -172,8 +171,7 @@ void rf_say_who_is_hurt(const rf_recommendation *recommendation, rf_node *result
 	rf_say_delays(proposal->outcome, section);
 	say_exceptions(recommendation, section);
 	if (recommendation->findings.cut_limits)
-		rf_say(section, RF_CAUTION,
-		       "To keep a limit that customers were promised, give it `pinned: true` or add --floor.");
+		rf_say(section, RF_CAUTION, "To keep a limit that you have promised, give it `pinned: true`.");
 	say_promotions(recommendation, section);
 	say_suspicion(recommendation, section);
 	bool depends_on_stamps = rf_outcome_depends_on_stamps(proposal->outcome);

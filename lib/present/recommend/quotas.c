@@ -8,10 +8,16 @@ struct quota_row {
 	int64_t need, count;
 };
 
+static struct rf_value get_caller(const struct rf_column *column G_GNUC_UNUSED, const void *context, size_t index)
+{
+	const char *caller = ((const struct quota_row *)context)[index].caller;
+	return caller ? rf_caller(caller) : rf_null("-");
+}
+
 #define AT(member) offsetof(struct quota_row, member)
 
 static const struct rf_column quota_columns[] = {
-	{ "tier", "Tier", RF_TEXT, AT(tier) },	   { "caller", "Override for", RF_CALLER, AT(caller) },
+	{ "tier", "Tier", RF_TEXT, AT(tier) },	   { "caller", "Override for", RF_CALLER, 0, get_caller },
 	{ "unit", "Counts", RF_TEXT, AT(unit) },   { "need", "Busy day", RF_COUNT, AT(need) },
 	{ "quota", "Quota", RF_COUNT, AT(count) }, { "state", "State", RF_TEXT, AT(state) },
 };
@@ -59,6 +65,7 @@ void rf_describe_quotas(const rf_recommendation *recommendation, rf_node *result
 		       "A quota is %g times a busy caller's day, since days vary far more than peaks do. --quota 8 "
 		       "stops more, and hurts a few more.",
 		       factor_of(recommendation));
-	rf_add_rows(section, "quotas", "", (struct rf_table){ RF_COLUMNS(quota_columns), .preview_rows = PREVIEW_ROWS },
+	rf_add_rows(section, "quotas", "",
+		    (struct rf_table){ RF_COLUMNS(quota_columns), .context = rows->data, .preview_rows = PREVIEW_ROWS },
 		    rows);
 }

@@ -89,6 +89,10 @@ static void add_verdict(const rf_recommendation *recommendation, rf_node *result
 	const rf_proposal *proposal = recommendation->proposal;
 	add_conflicts(recommendation->findings.conflicts, result);
 	rf_describe_misses(proposal->card, result);
+	if (recommendation->findings.overtaken)
+		rf_say(result, RF_CAUTION,
+		       "A higher tier is pinned at %s, which is now less than a lower one gets: unpin it.",
+		       rf_rule_words(result, &recommendation->findings.overtaken->rule));
 	if (recommendation->findings.margin_dropped)
 		rf_say(result, RF_CAUTION,
 		       "These limits have no margin: with one they would miss `capacity` or `utilization_floor`.");
@@ -134,7 +138,7 @@ static void say_set_aside(const rf_recommendation *recommendation, rf_node *resu
 	const GArray *groups = recommendation->findings.aside_groups;
 	if (!groups->len)
 		return;
-	rf_node *list = rf_add_list(result, NULL, "Set aside, so that it sets no limit (--keep CALLER takes one back)");
+	rf_node *list = rf_add_list(result, NULL, "Set aside, to set no limit (--keep CALLER takes one back)");
 	guint more = MAX(recommendation->incidents->len, MOST_INCIDENTS_SHOWN) - MOST_INCIDENTS_SHOWN;
 	for (guint index = 0; index < groups->len; index++) {
 		const struct rf_aside_group *group = &g_array_index(groups, struct rf_aside_group, index);
@@ -175,9 +179,11 @@ static void say_next(const rf_recommendation *recommendation, const char *writte
 	} else {
 		g_autoptr(GString) path = g_string_new(NULL);
 		rf_append_shell_word(path, written_to);
-		rf_say(next, RF_PLAIN,
-		       "Next, run it in log-only mode for two weeks: ratefit export %s --policy %s --shadow",
-		       proposal->gateway ? proposal->gateway->name : "GATEWAY", path->str);
+		bool has_shadow = !proposal->gateway || rf_gateway_has_shadow(proposal->gateway);
+		rf_say(next, RF_PLAIN, "Next%s: ratefit export %s --policy %s%s",
+		       has_shadow ? ", run it in log-only mode for two weeks" : "",
+		       proposal->gateway ? proposal->gateway->name : "GATEWAY", path->str,
+		       has_shadow ? " --shadow" : "");
 	}
 }
 

@@ -34,7 +34,7 @@ static const char *evidence_words(rf_node *owner, const rf_recommendation *recom
 				      rf_count_words(signs->client_errors).text,
 				      rf_counted(entry->requests, "request").text);
 	case RF_ASIDE_OUTLIER:
-		return rf_keep_printf(owner, "wanted %s %s, where over %s is an outlier",
+		return rf_keep_printf(owner, "would need a limit of %s %s, where over %s is an outlier",
 				      rf_count_words(entry->need).text, units[entry->kind],
 				      rf_count_words(entry->threshold).text);
 	default:

@@ -40,8 +40,8 @@ static char *reason_words(const rf_recommendation *recommendation, const struct 
 				"(give it a week or more).");
 	case RF_TRUST_FEW_DAYS:
 		return g_strdup_printf(
-			"The log has traffic on only %s, so it misses weekly peaks (give it a week or more).",
-			rf_counted(count, "day").text);
+			"The log has traffic on only %s, so it misses weekly peaks%s (give it a week or more).",
+			rf_counted(count, "day").text, count == 1 ? " and cannot tell a botnet from customers" : "");
 	case RF_TRUST_SCALED_QUOTA:
 		return g_strdup(
 			"The log has no whole period of a quota, which is therefore scaled up from part of one.");

@@ -52,6 +52,11 @@ static struct rf_grid_caller *find_or_add_caller(rf_grid_run *run, uint32_t call
 	return rf_grid_caller_at(run, index);
 }
 
+static uint32_t day_bit(int64_t time_us)
+{
+	return UINT32_C(1) << (uint64_t)time_us / RF_DAY_US % RF_DAY_SLOTS;
+}
+
 /* Returns how many of the rows the limit sees, but for those on excused days. */
 static int64_t count_rows(rf_grid_run *run, const struct rf_slice *slice)
 {
@@ -68,6 +73,7 @@ static int64_t count_rows(rf_grid_run *run, const struct rf_slice *slice)
 		seen += !is_excused;
 		caller->seen++;
 		caller->excused_seen += is_excused;
+		caller->days |= is_excused ? 0 : day_bit(slice->block->arrival_us[row]);
 		if (G_UNLIKELY(rf_changes_tier(run->setup->compiled, caller->caller)))
 			caller->tier = rf_row_limit_set(run->setup->compiled, slice->block, row)->tier;
 		run->least_cost = MIN(run->least_cost, cost);
@@ -92,6 +98,8 @@ static void count_slice(rf_grid_run *run, const struct rf_slice *slice)
 	*window_requests += rows;
 	rf_grid_caller_at(run, 0)->requests += rows;
 	rf_grid_caller_at(run, 0)->seen += rows;
+	rf_grid_caller_at(run, 0)->days |=
+		day_bit(slice->block->arrival_us[slice->begin]) | day_bit(slice->block->arrival_us[slice->end - 1]);
 	run->least_cost = MIN(run->least_cost, 1);
 	run->total_cost = rf_add_saturating(run->total_cost, rows);
 }
@@ -124,7 +132,8 @@ static void report_callers(const rf_grid_run *run)
 		const struct rf_grid_caller *caller = rf_grid_caller_at(run, index);
 		struct rf_grid_report report = {
 			caller->caller,		  caller->tier,		caller->requests, caller->seen,
-			caller->excused_requests, caller->excused_seen, run->results,	  run->result_count
+			caller->excused_requests, caller->excused_seen, caller->days,	  run->results,
+			run->result_count
 		};
 		run->request->report(run->request->context, &report);
 	}

@@ -56,6 +56,8 @@ struct rf_point_result {
 	int64_t refused, over_utilization;
 };
 
+#define RF_DAY_SLOTS 32
+
 /*
  * Results for one caller. A point that is in none of its reports affects none of its requests. A caller that is alone
  * in its partition gets one report, with all its results. Others get several, of which the first has the counts.
@@ -65,6 +67,8 @@ struct rf_grid_report {
 	int tier; /* if it changes tier, the latest on which the limit sees it */
 	int64_t requests, seen; /* in the span, and seen by the limit */
 	int64_t excused_requests, excused_seen; /* those among them on excused days */
+	uint32_t days; /* a bit for each UTC day, modulo RF_DAY_SLOTS, on which the limit saw a request that is not
+			  excused */
 	const struct rf_point_result *results;
 	size_t result_count;
 };

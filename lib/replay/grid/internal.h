@@ -20,6 +20,7 @@ struct rf_grid_caller {
 	uint32_t caller;
 	int tier; /* as in struct rf_grid_report */
 	int64_t requests, seen, excused_requests, excused_seen;
+	uint32_t days;
 	int64_t window_requests, window_refused;
 	struct rf_point_result result;
 };

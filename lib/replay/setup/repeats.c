@@ -8,7 +8,13 @@
 #define PERIOD_US (2 * RF_MINUTE_US)
 
 /* A call is remembered as these flags, below the time by which a repeat must come. */
-enum { KNOWN = 1, FAILED = 2, FOLLOWED_SUCCESS = 4, FLAG_VALUES = 8 };
+enum {
+	KNOWN = 1,
+	FAILED = 2,
+	FOLLOWS_SUCCESS = 4, /* it has been sent again at once after it succeeded */
+	IS_REPEATED = 8, /* it is certain that what follows at once is a repeat */
+	FLAG_VALUES = 16,
+};
 
 void rf_recent_calls_clear(struct rf_recent_calls *calls)
 {
@@ -18,6 +24,8 @@ void rf_recent_calls_clear(struct rf_recent_calls *calls)
 
 static void enter_period(struct rf_recent_calls *calls, int64_t period)
 {
+	if (period != calls->period + 1)
+		rf_tally_clear(&calls->current);
 	rf_tally_clear(&calls->previous);
 	calls->previous = calls->current;
 	calls->current = (struct rf_tally){ 0 };
@@ -25,8 +33,9 @@ static void enter_period(struct rf_recent_calls *calls, int64_t period)
 }
 
 /*
- * Requests that differ only in their bodies look like one call. So where a call also follows its own successes at once,
- * it counts as repeated only if it is a read.
+ * Requests that differ only in their bodies look like one call. So a call that also follows its own successes at once
+ * is not repeated after a refusal, but only after a 5xx. A read has no body, and once it has failed, it is repeated for
+ * as long as it comes at once.
  */
 bool rf_is_repeat(struct rf_recent_calls *calls, const struct rf_block *block, size_t row)
 {
@@ -38,11 +47,16 @@ bool rf_is_repeat(struct rf_recent_calls *calls, const struct rf_block *block, s
 	int64_t stored = rf_tally_get(&calls->current, signature);
 	int64_t last = stored ? stored : rf_tally_get(&calls->previous, signature);
 	bool is_at_once = last && now_us <= rf_floor_div(last, FLAG_VALUES);
-	bool followed_success = is_at_once && (!(last & FAILED) || (last & FOLLOWED_SUCCESS));
+	bool is_read = block->resource && (block->resource[row] & RF_RESOURCE_READ),
+	     fails = rf_invites_repeat(block, row);
+	bool is_server_error = block->status && block->status[row] >= 500 && !rf_was_refused(block, row);
+	int64_t flags = KNOWN | (fails ? FAILED : 0) | (last & FOLLOWS_SUCCESS);
+	if (is_at_once && !(last & FAILED))
+		flags |= FOLLOWS_SUCCESS;
+	bool is_repeat = is_at_once && ((last & IS_REPEATED) || ((last & FAILED) && !(flags & FOLLOWS_SUCCESS)));
+	if (is_server_error || (is_read && fails) || (is_at_once && (last & IS_REPEATED) && (fails || is_read)))
+		flags |= IS_REPEATED;
 	int64_t duration_us = block->duration_us ? CLAMP(block->duration_us[row], 0, LONGEST_COUNTED_US) : 0;
-	int64_t flags =
-		KNOWN | (rf_invites_repeat(block, row) ? FAILED : 0) | (followed_success ? FOLLOWED_SUCCESS : 0);
 	rf_tally_add(&calls->current, signature, (now_us + duration_us + AT_ONCE_US) * FLAG_VALUES + flags - stored);
-	bool is_read = block->resource && (block->resource[row] & RF_RESOURCE_READ);
-	return is_at_once && (last & FAILED) && (is_read || !followed_success);
+	return is_repeat;
 }

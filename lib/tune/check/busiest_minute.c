@@ -14,13 +14,14 @@ struct peak {
 };
 
 /* Reads the caller's requests twice: for the peak, and then for the busiest minute of the other days. */
-static void find_peak(struct peak *peak, const rf_zone *zone, rf_cursor *cursor)
+static void find_peak(struct peak *peak, const rf_outcome *outcome, rf_cursor *cursor)
 {
 	struct rf_peak_counter all = rf_peak_counter_of(RF_MINUTE_US), others = all;
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
 		for (size_t row = 0; row < block->count; row++)
-			rf_peak_counter_add(&all, block->arrival_us[row], 1);
-	struct rf_span day = rf_window_span(zone, RF_DAY_US, all.peak_begin_us);
+			if (!rf_caller_days_hold(outcome->excuses->days, block->caller, block->arrival_us[row]))
+				rf_peak_counter_add(&all, block->arrival_us[row], 1);
+	struct rf_span day = rf_window_span(outcome->input->zone, RF_DAY_US, all.peak_begin_us);
 	rf_cursor_rewind(cursor);
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
 		for (size_t row = 0; row < block->count; row++)
@@ -57,7 +58,7 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	for (size_t i = 0; i < check->busiest_minute_count; i++) {
 		if (check->busiest_minutes[i].caller != rf_cursor_partition(cursor))
 			continue;
-		find_peak(&peaks[i], check->card->outcome->input->zone, cursor);
+		find_peak(&peaks[i], check->card->outcome, cursor);
 		rf_cursor_rewind(cursor);
 		find_route(&peaks[i], cursor);
 	}

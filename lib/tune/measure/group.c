@@ -22,6 +22,8 @@ void rf_group_add(struct rf_group *into, const struct rf_group *from, int sign)
 	into->callers += sign * from->callers;
 	into->callers_seen += sign * from->callers_seen;
 	into->requests += sign * from->requests;
+	for (int slot = 0; slot < RF_DAY_SLOTS; slot++)
+		into->callers_by_day[slot] += sign * from->callers_by_day[slot];
 	if (into->point_count < from->point_count) {
 		into->cells = g_renew(struct rf_cell, into->cells, from->point_count);
 		into->worst_callers = g_renew(int64_t, into->worst_callers, from->point_count);

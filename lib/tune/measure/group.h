@@ -5,6 +5,7 @@
 #pragma once
 
 #include "policy/targets.h"
+#include "replay/grid/grid_run.h"
 #include "tune/measure/round_sizes.h"
 
 /* The totals of one group at one point. */
@@ -23,6 +24,7 @@ struct rf_group {
 	size_t point_count; /* the cells of all later points are zeros */
 	struct rf_cell *cells;
 	int64_t *worst_callers; /* by point: the caller that fares worst, for rf_worst_caller_unpack() */
+	int64_t callers_by_day[RF_DAY_SLOTS]; /* as in a report's `days` */
 };
 
 /* An array of `count` empty groups. Freeing it frees their cells. */

@@ -14,6 +14,7 @@ struct slot {
 /* In the sums, these counts stand before each group's cells. */
 struct group_counts {
 	int64_t callers, callers_seen, requests;
+	int64_t callers_by_day[RF_DAY_SLOTS];
 };
 
 #define WORDS(type) (sizeof(type) / sizeof(int64_t))
@@ -108,6 +109,8 @@ static void add_report(void *context, const struct rf_grid_report *report)
 	counts->callers += report->requests > report->excused_requests;
 	counts->callers_seen += report->seen > report->excused_seen;
 	counts->requests += report->seen - report->excused_seen;
+	for (uint32_t days = report->days; days; days &= days - 1)
+		counts->callers_by_day[__builtin_ctz(days)]++;
 	struct rf_cell *cells = cells_after(counts);
 	int64_t *worst_callers =
 		(int64_t *)work->visit->maxima + slot->worst_caller_word + (size_t)group * slot->point_count;
@@ -255,6 +258,7 @@ static void collect(const GArray *slots, const struct rf_pass *pass)
 				cells_after(counts),
 				(int64_t *)pass->maxima + slot->worst_caller_word + group * slot->point_count
 			};
+			memcpy(found.callers_by_day, counts->callers_by_day, sizeof(found.callers_by_day));
 			while (found.point_count && !found.worst_callers[found.point_count - 1])
 				found.point_count--;
 			rf_group_add(rf_group_at(measurement->groups, group), &found, 1);

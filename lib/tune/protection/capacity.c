@@ -12,13 +12,18 @@ static bool is_replaced_in(const GPtrArray *tiers, const char *name)
 	return false;
 }
 
+static int64_t least_cost(const rf_limit *limit)
+{
+	int64_t least = limit->cost;
+	for (guint index = 0; index < limit->route_costs->len; index++)
+		least = MIN(least, g_array_index(limit->route_costs, struct rf_route_cost, index).cost);
+	return least;
+}
+
 static bool counts_every_request(const rf_policy *policy, const rf_limit *limit)
 {
-	for (guint index = 0; index < limit->route_costs->len; index++)
-		if (!g_array_index(limit->route_costs, struct rf_route_cost, index).cost)
-			return false;
 	return rf_limit_is_per(limit, "all") && !limit->routes && !limit->except && !limit->only && !limit->anonymous &&
-	       limit->cost && !limit->cost_logged && !limit->per_seat && !limit->dry_run &&
+	       least_cost(limit) && !limit->cost_logged && !limit->per_seat && !limit->dry_run &&
 	       !limit->rule.on_completion && !is_replaced_in(policy->tiers, limit->name) &&
 	       !is_replaced_in(policy->overrides, limit->name);
 }
@@ -46,7 +51,7 @@ static int64_t most_admitted(const rf_policy *policy, const rf_limit *limit, enu
 		return RF_ABSENT;
 	bool is_aligned = rule->algorithm->family == RF_FAMILY_FIXED_WINDOW && rule->align == RF_ALIGN_EPOCH &&
 			  !rule->months && rule->rate.period_us == window_us;
-	return is_aligned ? rule->rate.count : rf_rule_allowance(rule, window_us);
+	return (is_aligned ? rule->rate.count : rf_rule_allowance(rule, window_us)) / least_cost(limit);
 }
 
 struct rf_capacity_bound rf_capacity_bound_of(const rf_policy *policy, const rf_deployment *deployment,

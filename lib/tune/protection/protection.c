@@ -148,6 +148,7 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	uint32_t caller = rf_cursor_partition(cursor);
 	int tier = outcome->tier_of[caller];
 	bool changes_tier = rf_changes_tier(outcome->compiled, caller), is_excused = false;
+	bool has_override = rf_policy_override(outcome->policy, rf_trace_caller(outcome->input->trace, caller));
 	struct rf_peak_counter seconds = rf_peak_counter_of(RF_SECOND_US);
 	int64_t day_end_us = INT64_MIN, in_day = 0, *busiest_day = (int64_t *)visit->maxima + tier;
 	for (const struct rf_block *block; !job->excuses->always[caller] && (block = rf_cursor_next(cursor));) {
@@ -171,7 +172,7 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 				add_value(&((struct totals *)visit->sums)->cost, block->cost, row);
 				add_value(&((struct totals *)visit->sums)->duration_us, block->duration_us, row);
 			}
-			*busiest_day = MAX(*busiest_day, in_day);
+			*busiest_day = has_override ? *busiest_day : MAX(*busiest_day, in_day);
 		}
 	}
 	((int64_t *)visit->per_caller)[caller] = seconds.peak;
@@ -239,18 +240,37 @@ static void send_herd(rf_protection *protection, const struct job *job, const in
 	}
 }
 
+/* A scraper never asks for the same path twice, so a limit that counts by the path, or by a part of it, misses it. */
+static GPtrArray *limits_on_scraper(const GPtrArray *limits)
+{
+	static const char *const steady[] = { "all",   "caller", "org",	    "address", "tier", "method",
+					      "route", "agent",	 "replica", "host",    NULL };
+	GPtrArray *chosen = g_ptr_array_new();
+	for (guint index = 0; index < limits->len; index++) {
+		char **field = ((rf_limit *)limits->pdata[index])->per;
+		while (field && *field && g_strv_contains(steady, *field))
+			field++;
+		if (!field || !*field)
+			g_ptr_array_add(chosen, limits->pdata[index]);
+	}
+	return chosen;
+}
+
 static void send_single_callers(struct rf_tier_protection *protection, const struct tier *tier)
 {
+	g_autoptr(GPtrArray) own = limits_on_scraper(tier->own);
+	g_autoptr(GPtrArray) seeing = limits_on_scraper(tier->seeing);
 	int64_t runaway = RF_RUNAWAY_PER_SECOND * (RF_HOUR_US / RF_SECOND_US),
-		scraper = scraper_requests(tier->own, &tier->traffic);
+		scraper = scraper_requests(own, &tier->traffic);
 	int64_t paced = rf_paced_in_a_day(tier->shared, &tier->traffic);
 	protection->route = tier->traffic.route;
+	protection->has_open_paths = !tier->counts_route[0];
 	protection->threats[RF_THREAT_RUNAWAY] =
 		(struct rf_threat_outcome){ runaway,
 					    rf_threat_admitted(tier->seeing, &tier->traffic, runaway, RF_HOUR_US) };
 	protection->threats[RF_THREAT_SCRAPER] =
 		(struct rf_threat_outcome){ scraper,
-					    rf_admitted_in_a_day(tier->seeing, &tier->traffic,
+					    rf_admitted_in_a_day(seeing, &tier->traffic,
 								 paced == RF_ABSENT ? scraper : MIN(scraper, paced)) };
 }
 
@@ -259,8 +279,9 @@ static int64_t count_callers_to_reach(const struct tier *tier, const struct rf_c
 	int64_t each = bound->capacity;
 	for (guint index = 0; index < tier->own->len; index++) {
 		const rf_limit *limit = tier->own->pdata[index];
-		if (rf_rule_caps_concurrency(&limit->rule) == in_flight && !limit->cost_logged)
-			each = CLAMP(rf_rule_allowance(&limit->rule, bound->window_us), 1, each);
+		int64_t span_us = in_flight ? tier->traffic.duration_us : bound->window_us;
+		if ((in_flight || !rf_rule_caps_concurrency(&limit->rule)) && !limit->cost_logged)
+			each = CLAMP(rf_rule_allowance(&limit->rule, span_us), 1, each);
 	}
 	return rf_ceil_div(bound->capacity, each);
 }

@@ -26,9 +26,9 @@ struct rf_threat_outcome {
 
 struct rf_tier_protection {
 	const char *route; /* the threats are on the most open route that its limits cover; NULL for any path */
+	bool has_open_paths; /* requests on none of the policy's routes meet no limit on their caller */
 	struct rf_threat_outcome threats[RF_THREATS];
-	int64_t busiest_day; /* the most that one of its callers really sent in a day, unless that was excused; or
-				RF_ABSENT */
+	int64_t busiest_day; /* the most in a day that is not excused, of a caller with no override; or RF_ABSENT */
 };
 
 enum rf_capacity_kind { RF_CAPACITY_RATE, RF_CAPACITY_CONCURRENCY, RF_CAPACITY_KINDS };

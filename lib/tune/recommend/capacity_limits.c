@@ -23,9 +23,9 @@ static bool find_rate_rule(const struct rf_gateway *gateway, struct rf_rate capa
 
 static bool find_concurrency_rule(const struct rf_gateway *gateway, int64_t capacity, struct rf_rule *rule)
 {
-	if (gateway && !gateway->concurrency)
+	if (gateway && !rf_gateway_concurrency(gateway))
 		return false;
-	*rule = rf_rule_of(gateway ? gateway->concurrency : &rf_concurrency);
+	*rule = rf_rule_of(gateway ? rf_gateway_concurrency(gateway) : &rf_concurrency);
 	rule->max = capacity;
 	return true;
 }
@@ -49,7 +49,7 @@ static bool add_limit(const rf_proposal *proposal, enum rf_capacity_kind kind)
 	struct rf_capacity_bound bound = rf_capacity_bound_of(policy, deployment, kind);
 	int64_t each = bound.capacity / (deployment && deployment->local ? deployment->replicas : 1);
 	struct rf_rule rule;
-	if (!each || bound.limit ||
+	if (!each || bound.limit || (proposal->gateway && !proposal->gateway->counts_all) ||
 	    !(kind == RF_CAPACITY_RATE
 		      ? find_rate_rule(proposal->gateway, (struct rf_rate){ each, bound.window_us }, &rule)
 		      : find_concurrency_rule(proposal->gateway, each, &rule)))

@@ -6,8 +6,6 @@
 #include "replay/setup/compiled_policy.h"
 #include "tune/recommend/proposal.h"
 
-#define FEW_CALLERS 3
-#define FEW_PERCENT 5
 #define MOST_REPLAYS 16
 #define AMPLE_FACTOR 1024
 #define WINDOWS_FOR_AN_UPGRADE 2 /* a caller that failed only once needs an override at most */
@@ -60,6 +58,7 @@ static void add_override(const struct trial *trial, uint32_t caller, rf_limit *l
 	copy->rule = given->rule;
 	copy->line = 0;
 	g_clear_pointer(&copy->comment, g_free);
+	g_clear_pointer(&copy->counter, g_free);
 	for (int64_t factor = 1; factor < AMPLE_FACTOR; factor *= 2)
 		enlarge(copy, 2);
 	g_ptr_array_add(
@@ -70,7 +69,8 @@ static void add_override(const struct trial *trial, uint32_t caller, rf_limit *l
 	g_hash_table_add(proposer->tight_limits, copy);
 }
 
-/* Puts a caller on the next tier up. From the highest it goes back to its own, and so gets an override next. */
+/* Puts a caller on the next tier up. If there is none with a limit, it goes back to its own, and gets an override next.
+ */
 static void move_up(const struct trial *trial, uint32_t caller)
 {
 	rf_proposal *proposal = trial->proposer->proposal;
@@ -78,6 +78,8 @@ static void move_up(const struct trial *trial, uint32_t caller)
 	while (proposal->tier_order[place] != proposal->tier_of[caller])
 		place++;
 	int above = place + 1 < proposal->policy->tiers->len ? proposal->tier_order[place + 1] : -1;
+	if (above >= 0 && !rf_broadest_limit(proposal->policy, above, trial->proposer->request->horizon_us, false))
+		above = -1;
 	add_exception(trial, caller)->new_tier = above;
 	proposal->tier_of[caller] = above < 0 ? proposal->given_tier_of[caller] : (uint16_t)above;
 }
@@ -97,17 +99,23 @@ static bool may_move(const struct trial *trial, uint32_t caller, const rf_limit 
 	       !g_ptr_array_find(outcome->policy->limits, limit, NULL);
 }
 
+/* A limit on all callers together is there for the backend, so no caller is taken out of it. */
+static bool can_override(const rf_limit *limit)
+{
+	return !rf_limit_is_per(limit, "all");
+}
+
 static bool are_few(int64_t failing, const struct rf_tier_outcome *tier)
 {
 	int64_t callers = rf_judged_counts(tier).callers;
-	return failing <= MIN(MAX(FEW_CALLERS, callers * FEW_PERCENT / 100), callers / 2);
+	return failing <= rf_few_callers(callers);
 }
 
 /* Marks a limit as tight, and doubles it unless that is done with. Returns whether it did. */
 static bool double_limit(const struct trial *trial, rf_limit *limit, bool fails_few, GHashTable *doubled_now)
 {
 	g_hash_table_add(trial->proposer->tight_limits, limit);
-	if (!rf_limit_is_personal(limit) || g_hash_table_contains(trial->fails_few, limit))
+	if (!can_override(limit) || g_hash_table_contains(trial->fails_few, limit))
 		return false;
 	if (fails_few)
 		g_hash_table_add(trial->fails_few, limit);
@@ -153,9 +161,9 @@ static bool answer_failures(const struct trial *trial)
 			changed = true;
 		} else if (!limit) {
 			mark_given_overrides(trial, caller);
-		} else if (limit->pinned) {
+		} else if (rf_limit_is_fixed(outcome->policy, limit)) {
 			continue;
-		} else if (!is_few || is_undecided || !rf_limit_is_personal(limit) ||
+		} else if (!is_few || is_undecided || !can_override(limit) ||
 			   rf_outcome_caller_has_moved(outcome, caller)) {
 			changed |= double_limit(trial, limit, is_few, doubled_now);
 		} else {
@@ -174,6 +182,53 @@ static rf_scorecard *replay(const struct rf_proposer *proposer, const rf_policy 
 	return rf_evaluate(proposer->facts, candidate, error);
 }
 
+static bool wants_looser_limits(const rf_scorecard *card)
+{
+	for (guint index = 0; index < card->scores->len; index++) {
+		const struct rf_score *score = rf_score_at(card, index);
+		if (score->grade == RF_GRADE_MISSED && score->tier && !rf_target_wants_tighter(score->target))
+			return true;
+	}
+	return false;
+}
+
+/* A few callers that run close to a limit can make it miss the utilization target, without failing. */
+static bool answer_utilization(const struct trial *trial, bool *changed, GError **error)
+{
+	g_autoptr(GArray) heavy = rf_find_heavy_users(trial->proposer, trial->card, error);
+	for (guint index = 0; heavy && index < heavy->len; index++) {
+		struct rf_heavy_user user = g_array_index(heavy, struct rf_heavy_user, index);
+		rf_limit *limit = (rf_limit *)user.limit;
+		if (!can_override(limit) || rf_limit_is_fixed(trial->card->outcome->policy, limit) ||
+		    g_hash_table_contains(trial->proposer->tight_limits, limit) ||
+		    rf_changes_tier(trial->card->outcome->compiled, user.caller))
+			continue;
+		if (is_moved(trial, user.caller))
+			move_up(trial, user.caller);
+		else
+			add_override(trial, user.caller, limit);
+		*changed = true;
+	}
+	return heavy;
+}
+
+/* A caller that was tried on higher tiers may have ended with neither one of those nor an override. */
+static void drop_idle_exceptions(const struct rf_proposer *proposer)
+{
+	GArray *exceptions = proposer->proposal->exceptions;
+	for (guint index = exceptions->len; index-- > 0;) {
+		const struct rf_exception *exception = &g_array_index(exceptions, struct rf_exception, index);
+		const rf_tier *override =
+			rf_policy_override(proposer->proposal->policy,
+					   rf_trace_caller(proposer->recommendation->input->trace, exception->caller));
+		bool has_new = override && override->limits->len &&
+			       g_hash_table_contains(proposer->new_overrides,
+						     override->limits->pdata[override->limits->len - 1]);
+		if (exception->new_tier < 0 && !has_new)
+			g_array_remove_index(exceptions, index);
+	}
+}
+
 static bool run_trial(struct trial *trial, GError **error)
 {
 	const rf_proposal *proposal = trial->proposer->proposal;
@@ -182,7 +237,10 @@ static bool run_trial(struct trial *trial, GError **error)
 			replay(trial->proposer, proposal->policy, proposal->tier_of, error);
 		if (!card)
 			return false;
-		if (!rf_outcome_misses_rejection(card->outcome) || !answer_failures(trial))
+		bool changed = wants_looser_limits(card) && answer_failures(trial);
+		if (!changed && !answer_utilization(trial, &changed, error))
+			return false;
+		if (!changed)
 			break;
 	}
 	return true;
@@ -201,13 +259,14 @@ bool rf_make_exceptions(struct rf_proposer *proposer, GError **error)
 	proposal->screened_card = replay(proposer, proposal->screened_policy, proposal->given_tier_of, error);
 	if (!proposal->screened_card || !rf_find_tier_order(proposer, error))
 		return false;
-	if (!rf_outcome_misses_rejection(proposal->screened_card->outcome))
+	if (!wants_looser_limits(proposal->screened_card))
 		return true;
 	g_autoptr(GHashTable) exceptions = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) fails_few = g_hash_table_new(NULL, NULL);
 	if (!run_trial(&(struct trial){ proposer, NULL, exceptions, fails_few }, error))
 		return false;
 	g_hash_table_foreach(proposer->given_limits, restore_limit, NULL);
+	drop_idle_exceptions(proposer);
 	for (guint index = 0; index < proposal->exceptions->len; index++) {
 		const struct rf_exception *exception = &g_array_index(proposal->exceptions, struct rf_exception, index);
 		if (exception->new_tier >= 0)

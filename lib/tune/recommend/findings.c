@@ -54,6 +54,21 @@ static int64_t count_changes(const rf_proposal *proposal, enum rf_limit_change c
 	return count;
 }
 
+static const rf_limit *find_overtaken(const rf_proposal *proposal, int64_t horizon_us)
+{
+	int64_t raised_to = 0;
+	for (guint place = 0; place < proposal->policy->tiers->len; place++) {
+		int tier = proposal->tier_order[place];
+		const rf_limit *limit = rf_broadest_limit(proposal->policy, tier, horizon_us, false);
+		int64_t allowance = limit ? rf_rule_allowance(&limit->rule, horizon_us) : INT64_MAX;
+		if (limit && limit->pinned && allowance < raised_to)
+			return limit;
+		if (limit && proposal->main_fit[tier] && proposal->main_fit[tier]->change == RF_CHANGE_RAISED)
+			raised_to = MAX(raised_to, allowance);
+	}
+	return NULL;
+}
+
 static const struct rf_incident *incident_of(const GArray *incidents, const struct rf_set_aside *entry)
 {
 	for (guint index = 0; entry->reason == RF_ASIDE_STORM && index < incidents->len; index++) {
@@ -218,6 +233,7 @@ void rf_collect_findings(rf_recommendation *recommendation)
 		.margin_dropped = is_margin_dropped(recommendation),
 		.raised_limits = count_changes(proposal, RF_CHANGE_RAISED),
 		.cut_limits = count_changes(proposal, RF_CHANGE_CUT),
+		.overtaken = find_overtaken(proposal, recommendation->request.horizon_us),
 		.aside_groups = group_set_aside(proposal->set_aside, recommendation->incidents),
 		.promoted = g_array_new(false, false, sizeof(uint32_t)),
 		.suspects = g_array_new(false, false, sizeof(uint32_t)),

@@ -45,6 +45,7 @@ struct rf_findings {
 	GArray *conflicts; /* struct rf_conflict, one for each target that fails; the two capacities count as one */
 	bool margin_dropped; /* the proposal passes, but only without the margin that was asked for */
 	int64_t raised_limits, cut_limits; /* of the given policy */
+	const rf_limit *overtaken; /* a pinned limit that allows less than the raised one of a lower tier; or NULL */
 	GArray *aside_groups; /* struct rf_aside_group: the incidents, largest first, and then by reason */
 
 	/* A caller is promoted if ratefit proposed the tiers, and put it above the default one. */

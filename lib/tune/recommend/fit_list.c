@@ -121,6 +121,18 @@ static rf_fit *add_fit(struct rf_proposer *proposer, rf_limit *limit, bool exist
 	return fit;
 }
 
+bool rf_limit_is_fixed(const rf_policy *policy, const rf_limit *limit)
+{
+	if (limit->pinned || !limit->counter)
+		return limit->pinned;
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	for (guint index = 0; index < limits->len; index++)
+		if (((const rf_limit *)limits->pdata[index])->pinned &&
+		    g_strcmp0(((const rf_limit *)limits->pdata[index])->counter, limit->counter) == 0)
+			return true;
+	return false;
+}
+
 /* `owner` is a tier or an override; with NULL the limits are the policy's own. */
 static bool add_fits(struct rf_proposer *proposer, const GPtrArray *limits, const rf_tier *owner, int tier,
 		     GError **error)
@@ -128,7 +140,7 @@ static bool add_fits(struct rf_proposer *proposer, const GPtrArray *limits, cons
 	bool existed = rf_policy_has_limits(proposer->request->policy);
 	for (guint index = 0; index < limits->len; index++) {
 		rf_limit *limit = limits->pdata[index];
-		if (limit->pinned)
+		if (rf_limit_is_fixed(proposer->proposal->policy, limit))
 			continue;
 		rf_fit *fit = add_fit(proposer, limit, existed, error);
 		if (!fit)

@@ -72,6 +72,21 @@ void rf_excuse_storms(struct rf_proposer *proposer);
  */
 bool rf_make_exceptions(struct rf_proposer *proposer, GError **error);
 
+/* How many of a tier's callers are few: 3 or a twentieth, but at most half. */
+static inline int64_t rf_few_callers(int64_t callers)
+{
+	return MIN(MAX(3, callers / 20), callers / 2);
+}
+
+struct rf_heavy_user {
+	uint32_t caller;
+	const rf_limit *limit;
+};
+
+/* heavy_users.c. Returns the struct rf_heavy_user: for each limit, the few without which it would meet utilization_p95.
+ */
+GArray *rf_find_heavy_users(const struct rf_proposer *proposer, const rf_scorecard *card, GError **error);
+
 /* refit.c. Measures `unscreened_groups`, where a cut is in question. */
 bool rf_measure_unscreened(struct rf_proposer *proposer, GError **error);
 /* The size for a limit that existed: the same, raised or cut. It sets the fit's `change`. */
@@ -96,6 +111,8 @@ GArray *rf_propose_tiers(struct rf_proposer *proposer, GError **error);
 
 /* fit_list.c. Makes an rf_fit for each limit that is not pinned, once the policy has all its tiers. */
 bool rf_list_fits(struct rf_proposer *proposer, GError **error);
+/* Whether a limit is pinned, or shares its counter, and so its rate, with one that is. */
+bool rf_limit_is_fixed(const rf_policy *policy, const rf_limit *limit);
 /* The round sizes to try for a limit of the proposal's policy. */
 const rf_round_sizes *rf_proposer_round_sizes(const struct rf_proposer *proposer, const rf_limit *limit,
 					      GError **error);

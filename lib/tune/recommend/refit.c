@@ -6,6 +6,7 @@
 
 /* What a cut must rest on. */
 #define LEAST_DAYS 7
+#define LEAST_BUSY_DAYS 5 /* on which the limit saw more than one caller */
 #define LEAST_CALLERS 5
 #define LEAST_REQUESTS 1000
 /* A cut is worth its trouble only if it leaves no more than this share of the allowance. */
@@ -69,10 +70,23 @@ static struct rf_size cut_size(const struct rf_proposer *proposer, const rf_fit 
 	return is_too_small ? (struct rf_size){ 0 } : size;
 }
 
+static int count_busy_days(const rf_fit *fit)
+{
+	int days = 0;
+	for (int slot = 0; slot < RF_DAY_SLOTS; slot++) {
+		int64_t callers = 0;
+		for (guint index = 0; index < fit->search->groups->len; index++)
+			callers += rf_group_at(fit->search->groups, index)->callers_by_day[slot];
+		days += callers > 1;
+	}
+	return days;
+}
+
 static bool has_enough_traffic(const struct rf_proposer *proposer, const rf_fit *fit)
 {
-	return proposer->must_tighten || (proposer->day_count >= LEAST_DAYS && fit->callers >= LEAST_CALLERS &&
-					  fit->requests >= LEAST_REQUESTS && !fit->days_seen);
+	return proposer->must_tighten ||
+	       (proposer->day_count >= LEAST_DAYS && count_busy_days(fit) >= LEAST_BUSY_DAYS &&
+		fit->callers >= LEAST_CALLERS && fit->requests >= LEAST_REQUESTS && !fit->days_seen);
 }
 
 bool rf_measure_unscreened(struct rf_proposer *proposer, GError **error)
@@ -115,7 +129,8 @@ struct rf_size rf_refit_size(const struct rf_proposer *proposer, rf_fit *fit, st
 				  (struct rf_size){ 0 });
 		return size.count ? size : rf_size_max(today, rf_fit_size_at(fit, search->point, margin));
 	}
-	size = cut_size(proposer, fit, search->groups, margin);
+	/* A limit is measured alone, which says too little of one that shares its counter. */
+	size = fit->limit->counter ? size : cut_size(proposer, fit, search->groups, margin);
 	if (size.count && !has_enough_traffic(proposer, fit)) {
 		fit->change = RF_CHANGE_KEPT_LITTLE_TRAFFIC;
 		return today;

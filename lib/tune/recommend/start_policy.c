@@ -224,12 +224,14 @@ bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 	return true;
 }
 
-/* The algorithm for a proposed concurrency cap; NULL if the gateway has none, or if the main limit is a cap. */
+/* The algorithm for a proposed concurrency cap; NULL if the gateway has none of its own, or if the main limit is a cap.
+ */
 static const struct rf_algorithm *concurrency_algorithm(const struct rf_recommend_request *request)
 {
 	if (!request->gateway)
 		return request->algorithm && (request->algorithm->takes & RF_TAKES_MAX) ? NULL : &rf_concurrency;
-	return request->gateway->concurrency;
+	const struct rf_algorithm *cap = rf_gateway_concurrency(request->gateway);
+	return cap && g_strcmp0(cap->gateway, request->gateway->name) == 0 ? cap : NULL;
 }
 
 void rf_add_extra_limits(const struct rf_proposer *proposer, rf_tier *tier)

@@ -96,7 +96,7 @@ static void note_daily_needs(const rf_proposal *proposal, GArray *reasons)
 		if (!limiting_caller->daily_needs.measured)
 			limiting_caller = &fit->burst_limiting_caller;
 		const struct rf_daily_needs *needs = &limiting_caller->daily_needs;
-		if (!needs->others_most)
+		if (!needs->others_most || needs->others_least == needs->peak)
 			continue;
 		bool is_outlying = rf_exceeds(needs->peak, proposal->margin, needs->others_most);
 		struct rf_trust_reason reason = {

@@ -1,6 +1,6 @@
 /*
- * Turns the fits' sizes into rules, from the lowest tier up. A tier gets twice the allowance of the one below, and
- * neither a lower rate nor a smaller burst. Where the given policy has less of a gap, that is enough.
+ * Turns the fits' sizes into rules, from the lowest tier up. A tier gets twice the rate and twice the allowance of the
+ * one below, and no smaller burst. Where the given policy has less of a gap, that is enough.
  */
 #include "tune/recommend/proposal.h"
 
@@ -27,21 +27,22 @@ static struct rf_size due_size(const struct pair *pair, int64_t most_factor)
 
 static bool has_its_due(const struct pair *pair, struct rf_size size)
 {
-	return rf_size_covers(size, due_size(pair, 1)) &&
+	return size.count >= due_size(pair, TIER_FACTOR).count && size.burst >= due_size(pair, 1).burst &&
 	       size.count + size.burst >= due(pair->below.count + pair->below.burst,
 					      pair->today.count + pair->today.burst,
 					      pair->below_today.count + pair->below_today.burst, TIER_FACTOR);
 }
 
-static struct rf_size lifted(const struct pair *pair, struct rf_size size)
+static struct rf_size lifted(const struct pair *pair, struct rf_size size, int burst_offset)
 {
-	struct rf_size least = rf_size_max(size, due_size(pair, 1));
-	if (has_its_due(pair, least))
-		return least;
-	least = rf_size_max(size, rf_size_with_margin(due_size(pair, TIER_FACTOR), (struct rf_share){ 1, 1 }));
-	while (!has_its_due(pair, least) && least.count < RF_LARGEST_ROUND)
-		least.count = rf_round_up(least.count + 1);
-	return least;
+	struct rf_size twice = due_size(pair, TIER_FACTOR);
+	size.count = size.count < twice.count ? rf_round_up(twice.count) : size.count;
+	size.burst = MAX(size.burst, due_size(pair, 1).burst);
+	if (!has_its_due(pair, size) && size.burst < twice.burst)
+		size.burst = rf_round_up(twice.burst - burst_offset) + burst_offset;
+	while (!has_its_due(pair, size) && size.count < RF_LARGEST_ROUND)
+		size.count = rf_round_up(size.count + 1);
+	return size;
 }
 
 static const struct rf_rule *rule_today(const rf_proposal *proposal, const rf_limit *limit)
@@ -60,9 +61,11 @@ static void lift_above_tier_below(const rf_proposal *proposal, rf_fit *fit)
 		pair.today = rf_size_today(fit);
 		pair.below_today = rf_round_sizes_cover(search->round_sizes, rule_today(proposal, search->limit_below));
 	}
-	if (has_its_due(&pair, search->size))
+	bool shares_rate = fit->limit->counter && g_strcmp0(fit->limit->counter, search->limit_below->counter) == 0;
+	if (shares_rate || has_its_due(&pair, search->size))
 		return;
-	struct rf_size size = lifted(&pair, search->size);
+	struct rf_size size =
+		lifted(&pair, search->size, fit->existed ? search->round_sizes->shape.algorithm->burst_offset : 0);
 	bool today_will_do = rf_size_covers(pair.today, search->size) && has_its_due(&pair, pair.today);
 	search->size = today_will_do && !rf_size_covers(pair.today, size) ? pair.today : size;
 	fit->lifted_to_tier_below = true;
@@ -78,8 +81,10 @@ static void keep_unit(struct rf_rule *rule, const struct rf_rule *before)
 
 static void write_refitted(rf_fit *fit)
 {
-	const struct rf_fit_search *search = fit->search;
+	struct rf_fit_search *search = fit->search;
 	struct rf_size today = rf_size_today(fit);
+	/* A raise of one number lowers no other. */
+	search->size = rf_size_covers(today, search->size) ? search->size : rf_size_max(search->size, today);
 	struct rf_rule rule = rf_round_sizes_rule(search->round_sizes, search->size);
 	keep_unit(&rule, &fit->before);
 	if (!rf_size_covers(today, search->size)) {
@@ -93,7 +98,7 @@ static void write_refitted(rf_fit *fit)
 	rf_limit_resize(fit->limit, &rule);
 }
 
-void rf_write_sizes(const rf_proposal *proposal)
+static void write_each(const rf_proposal *proposal)
 {
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		rf_fit *fit = rf_fit_at(proposal, index);
@@ -106,4 +111,30 @@ void rf_write_sizes(const rf_proposal *proposal)
 		struct rf_rule rule = rf_round_sizes_rule(fit->search->round_sizes, fit->search->size);
 		rf_limit_resize(fit->limit, &rule);
 	}
+}
+
+/* Limits that share a counter must have one rate, so each gets the highest. Returns whether any changed. */
+static bool share_rates(const rf_proposal *proposal)
+{
+	bool changed = false;
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
+		for (guint other = 0; fit->limit->counter && other < proposal->fits->len; other++) {
+			int64_t *count = &rf_fit_at(proposal, other)->search->size.count;
+			if (g_strcmp0(rf_fit_at(proposal, other)->limit->counter, fit->limit->counter) != 0 ||
+			    *count >= fit->search->size.count)
+				continue;
+			*count = fit->search->size.count;
+			changed = true;
+		}
+	}
+	return changed;
+}
+
+void rf_write_sizes(const rf_proposal *proposal)
+{
+	guint rounds = 0;
+	do
+		write_each(proposal);
+	while (rounds++ < proposal->fits->len && share_rates(proposal));
 }

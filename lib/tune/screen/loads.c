@@ -106,6 +106,9 @@ static void count_slice(const struct job *job, const struct slice *slice, struct
 			struct day_counters *counters)
 {
 	const struct rf_block *block = slice->block;
+	if (!day->load.requests)
+		day->load.first_hour = (uint8_t)((block->arrival_us[slice->begin] - day->span.begin_us) / RF_HOUR_US);
+	day->load.last_hour = (uint8_t)((block->arrival_us[slice->end - 1] - day->span.begin_us) / RF_HOUR_US);
 	day->load.requests += (int64_t)(slice->end - slice->begin);
 	for (size_t row = slice->begin; row < slice->end; row++) {
 		rf_peak_counter_add(&counters->requests, block->arrival_us[row], 1);
@@ -237,10 +240,11 @@ static void find_minute_needs(struct scratch *scratch, rf_cursor *cursor, enum r
 	note_minute_need(scratch, open, kind);
 }
 
-/* The need ranks, the minute and whether there are signs: a byte, two bytes and a bit. */
+/* A byte for each rank and each hour, and above them the peak's minute and whether there are signs. */
 static int64_t pack(const struct rf_load *load)
 {
-	int64_t word = load->peak_minute * 2 + load->has_signs;
+	int64_t word =
+		((load->peak_minute * INT64_C(2) + load->has_signs) << 8 | load->first_hour) << 8 | load->last_hour;
 	for (int kind = RF_NEED_KINDS; kind-- > 0;)
 		word = word << 8 | load->need_ranks[kind];
 	return word;
@@ -250,6 +254,9 @@ static void unpack(int64_t word, struct rf_load *load)
 {
 	for (int kind = 0; kind < RF_NEED_KINDS; kind++, word >>= 8)
 		load->need_ranks[kind] = (uint8_t)word;
+	load->last_hour = (uint8_t)word;
+	load->first_hour = (uint8_t)(word >> 8);
+	word >>= 16;
 	load->has_signs = word % 2;
 	load->peak_minute = (int16_t)(word / 2);
 }
@@ -338,6 +345,10 @@ rf_loads *rf_loads_new(const rf_input *input, const struct rf_load_request *requ
 	*loads = (rf_loads){ summary->caller_count, g_array_new(false, false, sizeof(struct rf_load)),
 			     g_new0(uint32_t, summary->caller_count + (size_t)1),
 			     g_new0(struct rf_quiet_days, summary->caller_count), .has_costs = job.has_costs };
+	loads->first_minute =
+		rf_zone_to_local(input->zone, MAX(summary->first_us, request->span.begin_us)) / RF_MINUTE_US;
+	loads->end_minute =
+		rf_zone_to_local(input->zone, MIN(summary->last_us, request->span.end_us)) / RF_MINUTE_US + 1;
 	struct rf_tally tallies[SIGNS + RF_SIGN_WORDS] = { 0 };
 	struct rf_pass pass = { .visit = visit_caller,
 				.context = &job,

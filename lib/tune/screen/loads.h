@@ -30,6 +30,7 @@ struct rf_load {
 	int32_t day;
 	int64_t requests;
 	int16_t peak_minute; /* of the day, from 0 */
+	uint8_t first_hour, last_hour; /* with a request */
 	uint8_t need_ranks[RF_NEED_KINDS]; /* of round numbers. A storm's repeats are left out */
 	bool has_signs;
 };
@@ -49,6 +50,7 @@ typedef struct rf_loads {
 	struct rf_quiet_days *quiet; /* by caller */
 	struct rf_tally signs[RF_SIGN_WORDS];
 	bool has_costs;
+	int64_t first_minute, end_minute; /* of the traffic, in local time since 1970 */
 } rf_loads;
 
 struct rf_load_request {

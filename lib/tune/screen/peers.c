@@ -2,7 +2,10 @@
 #include "tune/screen/peers.h"
 
 #define MINUTES_A_DAY 1440
-#define SAME_PEAK_MINUTES 720 /* the peaks of two days that are closer than this are one */
+#define HALF_A_DAY_MINUTES 720
+#define LONGEST_STRETCH_HOURS 25
+/* A day is left out only if so much of the log remains. Half a day may be all night, so from noon it takes more. */
+static const int64_t least_remaining_minutes[2] = { HALF_A_DAY_MINUTES, MINUTES_A_DAY };
 
 rf_counted_days rf_counted_days_of(const rf_loads *loads, const rf_excuses *excuses, int64_t last_day)
 {
@@ -20,10 +23,18 @@ void rf_counted_days_clear(rf_counted_days *days)
 	g_free(days->is_left_out);
 }
 
-static bool share_peak(const struct rf_load *a, const struct rf_load *b)
+static int64_t peak_minute_of(const struct rf_load *load)
 {
-	return a->day == b->day ||
-	       ABS((int64_t)(a->day - b->day) * MINUTES_A_DAY + a->peak_minute - b->peak_minute) < SAME_PEAK_MINUTES;
+	return (int64_t)load->day * MINUTES_A_DAY + load->peak_minute;
+}
+
+bool rf_loads_share_peak(const struct rf_load *a, const struct rf_load *b)
+{
+	const struct rf_load *first = a->day < b->day ? a : b, *second = a->day < b->day ? b : a;
+	bool is_one_stretch = second->day == first->day + 1 && first->last_hour >= 23 && second->first_hour == 0 &&
+			      24 - first->first_hour + second->last_hour <= LONGEST_STRETCH_HOURS;
+	return a->day == b->day || is_one_stretch ||
+	       peak_minute_of(second) - peak_minute_of(first) < HALF_A_DAY_MINUTES;
 }
 
 /* The index of the caller's load of greatest need, among those that do not share the peak of `other`; or -1. */
@@ -34,7 +45,7 @@ static int64_t greatest_load(const rf_counted_days *days, uint32_t caller, enum 
 	int64_t greatest = -1;
 	for (uint32_t index = loads->first_of[caller]; index < loads->first_of[caller + 1]; index++) {
 		const struct rf_load *load = rf_load_at(loads, index);
-		if (!days->is_left_out[index] && !(other && share_peak(load, other)) &&
+		if (!days->is_left_out[index] && !(other && rf_loads_share_peak(load, other)) &&
 		    (greatest < 0 || load->need_ranks[kind] > rf_load_at(loads, (size_t)greatest)->need_ranks[kind]))
 			greatest = index;
 	}
@@ -57,17 +68,20 @@ struct rf_top_needs rf_top_needs_of(const rf_counted_days *days, uint32_t caller
 		needs = (struct rf_top_needs){ load->need_ranks[kind],
 					       second < 0 ? RF_NO_RANK
 							  : rf_load_at(days->loads, (size_t)second)->need_ranks[kind],
-					       load->day };
+					       peak_minute_of(load) };
 	}
+	for (uint32_t index = days->loads->first_of[caller]; index < days->loads->first_of[caller + 1]; index++)
+		needs.days += !days->is_left_out[index];
 	const struct rf_quiet_days *quiet = &days->loads->quiet[caller];
 	for (int32_t index = 0; index < quiet->count && !days->excuses->always[caller]; index++) {
 		int32_t day = quiet->days[index];
 		if (day > days->last_day || rf_caller_days_contain(days->excuses->days, caller, day))
 			continue;
 		if (needs.top == RF_NO_RANK)
-			needs = (struct rf_top_needs){ 0, RF_NO_RANK, day };
+			needs = (struct rf_top_needs){ 0, RF_NO_RANK, (int64_t)day * MINUTES_A_DAY };
 		else
 			needs.second = MAX(needs.second, 0);
+		needs.days++;
 	}
 	return needs;
 }
@@ -78,7 +92,8 @@ struct rank_counts {
 
 struct group {
 	struct rank_counts tops;
-	GHashTable *changes; /* by day, a struct rank_counts to add to `tops` to leave that day out */
+	GHashTable *changes; /* by the half day that a day begins with, a struct rank_counts to add to `tops` to leave
+				it out */
 };
 
 /* The `place`th greatest need, from 1; the least if there are fewer callers. */
@@ -109,25 +124,36 @@ static void add_caller(struct group *group, struct rf_top_needs needs)
 {
 	if (!group->changes)
 		group->changes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	// NOLINTNEXTLINE(performance-no-int-to-ptr)
-	void *key = GINT_TO_POINTER(needs.top_day);
-	struct rank_counts *change = g_hash_table_lookup(group->changes, key);
-	if (!change)
-		g_hash_table_insert(group->changes, key, change = g_new0(struct rank_counts, 1));
 	group->tops.at[needs.top]++;
-	change->at[needs.top]--;
-	if (needs.second != RF_NO_RANK)
-		change->at[needs.second]++;
+	int last_half = (int)rf_floor_div(needs.peak_minute, HALF_A_DAY_MINUTES);
+	for (int half = last_half - 1; half <= last_half; half++) {
+		struct rank_counts *change = g_hash_table_lookup(group->changes, GINT_TO_POINTER(half));
+		if (!change)
+			g_hash_table_insert(group->changes, GINT_TO_POINTER(half),
+					    change = g_new0(struct rank_counts, 1));
+		change->at[needs.top]--;
+		if (needs.second != RF_NO_RANK)
+			change->at[needs.second]++;
+	}
 }
 
-static void settle(const struct group *group, struct rf_share cover, struct rf_usual_need *usual)
+static bool leaves_enough(const rf_counted_days *days, int64_t half)
+{
+	int64_t first = days->loads->first_minute,
+		end = MIN(days->loads->end_minute, (days->last_day + 1) * MINUTES_A_DAY);
+	int64_t left_out = MIN(end, (half + 2) * HALF_A_DAY_MINUTES) - MAX(first, half * HALF_A_DAY_MINUTES);
+	return end - first - MAX(left_out, 0) >= least_remaining_minutes[half % 2 != 0];
+}
+
+static void settle(const rf_counted_days *days, const struct group *group, struct rf_share cover,
+		   struct rf_usual_need *usual)
 {
 	struct rf_usual_need all = usual_need(group->tops, NULL, cover);
-	GHashTableIter days;
-	g_hash_table_iter_init(&days, group->changes);
-	for (void *change; g_hash_table_iter_next(&days, NULL, &change);) {
+	GHashTableIter changes;
+	g_hash_table_iter_init(&changes, group->changes);
+	for (void *half, *change; g_hash_table_iter_next(&changes, &half, &change);) {
 		struct rf_usual_need without = usual_need(group->tops, change, cover);
-		if (!without.reference)
+		if (!without.reference || !leaves_enough(days, GPOINTER_TO_INT(half)))
 			continue;
 		all.reference = MIN(all.reference, without.reference);
 		all.covering = MIN(all.covering, 2 * without.covering);
@@ -146,12 +172,12 @@ struct rf_usual_need *rf_usual_needs(const rf_counted_days *days, const uint16_t
 		if (needs.top == RF_NO_RANK)
 			continue;
 		add_caller(&groups[group], needs);
-		usual[group].caller_days += needs.second == RF_NO_RANK ? 1 : 2;
+		usual[group].caller_days += needs.days;
 	}
 	for (size_t group = 0; group < group_count; group++) {
 		if (!groups[group].changes)
 			continue;
-		settle(&groups[group], cover, &usual[group]);
+		settle(days, &groups[group], cover, &usual[group]);
 		g_hash_table_unref(groups[group].changes);
 	}
 	return usual;

@@ -11,7 +11,10 @@
 /* A day of client errors is set aside if it is this long, or needs more than so many times what its peers do. */
 #define MANY_ERRORS 100
 #define ERRORS_FACTOR 2
-#define SYNC_DAYS 7 /* walks that go on for so long without errors are a sync */
+/* Walks without errors are a sync if they go on for a week, or are short and come on several days. */
+#define SYNC_DAYS 7
+#define SEVERAL_DAYS 3
+#define SHORT_WALK_STEPS 1000
 
 struct screen {
 	const struct rf_screen_request *request;
@@ -29,7 +32,7 @@ static bool share_ids(struct rf_signs a, struct rf_signs b)
 bool rf_walks_are_abuse(const rf_loads *loads, uint32_t caller, int64_t last_day, int64_t day_count)
 {
 	const struct rf_load *first = NULL, *last = NULL;
-	int64_t walks = 0;
+	int64_t walks = 0, longest = 0;
 	bool returns = false, has_errors = false;
 	for (uint32_t index = loads->first_of[caller]; index < loads->first_of[caller + 1]; index++) {
 		const struct rf_load *load = rf_load_at(loads, index);
@@ -40,9 +43,11 @@ bool rf_walks_are_abuse(const rf_loads *loads, uint32_t caller, int64_t last_day
 		has_errors |= signs.client_errors > 0;
 		first = first ? first : load;
 		last = load;
+		longest = MAX(longest, signs.walk_steps);
 		walks++;
 	}
-	bool recurs = returns || (last && last->day - first->day >= SYNC_DAYS) || (walks > 2 && walks == day_count);
+	bool recurs = returns || (last && last->day - first->day >= SYNC_DAYS) ||
+		      (walks >= SEVERAL_DAYS && (walks == day_count || longest < SHORT_WALK_STEPS));
 	return walks && (has_errors || !recurs);
 }
 
@@ -86,10 +91,40 @@ static GArray *set_aside_by_signs(struct screen *screen)
 	return undecided;
 }
 
+/* Anyone can get on the default tier, so if it has too few callers to go by, all callers are its peers. */
 static struct rf_usual_need *usual_needs(const struct screen *screen, enum rf_need_kind kind)
 {
 	const struct rf_screen_request *request = screen->request;
-	return rf_usual_needs(&screen->days, request->tier_of, request->tier_count, kind, request->cover);
+	struct rf_usual_need *usual =
+		rf_usual_needs(&screen->days, request->tier_of, request->tier_count, kind, request->cover);
+	if (request->tier_count > 1 && usual[request->default_tier].caller_days < LEAST_PEER_DAYS) {
+		g_autofree struct rf_usual_need *of_all = rf_usual_needs(&screen->days, NULL, 1, kind, request->cover);
+		usual[request->default_tier] = *of_all;
+	}
+	return usual;
+}
+
+static void set_outlier_aside(struct screen *screen, guint index, enum rf_need_kind kind, int64_t threshold)
+{
+	struct rf_set_aside *entry = set_aside(screen, index, RF_ASIDE_OUTLIER);
+	entry->kind = kind;
+	entry->need = rf_round_at(rf_load_at(screen->request->loads, index)->need_ranks[kind]);
+	entry->threshold = threshold;
+}
+
+/* The part of an outlier that lies across midnight goes with it, if it needs more than its peers do. */
+static void set_other_part_aside(struct screen *screen, guint index, enum rf_need_kind kind, int64_t usual)
+{
+	const rf_loads *loads = screen->request->loads;
+	const struct rf_load *outlier = rf_load_at(loads, index);
+	for (guint other = loads->first_of[outlier->caller]; other < loads->first_of[outlier->caller + 1]; other++) {
+		const struct rf_load *load = rf_load_at(loads, other);
+		int64_t threshold = screen->days.is_left_out[other] || !rf_loads_share_peak(outlier, load)
+					    ? INT64_MAX
+					    : MAX(usual, rf_need_on_other_days(&screen->days, load, kind));
+		if (rf_round_at(load->need_ranks[kind]) > threshold)
+			set_outlier_aside(screen, other, kind, threshold);
+	}
 }
 
 /* Returns whether it found any. */
@@ -110,10 +145,8 @@ static bool set_aside_outliers(struct screen *screen, enum rf_need_kind kind)
 		threshold = MAX(threshold, factor * rf_need_on_other_days(&screen->days, load, kind));
 		if (need <= threshold)
 			continue;
-		struct rf_set_aside *entry = set_aside(screen, index, RF_ASIDE_OUTLIER);
-		entry->kind = kind;
-		entry->need = need;
-		entry->threshold = threshold;
+		set_outlier_aside(screen, index, kind, threshold);
+		set_other_part_aside(screen, index, kind, is_daily ? peers->covering : peers->reference);
 		any = true;
 	}
 	return any;

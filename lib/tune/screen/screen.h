@@ -39,7 +39,7 @@ struct rf_screen_request {
 	const rf_excuses *excuses; /* these days are neither set aside nor anyone's peers */
 	const bool *kept; /* by caller: none of its days is set aside */
 	const uint16_t *tier_of; /* a caller's peers are those of its tier */
-	size_t tier_count;
+	size_t tier_count, default_tier;
 	struct rf_share cover;
 	int64_t last_day, day_count; /* of the days with traffic */
 };

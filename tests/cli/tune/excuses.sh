@@ -18,7 +18,7 @@ swept() {
 }
 
 write_policy '10.0.0.1: {days: [2026-11-02], reason: an outage}'
-has_values "only the day that is named is excused" "$(checked)" .refused 41 .callers_failing 1 '.failures[] | .window_start // .window // .worst_window' 2026-11-03T00:00:00Z
+has_values "only the day that is named is excused" "$(checked)" .refused 41 .callers_failing 1 '.failures[] | .worst_window' 2026-11-03T00:00:00Z
 is "in a sweep too" "$(swept)" '[41,1]'
 write_policy '10.0.0.0/8: {days: [2026-11-03, 2026-11-02]}'
 has_values "with both, the caller passes, and its refusals are still counted" "$(checked)" .passed true .refused 41 .callers_refused 1

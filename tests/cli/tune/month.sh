@@ -38,7 +38,7 @@ is "without the incident, its storm is gone" \
 # With keys replaced by their customers' names.
 named() {
 	jq --slurpfile truth month/truth.json '($truth[0].keys | with_entries({key: .value, value: .key})) as $names |
-		walk(if type == "object" and (.caller | type) == "string" then .caller |= ($names[.] // .) end)'
+		walk(if type == "object" and (.caller | type) == "string" then .caller |= ($names[.] // .) else . end)'
 }
 has_values "a refit raises neither free nor pro, and names the storm and the scraper" \
 	"$(ratefit recommend month.db --policy "$policy" --write-policy refit.yaml --json --quiet 2>/dev/null | named)" \

@@ -36,6 +36,10 @@ for limits in 'nginx rate=7/s burst=20 nodelay' 'haproxy rate=100/10s' 'sliding-
 		"$(ratefit simulate runaway.csv --policy one.yaml --json --quiet | jq '.candidates[0] | .requests - .refused')"
 done
 
+echo "limits: ['rate=1/s burst=5 per=caller,path']" >paths.yaml
+has_values "a limit for each path holds a runaway caller, but no scraper" "$(threats paths.yaml)" \
+	'.["default runaway"]' '[72000,3604]' '.["default scraper"]' '[1728000,1728000]'
+
 cases=$DATA/policies/capacity
 has_values "a capacity gets its shared limit" "$(recommended "$cases/log.csv" --target capacity=30 --write-policy shared.yaml)" \
 	.passed true '.backend[] | [.guaranteed, .reached_by[].callers]' '[true,1]' \
@@ -55,6 +59,9 @@ is "as this one has" "$(guards 'limits: [rate=30/s burst=20 per=all]')" "$safe"
 is "but not on each of two replicas" "$(guards 'limits: [rate=30/s burst=20 per=all]' 'deployment: {replicas: 2}')" "$held"
 is "nor with exempt callers" "$(guards 'limits: [rate=30/s burst=20 per=all]' 'exempt: [c1]')" "$held"
 is "nor before a queue" "$(guards 'limits: [rate=30/s burst=20 per=all, leaky-bucket rate=1/s burst=20]')" "$held"
+
+is "Kong has no counter for all callers, so nothing is promised" \
+	"$(figures '[.policy.limits, .backend[].guaranteed]' site.csv --target capacity=90/s --gateway kong)" '[null,false]'
 
 for caller in $(seq 30); do calls "f$caller" 1 0 100 0.03; done | sed '1i time,caller,path,status' >flood.csv
 for flags in "" "--gateway nginx" "--replicas 3" "--algorithm leaky-bucket"; do

@@ -20,7 +20,7 @@ is "--quota is that factor" "$(default_limits site.csv --quota 8)" '["15/min",15
 is "or none" "$(default_limits site.csv --quota none)" '["15/min",15]'
 is "a quota that would not halve the day's 14,410 is left out" "$(default_limits site.csv --quota 800 --margin 1)" '["10/min",10]'
 has_values "nginx has no quota" "$(recommended site.csv --gateway nginx)" "$default" '["15/min",14]' '.quotas[].state' unenforceable
-for gateway in haproxy envoy kong aws redis; do
+for gateway in envoy kong aws redis; do
 	ratefit recommend site.csv --gateway $gateway --write-policy $gateway.yaml >/dev/null 2>&1
 	has "$gateway has one, which is exported" "$(grep -c 300/day $gateway.yaml) $(ratefit export $gateway --policy $gateway.yaml 2>/dev/null | grep -c '\b300\b' | sed 's/^[1-9][0-9]*$/some/')" "1 some"
 done
@@ -46,6 +46,13 @@ is "on two days it is a customer" "$(figures .set_aside site.csv)" '[]'
 
 calls loop 3 86250 6000 0.05 | write_site
 sets_aside "but not for running over midnight" '["loop 2026-11-03 outlier","loop 2026-11-04 outlier"]'
+calls slow 3 43200 8600 10 | write_site
+sets_aside "nor for going from noon to noon" '["slow 2026-11-03 outlier","slow 2026-11-04 outlier"]'
+for bot in 1 2 3 4 5 6; do calls "bot$bot" 3 $((84300 + bot * 600)) 600 0.1; done | write_site
+has_values "a botnet on both sides of midnight" "$(recommended site.csv)" '.set_aside | length' 6 "$default" "$usual"
+calls c1 3 40000 6000 0.05 | write_site
+awk -F, -v OFS=, '{ print $0, (NR == 1 ? "plan" : $2 ~ /^c[12]$/ ? "pro" : "free") }' site.csv >plans.csv
+is "a plan of two callers has its outliers too" "$(figures "$aside" plans.csv)" '["c1 2026-11-03 outlier"]'
 calls slow 3 0 8000 10 | write_site
 sets_aside "a day just under the rate is an outlier too" '["slow 2026-11-03 outlier"]'
 for day in 3 4 5; do calls heavy $day 0 400 60; done | write_site
@@ -72,13 +79,17 @@ for day in 3 4; do calls wants-more $day 40000 600 0.1 '/v1/search?q=%d' 429; do
 is "being refused a lot is no abuse" "$(figures .set_aside site.csv)" '[]'
 for day in 3 4; do calls graphql $day 40000 600 0.1 /graphql | awk -F, -v OFS=, 'NR % 5 != 1 { $4 = 429 } 1'; done | write_site
 is "nor where all calls look alike" "$(figures .set_aside site.csv)" '[]'
+for day in 3 4; do calls graphql $day 40000 6000 0.5 /graphql | awk -F, -v OFS=, 'NR % 7 == 0 || NR % 7 == 1 { next } NR % 21 != 4 { $4 = 429 } 1'; done | write_site
+is "and come with pauses" "$(figures .set_aside site.csv)" '[]'
 
-{ calls walker 3 40000 300 0.2 /v1/items/%d && calls walker 4 40000 300 0.2 /v1/items/7%03d; } | write_site
+{ calls walker 3 40000 300 0.2 /v1/items/%d && calls walker 4 40000 300 0.2 /v1/items/7%03d/parts/1; } | write_site
 sets_aside "a walk through new ids each night" '["walker 2026-11-03 id-walk","walker 2026-11-04 id-walk"]'
 ratefit ingest site.csv --db site.db >/dev/null 2>&1
 same_output "in a store too" "$(figures '[.set_aside, .policy.tiers]' site.db)" "$(figures '[.set_aside, .policy.tiers]' site.csv)"
 for day in 1 8; do calls sync $day 40000 300 0.2 /v1/items/%d; done | write_site
 is "a weekly sync is a customer" "$(figures .set_aside site.csv)" '[]'
+for day in 2 3 5; do calls sync $day 40000 300 0.2 "/v1/items/$day%03d"; done | write_site
+is "as is a short one on several nights" "$(figures .set_aside site.csv)" '[]'
 for day in 3 4; do calls scanner $day 40000 60 0.1 /admin-%d.php 404; done | write_site
 sets_aside "a scanner" '["scanner 2026-11-03 client-errors","scanner 2026-11-04 client-errors"]'
 { echo time,caller,path,status && calls scanner 3 0 200 0.1 /admin-%d.php 404; } >scanned.csv

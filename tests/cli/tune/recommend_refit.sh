@@ -40,13 +40,30 @@ refits "a few callers get a higher plan if they fail again and again, and else a
 succeeds "and that passes check" Passed check site.csv --policy new.yaml
 is "a second refit finds nothing to change" "$(figures '[.fits[].change] | unique' site.csv --policy new.yaml)" '["kept"]'
 
+for flags in "--target may_fail=20%" "--target rejection=100%"; do
+	read -ra words <<<"$flags"
+	is "with $flags, those few raise nothing by their utilization either" \
+		"$(figures "[.passed, (.policy.tiers.free | $numbers)]" site.csv --policy policy.yaml "${words[@]}")" '[true,["20/min",17]]'
+done
+write_policy 'rate=20/min burst=17' ''
+refits "no caller is moved to a tier with no limit" '["20/min",17]' '[]' .policy.callers null
+write_policy '"rate=20/min burst=17 per=caller,route"' '"rate=1/s burst=70 per=caller,route"'
+refits "a limit with another key gets overrides too" '["20/min",17]' '["1/s",70]' '.policy.overrides | keys | index("huge") != null' true
+printf '%s\n' 'routes: {search: {path: /v1/search}, other: {path: /v1/other}}' \
+	'limits: [rate=5/min burst=4 routes=search counter=zone, rate=5/min burst=9 routes=other counter=zone]' >zone.yaml
+ratefit recommend site.csv --policy zone.yaml --write-policy new.yaml >/dev/null 2>&1
+succeeds "limits that share a counter keep one rate" Passed check site.csv --policy new.yaml
+write_policy 'rate=10/s burst=100' 'rate=20/s burst=200'
+{ echo time,caller,path,status && for n in {1..12}; do calls "k$n" 1 $((n * 3000)) 100 5; done && for day in {1..8}; do calls other "$day" 0 1 0; done; } >site.csv
+refits "a cut needs days of the limit's own traffic" '["10/s",100]' '["20/s",200]'
+
 # 8 callers need 40 at once, which is 60 with the margin. One needs far more.
 for day in 3 4; do
 	for caller in 1 2 3 4 5 6 7 8; do calls wide$caller $day 40000 40 0; done
 	calls huge $day 40000 1000 0
 done | write_site
 write_policy 'rate=60/min burst=17' 'rate=90/min burst=30'
-refits "many raise the limit, but the heaviest does not set it, and pro keeps today's ratio" '["60/min",60]' '["100/min",120]' \
+refits "many raise the limit, but the heaviest does not set it, and pro keeps today's ratio" '["60/min",60]' '["90/min",120]' \
 	'.policy.overrides | keys' '["huge"]'
 
 calls walker 3 0 5000 4 /v1/items/%d | write_site
