@@ -40,7 +40,7 @@ static bool read_dated_entry(const rf_yaml *entry, rf_caller_list **callers, GEr
 	    (reason && !rf_yaml_expect(reason, RF_YAML_SCALAR, error)))
 		return false;
 	size_t count = days && days->kind == RF_YAML_SCALAR ? 1 : rf_yaml_length(days);
-	if (count == 0)
+	if (!days || count == 0)
 		return rf_yaml_fail(entry, error, "it names no day (add days: [2026-11-12], or give only the reason)");
 	for (size_t i = 0; i < count; i++) {
 		int64_t day = 0;

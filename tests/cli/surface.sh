@@ -97,12 +97,13 @@ sql() {
 pages_of() {
 	case $1 in
 	simulate | --decisions) echo simulate outbound ;;
-	sweep) echo recommend ;;
-	check) echo check simulate ;;
-	report) echo report recommend check ;;
+	sweep) echo sweep recommend ;;
+	recommend) echo recommend abuse sweep ;;
+	check) echo check simulate abuse ;;
+	report) echo report recommend abuse sweep check ;;
 	explain) echo gateways ;;
 	ingest | prune | query) echo store ;;
-	audit | recommend | calibrate) echo "$1" ;;
+	audit | calibrate) echo "$1" ;;
 	*) echo '*' ;;
 	esac
 }

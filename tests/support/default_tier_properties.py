@@ -50,6 +50,6 @@ count = 0
 for seed in range(int(sys.argv[2])):
     for name, before, after, promoted in trials(seed):
         count += 1
-        if promoted or any(new > old for old, new in zip(before, after)):
+        if promoted or any(new > old for old, new in zip(before, after, strict=True)):
             print(f"seed {seed}: {name}: {before} became {after}, and {len(promoted)} were promoted")
 print("enough trials" if count >= 5 * int(sys.argv[2]) else f"only {count} trials")

@@ -227,7 +227,8 @@ static void add_fit_figures(const rf_recommendation *recommendation, const rf_fi
 		else
 			rf_add(node, keys[index], NULL, rf_null(NULL));
 	rf_add(node, "scaled_from_days", NULL, rf_count_or_null(fit->days_seen ? fit->days_seen : RF_ABSENT));
-	rf_add(node, "change", NULL, rf_text(change_names[MIN(fit->change, RF_CHANGE_KEPT)]));
+	rf_add(node, "change", NULL,
+	       rf_text(change_names[fit->is_new_override ? RF_CHANGE_NEW : MIN(fit->change, RF_CHANGE_KEPT)]));
 	rf_add(node, "raises", NULL, rf_count(fit->raises));
 	add_limiting_caller(recommendation, &fit->count_limiting_caller, "rate_set_by", node);
 	add_limiting_caller(recommendation, &fit->burst_limiting_caller, "burst_set_by", node);

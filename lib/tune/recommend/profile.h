@@ -41,11 +41,10 @@ typedef struct rf_profiles {
 	bool has_status;
 } rf_profiles;
 
-#define RF_PROFILE_FIELDS (RF_WITH(STATUS) | RF_WITH(LOGGED) | RF_WITH(RESOURCE))
-
 struct rf_recommendation;
 
-/* The recommendation must have its loads and its proposal. `minutes` counts those that have traffic. */
+/* The recommendation must have its proposal, and its loads, whose columns this reads too. `minutes` counts those that
+ * have traffic. */
 rf_profiles *rf_profiles_new(const struct rf_recommendation *recommendation, int64_t minutes, GError **error);
 void rf_profiles_free(rf_profiles *profiles);
 

@@ -90,13 +90,16 @@ static rf_proposal *propose(struct rf_proposer proposer, struct rf_span span, GE
 	while (proposer.day_count < days->len &&
 	       rf_day_span(zone, g_array_index(days, int64_t, proposer.day_count)).begin_us < span.end_us)
 		proposer.last_day = g_array_index(days, int64_t, proposer.day_count++);
-	g_autoptr(GHashTable) given_limits = proposer.given_limits = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) tight_limits = proposer.tight_limits = g_hash_table_new(NULL, NULL);
-	g_autoptr(GHashTable) new_overrides = proposer.new_overrides = g_hash_table_new(NULL, NULL);
+	proposer.given_limits = g_hash_table_new(NULL, NULL);
+	proposer.tight_limits = g_hash_table_new(NULL, NULL);
+	proposer.new_overrides = g_hash_table_new(NULL, NULL);
 	proposer.scenario = proposer.request->scenario;
 	proposer.measured = g_new0(struct rf_measured_caller, count_callers(&proposer));
 	bool made = run_steps(&proposer, error);
 	rf_grid_setup_free(proposer.setup);
+	g_hash_table_unref(proposer.given_limits);
+	g_hash_table_unref(proposer.tight_limits);
+	g_hash_table_unref(proposer.new_overrides);
 	g_free(proposer.measured);
 	return made ? g_steal_pointer(&proposal) : NULL;
 }

@@ -32,8 +32,7 @@ static rf_fields replayed_fields(const struct rf_recommend_request *request)
 rf_fields rf_recommend_fields(const struct rf_recommend_request *request)
 {
 	rf_fields proposing = RF_WITH(TIER) | RF_COST_FIELDS | RF_WITH(DURATION);
-	return replayed_fields(request) | RF_LOAD_FIELDS | RF_PROFILE_FIELDS |
-	       (request->route_classes ? RF_ROUTE_CLASS_FIELDS : 0) |
+	return replayed_fields(request) | RF_LOAD_FIELDS | (request->route_classes ? RF_ROUTE_CLASS_FIELDS : 0) |
 	       (rf_policy_has_limits(request->policy) ? 0 : proposing);
 }
 

@@ -14,7 +14,7 @@ checked() {
 	ratefit check days.csv --policy policy.yaml --json --quiet "$@"
 }
 swept() {
-	ratefit sweep days.csv --policy policy.yaml --rate 1/min --burst 10 --json --quiet "$@" | jq -c '.candidates[] | [.refused, .callers_failing]'
+	ratefit sweep days.csv --policy policy.yaml --rate 1/min --burst 10 --json --quiet | jq -c '.candidates[] | [.refused, .callers_failing]'
 }
 
 write_policy '10.0.0.1: {days: [2026-11-02], reason: an outage}'
@@ -28,6 +28,19 @@ has_values "the days are the time zone's" "$(checked --timezone America/New_York
 write_policy '10.0.0.1: {days: 2026-11-02}'
 has_values "--target excuses it on every day" "$(checked --target excused=10.0.0.1)" .passed true
 has_values "masking keeps the days" "$(checked --mask-callers --until 2026-11-03)" .callers_failing 0
+
+# The grid and the replay count excused days apart by different code.
+ratefit-generate --lines 20k --callers 40 --format csv --shape plain >week.csv
+excuses=$(for n in $(seq 1 2 40); do printf 'key-%d: {days: [2026-11-0%d, 2026-11-0%d]}, ' "$n" $((n % 4 + 2)) $((n % 3 + 5)); done)
+for window in day 1h all; do
+	for size in 20/min:5 6/min:20; do
+		printf '%s\n' "limits: [rate=${size%:*} burst=${size#*:}]" "targets: {window: $window, excused: {$excuses}}" >week.yaml
+		counts='.candidates[0] | [.refused, .callers_refused, .callers_failing]'
+		same_output "a sweep equals a replay: $size, window $window" \
+			"$(ratefit sweep week.csv --policy week.yaml --rate "${size%:*}" --burst "${size#*:}" --json --quiet | jq -c "$counts")" \
+			"$(ratefit simulate week.csv --policy week.yaml --json --quiet | jq -c "$counts")"
+	done
+done
 
 for entry in 'days: [2026-11-31]' 'days: [2026-11]' 'days: []' 'reason: why' 'day: 2026-11-02'; do
 	write_policy "a: {$entry}"

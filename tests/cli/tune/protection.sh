@@ -40,6 +40,15 @@ echo "limits: ['rate=1/s burst=5 per=caller,path']" >paths.yaml
 has_values "a limit for each path holds a runaway caller, but no scraper" "$(threats paths.yaml)" \
 	'.["default runaway"]' '[72000,3604]' '.["default scraper"]' '[1728000,1728000]'
 
+# A bucket with a quota has a quick loop, which a replay that writes its decisions does not take.
+ratefit-generate --lines 20k --callers 40 --format csv --shape plain >week.csv
+for quota in 30/hour 200/day; do
+	echo "limits: [rate=20/min burst=8, fixed-window rate=$quota]" >both.yaml
+	same_output "a bucket and a quota of $quota refuse the same on both paths" \
+		"$(ratefit simulate week.csv --policy both.yaml --json --quiet | jq .candidates)" \
+		"$(ratefit simulate week.csv --policy both.yaml --json --quiet --decisions decisions.csv | jq .candidates)"
+done
+
 cases=$DATA/policies/capacity
 has_values "a capacity gets its shared limit" "$(recommended "$cases/log.csv" --target capacity=30 --write-policy shared.yaml)" \
 	.passed true '.backend[] | [.guaranteed, .reached_by[].callers]' '[true,1]' \

@@ -46,7 +46,7 @@ for flags in "--target may_fail=20%" "--target rejection=100%"; do
 		"$(figures "[.passed, (.policy.tiers.free | $numbers)]" site.csv --policy policy.yaml "${words[@]}")" '[true,["20/min",17]]'
 done
 write_policy 'rate=20/min burst=17' ''
-refits "no caller is moved to a tier with no limit" '["20/min",17]' '[]' .policy.callers null
+refits "no caller is moved to a tier with no limit" '["20/min",17]' '[]' '.policy.callers | length' 0
 write_policy '"rate=20/min burst=17 per=caller,route"' '"rate=1/s burst=70 per=caller,route"'
 refits "a limit with another key gets overrides too" '["20/min",17]' '["1/s",70]' '.policy.overrides | keys | index("huge") != null' true
 printf '%s\n' 'routes: {search: {path: /v1/search}, other: {path: /v1/other}}' \
