@@ -21,39 +21,39 @@ static bool is_asset_extension(struct rf_str extension)
 	return false;
 }
 
+static bool is_asset(struct rf_str path)
+{
+	const char *end = path.ptr + path.len;
+	for (const char *dot = end - MIN(path.len, LONGEST_EXTENSION_BYTES + 1); dot < end; dot++)
+		if (*dot == '.' && is_asset_extension(rf_str_between(dot + 1, end)))
+			return true;
+	return false;
+}
+
 static bool is_digit(char c)
 {
 	return (unsigned char)(c - '0') < 10;
 }
 
-/* The sum moves by 1 whichever of the ids does. A number may have an extension, as in /orders/17.json; that of /page/17
- * is no id. */
+/*
+ * The sum moves by 1 whichever of the ids does. A number may have an extension, as in /orders/17.json; that of /page/17
+ * is no id.
+ */
 uint32_t rf_resource_of_path(struct rf_str path)
 {
-	const char *end = path.ptr + path.len, *at = end;
-	uint32_t sum = 0, id = 0, place = 1;
-	bool is_number = true, has_digits = false;
-	while (at > path.ptr) {
-		char c = *--at;
-		if (is_digit(c)) {
-			id += (uint32_t)(c - '0') * place;
-			place *= 10;
-			has_digits = true;
-		} else if (c == '/' && is_number && has_digits) {
-			bool is_page = at - path.ptr >= 4 && memcmp(at - 4, "page", 4) == 0;
-			sum = is_page ? sum : MAX(sum, 1) + id;
-			has_digits = false;
-			id = 0;
-			place = 1;
-		} else if (c == '.' && end - at <= LONGEST_EXTENSION_BYTES + 1 &&
-			   is_asset_extension(rf_str_between(at + 1, end))) {
-			return RF_RESOURCE_ASSET;
-		} else {
-			is_number = c == '/' || (c == '.' && !is_number);
-			has_digits = false;
-			id = 0;
-			place = 1;
-		}
+	if (is_asset(path))
+		return RF_RESOURCE_ASSET;
+	const char *end = path.ptr + path.len;
+	uint32_t sum = 0;
+	for (const char *at = path.ptr; at + 1 < end; at++) {
+		if (!((*at == '/') & is_digit(at[1])))
+			continue;
+		bool is_page = at - path.ptr >= 4 && memcmp(at - 4, "page", 4) == 0;
+		uint32_t id = 0;
+		for (; at + 1 < end && is_digit(at[1]); at++)
+			id = id * 10 + (uint32_t)(at[1] - '0');
+		bool ends_segment = at + 1 == end || at[1] == '/' || (at[1] == '.' && at + 2 < end && !is_digit(at[2]));
+		sum = ends_segment && !is_page ? MAX(sum, 1) + id : sum;
 	}
 	return sum << RF_RESOURCE_ID_SHIFT;
 }

@@ -5,7 +5,7 @@
  */
 #include "replay/grid/internal.h"
 
-#define SCREENED_RATES 32 /* rates screened in one run, which takes no longer than for one rate */
+#define SCREENED_RATES 16 /* rates screened in one run: a tile of the narrower vectors */
 #define UNSCREENED_RATES 5 /* so few remaining rates are quicker to replay than to screen */
 
 static void feed_buckets(rf_grid_run *run, const struct rf_slice *slice)

@@ -84,6 +84,10 @@ static size_t find_need(const struct work *work, const struct rf_grid_report *re
 	if (failed_set && !work->job->setup->excuses->always[report->caller])
 		*group = (int)rf_need_group_index(measurement->by_need, measurement->by_need->level_of_need[need],
 						  failed_set);
+	if (measurement->subject == RF_SUBJECT_BY_NEEDED_RATE) {
+		int rank = need < round_sizes->grid->count ? rf_round_rank(round_sizes->sizes[need].count) : INT_MAX;
+		*group = MIN(rank, (int)measurement->group_count - 1);
+	}
 	for (size_t index = 0; index < report->result_count; index++)
 		failed[report->results[index].point] = false;
 	if (report->seen > report->excused_seen && measurement->finds_needs &&
@@ -147,11 +151,15 @@ static bool is_known_to_fail(void *context, size_t point)
 	return work->slot->measurement->round_sizes->place[point] < work->failing_places;
 }
 
-static size_t count_failing_places(const struct rf_measurement *measurement, uint32_t caller)
+/*
+ * A point of less allowance than a caller's known need fails without a replay. Where some may fail, the utilization of
+ * those that do counts too, and only a replay gives that.
+ */
+static size_t count_failing_places(const struct rf_measurement *measurement, const struct rf_targets *targets,
+				   uint32_t caller)
 {
 	const rf_round_sizes *round_sizes = measurement->round_sizes;
-	size_t need =
-		measurement->by_need && measurement->by_need->known ? measurement->by_need->known[caller].need : 0;
+	size_t need = measurement->by_need && !targets->may_fail.parts ? measurement->by_need->known[caller].need : 0;
 	return need && need <= round_sizes->grid->count ? round_sizes->place[need - 1] : 0;
 }
 
@@ -167,7 +175,8 @@ static void run_slot(const struct rf_visit *visit, rf_cursor *cursor, const stru
 			     job->partition_of || changes_tier
 				     ? 0
 				     : group_of(measurement, caller, job->setup->tier_of[caller]) };
-	if (work.group == RF_NO_GROUP)
+	const struct rf_need_groups *by_need = measurement->by_need;
+	if (work.group == RF_NO_GROUP || (by_need && !by_need->is_measured_again[by_need->known[caller].group]))
 		return;
 	const struct rf_targets *targets = &job->setup->policy->targets;
 	struct rf_grid_request request = { .limit = measurement->limit,
@@ -177,7 +186,7 @@ static void run_slot(const struct rf_visit *visit, rf_cursor *cursor, const stru
 					   .skip = measurement->tolerated && !changes_tier ? already_fails : NULL,
 					   .report = add_report,
 					   .context = &work };
-	if ((work.failing_places = count_failing_places(measurement, caller)))
+	if ((work.failing_places = count_failing_places(measurement, targets, caller)))
 		request.skip = is_known_to_fail;
 	rf_grid_run *grid_run = ((struct scratch *)visit->scratch)->grid_run;
 	if (measurement->finds_worst_moment)

@@ -17,8 +17,9 @@
  */
 struct rf_need_groups {
 	size_t default_points[RF_MOST_DEFAULT_POINTS], default_point_count;
-	/* Optional, by caller, from an earlier pass. A point of less allowance than its need fails without a replay. */
+	/* By caller, from a pass by needed rate. Only those whose group there is flagged here are measured again. */
 	const struct rf_measured_caller *known;
+	const bool *is_measured_again;
 	const uint32_t *level_of_need; /* by point; one more entry is for callers that no point serves */
 };
 
@@ -35,8 +36,9 @@ static inline size_t rf_need_group_index(const struct rf_need_groups *by_need, s
 
 /* Which callers a measurement measures, and how it puts them into groups. */
 enum rf_subject {
-	RF_SUBJECT_ALL, /* every caller, as group 0 */
-	RF_SUBJECT_BY_NEED, /* every caller, in the group that `by_need` gives it */
+	RF_SUBJECT_BY_NEEDED_RATE, /* every caller, by the rank of the rate that it needs; the last group takes the rest
+				    */
+	RF_SUBJECT_BY_NEED, /* the callers of `by_need`, in the groups that it gives them */
 	RF_SUBJECT_BY_TIER, /* the callers of some tiers, in the groups that `group_of_tier` gives */
 	RF_SUBJECT_ONE_CALLER, /* `caller`, as group 0; under a shared limit, with the rest of its partition */
 };

@@ -9,6 +9,7 @@
 #define LEAST_COVER_PERCENT 60
 #define COVER_STEP_PERCENT 2
 #define LEAST_ALLOWANCE_BEFORE_DROP 20
+#define RATE_GROUPS 32
 
 /* The bands for one default point, and the tiers that they are split into. */
 struct split {
@@ -151,6 +152,7 @@ struct tier_search {
 	const rf_limit *limit;
 	const rf_round_sizes *round_sizes;
 	struct rf_size floor, least, ceiling;
+	const GArray *by_rate; /* struct rf_group, from the first pass */
 	const struct rf_group *everyone;
 	int64_t excused_callers; /* that the user excused. They count towards the number that the cover leaves out */
 };
@@ -282,6 +284,33 @@ static void note_other_cover(const struct tier_search *search, const struct spli
 	}
 }
 
+/* A group of the first pass in which no caller fails at a default point is all in band 0, and is not measured again. */
+static bool measure_again(const struct tier_search *search, struct rf_need_groups *by_need, GArray *measurements,
+			  GError **error)
+{
+	struct rf_proposer *proposer = search->proposer;
+	uint32_t caller_count = rf_trace_summary(proposer->setup->input->trace)->caller_count;
+	g_autofree bool *again = g_new0(bool, RATE_GROUPS);
+	for (size_t group = 0; group < RATE_GROUPS; group++)
+		for (size_t index = 0; index < by_need->default_point_count; index++)
+			again[group] |=
+				rf_group_cell(rf_group_at(search->by_rate, group), by_need->default_points[index])
+					.failing > 0;
+	g_autofree struct rf_measured_caller *known = proposer->measured;
+	proposer->measured = g_new0(struct rf_measured_caller, caller_count);
+	by_need->known = known;
+	by_need->is_measured_again = again;
+	if (!rf_measurements_run(proposer->setup, measurements, proposer->measured, error))
+		return false;
+	for (size_t group = 0; group < RATE_GROUPS; group++)
+		if (!again[group])
+			rf_group_add(rf_group_at(rf_measurement_at(measurements, 0)->groups, 0),
+				     rf_group_at(search->by_rate, group), 1);
+	for (uint32_t caller = 0; caller < caller_count; caller++)
+		proposer->measured[caller].need = known[caller].need;
+	return true;
+}
+
 static GArray *group_by_need_and_split(const struct tier_search *search, struct rf_measurement measurement,
 				       GError **error)
 {
@@ -298,12 +327,7 @@ static GArray *group_by_need_and_split(const struct tier_search *search, struct 
 	measurement.group_count = 1 + number_needs(search, level_of_need) * rf_need_groups_per_level(&by_need);
 	measurement.point_count = search->everyone->point_count + 1;
 	g_autoptr(GArray) measurements = g_array_append_val(rf_measurements_new(), measurement);
-	g_autofree struct rf_measured_caller *known = proposer->measured;
-	proposer->measured =
-		g_new0(struct rf_measured_caller, rf_trace_summary(proposer->setup->input->trace)->caller_count);
-	/* Where some may fail, the utilization of those that do counts too, and only a replay gives that. */
-	by_need.known = proposer->proposal->policy->targets.may_fail.parts ? NULL : known;
-	if (!rf_measurements_run(proposer->setup, measurements, proposer->measured, error))
+	if (!measure_again(search, &by_need, measurements, error))
 		return NULL;
 	GArray *groups = NULL;
 	for (size_t default_index = 0; default_index < by_need.default_point_count; default_index++) {
@@ -331,13 +355,17 @@ GArray *rf_propose_tiers(struct rf_proposer *proposer, GError **error)
 	struct rf_measurement measurement = { .limit = search.limit,
 					      .round_sizes = search.round_sizes,
 					      .span = proposer->proposal->span,
-					      .group_count = 1,
-					      .subject = RF_SUBJECT_ALL,
+					      .group_count = RATE_GROUPS,
+					      .subject = RF_SUBJECT_BY_NEEDED_RATE,
 					      .finds_needs = (const bool[]){ true } };
 	g_autoptr(GArray) measurements = g_array_append_val(rf_measurements_new(), measurement);
 	if (!rf_measurements_run(proposer->setup, measurements, proposer->measured, error))
 		return NULL;
-	search.everyone = rf_group_at(rf_measurement_at(measurements, 0)->groups, 0);
+	search.by_rate = rf_measurement_at(measurements, 0)->groups;
+	g_autoptr(GArray) everyone = rf_groups_new(1);
+	for (guint group = 0; group < RATE_GROUPS; group++)
+		rf_group_add(rf_group_at(everyone, 0), rf_group_at(search.by_rate, group), 1);
+	search.everyone = rf_group_at(everyone, 0);
 	for (guint index = 0; proposer->unexcused && index < proposer->unexcused->policy->tiers->len; index++)
 		search.excused_callers += proposer->unexcused->main_fit[index]->callers;
 	search.excused_callers = MAX(search.excused_callers - search.everyone->callers, 0);
