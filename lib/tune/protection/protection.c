@@ -1,24 +1,20 @@
-/* Chooses each tier's route, measures its callers' real peaks in one pass, and sends the threats against its limits. */
+/* Chooses each tier's route, and sends the threats against its limits. */
 #include "tune/protection/protection.h"
 
-#include "containers/peak_counter.h"
-#include "replay/setup/compiled_policy.h"
+#include "policy/route.h"
+#include "tune/protection/real_traffic.h"
 #include "tune/protection/threat.h"
-
-#define MOST_COUNTED RF_HOUR_US /* of one cost or duration, so that no sum overflows */
 
 /* One tier, as the threats meet it. */
 struct tier {
 	GPtrArray *all; /* its limits, with the numbers that all replicas together give */
 	GPtrArray *seeing, *own, *shared; /* of those on its route: all, each caller's, and all callers' together */
 	struct rf_threat_traffic traffic;
-	bool *counts_route; /* by 1 + the route: whether real requests there meet its broadest limit */
+	bool *counts_route; /* by 1 + the route: whether real requests there meet the same limits on their caller */
 };
 
 struct job {
 	const rf_outcome *outcome;
-	const rf_excuses *excuses;
-	struct rf_span span;
 	struct tier *tiers;
 };
 
@@ -110,86 +106,6 @@ static void free_tiers(struct tier *tiers, size_t count)
 		g_free(tier->counts_route);
 	}
 	g_free(tiers);
-}
-
-/* The values of one column, over the requests that were served. */
-struct total {
-	int64_t count, sum;
-};
-
-struct totals {
-	struct total cost, duration_us;
-};
-
-static void add_value(struct total *total, const int64_t *column, size_t row)
-{
-	if (!column || column[row] == RF_ABSENT)
-		return;
-	total->count++;
-	total->sum += MIN(column[row], MOST_COUNTED);
-}
-
-static int64_t mean_of(struct total total)
-{
-	return total.count ? MAX((total.sum + total.count / 2) / total.count, 1) : 1;
-}
-
-struct scratch {
-	rf_matcher *matcher;
-	int routes[RF_BLOCK_ROWS];
-};
-
-/* Only the requests on a caller's latest tier count, and none of an excused day. */
-static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
-{
-	const struct job *job = visit->context;
-	const rf_outcome *outcome = job->outcome;
-	struct scratch *scratch = visit->scratch;
-	uint32_t caller = rf_cursor_partition(cursor);
-	int tier = outcome->tier_of[caller];
-	bool changes_tier = rf_changes_tier(outcome->compiled, caller), is_excused = false;
-	bool has_override = rf_policy_override(outcome->policy, rf_trace_caller(outcome->input->trace, caller));
-	struct rf_peak_counter seconds = rf_peak_counter_of(RF_SECOND_US);
-	int64_t day_end_us = INT64_MIN, in_day = 0, *busiest_day = (int64_t *)visit->maxima + tier;
-	for (const struct rf_block *block; !job->excuses->always[caller] && (block = rf_cursor_next(cursor));) {
-		if (outcome->compiled->classifier->routes)
-			rf_find_routes(outcome->compiled->classifier->routes, &scratch->matcher, block,
-				       scratch->routes);
-		for (size_t row = 0; row < block->count; row++) {
-			int64_t now_us = block->arrival_us[row];
-			if (now_us >= day_end_us) {
-				day_end_us = rf_window_span(outcome->input->zone, RF_DAY_US, now_us).end_us;
-				is_excused = rf_is_excused_at(job->excuses, caller, now_us);
-				in_day = 0;
-			}
-			if (is_excused || now_us < job->span.begin_us || now_us >= job->span.end_us ||
-			    !job->tiers[tier].counts_route[MAX(scratch->routes[row], RF_NO_ROUTE) + 1] ||
-			    (changes_tier && rf_row_limit_set(outcome->compiled, block, row)->tier != tier))
-				continue;
-			rf_peak_counter_add(&seconds, now_us, 1);
-			in_day++;
-			if (!rf_was_refused(block, row)) {
-				add_value(&((struct totals *)visit->sums)->cost, block->cost, row);
-				add_value(&((struct totals *)visit->sums)->duration_us, block->duration_us, row);
-			}
-			*busiest_day = has_override ? *busiest_day : MAX(*busiest_day, in_day);
-		}
-	}
-	((int64_t *)visit->per_caller)[caller] = seconds.peak;
-}
-
-static void *new_scratch(const void *context G_GNUC_UNUSED)
-{
-	struct scratch *scratch = g_new0(struct scratch, 1);
-	for (size_t row = 0; row < RF_BLOCK_ROWS; row++)
-		scratch->routes[row] = RF_NO_ROUTE;
-	return scratch;
-}
-
-static void free_scratch(void *data)
-{
-	g_clear_pointer(&((struct scratch *)data)->matcher, rf_matcher_free);
-	g_free(data);
 }
 
 /* What a caller's own limits admit of its busiest second. `known` has, by tier and peak, 1 + that. */
@@ -301,36 +217,19 @@ static void bound_capacity(rf_protection *protection, const struct tier *tiers, 
 			count_callers_to_reach(&tiers[index], bound, kind == RF_CAPACITY_CONCURRENCY);
 }
 
-static bool measure(rf_protection *protection, const struct job *job, GError **error)
+static void send_threats(rf_protection *protection, const struct job *job, const rf_real_traffic *real)
 {
-	rf_trace *trace = job->outcome->input->trace;
-	guint tier_count = job->outcome->policy->tiers->len;
-	g_autofree int64_t *peak_seconds = g_new0(int64_t, rf_trace_summary(trace)->caller_count);
-	g_autofree int64_t *busiest_days = g_new0(int64_t, tier_count);
-	bool shows_a_day = rf_trace_summary(trace)->last_us - rf_trace_summary(trace)->first_us >= RF_LEAST_OF_A_DAY_US;
-	struct totals totals = { 0 };
-	struct rf_pass pass = { .visit = visit_caller,
-				.sums = &totals,
-				.sums_bytes = sizeof(totals),
-				.context = job,
-				.per_caller = peak_seconds,
-				.per_caller_bytes = sizeof(int64_t),
-				.maxima = busiest_days,
-				.maxima_bytes = tier_count * sizeof(int64_t),
-				.scratch_new = new_scratch,
-				.scratch_free = free_scratch };
-	if (!rf_trace_run(trace, &pass, error))
-		return false;
-	for (guint index = 0; index < tier_count; index++) {
-		job->tiers[index].traffic.cost = mean_of(totals.cost);
-		job->tiers[index].traffic.duration_us = mean_of(totals.duration_us);
-		protection->tiers[index].busiest_day = shows_a_day ? busiest_days[index] : RF_ABSENT;
+	const struct rf_trace_summary *summary = rf_trace_summary(job->outcome->input->trace);
+	bool shows_a_day = summary->last_us - summary->first_us >= RF_LEAST_OF_A_DAY_US;
+	for (guint index = 0; index < job->outcome->policy->tiers->len; index++) {
+		job->tiers[index].traffic.cost = real->mean_cost;
+		job->tiers[index].traffic.duration_us = real->mean_duration_us;
+		protection->tiers[index].busiest_day = shows_a_day ? real->busiest_days[index] : RF_ABSENT;
 		send_single_callers(&protection->tiers[index], &job->tiers[index]);
 	}
-	send_herd(protection, job, peak_seconds);
+	send_herd(protection, job, real->peak_seconds);
 	for (enum rf_capacity_kind kind = 0; kind < RF_CAPACITY_KINDS; kind++)
 		bound_capacity(protection, job->tiers, kind);
-	return true;
 }
 
 rf_protection *rf_protection_new(const rf_outcome *outcome, const rf_excuses *excuses, struct rf_span span,
@@ -338,8 +237,15 @@ rf_protection *rf_protection_new(const rf_outcome *outcome, const rf_excuses *ex
 {
 	g_autoptr(rf_protection) protection = g_new(rf_protection, 1);
 	*protection = (rf_protection){ outcome, g_new0(struct rf_tier_protection, outcome->policy->tiers->len) };
-	struct job job = { outcome, excuses, span, prepare_tiers(outcome) };
-	bool done = measure(protection, &job, error);
+	struct job job = { outcome, prepare_tiers(outcome) };
+	g_autofree bool **counts_route = g_new(bool *, outcome->policy->tiers->len);
+	for (guint index = 0; index < outcome->policy->tiers->len; index++)
+		counts_route[index] = job.tiers[index].counts_route;
+	g_auto(rf_real_traffic) real = { 0 };
+	bool done = rf_measure_real_traffic(&(struct rf_real_traffic_request){ outcome, excuses, span, counts_route },
+					    &real, error);
+	if (done)
+		send_threats(protection, &job, &real);
 	free_tiers(job.tiers, outcome->policy->tiers->len);
 	return done ? g_steal_pointer(&protection) : NULL;
 }
