@@ -90,7 +90,7 @@ async function checkCallers(json) {
 	is("and sort back", await shown(), requests.reverse());
 	await click("input[type=search]");
 	await tab.send("Input.insertText", { text: "FAILS" });
-	is("and filter", await shown(), json.callers.filter((caller) => caller.failing_windows).map((caller) => caller.requests).reverse());
+	is("and filter", await shown(), json.callers.filter((caller) => caller.failing_windows && !caller.excused).map((caller) => caller.requests).reverse());
 }
 
 // In the page: the colours of lines and text in plots that are too near the paper's to be seen.

@@ -73,7 +73,7 @@ static void say_threats(const rf_protection *protection, int index, rf_node *par
 	const char *who = protection->outcome->input->callers_are_keys ? "key" : "caller";
 	if (policy->tiers->len > 1)
 		who = rf_keep_printf(parent, "%s on %s", who, policy->default_tier);
-	rf_say(parent, RF_PLAIN, "A runaway %s (%d a second for an hour%s%s) gets %s of %s through.", who,
+	rf_say(parent, RF_PLAIN, "A runaway %s (%d/s for an hour%s%s) gets %s of %s through.", who,
 	       RF_RUNAWAY_PER_SECOND, tier->route ? ", to " : "", tier->route ? tier->route : "",
 	       runaway->admitted == runaway->sent ? "all" : rf_count_words(runaway->admitted).text,
 	       rf_count_words(runaway->sent).text);

@@ -156,7 +156,7 @@ void rf_describe_forecast(const rf_recommendation *recommendation, rf_node *resu
 	struct rf_words range = forecast->high ? rf_words_printf("%s to %s callers", rf_count_words(forecast->low).text,
 								 rf_count_words(forecast->high).text)
 					       : (struct rf_words){ "no caller" };
-	rf_say(result, RF_PLAIN, "Expect %s to fail in the next %s, abusers and newcomers included.", range.text,
+	rf_say(result, RF_PLAIN, "Expect %s to fail in the next %s, counting new ones and abusers.", range.text,
 	       forecast->days == 1 ? "day" : rf_counted(forecast->days, "day").text);
 }
 

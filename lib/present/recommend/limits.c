@@ -79,7 +79,7 @@ static const char *kept_words(const rf_fit *fit)
 	if (!fit)
 		return "stays: pinned";
 	return !fit->requests				      ? "stays: no traffic"
-	       : fit->change == RF_CHANGE_KEPT_LITTLE_TRAFFIC ? "stays: too little traffic for a cut"
+	       : fit->change == RF_CHANGE_KEPT_LITTLE_TRAFFIC ? "stays: little traffic"
 							      : "stays";
 }
 

@@ -175,7 +175,7 @@ static void say_next(const rf_recommendation *recommendation, const char *writte
 		if (!verbose)
 			rf_say(next, RF_PLAIN, "%s", reasons + 1);
 	} else if (!written_to) {
-		rf_say(next, RF_PLAIN, "Next: add --write-policy new.yaml to save this policy.%s", reasons);
+		rf_say(next, RF_PLAIN, "Next: save it with --write-policy new.yaml.%s", reasons);
 	} else {
 		g_autoptr(GString) path = g_string_new(NULL);
 		rf_append_shell_word(path, written_to);

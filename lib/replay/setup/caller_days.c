@@ -5,8 +5,11 @@ void rf_caller_days_add(rf_caller_days **days, const rf_input *input, uint32_t c
 {
 	if (!*days) {
 		*days = g_new(rf_caller_days, 1);
-		**days = (rf_caller_days){ input->zone, g_new0(bool, rf_trace_summary(input->trace)->caller_count) };
+		**days = (rf_caller_days){ input->zone, g_new0(bool, rf_trace_summary(input->trace)->caller_count),
+					   .first_day = day, .last_day = day };
 	}
+	(*days)->first_day = MIN((*days)->first_day, day);
+	(*days)->last_day = MAX((*days)->last_day, day);
 	(*days)->has_any[caller] = true;
 	rf_tally_add(&(*days)->members, rf_caller_day_key(caller, day), 1);
 }

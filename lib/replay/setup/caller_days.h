@@ -7,6 +7,7 @@ typedef struct rf_caller_days {
 	const rf_zone *zone;
 	bool *has_any; /* by caller */
 	struct rf_tally members; /* by rf_caller_day_key() */
+	int64_t first_day, last_day; /* of any member */
 } rf_caller_days;
 
 /* Keys are in the order of callers, and then of days. */

@@ -216,6 +216,17 @@ static const struct rf_block *read_block(rf_demand_filter *filter)
 	return block;
 }
 
+/* Whether only storms could change the block, and it has no row on a day of one. */
+static bool is_untouched(const rf_demand_filter *filter, const struct rf_block *block)
+{
+	const rf_caller_days *storms = filter->demand.storms;
+	if (filter->grows || filter->demand.logged_refusals != RF_REFUSALS_KEEP)
+		return false;
+	int64_t first = rf_zone_day(storms->zone, block->arrival_us[0]),
+		last = rf_zone_day(storms->zone, block->arrival_us[block->count - 1]);
+	return last < storms->first_day || first > storms->last_day;
+}
+
 const struct rf_block *rf_demand_filter_next(rf_demand_filter *filter)
 {
 	if (!filter->changes)
@@ -227,6 +238,8 @@ const struct rf_block *rf_demand_filter_next(rf_demand_filter *filter)
 			filter->in = read_block(filter);
 			if (!filter->in)
 				return NULL;
+			if (is_untouched(filter, filter->in))
+				return g_steal_pointer(&filter->in);
 		}
 		count = pick(filter);
 	}

@@ -38,10 +38,11 @@ is "without the incident, its storm is gone" \
 # With keys replaced by their customers' names.
 named() {
 	jq --slurpfile truth month/truth.json '($truth[0].keys | with_entries({key: .value, value: .key})) as $names |
-		walk(if type == "object" and (.caller | type) == "string" then .caller |= ($names[.] // .) else . end)'
+		(.set_aside, .outgrown, .callers)[].caller |= ($names[.] // .)'
 }
+is "the answer fits a screen" "$(($(COLUMNS=100 ratefit recommend month.db --policy "$policy" --write-policy refit.yaml 2>/dev/null | wc -l) <= 40))" 1
 has_values "a refit raises neither free nor pro, and names the storm and the scraper" \
-	"$(ratefit recommend month.db --policy "$policy" --write-policy refit.yaml --json --quiet 2>/dev/null | named)" \
+	"$(ratefit recommend month.db --policy "$policy" --json --quiet 2>/dev/null | named)" \
 	'.policy.tiers | .free, .pro | .limits[] | [.rate, .burst]' '["60/min",20] ["600/min",100]' \
 	'.incidents[] | [.start, .end, .callers]' '["2026-11-12T09:00:00Z","2026-11-12T09:10:00Z",12]' \
 	'[.set_aside[] | select(.reason == "storm") | .caller] | sort' "$(truth '.storm | sort | tojson')" \
@@ -51,7 +52,6 @@ has_values "a refit raises neither free nor pro, and names the storm and the scr
 	'[.callers[] | select(.caller | startswith("198.51.100.")) | .label] | unique' '["browser"]' \
 	'.callers[] | select(.caller == "scraper") | .label' suspect
 succeeds "it passes check" Passed check month.db --policy refit.yaml
-is "and its answer fits a screen" "$(($(COLUMNS=120 ratefit recommend month.db --policy "$policy" 2>/dev/null | wc -l) <= 40))" 1
 
 ratefit recommend month.db --where host=api.example.com --exclude path=/healthz --write-policy new.yaml >/dev/null 2>&1
 succeeds "the recommended policy passes, on the traffic that it names" Passed check month/logs --policy new.yaml
