@@ -186,8 +186,7 @@ rf_explanation *rf_explain(const rf_policy *policy, const GArray *replica_counts
 {
 	g_autoptr(GArray) deployed = g_array_new(false, false, sizeof(int64_t));
 	g_autoptr(GHashTable) listed_pitfalls = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	/* Replicas that share their counters act as one. */
-	int64_t deployed_count = policy->deployment->local ? MAX(policy->deployment->replicas, 1) : 1;
+	int64_t deployed_count = rf_deployment_counter_sets(policy->deployment);
 	rf_explanation *explanation = g_new0(rf_explanation, 1);
 
 	g_array_append_val(deployed, deployed_count);

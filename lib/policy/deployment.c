@@ -138,6 +138,11 @@ bool rf_deployment_is_ideal(const rf_deployment *deployment)
 	return deployment->outages->len == 0 && !(deployment->local && several);
 }
 
+int64_t rf_deployment_counter_sets(const rf_deployment *deployment)
+{
+	return deployment && deployment->local ? MAX(deployment->replicas, 1) : 1;
+}
+
 int64_t rf_outage_left_us(const rf_deployment *deployment, int64_t time_us)
 {
 	const struct rf_span *spans = (const struct rf_span *)deployment->outages->data;

@@ -30,5 +30,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_deployment, rf_deployment_free)
 
 /* Whether the deployment behaves like one shared store that never fails. */
 bool rf_deployment_is_ideal(const rf_deployment *deployment);
+/* How many sets of counters there are: replicas that share theirs act as one. `deployment` may be NULL. */
+int64_t rf_deployment_counter_sets(const rf_deployment *deployment);
 /* How much longer the shared store is down; 0 while it is up. */
 int64_t rf_outage_left_us(const rf_deployment *deployment, int64_t time_us);

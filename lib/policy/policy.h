@@ -120,6 +120,12 @@ static inline rf_tier *rf_tier_at(const rf_policy *policy, int index)
 /* Each returns the index of the entry of that name, or -1. */
 int rf_policy_route_index(const rf_policy *policy, const char *name);
 int rf_policy_tier_index(const rf_policy *policy, const char *name);
+
+static inline int rf_policy_default_tier_index(const rf_policy *policy)
+{
+	return rf_policy_tier_index(policy, policy->default_tier);
+}
+
 /* An index equal to the number of routes stands for the requests on none, and gives NULL. */
 const char *rf_policy_route_name(const rf_policy *policy, size_t index);
 const char *rf_policy_tier_name(const rf_policy *policy, int index);

@@ -25,8 +25,7 @@ struct rf_targets {
 	struct rf_share
 		lost; /* the share of requests that may stay unserved after all their attempts: see rf_lost_bound() */
 	int64_t recovery_p95_us; /* from a request's first refusal to its success */
-	rf_caller_list
-		*excused; /* callers that the targets ignore, always or on some days, with the reasons as notes */
+	rf_caller_list *excused; /* callers that the targets ignore, always or on some days; notes are reasons */
 };
 
 /* The defaults are a rejection of 5% a day, a min_requests of 20, and a utilization_p95 of 90%. */

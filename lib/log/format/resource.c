@@ -1,6 +1,7 @@
 /* Finds whether a path is an asset's, and else the sum of its segments that are numbers. */
 #include "log/format/resource.h"
 
+#include "log/text/scan.h"
 #include "trace/block.h"
 
 #define LONGEST_EXTENSION_BYTES 5
@@ -30,11 +31,6 @@ static bool is_asset(struct rf_str path)
 	return false;
 }
 
-static bool is_digit(char c)
-{
-	return (unsigned char)(c - '0') < 10;
-}
-
 /*
  * The sum moves by 1 whichever of the ids does. A number may have an extension, as in /orders/17.json; that of /page/17
  * is no id.
@@ -46,13 +42,14 @@ uint32_t rf_resource_of_path(struct rf_str path)
 	const char *end = path.ptr + path.len;
 	uint32_t sum = 0;
 	for (const char *at = path.ptr; at + 1 < end; at++) {
-		if (!((*at == '/') & is_digit(at[1])))
+		if (!((*at == '/') & rf_is_digit(at[1])))
 			continue;
 		bool is_page = at - path.ptr >= 4 && memcmp(at - 4, "page", 4) == 0;
 		uint32_t id = 0;
-		for (; at + 1 < end && is_digit(at[1]); at++)
+		for (; at + 1 < end && rf_is_digit(at[1]); at++)
 			id = id * 10 + (uint32_t)(at[1] - '0');
-		bool ends_segment = at + 1 == end || at[1] == '/' || (at[1] == '.' && at + 2 < end && !is_digit(at[2]));
+		bool ends_segment =
+			at + 1 == end || at[1] == '/' || (at[1] == '.' && at + 2 < end && !rf_is_digit(at[2]));
 		sum = ends_segment && !is_page ? MAX(sum, 1) + id : sum;
 	}
 	return sum << RF_RESOURCE_ID_SHIFT;

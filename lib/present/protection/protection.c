@@ -120,7 +120,7 @@ static void say_bound(const rf_protection *protection, enum rf_capacity_kind kin
 void rf_say_protection(const rf_protection *protection, rf_node *parent)
 {
 	const rf_policy *policy = protection->outcome->policy;
-	int tier = rf_policy_tier_index(policy, policy->default_tier);
+	int tier = rf_policy_default_tier_index(policy);
 	bool is_shared = false;
 	say_threats(protection, tier, parent);
 	for (enum rf_capacity_kind kind = 0; kind < RF_CAPACITY_KINDS; kind++) {

@@ -18,7 +18,7 @@ static void say_missing_quota(const rf_recommendation *recommendation, rf_node *
 	for (guint index = 0; index < proposal->quotas->len; index++) {
 		const struct rf_quota *quota = &g_array_index(proposal->quotas, struct rf_quota, index);
 		if (quota->state == RF_QUOTA_ADDED || quota->of_cost ||
-		    !g_str_equal(rf_policy_tier_name(proposal->policy, quota->tier), proposal->policy->default_tier))
+		    quota->tier != rf_policy_default_tier_index(proposal->policy))
 			continue;
 		rf_say(section, RF_CAUTION, "A quota of %s a day would stop most of that%s.",
 		       rf_count_words(quota->count).text,

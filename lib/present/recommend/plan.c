@@ -28,7 +28,7 @@ static const struct rf_column limit_columns[] = {
 static const char *who_words(rf_node *result, const rf_proposal *proposal, int tier)
 {
 	const struct rf_counts *counts = &proposal->outcome->tiers[tier].all;
-	bool takes_new = strcmp(rf_policy_tier_name(proposal->policy, tier), proposal->policy->default_tier) == 0;
+	bool takes_new = tier == rf_policy_default_tier_index(proposal->policy);
 	if (proposal->policy->tiers->len == 1)
 		return rf_keep_printf(result, "%s + new", rf_counted(counts->callers, "caller").text);
 	return rf_keep_printf(result, "%s%s, %s of traffic", rf_counted(counts->callers, "caller").text,
@@ -38,13 +38,11 @@ static const char *who_words(rf_node *result, const rf_proposal *proposal, int t
 
 static const char *before_words(rf_node *result, const rf_proposal *proposal, const rf_limit *limit)
 {
-	for (guint index = 0; index < proposal->fits->len; index++) {
-		if (rf_fit_at(proposal, index)->limit != limit)
-			continue;
-		const char *before = rf_rule_words(result, &rf_fit_at(proposal, index)->before);
-		return strcmp(before, rf_rule_words(result, &limit->rule)) == 0 ? "the same" : before;
-	}
-	return limit->pinned && limit->line ? "pinned" : "none";
+	const rf_fit *fit = rf_fit_of(proposal, limit);
+	if (!fit)
+		return limit->pinned && limit->line ? "pinned" : "none";
+	const char *before = rf_rule_words(result, &fit->before);
+	return strcmp(before, rf_rule_words(result, &limit->rule)) == 0 ? "the same" : before;
 }
 
 static const char *utilization_words(rf_node *result, const struct rf_limit_counts *counts)

@@ -103,7 +103,7 @@ void rf_describe_set_aside(const rf_recommendation *recommendation, rf_node *res
 					 rf_keep_printf(result, "%s", rf_day_words(entry->day).text),
 					 reason_codes[entry->reason],
 					 evidence_words(result, recommendation, entry),
-					 entry->is_whole_day ? entry->requests : entry->signs.repeats,
+					 rf_requests_set_aside(entry),
 					 entry->need ? entry->need : RF_ABSENT,
 					 entry->need ? entry->threshold : RF_ABSENT };
 		g_array_append_val(rows, row);

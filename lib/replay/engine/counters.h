@@ -15,8 +15,7 @@ struct rf_window_counts {
 	int64_t requests, refused;
 };
 
-/* One caller's counts so far. If it changes tier or has excused days, it has a part for each tier, judged or excused.
- */
+/* One caller's counts so far. If it changes tier or has excused days, it has a part for each such case. */
 struct rf_caller_counters {
 	uint32_t caller;
 	int tier;

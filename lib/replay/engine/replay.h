@@ -41,8 +41,7 @@ struct rf_candidate {
 	enum rf_tier_source tier_source;
 	struct rf_span span; /* the arrivals to count; earlier ones still use up budgets. Zeroed, all time */
 	unsigned measures;
-	const bool *
-		callers; /* if set, only the partitions of these callers need be replayed; the others may be left out */
+	const bool *callers; /* if set, only the partitions of these callers need be replayed */
 };
 
 /* The columns to open the input with. */

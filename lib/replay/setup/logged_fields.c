@@ -43,7 +43,7 @@ static bool log_places_callers(const rf_policy *policy, const rf_input *input, c
 {
 	uint32_t count = rf_trace_summary(input->trace)->caller_count;
 	g_autofree bool *listed = g_new0(bool, count);
-	int default_tier = rf_policy_tier_index(policy, policy->default_tier);
+	int default_tier = rf_policy_default_tier_index(policy);
 
 	for (size_t i = 0; i < policy->callers->len; i++) {
 		const rf_assignment *assignment = policy->callers->pdata[i];

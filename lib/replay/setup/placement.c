@@ -148,7 +148,7 @@ uint16_t *rf_latest_tiers(rf_caller_facts *facts, const rf_policy *policy, enum 
 		warn_of_unknown_tiers(&placer);
 	else if (policy->tiers->len > 1 && policy->callers->len == 0)
 		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_TIERS, policy->default_tier });
-	int default_tier = rf_policy_tier_index(policy, policy->default_tier);
+	int default_tier = rf_policy_default_tier_index(policy);
 	uint16_t *tier_of = g_new(uint16_t, placer.caller_count);
 	for (uint32_t caller = 0; caller < placer.caller_count; caller++)
 		tier_of[caller] = or_default(
@@ -168,7 +168,7 @@ GArray *rf_stays_under(rf_caller_facts *facts, const rf_policy *policy, enum rf_
 	g_auto(owned_placer) placer = { facts, policy, source };
 	if (all->len > 0 && !start_placer(&placer, error))
 		return NULL;
-	int default_tier = rf_policy_tier_index(policy, policy->default_tier);
+	int default_tier = rf_policy_default_tier_index(policy);
 	for (guint i = 0; i < all->len; i++) {
 		struct rf_stay stay = g_array_index(all, struct rf_stay, i);
 		if (!follows_lines(&placer, stay.caller) ||

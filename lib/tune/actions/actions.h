@@ -1,7 +1,6 @@
 /*
  * The actions that the monthly report advises, such as raising a limit or moving a caller to another tier. Each is a
- * struct with a kind and the evidence for it; present/report puts them into words. They follow the recommendation's own
- *refit.
+ * struct with a kind and the evidence for it; present/report puts them into words. They follow the refit.
  *
  *	g_autoptr(rf_actions) actions = rf_actions_new(analysis, history);
  *	if (actions->list->len)

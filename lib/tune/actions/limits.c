@@ -53,8 +53,7 @@ static void add_misses(struct examined_limit *examined, size_t row)
 	}
 }
 
-/* Adds what the limit did on one tier. That is one row of the outcome's limits, and the same row of the screened one.
- */
+/* Adds what the limit did on one tier, which is the same row of the outcome's limits and of the screened one's. */
 static void add_row(struct examined_limit *examined, size_t row)
 {
 	const rf_analysis *analysis = examined->analysis;

@@ -94,7 +94,7 @@ static uint16_t *default_tier_for_all(const rf_policy *policy, const rf_input *i
 {
 	uint32_t caller_count = rf_trace_summary(input->trace)->caller_count;
 	uint16_t *tier_of = g_new(uint16_t, caller_count);
-	uint16_t default_tier = (uint16_t)rf_policy_tier_index(policy, policy->default_tier);
+	uint16_t default_tier = (uint16_t)rf_policy_default_tier_index(policy);
 	for (uint32_t caller = 0; caller < caller_count; caller++)
 		tier_of[caller] = default_tier;
 	return tier_of;

@@ -36,8 +36,7 @@ static inline size_t rf_need_group_index(const struct rf_need_groups *by_need, s
 
 /* Which callers a measurement measures, and how it puts them into groups. */
 enum rf_subject {
-	RF_SUBJECT_BY_NEEDED_RATE, /* every caller, by the rank of the rate that it needs; the last group takes the rest
-				    */
+	RF_SUBJECT_BY_NEEDED_RATE, /* every caller, by the rank of its rate; the last group takes the rest */
 	RF_SUBJECT_BY_NEED, /* the callers of `by_need`, in the groups that it gives them */
 	RF_SUBJECT_BY_TIER, /* the callers of some tiers, in the groups that `group_of_tier` gives */
 	RF_SUBJECT_ONE_CALLER, /* `caller`, as group 0; under a shared limit, with the rest of its partition */

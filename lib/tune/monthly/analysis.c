@@ -170,10 +170,7 @@ void rf_analysis_free(rf_analysis *analysis)
 const rf_fit *rf_analysis_fit(const rf_analysis *analysis, const rf_limit *limit)
 {
 	const rf_proposal *proposal = analysis->recommendation->proposal;
-	for (guint i = 0; !analysis->policy_given && i < proposal->fits->len; i++)
-		if (rf_fit_at(proposal, i)->limit == limit)
-			return rf_fit_at(proposal, i);
-	return rf_fit_of_given(proposal, limit);
+	return analysis->policy_given ? rf_fit_of_given(proposal, limit) : rf_fit_of(proposal, limit);
 }
 
 static bool is_per_minute(const rf_analysis *analysis, const rf_limit *limit)

@@ -64,7 +64,7 @@ struct rf_capacity_bound rf_capacity_bound_of(const rf_policy *policy, const rf_
 			policy->targets.capacity_concurrency == RF_ABSENT ? 0 : policy->targets.capacity_concurrency;
 		bound.window_us = RF_SECOND_US;
 	}
-	int64_t replicas = deployment && deployment->local ? deployment->replicas : 1;
+	int64_t replicas = rf_deployment_counter_sets(deployment);
 	for (guint index = 0; bound.capacity && index < policy->limits->len && !bound.limit; index++) {
 		int64_t most = most_admitted(policy, policy->limits->pdata[index], kind, bound.window_us);
 		if (most != RF_ABSENT && most <= bound.capacity / replicas)

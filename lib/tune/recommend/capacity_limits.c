@@ -6,8 +6,7 @@
 
 #define RATE_STEPS 20
 
-/* A sliding log admits all that the capacity does. A gateway's own limiter gets the highest rate that keeps within it.
- */
+/* A sliding log admits all that the capacity does. A gateway's limiter gets the highest rate that keeps within it. */
 static bool find_rate_rule(const struct rf_gateway *gateway, struct rf_rate capacity, struct rf_rule *rule)
 {
 	*rule = rf_rule_of(&rf_sliding_log);
@@ -47,7 +46,7 @@ static bool add_limit(const rf_proposal *proposal, enum rf_capacity_kind kind)
 	rf_policy *policy = proposal->policy;
 	const rf_deployment *deployment = policy->deployment;
 	struct rf_capacity_bound bound = rf_capacity_bound_of(policy, deployment, kind);
-	int64_t each = bound.capacity / (deployment && deployment->local ? deployment->replicas : 1);
+	int64_t each = bound.capacity / rf_deployment_counter_sets(deployment);
 	struct rf_rule rule;
 	if (!each || bound.limit || (proposal->gateway && !proposal->gateway->counts_all) ||
 	    !(kind == RF_CAPACITY_RATE

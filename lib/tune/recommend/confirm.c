@@ -262,7 +262,6 @@ static bool confirm_with_capacity(struct rf_proposer *proposer, GError **error)
 	rf_proposal *proposal = proposer->proposal;
 	GPtrArray *limits = proposal->policy->limits;
 	guint added = rf_add_capacity_limits(proposer);
-	proposal->has_capacity_limit = added;
 	if (!added)
 		return confirm_own_limits(proposer, error);
 	if (!try_margin(proposer, proposer->request->margin, false, error))

@@ -4,9 +4,8 @@
  */
 #include "tune/recommend/proposal.h"
 
-#define OVERRIDE_FACTOR                                                                              \
-	3 /* a caller whose own days call for more than so many of its tier's quota gets an override \
-	   */
+/* A caller whose own days call for more than so many times its tier's quota gets an override. */
+#define OVERRIDE_FACTOR 3
 #define LEAST_ROOM 2 /* no caller's busiest day uses more than half of its quota */
 
 /* The quotas of one kind: on requests, or on logged cost. */
@@ -33,7 +32,7 @@ static int64_t quota_for(const struct planner *planner, int64_t need)
 static int64_t replicas_sharing(const rf_policy *policy)
 {
 	const rf_deployment *deployment = policy->deployment;
-	return deployment && deployment->local && deployment->balancer != RF_HASHED ? deployment->replicas : 1;
+	return deployment && deployment->balancer == RF_HASHED ? 1 : rf_deployment_counter_sets(deployment);
 }
 
 static bool has_quota(const rf_policy *policy, bool of_cost)
@@ -50,10 +49,8 @@ static bool has_quota(const rf_policy *policy, bool of_cost)
 
 static bool is_idle(const rf_proposal *proposal, const rf_limit *limit)
 {
-	for (guint index = 0; index < proposal->fits->len; index++)
-		if (rf_fit_at(proposal, index)->limit == limit)
-			return !rf_fit_at(proposal, index)->requests;
-	return false;
+	const rf_fit *fit = rf_fit_of(proposal, limit);
+	return fit && !fit->requests;
 }
 
 /* The quota sees the requests that the tier's broadest limit does. */
@@ -97,8 +94,7 @@ static int last_place_wanted(const struct rf_proposer *proposer)
 static int64_t ceiling_of(const struct planner *planner, int tier)
 {
 	const struct rf_proposer *proposer = planner->proposer;
-	bool is_default = g_str_equal(rf_policy_tier_name(proposer->proposal->policy, tier),
-				      proposer->proposal->policy->default_tier);
+	bool is_default = tier == rf_policy_default_tier_index(proposer->proposal->policy);
 	for (guint index = 0; is_default && proposer->unexcused && index < proposer->unexcused->quotas->len; index++) {
 		const struct rf_quota *quota = &g_array_index(proposer->unexcused->quotas, struct rf_quota, index);
 		if (quota->tier == tier && quota->of_cost == planner->of_cost && quota->caller == RF_NO_NAME)
@@ -204,16 +200,15 @@ static void add_overrides(const struct planner *planner, GArray *overrides)
 {
 	rf_proposal *proposal = planner->proposer->proposal;
 	rf_trace *trace = planner->proposer->recommendation->input->trace;
-	guint first = overrides->len;
 	g_autoptr(GArray) found = g_array_new(false, false, sizeof(struct rf_quota));
 	plan_overrides(planner, found);
 	g_array_sort_with_data(found, compare_overrides, trace);
-	g_array_append_vals(overrides, found->data, found->len);
-	for (guint index = first; index < overrides->len; index++) {
-		const struct rf_quota *quota = &g_array_index(overrides, struct rf_quota, index);
+	for (guint index = 0; index < found->len; index++) {
+		const struct rf_quota *quota = &g_array_index(found, struct rf_quota, index);
 		g_ptr_array_add(rf_policy_add_override(proposal->policy, rf_trace_caller(trace, quota->caller))->limits,
 				new_quota(planner, planner->limit_of[quota->tier], quota->count));
 	}
+	g_array_append_vals(overrides, found->data, found->len);
 }
 
 void rf_add_daily_quotas(const struct rf_proposer *proposer)

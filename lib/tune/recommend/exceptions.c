@@ -69,8 +69,7 @@ static void add_override(const struct trial *trial, uint32_t caller, rf_limit *l
 	g_hash_table_add(proposer->tight_limits, copy);
 }
 
-/* Puts a caller on the next tier up. If there is none with a limit, it goes back to its own, and gets an override next.
- */
+/* Puts a caller on the next tier up. If none has a limit, it goes back to its own, and gets an override next. */
 static void move_up(const struct trial *trial, uint32_t caller)
 {
 	rf_proposal *proposal = trial->proposer->proposal;

@@ -108,7 +108,7 @@ static GArray *group_set_aside(const GArray *set_aside, const GArray *incidents)
 		int64_t key = (group - (struct rf_aside_group *)groups->data) << 32 | entry->caller;
 		group->callers += !rf_tally_get(&seen, key);
 		rf_tally_add(&seen, key, 1);
-		group->requests += entry->is_whole_day ? entry->requests : entry->signs.repeats;
+		group->requests += rf_requests_set_aside(entry);
 		group->busiest = !group->busiest || entry->requests > group->busiest->requests ? entry : group->busiest;
 	}
 	for (guint index = 0; index < set_aside->len; index++) {

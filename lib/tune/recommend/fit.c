@@ -36,8 +36,7 @@ static void find_frontier(rf_fit *fit, const struct rf_targets *targets)
 	}
 }
 
-/* The least point within the ceiling that passes; else the largest that misses only the utilization; else RF_NO_POINT.
- */
+/* The least passing point within the ceiling; else the largest that misses only utilization; else RF_NO_POINT. */
 static size_t choose_within_ceiling(const rf_fit *fit, const struct rf_targets *targets, struct rf_share margin)
 {
 	const struct rf_fit_search *search = fit->search;
@@ -125,6 +124,14 @@ const struct rf_rule *rf_fit_rule_without(const rf_fit *fit, uint32_t caller)
 	const struct rf_limiting_caller *limiting =
 		fit->count_limiting_caller.caller == caller ? &fit->count_limiting_caller : &fit->burst_limiting_caller;
 	return limiting->caller == caller && limiting->has_without ? &limiting->without : NULL;
+}
+
+const rf_fit *rf_fit_of(const rf_proposal *proposal, const rf_limit *limit)
+{
+	for (guint index = 0; index < proposal->fits->len; index++)
+		if (rf_fit_at(proposal, index)->limit == limit)
+			return rf_fit_at(proposal, index);
+	return NULL;
 }
 
 const rf_fit *rf_fit_of_given(const rf_proposal *proposal, const rf_limit *given)

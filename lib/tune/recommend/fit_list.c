@@ -68,7 +68,7 @@ struct rf_size rf_proposer_ceiling(const struct rf_proposer *proposer, const rf_
 	for (guint index = 0; unexcused && index < unexcused->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(unexcused, index);
 		if (fit->search->round_sizes == round_sizes && g_str_equal(fit->limit->name, limit->name) &&
-		    g_str_equal(rf_policy_tier_name(unexcused->policy, fit->tier), unexcused->policy->default_tier))
+		    fit->tier == rf_policy_default_tier_index(unexcused->policy))
 			return fit->search->size;
 	}
 	return (struct rf_size){ 0 };

@@ -11,7 +11,7 @@
 
 struct rf_forecast rf_forecast_of(int64_t failed, int64_t over_days, int64_t days)
 {
-	struct rf_forecast forecast = { days, 0, 0, failed, over_days };
+	struct rf_forecast forecast = { days, 0, 0 };
 	double shape = (double)failed + 0.5, mean = shape * (double)days / (double)over_days;
 	double size = 1 / (1 / shape + 1 / DRIFT + 1 / (DRIFT * shape)), success = size / (size + mean);
 	double chance = pow(success, size), total = chance;

@@ -68,8 +68,7 @@ bool rf_set_abuse_aside(struct rf_proposer *proposer, GError **error);
 /* Excuses the days of storms too, and puts their repeats back into the scenario, once the limits are measured. */
 void rf_excuse_storms(struct rf_proposer *proposer);
 
-/* exceptions.c. On a refit, gives the few callers that fail a higher tier or an override, and finds the tight limits.
- */
+/* exceptions.c. On a refit, gives the few callers that fail a higher tier or an override, and finds tight limits. */
 bool rf_make_exceptions(struct rf_proposer *proposer, GError **error);
 
 /* How many of a tier's callers are few: 3 or a twentieth, but at most half. */
@@ -83,8 +82,7 @@ struct rf_heavy_user {
 	const rf_limit *limit;
 };
 
-/* heavy_users.c. Returns the struct rf_heavy_user: for each limit, the few without which it would meet utilization_p95.
- */
+/* heavy_users.c. For each limit, the few struct rf_heavy_user without which it would meet utilization_p95. */
 GArray *rf_find_heavy_users(const struct rf_proposer *proposer, const rf_scorecard *card, GError **error);
 
 /* refit.c. Measures `unscreened_groups`, where a cut is in question. */

@@ -32,8 +32,7 @@ struct rf_recommend_request {
 	const char *const *tier_order; /* optional: the given tiers, lowest first; ends in NULL */
 	bool keeps_outliers; /* nothing is set aside */
 	const GPtrArray *kept; /* optional: the names of callers that are never set aside */
-	struct rf_share
-		quota_factor; /* a daily quota is so many times a usual busy day; if not set, none is proposed */
+	struct rf_share quota_factor; /* a daily quota is so many usual busy days; if not set, none is proposed */
 	bool wants_quotas; /* on a refit too, where they are otherwise added only against abuse that was seen */
 	int64_t forecast_days;
 	/* Each of these takes further passes. */
@@ -168,8 +167,7 @@ typedef struct rf_proposal {
 	GArray *exceptions; /* struct rf_exception, worst hit first */
 	GArray *quotas; /* struct rf_quota: the tiers', lowest first, and then the overrides, largest first */
 	const struct rf_gateway *gateway; /* the one asked for, or the one whose limiters the policy uses; or NULL */
-	bool has_capacity_limit; /* one was added to the policy */
-	bool exceeds_capacity; /* the traffic does, so that limit makes the policy miss a target */
+	bool exceeds_capacity; /* the traffic does, so the shared limit makes the policy miss a target */
 	int *tier_order; /* the indexes of the policy's tiers, lowest first */
 	GPtrArray *fits; /* rf_fit, lowest tier first */
 	rf_fit **main_fit; /* by tier: the one that callers' needs are measured on; NULL if it has none */
@@ -189,6 +187,8 @@ static inline rf_fit *rf_fit_at(const rf_proposal *proposal, size_t index)
 	return proposal->fits->pdata[index];
 }
 
+/* The fit of a limit of the proposal's policy; NULL if it has none. */
+const rf_fit *rf_fit_of(const rf_proposal *proposal, const rf_limit *limit);
 /* The fit of a limit of the given policy; NULL if it is pinned. */
 const rf_fit *rf_fit_of_given(const rf_proposal *proposal, const rf_limit *given);
 /* What would be recommended without a caller that sets one of the fit's numbers; NULL for any other, or if unknown. */
@@ -217,10 +217,9 @@ typedef struct rf_backtest {
 struct rf_forecast {
 	int64_t days;
 	int64_t low, high; /* RF_ABSENT if the log is too short to tell */
-	int64_t failed, over_days; /* it rests on so many callers that failed unforetold, in so many days */
 };
 
-/* The interval of a negative binomial, which allows for some drift in the traffic. */
+/* From so many callers that failed unforetold in `over_days`: the interval of a negative binomial, for drift. */
 struct rf_forecast rf_forecast_of(int64_t failed, int64_t over_days, int64_t days);
 
 typedef struct rf_recommendation {

@@ -1,5 +1,4 @@
-/* Measures each route's mean duration in one pass, and singles out the slowest routes and the writes, and sizes a limit
- * for each of the slowest. */
+/* Singles out the slowest routes and the writes by their mean durations, and sizes a limit for each slow route. */
 #include "tune/recommend/route_classes.h"
 
 #include "containers/peak_counter.h"
@@ -254,7 +253,7 @@ static char *path_pattern(const char *folded)
 	return g_string_free(pattern, false);
 }
 
-rf_limit *rf_route_class_limit(const struct rf_route_class *class)
+static rf_limit *new_route_limit(const struct rf_route_class *class)
 {
 	rf_limit *limit = rf_limit_new(&rf_token_bucket);
 	limit->name = g_strdup(class->name);
@@ -283,7 +282,7 @@ rf_policy *rf_route_classes_policy(const struct rf_route_classes *found)
 		rf_limit_set_cost(limit, class->name, class->weight);
 		limit->rule.burst = MAX(limit->rule.burst, class->weight);
 		if (class->path && !class->own_limit)
-			g_ptr_array_add(rf_tier_at(policy, 0)->limits, rf_route_class_limit(class));
+			g_ptr_array_add(rf_tier_at(policy, 0)->limits, new_route_limit(class));
 	}
 	return policy;
 }

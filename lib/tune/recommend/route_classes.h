@@ -30,8 +30,5 @@ struct rf_route_classes {
 bool rf_find_route_classes(rf_recommendation *recommendation, GError **error);
 void rf_route_classes_free(struct rf_route_classes *classes);
 
-/* A new limit for a class with a path. */
-rf_limit *rf_route_class_limit(const struct rf_route_class *class);
-/* A new policy with the classes as routes, a limit that weighs them, and one for each slow route that has none. It is
- * there to be refitted. */
+/* A new policy to refit: the classes as routes, a limit that weighs them, and one for each slow route that has none. */
 rf_policy *rf_route_classes_policy(const struct rf_route_classes *found);

@@ -128,8 +128,8 @@ bool rf_set_abuse_aside(struct rf_proposer *proposer, GError **error)
 	g_autoptr(rf_excuses) excuses = rf_excuses_new(proposer->facts, proposal->policy->targets.excused);
 	proposal->set_aside = rf_screen(&(struct rf_screen_request){
 		recommendation->loads, excuses, recommendation->kept, proposal->tier_of, proposal->policy->tiers->len,
-		(size_t)rf_policy_tier_index(proposal->policy, proposal->policy->default_tier), cover,
-		proposer->last_day, proposer->day_count });
+		(size_t)rf_policy_default_tier_index(proposal->policy), cover, proposer->last_day,
+		proposer->day_count });
 	if (rf_policy_has_limits(proposer->request->policy) && !compare_with_today(proposer, error))
 		return false;
 	g_array_sort_with_data(proposal->set_aside, compare_entries, recommendation->input->trace);

@@ -224,8 +224,7 @@ bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 	return true;
 }
 
-/* The algorithm for a proposed concurrency cap; NULL if the gateway has none of its own, or if the main limit is a cap.
- */
+/* The algorithm for a proposed concurrency cap; NULL if the gateway has none, or if the main limit is a cap. */
 static const struct rf_algorithm *concurrency_algorithm(const struct rf_recommend_request *request)
 {
 	if (!request->gateway)

@@ -21,8 +21,7 @@ enum rf_trust_kind {
 	/* Whether the numbers hold on other days. */
 	RF_TRUST_BACKTEST, /* `count` of its `whole` callers failed */
 	RF_TRUST_SMALL_BACKTEST, /* it replayed `count` of the `whole` requests */
-	RF_TRUST_VARYING_NEED, /* `caller` sets a limit of `tier`, and its daily need ranged from `least` to `most`
-				*/
+	RF_TRUST_VARYING_NEED, /* `caller` sets a limit of `tier`; its daily need ranged from `least` to `most` */
 	RF_TRUST_OUTLYING_NEED, /* likewise, and its highest day exceeds the next by more than the margin */
 
 	/* The quality of the log. */

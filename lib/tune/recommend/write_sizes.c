@@ -47,10 +47,8 @@ static struct rf_size lifted(const struct pair *pair, struct rf_size size, int b
 
 static const struct rf_rule *rule_today(const rf_proposal *proposal, const rf_limit *limit)
 {
-	for (guint index = 0; index < proposal->fits->len; index++)
-		if (rf_fit_at(proposal, index)->limit == limit)
-			return &rf_fit_at(proposal, index)->before;
-	return &limit->rule;
+	const rf_fit *fit = rf_fit_of(proposal, limit);
+	return fit ? &fit->before : &limit->rule;
 }
 
 static void lift_above_tier_below(const rf_proposal *proposal, rf_fit *fit)

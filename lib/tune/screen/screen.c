@@ -168,13 +168,6 @@ static void decide_on_errors(struct screen *screen, const GArray *undecided)
 	}
 }
 
-static int compare_entries(const void *a, const void *b)
-{
-	const struct rf_set_aside *first = a, *second = b;
-	return first->caller != second->caller ? RF_COMPARE(first->caller, second->caller)
-					       : RF_COMPARE(first->day, second->day);
-}
-
 GArray *rf_screen(const struct rf_screen_request *request)
 {
 	struct screen screen = { request, rf_counted_days_of(request->loads, request->excuses, request->last_day),
@@ -190,7 +183,6 @@ GArray *rf_screen(const struct rf_screen_request *request)
 		decide_on_errors(&screen, undecided);
 	rf_counted_days_clear(&screen.days);
 	rf_tally_clear(&screen.place_of);
-	g_array_sort(screen.found, compare_entries);
 	return screen.found;
 }
 

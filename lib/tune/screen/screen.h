@@ -44,7 +44,7 @@ struct rf_screen_request {
 	int64_t last_day, day_count; /* of the days with traffic */
 };
 
-/* Returns the struct rf_set_aside, by caller and day. */
+/* Returns the struct rf_set_aside, in no set order. */
 GArray *rf_screen(const struct rf_screen_request *request);
 /* Returns the struct rf_incident, in order of time. */
 GArray *rf_find_incidents(const GArray *set_aside);
@@ -54,10 +54,10 @@ static inline const struct rf_set_aside *rf_set_aside_at(const GArray *set_aside
 	return &g_array_index(set_aside, struct rf_set_aside, index);
 }
 
-/* Whether the caller-day is no customer's, as against one that is only unusual. */
-static inline bool rf_is_abuse(enum rf_aside_reason reason)
+/* How many of the day's requests are set aside. */
+static inline int64_t rf_requests_set_aside(const struct rf_set_aside *entry)
 {
-	return reason == RF_ASIDE_ID_WALK || reason == RF_ASIDE_CLIENT_ERRORS;
+	return entry->is_whole_day ? entry->requests : entry->signs.repeats;
 }
 
 /* Whether the caller's walks through ids, if it has any, are a scraper's and not a customer's regular sync. */
