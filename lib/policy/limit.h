@@ -9,6 +9,8 @@
 #include "yaml/tree.h"
 
 #define RF_MOST_STAGE 64
+#define RF_RETRY_AFTER_EXACT 0 /* a refusal's Retry-After gives the real wait */
+#define RF_RETRY_AFTER_NONE (-1) /* a refusal has no such header */
 
 /* Which counter a request uses if it lacks a field of `per`. It lacks `caller` if only its address identifies it. */
 enum rf_missing {
@@ -61,8 +63,9 @@ typedef struct rf_limit {
 	/* Each seat past `seats_included` adds `per_seat` to the rate's count (or to max), up to `cap` if not 0. */
 	int64_t per_seat, seats_included, cap;
 
-	/* What the gateway does with a refusal. Only export and explain use these two; a replay ignores them. */
+	/* What the gateway does with a refusal. A replay refuses all the same, but its clients act on the answer. */
 	int status; /* 0 if not given */
+	int64_t retry_after_us; /* a fixed wait, or one of RF_RETRY_AFTER_* */
 	bool dry_run;
 
 	bool pinned; /* recommend leaves it as it is */
