@@ -92,6 +92,12 @@ void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule)
 		limit->cap = MAX(limit->cap, MAX(rule->rate.count, rule->max));
 }
 
+void rf_limit_answer_like(rf_limit *limit, const rf_limit *other)
+{
+	limit->status = other->status;
+	limit->retry_after_us = other->retry_after_us;
+}
+
 void rf_limit_set_cost(rf_limit *limit, const char *route, int64_t cost)
 {
 	struct rf_route_cost *route_cost = find_route_cost(limit, route);

@@ -97,6 +97,8 @@ struct rf_words rf_rule_rate_spec(const struct rf_rule *rule); /* 60/min, 10000/
 
 /* Gives the limit another rule. A cap on what seats add is raised to the rule's numbers, if it was lower. */
 void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule);
+/* Gives the limit the status and the Retry-After with which `other` refuses. */
+void rf_limit_answer_like(rf_limit *limit, const rf_limit *other);
 void rf_limit_set_cost(rf_limit *limit, const char *route, int64_t cost);
 /* `route` is NULL for a request that is on no route. */
 bool rf_limit_covers(const rf_limit *limit, const char *route);

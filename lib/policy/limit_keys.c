@@ -164,6 +164,30 @@ static void write_unlogged_cost(rf_yaml *map, const char *name, const void *obje
 		rf_yaml_add_count(map, name, limit->cost);
 }
 
+static bool read_retry_after(const rf_yaml *node, void *object, GError **error)
+{
+	int64_t *retry_after_us = &((rf_limit *)object)->retry_after_us;
+	bool is_sent = true;
+	if (!rf_yaml_expect(node, RF_YAML_SCALAR, error))
+		return false;
+	if (rf_yaml_flag(node, &is_sent, NULL)) {
+		*retry_after_us = is_sent ? RF_RETRY_AFTER_EXACT : RF_RETRY_AFTER_NONE;
+		return true;
+	}
+	return (rf_parse_duration(node->text, retry_after_us, NULL) && *retry_after_us > 0) ||
+	       rf_yaml_fail(node, error, "%s: '%s' is not true, false or a wait above zero (such as 30s)", node->key,
+			    node->text);
+}
+
+static void write_retry_after(rf_yaml *map, const char *name, const void *object)
+{
+	int64_t retry_after_us = ((const rf_limit *)object)->retry_after_us;
+	if (retry_after_us == RF_RETRY_AFTER_NONE)
+		rf_yaml_add_plain(map, name, "false");
+	else if (retry_after_us != RF_RETRY_AFTER_EXACT)
+		rf_yaml_add_text(map, name, rf_duration_spec(retry_after_us).text);
+}
+
 #define AT(member) offsetof(rf_limit, member)
 #define ANY_COUNT .most = RF_MOST_COUNT
 
@@ -211,6 +235,8 @@ const struct rf_key rf_limit_keys[] = {
 	{ "seats_included", RF_KEY_COUNT, AT(seats_included), "The seats that add nothing.", ANY_COUNT },
 	{ "cap", RF_KEY_COUNT, AT(cap), "The most that seats can raise the limit to.", .least = 1, ANY_COUNT },
 	{ "status", RF_KEY_INT, AT(status), "The status with which the gateway refuses.", .least = 200, .most = 599 },
+	{ "retry_after", .help = "A refusal's Retry-After header: true (the real wait), false (none) or a fixed wait.",
+	  .read = read_retry_after, .write = write_retry_after, .schema = "{\"type\": [\"boolean\", \"string\"]}" },
 	{ "dry_run", RF_KEY_FLAG, AT(dry_run), "The gateway only logs its verdicts." },
 	{ "pinned", RF_KEY_FLAG, AT(pinned), "recommend leaves it as it is." },
 	{ NULL },

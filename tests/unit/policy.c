@@ -65,6 +65,25 @@ static void assert_spec_reads_back(const rf_limit *limit)
 	g_assert_cmpstr(after_text->str, ==, before_text->str);
 }
 
+static void test_retry_after(void)
+{
+	static const struct {
+		const char *given, *written;
+		int64_t retry_after_us;
+	} cases[] = {
+		{ "max=1 retry_after", "concurrency max=1", RF_RETRY_AFTER_EXACT },
+		{ "max=1 retry_after=false", "concurrency max=1 retry_after=false", RF_RETRY_AFTER_NONE },
+		{ "max=1 retry_after=1.5min", "concurrency max=1 retry_after=90s", 90 * RF_SECOND_US },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		g_autofree char *given = g_strconcat("concurrency ", cases[i].given, NULL);
+		g_autoptr(rf_limit) limit = rf_limit_parse(given, NULL);
+		g_assert_cmpint(limit->retry_after_us, ==, cases[i].retry_after_us);
+		g_autofree char *written = rf_limit_spec(limit);
+		g_assert_cmpstr(written, ==, cases[i].written);
+	}
+}
+
 static void test_specs(void)
 {
 	g_autoptr(rf_policy) policy = load(EVERYTHING);
@@ -417,6 +436,7 @@ int main(int argc, char **argv)
 	g_test_set_nonfatal_assertions();
 	g_test_add_func("/policy/written-as-read", test_written_as_read);
 	g_test_add_func("/policy/specs", test_specs);
+	g_test_add_func("/policy/retry-after", test_retry_after);
 	g_test_add_func("/policy/inheritance", test_inheritance);
 	g_test_add_func("/policy/costs-and-seats", test_costs_and_seats);
 	g_test_add_func("/policy/routes", test_routes);

@@ -59,6 +59,10 @@ static bool add_limit(const rf_proposal *proposal, enum rf_capacity_kind kind)
 	limit->per = g_strsplit("all", " ", -1);
 	limit->stage = MAX(limit->stage, stage_after_holds(policy));
 	limit->pinned = true;
+	/* The same gateway enforces it, so it refuses as the others do. */
+	g_autoptr(GPtrArray) others = rf_policy_all_limits(policy);
+	if (others->len)
+		rf_limit_answer_like(limit, others->pdata[0]);
 	g_ptr_array_add(policy->limits, limit);
 	return true;
 }

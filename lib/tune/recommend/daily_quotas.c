@@ -68,6 +68,7 @@ static rf_limit *new_quota(const struct planner *planner, const rf_limit *broade
 	limit->exempt = rf_caller_list_copy(broadest->exempt);
 	limit->missing = broadest->missing;
 	limit->stage = broadest->stage;
+	rf_limit_answer_like(limit, broadest);
 	limit->cost_logged = planner->of_cost;
 	/* Its room is there on purpose, so no floor on utilization judges it. */
 	limit->pinned = rf_share_is_set(proposal->policy->targets.utilization_floor);

@@ -73,6 +73,11 @@ is "and on completion" \
 	"$(verdicts 'limits: [{rate: 100/h, cost: logged, charge: completion}]' \
 		0,a,,,,,100,60 1,a,,,,,100,60 200,a,,,,,100,1)" "A A X"
 
+for wait in 0s 30 soon; do
+	refused "retry_after=$wait is an error" "'$wait' is not true, false or a wait above zero" \
+		explain --limit "rate=1/s retry_after=$wait"
+done
+
 # One org sends 40 requests of 400 tokens to each of two models, within a second.
 awk 'BEGIN {
 	print "time,caller,org,method,path,duration_ms,input_tokens,output_tokens,cost,model"

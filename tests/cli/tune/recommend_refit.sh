@@ -38,6 +38,11 @@ write_policy 'rate=20/min burst=17' 'rate=1/s burst=70'
 refits "a few callers get a higher plan if they fail again and again, and else an override" '["20/min",17]' '["1/s",70]' \
 	.policy.callers '{"grown":"pro"}' '.policy.overrides | keys' '["huge","once"]'
 succeeds "and that passes check" Passed check site.csv --policy new.yaml
+printf '%s\n' 'targets: {capacity: 500/s}' 'tiers: {free: {limits: [rate=20/min burst=17 status=503 retry_after=30s]}}' >answers.yaml
+is "overrides, quotas and a limit for the capacity refuse as today's limit does" \
+	"$(figures '.policy | [[.overrides.huge, .tiers.free, .] | .[].limits[] | [.name, .status, .retry_after]] | map(join(" "))' \
+		site.csv --policy answers.yaml --quota 30)" \
+	'["requests 503 30s","requests 503 30s","daily 503 30s","capacity 503 30s"]'
 is "a second refit finds nothing to change" "$(figures '[.fits[].change] | unique' site.csv --policy new.yaml)" '["kept"]'
 
 for flags in "--target may_fail=20%" "--target rejection=100%"; do
