@@ -19,6 +19,7 @@ struct reader {
 	GHashTable *anchors; /* maps names to finished nodes only, so that an alias cannot make a cycle */
 	GPtrArray *detached; /* nodes outside the tree, kept because an anchor may point into them */
 	int64_t nodes, aliased_bytes;
+	size_t characters, bytes; /* one position in the text, as libyaml counts it and as spans do */
 	bool bad_syntax;
 };
 
@@ -53,6 +54,41 @@ static bool advance(struct reader *reader, GError **error)
 static int64_t event_line(const struct reader *reader)
 {
 	return (int64_t)reader->event.start_mark.line + 1;
+}
+
+/* libyaml counts characters. Its marks come nearly in order, so each is found by walking from the last. */
+static uint32_t offset_of(struct reader *reader, yaml_mark_t mark)
+{
+	const struct rf_str text = reader->text;
+
+	for (; reader->characters < mark.index && reader->bytes < text.len; reader->characters++)
+		do
+			reader->bytes++;
+		while (reader->bytes < text.len && (text.ptr[reader->bytes] & 0xc0) == 0x80);
+	for (; reader->characters > mark.index && reader->bytes > 0; reader->characters--)
+		do
+			reader->bytes--;
+		while (reader->bytes > 0 && (text.ptr[reader->bytes] & 0xc0) == 0x80);
+	return (uint32_t)reader->bytes;
+}
+
+static struct rf_yaml_span event_span(struct reader *reader)
+{
+	uint32_t begin = offset_of(reader, reader->event.start_mark);
+
+	return (struct rf_yaml_span){ begin, offset_of(reader, reader->event.end_mark) };
+}
+
+static struct rf_yaml_span scalar_span(struct reader *reader, struct rf_str value)
+{
+	yaml_scalar_style_t style = reader->event.data.scalar.style;
+	uint32_t quote = style == YAML_SINGLE_QUOTED_SCALAR_STYLE || style == YAML_DOUBLE_QUOTED_SCALAR_STYLE;
+	struct rf_yaml_span whole = event_span(reader);
+
+	if ((!quote && style != YAML_PLAIN_SCALAR_STYLE) || whole.end - whole.begin < value.len + 2 * quote)
+		return whole;
+	struct rf_yaml_span text = { whole.end - quote - (uint32_t)value.len, whole.end - quote };
+	return rf_str_equal((struct rf_str){ reader->text.ptr + text.begin, value.len }, value) ? text : whole;
 }
 
 static bool check_depth(const struct reader *reader, int depth, int64_t line, GError **error)
@@ -98,7 +134,10 @@ static rf_yaml *read_alias(struct reader *reader, int depth, GError **error)
 			   "the alias *%s names no anchor that ends before it (if it is text, quote it)", name);
 		return NULL;
 	}
-	return count_copy(reader, anchored, depth, error) ? rf_yaml_copy(anchored) : NULL;
+	rf_yaml *copy = count_copy(reader, anchored, depth, error) ? rf_yaml_copy(anchored) : NULL;
+	if (copy && !copy->children)
+		copy->span = event_span(reader);
+	return copy;
 }
 
 static rf_yaml *read_scalar(struct reader *reader, int depth, bool is_key, GError **error)
@@ -111,6 +150,8 @@ static rf_yaml *read_scalar(struct reader *reader, int depth, bool is_key, GErro
 	bool quoted = !reader->event.data.scalar.plain_implicit;
 	bool null = !quoted && !is_key && (!*text || strcmp(text, "~") == 0 || g_ascii_strcasecmp(text, "null") == 0);
 	rf_yaml *node = new_node(reader, null ? RF_YAML_NULL : RF_YAML_SCALAR, depth, event_line(reader), error);
+	if (node)
+		node->span = scalar_span(reader, rf_str_of(text));
 	if (node && !null) {
 		node->text = g_strdup(text);
 		node->quoted = quoted;
@@ -211,7 +252,11 @@ static rf_yaml *read_collection(struct reader *reader, int depth, GError **error
 		return NULL;
 	node->flow = is_map ? event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE
 			    : event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
-	return (is_map ? read_entries : read_items)(reader, node, depth, error) ? g_steal_pointer(&node) : NULL;
+	node->span.begin = offset_of(reader, event->end_mark);
+	if (!(is_map ? read_entries : read_items)(reader, node, depth, error))
+		return NULL;
+	node->span.end = offset_of(reader, event->start_mark);
+	return g_steal_pointer(&node);
 }
 
 /* Expects the reader on the node's first event, and leaves it on the node's last. */
@@ -304,6 +349,7 @@ rf_yaml *rf_yaml_parse_all(struct rf_str text, const char *file, GError **error)
 {
 	struct reader reader = {
 		.text = text,
+		.bytes = text.len - rf_skip_byte_order_mark(text).len,
 		.file = g_ref_string_new(file),
 		.anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.detached = g_ptr_array_new_with_free_func((GDestroyNotify)rf_yaml_free),

@@ -21,6 +21,11 @@ enum rf_yaml_kind { RF_YAML_NULL, RF_YAML_SCALAR, RF_YAML_LIST, RF_YAML_MAP };
 
 typedef struct rf_yaml rf_yaml;
 
+/* Bytes of the parsed text, counted from its first. `end` is 0 if it is not known where something stands. */
+struct rf_yaml_span {
+	uint32_t begin, end;
+};
+
 struct rf_yaml {
 	enum rf_yaml_kind kind;
 	bool quoted; /* a scalar that is text even if it looks like a number or a flag */
@@ -31,6 +36,12 @@ struct rf_yaml {
 	GPtrArray *children; /* of a list or a map, in the file's order; else NULL */
 	char *file; /* a GRefString; NULL for a node made in code */
 	int64_t line; /* from 1; in a map, the key's */
+	/*
+	 * Where it stands. For a scalar or a null that is spelled just as it reads, its text without quotes, anchor or
+	 * tag; for any other, all of it. For an alias of either, `*name`. For a list or map, its children without the
+	 * brackets. What an alias or `<<` copies from a list or map keeps the anchor's spans.
+	 */
+	struct rf_yaml_span span;
 	char *comment; /* written above the node; never read */
 };
 
@@ -39,6 +50,11 @@ rf_yaml *rf_yaml_load(const char *path, GError **error);
 rf_yaml *rf_yaml_parse(struct rf_str text, const char *file, GError **error);
 /* A list of all the text's documents. */
 rf_yaml *rf_yaml_parse_all(struct rf_str text, const char *file, GError **error);
+/*
+ * A list of the documents that a scalar holds as text, as a ConfigMap holds its files. `outer` is the text from which
+ * the scalar was parsed, and the lines and spans of the result are those in `outer`.
+ */
+rf_yaml *rf_yaml_parse_embedded(const rf_yaml *scalar, struct rf_str outer, GError **error);
 /*
  * Parses a SPEC, the command-line form of a map. With `first_key` "model", 'backoff base=1s jitter' gives {model:
  * backoff, base: 1s, jitter: true}. Errors about its nodes are prefixed with the SPEC itself.

@@ -1,39 +1,32 @@
 /* Reads a gateway's YAML or JSON files, unpacks Kubernetes' wrappers around them, and looks up their keys. */
 #include "gateway/import/documents.h"
 
-static bool shift_lines(const rf_yaml *node, void *lines)
-{
-	((rf_yaml *)node)->line += *(const int64_t *)lines;
-	return true;
-}
-
 /* Parses a YAML or JSON file that a ConfigMap holds as text, and appends its documents. */
-static void add_config_map_file(rf_config *config, rf_yaml *documents, const rf_yaml *entry)
+static void add_config_map_file(rf_config *config, rf_yaml *documents, const rf_yaml *entry, const char *text)
 {
 	if (!entry->key || !entry->text || !g_regex_match_simple("\\.(ya?ml|json)$", entry->key, G_REGEX_RAW, 0))
 		return;
-	g_autoptr(rf_yaml) parsed = rf_yaml_parse_all(rf_str_of(entry->text), entry->file, NULL);
+	g_autoptr(rf_yaml) parsed = rf_yaml_parse_embedded(entry, rf_str_of(text), NULL);
 	if (!parsed) {
 		rf_config_note(config, rf_yaml_place(entry), "%s is left out: it is not valid YAML", entry->key);
 		return;
 	}
-	rf_import_walk(parsed, shift_lines, (void *)&entry->line);
 	for (size_t i = 0; i < rf_yaml_length(parsed); i++)
 		rf_yaml_add(documents, NULL, rf_yaml_copy(rf_yaml_at(parsed, i)));
 }
 
 /* Copies the documents. The items of a Kubernetes list, and the files in a ConfigMap, become documents too. */
-static void unpack(rf_config *config, rf_yaml *documents, const rf_yaml *list)
+static void unpack(rf_config *config, rf_yaml *documents, const rf_yaml *list, const char *text)
 {
 	for (size_t i = 0; i < rf_yaml_length(list); i++) {
 		const rf_yaml *document = rf_yaml_at(list, i), *files = rf_import_get(document, "data");
 		const char *kind = rf_import_text(document, "kind", "");
 		if (g_str_has_suffix(kind, "List"))
-			unpack(config, documents, rf_import_get(document, "items"));
+			unpack(config, documents, rf_import_get(document, "items"), text);
 		else if (!g_str_equal(kind, "ConfigMap"))
 			rf_yaml_add(documents, NULL, rf_yaml_copy(document));
 		for (size_t f = 0; g_str_equal(kind, "ConfigMap") && f < rf_yaml_length(files); f++)
-			add_config_map_file(config, documents, rf_yaml_at(files, f));
+			add_config_map_file(config, documents, rf_yaml_at(files, f), text);
 	}
 }
 
@@ -45,7 +38,7 @@ const rf_yaml *rf_import_yaml(struct rf_import *import, const char *path, GError
 		return NULL;
 	rf_config_keep(import->config, written, (GDestroyNotify)rf_yaml_free);
 	rf_yaml *documents = rf_config_keep(import->config, rf_yaml_new(RF_YAML_LIST), (GDestroyNotify)rf_yaml_free);
-	unpack(import->config, documents, written);
+	unpack(import->config, documents, written, text);
 	return documents;
 }
 
