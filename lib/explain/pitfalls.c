@@ -3,6 +3,7 @@
 
 #include "gateway/export/rules.h"
 
+#define LEAST_SERVER_ERROR 500
 #define NGINX_DEFAULT_STATUS 503
 
 static bool is_fixed(const struct rf_rule *rule)
@@ -172,6 +173,12 @@ static bool find_early_refill(const struct rf_rule *rule, struct rf_pitfall *pit
 	return pitfall->early_refill.refill_us > pause_us;
 }
 
+/* Libraries differ on a few other statuses, but all of them retry 429 and 503, and most retry any 5xx. */
+static bool is_final_status(int status)
+{
+	return status != RF_NO_RESPONSE && status != RF_TOO_MANY_REQUESTS && status < LEAST_SERVER_ERROR;
+}
+
 /* Whether the limit at `index` has the pitfall, whose kind and limit are set. If so, the details are filled in. */
 static bool has_pitfall(const rf_policy *policy, const GPtrArray *limits, size_t index, struct rf_pitfall *pitfall)
 {
@@ -198,6 +205,12 @@ static bool has_pitfall(const rf_policy *policy, const GPtrArray *limits, size_t
 		return all_skip_keyless_requests(limits) && rf_counts_by(limit, "caller");
 	case RF_PITFALL_DRY_RUN:
 		return limit->dry_run;
+	case RF_PITFALL_NO_RETRY_AFTER:
+		return limit->retry_after_us == RF_RETRY_AFTER_NONE && rf_limit_status_seen(limit) != RF_NO_RESPONSE;
+	case RF_PITFALL_STATUS_NOT_RETRIED:
+		return is_final_status(rf_limit_status_seen(limit));
+	case RF_PITFALL_NO_RESPONSE:
+		return rf_limit_status_seen(limit) == RF_NO_RESPONSE;
 	case RF_PITFALL_NGINX_STATUS:
 		return g_strcmp0(rule->algorithm->gateway, "nginx") == 0 &&
 		       (!limit->status || limit->status == NGINX_DEFAULT_STATUS);

@@ -14,6 +14,9 @@ enum rf_pitfall_kind {
 	RF_PITFALL_REFUSALS_COUNT, /* refused requests are charged too */
 	RF_PITFALL_KEYLESS_UNLIMITED, /* no limit applies to a request that has no key */
 	RF_PITFALL_DRY_RUN,
+	RF_PITFALL_NO_RETRY_AFTER, /* a refusal does not say when to come back */
+	RF_PITFALL_STATUS_NOT_RETRIED, /* client libraries take its status for a final answer */
+	RF_PITFALL_NO_RESPONSE, /* it refuses by closing the connection */
 	RF_PITFALL_NGINX_STATUS, /* nginx refuses with 503 */
 	RF_PITFALL_NGINX_ROUNDING, /* nginx rounds the rate down */
 	RF_PITFALL_NGINX_HOLDS, /* nginx delays the requests of a burst */

@@ -13,16 +13,16 @@ static bool add_span(rf_term_test *test, const char *value, const rf_zone *zone,
 	return span.begin_us < span.end_us || rf_fail(error, "'%s' does not end after it begins", value);
 }
 
-static bool add_statuses(rf_term_test *test, const char *value, GError **error)
+bool rf_statuses_add(bool statuses[RF_STATUS_LIMIT], const char *value, GError **error)
 {
 	size_t digits = strspn(value, G_CSET_DIGITS);
 	const char *rest = value + digits;
 	bool is_class = g_str_equal(rest, "*") ? digits < 3 : strlen(value) == 3 && strspn(rest, "xX") == strlen(rest);
 	if (*value && (!is_class || *value == '0'))
 		return rf_fail(error, "'%s' is not a status (write it like 404 or 5xx)", value);
-	test->by_number[0] |= !*value;
+	statuses[0] |= !*value;
 	for (unsigned status = 100; *value && status < RF_STATUS_LIMIT; status++)
-		test->by_number[status] |= strncmp(rf_words_printf("%u", status).text, value, digits) == 0;
+		statuses[status] |= strncmp(rf_words_printf("%u", status).text, value, digits) == 0;
 	return true;
 }
 
@@ -128,7 +128,7 @@ static bool add_value(rf_term_test *test, const char *value, const rf_zone *zone
 	if (test->field == RF_FIELD_ARRIVAL)
 		return add_span(test, value, zone, error);
 	if (test->field == RF_FIELD_STATUS)
-		return add_statuses(test, value, error);
+		return rf_statuses_add(test->by_number, value, error);
 	if (test->field == RF_FIELD_LOGGED)
 		return add_verdict(test, value, error);
 	if (!rf_field_is_named(test->field))

@@ -42,6 +42,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_term_test, rf_term_test_free)
 /* Checks the term's values, before any log is read. */
 bool rf_match_term_check(const struct rf_match_term *term, GError **error);
 
+/* Sets the statuses that a value such as 404 or 5xx names. "" names 0, which stands for none. */
+bool rf_statuses_add(bool statuses[RF_STATUS_LIMIT], const char *value, GError **error);
+
 bool rf_term_matches_name(const rf_term_test *test, struct rf_str name, rf_pattern_scratch *scratch);
 bool rf_term_matches_time(const rf_term_test *test, int64_t time_us);
 

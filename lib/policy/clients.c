@@ -4,59 +4,12 @@
  */
 #include "policy/clients.h"
 
+#include "match/term_test.h"
+#include "policy/client_models.h"
 #include "policy/keys.h"
 
 #define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
-#define SHORTER_BY(parts, whole)                                 \
-	{                                                        \
-		.below = { parts, whole }, .above = { 0, whole } \
-	}
-#define NO_JITTER SHORTER_BY(0, 1)
-#define OBEYS_RETRY_AFTER .jitter = NO_JITTER, .obeys_us = RF_LONGEST_DEADLINE_US, .needs_header = true
-#define SDK_BACKOFF .attempts = 3, .base_us = 500 * RF_MS_US, .cap_us = 8 * RF_SECOND_US, .jitter = SHORTER_BY(1, 4)
-
-/* One value of the `model` key, with the settings that it implies. */
-struct model {
-	const char *name;
-	const char *const *keys; /* those of WAIT_KEYS that this model accepts; ends in NULL */
-	struct rf_client client;
-};
-
-static const struct model models[] = {
-	{ "none", KEYS(NULL), { .attempts = 1, .jitter = NO_JITTER } },
-	{ "immediate", KEYS("attempts", "delay", "jitter"), { .attempts = 3, .jitter = NO_JITTER } },
-	{ "fixed",
-	  KEYS("attempts", "delay", "jitter"),
-	  { .attempts = 3, .base_us = RF_SECOND_US, .cap_us = RF_SECOND_US, .jitter = NO_JITTER } },
-	{ "backoff",
-	  KEYS("attempts", "base", "cap", "jitter"),
-	  { .attempts = 3, .base_us = RF_SECOND_US, .cap_us = RF_MINUTE_US, .jitter = NO_JITTER } },
-	{ "retry-after", KEYS("attempts", "jitter"), { .attempts = 3, OBEYS_RETRY_AFTER } },
-	{ "paced", KEYS("attempts", "jitter"), { .attempts = 1, OBEYS_RETRY_AFTER, .paces = true } },
-	{ "sequential", KEYS("attempts", "jitter"), { .attempts = 1, OBEYS_RETRY_AFTER, .workers = 1 } },
-	{ "openai", KEYS("attempts", "base", "cap", "jitter"), { SDK_BACKOFF, .obeys_us = 2 * RF_MINUTE_US } },
-	{ "anthropic",
-	  KEYS("attempts", "base", "cap", "jitter"),
-	  { SDK_BACKOFF, .obeys_us = RF_MINUTE_US, .too_long = RF_TOO_LONG_BACK_OFF } },
-	/* botocore's standard mode has 500 retry tokens: a retry costs 5, and a success earns 1. */
-	{ "aws",
-	  KEYS("attempts", "base", "cap", "jitter"),
-	  { .attempts = 3,
-	    .base_us = RF_SECOND_US,
-	    .cap_us = 20 * RF_SECOND_US,
-	    .jitter = SHORTER_BY(1, 1),
-	    .budget = 100 } },
-	{ "urllib3",
-	  KEYS("attempts"),
-	  { .attempts = 4,
-	    .jitter = NO_JITTER,
-	    .obeys_us = 6 * RF_HOUR_US,
-	    .too_long = RF_TOO_LONG_SHORTEN,
-	    .needs_header = true,
-	    .idempotent_only = true } },
-};
-
-#define WAIT_KEYS "attempts", "delay", "base", "cap", "jitter"
+#define RETRY_KEYS "attempts", "delay", "base", "cap", "jitter", "retry_on"
 #define SELECTOR_KEYS "tier", "caller", "agent"
 #define MOST_SETTING INT64_C(1000000000)
 
@@ -67,6 +20,9 @@ const struct rf_key rf_client_keys[] = {
 	{ "base", RF_KEY_DURATION, .help = "The first wait, which then doubles." },
 	{ "cap", RF_KEY_DURATION, .help = "The longest wait." },
 	{ "jitter", RF_KEY_TEXT, .help = "How waits vary: none, full, equal or a share." },
+	{ "retry_on", RF_KEY_TEXTS,
+	  .help = "The statuses that it retries even without Retry-After, such as 429 or 5xx.",
+	  .schema = RF_SCHEMA_TERM },
 	{ "pace", RF_KEY_FLAG, .help = "Holds requests back once a response shows little remaining." },
 	{ "reserve", RF_KEY_COUNT, .help = "What pacing leaves unused." },
 	{ "rate", RF_KEY_TEXT, .help = "The rate of the client's own bucket." },
@@ -92,15 +48,16 @@ const struct rf_key rf_client_rule_keys[] = {
 	{ NULL },
 };
 
-static const struct model *read_model(const rf_yaml *map, GError **error)
+static const struct rf_client_model *read_model(const rf_yaml *map, GError **error)
 {
-	const char *names[G_N_ELEMENTS(models) + 1] = { NULL };
-	for (size_t i = 0; i < G_N_ELEMENTS(models); i++)
+	const struct rf_client_model *models = rf_client_models;
+	const char *names[RF_CLIENT_MODEL_COUNT + 1] = { NULL };
+	for (size_t i = 0; i < RF_CLIENT_MODEL_COUNT; i++)
 		names[i] = models[i].name;
 	int index = 0;
 	if (!rf_yaml_choice(rf_yaml_get(map, "model"), names, &index, error))
 		return NULL;
-	for (const char *const *key = KEYS(WAIT_KEYS); *key; key++)
+	for (const char *const *key = KEYS(RETRY_KEYS); *key; key++)
 		if (rf_yaml_get(map, *key) && !g_strv_contains(models[index].keys, *key)) {
 			g_autofree char *taken = g_strjoinv(", ", (char **)models[index].keys);
 			rf_yaml_fail(rf_yaml_get(map, *key), error, "the client model '%s' takes no %s (%s%s)",
@@ -135,11 +92,11 @@ static bool read_jitter(const rf_yaml *node, struct rf_jitter *jitter, GError **
 		return !node;
 	struct rf_share share;
 	if (g_str_equal(text, "none"))
-		*jitter = (struct rf_jitter)NO_JITTER;
+		*jitter = (struct rf_jitter)RF_NO_JITTER;
 	else if (g_str_equal(text, "full"))
-		*jitter = (struct rf_jitter)SHORTER_BY(1, 1);
+		*jitter = (struct rf_jitter)RF_SHORTER_BY(1, 1);
 	else if (g_str_equal(text, "equal"))
-		*jitter = (struct rf_jitter)SHORTER_BY(1, 2);
+		*jitter = (struct rf_jitter)RF_SHORTER_BY(1, 2);
 	else if (rf_parse_share(without_sign(text), &share, NULL))
 		*jitter = (struct rf_jitter){ share, share };
 	else
@@ -160,6 +117,25 @@ static bool read_retries(const rf_yaml *map, struct rf_client *client, GError **
 		return rf_yaml_fail(rf_yaml_get(map, "cap"), error,
 				    "cap is below base (the wait starts at base, and doubles up to cap)");
 	return read_jitter(rf_yaml_get(map, "jitter"), &client->jitter, error);
+}
+
+static bool add_statuses(bool *statuses, const char *const *values, GError **error)
+{
+	for (; values && *values; values++)
+		if (!rf_statuses_add(statuses, *values, error))
+			return false;
+	return true;
+}
+
+static bool read_statuses(const rf_yaml *node, const struct rf_client_model *model, struct rf_client *client,
+			  GError **error)
+{
+	g_auto(GStrv) given = NULL;
+	if (!rf_yaml_texts(node, &given, error))
+		return false;
+	add_statuses(client->retries_with_header, model->retry_with_header_on, NULL);
+	return add_statuses(client->retries, node ? (const char *const *)given : model->retry_on, error) ||
+	       rf_yaml_locate(node, error);
 }
 
 /* Fails if `key` is given without the setting that it depends on, since it would then have no effect. */
@@ -212,12 +188,12 @@ static bool read_safeguards(const rf_yaml *map, struct rf_client *client, GError
 
 static bool read_client(const rf_yaml *map, struct rf_client *client, GError **error)
 {
-	const struct model *model = read_model(map, error);
+	const struct rf_client_model *model = read_model(map, error);
 	if (!model)
 		return false;
 	*client = model->client;
-	return read_retries(map, client, error) && read_self_limits(map, client, error) &&
-	       read_safeguards(map, client, error);
+	return read_retries(map, client, error) && read_statuses(rf_yaml_get(map, "retry_on"), model, client, error) &&
+	       read_self_limits(map, client, error) && read_safeguards(map, client, error);
 }
 
 /* Adds one client. `node` is a map of a client's keys and those in `others`, or the same on one line (a SPEC). */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "policy/policy.h"
+#include "trace/block.h"
 
 #define RF_MOST_ATTEMPTS 100
 #define RF_LONGEST_DEADLINE_US (366 * RF_DAY_US)
@@ -23,8 +24,11 @@ struct rf_client {
 	struct rf_jitter jitter;
 	int64_t obeys_us; /* the longest Retry-After that it waits for; 0 if it ignores the header */
 	enum rf_too_long too_long;
-	bool needs_header; /* it retries only after a Retry-After, which jitter can only lengthen */
+	bool jitters_header; /* jitter lengthens the wait that a Retry-After gives */
+	bool retries_first_at_once; /* the first backoff is left out */
 	bool idempotent_only; /* it never retries a POST or a PATCH */
+	/* By status, RF_NO_RESPONSE included: it is retried in any case, or if it comes with a Retry-After. */
+	bool retries[RF_STATUS_LIMIT], retries_with_header[RF_STATUS_LIMIT];
 
 	bool paces; /* it holds requests back once a response shows no more than `reserve` left */
 	int64_t reserve;

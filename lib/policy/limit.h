@@ -11,6 +11,8 @@
 #define RF_MOST_STAGE 64
 #define RF_RETRY_AFTER_EXACT 0 /* a refusal's Retry-After gives the real wait */
 #define RF_RETRY_AFTER_NONE (-1) /* a refusal has no such header */
+#define RF_TOO_MANY_REQUESTS 429
+#define RF_NO_RESPONSE 0 /* in place of a status: the gateway closes the connection */
 
 /* Which counter a request uses if it lacks a field of `per`. It lacks `caller` if only its address identifies it. */
 enum rf_missing {
@@ -112,3 +114,22 @@ bool rf_limits_share_key(const rf_limit *a, const rf_limit *b);
 bool rf_limits_share_routes(const rf_limit *a, const rf_limit *b);
 /* The rule for a caller with so many seats. A burst grows in proportion to the rate. */
 struct rf_rule rf_limit_rule(const rf_limit *limit, int64_t seats);
+
+/*
+ * The status that a refused client sees: 429 unless the limit has another, or RF_NO_RESPONSE. nginx logs 408, 444 and
+ * 499, but closes the connection in their place. No other gateway has 444.
+ */
+static inline int rf_limit_status_seen(const rf_limit *limit)
+{
+	int status = limit->status;
+	if (status == 444 ||
+	    ((status == 408 || status == 499) && g_strcmp0(limit->rule.algorithm->gateway, "nginx") == 0))
+		return RF_NO_RESPONSE;
+	return status ? status : RF_TOO_MANY_REQUESTS;
+}
+
+/* The limit's `retry_after_us`, or RF_RETRY_AFTER_NONE if there is no response to carry it. */
+static inline int64_t rf_limit_retry_after_seen_us(const rf_limit *limit)
+{
+	return rf_limit_status_seen(limit) == RF_NO_RESPONSE ? RF_RETRY_AFTER_NONE : limit->retry_after_us;
+}

@@ -13,7 +13,7 @@ static struct rf_value name_in(const struct rf_decisions *decisions, const struc
 static struct rf_value retry_after(const struct rf_decision *decision)
 {
 	bool has_header = decision->retry_after_us != RF_ABSENT && decision->retry_after_us != RF_NEVER;
-	return has_header ? rf_count(rf_header_wait_us(decision->retry_after_us) / RF_SECOND_US) : rf_null(NULL);
+	return has_header ? rf_count(decision->retry_after_us / RF_SECOND_US) : rf_null(NULL);
 }
 
 #define HEADER "time,caller,tier,method,path,verdict,limit,remaining,retry_after_s,delay_s,attempt,provider,candidate\n"

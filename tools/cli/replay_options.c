@@ -24,7 +24,7 @@ const struct rf_option rf_demand_options[] = {
 const struct rf_option rf_scenario_options[] = {
 	{ "clients", "SPEC",
 	  "how all callers react to a refusal, such as 'retry-after attempts=3': none, immediate, fixed, backoff, "
-	  "retry-after, paced, sequential, openai, anthropic, aws or urllib3",
+	  "retry-after, paced, sequential, openai, anthropic, aws, aws-standard or urllib3",
 	  true },
 	{ "replicas", "LIST", "the number of gateway replicas" },
 	{ "counters", "WHERE", "local to each replica (the default), or shared (the default with an outage)" },

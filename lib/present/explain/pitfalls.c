@@ -36,6 +36,13 @@ static char *window_edge(const struct rf_pitfall *pitfall)
 				       : "A token bucket or a sliding window has no such edge.");
 }
 
+static char *status_not_retried(const struct rf_pitfall *pitfall)
+{
+	return g_strdup_printf("It refuses with %d, which most client libraries take for a final answer, so the "
+			       "request is lost. Refuse with 429.",
+			       pitfall->limit->status);
+}
+
 static char *nginx_status(const struct rf_pitfall *pitfall)
 {
 	return g_strdup_printf(
@@ -95,6 +102,14 @@ static const struct {
 					   "A request with no key meets no limit at all. Refuse such requests first, "
 					   "or limit them by address." },
 	[RF_PITFALL_DRY_RUN] = { "dry-run", NULL, "It is a dry run: the gateway only logs what it would refuse." },
+	[RF_PITFALL_NO_RETRY_AFTER] = { "no-retry-after", NULL,
+					"Its refusals have no Retry-After header, so urllib3 gives up at once, and "
+					"other clients guess when to retry. Send the header, as ratefit export does "
+					"where the gateway can." },
+	[RF_PITFALL_STATUS_NOT_RETRIED] = { "status-not-retried", status_not_retried },
+	[RF_PITFALL_NO_RESPONSE] = { "no-response", NULL,
+				     "It refuses by closing the connection, which clients take for a network error and "
+				     "may retry at once. Refuse with 429 and Retry-After." },
 	[RF_PITFALL_NGINX_STATUS] = { "nginx-503", nginx_status },
 	[RF_PITFALL_NGINX_ROUNDING] = { "nginx-rounding", nginx_rounding },
 	[RF_PITFALL_NGINX_HOLDS] = { "nginx-holds", nginx_holds },

@@ -33,6 +33,9 @@ static void add_waits(const rf_outcome *outcome, rf_node *object)
 static void add_losses(const struct rf_client_counts *counts, rf_node *object)
 {
 	add_count_unless_zero(object, "lost_out_of_attempts", "Lost: no further retry", counts->out_of_attempts);
+	add_count_unless_zero(object, "lost_no_retry_after", "Lost: no Retry-After", counts->no_retry_after);
+	add_count_unless_zero(object, "lost_status_not_retried", "Lost: status not retried",
+			      counts->status_not_retried);
 	add_count_unless_zero(object, "lost_past_deadline", "Lost: past the deadline", counts->past_deadline);
 	add_count_unless_zero(object, "lost_out_of_budget", "Lost: retry budget spent", counts->out_of_budget);
 	add_count_unless_zero(object, "lost_breaker_open", "Lost: breaker open", counts->breaker_open);

@@ -10,7 +10,7 @@ void rf_say_losses(const rf_outcome *outcome, rf_node *parent)
 		rf_say(parent, RF_PLAIN, "Refusals count at the first attempt. In the end %s (%s) %s never served.",
 		       rf_counted(total->lost, "request").text, rf_share_words(total->lost, total->requests).text,
 		       total->lost == 1 ? "is" : "are");
-	rf_describe_unsent(outcome, parent);
+	rf_describe_loss_causes(outcome, parent);
 	int64_t oversized = rf_outcome_oversized_requests(outcome);
 	if (oversized)
 		rf_say(parent, RF_CAUTION,

@@ -252,12 +252,27 @@ static void say_verdict(const rf_outcome *outcome, rf_node *parent)
 	       rf_share_words(targets->rejection.parts, targets->rejection.whole).text, rf_window_words(targets).text);
 }
 
-void rf_describe_unsent(const rf_outcome *outcome, rf_node *parent)
+void rf_describe_loss_causes(const rf_outcome *outcome, rf_node *parent)
 {
-	if (outcome->clients->unsent)
+	const struct rf_client_counts *counts = outcome->clients;
+	if (counts->no_retry_after)
+		rf_say(parent, RF_CAUTION,
+		       "Clients give up %s because the refusal has no Retry-After header. With the header they would "
+		       "retry.",
+		       rf_counted(counts->no_retry_after, "request").text);
+	if (counts->status_not_retried)
+		rf_say(parent, RF_CAUTION,
+		       "Clients give up %s because they do not retry the refusal's status, such as %d.",
+		       rf_counted(counts->status_not_retried, "request").text, outcome->unretried_status);
+	if (counts->retried_without_real_wait)
+		rf_say(parent, RF_CAUTION,
+		       "Clients run out of attempts on %s with no Retry-After, or only a fixed one, to tell them the "
+		       "real wait.",
+		       rf_counted(counts->retried_without_real_wait, "request").text);
+	if (counts->unsent)
 		rf_say(parent, RF_CAUTION,
 		       "Clients give up %s unsent. The rejection target does not count those; the lost target does.",
-		       rf_counted(outcome->clients->unsent, "request").text);
+		       rf_counted(counts->unsent, "request").text);
 }
 
 void rf_describe_losses(const rf_outcome *outcome, rf_node *parent)
@@ -266,7 +281,7 @@ void rf_describe_losses(const rf_outcome *outcome, rf_node *parent)
 	if (outcome->has_clients && total->lost > 0)
 		rf_say(parent, RF_CAUTION, "In the end it loses %s of %s (%s).", rf_count_words(total->lost).text,
 		       rf_counted(total->requests, "request").text, rf_share_words(total->lost, total->requests).text);
-	rf_describe_unsent(outcome, parent);
+	rf_describe_loss_causes(outcome, parent);
 }
 
 static void say_losses_and_utilization(const rf_outcome *outcome, rf_node *parent)

@@ -290,52 +290,6 @@ void rf_client_submit(rf_engine *engine, struct rf_waiting_request *waiting, int
 	try_to_send(engine, waiting, now_us);
 }
 
-static int64_t scale(int64_t wait_us, struct rf_share share)
-{
-	return share.parts == 0 ? 0 : (int64_t)((rf_int128)wait_us * share.parts / share.whole);
-}
-
-static int64_t backoff_us(const struct rf_client *client, const struct rf_live_request *live)
-{
-	int64_t wait_us = client->base_us;
-	for (int attempt = 1; attempt < live->attempt && wait_us < client->cap_us; attempt++)
-		wait_us *= 2;
-	wait_us = MIN(wait_us, client->cap_us);
-	int64_t below_us = scale(wait_us, client->jitter.below), above_us = scale(wait_us, client->jitter.above);
-	return wait_us - below_us + rf_below(rf_draw(live, RF_DRAW_JITTER), below_us + above_us + 1);
-}
-
-static bool is_idempotent(const rf_run *run, const struct rf_classified_request *request)
-{
-	if (!request->block->method)
-		return true;
-	const char *method =
-		rf_names_text(rf_trace_names(run->trace, RF_FIELD_METHOD), request->block->method[request->row]);
-	return g_ascii_strcasecmp(method, "POST") != 0 && g_ascii_strcasecmp(method, "PATCH") != 0;
-}
-
-/*
- * How long the client waits before it retries, or RF_NEVER if it will not. A cost that can never pass gets no Retry-
- * After.
- */
-static int64_t retry_wait_us(rf_engine *engine, const struct rf_waiting_request *waiting, int64_t now_us)
-{
-	const struct rf_client *client = waiting->client_state->client;
-	const struct rf_live_request *live = &waiting->live;
-	if (live->attempt >= client->attempts ||
-	    (client->idempotent_only && !is_idempotent(engine->run, &live->request)))
-		return RF_NEVER;
-	int64_t retry_after_us =
-		client->obeys_us ? rf_header_wait_us(rf_wait_to_pass(engine, live, now_us).wait_us) : RF_NEVER;
-	if (retry_after_us == RF_NEVER)
-		return client->needs_header ? RF_NEVER : backoff_us(client, live);
-	if (retry_after_us > client->obeys_us && client->too_long != RF_TOO_LONG_SHORTEN)
-		return client->too_long == RF_TOO_LONG_BACK_OFF ? backoff_us(client, live) : RF_NEVER;
-	retry_after_us = MIN(retry_after_us, client->obeys_us);
-	int64_t extra_us = client->needs_header ? scale(retry_after_us, client->jitter.below) : 0;
-	return retry_after_us + rf_below(rf_draw(live, RF_DRAW_JITTER), extra_us + 1);
-}
-
 static bool spend_budget(struct rf_client_state *client_state)
 {
 	const struct rf_client *client = client_state->client;
@@ -359,9 +313,10 @@ static void on_refusal(rf_engine *engine, struct rf_waiting_request *waiting, in
 		client_state->open_until_us = now_us + client->recovery_us;
 		counts->breaker_trips += waiting->live.counted;
 	}
-	int64_t wait_us = retry_wait_us(engine, waiting, now_us);
+	struct rf_retry retry = rf_plan_retry(engine, client, &waiting->live, now_us);
+	int64_t wait_us = retry.wait_us;
 	if (wait_us == RF_NEVER) {
-		rf_waiting_request_lose(engine, waiting, &counts->out_of_attempts, now_us);
+		rf_waiting_request_lose(engine, waiting, retry.reason, now_us);
 	} else if (now_us + wait_us > rf_waiting_request_deadline_us(waiting)) {
 		rf_waiting_request_lose(engine, waiting, &counts->past_deadline, now_us);
 	} else if (!spend_budget(client_state)) {
@@ -370,6 +325,15 @@ static void on_refusal(rf_engine *engine, struct rf_waiting_request *waiting, in
 		waiting->waiting_since_us = now_us + wait_us;
 		*rf_schedule(engine, now_us + wait_us, RF_STARTING) = (struct rf_event){ try_again, waiting };
 	}
+}
+
+/* How long a response makes a pacing client hold its requests back. A fixed Retry-After does so too. */
+static int64_t pacing_pause_us(rf_engine *engine, const struct rf_waiting_request *waiting,
+			       const struct rf_attempt_result *result)
+{
+	int64_t pause_us =
+		rf_wait_for_budget(engine, &waiting->live, waiting->client_state->client->reserve, result->now_us);
+	return result->admitted ? pause_us : MAX(pause_us, rf_retry_after_seen_us(&waiting->live));
 }
 
 void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
@@ -386,7 +350,7 @@ void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting
 		rf_chain_on_response(engine, waiting, result);
 		return;
 	}
-	int64_t pause_us = client->paces ? rf_wait_for_budget(engine, live, client->reserve, result->now_us) : 0;
+	int64_t pause_us = client->paces ? pacing_pause_us(engine, waiting, result) : 0;
 	if (pause_us > 0)
 		client_state->paced_until_us = result->now_us + rf_header_wait_us(MIN(pause_us, RF_MOST_PERIOD_US));
 	if (!result->admitted) {

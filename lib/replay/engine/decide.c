@@ -101,14 +101,24 @@ struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *
 	return longest;
 }
 
+int64_t rf_retry_after_header_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us)
+{
+	int64_t fixed_us = rf_retry_after_seen_us(live);
+	if (fixed_us == RF_RETRY_AFTER_NONE)
+		return RF_NEVER;
+	return rf_header_wait_us(fixed_us == RF_RETRY_AFTER_EXACT ? rf_wait_to_pass(engine, live, now_us).wait_us
+								  : fixed_us);
+}
+
 int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *live, int64_t reserve, int64_t now_us)
 {
 	int64_t longest_us = 0;
 	bool has_headers = live->reported || live->next > live->checks->begin; /* a response in an outage has none */
 	for (const struct rf_check *check = live->checks->begin; has_headers && check < live->checks->end; check++) {
 		const struct rf_limiter *limiter = check->limiter;
-		size_t at =
-			limiter->rule.algorithm->takes & RF_TAKES_RATE ? state_of(engine, live, check) : RF_NO_STATE;
+		bool tells_budget = limiter->rule.algorithm->takes & RF_TAKES_RATE &&
+				    rf_limit_retry_after_seen_us(check->key_spec->limit) == RF_RETRY_AFTER_EXACT;
+		size_t at = tells_budget ? state_of(engine, live, check) : RF_NO_STATE;
 		if (at == RF_NO_STATE)
 			continue;
 		int64_t wanted = MIN(reserve + 1, limiter->most_cost);
@@ -148,7 +158,7 @@ static void notify_observer(rf_engine *engine, const struct rf_live_request *liv
 			rf_limiter_remaining(live->reported->limiter, engine->states.words + at, result->now_us);
 	}
 	if (engine->observer->wants_headers && !result->admitted)
-		decision.retry_after_us = rf_wait_to_pass(engine, live, result->now_us).wait_us;
+		decision.retry_after_us = rf_retry_after_header_us(engine, live, result->now_us);
 	struct rf_visit visit = engine->observer_visit;
 	if (visit.per_caller)
 		visit.per_caller = (char *)visit.per_caller + decision.caller * engine->caller_bytes;

@@ -206,8 +206,28 @@ struct rf_wait {
 
 /* How long it is until all the request's limits would admit it. */
 struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *live, int64_t now_us);
-/* How long it is until all its limits have more than `reserve` left, as a client reads it from the headers. */
+/* What a refusal's Retry-After says, in whole seconds; RF_NEVER if it has none. */
+int64_t rf_retry_after_header_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us);
+/*
+ * How long it is until all its limits have more than `reserve` left, as a client reads it from the headers. A limit
+ * that does not send the real wait is taken to send no such headers.
+ */
 int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *live, int64_t reserve, int64_t now_us);
+
+#define RF_OUTAGE_STATUS 503
+
+/* The status of a refused attempt, or RF_NO_RESPONSE. */
+static inline int rf_status_seen(const struct rf_live_request *live)
+{
+	return live->failed_closed ? RF_OUTAGE_STATUS : rf_limit_status_seen(live->reported->key_spec->limit);
+}
+
+/* The kind of Retry-After of a refused attempt, as in rf_limit. */
+static inline int64_t rf_retry_after_seen_us(const struct rf_live_request *live)
+{
+	return live->failed_closed ? RF_RETRY_AFTER_EXACT
+				   : rf_limit_retry_after_seen_us(live->reported->key_spec->limit);
+}
 
 /* What became of an attempt. */
 struct rf_attempt_result {
@@ -236,6 +256,16 @@ void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *wait
 			      const struct rf_attempt_result *result);
 void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t *reason, int64_t now_us);
 int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting);
+
+/* retry.c */
+
+struct rf_retry {
+	int64_t wait_us; /* RF_NEVER if the client gives up */
+	int64_t *reason; /* if it does: the member of struct rf_client_counts that says why */
+};
+
+struct rf_retry rf_plan_retry(rf_engine *engine, const struct rf_client *client, const struct rf_live_request *live,
+			      int64_t now_us);
 
 /* provider_chain.c */
 

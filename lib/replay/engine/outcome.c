@@ -166,6 +166,7 @@ rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char 
 		.excuses = run->excuses,
 		.excused = run->excuses->always,
 		.longest_delay_us = maxima->delay_us,
+		.unretried_status = (int)maxima->unretried_status,
 		.peak_concurrency = run->measures & RF_MEASURE_CONCURRENCY ? maxima->concurrency : RF_ABSENT,
 		.has_clients = run->has_clients,
 		.sees_duplicates = run->sees_duplicates,

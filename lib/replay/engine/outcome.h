@@ -76,7 +76,10 @@ struct rf_client_counts {
 	int64_t breaker_trips;
 	/* Why requests were lost. */
 	int64_t out_of_attempts, past_deadline, out_of_budget, breaker_open, acquire_timeouts, chain_exhausted;
+	int64_t no_retry_after, status_not_retried; /* with attempts left */
 	int64_t unsent; /* of those, the ones that made no attempt */
+	int64_t retried_without_real_wait; /* of `out_of_attempts`: the client obeys a Retry-After, but got none or a
+					      fixed one */
 	int64_t fallbacks; /* moves to a chain's next provider */
 	struct rf_waits queued; /* from arrival to the first attempt */
 };
@@ -123,6 +126,7 @@ struct rf_replay_outcome {
 	bool has_clients; /* some client does more than send each request once, or there are chains */
 	bool sees_duplicates; /* the log has the paths by which duplicates are recognised */
 	const struct rf_client_counts *clients;
+	int unretried_status; /* the highest behind `status_not_retried` */
 	/* The most retries in one RF_RETRY_PEAK_US, and when. They are not measured for `spread` or `ideal`. */
 	int64_t retry_peak, retry_peak_us;
 	struct rf_provider_outcome *providers;

@@ -195,7 +195,7 @@ static void retry(rf_engine *engine, const struct rf_event *event, int64_t now_u
 static void on_refusal(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
 	struct rf_wait wait = rf_wait_to_pass(engine, &waiting->live, now_us);
-	int64_t retry_after_us = rf_header_wait_us(wait.wait_us);
+	int64_t retry_after_us = rf_retry_after_header_us(engine, &waiting->live, now_us);
 	if (wait.on_quota)
 		note_quota(engine, waiting, now_us);
 	if (wait.on_quota || waiting->retried || retry_after_us > waiting->chain->max_wait_us ||

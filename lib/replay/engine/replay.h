@@ -71,7 +71,7 @@ struct rf_decision {
 	int utilization_bp; /* of that limit, before the charge */
 	/* With `wants_headers`; else, or where there is none, RF_ABSENT. */
 	int64_t remaining; /* of that limit, after the verdict */
-	int64_t retry_after_us; /* until all its limits would pass it, not rounded; may be RF_NEVER */
+	int64_t retry_after_us; /* what a refusal's header says; RF_NEVER if it has none */
 };
 
 /* A wait as the Retry-After header gives it: whole seconds, rounded up, and at least one. */

@@ -28,7 +28,7 @@ struct rf_run_sums {
 };
 
 struct rf_run_maxima {
-	int64_t concurrency;
+	int64_t concurrency, unretried_status;
 	int64_t delay_us[]; /* by tier */
 };
 

@@ -64,7 +64,8 @@ client 'retry-after attempts=100' "20 20 20" --limit 'token-bucket rate=1/s burs
 log time,caller,method '20*0.001,a,POST'
 client urllib3 "20 10 10" "${bucket[@]}"
 log time,caller '200*0.001,a'
-client aws "300 299 199" --limit 'fixed-window rate=1/day' # its budget holds a hundred retries
+client aws "996 995 199" --limit 'fixed-window rate=1/day'          # five attempts at each of 199
+client aws-standard "300 299 199" --limit 'fixed-window rate=1/day' # its budget holds a hundred retries
 log time,caller '2*0.001,a' '2*10,a' '2*20,a'
 # Two successes earn a retry.
 client 'immediate attempts=2 budget=1 budget_refill=50%' "8 5 3" --limit 'fixed-window rate=1/10s'
@@ -131,6 +132,7 @@ is "attempts are bounded" "$(figures '.attempts <= 6 * .requests' "${storm[@]}")
 log time,caller 0.001,a
 rejects "an unknown model" "retry-after" "${bucket[@]}" --clients retry-afer
 rejects "a key that the model lacks" "takes no base" "${bucket[@]}" --clients 'fixed base=1s'
+rejects "a status that is none" "'42' is not a status" "${bucket[@]}" --clients 'urllib3 retry_on=429,42'
 rejects "unbounded attempts" "attempts" "${bucket[@]}" --clients 'fixed attempts=101'
 rejects "a cap below the base" "cap is below base" "${bucket[@]}" --clients 'backoff base=10s cap=1s'
 rejects "a setting with no effect" "without breaker" "${bucket[@]}" --clients 'recovery=1s'

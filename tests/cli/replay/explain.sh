@@ -49,6 +49,10 @@ traps 'token-bucket rate=5/s burst=10 cost=10' ''
 traps 'haproxy rate=5/s' refusals-count
 traps 'token-bucket rate=5/s missing=unlimited' keyless-unlimited
 traps 'token-bucket rate=5/s dry_run' dry-run
+traps 'token-bucket rate=5/s retry_after=false' no-retry-after
+traps 'token-bucket rate=5/s retry_after=10s status=503' ''
+traps 'token-bucket rate=5/s status=403' status-not-retried
+traps 'nginx rate=5/s burst=9 nodelay status=444 retry_after=false' no-response
 traps 'nginx rate=5/s burst=9 nodelay' nginx-503
 traps 'nginx rate=5/s status=429' no-burst
 traps 'nginx rate=10/min burst=9 nodelay status=429' nginx-rounding
