@@ -27,7 +27,8 @@ bool fuzz_gateway(struct rf_str bytes)
 	if (!importer)
 		return false;
 	rf_config_provide(config, request.paths[0], text);
-	g_autoptr(rf_policy) policy = rf_import(importer, &request, config, &error);
+	const struct rf_import *import = rf_import(importer, &request, config, &error);
+	const rf_policy *policy = import ? import->policy : NULL;
 	if (!fuzz_expect_cause(policy, error))
 		return false;
 	fuzz_expect_readable(policy);

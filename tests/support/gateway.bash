@@ -8,15 +8,15 @@ imports() {
 	echo "$stdout" >now.yaml
 }
 
-# passes 'CALLER METHOD PATH [ADDRESS]'...: sends each 20 times at one instant, in turn, to now.yaml, and prints how
+# passes 'CALLER METHOD PATH [ADDRESS [HOST]]'...: sends each 20 times at one instant, in turn, to now.yaml, and prints how
 # many of each passed. The caller - has no key.
 passes() {
-	printf '%s\n' "$@" | awk 'BEGIN { print "time,caller,method,path,address,duration" }
+	printf '%s\n' "$@" | awk 'BEGIN { print "time,caller,method,path,address,duration,host" }
 	{
 		caller = $1 == "-" ? "" : $1
 		address = $4 ? $4 : "192.0.2.1"
 		for (i = 0; i < 20; i++)
-			printf "1800000000.%06d,%s,%s,%s,%s,1s\n", 20 * NR + i, caller, $2, $3, address
+			printf "1800000000.%06d,%s,%s,%s,%s,1s,%s\n", 20 * NR + i, caller, $2, $3, address, $5
 	}' >probes.csv
 	# The input section describes the gateway's log, and not the probes.
 	awk '/^[^ ]/ { skip = /^input:/ } !skip' now.yaml >rules.yaml

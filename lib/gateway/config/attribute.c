@@ -33,7 +33,7 @@ const char *rf_attribute_words(rf_config *config, const char *attribute)
 
 bool rf_attribute_is_identity(const char *attribute)
 {
-	return !RF_ONE_OF(attribute, RF_ADDRESS, RF_METHOD, RF_PATH, RF_HOST);
+	return !RF_ONE_OF(attribute, RF_ADDRESS, RF_METHOD, RF_PATH, RF_HOST, RF_LISTENER);
 }
 
 const char *rf_nginx_variable_name(rf_config *config, const char *attribute)
@@ -42,6 +42,8 @@ const char *rf_nginx_variable_name(rf_config *config, const char *attribute)
 		return "remote_user";
 	if (g_str_equal(attribute, RF_ADDRESS))
 		return "remote_addr";
+	if (g_str_equal(attribute, RF_LISTENER))
+		return "server_port";
 	if (!g_str_has_prefix(attribute, RF_HEADER))
 		return attribute + (*attribute == '$');
 	g_autofree char *header = g_strdelimit(g_strdup(attribute + strlen(RF_HEADER)), "-", '_');

@@ -20,7 +20,7 @@ struct rf_config {
 	GArray *kept;
 	GStringChunk *strings;
 	GHashTable *provided, *seen_notes, *noted_places;
-	GPtrArray *notes, *files;
+	GPtrArray *notes, *remarks, *files;
 	size_t read_bytes;
 };
 
@@ -42,6 +42,7 @@ rf_config *rf_config_new(void)
 	config->seen_notes = rf_config_table(config);
 	config->noted_places = rf_config_table(config);
 	config->notes = rf_config_list(config);
+	config->remarks = rf_config_list(config);
 	config->files = rf_config_list(config);
 	return config;
 }
@@ -244,20 +245,39 @@ const char *rf_config_include(rf_config *config, const char *path, struct rf_pla
 	return "";
 }
 
+const char *rf_place_words(rf_config *config, struct rf_place place)
+{
+	return place.line ? rf_config_printf(config, "%s:%" G_GINT64_FORMAT, place.file, place.line)
+			  : rf_config_printf(config, "%s", place.file);
+}
+
+static void G_GNUC_PRINTF(4, 0) add_message(rf_config *config, GPtrArray *messages, struct rf_place place,
+					    const char *format, va_list arguments)
+{
+	g_autofree char *cause = g_strdup_vprintf(format, arguments);
+	const char *message = rf_config_printf(config, "%s: %s", rf_place_words(config, place), cause);
+
+	if (g_hash_table_add(config->seen_notes, (void *)message))
+		g_ptr_array_add(messages, (void *)message);
+}
+
 void rf_config_note(rf_config *config, struct rf_place place, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	g_autofree char *cause = g_strdup_vprintf(format, arguments);
+	add_message(config, config->notes, place, format, arguments);
 	va_end(arguments);
-	const char *where = place.line ? rf_config_printf(config, "%s:%" G_GINT64_FORMAT, place.file, place.line)
-				       : rf_config_printf(config, "%s", place.file);
-	const char *note = rf_config_printf(config, "%s: %s", where, cause);
+	g_hash_table_add(config->noted_places, (void *)rf_place_words(config, place));
+}
 
-	g_hash_table_add(config->noted_places, (void *)where);
-	if (g_hash_table_add(config->seen_notes, (void *)note))
-		g_ptr_array_add(config->notes, (void *)note);
+void rf_config_remark(rf_config *config, struct rf_place place, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	add_message(config, config->remarks, place, format, arguments);
+	va_end(arguments);
 }
 
 bool rf_config_noted(const rf_config *config, struct rf_place place)
@@ -272,7 +292,26 @@ const GPtrArray *rf_config_notes(const rf_config *config)
 	return config->notes;
 }
 
+const GPtrArray *rf_config_remarks(const rf_config *config)
+{
+	return config->remarks;
+}
+
 bool rf_config_number(const char *text, int64_t least, int64_t most, int64_t *number)
 {
 	return text && g_ascii_isdigit(*text) && g_ascii_string_to_signed(text, 10, least, most, number, NULL);
+}
+
+GHashTable *rf_config_pointer_table(rf_config *config)
+{
+	return rf_config_keep(config, g_hash_table_new(NULL, NULL), (GDestroyNotify)g_hash_table_unref);
+}
+
+const char *rf_config_join(rf_config *config, const GPtrArray *texts, const char *joint)
+{
+	g_autoptr(GString) joined = g_string_new(NULL);
+
+	for (size_t i = 0; i < texts->len; i++)
+		g_string_append_printf(joined, "%s%s", i ? joint : "", (const char *)texts->pdata[i]);
+	return rf_config_printf(config, "%s", joined->str);
 }

@@ -30,6 +30,8 @@ void *rf_config_keep(rf_config *config, void *data, GDestroyNotify free_data);
 #define rf_config_new0(config, type) ((type *)rf_config_keep(config, g_new0(type, 1), g_free))
 GPtrArray *rf_config_list(rf_config *config);
 GHashTable *rf_config_table(rf_config *config); /* its keys are borrowed strings */
+GHashTable *rf_config_pointer_table(rf_config *config);
+const char *rf_config_join(rf_config *config, const GPtrArray *texts, const char *joint);
 
 /*
  * Makes a short name of lower-case letters, digits and `_` that is not yet in `taken`, and adds it there. The name
@@ -70,10 +72,14 @@ GPtrArray *rf_config_folder(rf_config *config, const char *path, const char *reg
 bool rf_config_is_empty(const rf_config *config); /* whether no file that was read held a byte */
 const GPtrArray *rf_config_files(const rf_config *config); /* the paths of the files that were read */
 
-/* Notes that something at `place` is left out or only approximated. A repeated note is dropped. */
+/* Notes that something at `place` is left out or only approximated, so that figures can differ. Repeats are dropped. */
 void rf_config_note(rf_config *config, struct rf_place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Like a note, for what changes no figure. */
+void rf_config_remark(rf_config *config, struct rf_place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool rf_config_noted(const rf_config *config, struct rf_place place);
 const GPtrArray *rf_config_notes(const rf_config *config); /* each is `file:line: text` */
+const GPtrArray *rf_config_remarks(const rf_config *config);
+const char *rf_place_words(rf_config *config, struct rf_place place); /* `file:line`, or the file if it has no line */
 
 /* Parses a whole number from `least` to `most`, with no sign. On failure, `number` is unchanged. */
 bool rf_config_number(const char *text, int64_t least, int64_t most, int64_t *number);

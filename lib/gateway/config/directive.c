@@ -71,6 +71,30 @@ const char *rf_directive_argument(const struct rf_directive *directive, const ch
 	return directive && directive->word_count > 1 && *directive->words[1] ? directive->words[1] : otherwise;
 }
 
+GPtrArray *rf_directives_inherited(const struct rf_directive *block, const char *name)
+{
+	const struct rf_directive *first = rf_directive_inherited(block, name);
+	GPtrArray *found = g_ptr_array_new();
+
+	for (size_t i = 0; first && i < first->parent->children->len; i++)
+		if (rf_directive_is(first->parent->children->pdata[i], name))
+			g_ptr_array_add(found, first->parent->children->pdata[i]);
+	return found;
+}
+
+const char *rf_directive_last(const struct rf_directive *directive)
+{
+	return directive->words[directive->word_count - 1];
+}
+
+bool rf_directive_contains(const struct rf_directive *block, bool (*wanted)(const struct rf_directive *directive))
+{
+	for (size_t i = 0; block->children && i < block->children->len; i++)
+		if (wanted(block->children->pdata[i]) || rf_directive_contains(block->children->pdata[i], wanted))
+			return true;
+	return false;
+}
+
 bool rf_directive_within(const struct rf_directive *directive, const struct rf_directive *block)
 {
 	while (directive && directive != block)

@@ -29,4 +29,9 @@ const char *rf_directive_option(const struct rf_directive *directive, const char
 const char *rf_directive_after(const struct rf_directive *directive, const char *word);
 /* The first argument; `otherwise` if it is empty, or there is no such argument or directive. */
 const char *rf_directive_argument(const struct rf_directive *directive, const char *otherwise);
+/* Every `name` of the nearest block that has one. Free the list with g_ptr_array_unref(). */
+GPtrArray *rf_directives_inherited(const struct rf_directive *block, const char *name);
+const char *rf_directive_last(const struct rf_directive *directive); /* its last word */
+/* Whether some directive below the block, at any depth, is wanted. */
+bool rf_directive_contains(const struct rf_directive *block, bool (*wanted)(const struct rf_directive *directive));
 bool rf_directive_within(const struct rf_directive *directive, const struct rf_directive *block);

@@ -53,6 +53,32 @@ GPtrArray *rf_regex_literals(rf_config *config, const char *regex)
 	return g_str_equal(at, opening > 1 ? ")$" : "$") ? literals : NULL;
 }
 
+GPtrArray *rf_regex_conjuncts(rf_config *config, const char *regex)
+{
+	if (!g_str_has_prefix(regex, "^(?="))
+		return NULL;
+	/* Group 1 is any text whose brackets are balanced. */
+	g_autoptr(GRegex) look_ahead = g_regex_new("(?(DEFINE)((?:\\\\.|\\[(?:\\\\.|[^]])*\\]|[^()]|\\((?1)\\))*+))"
+						   "\\G\\(\\?=(?|\\.\\*\\?\\(\\?:((?1))\\)|(\\^(?1)))\\)",
+						   G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+	GPtrArray *parts = rf_config_list(config);
+	int end = 0;
+
+	for (g_regex_match(look_ahead, regex + 1, 0, &match); g_match_info_matches(match);
+	     g_match_info_next(match, NULL)) {
+		g_ptr_array_add(parts, rf_config_keep(config, g_match_info_fetch(match, 2), g_free));
+		g_match_info_fetch_pos(match, 0, NULL, &end);
+	}
+	return regex[1 + end] ? NULL : parts;
+}
+
+bool rf_regex_matches_all(const char *regex)
+{
+	return RF_ONE_OF(regex, "", "^", ".", ".*", ".+", "^.", "^.*", "^.+", "^.*$", "^.+$", "(.+)", "(.*)", "^(.+)",
+			 "^(.*)", "^(.+)$", "^(.*)$");
+}
+
 const char *rf_regex_quote(rf_config *config, const char *text)
 {
 	return rf_config_escape(config, text, SPECIAL);

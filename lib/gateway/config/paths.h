@@ -15,7 +15,8 @@ struct rf_path_test {
 	const char *text;
 	const char *literal_prefix; /* every path that passes starts with this */
 	GRegex *regex;
-	enum rf_tristate assumed; /* the answer that rf_explore() is trying out; RF_MAYBE at other times */
+	enum rf_tristate assumed; /* the answer that rf_path_each_case() is trying out; RF_MAYBE at other times */
+	GPtrArray *parts; /* set by rf_path_cases_test() for a regex that joins several tests */
 };
 
 /* A regex that only spells a path or a prefix becomes a test of that kind. NULL if the regex does not compile. */
@@ -35,5 +36,9 @@ const char *rf_path_regex(rf_config *config, const struct rf_path_test *test);
 const char *rf_regex_quote(rf_config *config, const char *text);
 /* The texts that `^text$` or `^(one|two)$` spells; NULL for any other regex. */
 GPtrArray *rf_regex_literals(rf_config *config, const char *regex);
+/* The regexes that rf_path_add_to_route() joined into this one; NULL for any other. */
+GPtrArray *rf_regex_conjuncts(rf_config *config, const char *regex);
+/* Whether the regex is one of the usual ways to match any text that is not empty. */
+bool rf_regex_matches_all(const char *regex);
 /* Whether the regex has a `|` outside all brackets. */
 bool rf_regex_has_alternation(const char *regex);

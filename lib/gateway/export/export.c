@@ -50,16 +50,20 @@ static bool choose_shadow(struct rf_export *export, GError **error)
 static bool check_routes(const struct rf_export *export, GError **error)
 {
 	const rf_policy *policy = export->request->policy;
+	bool has_hosts = rf_export_can(export, RF_CAN_ROUTE_HOSTS);
+
 	for (size_t i = 0; i < policy->routes->len && !export->gateway->exporter->describes_only; i++) {
 		const rf_route *route = policy->routes->pdata[i];
-		if (route->terms)
-			return rf_fail_at(
-				error, policy->file ? policy->file : "policy", route->line,
-				"the route '%s' matches by %s, and an export can match only methods and paths (export "
-				"a policy with the routes of one %s, and put the result where only those requests "
-				"pass)",
-				route->name, rf_match_term_at(route->terms, 0)->role,
-				rf_match_term_at(route->terms, 0)->role);
+		for (size_t t = 0; route->terms && t < route->terms->len; t++) {
+			const char *role = rf_match_term_at(route->terms, t)->role;
+			if (!has_hosts || !g_str_equal(role, RF_HOST))
+				return rf_fail_at(
+					error, policy->file ? policy->file : "policy", route->line,
+					"the route '%s' matches by %s, and the export to %s can match only "
+					"%smethods and paths (export a policy with the routes of one %s, and put "
+					"the result where only those requests pass)",
+					route->name, role, export->gateway->name, has_hosts ? "hosts, " : "", role);
+		}
 	}
 	return true;
 }

@@ -76,6 +76,7 @@ enum rf_capability {
 	RF_CAN_FALL_BACK = 1 << 21, /* looks for the address among the listed callers if a request has no key */
 	RF_CAN_COUNT_ROLES = 1 << 22, /* counts by an org, or a field of the user's own, that a request carries */
 	RF_CAN_READ_TIER = 1 << 23, /* takes the tier from an attribute of the request */
+	RF_CAN_ROUTE_HOSTS = 1 << 24,
 };
 
 #define RF_ANY_KEY 0xffu

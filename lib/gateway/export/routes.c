@@ -1,6 +1,8 @@
 /* Groups a policy's routes by method, and writes conditions that select the requests of some routes. */
 #include "gateway/export/routes.h"
 
+#include "log/text/address.h"
+
 const char *rf_export_route_name(const struct rf_export *export, size_t route)
 {
 	return route < export->routes->len ? ((const rf_route *)export->routes->pdata[route])->name : NULL;
@@ -29,6 +31,32 @@ const GPtrArray *rf_export_route_tests(struct rf_export *export, size_t route)
 	if (tests->len == 0)
 		g_ptr_array_add(tests, rf_path_test_new(export->config, RF_PATH_PREFIX, "/"));
 	return tests;
+}
+
+/* The empty value is for logs that have no host. Every request that a gateway sees has one. */
+const GPtrArray *rf_route_hosts(rf_config *config, const rf_route *route)
+{
+	GPtrArray *hosts = rf_config_list(config);
+
+	for (size_t i = 0; route->terms && i < route->terms->len; i++) {
+		const struct rf_match_term *term = rf_match_term_at(route->terms, i);
+		for (char **value = term->values; g_str_equal(term->role, RF_HOST) && *value; value++) {
+			g_auto(rf_arena) arena = { 0 };
+			struct rf_str name = rf_host_name(rf_str_of(*value), &arena);
+			if (name.len || !term->values[1])
+				g_ptr_array_add(hosts,
+						(void *)rf_config_printf(config, "%.*s", (int)name.len, name.ptr));
+		}
+	}
+	return hosts;
+}
+
+const char *rf_host_regex(rf_config *config, const char *host)
+{
+	g_autoptr(GString) regex = g_string_new(rf_regex_quote(config, host));
+
+	g_string_replace(regex, "\\*", ".*", 0);
+	return rf_config_printf(config, "^%s$", regex->str);
 }
 
 /* Finds or adds the group of a method. The method "" stands for those that no route lists. */
@@ -87,9 +115,15 @@ static const char *route_condition(struct rf_export *export, size_t index, const
 {
 	rf_config *config = export->config;
 	const rf_route *route = export->routes->pdata[index];
-	const GPtrArray *tests = route->methods ? rf_route_tests(config, route) : rf_export_route_tests(export, index);
+	const GPtrArray *names = rf_route_hosts(config, route);
+	const GPtrArray *tests =
+		route->methods || names->len ? rf_route_tests(config, route) : rf_export_route_tests(export, index);
 	g_autoptr(GPtrArray) methods = g_ptr_array_new(), paths = g_ptr_array_new(), both = g_ptr_array_new();
+	g_autoptr(GPtrArray) hosts = g_ptr_array_new();
 
+	for (size_t i = 0; i < names->len; i++)
+		g_ptr_array_add(hosts, (void *)syntax->host(config, names->pdata[i]));
+	g_ptr_array_add(both, (void *)rf_join_conditions(config, hosts, syntax->either));
 	for (char **method = route->methods; method && *method; method++)
 		g_ptr_array_add(methods, (void *)syntax->method(
 						 config, rf_config_keep(config, g_ascii_strup(*method, -1), g_free)));

@@ -23,11 +23,17 @@ GPtrArray *rf_export_route_ids(struct rf_export *export);
 /* The route's path tests. There is at least one: a route that matches any path gets the prefix "/". */
 const GPtrArray *rf_export_route_tests(struct rf_export *export, size_t route);
 
+/* The route's hosts, in lower case, where `*` is any text. The list is empty if it takes any host. */
+const GPtrArray *rf_route_hosts(rf_config *config, const rf_route *route);
+/* An anchored regex for one of those, for a name with no port. */
+const char *rf_host_regex(rf_config *config, const char *host);
+
 /* How a gateway spells conditions. */
 struct rf_condition_syntax {
 	const char *both, *either, *negation;
 	const char *(*method)(rf_config *config, const char *method);
 	const char *(*path)(rf_config *config, const struct rf_path_test *test);
+	const char *(*host)(rf_config *config, const char *host); /* for a gateway with RF_CAN_ROUTE_HOSTS */
 };
 
 /* The conditions joined by `joint`, in brackets if there are several; NULL if there are none. */

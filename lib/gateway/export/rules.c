@@ -56,3 +56,14 @@ int rf_refusal_status(const rf_limit *limit)
 {
 	return limit->status >= 400 ? limit->status : TOO_MANY_REQUESTS;
 }
+
+int64_t rf_fixed_retry_after_s(const rf_limit *limit)
+{
+	const struct rf_rule *rule = &limit->rule;
+	int64_t wait_us = limit->retry_after_us;
+
+	if (wait_us <= 0 && !rf_rule_caps_concurrency(rule) && rule->rate.count > 0)
+		wait_us =
+			MAX(rule->ban_us, rf_rule_has_burst(rule) ? rf_refill_us(rule->rate, 1) : rule->rate.period_us);
+	return MAX(1, (wait_us + RF_SECOND_US - 1) / RF_SECOND_US);
+}

@@ -16,3 +16,5 @@ struct rf_rule rf_plain_bucket(struct rf_rate rate, int64_t capacity);
 /* Whether the rule is nginx's, with a rate that is no whole number of thousandths of a request a second. */
 bool rf_nginx_rounds(const struct rf_rule *rule);
 int rf_refusal_status(const rf_limit *limit);
+/* The Retry-After for a gateway that can send only a constant: the limit's own, or the longest that one more takes. */
+int64_t rf_fixed_retry_after_s(const rf_limit *limit);

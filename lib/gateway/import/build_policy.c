@@ -27,54 +27,8 @@ struct builder {
 	GHashTable *names; /* the names that limits have taken */
 	GPtrArray *counters; /* for each counter, a list of the struct added_limit that share it */
 	GHashTable *counter_names;
+	const struct rf_logged_value *logged_tier; /* the log's field that names each class's tier, or NULL */
 };
-
-static rf_route *add_route(struct builder *builder, GHashTable *taken, const struct rf_request_class *request_class)
-{
-	const GPtrArray *known = builder->exploration->methods, *tests = request_class->passed;
-	const struct rf_path_test *last = tests->len ? tests->pdata[tests->len - 1] : NULL;
-	g_autoptr(GStrvBuilder) list = g_strv_builder_new();
-
-	for (size_t i = 0; request_class->methods != RF_ALL_METHODS && i < known->len; i++)
-		if (request_class->methods >> i & 1)
-			g_strv_builder_add(list, known->pdata[i]);
-	g_auto(GStrv) methods = g_strv_builder_end(list);
-	const char *path = !last		   ? ""
-			   : *last->literal_prefix ? last->literal_prefix
-						   : last->text + (g_str_has_prefix(last->text, "(?i)") ? 4 : 0);
-	const char *preferred_name = rf_config_printf(builder->config, "%s %s", *methods ? *methods : "", path);
-	rf_route *route = rf_policy_add_route(builder->policy,
-					      rf_config_unique_name(builder->config, taken, preferred_name, "root"));
-
-	route->methods = *methods ? g_steal_pointer(&methods) : NULL;
-	return route;
-}
-
-static bool share_a_route(const struct rf_request_class *a, const struct rf_request_class *b)
-{
-	return a->methods == b->methods && rf_request_classes_match_alike(a, b) && rf_path_is_plain(a->passed) &&
-	       rf_path_is_plain(b->passed);
-}
-
-/* Returns one request class for each route that it adds, and last the class of the requests on no route. */
-static GPtrArray *add_routes(struct builder *builder)
-{
-	const GPtrArray *request_classes = builder->exploration->request_classes;
-	GPtrArray *route_classes = rf_config_list(builder->config);
-	GHashTable *taken = rf_config_table(builder->config);
-	rf_route *route = NULL;
-
-	for (size_t i = 0; i + 1 < request_classes->len; i++) {
-		const struct rf_request_class *request_class = request_classes->pdata[i];
-		if (!route || !share_a_route(request_classes->pdata[i - 1], request_class)) {
-			route = add_route(builder, taken, request_class);
-			g_ptr_array_add(route_classes, request_classes->pdata[i]);
-		}
-		rf_path_add_to_route(request_class->passed, route);
-	}
-	g_ptr_array_add(route_classes, request_classes->pdata[request_classes->len - 1]);
-	return route_classes;
-}
 
 /*
  * A configuration that names callers by their key, or else by their address, lists both in one table. Returns the
@@ -187,15 +141,33 @@ static struct pending_limit *find_pending(const GPtrArray *pending_limits, const
 	return NULL;
 }
 
-/* Removes from `anonymous`, and returns, a limit that equals `pending` in all but its key. NULL if there is none. */
-static const struct pending_limit *take_equivalent(rf_config *config, GPtrArray *anonymous,
+/* Whether a policy's `missing` can turn the key of `named` into that of `anonymous`. */
+static bool key_stands_in(const struct builder *builder, const struct rf_applied_limit *named,
+			  const struct rf_applied_limit *anonymous)
+{
+	g_auto(GStrv) own = rf_value_attributes(named->key), others = rf_value_attributes(anonymous->key);
+	const char *caller = builder->exploration->caller_attribute;
+
+	if (!counts_by(named, caller))
+		return g_str_equal(named->key, anonymous->key);
+	for (char **attribute = own; *attribute; attribute++)
+		if (!g_str_equal(*attribute, caller) && !counts_by(anonymous, *attribute))
+			return false;
+	for (char **attribute = others; *attribute; attribute++)
+		if (!g_str_equal(*attribute, RF_ADDRESS) && !counts_by(named, *attribute))
+			return false;
+	return !others[0] || !own[1] || counts_by(anonymous, RF_ADDRESS);
+}
+
+/* Removes from `anonymous`, and returns, a limit that equals `pending` but for the caller. NULL if there is none. */
+static const struct pending_limit *take_equivalent(const struct builder *builder, GPtrArray *anonymous,
 						   const struct pending_limit *pending)
 {
 	for (unsigned i = 0; i < anonymous->len; i++) {
 		const struct pending_limit *equivalent = anonymous->pdata[i];
-		if (same_scope(equivalent, pending) &&
-		    g_str_equal(rf_applied_limit_signature(config, equivalent->applied),
-				rf_applied_limit_signature(config, pending->applied)))
+		if (same_scope(equivalent, pending) && key_stands_in(builder, pending->applied, equivalent->applied) &&
+		    g_str_equal(rf_applied_limit_signature(builder->config, equivalent->applied),
+				rf_applied_limit_signature(builder->config, pending->applied)))
 			return g_ptr_array_remove_index(anonymous, i);
 	}
 	return NULL;
@@ -212,7 +184,7 @@ static void merge_anonymous(struct builder *builder)
 
 	for (size_t i = 0; i < pending_limits->len; i++) {
 		struct pending_limit *pending = pending_limits->pdata[i];
-		const struct pending_limit *equivalent = take_equivalent(builder->config, anonymous, pending);
+		const struct pending_limit *equivalent = take_equivalent(builder, anonymous, pending);
 		bool by_caller = counts_by(pending->applied, builder->exploration->caller_attribute);
 
 		if (by_caller && !equivalent)
@@ -244,7 +216,10 @@ static const char *add_field(struct builder *builder, const char *role, const ch
 		g_autofree char *word = g_strcanon(g_ascii_strdown(name, -1), G_CSET_a_2_z G_CSET_DIGITS, '_');
 		role = rf_config_printf(builder->config, "by_%s", word);
 	}
-	struct rf_import_field field = { role, rf_config_printf(builder->config, "%s", attribute) };
+	struct rf_import_field field = { role, rf_config_printf(builder->config, "%s", attribute),
+					 g_str_equal(role, "caller") ? builder->exploration->fallbacks
+								     : rf_config_list(builder->config),
+					 rf_logged_name_of(builder->exploration, attribute) };
 	g_array_append_val(fields, field);
 	return role;
 }
@@ -370,15 +345,20 @@ static void add_limit(struct builder *builder, GPtrArray *limits, const struct p
 			    applied->counts_only ? ": these requests are counted but never refused" : "", NULL);
 	limit->stage = applied->stage ? applied->stage : limit->stage;
 	limit->status = applied->status;
+	limit->retry_after_us = applied->retry_after_us;
 	limit->dry_run = applied->dry_run;
 	limit->anonymous = pending->anonymous;
 	set_key(builder, limit, pending);
+	if (builder->exploration->import->anonymous_tier && limits == builder->policy->limits &&
+	    counts_by(applied, builder->exploration->caller_attribute))
+		limit->missing = RF_MISSING_UNLIMITED;
 	set_routes(builder->policy, limit, pending->routes);
 	set_networks(builder, limit, pending);
 	struct added_limit *added = rf_config_new0(builder->config, struct added_limit);
 	*added = (struct added_limit){ pending, limit, limits };
 	assign_counter(builder, added);
 	g_ptr_array_add(limits, limit);
+	g_hash_table_insert(builder->exploration->import->applied, limit, (void *)applied);
 }
 
 /* Whether the first list has every limit of `others`, leaving aside those that are only for anonymous requests. */
@@ -391,39 +371,157 @@ static bool has_all(const GPtrArray *pending_limits, const GPtrArray *others)
 	return true;
 }
 
+static bool have_same_limits(const struct builder *builder, size_t one, size_t other)
+{
+	return has_all(builder->pending_limits->pdata[one], builder->pending_limits->pdata[other]) &&
+	       has_all(builder->pending_limits->pdata[other], builder->pending_limits->pdata[one]);
+}
+
+static void drop_variants(struct builder *builder)
+{
+	const struct rf_exploration *exploration = builder->exploration;
+	struct rf_place place = { exploration->import->request->paths[0] };
+
+	for (size_t i = exploration->first_variant; i < exploration->caller_classes->len; i++) {
+		const struct rf_caller_class *variant = rf_caller_class_at(exploration, i);
+
+		if (have_same_limits(builder, i, variant->original))
+			continue;
+		if (variant->carrier)
+			rf_config_note(builder->config, place,
+				       "a caller in %s meets other limits than in %s, but the policy treats both alike",
+				       rf_attribute_words(builder->config, variant->carrier),
+				       rf_attribute_words(builder->config, exploration->caller_attribute));
+		else
+			rf_config_note(builder->config, place,
+				       "%s the policy has the limits for an unknown value of %s",
+				       *variant->tier_value ? "for listed callers," : "for requests with no tier,",
+				       rf_attribute_words(builder->config, exploration->tier_attribute));
+	}
+	g_ptr_array_set_size(builder->pending_limits, (int)exploration->first_variant);
+}
+
+static const char *logged_text(const struct rf_logged_value *logged, size_t caller_class)
+{
+	return logged && logged->texts ? g_hash_table_lookup(logged->texts, GSIZE_TO_POINTER(caller_class)) : NULL;
+}
+
+/* Whether the field has a name for each class, not always the same, and classes of one name have the same limits. */
+static bool names_tiers(const struct builder *builder, const struct rf_logged_value *logged)
+{
+	bool varies = false;
+
+	for (size_t i = 0; i < builder->pending_limits->len; i++) {
+		const char *name = logged_text(logged, i);
+		bool is_exempt = i > RF_ANONYMOUS && ((const GPtrArray *)builder->pending_limits->pdata[i])->len == 0;
+
+		if (!name || !g_ascii_isalpha(*name))
+			return false;
+		for (size_t other = 0; other < i && !is_exempt; other++) {
+			bool same_name = g_ascii_strcasecmp(name, logged_text(logged, other)) == 0;
+			if (same_name && i != RF_ANONYMOUS && !have_same_limits(builder, i, other) &&
+			    (other != RF_ANONYMOUS || g_ascii_strcasecmp(name, logged_text(logged, RF_UNLISTED)) != 0))
+				return false;
+			varies |= !same_name && other != RF_ANONYMOUS && i != RF_ANONYMOUS;
+		}
+	}
+	return varies;
+}
+
+static void find_tier_field(struct builder *builder)
+{
+	struct rf_exploration *exploration = builder->exploration;
+
+	if (exploration->tier_attribute) {
+		add_field(builder, "tier", exploration->tier_attribute);
+		return;
+	}
+	for (size_t i = 0; i < exploration->logged_values->len && !builder->logged_tier; i++)
+		builder->logged_tier = names_tiers(builder, exploration->logged_values->pdata[i])
+					       ? exploration->logged_values->pdata[i]
+					       : NULL;
+	if (!builder->logged_tier)
+		return;
+	const char *name = builder->logged_tier->name, *anonymous = logged_text(builder->logged_tier, RF_ANONYMOUS);
+	struct rf_import_field field = { "tier", name, rf_config_list(builder->config), name };
+	g_array_append_val(exploration->import->fields, field);
+	if (g_ascii_strcasecmp(anonymous, logged_text(builder->logged_tier, RF_UNLISTED)) != 0)
+		exploration->import->anonymous_tier = anonymous;
+}
+
+/* The name that the log gives a class's tier; NULL if it gives none, so that any name will do. */
+static const char *logged_tier_name(const struct builder *builder, size_t caller_class)
+{
+	return builder->logged_tier ? logged_text(builder->logged_tier, caller_class)
+				    : rf_caller_class_at(builder->exploration, caller_class)->tier_value;
+}
+
+/* The index of the tier that the class can join, or the number of tiers. */
+static size_t find_tier(const struct builder *builder, const GArray *tier_classes, size_t caller_class)
+{
+	const char *name = logged_tier_name(builder, caller_class);
+	size_t tier = 0;
+
+	while (tier < tier_classes->len &&
+	       !(have_same_limits(builder, caller_class, g_array_index(tier_classes, size_t, tier)) &&
+		 (!name || g_ascii_strcasecmp(name, rf_policy_tier_name(builder->policy, (int)tier)) == 0)))
+		tier++;
+	return tier;
+}
+
+static const char *new_tier_name(const struct builder *builder, GHashTable *taken, size_t caller_class)
+{
+	const char *name = logged_tier_name(builder, caller_class);
+
+	if (name && !rf_policy_tier(builder->policy, name))
+		return name;
+	return rf_config_unique_name(builder->config, taken,
+				     rf_caller_class_at(builder->exploration, caller_class)->label,
+				     caller_class == RF_UNLISTED ? RF_DEFAULT_TIER : "listed");
+}
+
+/* The names that requests carry as their tier, which no other tier may take unless it has the same limits. */
+static GHashTable *reserved_names(const struct builder *builder)
+{
+	GHashTable *taken = rf_config_table(builder->config);
+
+	for (size_t i = 0; i < builder->pending_limits->len; i++) {
+		const char *name = logged_tier_name(builder, i);
+		if (name && (builder->logged_tier || !have_same_limits(builder, i, RF_UNLISTED)))
+			g_hash_table_add(taken, (void *)name);
+	}
+	return taken;
+}
+
 /*
- * Adds a tier for each distinct set of limits, and assigns or exempts the listed callers. Returns the index of one
- * caller class for each tier, the default tier first.
+ * Adds a tier for each distinct set of limits, and for each name that the log has. Assigns or exempts the listed
+ * callers. Returns the index of one caller class for each tier, the default tier first.
  */
 static GArray *add_tiers(struct builder *builder)
 {
 	GArray *tier_classes = rf_config_keep(builder->config, g_array_new(false, false, sizeof(size_t)),
 					      (GDestroyNotify)g_array_unref);
-	GHashTable *taken = rf_config_table(builder->config);
+	GHashTable *taken = reserved_names(builder);
 
-	for (size_t i = 0; i < builder->pending_limits->len; i += i == RF_UNLISTED ? 2 : 1) {
-		const struct rf_caller_class *caller_class = builder->exploration->caller_classes->pdata[i];
-		const GPtrArray *pending_limits = builder->pending_limits->pdata[i];
-		size_t tier = 0;
+	for (size_t i = 0; i < builder->pending_limits->len; i++) {
+		if (i == RF_ANONYMOUS && !builder->exploration->import->anonymous_tier)
+			continue;
+		const GPtrArray *names = rf_caller_class_at(builder->exploration, i)->names;
+		const char *logged = logged_tier_name(builder, i);
+		size_t tier = find_tier(builder, tier_classes, i);
+		bool exempt = tier > 0 && names->len &&
+			      ((const GPtrArray *)builder->pending_limits->pdata[i])->len == 0 &&
+			      (!logged || (tier == tier_classes->len && rf_policy_tier(builder->policy, logged)));
 
-		for (; tier < tier_classes->len; tier++) {
-			const GPtrArray *others =
-				builder->pending_limits->pdata[g_array_index(tier_classes, size_t, tier)];
-			if (has_all(pending_limits, others) && has_all(others, pending_limits))
-				break;
-		}
-		bool exempt = tier > 0 && pending_limits->len == 0;
 		if (tier == tier_classes->len && !exempt) {
-			rf_policy_add_tier(builder->policy,
-					   rf_config_unique_name(builder->config, taken, caller_class->label,
-								 tier ? "listed" : RF_DEFAULT_TIER));
+			rf_policy_add_tier(builder->policy, new_tier_name(builder, taken, i));
 			g_array_append_val(tier_classes, i);
 		}
-		for (size_t n = 0; tier > 0 && n < caller_class->names->len; n++) {
+		for (size_t n = 0; (tier > 0 || builder->exploration->tier_attribute) && n < names->len; n++) {
 			if (exempt)
-				rf_caller_list_add(&builder->policy->exempt, caller_class->names->pdata[n], "");
+				rf_caller_list_add(&builder->policy->exempt, names->pdata[n], "");
 			else
-				rf_policy_assign(builder->policy, caller_class->names->pdata[n],
+				rf_policy_assign(builder->policy, names->pdata[n],
 						 rf_policy_tier_name(builder->policy, (int)tier));
 		}
 	}
@@ -431,12 +529,17 @@ static GArray *add_tiers(struct builder *builder)
 	return tier_classes;
 }
 
+/* A limit for each caller can pass over the tier of requests with no key, by its `missing`. */
 static bool is_in_every_tier(const struct builder *builder, const GArray *tier_classes,
 			     const struct pending_limit *pending)
 {
-	for (size_t tier = 0; tier < tier_classes->len; tier++)
-		if (!find_pending(builder->pending_limits->pdata[g_array_index(tier_classes, size_t, tier)], pending))
+	for (size_t tier = 0; tier < tier_classes->len; tier++) {
+		size_t caller_class = g_array_index(tier_classes, size_t, tier);
+		if (!find_pending(builder->pending_limits->pdata[caller_class], pending) &&
+		    !(caller_class == RF_ANONYMOUS &&
+		      counts_by(pending->applied, builder->exploration->caller_attribute)))
 			return false;
+	}
 	return tier_classes->len > 1;
 }
 
@@ -465,12 +568,20 @@ void rf_build_policy(struct rf_exploration *exploration)
 				   rf_config_list(config),
 				   rf_config_table(config) };
 
-	gather_pending_limits(&builder, add_routes(&builder));
+	const GPtrArray *route_classes = rf_build_routes(exploration);
+
+	gather_pending_limits(&builder, route_classes);
 	drop_unchecked_counters(&builder);
-	if (exploration->caller_attribute) {
+	drop_variants(&builder);
+	if (exploration->caller_attribute)
 		add_field(&builder, "caller", exploration->caller_attribute);
+	if (((const struct rf_request_class *)route_classes->pdata[0])->listener ||
+	    (exploration->import->request->host && rf_list_has(exploration->import->logged, RF_LISTENER) &&
+	     g_str_equal(exploration->import->request->host, exploration->import->site->listener)))
+		add_field(&builder, RF_LISTENER, RF_LISTENER);
+	find_tier_field(&builder);
+	if (exploration->caller_attribute && !exploration->import->anonymous_tier)
 		merge_anonymous(&builder);
-	}
 	const GArray *tier_classes = add_tiers(&builder);
 	add_limits(&builder, tier_classes, RF_UNLISTED, builder.policy->limits);
 	for (size_t tier = 0; tier < tier_classes->len; tier++)

@@ -8,10 +8,35 @@ void rf_import_expect(struct rf_import *import, struct rf_place place)
 	g_array_append_val(import->expected, place);
 }
 
+void rf_import_leave_out(struct rf_import *import, struct rf_place place, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	rf_config_note(import->config, place, "%s", text);
+	import->leaves_out_limits = true;
+}
+
+void rf_import_note_unknown(struct rf_import *import, struct rf_place place, const char *name)
+{
+	rf_config_note(import->config, place,
+		       "ratefit does not know `%s`: if it answers, moves or limits requests, the policy misses that",
+		       name);
+}
+
 void rf_import_add_host(struct rf_import *import, const char *host)
 {
-	if (!rf_list_has(import->hosts, host))
-		g_ptr_array_add(import->hosts, (void *)rf_config_printf(import->config, "%s", host));
+	rf_import_add_site(import, "", host);
+}
+
+const struct rf_import_field *rf_import_field(const struct rf_import *import, const char *role)
+{
+	for (size_t i = 0; i < import->fields->len; i++)
+		if (g_str_equal(g_array_index(import->fields, struct rf_import_field, i).role, role))
+			return &g_array_index(import->fields, struct rf_import_field, i);
+	return NULL;
 }
 
 void rf_import_set_input(struct rf_import *import, struct rf_place place, const char *key, const char *value)
@@ -53,15 +78,21 @@ static void set_refused_statuses(struct rf_import *import)
 				    statuses->pdata[i]);
 }
 
+static void append_messages(GString *text, const char *title, const GPtrArray *messages)
+{
+	if (messages->len)
+		g_string_append_printf(text, "\n%s", title);
+	for (size_t i = 0; i < messages->len; i++)
+		g_string_append_printf(text, "\n  %s", (const char *)messages->pdata[i]);
+}
+
 static char *heading(const struct rf_gateway *gateway, const struct rf_import *import)
 {
-	const GPtrArray *notes = rf_config_notes(import->config);
 	GString *text = g_string_new(NULL);
 
 	g_string_printf(text, "Imported from %s (%s).", import->request->paths[0], gateway->name);
-	for (size_t i = 0; i < notes->len; i++)
-		g_string_append_printf(text, "%s\n  %s",
-				       i ? "" : "\nWhere it differs from the gateway:", (const char *)notes->pdata[i]);
+	append_messages(text, "Where it differs from the gateway:", rf_config_notes(import->config));
+	append_messages(text, "Remarks, which change no figure:", rf_config_remarks(import->config));
 	return g_string_free(text, false);
 }
 
@@ -73,28 +104,60 @@ static bool reads_back(const rf_policy *policy, GError **error)
 	return read;
 }
 
-rf_policy *rf_import(const struct rf_gateway *gateway, const struct rf_import_request *request, rf_config *config,
-		     GError **error)
+/* A policy with no limit refuses nothing in a replay, which would pass for good news. */
+static bool check_has_limits(const struct rf_gateway *gateway, struct rf_import *import, GError **error)
 {
-	g_autoptr(rf_policy) policy = rf_policy_new();
-	g_autoptr(GArray) expected = g_array_new(false, false, sizeof(struct rf_place));
-	g_autoptr(GArray) fields = g_array_new(false, false, sizeof(struct rf_import_field));
-	struct rf_import import = { request, config, policy, rf_config_list(config), expected, .fields = fields };
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(import->policy);
+	const char *path = import->request->paths[0], *host = import->request->host;
 
-	if (!gateway->import(&import, error))
+	if (limits->len || import->policy->written.providers)
+		return true;
+	if (import->expected->len == 0 && !import->leaves_out_limits) {
+		rf_config_note(import->config, (struct rf_place){ path },
+			       "it sets no limit that ratefit can model (is this the main %s file?)", gateway->name);
+		return true;
+	}
+	if (host)
+		return rf_fail_at(error, path, 0, "none of its limits is in the policy for %s (leave --host out)",
+				  host);
+	return rf_fail_at(error, path, 0,
+			  "it sets limits, but a policy can hold none of them (see the warnings; write the nearest by "
+			  "hand, and try it with calibrate)");
+}
+
+static GArray *kept_array(rf_config *config, guint element_bytes)
+{
+	return rf_config_keep(config, g_array_new(false, false, element_bytes), (GDestroyNotify)g_array_unref);
+}
+
+struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_import_request *request,
+			    rf_config *config, GError **error)
+{
+	rf_policy *policy = rf_config_keep(config, rf_policy_new(), (GDestroyNotify)rf_policy_free);
+	struct rf_import *import = rf_config_new0(config, struct rf_import);
+
+	*import = (struct rf_import){ request,
+				      config,
+				      policy,
+				      .sites = rf_config_list(config),
+				      .logged = rf_config_list(config),
+				      .expected = kept_array(config, sizeof(struct rf_place)),
+				      .fields = kept_array(config, sizeof(struct rf_import_field)),
+				      .applied = rf_config_pointer_table(config),
+				      .caller_lookups = rf_config_list(config) };
+	if (!gateway->import(import, error))
 		return NULL;
 	if (rf_config_is_empty(config)) {
 		rf_fail_at(error, request->paths[0], 0, "there is no configuration in it");
 		return NULL;
 	}
-	if (expected->len == 0)
-		rf_config_note(config, (struct rf_place){ request->paths[0] },
-			       "it sets no limit that ratefit can model (is this the main %s file?)", gateway->name);
-	set_refused_statuses(&import);
+	if (!check_has_limits(gateway, import, error))
+		return NULL;
+	set_refused_statuses(import);
 	if (!rf_policy_check(policy, error) || !reads_back(policy, error)) {
 		g_prefix_error(error, "%s: its limits make no valid policy: ", request->paths[0]);
 		return NULL;
 	}
-	policy->comment = heading(gateway, &import);
-	return g_steal_pointer(&policy);
+	policy->comment = heading(gateway, import);
+	return import;
 }

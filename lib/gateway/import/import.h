@@ -9,39 +9,67 @@
 
 struct rf_import_request {
 	const char *const *paths; /* at least one; ends in NULL */
-	const char *host; /* optional: the host to import, where hosts have different limits */
+	const char *host; /* optional: the one host, or listener, to import */
 	const char *key; /* optional: the attribute that names the caller, as rf_parse_attribute() reads it */
 	const char *const *environment; /* NAME=VALUE; may be NULL */
 };
 
-/* A field that the policy's limits count by ("caller", "by_x_org"), and the attribute of a request that fills it. */
-struct rf_import_field {
-	const char *role, *attribute;
+/* The requests that one listener takes for one host. A configuration may treat each site differently. */
+struct rf_site {
+	const char *listener; /* as the log spells it; "" where the gateway has one, or does not tell them apart */
+	const char *host; /* in lower case, and `*` is any text; "" for every host that no other site names */
 };
 
-/* The state of one import, which is passed to the gateway's importer. */
+/* A role that the policy needs from the log ("caller", "tier", "listener", "by_x_org"), and what fills it. */
+struct rf_import_field {
+	const char *role, *attribute;
+	const GPtrArray *fallbacks; /* the attributes that stand in for it, in turn, where a request lacks it */
+	const char *logged_name; /* a field of the log that rf_probe_log_value() showed to hold it; else NULL */
+};
+
+/* The state of one import, which is passed to the gateway's importer. The config owns it. */
 struct rf_import {
 	const struct rf_import_request *request;
 	rf_config *config;
 	rf_policy *policy;
 
 	/* The importer fills these before it calls rf_explore(). */
-	GPtrArray *hosts; /* the host names that the configuration tells apart */
+	GPtrArray *sites; /* struct rf_site, the likeliest to matter first */
+	GPtrArray *logged; /* RF_HOST and RF_LISTENER, if the gateway's log records them */
 	GArray *expected; /* struct rf_place: each line that sets a limit; those that no request reaches are noted */
+	bool leaves_out_limits;
 	enum rf_missing missing; /* what the gateway does with a request whose key is empty */
+	void *parsed; /* optional: the importer's own state, for the gateway's patcher */
 
 	/* rf_explore() fills these. */
-	const char *host; /* the host that the policy is for; "" if the configuration names none */
+	const struct rf_site *site; /* the probe's; afterwards, the first that has a limit */
+	const char *host; /* its host */
 	GArray *fields; /* struct rf_import_field; the importer then maps each to a field of the gateway's log */
+	GHashTable *applied; /* by limit of the policy, the struct rf_applied_limit that it stands for */
+	const GPtrArray *caller_lookups; /* each struct rf_lookup in which the caller is looked up */
+	const char *anonymous_tier; /* the tier that the log gives requests with no key, if that is not the default */
 };
 
-/* Whatever was left out or approximated is in the config's notes, which also head the policy as a comment. */
-rf_policy *rf_import(const struct rf_gateway *gateway, const struct rf_import_request *request, rf_config *config,
-		     GError **error);
+/*
+ * The config's notes say what was left out or approximated, and also head the policy as a comment. It fails if the
+ * configuration limits and the policy would not.
+ */
+struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_import_request *request,
+			    rf_config *config, GError **error);
 
 /* Records that the line at `place` sets a limit, so that the user is told if the policy lacks it. */
 void rf_import_expect(struct rf_import *import, struct rf_place place);
+/* Notes a limit that the policy will lack. */
+void rf_import_leave_out(struct rf_import *import, struct rf_place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Notes a directive or key that limited requests pass, and that the importer does not know to be harmless. */
+void rf_import_note_unknown(struct rf_import *import, struct rf_place place, const char *name);
+/* A port after the host is dropped. Each listener also gets a site for all other hosts. */
+void rf_import_add_site(struct rf_import *import, const char *listener, const char *host);
 void rf_import_add_host(struct rf_import *import, const char *host);
+/* Whether every host that `host` stands for is one that `pattern` does. Both may have wildcards. */
+bool rf_host_matches(const char *pattern, const char *host);
+/* The field that has this role; NULL if the policy needs none. */
+const struct rf_import_field *rf_import_field(const struct rf_import *import, const char *role);
 /* Sets a key of the policy's `input`. An invalid value is noted instead. */
 void rf_import_set_input(struct rf_import *import, struct rf_place place, const char *key, const char *value);
 /* Records in the policy's `input` that the log's field `logged_name` holds `role`. */

@@ -1,9 +1,11 @@
 /*
- * The state that the parts of rf_explore() share; gateway/import/probe.h explains the method and its terms. explore.c
- * chooses the probes, probe.c answers an importer's questions about them, and build_policy.c writes the results.
+ * The state that the parts of rf_explore() share; gateway/import/probe.h explains the method and its terms. keys.c,
+ * classes.c and sites.c choose the probes, explore.c runs them, probe.c answers an importer's questions about them, and
+ * build_policy.c writes the results.
  */
 #pragma once
 
+#include "gateway/config/path_cases.h"
 #include "gateway/import/probe.h"
 
 /* A placeholder is an attribute's name between these two bytes. */
@@ -11,10 +13,11 @@
 #define RF_PLACEHOLDER_CLOSE "\2"
 #define RF_MOST_CLASSES 64 /* of addresses, and of methods, since a set of them is a 64-bit mask */
 #define RF_ALL_METHODS UINT64_MAX
+#define RF_MOST_STEPS 40000000
 
 /*
  * The indexes of the first two caller classes: callers that no look-up lists, and requests with no caller. The second
- * exists only if some attribute names the caller. The first address class and the first method are unlisted too.
+ * is probed only if some attribute names the caller. The first address class and the first method are unlisted too.
  */
 enum { RF_UNLISTED, RF_ANONYMOUS };
 
@@ -22,6 +25,16 @@ enum { RF_UNLISTED, RF_ANONYMOUS };
 struct rf_caller_class {
 	GPtrArray *names;
 	const char *label; /* what the configuration calls these callers, or NULL */
+	const char *tier_value; /* what their requests carry as the tier; NULL for a value that no look-up lists */
+	const char *carrier; /* the fallback that carries their names; NULL for the caller's own attribute */
+	size_t original; /* the class that this one is a variant of, or its own index */
+};
+
+/* What one field of the log held, over all probes. */
+struct rf_logged_value {
+	const char *name;
+	const char *placeholder; /* the one that it always held; "" if there was no such one */
+	GHashTable *texts; /* by caller class, the plain text that it always held; NULL if there was no such text */
 };
 
 /* A network that some look-up lists. `bits` is as rf_network_bits() spells it. */
@@ -39,13 +52,16 @@ struct rf_match {
 };
 
 /*
- * One route of the policy being built: the requests that have one of `methods` (a bit for each), pass every path test
- * of `passed`, and are in no earlier class of the list. `matches` holds the struct rf_match that apply to them.
+ * One route of the policy being built: the requests of some sites that have one of `methods` (a bit for each), pass
+ * every path test of `passed`, and are in no earlier class of the list. `matches` holds the struct rf_match that apply
+ * to them.
  */
 struct rf_request_class {
 	uint64_t methods;
 	GPtrArray *passed;
 	GArray *matches;
+	const char *listener; /* NULL for any */
+	const GPtrArray *hosts; /* NULL for any */
 };
 
 struct rf_exploration {
@@ -53,27 +69,35 @@ struct rf_exploration {
 	rf_config *config;
 	rf_decide *decide;
 	void *context;
-	bool is_final_run; /* the caller's attribute and the host are chosen; only then are conditions noted */
+	bool is_final_run; /* the keys and the sites are chosen; only then are conditions noted */
 
 	/* What the importer's questions have revealed so far. */
 	GPtrArray *identities_read; /* the attributes that were read and could name a caller */
 	GPtrArray *key_attributes; /* the attributes in limits' keys */
 	GHashTable *lookups; /* by attribute, a list of the struct rf_lookup in which it was looked up */
-	GHashTable *tests, *applied_limits, *regex_lookups; /* each keeps one copy of equal items */
+	GHashTable *applied_limits, *regex_lookups; /* each keeps one copy of equal items */
 	GHashTable *reached; /* the places of the lines that had an effect */
+	GPtrArray *logged_values; /* struct rf_logged_value */
 	bool found_new_lookup; /* since the classes were last made */
 	bool method_was_read;
 	int64_t steps; /* a rough count of the work done, by which a huge configuration is given up */
 
 	/* What the probes vary. */
 	const char *caller_attribute; /* NULL if no attribute names the caller */
-	GPtrArray *caller_classes; /* struct rf_caller_class */
+	GPtrArray *fallbacks; /* the attributes that name the caller, in turn, where that one is absent */
+	const char *tier_attribute; /* NULL if no attribute of a request holds its tier */
+	/*
+	 * struct rf_caller_class. Those from `first_variant` on are *variants*: a class with its key in a fallback, or
+	 * with another tier's value. A policy treats a variant as its original, so a difference is noted.
+	 */
+	GPtrArray *caller_classes;
+	size_t first_variant;
 	GPtrArray *networks; /* every struct rf_listed_network */
 	GPtrArray *address_classes; /* one network of each class; NULL for the unlisted class */
 	GPtrArray *methods;
-	GPtrArray *passed, *failed; /* the path tests that the current branch assumes to pass, and to fail */
-	struct rf_path_test *undecided; /* the first path test asked for that those assumptions do not decide */
+	struct rf_path_cases paths;
 
+	GHashTable *site_classes; /* by site, its request classes */
 	GPtrArray *request_classes; /* the result, in the order of the routes */
 };
 
@@ -81,13 +105,16 @@ struct rf_probe {
 	struct rf_exploration *exploration;
 	size_t caller_class, address_class, method; /* indexes of the exploration's lists */
 	GArray *matches; /* struct rf_match, gathered from all the probes of one branch */
+	int guesses;
 };
 
 /* The look-up's result for a network, by the longest match. NULL if there is none, or if `network` is NULL. */
 const char *rf_look_up_network(rf_config *config, struct rf_lookup *lookup, const struct rf_listed_network *network);
 /* The attributes whose placeholders are in a value, in order. Free the list with g_strfreev(). */
 GStrv rf_value_attributes(const char *value);
-const char *rf_place_words(rf_config *config, struct rf_place place);
+const char *rf_placeholder(rf_config *config, const char *attribute);
+/* The value with one attribute's placeholders replaced by `text`. */
+const char *rf_value_with(rf_config *config, const char *value, const char *attribute, const char *text);
 /* A text that is equal for limits that differ only in their place, their key and `counts_only`. */
 const char *rf_applied_limit_signature(rf_config *config, const struct rf_applied_limit *applied);
 
@@ -98,5 +125,34 @@ static inline bool rf_request_classes_match_alike(const struct rf_request_class 
 		memcmp(a->matches->data, b->matches->data, a->matches->len * sizeof(struct rf_match)) == 0);
 }
 
+static inline struct rf_caller_class *rf_caller_class_at(const struct rf_exploration *exploration, size_t index)
+{
+	return exploration->caller_classes->pdata[index];
+}
+
+/* The look-ups that an attribute, which may be NULL, has been put to. */
+const GPtrArray *rf_lookups_of(struct rf_exploration *exploration, const char *attribute);
+/* Makes the classes of callers and of addresses, and the list of methods, from the look-ups seen so far. */
+void rf_make_classes(struct rf_exploration *exploration);
+/* Fills `site_classes`. This and the next return false if the work exceeds its bounds. */
+bool rf_explore_sites(struct rf_exploration *exploration);
+/* Chooses the attributes that hold the caller and the tier. */
+bool rf_choose_keys(struct rf_exploration *exploration);
+/* The field of the log that always holds this attribute; NULL if none is known to. */
+const char *rf_logged_name_of(struct rf_exploration *exploration, const char *attribute);
+
+/* Drops each request class whose requests would get the same limits from the classes after it. */
+void rf_prune_request_classes(GPtrArray *request_classes);
+bool rf_same_request_classes(const GPtrArray *a, const GPtrArray *b);
+
+/* Keeps only the sites that --host means. */
+void rf_narrow_sites(struct rf_import *import);
+/* Where the log does not tell listeners apart, keeps one for each host. */
+void rf_choose_listeners(struct rf_exploration *exploration);
+/* Fills `request_classes` from those of the sites, and sets the import's `site`. */
+void rf_merge_sites(struct rf_exploration *exploration);
+
+/* Adds the routes. Returns one request class for each, and last the class of the requests on no route. */
+GPtrArray *rf_build_routes(struct rf_exploration *exploration);
 /* Writes the request classes and the caller classes into the import's policy. */
 void rf_build_policy(struct rf_exploration *exploration);

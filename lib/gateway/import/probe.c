@@ -26,9 +26,18 @@ void rf_lookup_add(struct rf_lookup *lookup, const char *key, const char *result
 	g_ptr_array_add(lookup->keys, (void *)key);
 }
 
-const char *rf_place_words(rf_config *config, struct rf_place place)
+const char *rf_placeholder(rf_config *config, const char *attribute)
 {
-	return rf_config_printf(config, "%s:%" G_GINT64_FORMAT, place.file, place.line);
+	return rf_config_printf(config, RF_PLACEHOLDER_OPEN "%s" RF_PLACEHOLDER_CLOSE, attribute);
+}
+
+const char *rf_value_with(rf_config *config, const char *value, const char *attribute, const char *text)
+{
+	if (!strstr(value, attribute))
+		return value;
+	g_autoptr(GString) filled = g_string_new(value);
+	g_string_replace(filled, rf_placeholder(config, attribute), text, 0);
+	return rf_config_printf(config, "%s", filled->str);
 }
 
 bool rf_value_is_literal(const char *value)
@@ -58,81 +67,90 @@ static void add_attribute(struct rf_exploration *exploration, GPtrArray *attribu
 		g_ptr_array_add(attributes, (void *)rf_config_printf(exploration->config, "%s", attribute));
 }
 
+/* The caller's name, if the probe carries it in this attribute. */
+static const char *caller_value(rf_probe *probe, const char *attribute)
+{
+	const struct rf_exploration *exploration = probe->exploration;
+	const char *carrier = rf_caller_class_at(exploration, probe->caller_class)->carrier;
+
+	if (probe->caller_class == RF_ANONYMOUS ||
+	    !g_str_equal(attribute, carrier ? carrier : exploration->caller_attribute))
+		return "";
+	return rf_placeholder(exploration->config, exploration->caller_attribute);
+}
+
 /*
- * An attribute that neither names the caller nor is part of a key can only serve as a condition. Until the final run it
- * is taken as present, to find the limits behind it. The final run takes it as absent, as it is in most requests.
+ * An attribute that is no caller, tier or part of a key can only serve as a condition. Until the final run it is taken
+ * as present, to find the limits behind it. The final run takes it as absent, as it is in most requests.
  */
-const char *rf_probe_attribute(rf_probe *probe, const char *attribute)
+const char *rf_probe_attribute_at(rf_probe *probe, struct rf_place place, const char *attribute)
 {
 	struct rf_exploration *exploration = probe->exploration;
+	const char *tier_value = rf_caller_class_at(exploration, probe->caller_class)->tier_value;
+	rf_config *config = exploration->config;
 
 	exploration->steps++;
 	exploration->method_was_read |= g_str_equal(attribute, RF_METHOD);
 	if (g_str_equal(attribute, RF_HOST))
-		return exploration->import->host;
-	if (rf_attribute_is_identity(attribute))
-		add_attribute(exploration, exploration->identities_read, attribute);
-	if (is_caller(exploration, attribute) && probe->caller_class == RF_ANONYMOUS)
-		return "";
-	if (exploration->is_final_run && rf_attribute_is_identity(attribute) && !is_caller(exploration, attribute) &&
-	    !rf_list_has(exploration->key_attributes, attribute)) {
-		const char *words = rf_attribute_words(exploration->config, attribute);
+		return exploration->import->site->host;
+	if (!rf_attribute_is_identity(attribute))
+		return rf_placeholder(config, attribute);
+	add_attribute(exploration, exploration->identities_read, attribute);
+	if (is_caller(exploration, attribute) || rf_list_has(exploration->fallbacks, attribute))
+		return caller_value(probe, attribute);
+	if (g_strcmp0(attribute, exploration->tier_attribute) == 0)
+		return tier_value ? tier_value : rf_placeholder(config, attribute);
+	if (rf_list_has(exploration->key_attributes, attribute))
+		return rf_placeholder(config, attribute);
+	probe->guesses++;
+	if (!exploration->is_final_run)
+		return rf_placeholder(config, attribute);
+	if (rf_probe_is_final(probe))
 		rf_config_note(
-			exploration->config, (struct rf_place){ exploration->import->request->paths[0] },
+			config, place,
 			"the limits depend on %s, which a policy cannot test: this one is for requests without it",
-			words);
-		return "";
-	}
-	return rf_config_printf(exploration->config, RF_PLACEHOLDER_OPEN "%s" RF_PLACEHOLDER_CLOSE, attribute);
+			rf_attribute_words(config, attribute));
+	return "";
+}
+
+const char *rf_probe_attribute(rf_probe *probe, const char *attribute)
+{
+	return rf_probe_attribute_at(probe, (struct rf_place){ probe->exploration->import->request->paths[0] },
+				     attribute);
+}
+
+const char *rf_probe_host(rf_probe *probe)
+{
+	return rf_placeholder(probe->exploration->config, RF_HOST);
+}
+
+bool rf_probe_is_final(const rf_probe *probe)
+{
+	return probe->exploration->is_final_run && !probe->exploration->paths.undecided;
+}
+
+int rf_probe_guesses(const rf_probe *probe)
+{
+	return probe->guesses;
 }
 
 bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *what)
 {
-	if (probe->exploration->is_final_run)
+	probe->guesses++;
+	if (rf_probe_is_final(probe))
 		rf_config_note(probe->exploration->config, place,
 			       "a policy cannot test %s: it is taken as not matching", what);
 	return false;
 }
 
-/* Returns the one stored copy of a test, which carries its assumed answer. NULL if the regex does not compile. */
-static struct rf_path_test *intern_path_test(struct rf_exploration *exploration, enum rf_path_kind kind,
-					     const char *text)
-{
-	const char *name = rf_config_printf(exploration->config, "%d%s", kind, text);
-	void *test = NULL;
-
-	if (!g_hash_table_lookup_extended(exploration->tests, name, NULL, &test)) {
-		struct rf_path_test *made = rf_path_test_new(exploration->config, kind, text);
-		/* A regex that is only a literal comes back as an exact or prefix test, and shares its entry. */
-		test = made && made->kind != kind ? intern_path_test(exploration, made->kind, made->text) : made;
-		g_hash_table_insert(exploration->tests, (void *)name, test);
-	}
-	return test;
-}
-
-/* Whether every path that could pass the test starts with a prefix that is assumed to fail. */
-static bool is_ruled_out(const struct rf_exploration *exploration, const struct rf_path_test *test)
-{
-	for (size_t i = 0; i < exploration->failed->len; i++) {
-		const struct rf_path_test *failed = exploration->failed->pdata[i];
-		if (failed->kind == RF_PATH_PREFIX && g_str_has_prefix(test->literal_prefix, failed->text))
-			return true;
-	}
-	return false;
-}
-
 bool rf_probe_path(rf_probe *probe, struct rf_place place, enum rf_path_kind kind, const char *text)
 {
-	struct rf_exploration *exploration = probe->exploration;
-	struct rf_path_test *test = intern_path_test(exploration, kind, text);
+	struct rf_path_cases *paths = &probe->exploration->paths;
+	struct rf_path_test *test = rf_path_cases_test(paths, kind, text);
 
-	exploration->steps++;
-	if (!test)
-		return rf_probe_cannot_tell(probe, place, "this regular expression, which does not compile");
-	enum rf_tristate answer = test->assumed != RF_MAYBE ? test->assumed : rf_path_answer(exploration->passed, test);
-	if (answer == RF_MAYBE && !exploration->undecided && !is_ruled_out(exploration, test))
-		exploration->undecided = test;
-	return answer == RF_YES;
+	probe->exploration->steps++;
+	return test ? rf_path_ask(paths, test)
+		    : rf_probe_cannot_tell(probe, place, "this regular expression, which does not compile");
 }
 
 /* Records the look-up, so that the next run probes each group of callers or addresses that it tells apart. */
@@ -165,7 +183,7 @@ const char *rf_look_up_network(rf_config *config, struct rf_lookup *lookup, cons
 	return network ? rf_network_find(lookup->by_network, network->bits, strlen(network->bits)) : NULL;
 }
 
-/* A value split at its first placeholder, after the probe's method has been filled in. */
+/* A value split at its first placeholder, after the probe's method and host have been filled in. */
 struct split_value {
 	const char *before, *attribute; /* `attribute` is NULL if there is no placeholder */
 	bool is_whole; /* the value is nothing but the placeholder */
@@ -175,13 +193,15 @@ struct split_value {
 static struct split_value split_at_placeholder(rf_probe *probe, const char *value)
 {
 	rf_config *config = probe->exploration->config;
-	g_autoptr(GString) text = g_string_new(value);
+	const char *host = probe->exploration->import->site->host;
+	const char *text = rf_value_with(config, value, RF_METHOD, probe->exploration->methods->pdata[probe->method]);
 
-	g_string_replace(text, RF_PLACEHOLDER_OPEN RF_METHOD RF_PLACEHOLDER_CLOSE,
-			 probe->exploration->methods->pdata[probe->method], 0);
-	g_auto(GStrv) parts = g_strsplit_set(text->str, RF_PLACEHOLDER_OPEN RF_PLACEHOLDER_CLOSE, 3);
+	text = rf_value_with(config, text, RF_HOST, *host ? host : "*");
+	if (rf_value_is_literal(text))
+		return (struct split_value){ text };
+	g_auto(GStrv) parts = g_strsplit_set(text, RF_PLACEHOLDER_OPEN RF_PLACEHOLDER_CLOSE, 3);
 	if (g_strv_length(parts) < 3)
-		return (struct split_value){ rf_config_printf(config, "%s", text->str) };
+		return (struct split_value){ text };
 	return (struct split_value){ rf_config_printf(config, "%s", parts[0]), rf_config_printf(config, "%s", parts[1]),
 				     !*parts[0] && !*parts[2], !*parts[2] };
 }
@@ -205,6 +225,8 @@ const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_looku
 	exploration->steps++;
 	if (g_str_equal(value, RF_PLACEHOLDER_OPEN RF_METHOD RF_PLACEHOLDER_CLOSE))
 		register_lookup(exploration, RF_METHOD, lookup);
+	if (g_str_equal(value, RF_PLACEHOLDER_OPEN RF_HOST RF_PLACEHOLDER_CLOSE))
+		register_lookup(exploration, RF_HOST, lookup);
 	if (!split.attribute)
 		return g_hash_table_lookup(lookup->results, split.before);
 	if (split.is_last && g_str_equal(split.attribute, RF_PATH))
@@ -215,10 +237,12 @@ const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_looku
 		return rf_look_up_network(exploration->config, lookup,
 					  exploration->address_classes->pdata[probe->address_class]);
 	if (split.is_whole && is_caller(exploration, split.attribute)) {
-		const struct rf_caller_class *caller_class = exploration->caller_classes->pdata[probe->caller_class];
+		const struct rf_caller_class *caller_class = rf_caller_class_at(exploration, probe->caller_class);
 		return caller_class->names->len ? g_hash_table_lookup(lookup->results, caller_class->names->pdata[0])
 						: NULL;
 	}
+	if (split.is_whole && g_strcmp0(split.attribute, exploration->tier_attribute) == 0)
+		return NULL;
 	bool has_nonempty_key = lookup->keys->len > (g_hash_table_contains(lookup->results, "") ? 1 : 0);
 	if (has_nonempty_key)
 		rf_probe_cannot_tell(probe, lookup->place,
@@ -230,7 +254,7 @@ const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_looku
 
 static bool text_matches(rf_probe *probe, struct rf_place place, const char *text, const char *regex)
 {
-	const struct rf_path_test *test = intern_path_test(probe->exploration, RF_PATH_REGEX, regex);
+	const struct rf_path_test *test = rf_path_cases_test(&probe->exploration->paths, RF_PATH_REGEX, regex);
 
 	if (!test)
 		return rf_probe_cannot_tell(probe, place, "this regular expression, which does not compile");
@@ -274,6 +298,18 @@ static struct rf_lookup *lookup_of_regex(struct rf_exploration *exploration, str
 	return lookup;
 }
 
+/* Looks the names that a regex lists up, so that they become sites. Other patterns need the whole name of the host. */
+static void see_host_pattern(rf_probe *probe, struct rf_place place, const char *value, const char *regex)
+{
+	struct rf_lookup *lookup = lookup_of_regex(probe->exploration, place, regex);
+	const char *host = probe->exploration->import->site->host;
+
+	if (lookup)
+		rf_probe_look_up(probe, value, lookup);
+	else if (!*host || strchr(host, '*'))
+		rf_probe_cannot_tell(probe, place, "this pattern on a host that the configuration does not name");
+}
+
 bool rf_probe_matches(rf_probe *probe, struct rf_place place, const char *value, const char *regex)
 {
 	struct rf_exploration *exploration = probe->exploration;
@@ -281,10 +317,11 @@ bool rf_probe_matches(rf_probe *probe, struct rf_place place, const char *value,
 	const char *without_flag = regex + (g_str_has_prefix(regex, "(?i)") ? strlen("(?i)") : 0);
 
 	exploration->steps++;
+	if (g_str_has_prefix(value, RF_PLACEHOLDER_OPEN RF_HOST RF_PLACEHOLDER_CLOSE))
+		see_host_pattern(probe, place, value, without_flag);
 	if (!split.attribute)
 		return text_matches(probe, place, split.before, regex);
-	if (RF_ONE_OF(without_flag, "", "^", ".", ".*", ".+", "^.", "^.*", "^.+", "^.*$", "^.+$", "(.+)", "^(.+)$",
-		      "^(.*)$"))
+	if (rf_regex_matches_all(without_flag))
 		return true;
 	if (split.is_last && g_str_equal(split.attribute, RF_PATH))
 		return split.is_whole ? rf_probe_path(probe, place, RF_PATH_REGEX, regex)
@@ -308,10 +345,11 @@ const char *rf_applied_limit_signature(rf_config *config, const struct rf_applie
 {
 	const struct rf_rule *rule = &applied->rule;
 
-	return rf_config_printf(config, "%s %" PRId64 "/%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %d %d %s",
-				rule->algorithm->name, rule->rate.count, rule->rate.period_us, rule->burst, rule->max,
-				rule->delay, rule->count_refused, applied->stage, applied->status, applied->dry_run,
-				applied->name);
+	return rf_config_printf(
+		config, "%s %" PRId64 "/%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %d %d %" PRId64 " %s",
+		rule->algorithm->name, rule->rate.count, rule->rate.period_us, rule->burst, rule->max, rule->delay,
+		rule->count_refused, applied->stage, applied->status, applied->dry_run, applied->retry_after_us,
+		applied->name);
 }
 
 /* Returns the one stored copy of an equal limit, so that pointers can be compared. NULL if its numbers are invalid. */
@@ -327,10 +365,11 @@ static const struct rf_applied_limit *intern_applied_limit(struct rf_exploration
 	if (known)
 		return known;
 	if (!rf_limiter_init(&limiter, &applied->rule, NULL, &error)) {
-		rf_config_note(exploration->config, applied->place, "this limit is left out: %s", error->message);
+		rf_import_leave_out(exploration->import, applied->place, "this limit is left out: %s", error->message);
 		return NULL;
 	}
 	known = rf_config_keep(exploration->config, g_memdup2(applied, sizeof(*applied)), g_free);
+	known->origins = rf_config_list(exploration->config);
 	g_hash_table_insert(exploration->applied_limits, (void *)name, known);
 	g_auto(GStrv) attributes = rf_value_attributes(applied->key);
 	for (char **attribute = attributes; *attribute; attribute++)
@@ -340,21 +379,32 @@ static const struct rf_applied_limit *intern_applied_limit(struct rf_exploration
 
 void rf_probe_mark_reached(rf_probe *probe, struct rf_place place)
 {
-	if (!probe->exploration->undecided)
+	if (!probe->exploration->paths.undecided)
 		g_hash_table_add(probe->exploration->reached,
 				 (void *)rf_place_words(probe->exploration->config, place));
 }
 
 void rf_probe_apply_limit(rf_probe *probe, const struct rf_applied_limit *applied)
 {
+	struct rf_import *import = probe->exploration->import;
+	struct rf_applied_limit countable = *applied;
+
 	probe->exploration->steps += 10;
 	/* The answer to an undecided path test was only a guess. The probe will be run again for each answer. */
-	if (probe->exploration->undecided)
+	if (probe->exploration->paths.undecided)
 		return;
-	struct rf_match match = { probe->caller_class, intern_applied_limit(probe->exploration, applied),
+	if (!rf_list_has(import->logged, RF_HOST))
+		countable.key = rf_value_with(import->config, applied->key, RF_HOST, "host");
+	struct rf_match match = { probe->caller_class, intern_applied_limit(probe->exploration, &countable),
 				  UINT64_C(1) << probe->address_class };
 	if (!match.applied)
 		return;
+	if (countable.key != applied->key && strstr(applied->key, rf_probe_host(probe)) && rf_probe_is_final(probe))
+		rf_config_note(import->config, applied->place,
+			       "this limit counts each host apart, but the log does not record the host");
+	if (applied->origin && rf_probe_is_final(probe) &&
+	    !g_ptr_array_find(match.applied->origins, applied->origin, NULL))
+		g_ptr_array_add(match.applied->origins, (void *)applied->origin);
 	rf_probe_mark_reached(probe, applied->place);
 	for (size_t i = probe->matches->len; i-- > 0;) {
 		struct rf_match *earlier = &g_array_index(probe->matches, struct rf_match, i);

@@ -22,7 +22,8 @@
  *    of answers, for each method, is a *request class*. The example has two: under /v1/, and all other paths.
  * 2. When `decide` looks the caller or the address up in a table, the keys that get the same results form a *caller
  *    class* or an *address class*. Each of those is probed too, as are unlisted callers and requests with no caller.
- * 3. The limits that were reported are written as a policy. Request classes become routes, caller classes become
+ * 3. All this is done for each *site*: a listener and a host that the importer has listed.
+ * 4. The limits that were reported are written as a policy. Request classes become routes, caller classes become
  *    tiers or exemptions, and address classes become a limit's `only` or `exempt`.
  *
  * An *attribute* names a part of a request, such as RF_ADDRESS or a header (gateway/config/attribute.h). A probe has
@@ -48,6 +49,7 @@ struct rf_lookup {
 	GPtrArray *keys; /* in the order written */
 	const char *otherwise; /* optional: the result for all other keys, which may give the default tier its name */
 	GHashTable *by_network; /* filled when an address is first looked up */
+	const void *origin; /* optional: what the gateway's patcher needs to edit the table */
 };
 
 struct rf_lookup *rf_lookup_new(rf_config *config, struct rf_place place);
@@ -63,10 +65,20 @@ struct rf_applied_limit {
 	int status; /* 0 if the configuration leaves it at 429 */
 	bool dry_run;
 	bool counts_only; /* it never refuses, but charges a counter by which other limits refuse */
+	int64_t retry_after_us; /* as in rf_limit */
+	const void *origin; /* optional: what the gateway's patcher needs to edit the limit, such as its directive */
+	GPtrArray *origins; /* left NULL; it gathers the `origin` of every limit that is equal to this one */
 };
 
 /* The value of an attribute: a placeholder, the host's name, or "" if the probe lacks the attribute. */
 const char *rf_probe_attribute(rf_probe *probe, const char *attribute);
+/* The same, where the line that reads it is known, so that a note can name it. */
+const char *rf_probe_attribute_at(rf_probe *probe, struct rf_place place, const char *attribute);
+/* The host as a placeholder: a key with it counts each host apart, and a look-up of it adds its keys as sites. */
+const char *rf_probe_host(rf_probe *probe);
+/* Reports the value that the log's field `name` would have. The policy reads the caller or the tier from such a field.
+ */
+void rf_probe_log_value(rf_probe *probe, const char *name, const char *value);
 /* The result that the table has for the value, or NULL. */
 const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_lookup *lookup);
 /* These test a value against a regex, a value against a text, and the path. `place` is for notes. */
@@ -82,6 +94,10 @@ bool rf_value_is_literal(const char *value);
 void rf_probe_apply_limit(rf_probe *probe, const struct rf_applied_limit *applied);
 /* Records that an expected line (see rf_import_expect()) had an effect, though no applied limit has it as its place. */
 void rf_probe_mark_reached(rf_probe *probe, struct rf_place place);
+/* Whether the answers so far were certain, and the probe's limits will be used. Make notes on a probe only if so. */
+bool rf_probe_is_final(const rf_probe *probe);
+/* How many of the probe's answers so far were assumed, since a policy cannot test what was asked. */
+int rf_probe_guesses(const rf_probe *probe);
 /* Notes that the configuration tests `what`, which a policy cannot test. Returns false, the answer to assume. */
 bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *what);
 

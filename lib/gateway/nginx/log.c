@@ -1,118 +1,183 @@
-/*
- * Finds the access log of an imported nginx server, and fills the policy's `input` so that ratefit can read that log.
- */
-#include "gateway/nginx/internal.h"
+/* Chooses the access log that an imported policy is for, and fills the policy's `input` so that ratefit can read it. */
+#include "gateway/nginx/importer.h"
 
-struct log_context {
-	struct rf_import *import;
-	rf_config *config;
-	const GPtrArray *limits, *log_formats;
-};
+#define COMBINED_VARIABLES "$remote_addr $remote_user $time_local $http_referer $http_user_agent"
 
 /* The text of the format that an access_log names; NULL if it is nginx's own, or is defined elsewhere. */
-static const char *format_of(const struct log_context *context, const struct rf_directive *log)
+static const char *format_of(const struct rf_nginx *nginx, const struct rf_directive *log)
 {
-	for (size_t i = 0; log->word_count > 2 && i < context->log_formats->len; i++) {
-		const struct rf_directive *format = context->log_formats->pdata[i];
+	for (size_t i = 0; log && log->word_count > 2 && i < nginx->log_formats->len; i++) {
+		const struct rf_directive *format = nginx->log_formats->pdata[i];
 		const char *const *parts = format->words + 2 + g_str_has_prefix(format->words[2], "escape=");
 		if (g_str_equal(format->words[1], log->words[2]))
-			return rf_config_keep(context->config, g_strjoinv("", (char **)parts), g_free);
+			return rf_config_keep(nginx->config, g_strjoinv("", (char **)parts), g_free);
 	}
 	return NULL;
 }
 
-static bool logs_variable(const char *format, const char *variable)
+static GPtrArray *variables_of(const struct rf_nginx *nginx, const struct rf_directive *log)
 {
-	g_autofree char *name = g_regex_escape_string(variable, -1);
-	g_autofree char *regex = g_strdup_printf("\\$\\{?%s\\b", name);
+	const char *format = format_of(nginx, log);
 
-	return g_regex_match_simple(regex, format ? format : "$remote_addr $remote_user $http_referer $http_user_agent",
-				    G_REGEX_RAW | G_REGEX_CASELESS, 0);
+	return rf_nginx_variable_names(nginx->config, format ? format : COMBINED_VARIABLES);
 }
 
-static size_t fields_logged(const struct log_context *context, const struct rf_directive *log)
+static bool is_off(const struct rf_directive *log)
 {
-	const GArray *fields = context->import->fields;
-	size_t count = 0;
-
-	for (size_t i = 0; i < fields->len; i++)
-		count += logs_variable(
-			format_of(context, log),
-			rf_nginx_variable_name(context->config,
-					       g_array_index(fields, struct rf_import_field, i).attribute));
-	return count;
+	return RF_ONE_OF(rf_directive_argument(log, ""), "off", "/dev/null");
 }
 
-/* Of the access logs nearest to the limits, returns the first that records the most fields of their keys. */
-static const struct rf_directive *find_log(const struct log_context *context, const struct rf_directive *server)
+/* A log of every request is best, and then the one with the most of the variables that maps and zones read. */
+static size_t usefulness(const struct rf_nginx *nginx, const struct rf_directive *log)
 {
-	const struct rf_directive *first = rf_directive_inherited(server, "access_log"), *best = NULL;
+	const GPtrArray *logged = variables_of(nginx, log);
+	size_t score = rf_list_has(logged, "msec");
 
-	for (size_t i = context->limits->len; i-- > 0;) {
-		const struct rf_directive *limit = context->limits->pdata[i];
+	for (size_t i = 0; i < nginx->http->children->len; i++) {
+		const struct rf_directive *directive = nginx->http->children->pdata[i];
+		if (!RF_ONE_OF(directive->words[0], "map", "limit_req_zone", "limit_conn_zone"))
+			continue;
+		const GPtrArray *read = rf_nginx_variable_names(nginx->config, directive->words[1]);
+		for (size_t r = 0; r < read->len; r++)
+			score += rf_list_has(logged, read->pdata[r]) ? 2 : 0;
+	}
+	return is_off(log) ? 0 : 1 + score + (rf_directive_option(log, "if=") ? 0 : RF_MOST_DIRECTIVES);
+}
+
+void rf_nginx_choose_log(struct rf_nginx *nginx, const struct rf_directive *server)
+{
+	const struct rf_directive *nearest = server;
+
+	for (size_t i = nginx->limits->len; i-- > 0;) {
+		const struct rf_directive *limit = nginx->limits->pdata[i];
 		const struct rf_directive *own = rf_directive_child(limit->parent, "access_log");
-		if (own && rf_directive_within(limit, server) && !g_str_equal(rf_directive_argument(own, ""), "off"))
-			first = own;
+		if (own && rf_directive_within(limit, server) && !is_off(own))
+			nearest = limit->parent;
 	}
-	for (size_t i = 0; first && i < first->parent->children->len; i++) {
-		const struct rf_directive *log = first->parent->children->pdata[i];
-		if (rf_directive_is(log, "access_log") &&
-		    (!best || fields_logged(context, log) > fields_logged(context, best)))
-			best = log;
-	}
-	return best;
+	g_autoptr(GPtrArray) logs = rf_directives_inherited(nearest, "access_log");
+	for (size_t i = 0; i < logs->len; i++)
+		if (!nginx->log || usefulness(nginx, logs->pdata[i]) > usefulness(nginx, nginx->log))
+			nginx->log = logs->pdata[i];
+	nginx->logged_variables = variables_of(nginx, nginx->log);
+	if (rf_list_has(nginx->logged_variables, "host") || rf_list_has(nginx->logged_variables, "http_host") ||
+	    rf_list_has(nginx->logged_variables, "server_name"))
+		g_ptr_array_add(nginx->import->logged, RF_HOST);
+	if (rf_list_has(nginx->logged_variables, "server_port"))
+		g_ptr_array_add(nginx->import->logged, RF_LISTENER);
+}
+
+/* The block's access_log for the policy's file; else its first, or NULL. */
+static const struct rf_directive *log_of(const struct rf_nginx *nginx, const struct rf_directive *block)
+{
+	g_autoptr(GPtrArray) logs = rf_directives_inherited(block, "access_log");
+
+	for (size_t i = 0; i < logs->len; i++)
+		if (g_str_equal(rf_directive_argument(logs->pdata[i], ""), rf_directive_argument(nginx->log, "")))
+			return logs->pdata[i];
+	return logs->len ? logs->pdata[0] : NULL;
+}
+
+bool rf_nginx_shares_log(const struct rf_nginx *nginx, const struct rf_directive *block)
+{
+	return g_str_equal(rf_directive_argument(log_of(nginx, block), ""), rf_directive_argument(nginx->log, ""));
+}
+
+void rf_nginx_note_unlogged(struct rf_nginx *nginx, const struct rf_directive *block)
+{
+	const struct rf_directive *log = log_of(nginx, block);
+
+	if (!log || (log == nginx->log && !is_off(log) && !rf_directive_option(log, "if=")))
+		return;
+	if (is_off(log))
+		rf_config_note(nginx->config, log->place,
+			       "requests here use up a limit but are not logged, so a replay cannot see them");
+	else if (rf_directive_option(log, "if="))
+		rf_config_note(nginx->config, log->place,
+			       "this log leaves requests out, which a replay of it cannot see");
+	else if (g_strcmp0(format_of(nginx, log), format_of(nginx, nginx->log)) != 0)
+		rf_config_note(nginx->config, log->place,
+			       "requests here use up a limit, but this log has another format than the policy's input");
+	else if (!rf_nginx_shares_log(nginx, block))
+		rf_config_note(nginx->config, log->place,
+			       "requests here use up a limit: a replay needs this log beside %s",
+			       rf_directive_argument(nginx->log, "the main one"));
 }
 
 /*
  * A logged verdict outranks the status. If only one of $limit_req_status and $limit_conn_status is logged, its PASSED
  * would hide what the other limiter refused, so the status is read instead.
  */
-static void describe_verdicts(const struct log_context *context, struct rf_place place, const char *format)
+static void describe_verdicts(struct rf_nginx *nginx, struct rf_place place)
 {
 	static const char *const variables[] = { "limit_req_status", "limit_conn_status" };
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(context->import->policy);
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(nginx->import->policy);
 	bool hidden = false, any_dry = false;
 	for (size_t i = 0; i < limits->len; i++) {
 		const rf_limit *limit = limits->pdata[i];
 		bool of_connections = limit->rule.algorithm == &rf_nginx_conn;
 		any_dry |= limit->dry_run;
-		if (logs_variable(format, variables[of_connections]))
+		if (rf_list_has(nginx->logged_variables, variables[of_connections]))
 			continue;
-		hidden |= logs_variable(format, variables[!of_connections]);
+		hidden |= rf_list_has(nginx->logged_variables, variables[!of_connections]);
 		if (limit->dry_run)
-			rf_config_note(context->config, place,
+			rf_config_note(nginx->config, place,
 				       "this log does not record the dry run's verdicts (add $%s to log_format)",
 				       variables[of_connections]);
 	}
 	if (hidden && !any_dry)
-		rf_import_map_field(context->import, place, "verdict", "status");
+		rf_import_map_field(nginx->import, place, "verdict", "status");
 }
 
-void rf_nginx_describe_log(struct rf_import *import, const struct rf_directive *server, const GPtrArray *limits,
-			   const GPtrArray *log_formats)
+static void describe_field(struct rf_nginx *nginx, struct rf_place place, const struct rf_import_field *field)
 {
-	const struct log_context *context = &(struct log_context){ import, import->config, limits, log_formats };
-	const struct rf_directive *log = find_log(context, server);
-	const char *format = log ? format_of(context, log) : NULL;
-	const struct rf_directive *root = server;
-	while (root->parent)
-		root = root->parent;
-	struct rf_place place = log ? log->place : root->place;
+	GPtrArray *names = rf_config_list(nginx->config);
+
+	for (size_t i = 0; !field->logged_name && i <= field->fallbacks->len; i++) {
+		const char *name =
+			rf_nginx_variable_name(nginx->config, i ? field->fallbacks->pdata[i - 1] : field->attribute);
+		bool is_logged = !nginx->log || rf_list_has(nginx->logged_variables, name);
+
+		if (!is_logged)
+			rf_config_note(nginx->config, place,
+				       "the limits %s $%s, which this log does not record (add it to log_format)",
+				       g_str_equal(field->role, "tier") ? "depend on" : "count by", name);
+		if (is_logged || i == 0)
+			g_ptr_array_add(names, (void *)name);
+	}
+	rf_import_map_field(nginx->import, place, field->role,
+			    field->logged_name ? field->logged_name : rf_config_join(nginx->config, names, "|"));
+}
+
+static void note_captures(struct rf_nginx *nginx)
+{
+	const GPtrArray *captures = rf_nginx_variables_captures(nginx->variables);
+	const struct rf_import_field *caller = rf_import_field(nginx->import, "caller");
+
+	for (size_t i = 0; i < captures->len && !(caller && caller->logged_name); i++) {
+		const struct rf_directive *entry = captures->pdata[i];
+		rf_config_note(nginx->config, entry->place,
+			       "the policy counts by the whole of %s, not by the part that this pattern takes (log %s)",
+			       entry->parent->words[1], rf_directive_last(entry->parent));
+	}
+}
+
+void rf_nginx_describe_log(struct rf_nginx *nginx)
+{
+	struct rf_import *import = nginx->import;
+	struct rf_place place = nginx->log ? nginx->log->place : nginx->root->place;
+	const GPtrArray *logged = nginx->logged_variables;
+	const char *format = format_of(nginx, nginx->log);
 
 	if (format)
 		rf_import_set_input(import, place, "log_format", format);
-	if (log && rf_directive_option(log, "if="))
-		rf_config_note(context->config, place, "this log leaves requests out, which a replay of it cannot see");
-	for (size_t i = 0; i < import->fields->len; i++) {
-		struct rf_import_field field = g_array_index(import->fields, struct rf_import_field, i);
-		const char *variable = rf_nginx_variable_name(context->config, field.attribute);
-
-		rf_import_map_field(import, place, field.role, variable);
-		if (log && !logs_variable(format, variable))
-			rf_config_note(context->config, place,
-				       "the limits count by $%s, which this log does not record (add it to log_format)",
-				       variable);
-	}
-	if (log)
-		describe_verdicts(context, place, format);
+	if (!rf_list_has(logged, "msec") && !rf_list_has(logged, "time_local") && !rf_list_has(logged, "time_iso8601"))
+		rf_config_note(
+			nginx->config, place,
+			"this log has no time of its own, so it cannot be replayed (add $msec to log_format; or, if "
+			"syslog puts a time before each line, start the policy's log_format with it)");
+	for (size_t i = 0; i < import->fields->len; i++)
+		describe_field(nginx, place, &g_array_index(import->fields, struct rf_import_field, i));
+	note_captures(nginx);
+	if (nginx->log)
+		describe_verdicts(nginx, place);
 }

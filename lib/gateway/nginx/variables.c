@@ -4,7 +4,7 @@
 #define MOST_VALUE_BYTES 65535 /* nginx skips a longer key */
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
 
-/* A `map` or a `geo` block. */
+/* A `map` or a `geo` block. One with no `lookup` stands for a variable that is set only after the limits have run. */
 struct table {
 	const char *subject;
 	struct rf_lookup *lookup;
@@ -12,20 +12,45 @@ struct table {
 	const char *otherwise;
 };
 
+struct value {
+	const char *text;
+	bool is_guess;
+};
+
+/* A `set` that the probe has passed. */
+struct assignment {
+	const struct rf_directive *set, *condition; /* `condition` is its `if`, unless that is known to hold */
+	struct rf_nginx_uri uri;
+	struct value value; /* its text is NULL until it is read */
+	bool is_skipped;
+};
+
 struct rf_nginx_variables {
 	rf_config *config;
 	GHashTable *tables;
+	GPtrArray *captures;
+
 	rf_probe *probe;
-	const struct rf_directive *block;
-	GHashTable *values; /* the variables that have been evaluated for the current probe */
-	int depth;
+	struct rf_nginx_server_facts server;
+	struct rf_nginx_uri uri;
+	GArray *assignments;
+	size_t in_effect; /* how many of those precede the directive that is being evaluated */
+	GHashTable *mapped; /* struct value; nginx evaluates a map once for each request */
+	const char *verdict, *status; /* NULL until the probe is refused */
+	int depth, cached_guesses;
 };
 
 rf_nginx_variables *rf_nginx_variables_new(rf_config *config)
 {
 	rf_nginx_variables *variables = rf_config_new0(config, rf_nginx_variables);
 
-	*variables = (rf_nginx_variables){ config, rf_config_table(config), .values = rf_config_table(config) };
+	*variables = (rf_nginx_variables){
+		config, rf_config_table(config), rf_config_list(config),
+		.assignments = rf_config_keep(config, g_array_new(false, false, sizeof(struct assignment)),
+					      (GDestroyNotify)g_array_unref),
+		.mapped = rf_config_keep(config, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+					 (GDestroyNotify)g_hash_table_unref)
+	};
 	return variables;
 }
 
@@ -45,6 +70,9 @@ static bool add_entry(rf_config *config, struct table *table, const struct rf_di
 		return rf_fail_in(error, entry->place, "an entry of %s is a key and a value", entry->parent->words[0]);
 	if (g_str_equal(key, "default"))
 		table->otherwise = table->lookup->otherwise = value;
+	else if (rf_directive_child(entry->parent, "hostnames") && *key != '~' && (*key == '.' || strchr(key, '*')))
+		rf_config_note(config, entry->place,
+			       "a wildcard of `hostnames` is not modelled: it is taken as not matching");
 	else if (*key == '~')
 		g_ptr_array_add(table->patterns, (void *)entry);
 	else if (g_str_equal(table->subject, "$request_method"))
@@ -61,10 +89,17 @@ bool rf_nginx_variables_define(rf_nginx_variables *variables, const struct rf_di
 	size_t least_words = rf_directive_is(block, "geo") ? 2 : 3;
 	struct table *table = rf_config_new0(config, struct table);
 
+	if (rf_directive_is(block, "auth_request_set")) {
+		name = rf_directive_argument(block, "$");
+		g_hash_table_insert(variables->tables, rf_config_keep(config, g_ascii_strdown(name + 1, -1), g_free),
+				    table);
+		return true;
+	}
 	if (!block->children || block->word_count < least_words || block->word_count > 3 || *name != '$')
 		return rf_fail_in(error, block->place, "%s takes a subject, a $variable and a block", block->words[0]);
 	*table = (struct table){ block->word_count == 3 ? block->words[1] : "$remote_addr",
 				 rf_lookup_new(config, block->place), rf_config_list(config), "" };
+	table->lookup->origin = block;
 	for (size_t i = 0; i < block->children->len; i++)
 		if (!add_entry(config, table, block->children->pdata[i], error))
 			return false;
@@ -72,28 +107,112 @@ bool rf_nginx_variables_define(rf_nginx_variables *variables, const struct rf_di
 	return true;
 }
 
-void rf_nginx_variables_begin(rf_nginx_variables *variables, rf_probe *probe, const struct rf_directive *block)
+void rf_nginx_variables_begin(rf_nginx_variables *variables, rf_probe *probe, struct rf_nginx_server_facts server)
 {
 	variables->probe = probe;
-	variables->block = block;
-	g_hash_table_remove_all(variables->values);
+	variables->server = server;
+	variables->uri = RF_ASKED_URI;
+	variables->verdict = variables->status = NULL;
+	rf_nginx_variables_go_back(variables, 0);
+	g_hash_table_remove_all(variables->mapped);
 }
 
-static const char *request_variable(rf_nginx_variables *variables, const char *name)
+void rf_nginx_variables_set_uri(rf_nginx_variables *variables, const struct rf_nginx_uri *uri)
 {
-	if (RF_ONE_OF(name, "server_addr", "server_port", "hostname", "server_protocol", "scheme"))
-		return name;
-	if (RF_ONE_OF(name, "host", "server_name", "http_host")) {
-		const char *host = rf_probe_attribute(variables->probe, RF_HOST);
-		return *host ? host : name;
+	variables->uri = *uri;
+}
+
+void rf_nginx_variables_pass(rf_nginx_variables *variables, const struct rf_directive *directive)
+{
+	for (size_t i = 0; i < (directive->children ? directive->children->len : 1); i++) {
+		struct assignment assignment = { directive->children ? directive->children->pdata[i] : directive,
+						 directive->children ? directive : NULL, variables->uri };
+		if (rf_directive_is(assignment.set, "set") && assignment.set->word_count == 3 &&
+		    *assignment.set->words[1] == '$')
+			g_array_append_val(variables->assignments, assignment);
 	}
-	if (RF_ONE_OF(name, "uri", "document_uri", "request_uri"))
+	variables->in_effect = variables->assignments->len;
+}
+
+size_t rf_nginx_variables_passed(const rf_nginx_variables *variables)
+{
+	return variables->assignments->len;
+}
+
+void rf_nginx_variables_go_back(rf_nginx_variables *variables, size_t passed)
+{
+	g_array_set_size(variables->assignments, (guint)passed);
+	variables->in_effect = passed;
+}
+
+void rf_nginx_variables_refuse(rf_nginx_variables *variables, const char *verdict, const char *status)
+{
+	variables->verdict = verdict;
+	variables->status = status;
+}
+
+static int guesses(const rf_nginx_variables *variables)
+{
+	return rf_probe_guesses(variables->probe) + variables->cached_guesses;
+}
+
+static const char *use(rf_nginx_variables *variables, const struct value *value)
+{
+	variables->cached_guesses += value->is_guess;
+	return value->text;
+}
+
+static const char *server_variable(const struct rf_nginx_server_facts *server, const char *name)
+{
+	if (g_str_equal(name, "server_name"))
+		return *server->name ? server->name : name;
+	if (g_str_equal(name, "server_port"))
+		return *server->port ? server->port : name;
+	if (g_str_equal(name, "scheme"))
+		return server->uses_tls ? "https" : "http";
+	if (g_str_equal(name, "https"))
+		return server->uses_tls ? "on" : "";
+	return RF_ONE_OF(name, "server_addr", "hostname") ? name : NULL;
+}
+
+static const char *request_variable(rf_nginx_variables *variables, struct rf_place place, const char *name)
+{
+	const struct rf_nginx_uri *uri = &variables->uri;
+	const char *of_server = server_variable(&variables->server, name);
+
+	if (of_server)
+		return of_server;
+	if (variables->verdict && RF_ONE_OF(name, "status", variables->verdict))
+		return g_str_equal(name, "status") ? variables->status : "REJECTED";
+	/* These have no value yet when the limits run. */
+	if (g_str_has_prefix(name, "upstream_") || g_str_has_prefix(name, "sent_http_") ||
+	    RF_ONE_OF(name, "request_body", "limit_req_status", "limit_conn_status"))
+		return "";
+	if (RF_ONE_OF(name, "host", "http_host"))
+		return rf_probe_host(variables->probe);
+	if (RF_ONE_OF(name, "uri", "document_uri") && uri->middle == RF_URI_NOTHING)
+		return rf_config_printf(variables->config, "%s%s", uri->head, uri->index);
+	if (g_str_equal(name, "request_uri") || (RF_ONE_OF(name, "uri", "document_uri") && rf_nginx_uri_is_asked(uri)))
 		return rf_probe_attribute(variables->probe, RF_PATH);
+	if (RF_ONE_OF(name, "uri", "document_uri")) {
+		rf_probe_cannot_tell(variables->probe, uri->place, "the $uri that this makes");
+		return "rewritten";
+	}
 	if (g_str_equal(name, "request_method"))
 		return rf_probe_attribute(variables->probe, RF_METHOD);
-	return rf_probe_attribute(
-		variables->probe,
+	return rf_probe_attribute_at(
+		variables->probe, place,
 		rf_parse_attribute(variables->config, rf_config_printf(variables->config, "$%s", name)));
+}
+
+/* $request_uri has the query, which a route never sees. Only a test of how it starts gives the same answer. */
+static void note_query(rf_nginx_variables *variables, struct rf_place place, const char *subject, const char *regex)
+{
+	if (strstr(subject, "request_uri") && rf_probe_is_final(variables->probe) &&
+	    (!regex || !strchr(regex, '^') ||
+	     g_regex_match_simple("\\$|\\\\\\?|\\.[*+].|\\[\\^", regex, G_REGEX_RAW, 0)))
+		rf_config_note(variables->config, place,
+			       "$request_uri holds the query too, but the policy tests only the path");
 }
 
 /* Whether a map's entry returns a part of what its regex matched, as in `~^Bearer (.+)$ $1`. */
@@ -105,97 +224,159 @@ static bool gives_a_capture(const struct rf_directive *entry)
 	return *value == '$' && (g_ascii_isdigit(value[1]) || strstr(entry->words[0], group));
 }
 
-static const char *look_up(rf_nginx_variables *variables, const struct table *table)
+static const char *match_patterns(rf_nginx_variables *variables, const struct table *table, const char *subject)
 {
-	const char *subject = rf_nginx_variables_expand(variables, table->subject);
-	const char *value = rf_probe_look_up(variables->probe, subject, table->lookup);
-
-	for (size_t i = 0; !value && *subject && i < table->patterns->len; i++) {
+	for (size_t i = 0; *subject && i < table->patterns->len; i++) {
 		const struct rf_directive *entry = table->patterns->pdata[i];
 		const char *regex = entry->words[0] + 1;
 
 		if (gives_a_capture(entry) && !rf_value_is_literal(subject) && !strstr(table->subject, "uri")) {
-			rf_config_note(variables->config, entry->place,
-				       "the policy counts by the whole of %s, not by the part that this pattern takes",
-				       table->subject);
+			if (rf_probe_is_final(variables->probe) && !g_ptr_array_find(variables->captures, entry, NULL))
+				g_ptr_array_add(variables->captures, (void *)entry);
 			return subject;
 		}
+		note_query(variables, entry->place, table->subject, regex);
 		if (*regex == '*')
 			regex = rf_config_printf(variables->config, "(?i)%s", regex + 1);
 		if (rf_probe_matches(variables->probe, entry->place, subject, regex))
-			value = entry->words[1];
+			return rf_nginx_variables_expand(variables, entry->place, entry->words[1]);
 	}
-	return rf_nginx_variables_expand(variables, value ? value : table->otherwise);
+	return NULL;
 }
 
-static bool sets(const struct rf_directive *directive, const char *name)
+static const char *look_up(rf_nginx_variables *variables, const struct table *table)
 {
-	return rf_directive_is(directive, "set") && directive->word_count == 3 && *directive->words[1] == '$' &&
-	       g_ascii_strcasecmp(directive->words[1] + 1, name) == 0;
-}
+	struct rf_place place = table->lookup->place;
+	const char *subject = rf_nginx_variables_expand(variables, place, table->subject);
+	bool is_geo = rf_directive_is(table->lookup->origin, "geo");
 
-/* Runs the block's `set` directives for one variable. Returns whether it has any. */
-static bool run_sets(rf_nginx_variables *variables, const struct rf_directive *block, const char *name)
-{
-	bool any = false;
-
-	for (size_t i = 0; block->children && i < block->children->len; i++) {
-		const struct rf_directive *directive = block->children->pdata[i];
-		if (rf_directive_is(directive, "if") && !rf_directive_is(block, "if")) {
-			any |= run_sets(variables, directive, name);
-		} else if (sets(directive, name)) {
-			any = true;
-			if (!rf_directive_is(block, "if") || rf_nginx_variables_test(variables, block))
-				g_hash_table_insert(variables->values, (void *)name,
-						    (void *)rf_nginx_variables_expand(variables, directive->words[2]));
-		}
+	if (is_geo && !g_str_equal(subject, rf_probe_attribute(variables->probe, RF_ADDRESS))) {
+		rf_probe_cannot_tell(variables->probe, place, "any address but the client's against networks");
+		return table->otherwise;
 	}
-	return any;
+	if (table->lookup->keys->len)
+		note_query(variables, place, table->subject, NULL);
+	const char *listed = rf_probe_look_up(variables->probe, subject, table->lookup);
+	const char *matched = listed ? NULL : match_patterns(variables, table, subject);
+	listed = listed ? listed : table->otherwise;
+	return matched ? matched : is_geo ? listed : rf_nginx_variables_expand(variables, place, listed);
 }
 
-static const char *variable(rf_nginx_variables *variables, const char *name)
+static const char *mapped_value(rf_nginx_variables *variables, const char *name, const struct table *table)
+{
+	struct value *value = g_hash_table_lookup(variables->mapped, name);
+	int before = guesses(variables);
+
+	if (value)
+		return use(variables, value);
+	/* A variable that depends on itself is empty while it is evaluated, as in nginx. */
+	value = g_memdup2(&(struct value){ "" }, sizeof(*value));
+	g_hash_table_insert(variables->mapped, (void *)name, value);
+	value->text = table->lookup ? look_up(variables, table) : "";
+	value->is_guess = guesses(variables) != before;
+	return value->text;
+}
+
+static bool condition_holds(rf_nginx_variables *variables, const struct rf_directive *condition);
+
+/* Evaluates a `set` as things stood when the probe passed it. */
+static void run_assignment(rf_nginx_variables *variables, size_t index)
+{
+	struct assignment *assignment = &g_array_index(variables->assignments, struct assignment, index);
+	struct rf_nginx_uri uri = variables->uri;
+	size_t in_effect = variables->in_effect, first = index;
+	int before = guesses(variables);
+
+	while (first > 0 &&
+	       g_array_index(variables->assignments, struct assignment, first - 1).condition == assignment->condition)
+		first--;
+	variables->uri = assignment->uri;
+	variables->in_effect = first;
+	assignment->is_skipped = assignment->condition && !condition_holds(variables, assignment->condition);
+	variables->in_effect = index;
+	assignment->value.text = assignment->is_skipped ? ""
+							: rf_nginx_variables_expand(variables, assignment->set->place,
+										    assignment->set->words[2]);
+	assignment->value.is_guess = guesses(variables) != before;
+	variables->uri = uri;
+	variables->in_effect = in_effect;
+}
+
+static const char *variable(rf_nginx_variables *variables, struct rf_place place, const char *name)
 {
 	const struct table *table = g_hash_table_lookup(variables->tables, name);
-	const struct rf_directive *server = variables->block;
+	bool is_assigned = false;
 
-	if (g_hash_table_contains(variables->values, name))
-		return g_hash_table_lookup(variables->values, name);
-	if (variables->depth >= RF_CONFIG_MAX_DEPTH) {
-		rf_probe_cannot_tell(variables->probe, server->place, "variables that depend on so many others");
-		return "";
+	for (size_t i = variables->assignments->len; i-- > 0;) {
+		const struct assignment *assignment = &g_array_index(variables->assignments, struct assignment, i);
+
+		if (g_ascii_strcasecmp(assignment->set->words[1] + 1, name) != 0)
+			continue;
+		is_assigned = true;
+		if (i >= variables->in_effect)
+			continue;
+		if (!assignment->value.text)
+			run_assignment(variables, i);
+		use(variables, &assignment->value);
+		if (!assignment->is_skipped)
+			return assignment->value.text;
 	}
-	variables->depth++;
-	/* A variable that depends on itself is empty while it is evaluated, as in nginx. */
-	g_hash_table_insert(variables->values, (void *)name, "");
-	while (rf_directive_is(server, "location"))
-		server = server->parent;
-	bool is_set = run_sets(variables, server, name);
-	is_set |= server != variables->block && run_sets(variables, variables->block, name);
-	if (!is_set)
-		g_hash_table_insert(variables->values, (void *)name,
-				    (void *)(table ? look_up(variables, table) : request_variable(variables, name)));
-	variables->depth--;
-	return g_hash_table_lookup(variables->values, name);
+	if (table)
+		return mapped_value(variables, name, table);
+	return is_assigned ? "" : request_variable(variables, place, name);
 }
 
-const char *rf_nginx_variables_expand(rf_nginx_variables *variables, const char *text)
+/* Returns the name of the variable at `*text`, and moves past it. */
+static const char *scan_variable(rf_config *config, const char **text)
 {
-	g_autoptr(GString) value = g_string_new(NULL);
+	bool braced = (*text)[1] == '{';
+	const char *start = *text + 1 + braced;
+	size_t length = strspn(start, NAME_CHARACTERS);
+	g_autofree char *name = g_ascii_strdown(start, (gssize)length);
 
-	while (*text && value->len <= MOST_VALUE_BYTES) {
-		if (*text != '$') {
-			g_string_append_c(value, *text++);
-			continue;
-		}
-		bool braced = text[1] == '{';
-		const char *start = text + 1 + braced;
-		size_t length = strspn(start, NAME_CHARACTERS);
-		g_autofree char *name = g_ascii_strdown(start, (gssize)length);
+	*text = start + length + (braced && start[length] == '}');
+	return rf_config_printf(config, "%s", name);
+}
 
-		g_string_append(value, variable(variables, rf_config_printf(variables->config, "%s", name)));
-		text = start + length + (braced && start[length] == '}');
+GPtrArray *rf_nginx_variable_names(rf_config *config, const char *text)
+{
+	GPtrArray *names = rf_config_list(config);
+
+	while ((text = strchr(text, '$')))
+		g_ptr_array_add(names, (void *)scan_variable(config, &text));
+	return names;
+}
+
+const char *rf_nginx_variables_expand(rf_nginx_variables *variables, struct rf_place place, const char *text)
+{
+	if (!strchr(text, '$'))
+		return text;
+	if (variables->depth >= RF_CONFIG_MAX_DEPTH) {
+		rf_probe_cannot_tell(variables->probe, place, "variables that depend on so many others");
+		return "";
 	}
+	g_autoptr(GString) value = g_string_new(NULL);
+	variables->depth++;
+	while (*text && value->len <= MOST_VALUE_BYTES) {
+		if (*text == '$')
+			g_string_append(value, variable(variables, place, scan_variable(variables->config, &text)));
+		else
+			g_string_append_c(value, *text++);
+	}
+	variables->depth--;
 	return value->len > MOST_VALUE_BYTES ? "" : rf_config_printf(variables->config, "%s", value->str);
+}
+
+const char *rf_nginx_variables_mapped(const rf_nginx_variables *variables, const char *name)
+{
+	const struct value *value = g_hash_table_lookup(variables->mapped, name);
+
+	return value ? value->text : NULL;
+}
+
+const GPtrArray *rf_nginx_variables_captures(const rf_nginx_variables *variables)
+{
+	return variables->captures;
 }
 
 /* The words between the parentheses of an `if`, which may touch those words or stand apart. */
@@ -214,18 +395,40 @@ static GPtrArray *condition_words(const struct rf_directive *condition)
 	return words;
 }
 
-bool rf_nginx_variables_test(rf_nginx_variables *variables, const struct rf_directive *condition)
+static bool condition_holds(rf_nginx_variables *variables, const struct rf_directive *condition)
 {
 	g_autoptr(GPtrArray) words = condition_words(condition);
+	struct rf_place place = condition->place;
 
+	/* As with try_files, the file is taken to be missing. */
+	if (words->len == 2 && g_regex_match_simple("^!?-[fdex]$", words->pdata[0], G_REGEX_RAW, 0)) {
+		if (rf_probe_is_final(variables->probe))
+			rf_config_note(variables->config, place,
+				       "the policy takes every request here as finding no such file");
+		return *(char *)words->pdata[0] == '!';
+	}
 	if ((words->len != 1 && words->len != 3) || *(char *)words->pdata[0] != '$')
-		return rf_probe_cannot_tell(variables->probe, condition->place, "this condition");
-	const char *value = rf_nginx_variables_expand(variables, words->pdata[0]);
+		return rf_probe_cannot_tell(variables->probe, place, "this condition");
+	const char *value = rf_nginx_variables_expand(variables, place, words->pdata[0]);
 	if (words->len == 1)
 		return !RF_ONE_OF(value, "", "0");
 	const char *relation = words->pdata[1], *operand = words->pdata[2];
 	const char *regex = rf_config_printf(variables->config, "%s%s", strchr(relation, '*') ? "(?i)" : "", operand);
-	bool holds = strchr(relation, '=') ? rf_probe_equals(variables->probe, condition->place, value, operand)
-					   : rf_probe_matches(variables->probe, condition->place, value, regex);
+	bool is_equality = strchr(relation, '=');
+
+	note_query(variables, place, words->pdata[0], is_equality ? NULL : regex);
+	operand = is_equality ? rf_nginx_variables_expand(variables, place, operand) : operand;
+	if (!rf_value_is_literal(operand))
+		return rf_probe_cannot_tell(variables->probe, place, "one part of a request against another");
+	bool holds = is_equality ? rf_probe_equals(variables->probe, place, value, operand)
+				 : rf_probe_matches(variables->probe, place, value, regex);
 	return holds != (*relation == '!');
+}
+
+enum rf_tristate rf_nginx_variables_test(rf_nginx_variables *variables, const struct rf_directive *condition)
+{
+	int before = guesses(variables);
+	bool holds = condition_holds(variables, condition);
+
+	return guesses(variables) != before ? RF_MAYBE : holds ? RF_YES : RF_NO;
 }

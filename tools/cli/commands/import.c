@@ -3,7 +3,7 @@
 #include "cli/command.h"
 
 static const struct rf_option options[] = {
-	{ "host", "NAME", "the host, server or frontend to import, where their limits differ" },
+	{ "host", "NAME", "import only this host, port or frontend" },
 	{ "key", "FIELD", "what names the caller, where limits count by several: X-Api-Key, user or address" },
 	{ NULL },
 };
@@ -21,14 +21,16 @@ static enum rf_exit run(rf_call *call, GError **error)
 	const struct rf_gateway *gateway = rf_gateway_find(operands[0], RF_GATEWAY_IMPORT, error);
 	struct rf_import_request request = { operands + 1, rf_call_value(call, "host"), rf_call_value(call, "key"),
 					     (const char *const *)environment };
-	g_autoptr(rf_policy) policy = gateway ? rf_import(gateway, &request, config, error) : NULL;
-	if (!policy)
-		return RF_EXIT_ERROR;
-	for (size_t i = 0; i < rf_config_files(config)->len; i++)
-		rf_call_protect_input(call, rf_config_files(config)->pdata[i]);
+	const struct rf_import *import = gateway ? rf_import(gateway, &request, config, error) : NULL;
 	for (size_t i = 0; i < rf_config_notes(config)->len; i++)
 		rf_call_warn(call, "%s", (const char *)rf_config_notes(config)->pdata[i]);
-	g_autofree char *text = rf_policy_text(policy);
+	if (!import)
+		return RF_EXIT_ERROR;
+	for (size_t i = 0; i < rf_config_remarks(config)->len; i++)
+		rf_call_tell(call, RF_PLAIN, "note: %s", (const char *)rf_config_remarks(config)->pdata[i]);
+	for (size_t i = 0; i < rf_config_files(config)->len; i++)
+		rf_call_protect_input(call, rf_config_files(config)->pdata[i]);
+	g_autofree char *text = rf_policy_text(import->policy);
 	return rf_call_print_text(call, text, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 
