@@ -65,11 +65,19 @@ static int64_t months_end_us(const rf_zone *zone, int months, int64_t now_us)
 	return rf_day_span(zone, rf_day_of_date(first)).begin_us;
 }
 
+/* Kong's counter expires 30 or 365 days after it was made, which may be on the last day of a longer month or year. */
+static bool expires_early(const struct rf_rule *rule)
+{
+	return rule->months && rule->algorithm == &rf_kong;
+}
+
 static int64_t window_end_us(const struct rf_limiter *limiter, int64_t now_us)
 {
 	const struct rf_rule *rule = &limiter->rule;
 	if (rule->align == RF_ALIGN_FIRST_USE)
 		return now_us + rule->rate.period_us;
+	if (expires_early(rule))
+		return MIN(months_end_us(limiter->zone, rule->months, now_us), now_us + rule->rate.period_us);
 	if (rule->months)
 		return months_end_us(limiter->zone, rule->months, now_us);
 	if (rule->align == RF_ALIGN_CALENDAR)
@@ -103,7 +111,10 @@ static rf_int128 allowance(const struct rf_limiter *limiter, int64_t span_us)
 {
 	const struct rf_rule *rule = &limiter->rule;
 	bool calendar_month = rule->months == 1 && rule->align != RF_ALIGN_FIRST_USE;
-	int64_t windows = rf_ceil_div(span_us, calendar_month ? SHORTEST_MONTH_US : rule->rate.period_us) + 1;
+	int64_t shortest_us = calendar_month ? SHORTEST_MONTH_US : rule->rate.period_us;
+	int64_t windows = rf_ceil_div(span_us, shortest_us) + 1;
+	if (expires_early(rule)) /* each last day that the span touches may have a window of its own */
+		windows += rf_ceil_div(span_us + RF_DAY_US, shortest_us);
 	return (rf_int128)windows * limiter->capacity;
 }
 

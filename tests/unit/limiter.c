@@ -427,6 +427,11 @@ static void test_allowance(void)
 	g_assert_cmpint(minute_allowance(&rf_token_bucket, 60, 60, 20), ==, 80);
 	g_assert_cmpint(minute_allowance(&rf_fixed_window, 100, 60, 0), ==, 200);
 	g_assert_cmpint(minute_allowance(&rf_fixed_window, 100, 10, 0), ==, 700);
+	/* A counter that expires just before the month ends, one that lasts until then, and the next month's. */
+	struct rf_rule kong_month = rf_rule_of(&rf_kong);
+	kong_month.rate = (struct rf_rate){ 100, 30 * RF_DAY_US };
+	kong_month.months = 1;
+	g_assert_cmpint(rf_rule_allowance(&kong_month, RF_MINUTE_US), ==, 300);
 	g_assert_cmpint(minute_allowance(&rf_sliding_log, 100, 60, 0), ==, 100);
 	g_assert_cmpint(minute_allowance(&rf_sliding_counter, 100, 60, 0), ==, 200);
 	g_assert_cmpint(minute_allowance(&rf_nginx, 10, 60, 2), ==, 12); /* 3 + 9.96 */
