@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <isa-l/igzip_lib.h>
 #include <unistd.h>
+#include <zstd_errors.h>
 
 #define PEEK_BYTES 512
 #define INPUT_BYTES ((size_t)64 << 10)
@@ -179,7 +180,13 @@ static la_ssize_t feed_archive(struct archive *archive, void *context, const voi
 
 static size_t fail_archive(rf_stream *stream)
 {
-	return fail(stream, "the archive is truncated or corrupt", archive_error_string(stream->archive));
+	const char *cause = archive_error_string(stream->archive);
+	/* libarchive cannot raise zstd's bound on the window, and each file being read would hold up to 2 GiB for it.
+	 */
+	if (cause && strstr(cause, ZSTD_getErrorString(ZSTD_error_frameParameter_windowTooLarge)))
+		return fail(stream, "its zstd data needs a window of more than 128 MiB",
+			    "unpack it with zstd -dc --long=31, and pipe that to ratefit");
+	return fail(stream, "the archive is truncated or corrupt", cause);
 }
 
 static size_t pull_archive(rf_stream *stream, char *into, size_t bytes)

@@ -60,6 +60,10 @@ for packer in gzip zstd xz bzip2; do
 	cat a.packed b.log >mixed
 	has "$packer, followed by plain text" "$(counts mixed)" "exit 2: ratefit: mixed: "
 done
+# The header of a zstd frame whose window is 2^31 bytes, and an empty last block.
+printf '\x28\xb5\x2f\xfd\x00\xa8\x01\x00\x00' >long.zst
+has "zstd's window may be too large, which is no corruption" "$(counts long.zst)" \
+	"exit 2: ratefit: long.zst: its zstd data needs a window of more than 128 MiB (unpack it with zstd -dc --long=31"
 
 mkdir -p logs/old
 cp a.log logs
