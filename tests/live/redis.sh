@@ -81,6 +81,11 @@ answers=$(for request in "0 3" "100000 1" "500000 1" "500000 4"; do
 	redis-cli -p "$port" --csv evalsha "$script" 1 limits caller a time_us "${request% *}" cost "${request#* }"
 done | tr -d '"' | paste -sd ' ')
 is "the budget left and the wait" "$answers" "1,,0,0,0 0,slow,0,400,100000 1,,0,0,500000 0,slow,0,-1,500000"
+for wait in 30s=30000 false=-1; do
+	echo "limits: [{name: told-${wait%=*}, rate: 1/min, retry_after: ${wait%=*}}]" >told.yaml
+	is "retry_after: ${wait%=*} is the wait of a refusal" "$(redis-cli -p "$port" --csv -r 2 \
+		eval "$(ratefit export redis --policy told.yaml)" 1 limits caller a | cut -d, -f1,4 | paste -sd ' ')" "1,0 0,${wait#*=}"
+done
 stop
 
 finish

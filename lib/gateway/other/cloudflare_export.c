@@ -8,6 +8,13 @@
 #include <cJSON.h>
 
 #define MOST_EXPRESSION_BYTES 4096
+#define LEAST_STATUS 400
+#define MOST_STATUS 499
+
+static const struct {
+	const char *name;
+	guint most_rules;
+} plans[] = { { "Free", 1 }, { "Pro", 2 }, { "Business", 5 }, { "Enterprise", 100 } };
 
 static const int64_t periods_s[] = { 10, 60, 120, 300, 600, 3600 };
 static const int64_t timeouts_s[] = { 0, 10, 60, 120, 300, 600, 3600, 86400 };
@@ -98,6 +105,40 @@ static const char *expression_of(struct rf_export *export, const struct rf_expor
 	return expression ? expression : "true";
 }
 
+/* Cloudflare works out its own Retry-After, which no setting changes. */
+static void adjust_refusal(struct rf_export *export, struct rf_exported_limit *exported)
+{
+	rf_limit *limit = exported->limit;
+	int status = rf_limit_status_seen(exported->written);
+
+	if (status < LEAST_STATUS || status > MOST_STATUS) {
+		rf_export_note(export, exported,
+			       "it refuses with 429 in place of %d: Cloudflare answers with 400 to 499",
+			       exported->written->status);
+		limit->status = RF_TOO_MANY_REQUESTS;
+	}
+	if (exported->written->retry_after_us != RF_RETRY_AFTER_EXACT)
+		rf_export_note(export, exported, "its retry_after is left out: Cloudflare always sends its own wait");
+	limit->retry_after_us = RF_RETRY_AFTER_EXACT;
+}
+
+static void note_rule_count(struct rf_export *export)
+{
+	guint count = export->limits->len;
+	size_t plan = 0;
+
+	while (plan < G_N_ELEMENTS(plans) && plans[plan].most_rules < count)
+		plan++;
+	if (plan == G_N_ELEMENTS(plans))
+		rf_export_note(export, NULL,
+			       "%s are more than the %u that Cloudflare's %s plan allows (use fewer overrides, or ask "
+			       "Cloudflare for more)",
+			       rf_counted(count, "rule").text, plans[plan - 1].most_rules, plans[plan - 1].name);
+	else if (plan > 0)
+		rf_export_note(export, NULL, "%s need at least Cloudflare's %s plan, which allows %u in a zone",
+			       rf_counted(count, "rule").text, plans[plan].name, plans[plan].most_rules);
+}
+
 static void adjust_limits(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
@@ -114,13 +155,25 @@ static void adjust_limits(struct rf_export *export)
 		else if (strlen(expression_of(export, exported)) > MOST_EXPRESSION_BYTES)
 			rf_export_leave_out(export, exported,
 					    "takes expressions of up to 4,096 characters, too few for these callers");
+		else
+			adjust_refusal(export, exported);
 	}
+	note_rule_count(export);
 	rf_export_note(export, NULL,
 		       "each Cloudflare data centre counts for itself, and a timeout of 0 needs the Enterprise plan");
 	if (rf_export_header(export))
 		rf_export_note(
 			export, NULL,
 			"counting by a header needs Advanced Rate Limiting, and requests without it share one counter");
+}
+
+static void add_custom_response(cJSON *rule, int status)
+{
+	cJSON *response = cJSON_AddObjectToObject(cJSON_AddObjectToObject(rule, "action_parameters"), "response");
+
+	cJSON_AddNumberToObject(response, "status_code", status);
+	cJSON_AddStringToObject(response, "content", "Too many requests.");
+	cJSON_AddStringToObject(response, "content_type", "text/plain");
 }
 
 static void add_rule(struct rf_export *export, cJSON *rules, const struct rf_exported_limit *exported)
@@ -140,6 +193,8 @@ static void add_rule(struct rf_export *export, cJSON *rules, const struct rf_exp
 		rf_config_printf(export->config, "ratefit%s: %s", limit->dry_run ? " shadow" : "", exported->id));
 	cJSON_AddStringToObject(rule, "expression", expression_of(export, exported));
 	cJSON_AddStringToObject(rule, "action", limit->dry_run ? "log" : "block");
+	if (!limit->dry_run && rf_refusal_status(limit) != RF_TOO_MANY_REQUESTS)
+		add_custom_response(rule, limit->status);
 	cJSON *settings = cJSON_AddObjectToObject(rule, "ratelimit");
 	cJSON_AddItemToObject(settings, "characteristics",
 			      cJSON_CreateStringArray(characteristics, rf_limit_is_per(limit, "all") ? 1 : 2));

@@ -14,7 +14,10 @@ static const char usage[] =
 	"-- Besides caller and route: cost, where a limit counts logged costs; tier, to skip the table of callers;\n"
 	"-- time_us, in place of Redis's clock; and any other field that a limit counts by, such as org.\n"
 	"-- It returns: admitted (1 or 0), the limit that refused or in a dry run would have (else ''), the budget\n"
-	"-- left, the milliseconds to wait (-1 if the cost can never pass), and the time used, in microseconds.\n"
+	"-- left, the milliseconds to wait, and the time used, in microseconds. Send the wait as Retry-After, in "
+	"seconds\n"
+	"-- rounded up. It is -1 if there is none to send: the cost can never pass, or the limit has retry_after: "
+	"false.\n"
 	"-- Budgets are whole ticks, so the arithmetic is exact: a cost of 1 is `unit` ticks, and `refill` come back\n"
 	"-- each microsecond.\n\n";
 
@@ -40,7 +43,7 @@ static const char script[] =
 	"  return key\n"
 	"end\n"
 	"\n"
-	"local buckets, refused, admitted, wait_us = {}, '', true, 0\n"
+	"local buckets, refused, admitted, wait_us, fixed_ms = {}, '', true, 0, nil\n"
 	"for _, limit in ipairs(tiers[tier] or tiers[default_tier]) do\n"
 	"  local cost = limit.costs[route]\n"
 	"  if cost == nil then cost = limit.cost end\n"
@@ -52,7 +55,8 @@ static const char script[] =
 	"    local used = math.max((tonumber(state[1]) or 0) - math.max(now - last, 0) * limit.refill, 0)\n"
 	"    local lacking = used + (cost - limit.burst) * limit.unit\n"
 	"    if lacking > 0 then\n"
-	"      if refused == '' or (admitted and not limit.dry_run) then refused = limit.name end\n"
+	"      if refused == '' or (admitted and not limit.dry_run) then refused, fixed_ms = limit.name, limit.wait_ms "
+	"end\n"
 	"      admitted = admitted and limit.dry_run == true\n"
 	"      wait_us = math.max(wait_us, cost > limit.burst and math.huge or math.ceil(lacking / limit.refill))\n"
 	"    end\n"
@@ -74,7 +78,7 @@ static const char script[] =
 	"  left = math.min(left, limit.burst - math.ceil(bucket.used / limit.unit))\n"
 	"end\n"
 	"return {admitted and 1 or 0, refused, left < math.huge and left or -1,\n"
-	"        wait_us < math.huge and math.ceil(wait_us / 1000) or -1, now}\n";
+	"        fixed_ms or wait_us < math.huge and math.ceil(wait_us / 1000) or -1, now}\n";
 
 static void adjust_limits(struct rf_export *export)
 {
@@ -127,6 +131,11 @@ static void write_limit(struct rf_export *export, const struct rf_exported_limit
 	rf_export_print(export, "},%s\n     cost = %s, ", limit->dry_run ? " dry_run = true," : "", default_cost.text);
 	if (limit->cost_logged)
 		rf_export_print(export, "unlogged = %" PRId64 ", ", limit->cost);
+	if (limit->retry_after_us != RF_RETRY_AFTER_EXACT)
+		rf_export_print(export, "wait_ms = %" PRId64 ", ",
+				limit->retry_after_us == RF_RETRY_AFTER_NONE
+					? -1
+					: rf_ceil_div(limit->retry_after_us, RF_MS_US));
 	rf_export_print(export, "costs = {");
 	for (size_t route = 0; route < export->routes->len; route++) {
 		struct rf_words cost = cost_on(export, exported, route);

@@ -111,7 +111,7 @@ X-RateLimit-Limit: 3
 X-RateLimit-Remaining: 0
 X-RateLimit-Reset: 30
 RateLimit-Policy: "api";q=6;w=60
-RateLimit: "api";r=0;t=30
+RateLimit: "api";r=0;t=10
 END
 	)"
 is "headers: the body" "$(grep '^{' <<<"$stdout" | jq -c '[.limit, .retry_after]')" '["api",10]'
