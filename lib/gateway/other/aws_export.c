@@ -1,6 +1,6 @@
 /*
  * Exports a policy as Terraform for AWS API Gateway: a usage plan for each caller group, with one throttle and one
- * quota.
+ * quota, and the API's responses for both.
  */
 #include "gateway/export/exporter.h"
 
@@ -24,18 +24,72 @@ static void adjust_group(struct rf_export *export, const struct rf_caller_group 
 	for (size_t i = 0; i < limits->len; i++) {
 		struct rf_exported_limit *exported = limits->pdata[i];
 		struct rf_rule *rule = &exported->limit->rule;
-		bool is_quota = quota_period(&exported->wanted) != NULL;
+		bool wants_quota = quota_period(&exported->wanted) != NULL;
 
-		if (is_quota) {
+		if (wants_quota) {
 			*rule = rf_bucket_rule(&rf_fixed_window, exported->wanted.rate, 0);
 			rule->months = exported->wanted.months;
 		}
-		if (taken[is_quota] || rf_rule_capacity(rule) > INT32_MAX)
+		if (taken[wants_quota] || rf_rule_capacity(rule) > INT32_MAX)
 			rf_export_leave_out(export, exported,
-					    taken[is_quota] ? "has one throttle and one quota for a usage plan"
-							    : "counts in 32 bits");
+					    taken[wants_quota] ? "has one throttle and one quota for a usage plan"
+							       : "counts in 32 bits");
 		else
-			taken[is_quota] = true;
+			taken[wants_quota] = true;
+	}
+}
+
+static bool is_quota(const struct rf_exported_limit *exported)
+{
+	return quota_period(&exported->limit->rule) != NULL;
+}
+
+/* The first of the quotas, or of the throttles; NULL if there is none. */
+static const rf_limit *first_limit(const struct rf_export *export, bool of_quotas)
+{
+	for (size_t i = 0; i < export->limits->len; i++) {
+		const struct rf_exported_limit *exported = export->limits->pdata[i];
+		if (is_quota(exported) == of_quotas)
+			return exported->limit;
+	}
+	return NULL;
+}
+
+/* The longest fixed wait of the quotas, or of the throttles, so that no client comes back too soon. */
+static int64_t shared_retry_after_us(const struct rf_export *export, bool of_quotas)
+{
+	int64_t wait_us = RF_RETRY_AFTER_NONE;
+
+	for (size_t i = 0; i < export->limits->len; i++) {
+		const struct rf_exported_limit *exported = export->limits->pdata[i];
+		if (is_quota(exported) == of_quotas && exported->limit->retry_after_us != RF_RETRY_AFTER_NONE)
+			wait_us = MAX(wait_us, rf_fixed_retry_after_s(exported->limit) * RF_SECOND_US);
+	}
+	return wait_us;
+}
+
+/* An API has one response for all its throttles, and one for all its quotas. Each can carry a constant header. */
+static void share_response(struct rf_export *export, bool of_quotas)
+{
+	const rf_limit *first = first_limit(export, of_quotas);
+	if (!first)
+		return;
+	int status = rf_limit_status_seen(first) == RF_NO_RESPONSE ? RF_TOO_MANY_REQUESTS : rf_refusal_status(first);
+	int64_t wait_us = shared_retry_after_us(export, of_quotas);
+
+	for (size_t i = 0; i < export->limits->len; i++) {
+		const struct rf_exported_limit *exported = export->limits->pdata[i];
+		rf_limit *limit = exported->limit;
+		if (is_quota(exported) != of_quotas)
+			continue;
+		if (rf_limit_status_seen(limit) != status)
+			rf_export_note(export, exported, "it refuses with %d, the API's status for every %s", status,
+				       of_quotas ? "quota" : "throttle");
+		if (limit->retry_after_us != RF_RETRY_AFTER_EXACT && limit->retry_after_us != wait_us)
+			rf_export_note(export, exported, "its Retry-After is %s, the API's for every %s",
+				       rf_duration_words(wait_us).text, of_quotas ? "quota" : "throttle");
+		limit->status = status;
+		limit->retry_after_us = wait_us;
 	}
 }
 
@@ -43,6 +97,8 @@ static void adjust_limits(struct rf_export *export)
 {
 	for (size_t i = 0; i < export->groups->len; i++)
 		adjust_group(export, export->groups->pdata[i]);
+	share_response(export, false);
+	share_response(export, true);
 }
 
 /* HCL would evaluate ${...} and %{...}. */
@@ -95,6 +151,26 @@ static void write_usage_plan(struct rf_export *export, const struct rf_caller_gr
 			group->id, is_default ? group->id : "", group->id, group->id);
 }
 
+/* Writes nothing where AWS's own response will do: 429 with no Retry-After. */
+static void write_response(struct rf_export *export, const rf_limit *limit, const char *name, const char *type)
+{
+	if (!limit || (limit->status == RF_TOO_MANY_REQUESTS && limit->retry_after_us == RF_RETRY_AFTER_NONE))
+		return;
+	rf_export_print(export,
+			"\n# It replaces the API's response of this type, once the stage is deployed again.\n"
+			"resource \"aws_api_gateway_gateway_response\" \"%s\" {\n  rest_api_id   = var.api_id\n"
+			"  response_type = \"%s\"\n  status_code   = \"%d\"\n\n"
+			"  response_templates = {\n    \"application/json\" = "
+			"\"{\\\"message\\\":$context.error.messageString}\"\n  }\n",
+			name, type, limit->status);
+	if (limit->retry_after_us != RF_RETRY_AFTER_NONE)
+		rf_export_print(export,
+				"\n  response_parameters = {\n    \"gatewayresponse.header.Retry-After\" = \"'%" PRId64
+				"'\"\n  }\n",
+				limit->retry_after_us / RF_SECOND_US);
+	rf_export_print(export, "}\n");
+}
+
 static bool write_terraform(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
 	rf_export_print(export,
@@ -112,6 +188,8 @@ static bool write_terraform(struct rf_export *export, G_GNUC_UNUSED GError **err
 	rf_export_print(export, "  }\n}\n");
 	for (size_t i = 0; i < export->groups->len; i++)
 		write_usage_plan(export, export->groups->pdata[i]);
+	write_response(export, first_limit(export, false), "throttled", "THROTTLED");
+	write_response(export, first_limit(export, true), "quota_exceeded", "QUOTA_EXCEEDED");
 	return true;
 }
 

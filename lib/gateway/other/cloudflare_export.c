@@ -58,6 +58,22 @@ static const char *path_condition(rf_config *config, const struct rf_path_test *
 	return rf_config_printf(config, "(http.request.uri.path matches r%s\"%s\"%s)", fence, test->text, fence);
 }
 
+/*
+ * The operator ignores case. It refuses two stars in a row, and takes a backslash as an escape. On the ports other than
+ * 80 and 443 that Cloudflare serves, the field can end in the port.
+ */
+static const char *host_condition(rf_config *config, const char *host)
+{
+	g_autoptr(GString) pattern = g_string_new(host);
+
+	g_string_replace(pattern, "\\", "\\\\", 0);
+	while (g_string_replace(pattern, "**", "*", 0))
+		continue;
+	return rf_config_printf(config, "(http.host wildcard %s or http.host wildcard %s)",
+				rf_c_string(config, pattern->str),
+				rf_c_string(config, rf_config_printf(config, "%s:*", pattern->str)));
+}
+
 static const char *networks_condition(rf_config *config, const rf_caller_list *caller_list, const char *negation)
 {
 	g_autoptr(GString) set = g_string_new(NULL);
@@ -90,7 +106,8 @@ static const char *callers_condition(struct rf_export *export, const struct rf_e
 
 static const char *expression_of(struct rf_export *export, const struct rf_exported_limit *exported)
 {
-	static const struct rf_condition_syntax syntax = { " and ", " or ", "not ", method_condition, path_condition };
+	static const struct rf_condition_syntax syntax = { " and ",	     " or ",	     "not ",
+							   method_condition, path_condition, host_condition };
 	g_autofree bool *chosen = g_new(bool, export->routes->len + 1);
 	g_autoptr(GPtrArray) terms = g_ptr_array_new();
 
@@ -227,8 +244,8 @@ static bool write_rules(struct rf_export *export, G_GNUC_UNUSED GError **error)
 }
 
 const struct rf_exporter rf_cloudflare_exporter = {
-	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_LISTS_ADDRESS | RF_CAN_ROUTE | RF_CAN_NETWORKS |
-	       RF_CAN_COUNT_ALL | RF_CAN_SPAN_TIERS | RF_CAN_BAN | RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE,
+	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_LISTS_ADDRESS | RF_CAN_ROUTE | RF_CAN_ROUTE_HOSTS |
+	       RF_CAN_NETWORKS | RF_CAN_COUNT_ALL | RF_CAN_SPAN_TIERS | RF_CAN_BAN | RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE,
 	.default_key = RF_HEADER "x-api-key",
 	.adjust_limits = adjust_limits,
 	.write = write_rules,

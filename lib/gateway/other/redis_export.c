@@ -222,8 +222,8 @@ static bool write_script(struct rf_export *export, G_GNUC_UNUSED GError **error)
 }
 
 const struct rf_exporter rf_redis_exporter = {
-	.can = RF_ANY_KEY | RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_COUNT_ALL | RF_CAN_COUNT_ANY | RF_CAN_SPAN_TIERS |
-	       RF_CAN_COST | RF_CAN_READ_TIER | RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE,
+	.can = RF_ANY_KEY | RF_CAN_ROUTE | RF_CAN_ROUTE_HOSTS | RF_CAN_PCRE | RF_CAN_COUNT_ALL | RF_CAN_COUNT_ANY |
+	       RF_CAN_SPAN_TIERS | RF_CAN_COST | RF_CAN_READ_TIER | RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE,
 	.comment = "--",
 	.adjust_limits = adjust_limits,
 	.write = write_script,

@@ -89,6 +89,12 @@ is "cloudflare: an allowed period" \
 exports cloudflare "tiers: {free: {$bucket}, unused: {$bucket}}" --field tier=
 is "cloudflare: no rule for a tier that nobody is on" "$(jq '.rules | length' <<<"$stdout")" 1
 has "and that is told" "$stderr" "no caller is on the tier unused"
+hosts='{routes: {api: {host: [API.example.com, "*.example.org"], path: /v1}}, limits: [rate=1/s routes=api]}'
+exports cloudflare "$hosts"
+is "cloudflare: a route by host" "$(jq -r '.rules[].expression' <<<"$stdout" | grep -oE '"[^"]*"| and ' | paste -sd '')" \
+	'"api.example.com""api.example.com:*""*.example.org""*.example.org:*" and "/v1"'
+exports redis "$hosts"
+has "redis: takes such a route by its name" "$stdout" "cost = false, costs = {['api'] = 1}"
 exports providers \
 	'providers: {openai: {limits: [{rate: 5/s, burst: 50}, {algorithm: concurrency, max: 3}],
   acquire_timeout: 1500ms}}'

@@ -42,4 +42,19 @@ plan_for() {
 is "cloudflare: the plan that so many rules need" "$(for count in 1 2 3 5 6 100 101; do plan_for $count; done |
 	sed 's/need at least Cloudflare.s //' | paste -sd ,)" \
 	"none,Pro,Business,Business,Enterprise,Enterprise,more than the 100 that Cloudflare's Enterprise"
+
+# responses: the type, the status and the Retry-After of each response in the Terraform.
+responses() {
+	sed -nE 's/.*(response_type|status_code|Retry-After") *= //p' <<<"$stdout" | tr -d "\"'" | paste -sd ' '
+}
+exports aws 'tiers: {free: {limits: [rate=6/min, fixed-window rate=99/day status=403 retry_after=1h]}, pro: {limits: [rate=2/min]}}
+callers: {a: pro}'
+is "aws: the throttles share the wait of the slowest, and the quota has its own" "$(responses)" \
+	"THROTTLED 429 30 QUOTA_EXCEEDED 403 3600"
+exports aws 'tiers: {free: {limits: [rate=6/min]}, pro: {limits: [rate=9/min status=503 retry_after=false name=b]}}
+callers: {a: pro}'
+has "aws: a throttle cannot have a status of its own" "$stderr" "b: it refuses with 429, the API's status for every throttle"
+has "aws: nor go without the header" "$stderr" "b: its Retry-After is 10 s"
+exports aws 'limits: [rate=6/min retry_after=false]'
+lacks "aws: its own response has no header" "$stdout" gateway_response
 finish
