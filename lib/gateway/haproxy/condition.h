@@ -1,30 +1,22 @@
-/*
- * Evaluates HAProxy's conditions, such as `if abuse !{ src 10.0.0.0/8 }`, for a probe: an imagined request (see
- * gateway/import/probe.h). A probe's counters have no value, so the result may depend on them.
- */
+/* Evaluates HAProxy's conditions, such as `if abuse !{ src 10.0.0.0/8 }`, for a probe. */
 #pragma once
 
 #include "gateway/haproxy/sample.h"
 
-#define RF_NO_BOUND INT64_MAX
-
-/*
- * When a condition holds: never, always, if some counter is over its bound, if none is, or in a way that mixes these
- * and cannot be modelled. `bounds` has RF_NO_BOUND for each counter that the condition does not test.
- */
-struct rf_truth {
-	enum { RF_TRUTH_NEVER, RF_TRUTH_ALWAYS, RF_TRUTH_OVER, RF_TRUTH_NOT_OVER, RF_TRUTH_MIXED } when;
-	int64_t bounds[RF_HAPROXY_SLOTS][RF_HAPROXY_COUNTERS];
-};
-
 typedef struct rf_haproxy_condition rf_haproxy_condition;
 
-/* Whether `wanted` is true of the fetch (such as `src` or `path`) of some ACL in the rule's condition. */
-bool rf_haproxy_condition_fetches(const struct rf_directive *rule, bool (*wanted)(const char *fetch, void *context),
-				  void *context);
+/* The index of the rule's `if` or `unless`; else its number of words. */
+size_t rf_haproxy_condition_start(const struct rf_directive *rule);
+/* `acls` holds the ACLs of the rule's section that are parsed so far, so that its rules share them. */
+rf_haproxy_condition *rf_haproxy_parse_condition(rf_config *config, const struct rf_directive *rule, GHashTable *acls);
+/* The expressions that its ACLs test. */
+const GPtrArray *rf_haproxy_condition_expressions(const rf_haproxy_condition *condition);
+/* Reads the patterns and the files that it names. It must be called before the condition is evaluated. */
+bool rf_haproxy_read_patterns(rf_config *config, rf_haproxy_condition *condition, GError **error);
 
-/* The config owns it. The hosts that it names are added to the import's. */
-const rf_haproxy_condition *rf_haproxy_condition_new(struct rf_import *import, const struct rf_directive *rule,
-						     GError **error);
-struct rf_truth rf_haproxy_condition_evaluate(const rf_haproxy_condition *condition,
-					      struct rf_haproxy_request *request);
+/*
+ * Whether the condition holds. With NULL `testable`, a test that a policy cannot make is noted and fails. Otherwise
+ * it holds the attributes that can name a caller, and any such test gives RF_MAYBE, with no note.
+ */
+enum rf_tristate rf_haproxy_holds(const rf_haproxy_condition *condition, struct rf_haproxy_request *request,
+				  GHashTable *testable);

@@ -1,16 +1,23 @@
 /* Parses HAProxy's configuration, whose sections hold lines of words, into a tree of directives. */
-#include "gateway/haproxy/internal.h"
+#include "gateway/haproxy/config.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_"
+#define SPACES " \t\r\v\f"
+
+struct parser {
+	rf_config *config;
+	struct rf_directive *root;
+	GStrv environment; /* the request's, and what `setenv` has added so far */
+};
 
 /* Expands `$NAME`, `${NAME}` or `${NAME-default}`. An unset variable stays as written, so that the user notices it. */
-static const char *scan_variable(const struct rf_import *import, const char *at, GString *word)
+static const char *scan_variable(GStrv environment, const char *at, GString *word)
 {
 	bool braced = at[1] == '{';
 	const char *start = at + 1 + braced, *end = start + strspn(start, NAME_CHARACTERS);
 	const char *closer = braced ? strchr(end, '}') : NULL, *next = closer ? closer + 1 : end;
 	g_autofree char *name = g_strndup(start, (size_t)(end - start));
-	const char *value = rf_import_getenv(import, name);
+	const char *value = g_environ_getenv(environment, name);
 
 	if (value)
 		g_string_append(word, value);
@@ -35,7 +42,7 @@ static const char *scan_escape(const char *at, GString *word)
 }
 
 /* Returns what follows the word, or NULL if a quote is left open. */
-static const char *scan_word(const struct rf_import *import, const char *at, GString *word)
+static const char *scan_word(GStrv environment, const char *at, GString *word)
 {
 	char quote = '\0';
 
@@ -45,11 +52,26 @@ static const char *scan_word(const struct rf_import *import, const char *at, GSt
 		else if (*at == '\\' && quote != '\'')
 			at = scan_escape(at, word);
 		else if (*at == '$' && quote == '"')
-			at = scan_variable(import, at, word);
+			at = scan_variable(environment, at, word);
 		else
 			g_string_append_c(word, *at++);
 	}
 	return quote ? NULL : at;
+}
+
+const GArray *rf_haproxy_spans(rf_config *config, const char *text)
+{
+	GArray *spans = g_array_new(false, false, sizeof(struct rf_haproxy_span));
+	g_autoptr(GString) word = g_string_new(NULL);
+
+	for (const char *at = text + strspn(text, SPACES); *at && !strchr("#\n", *at); at += strspn(at, SPACES)) {
+		const char *end = scan_word(NULL, at, word);
+		struct rf_haproxy_span span = { (size_t)(at - text), end ? (size_t)(end - text) : strlen(text) };
+
+		g_array_append_val(spans, span);
+		at = text + span.end;
+	}
+	return rf_config_keep(config, spans, (GDestroyNotify)g_array_unref);
 }
 
 static bool opens_section(const struct rf_directive *line)
@@ -59,28 +81,30 @@ static bool opens_section(const struct rf_directive *line)
 			 "crt-store", "traces", "acme", "log-profile");
 }
 
-static bool add_line(struct rf_import *import, struct rf_directive *root, const char *text, struct rf_place place,
-		     GError **error)
+static bool add_line(struct parser *parser, const char *text, struct rf_place place, GError **error)
 {
-	GPtrArray *words = rf_config_list(import->config);
+	GPtrArray *words = rf_config_list(parser->config), *sections = parser->root->children;
 
-	for (text += strspn(text, " \t\r\v\f"); *text && *text != '#'; text += strspn(text, " \t\r\v\f")) {
+	for (text += strspn(text, SPACES); *text && *text != '#'; text += strspn(text, SPACES)) {
 		g_autoptr(GString) word = g_string_new(NULL);
-		text = scan_word(import, text, word);
+		text = scan_word(parser->environment, text, word);
 		if (!text)
 			return rf_fail_in(error, place, "a quote is never closed (check the file with haproxy -c)");
-		g_ptr_array_add(words, (void *)rf_config_printf(import->config, "%s", word->str));
+		g_ptr_array_add(words, (void *)rf_config_printf(parser->config, "%s", word->str));
 	}
 	if (words->len == 0)
 		return true;
-	struct rf_directive *line = rf_directive_new(import->config, place, words);
+	struct rf_directive *line = rf_directive_new(parser->config, place, words);
 	if (rf_directive_is(line, ".if"))
-		rf_config_note(import->config, place, ".if is not evaluated: every branch is read");
+		rf_config_note(parser->config, place, ".if is not evaluated: every branch is read");
+	if (RF_ONE_OF(line->words[0], "setenv", "presetenv") && line->word_count > 2 && !strchr(line->words[1], '='))
+		parser->environment = g_environ_setenv(parser->environment, line->words[1], line->words[2],
+						       rf_directive_is(line, "setenv"));
 	if (opens_section(line)) {
-		line->children = rf_config_list(import->config);
-		rf_directive_adopt(root, line);
-	} else if (root->children->len) {
-		rf_directive_adopt(root->children->pdata[root->children->len - 1], line);
+		line->children = rf_config_list(parser->config);
+		rf_directive_adopt(parser->root, line);
+	} else if (sections->len) {
+		rf_directive_adopt(sections->pdata[sections->len - 1], line);
 	} else if (*line->words[0] != '.') {
 		return rf_fail_in(error, place, "`%s` stands outside any section (is it an HAProxy configuration?)",
 				  line->words[0]);
@@ -99,28 +123,30 @@ static GStrv split_lines(const char *text, const char *path, GError **error)
 	return g_steal_pointer(&lines);
 }
 
-static bool parse_file(struct rf_import *import, struct rf_directive *root, const char *name, GError **error)
+static bool parse_file(struct parser *parser, const char *name, GError **error)
 {
-	const char *path = rf_config_printf(import->config, "%s", name);
-	g_auto(GStrv) lines = split_lines(rf_config_read(import->config, path, error), path, error);
+	const char *path = rf_config_printf(parser->config, "%s", name);
+	g_auto(GStrv) lines = split_lines(rf_config_read(parser->config, path, error), path, error);
 
 	for (int64_t i = 0; lines && lines[i]; i++)
-		if (!add_line(import, root, lines[i], (struct rf_place){ path, i + 1 }, error))
+		if (!add_line(parser, lines[i], (struct rf_place){ path, i + 1 }, error))
 			return false;
 	return lines != NULL;
 }
 
 const struct rf_directive *rf_haproxy_parse(struct rf_import *import, GError **error)
 {
-	struct rf_directive *root = rf_directive_root(import->config, import->request->paths[0]);
+	struct parser parser = { import->config, rf_directive_root(import->config, import->request->paths[0]),
+				 g_strdupv((char **)import->request->environment) };
+	bool parsed = true;
 
-	for (const char *const *path = import->request->paths; *path; path++) {
+	for (const char *const *path = import->request->paths; *path && parsed; path++) {
 		const GPtrArray *files = rf_config_folder(import->config, *path, "\\.cfg$");
-		for (size_t i = 0; i < files->len; i++)
-			if (!parse_file(import, root, files->pdata[i], error))
-				return NULL;
+		for (size_t i = 0; i < files->len && parsed; i++)
+			parsed = parse_file(&parser, files->pdata[i], error);
 	}
-	return root;
+	g_strfreev(parser.environment);
+	return parsed ? parser.root : NULL;
 }
 
 const struct rf_directive *rf_haproxy_defaults(const struct rf_directive *section)
@@ -136,23 +162,54 @@ const struct rf_directive *rf_haproxy_defaults(const struct rf_directive *sectio
 	return named || !rf_directive_is(section, "defaults") ? found : NULL;
 }
 
-const struct rf_directive *rf_haproxy_setting(const struct rf_directive *section, const char *name)
+GPtrArray *rf_haproxy_lines(rf_config *config, const struct rf_directive *section)
 {
-	while (section && !rf_directive_child(section, name))
-		section = rf_haproxy_defaults(section);
-	return section ? rf_directive_child(section, name) : NULL;
+	GPtrArray *lines = rf_config_list(config);
+	g_autoptr(GPtrArray) sections = g_ptr_array_new();
+
+	for (; section; section = rf_haproxy_defaults(section))
+		g_ptr_array_add(sections, section->children);
+	for (size_t i = sections->len; i-- > 0;)
+		g_ptr_array_extend(lines, sections->pdata[i], NULL, NULL);
+	return lines;
+}
+
+const struct rf_directive *rf_haproxy_setting(const struct rf_directive *section, const char *name,
+					      const char *argument)
+{
+	for (; section; section = rf_haproxy_defaults(section)) {
+		for (size_t i = section->children->len; i-- > 0;) {
+			const struct rf_directive *line = section->children->pdata[i];
+			bool undoes = rf_directive_is(line, "no");
+			const char *const *words = line->words + undoes;
+
+			if (g_strcmp0(words[0], name) == 0 && (!argument || g_strcmp0(words[1], argument) == 0))
+				return undoes ? NULL : line;
+		}
+	}
+	return NULL;
+}
+
+const char *rf_haproxy_path(rf_config *config, const char *name, struct rf_place from)
+{
+	g_autofree char *folder = g_path_get_dirname(from.file);
+
+	return rf_config_resolve(config, folder, name, "/haproxy/");
 }
 
 GPtrArray *rf_haproxy_read_lines(rf_config *config, const char *name, struct rf_place from, GError **error)
 {
-	g_autofree char *folder = g_path_get_dirname(from.file);
-	const char *path = rf_config_resolve(config, folder, name, "/haproxy/");
+	const char *path = rf_haproxy_path(config, name, from);
 	g_auto(GStrv) lines = split_lines(rf_config_include(config, path, from, error), path, error);
 	GPtrArray *entries = rf_config_list(config);
 
-	for (char **line = lines; line && *line; line++)
-		if (*g_strstrip(*line) && **line != '#')
-			g_ptr_array_add(entries, (void *)rf_config_printf(config, "%s", *line));
+	for (int64_t i = 0; lines && lines[i]; i++) {
+		if (!*g_strstrip(lines[i]) || *lines[i] == '#')
+			continue;
+		struct rf_haproxy_file_line *entry = rf_config_new0(config, struct rf_haproxy_file_line);
+		*entry = (struct rf_haproxy_file_line){ { path, i + 1 }, rf_config_printf(config, "%s", lines[i]) };
+		g_ptr_array_add(entries, entry);
+	}
 	return lines ? entries : NULL;
 }
 

@@ -9,6 +9,7 @@
 #define SLOTS 3 /* HAProxy tracks a request in up to three slots, sc0 to sc2 */
 #define LONGEST_PERIOD_US (12 * RF_DAY_US) /* two periods must fit 31 bits of milliseconds */
 #define PATTERNS_A_LINE 8
+#define HOST "req.fhdr(host),regsub(:[0-9]+$,),lower"
 #define KEY_BYTES 256
 #define TOKEN_BYTES 4096 /* JSON web tokens begin alike, so a table must hold them whole */
 
@@ -81,6 +82,15 @@ static const struct rf_exported_limit *table_owner(const struct rf_export *expor
 	return exported;
 }
 
+/* HAProxy can keep its own limits' stages and uncounted refusals, by the order of its rules. */
+static void keep_order(struct rf_exported_limit *exported)
+{
+	if (exported->wanted.algorithm == &rf_haproxy && !exported->limit->dry_run)
+		exported->limit->rule.count_refused = exported->wanted.count_refused;
+	if (exported->wanted.algorithm == &rf_haproxy || exported->wanted.algorithm == &rf_concurrency)
+		exported->limit->stage = exported->written->stage;
+}
+
 static void adjust_limits(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
@@ -89,6 +99,9 @@ static void adjust_limits(struct rf_export *export)
 		struct rf_exported_limit *exported = limits->pdata[i];
 
 		exported->limit->rule.expire_us = exported->wanted.expire_us;
+		keep_order(exported);
+		if (exported->limit->retry_after_us != RF_RETRY_AFTER_NONE)
+			exported->limit->retry_after_us = rf_fixed_retry_after_s(exported->limit) * RF_SECOND_US;
 		if (table_owner(export, exported)->limit->rule.rate.period_us != exported->limit->rule.rate.period_us)
 			rf_export_unshare(export, exported);
 		if (rf_rule_capacity(&exported->limit->rule) > INT32_MAX)
@@ -172,13 +185,57 @@ static void write_callers(struct rf_export *export)
 		write_tiers(export);
 }
 
+static bool needs_host(const struct rf_export *export)
+{
+	bool needs = false;
+
+	for (size_t i = 0; i < export->routes->len; i++)
+		needs |= rf_route_hosts(export->config, export->routes->pdata[i])->len > 0;
+	for (size_t i = 0; i < export->limits->len; i++)
+		needs |= rf_counts_by(((const struct rf_exported_limit *)export->limits->pdata[i])->limit, "host");
+	return needs;
+}
+
+/* The log gets all that the limits read, so that it can be replayed. The key is captured before these. */
+static void write_captures(struct rf_export *export)
+{
+	g_autoptr(GList) attributes =
+		g_list_sort(g_hash_table_get_values(export->role_attributes), (GCompareFunc)strcmp);
+
+	if (export->tier_attribute && export->groups->len > 1)
+		attributes = g_list_append(attributes, (void *)export->tier_attribute);
+	if (needs_host(export))
+		attributes = g_list_append(attributes, RF_HEADER "host");
+	for (const GList *attribute = attributes; attribute; attribute = attribute->next)
+		rf_export_print(export, "    http-request capture %s len %d\n", fetch_of(export, attribute->data),
+				KEY_BYTES);
+}
+
+/* Returns the name of the ACL, or "" if the route takes any host. */
+static const char *write_hosts(struct rf_export *export, const rf_route *route, const char *id)
+{
+	const GPtrArray *hosts = rf_route_hosts(export->config, route);
+	g_autoptr(GPtrArray) names = g_ptr_array_new(), regexes = g_ptr_array_new();
+	const char *acl = "";
+
+	for (size_t i = 0; i < hosts->len; i++) {
+		if (strchr(hosts->pdata[i], '*'))
+			g_ptr_array_add(regexes, (void *)rf_host_regex(export->config, hosts->pdata[i]));
+		else
+			g_ptr_array_add(names, hosts->pdata[i]);
+	}
+	if (names->len)
+		acl = write_acl(export, id, "host", HOST " -m str", names);
+	return regexes->len ? write_acl(export, id, "host", HOST " -m reg", regexes) : acl;
+}
+
 static void write_route(struct rf_export *export, size_t index, const char *id)
 {
 	static const char *const tests_by_kind[] = { "path -m str", "path -m beg", "path -m reg" };
 	const rf_route *route = export->routes->pdata[index];
 	const GPtrArray *tests = rf_route_tests(export->config, route);
 	g_autoptr(GPtrArray) patterns = g_ptr_array_new();
-	const char *by_method = "", *by_path = "";
+	const char *by_host = write_hosts(export, route, id), *by_method = "", *by_path = "";
 
 	for (char **method = route->methods; method && *method; method++)
 		g_ptr_array_add(patterns, rf_config_keep(export->config, g_ascii_strup(*method, -1), g_free));
@@ -190,8 +247,8 @@ static void write_route(struct rf_export *export, size_t index, const char *id)
 		g_ptr_array_add(patterns, (void *)(*test->text ? test->text : "/"));
 		by_path = write_acl(export, id, "path", tests_by_kind[test->kind], patterns);
 	}
-	rf_export_print(export, "    http-request set-var(%s) str(%s) if !%s%s%s\n", own_variable(export, "route"), id,
-			own_name(export, "routed"), by_method, by_path);
+	rf_export_print(export, "    http-request set-var(%s) str(%s) if !%s%s%s%s\n", own_variable(export, "route"),
+			id, own_name(export, "routed"), by_host, by_method, by_path);
 }
 
 static void add_term(GString *condition, const char *term, bool negated)
@@ -327,38 +384,75 @@ static int count_slots(const GArray *slots)
 	return count;
 }
 
+/* `deny` alone takes only the statuses for which HAProxy has a page. */
+static const char *refusal_of(const struct rf_export *export, const rf_limit *limit)
+{
+	int status = rf_refusal_status(limit);
+	const char *deny = rf_config_printf(export->config, "deny deny_status %d", status);
+
+	if (limit->dry_run)
+		return rf_config_printf(export->config, "set-var(%s) str(REJECTED_DRY_RUN)",
+					own_variable(export, "verdict"));
+	if (limit->retry_after_us != RF_RETRY_AFTER_NONE)
+		return rf_config_printf(export->config, "%s hdr Retry-After %" PRId64, deny,
+					limit->retry_after_us / RF_SECOND_US);
+	return status == 403 || status == 429 || status == 503
+		       ? deny
+		       : rf_config_printf(export->config, "%s hdr Cache-Control no-cache", deny);
+}
+
+/* Writes what the limit needs first. Its test goes to `tests`, and a track-sc that must follow that to `late`. */
+static void write_limit(struct rf_export *export, const struct rf_exported_limit *exported, int slot,
+			const GPtrArray *route_ids, GString *tests, GString *late)
+{
+	const rf_limit *limit = exported->limit;
+	bool caps = rf_rule_caps_concurrency(&limit->rule);
+
+	rf_export_print(export, "\n");
+	rf_export_comment(export, "    ", "%s: %s", exported->id, rf_export_limit_words(export, exported->written));
+	const char *condition = write_condition(export, exported, route_ids), *key = write_key(export, exported);
+	const char *table = table_name(export, exported);
+	bool tracks_first = caps || limit->rule.count_refused;
+
+	g_string_append_printf(tracks_first ? export->out : late, "    http-request track-sc%d %s table %s%s\n", slot,
+			       key, table, condition);
+	g_string_append_printf(tests, "    http-request %s%s { ", refusal_of(export, limit),
+			       *condition ? condition : " if");
+	/* A shadow names its table, so that it never reads the user's counter in a slot that was taken. */
+	if (tracks_first)
+		g_string_append_printf(tests, "sc_%s(%d%s%s) gt", caps ? "conn_cur" : "http_req_rate", slot,
+				       export->shadow ? "," : "", export->shadow ? table : "");
+	else
+		g_string_append_printf(tests, "%s,table_http_req_rate(%s) ge", key, table);
+	g_string_append_printf(tests, " %" PRId64 " }\n", rf_rule_capacity(&limit->rule));
+}
+
+static void write_stage(struct rf_export *export, int stage, const GArray *slots, const GPtrArray *route_ids)
+{
+	g_autoptr(GString) tests = g_string_new(NULL), late = g_string_new(NULL);
+
+	for (size_t i = 0; i < export->limits->len; i++) {
+		const struct rf_exported_limit *exported = export->limits->pdata[i];
+		if (exported->limit->stage == stage)
+			write_limit(export, exported, slot_of(export, slots, i), route_ids, tests, late);
+	}
+	if (tests->len)
+		rf_export_print(export, "\n%s%s", tests->str, late->str);
+}
+
 static void write_limits(struct rf_export *export, const GArray *slots, const GPtrArray *route_ids)
 {
-	g_autoptr(GString) verdicts = g_string_new(NULL);
 	const char *verdict = own_variable(export, "verdict");
+	bool has_dry_run = false;
 
 	for (int i = 0; export->shadow && i < count_slots(slots); i++)
 		rf_export_print(export, "    http-request set-var(%s) str(SLOT_TAKEN) if { sc_tracked(%d) }\n", verdict,
 				SLOTS - 1 - i);
-	for (size_t i = 0; i < export->limits->len; i++) {
-		const struct rf_exported_limit *exported = export->limits->pdata[i];
-		const rf_limit *limit = exported->limit;
-		int slot = slot_of(export, slots, i);
-
-		rf_export_print(export, "\n");
-		rf_export_comment(export, "    ", "%s: %s", exported->id,
-				  rf_export_limit_words(export, exported->written));
-		const char *condition = write_condition(export, exported, route_ids),
-			   *key = write_key(export, exported), *table = table_name(export, exported);
-		rf_export_print(export, "    http-request track-sc%d %s table %s%s\n", slot, key, table, condition);
-		if (limit->dry_run)
-			g_string_append_printf(verdicts, "    http-request set-var(%s) str(REJECTED_DRY_RUN)", verdict);
-		else
-			g_string_append_printf(verdicts, "    http-request deny deny_status %d",
-					       rf_refusal_status(limit));
-		/* A shadow names its table, so that it never reads the user's counter in a slot that was taken. */
-		g_string_append_printf(
-			verdicts, "%s { sc_%s(%d%s%s) gt %" PRId64 " }\n", *condition ? condition : " if",
-			rf_rule_caps_concurrency(&limit->rule) ? "conn_cur" : "http_req_rate", slot,
-			export->shadow ? "," : "", export->shadow ? table : "", rf_rule_capacity(&limit->rule));
-	}
-	rf_export_print(export, "\n%s", verdicts->str);
-	if (strstr(verdicts->str, "set-var("))
+	for (int stage = 1; stage <= RF_MOST_STAGE; stage++)
+		write_stage(export, stage, slots, route_ids);
+	for (size_t i = 0; i < export->limits->len; i++)
+		has_dry_run |= ((const struct rf_exported_limit *)export->limits->pdata[i])->limit->dry_run;
+	if (has_dry_run)
 		rf_export_print(export, "    http-request capture var(%s) len 16\n", verdict);
 }
 
@@ -408,6 +502,7 @@ static bool write_haproxy(struct rf_export *export, G_GNUC_UNUSED GError **error
 		"frontend %s\n    mode http\n    bind %s\n    timeout client 60s\n    default_backend %s_app\n\n",
 		proxy, quote(export->config, request->listen ? request->listen : "127.0.0.1:8080"), proxy);
 	write_callers(export);
+	write_captures(export);
 	if (export->routes->len)
 		rf_export_print(export, "\n    acl %s var(%s) -m found\n", own_name(export, "routed"),
 				own_variable(export, "route"));
@@ -421,7 +516,7 @@ const struct rf_exporter rf_haproxy_exporter = {
 	.can = (RF_ANY_KEY & ~(unsigned)RF_KEY_VARIABLE & ~(unsigned)RF_LISTS_VARIABLE) | RF_CAN_FALL_BACK |
 	       RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_NETWORKS | RF_CAN_ANONYMOUS | RF_CAN_COUNT_ALL | RF_CAN_COUNT_PATHS |
 	       RF_CAN_COUNT_ROLES | RF_CAN_READ_TIER | RF_CAN_SPAN_TIERS | RF_CAN_SHARE | RF_CAN_SHADOW |
-	       RF_CAN_DRY_RUN_ONE,
+	       RF_CAN_DRY_RUN_ONE | RF_CAN_ROUTE_HOSTS,
 	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
 	.concurrency_algorithm = &rf_concurrency,

@@ -1,304 +1,186 @@
-/* Parses HAProxy's sample expressions into a fetch and its converters, and evaluates them for a probe. */
+/* Parses HAProxy's sample expressions and formats into calls, and evaluates the calls in turn. */
 #include "gateway/haproxy/sample.h"
 
-#define MOST_NUMBER INT32_MAX
 #define MOST_VALUE_BYTES 16384 /* the size of HAProxy's buffer */
 
-struct call {
-	const char *text, *name;
-	const char *arguments[3]; /* "" where not given */
-	struct rf_haproxy_patterns map;
-};
-
-struct rf_haproxy_expression {
-	struct rf_place place;
-	GPtrArray *calls; /* the fetch, then the converters */
-};
-
-static const char *const counter_names[RF_HAPROXY_COUNTERS] = { "http_req_rate", "conn_cur" };
-
-bool rf_haproxy_reads_counter(const char *text)
+/* Reads one argument, which may have quotes of its own, and returns the comma or bracket after it. */
+static const char *scan_argument(const char *at, GString *argument)
 {
-	return g_regex_match_simple("(^|,)(sc\\d*_|table_|src_(?!port|is_local)|[fb]e_(conn|req_rate|sess_rate)|"
-				    "dst_conn|queue|avg_queue)",
-				    text, G_REGEX_RAW, 0);
-}
-
-static const char *pattern_regex(rf_config *config, const struct rf_haproxy_patterns *patterns, const char *pattern)
-{
-	static const struct {
-		const char *method, *before, *after;
-	} forms[] = { { "str", "^", "$" },
-		      { "beg", "^", "" },
-		      { "end", "", "$" },
-		      { "sub", "", "" },
-		      { "dir", "(?:^|/)", "(?:/|$)" },
-		      { "dom", "(?:^|\\.)", "(?:[.:]|$)" } };
-	const char *flags = patterns->caseless ? "(?i)" : "";
-	g_autofree char *bare = g_strdup(pattern);
-
-	if (g_str_equal(patterns->method, "dir")) {
-		g_strdelimit(g_strstrip(g_strdelimit(bare, "/", ' ')), " ", '/');
+	for (char quote = '\0'; *at && (quote || (*at != ',' && *at != ')')); at++) {
+		if (quote ? *at == quote : *at == '"' || *at == '\'')
+			quote = (char)(quote ^ *at);
+		else if (*at == '\\' && quote != '\'' && at[1] && strchr("\\ '\"", at[1]))
+			g_string_append_c(argument, *++at);
+		else
+			g_string_append_c(argument, *at);
 	}
-	for (size_t i = 0; i < G_N_ELEMENTS(forms); i++)
-		if (g_str_equal(forms[i].method, patterns->method))
-			return rf_config_printf(config, "%s%s%s%s", flags, forms[i].before,
-						rf_regex_quote(config, bare), forms[i].after);
-	return rf_config_printf(config, "%s%s", flags, pattern);
-}
-
-const char *rf_haproxy_match(struct rf_haproxy_request *request, const char *value,
-			     const struct rf_haproxy_patterns *patterns)
-{
-	const GPtrArray *keys = patterns->lookup->keys;
-	bool by_table = RF_ONE_OF(patterns->method, "str", "ip", "int");
-	const char *result = by_table ? rf_probe_look_up(request->probe, value, patterns->lookup) : NULL;
-
-	if (by_table && (!patterns->caseless || !rf_value_is_literal(value)))
-		return result;
-	for (size_t i = 0; i < keys->len && !result; i++)
-		if (rf_probe_matches(request->probe, patterns->lookup->place, value,
-				     pattern_regex(request->config, patterns, keys->pdata[i])))
-			result = g_hash_table_lookup(patterns->lookup->results, keys->pdata[i]);
-	return result;
-}
-
-static int longest_first(const void *a, const void *b)
-{
-	return (int)strlen(*(const char *const *)b) - (int)strlen(*(const char *const *)a);
-}
-
-/* Reads the file of a converter such as map, map_beg or map_str_int, whose second word says how keys are matched. */
-static bool read_map(rf_config *config, struct call *call, struct rf_place place, GError **error)
-{
-	g_auto(GStrv) words = g_strsplit(call->name, "_", 3);
-	const GPtrArray *lines = rf_haproxy_read_lines(config, call->arguments[0], place, error);
-
-	call->map.method = rf_config_printf(config, "%s", words[1] ? words[1] : "str");
-	call->map.lookup = rf_lookup_new(config, place);
-	for (size_t i = 0; lines && i < lines->len; i++) {
-		const char *line = lines->pdata[i];
-		size_t length = strcspn(line, " \t");
-		rf_lookup_add(call->map.lookup, rf_config_printf(config, "%.*s", (int)length, line),
-			      line + length + strspn(line + length, " \t"));
-	}
-	if (g_str_equal(call->map.method, "beg"))
-		g_ptr_array_sort(call->map.lookup->keys, longest_first);
-	return lines != NULL;
+	return at;
 }
 
 /* Reads `name(a,b)`, and returns what follows it. */
-static const char *scan_call(rf_config *config, const char *text, struct call *call)
+static const char *scan_call(rf_config *config, const char *text, const char *end, struct rf_haproxy_number number,
+			     struct rf_haproxy_call *call)
 {
-	size_t name_length = strcspn(text, "(,"), length = name_length;
-	size_t inside = text[length] == '(' ? strcspn(text + length + 1, ")") : 0;
-	g_autofree char *listed = g_strndup(text + length + (inside > 0), inside);
-	g_auto(GStrv) arguments = g_strsplit(listed, ",", G_N_ELEMENTS(call->arguments));
+	const char *at = text + strcspn(text, "(,");
+	bool has_arguments = *at == '(';
 
-	length += inside + strcspn(text + length + inside + (inside > 0), ",") + (inside > 0);
-	call->text = rf_config_printf(config, "%.*s", (int)length, text);
-	call->name = rf_config_printf(config, "%.*s", (int)name_length, text);
-	for (size_t i = 0; i < G_N_ELEMENTS(call->arguments); i++)
-		call->arguments[i] = i < g_strv_length(arguments) ? rf_config_printf(config, "%s", arguments[i]) : "";
-	return text + length;
-}
+	call->name = rf_config_printf(config, "%.*s", (int)(at - text), text);
+	for (size_t i = 0; i < RF_HAPROXY_ARGUMENTS; i++)
+		call->arguments[i] = "";
+	for (size_t i = 0; has_arguments && *at && *at != ')'; i++) {
+		g_autoptr(GString) argument = g_string_new(NULL);
 
-const rf_haproxy_expression *rf_haproxy_expression_new(rf_config *config, const char *text, struct rf_place place,
-						       GError **error)
-{
-	rf_haproxy_expression *expression = rf_config_new0(config, rf_haproxy_expression);
-
-	*expression = (rf_haproxy_expression){ place, rf_config_list(config) };
-	do {
-		struct call *call = rf_config_new0(config, struct call);
-		text = scan_call(config, text, call);
-		g_ptr_array_add(expression->calls, call);
-		if (expression->calls->len > RF_CONFIG_MAX_DEPTH) {
-			rf_fail_in(error, place, "this sample has over %d converters", RF_CONFIG_MAX_DEPTH);
-			return NULL;
-		}
-		if (g_str_has_prefix(call->name, "map") && !read_map(config, call, place, error))
-			return NULL;
-	} while (*text++ == ',');
-	return expression;
-}
-
-static const char *attribute_of(rf_config *config, const struct call *call)
-{
-	if (RF_ONE_OF(call->name, "hdr", "req.hdr", "req.fhdr", "hdr_ip", "req.hdr_ip"))
-		return g_ascii_strcasecmp(call->arguments[0], "host") ? rf_header_attribute(config, call->arguments[0])
-								      : RF_HOST;
-	if (RF_ONE_OF(call->name, "path", "url", "pathq", "capture.req.uri"))
-		return RF_PATH;
-	if (RF_ONE_OF(call->name, "ssl_fc_sni", "req.ssl_sni"))
-		return RF_HOST;
-	if (g_str_equal(call->name, "http_auth_bearer"))
-		return RF_HEADER "authorization";
-	return g_str_equal(call->name, "src")		   ? RF_ADDRESS
-	       : g_str_equal(call->name, "http_auth_user") ? RF_USER
-							   : call->text;
-}
-
-const char *rf_haproxy_attribute(rf_config *config, const char *fetch)
-{
-	struct call call;
-
-	scan_call(config, fetch, &call);
-	return attribute_of(config, &call);
-}
-
-static struct rf_haproxy_sample value_of(const char *value)
-{
-	return (struct rf_haproxy_sample){ .value = value };
-}
-
-/*
- * Reads the counter with whose name the fetch's `name` ends. If `slot` is negative, the slot that tracks the key and
- * the table of `wanted` is meant.
- */
-static struct rf_haproxy_sample read_counter(struct rf_haproxy_request *request, struct rf_place place,
-					     const char *name, int slot, struct rf_haproxy_slot wanted)
-{
-	int counter = 0;
-
-	while (counter < RF_HAPROXY_COUNTERS && !g_str_has_suffix(name, counter_names[counter]))
-		counter++;
-	/* The usual way to flag an abuser: the increment is always true. */
-	if (strstr(name, "_inc_gpc"))
-		return value_of("1");
-	if (counter == RF_HAPROXY_COUNTERS) {
-		rf_config_note(request->config, place, "%s is not modelled, so what it limits is left out", name);
-		return value_of("");
-	}
-	for (int i = 0; i < RF_HAPROXY_SLOTS; i++) {
-		const struct rf_haproxy_slot *tracked = &request->slots[i];
-		const char *key = slot >= 0 ? request->slots[slot].key : wanted.key;
-		if (tracked->table && g_strcmp0(tracked->key, key) == 0 &&
-		    (*wanted.table ? g_str_equal(tracked->table, wanted.table) : i == slot))
-			return (struct rf_haproxy_sample){ NULL, i, 1, (enum rf_haproxy_counter)counter,
-							   -tracked->only_read };
-	}
-	/* A request that is not yet tracked is not in the count that it reads, hence the offset of -1. */
-	for (int i = RF_HAPROXY_SLOTS - 1; slot < 0 && *wanted.key && i >= RF_HAPROXY_SLOTS / 2; i--) {
-		if (request->slots[i].table)
+		number.from_end = (size_t)(end - at) - 1;
+		at = scan_argument(at + 1, argument);
+		if (i >= RF_HAPROXY_ARGUMENTS)
 			continue;
-		request->slots[i] = (struct rf_haproxy_slot){ wanted.table, wanted.key, .only_read = true };
-		return (struct rf_haproxy_sample){ NULL, i, 1, (enum rf_haproxy_counter)counter, -1 };
+		number.text = call->arguments[i] = rf_config_printf(config, "%s", argument->str);
+		call->numbers[i] = number;
 	}
-	return value_of("");
+	at += strcspn(at, ",");
+	call->text = rf_config_printf(config, "%.*s", (int)(at - text), text);
+	return at;
 }
 
-static struct rf_haproxy_sample fetch_counter(struct rf_haproxy_request *request, const struct call *call,
-					      struct rf_place place)
+GPtrArray *rf_haproxy_parse_expression(rf_config *config, const char *text, const struct rf_directive *line,
+				       size_t word)
 {
-	bool numbered = g_str_has_prefix(call->name, "sc") && g_ascii_isdigit(call->name[2]);
-	const char *table = call->arguments[g_str_has_prefix(call->name, "sc_")];
-	int64_t slot = numbered ? call->name[2] - '0' : 0;
+	GPtrArray *calls = rf_config_list(config);
+	const char *end = text + strlen(text);
 
-	if (!g_str_has_prefix(call->name, "sc"))
-		return read_counter(request, place, call->name, -1,
-				    (struct rf_haproxy_slot){ *table ? table : request->proxy,
-							      rf_probe_attribute(request->probe, RF_ADDRESS) });
-	if (!numbered)
-		rf_config_number(call->arguments[0], 0, RF_HAPROXY_SLOTS - 1, &slot);
-	if (g_str_has_suffix(call->name, "_tracked"))
-		return value_of(slot < RF_HAPROXY_SLOTS && request->slots[slot].table ? "1" : "0");
-	return read_counter(request, place, call->name, (int)slot, (struct rf_haproxy_slot){ table });
+	do {
+		struct rf_haproxy_call *call = rf_config_new0(config, struct rf_haproxy_call);
+		text = scan_call(config, text, end, (struct rf_haproxy_number){ line, word }, call);
+		g_ptr_array_add(calls, call);
+	} while (*text++ == ',' && calls->len <= RF_CONFIG_MAX_DEPTH);
+	return calls;
 }
 
-static struct rf_haproxy_sample variable(const struct rf_haproxy_request *request, const char *name,
-					 const char *otherwise)
+static GPtrArray *literal(rf_config *config, const char *text, struct rf_haproxy_number number)
 {
-	const struct rf_haproxy_sample *sample = g_hash_table_lookup(request->variables, name);
+	GPtrArray *calls = rf_haproxy_parse_expression(config, "str", NULL, 0);
+	struct rf_haproxy_call *call = calls->pdata[0];
 
-	return sample ? *sample : value_of(otherwise);
+	number.text = call->arguments[0] = rf_config_printf(config, "%s", text);
+	call->numbers[0] = number;
+	return calls;
 }
 
-static struct rf_haproxy_sample fetch(struct rf_haproxy_request *request, const struct call *call,
-				      struct rf_place place)
+/* The sample that an alias such as %ci stands for. */
+static const char *sample_of_alias(rf_config *config, const char *alias)
 {
-	rf_probe *probe = request->probe;
-	const char *attribute = attribute_of(request->config, call);
+	static const char *const samples[][2] = { { "ci", "src" },    { "HM", "method" }, { "HP", "path" },
+						  { "HPO", "path" },  { "HU", "url" },	  { "f", "fe_name" },
+						  { "b", "be_name" }, { "%", "str(%)" } };
 
-	if (rf_haproxy_reads_counter(call->name))
-		return fetch_counter(request, call, place);
-	if (RF_ONE_OF(call->name, "str", "int", "bool"))
-		return value_of(call->arguments[0]);
-	if (RF_ONE_OF(call->name, "always_true", "always_false"))
-		return value_of(g_str_equal(call->name, "always_true") ? "1" : "0");
-	if (RF_ONE_OF(call->name, "be_id", "fe_id", "be_name", "fe_name"))
-		return value_of(request->proxy);
-	if (g_str_equal(call->name, "var"))
-		return variable(request, call->arguments[0], call->arguments[1]);
-	if (g_str_has_prefix(call->name, "base"))
-		return value_of(rf_config_printf(request->config, "%s%s%s", rf_probe_attribute(probe, RF_HOST),
-						 rf_probe_attribute(probe, RF_PATH),
-						 strchr(call->name, '+') ? rf_probe_attribute(probe, RF_ADDRESS) : ""));
-	if (g_hash_table_contains(request->variables, attribute))
-		return variable(request, attribute, "");
-	return value_of(rf_probe_attribute(probe, attribute));
+	for (size_t i = 0; i < G_N_ELEMENTS(samples); i++)
+		if (g_str_equal(samples[i][0], alias))
+			return samples[i][1];
+	return rf_config_printf(config, "%%%s", alias);
 }
 
-/* Whether the sample is a counter or a number. A number is parsed into `offset`. */
-static bool is_numeric(struct rf_haproxy_sample *sample)
+GPtrArray *rf_haproxy_parse_format(rf_config *config, const struct rf_directive *line, size_t word)
 {
-	return !sample->value ||
-	       g_ascii_string_to_signed(sample->value, 10, -MOST_NUMBER, MOST_NUMBER, &sample->offset, NULL);
-}
+	const char *text = word < line->word_count ? line->words[word] : "";
+	g_auto(GStrv) pieces = g_regex_split_simple("%(?:\\{[^}]*\\})?(\\[[^]]*\\]|\\w+|%)", text, G_REGEX_RAW, 0);
+	GPtrArray *format = rf_config_list(config);
+	struct rf_haproxy_number whole = { strchr(text, '%') ? NULL : line, word, strlen(text) };
 
-static struct rf_haproxy_sample add(struct rf_haproxy_request *request, struct rf_haproxy_sample left,
-				    const struct call *call)
-{
-	struct rf_haproxy_sample right = variable(request, call->arguments[0], call->arguments[0]);
-	int sign = g_str_equal(call->name, "sub") ? -1 : 1;
+	for (size_t i = 0; pieces[i]; i++) {
+		const char *piece = pieces[i];
 
-	if (!is_numeric(&left) || !is_numeric(&right) || (!left.value && !right.value))
-		return value_of("");
-	struct rf_haproxy_sample sum = left.value ? right : left;
-	sum.sign *= left.value ? sign : 1;
-	sum.offset = CLAMP(left.offset + sign * right.offset, -MOST_NUMBER, MOST_NUMBER);
-	return sum.value ? value_of(rf_config_printf(request->config, "%" G_GINT64_FORMAT, sum.offset)) : sum;
-}
-
-static struct rf_haproxy_sample convert(struct rf_haproxy_request *request, struct rf_haproxy_sample input,
-					const struct call *call, struct rf_place place)
-{
-	const char *const *arguments = call->arguments;
-
-	if (RF_ONE_OF(call->name, "add", "sub"))
-		return add(request, input, call);
-	if (!input.value) {
-		rf_config_note(request->config, place, "%s on a counter is not modelled, so what it limits is left out",
-			       call->name);
-		return value_of("");
+		if (i % 2 == 0 && *piece)
+			g_ptr_array_add(format, literal(config, piece, whole));
+		if (i % 2 == 0)
+			continue;
+		piece = *piece == '[' ? rf_config_printf(config, "%.*s", (int)strlen(piece) - 2, piece + 1)
+				      : sample_of_alias(config, piece);
+		g_ptr_array_add(format, rf_haproxy_parse_expression(config, piece, NULL, 0));
 	}
-	if (g_str_has_prefix(call->name, "table_"))
-		return read_counter(
-			request, place, call->name, -1,
-			(struct rf_haproxy_slot){ *arguments[0] ? arguments[0] : request->proxy, input.value });
-	if (call->map.lookup) {
-		const char *result = rf_haproxy_match(request, input.value, &call->map);
-		return value_of(result ? result : arguments[1]);
-	}
-	if (g_str_equal(call->name, "concat")) {
-		const char *middle = variable(request, arguments[1], "").value;
-		return value_of(rf_config_printf(request->config, "%.*s%s%.*s%s", MOST_VALUE_BYTES, input.value,
-						 arguments[0], MOST_VALUE_BYTES, middle ? middle : "", arguments[2]));
-	}
-	if (!RF_ONE_OF(call->name, "lower", "upper", "hex", "base64", "sha1", "sha2", "digest", "crc32", "xxh32",
-		       "xxh64", "xxh3") &&
-	    !rf_value_is_literal(input.value))
-		rf_config_note(request->config, place,
-			       "the converter %s is not modelled: the whole value is used instead", call->name);
-	return input;
+	return format;
 }
 
-struct rf_haproxy_sample rf_haproxy_expression_evaluate(const rf_haproxy_expression *expression,
-							struct rf_haproxy_request *request)
+/* In a converter such as map, map_beg or map_str_int, the second word says how keys are matched. */
+bool rf_haproxy_read_maps(rf_config *config, const GPtrArray *expression, struct rf_place place, GError **error)
 {
-	struct rf_haproxy_sample sample = fetch(request, expression->calls->pdata[0], expression->place);
+	if (expression->len > RF_CONFIG_MAX_DEPTH)
+		return rf_fail_in(error, place, "this sample has over %d converters", RF_CONFIG_MAX_DEPTH);
+	for (size_t i = 1; i < expression->len; i++) {
+		struct rf_haproxy_call *call = expression->pdata[i];
+		g_auto(GStrv) words = g_strsplit(call->name, "_", 3);
 
-	for (size_t i = 1; i < expression->calls->len && (!sample.value || *sample.value); i++)
-		sample = convert(request, sample, expression->calls->pdata[i], expression->place);
+		if (g_strcmp0(words[0], "map") != 0 || call->map)
+			continue;
+		call->map = rf_haproxy_patterns_new(config, place,
+						    rf_config_printf(config, "%s", words[1] ? words[1] : "str"));
+		call->map->is_map = true;
+		call->map->lookup->otherwise = *call->arguments[1] ? call->arguments[1] : NULL;
+		if (!rf_haproxy_patterns_read(config, call->map, call->arguments[0], place, error))
+			return false;
+	}
+	return true;
+}
+
+const char *rf_haproxy_plain_attribute(rf_config *config, const GPtrArray *expression)
+{
+	const char *attribute = rf_haproxy_attribute(config, expression->pdata[0]);
+
+	for (size_t i = 1; i < expression->len; i++)
+		if (!rf_haproxy_respells(expression->pdata[i], attribute))
+			return NULL;
+	return attribute;
+}
+
+const char *rf_haproxy_opaque_text(rf_config *config, const GPtrArray *expression, size_t *call_count)
+{
+	const char *attribute = rf_haproxy_attribute(config, expression->pdata[0]);
+	g_autoptr(GString) text = g_string_new(((const struct rf_haproxy_call *)expression->pdata[0])->text);
+	size_t length = 0;
+
+	for (size_t i = 1; attribute && i < expression->len; i++) {
+		const struct rf_haproxy_call *call = expression->pdata[i];
+
+		if (g_str_has_prefix(call->name, "map") || rf_haproxy_reads_counter(call->name))
+			break;
+		g_string_append_printf(text, ",%s", call->text);
+		if (!rf_haproxy_respells(call, attribute)) {
+			length = text->len;
+			*call_count = i + 1;
+		}
+	}
+	return length ? rf_config_printf(config, "%.*s", (int)length, text->str) : NULL;
+}
+
+struct rf_haproxy_sample rf_haproxy_evaluate(const GPtrArray *expression, struct rf_haproxy_request *request)
+{
+	size_t done = 1;
+	const char *opaque = expression->len > 1 && g_hash_table_size(request->opaque_samples)
+				     ? rf_haproxy_opaque_text(request->config, expression, &done)
+				     : NULL;
+	const char *attribute = opaque ? g_hash_table_lookup(request->opaque_samples, opaque) : NULL;
+	struct rf_haproxy_sample sample = attribute ? rf_haproxy_read_attribute(request, attribute)
+						    : rf_haproxy_fetch(request, expression->pdata[0]);
+
+	for (size_t i = attribute ? done : 1; i < expression->len && rf_haproxy_found(sample); i++)
+		sample = rf_haproxy_convert(request, sample, expression->pdata[i],
+					    rf_haproxy_attribute(request->config, expression->pdata[0]));
 	return sample;
+}
+
+struct rf_haproxy_sample rf_haproxy_evaluate_format(const GPtrArray *format, struct rf_haproxy_request *request)
+{
+	struct rf_haproxy_sample joined = { "" };
+
+	for (size_t i = 0; i < format->len; i++) {
+		struct rf_haproxy_sample part = rf_haproxy_evaluate(format->pdata[i], request);
+
+		if (part.counter.table || (part.value && format->len == 1))
+			return part;
+		if (!part.value)
+			continue;
+		joined.value = rf_config_printf(request->config, "%.*s%s", MOST_VALUE_BYTES, joined.value, part.value);
+		joined.changed_by = part.changed_by ? part.changed_by : joined.changed_by;
+		joined.removed_prefix = part.removed_prefix ? part.removed_prefix : joined.removed_prefix;
+	}
+	return joined;
 }

@@ -1,58 +1,57 @@
 /*
- * Evaluates HAProxy's sample expressions, such as `path,map_beg(rates.map,20)`, for a probe: an imagined request (see
- * gateway/import/probe.h). An expression is a fetch, which reads a value, followed by converters.
+ * Evaluates HAProxy's sample expressions, such as `path,map_beg(rates.map,20)`, for a probe. An expression is a fetch,
+ * which reads a value, followed by converters.
  */
 #pragma once
 
-#include "gateway/haproxy/internal.h"
-#include "gateway/import/probe.h"
+#include "gateway/haproxy/patterns.h"
 
-#define RF_HAPROXY_SLOTS 16
+#define RF_HAPROXY_ARGUMENTS 4
 
-enum rf_haproxy_counter { RF_HAPROXY_RATE, RF_HAPROXY_IN_FLIGHT, RF_HAPROXY_COUNTERS };
-
-/* A slot (sc0, sc1 and so on) holds the entry of a stick table in which a track-sc rule counts the request. */
-struct rf_haproxy_slot {
-	const char *table, *key; /* NULL while the slot is free */
-	bool only_read; /* a rule read the entry before any track-sc did; such entries borrow slots from the end */
+/* A fetch or a converter. */
+struct rf_haproxy_call {
+	const char *text, *name;
+	const char *arguments[RF_HAPROXY_ARGUMENTS]; /* "" where not given */
+	struct rf_haproxy_number numbers[RF_HAPROXY_ARGUMENTS]; /* where each argument stands */
+	struct rf_haproxy_patterns *map; /* for a map converter, once its file is read */
 };
 
-struct rf_haproxy_request {
-	rf_config *config;
-	rf_probe *probe;
-	const char *proxy; /* the section whose table is meant where a rule names none */
-	struct rf_haproxy_slot slots[RF_HAPROXY_SLOTS];
-	/* struct rf_haproxy_sample by name; a header that a rule has set is here under its attribute. */
-	GHashTable *variables;
-};
+/* Returns the calls of an expression. `word` is its index in `line`; `line` is NULL for a part of a word. */
+GPtrArray *rf_haproxy_parse_expression(rf_config *config, const char *text, const struct rf_directive *line,
+				       size_t word);
+/* Returns the expressions of a format, which is text with `%[sample]` in it. Their values are joined. */
+GPtrArray *rf_haproxy_parse_format(rf_config *config, const struct rf_directive *line, size_t word);
+bool rf_haproxy_read_maps(rf_config *config, const GPtrArray *expression, struct rf_place place, GError **error);
 
-/* Either a value, or `sign` times a tracked counter, plus `offset`. */
-struct rf_haproxy_sample {
-	const char *value; /* "" if the fetch found nothing; NULL for a counter */
-	int slot, sign;
-	enum rf_haproxy_counter counter;
-	int64_t offset;
-};
+struct rf_haproxy_sample rf_haproxy_evaluate(const GPtrArray *expression, struct rf_haproxy_request *request);
+struct rf_haproxy_sample rf_haproxy_evaluate_format(const GPtrArray *format, struct rf_haproxy_request *request);
 
-/* How patterns are matched. `method` is as after -m: "str", "beg", "ip" and so on. */
-struct rf_haproxy_patterns {
-	const char *method;
-	bool caseless;
-	struct rf_lookup *lookup;
-};
+/* The attribute that a fetch such as `req.hdr(x-api-key)` reads; NULL if it reads no part of the request. */
+const char *rf_haproxy_attribute(rf_config *config, const struct rf_haproxy_call *fetch);
+/* The attribute of an expression whose converters keep different values apart; else NULL. */
+const char *rf_haproxy_plain_attribute(rf_config *config, const GPtrArray *expression);
+/*
+ * If the expression takes a part of an attribute, as `hdr(a),word(2,.)` does: its text up to the last converter that
+ * does so, and how many calls that is. Else NULL.
+ */
+const char *rf_haproxy_opaque_text(rf_config *config, const GPtrArray *expression, size_t *call_count);
+/* Whether the fetch or converter reads any of HAProxy's counters, modelled or not. */
+bool rf_haproxy_reads_counter(const char *name);
+/* Whether the converter only respells a value of this attribute, which may be NULL. */
+bool rf_haproxy_respells(const struct rf_haproxy_call *converter, const char *attribute);
 
-/* The result of the first pattern that matches the value, or NULL. */
-const char *rf_haproxy_match(struct rf_haproxy_request *request, const char *value,
-			     const struct rf_haproxy_patterns *patterns);
+/* These are for sample.c. */
+struct rf_haproxy_sample rf_haproxy_fetch(struct rf_haproxy_request *request, const struct rf_haproxy_call *call);
+struct rf_haproxy_sample rf_haproxy_convert(struct rf_haproxy_request *request, struct rf_haproxy_sample input,
+					    const struct rf_haproxy_call *call, const char *attribute);
+/* Reads the counter with whose name the call's name ends. */
+struct rf_haproxy_sample rf_haproxy_read_counter(struct rf_haproxy_request *request, const struct rf_haproxy_call *call,
+						 const char *table, const char *key);
+struct rf_haproxy_sample rf_haproxy_variable(struct rf_haproxy_request *request, const char *name);
+/* The attribute as the rules so far have left it. */
+struct rf_haproxy_sample rf_haproxy_read_attribute(struct rf_haproxy_request *request, const char *attribute);
 
-typedef struct rf_haproxy_expression rf_haproxy_expression;
-
-/* Parses the expression, and reads the map files that it names. The config owns it. */
-const rf_haproxy_expression *rf_haproxy_expression_new(rf_config *config, const char *text, struct rf_place place,
-						       GError **error);
-struct rf_haproxy_sample rf_haproxy_expression_evaluate(const rf_haproxy_expression *expression,
-							struct rf_haproxy_request *request);
-/* The attribute that a fetch such as `req.hdr(x-api-key)` reads. */
-const char *rf_haproxy_attribute(rf_config *config, const char *fetch);
-/* Whether the text reads any of HAProxy's counters, modelled or not. */
-bool rf_haproxy_reads_counter(const char *text);
+static inline bool rf_haproxy_found(struct rf_haproxy_sample sample)
+{
+	return sample.value || sample.counter.table;
+}

@@ -128,7 +128,7 @@ frontend api
     http-request deny if { src_http_req_rate gt 7 }
 END
 imports haproxy before.cfg
-noted "tracking that stops at the limit is noted" "before.cfg:3: tracking that depends on a counter is not modelled"
+noted "tracking that stops at the limit is noted" "before.cfg:3: HAProxy counts refused requests only up to this bound"
 
 cat >unmodelled.cfg <<'END'
 frontend api
@@ -138,7 +138,7 @@ frontend api
     tcp-request connection reject if { sc_conn_rate(0) gt 20 }
     tcp-request connection reject if { sc_conn_cur(0) gt 20 }
     http-request deny if { sc_http_err_rate(0) gt 5 }
-    use_backend slow if { sc_http_req_rate(0) gt 5 }
+    use_backend slow if { sc_http_req_rate(0) gt 3 }
     http-request deny if { sc_http_req_rate(0) eq 5 }
 backend slow
     server one 127.0.0.1:1 maxconn 5

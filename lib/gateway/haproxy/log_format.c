@@ -1,6 +1,5 @@
-/* Turns an HAProxy frontend's log-format into a regex, and finds the fields in which it logs the limits' keys. */
-#include "gateway/haproxy/internal.h"
-#include "gateway/haproxy/sample.h"
+/* Reads an HAProxy frontend's log-format and captures into fields, and turns the format into a regex. */
+#include "gateway/haproxy/log.h"
 
 #define HTTPLOG \
 	"%ci:%cp [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %B %CC %CS %tsc %ac/%fc/%bc/%sc/%rc %sq/%bq %hr %hs %{+Q}r"
@@ -39,6 +38,8 @@ static const struct alias {
 	{ "HP", WORD, "path" },
 	{ "HPO", WORD, "path" },
 	{ "H", WORD, "replica" },
+	{ "ft", WORD, "frontend" },
+	{ "f", WORD, "frontend" },
 	{ "cp", NUMBER },
 	{ "hrl", ".*?" },
 	{ "hsl", ".*?" },
@@ -56,9 +57,9 @@ static const struct rf_directive *format_line(const struct rf_directive *section
 	for (; section; section = rf_haproxy_defaults(section)) {
 		for (size_t i = section->children->len; i-- > 0;) {
 			const struct rf_directive *line = section->children->pdata[i];
-			if (line->word_count > 1 &&
-			    (rf_directive_is(line, "log-format") ||
-			     (rf_directive_is(line, "option") && RF_ONE_OF(line->words[1], "httplog", "httpslog"))))
+			if (line->word_count > 1 && (rf_directive_is(line, "log-format") ||
+						     (rf_directive_is(line, "option") &&
+						      RF_ONE_OF(line->words[1], "httplog", "httpslog", "tcplog"))))
 				return line;
 		}
 	}
@@ -124,69 +125,88 @@ static const struct alias *best_alias(const GArray *items, const char *group)
 	return NULL;
 }
 
-/* The number of the capture that holds the attribute, or -1. */
-static int capture_of(rf_config *config, const struct rf_directive *frontend, const char *attribute)
+static const struct rf_haproxy_rule *rule_of(const struct rf_haproxy_proxy *frontend, const struct rf_directive *line)
 {
-	int64_t declared = 0;
-
-	for (size_t i = 0; i < frontend->children->len; i++) {
-		const struct rf_directive *line = frontend->children->pdata[i];
-		bool of_header = rf_directive_is(line, "capture") && line->word_count > 3 &&
-				 g_str_equal(line->words[1], "request");
-		const char *sample = rf_directive_after(line, "capture"), *id = rf_directive_after(line, "id");
-		int64_t number = declared;
-
-		if (!of_header && (!sample || !(RF_ONE_OF(line->words[0], "http-request", "tcp-request") ||
-						g_str_equal(sample, "request"))))
-			continue;
-		declared += !rf_config_number(id, 0, INT16_MAX, &number);
-		if (g_str_equal(attribute, of_header ? rf_header_attribute(config, line->words[3])
-						     : rf_haproxy_attribute(config, sample)))
-			return (int)number;
-	}
-	return -1;
-}
-
-/* Whether the sample is the attribute itself, its capture, or a variable that was set to it. */
-static bool logs_attribute(rf_config *config, const struct rf_directive *frontend, const char *sample,
-			   const char *attribute)
-{
-	const char *setter = rf_config_printf(config, "set-%.*s", (int)strcspn(sample, ","), sample);
-
-	for (size_t i = 0; g_str_has_prefix(sample, "var(") && i < frontend->children->len; i++) {
-		const char *value = rf_directive_after(frontend->children->pdata[i], setter);
-		if (value && g_str_equal(rf_haproxy_attribute(config, value), attribute))
-			return true;
-	}
-	return g_str_has_prefix(sample, rf_config_printf(config, "capture.req.hdr(%d)",
-							 capture_of(config, frontend, attribute))) ||
-	       g_str_equal(rf_haproxy_attribute(config, sample), attribute);
-}
-
-const char *rf_haproxy_logged_name(rf_config *config, const struct rf_directive *frontend, const char *attribute)
-{
-	const char *format = own_format(config, frontend);
-	const GArray *items = items_of(config, format ? format : HTTPLOG);
-	int capture = capture_of(config, frontend, attribute), samples = 0;
-
-	if (capture >= 0 && capture < MOST_CAPTURES && has_alias(items, "hr"))
-		return rf_config_printf(config, "capture%d", capture);
-	for (size_t i = 0; i < items->len; i++) {
-		const char *sample = g_array_index(items, struct item, i).sample;
-		samples += *sample != '\0';
-		if (*sample && logs_attribute(config, frontend, sample, attribute))
-			return rf_config_printf(config, "extra%d", samples);
-	}
+	for (size_t i = 0; i < frontend->rules->len; i++)
+		if (rf_haproxy_rule_at(frontend, i)->line == line)
+			return rf_haproxy_rule_at(frontend, i);
 	return NULL;
 }
 
-/* Appends the regex for %hr, with a group for each capture that could hold a key or a verdict. */
-static void append_captures(GString *pattern, const struct rf_directive *frontend)
+/* Returns the request's captures by number. One that is only declared is NULL. */
+static GPtrArray *read_captures(rf_config *config, const struct rf_haproxy_proxy *frontend)
 {
-	int count = 0;
+	GPtrArray *captures = rf_config_list(config);
 
-	for (size_t i = 0; i < frontend->children->len; i++)
-		count += g_strv_contains(((const struct rf_directive *)frontend->children->pdata[i])->words, "capture");
+	for (size_t i = 0; i < frontend->section->children->len; i++) {
+		const struct rf_directive *line = frontend->section->children->pdata[i];
+		const struct rf_haproxy_rule *rule =
+			g_strv_contains(line->words, "capture") ? rule_of(frontend, line) : NULL;
+		const char *sample =
+			rule && rule->phase <= RF_HAPROXY_HTTP ? rf_directive_after(line, "capture") : NULL;
+		int64_t number = captures->len;
+
+		if (rf_directive_is(line, "declare") && g_strv_contains(line->words, "request"))
+			g_ptr_array_add(captures, NULL);
+		if (rf_directive_is(line, "capture") && line->word_count > 3 && g_str_equal(line->words[1], "request"))
+			sample = rf_config_printf(config, "req.fhdr(%s)", line->words[3]);
+		if (!sample)
+			continue;
+		struct rf_haproxy_field *field = rf_config_new0(config, struct rf_haproxy_field);
+		rf_config_number(rf_directive_after(line, "id"), 0, INT8_MAX, &number);
+		*field = (struct rf_haproxy_field){ rf_config_printf(config, "capture%d", (int)number),
+						    rf_haproxy_parse_expression(config, sample, NULL, 0), line, rule };
+		g_ptr_array_set_size(captures, (int)MAX(captures->len, number + 1));
+		captures->pdata[number] = field;
+	}
+	return captures;
+}
+
+static void add_sample(rf_config *config, struct rf_haproxy_log *log, const GPtrArray *captures, const char *sample,
+		       int number)
+{
+	struct rf_haproxy_field *field = rf_config_new0(config, struct rf_haproxy_field);
+	const GPtrArray *expression = rf_haproxy_parse_expression(config, sample, NULL, 0);
+	const struct rf_haproxy_call *fetch = expression->pdata[0];
+	int64_t index = 0;
+
+	*field = (struct rf_haproxy_field){ .expression = expression, .line = log->line };
+	if (g_str_equal(fetch->name, "capture.req.hdr") &&
+	    rf_config_number(fetch->arguments[0], 0, (int64_t)captures->len - 1, &index) && captures->pdata[index])
+		*field = *(const struct rf_haproxy_field *)captures->pdata[index];
+	field->name = rf_config_printf(config, "extra%d", number);
+	g_ptr_array_add(log->fields, field);
+}
+
+const struct rf_haproxy_log *rf_haproxy_read_log(rf_config *config, const struct rf_haproxy_proxy *frontend)
+{
+	struct rf_haproxy_log *log = rf_config_new0(config, struct rf_haproxy_log);
+	const char *format = own_format(config, frontend->section);
+	GArray *items = items_of(config, format ? format : HTTPLOG);
+	const GPtrArray *captures = read_captures(config, frontend);
+	int samples = 0;
+
+	*log = (struct rf_haproxy_log){ frontend,
+					format_line(frontend->section),
+					format,
+					items,
+					rf_config_list(config),
+					captures->len,
+					best_alias(items, "frontend") != NULL,
+					has_alias(items, "ft") };
+	bool is_clf = log->line && !format && g_strv_contains(log->line->words, "clf");
+	for (size_t i = 0; has_alias(items, "hr") && !is_clf && i < MIN(captures->len, MOST_CAPTURES); i++)
+		if (captures->pdata[i])
+			g_ptr_array_add(log->fields, captures->pdata[i]);
+	for (size_t i = 0; i < items->len; i++)
+		if (*g_array_index(items, struct item, i).sample)
+			add_sample(config, log, captures, g_array_index(items, struct item, i).sample, ++samples);
+	return log;
+}
+
+/* Appends the regex for %hr, with a group for each capture that could hold a key or a verdict. */
+static void append_captures(GString *pattern, int count)
+{
 	g_string_append(pattern, "\"?(?:\\{");
 	for (int capture = 0; capture < MIN(count, MOST_CAPTURES); capture++)
 		g_string_append_printf(pattern, "(?<capture%d>[^|}]*+)\\|?", capture);
@@ -205,14 +225,11 @@ static void append_alias(GString *pattern, const GArray *items, const char *name
 		g_string_append(pattern, alias->pattern);
 }
 
-static void append_sample(GString *pattern, const struct rf_import *import, const struct rf_directive *frontend,
-			  const char *sample, bool quoted, int number)
+static void append_sample(GString *pattern, const GPtrArray *keys, bool quoted, int number)
 {
-	bool is_key = false;
+	g_autofree char *name = g_strdup_printf("extra%d", number);
+	bool is_key = rf_list_has(keys, name);
 
-	for (size_t i = 0; i < import->fields->len; i++)
-		is_key |= logs_attribute(import->config, frontend, sample,
-					 g_array_index(import->fields, struct rf_import_field, i).attribute);
 	if (quoted)
 		g_string_append_printf(pattern, "\"(?<extra%d>[^\"]*)\"", number);
 	else
@@ -226,8 +243,9 @@ static bool may_vanish(const struct item *item)
 }
 
 /* The regex for a line of the log. NULL if the format has HAProxy encode the line as JSON or CBOR. */
-static char *pattern_of(const struct rf_import *import, const GArray *items, const struct rf_directive *frontend)
+static char *pattern_of(const struct rf_haproxy_log *log, const GPtrArray *keys)
 {
+	const GArray *items = log->items;
 	g_autoptr(GString) pattern = g_string_new("^");
 	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
 	bool all_quoted = false;
@@ -246,9 +264,9 @@ static char *pattern_of(const struct rf_import *import, const GArray *items, con
 		} else if (g_str_equal(item->alias, "o")) {
 			all_quoted = strstr(item->flags, "+Q");
 		} else if (g_str_equal(item->alias, "hr") && first) {
-			append_captures(pattern, frontend);
+			append_captures(pattern, (int)log->capture_count);
 		} else if (*item->sample) {
-			append_sample(pattern, import, frontend, item->sample, *quote, ++samples);
+			append_sample(pattern, keys, *quote, ++samples);
 		} else {
 			g_string_append(pattern, quote);
 			append_alias(pattern, items, item->alias, first);
@@ -258,43 +276,26 @@ static char *pattern_of(const struct rf_import *import, const GArray *items, con
 	return g_strconcat(pattern->str, "$", NULL);
 }
 
-static void describe_format(struct rf_import *import, const struct rf_directive *frontend)
+void rf_haproxy_set_format(struct rf_import *import, const struct rf_haproxy_log *log, const GPtrArray *keys)
 {
-	const struct rf_directive *line = format_line(frontend);
-	const char *format = own_format(import->config, frontend);
+	const struct rf_directive *line = log->line;
 
-	if (!format) {
-		rf_import_set_input(import, frontend->place, "format",
+	if (!log->format) {
+		rf_import_set_input(import, log->frontend->section->place, "format",
 				    line && g_strv_contains(line->words, "clf") ? "haproxy-clf" : "haproxy");
 		return;
 	}
-	const GArray *items = items_of(import->config, format);
-	const struct alias *time = best_alias(items, "start_time");
-	g_autofree char *pattern = time ? pattern_of(import, items, frontend) : NULL;
+	const struct alias *time = best_alias(log->items, "start_time");
+	g_autofree char *pattern = time ? pattern_of(log, keys) : NULL;
 
 	if (pattern)
 		rf_import_set_input(import, line->place, "regex", pattern);
 	if (time && !pattern)
-		rf_config_note(import->config, line->place, "name this log's fields with --field, as for any JSON");
+		rf_config_remark(import->config, line->place, "name this log's fields with --field, as for any JSON");
 	if (time != aliases)
 		rf_config_note(import->config, line->place,
 			       "this log lacks each request's start to the millisecond (add %%tr to log-format)");
-}
-
-void rf_haproxy_describe_log(struct rf_import *import, const struct rf_directive *frontend)
-{
-	describe_format(import, frontend);
-	for (size_t i = 0; i < import->fields->len; i++) {
-		struct rf_import_field field = g_array_index(import->fields, struct rf_import_field, i);
-		const char *name = rf_haproxy_logged_name(import->config, frontend, field.attribute);
-
-		if (name)
-			rf_import_map_field(import, frontend->place, field.role, name);
-		else
-			rf_config_note(
-				import->config, frontend->place,
-				"the limits count by %s, which this frontend does not log (capture it, and name it "
-				"with --field %s=capture0)",
-				rf_attribute_words(import->config, field.attribute), field.role);
-	}
+	if (import->policy->routes->len && !best_alias(log->items, "request") && !best_alias(log->items, "path"))
+		rf_config_note(import->config, line->place,
+			       "this log lacks the request's path (add %%{+Q}r to log-format)");
 }
