@@ -26,6 +26,14 @@ struct rf_yaml_span {
 	uint32_t begin, end;
 };
 
+/* In order of doubt. The text of an unknown variable is left as it is written. */
+enum rf_variable_state { RF_VARIABLE_SET, RF_VARIABLE_DEFAULT, RF_VARIABLE_UNKNOWN };
+
+struct rf_yaml_variable {
+	const char *name; /* as written, such as ${RATE} or {{env "RATE"}} */
+	enum rf_variable_state state;
+};
+
 struct rf_yaml {
 	enum rf_yaml_kind kind;
 	bool quoted; /* a scalar that is text even if it looks like a number or a flag */
@@ -42,6 +50,7 @@ struct rf_yaml {
 	 * brackets. What an alias or `<<` copies from a list or map keeps the anchor's spans.
 	 */
 	struct rf_yaml_span span;
+	const struct rf_yaml_variable *variable; /* borrowed; set by a reader that puts a variable's value in `text` */
 	char *comment; /* written above the node; never read */
 };
 

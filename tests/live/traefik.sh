@@ -37,6 +37,24 @@ predicts "the export, imported again" "$refused" --policy now.yaml
 
 finds_customers runs
 
+cat >hosts.yaml <<'END'
+routes: {shop: {host: [shop.test, '*.shop.test']}}
+exempt: [monitor]
+limits:
+  - {rate: 1/min, burst: 2, per: all, except: [shop]}
+  - {rate: 1/min, burst: 3, routes: [shop], missing: shared}
+END
+runs hosts.yaml
+is "per: all is one budget, whatever the host" \
+	"$(admitted 'Host: a.test') $(admitted 'Host: b.test' 'X-Api-Key: b') $(admitted 'Host: c.test')" "2 0 0"
+is "a route takes its hosts, in any case and on any port" "$(admitted 'Host: Shop.test:81' 'X-Api-Key: a') $(
+	admitted 'Host: www.shop.test' 'X-Api-Key: a') $(admitted 'Host: A.b.shop.test' 'X-Api-Key: b')" "3 0 3"
+is "a refusal has the real wait" "$(curl -s --noproxy '*' -o /dev/null -D - "http://127.0.0.1:$port/" |
+	grep -cE '^Retry-After: (5[0-9]|60)\b')" 1
+stop
+run ratefit import traefik traefik.yml
+is "it is imported as one budget" "$(grep -c 'burst: 2.*per: all' <<<"$stdout") $stderr" "1 "
+
 # Traefik has no dry run, so all that a script could add beside the limits in force is an empty file.
 echo 'limits: [{rate: 1/min, burst: 4}]' >in-force.yaml
 echo 'limits: [{rate: 1/min, burst: 2, dry_run: true}]' >dry.yaml

@@ -30,16 +30,22 @@ static void unpack(rf_config *config, rf_yaml *documents, const rf_yaml *list, c
 	}
 }
 
-const rf_yaml *rf_import_yaml(struct rf_import *import, const char *path, GError **error)
+const rf_yaml *rf_import_yaml_text(struct rf_import *import, const char *text, const char *path, GError **error)
 {
-	const char *text = rf_config_read(import->config, path, error);
-	rf_yaml *written = text ? rf_yaml_parse_all(rf_str_of(text), path, error) : NULL;
+	rf_yaml *written = rf_yaml_parse_all(rf_str_of(text), path, error);
 	if (!written)
 		return NULL;
 	rf_config_keep(import->config, written, (GDestroyNotify)rf_yaml_free);
 	rf_yaml *documents = rf_config_keep(import->config, rf_yaml_new(RF_YAML_LIST), (GDestroyNotify)rf_yaml_free);
 	unpack(import->config, documents, written, text);
 	return documents;
+}
+
+const rf_yaml *rf_import_yaml(struct rf_import *import, const char *path, GError **error)
+{
+	const char *text = rf_config_read(import->config, path, error);
+
+	return text ? rf_import_yaml_text(import, text, path, error) : NULL;
 }
 
 static bool same_key(const char *a, const char *b)
@@ -70,6 +76,38 @@ const char *rf_import_text(const rf_yaml *map, const char *key, const char *othe
 bool rf_import_flag(const rf_yaml *map, const char *key, bool otherwise)
 {
 	return g_ascii_strcasecmp(rf_import_text(map, key, otherwise ? "true" : "false"), "true") == 0;
+}
+
+GPtrArray *rf_import_texts(rf_config *config, const rf_yaml *node)
+{
+	g_auto(GStrv) listed = g_strsplit(node && node->text ? node->text : "", ",", -1);
+	GPtrArray *texts = rf_config_list(config);
+
+	for (char **text = listed; *text; text++)
+		g_ptr_array_add(texts, (void *)rf_config_printf(config, "%s", g_strstrip(*text)));
+	for (size_t i = 0; i < rf_yaml_length(node); i++)
+		if (rf_yaml_at(node, i)->text)
+			g_ptr_array_add(texts, rf_yaml_at(node, i)->text);
+	return texts;
+}
+
+bool rf_import_key_is_among(const rf_yaml *entry, const char *keys)
+{
+	g_auto(GStrv) words = g_strsplit(keys, " ", -1);
+
+	for (char **word = words; entry->key && *word; word++)
+		if (same_key(entry->key, *word))
+			return true;
+	return false;
+}
+
+void rf_import_note_unknown_keys(struct rf_import *import, const rf_yaml *map, const char *known)
+{
+	for (size_t i = 0; i < rf_yaml_length(map); i++) {
+		const rf_yaml *entry = rf_yaml_at(map, i);
+		if (entry->key && entry->kind != RF_YAML_NULL && !rf_import_key_is_among(entry, known))
+			rf_import_note_unknown(import, rf_yaml_place(entry), entry->key);
+	}
 }
 
 void rf_import_walk(const rf_yaml *node, bool (*visit)(const rf_yaml *node, void *context), void *context)

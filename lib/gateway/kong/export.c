@@ -91,10 +91,36 @@ static void name_counter(struct rf_export *export, struct rf_exported_limit *exp
 		rf_export_note(export, exported, "an address has one count, whichever tiers its requests are on");
 }
 
+/* A plugin has one status for all its periods. It sends the real wait, or with hide_client_headers none. */
+static void unify_refusals(struct rf_export *export, const struct rf_caller_group *group)
+{
+	int64_t retry_after_us = RF_RETRY_AFTER_NONE;
+
+	for (size_t i = 0; i < group->limits->len; i++)
+		if (((const struct rf_exported_limit *)group->limits->pdata[i])->written->retry_after_us !=
+		    RF_RETRY_AFTER_NONE)
+			retry_after_us = RF_RETRY_AFTER_EXACT;
+	for (size_t i = 0; i < group->limits->len; i++) {
+		struct rf_exported_limit *exported = group->limits->pdata[i];
+		const rf_limit *first = ((const struct rf_exported_limit *)group->limits->pdata[0])->limit;
+
+		if (exported->written->retry_after_us != retry_after_us)
+			rf_export_note(export, exported,
+				       "its retry_after is left out: this plugin sends the real wait");
+		if (rf_refusal_status(exported->limit) != rf_refusal_status(first))
+			rf_export_note(export, exported, "its status becomes %d: a plugin has one for all its periods",
+				       rf_refusal_status(first));
+		exported->limit->retry_after_us = retry_after_us;
+		exported->limit->status = first->status;
+	}
+}
+
 static void adjust_limits(struct rf_export *export)
 {
 	for (size_t i = 0; i < export->groups->len; i++)
 		adjust_group(export, export->groups->pdata[i]);
+	for (size_t i = 0; i < export->groups->len; i++)
+		unify_refusals(export, export->groups->pdata[i]);
 	for (size_t i = 0; i < export->limits->len; i++)
 		name_counter(export, export->limits->pdata[i]);
 }
@@ -131,6 +157,8 @@ static void add_plugin(struct rf_export *export, rf_yaml *owner, const struct rf
 		rf_yaml_add_text(config, "header_name", rf_export_header(export));
 	if (first && first->status)
 		rf_yaml_add_count(config, "error_code", rf_refusal_status(first));
+	if (first && first->retry_after_us == RF_RETRY_AFTER_NONE)
+		rf_yaml_add_plain(config, "hide_client_headers", "true");
 }
 
 static bool write_kong(struct rf_export *export, G_GNUC_UNUSED GError **error)

@@ -8,6 +8,8 @@
 #include <inttypes.h>
 
 #define MOST_LIMITS 63 /* of one group, since each is a bit of a mask, and a stage */
+/* No request can have a header of this name, so all of them have the same key, whatever their host. */
+#define HEADER_OF_ALL "(all requests)"
 
 struct rf_rule rf_traefik_bucket(struct rf_rate rate, int64_t capacity)
 {
@@ -108,8 +110,27 @@ static void adjust_group(struct rf_export *export, struct rf_caller_group *group
 		rf_export_leave_out(export, group->limits->pdata[MOST_LIMITS], "is given at most 63 limits a tier");
 }
 
+/* A middleware that set or removed Retry-After would do so on the backend's answers too. */
+static void adjust_refusal(struct rf_export *export, struct rf_exported_limit *exported)
+{
+	rf_limit *limit = exported->limit;
+	bool sends_wait = !rf_rule_caps_concurrency(&limit->rule);
+	int64_t retry_after_us = sends_wait ? RF_RETRY_AFTER_EXACT : RF_RETRY_AFTER_NONE;
+
+	if (limit->retry_after_us != retry_after_us)
+		rf_export_note(export, exported,
+			       sends_wait ? "its retry_after is left out: Traefik always sends the real wait"
+					  : "its refusals have no Retry-After");
+	if (limit->status && limit->status != RF_TOO_MANY_REQUESTS)
+		rf_export_note(export, exported, "its status is left out: Traefik always answers 429");
+	limit->retry_after_us = retry_after_us;
+	limit->status = 0;
+}
+
 static void adjust_limits(struct rf_export *export)
 {
+	for (size_t i = 0; i < export->limits->len; i++)
+		adjust_refusal(export, export->limits->pdata[i]);
 	for (size_t i = 0; i < export->groups->len; i++)
 		adjust_group(export, export->groups->pdata[i]);
 }
@@ -136,6 +157,13 @@ static const char *path_condition(rf_config *config, const struct rf_path_test *
 		return rf_config_printf(config, "PathRegexp(%s)", quote(config, rf_path_regex(config, test)));
 	return rf_config_printf(config, "Path%s(%s)", test->kind == RF_PATH_PREFIX ? "Prefix" : "",
 				quote(config, test->text));
+}
+
+static const char *host_condition(rf_config *config, const char *host)
+{
+	if (strchr(host, '*'))
+		return rf_config_printf(config, "HostRegexp(%s)", quote(config, rf_host_regex(config, host)));
+	return rf_config_printf(config, "Host(%s)", quote(config, host));
 }
 
 static const char *callers_condition(struct rf_export *export, const struct rf_caller_group *group)
@@ -166,7 +194,7 @@ static void add_criterion(rf_yaml *settings, const rf_limit *limit, const char *
 	rf_yaml *criterion = rf_yaml_add(settings, "sourceCriterion", rf_yaml_new(RF_YAML_MAP));
 
 	if (rf_limit_is_per(limit, "all"))
-		rf_yaml_add_plain(criterion, "requestHost", "true");
+		rf_yaml_add_text(criterion, "requestHeaderName", HEADER_OF_ALL);
 	else if (header && rf_counts_by(limit, "caller"))
 		rf_yaml_add_text(criterion, "requestHeaderName", header);
 	else
@@ -231,7 +259,8 @@ static void add_middlewares(struct writer *writer, rf_yaml *router, const struct
 static void add_routers(struct writer *writer, const struct rf_caller_group *group, const char *caller_rule,
 			enum router_scope scope, int priority)
 {
-	static const struct rf_condition_syntax syntax = { " && ", " || ", "!", method_condition, path_condition };
+	static const struct rf_condition_syntax syntax = { " && ",	     " || ",	     "!",
+							   method_condition, path_condition, host_condition };
 	struct rf_export *export = writer->export;
 	const GPtrArray *route_ids = rf_export_route_ids(export);
 
@@ -304,7 +333,7 @@ static bool write_traefik(struct rf_export *export, G_GNUC_UNUSED GError **error
 
 const struct rf_exporter rf_traefik_exporter = {
 	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_LISTS_ADDRESS | RF_CAN_ROUTE | RF_CAN_ANONYMOUS |
-	       RF_CAN_COUNT_ALL,
+	       RF_CAN_COUNT_ALL | RF_CAN_ROUTE_HOSTS,
 	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
 	.concurrency_algorithm = &rf_concurrency,

@@ -1,20 +1,30 @@
 /* Parses a Traefik router's rule into a tree by recursive descent, and evaluates that tree for a probe. */
 #include "gateway/traefik/rule.h"
 
-enum kind { ANY, ALL, NOT, LISTED, PATTERN, UNKNOWN };
+#include "gateway/import/variables.h"
+#include "gateway/traefik/hosts.h"
+
+/* HOST_PATTERN is a regex for hosts, and OPEN_HOST a host that has a variable with no value. */
+enum kind { ANY, ALL, NOT, LISTED, PATTERN, HOST_PATTERN, OPEN_HOST, UNKNOWN };
 
 struct rf_traefik_rule {
 	enum kind kind;
-	GPtrArray *operands; /* rules, or a PATTERN's regexes */
-	const char *attribute; /* for UNKNOWN, the matcher's name */
-	struct rf_lookup *lookup;
+	GPtrArray *operands; /* rules, or a pattern's regexes */
+	const char *attribute; /* for UNKNOWN, what it tests, in words */
+	struct rf_lookup *lookup; /* for a pattern of hosts and for OPEN_HOST, its keys are wildcards */
 	struct rf_place place;
+	const struct rf_import *import;
+	const GPtrArray *hosts; /* that all rules name */
+	const char *doubt; /* optional: what to note if it matches */
 };
 
 struct parser {
 	struct rf_import *import;
 	const char *at;
 	struct rf_place place;
+	const rf_yaml *node;
+	bool is_version_2;
+	GPtrArray *hosts;
 	int depth;
 };
 
@@ -36,6 +46,13 @@ static const char *scan_string(struct parser *parser)
 		return NULL;
 	while (*parser->at && *parser->at != (raw ? '`' : '"')) {
 		const char *at = parser->at;
+		const char *template_end =
+			g_str_has_prefix(at, "{{") && parser->node->variable ? strstr(at, "}}") : NULL;
+		if (template_end) {
+			g_string_append_len(text, at, template_end - at);
+			parser->at = template_end;
+			continue;
+		}
 		bool escaped = !raw && *at == '\\' && at[1];
 		bool hex = escaped && at[1] == 'x' && g_ascii_isxdigit(at[2]) && g_ascii_isxdigit(at[3]);
 
@@ -50,12 +67,13 @@ static rf_traefik_rule *new_rule(struct parser *parser, enum kind kind)
 {
 	rf_traefik_rule *rule = rf_config_new0(parser->import->config, rf_traefik_rule);
 
-	*rule = (rf_traefik_rule){ kind, rf_config_list(parser->import->config), .place = parser->place };
+	*rule = (rf_traefik_rule){ kind, rf_config_list(parser->import->config), .place = parser->place,
+				   .import = parser->import, .hosts = parser->hosts };
 	return rule;
 }
 
 /* Version 2 has `{name}` and `{name:regex}` in paths and hosts. */
-static const char *template_regex(rf_config *config, const char *template, const char *end)
+static const char *template_regex(rf_config *config, const char *template, const char *any, const char *end)
 {
 	g_auto(GStrv) pieces =
 		g_regex_split_simple("(\\{\\w+(?::(?:[^{}]|\\{[^{}]*\\})*)?\\})", template, G_REGEX_RAW, 0);
@@ -66,7 +84,7 @@ static const char *template_regex(rf_config *config, const char *template, const
 		if (i % 2 && colon)
 			g_string_append_printf(regex, "(?:%.*s)", (int)strlen(colon) - 2, colon + 1);
 		else
-			g_string_append(regex, i % 2 ? "[^/]+" : rf_regex_quote(config, pieces[i]));
+			g_string_append(regex, i % 2 ? any : rf_regex_quote(config, pieces[i]));
 	}
 	return rf_config_printf(config, "%s%s", regex->str, end);
 }
@@ -82,28 +100,115 @@ static const char *attribute_of(rf_config *config, const char *name, GPtrArray *
 	return g_str_equal(name, "method") ? RF_METHOD : g_str_equal(name, "clientip") ? RF_ADDRESS : NULL;
 }
 
-static rf_traefik_rule *new_matcher(struct parser *parser, const char *name, GPtrArray *arguments)
+static bool has_unknown_variable(const struct parser *parser, const char *argument)
+{
+	return rf_find_unknown_variable(parser->node) && (strstr(argument, "${") || strstr(argument, "{{"));
+}
+
+static bool is_template(const char *argument)
+{
+	return g_regex_match_simple("(?<![\\\\p$])\\{[a-zA-Z_]\\w*[:}]", argument, G_REGEX_RAW, 0);
+}
+
+static void note_version_2(struct parser *parser)
+{
+	if (!parser->is_version_2)
+		rf_config_note(parser->import->config, parser->place,
+			       "this rule is read as Traefik 2 does: in version 3 it matches nothing, unless "
+			       "ruleSyntax is v2");
+}
+
+static void add_host(struct parser *parser, rf_traefik_rule *rule, const char *host)
+{
+	const char *name = rf_config_keep(parser->import->config, g_ascii_strdown(host, -1), g_free);
+
+	rf_lookup_add(rule->lookup, name, "");
+	if (!rf_list_has(parser->hosts, name))
+		g_ptr_array_add(parser->hosts, (void *)name);
+}
+
+static void add_host_regex(struct parser *parser, rf_traefik_rule *rule, const char *regex, const char *written)
 {
 	rf_config *config = parser->import->config;
-	const char *attribute = attribute_of(config, name, arguments);
-	bool is_regex = g_str_has_suffix(name, "regexp"), is_path = g_strcmp0(attribute, RF_PATH) == 0;
-	rf_traefik_rule *rule = new_rule(parser, !attribute ? UNKNOWN : is_regex || is_path ? PATTERN : LISTED);
+	bool is_exact = true;
+	const GPtrArray *hosts = rf_traefik_regex_hosts(config, regex, &is_exact);
 
-	rule->attribute = attribute ? attribute : rf_config_printf(config, "the matcher %s", name);
+	rule->kind = HOST_PATTERN;
+	g_ptr_array_add(rule->operands, (void *)rf_config_printf(config, "(?i)%s", regex));
+	for (size_t i = 0; i < hosts->len; i++)
+		add_host(parser, rule, hosts->pdata[i]);
+	if (!is_exact)
+		rule->doubt =
+			rf_config_printf(config, "the policy takes the hosts %s to be all of %s, where * is any text",
+					 written, rf_config_join(config, hosts, ", "));
+}
+
+static rf_traefik_rule *new_host_matcher(struct parser *parser, const char *argument, bool is_regex)
+{
+	rf_config *config = parser->import->config;
+	rf_traefik_rule *rule = new_rule(parser, LISTED);
+
+	rule->attribute = RF_HOST;
 	rule->lookup = rf_lookup_new(config, parser->place);
-	for (size_t i = 0; attribute && i < arguments->len; i++) {
-		const char *argument = arguments->pdata[i];
-
-		if (g_str_equal(attribute, RF_METHOD))
-			argument = rf_config_keep(config, g_ascii_strup(argument, -1), g_free);
-		if (g_str_equal(attribute, RF_HOST))
-			rf_import_add_host(parser->import, argument);
-		rf_lookup_add(rule->lookup, argument, "");
-		g_ptr_array_add(rule->operands,
-				(void *)(is_path && !is_regex ? template_regex(config, argument,
-									       g_str_equal(name, "path") ? "$" : "")
-							      : argument));
+	if (has_unknown_variable(parser, argument)) {
+		rule->kind = OPEN_HOST;
+		add_host(parser, rule, is_regex ? "*" : rf_traefik_open_host(config, argument));
+		rule->doubt = rf_config_printf(config, "%s, so the policy takes the host to be %s",
+					       rf_unknown_variable_words(config, parser->node),
+					       (const char *)rule->lookup->keys->pdata[0]);
+	} else if (is_regex && (parser->is_version_2 || is_template(argument))) {
+		note_version_2(parser);
+		add_host_regex(parser, rule, template_regex(config, argument, "[^.]+", "$"), argument);
+	} else if (is_regex) {
+		add_host_regex(parser, rule, argument, argument);
+	} else if (g_str_has_prefix(argument, "*.")) {
+		add_host_regex(parser, rule,
+			       rf_config_printf(config, "^[^.]+%s$", rf_regex_quote(config, argument + 1)), argument);
+	} else if (!strpbrk(argument, "*:/") && *argument) {
+		add_host(parser, rule, argument);
 	}
+	return rule;
+}
+
+static rf_traefik_rule *new_test(struct parser *parser, const char *name, const char *attribute, const char *argument)
+{
+	rf_config *config = parser->import->config;
+	bool is_regex = g_str_has_suffix(name, "regexp"), is_path = g_str_equal(attribute, RF_PATH);
+
+	if (g_str_equal(attribute, RF_HOST))
+		return new_host_matcher(parser, argument, is_regex);
+	rf_traefik_rule *rule = new_rule(parser, is_regex || is_path ? PATTERN : LISTED);
+	if (has_unknown_variable(parser, argument)) {
+		rule->kind = UNKNOWN;
+		rule->attribute = rf_config_printf(config, "this rule, since %s",
+						   rf_unknown_variable_words(config, parser->node));
+		return rule;
+	}
+	if (g_str_equal(attribute, RF_METHOD))
+		argument = rf_config_keep(config, g_ascii_strup(argument, -1), g_free);
+	if (is_path && !is_regex && is_template(argument))
+		note_version_2(parser);
+	if (is_path && !is_regex)
+		argument = template_regex(config, argument, "[^/]+", g_str_equal(name, "path") ? "$" : "");
+	rule->attribute = attribute;
+	rule->lookup = rf_lookup_new(config, parser->place);
+	rf_lookup_add(rule->lookup, argument, "");
+	g_ptr_array_add(rule->operands, (void *)argument);
+	return rule;
+}
+
+/* Version 2 takes several values, of which a request must have one. */
+static rf_traefik_rule *new_matcher(struct parser *parser, const char *name, GPtrArray *arguments)
+{
+	const char *attribute = attribute_of(parser->import->config, name, arguments);
+	rf_traefik_rule *rule = new_rule(parser, attribute ? ANY : UNKNOWN);
+
+	if (!attribute)
+		rule->attribute = rf_config_printf(parser->import->config, "the matcher %s", name);
+	else if (arguments->len > 1 || RF_ONE_OF(name, "headers", "headersregexp", "hostheader"))
+		note_version_2(parser);
+	for (size_t i = 0; attribute && i < arguments->len; i++)
+		g_ptr_array_add(rule->operands, new_test(parser, name, attribute, arguments->pdata[i]));
 	return rule;
 }
 
@@ -184,14 +289,14 @@ static void join_lists(rf_traefik_rule *rule)
 	g_ptr_array_set_size(rule->operands, (int)kept);
 }
 
-const rf_traefik_rule *rf_traefik_rule_new(struct rf_import *import, const char *text, struct rf_place place,
-					   GError **error)
+const rf_traefik_rule *rf_traefik_rule_new(struct rf_import *import, const rf_yaml *node, bool is_version_2,
+					   GPtrArray *hosts, GError **error)
 {
-	struct parser parser = { import, text, place };
+	struct parser parser = { import, node->text, rf_yaml_place(node), node, is_version_2, hosts };
 	rf_traefik_rule *rule = parse_list(&parser, ANY);
 
 	if (!rule || parser.at[strspn(parser.at, " \t\r\n")]) {
-		rf_fail_in(error, place,
+		rf_fail_in(error, parser.place,
 			   "this rule cannot be read at '%.20s' (it is matchers joined by &&, || and !, in at most %d "
 			   "brackets)",
 			   parser.at, RF_CONFIG_MAX_DEPTH);
@@ -203,15 +308,40 @@ const rf_traefik_rule *rf_traefik_rule_new(struct rf_import *import, const char 
 
 static bool matches_field(const rf_traefik_rule *rule, rf_probe *probe)
 {
-	const char *value = rf_probe_attribute(probe, rule->attribute);
+	const char *value = rf_probe_attribute_at(probe, rule->place, rule->attribute);
 
-	/* A host's pattern is itself listed among the import's hosts, so it must match its own text. */
-	if (rule->kind == LISTED || g_str_equal(rule->attribute, RF_HOST))
-		if (rf_probe_look_up(probe, value, rule->lookup))
+	if (rule->kind == LISTED)
+		return rf_probe_look_up(probe, value, rule->lookup) != NULL;
+	return *value && rf_probe_matches(probe, rule->place, value, rule->operands->pdata[0]);
+}
+
+/* A host whose name is not known is taken to be none of those that other rules name more closely. */
+static bool is_named_more_closely(const rf_traefik_rule *rule, const char *wildcard, const char *host)
+{
+	for (size_t i = 0; i < rule->hosts->len; i++) {
+		const char *other = rule->hosts->pdata[i];
+		if (!g_str_equal(other, wildcard) && rf_host_matches(wildcard, other) && rf_host_matches(other, host))
 			return true;
-	for (size_t i = 0; rule->kind == PATTERN && *value && i < rule->operands->len; i++)
-		if (rf_probe_matches(probe, rule->place, value, rule->operands->pdata[i]))
-			return true;
+	}
+	return false;
+}
+
+static bool matches_host(const rf_traefik_rule *rule, rf_probe *probe)
+{
+	const char *host = rule->import->site->host;
+
+	if (rule->kind == HOST_PATTERN && *host && !strchr(host, '*'))
+		return rf_probe_matches(probe, rule->place, host, rule->operands->pdata[0]);
+	for (size_t i = 0; i < rule->lookup->keys->len; i++) {
+		const char *wildcard = rule->lookup->keys->pdata[i];
+
+		if (!rf_host_matches(wildcard, host) ||
+		    (rule->kind == OPEN_HOST && is_named_more_closely(rule, wildcard, host)))
+			continue;
+		if (rule->doubt && rf_probe_is_final(probe))
+			rf_config_note(rule->import->config, rule->place, "%s", rule->doubt);
+		return true;
+	}
 	return false;
 }
 
@@ -221,6 +351,8 @@ bool rf_traefik_rule_matches(const rf_traefik_rule *rule, rf_probe *probe)
 		return rf_probe_cannot_tell(probe, rule->place, rule->attribute);
 	if (rule->kind == LISTED || rule->kind == PATTERN)
 		return matches_field(rule, probe);
+	if (rule->kind == HOST_PATTERN || rule->kind == OPEN_HOST)
+		return matches_host(rule, probe);
 	for (size_t i = 0; i < rule->operands->len; i++)
 		if (rf_traefik_rule_matches(rule->operands->pdata[i], probe) != (rule->kind == ALL))
 			return rule->kind == ANY;
