@@ -94,9 +94,14 @@ static void run_routers(struct rf_traefik_request *request)
 static void decide(void *context, rf_probe *probe)
 {
 	struct rf_traefik_setup *traefik = context;
-	g_autoptr(GPtrArray) set_headers = g_ptr_array_new(), key_headers = g_ptr_array_new();
+	g_autoptr(GPtrArray) set_headers = g_ptr_array_new(), key_headers = g_ptr_array_new(),
+			     authentications = g_ptr_array_new();
 	g_autoptr(GArray) doubts = g_array_new(false, false, sizeof(struct rf_traefik_doubt));
-	struct rf_traefik_request request = { traefik, probe, .set_headers = set_headers, .key_headers = key_headers,
+	struct rf_traefik_request request = { traefik,
+					      probe,
+					      .set_headers = set_headers,
+					      .key_headers = key_headers,
+					      .authentications = authentications,
 					      .doubts = doubts };
 
 	for (size_t i = 0; i < traefik->entry_points->len && !request.entry_point; i++) {

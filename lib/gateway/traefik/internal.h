@@ -78,6 +78,7 @@ struct rf_traefik_setup {
 	GHashTable *service_chains; /* by service */
 	GHashTable *counters, *counter_names;
 	bool counts_by_peer, counts_by_forwarded; /* what the address is, where a proxy's header is trusted */
+	const rf_yaml *proxies; /* the first excludedIPs that a request meets, or NULL */
 };
 
 /* A note to make if the request goes on to a limiter. */
@@ -98,6 +99,7 @@ struct rf_traefik_request {
 	const rf_yaml *rewrite; /* the middleware that changed the path, or NULL */
 	GPtrArray *set_headers; /* the entries of customRequestHeaders that it has passed */
 	GPtrArray *key_headers; /* the headers by which it has been counted */
+	GPtrArray *authentications; /* the steps of that kind that it has passed */
 	GArray *doubts;
 };
 

@@ -95,6 +95,25 @@ bool rf_traefik_read_limiter(struct rf_traefik_setup *traefik, struct rf_traefik
 	return true;
 }
 
+/* The log's ClientHost is X-Forwarded-For, and ratefit takes the last address in it that is not a trusted proxy's. */
+static void follow_strategy(struct rf_traefik_request *request, const rf_yaml *strategy)
+{
+	struct rf_traefik_setup *traefik = request->traefik;
+	const char *depth = rf_import_text(strategy, "depth", "0");
+	const rf_yaml *excluded = g_str_equal(depth, "0") ? rf_import_get(strategy, "excludedIPs") : NULL;
+
+	if (excluded && !traefik->proxies && !rf_find_unknown_variable(excluded))
+		traefik->proxies = excluded;
+	if (excluded == traefik->proxies && RF_ONE_OF(depth, "0", "1"))
+		rf_traefik_doubt(request, strategy,
+				 "this finds no address in a request without a trusted X-Forwarded-For, so all those "
+				 "are alike, but the policy has each one's peer");
+	else
+		rf_traefik_doubt(
+			request, strategy,
+			"the policy has the last forwarded address: give --trusted-proxy to match this ipStrategy");
+}
+
 const char *rf_traefik_address(struct rf_traefik_request *request, const rf_yaml *strategy)
 {
 	struct rf_traefik_setup *traefik = request->traefik;
@@ -109,9 +128,7 @@ const char *rf_traefik_address(struct rf_traefik_request *request, const rf_yaml
 		return "";
 	}
 	if (is_forwarded)
-		rf_traefik_doubt(
-			request, strategy,
-			"the policy has the log's client address: give --trusted-proxy to match this ipStrategy");
+		follow_strategy(request, strategy);
 	if (rf_import_get(strategy, "ipv6Subnet"))
 		rf_traefik_doubt(request, strategy, "ipv6Subnet is not modelled: the policy has each address apart");
 	traefik->counts_by_forwarded |= is_forwarded;
@@ -173,6 +190,45 @@ static const char *counter_name(struct rf_traefik_request *request, const struct
 	return name;
 }
 
+static bool sets_header(rf_config *config, const rf_yaml *authentication, const char *header)
+{
+	GPtrArray *names = rf_import_texts(config, rf_import_get(authentication, "authResponseHeaders"));
+
+	g_ptr_array_add(names, (void *)rf_import_text(authentication, "headerField", ""));
+	for (size_t i = 0; *header && i < names->len; i++)
+		if (g_ascii_strcasecmp(names->pdata[i], header) == 0)
+			return true;
+	return false;
+}
+
+/*
+ * Whether the limiter counts by a header that authentication has set. The log then shows which requests were turned
+ * away, since they lack it. Otherwise a policy cannot tell them.
+ */
+static bool counts_by_login(struct rf_traefik_request *request, const struct rf_traefik_step *step)
+{
+	const char *header = rf_import_text(rf_import_get(step->settings, "sourceCriterion"), "requestHeaderName", "");
+	bool is_login = false;
+
+	for (size_t i = 0; i < request->authentications->len; i++) {
+		const struct rf_traefik_step *login = request->authentications->pdata[i];
+		bool sets_key = sets_header(request->traefik->config, login->settings, header);
+
+		if (!sets_key)
+			rf_traefik_doubt(
+				request, login->settings,
+				"%s turns requests away before the limit, but the policy counts them (leave them out, "
+				"as with --exclude status=401)",
+				login->name);
+		else if (rf_import_key_is_among(login->settings, "forwardAuth"))
+			rf_traefik_doubt(request, login->settings,
+					 "the policy takes the requests without %s for those that %s turns away",
+					 header, login->name);
+		is_login |= sets_key;
+	}
+	return is_login;
+}
+
 void rf_traefik_apply_limiter(struct rf_traefik_request *request, const struct rf_traefik_step *step)
 {
 	struct rf_applied_limit applied = *step->limit;
@@ -184,5 +240,6 @@ void rf_traefik_apply_limiter(struct rf_traefik_request *request, const struct r
 	applied.key = key_of(request, step);
 	applied.status = request->status;
 	applied.retry_after_us = request->retry_after_us || sends_wait ? request->retry_after_us : RF_RETRY_AFTER_NONE;
-	rf_probe_apply_limit(request->probe, &applied);
+	if (!counts_by_login(request, step) || *applied.key)
+		rf_probe_apply_limit(request->probe, &applied);
 }

@@ -91,6 +91,11 @@ static void map_header(struct rf_traefik_setup *traefik, struct rf_place place, 
 /* Where a proxy is trusted, the log's ClientHost is the forwarded address, but a limit's default is still the peer. */
 static void map_address(struct rf_traefik_setup *traefik, struct rf_place place)
 {
+	const GPtrArray *proxies = rf_import_texts(traefik->config, traefik->proxies);
+
+	for (size_t i = 0; i < proxies->len; i++)
+		rf_import_set_input(traefik->import, rf_yaml_place(traefik->proxies), "trusted_proxies",
+				    proxies->pdata[i]);
 	if (!traefik->counts_by_peer)
 		return;
 	if (!traefik->counts_by_forwarded && has_field(traefik, "ClientAddr"))

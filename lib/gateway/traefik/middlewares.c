@@ -134,12 +134,10 @@ static bool run_rewrite(struct rf_traefik_request *request, const struct rf_trae
 	return true;
 }
 
+/* What it means for a limiter depends on that limiter's key. */
 static bool run_authentication(struct rf_traefik_request *request, const struct rf_traefik_step *step)
 {
-	rf_traefik_doubt(request, step->settings,
-			 "%s turns requests away before the limit, but the policy counts them (leave them out, as with "
-			 "--exclude status=401)",
-			 step->name);
+	g_ptr_array_add(request->authentications, (void *)step);
 	return true;
 }
 

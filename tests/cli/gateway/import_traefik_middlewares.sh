@@ -45,6 +45,8 @@ router='tls: {}' behind 'redirectScheme: {scheme: https}'
 nothing_noted "but passes requests with TLS"
 behind 'basicAuth: {users: [a]}'
 noted "authentication is noted" "first turns requests away before the limit"
+criterion='{requestHeaderName: X-User}' behind 'basicAuth: {users: [a], headerField: X-User}'
+is "a limit by its user spares what it turns away" "$(passes 'a GET /' '- GET /')" "3 20"
 order='limit, first' behind 'plugin: {mine: {}}'
 noted "an unknown plugin is noted, even after the limit" 'does not know `mine`'
 router='newKey: 1' behind 'compress: {}'
@@ -62,6 +64,8 @@ criterion='{ipStrategy: {depth: 1}}' behind 'compress: {}'
 is "X-Forwarded-For is dropped unless it is trusted" "$(passes '- GET /' '- GET / ::1')" "3 0"
 behind 'compress: {}' "entryPoints: {web: {address: ':80', forwardedHeaders: {insecure: true}}}"
 has "where it is, the default is still the peer" "$(<now.yaml)" "address: ClientAddr"
+criterion='{ipStrategy: {excludedIPs: [10.0.0.0/8]}}' behind 'compress: {}' 'accessLog: {format: json}'
+has "excludedIPs are the policy's proxies" "$(<now.yaml)" 'trusted_proxies: [10.0.0.0/8]'
 behind 'compress: {}' 'accessLog: {format: json, filters: {statusCodes: [400-599]}}'
 noted "a log's filters are noted" "static.yml:1: the limits count requests that these filters keep out"
 router='observability: {accessLogs: false}' behind 'compress: {}'
