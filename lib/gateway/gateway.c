@@ -3,10 +3,11 @@
 
 #include "gateway/export/exporter.h"
 #include "gateway/import/import.h"
+#include "gateway/patch/patcher.h"
 
 /* HAProxy has no quota here: its counter charges refusals too, so one flood would lock a caller out of the next day. */
 const struct rf_gateway rf_gateways[] = {
-	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .counts_all = true, .modelled = true },
+	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .counts_all = true, .modelled = true, .patcher = &rf_nginx_patcher },
 	{ "haproxy", rf_haproxy_import, &rf_haproxy_exporter, rf_haproxy_bucket, .counts_all = true, .modelled = true },
 	{ "traefik", rf_traefik_import, &rf_traefik_exporter, rf_traefik_bucket, .modelled = true },
 	{ "envoy", rf_envoy_import, &rf_envoy_exporter, rf_envoy_bucket, &rf_envoy_service, .counts_all = true,
@@ -25,6 +26,8 @@ bool rf_gateway_supports(const struct rf_gateway *gateway, enum rf_gateway_opera
 {
 	if (use == RF_GATEWAY_IMPORT)
 		return gateway->import != NULL;
+	if (use == RF_GATEWAY_PATCH)
+		return gateway->patcher != NULL;
 	return use == RF_GATEWAY_EXPORT || gateway->bucket;
 }
 
@@ -40,7 +43,7 @@ const struct rf_algorithm *rf_gateway_concurrency(const struct rf_gateway *gatew
 
 const struct rf_gateway *rf_gateway_find(const char *name, enum rf_gateway_operation use, GError **error)
 {
-	static const char *const verbs[] = { "import from", "export to", "fit" };
+	static const char *const verbs[] = { "import from", "export to", "fit", "patch" };
 	const char *names[G_N_ELEMENTS(rf_gateways)] = { 0 };
 	size_t count = 0;
 

@@ -5,6 +5,7 @@
 
 struct rf_import;
 struct rf_exporter;
+struct rf_patcher;
 
 /*
  * Returns the gateway's own rule that stands for a token bucket of this rate and capacity. Its numbers are ones that
@@ -20,12 +21,13 @@ struct rf_gateway {
 	const struct rf_algorithm *quota; /* its limiter for a daily quota; NULL if it has none */
 	bool counts_all; /* it can keep one counter for all requests together */
 	bool modelled; /* a replay can predict what the gateway does with an export */
+	const struct rf_patcher *patcher; /* NULL if `export --patch` cannot edit its files */
 };
 
 /* A NULL name ends the table. */
 extern const struct rf_gateway rf_gateways[];
 
-enum rf_gateway_operation { RF_GATEWAY_IMPORT, RF_GATEWAY_EXPORT, RF_GATEWAY_FIT };
+enum rf_gateway_operation { RF_GATEWAY_IMPORT, RF_GATEWAY_EXPORT, RF_GATEWAY_FIT, RF_GATEWAY_PATCH };
 
 bool rf_gateway_supports(const struct rf_gateway *gateway, enum rf_gateway_operation use);
 /* Whether an export can run in log-only mode. */

@@ -49,3 +49,16 @@ const char *rf_nginx_variable_name(rf_config *config, const char *attribute)
 	g_autofree char *header = g_strdelimit(g_strdup(attribute + strlen(RF_HEADER)), "-", '_');
 	return rf_config_printf(config, "http_%s", header);
 }
+
+bool rf_host_matches(const char *pattern, const char *host)
+{
+	return strchr(pattern, '*') ? g_pattern_match_simple(pattern, host) : g_str_equal(pattern, host);
+}
+
+int rf_compare_hosts(const char *one, const char *other)
+{
+	int one_rank = !strchr(one, '*') ? 0 : *one == '*' ? 1 : 2;
+	int other_rank = !strchr(other, '*') ? 0 : *other == '*' ? 1 : 2;
+
+	return one_rank != other_rank ? one_rank - other_rank : one_rank ? (int)strlen(other) - (int)strlen(one) : 0;
+}

@@ -24,3 +24,7 @@ const char *rf_attribute_words(rf_config *config, const char *attribute);
 bool rf_attribute_is_identity(const char *attribute);
 /* The nginx variable that holds the attribute, without its `$`. */
 const char *rf_nginx_variable_name(rf_config *config, const char *attribute);
+/* Whether every host that `host` stands for is one that `pattern` does. In both, `*` is any text. */
+bool rf_host_matches(const char *pattern, const char *host);
+/* Orders hosts as gateways try them: whole names, then `*.name`, then other wildcards, each from the longest. */
+int rf_compare_hosts(const char *one, const char *other);

@@ -19,7 +19,7 @@ struct kept {
 struct rf_config {
 	GArray *kept;
 	GStringChunk *strings;
-	GHashTable *provided, *seen_notes, *noted_places;
+	GHashTable *provided, *texts, *seen_notes, *noted_places;
 	GPtrArray *notes, *remarks, *files;
 	size_t read_bytes;
 };
@@ -39,6 +39,7 @@ rf_config *rf_config_new(void)
 	g_array_set_clear_func(config->kept, release);
 	config->strings = g_string_chunk_new(4096);
 	config->provided = rf_config_table(config);
+	config->texts = rf_config_table(config);
 	config->seen_notes = rf_config_table(config);
 	config->noted_places = rf_config_table(config);
 	config->notes = rf_config_list(config);
@@ -213,7 +214,8 @@ const GPtrArray *rf_config_files(const rf_config *config)
 
 const char *rf_config_read(rf_config *config, const char *path, GError **error)
 {
-	const char *provided = g_hash_table_lookup(config->provided, path);
+	const char *known = rf_config_text(config, path);
+	const char *provided = known ? known : g_hash_table_lookup(config->provided, path);
 	g_autoptr(GString) text = provided ? g_string_new(provided) : rf_read_file(path, RF_CONFIG_MAX_BYTES, error);
 
 	if (!text)
@@ -228,7 +230,18 @@ const char *rf_config_read(rf_config *config, const char *path, GError **error)
 	if (!strchr(text->str, '\n'))
 		g_strdelimit(text->str, "\r", '\n');
 	const char *kept = rf_config_keep(config, g_string_free(g_steal_pointer(&text), false), g_free);
+	rf_config_set_text(config, path, kept);
 	return rf_skip_byte_order_mark(rf_str_of(kept)).ptr;
+}
+
+const char *rf_config_text(const rf_config *config, const char *path)
+{
+	return g_hash_table_lookup(config->texts, path);
+}
+
+void rf_config_set_text(rf_config *config, const char *path, const char *text)
+{
+	g_hash_table_insert(config->texts, g_string_chunk_insert_const(config->strings, path), (void *)text);
 }
 
 const char *rf_config_include(rf_config *config, const char *path, struct rf_place from, GError **error)
@@ -269,6 +282,14 @@ void rf_config_note(rf_config *config, struct rf_place place, const char *format
 	add_message(config, config->notes, place, format, arguments);
 	va_end(arguments);
 	g_hash_table_add(config->noted_places, (void *)rf_place_words(config, place));
+}
+
+void rf_config_add_note(rf_config *config, const char *note)
+{
+	const char *own = rf_config_printf(config, "%s", note);
+
+	if (g_hash_table_add(config->seen_notes, (void *)own))
+		g_ptr_array_add(config->notes, (void *)own);
 }
 
 void rf_config_remark(rf_config *config, struct rf_place place, const char *format, ...)
@@ -314,4 +335,9 @@ const char *rf_config_join(rf_config *config, const GPtrArray *texts, const char
 	for (size_t i = 0; i < texts->len; i++)
 		g_string_append_printf(joined, "%s%s", i ? joint : "", (const char *)texts->pdata[i]);
 	return rf_config_printf(config, "%s", joined->str);
+}
+
+GArray *rf_config_array(rf_config *config, guint element_bytes)
+{
+	return rf_config_keep(config, g_array_new(false, true, element_bytes), (GDestroyNotify)g_array_unref);
 }

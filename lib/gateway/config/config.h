@@ -16,6 +16,11 @@ struct rf_place {
 	int64_t line;
 };
 
+/* Bytes of a file, counted in the text that rf_config_read() returns. */
+struct rf_extent {
+	size_t begin, end;
+};
+
 typedef struct rf_config rf_config;
 
 rf_config *rf_config_new(void);
@@ -30,6 +35,7 @@ void *rf_config_keep(rf_config *config, void *data, GDestroyNotify free_data);
 #define rf_config_new0(config, type) ((type *)rf_config_keep(config, g_new0(type, 1), g_free))
 GPtrArray *rf_config_list(rf_config *config);
 GHashTable *rf_config_table(rf_config *config); /* its keys are borrowed strings */
+GArray *rf_config_array(rf_config *config, guint element_bytes);
 GHashTable *rf_config_pointer_table(rf_config *config);
 const char *rf_config_join(rf_config *config, const GPtrArray *texts, const char *joint);
 
@@ -54,6 +60,10 @@ bool rf_config_is_bundle(const rf_config *config);
 GPtrArray *rf_config_provided(rf_config *config, const char *pattern);
 /* The text of a file that the user named: it may be a pipe, and "-" is standard input. The config owns the text. */
 const char *rf_config_read(rf_config *config, const char *path, GError **error);
+/* A file that was read, with any byte order mark; NULL if it was not. */
+const char *rf_config_text(const rf_config *config, const char *path);
+/* Makes later reads of `path` give this text, which the config borrows. */
+void rf_config_set_text(rf_config *config, const char *path, const char *text);
 /*
  * The text of a file that the line at `from` includes. A missing file is noted and read as empty, since a configuration
  * is often copied without all that it refers to.
@@ -74,6 +84,8 @@ const GPtrArray *rf_config_files(const rf_config *config); /* the paths of the f
 
 /* Notes that something at `place` is left out or only approximated, so that figures can differ. Repeats are dropped. */
 void rf_config_note(rf_config *config, struct rf_place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* Adds a note of another config. */
+void rf_config_add_note(rf_config *config, const char *note);
 /* Like a note, for what changes no figure. */
 void rf_config_remark(rf_config *config, struct rf_place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool rf_config_noted(const rf_config *config, struct rf_place place);

@@ -11,6 +11,9 @@ struct rf_directive {
 	size_t word_count;
 	GPtrArray *children; /* NULL unless it opens a block */
 	const struct rf_directive *parent;
+	/* For a patcher, if the parser sets them. */
+	const struct rf_extent *word_extents; /* of each word, with its quotes */
+	struct rf_extent extent, body; /* of all of it, and of what is between a block's braces */
 };
 
 /* Takes over `words`, which must come from rf_config_list(). */

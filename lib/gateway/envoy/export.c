@@ -130,7 +130,7 @@ static void add_methods(rf_config *config, rf_yaml *headers, const GPtrArray *me
 
 static GPtrArray *route_cases(struct rf_export *export, const struct rf_exported_limit *exported)
 {
-	const GPtrArray *method_groups = rf_method_groups(export);
+	const GPtrArray *method_groups = rf_method_groups(export, NULL);
 	GPtrArray *cases = g_ptr_array_new_with_free_func((GDestroyNotify)rf_yaml_free);
 	size_t count = exported->limit->routes || exported->limit->except ? method_groups->len : 1;
 

@@ -64,7 +64,7 @@ bool rf_export_find_callers(struct rf_export *export, GError **error)
 	return !logs_have_tiers(export) || read_logged_tiers(export, names, error);
 }
 
-static bool assigns_tiers(const rf_policy *policy)
+bool rf_policy_assigns_tiers(const rf_policy *policy)
 {
 	for (size_t i = 0; i < policy->callers->len; i++)
 		if (((const rf_assignment *)policy->callers->pdata[i])->tier)
@@ -73,18 +73,23 @@ static bool assigns_tiers(const rf_policy *policy)
 }
 
 /* A policy takes tiers from the log if it names their field, or if it has tiers and puts nobody on them. */
-static bool check_tiers_are_known(const struct rf_export *export, GError **error)
+bool rf_export_takes_logged_tiers(const struct rf_export *export)
 {
 	const rf_policy *policy = export->policy;
 	const char *field = rf_field_of_role(export->input, "tier");
-	bool from_log =
-		policy->tiers->len > 1 && (field ? *field != '\0' : policy->fitted_to.tier || !assigns_tiers(policy));
+
+	return policy->tiers->len > 1 && (field ? *field != '\0' : policy->fitted_to.tier || !rf_policy_assigns_tiers(policy));
+}
+
+static bool check_tiers_are_known(const struct rf_export *export, GError **error)
+{
+	const rf_policy *policy = export->policy;
 	const char *flag = !rf_export_can(export, RF_CAN_READ_TIER)  ? ""
 			   : !export->gateway->exporter->default_key ? "give --tier tier and pass it to the script, "
 			   : rf_export_can(export, RF_KEY_VARIABLE)  ? "give --tier with a variable such as '$plan', "
 								     : "give --tier with a header such as X-Plan, ";
 
-	return !from_log || export->tier_attribute || logs_have_tiers(export) ||
+	return !rf_export_takes_logged_tiers(export) || export->tier_attribute || logs_have_tiers(export) ||
 	       rf_fail(error,
 		       "the policy takes its callers' tiers from the log, so %s would put them on '%s' (name logs "
 		       "that have the tier, %sor list every caller under `callers` and say so with --field tier=)",
@@ -197,7 +202,7 @@ bool rf_export_check_callers(struct rf_export *export, GError **error)
 		for (size_t i = 0; i < group->callers->len; i++)
 			if (!check_listed(export, group, group->callers->pdata[i], error))
 				return false;
-		if (!export->tier_attribute && !has_callers(export, group->tier))
+		if (!export->tier_attribute && !export->patches && !has_callers(export, group->tier))
 			rf_export_note(export, NULL, "no caller is on the tier %s (list them under `callers`)",
 				       group->tier);
 	}

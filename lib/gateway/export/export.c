@@ -38,7 +38,7 @@ static bool choose_shadow(struct rf_export *export, GError **error)
 	const struct rf_export_request *request = export->request;
 
 	export->shadow =
-		request->shadow || (all_are_dry(request->policy) && !export->gateway->exporter->describes_only);
+		request->shadow || (all_are_dry(request->policy) && !export->gateway->exporter->describes_only && !export->patches);
 	return !export->shadow || rf_export_can(export, RF_CAN_SHADOW) ||
 	       rf_fail(error, "%s: %s has no dry run (%s)", request->shadow ? "--shadow" : "every limit has dry_run",
 		       export->gateway->name,
@@ -87,35 +87,52 @@ static void note_chosen_traffic(struct rf_export *export)
 	}
 }
 
+static void free_text(void *text)
+{
+	g_string_free(text, true);
+}
+
+struct rf_export *rf_export_new(const struct rf_gateway *gateway, const struct rf_export_request *request, rf_config *config)
+{
+	struct rf_export *export = rf_config_new0(config, struct rf_export);
+
+	*export = (struct rf_export){ request,
+				      gateway,
+				      config,
+				      .input = request->input ? request->input : request->policy->input,
+				      .role_attributes = rf_config_table(config),
+				      .groups = rf_config_list(config),
+				      .limits = rf_config_list(config),
+				      .routes = rf_config_list(config),
+				      .ids = rf_config_table(config),
+				      .out = rf_config_keep(config, g_string_new(NULL), free_text) };
+	return export;
+}
+
+bool rf_export_prepare(struct rf_export *export, GError **error)
+{
+	if (!check_routes(export, error) || !choose_shadow(export, error) || !rf_export_find_callers(export, error) ||
+	    !rf_export_choose_keys(export, error))
+		return false;
+	rf_export_group_callers(export);
+	if (!rf_export_check_callers(export, error))
+		return false;
+	rf_export_add_token_forms(export);
+	if (export->policy->written.providers && export->gateway->exporter != &rf_providers_exporter)
+		rf_export_note(export, NULL,
+			       "`providers` is left out: those limits are on calls that you make (export providers)");
+	note_chosen_traffic(export);
+	rf_export_adapt(export);
+	return true;
+}
+
 const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_request *request, rf_config *config,
 		      rf_policy **as_run, GError **error)
 {
-	g_autoptr(GString) out = g_string_new(NULL);
-	struct rf_export export = { request,
-				    gateway,
-				    config,
-				    .input = request->input ? request->input : request->policy->input,
-				    .role_attributes = rf_config_table(config),
-				    .groups = rf_config_list(config),
-				    .limits = rf_config_list(config),
-				    .routes = rf_config_list(config),
-				    .ids = rf_config_table(config),
-				    .out = out };
+	struct rf_export *export = rf_export_new(gateway, request, config);
 
-	if (!check_routes(&export, error) || !choose_shadow(&export, error) ||
-	    !rf_export_find_callers(&export, error) || !rf_export_choose_keys(&export, error))
+	if (!rf_export_prepare(export, error) || !gateway->exporter->write(export, error))
 		return NULL;
-	rf_export_group_callers(&export);
-	if (!rf_export_check_callers(&export, error))
-		return NULL;
-	rf_export_add_token_forms(&export);
-	if (request->policy->written.providers && gateway->exporter != &rf_providers_exporter)
-		rf_export_note(&export, NULL,
-			       "`providers` is left out: those limits are on calls that you make (export providers)");
-	note_chosen_traffic(&export);
-	rf_export_adapt(&export);
-	if (!gateway->exporter->write(&export, error))
-		return NULL;
-	*as_run = rf_export_as_run(&export, error);
-	return *as_run ? with_heading(&export) : NULL;
+	*as_run = rf_export_as_run(export, error);
+	return *as_run ? with_heading(export) : NULL;
 }

@@ -37,6 +37,7 @@ struct rf_export {
 	const rf_log_settings *input;
 	/* Write a dry run that stands beside the limits in force: --shadow was given, or every limit is a dry run. */
 	bool shadow;
+	bool patches; /* its limits are added to a configuration that has others */
 	const char *key; /* the attribute that names the caller */
 	/* Holds the tier of a caller that no group lists; if NULL, such callers are in the default group. */
 	const char *tier_attribute;

@@ -3,8 +3,15 @@
 
 #include "gateway/export/exporter.h"
 
+/* The config owns it. */
+struct rf_export *rf_export_new(const struct rf_gateway *gateway, const struct rf_export_request *request, rf_config *config);
+/* Runs every step before the writing. */
+bool rf_export_prepare(struct rf_export *export, GError **error);
+
 /* Sets `policy`, a copy with the callers' real names, and `logged_tiers`. */
 bool rf_export_find_callers(struct rf_export *export, GError **error);
+bool rf_policy_assigns_tiers(const rf_policy *policy);
+bool rf_export_takes_logged_tiers(const struct rf_export *export);
 /* Once the groups are made, fails if the gateway could not recognize a caller that is outside the default group. */
 bool rf_export_check_callers(struct rf_export *export, GError **error);
 /* Lists each bearer token both with and without `Bearer `, where requests may carry either form. */

@@ -379,9 +379,22 @@ static bool choose_roles(struct rf_export *export, GError **error)
 	return true;
 }
 
+/* An imported policy names the variable from which the gateway logs the tier, beside the callers that it lists. */
+static const char *imported_tier_variable(struct rf_export *export)
+{
+	const char *field = rf_field_of_role(export->input, "tier");
+	const char *attribute = field && *field ? rf_attribute_of_field(export, field) : NULL;
+
+	if (export->request->facts || export->patches || !attribute || key_capability(attribute) != RF_KEY_VARIABLE ||
+	    !can_read(export, attribute) || !rf_export_can(export, RF_CAN_READ_TIER) || !rf_policy_assigns_tiers(export->policy))
+		return NULL;
+	rf_export_note(export, NULL, "a caller that is not listed gets the tier in %s, which must be set before the limits run", attribute);
+	return attribute;
+}
+
 static bool choose_tier(struct rf_export *export, GError **error)
 {
-	const char *given = export->request->tier;
+	const char *given = export->request->tier ? export->request->tier : imported_tier_variable(export);
 
 	if (!given)
 		return true;

@@ -51,6 +51,15 @@ const GPtrArray *rf_route_hosts(rf_config *config, const rf_route *route)
 	return hosts;
 }
 
+bool rf_hosts_take(const GPtrArray *hosts, const char *host)
+{
+	size_t i = 0;
+
+	while (i < hosts->len && !rf_host_matches(hosts->pdata[i], host))
+		i++;
+	return i < hosts->len || hosts->len == 0;
+}
+
 const char *rf_host_regex(rf_config *config, const char *host)
 {
 	g_autoptr(GString) regex = g_string_new(rf_regex_quote(config, host));
@@ -60,7 +69,8 @@ const char *rf_host_regex(rf_config *config, const char *host)
 }
 
 /* Finds or adds the group of a method. The method "" stands for those that no route lists. */
-static struct rf_method_group *group_of(struct rf_export *export, GPtrArray *groups, const char *method)
+static struct rf_method_group *group_of(struct rf_export *export, GPtrArray *groups, const char *host,
+					const char *method)
 {
 	GPtrArray *routes = rf_config_list(export->config);
 
@@ -68,7 +78,8 @@ static struct rf_method_group *group_of(struct rf_export *export, GPtrArray *gro
 		char **listed = ((const rf_route *)export->routes->pdata[i])->methods;
 		while (listed && *listed && g_ascii_strcasecmp(*listed, method) != 0)
 			listed++;
-		if (!listed || *listed)
+		if ((!listed || *listed) &&
+		    (!host || rf_hosts_take(rf_route_hosts(export->config, export->routes->pdata[i]), host)))
 			g_ptr_array_add(routes, GSIZE_TO_POINTER(i));
 	}
 	for (size_t i = 1; i < groups->len; i++) {
@@ -83,18 +94,37 @@ static struct rf_method_group *group_of(struct rf_export *export, GPtrArray *gro
 	return group;
 }
 
-GPtrArray *rf_method_groups(struct rf_export *export)
+static int compare_hosts(const void *a, const void *b)
+{
+	return rf_compare_hosts(*(char *const *)a, *(char *const *)b);
+}
+
+GPtrArray *rf_export_hosts(struct rf_export *export)
+{
+	GPtrArray *hosts = rf_config_list(export->config);
+
+	for (size_t i = 0; i < export->routes->len; i++) {
+		const GPtrArray *own = rf_route_hosts(export->config, export->routes->pdata[i]);
+		for (size_t h = 0; h < own->len; h++)
+			if (!rf_list_has(hosts, own->pdata[h]))
+				g_ptr_array_add(hosts, own->pdata[h]);
+	}
+	g_ptr_array_sort(hosts, compare_hosts);
+	return hosts;
+}
+
+GPtrArray *rf_method_groups(struct rf_export *export, const char *host)
 {
 	GPtrArray *groups = rf_config_list(export->config);
 	GHashTable *seen = rf_config_table(export->config);
 
-	group_of(export, groups, "");
+	group_of(export, groups, host, "");
 	for (size_t i = 0; i < export->routes->len; i++) {
 		for (char **listed = ((const rf_route *)export->routes->pdata[i])->methods; listed && *listed;
 		     listed++) {
 			char *method = rf_config_keep(export->config, g_ascii_strup(*listed, -1), g_free);
 			if (g_hash_table_add(seen, method))
-				g_ptr_array_add(group_of(export, groups, method)->methods, method);
+				g_ptr_array_add(group_of(export, groups, host, method)->methods, method);
 		}
 	}
 	return groups;

@@ -12,8 +12,13 @@ struct rf_method_group {
 	GPtrArray *routes; /* indexes of routes, stored as pointers */
 };
 
-/* The first group lists no methods: it is for every method that no other group has. */
-GPtrArray *rf_method_groups(struct rf_export *export);
+/* Each host that the routes name, in the order in which to try them. */
+GPtrArray *rf_export_hosts(struct rf_export *export);
+/*
+ * The groups for a host of that list, for "" (any other), or for NULL (whatever the routes' hosts). The first lists no
+ * methods: it is for every method that no other group has.
+ */
+GPtrArray *rf_method_groups(struct rf_export *export, const char *host);
 
 /* In these functions, an index equal to the number of routes stands for the requests on no route. */
 const char *rf_export_route_name(const struct rf_export *export, size_t route); /* NULL for no route */
@@ -25,6 +30,8 @@ const GPtrArray *rf_export_route_tests(struct rf_export *export, size_t route);
 
 /* The route's hosts, in lower case, where `*` is any text. The list is empty if it takes any host. */
 const GPtrArray *rf_route_hosts(rf_config *config, const rf_route *route);
+/* Whether such a list takes `host`, which may be one with a wildcard, or "" for a host that no route names. */
+bool rf_hosts_take(const GPtrArray *hosts, const char *host);
 /* An anchored regex for one of those, for a name with no port. */
 const char *rf_host_regex(rf_config *config, const char *host);
 

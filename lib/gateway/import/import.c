@@ -125,11 +125,6 @@ static bool check_has_limits(const struct rf_gateway *gateway, struct rf_import 
 			  "hand, and try it with calibrate)");
 }
 
-static GArray *kept_array(rf_config *config, guint element_bytes)
-{
-	return rf_config_keep(config, g_array_new(false, false, element_bytes), (GDestroyNotify)g_array_unref);
-}
-
 struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_import_request *request,
 			    rf_config *config, GError **error)
 {
@@ -141,8 +136,8 @@ struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_im
 				      policy,
 				      .sites = rf_config_list(config),
 				      .logged = rf_config_list(config),
-				      .expected = kept_array(config, sizeof(struct rf_place)),
-				      .fields = kept_array(config, sizeof(struct rf_import_field)),
+				      .expected = rf_config_array(config, sizeof(struct rf_place)),
+				      .fields = rf_config_array(config, sizeof(struct rf_import_field)),
 				      .applied = rf_config_pointer_table(config),
 				      .caller_lookups = rf_config_list(config) };
 	if (!gateway->import(import, error))

@@ -47,6 +47,8 @@ struct rf_import {
 	GArray *fields; /* struct rf_import_field; the importer then maps each to a field of the gateway's log */
 	GHashTable *applied; /* by limit of the policy, the struct rf_applied_limit that it stands for */
 	const GPtrArray *caller_lookups; /* each struct rf_lookup in which the caller is looked up */
+	/* Attributes that rf_probe_derive() showed to hold the caller, and its tier's name; or NULL. */
+	const char *caller_variable, *tier_variable;
 	const char *anonymous_tier; /* the tier that the log gives requests with no key, if that is not the default */
 };
 
@@ -66,8 +68,6 @@ void rf_import_note_unknown(struct rf_import *import, struct rf_place place, con
 /* A port after the host is dropped. Each listener also gets a site for all other hosts. */
 void rf_import_add_site(struct rf_import *import, const char *listener, const char *host);
 void rf_import_add_host(struct rf_import *import, const char *host);
-/* Whether every host that `host` stands for is one that `pattern` does. Both may have wildcards. */
-bool rf_host_matches(const char *pattern, const char *host);
 /* The field that has this role; NULL if the policy needs none. */
 const struct rf_import_field *rf_import_field(const struct rf_import *import, const char *role);
 /* Sets a key of the policy's `input`. An invalid value is noted instead. */

@@ -30,9 +30,10 @@ struct rf_caller_class {
 	size_t original; /* the class that this one is a variant of, or its own index */
 };
 
-/* What one field of the log held, over all probes. */
+/* What one field of the log, or one variable, held over all probes. */
 struct rf_logged_value {
 	const char *name;
+	bool is_logged, gives_address; /* the latter for requests with no caller */
 	const char *placeholder; /* the one that it always held; "" if there was no such one */
 	GHashTable *texts; /* by caller class, the plain text that it always held; NULL if there was no such text */
 };
@@ -138,8 +139,8 @@ void rf_make_classes(struct rf_exploration *exploration);
 bool rf_explore_sites(struct rf_exploration *exploration);
 /* Chooses the attributes that hold the caller and the tier. */
 bool rf_choose_keys(struct rf_exploration *exploration);
-/* The field of the log that always holds this attribute; NULL if none is known to. */
-const char *rf_logged_name_of(struct rf_exploration *exploration, const char *attribute);
+/* The field of the log, or the variable, that always holds this attribute; NULL if none is known to. */
+const char *rf_name_of_attribute(struct rf_exploration *exploration, const char *attribute, bool in_log);
 
 /* Drops each request class whose requests would get the same limits from the classes after it. */
 void rf_prune_request_classes(GPtrArray *request_classes);

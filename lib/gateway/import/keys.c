@@ -126,27 +126,27 @@ bool rf_choose_keys(struct rf_exploration *exploration)
 	return true;
 }
 
-static struct rf_logged_value *logged_value(struct rf_exploration *exploration, const char *name)
+static struct rf_logged_value *logged_value(struct rf_exploration *exploration, const char *name, bool is_logged)
 {
-	for (size_t i = 0; i < exploration->logged_values->len; i++)
-		if (g_str_equal(((struct rf_logged_value *)exploration->logged_values->pdata[i])->name, name))
-			return exploration->logged_values->pdata[i];
+	for (size_t i = 0; i < exploration->logged_values->len; i++) {
+		struct rf_logged_value *known = exploration->logged_values->pdata[i];
+		if (known->is_logged == is_logged && g_str_equal(known->name, name))
+			return known;
+	}
 	struct rf_logged_value *logged = rf_config_new0(exploration->config, struct rf_logged_value);
-	*logged = (struct rf_logged_value){ name, .texts = rf_config_pointer_table(exploration->config) };
+	*logged = (struct rf_logged_value){ name, is_logged, .texts = rf_config_pointer_table(exploration->config) };
 	g_ptr_array_add(exploration->logged_values, logged);
 	return logged;
 }
 
-void rf_probe_log_value(rf_probe *probe, const char *name, const char *value)
+static void add_value(rf_probe *probe, struct rf_logged_value *logged, const char *value)
 {
-	if (!rf_probe_is_final(probe))
-		return;
-	struct rf_logged_value *logged = logged_value(probe->exploration, name);
 	void *caller_class = GSIZE_TO_POINTER(rf_caller_class_at(probe->exploration, probe->caller_class)->original);
 	const char *text = logged->texts ? g_hash_table_lookup(logged->texts, caller_class) : NULL;
 	bool lacks_caller = probe->caller_class == RF_ANONYMOUS &&
 			    RF_ONE_OF(value, "", RF_PLACEHOLDER_OPEN RF_ADDRESS RF_PLACEHOLDER_CLOSE);
 
+	logged->gives_address |= lacks_caller && *value;
 	if (!lacks_caller)
 		logged->placeholder = !logged->placeholder || g_str_equal(logged->placeholder, value) ? value : "";
 	if (!rf_value_is_literal(value) || (text && !g_str_equal(text, value)))
@@ -155,11 +155,25 @@ void rf_probe_log_value(rf_probe *probe, const char *name, const char *value)
 		g_hash_table_insert(logged->texts, caller_class, (void *)value);
 }
 
-const char *rf_logged_name_of(struct rf_exploration *exploration, const char *attribute)
+void rf_probe_log_value(rf_probe *probe, const char *name, const char *value)
+{
+	if (rf_probe_is_final(probe))
+		add_value(probe, logged_value(probe->exploration, name, true), value);
+}
+
+void rf_probe_derive(rf_probe *probe, const char *attribute, const char *value)
+{
+	if (rf_probe_is_final(probe))
+		add_value(probe, logged_value(probe->exploration, attribute, false), value);
+}
+
+/* A variable that gives the address in place of a missing key could not tell a patch which requests have none. */
+const char *rf_name_of_attribute(struct rf_exploration *exploration, const char *attribute, bool in_log)
 {
 	for (size_t i = 0; i < exploration->logged_values->len; i++) {
 		const struct rf_logged_value *logged = exploration->logged_values->pdata[i];
-		if (g_strcmp0(logged->placeholder, rf_placeholder(exploration->config, attribute)) == 0)
+		if (logged->is_logged == in_log && (in_log || !logged->gives_address) &&
+		    g_strcmp0(logged->placeholder, rf_placeholder(exploration->config, attribute)) == 0)
 			return logged->name;
 	}
 	return NULL;

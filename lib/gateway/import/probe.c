@@ -217,6 +217,20 @@ static const char *look_up_path(rf_probe *probe, const char *before, const struc
 	return NULL;
 }
 
+/* The host's own key wins, and then the longest with a wildcard. */
+static const char *look_up_host(struct rf_exploration *exploration, struct rf_lookup *lookup)
+{
+	const char *host = exploration->import->site->host, *best = NULL;
+
+	register_lookup(exploration, RF_HOST, lookup);
+	if (!*host || g_hash_table_contains(lookup->results, host))
+		return *host ? g_hash_table_lookup(lookup->results, host) : NULL;
+	for (size_t i = 0; i < lookup->keys->len; i++)
+		if (rf_host_matches(lookup->keys->pdata[i], host) && (!best || strlen(lookup->keys->pdata[i]) > strlen(best)))
+			best = lookup->keys->pdata[i];
+	return best ? g_hash_table_lookup(lookup->results, best) : NULL;
+}
+
 const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_lookup *lookup)
 {
 	struct rf_exploration *exploration = probe->exploration;
@@ -226,7 +240,7 @@ const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_looku
 	if (g_str_equal(value, RF_PLACEHOLDER_OPEN RF_METHOD RF_PLACEHOLDER_CLOSE))
 		register_lookup(exploration, RF_METHOD, lookup);
 	if (g_str_equal(value, RF_PLACEHOLDER_OPEN RF_HOST RF_PLACEHOLDER_CLOSE))
-		register_lookup(exploration, RF_HOST, lookup);
+		return look_up_host(exploration, lookup);
 	if (!split.attribute)
 		return g_hash_table_lookup(lookup->results, split.before);
 	if (split.is_last && g_str_equal(split.attribute, RF_PATH))

@@ -79,6 +79,8 @@ const char *rf_probe_host(rf_probe *probe);
 /* Reports the value that the log's field `name` would have. The policy reads the caller or the tier from such a field.
  */
 void rf_probe_log_value(rf_probe *probe, const char *name, const char *value);
+/* The same for a variable, named as an attribute. A patch can use one that holds the caller or the tier. */
+void rf_probe_derive(rf_probe *probe, const char *attribute, const char *value);
 /* The result that the table has for the value, or NULL. */
 const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_lookup *lookup);
 /* These test a value against a regex, a value against a text, and the path. `place` is for notes. */

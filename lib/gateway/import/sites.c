@@ -1,11 +1,6 @@
 /* Keeps the list of a configuration's sites, and joins their request classes into the routes of one policy. */
 #include "gateway/import/internal.h"
 
-bool rf_host_matches(const char *pattern, const char *host)
-{
-	return strchr(pattern, '*') ? g_pattern_match_simple(pattern, host) : g_str_equal(pattern, host);
-}
-
 static const struct rf_site *find_site(const GPtrArray *sites, const char *listener, const char *host)
 {
 	for (size_t i = 0; i < sites->len; i++) {
@@ -138,14 +133,9 @@ void rf_choose_listeners(struct rf_exploration *exploration)
 	import->sites = kept;
 }
 
-/* Orders hosts as gateways try them: whole names, then `*.name`, then other wildcards, each from the longest. */
 static int compare_sites(const void *a, const void *b)
 {
-	const char *one = (*(struct rf_site *const *)a)->host, *other = (*(struct rf_site *const *)b)->host;
-	int one_rank = !strchr(one, '*') ? 0 : *one == '*' ? 1 : 2;
-	int other_rank = !strchr(other, '*') ? 0 : *other == '*' ? 1 : 2;
-
-	return one_rank != other_rank ? one_rank - other_rank : one_rank ? (int)strlen(other) - (int)strlen(one) : 0;
+	return rf_compare_hosts((*(struct rf_site *const *)a)->host, (*(struct rf_site *const *)b)->host);
 }
 
 static void append_classes(rf_config *config, GPtrArray *list, const GPtrArray *request_classes, const char *listener,

@@ -13,9 +13,14 @@ struct parser {
 };
 
 struct scanner {
-	const char *at;
+	const char *text, *at;
 	struct rf_place place;
 };
+
+static size_t offset_of(const struct scanner *scanner)
+{
+	return (size_t)(scanner->at - scanner->text);
+}
 
 static char advance(struct scanner *scanner)
 {
@@ -102,13 +107,17 @@ static const char *scan_lua(struct parser *parser, struct scanner *scanner)
 static struct rf_directive *scan_directive(struct parser *parser, struct scanner *scanner, GError **error)
 {
 	GPtrArray *words = rf_config_list(parser->config);
+	GArray *extents = rf_config_array(parser->config, sizeof(struct rf_extent));
 	struct rf_place place = scanner->place;
 
 	for (; *scanner->at && !strchr(";{}", *scanner->at); skip_blanks(scanner)) {
+		struct rf_extent extent = { offset_of(scanner) };
 		const char *word = scan_word(parser, scanner, error);
 		if (!word)
 			return NULL;
+		extent.end = offset_of(scanner);
 		g_ptr_array_add(words, (void *)word);
+		g_array_append_val(extents, extent);
 	}
 	if (words->len == 0 || !*scanner->at || *scanner->at == '}') {
 		rf_fail_in(error, place, "%s (is it an nginx configuration? check it with nginx -t)",
@@ -128,6 +137,9 @@ static struct rf_directive *scan_directive(struct parser *parser, struct scanner
 	}
 	struct rf_directive *directive = rf_directive_new(parser->config, place, words);
 	directive->children = opens ? rf_config_list(parser->config) : NULL;
+	directive->word_extents = &g_array_index(extents, struct rf_extent, 0);
+	directive->extent = (struct rf_extent){ directive->word_extents->begin, offset_of(scanner) };
+	directive->body.begin = offset_of(scanner);
 	return directive;
 }
 
@@ -137,7 +149,7 @@ static bool parse_block(struct parser *parser, struct scanner *scanner, struct r
 static bool parse_text(struct parser *parser, const char *path, const char *text, struct rf_directive *block,
 		       GError **error)
 {
-	struct scanner scanner = { text, { path, 1 } };
+	struct scanner scanner = { text, text, { path, 1 } };
 
 	return text && parse_block(parser, &scanner, block, false, error);
 }
@@ -211,7 +223,11 @@ static bool parse_block(struct parser *parser, struct scanner *scanner, struct r
 		return rf_fail_in(error, block->place, "this block has no closing `}`");
 	if (!braced && *scanner->at)
 		return rf_fail_in(error, scanner->place, "this `}` closes no block");
-	scanner->at += braced;
+	if (braced) {
+		block->body.end = offset_of(scanner);
+		block->extent.end = block->body.end + 1;
+		scanner->at++;
+	}
 	return true;
 }
 

@@ -51,6 +51,31 @@ static void write_settings(struct rf_export *export, const char *directive, bool
 		rf_export_print(export, "%s_status %d;\n", directive, rf_refusal_status(first));
 }
 
+struct rf_nginx_writer rf_nginx_writer_new(struct rf_export *export, const char *prefix, const char *short_prefix,
+					   const char *zone_prefix)
+{
+	struct rf_nginx_writer writer = { export,
+					  prefix,
+					  short_prefix,
+					  zone_prefix,
+					  .key = rf_nginx_attribute_variable(export, export->key),
+					  .tier = export->tier_attribute
+							  ? rf_nginx_attribute_variable(export, export->tier_attribute)
+							  : NULL,
+					  .address = "$remote_addr",
+					  .counted_address = "$binary_remote_addr",
+					  .host = "$host",
+					  .roles = rf_config_table(export->config),
+					  .keys = rf_config_pointer_table(export->config) };
+	GHashTableIter roles;
+	void *role, *attribute;
+
+	for (g_hash_table_iter_init(&roles, export->role_attributes);
+	     g_hash_table_iter_next(&roles, &role, &attribute);)
+		g_hash_table_insert(writer.roles, role, (void *)rf_nginx_attribute_variable(export, attribute));
+	return writer;
+}
+
 static bool write_nginx(struct rf_export *export, GError **error)
 {
 	if (rf_nginx_longest_caller(export) > MOST_NAME_BYTES)
@@ -62,23 +87,7 @@ static bool write_nginx(struct rf_export *export, GError **error)
 	if (export->shadow)
 		return rf_nginx_write_shadow(export, error);
 
-	struct rf_nginx_writer writer = { export,
-					  .prefix = "ratefit",
-					  .short_prefix = "rf",
-					  .zone_prefix = "",
-					  .key = rf_nginx_attribute_variable(export, export->key),
-					  .tier = export->tier_attribute
-							  ? rf_nginx_attribute_variable(export, export->tier_attribute)
-							  : NULL,
-					  .address = "$remote_addr",
-					  .counted_address = "$binary_remote_addr",
-					  .roles = rf_config_table(export->config) };
-	GHashTableIter roles;
-	void *role, *attribute;
-
-	for (g_hash_table_iter_init(&roles, export->role_attributes);
-	     g_hash_table_iter_next(&roles, &role, &attribute);)
-		g_hash_table_insert(writer.roles, role, (void *)rf_nginx_attribute_variable(export, attribute));
+	struct rf_nginx_writer writer = rf_nginx_writer_new(export, "ratefit", "rf", "");
 	rf_export_print(export,
 			"# Include it in the http block. A server or location with a limit_req or limit_conn of its "
 			"own does not\n"
@@ -89,13 +98,14 @@ static bool write_nginx(struct rf_export *export, GError **error)
 		rf_export_print(export, "%s\n", (const char *)lines->pdata[i]);
 	write_settings(export, "limit_req", false);
 	write_settings(export, "limit_conn", true);
+	rf_nginx_write_retry_after(&writer);
 	return true;
 }
 
 const struct rf_exporter rf_nginx_exporter = {
 	.can = RF_ANY_KEY | RF_CAN_FALL_BACK | RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_NETWORKS | RF_CAN_ANONYMOUS |
 	       RF_CAN_COUNT_ALL | RF_CAN_COUNT_PATHS | RF_CAN_COUNT_ROLES | RF_CAN_READ_TIER | RF_CAN_SPAN_TIERS |
-	       RF_CAN_SHADOW,
+	       RF_CAN_SHADOW | RF_CAN_ROUTE_HOSTS,
 	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
 	.concurrency_algorithm = &rf_nginx_conn,

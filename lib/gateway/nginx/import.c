@@ -104,7 +104,16 @@ static bool add_zone_limit(struct rf_nginx *nginx, const struct rf_directive *li
 			"no %s_zone defines the zone '%s' (import the main nginx.conf, or the output of nginx -T)",
 			limit->words[0], name ? name : "");
 	g_hash_table_insert(nginx->zone_limits, (void *)limit, zone_limit);
-	rf_import_expect(nginx->import, limit->place);
+	for (size_t i = 0; limit->parent->children->pdata[i] != limit; i++) {
+		const struct rf_nginx_limit *earlier =
+			g_hash_table_lookup(nginx->zone_limits, limit->parent->children->pdata[i]);
+		if (earlier && earlier->zone == zone_limit->zone)
+			return rf_fail_in(error, limit->place, "this block uses the zone %s twice, which nginx refuses",
+					  name);
+	}
+	/* A zone whose key is always empty only keeps a block from inheriting limits. */
+	if (*zone_limit->zone->words[1])
+		rf_import_expect(nginx->import, limit->place);
 	if (strstr(zone_limit->zone->words[1], "request_uri"))
 		rf_config_note(nginx->config, zone_limit->zone->place,
 			       "the policy counts by path where this key has the query too, so it refuses more");
@@ -161,12 +170,8 @@ static void decide(void *context, rf_probe *probe)
 			(struct rf_nginx_server_facts){ rf_directive_argument(names, ""), site->listener,
 							rf_list_has(nginx->tls_ports, site->listener) });
 		apply_limits(nginx, probe, kinds[k]);
-		for (size_t i = 0; i < nginx->logged_variables->len; i++) {
-			const char *value =
-				rf_nginx_variables_mapped(nginx->variables, nginx->logged_variables->pdata[i]);
-			if (value)
-				rf_probe_log_value(probe, nginx->logged_variables->pdata[i], value);
-		}
+		if (rf_probe_is_final(probe))
+			rf_nginx_variables_report(nginx->variables, nginx->logged_variables);
 	}
 }
 
@@ -237,9 +242,11 @@ bool rf_nginx_import(struct rf_import *import, GError **error)
 		.limits = rf_config_list(config),
 		.log_formats = rf_config_list(config),
 		.tls_ports = rf_config_list(config),
+		.refusal_pages = rf_config_pointer_table(config),
+		.has_shadow = root && rf_directive_contains(root, is_shadow_server),
 	};
 	/* A shadow that is imported by itself is read as the dry run that it is. */
-	if (root && rf_directive_contains(root, is_users_server) && rf_directive_contains(root, is_shadow_server))
+	if (nginx->has_shadow && rf_directive_contains(root, is_users_server))
 		remove_shadow(root);
 	if (!root || !collect(nginx, root, error))
 		return false;

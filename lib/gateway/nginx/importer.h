@@ -21,6 +21,8 @@ struct rf_nginx {
 	GHashTable *passed_blocks; /* the blocks that a limited request passes */
 	GPtrArray *servers, *limits, *log_formats; /* directives, as written */
 	GPtrArray *tls_ports;
+	GHashTable *refusal_pages; /* by block with limits, the location that makes the page of its refusals */
+	bool has_shadow;
 	const struct rf_directive *log; /* the access_log that the policy's `input` is for, or NULL */
 	GPtrArray *logged_variables; /* those of its format, without the `$` */
 };
@@ -52,6 +54,8 @@ const struct rf_directive *rf_nginx_error_page(const struct rf_directive *block,
 /* Follows the probe to the block where its `kind` of limit, "limit_req" or "limit_conn", counts it. NULL if none does.
  */
 const struct rf_directive *rf_nginx_limiting_block(struct rf_nginx *nginx, rf_probe *probe, const char *kind);
+/* The add_header that gives a block's errors a Retry-After, or NULL. */
+const struct rf_directive *rf_nginx_retry_after_header(const struct rf_directive *block);
 /* Sets the status and the Retry-After with which a block's limits of this kind refuse. */
 void rf_nginx_describe_refusal(struct rf_nginx *nginx, rf_probe *probe, const struct rf_directive *block,
 			       const char *kind, struct rf_applied_limit *applied);

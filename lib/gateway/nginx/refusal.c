@@ -27,18 +27,17 @@ static const char *status_sent(const struct rf_directive *page, const struct rf_
 	return block ? rf_directive_argument(rf_directive_child(block, "return"), "") : "";
 }
 
-static const char *retry_after_text(const struct rf_directive *block, struct rf_place *place)
+const struct rf_directive *rf_nginx_retry_after_header(const struct rf_directive *block)
 {
 	g_autoptr(GPtrArray) headers = rf_directives_inherited(block, "add_header");
 
 	for (size_t i = 0; i < headers->len; i++) {
 		const struct rf_directive *header = headers->pdata[i];
-		*place = header->place;
 		if (header->word_count == 4 && g_ascii_strcasecmp(header->words[1], "Retry-After") == 0 &&
 		    g_str_equal(header->words[3], "always"))
-			return header->words[2];
+			return header;
 	}
-	return "";
+	return NULL;
 }
 
 void rf_nginx_describe_refusal(struct rf_nginx *nginx, rf_probe *probe, const struct rf_directive *block,
@@ -49,7 +48,7 @@ void rf_nginx_describe_refusal(struct rf_nginx *nginx, rf_probe *probe, const st
 	const struct rf_directive *page = rf_nginx_error_page(block, own);
 	const struct rf_directive *answering = page ? page_block(nginx, probe, page) : block;
 	const char *sent = page ? status_sent(page, answering, own) : own;
-	struct rf_place place = block->place;
+	const struct rf_directive *header = rf_nginx_retry_after_header(answering ? answering : block);
 	int64_t status = 0, wait_s = 0;
 
 	if (!rf_config_number(sent, 400, 599, &status) && rf_config_number(own, 400, 599, &status) && page &&
@@ -59,11 +58,13 @@ void rf_nginx_describe_refusal(struct rf_nginx *nginx, rf_probe *probe, const st
 			       "$%s",
 			       setting);
 	applied->status = (int)status;
-	const char *text = retry_after_text(answering ? answering : block, &place);
 	rf_nginx_variables_refuse(nginx->variables, setting, sent);
-	rf_config_number(rf_nginx_variables_expand(nginx->variables, place, text), 0, RF_MOST_PERIOD_US / RF_SECOND_US,
-			 &wait_s);
+	if (header)
+		rf_config_number(rf_nginx_variables_expand(nginx->variables, header->place, header->words[2]), 0,
+				 RF_MOST_PERIOD_US / RF_SECOND_US, &wait_s);
 	applied->retry_after_us = wait_s ? wait_s * RF_SECOND_US : RF_RETRY_AFTER_NONE;
-	if (answering && answering != block && rf_probe_is_final(probe))
+	if (answering && answering != block && rf_probe_is_final(probe)) {
+		g_hash_table_insert(nginx->refusal_pages, (void *)block, (void *)answering);
 		rf_nginx_note_unlogged(nginx, answering);
+	}
 }

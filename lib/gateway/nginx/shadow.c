@@ -4,6 +4,7 @@
  * stand beside a real limit. Instead the user's servers mirror each request's key and path to a server of ours, which
  * has the limits and its own log.
  */
+#include "gateway/export/routes.h"
 #include "gateway/nginx/internal.h"
 #include "gateway/nginx/zones.h"
 #include "replay/setup/logged_fields.h"
@@ -40,6 +41,8 @@ static const GPtrArray *sent_fields(struct rf_export *export)
 	add_field(export, fields, RF_ADDRESS, "address", RF_ADDRESS);
 	if (!g_str_equal(export->key, RF_ADDRESS))
 		add_field(export, fields, "caller", "caller", export->key);
+	if (rf_export_hosts(export)->len)
+		add_field(export, fields, RF_HOST, "host", RF_HOST);
 	if (export->tier_attribute)
 		add_field(export, fields, "tier", "tier", export->tier_attribute);
 	for (const GList *role = roles; role; role = role->next)
@@ -277,6 +280,7 @@ bool rf_nginx_write_shadow(struct rf_export *export, GError **error)
 					  .tier = tier ? received(export, tier) : NULL,
 					  .address = address,
 					  .counted_address = address,
+					  .host = "$http_x_ratefit_host",
 					  .roles = rf_config_table(export->config) };
 
 	/* Whoever can reach the server can write to its log. */

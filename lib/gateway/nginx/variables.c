@@ -36,6 +36,7 @@ struct rf_nginx_variables {
 	GArray *assignments;
 	size_t in_effect; /* how many of those precede the directive that is being evaluated */
 	GHashTable *mapped; /* struct value; nginx evaluates a map once for each request */
+	GPtrArray *mapped_names; /* in the order of first use */
 	const char *verdict, *status; /* NULL until the probe is refused */
 	int depth, cached_guesses;
 };
@@ -44,14 +45,22 @@ rf_nginx_variables *rf_nginx_variables_new(rf_config *config)
 {
 	rf_nginx_variables *variables = rf_config_new0(config, rf_nginx_variables);
 
-	*variables = (rf_nginx_variables){
-		config, rf_config_table(config), rf_config_list(config),
-		.assignments = rf_config_keep(config, g_array_new(false, false, sizeof(struct assignment)),
-					      (GDestroyNotify)g_array_unref),
-		.mapped = rf_config_keep(config, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
-					 (GDestroyNotify)g_hash_table_unref)
-	};
+	*variables = (rf_nginx_variables){ config,
+					   rf_config_table(config),
+					   rf_config_list(config),
+					   .assignments = rf_config_array(config, sizeof(struct assignment)),
+					   .mapped_names = rf_config_list(config),
+					   .mapped = rf_config_keep(
+						   config, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+						   (GDestroyNotify)g_hash_table_unref) };
 	return variables;
+}
+
+/* With `hostnames`, `.example.com` stands for that name and for `*.example.com`. */
+static void add_domain(rf_config *config, struct table *table, const char *key, const char *value)
+{
+	rf_lookup_add(table->lookup, key + 1, value);
+	rf_lookup_add(table->lookup, rf_config_printf(config, "*%s", key), value);
 }
 
 static bool add_entry(rf_config *config, struct table *table, const struct rf_directive *entry, GError **error)
@@ -70,9 +79,8 @@ static bool add_entry(rf_config *config, struct table *table, const struct rf_di
 		return rf_fail_in(error, entry->place, "an entry of %s is a key and a value", entry->parent->words[0]);
 	if (g_str_equal(key, "default"))
 		table->otherwise = table->lookup->otherwise = value;
-	else if (rf_directive_child(entry->parent, "hostnames") && *key != '~' && (*key == '.' || strchr(key, '*')))
-		rf_config_note(config, entry->place,
-			       "a wildcard of `hostnames` is not modelled: it is taken as not matching");
+	else if (*key == '.' && rf_directive_child(entry->parent, "hostnames"))
+		add_domain(config, table, key, value);
 	else if (*key == '~')
 		g_ptr_array_add(table->patterns, (void *)entry);
 	else if (g_str_equal(table->subject, "$request_method"))
@@ -115,6 +123,7 @@ void rf_nginx_variables_begin(rf_nginx_variables *variables, rf_probe *probe, st
 	variables->verdict = variables->status = NULL;
 	rf_nginx_variables_go_back(variables, 0);
 	g_hash_table_remove_all(variables->mapped);
+	g_ptr_array_set_size(variables->mapped_names, 0);
 }
 
 void rf_nginx_variables_set_uri(rf_nginx_variables *variables, const struct rf_nginx_uri *uri)
@@ -272,6 +281,7 @@ static const char *mapped_value(rf_nginx_variables *variables, const char *name,
 	/* A variable that depends on itself is empty while it is evaluated, as in nginx. */
 	value = g_memdup2(&(struct value){ "" }, sizeof(*value));
 	g_hash_table_insert(variables->mapped, (void *)name, value);
+	g_ptr_array_add(variables->mapped_names, (void *)name);
 	value->text = table->lookup ? look_up(variables, table) : "";
 	value->is_guess = guesses(variables) != before;
 	return value->text;
@@ -367,11 +377,16 @@ const char *rf_nginx_variables_expand(rf_nginx_variables *variables, struct rf_p
 	return value->len > MOST_VALUE_BYTES ? "" : rf_config_printf(variables->config, "%s", value->str);
 }
 
-const char *rf_nginx_variables_mapped(const rf_nginx_variables *variables, const char *name)
+void rf_nginx_variables_report(const rf_nginx_variables *variables, const GPtrArray *logged)
 {
-	const struct value *value = g_hash_table_lookup(variables->mapped, name);
+	for (size_t i = 0; i < variables->mapped_names->len; i++) {
+		const char *name = variables->mapped_names->pdata[i];
+		const struct value *value = g_hash_table_lookup(variables->mapped, name);
 
-	return value ? value->text : NULL;
+		if (rf_list_has(logged, name))
+			rf_probe_log_value(variables->probe, name, value->text);
+		rf_probe_derive(variables->probe, rf_config_printf(variables->config, "$%s", name), value->text);
+	}
 }
 
 const GPtrArray *rf_nginx_variables_captures(const rf_nginx_variables *variables)

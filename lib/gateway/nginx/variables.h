@@ -35,8 +35,8 @@ void rf_nginx_variables_refuse(rf_nginx_variables *variables, const char *verdic
 const char *rf_nginx_variables_expand(rf_nginx_variables *variables, struct rf_place place, const char *text);
 /* Whether the condition of an `if` holds. It is RF_MAYBE if that depends on what a policy cannot test. */
 enum rf_tristate rf_nginx_variables_test(rf_nginx_variables *variables, const struct rf_directive *condition);
-/* The value of a variable that a map has given for this probe; NULL if none has. */
-const char *rf_nginx_variables_mapped(const rf_nginx_variables *variables, const char *name);
+/* Tells the probe each value that a map has given for it. `logged` names the variables that the log has. */
+void rf_nginx_variables_report(const rf_nginx_variables *variables, const GPtrArray *logged);
 /* The entries of maps whose captured part was taken for the whole of the map's subject. */
 const GPtrArray *rf_nginx_variables_captures(const rf_nginx_variables *variables);
 /* The names of the variables in a text, in lower case and without the `$`. */

@@ -8,37 +8,8 @@
 
 #include <inttypes.h>
 
-#define SHORT_NAME_BYTES 30 /* fits a bucket of a map's default size */
 #define MANY_CALLERS 200
 #define PATTERN_BYTES 800 /* once a regex of names is longer than this, the next one is started */
-
-const char *rf_nginx_quote(rf_config *config, const char *text)
-{
-	g_autoptr(GString) quoted = g_string_new(text);
-	static const char *const escapes[][2] = {
-		{ "\\", "\\\\" }, { "\"", "\\\"" }, { "\n", "\\n" }, { "\r", "\\r" }, { "\t", "\\t" }
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(escapes); i++)
-		g_string_replace(quoted, escapes[i][0], escapes[i][1], 0);
-	return rf_config_printf(config, "\"%s\"", quoted->str);
-}
-
-static const char *regex_key(rf_config *config, const char *key)
-{
-	return rf_nginx_quote(config, rf_config_printf(config, "~^%s$", rf_regex_quote(config, key)));
-}
-
-/* A backslash keeps a map's key from being read as a regex or a parameter. Only a regex can spell any byte. */
-const char *rf_nginx_map_key(rf_config *config, const char *key)
-{
-	bool special = *key == '~' || *key == '\\' || RF_ONE_OF(key, "default", "include", "hostnames", "volatile");
-	g_autofree char *spaced = g_strdelimit(g_strdup(key), "\n\r\t", ' ');
-
-	if (!rf_is_printable(spaced))
-		return regex_key(config, key);
-	return rf_nginx_quote(config, special ? rf_config_printf(config, "\\%s", key) : key);
-}
 
 const char *rf_nginx_attribute_variable(struct rf_export *export, const char *attribute)
 {
@@ -81,7 +52,7 @@ size_t rf_nginx_longest_caller(struct rf_export *export)
 
 static void write_map_sizes(struct rf_export *export, size_t longest, size_t count)
 {
-	if (longest <= SHORT_NAME_BYTES && count <= MANY_CALLERS)
+	if (longest <= RF_NGINX_SHORT_KEY_BYTES && count <= MANY_CALLERS)
 		return;
 	rf_export_print(
 		export,
@@ -100,7 +71,8 @@ static void flush_pattern(struct rf_export *export, GString *names, const struct
 	g_string_truncate(names, 0);
 }
 
-/* A shadow must load beside any configuration, so it cannot size the maps, and matches long names by regex. */
+/* A shadow or a patch must load beside any configuration, so it cannot size the maps, and matches long names by regex.
+ */
 static void write_callers(struct rf_export *export, const struct rf_caller_group *group, GHashTable *spellings)
 {
 	rf_config *config = export->config;
@@ -111,12 +83,13 @@ static void write_callers(struct rf_export *export, const struct rf_caller_group
 		g_autofree char *lower = g_ascii_strdown(caller, -1);
 		bool has_other_case = GPOINTER_TO_INT(g_hash_table_lookup(spellings, lower)) > 1;
 
-		if (export->shadow && strlen(caller) > SHORT_NAME_BYTES)
+		if ((export->shadow || export->patches) && strlen(caller) > RF_NGINX_SHORT_KEY_BYTES)
 			g_string_append_printf(long_names, "%s%s", long_names->len ? "|" : "",
 					       rf_regex_quote(config, caller));
 		else
 			rf_export_print(export, "    %s %s;\n",
-					has_other_case ? regex_key(config, caller) : rf_nginx_map_key(config, caller),
+					has_other_case ? rf_nginx_regex_key(config, caller)
+						       : rf_nginx_map_key(config, caller),
 					group->id);
 		if (long_names->len > PATTERN_BYTES)
 			flush_pattern(export, long_names, group);
@@ -157,47 +130,6 @@ static void write_tiers(const struct rf_nginx_writer *writer, GHashTable *spelli
 	for (size_t p = 0; p < export->groups->len; p++)
 		write_callers(export, export->groups->pdata[p], spellings);
 	rf_export_print(export, "}\n\n");
-}
-
-static void write_path_map(struct rf_export *export, const struct rf_method_group *method_group, const char *variable,
-			   const GPtrArray *ids)
-{
-	rf_config *config = export->config;
-
-	rf_export_print(export, "map $uri %s {\n    default %s;\n", variable, (const char *)ids->pdata[ids->len - 1]);
-	for (size_t i = 0; i < method_group->routes->len; i++) {
-		size_t route = GPOINTER_TO_SIZE(method_group->routes->pdata[i]);
-		const GPtrArray *tests = rf_export_route_tests(export, route);
-
-		for (size_t t = 0; t < tests->len; t++) {
-			const char *regex = rf_path_regex(config, tests->pdata[t]);
-			rf_export_print(export, "    %s %s;\n",
-					rf_nginx_quote(config, rf_config_printf(config, "~%s", regex)),
-					(const char *)ids->pdata[route]);
-		}
-	}
-	rf_export_print(export, "}\n");
-}
-
-static void write_routes(const struct rf_nginx_writer *writer, const GPtrArray *ids)
-{
-	struct rf_export *export = writer->export;
-	const GPtrArray *method_groups = rf_method_groups(export);
-	const char *route = own_variable(writer, "route");
-
-	for (size_t i = 0; i < method_groups->len; i++)
-		write_path_map(export, method_groups->pdata[i],
-			       method_groups->len > 1 ? rf_config_printf(export->config, "%s_%zu", route, i) : route,
-			       ids);
-	if (method_groups->len > 1)
-		rf_export_print(export, "map $request_method %s {\n    default %s_0;\n", route, route);
-	for (size_t i = 1; i < method_groups->len; i++) {
-		const GPtrArray *methods = ((const struct rf_method_group *)method_groups->pdata[i])->methods;
-		for (size_t m = 0; m < methods->len; m++)
-			rf_export_print(export, "    %s %s_%zu;\n", rf_nginx_map_key(export->config, methods->pdata[m]),
-					route, i);
-	}
-	rf_export_print(export, method_groups->len > 1 ? "}\n\n" : "\n");
 }
 
 static const char *limit_variable(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
@@ -326,20 +258,15 @@ static const char *write_zone(const struct rf_nginx_writer *writer, const struct
 
 	rf_export_comment(export, "", "%s: %s", exported->id, rf_export_limit_words(export, exported->written));
 	const char *key = write_key(writer, exported, route_ids);
+	if (writer->keys)
+		g_hash_table_insert(writer->keys, (void *)exported, (void *)key);
 	if (rf_rule_caps_concurrency(rule)) {
 		rf_export_print(export, "limit_conn_zone %s zone=%s:10m;\n\n", key, zone);
 		return rf_config_printf(export->config, "limit_conn %s %" PRId64 ";", zone, rule->max);
 	}
-	rf_export_print(export, "limit_req_zone %s zone=%s:10m rate=%" PRId64 "r/%c;\n\n", key, zone, rule->rate.count,
-			rule->rate.period_us == RF_SECOND_US ? 's' : 'm');
-	g_autoptr(GString) options = g_string_new(NULL);
-	if (rule->burst)
-		g_string_append_printf(options, " burst=%" PRId64, rule->burst);
-	if (rule->delay == RF_NODELAY)
-		g_string_append(options, " nodelay");
-	else if (rule->delay)
-		g_string_append_printf(options, " delay=%" PRId64, rule->delay);
-	return rf_config_printf(export->config, "limit_req zone=%s%s;", zone, options->str);
+	rf_export_print(export, "limit_req_zone %s zone=%s:10m rate=%s;\n\n", key, zone,
+			rf_nginx_rate(export->config, rule->rate));
+	return rf_config_printf(export->config, "limit_req zone=%s%s;", zone, rf_nginx_options(export->config, rule));
 }
 
 const GPtrArray *rf_nginx_write_zones(const struct rf_nginx_writer *writer)
@@ -350,7 +277,7 @@ const GPtrArray *rf_nginx_write_zones(const struct rf_nginx_writer *writer)
 	const GPtrArray *route_ids = rf_export_route_ids(export);
 	GPtrArray *lines = rf_config_list(export->config);
 
-	if (!export->shadow)
+	if (!export->shadow && !export->patches)
 		write_map_sizes(export, longest, g_hash_table_size(spellings));
 	if (!g_str_equal(export->key, RF_ADDRESS))
 		rf_export_print(export, "map %s %s { default %s; \"\" %s; }\n\n", writer->key, caller_variable(writer),
@@ -358,7 +285,7 @@ const GPtrArray *rf_nginx_write_zones(const struct rf_nginx_writer *writer)
 	if (export->groups->len > 1)
 		write_tiers(writer, spellings);
 	if (export->routes->len)
-		write_routes(writer, route_ids);
+		rf_nginx_write_routes(writer, route_ids, own_variable(writer, "route"));
 	for (size_t i = 0; i < export->limits->len; i++)
 		g_ptr_array_add(lines, (void *)write_zone(writer, export->limits->pdata[i], route_ids));
 	return lines;

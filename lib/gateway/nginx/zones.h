@@ -2,21 +2,28 @@
 #pragma once
 
 #include "gateway/export/exporter.h"
+#include "gateway/nginx/syntax.h"
 
 /* Says which variables hold a request's attributes, and how the names that the export defines start. */
 struct rf_nginx_writer {
 	struct rf_export *export;
 	/* Of shared variables, of one limit's variables, and of zones. */
 	const char *prefix, *short_prefix, *zone_prefix;
-	const char *key, *tier, *address, *counted_address; /* variables, with their `$`; `tier` may be NULL */
+	const char *key, *tier, *address, *counted_address, *host; /* variables, with their `$`; `tier` may be NULL */
 	GHashTable *roles; /* by role, the variable that holds `org` or a field of the user's own */
+	GHashTable *keys; /* optional: it gets the key of each struct rf_exported_limit's zone */
 };
+
+/* A writer for limits that read the request itself. */
+struct rf_nginx_writer rf_nginx_writer_new(struct rf_export *export, const char *prefix, const char *short_prefix,
+					   const char *zone_prefix);
+/* Defines the variable `route`, which holds the id of a request's route. */
+void rf_nginx_write_routes(const struct rf_nginx_writer *writer, const GPtrArray *ids, const char *route);
+/* After the zones, writes the maps and the directive that give refusals their Retry-After. */
+void rf_nginx_write_retry_after(const struct rf_nginx_writer *writer);
 
 /* Writes the maps and zones. Returns the `limit_req` and `limit_conn` lines, for the block that applies them. */
 const GPtrArray *rf_nginx_write_zones(const struct rf_nginx_writer *writer);
-const char *rf_nginx_quote(rf_config *config, const char *text);
-/* A key of a map that matches just this text. */
-const char *rf_nginx_map_key(rf_config *config, const char *key);
 /* The variable that holds an attribute, with its `$`. */
 const char *rf_nginx_attribute_variable(struct rf_export *export, const char *attribute);
 

@@ -1,6 +1,7 @@
 /* ratefit export: writes a policy for a gateway, and replays the result on the logs given. */
 #include "gateway/export/export.h"
 #include "cli/replay_options.h"
+#include "gateway/patch/patch.h"
 #include "present/replay/export_comparison.h"
 
 static const struct rf_option options[] = {
@@ -12,6 +13,8 @@ static const struct rf_option options[] = {
 	{ "tier", "FIELD",
 	  "the header or nginx variable ('$plan') that holds the tier (default: the tiers in the logs)" },
 	{ "callers", "FILE", "a CSV with the real names behind the policy's fingerprints, in a column headed caller" },
+	{ "patch", "CONFIG", "print a unified diff against the gateway's own files, for patch -p0", true },
+	{ "host", "NAME", "with --patch, the one host, port or frontend that the policy is for" },
 	{ "shadow", NULL, "write a dry run to put beside the limits in force; it changes no verdict" },
 	{ "listen", "ADDRESS",
 	  "where HAProxy's frontend binds (default 127.0.0.1:8080), or the server of nginx's shadow" },
@@ -38,14 +41,47 @@ static bool compare_with_policy(rf_call *call, const struct rf_gateway *gateway,
 	return true;
 }
 
-static GStrv given_keys(const rf_call *call)
+static GStrv given_values(const rf_call *call, const char *option)
 {
-	g_autoptr(GStrvBuilder) keys = g_strv_builder_new();
+	g_autoptr(GStrvBuilder) values = g_strv_builder_new();
 
 	for (const struct rf_given *given = rf_call_given(call); given->name; given++)
-		if (g_str_equal(given->name, "key"))
-			g_strv_builder_add(keys, given->value);
-	return g_strv_builder_end(keys);
+		if (g_str_equal(given->name, option))
+			g_strv_builder_add(values, given->value);
+	return g_strv_builder_end(values);
+}
+
+static void warn_of_notes(rf_call *call, const rf_config *config)
+{
+	for (size_t i = 0; i < rf_config_notes(config)->len; i++)
+		rf_call_warn(call, "%s", (const char *)rf_config_notes(config)->pdata[i]);
+}
+
+static bool print_patch(rf_call *call, const struct rf_gateway *gateway, const struct rf_export_request *export, GError **error)
+{
+	g_auto(GStrv) paths = given_values(call, "patch"), environment = g_get_environ();
+	struct rf_patch_request request = { *export, { (const char *const *)paths, rf_call_value(call, "host"),
+						       .environment = (const char *const *)environment } };
+	g_autoptr(rf_config) config = rf_config_new();
+	struct rf_patch_result result;
+
+	if (!rf_patch(gateway, &request, config, &result, error))
+		return false;
+	for (size_t i = 0; i < result.files->len; i++)
+		rf_call_protect_input(call, result.files->pdata[i]);
+	warn_of_notes(call, config);
+	if (*result.diff && result.unmodelled)
+		rf_call_warn(call, "the patch is checked by importing it, and `ratefit import %s` has %s for this configuration",
+			     gateway->name, rf_counted((int64_t)result.unmodelled, "warning").text);
+	if (result.has_absolute_paths)
+		rf_call_tell(call, RF_PLAIN, "Its paths are absolute, so apply it with: patch -p0 -d /");
+	if (export->facts && !export->shadow && !compare_with_policy(call, gateway, export->facts, export->policy, result.as_run, error))
+		return false;
+	/* A diff must keep the files' bytes, whatever their encoding. */
+	if (rf_call_is_terminal(call))
+		return rf_call_print_text(call, result.diff, error);
+	(void)fputs(result.diff, rf_call_output(call));
+	return rf_call_print_text(call, "", error);
 }
 
 static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_policy *policy, GError **error)
@@ -64,7 +100,7 @@ static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_pol
 		return false;
 
 	g_autoptr(rf_caller_facts) facts = input ? rf_caller_facts_new(input) : NULL;
-	g_auto(GStrv) keys = given_keys(call);
+	g_auto(GStrv) keys = given_values(call, "key");
 	struct rf_export_request request = { .policy = policy,
 					     .keys = (const char *const *)keys,
 					     .tier = rf_call_value(call, "tier"),
@@ -74,14 +110,16 @@ static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_pol
 					     .listen = rf_call_value(call, "listen"),
 					     .backend = rf_call_value(call, "backend"),
 					     .shadow = rf_call_has(call, "shadow") };
+	if (rf_call_has(call, "patch"))
+		return print_patch(call, gateway, &request, error);
+
 	g_autoptr(rf_config) config = rf_config_new();
 	g_autoptr(rf_policy) as_run = NULL;
 	const char *text = rf_export(gateway, &request, config, &as_run, error);
 
 	if (!text)
 		return false;
-	for (size_t i = 0; i < rf_config_notes(config)->len; i++)
-		rf_call_warn(call, "%s", (const char *)rf_config_notes(config)->pdata[i]);
+	warn_of_notes(call, config);
 	if (facts && !gateway->modelled)
 		rf_call_warn(
 			call,
@@ -101,7 +139,11 @@ static enum rf_exit run(rf_call *call, GError **error)
 		rf_fail(error, "export needs a gateway and a policy (try: ratefit export nginx --policy limits.yaml)");
 		return RF_EXIT_ERROR;
 	}
-	const struct rf_gateway *gateway = rf_gateway_find(name, RF_GATEWAY_EXPORT, error);
+	if (rf_call_has(call, "host") && !rf_call_has(call, "patch")) {
+		rf_fail(error, "--host goes with --patch (without it, the policy's routes say which hosts it limits)");
+		return RF_EXIT_ERROR;
+	}
+	const struct rf_gateway *gateway = rf_gateway_find(name, rf_call_has(call, "patch") ? RF_GATEWAY_PATCH : RF_GATEWAY_EXPORT, error);
 	g_autoptr(rf_policy) policy = gateway ? rf_call_unmasked_policy(call, path, error) : NULL;
 	return policy && export(call, gateway, policy, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
@@ -117,6 +159,7 @@ const struct rf_command rf_command_export = {
 		"the tiers that the logs show, and the export "
 		"is replayed as the gateway would run it, beside the policy as written.",
 	.examples = (const char *const[]){ "ratefit export nginx --policy limits.yaml --key '$http_x_api_key'",
+					   "ratefit export nginx --policy limits.yaml --patch nginx.conf | patch -p0",
 					   "ratefit export haproxy --policy limits.yaml access.log -o limits.cfg",
 					   "ratefit export envoy --policy limits.yaml --shadow", NULL },
 	.options = (const struct rf_option *const[]){ options, NULL },
