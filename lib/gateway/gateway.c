@@ -7,12 +7,15 @@
 
 /* HAProxy has no quota here: its counter charges refusals too, so one flood would lock a caller out of the next day. */
 const struct rf_gateway rf_gateways[] = {
-	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .counts_all = true, .modelled = true, .patcher = &rf_nginx_patcher },
+	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .counts_all = true, .modelled = true,
+	  .patcher = &rf_nginx_patcher },
 	{ "haproxy", rf_haproxy_import, &rf_haproxy_exporter, rf_haproxy_bucket, .counts_all = true, .modelled = true },
-	{ "traefik", rf_traefik_import, &rf_traefik_exporter, rf_traefik_bucket, .modelled = true },
+	{ "traefik", rf_traefik_import, &rf_traefik_exporter, rf_traefik_bucket, .modelled = true,
+	  .patcher = &rf_traefik_patcher },
 	{ "envoy", rf_envoy_import, &rf_envoy_exporter, rf_envoy_bucket, &rf_envoy_service, .counts_all = true,
 	  .modelled = true },
-	{ "kong", rf_kong_import, &rf_kong_exporter, rf_kong_bucket, &rf_kong, .modelled = true },
+	{ "kong", rf_kong_import, &rf_kong_exporter, rf_kong_bucket, &rf_kong, .modelled = true,
+	  .patcher = &rf_kong_patcher },
 	{ "providers", rf_providers_import, &rf_providers_exporter },
 	{ "ingress-nginx", NULL, &rf_ingress_nginx_exporter, rf_ingress_nginx_bucket, .modelled = true },
 	{ "aws", NULL, &rf_aws_exporter, rf_plain_bucket, &rf_fixed_window },

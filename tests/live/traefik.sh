@@ -17,14 +17,18 @@ mkdir dynamic
 echo "http: {services: {app: {loadBalancer: {servers: [{url: 'http://127.0.0.1:$backend_port'}]}}}}" >dynamic/app.yml
 
 # Traefik listens before it has read its routers.
-runs() {
+serves() {
 	local tries
-	ratefit export traefik --policy "$@" >dynamic/limits.yml 2>/dev/null
 	start traefik --configFile traefik.yml
 	for ((tries = 0; tries < 200; tries++)); do
 		[[ $(statuses monitor /) == 200* ]] && break
 		sleep 0.05
 	done
+}
+
+runs() {
+	ratefit export traefik --policy "$@" >dynamic/limits.yml 2>/dev/null
+	serves
 }
 
 runs "$DATA/gateway/awkward.yaml"
@@ -54,6 +58,28 @@ is "a refusal has the real wait" "$(curl -s --noproxy '*' -o /dev/null -D - "htt
 stop
 run ratefit import traefik traefik.yml
 is "it is imported as one budget" "$(grep -c 'burst: 2.*per: all' <<<"$stdout") $stderr" "1 "
+
+cat >dynamic/limits.yml <<'END'
+http:
+  routers:
+    api: {rule: PathPrefix(`/`), service: app, middlewares: [cors, perkey]}
+    login: {rule: PathPrefix(`/login`), service: app, middlewares: [slow]}
+  middlewares:
+    cors: {headers: {accessControlAllowOriginList: ['https://{{ env "SITE" }}']}}
+    perkey: {rateLimit: {average: 1, period: 1m, burst: 2, sourceCriterion: {requestHeaderName: X-Api-Key}}}
+    slow:
+      rateLimit:
+        average: 500 # a second
+END
+ratefit import traefik traefik.yml 2>/dev/null | sed 's|burst: 2|burst: 5|; s|500/s, burst: 1|1/day, burst: 3|' >new.yaml
+ratefit export traefik --policy new.yaml --patch traefik.yml 2>/dev/null | patch -s -p0
+serves
+preflights=$(statuses a / -X OPTIONS -H 'Origin: https://a.test' -H 'Access-Control-Request-Method: GET')
+is "a patched file has the new numbers, and preflights are not counted" "$preflights/ $(passed a GET /) $(passed a GET /login)" \
+	"200 200 200 200 200 200 / 5 3"
+stop
+run ratefit calibrate access.log --policy new.yaml --json
+is "which the policy predicts" "$(jq -c '[.logged_refused, .predicted_refused]' <<<"$stdout")" "[8,8]"
 
 # Traefik has no dry run, so all that a script could add beside the limits in force is an empty file.
 echo 'limits: [{rate: 1/min, burst: 4}]' >in-force.yaml

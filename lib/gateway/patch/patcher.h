@@ -60,7 +60,7 @@ struct rf_patcher {
 	bool (*edit)(struct rf_patch *patch, GError **error);
 };
 
-extern const struct rf_patcher rf_nginx_patcher;
+extern const struct rf_patcher rf_nginx_patcher, rf_traefik_patcher, rf_kong_patcher;
 
 /* The text in which a file's extents are counted. */
 const char *rf_patch_text(const struct rf_patch *patch, const char *file);
