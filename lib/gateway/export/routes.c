@@ -106,7 +106,7 @@ GPtrArray *rf_export_hosts(struct rf_export *export)
 	for (size_t i = 0; i < export->routes->len; i++) {
 		const GPtrArray *own = rf_route_hosts(export->config, export->routes->pdata[i]);
 		for (size_t h = 0; h < own->len; h++)
-			if (!rf_list_has(hosts, own->pdata[h]))
+			if (*(char *)own->pdata[h] && !rf_list_has(hosts, own->pdata[h]))
 				g_ptr_array_add(hosts, own->pdata[h]);
 	}
 	g_ptr_array_sort(hosts, compare_hosts);

@@ -10,7 +10,7 @@ static const char *preferred_name(rf_config *config, const struct rf_request_cla
 			   : *last->literal_prefix ? last->literal_prefix
 						   : last->text + (g_str_has_prefix(last->text, "(?i)") ? 4 : 0);
 
-	host += strspn(host, "*.");
+	host = request_class->hosts && !*host ? "no host" : host + strspn(host, "*.");
 	return rf_config_printf(config, "%s %.*s %s %s", request_class->listener ? request_class->listener : "",
 				(int)strcspn(host, "."), host, method ? method : "", path);
 }
@@ -29,7 +29,7 @@ static void add_hosts(const struct rf_import *import, rf_route *route, const GPt
 
 	for (size_t i = 0; i < hosts->len; i++)
 		g_strv_builder_add(list, hosts->pdata[i]);
-	if (!is_logged && rf_list_has(hosts, import->site->host))
+	if (!is_logged && *import->site->host && rf_list_has(hosts, import->site->host))
 		g_strv_builder_add(list, "");
 	g_auto(GStrv) values = g_strv_builder_end(list);
 	add_term(route, RF_HOST, (const char *const *)values);

@@ -12,6 +12,8 @@ struct rf_import_request {
 	const char *host; /* optional: the one host, or listener, to import */
 	const char *key; /* optional: the attribute that names the caller, as rf_parse_attribute() reads it */
 	const char *const *environment; /* NAME=VALUE; may be NULL */
+	/* For RF_PATCH_FINDS_REACH: in place of the real limits, give one to each request that a limit could see. */
+	bool finds_reach;
 };
 
 /* The requests that one listener takes for one host. A configuration may treat each site differently. */

@@ -78,7 +78,13 @@ static bool has_limits(const struct rf_exploration *exploration, const struct rf
 {
 	const GPtrArray *request_classes = classes_of(exploration, site);
 
-	return request_classes->len > 1 || ((const struct rf_request_class *)request_classes->pdata[0])->matches->len;
+	for (size_t i = 0; i < request_classes->len; i++) {
+		const GArray *matches = ((const struct rf_request_class *)request_classes->pdata[i])->matches;
+		for (size_t m = 0; m < matches->len; m++)
+			if (!g_array_index(matches, struct rf_match, m).applied->counts_only)
+				return true;
+	}
+	return false;
 }
 
 /* The first site that has a limit, among those of a host or, with NULL, among all. Else the first. */
@@ -228,6 +234,27 @@ static GPtrArray *merge_listeners(struct rf_exploration *exploration)
 	return merged;
 }
 
+/* A replay refuses a log with no host unless some route names the empty one. So if none would, one more is added. */
+static void allow_for_unlogged_host(struct rf_exploration *exploration)
+{
+	GPtrArray *request_classes = exploration->request_classes, *hosts = rf_config_list(exploration->config);
+	bool by_host = false;
+
+	for (size_t i = 0; i < request_classes->len; i++) {
+		const GPtrArray *own = ((const struct rf_request_class *)request_classes->pdata[i])->hosts;
+		if (own && rf_list_has(own, exploration->import->site->host))
+			return;
+		by_host |= own != NULL;
+	}
+	if (!by_host)
+		return;
+	struct rf_request_class *copy = rf_config_new0(exploration->config, struct rf_request_class);
+	*copy = *(const struct rf_request_class *)request_classes->pdata[request_classes->len - 1];
+	copy->hosts = hosts;
+	g_ptr_array_add(hosts, "");
+	g_ptr_array_insert(request_classes, (int)request_classes->len - 1, copy);
+}
+
 void rf_merge_sites(struct rf_exploration *exploration)
 {
 	struct rf_import *import = exploration->import;
@@ -236,4 +263,6 @@ void rf_merge_sites(struct rf_exploration *exploration)
 	import->host = import->site->host;
 	exploration->request_classes = rf_list_has(import->logged, RF_LISTENER) ? merge_listeners(exploration)
 										: merge_hosts(exploration, NULL);
+	if (!rf_list_has(import->logged, RF_HOST))
+		allow_for_unlogged_host(exploration);
 }

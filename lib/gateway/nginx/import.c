@@ -1,4 +1,5 @@
 /* Imports nginx's limit_req and limit_conn. */
+#include "gateway/export/rules.h"
 #include "gateway/nginx/importer.h"
 
 static bool add_zone(struct rf_nginx *nginx, const struct rf_directive *zone, GError **error)
@@ -112,8 +113,10 @@ static bool add_zone_limit(struct rf_nginx *nginx, const struct rf_directive *li
 					  name);
 	}
 	/* A zone whose key is always empty only keeps a block from inheriting limits. */
-	if (*zone_limit->zone->words[1])
+	if (*zone_limit->zone->words[1]) {
 		rf_import_expect(nginx->import, limit->place);
+		rf_import_expect(nginx->import, zone_limit->zone->place);
+	}
 	if (strstr(zone_limit->zone->words[1], "request_uri"))
 		rf_config_note(nginx->config, zone_limit->zone->place,
 			       "the policy counts by path where this key has the query too, so it refuses more");
@@ -127,7 +130,11 @@ static void apply_limits(struct rf_nginx *nginx, rf_probe *probe, const char *ki
 {
 	const struct rf_directive *block = rf_nginx_limiting_block(nginx, probe, kind);
 
-	if (!block)
+	if (block && nginx->import->request->finds_reach)
+		rf_probe_apply_limit(
+			probe, &(struct rf_applied_limit){ block->place, "reach", "",
+							   rf_plain_bucket((struct rf_rate){ 1, RF_SECOND_US }, 1) });
+	if (!block || nginx->import->request->finds_reach)
 		return;
 	g_autoptr(GPtrArray) limits = rf_directives_inherited(block, kind);
 	const struct rf_directive *dry_run =
@@ -142,16 +149,17 @@ static void apply_limits(struct rf_nginx *nginx, rf_probe *probe, const char *ki
 	}
 	rf_nginx_describe_refusal(nginx, probe, block, kind, &refusal);
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_applied_limit applied =
-			((const struct rf_nginx_limit *)g_hash_table_lookup(nginx->zone_limits, limits->pdata[i]))
-				->applied;
+		const struct rf_nginx_limit *limit = g_hash_table_lookup(nginx->zone_limits, limits->pdata[i]);
+		struct rf_applied_limit applied = limit->applied;
 
 		applied.key = keys->pdata[i];
 		applied.status = refusal.status;
 		applied.retry_after_us = refusal.retry_after_us;
 		applied.dry_run = g_ascii_strcasecmp(rf_directive_argument(dry_run, ""), "on") == 0;
-		if (*applied.key)
+		if (*applied.key) {
 			rf_probe_apply_limit(probe, &applied);
+			rf_probe_mark_reached(probe, limit->zone->place);
+		}
 	}
 	if (rf_probe_is_final(probe))
 		rf_nginx_note_unlogged(nginx, block);

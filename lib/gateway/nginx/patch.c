@@ -319,9 +319,17 @@ static void add_exported_limits(struct patcher *patcher)
 		for (size_t i = 0; i < lines->len; i++)
 			if (g_str_has_prefix(lines->pdata[i], kinds[k]))
 				g_string_append_printf(own_lines, "%s\n", (char *)lines->pdata[i]);
-		for (size_t i = patcher->nginx->limits->len; own_lines->len && i-- > 0;)
-			if (rf_directive_is(patcher->nginx->limits->pdata[i], kinds[k]))
-				g_ptr_array_add(beside, patcher->nginx->limits->pdata[i]);
+		for (size_t i = 0; own_lines->len && i < patcher->nginx->limits->len; i++) {
+			const struct rf_directive *limit = patcher->nginx->limits->pdata[i];
+			const struct rf_directive *before = beside->len ? beside->pdata[beside->len - 1] : NULL;
+
+			if (!rf_directive_is(limit, kinds[k]))
+				continue;
+			if (before && before->parent == limit->parent &&
+			    g_str_equal(before->place.file, limit->place.file))
+				g_ptr_array_remove_index(beside, beside->len - 1);
+			g_ptr_array_add(beside, (void *)limit);
+		}
 		rf_nginx_add_beside(patch, beside, own_lines->str);
 		if (!rf_directive_child(patcher->nginx->http, kinds[k]))
 			rf_export_print(patch->export, "%s", own_lines->str);
@@ -340,6 +348,8 @@ static bool edit(struct rf_patch *patch, GError **error)
 				   rf_config_table(patch->config) };
 	const struct rf_planned_change *changes = &g_array_index(patch->changes, struct rf_planned_change, 0);
 
+	if (patch->export)
+		rf_nginx_make_room_for_variables(patch);
 	if (patch->export && patch->export->shadow)
 		return rf_nginx_patch_shadow(patch, error);
 	for (size_t i = 0; i < patch->moves->len; i++)
@@ -367,4 +377,6 @@ static bool edit(struct rf_patch *patch, GError **error)
 	return true;
 }
 
-const struct rf_patcher rf_nginx_patcher = { RF_PATCH_MOVES | RF_PATCH_BESIDE | RF_PATCH_REPLACES, edit };
+const struct rf_patcher rf_nginx_patcher = {
+	RF_PATCH_MOVES | RF_PATCH_BESIDE | RF_PATCH_REPLACES | RF_PATCH_FINDS_REACH, edit
+};

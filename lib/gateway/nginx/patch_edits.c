@@ -96,3 +96,11 @@ void rf_nginx_add_beside(struct rf_patch *patch, const GPtrArray *directives, co
 		g_hash_table_add(done, (void *)directive->parent);
 	}
 }
+
+void rf_nginx_make_room_for_variables(struct rf_patch *patch)
+{
+	const struct rf_directive *http = ((const struct rf_nginx *)patch->import->parsed)->http;
+
+	if (http->parent && !rf_directive_child(http, "variables_hash_bucket_size"))
+		rf_nginx_add_definitions(patch, "variables_hash_bucket_size 128;\n");
+}

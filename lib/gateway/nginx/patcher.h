@@ -15,6 +15,8 @@ void rf_nginx_add_at_start(struct rf_patch *patch, const struct rf_directive *bl
 void rf_nginx_add_at_end(struct rf_patch *patch, const struct rf_directive *block, const char *lines);
 /* Adds lines to the http block, after its last zone. */
 void rf_nginx_add_definitions(struct rf_patch *patch, const char *lines);
+/* nginx warns when many variables crowd its table. Only a whole configuration shows whether the size is set. */
+void rf_nginx_make_room_for_variables(struct rf_patch *patch);
 /* Adds the lines once to each block that has one of these directives, beside it. Blocks may share an included file. */
 void rf_nginx_add_beside(struct rf_patch *patch, const GPtrArray *directives, const char *lines);
 

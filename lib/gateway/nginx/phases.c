@@ -56,7 +56,8 @@ static bool has_handler(const struct rf_directive *block)
 /* Whether a `return` in this block can keep a request from a limit, or send it to one. Others need no testing. */
 static bool return_can_matter(const struct run *run, const struct rf_directive *block)
 {
-	return block == run->server || rf_directive_inherited(block, run->kind) || !has_handler(block) ||
+	return block == run->server || run->nginx->import->request->finds_reach ||
+	       rf_directive_inherited(block, run->kind) || !has_handler(block) ||
 	       rf_directive_child(block, "try_files") || rf_directive_inherited(block, "error_page") ||
 	       rf_directive_contains(block, is_rewrite);
 }
@@ -248,13 +249,16 @@ static const struct rf_directive *leave(struct run *run, const struct rf_directi
 static bool counts_request(struct run *run, const struct rf_directive *block)
 {
 	g_autoptr(GPtrArray) limits = rf_directives_inherited(block, run->kind);
+	bool counts = run->nginx->import->request->finds_reach;
 
-	for (size_t i = 0; i < limits->len; i++) {
+	for (size_t i = 0; i < limits->len && !run->nginx->import->request->finds_reach; i++) {
 		const struct rf_nginx_limit *limit = g_hash_table_lookup(run->nginx->zone_limits, limits->pdata[i]);
-		if (*rf_nginx_variables_expand(run->nginx->variables, limit->zone->place, limit->zone->words[1]))
-			return true;
+
+		rf_probe_mark_reached(run->probe, limit->applied.place);
+		counts |= *rf_nginx_variables_expand(run->nginx->variables, limit->zone->place,
+						     limit->zone->words[1]) != '\0';
 	}
-	return false;
+	return counts;
 }
 
 static const struct rf_directive *choose_location(struct run *run, struct request request)
@@ -315,5 +319,7 @@ const struct rf_directive *rf_nginx_limiting_block(struct rf_nginx *nginx, rf_pr
 {
 	struct run run = { nginx, probe, rf_nginx_server_of(nginx, nginx->import->site), kind, MOST_BLOCKS };
 
-	return has_limits(nginx, run.server, kind) ? start(&run, (struct request){ RF_ASKED_URI }) : NULL;
+	if (!has_limits(nginx, run.server, kind) && !nginx->import->request->finds_reach)
+		return NULL;
+	return start(&run, (struct request){ RF_ASKED_URI });
 }

@@ -2,53 +2,88 @@
 #include "gateway/export/routes.h"
 #include "gateway/nginx/zones.h"
 
-static void write_path_map(struct rf_export *export, const struct rf_method_group *method_group, const char *variable,
-			   const GPtrArray *ids)
+struct route_maps {
+	struct rf_export *export;
+	const GPtrArray *ids;
+	const char *stem; /* of the variables */
+	GHashTable *variables; /* by a map's subject and entries, so that equal maps are written once */
+};
+
+/* Returns the map's variable. */
+static const char *write_map(struct route_maps *maps, const char *subject, const char *entries)
 {
+	rf_config *config = maps->export->config;
+	const char *name = rf_config_printf(config, "%s %s", subject, entries),
+		   *variable = g_hash_table_lookup(maps->variables, name);
+
+	if (variable)
+		return variable;
+	guint count = g_hash_table_size(maps->variables);
+	variable = count ? rf_config_printf(config, "%s_%u", maps->stem, count + 1) : maps->stem;
+	g_hash_table_insert(maps->variables, (void *)name, (void *)variable);
+	rf_export_print(maps->export, "map %s %s {\n%s}\n", subject, variable, entries);
+	return variable;
+}
+
+/* Whether every limit treats the route as it does requests on none. */
+static bool is_like_no_route(const struct rf_export *export, size_t route)
+{
+	for (size_t i = 0; i < export->limits->len; i++)
+		if (rf_export_covers(export, export->limits->pdata[i], route) !=
+		    rf_export_covers(export, export->limits->pdata[i], export->routes->len))
+			return false;
+	return true;
+}
+
+/* This and the next return a route's id, or a variable that holds one. */
+static const char *write_path_map(struct route_maps *maps, const GPtrArray *routes)
+{
+	struct rf_export *export = maps->export;
 	rf_config *config = export->config;
+	const char *otherwise = maps->ids->pdata[maps->ids->len - 1];
+	g_autoptr(GString) entries = g_string_new(NULL);
+	size_t needed_bytes = 0;
 
-	rf_export_print(export, "map $uri %s {\n    default %s;\n", variable, (const char *)ids->pdata[ids->len - 1]);
-	for (size_t i = 0; i < method_group->routes->len; i++) {
-		size_t route = GPOINTER_TO_SIZE(method_group->routes->pdata[i]);
-		const GPtrArray *tests = rf_export_route_tests(export, route);
+	for (size_t i = 0; i < routes->len; i++) {
+		size_t route = GPOINTER_TO_SIZE(routes->pdata[i]);
+		const GPtrArray *tests = rf_route_tests(config, export->routes->pdata[route]);
 
-		for (size_t t = 0; t < tests->len; t++) {
-			const char *regex = rf_path_regex(config, tests->pdata[t]);
-			rf_export_print(export, "    %s %s;\n",
-					rf_nginx_quote(config, rf_config_printf(config, "~%s", regex)),
-					(const char *)ids->pdata[route]);
+		for (size_t t = 0; t < tests->len; t++)
+			g_string_append_printf(
+				entries, "    %s %s;\n",
+				rf_nginx_quote(config,
+					       rf_config_printf(config, "~%s", rf_path_regex(config, tests->pdata[t]))),
+				(const char *)maps->ids->pdata[route]);
+		needed_bytes = is_like_no_route(export, route) ? needed_bytes : entries->len;
+		if (tests->len == 0) {
+			otherwise = is_like_no_route(export, route) ? otherwise : maps->ids->pdata[route];
+			break;
 		}
 	}
-	rf_export_print(export, "}\n");
+	return needed_bytes ? write_map(maps, "$uri",
+					rf_config_printf(config, "    default %s;\n%.*s", otherwise, (int)needed_bytes,
+							 entries->str))
+			    : otherwise;
 }
 
-static void write_method_maps(struct rf_export *export, const GPtrArray *method_groups, const GPtrArray *ids,
-			      const char *route)
+static const char *write_method_map(struct route_maps *maps, const char *host)
 {
-	for (size_t i = 0; i < method_groups->len; i++)
-		write_path_map(export, method_groups->pdata[i],
-			       method_groups->len > 1 ? rf_config_printf(export->config, "%s_%zu", route, i) : route,
-			       ids);
-	if (method_groups->len == 1)
-		return;
-	rf_export_print(export, "map $request_method %s {\n    default %s_0;\n", route, route);
-	for (size_t i = 1; i < method_groups->len; i++) {
-		const GPtrArray *methods = ((const struct rf_method_group *)method_groups->pdata[i])->methods;
-		for (size_t m = 0; m < methods->len; m++)
-			rf_export_print(export, "    %s %s_%zu;\n", rf_nginx_map_key(export->config, methods->pdata[m]),
-					route, i);
+	rf_config *config = maps->export->config;
+	const GPtrArray *groups = rf_method_groups(maps->export, host);
+	const char *otherwise = write_path_map(maps, ((const struct rf_method_group *)groups->pdata[0])->routes);
+	g_autoptr(GString) entries = g_string_new(NULL);
+
+	for (size_t i = 1; i < groups->len; i++) {
+		const struct rf_method_group *group = groups->pdata[i];
+		const char *route = write_path_map(maps, group->routes);
+
+		for (size_t m = 0; route != otherwise && m < group->methods->len; m++)
+			g_string_append_printf(entries, "    %s %s;\n",
+					       rf_nginx_map_key(config, group->methods->pdata[m]), route);
 	}
-	rf_export_print(export, "}\n");
-}
-
-/* A text that is equal for hosts that are on the same routes. */
-static const char *routes_of_host(struct rf_export *export, const char *host)
-{
-	char *taken = rf_config_keep(export->config, g_strnfill(export->routes->len, '0'), g_free);
-
-	for (size_t i = 0; i < export->routes->len; i++)
-		taken[i] = rf_hosts_take(rf_route_hosts(export->config, export->routes->pdata[i]), host) ? '1' : '0';
-	return taken;
+	return entries->len ? write_map(maps, "$request_method",
+					rf_config_printf(config, "    default %s;\n%s", otherwise, entries->str))
+			    : otherwise;
 }
 
 /* `hostnames` takes a wildcard only for a whole first or last part. It tries those before any regex. */
@@ -62,34 +97,35 @@ static bool are_plain_hosts(const GPtrArray *hosts)
 	return true;
 }
 
-void rf_nginx_write_routes(const struct rf_nginx_writer *writer, const GPtrArray *ids, const char *route)
+const char *rf_nginx_write_routes(const struct rf_nginx_writer *writer, const GPtrArray *ids, const char *stem)
 {
-	struct rf_export *export = writer->export;
-	rf_config *config = export->config;
-	const GPtrArray *hosts = rf_export_hosts(export);
-	GHashTable *variables = rf_config_table(config);
+	rf_config *config = writer->export->config;
+	struct route_maps maps = { writer->export, ids, stem, rf_config_table(config) };
+	const GPtrArray *hosts = rf_export_hosts(writer->export);
+	const char *route = write_method_map(&maps, "");
 	g_autoptr(GString) entries = g_string_new(NULL);
-	bool are_plain = are_plain_hosts(hosts);
+	bool are_plain = are_plain_hosts(hosts), after_wildcard = false;
 
-	for (size_t i = 0; i <= hosts->len; i++) {
-		const char *host = i ? hosts->pdata[i - 1] : "", *routes = routes_of_host(export, host);
-		const char *variable = g_hash_table_lookup(variables, routes);
+	/* The hosts are taken from the last, since one that is like any other needs an entry only to beat a wildcard.
+	 */
+	for (size_t i = hosts->len; i-- > 0;) {
+		const char *host = hosts->pdata[i], *own = write_method_map(&maps, host);
 
-		if (!variable) {
-			variable = hosts->len ? rf_config_printf(config, "%s_h%u", route, g_hash_table_size(variables))
-					      : route;
-			g_hash_table_insert(variables, (void *)routes, (void *)variable);
-			write_method_maps(export, rf_method_groups(export, host), ids, variable);
-		}
-		g_string_append_printf(
-			entries, "    %s %s;\n",
-			!i ? "default"
-			: are_plain
-				? rf_nginx_map_key(config, host)
-				: rf_nginx_quote(config, rf_config_printf(config, "~%s", rf_host_regex(config, host))),
-			variable);
+		if (own == route && !after_wildcard)
+			continue;
+		after_wildcard |= strchr(host, '*') != NULL;
+		g_string_prepend(
+			entries,
+			rf_config_printf(
+				config, "    %s %s;\n",
+				are_plain ? rf_nginx_map_key(config, host)
+					  : rf_nginx_quote(config, rf_config_printf(config, "~%s",
+										    rf_host_regex(config, host))),
+				own));
 	}
-	if (hosts->len)
-		rf_export_print(export, "map %s %s {\n    hostnames;\n%s}\n", writer->host, route, entries->str);
-	rf_export_print(export, "\n");
+	if (entries->len)
+		route = write_map(&maps, writer->host,
+				  rf_config_printf(config, "    hostnames;\n    default %s;\n%s", route, entries->str));
+	rf_export_print(writer->export, "\n");
+	return route;
 }

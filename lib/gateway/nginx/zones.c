@@ -221,8 +221,13 @@ static const char *map_missing_roles(const struct rf_nginx_writer *writer, const
 	return key;
 }
 
+struct routing {
+	const GPtrArray *ids;
+	const char *route; /* what holds a request's id */
+};
+
 static const char *write_key(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
-			     const GPtrArray *route_ids)
+			     const struct routing *routing)
 {
 	struct rf_export *export = writer->export;
 	const rf_limit *limit = exported->limit;
@@ -238,9 +243,9 @@ static const char *write_key(const struct rf_nginx_writer *writer, const struct 
 				 filter_by_networks(writer, exported, limit->exempt, true, key));
 	for (size_t route = 0; route < export->routes->len; route++)
 		if (rf_export_covers(export, exported, route) != rest)
-			g_ptr_array_add(routes, route_ids->pdata[route]);
+			g_ptr_array_add(routes, routing->ids->pdata[route]);
 	if (routes->len || !rest)
-		key = write_filter_map(writer, exported, "route", own_variable(writer, "route"), routes, rest, key);
+		key = write_filter_map(writer, exported, "route", routing->route, routes, rest, key);
 	for (size_t i = 0; i < exported->groups->len; i++)
 		g_ptr_array_add(groups, (void *)((const struct rf_caller_group *)exported->groups->pdata[i])->id);
 	return groups->len < export->groups->len
@@ -250,14 +255,14 @@ static const char *write_key(const struct rf_nginx_writer *writer, const struct 
 
 /* Returns the line that applies the limit. */
 static const char *write_zone(const struct rf_nginx_writer *writer, const struct rf_exported_limit *exported,
-			      const GPtrArray *route_ids)
+			      const struct routing *routing)
 {
 	struct rf_export *export = writer->export;
 	const struct rf_rule *rule = &exported->limit->rule;
 	const char *zone = rf_config_printf(export->config, "%s%s", writer->zone_prefix, exported->id);
 
 	rf_export_comment(export, "", "%s: %s", exported->id, rf_export_limit_words(export, exported->written));
-	const char *key = write_key(writer, exported, route_ids);
+	const char *key = write_key(writer, exported, routing);
 	if (writer->keys)
 		g_hash_table_insert(writer->keys, (void *)exported, (void *)key);
 	if (rf_rule_caps_concurrency(rule)) {
@@ -284,9 +289,10 @@ const GPtrArray *rf_nginx_write_zones(const struct rf_nginx_writer *writer)
 				writer->key, writer->address);
 	if (export->groups->len > 1)
 		write_tiers(writer, spellings);
-	if (export->routes->len)
-		rf_nginx_write_routes(writer, route_ids, own_variable(writer, "route"));
+	struct routing routing = { route_ids, export->routes->len ? rf_nginx_write_routes(writer, route_ids,
+											  own_variable(writer, "route"))
+								  : NULL };
 	for (size_t i = 0; i < export->limits->len; i++)
-		g_ptr_array_add(lines, (void *)write_zone(writer, export->limits->pdata[i], route_ids));
+		g_ptr_array_add(lines, (void *)write_zone(writer, export->limits->pdata[i], &routing));
 	return lines;
 }

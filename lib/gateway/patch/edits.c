@@ -67,16 +67,16 @@ static const char *indented(struct rf_patch *patch, const char *text, size_t off
 	return rf_config_printf(patch->config, "%s", out->str);
 }
 
-/* In the middle of a line, one line is put there as it is, and several break the line. */
+/* In the middle of a line, plain directives join that line. Anything with a comment or a block breaks it. */
 static void add_within_line(struct rf_patch *patch, const char *file, size_t offset, const char *lines, bool before)
 {
 	const char *text = rf_patch_text(patch, file);
-	int length = (int)strcspn(lines, "\n");
-	bool is_short = !strchr(lines, '#') && strlen(lines) == (size_t)length + 1;
+	g_autofree char *joined = g_strchomp(g_strdelimit(g_strdup(lines), "\n", ' '));
 
 	rf_patch_replace(patch, file, (struct rf_extent){ offset, offset },
-			 is_short ? rf_config_printf(patch->config, before ? "%.*s " : " %.*s", length, lines)
-				  : rf_config_printf(patch->config, "\n%s", indented(patch, text, offset, lines)));
+			 strpbrk(lines, "#{")
+				 ? rf_config_printf(patch->config, "\n%s", indented(patch, text, offset, lines))
+				 : rf_config_printf(patch->config, before ? "%s " : " %s", joined));
 }
 
 void rf_patch_add_before(struct rf_patch *patch, const char *file, struct rf_extent beside, const char *lines)
@@ -85,7 +85,8 @@ void rf_patch_add_before(struct rf_patch *patch, const char *file, struct rf_ext
 	size_t start = line_start(text, beside.begin);
 
 	if (starts_line(text, beside.begin))
-		rf_patch_replace(patch, file, (struct rf_extent){ start, start }, indented(patch, text, beside.begin, lines));
+		rf_patch_replace(patch, file, (struct rf_extent){ start, start },
+				 indented(patch, text, beside.begin, lines));
 	else
 		add_within_line(patch, file, beside.begin, lines, true);
 }
@@ -111,7 +112,8 @@ static GHashTable *words_of(struct rf_patch *patch)
 		return patch->words;
 	patch->words = rf_config_table(patch->config);
 	for (size_t i = 0; i < files->len; i++) {
-		char *text = rf_config_keep(patch->config, g_ascii_strdown(rf_patch_text(patch, files->pdata[i]), -1), g_free);
+		char *text = rf_config_keep(patch->config, g_ascii_strdown(rf_patch_text(patch, files->pdata[i]), -1),
+					    g_free);
 		char *rest = NULL;
 
 		g_strcanon(text, WORD_CHARACTERS, ' ');
@@ -136,7 +138,9 @@ const char *rf_patch_new_prefix(struct rf_patch *patch, const char *preferred)
 {
 	const char *prefix = preferred;
 
-	for (int number = 2; g_hash_table_find(words_of(patch), starts_with, (void *)rf_config_printf(patch->config, "%s_", prefix)); number++)
+	for (int number = 2;
+	     g_hash_table_find(words_of(patch), starts_with, (void *)rf_config_printf(patch->config, "%s_", prefix));
+	     number++)
 		prefix = rf_config_printf(patch->config, "%s%d", preferred, number);
 	g_hash_table_add(patch->words, (void *)rf_config_printf(patch->config, "%s_", prefix));
 	return prefix;
@@ -179,7 +183,8 @@ bool rf_patch_order_edits(struct rf_patch *patch, GError **error)
 		if (!g_hash_table_add(seen, (void *)rf_config_printf(patch->config, "%zu %zu %s\n%s", edit.extent.begin,
 								     edit.extent.end, edit.file, edit.text)))
 			continue;
-		if (kept && g_str_equal(edits[kept - 1].file, edit.file) && edits[kept - 1].extent.end > edit.extent.begin)
+		if (kept && g_str_equal(edits[kept - 1].file, edit.file) &&
+		    edits[kept - 1].extent.end > edit.extent.begin)
 			return rf_fail_at(error, edit.file, 0, "limits that share a line of it need different numbers");
 		edits[kept++] = edit;
 	}
@@ -194,15 +199,20 @@ void rf_patch_provide_files(const struct rf_patch *patch, rf_config *config)
 	for (size_t i = 0; i < files->len; i++)
 		rf_config_set_text(config, files->pdata[i], rf_config_text(patch->config, files->pdata[i]));
 	for (guint i = 0; i < patch->edits->len;) {
-		const char *file = g_array_index(patch->edits, struct rf_edit, i).file, *text = rf_patch_text(patch, file);
+		const char *file = g_array_index(patch->edits, struct rf_edit, i).file,
+			   *text = rf_patch_text(patch, file);
 		GString *edited = g_string_new(NULL);
 		size_t done = 0;
 
-		for (; i < patch->edits->len && g_str_equal(g_array_index(patch->edits, struct rf_edit, i).file, file); i++) {
+		for (; i < patch->edits->len && g_str_equal(g_array_index(patch->edits, struct rf_edit, i).file, file);
+		     i++) {
 			const struct rf_edit *edit = &g_array_index(patch->edits, struct rf_edit, i);
-			g_string_append(g_string_append_len(edited, text + done, (gssize)(edit->extent.begin - done)), edit->text);
+			g_string_append(g_string_append_len(edited, text + done, (gssize)(edit->extent.begin - done)),
+					edit->text);
 			done = edit->extent.end;
 		}
-		rf_config_set_text(config, file, rf_config_keep(config, g_string_free(g_string_append(edited, text + done), false), g_free));
+		rf_config_set_text(
+			config, file,
+			rf_config_keep(config, g_string_free(g_string_append(edited, text + done), false), g_free));
 	}
 }

@@ -5,12 +5,14 @@
 #include "gateway/export/routes.h"
 #include "gateway/patch/internal.h"
 
+#define MOST_EXAMPLES 3
+
 struct job {
 	const struct rf_gateway *gateway;
 	const struct rf_patch_request *request;
 	rf_config *config; /* that of the files as they are */
 	const struct rf_import *import;
-	const rf_policy *wanted;
+	const rf_policy *wanted, *reach;
 	const char *caller_attribute;
 	GArray *moves;
 	struct rf_cases cases; /* of today's policy, with the moves made, and the wanted one */
@@ -43,14 +45,63 @@ static struct rf_side side_of(const struct rf_import *import, const rf_policy *p
 	return side;
 }
 
+/* Whether the policy has routes only for other hosts, and no limit for requests on none. */
+static bool is_silent_on(rf_config *config, const rf_policy *policy, const char *host)
+{
+	for (size_t i = 0; i < policy->routes->len; i++)
+		if (rf_hosts_take(rf_route_hosts(config, policy->routes->pdata[i]), host))
+			return false;
+	return policy->routes->len > 0 && !rf_policy_limits_route(policy, NULL);
+}
+
+/*
+ * Leaves out the requests that no limit can see, and those for hosts on which the policy is silent. Such a host is
+ * often another name of a server whose limits the policy has, and should not be freed of them.
+ */
 static bool list_cases(const struct job *job, struct rf_cases *cases, GError **error)
 {
 	const struct rf_import_field *tier = rf_import_field(job->import, "tier");
 
+	cases->reach = job->reach;
 	cases->requests_carry_tier = tier && !job->import->tier_variable;
 	cases->has_callers |= rf_import_field(job->import, "caller") != NULL;
 	rf_list_caller_cases(cases);
-	return rf_list_request_cases(cases, error);
+	if (!rf_list_request_cases(cases, error))
+		return false;
+	cases->left_out = rf_config_array(cases->config, sizeof(struct rf_request_case));
+	for (guint i = 0; i < cases->requests->len; i++) {
+		const struct rf_request_case *request = &g_array_index(cases->requests, struct rf_request_case, i);
+		if (request->is_answered || is_silent_on(cases->config, job->wanted, request->host)) {
+			g_array_append_val(cases->left_out, *request);
+			g_array_remove_index(cases->requests, i--);
+		}
+	}
+	return true;
+}
+
+/* `side` is the wanted policy's. The first side is what the patched files import as. */
+static void note_left_out(struct rf_patch *patch, const struct rf_cases *cases, const rf_policy *wanted, size_t side)
+{
+	GPtrArray *answered = rf_config_list(cases->config), *hosts = rf_config_list(cases->config);
+
+	for (size_t i = 0; i < cases->left_out->len; i++) {
+		const struct rf_request_case *request = &g_array_index(cases->left_out, struct rf_request_case, i);
+		const char *host = *request->host ? request->host : "other hosts";
+
+		if (request->is_answered && rf_policy_limits_route(wanted, request->routes[side]) &&
+		    answered->len < MOST_EXAMPLES)
+			g_ptr_array_add(answered, (void *)request->example);
+		if (!request->is_answered && rf_policy_limits_route(cases->sides[0].policy, request->routes[0]) &&
+		    !rf_list_has(hosts, host))
+			g_ptr_array_add(hosts, (void *)host);
+	}
+	if (answered->len)
+		rf_patch_note(patch, NULL, "the gateway answers some requests before any limit, such as %s",
+			      rf_config_join(cases->config, answered, ", "));
+	if (hosts->len)
+		rf_patch_note(patch, NULL,
+			      "it has no route for %s, which keep the limits that they share with its hosts",
+			      rf_config_join(cases->config, hosts, ", "));
 }
 
 /* A copy of the policy with only those limits that are in `limits`, or only the others. */
@@ -246,7 +297,7 @@ static const struct rf_import *verify(const struct job *job, struct rf_patch *pa
 	struct rf_cases cases = { patch->notes,
 				  { side_of(patched, patched->policy), side_of(job->import, kept) },
 				  2,
-				  rf_import_field(patched, "caller") != NULL };
+				  .has_callers = rf_import_field(patched, "caller") != NULL };
 	if (rest && patch->export) {
 		rf_policy *added = rf_export_as_run(patch->export, error);
 		if (!added)
@@ -256,6 +307,8 @@ static const struct rf_import *verify(const struct job *job, struct rf_patch *pa
 	}
 	if (!list_cases(job, &cases, error) || !rf_patch_verify(patch, &cases, error))
 		return NULL;
+	if (rest)
+		note_left_out(patch, &cases, job->wanted, 1);
 	return !job->request->import.host || !rest || spares_other_hosts(job, patch, error) ? patched : NULL;
 }
 
@@ -317,6 +370,18 @@ static void copy_notes(rf_config *to, const rf_config *from)
 		rf_config_add_note(to, rf_config_notes(from)->pdata[i]);
 }
 
+/* NULL if no request gets as far as the limits, or if there are too many kinds. */
+static const rf_policy *find_reach(const struct job *job)
+{
+	struct rf_import_request *request = rf_config_new0(job->config, struct rf_import_request);
+	struct rf_patch unchanged = new_patch(job);
+
+	*request = job->request->import;
+	request->finds_reach = true;
+	const struct rf_import *import = import_edited(job, &unchanged, request, NULL);
+	return import ? import->policy : NULL;
+}
+
 static bool start_job(struct job *job, rf_config *notes, GError **error)
 {
 	const struct rf_import_field *caller = rf_import_field(job->import, "caller");
@@ -324,6 +389,8 @@ static bool start_job(struct job *job, rf_config *notes, GError **error)
 	job->caller_attribute = job->import->caller_variable ? job->import->caller_variable
 				: caller		     ? caller->attribute
 							     : RF_ADDRESS;
+	if (job->gateway->patcher->can & RF_PATCH_FINDS_REACH)
+		job->reach = find_reach(job);
 	job->moves = rf_config_array(job->config, sizeof(struct rf_planned_move));
 	struct rf_patch patch = new_patch(job);
 	patch.notes = notes;
@@ -336,8 +403,9 @@ static bool start_job(struct job *job, rf_config *notes, GError **error)
 		(struct rf_cases){ job->config,
 				   { side_of(job->import, job->import->policy), side_of(job->import, job->wanted) },
 				   2,
-				   rf_field_of_role(job->wanted->input, "caller") || job->wanted->fitted_to.caller ||
-					   (job->request->export.keys && *job->request->export.keys) };
+				   .has_callers = rf_field_of_role(job->wanted->input, "caller") ||
+						  job->wanted->fitted_to.caller ||
+						  (job->request->export.keys && *job->request->export.keys) };
 	return list_cases(job, &job->cases, error);
 }
 

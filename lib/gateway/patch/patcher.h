@@ -48,6 +48,7 @@ enum rf_patcher_capability {
 	RF_PATCH_MOVES = 1 << 0, /* `moves` */
 	RF_PATCH_BESIDE = 1 << 1, /* `additions`, and a change's `skipped` */
 	RF_PATCH_REPLACES = 1 << 2, /* changes with no `wanted`, and `export` */
+	RF_PATCH_FINDS_REACH = 1 << 3, /* its importer knows the request's `finds_reach` */
 };
 
 /* One with no capability only changes numbers: any other difference is refused before it is called. */

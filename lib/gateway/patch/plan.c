@@ -64,6 +64,7 @@ static GPtrArray *list_scopes(const struct rf_cases *cases, size_t side)
 static bool is_part_of(const struct rf_cases *cases, const struct scope *wanted, const struct scope *today)
 {
 	bool is_part = g_str_equal(wanted->requests, today->requests) &&
+		       (strchr(today->requests, '1') || g_strcmp0(wanted->limit->name, today->limit->name) == 0) &&
 		       rf_rule_caps_concurrency(&wanted->limit->rule) == rf_rule_caps_concurrency(&today->limit->rule);
 
 	for (size_t c = 0; is_part && c < cases->callers->len; c++)

@@ -49,6 +49,16 @@ static const char *find_route(struct search *search, const rf_policy *policy)
 	return NULL;
 }
 
+bool rf_policy_limits_route(const rf_policy *policy, const char *route)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	size_t i = 0;
+
+	while (i < limits->len && !rf_limit_covers(limits->pdata[i], route))
+		i++;
+	return i < limits->len;
+}
+
 static bool add_case(void *context)
 {
 	struct search *search = context;
@@ -60,12 +70,17 @@ static bool add_case(void *context)
 		found.routes[side] = find_route(search, cases->sides[side].policy);
 		g_string_append_printf(name, "\n%p", (const void *)found.routes[side]);
 	}
+	found.is_answered = cases->reach && !rf_policy_limits_route(cases->reach, find_route(search, cases->reach));
+	g_string_append_c(name, found.is_answered ? 'a' : '-');
 	if (!search->paths.undecided && !g_hash_table_contains(search->seen, name->str)) {
 		const GPtrArray *passed = search->paths.passed;
 		const struct rf_path_test *test = passed->len ? passed->pdata[passed->len - 1] : NULL;
 
 		found.example = rf_config_printf(cases->config, "%s%s%s%s", search->method, *search->method ? " " : "",
-						 search->host, !test ? "/" : *test->literal_prefix ? test->literal_prefix : test->text);
+						 search->host,
+						 !test			 ? "/"
+						 : *test->literal_prefix ? test->literal_prefix
+									 : test->text);
 		g_hash_table_add(search->seen, (void *)rf_config_printf(cases->config, "%s", name->str));
 		g_array_append_val(cases->requests, found);
 	}
@@ -83,7 +98,8 @@ struct samples {
 	GPtrArray *listeners, *hosts, *methods; /* each starts with "", for a value that no route names */
 };
 
-static bool read_route(struct search *search, const rf_policy *policy, const rf_route *route, struct samples *samples, GError **error)
+static bool read_route(struct search *search, const rf_policy *policy, const rf_route *route, struct samples *samples,
+		       GError **error)
 {
 	rf_config *config = search->cases->config;
 	GPtrArray *tests = rf_route_tests(config, route);
@@ -92,9 +108,10 @@ static bool read_route(struct search *search, const rf_policy *policy, const rf_
 
 	for (size_t i = 0; route->terms && i < route->terms->len; i++)
 		if (!RF_ONE_OF(rf_match_term_at(route->terms, i)->role, RF_HOST, RF_LISTENER))
-			return rf_fail_at(error, policy->file ? policy->file : "policy", route->line,
-					  "the route '%s' matches by %s, and a patch can match only hosts, methods and paths",
-					  route->name, rf_match_term_at(route->terms, i)->role);
+			return rf_fail_at(
+				error, policy->file ? policy->file : "policy", route->line,
+				"the route '%s' matches by %s, and a patch can match only hosts, methods and paths",
+				route->name, rf_match_term_at(route->terms, i)->role);
 	for (size_t i = 0; i < tests->len; i++) {
 		const struct rf_path_test *test = tests->pdata[i];
 		tests->pdata[i] = rf_path_cases_test(&search->paths, test->kind, test->text);
@@ -118,12 +135,12 @@ static GPtrArray *new_samples(rf_config *config)
 bool rf_list_request_cases(struct rf_cases *cases, GError **error)
 {
 	rf_config *config = cases->config;
-	struct search search = { cases, rf_path_cases_new(config), rf_config_table(config), rf_config_pointer_table(config),
-				 rf_config_pointer_table(config) };
+	struct search search = { cases, rf_path_cases_new(config), rf_config_table(config),
+				 rf_config_pointer_table(config), rf_config_pointer_table(config) };
 	struct samples samples = { new_samples(config), new_samples(config), new_samples(config) };
 
-	for (size_t side = 0; side < cases->side_count; side++) {
-		const rf_policy *policy = cases->sides[side].policy;
+	for (size_t side = 0; side < cases->side_count + (cases->reach != NULL); side++) {
+		const rf_policy *policy = side < cases->side_count ? cases->sides[side].policy : cases->reach;
 		for (size_t i = 0; i < policy->routes->len; i++)
 			if (!read_route(&search, policy, policy->routes->pdata[i], &samples, error))
 				return false;

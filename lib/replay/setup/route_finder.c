@@ -21,17 +21,34 @@ rf_fields rf_route_fields(const rf_policy *policy)
 	return fields;
 }
 
+/* A route that lists the empty value says what becomes of requests without the role. */
+static bool allows_no_value(const rf_policy *policy, const char *role)
+{
+	for (guint i = 0; i < policy->routes->len; i++) {
+		const GArray *terms = ((const rf_route *)policy->routes->pdata[i])->terms;
+		for (guint term = 0; terms && term < terms->len; term++)
+			if (g_str_equal(rf_match_term_at(terms, term)->role, role) &&
+			    g_strv_contains((const char *const *)rf_match_term_at(terms, term)->values, ""))
+				return true;
+	}
+	return false;
+}
+
 const char *rf_unlogged_route_role(const rf_policy *policy, const rf_trace *trace)
 {
 	rf_fields logged = rf_trace_summary(trace)->fields;
 	RF_EACH_FIELD (field, rf_route_fields(policy) & ~logged & ~RF_WITH(CUSTOM))
-		return rf_field_name(field);
+		if (!allows_no_value(policy, rf_field_name(field)))
+			return rf_field_name(field);
 	for (guint i = 0; i < policy->routes->len; i++) {
 		const GArray *terms = ((const rf_route *)policy->routes->pdata[i])->terms;
-		for (guint term = 0; terms && term < terms->len; term++)
-			if (!(logged & RF_FIELD_BIT(rf_field_named(rf_match_term_at(terms, term)->role,
-								   rf_trace_custom_names(trace)))))
-				return rf_match_term_at(terms, term)->role;
+		for (guint term = 0; terms && term < terms->len; term++) {
+			const char *role = rf_match_term_at(terms, term)->role;
+			enum rf_field field = rf_field_named(role, rf_trace_custom_names(trace));
+			if (!(logged & RF_FIELD_BIT(field)) &&
+			    (field == RF_FIELD_COUNT || !allows_no_value(policy, role)))
+				return role;
+		}
 	}
 	return NULL;
 }
