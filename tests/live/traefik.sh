@@ -78,7 +78,7 @@ preflights=$(statuses a / -X OPTIONS -H 'Origin: https://a.test' -H 'Access-Cont
 is "a patched file has the new numbers, and preflights are not counted" "$preflights/ $(passed a GET /) $(passed a GET /login)" \
 	"200 200 200 200 200 200 / 5 3"
 stop
-run ratefit calibrate access.log --policy new.yaml --json
+run ratefit calibrate access.log --policy new.yaml --exclude caller=monitor --json
 is "which the policy predicts" "$(jq -c '[.logged_refused, .predicted_refused]' <<<"$stdout")" "[8,8]"
 
 # Traefik has no dry run, so all that a script could add beside the limits in force is an empty file.
