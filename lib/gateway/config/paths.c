@@ -103,7 +103,7 @@ static void find_literal_prefix(rf_config *config, struct rf_path_test *test)
 	test->literal_prefix = rf_config_printf(config, "%s", literal_prefix->str);
 	if (anchored && RF_ONE_OF(rest, "$", "\\z"))
 		test->kind = RF_PATH_EXACT;
-	else if (RF_ONE_OF(rest, "", ".*", ".*$"))
+	else if (RF_ONE_OF(rest, "", ".*", ".*$", "(.*)", "(.*)$"))
 		test->kind = RF_PATH_PREFIX;
 	if (test->kind != RF_PATH_REGEX)
 		test->text = test->literal_prefix;

@@ -77,7 +77,7 @@ static void run_rewrite(struct run *run, const struct rf_directive *rewrite, str
 		result->state = ANSWERS;
 		return;
 	}
-	request->uri = rf_nginx_uri_moved(nginx->config, rewrite->place, &request->uri, target, test);
+	request->uri = rf_nginx_uri_moved(nginx->config, rewrite->place, &request->uri, target, rewrite->words[1]);
 	request->redirects++;
 	rf_nginx_variables_set_uri(nginx->variables, &request->uri);
 	result->moved = !g_str_equal(flag, "break");

@@ -72,25 +72,27 @@ bool rf_nginx_uri_passes(rf_config *config, rf_probe *probe, struct rf_place pla
 		       : rf_probe_cannot_tell(probe, uri->place, "the URI that this makes against every location");
 }
 
-/* If the test's one group takes all that follows some text at the start of the URI, returns that text. */
-static const char *text_before_group(const struct rf_path_test *test)
+/* If the regex's one group takes all that follows some text at the start of the URI, returns that text. */
+static const char *text_before_group(rf_config *config, const char *regex)
 {
-	const char *group = test && test->kind == RF_PATH_REGEX ? strchr(test->text, '(') : NULL;
+	const char *group = regex ? strchr(regex, '(') : NULL;
 
 	if (!group || !g_regex_match_simple("^\\(/?\\.[*+]\\)\\$?$", group, G_REGEX_RAW, 0))
 		return NULL;
-	g_autofree char *before = g_strndup(test->text, (size_t)(group - test->text));
-	return g_regex_match_simple("^(\\^([\\w/~-]|\\\\\\W)*)?$", before, G_REGEX_RAW, 0) ? test->literal_prefix
-											   : NULL;
+	if (group == regex)
+		return "";
+	const GPtrArray *literals =
+		rf_regex_literals(config, rf_config_printf(config, "%.*s$", (int)(group - regex), regex));
+	return literals ? literals->pdata[0] : NULL;
 }
 
 struct rf_nginx_uri rf_nginx_uri_moved(rf_config *config, struct rf_place place, const struct rf_nginx_uri *uri,
-				       const char *target, const struct rf_path_test *matched)
+				       const char *target, const char *matched)
 {
 	const char *path = rf_config_printf(config, "%.*s", (int)strcspn(target, "?"), target);
 	const char *variable = path + strcspn(path, "$");
 	const char *head = rf_config_printf(config, "%.*s", (int)(variable - path), path);
-	const char *cut = g_str_equal(variable, "$1")	  ? text_before_group(matched)
+	const char *cut = g_str_equal(variable, "$1")	  ? text_before_group(config, matched)
 			  : g_str_equal(variable, "$uri") ? ""
 							  : NULL;
 

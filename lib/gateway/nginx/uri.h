@@ -23,6 +23,6 @@ struct rf_nginx_uri {
 bool rf_nginx_uri_is_asked(const struct rf_nginx_uri *uri);
 bool rf_nginx_uri_passes(rf_config *config, rf_probe *probe, struct rf_place place, const struct rf_nginx_uri *uri,
 			 const struct rf_path_test *test);
-/* The URI that `target` makes of `uri`. `matched` is the test whose groups it may use, or NULL. */
+/* The URI that `target` makes of `uri`. `matched` is the regex whose groups it may use, or NULL. */
 struct rf_nginx_uri rf_nginx_uri_moved(rf_config *config, struct rf_place place, const struct rf_nginx_uri *uri,
-				       const char *target, const struct rf_path_test *matched);
+				       const char *target, const char *matched);

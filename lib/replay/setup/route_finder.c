@@ -174,7 +174,7 @@ rf_route_finder *rf_route_finder_new(rf_caller_facts *facts, const rf_policy *po
 			return NULL;
 		}
 	}
-	if (finder->fields & RF_WITH(HOST) && !check_hosts(facts, error))
+	if (finder->fields & rf_trace_summary(input->trace)->fields & RF_WITH(HOST) && !check_hosts(facts, error))
 		return NULL;
 	g_autofree char *name = memo_name(policy);
 	open_cache(finder, facts, tests, name);

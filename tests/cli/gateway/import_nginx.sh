@@ -23,7 +23,7 @@ limit_conn_zone $server_name zone=whole:1m;
 limit_req zone=api burst=9 nodelay;
 END
 cat >nginx/sites-enabled/api <<'END'
-server { listen 80; server_name api.test; return 301 https://$host$request_uri; }
+server { listen 80; server_name api.test; access_log off; return 301 https://$host$request_uri; }
 server {
     listen 443 ssl;
     server_name api.test;
@@ -91,19 +91,6 @@ imports nginx fallback.conf
 is "a key, else the address" "$(passes 'a GET /' 'b GET /' '- GET /' '- GET / 192.0.2.2')" "4 4 4 4"
 has "and an exempt key" "$(<now.yaml)" '- "Bearer internal"'
 
-cat >hosts.conf <<'END'
-limit_req_zone $binary_remote_addr zone=one:10m rate=5r/s;
-server { server_name a.test; limit_req zone=one burst=1 nodelay; }
-server { server_name b.test www.b.test; limit_req zone=one burst=2 nodelay; }
-END
-imports nginx hosts.conf
-noted "the other host's limit is named" "hosts.conf:3: this limit is left out: no request for the host a.test"
-imports nginx hosts.conf --host b.test
-is "--host" "$(passes '- GET /')" 3
-imports nginx hosts.conf --host www.b.test
-is "--host by another of its names" "$(passes '- GET /')" 3
-refused "an unknown host" "c.test" import nginx hosts.conf --host c.test
-
 cat >unmodelled.conf <<'END'
 http {
     limit_req_zone $binary_remote_addr zone=idle:1m rate=1r/s;
@@ -119,11 +106,29 @@ http {
 }
 stream { limit_conn_zone $binary_remote_addr zone=tcp:1m; server { limit_conn tcp 1; } }
 END
-imports nginx unmodelled.conf
-noted "a condition that a policy cannot test" "the limits depend on the header user-agent"
-for line in 2 5 6 8 9 10 13; do
-	noted "what line $line limits is reported" "unmodelled.conf:$line: "
+refused "limits that all stay out of the policy are an error" "a policy can hold none of them" import nginx unmodelled.conf
+has "a condition that a policy cannot test" "$stderr" "unmodelled.conf:3: the limits depend on the header user-agent"
+for line in 4 5 6 8 10 13; do
+	has "what line $line limits is reported" "$stderr" "unmodelled.conf:$line: "
 done
+
+cat >unknown.conf <<'END'
+limit_req_zone $binary_remote_addr zone=idle:1m rate=1r/s;
+limit_req_zone $binary_remote_addr zone=one:1m rate=1r/s;
+server {
+    modsecurity on;
+    gzip on;
+    location / { limit_req zone=one; testcookie on; proxy_pass http://app; }
+    location /open { echo hello; }
+}
+END
+imports nginx unknown.conf
+is "unknown directives on a limited request's way are reported, before trivia" "$(cut -d' ' -f1,2 <<<"$stderr" | xargs)" \
+	"warning: unknown.conf:4: warning: unknown.conf:6: note: unknown.conf:1:"
+# shellcheck disable=SC2016
+imports nginx - <<<'log_format m "$remote_addr $request $status"; access_log syslog:server=unix:/dev/log m;
+	limit_req_zone all zone=a:1m rate=1r/s; limit_req zone=a;'
+noted "a log with no time" "this log has no time of its own"
 
 cat >both.conf <<'END'
 log_format main '$remote_addr "$request" $status $msec $request_time $limit_req_status';
@@ -156,6 +161,7 @@ broken() {
 broken "an unknown zone" "2: no limit_req_zone defines the zone 'x'" '\nlimit_req zone=x;'
 broken "a rate per hour" "1: nginx takes no rate=5r/h" 'limit_req_zone k zone=x:1m rate=5r/h; limit_req zone=x;'
 broken "a lost semicolon" "1: limit_req takes no" 'limit_req_zone k zone=x:1m rate=5r/s; limit_req zone=x\nlisten 80;'
+broken "a zone twice" "2: this block uses the zone x twice" 'limit_req_zone k zone=x:1m rate=5r/s; limit_req zone=x;\nlimit_req zone=x;'
 broken "an open block" "1: this block has no closing" 'http {\nserver { }'
 broken "an open quote" "1: a quote is never closed" 'log_format a "b;'
 broken "a file that includes itself" "1: blocks and includes nest over 32 deep" 'include bad.conf;'

@@ -25,6 +25,9 @@ by_caller() {
 calibration=$(ratefit calibrate month/logs --policy "$policy" --json --quiet)
 has_values "calibrate agrees" "$calibration" '.agreement >= 0.9999' true .compared "$(truth .requests)"
 is "and names exactly the callers that were refused" "$(by_caller predicted_refused <<<"$calibration")" "$refusals"
+run ratefit import nginx month/nginx/nginx.conf -o now.yaml
+is "its nginx configuration imports with no warning, and agrees as well" \
+	"[$stderr] $(ratefit calibrate month/logs --policy now.yaml --json --quiet | by_caller predicted_refused)" "[] $refusals"
 { cat "$policy" && echo 'callers: month/customers.csv'; } >today.yaml
 is "also with today's customer list" \
 	"$(ratefit calibrate month/logs --policy today.yaml --json --quiet | by_caller predicted_refused)" "$refusals"
@@ -52,6 +55,13 @@ has_values "a refit raises neither free nor pro, and names the storm and the scr
 	'[.callers[] | select(.caller | startswith("198.51.100.")) | .label] | unique' '["browser"]' \
 	'.callers[] | select(.caller == "scraper") | .label' suspect
 succeeds "it passes check" Passed check month.db --policy refit.yaml
+
+ratefit recommend month.db --policy now.yaml --write-policy next.yaml >/dev/null 2>&1
+ratefit export nginx --policy next.yaml --patch month/nginx/nginx.conf | patch -s -p0
+ratefit import nginx month/nginx/nginx.conf >patched.yaml
+limits() { grep -o '{name: .*' "$1" | sort; }
+is "the configuration, patched with a refit of its import, imports as that refit" "$(limits patched.yaml)" "$(limits next.yaml)"
+lacks "which is not the policy that it had" "$(limits now.yaml)" "$(limits next.yaml)"
 
 ratefit recommend month.db --where host=api.example.com --exclude path=/healthz --write-policy new.yaml >/dev/null 2>&1
 succeeds "the recommended policy passes, on the traffic that it names" Passed check month/logs --policy new.yaml
