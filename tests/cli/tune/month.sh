@@ -56,7 +56,7 @@ has_values "a refit raises neither free nor pro, and names the storm and the scr
 	'.callers[] | select(.caller == "scraper") | .label' suspect
 succeeds "it passes check" Passed check month.db --policy refit.yaml
 
-ratefit recommend month.db --policy now.yaml --write-policy next.yaml >/dev/null 2>&1
+ratefit recommend month/logs --policy now.yaml --write-policy next.yaml >/dev/null 2>&1
 ratefit export nginx --policy next.yaml --patch month/nginx/nginx.conf | patch -s -p0
 ratefit import nginx month/nginx/nginx.conf >patched.yaml
 limits() { grep -o '{name: .*' "$1" | sort; }
