@@ -42,7 +42,7 @@ static char *action_end(char *open)
 		if (quote == '"' && *at == '\\' && at[1])
 			at++;
 		else if (quote ? *at == quote : *at == '"' || *at == '`')
-			quote = quote ? '\0' : *at;
+			quote = (char)(quote ? '\0' : *at);
 	}
 	return NULL;
 }

@@ -76,7 +76,7 @@ static bool read_step(struct rf_traefik_setup *traefik, struct rf_traefik_step *
 			step->middleware->name);
 	step->settings = limiter ? limiter : node->kind == RF_YAML_MAP ? rf_yaml_at(node, 0) : NULL;
 	step->run = step->settings ? rf_traefik_runner_of(step->settings) : NULL;
-	if (rf_import_get(step->settings, "sourceRange"))
+	if (step->settings && rf_import_get(step->settings, "sourceRange"))
 		step->networks = networks_of(traefik->config, step->settings);
 	return !limiter || rf_traefik_read_limiter(traefik, step, error);
 }

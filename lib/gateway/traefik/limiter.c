@@ -117,8 +117,9 @@ static void follow_strategy(struct rf_traefik_request *request, const rf_yaml *s
 const char *rf_traefik_address(struct rf_traefik_request *request, const rf_yaml *strategy)
 {
 	struct rf_traefik_setup *traefik = request->traefik;
-	bool is_forwarded = !g_str_equal(rf_import_text(strategy, "depth", "0"), "0") ||
-			    rf_import_texts(traefik->config, rf_import_get(strategy, "excludedIPs"))->len > 0;
+	bool is_forwarded =
+		strategy && (!g_str_equal(rf_import_text(strategy, "depth", "0"), "0") ||
+			     rf_import_texts(traefik->config, rf_import_get(strategy, "excludedIPs"))->len > 0);
 	bool may_trust = rf_traefik_may_trust_proxy(request->entry_point);
 
 	if (is_forwarded && !may_trust) {

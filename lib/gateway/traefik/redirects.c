@@ -76,7 +76,7 @@ bool rf_traefik_redirects_url(struct rf_traefik_request *request, const struct r
 {
 	rf_config *config = request->traefik->config;
 	const char *text = rf_import_text(step->settings, "regex", ""), *path = path_start(text);
-	const char *head = path ? rf_config_printf(config, "%.*s", (int)(path - text), text) : text;
+	const char *head = rf_config_printf(config, "%.*s", (int)(path ? (size_t)(path - text) : strlen(text)), text);
 	const char *site_host = request->traefik->import->site->host;
 	g_autoptr(GRegex) regex = g_regex_new(text, G_REGEX_RAW, 0, NULL);
 	g_autoptr(GString) origin = g_string_new(NULL);

@@ -12,12 +12,7 @@
 
 bool rf_traefik_is_on(const rf_yaml *map, const char *key)
 {
-	for (size_t i = 0; i < rf_yaml_length(map); i++) {
-		const rf_yaml *entry = rf_yaml_at(map, i);
-		if (rf_import_key_is_among(entry, key))
-			return !entry->text || g_ascii_strcasecmp(entry->text, "false") != 0;
-	}
-	return false;
+	return rf_import_get(map, key) && g_ascii_strcasecmp(rf_import_text(map, key, ""), "false") != 0;
 }
 
 bool rf_traefik_may_trust_proxy(const struct rf_traefik_entry_point *entry_point)

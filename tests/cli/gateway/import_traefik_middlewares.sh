@@ -43,6 +43,8 @@ behind 'redirectScheme: {scheme: https}'
 has "redirectScheme leaves a plain entry point no limited request" "$stderr" "no request was found to meet it"
 router='tls: {}' behind 'redirectScheme: {scheme: https}'
 nothing_noted "but passes requests with TLS"
+router='tls: null' behind 'redirectScheme: {scheme: https}'
+is "a null turns no TLS on" "$status" 2
 behind 'basicAuth: {users: [a]}'
 noted "authentication is noted" "first turns requests away before the limit"
 criterion='{requestHeaderName: X-User}' behind 'basicAuth: {users: [a], headerField: X-User}'
