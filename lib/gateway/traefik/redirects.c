@@ -24,18 +24,19 @@ bool rf_traefik_redirects_scheme(struct rf_traefik_request *request, const struc
 	return !is_guess && !g_str_equal(scheme, scheme_of(request));
 }
 
-/* The slash at which the path starts in a regex for a whole URL; NULL if it has none outside all brackets. */
-static const char *path_start(const char *regex)
+/* The length of what comes before the path in a regex for a whole URL; all of it if no slash is outside brackets. */
+static int origin_bytes(const char *regex)
 {
 	g_autoptr(GRegex) host =
 		g_regex_new("^(?:(?:[^/]*?:\\\\?/\\\\?/)?+((?:\\\\[^/]|\\[(?:\\\\.|[^]])*]|[^/()[\\\\]|"
 			    "\\((?1)\\))*+))(?=\\\\?/)",
 			    G_REGEX_RAW, 0, NULL);
 	g_autoptr(GMatchInfo) match = NULL;
-	int end;
+	int end = (int)strlen(regex);
 
-	return g_regex_match(host, regex, 0, &match) && g_match_info_fetch_pos(match, 0, NULL, &end) ? regex + end
-												     : NULL;
+	if (g_regex_match(host, regex, 0, &match))
+		g_match_info_fetch_pos(match, 0, NULL, &end);
+	return end;
 }
 
 /* Traefik passes on a request that it would redirect to the same URL. */
@@ -75,8 +76,8 @@ static bool redirects_path(struct rf_traefik_request *request, const struct rf_t
 bool rf_traefik_redirects_url(struct rf_traefik_request *request, const struct rf_traefik_step *step)
 {
 	rf_config *config = request->traefik->config;
-	const char *text = rf_import_text(step->settings, "regex", ""), *path = path_start(text);
-	const char *head = rf_config_printf(config, "%.*s", (int)(path ? (size_t)(path - text) : strlen(text)), text);
+	const char *text = rf_import_text(step->settings, "regex", "");
+	const char *head = rf_config_printf(config, "%.*s", origin_bytes(text), text), *path = text + strlen(head);
 	const char *site_host = request->traefik->import->site->host;
 	g_autoptr(GRegex) regex = g_regex_new(text, G_REGEX_RAW, 0, NULL);
 	g_autoptr(GString) origin = g_string_new(NULL);
@@ -92,7 +93,7 @@ bool rf_traefik_redirects_url(struct rf_traefik_request *request, const struct r
 	bool takes_root = g_regex_match(regex, root, 0, NULL);
 	if (takes_root && !changes_url(regex, root, rf_import_text(step->settings, "replacement", "")))
 		return false;
-	if (path)
+	if (*path)
 		return g_regex_match_simple(rf_config_printf(config, "%s$", head), origin->str, G_REGEX_RAW, 0) &&
 		       redirects_path(request, step, head, path);
 	/* With no slash to split at, it is known only if it takes every path, or none. */
