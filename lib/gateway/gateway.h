@@ -22,6 +22,8 @@ struct rf_gateway {
 	bool counts_all; /* it can keep one counter for all requests together */
 	bool modelled; /* a replay can predict what the gateway does with an export */
 	const struct rf_patcher *patcher; /* NULL if `export --patch` cannot edit its files */
+	/* Optional: a regex for a line that only its files have, by which a user of the wrong importer is told. */
+	const char *sign;
 };
 
 /* A NULL name ends the table. */

@@ -1,11 +1,7 @@
-/* Runs Envoy's route matches and rate limit actions on a probe, and looks the descriptors up in trees of limits. */
+/* Keeps Envoy's limits in trees of descriptors, and looks a probe's descriptors up in them. */
 #include "gateway/envoy/descriptors.h"
 
-#include "gateway/import/documents.h"
-
 #include <inttypes.h>
-
-#define ANY_QUERY "(\\?.*)?"
 
 /* The branches of a tree for one descriptor key: one for each listed value, and the wildcard. */
 struct key_node {
@@ -21,133 +17,6 @@ struct rf_descriptor_tree {
 	GPtrArray *key_nodes;
 	const struct rf_applied_limit *applied;
 };
-
-static const char *header_attribute(rf_config *config, const char *name)
-{
-	if (RF_ONE_OF(name, ":path", ":method"))
-		return name + 1;
-	return RF_ONE_OF(name, ":authority", "host") ? RF_HOST : rf_header_attribute(config, name);
-}
-
-/* Envoy's regexes must match the whole text. A probe's path has no query. */
-static const char *whole_regex(rf_config *config, const char *regex)
-{
-	g_autoptr(GString) bare = g_string_new(regex + (*regex == '^'));
-
-	g_string_replace(bare, ANY_QUERY, "", 0);
-	if (rf_regex_has_alternation(regex))
-		return rf_config_printf(config, "^(?:%s)$", bare->str);
-	return rf_config_printf(config, "^%s%s", bare->str, g_str_has_suffix(bare->str, "$") ? "" : "$");
-}
-
-/* The regex that a header matcher, a string matcher or a route's match stands for; NULL if it has none. */
-static const char *regex_of(rf_config *config, const rf_yaml *matcher, bool caseless)
-{
-	static const struct {
-		const char *key, *before, *after;
-	} forms[] = { { "exact", "^", "$" },	   { "exact_match", "^", "$" },
-		      { "path", "^", "$" },	   { "prefix", "^", "" },
-		      { "prefix_match", "^", "" }, { "path_separated_prefix", "^", "(?:/|$)" },
-		      { "suffix", "", "$" },	   { "suffix_match", "", "$" },
-		      { "contains", "", "" },	   { "contains_match", "", "" } };
-	const char *regex = rf_import_text(rf_import_get(matcher, "safe_regex"), "regex",
-					   rf_import_text(rf_import_get(matcher, "safe_regex_match"), "regex", NULL));
-
-	for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
-		const char *text = rf_import_text(matcher, forms[i].key, NULL);
-		if (text)
-			return rf_config_printf(config, "%s%s%s%s", caseless ? "(?i)" : "", forms[i].before,
-						rf_regex_quote(config, text), forms[i].after);
-	}
-	return regex ? whole_regex(config, regex) : NULL;
-}
-
-static bool header_matches(rf_config *config, const rf_yaml *matcher, rf_probe *probe)
-{
-	const rf_yaml *string = rf_import_get(matcher, "string_match");
-	const char *value = rf_probe_attribute(probe, header_attribute(config, rf_import_text(matcher, "name", "")));
-	const char *regex = regex_of(config, string ? string : matcher, rf_import_flag(string, "ignore_case", false));
-	bool inverted = rf_import_flag(matcher, "invert_match", false);
-
-	if (!regex && (string || rf_import_get(matcher, "range_match")))
-		return rf_probe_cannot_tell(probe, rf_yaml_place(matcher), "this kind of header match");
-	if (!regex)
-		return ((*value != '\0') == rf_import_flag(matcher, "present_match", true)) != inverted;
-	if (!*value && !rf_import_flag(matcher, "treat_missing_header_as_empty", false))
-		return false;
-	return rf_probe_matches(probe, rf_yaml_place(matcher), value, regex) != inverted;
-}
-
-static bool headers_match(rf_config *config, const rf_yaml *owner, rf_probe *probe)
-{
-	const rf_yaml *matchers = rf_import_get(owner, "headers");
-
-	for (size_t i = 0; i < rf_yaml_length(matchers); i++)
-		if (!header_matches(config, rf_yaml_at(matchers, i), probe))
-			return false;
-	return true;
-}
-
-bool rf_envoy_route_matches(rf_config *config, const rf_yaml *match, rf_probe *probe)
-{
-	const char *regex = regex_of(config, match, !rf_import_flag(match, "case_sensitive", true));
-
-	if (!match)
-		return false;
-	if (!regex || rf_import_get(match, "query_parameters") || rf_import_get(match, "runtime_fraction") ||
-	    rf_import_get(match, "grpc"))
-		return rf_probe_cannot_tell(probe, rf_yaml_place(match), "this route's match");
-	return headers_match(config, match, probe) && rf_probe_path(probe, rf_yaml_place(match), RF_PATH_REGEX, regex);
-}
-
-/* Returns the descriptor entry that an action makes. Its value is "" if the action finds nothing. */
-static struct rf_descriptor_entry run_action(rf_config *config, const rf_yaml *action, rf_probe *probe)
-{
-	const char *kind = action->key ? action->key : "", *key = rf_import_text(action, "descriptor_key", kind);
-	const char *fixed = rf_import_text(action, "descriptor_value", "");
-
-	if (g_str_equal(kind, "request_headers"))
-		return (struct rf_descriptor_entry){
-			key,
-			rf_probe_attribute(probe, header_attribute(config, rf_import_text(action, "header_name", "")))
-		};
-	if (g_str_equal(kind, "remote_address"))
-		return (struct rf_descriptor_entry){ key, rf_probe_attribute(probe, RF_ADDRESS) };
-	if (g_str_equal(kind, "generic_key"))
-		return (struct rf_descriptor_entry){ key, fixed };
-	if (g_str_equal(kind, "header_value_match"))
-		return (struct rf_descriptor_entry){ rf_import_text(action, "descriptor_key", "header_match"),
-						     headers_match(config, action, probe) ==
-								     rf_import_flag(action, "expect_match", true)
-							     ? fixed
-							     : "" };
-	if (g_str_equal(kind, "metadata"))
-		return (struct rf_descriptor_entry){ key, rf_probe_attribute(probe, key) };
-	rf_config_note(config, rf_yaml_place(action), "the action %s is not modelled, so what it limits is left out",
-		       kind);
-	return (struct rf_descriptor_entry){ key, "" };
-}
-
-GArray *rf_envoy_descriptor(rf_config *config, const rf_yaml *rate_limit, rf_probe *probe)
-{
-	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct rf_descriptor_entry));
-	const rf_yaml *actions = rf_import_get(rate_limit, "actions");
-
-	if (rf_import_get(rate_limit, "hits_addend") || rf_import_get(rate_limit, "limit"))
-		rf_config_note(config, rf_yaml_place(rate_limit),
-			       "hits_addend and limit overrides are not modelled: each request costs 1");
-	for (size_t i = 0; i < rf_yaml_length(actions); i++) {
-		const rf_yaml *item = rf_yaml_at(actions, i),
-			      *action = rf_yaml_length(item) ? rf_yaml_at(item, 0) : item;
-		struct rf_descriptor_entry entry = run_action(config, action, probe);
-
-		if (*entry.value)
-			g_array_append_val(entries, entry);
-		else if (!rf_import_flag(action, "skip_if_absent", false))
-			return NULL;
-	}
-	return entries->len ? g_steal_pointer(&entries) : NULL;
-}
 
 rf_descriptor_tree *rf_descriptor_tree_new(rf_config *config, struct rf_place place)
 {
@@ -191,6 +60,21 @@ void rf_descriptor_tree_set(rf_descriptor_tree *tree, const struct rf_applied_li
 	tree->applied = rf_config_keep(tree->config, g_memdup2(applied, sizeof(*applied)), g_free);
 }
 
+/* Adds the origins of one tree's limits to those of an equal tree, which stands for both. */
+static void merge_origins(rf_descriptor_tree *kept, const rf_descriptor_tree *equal)
+{
+	if (kept->applied && kept->applied->rule.algorithm)
+		g_ptr_array_extend((GPtrArray *)kept->applied->origin, (GPtrArray *)equal->applied->origin, NULL, NULL);
+	for (size_t i = 0; i < kept->key_nodes->len; i++) {
+		const struct key_node *one = kept->key_nodes->pdata[i], *other = equal->key_nodes->pdata[i];
+		if (one->wildcard)
+			merge_origins(one->wildcard, other->wildcard);
+		for (size_t k = 0; k < one->lookup->keys->len; k++)
+			merge_origins(g_hash_table_lookup(one->by_value, one->lookup->keys->pdata[k]),
+				      g_hash_table_lookup(other->by_value, one->lookup->keys->pdata[k]));
+	}
+}
+
 /* Returns a text that is equal for trees with the same limits, and indexes the tree's branches by theirs. */
 static const char *compute_signature(rf_descriptor_tree *tree)
 {
@@ -201,17 +85,20 @@ static const char *compute_signature(rf_descriptor_tree *tree)
 			rule->burst, tree->applied && tree->applied->dry_run);
 	for (size_t i = 0; i < tree->key_nodes->len; i++) {
 		struct key_node *key_node = tree->key_nodes->pdata[i];
-		g_string_append_printf(text, "(%s:%s", key_node->key,
+		g_string_append_printf(text, "(%zu:%s:%s", strlen(key_node->key), key_node->key,
 				       key_node->wildcard ? compute_signature(key_node->wildcard) : "");
 		for (size_t k = 0; k < key_node->lookup->keys->len; k++) {
 			char *value = key_node->lookup->keys->pdata[k];
-			const char *signature = compute_signature(g_hash_table_lookup(key_node->by_value, value));
+			rf_descriptor_tree *branch = g_hash_table_lookup(key_node->by_value, value);
+			const char *signature = compute_signature(branch);
+			rf_descriptor_tree *kept = g_hash_table_lookup(key_node->by_signature, signature);
 
 			g_hash_table_insert(key_node->lookup->results, value, (void *)signature);
-			if (!g_hash_table_contains(key_node->by_signature, signature))
-				g_hash_table_insert(key_node->by_signature, (void *)signature,
-						    g_hash_table_lookup(key_node->by_value, value));
-			g_string_append_printf(text, ",%s=%s", value, signature);
+			if (kept)
+				merge_origins(kept, branch);
+			else
+				g_hash_table_insert(key_node->by_signature, (void *)signature, branch);
+			g_string_append_printf(text, ",%zu:%s=%s", strlen(value), value, signature);
 		}
 	}
 	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text->str, -1);

@@ -1,6 +1,6 @@
 /*
  * Envoy describes a request by descriptors: lists of keys and values, which a route's actions make. It finds a limit by
- * following a descriptor's entries down a tree. These functions do both for a probe, an imagined request (see
+ * following a descriptor's entries down a tree. These functions do that for a probe, an imagined request (see
  * gateway/import/probe.h).
  */
 #pragma once
@@ -11,18 +11,16 @@ struct rf_descriptor_entry {
 	const char *key, *value; /* the value may hold placeholders */
 };
 
-/* Whether a route's `match` accepts the probe. */
-bool rf_envoy_route_matches(rf_config *config, const rf_yaml *match, rf_probe *probe);
-/* The entries that one item of `rate_limits` makes; NULL if an action finds nothing. */
-GArray *rf_envoy_descriptor(rf_config *config, const rf_yaml *rate_limit, rf_probe *probe);
-
 typedef struct rf_descriptor_tree rf_descriptor_tree;
 
 /* The config owns it. */
 rf_descriptor_tree *rf_descriptor_tree_new(rf_config *config, struct rf_place place);
 /* The branch for an entry, new if there was none. A NULL value is the wildcard. */
 rf_descriptor_tree *rf_descriptor_tree_branch(rf_descriptor_tree *tree, const char *key, const char *value);
-/* Sets the limit at this branch. One with no algorithm still matches, but limits nothing. */
+/*
+ * Sets the limit at this branch. One with no algorithm still matches, but limits nothing. Any other has as its `origin`
+ * a list of the YAML nodes that hold its numbers.
+ */
 void rf_descriptor_tree_set(rf_descriptor_tree *tree, const struct rf_applied_limit *applied);
 /*
  * Call it once the tree is complete. It merges branches with the same limits, and has the import expect those limits.

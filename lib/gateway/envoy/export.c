@@ -2,17 +2,34 @@
  * Exports a policy as Envoy's http_filters: a local rate limit filter for each limit, with actions that pick its
  * requests.
  */
-#include "gateway/export/routes.h"
+#include "gateway/envoy/cases.h"
+#include "gateway/envoy/path_regex.h"
+#include "gateway/envoy/rules.h"
+#include "gateway/envoy/status.h"
+#include "gateway/export/re2.h"
 
 #include <inttypes.h>
 
-#define UNLIMITED_TOKENS 1000000000
 #define MOST_CALLERS 100000
-#define ANY_QUERY "(\\?.*)?"
+#define DEFAULT_MAX_PROGRAM_SIZE 100
 
 struct rf_rule rf_envoy_bucket(struct rf_rate rate, int64_t capacity)
 {
 	return rf_bucket_rule(&rf_envoy_local, rf_rate_in_units(rate, RF_SECOND_US), capacity);
+}
+
+static void adjust_refusal(struct rf_export *export, struct rf_exported_limit *exported)
+{
+	enum { TOO_MANY_REQUESTS = 429, SERVER_ERRORS = 500, UNAVAILABLE = 503 };
+	rf_limit *limit = exported->limit;
+	int status = rf_refusal_status(limit);
+
+	if (!rf_envoy_status(rf_words_printf("%d", status).text)) {
+		limit->status = status < SERVER_ERRORS ? TOO_MANY_REQUESTS : UNAVAILABLE;
+		rf_export_note(export, exported, "it refuses with %d: envoy has no status %d", limit->status, status);
+	}
+	if (limit->retry_after_us != RF_RETRY_AFTER_NONE)
+		limit->retry_after_us = rf_fixed_retry_after_s(limit) * RF_SECOND_US;
 }
 
 static void adjust_limits(struct rf_export *export)
@@ -23,7 +40,10 @@ static void adjust_limits(struct rf_export *export)
 		struct rf_exported_limit *exported = limits->pdata[i];
 
 		exported->limit->stage = (int)MIN(i + 1, RF_MOST_STAGE);
-		if (MAX(exported->limit->rule.burst, exported->limit->rule.rate.count) > UINT32_MAX)
+		adjust_refusal(export, exported);
+		if (exported->limit->cost_logged)
+			rf_export_leave_out(export, exported, "is not told a request's logged cost");
+		else if (MAX(exported->limit->rule.burst, exported->limit->rule.rate.count) > UINT32_MAX)
 			rf_export_leave_out(export, exported, "counts in 32 bits");
 	}
 	for (size_t i = 0; i < export->groups->len; i++)
@@ -40,114 +60,115 @@ static rf_yaml *add_map(rf_yaml *parent, const char *key, bool flow)
 	return map;
 }
 
-static void add_matcher(rf_yaml *headers, const char *name, const char *kind, const char *text, bool inverted)
+/* Envoy does not load a regex whose program is over a size, unless the matcher allows more. */
+static void add_regex(struct rf_export *export, rf_yaml *string_match, const char *regex)
+{
+	rf_yaml *matcher = add_map(string_match, "safe_regex", true);
+	int64_t size = rf_re2_size_bound(rf_re2_tokens(export->config, regex));
+
+	rf_yaml_add_text(matcher, "regex", regex);
+	if (size <= DEFAULT_MAX_PROGRAM_SIZE)
+		return;
+	rf_yaml_add_count(add_map(matcher, "google_re2", true), "max_program_size", size);
+	rf_export_note(
+		export, NULL,
+		"a regex may be over RE2's program size of %d, so it has max_program_size, which Envoy warns of as "
+		"deprecated (to do without, raise the runtime key re2.max_program_size.error_level)",
+		DEFAULT_MAX_PROGRAM_SIZE);
+}
+
+static void add_matcher(struct rf_export *export, rf_yaml *headers, const char *name, const char *kind,
+			const char *text, bool inverted)
 {
 	rf_yaml *matcher = add_map(headers, NULL, true);
 
 	rf_yaml_add_text(matcher, "name", name);
 	rf_yaml *string = add_map(matcher, "string_match", true);
 	if (g_str_equal(kind, "regex"))
-		string = add_map(string, "safe_regex", true);
-	rf_yaml_add_text(string, kind, text);
+		add_regex(export, string, text);
+	else
+		rf_yaml_add_text(string, kind, text);
 	if (inverted)
 		rf_yaml_add_plain(matcher, "invert_match", "true");
 	if (*name != ':')
 		rf_yaml_add_plain(matcher, "treat_missing_header_as_empty", "true");
 }
 
-/* Envoy's regex must match all of :path, which has the query too. */
-static void add_path(rf_config *config, rf_yaml *headers, const struct rf_path_test *test, bool inverted)
+static void add_paths(struct rf_export *export, rf_yaml *headers, const GPtrArray *tests, bool inverted)
 {
-	const char *regex = rf_path_regex(config, test);
-	bool closed = g_str_has_suffix(regex, "$") && !g_str_has_suffix(regex, "\\$");
-
-	if (test->kind == RF_PATH_PREFIX) {
-		add_matcher(headers, ":path", "prefix", *test->text ? test->text : "/", inverted);
-		return;
+	for (size_t i = 0; i < tests->len; i++) {
+		const struct rf_path_test *test = tests->pdata[i];
+		if (test->kind == RF_PATH_PREFIX && !strchr(test->text, '?'))
+			add_matcher(export, headers, ":path", "prefix", test->text, inverted);
+		else
+			add_matcher(export, headers, ":path", "regex", rf_envoy_path_regex(export->config, test),
+				    inverted);
 	}
-	g_autoptr(GRegex) end = g_regex_new("\\\\.(*SKIP)(*FAIL)|\\[.*?\\](*SKIP)(*FAIL)|\\$", G_REGEX_RAW, 0, NULL);
-	g_autofree char *open = g_regex_replace_literal(end, regex, -1, 0, ANY_QUERY "$", 0, NULL);
-	if (*regex == '^' && !rf_regex_has_alternation(regex))
-		add_matcher(headers, ":path", "regex", rf_config_printf(config, "%s%s", open, closed ? "" : ".*"),
-			    inverted);
-	else
-		add_matcher(headers, ":path", "regex", rf_config_printf(config, "[^?]*(?:%s).*", open), inverted);
 }
 
-/*
- * Returns lists of header matchers. A request on the limit's routes matches exactly one list, and any other request
- * none.
- */
-static GPtrArray *path_cases(struct rf_export *export, const struct rf_exported_limit *exported,
-			     const struct rf_method_group *method_group)
+static void add_case(struct rf_export *export, rf_yaml *headers, const struct rf_envoy_case *requests)
 {
-	GPtrArray *cases = g_ptr_array_new_with_free_func((GDestroyNotify)rf_yaml_free);
-	g_autoptr(rf_yaml) missed = rf_yaml_new(RF_YAML_LIST);
-	size_t count = 0, last = export->routes->len;
+	rf_config *config = export->config;
 
-	/* A route with no path matches every request that is left. */
-	for (; count < method_group->routes->len && last == export->routes->len; count++) {
-		size_t route = GPOINTER_TO_SIZE(method_group->routes->pdata[count]);
-		if (rf_route_tests(export->config, export->routes->pdata[route])->len == 0)
-			last = route;
+	for (int inverted = false; inverted <= true; inverted++) {
+		const GPtrArray *hosts = inverted ? requests->hosts.none : requests->hosts.any;
+		const GPtrArray *methods = inverted ? requests->methods.none : requests->methods.any;
+
+		if (hosts->len)
+			add_matcher(export, headers, ":authority", "regex", rf_envoy_hosts_regex(config, hosts),
+				    inverted);
+		if (methods->len)
+			add_matcher(export, headers, ":method", "regex", rf_envoy_names_regex(config, methods),
+				    inverted);
+		add_paths(export, headers, inverted ? requests->paths.none : requests->paths.any, inverted);
 	}
-	bool rest = rf_export_covers(export, exported, last);
+}
 
-	while (count > 0 &&
-	       rf_export_covers(export, exported, GPOINTER_TO_SIZE(method_group->routes->pdata[count - 1])) == rest)
-		count--;
-	for (size_t i = 0; i < count; i++) {
-		size_t route = GPOINTER_TO_SIZE(method_group->routes->pdata[i]);
-		const GPtrArray *tests = rf_export_route_tests(export, route);
+/* The header matchers for some of a limit's requests, and what each of those costs. */
+struct selection {
+	rf_yaml *matchers;
+	int64_t cost;
+};
 
-		for (size_t t = 0; t < tests->len; t++) {
-			if (rf_export_covers(export, exported, route)) {
-				g_ptr_array_add(cases, rf_yaml_copy(missed));
-				add_path(export->config, cases->pdata[cases->len - 1], tests->pdata[t], false);
-			}
-			add_path(export->config, missed, tests->pdata[t], true);
+static int64_t cost_on(const struct rf_export *export, const struct rf_exported_limit *exported, size_t route)
+{
+	return rf_export_covers(export, exported, route)
+		       ? rf_limit_cost(exported->limit, rf_export_route_name(export, route))
+		       : 0;
+}
+
+/* A request that the limit charges matches exactly one selection, and any other request none. */
+static GPtrArray *selections_for(struct rf_export *export, const struct rf_exported_limit *exported)
+{
+	size_t count = export->routes->len + 1;
+	GPtrArray *selections = rf_config_list(export->config);
+	g_autofree bool *chosen = g_new(bool, count), *done = g_new0(bool, count);
+
+	for (size_t first = 0; first < count; first++) {
+		int64_t cost = cost_on(export, exported, first);
+		if (cost == 0 || done[first])
+			continue;
+		for (size_t route = 0; route < count; route++)
+			done[route] |= chosen[route] = cost_on(export, exported, route) == cost;
+		const GPtrArray *cases = rf_envoy_cases(export, chosen, false);
+		for (size_t i = 0; i < cases->len; i++) {
+			struct selection *selection = rf_config_new0(export->config, struct selection);
+			*selection = (struct selection){ rf_config_keep(export->config, rf_yaml_new(RF_YAML_LIST),
+									(GDestroyNotify)rf_yaml_free),
+							 cost };
+			add_case(export, selection->matchers, cases->pdata[i]);
+			g_ptr_array_add(selections, selection);
 		}
 	}
-	if (rest)
-		g_ptr_array_add(cases, g_steal_pointer(&missed));
-	return cases;
-}
-
-/* The first group of methods matches every method but those that the other groups list. */
-static void add_methods(rf_config *config, rf_yaml *headers, const GPtrArray *method_groups, size_t index)
-{
-	g_autoptr(GString) regex = g_string_new(NULL);
-
-	for (size_t g = 1; g < method_groups->len; g++) {
-		const GPtrArray *methods = ((const struct rf_method_group *)method_groups->pdata[g])->methods;
-		for (size_t m = 0; (index == 0 || g == index) && m < methods->len; m++)
-			g_string_append_printf(regex, "%s%s", regex->len ? "|" : "",
-					       rf_regex_quote(config, methods->pdata[m]));
-	}
-	if (regex->len)
-		add_matcher(headers, ":method", "regex", regex->str, index == 0);
-}
-
-static GPtrArray *route_cases(struct rf_export *export, const struct rf_exported_limit *exported)
-{
-	const GPtrArray *method_groups = rf_method_groups(export, NULL);
-	GPtrArray *cases = g_ptr_array_new_with_free_func((GDestroyNotify)rf_yaml_free);
-	size_t count = exported->limit->routes || exported->limit->except ? method_groups->len : 1;
-
-	for (size_t g = 0; g < count; g++) {
-		GPtrArray *own = path_cases(export, exported, method_groups->pdata[g]);
-		for (size_t i = 0; count > 1 && i < own->len; i++)
-			add_methods(export->config, own->pdata[i], method_groups, g);
-		g_ptr_array_extend_and_steal(cases, own);
-	}
-	return cases;
+	return selections;
 }
 
 struct filter {
 	struct rf_export *export;
 	const struct rf_exported_limit *exported;
-	GPtrArray *routes;
+	const GPtrArray *selections;
 	rf_yaml *rate_limits, *descriptors;
+	bool counts_by_address;
 };
 
 static void add_bucket(rf_yaml *parent, const struct rf_rule *rule)
@@ -161,10 +182,12 @@ static void add_bucket(rf_yaml *parent, const struct rf_rule *rule)
 }
 
 /* Adds the actions that make one descriptor. If `attribute` is NULL, all matching requests share one bucket. */
-static void add_actions(struct filter *filter, const rf_yaml *caller_matchers, const rf_yaml *route_matchers,
+static void add_actions(struct filter *filter, const rf_yaml *caller_matchers, const struct selection *selection,
 			const char *attribute)
 {
-	rf_yaml *actions = rf_yaml_add(add_map(filter->rate_limits, NULL, false), "actions", rf_yaml_new(RF_YAML_LIST));
+	const rf_yaml *route_matchers = selection->matchers;
+	rf_yaml *item = add_map(filter->rate_limits, NULL, false);
+	rf_yaml *actions = rf_yaml_add(item, "actions", rf_yaml_new(RF_YAML_LIST));
 	bool has_matchers = rf_yaml_length(caller_matchers) + rf_yaml_length(route_matchers) > 0;
 	rf_yaml *first = add_map(add_map(actions, NULL, false), has_matchers ? "header_value_match" : "generic_key",
 				 !has_matchers);
@@ -177,12 +200,16 @@ static void add_actions(struct filter *filter, const rf_yaml *caller_matchers, c
 			     : NULL;
 	for (size_t i = 0; i < rf_yaml_length(route_matchers); i++)
 		rf_yaml_add(headers, NULL, rf_yaml_copy(rf_yaml_at(route_matchers, i)));
+	if (selection->cost != 1)
+		rf_yaml_add_count(add_map(item, "hits_addend", true), "number", selection->cost);
 	if (!attribute)
 		return;
 	bool by_address = g_str_equal(attribute, RF_ADDRESS);
 	rf_yaml *second =
 		add_map(add_map(actions, NULL, false), by_address ? "remote_address" : "request_headers", true);
-	if (!by_address) {
+	if (by_address) {
+		filter->counts_by_address = true;
+	} else {
 		rf_yaml_add_text(second, "header_name", attribute + strlen(RF_HEADER));
 		rf_yaml_add_text(second, "descriptor_key", "caller");
 	}
@@ -190,11 +217,12 @@ static void add_actions(struct filter *filter, const rf_yaml *caller_matchers, c
 
 static void add_actions_on_routes(struct filter *filter, const rf_yaml *caller_matchers, const char *attribute)
 {
-	for (size_t i = 0; i < filter->routes->len; i++)
-		add_actions(filter, caller_matchers, filter->routes->pdata[i], attribute);
+	for (size_t i = 0; i < filter->selections->len; i++)
+		add_actions(filter, caller_matchers, filter->selections->pdata[i], attribute);
 }
 
-static const struct rf_rule unlimited = { .rate = { UNLIMITED_TOKENS, RF_SECOND_US }, .burst = UNLIMITED_TOKENS };
+static const struct rf_rule unlimited = { .rate = { RF_ENVOY_UNLIMITED_TOKENS, RF_SECOND_US },
+					  .burst = RF_ENVOY_UNLIMITED_TOKENS };
 
 /* With a NULL `caller` the descriptor is a wildcard, which Envoy tries last. */
 static void add_descriptor(struct filter *filter, const char *attribute, const char *caller, const struct rf_rule *rule)
@@ -231,8 +259,8 @@ static void add_by_other(struct filter *filter, const char *attribute, const GPt
 	g_autoptr(rf_yaml) others = rf_yaml_new(RF_YAML_LIST);
 	for (size_t i = 0; i < listed->len; i++) {
 		g_autoptr(rf_yaml) one = rf_yaml_new(RF_YAML_LIST);
-		add_matcher(all_but ? others : one, rf_export_header(filter->export), "exact", listed->pdata[i],
-			    all_but);
+		add_matcher(filter->export, all_but ? others : one, rf_export_header(filter->export), "exact",
+			    listed->pdata[i], all_but);
 		if (!all_but)
 			add_actions_on_routes(filter, one, attribute);
 	}
@@ -257,7 +285,7 @@ static void add_requests(struct filter *filter)
 		return;
 	g_autoptr(rf_yaml) keyless = rf_yaml_new(RF_YAML_LIST);
 	const char *fallback = !by_header ? attribute : limit->missing == RF_MISSING_SHARED ? NULL : RF_ADDRESS;
-	add_matcher(keyless, rf_export_header(export), "regex", ".+", true);
+	add_matcher(export, keyless, rf_export_header(export), "regex", ".+", true);
 	add_actions_on_routes(filter, keyless, fallback);
 	add_descriptor(filter, fallback, NULL, &limit->rule);
 }
@@ -272,9 +300,21 @@ static void add_runtime_fraction(rf_yaml *settings, const char *key, const char 
 	rf_yaml_add_text(value, "denominator", "HUNDRED");
 }
 
-static void add_filter(struct rf_export *export, rf_yaml *filters, const struct rf_exported_limit *exported)
+static void add_refusal(rf_yaml *settings, const rf_limit *limit)
 {
-	g_autoptr(GPtrArray) routes = route_cases(export, exported);
+	if (limit->status)
+		rf_yaml_add_count(add_map(settings, "status", true), "code", rf_refusal_status(limit));
+	if (limit->retry_after_us == RF_RETRY_AFTER_NONE)
+		return;
+	rf_yaml *headers = rf_yaml_add(settings, "response_headers_to_add", rf_yaml_new(RF_YAML_LIST));
+	rf_yaml *header = add_map(add_map(headers, NULL, true), "header", true);
+	rf_yaml_add_text(header, "key", "Retry-After");
+	rf_yaml_add_text(header, "value", rf_words_printf("%" PRId64, limit->retry_after_us / RF_SECOND_US).text);
+}
+
+/* Returns whether the filter counts some requests by their address. */
+static bool add_filter(struct rf_export *export, rf_yaml *filters, const struct rf_exported_limit *exported)
+{
 	rf_yaml *entry = add_map(filters, NULL, false);
 	bool dry_run = exported->limit->dry_run;
 	/*
@@ -294,24 +334,30 @@ static void add_filter(struct rf_export *export, rf_yaml *filters, const struct 
 	/* Without this setting Envoy enforces nothing, and no runtime key can make it. */
 	if (!dry_run)
 		add_runtime_fraction(settings, "filter_enforced", "ratefit.enforced");
-	if (exported->limit->status)
-		rf_yaml_add_count(add_map(settings, "status", true), "code", rf_refusal_status(exported->limit));
+	add_refusal(settings, exported->limit);
 	add_bucket(settings, &unlimited);
 	rf_yaml_add_plain(settings, "always_consume_default_token_bucket", "false");
 	rf_yaml_add_count(settings, "max_dynamic_descriptors", MOST_CALLERS);
 	rf_yaml *rate_limits = rf_yaml_add(settings, "rate_limits", rf_yaml_new(RF_YAML_LIST));
-	struct filter filter = { export, exported, routes, rate_limits,
+	struct filter filter = { export, exported, selections_for(export, exported), rate_limits,
 				 rf_yaml_add(settings, "descriptors", rf_yaml_new(RF_YAML_LIST)) };
 	add_requests(&filter);
+	return filter.counts_by_address;
 }
 
 static bool write_envoy(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
 	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
 	rf_yaml *filters = rf_yaml_add(root, "http_filters", rf_yaml_new(RF_YAML_LIST));
+	bool counts_by_address = false;
 
 	for (size_t i = 0; i < export->limits->len; i++)
-		add_filter(export, filters, export->limits->pdata[i]);
+		counts_by_address |= add_filter(export, filters, export->limits->pdata[i]);
+	if (counts_by_address)
+		rf_export_note(
+			export, NULL,
+			"remote_address is the end of X-Forwarded-For, which a client can write, until the "
+			"connection manager has use_remote_address: true (behind proxies, xff_num_trusted_hops too)");
 	rf_export_print(export, "# For Envoy 1.34 or later: put these before the router filter. Each Envoy process "
 				"counts for itself.\n");
 	if (export->shadow)
@@ -324,8 +370,8 @@ static bool write_envoy(struct rf_export *export, G_GNUC_UNUSED GError **error)
 }
 
 const struct rf_exporter rf_envoy_exporter = {
-	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_CAN_ROUTE | RF_CAN_ANONYMOUS | RF_CAN_COUNT_ALL |
-	       RF_CAN_SPAN_TIERS | RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE,
+	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_CAN_ROUTE | RF_CAN_ROUTE_HOSTS | RF_CAN_COST |
+	       RF_CAN_ANONYMOUS | RF_CAN_COUNT_ALL | RF_CAN_SPAN_TIERS | RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE,
 	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
 	.adjust_limits = adjust_limits,

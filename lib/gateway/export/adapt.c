@@ -1,5 +1,6 @@
 /* Cuts each exported limit down to what the gateway can do, converts its rule, and notes whatever that changes. */
 #include "gateway/export/internal.h"
+#include "gateway/export/re2.h"
 
 /* A step returns NULL, or the reason why the limit must be left out, in words that follow the gateway's name. */
 typedef const char *adapt_step(struct rf_export *export, struct rf_exported_limit *exported);
@@ -71,6 +72,22 @@ static const char *count_requests(struct rf_rule *rule, int64_t cost)
 	return NULL;
 }
 
+static const char *why_no_routes(const struct rf_export *export)
+{
+	const GPtrArray *routes = export->policy->routes;
+
+	if (!rf_export_can(export, RF_CAN_ROUTE))
+		return "is exported without routes";
+	for (size_t i = 0; i < routes->len && !rf_export_can(export, RF_CAN_PCRE); i++) {
+		const rf_route *route = routes->pdata[i];
+		const char *refused = route->regex ? rf_re2_refused_part(export->config, route->regex) : NULL;
+		if (refused)
+			return rf_config_printf(export->config, "has no `%s` in a regex, which the route '%s' uses",
+						refused, route->name);
+	}
+	return NULL;
+}
+
 /* If the gateway has no costs, every request gets the cost of the cheapest, so that none is refused sooner. */
 static const char *adapt_costs(struct rf_export *export, struct rf_exported_limit *exported)
 {
@@ -78,10 +95,12 @@ static const char *adapt_costs(struct rf_export *export, struct rf_exported_limi
 	const GPtrArray *routes = export->policy->routes;
 	int64_t least = INT64_MAX, most = 0;
 
-	if (rf_export_can(export, RF_CAN_COST))
+	if (rf_export_can(export, RF_CAN_COST) && (limit->route_costs->len == 0 || !why_no_routes(export)))
 		return NULL;
-	if (limit->cost_logged)
+	if (limit->cost_logged && !rf_export_can(export, RF_CAN_LOGGED_COST))
 		return "counts requests, not logged costs";
+	if (limit->cost_logged)
+		return limit->route_costs->len ? "cannot charge logged costs and those of routes to one counter" : NULL;
 	g_autoptr(GStrvBuilder) priced = g_strv_builder_new();
 	for (size_t i = 0; i <= routes->len; i++) {
 		const char *route = i < routes->len ? ((const rf_route *)routes->pdata[i])->name : NULL;
@@ -99,27 +118,13 @@ static const char *adapt_costs(struct rf_export *export, struct rf_exported_limi
 	if (most == 0)
 		return "needs no limit for requests that cost nothing";
 	if (most > least)
-		rf_export_note(export, exported,
-			       "%s has no weighted costs, so every request costs %s, where some cost %s",
-			       export->gateway->name, rf_count_words(least).text, rf_count_words(most).text);
+		rf_export_note(export, exported, "%s %s, so every request costs %s, where some cost %s",
+			       export->gateway->name,
+			       rf_export_can(export, RF_CAN_COST) ? why_no_routes(export) : "has no weighted costs",
+			       rf_count_words(least).text, rf_count_words(most).text);
 	limit->cost = 1;
 	g_array_set_size(limit->route_costs, 0);
 	return least > 1 ? count_requests(&exported->wanted, least) : NULL;
-}
-
-static const char *why_no_routes(const struct rf_export *export)
-{
-	const GPtrArray *routes = export->policy->routes;
-
-	if (!rf_export_can(export, RF_CAN_ROUTE))
-		return "is exported without routes";
-	for (size_t i = 0; i < routes->len && !rf_export_can(export, RF_CAN_PCRE); i++) {
-		const char *regex = ((const rf_route *)routes->pdata[i])->regex;
-		if (regex && g_regex_match_simple("\\\\[^1-9kK](*SKIP)(*FAIL)|\\(\\?<?[=!>]|\\\\[1-9kK]|[*+?]\\+",
-						  regex, G_REGEX_RAW, 0))
-			return "has no look-arounds or back references, which a route uses";
-	}
-	return NULL;
 }
 
 static const char *adapt_routes(struct rf_export *export, struct rf_exported_limit *exported)

@@ -78,6 +78,7 @@ enum rf_capability {
 	RF_CAN_COUNT_ROLES = 1 << 22, /* counts by an org, or a field of the user's own, that a request carries */
 	RF_CAN_READ_TIER = 1 << 23, /* takes the tier from an attribute of the request */
 	RF_CAN_ROUTE_HOSTS = 1 << 24,
+	RF_CAN_LOGGED_COST = 1 << 25, /* charges the logged cost, though it lacks RF_CAN_COST */
 };
 
 #define RF_ANY_KEY 0xffu
@@ -98,10 +99,10 @@ struct rf_exporter {
 
 extern const struct rf_exporter rf_nginx_exporter, rf_haproxy_exporter, rf_traefik_exporter, rf_envoy_exporter,
 	rf_kong_exporter, rf_providers_exporter, rf_ingress_nginx_exporter, rf_aws_exporter, rf_cloudflare_exporter,
-	rf_redis_exporter, rf_headers_exporter;
+	rf_redis_exporter, rf_headers_exporter, rf_envoy_gateway_exporter;
 
 rf_bucket_converter rf_nginx_bucket, rf_haproxy_bucket, rf_traefik_bucket, rf_envoy_bucket, rf_kong_bucket,
-	rf_ingress_nginx_bucket, rf_cloudflare_bucket;
+	rf_ingress_nginx_bucket, rf_cloudflare_bucket, rf_envoy_gateway_bucket;
 
 bool rf_export_can(const struct rf_export *export, unsigned capabilities);
 /* The group of those callers of a tier that have no override, exemption or seats of their own. */

@@ -321,6 +321,8 @@ rf_limit *rf_add_limit(struct rf_builder *builder, GPtrArray *limits, const stru
 	limit->stage = applied->stage ? applied->stage : limit->stage;
 	limit->status = applied->status;
 	limit->retry_after_us = applied->retry_after_us;
+	limit->cost = applied->cost || applied->cost_logged ? applied->cost : 1;
+	limit->cost_logged = applied->cost_logged;
 	limit->dry_run = applied->dry_run;
 	limit->anonymous = pending->anonymous;
 	set_key(builder, limit, pending);

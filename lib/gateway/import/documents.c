@@ -23,7 +23,7 @@ static void unpack(rf_config *config, rf_yaml *documents, const rf_yaml *list, c
 		const char *kind = rf_import_text(document, "kind", "");
 		if (g_str_has_suffix(kind, "List"))
 			unpack(config, documents, rf_import_get(document, "items"), text);
-		else if (!g_str_equal(kind, "ConfigMap"))
+		else
 			rf_yaml_add(documents, NULL, rf_yaml_copy(document));
 		for (size_t f = 0; g_str_equal(kind, "ConfigMap") && f < rf_yaml_length(files); f++)
 			add_config_map_file(config, documents, rf_yaml_at(files, f), text);

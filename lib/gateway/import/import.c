@@ -125,6 +125,36 @@ static bool check_has_limits(const struct rf_gateway *gateway, struct rf_import 
 			  "hand, and try it with calibrate)");
 }
 
+/* The first file that has the gateway's sign; or NULL. */
+static const char *file_of(const struct rf_gateway *gateway, const rf_config *config)
+{
+	const GPtrArray *files = rf_config_files(config);
+
+	for (size_t i = 0; gateway->sign && i < files->len; i++) {
+		const char *text = rf_config_text(config, files->pdata[i]);
+		if (text && g_regex_match_simple(gateway->sign, text, G_REGEX_RAW | G_REGEX_MULTILINE, 0))
+			return files->pdata[i];
+	}
+	return NULL;
+}
+
+/* If the files gave no limit and are another gateway's, that error replaces any other. */
+static bool check_gateway(const struct rf_gateway *gateway, const struct rf_import *import, GError **error)
+{
+	if (g_hash_table_size(import->applied) || import->policy->written.providers || file_of(gateway, import->config))
+		return true;
+	for (const struct rf_gateway *other = rf_gateways; other->name; other++) {
+		const char *path = file_of(other, import->config);
+		if (path) {
+			g_clear_error(error);
+			return rf_fail_at(error, path, 0,
+					  "it is a configuration of %s, not of %s (try: ratefit import %s)",
+					  other->name, gateway->name, other->name);
+		}
+	}
+	return true;
+}
+
 struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_import_request *request,
 			    rf_config *config, GError **error)
 {
@@ -140,7 +170,8 @@ struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_im
 				      .fields = rf_config_array(config, sizeof(struct rf_import_field)),
 				      .applied = rf_config_pointer_table(config),
 				      .caller_lookups = rf_config_list(config) };
-	if (!gateway->import(import, error))
+	bool imported = gateway->import(import, error);
+	if (!check_gateway(gateway, import, error) || !imported)
 		return NULL;
 	if (rf_config_is_empty(config)) {
 		rf_fail_at(error, request->paths[0], 0, "there is no configuration in it");
@@ -148,7 +179,8 @@ struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_im
 	}
 	if (!check_has_limits(gateway, import, error))
 		return NULL;
-	set_refused_statuses(import);
+	if (!import->log_marks_refusals)
+		set_refused_statuses(import);
 	if (!rf_policy_check(policy, error) || !reads_back(policy, error)) {
 		g_prefix_error(error, "%s: its limits make no valid policy: ", request->paths[0]);
 		return NULL;

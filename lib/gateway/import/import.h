@@ -40,6 +40,7 @@ struct rf_import {
 	GPtrArray *logged; /* RF_HOST and RF_LISTENER, if the gateway's log records them */
 	GArray *expected; /* struct rf_place: each line that sets a limit; those that no request reaches are noted */
 	bool leaves_out_limits;
+	bool log_marks_refusals; /* its format tells a refusal from a backend's answer of the same status */
 	enum rf_missing missing; /* what the gateway does with a request whose key is empty */
 	void *parsed; /* optional: the importer's own state, for the gateway's patcher */
 
@@ -83,5 +84,7 @@ bool rf_nginx_import(struct rf_import *import, GError **error);
 bool rf_haproxy_import(struct rf_import *import, GError **error);
 bool rf_traefik_import(struct rf_import *import, GError **error);
 bool rf_envoy_import(struct rf_import *import, GError **error);
+bool rf_ingress_nginx_import(struct rf_import *import, GError **error);
+bool rf_envoy_gateway_import(struct rf_import *import, GError **error);
 bool rf_kong_import(struct rf_import *import, GError **error);
 bool rf_providers_import(struct rf_import *import, GError **error);

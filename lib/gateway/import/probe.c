@@ -359,11 +359,13 @@ const char *rf_applied_limit_signature(rf_config *config, const struct rf_applie
 {
 	const struct rf_rule *rule = &applied->rule;
 
-	return rf_config_printf(
-		config, "%s %" PRId64 "/%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %d %d %" PRId64 " %s",
-		rule->algorithm->name, rule->rate.count, rule->rate.period_us, rule->burst, rule->max, rule->delay,
-		rule->count_refused, applied->stage, applied->status, applied->dry_run, applied->retry_after_us,
-		applied->name);
+	return rf_config_printf(config,
+				"%s %" PRId64 "/%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %d %d %" PRId64
+				" %" PRId64 " %d %d %s",
+				rule->algorithm->name, rule->rate.count, rule->rate.period_us, rule->burst, rule->max,
+				rule->delay, rule->count_refused, applied->stage, applied->status, applied->dry_run,
+				applied->retry_after_us, applied->cost, applied->cost_logged, rule->on_completion,
+				applied->name);
 }
 
 /* Returns the one stored copy of an equal limit, so that pointers can be compared. NULL if its numbers are invalid. */

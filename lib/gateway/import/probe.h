@@ -66,6 +66,8 @@ struct rf_applied_limit {
 	bool dry_run;
 	bool counts_only; /* it never refuses, but charges a counter by which other limits refuse */
 	int64_t retry_after_us; /* as in rf_limit */
+	int64_t cost; /* 0 stands for 1; with `cost_logged`, it is the cost of a request whose line has none */
+	bool cost_logged;
 	const void *origin; /* optional: what the gateway's patcher needs to edit the limit, such as its directive */
 	GPtrArray *origins; /* left NULL; it gathers the `origin` of every limit that is equal to this one */
 };

@@ -59,9 +59,12 @@ struct rf_patcher {
 	 * replaces more limits. So it need not check whether limits that share a line or a counter agree.
 	 */
 	bool (*edit)(struct rf_patch *patch, GError **error);
+	/* Optional: gives the new policy's limits the nearest rules that the files can spell, by rf_patch_round(). */
+	void (*round_rules)(struct rf_patch *patch, const GPtrArray *limits);
 };
 
-extern const struct rf_patcher rf_nginx_patcher, rf_traefik_patcher, rf_kong_patcher;
+extern const struct rf_patcher rf_nginx_patcher, rf_traefik_patcher, rf_kong_patcher, rf_envoy_patcher,
+	rf_envoy_gateway_patcher, rf_ingress_nginx_patcher;
 
 /* The text in which a file's extents are counted. */
 const char *rf_patch_text(const struct rf_patch *patch, const char *file);
@@ -76,5 +79,7 @@ void rf_patch_add_after(struct rf_patch *patch, const char *file, struct rf_exte
 const char *rf_patch_new_name(struct rf_patch *patch, const char *preferred);
 /* The same for the start of names, so that no word starts with it and `_`. */
 const char *rf_patch_new_prefix(struct rf_patch *patch, const char *preferred);
+/* Gives the limit this rule, and notes that if it decides differently. */
+void rf_patch_round(struct rf_patch *patch, rf_limit *limit, struct rf_rule rule);
 /* Notes where the patched gateway differs from the policy. `limit` is the policy's, or NULL. */
 void rf_patch_note(struct rf_patch *patch, const rf_limit *limit, const char *format, ...) G_GNUC_PRINTF(3, 4);

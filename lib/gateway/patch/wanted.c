@@ -31,10 +31,11 @@ static bool check_caller(const struct rf_import *import, const struct rf_export 
 	if (!own || g_str_equal(own, field) ||
 	    g_strcmp0(rf_attribute_of_field(export, field), rf_import_field(import, "caller")->attribute) == 0)
 		return true;
-	return rf_fail_at(error, import->request->paths[0], 0,
-			  "it counts callers by '%s', but the policy's caller is %s%s (if both hold the same value, say "
-			  "so with --field caller='%s')",
-			  own, *field ? "" : "the address", field, own);
+	return rf_fail_at(
+		error, import->request->paths[0], 0,
+		"it counts callers by '%s', but the policy's caller is %s%s (if both hold the same value, say "
+		"so with --field caller='%s')",
+		own, *field ? "" : "the address", field, own);
 }
 
 static bool check_names(rf_config *config, const rf_policy *policy, GError **error)
@@ -43,10 +44,11 @@ static bool check_names(rf_config *config, const rf_policy *policy, GError **err
 
 	for (size_t i = 0; i < names->len; i++)
 		if (rf_is_hidden_name(names->pdata[i]))
-			return rf_fail(error,
-				       "no request carries a fingerprint or a shortened key, such as %s (give --callers a CSV "
-				       "with the real names in a column headed `caller`)",
-				       (char *)names->pdata[i]);
+			return rf_fail(
+				error,
+				"no request carries a fingerprint or a shortened key, such as %s (give --callers a CSV "
+				"with the real names in a column headed `caller`)",
+				(char *)names->pdata[i]);
 	return true;
 }
 
@@ -71,7 +73,8 @@ static void keep_tiers(const struct rf_import *import, const struct rf_export *e
 /* Gives each limit the rule that the gateway would run. Those that need more than that are left to the exporter. */
 static void convert_rules(struct rf_patch *patch, const struct rf_gateway *gateway, rf_policy *policy)
 {
-	g_autoptr(GPtrArray) todays = rf_policy_all_limits(patch->import->policy), limits = rf_policy_all_limits(policy);
+	g_autoptr(GPtrArray) todays = rf_policy_all_limits(patch->import->policy),
+			     limits = rf_policy_all_limits(policy);
 
 	for (size_t i = 0; i < limits->len; i++) {
 		rf_limit *limit = limits->pdata[i];
@@ -84,21 +87,37 @@ static void convert_rules(struct rf_patch *patch, const struct rf_gateway *gatew
 			limit->rule = rf_rule_of(gateway->exporter->concurrency_algorithm);
 			limit->rule.max = rule.max;
 			limit->stage = limit->rule.algorithm->after_holds ? 2 : 1;
-		} else if (rule.algorithm == &rf_token_bucket && !rule.ban_us && !rule.count_refused && !rule.on_completion &&
-			   rule.burst && rf_limit_cost(limit, NULL) == 1 && !limit->route_costs->len && !limit->per_seat) {
+		} else if (rule.algorithm == &rf_token_bucket && !rule.ban_us && !rule.count_refused &&
+			   !rule.on_completion && rule.burst && rf_limit_cost(limit, NULL) == 1 &&
+			   !limit->route_costs->len && !limit->per_seat) {
 			limit->rule = gateway->bucket(rule.rate, rule.burst);
 			g_autofree char *words = rf_limit_words(limit);
-			if (limit->rule.algorithm != &rf_nginx || rf_nginx_rounds(&limit->rule) || rf_rate_compare(rule.rate, limit->rule.rate))
+			if (limit->rule.algorithm != &rf_nginx || rf_nginx_rounds(&limit->rule) ||
+			    rf_rate_compare(rule.rate, limit->rule.rate))
 				rf_patch_note(patch, limit, "it becomes %s, which decides differently", words);
 		} else if (rule.algorithm == &rf_nginx && gateway->bucket == rf_nginx_bucket) {
 			limit->rule.rate = gateway->bucket(rule.rate, 1).rate;
 			if (rf_rate_compare(rule.rate, limit->rule.rate))
-				rf_patch_note(patch, limit, "its rate is rounded up to %s", rf_rule_rate_spec(&limit->rule).text);
+				rf_patch_note(patch, limit, "its rate is rounded up to %s",
+					      rf_rule_rate_spec(&limit->rule).text);
 		}
 	}
+	if (gateway->patcher->round_rules)
+		gateway->patcher->round_rules(patch, limits);
 }
 
-rf_policy *rf_wanted_policy(struct rf_patch *patch, const struct rf_gateway *gateway, const struct rf_export_request *request, GError **error)
+void rf_patch_round(struct rf_patch *patch, rf_limit *limit, struct rf_rule rule)
+{
+	const char *before = rf_case_numbers(patch->config, limit, NULL);
+
+	limit->rule = rule;
+	g_autofree char *words = rf_limit_words(limit);
+	if (!g_str_equal(before, rf_case_numbers(patch->config, limit, NULL)))
+		rf_patch_note(patch, limit, "it is rounded up to %s, which the gateway can say", words);
+}
+
+rf_policy *rf_wanted_policy(struct rf_patch *patch, const struct rf_gateway *gateway,
+			    const struct rf_export_request *request, GError **error)
 {
 	const struct rf_import *import = patch->import;
 	struct rf_export *export = rf_export_new(gateway, request, patch->config);
@@ -107,7 +126,8 @@ rf_policy *rf_wanted_policy(struct rf_patch *patch, const struct rf_gateway *gat
 		return NULL;
 	rf_policy *policy = (rf_policy *)export->policy;
 	rf_real_names_apply(rf_real_names_new(patch->config, import->policy, NULL, NULL, NULL), policy);
-	if (!check_hosts(import, policy, error) || !check_caller(import, export, error) || !check_names(patch->config, policy, error))
+	if (!check_hosts(import, policy, error) || !check_caller(import, export, error) ||
+	    !check_names(patch->config, policy, error))
 		return NULL;
 	if (rf_export_takes_logged_tiers(export))
 		keep_tiers(import, export, policy);

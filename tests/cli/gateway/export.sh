@@ -151,7 +151,7 @@ has "traefik: a limit that is split among routers keeps its place" "$stdout" "mi
 exports traefik 'limits: [{algorithm: fixed-window, rate: 1000/day}]'
 has "traefik: a quota does not hold" "$stderr" "it will not hold as a quota"
 
-targets=(nginx haproxy traefik envoy kong providers ingress-nginx aws cloudflare redis headers)
+targets=(nginx haproxy traefik envoy kong providers ingress-nginx envoy-gateway aws cloudflare redis headers)
 for example in "$RATEFIT_SOURCE"/docs/examples/*.yaml; do
 	failed=$(for gateway in "${targets[@]}"; do
 		ratefit export "$gateway" --policy "$example" >/dev/null 2>&1 || echo "$gateway"

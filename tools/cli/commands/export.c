@@ -18,7 +18,9 @@ static const struct rf_option options[] = {
 	{ "shadow", NULL, "write a dry run to put beside the limits in force; it changes no verdict" },
 	{ "listen", "ADDRESS",
 	  "where HAProxy's frontend binds (default 127.0.0.1:8080), or the server of nginx's shadow" },
-	{ "backend", "NAME", "HAProxy's server (default 127.0.0.1:9000) or Traefik's service (default app)" },
+	{ "backend", "NAME",
+	  "HAProxy's server (default 127.0.0.1:9000), Traefik's service (default app), or the target of Envoy "
+	  "Gateway's policy (default Gateway/eg)" },
 	{ NULL },
 };
 
@@ -153,7 +155,8 @@ const struct rf_command rf_command_export = {
 	.operands = "GATEWAY --policy FILE [INPUT...]",
 	.summary = "turn a policy into a gateway's configuration",
 	.description =
-		"Prints a policy for nginx, haproxy, traefik, envoy, kong, providers, ingress-nginx, aws, cloudflare, "
+		"Prints a policy for nginx, haproxy, traefik, envoy, kong, providers, ingress-nginx, envoy-gateway, "
+		"aws, cloudflare, "
 		"redis or headers. What the target cannot express is listed on standard error. An export that would "
 		"lose a caller's tier, or count by another key than the policy's, is refused. With logs, callers get "
 		"the tiers that the logs show, and the export "

@@ -38,7 +38,8 @@ const struct rf_command rf_command_import = {
 	.name = "import",
 	.operands = "GATEWAY FILE...",
 	.summary = "turn a gateway's configuration into a policy",
-	.description = "Prints the limits of nginx, haproxy, traefik, envoy, kong or providers as a policy, with the "
+	.description = "Prints the limits of nginx, haproxy, traefik, envoy, kong, ingress-nginx, envoy-gateway or "
+		       "providers as a policy, with the "
 		       "settings that read that gateway's log. Whatever limits and cannot be modelled is reported with "
 		       "its line, on standard error and at the head of the policy.",
 	.examples = (const char *const[]){ "ratefit import nginx /etc/nginx/nginx.conf -o now.yaml",
