@@ -4,7 +4,8 @@
 #include "gateway/export/exporter.h"
 
 /* The config owns it. */
-struct rf_export *rf_export_new(const struct rf_gateway *gateway, const struct rf_export_request *request, rf_config *config);
+struct rf_export *rf_export_new(const struct rf_gateway *gateway, const struct rf_export_request *request,
+				rf_config *config);
 /* Runs every step before the writing. */
 bool rf_export_prepare(struct rf_export *export, GError **error);
 
@@ -19,6 +20,10 @@ void rf_export_add_token_forms(struct rf_export *export);
 
 /* Sets `key`, `tier_attribute` and `role_attributes`. It fails where the gateway would count by another key. */
 bool rf_export_choose_keys(struct rf_export *export, GError **error);
+/* The attribute that the last --key gives for a role; NULL if none does. */
+const char *rf_given_attribute(const struct rf_export *export, const char *role);
+/* Whether the gateway can count by the attribute. */
+bool rf_export_can_read(const struct rf_export *export, const char *attribute);
 /* Whether the gateway can put callers on tiers by the key that was chosen. */
 bool rf_export_lists_callers(const struct rf_export *export);
 /* The log's field that the settings name for a role, such as "caller" or "tier"; NULL if they name none. */

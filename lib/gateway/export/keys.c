@@ -17,7 +17,7 @@ static unsigned key_capability(const char *attribute)
 }
 
 /* The attribute's name must be safe in any syntax, and its value must be known before the backend answers. */
-static bool can_read(const struct rf_export *export, const char *attribute)
+bool rf_export_can_read(const struct rf_export *export, const char *attribute)
 {
 	return rf_name_matches("\\A(header:\\w[\\w-]*|\\$?\\w+)\\z", attribute) &&
 	       !rf_name_matches("^\\$(upstream|sent)_", attribute) && rf_export_can(export, key_capability(attribute));
@@ -33,8 +33,7 @@ const char *rf_field_of_role(const rf_log_settings *settings, const char *role)
 	return rf_value_of_role(rf_log_settings_get(settings, "fields"), role);
 }
 
-/* The attribute that the last --key gives for a role; NULL if none does. */
-static const char *given_attribute(const struct rf_export *export, const char *role)
+const char *rf_given_attribute(const struct rf_export *export, const char *role)
 {
 	const char *field = NULL;
 
@@ -177,7 +176,7 @@ static bool contradicts(const struct rf_export *export, const char *given, const
 		return !rf_name_matches("(?i)forwarded|[_-]ip$|addr", stated);
 	if (key_capability(given) == RF_KEY_VARIABLE && key_capability(stated) != RF_KEY_VARIABLE)
 		return false;
-	return can_read(export, stated) && rf_export_can(export, key_capability(stated) << RF_KEY_TO_LISTS);
+	return rf_export_can_read(export, stated) && rf_export_can(export, key_capability(stated) << RF_KEY_TO_LISTS);
 }
 
 /* The field that --key must agree with; NULL if there is none. */
@@ -197,7 +196,7 @@ static bool check_given(const struct rf_export *export, const char *role, const 
 {
 	const char *field = field_to_agree_with(export, role, given);
 
-	if (!can_read(export, given))
+	if (!rf_export_can_read(export, given))
 		return rf_fail(error, "--key: %s cannot name the %s by %s (try %s)", export->gateway->name, role,
 			       flag_words(export, given), flag_words(export, export->gateway->exporter->default_key));
 	return !field || !contradicts(export, given, field) ||
@@ -262,7 +261,7 @@ static bool assume_key(struct rf_export *export, GError **error)
 
 static bool choose_caller(struct rf_export *export, GError **error)
 {
-	const char *given = given_attribute(export, "caller"), *field = rf_field_of_role(export->input, "caller");
+	const char *given = rf_given_attribute(export, "caller"), *field = rf_field_of_role(export->input, "caller");
 	bool in_policy = field && g_strcmp0(field, rf_field_of_role(export->policy->input, "caller")) == 0;
 
 	export->key = given ? given : export->gateway->exporter->default_key;
@@ -270,7 +269,7 @@ static bool choose_caller(struct rf_export *export, GError **error)
 		return check_given(export, "caller", given, error);
 	field = field ? field : detected_caller_field(export);
 	const char *attribute = field ? rf_attribute_of_field(export, field) : NULL;
-	if (attribute && can_read(export, attribute)) {
+	if (attribute && rf_export_can_read(export, attribute)) {
 		export->key = attribute;
 		return true;
 	}
@@ -290,7 +289,7 @@ static bool needs_address(const rf_limit *limit, const char *role)
 /* Behind a proxy, a gateway that is not told so would give everyone the proxy's address, and one budget. */
 static bool check_address(struct rf_export *export, GError **error)
 {
-	const char *given = given_attribute(export, RF_ADDRESS);
+	const char *given = rf_given_attribute(export, RF_ADDRESS);
 
 	if (given && !g_str_equal(given, RF_ADDRESS))
 		return rf_fail(error,
@@ -299,7 +298,7 @@ static bool check_address(struct rf_export *export, GError **error)
 		return true;
 	bool needed = g_str_equal(export->key, RF_ADDRESS) || rf_caller_list_has_addresses(export->policy->exempt) ||
 		      any_limit(export->policy, needs_address, RF_ADDRESS);
-	if (needed && g_strcmp0(given_attribute(export, "caller"), RF_ADDRESS) != 0)
+	if (needed && g_strcmp0(rf_given_attribute(export, "caller"), RF_ADDRESS) != 0)
 		return rf_fail(error,
 			       "the policy's addresses are those that a proxy forwards, but %s would count by the "
 			       "proxy's own (have it take the forwarded address, as nginx's real_ip_header does, and "
@@ -333,7 +332,7 @@ static bool can_count_roles(const struct rf_export *export, const rf_limit *limi
 	for (char **role = limit->per; role && *role; role++) {
 		const char *field = rf_field_of_role(export->input, *role);
 
-		if (is_read_from_request(*role) && !given_attribute(export, *role) && !(field && *field))
+		if (is_read_from_request(*role) && !rf_given_attribute(export, *role) && !(field && *field))
 			return false;
 		if (g_str_equal(*role, "org") && callers_name_orgs(export->policy))
 			return false;
@@ -343,12 +342,12 @@ static bool can_count_roles(const struct rf_export *export, const rf_limit *limi
 
 static bool choose_role(struct rf_export *export, const char *role, GError **error)
 {
-	const char *given = given_attribute(export, role), *field = rf_field_of_role(export->input, role);
+	const char *given = rf_given_attribute(export, role), *field = rf_field_of_role(export->input, role);
 
 	if (given && !check_given(export, role, given, error))
 		return false;
 	const char *attribute = given ? given : rf_attribute_of_field(export, field);
-	if (!attribute || !can_read(export, attribute))
+	if (!attribute || !rf_export_can_read(export, attribute))
 		return refuse_field(export, role, field, error);
 	g_hash_table_insert(export->role_attributes, (void *)role, (void *)attribute);
 	return true;
@@ -386,9 +385,12 @@ static const char *imported_tier_variable(struct rf_export *export)
 	const char *attribute = field && *field ? rf_attribute_of_field(export, field) : NULL;
 
 	if (export->request->facts || export->patches || !attribute || key_capability(attribute) != RF_KEY_VARIABLE ||
-	    !can_read(export, attribute) || !rf_export_can(export, RF_CAN_READ_TIER) || !rf_policy_assigns_tiers(export->policy))
+	    !rf_export_can_read(export, attribute) || !rf_export_can(export, RF_CAN_READ_TIER) ||
+	    !rf_policy_assigns_tiers(export->policy))
 		return NULL;
-	rf_export_note(export, NULL, "a caller that is not listed gets the tier in %s, which must be set before the limits run", attribute);
+	rf_export_note(export, NULL,
+		       "a caller that is not listed gets the tier in %s, which must be set before the limits run",
+		       attribute);
 	return attribute;
 }
 
@@ -404,7 +406,7 @@ static bool choose_tier(struct rf_export *export, GError **error)
 			       "their callers are listed)",
 			       export->gateway->name);
 	export->tier_attribute = rf_parse_attribute(export->config, given);
-	if (!can_read(export, export->tier_attribute))
+	if (!rf_export_can_read(export, export->tier_attribute))
 		return rf_fail(error,
 			       "--tier: %s cannot read '%s' as a request arrives (name a header, such as X-Plan)",
 			       export->gateway->name, given);

@@ -41,7 +41,7 @@ static void spread_wait(const struct rf_export *export, int64_t *waits_s, size_t
 
 static void choose_waits(struct rf_export *export)
 {
-	g_autofree int64_t *waits_s = g_new(int64_t, export->limits->len);
+	g_autofree int64_t *waits_s = g_new0(int64_t, export->limits->len + 1);
 
 	for (size_t i = 0; i < export->limits->len; i++) {
 		const rf_limit *limit = ((const struct rf_exported_limit *)export->limits->pdata[i])->limit;

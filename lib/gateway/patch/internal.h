@@ -16,8 +16,9 @@ bool rf_patch_order_edits(struct rf_patch *patch, GError **error);
 void rf_patch_provide_files(const struct rf_patch *patch, rf_config *config);
 const char *rf_patch_diff(const struct rf_patch *patch, bool *has_absolute_paths);
 
-/* The request's policy as the configuration can hold it, with real names. The patch's config owns it. */
-rf_policy *rf_wanted_policy(struct rf_patch *patch, const struct rf_gateway *gateway, const struct rf_export_request *request, GError **error);
+/* The request's policy as the configuration can hold it, with real names. It sets `caller_attribute`. */
+rf_policy *rf_wanted_policy(struct rf_patch *patch, const struct rf_gateway *gateway,
+			    const struct rf_export_request *request, GError **error);
 
 /* The sides of the cases that a plan is made from. */
 enum { RF_TODAY, RF_WANTED };

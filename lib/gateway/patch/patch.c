@@ -64,7 +64,7 @@ static bool list_cases(const struct job *job, struct rf_cases *cases, GError **e
 
 	cases->reach = job->reach;
 	cases->requests_carry_tier = tier && !job->import->tier_variable;
-	cases->has_callers |= rf_import_field(job->import, "caller") != NULL;
+	cases->has_callers = !g_str_equal(job->caller_attribute, RF_ADDRESS);
 	rf_list_caller_cases(cases);
 	if (!rf_list_request_cases(cases, error))
 		return false;
@@ -185,8 +185,7 @@ static struct rf_export *prepare_export(const struct job *job, rf_policy *policy
 			input, "fields",
 			rf_config_printf(notes, "caller=%s", rf_nginx_variable_name(notes, job->caller_attribute)),
 			NULL);
-	} else if (!rf_field_of_role(policy->input, "caller") && !policy->fitted_to.caller &&
-		   !(request->keys && *request->keys)) {
+	} else if (!rf_field_of_role(policy->input, "caller") && !policy->fitted_to.caller) {
 		g_ptr_array_add(keys, RF_ADDRESS);
 	}
 	for (const char *const *key = request->keys; key && *key; key++)
@@ -294,10 +293,7 @@ static const struct rf_import *verify(const struct job *job, struct rf_patch *pa
 	if (!patched)
 		return NULL;
 	const rf_policy *kept = rest ? part_of(patch->notes, job->wanted, rest, false) : job->import->policy;
-	struct rf_cases cases = { patch->notes,
-				  { side_of(patched, patched->policy), side_of(job->import, kept) },
-				  2,
-				  .has_callers = rf_import_field(patched, "caller") != NULL };
+	struct rf_cases cases = { patch->notes, { side_of(patched, patched->policy), side_of(job->import, kept) }, 2 };
 	if (rest && patch->export) {
 		rf_policy *added = rf_export_as_run(patch->export, error);
 		if (!added)
@@ -384,11 +380,6 @@ static const rf_policy *find_reach(const struct job *job)
 
 static bool start_job(struct job *job, rf_config *notes, GError **error)
 {
-	const struct rf_import_field *caller = rf_import_field(job->import, "caller");
-
-	job->caller_attribute = job->import->caller_variable ? job->import->caller_variable
-				: caller		     ? caller->attribute
-							     : RF_ADDRESS;
 	if (job->gateway->patcher->can & RF_PATCH_FINDS_REACH)
 		job->reach = find_reach(job);
 	job->moves = rf_config_array(job->config, sizeof(struct rf_planned_move));
@@ -397,15 +388,12 @@ static bool start_job(struct job *job, rf_config *notes, GError **error)
 	job->wanted = rf_wanted_policy(&patch, job->gateway, &job->request->export, error);
 	if (!job->wanted)
 		return false;
+	job->caller_attribute = patch.caller_attribute;
 	if (job->gateway->patcher->can & RF_PATCH_MOVES && !job->request->export.shadow)
 		rf_plan_moves(&patch, job->import->policy, job->wanted);
-	job->cases =
-		(struct rf_cases){ job->config,
-				   { side_of(job->import, job->import->policy), side_of(job->import, job->wanted) },
-				   2,
-				   .has_callers = rf_field_of_role(job->wanted->input, "caller") ||
-						  job->wanted->fitted_to.caller ||
-						  (job->request->export.keys && *job->request->export.keys) };
+	job->cases = (struct rf_cases){
+		job->config, { side_of(job->import, job->import->policy), side_of(job->import, job->wanted) }, 2
+	};
 	return list_cases(job, &job->cases, error);
 }
 

@@ -21,15 +21,53 @@ static bool check_hosts(const struct rf_import *import, const rf_policy *policy,
 			  "policy is for with --host, or start from the import of all hosts)");
 }
 
-static bool check_caller(const struct rf_import *import, const struct rf_export *export, GError **error)
+static bool counts_callers(const rf_policy *policy)
 {
-	const char *own = rf_field_of_role(import->policy->input, "caller");
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	size_t i = 0;
+
+	while (i < limits->len && !rf_counts_by(limits->pdata[i], "caller"))
+		i++;
+	return i < limits->len;
+}
+
+/* The log's field that names the policy's callers: "" for their addresses, and NULL if nothing says. */
+static const char *caller_field(const struct rf_export *export)
+{
 	const char *named = rf_field_of_role(export->input, "caller");
 	const struct rf_fitted_fields *fitted = &export->policy->fitted_to;
-	const char *field = named ? named : fitted->caller ? fitted->caller : fitted->address ? "" : own;
 
-	if (!own || g_str_equal(own, field) ||
-	    g_strcmp0(rf_attribute_of_field(export, field), rf_import_field(import, "caller")->attribute) == 0)
+	return named ? named : fitted->caller ? fitted->caller : fitted->address ? "" : NULL;
+}
+
+/* Sets `caller_attribute` for a configuration that counts only by address, from --key or the policy. */
+static bool take_policys_caller(struct rf_patch *patch, const struct rf_export *export, GError **error)
+{
+	const char *given = rf_given_attribute(export, "caller"), *field = caller_field(export);
+
+	patch->caller_attribute = given ? given : field ? rf_attribute_of_field(export, field) : RF_ADDRESS;
+	if (!given && !field && counts_callers(export->policy))
+		rf_patch_note(
+			patch, NULL,
+			"the caller is taken to be the address, as in the configuration (name another with --key)");
+	if (patch->caller_attribute && rf_export_can_read(export, patch->caller_attribute))
+		return true;
+	patch->caller_attribute = RF_ADDRESS;
+	return !given || rf_fail(error, "--key: %s cannot name the caller by that", export->gateway->name);
+}
+
+/* Sets `caller_attribute`. It fails if the policy's callers are not those that the configuration counts. */
+static bool choose_caller(struct rf_patch *patch, const struct rf_export *export, GError **error)
+{
+	const struct rf_import *import = patch->import;
+	const struct rf_import_field *caller = rf_import_field(import, "caller");
+	const char *own = rf_field_of_role(import->policy->input, "caller"), *field = caller_field(export);
+
+	if (!caller)
+		return take_policys_caller(patch, export, error);
+	patch->caller_attribute = import->caller_variable ? import->caller_variable : caller->attribute;
+	if (!own || !field || g_str_equal(own, field) ||
+	    g_strcmp0(rf_attribute_of_field(export, field), caller->attribute) == 0)
 		return true;
 	return rf_fail_at(
 		error, import->request->paths[0], 0,
@@ -126,7 +164,7 @@ rf_policy *rf_wanted_policy(struct rf_patch *patch, const struct rf_gateway *gat
 		return NULL;
 	rf_policy *policy = (rf_policy *)export->policy;
 	rf_real_names_apply(rf_real_names_new(patch->config, import->policy, NULL, NULL, NULL), policy);
-	if (!check_hosts(import, policy, error) || !check_caller(import, export, error) ||
+	if (!check_hosts(import, policy, error) || !choose_caller(patch, export, error) ||
 	    !check_names(patch->config, policy, error))
 		return NULL;
 	if (rf_export_takes_logged_tiers(export))
