@@ -8,7 +8,8 @@
 
 void rf_envoy_log_offer(struct rf_envoy_log *log, const rf_yaml *format)
 {
-	log->format = log->format ? log->format : format;
+	if (!log->format && format && format->kind != RF_YAML_LIST)
+		log->format = format;
 }
 
 /* The node of the format that has such a command: an entry of JSON, or the whole text. */

@@ -107,6 +107,10 @@ const char *rf_envoy_header_value(struct rf_import *import, struct rf_place plac
 int rf_envoy_domain_rank(const char *domain, const char *host)
 {
 	enum { ANY = 1, PREFIX = 1 << 10, SUFFIX = 2 << 10, WHOLE = 3 << 10 };
+
+	/* Most domains are whole names that differ at once. */
+	if (*domain && !strchr(domain, '*') && g_ascii_strncasecmp(domain, host, strlen(host)) != 0)
+		return 0;
 	g_autofree char *name = g_ascii_strdown(domain, -1);
 	char *port = strrchr(name, ':');
 

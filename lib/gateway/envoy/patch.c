@@ -79,15 +79,13 @@ static bool edit(struct rf_patch *patch, GError **error)
 	return true;
 }
 
-/* Of the counts for one unit that allow the rule's rate and its burst, the one that exceeds them by the least factor.
- */
-static struct rf_rule in_one_unit(struct rf_rule rule)
+/* Of the counts for one unit that allow this rate and this burst, the one that exceeds them by the least factor. */
+static struct rf_rule in_one_unit(struct rf_rule rule, struct rf_rate least_rate, int64_t capacity)
 {
-	int64_t capacity = rf_rule_capacity(&rule);
 	struct rf_rate best = { 0 };
 
 	for (const struct rf_envoy_unit *unit = rf_envoy_units; unit->name; unit = rf_envoy_next_unit(unit, 1)) {
-		struct rf_rate rate = { MAX(capacity, rf_count_in(rule.rate, unit->length_us)), unit->length_us };
+		struct rf_rate rate = { MAX(capacity, rf_count_in(least_rate, unit->length_us)), unit->length_us };
 		/* That factor is the burst's times the rate's, and so goes with the count squared over the period. */
 		double excess = (double)rate.count * (double)rate.count / (double)rate.period_us;
 
@@ -106,7 +104,7 @@ static void round_for_envoy(struct rf_patch *patch, const GPtrArray *limits)
 		struct rf_rule rule = ((rf_limit *)limits->pdata[i])->rule;
 
 		if (rule.algorithm == &rf_envoy_service && !rf_envoy_unit_of(rule.rate.period_us))
-			rule = in_one_unit(rule);
+			rule = in_one_unit(rule, rule.rate, rule.rate.count);
 		if (rule.algorithm == &rf_envoy_local &&
 		    (rule.rate.period_us % RF_MS_US || rule.rate.period_us < SHORTEST_INTERVAL_US))
 			rule.rate = rf_rate_in_units(rule.rate, RF_SECOND_US);
@@ -114,13 +112,38 @@ static void round_for_envoy(struct rf_patch *patch, const GPtrArray *limits)
 	}
 }
 
+/* The most that any of the limits of one rule must allow. */
+struct allowance {
+	struct rf_rate rate;
+	int64_t capacity;
+};
+
+/* A rule of Envoy Gateway is a limit on each of its routes. It has one count for all, which must serve each. */
 static void round_for_envoy_gateway(struct rf_patch *patch, const GPtrArray *limits)
 {
+	GHashTable *by_origin = rf_config_pointer_table(patch->config);
+	g_autofree struct allowance **allowances = g_new0(struct allowance *, limits->len);
+
+	for (size_t i = 0; i < limits->len; i++) {
+		const rf_limit *limit = limits->pdata[i];
+		if (limit->rule.algorithm != &rf_envoy_local && limit->rule.algorithm != &rf_envoy_service)
+			continue;
+		const struct rf_applied_limit *today = rf_patch_namesake(patch, limit);
+		struct allowance *most = g_hash_table_lookup(by_origin, today ? today->origin : limit);
+		if (!most) {
+			most = rf_config_new0(patch->config, struct allowance);
+			most->rate = limit->rule.rate;
+			g_hash_table_insert(by_origin, (void *)(today ? today->origin : limit), most);
+		}
+		most->rate = rf_rate_compare(limit->rule.rate, most->rate) > 0 ? limit->rule.rate : most->rate;
+		most->capacity = MAX(most->capacity, rf_rule_capacity(&limit->rule));
+		allowances[i] = most;
+	}
 	for (size_t i = 0; i < limits->len; i++) {
 		rf_limit *limit = limits->pdata[i];
-
-		if (limit->rule.algorithm == &rf_envoy_local || limit->rule.algorithm == &rf_envoy_service)
-			rf_patch_round(patch, limit, limit->rule.rate.count ? in_one_unit(limit->rule) : limit->rule);
+		if (allowances[i] && allowances[i]->capacity)
+			rf_patch_round(patch, limit,
+				       in_one_unit(limit->rule, allowances[i]->rate, allowances[i]->capacity));
 	}
 }
 

@@ -41,6 +41,7 @@ struct rf_eg_rule {
 	GPtrArray *distinct_headers; /* their selectors' nodes */
 	GPtrArray *methods; /* their nodes; one of them must hold */
 	const rf_yaml *path, *source, *query;
+	struct rf_envoy_cost on_request, on_response;
 	const struct rf_envoy_matcher *path_regex;
 	struct rf_lookup *networks; /* NULL if it has no sourceCIDR */
 	bool spares_networks; /* it selects the addresses that are not in them */

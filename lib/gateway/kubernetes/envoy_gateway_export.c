@@ -272,12 +272,15 @@ static bool add_target(const struct rf_export *export, rf_yaml *spec, GError **e
 	const char *kind = slash ? rf_config_printf(export->config, "%.*s", (int)(slash - named), named) : "";
 	rf_yaml *target = add_map(rf_yaml_add(spec, "targetRefs", rf_yaml_new(RF_YAML_LIST)), NULL, true);
 
-	if (!RF_ONE_OF(kind, "Gateway", "HTTPRoute", "GRPCRoute") || !slash[1])
+	if (!slash || !slash[1] || !RF_ONE_OF(kind, "Gateway", "HTTPRoute", "GRPCRoute"))
 		return rf_fail(error, "--backend: '%s' is no target of a policy (try Gateway/NAME or HTTPRoute/NAME)",
 			       named);
 	rf_yaml_add_text(target, "group", "gateway.networking.k8s.io");
 	rf_yaml_add_text(target, "kind", kind);
 	rf_yaml_add_text(target, "name", slash + 1);
+	/* Without this, a route's policy would switch its Gateway's off there. */
+	if (!g_str_equal(kind, "Gateway"))
+		rf_yaml_add_text(spec, "mergeType", "StrategicMerge");
 	return true;
 }
 

@@ -185,6 +185,12 @@ static void attach_without_routes(struct importer *importer, struct rf_eg_policy
 		note_security(gateway->import, importer->security_policies->pdata[i]);
 }
 
+static void expect_rules(struct rf_import *import, const GPtrArray *rules)
+{
+	for (size_t i = 0; rules && i < rules->len; i++)
+		rf_import_expect(import, ((const struct rf_eg_rule *)rules->pdata[i])->limit.place);
+}
+
 static void attach(struct importer *importer)
 {
 	struct rf_envoy_gateway *gateway = &importer->gateway;
@@ -199,7 +205,11 @@ static void attach(struct importer *importer)
 				gateway->import, rf_yaml_place(policy->resource),
 				"this policy is left out: its routes are not in these files, or an older or more "
 				"specific policy is in force on each");
-		if (policy->local && policy->is_attached)
+		if (!policy->is_attached)
+			continue;
+		expect_rules(gateway->import, policy->local);
+		expect_rules(gateway->import, policy->global);
+		if (policy->local)
 			rf_config_note(gateway->config, (struct rf_place){ policy->resource->file },
 				       "each Envoy pod counts local rules for itself, and the policy has one (replay "
 				       "with --replicas)");
@@ -222,7 +232,7 @@ static void decide(void *context, rf_probe *probe)
 			route = rf_eg_find_route(gateway, listener, probe);
 	}
 	const struct attachment *attachment = g_hash_table_lookup(importer->in_force, route);
-	if (!attachment || rf_eg_route_answers(gateway, route, probe) ||
+	if (!route || !attachment || rf_eg_route_answers(gateway, route, probe) ||
 	    (attachment->answers_preflights &&
 	     rf_probe_equals(probe, rf_yaml_place(route->resource), rf_probe_attribute(probe, RF_METHOD), "OPTIONS")))
 		return;

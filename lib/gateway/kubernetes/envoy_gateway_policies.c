@@ -83,11 +83,11 @@ static bool read_selectors(struct rf_envoy_gateway *gateway, struct rf_eg_rule *
 	if (!check_type(rule->path, (const char *const[]){ "Exact", "PathPrefix", "RegularExpression", NULL }, error) ||
 	    !check_type(rule->source, (const char *const[]){ "Exact", "Distinct", NULL }, error))
 		return false;
-	if (rf_eg_has_type(rule->path, "RegularExpression"))
+	if (rule->path && rf_eg_has_type(rule->path, "RegularExpression"))
 		rule->path_regex =
 			rf_envoy_matcher_new(gateway->import, rf_yaml_place(rule->path), ":path", RF_ENVOY_REGEX,
 					     rf_import_text(rule->path, "value", "/"), false);
-	if (rf_eg_has_type(rule->path, "Exact"))
+	if (rule->path && rf_eg_has_type(rule->path, "Exact"))
 		rf_config_note(gateway->config, rf_yaml_place(rule->path),
 			       "in some releases, a request with a query escapes an Exact path; the policy limits it");
 	if (!rule->source)
@@ -113,11 +113,9 @@ static bool read_cost(rf_config *config, const rf_yaml *node, struct rf_envoy_co
 	return rf_yaml_count(rf_import_get(node, "number"), 0, UINT32_MAX, &cost->number, error);
 }
 
-/* Leaves the rule without an algorithm if it charges nothing. */
 static bool read_limit(struct rf_envoy_gateway *gateway, struct rf_eg_rule *rule, bool is_local, GError **error)
 {
 	const rf_yaml *numbers = rf_import_get(rule->node, "limit"), *cost = rf_import_get(rule->node, "cost");
-	struct rf_envoy_cost on_request = { 1 }, on_response = { 0 };
 	struct rf_applied_limit *limit = &rule->limit;
 	GPtrArray *origin = rf_config_list(gateway->config);
 
@@ -126,6 +124,7 @@ static bool read_limit(struct rf_envoy_gateway *gateway, struct rf_eg_rule *rule
 	rf_import_note_unknown_keys(gateway->import, numbers, "requests unit");
 	g_ptr_array_add(origin, (void *)numbers);
 	limit->origin = origin;
+	rule->on_request.number = 1;
 	limit->rule = rf_rule_of(is_local ? &rf_envoy_local : &rf_envoy_service);
 	if (!rf_envoy_read_rate(numbers, "requests", &limit->rule.rate, error))
 		return false;
@@ -137,12 +136,8 @@ static bool read_limit(struct rf_envoy_gateway *gateway, struct rf_eg_rule *rule
 				"each request is taken to cost 1: Envoy Gateway passes costs on only for global rules");
 		return true;
 	}
-	if (!read_cost(gateway->config, rf_import_get(cost, "request"), &on_request, error) ||
-	    !read_cost(gateway->config, rf_import_get(cost, "response"), &on_response, error))
-		return false;
-	if (!rf_envoy_set_costs(&gateway->log, limit, on_request, on_response))
-		limit->rule.algorithm = NULL;
-	return true;
+	return read_cost(gateway->config, rf_import_get(cost, "request"), &rule->on_request, error) &&
+	       read_cost(gateway->config, rf_import_get(cost, "response"), &rule->on_response, error);
 }
 
 /* A text that is equal for nodes that differ only in their order in the file, and in the network of a sourceCIDR. */
@@ -265,9 +260,8 @@ static bool read_rules(struct rf_envoy_gateway *gateway, const rf_yaml *resource
 			read_rule(gateway, resource, rf_yaml_at(nodes, i), g_str_equal(scope, "local"), error);
 		if (!rule)
 			return false;
-		if (!rule->limit.rule.algorithm || join_networks(gateway->config, by_signature, rule))
+		if (join_networks(gateway->config, by_signature, rule))
 			continue;
-		rf_import_expect(gateway->import, rule->limit.place);
 		g_ptr_array_add(*rules, rule);
 	}
 	for (size_t i = 0; i < (*rules)->len; i++)

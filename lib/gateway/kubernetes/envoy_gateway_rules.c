@@ -55,16 +55,20 @@ static bool selectors_hold(const struct stream *stream, const struct rf_eg_rule 
 	return !rule->query || rf_probe_cannot_tell(probe, rf_yaml_place(rule->query), "a query's parameters");
 }
 
+static bool is_shared(const struct rf_eg_rule *rule)
+{
+	return rule->limit.rule.algorithm == &rf_envoy_service && rf_import_flag(rule->node, "shared", false);
+}
+
 /* Applies the rule if it selects the probe, and returns whether it does. */
 static bool run_rule(const struct stream *stream, const struct rf_eg_rule *rule, int stage)
 {
 	struct rf_applied_limit limit = rule->limit;
-	bool is_shared = limit.rule.algorithm == &rf_envoy_service && rf_import_flag(rule->node, "shared", false);
 	g_autoptr(GString) key = g_string_new(rule->id);
 
 	if (!selectors_hold(stream, rule))
 		return false;
-	g_string_append_printf(key, ";%s", is_shared ? "" : stream->route_id);
+	g_string_append_printf(key, ";%s", is_shared(rule) ? "" : stream->route_id);
 	for (size_t i = 0; i < rule->distinct_headers->len; i++) {
 		const rf_yaml *header = rule->distinct_headers->pdata[i];
 		const char *value = rf_envoy_header_value(stream->gateway->import, rf_yaml_place(header),
@@ -79,7 +83,8 @@ static bool run_rule(const struct stream *stream, const struct rf_eg_rule *rule,
 	limit.stage = MIN(stage, RF_MOST_STAGE);
 	limit.status = stream->status;
 	limit.retry_after_us = stream->retry_after_us;
-	rf_probe_apply_limit(stream->probe, &limit);
+	if (rf_envoy_set_costs(&stream->gateway->log, &limit, rule->on_request, rule->on_response))
+		rf_probe_apply_limit(stream->probe, &limit);
 	return true;
 }
 
@@ -134,7 +139,7 @@ static GPtrArray *merged_rules(const struct rf_eg_policy *policy, const GPtrArra
 		g_str_equal(rf_import_text(rf_import_get(policy->resource, "spec"), "mergeType", ""), "StrategicMerge");
 	GPtrArray *rules = own ? g_ptr_array_copy((GPtrArray *)own, NULL, NULL) : g_ptr_array_new();
 
-	for (size_t i = 0; parents && (!own || joins) && i < parents->len; i++)
+	for (size_t i = 0; parents && (!own || own->len == 0 || joins) && i < parents->len; i++)
 		if (!own || !((const struct rf_eg_rule *)parents->pdata[i])->is_default)
 			g_ptr_array_add(rules, parents->pdata[i]);
 	return rules;
@@ -165,6 +170,12 @@ void rf_eg_run_policy(struct rf_envoy_gateway *gateway, const struct rf_eg_polic
 	for (unsigned i = 0; i < local->len; i++)
 		if (!any_matched || !((const struct rf_eg_rule *)local->pdata[i])->is_default)
 			any_matched |= run_rule(&stream, local->pdata[i], (int)i + 1);
+	bool met[2] = { false };
 	for (size_t i = 0; i < global->len; i++)
-		run_rule(&stream, global->pdata[i], (int)local->len + 1);
+		met[is_shared(global->pdata[i])] |= run_rule(&stream, global->pdata[i], (int)local->len + 1);
+	if (met[false] && met[true] && rf_probe_is_final(probe))
+		rf_config_note(
+			gateway->config, rf_yaml_place(policy->resource),
+			"Envoy asks about shared rules and the others in turn, so the later do not count what the "
+			"earlier refuse; in the policy, all count it");
 }

@@ -32,16 +32,16 @@ static const char *exempt_networks(rf_config *config, const rf_limit *limit)
 	return rf_config_join(config, networks, ",");
 }
 
-static const struct rf_rule *rule_at(const struct rf_export *export, size_t index)
+static const rf_limit *limit_at(const struct rf_export *export, size_t index)
 {
-	return &((const struct rf_exported_limit *)export->limits->pdata[index])->limit->rule;
+	return ((const struct rf_exported_limit *)export->limits->pdata[index])->limit;
 }
 
 /* Whether the rule can stand beside those of the first `count` limits. Both rates have one multiplier. */
 static bool fits_beside(const struct rf_export *export, size_t count, const struct rf_rule *rule)
 {
 	for (size_t i = 0; i < count; i++) {
-		const struct rf_rule *other = rule_at(export, i);
+		const struct rf_rule *other = &limit_at(export, i)->rule;
 		if (rf_rule_caps_concurrency(other) != rf_rule_caps_concurrency(rule))
 			continue;
 		if (rf_rule_caps_concurrency(rule) || other->rate.period_us == rule->rate.period_us ||
@@ -54,7 +54,7 @@ static bool fits_beside(const struct rf_export *export, size_t count, const stru
 static void adjust_limit(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	rf_limit *limit = exported->limit;
-	const rf_limit *first = ((const struct rf_exported_limit *)export->limits->pdata[0])->limit;
+	const rf_limit *first = limit_at(export, 0);
 
 	g_strfreev(limit->per);
 	limit->per = g_strsplit(RF_ADDRESS, ",", 1);
@@ -72,19 +72,18 @@ static void adjust_limit(struct rf_export *export, struct rf_exported_limit *exp
 static void choose_routes(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
-	const rf_limit *first = NULL;
+	size_t first = 0;
 
-	for (size_t i = 0; i < limits->len; i++) {
-		const rf_limit *limit = ((const struct rf_exported_limit *)limits->pdata[i])->limit;
-		first = !first || (first->routes && !limit->routes) ? limit : first;
-	}
+	while (first < limits->len && limit_at(export, first)->routes)
+		first++;
+	const rf_limit *chosen = limits->len ? limit_at(export, first % limits->len) : NULL;
 	for (size_t i = 0; i < limits->len; i++) {
 		struct rf_exported_limit *exported = limits->pdata[i];
 		rf_limit *limit = exported->limit;
 		char **listed = limit->routes ? limit->routes : limit->except;
 		g_autofree char *names = listed ? g_strjoinv(", ", listed) : NULL;
 
-		if (limit->routes && !rf_limits_share_routes(first, limit)) {
+		if (limit->routes && !rf_limits_share_routes(chosen, limit)) {
 			rf_export_leave_out(
 				export, exported,
 				"has one set of limits for an Ingress (for several Ingresses, try --patch)");
@@ -130,8 +129,7 @@ static void annotate_count(struct rf_export *export, const char *name, int64_t c
 
 static bool write_annotations(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
-	const rf_limit *first =
-		export->limits->len ? ((const struct rf_exported_limit *)export->limits->pdata[0])->limit : NULL;
+	const rf_limit *first = export->limits->len ? limit_at(export, 0) : NULL;
 	bool has_multiplier = false;
 
 	rf_export_print(export,
@@ -140,7 +138,7 @@ static bool write_annotations(struct rf_export *export, G_GNUC_UNUSED GError **e
 			"Retry-After.\nmetadata:\n  annotations:%s\n",
 			export->limits->len ? "" : " {}");
 	for (size_t i = 0; i < export->limits->len; i++) {
-		const struct rf_rule *rule = rule_at(export, i);
+		const struct rf_rule *rule = &limit_at(export, i)->rule;
 		if (rf_rule_caps_concurrency(rule)) {
 			annotate_count(export, "limit-connections", rule->max);
 			continue;

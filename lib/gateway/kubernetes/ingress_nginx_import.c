@@ -37,6 +37,8 @@ struct importer {
 	GPtrArray *servers;
 	GHashTable *names;
 	const char *default_class;
+	const struct rf_site *site; /* that of the last probe */
+	const struct server *server; /* the site's */
 };
 
 static bool read_count(const rf_yaml *ingress, const char *name, int64_t least, int64_t *count, GError **error)
@@ -239,6 +241,15 @@ static int compare_locations(const void *a, const void *b, void *server)
 	return one->is_fallback - other->is_fallback;
 }
 
+/* Locations after the last that has a limit decide nothing. Most of a cluster's hosts are then left with none to try.
+ */
+static void drop_last_unlimited(GArray *locations)
+{
+	while (locations->len &&
+	       g_array_index(locations, struct location, locations->len - 1).ingress->limits->len == 0)
+		g_array_set_size(locations, locations->len - 1);
+}
+
 static const struct server *find_server(const struct importer *importer, const struct rf_site *site)
 {
 	const struct server *found = NULL;
@@ -282,7 +293,11 @@ static bool is_answered_early(const struct server *server, const struct location
 static void decide(void *context, rf_probe *probe)
 {
 	struct importer *importer = context;
-	const struct server *server = find_server(importer, importer->import->site);
+
+	if (importer->site != importer->import->site)
+		importer->server = find_server(importer, importer->import->site);
+	importer->site = importer->import->site;
+	const struct server *server = importer->server;
 	const struct location *location = server ? find_location(importer->config, server, probe) : NULL;
 	const struct ingress *ingress = location ? location->ingress : NULL;
 
@@ -311,6 +326,7 @@ static bool add_ingresses(struct importer *importer, const GPtrArray *resources,
 		struct server *server = importer->servers->pdata[i];
 
 		g_array_sort_with_data(server->locations, compare_locations, server);
+		drop_last_unlimited(server->locations);
 		for (size_t n = 0; n < server->names->len; n++)
 			rf_import_add_site(importer->import, server->class, server->names->pdata[n]);
 	}

@@ -49,19 +49,6 @@ static bool edit(struct rf_patch *patch, GError **error)
 	return true;
 }
 
-/* The configuration's rate that has the limit's name; or NULL. */
-static const struct rf_applied_limit *namesake(const struct rf_patch *patch, const rf_limit *limit)
-{
-	g_autoptr(GPtrArray) todays = rf_policy_all_limits(patch->import->policy);
-
-	for (size_t i = 0; limit->rule.algorithm == &rf_nginx && i < todays->len; i++) {
-		const rf_limit *today = todays->pdata[i];
-		if (today->rule.algorithm == &rf_nginx && g_strcmp0(today->name, limit->name) == 0)
-			return g_hash_table_lookup(patch->import->applied, today);
-	}
-	return NULL;
-}
-
 /* A rate can change its unit only if its Ingress has no rate in the other. */
 static struct rf_rule spelled_rule(const struct rf_rule *rule, const struct rf_applied_limit *today)
 {
@@ -83,7 +70,7 @@ static void round_rules(struct rf_patch *patch, const GPtrArray *limits)
 			rf_limit *limit = limits->pdata[i];
 			if (limit->rule.algorithm != &rf_nginx || limit->rule.rate.count == 0)
 				continue;
-			const struct rf_applied_limit *today = namesake(patch, limit);
+			const struct rf_applied_limit *today = rf_patch_namesake(patch, limit);
 			const void *owner = today ? today->origin : limit;
 			struct rf_rule rule = spelled_rule(&limit->rule, today);
 			size_t multiplier = MAX((size_t)(rule.burst / rule.rate.count),

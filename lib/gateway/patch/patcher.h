@@ -79,6 +79,8 @@ void rf_patch_add_after(struct rf_patch *patch, const char *file, struct rf_exte
 const char *rf_patch_new_name(struct rf_patch *patch, const char *preferred);
 /* The same for the start of names, so that no word starts with it and `_`. */
 const char *rf_patch_new_prefix(struct rf_patch *patch, const char *preferred);
+/* The configuration's limit that has the name and the algorithm of this one of the new policy; or NULL. */
+const struct rf_applied_limit *rf_patch_namesake(const struct rf_patch *patch, const rf_limit *limit);
 /* Gives the limit this rule, and notes that if it decides differently. */
 void rf_patch_round(struct rf_patch *patch, rf_limit *limit, struct rf_rule rule);
 /* Notes where the patched gateway differs from the policy. `limit` is the policy's, or NULL. */

@@ -144,6 +144,18 @@ static void convert_rules(struct rf_patch *patch, const struct rf_gateway *gatew
 		gateway->patcher->round_rules(patch, limits);
 }
 
+const struct rf_applied_limit *rf_patch_namesake(const struct rf_patch *patch, const rf_limit *limit)
+{
+	g_autoptr(GPtrArray) todays = rf_policy_all_limits(patch->import->policy);
+
+	for (size_t i = 0; i < todays->len; i++) {
+		const rf_limit *today = todays->pdata[i];
+		if (today->rule.algorithm == limit->rule.algorithm && g_strcmp0(today->name, limit->name) == 0)
+			return g_hash_table_lookup(patch->import->applied, today);
+	}
+	return NULL;
+}
+
 void rf_patch_round(struct rf_patch *patch, rf_limit *limit, struct rf_rule rule)
 {
 	const char *before = rf_case_numbers(patch->config, limit, NULL);

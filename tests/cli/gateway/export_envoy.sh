@@ -67,6 +67,7 @@ is "and just those are spared" "$(passes '- GET / 10.0.0.1' '- GET / 192.168.255
 exports envoy-gateway 'limits: [{algorithm: fixed-window, rate: 1M/min, cost: logged, charge: completion, missing: unlimited}]' \
 	--backend HTTPRoute/chat
 has "the target is named" "$stdout" "kind: HTTPRoute, name: chat}"
+has "and keeps its Gateway's limits" "$stdout" "mergeType: StrategicMerge"
 imports envoy-gateway exported.yaml
 has "a token budget comes back" "$(<now.yaml)" "rate: 1000000/min, cost: logged, unlogged_cost: 0, charge: completion"
 refused "a target needs its kind" "try Gateway/NAME" export envoy-gateway --policy policy.yaml --backend chat

@@ -70,6 +70,11 @@ starts envoy-gateway
 patched "a token budget" 's|5000/h|200000/day|' 's/5000/200000/; s/Hour/Day/'
 patched "a burst raises the count, for both kinds of address" 's|10/s, burst: 10|12/s, burst: 15|' 's/: 10,/: 15,/'
 has "and that is noted" "$stderr" "it is rounded up to 15/s"
+echo "---
+{kind: HTTPRoute, metadata: {name: r}, spec: {rules: [{matches: [{path: {value: /a}}, {path: {value: /b}}]}]}}" >>envoy-gateway.yaml
+sed -i 's/^spec:$/&\n  targetRef: {kind: HTTPRoute, name: r}/' envoy-gateway.yaml
+starts envoy-gateway
+patched "a rule of several routes gets the most that one needs" '0,/5000/s/5000/9000/; s/5000/100/' 's/5000/9000/'
 
 cat >ingress-nginx.yaml <<'END'
 kind: Ingress
