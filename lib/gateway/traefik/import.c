@@ -139,14 +139,25 @@ static bool is_limiting_plugin(const rf_yaml *middleware)
 	return name && g_regex_match_simple("limit|quota|throttl|ban", name, G_REGEX_RAW | G_REGEX_CASELESS, 0);
 }
 
+/* Any provider but the files may have routers that ratefit was not shown. */
+static bool has_all_routers(const struct rf_traefik_setup *traefik)
+{
+	const rf_yaml *providers = rf_import_get(traefik->static_config, "providers");
+
+	return rf_yaml_length(providers) == 1 && traefik->has_read_file_provider;
+}
+
 static void expect_limits(struct rf_traefik_setup *traefik)
 {
 	for (size_t i = 0; i < traefik->middlewares->len; i++) {
 		const struct rf_traefik_item *middleware = traefik->middlewares->pdata[i];
 		const rf_yaml *node = middleware->node, *limiter = rf_traefik_limiter_of(node);
 
-		if (limiter &&
-		    !g_str_equal(rf_import_text(limiter, "average", rf_import_text(limiter, "amount", "0")), "0"))
+		if (limiter && !middleware->uses && has_all_routers(traefik))
+			rf_config_remark(traefik->config, rf_yaml_place(limiter), "no router uses %s",
+					 middleware->name);
+		else if (limiter &&
+			 !g_str_equal(rf_import_text(limiter, "average", rf_import_text(limiter, "amount", "0")), "0"))
 			rf_import_expect(traefik->import, rf_yaml_place(limiter));
 		else if (rf_import_get(node, "distributedRateLimit") || is_limiting_plugin(node))
 			rf_import_leave_out(traefik->import, rf_yaml_place(node),

@@ -70,7 +70,7 @@ struct rf_traefik_setup {
 	GPtrArray *router_items, *middlewares, *services; /* struct rf_traefik_item */
 	rf_yaml *containers, *flags; /* labels by container, and flags, as the trees that a file would have */
 	GPtrArray *mounts; /* of Traefik's container: a path inside it, and then the path outside */
-	bool is_version_2;
+	bool is_version_2, has_read_file_provider;
 
 	GPtrArray *entry_points;
 	GPtrArray *routers; /* those with no parent, by priority */

@@ -1,6 +1,8 @@
 /* Reads the settings of Traefik's access log: which requests it has, and which of their fields. */
 #include "gateway/traefik/internal.h"
 
+#define HOST_HEADER_ROLE "host_header"
+
 static const rf_yaml *settings_of(const struct rf_traefik_setup *traefik)
 {
 	return rf_import_get(traefik->static_config, "accessLog");
@@ -106,6 +108,30 @@ static void map_address(struct rf_traefik_setup *traefik, struct rf_place place)
 			       "forwarded one");
 }
 
+/* Traefik counts by the Host header as it came, but ratefit's host has no port and no capitals. */
+static void map_host_header(struct rf_traefik_setup *traefik, struct rf_place place)
+{
+	struct rf_import *import = traefik->import;
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(import->policy);
+
+	for (size_t i = 0; i < limits->len; i++) {
+		rf_limit *limit = limits->pdata[i];
+		const struct rf_applied_limit *applied = g_hash_table_lookup(import->applied, limit);
+
+		if (!rf_limit_is_per(limit, RF_HOST))
+			continue;
+		if (!is_known(traefik) || !has_field(traefik, "RequestAddr")) {
+			rf_config_note(traefik->config, applied->place,
+				       "Traefik counts each spelling and port of a host apart, but the policy together "
+				       "(name the static file, if its log is JSON)");
+			continue;
+		}
+		g_free(limit->per[0]);
+		limit->per[0] = g_strdup(HOST_HEADER_ROLE);
+		rf_import_map_field(import, place, HOST_HEADER_ROLE, "RequestAddr");
+	}
+}
+
 static void note_filters(struct rf_traefik_setup *traefik)
 {
 	const rf_yaml *filters = rf_import_get(settings_of(traefik), "filters");
@@ -133,6 +159,7 @@ void rf_traefik_describe_log(struct rf_traefik_setup *traefik)
 			rf_import_map_field(import, place, field->role, "entryPointName");
 	}
 	map_address(traefik, place);
+	map_host_header(traefik, place);
 	note_filters(traefik);
 	if (rf_import_get(traefik->static_config, "entryPoints") && !is_known(traefik))
 		rf_config_remark(traefik->config, place,

@@ -184,7 +184,8 @@ static bool read_file_provider(struct rf_traefik_setup *traefik, GError **error)
 		return true;
 	g_autofree char *folder = g_path_get_dirname(file->file);
 	const char *path = rf_config_resolve(traefik->config, folder, name, "/traefik/");
-	if (!rf_config_is_bundle(traefik->config) && g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR))
+	traefik->has_read_file_provider = g_file_test(path, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR);
+	if (traefik->has_read_file_provider)
 		return read_path(traefik, path, error);
 	if (!traefik->import->request->paths[1])
 		rf_config_note(traefik->config, rf_yaml_place(file),

@@ -81,7 +81,8 @@ http:
     all: {rateLimit: {average: 1, burst: 4, sourceCriterion: {requestHeaderName: (all requests)}}}
 END
 imports traefik hosts.yml
-nothing_noted "hosts that a wildcard spells exactly need no note"
+is "hosts that a wildcard spells exactly need no note" "$(grep -c . <<<"$stderr")" 1
+noted "a host's spellings do, if the log is not known" "hosts.yml:9: Traefik counts each spelling and port of a host apart"
 is "a router has one counter for all its hosts" \
 	"$(passes '- GET / ::1 shop.test' '- GET / ::1 www.b.test' '- GET / ::2 a.test' '- GET / ::3 c.test')" "2 0 2 20"
 is "requestHost counts each host apart" \

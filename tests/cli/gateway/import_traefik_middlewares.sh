@@ -95,6 +95,17 @@ behind 'compress: {}' "accessLog: {format: json, addInternals: true},
   entryPoints: {a: {address: ':1', http: {redirections: {entryPoint: {to: b}}}}, b: {address: ':2'}}"
 is "an entry point's redirection comes first" "$(on a) $(on b)" "5 3"
 
+criterion='{requestHost: true}' behind 'rateLimit: {average: 9}' 'accessLog: {format: json}'
+for host in a.test a.test a.test a.test a.test:8080 A.TEST; do
+	echo '{"StartUTC":"2027-01-01T00:00:00.001Z","RequestPath":"/","RequestAddr":"'$host'","ClientHost":"::1"}'
+done >access.log
+is "requestHost counts each spelling and port apart" "$(ratefit simulate access.log --policy now.yaml --decisions decisions.csv --quiet >/dev/null
+	grep -c admitted decisions.csv)" 5
+order=limit behind 'rateLimit: {average: 9}' 'providers: {file: {filename: dynamic.yml}}'
+has "a limit that no router uses is a remark" "$stderr" "note: dynamic.yml:4: no router uses first"
+order=limit behind 'rateLimit: {average: 9}' 'providers: {file: {filename: dynamic.yml}, docker: {}}'
+has "unless another provider may have routers" "$stderr" "warning: dynamic.yml:4: this limit is left out"
+
 cat >layers.yml <<'END'
 http:
   routers:

@@ -45,6 +45,8 @@ patched "numbers change where they stand" dynamic.yml 's|100/min, burst: 20|5/s,
 	's/100 #/300 #/; s/"20"/"30"/; s/amount: 8/amount: 12/'
 patched "missing keys are added" dynamic.yml 's|2/s, burst: 1|7/day, burst: 3|' \
 	's/2 # few/7 # few\n        period: 24h\n        burst: 3/'
+(cat dynamic.yml && echo 'accessLog: {format: json}') >logged.yml
+patched "a limit by the Host header changes too" logged.yml 's/max: 8/max: 12/' 's/amount: 8/amount: 12/'
 printf '\xef\xbb\xbf%s\r\n' "$(sed '$!s/$/\r/' dynamic.yml)" >windows.yml
 patched "line ends and a byte order mark stay" windows.yml 's|2/s, burst: 1|2/s, burst: 3|' \
 	's/# few/&\r\n        burst: 3/'
