@@ -95,7 +95,7 @@ behind 'compress: {}' "accessLog: {format: json, addInternals: true},
   entryPoints: {a: {address: ':1', http: {redirections: {entryPoint: {to: b}}}}, b: {address: ':2'}}"
 is "an entry point's redirection comes first" "$(on a) $(on b)" "5 3"
 
-criterion='{requestHost: true}' behind 'rateLimit: {average: 9}' 'accessLog: {format: json}'
+criterion='{requestHost: true}' behind 'compress: {}' 'accessLog: {format: json}'
 for host in a.test a.test a.test a.test a.test:8080 A.TEST; do
 	echo '{"StartUTC":"2027-01-01T00:00:00.001Z","RequestPath":"/","RequestAddr":"'$host'","ClientHost":"::1"}'
 done >access.log
