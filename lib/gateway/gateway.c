@@ -9,7 +9,8 @@
 const struct rf_gateway rf_gateways[] = {
 	{ "nginx", rf_nginx_import, &rf_nginx_exporter, rf_nginx_bucket, .counts_all = true, .modelled = true,
 	  .patcher = &rf_nginx_patcher, .sign = "^\\s*limit_(req|conn)_zone\\s" },
-	{ "haproxy", rf_haproxy_import, &rf_haproxy_exporter, rf_haproxy_bucket, .counts_all = true, .modelled = true },
+	{ "haproxy", rf_haproxy_import, &rf_haproxy_exporter, rf_haproxy_bucket, .counts_all = true, .modelled = true,
+	  .patcher = &rf_haproxy_patcher },
 	{ "traefik", rf_traefik_import, &rf_traefik_exporter, rf_traefik_bucket, .modelled = true,
 	  .patcher = &rf_traefik_patcher },
 	{ "envoy", rf_envoy_import, &rf_envoy_exporter, rf_envoy_bucket, &rf_envoy_service, .counts_all = true,

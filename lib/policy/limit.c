@@ -174,3 +174,30 @@ bool rf_limit_check(const rf_limit *limit, int64_t seats, GError **error)
 		return rf_fail(error, "the cap is below the limit for one seat (raise it)");
 	return true;
 }
+
+static bool lists_name(const rf_caller_list *list, const char *name)
+{
+	for (size_t i = 0; i < rf_caller_list_length(list); i++)
+		if (g_str_equal(rf_caller_list_name(list, i), name))
+			return true;
+	return false;
+}
+
+/* Whether `other` exempts each caller and network that the limit is only for. */
+static bool is_only_for_exempt(const rf_limit *limit, const rf_limit *other)
+{
+	for (size_t i = 0; i < rf_caller_list_length(limit->only); i++)
+		if (!lists_name(other->exempt, rf_caller_list_name(limit->only, i)))
+			return false;
+	return limit->only != NULL;
+}
+
+bool rf_limits_overlap(const rf_limit *a, const rf_limit *b)
+{
+	if (is_only_for_exempt(a, b) || is_only_for_exempt(b, a))
+		return false;
+	for (char **route = a->routes ? a->routes : b->routes; route && *route; route++)
+		if (rf_limit_covers(a, *route) && rf_limit_covers(b, *route))
+			return true;
+	return !a->routes && !b->routes;
+}

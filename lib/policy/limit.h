@@ -45,8 +45,8 @@ typedef struct rf_limit {
 	enum rf_missing missing;
 	/*
 	 * Optional. Limits with the same `counter` share their states, across tiers too, as nginx's locations share a
-	 * zone. They must have the same key and kind of state, and no route in common. Each judges the shared state by
-	 * its own numbers.
+	 * zone. They must have the same key and kind of state, and no request in common. Each judges the shared state
+	 * by its own numbers.
 	 */
 	char *counter;
 
@@ -112,6 +112,8 @@ bool rf_limit_is_per(const rf_limit *limit, const char *field);
 bool rf_limits_share_key(const rf_limit *a, const rf_limit *b);
 /* Whether both limits list the same routes. */
 bool rf_limits_share_routes(const rf_limit *a, const rf_limit *b);
+/* Whether one request can meet both limits, as far as their routes, `only` and `exempt` show. */
+bool rf_limits_overlap(const rf_limit *a, const rf_limit *b);
 /* The rule for a caller with so many seats. A burst grows in proportion to the rate. */
 struct rf_rule rf_limit_rule(const rf_limit *limit, int64_t seats);
 

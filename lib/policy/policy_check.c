@@ -83,14 +83,6 @@ static bool can_share_state(const rf_limit *a, const rf_limit *b)
 	       (!count_matters || first->rate.count == second->rate.count);
 }
 
-static bool overlap(const rf_limit *a, const rf_limit *b)
-{
-	for (char **route = a->routes ? a->routes : b->routes; route && *route; route++)
-		if (rf_limit_covers(a, *route) && rf_limit_covers(b, *route))
-			return true;
-	return !a->routes && !b->routes;
-}
-
 static bool check_counters(const rf_policy *policy, const rf_tier *tier, const rf_tier *override, GError **error)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, tier, override);
@@ -98,7 +90,7 @@ static bool check_counters(const rf_policy *policy, const rf_tier *tier, const r
 		const rf_limit *limit = limits->pdata[i];
 		for (guint j = 0; limit->counter && j < i; j++) {
 			const rf_limit *earlier = limits->pdata[j];
-			if (g_strcmp0(earlier->counter, limit->counter) == 0 && overlap(earlier, limit))
+			if (g_strcmp0(earlier->counter, limit->counter) == 0 && rf_limits_overlap(earlier, limit))
 				return rf_yaml_fail(
 					PLACE(policy, limit->line), error,
 					"a request could be charged twice to the counter '%s' (give its limits "

@@ -17,7 +17,8 @@ const char *rf_parse_attribute(rf_config *config, const char *key)
 	if (RF_ONE_OF(name, RF_USER, "remote_user", "consumer"))
 		return RF_USER;
 	if (!g_str_has_prefix(name, "http_"))
-		return *key == '$' ? rf_config_printf(config, "%s", key) : rf_header_attribute(config, key);
+		return *key == '$' || strchr(key, '(') ? rf_config_printf(config, "%s", key)
+						       : rf_header_attribute(config, key);
 	g_autofree char *header = g_strdelimit(g_strdup(name + strlen("http_")), "_", '-');
 	return rf_header_attribute(config, header);
 }

@@ -37,8 +37,8 @@ static bool choose_shadow(struct rf_export *export, GError **error)
 {
 	const struct rf_export_request *request = export->request;
 
-	export->shadow =
-		request->shadow || (all_are_dry(request->policy) && !export->gateway->exporter->describes_only && !export->patches);
+	export->shadow = request->shadow || (all_are_dry(request->policy) &&
+					     !export->gateway->exporter->describes_only && !export->patches);
 	return !export->shadow || rf_export_can(export, RF_CAN_SHADOW) ||
 	       rf_fail(error, "%s: %s has no dry run (%s)", request->shadow ? "--shadow" : "every limit has dry_run",
 		       export->gateway->name,
@@ -51,12 +51,14 @@ static bool check_routes(const struct rf_export *export, GError **error)
 {
 	const rf_policy *policy = export->request->policy;
 	bool has_hosts = rf_export_can(export, RF_CAN_ROUTE_HOSTS);
+	bool has_listeners = export->patches && rf_export_can(export, RF_CAN_PATCH_LISTENERS);
 
 	for (size_t i = 0; i < policy->routes->len && !export->gateway->exporter->describes_only; i++) {
 		const rf_route *route = policy->routes->pdata[i];
 		for (size_t t = 0; route->terms && t < route->terms->len; t++) {
 			const char *role = rf_match_term_at(route->terms, t)->role;
-			if (!has_hosts || !g_str_equal(role, RF_HOST))
+			if (!(has_hosts && g_str_equal(role, RF_HOST)) &&
+			    !(has_listeners && g_str_equal(role, RF_LISTENER)))
 				return rf_fail_at(
 					error, policy->file ? policy->file : "policy", route->line,
 					"the route '%s' matches by %s, and the export to %s can match only "
@@ -92,7 +94,8 @@ static void free_text(void *text)
 	g_string_free(text, true);
 }
 
-struct rf_export *rf_export_new(const struct rf_gateway *gateway, const struct rf_export_request *request, rf_config *config)
+struct rf_export *rf_export_new(const struct rf_gateway *gateway, const struct rf_export_request *request,
+				rf_config *config)
 {
 	struct rf_export *export = rf_config_new0(config, struct rf_export);
 

@@ -9,7 +9,7 @@
 
 static unsigned key_capability(const char *attribute)
 {
-	if (g_str_has_prefix(attribute, RF_HEADER))
+	if (g_str_has_prefix(attribute, RF_HEADER) || strchr(attribute, '('))
 		return RF_KEY_HEADER;
 	return g_str_equal(attribute, RF_ADDRESS) ? RF_KEY_ADDRESS
 	       : g_str_equal(attribute, RF_USER)  ? RF_KEY_USER
@@ -19,6 +19,8 @@ static unsigned key_capability(const char *attribute)
 /* The attribute's name must be safe in any syntax, and its value must be known before the backend answers. */
 bool rf_export_can_read(const struct rf_export *export, const char *attribute)
 {
+	if (rf_name_matches("\\A[\\w.]+\\([\\w.-]+\\)\\z", attribute))
+		return rf_export_can(export, RF_CAN_READ_SAMPLES);
 	return rf_name_matches("\\A(header:\\w[\\w-]*|\\$?\\w+)\\z", attribute) &&
 	       !rf_name_matches("^\\$(upstream|sent)_", attribute) && rf_export_can(export, key_capability(attribute));
 }
@@ -410,7 +412,7 @@ static bool choose_tier(struct rf_export *export, GError **error)
 		return rf_fail(error,
 			       "--tier: %s cannot read '%s' as a request arrives (name a header, such as X-Plan)",
 			       export->gateway->name, given);
-	if (key_capability(export->tier_attribute) == RF_KEY_HEADER && export->gateway->exporter->default_key)
+	if (g_str_has_prefix(export->tier_attribute, RF_HEADER) && export->gateway->exporter->default_key)
 		rf_export_note(export, NULL, "whoever sets %s chooses the tier: see that no client can",
 			       rf_attribute_words(export->config, export->tier_attribute));
 	return true;

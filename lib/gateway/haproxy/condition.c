@@ -14,15 +14,10 @@ struct test {
 };
 
 /* An ACL holds if any of its tests does. */
-struct acl {
+struct rf_haproxy_acl {
 	const char *name;
-	GPtrArray *tests;
+	GPtrArray *tests, *lines;
 	bool is_read;
-};
-
-struct term {
-	bool negated, opens_alternative;
-	struct acl *acl;
 };
 
 struct rf_haproxy_condition {
@@ -72,7 +67,8 @@ static const char *split_method(rf_config *config, const char *fetch, const char
 	return rf_config_printf(config, "%.*s%s", (int)length - 4, fetch, fetch + length);
 }
 
-static void add_test(rf_config *config, struct acl *acl, const struct rf_directive *line, size_t word, size_t end_word)
+static void add_test(rf_config *config, struct rf_haproxy_acl *acl, const struct rf_directive *line, size_t word,
+		     size_t end_word)
 {
 	struct test *test = rf_config_new0(config, struct test);
 	const char *method,
@@ -85,17 +81,18 @@ static void add_test(rf_config *config, struct acl *acl, const struct rf_directi
 			       rf_haproxy_parse_expression(config, fetch, line, word),
 			       rf_haproxy_patterns_new(config, line->place, method) };
 	g_ptr_array_add(acl->tests, test);
+	g_ptr_array_add(acl->lines, (void *)line);
 }
 
-static struct acl *new_acl(rf_config *config, const char *name)
+static struct rf_haproxy_acl *new_acl(rf_config *config, const char *name)
 {
-	struct acl *acl = rf_config_new0(config, struct acl);
+	struct rf_haproxy_acl *acl = rf_config_new0(config, struct rf_haproxy_acl);
 
-	*acl = (struct acl){ name, rf_config_list(config) };
+	*acl = (struct rf_haproxy_acl){ name, rf_config_list(config), rf_config_list(config) };
 	return acl;
 }
 
-static void add_predefined(rf_config *config, struct acl *acl, struct rf_place place)
+static void add_predefined(rf_config *config, struct rf_haproxy_acl *acl, struct rf_place place)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(predefined); i++) {
 		if (!g_str_equal(predefined[i][0], acl->name))
@@ -108,9 +105,10 @@ static void add_predefined(rf_config *config, struct acl *acl, struct rf_place p
 	}
 }
 
-static struct acl *named_acl(rf_config *config, const struct rf_directive *rule, const char *name, GHashTable *acls)
+static struct rf_haproxy_acl *named_acl(rf_config *config, const struct rf_directive *rule, const char *name,
+					GHashTable *acls)
 {
-	struct acl *acl = g_hash_table_lookup(acls, name);
+	struct rf_haproxy_acl *acl = g_hash_table_lookup(acls, name);
 
 	if (acl)
 		return acl;
@@ -129,7 +127,8 @@ static struct acl *named_acl(rf_config *config, const struct rf_directive *rule,
 }
 
 /* Reads the ACL that starts at `*word`, which is moved to its last word. */
-static struct acl *scan_acl(rf_config *config, const struct rf_directive *rule, size_t *word, GHashTable *acls)
+static struct rf_haproxy_acl *scan_acl(rf_config *config, const struct rf_directive *rule, size_t *word,
+				       GHashTable *acls)
 {
 	const char *name = rule->words[*word] + strspn(rule->words[*word], "!");
 	size_t first = *word + 1;
@@ -138,7 +137,7 @@ static struct acl *scan_acl(rf_config *config, const struct rf_directive *rule, 
 		return named_acl(config, rule, name, acls);
 	while (*word < rule->word_count && !g_str_equal(rule->words[*word], "}"))
 		++*word;
-	struct acl *acl = new_acl(config, name);
+	struct rf_haproxy_acl *acl = new_acl(config, name);
 	add_test(config, acl, rule, first, *word);
 	return acl;
 }
@@ -147,25 +146,33 @@ rf_haproxy_condition *rf_haproxy_parse_condition(rf_config *config, const struct
 {
 	rf_haproxy_condition *condition = rf_config_new0(config, rf_haproxy_condition);
 	size_t start = rf_haproxy_condition_start(rule);
-	struct term next = { 0 };
+	struct rf_haproxy_term next = { start + 1 };
 
 	*condition = (rf_haproxy_condition){ rule, g_strcmp0(rule->words[MIN(start, rule->word_count)], "unless") == 0,
 					     rf_config_list(config), rf_config_list(config) };
 	for (size_t word = start + 1; word < rule->word_count; word++) {
 		next.negated ^= strspn(rule->words[word], "!") % 2;
-		next.opens_alternative |= RF_ONE_OF(rule->words[word], "or", "OR", "||");
-		if (RF_ONE_OF(rule->words[word], "!", "or", "OR", "||"))
+		if (RF_ONE_OF(rule->words[word], "or", "OR", "||"))
+			next = (struct rf_haproxy_term){ word + 1, .alternative = next.alternative + 1 };
+		if (next.word > word || g_str_equal(rule->words[word], "!"))
 			continue;
 		next.acl = scan_acl(config, rule, &word, acls);
+		next.lines = next.acl->lines;
+		next.end_word = MIN(word + 1, rule->word_count);
 		for (size_t i = 0; i < next.acl->tests->len; i++) {
 			const struct test *test = next.acl->tests->pdata[i];
 			if (i == 0 || !g_str_equal(test->fetch, ((struct test *)next.acl->tests->pdata[i - 1])->fetch))
 				g_ptr_array_add(condition->expressions, test->expression);
 		}
 		g_ptr_array_add(condition->terms, rf_config_keep(config, g_memdup2(&next, sizeof(next)), g_free));
-		next = (struct term){ 0 };
+		next = (struct rf_haproxy_term){ word + 1, .alternative = next.alternative };
 	}
 	return condition;
+}
+
+const GPtrArray *rf_haproxy_condition_terms(const rf_haproxy_condition *condition)
+{
+	return condition->terms;
 }
 
 const GPtrArray *rf_haproxy_condition_expressions(const rf_haproxy_condition *condition)
@@ -207,16 +214,16 @@ static bool read_test(rf_config *config, struct test *test, GError **error)
 		return false;
 	if (word < test->end_word && RF_ONE_OF(line->words[word], "gt", "ge", "lt", "le", "eq"))
 		test->relation = line->words[word++];
-	else if (word >= test->end_word && patterns->files->len == 0 && g_str_equal(patterns->method, "str"))
+	else if (word >= test->end_word && word == test->word + 1 && g_str_equal(patterns->method, "str"))
 		patterns->method = "bool";
-	patterns->line = line;
-	patterns->end_word = test->end_word;
 	for (; word < test->end_word; word++) {
 		const char *key = g_str_equal(test->fetch, "method") && patterns->caseless
 					  ? rf_config_keep(config, g_ascii_strup(line->words[word], -1), g_free)
 					  : line->words[word];
-		rf_haproxy_patterns_add(config, patterns,
-					(struct rf_haproxy_entry){ key, "", line->place, line, word });
+		rf_haproxy_patterns_add(
+			config, patterns,
+			(struct rf_haproxy_entry){ key, patterns->label, line->place, line, word,
+						   line->word_extents ? line->word_extents[word] : line->extent });
 	}
 	return true;
 }
@@ -233,17 +240,17 @@ static bool join_tests(rf_config *config, struct test *first, const struct test 
 		rf_haproxy_patterns_add(config, first->patterns,
 					*(struct rf_haproxy_entry *)patterns->entries->pdata[i]);
 	g_ptr_array_extend(first->patterns->files, patterns->files, NULL, NULL);
-	first->patterns->line = patterns->line;
-	first->patterns->end_word = patterns->end_word;
 	return true;
 }
 
-static bool read_acl(rf_config *config, struct acl *acl, GError **error)
+static bool read_acl(rf_config *config, struct rf_haproxy_acl *acl, GError **error)
 {
 	GPtrArray *joined = rf_config_list(config);
+	const char *label = rf_config_printf(config, "%.*s", (int)strcspn(acl->name, ".{"), acl->name);
 
 	for (size_t i = 0; i < acl->tests->len; i++) {
 		struct test *test = acl->tests->pdata[i];
+		test->patterns->label = label;
 		if (!read_test(config, test, error))
 			return false;
 		if (i == 0 || !join_tests(config, joined->pdata[joined->len - 1], test))
@@ -257,7 +264,7 @@ static bool read_acl(rf_config *config, struct acl *acl, GError **error)
 bool rf_haproxy_read_patterns(rf_config *config, rf_haproxy_condition *condition, GError **error)
 {
 	for (size_t i = 0; i < condition->terms->len; i++) {
-		struct acl *acl = ((struct term *)condition->terms->pdata[i])->acl;
+		struct rf_haproxy_acl *acl = ((struct rf_haproxy_term *)condition->terms->pdata[i])->acl;
 
 		if (acl->tests->len == 0)
 			rf_config_note(config, condition->rule->place,
@@ -295,8 +302,10 @@ static void record_threshold(struct rf_haproxy_request *request, const struct rf
 			     const struct rf_haproxy_entry *pattern)
 {
 	int64_t count = sample->sign > 0 ? edge - sample->offset : sample->offset - edge + 1;
-	struct rf_haproxy_threshold threshold = { sample->counter, MAX(count - sample->own_count, 0), request->rule,
-						  sample->number, 1 };
+	struct rf_haproxy_threshold threshold = {
+		sample->counter, MAX(count - sample->own_count, 0), request->rule, sample->number, 1, sample->own_count,
+		request->term
+	};
 
 	if (count <= 0)
 		return;
@@ -321,7 +330,8 @@ static int64_t assumed_value(const struct rf_haproxy_request *request, const str
 static bool compare(const struct test *test, struct rf_haproxy_request *request, struct rf_haproxy_sample sample)
 {
 	int64_t value = sample.value ? g_ascii_strtoll(sample.value, NULL, 10) : assumed_value(request, &sample);
-	bool holds = false;
+	size_t first = request->thresholds->len;
+	bool holds = false, holds_when_empty = false;
 
 	for (size_t i = 0; i < test->patterns->entries->len; i++) {
 		const struct rf_haproxy_entry *pattern = test->patterns->entries->pdata[i];
@@ -335,6 +345,11 @@ static bool compare(const struct test *test, struct rf_haproxy_request *request,
 		if (!sample.value && range.most != INT64_MAX)
 			record_threshold(request, &sample, range.most + 1, pattern);
 		holds |= value >= range.least && value <= range.most;
+		holds_when_empty |= sample.offset >= range.least && sample.offset <= range.most;
+	}
+	for (size_t i = first; i < request->thresholds->len; i++) {
+		g_array_index(request->thresholds, struct rf_haproxy_threshold, i).test_line = test->line;
+		g_array_index(request->thresholds, struct rf_haproxy_threshold, i).holds_when_empty = holds_when_empty;
 	}
 	return holds;
 }
@@ -378,7 +393,7 @@ static bool run_test(const struct test *test, struct rf_haproxy_request *request
 	if (sample.value && g_str_equal(method, "len"))
 		return compare_length(test, request, sample.value);
 	if (sample.value && g_str_equal(method, "bool"))
-		return !RF_ONE_OF(sample.value, "0", "false", "");
+		return rf_value_is_literal(sample.value) && !RF_ONE_OF(sample.value, "0", "false", "");
 	if (!sample.value || (rf_value_is_literal(sample.value) && (test->relation || g_str_equal(method, "int"))))
 		return compare(test, request, sample);
 	if (test->relation)
@@ -412,7 +427,8 @@ static enum rf_tristate either(enum rf_tristate a, enum rf_tristate b)
 	return a == RF_YES || b == RF_NO ? a : b == RF_YES || a == RF_NO ? b : RF_MAYBE;
 }
 
-static enum rf_tristate run_acl(const struct acl *acl, struct rf_haproxy_request *request, GHashTable *testable)
+static enum rf_tristate run_acl(const struct rf_haproxy_acl *acl, struct rf_haproxy_request *request,
+				GHashTable *testable)
 {
 	enum rf_tristate holds = RF_NO;
 
@@ -434,9 +450,11 @@ enum rf_tristate rf_haproxy_holds(const rf_haproxy_condition *condition, struct 
 	enum rf_tristate any_alternative = RF_NO, some_term_fails = RF_NO;
 
 	for (size_t i = 0; i < condition->terms->len; i++) {
-		const struct term *term = condition->terms->pdata[i];
+		const struct rf_haproxy_term *term = condition->terms->pdata[i];
 
-		if (term->opens_alternative) {
+		request->term = term;
+		if (i > 0 && term->alternative !=
+				     ((const struct rf_haproxy_term *)condition->terms->pdata[i - 1])->alternative) {
 			any_alternative = either(any_alternative, negate(some_term_fails, true));
 			some_term_fails = RF_NO;
 		}

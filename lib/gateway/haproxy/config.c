@@ -59,21 +59,6 @@ static const char *scan_word(GStrv environment, const char *at, GString *word)
 	return quote ? NULL : at;
 }
 
-const GArray *rf_haproxy_spans(rf_config *config, const char *text)
-{
-	GArray *spans = g_array_new(false, false, sizeof(struct rf_haproxy_span));
-	g_autoptr(GString) word = g_string_new(NULL);
-
-	for (const char *at = text + strspn(text, SPACES); *at && !strchr("#\n", *at); at += strspn(at, SPACES)) {
-		const char *end = scan_word(NULL, at, word);
-		struct rf_haproxy_span span = { (size_t)(at - text), end ? (size_t)(end - text) : strlen(text) };
-
-		g_array_append_val(spans, span);
-		at = text + span.end;
-	}
-	return rf_config_keep(config, spans, (GDestroyNotify)g_array_unref);
-}
-
 static bool opens_section(const struct rf_directive *line)
 {
 	return RF_ONE_OF(line->words[0], "global", "defaults", "frontend", "backend", "listen", "peers", "userlist",
@@ -81,20 +66,29 @@ static bool opens_section(const struct rf_directive *line)
 			 "crt-store", "traces", "acme", "log-profile");
 }
 
-static bool add_line(struct parser *parser, const char *text, struct rf_place place, GError **error)
+/* `begin` is where the line stands in its file. */
+static bool add_line(struct parser *parser, const char *text, size_t begin, struct rf_place place, GError **error)
 {
+	g_autoptr(GArray) extents = g_array_new(false, false, sizeof(struct rf_extent));
+	const char *start = text;
 	GPtrArray *words = rf_config_list(parser->config), *sections = parser->root->children;
 
 	for (text += strspn(text, SPACES); *text && *text != '#'; text += strspn(text, SPACES)) {
 		g_autoptr(GString) word = g_string_new(NULL);
+		struct rf_extent extent = { begin + (size_t)(text - start) };
+
 		text = scan_word(parser->environment, text, word);
 		if (!text)
 			return rf_fail_in(error, place, "a quote is never closed (check the file with haproxy -c)");
 		g_ptr_array_add(words, (void *)rf_config_printf(parser->config, "%s", word->str));
+		extent.end = begin + (size_t)(text - start);
+		g_array_append_val(extents, extent);
 	}
 	if (words->len == 0)
 		return true;
 	struct rf_directive *line = rf_directive_new(parser->config, place, words);
+	line->word_extents = rf_config_keep(parser->config, g_array_steal(extents, NULL), g_free);
+	line->extent = (struct rf_extent){ line->word_extents[0].begin, line->word_extents[line->word_count - 1].end };
 	if (rf_directive_is(line, ".if"))
 		rf_config_note(parser->config, place, ".if is not evaluated: every branch is read");
 	if (RF_ONE_OF(line->words[0], "setenv", "presetenv") && line->word_count > 2 && !strchr(line->words[1], '='))
@@ -128,8 +122,8 @@ static bool parse_file(struct parser *parser, const char *name, GError **error)
 	const char *path = rf_config_printf(parser->config, "%s", name);
 	g_auto(GStrv) lines = split_lines(rf_config_read(parser->config, path, error), path, error);
 
-	for (int64_t i = 0; lines && lines[i]; i++)
-		if (!add_line(parser, lines[i], (struct rf_place){ path, i + 1 }, error))
+	for (size_t i = 0, begin = 0; lines && lines[i]; begin += strlen(lines[i++]) + 1)
+		if (!add_line(parser, lines[i], begin, (struct rf_place){ path, (int64_t)i + 1 }, error))
 			return false;
 	return lines != NULL;
 }
@@ -203,11 +197,16 @@ GPtrArray *rf_haproxy_read_lines(rf_config *config, const char *name, struct rf_
 	g_auto(GStrv) lines = split_lines(rf_config_include(config, path, from, error), path, error);
 	GPtrArray *entries = rf_config_list(config);
 
-	for (int64_t i = 0; lines && lines[i]; i++) {
+	for (size_t i = 0, next = 0; lines && lines[i]; i++) {
+		size_t begin = next + strspn(lines[i], SPACES);
+
+		next += strlen(lines[i]) + 1;
 		if (!*g_strstrip(lines[i]) || *lines[i] == '#')
 			continue;
 		struct rf_haproxy_file_line *entry = rf_config_new0(config, struct rf_haproxy_file_line);
-		*entry = (struct rf_haproxy_file_line){ { path, i + 1 }, rf_config_printf(config, "%s", lines[i]) };
+		*entry = (struct rf_haproxy_file_line){ { path, (int64_t)i + 1 },
+							rf_config_printf(config, "%s", lines[i]),
+							begin };
 		g_ptr_array_add(entries, entry);
 	}
 	return lines ? entries : NULL;

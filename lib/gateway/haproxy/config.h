@@ -20,18 +20,11 @@ const char *rf_haproxy_path(rf_config *config, const char *name, struct rf_place
 /* Parses a duration, which is in milliseconds unless it has a unit. */
 bool rf_haproxy_duration(const char *text, int64_t *duration_us);
 
-/* Where a word stands in its line, with its quotes. */
-struct rf_haproxy_span {
-	size_t start, end;
-};
-
-/* The struct rf_haproxy_span of each word in the text of a line that was parsed. */
-const GArray *rf_haproxy_spans(rf_config *config, const char *text);
-
 /* One line of a pattern or map file. */
 struct rf_haproxy_file_line {
 	struct rf_place place;
 	const char *text; /* without the space around it */
+	size_t begin; /* where that stands in the file */
 };
 
 /* The struct rf_haproxy_file_line of a file, without comments. */

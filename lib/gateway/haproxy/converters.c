@@ -96,8 +96,9 @@ static struct rf_haproxy_sample look_up(struct rf_haproxy_request *request, stru
 
 	if (result)
 		return (struct rf_haproxy_sample){ result, .number = { .map = call->map, .text = result } };
-	return *call->arguments[1] ? (struct rf_haproxy_sample){ call->arguments[1], .number = call->numbers[1] }
-				   : nothing;
+	struct rf_haproxy_sample otherwise = { call->arguments[1], .number = call->numbers[1] };
+	otherwise.number.map = otherwise.number.line ? call->map : NULL;
+	return *otherwise.value ? otherwise : nothing;
 }
 
 static struct rf_haproxy_sample concatenate(struct rf_haproxy_request *request, struct rf_haproxy_sample input,

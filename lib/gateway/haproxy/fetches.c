@@ -153,7 +153,10 @@ struct rf_haproxy_sample rf_haproxy_variable(struct rf_haproxy_request *request,
 
 	if (attribute)
 		return rf_haproxy_read_attribute(request, attribute);
-	return sample ? *sample : nothing;
+	struct rf_haproxy_sample value = sample ? *sample : nothing;
+	if (value.value && !value.number.variable)
+		value.number.variable = name;
+	return value;
 }
 
 static const char *bind_value(rf_config *config, const struct rf_directive *bind, const char *fetch)

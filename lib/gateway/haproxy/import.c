@@ -8,7 +8,7 @@
 
 #define TOO_MANY_REQUESTS 429
 
-static const struct rf_haproxy_listener *listener_of(const struct rf_haproxy *haproxy, const char *name)
+const struct rf_haproxy_listener *rf_haproxy_listener_of(const struct rf_haproxy *haproxy, const char *name)
 {
 	for (size_t i = 0; i < haproxy->listeners->len; i++)
 		if (g_str_equal(((const struct rf_haproxy_listener *)haproxy->listeners->pdata[i])->name, name))
@@ -31,10 +31,41 @@ static void log_values(const struct rf_haproxy_log *log, const struct rf_haproxy
 	}
 }
 
+/* A variable that the frontend sets to plain text may name the tier. */
+static void derive_variables(const struct rf_haproxy_transaction *run)
+{
+	const struct rf_haproxy_request *request = &run->request;
+
+	for (size_t i = 0; i < run->frontend->rules->len; i++) {
+		const struct rf_haproxy_rule *rule = rf_haproxy_rule_at(run->frontend, i);
+		const struct rf_haproxy_sample *sample =
+			rule->is_needed && g_str_has_prefix(rf_haproxy_action_name(rule), "set-var")
+				? g_hash_table_lookup(request->variables, rule->target)
+				: NULL;
+
+		if (sample && sample->value && rf_value_is_literal(sample->value))
+			rf_probe_derive(request->probe, rf_config_printf(request->config, "var(%s)", rule->target),
+					sample->value);
+	}
+}
+
+/* To a policy, a caller that is always turned away looks exempt. A patch must not take the one for the other. */
+static void record_served(const struct rf_haproxy_transaction *run)
+{
+	const GArray *hits = run->request.hits;
+
+	if (run->answer && (rf_haproxy_status_of(run->answer) == 0 || rf_haproxy_status_of(run->answer) >= 400))
+		return;
+	for (size_t i = 0; i < hits->len; i++) {
+		const struct rf_haproxy_hit *hit = &g_array_index(hits, struct rf_haproxy_hit, i);
+		g_hash_table_add(hit->patterns->served, (void *)(hit->result ? hit->result : RF_HAPROXY_UNLISTED));
+	}
+}
+
 static void decide(void *context, rf_probe *probe)
 {
 	struct rf_haproxy *haproxy = context;
-	const struct rf_haproxy_listener *listener = listener_of(haproxy, haproxy->import->site->listener);
+	const struct rf_haproxy_listener *listener = rf_haproxy_listener_of(haproxy, haproxy->import->site->listener);
 
 	if (!listener || !listener->frontend->limits)
 		return;
@@ -45,10 +76,14 @@ static void decide(void *context, rf_probe *probe)
 	g_autoptr(rf_haproxy_transaction) first = rf_haproxy_run(&start);
 
 	rf_haproxy_apply_limits(&start, first);
+	if (!rf_probe_is_final(probe))
+		return;
 	log_values(haproxy->log, &first->request);
+	derive_variables(first);
+	record_served(first);
 }
 
-static bool takes_http(const struct rf_haproxy_proxy *frontend)
+bool rf_haproxy_takes_http(const struct rf_haproxy_proxy *frontend)
 {
 	return !g_str_equal(rf_directive_argument(rf_haproxy_setting(frontend->section, "mode", NULL), ""), "tcp");
 }
@@ -57,7 +92,7 @@ static struct rf_haproxy_listener *add_listener(struct rf_haproxy *haproxy, cons
 						bool is_marked)
 {
 	const char *name = rf_config_printf(haproxy->config, "%s%s", frontend->name, is_marked ? "~" : "");
-	struct rf_haproxy_listener *listener = (struct rf_haproxy_listener *)listener_of(haproxy, name);
+	struct rf_haproxy_listener *listener = (struct rf_haproxy_listener *)rf_haproxy_listener_of(haproxy, name);
 
 	if (listener)
 		return listener;
@@ -98,7 +133,7 @@ static const struct rf_haproxy_proxy *main_frontend(const struct rf_haproxy *hap
 		const struct rf_haproxy_proxy *frontend = haproxy->frontends->pdata[i];
 		if (g_strcmp0(haproxy->import->request->host, frontend->name) == 0)
 			return frontend;
-		if (!first && frontend->limits && takes_http(frontend))
+		if (!first && frontend->limits && rf_haproxy_takes_http(frontend))
 			first = frontend;
 	}
 	return first;
@@ -111,7 +146,7 @@ static void add_sites(struct rf_haproxy *haproxy)
 	if (rf_haproxy_field_of(haproxy->config, haproxy->log, RF_HOST))
 		g_ptr_array_add(haproxy->import->logged, RF_HOST);
 	for (size_t i = 0; i < haproxy->frontends->len; i++)
-		if (takes_http(haproxy->frontends->pdata[i]))
+		if (rf_haproxy_takes_http(haproxy->frontends->pdata[i]))
 			add_listeners(haproxy, haproxy->frontends->pdata[i]);
 }
 
@@ -137,7 +172,8 @@ static void report_on_logs(struct rf_haproxy *haproxy)
 	list_logged_statuses(haproxy);
 	for (size_t i = 0; i < haproxy->frontends->len; i++) {
 		const struct rf_haproxy_proxy *frontend = haproxy->frontends->pdata[i];
-		if (frontend->limits && takes_http(frontend) && (!is_narrowed || frontend == haproxy->log->frontend))
+		if (frontend->limits && rf_haproxy_takes_http(frontend) &&
+		    (!is_narrowed || frontend == haproxy->log->frontend))
 			rf_haproxy_report_unlogged(haproxy, frontend);
 	}
 }
@@ -160,6 +196,8 @@ static struct rf_haproxy *haproxy_new(struct rf_import *import, const struct rf_
 					.error_files = rf_config_table(config),
 					.origins = rf_config_table(config),
 					.logged_statuses = rf_config_pointer_table(config),
+					.exempt = rf_config_list(config),
+					.shadow_lines = rf_config_list(config),
 					.process_variables = rf_config_list(config),
 					.ipv6 = rf_lookup_new(config, root->place) };
 	/* In a policy, ::/0 takes in IPv4 too. */
@@ -190,6 +228,10 @@ bool rf_haproxy_import(struct rf_import *import, GError **error)
 	}
 	if (!rf_explore(import, decide, haproxy, error))
 		return false;
+	for (size_t i = 0; i < rf_caller_list_length(import->policy->exempt); i++)
+		g_ptr_array_add(
+			haproxy->exempt,
+			(void *)rf_config_printf(import->config, "%s", rf_caller_list_name(import->policy->exempt, i)));
 	if (haproxy->log)
 		report_on_logs(haproxy);
 	return true;

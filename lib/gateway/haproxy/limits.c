@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#define NEVER_REACHED 1000000000 /* the bound for requests that are counted but never refused */
 #define MOST_THRESHOLDS 32 /* of one counter */
 
 /* One counter that the probe is counted in or tested by. */
@@ -182,7 +181,8 @@ static void try_thresholds(const struct search *search, struct finding *finding)
 			note(search, assumed.rule,
 			     "HAProxy admits requests again at a higher count, but the policy does not");
 		else if (finding->refuses && is_counted(finding, run) != is_counted(finding, finding->over))
-			note(search, assumed.rule, "HAProxy counts refused requests only up to this bound, but the policy counts all");
+			note(search, assumed.rule,
+			     "HAProxy counts refused requests only up to this bound, but the policy counts all");
 		if (finding->refuses || (!refuses && (!is_marked(search, run, &assumed) || finding->over)))
 			continue;
 		g_clear_pointer(&finding->over, rf_haproxy_transaction_free);
@@ -257,8 +257,6 @@ static bool judge(const struct search *search, struct finding *finding)
 	return finding->table->is_tested[type];
 }
 
-
-
 static bool counts_refusals(const struct finding *finding)
 {
 	return !finding->refuses || is_counted(finding, finding->over);
@@ -310,15 +308,14 @@ static const struct rf_haproxy_origin *origin_of(const struct search *search, co
 					    finding->counter.type,
 					    search->first->request.slots[finding->slot].tracker,
 					    finding->refuses ? finding->over->answer : NULL,
-					    thresholds };
+					    thresholds,
+					    finding->bound };
 	g_autoptr(GString) name = g_string_new(NULL);
 
 	g_string_printf(name, "%p %p %p %d", (void *)origin.frontend, (void *)origin.tracker, (void *)origin.answer,
 			origin.type);
 	for (size_t i = 0; finding->over && i < finding->thresholds->len; i++) {
 		const struct rf_haproxy_threshold *threshold = threshold_at(finding->thresholds, i);
-		if (threshold->earlier_requests != finding->bound)
-			continue;
 		g_array_append_val(thresholds, *threshold);
 		g_string_append_printf(name, " %p %p %" PRId64, (void *)threshold->rule, (void *)threshold->number.text,
 				       finding->bound);
@@ -334,7 +331,7 @@ static const struct rf_haproxy_origin *origin_of(const struct search *search, co
 static struct rf_rule rule_of(const struct search *search, const struct finding *finding)
 {
 	int64_t times = rf_haproxy_own_count(&search->first->request, &finding->counter);
-	int64_t bound = finding->over ? rf_ceil_div(finding->bound, times) : NEVER_REACHED;
+	int64_t bound = finding->over ? rf_ceil_div(finding->bound, times) : RF_NEVER_REACHED;
 	int64_t period_us = finding->table->periods_us[finding->counter.type], expire_us = finding->table->expire_us;
 	struct rf_rule rule = rf_rule_of(finding->counter.type == RF_HAPROXY_IN_FLIGHT ? &rf_concurrency : &rf_haproxy);
 
@@ -388,7 +385,7 @@ static void apply(const struct search *search, const struct finding *finding)
 	struct rf_applied_limit applied = {
 		rule->line->place,
 		rf_config_printf(search->import->config, "%s%s", finding->counter.table,
-				 suffixes[finding->counter.type]),
+				 rf_haproxy_count_stored(finding->table) > 1 ? suffixes[finding->counter.type] : ""),
 		finding->counter.key,
 		rule_of(search, finding),
 		MIN(finding->stage, RF_MOST_STAGE),
@@ -397,6 +394,8 @@ static void apply(const struct search *search, const struct finding *finding)
 		.origin = rf_probe_is_final(search->probe) ? origin_of(search, finding) : NULL,
 	};
 
+	if (applied.dry_run && rf_probe_is_final(search->probe))
+		rf_import_expect(search->import, applied.place);
 	if (finding->refuses)
 		describe_refusal(search, finding, &applied);
 	if (applied.dry_run && !rf_haproxy_logs_verdict(newly_fired(search->first, finding->over)))

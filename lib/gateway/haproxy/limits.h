@@ -10,7 +10,8 @@ struct rf_haproxy_origin {
 	enum rf_haproxy_data_type type;
 	const struct rf_haproxy_rule *tracker;
 	const struct rf_haproxy_rule *answer; /* the rule that refuses; NULL if none does */
-	GArray *thresholds; /* struct rf_haproxy_threshold: each comparison that turns where the limit is reached */
+	GArray *thresholds; /* struct rf_haproxy_threshold: each comparison with the counter */
+	int64_t bound; /* the count of earlier requests at which the limit is reached */
 };
 
 /* `start` is as for rf_haproxy_run(), and `first` is its run with empty counters. */

@@ -90,7 +90,7 @@ static void add_reads(struct analysis *analysis, const struct rf_haproxy_rule *r
 		const char *attribute = rf_haproxy_attribute(haproxy->config, calls->pdata[0]);
 
 		add_name(analysis, analysis->read, attribute);
-		if (rule->depends_on_counter || rule->action <= RF_HAPROXY_SET)
+		if (rule->depends_on_counter || rule->action <= RF_HAPROXY_ALLOW)
 			add_name(analysis, haproxy->key_attributes, attribute);
 		for (size_t c = 0; c < calls->len; c++)
 			add_call(analysis, rule, calls->pdata[c]);
@@ -293,6 +293,35 @@ static void find_script_variables(struct rf_haproxy *haproxy, const GPtrArray *r
 	}
 }
 
+static bool reads_table(const struct rf_haproxy_rule *rule, const GPtrArray *expressions, const char *table)
+{
+	for (size_t i = 0; i < expressions->len; i++) {
+		const GPtrArray *calls = expressions->pdata[i];
+		for (size_t c = 0; c < calls->len; c++) {
+			const struct rf_haproxy_call *call = calls->pdata[c];
+			if (rf_haproxy_reads_counter(call->name) && !g_str_has_prefix(call->name, "sc") &&
+			    g_str_equal(*call->arguments[0] ? call->arguments[0] : rule->proxy->name, table))
+				return true;
+		}
+	}
+	return false;
+}
+
+static void find_late_trackers(const struct rf_haproxy_proxy *proxy)
+{
+	for (size_t i = 0; i < proxy->rules->len; i++) {
+		struct rf_haproxy_rule *rule = rf_haproxy_rule_at(proxy, i);
+
+		for (size_t e = 0; rule->action == RF_HAPROXY_TRACK && e < i; e++) {
+			const struct rf_haproxy_rule *earlier = rf_haproxy_rule_at(proxy, e);
+			rule->tracks_late |= earlier->is_needed &&
+					     (reads_table(earlier, earlier->value, rule->target) ||
+					      reads_table(earlier, rf_haproxy_condition_expressions(earlier->condition),
+							  rule->target));
+		}
+	}
+}
+
 static bool prepare_rule(struct rf_haproxy *haproxy, const struct rf_haproxy_rule *rule, GError **error)
 {
 	struct rf_place place = rule->line->place;
@@ -331,6 +360,8 @@ bool rf_haproxy_choose_rules(struct rf_haproxy *haproxy, GError **error)
 		for (size_t i = 0; i < haproxy->proxies->len; i++)
 			choose_in_proxy(&analysis, haproxy->proxies->pdata[i]);
 	} while (analysis.has_changed);
+	for (size_t i = 0; i < haproxy->proxies->len; i++)
+		find_late_trackers(haproxy->proxies->pdata[i]);
 	for (size_t i = 0; i < haproxy->process_variables->len; i++) {
 		struct rf_haproxy_rule *rule = haproxy->process_variables->pdata[i];
 		rule->is_needed = g_hash_table_contains(analysis.read, rule->target);

@@ -8,7 +8,8 @@ struct rf_haproxy_patterns *rf_haproxy_patterns_new(rf_config *config, struct rf
 	struct rf_haproxy_patterns *patterns = rf_config_new0(config, struct rf_haproxy_patterns);
 
 	*patterns = (struct rf_haproxy_patterns){ method, .lookup = rf_lookup_new(config, place),
-						  .entries = rf_config_list(config), .files = rf_config_list(config) };
+						  .entries = rf_config_list(config), .files = rf_config_list(config),
+						  .served = rf_config_table(config) };
 	patterns->lookup->origin = patterns;
 	return patterns;
 }
@@ -38,7 +39,9 @@ bool rf_haproxy_patterns_read(rf_config *config, struct rf_haproxy_patterns *pat
 		rf_haproxy_patterns_add(
 			config, patterns,
 			(struct rf_haproxy_entry){ rf_config_printf(config, "%.*s", (int)length, line->text),
-						   rest + strspn(rest, " \t"), line->place });
+						   patterns->label ? patterns->label : rest + strspn(rest, " \t"),
+						   line->place,
+						   .extent = { line->begin, line->begin + strlen(line->text) } });
 	}
 	if (patterns->is_map && g_str_equal(patterns->method, "beg"))
 		g_ptr_array_sort(patterns->lookup->keys, longest_first);
@@ -202,6 +205,14 @@ static bool matches(struct rf_haproxy_request *request, struct rf_haproxy_sample
 				pattern_regex(request->config, method, caseless, pattern));
 }
 
+static const char *look_up(struct rf_haproxy_request *request, const char *value, struct rf_haproxy_patterns *patterns)
+{
+	struct rf_haproxy_hit hit = { patterns, rf_probe_look_up(request->probe, value, patterns->lookup) };
+
+	g_array_append_val(request->hits, hit);
+	return hit.result;
+}
+
 const char *rf_haproxy_match(struct rf_haproxy_request *request, struct rf_haproxy_sample sample,
 			     struct rf_haproxy_patterns *patterns)
 {
@@ -222,7 +233,7 @@ const char *rf_haproxy_match(struct rf_haproxy_request *request, struct rf_hapro
 	if (RF_ONE_OF(patterns->method, "ip", "int") ||
 	    (g_str_equal(patterns->method, "str") &&
 	     (has_path ? is_plain_path : !caseless || !rf_value_is_literal(sample.value))))
-		return rf_probe_look_up(request->probe, sample.value, patterns->lookup);
+		return look_up(request, sample.value, patterns);
 	for (size_t i = 0; i < keys->len; i++)
 		if (matches(request, sample, patterns->method, caseless, keys->pdata[i]))
 			return g_hash_table_lookup(patterns->lookup->results, keys->pdata[i]);

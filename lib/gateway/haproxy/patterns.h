@@ -6,12 +6,12 @@
 struct rf_haproxy_patterns {
 	const char *method; /* as after -m: "str", "beg", "ip" and so on */
 	bool caseless, is_map;
+	const char *label; /* for an ACL, the result of all its patterns, which may give a tier its name */
 	struct rf_lookup *lookup; /* its `origin` is this struct */
 	struct rf_lookup *hosts; /* the same as hosts with wildcards; made when a host is first matched */
 	GPtrArray *entries; /* struct rf_haproxy_entry, as written */
 	GPtrArray *files; /* the paths of those that were read */
-	const struct rf_directive *line; /* for an ACL: its last line, and the word that follows its patterns there */
-	size_t end_word;
+	GHashTable *served; /* the results with which some probe was not turned away, whatever its counters */
 };
 
 /* One pattern, in a file or among the words of a line. */
@@ -20,7 +20,16 @@ struct rf_haproxy_entry {
 	struct rf_place place;
 	const struct rf_directive *line; /* NULL in a file */
 	size_t word;
+	struct rf_extent extent; /* of the key and the value */
 };
+
+/* A look-up that a probe has been through. */
+struct rf_haproxy_hit {
+	struct rf_haproxy_patterns *patterns;
+	const char *result; /* NULL if no pattern matched */
+};
+
+#define RF_HAPROXY_UNLISTED "\n" /* stands in `served` for that NULL */
 
 struct rf_haproxy_patterns *rf_haproxy_patterns_new(rf_config *config, struct rf_place place, const char *method);
 void rf_haproxy_patterns_add(rf_config *config, struct rf_haproxy_patterns *patterns, struct rf_haproxy_entry entry);

@@ -115,7 +115,7 @@ static bool read_proxy_errors(struct rf_haproxy *haproxy, const struct rf_haprox
 	return false;
 }
 
-static int status_of(const struct rf_haproxy_rule *rule)
+int rf_haproxy_status_of(const struct rf_haproxy_rule *rule)
 {
 	static const struct {
 		const char *action;
@@ -137,7 +137,7 @@ struct rf_haproxy_reply rf_haproxy_reply_of(const struct rf_haproxy_transaction 
 {
 	struct rf_haproxy *haproxy = transaction->haproxy;
 	const struct rf_haproxy_rule *rule = transaction->answer;
-	int status = rule ? status_of(rule) : NO_SERVER_STATUS;
+	int status = rule ? rf_haproxy_status_of(rule) : NO_SERVER_STATUS;
 	struct rf_haproxy_reply reply = { status, status, RF_RETRY_AFTER_NONE };
 	g_autofree char *code = g_strdup_printf("%d", status);
 	const char *action = rule ? rf_haproxy_action_name(rule) : "deny";

@@ -28,8 +28,9 @@ struct rf_haproxy_number {
 	const struct rf_directive *line; /* NULL if the number is not written anywhere */
 	size_t word;
 	size_t from_end; /* the bytes from its first digit to the end of the word */
-	const struct rf_haproxy_patterns *map; /* if not NULL, it is a value in this map's file instead */
+	const struct rf_haproxy_patterns *map; /* optional: it is a value in this map or, with a `line`, its default */
 	const char *text;
+	const char *variable; /* the first through which it passed, or NULL */
 };
 
 /* What a fetch or a converter gives: a value, a counter's count times `sign` plus `offset`, or nothing. */
@@ -51,6 +52,10 @@ struct rf_haproxy_threshold {
 	const struct rf_haproxy_rule *rule;
 	struct rf_haproxy_number number;
 	int number_sign; /* -1 if a larger number gives a lower threshold */
+	int64_t own_count; /* as in the sample that was compared */
+	const struct rf_haproxy_term *term; /* of the rule's condition */
+	const struct rf_directive *test_line; /* the ACL's line that compares, or the rule's own */
+	bool holds_when_empty; /* the comparison does */
 };
 
 /* A slot (sc0, sc1 and so on) holds the entry of a stick table in which a track-sc rule counts the request. */
@@ -69,6 +74,7 @@ struct rf_haproxy_request {
 	const char *proxy_name; /* the section whose table is meant where a rule names none */
 	const struct rf_haproxy_rule *rule; /* the one being run, and its line */
 	const struct rf_directive *line;
+	const struct rf_haproxy_term *term; /* the one being tested */
 	struct rf_haproxy_slot slots[RF_HAPROXY_SLOTS];
 	/* struct rf_haproxy_sample by name; a header, the path or the method that a rule set is under its attribute. */
 	GHashTable *variables;
@@ -78,6 +84,7 @@ struct rf_haproxy_request {
 	const struct rf_haproxy_threshold *assumed; /* the one counter that is not empty; may be NULL */
 	bool others_are_full; /* instead of empty */
 	GArray *thresholds; /* struct rf_haproxy_threshold: those met in this run */
+	GArray *hits; /* struct rf_haproxy_hit */
 	bool is_flagged; /* a rule has raised a gpc or gpt */
 	const struct rf_directive *address_reader; /* the first line that read the address */
 };

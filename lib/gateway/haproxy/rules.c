@@ -210,7 +210,9 @@ static void add_proxy(struct rf_haproxy *haproxy, const struct rf_directive *sec
 
 	*proxy = (struct rf_haproxy_proxy){ section, rf_directive_argument(section, ""), rf_config_list(config) };
 	for (size_t i = 0; i < lines->len; i++)
-		add_rule(config, proxy, lines->pdata[i], acls);
+		if (g_strv_contains(((const struct rf_directive *)lines->pdata[i])->words, "capture") ||
+		    !g_ptr_array_find(haproxy->shadow_lines, lines->pdata[i], NULL))
+			add_rule(config, proxy, lines->pdata[i], acls);
 	add_page(config, proxy, rf_haproxy_setting(section, "stats", "uri"), RF_HAPROXY_STATS);
 	if (!rf_directive_is(section, "backend")) {
 		add_page(config, proxy, rf_haproxy_setting(section, "monitor-uri", NULL), RF_HAPROXY_MONITOR);
@@ -240,8 +242,41 @@ static void add_process_variables(struct rf_haproxy *haproxy, const struct rf_di
 	}
 }
 
+static bool is_of_shadow(const struct rf_directive *line)
+{
+	for (size_t i = 1; i < line->word_count; i++)
+		if (strstr(line->words[i], RF_HAPROXY_SHADOW_PREFIX))
+			return true;
+	return false;
+}
+
+/* A shadow limits nobody, so it is passed over where the user has limits. By itself it is read as a dry run. */
+static void find_shadow(struct rf_haproxy *haproxy)
+{
+	bool tracks_too = false;
+
+	for (size_t i = 0; i < haproxy->root->children->len; i++) {
+		const struct rf_directive *section = haproxy->root->children->pdata[i];
+
+		for (size_t l = 0; l < section->children->len; l++) {
+			const struct rf_directive *line = section->children->pdata[l];
+
+			if (is_of_shadow(line) && RF_ONE_OF(line->words[0], "acl", "http-request"))
+				g_ptr_array_add(haproxy->shadow_lines, (void *)line);
+			else
+				tracks_too |= rf_directive_option(line, "track-sc") != NULL;
+		}
+	}
+	if (!tracks_too)
+		g_ptr_array_set_size(haproxy->shadow_lines, 0);
+	if (haproxy->shadow_lines->len)
+		rf_config_remark(haproxy->config, ((const struct rf_directive *)haproxy->shadow_lines->pdata[0])->place,
+				 "the shadow that starts here limits nobody, so it is passed over");
+}
+
 bool rf_haproxy_read_proxies(struct rf_haproxy *haproxy, GError **error)
 {
+	find_shadow(haproxy);
 	for (size_t i = 0; i < haproxy->root->children->len; i++) {
 		const struct rf_directive *section = haproxy->root->children->pdata[i];
 

@@ -3,6 +3,8 @@
 
 #include "gateway/haproxy/condition.h"
 
+#define RF_HAPROXY_SHADOW_PREFIX "ratefit_shadow"
+
 /* The order in which a proxy's rules run. A request is counted in http_req_rate once it is past CONTENT. */
 enum rf_haproxy_phase {
 	RF_HAPROXY_CONNECTION,
@@ -47,6 +49,7 @@ struct rf_haproxy_rule {
 	/* rf_haproxy_choose_rules() sets these. */
 	bool tests_counter; /* its condition compares a counter */
 	bool depends_on_counter; /* it does, or it reads what a rule has set because of one */
+	bool tracks_late; /* it counts a request only after a rule has tested the table */
 	bool is_needed; /* it can change what is counted, refused or logged */
 };
 
@@ -88,6 +91,8 @@ struct rf_haproxy {
 	GHashTable *opaque_samples;
 	GHashTable *error_files, *origins; /* each keeps what was read or made once */
 	GHashTable *logged_statuses; /* of refusals whose clients get another status */
+	GPtrArray *exempt; /* the callers that meet no limit, as they were imported */
+	GPtrArray *shadow_lines; /* those of a shadow beside the limits, which the importer passes over */
 	GPtrArray *process_variables; /* the rules of the global section that set them */
 	struct rf_lookup *ipv6;
 };
@@ -99,6 +104,12 @@ bool rf_haproxy_choose_rules(struct rf_haproxy *haproxy, GError **error);
 static inline struct rf_haproxy_rule *rf_haproxy_rule_at(const struct rf_haproxy_proxy *proxy, size_t index)
 {
 	return proxy->rules->pdata[index];
+}
+
+static inline int rf_haproxy_count_stored(const struct rf_haproxy_table *table)
+{
+	return table->stores[RF_HAPROXY_REQUEST_RATE] + table->stores[RF_HAPROXY_CONNECTION_RATE] +
+	       table->stores[RF_HAPROXY_IN_FLIGHT];
 }
 
 static inline const char *rf_haproxy_action_name(const struct rf_haproxy_rule *rule)
@@ -119,6 +130,9 @@ const struct rf_haproxy_proxy *rf_haproxy_default_backend(const struct rf_haprox
 bool rf_haproxy_routes_to(const struct rf_haproxy *haproxy, const struct rf_haproxy_proxy *frontend,
 			  const struct rf_haproxy_proxy *backend);
 bool rf_haproxy_has_servers(const struct rf_haproxy_proxy *proxy);
+bool rf_haproxy_takes_http(const struct rf_haproxy_proxy *frontend);
+const struct rf_haproxy_listener *rf_haproxy_listener_of(const struct rf_haproxy *haproxy,
+							 const char *name); /* or NULL */
 
 /* Whether the action leaves alone what is counted, refused and logged. */
 bool rf_haproxy_is_harmless_action(const char *name);

@@ -41,9 +41,12 @@ static bool takes_key(struct rf_haproxy_transaction *transaction, const struct r
 	int64_t key_bytes = DEFAULT_KEY_BYTES;
 
 	if (g_str_equal(key, rf_probe_attribute(request->probe, RF_ADDRESS))) {
-		if (g_strcmp0(type, "ip") != 0 || !may_see_ipv6(transaction) || !rf_probe_look_up(request->probe, key, transaction->haproxy->ipv6))
+		if (g_strcmp0(type, "ip") != 0 || !may_see_ipv6(transaction) ||
+		    !rf_probe_look_up(request->probe, key, transaction->haproxy->ipv6))
 			return true;
-		rf_config_remark(request->config, table->line->place, "a table of type ip counts no IPv6 client, so those are exempt (type ipv6 takes both)");
+		rf_config_remark(
+			request->config, table->line->place,
+			"a table of type ip counts no IPv6 client, so those are exempt (type ipv6 takes both)");
 		return false;
 	}
 	rf_config_number(rf_directive_after(table->line, "len"), 1, INT32_MAX, &key_bytes);
@@ -244,14 +247,18 @@ static bool fires(struct rf_haproxy_transaction *transaction, const struct rf_ha
 /* Stages follow the rules as written, whether they fire or not, so that a limit has one stage for all requests. */
 static void advance_stage(struct rf_haproxy_transaction *transaction, const struct rf_haproxy_rule *rule)
 {
-	if (rule->action == RF_HAPROXY_TRACK) {
-		transaction->stage += transaction->has_tested && transaction->stage < RF_MOST_STAGE;
-		transaction->has_tested = false;
-		transaction->has_tracked = true;
-	} else if (rule->depends_on_counter &&
-		   (rule->action == RF_HAPROXY_ANSWER || rule->action == RF_HAPROXY_ROUTE)) {
-		transaction->has_tested = transaction->has_tracked;
+	if (rule->depends_on_counter && (rule->action == RF_HAPROXY_ANSWER || rule->action == RF_HAPROXY_ROUTE)) {
+		transaction->has_tested = true;
+		transaction->has_tested_since = transaction->has_tracked_late;
 	}
+	if (rule->action != RF_HAPROXY_TRACK)
+		return;
+	if (rule->tracks_late ? transaction->has_tested_since : transaction->has_tested) {
+		transaction->stage += transaction->stage < RF_MOST_STAGE;
+		transaction->has_tested = rule->tracks_late;
+		transaction->has_tracked_late = transaction->has_tested_since = false;
+	}
+	transaction->has_tracked_late |= rule->tracks_late;
 }
 
 /* Returns whether the rule ends its phase. */
@@ -329,6 +336,7 @@ struct rf_haproxy_transaction *rf_haproxy_run(const struct rf_haproxy_transactio
 
 	transaction->request.variables = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
 	transaction->request.thresholds = g_array_new(false, false, sizeof(struct rf_haproxy_threshold));
+	transaction->request.hits = g_array_new(false, false, sizeof(struct rf_haproxy_hit));
 	transaction->fired = g_ptr_array_new();
 	transaction->spared_tables = g_ptr_array_new();
 	transaction->doubts = g_array_new(false, false, sizeof(struct rf_haproxy_doubt));
@@ -359,6 +367,7 @@ void rf_haproxy_transaction_free(struct rf_haproxy_transaction *transaction)
 {
 	g_hash_table_unref(transaction->request.variables);
 	g_array_unref(transaction->request.thresholds);
+	g_array_unref(transaction->request.hits);
 	g_ptr_array_unref(transaction->fired);
 	g_ptr_array_unref(transaction->spared_tables);
 	g_array_unref(transaction->doubts);

@@ -28,7 +28,7 @@ struct rf_haproxy_transaction {
 	GPtrArray *spared_tables; /* those that never count a request with this key */
 	GArray *doubts; /* struct rf_haproxy_doubt */
 	int stage, stages[RF_HAPROXY_SLOTS]; /* a slot's is later if a counter could refuse the request before it */
-	bool has_tracked, has_tested;
+	bool has_tested, has_tracked_late, has_tested_since; /* in this stage; the last is since a late tracker */
 };
 
 /* `start` gives the frontend, the probe and what is assumed of the counters. */
@@ -37,6 +37,8 @@ void rf_haproxy_transaction_free(struct rf_haproxy_transaction *transaction);
 typedef struct rf_haproxy_transaction rf_haproxy_transaction;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_haproxy_transaction, rf_haproxy_transaction_free)
 
+/* The status that a rule logs when it answers; 0 if it closes the connection. */
+int rf_haproxy_status_of(const struct rf_haproxy_rule *rule);
 /* The reply of a transaction that is answered, before any http-after-response rule. */
 struct rf_haproxy_reply rf_haproxy_reply_of(const struct rf_haproxy_transaction *transaction);
 /* Reads the value of a Retry-After header that `line` sends. */

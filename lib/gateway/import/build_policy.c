@@ -266,22 +266,53 @@ static bool routes_overlap(const char *a, const char *b)
 	return *a != '\0';
 }
 
+static bool use_one_counter(const struct rf_added_limit *a, const struct rf_added_limit *b)
+{
+	return g_str_equal(a->pending->applied->name, b->pending->applied->name) &&
+	       g_str_equal(a->pending->applied->key, b->pending->applied->key) &&
+	       a->pending->anonymous == b->pending->anonymous;
+}
+
+static bool is_of_a_tier(const rf_policy *policy, const GPtrArray *limits)
+{
+	for (size_t i = 0; i < policy->tiers->len; i++)
+		if (rf_tier_at(policy, (int)i)->limits == limits)
+			return true;
+	return false;
+}
+
 /*
  * Whether the two limits use one counter of the gateway, which one key's requests can reach through either of them,
- * though no single request through both.
+ * though no single request through both. A limit for every tier, as `first` on the counter, links the tiers' own.
  */
-static bool can_share_counter(const struct rf_builder *builder, const struct rf_added_limit *a,
-			      const struct rf_added_limit *b)
+static bool can_share_counter(const struct rf_builder *builder, const struct rf_added_limit *first,
+			      const struct rf_added_limit *a, const struct rf_added_limit *b)
 {
-	bool together = a->limits == b->limits || a->limits == builder->policy->limits;
-
-	if (!g_str_equal(a->pending->applied->name, b->pending->applied->name) ||
-	    !g_str_equal(a->pending->applied->key, b->pending->applied->key) ||
-	    a->pending->anonymous != b->pending->anonymous)
+	if (!use_one_counter(a, b))
 		return false;
-	if (together)
-		return !routes_overlap(a->pending->routes, b->pending->routes);
-	return !rf_applied_counts_by(a->pending->applied, builder->exploration->caller_attribute);
+	if (a->limits == b->limits || a->limits == builder->policy->limits)
+		return !rf_limits_overlap(a->limit, b->limit);
+	return !rf_applied_counts_by(a->pending->applied, builder->exploration->caller_attribute) ||
+	       (first->limits == builder->policy->limits && is_of_a_tier(builder->policy, b->limits));
+}
+
+/* Notes an earlier limit that other requests of one key reach, and whose counter the policy could not give this one. */
+static void note_unshared(const struct rf_builder *builder, const struct rf_added_limit *added)
+{
+	for (size_t i = 0; i < builder->added->len; i++) {
+		const struct rf_added_limit *other = builder->added->pdata[i];
+		bool same_addresses = other->pending->address_classes & added->pending->address_classes;
+		bool is_apart = same_addresses ? !routes_overlap(other->pending->routes, added->pending->routes)
+					       : !rf_applied_counts_by(added->pending->applied, RF_ADDRESS);
+
+		if (use_one_counter(other, added) && is_apart &&
+		    (other->limits == added->limits || other->limits == builder->policy->limits) &&
+		    (!added->limit->counter || g_strcmp0(other->limit->counter, added->limit->counter) != 0))
+			rf_config_note(
+				builder->config, added->pending->applied->place,
+				"this limit shares its counter with %s, but in the policy each counts for itself",
+				other->limit->name);
+	}
 }
 
 /* Puts the limit on the first counter that it can share. A counter gets a name only once it has a second limit. */
@@ -292,7 +323,8 @@ static void assign_counter(struct rf_builder *builder, const struct rf_added_lim
 		rf_limit *first = ((struct rf_added_limit *)members->pdata[0])->limit;
 		size_t agreeing = 0;
 
-		while (agreeing < members->len && can_share_counter(builder, members->pdata[agreeing], added))
+		while (agreeing < members->len &&
+		       can_share_counter(builder, members->pdata[0], members->pdata[agreeing], added))
 			agreeing++;
 		if (agreeing < members->len)
 			continue;
@@ -334,6 +366,7 @@ rf_limit *rf_add_limit(struct rf_builder *builder, GPtrArray *limits, const stru
 	struct rf_added_limit *added = rf_config_new0(builder->config, struct rf_added_limit);
 	*added = (struct rf_added_limit){ pending, limit, limits };
 	assign_counter(builder, added);
+	note_unshared(builder, added);
 	g_ptr_array_add(limits, limit);
 	g_hash_table_insert(builder->exploration->import->applied, limit, (void *)applied);
 	g_ptr_array_add(builder->added, added);

@@ -23,9 +23,13 @@ static const GPtrArray *names_of(const struct rf_builder *builder, size_t caller
 	return rf_caller_class_at(builder->exploration, caller_class)->names;
 }
 
+/* Requests for which the gateway sets no value are on the plan of unlisted callers. */
 static const char *plan_of(const struct rf_logged_value *plans, size_t caller_class)
 {
-	return plans && plans->texts ? g_hash_table_lookup(plans->texts, GSIZE_TO_POINTER(caller_class)) : NULL;
+	if (!plans || !plans->texts)
+		return NULL;
+	const char *plan = g_hash_table_lookup(plans->texts, GSIZE_TO_POINTER(caller_class));
+	return plan ? plan : g_hash_table_lookup(plans->texts, GSIZE_TO_POINTER(RF_UNLISTED));
 }
 
 static bool share_a_plan(const struct rf_logged_value *plans, size_t one, size_t other)

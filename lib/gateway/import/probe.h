@@ -55,6 +55,8 @@ struct rf_lookup {
 struct rf_lookup *rf_lookup_new(rf_config *config, struct rf_place place);
 void rf_lookup_add(struct rf_lookup *lookup, const char *key, const char *result); /* a key keeps its first result */
 
+#define RF_NEVER_REACHED 1000000000 /* the bound of a limit that `counts_only` */
+
 /* A limit of the gateway that applies to a probe. Limits with the same name and key share a counter. */
 struct rf_applied_limit {
 	struct rf_place place;

@@ -63,8 +63,8 @@ struct rf_patcher {
 	void (*round_rules)(struct rf_patch *patch, const GPtrArray *limits);
 };
 
-extern const struct rf_patcher rf_nginx_patcher, rf_traefik_patcher, rf_kong_patcher, rf_envoy_patcher,
-	rf_envoy_gateway_patcher, rf_ingress_nginx_patcher;
+extern const struct rf_patcher rf_nginx_patcher, rf_haproxy_patcher, rf_traefik_patcher, rf_kong_patcher,
+	rf_envoy_patcher, rf_envoy_gateway_patcher, rf_ingress_nginx_patcher;
 
 /* The text in which a file's extents are counted. */
 const char *rf_patch_text(const struct rf_patch *patch, const char *file);

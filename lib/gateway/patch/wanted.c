@@ -166,6 +166,32 @@ void rf_patch_round(struct rf_patch *patch, rf_limit *limit, struct rf_rule rule
 		rf_patch_note(patch, limit, "it is rounded up to %s, which the gateway can say", words);
 }
 
+static bool feeds_no_limit(const GPtrArray *all, const rf_limit *limit)
+{
+	for (size_t i = 0; limit->counter && i < all->len; i++) {
+		const rf_limit *other = all->pdata[i];
+		if (g_strcmp0(other->counter, limit->counter) == 0 &&
+		    rf_rule_capacity(&other->rule) != RF_NEVER_REACHED)
+			return false;
+	}
+	return limit->counter && rf_rule_capacity(&limit->rule) == RF_NEVER_REACHED;
+}
+
+/* A limit that only counts has no use once the limits that refused by its counter are gone. */
+static void drop_idle_counters(rf_policy *policy)
+{
+	g_autoptr(GPtrArray) all = rf_policy_all_limits(policy), idle = g_ptr_array_new();
+
+	for (size_t i = 0; i < all->len; i++)
+		if (feeds_no_limit(all, all->pdata[i]))
+			g_ptr_array_add(idle, all->pdata[i]);
+	for (size_t i = 0; i < idle->len; i++) {
+		bool is_gone = g_ptr_array_remove(policy->limits, idle->pdata[i]);
+		for (size_t tier = 0; !is_gone && tier < policy->tiers->len; tier++)
+			is_gone = g_ptr_array_remove(rf_tier_at(policy, (int)tier)->limits, idle->pdata[i]);
+	}
+}
+
 rf_policy *rf_wanted_policy(struct rf_patch *patch, const struct rf_gateway *gateway,
 			    const struct rf_export_request *request, GError **error)
 {
@@ -181,6 +207,7 @@ rf_policy *rf_wanted_policy(struct rf_patch *patch, const struct rf_gateway *gat
 		return NULL;
 	if (rf_export_takes_logged_tiers(export))
 		keep_tiers(import, export, policy);
+	drop_idle_counters(policy);
 	if (!request->shadow)
 		convert_rules(patch, gateway, policy);
 	return policy;

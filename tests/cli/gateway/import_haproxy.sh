@@ -147,6 +147,6 @@ imports haproxy unmodelled.cfg
 for line in 3 5 6 7 8 9 11; do
 	noted "what line $line limits is reported" "unmodelled.cfg:$line: "
 done
-refused "another gateway's file is refused" "limits.conf:1: \`geo\` stands outside any section" import haproxy \
-	"$DATA/gateway/nginx/limits.conf"
+echo 'geo {' >other.conf
+refused "a file of another kind is refused" "other.conf:1: \`geo\` stands outside any section" import haproxy other.conf
 finish

@@ -76,6 +76,10 @@ noted "two counters in one condition are noted" "haproxy.cfg:19: this rule is le
 frontend "$track" "http-request sc-inc-gpc0(0) $over" 'http-request deny if { sc_get_gpc0(0) gt 0 }'
 is "a ban starts at its bound" "$(passes '- GET /')" 5
 noted "and that it lasts is noted" "haproxy.cfg:18: sc_get_gpc0 is not modelled"
+frontend 'http-request track-sc0 hdr(x-api-key) table keys' "$deny !{ src 10.0.0.0/8 } !{ hdr(x-api-key) gold }" \
+	'http-request deny if !{ src 10.0.0.0/8 } { sc_http_req_rate(0) gt 30 }'
+gives "what a key sends from a spared network counts against it, on each tier" "20 0 20 10" 'a GET / 10.0.0.1' 'a GET /' \
+	'gold GET / 10.0.0.1' 'gold GET /'
 frontend 'bind :::80' "$track" "$deny"
 is "a table of type ip counts no IPv6 address" "$(passes '- GET /' '- GET / 2001:db8::1')" "5 20"
 
@@ -192,4 +196,20 @@ refused_in_log() {
 	ratefit simulate access.log --policy now.yaml --json 2>/dev/null | jq -r '[.. | objects | select(has("refused"))][0] | "\(.refused) of \(.requests)"'
 }
 is "the log's frontend tells listeners apart, and TLS" "$(refused_in_log)$stderr" "3 of 24"
+
+for policy in "$DATA"/gateway/{live,awkward}.yaml "$RATEFIT_SOURCE/docs/examples/tiers.yaml"; do
+	ratefit export haproxy --policy "$policy" --key X-Api-Key >haproxy.cfg 2>/dev/null
+	imports haproxy haproxy.cfg
+	nothing_noted "the export of ${policy##*/} imports with no notice"
+done
+cat >policy.yaml <<'END'
+routes: {api: {host: "*.api.example", path: /v1/*}}
+limits:
+  - {algorithm: haproxy, rate: 7/min, routes: [api], count_refused: false, status: 503}
+  - {algorithm: haproxy, rate: 9/h, per: address, stage: 2, retry_after: false}
+END
+ratefit export haproxy --policy policy.yaml --key X-Api-Key >haproxy.cfg
+imports haproxy haproxy.cfg
+gives "an export keeps hosts, stages and uncounted refusals" "7 2" 'a GET /v1/a 192.0.2.1 eu.api.example' 'a GET /v1/a'
+refusal "and each limit's answer" "status: 503 retry_after: 1min status: 429 retry_after: false"
 finish
