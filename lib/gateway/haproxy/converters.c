@@ -109,6 +109,7 @@ static struct rf_haproxy_sample concatenate(struct rf_haproxy_request *request, 
 	input.value = rf_config_printf(request->config, "%.*s%s%.*s%s", MOST_VALUE_BYTES, input.value,
 				       call->arguments[0], MOST_VALUE_BYTES, middle ? middle : "", call->arguments[2]);
 	input.number = nothing.number;
+	input.attribute = NULL;
 	return input;
 }
 
@@ -138,6 +139,7 @@ static struct rf_haproxy_sample convert_value(struct rf_haproxy_request *request
 	if (!rf_haproxy_respells(call, attribute))
 		rf_haproxy_note(request, "the converter %s is not modelled: the whole value is used instead",
 				call->name);
+	input.has_port &= !drops_port(call);
 	input.is_hashed |= is_hash(call->name);
 	input.is_folded |= RF_ONE_OF(call->name, "lower", "upper");
 	return input;

@@ -14,7 +14,7 @@ void rf_haproxy_note(const struct rf_haproxy_request *request, const char *forma
 {
 	va_list arguments;
 
-	if (!rf_probe_is_final(request->probe))
+	if (!rf_probe_is_final(request->probe) || request->absent)
 		return;
 	va_start(arguments, format);
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
@@ -138,11 +138,15 @@ struct rf_haproxy_sample rf_haproxy_read_attribute(struct rf_haproxy_request *re
 	if (set)
 		return *set;
 	if (g_str_equal(attribute, RF_HOST))
-		return value_of(rf_probe_host(request->probe));
+		return (struct rf_haproxy_sample){ rf_probe_host(request->probe), .has_port = true };
+	if (request->absent && rf_attribute_is_identity(attribute))
+		return rf_list_has(request->absent, attribute)
+			       ? nothing
+			       : (struct rf_haproxy_sample){ attribute, .attribute = attribute };
 	if (g_str_equal(attribute, RF_ADDRESS) && !request->address_reader)
 		request->address_reader = request->line;
 	const char *value = rf_probe_attribute_at(request->probe, request->line->place, attribute);
-	return *value ? value_of(value) : nothing;
+	return *value ? (struct rf_haproxy_sample){ value, .attribute = attribute } : nothing;
 }
 
 struct rf_haproxy_sample rf_haproxy_variable(struct rf_haproxy_request *request, const char *name)
@@ -201,6 +205,8 @@ static struct rf_haproxy_sample fetch_base(struct rf_haproxy_request *request, c
 
 	if (*name == 'u' || g_str_equal(name, "baseq"))
 		rf_haproxy_note(request, "%s includes the query, which a policy does not see", name);
+	base.attribute = NULL;
+	base.has_port = true;
 	base.value = rf_config_printf(request->config, "%s%s%s", host ? host : "", base.value ? base.value : "",
 				      address ? address : "");
 	return base;
@@ -213,6 +219,7 @@ static struct rf_haproxy_sample fetch_attribute(struct rf_haproxy_request *reque
 	if (RF_ONE_OF(call->name, "capture.req.uri", "capture.req.method"))
 		return value_of(rf_probe_attribute(request->probe, attribute));
 	struct rf_haproxy_sample sample = rf_haproxy_read_attribute(request, attribute);
+	sample.has_port &= !strstr(call->name, "sni");
 	return g_str_has_suffix(call->name, "_cnt") ? value_of(sample.value ? "1" : "0") : sample;
 }
 

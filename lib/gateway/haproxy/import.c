@@ -228,6 +228,7 @@ bool rf_haproxy_import(struct rf_import *import, GError **error)
 	}
 	if (!rf_explore(import, decide, haproxy, error))
 		return false;
+	rf_haproxy_add_fallbacks(import);
 	for (size_t i = 0; i < rf_caller_list_length(import->policy->exempt); i++)
 		g_ptr_array_add(
 			haproxy->exempt,

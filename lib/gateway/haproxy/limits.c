@@ -309,7 +309,7 @@ static const struct rf_haproxy_origin *origin_of(const struct search *search, co
 					    search->first->request.slots[finding->slot].tracker,
 					    finding->refuses ? finding->over->answer : NULL,
 					    thresholds,
-					    finding->bound };
+					    .bound = finding->bound };
 	g_autoptr(GString) name = g_string_new(NULL);
 
 	g_string_printf(name, "%p %p %p %d", (void *)origin.frontend, (void *)origin.tracker, (void *)origin.answer,
@@ -321,6 +321,8 @@ static const struct rf_haproxy_origin *origin_of(const struct search *search, co
 				       finding->bound);
 	}
 	if (!g_hash_table_contains(haproxy->origins, name->str)) {
+		origin.fallbacks =
+			rf_haproxy_find_fallbacks(search->start, &search->first->request.slots[finding->slot]);
 		rf_config_keep(haproxy->config, g_array_ref(thresholds), (GDestroyNotify)g_array_unref);
 		g_hash_table_insert(haproxy->origins, (void *)rf_config_printf(haproxy->config, "%s", name->str),
 				    rf_config_keep(haproxy->config, g_memdup2(&origin, sizeof(origin)), g_free));

@@ -126,6 +126,31 @@ static struct rf_lookup *hosts_of(rf_config *config, struct rf_haproxy_patterns 
 	return patterns->hosts = hosts;
 }
 
+void rf_haproxy_remark_on_port(const struct rf_haproxy_request *request)
+{
+	for (size_t i = 0; rf_probe_is_final(request->probe) && i < request->binds->len; i++) {
+		const char *port = strrchr(rf_directive_argument(request->binds->pdata[i], ""), ':');
+
+		if (port && !RF_ONE_OF(port, ":80", ":443") && rf_list_has(request->import->logged, RF_HOST))
+			rf_config_remark(request->config, request->line->place,
+					 "here a Host header with a port is another host, but a policy ignores the "
+					 "port (drop it with field(1,:))");
+	}
+}
+
+/* Whether the patterns treat a host alike with a port and without. */
+static bool allows_port(const struct rf_haproxy_patterns *patterns)
+{
+	const GPtrArray *keys = patterns->lookup->keys;
+	size_t with_port = 0;
+
+	for (size_t i = 0; i < keys->len; i++)
+		with_port += strchr(keys->pdata[i], ':') != NULL;
+	if (g_str_equal(patterns->method, "reg"))
+		return with_port == keys->len;
+	return RF_ONE_OF(patterns->method, "str", "end") ? with_port * 2 == keys->len : with_port == 0;
+}
+
 static const char *match_host(struct rf_haproxy_request *request, const struct rf_haproxy_patterns *patterns)
 {
 	const char *host = request->import->site->host;
@@ -228,6 +253,8 @@ const char *rf_haproxy_match(struct rf_haproxy_request *request, struct rf_hapro
 	if (sample.changed_by && rf_probe_is_final(request->probe))
 		rf_config_note(request->config, sample.changed_by->place,
 			       "this rewrite is not modelled: later rules are taken to see the request as it came");
+	if (sample.has_port && !allows_port(patterns))
+		rf_haproxy_remark_on_port(request);
 	if (g_str_equal(sample.value, rf_probe_host(request->probe)) && hosts_of(request->config, patterns))
 		return match_host(request, patterns);
 	if (RF_ONE_OF(patterns->method, "ip", "int") ||

@@ -82,9 +82,12 @@ static void track(struct rf_haproxy_transaction *transaction, const struct rf_ha
 		g_ptr_array_add(transaction->spared_tables, (void *)rule->target);
 		return;
 	}
+	if (key.has_port)
+		rf_haproxy_remark_on_port(request);
 	if (key.changed_by || key.removed_prefix)
 		add_doubt(transaction, "this key was rewritten, but the policy counts by what the log shows");
-	request->slots[rule->slot] = (struct rf_haproxy_slot){ rule->target, key.value, rule };
+	request->slots[rule->slot] =
+		(struct rf_haproxy_slot){ rule->target, key.value, rule, .attribute = key.attribute };
 	transaction->stages[rule->slot] = transaction->stage;
 }
 
@@ -166,6 +169,18 @@ static void set_source(struct rf_haproxy_transaction *transaction)
 				  (int)reader->place.line));
 }
 
+/* A monitor's requests are never logged. One in the log with that path had a query, and met the limits. */
+static void pass_monitor(struct rf_haproxy_transaction *transaction, const struct rf_haproxy_rule *rule)
+{
+	struct rf_haproxy_request *request = &transaction->request;
+
+	for (size_t slot = 0; slot < RF_HAPROXY_SLOTS; slot++)
+		if (request->slots[slot].table &&
+		    rf_probe_path(request->probe, rule->line->place, RF_PATH_EXACT, rule->target))
+			add_doubt(transaction,
+				  "these requests use up the limit but are not logged, so a replay refuses too few");
+}
+
 /* A backend whose name is worked out, and that does not exist, leaves the default one. */
 static void route(struct rf_haproxy_transaction *transaction, const struct rf_haproxy_rule *rule)
 {
@@ -199,9 +214,6 @@ static void act(struct rf_haproxy_transaction *transaction, const struct rf_hapr
 		break;
 	case RF_HAPROXY_ANSWER:
 		transaction->answer = rule;
-		if (rule->phase == RF_HAPROXY_MONITOR)
-			add_doubt(transaction,
-				  "these requests use up the limit but are not logged, so a replay refuses too few");
 		break;
 	case RF_HAPROXY_ROUTE:
 		route(transaction, rule);
@@ -233,8 +245,7 @@ static bool fires(struct rf_haproxy_transaction *transaction, const struct rf_ha
 	if (rule->action == RF_HAPROXY_SET_RETRY_AFTER && !request->status)
 		return false;
 	if (is_answer && rule->target)
-		return rf_probe_path(request->probe, rule->line->place,
-				     rule->phase == RF_HAPROXY_MONITOR ? RF_PATH_EXACT : RF_PATH_PREFIX, rule->target);
+		return rf_probe_path(request->probe, rule->line->place, RF_PATH_PREFIX, rule->target);
 	if (rule->depends_on_counter || (!is_answer && rule->action < RF_HAPROXY_SILENCE))
 		return rf_haproxy_holds(rule->condition, request, NULL) == RF_YES;
 	enum rf_tristate holds = rf_haproxy_holds(rule->condition, request, transaction->haproxy->key_attributes);
@@ -268,6 +279,10 @@ static bool run_rule(struct rf_haproxy_transaction *transaction, const struct rf
 
 	request->rule = rule;
 	request->line = rule->line;
+	if (rule->phase == RF_HAPROXY_MONITOR) {
+		pass_monitor(transaction, rule);
+		return false;
+	}
 	if (rule->action == RF_HAPROXY_SET_SOURCE) {
 		set_source(transaction);
 		return false;

@@ -192,13 +192,17 @@ static bool join_addition(struct rf_patch *patch, const struct rf_planned_additi
 	return false;
 }
 
+/* An override has the name of the limit that it replaces, so a first round tries only that one. */
 static bool plan_addition(struct planner *planner, const struct scope *wanted, GHashTable *replaced)
 {
-	for (size_t i = 0; i < planner->scopes[RF_TODAY]->len; i++) {
-		const struct scope *today = planner->scopes[RF_TODAY]->pdata[i];
+	size_t count = planner->scopes[RF_TODAY]->len;
+
+	for (size_t i = 0; i < 2 * count; i++) {
+		const struct scope *today = planner->scopes[RF_TODAY]->pdata[i % count];
 		struct rf_planned_addition added = { applied_of(planner, today), wanted->limit };
 
-		if (g_hash_table_contains(replaced, added.beside->name) ||
+		if ((i < count && g_strcmp0(today->limit->name, wanted->limit->name) != 0) ||
+		    g_hash_table_contains(replaced, added.beside->name) ||
 		    !takes_numbers(today->limit, wanted->limit) || !is_part_of(planner->cases, wanted, today))
 			continue;
 		GPtrArray *seen = list_callers(planner->cases, wanted, today, true);

@@ -112,8 +112,9 @@ frontend 'monitor-uri /up' 'http-request redirect location / if { path /old }' \
 	'http-request use-service prometheus-exporter if { path /metrics }' 'http-request auth if { path /admin }' \
 	'http-request deny if { src 203.0.113.0/24 }' 'redirect location / if { path /late }' 'stats uri /stats' \
 	"$track" "$deny"
-gives "what answers before the limiter is not limited" "20 20 20 20 20" '- GET /up' '- GET /old' '- GET /metrics' \
+gives "what answers before the limiter is not limited" "20 20 20 20" '- GET /old' '- GET /metrics' \
 	'- GET /admin' '- GET / 203.0.113.1'
+gives "a monitor's path is in the log only with a query, and then it is limited" 5 '- GET /up'
 gives "redirect and stats come after http-request" "5 5" '- GET /late' '- GET /stats 192.0.2.2'
 frontend 'stats uri /stats' 'use_backend b' 'backend b' "$track table web" "$deny" 'server one :1'
 gives "but before a backend" "20 5" '- GET /stats/x' '- GET /'
@@ -170,6 +171,13 @@ frontend 'capture request header X-Token len 64' 'http-request track-sc0 hdr(x-t
 	'http-request track-sc0 hdr(x-api-key) table keys' 'http-request track-sc0 src table keys' "$deny"
 is "and through one slot" "$(grep -o 'caller: .*' now.yaml | tr -d "\"'}")$stderr" "caller: capture1|capture0"
 gives "and last to the address" "5 5" '- GET /' 'a GET /'
+frontend 'capture request header X-Org len 64' 'capture request header X-Team len 64' \
+	'http-request track-sc0 hdr(x-api-key) table keys' "$deny" 'http-request set-var(txn.group) hdr(x-org)' \
+	'http-request set-var(txn.group,ifnotset) hdr(x-team)' 'http-request set-var(txn.group,ifnotset) src' \
+	'http-request track-sc1 var(txn.group) table groups' 'http-request deny if { sc_http_req_rate(1) gt 9 }' \
+	'backend groups' 'stick-table type string size 1k store http_req_rate(1m)'
+is "a second key falls back too" "$(grep -oE 'by_x_org: [^,}]*|missing: address' now.yaml | xargs)$stderr" \
+	"by_x_org: capture1|capture2 missing: address"
 frontend "http-request set-var(txn.user) http_auth_bearer,jwt_payload_query('\$.sub')" \
 	'http-request capture var(txn.user) len 64' 'http-request track-sc0 var(txn.user) table keys' "$deny"
 is "a logged variable is the key, however it was made" "$(grep -o 'caller: \w*' now.yaml)$stderr" "caller: capture1"
@@ -184,6 +192,8 @@ gives "a map of hosts chooses the backend" "5 20" '- GET / 192.0.2.1 api.example
 frontend 'capture request header Host len 64' "$track if { hdr_end(host) -i .api.example } or { base_beg b.example/v1 }" "$deny"
 gives "hosts by their end, and with a path" "5 20 5 20" '- GET / 192.0.2.1 eu.api.example' '- GET / 192.0.2.2 api.example' \
 	'- GET /v1/a 192.0.2.3 b.example' '- GET /v2 192.0.2.4 b.example'
+frontend 'bind :8080' 'capture request header Host len 64' "$track if { hdr(host) a.example }" "$deny"
+noted "on another port, that a Host may have one is remarked" "haproxy.cfg:18: here a Host header with a port"
 
 frontend 'bind :443 ssl crt a.pem' 'http-request redirect scheme https unless { ssl_fc }' "$track" "$deny" \
 	'frontend inner' 'bind :81' 'default_backend app'
@@ -211,5 +221,5 @@ END
 ratefit export haproxy --policy policy.yaml --key X-Api-Key >haproxy.cfg
 imports haproxy haproxy.cfg
 gives "an export keeps hosts, stages and uncounted refusals" "7 2" 'a GET /v1/a 192.0.2.1 eu.api.example' 'a GET /v1/a'
-refusal "and each limit's answer" "status: 503 retry_after: 1min status: 429 retry_after: false"
+refusal "and each limit's answer" "status: 429 retry_after: false status: 503 retry_after: 1min"
 finish

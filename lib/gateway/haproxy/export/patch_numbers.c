@@ -1,6 +1,6 @@
 /* Changes the numbers of a limit where they stand: its bound, its table's period and expiry, and its refusal's. */
-#include "gateway/haproxy/patch.h"
-#include "gateway/haproxy/writer.h"
+#include "gateway/haproxy/export/patch.h"
+#include "gateway/haproxy/export/writer.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Adds limits that stand beside no old one, or a shadow, to each frontend whose requests they see. */
+#include "gateway/haproxy/export/patch.h"
+#include "gateway/haproxy/export/writer.h"
 #include "gateway/haproxy/log.h"
-#include "gateway/haproxy/patch.h"
-#include "gateway/haproxy/writer.h"
 
 /* Takes what the writer has printed, without its indentation or empty lines. */
 static const char *take_lines(struct rf_export *export)
@@ -48,12 +48,52 @@ static bool must_precede(const struct rf_haproxy_rule *rule, const struct rf_exp
 	return rule->action == RF_HAPROXY_SET_SOURCE || (rule->action == RF_HAPROXY_UNKNOWN && reads_variable);
 }
 
+static int first_stage(const struct rf_export *export)
+{
+	int stage = RF_MOST_STAGE;
+
+	for (size_t i = 0; i < export->limits->len; i++)
+		stage = MIN(stage, ((const struct rf_exported_limit *)export->limits->pdata[i])->limit->stage);
+	return stage;
+}
+
+/* Whether the rule refuses for a limit that stays, and that the policy has in a stage before all new ones. */
+static bool is_of_earlier_stage(const struct rf_haproxy_patch *patcher, const struct rf_haproxy_rule *rule)
+{
+	for (size_t i = 0; i < patcher->patch->changes->len; i++) {
+		const struct rf_planned_change *change = rf_haproxy_change_at(patcher, i);
+		bool is_earlier = change->wanted && change->wanted->stage < first_stage(patcher->patch->export);
+
+		for (size_t o = 0; is_earlier && o < change->today->origins->len; o++)
+			if (((const struct rf_haproxy_origin *)change->today->origins->pdata[o])->answer == rule)
+				return true;
+	}
+	return false;
+}
+
+/* The new rules stand together, so an old limit cannot come between their stages. */
+static void note_stages(struct rf_haproxy_patch *patcher)
+{
+	const struct rf_export *export = patcher->patch->export;
+
+	for (size_t i = 0; i < patcher->patch->changes->len; i++) {
+		const rf_limit *kept = rf_haproxy_change_at(patcher, i)->wanted;
+
+		for (size_t e = 0; kept && kept->stage >= first_stage(export) && e < export->limits->len; e++) {
+			const struct rf_exported_limit *exported = export->limits->pdata[e];
+			if (exported->limit->stage > kept->stage)
+				rf_patch_note(patcher->patch, exported->written,
+					      "it also counts requests that a limit of an earlier stage refuses");
+		}
+	}
+}
+
 /*
  * The first rule that refuses, allows or rewrites, once the request has its key; NULL if there is none. Limits that
  * stand before it see every request as the log has it, and count along with the limits that were tracked so far.
  */
-static const struct rf_directive *first_to_follow(const struct rf_haproxy_proxy *frontend,
-						  const struct rf_export *export)
+static const struct rf_directive *first_to_follow(const struct rf_haproxy_patch *patcher,
+						  const struct rf_haproxy_proxy *frontend)
 {
 	const struct rf_directive *first = NULL;
 
@@ -62,7 +102,7 @@ static const struct rf_directive *first_to_follow(const struct rf_haproxy_proxy 
 
 		if (rule->phase != RF_HAPROXY_HTTP || !is_own(rule))
 			continue;
-		if (must_precede(rule, export))
+		if (must_precede(rule, patcher->patch->export) || is_of_earlier_stage(patcher, rule))
 			first = NULL;
 		else if (!first && must_follow(rule))
 			first = rule->line;
@@ -147,7 +187,7 @@ static bool choose_slots(const struct rf_haproxy_patch *patcher, const struct rf
 static bool add_to_frontend(struct rf_haproxy_patch *patcher, const struct rf_haproxy_proxy *frontend,
 			    struct rf_haproxy_writer *writer, GError **error)
 {
-	const struct rf_directive *first = first_to_follow(frontend, writer->export);
+	const struct rf_directive *first = first_to_follow(patcher, frontend);
 
 	if (!choose_slots(patcher, frontend, writer, error))
 		return false;
@@ -284,7 +324,11 @@ bool rf_haproxy_add_export(struct rf_haproxy_patch *patcher, GError **error)
 			: rf_patch_new_prefix(patcher->patch, export->shadow ? RF_HAPROXY_SHADOW_PREFIX : "ratefit"),
 		.borrowed_slots = borrow_slots(patcher, export), .fallbacks = caller ? caller->fallbacks : NULL
 	};
+	size_t count = export->limits->len;
 	writer.turns = rf_haproxy_assign_turns(export, writer.borrowed_slots);
+	if (export->limits->len < count)
+		return rf_fail(error, "one request would need more than the slots sc0 to sc2");
+	note_stages(patcher);
 	export->key = caller ? caller->attribute : export->key;
 	for (size_t i = 0; i < haproxy->frontends->len; i++) {
 		const struct rf_haproxy_proxy *frontend = haproxy->frontends->pdata[i];

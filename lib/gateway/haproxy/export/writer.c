@@ -1,5 +1,5 @@
 /* Writes the rules that sort a request by caller and route, track it in each limit's table, and deny it by those. */
-#include "gateway/haproxy/writer.h"
+#include "gateway/haproxy/export/writer.h"
 
 #include "gateway/import/import.h"
 

@@ -3,8 +3,8 @@
  * Otherwise an ACL lists them: the limit's rule skips them, and a copy of it stands beside it.
  */
 #include "gateway/config/networks.h"
-#include "gateway/haproxy/patch.h"
-#include "gateway/haproxy/writer.h"
+#include "gateway/haproxy/export/patch.h"
+#include "gateway/haproxy/export/writer.h"
 
 #include <inttypes.h>
 

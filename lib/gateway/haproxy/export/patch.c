@@ -1,7 +1,7 @@
 /* Turns the plan of a patch into edits of HAProxy's files, and has the helpers that its steps share. */
-#include "gateway/haproxy/patch.h"
+#include "gateway/haproxy/export/patch.h"
 
-#include "gateway/haproxy/writer.h"
+#include "gateway/haproxy/export/writer.h"
 
 #define BARE_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-.:/@=+,()"
 

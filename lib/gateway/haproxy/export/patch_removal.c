@@ -1,5 +1,5 @@
 /* Takes limits out of HAProxy's files: first their comparisons, and then the lines that nothing else uses. */
-#include "gateway/haproxy/patch.h"
+#include "gateway/haproxy/export/patch.h"
 
 #define NAME_EDGE "[-\\w.:/]"
 

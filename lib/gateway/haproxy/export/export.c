@@ -2,8 +2,8 @@
  * Exports a policy as a whole HAProxy configuration: a stick table for each limit, and a frontend that tracks each
  * request in those tables and then denies it by their counters.
  */
+#include "gateway/haproxy/export/writer.h"
 #include "gateway/haproxy/rules.h"
-#include "gateway/haproxy/writer.h"
 
 #define LONGEST_PERIOD_US (12 * RF_DAY_US) /* two periods must fit 31 bits of milliseconds */
 
@@ -135,7 +135,8 @@ static void adjust_limits(struct rf_export *export)
 		else if (sees_nobody(export, exported))
 			rf_export_remove(export, exported);
 	}
-	rf_haproxy_assign_turns(export, NULL);
+	if (!export->patches)
+		rf_haproxy_assign_turns(export, NULL);
 }
 
 static void write_shadow_steps(const struct rf_haproxy_writer *writer)

@@ -1,5 +1,5 @@
 /* Moves callers within the user's own maps, pattern files and ACLs, and writes the maps' new values. */
-#include "gateway/haproxy/patch.h"
+#include "gateway/haproxy/export/patch.h"
 
 void rf_haproxy_list_caller(struct rf_haproxy_patch *patcher, const struct rf_haproxy_patterns *patterns,
 			    const char *caller, const char *result)
