@@ -117,6 +117,7 @@ rf_policy *rf_policy_copy(const rf_policy *policy)
 		g_ptr_array_add(copy->routes, rf_route_copy(policy->routes->pdata[i]));
 	copy_limits(copy->limits, policy->limits);
 	copy_tiers(copy, policy->tiers, rf_policy_add_tier);
+	copy->normalize_paths = policy->normalize_paths;
 	copy->default_tier = g_strdup(policy->default_tier);
 	copy_callers(copy, policy->callers);
 	copy->callers_file = g_strdup(policy->callers_file);

@@ -63,6 +63,7 @@ typedef struct rf_policy {
 	rf_log_settings *input; /* never NULL */
 	struct rf_fitted_fields fitted_to;
 	GPtrArray *routes; /* rf_route */
+	bool normalize_paths; /* routes match a path as rf_normalize_path() writes it */
 	/*
 	 * rf_limit, for every tier. Each has one set of counters across the tiers, whereas a tier's limits, inherited
 	 * ones too, count that tier's requests only.

@@ -185,7 +185,7 @@ static bool check_callers(const rf_policy *policy, GError **error)
 
 static bool check_routes(const rf_policy *policy, GError **error)
 {
-	g_autoptr(rf_router) router = rf_router_new(policy->routes, NULL, policy->file, error);
+	g_autoptr(rf_router) router = rf_router_new(policy->routes, policy->normalize_paths, NULL, policy->file, error);
 	return router != NULL;
 }
 

@@ -176,6 +176,8 @@ const struct rf_key rf_policy_keys[] = {
 	  .read = read_fitted_to, .write = write_fitted_to, .schema = RF_SCHEMA_OF("fitted_to") },
 	{ "routes", .help = "Named classes of requests. The first that matches wins.", .read = read_routes,
 	  .write = write_routes, .schema = RF_SCHEMA_MAP(RF_SCHEMA_OF("route")) },
+	{ "normalize_paths", RF_KEY_FLAG, AT(normalize_paths),
+	  "Routes match the decoded path, with its slashes merged and its dots resolved." },
 	{ "limits", RF_KEY_LIMITS, AT(limits), "Limits for every tier." },
 	{ "tiers", .help = "The plans, each with its limits.", .read = read_tiers, .write = write_tiers,
 	  .schema = RF_SCHEMA_MAP(RF_SCHEMA_OF("tier")) },

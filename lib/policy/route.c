@@ -1,12 +1,15 @@
 /* Compiles each route's paths and regex into one PCRE2 pattern, and matches requests against the patterns in order. */
 #include "policy/route.h"
 
+#include "log/text/path.h"
+
 struct rf_router {
 	const GPtrArray *routes;
 	pcre2_code **patterns; /* by route; NULL where any path will do */
 	GPtrArray *tests; /* by route, an array of rf_term_test */
 	guint count;
 	uint32_t most_groups;
+	bool normalizes_paths;
 };
 
 struct rf_matcher {
@@ -14,6 +17,7 @@ struct rf_matcher {
 	rf_pattern_scratch scratch;
 	const pcre2_code *matched;
 	const char *path;
+	GString *normalized;
 };
 
 rf_route *rf_route_copy(const rf_route *route)
@@ -89,11 +93,13 @@ static bool compile_terms(rf_router *router, const rf_route *route, const char *
 	return !route->methods || add_test(tests, &(struct rf_match_term){ "method", route->methods }, NULL, error);
 }
 
-rf_router *rf_router_new(const GPtrArray *routes, const char *const *own_roles, const char *file, GError **error)
+rf_router *rf_router_new(const GPtrArray *routes, bool normalizes_paths, const char *const *own_roles, const char *file,
+			 GError **error)
 {
 	g_autoptr(rf_router) router = g_new(rf_router, 1);
 	*router = (rf_router){ routes, g_new0(pcre2_code *, routes->len),
-			       g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref), routes->len };
+			       g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref), routes->len,
+			       .normalizes_paths = normalizes_paths };
 	for (guint i = 0; i < router->count; i++) {
 		const rf_route *route = routes->pdata[i];
 		g_autoptr(GError) cause = NULL;
@@ -136,14 +142,17 @@ rf_matcher *rf_matcher_new(const rf_router *router)
 {
 	rf_matcher *matcher = g_new0(rf_matcher, 1);
 	matcher->router = router;
+	matcher->normalized = g_string_new(NULL);
 	rf_pattern_scratch_init(&matcher->scratch, router->most_groups);
 	return matcher;
 }
 
 void rf_matcher_free(rf_matcher *matcher)
 {
-	if (matcher)
-		rf_pattern_scratch_clear(&matcher->scratch);
+	if (!matcher)
+		return;
+	rf_pattern_scratch_clear(&matcher->scratch);
+	g_string_free(matcher->normalized, true);
 	g_free(matcher);
 }
 
@@ -166,6 +175,10 @@ int rf_matcher_match(rf_matcher *matcher, const struct rf_routed_request *reques
 {
 	const rf_router *router = matcher->router;
 	struct rf_str path = request->names[RF_FIELD_PATH];
+	if (router->normalizes_paths) {
+		char *normalized = g_string_set_size(matcher->normalized, path.len)->str;
+		path = (struct rf_str){ normalized, rf_normalize_path(path, normalized) };
+	}
 	matcher->matched = NULL;
 	matcher->path = path.ptr;
 	matcher->scratch.gave_up = false;

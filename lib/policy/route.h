@@ -31,7 +31,8 @@ char *rf_route_pattern(const rf_route *route);
  */
 typedef struct rf_router rf_router;
 
-rf_router *rf_router_new(const GPtrArray *routes, const char *const *own_roles, const char *file, GError **error);
+rf_router *rf_router_new(const GPtrArray *routes, bool normalizes_paths, const char *const *own_roles, const char *file,
+			 GError **error);
 void rf_router_free(rf_router *router);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_router, rf_router_free)
 
@@ -55,5 +56,5 @@ struct rf_routed_request {
 bool rf_matcher_test(rf_matcher *matcher, const rf_term_test *test, const struct rf_routed_request *request);
 /* The index of the route, RF_NO_ROUTE or RF_ROUTE_STEP_LIMIT. */
 int rf_matcher_match(rf_matcher *matcher, const struct rf_routed_request *request);
-/* A path parameter of the last match, borrowed from its path; empty if the route has none of that name. */
+/* A path parameter of the last match, valid until the next; empty if the route has none of that name. */
 struct rf_str rf_matcher_parameter(const rf_matcher *matcher, const char *name);

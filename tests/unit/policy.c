@@ -144,7 +144,7 @@ static int match(rf_matcher *matcher, const char *method, const char *path)
 static void test_routes(void)
 {
 	g_autoptr(rf_policy) policy = load(EVERYTHING);
-	g_autoptr(rf_router) router = rf_router_new(policy->routes, NULL, NULL, NULL);
+	g_autoptr(rf_router) router = rf_router_new(policy->routes, false, NULL, NULL, NULL);
 	g_autoptr(rf_matcher) matcher = rf_matcher_new(router);
 	g_assert_cmpint(match(matcher, "POST", "/v1/reports/a/b"), ==, 0);
 	g_assert_cmpint(match(matcher, "post", "/x/v1/reports/a"), ==, 2);
@@ -160,7 +160,7 @@ static void test_routes(void)
 static void test_route_step_limit(void)
 {
 	g_autoptr(rf_policy) policy = parse("routes: {dot: {path: /a.b}, slow: {regex: '^/(a+)+$'}}");
-	g_autoptr(rf_router) router = rf_router_new(policy->routes, NULL, NULL, NULL);
+	g_autoptr(rf_router) router = rf_router_new(policy->routes, false, NULL, NULL, NULL);
 	g_autoptr(rf_matcher) matcher = rf_matcher_new(router);
 	g_assert_cmpint(match(matcher, "GET", "/axb"), ==, RF_NO_ROUTE);
 	g_assert_cmpint(match(matcher, "GET", "/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa!"), ==,

@@ -126,6 +126,24 @@ struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind,
 	return test;
 }
 
+/* Whether an anchored regex fails on every path that starts with `prefix`. */
+static bool fails_after(const struct rf_path_test *regex, const char *prefix)
+{
+	g_autoptr(GMatchInfo) match = NULL;
+
+	if (!*prefix || !(g_str_has_prefix(regex->text, "^") || g_str_has_prefix(regex->text, "(?i)^")) ||
+	    rf_regex_has_alternation(regex->text))
+		return false;
+	return !g_regex_match(regex->regex, prefix, G_REGEX_MATCH_PARTIAL_HARD, &match) &&
+	       !g_match_info_is_partial_match(match);
+}
+
+bool rf_path_tests_extension(const struct rf_path_test *test)
+{
+	return test->kind == RF_PATH_REGEX &&
+	       g_regex_match_simple("^(\\(\\?i\\))?(\\^?\\.[*+])?\\\\\\.[\\w|()?:]+\\$$", test->text, G_REGEX_RAW, 0);
+}
+
 /* Whether a path that passes the test `passed` also passes `asked`. */
 static enum rf_tristate answer_given(const struct rf_path_test *passed, const struct rf_path_test *asked)
 {
@@ -140,6 +158,10 @@ static enum rf_tristate answer_given(const struct rf_path_test *passed, const st
 													  : RF_NO;
 	if (asked->kind == RF_PATH_EXACT)
 		return answer_given(asked, passed) == RF_YES ? RF_MAYBE : RF_NO;
+	if ((asked->kind == RF_PATH_REGEX && fails_after(asked, passed->literal_prefix)) ||
+	    (passed->kind == RF_PATH_REGEX && fails_after(passed, asked->literal_prefix)) ||
+	    (asked->kind == RF_PATH_REGEX && g_str_equal(asked->text, "/$") && rf_path_tests_extension(passed)))
+		return RF_NO;
 	return within || g_str_has_prefix(asked->literal_prefix, passed->literal_prefix) ? RF_MAYBE : RF_NO;
 }
 

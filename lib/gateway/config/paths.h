@@ -23,6 +23,8 @@ struct rf_path_test {
 struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind, const char *text);
 /* Whether a path that passes every test of `passed` also passes `asked`. */
 enum rf_tristate rf_path_answer(const GPtrArray *passed, const struct rf_path_test *asked);
+/* Whether it is a regex that looks only at the end of the last segment, as `\.php$` does. */
+bool rf_path_tests_extension(const struct rf_path_test *test);
 /* Makes the route match the paths that pass every test. Plain paths add up, but a route has only one regex. */
 void rf_path_add_to_route(const GPtrArray *passed, rf_route *route);
 /* Whether the tests come to one plain path or prefix, which a route can list without a regex. */

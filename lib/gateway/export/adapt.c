@@ -13,7 +13,7 @@ static const char *adapt_key(struct rf_export *export, struct rf_exported_limit 
 		return rf_export_can(export, RF_CAN_COUNT_ALL) ? NULL : "has no counter for all callers together";
 	for (char **field = limit->per; field && *field && !rf_export_can(export, RF_CAN_COUNT_ANY); field++) {
 		const char *attribute = rf_export_attribute(export, *field);
-		bool simple = field == limit->per && !field[1] && RF_ONE_OF(*field, "caller", "address");
+		bool simple = field == limit->per && !field[1] && RF_ONE_OF(*field, "caller", RF_ADDRESS, RF_HOST);
 
 		if (!attribute && rf_export_can(export, RF_CAN_COUNT_ROLES) && g_str_equal(*field, "org"))
 			return "counts per org only by a field of the request (--key org=FIELD, with no orgs under "

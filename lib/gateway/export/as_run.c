@@ -85,6 +85,7 @@ rf_policy *rf_export_as_run(const struct rf_export *export, GError **error)
 			rf_policy_assign(run, logged->caller, rf_export_tier_group(export, logged->tier)->id);
 	}
 	run->default_tier = g_strdup(((const struct rf_caller_group *)export->groups->pdata[0])->id);
+	run->normalize_paths = rf_export_can(export, RF_NORMALIZES_PATHS);
 	run->targets = policy->targets;
 	run->targets.excused = rf_caller_list_copy(policy->targets.excused);
 	run->written.clients = clients_as_run(export);

@@ -141,6 +141,9 @@ const char *rf_export_attribute(const struct rf_export *export, const char *fiel
 {
 	if (g_str_equal(field, "caller"))
 		return export->key;
+	if (g_str_equal(field, RF_HOST) && rf_export_can(export, RF_CAN_COUNT_HOSTS) &&
+	    !g_hash_table_contains(export->role_attributes, field))
+		return field;
 	return RF_ONE_OF(field, RF_ADDRESS, RF_PATH, RF_METHOD) ? field
 								: g_hash_table_lookup(export->role_attributes, field);
 }

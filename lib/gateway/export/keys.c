@@ -320,8 +320,10 @@ static bool callers_name_orgs(const rf_policy *policy)
 }
 
 /* Whether the role is `org` or one of the user's own. The others mean the same to every gateway. */
-static bool is_read_from_request(const char *role)
+static bool is_read_from_request(const struct rf_export *export, const char *role)
 {
+	if (g_str_equal(role, RF_HOST))
+		return !rf_export_can(export, RF_CAN_COUNT_HOSTS) || rf_given_attribute(export, role);
 	return !RF_ONE_OF(role, "caller", RF_ADDRESS, RF_PATH, RF_METHOD, "all", "tier", "route", "replica");
 }
 
@@ -334,7 +336,7 @@ static bool can_count_roles(const struct rf_export *export, const rf_limit *limi
 	for (char **role = limit->per; role && *role; role++) {
 		const char *field = rf_field_of_role(export->input, *role);
 
-		if (is_read_from_request(*role) && !rf_given_attribute(export, *role) && !(field && *field))
+		if (is_read_from_request(export, *role) && !rf_given_attribute(export, *role) && !(field && *field))
 			return false;
 		if (g_str_equal(*role, "org") && callers_name_orgs(export->policy))
 			return false;
@@ -363,7 +365,7 @@ static bool choose_roles(struct rf_export *export, GError **error)
 		const rf_limit *limit = limits->pdata[i];
 
 		for (char **role = can_count_roles(export, limit) ? limit->per : NULL; role && *role; role++)
-			if (is_read_from_request(*role) && !choose_role(export, *role, error))
+			if (is_read_from_request(export, *role) && !choose_role(export, *role, error))
 				return false;
 	}
 	for (const char *const *key = export->request->keys; key && *key; key++) {

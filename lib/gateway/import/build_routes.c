@@ -83,6 +83,8 @@ GPtrArray *rf_build_routes(struct rf_exploration *exploration)
 			g_ptr_array_add(route_classes, request_classes->pdata[i]);
 		}
 		rf_path_add_to_route(request_class->passed, route);
+		exploration->import->policy->normalize_paths |=
+			exploration->import->normalizes_paths && request_class->passed->len;
 	}
 	g_ptr_array_add(route_classes, request_classes->pdata[request_classes->len - 1]);
 	return route_classes;

@@ -27,8 +27,11 @@ static bool run_probes(void *context)
 			continue;
 		for (probe.address_class = 0;
 		     probe.address_class < exploration->address_classes->len && exploration->steps++ < RF_MOST_STEPS;
-		     probe.address_class++)
+		     probe.address_class++) {
+			probe.guesses = 0;
 			exploration->decide(exploration->context, &probe);
+			exploration->has_guessed |= probe.guesses && rf_probe_is_final(&probe);
+		}
 	}
 	if (!exploration->paths.undecided) {
 		struct rf_request_class *request_class = rf_config_new0(exploration->config, struct rf_request_class);
@@ -206,8 +209,12 @@ static void report_unreached(struct rf_exploration *exploration)
 			continue;
 		if (import->request->host)
 			rf_config_remark(config, place, "no request for %s meets this limit", import->request->host);
+		else if (import->finds_every_limit && !exploration->has_guessed)
+			rf_config_remark(config, place, "no request meets this limit");
 		else
-			rf_config_note(config, place, "this limit is left out: no request was found to meet it");
+			rf_config_note(
+				config, place,
+				"this limit is left out: no request that a policy can describe was found to meet it");
 	}
 }
 
@@ -242,6 +249,7 @@ bool rf_explore(struct rf_import *import, rf_decide *decide, void *context, GErr
 	rf_merge_sites(&exploration);
 	rf_build_policy(&exploration);
 	import->caller_lookups = rf_lookups_of(&exploration, exploration.caller_attribute);
+	import->address_lookups = rf_lookups_of(&exploration, RF_ADDRESS);
 	report_unreached(&exploration);
 	return true;
 }

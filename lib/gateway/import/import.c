@@ -110,7 +110,7 @@ static bool check_has_limits(const struct rf_gateway *gateway, struct rf_import 
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(import->policy);
 	const char *path = import->request->paths[0], *host = import->request->host;
 
-	if (limits->len || import->policy->written.providers)
+	if (limits->len || import->policy->written.providers || import->request->allows_no_limits)
 		return true;
 	if (import->expected->len == 0 && !import->leaves_out_limits) {
 		rf_config_note(import->config, (struct rf_place){ path },
@@ -169,7 +169,8 @@ struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_im
 				      .expected = rf_config_array(config, sizeof(struct rf_place)),
 				      .fields = rf_config_array(config, sizeof(struct rf_import_field)),
 				      .applied = rf_config_pointer_table(config),
-				      .caller_lookups = rf_config_list(config) };
+				      .caller_lookups = rf_config_list(config),
+				      .address_lookups = rf_config_list(config) };
 	bool imported = gateway->import(import, error);
 	if (!check_gateway(gateway, import, error) || !imported)
 		return NULL;

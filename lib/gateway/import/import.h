@@ -14,12 +14,14 @@ struct rf_import_request {
 	const char *const *environment; /* NAME=VALUE; may be NULL */
 	/* For RF_PATCH_FINDS_REACH: in place of the real limits, give one to each request that a limit could see. */
 	bool finds_reach;
+	bool allows_no_limits;
 };
 
 /* The requests that one listener takes for one host. A configuration may treat each site differently. */
 struct rf_site {
 	const char *listener; /* as the log spells it; "" where the gateway has one, or does not tell them apart */
 	const char *host; /* in lower case, and `*` is any text; "" for every host that no other site names */
+	struct rf_place place; /* optional: where the listener is set, for notes */
 };
 
 /* A role that the policy needs from the log ("caller", "tier", "listener", "by_x_org"), and what fills it. */
@@ -42,14 +44,17 @@ struct rf_import {
 	bool leaves_out_limits;
 	bool log_marks_refusals; /* its format tells a refusal from a backend's answer of the same status */
 	enum rf_missing missing; /* what the gateway does with a request whose key is empty */
+	bool normalizes_paths; /* as a policy with `normalize_paths` does */
+	bool finds_every_limit; /* unless it guesses, a limit that no probe meets is one that no request does */
 	void *parsed; /* optional: the importer's own state, for the gateway's patcher */
 
 	/* rf_explore() fills these. */
+	const GPtrArray *every_site; /* `sites` as the importer listed them */
 	const struct rf_site *site; /* the probe's; afterwards, the first that has a limit */
 	const char *host; /* its host */
 	GArray *fields; /* struct rf_import_field; the importer then maps each to a field of the gateway's log */
 	GHashTable *applied; /* by limit of the policy, the struct rf_applied_limit that it stands for */
-	const GPtrArray *caller_lookups; /* each struct rf_lookup in which the caller is looked up */
+	const GPtrArray *caller_lookups, *address_lookups; /* each struct rf_lookup in which those are looked up */
 	/* Attributes that rf_probe_derive() showed to hold the caller, and its tier's name; or NULL. */
 	const char *caller_variable, *tier_variable;
 	const char *anonymous_tier; /* the tier that the log gives requests with no key, if that is not the default */
@@ -69,7 +74,7 @@ void rf_import_leave_out(struct rf_import *import, struct rf_place place, const 
 /* Notes a directive or key that limited requests pass, and that the importer does not know to be harmless. */
 void rf_import_note_unknown(struct rf_import *import, struct rf_place place, const char *name);
 /* A port after the host is dropped. Each listener also gets a site for all other hosts. */
-void rf_import_add_site(struct rf_import *import, const char *listener, const char *host);
+struct rf_site *rf_import_add_site(struct rf_import *import, const char *listener, const char *host);
 void rf_import_add_host(struct rf_import *import, const char *host);
 /* The field that has this role; NULL if the policy needs none. */
 const struct rf_import_field *rf_import_field(const struct rf_import *import, const char *role);

@@ -81,6 +81,7 @@ struct rf_exploration {
 	GPtrArray *logged_values; /* struct rf_logged_value */
 	bool found_new_lookup; /* since the classes were last made */
 	bool method_was_read;
+	bool has_guessed; /* in the final run */
 	int64_t steps; /* a rough count of the work done, by which a huge configuration is given up */
 
 	/* What the probes vary. */

@@ -67,6 +67,11 @@ static void add_attribute(struct rf_exploration *exploration, GPtrArray *attribu
 		g_ptr_array_add(attributes, (void *)rf_config_printf(exploration->config, "%s", attribute));
 }
 
+static bool is_nearly_always_sent(const char *attribute)
+{
+	return RF_ONE_OF(attribute, RF_HEADER "user-agent", RF_HEADER "accept", "$request", "$server_protocol");
+}
+
 /* The caller's name, if the probe carries it in this attribute. */
 static const char *caller_value(rf_probe *probe, const char *attribute)
 {
@@ -82,6 +87,7 @@ static const char *caller_value(rf_probe *probe, const char *attribute)
 /*
  * An attribute that is no caller, tier or part of a key can only serve as a condition. Until the final run it is taken
  * as present, to find the limits behind it. The final run takes it as absent, as it is in most requests.
+ * One that most requests have stays present, and matches nothing.
  */
 const char *rf_probe_attribute_at(rf_probe *probe, struct rf_place place, const char *attribute)
 {
@@ -100,7 +106,7 @@ const char *rf_probe_attribute_at(rf_probe *probe, struct rf_place place, const 
 		return caller_value(probe, attribute);
 	if (g_strcmp0(attribute, exploration->tier_attribute) == 0)
 		return tier_value ? tier_value : rf_placeholder(config, attribute);
-	if (rf_list_has(exploration->key_attributes, attribute))
+	if (rf_list_has(exploration->key_attributes, attribute) || is_nearly_always_sent(attribute))
 		return rf_placeholder(config, attribute);
 	probe->guesses++;
 	if (!exploration->is_final_run)
@@ -108,7 +114,7 @@ const char *rf_probe_attribute_at(rf_probe *probe, struct rf_place place, const 
 	if (rf_probe_is_final(probe))
 		rf_config_note(
 			config, place,
-			"the limits depend on %s, which a policy cannot test: this one is for requests without it",
+			"the limits depend on %s, which a policy cannot test: it has the limits of requests without it",
 			rf_attribute_words(config, attribute));
 	return "";
 }
@@ -134,12 +140,18 @@ int rf_probe_guesses(const rf_probe *probe)
 	return probe->guesses;
 }
 
-bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *what)
+void rf_probe_assume(rf_probe *probe, struct rf_place place, const char *note)
 {
 	probe->guesses++;
 	if (rf_probe_is_final(probe))
-		rf_config_note(probe->exploration->config, place,
-			       "a policy cannot test %s: it is taken as not matching", what);
+		rf_config_note(probe->exploration->config, place, "%s", note);
+}
+
+bool rf_probe_cannot_tell(rf_probe *probe, struct rf_place place, const char *what)
+{
+	rf_probe_assume(probe, place,
+			rf_config_printf(probe->exploration->config,
+					 "a policy cannot test %s: it is taken as not matching", what));
 	return false;
 }
 
@@ -226,7 +238,8 @@ static const char *look_up_host(struct rf_exploration *exploration, struct rf_lo
 	if (!*host || g_hash_table_contains(lookup->results, host))
 		return *host ? g_hash_table_lookup(lookup->results, host) : NULL;
 	for (size_t i = 0; i < lookup->keys->len; i++)
-		if (rf_host_matches(lookup->keys->pdata[i], host) && (!best || strlen(lookup->keys->pdata[i]) > strlen(best)))
+		if (rf_host_matches(lookup->keys->pdata[i], host) &&
+		    (!best || strlen(lookup->keys->pdata[i]) > strlen(best)))
 			best = lookup->keys->pdata[i];
 	return best ? g_hash_table_lookup(lookup->results, best) : NULL;
 }
@@ -258,7 +271,7 @@ const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_looku
 	if (split.is_whole && g_strcmp0(split.attribute, exploration->tier_attribute) == 0)
 		return NULL;
 	bool has_nonempty_key = lookup->keys->len > (g_hash_table_contains(lookup->results, "") ? 1 : 0);
-	if (has_nonempty_key)
+	if (has_nonempty_key || (lookup->keys->len && is_nearly_always_sent(split.attribute)))
 		rf_probe_cannot_tell(probe, lookup->place,
 				     rf_config_printf(exploration->config, "%s%s",
 						      rf_attribute_words(exploration->config, split.attribute),
@@ -369,8 +382,8 @@ const char *rf_applied_limit_signature(rf_config *config, const struct rf_applie
 }
 
 /* Returns the one stored copy of an equal limit, so that pointers can be compared. NULL if its numbers are invalid. */
-static const struct rf_applied_limit *intern_applied_limit(struct rf_exploration *exploration,
-							   const struct rf_applied_limit *applied)
+static struct rf_applied_limit *intern_applied_limit(struct rf_exploration *exploration,
+						     const struct rf_applied_limit *applied)
 {
 	const char *name = rf_config_printf(exploration->config, "%s\n%s",
 					    rf_applied_limit_signature(exploration->config, applied), applied->key);
@@ -411,10 +424,11 @@ void rf_probe_apply_limit(rf_probe *probe, const struct rf_applied_limit *applie
 		return;
 	if (!rf_list_has(import->logged, RF_HOST))
 		countable.key = rf_value_with(import->config, applied->key, RF_HOST, "host");
-	struct rf_match match = { probe->caller_class, intern_applied_limit(probe->exploration, &countable),
-				  UINT64_C(1) << probe->address_class };
-	if (!match.applied)
+	struct rf_applied_limit *known = intern_applied_limit(probe->exploration, &countable);
+	struct rf_match match = { probe->caller_class, known, UINT64_C(1) << probe->address_class };
+	if (!known)
 		return;
+	known->is_approximate |= probe->guesses && rf_probe_is_final(probe);
 	if (countable.key != applied->key && strstr(applied->key, rf_probe_host(probe)) && rf_probe_is_final(probe))
 		rf_config_note(import->config, applied->place,
 			       "this limit counts each host apart, but the log does not record the host");

@@ -71,6 +71,7 @@ struct rf_applied_limit {
 	int64_t cost; /* 0 stands for 1; with `cost_logged`, it is the cost of a request whose line has none */
 	bool cost_logged;
 	const void *origin; /* optional: what the gateway's patcher needs to edit the limit, such as its directive */
+	bool is_approximate; /* left false; it is set if a probe that met the limit had to guess */
 	GPtrArray *origins; /* left NULL; it gathers the `origin` of every limit that is equal to this one */
 };
 
@@ -102,6 +103,8 @@ void rf_probe_apply_limit(rf_probe *probe, const struct rf_applied_limit *applie
 void rf_probe_mark_reached(rf_probe *probe, struct rf_place place);
 /* Whether the answers so far were certain, and the probe's limits will be used. Make notes on a probe only if so. */
 bool rf_probe_is_final(const rf_probe *probe);
+/* Notes that the importer takes something for granted about the probe, such as that no file answers it. */
+void rf_probe_assume(rf_probe *probe, struct rf_place place, const char *note);
 /* How many of the probe's answers so far were assumed, since a policy cannot test what was asked. */
 int rf_probe_guesses(const rf_probe *probe);
 /* Notes that the configuration tests `what`, which a policy cannot test. Returns false, the answer to assume. */

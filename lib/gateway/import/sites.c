@@ -1,10 +1,10 @@
 /* Keeps the list of a configuration's sites, and joins their request classes into the routes of one policy. */
 #include "gateway/import/internal.h"
 
-static const struct rf_site *find_site(const GPtrArray *sites, const char *listener, const char *host)
+static struct rf_site *find_site(const GPtrArray *sites, const char *listener, const char *host)
 {
 	for (size_t i = 0; i < sites->len; i++) {
-		const struct rf_site *site = sites->pdata[i];
+		struct rf_site *site = sites->pdata[i];
 		if (g_str_equal(site->host, host) && g_str_equal(site->listener, listener))
 			return site;
 	}
@@ -29,10 +29,11 @@ static const char *host_name(rf_config *config, const char *host)
 	return g_str_equal(name, "*") || strchr(name, '/') ? "" : name;
 }
 
-void rf_import_add_site(struct rf_import *import, const char *listener, const char *host)
+struct rf_site *rf_import_add_site(struct rf_import *import, const char *listener, const char *host)
 {
 	add_site(import->config, import->sites, listener, host_name(import->config, host));
 	add_site(import->config, import->sites, listener, "");
+	return find_site(import->sites, listener, host_name(import->config, host));
 }
 
 static void keep_to(struct rf_import *import, const char *role, const char *value)
@@ -50,6 +51,7 @@ void rf_narrow_sites(struct rf_import *import)
 
 	if (import->sites->len == 0)
 		rf_import_add_site(import, "", "");
+	import->every_site = import->sites;
 	if (!named)
 		return;
 	const char *host = host_name(config, named);
@@ -114,6 +116,17 @@ static bool names_a_host(const GPtrArray *sites, const char *listener)
 	return false;
 }
 
+static void note_other_listener(struct rf_exploration *exploration, const struct rf_site *site,
+				const struct rf_site *chosen)
+{
+	exploration->has_guessed |= has_limits(exploration, site);
+	rf_config_note(exploration->config,
+		       site->place.file ? site->place : (struct rf_place){ exploration->import->request->paths[0] },
+		       "requests on %s meet other limits than on %s, and the log does not tell those apart: the policy "
+		       "has the limits on %s",
+		       site->listener, chosen->listener, chosen->listener);
+}
+
 void rf_choose_listeners(struct rf_exploration *exploration)
 {
 	struct rf_import *import = exploration->import;
@@ -129,12 +142,7 @@ void rf_choose_listeners(struct rf_exploration *exploration)
 			g_ptr_array_add(kept, (void *)site);
 		else if (!is_stray &&
 			 !rf_same_request_classes(classes_of(exploration, site), classes_of(exploration, chosen)))
-			rf_config_note(
-				import->config, (struct rf_place){ import->request->paths[0] },
-				"requests%s%s meet other limits on %s than on %s, and the log does not tell those "
-				"apart: the policy has the limits on %s",
-				*site->host ? " for " : "", site->host, site->listener, chosen->listener,
-				chosen->listener);
+			note_other_listener(exploration, site, chosen);
 	}
 	import->sites = kept;
 }

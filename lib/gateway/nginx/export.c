@@ -105,7 +105,7 @@ static bool write_nginx(struct rf_export *export, GError **error)
 const struct rf_exporter rf_nginx_exporter = {
 	.can = RF_ANY_KEY | RF_CAN_FALL_BACK | RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_NETWORKS | RF_CAN_ANONYMOUS |
 	       RF_CAN_COUNT_ALL | RF_CAN_COUNT_PATHS | RF_CAN_COUNT_ROLES | RF_CAN_READ_TIER | RF_CAN_SPAN_TIERS |
-	       RF_CAN_SHADOW | RF_CAN_ROUTE_HOSTS,
+	       RF_CAN_SHADOW | RF_CAN_ROUTE_HOSTS | RF_CAN_COUNT_HOSTS | RF_NORMALIZES_PATHS,
 	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
 	.concurrency_algorithm = &rf_nginx_conn,

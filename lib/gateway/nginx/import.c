@@ -199,6 +199,12 @@ static void remark_on_unused_zones(struct rf_nginx *nginx, const struct rf_direc
 	}
 }
 
+/* A backend can send a request to such a location, with X-Accel-Redirect. */
+static bool is_internal(const struct rf_directive *directive)
+{
+	return rf_directive_is(directive, "internal") && rf_directive_contains(directive->parent, rf_nginx_is_limit);
+}
+
 static bool is_shadow_server(const struct rf_directive *directive)
 {
 	const struct rf_directive *log =
@@ -267,8 +273,10 @@ bool rf_nginx_import(struct rf_import *import, GError **error)
 	if (!server)
 		return false;
 	rf_nginx_choose_log(nginx, server);
+	import->finds_every_limit = !rf_directive_contains(root, is_internal);
 	rf_nginx_add_sites(nginx);
 	import->missing = RF_MISSING_UNLIMITED;
+	import->normalizes_paths = true;
 	if (!rf_explore(import, decide, nginx, error))
 		return false;
 	if (g_hash_table_size(nginx->passed_blocks))

@@ -22,6 +22,7 @@ struct rf_nginx {
 	GPtrArray *servers, *limits, *log_formats; /* directives, as written */
 	GPtrArray *tls_ports;
 	GHashTable *refusal_pages; /* by block with limits, the location that makes the page of its refusals */
+	const struct rf_directive *refusal_uri_page; /* some error_page that sends refusals to a URI, or NULL */
 	bool has_shadow;
 	const struct rf_directive *log; /* the access_log that the policy's `input` is for, or NULL */
 	GPtrArray *logged_variables; /* those of its format, without the `$` */

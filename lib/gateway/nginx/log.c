@@ -116,6 +116,9 @@ static void describe_verdicts(struct rf_nginx *nginx, struct rf_place place)
 		const rf_limit *limit = limits->pdata[i];
 		bool of_connections = limit->rule.algorithm == &rf_nginx_conn;
 		any_dry |= limit->dry_run;
+		if (of_connections && !rf_list_has(nginx->logged_variables, "request_time"))
+			rf_config_note(nginx->config, place,
+				       "limit_conn cannot be replayed on this log (add $request_time to log_format)");
 		if (rf_list_has(nginx->logged_variables, variables[of_connections]))
 			continue;
 		hidden |= rf_list_has(nginx->logged_variables, variables[!of_connections]);
@@ -161,6 +164,23 @@ static void note_captures(struct rf_nginx *nginx)
 	}
 }
 
+/* An error page with a URI of its own replaces the query, which the log then reads. */
+static void note_lost_query(struct rf_nginx *nginx)
+{
+	for (size_t i = 0; nginx->refusal_uri_page && i < nginx->import->fields->len; i++) {
+		const struct rf_import_field *field = &g_array_index(nginx->import->fields, struct rf_import_field, i);
+		const char *attributes = rf_config_printf(nginx->config, "%s %s", field->attribute,
+							  rf_config_join(nginx->config, field->fallbacks, " "));
+
+		if (!field->logged_name &&
+		    g_regex_match_simple("\\$(arg_|args|query_string)", attributes, G_REGEX_RAW, 0))
+			rf_config_note(nginx->config, nginx->refusal_uri_page->place,
+				       "this page drops the query, so refused requests are logged without their %s "
+				       "(use a named location)",
+				       field->role);
+	}
+}
+
 void rf_nginx_describe_log(struct rf_nginx *nginx)
 {
 	struct rf_import *import = nginx->import;
@@ -178,6 +198,7 @@ void rf_nginx_describe_log(struct rf_nginx *nginx)
 	for (size_t i = 0; i < import->fields->len; i++)
 		describe_field(nginx, place, &g_array_index(import->fields, struct rf_import_field, i));
 	note_captures(nginx);
+	note_lost_query(nginx);
 	if (nginx->log)
 		describe_verdicts(nginx, place);
 }

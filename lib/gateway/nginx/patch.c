@@ -2,16 +2,18 @@
  * Turns the plan of a patch (gateway/patch/patcher.h) into edits of nginx's files. A limit skips callers by a map that
  * empties its key for them, and a limit beside it has the same key for just those callers.
  */
-#include "gateway/config/networks.h"
 #include "gateway/nginx/patcher.h"
 
 #include <inttypes.h>
+
+#define FEW_LIMITS 3
 
 struct patcher {
 	struct rf_patch *patch;
 	rf_config *config;
 	const struct rf_nginx *nginx;
 	GHashTable *zone_keys; /* by zone, what now holds the key that it had */
+	GHashTable *selector_keys; /* by selector, a variable that is empty for the requests that it leaves out */
 	GHashTable *removed; /* limit_req and limit_conn directives */
 	GHashTable *counter_zones; /* by an addition's `counter` and callers, the name of its zone */
 };
@@ -68,57 +70,6 @@ static void resize(struct patcher *patcher, const struct rf_directive *limit, co
 					     : "");
 }
 
-/* Defines `variable` as `listed` for the callers, and `otherwise` for all others. An address names a caller too. */
-static const char *caller_map(struct patcher *patcher, const char *variable, const GPtrArray *callers,
-			      const char *listed, const char *otherwise)
-{
-	rf_config *config = patcher->config;
-	const char *attribute = patcher->patch->caller_attribute;
-	bool by_address = rf_network_bits(config, callers->pdata[0]);
-	g_autoptr(GString) map = g_string_new(NULL);
-
-	g_string_printf(map, "map $%s %s {\n    default %s;\n",
-			rf_nginx_variable_name(config, by_address ? RF_ADDRESS : attribute), variable, otherwise);
-	for (size_t i = 0; i < callers->len; i++) {
-		const char *caller = callers->pdata[i];
-		bool lacks_scheme =
-			g_str_equal(attribute, RF_HEADER "authorization") && !by_address && !strchr(caller, ' ');
-
-		g_string_append_printf(map, "    %s %s;\n", rf_nginx_small_map_key(config, caller), listed);
-		if (lacks_scheme)
-			g_string_append_printf(
-				map, "    %s %s;\n",
-				rf_nginx_small_map_key(config, rf_config_printf(config, RF_BEARER "%s", caller)),
-				listed);
-	}
-	return rf_config_printf(config, "%s}\n", map->str);
-}
-
-static size_t count_uses(rf_config *config, const struct rf_directive *block, const char *name)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < block->word_count; i++)
-		count += strchr(block->words[i], '$') &&
-			 rf_list_has(rf_nginx_variable_names(config, block->words[i]), name);
-	for (size_t i = 0; block->children && i < block->children->len; i++)
-		count += count_uses(config, block->children->pdata[i], name);
-	return count;
-}
-
-/* The map that defines a zone's key, if nothing else reads its variable. */
-static const struct rf_directive *private_map(const struct patcher *patcher, const struct rf_directive *zone)
-{
-	const GPtrArray *definitions = patcher->nginx->http->children;
-
-	for (size_t i = 0; i < definitions->len; i++) {
-		const struct rf_directive *map = definitions->pdata[i];
-		if (rf_directive_is(map, "map") && g_str_equal(rf_directive_last(map), zone->words[1]))
-			return count_uses(patcher->config, patcher->nginx->root, zone->words[1] + 1) == 2 ? map : NULL;
-	}
-	return NULL;
-}
-
 static void rename_zone(struct patcher *patcher, const struct rf_directive *zone, const char *name)
 {
 	const char *size = strchr(rf_directive_option(zone, "zone="), ':');
@@ -135,31 +86,107 @@ static void rename_zone(struct patcher *patcher, const struct rf_directive *zone
 	}
 }
 
+static const char *new_variable(struct patcher *patcher, const char *stem, const char *suffix)
+{
+	return rf_config_printf(
+		patcher->config, "$%s",
+		rf_patch_new_name(patcher->patch, rf_config_printf(patcher->config, "%s %s", stem, suffix)));
+}
+
+/* What a key is cut down to. */
+struct narrowing {
+	const struct rf_exported_limit *selector; /* optional */
+	GPtrArray *callers;
+	bool all_but;
+};
+
+/* Returns the maps that define `variable` as `key` for the requests that are left, and as empty for all others. */
+static const char *narrowing_maps(struct patcher *patcher, const char *key, const char *variable,
+				  struct narrowing narrowing)
+{
+	const char *selection = "";
+
+	if (narrowing.selector) {
+		const char *selected = narrowing.callers->len ? new_variable(patcher, variable, "picked") : variable;
+
+		selection = rf_config_printf(
+			patcher->config, "map %s %s { default %s; \"\" \"\"; }\n",
+			(const char *)g_hash_table_lookup(patcher->selector_keys, narrowing.selector), selected, key);
+		key = selected;
+	}
+	if (narrowing.callers->len == 0)
+		return selection;
+	return rf_config_printf(patcher->config, "%s%s", selection,
+				rf_nginx_caller_map(patcher->patch, variable, narrowing.callers,
+						    narrowing.all_but ? "\"\"" : key,
+						    narrowing.all_but ? key : "\"\""));
+}
+
 /* nginx refuses a reload that gives a zone another key. So either the key keeps its name, or the zone gets a new one.
  */
-static void skip_callers(struct patcher *patcher, const struct rf_planned_change *change)
+static void narrow_zone(struct patcher *patcher, const struct rf_applied_limit *today, struct narrowing narrowing)
 {
 	struct rf_patch *patch = patcher->patch;
-	const struct rf_directive *zone = zone_of(patcher, change->today->origin), *map = private_map(patcher, zone);
+	const struct rf_directive *zone = zone_of(patcher, today->origin), *map = rf_nginx_private_map(patch, zone);
 	const char *key = rf_nginx_written_word(patch, zone, 1);
+	const char *variable = map ? new_variable(patcher, key, "all") : new_variable(patcher, today->name, "key");
 
-	if (g_hash_table_contains(patcher->zone_keys, zone))
-		return;
-	const char *variable =
-		rf_config_printf(patcher->config, "$%s",
-				 rf_patch_new_name(patch, rf_config_printf(patcher->config, map ? "%s all" : "%s key",
-									   map ? key : change->today->name)));
 	g_hash_table_insert(patcher->zone_keys, (void *)zone, (void *)(map ? variable : key));
-	if (map) {
-		rf_nginx_replace_word(patch, map, 2, variable);
-		rf_patch_add_before(patch, zone->place.file, zone->extent,
-				    caller_map(patcher, zone->words[1], change->skipped, "\"\"", variable));
-		return;
-	}
 	rf_patch_add_before(patch, zone->place.file, zone->extent,
-			    caller_map(patcher, variable, change->skipped, "\"\"", key));
-	rf_nginx_replace_word(patch, zone, 1, variable);
-	rename_zone(patcher, zone, rf_patch_new_name(patch, change->today->name));
+			    narrowing_maps(patcher, map ? variable : key, map ? zone->words[1] : variable, narrowing));
+	rf_nginx_replace_word(patch, map ? map : zone, map ? 2 : 1, variable);
+	if (!map)
+		rename_zone(patcher, zone, rf_patch_new_name(patch, today->name));
+}
+
+/* If so, some callers can have a zone of their own, and nobody's count changes. */
+static bool is_for_each_caller(const struct rf_patch *patch, const rf_limit *limit)
+{
+	return rf_counts_by(limit, "caller") ||
+	       (g_str_equal(patch->caller_attribute, RF_ADDRESS) && rf_counts_by(limit, RF_ADDRESS));
+}
+
+static GPtrArray *names_not_in(rf_config *config, const GPtrArray *names, const GPtrArray *others)
+{
+	GPtrArray *left = rf_config_list(config);
+
+	for (size_t i = 0; i < names->len; i++)
+		if (!rf_list_has(others, names->pdata[i]))
+			g_ptr_array_add(left, names->pdata[i]);
+	return left;
+}
+
+/* A zone skips a caller in all its limits. Those that must still see the caller get a twin beside them. */
+static void narrow_limits(struct patcher *patcher, const struct rf_planned_change *first)
+{
+	struct rf_patch *patch = patcher->patch;
+	const struct rf_planned_change *end =
+		&g_array_index(patch->changes, struct rf_planned_change, patch->changes->len);
+	struct narrowing narrowing = { NULL, rf_config_list(patcher->config), true };
+
+	for (const struct rf_planned_change *change = first; change < end; change++) {
+		if (!change->wanted || !g_str_equal(change->today->name, first->today->name))
+			continue;
+		narrowing.selector = narrowing.selector ? narrowing.selector : change->selector;
+		g_ptr_array_extend(narrowing.callers, names_not_in(patcher->config, change->skipped, narrowing.callers),
+				   NULL, NULL);
+	}
+	if (!narrowing.selector && narrowing.callers->len == 0)
+		return;
+	narrow_zone(patcher, first->today, narrowing);
+	for (const struct rf_planned_change *change = first; change < end; change++) {
+		if (!change->wanted || !change->wanted->counter ||
+		    !g_str_equal(change->today->name, first->today->name) || !is_for_each_caller(patch, change->wanted))
+			continue;
+		const GPtrArray *kept = names_not_in(patcher->config, narrowing.callers, change->skipped);
+		for (size_t i = 0; i < kept->len; i++) {
+			struct rf_planned_addition twin = { change->today, change->wanted,
+							    rf_config_list(patcher->config),
+							    .selector = narrowing.selector };
+			g_ptr_array_add(twin.callers, kept->pdata[i]);
+			g_array_append_val(patch->additions, twin);
+		}
+	}
 }
 
 /* Defines the zone of an addition, and returns its name. */
@@ -176,11 +203,10 @@ static const char *add_zone(struct patcher *patcher, const struct rf_planned_add
 		   *size = strchr(rf_directive_option(beside, "zone="), ':');
 
 	key = key ? key : rf_nginx_written_word(patch, beside, 1);
-	if (addition->callers->len) {
-		const char *variable = rf_config_printf(
-			config, "$%s", rf_patch_new_name(patch, rf_config_printf(config, "%s key", name)));
-		map = caller_map(patcher, variable, addition->callers, addition->all_but ? "\"\"" : key,
-				 addition->all_but ? key : "\"\"");
+	if (addition->callers->len || addition->selector) {
+		const char *variable = new_variable(patcher, name, "key");
+		map = narrowing_maps(patcher, key, variable,
+				     (struct narrowing){ addition->selector, addition->callers, addition->all_but });
 		key = variable;
 	}
 	rf_nginx_add_after(patch, beside,
@@ -190,7 +216,7 @@ static const char *add_zone(struct patcher *patcher, const struct rf_planned_add
 	return name;
 }
 
-static void add_limit(struct patcher *patcher, const struct rf_planned_addition *addition)
+static bool add_limit(struct patcher *patcher, const struct rf_planned_addition *addition, GError **error)
 {
 	rf_config *config = patcher->config;
 	const struct rf_rule *rule = &addition->wanted->rule;
@@ -200,6 +226,9 @@ static void add_limit(struct patcher *patcher, const struct rf_planned_addition 
 				      : NULL;
 	const char *zone = counter ? g_hash_table_lookup(patcher->counter_zones, counter) : NULL;
 
+	if (counter && !is_for_each_caller(patcher->patch, addition->wanted))
+		return rf_fail(error, "nginx cannot give one caller other numbers on the shared counter '%s'",
+			       addition->wanted->counter);
 	zone = zone ? zone : add_zone(patcher, addition);
 	if (counter)
 		g_hash_table_insert(patcher->counter_zones, (void *)counter, (void *)zone);
@@ -207,41 +236,7 @@ static void add_limit(struct patcher *patcher, const struct rf_planned_addition 
 		patcher->patch, addition->beside->origins,
 		rule->max ? rf_config_printf(config, "limit_conn %s %" PRId64 ";\n", zone, rule->max)
 			  : rf_config_printf(config, "limit_req zone=%s%s;\n", zone, rf_nginx_options(config, rule)));
-}
-
-static bool is_only_entry_for(const struct rf_directive *entry, const char *caller)
-{
-	return entry->word_count == 2 &&
-	       g_ascii_strcasecmp(entry->words[0] + (*entry->words[0] == '\\'), caller) == 0 &&
-	       !g_str_equal(entry->words[0], "default");
-}
-
-/* A map holds keys as long as its longest, since it loads today. */
-static const char *key_for(struct patcher *patcher, const struct rf_lookup *lookup, const char *caller)
-{
-	for (size_t i = 0; i < lookup->keys->len; i++)
-		if (strlen(lookup->keys->pdata[i]) >= strlen(caller))
-			return rf_nginx_map_key(patcher->config, caller);
-	return rf_nginx_small_map_key(patcher->config, caller);
-}
-
-static void move_caller(struct patcher *patcher, const struct rf_lookup *lookup, const struct rf_planned_move *move)
-{
-	const struct rf_directive *map = lookup->origin, *own = NULL, *like = NULL;
-
-	for (size_t i = 0; map && i < map->children->len; i++) {
-		const struct rf_directive *entry = map->children->pdata[i];
-		own = is_only_entry_for(entry, move->caller) ? entry : own;
-		like = move->like && is_only_entry_for(entry, move->like) ? entry : like;
-	}
-	if (own && like)
-		rf_nginx_replace_word(patcher->patch, own, 1, rf_nginx_written_word(patcher->patch, like, 1));
-	else if (own)
-		rf_patch_remove(patcher->patch, own->place.file, own->extent);
-	else if (like)
-		rf_nginx_add_after(patcher->patch, like,
-				   rf_config_printf(patcher->config, "%s %s;\n", key_for(patcher, lookup, move->caller),
-						    rf_nginx_written_word(patcher->patch, like, 1)));
+	return true;
 }
 
 static bool keeps_a_limit(const struct patcher *patcher, const struct rf_directive *block, const char *kind)
@@ -301,37 +296,72 @@ static void remove_limits(struct patcher *patcher)
 	keep_from_inheriting(patcher, "limit_conn");
 }
 
-/* The exporter's limits pick their requests by maps. They go into the http block, and each block that does not inherit.
- */
+static struct rf_nginx_writer new_writer(struct rf_patch *patch, struct rf_export *export)
+{
+	const char *prefix = rf_patch_new_prefix(patch, "rf");
+
+	return rf_nginx_writer_new(export, rf_patch_new_prefix(patch, "ratefit"), prefix,
+				   rf_config_printf(patch->config, "%s_", prefix));
+}
+
+static void add_selectors(struct patcher *patcher)
+{
+	struct rf_nginx_writer writer = new_writer(patcher->patch, patcher->patch->selection);
+
+	writer.writes_only_keys = true;
+	rf_nginx_write_zones(&writer);
+	patcher->selector_keys = writer.keys;
+	rf_nginx_add_definitions(patcher->patch, patcher->patch->selection->out->str);
+}
+
+static bool is_neighbour(const struct rf_patch *patch, const struct rf_directive *limit)
+{
+	g_autoptr(GList) neighbours = patch->neighbours ? g_hash_table_get_keys(patch->neighbours) : NULL;
+
+	for (const GList *one = neighbours; one; one = one->next) {
+		const GPtrArray *origins = ((const struct rf_applied_limit *)one->data)->origins;
+		for (size_t i = 0; i < origins->len; i++)
+			if (((const struct rf_directive *)origins->pdata[i])->parent == limit->parent)
+				return true;
+	}
+	return !patch->neighbours;
+}
+
+/* For each block that needs the new limits of a kind, the last of its own in each file. */
+static GPtrArray *anchors_of(const struct patcher *patcher, const char *kind)
+{
+	GPtrArray *anchors = rf_config_list(patcher->config);
+
+	for (size_t i = 0; i < patcher->nginx->limits->len; i++) {
+		const struct rf_directive *limit = patcher->nginx->limits->pdata[i];
+		const struct rf_directive *before = anchors->len ? anchors->pdata[anchors->len - 1] : NULL;
+
+		if (!rf_directive_is(limit, kind) || !is_neighbour(patcher->patch, limit))
+			continue;
+		if (before && before->parent == limit->parent && g_str_equal(before->place.file, limit->place.file))
+			g_ptr_array_remove_index(anchors, anchors->len - 1);
+		g_ptr_array_add(anchors, (void *)limit);
+	}
+	return anchors;
+}
+
+/* The exporter's limits pick their requests by maps, so they can stand in any block that those requests pass. */
 static void add_exported_limits(struct patcher *patcher)
 {
 	static const char *const kinds[] = { "limit_req", "limit_conn" };
 	struct rf_patch *patch = patcher->patch;
-	const char *prefix = rf_patch_new_prefix(patch, "rf");
-	struct rf_nginx_writer writer = rf_nginx_writer_new(patch->export, rf_patch_new_prefix(patch, "ratefit"),
-							    prefix, rf_config_printf(patcher->config, "%s_", prefix));
+	struct rf_nginx_writer writer = new_writer(patch, patch->export);
 	const GPtrArray *lines = rf_nginx_write_zones(&writer);
 
 	for (size_t k = 0; k < G_N_ELEMENTS(kinds); k++) {
 		g_autoptr(GString) own_lines = g_string_new(NULL);
-		g_autoptr(GPtrArray) beside = g_ptr_array_new();
 
 		for (size_t i = 0; i < lines->len; i++)
 			if (g_str_has_prefix(lines->pdata[i], kinds[k]))
 				g_string_append_printf(own_lines, "%s\n", (char *)lines->pdata[i]);
-		for (size_t i = 0; own_lines->len && i < patcher->nginx->limits->len; i++) {
-			const struct rf_directive *limit = patcher->nginx->limits->pdata[i];
-			const struct rf_directive *before = beside->len ? beside->pdata[beside->len - 1] : NULL;
-
-			if (!rf_directive_is(limit, kinds[k]))
-				continue;
-			if (before && before->parent == limit->parent &&
-			    g_str_equal(before->place.file, limit->place.file))
-				g_ptr_array_remove_index(beside, beside->len - 1);
-			g_ptr_array_add(beside, (void *)limit);
-		}
-		rf_nginx_add_beside(patch, beside, own_lines->str);
-		if (!rf_directive_child(patcher->nginx->http, kinds[k]))
+		if (own_lines->len)
+			rf_nginx_add_beside(patch, anchors_of(patcher, kinds[k]), own_lines->str);
+		if (!patch->neighbours && !rf_directive_child(patcher->nginx->http, kinds[k]))
 			rf_export_print(patch->export, "%s", own_lines->str);
 	}
 	if (lines->len)
@@ -343,19 +373,19 @@ static bool edit(struct rf_patch *patch, GError **error)
 	struct patcher patcher = { patch,
 				   patch->config,
 				   patch->import->parsed,
-				   rf_config_pointer_table(patch->config),
-				   rf_config_pointer_table(patch->config),
-				   rf_config_table(patch->config) };
+				   .zone_keys = rf_config_pointer_table(patch->config),
+				   .removed = rf_config_pointer_table(patch->config),
+				   .counter_zones = rf_config_table(patch->config) };
+	GHashTable *narrowed = rf_config_table(patch->config);
 	const struct rf_planned_change *changes = &g_array_index(patch->changes, struct rf_planned_change, 0);
 
-	if (patch->export)
+	if (patch->export && (patch->export->shadow || patch->export->limits->len > FEW_LIMITS))
 		rf_nginx_make_room_for_variables(patch);
 	if (patch->export && patch->export->shadow)
 		return rf_nginx_patch_shadow(patch, error);
-	for (size_t i = 0; i < patch->moves->len; i++)
-		for (size_t k = 0; k < patch->import->caller_lookups->len; k++)
-			move_caller(&patcher, patch->import->caller_lookups->pdata[k],
-				    &g_array_index(patch->moves, struct rf_planned_move, i));
+	rf_nginx_make_moves(patch);
+	if (patch->selection)
+		add_selectors(&patcher);
 	for (size_t i = 0; i < patch->changes->len; i++) {
 		for (size_t k = 0; k < changes[i].today->origins->len; k++) {
 			if (!changes[i].wanted)
@@ -366,17 +396,17 @@ static bool edit(struct rf_patch *patch, GError **error)
 		}
 	}
 	for (size_t i = 0; i < patch->changes->len; i++)
-		if (changes[i].skipped->len)
-			skip_callers(&patcher, &changes[i]);
+		if (changes[i].wanted && g_hash_table_add(narrowed, (void *)changes[i].today->name))
+			narrow_limits(&patcher, &changes[i]);
 	for (size_t i = 0; i < patch->additions->len; i++)
-		add_limit(&patcher, &g_array_index(patch->additions, struct rf_planned_addition, i));
+		if (!add_limit(&patcher, &g_array_index(patch->additions, struct rf_planned_addition, i), error))
+			return false;
 	remove_limits(&patcher);
 	if (patch->export)
 		add_exported_limits(&patcher);
-	rf_nginx_patch_refusals(patch);
-	return true;
+	return rf_nginx_patch_refusals(patch, error);
 }
 
 const struct rf_patcher rf_nginx_patcher = {
-	RF_PATCH_MOVES | RF_PATCH_BESIDE | RF_PATCH_REPLACES | RF_PATCH_FINDS_REACH, edit
+	RF_PATCH_MOVES | RF_PATCH_BESIDE | RF_PATCH_REPLACES | RF_PATCH_FINDS_REACH | RF_PATCH_NARROWS, edit
 };

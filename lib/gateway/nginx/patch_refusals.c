@@ -87,41 +87,68 @@ static const char *kind_of(const rf_limit *limit)
 	return rf_rule_caps_concurrency(&limit->rule) ? "limit_conn" : "limit_req";
 }
 
-/* `suffix` is "status" or "dry_run". A new status goes into the http block, and a new dry run into the limit's own. */
-static void patch_setting(struct rf_patch *patch, const GArray *placed, const char *kind, const char *suffix)
+static void meet_demand(struct rf_patch *patch, const char *name, const struct demand *demand)
 {
-	const char *name = rf_config_printf(patch->config, "%s_%s", kind, suffix);
-	g_autoptr(GArray) demands = g_array_new(false, false, sizeof(struct demand));
+	if (demand->setting && demand->setting->parent == demand->block)
+		rf_nginx_replace_word(patch, demand->setting, 1, demand->value);
+	else
+		add_to_block(patch, demand->block, rf_config_printf(patch->config, "%s %s;\n", name, demand->value));
+}
+
+/* What each block with limits of this kind wants of a setting. `suffix` is "status" or "dry_run". */
+static GArray *demands_of_blocks(struct rf_patch *patch, const GArray *placed, const char *kind, const char *suffix)
+{
+	GArray *demands = rf_config_array(patch->config, sizeof(struct demand));
 	bool is_status = g_str_equal(suffix, "status");
 
 	for (size_t i = 0; i < placed->len; i++) {
 		const struct placed_limit *limit = &g_array_index(placed, struct placed_limit, i);
-		const struct rf_directive *setting = rf_directive_inherited(limit->block, name);
+		const struct rf_directive *setting =
+			rf_directive_inherited(limit->block, rf_config_printf(patch->config, "%s_%s", kind, suffix));
 		const char *own = rf_directive_argument(setting, is_status ? "503" : "off");
+		const struct rf_directive *page = is_status ? rf_nginx_error_page(limit->block, own) : NULL;
 		const char *value = is_status ? rf_config_printf(patch->config, "%d", rf_refusal_status(limit->wanted))
 				    : limit->wanted->dry_run ? "on"
 							     : "off";
 
-		if (!g_str_equal(kind_of(limit->wanted), kind))
-			continue;
-		/* An error_page is for today's status, and may already give the wanted one. */
-		if (is_status && rf_nginx_error_page(limit->block, own))
+		/* A page that sets the status may already give the wanted one. */
+		if (page && rf_directive_option(page, "=") && limit->today &&
+		    limit->today->status == rf_refusal_status(limit->wanted))
 			value = own;
-		add_demand(demands,
-			   (struct demand){ setting	? setting->parent
-					    : is_status ? ((const struct rf_nginx *)patch->import->parsed)->http
-							: limit->block,
-					    setting, value, !g_str_equal(own, value) });
+		if (g_str_equal(kind_of(limit->wanted), kind))
+			add_demand(demands, (struct demand){ limit->block, setting, value, !g_str_equal(own, value) });
 	}
-	for (size_t i = 0; i < demands->len; i++) {
-		const struct demand *demand = &g_array_index(demands, struct demand, i);
+	return demands;
+}
 
-		if (demand->value && demand->changes && demand->setting)
-			rf_nginx_replace_word(patch, demand->setting, 1, demand->value);
-		else if (demand->value && demand->changes)
-			add_to_block(patch, demand->block,
-				     rf_config_printf(patch->config, "%s %s;\n", name, demand->value));
+/* A setting that blocks inherit is changed if they all agree, and otherwise each gets its own. */
+static bool patch_setting(struct rf_patch *patch, const GArray *placed, const char *kind, const char *suffix,
+			  GError **error)
+{
+	const char *name = rf_config_printf(patch->config, "%s_%s", kind, suffix);
+	const GArray *demands = demands_of_blocks(patch, placed, kind, suffix);
+	bool is_status = g_str_equal(suffix, "status");
+
+	for (size_t i = 0; i < demands->len; i++) {
+		struct demand demand = g_array_index(demands, struct demand, i);
+		bool all_agree = !patch->import->request->host && (demand.setting || is_status);
+
+		if (!demand.value && !is_status)
+			return rf_fail(
+				error,
+				"nginx's dry run is for all limits of the block at %s, so watch one with --shadow",
+				rf_place_words(patch->config, demand.block->place));
+		for (size_t k = 0; k < demands->len; k++) {
+			const struct demand *other = &g_array_index(demands, struct demand, k);
+			all_agree &= other->setting != demand.setting || g_strcmp0(other->value, demand.value) == 0;
+		}
+		if (all_agree)
+			demand.block = demand.setting ? demand.setting->parent
+						      : ((const struct rf_nginx *)patch->import->parsed)->http;
+		if (demand.value && demand.changes)
+			meet_demand(patch, name, &demand);
 	}
+	return true;
 }
 
 /* The demand of one limit on the block that answers its refusals. Its value is "" for no header. */
@@ -201,14 +228,15 @@ static void patch_retry_after(struct rf_patch *patch, const GArray *placed)
 	}
 }
 
-void rf_nginx_patch_refusals(struct rf_patch *patch)
+bool rf_nginx_patch_refusals(struct rf_patch *patch, GError **error)
 {
 	static const char *const kinds[] = { "limit_req", "limit_conn" };
 	const GArray *placed = placed_limits(patch);
 
-	for (size_t k = 0; k < G_N_ELEMENTS(kinds); k++) {
-		patch_setting(patch, placed, kinds[k], "status");
-		patch_setting(patch, placed, kinds[k], "dry_run");
-	}
+	for (size_t k = 0; k < G_N_ELEMENTS(kinds); k++)
+		if (!patch_setting(patch, placed, kinds[k], "status", error) ||
+		    !patch_setting(patch, placed, kinds[k], "dry_run", error))
+			return false;
 	patch_retry_after(patch, placed);
+	return true;
 }

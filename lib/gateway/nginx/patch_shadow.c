@@ -66,8 +66,10 @@ bool rf_nginx_patch_shadow(struct rf_patch *patch, GError **error)
 {
 	const struct rf_nginx *nginx = patch->import->parsed;
 	g_autoptr(GString) server_lines = g_string_new(NULL);
-	g_autoptr(GString) definitions = g_string_new("\n# A shadow: it logs what these limits would refuse, and "
-						      "changes no verdict. Take it out with patch -R.\n");
+	g_autoptr(GString) definitions =
+		g_string_new("\n# A shadow: it logs what these limits would refuse, and changes no verdict. It sees "
+			     "only what the limits\n"
+			     "# in force admit, so it cannot vouch for a raise. Take it out with patch -R.\n");
 
 	if (nginx->has_shadow)
 		return rf_fail(error, "it has a shadow already, which patch -R takes out");

@@ -20,6 +20,14 @@ void rf_nginx_make_room_for_variables(struct rf_patch *patch);
 /* Adds the lines once to each block that has one of these directives, beside it. Blocks may share an included file. */
 void rf_nginx_add_beside(struct rf_patch *patch, const GPtrArray *directives, const char *lines);
 
+/* A map that defines `variable` as `listed` for the callers, which may be addresses, and as `otherwise` for all others.
+ */
+const char *rf_nginx_caller_map(struct rf_patch *patch, const char *variable, const GPtrArray *callers,
+				const char *listed, const char *otherwise);
+/* The map that defines a zone's key, if nothing else reads its variable; else NULL. */
+const struct rf_directive *rf_nginx_private_map(struct rf_patch *patch, const struct rf_directive *zone);
+void rf_nginx_make_moves(struct rf_patch *patch);
+
 /* Makes refusals have the status, the Retry-After and the dry run that the policy gives them, where nginx can. */
-void rf_nginx_patch_refusals(struct rf_patch *patch);
+bool rf_nginx_patch_refusals(struct rf_patch *patch, GError **error);
 bool rf_nginx_patch_shadow(struct rf_patch *patch, GError **error);

@@ -152,8 +152,8 @@ static const struct rf_directive *follow_error_page(struct run *run, const struc
 static const struct rf_directive *noting(struct run *run, const struct rf_directive *limiting,
 					 const struct rf_directive *about, const char *text)
 {
-	if (limiting && rf_probe_is_final(run->probe))
-		rf_config_note(run->nginx->config, about->place, "%s", text);
+	if (limiting)
+		rf_probe_assume(run->probe, about->place, text);
 	return limiting;
 }
 

@@ -58,6 +58,8 @@ void rf_nginx_describe_refusal(struct rf_nginx *nginx, rf_probe *probe, const st
 			       "$%s",
 			       setting);
 	applied->status = (int)status;
+	if (page && *rf_directive_last(page) == '/')
+		nginx->refusal_uri_page = page;
 	rf_nginx_variables_refuse(nginx->variables, setting, sent);
 	if (header)
 		rf_config_number(rf_nginx_variables_expand(nginx->variables, header->place, header->words[2]), 0,

@@ -160,14 +160,16 @@ static void add_site(struct rf_nginx *nginx, const struct rf_directive *server, 
 	const char *wanted = nginx->import->request->host;
 
 	if (*name != '~')
-		rf_import_add_site(nginx->import, port, name);
+		rf_import_add_site(nginx->import, port, name)->place = server->place;
 	else if (wanted && g_regex_match_simple(name + 1, wanted, G_REGEX_RAW, 0))
 		rf_import_add_site(nginx->import, port, wanted);
-	else if (!wanted)
+	else if (!wanted) {
+		nginx->import->finds_every_limit = false;
 		rf_config_note(
 			nginx->config, rf_directive_child(server, "server_name")->place,
 			"a route cannot match hosts by this pattern: they get the default server's limits (import "
 			"each with --host)");
+	}
 }
 
 void rf_nginx_add_sites(struct rf_nginx *nginx)
@@ -185,7 +187,7 @@ void rf_nginx_add_sites(struct rf_nginx *nginx)
 				continue;
 			for (size_t n = 0; n < names->len; n++)
 				add_site(nginx, servers->pdata[i], ports->pdata[p], names->pdata[n]);
-			rf_import_add_site(nginx->import, ports->pdata[p], "");
+			add_site(nginx, servers->pdata[i], ports->pdata[p], "");
 		}
 	}
 }

@@ -33,6 +33,14 @@ static void add_field(struct rf_export *export, GPtrArray *fields, const char *r
 	g_ptr_array_add(fields, field);
 }
 
+static bool needs_host(struct rf_export *export)
+{
+	for (size_t i = 0; i < export->limits->len; i++)
+		if (rf_counts_by(((const struct rf_exported_limit *)export->limits->pdata[i])->limit, RF_HOST))
+			return !g_hash_table_contains(export->role_attributes, RF_HOST);
+	return rf_export_hosts(export)->len > 0;
+}
+
 static const GPtrArray *sent_fields(struct rf_export *export)
 {
 	GPtrArray *fields = rf_config_list(export->config);
@@ -41,7 +49,7 @@ static const GPtrArray *sent_fields(struct rf_export *export)
 	add_field(export, fields, RF_ADDRESS, "address", RF_ADDRESS);
 	if (!g_str_equal(export->key, RF_ADDRESS))
 		add_field(export, fields, "caller", "caller", export->key);
-	if (rf_export_hosts(export)->len)
+	if (needs_host(export))
 		add_field(export, fields, RF_HOST, "host", RF_HOST);
 	if (export->tier_attribute)
 		add_field(export, fields, "tier", "tier", export->tier_attribute);

@@ -33,11 +33,6 @@ const char *rf_nginx_map_key(rf_config *config, const char *key)
 	return rf_nginx_quote(config, special ? rf_config_printf(config, "\\%s", key) : key);
 }
 
-const char *rf_nginx_small_map_key(rf_config *config, const char *key)
-{
-	return strlen(key) > RF_NGINX_SHORT_KEY_BYTES ? rf_nginx_regex_key(config, key) : rf_nginx_map_key(config, key);
-}
-
 const char *rf_nginx_rate(rf_config *config, struct rf_rate rate)
 {
 	return rf_config_printf(config, "%" PRId64 "r/%c", rate.count, rate.period_us == RF_SECOND_US ? 's' : 'm');

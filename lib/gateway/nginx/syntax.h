@@ -10,8 +10,6 @@ const char *rf_nginx_quote(rf_config *config, const char *text);
 /* Keys of a map that match just this text: a plain one if it can be, or a regex. */
 const char *rf_nginx_map_key(rf_config *config, const char *key);
 const char *rf_nginx_regex_key(rf_config *config, const char *key);
-/* For a map that cannot be resized: a regex if the text is long. */
-const char *rf_nginx_small_map_key(rf_config *config, const char *key);
 /* The rate's period must be a second or a minute. */
 const char *rf_nginx_rate(rf_config *config, struct rf_rate rate);
 /* The options of a limit_req, each after a space. */

@@ -31,13 +31,6 @@ static bool index_passes(rf_config *config, rf_probe *probe, struct rf_place pla
 	return deeper && rf_probe_path(probe, place, RF_PATH_PREFIX, folder);
 }
 
-/* Whether the regex looks only at the end of the last segment, as `\.php$` does. */
-static bool tests_extension(const struct rf_path_test *test)
-{
-	return test->kind == RF_PATH_REGEX &&
-	       g_regex_match_simple("^(\\(\\?i\\))?(\\^?\\.[*+])?\\\\\\.[\\w|()?:]+\\$$", test->text, G_REGEX_RAW, 0);
-}
-
 bool rf_nginx_uri_passes(rf_config *config, rf_probe *probe, struct rf_place place, const struct rf_nginx_uri *uri,
 			 const struct rf_path_test *test)
 {
@@ -52,7 +45,7 @@ bool rf_nginx_uri_passes(rf_config *config, rf_probe *probe, struct rf_place pla
 		return true;
 	if (!g_str_has_prefix(prefix, head) && (test->kind == RF_PATH_EXACT || !g_str_has_prefix(head, prefix)))
 		return false;
-	if (*uri->index && tests_extension(test))
+	if (*uri->index && rf_path_tests_extension(test))
 		return text_passes(uri->index, test);
 	if (test->kind == RF_PATH_REGEX && text_passes(head, test) &&
 	    text_passes(rf_config_printf(config, "%sx/x", head), test))
@@ -67,7 +60,7 @@ bool rf_nginx_uri_passes(rf_config *config, rf_probe *probe, struct rf_place pla
 		return rf_probe_path(probe, place, RF_PATH_REGEX,
 				     rf_config_printf(config, "^%s%s", rf_regex_quote(config, uri->removed),
 						      test->text + strlen(start)));
-	return tests_extension(test)
+	return rf_path_tests_extension(test)
 		       ? rf_probe_path(probe, place, RF_PATH_REGEX, test->text)
 		       : rf_probe_cannot_tell(probe, uri->place, "the URI that this makes against every location");
 }

@@ -165,6 +165,13 @@ static int guesses(const rf_nginx_variables *variables)
 	return rf_probe_guesses(variables->probe) + variables->cached_guesses;
 }
 
+/* Such an assumption has a likely answer, so an `if` acts on it. */
+static void assume(rf_nginx_variables *variables, struct rf_place place, const char *note)
+{
+	rf_probe_assume(variables->probe, place, note);
+	variables->cached_guesses--;
+}
+
 static const char *use(rf_nginx_variables *variables, const struct value *value)
 {
 	variables->cached_guesses += value->is_guess;
@@ -217,11 +224,10 @@ static const char *request_variable(rf_nginx_variables *variables, struct rf_pla
 /* $request_uri has the query, which a route never sees. Only a test of how it starts gives the same answer. */
 static void note_query(rf_nginx_variables *variables, struct rf_place place, const char *subject, const char *regex)
 {
-	if (strstr(subject, "request_uri") && rf_probe_is_final(variables->probe) &&
+	if (strstr(subject, "request_uri") &&
 	    (!regex || !strchr(regex, '^') ||
 	     g_regex_match_simple("\\$|\\\\\\?|\\.[*+].|\\[\\^", regex, G_REGEX_RAW, 0)))
-		rf_config_note(variables->config, place,
-			       "$request_uri holds the query too, but the policy tests only the path");
+		assume(variables, place, "$request_uri holds the query too, but the policy tests only the path");
 }
 
 /* Whether a map's entry returns a part of what its regex matched, as in `~^Bearer (.+)$ $1`. */
@@ -417,9 +423,7 @@ static bool condition_holds(rf_nginx_variables *variables, const struct rf_direc
 
 	/* As with try_files, the file is taken to be missing. */
 	if (words->len == 2 && g_regex_match_simple("^!?-[fdex]$", words->pdata[0], G_REGEX_RAW, 0)) {
-		if (rf_probe_is_final(variables->probe))
-			rf_config_note(variables->config, place,
-				       "the policy takes every request here as finding no such file");
+		assume(variables, place, "the policy takes every request here as finding no such file");
 		return *(char *)words->pdata[0] == '!';
 	}
 	if ((words->len != 1 && words->len != 3) || *(char *)words->pdata[0] != '$')

@@ -190,6 +190,8 @@ static const char *counted_value(const struct rf_nginx_writer *writer, const rf_
 			g_string_append(value, writer->counted_address);
 		else if (g_hash_table_contains(writer->export->role_attributes, *field))
 			g_string_append(value, g_hash_table_lookup(writer->roles, *field));
+		else if (g_str_equal(*field, RF_HOST))
+			g_string_append(value, writer->host);
 		else
 			g_string_append(value, g_str_equal(*field, RF_PATH)	? "$uri"
 					       : g_str_equal(*field, RF_METHOD) ? "$request_method"
@@ -261,10 +263,13 @@ static const char *write_zone(const struct rf_nginx_writer *writer, const struct
 	const struct rf_rule *rule = &exported->limit->rule;
 	const char *zone = rf_config_printf(export->config, "%s%s", writer->zone_prefix, exported->id);
 
-	rf_export_comment(export, "", "%s: %s", exported->id, rf_export_limit_words(export, exported->written));
+	if (!writer->writes_only_keys)
+		rf_export_comment(export, "", "%s: %s", exported->id, rf_export_limit_words(export, exported->written));
 	const char *key = write_key(writer, exported, routing);
 	if (writer->keys)
 		g_hash_table_insert(writer->keys, (void *)exported, (void *)key);
+	if (writer->writes_only_keys)
+		return NULL;
 	if (rf_rule_caps_concurrency(rule)) {
 		rf_export_print(export, "limit_conn_zone %s zone=%s:10m;\n\n", key, zone);
 		return rf_config_printf(export->config, "limit_conn %s %" PRId64 ";", zone, rule->max);

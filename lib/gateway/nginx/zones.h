@@ -11,6 +11,7 @@ struct rf_nginx_writer {
 	const char *prefix, *short_prefix, *zone_prefix;
 	const char *key, *tier, *address, *counted_address, *host; /* variables, with their `$`; `tier` may be NULL */
 	GHashTable *roles; /* by role, the variable that holds `org` or a field of the user's own */
+	bool writes_only_keys; /* and no zones */
 	GHashTable *keys; /* optional: it gets the key of each struct rf_exported_limit's zone */
 };
 

@@ -44,17 +44,20 @@ GPtrArray *rf_policy_listed_names(rf_config *config, const rf_policy *policy)
 
 static const char *other_form(rf_config *config, const char *caller)
 {
-	return g_str_has_prefix(caller, RF_BEARER) ? caller + strlen(RF_BEARER) : rf_config_printf(config, RF_BEARER "%s", caller);
+	return g_str_has_prefix(caller, RF_BEARER) ? caller + strlen(RF_BEARER)
+						   : rf_config_printf(config, RF_BEARER "%s", caller);
 }
 
 static bool lists(const rf_policy *policy, const char *caller)
 {
-	return rf_policy_assignment(policy, caller) || rf_policy_override(policy, caller) || rf_caller_list_find(policy->exempt, caller);
+	return rf_policy_assignment(policy, caller) || rf_policy_override(policy, caller) ||
+	       rf_caller_list_find(policy->exempt, caller);
 }
 
 const char *rf_listed_form(rf_config *config, const rf_policy *policy, const char *caller)
 {
-	return !lists(policy, caller) && lists(policy, other_form(config, caller)) ? other_form(config, caller) : caller;
+	return !lists(policy, caller) && lists(policy, other_form(config, caller)) ? other_form(config, caller)
+										   : caller;
 }
 
 static bool is_in(rf_config *config, const rf_caller_list *list, struct sender sender)
@@ -67,7 +70,9 @@ static bool is_in(rf_config *config, const rf_caller_list *list, struct sender s
 static const rf_tier *tier_of(const struct rf_side *side, struct sender sender, const char *name)
 {
 	const rf_assignment *assignment = name ? rf_policy_assignment(side->policy, name) : NULL;
-	const char *named = assignment && assignment->tier ? assignment->tier : sender.anonymous ? side->anonymous_tier : sender.tier;
+	const char *named = assignment && assignment->tier ? assignment->tier
+			    : sender.anonymous		   ? side->anonymous_tier
+							   : sender.tier;
 	const rf_tier *tier = named ? rf_policy_tier(side->policy, rf_policy_tier_spelling(side->policy, named)) : NULL;
 
 	return tier ? tier : rf_policy_tier(side->policy, side->policy->default_tier);
@@ -77,14 +82,17 @@ static GPtrArray *limits_of(const struct rf_cases *cases, const struct rf_side *
 {
 	const rf_policy *policy = side->policy;
 	const char *name = sender.name ? rf_listed_form(cases->config, policy, sender.name) : NULL;
-	GPtrArray *limits = rf_policy_limits(policy, tier_of(side, sender, name), name ? rf_policy_override(policy, name) : NULL);
+	GPtrArray *limits =
+		rf_policy_limits(policy, tier_of(side, sender, name), name ? rf_policy_override(policy, name) : NULL);
 
 	for (guint i = limits->len; i-- > 0;) {
 		const rf_limit *limit = limits->pdata[i];
-		bool lacks_key = sender.anonymous && rf_counts_by(limit, "caller") && limit->missing == RF_MISSING_UNLIMITED;
+		bool lacks_key =
+			sender.anonymous && rf_counts_by(limit, "caller") && limit->missing == RF_MISSING_UNLIMITED;
 
 		if (is_in(cases->config, policy->exempt, sender) || is_in(cases->config, limit->exempt, sender) ||
-		    (limit->only && !is_in(cases->config, limit->only, sender)) || (limit->anonymous && !sender.anonymous) || lacks_key)
+		    (limit->only && !is_in(cases->config, limit->only, sender)) ||
+		    (limit->anonymous && !sender.anonymous) || lacks_key)
 			g_ptr_array_remove_index(limits, i);
 	}
 	return rf_config_keep(cases->config, limits, (GDestroyNotify)g_ptr_array_unref);
@@ -93,10 +101,10 @@ static GPtrArray *limits_of(const struct rf_cases *cases, const struct rf_side *
 /* Senders with the same limits share a case, but listed ones never with unlisted ones, whom no list can pick. */
 static void add_sender(struct rf_cases *cases, GHashTable *by_limits, struct sender sender)
 {
-	struct rf_caller_case found = { rf_config_list(cases->config), sender.anonymous };
+	struct rf_caller_case found = { rf_config_list(cases->config), sender.anonymous, sender.address };
 	g_autoptr(GString) signature = g_string_new(sender.anonymous ? "anonymous" : "");
 
-	g_string_append(signature, sender.name ? " listed" : "");
+	g_string_append_printf(signature, "%s %s", sender.name ? " listed" : "", sender.address ? sender.address : "");
 	for (size_t side = 0; side < cases->side_count; side++) {
 		found.limits[side] = limits_of(cases, &cases->sides[side], sender);
 		for (size_t i = 0; i < found.limits[side]->len; i++)
@@ -106,7 +114,9 @@ static void add_sender(struct rf_cases *cases, GHashTable *by_limits, struct sen
 	if (!names) {
 		names = found.names;
 		found.example = rf_config_printf(cases->config, "%s%s%s",
-						 sender.name ? "a listed caller" : sender.anonymous ? "a request with no key" : "an unlisted caller",
+						 sender.name	    ? "a listed caller"
+						 : sender.anonymous ? "a request with no key"
+								    : "an unlisted caller",
 						 sender.address ? " from " : "", sender.address ? sender.address : "");
 		g_hash_table_insert(by_limits, (void *)rf_config_printf(cases->config, "%s", signature->str), names);
 		g_array_append_val(cases->callers, found);
@@ -128,11 +138,15 @@ static GPtrArray *sample_addresses(const struct rf_cases *cases, const GPtrArray
 		g_autoptr(GString) holders = g_string_new(NULL);
 		for (size_t side = 0; side < cases->side_count; side++) {
 			g_autoptr(GPtrArray) limits = rf_policy_all_limits(cases->sides[side].policy);
-			g_string_append_c(holders, rf_caller_list_find(cases->sides[side].policy->exempt, names->pdata[i]) ? 'x' : '-');
+			g_string_append_c(
+				holders,
+				rf_caller_list_find(cases->sides[side].policy->exempt, names->pdata[i]) ? 'x' : '-');
 			for (size_t k = 0; k < limits->len; k++) {
 				const rf_limit *limit = limits->pdata[k];
-				g_string_append_c(holders, rf_caller_list_find(limit->exempt, names->pdata[i]) ? 'x' : '-');
-				g_string_append_c(holders, rf_caller_list_find(limit->only, names->pdata[i]) ? 'x' : '-');
+				g_string_append_c(holders,
+						  rf_caller_list_find(limit->exempt, names->pdata[i]) ? 'x' : '-');
+				g_string_append_c(holders,
+						  rf_caller_list_find(limit->only, names->pdata[i]) ? 'x' : '-');
 			}
 		}
 		if (g_hash_table_add(seen, (void *)rf_config_printf(cases->config, "%s", holders->str)))
@@ -157,7 +171,9 @@ static void add_unlisted(struct rf_cases *cases, GHashTable *by_limits, const ch
 	add_sender(cases, by_limits, (struct sender){ .address = address });
 	for (size_t side = 0; cases->requests_carry_tier && side < cases->side_count; side++)
 		for (int tier = 0; tier < (int)cases->sides[side].policy->tiers->len; tier++)
-			add_sender(cases, by_limits, (struct sender){ .address = address, .tier = rf_policy_tier_name(cases->sides[side].policy, tier) });
+			add_sender(cases, by_limits,
+				   (struct sender){ .address = address,
+						    .tier = rf_policy_tier_name(cases->sides[side].policy, tier) });
 }
 
 void rf_list_caller_cases(struct rf_cases *cases)
@@ -185,7 +201,8 @@ void rf_list_caller_cases(struct rf_cases *cases)
 	}
 }
 
-const char *rf_case_key(const struct rf_cases *cases, size_t side, const struct rf_caller_case *caller, const rf_limit *limit)
+const char *rf_case_key(const struct rf_cases *cases, size_t side, const struct rf_caller_case *caller,
+			const rf_limit *limit)
 {
 	static const char *const caller_only[] = { "caller", NULL };
 	g_autoptr(GPtrArray) parts = g_ptr_array_new();
@@ -209,7 +226,10 @@ const char *rf_case_numbers(rf_config *config, const rf_limit *limit, const char
 	/* A bucket refills alike over any period, but a window does not. */
 	int64_t common = rf_rule_has_burst(&rule) && rule.rate.count ? rf_gcd(rule.rate.count, rule.rate.period_us) : 1;
 
-	return rf_config_printf(config, "%s %" PRId64 "/%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %" PRId64 " %" PRId64 " %" PRId64,
-				rule.algorithm->name, rule.rate.count / common, rule.rate.period_us / common, rule.burst, rule.max,
-				MIN(rule.delay, rule.burst), rule.on_completion, rule.ban_us, rf_limit_cost(limit, route), limit->per_seat);
+	return rf_config_printf(config,
+				"%s %" PRId64 "/%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %" PRId64 " %" PRId64
+				" %" PRId64,
+				rule.algorithm->name, rule.rate.count / common, rule.rate.period_us / common,
+				rule.burst, rule.max, MIN(rule.delay, rule.burst), rule.on_completion, rule.ban_us,
+				rf_limit_cost(limit, route), limit->per_seat);
 }

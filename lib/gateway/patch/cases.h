@@ -7,7 +7,7 @@
 #include "gateway/config/config.h"
 #include "policy/policy.h"
 
-#define RF_MOST_SIDES 3
+#define RF_MOST_SIDES 4
 
 /* One of the policies. */
 struct rf_side {
@@ -26,6 +26,7 @@ struct rf_request_case {
 struct rf_caller_case {
 	GPtrArray *names; /* empty for callers that no side lists */
 	bool anonymous;
+	const char *address; /* a network or address that some side lists, or NULL */
 	const char *example; /* such as "an unlisted caller"; it names no caller, whose name may be a secret */
 	GPtrArray *limits[RF_MOST_SIDES]; /* by side, the rf_limit that see these callers, on some route */
 };

@@ -17,7 +17,6 @@ struct rf_patch_result {
 	const char *diff; /* a unified diff; empty if nothing changes */
 	const rf_policy *as_run; /* the policy that the patched files import as */
 	const GPtrArray *files; /* the paths that were read */
-	size_t unmodelled; /* how many notes an import of them has */
 	bool has_absolute_paths;
 };
 

@@ -10,6 +10,7 @@ struct rf_planned_change {
 	const rf_limit *wanted; /* with a rule of the gateway's own; NULL if the limit goes */
 	bool resizes; /* the rule differs from today's */
 	const GPtrArray *skipped; /* the callers that it must no longer see */
+	const struct rf_exported_limit *selector; /* see `selection`; NULL if it keeps its routes and networks */
 };
 
 /* A new limit that has the key of one in the configuration, and sees the same requests of some of its callers. */
@@ -18,11 +19,16 @@ struct rf_planned_addition {
 	const rf_limit *wanted;
 	GPtrArray *callers;
 	bool all_but; /* it sees every caller of `beside` but those */
+	const struct rf_exported_limit *selector;
 };
 
-/* A caller for whom each of the import's `caller_lookups` must give what it gives for `like`. */
+/*
+ * A caller for whom each of the import's `caller_lookups` must give what it gives for `like`. With
+ * RF_PATCH_NARROWS it may be a network, or NULL for the callers that no look-up lists.
+ */
 struct rf_planned_move {
 	const char *caller, *like; /* `like` is NULL for a caller that no look-up lists */
+	bool is_network; /* both are networks, in the import's `address_lookups` */
 };
 
 struct rf_patch {
@@ -37,6 +43,12 @@ struct rf_patch {
 	 * patcher must give what it defines names that are not taken.
 	 */
 	struct rf_export *export;
+	/* The limits of the configuration whose requests the export's limits see; NULL if they must see all requests.
+	 */
+	GHashTable *neighbours;
+	/* Its limits are *selectors*: they count nothing, and only say to which routes and networks another is
+	 * narrowed. */
+	struct rf_export *selection;
 
 	/* These are for the functions below. */
 	GArray *edits;
@@ -49,6 +61,7 @@ enum rf_patcher_capability {
 	RF_PATCH_BESIDE = 1 << 1, /* `additions`, and a change's `skipped` */
 	RF_PATCH_REPLACES = 1 << 2, /* changes with no `wanted`, and `export` */
 	RF_PATCH_FINDS_REACH = 1 << 3, /* its importer knows the request's `finds_reach` */
+	RF_PATCH_NARROWS = 1 << 4, /* `selection` and `neighbours` */
 };
 
 /* One with no capability only changes numbers: any other difference is refused before it is called. */

@@ -18,6 +18,7 @@ struct planner {
 	const struct rf_cases *cases;
 	unsigned can;
 	GPtrArray *scopes[2]; /* by side */
+	struct rf_plan *plan;
 };
 
 static const struct rf_caller_case *caller_at(const struct rf_cases *cases, size_t index)
@@ -60,25 +61,51 @@ static GPtrArray *list_scopes(const struct rf_cases *cases, size_t side)
 	return scopes;
 }
 
-/* Whether `wanted` is of the same kind as `today`, on the same requests, and counts some of its callers as it does. */
-static bool is_part_of(const struct rf_cases *cases, const struct scope *wanted, const struct scope *today)
+static bool sees_no_more_requests(const struct scope *wanted, const struct scope *today)
 {
-	bool is_part = g_str_equal(wanted->requests, today->requests) &&
-		       (strchr(today->requests, '1') || g_strcmp0(wanted->limit->name, today->limit->name) == 0) &&
-		       rf_rule_caps_concurrency(&wanted->limit->rule) == rf_rule_caps_concurrency(&today->limit->rule);
+	size_t i = 0;
 
-	for (size_t c = 0; is_part && c < cases->callers->len; c++)
+	while (wanted->requests[i] && wanted->requests[i] <= today->requests[i])
+		i++;
+	return !wanted->requests[i];
+}
+
+/*
+ * Whether `wanted` is of the same kind as `today`, on the same requests, and counts some of its callers as it does. One
+ * of the same name may see fewer requests, if the patcher can narrow limits.
+ */
+static bool is_part_of(const struct planner *planner, const struct scope *wanted, const struct scope *today)
+{
+	bool same_name = g_strcmp0(wanted->limit->name, today->limit->name) == 0;
+	bool is_part = g_str_equal(wanted->requests, today->requests)
+			       ? same_name || strchr(today->requests, '1')
+			       : same_name && planner->can & RF_PATCH_NARROWS && strchr(wanted->requests, '1') &&
+					 sees_no_more_requests(wanted, today);
+
+	is_part &= rf_rule_caps_concurrency(&wanted->limit->rule) == rf_rule_caps_concurrency(&today->limit->rule);
+	for (size_t c = 0; is_part && c < planner->cases->callers->len; c++)
 		is_part = !wanted->keys[c] || g_strcmp0(wanted->keys[c], today->keys[c]) == 0;
 	return is_part;
+}
+
+/* Whether a selector keeps the caller case from the limit, by its network. */
+static bool is_selected_out(const struct planner *planner, const rf_limit *wanted, size_t caller_case)
+{
+	const char *address = caller_at(planner->cases, caller_case)->address;
+
+	return planner->can & RF_PATCH_NARROWS && address &&
+	       (rf_caller_list_find(wanted->exempt, address) ||
+		rf_caller_list_find(planner->cases->sides[RF_WANTED].policy->exempt, address));
 }
 
 /*
  * The callers of `today` that `wanted` sees, or those that it does not. NULL if a list of names cannot pick them, since
  * some are unlisted, or are seen only from some networks.
  */
-static GPtrArray *list_callers(const struct rf_cases *cases, const struct scope *wanted, const struct scope *today,
+static GPtrArray *list_callers(const struct planner *planner, const struct scope *wanted, const struct scope *today,
 			       bool seen)
 {
+	const struct rf_cases *cases = planner->cases;
 	g_autoptr(GHashTable) picked = g_hash_table_new(g_str_hash, g_str_equal);
 	GPtrArray *names = rf_config_list(cases->config);
 
@@ -87,7 +114,7 @@ static GPtrArray *list_callers(const struct rf_cases *cases, const struct scope 
 			const GPtrArray *own = caller_at(cases, c)->names;
 			bool is_picked = (wanted->keys[c] != NULL) == seen;
 
-			if (!today->keys[c] || is_picked == (pass == 1))
+			if (!today->keys[c] || is_picked == (pass == 1) || is_selected_out(planner, wanted->limit, c))
 				continue;
 			if (is_picked && own->len == 0)
 				return NULL;
@@ -118,9 +145,9 @@ static bool takes_numbers(const rf_limit *today, const rf_limit *wanted)
 static int64_t rank_as_successor(const struct planner *planner, const struct scope *wanted, const struct scope *today)
 {
 	if (wanted->is_planned || !takes_numbers(today->limit, wanted->limit) ||
-	    !today->limit->counter != !wanted->limit->counter || !is_part_of(planner->cases, wanted, today))
+	    !today->limit->counter != !wanted->limit->counter || !is_part_of(planner, wanted, today))
 		return 0;
-	const GPtrArray *skipped = list_callers(planner->cases, wanted, today, false);
+	const GPtrArray *skipped = list_callers(planner, wanted, today, false);
 	if (!skipped || (skipped->len && !(planner->can & RF_PATCH_BESIDE)))
 		return 0;
 	return 4 * (int64_t)(G_MAXUINT - skipped->len) + 2 * (g_strcmp0(wanted->limit->name, today->limit->name) == 0) +
@@ -149,9 +176,67 @@ static const struct rf_applied_limit *applied_of(const struct planner *planner, 
 	return g_hash_table_lookup(planner->patch->import->applied, today->limit);
 }
 
+static void add_new_networks(rf_config *config, rf_limit *selector, const rf_caller_list *exempt, const rf_limit *today)
+{
+	for (size_t i = 0; i < rf_caller_list_length(exempt); i++) {
+		const char *name = rf_caller_list_name(exempt, i);
+		if (rf_network_bits(config, name) && !rf_caller_list_find(today->exempt, name))
+			rf_caller_list_add(&selector->exempt, name, "");
+	}
+}
+
+/* Whether some new limit that continues a limit of this counter of the gateway is for the route. */
+static bool counter_covers(const struct planner *planner, const struct rf_applied_limit *counter, const char *route)
+{
+	for (size_t i = 0; i < planner->patch->changes->len; i++) {
+		const struct rf_planned_change *change =
+			&g_array_index(planner->patch->changes, struct rf_planned_change, i);
+		if (change->wanted && g_str_equal(change->today->name, counter->name) &&
+		    rf_limit_covers(change->wanted, route))
+			return true;
+	}
+	return false;
+}
+
+/* With a `counter`, the selector is for all the limits that share it. Otherwise it is for `wanted` alone. */
+static void select_routes(const struct planner *planner, rf_limit *selector, const rf_limit *wanted,
+			  const struct rf_applied_limit *counter)
+{
+	const rf_policy *policy = planner->cases->sides[RF_WANTED].policy;
+	bool takes_rest = counter ? counter_covers(planner, counter, NULL) : rf_limit_covers(wanted, NULL);
+	g_autoptr(GStrvBuilder) others = g_strv_builder_new();
+
+	for (size_t i = 0; i < policy->routes->len; i++) {
+		const char *route = rf_policy_route_name(policy, i);
+		if ((counter ? counter_covers(planner, counter, route) : rf_limit_covers(wanted, route)) != takes_rest)
+			g_strv_builder_add(others, route);
+	}
+	g_auto(GStrv) names = g_strv_builder_end(others);
+	if (*names)
+		*(takes_rest ? &selector->except : &selector->routes) = g_steal_pointer(&names);
+}
+
+/* Records the selector that narrows `today` to the routes and networks of `wanted`, if it needs one. */
+static void plan_selector(struct planner *planner, const struct scope *wanted, const struct scope *today,
+			  const struct rf_applied_limit *counter)
+{
+	rf_config *config = planner->patch->config;
+	rf_limit *selector = rf_config_keep(config, rf_limit_new(&rf_token_bucket), (GDestroyNotify)rf_limit_free);
+
+	if (!(planner->can & RF_PATCH_NARROWS))
+		return;
+	add_new_networks(config, selector, wanted->limit->exempt, today->limit);
+	add_new_networks(config, selector, planner->cases->sides[RF_WANTED].policy->exempt, today->limit);
+	if (!g_str_equal(wanted->requests, today->requests))
+		select_routes(planner, selector, wanted->limit, counter);
+	if (selector->exempt || selector->routes || selector->except)
+		g_hash_table_insert(planner->plan->selectors, (void *)wanted->limit, selector);
+}
+
 static void plan_changes(struct planner *planner, GHashTable *replaced)
 {
 	const GPtrArray *todays = planner->scopes[RF_TODAY];
+	g_autofree struct scope **successors = g_new0(struct scope *, todays->len + 1);
 	GArray *changes = g_array_set_size(planner->patch->changes, todays->len);
 
 	for (int by_name = 1; by_name >= 0; by_name--) {
@@ -171,9 +256,20 @@ static void plan_changes(struct planner *planner, GHashTable *replaced)
 			wanted->is_planned = true;
 			change->wanted = wanted->limit;
 			change->resizes = !same_numbers(planner->patch->config, today->limit, wanted->limit);
-			change->skipped = list_callers(planner->cases, wanted, today, false);
+			change->skipped = list_callers(planner, wanted, today, false);
+			successors[i] = wanted;
 		}
 	}
+	for (size_t i = 0; i < todays->len; i++)
+		if (successors[i])
+			plan_selector(planner, successors[i], todays->pdata[i], applied_of(planner, todays->pdata[i]));
+}
+
+static bool act_alike(const rf_limit *a, const rf_limit *b)
+{
+	g_autofree char *one = rf_limit_spec(a), *other = rf_limit_spec(b);
+
+	return g_str_equal(one, other);
 }
 
 /* Overrides with equal numbers can share one limit, if it has a counter for each caller. */
@@ -183,8 +279,7 @@ static bool join_addition(struct rf_patch *patch, const struct rf_planned_additi
 		struct rf_planned_addition *known = &g_array_index(patch->additions, struct rf_planned_addition, i);
 
 		if (known->beside == added->beside && !known->all_but && !added->wanted->counter &&
-		    !known->wanted->counter && g_strcmp0(known->wanted->name, added->wanted->name) == 0 &&
-		    same_numbers(patch->config, known->wanted, added->wanted)) {
+		    !known->wanted->counter && act_alike(known->wanted, added->wanted)) {
 			g_ptr_array_extend(known->callers, added->callers, NULL, NULL);
 			return true;
 		}
@@ -201,17 +296,20 @@ static bool plan_addition(struct planner *planner, const struct scope *wanted, G
 		const struct scope *today = planner->scopes[RF_TODAY]->pdata[i % count];
 		struct rf_planned_addition added = { applied_of(planner, today), wanted->limit };
 
-		if ((i < count && g_strcmp0(today->limit->name, wanted->limit->name) != 0) ||
+		/* Its namesake comes first. Another limit will do only if the policy knows all of what that sees. */
+		if (((i < count || added.beside->is_approximate) &&
+		     g_strcmp0(today->limit->name, wanted->limit->name) != 0) ||
 		    g_hash_table_contains(replaced, added.beside->name) ||
-		    !takes_numbers(today->limit, wanted->limit) || !is_part_of(planner->cases, wanted, today))
+		    !takes_numbers(today->limit, wanted->limit) || !is_part_of(planner, wanted, today))
 			continue;
-		GPtrArray *seen = list_callers(planner->cases, wanted, today, true);
-		GPtrArray *unseen = list_callers(planner->cases, wanted, today, false);
+		GPtrArray *seen = list_callers(planner, wanted, today, true);
+		GPtrArray *unseen = list_callers(planner, wanted, today, false);
 		/* A limit for a whole tier must see the callers that join it later, so it lists those that it skips. */
 		added.all_but = unseen && (!seen || unseen->len < seen->len);
 		added.callers = added.all_but ? unseen : seen;
 		if (!added.callers)
 			continue;
+		plan_selector(planner, wanted, today, NULL);
 		if (!join_addition(planner->patch, &added))
 			g_array_append_val(planner->patch->additions, added);
 		return true;
@@ -219,74 +317,33 @@ static bool plan_addition(struct planner *planner, const struct scope *wanted, G
 	return false;
 }
 
-GHashTable *rf_plan_limits(struct rf_patch *patch, unsigned can, const struct rf_cases *cases, GHashTable *replaced)
+static void add_neighbours(struct planner *planner, const struct scope *wanted)
 {
-	struct planner planner = { patch, cases, can, { list_scopes(cases, RF_TODAY), list_scopes(cases, RF_WANTED) } };
-	GHashTable *rest = rf_config_pointer_table(patch->config);
+	for (size_t i = 0; i < planner->scopes[RF_TODAY]->len; i++) {
+		const struct scope *today = planner->scopes[RF_TODAY]->pdata[i];
+		for (size_t r = 0; wanted->requests[r]; r++)
+			if (wanted->requests[r] == '1' && today->requests[r] == '1')
+				g_hash_table_add(planner->plan->neighbours, (void *)applied_of(planner, today));
+	}
+}
+
+struct rf_plan rf_plan_limits(struct rf_patch *patch, unsigned can, const struct rf_cases *cases, GHashTable *replaced)
+{
+	struct rf_plan plan = { rf_config_pointer_table(patch->config), rf_config_pointer_table(patch->config),
+				rf_config_pointer_table(patch->config) };
+	struct planner planner = {
+		patch, cases, can, { list_scopes(cases, RF_TODAY), list_scopes(cases, RF_WANTED) }, &plan
+	};
 
 	plan_changes(&planner, replaced);
 	for (size_t i = 0; i < planner.scopes[RF_WANTED]->len; i++) {
 		const struct scope *wanted = planner.scopes[RF_WANTED]->pdata[i];
 
-		if (!wanted->is_planned && strchr(wanted->requests, '1') &&
-		    !(can & RF_PATCH_BESIDE && plan_addition(&planner, wanted, replaced)))
-			g_hash_table_add(rest, (void *)wanted->limit);
-	}
-	return rest;
-}
-
-#define EXEMPT "\n" /* in place of a tier's name, which cannot hold a line break */
-
-static const char *placement(const rf_policy *policy, const char *caller)
-{
-	const rf_assignment *assignment = rf_policy_assignment(policy, caller);
-
-	if (rf_caller_list_find(policy->exempt, caller))
-		return EXEMPT;
-	return assignment && assignment->tier ? assignment->tier : policy->default_tier;
-}
-
-static void place_caller(rf_policy *policy, const char *caller, const char *tier)
-{
-	rf_caller_list *exempt = NULL;
-
-	for (size_t i = 0; i < rf_caller_list_length(policy->exempt); i++)
-		if (!g_str_equal(rf_caller_list_name(policy->exempt, i), caller))
-			rf_caller_list_add_from(&exempt, rf_caller_list_name(policy->exempt, i), policy->exempt, i);
-	if (g_str_equal(tier, EXEMPT))
-		rf_caller_list_add(&exempt, caller, "");
-	else
-		rf_policy_assign(policy, caller, tier);
-	rf_caller_list_free(policy->exempt);
-	policy->exempt = exempt;
-}
-
-void rf_plan_moves(struct rf_patch *patch, rf_policy *today, const rf_policy *wanted)
-{
-	rf_config *config = patch->config;
-	GPtrArray *names = rf_policy_listed_names(config, today);
-	GHashTable *examples = rf_config_table(config);
-
-	for (size_t i = names->len; i-- > 0;) {
-		const char *name = names->pdata[i] = (void *)rf_config_printf(config, "%s", (char *)names->pdata[i]);
-		if (!rf_policy_override(today, name) && !rf_network_bits(config, name))
-			g_hash_table_insert(examples, (void *)rf_config_printf(config, "%s", placement(today, name)),
-					    (void *)name);
-	}
-	g_hash_table_insert(examples, today->default_tier, NULL);
-	g_ptr_array_extend(names, rf_policy_listed_names(config, wanted), NULL, NULL);
-	for (size_t i = 0; i < names->len && patch->import->caller_lookups->len; i++) {
-		struct rf_planned_move move = { rf_config_printf(config, "%s",
-								 rf_listed_form(config, today, names->pdata[i])) };
-		const char *tier = placement(wanted, rf_listed_form(config, wanted, names->pdata[i]));
-
-		if (rf_network_bits(config, move.caller) || rf_policy_override(today, move.caller) ||
-		    g_str_equal(placement(today, move.caller), tier) || !g_hash_table_contains(examples, tier))
+		if (wanted->is_planned || !strchr(wanted->requests, '1') ||
+		    (can & RF_PATCH_BESIDE && plan_addition(&planner, wanted, replaced)))
 			continue;
-		move.like = g_hash_table_lookup(examples, tier);
-		if (move.like && g_str_has_prefix(move.like, RF_BEARER) && !strchr(move.caller, ' '))
-			move.caller = rf_config_printf(config, RF_BEARER "%s", move.caller);
-		g_array_append_val(patch->moves, move);
-		place_caller(today, move.caller, tier);
+		g_hash_table_add(plan.rest, (void *)wanted->limit);
+		add_neighbours(&planner, wanted);
 	}
+	return plan;
 }

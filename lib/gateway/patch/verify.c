@@ -3,6 +3,7 @@
 
 #define PATCHED 0 /* the side that the patched files import as */
 #define ADDED 2 /* the side of the limits that the exporter wrote, if there is one */
+#define TODAY 3 /* with it, the side of the configuration as it was */
 
 struct check {
 	struct rf_patch *patch;
@@ -26,11 +27,15 @@ static void compare_answers(struct check *check, const rf_limit *wanted, const r
 	if (!g_hash_table_add(check->noted, (void *)wanted))
 		return;
 	if (rf_refusal_status(wanted) != rf_refusal_status(patched))
-		rf_patch_note(check->patch, wanted, "it refuses with %d, like the limits around it", rf_refusal_status(patched));
+		rf_patch_note(check->patch, wanted,
+			      "it refuses with %d, since other limits or an error page share its status",
+			      rf_refusal_status(patched));
 	if (lacks_header != (wanted->retry_after_us == RF_RETRY_AFTER_NONE))
-		rf_patch_note(check->patch, wanted, "its refusals carry %s Retry-After, like those of the limits around it",
+		rf_patch_note(check->patch, wanted,
+			      "its refusals carry %s Retry-After, like those of the limits around it",
 			      lacks_header ? "no" : "a");
-	else if (wanted->retry_after_us > 0 && patched->retry_after_us > 0 && wanted->retry_after_us != patched->retry_after_us)
+	else if (wanted->retry_after_us > 0 && patched->retry_after_us > 0 &&
+		 wanted->retry_after_us != patched->retry_after_us)
 		rf_patch_note(check->patch, wanted, "its Retry-After is %s, like that of the limits around it",
 			      rf_duration_words(patched->retry_after_us).text);
 }
@@ -53,7 +58,25 @@ static bool fail_with(const struct rf_request_case *request, const struct rf_cal
 	return rf_fail(error, "%s on %s would %s a limit of %s", caller->example, request->example, verb, words);
 }
 
-static bool check_case(struct check *check, const struct rf_request_case *request, const struct rf_caller_case *caller, GError **error)
+/*
+ * Whether the gateway may answer these requests before any limit. Then none meets one today. Where the cases leave out
+ * what it answers for everybody, that can only be so for some callers, as with a 401 for those with no key.
+ */
+static bool may_be_answered(const struct check *check, const struct rf_request_case *request,
+			    const struct rf_caller_case *caller)
+{
+	bool is_usual = !caller->names->len && !caller->address && caller->anonymous != check->cases->has_callers;
+
+	if (check->cases->side_count <= TODAY || check->patch->neighbours || (check->cases->reach && is_usual))
+		return false;
+	for (size_t i = 0; i < caller->limits[TODAY]->len; i++)
+		if (rf_limit_covers(caller->limits[TODAY]->pdata[i], request->routes[TODAY]))
+			return false;
+	return true;
+}
+
+static bool check_case(struct check *check, const struct rf_request_case *request, const struct rf_caller_case *caller,
+		       GError **error)
 {
 	const struct rf_cases *cases = check->cases;
 	g_autoptr(GPtrArray) left = g_ptr_array_new();
@@ -61,19 +84,21 @@ static bool check_case(struct check *check, const struct rf_request_case *reques
 	for (size_t i = 0; i < caller->limits[PATCHED]->len; i++)
 		if (rf_limit_covers(caller->limits[PATCHED]->pdata[i], request->routes[PATCHED]))
 			g_ptr_array_add(left, caller->limits[PATCHED]->pdata[i]);
-	bool meets_no_limit = left->len == 0;
-	for (size_t side = PATCHED + 1; side < cases->side_count; side++) {
+	bool is_answered = left->len == 0 && may_be_answered(check, request, caller);
+	for (size_t side = PATCHED + 1; side < MIN(cases->side_count, TODAY); side++) {
 		for (size_t i = 0; i < caller->limits[side]->len; i++) {
 			const rf_limit *wanted = caller->limits[side]->pdata[i];
 			if (!rf_limit_covers(wanted, request->routes[side]))
 				continue;
-			const rf_limit *patched = take_equal(cases, left, request, caller, description(cases, side, request, caller, wanted));
-			if (!patched && !(side == ADDED && meets_no_limit))
+			const rf_limit *patched = take_equal(cases, left, request, caller,
+							     description(cases, side, request, caller, wanted));
+			if (!patched && !(side == ADDED && is_answered))
 				return fail_with(request, caller, "miss", wanted, error);
 			if (patched)
 				compare_answers(check, wanted, patched);
 			if (side == ADDED)
-				g_hash_table_insert(patched ? check->found : check->missed, (void *)wanted, (void *)request->example);
+				g_hash_table_insert(patched ? check->found : check->missed, (void *)wanted,
+						    (void *)request->example);
 		}
 	}
 	return left->len == 0 || fail_with(request, caller, "also meet", left->pdata[0], error);
@@ -91,15 +116,16 @@ static bool note_missed(struct check *check, GError **error)
 		if (example && !g_hash_table_contains(check->found, limits->pdata[i]))
 			return rf_fail(error, "no request would meet the limit of %s", words);
 		if (example)
-			rf_patch_note(check->patch, limits->pdata[i], "it misses requests that are answered before any limit, such as %s", example);
+			rf_patch_note(check->patch, limits->pdata[i],
+				      "it misses requests that are answered before any limit, such as %s", example);
 	}
 	return true;
 }
 
 bool rf_patch_verify(struct rf_patch *patch, const struct rf_cases *cases, GError **error)
 {
-	struct check check = { patch, cases, rf_config_pointer_table(cases->config), rf_config_pointer_table(cases->config),
-			       rf_config_pointer_table(cases->config) };
+	struct check check = { patch, cases, rf_config_pointer_table(cases->config),
+			       rf_config_pointer_table(cases->config), rf_config_pointer_table(cases->config) };
 
 	for (size_t r = 0; r < cases->requests->len; r++)
 		for (size_t c = 0; c < cases->callers->len; c++)

@@ -195,6 +195,8 @@ static void add_criterion(rf_yaml *settings, const rf_limit *limit, const char *
 
 	if (rf_limit_is_per(limit, "all"))
 		rf_yaml_add_text(criterion, "requestHeaderName", HEADER_OF_ALL);
+	else if (rf_limit_is_per(limit, RF_HOST))
+		rf_yaml_add_text(criterion, "requestHost", "true");
 	else if (header && rf_counts_by(limit, "caller"))
 		rf_yaml_add_text(criterion, "requestHeaderName", header);
 	else
@@ -333,7 +335,7 @@ static bool write_traefik(struct rf_export *export, G_GNUC_UNUSED GError **error
 
 const struct rf_exporter rf_traefik_exporter = {
 	.can = RF_KEY_HEADER | RF_KEY_ADDRESS | RF_LISTS_HEADER | RF_LISTS_ADDRESS | RF_CAN_ROUTE | RF_CAN_ANONYMOUS |
-	       RF_CAN_COUNT_ALL | RF_CAN_ROUTE_HOSTS,
+	       RF_CAN_COUNT_ALL | RF_CAN_ROUTE_HOSTS | RF_CAN_COUNT_HOSTS,
 	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
 	.concurrency_algorithm = &rf_concurrency,

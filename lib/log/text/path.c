@@ -171,3 +171,35 @@ struct rf_str rf_url_host(struct rf_str url)
 			begin = stop + 1;
 	return rf_str_between(begin, stop);
 }
+
+/* Removes a last segment `.` or `..`, the latter with the one before it. */
+static size_t without_dot_segment(const char *path, size_t length)
+{
+	if (length >= 2 && memcmp(path + length - 2, "/.", 2) == 0)
+		return length - 1;
+	if (length < 3 || memcmp(path + length - 3, "/..", 3) != 0)
+		return length;
+	for (length -= strlen("/.."); length > 0 && path[length - 1] != '/';)
+		length--;
+	return MAX(length, 1);
+}
+
+size_t rf_normalize_path(struct rf_str path, char *normalized)
+{
+	size_t length = 0;
+
+	for (size_t i = 0; i < path.len; i++) {
+		char byte = path.ptr[i];
+
+		if (byte == '%' && i + 2 < path.len && g_ascii_isxdigit(path.ptr[i + 1]) &&
+		    g_ascii_isxdigit(path.ptr[i + 2])) {
+			byte = (char)(16 * g_ascii_xdigit_value(path.ptr[i + 1]) +
+				      g_ascii_xdigit_value(path.ptr[i + 2]));
+			i += 2;
+		}
+		length = byte == '/' ? without_dot_segment(normalized, length) : length;
+		if (byte != '/' || length == 0 || normalized[length - 1] != '/')
+			normalized[length++] = byte;
+	}
+	return without_dot_segment(normalized, length);
+}

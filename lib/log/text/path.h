@@ -20,3 +20,9 @@ struct rf_str rf_path_without_query(struct rf_str url, struct rf_str *query);
 struct rf_str rf_url_path(struct rf_str url, struct rf_str *query);
 /* Returns the host and port of an absolute URL, of api.example/a, or of a request line with either; else nothing. */
 struct rf_str rf_url_host(struct rf_str url);
+
+/*
+ * Writes the path as a server reads it, with no NUL, and returns its length, which is no greater: escapes are decoded,
+ * slashes merged, and `.` and `..` resolved.
+ */
+size_t rf_normalize_path(struct rf_str path, char *normalized);

@@ -87,7 +87,7 @@ static uint32_t find_classes(const rf_route_finder *finder, const GPtrArray *tes
 /* Policies with the same routes share their classes and their cache, which outlive the pass. */
 static char *memo_name(const rf_policy *policy)
 {
-	GString *name = g_string_new("routes");
+	GString *name = g_string_new(policy->normalize_paths ? "normalized routes" : "routes");
 	for (guint i = 0; i < policy->routes->len; i++) {
 		const rf_route *route = policy->routes->pdata[i];
 		g_autofree char *pattern = rf_route_pattern(route);
@@ -157,7 +157,8 @@ rf_route_finder *rf_route_finder_new(rf_caller_facts *facts, const rf_policy *po
 	g_autoptr(rf_route_finder) finder = g_new0(rf_route_finder, 1);
 	finder->trace = input->trace;
 	finder->fields = RF_WITH(PATH);
-	finder->router = rf_router_new(policy->routes, rf_trace_custom_names(input->trace), policy->file, error);
+	finder->router = rf_router_new(policy->routes, policy->normalize_paths, rf_trace_custom_names(input->trace),
+				       policy->file, error);
 	if (!finder->router)
 		return NULL;
 	g_autoptr(GPtrArray) tests = g_ptr_array_new();

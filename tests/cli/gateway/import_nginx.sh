@@ -107,7 +107,7 @@ http {
 stream { limit_conn_zone $binary_remote_addr zone=tcp:1m; server { limit_conn tcp 1; } }
 END
 refused "limits that all stay out of the policy are an error" "a policy can hold none of them" import nginx unmodelled.conf
-has "a condition that a policy cannot test" "$stderr" "unmodelled.conf:3: the limits depend on the header user-agent"
+has "a condition that a policy cannot test" "$stderr" "unmodelled.conf:3: a policy cannot test the header user-agent"
 for line in 4 5 6 8 10 13; do
 	has "what line $line limits is reported" "$stderr" "unmodelled.conf:$line: "
 done

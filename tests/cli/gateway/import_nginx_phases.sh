@@ -78,4 +78,14 @@ nothing_noted "conditions on which no limit depends are not reported"
 server 'limit; if ($request_uri = /ping) { return 204; }'
 noted "\$request_uri has the query" 'holds the query too'
 
+server 'location = /login { limit; }'
+is "paths are matched as nginx reads them" "$(each //login /%6Cogin /a/../login /./login /login/. /login%)" "3 3 3 3 20 20"
+printf '%s\n' 'map $http_user_agent $key { "" ""; ~*bot ""; default $binary_remote_addr; }' \
+	'limit_req_zone $key zone=one:1m rate=1r/m; limit_req zone=one;' >nginx.conf
+imports nginx nginx.conf
+is "a request is taken to have an ordinary agent" "$(each /)" 1
+noted "which is reported" "nginx.conf:1: a policy cannot test the header user-agent"
+server 'limit; location /a { wide; return 204; }'
+is "a limit that nginx itself never reaches is only a remark" "[$stderr] $(grep -c 'no request meets' now.yaml)" "[] 1"
+
 finish

@@ -54,7 +54,7 @@ imports nginx ports.conf
 printf '192.0.2.1 %s 1800000000.000 "GET / HTTP/1.1" %s\n' 80 301 80 301 443 200 443 503 >access.log
 is "a logged port tells servers of one name apart" "[$stderr] $(agreement)" "[] [1,1]"
 imports nginx - < <(sed 's/ $server_port//' ports.conf)
-noted "and one that is not logged is reported" "requests for a.test meet other limits on 80 than on 443"
+noted "and one that is not logged is reported" "-:4: requests on 80 meet other limits than on 443"
 
 cat >keys.conf <<'END'
 map $http_x_api_key $key { "" $second; default $http_x_api_key; }

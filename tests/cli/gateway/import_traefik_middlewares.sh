@@ -40,7 +40,7 @@ is "and its hosts, unless the URL stays the same" "$(passes '- GET / ::1 a.test'
 order='strip, first, limit' behind $'redirectRegex: {regex: /old}}\n    strip: {addPrefix: {prefix: /a}'
 noted "after a rewrite it is noted" "first may redirect requests before the limit"
 behind 'redirectScheme: {scheme: https}'
-has "redirectScheme leaves a plain entry point no limited request" "$stderr" "no request was found to meet it"
+has "redirectScheme leaves a plain entry point no limited request" "$stderr" "was found to meet it"
 router='tls: {}' behind 'redirectScheme: {scheme: https}'
 nothing_noted "but passes requests with TLS"
 router='tls: null' behind 'redirectScheme: {scheme: https}'

@@ -110,7 +110,11 @@ has "what nginx answers before any limit is named" "$warnings" "before any limit
 patches 's/status: 429/status: 503/; s/retry_after: false/retry_after: 5s/'
 is "a status and a Retry-After" "$(grep -c 'status: 503, retry_after: 5s' now.yaml)" 3
 patches '/name: login/s/status: 429/status: 503/'
-has "or a warning, where limits that share one disagree" "$warnings" "login: it refuses with 429"
+is "a location gets a status of its own" "$changed" "+        limit_req_status 503;"
+patches '/name: pro/s/status: 429/status: 503/'
+has "or a warning, where the limits of one block disagree" "$warnings" "pro: it refuses with 429"
+patches '/name: pro/s/}$/, dry_run: true}/'
+has "a dry run of one limit among others is refused" "[$changed] $warnings" "[] ratefit: etc/nginx.conf: no patch"
 patches '/name: login/s/}$/, dry_run: true}/'
 is "a dry run" "$changed" "+        limit_req_dry_run on;"
 
@@ -130,6 +134,57 @@ refused "a policy for another key" "it counts callers by 'http_x_api_key'" expor
 sed 's/k-1:/fp-0123456789abcdef:/' new.yaml >hidden.yaml
 refused "a fingerprint" "give --callers" export nginx --policy hidden.yaml --patch etc/nginx.conf
 refused "a gateway with no patcher" "cannot patch 'aws'" export aws --policy new.yaml --patch etc/nginx.conf
+
+patches "$(last_line 'exempt: [192.0.2.0/25]')"
+is "an exempt network narrows each limit where it stands" \
+	"$(callers a k-1) $(passes 'a GET / 192.0.2.200 api.test') $(grep -c '^+.*limit_req zone' <<<"$changed")" "20 20 3 1"
+run ratefit export nginx --policy new.yaml --patch etc/nginx.conf
+is "and the same policy then changes nothing" "$status [$stdout$stderr]" "0 []"
+patches 's/^default_tier: free/default_tier: pro/'
+is "another default tier, which also limits requests with no key" "$(callers a -)" "10 10"
+patches 's/^default_tier: free/default_tier: pro/; /name: pro/s/}$/, missing: unlimited}/'
+is "or does not" "$(tail -n 1 <<<"$changed") $(callers a)" "+        default pro; 10"
+patches "$(last_line "${override/k-1/K-2}")"
+lacks "a name with a twin in another case is no plain key" "$changed" '"K-2" '
+
+# small TEXT SED [FLAG...]: patches a configuration of one file, which has a zone `z` of 1r/m by $key.
+small() {
+	rm -rf etc && mkdir etc
+	printf '%s\n' 'limit_req_zone $key zone=z:1m rate=1r/m;' "$1" >etc/nginx.conf
+	again "${@:2}"
+}
+by_address='map "" $key { default $binary_remote_addr; }'
+allowed='geo $limited { default 1; 10.0.0.0/8 0; } map $limited $key { 1 $binary_remote_addr; }'
+small "$allowed limit_req zone=z;" 's|10.0.0.0/8|&, 192.0.2.0/24|'
+has "a network joins the configuration's own list" "$changed" "10.0.0.0/8 0; 192.0.2.0/24 0; }"
+small "$allowed limit_req zone=z;" 's|, exempt: .10.0.0.0/8.||'
+has "or leaves it" "$changed" '+geo $limited { default 1;  }'
+small "$allowed server { limit_req zone=z; location /admin { if (\$limited) { return 403; } } }" 's|10.0.0.0/8|&, 192.0.2.0/24|'
+is "but not a list that also lets people in" "$(grep -c '10.0.0.0/8 0; }' etc/nginx.conf) $(passes '- GET /')" "1 20"
+
+agents='map $http_user_agent $key { default $binary_remote_addr; ~*uptime ""; } server { limit_req zone=z; }'
+small "$agents" "$(last_line 'exempt: [192.0.2.0/24]')"
+is "a condition that the policy lacks stays in force" "$(grep -c 'default $key_all' etc/nginx.conf) $(passes '- GET /')" "1 20"
+small "$agents" 's/per: address/per: all/'
+has "and a limit that has one is not written anew" "[$changed] $warnings" "[] ratefit: etc/nginx.conf: no patch gives it the policy's limits: the limit at etc/nginx.conf:2"
+small "$by_address"' server { location / { try_files $uri @app; }
+	location @app { limit_req zone=z burst=5 nodelay; proxy_pass http://app; } }' \
+	'$a routes: {in: {path: /session}}\nlimits: [{name: in, rate: 3/min, burst: 2, routes: [in], per: address, status: 503, retry_after: false}]'
+is "a new limit goes where its requests are limited, so files stay free" \
+	"$(grep -c 'limit_req zone' etc/nginx.conf) $(passes '- GET /session' '- GET /x 192.0.2.2')" "1 2 6"
+
+small "$by_address"' server { location /a { limit_req zone=z burst=1 nodelay; } location /b { limit_req zone=z burst=3 nodelay; } }' \
+	'$a overrides: {192.0.2.1: {limits: [{name: z, algorithm: nginx, rate: 1/min, burst: 5, nodelay: true, routes: [b], per: address, counter: z, status: 503, retry_after: false}]}}'
+is "an override in a shared zone keeps its caller's one counter" \
+	"$(passes '- GET /b' '- GET /a' '- GET /b 192.0.2.2' '- GET /a 192.0.2.2')" "6 0 4 0"
+
+two_hosts="$by_address"' server { server_name a.test www.a.test; limit_req zone=z; }
+	server { server_name b.test; limit_req zone=z; }'
+small "$two_hosts" 's|1/min|2/min|' --host a.test
+is "--host gives the host a zone of its own" "$(grep -o 'zone=[a-z_]*:[^;]*' etc/nginx.conf | xargs)" "zone=z:1m rate=1r/m zone=rf_z:10m rate=2r/m"
+small "$two_hosts" 's/status: 503/status: 429/' --host a.test
+is "but gives its server a status, and names its other names" "$(grep -c 'a.test; limit_req zone=z' etc/nginx.conf) $(grep -c '{ limit_req_status 429; server_name a' etc/nginx.conf) $warnings" \
+	"1 1 warning: new.yaml: www.a.test gets the change too, since the same lines set its limits"
 
 # As Windows saves it: a byte order mark, CRLF, a comment in Latin-1, and no final line break.
 (printf '\xef\xbb\xbf' && sed 's/as promised/caf\xe9/; s/$/\r/' start/nginx.conf | head -c -2) >saved && mv saved start/nginx.conf

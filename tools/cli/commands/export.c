@@ -59,11 +59,13 @@ static void warn_of_notes(rf_call *call, const rf_config *config)
 		rf_call_warn(call, "%s", (const char *)rf_config_notes(config)->pdata[i]);
 }
 
-static bool print_patch(rf_call *call, const struct rf_gateway *gateway, const struct rf_export_request *export, GError **error)
+static bool print_patch(rf_call *call, const struct rf_gateway *gateway, const struct rf_export_request *export,
+			GError **error)
 {
 	g_auto(GStrv) paths = given_values(call, "patch"), environment = g_get_environ();
-	struct rf_patch_request request = { *export, { (const char *const *)paths, rf_call_value(call, "host"),
-						       .environment = (const char *const *)environment } };
+	struct rf_patch_request request = { *export,
+					    { (const char *const *)paths, rf_call_value(call, "host"),
+					      .environment = (const char *const *)environment } };
 	g_autoptr(rf_config) config = rf_config_new();
 	struct rf_patch_result result;
 
@@ -72,12 +74,10 @@ static bool print_patch(rf_call *call, const struct rf_gateway *gateway, const s
 	for (size_t i = 0; i < result.files->len; i++)
 		rf_call_protect_input(call, result.files->pdata[i]);
 	warn_of_notes(call, config);
-	if (*result.diff && result.unmodelled)
-		rf_call_warn(call, "the patch is checked by importing it, and `ratefit import %s` has %s for this configuration",
-			     gateway->name, rf_counted((int64_t)result.unmodelled, "warning").text);
 	if (result.has_absolute_paths)
 		rf_call_tell(call, RF_PLAIN, "Its paths are absolute, so apply it with: patch -p0 -d /");
-	if (export->facts && !export->shadow && !compare_with_policy(call, gateway, export->facts, export->policy, result.as_run, error))
+	if (export->facts && !export->shadow &&
+	    !compare_with_policy(call, gateway, export->facts, export->policy, result.as_run, error))
 		return false;
 	/* A diff must keep the files' bytes, whatever their encoding. */
 	if (rf_call_is_terminal(call))
@@ -145,7 +145,8 @@ static enum rf_exit run(rf_call *call, GError **error)
 		rf_fail(error, "--host goes with --patch (without it, the policy's routes say which hosts it limits)");
 		return RF_EXIT_ERROR;
 	}
-	const struct rf_gateway *gateway = rf_gateway_find(name, rf_call_has(call, "patch") ? RF_GATEWAY_PATCH : RF_GATEWAY_EXPORT, error);
+	const struct rf_gateway *gateway =
+		rf_gateway_find(name, rf_call_has(call, "patch") ? RF_GATEWAY_PATCH : RF_GATEWAY_EXPORT, error);
 	g_autoptr(rf_policy) policy = gateway ? rf_call_unmasked_policy(call, path, error) : NULL;
 	return policy && export(call, gateway, policy, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
