@@ -190,8 +190,10 @@ const char *rf_add_field(struct rf_builder *builder, const char *role, const cha
 		g_autofree char *word = g_strcanon(g_ascii_strdown(name, -1), G_CSET_a_2_z G_CSET_DIGITS, '_');
 		role = rf_config_printf(builder->config, "by_%s", word);
 	}
+	const struct rf_other_key *key = g_hash_table_lookup(builder->exploration->other_keys, attribute);
 	struct rf_import_field field = { role, rf_config_printf(builder->config, "%s", attribute),
 					 g_str_equal(role, "caller") ? builder->exploration->fallbacks
+					 : key			     ? key->fallbacks
 								     : rf_config_list(builder->config),
 					 rf_name_of_attribute(builder->exploration, attribute, true) };
 	g_array_append_val(fields, field);
@@ -207,9 +209,14 @@ static void set_key(struct rf_builder *builder, rf_limit *limit, const struct rf
 	for (char **attribute = attributes; *attribute; attribute++) {
 		const char *role =
 			rf_attribute_is_identity(*attribute) ? rf_add_field(builder, NULL, *attribute) : *attribute;
+		const struct rf_other_key *key = g_hash_table_lookup(builder->exploration->other_keys, *attribute);
+		void *missing;
+
 		if (!rf_list_has(roles, role))
 			g_ptr_array_add(roles, (void *)role);
-		if (!attributes[1] && g_str_has_prefix(role, "by_"))
+		if (key && g_hash_table_lookup_extended(key->missing, pending->applied->name, NULL, &missing))
+			limit->missing = GPOINTER_TO_INT(missing);
+		else if (!attributes[1] && g_str_has_prefix(role, "by_"))
 			limit->missing = builder->exploration->import->missing;
 	}
 	if (roles->len == 0)
@@ -373,32 +380,41 @@ rf_limit *rf_add_limit(struct rf_builder *builder, GPtrArray *limits, const stru
 	return limit;
 }
 
-/* Whether the first list has every limit of `others`, leaving aside those that are only for anonymous requests. */
-static bool has_all(const GPtrArray *pending_limits, const GPtrArray *others)
+/* A limit of `others` that the first list lacks, leaving aside those that are only for anonymous requests; or NULL. */
+static const struct rf_pending_limit *first_lacking(const GPtrArray *pending_limits, const GPtrArray *others)
 {
 	for (size_t i = 0; i < others->len; i++)
 		if (!((const struct rf_pending_limit *)others->pdata[i])->anonymous &&
 		    !rf_find_pending(pending_limits, others->pdata[i]))
-			return false;
-	return true;
+			return others->pdata[i];
+	return NULL;
+}
+
+static const struct rf_pending_limit *first_difference(const struct rf_builder *builder, size_t one, size_t other)
+{
+	const struct rf_pending_limit *lacking =
+		first_lacking(builder->pending_limits->pdata[one], builder->pending_limits->pdata[other]);
+
+	return lacking ? lacking
+		       : first_lacking(builder->pending_limits->pdata[other], builder->pending_limits->pdata[one]);
 }
 
 bool rf_have_same_limits(const struct rf_builder *builder, size_t one, size_t other)
 {
-	return has_all(builder->pending_limits->pdata[one], builder->pending_limits->pdata[other]) &&
-	       has_all(builder->pending_limits->pdata[other], builder->pending_limits->pdata[one]);
+	return !first_difference(builder, one, other);
 }
 
 static void drop_variants(struct rf_builder *builder)
 {
 	const struct rf_exploration *exploration = builder->exploration;
-	struct rf_place place = { exploration->import->request->paths[0] };
 
 	for (size_t i = exploration->first_variant; i < exploration->caller_classes->len; i++) {
 		const struct rf_caller_class *variant = rf_caller_class_at(exploration, i);
+		const struct rf_pending_limit *differing = first_difference(builder, i, variant->original);
 
-		if (rf_have_same_limits(builder, i, variant->original))
+		if (!differing)
 			continue;
+		struct rf_place place = differing->applied->place;
 		if (variant->carrier)
 			rf_config_note(builder->config, place,
 				       "a caller in %s meets other limits than in %s, but the policy treats both alike",

@@ -67,8 +67,11 @@ static size_t count_overrides(const struct rf_builder *builder, const struct rf_
 			return SIZE_MAX;
 		varies |= !is_default;
 		listed += names_of(builder, i)->len;
-		if (limits_of(builder, i)->len && !rf_have_same_limits(builder, i, usual_class(builder, plans, i)))
-			overrides += names_of(builder, i)->len;
+		if (rf_have_same_limits(builder, i, usual_class(builder, plans, i)))
+			continue;
+		if (names_of(builder, i)->len == 0)
+			return SIZE_MAX;
+		overrides += limits_of(builder, i)->len ? names_of(builder, i)->len : 0;
 	}
 	return varies && overrides <= MAX(FEW_OVERRIDES, listed / 10) ? overrides : SIZE_MAX;
 }
@@ -105,13 +108,14 @@ static const struct rf_logged_value *find_plans(const struct rf_builder *builder
 static const struct rf_logged_value *choose_plans(struct rf_builder *builder)
 {
 	struct rf_import *import = builder->exploration->import;
+	const struct rf_logged_value *logged = find_plans(builder, true, NULL);
 
-	if (builder->exploration->tier_attribute) {
+	import->requests_carry_tier = builder->exploration->tier_attribute != NULL;
+	if (import->requests_carry_tier && !logged) {
 		rf_add_field(builder, "tier", builder->exploration->tier_attribute);
 		return NULL;
 	}
-	const struct rf_logged_value *logged = find_plans(builder, true, NULL),
-				     *variable = find_plans(builder, false, logged);
+	const struct rf_logged_value *variable = find_plans(builder, false, logged);
 	import->tier_variable = variable ? variable->name : NULL;
 	if (!logged)
 		return variable;

@@ -234,6 +234,7 @@ bool rf_explore(struct rf_import *import, rf_decide *decide, void *context, GErr
 		.reached = rf_config_table(config),
 		.logged_values = rf_config_list(config),
 		.fallbacks = rf_config_list(config),
+		.other_keys = rf_config_table(config),
 		.paths = rf_path_cases_new(config),
 		.site_classes = rf_config_pointer_table(config),
 	};

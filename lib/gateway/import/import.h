@@ -57,6 +57,7 @@ struct rf_import {
 	const GPtrArray *caller_lookups, *address_lookups; /* each struct rf_lookup in which those are looked up */
 	/* Attributes that rf_probe_derive() showed to hold the caller, and its tier's name; or NULL. */
 	const char *caller_variable, *tier_variable;
+	bool requests_carry_tier; /* so callers that no table lists can be on any tier */
 	const char *anonymous_tier; /* the tier that the log gives requests with no key, if that is not the default */
 };
 

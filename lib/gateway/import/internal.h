@@ -38,6 +38,12 @@ struct rf_logged_value {
 	GHashTable *texts; /* by caller class, the plain text that it always held; NULL if there was no such text */
 };
 
+/* What the gateway does with a request that lacks an attribute of a key, other than the caller's. */
+struct rf_other_key {
+	GPtrArray *fallbacks;
+	GHashTable *missing; /* by a limit's name, its enum rf_missing once the fallbacks are absent too */
+};
+
 /* A network that some look-up lists. `bits` is as rf_network_bits() spells it. */
 struct rf_listed_network {
 	const char *text, *bits;
@@ -87,6 +93,8 @@ struct rf_exploration {
 	/* What the probes vary. */
 	const char *caller_attribute; /* NULL if no attribute names the caller */
 	GPtrArray *fallbacks; /* the attributes that name the caller, in turn, where that one is absent */
+	GHashTable *other_keys; /* by attribute of a key that is not the caller, a struct rf_other_key */
+	const GPtrArray *absent; /* attributes that every probe lacks, while those are worked out; or NULL */
 	const char *tier_attribute; /* NULL if no attribute of a request holds its tier */
 	/*
 	 * struct rf_caller_class. Those from `first_variant` on are *variants*: a class with its key in a fallback, or
@@ -117,7 +125,7 @@ GStrv rf_value_attributes(const char *value);
 const char *rf_placeholder(rf_config *config, const char *attribute);
 /* The value with one attribute's placeholders replaced by `text`. */
 const char *rf_value_with(rf_config *config, const char *value, const char *attribute, const char *text);
-/* A text that is equal for limits that differ only in their place, their key and `counts_only`. */
+/* A text that is equal for limits that differ only in their place, key and stage, and in `counts_only`. */
 const char *rf_applied_limit_signature(rf_config *config, const struct rf_applied_limit *applied);
 
 static inline bool rf_request_classes_match_alike(const struct rf_request_class *a, const struct rf_request_class *b)
@@ -140,6 +148,10 @@ void rf_make_classes(struct rf_exploration *exploration);
 bool rf_explore_sites(struct rf_exploration *exploration);
 /* Chooses the attributes that hold the caller and the tier. */
 bool rf_choose_keys(struct rf_exploration *exploration);
+/* The limits that requests with a caller met in the last run, or those that requests with none did. */
+GHashTable *rf_limits_met(struct rf_exploration *exploration, bool anonymous);
+/* Fills `other_keys`. */
+bool rf_find_other_keys(struct rf_exploration *exploration);
 /* The field of the log, or the variable, that always holds this attribute; NULL if none is known to. */
 const char *rf_name_of_attribute(struct rf_exploration *exploration, const char *attribute, bool in_log);
 

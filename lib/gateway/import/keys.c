@@ -13,8 +13,7 @@ static const char *first_matching_identity(const GPtrArray *attributes, const ch
 	return NULL;
 }
 
-/* The limits that requests with a caller met in the last run, or those that requests with none did. */
-static GHashTable *limits_met(struct rf_exploration *exploration, bool anonymous)
+GHashTable *rf_limits_met(struct rf_exploration *exploration, bool anonymous)
 {
 	GHashTable *limits = rf_config_pointer_table(exploration->config);
 	g_autoptr(GList) lists = g_hash_table_get_values(exploration->site_classes);
@@ -48,8 +47,8 @@ static bool shares_a_lookup(struct rf_exploration *exploration, const char *attr
 static bool is_fallback(struct rf_exploration *exploration, const char *attribute)
 {
 	rf_config *config = exploration->config;
-	g_autoptr(GList) named = g_hash_table_get_keys(limits_met(exploration, false));
-	g_autoptr(GList) anonymous = g_hash_table_get_keys(limits_met(exploration, true));
+	g_autoptr(GList) named = g_hash_table_get_keys(rf_limits_met(exploration, false));
+	g_autoptr(GList) anonymous = g_hash_table_get_keys(rf_limits_met(exploration, true));
 	const char *placeholder = rf_placeholder(config, attribute);
 	bool stands_in = shares_a_lookup(exploration, attribute);
 
@@ -103,6 +102,23 @@ static const char *find_tier_attribute(struct rf_exploration *exploration)
 	return NULL;
 }
 
+/* `first_keys` are those of a request that has every attribute. If the likeliest only stands in for one, that one wins.
+ */
+static bool choose_caller(struct rf_exploration *exploration, const char *likeliest, const GPtrArray *first_keys)
+{
+	for (size_t i = 0; likeliest && !rf_list_has(first_keys, likeliest) && i < first_keys->len; i++) {
+		exploration->caller_attribute =
+			rf_attribute_is_identity(first_keys->pdata[i]) ? first_keys->pdata[i] : NULL;
+		if (!find_fallbacks(exploration))
+			return false;
+		if (rf_list_has(exploration->fallbacks, likeliest))
+			return true;
+		g_ptr_array_set_size(exploration->fallbacks, 0);
+	}
+	exploration->caller_attribute = likeliest;
+	return find_fallbacks(exploration);
+}
+
 /* Each candidate is explored as the caller, to reveal every key. Then --key wins, or else the likeliest in the keys. */
 bool rf_choose_keys(struct rf_exploration *exploration)
 {
@@ -110,6 +126,7 @@ bool rf_choose_keys(struct rf_exploration *exploration)
 
 	if (!rf_explore_sites(exploration))
 		return false;
+	g_autoptr(GPtrArray) first_keys = g_ptr_array_copy(exploration->key_attributes, NULL, NULL);
 	for (size_t i = 0; i < exploration->identities_read->len; i++) {
 		exploration->caller_attribute = exploration->identities_read->pdata[i];
 		if (!rf_explore_sites(exploration))
@@ -119,11 +136,10 @@ bool rf_choose_keys(struct rf_exploration *exploration)
 				   : first_matching_identity(exploration->key_attributes, IDENTITY_WORDS);
 	caller = caller ? caller : first_matching_identity(exploration->key_attributes, "");
 	caller = caller ? caller : first_matching_identity(exploration->identities_read, IDENTITY_WORDS);
-	exploration->caller_attribute = caller && rf_attribute_is_identity(caller) ? caller : NULL;
-	if (!find_fallbacks(exploration))
+	if (!choose_caller(exploration, caller && rf_attribute_is_identity(caller) ? caller : NULL, first_keys))
 		return false;
 	exploration->tier_attribute = find_tier_attribute(exploration);
-	return true;
+	return rf_find_other_keys(exploration);
 }
 
 static struct rf_logged_value *logged_value(struct rf_exploration *exploration, const char *name, bool is_logged)

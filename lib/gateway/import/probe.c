@@ -102,6 +102,8 @@ const char *rf_probe_attribute_at(rf_probe *probe, struct rf_place place, const 
 	if (!rf_attribute_is_identity(attribute))
 		return rf_placeholder(config, attribute);
 	add_attribute(exploration, exploration->identities_read, attribute);
+	if (exploration->absent && rf_list_has(exploration->absent, attribute))
+		return "";
 	if (is_caller(exploration, attribute) || rf_list_has(exploration->fallbacks, attribute))
 		return caller_value(probe, attribute);
 	if (g_strcmp0(attribute, exploration->tier_attribute) == 0)
@@ -373,10 +375,10 @@ const char *rf_applied_limit_signature(rf_config *config, const struct rf_applie
 	const struct rf_rule *rule = &applied->rule;
 
 	return rf_config_printf(config,
-				"%s %" PRId64 "/%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %d %d %" PRId64
+				"%s %" PRId64 "/%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %d %d %d %" PRId64
 				" %" PRId64 " %d %d %s",
 				rule->algorithm->name, rule->rate.count, rule->rate.period_us, rule->burst, rule->max,
-				rule->delay, rule->count_refused, applied->stage, applied->status, applied->dry_run,
+				rule->delay, rule->count_refused, applied->status, applied->dry_run,
 				applied->retry_after_us, applied->cost, applied->cost_logged, rule->on_completion,
 				applied->name);
 }
@@ -385,8 +387,9 @@ const char *rf_applied_limit_signature(rf_config *config, const struct rf_applie
 static struct rf_applied_limit *intern_applied_limit(struct rf_exploration *exploration,
 						     const struct rf_applied_limit *applied)
 {
-	const char *name = rf_config_printf(exploration->config, "%s\n%s",
-					    rf_applied_limit_signature(exploration->config, applied), applied->key);
+	const char *name = rf_config_printf(exploration->config, "%s %d\n%s",
+					    rf_applied_limit_signature(exploration->config, applied), applied->stage,
+					    applied->key);
 	struct rf_applied_limit *known = g_hash_table_lookup(exploration->applied_limits, name);
 	g_autoptr(GError) error = NULL;
 	struct rf_limiter limiter;

@@ -181,6 +181,23 @@ static void note_lost_query(struct rf_nginx *nginx)
 	}
 }
 
+/* It also makes the request a GET of that URI, though $request and $request_uri stay as they were. */
+static void note_lost_route(struct rf_nginx *nginx)
+{
+	const GPtrArray *routes = nginx->import->policy->routes, *logged = nginx->logged_variables;
+
+	for (size_t i = 0; nginx->refusal_uri_page && !rf_list_has(logged, "request") && format_of(nginx, nginx->log) &&
+			   i < routes->len;
+	     i++) {
+		const rf_route *route = routes->pdata[i];
+
+		if (route->methods || ((route->paths || route->regex) && !rf_list_has(logged, "request_uri")))
+			rf_config_note(nginx->config, nginx->refusal_uri_page->place,
+				       "refused requests are logged as a GET of this page, so a replay misses their "
+				       "route (log $request)");
+	}
+}
+
 void rf_nginx_describe_log(struct rf_nginx *nginx)
 {
 	struct rf_import *import = nginx->import;
@@ -199,6 +216,7 @@ void rf_nginx_describe_log(struct rf_nginx *nginx)
 		describe_field(nginx, place, &g_array_index(import->fields, struct rf_import_field, i));
 	note_captures(nginx);
 	note_lost_query(nginx);
+	note_lost_route(nginx);
 	if (nginx->log)
 		describe_verdicts(nginx, place);
 }

@@ -261,6 +261,22 @@ static bool counts_request(struct run *run, const struct rf_directive *block)
 	return counts;
 }
 
+/* A method that `limit_except` does not list gets that block's settings, which have the limits but no rewrites. */
+static bool is_excepted_method(struct run *run, const struct rf_directive *block)
+{
+	const struct rf_directive *except = rf_directive_child(block, "limit_except");
+
+	for (size_t i = 1; except && i < except->word_count; i++) {
+		g_autofree char *method = g_ascii_strup(except->words[i], -1);
+		const char *regex = rf_config_printf(run->nginx->config,
+						     g_str_equal(method, "GET") ? "^(%s|HEAD)$" : "^%s$", method);
+
+		if (rf_probe_matches(run->probe, except->place, rf_probe_attribute(run->probe, RF_METHOD), regex))
+			return false;
+	}
+	return except != NULL;
+}
+
 static const struct rf_directive *choose_location(struct run *run, struct request request)
 {
 	const struct rf_directive *block = rf_nginx_locate(run->nginx, run->probe, run->server, &request.uri);
@@ -278,14 +294,15 @@ static const struct rf_directive *enter(struct run *run, const struct rf_directi
 	if (request.redirects > MOST_REDIRECTS || run->blocks_left-- <= 0)
 		return NULL;
 	rf_nginx_variables_set_uri(run->nginx->variables, &request.uri);
-	if (block != run->server)
+	bool is_excepted = is_excepted_method(run, block);
+	if (block != run->server && !is_excepted)
 		run_rewrites(run, block, &request, &result);
 	if (result.state == ANSWERS)
 		limiting = follow_error_page(run, block, rf_nginx_error_page(block, result.status), request);
 	else if (result.moved)
 		limiting = choose_location(run, request);
 	else
-		limiting = counts_request(run, block) ? block : leave(run, block, request);
+		limiting = counts_request(run, block) ? block : is_excepted ? NULL : leave(run, block, request);
 	for (; limiting && block && rf_probe_is_final(run->probe); block = block->parent)
 		g_hash_table_add(run->nginx->passed_blocks, (void *)block);
 	return limiting;

@@ -37,10 +37,8 @@ static bool is_silent_on(rf_config *config, const rf_policy *policy, const char 
  */
 bool rf_patch_list_cases(const struct rf_patch_job *job, struct rf_cases *cases, GError **error)
 {
-	const struct rf_import_field *tier = rf_import_field(job->import, "tier");
-
 	cases->reach = job->reach;
-	cases->requests_carry_tier = tier && !job->import->tier_variable;
+	cases->requests_carry_tier = job->import->requests_carry_tier;
 	cases->has_callers = !g_str_equal(job->caller_attribute, RF_ADDRESS);
 	rf_list_caller_cases(cases);
 	if (!rf_list_request_cases(cases, error))

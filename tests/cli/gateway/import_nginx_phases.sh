@@ -78,6 +78,10 @@ nothing_noted "conditions on which no limit depends are not reported"
 server 'limit; if ($request_uri = /ping) { return 204; }'
 noted "\$request_uri has the query" 'holds the query too'
 
+server 'location / { limit; if ($request_method ~ ^(OPTIONS|HEAD)$) { return 204; } limit_except GET { deny all; } }'
+is "limit_except takes a method past the location's if" "$(each 'OPTIONS /' 'HEAD /')" "3 20"
+server 'log_format m "$msec $request_method $uri"; access_log a m; error_page 503 /slow.html; location /a { limit; }'
+noted "an error page that hides a refusal's route from the log" "refused requests are logged as a GET of this page"
 server 'location = /login { limit; }'
 is "paths are matched as nginx reads them" "$(each //login /%6Cogin /a/../login /./login /login/. /login%)" "3 3 3 3 20 20"
 printf '%s\n' 'map $http_user_agent $key { "" ""; ~*bot ""; default $binary_remote_addr; }' \

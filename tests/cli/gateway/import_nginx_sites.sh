@@ -113,4 +113,30 @@ printf '192.0.2.1 1800000000.000 "GET / HTTP/1.1" %s\n' '200 a gold' '200 a gold
 	'503 b -' >access.log
 is "a plan that requests carry" "[$stderr] $(agreement)" "[] [1,2]"
 
+# chain ZONE...: imports zones beside a key that falls back from an org's header to the API key to the address.
+chain() {
+	imports nginx - <<<'map $http_x_api_key $key { "" $remote_addr; default $http_x_api_key; }
+		map $http_x_org $org { "" $key; default $http_x_org; }
+		limit_req_zone $org zone=org:1m rate=1r/m; limit_req zone=org;
+		log_format m "$remote_addr $msec $status $http_x_org $http_x_api_key"; access_log a m;'"$*"
+}
+printf '192.0.2.1 1800000000.000 %s\n' '200 - -' '503 - -' '200 - k' '503 - k' '200 o k' '503 o j' >access.log
+chain
+is "a chain whose likeliest name is not its first" "[$stderr] $(agreement)" "[] [1,3]"
+chain 'limit_req_zone $http_x_api_key zone=key:1m rate=1r/m; limit_req zone=key burst=9 nodelay;'
+is "and one that is not the caller's" "[$stderr] $(agreement)" "[] [1,3]"
+chain 'limit_req_zone $http_x_api_key zone=key:1m rate=1r/m; limit_req zone=key;
+	map $http_x_org $none { "" $remote_addr; } limit_req_zone $none zone=none:1m rate=1r/m; limit_req zone=none;'
+noted "a limit for requests without such a key" "for requests without the header x-org, this limit applies"
+
+imports nginx - <<'END'
+map $http_x_plan $plan { default free; gold pro; platinum pro; }
+map $plan $pro { pro $remote_addr; }
+limit_req_zone $pro zone=pro:1m rate=1r/m; limit_req zone=pro;
+log_format main '$remote_addr $msec $status $plan $http_x_api_key'; access_log access.log main;
+limit_req_zone $http_x_api_key zone=key:1m rate=1r/m; limit_req zone=key burst=9 nodelay;
+END
+printf '192.0.2.1 1800000000.000 %s\n' '200 free a' '200 free a' '200 pro b' '503 pro b' >access.log
+is "a plan that requests carry, logged as the map gives it" "[$stderr] $(agreement)" "[] [1,1]"
+
 finish
