@@ -42,10 +42,11 @@ predicts "the export, imported again" "$refused" --policy now.yaml
 finds_customers runs
 
 cat >hosts.yaml <<'END'
-routes: {shop: {host: [shop.test, '*.shop.test']}}
+routes: {shop: {host: [shop.test, '*.shop.test']}, menu: {path: /caf%C3%A9%20menu}}
 exempt: [monitor]
 limits:
-  - {rate: 1/min, burst: 2, per: all, except: [shop]}
+  - {rate: 1/min, burst: 2, per: all, except: [shop, menu]}
+  - {rate: 1/min, burst: 4, per: address, routes: [menu]}
   - {rate: 1/min, burst: 3, routes: [shop], missing: shared}
 END
 runs hosts.yaml
@@ -53,11 +54,13 @@ is "per: all is one budget, whatever the host" \
 	"$(admitted 'Host: a.test') $(admitted 'Host: b.test' 'X-Api-Key: b') $(admitted 'Host: c.test')" "2 0 0"
 is "a route takes its hosts, in any case and on any port" "$(admitted 'Host: Shop.test:81' 'X-Api-Key: a') $(
 	admitted 'Host: www.shop.test' 'X-Api-Key: a') $(admitted 'Host: A.b.shop.test' 'X-Api-Key: b')" "3 0 3"
+is "a route's path is spelled as in the log" "$(passed a GET /caf%c3%a9%20menu)" 4
 is "a refusal has the real wait" "$(curl -s --noproxy '*' -o /dev/null -D - "http://127.0.0.1:$port/" |
 	grep -cE '^Retry-After: (5[0-9]|60)\b')" 1
 stop
 run ratefit import traefik traefik.yml
-is "it is imported as one budget" "$(grep -c 'burst: 2.*per: all' <<<"$stdout") $stderr" "1 "
+has "an import spells that path as the log does" "$stdout" /caf%C3%A9%20menu
+is "per: all is imported as one budget" "$(grep -c 'burst: 2.*per: all' <<<"$stdout") $stderr" "1 "
 
 cat >dynamic/limits.yml <<'END'
 http:

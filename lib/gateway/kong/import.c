@@ -105,6 +105,7 @@ bool rf_kong_import(struct rf_import *import, GError **error)
 	};
 
 	g_ptr_array_add(import->logged, RF_HOST);
+	import->normalizes_paths = true;
 	import->missing = RF_MISSING_ADDRESS;
 	if (!rf_kong_read(&kong, error) || !rf_explore(import, decide, &kong, error))
 		return false;

@@ -151,12 +151,28 @@ static const char *method_condition(rf_config *config, const char *method)
 	return rf_config_printf(config, "Method(%s)", quote(config, method));
 }
 
+/* Traefik decodes a space or a letter outside ASCII before it matches, though logs have them escaped. */
+static const char *as_matched(rf_config *config, const char *path)
+{
+	g_autoptr(GString) decoded = g_string_new(NULL);
+
+	for (const char *at = path; *at; at++) {
+		bool is_escape = *at == '%' && g_ascii_isxdigit(at[1]) && g_ascii_isxdigit(at[2]);
+		int byte = is_escape ? 16 * g_ascii_xdigit_value(at[1]) + g_ascii_xdigit_value(at[2]) : 0;
+		bool decodes = byte == ' ' || byte >= 0x80;
+
+		g_string_append_c(decoded, (char)(decodes ? byte : *at));
+		at += decodes ? 2 : 0;
+	}
+	return rf_config_printf(config, "%s", decoded->str);
+}
+
 static const char *path_condition(rf_config *config, const struct rf_path_test *test)
 {
 	if (test->kind == RF_PATH_REGEX || *test->text != '/' || strchr(test->text, '{'))
 		return rf_config_printf(config, "PathRegexp(%s)", quote(config, rf_path_regex(config, test)));
 	return rf_config_printf(config, "Path%s(%s)", test->kind == RF_PATH_PREFIX ? "Prefix" : "",
-				quote(config, test->text));
+				quote(config, as_matched(config, test->text)));
 }
 
 static const char *host_condition(rf_config *config, const char *host)

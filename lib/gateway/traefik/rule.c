@@ -170,6 +170,16 @@ static rf_traefik_rule *new_host_matcher(struct parser *parser, const char *argu
 	return rule;
 }
 
+/* A rule spells a space or a letter outside ASCII as it is, but the log has it escaped. */
+static const char *as_logged(rf_config *config, const char *path)
+{
+	g_autoptr(GString) escaped = g_string_new(NULL);
+
+	for (const guchar *at = (const guchar *)path; *at; at++)
+		g_string_append_printf(escaped, *at == ' ' || *at >= 0x80 ? "%%%02X" : "%c", *at);
+	return rf_config_printf(config, "%s", escaped->str);
+}
+
 static rf_traefik_rule *new_test(struct parser *parser, const char *name, const char *attribute, const char *argument)
 {
 	rf_config *config = parser->import->config;
@@ -189,7 +199,8 @@ static rf_traefik_rule *new_test(struct parser *parser, const char *name, const 
 	if (is_path && !is_regex && is_template(argument))
 		note_version_2(parser);
 	if (is_path && !is_regex)
-		argument = template_regex(config, argument, "[^/]+", g_str_equal(name, "path") ? "$" : "");
+		argument = template_regex(config, as_logged(config, argument), "[^/]+",
+					  g_str_equal(name, "path") ? "$" : "");
 	rule->attribute = attribute;
 	rule->lookup = rf_lookup_new(config, parser->place);
 	rf_lookup_add(rule->lookup, argument, "");

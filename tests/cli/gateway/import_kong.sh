@@ -35,6 +35,7 @@ is "a route's plugin replaces the global one" "$(passes 'a PUT /files/1' 'b PUT 
 is "a consumer's outranks a route's; a disabled one is passed over" \
 	"$(passes 'gold PUT /files/1' 'a GET /healthz')" "9 5"
 is "the advanced plugin runs as well" "$(passes 'a GET /search')" 3
+is "a path is normalized before it is routed" "$(passes 'a GET /x/..//%73earch')" 3
 has "Redis counts refusals" "$(grep 2/s now.yaml)" "count_refused: true"
 noted "another limiting plugin is noted" "kong.yaml:4: the plugin response-ratelimiting is left out"
 
