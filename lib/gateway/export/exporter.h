@@ -81,8 +81,8 @@ enum rf_capability {
 	RF_CAN_LOGGED_COST = 1 << 25, /* charges the logged cost, though it lacks RF_CAN_COST */
 	RF_CAN_COUNT_HOSTS = 1 << 26,
 	RF_NORMALIZES_PATHS = 1 << 27, /* as a policy with `normalize_paths` does */
-	RF_CAN_READ_SAMPLES = 1 << 26, /* takes an attribute as HAProxy spells it, such as url_param(key) */
-	RF_CAN_PATCH_LISTENERS = 1 << 27, /* in a patch, routes by listener */
+	RF_CAN_READ_SAMPLES = 1 << 28, /* takes an attribute as HAProxy spells it, such as url_param(key) */
+	RF_CAN_PATCH_LISTENERS = 1 << 29, /* in a patch, routes by listener */
 };
 
 #define RF_ANY_KEY 0xffu
