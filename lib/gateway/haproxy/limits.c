@@ -84,7 +84,7 @@ static bool has_threshold(const GArray *thresholds, const struct rf_haproxy_thre
 	for (size_t i = 0; i < thresholds->len; i++) {
 		const struct rf_haproxy_threshold *known = threshold_at(thresholds, i);
 		if (known->rule == wanted->rule && known->earlier_requests == wanted->earlier_requests &&
-		    known->number.text == wanted->number.text &&
+		    known->term == wanted->term && known->test_line == wanted->test_line &&
 		    rf_haproxy_same_counter(&known->counter, &wanted->counter))
 			return true;
 	}
@@ -317,8 +317,8 @@ static const struct rf_haproxy_origin *origin_of(const struct search *search, co
 	for (size_t i = 0; finding->over && i < finding->thresholds->len; i++) {
 		const struct rf_haproxy_threshold *threshold = threshold_at(finding->thresholds, i);
 		g_array_append_val(thresholds, *threshold);
-		g_string_append_printf(name, " %p %p %" PRId64, (void *)threshold->rule, (void *)threshold->number.text,
-				       finding->bound);
+		g_string_append_printf(name, " %p %s %" PRId64, (void *)threshold->term,
+				       rf_haproxy_number_name(haproxy->config, &threshold->number), finding->bound);
 	}
 	if (!g_hash_table_contains(haproxy->origins, name->str)) {
 		origin.fallbacks =

@@ -322,6 +322,14 @@ static void find_late_trackers(const struct rf_haproxy_proxy *proxy)
 	}
 }
 
+static bool read_maps(struct rf_haproxy *haproxy, const struct rf_haproxy_rule *rule, GError **error)
+{
+	for (size_t i = 0; i < rule->value->len; i++)
+		if (!rf_haproxy_read_maps(haproxy->config, rule->value->pdata[i], rule->line->place, error))
+			return false;
+	return true;
+}
+
 static bool prepare_rule(struct rf_haproxy *haproxy, const struct rf_haproxy_rule *rule, GError **error)
 {
 	struct rf_place place = rule->line->place;
@@ -335,9 +343,8 @@ static bool prepare_rule(struct rf_haproxy *haproxy, const struct rf_haproxy_rul
 		rf_import_leave_out(haproxy->import, place, "this limit is left out: it acts on the server's answer");
 	else if (rule->tests_counter && rule->is_needed && refuses)
 		rf_import_expect(haproxy->import, place);
-	for (size_t i = 0; rule->is_needed && i < rule->value->len; i++)
-		if (!rf_haproxy_read_maps(haproxy->config, rule->value->pdata[i], place, error))
-			return false;
+	if (rule->is_needed && !read_maps(haproxy, rule, error))
+		return false;
 	return !rule->is_needed || rule->action == RF_HAPROXY_SET_SOURCE ||
 	       rf_haproxy_read_patterns(haproxy->config, rule->condition, error);
 }
@@ -365,6 +372,8 @@ bool rf_haproxy_choose_rules(struct rf_haproxy *haproxy, GError **error)
 	for (size_t i = 0; i < haproxy->process_variables->len; i++) {
 		struct rf_haproxy_rule *rule = haproxy->process_variables->pdata[i];
 		rule->is_needed = g_hash_table_contains(analysis.read, rule->target);
+		if (rule->is_needed && !read_maps(haproxy, rule, error))
+			return false;
 	}
 	for (size_t i = 0; i < rules->len; i++)
 		if (!prepare_rule(haproxy, rules->pdata[i], error))

@@ -98,6 +98,13 @@ static inline bool rf_haproxy_same_counter(const struct rf_haproxy_counter *a, c
 	return a->type == b->type && g_str_equal(a->table, b->table) && g_str_equal(a->key, b->key);
 }
 
+/* A text that is equal for numbers that stand in one place. A map's equal values count as one. */
+static inline const char *rf_haproxy_number_name(rf_config *config, const struct rf_haproxy_number *number)
+{
+	return rf_config_printf(config, "%p %zu %zu %s", number->line ? (const void *)number->line : number->map,
+				number->word, number->from_end, number->text ? number->text : "");
+}
+
 /* How often the request is in the counter by now. */
 int64_t rf_haproxy_own_count(const struct rf_haproxy_request *request, const struct rf_haproxy_counter *counter);
 /* Notes something about the line being run, if the probe's limits will be used. */

@@ -60,6 +60,29 @@ static void leave_tiers_to_gateway(rf_config *config, const rf_policy *today, rf
 	}
 }
 
+/* The configuration tells where a request carries each role, whatever the log calls its field. */
+static void add_role_keys(const struct rf_import *import, const rf_policy *policy, rf_config *config, GPtrArray *keys,
+			  rf_log_settings *input)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+
+	for (size_t i = 0; i < import->fields->len; i++) {
+		const struct rf_import_field *field = &g_array_index(import->fields, struct rf_import_field, i);
+		bool is_counted = false;
+
+		for (size_t l = 0; l < limits->len; l++)
+			is_counted |= rf_counts_by(limits->pdata[l], field->role);
+		if (!is_counted || !g_str_has_prefix(field->role, "by_") || (field->fallbacks && field->fallbacks->len))
+			continue;
+		g_ptr_array_add(keys, (void *)rf_config_printf(config, "%s=%s", field->role,
+							       key_flag(config, field->attribute)));
+		rf_log_settings_set(input, "fields",
+				    rf_config_printf(config, "%s=%s", field->role,
+						     rf_nginx_variable_name(config, field->attribute)),
+				    NULL);
+	}
+}
+
 bool rf_patch_prepare_export(const struct rf_patch_job *job, struct rf_patch *patch, const rf_policy *today,
 			     rf_policy *policy, GError **error)
 {
@@ -87,6 +110,8 @@ bool rf_patch_prepare_export(const struct rf_patch_job *job, struct rf_patch *pa
 	} else if (!rf_field_of_role(policy->input, "caller") && !policy->fitted_to.caller) {
 		g_ptr_array_add(keys, RF_ADDRESS);
 	}
+	if (job->gateway->exporter->can & RF_CAN_COUNT_ROLES)
+		add_role_keys(import, policy, notes, keys, input);
 	for (const char *const *key = request->keys; key && *key; key++)
 		g_ptr_array_add(keys, (void *)*key);
 	g_ptr_array_add(keys, NULL);

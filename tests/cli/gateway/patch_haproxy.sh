@@ -82,4 +82,24 @@ changes "one alternative of a condition goes" '/name: slow/d' \
 	'-http-request set-var(txn.most) hdr(x-api-key),map_str_int(most.map,4)' \
 	'-http-request track-sc1 hdr(x-api-key) table slow' "-$last || { sc_http_req_rate(1),sub(txn.most) gt 0 }" \
 	'-backend slow' '-stick-table type string size 1k store http_req_rate(1h)' "+$last"
+
+cat >haproxy.cfg <<'END'
+global
+    set-var proc.most str(login),map_str_int(most.map,1)
+frontend web
+    stick-table type ip size 1k store http_req_rate(1m)
+    http-request redirect location / if { path /old }
+    http-request track-sc0 src
+    http-request deny if { path /a } { sc0_http_req_rate gt 6 } || { path /b } { sc0_http_req_rate gt 6 }
+    http-request tarpit if { path /login } { sc0_http_req_rate,sub(proc.most) gt 0 }
+END
+echo 'login 6' >most.map
+ratefit import haproxy haproxy.cfg >now.yaml
+both='http-request deny if { path /a } { sc0_http_req_rate gt 6 } || { path /b } { sc0_http_req_rate gt 6 }'
+changes "equal numbers change apart: those of one limit" '/403/s|6/min|7/min|' "-$both" "+${both//6/7}"
+changes "and that of another" '/500/s|6/min|8/min|' '-login 6' '+login 8'
+sed '/^tiers:/i limits: [{algorithm: haproxy, rate: 9/h, per: all, routes: [login]}]' now.yaml >new.yaml
+ratefit export haproxy --policy new.yaml --patch haproxy.cfg | patch -s -p0
+is "a new limit is tracked after the old, and tested before it" "$(grep -oE 'track-sc.|deny_status|deny if' haproxy.cfg | xargs)" \
+	"track-sc0 track-sc1 deny_status deny if"
 finish

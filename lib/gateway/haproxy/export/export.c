@@ -207,7 +207,8 @@ const struct rf_exporter rf_haproxy_exporter = {
 	.can = (RF_ANY_KEY & ~(unsigned)RF_KEY_VARIABLE & ~(unsigned)RF_LISTS_VARIABLE) | RF_CAN_FALL_BACK |
 	       RF_CAN_ROUTE | RF_CAN_PCRE | RF_CAN_NETWORKS | RF_CAN_ANONYMOUS | RF_CAN_COUNT_ALL | RF_CAN_COUNT_PATHS |
 	       RF_CAN_COUNT_ROLES | RF_CAN_READ_TIER | RF_CAN_SPAN_TIERS | RF_CAN_SHARE | RF_CAN_SHADOW |
-	       RF_CAN_DRY_RUN_ONE | RF_CAN_ROUTE_HOSTS | RF_CAN_READ_SAMPLES | RF_CAN_PATCH_LISTENERS,
+	       RF_CAN_DRY_RUN_ONE | RF_CAN_ROUTE_HOSTS | RF_CAN_COUNT_HOSTS | RF_CAN_READ_SAMPLES |
+	       RF_CAN_PATCH_LISTENERS,
 	.default_key = RF_HEADER "x-api-key",
 	.comment = "#",
 	.concurrency_algorithm = &rf_concurrency,

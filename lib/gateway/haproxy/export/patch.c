@@ -129,7 +129,7 @@ static bool edit(struct rf_patch *patch, GError **error)
 					    config,
 					    patch->import->parsed,
 					    rf_config_pointer_table(config),
-					    rf_config_pointer_table(config),
+					    rf_config_table(config),
 					    rf_config_pointer_table(config),
 					    rf_config_list(config) };
 

@@ -8,8 +8,8 @@ struct rf_haproxy_patch {
 	struct rf_patch *patch;
 	rf_config *config;
 	const struct rf_haproxy *haproxy;
-	GHashTable *removed; /* the lines that go, and the words that go from lines that stay */
-	GHashTable *numbers; /* by the address of a number's text, the text that it gets */
+	GHashTable *removed; /* the lines that go, and the addresses of the words that go from other lines */
+	GHashTable *numbers; /* by rf_haproxy_number_name(), the text that a number gets */
 	GHashTable *listings; /* by struct rf_haproxy_patterns, a table of the results that callers get there */
 	GPtrArray *new_trackers; /* struct rf_haproxy_new_tracker */
 };

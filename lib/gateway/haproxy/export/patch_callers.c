@@ -9,9 +9,10 @@ void rf_haproxy_list_caller(struct rf_haproxy_patch *patcher, const struct rf_ha
 	g_hash_table_insert(g_hash_table_lookup(patcher->listings, patterns), (void *)caller, (void *)result);
 }
 
-static const char *new_value(const struct rf_haproxy_patch *patcher, const char *value)
+static const char *new_value(const struct rf_haproxy_patch *patcher, const struct rf_haproxy_patterns *patterns,
+			     const char *value)
 {
-	return rf_haproxy_new_number(patcher, &(struct rf_haproxy_number){ .text = value });
+	return rf_haproxy_new_number(patcher, &(struct rf_haproxy_number){ .map = patterns, .text = value });
 }
 
 static bool is_served(const struct rf_haproxy_patterns *patterns, const char *result)
@@ -62,7 +63,7 @@ void rf_haproxy_move_callers(struct rf_haproxy_patch *patcher)
 			if (lookup->origin && g_strcmp0(today, wanted) != 0 && is_served(lookup->origin, today) &&
 			    is_served(lookup->origin, wanted))
 				rf_haproxy_list_caller(patcher, lookup->origin, move->caller,
-						       wanted ? new_value(patcher, wanted) : NULL);
+						       wanted ? new_value(patcher, lookup->origin, wanted) : NULL);
 		}
 	}
 }
@@ -97,7 +98,7 @@ static void remove_entry(struct rf_haproxy_patch *patcher, const struct rf_hapro
 static bool is_removed(const struct rf_haproxy_patch *patcher, const struct rf_haproxy_entry *entry)
 {
 	return entry->line && (g_hash_table_contains(patcher->removed, entry->line) ||
-			       g_hash_table_contains(patcher->removed, entry->line->words[entry->word]));
+			       g_hash_table_contains(patcher->removed, &entry->line->words[entry->word]));
 }
 
 static void edit_entries(struct rf_haproxy_patch *patcher, const struct rf_haproxy_patterns *patterns,
@@ -106,7 +107,7 @@ static void edit_entries(struct rf_haproxy_patch *patcher, const struct rf_hapro
 	for (size_t i = 0; i < patterns->entries->len; i++) {
 		const struct rf_haproxy_entry *entry = patterns->entries->pdata[i];
 		const char *listed = listing ? g_hash_table_lookup(listing, entry->key) : NULL;
-		const char *value = listed ? listed : new_value(patcher, entry->value);
+		const char *value = listed ? listed : new_value(patcher, patterns, entry->value);
 
 		if (is_removed(patcher, entry))
 			continue;
@@ -125,9 +126,9 @@ static const struct rf_haproxy_entry *neighbour(const struct rf_haproxy_patch *p
 						const struct rf_haproxy_patterns *patterns, const char *result)
 {
 	for (size_t i = patterns->entries->len; i-- > 0;)
-		if (g_str_equal(
-			    new_value(patcher, ((const struct rf_haproxy_entry *)patterns->entries->pdata[i])->value),
-			    result))
+		if (g_str_equal(new_value(patcher, patterns,
+					  ((const struct rf_haproxy_entry *)patterns->entries->pdata[i])->value),
+				result))
 			return patterns->entries->pdata[i];
 	return patterns->entries->len ? patterns->entries->pdata[patterns->entries->len - 1] : NULL;
 }

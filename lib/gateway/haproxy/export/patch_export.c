@@ -88,26 +88,91 @@ static void note_stages(struct rf_haproxy_patch *patcher)
 	}
 }
 
-/*
- * The first rule that refuses, allows or rewrites, once the request has its key; NULL if there is none. Limits that
- * stand before it see every request as the log has it, and count along with the limits that were tracked so far.
- */
-static const struct rf_directive *first_to_follow(const struct rf_haproxy_patch *patcher,
-						  const struct rf_haproxy_proxy *frontend)
+static bool exempts_all(const rf_limit *limit, const rf_caller_list *others)
 {
-	const struct rf_directive *first = NULL;
+	for (size_t i = 0; i < rf_caller_list_length(others); i++)
+		if (!rf_caller_list_find(limit->exempt, rf_caller_list_name(others, i)))
+			return false;
+	return true;
+}
+
+/* Whether a limit that stays shows that the new one's requests on this route get as far as today's trackers. */
+static bool reaches_trackers(const struct rf_haproxy_patch *patcher, const struct rf_exported_limit *exported,
+			     size_t route)
+{
+	for (size_t i = 0; i < patcher->patch->changes->len; i++) {
+		const struct rf_planned_change *change = rf_haproxy_change_at(patcher, i);
+		const struct rf_haproxy_origin *origin =
+			change->today->origins->len ? change->today->origins->pdata[0] : NULL;
+
+		if (change->wanted && origin && origin->tracker->phase == RF_HAPROXY_HTTP && !change->wanted->only &&
+		    rf_limit_covers(change->wanted, rf_export_route_name(patcher->patch->export, route)) &&
+		    exempts_all(exported->written, change->wanted->exempt))
+			return true;
+	}
+	return false;
+}
+
+static bool all_reach_trackers(const struct rf_haproxy_patch *patcher)
+{
+	const struct rf_export *export = patcher->patch->export;
+	bool has_routes = export->routes->len || export->policy->routes->len == 0;
+
+	for (size_t i = 0; has_routes && i < export->limits->len; i++)
+		for (size_t route = 0; route <= export->routes->len; route++)
+			if (rf_export_covers(export, export->limits->pdata[i], route) &&
+			    !reaches_trackers(patcher, export->limits->pdata[i], route))
+				return false;
+	return has_routes;
+}
+
+/*
+ * The rule before which the new ones go; NULL for the end. They must see each of their requests, with its key and as
+ * the log has it. So they come before the first rule that answers, allows or rewrites, unless that takes none of them.
+ */
+static const struct rf_haproxy_rule *first_to_follow(const struct rf_haproxy_patch *patcher,
+						     const struct rf_haproxy_proxy *frontend)
+{
+	const struct rf_haproxy_rule *first = NULL;
+	bool may_pass = all_reach_trackers(patcher);
 
 	for (size_t i = 0; i < frontend->rules->len; i++) {
 		const struct rf_haproxy_rule *rule = rf_haproxy_rule_at(frontend, i);
 
 		if (rule->phase != RF_HAPROXY_HTTP || !is_own(rule))
 			continue;
-		if (must_precede(rule, patcher->patch->export) || is_of_earlier_stage(patcher, rule))
+
+		if (must_precede(rule, patcher->patch->export) || is_of_earlier_stage(patcher, rule) ||
+		    (may_pass && rule->action == RF_HAPROXY_TRACK && rule->is_needed))
 			first = NULL;
 		else if (!first && must_follow(rule))
-			first = rule->line;
+			first = rule;
+		may_pass &= !must_follow(rule) || (rule->action >= RF_HAPROXY_ALLOW && !rule->depends_on_counter);
 	}
 	return first;
+}
+
+/* In a policy, a limit counts what another of its stage refuses. In HAProxy it must be tracked first. */
+static void note_later_trackers(struct rf_haproxy_patch *patcher, const struct rf_haproxy_proxy *frontend,
+				const struct rf_haproxy_rule *first)
+{
+	for (size_t i = 0; i < patcher->patch->changes->len; i++) {
+		const struct rf_planned_change *change = rf_haproxy_change_at(patcher, i);
+		bool counts = change->wanted && change->wanted->rule.count_refused &&
+			      change->wanted->stage <= first_stage(patcher->patch->export);
+
+		for (size_t o = 0; counts && o < change->today->origins->len; o++) {
+			const struct rf_haproxy_origin *origin = change->today->origins->pdata[o];
+			const struct rf_haproxy_rule *tracker = origin->tracker;
+			bool is_later =
+				tracker->proxy != frontend || (first && tracker->phase == RF_HAPROXY_HTTP &&
+							       tracker->line->place.line > first->line->place.line);
+
+			if (origin->frontend == frontend && is_later)
+				rf_patch_note(patcher->patch, change->wanted,
+					      "it does not count what the new limits refuse, since they come first");
+		}
+	}
 }
 
 /* Puts lines after the last rule or capture. Without one, they go before the rules of later phases, or at the end. */
@@ -187,16 +252,17 @@ static bool choose_slots(const struct rf_haproxy_patch *patcher, const struct rf
 static bool add_to_frontend(struct rf_haproxy_patch *patcher, const struct rf_haproxy_proxy *frontend,
 			    struct rf_haproxy_writer *writer, GError **error)
 {
-	const struct rf_directive *first = first_to_follow(patcher, frontend);
+	const struct rf_haproxy_rule *first = first_to_follow(patcher, frontend);
 
 	if (!choose_slots(patcher, frontend, writer, error))
 		return false;
 	rf_haproxy_write_rules(writer);
 	const char *rules = take_lines(writer->export), *captures = captures_of(patcher, writer, frontend);
 	if (first && !writer->export->shadow)
-		rf_patch_add_before(patcher->patch, first->place.file, first->extent, rules);
+		rf_patch_add_before(patcher->patch, first->line->place.file, first->line->extent, rules);
 	else
 		add_last(patcher, frontend, rules);
+	note_later_trackers(patcher, frontend, first);
 	if (*captures)
 		add_last(patcher, frontend, captures);
 	for (size_t i = 0; writer->export->shadow && i < frontend->rules->len; i++) {

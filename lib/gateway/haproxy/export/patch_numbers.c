@@ -32,19 +32,9 @@ static void edit_after(struct rf_haproxy_patch *patcher, const struct rf_directi
 
 const char *rf_haproxy_new_number(const struct rf_haproxy_patch *patcher, const struct rf_haproxy_number *number)
 {
-	const char *text = g_hash_table_lookup(patcher->numbers, number->text);
+	const char *text = g_hash_table_lookup(patcher->numbers, rf_haproxy_number_name(patcher->config, number));
 
 	return text ? text : number->text;
-}
-
-/* The callers with one value are probed as one, so every entry with that value changes. */
-static void edit_map_values(struct rf_haproxy_patch *patcher, const struct rf_haproxy_number *number, const char *text)
-{
-	for (size_t i = 0; i < number->map->entries->len; i++) {
-		const struct rf_haproxy_entry *entry = number->map->entries->pdata[i];
-		if (g_str_equal(entry->value, number->text))
-			g_hash_table_insert(patcher->numbers, (void *)entry->value, (void *)text);
-	}
 }
 
 static bool shift_number(struct rf_haproxy_patch *patcher, const struct rf_haproxy_threshold *threshold, int64_t by,
@@ -54,17 +44,15 @@ static bool shift_number(struct rf_haproxy_patch *patcher, const struct rf_hapro
 	char *end = NULL;
 	int64_t old = g_ascii_strtoll(number->text, &end, 10);
 	const char *text = rf_config_printf(patcher->config, "%" PRId64 "%s", old + by * threshold->number_sign, end);
-	const char *known = g_hash_table_lookup(patcher->numbers, number->text);
+	const char *known = g_hash_table_lookup(patcher->numbers, rf_haproxy_number_name(patcher->config, number));
 
 	if (end == number->text || (number->line ? !number->line->word_extents : !number->map))
 		return rf_fail_in(error, threshold->rule->line->place, "its bound is not written as one number");
 	if (known && !g_str_equal(known, text))
 		return rf_fail_in(error, threshold->rule->line->place,
 				  "limits that share its bound need different numbers");
-	g_hash_table_insert(patcher->numbers, (void *)number->text, (void *)text);
-	if (!number->line)
-		edit_map_values(patcher, number, text);
-	else
+	g_hash_table_insert(patcher->numbers, (void *)rf_haproxy_number_name(patcher->config, number), (void *)text);
+	if (number->line)
 		edit_word(patcher, number->line, number->word,
 			  strlen(number->line->words[number->word]) - number->from_end, strlen(number->text), text);
 	return true;
@@ -72,12 +60,15 @@ static bool shift_number(struct rf_haproxy_patch *patcher, const struct rf_hapro
 
 static bool is_a_bound(const struct rf_haproxy_patch *patcher, const struct rf_haproxy_threshold *wanted)
 {
+	const char *name = rf_haproxy_number_name(patcher->config, &wanted->number);
 	for (size_t i = 0; i < patcher->patch->changes->len; i++) {
 		const GPtrArray *origins = rf_haproxy_change_at(patcher, i)->today->origins;
 		for (size_t o = 0; o < origins->len; o++) {
 			const struct rf_haproxy_origin *origin = origins->pdata[o];
 			for (size_t t = 0; t < origin->thresholds->len; t++)
-				if (rf_haproxy_threshold_at(origin, t)->number.text == wanted->number.text &&
+				if (g_str_equal(rf_haproxy_number_name(patcher->config,
+								       &rf_haproxy_threshold_at(origin, t)->number),
+						name) &&
 				    rf_haproxy_threshold_at(origin, t)->earlier_requests == origin->bound)
 					return true;
 		}

@@ -31,7 +31,7 @@ static void remove_words(struct removal *removal, const struct rf_directive *lin
 
 	for (size_t i = word; i < end_word; i++) {
 		g_string_append_printf(removal->removed_text, "%s\n", line->words[i]);
-		g_hash_table_add(removal->patcher->removed, (void *)line->words[i]);
+		g_hash_table_add(removal->patcher->removed, (void *)&line->words[i]);
 	}
 	rf_patch_replace(removal->patcher->patch, line->place.file, extent, "");
 }
@@ -140,8 +140,8 @@ static bool section_has(const struct removal *removal, const struct rf_directive
 
 		for (size_t w = first; line != own && !g_hash_table_contains(removed, line) && w < line->word_count;
 		     w++)
-			if (!g_hash_table_contains(removal->ignored_words, line->words[w]) &&
-			    !g_hash_table_contains(removed, line->words[w]) &&
+			if (!g_hash_table_contains(removal->ignored_words, &line->words[w]) &&
+			    !g_hash_table_contains(removed, &line->words[w]) &&
 			    !g_str_has_prefix(line->words[w], "set-var") &&
 			    g_regex_match(regex, line->words[w], 0, NULL))
 				return true;
@@ -339,7 +339,7 @@ static void set_kept_tests_aside(const struct rf_haproxy_patch *patcher, GHashTa
 				for (size_t w = is_named ? 2 : threshold->term->word;
 				     w < (is_named ? 3 : threshold->term->end_word); w++)
 					if (g_str_has_prefix(threshold->test_line->words[w], "sc"))
-						g_hash_table_add(words, (void *)threshold->test_line->words[w]);
+						g_hash_table_add(words, (void *)&threshold->test_line->words[w]);
 			}
 		}
 	}
