@@ -403,10 +403,10 @@ static bool run_test(const struct test *test, struct rf_haproxy_request *request
 	return rf_haproxy_match(request, sample, test->patterns) != NULL;
 }
 
-static bool is_testable(const struct test *test, rf_config *config, GHashTable *testable)
+static bool is_testable(const struct test *test, GHashTable *testable)
 {
 	const struct rf_haproxy_call *fetch = test->expression->pdata[0];
-	const char *attribute = rf_haproxy_attribute(config, fetch);
+	const char *attribute = fetch->attribute;
 
 	if (!attribute)
 		return RF_ONE_OF(fetch->name, "var", "base", "ssl_fc", "dst_port", "status", "always_true",
@@ -435,7 +435,7 @@ static enum rf_tristate run_acl(const struct rf_haproxy_acl *acl, struct rf_hapr
 	for (size_t i = 0; i < acl->tests->len && holds != RF_YES; i++) {
 		const struct test *test = acl->tests->pdata[i];
 
-		if (testable && !is_testable(test, request->config, testable))
+		if (testable && !is_testable(test, testable))
 			holds = RF_MAYBE;
 		else if (run_test(test, request))
 			holds = RF_YES;

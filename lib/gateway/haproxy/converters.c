@@ -135,7 +135,7 @@ static struct rf_haproxy_sample convert_value(struct rf_haproxy_request *request
 	if (g_str_equal(call->name, "regsub") &&
 	    rf_haproxy_substitute_prefix(request, &input, call->arguments[0], call->arguments[1]))
 		return input;
-	attribute = g_str_equal(input.value, rf_probe_host(request->probe)) ? RF_HOST : attribute;
+	attribute = g_str_equal(input.value, request->host) ? RF_HOST : attribute;
 	if (!rf_haproxy_respells(call, attribute))
 		rf_haproxy_note(request, "the converter %s is not modelled: the whole value is used instead",
 				call->name);

@@ -38,7 +38,7 @@ bool rf_haproxy_reads_counter(const char *name)
 			 "dst_conn", "queue", "avg_queue");
 }
 
-const char *rf_haproxy_attribute(rf_config *config, const struct rf_haproxy_call *fetch)
+const char *rf_haproxy_attribute_of_fetch(rf_config *config, const struct rf_haproxy_call *fetch)
 {
 	const char *name = fetch->name;
 
@@ -138,7 +138,9 @@ struct rf_haproxy_sample rf_haproxy_read_attribute(struct rf_haproxy_request *re
 	if (set)
 		return *set;
 	if (g_str_equal(attribute, RF_HOST))
-		return (struct rf_haproxy_sample){ rf_probe_host(request->probe), .has_port = true };
+		return (struct rf_haproxy_sample){ request->host, .has_port = true };
+	if (g_str_equal(attribute, RF_PATH))
+		return (struct rf_haproxy_sample){ request->path, .attribute = RF_PATH };
 	if (request->absent && rf_attribute_is_identity(attribute))
 		return rf_list_has(request->absent, attribute)
 			       ? nothing
@@ -247,6 +249,8 @@ struct rf_haproxy_sample rf_haproxy_fetch(struct rf_haproxy_request *request, co
 {
 	const char *name = call->name;
 
+	if (call->attribute)
+		return fetch_attribute(request, call, call->attribute);
 	if (g_str_equal(name, "var")) {
 		struct rf_haproxy_sample sample = rf_haproxy_variable(request, call->arguments[0]);
 		return rf_haproxy_found(sample) || !*call->arguments[1]
@@ -264,6 +268,5 @@ struct rf_haproxy_sample rf_haproxy_fetch(struct rf_haproxy_request *request, co
 		return fetch_base(request, name);
 	if (RF_ONE_OF(name, "ssl_fc", "dst_port", "so_name"))
 		return fetch_from_bind(request, name);
-	const char *attribute = rf_haproxy_attribute(request->config, call);
-	return attribute ? fetch_attribute(request, call, attribute) : fetch_constant(request, call);
+	return fetch_constant(request, call);
 }

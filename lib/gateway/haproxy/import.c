@@ -22,7 +22,7 @@ static void log_values(const struct rf_haproxy_log *log, const struct rf_haproxy
 	for (size_t i = 0; i < log->fields->len; i++) {
 		const struct rf_haproxy_field *field = log->fields->pdata[i];
 		const struct rf_haproxy_call *fetch = field->expression->pdata[0];
-		const char *name = field->rule ? rf_haproxy_plain_attribute(request->config, field->expression) : NULL;
+		const char *name = field->rule ? rf_haproxy_plain_attribute(field->expression) : NULL;
 
 		name = rf_haproxy_variable_of(field) ? fetch->arguments[0] : name;
 		const struct rf_haproxy_sample *sample = name ? g_hash_table_lookup(request->variables, name) : NULL;
@@ -62,6 +62,21 @@ static void record_served(const struct rf_haproxy_transaction *run)
 	}
 }
 
+/* Clients send a port in the Host header only where it is not the usual one. One remark stands for all such rules. */
+static void remark_on_port(struct rf_haproxy *haproxy, const struct rf_haproxy_request *request)
+{
+	for (size_t i = 0; request->port_reader && !haproxy->has_remarked_on_port && i < request->binds->len; i++) {
+		const char *port = strrchr(rf_directive_argument(request->binds->pdata[i], ""), ':');
+
+		if (!port || RF_ONE_OF(port, ":80", ":443") || !rf_list_has(haproxy->import->logged, RF_HOST))
+			continue;
+		haproxy->has_remarked_on_port = true;
+		rf_config_remark(haproxy->config, request->port_reader->place,
+				 "to rules like this one, a Host header with a port is another host, but a policy "
+				 "ignores the port (drop it with field(1,:))");
+	}
+}
+
 static void decide(void *context, rf_probe *probe)
 {
 	struct rf_haproxy *haproxy = context;
@@ -70,6 +85,7 @@ static void decide(void *context, rf_probe *probe)
 	if (!listener || !listener->frontend->limits)
 		return;
 	struct rf_haproxy_transaction start = { { haproxy->import, haproxy->config, probe, listener->binds,
+						  rf_probe_attribute(probe, RF_PATH), rf_probe_host(probe),
 						  listener->frontend->name, .opaque_samples = haproxy->opaque_samples },
 						haproxy,
 						listener->frontend };
@@ -81,6 +97,7 @@ static void decide(void *context, rf_probe *probe)
 	log_values(haproxy->log, &first->request);
 	derive_variables(first);
 	record_served(first);
+	remark_on_port(haproxy, &first->request);
 }
 
 bool rf_haproxy_takes_http(const struct rf_haproxy_proxy *frontend)

@@ -192,7 +192,7 @@ static bool has_limiting_backend(const struct rf_haproxy *haproxy, const struct 
 {
 	for (size_t i = 0; i < haproxy->proxies->len; i++) {
 		const struct rf_haproxy_proxy *backend = haproxy->proxies->pdata[i];
-		if (backend->limits && backend != frontend && rf_haproxy_routes_to(haproxy, frontend, backend))
+		if (backend->limits && backend != frontend && rf_haproxy_routes_to(frontend, backend))
 			return true;
 	}
 	return false;
@@ -232,7 +232,7 @@ static bool follows_limits(const struct rf_haproxy *haproxy, const struct rf_hap
 {
 	for (size_t i = 0; rf_directive_is(proxy->section, "backend") && i < haproxy->frontends->len; i++) {
 		const struct rf_haproxy_proxy *frontend = haproxy->frontends->pdata[i];
-		if (frontend->limits && rf_haproxy_routes_to(haproxy, frontend, proxy))
+		if (frontend->limits && rf_haproxy_routes_to(frontend, proxy))
 			return true;
 	}
 	return false;

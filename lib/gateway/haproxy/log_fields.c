@@ -35,7 +35,7 @@ static bool holds(rf_config *config, const struct rf_haproxy_log *log, const str
 
 	if (variable && g_str_equal(attribute, rf_config_printf(config, "var(%s)", variable)))
 		return true;
-	return g_strcmp0(rf_haproxy_plain_attribute(config, expression), attribute) == 0 ||
+	return g_strcmp0(rf_haproxy_plain_attribute(expression), attribute) == 0 ||
 	       (g_strcmp0(rf_haproxy_opaque_text(config, expression, &call_count), attribute) == 0 &&
 		call_count == expression->len);
 }
@@ -55,10 +55,7 @@ static const char *opaque_text(rf_config *config, const GPtrArray *expression)
 	size_t call_count = 0;
 	const char *text = rf_haproxy_opaque_text(config, expression, &call_count);
 
-	return call_count == expression->len &&
-			       g_strcmp0(rf_haproxy_attribute(config, expression->pdata[0]), RF_PATH) != 0
-		       ? text
-		       : NULL;
+	return call_count == expression->len && g_strcmp0(rf_haproxy_attribute(expression), RF_PATH) != 0 ? text : NULL;
 }
 
 void rf_haproxy_find_opaque_samples(struct rf_haproxy *haproxy, const struct rf_haproxy_log *log)
@@ -176,9 +173,8 @@ static void compare_logs(struct rf_haproxy *haproxy, const struct rf_haproxy_log
 			const GPtrArray *ours = field_named(log, keys->pdata[k])->expression;
 			const struct rf_haproxy_field *theirs = field_named(other, keys->pdata[k]);
 
-			differs |= !theirs ||
-				   g_strcmp0(rf_haproxy_plain_attribute(haproxy->config, ours),
-					     rf_haproxy_plain_attribute(haproxy->config, theirs->expression)) != 0;
+			differs |= !theirs || g_strcmp0(rf_haproxy_plain_attribute(ours),
+							rf_haproxy_plain_attribute(theirs->expression)) != 0;
 		}
 		if (differs)
 			rf_config_note(haproxy->config, frontend->section->place,

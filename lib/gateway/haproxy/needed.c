@@ -27,11 +27,11 @@ static const char *slot_name(rf_config *config, const char *number)
 }
 
 /* Whether a call reads one of `names` or, if `or_counter` is set, a counter. */
-static bool reads_any(const struct analysis *analysis, const GPtrArray *expressions, GHashTable *names, bool or_counter)
+static bool reads_any(const GPtrArray *expressions, GHashTable *names, bool or_counter)
 {
 	for (size_t i = 0; i < expressions->len; i++) {
 		const GPtrArray *calls = expressions->pdata[i];
-		const char *attribute = rf_haproxy_attribute(analysis->haproxy->config, calls->pdata[0]);
+		const char *attribute = rf_haproxy_attribute(calls);
 
 		if (attribute && g_hash_table_contains(names, attribute))
 			return true;
@@ -49,12 +49,12 @@ static void follow_counters(struct analysis *analysis, struct rf_haproxy_rule *r
 {
 	const GPtrArray *tested = rf_haproxy_condition_expressions(rule->condition);
 
-	rule->tests_counter = reads_any(analysis, tested, analysis->counts, true);
-	rule->depends_on_counter = rule->tests_counter || reads_any(analysis, tested, analysis->verdicts, false);
-	if (rule->action == RF_HAPROXY_SET && reads_any(analysis, rule->value, analysis->counts, true))
+	rule->tests_counter = reads_any(tested, analysis->counts, true);
+	rule->depends_on_counter = rule->tests_counter || reads_any(tested, analysis->verdicts, false);
+	if (rule->action == RF_HAPROXY_SET && reads_any(rule->value, analysis->counts, true))
 		add_name(analysis, analysis->counts, rule->target);
 	if ((rule->action == RF_HAPROXY_SET || rule->action == RF_HAPROXY_UNSET) &&
-	    (rule->depends_on_counter || reads_any(analysis, rule->value, analysis->verdicts, false)))
+	    (rule->depends_on_counter || reads_any(rule->value, analysis->verdicts, false)))
 		add_name(analysis, analysis->verdicts, rule->target);
 }
 
@@ -87,7 +87,7 @@ static void add_reads(struct analysis *analysis, const struct rf_haproxy_rule *r
 
 	for (size_t i = 0; i < expressions->len; i++) {
 		const GPtrArray *calls = expressions->pdata[i];
-		const char *attribute = rf_haproxy_attribute(haproxy->config, calls->pdata[0]);
+		const char *attribute = rf_haproxy_attribute(calls);
 
 		add_name(analysis, analysis->read, attribute);
 		if (rule->depends_on_counter || rule->action <= RF_HAPROXY_ALLOW)
@@ -135,7 +135,7 @@ static bool only_answers(const struct rf_haproxy_proxy *backend)
 		    rf_haproxy_condition_start(rule->line) == rule->line->word_count)
 			return true;
 	}
-	return !rf_haproxy_has_servers(backend);
+	return !backend->has_servers;
 }
 
 static bool leads_to_limits(const struct rf_haproxy *haproxy, const struct rf_haproxy_rule *route)
@@ -167,15 +167,13 @@ static bool is_shortcut(const struct rf_haproxy *haproxy, const struct rf_haprox
 	const struct rf_haproxy_proxy *backend = g_hash_table_lookup(haproxy->backends, rule->line->words[1]);
 
 	return rule->action == RF_HAPROXY_ALLOW ||
-	       (rule->action == RF_HAPROXY_ROUTE && (!backend || rf_haproxy_has_servers(backend)));
+	       (rule->action == RF_HAPROXY_ROUTE && (!backend || backend->has_servers));
 }
 
 /* The number of the proxy's rules that a request meets up to its last limit; SIZE_MAX if that is in a backend. */
 static size_t rules_up_to_limits(struct analysis *analysis, struct rf_haproxy_proxy *proxy)
 {
-	const struct rf_haproxy_proxy *fallback = rf_directive_is(proxy->section, "backend")
-							  ? NULL
-							  : rf_haproxy_default_backend(analysis->haproxy, proxy);
+	const struct rf_haproxy_proxy *fallback = proxy->default_backend;
 	size_t count = fallback && fallback->limits ? SIZE_MAX : 0;
 
 	for (size_t i = 0; i < proxy->rules->len; i++) {
@@ -322,6 +320,20 @@ static void find_late_trackers(const struct rf_haproxy_proxy *proxy)
 	}
 }
 
+static void find_diversions(const struct rf_haproxy *haproxy, const struct rf_haproxy_proxy *frontend)
+{
+	const struct rf_haproxy_proxy *fallback = frontend->default_backend;
+	bool all_matter = fallback && fallback->limits;
+
+	for (size_t i = 0; i < frontend->rules->len; i++)
+		all_matter |= rf_haproxy_rule_at(frontend, i)->action == RF_HAPROXY_ROUTE &&
+			      rf_haproxy_rule_at(frontend, i)->depends_on_counter;
+	for (size_t i = 0; !all_matter && i < frontend->rules->len; i++) {
+		struct rf_haproxy_rule *rule = rf_haproxy_rule_at(frontend, i);
+		rule->only_diverts = rule->action == RF_HAPROXY_ROUTE && !leads_to_limits(haproxy, rule);
+	}
+}
+
 static bool read_maps(struct rf_haproxy *haproxy, const struct rf_haproxy_rule *rule, GError **error)
 {
 	for (size_t i = 0; i < rule->value->len; i++)
@@ -369,6 +381,8 @@ bool rf_haproxy_choose_rules(struct rf_haproxy *haproxy, GError **error)
 	} while (analysis.has_changed);
 	for (size_t i = 0; i < haproxy->proxies->len; i++)
 		find_late_trackers(haproxy->proxies->pdata[i]);
+	for (size_t i = 0; i < haproxy->frontends->len; i++)
+		find_diversions(haproxy, haproxy->frontends->pdata[i]);
 	for (size_t i = 0; i < haproxy->process_variables->len; i++) {
 		struct rf_haproxy_rule *rule = haproxy->process_variables->pdata[i];
 		rule->is_needed = g_hash_table_contains(analysis.read, rule->target);

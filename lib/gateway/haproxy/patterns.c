@@ -126,18 +126,6 @@ static struct rf_lookup *hosts_of(rf_config *config, struct rf_haproxy_patterns 
 	return patterns->hosts = hosts;
 }
 
-void rf_haproxy_remark_on_port(const struct rf_haproxy_request *request)
-{
-	for (size_t i = 0; rf_probe_is_final(request->probe) && i < request->binds->len; i++) {
-		const char *port = strrchr(rf_directive_argument(request->binds->pdata[i], ""), ':');
-
-		if (port && !RF_ONE_OF(port, ":80", ":443") && rf_list_has(request->import->logged, RF_HOST))
-			rf_config_remark(request->config, request->line->place,
-					 "here a Host header with a port is another host, but a policy ignores the "
-					 "port (drop it with field(1,:))");
-	}
-}
-
 /* Whether the patterns treat a host alike with a port and without. */
 static bool allows_port(const struct rf_haproxy_patterns *patterns)
 {
@@ -156,10 +144,11 @@ static const char *match_host(struct rf_haproxy_request *request, const struct r
 	const char *host = request->import->site->host;
 	const GPtrArray *keys = patterns->hosts->keys;
 
-	/* The look-up makes each key a site. */
-	const char *result = rf_probe_look_up(request->probe, rf_probe_host(request->probe), patterns->hosts);
+	/* The look-up makes each key a site. Nothing is gained by that where the host is known already. */
+	if (!*host || strchr(host, '*'))
+		rf_probe_look_up(request->probe, request->host, patterns->hosts);
 	if (g_str_equal(patterns->method, "str"))
-		return result;
+		return g_hash_table_lookup(patterns->hosts->results, host);
 	for (size_t i = 0; i < keys->len; i++)
 		if (rf_host_matches(keys->pdata[i], host))
 			return g_hash_table_lookup(patterns->hosts->results, keys->pdata[i]);
@@ -172,7 +161,7 @@ static const char *match_host(struct rf_haproxy_request *request, const struct r
 /* The plain text before the path, if the value is no more than that and the path; else NULL. */
 static const char *text_before_path(struct rf_haproxy_request *request, const char *value)
 {
-	const char *path = rf_probe_attribute(request->probe, RF_PATH);
+	const char *path = request->path;
 
 	if (!g_str_has_suffix(value, path))
 		return NULL;
@@ -201,7 +190,7 @@ static bool test_rewritten(struct rf_haproxy_request *request, const char *added
 static bool base_matches(struct rf_haproxy_request *request, struct rf_haproxy_sample sample, const char *method,
 			 bool caseless, const char *pattern)
 {
-	const char *slash = strchr(pattern, '/'), *host = rf_probe_host(request->probe);
+	const char *slash = strchr(pattern, '/'), *host = request->host;
 	const char *name = rf_config_printf(request->config, "%.*s", (int)(slash - pattern), pattern);
 	const char *added = text_before_path(request, sample.value + strlen(host));
 
@@ -213,7 +202,7 @@ static bool base_matches(struct rf_haproxy_request *request, struct rf_haproxy_s
 static bool matches(struct rf_haproxy_request *request, struct rf_haproxy_sample sample, const char *method,
 		    bool caseless, const char *pattern)
 {
-	const char *added = text_before_path(request, sample.value), *host = rf_probe_host(request->probe);
+	const char *added = text_before_path(request, sample.value), *host = request->host;
 	bool is_anchored = RF_ONE_OF(method, "str", "beg");
 	bool is_rewritten = added && (sample.removed_prefix || *added == '/');
 
@@ -242,7 +231,7 @@ const char *rf_haproxy_match(struct rf_haproxy_request *request, struct rf_hapro
 			     struct rf_haproxy_patterns *patterns)
 {
 	const GPtrArray *keys = patterns->lookup->keys;
-	const char *path = rf_probe_attribute(request->probe, RF_PATH);
+	const char *path = request->path;
 	bool has_path = g_str_has_suffix(sample.value, path), caseless = patterns->caseless || sample.is_folded;
 	bool is_plain_path = has_path && g_str_equal(sample.value, path) && !sample.removed_prefix && !caseless;
 
@@ -253,16 +242,18 @@ const char *rf_haproxy_match(struct rf_haproxy_request *request, struct rf_hapro
 	if (sample.changed_by && rf_probe_is_final(request->probe))
 		rf_config_note(request->config, sample.changed_by->place,
 			       "this rewrite is not modelled: later rules are taken to see the request as it came");
-	if (sample.has_port && !allows_port(patterns))
-		rf_haproxy_remark_on_port(request);
-	if (g_str_equal(sample.value, rf_probe_host(request->probe)) && hosts_of(request->config, patterns))
+	if (sample.has_port && !request->port_reader && !allows_port(patterns))
+		request->port_reader = request->line;
+	if (g_str_equal(sample.value, request->host) && hosts_of(request->config, patterns))
 		return match_host(request, patterns);
 	if (RF_ONE_OF(patterns->method, "ip", "int") ||
 	    (g_str_equal(patterns->method, "str") &&
 	     (has_path ? is_plain_path : !caseless || !rf_value_is_literal(sample.value))))
 		return look_up(request, sample.value, patterns);
 	for (size_t i = 0; i < keys->len; i++)
-		if (matches(request, sample, patterns->method, caseless, keys->pdata[i]))
+		if (is_plain_path && g_str_equal(patterns->method, "beg") && *(const char *)keys->pdata[i] == '/'
+			    ? rf_probe_path(request->probe, request->line->place, RF_PATH_PREFIX, keys->pdata[i])
+			    : matches(request, sample, patterns->method, caseless, keys->pdata[i]))
 			return g_hash_table_lookup(patterns->lookup->results, keys->pdata[i]);
 	return NULL;
 }

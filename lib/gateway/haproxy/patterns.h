@@ -36,8 +36,6 @@ void rf_haproxy_patterns_add(rf_config *config, struct rf_haproxy_patterns *patt
 bool rf_haproxy_patterns_read(rf_config *config, struct rf_haproxy_patterns *patterns, const char *name,
 			      struct rf_place from, GError **error);
 
-/* Remarks that the line sees the port in the Host header, if clients of the frontend are likely to send one. */
-void rf_haproxy_remark_on_port(const struct rf_haproxy_request *request);
 /* The result of the first pattern that matches the sample's value, or NULL. */
 const char *rf_haproxy_match(struct rf_haproxy_request *request, struct rf_haproxy_sample sample,
 			     struct rf_haproxy_patterns *patterns);

@@ -73,6 +73,7 @@ struct rf_haproxy_request {
 	rf_config *config;
 	rf_probe *probe;
 	const GPtrArray *binds; /* the lines on which it may have come in */
+	const char *path, *host; /* their placeholders */
 	const char *frontend_name;
 	const char *proxy_name; /* the section whose table is meant where a rule names none */
 	const struct rf_haproxy_rule *rule; /* the one being run, and its line */
@@ -90,6 +91,7 @@ struct rf_haproxy_request {
 	GArray *thresholds; /* struct rf_haproxy_threshold: those met in this run */
 	GArray *hits; /* struct rf_haproxy_hit */
 	bool is_flagged; /* a rule has raised a gpc or gpt */
+	const struct rf_directive *port_reader; /* the first line to which a port in the Host header matters */
 	const struct rf_directive *address_reader; /* the first line that read the address */
 };
 

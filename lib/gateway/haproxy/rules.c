@@ -196,6 +196,27 @@ static void add_page(rf_config *config, struct rf_haproxy_proxy *proxy, const st
 			  NULL);
 }
 
+static bool has_servers(const struct rf_haproxy_proxy *proxy)
+{
+	for (size_t i = 0; i < proxy->section->children->len; i++) {
+		const struct rf_directive *line = proxy->section->children->pdata[i];
+		if (RF_ONE_OF(line->words[0], "server", "server-template", "dispatch") &&
+		    !g_strv_contains(line->words, "disabled"))
+			return true;
+	}
+	return rf_haproxy_setting(proxy->section, "option", "transparent") != NULL;
+}
+
+static const struct rf_haproxy_proxy *default_backend_of(const struct rf_haproxy *haproxy,
+							 const struct rf_haproxy_proxy *frontend)
+{
+	const struct rf_directive *line = rf_haproxy_setting(frontend->section, "default_backend", NULL);
+	const struct rf_haproxy_proxy *backend =
+		g_hash_table_lookup(haproxy->backends, rf_directive_argument(line, ""));
+
+	return line && backend != frontend ? backend : NULL;
+}
+
 static int compare_phases(const void *a, const void *b)
 {
 	return (int)(*(struct rf_haproxy_rule *const *)a)->phase - (int)(*(struct rf_haproxy_rule *const *)b)->phase;
@@ -220,6 +241,7 @@ static void add_proxy(struct rf_haproxy *haproxy, const struct rf_directive *sec
 	}
 	if (!rf_directive_is(section, "frontend"))
 		g_hash_table_insert(haproxy->backends, (void *)proxy->name, proxy);
+	proxy->has_servers = has_servers(proxy);
 	g_ptr_array_sort(proxy->rules, compare_phases);
 	g_ptr_array_add(haproxy->proxies, proxy);
 }
@@ -288,21 +310,13 @@ bool rf_haproxy_read_proxies(struct rf_haproxy *haproxy, GError **error)
 		    (!rf_haproxy_setting(section, "disabled", NULL) || rf_directive_child(section, "enabled")))
 			add_proxy(haproxy, section);
 	}
+	for (size_t i = 0; i < haproxy->frontends->len; i++)
+		((struct rf_haproxy_proxy *)haproxy->frontends->pdata[i])->default_backend =
+			default_backend_of(haproxy, haproxy->frontends->pdata[i]);
 	return true;
 }
 
-const struct rf_haproxy_proxy *rf_haproxy_default_backend(const struct rf_haproxy *haproxy,
-							  const struct rf_haproxy_proxy *frontend)
-{
-	const struct rf_directive *line = rf_haproxy_setting(frontend->section, "default_backend", NULL);
-	const struct rf_haproxy_proxy *backend =
-		g_hash_table_lookup(haproxy->backends, rf_directive_argument(line, ""));
-
-	return line && backend != frontend ? backend : NULL;
-}
-
-bool rf_haproxy_routes_to(const struct rf_haproxy *haproxy, const struct rf_haproxy_proxy *frontend,
-			  const struct rf_haproxy_proxy *backend)
+bool rf_haproxy_routes_to(const struct rf_haproxy_proxy *frontend, const struct rf_haproxy_proxy *backend)
 {
 	for (size_t i = 0; i < frontend->rules->len; i++) {
 		const struct rf_haproxy_rule *rule = rf_haproxy_rule_at(frontend, i);
@@ -310,16 +324,5 @@ bool rf_haproxy_routes_to(const struct rf_haproxy *haproxy, const struct rf_hapr
 		    (strchr(operand(rule, 1), '%') || g_str_equal(operand(rule, 1), backend->name)))
 			return true;
 	}
-	return rf_haproxy_default_backend(haproxy, frontend) == backend;
-}
-
-bool rf_haproxy_has_servers(const struct rf_haproxy_proxy *proxy)
-{
-	for (size_t i = 0; i < proxy->section->children->len; i++) {
-		const struct rf_directive *line = proxy->section->children->pdata[i];
-		if (RF_ONE_OF(line->words[0], "server", "server-template", "dispatch") &&
-		    !g_strv_contains(line->words, "disabled"))
-			return true;
-	}
-	return rf_haproxy_setting(proxy->section, "option", "transparent") != NULL;
+	return frontend->default_backend == backend;
 }

@@ -50,6 +50,7 @@ struct rf_haproxy_rule {
 	bool tests_counter; /* its condition compares a counter */
 	bool depends_on_counter; /* it does, or it reads what a rule has set because of one */
 	bool tracks_late; /* it counts a request only after a rule has tested the table */
+	bool only_diverts; /* a use_backend that matters only if a later one would lead to a limit */
 	bool is_needed; /* it can change what is counted, refused or logged */
 };
 
@@ -57,6 +58,9 @@ struct rf_haproxy_proxy {
 	const struct rf_directive *section;
 	const char *name;
 	GPtrArray *rules; /* by phase, and then as written */
+	/* Where a request goes that no use_backend rule takes; NULL if there is none, or it is the proxy itself. */
+	const struct rf_haproxy_proxy *default_backend;
+	bool has_servers;
 	bool limits; /* requests that come through it can meet a limit, here or in a backend */
 };
 
@@ -95,6 +99,7 @@ struct rf_haproxy {
 	GPtrArray *shadow_lines; /* those of a shadow beside the limits, which the importer passes over */
 	GPtrArray *process_variables; /* the rules of the global section that set them */
 	struct rf_lookup *ipv6;
+	bool has_remarked_on_port;
 };
 
 bool rf_haproxy_read_proxies(struct rf_haproxy *haproxy, GError **error);
@@ -123,13 +128,8 @@ static inline bool rf_haproxy_logs_verdict(const struct rf_haproxy_rule *rule)
 	return rule->action == RF_HAPROXY_SET && g_strv_contains(rule->line->words, "str(REJECTED_DRY_RUN)");
 }
 
-/* The backend of a request that no use_backend rule takes; NULL if there is none, or it is the proxy itself. */
-const struct rf_haproxy_proxy *rf_haproxy_default_backend(const struct rf_haproxy *haproxy,
-							  const struct rf_haproxy_proxy *frontend);
 /* Whether some rule of the frontend can send requests to the backend. */
-bool rf_haproxy_routes_to(const struct rf_haproxy *haproxy, const struct rf_haproxy_proxy *frontend,
-			  const struct rf_haproxy_proxy *backend);
-bool rf_haproxy_has_servers(const struct rf_haproxy_proxy *proxy);
+bool rf_haproxy_routes_to(const struct rf_haproxy_proxy *frontend, const struct rf_haproxy_proxy *backend);
 bool rf_haproxy_takes_http(const struct rf_haproxy_proxy *frontend);
 const struct rf_haproxy_listener *rf_haproxy_listener_of(const struct rf_haproxy *haproxy,
 							 const char *name); /* or NULL */

@@ -51,6 +51,7 @@ GPtrArray *rf_haproxy_parse_expression(rf_config *config, const char *text, cons
 	do {
 		struct rf_haproxy_call *call = rf_config_new0(config, struct rf_haproxy_call);
 		text = scan_call(config, text, end, (struct rf_haproxy_number){ line, word }, call);
+		call->attribute = calls->len ? NULL : rf_haproxy_attribute_of_fetch(config, call);
 		g_ptr_array_add(calls, call);
 	} while (*text++ == ',' && calls->len <= RF_CONFIG_MAX_DEPTH);
 	return calls;
@@ -121,9 +122,9 @@ bool rf_haproxy_read_maps(rf_config *config, const GPtrArray *expression, struct
 	return true;
 }
 
-const char *rf_haproxy_plain_attribute(rf_config *config, const GPtrArray *expression)
+const char *rf_haproxy_plain_attribute(const GPtrArray *expression)
 {
-	const char *attribute = rf_haproxy_attribute(config, expression->pdata[0]);
+	const char *attribute = rf_haproxy_attribute(expression);
 
 	for (size_t i = 1; i < expression->len; i++)
 		if (!rf_haproxy_respells(expression->pdata[i], attribute))
@@ -133,7 +134,7 @@ const char *rf_haproxy_plain_attribute(rf_config *config, const GPtrArray *expre
 
 const char *rf_haproxy_opaque_text(rf_config *config, const GPtrArray *expression, size_t *call_count)
 {
-	const char *attribute = rf_haproxy_attribute(config, expression->pdata[0]);
+	const char *attribute = rf_haproxy_attribute(expression);
 	g_autoptr(GString) text = g_string_new(((const struct rf_haproxy_call *)expression->pdata[0])->text);
 	size_t length = 0;
 
@@ -162,8 +163,7 @@ struct rf_haproxy_sample rf_haproxy_evaluate(const GPtrArray *expression, struct
 						    : rf_haproxy_fetch(request, expression->pdata[0]);
 
 	for (size_t i = attribute ? done : 1; i < expression->len && rf_haproxy_found(sample); i++)
-		sample = rf_haproxy_convert(request, sample, expression->pdata[i],
-					    rf_haproxy_attribute(request->config, expression->pdata[0]));
+		sample = rf_haproxy_convert(request, sample, expression->pdata[i], rf_haproxy_attribute(expression));
 	return sample;
 }
 

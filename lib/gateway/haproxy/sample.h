@@ -11,6 +11,7 @@
 /* A fetch or a converter. */
 struct rf_haproxy_call {
 	const char *text, *name;
+	const char *attribute; /* the part of the request that a fetch such as `req.hdr(x-api-key)` reads, or NULL */
 	const char *arguments[RF_HAPROXY_ARGUMENTS]; /* "" where not given */
 	struct rf_haproxy_number numbers[RF_HAPROXY_ARGUMENTS]; /* where each argument stands */
 	struct rf_haproxy_patterns *map; /* for a map converter, once its file is read */
@@ -26,10 +27,12 @@ bool rf_haproxy_read_maps(rf_config *config, const GPtrArray *expression, struct
 struct rf_haproxy_sample rf_haproxy_evaluate(const GPtrArray *expression, struct rf_haproxy_request *request);
 struct rf_haproxy_sample rf_haproxy_evaluate_format(const GPtrArray *format, struct rf_haproxy_request *request);
 
-/* The attribute that a fetch such as `req.hdr(x-api-key)` reads; NULL if it reads no part of the request. */
-const char *rf_haproxy_attribute(rf_config *config, const struct rf_haproxy_call *fetch);
+static inline const char *rf_haproxy_attribute(const GPtrArray *expression)
+{
+	return ((const struct rf_haproxy_call *)expression->pdata[0])->attribute;
+}
 /* The attribute of an expression whose converters keep different values apart; else NULL. */
-const char *rf_haproxy_plain_attribute(rf_config *config, const GPtrArray *expression);
+const char *rf_haproxy_plain_attribute(const GPtrArray *expression);
 /*
  * If the expression takes a part of an attribute, as `hdr(a),word(2,.)` does: its text up to the last converter that
  * does so, and how many calls that is. Else NULL.
@@ -41,6 +44,7 @@ bool rf_haproxy_reads_counter(const char *name);
 bool rf_haproxy_respells(const struct rf_haproxy_call *converter, const char *attribute);
 
 /* These are for sample.c. */
+const char *rf_haproxy_attribute_of_fetch(rf_config *config, const struct rf_haproxy_call *fetch);
 struct rf_haproxy_sample rf_haproxy_fetch(struct rf_haproxy_request *request, const struct rf_haproxy_call *call);
 struct rf_haproxy_sample rf_haproxy_convert(struct rf_haproxy_request *request, struct rf_haproxy_sample input,
 					    const struct rf_haproxy_call *call, const char *attribute);

@@ -52,7 +52,7 @@ static bool takes_key(struct rf_haproxy_transaction *transaction, const struct r
 	rf_config_number(rf_directive_after(table->line, "len"), 1, INT32_MAX, &key_bytes);
 	if (g_strcmp0(type, "string") == 0 &&
 	    ((strstr(key, RF_HEADER "authorization") && key_bytes < TOKEN_PREFIX_BYTES) ||
-	     (strstr(key, rf_probe_attribute(request->probe, RF_PATH)) && key_bytes <= DEFAULT_KEY_BYTES)))
+	     (strstr(key, request->path) && key_bytes <= DEFAULT_KEY_BYTES)))
 		add_doubt(transaction,
 			  rf_config_printf(
 				  request->config,
@@ -82,8 +82,8 @@ static void track(struct rf_haproxy_transaction *transaction, const struct rf_ha
 		g_ptr_array_add(transaction->spared_tables, (void *)rule->target);
 		return;
 	}
-	if (key.has_port)
-		rf_haproxy_remark_on_port(request);
+	if (key.has_port && !request->port_reader)
+		request->port_reader = request->line;
 	if (key.changed_by || key.removed_prefix)
 		add_doubt(transaction, "this key was rewritten, but the policy counts by what the log shows");
 	request->slots[rule->slot] =
@@ -92,14 +92,13 @@ static void track(struct rf_haproxy_transaction *transaction, const struct rf_ha
 }
 
 /* Whether a rule that does not track this request would track no other with its key either. */
-static bool tests_only_key(rf_config *config, const struct rf_haproxy_rule *rule)
+static bool tests_only_key(const struct rf_haproxy_rule *rule)
 {
 	const GPtrArray *tested = rf_haproxy_condition_expressions(rule->condition);
-	const char *key = rf_haproxy_attribute(config, ((const GPtrArray *)rule->value->pdata[0])->pdata[0]);
+	const char *key = rf_haproxy_attribute(rule->value->pdata[0]);
 
 	for (size_t i = 0; i < tested->len; i++)
-		if (!key ||
-		    g_strcmp0(rf_haproxy_attribute(config, ((const GPtrArray *)tested->pdata[i])->pdata[0]), key) != 0)
+		if (!key || g_strcmp0(rf_haproxy_attribute(tested->pdata[i]), key) != 0)
 			return false;
 	return true;
 }
@@ -288,7 +287,7 @@ static bool run_rule(struct rf_haproxy_transaction *transaction, const struct rf
 		return false;
 	}
 	if (!fires(transaction, rule)) {
-		if (rule->action == RF_HAPROXY_TRACK && tests_only_key(request->config, rule))
+		if (rule->action == RF_HAPROXY_TRACK && tests_only_key(rule))
 			g_ptr_array_add(transaction->spared_tables, (void *)rule->target);
 		return false;
 	}
@@ -298,10 +297,27 @@ static bool run_rule(struct rf_haproxy_transaction *transaction, const struct rf
 	return rule->action == RF_HAPROXY_ALLOW || rule->action == RF_HAPROXY_ROUTE;
 }
 
+/* Asking this first spares the conditions of the many rules that lead to no limit. */
+static bool may_reach_limits(struct rf_haproxy_transaction *transaction, const struct rf_haproxy_proxy *frontend,
+			     size_t first)
+{
+	struct rf_haproxy_request *request = &transaction->request;
+
+	for (size_t i = first; i < frontend->rules->len; i++) {
+		request->rule = rf_haproxy_rule_at(frontend, i);
+		request->line = request->rule->line;
+		if (request->rule->action == RF_HAPROXY_ROUTE && request->rule->is_needed &&
+		    !request->rule->only_diverts && rf_haproxy_holds(request->rule->condition, request, NULL) == RF_YES)
+			return true;
+	}
+	return false;
+}
+
 static void run_phases(struct rf_haproxy_transaction *transaction, const struct rf_haproxy_proxy *proxy,
 		       enum rf_haproxy_phase first, enum rf_haproxy_phase last)
 {
 	int ended_phase = -1;
+	bool has_looked_ahead = false;
 
 	for (size_t i = 0; proxy && i < proxy->rules->len; i++) {
 		const struct rf_haproxy_rule *rule = rf_haproxy_rule_at(proxy, i);
@@ -310,6 +326,10 @@ static void run_phases(struct rf_haproxy_transaction *transaction, const struct 
 			return;
 		if (!rule->is_needed || rule->phase < first || rule->phase > last)
 			continue;
+		if (rule->only_diverts && !has_looked_ahead && (int)rule->phase != ended_phase &&
+		    !may_reach_limits(transaction, proxy, i))
+			ended_phase = (int)rule->phase;
+		has_looked_ahead |= rule->only_diverts;
 		advance_stage(transaction, rule);
 		if ((int)rule->phase != ended_phase && run_rule(transaction, rule))
 			ended_phase = (int)rule->phase;
@@ -356,15 +376,14 @@ struct rf_haproxy_transaction *rf_haproxy_run(const struct rf_haproxy_transactio
 	transaction->spared_tables = g_ptr_array_new();
 	transaction->doubts = g_array_new(false, false, sizeof(struct rf_haproxy_doubt));
 	transaction->stage = 1;
-	transaction->backend = rf_haproxy_default_backend(transaction->haproxy, transaction->frontend);
+	transaction->backend = transaction->frontend->default_backend;
 	set_process_variables(transaction);
 	run_proxy(transaction, transaction->frontend, true);
 	if (transaction->answer)
 		transaction->backend = NULL;
 	if (transaction->backend)
 		run_proxy(transaction, transaction->backend, false);
-	transaction->is_answered =
-		transaction->answer || (transaction->backend && !rf_haproxy_has_servers(transaction->backend));
+	transaction->is_answered = transaction->answer || (transaction->backend && !transaction->backend->has_servers);
 	/* Only a refusal's reply matters, and reading it can mean reading a file. */
 	if (transaction->is_answered && start->request.assumed) {
 		transaction->reply = rf_haproxy_reply_of(transaction);

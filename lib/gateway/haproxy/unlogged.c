@@ -61,8 +61,7 @@ bool rf_haproxy_logs_level(const struct rf_haproxy *haproxy, const struct rf_hap
 	for (size_t i = 0; rank_of(level) >= 0 && i < haproxy->frontends->len; i++) {
 		const struct rf_haproxy_proxy *frontend = haproxy->frontends->pdata[i];
 		const GPtrArray *loggers = loggers_of(haproxy, frontend);
-		bool is_taken =
-			loggers->len == 0 || (frontend != proxy && !rf_haproxy_routes_to(haproxy, frontend, proxy));
+		bool is_taken = loggers->len == 0 || (frontend != proxy && !rf_haproxy_routes_to(frontend, proxy));
 
 		for (size_t logger = 0; logger < loggers->len; logger++)
 			is_taken |= takes_level(loggers->pdata[logger], level);
@@ -153,7 +152,7 @@ void rf_haproxy_report_unlogged(struct rf_haproxy *haproxy, const struct rf_hapr
 			       "this frontend logs connections, not requests (add option httplog)");
 	for (size_t i = 0; has_own_limits(frontend) && i < haproxy->proxies->len; i++) {
 		const struct rf_haproxy_proxy *backend = haproxy->proxies->pdata[i];
-		if (!backend->limits && rf_haproxy_routes_to(haproxy, frontend, backend))
+		if (!backend->limits && rf_haproxy_routes_to(frontend, backend))
 			report_backend(haproxy, backend);
 	}
 }

@@ -75,11 +75,35 @@ static bool may_be_answered(const struct check *check, const struct rf_request_c
 	return true;
 }
 
+/* Whether a request that `refusing` refuses is charged to the limit. */
+static bool is_charged(const rf_limit *limit, const rf_limit *refusing)
+{
+	return limit->stage < refusing->stage || (limit->stage == refusing->stage && limit->rule.count_refused);
+}
+
+/* The order of a gateway's rules may not give the policy's stages. The lists have the same limits, in one order. */
+static void compare_stages(struct check *check, const GPtrArray *wanted, const GPtrArray *patched)
+{
+	for (size_t pair = 0; pair < (size_t)wanted->len * wanted->len; pair++) {
+		size_t one = pair / wanted->len, other = pair % wanted->len;
+		const rf_limit *limit = wanted->pdata[one], *refusing = wanted->pdata[other];
+		bool charged = is_charged(patched->pdata[one], patched->pdata[other]);
+
+		if (charged == is_charged(limit, refusing) || rf_rule_caps_concurrency(&limit->rule) ||
+		    refusing->dry_run || rf_rule_capacity(&refusing->rule) == RF_NEVER_REACHED)
+			continue;
+		g_autofree char *label = rf_limit_label(refusing);
+		rf_patch_note(check->patch, limit, "by the order of the rules, it %s the requests that %s refuses",
+			      charged ? "also counts" : "does not count", one == other ? "it" : label);
+	}
+}
+
 static bool check_case(struct check *check, const struct rf_request_case *request, const struct rf_caller_case *caller,
 		       GError **error)
 {
 	const struct rf_cases *cases = check->cases;
-	g_autoptr(GPtrArray) left = g_ptr_array_new();
+	g_autoptr(GPtrArray) left = g_ptr_array_new(), wanted_limits = g_ptr_array_new(),
+			     patched_limits = g_ptr_array_new();
 
 	for (size_t i = 0; i < caller->limits[PATCHED]->len; i++)
 		if (rf_limit_covers(caller->limits[PATCHED]->pdata[i], request->routes[PATCHED]))
@@ -94,13 +118,17 @@ static bool check_case(struct check *check, const struct rf_request_case *reques
 							     description(cases, side, request, caller, wanted));
 			if (!patched && !(side == ADDED && is_answered))
 				return fail_with(request, caller, "miss", wanted, error);
-			if (patched)
+			if (patched) {
 				compare_answers(check, wanted, patched);
+				g_ptr_array_add(wanted_limits, (void *)wanted);
+				g_ptr_array_add(patched_limits, (void *)patched);
+			}
 			if (side == ADDED)
 				g_hash_table_insert(patched ? check->found : check->missed, (void *)wanted,
 						    (void *)request->example);
 		}
 	}
+	compare_stages(check, wanted_limits, patched_limits);
 	return left->len == 0 || fail_with(request, caller, "also meet", left->pdata[0], error);
 }
 

@@ -102,4 +102,7 @@ sed '/^tiers:/i limits: [{algorithm: haproxy, rate: 9/h, per: all, routes: [logi
 ratefit export haproxy --policy new.yaml --patch haproxy.cfg | patch -s -p0
 is "a new limit is tracked after the old, and tested before it" "$(grep -oE 'track-sc.|deny_status|deny if' haproxy.cfg | xargs)" \
 	"track-sc0 track-sc1 deny_status deny if"
+ratefit import haproxy haproxy.cfg | sed '/403/s/rate:/count_refused: false, &/' >new.yaml
+run ratefit export haproxy --policy new.yaml --patch haproxy.cfg
+has "what the order of the rules cannot give is noted" "$stderr" "it also counts the requests that it refuses"
 finish

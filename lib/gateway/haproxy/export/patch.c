@@ -33,11 +33,10 @@ void rf_haproxy_remove_line(struct rf_haproxy_patch *patcher, const struct rf_di
 		rf_patch_replace(patcher->patch, line->place.file, (struct rf_extent){ begin - 1, begin }, "");
 }
 
-bool rf_haproxy_are_linked(const struct rf_haproxy *haproxy, const struct rf_haproxy_proxy *a,
-			   const struct rf_haproxy_proxy *b)
+bool rf_haproxy_are_linked(const struct rf_haproxy_proxy *a, const struct rf_haproxy_proxy *b)
 {
-	return a == b || (!rf_directive_is(a->section, "backend") && rf_haproxy_routes_to(haproxy, a, b)) ||
-	       (!rf_directive_is(b->section, "backend") && rf_haproxy_routes_to(haproxy, b, a));
+	return a == b || (!rf_directive_is(a->section, "backend") && rf_haproxy_routes_to(a, b)) ||
+	       (!rf_directive_is(b->section, "backend") && rf_haproxy_routes_to(b, a));
 }
 
 static bool share_a_caller(const GPtrArray *a, const GPtrArray *b)
@@ -67,12 +66,12 @@ bool rf_haproxy_slot_is_free(const struct rf_haproxy_patch *patcher, const struc
 	const struct rf_haproxy *haproxy = patcher->haproxy;
 
 	for (size_t i = 0; i < haproxy->proxies->len; i++)
-		if (rf_haproxy_are_linked(haproxy, proxy, haproxy->proxies->pdata[i]) &&
+		if (rf_haproxy_are_linked(proxy, haproxy->proxies->pdata[i]) &&
 		    tracks_slot(patcher, haproxy->proxies->pdata[i], slot))
 			return false;
 	for (size_t i = 0; i < patcher->new_trackers->len; i++) {
 		const struct rf_haproxy_new_tracker *tracker = patcher->new_trackers->pdata[i];
-		if (tracker->slot == slot && rf_haproxy_are_linked(haproxy, proxy, tracker->proxy) &&
+		if (tracker->slot == slot && rf_haproxy_are_linked(proxy, tracker->proxy) &&
 		    share_a_caller(callers, tracker->callers))
 			return false;
 	}

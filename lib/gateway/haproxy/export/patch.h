@@ -45,8 +45,7 @@ const char *rf_haproxy_written(const struct rf_haproxy_patch *patcher, const str
 const char *rf_haproxy_word(rf_config *config, const char *text);
 void rf_haproxy_remove_line(struct rf_haproxy_patch *patcher, const struct rf_directive *line);
 /* Whether one request can pass through both proxies. */
-bool rf_haproxy_are_linked(const struct rf_haproxy *haproxy, const struct rf_haproxy_proxy *a,
-			   const struct rf_haproxy_proxy *b);
+bool rf_haproxy_are_linked(const struct rf_haproxy_proxy *a, const struct rf_haproxy_proxy *b);
 /* Whether no rule tracks the slot for requests of the proxy or, with `callers`, for those callers' requests. */
 bool rf_haproxy_slot_is_free(const struct rf_haproxy_patch *patcher, const struct rf_haproxy_proxy *proxy, int slot,
 			     const GPtrArray *callers);

@@ -71,23 +71,6 @@ static bool is_of_earlier_stage(const struct rf_haproxy_patch *patcher, const st
 	return false;
 }
 
-/* The new rules stand together, so an old limit cannot come between their stages. */
-static void note_stages(struct rf_haproxy_patch *patcher)
-{
-	const struct rf_export *export = patcher->patch->export;
-
-	for (size_t i = 0; i < patcher->patch->changes->len; i++) {
-		const rf_limit *kept = rf_haproxy_change_at(patcher, i)->wanted;
-
-		for (size_t e = 0; kept && kept->stage >= first_stage(export) && e < export->limits->len; e++) {
-			const struct rf_exported_limit *exported = export->limits->pdata[e];
-			if (exported->limit->stage > kept->stage)
-				rf_patch_note(patcher->patch, exported->written,
-					      "it also counts requests that a limit of an earlier stage refuses");
-		}
-	}
-}
-
 static bool exempts_all(const rf_limit *limit, const rf_caller_list *others)
 {
 	for (size_t i = 0; i < rf_caller_list_length(others); i++)
@@ -150,29 +133,6 @@ static const struct rf_haproxy_rule *first_to_follow(const struct rf_haproxy_pat
 		may_pass &= !must_follow(rule) || (rule->action >= RF_HAPROXY_ALLOW && !rule->depends_on_counter);
 	}
 	return first;
-}
-
-/* In a policy, a limit counts what another of its stage refuses. In HAProxy it must be tracked first. */
-static void note_later_trackers(struct rf_haproxy_patch *patcher, const struct rf_haproxy_proxy *frontend,
-				const struct rf_haproxy_rule *first)
-{
-	for (size_t i = 0; i < patcher->patch->changes->len; i++) {
-		const struct rf_planned_change *change = rf_haproxy_change_at(patcher, i);
-		bool counts = change->wanted && change->wanted->rule.count_refused &&
-			      change->wanted->stage <= first_stage(patcher->patch->export);
-
-		for (size_t o = 0; counts && o < change->today->origins->len; o++) {
-			const struct rf_haproxy_origin *origin = change->today->origins->pdata[o];
-			const struct rf_haproxy_rule *tracker = origin->tracker;
-			bool is_later =
-				tracker->proxy != frontend || (first && tracker->phase == RF_HAPROXY_HTTP &&
-							       tracker->line->place.line > first->line->place.line);
-
-			if (origin->frontend == frontend && is_later)
-				rf_patch_note(patcher->patch, change->wanted,
-					      "it does not count what the new limits refuse, since they come first");
-		}
-	}
 }
 
 /* Puts lines after the last rule or capture. Without one, they go before the rules of later phases, or at the end. */
@@ -262,7 +222,6 @@ static bool add_to_frontend(struct rf_haproxy_patch *patcher, const struct rf_ha
 		rf_patch_add_before(patcher->patch, first->line->place.file, first->line->extent, rules);
 	else
 		add_last(patcher, frontend, rules);
-	note_later_trackers(patcher, frontend, first);
 	if (*captures)
 		add_last(patcher, frontend, captures);
 	for (size_t i = 0; writer->export->shadow && i < frontend->rules->len; i++) {
@@ -276,13 +235,19 @@ static bool add_to_frontend(struct rf_haproxy_patch *patcher, const struct rf_ha
 	return true;
 }
 
+static bool only_shows_stats(const struct rf_haproxy_proxy *frontend)
+{
+	return rf_directive_child(frontend->section, "stats") && !frontend->has_servers && !frontend->default_backend &&
+	       !rf_directive_child(frontend->section, "use_backend");
+}
+
 /* Without the frontend in the log, the policy is for those that limit today. */
 static bool is_in_policy(const struct rf_haproxy_patch *patcher, const struct rf_haproxy_proxy *frontend)
 {
 	const struct rf_haproxy *haproxy = patcher->haproxy;
 	const char *chosen = haproxy->import->request->host;
 
-	if (!rf_haproxy_takes_http(frontend))
+	if (!rf_haproxy_takes_http(frontend) || (!frontend->limits && only_shows_stats(frontend)))
 		return false;
 	if (haproxy->log && g_strcmp0(chosen, haproxy->log->frontend->name) == 0)
 		return frontend == haproxy->log->frontend;
@@ -394,7 +359,6 @@ bool rf_haproxy_add_export(struct rf_haproxy_patch *patcher, GError **error)
 	writer.turns = rf_haproxy_assign_turns(export, writer.borrowed_slots);
 	if (export->limits->len < count)
 		return rf_fail(error, "one request would need more than the slots sc0 to sc2");
-	note_stages(patcher);
 	export->key = caller ? caller->attribute : export->key;
 	for (size_t i = 0; i < haproxy->frontends->len; i++) {
 		const struct rf_haproxy_proxy *frontend = haproxy->frontends->pdata[i];

@@ -165,9 +165,6 @@ static bool resize(struct rf_haproxy_patch *patcher, const struct rf_planned_cha
 	const struct rf_rule *rule = &change->wanted->rule, *today = &change->today->rule;
 	bool caps = rf_rule_caps_concurrency(rule);
 
-	if (!caps && !change->today->counts_only && rule->count_refused != today->count_refused)
-		rf_patch_note(patcher->patch, change->wanted, "it %s refusals, as the order of today's rules has it",
-			      today->count_refused ? "counts" : "does not count");
 	for (size_t i = 0; i < change->today->origins->len; i++) {
 		const struct rf_haproxy_origin *origin = change->today->origins->pdata[i];
 

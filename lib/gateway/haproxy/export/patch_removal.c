@@ -162,7 +162,7 @@ static bool is_mentioned(const struct removal *removal, const struct rf_haproxy_
 
 		for (size_t p = 0; !is_passed && p < haproxy->proxies->len; p++) {
 			const struct rf_haproxy_proxy *other = haproxy->proxies->pdata[p];
-			is_passed = other->section == section && rf_haproxy_are_linked(haproxy, proxy, other);
+			is_passed = other->section == section && rf_haproxy_are_linked(proxy, other);
 		}
 		if (!regex || (is_passed && section_has(removal, section, regex, own)))
 			return true;
