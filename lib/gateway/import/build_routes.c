@@ -35,7 +35,7 @@ static void add_hosts(const struct rf_import *import, rf_route *route, const GPt
 	add_term(route, RF_HOST, (const char *const *)values);
 	if (!is_logged)
 		rf_config_note(
-			import->config, (struct rf_place){ import->request->paths[0] },
+			import->config, import->log_place,
 			"the limits differ by host, which the log does not record: its lines get the limits of %s "
 			"(log the host, or import each with --host)",
 			*import->site->host ? import->site->host : "a host that no rule names");

@@ -187,7 +187,6 @@ bool rf_explore_sites(struct rf_exploration *exploration)
 			return false;
 		for (size_t i = 0; i < import->sites->len && !exploration->found_new_lookup; i++) {
 			import->site = import->sites->pdata[i];
-			import->host = import->site->host;
 			GPtrArray *request_classes = explore_site(exploration);
 			if (!request_classes)
 				return false;

@@ -26,11 +26,6 @@ void rf_import_note_unknown(struct rf_import *import, struct rf_place place, con
 		       name);
 }
 
-void rf_import_add_host(struct rf_import *import, const char *host)
-{
-	rf_import_add_site(import, "", host);
-}
-
 const struct rf_import_field *rf_import_field(const struct rf_import *import, const char *role)
 {
 	for (size_t i = 0; i < import->fields->len; i++)
@@ -166,6 +161,7 @@ struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_im
 				      policy,
 				      .sites = rf_config_list(config),
 				      .logged = rf_config_list(config),
+				      .log_place = { request->paths[0] },
 				      .expected = rf_config_array(config, sizeof(struct rf_place)),
 				      .fields = rf_config_array(config, sizeof(struct rf_import_field)),
 				      .applied = rf_config_pointer_table(config),

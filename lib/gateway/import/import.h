@@ -40,6 +40,7 @@ struct rf_import {
 	/* The importer fills these before it calls rf_explore(). */
 	GPtrArray *sites; /* struct rf_site, the likeliest to matter first */
 	GPtrArray *logged; /* RF_HOST and RF_LISTENER, if the gateway's log records them */
+	struct rf_place log_place; /* the line that sets that log; at first, the first file */
 	GArray *expected; /* struct rf_place: each line that sets a limit; those that no request reaches are noted */
 	bool leaves_out_limits;
 	bool log_marks_refusals; /* its format tells a refusal from a backend's answer of the same status */
@@ -51,7 +52,6 @@ struct rf_import {
 	/* rf_explore() fills these. */
 	const GPtrArray *every_site; /* `sites` as the importer listed them */
 	const struct rf_site *site; /* the probe's; afterwards, the first that has a limit */
-	const char *host; /* its host */
 	GArray *fields; /* struct rf_import_field; the importer then maps each to a field of the gateway's log */
 	GHashTable *applied; /* by limit of the policy, the struct rf_applied_limit that it stands for */
 	const GPtrArray *caller_lookups, *address_lookups; /* each struct rf_lookup in which those are looked up */
@@ -76,7 +76,6 @@ void rf_import_leave_out(struct rf_import *import, struct rf_place place, const 
 void rf_import_note_unknown(struct rf_import *import, struct rf_place place, const char *name);
 /* A port after the host is dropped. Each listener also gets a site for all other hosts. */
 struct rf_site *rf_import_add_site(struct rf_import *import, const char *listener, const char *host);
-void rf_import_add_host(struct rf_import *import, const char *host);
 /* The field that has this role; NULL if the policy needs none. */
 const struct rf_import_field *rf_import_field(const struct rf_import *import, const char *role);
 /* Sets a key of the policy's `input`. An invalid value is noted instead. */

@@ -127,6 +127,28 @@ static void note_other_listener(struct rf_exploration *exploration, const struct
 		       site->listener, chosen->listener, chosen->listener);
 }
 
+/* Requests for hosts that a listener does not name are few, if it names any. */
+static bool is_stray(const GPtrArray *sites, const struct rf_site *site)
+{
+	return !*site->host && names_a_host(sites, site->listener);
+}
+
+/* The site whose limits the host of `site` gets: its own, or another listener's that limits it. */
+static const struct rf_site *choose_site(const struct rf_exploration *exploration, const struct rf_site *site)
+{
+	const GPtrArray *sites = exploration->import->sites;
+	const struct rf_site *named = first_limited(exploration, site->host);
+
+	for (size_t i = 0; *site->host && !has_limits(exploration, named) && i < sites->len; i++) {
+		const struct rf_site *other = sites->pdata[i];
+		bool takes_host = *other->host ? rf_host_matches(other->host, site->host) : !is_stray(sites, other);
+
+		if (takes_host && !find_site(sites, other->listener, site->host) && has_limits(exploration, other))
+			return other;
+	}
+	return named;
+}
+
 void rf_choose_listeners(struct rf_exploration *exploration)
 {
 	struct rf_import *import = exploration->import;
@@ -135,12 +157,11 @@ void rf_choose_listeners(struct rf_exploration *exploration)
 	if (rf_list_has(import->logged, RF_LISTENER))
 		return;
 	for (size_t i = 0; i < import->sites->len; i++) {
-		const struct rf_site *site = import->sites->pdata[i], *chosen = first_limited(exploration, site->host);
-		bool is_stray = !*site->host && names_a_host(import->sites, site->listener);
+		const struct rf_site *site = import->sites->pdata[i], *chosen = choose_site(exploration, site);
 
 		if (site == chosen)
 			g_ptr_array_add(kept, (void *)site);
-		else if (!is_stray &&
+		else if (!is_stray(import->sites, site) &&
 			 !rf_same_request_classes(classes_of(exploration, site), classes_of(exploration, chosen)))
 			note_other_listener(exploration, site, chosen);
 	}
@@ -268,7 +289,6 @@ void rf_merge_sites(struct rf_exploration *exploration)
 	struct rf_import *import = exploration->import;
 
 	import->site = first_limited(exploration, NULL);
-	import->host = import->site->host;
 	exploration->request_classes = rf_list_has(import->logged, RF_LISTENER) ? merge_listeners(exploration)
 										: merge_hosts(exploration, NULL);
 	if (!rf_list_has(import->logged, RF_HOST))

@@ -58,6 +58,8 @@ void rf_nginx_choose_log(struct rf_nginx *nginx, const struct rf_directive *serv
 	for (size_t i = 0; i < logs->len; i++)
 		if (!nginx->log || usefulness(nginx, logs->pdata[i]) > usefulness(nginx, nginx->log))
 			nginx->log = logs->pdata[i];
+	if (nginx->log)
+		nginx->import->log_place = nginx->log->place;
 	nginx->logged_variables = variables_of(nginx, nginx->log);
 	if (rf_list_has(nginx->logged_variables, "host") || rf_list_has(nginx->logged_variables, "http_host") ||
 	    rf_list_has(nginx->logged_variables, "server_name"))
@@ -201,7 +203,7 @@ static void note_lost_route(struct rf_nginx *nginx)
 void rf_nginx_describe_log(struct rf_nginx *nginx)
 {
 	struct rf_import *import = nginx->import;
-	struct rf_place place = nginx->log ? nginx->log->place : nginx->root->place;
+	struct rf_place place = import->log_place;
 	const GPtrArray *logged = nginx->logged_variables;
 	const char *format = format_of(nginx, nginx->log);
 

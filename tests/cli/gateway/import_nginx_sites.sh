@@ -56,6 +56,9 @@ is "a logged port tells servers of one name apart" "[$stderr] $(agreement)" "[] 
 imports nginx - < <(sed 's/ $server_port//' ports.conf)
 noted "and one that is not logged is reported" "-:4: requests on 80 meet other limits than on 443"
 
+imports nginx - < <(sed 's/$server_port/$host/; s/443 ssl; server_name a.test/443 ssl; server_name *.test/' ports.conf)
+is "a host gets the limits of another port's wildcard" "$(hosts a.test/)" 1
+
 cat >keys.conf <<'END'
 map $http_x_api_key $key { "" $second; default $http_x_api_key; }
 map $arg_key $second { "" $http_x_token; default $arg_key; }
