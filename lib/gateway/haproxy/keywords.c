@@ -238,6 +238,39 @@ static bool follows_limits(const struct rf_haproxy *haproxy, const struct rf_hap
 	return false;
 }
 
+/* A single peer is the process itself, which keeps its counts over a reload. */
+static bool has_other_peers(const struct rf_haproxy *haproxy, const struct rf_haproxy_table *table)
+{
+	const char *name = rf_directive_after(table->line, "peers");
+	size_t count = 0;
+
+	for (size_t i = 0; i < haproxy->root->children->len; i++) {
+		const struct rf_directive *section = haproxy->root->children->pdata[i];
+		bool is_its_own = rf_directive_is(section, "peers") &&
+				  (section == table->line->parent || (name && g_strcmp0(section->words[1], name) == 0));
+
+		for (size_t line = 0; is_its_own && line < section->children->len; line++)
+			count += RF_ONE_OF(((const struct rf_directive *)section->children->pdata[line])->words[0],
+					   "peer", "server");
+	}
+	return count > 1;
+}
+
+static void report_peers(const struct rf_haproxy *haproxy, const struct rf_haproxy_proxy *proxy)
+{
+	for (size_t i = 0; i < proxy->rules->len; i++) {
+		const struct rf_haproxy_rule *rule = rf_haproxy_rule_at(proxy, i);
+		const struct rf_haproxy_table *table = rule->action == RF_HAPROXY_TRACK && rule->is_needed
+							       ? g_hash_table_lookup(haproxy->tables, rule->target)
+							       : NULL;
+
+		if (table && has_other_peers(haproxy, table))
+			rf_config_note(haproxy->config, table->line->place,
+				       "peers overwrite each other's counts, so several that serve at once admit more "
+				       "than the policy's one counter");
+	}
+}
+
 void rf_haproxy_report_keywords(struct rf_haproxy *haproxy)
 {
 	GHashTable *reported = rf_config_pointer_table(haproxy->config);
@@ -252,5 +285,6 @@ void rf_haproxy_report_keywords(struct rf_haproxy *haproxy)
 		const struct rf_haproxy_proxy *proxy = haproxy->proxies->pdata[i];
 		if (proxy->limits || follows_limits(haproxy, proxy))
 			report_unknown(haproxy, proxy, reported);
+		report_peers(haproxy, proxy);
 	}
 }

@@ -307,7 +307,7 @@ static const struct rf_haproxy_origin *origin_of(const struct search *search, co
 					    finding->table,
 					    finding->counter.type,
 					    search->first->request.slots[finding->slot].tracker,
-					    finding->refuses ? finding->over->answer : NULL,
+					    finding->over && finding->refuses ? finding->over->answer : NULL,
 					    thresholds,
 					    .bound = finding->bound };
 	g_autoptr(GString) name = g_string_new(NULL);
@@ -398,7 +398,7 @@ static void apply(const struct search *search, const struct finding *finding)
 
 	if (applied.dry_run && rf_probe_is_final(search->probe))
 		rf_import_expect(search->import, applied.place);
-	if (finding->refuses)
+	if (finding->over && finding->refuses)
 		describe_refusal(search, finding, &applied);
 	if (applied.dry_run && !rf_haproxy_logs_verdict(newly_fired(search->first, finding->over)))
 		note(search, rule,
@@ -417,7 +417,7 @@ void rf_haproxy_apply_limits(const struct rf_haproxy_transaction *start, const s
 	g_array_set_clear_func(findings, clear_finding);
 	for (const struct rf_haproxy_slot *slot = first->request.slots; slot < first->request.slots + RF_HAPROXY_SLOTS;
 	     slot++)
-		for (int type = 0; slot->table && type < RF_HAPROXY_DATA_TYPES; type++)
+		for (enum rf_haproxy_data_type type = 0; slot->table && type < RF_HAPROXY_DATA_TYPES; type++)
 			add_finding(&search, (struct rf_haproxy_counter){ slot->table, slot->key, type });
 	for (size_t i = 0; i < met->len; i++)
 		add_finding(&search, threshold_at(met, i)->counter);

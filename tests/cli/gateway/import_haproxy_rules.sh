@@ -184,6 +184,15 @@ is "a logged variable is the key, however it was made" "$(grep -o 'caller: \w*' 
 frontend 'capture request header X-Plan len 9' 'http-request track-sc0 hdr(x-api-key) table keys' \
 	"$deny !{ hdr(x-plan) pro }" 'http-request deny if { sc_http_req_rate(0) gt 9 }'
 is "a logged plan gives the tier" "$(grep -o 'tier: capture\w*' now.yaml)$stderr" "tier: capture1"
+echo 'gold pro' >plans.map
+frontend 'http-request set-var(txn.plan) hdr(x-api-key),map(plans.map,free)' 'http-request capture var(txn.plan) len 9' \
+	'http-request track-sc0 hdr(x-api-key) table keys' "$deny { var(txn.plan) -m str free }" \
+	'http-request deny if { sc_http_req_rate(0) gt 9 }'
+is "so does a logged variable from a map" "$(grep -oE '(caller|tier): capture.|default_tier.*' now.yaml | xargs)$stderr" \
+	"caller: capture0 tier: capture1 default_tier: free"
+frontend 'http-request track-sc0 src table mesh/t' "$deny" 'peers mesh' 'peer a :1' 'peer b :2' \
+	'table t type ip size 1k store http_req_rate(1m)'
+noted "a table that peers share is noted" "haproxy.cfg:21: peers overwrite each other's counts"
 
 printf 'api.example limited\n' >hosts.map
 frontend 'capture request header Host len 64' 'use_backend %[req.hdr(host),lower,field(1,:),map(hosts.map)]' \
@@ -206,6 +215,8 @@ refused_in_log() {
 	ratefit simulate access.log --policy now.yaml --json 2>/dev/null | jq -r '[.. | objects | select(has("refused"))][0] | "\(.refused) of \(.requests)"'
 }
 is "the log's frontend tells listeners apart, and TLS" "$(refused_in_log)$stderr" "3 of 24"
+imports haproxy haproxy.cfg --host web
+is "--host keeps to one frontend, with TLS and without" "$(refused_in_log)" "11 of 16"
 
 for policy in "$DATA"/gateway/{live,awkward}.yaml "$RATEFIT_SOURCE/docs/examples/tiers.yaml"; do
 	ratefit export haproxy --policy "$policy" --key X-Api-Key >haproxy.cfg 2>/dev/null
