@@ -242,7 +242,7 @@ static bool follows_limits(const struct rf_haproxy *haproxy, const struct rf_hap
 static bool has_other_peers(const struct rf_haproxy *haproxy, const struct rf_haproxy_table *table)
 {
 	const char *name = rf_directive_after(table->line, "peers");
-	size_t count = 0;
+	int count = 0;
 
 	for (size_t i = 0; i < haproxy->root->children->len; i++) {
 		const struct rf_directive *section = haproxy->root->children->pdata[i];
