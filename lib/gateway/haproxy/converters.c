@@ -109,7 +109,6 @@ static struct rf_haproxy_sample concatenate(struct rf_haproxy_request *request, 
 	input.value = rf_config_printf(request->config, "%.*s%s%.*s%s", MOST_VALUE_BYTES, input.value,
 				       call->arguments[0], MOST_VALUE_BYTES, middle ? middle : "", call->arguments[2]);
 	input.number = nothing.number;
-	input.attribute = NULL;
 	return input;
 }
 

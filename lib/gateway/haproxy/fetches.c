@@ -14,7 +14,7 @@ void rf_haproxy_note(const struct rf_haproxy_request *request, const char *forma
 {
 	va_list arguments;
 
-	if (!rf_probe_is_final(request->probe) || request->absent)
+	if (!rf_probe_is_final(request->probe))
 		return;
 	va_start(arguments, format);
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
@@ -140,15 +140,11 @@ struct rf_haproxy_sample rf_haproxy_read_attribute(struct rf_haproxy_request *re
 	if (g_str_equal(attribute, RF_HOST))
 		return (struct rf_haproxy_sample){ request->host, .has_port = true };
 	if (g_str_equal(attribute, RF_PATH))
-		return (struct rf_haproxy_sample){ request->path, .attribute = RF_PATH };
-	if (request->absent && rf_attribute_is_identity(attribute))
-		return rf_list_has(request->absent, attribute)
-			       ? nothing
-			       : (struct rf_haproxy_sample){ attribute, .attribute = attribute };
+		return value_of(request->path);
 	if (g_str_equal(attribute, RF_ADDRESS) && !request->address_reader)
 		request->address_reader = request->line;
 	const char *value = rf_probe_attribute_at(request->probe, request->line->place, attribute);
-	return *value ? (struct rf_haproxy_sample){ value, .attribute = attribute } : nothing;
+	return *value ? value_of(value) : nothing;
 }
 
 struct rf_haproxy_sample rf_haproxy_variable(struct rf_haproxy_request *request, const char *name)
@@ -207,7 +203,6 @@ static struct rf_haproxy_sample fetch_base(struct rf_haproxy_request *request, c
 
 	if (*name == 'u' || g_str_equal(name, "baseq"))
 		rf_haproxy_note(request, "%s includes the query, which a policy does not see", name);
-	base.attribute = NULL;
 	base.has_port = true;
 	base.value = rf_config_printf(request->config, "%s%s%s", host ? host : "", base.value ? base.value : "",
 				      address ? address : "");

@@ -62,18 +62,18 @@ static void record_served(const struct rf_haproxy_transaction *run)
 	}
 }
 
-/* Clients send a port in the Host header only where it is not the usual one. One remark stands for all such rules. */
-static void remark_on_port(struct rf_haproxy *haproxy, const struct rf_haproxy_request *request)
+/* Clients send a port in the Host header only where it is not the usual one. One note stands for all such rules. */
+static void note_port(struct rf_haproxy *haproxy, const struct rf_haproxy_request *request)
 {
-	for (size_t i = 0; request->port_reader && !haproxy->has_remarked_on_port && i < request->binds->len; i++) {
+	for (size_t i = 0; request->port_reader && !haproxy->has_noted_port && i < request->binds->len; i++) {
 		const char *port = strrchr(rf_directive_argument(request->binds->pdata[i], ""), ':');
 
 		if (!port || RF_ONE_OF(port, ":80", ":443") || !rf_list_has(haproxy->import->logged, RF_HOST))
 			continue;
-		haproxy->has_remarked_on_port = true;
-		rf_config_remark(haproxy->config, request->port_reader->place,
-				 "to rules like this one, a Host header with a port is another host, but a policy "
-				 "ignores the port (drop it with field(1,:))");
+		haproxy->has_noted_port = true;
+		rf_config_note(haproxy->config, request->port_reader->place,
+			       "to rules like this one, a Host header with a port is another host, but a policy "
+			       "ignores the port (drop it with field(1,:))");
 	}
 }
 
@@ -97,7 +97,7 @@ static void decide(void *context, rf_probe *probe)
 	log_values(haproxy->log, &first->request);
 	derive_variables(first);
 	record_served(first);
-	remark_on_port(haproxy, &first->request);
+	note_port(haproxy, &first->request);
 }
 
 bool rf_haproxy_takes_http(const struct rf_haproxy_proxy *frontend)
@@ -158,6 +158,7 @@ static const struct rf_haproxy_proxy *main_frontend(const struct rf_haproxy *hap
 
 static void add_sites(struct rf_haproxy *haproxy)
 {
+	haproxy->import->log_place = haproxy->log->frontend->section->place;
 	if (haproxy->log->has_frontend)
 		g_ptr_array_add(haproxy->import->logged, RF_LISTENER);
 	if (rf_haproxy_field_of(haproxy->config, haproxy->log, RF_HOST))
@@ -245,7 +246,6 @@ bool rf_haproxy_import(struct rf_import *import, GError **error)
 	}
 	if (!rf_explore(import, decide, haproxy, error))
 		return false;
-	rf_haproxy_add_fallbacks(import);
 	for (size_t i = 0; i < rf_caller_list_length(import->policy->exempt); i++)
 		g_ptr_array_add(
 			haproxy->exempt,

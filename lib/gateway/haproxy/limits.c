@@ -321,8 +321,6 @@ static const struct rf_haproxy_origin *origin_of(const struct search *search, co
 				       rf_haproxy_number_name(haproxy->config, &threshold->number), finding->bound);
 	}
 	if (!g_hash_table_contains(haproxy->origins, name->str)) {
-		origin.fallbacks =
-			rf_haproxy_find_fallbacks(search->start, &search->first->request.slots[finding->slot]);
 		rf_config_keep(haproxy->config, g_array_ref(thresholds), (GDestroyNotify)g_array_unref);
 		g_hash_table_insert(haproxy->origins, (void *)rf_config_printf(haproxy->config, "%s", name->str),
 				    rf_config_keep(haproxy->config, g_memdup2(&origin, sizeof(origin)), g_free));

@@ -11,17 +11,8 @@ struct rf_haproxy_origin {
 	const struct rf_haproxy_rule *tracker;
 	const struct rf_haproxy_rule *answer; /* the rule that refuses; NULL if none does */
 	GArray *thresholds; /* struct rf_haproxy_threshold: each comparison with the counter */
-	/* What the key is where a request lacks its attribute: other attributes in turn, the last of which may be
-	 * RF_ADDRESS or "". */
-	const GPtrArray *fallbacks;
 	int64_t bound; /* the count of earlier requests at which the limit is reached */
 };
-
-/* The `fallbacks` of the key in a slot of the first run. */
-const GPtrArray *rf_haproxy_find_fallbacks(const struct rf_haproxy_transaction *start,
-					   const struct rf_haproxy_slot *slot);
-/* Gives the fields besides the caller their fallbacks, which the shared code finds only for the caller. */
-void rf_haproxy_add_fallbacks(struct rf_import *import);
 
 /* `start` is as for rf_haproxy_run(), and `first` is its run with empty counters. */
 void rf_haproxy_apply_limits(const struct rf_haproxy_transaction *start, const struct rf_haproxy_transaction *first);

@@ -43,7 +43,6 @@ struct rf_haproxy_sample {
 	struct rf_haproxy_number number; /* the number that the value is, or that was added to the counter */
 	const char *removed_prefix; /* for a value that ends in the path: what a rewrite took from the path's start */
 	const struct rf_directive *changed_by; /* a line that changed the value in a way that is not modelled */
-	const char *attribute; /* the one that the value is, if it is a whole one */
 	bool has_port; /* it is the Host header, with any port */
 	bool is_hashed, is_folded; /* a converter hid the text, or changed its letter case */
 };
@@ -64,7 +63,6 @@ struct rf_haproxy_threshold {
 struct rf_haproxy_slot {
 	const char *table, *key; /* NULL while the slot is free */
 	const struct rf_haproxy_rule *tracker;
-	const char *attribute; /* the one that the key is, if it is a whole one */
 	bool counted; /* the request is in the entry's http_req_rate */
 };
 
@@ -86,7 +84,6 @@ struct rf_haproxy_request {
 	int status; /* of the answer, once HAProxy has given one itself */
 
 	const struct rf_haproxy_threshold *assumed; /* the one counter that is not empty; may be NULL */
-	GPtrArray *absent; /* optional: attributes that the request lacks. Others are then only named, not probed */
 	bool others_are_full; /* instead of empty */
 	GArray *thresholds; /* struct rf_haproxy_threshold: those met in this run */
 	GArray *hits; /* struct rf_haproxy_hit */

@@ -99,7 +99,7 @@ struct rf_haproxy {
 	GPtrArray *shadow_lines; /* those of a shadow beside the limits, which the importer passes over */
 	GPtrArray *process_variables; /* the rules of the global section that set them */
 	struct rf_lookup *ipv6;
-	bool has_remarked_on_port;
+	bool has_noted_port;
 };
 
 bool rf_haproxy_read_proxies(struct rf_haproxy *haproxy, GError **error);

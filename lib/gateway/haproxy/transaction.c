@@ -86,8 +86,7 @@ static void track(struct rf_haproxy_transaction *transaction, const struct rf_ha
 		request->port_reader = request->line;
 	if (key.changed_by || key.removed_prefix)
 		add_doubt(transaction, "this key was rewritten, but the policy counts by what the log shows");
-	request->slots[rule->slot] =
-		(struct rf_haproxy_slot){ rule->target, key.value, rule, .attribute = key.attribute };
+	request->slots[rule->slot] = (struct rf_haproxy_slot){ rule->target, key.value, rule };
 	transaction->stages[rule->slot] = transaction->stage;
 }
 

@@ -202,7 +202,7 @@ frontend 'capture request header Host len 64' "$track if { hdr_end(host) -i .api
 gives "hosts by their end, and with a path" "5 20 5 20" '- GET / 192.0.2.1 eu.api.example' '- GET / 192.0.2.2 api.example' \
 	'- GET /v1/a 192.0.2.3 b.example' '- GET /v2 192.0.2.4 b.example'
 frontend 'bind :8080' 'capture request header Host len 64' "$track if { hdr(host) a.example }" "$deny"
-noted "on another port, that a Host may have one is remarked" "haproxy.cfg:18: to rules like this one, a Host header with a port"
+noted "on another port, that a Host may have one is noted" "haproxy.cfg:18: to rules like this one, a Host header with a port"
 
 frontend 'bind :443 ssl crt a.pem' 'http-request redirect scheme https unless { ssl_fc }' "$track" "$deny" \
 	'frontend inner' 'bind :81' 'default_backend app'
@@ -233,4 +233,8 @@ ratefit export haproxy --policy policy.yaml --key X-Api-Key >haproxy.cfg
 imports haproxy haproxy.cfg
 gives "an export keeps hosts, stages and uncounted refusals" "7 2" 'a GET /v1/a 192.0.2.1 eu.api.example' 'a GET /v1/a'
 refusal "and each limit's answer" "status: 429 retry_after: false status: 503 retry_after: 1min"
+echo '{limits: [{rate: 1/s, only: [a], status: 403}, {rate: 1/s, status: 503}]}' >policy.yaml
+is "an export refuses in the policy's order" \
+	"$(ratefit export haproxy --policy policy.yaml --key X-Api-Key 2>/dev/null | grep -o 'deny_status ...' | xargs)" \
+	"deny_status 403 deny_status 503"
 finish

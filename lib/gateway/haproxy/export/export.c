@@ -116,8 +116,21 @@ static void keep_order(struct rf_exported_limit *exported)
 		exported->limit->stage = exported->written->stage;
 }
 
+static int compare_as_written(const void *a, const void *b, void *written)
+{
+	guint one = 0, other = 0;
+
+	g_ptr_array_find(written, (*(struct rf_exported_limit *const *)a)->written, &one);
+	g_ptr_array_find(written, (*(struct rf_exported_limit *const *)b)->written, &other);
+	return (one > other) - (one < other);
+}
+
 static void adjust_limits(struct rf_export *export)
 {
+	g_autoptr(GPtrArray) written = rf_policy_all_limits(export->policy);
+
+	/* Of the limits that refuse a request, the first gives the answer. */
+	g_ptr_array_sort_with_data(export->limits, compare_as_written, written);
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 
 	for (size_t i = 0; i < limits->len; i++) {
