@@ -174,7 +174,10 @@ class Haproxy(Generator):
             condition = self.condition(self.frontend, self.chance.choice(["is_api", "for_api"]))
             line = self.mark_limit(f"use_backend api if {condition}")
             self.frontend.switching_rules.insert(0 if self.maybe(0.3) else SLOT_COUNT, line)
-        self.frontend.switching_rules += ["default_backend site", *self.sometimes(0.08, "monitor-uri /healthz")]
+        self.frontend.switching_rules.append("default_backend site")
+        if self.maybe(0.08):
+            gap = self.gap("a monitor that is counted and not logged", lambda request: request.target == "/healthz")
+            self.frontend.switching_rules.append(gap.mark("monitor-uri /healthz"))
 
     def choose_key(self, slot: int) -> Key:
         kind = self.chance.choice(["src"] * 7 + ["header"] * 4 + ["fallback"] * 2 + ["url", "path", "host", "argument"])

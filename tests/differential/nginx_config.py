@@ -44,7 +44,7 @@ class Nginx(Generator):
         self.status = self.chance.choice([429, 429, 429, 503, 444])
         self.config.refusal_statuses = {429, 503, 444, 0}
         self.has_dry_run = self.maybe(0.06)
-        self.tests_host = False
+        self.tests_host = self.tests_key = False
         self.hosts_gap = self.add_limit_gap("hosts that the log does not record", every_request, "host")
         self.durations_gap = self.add_limit_gap(
             "a cap in flight with no durations logged", every_request, "request_time"
@@ -101,6 +101,7 @@ class Nginx(Generator):
 
     def log(self) -> list[str]:
         wanted = sorted({variable for key in self.used_zones.values() for variable in key.logged} - {"$host"})
+        wanted += [API_KEY] if self.tests_key and API_KEY not in wanted else []
         self.second_key_gap.is_present = self.keys.lists_keys and bool(set(wanted) - {API_KEY, "$server_name"})
         self.plans_gap.is_present = self.keys.lists_keys and self.keys.reads_plan
         self.unlogged_gap.is_present = bool(wanted) and self.maybe(0.05)
@@ -260,7 +261,7 @@ class Server:
             lines.insert(0, "if ($request_method = OPTIONS) { return 204; }")
         if self.maybe(0.08):
             gap = self.gap("an answer to requests with no key", lambda request: not request.key)
-            self.nginx.keyed_gap.is_present = self.nginx.keys.lists_keys = True
+            self.nginx.tests_key = self.nginx.keyed_gap.is_present = self.nginx.keys.lists_keys = True
             lines.insert(0, gap.mark('if ($http_x_api_key = "") { return 401; }'))
         if self.maybe(0.05):
             gap = self.gap("an answer by argument", lambda request: "debug" in request.query)

@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
+from urllib.parse import unquote, urljoin
 
 from configuration import Configuration, Gap, indent
 from traffic import API, KEYS, MONITOR, OFFICE, WWW, Condition, Request
@@ -52,6 +53,7 @@ def is_listed(request: Request, names: Sequence[str]) -> bool:
 class Policy:
     def __init__(self, chance: Random, gateway: str) -> None:
         self.chance, self.gateway = chance, gateway
+        self.normalizes_paths = gateway == "nginx"  # its export says that it always does
         self.routes = chance.sample(list(ROUTES), chance.choice([0, 1, 2, 2, 3, 4]))
         self.tiers = TIERS[: chance.choice([0, 2, 2, 3])]
         self.reads_plan = bool(self.tiers) and gateway != "traefik" and self.maybe(0.3)
@@ -118,6 +120,8 @@ class Policy:
         return self.callers.get(request.key, plan if plan in self.tiers else next(iter(self.tiers), None))
 
     def route(self, request: Request) -> str | None:
+        if self.normalizes_paths:
+            request = replace(request, path=urljoin("/", re.sub("//+", "/", unquote(request.path))))
         return next((name for name in self.routes if ROUTES[name][1](request)), None)
 
     def could_meet(self, request: Request) -> list[Limit]:
@@ -189,6 +193,7 @@ class Policy:
         sections = {
             "input": {"fields": fields},
             "routes": {name: ROUTES[name][0] for name in self.routes},
+            "normalize_paths": self.normalizes_paths,
             "callers": self.callers,
             "exempt": self.exempt,
         }
