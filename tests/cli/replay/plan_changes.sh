@@ -100,6 +100,6 @@ sed 1d routes.yaml >unmapped.yaml
 refused "a role that nothing maps" "--field region=NAME" simulate routed.csv --policy unmapped.yaml
 echo 'routes: {a: {hots: x}}' >typo.yaml
 refused "a mistyped key" "host" explain --policy typo.yaml
-refused "an export drops no term" "the route 'app' matches by host" export nginx --policy routes.yaml
+refused "an export drops no term" "the route 'bots' matches by agent" export nginx --policy routes.yaml
 
 finish

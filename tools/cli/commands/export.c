@@ -156,16 +156,16 @@ const struct rf_command rf_command_export = {
 	.operands = "GATEWAY --policy FILE [INPUT...]",
 	.summary = "turn a policy into a gateway's configuration",
 	.description =
-		"Prints a policy for nginx, haproxy, traefik, envoy, kong, providers, ingress-nginx, envoy-gateway, "
-		"aws, cloudflare, "
-		"redis or headers. What the target cannot express is listed on standard error. An export that would "
-		"lose a caller's tier, or count by another key than the policy's, is refused. With logs, callers get "
-		"the tiers that the logs show, and the export "
-		"is replayed as the gateway would run it, beside the policy as written.",
-	.examples = (const char *const[]){ "ratefit export nginx --policy limits.yaml --key '$http_x_api_key'",
-					   "ratefit export nginx --policy limits.yaml --patch nginx.conf | patch -p0",
-					   "ratefit export haproxy --policy limits.yaml access.log -o limits.cfg",
-					   "ratefit export envoy --policy limits.yaml --shadow", NULL },
+		"Prints a policy for nginx, haproxy, traefik, envoy, envoy-gateway, ingress-nginx, kong, providers, "
+		"aws, cloudflare, redis or headers. With --patch, it prints a diff of the gateway's own files instead. "
+		"What the target cannot express is listed on standard error. An export that would lose a caller's "
+		"tier, or count by another key than the policy's, is refused. With logs, callers get the tiers that "
+		"the logs show, and the export is replayed as the gateway would run it, beside the policy as written.",
+	.examples =
+		(const char *const[]){ "ratefit export nginx --policy limits.yaml --key '$http_x_api_key'",
+				       "ratefit export nginx --policy limits.yaml --patch nginx.conf -o change.diff",
+				       "ratefit export haproxy --policy limits.yaml access.log -o limits.cfg",
+				       "ratefit export envoy --policy limits.yaml --shadow", NULL },
 	.options = (const struct rf_option *const[]){ options, NULL },
 	.reads_logs = true,
 	.run = run,

@@ -38,10 +38,10 @@ const struct rf_command rf_command_import = {
 	.name = "import",
 	.operands = "GATEWAY FILE...",
 	.summary = "turn a gateway's configuration into a policy",
-	.description = "Prints the limits of nginx, haproxy, traefik, envoy, kong, ingress-nginx, envoy-gateway or "
-		       "providers as a policy, with the "
-		       "settings that read that gateway's log. Whatever limits and cannot be modelled is reported with "
-		       "its line, on standard error and at the head of the policy.",
+	.description =
+		"Prints the limits of nginx, haproxy, traefik, envoy, envoy-gateway, ingress-nginx, kong or providers "
+		"as one policy for all hosts, with the settings that read that gateway's log. Whatever can make its "
+		"figures differ is reported with its line, on standard error and at the head of the policy.",
 	.examples = (const char *const[]){ "ratefit import nginx /etc/nginx/nginx.conf -o now.yaml",
 					   "ratefit import envoy envoy.yaml ratelimit.yaml",
 					   "ratefit import traefik traefik.yml --host api.example.com", NULL },
