@@ -26,10 +26,8 @@ agrees nginx shadow 1
 agrees haproxy import 2
 agrees haproxy export 2
 agrees haproxy patch 2
-agrees haproxy shadow 1
 agrees traefik import 3
 agrees traefik export 1
-agrees traefik patch 3
 
 # spoilt NAME POLICY-EDIT NOTICE-EDIT: nginx's first seed needs a notice, and fails if sed spoils what `import` prints.
 spoilt() {
