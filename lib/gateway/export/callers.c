@@ -78,7 +78,8 @@ bool rf_export_takes_logged_tiers(const struct rf_export *export)
 	const rf_policy *policy = export->policy;
 	const char *field = rf_field_of_role(export->input, "tier");
 
-	return policy->tiers->len > 1 && (field ? *field != '\0' : policy->fitted_to.tier || !rf_policy_assigns_tiers(policy));
+	return policy->tiers->len > 1 &&
+	       (field ? *field != '\0' : policy->fitted_to.tier || !rf_policy_assigns_tiers(policy));
 }
 
 static bool check_tiers_are_known(const struct rf_export *export, GError **error)

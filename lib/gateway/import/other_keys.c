@@ -102,7 +102,7 @@ static bool add_other_key(struct rf_exploration *exploration, GPtrArray *usual, 
 	rf_config *config = exploration->config;
 	struct rf_other_key *key = rf_config_new0(config, struct rf_other_key);
 	GPtrArray *absent = rf_config_list(config);
-	const GPtrArray *without = NULL;
+	const GPtrArray *without = usual;
 
 	*key = (struct rf_other_key){ rf_config_list(config), rf_config_table(config) };
 	g_hash_table_insert(exploration->other_keys, (void *)attribute, key);

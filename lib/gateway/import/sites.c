@@ -218,6 +218,7 @@ static GPtrArray *merge_hosts(struct rf_exploration *exploration, const char *li
 		if (!*site->host || !otherwise)
 			otherwise = classes_of(exploration, site);
 	}
+	g_assert(otherwise);
 	g_ptr_array_sort(named, compare_sites);
 	for (size_t i = 0; i < named->len; i++) {
 		const struct rf_site *site = named->pdata[i];

@@ -94,7 +94,8 @@ static bool write_nginx(struct rf_export *export, GError **error)
 			"# inherit these. To calibrate, log $msec $request_time $limit_req_status %s.\n\n",
 			writer.key);
 	if (export->routes->len && !export->policy->normalize_paths)
-		rf_export_print(export, "# nginx decodes a path before it matches, so //a and /%%61 are on the route of /a. A replay does that\n"
+		rf_export_print(export, "# nginx decodes a path before it matches, so //a and /%%61 are on the route "
+					"of /a. A replay does that\n"
 					"# only with `normalize_paths: true`.\n\n");
 	const GPtrArray *lines = rf_nginx_write_zones(&writer);
 	for (size_t i = 0; i < lines->len; i++)

@@ -56,14 +56,17 @@ static GArray *replacements_of(const char *text, size_t shift, const struct rf_e
 	GArray *replacements = g_array_new(false, false, sizeof(struct replacement));
 
 	for (size_t i = 0; i < count;) {
-		struct replacement lines = { start_of_line(text, edits[i].extent.begin + shift), .text = g_string_new(NULL) };
+		struct replacement lines = { start_of_line(text, edits[i].extent.begin + shift),
+					     .text = g_string_new(NULL) };
 		size_t done = lines.begin;
 
 		do {
 			g_string_append_len(lines.text, text + done, (gssize)(edits[i].extent.begin + shift - done));
 			g_string_append(lines.text, edits[i].text);
 			done = edits[i++].extent.end + shift;
-			lines.end = start_of_line(text, done) == done && ends_a_line(lines.text) ? done : end_of_line(text, done);
+			lines.end = start_of_line(text, done) == done && ends_a_line(lines.text)
+					    ? done
+					    : end_of_line(text, done);
 		} while (i < count && start_of_line(text, edits[i].extent.begin + shift) <= lines.end);
 		g_string_append_len(lines.text, text + done, (gssize)(lines.end - done));
 		g_array_append_val(replacements, lines);
@@ -104,12 +107,13 @@ static void append_hunks(GString *out, const char *text, const GArray *replaceme
 			added += count_lines(lines, lines_end);
 			done = all[i++].end;
 		} while (i < replacements->len && all[i].begin <= lines_after(text, done, 2 * CONTEXT_LINES));
-		size_t end = lines_after(text, done, CONTEXT_LINES), skipped = count_lines(text + counted_to, text + begin);
+		size_t end = lines_after(text, done, CONTEXT_LINES),
+		       skipped = count_lines(text + counted_to, text + begin);
 		size_t old_count = count_lines(text + begin, text + end), new_count = old_count - removed + added;
 
 		append_lines(body, ' ', text + done, text + end);
-		g_string_append_printf(out, "@@ -%zu,%zu +%zu,%zu @@\n%s", old_line + skipped + (old_count > 0), old_count,
-				       new_line + skipped + (new_count > 0), new_count, body->str);
+		g_string_append_printf(out, "@@ -%zu,%zu +%zu,%zu @@\n%s", old_line + skipped + (old_count > 0),
+				       old_count, new_line + skipped + (new_count > 0), new_count, body->str);
 		old_line += skipped + old_count;
 		new_line += skipped + new_count;
 		counted_to = end;
@@ -136,11 +140,16 @@ const char *rf_patch_diff(const struct rf_patch *patch, bool *has_absolute_paths
 		const char *file = edits[first].file, *text = rf_config_text(patch->config, file);
 		const char *path = path_to_patch(patch, file);
 		bool needs_quotes = strpbrk(path, " \"\\") || !rf_is_printable(path);
-		const char *name = needs_quotes ? rf_config_printf(patch->config, "\"%s\"", (char *)rf_config_keep(patch->config, g_strescape(path, NULL), g_free)) : path;
+		const char *name = needs_quotes
+					   ? rf_config_printf(patch->config, "\"%s\"",
+							      (char *)rf_config_keep(patch->config,
+										     g_strescape(path, NULL), g_free))
+					   : path;
 
 		while (end < patch->edits->len && g_str_equal(edits[end].file, file))
 			end++;
-		g_autoptr(GArray) replacements = replacements_of(text, (size_t)(rf_patch_text(patch, file) - text), edits + first, end - first);
+		g_autoptr(GArray) replacements =
+			replacements_of(text, (size_t)(rf_patch_text(patch, file) - text), edits + first, end - first);
 		*has_absolute_paths |= g_path_is_absolute(path);
 		g_string_append_printf(out, "--- %s\n+++ %s\n", name, name);
 		append_hunks(out, text, replacements);

@@ -239,6 +239,7 @@ bool rf_patch(const struct rf_gateway *gateway, const struct rf_patch_request *r
 			result->diff = rf_patch_diff(&patch, &result->has_absolute_paths);
 			return true;
 		}
+		g_assert(cause);
 		if (!try_harder(&job, &patch, &approach))
 			return rf_fail_at(error, request->import.paths[0], 0,
 					  "no patch gives it the policy's limits: %s (change it by hand, or export "
