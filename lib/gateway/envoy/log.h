@@ -1,4 +1,5 @@
-/* Fills an imported policy's `input` from the format of Envoy's access log, which Envoy Gateway's resources also give.
+/*
+ * Fills an imported policy's `input` from the format of Envoy's access log, which Envoy Gateway's resources also give.
  */
 #pragma once
 

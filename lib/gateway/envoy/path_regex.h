@@ -6,8 +6,10 @@
 
 #include "gateway/config/paths.h"
 
-/* A regex for all of :path that matches exactly if the path passes the test, whatever the query. RE2 must take the
- * test. */
+/*
+ * A regex for all of :path that matches exactly if the path passes the test, whatever the query. RE2 must take the
+ * test.
+ */
 const char *rf_envoy_path_regex(rf_config *config, const struct rf_path_test *test);
 /* A policy's regex for the texts without a query that match all of Envoy's `regex`. */
 const char *rf_envoy_whole_regex(rf_config *config, const char *regex);

@@ -1,5 +1,7 @@
-/* Lists the filters and settings of Envoy that change no limit's verdicts, and reports all others that are not
- * modelled. */
+/*
+ * Lists the filters and settings of Envoy that change no limit's verdicts, and reports all others that are not
+ * modelled.
+ */
 #include "gateway/envoy/internal.h"
 
 /* These change headers only after the limits, in the router. */

@@ -22,7 +22,8 @@ struct rf_haproxy_log {
 };
 
 const struct rf_haproxy_log *rf_haproxy_read_log(rf_config *config, const struct rf_haproxy_proxy *frontend);
-/* Sets the policy's `input` to the log's format, or to a regex made from it. `keys` has the fields that name callers.
+/*
+ * Sets the policy's `input` to the log's format, or to a regex made from it. `keys` has the fields that name callers.
  */
 void rf_haproxy_set_format(struct rf_import *import, const struct rf_haproxy_log *log, const GPtrArray *keys);
 

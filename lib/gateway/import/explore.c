@@ -12,7 +12,8 @@ struct method_run {
 	GPtrArray *request_classes;
 };
 
-/* Runs a probe for each class of caller and of address. If that leaves no path test open, the case is a request class.
+/*
+ * Runs a probe for each class of caller and of address. If that leaves no path test open, the case is a request class.
  */
 static bool run_probes(void *context)
 {

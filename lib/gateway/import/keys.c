@@ -102,7 +102,8 @@ static const char *find_tier_attribute(struct rf_exploration *exploration)
 	return NULL;
 }
 
-/* `first_keys` are those of a request that has every attribute. If the likeliest only stands in for one, that one wins.
+/*
+ * `first_keys` are those of a request that has every attribute. If the likeliest only stands in for one, that one wins.
  */
 static bool choose_caller(struct rf_exploration *exploration, const char *likeliest, const GPtrArray *first_keys)
 {

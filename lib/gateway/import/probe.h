@@ -81,7 +81,8 @@ const char *rf_probe_attribute(rf_probe *probe, const char *attribute);
 const char *rf_probe_attribute_at(rf_probe *probe, struct rf_place place, const char *attribute);
 /* The host as a placeholder: a key with it counts each host apart, and a look-up of it adds its keys as sites. */
 const char *rf_probe_host(rf_probe *probe);
-/* Reports the value that the log's field `name` would have. The policy reads the caller or the tier from such a field.
+/*
+ * Reports the value that the log's field `name` would have. The policy reads the caller or the tier from such a field.
  */
 void rf_probe_log_value(rf_probe *probe, const char *name, const char *value);
 /* The same for a variable, named as an attribute. A patch can use one that holds the caller or the tier. */

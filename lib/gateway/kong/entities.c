@@ -1,4 +1,5 @@
-/* Reads Kong's services, routes, consumers and plugins from declarative files, Kubernetes resources or the Admin API.
+/*
+ * Reads Kong's services, routes, consumers and plugins from declarative files, Kubernetes resources or the Admin API.
  */
 #include "gateway/kong/internal.h"
 

@@ -45,7 +45,8 @@ static void make_global(struct rf_exported_limit *exported)
 	rule->count_refused = !rule->on_completion;
 }
 
-/* A unit that is long enough for a bucket's rate may admit far more at once. This adds a rule in the next shorter unit.
+/*
+ * A unit that is long enough for a bucket's rate may admit far more at once. This adds a rule in the next shorter unit.
  */
 static void bound_burst(struct rf_export *export, struct rf_exported_limit *exported)
 {

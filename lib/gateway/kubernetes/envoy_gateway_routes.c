@@ -1,5 +1,7 @@
-/* Attaches HTTPRoutes and GRPCRoutes to the listeners of their Gateways, orders them as Envoy Gateway does, and matches
- * them. */
+/*
+ * Attaches HTTPRoutes and GRPCRoutes to the listeners of their Gateways, orders them as Envoy Gateway does, and matches
+ * them.
+ */
 #include "gateway/kubernetes/envoy_gateway.h"
 
 static struct rf_eg_listener *add_listener(struct rf_envoy_gateway *gateway, const char *namespace, const char *name,
@@ -128,7 +130,8 @@ static const char *path_of(rf_config *config, const struct rf_eg_route *route)
 	return rf_import_text(rf_import_get(route->match, "path"), "value", "/");
 }
 
-/* Exact paths come first, then regexes, then prefixes; then the longer path, and then the route with more conditions.
+/*
+ * Exact paths come first, then regexes, then prefixes; then the longer path, and then the route with more conditions.
  */
 static int compare_routes(const void *a, const void *b, void *config)
 {

@@ -241,7 +241,8 @@ static int compare_locations(const void *a, const void *b, void *server)
 	return one->is_fallback - other->is_fallback;
 }
 
-/* Locations after the last that has a limit decide nothing. Most of a cluster's hosts are then left with none to try.
+/*
+ * Locations after the last that has a limit decide nothing. Most of a cluster's hosts are then left with none to try.
  */
 static void drop_last_unlimited(GArray *locations)
 {

@@ -52,7 +52,8 @@ const struct rf_directive *rf_nginx_locate(struct rf_nginx *nginx, rf_probe *pro
 const struct rf_directive *rf_nginx_named_location(const struct rf_directive *server, const char *name);
 /* The error_page that a block has for a status, or NULL. */
 const struct rf_directive *rf_nginx_error_page(const struct rf_directive *block, const char *status);
-/* Follows the probe to the block where its `kind` of limit, "limit_req" or "limit_conn", counts it. NULL if none does.
+/*
+ * Follows the probe to the block where its `kind` of limit, "limit_req" or "limit_conn", counts it. NULL if none does.
  */
 const struct rf_directive *rf_nginx_limiting_block(struct rf_nginx *nginx, rf_probe *probe, const char *kind);
 /* The add_header that gives a block's errors a Retry-After, or NULL. */

@@ -122,7 +122,8 @@ static const char *narrowing_maps(struct patcher *patcher, const char *key, cons
 						    narrowing.all_but ? key : "\"\""));
 }
 
-/* nginx refuses a reload that gives a zone another key. So either the key keeps its name, or the zone gets a new one.
+/*
+ * nginx refuses a reload that gives a zone another key. So either the key keeps its name, or the zone gets a new one.
  */
 static void narrow_zone(struct patcher *patcher, const struct rf_applied_limit *today, struct narrowing narrowing)
 {

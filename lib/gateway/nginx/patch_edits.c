@@ -19,7 +19,8 @@ void rf_nginx_add_after(struct rf_patch *patch, const struct rf_directive *direc
 	rf_patch_add_after(patch, directive->place.file, directive->extent, lines);
 }
 
-/* What stands in a block's own file between its braces, without blanks and comments at the start, or blanks at the end.
+/*
+ * What stands in a block's own file between its braces, without blanks and comments at the start, or blanks at the end.
  */
 static struct rf_extent content_of(const struct rf_patch *patch, const struct rf_directive *block)
 {

@@ -44,7 +44,8 @@ static GArray *placed_limits(const struct rf_patch *patch)
 			&g_array_index(patch->additions, struct rf_planned_addition, i);
 		place_beside(placed, addition->wanted, addition->beside);
 	}
-	/* The exporter's limits stand in many blocks. They take what those have, and set only what no old limit uses.
+	/*
+	 * The exporter's limits stand in many blocks. They take what those have, and set only what no old limit uses.
 	 */
 	for (size_t i = 0, kept = placed->len; patch->export && i < patch->export->limits->len; i++) {
 		struct placed_limit limit = {

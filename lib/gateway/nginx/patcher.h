@@ -20,7 +20,8 @@ void rf_nginx_make_room_for_variables(struct rf_patch *patch);
 /* Adds the lines once to each block that has one of these directives, beside it. Blocks may share an included file. */
 void rf_nginx_add_beside(struct rf_patch *patch, const GPtrArray *directives, const char *lines);
 
-/* A map that defines `variable` as `listed` for the callers, which may be addresses, and as `otherwise` for all others.
+/*
+ * A map that defines `variable` as `listed` for the callers, which may be addresses, and as `otherwise` for all others.
  */
 const char *rf_nginx_caller_map(struct rf_patch *patch, const char *variable, const GPtrArray *callers,
 				const char *listed, const char *otherwise);

@@ -106,7 +106,8 @@ const char *rf_nginx_write_routes(const struct rf_nginx_writer *writer, const GP
 	g_autoptr(GString) entries = g_string_new(NULL);
 	bool are_plain = are_plain_hosts(hosts), after_wildcard = false;
 
-	/* The hosts are taken from the last, since one that is like any other needs an entry only to beat a wildcard.
+	/*
+	 * The hosts are taken from the last, since one that is like any other needs an entry only to beat a wildcard.
 	 */
 	for (size_t i = hosts->len; i-- > 0;) {
 		const char *host = hosts->pdata[i], *own = write_method_map(&maps, host);

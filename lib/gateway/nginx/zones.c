@@ -71,7 +71,8 @@ static void flush_pattern(struct rf_export *export, GString *names, const struct
 	g_string_truncate(names, 0);
 }
 
-/* A shadow or a patch must load beside any configuration, so it cannot size the maps, and matches long names by regex.
+/*
+ * A shadow or a patch must load beside any configuration, so it cannot size the maps, and matches long names by regex.
  */
 static void write_callers(struct rf_export *export, const struct rf_caller_group *group, GHashTable *spellings)
 {

@@ -18,7 +18,8 @@ struct rf_nginx_writer {
 /* A writer for limits that read the request itself. */
 struct rf_nginx_writer rf_nginx_writer_new(struct rf_export *export, const char *prefix, const char *short_prefix,
 					   const char *zone_prefix);
-/* Returns the id of a request's route: a variable whose name starts with `stem`, or the id itself if it never varies.
+/*
+ * Returns the id of a request's route: a variable whose name starts with `stem`, or the id itself if it never varies.
  */
 const char *rf_nginx_write_routes(const struct rf_nginx_writer *writer, const GPtrArray *ids, const char *stem);
 /* After the zones, writes the maps and the directive that give refusals their Retry-After. */

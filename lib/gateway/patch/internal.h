@@ -36,8 +36,10 @@ struct rf_plan {
 /* Fills `changes` and `additions`. A limit whose name in the gateway is in `replaced` is not kept. */
 struct rf_plan rf_plan_limits(struct rf_patch *patch, unsigned can, const struct rf_cases *cases, GHashTable *replaced);
 
-/* Compares the first side, which the patched files import as, with the next one or two together. Small gaps become
- * notes. */
+/*
+ * Compares the first side, which the patched files import as, with the next one or two together. Small gaps become
+ * notes.
+ */
 bool rf_patch_verify(struct rf_patch *patch, const struct rf_cases *cases, GError **error);
 
 /* What all attempts at one patch share. */

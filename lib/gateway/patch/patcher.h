@@ -43,11 +43,14 @@ struct rf_patch {
 	 * patcher must give what it defines names that are not taken.
 	 */
 	struct rf_export *export;
-	/* The limits of the configuration whose requests the export's limits see; NULL if they must see all requests.
+	/*
+	 * The limits of the configuration whose requests the export's limits see; NULL if they must see all requests.
 	 */
 	GHashTable *neighbours;
-	/* Its limits are *selectors*: they count nothing, and only say to which routes and networks another is
-	 * narrowed. */
+	/*
+	 * Its limits are *selectors*: they count nothing, and only say to which routes and networks another is
+	 * narrowed.
+	 */
 	struct rf_export *selection;
 
 	/* These are for the functions below. */

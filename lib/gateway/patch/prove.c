@@ -182,7 +182,8 @@ static struct rf_side added_side(const struct rf_patch_job *job, const struct rf
 	return side;
 }
 
-/* What the import cannot follow in the edited files, though it could in the old ones, is the likely cause of a failure.
+/*
+ * What the import cannot follow in the edited files, though it could in the old ones, is the likely cause of a failure.
  */
 static void add_likely_cause(const struct rf_patch_job *job, const struct rf_import *patched, GError **error)
 {

@@ -24,8 +24,10 @@ struct rf_traefik_item *rf_traefik_find(const GPtrArray *items, const char *refe
 	struct rf_str name = { reference, strcspn(reference, "@") };
 	const char *provider = reference[name.len] ? reference + name.len + 1 : user->provider;
 	bool has_namespace = reference[name.len] && g_str_equal(provider, RF_TRAEFIK_CRD);
-	/* The configuration of any other provider, such as swarm or http, can only have been given in one of these
-	 * forms. */
+	/*
+	 * The configuration of any other provider, such as swarm or http, can only have been given in one of these
+	 * forms.
+	 */
 	bool is_any = !provider || !RF_ONE_OF(provider, RF_TRAEFIK_FILE, RF_TRAEFIK_DOCKER, RF_TRAEFIK_CRD, "internal");
 
 	for (size_t i = 0; i < items->len; i++) {

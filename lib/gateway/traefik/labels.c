@@ -65,7 +65,8 @@ static rf_yaml *child_named(const rf_yaml *map, const char *key)
 	return NULL;
 }
 
-/* Puts the setting where a file would have it. A later value wins, and `tls.options=a` takes the place of `tls=true`.
+/*
+ * Puts the setting where a file would have it. A later value wins, and `tls.options=a` takes the place of `tls=true`.
  */
 static void add_setting(rf_yaml *root, const struct setting *setting, const char *prefix, const char *separators)
 {

@@ -137,7 +137,8 @@ const char *rf_traefik_address(struct rf_traefik_request *request, const rf_yaml
 	return rf_probe_attribute(request->probe, RF_ADDRESS);
 }
 
-/* No request has a header whose name is invalid, Go takes Host out of them, and one that a middleware set is constant.
+/*
+ * No request has a header whose name is invalid, Go takes Host out of them, and one that a middleware set is constant.
  */
 static const char *header_key(struct rf_traefik_request *request, const char *header)
 {

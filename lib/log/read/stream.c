@@ -181,7 +181,8 @@ static la_ssize_t feed_archive(struct archive *archive, void *context, const voi
 static size_t fail_archive(rf_stream *stream)
 {
 	const char *cause = archive_error_string(stream->archive);
-	/* libarchive cannot raise zstd's bound on the window, and each file being read would hold up to 2 GiB for it.
+	/*
+	 * libarchive cannot raise zstd's bound on the window, and each file being read would hold up to 2 GiB for it.
 	 */
 	if (cause && strstr(cause, ZSTD_getErrorString(ZSTD_error_frameParameter_windowTooLarge)))
 		return fail(stream, "its zstd data needs a window of more than 128 MiB",

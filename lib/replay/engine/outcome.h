@@ -108,8 +108,10 @@ struct rf_replay_outcome {
 	const uint16_t *tier_of; /* by caller; the latest, if it changes tier */
 	const GArray *stays; /* struct rf_stay, of those that do */
 	const rf_excuses *excuses;
-	/* By caller: it is excused on every day, or all its refusals (if it has none, its requests) are on excused
-	 * days. */
+	/*
+	 * By caller: it is excused on every day, or all its refusals (if it has none, its requests) are on excused
+	 * days.
+	 */
 	const bool *excused;
 
 	struct rf_counts total,

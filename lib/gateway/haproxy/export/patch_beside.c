@@ -257,8 +257,10 @@ static const char *other_terms(const struct editor *editor, const struct rf_hapr
 	return rf_config_printf(editor->config, "%s", text->str);
 }
 
-/* The terms that pick the new limit's callers. Where tiers share a rule, the variable with their bound tells them
- * apart. */
+/*
+ * The terms that pick the new limit's callers. Where tiers share a rule, the variable with their bound tells them
+ * apart.
+ */
 static const char *caller_terms(struct editor *editor, const struct rf_planned_addition *added,
 				const struct rf_haproxy_threshold *bound, const struct rf_directive *line)
 {
