@@ -134,18 +134,36 @@ static bool key_stands_in(const struct rf_builder *builder, const struct rf_appl
 	return !others[0] || !own[1] || rf_applied_counts_by(anonymous, RF_ADDRESS);
 }
 
-/* Removes from `anonymous`, and returns, a limit that equals `pending` but for the caller. NULL if there is none. */
-static const struct rf_pending_limit *take_equivalent(const struct rf_builder *builder, GPtrArray *anonymous,
-						      const struct rf_pending_limit *pending)
+/* The limit of requests with no key that equals `pending` but for the caller; NULL if there is none. */
+static struct rf_pending_limit *find_equivalent(const struct rf_builder *builder,
+						const struct rf_pending_limit *pending)
 {
-	for (unsigned i = 0; i < anonymous->len; i++) {
-		const struct rf_pending_limit *equivalent = anonymous->pdata[i];
+	const GPtrArray *anonymous = builder->pending_limits->pdata[RF_ANONYMOUS];
+
+	for (size_t i = 0; i < anonymous->len; i++) {
+		struct rf_pending_limit *equivalent = anonymous->pdata[i];
 		if (same_scope(equivalent, pending) && key_stands_in(builder, pending->applied, equivalent->applied) &&
 		    g_str_equal(rf_applied_limit_signature(builder->config, equivalent->applied),
 				rf_applied_limit_signature(builder->config, pending->applied)))
-			return g_ptr_array_remove_index(anonymous, i);
+			return equivalent;
 	}
 	return NULL;
+}
+
+/* The limits on one counter have one `missing`, so a counter of callers takes requests with no key in all or in none.
+ */
+static GHashTable *counters_without_equivalents(const struct rf_builder *builder)
+{
+	const GPtrArray *named = builder->pending_limits->pdata[RF_UNLISTED];
+	GHashTable *names = rf_config_table(builder->config);
+
+	for (size_t i = 0; i < named->len; i++) {
+		const struct rf_pending_limit *pending = named->pdata[i];
+		if (rf_applied_counts_by(pending->applied, builder->exploration->caller_attribute) &&
+		    !find_equivalent(builder, pending))
+			g_hash_table_add(names, (void *)pending->applied->name);
+	}
+	return names;
 }
 
 /*
@@ -156,12 +174,16 @@ void rf_merge_anonymous(struct rf_builder *builder)
 {
 	GPtrArray *pending_limits = builder->pending_limits->pdata[RF_UNLISTED],
 		  *anonymous = builder->pending_limits->pdata[RF_ANONYMOUS];
+	GHashTable *apart = counters_without_equivalents(builder);
 
 	for (size_t i = 0; i < pending_limits->len; i++) {
 		struct rf_pending_limit *pending = pending_limits->pdata[i];
-		const struct rf_pending_limit *equivalent = take_equivalent(builder, anonymous, pending);
 		bool by_caller = rf_applied_counts_by(pending->applied, builder->exploration->caller_attribute);
+		struct rf_pending_limit *equivalent = by_caller && g_hash_table_contains(apart, pending->applied->name)
+							      ? NULL
+							      : find_equivalent(builder, pending);
 
+		g_ptr_array_remove(anonymous, equivalent);
 		if (by_caller && !equivalent)
 			pending->missing = RF_MISSING_UNLIMITED;
 		else if (by_caller && !rf_applied_counts_by(equivalent->applied, RF_ADDRESS))

@@ -116,6 +116,19 @@ printf '192.0.2.1 1800000000.000 "GET / HTTP/1.1" %s\n' '200 a gold' '200 a gold
 	'503 b -' >access.log
 is "a plan that requests carry" "[$stderr] $(agreement)" "[] [1,2]"
 
+imports nginx - <<'END'
+map $http_x_api_key $client { "" $remote_addr; default $http_x_api_key; }
+limit_req_zone $http_x_api_key zone=key:1m rate=1r/m;
+limit_req_zone $client zone=client:1m rate=1r/m;
+server {
+    location / { limit_req zone=key burst=9 nodelay; try_files /dev/null /a; }
+    location /a { limit_req zone=client; }
+    location /b { limit_req zone=client burst=2 nodelay; }
+}
+END
+is "requests with no key meet a shared zone on each of its routes" \
+	"$(passes '- GET /b' '- GET /a' '- GET /x 192.0.2.2' 'k GET /x' 'k GET /b')" "3 0 1 10 3"
+
 # chain ZONE...: imports zones beside a key that falls back from an org's header to the API key to the address.
 chain() {
 	imports nginx - <<<'map $http_x_api_key $key { "" $remote_addr; default $http_x_api_key; }
