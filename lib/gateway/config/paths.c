@@ -126,6 +126,13 @@ struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind,
 	return test;
 }
 
+bool rf_path_passes(const char *path, const struct rf_path_test *test)
+{
+	if (test->kind == RF_PATH_REGEX)
+		return g_regex_match(test->regex, path, 0, NULL);
+	return test->kind == RF_PATH_EXACT ? g_str_equal(path, test->text) : g_str_has_prefix(path, test->text);
+}
+
 /* Whether an anchored regex fails on every path that starts with `prefix`. */
 static bool fails_after(const struct rf_path_test *regex, const char *prefix)
 {

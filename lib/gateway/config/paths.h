@@ -21,6 +21,7 @@ struct rf_path_test {
 
 /* A regex that only spells a path or a prefix becomes a test of that kind. NULL if the regex does not compile. */
 struct rf_path_test *rf_path_test_new(rf_config *config, enum rf_path_kind kind, const char *text);
+bool rf_path_passes(const char *path, const struct rf_path_test *test);
 /* Whether a path that passes every test of `passed` also passes `asked`. */
 enum rf_tristate rf_path_answer(const GPtrArray *passed, const struct rf_path_test *asked);
 /* Whether it is a regex that looks only at the end of the last segment, as `\.php$` does. */

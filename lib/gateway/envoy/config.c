@@ -11,34 +11,33 @@ struct walk {
 	GPtrArray *global_nodes;
 };
 
-const char *rf_envoy_type(const rf_yaml *node)
+/* The type of a message, also of one inside a TypedStruct; "" if it has none. */
+static const char *type_of(const rf_yaml *node)
 {
 	return rf_import_text(node, "type_url", rf_import_text(node, "@type", ""));
 }
 
 const rf_yaml *rf_envoy_unwrap(const rf_yaml *node)
 {
-	const rf_yaml *inner =
-		g_str_has_suffix(rf_envoy_type(node), "FilterConfig") ? rf_import_get(node, "config") : node;
+	const rf_yaml *inner = g_str_has_suffix(type_of(node), "FilterConfig") ? rf_import_get(node, "config") : node;
 
 	return rf_import_get(inner, "type_url") ? rf_import_get(inner, "value") : inner;
 }
 
 bool rf_envoy_is_local(const rf_yaml *typed)
 {
-	return g_str_has_suffix(rf_envoy_type(typed), "http.local_ratelimit.v3.LocalRateLimit");
+	return g_str_has_suffix(type_of(typed), "http.local_ratelimit.v3.LocalRateLimit");
 }
 
 bool rf_envoy_is_global(const rf_yaml *typed)
 {
-	return g_str_has_suffix(rf_envoy_type(typed), "http.ratelimit.v3.RateLimit");
+	return g_str_has_suffix(type_of(typed), "http.ratelimit.v3.RateLimit");
 }
 
 const char *rf_envoy_filter_kind(rf_config *config, const rf_yaml *filter)
 {
 	static const char marker[] = "filters.http.";
-	const char *type = rf_envoy_type(rf_import_get(filter, "typed_config")),
-		   *name = rf_import_text(filter, "name", "");
+	const char *type = type_of(rf_import_get(filter, "typed_config")), *name = rf_import_text(filter, "name", "");
 	const char *kind = strstr(strstr(type, marker) ? type : name, marker);
 
 	return kind ? rf_config_printf(config, "%.*s", (int)strcspn(kind + strlen(marker), "./"), kind + strlen(marker))
@@ -71,7 +70,7 @@ static void collect_patch(struct rf_envoy *envoy, const rf_yaml *node)
 
 static void note_other_limits(struct rf_envoy *envoy, const rf_yaml *node)
 {
-	const char *type = rf_envoy_type(node);
+	const char *type = type_of(node);
 	const rf_yaml *breakers = rf_import_get(node, "circuit_breakers");
 	const rf_yaml *resource = rf_import_get(rf_import_get(node, "spec"), "rateLimit");
 
@@ -112,7 +111,7 @@ static void collect_limits(struct walk *walk, const rf_yaml *node)
 	struct rf_envoy *envoy = walk->envoy;
 	const rf_yaml *typed = rf_import_get(node, "typed_config");
 
-	if (walk->listener == walk->loose && strstr(rf_envoy_type(typed), "filters.http."))
+	if (walk->listener == walk->loose && strstr(type_of(typed), "filters.http."))
 		g_ptr_array_add(walk->loose->filters, (void *)node);
 	if (rf_envoy_is_local(node) && rf_envoy_unwrap(node))
 		g_ptr_array_add(envoy->local_nodes, (void *)rf_envoy_unwrap(node));

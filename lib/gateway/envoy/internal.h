@@ -47,8 +47,6 @@ struct rf_envoy {
 	const rf_descriptor_tree *standalone_domain; /* set if the service's file came without Envoy's */
 };
 
-/* The type of a message, also of one inside a TypedStruct; "" if it has none. */
-const char *rf_envoy_type(const rf_yaml *node);
 /* The message itself, out of a TypedStruct or a FilterConfig. */
 const rf_yaml *rf_envoy_unwrap(const rf_yaml *node);
 bool rf_envoy_is_local(const rf_yaml *typed);

@@ -54,9 +54,9 @@ static bool resize_count(struct rf_patch *patch, const rf_yaml *map, struct rf_r
 	       rf_patch_yaml_set(patch, map, "unit", unit, error);
 }
 
-static bool resize(struct rf_patch *patch, const GPtrArray *maps, const struct rf_planned_change *change,
-		   GError **error)
+static bool resize(struct rf_patch *patch, const void *origin, const struct rf_planned_change *change, GError **error)
 {
+	const GPtrArray *maps = origin;
 	const struct rf_rule *wanted = &change->wanted->rule;
 
 	for (size_t i = 0; i < maps->len; i++)
@@ -69,14 +69,7 @@ static bool resize(struct rf_patch *patch, const GPtrArray *maps, const struct r
 
 static bool edit(struct rf_patch *patch, GError **error)
 {
-	for (size_t i = 0; i < patch->changes->len; i++) {
-		const struct rf_planned_change *change = &g_array_index(patch->changes, struct rf_planned_change, i);
-
-		for (size_t o = 0; change->resizes && o < change->today->origins->len; o++)
-			if (!resize(patch, change->today->origins->pdata[o], change, error))
-				return false;
-	}
-	return true;
+	return rf_patch_resize_all(patch, resize, error);
 }
 
 /* Of the counts for one unit that allow this rate and this burst, the one that exceeds them by the least factor. */

@@ -22,6 +22,9 @@ void rf_export_add_token_forms(struct rf_export *export);
 bool rf_export_choose_keys(struct rf_export *export, GError **error);
 /* The attribute that the last --key gives for a role; NULL if none does. */
 const char *rf_given_attribute(const struct rf_export *export, const char *role);
+/* The field that named the callers that the policy was fitted to: "" if they were addresses; NULL if unknown. */
+const char *rf_fitted_caller_field(const struct rf_export *export);
+bool rf_any_limit(const rf_policy *policy, bool (*test)(const rf_limit *limit, const char *role), const char *role);
 /* Whether the gateway can count by the attribute. */
 bool rf_export_can_read(const struct rf_export *export, const char *attribute);
 /* Whether the gateway can put callers on tiers by the key that was chosen. */

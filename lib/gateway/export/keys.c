@@ -53,8 +53,7 @@ static bool is_generic_name(const struct rf_export *export, const char *field)
 	       rf_name_matches("(?i)^(caller|(api_?)?key|capture\\d+|extra\\d+)$", field);
 }
 
-/* The field that named the callers that the policy was fitted to: "" if they were addresses; NULL if unknown. */
-static const char *fitted_caller_field(const struct rf_export *export)
+const char *rf_fitted_caller_field(const struct rf_export *export)
 {
 	const struct rf_fitted_fields *fitted = &export->policy->fitted_to;
 
@@ -64,7 +63,7 @@ static const char *fitted_caller_field(const struct rf_export *export)
 /* The field to which the policy was fitted or, where that tells nothing, the caller's field in the logs given. */
 static const char *detected_caller_field(const struct rf_export *export)
 {
-	const char *fitted = fitted_caller_field(export);
+	const char *fitted = rf_fitted_caller_field(export);
 
 	if (!export->request->facts || (fitted && !is_generic_name(export, fitted)))
 		return fitted;
@@ -72,7 +71,7 @@ static const char *detected_caller_field(const struct rf_export *export)
 	return logged ? rf_config_keep(export->config, logged, g_free) : fitted ? fitted : "";
 }
 
-static bool any_limit(const rf_policy *policy, bool (*test)(const rf_limit *limit, const char *role), const char *role)
+bool rf_any_limit(const rf_policy *policy, bool (*test)(const rf_limit *limit, const char *role), const char *role)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
 	size_t i = 0;
@@ -184,7 +183,7 @@ static bool contradicts(const struct rf_export *export, const char *given, const
 /* The field that --key must agree with; NULL if there is none. */
 static const char *field_to_agree_with(const struct rf_export *export, const char *role, const char *given)
 {
-	const char *named = rf_field_of_role(export->input, role), *fitted = fitted_caller_field(export);
+	const char *named = rf_field_of_role(export->input, role), *fitted = rf_fitted_caller_field(export);
 
 	if (named || !fitted || !g_str_equal(role, "caller"))
 		return named;
@@ -299,7 +298,7 @@ static bool check_address(struct rf_export *export, GError **error)
 	if (given || !addresses_are_forwarded(export))
 		return true;
 	bool needed = g_str_equal(export->key, RF_ADDRESS) || rf_caller_list_has_addresses(export->policy->exempt) ||
-		      any_limit(export->policy, needs_address, RF_ADDRESS);
+		      rf_any_limit(export->policy, needs_address, RF_ADDRESS);
 	if (needed && g_strcmp0(rf_given_attribute(export, "caller"), RF_ADDRESS) != 0)
 		return rf_fail(error,
 			       "the policy's addresses are those that a proxy forwards, but %s would count by the "
@@ -373,7 +372,7 @@ static bool choose_roles(struct rf_export *export, GError **error)
 		if (strchr(*key, '=') && !RF_ONE_OF(role, "caller", RF_ADDRESS) &&
 		    !g_hash_table_contains(export->role_attributes, role))
 			return rf_fail(error, "--key: %s (leave it out)",
-				       any_limit(export->policy, rf_counts_by, role)
+				       rf_any_limit(export->policy, rf_counts_by, role)
 					       ? rf_config_printf(export->config,
 								  "%s cannot take this policy's %s from a request",
 								  export->gateway->name, role)

@@ -287,9 +287,7 @@ static bool text_matches(rf_probe *probe, struct rf_place place, const char *tex
 
 	if (!test)
 		return rf_probe_cannot_tell(probe, place, "this regular expression, which does not compile");
-	if (test->kind == RF_PATH_REGEX)
-		return g_regex_match(test->regex, text, 0, NULL);
-	return test->kind == RF_PATH_EXACT ? g_str_equal(text, test->text) : g_str_has_prefix(text, test->text);
+	return rf_path_passes(text, test);
 }
 
 /*

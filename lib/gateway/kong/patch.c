@@ -90,9 +90,10 @@ static bool resize_window(struct rf_patch *patch, const struct rf_kong_plugin *p
 	return true;
 }
 
-static bool resize(struct rf_patch *patch, const struct rf_kong_plugin *plugin, const struct rf_planned_change *change,
-		   GError **error)
+static bool resize(struct rf_patch *patch, const void *origin, const struct rf_planned_change *change, GError **error)
 {
+	const struct rf_kong_plugin *plugin = origin;
+
 	for (size_t i = 0; i <= plugin->copies->len; i++) {
 		const struct rf_kong_plugin *copy = i < plugin->copies->len ? plugin->copies->pdata[i] : plugin;
 		if (!(g_str_equal(plugin->name, RF_KONG_ADVANCED) ? resize_window : resize_period)(
@@ -104,14 +105,7 @@ static bool resize(struct rf_patch *patch, const struct rf_kong_plugin *plugin, 
 
 static bool edit(struct rf_patch *patch, GError **error)
 {
-	for (size_t i = 0; i < patch->changes->len; i++) {
-		const struct rf_planned_change *change = &g_array_index(patch->changes, struct rf_planned_change, i);
-
-		for (size_t p = 0; change->resizes && p < change->today->origins->len; p++)
-			if (!resize(patch, change->today->origins->pdata[p], change, error))
-				return false;
-	}
-	return true;
+	return rf_patch_resize_all(patch, resize, error);
 }
 
 const struct rf_patcher rf_kong_patcher = { .edit = edit };

@@ -1,7 +1,6 @@
 /* Edits the maps of callers and networks that an nginx configuration has, and writes new ones. */
 #include "gateway/config/networks.h"
 #include "gateway/nginx/patcher.h"
-#include "gateway/patch/cases.h"
 
 #define BUCKET_OVERHEAD_BYTES 24
 
@@ -10,9 +9,9 @@ static const struct rf_nginx *nginx_of(const struct rf_patch *patch)
 	return patch->import->parsed;
 }
 
-static bool has_twin_in_case(struct rf_patch *patch, const char *caller)
+static bool has_twin_in_case(const struct rf_patch *patch, const char *caller)
 {
-	const GPtrArray *names = rf_policy_listed_names(patch->config, patch->policy);
+	const GPtrArray *names = patch->listed_names;
 
 	for (size_t i = 0; i < names->len; i++)
 		if (g_ascii_strcasecmp(names->pdata[i], caller) == 0 && !g_str_equal(names->pdata[i], caller))

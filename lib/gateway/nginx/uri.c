@@ -6,13 +6,6 @@ bool rf_nginx_uri_is_asked(const struct rf_nginx_uri *uri)
 	return uri->middle == RF_URI_REST && g_str_equal(uri->head, uri->removed) && !*uri->index;
 }
 
-static bool text_passes(const char *text, const struct rf_path_test *test)
-{
-	if (test->kind == RF_PATH_REGEX)
-		return g_regex_match(test->regex, text, 0, NULL);
-	return test->kind == RF_PATH_EXACT ? g_str_equal(text, test->text) : g_str_has_prefix(text, test->text);
-}
-
 /* The path is a folder's, and the index file's name follows it. */
 static bool index_passes(rf_config *config, rf_probe *probe, struct rf_place place, const char *index,
 			 const struct rf_path_test *test)
@@ -21,8 +14,8 @@ static bool index_passes(rf_config *config, rf_probe *probe, struct rf_place pla
 	const char *folder =
 		slash ? rf_config_printf(config, "%.*s", (int)(slash + 1 - test->literal_prefix), test->literal_prefix)
 		      : "/";
-	bool directly_in = text_passes(rf_config_printf(config, "%s%s", folder, index), test);
-	bool deeper = text_passes(rf_config_printf(config, "%sfolder/%s", folder, index), test);
+	bool directly_in = rf_path_passes(rf_config_printf(config, "%s%s", folder, index), test);
+	bool deeper = rf_path_passes(rf_config_printf(config, "%sfolder/%s", folder, index), test);
 
 	if (directly_in != deeper && rf_probe_path(probe, place, RF_PATH_EXACT, folder))
 		return directly_in;
@@ -37,7 +30,7 @@ bool rf_nginx_uri_passes(rf_config *config, rf_probe *probe, struct rf_place pla
 	const char *prefix = test->literal_prefix, *head = uri->head;
 
 	if (uri->middle == RF_URI_NOTHING)
-		return text_passes(rf_config_printf(config, "%s%s", head, uri->index), test);
+		return rf_path_passes(rf_config_printf(config, "%s%s", head, uri->index), test);
 	if (uri->middle == RF_URI_REST && g_str_equal(head, uri->removed))
 		return *uri->index ? index_passes(config, probe, place, uri->index, test)
 				   : rf_probe_path(probe, place, test->kind, test->text);
@@ -46,9 +39,9 @@ bool rf_nginx_uri_passes(rf_config *config, rf_probe *probe, struct rf_place pla
 	if (!g_str_has_prefix(prefix, head) && (test->kind == RF_PATH_EXACT || !g_str_has_prefix(head, prefix)))
 		return false;
 	if (*uri->index && rf_path_tests_extension(test))
-		return text_passes(uri->index, test);
-	if (test->kind == RF_PATH_REGEX && text_passes(head, test) &&
-	    text_passes(rf_config_printf(config, "%sx/x", head), test))
+		return rf_path_passes(uri->index, test);
+	if (test->kind == RF_PATH_REGEX && rf_path_passes(head, test) &&
+	    rf_path_passes(rf_config_printf(config, "%sx/x", head), test))
 		return true;
 	if (uri->middle == RF_URI_UNKNOWN || *uri->index)
 		return rf_probe_cannot_tell(probe, uri->place, "the URI that this makes against every location");

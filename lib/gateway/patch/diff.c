@@ -11,13 +11,6 @@ struct replacement {
 	GString *text;
 };
 
-static size_t start_of_line(const char *text, size_t offset)
-{
-	while (offset > 0 && text[offset - 1] != '\n')
-		offset--;
-	return offset;
-}
-
 static size_t end_of_line(const char *text, size_t offset)
 {
 	offset += strcspn(text + offset, "\n");
@@ -56,7 +49,7 @@ static GArray *replacements_of(const char *text, size_t shift, const struct rf_e
 	GArray *replacements = g_array_new(false, false, sizeof(struct replacement));
 
 	for (size_t i = 0; i < count;) {
-		struct replacement lines = { start_of_line(text, edits[i].extent.begin + shift),
+		struct replacement lines = { rf_line_start(text, edits[i].extent.begin + shift),
 					     .text = g_string_new(NULL) };
 		size_t done = lines.begin;
 
@@ -64,10 +57,10 @@ static GArray *replacements_of(const char *text, size_t shift, const struct rf_e
 			g_string_append_len(lines.text, text + done, (gssize)(edits[i].extent.begin + shift - done));
 			g_string_append(lines.text, edits[i].text);
 			done = edits[i++].extent.end + shift;
-			lines.end = start_of_line(text, done) == done && ends_a_line(lines.text)
+			lines.end = rf_line_start(text, done) == done && ends_a_line(lines.text)
 					    ? done
 					    : end_of_line(text, done);
-		} while (i < count && start_of_line(text, edits[i].extent.begin + shift) <= lines.end);
+		} while (i < count && rf_line_start(text, edits[i].extent.begin + shift) <= lines.end);
 		g_string_append_len(lines.text, text + done, (gssize)(lines.end - done));
 		g_array_append_val(replacements, lines);
 	}
@@ -77,7 +70,7 @@ static GArray *replacements_of(const char *text, size_t shift, const struct rf_e
 static size_t lines_before(const char *text, size_t offset, int count)
 {
 	for (; count > 0 && offset > 0; count--)
-		offset = start_of_line(text, offset - 1);
+		offset = rf_line_start(text, offset - 1);
 	return offset;
 }
 

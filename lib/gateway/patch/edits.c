@@ -10,6 +10,18 @@ const char *rf_patch_text(const struct rf_patch *patch, const char *file)
 	return rf_skip_byte_order_mark(rf_str_of(rf_config_text(patch->config, file))).ptr;
 }
 
+bool rf_patch_resize_all(struct rf_patch *patch, rf_resize *resize, GError **error)
+{
+	for (size_t i = 0; i < patch->changes->len; i++) {
+		const struct rf_planned_change *change = &g_array_index(patch->changes, struct rf_planned_change, i);
+
+		for (size_t k = 0; change->resizes && k < change->today->origins->len; k++)
+			if (!resize(patch, change->today->origins->pdata[k], change, error))
+				return false;
+	}
+	return true;
+}
+
 void rf_patch_replace(struct rf_patch *patch, const char *file, struct rf_extent extent, const char *text)
 {
 	const char *old = rf_patch_text(patch, file), *line_end = strchr(old, '\n');
@@ -22,7 +34,7 @@ void rf_patch_replace(struct rf_patch *patch, const char *file, struct rf_extent
 		g_array_append_val(patch->edits, edit);
 }
 
-static size_t line_start(const char *text, size_t offset)
+size_t rf_line_start(const char *text, size_t offset)
 {
 	while (offset > 0 && text[offset - 1] != '\n')
 		offset--;
@@ -31,7 +43,7 @@ static size_t line_start(const char *text, size_t offset)
 
 static bool starts_line(const char *text, size_t offset)
 {
-	size_t start = line_start(text, offset);
+	size_t start = rf_line_start(text, offset);
 
 	return start + strspn(text + start, BLANKS) >= offset;
 }
@@ -49,13 +61,13 @@ void rf_patch_remove(struct rf_patch *patch, const char *file, struct rf_extent 
 	const char *text = rf_patch_text(patch, file);
 
 	if (starts_line(text, extent.begin) && next_line(text, extent.end))
-		extent = (struct rf_extent){ line_start(text, extent.begin), next_line(text, extent.end) };
+		extent = (struct rf_extent){ rf_line_start(text, extent.begin), next_line(text, extent.end) };
 	rf_patch_replace(patch, file, extent, "");
 }
 
 static const char *indented(struct rf_patch *patch, const char *text, size_t offset, const char *lines)
 {
-	const char *indent = text + line_start(text, offset);
+	const char *indent = text + rf_line_start(text, offset);
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	for (size_t length; *lines; lines += length) {
@@ -82,7 +94,7 @@ static void add_within_line(struct rf_patch *patch, const char *file, size_t off
 void rf_patch_add_before(struct rf_patch *patch, const char *file, struct rf_extent beside, const char *lines)
 {
 	const char *text = rf_patch_text(patch, file);
-	size_t start = line_start(text, beside.begin);
+	size_t start = rf_line_start(text, beside.begin);
 
 	if (starts_line(text, beside.begin))
 		rf_patch_replace(patch, file, (struct rf_extent){ start, start },

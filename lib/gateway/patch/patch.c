@@ -97,6 +97,7 @@ static struct rf_patch new_patch(const struct rf_patch_job *job)
 				  rf_config_array(job->config, sizeof(struct rf_planned_change)),
 				  rf_config_array(job->config, sizeof(struct rf_planned_addition)),
 				  rf_config_array(job->config, sizeof(struct rf_planned_move)),
+				  .listed_names = rf_policy_listed_names(job->config, job->request->export.policy),
 				  .edits = rf_config_array(job->config, sizeof(struct rf_edit)),
 				  .notes = rf_child_config(job->config) };
 }

@@ -53,6 +53,8 @@ struct rf_patch {
 	 */
 	struct rf_export *selection;
 
+	const GPtrArray *listed_names; /* every caller and network that `policy` names */
+
 	/* These are for the functions below. */
 	GArray *edits;
 	GHashTable *words; /* in lower case */
@@ -82,8 +84,15 @@ struct rf_patcher {
 extern const struct rf_patcher rf_nginx_patcher, rf_haproxy_patcher, rf_traefik_patcher, rf_kong_patcher,
 	rf_envoy_patcher, rf_envoy_gateway_patcher, rf_ingress_nginx_patcher;
 
+typedef bool rf_resize(struct rf_patch *patch, const void *origin, const struct rf_planned_change *change,
+		       GError **error);
+
+/* Calls `resize` for each origin of each limit whose rule changes. */
+bool rf_patch_resize_all(struct rf_patch *patch, rf_resize *resize, GError **error);
 /* The text in which a file's extents are counted. */
 const char *rf_patch_text(const struct rf_patch *patch, const char *file);
+/* The offset at which the line that holds `offset` starts. */
+size_t rf_line_start(const char *text, size_t offset);
 /* An edit that repeats an earlier one is dropped. Insertions at one place keep their order. `\n` ends a line. */
 void rf_patch_replace(struct rf_patch *patch, const char *file, struct rf_extent extent, const char *text);
 /* Removes the bytes, and their line too if that leaves nothing on it but a comment that starts with `#`. */

@@ -21,23 +21,12 @@ static bool check_hosts(const struct rf_import *import, const rf_policy *policy,
 			  "policy is for with --host, or start from the import of all hosts)");
 }
 
-static bool counts_callers(const rf_policy *policy)
-{
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
-	size_t i = 0;
-
-	while (i < limits->len && !rf_counts_by(limits->pdata[i], "caller"))
-		i++;
-	return i < limits->len;
-}
-
 /* The log's field that names the policy's callers: "" for their addresses, and NULL if nothing says. */
 static const char *caller_field(const struct rf_export *export)
 {
 	const char *named = rf_field_of_role(export->input, "caller");
-	const struct rf_fitted_fields *fitted = &export->policy->fitted_to;
 
-	return named ? named : fitted->caller ? fitted->caller : fitted->address ? "" : NULL;
+	return named ? named : rf_fitted_caller_field(export);
 }
 
 /* Sets `caller_attribute` for a configuration that counts only by address, from --key or the policy. */
@@ -46,7 +35,7 @@ static bool take_policys_caller(struct rf_patch *patch, const struct rf_export *
 	const char *given = rf_given_attribute(export, "caller"), *field = caller_field(export);
 
 	patch->caller_attribute = given ? given : field ? rf_attribute_of_field(export, field) : RF_ADDRESS;
-	if (!given && !field && counts_callers(export->policy))
+	if (!given && !field && rf_any_limit(export->policy, rf_counts_by, "caller"))
 		rf_patch_note(
 			patch, NULL,
 			"the caller is taken to be the address, as in the configuration (name another with --key)");

@@ -4,13 +4,6 @@
 #define QUOTES "\"'"
 #define SPACES " \t\r\n"
 
-static size_t line_start(const char *file, size_t offset)
-{
-	while (offset > 0 && file[offset - 1] != '\n')
-		offset--;
-	return offset;
-}
-
 static bool is_verbatim(const char *file, const rf_yaml *node)
 {
 	struct rf_str written = rf_str_between(file + node->span.begin, file + node->span.end);
@@ -34,7 +27,7 @@ static const char *json_value(rf_config *config, const char *text)
 
 static bool is_preceded_by(const char *file, const rf_yaml *node, const char *regex)
 {
-	size_t start = line_start(file, node->span.begin);
+	size_t start = rf_line_start(file, node->span.begin);
 
 	/* A file may be one long line. */
 	start = MAX(start, node->span.begin - MIN(node->span.begin, 200));
@@ -125,7 +118,7 @@ static void insert(struct rf_patch *patch, const rf_yaml *map, size_t offset, co
 static void add_to_block(struct rf_patch *patch, const rf_yaml *map, const char *key, const char *text)
 {
 	const char *file = rf_patch_text(patch, map->file);
-	int column = (int)(map->span.begin - line_start(file, map->span.begin));
+	int column = (int)(map->span.begin - rf_line_start(file, map->span.begin));
 	size_t after = end_of_last_scalar(file, map);
 
 	if (after)
@@ -142,7 +135,7 @@ static void add_to_flow(struct rf_patch *patch, const rf_yaml *map, const char *
 	rf_config *config = patch->config;
 	const char *file = rf_patch_text(patch, map->file), *inside = file + map->span.begin;
 	const char *first = inside + strspn(inside, SPACES);
-	size_t after = end_of_last_scalar(file, map), start = line_start(file, (size_t)(first - file));
+	size_t after = end_of_last_scalar(file, map), start = rf_line_start(file, (size_t)(first - file));
 	const char *gap =
 		start > map->span.begin
 			? rf_config_printf(config, "\n%.*s", (int)(first - file - (ptrdiff_t)start), file + start)

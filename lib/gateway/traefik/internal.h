@@ -138,8 +138,6 @@ bool rf_traefik_redirects_url(struct rf_traefik_request *request, const struct r
 /* The middleware's rateLimit or inFlightReq; or NULL. */
 const rf_yaml *rf_traefik_limiter_of(const rf_yaml *middleware);
 bool rf_traefik_read_limiter(struct rf_traefik_setup *traefik, struct rf_traefik_step *step, GError **error);
-/* Parses a duration as Go spells it, such as 1m30s. A bare number is seconds, and NULL or 0 is one second. */
-bool rf_traefik_read_period(const rf_yaml *node, int64_t *period_us, GError **error);
 void rf_traefik_apply_limiter(struct rf_traefik_request *request, const struct rf_traefik_step *step);
 /* The address that an ipStrategy, which may be NULL, finds. It is "" where the entry point drops the header. */
 const char *rf_traefik_address(struct rf_traefik_request *request, const rf_yaml *strategy);

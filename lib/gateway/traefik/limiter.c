@@ -10,7 +10,8 @@ const rf_yaml *rf_traefik_limiter_of(const rf_yaml *middleware)
 	return rate ? rate : rf_import_get(middleware, "inFlightReq");
 }
 
-bool rf_traefik_read_period(const rf_yaml *node, int64_t *period_us, GError **error)
+/* Parses a duration as Go spells it, such as 1m30s. A bare number is seconds, and NULL or 0 is one second. */
+static bool read_period(const rf_yaml *node, int64_t *period_us, GError **error)
 {
 	const char *text = "1s";
 
@@ -46,7 +47,7 @@ static bool read_rule(struct rf_traefik_setup *traefik, const rf_yaml *limiter, 
 	*rule = rf_rule_of(&rf_traefik);
 	bool read = rf_yaml_count(rf_import_get(limiter, "average"), 0, RF_MOST_COUNT, &rule->rate.count, error) &&
 		    rf_yaml_count(rf_import_get(limiter, "burst"), 0, RF_MOST_COUNT, &rule->burst, error) &&
-		    rf_traefik_read_period(rf_import_get(limiter, "period"), &rule->rate.period_us, error);
+		    read_period(rf_import_get(limiter, "period"), &rule->rate.period_us, error);
 	rule->burst = MAX(rule->burst, 1);
 	return read;
 }
