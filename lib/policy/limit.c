@@ -96,6 +96,7 @@ void rf_limit_answer_like(rf_limit *limit, const rf_limit *other)
 {
 	limit->status = other->status;
 	limit->retry_after_us = other->retry_after_us;
+	limit->retry_after_ms = other->retry_after_ms;
 }
 
 void rf_limit_set_cost(rf_limit *limit, const char *route, int64_t cost)

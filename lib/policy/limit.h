@@ -68,6 +68,7 @@ typedef struct rf_limit {
 	/* What the gateway does with a refusal. A replay refuses all the same, but its clients act on the answer. */
 	int status; /* 0 if not given */
 	int64_t retry_after_us; /* a fixed wait, or one of RF_RETRY_AFTER_* */
+	bool retry_after_ms; /* it also sends the wait in milliseconds, as retry-after-ms */
 	bool dry_run;
 
 	bool pinned; /* recommend leaves it as it is */

@@ -237,6 +237,7 @@ const struct rf_key rf_limit_keys[] = {
 	{ "status", RF_KEY_INT, AT(status), "The status with which the gateway refuses.", .least = 200, .most = 599 },
 	{ "retry_after", .help = "A refusal's Retry-After header: true (the real wait), false (none) or a fixed wait.",
 	  .read = read_retry_after, .write = write_retry_after, .schema = "{\"type\": [\"boolean\", \"string\"]}" },
+	{ "retry_after_ms", RF_KEY_FLAG, AT(retry_after_ms), "A refusal gives the wait in retry-after-ms too." },
 	{ "dry_run", RF_KEY_FLAG, AT(dry_run), "The gateway only logs its verdicts." },
 	{ "pinned", RF_KEY_FLAG, AT(pinned), "recommend leaves it as it is." },
 	{ NULL },
