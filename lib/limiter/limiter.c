@@ -131,6 +131,15 @@ void rf_limiter_reset(const struct rf_limiter *limiter, void *state)
 	memset(state, 0, limiter->state_bytes);
 }
 
+void rf_limiter_copy(const struct rf_limiter *limiter, void *to, const void *from)
+{
+	const struct rf_algorithm *algorithm = limiter->rule.algorithm;
+	size_t copied = algorithm->copy ? algorithm->state_bytes : 0;
+	if (algorithm->copy)
+		algorithm->copy(to, from);
+	memcpy((char *)to + copied, (const char *)from + copied, limiter->state_bytes - copied);
+}
+
 int64_t rf_limiter_allowance(const struct rf_limiter *limiter, int64_t span_us)
 {
 	rf_int128 allowance = limiter->rule.algorithm->allowance(limiter, span_us);

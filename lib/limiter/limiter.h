@@ -105,7 +105,9 @@ struct rf_algorithm {
 	/* Optional. Without `retry_after`, the wait is found by bisection over `peek`. */
 	int64_t (*retry_after)(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost);
 	void (*finish)(const struct rf_limiter *limiter, void *state, int64_t cost);
+	/* For a state that owns memory. */
 	void (*release)(void *state);
+	void (*copy)(void *to, const void *from);
 };
 
 #define RF_ALGORITHMS(X)   \
@@ -232,6 +234,8 @@ int64_t rf_limiter_remaining(const struct rf_limiter *limiter, const void *state
 
 /* Frees any memory that the state owns, and zeroes it. Call it before a state is reused or discarded. */
 void rf_limiter_reset(const struct rf_limiter *limiter, void *state);
+/* Makes `to`, which is zeroed or a state of the same kind, equal to `from`. */
+void rf_limiter_copy(const struct rf_limiter *limiter, void *to, const void *from);
 
 /*
  * The utilization in basis points, rounded up, from 0 to RF_FULL_BP. Targets are whole basis points, so "at most

@@ -88,6 +88,21 @@ static void release(void *state)
 	g_free(((struct charges *)state)->entries);
 }
 
+static void copy(void *to, const void *from)
+{
+	struct charges *log = to;
+	const struct charges *source = from;
+	log->first = 0;
+	log->end = source->end - source->first;
+	log->used = source->used;
+	if (log->end > log->allocated) {
+		log->allocated = source->allocated;
+		log->entries = g_renew(struct charge, log->entries, log->allocated);
+	}
+	if (log->end > 0)
+		memcpy(log->entries, source->entries + source->first, log->end * sizeof(struct charge));
+}
+
 const struct rf_algorithm rf_sliding_log = {
 	.name = "sliding-log",
 	.summary = "an exact rolling window; also rolling quotas",
@@ -100,4 +115,5 @@ const struct rf_algorithm rf_sliding_log = {
 	.allowance = allowance,
 	.retry_after = retry_after,
 	.release = release,
+	.copy = copy,
 };
