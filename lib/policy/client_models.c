@@ -10,8 +10,9 @@
 /* It takes a closed connection for an error that may pass. */
 #define RECONNECTS .retries[RF_NO_RESPONSE] = true
 #define OBEYS_RETRY_AFTER .jitter = RF_NO_JITTER, .obeys_us = RF_LONGEST_DEADLINE_US, .jitters_header = true
-#define SDK_BACKOFF \
-	.attempts = 3, .base_us = 500 * RF_MS_US, .cap_us = 8 * RF_SECOND_US, .jitter = RF_SHORTER_BY(1, 4), RECONNECTS
+#define SDK_BACKOFF                                                                                          \
+	.attempts = 3, .base_us = 500 * RF_MS_US, .cap_us = 8 * RF_SECOND_US, .jitter = RF_SHORTER_BY(1, 4), \
+	.reads_ms = true, RECONNECTS
 #define BOTOCORE_BACKOFF .base_us = RF_SECOND_US, .jitter = RF_SHORTER_BY(1, 1), RECONNECTS
 
 const struct rf_client_model rf_client_models[] = {
@@ -38,9 +39,18 @@ const struct rf_client_model rf_client_models[] = {
 	  { .attempts = 1, OBEYS_RETRY_AFTER, .workers = 1 },
 	  .retry_with_header_on = ERRORS },
 	{ "openai", BACKOFF_KEYS, { SDK_BACKOFF, .obeys_us = 2 * RF_MINUTE_US }, SDK_STATUSES },
-	{ "anthropic",
+	{ "openai-node",
 	  BACKOFF_KEYS,
 	  { SDK_BACKOFF, .obeys_us = RF_MINUTE_US, .too_long = RF_TOO_LONG_BACK_OFF },
+	  SDK_STATUSES },
+	/* These two wait as long as their language's timer can. */
+	{ "anthropic",
+	  BACKOFF_KEYS,
+	  { SDK_BACKOFF, .obeys_us = 4294967 * RF_SECOND_US, .too_long = RF_TOO_LONG_SHORTEN },
+	  SDK_STATUSES },
+	{ "anthropic-node",
+	  BACKOFF_KEYS,
+	  { SDK_BACKOFF, .obeys_us = INT32_MAX * RF_MS_US, .too_long = RF_TOO_LONG_BACK_OFF },
 	  SDK_STATUSES },
 	/* botocore's default mode, which it calls legacy. Its wait has no cap. */
 	{ "aws",

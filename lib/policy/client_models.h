@@ -3,7 +3,7 @@
 
 #include "policy/clients.h"
 
-#define RF_CLIENT_MODEL_COUNT 12
+#define RF_CLIENT_MODEL_COUNT 14
 
 #define RF_SHORTER_BY(parts, whole)                              \
 	{                                                        \

@@ -24,6 +24,7 @@ struct rf_client {
 	struct rf_jitter jitter;
 	int64_t obeys_us; /* the longest Retry-After that it waits for; 0 if it ignores the header */
 	enum rf_too_long too_long;
+	bool reads_ms; /* it prefers retry-after-ms, where a limit sends that */
 	bool jitters_header; /* jitter lengthens the wait that a Retry-After gives */
 	bool retries_first_at_once; /* the first backoff is left out */
 	bool idempotent_only; /* it never retries a POST or a PATCH */

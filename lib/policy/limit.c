@@ -169,6 +169,8 @@ bool rf_limit_check(const rf_limit *limit, int64_t seats, GError **error)
 		return false;
 	if (limit->per && limit->per[1] && contains(limit->per, "all"))
 		return rf_fail(error, "per: all is one counter, and goes with no other field");
+	if (limit->retry_after_ms && limit->retry_after_us == RF_RETRY_AFTER_NONE)
+		return rf_fail(error, "retry_after_ms has no wait to send with retry_after: false (take one out)");
 	if (!limit->per_seat && (limit->cap || limit->seats_included))
 		return rf_fail(error, "cap and seats_included need per_seat (to limit requests in flight, use max)");
 	if (limit->cap && limit->cap < MAX(limit->rule.rate.count, limit->rule.max))

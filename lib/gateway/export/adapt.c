@@ -156,6 +156,14 @@ static const char *adapt_dry_run(struct rf_export *export, struct rf_exported_li
 	return unsupported ? "has no dry run for one limit" : NULL;
 }
 
+static const char *adapt_headers(struct rf_export *export, struct rf_exported_limit *exported)
+{
+	if (exported->limit->retry_after_ms)
+		rf_export_note(export, exported, "its retry_after_ms is left out: clients get whole seconds");
+	exported->limit->retry_after_ms = false;
+	return NULL;
+}
+
 static const char *adapt_rule(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	const struct rf_exporter *exporter = export->gateway->exporter;
@@ -229,8 +237,8 @@ static void note_new_rule(struct rf_export *export, const struct rf_exported_lim
 
 void rf_export_adapt(struct rf_export *export)
 {
-	static adapt_step *const steps[] = { adapt_key,	     adapt_anonymous, adapt_costs, adapt_routes,
-					     adapt_networks, adapt_dry_run,   adapt_rule };
+	static adapt_step *const steps[] = { adapt_key,	     adapt_anonymous, adapt_costs,   adapt_routes,
+					     adapt_networks, adapt_dry_run,   adapt_headers, adapt_rule };
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 
 	for (size_t i = 0; i < limits->len; i++) {

@@ -31,6 +31,20 @@ static bool is_idempotent(const rf_run *run, const struct rf_classified_request 
 	return false;
 }
 
+/* The wait that the client reads from a refusal's headers, or RF_NEVER if it finds none. */
+static int64_t told_wait_us(rf_engine *engine, const struct rf_client *client, const struct rf_live_request *live,
+			    int64_t now_us)
+{
+	int64_t header_us = client->obeys_us ? rf_retry_after_header_us(engine, live, now_us) : RF_NEVER;
+	if (header_us == RF_NEVER || !client->reads_ms || live->failed_closed || !live->reported ||
+	    !live->reported->key_spec->limit->retry_after_ms)
+		return header_us;
+	int64_t exact_us = rf_retry_after_seen_us(live);
+	if (exact_us == RF_RETRY_AFTER_EXACT)
+		exact_us = rf_wait_to_pass(engine, live, now_us).wait_us;
+	return MAX(1, rf_ceil_div(exact_us, RF_MS_US)) * RF_MS_US;
+}
+
 /* The wait of a client that retries this status, or RF_NEVER if the header is too long for it. */
 static int64_t wait_us(const struct rf_client *client, const struct rf_live_request *live, int64_t header_us)
 {
@@ -69,7 +83,7 @@ struct rf_retry rf_plan_retry(rf_engine *engine, const struct rf_client *client,
 	if (client->idempotent_only && !is_idempotent(engine->run, &live->request))
 		return (struct rf_retry){ RF_NEVER, &counts->out_of_attempts };
 	int status = rf_status_seen(live);
-	int64_t header_us = client->obeys_us ? rf_retry_after_header_us(engine, live, now_us) : RF_NEVER;
+	int64_t header_us = told_wait_us(engine, client, live, now_us);
 	if (!client->retries[status] && (header_us == RF_NEVER || !client->retries_with_header[status]))
 		return (struct rf_retry){ RF_NEVER, unretried_reason(engine, client, live) };
 	return (struct rf_retry){ wait_us(client, live, header_us), &counts->out_of_attempts };

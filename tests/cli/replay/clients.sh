@@ -58,8 +58,21 @@ is "the target counts first attempts" \
 
 slow=(--limit 'token-bucket rate=1/3min burst=10')
 client openai "20 10 10" "${slow[@]}"    # gives up on a Retry-After above two minutes
-client anthropic "40 30 10" "${slow[@]}" # backs off instead
+client openai-node "40 30 10" "${slow[@]}" # backs off instead
+client anthropic "39 27 8" "${slow[@]}"    # waits, and one of the ten gets in each time
+client anthropic-node "39 27 8" "${slow[@]}"
 client 'retry-after attempts=100' "20 20 20" --limit 'token-bucket rate=1/s burst=10 cost=11'
+
+# The second call is 1.25 s early.
+log time,caller '2*0.001,a'
+recoveries() {
+	figures .clients.recovery_p50_s --limit "rate=4/5s burst=1 $1" \
+		--clients={openai,openai-node,anthropic,anthropic-node,urllib3,retry-after}
+}
+is "only the SDKs read retry-after-ms" "$(recoveries retry_after_ms)" "1.25 1.25 1.25 1.25 2 2"
+is "and only where the limit sends it" "$(recoveries '')" "2 2 2 2 2 2"
+is "a fixed wait has milliseconds too" "$(recoveries 'retry_after_ms retry_after=1500ms')" "1.5 1.5 1.5 1.5 2 2"
+rejects "milliseconds of no wait" "no wait to send" --limit 'rate=1/s retry_after=false retry_after_ms'
 
 log time,caller,method '20*0.001,a,POST'
 client urllib3 "20 10 10" "${bucket[@]}"
