@@ -12,7 +12,7 @@
 struct rf_input_request {
 	const char *const *paths; /* files, folders, stores or "-"; ends in NULL */
 	const rf_log_settings *settings;
-	rf_fields fields; /* the columns that the command needs; RF_WITH(CUSTOM) stands for all of the user's own */
+	rf_fields fields; /* the columns that the command needs; CUSTOM and AMOUNT stand for all of their kind */
 	struct rf_span span; /* --since and --until */
 	struct rf_resources resources;
 	/* Optional; called from one worker at a time. The total is RF_ABSENT for a pipe. */

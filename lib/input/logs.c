@@ -26,6 +26,8 @@ rf_trace *rf_input_trace_new(const struct rf_input_request *request)
 	for (const char *const *name = rf_log_settings_custom(request->settings);
 	     request->fields & RF_WITH(CUSTOM) && *name; name++)
 		rf_trace_add_custom(trace, *name);
+	if (request->fields & RF_WITH(AMOUNT))
+		rf_trace_name_amounts(trace, rf_log_settings_amounts(request->settings));
 	return trace;
 }
 

@@ -8,11 +8,11 @@
 static const struct {
 	size_t bytes;
 	bool named;
-} field_shapes[RF_FIELD_CUSTOM + 1] = {
+} field_shapes[RF_FIELD_AMOUNT + 1] = {
 #define X(id, type, member, named) { sizeof(type), named },
 	RF_FIELDS(X)
 #undef X
-		{ sizeof(uint32_t), true },
+		{ sizeof(int64_t), false },
 };
 
 const char *const rf_logged_names[] = {
@@ -67,12 +67,12 @@ const char *rf_nearest_field_name(const char *typed)
 
 size_t rf_field_bytes(enum rf_field field)
 {
-	return field_shapes[MIN(field, RF_FIELD_CUSTOM)].bytes;
+	return field >= RF_FIELD_CUSTOM ? sizeof(uint32_t) : field_shapes[MIN(field, RF_FIELD_AMOUNT)].bytes;
 }
 
 bool rf_field_is_named(enum rf_field field)
 {
-	return field_shapes[MIN(field, RF_FIELD_CUSTOM)].named;
+	return field >= RF_FIELD_CUSTOM || field_shapes[MIN(field, RF_FIELD_AMOUNT)].named;
 }
 
 size_t rf_row_bytes(rf_fields fields)

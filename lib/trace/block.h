@@ -4,6 +4,7 @@
 #include "base/units.h"
 
 #define RF_BLOCK_ROWS 8192
+#define RF_AMOUNT_FIELDS 16
 #define RF_CUSTOM_FIELDS 8
 
 /* What the gateway's own limiter did, as far as the log tells. */
@@ -47,7 +48,7 @@ extern const char *const rf_logged_names[RF_LOGGED_DRY_REFUSED + 1];
 	X(COST, int64_t, cost, false)                                                                       \
 	X(RETRY_AFTER, int64_t, retry_after_us, false)                                                      \
 	X(QUERY, uint32_t, query_hash, false)                                                               \
-	X(CALL, uint32_t, call_hash, false) /* of the method, path and query: finds equal calls */          \
+	X(CALL, uint32_t, call_hash, false) /* equal for equal calls; 0 if the log cannot tell */           \
 	X(RESOURCE, uint32_t, resource, false) /* made from the method and path, and never stored */        \
 	X(SIGNATURE, uint8_t, signature, false) /* finds copies of a log line */                            \
 	X(MESH, uint32_t, mesh, false) /* pairs a mesh's outbound and inbound lines */                      \
@@ -60,26 +61,34 @@ extern const char *const rf_logged_names[RF_LOGGED_DRY_REFUSED + 1];
 	X(ROUTE, uint32_t, route, true) /* the path with its ids replaced: far fewer names */               \
 	X(REPLICA, uint32_t, replica, true)                                                                 \
 	X(AGENT, uint32_t, agent, true)                                                                     \
+	X(MODEL, uint32_t, model, true) /* the language model that was asked for */                         \
 	X(HOST, uint32_t, host, true) /* in lower case, without a port */
 
 enum rf_field {
 #define X(id, type, member, named) RF_FIELD_##id,
 	RF_FIELDS(X)
 #undef X
-		RF_FIELD_CUSTOM, /* the first of the user's own fields, which all hold names */
+		RF_FIELD_AMOUNT, /* the first of the log's own numeric fields (trace/amount.h) */
+	RF_FIELD_CUSTOM = RF_FIELD_AMOUNT + RF_AMOUNT_FIELDS, /* the first of the user's own fields, which hold names */
 	RF_FIELD_COUNT = RF_FIELD_CUSTOM + RF_CUSTOM_FIELDS,
 };
 
 /* A set of fields. */
-typedef uint32_t rf_fields;
-#define RF_FIELD_BIT(field) (UINT32_C(1) << (field))
+typedef uint64_t rf_fields;
+#define RF_FIELD_BIT(field) (UINT64_C(1) << (field))
 #define RF_WITH(id) RF_FIELD_BIT(RF_FIELD_##id)
 #define RF_ALL_FIELDS (RF_FIELD_BIT(RF_FIELD_COUNT) - 1)
+#define RF_ALL_AMOUNTS (RF_WITH(CUSTOM) - RF_WITH(AMOUNT))
+
+static inline bool rf_field_is_amount(enum rf_field field)
+{
+	return field >= RF_FIELD_AMOUNT && field < RF_FIELD_CUSTOM;
+}
 
 /* Returns the first field of the set that is at least `least`, or RF_FIELD_COUNT if there is none. */
 static inline enum rf_field rf_next_field(rf_fields fields, unsigned least)
 {
-	return (enum rf_field)(least + (unsigned)__builtin_ctz((fields | RF_FIELD_BIT(RF_FIELD_COUNT)) >> least));
+	return (enum rf_field)(least + (unsigned)__builtin_ctzll((fields | RF_FIELD_BIT(RF_FIELD_COUNT)) >> least));
 }
 
 #define RF_EACH_FIELD(field, fields)                                                 \
@@ -96,6 +105,7 @@ struct rf_block {
 #define X(id, type, member, named) type *member;
 			RF_FIELDS(X)
 #undef X
+			int64_t *amounts[RF_AMOUNT_FIELDS]; /* packed */
 			uint32_t *custom[RF_CUSTOM_FIELDS];
 		};
 	};
@@ -163,4 +173,11 @@ void rf_block_select(struct rf_block *to, const struct rf_block *from, const uin
 static inline bool rf_was_refused(const struct rf_block *block, size_t row)
 {
 	return block->logged && block->logged[row] == RF_LOGGED_REFUSED;
+}
+
+/* Whether the row was refused, timed out or failed on the server's side: the call itself was sound. */
+static inline bool rf_went_unserved(const struct rf_block *block, size_t row)
+{
+	return rf_was_refused(block, row) ||
+	       (block->status && (block->status[row] >= 500 || block->status[row] == 408));
 }

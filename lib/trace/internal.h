@@ -9,6 +9,7 @@ struct rf_trace {
 	struct rf_resources resources;
 	rf_names *names[RF_FIELD_COUNT];
 	char *custom_names[RF_CUSTOM_FIELDS + 1]; /* ends in NULL */
+	char **amount_names; /* ends in NULL */
 	struct rf_segments segments;
 	pthread_mutex_t lock; /* guards the summary and the custom names, until the trace is sealed */
 	struct rf_trace_summary summary;

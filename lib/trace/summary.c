@@ -2,11 +2,13 @@
 #include "trace/summary.h"
 
 #include "base/calendar.h"
+#include "trace/amount.h"
 
 rf_fields rf_fields_kept(rf_fields asked)
 {
 	rf_fields custom_fields = RF_ALL_FIELDS & ~(RF_WITH(CUSTOM) - 1);
-	return asked | RF_REQUIRED_FIELDS | (asked & RF_WITH(CUSTOM) ? custom_fields : 0);
+	return asked | RF_REQUIRED_FIELDS | (asked & RF_WITH(CUSTOM) ? custom_fields : 0) |
+	       (asked & RF_WITH(AMOUNT) ? RF_ALL_AMOUNTS : 0);
 }
 
 struct rf_trace_summary rf_summary_empty(void)
@@ -56,6 +58,26 @@ static bool count_by_second(const struct rf_block *block, int64_t first_s, int64
 	return true;
 }
 
+static uint8_t places_needed(const int64_t *amounts, size_t count)
+{
+	uint8_t places = 0;
+	int64_t step = RF_AMOUNT_ONE;
+	for (size_t row = 0; amounts && row < count; row++) {
+		int64_t fraction = amounts[row] < RF_FINE_AMOUNTS
+					   ? MAX(amounts[row], 0) % RF_AMOUNT_ONE
+					   : (int64_t)(rf_amount_unpack(amounts[row]) % RF_AMOUNT_ONE);
+		for (; fraction && fraction % step; step /= 10)
+			places++;
+	}
+	return places;
+}
+
+static void merge_places(struct rf_trace_summary *summary, const uint8_t *places)
+{
+	for (size_t i = 0; i < RF_AMOUNT_FIELDS; i++)
+		summary->amount_places[i] = MAX(summary->amount_places[i], places[i]);
+}
+
 void rf_summary_add(struct rf_trace_summary *summary, const struct rf_block *block, struct rf_origin origin,
 		    bool counts_seconds, pthread_mutex_t *lock)
 {
@@ -64,8 +86,12 @@ void rf_summary_add(struct rf_trace_summary *summary, const struct rf_block *blo
 	int64_t seconds = rf_ceil_div(span.end_us, RF_SECOND_US) - first_s;
 	uint16_t counts[RF_BLOCK_ROWS];
 	bool counted = counts_seconds && count_by_second(block, first_s, seconds, counts);
+	uint8_t places[RF_AMOUNT_FIELDS];
+	for (size_t i = 0; i < RF_AMOUNT_FIELDS; i++)
+		places[i] = places_needed(block->amounts[i], block->count);
 
 	pthread_mutex_lock(lock);
+	merge_places(summary, places);
 	summary->requests += (int64_t)block->count;
 	summary->first_us = MIN(summary->first_us, span.begin_us);
 	summary->last_us = MAX(summary->last_us, span.end_us - 1);
@@ -87,5 +113,6 @@ void rf_summary_merge(struct rf_trace_summary *summary, const struct rf_trace_su
 	summary->last_us = MAX(summary->last_us, part->last_us);
 	summary->fields |= part->fields & RF_ALL_FIELDS;
 	summary->written_at_end |= part->written_at_end;
+	merge_places(summary, part->amount_places);
 	rf_tally_merge(&summary->per_second, &part->per_second);
 }

@@ -7,7 +7,8 @@
 
 #define RF_REQUIRED_FIELDS (RF_WITH(ARRIVAL) | RF_WITH(CALLER))
 
-/* Returns `asked` and the required fields. RF_WITH(CUSTOM) stands for all of the user's own fields. */
+/* Returns `asked` and the required fields. RF_WITH(CUSTOM) stands for all of the user's own fields, and RF_WITH(AMOUNT)
+ * for all amounts. */
 rf_fields rf_fields_kept(rf_fields asked);
 struct rf_trace_summary rf_summary_empty(void);
 /* Returns a view of the block without the columns that are not wanted, or that hold no value. */

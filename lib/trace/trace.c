@@ -19,6 +19,7 @@ rf_trace *rf_trace_new(rf_fields fields, struct rf_resources resources)
 	trace->wanted = rf_fields_kept(fields);
 	trace->resources = (struct rf_resources){ MAX(resources.threads, 1), resources.memory_bytes };
 	rf_field_names_init(trace->names);
+	trace->amount_names = g_new0(char *, 1);
 	rf_segments_init(&trace->segments, (size_t)resources.memory_bytes / 100 * RF_SEGMENTS_PERCENT);
 	pthread_mutex_init(&trace->lock, NULL);
 	trace->summary = rf_summary_empty();
@@ -33,6 +34,7 @@ void rf_trace_free(rf_trace *trace)
 		rf_names_free(trace->names[field]);
 	for (size_t i = 0; i < RF_CUSTOM_FIELDS; i++)
 		g_free(trace->custom_names[i]);
+	g_strfreev(trace->amount_names);
 	rf_segments_clear(&trace->segments);
 	pthread_mutex_destroy(&trace->lock);
 	rf_tally_clear(&trace->summary.per_second);
@@ -73,6 +75,25 @@ const char *const *rf_trace_custom_names(const rf_trace *trace)
 const char *rf_trace_custom_name(const rf_trace *trace, enum rf_field field)
 {
 	return field >= RF_FIELD_CUSTOM && field < RF_FIELD_COUNT ? trace->custom_names[field - RF_FIELD_CUSTOM] : NULL;
+}
+
+void rf_trace_name_amounts(rf_trace *trace, const char *const *names)
+{
+	g_strfreev(trace->amount_names);
+	trace->amount_names = g_strdupv((char **)names);
+}
+
+const char *const *rf_trace_amount_names(const rf_trace *trace)
+{
+	return (const char *const *)trace->amount_names;
+}
+
+enum rf_field rf_trace_find_amount(const rf_trace *trace, const char *name)
+{
+	for (unsigned i = 0; trace->amount_names[i]; i++)
+		if (g_str_equal(trace->amount_names[i], name))
+			return RF_FIELD_AMOUNT + i;
+	return RF_FIELD_COUNT;
 }
 
 void rf_trace_summarize(rf_trace *trace, struct rf_block block, struct rf_origin origin, bool counts_seconds)

@@ -44,6 +44,11 @@ enum rf_field rf_trace_add_custom(rf_trace *trace, const char *name);
 enum rf_field rf_trace_find_custom(const rf_trace *trace, const char *name);
 const char *rf_trace_custom_name(const rf_trace *trace, enum rf_field field); /* NULL if unused */
 const char *const *rf_trace_custom_names(const rf_trace *trace); /* by column; ends in NULL */
+/* Names the columns of amounts (trace/amount.h): at most RF_AMOUNT_FIELDS, then NULL. */
+void rf_trace_name_amounts(rf_trace *trace, const char *const *names);
+const char *const *rf_trace_amount_names(const rf_trace *trace); /* by column, from RF_FIELD_AMOUNT; ends in NULL */
+/* The column of an amount; RF_FIELD_COUNT if it was not read. The summary's `fields` say whether any row has it. */
+enum rf_field rf_trace_find_amount(const rf_trace *trace, const char *name);
 
 /* Copies the rows. False once a spill has failed: stop, and rf_trace_seal() gives the cause. */
 bool rf_trace_append(rf_trace *trace, const struct rf_block *block, struct rf_origin origin);
@@ -67,6 +72,7 @@ struct rf_trace_summary {
 	int64_t first_us, last_us;
 	rf_fields fields; /* asked for, and with a value in at least one row */
 	bool written_at_end; /* true if it is true of any source */
+	uint8_t amount_places[RF_AMOUNT_FIELDS]; /* the decimals that each amount needs: 0 for tokens, at most 12 */
 	struct rf_tally per_second; /* requests of all callers, by second since the epoch */
 	const int64_t *caller_requests; /* by caller */
 };

@@ -1,4 +1,5 @@
 /* Checks and keeps the settings for reading logs as text, and parses them into a struct rf_log_options. */
+#include "log/format/amounts.h"
 #include "log/format/formats.h"
 #include "log/format/options.h"
 #include "log/layout/template_syntax.h"
@@ -47,8 +48,28 @@ const struct rf_log_setting rf_log_setting_table[KEYS + 1] = {
 
 struct rf_log_settings {
 	GPtrArray *values[KEYS];
-	GPtrArray *custom;
+	GPtrArray *custom, *named_amounts;
+	const char *amounts[RF_AMOUNT_FIELDS + 1];
 };
+
+static void list_amounts(rf_log_settings *settings)
+{
+	const char *const *named = rf_log_settings_named_amounts(settings);
+	size_t count = 0;
+	for (; named[count]; count++)
+		settings->amounts[count] = named[count];
+	for (const struct rf_known_amount *known = rf_known_amounts; known->name && count < RF_AMOUNT_FIELDS; known++)
+		if (!g_strv_contains(named, known->name))
+			settings->amounts[count++] = known->name;
+}
+
+static void insert_sorted(GPtrArray *names, const char *name)
+{
+	guint at = 0;
+	while (at < names->len && strcmp(names->pdata[at], name) < 0)
+		at++;
+	g_ptr_array_insert(names, (int)at, g_strdup(name));
+}
 
 rf_log_settings *rf_log_settings_new(void)
 {
@@ -56,6 +77,8 @@ rf_log_settings *rf_log_settings_new(void)
 	for (enum key key = 0; key < KEYS; key++)
 		settings->values[key] = g_ptr_array_new_null_terminated(1, g_free, TRUE);
 	settings->custom = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+	settings->named_amounts = g_ptr_array_new_null_terminated(1, g_free, TRUE);
+	list_amounts(settings);
 	return settings;
 }
 
@@ -66,6 +89,7 @@ void rf_log_settings_free(rf_log_settings *settings)
 	for (enum key key = 0; key < KEYS; key++)
 		g_ptr_array_unref(settings->values[key]);
 	g_ptr_array_unref(settings->custom);
+	g_ptr_array_unref(settings->named_amounts);
 	g_free(settings);
 }
 
@@ -91,6 +115,27 @@ const char *const *rf_log_settings_get(const rf_log_settings *settings, const ch
 const char *const *rf_log_settings_custom(const rf_log_settings *settings)
 {
 	return (const char *const *)settings->custom->pdata;
+}
+
+bool rf_log_settings_add_amount(rf_log_settings *settings, const char *name, GError **error)
+{
+	if (g_strv_contains(rf_log_settings_named_amounts(settings), name))
+		return true;
+	if (settings->named_amounts->len == RF_AMOUNT_FIELDS)
+		return rf_fail(error, "'%s' is one numeric field too many (at most %d)", name, RF_AMOUNT_FIELDS);
+	insert_sorted(settings->named_amounts, name);
+	list_amounts(settings);
+	return true;
+}
+
+const char *const *rf_log_settings_named_amounts(const rf_log_settings *settings)
+{
+	return (const char *const *)settings->named_amounts->pdata;
+}
+
+const char *const *rf_log_settings_amounts(const rf_log_settings *settings)
+{
+	return settings->amounts;
 }
 
 bool rf_log_settings_masked(const rf_log_settings *settings)
@@ -209,10 +254,7 @@ static void make_room_for_field(rf_log_settings *settings, const char *field)
 	if (earlier >= 0) {
 		g_ptr_array_remove_index(settings->values[FIELDS], (guint)earlier);
 	} else if (rf_role_named(role) == RF_ROLE_CUSTOM) {
-		guint at = 0;
-		while (at < settings->custom->len && strcmp(settings->custom->pdata[at], role) < 0)
-			at++;
-		g_ptr_array_insert(settings->custom, (int)at, g_steal_pointer(&role));
+		insert_sorted(settings->custom, role);
 	}
 }
 
@@ -253,6 +295,8 @@ bool rf_log_settings_set(rf_log_settings *settings, const char *key, const char 
 
 void rf_log_settings_fill(rf_log_settings *settings, const rf_log_settings *fallback)
 {
+	for (const char *const *name = rf_log_settings_named_amounts(fallback); *name; name++)
+		rf_log_settings_add_amount(settings, *name, NULL);
 	bool format_given = settings->values[FORMAT]->len || lines_are_described(settings);
 	for (enum key key = 0; key < KEYS; key++) {
 		bool given = key == FORMAT || describes_lines(key) ? format_given : settings->values[key]->len > 0;

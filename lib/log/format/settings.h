@@ -33,6 +33,15 @@ void rf_log_settings_fill(rf_log_settings *settings, const rf_log_settings *fall
 
 /* Returns the user's own roles from `fields`, which `per:` can name: sorted, at most RF_CUSTOM_FIELDS, then NULL. */
 const char *const *rf_log_settings_custom(const rf_log_settings *settings);
+/*
+ * Asks for one of the log's numeric fields (trace/amount.h), as a policy's cost does. Opening an input with
+ * RF_WITH(AMOUNT) then fails if no log has it. rf_log_settings_fill() hands the name on, but it is no setting to write.
+ */
+bool rf_log_settings_add_amount(rf_log_settings *settings, const char *name, GError **error);
+/* The amounts that were asked for: sorted, then NULL. */
+const char *const *rf_log_settings_named_amounts(const rf_log_settings *settings);
+/* The amounts to read, by column: those that were asked for, and then the known ones for which there is room. */
+const char *const *rf_log_settings_amounts(const rf_log_settings *settings);
 bool rf_log_settings_masked(const rf_log_settings *settings);
 
 /* Whether `where` or `exclude` is set. */

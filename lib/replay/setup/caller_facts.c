@@ -5,7 +5,7 @@ struct rf_caller_facts {
 	rf_input *input;
 	struct rf_logged_caller *callers;
 	GArray *stays;
-	struct rf_medians *durations, *costs;
+	struct rf_medians *medians[RF_FIELD_COUNT];
 	GHashTable *memos;
 };
 
@@ -24,8 +24,8 @@ void rf_caller_facts_free(rf_caller_facts *facts)
 		return;
 	g_hash_table_unref(facts->memos);
 	g_array_unref(facts->stays);
-	rf_medians_free(facts->durations);
-	rf_medians_free(facts->costs);
+	RF_EACH_FIELD (field, RF_ALL_FIELDS)
+		rf_medians_free(facts->medians[field]);
 	g_free(facts->callers);
 	g_free(facts);
 }
@@ -113,10 +113,10 @@ const GArray *rf_caller_facts_stays(const rf_caller_facts *facts)
 
 const struct rf_medians *rf_caller_facts_medians(rf_caller_facts *facts, enum rf_field field, GError **error)
 {
-	struct rf_medians **medians = field == RF_FIELD_COST ? &facts->costs : &facts->durations;
+	struct rf_medians **medians = &facts->medians[field];
 	if (!*medians)
 		*medians = rf_medians_new(facts->input->trace, field, error);
-	if (!*medians || field != RF_FIELD_COST || (*medians)->missing == 0)
+	if (!*medians || field == RF_FIELD_DURATION || (*medians)->missing == 0)
 		return *medians;
 	if ((*medians)->missing == rf_trace_summary(facts->input->trace)->requests) {
 		rf_fail(error, "every request was refused and logs no cost, so a limit on cost cannot be replayed "

@@ -25,7 +25,7 @@ void *rf_caller_facts_memo(rf_caller_facts *facts, const char *key, size_t size_
 
 /* Returns an array by caller, which `facts` owns. */
 const struct rf_logged_caller *rf_caller_facts_callers(rf_caller_facts *facts, GError **error);
-/* The median durations or costs of admitted requests, which `facts` owns. The trace must have the column. */
+/* The median durations, costs or amounts of admitted requests, which `facts` owns. The trace must have the column. */
 const struct rf_medians *rf_caller_facts_medians(rf_caller_facts *facts, enum rf_field field, GError **error);
 
 /* A stay: the requests of a caller that changes tier, on one of its tiers. */

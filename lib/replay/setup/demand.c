@@ -46,6 +46,7 @@ struct rf_feed {
 	struct multi_caller_spread multi;
 	struct rf_block view;
 	int64_t arrival_us[RF_BLOCK_ROWS], duration_us[RF_BLOCK_ROWS], cost[RF_BLOCK_ROWS];
+	int64_t *amounts[RF_AMOUNT_FIELDS]; /* allocated once needed */
 	uint32_t picks[RF_BLOCK_ROWS], tier[RF_BLOCK_ROWS];
 };
 
@@ -79,6 +80,8 @@ void rf_feed_free(rf_feed *feed)
 	g_free(feed->multi.out);
 	g_free(feed->multi.order);
 	g_free(feed->multi.positions);
+	for (size_t i = 0; i < RF_AMOUNT_FIELDS; i++)
+		g_free(feed->amounts[i]);
 	g_free(feed);
 }
 
@@ -253,6 +256,18 @@ static int64_t *with_medians(const rf_medians *medians, const struct rf_block *b
 	return values;
 }
 
+static void fill_amounts(rf_feed *feed, const struct rf_block *block)
+{
+	for (size_t i = 0; i < RF_AMOUNT_FIELDS; i++) {
+		const rf_medians *medians = feed->fills.amounts[i];
+		if (!medians || !medians->missing)
+			continue;
+		if (!feed->amounts[i])
+			feed->amounts[i] = g_new(int64_t, RF_BLOCK_ROWS);
+		feed->view.amounts[i] = with_medians(medians, block, feed->amounts[i]);
+	}
+}
+
 static uint32_t *with_tiers(rf_feed *feed, const struct rf_block *block)
 {
 	for (size_t row = 0; row < block->count; row++) {
@@ -276,7 +291,7 @@ const struct rf_block *rf_feed_next(rf_feed *feed)
 	bool lacks_durations = fills.durations && fills.durations->missing,
 	     lacks_costs = fills.costs && fills.costs->missing;
 	bool lacks_tiers = fills.tiers && (block->callers || fills.tiers[block->caller].several_tiers);
-	if (!lacks_durations && !lacks_costs && !lacks_tiers)
+	if (!lacks_durations && !lacks_costs && !lacks_tiers && !fills.amounts)
 		return block;
 	if (block != &feed->view)
 		feed->view = *block;
@@ -284,6 +299,8 @@ const struct rf_block *rf_feed_next(rf_feed *feed)
 		feed->view.duration_us = with_medians(fills.durations, block, feed->duration_us);
 	if (lacks_costs)
 		feed->view.cost = with_medians(fills.costs, block, feed->cost);
+	if (fills.amounts)
+		fill_amounts(feed, block);
 	if (lacks_tiers)
 		feed->view.tier = with_tiers(feed, block);
 	return &feed->view;

@@ -48,6 +48,8 @@ struct rf_logged_caller {
 /* What a feed gives to the requests that lack it. Each may be NULL. */
 struct rf_fills {
 	const struct rf_medians *durations, *costs;
+	/* By column, from RF_FIELD_AMOUNT. Set it only for the amounts that calls use up, and not for headers. */
+	const struct rf_medians *const *amounts;
 	const struct rf_logged_caller
 		*tiers; /* by caller: a line with no tier gets the one before it, else the first */
 };

@@ -5,9 +5,12 @@
 #include "replay/setup/medians.h"
 
 #include "containers/histogram.h"
+#include "trace/amount.h"
 
 /* A tally's key is a group times this, plus a bin or a value. Values are cut to fit: a duration at 19 hours. */
 #define GROUP_KEYS (INT64_C(1) << 36)
+
+#define AMOUNT_DIGITS INT64_C(1000000000)
 
 /* The search for one group's median. */
 struct group_median {
@@ -31,7 +34,7 @@ static int64_t key_at(enum rf_median_level level, int64_t key)
 
 static enum rf_median_level first_level(enum rf_field field)
 {
-	return field == RF_FIELD_COST ? RF_BY_CALLER_AND_ROUTE : RF_BY_ROUTE;
+	return field == RF_FIELD_DURATION ? RF_BY_ROUTE : RF_BY_CALLER_AND_ROUTE;
 }
 
 static int64_t key_of(enum rf_median_level level, const struct rf_block *block, size_t row)
@@ -42,10 +45,35 @@ static int64_t key_of(enum rf_median_level level, const struct rf_block *block, 
 /* A call that failed, and cost nothing for that reason, says nothing of one that is served. */
 static bool is_example(enum rf_field field, const struct rf_block *block, size_t row)
 {
-	if (field != RF_FIELD_COST)
+	if (field == RF_FIELD_DURATION)
 		return !rf_needs_median(field, block, row);
 	return !rf_was_refused(block, row) &&
-	       (block->cost[row] > 0 || rf_block_value(block, RF_FIELD_STATUS, row) < 400);
+	       (((const int64_t *)block->column[field])[row] > 0 || rf_block_value(block, RF_FIELD_STATUS, row) < 400);
+}
+
+/* An amount fits a key as its first nine digits, below the number of those that follow. That keeps the order. */
+static int64_t amount_key(int64_t packed)
+{
+	int64_t dropped = 0;
+	rf_int128 digits = rf_amount_unpack(packed);
+	for (; digits >= AMOUNT_DIGITS; digits /= 10)
+		dropped++;
+	return dropped * AMOUNT_DIGITS + (int64_t)digits;
+}
+
+static int64_t amount_of_key(int64_t key)
+{
+	rf_int128 trillionths = key % AMOUNT_DIGITS;
+	for (int64_t dropped = key / AMOUNT_DIGITS; dropped > 0; dropped--)
+		trillionths *= 10;
+	return rf_amount_pack(trillionths);
+}
+
+/* The row's value as a part of a key: 0 stands for RF_ABSENT. */
+static int64_t value_key(enum rf_field field, const struct rf_block *block, size_t row)
+{
+	int64_t value = ((const int64_t *)block->column[field])[row];
+	return 1 + (rf_field_is_amount(field) && value > 0 ? amount_key(value) : MIN(value, GROUP_KEYS - 2));
 }
 
 static void count_missing(const struct rf_visit *visit, rf_cursor *cursor)
@@ -66,7 +94,7 @@ static void count_values(const struct rf_visit *visit, rf_cursor *cursor)
 			if (group < 0 || !is_example(search->field, block, row))
 				continue;
 			const struct group_median *median = &g_array_index(search->groups, struct group_median, group);
-			int64_t value = MIN(((const int64_t *)block->column[search->field])[row], GROUP_KEYS - 2) + 1;
+			int64_t value = value_key(search->field, block, row);
 			int64_t bin = (int64_t)rf_histogram_bin(value);
 			if (median->rank == 0 || bin == median->value)
 				rf_tally_add(visit->tallies, group * GROUP_KEYS + (median->rank ? value : bin), 1);
@@ -121,6 +149,8 @@ static bool measure_level(rf_trace *trace, rf_medians *medians, enum rf_median_l
 	rf_tally_clear(keys);
 	for (guint i = 0; i < groups->len; i++) {
 		struct group_median group = g_array_index(groups, struct group_median, i);
+		if (group.rank && group.value > 1 && rf_field_is_amount(medians->field))
+			group.value = 1 + amount_of_key(group.value - 1);
 		if (group.rank)
 			rf_tally_add(&medians->by_group[level], group.key, 1 + group.value);
 		else
@@ -163,5 +193,5 @@ int64_t rf_median_for(const rf_medians *medians, const struct rf_block *block, s
 		if (stored)
 			return stored - 2;
 	}
-	return medians->field == RF_FIELD_COST ? RF_ABSENT : 0;
+	return medians->field == RF_FIELD_DURATION ? 0 : RF_ABSENT;
 }

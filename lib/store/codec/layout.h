@@ -40,16 +40,21 @@ struct rf_section_kind {
 
 /* The columns' sections, in the order that they are written. The identity samples come before them. */
 static const struct rf_section_kind rf_section_kinds[] = {
-	{ 1, RF_FIELD_ARRIVAL },     { 2, RF_FIELD_CALLER },	  { 3, RF_FIELD_LOGGED },
-	{ 4, RF_FIELD_DURATION },    { 5, RF_FIELD_COST },	  { 6, RF_FIELD_RETRY_AFTER },
-	{ 18, RF_FIELD_SIGNATURE },  { 19, RF_FIELD_MESH },	  { 7, RF_FIELD_CALL },
-	{ 8, RF_FIELD_STATUS },	     { 9, RF_FIELD_TIER },	  { 10, RF_FIELD_ORG },
-	{ 11, RF_FIELD_METHOD },     { 12, RF_FIELD_ROUTE },	  { 13, RF_FIELD_REPLICA },
-	{ 14, RF_FIELD_ADDRESS },    { 15, RF_FIELD_AGENT },	  { 16, RF_FIELD_PATH },
-	{ 17, RF_FIELD_QUERY },	     { 20, RF_FIELD_HOST },	  { 64, RF_FIELD_CUSTOM + 0 },
-	{ 65, RF_FIELD_CUSTOM + 1 }, { 66, RF_FIELD_CUSTOM + 2 }, { 67, RF_FIELD_CUSTOM + 3 },
-	{ 68, RF_FIELD_CUSTOM + 4 }, { 69, RF_FIELD_CUSTOM + 5 }, { 70, RF_FIELD_CUSTOM + 6 },
-	{ 71, RF_FIELD_CUSTOM + 7 },
+	{ 1, RF_FIELD_ARRIVAL },       { 2, RF_FIELD_CALLER },	      { 3, RF_FIELD_LOGGED },
+	{ 4, RF_FIELD_DURATION },      { 5, RF_FIELD_COST },	      { 6, RF_FIELD_RETRY_AFTER },
+	{ 18, RF_FIELD_SIGNATURE },    { 19, RF_FIELD_MESH },	      { 7, RF_FIELD_CALL },
+	{ 8, RF_FIELD_STATUS },	       { 9, RF_FIELD_TIER },	      { 10, RF_FIELD_ORG },
+	{ 11, RF_FIELD_METHOD },       { 12, RF_FIELD_ROUTE },	      { 13, RF_FIELD_REPLICA },
+	{ 14, RF_FIELD_ADDRESS },      { 15, RF_FIELD_AGENT },	      { 16, RF_FIELD_PATH },
+	{ 17, RF_FIELD_QUERY },	       { 20, RF_FIELD_HOST },	      { 64, RF_FIELD_CUSTOM + 0 },
+	{ 65, RF_FIELD_CUSTOM + 1 },   { 66, RF_FIELD_CUSTOM + 2 },   { 67, RF_FIELD_CUSTOM + 3 },
+	{ 68, RF_FIELD_CUSTOM + 4 },   { 69, RF_FIELD_CUSTOM + 5 },   { 70, RF_FIELD_CUSTOM + 6 },
+	{ 71, RF_FIELD_CUSTOM + 7 },   { 21, RF_FIELD_MODEL },	      { 96, RF_FIELD_AMOUNT + 0 },
+	{ 97, RF_FIELD_AMOUNT + 1 },   { 98, RF_FIELD_AMOUNT + 2 },   { 99, RF_FIELD_AMOUNT + 3 },
+	{ 100, RF_FIELD_AMOUNT + 4 },  { 101, RF_FIELD_AMOUNT + 5 },  { 102, RF_FIELD_AMOUNT + 6 },
+	{ 103, RF_FIELD_AMOUNT + 7 },  { 104, RF_FIELD_AMOUNT + 8 },  { 105, RF_FIELD_AMOUNT + 9 },
+	{ 106, RF_FIELD_AMOUNT + 10 }, { 107, RF_FIELD_AMOUNT + 11 }, { 108, RF_FIELD_AMOUNT + 12 },
+	{ 109, RF_FIELD_AMOUNT + 13 }, { 110, RF_FIELD_AMOUNT + 14 }, { 111, RF_FIELD_AMOUNT + 15 },
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(rf_section_kinds) == RF_FIELD_COUNT - 2); /* all but EXCLUDED and RESOURCE */

@@ -137,10 +137,11 @@ static int table_plan(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_index_info *pla
 		g_string_append_c(filters, filter);
 		plan->aConstraintUsage[index].argvIndex = (int)filters->len;
 	}
+	rf_fields fields = 0;
 	for (int column = 0; column < (int)G_N_ELEMENTS(fixed_columns) + RF_CUSTOM_FIELDS; column++)
 		if (plan->colUsed >> column & 1)
-			plan->idxNum |= (int)RF_FIELD_BIT(field_of(column));
-	plan->idxStr = sqlite3_mprintf("%s", filters->str);
+			fields |= RF_FIELD_BIT(field_of(column));
+	plan->idxStr = sqlite3_mprintf("%llu%s", (unsigned long long)fields, filters->str);
 	plan->needToFreeIdxStr = true;
 	/* A filter costs far more than an index, so a join should not repeat the scan for each row of a table. */
 	plan->estimatedCost = filters->len > 0 ? ESTIMATED_ROWS / 2 : ESTIMATED_ROWS;
@@ -243,11 +244,15 @@ static void apply_filter(struct cursor *cursor, char filter, sqlite3_value *valu
 		cursor->latest_us = MIN(cursor->latest_us, sqlite3_value_int64(value));
 }
 
-static int cursor_start(sqlite3_vtab_cursor *base, int fields, const char *filters, int count, sqlite3_value **values)
+/* `plan` is the set of fields to read, as a number, and then a letter for each filter. */
+static int cursor_start(sqlite3_vtab_cursor *base, int number G_GNUC_UNUSED, const char *plan, int count,
+			sqlite3_value **values)
 {
+	char *filters;
+	rf_fields fields = g_ascii_strtoull(plan, &filters, 10);
 	struct cursor *cursor = (struct cursor *)base;
 	g_free(cursor->caller);
-	*cursor = (struct cursor){ *base, cursor->scan, cursor->scanner, (rf_fields)fields, INT64_MIN, INT64_MAX };
+	*cursor = (struct cursor){ *base, cursor->scan, cursor->scanner, fields, INT64_MIN, INT64_MAX };
 	for (int index = 0; index < count; index++)
 		apply_filter(cursor, filters[index], values[index]);
 	return seek_row(cursor);
