@@ -2,8 +2,8 @@
 #include "explain/explain.h"
 
 #include "gateway/config/config.h"
-#include "policy/chains.h"
-#include "policy/deployment.h"
+#include "policy/sections/chains.h"
+#include "policy/sections/deployment.h"
 
 static const int64_t spans_us[RF_EXPLAINED_SPANS] = { RF_SECOND_US, RF_MINUTE_US, RF_DAY_US };
 

@@ -98,6 +98,10 @@ char *rf_policy_schema(void)
 	describe_keys(cJSON_AddObjectToObject(definitions, "deployment"), rf_deployment_keys);
 	describe_keys(cJSON_AddObjectToObject(definitions, "outage"), rf_outage_keys);
 	describe_keys(cJSON_AddObjectToObject(definitions, "provider"), rf_provider_keys);
+	describe_keys(cJSON_AddObjectToObject(definitions, "provider_tier"), rf_provider_tier_keys);
+	describe_keys(cJSON_AddObjectToObject(definitions, "duration"), rf_speed_keys);
+	describe_keys(cJSON_AddObjectToObject(definitions, "incident"), rf_incident_keys);
+	describe_keys(cJSON_AddObjectToObject(definitions, "cooldown"), rf_cooldown_keys);
 	describe_keys(cJSON_AddObjectToObject(definitions, "chain"), rf_chain_keys);
 	char *printed = cJSON_Print(schema);
 	char *text = g_strconcat(printed, "\n", NULL);

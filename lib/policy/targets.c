@@ -14,6 +14,10 @@ struct rf_targets rf_default_targets(void)
 		.delay_max_us = RF_ABSENT,
 		.capacity_concurrency = RF_ABSENT,
 		.recovery_p95_us = RF_ABSENT,
+		.queue_p95_us = RF_ABSENT,
+		.queue_max_us = RF_ABSENT,
+		.latency_p95_us = RF_ABSENT,
+		.latency_max_us = RF_ABSENT,
 	};
 }
 
@@ -138,6 +142,14 @@ const struct rf_key rf_target_keys[] = {
 	  DEFAULTED },
 	{ "recovery_p95", RF_KEY_DURATION, AT(recovery_p95_us),
 	  "The longest time from a first refusal to success, for 95% of retried requests.", .optional = true },
+	{ "queue_p95", RF_KEY_DURATION, AT(queue_p95_us), "The longest wait in queues, for 95% of requests.",
+	  .optional = true },
+	{ "queue_max", RF_KEY_DURATION, AT(queue_max_us), "The longest wait of any request in queues.",
+	  .optional = true },
+	{ "latency_p95", RF_KEY_DURATION, AT(latency_p95_us),
+	  "The longest time from arrival to the end of the answer, for 95% of served requests.", .optional = true },
+	{ "latency_max", RF_KEY_DURATION, AT(latency_max_us), "The longest such time of any served request.",
+	  .optional = true },
 	{ "excused", RF_KEY_CALLER_LIST, AT(excused),
 	  "Callers that set no limit and fail no check, each with its reason, or with {days, reason}.", .dated = true },
 	{ NULL },

@@ -25,6 +25,8 @@ struct rf_targets {
 	struct rf_share
 		lost; /* the share of requests that may stay unserved after all their attempts: see rf_lost_bound() */
 	int64_t recovery_p95_us; /* from a request's first refusal to its success */
+	int64_t queue_p95_us, queue_max_us; /* all that a request waits for workers, tokens, paces and `own_limits` */
+	int64_t latency_p95_us, latency_max_us; /* from a served request's arrival to the end of its answer */
 	rf_caller_list *excused; /* callers that the targets ignore, always or on some days; notes are reasons */
 };
 
@@ -60,6 +62,16 @@ static inline struct rf_share rf_lost_bound(const struct rf_targets *targets, bo
 static inline bool rf_targets_have_capacity(const struct rf_targets *targets)
 {
 	return targets->capacity_rate.count || targets->capacity_concurrency != RF_ABSENT;
+}
+
+static inline bool rf_targets_bound_latency(const struct rf_targets *targets)
+{
+	return targets->latency_p95_us != RF_ABSENT || targets->latency_max_us != RF_ABSENT;
+}
+
+static inline bool rf_targets_bound_queue(const struct rf_targets *targets)
+{
+	return targets->queue_p95_us != RF_ABSENT || targets->queue_max_us != RF_ABSENT;
 }
 
 /* Admissions are counted by the second, so `capacity_rate` is judged as the most in a window of whole seconds. */

@@ -11,6 +11,10 @@ const char *rf_target_key(enum rf_target target)
 		[RF_TARGET_DELAY_MAX] = "delay_max",
 		[RF_TARGET_LOST] = "lost",
 		[RF_TARGET_RECOVERY_P95] = "recovery_p95",
+		[RF_TARGET_QUEUE_P95] = "queue_p95",
+		[RF_TARGET_QUEUE_MAX] = "queue_max",
+		[RF_TARGET_LATENCY_P95] = "latency_p95",
+		[RF_TARGET_LATENCY_MAX] = "latency_max",
 		[RF_TARGET_MAY_FAIL] = "may_fail",
 		[RF_TARGET_CAPACITY_RATE] = "capacity",
 		[RF_TARGET_CAPACITY_CONCURRENCY] = "capacity",
@@ -61,6 +65,11 @@ static const char *no_value_words(rf_node *owner, const struct rf_score *score)
 	case RF_NO_VALUE_NO_DURATIONS:
 		return "The log has no durations, so requests in flight cannot be counted (map them with --field "
 		       "duration=NAME, or give the capacity as a rate, such as 500/s).";
+	case RF_NO_VALUE_NO_LATENCY:
+		return "The log has no durations, so there is no latency (map them with --field duration=NAME, or give "
+		       "each provider a `duration`, such as 2s).";
+	case RF_NO_VALUE_NONE_SERVED:
+		return "No request of this tier is served.";
 	case RF_HAS_VALUE:
 		break;
 	}
@@ -132,6 +141,20 @@ const char *rf_score_words(rf_node *owner, const struct rf_score *score, const r
 	case RF_TARGET_RECOVERY_P95:
 		return rf_keep_printf(owner, "%s take longer than %s; 5%% may.",
 				      part_words(owner, score, "recovered request"),
+				      rf_duration_words(score->bound.integer).text);
+	case RF_TARGET_QUEUE_P95:
+		return rf_keep_printf(owner, "%s %s in queues for longer than %s; 5%% may.",
+				      part_words(owner, score, "request"), score->count == 1 ? "waits" : "wait",
+				      rf_duration_words(score->bound.integer).text);
+	case RF_TARGET_LATENCY_P95:
+		return rf_keep_printf(owner, "%s %s longer than %s from end to end; 5%% may.",
+				      part_words(owner, score, "served request"), score->count == 1 ? "takes" : "take",
+				      rf_duration_words(score->bound.integer).text);
+	case RF_TARGET_QUEUE_MAX:
+	case RF_TARGET_LATENCY_MAX:
+		return rf_keep_printf(owner, "The longest %s is %s, against at most %s.",
+				      score->target == RF_TARGET_QUEUE_MAX ? "wait in queues" : "latency",
+				      rf_duration_words(score->value.integer).text,
 				      rf_duration_words(score->bound.integer).text);
 	case RF_TARGET_MAY_FAIL:
 		return rf_keep_printf(owner, "%s of %s %s the rejection target; %s may.",

@@ -3,8 +3,8 @@
  */
 #pragma once
 
-#include "policy/clients.h"
-#include "policy/deployment.h"
+#include "policy/sections/clients.h"
+#include "policy/sections/deployment.h"
 #include "replay/engine/replay.h"
 #include "replay/setup/compiled_policy.h"
 

@@ -3,6 +3,8 @@
  */
 #include "replay/engine/run.h"
 
+const char *const rf_layer_names[RF_LAYERS] = { "client", "limits", "own_limits", "provider" };
+
 struct rf_outcome_storage *rf_outcome_storage_new(void)
 {
 	struct rf_outcome_storage *storage = g_rc_box_new0(struct rf_outcome_storage);
@@ -212,6 +214,10 @@ rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char 
 	outcome->total_excused = sums->total_excused;
 	if (run->excuses->days && run->measures & RF_MEASURE_CALLERS)
 		gather_excused(outcome);
+	if (run->measures & RF_MEASURE_LATENCY) {
+		outcome->times = sums_at(outcome, run->at.times);
+		outcome->longest_times = (const void *)((const char *)storage->pass.maxima + run->at.longest_times);
+	}
 	gather_limits(outcome, run);
 	gather_tallies(outcome, run);
 	if (run->measures & RF_MEASURE_FAILURES) {

@@ -4,11 +4,17 @@
 #include "containers/histogram.h"
 #include "containers/tally.h"
 #include "input/input.h"
-#include "policy/deployment.h"
+#include "policy/sections/deployment.h"
 #include "replay/setup/excuses.h"
 
 #define RF_RETRY_PEAK_US (100 * RF_MS_US) /* retries within one such step count as synchronised */
 #define RF_OUTAGE_LABEL "store outage"
+
+/* Who refuses an attempt or gives a request up, in the order in which a request meets them. */
+enum rf_layer { RF_LAYER_CLIENT, RF_LAYER_LIMITS, RF_LAYER_OWN_LIMITS, RF_LAYER_PROVIDER, RF_LAYERS };
+
+/* As the output names them: client, limits, own_limits, provider. */
+extern const char *const rf_layer_names[RF_LAYERS];
 
 /* Without clients, `attempts` equals `requests`, and `refused`, `refused_requests` and `lost` are all equal. */
 struct rf_counts {
@@ -33,6 +39,21 @@ struct rf_tier_outcome {
 	struct rf_waits recovery; /* from a first refusal to success; the target is recovery_p95 */
 };
 
+/* One tier's times along the whole path. */
+struct rf_path_times {
+	struct rf_waits latency; /* of served requests; the target is latency_p95 */
+	struct rf_waits queue; /* of served and lost requests, 0 included; the target is queue_p95 */
+};
+
+struct rf_longest_times {
+	int64_t latency_us, queue_us;
+};
+
+struct rf_layer_counts {
+	int64_t refused; /* attempts that our limits refused; calls that own limits or providers did */
+	int64_t lost; /* requests, by the layer that stopped their last attempt */
+};
+
 struct rf_limit_counts {
 	int64_t requests, refused, delayed; /* attempts that it saw, refused, and held longest */
 	int64_t oversized; /* RF_MEASURE_CALLERS: the requests among those refused whose cost could never pass */
@@ -46,6 +67,7 @@ struct rf_limit_outcome {
 	const char *label;
 	const struct rf_limit_counts *counts;
 	int64_t factor; /* how many times over a caller gets the limit, as each replica counts on its own */
+	enum rf_layer layer;
 };
 
 struct rf_caller_outcome {
@@ -91,15 +113,20 @@ struct rf_client_counts {
 };
 
 struct rf_provider_counts {
-	int64_t attempts, served, refused, failed;
-	int64_t waits, waited_us; /* for a refusal to lapse, or for a slot */
+	int64_t attempts, served, refused, failed; /* the calls that were sent to it, and what became of them */
+	int64_t errors, timeouts; /* of `failed`: answered by an incident, and given up by us */
+	int64_t own_refused; /* calls that our limiter for it did not let through */
+	int64_t cooldowns, skipped; /* how often it began to cool down, and the calls that passed it by for that */
+	int64_t waits, waited_us; /* before a retry, or at our limiter */
 	int64_t fallbacks; /* requests that left it for the next provider */
+	int64_t billed, billed_unserved; /* in the ticks of its `price`: for all calls, and for those that failed */
 };
 
 struct rf_provider_outcome {
 	const char *name;
 	const struct rf_provider_counts *counts;
 	GArray *quota_out_us; /* int64: for each day on which a quota ran out, when it first refused */
+	struct rf_share price; /* its `whole` is 0 if the provider has no `price` */
 };
 
 typedef struct rf_replay_outcome rf_outcome;
@@ -141,6 +168,13 @@ struct rf_replay_outcome {
 	int64_t retry_peak, retry_peak_us;
 	struct rf_provider_outcome *providers;
 	size_t provider_count;
+	struct rf_layer_counts layers[RF_LAYERS];
+	/* Of the providers that have a `price`, for all calls and for those that failed. With none, `whole` is 0. */
+	struct rf_share price, price_unserved;
+	/* By tier. NULL unless there are providers, targets for them, or RF_MEASURE_LATENCY. */
+	const struct rf_path_times *times;
+	const struct rf_longest_times *longest_times;
+	bool knows_latency; /* the log or the providers say how long each call takes */
 
 	int64_t replicas; /* 1 unless the deployment says otherwise */
 	int64_t limit_factor; /* the largest `factor` of a limit */
@@ -204,6 +238,9 @@ int64_t rf_outcome_queued_requests(const rf_outcome *outcome);
 int64_t rf_outcome_delay_us(const rf_outcome *outcome, size_t tier, int percent);
 /* A percentile, over all tiers, of the time from a first refusal to success; RF_ABSENT if no request recovered. */
 int64_t rf_outcome_recovery_us(const rf_outcome *outcome, int percent);
+/* Percentiles over all tiers, where 100 is the longest; RF_ABSENT if there is no figure. */
+int64_t rf_outcome_latency_us(const rf_outcome *outcome, int percent);
+int64_t rf_outcome_queue_us(const rf_outcome *outcome, int percent);
 
 /* A copy of the row's limit, which must not be NULL, with its numbers multiplied by the row's `factor`. */
 rf_limit *rf_effective_limit(const struct rf_limit_outcome *row);

@@ -24,6 +24,7 @@ enum rf_measure {
 	RF_MEASURE_SPREAD = 1 << 4, /* its `spread` outcome has the same measures, but no callers or routes */
 	RF_MEASURE_CLIENTS = 1 << 5, /* the clients' figures, such as duplicates, even if none of them does anything */
 	RF_MEASURE_FAILURES = 1 << 6, /* each window in which a caller fails */
+	RF_MEASURE_LATENCY = 1 << 7, /* the outcome's `times`; providers, and targets for those times, imply it */
 };
 
 /* Everything about a replay but the policy. Zeroed, it is the log as it stands, under the policy as written. */
@@ -66,6 +67,9 @@ struct rf_decision {
 	int64_t time_us; /* when it was sent */
 	int64_t delay_us; /* how long limits held it; RF_ABSENT if it was refused */
 	const char *provider; /* in a chain; else NULL */
+	enum rf_layer layer; /* that gave this verdict */
+	bool failed; /* a provider took the call, but gave no answer that is of use */
+	int status; /* of a refusal or a failure; RF_NO_RESPONSE if it has none */
 	/* The limit that refused it, else the one that held it, else the fullest. NULL if none saw it. */
 	const rf_limit *limit;
 	const char *label; /* of that limit */

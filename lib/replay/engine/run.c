@@ -172,6 +172,9 @@ static void apply_variant(rf_run *run, enum rf_variant variant)
 		run->measures &= RF_MEASURE_SECONDS | RF_MEASURE_CONCURRENCY | RF_MEASURE_FAILURES;
 	if (variant == RF_IDEAL)
 		run->measures = 0;
+	if (run->compiled->policy->outbound->providers->len > 0 || rf_targets_bound_latency(&run->targets) ||
+	    rf_targets_bound_queue(&run->targets))
+		run->measures |= RF_MEASURE_LATENCY;
 	if (!has_durations(run))
 		run->measures &= ~(unsigned)RF_MEASURE_CONCURRENCY;
 	if (run->span.begin_us == 0 && run->span.end_us == 0)
@@ -254,6 +257,9 @@ void rf_run_place(rf_run *run, struct rf_pass *pass)
 	at->routes = take(&pass->sums_bytes, run->route_count * sizeof(struct rf_route_counts));
 	at->sums = take(&pass->sums_bytes, sizeof(struct rf_run_sums));
 	at->maxima = take(&pass->maxima_bytes, sizeof(struct rf_run_maxima) + tiers * sizeof(int64_t));
+	size_t timed_tiers = run->measures & RF_MEASURE_LATENCY ? tiers : 0;
+	at->times = take(&pass->sums_bytes, timed_tiers * sizeof(struct rf_path_times));
+	at->longest_times = take(&pass->maxima_bytes, timed_tiers * sizeof(struct rf_longest_times));
 	at->caller = take(&pass->per_caller_bytes,
 			  run->measures & RF_MEASURE_CALLERS ? sizeof(struct rf_caller_outcome) : 0);
 	at->tallies = take(&pass->tally_count, RF_RUN_TALLIES);

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "policy/clients.h"
-#include "policy/deployment.h"
+#include "policy/sections/clients.h"
+#include "policy/sections/deployment.h"
 #include "replay/engine/replay.h"
 #include "replay/setup/compiled_policy.h"
 #include "replay/setup/excuses.h"
@@ -56,7 +56,7 @@ struct rf_run_maxima {
 /* Where a run's figures are in the pass's accumulators. `tallies` is an index, and the others are in bytes. */
 struct rf_run_offsets {
 	size_t tiers, limits, providers, routes, sums;
-	size_t maxima, caller, tallies;
+	size_t times, maxima, longest_times, caller, tallies;
 };
 
 /* A rule of the policy's `clients`, as flags by the ids of the trace. A NULL array matches everyone. */

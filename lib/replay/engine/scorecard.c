@@ -185,6 +185,31 @@ static void judge_recovery(rf_scorecard *card, const struct tier *tier)
 				  card->outcome->has_clients ? RF_NO_VALUE_NONE_RECOVERS : RF_NO_VALUE_NO_CLIENTS);
 }
 
+static void judge_time(rf_scorecard *card, const struct tier *tier, enum rf_target target, int64_t bound_us)
+{
+	const rf_outcome *outcome = card->outcome;
+	struct rf_score score = { target, tier->name, .bound = rf_duration(bound_us) };
+	if (bound_us == RF_ABSENT)
+		return;
+	bool of_queue = target == RF_TARGET_QUEUE_P95 || target == RF_TARGET_QUEUE_MAX;
+	const struct rf_path_times *times = &outcome->times[tier->index];
+	const struct rf_longest_times *longest = &outcome->longest_times[tier->index];
+	const struct rf_waits *waits = of_queue ? &times->queue : &times->latency;
+	int64_t longest_us = of_queue ? longest->queue_us : longest->latency_us;
+	if (!tier->counts.requests) {
+		add_idle(card, tier, score);
+	} else if (!of_queue && !outcome->knows_latency) {
+		add_without_value(card, score, RF_GRADE_UNMEASURED, RF_NO_VALUE_NO_LATENCY);
+	} else if (!waits->count) {
+		add_without_value(card, score, RF_GRADE_UNMEASURED, RF_NO_VALUE_NONE_SERVED);
+	} else if (target == RF_TARGET_QUEUE_P95 || target == RF_TARGET_LATENCY_P95) {
+		judge_waits(card, score, waits);
+	} else {
+		score.value = rf_duration(longest_us);
+		add_score(card, score, missed_if(longest_us > bound_us));
+	}
+}
+
 static void judge_tier(rf_scorecard *card, int index, uint32_t worst)
 {
 	const rf_outcome *outcome = card->outcome;
@@ -206,6 +231,11 @@ static void judge_tier(rf_scorecard *card, int index, uint32_t worst)
 	judge_delay(card, &tier, RF_TARGET_DELAY_MAX);
 	judge_lost(card, &tier);
 	judge_recovery(card, &tier);
+	const struct rf_targets *targets = &outcome->policy->targets;
+	judge_time(card, &tier, RF_TARGET_QUEUE_P95, targets->queue_p95_us);
+	judge_time(card, &tier, RF_TARGET_QUEUE_MAX, targets->queue_max_us);
+	judge_time(card, &tier, RF_TARGET_LATENCY_P95, targets->latency_p95_us);
+	judge_time(card, &tier, RF_TARGET_LATENCY_MAX, targets->latency_max_us);
 }
 
 static void judge_may_fail(rf_scorecard *card, int64_t callers)

@@ -10,7 +10,7 @@
 #include "base/value.h"
 #include "replay/engine/replay.h"
 
-/* In the order of a scorecard: those up to RF_TARGET_RECOVERY_P95 are judged for each tier. */
+/* In the order of a scorecard: those up to RF_TARGET_LATENCY_MAX are judged for each tier. */
 enum rf_target {
 	RF_TARGET_REJECTION,
 	RF_TARGET_UTILIZATION_P95,
@@ -19,6 +19,10 @@ enum rf_target {
 	RF_TARGET_DELAY_MAX,
 	RF_TARGET_LOST,
 	RF_TARGET_RECOVERY_P95,
+	RF_TARGET_QUEUE_P95,
+	RF_TARGET_QUEUE_MAX,
+	RF_TARGET_LATENCY_P95,
+	RF_TARGET_LATENCY_MAX,
 	RF_TARGET_MAY_FAIL,
 	RF_TARGET_CAPACITY_RATE,
 	RF_TARGET_CAPACITY_CONCURRENCY,
@@ -44,6 +48,8 @@ enum rf_no_value_reason {
 	RF_NO_VALUE_NONE_RECOVERS, /* of `count` refused requests, although there are clients */
 	RF_NO_VALUE_NO_CLIENTS, /* to retry `count` refused requests */
 	RF_NO_VALUE_NO_DURATIONS,
+	RF_NO_VALUE_NO_LATENCY, /* nothing says how long calls take */
+	RF_NO_VALUE_NONE_SERVED,
 };
 
 /* One target, for one tier and limit where it has them. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/random.h"
-#include "policy/deployment.h"
+#include "policy/sections/deployment.h"
 #include "trace/block.h"
 
 enum rf_draw { RF_DRAW_REPLICA, RF_DRAW_JITTER, RF_DRAW_FAILURE };

@@ -1,7 +1,7 @@
 /* A policy made ready for one trace: which limits each caller meets, at what cost, and on whose counters. */
 #pragma once
 
-#include "policy/chains.h"
+#include "policy/sections/chains.h"
 #include "replay/setup/classifier.h"
 
 #define RF_KEYED (-1) /* the state is found by its key, and is not among the caller's own */

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "policy/deployment.h"
+#include "policy/sections/deployment.h"
 #include "replay/setup/compiled_policy.h"
 
 /* The cost and the key of each row of a block. The arrays last until the next rf_limit_view_project(). */

@@ -3,8 +3,8 @@
  * proposal stops, the callers' profiles, and last the findings and the reasons for trust.
  */
 #include "input/totals.h"
-#include "policy/chains.h"
 #include "policy/directory.h"
+#include "policy/sections/chains.h"
 #include "tune/recommend/proposal.h"
 #include "tune/recommend/route_classes.h"
 

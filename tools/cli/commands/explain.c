@@ -1,7 +1,7 @@
 /* The `explain` command shows what a policy really allows, and the pitfalls of its limits, without reading a log. */
 #include "present/explain/explain.h"
 #include "cli/replay_options.h"
-#include "policy/deployment.h"
+#include "policy/sections/deployment.h"
 
 static const struct rf_option options[] = {
 	{ "policy", "FILE", "the policy to explain" },

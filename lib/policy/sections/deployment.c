@@ -1,5 +1,5 @@
 /* Reads a policy's `deployment` section, and looks up the outages that it lists. */
-#include "policy/deployment.h"
+#include "policy/sections/deployment.h"
 
 #include "policy/keys.h"
 

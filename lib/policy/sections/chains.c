@@ -1,18 +1,10 @@
-/* Reads and checks a policy's `providers` and `chains` sections. */
-#include "policy/chains.h"
+/* Reads and checks a policy's `chains` section. */
+#include "policy/sections/chains.h"
 
 #include "policy/keys.h"
 
 #define DEFAULT_CHAIN "default"
 #define MOST_WEIGHT 1000000
-
-const struct rf_key rf_provider_keys[] = {
-	{ "limits", RF_KEY_LIMITS,
-	  .help = "The provider's limits, which all callers share unless `per` says otherwise." },
-	{ "acquire_timeout", RF_KEY_DURATION, .help = "Requests queue for room this long, and then move on." },
-	{ "failures", RF_KEY_SHARE, .help = "The share of admitted calls that fail for another reason." },
-	{ NULL },
-};
 
 const struct rf_key rf_chain_keys[] = {
 	{ "providers", RF_KEY_TEXTS, .help = "The fallbacks, in order." },
@@ -21,14 +13,6 @@ const struct rf_key rf_chain_keys[] = {
 	{ "max_wait", RF_KEY_DURATION, .help = "A longer Retry-After is not waited for." },
 	{ NULL },
 };
-
-static void free_provider(void *data)
-{
-	rf_provider *provider = data;
-	g_free(provider->name);
-	g_ptr_array_unref(provider->limits);
-	g_free(provider);
-}
 
 static rf_chain *chain_new(void)
 {
@@ -58,56 +42,6 @@ void rf_outbound_free(rf_outbound *outbound)
 	g_ptr_array_unref(outbound->providers);
 	g_ptr_array_unref(outbound->chains);
 	g_free(outbound);
-}
-
-static bool fail_route(const rf_yaml *node, const rf_policy *policy, const char *name, GError **error)
-{
-	g_autofree const char **known = g_new0(const char *, policy->routes->len + 1);
-	for (guint i = 0; i < policy->routes->len; i++)
-		known[i] = ((const rf_route *)policy->routes->pdata[i])->name;
-	if (policy->routes->len == 0)
-		return rf_yaml_fail(node, error, "unknown route '%s' (define it under `routes`)", name);
-	return rf_yaml_fail_unknown(node, "route", name, known, error);
-}
-
-static bool check_routes(const rf_yaml *node, const rf_policy *policy, char *const *names, GError **error)
-{
-	for (; names && *names; names++)
-		if (rf_policy_route_index(policy, *names) < 0)
-			return fail_route(node, policy, *names, error);
-	return true;
-}
-
-/* Makes `per` default to "all", and checks the names of the limit's routes. */
-static bool complete_limit(const rf_yaml *node, const rf_policy *policy, rf_limit *limit, GError **error)
-{
-	g_autoptr(rf_yaml) spec = node->text ? rf_yaml_from_spec(node->text, "algorithm", NULL) : NULL;
-	if (!rf_yaml_get(spec ? spec : node, "per"))
-		limit->per = g_strsplit("all", ",", 1);
-	for (guint i = 0; limit->route_costs && i < limit->route_costs->len; i++) {
-		char *names[] = { g_array_index(limit->route_costs, struct rf_route_cost, i).route, NULL };
-		if (!check_routes(node, policy, names, error))
-			return false;
-	}
-	return check_routes(node, policy, limit->routes, error) && check_routes(node, policy, limit->except, error);
-}
-
-static bool read_provider(const rf_yaml *map, const rf_policy *policy, GPtrArray *providers, GError **error)
-{
-	rf_provider *provider = g_new(rf_provider, 1);
-	*provider = (rf_provider){ g_strdup(map->key), rf_limits_new(), RF_ABSENT, { 0, 1 } };
-	g_ptr_array_add(providers, provider);
-	const rf_yaml *limits = rf_yaml_get(map, "limits");
-	if (!rf_keys_check(map, rf_provider_keys, NULL, error) || !rf_yaml_expect(limits, RF_YAML_LIST, error) ||
-	    !rf_limits_read(limits, provider->limits, error) ||
-	    !rf_yaml_duration(rf_yaml_get(map, "acquire_timeout"), &provider->acquire_timeout_us, error) ||
-	    !rf_yaml_share(rf_yaml_get(map, "failures"), &provider->failures, error))
-		return false;
-	for (guint i = 0; i < provider->limits->len; i++)
-		if (!complete_limit(rf_yaml_at(limits, i), policy, provider->limits->pdata[i], error))
-			return false;
-	rf_limits_sort_by_stage(provider->limits);
-	return true;
 }
 
 static bool add_link(const rf_yaml *node, const char *name, int64_t weight, const GPtrArray *providers, rf_chain *chain,
@@ -157,7 +91,7 @@ static bool read_chain(const rf_yaml *node, const rf_policy *policy, rf_outbound
 	g_ptr_array_add(outbound->chains, chain);
 	chain->route = rf_policy_route_index(policy, node->key);
 	if (chain->route < 0 && !g_str_equal(node->key, DEFAULT_CHAIN))
-		return fail_route(node, policy, node->key, error);
+		return rf_check_route_name(node, policy, node->key, error);
 	if (node->kind == RF_YAML_MAP && !rf_keys_check(node, rf_chain_keys, NULL, error))
 		return false;
 	return rf_yaml_duration(rf_yaml_get(node, "max_wait"), &chain->max_wait_us, error) &&
@@ -167,19 +101,11 @@ static bool read_chain(const rf_yaml *node, const rf_policy *policy, rf_outbound
 rf_outbound *rf_outbound_read(const rf_policy *policy, GError **error)
 {
 	g_autoptr(rf_outbound) outbound = g_new(rf_outbound, 1);
-	outbound->providers = g_ptr_array_new_with_free_func(free_provider);
+	outbound->providers = rf_providers_new();
 	outbound->chains = g_ptr_array_new_with_free_func((GDestroyNotify)rf_chain_free);
-	if (!rf_yaml_expect(policy->written.providers, RF_YAML_MAP, error) ||
+	if (!rf_providers_read(policy, outbound->providers, error) ||
 	    !rf_yaml_expect(policy->written.chains, RF_YAML_MAP, error))
 		return NULL;
-	if (rf_yaml_length(policy->written.providers) > RF_MOST_PROVIDERS) {
-		rf_yaml_fail(policy->written.providers, error, "a policy can have %d providers at most",
-			     RF_MOST_PROVIDERS);
-		return NULL;
-	}
-	for (size_t i = 0; i < rf_yaml_length(policy->written.providers); i++)
-		if (!read_provider(rf_yaml_at(policy->written.providers, i), policy, outbound->providers, error))
-			return NULL;
 	for (size_t i = 0; i < rf_yaml_length(policy->written.chains); i++)
 		if (!read_chain(rf_yaml_at(policy->written.chains, i), policy, outbound, error))
 			return NULL;

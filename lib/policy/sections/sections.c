@@ -1,7 +1,7 @@
 /* Parses a policy's `clients`, `deployment`, `providers` and `chains` sections into the structs that replays use. */
-#include "policy/chains.h"
-#include "policy/clients.h"
-#include "policy/deployment.h"
+#include "policy/sections/chains.h"
+#include "policy/sections/clients.h"
+#include "policy/sections/deployment.h"
 
 void rf_policy_clear_sections(rf_policy *policy)
 {

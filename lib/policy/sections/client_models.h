@@ -1,7 +1,7 @@
 /* The values of a client's `model` key, each with the settings that it implies. */
 #pragma once
 
-#include "policy/clients.h"
+#include "policy/sections/clients.h"
 
 #define RF_CLIENT_MODEL_COUNT 14
 

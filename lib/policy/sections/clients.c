@@ -2,11 +2,11 @@
  * Reads the `clients` sections of a policy. Each client starts from a named model, such as backoff or openai, whose
  * settings the section's other keys then change.
  */
-#include "policy/clients.h"
+#include "policy/sections/clients.h"
 
 #include "match/term_test.h"
-#include "policy/client_models.h"
 #include "policy/keys.h"
+#include "policy/sections/client_models.h"
 
 #define KEYS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define RETRY_KEYS "attempts", "delay", "base", "cap", "jitter", "retry_on"

@@ -1,19 +1,7 @@
-/*
- * Describes outbound requests to other people's APIs. A provider is one such API, with its limits. A chain lists the
- * providers that a request tries in turn.
- */
+/* Describes outbound requests to other people's APIs. A chain lists the providers that a request tries in turn. */
 #pragma once
 
-#include "policy/policy.h"
-
-#define RF_MOST_PROVIDERS 1000
-
-typedef struct rf_provider {
-	char *name;
-	GPtrArray *limits; /* rf_limit, by stage; `per` is "all" unless it says otherwise */
-	int64_t acquire_timeout_us; /* how long a request may queue for admission; with RF_ABSENT, it is refused */
-	struct rf_share failures; /* the share of admitted requests that fail for another reason */
-} rf_provider;
+#include "policy/sections/providers.h"
 
 /* One provider in a chain. */
 struct rf_chain_link {

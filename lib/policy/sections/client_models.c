@@ -1,5 +1,5 @@
 /* Lists the client models: common ways to retry, and what some libraries do by default. */
-#include "policy/client_models.h"
+#include "policy/sections/client_models.h"
 
 #define LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define DELAY_KEYS LIST("attempts", "delay", "jitter", "retry_on")
