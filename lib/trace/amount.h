@@ -30,6 +30,12 @@
 #define RF_CACHE_CREATION_TOKENS "cache_creation_tokens"
 #define RF_MAX_TOKENS "max_tokens"
 #define RF_RESPONSE_COST "response_cost"
+/*
+ * So are these headers, under the same name after the prefix: limit, remaining and reset, each alone or with -requests
+ * or -tokens; and limit and remaining with -input-tokens or -output-tokens. A reset is in seconds, from now or from
+ * 1970.
+ */
+#define RF_RATE_HEADER_PREFIX "x-ratelimit-"
 #define RF_LIMIT_REQUESTS "x-ratelimit-limit-requests"
 #define RF_REMAINING_REQUESTS "x-ratelimit-remaining-requests"
 #define RF_LIMIT_TOKENS "x-ratelimit-limit-tokens"

@@ -4,7 +4,7 @@
 #include "base/units.h"
 
 #define RF_BLOCK_ROWS 8192
-#define RF_AMOUNT_FIELDS 16
+#define RF_AMOUNT_FIELDS 24
 #define RF_CUSTOM_FIELDS 8
 
 /* What the gateway's own limiter did, as far as the log tells. */

@@ -1,9 +1,9 @@
 /* Checks and keeps the settings for reading logs as text, and parses them into a struct rf_log_options. */
-#include "log/format/amounts.h"
 #include "log/format/formats.h"
 #include "log/format/options.h"
 #include "log/layout/template_syntax.h"
 #include "log/text/address.h"
+#include "log/text/amounts.h"
 #include "match/filter.h"
 
 enum key {

@@ -49,7 +49,7 @@ void rf_decoder_free(rf_decoder *decoder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_decoder, rf_decoder_free)
 
 /* Enough of a block's start for rf_encoded_bytes_needed(). */
-#define RF_ENCODED_HEAD_BYTES 1024
+#define RF_ENCODED_HEAD_BYTES 1312
 
 /* How much of the block, from its start, rf_decode() reads for `wanted`: the columns in most demand come first. */
 size_t rf_encoded_bytes_needed(struct rf_str head, rf_fields wanted);

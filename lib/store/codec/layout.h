@@ -9,7 +9,7 @@
 #define RF_BLOCK_MAGIC "RFB"
 #define RF_BLOCK_VERSION 1
 #define RF_SECTION_MOST_BYTES ((size_t)256 << 20) /* once decompressed */
-#define RF_MOST_SECTIONS 48
+#define RF_MOST_SECTIONS 64
 #define RF_MOST_SCALE 6
 
 /* Every number is little-endian. A block is a head, its entries, a checksum of both, and the sections in turn. */
@@ -55,6 +55,9 @@ static const struct rf_section_kind rf_section_kinds[] = {
 	{ 103, RF_FIELD_AMOUNT + 7 },  { 104, RF_FIELD_AMOUNT + 8 },  { 105, RF_FIELD_AMOUNT + 9 },
 	{ 106, RF_FIELD_AMOUNT + 10 }, { 107, RF_FIELD_AMOUNT + 11 }, { 108, RF_FIELD_AMOUNT + 12 },
 	{ 109, RF_FIELD_AMOUNT + 13 }, { 110, RF_FIELD_AMOUNT + 14 }, { 111, RF_FIELD_AMOUNT + 15 },
+	{ 112, RF_FIELD_AMOUNT + 16 }, { 113, RF_FIELD_AMOUNT + 17 }, { 114, RF_FIELD_AMOUNT + 18 },
+	{ 115, RF_FIELD_AMOUNT + 19 }, { 116, RF_FIELD_AMOUNT + 20 }, { 117, RF_FIELD_AMOUNT + 21 },
+	{ 118, RF_FIELD_AMOUNT + 22 }, { 119, RF_FIELD_AMOUNT + 23 },
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(rf_section_kinds) == RF_FIELD_COUNT - 2); /* all but EXCLUDED and RESOURCE */

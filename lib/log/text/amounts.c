@@ -1,5 +1,5 @@
 /* Lists the known amounts. */
-#include "log/format/amounts.h"
+#include "log/text/amounts.h"
 
 const struct rf_known_amount rf_known_amounts[] = {
 	{ RF_PROMPT_TOKENS },	      { RF_COMPLETION_TOKENS }, { RF_TOTAL_TOKENS },	 { RF_CACHED_TOKENS },
