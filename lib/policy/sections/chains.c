@@ -2,14 +2,17 @@
 #include "policy/sections/chains.h"
 
 #include "policy/keys.h"
+#include "policy/sections/clients.h"
 
 #define DEFAULT_CHAIN "default"
 #define MOST_WEIGHT 1000000
 
 const struct rf_key rf_chain_keys[] = {
-	{ "providers", RF_KEY_TEXTS, .help = "The fallbacks, in order." },
+	{ "providers", RF_KEY_SECTION, .help = "The fallbacks, in order. Each is a provider, or {spread: WEIGHTS}.",
+	  .schema = "{\"type\": [\"string\", \"array\"]}" },
 	{ "spread", RF_KEY_SECTION, .help = "Weights by which requests begin at these providers.",
 	  .schema = RF_SCHEMA_MAP("{}") },
+	{ "retries", RF_KEY_COUNT, .help = "How often a refused or failed call is sent again at each step." },
 	{ "max_wait", RF_KEY_DURATION, .help = "A longer Retry-After is not waited for." },
 	{ NULL },
 };
@@ -18,14 +21,14 @@ static rf_chain *chain_new(void)
 {
 	rf_chain *chain = g_new(rf_chain, 1);
 	*chain = (rf_chain){ RF_NO_ROUTE, g_array_new(false, false, sizeof(struct rf_chain_link)),
-			     RF_DEFAULT_MAX_WAIT_US };
+			     RF_DEFAULT_MAX_WAIT_US, RF_ABSENT };
 	return chain;
 }
 
 rf_chain *rf_chain_of(uint32_t provider)
 {
 	rf_chain *chain = chain_new();
-	g_array_append_vals(chain->links, &(struct rf_chain_link){ .provider = provider }, 1);
+	g_array_append_vals(chain->links, &(struct rf_chain_link){ .provider = provider, .step_end = 1 }, 1);
 	return chain;
 }
 
@@ -55,7 +58,8 @@ static bool add_link(const rf_yaml *node, const char *name, int64_t weight, cons
 		for (guint link = 0; link < chain->links->len; link++)
 			if (g_array_index(chain->links, struct rf_chain_link, link).provider == i)
 				return rf_yaml_fail(node, error, "'%s' is in this chain twice", name);
-		g_array_append_vals(chain->links, &(struct rf_chain_link){ i, weight }, 1);
+		g_array_append_vals(chain->links,
+				    &(struct rf_chain_link){ i, weight, chain->links->len, chain->links->len + 1 }, 1);
 		return true;
 	}
 	if (providers->len == 0)
@@ -63,13 +67,10 @@ static bool add_link(const rf_yaml *node, const char *name, int64_t weight, cons
 	return rf_yaml_fail_unknown(node, "provider", name, known, error);
 }
 
-/* `node` is a map, or just the list of providers. */
-static bool read_links(const rf_yaml *node, const GPtrArray *providers, rf_chain *chain, GError **error)
+static bool read_spread(const rf_yaml *spread, const GPtrArray *providers, rf_chain *chain, GError **error)
 {
-	const rf_yaml *spread = rf_yaml_get(node, "spread");
-	const rf_yaml *fallbacks = node->kind == RF_YAML_MAP ? rf_yaml_get(node, "providers") : node;
-	g_auto(GStrv) names = NULL;
-	if (!rf_yaml_expect(spread, RF_YAML_MAP, error) || !rf_yaml_texts(fallbacks, &names, error))
+	guint begin = chain->links->len;
+	if (!rf_yaml_expect(spread, RF_YAML_MAP, error))
 		return false;
 	for (size_t i = 0; i < rf_yaml_length(spread); i++) {
 		const rf_yaml *entry = rf_yaml_at(spread, i);
@@ -78,8 +79,31 @@ static bool read_links(const rf_yaml *node, const GPtrArray *providers, rf_chain
 		    !add_link(entry, entry->key, weight, providers, chain, error))
 			return false;
 	}
-	for (char **name = names; name && *name; name++)
-		if (!add_link(fallbacks, *name, 0, providers, chain, error))
+	for (guint i = begin; i < chain->links->len; i++) {
+		g_array_index(chain->links, struct rf_chain_link, i).step_begin = begin;
+		g_array_index(chain->links, struct rf_chain_link, i).step_end = chain->links->len;
+	}
+	return true;
+}
+
+static bool read_step(const rf_yaml *node, const GPtrArray *providers, rf_chain *chain, GError **error)
+{
+	if (node->kind == RF_YAML_SCALAR)
+		return add_link(node, node->text, 0, providers, chain, error);
+	if (rf_yaml_length(node) != 1 || !rf_yaml_get(node, "spread"))
+		return rf_yaml_fail(node, error, "a step of a chain is a provider's name, or {spread: {NAME: WEIGHT}}");
+	return read_spread(rf_yaml_get(node, "spread"), providers, chain, error);
+}
+
+/* `node` is a map, or just the list of providers. */
+static bool read_links(const rf_yaml *node, const GPtrArray *providers, rf_chain *chain, GError **error)
+{
+	const rf_yaml *steps = node->kind == RF_YAML_MAP ? rf_yaml_get(node, "providers") : node;
+	bool is_one = steps && (steps->kind == RF_YAML_SCALAR || steps->kind == RF_YAML_MAP);
+	if (!read_spread(rf_yaml_get(node, "spread"), providers, chain, error))
+		return false;
+	for (size_t i = 0; i < (is_one ? 1 : rf_yaml_length(steps)); i++)
+		if (!read_step(is_one ? steps : rf_yaml_at(steps, i), providers, chain, error))
 			return false;
 	return chain->links->len > 0 ||
 	       rf_yaml_fail(node, error, "the chain has no provider (list some under `providers`)");
@@ -95,6 +119,7 @@ static bool read_chain(const rf_yaml *node, const rf_policy *policy, rf_outbound
 	if (node->kind == RF_YAML_MAP && !rf_keys_check(node, rf_chain_keys, NULL, error))
 		return false;
 	return rf_yaml_duration(rf_yaml_get(node, "max_wait"), &chain->max_wait_us, error) &&
+	       rf_yaml_count(rf_yaml_get(node, "retries"), 0, RF_MOST_ATTEMPTS, &chain->retries, error) &&
 	       read_links(node, outbound->providers, chain, error);
 }
 

@@ -8,6 +8,7 @@
 #define MOST_ERROR_STATUS 599
 
 static const char *const counter_names[] = { "shared", "local", NULL };
+static const char *const queue_names[] = { "all", "concurrency", NULL };
 
 const struct rf_key rf_provider_keys[] = {
 	{ "limits", RF_KEY_LIMITS,
@@ -25,6 +26,7 @@ const struct rf_key rf_provider_keys[] = {
 	{ "counters", RF_KEY_CHOICE, .help = "Whether each replica counts `own_limits` and the cooldown for itself.",
 	  .choices = counter_names },
 	{ "acquire_timeout", RF_KEY_DURATION, .help = "Requests queue at your limiter this long, and then move on." },
+	{ "queue_for", RF_KEY_CHOICE, .help = "Which of your limits requests queue at.", .choices = queue_names },
 	{ "timeout", RF_KEY_DURATION, .help = "You give a call up after this long." },
 	{ "retries", RF_KEY_COUNT,
 	  .help = "How often a refused or failed call is sent again before the chain moves on." },
@@ -62,6 +64,7 @@ const struct rf_key rf_cooldown_keys[] = {
 	{ "after", RF_KEY_COUNT, .help = "So many failures or refusals start it; 1 unless given." },
 	{ "within", RF_KEY_DURATION, .help = "They count for this long from the first; a minute unless given." },
 	{ "for", RF_KEY_DURATION, .help = "How long it lasts." },
+	{ "obey_retry_after", RF_KEY_FLAG, .help = "It lasts as long as a Retry-After says, where there is one." },
 	{ NULL },
 };
 
@@ -300,6 +303,7 @@ static bool read_cooldown(const rf_yaml *map, struct rf_cooldown *cooldown, GErr
 	*cooldown = (struct rf_cooldown){ 1, RF_MINUTE_US, 0 };
 	return rf_keys_check(map, rf_cooldown_keys, NULL, error) &&
 	       rf_yaml_count(rf_yaml_get(map, "after"), 1, RF_MOST_COUNT, &cooldown->after, error) &&
+	       rf_yaml_flag(rf_yaml_get(map, "obey_retry_after"), &cooldown->obeys_retry_after, error) &&
 	       read_time(map, "within", &cooldown->within_us, error) &&
 	       read_time(map, "for", &cooldown->for_us, error) &&
 	       ((cooldown->for_us > 0 && cooldown->within_us > 0) ||
@@ -308,9 +312,6 @@ static bool read_cooldown(const rf_yaml *map, struct rf_cooldown *cooldown, GErr
 
 static bool read_retries(const rf_yaml *map, rf_provider *provider, GError **error)
 {
-	const rf_yaml *cap = rf_yaml_get(map, "backoff_cap"), *backoff = cap ? cap : rf_yaml_get(map, "backoff");
-	if (backoff && !rf_yaml_get(map, "retries"))
-		return rf_yaml_fail(backoff, error, "%s is the wait between retries (add `retries`)", backoff->key);
 	if (!rf_yaml_count(rf_yaml_get(map, "retries"), 0, RF_MOST_ATTEMPTS, &provider->retries, error) ||
 	    !read_time(map, "backoff", &provider->backoff_us, error))
 		return false;
@@ -335,6 +336,16 @@ static bool read_own_limits(const rf_yaml *map, const rf_policy *policy, rf_prov
 			    "`counters` is for your limiter in front of the provider (add `own_limits`)");
 }
 
+static bool read_queue_for(const rf_yaml *node, rf_provider *provider, GError **error)
+{
+	int choice = 0;
+	if (!rf_yaml_choice(node, queue_names, &choice, error))
+		return false;
+	provider->queues_for_slots_only = choice != 0;
+	return !node || provider->acquire_timeout_us != RF_ABSENT ||
+	       rf_yaml_fail(node, error, "requests queue only with an `acquire_timeout` (add one)");
+}
+
 static bool read_provider(const rf_yaml *map, const rf_policy *policy, rf_provider *provider, GError **error)
 {
 	return rf_keys_check(map, rf_provider_keys, NULL, error) &&
@@ -345,7 +356,8 @@ static bool read_provider(const rf_yaml *map, const rf_policy *policy, rf_provid
 	       rf_yaml_share(rf_yaml_get(map, "failures"), &provider->failures, error) &&
 	       read_incidents(rf_yaml_get(map, "incidents"), provider, error) &&
 	       read_cooldown(rf_yaml_get(map, "cooldown"), &provider->cooldown, error) &&
-	       read_own_limits(map, policy, provider, error) && read_retries(map, provider, error) &&
+	       read_own_limits(map, policy, provider, error) &&
+	       read_queue_for(rf_yaml_get(map, "queue_for"), provider, error) && read_retries(map, provider, error) &&
 	       read_time(map, "timeout", &provider->timeout_us, error) &&
 	       (provider->timeout_us != 0 || rf_yaml_fail(rf_yaml_get(map, "timeout"), error,
 							  "a timeout of 0 ends every call (leave it out for none)"));

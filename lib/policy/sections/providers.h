@@ -34,6 +34,7 @@ struct rf_provider_incident {
 struct rf_cooldown {
 	int64_t after; /* 0 is no cooldown */
 	int64_t within_us, for_us;
+	bool obeys_retry_after; /* a Retry-After takes the place of `for_us` */
 };
 
 /* Where our limiter for a provider, and its cooldown, count. */
@@ -54,8 +55,9 @@ typedef struct rf_provider {
 	bool mirrors_limits; /* `own_limits` are copies of `limits`, as there is an `acquire_timeout` and no others */
 	enum rf_own_counters counters;
 	int64_t acquire_timeout_us; /* how long a request may queue at `own_limits`; with RF_ABSENT, it moves on */
+	bool queues_for_slots_only; /* it queues at a concurrency limit, and moves on from any other */
 	int64_t timeout_us; /* we give a call up after this long; or RF_ABSENT */
-	/* Calls after the first, before the chain moves on. RF_ABSENT is one, after a refusal with a Retry-After. */
+	/* Calls after the first, before the chain moves on. With RF_ABSENT, the chain's `retries` hold. */
 	int64_t retries;
 	int64_t backoff_us, backoff_cap_us; /* the wait with no Retry-After, which doubles up to the cap */
 	struct rf_cooldown cooldown;
