@@ -15,16 +15,24 @@ bool rf_bucket_prepare_ticks(struct rf_limiter *limiter, int64_t ticks_per_cost,
 bool rf_bucket_prepare(struct rf_limiter *limiter, GError **error)
 {
 	struct rf_rate rate = rf_rate_reduced(limiter->rule.rate);
+	if (limiter->rule.decimals)
+		return rf_wide_bucket_prepare(limiter, error);
 	return rf_bucket_prepare_ticks(limiter, rate.period_us, rate.count, error);
 }
 
 struct rf_verdict rf_bucket_peek(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
+	if (G_UNLIKELY(limiter->is_wide))
+		return rf_budget_verdict(limiter, rf_wide_bucket_used(limiter, state, now_us), cost);
 	return rf_budget_verdict(limiter, rf_bucket_used(limiter, state, now_us), cost);
 }
 
 void rf_bucket_commit(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t cost, bool admitted)
 {
+	if (G_UNLIKELY(limiter->is_wide)) {
+		rf_wide_bucket_commit(limiter, state, now_us, cost, admitted);
+		return;
+	}
 	struct rf_bucket *bucket = state;
 	int64_t before = rf_bucket_used(limiter, bucket, now_us);
 	int64_t after = rf_budget_add(before, cost, limiter->ticks_per_cost);
@@ -38,6 +46,8 @@ void rf_bucket_commit(const struct rf_limiter *limiter, void *state, int64_t now
 
 int64_t rf_bucket_retry_after(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
+	if (limiter->is_wide)
+		return rf_wide_bucket_wait_us(limiter, state, now_us, limiter->most_cost - cost);
 	const struct rf_bucket *bucket = state;
 	int64_t shortfall_ticks = bucket->used + cost * limiter->ticks_per_cost - limiter->capacity;
 	return bucket->last_us + rf_ceil_div(shortfall_ticks, limiter->refill_ticks) - now_us;
@@ -45,5 +55,7 @@ int64_t rf_bucket_retry_after(const struct rf_limiter *limiter, const void *stat
 
 rf_int128 rf_bucket_allowance(const struct rf_limiter *limiter, int64_t span_us)
 {
+	if (limiter->is_wide)
+		return limiter->most_cost + (rf_int128)span_us * limiter->rule.rate.count / limiter->rule.rate.period_us;
 	return (limiter->capacity + (rf_int128)span_us * limiter->refill_ticks) / limiter->ticks_per_cost;
 }

@@ -12,6 +12,12 @@
 /* Sets the capacity to `most_cost` units of `ticks_per_cost`, unless that could overflow. */
 bool rf_budget_prepare(struct rf_limiter *limiter, int64_t most_cost, int64_t ticks_per_cost, GError **error);
 
+/* The fewest ticks per cost with which a basis point of the budget is a whole number of ticks. */
+static inline int64_t rf_ticks_for_utilization(int64_t most_cost)
+{
+	return RF_FULL_BP / rf_gcd(most_cost, RF_FULL_BP);
+}
+
 /* Admits at once if what is left covers the cost. `used` may exceed the capacity. */
 static inline struct rf_verdict rf_budget_verdict(const struct rf_limiter *limiter, int64_t used, int64_t cost)
 {

@@ -96,9 +96,18 @@ static void commit(const struct rf_limiter *limiter, void *state, int64_t now_us
 	struct rf_window_count *window = state;
 	if (cost == 0)
 		return;
-	if (window->used == 0 || now_us >= window->end_us)
+	if (now_us >= window->end_us || (window->used == 0 && window->end_us == 0))
 		*window = (struct rf_window_count){ 0, window_end_us(limiter, now_us) };
 	window->used = rf_budget_add(window->used, cost, 1);
+}
+
+/* Only the window that was charged gets a refund. */
+static void refund(const struct rf_limiter *limiter, void *state, G_GNUC_UNUSED int64_t now_us,
+		   struct rf_reservation unused)
+{
+	struct rf_window_count *window = state;
+	if (window_end_us(limiter, unused.taken_us) >= window->end_us)
+		window->used = MAX(window->used - unused.cost, 0);
 }
 
 static int64_t retry_after(G_GNUC_UNUSED const struct rf_limiter *limiter, const void *state, int64_t now_us,
@@ -129,6 +138,7 @@ const struct rf_algorithm rf_fixed_window = {
 	.commit = commit,
 	.allowance = allowance,
 	.retry_after = retry_after,
+	.refund = refund,
 };
 
 const struct rf_algorithm rf_kong = {
@@ -158,4 +168,5 @@ const struct rf_algorithm rf_envoy_service = {
 	.commit = commit,
 	.allowance = allowance,
 	.retry_after = retry_after,
+	.refund = refund,
 };

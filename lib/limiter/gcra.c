@@ -9,6 +9,9 @@
 
 static bool prepare(struct rf_limiter *limiter, GError **error)
 {
+	/* Rounding the interval of a millionth of a dollar would change the rate, so decimals are counted exactly. */
+	if (limiter->rule.decimals)
+		return rf_bucket_prepare(limiter, error);
 	int64_t interval_ns = limiter->rule.rate.period_us * NS_PER_US / limiter->rule.rate.count;
 	if (interval_ns == 0)
 		return rf_fail(error, "gcra cannot go faster than a request a nanosecond (try token-bucket)");

@@ -82,6 +82,7 @@ const struct rf_algorithm rf_haproxy = {
 	.gateway = "haproxy",
 	.takes = RF_TAKES_RATE | RF_TAKES_COUNT_REFUSED | RF_TAKES_EXPIRE,
 	.counts_refused = true,
+	.counts_whole = true,
 	.state_bytes = sizeof(struct entry),
 	.prepare = prepare,
 	.peek = peek,

@@ -14,7 +14,7 @@ static struct rf_verdict peek(const struct rf_limiter *limiter, const void *stat
 {
 	struct rf_verdict verdict = rf_bucket_peek(limiter, state, now_us, cost);
 	if (rf_admits(verdict) && verdict.used > 0)
-		verdict.delay_us = rf_ceil_div(verdict.used, limiter->refill_ticks);
+		verdict.delay_us = limiter->is_wide ? rf_wide_bucket_wait_us(limiter, state, now_us, 0) : rf_ceil_div(verdict.used, limiter->refill_ticks);
 	return verdict;
 }
 

@@ -35,20 +35,41 @@ struct rf_rule rf_rule_of(const struct rf_algorithm *algorithm)
 	return (struct rf_rule){ .algorithm = algorithm, .count_refused = algorithm->counts_refused };
 }
 
-static bool check_count(const char *name, int64_t count, int64_t least, GError **error)
+bool rf_rule_refine(struct rf_rule *rule, int decimals)
 {
+	int places = decimals - rule->decimals;
+	rule->decimals = MAX(rule->decimals, decimals);
+	return rf_add_zeros(&rule->rate.count, places) && rf_add_zeros(&rule->burst, places) &&
+	       rf_add_zeros(&rule->max, places) && MAX(MAX(rule->rate.count, rule->burst), rule->max) <= RF_MOST_FINE_COUNT;
+}
+
+struct rf_rule rf_rule_simplified(struct rf_rule rule)
+{
+	for (; rule.decimals > 0 && rule.rate.count % 10 == 0 && rule.burst % 10 == 0 && rule.max % 10 == 0;
+	     rule.decimals--) {
+		rule.rate.count /= 10;
+		rule.burst /= 10;
+		rule.max /= 10;
+	}
+	return rule;
+}
+
+static bool check_count(const struct rf_rule *rule, const char *name, int64_t count, int64_t least, GError **error)
+{
+	int64_t most = rule->decimals ? RF_MOST_FINE_COUNT : RF_MOST_COUNT;
 	if (count < least)
-		return rf_fail(error, "%s must be at least %s", name, rf_count_words(least).text);
-	if (count > RF_MOST_COUNT)
-		return rf_fail(error, "%s is too large (the most is %s)", name, rf_count_words(RF_MOST_COUNT).text);
+		return rf_fail(error, "%s must be at least %s", name, rf_exact_decimal_words(least, rule->decimals).text);
+	if (count > most)
+		return rf_fail(error, "%s is too large (the most is %s)", name,
+			       rf_exact_decimal_words(most, rule->decimals).text);
 	return true;
 }
 
-static bool check_rate(struct rf_rate rate, GError **error)
+static bool check_rate(const struct rf_rule *rule, GError **error)
 {
-	if (rate.period_us < 1 || rate.period_us > RF_MOST_PERIOD_US)
+	if (rule->rate.period_us < 1 || rule->rate.period_us > RF_MOST_PERIOD_US)
 		return rf_fail(error, "the rate's period must be from a microsecond to ten years");
-	return check_count("the rate", rate.count, 1, error);
+	return check_count(rule, "the rate", rule->rate.count, 1, error);
 }
 
 static bool check_rule(const struct rf_rule *rule, GError **error)
@@ -56,10 +77,13 @@ static bool check_rule(const struct rf_rule *rule, GError **error)
 	unsigned takes = rule->algorithm->takes;
 	if (rule->ban_us < 0 || rule->ban_us > RF_MOST_PERIOD_US)
 		return rf_fail(error, "a ban lasts ten years at most");
-	return (!(takes & RF_TAKES_RATE) || check_rate(rule->rate, error)) &&
+	if (rule->decimals && rule->algorithm->counts_whole)
+		return rf_fail(error, "%s counts only whole numbers, and this cost has decimals (try token-bucket)",
+			       rule->algorithm->name);
+	return (!(takes & RF_TAKES_RATE) || check_rate(rule, error)) &&
 	       (!(takes & RF_TAKES_BURST) ||
-		check_count("burst", rule->burst, 1 - rule->algorithm->burst_offset, error)) &&
-	       (!(takes & RF_TAKES_MAX) || check_count("max", rule->max, 1, error));
+		check_count(rule, "burst", rule->burst, 1 - rule->algorithm->burst_offset, error)) &&
+	       (!(takes & RF_TAKES_MAX) || check_count(rule, "max", rule->max, 1, error));
 }
 
 bool rf_limiter_init(struct rf_limiter *limiter, const struct rf_rule *rule, const rf_zone *zone, GError **error)
@@ -107,8 +131,7 @@ static int64_t bisect_wait_us(const struct rf_limiter *limiter, const void *stat
 int64_t rf_limiter_retry_after(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
 	const struct rf_algorithm *algorithm = limiter->rule.algorithm;
-	if (limiter->rule.on_completion)
-		cost = 1;
+	cost = rf_rule_needed(&limiter->rule, cost);
 	if (cost > limiter->most_cost)
 		return RF_NEVER;
 	int64_t ban_left_us = rf_is_banned(limiter, state, now_us) ? *rf_ban_end_us(limiter, state) - now_us : 0;

@@ -16,8 +16,10 @@
 #pragma once
 
 #include "base/calendar.h"
+#include "base/decimal.h"
 
 #define RF_MOST_COUNT INT64_C(1000000000000000) /* the largest rate count, burst or max */
+#define RF_MOST_FINE_COUNT (1000 * RF_MOST_COUNT) /* the same in a rule with decimals, and the largest named cost */
 #define RF_MOST_PERIOD_US (3660 * RF_DAY_US)
 #define RF_NODELAY INT64_MAX
 #define RF_NEVER INT64_MAX
@@ -38,10 +40,15 @@ struct rf_rule {
 	int months; /* 1 for N/month and 12 for N/year, when `rate.period_us` is 30 or 365 days; else 0 */
 	int64_t burst; /* the capacity, less the algorithm's `burst_offset` */
 	int64_t max; /* requests in flight */
+	int decimals; /* of the rate's count, the burst and max, and so of costs: with 2, a burst of 250 is 2.50 */
 	int64_t delay; /* nginx's delay=; RF_NODELAY for nodelay */
 	enum rf_align align;
 	bool count_refused; /* a refused request is charged too, whichever limit of its stage refused it */
-	bool on_completion; /* admits while any budget is left, and charges the cost when the request ends */
+	/*
+	 * The cost is known only when the request ends, and is settled then. On arrival, some budget must be left. With
+	 * `reserves`, an estimate is taken on arrival too: pass that as the cost until the request ends.
+	 */
+	bool on_completion, reserves;
 	int64_t expire_us; /* as in HAProxy, a key that is idle this long is forgotten; 0 is never */
 	int64_t ban_us; /* after a refusal, every request of the key is refused for this long */
 };
@@ -80,6 +87,11 @@ enum rf_family {
 	RF_FAMILY_CONCURRENCY, /* its state is the cost in flight */
 };
 
+/* What a request took on arrival, and when. */
+struct rf_reservation {
+	int64_t cost, taken_us;
+};
+
 struct rf_limiter;
 
 /*
@@ -94,6 +106,7 @@ struct rf_algorithm {
 	int burst_offset; /* 1 where the gateway's burst leaves out the request itself */
 	bool no_default_burst; /* without `burst`, the capacity is one request and not the rate's count */
 	bool counts_refused; /* the default of `count_refused` */
+	bool counts_whole; /* its arithmetic is that of whole requests, so it takes no `decimals` */
 	bool after_holds; /* it runs after other limits have delayed the request, so its default stage is 2 */
 	size_t state_bytes;
 
@@ -105,6 +118,8 @@ struct rf_algorithm {
 	/* Optional. Without `retry_after`, the wait is found by bisection over `peek`. */
 	int64_t (*retry_after)(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost);
 	void (*finish)(const struct rf_limiter *limiter, void *state, int64_t cost);
+	/* With RF_TAKES_COMPLETION: gives back a part of a reservation, as far as that still counts. */
+	void (*refund)(const struct rf_limiter *limiter, void *state, int64_t now_us, struct rf_reservation unused);
 	/* For a state that owns memory. */
 	void (*release)(void *state);
 	void (*copy)(void *to, const void *from);
@@ -139,6 +154,11 @@ const struct rf_algorithm *rf_algorithm_find(const char *name, GError **error);
 /* A rule with the algorithm's defaults, and no numbers yet. */
 struct rf_rule rf_rule_of(const struct rf_algorithm *algorithm);
 
+/* Gives the rule's numbers more decimals, with the same meaning. Returns false if one gets too large. */
+bool rf_rule_refine(struct rf_rule *rule, int decimals);
+/* The same rule with the fewest decimals. */
+struct rf_rule rf_rule_simplified(struct rf_rule rule);
+
 static inline bool rf_rule_has_burst(const struct rf_rule *rule)
 {
 	return rule->algorithm->takes & RF_TAKES_BURST;
@@ -164,6 +184,7 @@ struct rf_limiter {
 	size_t state_bytes; /* a multiple of 8 */
 	bool needs_finish; /* the replay needs durations, and must call rf_limiter_finish() */
 	bool holds; /* it can delay a request */
+	bool is_wide; /* a bucket that no fast loop may read: see wide_bucket.c */
 
 	/*
 	 * The budget is counted in ticks, a fraction of one unit of cost that is chosen so that the arithmetic is
@@ -196,13 +217,19 @@ static inline bool rf_is_banned(const struct rf_limiter *limiter, const void *st
 	return limiter->rule.ban_us && *rf_ban_end_us(limiter, state) && now_us < *rf_ban_end_us(limiter, state);
 }
 
+/* The budget that must be left for a request to be admitted. */
+static inline int64_t rf_rule_needed(const struct rf_rule *rule, int64_t cost)
+{
+	return G_UNLIKELY(rule->on_completion) && !(rule->reserves && cost > 0) ? 1 : cost;
+}
+
 /* Gives the verdict on a request, without changing the state. */
 static inline struct rf_verdict rf_limiter_peek(const struct rf_limiter *limiter, const void *state, int64_t now_us,
 						int64_t cost)
 {
 	if (rf_is_banned(limiter, state, now_us))
 		return (struct rf_verdict){ limiter->capacity, RF_ABSENT };
-	return limiter->rule.algorithm->peek(limiter, state, now_us, limiter->rule.on_completion ? 1 : cost);
+	return limiter->rule.algorithm->peek(limiter, state, now_us, rf_rule_needed(&limiter->rule, cost));
 }
 
 /* Updates the state. Call it after the peek of every real request, refused or not, with the same time and cost. */
@@ -210,7 +237,7 @@ static inline void rf_limiter_commit(const struct rf_limiter *limiter, void *sta
 				     enum rf_admission admission)
 {
 	const struct rf_rule *rule = &limiter->rule;
-	bool charged = admission == RF_ADMITTED ? !rule->on_completion : rule->count_refused;
+	bool charged = admission == RF_ADMITTED ? !rule->on_completion || rule->reserves : rule->count_refused;
 	if (rule->ban_us && admission == RF_REFUSED_HERE && !rf_is_banned(limiter, state, now_us))
 		*rf_ban_end_us(limiter, state) = now_us + rule->ban_us;
 	rule->algorithm->commit(limiter, state, now_us, charged ? cost : 0, admission == RF_ADMITTED);
@@ -221,6 +248,14 @@ static inline void rf_limiter_commit(const struct rf_limiter *limiter, void *sta
  * a later stage of limits refuses ends at that moment.
  */
 void rf_limiter_finish(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t cost);
+/*
+ * For a rule that `reserves`, rf_limiter_finish() takes what the cost exceeds the reserve by. If the cost is less, call
+ * this in its place, with the difference.
+ */
+static inline void rf_limiter_refund(const struct rf_limiter *limiter, void *state, int64_t now_us, struct rf_reservation unused)
+{
+	limiter->rule.algorithm->refund(limiter, state, now_us, unused);
+}
 
 /*
  * Call this after committing a refusal. It returns the wait until the same cost would be admitted, if no other request

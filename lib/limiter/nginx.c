@@ -82,6 +82,7 @@ const struct rf_algorithm rf_nginx = {
 	.takes = RF_TAKES_RATE | RF_TAKES_BURST | RF_TAKES_DELAY,
 	.burst_offset = 1,
 	.no_default_burst = true,
+	.counts_whole = true,
 	.state_bytes = sizeof(struct backlog),
 	.prepare = prepare,
 	.peek = peek,

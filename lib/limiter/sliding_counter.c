@@ -4,10 +4,14 @@
  */
 #include "limiter/two_windows.h"
 
-/* A tick is a basis point of a request. Rounding the estimate up to ticks then changes no verdict or utilization. */
+/*
+ * A tick is a basis point of a request, or with decimals as large as a basis point of the limit allows. Rounding
+ * the estimate up to ticks then changes no verdict or utilization.
+ */
 static bool prepare(struct rf_limiter *limiter, GError **error)
 {
-	return rf_budget_prepare(limiter, limiter->rule.rate.count, RF_FULL_BP, error);
+	int64_t count = limiter->rule.rate.count;
+	return rf_budget_prepare(limiter, count, limiter->rule.decimals ? rf_ticks_for_utilization(count) : RF_FULL_BP, error);
 }
 
 static struct rf_two_windows windows_at(const struct rf_limiter *limiter, const void *state, int64_t now_us)
@@ -23,9 +27,9 @@ static struct rf_verdict peek(const struct rf_limiter *limiter, const void *stat
 {
 	struct rf_two_windows windows = windows_at(limiter, state, now_us);
 	int64_t length_us = limiter->rule.rate.period_us;
-	rf_int128 used = (rf_int128)windows.current * RF_FULL_BP;
+	rf_int128 used = (rf_int128)windows.current * limiter->ticks_per_cost;
 	if (windows.previous)
-		used += rf_divide_wide(rf_two_windows_weighted_previous(&windows, now_us, length_us) * RF_FULL_BP +
+		used += rf_divide_wide(rf_two_windows_weighted_previous(&windows, now_us, length_us) * limiter->ticks_per_cost +
 					       length_us - 1,
 				       length_us);
 	return rf_budget_verdict(limiter, (int64_t)MIN(used, limiter->capacity), cost);
@@ -37,6 +41,16 @@ static void commit(const struct rf_limiter *limiter, void *state, int64_t now_us
 	struct rf_two_windows *windows = state;
 	*windows = windows_at(limiter, state, now_us);
 	windows->current = rf_budget_add(windows->current, cost, 1);
+}
+
+/* A refund goes to the window that was charged, if that is the current or the previous one. */
+static void refund(const struct rf_limiter *limiter, void *state, int64_t now_us, struct rf_reservation unused)
+{
+	struct rf_two_windows *windows = state;
+	*windows = windows_at(limiter, state, now_us);
+	int64_t *count = unused.taken_us >= windows->begin ? &windows->current : &windows->previous;
+	if (unused.taken_us >= windows->begin - limiter->rule.rate.period_us)
+		*count = MAX(*count - unused.cost, 0);
 }
 
 static int64_t retry_after(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
@@ -64,6 +78,7 @@ const struct rf_algorithm rf_sliding_counter = {
 	.commit = commit,
 	.allowance = allowance,
 	.retry_after = retry_after,
+	.refund = refund,
 };
 
 const struct rf_algorithm rf_kong_sliding = {

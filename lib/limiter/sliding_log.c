@@ -30,12 +30,16 @@ static struct rf_verdict peek(const struct rf_limiter *limiter, const void *stat
 	return rf_budget_verdict(limiter, used, cost);
 }
 
-/* Keeps the log small: drops charges that have expired, and those without which newer ones still fill the budget. */
+/*
+ * Keeps the log small: drops charges that have expired, and those without which newer ones still fill the budget. Where
+ * newer ones may be refunded, the old ones stay unless the sum could overflow.
+ */
 static void drop_old(const struct rf_limiter *limiter, struct charges *log, int64_t now_us)
 {
+	int64_t enough = limiter->rule.reserves ? RF_MOST_TICKS : limiter->capacity;
 	for (; log->first < log->end; log->first++) {
 		struct charge oldest = log->entries[log->first];
-		if (oldest.end_us > now_us && log->used - oldest.cost < limiter->capacity)
+		if (oldest.end_us > now_us && log->used - oldest.cost < enough)
 			break;
 		log->used -= oldest.cost;
 	}
@@ -67,6 +71,21 @@ static void commit(const struct rf_limiter *limiter, void *state, int64_t now_us
 		make_room(log);
 	log->entries[log->end++] = charge;
 	log->used += charge.cost;
+}
+
+/* A refund shrinks the charges of the reservation's moment, which all expire together. */
+static void refund(const struct rf_limiter *limiter, void *state, G_GNUC_UNUSED int64_t now_us,
+		   struct rf_reservation unused)
+{
+	struct charges *log = state;
+	int64_t end_us = unused.taken_us + limiter->rule.rate.period_us;
+	for (size_t i = log->end; i > log->first && log->entries[i - 1].end_us >= end_us; i--) {
+		struct charge *charge = &log->entries[i - 1];
+		int64_t part = charge->end_us == end_us ? MIN(unused.cost, charge->cost) : 0;
+		charge->cost -= part;
+		log->used -= part;
+		unused.cost -= part;
+	}
 }
 
 static int64_t retry_after(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
@@ -114,6 +133,7 @@ const struct rf_algorithm rf_sliding_log = {
 	.commit = commit,
 	.allowance = allowance,
 	.retry_after = retry_after,
+	.refund = refund,
 	.release = release,
 	.copy = copy,
 };

@@ -4,6 +4,14 @@
  */
 #include "limiter/bucket.h"
 
+/* A refund fills the bucket no further than to its capacity. */
+static void refund(const struct rf_limiter *limiter, void *state, int64_t now_us, struct rf_reservation unused)
+{
+	struct rf_bucket *bucket = state;
+	rf_bucket_commit(limiter, state, now_us, 0, true);
+	bucket->used = MAX(bucket->used - unused.cost * (limiter->is_wide ? 1 : limiter->ticks_per_cost), 0);
+}
+
 const struct rf_algorithm rf_token_bucket = {
 	.name = "token-bucket",
 	.summary = "a bucket of `burst` tokens that starts full and refills continuously",
@@ -15,6 +23,7 @@ const struct rf_algorithm rf_token_bucket = {
 	.commit = rf_bucket_commit,
 	.allowance = rf_bucket_allowance,
 	.retry_after = rf_bucket_retry_after,
+	.refund = refund,
 };
 
 const struct rf_algorithm rf_envoy_local = {

@@ -79,6 +79,7 @@ const struct rf_algorithm rf_traefik = {
 	.gateway = "traefik",
 	.takes = RF_TAKES_RATE | RF_TAKES_BURST,
 	.no_default_burst = true,
+	.counts_whole = true,
 	.state_bytes = sizeof(struct expiring_bucket),
 	.prepare = prepare,
 	.peek = peek,

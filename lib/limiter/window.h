@@ -4,7 +4,7 @@
 #include "limiter/budget.h"
 
 struct rf_window_count {
-	int64_t used, end_us; /* `end_us` means nothing while `used` is 0 */
+	int64_t used, end_us; /* both are 0 before the first charge */
 };
 
 static inline int64_t rf_window_used(const struct rf_window_count *window, int64_t now_us)

@@ -72,6 +72,9 @@ void rf_input_section_write(rf_yaml *map, const char *name, const void *policy);
 /* One entry of `routes`. `mapped_roles` are the user's own in the policy's `input`. */
 bool rf_route_read(const rf_yaml *node, const char *const *mapped_roles, rf_route *route, GError **error);
 void rf_route_write(rf_yaml *map, const rf_route *route);
+/* The `costs` section. The routes must have been read. */
+bool rf_costs_read(const rf_yaml *node, void *policy, GError **error);
+void rf_costs_write(rf_yaml *map, const char *name, const void *policy);
 /* The `callers` section: a map, or the path of a CSV. */
 bool rf_callers_read(const rf_yaml *node, void *policy, GError **error);
 void rf_callers_write(rf_yaml *map, const char *name, const void *policy);
@@ -82,3 +85,4 @@ void rf_callers_add_details(rf_yaml *section, const rf_policy *policy);
 bool rf_limit_check(const rf_limit *limit, int64_t seats, GError **error);
 /* Fails if the policy has no tier of this name; NULL passes. The error names the file and line of `place`. */
 bool rf_policy_check_tier_name(const rf_policy *policy, const char *name, const rf_yaml *place, GError **error);
+bool rf_policy_check_route_name(const rf_policy *policy, const char *name, const rf_yaml *place, GError **error);

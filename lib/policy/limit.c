@@ -34,6 +34,8 @@ rf_limit *rf_limit_copy(const rf_limit *limit)
 	copy->exempt = rf_caller_list_copy(limit->exempt);
 	copy->only = rf_caller_list_copy(limit->only);
 	copy->per = g_strdupv(limit->per);
+	copy->cost_name = g_strdup(limit->cost_name);
+	copy->reserve_name = g_strdup(limit->reserve_name);
 	copy->counter = g_strdup(limit->counter);
 	copy->comment = g_strdup(limit->comment);
 	copy->route_costs = route_costs_new();
@@ -55,6 +57,8 @@ void rf_limit_free(rf_limit *limit)
 	rf_caller_list_free(limit->only);
 	g_strfreev(limit->per);
 	g_free(limit->counter);
+	g_free(limit->cost_name);
+	g_free(limit->reserve_name);
 	g_array_unref(limit->route_costs);
 	g_free(limit->comment);
 	g_free(limit);
@@ -85,11 +89,17 @@ static struct rf_route_cost *find_route_cost(const rf_limit *limit, const char *
 	return NULL;
 }
 
+/* The rate's count or max, rounded up to a whole number. */
+static int64_t whole_size(const struct rf_rule *rule)
+{
+	return rf_ceil_div(MAX(rule->rate.count, rule->max), rf_power_of_ten(rule->decimals));
+}
+
 void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule)
 {
-	limit->rule = *rule;
+	limit->rule = rf_rule_simplified(*rule);
 	if (limit->cap)
-		limit->cap = MAX(limit->cap, MAX(rule->rate.count, rule->max));
+		limit->cap = MAX(limit->cap, whole_size(rule));
 }
 
 void rf_limit_answer_like(rf_limit *limit, const rf_limit *other)
@@ -114,6 +124,20 @@ int64_t rf_limit_cost(const rf_limit *limit, const char *route)
 	if (route_cost)
 		return route_cost->cost;
 	return limit->cost_logged ? RF_ABSENT : limit->cost;
+}
+
+const char *rf_limit_unit(const rf_limit *limit)
+{
+	if (!limit)
+		return "requests";
+	if (limit->cost_name)
+		return limit->cost_name;
+	return limit->cost_logged || limit->cost != 1 || limit->route_costs->len ? "cost" : "requests";
+}
+
+bool rf_limits_share_unit(const rf_limit *a, const rf_limit *b)
+{
+	return a->cost_logged == b->cost_logged && g_strcmp0(a->cost_name, b->cost_name) == 0;
 }
 
 static bool contains(GStrv names, const char *name)
@@ -154,9 +178,10 @@ struct rf_rule rf_limit_rule(const rf_limit *limit, int64_t seats)
 	int64_t *count = rf_rule_caps_concurrency(&rule) ? &rule.max : &rule.rate.count;
 	if (limit->per_seat == 0 || seats <= limit->seats_included || *count == 0)
 		return rule;
-	rf_int128 grown = *count + (rf_int128)limit->per_seat * (seats - limit->seats_included);
-	grown = MIN(grown, limit->cap ? limit->cap : RF_MOST_COUNT);
-	rule.burst = (int64_t)MIN(rule.burst * grown / *count, RF_MOST_COUNT);
+	rf_int128 one = rf_power_of_ten(rule.decimals), most = rule.decimals ? RF_MOST_FINE_COUNT : RF_MOST_COUNT;
+	rf_int128 added = MIN((rf_int128)limit->per_seat * (seats - limit->seats_included), RF_MOST_COUNT) * one;
+	rf_int128 grown = MIN(*count + added, limit->cap ? MIN(limit->cap * one, most) : most);
+	rule.burst = (int64_t)MIN(rule.burst * grown / *count, most);
 	*count = (int64_t)grown;
 	return rule;
 }
@@ -173,7 +198,7 @@ bool rf_limit_check(const rf_limit *limit, int64_t seats, GError **error)
 		return rf_fail(error, "retry_after_ms has no wait to send with retry_after: false (take one out)");
 	if (!limit->per_seat && (limit->cap || limit->seats_included))
 		return rf_fail(error, "cap and seats_included need per_seat (to limit requests in flight, use max)");
-	if (limit->cap && limit->cap < MAX(limit->rule.rate.count, limit->rule.max))
+	if (limit->cap && limit->cap < whole_size(&limit->rule))
 		return rf_fail(error, "the cap is below the limit for one seat (raise it)");
 	return true;
 }

@@ -53,6 +53,10 @@ typedef struct rf_limit {
 	int64_t cost; /* the cost of a request for which the next two members give none */
 	GArray *route_costs; /* struct rf_route_cost; these take precedence */
 	bool cost_logged; /* on other routes, use the cost in the log, where the request has one */
+	char *cost_name; /* with `cost_logged`: one of the policy's `costs` or a field; NULL for the `cost` column */
+	/* If the rule `reserves`: a cost or field to take on arrival, or with NULL a fixed amount. */
+	char *reserve_name;
+	struct rf_fixed_point reserve;
 
 	/*
 	 * Stages count from 1. The limits of one stage decide together. If any refuses, the refusal is attributed to
@@ -62,7 +66,7 @@ typedef struct rf_limit {
 	 */
 	int stage;
 
-	/* Each seat past `seats_included` adds `per_seat` to the rate's count (or to max), up to `cap` if not 0. */
+	/* Each seat past `seats_included` adds `per_seat` to the rate's count (or to max), up to `cap` if not 0. Like `cost` and `route_costs`, these have no decimals. */
 	int64_t per_seat, seats_included, cap;
 
 	/* What the gateway does with a refusal. A replay refuses all the same, but its clients act on the answer. */
@@ -97,6 +101,10 @@ char *rf_limit_spec(const rf_limit *limit); /* rf_limit_parse() reads it back */
 char *rf_limit_words(const rf_limit *limit); /* "60/min with bursts of 20, per org, on reports" */
 char *rf_limit_label(const rf_limit *limit); /* its name, else a SPEC of its rule, routes and key */
 struct rf_words rf_rule_rate_spec(const struct rf_rule *rule); /* 60/min, 10000/month */
+/* What it counts, to follow a number: "requests", its cost's name, or "cost" for other costs. */
+const char *rf_limit_unit(const rf_limit *limit);
+/* Whether the limits count the same thing: requests or fixed costs, the logged cost, or one named cost. */
+bool rf_limits_share_unit(const rf_limit *a, const rf_limit *b);
 
 /* Gives the limit another rule. A cap on what seats add is raised to the rule's numbers, if it was lower. */
 void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule);
@@ -117,6 +125,12 @@ bool rf_limits_share_routes(const rf_limit *a, const rf_limit *b);
 bool rf_limits_overlap(const rf_limit *a, const rf_limit *b);
 /* The rule for a caller with so many seats. A burst grows in proportion to the rate. */
 struct rf_rule rf_limit_rule(const rf_limit *limit, int64_t seats);
+
+/* Whether it has `cost: logged`, as opposed to a named cost. */
+static inline bool rf_limit_reads_cost_column(const rf_limit *limit)
+{
+	return limit->cost_logged && !limit->cost_name;
+}
 
 /*
  * The status that a refused client sees: 429 unless the limit has another, or RF_NO_RESPONSE. nginx logs 408, 444 and

@@ -16,25 +16,84 @@ static const struct long_period {
 
 struct rf_words rf_rule_rate_spec(const struct rf_rule *rule)
 {
+	struct rf_words count = rf_decimal_spec(rule->rate.count, rule->decimals);
 	for (size_t i = 0; i < G_N_ELEMENTS(long_periods); i++)
 		if (rule->months == long_periods[i].months)
-			return rf_words_printf("%" G_GINT64_FORMAT "%s", rule->rate.count, long_periods[i].suffix);
-	return rf_rate_spec(rule->rate);
+			return rf_words_printf("%s%s", count.text, long_periods[i].suffix);
+	return rf_words_printf("%s%s", count.text, strchr(rf_rate_spec(rule->rate).text, '/'));
+}
+
+/* Reads a number of the rule that counts a named cost. All its numbers get the decimals of the finest. */
+static bool read_decimal(const rf_yaml *node, const char *text, struct rf_rule *rule, int64_t *member, GError **error)
+{
+	struct rf_fixed_point number;
+	if (!rf_parse_decimal(text, &number, error))
+		return rf_yaml_locate(node, error);
+	if (!rf_rule_refine(rule, number.decimals) || !rf_add_zeros(&number.digits, rule->decimals - number.decimals))
+		return rf_yaml_fail(node, error, "%s: '%s' gives the limit too many digits", node->key, text);
+	*member = number.digits;
+	return true;
+}
+
+/* A rate of a named cost keeps its period: 0.75/min is not 3/4min, which would be another window. */
+static bool read_decimal_rate(const rf_yaml *node, const char *slash, struct rf_rule *rule, GError **error)
+{
+	g_autofree char *count = g_strndup(node->text, (size_t)(slash - node->text));
+	g_autofree char *period = g_strchug(g_strdup(slash + 1));
+	if (!rule->months && !rf_parse_duration(period, &rule->rate.period_us, error))
+		return rf_yaml_locate(node, error);
+	return read_decimal(node, count, rule, &rule->rate.count, error);
 }
 
 static bool read_rate(const rf_yaml *node, void *object, GError **error)
 {
-	struct rf_rule *rule = &((rf_limit *)object)->rule;
-	for (size_t i = 0; node->text && i < G_N_ELEMENTS(long_periods); i++) {
-		const struct long_period *period = &long_periods[i];
-		if (!g_str_has_suffix(node->text, period->suffix))
-			continue;
-		g_autofree char *count = g_strndup(node->text, strlen(node->text) - strlen(period->suffix));
-		rule->months = period->months;
-		rule->rate.period_us = period->days * RF_DAY_US;
-		return rf_parse_count(count, &rule->rate.count, error) || rf_yaml_locate(node, error);
+	rf_limit *limit = object;
+	struct rf_rule *rule = &limit->rule;
+	const char *slash = node->text ? strrchr(node->text, '/') : NULL;
+	for (size_t i = 0; slash && i < G_N_ELEMENTS(long_periods); i++) {
+		if (g_str_equal(slash, long_periods[i].suffix)) {
+			rule->months = long_periods[i].months;
+			rule->rate.period_us = long_periods[i].days * RF_DAY_US;
+		}
 	}
-	return rf_yaml_rate(node, &rule->rate, error);
+	if (slash && limit->cost_name)
+		return read_decimal_rate(node, slash, rule, error);
+	if (!slash || !rule->months)
+		return rf_yaml_rate(node, &rule->rate, error);
+	g_autofree char *count = g_strndup(node->text, (size_t)(slash - node->text));
+	return rf_parse_count(count, &rule->rate.count, error) || rf_yaml_locate(node, error);
+}
+
+static bool read_size(const rf_yaml *node, rf_limit *limit, int64_t *member, GError **error)
+{
+	return limit->cost_name && node->text ? read_decimal(node, node->text, &limit->rule, member, error)
+					      : rf_yaml_count(node, 0, RF_MOST_COUNT, member, error);
+}
+
+static void write_size(rf_yaml *map, const char *name, const struct rf_rule *rule, int64_t size)
+{
+	if (size)
+		rf_yaml_add_plain(map, name, rf_decimal_spec(size, rule->decimals).text);
+}
+
+static bool read_burst(const rf_yaml *node, void *limit, GError **error)
+{
+	return read_size(node, limit, &((rf_limit *)limit)->rule.burst, error);
+}
+
+static void write_burst(rf_yaml *map, const char *name, const void *limit)
+{
+	write_size(map, name, &((const rf_limit *)limit)->rule, ((const rf_limit *)limit)->rule.burst);
+}
+
+static bool read_max(const rf_yaml *node, void *limit, GError **error)
+{
+	return read_size(node, limit, &((rf_limit *)limit)->rule.max, error);
+}
+
+static void write_max(rf_yaml *map, const char *name, const void *limit)
+{
+	write_size(map, name, &((const rf_limit *)limit)->rule, ((const rf_limit *)limit)->rule.max);
 }
 
 static void write_rate(rf_yaml *map, const char *name, const void *object)
@@ -83,18 +142,58 @@ static bool read_charge(const rf_yaml *node, void *object, GError **error)
 
 static void write_charge(rf_yaml *map, const char *name, const void *object)
 {
-	if (((const rf_limit *)object)->rule.on_completion)
+	const struct rf_rule *rule = &((const rf_limit *)object)->rule;
+	if (rule->on_completion && !rule->reserves)
 		rf_yaml_add_text(map, name, charge_moments[true]);
+}
+
+static bool read_reserve(const rf_yaml *node, void *object, GError **error)
+{
+	rf_limit *limit = object;
+	if (!rf_yaml_expect(node, RF_YAML_SCALAR, error))
+		return false;
+	if (!limit->cost_logged)
+		return rf_yaml_fail(node, error, "reserve needs a cost from the log to settle to (try cost: tokens)");
+	limit->rule.on_completion = limit->rule.reserves = true;
+	if (rf_is_cost_name(node->text)) {
+		limit->reserve_name = g_strdup(node->text);
+		return true;
+	}
+	return (rf_parse_decimal(node->text, &limit->reserve, NULL) && limit->reserve.digits >= 0 &&
+		(limit->cost_name || limit->reserve.decimals == 0)) ||
+	       rf_yaml_fail(node, error, "reserve: '%s' is no field, cost or amount (try max_tokens or 4000)",
+			    node->text);
+}
+
+static void write_reserve(rf_yaml *map, const char *name, const void *object)
+{
+	const rf_limit *limit = object;
+	if (limit->rule.reserves && limit->reserve_name)
+		rf_yaml_add_text(map, name, limit->reserve_name);
+	else if (limit->rule.reserves)
+		rf_yaml_add_plain(map, name, rf_decimal_spec(limit->reserve.digits, limit->reserve.decimals).text);
+}
+
+/* The cost of a request whose line has none. Such a request used no tokens, but is still one request. */
+static int64_t default_cost(const rf_limit *limit)
+{
+	return limit->cost_name ? 0 : 1;
 }
 
 static bool read_route_cost(const rf_yaml *node, const char *route, rf_limit *limit, GError **error)
 {
 	int64_t cost = 1;
 	bool is_default = strcmp(route, OTHER_ROUTES) == 0;
-	if (is_default && g_strcmp0(node->text, LOGGED) == 0)
+	if (is_default && rf_is_cost_name(node->text)) {
+		g_free(limit->cost_name);
+		limit->cost_name = g_strdup(node->text);
+	}
+	if (is_default && (limit->cost_name || g_strcmp0(node->text, LOGGED) == 0)) {
 		limit->cost_logged = true;
-	else if (!rf_yaml_count(node, 0, RF_MOST_COUNT, &cost, error))
+		cost = default_cost(limit);
+	} else if (!rf_yaml_count(node, 0, RF_MOST_COUNT, &cost, error)) {
 		return false;
+	}
 	if (is_default)
 		limit->cost = cost;
 	else
@@ -144,7 +243,7 @@ static void write_cost(rf_yaml *map, const char *name, const void *object)
 		rf_yaml_add_count(map, route_cost.route, route_cost.cost);
 	}
 	if (limit->cost_logged)
-		rf_yaml_add_text(map, name, LOGGED);
+		rf_yaml_add_text(map, name, limit->cost_name ? limit->cost_name : LOGGED);
 	else if (limit->cost != 1)
 		rf_yaml_add_count(map, name, limit->cost);
 }
@@ -160,7 +259,7 @@ static bool read_unlogged_cost(const rf_yaml *node, void *object, GError **error
 static void write_unlogged_cost(rf_yaml *map, const char *name, const void *object)
 {
 	const rf_limit *limit = object;
-	if (limit->cost_logged && limit->cost != 1)
+	if (limit->cost_logged && limit->cost != default_cost(limit))
 		rf_yaml_add_count(map, name, limit->cost);
 }
 
@@ -190,6 +289,7 @@ static void write_retry_after(rf_yaml *map, const char *name, const void *object
 
 #define AT(member) offsetof(rf_limit, member)
 #define ANY_COUNT .most = RF_MOST_COUNT
+#define SIZE_SCHEMA "{\"type\": [\"number\", \"string\"], \"pattern\": \"^[0-9][0-9_.]* *[kKM]?$\"}"
 
 const struct rf_key rf_limit_keys[] = {
 	{ "name", RF_KEY_TEXT, AT(name), "Names it in results, and replaces an inherited limit of that name." },
@@ -197,9 +297,9 @@ const struct rf_key rf_limit_keys[] = {
 	  .write = write_algorithm, .schema = "{\"$ref\": \"#/definitions/algorithm\"}" },
 	{ "rate", .help = "A count per period: 60/min, 100/10s, 10000/month.", .takes = RF_TAKES_RATE,
 	  .read = read_rate, .write = write_rate, .schema = "{\"type\": \"string\", \"pattern\": \"/\"}" },
-	{ "burst", RF_KEY_COUNT, AT(rule.burst), "The bucket's capacity; for nginx, one less.", ANY_COUNT,
-	  .takes = RF_TAKES_BURST },
-	{ "max", RF_KEY_COUNT, AT(rule.max), "The most requests in flight.", ANY_COUNT, .takes = RF_TAKES_MAX },
+	{ "burst", .help = "The bucket's capacity; for nginx, one less.", ANY_COUNT, .takes = RF_TAKES_BURST,
+	  .read = read_burst, .write = write_burst, .schema = SIZE_SCHEMA },
+	{ "max", .help = "The most requests in flight.", ANY_COUNT, .takes = RF_TAKES_MAX, .read = read_max, .write = write_max, .schema = SIZE_SCHEMA },
 	{ "delay", RF_KEY_COUNT, AT(rule.delay), "As in nginx: how much of the burst passes without a hold.", ANY_COUNT,
 	  .takes = RF_TAKES_DELAY },
 	{ "nodelay", .help = "As in nginx: no request is held.", .takes = RF_TAKES_DELAY, .read = read_nodelay,
@@ -208,12 +308,14 @@ const struct rf_key rf_limit_keys[] = {
 	  .takes = RF_TAKES_ALIGN },
 	{ "expire", RF_KEY_DURATION, AT(rule.expire_us), "As in HAProxy: a key that is idle this long is forgotten.",
 	  .takes = RF_TAKES_EXPIRE },
-	{ "cost", .help = "What a request costs: a number, logged, or a map of routes (and default) to numbers.",
+	{ "cost", .help = "What a request costs: a number, logged, a cost's or a field's name, or a map by route.",
 	  .read = read_cost, .write = write_cost, .schema = "{\"type\": [\"integer\", \"string\", \"object\"]}" },
-	{ "unlogged_cost", .help = "With cost: logged, the cost of a request whose line has none.",
+	{ "unlogged_cost", .help = "With a cost from the log, the cost of a request whose line has none.",
 	  .read = read_unlogged_cost, .write = write_unlogged_cost, .schema = "{\"type\": [\"integer\", \"string\"]}" },
 	{ "charge", .help = "When the cost is taken.", .choices = charge_moments, .takes = RF_TAKES_COMPLETION,
 	  .read = read_charge, .write = write_charge },
+	{ "reserve", .help = "A field, a cost or an amount that is taken on arrival, and settled when the request ends.",
+	  .takes = RF_TAKES_COMPLETION, .read = read_reserve, .write = write_reserve, .schema = "{\"type\": [\"number\", \"string\"]}" },
 	{ "count_refused", RF_KEY_FLAG, AT(rule.count_refused), "Whether refused requests are charged too.",
 	  .takes = RF_TAKES_COUNT_REFUSED },
 	{ "ban", RF_KEY_DURATION, AT(rule.ban_us), "Once it refuses, it refuses everything for this long." },
@@ -262,6 +364,8 @@ static bool check_algorithm_keys(const rf_yaml *map, const struct rf_algorithm *
 					    taken);
 		}
 	}
+	if (rf_yaml_get(map, "reserve") && g_strcmp0(rf_yaml_get_text(map, "charge"), charge_moments[false]) == 0)
+		return rf_yaml_fail(map, error, "a reserve is settled on completion (leave out charge: arrival)");
 	if ((algorithm->takes & RF_TAKES_RATE) && !rf_yaml_get(map, "rate"))
 		return rf_yaml_fail(map, error, "%s needs a rate (such as 60/min)", algorithm->name);
 	if ((algorithm->takes & RF_TAKES_MAX) && !rf_yaml_get(map, "max"))
@@ -285,7 +389,10 @@ static rf_limit *read_map(const rf_yaml *map, GError **error)
 	}
 	g_autoptr(rf_limit) limit = rf_limit_new(algorithm);
 	limit->line = map->line;
-	if (!rf_keys_read(map, rf_limit_keys, limit, error) || !check_algorithm_keys(map, algorithm, error))
+	/* The cost is read first, since it decides whether the numbers may have decimals. */
+	const rf_yaml *cost = rf_yaml_get(map, "cost");
+	if ((cost && !read_cost(cost, limit, error)) || !rf_keys_read(map, rf_limit_keys, limit, error) ||
+	    !check_algorithm_keys(map, algorithm, error))
 		return NULL;
 	if ((algorithm->takes & RF_TAKES_BURST) && !rf_yaml_get(map, "burst"))
 		limit->rule.burst = default_burst(&limit->rule);

@@ -69,29 +69,35 @@ char *rf_limit_label(const rf_limit *limit)
 		return g_strdup(limit->name);
 	g_autoptr(rf_limit) numbers = rf_limit_new(limit->rule.algorithm);
 	numbers->rule = limit->rule;
+	numbers->cost_name = g_strdup(limit->cost_name);
+	numbers->cost_logged = limit->cost_name != NULL;
+	numbers->cost = !numbers->cost_logged;
+	numbers->reserve_name = g_strdup(limit->reserve_name);
+	numbers->reserve = limit->reserve;
 	numbers->per = g_strdupv(limit->per);
 	numbers->routes = g_strdupv(limit->routes);
 	return rf_limit_spec(numbers);
 }
 
-static void append_numbers(GString *words, const struct rf_rule *rule)
+static void append_numbers(GString *words, const struct rf_rule *rule, const char *cost_name)
 {
+	g_autofree char *unit = g_strconcat(cost_name ? " " : "", cost_name, NULL);
 	const struct rf_algorithm *algorithm = rule->algorithm;
 	bool per_second = rule->rate.period_us == RF_SECOND_US;
 	/* nginx's burst leaves out the request itself, so its numbers are given as its configuration has them. */
-	if (algorithm == &rf_nginx && (per_second || rule->rate.period_us == RF_MINUTE_US)) {
+	if (algorithm == &rf_nginx && !cost_name && (per_second || rule->rate.period_us == RF_MINUTE_US)) {
 		g_string_append_printf(words, "%" G_GINT64_FORMAT "r/%c burst=%" G_GINT64_FORMAT " (nginx)",
 				       rule->rate.count, per_second ? 's' : 'm', rule->burst);
 		return;
 	}
 	if (algorithm->takes & RF_TAKES_MAX)
-		g_string_append_printf(words, "%s in flight", rf_count_words(rule->max).text);
+		g_string_append_printf(words, "%s%s in flight", rf_exact_decimal_words(rule->max, rule->decimals).text, unit);
 	else
-		g_string_append_printf(words, "%s%s", rf_count_words(rule->rate.count).text,
+		g_string_append_printf(words, "%s%s%s", rf_exact_decimal_words(rule->rate.count, rule->decimals).text, unit,
 				       strchr(rf_rule_rate_spec(rule).text, '/'));
 	if (algorithm->takes & RF_TAKES_BURST)
 		g_string_append_printf(words, " with bursts of %s",
-				       rf_count_words(rule->burst + algorithm->burst_offset).text);
+				       rf_exact_decimal_words(rf_rule_capacity(rule), rule->decimals).text);
 	if (algorithm != &rf_token_bucket && algorithm != &rf_concurrency)
 		g_string_append_printf(words, " (%s)", algorithm->name);
 }
@@ -109,11 +115,12 @@ static void append_names(GString *words, const char *preposition, GStrv names)
 char *rf_limit_words(const rf_limit *limit)
 {
 	GString *words = g_string_new(NULL);
-	append_numbers(words, &limit->rule);
-	if (limit->cost_logged)
-		g_string_append(words, ", by logged cost");
-	else if (limit->route_costs->len > 0 || limit->cost != 1)
-		g_string_append(words, ", by weighted cost");
+	append_numbers(words, &limit->rule, limit->cost_name);
+	if (!limit->cost_name && strcmp(rf_limit_unit(limit), "requests") != 0)
+		g_string_append(words, limit->cost_logged ? ", by logged cost" : ", by weighted cost");
+	if (limit->rule.reserves)
+		g_string_append_printf(words, ", reserving %s",
+				       limit->reserve_name ? limit->reserve_name : rf_exact_decimal_words(limit->reserve.digits, limit->reserve.decimals).text);
 	if (limit->per_seat)
 		g_string_append_printf(words, ", plus %s a seat", rf_count_words(limit->per_seat).text);
 	if (rf_limit_is_per(limit, "all"))

@@ -29,6 +29,7 @@ rf_policy *rf_policy_new(void)
 	*policy = (rf_policy){
 		.input = rf_log_settings_new(),
 		.routes = g_ptr_array_new_with_free_func((GDestroyNotify)rf_route_free),
+		.costs = rf_costs_new(),
 		.limits = rf_limits_new(),
 		.tiers = g_ptr_array_new_with_free_func(tier_free),
 		.callers = g_ptr_array_new_with_free_func(assignment_free),
@@ -57,6 +58,7 @@ void rf_policy_free(rf_policy *policy)
 	rf_log_settings_free(policy->input);
 	rf_fitted_fields_clear(&policy->fitted_to);
 	g_ptr_array_unref(policy->routes);
+	g_ptr_array_unref(policy->costs);
 	g_ptr_array_unref(policy->limits);
 	g_ptr_array_unref(policy->tiers);
 	g_free(policy->default_tier);
@@ -120,6 +122,7 @@ rf_policy *rf_policy_copy(const rf_policy *policy)
 	copy->fitted_to.tier = g_strdup(policy->fitted_to.tier);
 	for (guint i = 0; i < policy->routes->len; i++)
 		g_ptr_array_add(copy->routes, rf_route_copy(policy->routes->pdata[i]));
+	rf_costs_copy(copy->costs, policy->costs);
 	copy_limits(copy->limits, policy->limits);
 	copy_tiers(copy, policy->tiers, rf_policy_add_tier);
 	copy->normalize_paths = policy->normalize_paths;

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "log/format/settings.h"
+#include "policy/costs.h"
 #include "policy/limit.h"
 #include "policy/route.h"
 #include "policy/targets.h"
@@ -65,6 +66,7 @@ typedef struct rf_policy {
 	rf_log_settings *input; /* never NULL */
 	struct rf_fitted_fields fitted_to;
 	GPtrArray *routes; /* rf_route */
+	GPtrArray *costs; /* rf_cost */
 	bool normalize_paths; /* routes match a path as rf_normalize_path() writes it */
 	/*
 	 * rf_limit, for every tier. Each has one set of counters across the tiers, whereas a tier's limits, inherited
@@ -105,6 +107,10 @@ rf_policy *rf_policy_from_spec(const char *spec, GError **error);
 bool rf_policy_check(rf_policy *policy, GError **error);
 /* Sets `client_rules`, `deployment` and `outbound`. Call it again after a change to what is kept as written. */
 bool rf_policy_read_sections(rf_policy *policy, GError **error);
+/* Asks the policy's `input` for the amounts of a cost or a field, which may be NULL. rf_policy_check() calls it. */
+bool rf_policy_ask_for_cost(const rf_policy *policy, const char *name, GError **error);
+/* The same for a limit's cost and reserve, for a limit that is in none of the policy's own lists. */
+bool rf_policy_ask_for_limit(const rf_policy *policy, const rf_limit *limit, GError **error);
 /* Frees `client_rules`, `deployment` and `outbound`. */
 void rf_policy_clear_sections(rf_policy *policy);
 

@@ -25,10 +25,14 @@ bool rf_policy_check_tier_name(const rf_policy *policy, const char *name, const 
 	return !name || rf_policy_tier(policy, name) || fail_unknown(place, "tier", name, policy->tiers, error);
 }
 
+bool rf_policy_check_route_name(const rf_policy *policy, const char *name, const rf_yaml *place, GError **error)
+{
+	return rf_policy_route_index(policy, name) >= 0 || fail_unknown(place, "route", name, policy->routes, error);
+}
+
 static bool check_route_name(const rf_policy *policy, const char *name, const rf_limit *limit, GError **error)
 {
-	return rf_policy_route_index(policy, name) >= 0 ||
-	       fail_unknown(PLACE(policy, limit->line), "route", name, policy->routes, error);
+	return rf_policy_check_route_name(policy, name, PLACE(policy, limit->line), error);
 }
 
 static bool check_route_names(const rf_policy *policy, GStrv names, const rf_limit *limit, GError **error)
@@ -41,7 +45,7 @@ static bool check_route_names(const rf_policy *policy, GStrv names, const rf_lim
 
 static bool check_limit(const rf_policy *policy, const rf_limit *limit, GError **error)
 {
-	if (!rf_limit_check(limit, 0, error))
+	if (!rf_limit_check(limit, 0, error) || !rf_policy_ask_for_limit(policy, limit, error))
 		return rf_yaml_locate(PLACE(policy, limit->line), error);
 	for (guint i = 0; limit->per_seat && i < policy->callers->len; i++) {
 		const rf_assignment *assignment = policy->callers->pdata[i];
@@ -77,10 +81,13 @@ static bool can_share_state(const rf_limit *a, const rf_limit *b)
 {
 	const struct rf_rule *first = &a->rule, *second = &b->rule;
 	bool count_matters = rf_rule_has_burst(first) || first->algorithm->family == RF_FAMILY_SLIDING_LOG;
-	return rf_limits_share_key(a, b) && a->missing == b->missing && first->algorithm == second->algorithm &&
+	struct rf_rule fine_first = *first, fine_second = *second;
+	rf_rule_refine(&fine_first, second->decimals);
+	rf_rule_refine(&fine_second, first->decimals);
+	return g_strcmp0(a->cost_name, b->cost_name) == 0 && rf_limits_share_key(a, b) && a->missing == b->missing && first->algorithm == second->algorithm &&
 	       first->rate.period_us == second->rate.period_us && first->months == second->months &&
 	       first->align == second->align && !first->ban_us == !second->ban_us &&
-	       (!count_matters || first->rate.count == second->rate.count);
+	       (!count_matters || fine_first.rate.count == fine_second.rate.count);
 }
 
 static bool check_counters(const rf_policy *policy, const rf_tier *tier, const rf_tier *override, GError **error)
@@ -183,6 +190,16 @@ static bool check_callers(const rf_policy *policy, GError **error)
 	return true;
 }
 
+static bool check_costs(const rf_policy *policy, GError **error)
+{
+	for (guint i = 0; i < policy->costs->len; i++) {
+		const rf_cost *cost = policy->costs->pdata[i];
+		if (!rf_policy_ask_for_cost(policy, cost->name, error))
+			return rf_yaml_locate(PLACE(policy, cost->line), error);
+	}
+	return true;
+}
+
 static bool check_routes(const rf_policy *policy, GError **error)
 {
 	g_autoptr(rf_router) router = rf_router_new(policy->routes, policy->normalize_paths, NULL, policy->file, error);
@@ -218,7 +235,7 @@ bool rf_policy_check(rf_policy *policy, GError **error)
 			g_strdup(rf_policy_tier(policy, RF_DEFAULT_TIER) ? RF_DEFAULT_TIER : first->name);
 	}
 	return rf_policy_check_tier_name(policy, policy->default_tier, PLACE(policy, 0), error) &&
-	       check_routes(policy, error) && check_limits(policy, policy->limits, error) &&
+	       check_routes(policy, error) && check_costs(policy, error) && check_limits(policy, policy->limits, error) &&
 	       check_tiers(policy, error) && check_overrides(policy, error) && check_shared_states(policy, error) &&
 	       check_callers(policy, error) && rf_policy_read_sections(policy, error);
 }

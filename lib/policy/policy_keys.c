@@ -2,6 +2,8 @@
 #include "policy/keys.h"
 
 #define MOST_TIERS 1000
+#define WEIGHT_SCHEMA "{\"type\": [\"number\", \"string\"]}"
+#define COST_SCHEMA "{\"type\": \"object\", \"additionalProperties\": " WEIGHT_SCHEMA ", \"properties\": {\"routes\": " RF_SCHEMA_MAP(RF_SCHEMA_MAP(WEIGHT_SCHEMA)) "}}"
 #define CLIENT_SCHEMA RF_SCHEMA_TEXT_OR(RF_SCHEMA_OF("client"))
 #define CLIENTS_SCHEMA RF_SCHEMA_EITHER(CLIENT_SCHEMA, RF_SCHEMA_LIST(CLIENT_SCHEMA))
 
@@ -184,6 +186,8 @@ const struct rf_key rf_policy_keys[] = {
 	  .write = write_routes, .schema = RF_SCHEMA_MAP(RF_SCHEMA_OF("route")) },
 	{ "normalize_paths", RF_KEY_FLAG, AT(normalize_paths),
 	  "Routes match the decoded path, with its slashes merged and its dots resolved." },
+	{ "costs", .help = "Named sums of the log's fields, each field with its weight; `routes` has weights by route.",
+	  .read = rf_costs_read, .write = rf_costs_write, .schema = RF_SCHEMA_MAP(COST_SCHEMA) },
 	{ "limits", RF_KEY_LIMITS, AT(limits), "Limits for every tier." },
 	{ "tiers", .help = "The plans, each with its limits.", .read = read_tiers, .write = write_tiers,
 	  .schema = RF_SCHEMA_MAP(RF_SCHEMA_OF("tier")) },

@@ -150,7 +150,7 @@ static bool complete_limit(const rf_yaml *node, const rf_policy *policy, rf_limi
 		if (!rf_check_route_name(node, policy, g_array_index(limit->route_costs, struct rf_route_cost, i).route,
 					 error))
 			return false;
-	return check_routes(node, policy, limit->routes, error) && check_routes(node, policy, limit->except, error);
+	return (rf_policy_ask_for_limit(policy, limit, error) || rf_yaml_locate(node, error)) && check_routes(node, policy, limit->routes, error) && check_routes(node, policy, limit->except, error);
 }
 
 /* Appends a list's limits. */

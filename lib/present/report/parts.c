@@ -26,11 +26,6 @@ const char *rf_limit_noun(rf_node *owner, const rf_limit *limit)
 	return rf_limit_is_per(limit, "caller") ? noun : rf_keep_printf(owner, "%s per %s", noun, limit->per[0]);
 }
 
-const char *rf_limit_unit(const rf_limit *limit)
-{
-	return limit && (limit->cost_logged || limit->cost != 1 || limit->route_costs->len) ? "cost" : "requests";
-}
-
 rf_node *rf_add_time_plot(rf_node *plots, const char *key, const char *label, const char *template_name,
 			  const struct rf_steps *steps)
 {

@@ -29,5 +29,3 @@ void rf_put_step(rf_table_builder *builder, const struct rf_steps *steps, size_t
 
 /* Names a limit in a few words. The text lives as long as `owner`. */
 const char *rf_limit_noun(rf_node *owner, const rf_limit *limit); /* "reports limit", "quota" */
-/* What a limit, which may be NULL, counts: "requests" or "cost". */
-const char *rf_limit_unit(const rf_limit *limit);

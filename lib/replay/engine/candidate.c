@@ -60,7 +60,7 @@ static rf_fields limit_fields(const rf_limit *limit)
 {
 	/* Durations and costs that the log lacks are guessed by route. */
 	bool timed = limit->rule.on_completion || limit->rule.algorithm->finish;
-	return rf_key_fields(limit) | (limit->cost_logged ? RF_COST_FIELDS : 0) | (timed ? RF_WITH(ROUTE) : 0) |
+	return rf_key_fields(limit) | (rf_limit_reads_cost_column(limit) ? RF_COST_FIELDS : 0) | (limit->cost_name || limit->reserve_name ? RF_AMOUNT_INPUT_FIELDS : 0) | (timed ? RF_WITH(ROUTE) : 0) |
 	       (limit->per_seat ? RF_WITH(ORG) : 0);
 }
 

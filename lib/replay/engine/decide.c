@@ -57,30 +57,46 @@ static inline int64_t pass_stage(rf_engine *engine, struct rf_live_request *live
 							       : RF_REFUSED_HERE);
 	if (admitted)
 		live->next = check;
+	if (G_UNLIKELY(check[-1].stage_reserves))
+		live->reserved_us = now_us;
 	return (int64_t)hold_us;
 }
 
 static void finish_limit(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
-	rf_limiter_finish(event->subject, engine->states.words + event->state_at, now_us, event->cost);
+	int64_t *state = engine->states.words + event->state_at;
+	if (G_LIKELY(event->cost >= 0))
+		rf_limiter_finish(event->subject, state, now_us, event->cost);
+	else
+		rf_limiter_refund(event->subject, state, now_us, (struct rf_reservation){ -event->cost, event->reserved_us });
 }
 
-void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t now_us, int64_t end_us)
+/* What a request still owes at its end; below 0 if its reserve was too large. */
+static int64_t left_to_pay(const struct rf_peeked *admitted, const struct rf_ending *ending)
 {
-	struct rf_event event = { finish_limit, (void *)admitted->check->limiter, admitted->state_at, admitted->cost };
-	if (end_us == now_us)
+	const struct rf_check *check = admitted->check;
+	int64_t cost = ending->served || !check->cost_logged ? rf_check_final_cost(check, ending->request) : 0;
+	return cost - (check->limiter->rule.reserves ? admitted->cost : 0);
+}
+
+void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t now_us, struct rf_ending ending)
+{
+	const struct rf_limiter *limiter = admitted->check->limiter;
+	struct rf_event event = { finish_limit, (void *)limiter, admitted->state_at,
+				  limiter->rule.on_completion ? left_to_pay(admitted, &ending) : admitted->cost, ending.reserved_us };
+	if (ending.end_us == now_us)
 		finish_limit(engine, &event, now_us);
 	else
-		*rf_schedule(engine, end_us, RF_ENDING) = event;
+		*rf_schedule(engine, ending.end_us, RF_ENDING) = event;
 }
 
-static void finish_passed_stages(rf_engine *engine, const struct rf_live_request *live, int64_t now_us, int64_t end_us)
+static void finish_passed_stages(rf_engine *engine, const struct rf_live_request *live, int64_t now_us, int64_t end_us, bool served)
 {
 	for (const struct rf_check *check = live->checks->begin; check < live->next; check++) {
 		size_t at = check->limiter->needs_finish ? state_of(engine, live, check) : RF_NO_STATE;
 		if (at != RF_NO_STATE)
 			rf_finish_at(engine, &(struct rf_peeked){ check, at, rf_check_cost(check, &live->request) },
-				     now_us, end_us);
+				     now_us, (struct rf_ending){ &live->request, live->reserved_us, end_us, served });
 	}
 }
 
@@ -232,7 +248,7 @@ static inline void finish_attempt(rf_engine *engine, struct rf_live_request *liv
 	if (live->counted)
 		count_attempt(engine, live, &result);
 	if (live->checks->finishes)
-		finish_passed_stages(engine, live, now_us, result.end_us);
+		finish_passed_stages(engine, live, now_us, result.end_us, result.admitted);
 	if (engine->run->has_clients)
 		rf_client_on_response(engine, (struct rf_waiting_request *)live, &result);
 	else if (live->suspended)

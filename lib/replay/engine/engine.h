@@ -35,6 +35,7 @@ struct rf_live_request {
 	const struct rf_check *next; /* the first of the stages that it has not passed */
 	const struct rf_check *reported; /* as in struct rf_decision */
 	int64_t sent_us, longest_hold_us;
+	int64_t reserved_us; /* when its reserves were taken */
 	uint64_t number; /* among its caller's requests */
 	uint32_t replica; /* whose counters it meets, from 1; 0 for the shared ones */
 	int reported_bp, attempt;
@@ -66,7 +67,7 @@ struct rf_event {
 	void (*fire)(rf_engine *engine, const struct rf_event *event, int64_t now_us);
 	void *subject;
 	size_t state_at; /* also links the free events */
-	int64_t cost;
+	int64_t cost, reserved_us;
 };
 
 /* Orders the events of one instant: all that ends comes before all that starts. The log's own requests come last. */
@@ -195,8 +196,15 @@ static inline int64_t rf_service_end_us(const rf_run *run, const struct rf_block
 	return run->medians ? rf_add_saturating(start_us, MIN(block->duration_us[row], RF_MOST_PERIOD_US)) : start_us;
 }
 
+/* The end of an admitted request. */
+struct rf_ending {
+	const struct rf_classified_request *request;
+	int64_t reserved_us, end_us;
+	bool served; /* else it used nothing of a cost that the log gives */
+};
+
 /* Tells a limiter that `needs_finish` of a request's end, when that comes. */
-void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t now_us, int64_t end_us);
+void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t now_us, struct rf_ending ending);
 /* Makes one attempt, against `live->checks`. */
 void rf_send(rf_engine *engine, struct rf_live_request *live, int64_t now_us);
 

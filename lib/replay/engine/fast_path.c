@@ -37,8 +37,7 @@ static inline bool ends_before_next_row(const struct rf_block *block, uint32_t r
 	return row + 1 < block->count && end_us <= block->arrival_us[row + 1];
 }
 
-static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, const struct rf_block *block, uint32_t row,
-			  int64_t now_us)
+static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, const struct rf_classified_request *request, int64_t now_us)
 {
 	const struct rf_check *check = peeked->check;
 	int64_t *state = engine->states.words + peeked->state_at, used = peeked->verdict.used;
@@ -51,14 +50,14 @@ static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, con
 		((struct rf_window_count *)state)->used = used + peeked->cost;
 		return;
 	}
-	int64_t end_us = rf_service_end_us(engine->run, block, row, now_us);
+	int64_t end_us = rf_service_end_us(engine->run, request->block, request->row, now_us);
 	/* A slot that is free again before anything else happens need not be taken. */
-	if (check->fast_family == RF_FAMILY_CONCURRENCY && ends_before_next_row(block, row, end_us) &&
+	if (check->fast_family == RF_FAMILY_CONCURRENCY && ends_before_next_row(request->block, request->row, end_us) &&
 	    !rf_heap_is_due(&engine->heap, end_us))
 		return;
 	rf_limiter_commit(check->limiter, state, now_us, peeked->cost, RF_ADMITTED);
 	if (check->limiter->needs_finish)
-		rf_finish_at(engine, peeked, now_us, end_us);
+		rf_finish_at(engine, peeked, now_us, (struct rf_ending){ request, now_us, end_us, true });
 }
 
 /* Returns the end of the verdicts that it wrote from `next` on, or NULL if some limit refuses or holds the request. */
@@ -224,7 +223,7 @@ uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t 
 			return row;
 		bool counted = rf_run_is_counted(engine->run, now_us);
 		for (const struct rf_peeked *peeked = verdicts; peeked < end; peeked++) {
-			commit(engine, peeked, block, row, now_us);
+			commit(engine, peeked, &request, now_us);
 			if (!counted)
 				continue;
 			rf_count_limit_check(counters, &caller_state->counters, peeked->check->row,

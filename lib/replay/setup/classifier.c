@@ -247,9 +247,9 @@ static void free_key_spec(void *data)
 
 static bool require_columns(const rf_classifier *classifier, const rf_limit *limit, const char *subject, GError **error)
 {
-	bool routed = limit->routes || limit->except || (limit->route_costs && limit->route_costs->len > 0);
+	bool routed = limit->routes || limit->except || (limit->route_costs && limit->route_costs->len > 0) || rf_cost_differs_by_route(classifier->policy->costs, limit->cost_name) || rf_cost_differs_by_route(classifier->policy->costs, limit->reserve_name);
 	return (!routed || rf_require_route_columns(classifier, subject, error)) &&
-	       (!limit->cost_logged || rf_require_column(classifier->input, RF_FIELD_COST, subject, error)) &&
+	       (!rf_limit_reads_cost_column(limit) || rf_require_column(classifier->input, RF_FIELD_COST, subject, error)) &&
 	       (!limit->anonymous || rf_require_column(classifier->input, RF_FIELD_ADDRESS, subject, error));
 }
 

@@ -91,13 +91,13 @@ static int32_t place_state(struct rf_limit_set *limit_set, const struct rf_check
 	return (int32_t)at;
 }
 
-/* The fast path counts neither bans nor charges on completion by itself. */
+/* The fast path counts neither bans, charges on completion nor buckets with decimals by itself. */
 static enum rf_family fast_family_of(const struct rf_rule *rule)
 {
 	enum rf_family family = rule->algorithm->family;
 	bool is_inlined =
 		family == RF_FAMILY_TOKEN_BUCKET || family == RF_FAMILY_FIXED_WINDOW || family == RF_FAMILY_CONCURRENCY;
-	return is_inlined && !rule->ban_us && !rule->on_completion ? family : RF_FAMILY_OTHER;
+	return is_inlined && !rule->ban_us && !rule->on_completion && !(rule->decimals && rf_rule_has_burst(rule)) ? family : RF_FAMILY_OTHER;
 }
 
 static bool prepare_limit(struct builder *builder, const struct owner *owner, const rf_limit *limit,
@@ -107,8 +107,15 @@ static bool prepare_limit(struct builder *builder, const struct owner *owner, co
 	struct rf_limiter *limiter = &limit_set->limiters[limit_set->limit_count];
 	struct rf_rule rule = rf_limit_rule(limit, owner->seats);
 	g_autofree char *subject = rf_limit_subject(compiled->policy, limit);
+	const struct rf_limit_costs *costs = g_hash_table_lookup(compiled->limit_costs, limit);
+	if (costs && !rf_rule_refine(&rule, costs->decimals))
+		return rf_fail(error, "%s is above %s, the most that can be counted with the %d decimals of its cost",
+			       subject, rf_exact_decimal_words(RF_MOST_FINE_COUNT, costs->decimals).text, costs->decimals);
 	if (!rf_limiter_init(limiter, &rule, builder->input->zone, error)) {
-		g_prefix_error(error, "%s, with %s: ", subject, rf_counted(owner->seats, "seat").text);
+		if (limit->per_seat)
+			g_prefix_error(error, "%s, with %s: ", subject, rf_counted(owner->seats, "seat").text);
+		else
+			g_prefix_error(error, "%s: ", subject);
 		return false;
 	}
 	/* With no durations, a cost that is charged on completion is charged at once. A cap would pass everything. */
@@ -124,6 +131,7 @@ static bool prepare_limit(struct builder *builder, const struct owner *owner, co
 	*check = (struct rf_check){ .limiter = limiter,
 				    .key_spec = key_spec,
 				    .counter = counter_of(compiled, key_spec, owner->tier),
+				    .costs = costs,
 				    .row = row_of(compiled, owner, limit),
 				    .fast_family = fast_family_of(&rule) };
 	check->state_at = key_spec->by_caller && owner->tier >= 0 && !owner->is_for_stays
@@ -149,12 +157,31 @@ static struct rf_check *list_checks(const struct rf_limit_set *limit_set, const 
 		*next = limit_set->limits[i];
 		int64_t cost = rf_limit_cost(limit, route);
 		next->cost_logged = cost == RF_ABSENT;
-		next->cost = next->cost_logged ? limit->cost : cost;
+		next->cost = rf_cost_with_decimals(next->cost_logged ? limit->cost : cost, next->limiter->rule.decimals);
+		next->stage_reserves = limit->rule.reserves || (next > checks->begin && !next[-1].ends_stage && next[-1].stage_reserves);
 		next->ends_stage = true;
 		checks->finishes |= next++->limiter->needs_finish;
 	}
 	checks->end = next;
 	return next;
+}
+
+/* A request remembers one moment at which its reserves were taken, so no hold may come between two of them. */
+static bool check_reserves(const rf_policy *policy, const GPtrArray *limits, GError **error)
+{
+	int reserve_stage = 0;
+	for (guint i = 0; i < limits->len; i++) {
+		const rf_limit *limit = limits->pdata[i];
+		reserve_stage = reserve_stage || !limit->rule.reserves ? reserve_stage : limit->stage;
+		for (guint j = 0; limit->rule.reserves && j < i; j++) {
+			const rf_limit *earlier = limits->pdata[j];
+			if (earlier->stage < reserve_stage || earlier->stage == limit->stage || !rf_rule_holds(&earlier->rule))
+				continue;
+			g_autofree char *subject = rf_limit_subject(policy, limit);
+			return rf_fail(error, "%s reserves after a hold, and another limit before it (give both one stage)", subject);
+		}
+	}
+	return true;
 }
 
 static bool add_limit_set(struct builder *builder, const struct owner *owner, const GPtrArray *limits, GError **error)
@@ -170,6 +197,9 @@ static bool add_limit_set(struct builder *builder, const struct owner *owner, co
 	for (guint i = 0; i < limits->len; i++)
 		if (!prepare_limit(builder, owner, limits->pdata[i], limit_set, error))
 			return false;
+
+	if (!check_reserves(compiled->policy, limits, error))
+		return false;
 
 	const GPtrArray *routes = compiled->policy->routes;
 	limit_set->by_route = g_new0(struct rf_checks, routes->len + 1);
@@ -336,7 +366,7 @@ static bool find_fills(rf_compiled_policy *compiled, rf_caller_facts *facts, con
 {
 	compiled->fills.tiers = compiled->changes_tier ? rf_caller_facts_callers(facts, NULL) : NULL;
 	for (guint i = 0; i < limits->len; i++)
-		if (((const rf_limit *)limits->pdata[i])->cost_logged)
+		if (rf_limit_reads_cost_column(limits->pdata[i]))
 			return (compiled->fills.costs = rf_caller_facts_medians(facts, RF_FIELD_COST, error)) != NULL;
 	return true;
 }
@@ -367,6 +397,7 @@ rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_poli
 {
 	g_autoptr(rf_compiled_policy) compiled = g_new0(rf_compiled_policy, 1);
 	compiled->policy = policy;
+	compiled->limit_costs = g_hash_table_new_full(NULL, NULL, NULL, rf_limit_costs_free);
 	compiled->limit_sets = g_ptr_array_new_with_free_func(free_limit_set);
 	compiled->rows = g_array_new(false, false, sizeof(struct rf_outcome_row));
 	g_array_set_clear_func(compiled->rows, clear_row);
@@ -383,7 +414,7 @@ rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_poli
 	const rf_input *input = rf_caller_facts_input(facts);
 	struct builder builder = { compiled, facts, input, rf_trace_summary(input->trace)->caller_count, first_row };
 	compiled->classifier = rf_classifier_new(facts, policy, limits, error);
-	if (!compiled->classifier || !add_limit_sets(&builder, error) || !find_fills(compiled, facts, limits, error))
+	if (!compiled->classifier || !rf_compile_limit_costs(compiled, facts, limits, error) || !add_limit_sets(&builder, error) || !find_fills(compiled, facts, limits, error))
 		return NULL;
 	compiled->partition_of = partition(&builder, limits);
 	return g_steal_pointer(&compiled);
@@ -395,6 +426,7 @@ void rf_compiled_policy_free(rf_compiled_policy *compiled)
 		return;
 	g_ptr_array_unref(compiled->limit_sets);
 	g_array_unref(compiled->rows);
+	g_hash_table_unref(compiled->limit_costs);
 	rf_classifier_free(compiled->classifier);
 	g_free(compiled->own_tier_of);
 	g_clear_pointer(&compiled->stays, g_array_unref);
@@ -414,7 +446,7 @@ bool rf_compiled_policy_check(const rf_compiled_policy *compiled, GError **error
 {
 	uint32_t path = compiled->classifier->routes ? atomic_load(&compiled->classifier->routes->too_hard_path) : 0;
 	if (!path)
-		return true;
+		return rf_check_limit_costs(compiled, error);
 	const rf_names *paths = rf_trace_names(compiled->classifier->input->trace, RF_FIELD_PATH);
 	return rf_fail(error, "a route's pattern took more than %s steps on the path %.200s (simplify the pattern)",
 		       rf_count_words(RF_PATTERN_MOST_STEPS).text, rf_names_text(paths, path - 1));

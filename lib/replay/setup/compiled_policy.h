@@ -2,18 +2,27 @@
 #pragma once
 
 #include "policy/sections/chains.h"
+#include "policy/compiled_cost.h"
 #include "replay/setup/classifier.h"
 
 #define RF_KEYED (-1) /* the state is found by its key, and is not among the caller's own */
 /* A partial limit sees only some of a caller's requests, so the rejection target is judged among those too. */
 #define RF_NOT_PARTIAL (-1)
 
+/* Where a limit finds its costs in a row. Each pointer may be NULL. */
+struct rf_limit_costs {
+	rf_compiled_cost *cost, *reserve;
+	int64_t fixed_reserve;
+	int decimals; /* of all limits of its cost */
+};
+
 /* A check: one limit, as it applies to the requests of one route. */
 struct rf_check {
 	const struct rf_limiter *limiter;
 	const struct rf_key_spec *key_spec;
 	uint64_t counter; /* checks with the same one share their states */
-	int64_t cost;
+	int64_t cost; /* with the limiter's decimals, as are all costs here */
+	const struct rf_limit_costs *costs; /* NULL unless the limit has a named cost or a reserve */
 	int32_t state_at; /* in words, among the caller's own states; or RF_KEYED */
 	int32_t window_at; /* among its limit set's partial limits; or RF_NOT_PARTIAL */
 	uint32_t row; /* of the outcome's limits */
@@ -21,6 +30,7 @@ struct rf_check {
 	bool direct; /* it sees every request of its routes, and `state_at` is not RF_KEYED */
 	bool cost_logged; /* `cost` is only for a request that has none */
 	bool ends_stage;
+	bool stage_reserves; /* it, or an earlier check of its stage, takes a reserve */
 };
 
 struct rf_checks {
@@ -58,6 +68,8 @@ typedef struct rf_compiled_policy {
 	bool *changes_tier; /* by caller; NULL if none does */
 	struct rf_tally limit_set_of_stay; /* by rf_stay_key(): 1 + the index */
 	struct rf_fills fills; /* the costs and tiers that its feeds must fill in */
+	GHashTable *limit_costs; /* struct rf_limit_costs, by limit */
+	const struct rf_medians *amount_medians[RF_AMOUNT_FIELDS]; /* for `fills` */
 	uint32_t *limit_set_of; /* by caller; NULL if it is the tier */
 	GPtrArray *limit_sets; /* the tiers', the providers', then the others */
 	GArray *rows; /* struct rf_outcome_row */
@@ -74,7 +86,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_compiled_policy, rf_compiled_policy_free)
 
 /* Returns the array for a pass's `partition_of`, which the compiled policy owns. */
 const uint32_t *rf_compiled_policy_partitions(const rf_compiled_policy *compiled);
-/* After a pass: fails if a route's pattern gave up on some path. */
+/* After a pass: fails if a route's pattern gave up on some path, or a request's cost could not be found. */
 bool rf_compiled_policy_check(const rf_compiled_policy *compiled, GError **error);
 
 /* The policy's limits and its providers', borrowed. */
@@ -114,10 +126,26 @@ static inline uint32_t rf_state_words(const struct rf_check *check)
 					       : (uint32_t)(check->limiter->state_bytes / sizeof(int64_t));
 }
 
+/* limit_costs.c */
+
+/* Fills `limit_costs`, once there is a classifier. */
+bool rf_compile_limit_costs(rf_compiled_policy *compiled, rf_caller_facts *facts, const GPtrArray *limits, GError **error);
+bool rf_check_limit_costs(const rf_compiled_policy *compiled, GError **error);
+void rf_limit_costs_free(void *data);
+/* A fixed cost with so many more decimals. One that overflows is above any limit, and gives the largest integer. */
+int64_t rf_cost_with_decimals(int64_t digits, int places);
+
+/* What a request really costs under a check. */
+int64_t rf_check_final_cost(const struct rf_check *check, const struct rf_classified_request *request);
+int64_t rf_check_reserve(const struct rf_check *check, const struct rf_classified_request *request);
+
+/* The cost with which a request arrives at the limiter: its reserve, if the rule `reserves`. */
 static inline int64_t rf_check_cost(const struct rf_check *check, const struct rf_classified_request *request)
 {
 	if (!check->cost_logged)
 		return check->cost;
+	if (G_UNLIKELY(check->costs))
+		return (check->limiter->rule.reserves ? rf_check_reserve : rf_check_final_cost)(check, request);
 	int64_t logged = request->block->cost[request->row];
 	return logged == RF_ABSENT ? check->cost : logged;
 }

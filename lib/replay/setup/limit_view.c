@@ -109,7 +109,7 @@ static void project_row(rf_limit_view *view, const struct rf_block *block, uint3
 		return;
 	if (keyed || view->deployment)
 		view->key[row] = number_key(view, rf_mix(key ^ check->counter, view->replica[row]));
-	view->cost[row] = rf_check_cost(check, &request);
+	view->cost[row] = rf_check_final_cost(check, &request);
 }
 
 /* Whether each of the caller's requests costs 1, on the one counter. */
