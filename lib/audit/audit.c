@@ -16,7 +16,7 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	struct rf_caller_audit *caller = (struct rf_caller_audit *)visit->per_caller + rf_cursor_partition(cursor);
 	rf_scan_peaks(cursor, audit->input->zone, audit->burst_threshold, &caller->peaks);
 	rf_cursor_rewind(cursor);
-	rf_scan_load(cursor, visit->scratch, &caller->load);
+	rf_scan_load(cursor, visit->scratch, rf_trace_summary(audit->input->trace)->opaque_calls > 0, &caller->load);
 	*(int64_t *)visit->sums += caller->load.logged_refused;
 }
 
@@ -95,7 +95,8 @@ rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error)
 	if (!rf_trace_run(input->trace, &pass, error))
 		return NULL;
 	g_autofree struct rf_histogram *recovery_us = g_new0(struct rf_histogram, 1);
-	if (refused > 0 && (summary->fields & RF_WITH(CALL)) && !audit_retries(audit, recovery_us, error))
+	bool shows_retries = refused > 2 * summary->opaque_refusals && (summary->fields & RF_WITH(CALL));
+	if (shows_retries && !audit_retries(audit, recovery_us, error))
 		return NULL;
 	audit->busiest_first = rf_trace_busiest_first(input->trace);
 	rf_audit_count_traffic(audit);

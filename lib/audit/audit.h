@@ -28,6 +28,7 @@ struct rf_caller_load {
 	int64_t cost, peak_minute_cost;
 	int64_t peak_concurrency; /* 0 if none of its admitted requests has a duration */
 	int64_t duplicates; /* sent while the same call was in flight */
+	int64_t opaque_calls, opaque_refusals; /* as in the trace's summary */
 };
 
 struct rf_caller_audit {
@@ -114,7 +115,8 @@ typedef struct rf_audit {
 	rf_input *input;
 	int64_t burst_threshold;
 	struct rf_caller_audit *callers;
-	struct rf_caller_retries *retries; /* by caller; NULL if the log has no refusals, or no paths */
+	struct rf_caller_retries
+		*retries; /* by caller; NULL if the log has no refusals, or cannot tell most refused calls apart */
 	const uint32_t *busiest_first; /* every caller; the trace owns the array */
 
 	struct rf_audit_traffic traffic;

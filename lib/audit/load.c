@@ -74,7 +74,7 @@ static void count_in_flight(const struct rf_block *block, rf_open_requests *in_f
 		if (block->duration_us[row] == RF_ABSENT || rf_was_refused(block, row))
 			continue;
 		int64_t now_us = block->arrival_us[row], end_us = now_us + block->duration_us[row];
-		uint32_t call = block->call_hash ? block->call_hash[row] : 0;
+		uint32_t call = rf_call_at(block, row);
 		if (in_flight->ends.count > 0) {
 			finish_until(in_flight, now_us);
 			load->duplicates += call != 0 && is_in_flight(in_flight, call);
@@ -111,12 +111,22 @@ static int64_t count_refused(const struct rf_block *block)
 	return refused;
 }
 
-void rf_scan_load(rf_cursor *cursor, rf_open_requests *in_flight, struct rf_caller_load *load)
+static void count_opaque(const struct rf_block *block, struct rf_caller_load *load)
+{
+	for (size_t row = 0; row < block->count; row++) {
+		load->opaque_calls += block->call_hash[row] == RF_OPAQUE_CALL;
+		load->opaque_refusals += block->call_hash[row] == RF_OPAQUE_CALL && rf_was_refused(block, row);
+	}
+}
+
+void rf_scan_load(rf_cursor *cursor, rf_open_requests *in_flight, bool has_opaque_calls, struct rf_caller_load *load)
 {
 	struct minute_cost current = { 0 };
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
 		if (block->logged)
 			load->logged_refused += count_refused(block);
+		if (has_opaque_calls)
+			count_opaque(block, load);
 		if (block->cost)
 			count_cost(block, &current, load);
 		if (block->duration_us)

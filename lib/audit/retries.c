@@ -221,7 +221,7 @@ void rf_scan_retries(rf_cursor *cursor, rf_retry_watch *tracker, struct rf_calle
 	rf_cursor_rewind(cursor);
 	for (const struct rf_block *block; (block = rf_cursor_next(cursor));) {
 		for (size_t row = 0; row < block->count; row++) {
-			uint32_t hash = block->call_hash[row];
+			uint32_t hash = rf_call_at(block, row);
 			if (hash != 0 && tracker->refused_calls[hash % FILTER_BITS / 8] >> hash % 8 & 1)
 				track_row(tracker, block, row, retries);
 		}

@@ -12,7 +12,7 @@ void rf_scan_peaks(rf_cursor *cursor, const rf_zone *zone, int64_t burst_thresho
 typedef struct rf_open_requests rf_open_requests;
 rf_open_requests *rf_open_requests_new(void);
 void rf_open_requests_free(rf_open_requests *in_flight);
-void rf_scan_load(rf_cursor *cursor, rf_open_requests *in_flight, struct rf_caller_load *load);
+void rf_scan_load(rf_cursor *cursor, rf_open_requests *in_flight, bool has_opaque_calls, struct rf_caller_load *load);
 
 /* The working memory of rf_scan_retries(), reused likewise. `resolution_us` is that of the log's time stamps. */
 typedef struct rf_retry_watch rf_retry_watch;

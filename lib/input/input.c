@@ -142,6 +142,8 @@ rf_input *rf_input_open_by(const struct rf_input_request *request, rf_input_fill
 	count_logged_days(input->details);
 	forget_sources_outside(input->details->sources, input->details->choice.read);
 	sum_sources(input);
+	if (!rf_health_check_amounts(input, request, error))
+		return NULL;
 	rf_health_check(input, request);
 	return rf_health_check_503s(input, error) ? g_steal_pointer(&input) : NULL;
 }

@@ -26,3 +26,5 @@ void rf_health_check_overlaps(rf_input *input);
 void rf_health_check_times(rf_input *input);
 void rf_health_check_callers(rf_input *input);
 void rf_health_check_key_coverage(rf_input *input);
+/* Fails if no log has an amount that the user named. */
+bool rf_health_check_amounts(rf_input *input, const struct rf_input_request *request, GError **error);

@@ -14,6 +14,7 @@ struct loading {
 static rf_fields wanted_fields(const struct rf_input_request *request)
 {
 	rf_fields fields = (request->fields & (RF_WITH(CUSTOM) - 1)) | RF_DUPLICATE_FIELDS;
+	fields |= fields & RF_WITH(AMOUNT) ? RF_ALL_AMOUNTS : 0;
 	const char *const *custom = rf_log_settings_custom(request->settings);
 	for (unsigned i = 0; request->fields & RF_WITH(CUSTOM) && custom[i]; i++)
 		fields |= RF_FIELD_BIT(RF_FIELD_CUSTOM + i);

@@ -63,7 +63,11 @@ static bool load_trace(rf_input *input, const struct rf_input_request *request, 
 {
 	const rf_fields searched =
 		RF_WITH(SIGNATURE) | (scan->filter->fields ? RF_WITH(EXCLUDED) | RF_WITH(LOGGED) : 0);
+	if (request->fields & RF_WITH(AMOUNT) && !rf_scan_keep_whole_amounts(scan, request->settings, error))
+		return false;
 	input->trace = rf_trace_new(request->fields, request->resources);
+	if (request->fields & RF_WITH(AMOUNT))
+		rf_trace_name_amounts(input->trace, scan->amounts);
 	rf_trace_keep_also(input->trace, searched);
 	for (const char *const *name = scan->custom; (request->fields & RF_WITH(CUSTOM)) && *name; name++)
 		rf_trace_add_custom(input->trace, *name);

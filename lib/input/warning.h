@@ -28,6 +28,7 @@ enum rf_warning_kind {
 	RF_WARN_NO_CALLER, /* likewise */
 	RF_WARN_PROXY_ADDRESS, /* likewise; `items` has the `name` of each address */
 	RF_WARN_SHARED_IDENTITY, /* `items`: the caller `name` has `count` or more of what `evidence` says */
+	RF_WARN_PARTLY_LOGGED_AMOUNT, /* the source `name` lacks the amount `other` */
 	RF_WARN_PARTLY_KEYED, /* `count` of `whole` requests lie in the `span` of one of the `items` */
 
 	/* Times that cannot be believed: see rf_warning_affects_times(). */

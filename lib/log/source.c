@@ -26,6 +26,8 @@ struct rf_source *rf_source_new(const char *name)
 	source->mapping = g_new0(char *, 1);
 	source->hints = g_new0(char *, 1);
 	source->health_checks = g_new0(char *, 1);
+	source->amounts = g_new0(char *, 1);
+	source->numeric_fields = g_new0(char *, 1);
 	source->days = g_array_new(FALSE, FALSE, sizeof(struct rf_source_day));
 	source->known = -1;
 	return source;
@@ -43,6 +45,8 @@ void rf_source_free(struct rf_source *source)
 	g_strfreev(source->mapping);
 	g_strfreev(source->hints);
 	g_strfreev(source->health_checks);
+	g_strfreev(source->amounts);
+	g_strfreev(source->numeric_fields);
 	g_array_unref(source->days);
 	g_free(source);
 }

@@ -14,16 +14,17 @@
 /*
  * The flaws, or reasons why a line is unreadable: ID, key in JSON and the store, and words to follow a count of lines.
  */
-#define RF_FLAWS(X)                                                           \
-	X(SHAPE, "shape", "not in the log's format")                          \
-	X(TIME, "time", "with no readable time")                              \
-	X(STRAY_TIME, "stray-time", "with a time that cannot be true")        \
-	X(DURATION, "duration", "with an unreadable duration")                \
-	X(COST, "cost", "with a cost that is not a whole number up to 10^12") \
-	X(LONG_LINE, "long-line", "longer than 16 MiB")                       \
-	X(LONG_NAME, "long-name", "with a caller longer than 1,024 bytes")    \
-	X(NESTING, "nesting", "nested more than 128 deep")                    \
-	X(MATCH_LIMIT, "match-limit", "too costly for the pattern")           \
+#define RF_FLAWS(X)                                                                            \
+	X(SHAPE, "shape", "not in the log's format")                                           \
+	X(TIME, "time", "with no readable time")                                               \
+	X(STRAY_TIME, "stray-time", "with a time that cannot be true")                         \
+	X(DURATION, "duration", "with an unreadable duration")                                 \
+	X(COST, "cost", "with a cost that is not a whole number up to 10^12")                  \
+	X(AMOUNT, "amount", "with tokens or another amount that is no number from 0 to 10^12") \
+	X(LONG_LINE, "long-line", "longer than 16 MiB")                                        \
+	X(LONG_NAME, "long-name", "with a caller longer than 1,024 bytes")                     \
+	X(NESTING, "nesting", "nested more than 128 deep")                                     \
+	X(MATCH_LIMIT, "match-limit", "too costly for the pattern")                            \
 	X(CUT, "cut", "half-written at the end of the file")
 
 enum rf_flaw {
@@ -78,6 +79,8 @@ struct rf_source {
 	char **mapping; /* each `role=field`, as --field takes it; ends in NULL; never NULL itself */
 	char **hints; /* in the same form: unmapped fields that look useful */
 	char **health_checks; /* each `path=NAME` or `agent=PATTERN` of those that it plainly has; likewise */
+	char **amounts; /* the names of the amounts that its first lines have, of those that were read; likewise */
+	char **numeric_fields; /* the fields whose first values are numbers, if amounts were read; likewise */
 	bool stamps_end; /* the time stamp marks the end of a request */
 	bool zoneless; /* the stamps name no zone, so --timezone moves them */
 	bool only_health_checks; /* judged by its first requests */

@@ -31,6 +31,7 @@ const struct rf_key rf_route_keys[] = {
 	  .least = 1, .usually_one = true },
 	{ "regex", RF_KEY_TEXT, offsetof(rf_route, regex), "A PCRE2 pattern for the path." },
 	{ "host", .help = "Hosts, where * is any text.", TERM },
+	{ "model", .help = "Language models, where * is any text.", TERM },
 	{ "agent", .help = "User agents, where * is any text.", TERM },
 	{ "caller", .help = "Callers, where * is any text.", TERM },
 	{ "address", .help = "Addresses or networks.", TERM },

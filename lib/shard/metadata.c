@@ -126,13 +126,13 @@ GVariant *rf_input_metadata_variant(const rf_input_metadata *metadata, const rf_
 	const struct rf_trace_summary *summary = &metadata->summary;
 	const GArray *requests = metadata->caller_requests;
 	return g_variant_new(
-		"(@aay@aay@aay@ax(xxxtb@ay)@a(xx)@a(xx)@a(ayayxxx)@(axaxxx))",
+		"(@aay@aay@aay@ax(xxxtb@ayxx)@a(xx)@a(xx)@a(ayayxxx)@(axaxxx))",
 		g_variant_new_bytestring_array((const char *const *)metadata->files->pdata, metadata->files->len),
 		sources_variant(metadata, settings), names_variant(metadata),
 		rf_array_variant("x", requests->data, requests->len, sizeof(int64_t)), summary->requests,
 		summary->first_us, summary->last_us, summary->fields, (gboolean)summary->written_at_end,
-		rf_array_variant("y", summary->amount_places, RF_AMOUNT_FIELDS, 1),
-		rf_tally_variant(&summary->per_second),
+		rf_array_variant("y", summary->amount_places, RF_AMOUNT_FIELDS, 1), summary->opaque_calls,
+		summary->opaque_refusals, rf_tally_variant(&summary->per_second),
 		rf_tally_variant(rf_shared_identities_tally(metadata->shared_identities)), undecided_variant(metadata),
 		choice_variant(metadata));
 }
@@ -173,9 +173,9 @@ bool rf_input_metadata_add(rf_input_metadata *metadata, GVariant *other, GError 
 			    undecided = NULL, choice = NULL, places = NULL;
 	struct rf_trace_summary part = { 0 }, *summary = &metadata->summary;
 	gboolean written_at_end;
-	g_variant_get(other, "(aay^aay@aay@ax(xxxtb@ay)@a(xx)@a(xx)@a(ayayxxx)@(axaxxx))", NULL, &sources, &names,
+	g_variant_get(other, "(aay^aay@aay@ax(xxxtb@ayxx)@a(xx)@a(xx)@a(ayayxxx)@(axaxxx))", NULL, &sources, &names,
 		      &requests, &part.requests, &part.first_us, &part.last_us, &part.fields, &written_at_end, &places,
-		      &per_second, &shared_identities, &undecided, &choice);
+		      &part.opaque_calls, &part.opaque_refusals, &per_second, &shared_identities, &undecided, &choice);
 	bool valid = add_sources(metadata, sources) && g_variant_n_children(names) == RF_FIELD_COUNT;
 	for (enum rf_field field = 0; valid && field < RF_FIELD_COUNT; field++) {
 		g_autoptr(GVariant) texts = g_variant_get_child_value(names, field);

@@ -8,7 +8,7 @@
 #include "input/details.h"
 #include "shard/job.h"
 
-#define RF_INPUT_METADATA_TYPE "(aayaayaayax(xxxtbay)a(xx)a(xx)a(ayayxxx)(axaxxx))"
+#define RF_INPUT_METADATA_TYPE "(aayaayaayax(xxxtbayxx)a(xx)a(xx)a(ayayxxx)(axaxxx))"
 
 typedef struct rf_input_metadata {
 	GPtrArray *files; /* the names of the piece's files */

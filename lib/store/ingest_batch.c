@@ -55,9 +55,9 @@ static bool list_known(struct batch *batch, GError **error)
 		/* Reading a log of version 1.0 again gives it signatures, and mends any damage from a rotation. */
 		bool gains_signatures =
 			!record->source->has_signatures && record->kept > 0 && rf_record_has_settings(record, settings);
-		struct rf_known_source known = {
-			record->source, gains_signatures || !rf_record_check_settings(record, settings, "", NULL)
-		};
+		struct rf_known_source known = { record->source,
+						 gains_signatures || rf_record_lacks_amounts(record, settings) ||
+							 !rf_record_check_settings(record, settings, "", NULL) };
 		g_ptr_array_add(batch->known_records, record);
 		g_array_append_val(batch->known, known);
 	}
@@ -121,6 +121,8 @@ static bool continue_record(struct batch *batch, const rf_record *record, rf_rec
 		return false;
 	grown->kept = record->kept;
 	grown->source->has_signatures = record->source->has_signatures;
+	g_strfreev(grown->amounts);
+	grown->amounts = g_strdupv(record->amounts);
 	add_duplicates(grown->source, record->source);
 	for (const struct rf_stored_block *block = record->blocks; block < record->blocks + record->block_count;
 	     block++) {

@@ -20,11 +20,9 @@ struct member {
 
 /* Stored keys never change. A key that a record lacks reads as 0 or empty, so a new key needs no migration. */
 static const struct member record_members[] = {
-	{ "kept", NUMBER, offsetof(rf_record, kept) },
-	{ "masked", FLAG, offsetof(rf_record, masked) },
-	{ "settings", TEXTS, offsetof(rf_record, settings) },
-	{ "custom", TEXTS, offsetof(rf_record, custom) },
-	{ 0 },
+	{ "kept", NUMBER, offsetof(rf_record, kept) },	      { "masked", FLAG, offsetof(rf_record, masked) },
+	{ "settings", TEXTS, offsetof(rf_record, settings) }, { "amounts", TEXTS, offsetof(rf_record, amounts) },
+	{ "custom", TEXTS, offsetof(rf_record, custom) },     { 0 },
 };
 
 static const struct member source_members[] = {
@@ -34,6 +32,8 @@ static const struct member source_members[] = {
 	{ "mapping", TEXTS, offsetof(struct rf_source, mapping) },
 	{ "hints", TEXTS, offsetof(struct rf_source, hints) },
 	{ "health_checks", TEXTS, offsetof(struct rf_source, health_checks) },
+	{ "amounts_found", TEXTS, offsetof(struct rf_source, amounts) },
+	{ "numeric_fields", TEXTS, offsetof(struct rf_source, numeric_fields) },
 	{ "stamps_end", FLAG, offsetof(struct rf_source, stamps_end) },
 	{ "zoneless", FLAG, offsetof(struct rf_source, zoneless) },
 	{ "only_health_checks", FLAG, offsetof(struct rf_source, only_health_checks) },
@@ -75,7 +75,7 @@ rf_record *rf_record_new(struct rf_source *source, const rf_log_settings *settin
 	g_autoptr(GStrvBuilder) given = g_strv_builder_new();
 	for (const struct rf_log_setting *row = rf_log_setting_table; row->flag; row++) {
 		for (const char *const *value = rf_log_settings_get(settings, row->key);
-		     *value && !row->chooses_traffic; value++) {
+		     *value && !row->chooses_traffic && !g_str_equal(row->key, "amounts"); value++) {
 			g_autofree char *setting = g_strdup_printf("%s=%s", row->key, *value);
 			g_strv_builder_add(given, setting);
 		}
@@ -84,6 +84,7 @@ rf_record *rf_record_new(struct rf_source *source, const rf_log_settings *settin
 	record->source = source;
 	record->settings = g_strv_builder_end(given);
 	record->custom = g_strdupv((char **)rf_log_settings_custom(settings));
+	record->amounts = g_strdupv((char **)rf_log_settings_amounts(settings));
 	record->masked = rf_log_settings_masked(settings);
 	return record;
 }
@@ -95,6 +96,7 @@ void rf_record_free(rf_record *record)
 	rf_source_free(record->source);
 	g_strfreev(record->settings);
 	g_strfreev(record->custom);
+	g_strfreev(record->amounts);
 	g_free(record);
 }
 
@@ -238,6 +240,7 @@ rf_record *rf_record_read(const char *text)
 			     RF_SOURCE_EXAMPLES);
 	}
 	bool is_whole = source->name && (source->format || source->requests == 0) &&
-			g_strv_length(record->custom) <= RF_CUSTOM_FIELDS;
+			g_strv_length(record->custom) <= RF_CUSTOM_FIELDS &&
+			g_strv_length(record->amounts) <= RF_AMOUNT_FIELDS;
 	return is_whole ? g_steal_pointer(&record) : NULL;
 }

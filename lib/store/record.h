@@ -12,6 +12,7 @@ typedef struct rf_record {
 	struct rf_source *source;
 	char **settings; /* each `key=value` that it was read with; ends in NULL */
 	char **custom; /* the user's own fields, in the order of its blocks' columns; ends in NULL */
+	char **amounts; /* likewise, the amounts that were looked for; none if it was ingested before there were any */
 	bool masked;
 	int64_t kept; /* its requests, less the duplicates and the pruned ones */
 
@@ -37,6 +38,8 @@ char *rf_record_write(const rf_record *record);
 /* Returns NULL if the text is not a record. */
 rf_record *rf_record_read(const char *text);
 
+/* Whether reading the log again with `settings` would give it amounts that the store lacks. */
+bool rf_record_lacks_amounts(const rf_record *record, const rf_log_settings *settings);
 /* Whether the log was read with exactly these settings. */
 bool rf_record_has_settings(const rf_record *record, const rf_log_settings *settings);
 /* Fails unless reading the log again with `settings` would give the requests that the store holds. */

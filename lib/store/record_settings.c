@@ -4,6 +4,9 @@
  */
 #include "store/record.h"
 
+#include "log/text/amounts.h"
+#include "log/text/models.h"
+
 /* The value of `entry`, which is `key=value`, or NULL if it has another key. */
 static const char *value_of(const char *entry, struct rf_str key)
 {
@@ -39,7 +42,7 @@ static bool affects_requests(const struct rf_log_setting *row, const struct rf_s
 {
 	if (g_str_equal(row->key, "timezone"))
 		return source->zoneless;
-	return !row->chooses_traffic && !g_str_equal(row->key, "fields") && !g_str_equal(row->key, "mask_callers");
+	return !row->chooses_traffic && !rf_is_among(rf_str_of(row->key), "fields amounts mask_callers");
 }
 
 static char *setting_words(const struct rf_log_setting *row, char **values)
@@ -103,8 +106,30 @@ bool rf_record_check_settings(const rf_record *record, const rf_log_settings *se
 	return true;
 }
 
+bool rf_record_lacks_amounts(const rf_record *record, const rf_log_settings *settings)
+{
+	return !includes((const char *const *)record->amounts, rf_log_settings_named_amounts(settings)) ||
+	       (!*record->amounts && record->kept > 0 && rf_record_has_settings(record, settings) &&
+		rf_maps_model_calls(record->source->format, (const char *const *)record->source->mapping));
+}
+
+static char *amount_words(char **amounts)
+{
+	GString *words = g_string_new("with");
+	for (; *amounts; amounts++)
+		if (!rf_known_amount_named(*amounts))
+			g_string_append_printf(words, " --amount %s", *amounts);
+	return g_string_free(g_str_equal(words->str, "with") ? g_string_append(words, "out --amount") : words, false);
+}
+
 bool rf_record_check_grown(const rf_record *record, const rf_record *grown, const char *store_path, GError **error)
 {
+	if (*record->amounts &&
+	    !g_strv_equal((const char *const *)record->amounts, (const char *const *)grown->amounts)) {
+		g_autofree char *stored_words = amount_words(record->amounts),
+				*given_words = amount_words(grown->amounts);
+		return fail_on_mismatch(record, store_path, stored_words, given_words, error);
+	}
 	for (const struct rf_log_setting *row = rf_log_setting_table; row->flag; row++) {
 		g_autoptr(GPtrArray) given = values_of(grown->settings, rf_str_of(row->key));
 		if (!check_setting(record, row, (const char *const *)given->pdata, store_path, error))

@@ -8,6 +8,7 @@
 #include "log/format/resource.h"
 #include "log/format/roles.h"
 #include "log/text/address.h"
+#include "log/text/models.h"
 #include "log/text/path.h"
 #include "store/database.h"
 #include "trace/summary.h"
@@ -27,18 +28,31 @@ struct rf_scanner {
 	uint32_t resource[RF_BLOCK_ROWS];
 };
 
-static size_t custom_column(const rf_scan *scan, const char *name)
+/* The place of `name` in a list, or else of its NULL. */
+static size_t place_in(const char *const *names, const char *name)
 {
-	size_t column = 0;
-	while (scan->custom[column] && !g_str_equal(scan->custom[column], name))
-		column++;
-	return column;
+	size_t place = 0;
+	while (names[place] && !g_str_equal(names[place], name))
+		place++;
+	return place;
 }
 
-/* Store 1 had no column for the host, so users kept it as a field of their own. */
-static bool is_host(const char *own_field)
+static size_t custom_column(const rf_scan *scan, const char *name)
 {
-	return rf_field_named(own_field, NULL) == RF_FIELD_HOST;
+	return place_in(scan->custom, name);
+}
+
+/* Store 1 had no column for the host or the model, so users kept them as fields of their own. */
+static bool is_built_in(const char *own_field)
+{
+	return rf_field_named(own_field, NULL) == RF_FIELD_HOST || rf_field_named(own_field, NULL) == RF_FIELD_MODEL;
+}
+
+static void add_amounts(rf_scan *scan, const char *const *names)
+{
+	for (; *names; names++)
+		if (place_in(scan->amounts, *names) < RF_AMOUNT_FIELDS)
+			scan->amounts[place_in(scan->amounts, *names)] = *names;
 }
 
 static void note_key_fields(rf_scan *scan, const struct rf_source *source)
@@ -61,9 +75,10 @@ static bool include_record(rf_scan *scan, const rf_record *record, const rf_log_
 		return true;
 	for (char **name = record->custom; *name; name++) {
 		size_t column = custom_column(scan, *name);
-		if (column < RF_CUSTOM_FIELDS && !is_host(*name))
+		if (column < RF_CUSTOM_FIELDS && !is_built_in(*name))
 			scan->custom[column] = *name;
 	}
+	add_amounts(scan, (const char *const *)record->amounts);
 	note_key_fields(scan, record->source);
 	return !settings || rf_record_check_settings(record, settings, rf_store_path(scan->store), error);
 }
@@ -97,6 +112,38 @@ rf_scan *rf_scan_new(rf_store *store, const rf_log_settings *settings, struct rf
 rf_scan *rf_scan_of_records(rf_store *store, const struct rf_tally *record_ids, struct rf_span span, GError **error)
 {
 	return scan_new(store, record_ids, NULL, span, error);
+}
+
+static const rf_record *record_lacking(const rf_scan *scan, const char *amount)
+{
+	for (guint index = 0; index < scan->inventory->records->len; index++) {
+		const rf_record *record = scan->inventory->records->pdata[index];
+		if (rf_record_overlaps(record, scan->span) &&
+		    !g_strv_contains((const char *const *)record->amounts, amount))
+			return record;
+	}
+	return NULL;
+}
+
+bool rf_scan_keep_whole_amounts(rf_scan *scan, const rf_log_settings *settings, GError **error)
+{
+	for (const char *const *name = rf_log_settings_named_amounts(settings); *name; name++) {
+		const rf_record *record = record_lacking(scan, *name);
+		if (!record)
+			continue;
+		const char *nearest = rf_nearest_name(*name, (const char *const *)record->source->amounts);
+		g_autofree char *guess = nearest ? g_strdup_printf("did you mean %s? If not, ", nearest) : g_strdup("");
+		return rf_fail_at(error, rf_store_path(scan->store), 0,
+				  "%s was ingested without the field '%s' (%singest the logs again with --amount %s or "
+				  "with this policy, or choose a later time with --since)",
+				  record->source->name, *name, guess, *name);
+	}
+	size_t kept = 0;
+	for (const char **name = scan->amounts; *name; name++)
+		if (!record_lacking(scan, *name))
+			scan->amounts[kept++] = *name;
+	scan->amounts[kept] = NULL;
+	return true;
 }
 
 void rf_scan_free(rf_scan *scan)
@@ -180,10 +227,32 @@ static struct rf_decoded *decode(rf_scanner *scanner, const struct rf_stored_blo
 	return NULL;
 }
 
+static struct rf_str name_at(const struct rf_decoded *decoded, enum rf_field field, size_t row)
+{
+	return decoded->block.column[field] ? decoded->names[field].texts[rf_block_value(&decoded->block, field, row)]
+					    : RF_STR("");
+}
+
+/* Logs that were ingested before there were amounts have a hash for each call, opaque or not. */
+static struct rf_decoded *decode_with_opaque_calls(rf_scanner *scanner, const struct rf_stored_block *block,
+						   rf_fields wanted)
+{
+	const rf_record *record = rf_inventory_record(scanner->scan->inventory, block->source);
+	if (!(wanted & RF_WITH(CALL)) || *record->amounts)
+		return decode(scanner, block, wanted);
+	struct rf_decoded *decoded = decode(scanner, block, wanted | RF_WITH(METHOD) | RF_WITH(ROUTE));
+	bool to_models = rf_maps_model_calls(record->source->format, (const char *const *)record->source->mapping);
+	for (size_t row = 0; decoded && decoded->block.call_hash && row < decoded->block.count; row++)
+		if (rf_is_opaque_call(name_at(decoded, RF_FIELD_METHOD, row), name_at(decoded, RF_FIELD_ROUTE, row),
+				      to_models))
+			decoded->block.call_hash[row] = RF_OPAQUE_CALL;
+	return decoded;
+}
+
 struct rf_decoded *rf_scanner_read_stored(rf_scanner *scanner, const struct rf_stored_block *block, rf_fields wanted)
 {
 	struct rf_span span = scanner->scan->span;
-	struct rf_decoded *decoded = decode(scanner, block, wanted);
+	struct rf_decoded *decoded = decode_with_opaque_calls(scanner, block, wanted);
 	if (!decoded)
 		scanner->failed_block = block;
 	else if (block->first_us < span.begin_us || block->last_us >= span.end_us)
@@ -220,11 +289,12 @@ static void mask(rf_scanner *scanner, enum rf_field field, struct rf_name_list *
 		*name = keep_name(scanner, rf_mask(scanner->masker, masking, *name, &scanner->texts));
 }
 
-static void move_to_host(rf_scanner *scanner, const struct rf_decoded *stored, size_t own, struct rf_decoded *decoded)
+static void move_to(rf_scanner *scanner, enum rf_field field, const struct rf_decoded *stored, size_t own,
+		    struct rf_decoded *decoded)
 {
-	struct rf_name_list names = decoded->names[RF_FIELD_HOST] = stored->names[RF_FIELD_CUSTOM + own];
-	decoded->block.host = stored->block.custom[own];
-	for (size_t name = 0; decoded->block.host && name < names.count; name++)
+	struct rf_name_list names = decoded->names[field] = stored->names[RF_FIELD_CUSTOM + own];
+	decoded->block.column[field] = stored->block.custom[own];
+	for (size_t name = 0; field == RF_FIELD_HOST && decoded->block.host && name < names.count; name++)
 		names.texts[name] = keep_name(scanner, rf_host_name(names.texts[name], &scanner->texts));
 }
 
@@ -234,13 +304,22 @@ static void arrange_custom(rf_scanner *scanner, const rf_record *record, struct 
 	memset(decoded->block.custom, 0, sizeof(decoded->block.custom));
 	for (size_t own = 0; record->custom[own]; own++) {
 		size_t column = custom_column(scanner->scan, record->custom[own]);
-		if (is_host(record->custom[own]))
-			move_to_host(scanner, &stored, own, decoded);
+		if (is_built_in(record->custom[own]))
+			move_to(scanner, rf_field_named(record->custom[own], NULL), &stored, own, decoded);
 		if (!scanner->scan->custom[column])
 			continue;
 		decoded->block.custom[column] = stored.block.custom[own];
 		decoded->names[RF_FIELD_CUSTOM + column] = stored.names[RF_FIELD_CUSTOM + own];
 	}
+}
+
+static void arrange_amounts(const rf_scan *scan, const rf_record *record, struct rf_block *block)
+{
+	struct rf_block stored = *block;
+	memset(block->amounts, 0, sizeof(block->amounts));
+	for (size_t own = 0; record->amounts[own]; own++)
+		if (stored.amounts[own] && scan->amounts[place_in(scan->amounts, record->amounts[own])])
+			block->amounts[place_in(scan->amounts, record->amounts[own])] = stored.amounts[own];
 }
 
 static void flag_rows(rf_scanner *scanner, struct rf_decoded *decoded)
@@ -273,15 +352,15 @@ struct rf_decoded *rf_scanner_read(rf_scanner *scanner, const struct rf_stored_b
 	const rf_record *record = rf_inventory_record(scanner->scan->inventory, block->source);
 	rf_fields read = wanted | (scanner->filter ? scanner->scan->filter->fields : 0);
 	read |= wanted & RF_WITH(RESOURCE) ? RF_WITH(METHOD) | RF_WITH(PATH) : 0;
-	read |= read & CUSTOM_FIELDS ||
-				(read & RF_WITH(HOST) && g_strv_contains((const char *const *)record->custom, "host"))
-			? CUSTOM_FIELDS
-			: 0;
+	for (char **own = record->custom; *own; own++)
+		read |= is_built_in(*own) && read & RF_FIELD_BIT(rf_field_named(*own, NULL)) ? CUSTOM_FIELDS : 0;
+	read |= (read & CUSTOM_FIELDS ? CUSTOM_FIELDS : 0) | (read & RF_ALL_AMOUNTS ? RF_ALL_AMOUNTS : 0);
 	struct rf_decoded *decoded = rf_scanner_read_stored(scanner, block, read);
 	if (!decoded)
 		return NULL;
 	rf_arena_reset(&scanner->texts);
 	arrange_custom(scanner, record, decoded);
+	arrange_amounts(scanner->scan, record, &decoded->block);
 	RF_EACH_FIELD (field, rf_block_fields(&decoded->block) & (RF_WITH(PATH) | RF_WITH(ROUTE)))
 		clean_paths(scanner, &decoded->names[field], field == RF_FIELD_ROUTE);
 	if (scanner->filter)

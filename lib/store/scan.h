@@ -21,6 +21,7 @@ typedef struct rf_scan {
 	bool masked; /* by the store, or by this scan */
 	rf_fields key_fields; /* the columns that some log filled from a field that holds API keys */
 	const char *custom[RF_CUSTOM_FIELDS + 1]; /* the user's own fields, by column; ends in NULL */
+	const char *amounts[RF_AMOUNT_FIELDS + 1]; /* likewise */
 	rf_filter *filter; /* NULL if there are no settings; it fills the EXCLUDED column */
 	rf_secrets *secrets; /* optional: the SQL table `requests` adds to it the secrets that it reads */
 	pthread_mutex_t store_lock;
@@ -30,6 +31,8 @@ typedef struct rf_scan {
 rf_scan *rf_scan_new(rf_store *store, const rf_log_settings *settings, struct rf_span span, GError **error);
 /* A scan of only the logs with these ids, which applies no settings. */
 rf_scan *rf_scan_of_records(rf_store *store, const struct rf_tally *record_ids, struct rf_span span, GError **error);
+/* Leaves out the amounts that only some logs were ingested with. Fails if the settings name one that is left out. */
+bool rf_scan_keep_whole_amounts(rf_scan *scan, const rf_log_settings *settings, GError **error);
 void rf_scan_free(rf_scan *scan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_scan, rf_scan_free)
 

@@ -37,6 +37,7 @@ static const char *const field_names[RF_FIELD_COUNT] = {
 	[RF_FIELD_ROUTE] = "route",
 	[RF_FIELD_REPLICA] = "replica",
 	[RF_FIELD_AGENT] = "agent",
+	[RF_FIELD_MODEL] = "model",
 	[RF_FIELD_HOST] = "host",
 };
 

@@ -23,6 +23,9 @@ extern const char *const rf_logged_names[RF_LOGGED_DRY_REFUSED + 1];
 #define RF_STATUS_LIMIT 1000
 #define RF_SIGNATURE_HEALTH_CHECK 0x80u /* in the SIGNATURE column, whose other bits hash the log line */
 
+/* In the CALL column: a call that only its body tells from others, and the log has no id for it. */
+#define RF_OPAQUE_CALL UINT32_MAX
+
 /* The low bits of the MESH column, for a service mesh's logs. The other bits hash the call and its request id. */
 #define RF_MESH_INBOUND 1u
 #define RF_MESH_OUTBOUND 2u
@@ -48,7 +51,7 @@ extern const char *const rf_logged_names[RF_LOGGED_DRY_REFUSED + 1];
 	X(COST, int64_t, cost, false)                                                                       \
 	X(RETRY_AFTER, int64_t, retry_after_us, false)                                                      \
 	X(QUERY, uint32_t, query_hash, false)                                                               \
-	X(CALL, uint32_t, call_hash, false) /* equal for equal calls; 0 if the log cannot tell */           \
+	X(CALL, uint32_t, call_hash, false) /* of the method, path, query and any call id */                \
 	X(RESOURCE, uint32_t, resource, false) /* made from the method and path, and never stored */        \
 	X(SIGNATURE, uint8_t, signature, false) /* finds copies of a log line */                            \
 	X(MESH, uint32_t, mesh, false) /* pairs a mesh's outbound and inbound lines */                      \
@@ -179,5 +182,11 @@ static inline bool rf_was_refused(const struct rf_block *block, size_t row)
 static inline bool rf_went_unserved(const struct rf_block *block, size_t row)
 {
 	return rf_was_refused(block, row) ||
-	       (block->status && (block->status[row] >= 500 || block->status[row] == 408));
+	       (block->status && (block->status[row] >= 500 || block->status[row] == 408 || block->status[row] == 429));
+}
+
+/* Equal for equal calls; 0 if the log cannot tell this call from others. */
+static inline uint32_t rf_call_at(const struct rf_block *block, size_t row)
+{
+	return block->call_hash && block->call_hash[row] != RF_OPAQUE_CALL ? block->call_hash[row] : 0;
 }

@@ -72,10 +72,22 @@ static uint8_t places_needed(const int64_t *amounts, size_t count)
 	return places;
 }
 
-static void merge_places(struct rf_trace_summary *summary, const uint8_t *places)
+static void count_opaque(const struct rf_block *block, struct rf_trace_summary *part)
 {
+	uint32_t calls = 0;
+	for (size_t row = 0; row < block->count; row++)
+		calls += block->call_hash[row] == RF_OPAQUE_CALL;
+	part->opaque_calls = calls;
+	for (size_t row = 0; calls > 0 && row < block->count; row++)
+		part->opaque_refusals += block->call_hash[row] == RF_OPAQUE_CALL && rf_was_refused(block, row);
+}
+
+static void merge_contents(struct rf_trace_summary *summary, const struct rf_trace_summary *part)
+{
+	summary->opaque_calls += part->opaque_calls;
+	summary->opaque_refusals += part->opaque_refusals;
 	for (size_t i = 0; i < RF_AMOUNT_FIELDS; i++)
-		summary->amount_places[i] = MAX(summary->amount_places[i], places[i]);
+		summary->amount_places[i] = MAX(summary->amount_places[i], part->amount_places[i]);
 }
 
 void rf_summary_add(struct rf_trace_summary *summary, const struct rf_block *block, struct rf_origin origin,
@@ -86,12 +98,14 @@ void rf_summary_add(struct rf_trace_summary *summary, const struct rf_block *blo
 	int64_t seconds = rf_ceil_div(span.end_us, RF_SECOND_US) - first_s;
 	uint16_t counts[RF_BLOCK_ROWS];
 	bool counted = counts_seconds && count_by_second(block, first_s, seconds, counts);
-	uint8_t places[RF_AMOUNT_FIELDS];
+	struct rf_trace_summary part = { 0 };
+	if (block->call_hash)
+		count_opaque(block, &part);
 	for (size_t i = 0; i < RF_AMOUNT_FIELDS; i++)
-		places[i] = places_needed(block->amounts[i], block->count);
+		part.amount_places[i] = places_needed(block->amounts[i], block->count);
 
 	pthread_mutex_lock(lock);
-	merge_places(summary, places);
+	merge_contents(summary, &part);
 	summary->requests += (int64_t)block->count;
 	summary->first_us = MIN(summary->first_us, span.begin_us);
 	summary->last_us = MAX(summary->last_us, span.end_us - 1);
@@ -113,6 +127,6 @@ void rf_summary_merge(struct rf_trace_summary *summary, const struct rf_trace_su
 	summary->last_us = MAX(summary->last_us, part->last_us);
 	summary->fields |= part->fields & RF_ALL_FIELDS;
 	summary->written_at_end |= part->written_at_end;
-	merge_places(summary, part->amount_places);
+	merge_contents(summary, part);
 	rf_tally_merge(&summary->per_second, &part->per_second);
 }

@@ -73,9 +73,25 @@ struct rf_trace_summary {
 	rf_fields fields; /* asked for, and with a value in at least one row */
 	bool written_at_end; /* true if it is true of any source */
 	uint8_t amount_places[RF_AMOUNT_FIELDS]; /* the decimals that each amount needs: 0 for tokens, at most 12 */
+	int64_t opaque_calls, opaque_refusals; /* the rows with RF_OPAQUE_CALL, and the refused among them */
 	struct rf_tally per_second; /* requests of all callers, by second since the epoch */
 	const int64_t *caller_requests; /* by caller */
 };
+
+/* What to do about opaque calls, to end a message. */
+#define RF_CALL_ID_ADVICE "if it has a hash of the body, or an id that a retry keeps, map it with --field call_id=NAME"
+
+/* Whether the log tells most calls apart, so that duplicates can be counted. */
+static inline bool rf_shows_duplicates(const struct rf_trace_summary *summary)
+{
+	return (summary->fields & RF_WITH(CALL)) && 2 * summary->opaque_calls <= summary->requests;
+}
+
+/* Whether opaque calls keep the retries of refused requests from being told from new requests. */
+static inline bool rf_hides_retries(const struct rf_trace_summary *summary)
+{
+	return summary->opaque_refusals > 0 || 2 * summary->opaque_calls > summary->requests;
+}
 
 const struct rf_trace_summary *rf_trace_summary(const rf_trace *trace);
 struct rf_resources rf_trace_resources(const rf_trace *trace);

@@ -50,6 +50,8 @@ void rf_detection_clear(struct rf_detection *found)
 	rf_parser_free(found->parser);
 	g_free(found->why_not);
 	g_free(found->problem);
+	g_strfreev(found->amounts);
+	g_strfreev(found->numeric_fields);
 	g_free(found->missing_field);
 	g_free(found->format);
 	g_strfreev(found->mapping);

@@ -29,6 +29,8 @@ struct rf_detection {
 	bool holds_other_records; /* without a parser: a known format read the lines, and none is a request */
 	bool seems_to_hold_requests; /* without a parser: most lines have a method and a path all the same */
 	char *problem; /* an error: the log cannot be read as the user asks, or is ambiguous */
+	char **amounts, **numeric_fields; /* as a source has them */
+	bool lacks_amount; /* the head lacks an amount that the user named, and later records may have it */
 	char *missing_field; /* a message, if the head lacks a field that the user named */
 	char *format, **mapping, **hints;
 	struct rf_origin origin;

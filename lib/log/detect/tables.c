@@ -73,12 +73,25 @@ bool rf_try_w3c(struct rf_format_search *search)
 	return format && rf_try_format(&part, format, layout, &samples);
 }
 
-static bool try_header(struct rf_format_search *search, const struct rf_format *format, struct rf_str header,
-		       const char *body)
+static const struct rf_format *table_format(const struct rf_format_search *search, const rf_layout *layout)
+{
+	g_autoptr(GArray) no_lines = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
+	g_auto(rf_field_samples) names;
+	rf_field_samples_of_layout(&names, layout, no_lines, &search->work->split);
+	return rf_format_shown(search, RF_FORMAT_TABLE, &names);
+}
+
+static bool try_header(struct rf_format_search *search, struct rf_str header, const char *body)
 {
 	header = rf_skip_byte_order_mark(header);
 	char delimiter = rf_likely_delimiter(header);
-	g_autoptr(rf_layout) layout = rf_delimited_layout(header, delimiter, delimiter, true);
+	g_autoptr(rf_layout) cells = rf_delimited_layout(header, delimiter, delimiter, true);
+	const struct rf_format *format = table_format(search, cells);
+	if (!format)
+		return false;
+	g_autoptr(rf_layout) layout = format->metadata_paths
+					      ? rf_json_cell_layout(cells, "metadata", format->metadata_paths)
+					      : rf_layout_ref(cells);
 	g_autofree char *text = g_strstrip(g_strndup(header.ptr, header.len));
 	struct rf_format_search table = *search;
 	table.partial_parser.framing = (struct rf_framing){ RF_FRAME_CSV, delimiter };
@@ -110,12 +123,11 @@ static bool starts_with_digit(struct rf_str line)
 
 bool rf_try_table(struct rf_format_search *search)
 {
-	const struct rf_format *format = rf_format_shown(search, RF_FORMAT_TABLE, NULL);
 	const char *at = search->head.text.ptr;
 	struct rf_str line;
 	bool after_header = false;
-	for (int tries = 0; format && tries < HEADER_TRIES && rf_head_next(search, &at, &line); tries++) {
-		if (could_be_header(line) && try_header(search, format, line, at))
+	for (int tries = 0; tries < HEADER_TRIES && rf_head_next(search, &at, &line); tries++) {
+		if (could_be_header(line) && try_header(search, line, at))
 			return true;
 		/* What precedes the header is skipped as a title, so that must not be rows of an earlier table. */
 		if (after_header && starts_with_digit(line))
@@ -136,7 +148,7 @@ void rf_detect_at_header(const struct rf_parser *current, struct rf_head head, s
 	header_finder.header = current->header ? text : NULL;
 	stop_at_header(&search.head, &header_finder, header.next);
 	if (current->header)
-		try_header(&search, current->format, header.record, header.next);
+		try_header(&search, header.record, header.next);
 	else
 		rf_try_w3c(&search);
 	bool has_rows = false;

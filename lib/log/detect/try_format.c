@@ -5,6 +5,7 @@
 #include "log/format/health_check.h"
 #include "log/layout/labels.h"
 #include "log/text/address.h"
+#include "log/text/models.h"
 #include "secret/secret.h"
 
 #include <xxhash.h>
@@ -211,7 +212,9 @@ static char *format_name(const struct rf_parser *parser)
 	GString *name = g_string_new("");
 	for (size_t i = 0; i < parser->wrapper_count; i++)
 		g_string_append_printf(name, "%s+", parser->wrappers[i].wrapper->name);
-	g_string_append(name, parser->framing.delimiter == '\t' ? "tsv" : parser->format->name);
+	g_string_append(name, parser->framing.delimiter == '\t' && !parser->format->marker_fields
+				      ? "tsv"
+				      : parser->format->name);
 	return g_string_free(name, FALSE);
 }
 
@@ -245,6 +248,21 @@ static bool accept_parser(struct rf_format_search *search, struct rf_parser *par
 	return true;
 }
 
+/* A header may say -1 or `unlimited`, and max_tokens `inf`. Such a line is still a request. */
+static void list_amounts(struct rf_parser *parser)
+{
+	const struct rf_log_options *options = parser->options;
+	for (unsigned i = 0; options->amounts[i]; i++) {
+		enum rf_amount_kind kind = rf_amount_kind_of(options->amounts[i]);
+		rf_fields column =
+			parser->mapping.rules[RF_ROLE_AMOUNT + i].count ? RF_FIELD_BIT(RF_FIELD_AMOUNT + i) : 0;
+		bool is_named = g_strv_contains(options->named_amounts, options->amounts[i]);
+		parser->amounts |= column;
+		parser->strict_amounts |=
+			is_named || (kind != RF_AMOUNT_REQUESTED && !rf_is_header_amount(kind)) ? column : 0;
+	}
+}
+
 static struct rf_parser *new_parser(const struct rf_format_search *search, const struct rf_format *format,
 				    rf_layout *layout, const struct rf_mapping *mapping,
 				    const struct rf_field_sample *stamps)
@@ -261,6 +279,7 @@ static struct rf_parser *new_parser(const struct rf_format_search *search, const
 	parser->stamps = (struct rf_stamp_rules){ in_utc ? NULL : parser->options->zone,
 						  mapping->rules[RF_ROLE_TIME].terms[0].unit, mapping->order,
 						  parser->framing.delimiter == ';' ? ',' : '.', mapping->first_month };
+	list_amounts(parser);
 	return parser;
 }
 
@@ -324,6 +343,11 @@ bool rf_try_format(struct rf_format_search *search, const struct rf_format *form
 	found->problem = g_steal_pointer(&problem);
 	found->mapping = rf_mapping_describe(&mapping, samples, parser->options);
 	found->hints = rf_mapping_hints(&mapping, samples, format);
+	parser->calls_models = rf_maps_model_calls(found->format, (const char *const *)found->mapping);
+	found->amounts = rf_mapped_amounts(&mapping, samples, format, parser->options);
+	found->numeric_fields = *parser->options->amounts ? rf_numeric_fields(samples) : g_new0(char *, 1);
+	for (const char *const *name = parser->options->named_amounts; *name && samples->open_ended; name++)
+		found->lacks_amount |= !g_strv_contains((const char *const *)found->amounts, *name);
 	found->missing_field = g_steal_pointer(&missing_field);
 	return true;
 }

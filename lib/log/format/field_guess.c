@@ -67,6 +67,7 @@ static const struct known_names {
 			       rf_could_be_duration, .exact = true },
 	[RF_ROLE_END_TIME] = { "endtime endedat finishedat", rf_looks_like_stamp, .exact = true },
 	[RF_ROLE_COST] = { "cost totaltokens usagetotaltokens llmtotaltokens tokens", rf_looks_like_count },
+	[RF_ROLE_MODEL] = { "model modelname modelid genairequestmodel" },
 	[RF_ROLE_REPLICA] = { "replica hostname pod podname instance" },
 	[RF_ROLE_AGENT] = { "useragent httpuseragent useragentoriginal ua agent" },
 	[RF_ROLE_VERDICT] = { "limitreqstatus limitconnstatus lrs lcs verdict", looks_like_verdict, .all = true },
@@ -269,7 +270,7 @@ enum rf_edge rf_stamp_edge(const struct rf_field_sample *field)
 static bool is_known_name(const char *normalized)
 {
 	for (size_t role = 0; *normalized && role < G_N_ELEMENTS(names_by_role); role++)
-		if (rf_is_among(rf_str_of(normalized), names_by_role[role].names))
+		if (role != RF_ROLE_MODEL && rf_is_among(rf_str_of(normalized), names_by_role[role].names))
 			return true;
 	return false;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log/format/mapping.h"
+#include "log/text/amounts.h"
 #include "log/text/value_kinds.h"
 
 /* Adds to `rule` the fields in `places` (enum rf_field_place) whose names are known for the role. */
@@ -29,3 +30,11 @@ bool rf_looks_like_header(struct rf_str row, const rf_layout *current);
 bool rf_is_called_host(const struct rf_field_sample *field, const struct rf_field_samples *samples);
 bool rf_is_client_host(const struct rf_field_sample *field, const struct rf_field_samples *samples);
 bool rf_is_logging_host(const struct rf_field_sample *field, const struct rf_field_samples *samples);
+
+/* Whether the fields' names may be a row of data, which no message should show. */
+bool rf_field_names_could_be_data(const struct rf_field_samples *samples);
+/* Fills the rule of an amount's role. Open-ended samples gain the fields that later records may have it in. */
+void rf_guess_amount(struct rf_mapping *mapping, enum rf_role role, struct rf_field_samples *samples,
+		     const struct rf_log_options *options);
+/* Drops guessed alternatives if there are more than a layout of JSON can pick. */
+void rf_trim_amounts(struct rf_mapping *mapping, const struct rf_log_options *options);

@@ -43,6 +43,50 @@
 	FIELD(TIME) = "time:end", FIELD(DURATION) = "latency_total:ms", FIELD(REFUSAL_FIELDS) = "response_flag", \
 	.refusal_rule = rf_refusal_rule_tyk, .advice = "read Tyk Pump's analytics records, whose timestamp is finer"
 #define LTSV FIELD(ADDRESS) = "remote_addr|client_ip|ip|host", FIELD(REQUEST) = "req|request"
+#define LITELLM                                                                                                     \
+	FIELD(TIME) = "startTime", FIELD(END_TIME) = "endTime", FIELD(DURATION) = "", .stamps_in_utc = true,        \
+	FIELD(CALLER) = "metadata.user_api_key_alias|metadata.user_api_key_hash|api_key", FIELD(USER) = "end_user", \
+	FIELD(ORG) = "metadata.user_api_key_team_id|team_id|metadata.user_api_key_org_id|organization_id",          \
+	FIELD(ADDRESS) = "requester_ip_address|metadata.requester_ip_address", FIELD(HOST) = "",                    \
+	FIELD(PATH) = "model_group|model", FIELD(MODEL) = "model_group|model", FIELD(COST) = "total_tokens",        \
+	.success = "success", .refusal_rule = rf_refusal_rule_litellm
+/* The table LiteLLM_SpendLogs, from the database or from /spend/logs. */
+#define LITELLM_SPEND_LOGS                                                                     \
+	.marker_fields = "startTime endTime spend", LITELLM, .amounts = litellm_spend_amounts, \
+	FIELD(STATUS) = "metadata.error_information.error_code|status",                        \
+	FIELD(REFUSAL_FIELDS) = ("metadata.error_information.llm_provider|"                    \
+				 "metadata.error_information.error_rate_limit_category")
+#define CACHED "prompt_tokens_details.cached_tokens"
+#define CACHE_CREATION "cache_creation_input_tokens"
+
+static const char *const litellm_payload_amounts[] = {
+	"cached_tokens=metadata.usage_object." CACHED "|response.usage." CACHED,
+	"cache_creation_tokens=metadata.usage_object." CACHE_CREATION "|response.usage." CACHE_CREATION,
+	"max_tokens=model_parameters.max_tokens|model_parameters.max_completion_tokens|model_parameters.max_output_"
+	"tokens",
+	NULL,
+};
+static const char *const litellm_spend_amounts[] = {
+	"response_cost=spend",
+	"cached_tokens=cached_tokens|metadata.usage_object." CACHED "|metadata.additional_usage_values." CACHED,
+	"cache_creation_tokens=metadata.usage_object." CACHE_CREATION
+	"|metadata.additional_usage_values." CACHE_CREATION,
+	NULL,
+};
+static const char *const litellm_metadata[] = {
+	"user_api_key_alias",
+	"user_api_key_team_id",
+	"user_api_key_team_alias",
+	"user_api_key_org_id",
+	"error_information.error_code",
+	"error_information.llm_provider",
+	"error_information.error_rate_limit_category",
+	("usage_object." CACHED),
+	("usage_object." CACHE_CREATION),
+	("additional_usage_values." CACHED),
+	("additional_usage_values." CACHE_CREATION),
+	NULL,
+};
 
 // clang-format off
 const struct rf_format rf_formats[] = {
@@ -172,14 +216,10 @@ const struct rf_format rf_formats[] = {
 	  FIELD(REFUSAL_FIELDS) = ("jsonPayload.statusDetails|jsonPayload.proxyStatus|"
 			 "jsonPayload.enforcedSecurityPolicy.rateLimitAction.outcome|"
 			 "jsonPayload.previewSecurityPolicy.rateLimitAction.outcome"), .refusal_rule = rf_refusal_rule_google },
-	{ "litellm", NULL, RF_FORMAT_JSON, .marker_fields = "startTime endTime call_type|total_tokens",
-	  FIELD(TIME) = "startTime", FIELD(END_TIME) = "endTime", FIELD(DURATION) = "",
-	  FIELD(CALLER) = "metadata.user_api_key_alias|metadata.user_api_key_hash|api_key",
-	  FIELD(ORG) = "metadata.user_api_key_team_id|metadata.user_api_key_org_id", FIELD(USER) = "end_user",
-	  FIELD(ADDRESS) = "requester_ip_address|metadata.requester_ip_address", FIELD(PATH) = "model_group|model",
-	  FIELD(STATUS) = "error_information.error_code|status", .success = "success", FIELD(COST) = "total_tokens", FIELD(HOST) = "",
-	  FIELD(REFUSAL_FIELDS) = "error_information.llm_provider|error_information.error_rate_limit_category",
-	  .refusal_rule = rf_refusal_rule_litellm },
+	{ "litellm", NULL, RF_FORMAT_JSON, LITELLM_SPEND_LOGS },
+	{ "litellm", NULL, RF_FORMAT_JSON, .marker_fields = "startTime endTime call_type|total_tokens", LITELLM,
+	  FIELD(STATUS) = "error_information.error_code|status", .amounts = litellm_payload_amounts,
+	  FIELD(REFUSAL_FIELDS) = "error_information.llm_provider|error_information.error_rate_limit_category" },
 	{ "aws-api-gateway", "api-gateway", RF_FORMAT_JSON,
 	  .marker_fields = "requestTime|requestTimeEpoch httpMethod|routeKey|resourcePath",
 	  FIELD(TIME) = "requestTimeEpoch|requestTime", FIELD(DURATION) = "responseLatency:ms",
@@ -211,6 +251,7 @@ const struct rf_format rf_formats[] = {
 	{ "ltsv", NULL, RF_FORMAT_LTSV, .marker_fields = "reqtime_microsec", LTSV, FIELD(DURATION) = "reqtime_microsec:us" },
 	{ "ltsv", NULL, RF_FORMAT_LTSV, LTSV },
 
+	{ "litellm", "csv tsv", RF_FORMAT_TABLE, LITELLM_SPEND_LOGS, .metadata_paths = litellm_metadata },
 	{ "csv", "tsv", RF_FORMAT_TABLE, .in_arrival_order = true },
 
 	{ "columns", NULL, RF_FORMAT_COLUMNS, .marker_fields = "response_flags",

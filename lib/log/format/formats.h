@@ -32,6 +32,9 @@ struct rf_format {
 	const char *marker_fields;
 	/* By role, in the syntax of --field. NULL guesses the field from known names; "" leaves the role empty. */
 	const char *fields[RF_ROLE_CUSTOM];
+	const char *const
+		*amounts; /* each NAME=FIELDS, for the known amounts that are not to be guessed; NULL if none */
+	const char *const *metadata_paths; /* for a table: the fields to pick from the JSON in its column `metadata` */
 	rf_refusal_rule *refusal_rule;
 	const char *no_caller; /* what the gateway logs in place of a missing key, between spaces */
 	const char *success; /* the word that it logs in place of status 200 */

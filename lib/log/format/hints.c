@@ -118,7 +118,7 @@ static enum rf_role likely_role(const struct rf_field_sample *field, const char 
 
 static bool is_mapped(const struct rf_mapping *mapping, int field)
 {
-	for (const struct rf_field_rule *rule = mapping->rules; rule < mapping->rules + RF_ROLE_COUNT; rule++)
+	for (const struct rf_field_rule *rule = mapping->rules; rule < mapping->rules + RF_ROLE_AMOUNT; rule++)
 		for (unsigned i = 0; i < rule->count; i++)
 			if (rule->terms[i].field == field)
 				return true;

@@ -1,5 +1,6 @@
 /* Builds a source's mapping from fields to roles: it parses the syntax of --field, and settles units and defaults. */
 #include "log/format/field_guess.h"
+#include "log/text/models.h"
 #include "log/text/path.h"
 #include "secret/secret.h"
 
@@ -200,6 +201,33 @@ static void map_role(struct mapper *mapper, enum rf_role role)
 		add_late_fields(mapper, rule, "api_key", false); /* the first lines may hold anonymous requests only */
 }
 
+static void map_amount(struct mapper *mapper, enum rf_role role)
+{
+	const char *format_fields =
+		rf_value_of_role(mapper->format->amounts, rf_given_role_name(role, mapper->options));
+	if (mapper->options->fields[role])
+		map_user_fields(mapper, role);
+	else if (format_fields)
+		add_terms(mapper, role, format_fields, false);
+	else
+		rf_guess_amount(mapper->mapping, role, mapper->samples, mapper->options);
+}
+
+/* A phone has a model too. A field is taken for a language model's by its values, or where tokens are the cost. */
+static void settle_model(struct mapper *mapper)
+{
+	struct rf_field_rule *rules = mapper->mapping->rules, *rule = &rules[RF_ROLE_MODEL];
+	if (mapper->options->fields[RF_ROLE_MODEL] || mapper->format->fields[RF_ROLE_MODEL])
+		return;
+	const struct rf_field_sample *model = first_field(mapper, rule),
+				     *cost = first_field(mapper, &rules[RF_ROLE_COST]),
+				     *path = first_field(mapper, &rules[RF_ROLE_PATH]);
+	if (model &&
+	    (model == path || rf_mostly(model, rf_looks_like_model) || (cost && strstr(cost->normalized, "token"))))
+		return;
+	*rule = path && rf_mostly(path, rf_looks_like_model) ? rules[RF_ROLE_PATH] : (struct rf_field_rule){ 0 };
+}
+
 static bool has_host(struct rf_str url)
 {
 	return rf_url_host(url).len > 0;
@@ -258,6 +286,8 @@ static void settle_term(struct mapper *mapper, enum rf_role role, struct rf_term
 	const struct rf_field_sample *field = rf_field_samples_at(mapper->samples, term->field);
 	term->secret = rf_holds_secrets(field);
 	term->holds_keys = rf_is_key_field(field->normalized);
+	if (role >= RF_ROLE_AMOUNT)
+		term->kind = (uint8_t)rf_amount_kind_of(rf_given_role_name(role, mapper->options));
 	if (role == RF_ROLE_CALLER)
 		term->kind = (uint8_t)rf_caller_kind_of(field);
 	if ((role == RF_ROLE_DURATION || role == RF_ROLE_RETRY_AFTER) && !term->unit)
@@ -327,8 +357,12 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples
 {
 	*mapping = (struct rf_mapping){ 0 };
 	struct mapper mapper = { mapping, samples, format, options, samples->fields->len };
-	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
+	for (enum rf_role role = 0; role < RF_ROLE_AMOUNT; role++)
 		map_role(&mapper, role);
+	for (unsigned i = 0; options->amounts[i]; i++)
+		map_amount(&mapper, RF_ROLE_AMOUNT + i);
+	rf_trim_amounts(mapping, options);
+	settle_model(&mapper);
 	map_unnamed_forwarding(&mapper);
 	settle_host(&mapper);
 	settle_collectors_time(&mapper);

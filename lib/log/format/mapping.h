@@ -15,7 +15,7 @@
 struct rf_term {
 	uint16_t field; /* index in the field samples; in a parser, in the layout's values */
 	uint8_t unit; /* enum rf_unit */
-	uint8_t kind; /* enum rf_caller_kind */
+	uint8_t kind; /* enum rf_caller_kind, or for an amount enum rf_amount_kind */
 	bool joins; /* a+b: joined to the term before; else a|b: a fallback if that is empty */
 	bool secret; /* only its fingerprint may be kept */
 	bool holds_keys; /* its name suggests that it holds API keys */
@@ -53,3 +53,7 @@ char **rf_mapping_hints(const struct rf_mapping *mapping, const struct rf_field_
 			const struct rf_format *format);
 /* Lists the first fields' names for a message, unless they could be data. */
 char *rf_field_samples_names(const struct rf_field_samples *samples);
+/* Return a source's `amounts` and its `numeric_fields`. */
+char **rf_mapped_amounts(const struct rf_mapping *mapping, const struct rf_field_samples *samples,
+			 const struct rf_format *format, const struct rf_log_options *options);
+char **rf_numeric_fields(const struct rf_field_samples *samples);

@@ -6,6 +6,8 @@
 
 const char *rf_given_role_name(enum rf_role role, const struct rf_log_options *options)
 {
+	if (role >= RF_ROLE_AMOUNT)
+		return options->amounts[role - RF_ROLE_AMOUNT];
 	return role < RF_ROLE_CUSTOM ? rf_role_name(role) : options->custom[role - RF_ROLE_CUSTOM];
 }
 
@@ -15,7 +17,7 @@ static bool starts_with_digit(struct rf_str value)
 }
 
 /* The first row of a file with no header is data, and so are the keys of a JSON object that lists customers. */
-static bool could_be_data(const struct rf_field_samples *samples)
+bool rf_field_names_could_be_data(const struct rf_field_samples *samples)
 {
 	bool is_header = false;
 	for (int i = 0; i < (int)samples->fields->len; i++) {
@@ -31,7 +33,7 @@ static bool could_be_data(const struct rf_field_samples *samples)
 
 char *rf_field_samples_names(const struct rf_field_samples *samples)
 {
-	if (could_be_data(samples))
+	if (rf_field_names_could_be_data(samples))
 		return g_strdup("not shown, as its first record may be data and not names");
 	GString *names = g_string_new("");
 	for (int i = 0, shown = 0; i < (int)samples->fields->len; i++) {
@@ -67,7 +69,7 @@ char **rf_mapping_describe(const struct rf_mapping *mapping, const struct rf_fie
 			   const struct rf_log_options *options)
 {
 	GPtrArray *lines = g_ptr_array_new();
-	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++) {
+	for (enum rf_role role = 0; role < RF_ROLE_AMOUNT; role++) {
 		if (mapping->rules[role].count == 0 || !rf_given_role_name(role, options))
 			continue;
 		g_autoptr(GString) fields = describe_rule(&mapping->rules[role], samples, options->fields[role]);

@@ -23,6 +23,7 @@ enum rf_masking rf_masking_of(enum rf_field field, bool from_key_field)
 	case RF_FIELD_PATH:
 	case RF_FIELD_AGENT:
 		return RF_MASK_KEYS; /* a policy's patterns must still match them */
+	case RF_FIELD_MODEL:
 	case RF_FIELD_METHOD:
 	case RF_FIELD_ROUTE:
 		return RF_MASK_NOTHING; /* a route has {id} in place of each key */

@@ -14,6 +14,8 @@ struct rf_log_options {
 	enum rf_template_syntax syntax;
 	const char *fields[RF_ROLE_COUNT]; /* by role: the NAME of --field ROLE=NAME */
 	const char *const *custom;
+	const char *const *amounts,
+		*const *named_amounts; /* by column, and those that the user named; both end in NULL */
 	rf_zone *zone;
 	bool statuses_given, refuses[RF_STATUS_LIMIT];
 	GArray *trusted; /* struct rf_network */
@@ -21,5 +23,5 @@ struct rf_log_options {
 };
 
 /* Borrows from `settings`, whose values were checked when they were set. */
-void rf_log_options_init(struct rf_log_options *options, const rf_log_settings *settings);
+void rf_log_options_init(struct rf_log_options *options, const rf_log_settings *settings, bool reads_amounts);
 void rf_log_options_clear(struct rf_log_options *options);

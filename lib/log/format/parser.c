@@ -21,7 +21,7 @@ void rf_parser_free(struct rf_parser *parser)
 size_t rf_parser_needed(const struct rf_parser *parser, rf_fields fields)
 {
 	fields |= RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(ADDRESS) | RF_WITH(LOGGED) | RF_WITH(DURATION) |
-		  RF_WITH(COST);
+		  RF_WITH(COST) | RF_ALL_AMOUNTS;
 	if (fields & (RF_WITH(SIGNATURE) | RF_WITH(MESH)))
 		fields |= RF_WITH(CALL);
 	size_t needed = 0;
@@ -259,6 +259,39 @@ __attribute__((noinline)) static bool is_sampled(const struct rf_parser *parser,
 	return rate.digits != 1 || rate.exponent != 0;
 }
 
+static bool read_amount(const struct rf_parser *parser, const struct rf_field_rule *rule, const struct rf_split *split,
+			int64_t *packed)
+{
+	rf_int128 sum = RF_ABSENT, part;
+	*packed = RF_ABSENT;
+	for (const struct rf_term *term = rule->terms;
+	     term < rule->terms + rule->count && (sum == RF_ABSENT || term->joins); term++) {
+		struct rf_str value = split->values[term->field];
+		if (rf_is_blank(value))
+			continue;
+		if (rf_read_amount(value, term->kind, parser->stamps.decimal_mark, &part))
+			sum = MAX(sum, 0) + part;
+		else if (!rf_is_missing_number(value))
+			return false;
+	}
+	if (sum != RF_ABSENT && sum <= RF_MOST_AMOUNT)
+		*packed = rf_amount_pack(sum);
+	return sum <= RF_MOST_AMOUNT;
+}
+
+__attribute__((noinline)) static bool read_amounts(const struct rf_parser *parser, const struct rf_split *split,
+						   struct rf_request *request)
+{
+	RF_EACH_FIELD (field, parser->amounts) {
+		unsigned index = field - RF_FIELD_AMOUNT;
+		if (!read_amount(parser, &parser->mapping.rules[RF_ROLE_AMOUNT + index], split,
+				 &request->amounts[index]) &&
+		    parser->strict_amounts & RF_FIELD_BIT(field))
+			return false;
+	}
+	return true;
+}
+
 static inline int read_fields(const struct rf_parser *parser, struct rf_workspace *work, struct rf_request *request)
 {
 	struct rf_split *split = &work->split;
@@ -281,6 +314,8 @@ static inline int read_fields(const struct rf_parser *parser, struct rf_workspac
 	request->cost = RF_ABSENT;
 	if (parser->mapping.rules[RF_ROLE_COST].count && !rf_role_number(parser, RF_ROLE_COST, split, &request->cost))
 		return RF_FLAW_COST;
+	if (parser->amounts && !read_amounts(parser, split, request))
+		return RF_FLAW_AMOUNT;
 	return read_caller(parser, split, request);
 }
 

@@ -27,6 +27,9 @@ struct rf_parser {
 	char *header; /* a table's header row, which is skipped if it comes again */
 	int64_t body_offset; /* where a table's rows start */
 	uint16_t url_field; /* of the path, or else the request line; RF_NO_FIELD if it has neither */
+	rf_fields amounts; /* the columns of those that are mapped */
+	rf_fields strict_amounts; /* those in which text makes a line unreadable; in the others it is no value */
+	bool calls_models; /* as rf_maps_model_calls() says */
 	bool head_is_anonymous; /* no line of the head names a caller */
 	bool has_other_records; /* JSON in which a record with no method, path or status is something else */
 	bool status_logged_apart; /* requests have a path and an address, so a lone status is no request */
@@ -53,6 +56,7 @@ struct rf_request {
 	bool sampled; /* the line says that the log holds only a sample of the requests */
 	uint16_t status;
 	uint8_t logged;
+	int64_t amounts[RF_AMOUNT_FIELDS]; /* packed; only those of the parser are set */
 };
 
 /*

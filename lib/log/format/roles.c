@@ -25,6 +25,8 @@ const char *rf_role_name(enum rf_role role)
 
 rf_fields rf_role_fields(enum rf_role role)
 {
+	if (role >= RF_ROLE_AMOUNT)
+		return RF_FIELD_BIT(RF_FIELD_AMOUNT + role - RF_ROLE_AMOUNT);
 	return role < RF_ROLE_CUSTOM ? roles[role].fields : RF_FIELD_BIT(RF_FIELD_CUSTOM + role - RF_ROLE_CUSTOM);
 }
 

@@ -11,6 +11,7 @@ enum key {
 	LOG_FORMAT,
 	REGEX,
 	FIELDS,
+	AMOUNTS,
 	TIMEZONE,
 	REFUSED_STATUS,
 	TRUSTED_PROXIES,
@@ -27,9 +28,11 @@ const struct rf_log_setting rf_log_setting_table[KEYS + 1] = {
 	[REGEX] = { "regex", "regex", "PATTERN", "the log's lines, as a pattern whose named groups are the fields" },
 	[FIELDS] = { "field", "fields", "ROLE=NAME",
 		     "give a field a role: time, caller, tier, org, address, host, method, path, status, duration, "
-		     "cost, "
+		     "cost, model, call_id, "
 		     "replica, agent, verdict, retry_after, sample_rate, or a name of your own",
 		     true },
+	[AMOUNTS] = { "amount", "amounts", "NAME",
+		      "a numeric field to audit or ingest, besides the usual tokens and price", true },
 	[TIMEZONE] = { "timezone", "timezone", "ZONE",
 		       "the zone of calendar days, and of stamps that name none (default: UTC)" },
 	[REFUSED_STATUS] = { "refused-status", "refused_status", "CODE",
@@ -52,15 +55,21 @@ struct rf_log_settings {
 	const char *amounts[RF_AMOUNT_FIELDS + 1];
 };
 
+/* The known amounts come first, so that naming one of them changes no column of a store. */
 static void list_amounts(rf_log_settings *settings)
 {
 	const char *const *named = rf_log_settings_named_amounts(settings);
-	size_t count = 0;
-	for (; named[count]; count++)
-		settings->amounts[count] = named[count];
-	for (const struct rf_known_amount *known = rf_known_amounts; known->name && count < RF_AMOUNT_FIELDS; known++)
-		if (!g_strv_contains(named, known->name))
-			settings->amounts[count++] = known->name;
+	size_t count = 0, spare = RF_AMOUNT_FIELDS - settings->named_amounts->len;
+	for (const struct rf_known_amount *known = rf_known_amounts; known->name; known++) {
+		bool is_named = g_strv_contains(named, known->name);
+		if (!is_named && spare == 0)
+			continue;
+		spare -= !is_named;
+		settings->amounts[count++] = known->name;
+	}
+	for (; *named; named++)
+		if (!rf_known_amount_named(*named))
+			settings->amounts[count++] = *named;
 }
 
 static void insert_sorted(GPtrArray *names, const char *name)
@@ -125,6 +134,9 @@ bool rf_log_settings_add_amount(rf_log_settings *settings, const char *name, GEr
 		return rf_fail(error, "'%s' is one numeric field too many (at most %d)", name, RF_AMOUNT_FIELDS);
 	insert_sorted(settings->named_amounts, name);
 	list_amounts(settings);
+	guint own;
+	if (g_ptr_array_find_with_equal_func(settings->custom, name, g_str_equal, &own))
+		g_ptr_array_remove_index(settings->custom, own);
 	return true;
 }
 
@@ -177,10 +189,17 @@ static bool read_field(struct rf_log_options *options, const char *value, GError
 		return rf_fail(error, "'%s' is not ROLE=NAME (write it like caller=http_x_api_key)", value);
 	g_autofree char *name = g_strndup(value, (size_t)(equals - value));
 	unsigned role = rf_role_named(name);
+	for (unsigned i = 0; role == RF_ROLE_CUSTOM && options->amounts[i]; i++)
+		if (g_str_equal(options->amounts[i], name))
+			role = RF_ROLE_AMOUNT + i;
+	if (role >= RF_ROLE_AMOUNT) {
+		options->fields[role] = equals + 1;
+		return true;
+	}
 	for (const char *const *custom = options->custom; role >= RF_ROLE_CUSTOM && *custom; custom++, role++)
 		if (strcmp(*custom, name) == 0)
 			break;
-	if (role == RF_ROLE_COUNT)
+	if (role == RF_ROLE_AMOUNT)
 		return rf_fail(error, "'%s' is one role of your own too many (at most %d)", name, RF_CUSTOM_FIELDS);
 	options->fields[role] = equals + 1;
 	return true;
@@ -201,6 +220,8 @@ static bool read_value(struct rf_log_options *options, enum key key, const char 
 		return options->layout;
 	case FIELDS:
 		return read_field(options, value, error);
+	case AMOUNTS:
+		return *value || rf_fail(error, "an amount needs the name of a field");
 	case TIMEZONE:
 		options->zone = rf_zone_new(value, error);
 		return options->zone;
@@ -219,16 +240,21 @@ static bool read_value(struct rf_log_options *options, enum key key, const char 
 static void start_options(struct rf_log_options *options, const rf_log_settings *settings)
 {
 	*options = (struct rf_log_options){ .custom = rf_log_settings_custom(settings),
+					    .amounts = settings->amounts,
+					    .named_amounts = rf_log_settings_named_amounts(settings),
 					    .refuses[429] = true,
 					    .trusted = g_array_new(FALSE, FALSE, sizeof(struct rf_network)) };
 }
 
-void rf_log_options_init(struct rf_log_options *options, const rf_log_settings *settings)
+void rf_log_options_init(struct rf_log_options *options, const rf_log_settings *settings, bool reads_amounts)
 {
+	static const char *const none[] = { NULL };
 	start_options(options, settings);
 	for (enum key key = 0; !rf_log_setting_table[key].chooses_traffic; key++)
 		for (const char *const *value = values_of(settings, key); *value; value++)
 			read_value(options, key, *value, NULL);
+	if (!reads_amounts)
+		options->amounts = options->named_amounts = none;
 }
 
 void rf_log_options_clear(struct rf_log_options *options)
@@ -253,7 +279,7 @@ static void make_room_for_field(rf_log_settings *settings, const char *field)
 	g_autofree char *role = g_strndup(field, strcspn(field, "="));
 	if (earlier >= 0) {
 		g_ptr_array_remove_index(settings->values[FIELDS], (guint)earlier);
-	} else if (rf_role_named(role) == RF_ROLE_CUSTOM) {
+	} else if (rf_role_named(role) == RF_ROLE_CUSTOM && !g_strv_contains(settings->amounts, role)) {
 		insert_sorted(settings->custom, role);
 	}
 }
@@ -278,7 +304,10 @@ static bool set(rf_log_settings *settings, enum key key, const char *value, GErr
 		return false;
 	if (describes_lines(key) && lines_are_described(settings) && settings->values[key]->len == 0)
 		return rf_fail(error, "a log format and a regex both describe the lines (keep one)");
-	if (rf_log_setting_table[key].chooses_traffic && g_strv_contains(values_of(settings, key), value))
+	if (key == AMOUNTS && !rf_log_settings_add_amount(settings, value, error))
+		return false;
+	if ((key == AMOUNTS || rf_log_setting_table[key].chooses_traffic) &&
+	    g_strv_contains(values_of(settings, key), value))
 		return true;
 	if (key == FIELDS)
 		make_room_for_field(settings, value);
@@ -301,7 +330,8 @@ void rf_log_settings_fill(rf_log_settings *settings, const rf_log_settings *fall
 	for (enum key key = 0; key < KEYS; key++) {
 		bool given = key == FORMAT || describes_lines(key) ? format_given : settings->values[key]->len > 0;
 		for (const char *const *value = values_of(fallback, key); *value; value++)
-			if (key == FIELDS ? find_role(settings, *value) < 0 : !given || key == EXCLUDE)
+			if (key == FIELDS ? find_role(settings, *value) < 0
+					  : !given || key == EXCLUDE || key == AMOUNTS)
 				set(settings, key, *value, NULL);
 	}
 }

@@ -28,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_log_settings, rf_log_settings_free)
 bool rf_log_settings_set(rf_log_settings *settings, const char *key, const char *value, GError **error);
 /* Returns a key's values as they were given. The list ends in NULL, and is never NULL itself. */
 const char *const *rf_log_settings_get(const rf_log_settings *settings, const char *key);
-/* Adds what `fallback` says and `settings` does not: flags win over the policy. Exclusions add up. */
+/* Adds what `fallback` says and `settings` does not: flags win over the policy. Exclusions and amounts add up. */
 void rf_log_settings_fill(rf_log_settings *settings, const rf_log_settings *fallback);
 
 /* Returns the user's own roles from `fields`, which `per:` can name: sorted, at most RF_CUSTOM_FIELDS, then NULL. */
@@ -40,7 +40,7 @@ const char *const *rf_log_settings_custom(const rf_log_settings *settings);
 bool rf_log_settings_add_amount(rf_log_settings *settings, const char *name, GError **error);
 /* The amounts that were asked for: sorted, then NULL. */
 const char *const *rf_log_settings_named_amounts(const rf_log_settings *settings);
-/* The amounts to read, by column: those that were asked for, and then the known ones for which there is room. */
+/* The amounts to read, by column: the known ones for which there is room, and then the others that were asked for. */
 const char *const *rf_log_settings_amounts(const rf_log_settings *settings);
 bool rf_log_settings_masked(const rf_log_settings *settings);
 

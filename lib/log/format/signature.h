@@ -14,7 +14,7 @@
 static inline uint32_t rf_short_hash(struct rf_str text, uint64_t seed)
 {
 	uint32_t hash = (uint32_t)rf_mix(XXH3_64bits(text.ptr, text.len), seed);
-	return hash ? hash : 1;
+	return hash + 1 > 1 ? hash : 1; /* neither 0 nor RF_OPAQUE_CALL */
 }
 
 /* Sixteen sums modulo 256: byte i of a text, less a space, goes to sum i % 16. So white space adds nothing. */

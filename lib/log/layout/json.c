@@ -210,6 +210,24 @@ static const char *walk_array(struct walk *walk, const char *at, const struct po
 	return *at == ']' ? at + 1 : NULL;
 }
 
+/* Walks the object that a string holds. A shape cannot do that, so none is kept, even if this value is no string. */
+__attribute__((noinline)) static const char *walk_metadata(struct walk *walk, const char *at,
+							   const struct position *position)
+{
+	if (walk->shape && position->below)
+		walk->shape->learned_to = NULL;
+	if (at == walk->end || *at != '"' || at[1] != '{' || !(position->below || position->is_visited))
+		return walk_value(walk, at, position);
+	struct rf_str text;
+	const char *end = walk->end, *after = walk_string(walk, at, true, &text);
+	if (!after)
+		return NULL;
+	walk->end = rf_end(text);
+	walk_value(walk, text.ptr, position);
+	walk->end = end;
+	return after;
+}
+
 static const char *walk_object(struct walk *walk, const char *at, const struct position *position)
 {
 	const char *end = walk->end;
@@ -219,7 +237,9 @@ static const char *walk_object(struct walk *walk, const char *at, const struct p
 		if (!at || (at = skip_space(at, end)) == end || *at != ':')
 			return NULL;
 		struct position member = position_of_member(walk, position, key);
-		at = walk_value(walk, skip_space(at + 1, end), &member);
+		at = skip_space(at + 1, end);
+		bool is_metadata = position->depth == 0 && *at != '{' && rf_str_equal(key, RF_STR("metadata"));
+		at = G_UNLIKELY(is_metadata) ? walk_metadata(walk, at, &member) : walk_value(walk, at, &member);
 		if (!at || (at = skip_space(at, end)) == end)
 			return NULL;
 		if (*at != ',')

@@ -61,8 +61,11 @@ char rf_likely_delimiter(struct rf_str header);
 /*
  * Picks up to RF_MAX_JSON_PATHS dotted paths from an object. An array gives its first element, or all of its text
  * if the path ends in []. Numbers keep their text; null and objects are empty. The first of two equal keys wins.
+ * The member `metadata` may be an object written as a string, as LiteLLM's spend logs have it.
  */
 rf_layout *rf_json_layout(const char *const *paths, size_t count);
+/* Adds to a table's fields the `paths` (ending in NULL) within its `column` of JSON, if it has that column. */
+rf_layout *rf_json_cell_layout(rf_layout *table, const char *column, const char *const *paths);
 /* Undoes the backslash escapes in a string's text. */
 struct rf_str rf_json_unescape(struct rf_str text, struct rf_arena *arena);
 

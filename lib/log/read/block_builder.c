@@ -5,6 +5,7 @@
 #include "log/format/resource.h"
 #include "log/format/signature.h"
 #include "log/read/row_filter.h"
+#include "log/text/models.h"
 
 #define BATCH_ROWS RF_URL_BATCH_ROWS
 
@@ -12,7 +13,7 @@ struct rf_block_builder {
 	rf_fields wanted, fields; /* `fields` are those of `wanted` that the current parser can fill */
 	rf_names *const *names;
 	const struct rf_parser *parser;
-	bool is_json;
+	bool is_json, only_posts_are_opaque;
 	struct rf_block *storage, block;
 	size_t rows, named_rows; /* rows from `named_rows` on have no ids yet: their names wait in `texts` */
 	struct rf_str texts[RF_FIELD_COUNT][BATCH_ROWS];
@@ -54,7 +55,9 @@ void rf_block_builder_start(rf_block_builder *builder, const struct rf_parser *p
 		present |= parser->mapping.rules[role].count ? rf_role_fields(role) : 0;
 	present |= rf_parser_has_host(parser) ? RF_WITH(HOST) : 0;
 	present |= builder->row_filter ? RF_WITH(EXCLUDED) : 0;
+	present |= parser->calls_models ? RF_WITH(CALL) : 0;
 	builder->parser = parser;
+	builder->only_posts_are_opaque = !parser->calls_models && !parser->mapping.rules[RF_ROLE_CALL_ID].count;
 	builder->is_json = parser->format->kind == RF_FORMAT_JSON;
 	builder->fields = builder->wanted & present;
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
@@ -99,11 +102,29 @@ static inline void put_signature(rf_block_builder *builder, const struct rf_requ
 		rf_signature(sums, request->text.replica, rf_logged_url(builder->parser, split));
 }
 
+__attribute__((noinline)) static uint32_t call_hash_with_body(const struct rf_parser *parser, const struct rf_url *url,
+							      struct rf_split *split)
+{
+	struct rf_str id = rf_role_value(parser, RF_ROLE_CALL_ID, split);
+	if (id.len)
+		return rf_short_hash(id, rf_call_hash(url));
+	struct rf_url_parts parts = rf_split_url(url);
+	return rf_is_opaque_call(parts.method, parts.path, parser->calls_models) ? RF_OPAQUE_CALL : rf_call_hash(url);
+}
+
+static inline uint32_t call_hash_of(const rf_block_builder *builder, const struct rf_url *url, struct rf_split *split)
+{
+	struct rf_str start = url->method.len ? url->method : url->line;
+	return builder->only_posts_are_opaque && start.len && *start.ptr != 'P'
+		       ? rf_call_hash(url)
+		       : call_hash_with_body(builder->parser, url, split);
+}
+
 static inline void put_url(rf_block_builder *builder, struct rf_split *split)
 {
 	struct rf_url url = rf_url_of(builder->parser, split);
 	if (builder->fields & RF_WITH(CALL))
-		builder->block.call_hash[builder->rows] = rf_call_hash(&url);
+		builder->block.call_hash[builder->rows] = call_hash_of(builder, &url, split);
 	if (builder->fields & RF_WITH(RESOURCE)) {
 		struct rf_url_parts parts = rf_split_url(&url);
 		builder->block.resource[builder->rows] =
@@ -129,6 +150,7 @@ static void put_others(rf_block_builder *builder, const struct rf_request *reque
 		put_name(builder, RF_FIELD_HOST, rf_role_host(parser, split));
 	put_role(builder, RF_FIELD_TIER, RF_ROLE_TIER, split);
 	put_role(builder, RF_FIELD_ORG, RF_ROLE_ORG, split);
+	put_role(builder, RF_FIELD_MODEL, RF_ROLE_MODEL, split);
 	put_role(builder, RF_FIELD_AGENT, RF_ROLE_AGENT, split);
 	if (parser->mapping.rules[RF_ROLE_REPLICA].count)
 		put_role(builder, RF_FIELD_REPLICA, RF_ROLE_REPLICA, split);
@@ -137,6 +159,9 @@ static void put_others(rf_block_builder *builder, const struct rf_request *reque
 			 parser->options->masked
 				 ? rf_mask(builder->masker, RF_MASK_SECRET, request->text.replica, &split->arena)
 				 : request->text.replica);
+	RF_EACH_FIELD (field, builder->fields & RF_ALL_AMOUNTS)
+		builder->block.amounts[field - RF_FIELD_AMOUNT][builder->rows] =
+			request->amounts[field - RF_FIELD_AMOUNT];
 	for (unsigned i = 0; builder->fields >> (RF_FIELD_CUSTOM + i); i++)
 		put_role(builder, RF_FIELD_CUSTOM + i, RF_ROLE_CUSTOM + i, split);
 }
@@ -155,8 +180,8 @@ static void add_waiting_names(rf_block_builder *builder, struct rf_split *split)
 	if (builder->fields & RF_NAMED_URL_FIELDS)
 		rf_name_urls(builder->namer, builder->urls, builder->rows - builder->named_rows,
 			     builder->parser->options->masked, &builder->block, builder->named_rows);
-	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
-		if (builder->fields & ~RF_NAMED_URL_FIELDS & RF_FIELD_BIT(field) && rf_field_is_named(field))
+	RF_EACH_FIELD (field, builder->fields & ~RF_NAMED_URL_FIELDS)
+		if (rf_field_is_named(field))
 			rf_names_add_all(builder->names[field], builder->texts[field],
 					 builder->rows - builder->named_rows,
 					 (uint32_t *)builder->block.column[field] + builder->named_rows);

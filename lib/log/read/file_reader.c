@@ -144,7 +144,7 @@ static void detect(const struct read_call *call, struct rf_detection *found)
 					call->buffer->length <= bytes,
 					bytes > RF_SHORT_HEAD_BYTES };
 		rf_detect(call->read_round->detector, head, call->work, found);
-		if ((found->parser && !found->problem && !found->missing_field) ||
+		if ((found->parser && !found->problem && !found->missing_field && !found->lacks_amount) ||
 		    (head.thorough && (head.complete || found->problem || found->parser)) || bytes > RF_MAX_LINE_BYTES)
 			return;
 		rf_detection_clear(found);
@@ -191,6 +191,10 @@ static void apply_detection(struct rf_source_progress *progress, struct rf_detec
 	source->mapping = g_steal_pointer(&found->mapping);
 	g_strfreev(source->hints);
 	source->hints = g_steal_pointer(&found->hints);
+	g_strfreev(source->amounts);
+	source->amounts = g_steal_pointer(&found->amounts);
+	g_strfreev(source->numeric_fields);
+	source->numeric_fields = g_steal_pointer(&found->numeric_fields);
 	source->stamps_end = found->parser->mapping.edge == RF_EDGE_END;
 	source->has_signatures = true;
 	source->only_health_checks = found->only_health_checks;

@@ -227,7 +227,7 @@ static GPtrArray *take_sources(const struct reader *reader)
 GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_read_options *reading, GError **error)
 {
 	struct rf_log_options options;
-	rf_log_options_init(&options, reading->settings);
+	rf_log_options_init(&options, reading->settings, reading->fields & RF_WITH(AMOUNT));
 	g_autoptr(rf_detector) detector = rf_detector_new(&options);
 	struct reader reader = { reading, .lock = PTHREAD_MUTEX_INITIALIZER };
 	reader.read_round =

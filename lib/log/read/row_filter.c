@@ -104,6 +104,8 @@ static inline struct rf_str text_of(enum rf_field field, const struct rf_parser 
 		return rf_role_value(parser, RF_ROLE_TIER, split);
 	case RF_FIELD_ORG:
 		return rf_role_value(parser, RF_ROLE_ORG, split);
+	case RF_FIELD_MODEL:
+		return rf_role_value(parser, RF_ROLE_MODEL, split);
 	case RF_FIELD_AGENT:
 		return rf_role_value(parser, RF_ROLE_AGENT, split);
 	case RF_FIELD_REPLICA:

@@ -113,9 +113,10 @@ static void describe_refusals(const rf_audit *audit, rf_node *result)
 static void describe_duplicates(const rf_audit *audit, rf_node *overall)
 {
 	struct rf_audit_duplicates duplicates = audit->duplicates;
-	rf_add(overall, "duplicates", NULL,
-	       has_fields(audit, RF_WITH(DURATION) | RF_WITH(CALL)) ? rf_count(duplicates.requests) : rf_null(NULL));
-	if (duplicates.requests > 0)
+	bool measurable =
+		has_fields(audit, RF_WITH(DURATION)) && rf_shows_duplicates(rf_trace_summary(audit->input->trace));
+	rf_add(overall, "duplicates", NULL, measurable ? rf_count(duplicates.requests) : rf_null(NULL));
+	if (measurable && duplicates.requests > 0)
 		rf_say(overall, RF_PLAIN,
 		       "%s (%s) had the method, path and query of one that the caller still had in "
 		       "flight; " RF_CALLER_FORMAT " sent the most, %s.",
@@ -123,6 +124,23 @@ static void describe_duplicates(const rf_audit *audit, rf_node *overall)
 		       rf_share_words(duplicates.requests, rf_trace_summary(audit->input->trace)->requests).text,
 		       rf_trace_caller(audit->input->trace, duplicates.top_caller),
 		       rf_count_words(audit->callers[duplicates.top_caller].load.duplicates).text);
+}
+
+static void describe_opaque_calls(const rf_audit *audit, rf_node *overall)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(audit->input->trace);
+	rf_add(overall, "opaque_calls", NULL, rf_count(summary->opaque_calls));
+	if (summary->opaque_calls == 0)
+		return;
+	struct rf_words which =
+		summary->opaque_calls == summary->requests
+			? rf_words_printf("these calls")
+			: rf_words_printf("%s (%s)", rf_counted(summary->opaque_calls, "call").text,
+					  rf_share_words(summary->opaque_calls, summary->requests).text);
+	rf_say(overall, RF_PLAIN,
+	       "Retries and duplicates are not measurable for %s to a model, as the log does not tell one from another "
+	       "(" RF_CALL_ID_ADVICE ").",
+	       which.text);
 }
 
 static void say_not_measurable(const rf_audit *audit, rf_node *overall)
@@ -159,6 +177,7 @@ rf_node *rf_describe_audit(const rf_audit *audit)
 	bool has_costs = has_fields(audit, RF_WITH(COST));
 	rf_add(overall, "cost", has_costs ? "Cost" : NULL, has_costs ? rf_cost_value(audit->cost) : rf_null(NULL));
 	describe_duplicates(audit, overall);
+	describe_opaque_calls(audit, overall);
 	say_not_measurable(audit, overall);
 
 	struct rf_table busiest = rf_audit_table(audit, RF_VIEW_BUSIEST, audit->busiest_first, caller_count, result);

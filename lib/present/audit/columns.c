@@ -11,7 +11,19 @@ struct rf_value rf_cost_value(int64_t cost)
 	return cost < INT64_MAX ? rf_count(cost) : rf_null("too large to count");
 }
 
-enum derived { NAME, REQUESTS, SHARE, PER_DAY, BURST_SHARE, CONCURRENCY, COST, MINUTE_COST, MEAN_MINUTE, PEAK_TO_MEAN };
+enum derived {
+	NAME,
+	REQUESTS,
+	SHARE,
+	PER_DAY,
+	BURST_SHARE,
+	CONCURRENCY,
+	COST,
+	MINUTE_COST,
+	DUPLICATES,
+	MEAN_MINUTE,
+	PEAK_TO_MEAN
+};
 
 static struct rf_value derived(const struct rf_column *column, const void *context, size_t caller)
 {
@@ -36,6 +48,8 @@ static struct rf_value derived(const struct rf_column *column, const void *conte
 		return rf_cost_value(load->cost);
 	case MINUTE_COST:
 		return rf_cost_value(load->peak_minute_cost);
+	case DUPLICATES:
+		return 2 * load->opaque_calls > requests ? rf_null(NULL) : rf_count(load->duplicates);
 	case MEAN_MINUTE:
 		return rf_real((double)requests / (double)peaks->active_minutes);
 	case PEAK_TO_MEAN:
@@ -51,7 +65,8 @@ static struct rf_value retry_figure(const struct rf_column *column, const void *
 		[RF_RETRY_BACKOFF] = "backoff", [RF_RETRY_AFTER] = "retry-after",   [RF_RETRY_IRREGULAR] = "irregular",
 	};
 	const rf_audit *audit = context;
-	if (!audit->retries || audit->callers[caller].load.logged_refused == 0)
+	const struct rf_caller_load *load = &audit->callers[caller].load;
+	if (!audit->retries || load->logged_refused <= 2 * load->opaque_refusals)
 		return rf_null("-");
 	const struct rf_caller_retries *retries = &audit->retries[caller];
 	if (column->type == RF_TEXT)
@@ -110,7 +125,7 @@ static const struct audit_column {
 	{ { "peak_to_mean", "Peak/mean", RF_REAL, PEAK_TO_MEAN, derived }, BURSTIEST, 0, RF_MINUTE_US },
 	{ { "peak_minute_at", "Peak minute", RF_TIME, OF_CALLER(peaks.peak_minute_us) }, BURSTIEST, 0, RF_MINUTE_US },
 	{ { "peak_concurrency", "At once", RF_COUNT, CONCURRENCY, derived }, BUSIEST, RF_WITH(DURATION) },
-	{ { "duplicates", NULL, RF_COUNT, OF_CALLER(load.duplicates) }, 0, RF_WITH(DURATION) | RF_WITH(CALL) },
+	{ { "duplicates", NULL, RF_COUNT, DUPLICATES, derived }, 0, RF_WITH(DURATION) | RF_WITH(CALL) },
 	{ { "cost", "Cost", RF_COUNT, COST, derived }, BUSIEST, RF_WITH(COST) },
 	{ { "peak_minute_cost", NULL, RF_COUNT, MINUTE_COST, derived }, 0, RF_WITH(COST) },
 	{ { "logged_refused", "Refused", RF_COUNT, OF_CALLER(load.logged_refused) }, RETRIES, RF_WITH(LOGGED) },
@@ -133,7 +148,9 @@ struct rf_table rf_audit_table(const rf_audit *audit, enum rf_audit_view view, c
 	struct rf_column *columns = rf_keep(owner, g_new(struct rf_column, G_N_ELEMENTS(audit_columns)), g_free);
 	for (size_t i = 0; i < G_N_ELEMENTS(audit_columns); i++) {
 		const struct audit_column *known = &audit_columns[i];
-		bool measurable = (summary->fields & known->needs) == known->needs;
+		bool measurable =
+			(summary->fields & known->needs) == known->needs &&
+			(known->column.get != retry_figure || audit->retries || summary->opaque_refusals == 0);
 		bool informative = summary->last_us - summary->first_us >= known->least_span_us &&
 				   (any_bursts || !known->needs_bursts);
 		columns[i] = known->column;

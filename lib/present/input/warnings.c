@@ -21,6 +21,7 @@ static const char *const codes[RF_WARNING_KINDS] = {
 	[RF_WARN_UNMATCHED_FILTER] = "unmatched-filter",
 	[RF_WARN_PARTLY_LOGGED_ROLE] = "partly-logged",
 	[RF_WARN_PARTLY_LOGGED_HOST] = "partly-logged",
+	[RF_WARN_PARTLY_LOGGED_AMOUNT] = "partly-logged",
 	[RF_WARN_PARTLY_KEYED] = "partly-keyed",
 	[RF_WARN_STEP_BACK] = "implausible-time",
 	[RF_WARN_BUNCHED_503S] = "refused-with-503",
@@ -219,6 +220,11 @@ static char *sources_message(const struct rf_warning *warning, struct phrases ph
 			"The field mapped to '%s' changes nothing here: that is no role of ratefit's, and no "
 			"limit is per it. Did you mean --field %s=NAME?",
 			warning->name, warning->other);
+	case RF_WARN_PARTLY_LOGGED_AMOUNT:
+		return g_strdup_printf(
+			"The first lines of %s have no field %s, which other logs have. Lines without it count 0, so "
+			"figures may be too low (leave that log out, or map its field with --field '%s=%s|NAME').",
+			warning->name, warning->other, warning->other, warning->other);
 	case RF_WARN_SAMPLED:
 		return g_strdup_printf("The log is a sample: in %s, the field %s says so for %s. Peaks and bursts "
 				       "cannot be had from a "

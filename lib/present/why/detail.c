@@ -48,7 +48,10 @@ static void say_retries(const struct rf_story_retries *retries, rf_node *list)
 {
 	if (retries->failed == 0 || retries->sent_again == RF_ABSENT) {
 		rf_say(list, RF_PLAIN, "The log does not show how it retries: it has %s.",
-		       retries->failed ? "no paths" : "no refusal here");
+		       retries->opaque
+			       ? "nothing that tells one call to a model from another (see --field call_id=NAME)"
+		       : retries->failed ? "no paths"
+					 : "no refusal here");
 		return;
 	}
 	g_autoptr(GString) words = g_string_new(NULL);

@@ -95,7 +95,7 @@ int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting)
 /* Whether the log tells enough of the request to recognise another of the same call. */
 static bool has_signature(const rf_engine *engine, const struct rf_classified_request *request)
 {
-	return engine->run->sees_duplicates && request->block->call_hash[request->row];
+	return engine->run->sees_duplicates && rf_call_at(request->block, request->row);
 }
 
 static int64_t signature_of(const struct rf_classified_request *request)

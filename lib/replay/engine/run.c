@@ -65,9 +65,11 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 {
 	const GPtrArray *rules = run->client_rules;
 	const rf_input *input = rf_caller_facts_input(facts);
-	run->sees_duplicates = rf_trace_summary(run->trace)->fields & RF_WITH(CALL);
+	run->sees_duplicates = rf_shows_duplicates(rf_trace_summary(run->trace));
 	if (!run->sees_duplicates && rf_clients_any(rules, dedupes))
-		return rf_require_column(input, RF_FIELD_CALL, "a client that drops duplicates", error);
+		return rf_require_column(input, RF_FIELD_CALL, "a client that drops duplicates", error) &&
+		       rf_fail(error, "a client cannot drop duplicates, as the log does not tell one call to a model "
+				      "from another (" RF_CALL_ID_ADVICE ")");
 	run->chooses_by_agent = rf_selects_by_agent(rules);
 	if (run->chooses_by_agent && !rf_require_column(input, RF_FIELD_AGENT, "a client chosen by agent", error))
 		return false;
@@ -209,6 +211,8 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 	run->client_rules = g_steal_pointer(&settings.client_rules);
 	run->replicas = settings.deployment->replicas;
 	apply_variant(run, variant);
+	if (!rf_demand_check(&run->demand, run->trace, error))
+		return NULL;
 	warn_of_missing_columns(run, facts);
 	warn_of_idle_flags(candidate->scenario.deployment, settings.deployment, facts);
 	if (variant != RF_IDEAL && !rf_deployment_is_ideal(settings.deployment))

@@ -20,6 +20,7 @@ static const struct role {
 	{ "method", { RF_PART_COLUMN, RF_FIELD_METHOD }, RF_WITH(METHOD) },
 	{ "path", { RF_PART_COLUMN, RF_FIELD_PATH }, RF_WITH(PATH) },
 	{ "agent", { RF_PART_COLUMN, RF_FIELD_AGENT }, RF_WITH(AGENT) },
+	{ "model", { RF_PART_COLUMN, RF_FIELD_MODEL }, RF_WITH(MODEL) },
 	{ "host", { RF_PART_COLUMN, RF_FIELD_HOST }, RF_WITH(HOST) },
 	{ "replica", { RF_PART_COLUMN, RF_FIELD_REPLICA }, RF_WITH(REPLICA) },
 };

@@ -60,6 +60,13 @@ rf_fields rf_demand_fields(const struct rf_demand *demand)
 	return fields;
 }
 
+bool rf_demand_check(const struct rf_demand *demand, const rf_trace *trace, GError **error)
+{
+	return demand->logged_refusals != RF_REFUSALS_FOLD || !rf_hides_retries(rf_trace_summary(trace)) ||
+	       rf_fail(error, "fold cannot tell a retry from a new request, as the log does not tell one call to a "
+			      "model from another (" RF_CALL_ID_ADVICE "; else use --logged-refusals keep or drop)");
+}
+
 rf_feed *rf_feed_new(const rf_trace *trace)
 {
 	rf_feed *feed = g_new0(rf_feed, 1);

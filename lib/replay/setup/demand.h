@@ -37,6 +37,8 @@ struct rf_demand {
 
 /* The columns that a feed reads. Durations are always among them, as they settle the order of equal arrivals. */
 rf_fields rf_demand_fields(const struct rf_demand *demand);
+/* Fails if the log cannot support the demand: a fold needs to know which calls are the same. */
+bool rf_demand_check(const struct rf_demand *demand, const rf_trace *trace, GError **error);
 
 /* What the log says of a caller. The ids are those of the trace's names, and 0 where it says nothing. */
 struct rf_logged_caller {

@@ -246,7 +246,8 @@ const struct rf_block *rf_demand_filter_next(rf_demand_filter *filter)
 	rf_pick_rows(&filter->out, filter->in, filter->picks, count);
 	/* A copy stands for another call, so it must not look like a duplicate. */
 	for (size_t row = 0; filter->grows && filter->out->call_hash && row < count; row++)
-		filter->out->call_hash[row] *= 2 * filter->copy_numbers[row] + 1;
+		if (rf_call_at(filter->out, row))
+			filter->out->call_hash[row] *= 2 * filter->copy_numbers[row] + 1;
 	return filter->out;
 }
 

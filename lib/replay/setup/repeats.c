@@ -39,7 +39,7 @@ static void enter_period(struct rf_recent_calls *calls, int64_t period)
  */
 bool rf_is_repeat(struct rf_recent_calls *calls, const struct rf_block *block, size_t row)
 {
-	if (!block->call_hash || !block->call_hash[row])
+	if (!rf_call_at(block, row))
 		return false;
 	int64_t now_us = block->arrival_us[row], signature = (int64_t)rf_request_signature(block, row);
 	if (rf_floor_div(now_us, PERIOD_US) != calls->period)

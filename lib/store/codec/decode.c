@@ -192,19 +192,20 @@ static void restore_statuses(uint16_t *status, const uint64_t *values, size_t co
 static bool restore_numbers(rf_decoder *decoder, const struct directory *directory,
 			    const struct rf_section_entry *entry, enum rf_field field)
 {
-	static const uint64_t units[RF_MOST_SCALE + 1] = { 1, 10, 100, 1000, 10000, 100000, 1000000 };
+	uint64_t unit = 1;
+	for (unsigned power = 0; power < entry->scale; power++)
+		unit *= 10;
 	void *column = decoder->decoded.block.column[field];
 	size_t count = directory->head.rows, value_bytes = rf_field_bytes(field);
 	if (entry->raw_bytes != entry->width * count || entry->width > value_bytes)
 		return false;
 	if (field == RF_FIELD_ARRIVAL)
-		return restore_arrivals(column, decoder->values, count, directory->head.first_row_us,
-					units[entry->scale]);
+		return restore_arrivals(column, decoder->values, count, directory->head.first_row_us, unit);
 	if (value_bytes == 1)
 		return restore_bytes(column, decoder->values, count,
 				     field == RF_FIELD_LOGGED ? RF_LOGGED_DRY_REFUSED : UINT8_MAX);
 	if (value_bytes == sizeof(int64_t))
-		return restore_amounts(column, decoder->values, count, units[entry->scale]);
+		return restore_amounts(column, decoder->values, count, unit);
 	restore_statuses(column, decoder->values, count);
 	return true;
 }

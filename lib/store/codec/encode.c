@@ -131,11 +131,13 @@ static uint8_t arrivals_to_values(uint64_t *values, const int64_t *arrival_us, s
 }
 
 /* An absent amount becomes 0, and any other one more than its scaled value. Returns the scale. */
-static uint8_t amounts_to_values(uint64_t *values, const int64_t *amounts, size_t count)
+static uint8_t amounts_to_values(uint64_t *values, const int64_t *amounts, size_t count, enum rf_field field)
 {
 	for (size_t row = 0; row < count; row++)
 		values[row] = (uint64_t)MAX(amounts[row], 0);
 	uint8_t scale = scale_down((int64_t *)values, count);
+	if (scale == 6 && rf_field_is_amount(field)) /* tokens count in whole trillions */
+		scale += scale_down((int64_t *)values, count);
 	for (size_t row = 0; row < count; row++)
 		values[row] += amounts[row] != RF_ABSENT;
 	return scale;
@@ -216,7 +218,7 @@ static void encode_numbers(rf_encoder *encoder, struct rf_section_kind kind, con
 	if (kind.field == RF_FIELD_ARRIVAL)
 		entry.scale = arrivals_to_values(encoder->values, column, count);
 	else if (rf_field_bytes(kind.field) == sizeof(int64_t))
-		entry.scale = amounts_to_values(encoder->values, column, count);
+		entry.scale = amounts_to_values(encoder->values, column, count, kind.field);
 	else
 		codes_to_values(encoder->values, column, rf_field_bytes(kind.field), count);
 	entry.width = split_planes(encoder, count);

@@ -10,7 +10,7 @@
 #define RF_BLOCK_VERSION 1
 #define RF_SECTION_MOST_BYTES ((size_t)256 << 20) /* once decompressed */
 #define RF_MOST_SECTIONS 64
-#define RF_MOST_SCALE 6
+#define RF_MOST_SCALE 12
 
 /* Every number is little-endian. A block is a head, its entries, a checksum of both, and the sections in turn. */
 struct __attribute__((packed)) rf_block_head {

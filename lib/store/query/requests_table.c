@@ -4,6 +4,8 @@
  */
 #include "store/query/requests_table.h"
 
+#include "trace/amount.h"
+
 #define ESTIMATED_ROWS 1e7
 
 struct column {
@@ -11,7 +13,7 @@ struct column {
 	enum rf_field field;
 };
 
-/* `SELECT *` gives the first few; the others, and the user's own fields, are there by name. */
+/* `SELECT *` gives the first few; the others, the user's own fields and the amounts are there by name. */
 #define SHOWN_COLUMNS 8
 static const struct column fixed_columns[] = {
 	{ "time_us", RF_FIELD_ARRIVAL },
@@ -30,6 +32,7 @@ static const struct column fixed_columns[] = {
 	{ "replica", RF_FIELD_REPLICA },
 	{ "verdict", RF_FIELD_LOGGED },
 	{ "retry_after_us", RF_FIELD_RETRY_AFTER },
+	{ "model", RF_FIELD_MODEL },
 };
 
 struct table {
@@ -50,27 +53,32 @@ struct cursor {
 	bool is_caller[RF_BLOCK_ROWS]; /* by index of the block's callers: whether it is `caller` */
 };
 
-static enum rf_field field_of(int column)
+static enum rf_field field_of(const rf_scan *scan, int column)
 {
-	int fixed = G_N_ELEMENTS(fixed_columns);
-	return column < fixed ? fixed_columns[column].field : (enum rf_field)(RF_FIELD_CUSTOM + column - fixed);
+	int own = column - (int)G_N_ELEMENTS(fixed_columns);
+	if (own < 0)
+		return fixed_columns[column].field;
+	int own_count = (int)g_strv_length((char **)scan->custom);
+	return (enum rf_field)(own < own_count ? RF_FIELD_CUSTOM + own : RF_FIELD_AMOUNT + own - own_count);
 }
 
 static const char *type_of(enum rf_field field)
 {
 	if (field == RF_FIELD_CALLER)
 		return RF_CALLER_SQL_TYPE;
+	if (rf_field_is_amount(field))
+		return "NUMERIC";
 	return rf_field_is_named(field) || field == RF_FIELD_LOGGED ? "TEXT" : "INTEGER";
 }
 
 /* SQL ignores case in names, and a user's own field can be called `route`: a name that is taken gains a `_`. */
-static void declare_column(sqlite3_str *schema, GHashTable *taken, const char *name, int column)
+static void declare_column(sqlite3_str *schema, GHashTable *taken, const char *name, const rf_scan *scan, int column)
 {
 	g_autoptr(GString) unique = g_string_new(name);
 	while (!g_hash_table_add(taken, g_ascii_strdown(unique->str, -1)))
 		g_string_append_c(unique, '_');
-	sqlite3_str_appendf(schema, "%s\"%w\" %s%s", column > 0 ? ", " : "", unique->str, type_of(field_of(column)),
-			    column < SHOWN_COLUMNS ? "" : " HIDDEN");
+	sqlite3_str_appendf(schema, "%s\"%w\" %s%s", column > 0 ? ", " : "", unique->str,
+			    type_of(field_of(scan, column)), column < SHOWN_COLUMNS ? "" : " HIDDEN");
 }
 
 static int table_connect(sqlite3 *connection, void *context, int argc G_GNUC_UNUSED,
@@ -82,9 +90,11 @@ static int table_connect(sqlite3 *connection, void *context, int argc G_GNUC_UNU
 	sqlite3_str_appendall(schema, "CREATE TABLE requests (");
 	int column = 0;
 	for (; column < (int)G_N_ELEMENTS(fixed_columns); column++)
-		declare_column(schema, taken, fixed_columns[column].name, column);
+		declare_column(schema, taken, fixed_columns[column].name, scan, column);
 	for (const char *const *name = scan->custom; *name; name++)
-		declare_column(schema, taken, *name, column++);
+		declare_column(schema, taken, *name, scan, column++);
+	for (const char *const *name = scan->amounts; *name; name++)
+		declare_column(schema, taken, *name, scan, column++);
 	sqlite3_str_appendall(schema, ")");
 	char *text = sqlite3_str_finish(schema);
 	int status = sqlite3_declare_vtab(connection, text);
@@ -105,18 +115,18 @@ static int table_disconnect(sqlite3_vtab *table)
 }
 
 /* Returns a constraint's filter: `>` and `<` bound the time, `=` fixes it, `c` fixes the caller, and NUL is none. */
-static char filter_of(sqlite3_index_info *plan, int index)
+static char filter_of(const rf_scan *scan, sqlite3_index_info *plan, int index)
 {
 	const struct sqlite3_index_constraint *constraint = &plan->aConstraint[index];
 	if (!constraint->usable || constraint->iColumn < 0)
 		return '\0';
 	int op = constraint->op;
-	if (field_of(constraint->iColumn) == RF_FIELD_CALLER)
+	if (field_of(scan, constraint->iColumn) == RF_FIELD_CALLER)
 		return op == SQLITE_INDEX_CONSTRAINT_EQ &&
 				       sqlite3_stricmp(sqlite3_vtab_collation(plan, index), "BINARY") == 0
 			       ? 'c'
 			       : '\0';
-	if (field_of(constraint->iColumn) != RF_FIELD_ARRIVAL)
+	if (field_of(scan, constraint->iColumn) != RF_FIELD_ARRIVAL)
 		return '\0';
 	if (op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE)
 		return '>';
@@ -126,11 +136,12 @@ static char filter_of(sqlite3_index_info *plan, int index)
 }
 
 /* SQLite checks every constraint again, so a filter may let through rows that do not match. */
-static int table_plan(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_index_info *plan)
+static int table_plan(sqlite3_vtab *table, sqlite3_index_info *plan)
 {
+	const rf_scan *scan = ((struct table *)table)->scan;
 	g_autoptr(GString) filters = g_string_new(NULL);
 	for (int index = 0; index < plan->nConstraint; index++) {
-		char filter = filter_of(plan, index);
+		char filter = filter_of(scan, plan, index);
 		/* An IN list would cost one scan for each of its values. */
 		if (!filter || (filter == 'c' && sqlite3_vtab_in(plan, index, -1)))
 			continue;
@@ -138,9 +149,11 @@ static int table_plan(sqlite3_vtab *table G_GNUC_UNUSED, sqlite3_index_info *pla
 		plan->aConstraintUsage[index].argvIndex = (int)filters->len;
 	}
 	rf_fields fields = 0;
-	for (int column = 0; column < (int)G_N_ELEMENTS(fixed_columns) + RF_CUSTOM_FIELDS; column++)
+	size_t columns = G_N_ELEMENTS(fixed_columns) + g_strv_length((char **)scan->custom) +
+			 g_strv_length((char **)scan->amounts);
+	for (int column = 0; column < (int)columns; column++)
 		if (plan->colUsed >> column & 1)
-			fields |= RF_FIELD_BIT(field_of(column));
+			fields |= RF_FIELD_BIT(field_of(scan, column));
 	plan->idxStr = sqlite3_mprintf("%llu%s", (unsigned long long)fields, filters->str);
 	plan->needToFreeIdxStr = true;
 	/* A filter costs far more than an index, so a join should not repeat the scan for each row of a table. */
@@ -270,11 +283,19 @@ static int cursor_ended(sqlite3_vtab_cursor *base)
 	return ((struct cursor *)base)->decoded == NULL;
 }
 
+static void give_amount(sqlite3_context *cell, rf_int128 trillionths)
+{
+	if (trillionths % RF_AMOUNT_ONE == 0)
+		sqlite3_result_int64(cell, (int64_t)(trillionths / RF_AMOUNT_ONE));
+	else
+		sqlite3_result_double(cell, (double)trillionths / (double)RF_AMOUNT_ONE);
+}
+
 /* What the log did not give is left NULL. */
 static int cursor_cell(sqlite3_vtab_cursor *base, sqlite3_context *cell, int column)
 {
 	const struct cursor *cursor = (struct cursor *)base;
-	enum rf_field field = field_of(column);
+	enum rf_field field = field_of(cursor->scan, column);
 	const struct rf_block *block = &cursor->decoded->block;
 	size_t row = cursor->row;
 	if (!block->column[field])
@@ -283,6 +304,9 @@ static int cursor_cell(sqlite3_vtab_cursor *base, sqlite3_context *cell, int col
 		struct rf_str name = cursor->decoded->names[field].texts[((const uint32_t *)block->column[field])[row]];
 		if (name.len > 0)
 			sqlite3_result_text(cell, name.ptr, (int)name.len, SQLITE_TRANSIENT);
+	} else if (rf_field_is_amount(field)) {
+		if (rf_has_amount(block, field, row))
+			give_amount(cell, rf_amount_at(block, field, row));
 	} else if (field == RF_FIELD_LOGGED) {
 		sqlite3_result_text(cell, rf_logged_names[block->logged[row]], -1, SQLITE_STATIC);
 	} else if (field == RF_FIELD_STATUS) {

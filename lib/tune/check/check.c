@@ -129,7 +129,8 @@ static void list_replays(struct replay_list *replays, rf_check_result *check, co
 		return;
 	for (enum rf_logged_refusals treatment = 0; treatment <= RF_REFUSALS_FOLD; treatment++) {
 		struct rf_sensitivity *sensitivity = &check->logged_refusals[treatment];
-		if (treatment == request->scenario.demand.logged_refusals)
+		if (treatment == request->scenario.demand.logged_refusals ||
+		    (treatment == RF_REFUSALS_FOLD && rf_hides_retries(rf_trace_summary(input->trace))))
 			continue;
 		add_replay(replays, treatment_candidate(request, policy, treatment), &sensitivity->card);
 		if (storage->baseline && request->only_regressions_fail)

@@ -189,9 +189,10 @@ bool rf_analysis_scan_log(rf_analysis *analysis, GError **error)
 				.scratch_free = scratch_free };
 	if (!rf_trace_run(analysis->input->trace, &pass, error))
 		return false;
-	bool any_refused = false;
+	int64_t refused = 0;
 	for (uint32_t caller = 0; caller < analysis->caller_count; caller++)
-		any_refused |= analysis->logged[caller].refused > 0;
-	bool has_calls = rf_trace_summary(analysis->input->trace)->fields & RF_WITH(CALL);
-	return !any_refused || !has_calls || measure_retries(analysis, &job, error);
+		refused += analysis->logged[caller].refused;
+	const struct rf_trace_summary *summary = rf_trace_summary(analysis->input->trace);
+	bool has_calls = (summary->fields & RF_WITH(CALL)) && refused > 2 * summary->opaque_refusals;
+	return !has_calls || measure_retries(analysis, &job, error);
 }

@@ -48,7 +48,8 @@ static void note_failure(struct watch *watch, const struct rf_block *block, size
 	struct rf_story_retries *retries = watch->visit->sums;
 	retries->failed++;
 	retries->server_errors += !rf_was_refused(block, row) && block->status[row] != RF_TOO_MANY_REQUESTS;
-	if (!block->call_hash || !block->call_hash[row])
+	retries->opaque += block->call_hash && block->call_hash[row] == RF_OPAQUE_CALL;
+	if (!rf_call_at(block, row))
 		return;
 	int64_t signature = (int64_t)rf_request_signature(block, row);
 	int64_t duration_us = block->duration_us ? CLAMP(block->duration_us[row], 0, RF_HOUR_US) : 0;
@@ -223,7 +224,7 @@ static void read_tallies(rf_story *story, const struct look *look, const struct 
 	retries->median_wait_us = retries->sent_again
 					  ? key_at_rank(&tallies[WAITS_MS], (retries->sent_again + 1) / 2) * RF_MS_US
 					  : RF_ABSENT;
-	if (!(rf_trace_summary(trace)->fields & RF_WITH(CALL)))
+	if (!(rf_trace_summary(trace)->fields & RF_WITH(CALL)) || 2 * retries->opaque > retries->failed)
 		retries->sent_again = RF_ABSENT;
 	detail->habit = find_habit(story, &tallies[SECONDS]);
 }

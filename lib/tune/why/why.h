@@ -33,7 +33,7 @@ struct rf_story_step {
 
 /* What the log shows of the calls that failed in an episode: those refused, or answered with a 5xx. */
 struct rf_story_retries {
-	int64_t failed, server_errors;
+	int64_t failed, server_errors, opaque;
 	int64_t sent_again; /* RF_ABSENT if the log cannot tell calls apart */
 	int64_t median_wait_us; /* from a failed call's end */
 	int64_t told_to_wait, too_soon; /* of those sent again: they had a Retry-After, and came before it ran out */
