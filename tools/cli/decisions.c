@@ -16,7 +16,9 @@ static struct rf_value retry_after(const struct rf_decision *decision)
 	return has_header ? rf_count(decision->retry_after_us / RF_SECOND_US) : rf_null(NULL);
 }
 
-#define HEADER "time,caller,tier,method,path,verdict,limit,remaining,retry_after_s,delay_s,attempt,provider,candidate\n"
+#define HEADER                                                                                                         \
+	"time,caller,tier,method,path,verdict,limit,remaining,retry_after_s,delay_s,attempt,provider,candidate,layer," \
+	"status\n"
 
 static void write_decision(const struct rf_visit *visit, const struct rf_decision *decision)
 {
@@ -28,9 +30,10 @@ static void write_decision(const struct rf_visit *visit, const struct rf_decisio
 		rf_text(rf_policy_tier_name(candidate->policy, decision->tier)),
 		name_in(decisions, decision, RF_FIELD_METHOD),
 		name_in(decisions, decision, RF_FIELD_PATH),
-		rf_text(decision->delay_us == RF_ABSENT ? "refused"
-			: decision->delay_us > 0	? "delayed"
-							: "admitted"),
+		rf_text(decision->failed		  ? "failed"
+			: decision->delay_us == RF_ABSENT ? "refused"
+			: decision->delay_us > 0	  ? "delayed"
+							  : "admitted"),
 		rf_text(decision->label),
 		rf_count_or_null(decision->remaining),
 		retry_after(decision),
@@ -38,6 +41,8 @@ static void write_decision(const struct rf_visit *visit, const struct rf_decisio
 		rf_count(decision->attempt),
 		rf_text(decision->provider),
 		rf_text(candidate->name),
+		rf_text(rf_layer_names[decision->layer]),
+		decision->status ? rf_count(decision->status) : rf_null(NULL),
 	};
 	g_string_truncate(decisions->line, 0);
 	for (size_t i = 0; i < G_N_ELEMENTS(cells); i++) {
@@ -50,5 +55,6 @@ static void write_decision(const struct rf_visit *visit, const struct rf_decisio
 struct rf_observer rf_decisions_begin(const struct rf_decisions *decisions)
 {
 	fputs(HEADER, decisions->file);
-	return (struct rf_observer){ write_decision, decisions, .wants_headers = true, .in_time_order = true };
+	return (struct rf_observer){ write_decision, decisions, .wants_headers = true, .wants_calls = true,
+				     .in_time_order = true };
 }

@@ -115,7 +115,7 @@ static bool read_chain(const rf_yaml *node, const rf_policy *policy, rf_outbound
 	g_ptr_array_add(outbound->chains, chain);
 	chain->route = rf_policy_route_index(policy, node->key);
 	if (chain->route < 0 && !g_str_equal(node->key, DEFAULT_CHAIN))
-		return rf_check_route_name(node, policy, node->key, error);
+		return rf_policy_check_route_name(policy, node->key, node, error);
 	if (node->kind == RF_YAML_MAP && !rf_keys_check(node, rf_chain_keys, NULL, error))
 		return false;
 	return rf_yaml_duration(rf_yaml_get(node, "max_wait"), &chain->max_wait_us, error) &&

@@ -143,7 +143,8 @@ int64_t rf_deployment_counter_sets(const rf_deployment *deployment)
 	return deployment && deployment->local ? MAX(deployment->replicas, 1) : 1;
 }
 
-int64_t rf_outage_left_us(const rf_deployment *deployment, int64_t time_us)
+/* The first outage that has not ended, or NULL. */
+static inline const struct rf_span *next_outage(const rf_deployment *deployment, int64_t time_us)
 {
 	const struct rf_span *spans = (const struct rf_span *)deployment->outages->data;
 	guint ended = 0, bound = deployment->outages->len;
@@ -154,6 +155,19 @@ int64_t rf_outage_left_us(const rf_deployment *deployment, int64_t time_us)
 		else
 			bound = middle;
 	}
-	bool down = ended < deployment->outages->len && spans[ended].begin_us <= time_us;
-	return down ? MIN(spans[ended].end_us, time_us + RF_MOST_PERIOD_US) - time_us : 0;
+	return ended < deployment->outages->len ? &spans[ended] : NULL;
+}
+
+int64_t rf_outage_left_us(const rf_deployment *deployment, int64_t time_us)
+{
+	const struct rf_span *outage = next_outage(deployment, time_us);
+	return outage && outage->begin_us <= time_us ? MIN(outage->end_us, time_us + RF_MOST_PERIOD_US) - time_us : 0;
+}
+
+int64_t rf_next_outage_edge_us(const rf_deployment *deployment, int64_t time_us)
+{
+	const struct rf_span *outage = next_outage(deployment, time_us);
+	if (!outage)
+		return RF_NEVER;
+	return outage->begin_us > time_us ? outage->begin_us : outage->end_us;
 }

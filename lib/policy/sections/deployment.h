@@ -34,3 +34,5 @@ bool rf_deployment_is_ideal(const rf_deployment *deployment);
 int64_t rf_deployment_counter_sets(const rf_deployment *deployment);
 /* How much longer the shared store is down; 0 while it is up. */
 int64_t rf_outage_left_us(const rf_deployment *deployment, int64_t time_us);
+/* When the shared store next goes down or comes back; RF_NEVER if it does neither. */
+int64_t rf_next_outage_edge_us(const rf_deployment *deployment, int64_t time_us);

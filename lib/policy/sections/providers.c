@@ -7,6 +7,7 @@
 #define LEAST_ERROR_STATUS 400
 #define MOST_ERROR_STATUS 599
 
+const char *const rf_layer_names[RF_LAYERS] = { "client", "limits", "own_limits", "provider" };
 static const char *const counter_names[] = { "shared", "local", NULL };
 static const char *const queue_names[] = { "all", "concurrency", NULL };
 
@@ -120,22 +121,18 @@ GPtrArray *rf_providers_new(void)
 	return g_ptr_array_new_with_free_func(free_provider);
 }
 
-bool rf_check_route_name(const rf_yaml *node, const rf_policy *policy, const char *name, GError **error)
+bool rf_providers_give_durations(const GPtrArray *providers)
 {
-	if (rf_policy_route_index(policy, name) >= 0)
-		return true;
-	if (policy->routes->len == 0)
-		return rf_yaml_fail(node, error, "unknown route '%s' (define it under `routes`)", name);
-	g_autofree const char **known = g_new0(const char *, policy->routes->len + 1);
-	for (guint i = 0; i < policy->routes->len; i++)
-		known[i] = ((const rf_route *)policy->routes->pdata[i])->name;
-	return rf_yaml_fail_unknown(node, "route", name, known, error);
+	for (guint i = 0; i < providers->len; i++)
+		if (((const rf_provider *)providers->pdata[i])->speed.factor.parts > 0)
+			return false;
+	return providers->len > 0;
 }
 
 static bool check_routes(const rf_yaml *node, const rf_policy *policy, char *const *names, GError **error)
 {
 	for (; names && *names; names++)
-		if (!rf_check_route_name(node, policy, *names, error))
+		if (!rf_policy_check_route_name(policy, *names, node, error))
 			return false;
 	return true;
 }
@@ -147,10 +144,11 @@ static bool complete_limit(const rf_yaml *node, const rf_policy *policy, rf_limi
 	if (!rf_yaml_get(spec ? spec : node, "per"))
 		limit->per = g_strsplit("all", ",", 1);
 	for (guint i = 0; limit->route_costs && i < limit->route_costs->len; i++)
-		if (!rf_check_route_name(node, policy, g_array_index(limit->route_costs, struct rf_route_cost, i).route,
-					 error))
+		if (!rf_policy_check_route_name(
+			    policy, g_array_index(limit->route_costs, struct rf_route_cost, i).route, node, error))
 			return false;
-	return (rf_policy_ask_for_limit(policy, limit, error) || rf_yaml_locate(node, error)) && check_routes(node, policy, limit->routes, error) && check_routes(node, policy, limit->except, error);
+	return (rf_policy_ask_for_limit(policy, limit, error) || rf_yaml_locate(node, error)) &&
+	       check_routes(node, policy, limit->routes, error) && check_routes(node, policy, limit->except, error);
 }
 
 /* Appends a list's limits. */
@@ -166,13 +164,18 @@ static bool read_limits(const rf_yaml *list, const rf_policy *policy, GPtrArray 
 	return true;
 }
 
-static bool read_name(const rf_yaml *node, char **name, GError **error)
+static bool read_cost_name(const rf_yaml *node, const rf_policy *policy, char **name, GError **error)
 {
 	const char *text = NULL;
 	if (!rf_yaml_text(node, &text, error))
 		return false;
+	if (text && !rf_is_cost_name(text))
+		return rf_yaml_fail(node, error,
+				    "%s names a cost or a field of the log, and '%s' is neither (for a fixed amount, "
+				    "define a cost with " RF_PER_REQUEST ")",
+				    node->key, text);
 	*name = g_strdup(text);
-	return true;
+	return !text || rf_policy_ask_for_cost(policy, text, error) || rf_yaml_locate(node, error);
 }
 
 /* A duration short enough that sums of times cannot overflow. */
@@ -229,7 +232,7 @@ static bool read_tiers(const rf_yaml *map, const rf_policy *policy, rf_provider 
 			   error);
 }
 
-static bool read_speed(const rf_yaml *node, struct rf_speed *speed, GError **error)
+static bool read_speed(const rf_yaml *node, const rf_policy *policy, struct rf_speed *speed, GError **error)
 {
 	if (!node)
 		return true;
@@ -249,7 +252,7 @@ static bool read_speed(const rf_yaml *node, struct rf_speed *speed, GError **err
 		return rf_yaml_fail(node, error, "a duration needs `factor`, `base`, or both `each` and `cost`");
 	return read_factor(rf_yaml_get(node, "factor"), &speed->factor, error) &&
 	       read_time(node, "base", &speed->base_us, error) && read_time(node, "each", &speed->each_us, error) &&
-	       read_name(rf_yaml_get(node, "cost"), &speed->cost, error);
+	       read_cost_name(rf_yaml_get(node, "cost"), policy, &speed->cost, error);
 }
 
 static bool read_incident_status(const rf_yaml *map, struct rf_provider_incident *incident, GError **error)
@@ -351,8 +354,8 @@ static bool read_provider(const rf_yaml *map, const rf_policy *policy, rf_provid
 	return rf_keys_check(map, rf_provider_keys, NULL, error) &&
 	       read_limits(rf_yaml_get(map, "limits"), policy, provider->limits, error) &&
 	       read_tiers(map, policy, provider, error) &&
-	       read_name(rf_yaml_get(map, "price"), &provider->price, error) &&
-	       read_speed(rf_yaml_get(map, "duration"), &provider->speed, error) &&
+	       read_cost_name(rf_yaml_get(map, "price"), policy, &provider->price, error) &&
+	       read_speed(rf_yaml_get(map, "duration"), policy, &provider->speed, error) &&
 	       rf_yaml_share(rf_yaml_get(map, "failures"), &provider->failures, error) &&
 	       read_incidents(rf_yaml_get(map, "incidents"), provider, error) &&
 	       read_cooldown(rf_yaml_get(map, "cooldown"), &provider->cooldown, error) &&

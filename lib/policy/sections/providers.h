@@ -6,6 +6,12 @@
 #define RF_MOST_PROVIDERS 1000
 #define RF_DEFAULT_HANG_US (10 * RF_MINUTE_US) /* the timeout of OpenAI's and Anthropic's SDKs */
 
+/* Who refuses an attempt or gives a request up, in the order in which a request meets them. */
+enum rf_layer { RF_LAYER_CLIENT, RF_LAYER_LIMITS, RF_LAYER_OWN_LIMITS, RF_LAYER_PROVIDER, RF_LAYERS };
+
+/* As the output names them: client, limits, own_limits, provider. */
+extern const char *const rf_layer_names[RF_LAYERS];
+
 /* A plan that a provider sells. */
 typedef struct rf_provider_tier {
 	char *name;
@@ -63,8 +69,14 @@ typedef struct rf_provider {
 	struct rf_cooldown cooldown;
 } rf_provider;
 
+/* Whether each replica counts our limiter for the provider for itself. */
+static inline bool rf_provider_counts_locally(const rf_provider *provider, bool deployment_is_local)
+{
+	return provider->counters == RF_OWN_AS_DEPLOYED ? deployment_is_local : provider->counters == RF_OWN_LOCAL;
+}
+
+/* Whether there are providers, and each says how long a call takes without the log's durations. */
+bool rf_providers_give_durations(const GPtrArray *providers);
 /* Appends an rf_provider for each entry of the policy's `providers` to an array from rf_providers_new(). */
 bool rf_providers_read(const rf_policy *policy, GPtrArray *providers, GError **error);
 GPtrArray *rf_providers_new(void);
-/* Fails at `node`, with the names that would do, unless the policy has this route. */
-bool rf_check_route_name(const rf_yaml *node, const rf_policy *policy, const char *name, GError **error);

@@ -1,9 +1,8 @@
-/* What clients, replicas and providers did, as part of a result tree. */
+/* What clients and replicas did, as part of a result tree. */
 #include "present/replay/outcome.h"
+#include "present/replay/path.h"
 #include "present/replay/totals.h"
 #include "result/table_builder.h"
-
-#define QUOTA_PREVIEW_ROWS 10
 
 /* Scripts always get the count, and people only if it is not 0. */
 static void add_count_unless_zero(rf_node *parent, const char *key, const char *label, int64_t count)
@@ -48,7 +47,8 @@ static void add_clients(const rf_outcome *outcome, rf_node *parent)
 {
 	const struct rf_client_counts *counts = outcome->clients;
 	const struct rf_counts *total = &outcome->total;
-	rf_node *object = rf_add_object(parent, "clients", "Clients");
+	/* With providers, people get sentences instead. */
+	rf_node *object = rf_add_object(parent, "clients", rf_shown_if(outcome->provider_count == 0, "Clients"));
 	rf_add(object, NULL, "Requests", rf_count(total->requests));
 	rf_add(object, NULL, "Attempts for each request", rf_total_value(total, RF_TOTAL_AMPLIFICATION));
 	add_count_unless_zero(object, NULL, "Refused at the first attempt", total->refused_requests);
@@ -71,9 +71,8 @@ static void put_effective_limit(rf_table_builder *builder, const rf_outcome *out
 				const struct rf_limit_outcome *row, rf_node *owner)
 {
 	g_autoptr(rf_limit) limit = rf_effective_limit(row);
-	const rf_tier *tier = outcome->policy->tiers->pdata[row->tier];
 	rf_table_builder_put(builder, "tier", rf_shown_if(outcome->policy->tiers->len > 1, "Tier"),
-			     rf_text(tier->name));
+			     row->tier < 0 ? rf_null("-") : rf_text(rf_policy_tier_name(outcome->policy, row->tier)));
 	rf_table_builder_put(builder, "limit", "Limit", rf_text(row->label));
 	rf_table_builder_put(builder, "factor", "Times", rf_count(row->factor));
 	rf_table_builder_put(builder, "effective", "In effect, up to",
@@ -88,7 +87,13 @@ static void add_deployment(const rf_outcome *outcome, rf_node *parent)
 	bool outages = deployment->outages->len > 0;
 	bool balanced = deployment->local || deployment->on_outage == RF_FALL_BACK_TO_LOCAL;
 	int64_t overshoot = rf_outcome_overshoot(outcome), admitted = ideal->total.attempts - ideal->total.refused;
-	rf_node *object = rf_add_object(parent, "deployment", "Deployment");
+	/* With providers, a sentence compares with the ideal store, and what passes our limits may yet be refused. */
+	bool is_brief = outcome->provider_count > 0;
+	rf_node *object = rf_add_object(parent, "deployment", rf_shown_if(!is_brief, "Deployment"));
+	if (is_brief) {
+		rf_add(object, "shared_provider_refused", NULL, rf_count(ideal->layers[RF_LAYER_PROVIDER].refused));
+		rf_add(object, "shared_lost", NULL, rf_count(ideal->total.lost));
+	}
 	rf_add(object, "replicas", rf_shown_if(balanced, "Replicas"), rf_count(outcome->replicas));
 	rf_add(object, "counters", "Counters", rf_text(deployment->local ? "local" : "shared"));
 	rf_add(object, "balancer", rf_shown_if(balanced, "Balancer"), rf_text(rf_balancer_names[deployment->balancer]));
@@ -105,56 +110,16 @@ static void add_deployment(const rf_outcome *outcome, rf_node *parent)
 	       admitted ? rf_real((double)overshoot / (double)admitted) : rf_null(NULL));
 	rf_table_builder *builder = rf_table_builder_new();
 	for (size_t i = 0; i < outcome->limit_count; i++)
-		if (outcome->limits[i].limit && outcome->limits[i].tier >= 0)
+		if (outcome->limits[i].limit && outcome->limits[i].layer != RF_LAYER_PROVIDER)
 			put_effective_limit(builder, outcome, &outcome->limits[i], object);
 	rf_add_built_table(object, "effective_limits", rf_shown_if(deployment->local, "Effective limits"), builder);
 }
 
-static void put_provider(rf_table_builder *builder, const rf_outcome *outcome,
-			 const struct rf_provider_outcome *provider)
-{
-	const struct rf_provider_counts *counts = provider->counts;
-	rf_table_builder_put(builder, "provider", "Provider", rf_text(provider->name));
-	rf_table_builder_put(builder, "attempts", "Attempts", rf_count(counts->attempts));
-	rf_table_builder_put(builder, "served", "Served", rf_count(counts->served));
-	rf_table_builder_put(builder, "share", "Share", rf_share_of(counts->served, outcome->total.requests));
-	rf_table_builder_put(builder, "refused", "Refused", rf_count(counts->refused));
-	rf_table_builder_put(builder, "failed", "Failed", rf_count(counts->failed));
-	rf_table_builder_put(builder, "waits", "Waits", rf_count(counts->waits));
-	rf_table_builder_put(builder, "waited_s", "Waited in all", rf_duration(counts->waited_us));
-	rf_table_builder_put(builder, "fallbacks", "Passed on", rf_count(counts->fallbacks));
-	rf_table_builder_put(builder, "quota_out_days", "Days out of quota", rf_count(provider->quota_out_us->len));
-	rf_table_builder_end_row(builder);
-}
-
-static void add_providers(const rf_outcome *outcome, rf_node *parent)
-{
-	rf_table_builder *providers = rf_table_builder_new(), *quotas = rf_table_builder_new();
-	int64_t attempts = rf_outcome_provider_totals(outcome).attempts;
-	for (size_t i = 0; i < outcome->provider_count; i++) {
-		const struct rf_provider_outcome *provider = &outcome->providers[i];
-		put_provider(providers, outcome, provider);
-		for (guint day = 0; day < provider->quota_out_us->len; day++) {
-			rf_table_builder_put(quotas, "provider", "Provider", rf_text(provider->name));
-			rf_table_builder_put(quotas, "time", "Ran out at",
-					     rf_time(g_array_index(provider->quota_out_us, int64_t, day)));
-			rf_table_builder_end_row(quotas);
-		}
-	}
-	rf_add_built_table(parent, "providers", "Providers", providers);
-	rf_add_built_table(parent, "quotas_out", "Quotas", quotas)->table.preview_rows = QUOTA_PREVIEW_ROWS;
-	if (attempts < outcome->total.attempts)
-		rf_say(parent, RF_CAUTION,
-		       "%s went to no provider (give their route a chain, or add a chain named `default`).",
-		       rf_counted(outcome->total.attempts - attempts, "attempt").text);
-}
-
 void rf_describe_reactions(const rf_outcome *outcome, rf_node *parent)
 {
+	rf_describe_path(outcome, parent);
 	if (outcome->has_clients)
 		add_clients(outcome, parent);
 	if (outcome->deployment)
 		add_deployment(outcome, parent);
-	if (outcome->provider_count > 0)
-		add_providers(outcome, parent);
 }

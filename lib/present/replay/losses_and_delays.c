@@ -2,15 +2,19 @@
 #include "present/replay/losses_and_delays.h"
 
 #include "present/replay/outcome.h"
+#include "present/replay/path.h"
 
 void rf_say_losses(const rf_outcome *outcome, rf_node *parent)
 {
 	const struct rf_counts *total = &outcome->total;
-	if (outcome->has_clients && (total->refused_requests || total->lost))
+	bool has_providers = outcome->provider_count > 0;
+	if (outcome->has_clients && !has_providers && (total->refused_requests || total->lost))
 		rf_say(parent, RF_PLAIN, "Refusals count at the first attempt. In the end %s (%s) %s never served.",
 		       rf_counted(total->lost, "request").text, rf_share_words(total->lost, total->requests).text,
 		       total->lost == 1 ? "is" : "are");
-	rf_describe_loss_causes(outcome, parent);
+	if (!has_providers)
+		rf_describe_loss_causes(outcome, parent);
+	rf_say_path(outcome, parent);
 	int64_t oversized = rf_outcome_oversized_requests(outcome);
 	if (oversized)
 		rf_say(parent, RF_CAUTION,

@@ -1,6 +1,7 @@
 /* Presents a replay's outcome: its verdict, its totals, and the tables of candidates, tiers, limits and routes. */
 #include "present/replay/outcome.h"
 
+#include "present/replay/path.h"
 #include "present/replay/totals.h"
 #include "result/table_builder.h"
 
@@ -44,8 +45,27 @@ static struct rf_value fill(int64_t utilization_bp)
 
 /* The optional columns of the side-by-side table. Each is shown if any outcome has a figure for it. */
 struct shown_columns {
-	bool delays, clients, queues, spread, deployment;
+	bool delays, clients, queues, spread, deployment, providers, latency, price, waits;
 };
+
+/* With providers, what decides is the loss, the time and the price. */
+static void put_path_candidate(rf_table_builder *builder, const rf_outcome *outcome, struct shown_columns shown)
+{
+	const struct rf_counts *total = &outcome->total;
+	struct rf_provider_counts all = rf_outcome_provider_totals(outcome);
+	rf_table_builder_put(builder, "name", "Candidate", rf_text(outcome->name));
+	rf_put_total(builder, total, RF_TOTAL_LOST, true);
+	rf_put_total(builder, total, RF_TOTAL_REFUSED, true);
+	rf_table_builder_put(builder, "calls", "Calls", rf_count(all.attempts));
+	rf_table_builder_put(builder, "provider_refused", "Calls refused", rf_count(all.refused));
+	rf_table_builder_put(builder, "queue_p95_s", rf_shown_if(shown.waits, "Queue p95"),
+			     rf_wait_value(rf_outcome_queue_us(outcome, 95)));
+	rf_table_builder_put(builder, "latency_p95_s", rf_shown_if(shown.latency, "Latency p95"),
+			     rf_wait_value(rf_outcome_latency_us(outcome, 95)));
+	rf_table_builder_put(builder, "price", rf_shown_if(shown.price, "Price"), rf_price_value(outcome->price));
+	rf_put_total(builder, total, RF_TOTAL_CALLERS_FAILING, true);
+	rf_table_builder_end_row(builder);
+}
 
 static void put_candidate(rf_table_builder *builder, const rf_outcome *outcome, struct shown_columns shown)
 {
@@ -62,6 +82,9 @@ static void put_candidate(rf_table_builder *builder, const rf_outcome *outcome, 
 			     rf_recovery(outcome, 95));
 	rf_table_builder_put(builder, "queued_p99_s", rf_shown_if(shown.queues, "Queued p99"),
 			     rf_wait_percentile(&outcome->clients->queued.histogram, 99));
+	if (shown.latency)
+		rf_table_builder_put(builder, "latency_p95_s", "Latency p95",
+				     rf_wait_value(rf_outcome_latency_us(outcome, 95)));
 	rf_table_builder_put(builder, "retry_peak", rf_shown_if(shown.clients, "Retry peak"),
 			     rf_count(outcome->retry_peak));
 	rf_table_builder_put(builder, "overshoot", rf_shown_if(shown.deployment, "Overshoot"),
@@ -83,10 +106,14 @@ rf_node *rf_describe_side_by_side(const GPtrArray *outcomes, rf_node *parent, co
 		shown.queues |= rf_outcome_queued_requests(outcome) > 0;
 		shown.spread |= outcome->spread != NULL;
 		shown.deployment |= outcome->deployment != NULL;
+		shown.providers |= outcome->provider_count > 0;
+		shown.latency |= outcome->knows_latency;
+		shown.price |= outcome->price.whole != 0;
+		shown.waits |= outcome->times && rf_outcome_queue_us(outcome, 100) > 0;
 	}
 	rf_table_builder *builder = rf_table_builder_new();
 	for (guint i = 0; i < outcomes->len; i++)
-		put_candidate(builder, outcomes->pdata[i], shown);
+		(shown.providers ? put_path_candidate : put_candidate)(builder, outcomes->pdata[i], shown);
 	return rf_add_built_table(parent, NULL, label, builder);
 }
 
@@ -134,6 +161,8 @@ static void put_limit(rf_table_builder *builder, const rf_outcome *outcome, cons
 	int64_t p99 = rf_utilization_percentile(counts, 99);
 	rf_table_builder_put(builder, "tier", rf_shown_if(outcome->policy->tiers->len > 1, "Tier"),
 			     tier ? rf_text(tier) : rf_null("-"));
+	if (outcome->provider_count > 0)
+		rf_table_builder_put(builder, "layer", "Layer", rf_text(rf_layer_names[limit->layer]));
 	rf_table_builder_put(builder, "limit", "Limit", rf_text(limit->label));
 	rf_table_builder_put(builder, "requests", "Seen", rf_count(counts->requests));
 	rf_table_builder_put(builder, "refused", "Refused", rf_count(counts->refused));
@@ -231,6 +260,11 @@ static void say_verdict(const rf_outcome *outcome, rf_node *parent)
 {
 	const struct rf_counts *total = &outcome->total;
 	const struct rf_targets *targets = &outcome->policy->targets;
+	bool has_providers = outcome->provider_count > 0;
+	if (total->refused == 0 && has_providers) {
+		rf_say(parent, RF_GOOD, "No refusal reaches a client.");
+		return;
+	}
 	if (total->refused == 0) {
 		rf_say(parent, RF_GOOD, "It refuses none of %s.", rf_counted(total->requests, "request").text);
 		return;
@@ -239,8 +273,8 @@ static void say_verdict(const rf_outcome *outcome, rf_node *parent)
 	       rf_outcome_misses_rejection(outcome) ? RF_BAD
 	       : total->callers_failing		    ? RF_CAUTION
 						    : RF_GOOD,
-	       "It refuses %s of %s (%s), from %s of %s. %s the target of at most %s refused in %s.",
-	       rf_count_words(total->refused).text,
+	       "%s %s of %s (%s), from %s of %s. %s the target of at most %s refused in %s.",
+	       has_providers ? "A refusal reaches the client on" : "It refuses", rf_count_words(total->refused).text,
 	       rf_counted(total->attempts, outcome->has_clients ? "attempt" : "request").text,
 	       rf_share_words(total->refused, total->attempts).text, rf_count_words(total->callers_refused).text,
 	       rf_counted(total->callers, "caller").text,
@@ -295,24 +329,14 @@ static void say_losses_and_utilization(const rf_outcome *outcome, rf_node *paren
 		       rf_share_words(bound.parts, bound.whole).text);
 }
 
-static void say_what_is_served(const rf_outcome *outcome, rf_node *parent)
-{
-	const struct rf_counts *total = &outcome->total;
-	struct rf_provider_counts all = rf_outcome_provider_totals(outcome);
-	rf_say(parent, total->lost ? RF_BAD : RF_GOOD, "The providers serve %s of %s, after %s and %s. %s lost.",
-	       rf_count_words(all.served).text, rf_counted(total->requests, "request").text,
-	       rf_counted(all.waits, "wait").text, rf_counted(outcome->clients->fallbacks, "fallback").text,
-	       total->lost ? rf_words_printf("%s %s", rf_count_words(total->lost).text, total->lost == 1 ? "is" : "are")
-				     .text
-			   : "None is");
-}
-
 void rf_describe_verdict(const rf_outcome *outcome, rf_node *parent)
 {
 	if (outcome->provider_count > 0)
-		say_what_is_served(outcome, parent);
+		rf_say_path(outcome, parent);
 	say_verdict(outcome, parent);
 	say_losses_and_utilization(outcome, parent);
+	if (outcome->provider_count == 0)
+		rf_say_path(outcome, parent);
 }
 
 void rf_describe_details(const rf_outcome *outcome, rf_node *parent)

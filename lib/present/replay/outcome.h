@@ -25,7 +25,7 @@ void rf_describe_callers_csv(const rf_outcome *outcome, rf_node *parent);
 void rf_describe_routes(const rf_outcome *outcome, rf_node *parent, const char *label);
 /* Adds `spread`, and a sentence that says whether the verdict depends on whole-second stamps. */
 void rf_describe_spread(const rf_outcome *outcome, bool changes_verdict, rf_node *parent);
-/* Adds `clients`, `deployment` and `providers`. */
+/* Adds the figures of the whole path (path.h), `clients` and `deployment`. */
 void rf_describe_reactions(const rf_outcome *outcome, rf_node *parent);
 /* Adds the spread, the tiers, the reactions, the routes and the callers, in that order. */
 void rf_describe_details(const rf_outcome *outcome, rf_node *parent);

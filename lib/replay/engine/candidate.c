@@ -60,7 +60,8 @@ static rf_fields limit_fields(const rf_limit *limit)
 {
 	/* Durations and costs that the log lacks are guessed by route. */
 	bool timed = limit->rule.on_completion || limit->rule.algorithm->finish;
-	return rf_key_fields(limit) | (rf_limit_reads_cost_column(limit) ? RF_COST_FIELDS : 0) | (limit->cost_name || limit->reserve_name ? RF_AMOUNT_INPUT_FIELDS : 0) | (timed ? RF_WITH(ROUTE) : 0) |
+	return rf_key_fields(limit) | (rf_limit_reads_cost_column(limit) ? RF_COST_FIELDS : 0) |
+	       (limit->cost_name || limit->reserve_name ? RF_AMOUNT_INPUT_FIELDS : 0) | (timed ? RF_WITH(ROUTE) : 0) |
 	       (limit->per_seat ? RF_WITH(ORG) : 0);
 }
 
@@ -74,6 +75,13 @@ rf_fields rf_candidate_fields(const struct rf_candidate *candidate)
 	g_autoptr(GPtrArray) limits = rf_every_limit(policy);
 	for (guint i = 0; i < limits->len; i++)
 		fields |= limit_fields(limits->pdata[i]);
+	for (guint i = 0; i < policy->outbound->providers->len; i++) {
+		const rf_provider *provider = policy->outbound->providers->pdata[i];
+		fields |= provider->price || provider->speed.cost ? RF_AMOUNT_INPUT_FIELDS : 0;
+	}
+	fields |= candidate->measures & RF_MEASURE_LATENCY || rf_targets_bound_latency(&policy->targets)
+			  ? RF_WITH(ROUTE)
+			  : 0;
 	g_auto(rf_run_settings) settings = { 0 };
 	if (!rf_run_settings_init(&settings, candidate, NULL, NULL))
 		return fields;

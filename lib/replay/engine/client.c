@@ -1,6 +1,6 @@
 /*
  * Simulates a caller's client. Before it sends a request it may drop a duplicate, or wait for a worker, a token or the
- * pace that the headers ask for. After a refusal it retries or gives up.
+ * pace that the headers ask for. After a refusal or an error it retries or gives up.
  */
 #include "base/random.h"
 #include "replay/engine/engine.h"
@@ -14,7 +14,7 @@ struct rf_client_state {
 	struct rf_queue worker_queue, pacing_queue;
 	int64_t paced_until_us;
 	int64_t bucket[RF_STATE_WORDS], last_token_us;
-	int64_t refusals_in_a_row, open_until_us;
+	int64_t failures_in_a_row, open_until_us;
 	rf_int128 budget_spent; /* in retries, times the `whole` of the refill */
 };
 
@@ -123,10 +123,20 @@ void rf_keep_in_flight(rf_engine *engine, const struct rf_classified_request *re
 }
 
 static void try_to_send(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
+static void lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t *reason, int64_t now_us);
 
 static void try_again(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
 	try_to_send(engine, event->subject, now_us);
+}
+
+/* A worker that comes free at a request's deadline leaves it no time. */
+static void take_worker(rf_engine *engine, const struct rf_event *event, int64_t now_us)
+{
+	if (now_us == rf_waiting_request_deadline_us(event->subject))
+		lose(engine, event->subject, &counts_of(engine)->past_deadline, now_us);
+	else
+		try_to_send(engine, event->subject, now_us);
 }
 
 static void end_request(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
@@ -136,7 +146,7 @@ static void end_request(rf_engine *engine, struct rf_waiting_request *waiting, i
 		rf_tally_decrement(&engine->in_flight, signature_of(&waiting->live.request));
 	if (waiting->has_worker && client_state->worker_queue.head)
 		*rf_schedule(engine, now_us, RF_STARTING) =
-			(struct rf_event){ try_again, rf_queue_pop(&client_state->worker_queue) };
+			(struct rf_event){ take_worker, rf_queue_pop(&client_state->worker_queue) };
 	else
 		client_state->busy_workers -= waiting->has_worker;
 	rf_release_request(engine, waiting);
@@ -147,7 +157,16 @@ static void end_service(rf_engine *engine, const struct rf_event *event, int64_t
 	end_request(engine, event->subject, now_us);
 }
 
-void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t *reason, int64_t now_us)
+/* A request is found to be overdue only when its turn comes, but it stopped waiting before that. */
+static int64_t given_up_at_us(const struct rf_waiting_request *waiting, int64_t now_us)
+{
+	int64_t timeout_us = waiting->client_state->client->acquire_timeout_us;
+	now_us = MIN(now_us, rf_waiting_request_deadline_us(waiting));
+	return timeout_us == RF_ABSENT ? now_us : MIN(now_us, rf_add_saturating(waiting->waiting_since_us, timeout_us));
+}
+
+/* This and serve() release the request. `reason` points to the member of struct rf_client_counts to increment. */
+static void lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t *reason, int64_t now_us)
 {
 	const struct rf_live_request *live = &waiting->live;
 	if (live->counted && live->attempt == 0) {
@@ -156,11 +175,12 @@ void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *waiti
 	}
 	live->counters->outcome.lost += live->counted;
 	*reason += live->counted;
+	if (G_UNLIKELY(live->layer) && live->counted)
+		rf_path_count_end(engine, waiting, false, given_up_at_us(waiting, now_us));
 	end_request(engine, waiting, now_us);
 }
 
-void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *waiting,
-			      const struct rf_attempt_result *result)
+static inline void serve(rf_engine *engine, struct rf_waiting_request *waiting, const struct rf_attempt_result *result)
 {
 	const struct rf_live_request *live = &waiting->live;
 	if (live->counted && waiting->first_refused_us != RF_NO_TIME && !live->counters->excused)
@@ -172,6 +192,8 @@ void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *wait
 		counts->duplicates++;
 		counts->duplicate_cost = rf_add_saturating(counts->duplicate_cost, cost == RF_ABSENT ? 1 : cost);
 	}
+	if (G_UNLIKELY(live->layer) && live->counted)
+		rf_path_count_end(engine, waiting, true, result->end_us);
 	if (result->end_us > result->now_us && (waiting->in_flight || waiting->has_worker))
 		*rf_schedule(engine, result->end_us, RF_ENDING) = (struct rf_event){ end_service, waiting };
 	else
@@ -183,9 +205,9 @@ static bool can_wait(rf_engine *engine, struct rf_waiting_request *waiting, int6
 {
 	int64_t timeout_us = waiting->client_state->client->acquire_timeout_us;
 	if (timeout_us != RF_ABSENT && until_us - waiting->waiting_since_us > timeout_us)
-		rf_waiting_request_lose(engine, waiting, &counts_of(engine)->acquire_timeouts, now_us);
+		lose(engine, waiting, &counts_of(engine)->acquire_timeouts, now_us);
 	else if (until_us > rf_waiting_request_deadline_us(waiting))
-		rf_waiting_request_lose(engine, waiting, &counts_of(engine)->past_deadline, now_us);
+		lose(engine, waiting, &counts_of(engine)->past_deadline, now_us);
 	else
 		return true;
 	return false;
@@ -244,7 +266,7 @@ static void try_to_send(rf_engine *engine, struct rf_waiting_request *waiting, i
 	if (!can_wait(engine, waiting, now_us, now_us))
 		return;
 	if (now_us < waiting->client_state->open_until_us) {
-		rf_waiting_request_lose(engine, waiting, &counts_of(engine)->breaker_open, now_us);
+		lose(engine, waiting, &counts_of(engine)->breaker_open, now_us);
 		return;
 	}
 	if (client->has_bucket && !waiting->has_token && !take_token(engine, waiting, now_us))
@@ -252,8 +274,7 @@ static void try_to_send(rf_engine *engine, struct rf_waiting_request *waiting, i
 	if (client->paces && !pass_pacing(engine, waiting, now_us))
 		return;
 	waiting->has_token = waiting->passed_pacing = false;
-	if (!engine->run->chain_of_route || !rf_chain_enter(engine, waiting, now_us))
-		rf_send(engine, &waiting->live, now_us);
+	rf_send(engine, &waiting->live, now_us);
 }
 
 /* Notes whether the request duplicates one in flight. Returns false if the client drops it for that reason. */
@@ -302,63 +323,110 @@ static bool spend_budget(struct rf_client_state *client_state)
 	return true;
 }
 
-static void on_refusal(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
+/* Only a success resets the count, so the first failure after the breaker closes opens it again. */
+static inline void count_for_breaker(rf_engine *engine, const struct rf_waiting_request *waiting, int64_t now_us)
 {
 	struct rf_client_state *client_state = waiting->client_state;
 	const struct rf_client *client = client_state->client;
-	struct rf_client_counts *counts = counts_of(engine);
-	/* Only a success resets the count, so the first refusal after the breaker closes opens it again. */
-	if (client->breaker && ++client_state->refusals_in_a_row >= client->breaker &&
+	if (client->breaker && ++client_state->failures_in_a_row >= client->breaker &&
 	    now_us >= client_state->open_until_us) {
 		client_state->open_until_us = now_us + client->recovery_us;
-		counts->breaker_trips += waiting->live.counted;
-	}
-	struct rf_retry retry = rf_plan_retry(engine, client, &waiting->live, now_us);
-	int64_t wait_us = retry.wait_us;
-	if (wait_us == RF_NEVER) {
-		rf_waiting_request_lose(engine, waiting, retry.reason, now_us);
-	} else if (now_us + wait_us > rf_waiting_request_deadline_us(waiting)) {
-		rf_waiting_request_lose(engine, waiting, &counts->past_deadline, now_us);
-	} else if (!spend_budget(client_state)) {
-		rf_waiting_request_lose(engine, waiting, &counts->out_of_budget, now_us);
-	} else {
-		waiting->waiting_since_us = now_us + wait_us;
-		*rf_schedule(engine, now_us + wait_us, RF_STARTING) = (struct rf_event){ try_again, waiting };
+		counts_of(engine)->breaker_trips += waiting->live.counted;
 	}
 }
 
-/* How long a response makes a pacing client hold its requests back. A fixed Retry-After does so too. */
-static int64_t pacing_pause_us(rf_engine *engine, const struct rf_waiting_request *waiting,
-			       const struct rf_attempt_result *result)
+static inline void on_failure(rf_engine *engine, struct rf_waiting_request *waiting, struct rf_retry retry,
+			      int64_t now_us)
 {
-	int64_t pause_us =
-		rf_wait_for_budget(engine, &waiting->live, waiting->client_state->client->reserve, result->now_us);
-	return result->admitted ? pause_us : MAX(pause_us, rf_retry_after_seen_us(&waiting->live));
+	struct rf_client_counts *counts = counts_of(engine);
+	if (waiting->first_refused_us == RF_NO_TIME)
+		waiting->first_refused_us = now_us;
+	count_for_breaker(engine, waiting, now_us);
+	if (retry.wait_us == RF_NEVER) {
+		lose(engine, waiting, retry.reason, now_us);
+	} else if (now_us + retry.wait_us > rf_waiting_request_deadline_us(waiting)) {
+		lose(engine, waiting, &counts->past_deadline, now_us);
+	} else if (!spend_budget(waiting->client_state)) {
+		lose(engine, waiting, &counts->out_of_budget, now_us);
+	} else {
+		waiting->waiting_since_us = now_us + retry.wait_us;
+		*rf_schedule(engine, now_us + retry.wait_us, RF_STARTING) = (struct rf_event){ try_again, waiting };
+	}
+}
+
+static inline void on_success(rf_engine *engine, struct rf_waiting_request *waiting,
+			      const struct rf_attempt_result *result)
+{
+	struct rf_client_state *client_state = waiting->client_state;
+	const struct rf_share refill = client_state->client->budget_refill;
+	client_state->failures_in_a_row = 0;
+	if (client_state->budget_spent > 0)
+		client_state->budget_spent =
+			MAX(client_state->budget_spent - (waiting->live.attempt > 1 ? refill.whole : refill.parts), 0);
+	serve(engine, waiting, result);
+}
+
+/* The answer has not come by the deadline, so the client stops waiting for it. */
+static void give_up(rf_engine *engine, const struct rf_event *event, int64_t now_us)
+{
+	count_for_breaker(engine, event->subject, now_us);
+	lose(engine, event->subject, &counts_of(engine)->past_deadline, now_us);
+}
+
+/* A response holds a pacing client's requests back until its budget returns. A fixed Retry-After does so too. */
+void rf_client_read_headers(rf_engine *engine, struct rf_waiting_request *waiting, const struct rf_live_request *live,
+			    const struct rf_attempt_result *result)
+{
+	struct rf_client_state *client_state = waiting->client_state;
+	if (!client_state->client->paces)
+		return;
+	int64_t pause_us = rf_wait_for_budget(engine, live, client_state->client->reserve, result->now_us);
+	if (!result->admitted)
+		pause_us = MAX(pause_us, rf_retry_after_seen_us(live));
+	if (pause_us > 0)
+		client_state->paced_until_us =
+			MAX(client_state->paced_until_us,
+			    result->now_us + rf_header_wait_us(MIN(pause_us, RF_MOST_PERIOD_US)));
+}
+
+static inline void count_first_wait(rf_engine *engine, const struct rf_waiting_request *waiting)
+{
+	const struct rf_live_request *live = &waiting->live;
+	if (live->attempt == 1 && live->counted && !live->counters->excused)
+		rf_waits_add(&counts_of(engine)->queued, live->sent_us - arrival_us(waiting), RF_ABSENT);
 }
 
 void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
 			   const struct rf_attempt_result *result)
 {
-	struct rf_client_state *client_state = waiting->client_state;
-	const struct rf_client *client = client_state->client;
-	const struct rf_live_request *live = &waiting->live;
-	if (live->attempt == 1 && live->counted && !live->counters->excused)
-		rf_waits_add(&counts_of(engine)->queued, live->sent_us - arrival_us(waiting), RF_ABSENT);
-	if (!result->admitted && waiting->first_refused_us == RF_NO_TIME)
-		waiting->first_refused_us = result->now_us;
-	if (waiting->chain) {
-		rf_chain_on_response(engine, waiting, result);
-		return;
+	const struct rf_client *client = waiting->client_state->client;
+	count_first_wait(engine, waiting);
+	if (client->paces)
+		rf_client_read_headers(engine, waiting, &waiting->live, result);
+	if (!result->admitted)
+		on_failure(engine, waiting, rf_plan_retry(engine, client, &waiting->live, result->now_us),
+			   result->now_us);
+	else if (G_LIKELY(result->end_us <= rf_waiting_request_deadline_us(waiting)))
+		on_success(engine, waiting, result);
+	else
+		*rf_schedule(engine, MAX(rf_waiting_request_deadline_us(waiting), result->now_us), RF_ENDING) =
+			(struct rf_event){ give_up, waiting };
+}
+
+void rf_client_on_chain_end(rf_engine *engine, struct rf_waiting_request *waiting, struct rf_live_request *last,
+			    const struct rf_attempt_result *result)
+{
+	count_first_wait(engine, waiting);
+	if (!last) {
+		give_up(engine, &(struct rf_event){ .subject = waiting }, result->now_us);
+	} else if (result->admitted) {
+		on_success(engine, waiting, result);
+	} else {
+		rf_client_read_headers(engine, waiting, last, result);
+		/* Whatever keeps the client from retrying, the loss is counted as the chain's alone. */
+		last->counted = false;
+		int64_t wait_us = rf_plan_retry(engine, waiting->client_state->client, last, result->now_us).wait_us;
+		on_failure(engine, waiting, (struct rf_retry){ wait_us, &counts_of(engine)->chain_exhausted },
+			   result->now_us);
 	}
-	int64_t pause_us = client->paces ? pacing_pause_us(engine, waiting, result) : 0;
-	if (pause_us > 0)
-		client_state->paced_until_us = result->now_us + rf_header_wait_us(MIN(pause_us, RF_MOST_PERIOD_US));
-	if (!result->admitted) {
-		on_refusal(engine, waiting, result->now_us);
-		return;
-	}
-	client_state->refusals_in_a_row = 0;
-	client_state->budget_spent -= live->attempt > 1 ? client->budget_refill.whole : client->budget_refill.parts;
-	client_state->budget_spent = MAX(client_state->budget_spent, 0);
-	rf_waiting_request_serve(engine, waiting, result);
 }

@@ -13,6 +13,10 @@ void rf_counters_open(struct rf_counters *counters, const rf_run *run, const str
 	counters->tiers = place(visit->sums, run->at.tiers);
 	counters->limits = place(visit->sums, run->at.limits);
 	counters->providers = place(visit->sums, run->at.providers);
+	if (run->measures & RF_MEASURE_LATENCY) {
+		counters->times = place(visit->sums, run->at.times);
+		counters->longest_times = place(visit->maxima, run->at.longest_times);
+	}
 	counters->routes = run->route_count ? place(visit->sums, run->at.routes) : NULL;
 	counters->folded_routes = counters->routes ? counters->routes + run->compiled->policy->routes->len : NULL;
 	counters->sums = place(visit->sums, run->at.sums);
@@ -190,10 +194,9 @@ static guint row_count(const struct rf_counters *counters)
 	return counters->run->compiled->rows->len + 1;
 }
 
-void rf_count_refusal(struct rf_counters *counters, struct rf_caller_counters *caller_counters, uint32_t row,
-		      int64_t now_us, int64_t wait_us)
+void rf_count_caller_refusal(struct rf_counters *counters, struct rf_caller_counters *caller_counters, uint32_t row,
+			     int64_t now_us, int64_t wait_us)
 {
-	counters->limits[row].refused++;
 	caller_counters->outcome.refused++;
 	if (!caller_counters->window_row_lead)
 		caller_counters->window_row = row;

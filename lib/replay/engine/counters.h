@@ -47,6 +47,8 @@ struct rf_counters {
 	struct rf_tier_outcome *tiers;
 	struct rf_limit_counts *limits;
 	struct rf_provider_counts *providers;
+	struct rf_path_times *times; /* by tier, as are the next; both only with RF_MEASURE_LATENCY */
+	struct rf_longest_times *longest_times;
 	struct rf_route_counts *routes, *folded_routes; /* the policy's and the log's; NULL unless they are measured */
 	struct rf_run_sums *sums;
 	struct rf_run_maxima *maxima;
@@ -81,11 +83,18 @@ void rf_counters_flush_batch(struct rf_counters *counters, enum rf_run_tally tal
 void rf_start_next_window(const struct rf_counters *counters, struct rf_caller_counters *caller_counters,
 			  int64_t now_us);
 /* `wait_us` is the time until the request would pass. It matters only where callers are measured. */
-void rf_count_refusal(struct rf_counters *counters, struct rf_caller_counters *caller_counters, uint32_t row,
-		      int64_t now_us, int64_t wait_us);
+void rf_count_caller_refusal(struct rf_counters *counters, struct rf_caller_counters *caller_counters, uint32_t row,
+			     int64_t now_us, int64_t wait_us);
 void rf_count_delay(struct rf_counters *counters, struct rf_caller_counters *caller_counters, int64_t delay_us);
 /* `target_us` may be RF_ABSENT. */
 void rf_waits_add(struct rf_waits *waits, int64_t wait_us, int64_t target_us);
+
+static inline void rf_count_refusal(struct rf_counters *counters, struct rf_caller_counters *caller_counters,
+				    uint32_t row, int64_t now_us, int64_t wait_us)
+{
+	counters->limits[row].refused++;
+	rf_count_caller_refusal(counters, caller_counters, row, now_us, wait_us);
+}
 
 /* Call this once for each request: at its first verdict, or when the client gives it up unsent. */
 static inline void rf_count_request(const struct rf_counters *counters, struct rf_caller_counters *caller_counters,
@@ -148,6 +157,12 @@ static inline void rf_counters_tally(struct rf_counters *counters, enum rf_run_t
 	if (batch->count == RF_TALLY_BATCH_ENTRIES)
 		rf_counters_flush_batch(counters, tally);
 	batch->entries[batch->count++] = (struct rf_tally_entry){ key, 1 };
+}
+
+static inline void rf_count_retry(struct rf_counters *counters, int64_t time_us)
+{
+	if (counters->run->variant == RF_AS_ASKED)
+		rf_counters_tally(counters, RF_TALLY_RETRIES, rf_floor_div(time_us, RF_RETRY_PEAK_US));
 }
 
 static inline bool rf_counters_measures_attempts(const struct rf_counters *counters)

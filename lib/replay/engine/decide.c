@@ -68,7 +68,8 @@ static void finish_limit(rf_engine *engine, const struct rf_event *event, int64_
 	if (G_LIKELY(event->cost >= 0))
 		rf_limiter_finish(event->subject, state, now_us, event->cost);
 	else
-		rf_limiter_refund(event->subject, state, now_us, (struct rf_reservation){ -event->cost, event->reserved_us });
+		rf_limiter_refund(event->subject, state, now_us,
+				  (struct rf_reservation){ -event->cost, event->reserved_us });
 }
 
 /* What a request still owes at its end; below 0 if its reserve was too large. */
@@ -83,14 +84,16 @@ void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t n
 {
 	const struct rf_limiter *limiter = admitted->check->limiter;
 	struct rf_event event = { finish_limit, (void *)limiter, admitted->state_at,
-				  limiter->rule.on_completion ? left_to_pay(admitted, &ending) : admitted->cost, ending.reserved_us };
+				  limiter->rule.on_completion ? left_to_pay(admitted, &ending) : admitted->cost,
+				  ending.reserved_us };
 	if (ending.end_us == now_us)
 		finish_limit(engine, &event, now_us);
 	else
 		*rf_schedule(engine, ending.end_us, RF_ENDING) = event;
 }
 
-static void finish_passed_stages(rf_engine *engine, const struct rf_live_request *live, int64_t now_us, int64_t end_us, bool served)
+void rf_finish_passed_stages(rf_engine *engine, const struct rf_live_request *live, int64_t now_us, int64_t end_us,
+			     bool served)
 {
 	for (const struct rf_check *check = live->checks->begin; check < live->next; check++) {
 		size_t at = check->limiter->needs_finish ? state_of(engine, live, check) : RF_NO_STATE;
@@ -144,64 +147,18 @@ int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *live
 	return longest_us;
 }
 
-static void notify_observer(rf_engine *engine, const struct rf_live_request *live,
-			    const struct rf_attempt_result *result)
-{
-	const struct rf_waiting_request *waiting = live->suspended ? (const struct rf_waiting_request *)live : NULL;
-	const GPtrArray *providers = engine->run->compiled->policy->outbound->providers;
-	struct rf_decision decision = {
-		.candidate = engine->run->candidate,
-		.block = live->request.block,
-		.row = live->request.row,
-		.caller = live->request.caller,
-		.tier = live->request.tier,
-		.attempt = live->attempt,
-		.time_us = live->sent_us,
-		.delay_us = result->admitted ? result->start_us - live->sent_us : RF_ABSENT,
-		.provider =
-			waiting && waiting->chain ? ((rf_provider *)providers->pdata[waiting->provider])->name : NULL,
-		.limit = live->reported ? live->reported->key_spec->limit : NULL,
-		.label = live->reported	       ? live->reported->key_spec->label
-			 : live->failed_closed ? RF_OUTAGE_LABEL
-					       : NULL,
-		.utilization_bp = MAX(live->reported_bp, 0),
-		.remaining = RF_ABSENT,
-		.retry_after_us = RF_ABSENT,
-	};
-	if (engine->observer->wants_headers && live->reported) {
-		size_t at = state_of(engine, live, live->reported);
-		decision.remaining =
-			rf_limiter_remaining(live->reported->limiter, engine->states.words + at, result->now_us);
-	}
-	if (engine->observer->wants_headers && !result->admitted)
-		decision.retry_after_us = rf_retry_after_header_us(engine, live, result->now_us);
-	struct rf_visit visit = engine->observer_visit;
-	if (visit.per_caller)
-		visit.per_caller = (char *)visit.per_caller + decision.caller * engine->caller_bytes;
-	engine->observer->see(&visit, &decision);
-}
-
-static void end_service(rf_engine *engine, const struct rf_event *event, int64_t now_us)
-{
-	(void)event, (void)now_us;
-	engine->in_service--;
-}
-
-static void start_service(rf_engine *engine, const struct rf_event *event, int64_t now_us)
-{
-	int64_t duration_us = event->cost;
-	engine->counters.maxima->concurrency = MAX(engine->counters.maxima->concurrency, engine->in_service + 1);
-	if (duration_us == 0)
-		return;
-	engine->in_service++;
-	*rf_schedule(engine, now_us + duration_us, RF_ENDING) = (struct rf_event){ end_service };
-}
-
 /* How long a refused request would stay refused. In an outage, that is longer than the Retry-After says. */
 static int64_t locked_out_for_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us)
 {
 	return live->failed_closed ? rf_outage_left_us(engine->run->deployment, now_us)
 				   : rf_wait_to_pass(engine, live, now_us).wait_us;
+}
+
+static void notify_observer(rf_engine *engine, const struct rf_live_request *live,
+			    const struct rf_attempt_result *result)
+{
+	struct rf_decision decision = rf_decision_of(engine, live, result);
+	rf_observe(engine, &decision);
 }
 
 static inline void count_attempt(rf_engine *engine, const struct rf_live_request *live,
@@ -213,8 +170,8 @@ static inline void count_attempt(rf_engine *engine, const struct rf_live_request
 	caller_counters->attempts++;
 	if (live->attempt == 1)
 		rf_count_request(counters, caller_counters, result->now_us, !result->admitted);
-	else if (run->variant == RF_AS_ASKED)
-		rf_counters_tally(counters, RF_TALLY_RETRIES, rf_floor_div(result->now_us, RF_RETRY_PEAK_US));
+	else
+		rf_count_retry(counters, result->now_us);
 	if (result->admitted) {
 		rf_end_lockout(caller_counters, result->now_us);
 	} else {
@@ -222,16 +179,13 @@ static inline void count_attempt(rf_engine *engine, const struct rf_live_request
 		uint32_t row = live->failed_closed ? run->compiled->rows->len : live->reported->row;
 		rf_count_refusal(counters, caller_counters, row, result->now_us, wait_us);
 		counters->limits[row].oversized += wait_us == RF_NEVER && live->attempt == 1;
-		caller_counters->outcome.lost += !run->has_clients;
+		caller_counters->outcome.lost += !run->simulates_clients;
 	}
 	if (result->admitted && live->reported && result->start_us > live->sent_us) {
 		counters->limits[live->reported->row].delayed++;
 		rf_count_delay(counters, caller_counters, result->start_us - live->sent_us);
 	}
-	rf_count_measured_attempt(counters, &live->request, result->admitted ? result->start_us : RF_NO_TIME);
-	if (result->admitted && run->measures & RF_MEASURE_CONCURRENCY)
-		*rf_schedule(engine, result->start_us, RF_STARTING) =
-			(struct rf_event){ start_service, .cost = result->end_us - result->start_us };
+	rf_measure_attempt(engine, live, result);
 	if (engine->observer)
 		notify_observer(engine, live, result);
 }
@@ -245,11 +199,13 @@ static inline void finish_attempt(rf_engine *engine, struct rf_live_request *liv
 		result.end_us = rf_service_end_us(engine->run, live->request.block, live->request.row, from_us);
 		result.end_us = MAX(result.end_us, result.start_us);
 	}
+	if (G_UNLIKELY(live->layer) && rf_path_takes_verdict(engine, live, &result))
+		return;
 	if (live->counted)
 		count_attempt(engine, live, &result);
 	if (live->checks->finishes)
-		finish_passed_stages(engine, live, now_us, result.end_us, result.admitted);
-	if (engine->run->has_clients)
+		rf_finish_passed_stages(engine, live, now_us, result.end_us, result.admitted);
+	if (engine->run->simulates_clients)
 		rf_client_on_response(engine, (struct rf_waiting_request *)live, &result);
 	else if (live->suspended)
 		rf_release_request(engine, (struct rf_waiting_request *)live);
@@ -257,7 +213,7 @@ static inline void finish_attempt(rf_engine *engine, struct rf_live_request *liv
 
 static void resume(rf_engine *engine, const struct rf_event *event, int64_t now_us);
 
-static void decide(rf_engine *engine, struct rf_live_request *live, const struct rf_check *end, int64_t now_us)
+void rf_decide(rf_engine *engine, struct rf_live_request *live, const struct rf_check *end, int64_t now_us)
 {
 	int64_t hold_us = live->failed_closed ? RF_ABSENT : 0;
 	while (hold_us == 0 && live->next < end)
@@ -272,15 +228,16 @@ static void decide(rf_engine *engine, struct rf_live_request *live, const struct
 static void resume(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
 	struct rf_live_request *live = event->subject;
-	decide(engine, live, live->checks->end, now_us);
+	rf_decide(engine, live, live->checks->end, now_us);
 }
 
-static uint32_t balance(const rf_deployment *deployment, const struct rf_live_request *live)
+uint32_t rf_choose_replica(const rf_engine *engine, const struct rf_live_request *live)
 {
 	struct rf_caller_state *caller_state = live->caller_state;
-	return rf_balance(deployment, (struct rf_dispatch){ caller_state->seed, live->number, live->attempt,
-							    caller_state->balanced_attempts++, live->request.block,
-							    live->request.row });
+	return rf_balance(engine->run->deployment,
+			  (struct rf_dispatch){ caller_state->seed, live->number, live->attempt,
+						caller_state->balanced_attempts++, live->request.block,
+						live->request.row });
 }
 
 /* Chooses between the shared counters and a replica's. Returns false if an outage leaves the attempt with neither. */
@@ -289,7 +246,7 @@ static bool apply_deployment(rf_engine *engine, struct rf_live_request *live, in
 	const rf_deployment *deployment = engine->run->deployment;
 	bool down = rf_outage_left_us(deployment, now_us) > 0;
 	if (deployment->local || (down && deployment->on_outage == RF_FALL_BACK_TO_LOCAL))
-		live->replica = 1 + balance(deployment, live);
+		live->replica = 1 + rf_choose_replica(engine, live);
 	engine->counters.sums->outage_attempts += down && live->counted;
 	if (!down || deployment->on_outage == RF_FALL_BACK_TO_LOCAL)
 		return true;
@@ -311,7 +268,6 @@ void rf_send(rf_engine *engine, struct rf_live_request *live, int64_t now_us)
 	live->longest_hold_us = 0;
 	live->replica = 0;
 	live->failed_closed = false;
-	bool deployed = engine->run->deployment && !(live->suspended && ((struct rf_waiting_request *)live)->chain);
-	bool limited = !deployed || apply_deployment(engine, live, now_us);
-	decide(engine, live, limited ? live->checks->end : live->next, now_us);
+	bool limited = !engine->run->deployment || apply_deployment(engine, live, now_us);
+	rf_decide(engine, live, limited ? live->checks->end : live->next, now_us);
 }

@@ -57,7 +57,7 @@ static void replay_block(rf_engine *engine, const struct rf_block *block)
 {
 	const rf_run *run = engine->run;
 	rf_find_routes(run->compiled->classifier->routes, engine->matcher, block, engine->routes);
-	struct rf_live_request live = { 0 };
+	struct rf_live_request live = { .layer = run->measures & RF_MEASURE_LATENCY ? RF_LAYER_LIMITS : 0 };
 	bool use_fast_path = rf_fast_path_applies(engine);
 	for (uint32_t row = 0; row < block->count; row++) {
 		if (use_fast_path && (row = rf_fast_path(engine, block, row)) == block->count)
@@ -78,7 +78,7 @@ static void replay_block(rf_engine *engine, const struct rf_block *block)
 		live.number = caller_state->requests++;
 		live.attempt = 0;
 		live.counted = rf_run_is_counted(run, now_us);
-		if (run->has_clients)
+		if (run->simulates_clients)
 			rf_client_submit(engine, rf_suspend(engine, &live), now_us);
 		else
 			rf_send(engine, &live, now_us);

@@ -2,7 +2,7 @@
  * The engine: a discrete-event simulation of one run (run.h) over one partition. This header is private to its files.
  *
  * Most requests are decided in place, in their block (fast_path.c, decide.c). One that has to wait, for a hold, its
- * client (client.c) or a provider (provider_chain.c), is copied out as a waiting request, and an event resumes it.
+ * client (client.c) or a provider (path.h), is copied out as a waiting request, and an event resumes it.
  */
 #pragma once
 
@@ -26,6 +26,12 @@ struct rf_caller_state {
 	struct rf_caller_state *next_free;
 };
 
+/* An answer other than a limit's refusal: a provider's error, or the want of one. */
+struct rf_answer {
+	int status;
+	int64_t retry_after_us; /* as in rf_limit */
+};
+
 /* A request on its way through the limits. */
 struct rf_live_request {
 	struct rf_classified_request request;
@@ -34,16 +40,18 @@ struct rf_live_request {
 	const struct rf_checks *checks;
 	const struct rf_check *next; /* the first of the stages that it has not passed */
 	const struct rf_check *reported; /* as in struct rf_decision */
+	const struct rf_answer *answer; /* NULL unless a provider failed it */
 	int64_t sent_us, longest_hold_us;
 	int64_t reserved_us; /* when its reserves were taken */
 	uint64_t number; /* among its caller's requests */
 	uint32_t replica; /* whose counters it meets, from 1; 0 for the shared ones */
 	int reported_bp, attempt;
 	bool counted, suspended, failed_closed;
+	uint8_t layer; /* the enum rf_layer of its checks, with RF_MEASURE_LATENCY; else 0, and path.c never sees it */
 };
 
 /*
- * A live request that outlasts its block: it has a copy of its row, and what its client and its chain remember of it.
+ * A live request that outlasts its block: it has a copy of its row, and what its client remembers of it.
  */
 struct rf_waiting_request {
 	struct rf_live_request live;
@@ -51,9 +59,10 @@ struct rf_waiting_request {
 	struct rf_client_state *client_state;
 	int64_t waiting_since_us, first_refused_us;
 	bool has_worker, has_token, passed_pacing, in_flight, duplicate;
-	const rf_chain *chain;
-	uint32_t first_link, links_left, provider;
-	bool retried;
+	/* With RF_MEASURE_LATENCY, from its first attempt on. `waiting_since_us` is then RF_NEVER while it is sent. */
+	int64_t queued_us;
+	int calls;
+	enum rf_layer last_layer;
 };
 
 /* Waiting requests, first in, first out. */
@@ -63,8 +72,11 @@ struct rf_queue {
 
 typedef struct rf_engine rf_engine;
 
+struct rf_event;
+typedef void rf_fire(rf_engine *engine, const struct rf_event *event, int64_t now_us);
+
 struct rf_event {
-	void (*fire)(rf_engine *engine, const struct rf_event *event, int64_t now_us);
+	rf_fire *fire;
 	void *subject;
 	size_t state_at; /* also links the free events */
 	int64_t cost, reserved_us;
@@ -205,6 +217,13 @@ struct rf_ending {
 
 /* Tells a limiter that `needs_finish` of a request's end, when that comes. */
 void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t now_us, struct rf_ending ending);
+/* Does so for each limit that has admitted the request. */
+void rf_finish_passed_stages(rf_engine *engine, const struct rf_live_request *live, int64_t now_us, int64_t end_us,
+			     bool served);
+/* Passes the stages from `live->next` up to `end`, and hands the verdict on. */
+void rf_decide(rf_engine *engine, struct rf_live_request *live, const struct rf_check *end, int64_t now_us);
+/* The replica that the balancer gives the attempt, from 0. */
+uint32_t rf_choose_replica(const rf_engine *engine, const struct rf_live_request *live);
 /* Makes one attempt, against `live->checks`. */
 void rf_send(rf_engine *engine, struct rf_live_request *live, int64_t now_us);
 
@@ -228,12 +247,16 @@ int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *live
 /* The status of a refused attempt, or RF_NO_RESPONSE. */
 static inline int rf_status_seen(const struct rf_live_request *live)
 {
+	if (live->answer)
+		return live->answer->status;
 	return live->failed_closed ? RF_OUTAGE_STATUS : rf_limit_status_seen(live->reported->key_spec->limit);
 }
 
 /* The kind of Retry-After of a refused attempt, as in rf_limit. */
 static inline int64_t rf_retry_after_seen_us(const struct rf_live_request *live)
 {
+	if (live->answer)
+		return live->answer->retry_after_us;
 	return live->failed_closed ? RF_RETRY_AFTER_EXACT
 				   : rf_limit_retry_after_seen_us(live->reported->key_spec->limit);
 }
@@ -243,6 +266,22 @@ struct rf_attempt_result {
 	bool admitted;
 	int64_t now_us, start_us, end_us; /* of the verdict, and of the service if it was admitted */
 };
+
+/* observe.c */
+
+struct rf_decision rf_decision_of(rf_engine *engine, const struct rf_live_request *live,
+				  const struct rf_attempt_result *result);
+void rf_observe(const rf_engine *engine, const struct rf_decision *decision);
+void rf_measure_service(rf_engine *engine, const struct rf_attempt_result *result);
+
+/* Counts an attempt by route, by second and among those in flight, as far as the run measures them. */
+static inline void rf_measure_attempt(rf_engine *engine, const struct rf_live_request *live,
+				      const struct rf_attempt_result *result)
+{
+	rf_count_measured_attempt(&engine->counters, &live->request, result->admitted ? result->start_us : RF_NO_TIME);
+	if (result->admitted && engine->run->measures & RF_MEASURE_CONCURRENCY)
+		rf_measure_service(engine, result);
+}
 
 /* fast_path.c */
 
@@ -260,10 +299,12 @@ bool rf_is_duplicate(const rf_engine *engine, const struct rf_classified_request
 /* Marks a call as in flight until `end_us`, for a request that the fast path admitted. */
 void rf_keep_in_flight(rf_engine *engine, const struct rf_classified_request *request, int64_t end_us);
 void rf_client_states_free(struct rf_client_state *client_states);
-/* Both release the waiting request. `reason` points to the member of struct rf_client_counts to increment. */
-void rf_waiting_request_serve(rf_engine *engine, struct rf_waiting_request *waiting,
-			      const struct rf_attempt_result *result);
-void rf_waiting_request_lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t *reason, int64_t now_us);
+/* Lets a client that paces itself read the headers of `live`, which is the request at our limits or at a provider. */
+void rf_client_read_headers(rf_engine *engine, struct rf_waiting_request *waiting, const struct rf_live_request *live,
+			    const struct rf_attempt_result *result);
+/* `last` is the call whose answer the client gets, or NULL if the deadline came first. */
+void rf_client_on_chain_end(rf_engine *engine, struct rf_waiting_request *waiting, struct rf_live_request *last,
+			    const struct rf_attempt_result *result);
 int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting);
 
 /* retry.c */
@@ -276,10 +317,10 @@ struct rf_retry {
 struct rf_retry rf_plan_retry(rf_engine *engine, const struct rf_client *client, const struct rf_live_request *live,
 			      int64_t now_us);
 
-/* provider_chain.c */
+/* path.c */
 
-/* Sends the request to the first provider of its chain. Returns false if it has no chain. */
-bool rf_chain_enter(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
-void rf_chain_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
-			  const struct rf_attempt_result *result);
+/* Sees a verdict of any layer. Returns false if the attempt ends with it, as it is refused or has no chain. */
+bool rf_path_takes_verdict(rf_engine *engine, struct rf_live_request *live, const struct rf_attempt_result *result);
+/* Counts the waits and the latency of a request that is served or lost at `end_us`. */
+void rf_path_count_end(rf_engine *engine, const struct rf_waiting_request *waiting, bool served, int64_t end_us);
 void rf_providers_free(struct rf_providers *providers);

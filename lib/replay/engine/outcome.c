@@ -3,8 +3,6 @@
  */
 #include "replay/engine/run.h"
 
-const char *const rf_layer_names[RF_LAYERS] = { "client", "limits", "own_limits", "provider" };
-
 struct rf_outcome_storage *rf_outcome_storage_new(void)
 {
 	struct rf_outcome_storage *storage = g_rc_box_new0(struct rf_outcome_storage);
@@ -41,7 +39,9 @@ static const void *sums_at(const rf_outcome *outcome, size_t offset)
 /* A hashed balancer keeps a caller on one replica, so only counters that callers share are multiplied. */
 static int64_t factor_of(const rf_deployment *deployment, const struct rf_outcome_row *row)
 {
-	if (!deployment || !deployment->local || row->tier < 0)
+	bool is_own = row->layer == RF_LAYER_OWN_LIMITS;
+	if (!deployment || row->layer == RF_LAYER_PROVIDER ||
+	    !(is_own ? rf_provider_counts_locally(row->provider, deployment->local) : deployment->local))
 		return 1;
 	bool per_caller = !row->limit || rf_key_scope(row->limit) == RF_SCOPE_CALLER;
 	return deployment->balancer == RF_HASHED && per_caller ? 1 : deployment->replicas;
@@ -56,13 +56,14 @@ static void gather_limits(rf_outcome *outcome, const rf_run *run)
 	for (guint i = 0; i < rows->len; i++) {
 		const struct rf_outcome_row *row = &g_array_index(rows, struct rf_outcome_row, i);
 		int64_t factor = factor_of(run->deployment, row);
-		outcome->limits[i] = (struct rf_limit_outcome){ row->tier, row->limit, row->label, &counts[i], factor };
+		outcome->limits[i] =
+			(struct rf_limit_outcome){ row->tier, row->limit, row->label, &counts[i], factor, row->layer };
 		outcome->limit_factor = MAX(outcome->limit_factor, factor);
 	}
 	outcome->limit_count = rows->len;
 	if (run->deployment && counts[rows->len].refused > 0)
 		outcome->limits[outcome->limit_count++] =
-			(struct rf_limit_outcome){ -1, NULL, RF_OUTAGE_LABEL, &counts[rows->len], 1 };
+			(struct rf_limit_outcome){ -1, NULL, RF_OUTAGE_LABEL, &counts[rows->len], 1, RF_LAYER_LIMITS };
 }
 
 static int most_refused_first(const void *a, const void *b)
@@ -214,12 +215,10 @@ rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char 
 	outcome->total_excused = sums->total_excused;
 	if (run->excuses->days && run->measures & RF_MEASURE_CALLERS)
 		gather_excused(outcome);
-	if (run->measures & RF_MEASURE_LATENCY) {
-		outcome->times = sums_at(outcome, run->at.times);
-		outcome->longest_times = (const void *)((const char *)storage->pass.maxima + run->at.longest_times);
-	}
 	gather_limits(outcome, run);
 	gather_tallies(outcome, run);
+	if (run->measures & RF_MEASURE_LATENCY)
+		rf_outcome_gather_path(outcome, run, sums);
 	if (run->measures & RF_MEASURE_FAILURES) {
 		const struct rf_tally *failures = &storage->pass.tallies[run->at.tallies + RF_TALLY_FAILURES];
 		outcome->failing_windows = gather_failing_windows(run, failures, false);
@@ -322,7 +321,7 @@ int64_t rf_outcome_utilization_p95_bp(const rf_outcome *outcome)
 	int64_t highest = RF_ABSENT;
 	for (size_t i = 0; i < outcome->limit_count; i++) {
 		int64_t p95 = rf_utilization_percentile(outcome->limits[i].counts, 95);
-		highest = MAX(highest, p95);
+		highest = MAX(highest, outcome->limits[i].tier >= 0 ? p95 : RF_ABSENT);
 	}
 	return highest;
 }
@@ -360,22 +359,6 @@ int64_t rf_outcome_outage_refused(const rf_outcome *outcome)
 		if (outcome->limits[i].tier < 0 && !outcome->limits[i].limit)
 			return outcome->limits[i].counts->refused;
 	return 0;
-}
-
-struct rf_provider_counts rf_outcome_provider_totals(const rf_outcome *outcome)
-{
-	struct rf_provider_counts all = { 0 };
-	for (size_t i = 0; i < outcome->provider_count; i++) {
-		const struct rf_provider_counts *counts = outcome->providers[i].counts;
-		all.attempts += counts->attempts;
-		all.served += counts->served;
-		all.refused += counts->refused;
-		all.failed += counts->failed;
-		all.waits += counts->waits;
-		all.waited_us = rf_add_saturating(all.waited_us, counts->waited_us);
-		all.fallbacks += counts->fallbacks;
-	}
-	return all;
 }
 
 int64_t rf_outcome_longest_delay_us(const rf_outcome *outcome)

@@ -5,21 +5,16 @@
 #include "containers/tally.h"
 #include "input/input.h"
 #include "policy/sections/deployment.h"
+#include "policy/sections/providers.h"
 #include "replay/setup/excuses.h"
 
 #define RF_RETRY_PEAK_US (100 * RF_MS_US) /* retries within one such step count as synchronised */
 #define RF_OUTAGE_LABEL "store outage"
 
-/* Who refuses an attempt or gives a request up, in the order in which a request meets them. */
-enum rf_layer { RF_LAYER_CLIENT, RF_LAYER_LIMITS, RF_LAYER_OWN_LIMITS, RF_LAYER_PROVIDER, RF_LAYERS };
-
-/* As the output names them: client, limits, own_limits, provider. */
-extern const char *const rf_layer_names[RF_LAYERS];
-
 /* Without clients, `attempts` equals `requests`, and `refused`, `refused_requests` and `lost` are all equal. */
 struct rf_counts {
 	int64_t requests; /* logical ones: a retry is not another */
-	int64_t attempts, refused; /* sent, and answered with a refusal */
+	int64_t attempts, refused; /* sent by clients, and answered with a refusal that no later provider made good */
 	int64_t refused_requests; /* at their first attempt: what the rejection target counts */
 	int64_t delayed; /* held by a limit, and then admitted */
 	int64_t lost; /* never served */
@@ -120,13 +115,14 @@ struct rf_provider_counts {
 	int64_t waits, waited_us; /* before a retry, or at our limiter */
 	int64_t fallbacks; /* requests that left it for the next provider */
 	int64_t billed, billed_unserved; /* in the ticks of its `price`: for all calls, and for those that failed */
+	int64_t unpriced; /* billed calls for which the log has none of the price's fields */
 };
 
 struct rf_provider_outcome {
 	const char *name;
 	const struct rf_provider_counts *counts;
 	GArray *quota_out_us; /* int64: for each day on which a quota ran out, when it first refused */
-	struct rf_share price; /* its `whole` is 0 if the provider has no `price` */
+	struct rf_share price; /* its `whole` is 0 if the provider has no `price`, or no call could be priced */
 };
 
 typedef struct rf_replay_outcome rf_outcome;
@@ -168,9 +164,11 @@ struct rf_replay_outcome {
 	int64_t retry_peak, retry_peak_us;
 	struct rf_provider_outcome *providers;
 	size_t provider_count;
-	struct rf_layer_counts layers[RF_LAYERS];
+	struct rf_layer_counts layers[RF_LAYERS]; /* all 0 unless it has `times` */
+	int64_t unchained; /* likewise: attempts that our limits admitted, and that have no chain */
 	/* Of the providers that have a `price`, for all calls and for those that failed. With none, `whole` is 0. */
 	struct rf_share price, price_unserved;
+	int price_decimals; /* each price's `whole` is ten to this power */
 	/* By tier. NULL unless there are providers, targets for them, or RF_MEASURE_LATENCY. */
 	const struct rf_path_times *times;
 	const struct rf_longest_times *longest_times;
@@ -217,7 +215,7 @@ int64_t rf_outcome_overshoot(const rf_outcome *outcome);
 int64_t rf_callers_that_may_fail(const struct rf_targets *targets, int64_t callers);
 /* Whether more callers fail than may. */
 bool rf_outcome_misses_rejection(const rf_outcome *outcome);
-/* The highest utilization p95 of any limit; RF_ABSENT if no limit saw a request. */
+/* The highest utilization p95 of any limit of a tier; RF_ABSENT if none saw a request. */
 int64_t rf_outcome_utilization_p95_bp(const rf_outcome *outcome);
 /* Whether some limit misses the policy's utilization_p95 target. */
 bool rf_outcome_misses_utilization(const rf_outcome *outcome);

@@ -69,12 +69,12 @@ struct rf_decision {
 	const char *provider; /* in a chain; else NULL */
 	enum rf_layer layer; /* that gave this verdict */
 	bool failed; /* a provider took the call, but gave no answer that is of use */
-	int status; /* of a refusal or a failure; RF_NO_RESPONSE if it has none */
 	/* The limit that refused it, else the one that held it, else the fullest. NULL if none saw it. */
 	const rf_limit *limit;
 	const char *label; /* of that limit */
 	int utilization_bp; /* of that limit, before the charge */
 	/* With `wants_headers`; else, or where there is none, RF_ABSENT. */
+	int status; /* of a refusal or a failure; else, or with no response, 0 */
 	int64_t remaining; /* of that limit, after the verdict */
 	int64_t retry_after_us; /* what a refusal's header says; RF_NEVER if it has none */
 };
@@ -94,6 +94,7 @@ struct rf_observer {
 	void (*see)(const struct rf_visit *visit, const struct rf_decision *decision);
 	const void *context;
 	bool wants_headers;
+	bool wants_calls; /* in place of an attempt that enters a chain, it sees each call, and each provider skipped */
 	bool in_time_order; /* the trace is replayed as one partition, on one thread */
 	void *per_caller;
 	size_t per_caller_bytes;

@@ -8,7 +8,8 @@
 
 static bool acts_on_admitted(const struct rf_client *client)
 {
-	return rf_client_limits_itself(client) || client->budget != RF_ABSENT;
+	return rf_client_limits_itself(client) || client->budget != RF_ABSENT ||
+	       client->deadline_us != RF_LONGEST_DEADLINE_US;
 }
 
 static bool dedupes(const struct rf_client *client)
@@ -73,7 +74,8 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 	run->chooses_by_agent = rf_selects_by_agent(rules);
 	if (run->chooses_by_agent && !rf_require_column(input, RF_FIELD_AGENT, "a client chosen by agent", error))
 		return false;
-	if (rf_clients_any(rules, has_workers) && !has_durations(run))
+	if (rf_clients_any(rules, has_workers) && !has_durations(run) &&
+	    !rf_providers_give_durations(run->compiled->policy->outbound->providers))
 		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_DURATIONS_FOR_WORKERS });
 	for (guint i = 0; i < rules->len; i++) {
 		const rf_client_rule *rule = rules->pdata[i];
@@ -124,22 +126,52 @@ static bool find_chains(rf_run *run, const rf_input *input, GError **error)
 	return !routed || rf_require_route_columns(run->compiled->classifier, "a chain for a route", error);
 }
 
+static void warn_if_outside(const rf_run *run, rf_caller_facts *facts, struct rf_span span)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(run->trace);
+	if (span.end_us <= summary->first_us || span.begin_us > summary->last_us)
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_IDLE_OUTAGE, .time_us = span.begin_us,
+								 .span = { summary->first_us, summary->last_us + 1 } });
+}
+
+static bool resolve_incidents(rf_run *run, rf_caller_facts *facts, GError **error)
+{
+	const GPtrArray *providers = run->compiled->policy->outbound->providers;
+	for (guint i = 0; i < providers->len; i++) {
+		const GArray *written = ((const rf_provider *)providers->pdata[i])->incidents;
+		GArray *incidents = g_array_new(false, false, sizeof(struct rf_provider_incident));
+		g_array_append_vals(incidents, written->data, written->len);
+		g_ptr_array_add(run->incidents, incidents);
+		for (guint j = 0; j < incidents->len; j++) {
+			struct rf_provider_incident *incident =
+				&g_array_index(incidents, struct rf_provider_incident, j);
+			if (!rf_parse_span(incident->during, run->zone, &incident->span, error))
+				return false;
+			warn_if_outside(run, facts, incident->span);
+		}
+	}
+	return true;
+}
+
+/* Whether the replicas or the outages can change a verdict. */
+static bool deployment_matters(const rf_deployment *deployment, const GPtrArray *providers)
+{
+	rf_deployment local = *deployment;
+	for (guint i = 0; i < providers->len; i++)
+		local.local |= rf_provider_counts_locally(providers->pdata[i], false);
+	return !rf_deployment_is_ideal(&local);
+}
+
 static bool resolve_deployment(rf_run *run, rf_caller_facts *facts, GError **error)
 {
 	rf_deployment *deployment = run->deployment;
-	const struct rf_trace_summary *summary = rf_trace_summary(run->trace);
 	if (deployment->balancer == RF_AS_LOGGED) {
 		if (!rf_require_column(rf_caller_facts_input(facts), RF_FIELD_REPLICA, "the balancer 'logged'", error))
 			return false;
 		deployment->replicas = rf_names_count(rf_trace_names(run->trace, RF_FIELD_REPLICA)) - 1;
 	}
-	for (guint i = 0; i < deployment->outages->len; i++) {
-		struct rf_span outage = g_array_index(deployment->outages, struct rf_span, i);
-		if (outage.end_us <= summary->first_us || outage.begin_us > summary->last_us)
-			rf_caller_facts_warn(
-				facts, (struct rf_warning){ RF_WARN_IDLE_OUTAGE, .time_us = outage.begin_us,
-							    .span = { summary->first_us, summary->last_us + 1 } });
-	}
+	for (guint i = 0; i < deployment->outages->len; i++)
+		warn_if_outside(run, facts, g_array_index(deployment->outages, struct rf_span, i));
 	return true;
 }
 
@@ -177,6 +209,8 @@ static void apply_variant(rf_run *run, enum rf_variant variant)
 	if (run->compiled->policy->outbound->providers->len > 0 || rf_targets_bound_latency(&run->targets) ||
 	    rf_targets_bound_queue(&run->targets))
 		run->measures |= RF_MEASURE_LATENCY;
+	run->simulates_clients = run->has_clients || run->measures & RF_MEASURE_LATENCY;
+	run->acts_on_admitted |= (run->measures & RF_MEASURE_LATENCY) != 0;
 	if (!has_durations(run))
 		run->measures &= ~(unsigned)RF_MEASURE_CONCURRENCY;
 	if (run->span.begin_us == 0 && run->span.end_us == 0)
@@ -203,9 +237,9 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 			 .span = candidate->span,
 			 .measures = candidate->measures,
 			 .has_clients = settings.has_clients || candidate->measures & RF_MEASURE_CLIENTS,
-			 .acts_on_admitted = candidate->policy->outbound->providers->len > 0 ||
-					     rf_clients_any(settings.client_rules, acts_on_admitted),
+			 .acts_on_admitted = rf_clients_any(settings.client_rules, acts_on_admitted),
 			 .choices = g_array_new(false, false, sizeof(struct rf_client_choice)),
+			 .incidents = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref),
 			 .single_provider_chains = g_ptr_array_new_with_free_func((GDestroyNotify)rf_chain_free) };
 	g_array_set_clear_func(run->choices, clear_choice);
 	run->client_rules = g_steal_pointer(&settings.client_rules);
@@ -215,13 +249,14 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 		return NULL;
 	warn_of_missing_columns(run, facts);
 	warn_of_idle_flags(candidate->scenario.deployment, settings.deployment, facts);
-	if (variant != RF_IDEAL && !rf_deployment_is_ideal(settings.deployment))
+	if (variant != RF_IDEAL && deployment_matters(settings.deployment, candidate->policy->outbound->providers))
 		run->deployment = g_steal_pointer(&settings.deployment);
 	if (run->deployment && !resolve_deployment(run, facts, error))
 		return NULL;
-	if (run->has_clients && (!choose_clients(run, facts, error) || !find_chains(run, input, error)))
+	if (run->has_clients && (!choose_clients(run, facts, error) || !find_chains(run, input, error) ||
+				 !resolve_incidents(run, facts, error)))
 		return NULL;
-	bool timed = compiled->needs_durations || run->has_clients || run->measures & RF_MEASURE_CONCURRENCY;
+	bool timed = compiled->needs_durations || run->simulates_clients || run->measures & RF_MEASURE_CONCURRENCY;
 	if (timed && has_durations(run)) {
 		run->medians = rf_caller_facts_medians(facts, RF_FIELD_DURATION, error);
 		if (!run->medians)
@@ -238,6 +273,7 @@ void rf_run_free(rf_run *run)
 	g_ptr_array_unref(run->client_rules);
 	g_array_unref(run->choices);
 	g_ptr_array_unref(run->single_provider_chains);
+	g_ptr_array_unref(run->incidents);
 	g_free(run->chain_of_route);
 	rf_tally_clear(&run->provider_of_caller);
 	g_free(run);

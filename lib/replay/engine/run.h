@@ -44,7 +44,8 @@ struct rf_route_counts {
 
 struct rf_run_sums {
 	struct rf_client_counts clients;
-	int64_t outage_attempts;
+	int64_t outage_attempts, unchained;
+	struct rf_layer_counts layers[RF_LAYERS];
 	struct rf_counts total, total_excused;
 };
 
@@ -85,12 +86,14 @@ typedef struct rf_replay_run {
 	int64_t replicas; /* as the policy says */
 	rf_deployment *deployment; /* NULL if it is ideal */
 	bool has_clients; /* there are clients or chains */
+	bool simulates_clients; /* for that reason, or to measure latency: every request then passes client.c */
 	bool acts_on_admitted; /* a chain, or some client, has work to do even for a request that is admitted at once */
 	bool sees_duplicates, chooses_by_agent;
 	GPtrArray *client_rules;
 	GArray *choices; /* struct rf_client_choice */
 	GPtrArray *single_provider_chains; /* by provider, where the policy has no chains */
 	const rf_chain **chain_of_route; /* by 1 + the route; NULL if there are no providers */
+	GPtrArray *incidents; /* by provider: a GArray of struct rf_provider_incident, with spans in the log's zone */
 	struct rf_tally provider_of_caller; /* 1 + the provider that has the caller's name */
 
 	size_t route_count; /* the policy's, then the log's; 0 unless they are measured */
@@ -119,6 +122,8 @@ struct rf_outcome_storage {
 /* The storage is a GRcBox: each outcome acquires it. */
 rf_outcome *rf_outcome_new(const rf_run *run, const rf_input *input, const char *name,
 			   struct rf_outcome_storage *storage);
+/* Sets what the outcome says of the whole path, once it has its providers. */
+void rf_outcome_gather_path(rf_outcome *outcome, const rf_run *run, const struct rf_run_sums *sums);
 void rf_outcome_free(rf_outcome *outcome);
 struct rf_outcome_storage *rf_outcome_storage_new(void);
 void rf_outcome_storage_release(struct rf_outcome_storage *storage);

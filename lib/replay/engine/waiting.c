@@ -53,7 +53,6 @@ struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request 
 	struct rf_classified_request copy = waiting->live.request;
 	copy_request(engine, &copy, &live->request);
 	waiting->live = *live;
-	waiting->chain = NULL;
 	waiting->live.request.block = copy.block;
 	waiting->live.request.row = copy.row;
 	waiting->live.suspended = true;

@@ -5,7 +5,7 @@
 #include "policy/sections/deployment.h"
 #include "trace/block.h"
 
-enum rf_draw { RF_DRAW_REPLICA, RF_DRAW_JITTER, RF_DRAW_FAILURE };
+enum rf_draw { RF_DRAW_REPLICA, RF_DRAW_JITTER, RF_DRAW_FAILURE, RF_DRAW_INCIDENT };
 
 /* Random bits for one purpose. A caller's requests are numbered from 0, and a request's attempts from 1. */
 static inline uint64_t rf_attempt_bits(uint64_t caller_seed, uint64_t request, int attempt, enum rf_draw purpose)

@@ -26,14 +26,18 @@ struct owner {
 	uint32_t first_row, end_row;
 	int64_t seats;
 	bool is_for_stays; /* its states are all found by key, so that they outlast a change of tier */
+	const rf_provider *provider;
+	bool is_own; /* it is our limiter for the provider */
 };
 
 GPtrArray *rf_every_limit(const rf_policy *policy)
 {
 	GPtrArray *limits = rf_policy_all_limits(policy);
-	for (guint i = 0; i < policy->outbound->providers->len; i++)
-		g_ptr_array_extend(limits, ((const rf_provider *)policy->outbound->providers->pdata[i])->limits, NULL,
-				   NULL);
+	for (guint i = 0; i < policy->outbound->providers->len; i++) {
+		const rf_provider *provider = policy->outbound->providers->pdata[i];
+		g_ptr_array_extend(limits, provider->limits, NULL, NULL);
+		g_ptr_array_extend(limits, provider->own_limits, NULL, NULL);
+	}
 	return limits;
 }
 
@@ -52,12 +56,17 @@ static void clear_row(void *row)
 	g_free(((struct rf_outcome_row *)row)->label);
 }
 
-static void add_rows(rf_compiled_policy *compiled, int tier, const char *prefix, const GPtrArray *limits)
+static void add_rows(rf_compiled_policy *compiled, const struct owner *owner, const GPtrArray *limits)
 {
+	enum rf_layer layer = !owner->provider ? RF_LAYER_LIMITS
+			      : owner->is_own  ? RF_LAYER_OWN_LIMITS
+					       : RF_LAYER_PROVIDER;
 	for (guint i = 0; i < limits->len; i++) {
 		g_autofree char *label = rf_limit_label(limits->pdata[i]);
-		struct rf_outcome_row row = { tier, limits->pdata[i],
-					      prefix ? g_strconcat(prefix, ": ", label, NULL) : g_strdup(label) };
+		struct rf_outcome_row row = { owner->tier, limits->pdata[i], NULL, layer, owner->provider };
+		row.label = owner->provider
+				    ? g_strconcat(owner->provider->name, owner->is_own ? " (own): " : ": ", label, NULL)
+				    : g_steal_pointer(&label);
 		g_array_append_val(compiled->rows, row);
 	}
 }
@@ -71,13 +80,14 @@ static uint32_t row_of(const rf_compiled_policy *compiled, const struct owner *o
 	return row;
 }
 
-static uint64_t counter_of(const rf_compiled_policy *compiled, const struct rf_key_spec *key_spec, int tier)
+static uint64_t counter_of(const rf_compiled_policy *compiled, const struct rf_key_spec *key_spec,
+			   const struct owner *owner)
 {
 	const rf_limit *limit = key_spec->limit;
 	if (limit->counter)
-		return XXH3_64bits(limit->counter, strlen(limit->counter));
+		return XXH3_64bits(limit->counter, strlen(limit->counter)) + owner->is_own;
 	bool across_tiers = g_ptr_array_find(compiled->policy->limits, limit, NULL);
-	return rf_mix(rf_mix(0, key_spec->number), across_tiers ? 0 : (uint64_t)(tier + 1));
+	return rf_mix(rf_mix(0, key_spec->number), across_tiers ? 0 : (uint64_t)(owner->tier + 1));
 }
 
 static int32_t place_state(struct rf_limit_set *limit_set, const struct rf_check *check)
@@ -97,7 +107,9 @@ static enum rf_family fast_family_of(const struct rf_rule *rule)
 	enum rf_family family = rule->algorithm->family;
 	bool is_inlined =
 		family == RF_FAMILY_TOKEN_BUCKET || family == RF_FAMILY_FIXED_WINDOW || family == RF_FAMILY_CONCURRENCY;
-	return is_inlined && !rule->ban_us && !rule->on_completion && !(rule->decimals && rf_rule_has_burst(rule)) ? family : RF_FAMILY_OTHER;
+	return is_inlined && !rule->ban_us && !rule->on_completion && !(rule->decimals && rf_rule_has_burst(rule))
+		       ? family
+		       : RF_FAMILY_OTHER;
 }
 
 static bool prepare_limit(struct builder *builder, const struct owner *owner, const rf_limit *limit,
@@ -110,7 +122,8 @@ static bool prepare_limit(struct builder *builder, const struct owner *owner, co
 	const struct rf_limit_costs *costs = g_hash_table_lookup(compiled->limit_costs, limit);
 	if (costs && !rf_rule_refine(&rule, costs->decimals))
 		return rf_fail(error, "%s is above %s, the most that can be counted with the %d decimals of its cost",
-			       subject, rf_exact_decimal_words(RF_MOST_FINE_COUNT, costs->decimals).text, costs->decimals);
+			       subject, rf_exact_decimal_words(RF_MOST_FINE_COUNT, costs->decimals).text,
+			       costs->decimals);
 	if (!rf_limiter_init(limiter, &rule, builder->input->zone, error)) {
 		if (limit->per_seat)
 			g_prefix_error(error, "%s, with %s: ", subject, rf_counted(owner->seats, "seat").text);
@@ -120,9 +133,11 @@ static bool prepare_limit(struct builder *builder, const struct owner *owner, co
 	}
 	/* With no durations, a cost that is charged on completion is charged at once. A cap would pass everything. */
 	bool is_cap = limiter->needs_finish && !rule.on_completion;
-	if (is_cap && !rf_require_column(builder->input, RF_FIELD_DURATION, subject, error))
+	bool has_speed = owner->provider ? owner->provider->speed.factor.parts == 0
+					 : rf_providers_give_durations(compiled->policy->outbound->providers);
+	if (is_cap && !has_speed && !rf_require_column(builder->input, RF_FIELD_DURATION, subject, error))
 		return false;
-	if (rule.on_completion && !(rf_trace_summary(builder->input->trace)->fields & RF_WITH(DURATION)))
+	if (rule.on_completion && !has_speed && !(rf_trace_summary(builder->input->trace)->fields & RF_WITH(DURATION)))
 		rf_caller_facts_warn(builder->facts, (struct rf_warning){ RF_WARN_NO_DURATIONS_TO_CHARGE });
 	compiled->needs_durations |= limiter->needs_finish;
 
@@ -130,7 +145,7 @@ static bool prepare_limit(struct builder *builder, const struct owner *owner, co
 	struct rf_check *check = &limit_set->limits[limit_set->limit_count++];
 	*check = (struct rf_check){ .limiter = limiter,
 				    .key_spec = key_spec,
-				    .counter = counter_of(compiled, key_spec, owner->tier),
+				    .counter = counter_of(compiled, key_spec, owner),
 				    .costs = costs,
 				    .row = row_of(compiled, owner, limit),
 				    .fast_family = fast_family_of(&rule) };
@@ -157,8 +172,10 @@ static struct rf_check *list_checks(const struct rf_limit_set *limit_set, const 
 		*next = limit_set->limits[i];
 		int64_t cost = rf_limit_cost(limit, route);
 		next->cost_logged = cost == RF_ABSENT;
-		next->cost = rf_cost_with_decimals(next->cost_logged ? limit->cost : cost, next->limiter->rule.decimals);
-		next->stage_reserves = limit->rule.reserves || (next > checks->begin && !next[-1].ends_stage && next[-1].stage_reserves);
+		next->cost =
+			rf_cost_with_decimals(next->cost_logged ? limit->cost : cost, next->limiter->rule.decimals);
+		next->stage_reserves = limit->rule.reserves ||
+				       (next > checks->begin && !next[-1].ends_stage && next[-1].stage_reserves);
 		next->ends_stage = true;
 		checks->finishes |= next++->limiter->needs_finish;
 	}
@@ -175,10 +192,13 @@ static bool check_reserves(const rf_policy *policy, const GPtrArray *limits, GEr
 		reserve_stage = reserve_stage || !limit->rule.reserves ? reserve_stage : limit->stage;
 		for (guint j = 0; limit->rule.reserves && j < i; j++) {
 			const rf_limit *earlier = limits->pdata[j];
-			if (earlier->stage < reserve_stage || earlier->stage == limit->stage || !rf_rule_holds(&earlier->rule))
+			if (earlier->stage < reserve_stage || earlier->stage == limit->stage ||
+			    !rf_rule_holds(&earlier->rule))
 				continue;
 			g_autofree char *subject = rf_limit_subject(policy, limit);
-			return rf_fail(error, "%s reserves after a hold, and another limit before it (give both one stage)", subject);
+			return rf_fail(error,
+				       "%s reserves after a hold, and another limit before it (give both one stage)",
+				       subject);
 		}
 	}
 	return true;
@@ -246,23 +266,29 @@ static void add_tier_rows(struct builder *builder, const rf_tier *const *overrid
 			override_of[rf_stay_at(compiled->stays, i)->caller] != NULL;
 	for (guint tier = 0; tier < tiers->len; tier++) {
 		g_autoptr(GPtrArray) limits = rf_policy_limits(compiled->policy, tiers->pdata[tier], NULL);
-		add_rows(compiled, (int)tier, NULL, limits);
+		add_rows(compiled, &(struct owner){ (int)tier }, limits);
 		if (overridden[tier])
-			g_array_append_vals(compiled->rows,
-					    &(struct rf_outcome_row){ (int)tier, NULL, g_strdup("overrides") }, 1);
+			g_array_append_vals(
+				compiled->rows,
+				&(struct rf_outcome_row){ (int)tier, NULL, g_strdup("overrides"), RF_LAYER_LIMITS }, 1);
 		builder->first_row[tier + 1] = compiled->rows->len;
 	}
 }
 
-static bool add_provider_limit_sets(struct builder *builder, GError **error)
+static bool add_provider_limit_sets(struct builder *builder, bool own, GError **error)
 {
 	rf_compiled_policy *compiled = builder->compiled;
-	for (guint i = 0; i < compiled->policy->outbound->providers->len; i++) {
+	for (guint i = 0; i < compiled->provider_count; i++) {
 		const rf_provider *provider = compiled->policy->outbound->providers->pdata[i];
-		struct owner owner = { -1, compiled->rows->len, compiled->rows->len + provider->limits->len,
-				       RF_DEFAULT_SEATS };
-		add_rows(compiled, -1, provider->name, provider->limits);
-		if (!add_limit_set(builder, &owner, provider->limits, error))
+		const GPtrArray *limits = own ? provider->own_limits : provider->limits;
+		struct owner owner = { -1,
+				       compiled->rows->len,
+				       compiled->rows->len + limits->len,
+				       RF_DEFAULT_SEATS,
+				       .provider = provider,
+				       .is_own = own };
+		add_rows(compiled, &owner, limits);
+		if (!add_limit_set(builder, &owner, limits, error))
 			return false;
 	}
 	return true;
@@ -355,7 +381,8 @@ static bool add_limit_sets(struct builder *builder, GError **error)
 	for (guint tier = 0; added && tier < builder->compiled->policy->tiers->len; tier++)
 		added = add_tier_limit_set(builder, (struct owner){ (int)tier, .seats = RF_DEFAULT_SEATS }, NULL,
 					   error);
-	added = added && add_provider_limit_sets(builder, error) && add_callers_limit_sets(builder, error) &&
+	added = added && add_provider_limit_sets(builder, false, error) &&
+		add_provider_limit_sets(builder, true, error) && add_callers_limit_sets(builder, error) &&
 		add_stays_limit_sets(builder, error);
 	rf_tally_clear(&builder->common_limit_sets);
 	g_free(builder->seats_of);
@@ -397,6 +424,8 @@ rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_poli
 {
 	g_autoptr(rf_compiled_policy) compiled = g_new0(rf_compiled_policy, 1);
 	compiled->policy = policy;
+	compiled->provider_count = policy->outbound->providers->len;
+	compiled->provider_costs = g_new0(struct rf_provider_costs, compiled->provider_count);
 	compiled->limit_costs = g_hash_table_new_full(NULL, NULL, NULL, rf_limit_costs_free);
 	compiled->limit_sets = g_ptr_array_new_with_free_func(free_limit_set);
 	compiled->rows = g_array_new(false, false, sizeof(struct rf_outcome_row));
@@ -414,7 +443,8 @@ rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_poli
 	const rf_input *input = rf_caller_facts_input(facts);
 	struct builder builder = { compiled, facts, input, rf_trace_summary(input->trace)->caller_count, first_row };
 	compiled->classifier = rf_classifier_new(facts, policy, limits, error);
-	if (!compiled->classifier || !rf_compile_limit_costs(compiled, facts, limits, error) || !add_limit_sets(&builder, error) || !find_fills(compiled, facts, limits, error))
+	if (!compiled->classifier || !rf_compile_limit_costs(compiled, facts, limits, error) ||
+	    !add_limit_sets(&builder, error) || !find_fills(compiled, facts, limits, error))
 		return NULL;
 	compiled->partition_of = partition(&builder, limits);
 	return g_steal_pointer(&compiled);
@@ -427,6 +457,11 @@ void rf_compiled_policy_free(rf_compiled_policy *compiled)
 	g_ptr_array_unref(compiled->limit_sets);
 	g_array_unref(compiled->rows);
 	g_hash_table_unref(compiled->limit_costs);
+	for (size_t i = 0; i < compiled->provider_count; i++) {
+		rf_compiled_cost_free(compiled->provider_costs[i].price);
+		rf_compiled_cost_free(compiled->provider_costs[i].speed);
+	}
+	g_free(compiled->provider_costs);
 	rf_classifier_free(compiled->classifier);
 	g_free(compiled->own_tier_of);
 	g_clear_pointer(&compiled->stays, g_array_unref);

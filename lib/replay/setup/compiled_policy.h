@@ -1,8 +1,8 @@
 /* A policy made ready for one trace: which limits each caller meets, at what cost, and on whose counters. */
 #pragma once
 
-#include "policy/sections/chains.h"
 #include "policy/compiled_cost.h"
+#include "policy/sections/chains.h"
 #include "replay/setup/classifier.h"
 
 #define RF_KEYED (-1) /* the state is found by its key, and is not among the caller's own */
@@ -14,6 +14,11 @@ struct rf_limit_costs {
 	rf_compiled_cost *cost, *reserve;
 	int64_t fixed_reserve;
 	int decimals; /* of all limits of its cost */
+};
+
+/* What a provider bills, and what its calls' durations depend on. Each may be NULL. */
+struct rf_provider_costs {
+	rf_compiled_cost *price, *speed; /* all prices have the same decimals */
 };
 
 /* A check: one limit, as it applies to the requests of one route. */
@@ -55,6 +60,8 @@ struct rf_outcome_row {
 	int tier;
 	const rf_limit *limit;
 	char *label;
+	enum rf_layer layer;
+	const rf_provider *provider; /* NULL for a tier's limit */
 };
 
 /* Read-only, so threads share it. */
@@ -68,10 +75,12 @@ typedef struct rf_compiled_policy {
 	bool *changes_tier; /* by caller; NULL if none does */
 	struct rf_tally limit_set_of_stay; /* by rf_stay_key(): 1 + the index */
 	struct rf_fills fills; /* the costs and tiers that its feeds must fill in */
+	struct rf_provider_costs *provider_costs; /* by provider */
+	size_t provider_count;
 	GHashTable *limit_costs; /* struct rf_limit_costs, by limit */
 	const struct rf_medians *amount_medians[RF_AMOUNT_FIELDS]; /* for `fills` */
 	uint32_t *limit_set_of; /* by caller; NULL if it is the tier */
-	GPtrArray *limit_sets; /* the tiers', the providers', then the others */
+	GPtrArray *limit_sets; /* the tiers', the providers', our own for the providers, then the others */
 	GArray *rows; /* struct rf_outcome_row */
 	uint32_t most_limits; /* in any one limit set */
 	bool needs_durations;
@@ -114,9 +123,11 @@ static inline const struct rf_limit_set *rf_row_limit_set(const rf_compiled_poli
 	return stored ? compiled->limit_sets->pdata[stored - 1] : rf_caller_limit_set(compiled, caller);
 }
 
-static inline const struct rf_limit_set *rf_provider_limit_set(const rf_compiled_policy *compiled, uint32_t provider)
+static inline const struct rf_limit_set *rf_provider_limit_set(const rf_compiled_policy *compiled, uint32_t provider,
+							       bool own)
 {
-	return compiled->limit_sets->pdata[compiled->policy->tiers->len + provider];
+	return compiled->limit_sets
+		->pdata[compiled->policy->tiers->len + (own ? compiled->provider_count : 0) + provider];
 }
 
 /* The size of a check's state. One that several limits share must be large enough for any algorithm. */
@@ -128,8 +139,9 @@ static inline uint32_t rf_state_words(const struct rf_check *check)
 
 /* limit_costs.c */
 
-/* Fills `limit_costs`, once there is a classifier. */
-bool rf_compile_limit_costs(rf_compiled_policy *compiled, rf_caller_facts *facts, const GPtrArray *limits, GError **error);
+/* Fills `limit_costs` and `provider_costs`, once there is a classifier. */
+bool rf_compile_limit_costs(rf_compiled_policy *compiled, rf_caller_facts *facts, const GPtrArray *limits,
+			    GError **error);
 bool rf_check_limit_costs(const rf_compiled_policy *compiled, GError **error);
 void rf_limit_costs_free(void *data);
 /* A fixed cost with so many more decimals. One that overflows is above any limit, and gives the largest integer. */

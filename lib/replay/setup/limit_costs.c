@@ -1,4 +1,4 @@
-/* Compiles the named costs and the reserves of a policy's limits, and gives their values for a request. */
+/* Compiles the costs that a policy's limits and providers name, and gives a limit's cost and reserve for a request. */
 #include "replay/setup/compiled_policy.h"
 
 void rf_limit_costs_free(void *data)
@@ -17,7 +17,8 @@ static bool compile(const rf_compiled_policy *compiled, const char *name, int de
 }
 
 /* The logged cost, which has no name, is whole. But its reserve may not be. */
-static bool add_needed_decimals(const rf_compiled_policy *compiled, const rf_limit *limit, int *decimals, GError **error)
+static bool add_needed_decimals(const rf_compiled_policy *compiled, const rf_limit *limit, int *decimals,
+				GError **error)
 {
 	g_autoptr(rf_compiled_cost) cost = NULL, reserve = NULL;
 	if (!compile(compiled, limit->cost_name, 0, &cost, error) ||
@@ -54,10 +55,45 @@ int64_t rf_cost_with_decimals(int64_t digits, int places)
 static bool estimate_amounts(rf_compiled_policy *compiled, rf_caller_facts *facts, const rf_compiled_cost *cost,
 			     GError **error)
 {
-	RF_EACH_FIELD(field, cost ? cost->amounts : 0) {
+	RF_EACH_FIELD (field, cost ? cost->amounts : 0) {
 		compiled->fills.amounts = compiled->amount_medians;
 		compiled->amount_medians[field - RF_FIELD_AMOUNT] = rf_caller_facts_medians(facts, field, error);
 		if (!compiled->amount_medians[field - RF_FIELD_AMOUNT])
+			return false;
+	}
+	return true;
+}
+
+static bool require_for_provider(const rf_compiled_policy *compiled, const rf_provider *provider, GError **error)
+{
+	const GPtrArray *costs = compiled->policy->costs;
+	g_autofree char *subject = g_strdup_printf("the provider '%s'", provider->name);
+	bool routed = rf_cost_differs_by_route(costs, provider->price) ||
+		      rf_cost_differs_by_route(costs, provider->speed.cost);
+	bool scales = provider->speed.factor.parts && provider->speed.factor.parts != provider->speed.factor.whole;
+	return (!routed || rf_require_route_columns(compiled->classifier, subject, error)) &&
+	       (!scales || rf_require_column(compiled->classifier->input, RF_FIELD_DURATION, subject, error));
+}
+
+/* All prices get the same decimals, so that they can be added. */
+static bool compile_provider_costs(rf_compiled_policy *compiled, rf_caller_facts *facts, GError **error)
+{
+	const GPtrArray *providers = compiled->policy->outbound->providers;
+	int decimals = 0;
+	for (guint i = 0; i < providers->len; i++) {
+		g_autoptr(rf_compiled_cost) price = NULL;
+		if (!compile(compiled, ((const rf_provider *)providers->pdata[i])->price, 0, &price, error))
+			return false;
+		decimals = MAX(decimals, price ? price->decimals : 0);
+	}
+	for (guint i = 0; i < providers->len; i++) {
+		const rf_provider *provider = providers->pdata[i];
+		struct rf_provider_costs *costs = &compiled->provider_costs[i];
+		if (!require_for_provider(compiled, provider, error) ||
+		    !compile(compiled, provider->price, decimals, &costs->price, error) ||
+		    !compile(compiled, provider->speed.cost, 0, &costs->speed, error) ||
+		    !estimate_amounts(compiled, facts, costs->price, error) ||
+		    !estimate_amounts(compiled, facts, costs->speed, error))
 			return false;
 	}
 	return true;
@@ -67,7 +103,8 @@ bool rf_compile_limit_costs(rf_compiled_policy *compiled, rf_caller_facts *facts
 			    GError **error)
 {
 	g_autoptr(GHashTable) decimals_by_name = g_hash_table_new(g_str_hash, g_str_equal);
-	if (!find_decimals(compiled, limits, decimals_by_name, error))
+	if (!find_decimals(compiled, limits, decimals_by_name, error) ||
+	    !compile_provider_costs(compiled, facts, error))
 		return false;
 	for (guint i = 0; i < limits->len; i++) {
 		rf_limit *limit = limits->pdata[i];
@@ -77,7 +114,8 @@ bool rf_compile_limit_costs(rf_compiled_policy *compiled, rf_caller_facts *facts
 		g_hash_table_insert(compiled->limit_costs, limit, costs);
 		if (limit->cost_name)
 			costs->decimals = GPOINTER_TO_INT(g_hash_table_lookup(decimals_by_name, limit->cost_name));
-		costs->fixed_reserve = rf_cost_with_decimals(limit->reserve.digits, costs->decimals - limit->reserve.decimals);
+		costs->fixed_reserve =
+			rf_cost_with_decimals(limit->reserve.digits, costs->decimals - limit->reserve.decimals);
 		if (!compile(compiled, limit->cost_name, costs->decimals, &costs->cost, error) ||
 		    !compile(compiled, limit->reserve_name, costs->decimals, &costs->reserve, error) ||
 		    !estimate_amounts(compiled, facts, costs->cost, error))
@@ -88,6 +126,12 @@ bool rf_compile_limit_costs(rf_compiled_policy *compiled, rf_caller_facts *facts
 
 bool rf_check_limit_costs(const rf_compiled_policy *compiled, GError **error)
 {
+	for (size_t i = 0; i < compiled->provider_count; i++) {
+		const struct rf_provider_costs *costs = &compiled->provider_costs[i];
+		if ((costs->price && !rf_compiled_cost_check(costs->price, error)) ||
+		    (costs->speed && !rf_compiled_cost_check(costs->speed, error)))
+			return false;
+	}
 	if (g_hash_table_size(compiled->limit_costs) == 0)
 		return true;
 	g_autoptr(GPtrArray) limits = rf_every_limit(compiled->policy);

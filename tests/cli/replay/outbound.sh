@@ -30,7 +30,7 @@ is "when the quota ran out" "$(figures '.quotas_out[][]' --policy policy.yaml)" 
 outbound '{default: [fast, slow]}'
 is "a chain can be exhausted" "$(figures '.lost, .clients.lost_chain_exhausted' --policy policy.yaml)" "1 1"
 run ratefit simulate log.csv --policy policy.yaml
-has "the sum of it" "$stdout" "The providers serve 5 of 6 requests, after 6 waits and 3 fallbacks. 1 is lost."
+has "the sum of it" "$stdout" "The providers serve 5 of 6 requests, with 15 calls (2.50 for each) and 3 fallbacks. 1 is lost"
 outbound '{draft: {providers: [fast, own], max_wait: 30s}}'
 is "a long wait is not worth it" "$(figures "$served" --policy policy.yaml)" "fast 2 own 4"
 outbound '{draft: [queued, own]}'
