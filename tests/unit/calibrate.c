@@ -27,9 +27,9 @@ static void throttle(const rf_limit *limit, int64_t mean_gap_us, size_t key, str
 			rf_limiter_finish(&limiter, state, rf_heap_pop(&endings).time_us, cost);
 		bool admitted = rf_admits(rf_limiter_peek(&limiter, state, now_us, cost));
 		rf_limiter_commit(&limiter, state, now_us, cost, admitted ? RF_ADMITTED : RF_REFUSED_HERE);
-		requests[i] = (struct rf_sampled_request){ now_us, cost,
-							   admitted ? rf_below(rf_mix(seed, 2), RF_SECOND_US) : 0,
-							   !admitted };
+		requests[i] = (struct rf_sampled_request){
+			now_us, admitted ? rf_below(rf_mix(seed, 2), RF_SECOND_US) : 0, !admitted, { 1, cost }
+		};
 		if (admitted)
 			rf_heap_push(&endings, (struct rf_timed_event){ now_us + requests[i].duration_us, 0 });
 	}
@@ -42,16 +42,20 @@ static void test_recovers(const void *data)
 	const struct known_limit *known = data;
 	g_autoptr(rf_limit) limit = rf_limit_parse(known->spec, NULL);
 	struct rf_sampled_request requests[KEYS * REQUESTS_EACH];
-	rf_sample sample = { requests, KEYS, .resolution_us = RF_MS_US, .has_costs = limit->cost_logged,
-			     .has_durations = true };
+	rf_sample sample = {
+		requests, KEYS, (size_t[KEYS + 1]){ 0 }, RF_MS_US, RF_UNIT_BIT(RF_UNIT_REQUESTS), .has_durations = true
+	};
+	sample.units |= limit->cost_logged ? RF_UNIT_BIT(RF_UNIT_LOGGED) : 0;
 	for (size_t key = 0; key < KEYS; key++) {
 		throttle(limit, known->mean_gap_us, key, requests + key * REQUESTS_EACH);
 		sample.key_begin[key + 1] = (key + 1) * REQUESTS_EACH;
 	}
-	g_autoptr(GPtrArray) fits = rf_sample_fit(&sample, 1);
+	g_autoptr(GArray) fits = rf_sample_fit(&sample, sample.units, 1);
+	g_autoptr(rf_policy) policy = rf_policy_new();
 	g_autoptr(GString) specs = g_string_new("\n");
 	for (guint i = 0; i < fits->len; i++) {
-		g_autofree char *spec = rf_limit_spec(fits->pdata[i]);
+		g_autofree char *spec = rf_limit_spec(
+			rf_scored_rule_add_to(&g_array_index(fits, struct rf_scored_rule, i), NULL, policy));
 		g_string_append_printf(specs, "%s\n", spec);
 	}
 	g_autofree char *line = g_strdup_printf("\n%s\n", known->spec);

@@ -27,13 +27,15 @@ static void say_totals(rf_node *page, const struct rf_agreement *agreement)
 	       rf_counted(agreement->predicted, "refusal").text, difference, rf_count_words(agreement->logged).text);
 }
 
-static void say_cautions(rf_node *page, const rf_input *input, const struct rf_agreement *agreement)
+static void say_cautions(rf_node *page, const rf_calibration *calibration)
 {
+	const rf_input *input = calibration->input;
+	const struct rf_agreement *agreement = &calibration->agreement;
 	int64_t without_verdict = rf_trace_summary(input->trace)->requests - agreement->requests;
 	if (without_verdict > 0)
 		rf_say(page, RF_CAUTION, "The log has no status or verdict for %s: replayed, but not compared.",
 		       rf_counted(without_verdict, "request").text);
-	if (agreement->logged == 0)
+	if (agreement->logged == 0 && calibration->headers->limits->len == 0)
 		rf_say(page, RF_CAUTION,
 		       "With no refusal in the log, this does not confirm the limits. If the gateway refuses with "
 		       "another status than 429, give it with --refused-status.");
@@ -63,7 +65,7 @@ void rf_describe_agreement(const rf_calibration *calibration, rf_node *page)
 		rf_say(page, RF_PLAIN, "It predicts %s, and the log shows %s.",
 		       rf_counted(agreement->predicted_delayed, "delayed request").text,
 		       rf_count_words(agreement->logged_delayed).text);
-	say_cautions(page, calibration->input, agreement);
+	say_cautions(page, calibration);
 }
 
 static struct rf_value caller_name(G_GNUC_UNUSED const struct rf_column *column, const void *calibration, size_t index)

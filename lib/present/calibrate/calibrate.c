@@ -9,6 +9,7 @@ rf_node *rf_describe_calibration(const rf_calibration *calibration)
 		rf_describe_inferred_limit(calibration, page);
 	rf_describe_agreement(calibration, page);
 	rf_describe_diagnosis(calibration, page);
+	rf_describe_headers(calibration, page);
 	rf_describe_agreement_by_caller(calibration, page);
 	rf_describe_agreement_by_day(calibration, page);
 	if (calibration->inferred) {
@@ -20,8 +21,10 @@ rf_node *rf_describe_calibration(const rf_calibration *calibration)
 
 char *rf_inferred_policy_comment(const rf_calibration *calibration)
 {
-	const struct rf_agreement *agreement = &rf_hypothesis_at(calibration->fits, 0)->agreement;
-	return g_strdup_printf("Inferred from %s. It gets %s of %s verdicts wrong.",
-			       rf_counted(agreement->logged, "logged refusal").text,
-			       rf_count_words(agreement->mismatches).text, rf_count_words(agreement->requests).text);
+	const struct rf_agreement *agreement = &calibration->agreement;
+	bool from_headers = rf_hypothesis_at(calibration->fits, 0)->kind == RF_HYPOTHESIS_HEADERS;
+	return g_strdup_printf("Inferred from %s. It gets %s of %s verdicts wrong%s.",
+			       from_headers ? "logged headers" : rf_counted(agreement->logged, "logged refusal").text,
+			       rf_count_words(agreement->mismatches).text, rf_count_words(agreement->requests).text,
+			       calibration->rests_on_guesses ? ", with a guess at each refused request's cost" : "");
 }

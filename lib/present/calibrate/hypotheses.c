@@ -11,7 +11,9 @@ static const struct {
 						 "shared store." },
 	[RF_HYPOTHESIS_KEY] = { "key", "Check the gateway's key, and set per: in the policy." },
 	[RF_HYPOTHESIS_COUNT_REFUSED] = { "count-refused", "Set count_refused in the policy." },
+	[RF_HYPOTHESIS_REFUSED_COST] = { "refused-cost", "Log the size of refused requests to settle it." },
 	[RF_HYPOTHESIS_FITTED_LIMIT] = { "limit", "Check that the policy is the one that was deployed." },
+	[RF_HYPOTHESIS_HEADERS] = { "headers", "Give the policy the limits that the headers state." },
 };
 
 static const char *const key_words[] = {
@@ -24,9 +26,25 @@ static const char *const key_words[] = {
 /* Words a hypothesis. The words live as long as the page. */
 typedef const char *hypothesis_wording(const struct rf_hypothesis *hypothesis, rf_node *page);
 
-static const char *limit_spec(const struct rf_hypothesis *hypothesis, rf_node *page)
+static const char *joined_specs(const struct rf_hypothesis *hypothesis, const char *separator, rf_node *page)
 {
-	return rf_keep(page, rf_limit_spec(rf_hypothesis_limit(hypothesis)), g_free);
+	const GPtrArray *limits = hypothesis->policy->limits;
+	GString *specs = g_string_new(NULL);
+	for (guint i = 0; i < limits->len; i++) {
+		g_autofree char *spec = rf_limit_spec(limits->pdata[i]);
+		g_string_append_printf(specs, "%s%s", i ? separator : "", spec);
+	}
+	return rf_keep(page, g_string_free(specs, false), g_free);
+}
+
+static const char *limit_specs(const struct rf_hypothesis *hypothesis, rf_node *page)
+{
+	return joined_specs(hypothesis, "; ", page);
+}
+
+static const char *quoted_specs(const struct rf_hypothesis *hypothesis, rf_node *page)
+{
+	return rf_keep_printf(page, "'%s'", joined_specs(hypothesis, "' and '", page));
 }
 
 /* The words follow "Supposing that". */
@@ -45,8 +63,13 @@ static const char *supposition(const struct rf_hypothesis *hypothesis, rf_node *
 	case RF_HYPOTHESIS_COUNT_REFUSED:
 		return hypothesis->count_refused ? "refused requests are charged too"
 						 : "refused requests are not charged";
+	case RF_HYPOTHESIS_REFUSED_COST:
+		return "refused requests were as large as the largest admitted";
 	case RF_HYPOTHESIS_FITTED_LIMIT:
-		return rf_keep_printf(page, "the limit is '%s'", limit_spec(hypothesis, page));
+	case RF_HYPOTHESIS_HEADERS:
+		return rf_keep_printf(page, "the %s %s",
+				      hypothesis->policy->limits->len > 1 ? "limits are" : "limit is",
+				      quoted_specs(hypothesis, page));
 	case RF_HYPOTHESIS_AS_GIVEN: /* it is never an alternative */
 		break;
 	}
@@ -138,13 +161,32 @@ static const char *say_diagnosis(const rf_calibration *calibration, rf_node *pag
 	return NULL;
 }
 
+/* Large refusals would excuse a limit that is somewhat too high, so the reader gets the one that fits best too. */
+static void say_second_opinion(const rf_calibration *calibration, rf_node *page)
+{
+	if (!calibration->cause || calibration->cause->kind != RF_HYPOTHESIS_REFUSED_COST)
+		return;
+	for (guint i = 0; i < calibration->alternatives->len; i++) {
+		const struct rf_hypothesis *other = rf_hypothesis_at(calibration->alternatives, i);
+		if ((other->kind == RF_HYPOTHESIS_FITTED_LIMIT || other->kind == RF_HYPOTHESIS_HEADERS) && other->explains)
+			rf_say(page, RF_CAUTION, "That would also excuse a limit that is a little too high. The log alone gives %s.",
+			       quoted_specs(other, page));
+	}
+}
+
 void rf_describe_diagnosis(const rf_calibration *calibration, rf_node *page)
 {
 	rf_add(page, "explanation", NULL, rf_text(say_diagnosis(calibration, page)));
+	say_second_opinion(calibration, page);
 	struct rf_table table = hypothesis_table(calibration->alternatives, supposition, page);
 	table.columns = explanation_columns;
 	table.column_count = G_N_ELEMENTS(explanation_columns);
-	rf_add_table(page, "explanations", "Causes tried", &table);
+	bool is_said = table.row_count == 1 && calibration->cause;
+	rf_add_table(page, "explanations",
+		     is_said			     ? NULL
+		     : calibration->rests_on_guesses ? "Causes tried, each with refused requests taken as large"
+						     : "Causes tried",
+		     &table);
 }
 
 static void describe_numbers(rf_node *inferred, const struct rf_rule *rule)
@@ -160,41 +202,75 @@ static void describe_numbers(rf_node *inferred, const struct rf_rule *rule)
 	rf_add(inferred, "max", NULL, rf_count_or_null(takes & RF_TAKES_MAX ? rule->max : RF_ABSENT));
 }
 
+static void describe_limit(rf_node *object, const rf_limit *limit)
+{
+	g_autofree char *spec = rf_limit_spec(limit);
+	rf_add(object, "limit", NULL, rf_text(spec));
+	describe_numbers(object, &limit->rule);
+	rf_add(object, "cost", NULL,
+	       rf_text(limit->cost_name	    ? limit->cost_name
+		       : limit->cost_logged ? "logged"
+					    : NULL));
+}
+
+static void say_inference(const rf_calibration *calibration, rf_node *page)
+{
+	const struct rf_hypothesis *best = rf_hypothesis_at(calibration->fits, 0);
+	const char *specs = quoted_specs(best, page);
+	switch (calibration->grade) {
+	case RF_INFERENCE_UNFIT:
+		rf_say(page, RF_BAD, "No %s the logged refusals. Do not rely on the nearest, %s.",
+		       best->policy->limits->len > 1 ? "limits explain" : "single limit explains", specs);
+		break;
+	case RF_INFERENCE_FEW_REFUSALS:
+		rf_say(page, RF_CAUTION, "The best fit is %s, but so few refusals fit many limits.", specs);
+		break;
+	case RF_INFERENCE_ROUGH:
+		rf_say(page, RF_CAUTION, "The best fit is %s, but only roughly.", specs);
+		break;
+	case RF_INFERENCE_CLOSE:
+		if (best->kind == RF_HYPOTHESIS_HEADERS)
+			rf_say(page, RF_GOOD, "The headers state %s, and the replay confirms that.", specs);
+		else
+			rf_say(page, RF_GOOD, "The logged refusals fit %s.", specs);
+		break;
+	case RF_INFERENCE_STATED:
+		rf_say(page, RF_CAUTION, "The headers suggest %s, but the log does not confirm all that they state.",
+		       specs);
+		break;
+	case RF_INFERENCE_CONTRADICTED:
+		rf_say(page, RF_BAD, "The headers suggest %s, but the logged verdicts contradict that.", specs);
+		break;
+	}
+	if (best->kind != RF_HYPOTHESIS_HEADERS && calibration->headers->policy->limits->len > 0)
+		rf_say(page, RF_CAUTION, "The limits that the headers state explain the refusals much worse.");
+}
+
 void rf_describe_inferred_limit(const rf_calibration *calibration, rf_node *page)
 {
 	static const char *const confidence_names[] = {
-		[RF_INFERENCE_UNFIT] = "none",
-		[RF_INFERENCE_FEW_REFUSALS] = "low",
-		[RF_INFERENCE_ROUGH] = "low",
-		[RF_INFERENCE_CLOSE] = "high",
+		[RF_INFERENCE_UNFIT] = "none", [RF_INFERENCE_FEW_REFUSALS] = "low", [RF_INFERENCE_ROUGH] = "low",
+		[RF_INFERENCE_CLOSE] = "high", [RF_INFERENCE_STATED] = "low",	    [RF_INFERENCE_CONTRADICTED] = "low",
 	};
 	const struct rf_hypothesis *best = rf_hypothesis_at(calibration->fits, 0);
-	const char *spec = limit_spec(best, page);
 	rf_node *inferred = rf_add_object(page, "inferred", NULL);
-	rf_add(inferred, "limit", NULL, rf_text(spec));
-	describe_numbers(inferred, &rf_hypothesis_limit(best)->rule);
+	describe_limit(inferred, best->policy->limits->pdata[0]);
 	rf_add(inferred, "confidence", NULL, rf_text(confidence_names[calibration->grade]));
-	switch (calibration->grade) {
-	case RF_INFERENCE_UNFIT:
-		rf_say(page, RF_BAD, "No single limit explains the logged refusals. Do not rely on the nearest, '%s'.",
-		       spec);
-		break;
-	case RF_INFERENCE_FEW_REFUSALS:
-		rf_say(page, RF_CAUTION, "The best fit is '%s', but so few refusals fit many limits.", spec);
-		break;
-	case RF_INFERENCE_ROUGH:
-		rf_say(page, RF_CAUTION, "The best fit is '%s', but only roughly.", spec);
-		break;
-	case RF_INFERENCE_CLOSE:
-		rf_say(page, RF_GOOD, "The logged refusals fit '%s'.", spec);
-		break;
-	}
+	rf_add(inferred, "source", NULL, rf_text(best->kind == RF_HYPOTHESIS_HEADERS ? "headers" : "refusals"));
+	rf_node *limits = rf_add_list(inferred, "limits", NULL);
+	for (guint i = 0; i < best->policy->limits->len; i++)
+		describe_limit(rf_add_object(limits, NULL, NULL), best->policy->limits->pdata[i]);
+	say_inference(calibration, page);
 }
 
 void rf_describe_fitted_limits(const rf_calibration *calibration, rf_node *page)
 {
-	struct rf_table table = hypothesis_table(calibration->fits, limit_spec, page);
+	struct rf_table table = hypothesis_table(calibration->fits, limit_specs, page);
 	table.columns = fit_columns;
 	table.column_count = G_N_ELEMENTS(fit_columns);
-	rf_add_table(page, "fits", "The best fit of each algorithm", &table);
+	rf_add_table(page, "fits",
+		     table.row_count == 1	     ? NULL
+		     : calibration->rests_on_guesses ? "The best fits, with refused requests taken as large"
+						     : "The best fit of each algorithm",
+		     &table);
 }

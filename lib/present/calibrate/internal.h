@@ -9,6 +9,7 @@ struct rf_words rf_agreement_words(const struct rf_agreement *agreement);
 void rf_describe_agreement(const rf_calibration *calibration, rf_node *page);
 void rf_describe_agreement_by_caller(const rf_calibration *calibration, rf_node *page);
 void rf_describe_agreement_by_day(const rf_calibration *calibration, rf_node *page);
+void rf_describe_headers(const rf_calibration *calibration, rf_node *page);
 void rf_describe_diagnosis(const rf_calibration *calibration, rf_node *page);
 
 /* These two need a calibration that inferred a limit. */

@@ -6,6 +6,7 @@ struct rf_caller_facts {
 	struct rf_logged_caller *callers;
 	GArray *stays;
 	struct rf_medians *medians[RF_FIELD_COUNT];
+	bool assumes_largest;
 	GHashTable *memos;
 };
 
@@ -15,6 +16,13 @@ rf_caller_facts *rf_caller_facts_new(rf_input *input)
 	facts->input = input;
 	facts->stays = g_array_new(false, false, sizeof(struct rf_stay));
 	facts->memos = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	return facts;
+}
+
+rf_caller_facts *rf_caller_facts_new_lenient(rf_input *input)
+{
+	rf_caller_facts *facts = rf_caller_facts_new(input);
+	facts->assumes_largest = true;
 	return facts;
 }
 
@@ -115,7 +123,8 @@ const struct rf_medians *rf_caller_facts_medians(rf_caller_facts *facts, enum rf
 {
 	struct rf_medians **medians = &facts->medians[field];
 	if (!*medians)
-		*medians = rf_medians_new(facts->input->trace, field, error);
+		*medians = rf_medians_new(facts->input->trace, field,
+					  facts->assumes_largest && field != RF_FIELD_DURATION, error);
 	if (!*medians || field == RF_FIELD_DURATION || (*medians)->missing == 0)
 		return *medians;
 	if ((*medians)->missing == rf_trace_summary(facts->input->trace)->requests) {

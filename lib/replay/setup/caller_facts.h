@@ -13,6 +13,8 @@ typedef struct rf_caller_facts rf_caller_facts;
 
 /* Borrows the input, and adds warnings to it. */
 rf_caller_facts *rf_caller_facts_new(rf_input *input);
+/* With these, a refused request that logs no cost gets the largest of its route, and not a median. */
+rf_caller_facts *rf_caller_facts_new_lenient(rf_input *input);
 void rf_caller_facts_free(rf_caller_facts *facts);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_caller_facts, rf_caller_facts_free)
 

@@ -22,6 +22,7 @@ struct group_median {
 struct search {
 	enum rf_field field;
 	enum rf_median_level level;
+	bool largest;
 	struct rf_tally group_of; /* by key: 1 + an index of `groups` */
 	GArray *groups; /* struct group_median */
 };
@@ -101,7 +102,7 @@ static void count_values(const struct rf_visit *visit, rf_cursor *cursor)
 		}
 }
 
-static void narrow(const struct rf_tally *counts, struct group_median *by_group)
+static void narrow(const struct rf_tally *counts, bool largest, struct group_median *by_group)
 {
 	g_autoptr(GArray) array = rf_tally_entries(counts);
 	const struct rf_tally_entry *entries = (const struct rf_tally_entry *)array->data;
@@ -110,7 +111,7 @@ static void narrow(const struct rf_tally *counts, struct group_median *by_group)
 		for (; end < array->len && entries[end].key / GROUP_KEYS == group; end++)
 			count += entries[end].sum;
 		struct group_median *median = &by_group[group];
-		median->rank = median->rank ? median->rank : rf_ceil_div(count, 2);
+		median->rank = median->rank ? median->rank : largest ? count : rf_ceil_div(count, 2);
 		for (; begin + 1 < end && median->rank > entries[begin].sum; begin++)
 			median->rank -= entries[begin].sum;
 		median->value = entries[begin].key % GROUP_KEYS;
@@ -127,7 +128,7 @@ static bool find_medians(rf_trace *trace, const struct search *search, GError **
 		};
 		if (!rf_trace_run(trace, &pass, error))
 			return false;
-		narrow(&counts, (struct group_median *)search->groups->data);
+		narrow(&counts, search->largest, (struct group_median *)search->groups->data);
 	}
 	return true;
 }
@@ -138,13 +139,14 @@ static bool measure_level(rf_trace *trace, rf_medians *medians, enum rf_median_l
 {
 	g_autoptr(GArray) entries = rf_tally_entries(keys);
 	g_autoptr(GArray) groups = g_array_new(false, false, sizeof(struct group_median));
-	struct search search = { medians->field, level, .groups = groups };
+	struct search search = { medians->field, level, medians->largest, .groups = groups };
 	for (guint i = 0; i < entries->len; i++) {
 		struct group_median group = { g_array_index(entries, struct rf_tally_entry, i).key };
 		g_array_append_val(groups, group);
 		rf_tally_add(&search.group_of, group.key, groups->len);
 	}
-	bool found = groups->len == 0 || find_medians(trace, &search, error);
+	bool skipped = groups->len == 0 || (medians->largest && level == RF_BY_CALLER_AND_ROUTE);
+	bool found = skipped || find_medians(trace, &search, error);
 	rf_tally_clear(&search.group_of);
 	rf_tally_clear(keys);
 	for (guint i = 0; i < groups->len; i++) {
@@ -164,10 +166,11 @@ static void add_missing(void *medians, struct rf_tally_entry entry)
 	((rf_medians *)medians)->missing += entry.sum;
 }
 
-rf_medians *rf_medians_new(rf_trace *trace, enum rf_field field, GError **error)
+rf_medians *rf_medians_new(rf_trace *trace, enum rf_field field, bool largest, GError **error)
 {
 	g_autoptr(rf_medians) medians = g_new0(rf_medians, 1);
 	medians->field = field;
+	medians->largest = largest;
 	g_auto(rf_tally) keys = { 0 };
 	if (!rf_trace_run(trace, &(struct rf_pass){ count_missing, medians, .tallies = &keys, .tally_count = 1 },
 			  error))
@@ -188,6 +191,8 @@ void rf_medians_free(rf_medians *medians)
 
 int64_t rf_median_for(const rf_medians *medians, const struct rf_block *block, size_t row)
 {
+	if (medians->largest && !rf_was_refused(block, row))
+		return 0;
 	for (enum rf_median_level level = first_level(medians->field); level < RF_MEDIAN_LEVELS; level++) {
 		int64_t stored = rf_tally_get(&medians->by_group[level], key_of(level, block, row));
 		if (stored)

@@ -15,12 +15,13 @@ enum rf_median_level { RF_BY_CALLER_AND_ROUTE, RF_BY_ROUTE, RF_OVERALL, RF_MEDIA
 
 typedef struct rf_medians {
 	enum rf_field field; /* the duration, the cost or an amount */
+	bool largest; /* a refusal gets the largest of its route in place of a median, and a failed call nothing */
 	int64_t missing; /* the requests that need one */
 	struct rf_tally by_group[RF_MEDIAN_LEVELS]; /* 2 + the median, since that of costs may be RF_ABSENT */
 } rf_medians;
 
 /* The trace must have the column. Of an even number of values, the median is the lower of the middle two. */
-rf_medians *rf_medians_new(rf_trace *trace, enum rf_field field, GError **error);
+rf_medians *rf_medians_new(rf_trace *trace, enum rf_field field, bool largest, GError **error);
 void rf_medians_free(rf_medians *medians);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_medians, rf_medians_free)
 

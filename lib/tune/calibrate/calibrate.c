@@ -1,13 +1,14 @@
 /* Runs the steps of a calibration in order: infer a limit if none is given, compare verdicts, and explain the rest. */
+#include "trace/amount.h"
 #include "tune/calibrate/internal.h"
-#include "tune/calibrate/sample.h"
 
 /* With fewer logged refusals than this, many limits fit equally well. */
 #define ENOUGH_REFUSALS 30
 
 rf_fields rf_calibrate_fields(const rf_policy *policy)
 {
-	rf_fields fields = RF_COST_FIELDS | RF_WITH(DURATION) | RF_WITH(ADDRESS) | RF_WITH(ORG) | RF_WITH(REPLICA);
+	rf_fields fields = RF_COST_FIELDS | RF_AMOUNT_INPUT_FIELDS | RF_WITH(DURATION) | RF_WITH(ADDRESS) |
+			   RF_WITH(ORG) | RF_WITH(REPLICA);
 	return fields | (policy ? rf_candidate_fields(&(struct rf_candidate){ .policy = policy }) : 0);
 }
 
@@ -18,84 +19,62 @@ static bool check_has_verdicts(const rf_input *input, GError **error)
 			      "or --field verdict=NAME)");
 }
 
-static void clear_clients(void *tier, G_GNUC_UNUSED void *context)
+/* The facts for a calibration's replays. A prediction uses the plain ones, and a hypothesis the lenient ones. */
+struct facts {
+	rf_caller_facts *plain, *lenient;
+};
+
+/* Moves the first of `from`, if it has any. */
+static void take_first(GArray *to, GArray *from)
 {
-	g_clear_pointer(&((rf_tier *)tier)->clients, rf_yaml_free);
+	if (from->len == 0)
+		return;
+	rf_hypotheses_add(to, *rf_hypothesis_at(from, 0));
+	rf_hypothesis_at(from, 0)->policy = NULL;
 }
 
-/* The log holds the retries that really happened, so the replay must not add any. */
-static rf_policy *without_clients(const rf_policy *policy)
+/* Whether a refused request of median size passes often turns on its size, so the policy is tried with large ones. */
+static bool suppose_large_refusals(rf_calibration *calibration, struct facts facts, const rf_policy *policy,
+				   GError **error)
 {
-	rf_policy *copy = rf_policy_copy(policy);
-	g_clear_pointer(&copy->written.clients, rf_yaml_free);
-	g_ptr_array_foreach(copy->tiers, clear_clients, NULL);
-	g_ptr_array_foreach(copy->overrides, clear_clients, NULL);
-	rf_policy_read_sections(copy, NULL);
-	return copy;
-}
-
-/* Adds the best limit of each algorithm, tested on the whole log, and puts the best first. */
-static bool add_fits(rf_caller_facts *facts, bool as_one_key, GArray *fits, GError **error)
-{
-	const rf_input *input = rf_caller_facts_input(facts);
-	g_autoptr(rf_sample) sample = rf_sample_take(facts, as_one_key, error);
-	if (!sample)
+	g_autoptr(GArray) alone = rf_hypotheses_new();
+	rf_hypotheses_add(alone, (struct rf_hypothesis){ RF_HYPOTHESIS_REFUSED_COST, rf_policy_copy(policy) });
+	if (!rf_hypotheses_replay(facts.lenient, alone, error))
 		return false;
-	g_autoptr(GPtrArray) limits = rf_sample_fit(sample, rf_trace_resources(input->trace).threads);
-	for (guint i = 0; i < limits->len; i++) {
-		rf_limit *limit = rf_limit_copy(limits->pdata[i]);
-		limit->per = as_one_key ? g_strsplit("all", ",", 0) : NULL;
-		rf_policy *policy = rf_policy_new();
-		g_ptr_array_add(policy->limits, limit);
-		rf_hypotheses_add(fits, (struct rf_hypothesis){ RF_HYPOTHESIS_FITTED_LIMIT, policy });
-		if (!rf_policy_check(policy, error))
-			return false;
-	}
-	if (!rf_hypotheses_replay(facts, fits, error))
-		return false;
-	rf_hypotheses_sort(fits); /* the simplest algorithm wins a tie */
+	calibration->rests_on_guesses =
+		rf_hypothesis_at(alone, 0)->agreement.mismatches != calibration->agreement.mismatches;
+	if (calibration->rests_on_guesses)
+		take_first(calibration->alternatives, alone);
 	return true;
 }
 
-/* Fits limits for each caller, and then for all together if none fits closely. It is empty if nothing was refused. */
-static GArray *find_fits(rf_caller_facts *facts, GError **error)
-{
-	g_autoptr(GArray) fits = rf_hypotheses_new();
-	if (!add_fits(facts, false, fits, error))
-		return NULL;
-	bool settled = fits->len == 0 || rf_agreement_is_close(&rf_hypothesis_at(fits, 0)->agreement);
-	bool several_callers = rf_trace_summary(rf_caller_facts_input(facts)->trace)->caller_count > 1;
-	if (!settled && several_callers && !add_fits(facts, true, fits, error))
-		return NULL;
-	return g_steal_pointer(&fits);
-}
-
 /* A log that has no refusal, or that the policy predicts closely, leaves nothing to explain. */
-static bool add_alternatives(rf_calibration *calibration, rf_caller_facts *facts, const rf_policy *policy,
-			     GError **error)
+static bool add_alternatives(rf_calibration *calibration, struct facts facts, const rf_policy *policy, GError **error)
 {
 	GArray *alternatives = calibration->alternatives;
 	if (rf_agreement_is_close(&calibration->agreement) || calibration->agreement.logged == 0)
 		return true;
-	rf_hypotheses_add_variants(alternatives, policy, calibration->input);
-	if (!rf_hypotheses_replay(facts, alternatives, error))
+	if (!suppose_large_refusals(calibration, facts, policy, error))
 		return false;
-	/* An inferred policy is the best fit already. */
-	if (calibration->inferred || alternatives->len == 0)
-		return true;
-	g_autoptr(GArray) fits = find_fits(facts, error);
-	if (fits && fits->len > 0) {
-		rf_hypotheses_add(alternatives, *rf_hypothesis_at(fits, 0));
-		rf_hypothesis_at(fits, 0)->policy = NULL;
+	if (alternatives->len == 0 || !rf_agreement_is_close(&rf_hypothesis_at(alternatives, 0)->agreement)) {
+		rf_hypotheses_add_variants(alternatives, policy, calibration->input);
+		if (!rf_hypotheses_replay(facts.lenient, alternatives, error))
+			return false;
 	}
+	/* An inferred policy is the best fit already. */
+	if (calibration->inferred)
+		return true;
+	g_autoptr(GArray) fits = rf_fit_log(facts.lenient, calibration->headers, error);
+	if (fits)
+		take_first(alternatives, fits);
 	return fits != NULL;
 }
 
-static bool compare_and_explain(rf_calibration *calibration, rf_caller_facts *facts, const rf_policy *policy,
+static bool compare_and_explain(rf_calibration *calibration, struct facts facts, const rf_policy *policy,
 				GError **error)
 {
-	g_autoptr(rf_policy) replayed = without_clients(policy);
-	if (!rf_calibration_compare(calibration, facts, replayed, error) ||
+	g_autoptr(rf_policy) replayed = rf_policy_of_one_attempt(policy);
+	if (!rf_calibration_compare(calibration, facts.plain, replayed, error) ||
 	    !add_alternatives(calibration, facts, replayed, error))
 		return false;
 	rf_hypotheses_sort(calibration->alternatives);
@@ -103,56 +82,89 @@ static bool compare_and_explain(rf_calibration *calibration, rf_caller_facts *fa
 	return true;
 }
 
-static rf_calibration *calibration_new(const rf_input *input)
+static enum rf_inference_grade grade_of_headers(const struct rf_agreement *agreement, const rf_header_limits *headers)
 {
-	rf_calibration *calibration = g_new0(rf_calibration, 1);
-	calibration->input = input;
-	calibration->alternatives = rf_hypotheses_new();
-	return calibration;
+	if (!rf_agreement_is_close(agreement))
+		return RF_INFERENCE_CONTRADICTED;
+	bool confirmed = true, complete = true;
+	for (guint i = 0; i < headers->limits->len; i++) {
+		confirmed &= rf_header_limit_at(headers, i)->finding == RF_HEADER_CONFIRMED;
+		complete &= rf_header_limit_at(headers, i)->limit != NULL;
+	}
+	return confirmed || (complete && agreement->logged >= ENOUGH_REFUSALS) ? RF_INFERENCE_CLOSE
+									       : RF_INFERENCE_STATED;
+}
+
+static enum rf_inference_grade grade_of(const struct rf_hypothesis *fit, const rf_header_limits *headers)
+{
+	const struct rf_agreement *agreement = &fit->agreement;
+	if (fit->kind == RF_HYPOTHESIS_HEADERS)
+		return grade_of_headers(agreement, headers);
+	/* A limit that never refuses would be wrong once for each logged refusal. */
+	if (2 * agreement->stamp_mismatches > agreement->logged || fit->sample_errors_bp > RF_FULL_BP * 3 / 5)
+		return RF_INFERENCE_UNFIT;
+	if (agreement->logged < ENOUGH_REFUSALS)
+		return RF_INFERENCE_FEW_REFUSALS;
+	return rf_fit_is_close(fit) ? RF_INFERENCE_CLOSE : RF_INFERENCE_ROUGH;
+}
+
+static bool fail_without_evidence(const rf_header_limits *headers, GError **error)
+{
+	const struct rf_header_limit *header = headers->limits->len ? rf_header_limit_at(headers, 0) : NULL;
+	if (!header)
+		return rf_fail(error,
+			       "the log shows no refusal to infer a limit from (if the gateway refuses with another "
+			       "status than 429, give it with --refused-status)");
+	if (header->finding == RF_HEADER_VARIES)
+		return rf_fail(error,
+			       "the log shows no refusal, and %s varies from %s to %s (choose one model or caller with "
+			       "--where, or one time with --since)",
+			       header->header, rf_count_words(header->least).text, rf_count_words(header->most).text);
+	return rf_fail(error, "the log shows no refusal, and %s of %s is not enough for a limit (%s)", header->header,
+		       rf_count_words(header->most).text,
+		       header->finding == RF_HEADER_NO_PERIOD
+			       ? "log the reset header too, which gives its period"
+			       : "map the tokens with --field prompt_tokens=NAME --field completion_tokens=NAME");
+}
+
+static bool infer(rf_calibration *calibration, rf_caller_facts *lenient, GError **error)
+{
+	calibration->fits = rf_fit_log(lenient, calibration->headers, error);
+	if (!calibration->fits)
+		return false;
+	if (calibration->fits->len == 0)
+		return fail_without_evidence(calibration->headers, error);
+	const struct rf_hypothesis *best = rf_hypothesis_at(calibration->fits, 0);
+	calibration->inferred = best->policy;
+	calibration->grade = grade_of(best, calibration->headers);
+	return true;
 }
 
 rf_calibration *rf_calibrate(rf_input *input, const rf_policy *policy, GError **error)
 {
-	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
-	g_autoptr(rf_calibration) calibration = calibration_new(input);
-	if (!check_has_verdicts(input, error) || !compare_and_explain(calibration, facts, policy, error))
+	g_autoptr(rf_caller_facts) plain = rf_caller_facts_new(input), lenient = rf_caller_facts_new_lenient(input);
+	g_autoptr(rf_calibration) calibration = g_new0(rf_calibration, 1);
+	calibration->input = input;
+	calibration->given = policy;
+	calibration->alternatives = rf_hypotheses_new();
+	calibration->headers = check_has_verdicts(input, error) ? rf_header_limits_read(input, error) : NULL;
+	if (!calibration->headers || (!policy && !infer(calibration, lenient, error)) ||
+	    !compare_and_explain(calibration, (struct facts){ plain, lenient }, policy ? policy : calibration->inferred,
+				 error))
 		return NULL;
 	return g_steal_pointer(&calibration);
 }
 
-static enum rf_inference_grade grade_of(const struct rf_agreement *agreement)
-{
-	/* A limit that never refuses would be wrong once for each logged refusal. */
-	if (2 * agreement->stamp_mismatches > agreement->logged)
-		return RF_INFERENCE_UNFIT;
-	if (agreement->logged < ENOUGH_REFUSALS)
-		return RF_INFERENCE_FEW_REFUSALS;
-	return rf_agreement_is_close(agreement) ? RF_INFERENCE_CLOSE : RF_INFERENCE_ROUGH;
-}
-
 rf_calibration *rf_calibrate_infer(rf_input *input, GError **error)
 {
-	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
-	g_autoptr(rf_calibration) calibration = calibration_new(input);
-	calibration->fits = check_has_verdicts(input, error) ? find_fits(facts, error) : NULL;
-	if (!calibration->fits)
-		return NULL;
-	if (calibration->fits->len == 0) {
-		rf_fail(error,
-			"the log shows no refusal to infer a limit from (if the gateway refuses with another status "
-			"than 429, give it with --refused-status)");
-		return NULL;
-	}
-	const struct rf_hypothesis *best = rf_hypothesis_at(calibration->fits, 0);
-	calibration->inferred = best->policy;
-	calibration->grade = grade_of(&best->agreement);
-	return compare_and_explain(calibration, facts, best->policy, error) ? g_steal_pointer(&calibration) : NULL;
+	return rf_calibrate(input, NULL, error);
 }
 
 void rf_calibration_free(rf_calibration *calibration)
 {
 	if (!calibration)
 		return;
+	rf_header_limits_free(calibration->headers);
 	g_free(calibration->callers);
 	g_clear_pointer(&calibration->refused_callers, g_array_unref);
 	g_clear_pointer(&calibration->days, g_array_unref);

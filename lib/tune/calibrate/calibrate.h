@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "input/input.h"
+#include "tune/calibrate/headers.h"
 #include "tune/calibrate/hypothesis.h"
 
 /* In these two, `logged` and `predicted` count refusals. */
@@ -41,11 +41,16 @@ enum rf_inference_grade {
 	RF_INFERENCE_FEW_REFUSALS, /* many other limits would fit them too */
 	RF_INFERENCE_ROUGH,
 	RF_INFERENCE_CLOSE,
+	RF_INFERENCE_STATED, /* the headers state the limits, and the log neither confirms them all nor refutes them */
+	RF_INFERENCE_CONTRADICTED, /* the headers state them, but the logged verdicts differ */
 };
 
-/* It borrows the input. */
+/* It borrows the input and the given policy. */
 typedef struct rf_calibration {
 	const rf_input *input;
+	rf_header_limits *headers;
+	const rf_policy *given; /* NULL if the policy was inferred */
+	bool rests_on_guesses; /* the verdicts turn on costs that refusals do not log */
 
 	/* These are of the policy that was given or inferred. */
 	struct rf_agreement agreement;
@@ -58,7 +63,7 @@ typedef struct rf_calibration {
 	const struct rf_hypothesis *cause; /* one of `alternatives`, or NULL */
 
 	/* These are set only by rf_calibrate_infer(). */
-	GArray *fits; /* struct rf_hypothesis: the best limit of each algorithm, best first */
+	GArray *fits; /* struct rf_hypothesis: the best limit of each algorithm and of several, best first */
 	rf_policy *inferred; /* the policy of the first of `fits` */
 	enum rf_inference_grade grade;
 } rf_calibration;
@@ -68,7 +73,7 @@ rf_fields rf_calibrate_fields(const rf_policy *policy);
 
 /* Compares the policy's verdicts with the logged ones. Where they disagree, it tries what might explain that. */
 rf_calibration *rf_calibrate(rf_input *input, const rf_policy *policy, GError **error);
-/* Finds the limit that fits the logged refusals best, and then compares its verdicts in the same way. */
+/* Finds the limits that fit the logged headers and refusals best, and compares their verdicts in the same way. */
 rf_calibration *rf_calibrate_infer(rf_input *input, GError **error);
 void rf_calibration_free(rf_calibration *calibration);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_calibration, rf_calibration_free)

@@ -14,9 +14,13 @@ static const struct rf_hypothesis *likeliest(const GArray *alternatives)
 	const struct rf_hypothesis *best = rf_hypothesis_at(alternatives, 0);
 	if (!best->explains)
 		return NULL;
-	if (best->kind != RF_HYPOTHESIS_FITTED_LIMIT || alternatives->len < 2)
-		return best;
 	const struct rf_hypothesis *next = best + 1;
+	/* Every other hypothesis supposes large refusals too, so it must add to that. */
+	for (guint i = 1; i < alternatives->len; i++)
+		if (best[i].kind == RF_HYPOTHESIS_REFUSED_COST && !halves_mismatches(best, &best[i].agreement))
+			return best[i].explains ? &best[i] : NULL;
+	if ((best->kind != RF_HYPOTHESIS_FITTED_LIMIT && best->kind != RF_HYPOTHESIS_HEADERS) || alternatives->len < 2)
+		return best;
 	return next->explains && !halves_mismatches(best, &next->agreement) ? next : best;
 }
 

@@ -23,7 +23,9 @@ enum rf_hypothesis_kind {
 	RF_HYPOTHESIS_REPLICAS, /* each of `replicas` had counters of its own */
 	RF_HYPOTHESIS_KEY, /* every limit counted by `key` */
 	RF_HYPOTHESIS_COUNT_REFUSED, /* refused requests were charged, or were not, as `count_refused` says */
-	RF_HYPOTHESIS_FITTED_LIMIT, /* the policy's only limit was fitted to the logged refusals */
+	RF_HYPOTHESIS_REFUSED_COST, /* refused requests that log no cost were as large as any of their route */
+	RF_HYPOTHESIS_FITTED_LIMIT, /* the policy's limits were fitted to the logged refusals */
+	RF_HYPOTHESIS_HEADERS, /* its limits are those that the logged headers state */
 };
 
 enum rf_supposed_key {
@@ -41,6 +43,7 @@ struct rf_hypothesis {
 	bool count_refused;
 
 	struct rf_agreement agreement;
+	int64_t sample_errors_bp; /* of a fit to refusals that lack their costs: see rf_rule_set_errors_bp(). Else 0 */
 	bool explains; /* it removes at least half of the mismatches of the policy that was compared */
 };
 
@@ -54,10 +57,4 @@ void rf_hypotheses_sort(GArray *hypotheses);
 static inline struct rf_hypothesis *rf_hypothesis_at(const GArray *hypotheses, size_t index)
 {
 	return &g_array_index(hypotheses, struct rf_hypothesis, index);
-}
-
-/* The limit of an RF_HYPOTHESIS_FITTED_LIMIT. */
-static inline const rf_limit *rf_hypothesis_limit(const struct rf_hypothesis *hypothesis)
-{
-	return hypothesis->policy->limits->pdata[0];
 }

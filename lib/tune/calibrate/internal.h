@@ -7,6 +7,18 @@
 /* Adds variations on `policy`: other keys, replicas, refusals that count, and arrivals spread over their second. */
 void rf_hypotheses_add_variants(GArray *hypotheses, const rf_policy *policy, const rf_input *input);
 
+/*
+ * These two return the hypotheses on the limits in force, replayed, with the likeliest first. The first fits limits for
+ * each caller, and then for all together if none fits closely. It finds none if nothing was refused. The second starts
+ * from the headers. `lenient` is from rf_caller_facts_new_lenient().
+ */
+GArray *rf_fit_refusals(rf_caller_facts *lenient, GError **error);
+GArray *rf_fit_log(rf_caller_facts *lenient, const rf_header_limits *headers, GError **error);
+bool rf_fit_is_close(const struct rf_hypothesis *fit);
+
+/* A copy of the policy in which each line of the log is one attempt, since the log holds the retries that happened. */
+rf_policy *rf_policy_of_one_attempt(const rf_policy *policy);
+
 /* Replays all the hypotheses in one pass, and sets their agreements. */
 bool rf_hypotheses_replay(rf_caller_facts *facts, GArray *hypotheses, GError **error);
 /* Replays one policy, and sets `agreement`, `callers`, `refused_callers` and `days`. */
