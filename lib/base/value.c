@@ -23,6 +23,12 @@ struct rf_value rf_count_or_null(int64_t count)
 	return count == RF_ABSENT ? rf_null(NULL) : rf_count(count);
 }
 
+struct rf_value rf_decimal_or_null(int64_t digits, int decimals)
+{
+	return decimals && digits != RF_ABSENT ? (struct rf_value){ RF_DECIMAL, decimals, .integer = digits }
+					       : rf_count_or_null(digits);
+}
+
 struct rf_value rf_real(double real)
 {
 	return isfinite(real) ? (struct rf_value){ RF_REAL, .real = real } : rf_null(NULL);

@@ -47,10 +47,10 @@ static struct rf_route_allowance allowance_on_one_replica(const GPtrArray *limit
 	for (size_t i = 0; i < limits->len; i++) {
 		const rf_limit *limit = limits->pdata[i];
 		struct rf_rule rule = rf_limit_rule(limit, RF_DEFAULT_SEATS);
-		int64_t cost = rf_limit_cost(limit, route);
 
 		if (!bounds_a_caller(limit, route))
 			continue;
+		int64_t cost = rf_cost_with_decimals(rf_limit_cost(limit, route), rule.decimals);
 		if (rf_rule_caps_concurrency(&rule)) {
 			allowance.in_flight = lower(allowance.in_flight, rule.max / cost);
 			continue;

@@ -5,6 +5,9 @@
 
 #define LEAST_SERVER_ERROR 500
 #define NGINX_DEFAULT_STATUS 503
+/* What common models take in, and write, in one call. */
+#define LONG_PROMPT_TOKENS 200000
+#define LONG_ANSWER_TOKENS 16000
 
 static bool is_fixed(const struct rf_rule *rule)
 {
@@ -51,7 +54,9 @@ static bool stays_under(const struct rf_rule *other, const struct rf_rule *rule)
 static bool refuses_first(const rf_policy *policy, const rf_limit *other, const rf_limit *limit)
 {
 	bool plain = !other->exempt && !other->only && !other->anonymous && !other->dry_run && !other->per_seat &&
-		     !other->rule.on_completion && !limit->counter && !limit->rule.count_refused;
+		     !other->rule.on_completion && !limit->counter && !limit->rule.count_refused &&
+		     !limit->rule.reserves && g_strcmp0(other->cost_name, limit->cost_name) == 0 &&
+		     other->rule.decimals == limit->rule.decimals;
 
 	if (!plain || other->stage > limit->stage ||
 	    !((rf_limits_share_key(other, limit) && other->missing == limit->missing) || rf_limit_is_per(other, "all")))
@@ -108,27 +113,81 @@ static bool all_skip_keyless_requests(const GPtrArray *limits)
 	return true;
 }
 
+/* How many times an amount fits the rule's capacity; no more than a limit could count. */
+static int64_t times_in_capacity(const struct rf_rule *rule, struct rf_fixed_point amount)
+{
+	if (amount.digits <= 0)
+		return RF_MOST_COUNT;
+	rf_int128 times = (rf_int128)rf_rule_capacity(rule) * rf_power_of_ten(amount.decimals) /
+			  rf_power_of_ten(rule->decimals) / amount.digits;
+	return (int64_t)MIN(times, RF_MOST_COUNT);
+}
+
 static bool find_cost_above_capacity(const rf_policy *policy, struct rf_pitfall *pitfall)
 {
 	const rf_limit *limit = pitfall->limit;
-	int64_t capacity = rf_rule_capacity(&limit->rule);
 
-	for (size_t i = 0; i <= policy->routes->len && !limit->rule.on_completion; i++) {
+	for (size_t i = 0; i <= policy->routes->len; i++) {
 		const char *route = rf_policy_route_name(policy, i);
+		struct rf_fixed_point cost = { rf_limit_cost(limit, route), 0 };
 
-		if (!rf_limit_covers(limit, route) || rf_limit_cost(limit, route) <= capacity)
+		if (limit->rule.on_completion)
+			cost = limit->reserve;
+		if (!rf_limit_covers(limit, route) || times_in_capacity(&limit->rule, cost) > 0)
 			continue;
 		pitfall->cost_above_capacity.route = route;
-		pitfall->cost_above_capacity.cost = rf_limit_cost(limit, route);
-		pitfall->cost_above_capacity.capacity = capacity;
+		pitfall->cost_above_capacity.cost = cost;
 		return true;
 	}
 	return false;
 }
 
+/* Keeps the field of tokens of which the fewest fill the capacity. */
+static void note_weight(struct rf_pitfall *pitfall, struct rf_weight weight, const char *route)
+{
+	int64_t most = times_in_capacity(&pitfall->limit->rule, weight.factor);
+	int64_t usual_most =
+		strstr(weight.field, "completion") || strstr(weight.field, "output") || strstr(weight.field, "max")
+			? LONG_ANSWER_TOKENS
+			: LONG_PROMPT_TOKENS;
+
+	if (g_str_has_suffix(weight.field, "_tokens") && most < usual_most &&
+	    (!pitfall->large_call.field || most < pitfall->large_call.most)) {
+		pitfall->large_call.field = weight.field;
+		pitfall->large_call.route = route;
+		pitfall->large_call.most = most;
+	}
+}
+
+static void note_weights(struct rf_pitfall *pitfall, const rf_cost *cost, const char *route)
+{
+	for (guint i = 0; i < cost->weights->len; i++)
+		note_weight(pitfall, g_array_index(cost->weights, struct rf_weight, i), route);
+}
+
+static bool find_large_call(const rf_policy *policy, struct rf_pitfall *pitfall)
+{
+	const rf_limit *limit = pitfall->limit;
+	char *name = limit->rule.on_completion ? limit->reserve_name : limit->cost_name;
+	const rf_cost *cost = rf_costs_find(policy->costs, name);
+
+	pitfall->large_call.field = NULL;
+	if (cost)
+		note_weights(pitfall, cost, NULL);
+	else if (name)
+		note_weight(pitfall, (struct rf_weight){ name, { 1, 0 } }, NULL);
+	for (guint i = 0; cost && i < cost->routes->len; i++) {
+		const rf_cost *on_route = cost->routes->pdata[i];
+
+		if (rf_limit_covers(limit, on_route->name))
+			note_weights(pitfall, on_route, on_route->name);
+	}
+	return pitfall->large_call.field != NULL;
+}
+
 static bool find_no_burst(const struct rf_rule *rule, struct rf_pitfall *pitfall)
 {
-	if (!rf_rule_has_burst(rule) || rf_rule_capacity(rule) != 1 || rule->rate.count < 2)
+	if (rule->unit || !rf_rule_has_burst(rule) || rf_rule_capacity(rule) != 1 || rule->rate.count < 2)
 		return false;
 	pitfall->least_gap_us = rf_refill_us(rule->rate, 1);
 	return true;
@@ -188,6 +247,10 @@ static bool has_pitfall(const rf_policy *policy, const GPtrArray *limits, size_t
 	switch (pitfall->kind) {
 	case RF_PITFALL_COST_ABOVE_CAPACITY:
 		return find_cost_above_capacity(policy, pitfall);
+	case RF_PITFALL_LARGE_CALL:
+		return find_large_call(policy, pitfall);
+	case RF_PITFALL_OVERSHOOT:
+		return limit->cost_name && rule->on_completion && !rule->reserves;
 	case RF_PITFALL_NO_BURST:
 		return find_no_burst(rule, pitfall);
 	case RF_PITFALL_CHARGES_NOTHING:

@@ -6,6 +6,8 @@
 /* A limit's pitfalls are listed in this order. */
 enum rf_pitfall_kind {
 	RF_PITFALL_COST_ABOVE_CAPACITY, /* some request costs more than the limit ever admits */
+	RF_PITFALL_LARGE_CALL, /* so does a call with a number of tokens that models accept */
+	RF_PITFALL_OVERSHOOT, /* a named cost is charged only at the end, so calls in flight overspend */
 	RF_PITFALL_NO_BURST, /* a bucket holds one request, so it refuses parallel calls */
 	RF_PITFALL_CHARGES_NOTHING, /* its routes and costs leave no request to charge */
 	RF_PITFALL_NEVER_REACHED, /* another limit always refuses first */
@@ -32,8 +34,12 @@ struct rf_pitfall {
 	union {
 		struct {
 			const char *route; /* NULL for requests on no route */
-			int64_t cost, capacity;
+			struct rf_fixed_point cost;
 		} cost_above_capacity;
+		struct {
+			const char *field, *route; /* the route may be NULL */
+			int64_t most; /* of the field, in a call that can be admitted */
+		} large_call;
 		int64_t least_gap_us; /* NO_BURST: between two requests that are both admitted */
 		const rf_limit *tighter; /* NEVER_REACHED: the limit that refuses first */
 		struct {

@@ -37,10 +37,27 @@ struct rf_rule rf_rule_of(const struct rf_algorithm *algorithm)
 
 bool rf_rule_refine(struct rf_rule *rule, int decimals)
 {
-	int places = decimals - rule->decimals;
+	int64_t *numbers[] = { &rule->rate.count, &rule->burst, &rule->max };
+	bool fits = true;
+	for (size_t i = 0; decimals > rule->decimals && i < G_N_ELEMENTS(numbers); i++) {
+		if (!rf_add_zeros(numbers[i], decimals - rule->decimals) || *numbers[i] > RF_MOST_FINE_COUNT) {
+			*numbers[i] = RF_MOST_FINE_COUNT;
+			fits = false;
+		}
+	}
 	rule->decimals = MAX(rule->decimals, decimals);
-	return rf_add_zeros(&rule->rate.count, places) && rf_add_zeros(&rule->burst, places) &&
-	       rf_add_zeros(&rule->max, places) && MAX(MAX(rule->rate.count, rule->burst), rule->max) <= RF_MOST_FINE_COUNT;
+	return fits;
+}
+
+struct rf_rule rf_rule_with_decimals(struct rf_rule rule, int decimals)
+{
+	rf_rule_refine(&rule, decimals);
+	int64_t step = rf_power_of_ten(rule.decimals - decimals);
+	rule.rate.count = rf_ceil_div(rule.rate.count, step);
+	rule.burst = rf_ceil_div(rule.burst, step);
+	rule.max = rf_ceil_div(rule.max, step);
+	rule.decimals = decimals;
+	return rule;
 }
 
 struct rf_rule rf_rule_simplified(struct rf_rule rule)
@@ -58,7 +75,8 @@ static bool check_count(const struct rf_rule *rule, const char *name, int64_t co
 {
 	int64_t most = rule->decimals ? RF_MOST_FINE_COUNT : RF_MOST_COUNT;
 	if (count < least)
-		return rf_fail(error, "%s must be at least %s", name, rf_exact_decimal_words(least, rule->decimals).text);
+		return rf_fail(error, "%s must be at least %s", name,
+			       rf_exact_decimal_words(least, rule->decimals).text);
 	if (count > most)
 		return rf_fail(error, "%s is too large (the most is %s)", name,
 			       rf_exact_decimal_words(most, rule->decimals).text);

@@ -41,6 +41,7 @@ struct rf_rule {
 	int64_t burst; /* the capacity, less the algorithm's `burst_offset` */
 	int64_t max; /* requests in flight */
 	int decimals; /* of the rate's count, the burst and max, and so of costs: with 2, a burst of 250 is 2.50 */
+	const char *unit; /* the interned name of the cost that they count, for words; else NULL */
 	int64_t delay; /* nginx's delay=; RF_NODELAY for nodelay */
 	enum rf_align align;
 	bool count_refused; /* a refused request is charged too, whichever limit of its stage refused it */
@@ -154,8 +155,13 @@ const struct rf_algorithm *rf_algorithm_find(const char *name, GError **error);
 /* A rule with the algorithm's defaults, and no numbers yet. */
 struct rf_rule rf_rule_of(const struct rf_algorithm *algorithm);
 
-/* Gives the rule's numbers more decimals, with the same meaning. Returns false if one gets too large. */
+/*
+ * Gives the rule's numbers at least so many decimals, with the same meaning. If one gets too large, it is cut to the
+ * most that a rule takes, and the result is false.
+ */
 bool rf_rule_refine(struct rf_rule *rule, int decimals);
+/* The rule with exactly so many decimals, rounded up where it has more. */
+struct rf_rule rf_rule_with_decimals(struct rf_rule rule, int decimals);
 /* The same rule with the fewest decimals. */
 struct rf_rule rf_rule_simplified(struct rf_rule rule);
 
@@ -248,13 +254,14 @@ static inline void rf_limiter_commit(const struct rf_limiter *limiter, void *sta
  * a later stage of limits refuses ends at that moment.
  */
 void rf_limiter_finish(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t cost);
-/*
- * For a rule that `reserves`, rf_limiter_finish() takes what the cost exceeds the reserve by. If the cost is less, call
- * this in its place, with the difference.
- */
-static inline void rf_limiter_refund(const struct rf_limiter *limiter, void *state, int64_t now_us, struct rf_reservation unused)
+/* The same for any rule, also one that `reserves`. `owed` is the cost less the reserve: below 0, it is refunded. */
+static inline void rf_limiter_settle(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t owed,
+				     int64_t reserved_us)
 {
-	limiter->rule.algorithm->refund(limiter, state, now_us, unused);
+	if (G_LIKELY(owed >= 0))
+		rf_limiter_finish(limiter, state, now_us, owed);
+	else
+		limiter->rule.algorithm->refund(limiter, state, now_us, (struct rf_reservation){ -owed, reserved_us });
 }
 
 /*

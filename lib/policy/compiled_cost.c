@@ -54,8 +54,9 @@ static bool fill_sums(rf_compiled_cost *cost, const rf_trace *trace, GError **er
 		return false;
 	for (guint route = 0; route < policy->routes->len; route++) {
 		cost->sums[route + 1] = cost->sums[0];
-		if (written && !set_terms(cost, &cost->sums[route + 1],
-					  rf_costs_find(written->routes, rf_policy_route_name(policy, route)), trace, error))
+		if (written &&
+		    !set_terms(cost, &cost->sums[route + 1],
+			       rf_costs_find(written->routes, rf_policy_route_name(policy, route)), trace, error))
 			return false;
 	}
 	return true;
@@ -75,10 +76,11 @@ static bool align_factors(rf_compiled_cost *cost, int least_decimals, GError **e
 		for (int i = 0; i < sum->count; i++) {
 			struct rf_fixed_point *factor = &sum->terms[i].factor;
 			if (!rf_add_zeros(&factor->digits, decimals - factor->decimals))
-				return rf_fail(error,
-					       "the weights of the cost '%s' differ too much in size to be summed exactly "
-					       "(give them fewer decimals)",
-					       cost->name);
+				return rf_fail(
+					error,
+					"the weights of the cost '%s' differ too much in size to be summed exactly "
+					"(give them fewer decimals)",
+					cost->name);
 		}
 	}
 	return true;
@@ -91,7 +93,8 @@ rf_compiled_cost *rf_compiled_cost_new(const rf_policy *policy, const char *name
 	cost->policy = policy;
 	cost->name = name;
 	cost->sums = g_new0(struct rf_weighted_sum, policy->routes->len + 1);
-	return fill_sums(cost, trace, error) && align_factors(cost, least_decimals, error) ? g_steal_pointer(&cost) : NULL;
+	return fill_sums(cost, trace, error) && align_factors(cost, least_decimals, error) ? g_steal_pointer(&cost)
+											   : NULL;
 }
 
 void rf_compiled_cost_free(rf_compiled_cost *cost)
@@ -116,17 +119,23 @@ static int64_t note_overflow(rf_compiled_cost *cost)
 	return 0;
 }
 
+bool rf_cost_is_weighted(const rf_compiled_cost *cost, int route)
+{
+	return cost->sums[route + 1].count > 0;
+}
+
 int64_t rf_cost_at(rf_compiled_cost *cost, const struct rf_block *block, size_t row, int route)
 {
 	const struct rf_weighted_sum *sum = &cost->sums[route + 1];
-	if (sum->count == 0)
+	if (!rf_cost_is_weighted(cost, route))
 		return note_unweighted(cost, route);
 	rf_int128 total = 0;
 	bool is_logged = false;
 	for (const struct term *term = sum->terms; term < sum->terms + sum->count; term++) {
 		if (term->field != RF_FIELD_COUNT && !rf_has_amount(block, term->field, row))
 			continue;
-		rf_int128 amount = term->field == RF_FIELD_COUNT ? RF_AMOUNT_ONE : rf_amount_at(block, term->field, row);
+		rf_int128 amount =
+			term->field == RF_FIELD_COUNT ? RF_AMOUNT_ONE : rf_amount_at(block, term->field, row);
 		rf_int128 steps = amount <= INT64_MAX ? (int64_t)amount / term->step : amount / term->step;
 		if (steps > RF_MOST_FINE_COUNT)
 			return note_overflow(cost);
@@ -146,12 +155,19 @@ bool rf_compiled_cost_check(const rf_compiled_cost *cost, GError **error)
 	const rf_cost *written = rf_costs_find(policy->costs, cost->name);
 	int route = atomic_load(&cost->unweighted_route) - 2;
 	if (route >= 0)
-		rf_fail(error, "the cost '%s' has no weights for the route '%s' (add it under `routes`, or give general weights)",
+		rf_fail(error,
+			"the cost '%s' has no weights for the route '%s' (add it under `routes`, or give general "
+			"weights)",
 			cost->name, rf_policy_route_name(policy, (size_t)route));
 	else if (route == RF_NO_ROUTE)
-		rf_fail(error, "the cost '%s' has no weights for requests that are on no route (give general weights, or a route that matches them)", cost->name);
+		rf_fail(error,
+			"the cost '%s' has no weights for requests that are on no route (give general weights, or a "
+			"route that matches them)",
+			cost->name);
 	else if (atomic_load(&cost->overflowed))
-		rf_fail(error, "a request's '%s' is above %s, the most that can be counted exactly (check the log and the weights)",
+		rf_fail(error,
+			"a request's '%s' is above %s, the most that can be counted exactly (check the log and the "
+			"weights)",
 			cost->name, rf_exact_decimal_words(RF_MOST_FINE_COUNT, cost->decimals).text);
 	else
 		return true;

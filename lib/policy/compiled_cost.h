@@ -46,5 +46,8 @@ static inline int64_t rf_cost_or_zero(rf_compiled_cost *cost, const struct rf_bl
 	return MAX(value, 0);
 }
 
+/* Whether the cost has weights on the route, so that rf_cost_at() causes no error there. */
+bool rf_cost_is_weighted(const rf_compiled_cost *cost, int route);
+
 /* Call this after each pass. It fails if some request had no weights, or a cost that is too large to count. */
 bool rf_compiled_cost_check(const rf_compiled_cost *cost, GError **error);

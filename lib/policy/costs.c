@@ -1,5 +1,6 @@
 /* Builds, reads and writes a policy's `costs`. */
 #include "policy/keys.h"
+#include "trace/amount.h"
 
 #define ROUTES "routes"
 #define MOST_COSTS 100
@@ -99,6 +100,29 @@ bool rf_cost_differs_by_route(const GPtrArray *costs, const char *name)
 {
 	const rf_cost *cost = rf_costs_find(costs, name);
 	return cost && cost->routes->len > 0;
+}
+
+static bool has_fractions(const rf_cost *cost)
+{
+	bool found = false;
+	for (guint i = 0; i < cost->weights->len; i++) {
+		struct rf_weight weight = g_array_index(cost->weights, struct rf_weight, i);
+		found |= weight.factor.decimals > 0 || g_str_equal(weight.field, RF_RESPONSE_COST);
+	}
+	for (guint i = 0; i < cost->routes->len; i++)
+		found |= has_fractions(cost->routes->pdata[i]);
+	return found;
+}
+
+bool rf_cost_has_fractions(const GPtrArray *costs, const char *name)
+{
+	const rf_cost *cost = rf_costs_find(costs, name);
+	return cost ? has_fractions(cost) : g_str_equal(name, RF_RESPONSE_COST);
+}
+
+int64_t rf_cost_with_decimals(int64_t digits, int places)
+{
+	return rf_add_zeros(&digits, places) ? digits : INT64_MAX;
 }
 
 bool rf_policy_ask_for_cost(const rf_policy *policy, const char *name, GError **error)

@@ -36,3 +36,7 @@ bool rf_is_cost_name(const char *text);
 void rf_cost_list_fields(const GPtrArray *costs, const char *name, GPtrArray *fields);
 /* Whether a request's route is needed for the cost of this name, which may be NULL. */
 bool rf_cost_differs_by_route(const GPtrArray *costs, const char *name);
+/* Whether the cost of this name is known to have decimals before a log is read. */
+bool rf_cost_has_fractions(const GPtrArray *costs, const char *name);
+/* A fixed cost with so many more decimals. One that overflows is above any limit, and gives the largest integer. */
+int64_t rf_cost_with_decimals(int64_t digits, int places);

@@ -97,7 +97,9 @@ static int64_t whole_size(const struct rf_rule *rule)
 
 void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule)
 {
+	int decimals = limit->rule.decimals;
 	limit->rule = rf_rule_simplified(*rule);
+	rf_rule_refine(&limit->rule, decimals);
 	if (limit->cap)
 		limit->cap = MAX(limit->cap, whole_size(rule));
 }

@@ -66,7 +66,8 @@ typedef struct rf_limit {
 	 */
 	int stage;
 
-	/* Each seat past `seats_included` adds `per_seat` to the rate's count (or to max), up to `cap` if not 0. Like `cost` and `route_costs`, these have no decimals. */
+	/* Each seat past `seats_included` adds `per_seat` to the rate's count (or to max), up to `cap` if not 0. Like
+	 * `cost` and `route_costs`, these have no decimals. */
 	int64_t per_seat, seats_included, cap;
 
 	/* What the gateway does with a refusal. A replay refuses all the same, but its clients act on the answer. */
@@ -101,12 +102,13 @@ char *rf_limit_spec(const rf_limit *limit); /* rf_limit_parse() reads it back */
 char *rf_limit_words(const rf_limit *limit); /* "60/min with bursts of 20, per org, on reports" */
 char *rf_limit_label(const rf_limit *limit); /* its name, else a SPEC of its rule, routes and key */
 struct rf_words rf_rule_rate_spec(const struct rf_rule *rule); /* 60/min, 10000/month */
-/* What it counts, to follow a number: "requests", its cost's name, or "cost" for other costs. */
+/* What a limit (or NULL) counts, to follow a number: "requests", its cost's name, or "cost" for other costs. */
 const char *rf_limit_unit(const rf_limit *limit);
 /* Whether the limits count the same thing: requests or fixed costs, the logged cost, or one named cost. */
 bool rf_limits_share_unit(const rf_limit *a, const rf_limit *b);
 
-/* Gives the limit another rule. A cap on what seats add is raised to the rule's numbers, if it was lower. */
+/* Gives the limit another rule, with no fewer decimals than it had. A cap on what seats add is raised to the rule's
+ * numbers, if it was lower. */
 void rf_limit_resize(rf_limit *limit, const struct rf_rule *rule);
 /* Gives the limit the status and the Retry-After with which `other` refuses. */
 void rf_limit_answer_like(rf_limit *limit, const rf_limit *other);

@@ -187,6 +187,7 @@ static bool read_route_cost(const rf_yaml *node, const char *route, rf_limit *li
 	if (is_default && rf_is_cost_name(node->text)) {
 		g_free(limit->cost_name);
 		limit->cost_name = g_strdup(node->text);
+		limit->rule.unit = g_intern_string(node->text);
 	}
 	if (is_default && (limit->cost_name || g_strcmp0(node->text, LOGGED) == 0)) {
 		limit->cost_logged = true;
@@ -299,7 +300,8 @@ const struct rf_key rf_limit_keys[] = {
 	  .read = read_rate, .write = write_rate, .schema = "{\"type\": \"string\", \"pattern\": \"/\"}" },
 	{ "burst", .help = "The bucket's capacity; for nginx, one less.", ANY_COUNT, .takes = RF_TAKES_BURST,
 	  .read = read_burst, .write = write_burst, .schema = SIZE_SCHEMA },
-	{ "max", .help = "The most requests in flight.", ANY_COUNT, .takes = RF_TAKES_MAX, .read = read_max, .write = write_max, .schema = SIZE_SCHEMA },
+	{ "max", .help = "The most requests in flight.", ANY_COUNT, .takes = RF_TAKES_MAX, .read = read_max,
+	  .write = write_max, .schema = SIZE_SCHEMA },
 	{ "delay", RF_KEY_COUNT, AT(rule.delay), "As in nginx: how much of the burst passes without a hold.", ANY_COUNT,
 	  .takes = RF_TAKES_DELAY },
 	{ "nodelay", .help = "As in nginx: no request is held.", .takes = RF_TAKES_DELAY, .read = read_nodelay,
@@ -314,8 +316,10 @@ const struct rf_key rf_limit_keys[] = {
 	  .read = read_unlogged_cost, .write = write_unlogged_cost, .schema = "{\"type\": [\"integer\", \"string\"]}" },
 	{ "charge", .help = "When the cost is taken.", .choices = charge_moments, .takes = RF_TAKES_COMPLETION,
 	  .read = read_charge, .write = write_charge },
-	{ "reserve", .help = "A field, a cost or an amount that is taken on arrival, and settled when the request ends.",
-	  .takes = RF_TAKES_COMPLETION, .read = read_reserve, .write = write_reserve, .schema = "{\"type\": [\"number\", \"string\"]}" },
+	{ "reserve",
+	  .help = "A field, a cost or an amount that is taken on arrival, and settled when the request ends.",
+	  .takes = RF_TAKES_COMPLETION, .read = read_reserve, .write = write_reserve,
+	  .schema = "{\"type\": [\"number\", \"string\"]}" },
 	{ "count_refused", RF_KEY_FLAG, AT(rule.count_refused), "Whether refused requests are charged too.",
 	  .takes = RF_TAKES_COUNT_REFUSED },
 	{ "ban", RF_KEY_DURATION, AT(rule.ban_us), "Once it refuses, it refuses everything for this long." },

@@ -91,10 +91,11 @@ static void append_numbers(GString *words, const struct rf_rule *rule, const cha
 		return;
 	}
 	if (algorithm->takes & RF_TAKES_MAX)
-		g_string_append_printf(words, "%s%s in flight", rf_exact_decimal_words(rule->max, rule->decimals).text, unit);
+		g_string_append_printf(words, "%s%s in flight", rf_exact_decimal_words(rule->max, rule->decimals).text,
+				       unit);
 	else
-		g_string_append_printf(words, "%s%s%s", rf_exact_decimal_words(rule->rate.count, rule->decimals).text, unit,
-				       strchr(rf_rule_rate_spec(rule).text, '/'));
+		g_string_append_printf(words, "%s%s%s", rf_exact_decimal_words(rule->rate.count, rule->decimals).text,
+				       unit, strchr(rf_rule_rate_spec(rule).text, '/'));
 	if (algorithm->takes & RF_TAKES_BURST)
 		g_string_append_printf(words, " with bursts of %s",
 				       rf_exact_decimal_words(rf_rule_capacity(rule), rule->decimals).text);
@@ -115,12 +116,15 @@ static void append_names(GString *words, const char *preposition, GStrv names)
 char *rf_limit_words(const rf_limit *limit)
 {
 	GString *words = g_string_new(NULL);
-	append_numbers(words, &limit->rule, limit->cost_name);
+	append_numbers(words, &limit->rule, limit->cost_name ? limit->cost_name : limit->rule.unit);
 	if (!limit->cost_name && strcmp(rf_limit_unit(limit), "requests") != 0)
 		g_string_append(words, limit->cost_logged ? ", by logged cost" : ", by weighted cost");
-	if (limit->rule.reserves)
-		g_string_append_printf(words, ", reserving %s",
-				       limit->reserve_name ? limit->reserve_name : rf_exact_decimal_words(limit->reserve.digits, limit->reserve.decimals).text);
+	if (limit->rule.reserves && limit->cost_logged)
+		g_string_append_printf(
+			words, ", reserving %s",
+			limit->reserve_name
+				? limit->reserve_name
+				: rf_exact_decimal_words(limit->reserve.digits, limit->reserve.decimals).text);
 	if (limit->per_seat)
 		g_string_append_printf(words, ", plus %s a seat", rf_count_words(limit->per_seat).text);
 	if (rf_limit_is_per(limit, "all"))

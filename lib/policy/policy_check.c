@@ -6,6 +6,7 @@
 
 #define MOST_IMPLIED_TIERS 100
 #define MOST_ANCESTORS 32
+#define LEAST_WITHOUT_CENTS 10000
 
 /* A node that stands for a line of the policy, for errors. */
 #define PLACE(policy, at_line) (&(rf_yaml){ .file = (policy)->file, .line = (at_line) })
@@ -81,13 +82,10 @@ static bool can_share_state(const rf_limit *a, const rf_limit *b)
 {
 	const struct rf_rule *first = &a->rule, *second = &b->rule;
 	bool count_matters = rf_rule_has_burst(first) || first->algorithm->family == RF_FAMILY_SLIDING_LOG;
-	struct rf_rule fine_first = *first, fine_second = *second;
-	rf_rule_refine(&fine_first, second->decimals);
-	rf_rule_refine(&fine_second, first->decimals);
-	return g_strcmp0(a->cost_name, b->cost_name) == 0 && rf_limits_share_key(a, b) && a->missing == b->missing && first->algorithm == second->algorithm &&
-	       first->rate.period_us == second->rate.period_us && first->months == second->months &&
-	       first->align == second->align && !first->ban_us == !second->ban_us &&
-	       (!count_matters || fine_first.rate.count == fine_second.rate.count);
+	return g_strcmp0(a->cost_name, b->cost_name) == 0 && rf_limits_share_key(a, b) && a->missing == b->missing &&
+	       first->algorithm == second->algorithm && first->rate.period_us == second->rate.period_us &&
+	       first->months == second->months && first->align == second->align && !first->ban_us == !second->ban_us &&
+	       (!count_matters || first->rate.count == second->rate.count);
 }
 
 static bool check_counters(const rf_policy *policy, const rf_tier *tier, const rf_tier *override, GError **error)
@@ -190,6 +188,33 @@ static bool check_callers(const rf_policy *policy, GError **error)
 	return true;
 }
 
+/*
+ * Gives all limits of one cost the same decimals, so that their numbers can be compared. Small amounts of money get two
+ * at least, so that fits and remedies come in cents.
+ */
+static bool align_decimals(const rf_policy *policy, GError **error)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+	for (int round = 0; round < 2; round++) {
+		for (guint i = 0; i < limits->len; i++) {
+			rf_limit *limit = limits->pdata[i];
+			if (!limit->cost_name)
+				continue;
+			bool is_small = rf_rule_capacity(&limit->rule) < LEAST_WITHOUT_CENTS;
+			int decimals = MAX(is_small && rf_cost_has_fractions(policy->costs, limit->cost_name) ? 2 : 0,
+					   GPOINTER_TO_INT(g_hash_table_lookup(by_name, limit->cost_name)));
+			if (!rf_rule_refine(&limit->rule, decimals))
+				return rf_yaml_fail(
+					PLACE(policy, limit->line), error,
+					"the limit is too large for the %d decimals of the other limits of '%s'",
+					decimals, limit->cost_name);
+			g_hash_table_insert(by_name, limit->cost_name, GINT_TO_POINTER(limit->rule.decimals));
+		}
+	}
+	return true;
+}
+
 static bool check_costs(const rf_policy *policy, GError **error)
 {
 	for (guint i = 0; i < policy->costs->len; i++) {
@@ -234,8 +259,11 @@ bool rf_policy_check(rf_policy *policy, GError **error)
 		policy->default_tier =
 			g_strdup(rf_policy_tier(policy, RF_DEFAULT_TIER) ? RF_DEFAULT_TIER : first->name);
 	}
+	if (!align_decimals(policy, error))
+		return false;
 	return rf_policy_check_tier_name(policy, policy->default_tier, PLACE(policy, 0), error) &&
-	       check_routes(policy, error) && check_costs(policy, error) && check_limits(policy, policy->limits, error) &&
-	       check_tiers(policy, error) && check_overrides(policy, error) && check_shared_states(policy, error) &&
-	       check_callers(policy, error) && rf_policy_read_sections(policy, error);
+	       check_routes(policy, error) && check_costs(policy, error) &&
+	       check_limits(policy, policy->limits, error) && check_tiers(policy, error) &&
+	       check_overrides(policy, error) && check_shared_states(policy, error) && check_callers(policy, error) &&
+	       rf_policy_read_sections(policy, error);
 }

@@ -1,6 +1,7 @@
 /* Formats typed values: rounded and with units for people, and as exact numbers for JSON and CSV. */
 #include "render/value.h"
 
+#include "base/decimal.h"
 #include "directory/directory.h"
 #include "render/text.h"
 
@@ -13,7 +14,7 @@
 
 bool rf_is_amount(enum rf_type type)
 {
-	return type == RF_COUNT || type == RF_REAL || type == RF_SHARE || type == RF_DURATION;
+	return type == RF_COUNT || type == RF_DECIMAL || type == RF_REAL || type == RF_SHARE || type == RF_DURATION;
 }
 
 static void append_key(GString *out, struct rf_str name, const struct rf_render_options *options)
@@ -87,6 +88,9 @@ void rf_append_words(GString *out, struct rf_value value, const struct rf_render
 		break;
 	case RF_COUNT:
 		g_string_append(out, rf_count_words(value.integer).text);
+		break;
+	case RF_DECIMAL:
+		g_string_append(out, rf_decimal_words(value.integer, value.decimals).text);
 		break;
 	case RF_REAL:
 		append_real(out, value.real);
@@ -169,6 +173,6 @@ char *rf_put_number(char *out, struct rf_value value)
 	case RF_DURATION:
 		return put_decimal(out, value.integer, 6);
 	default:
-		return put_decimal(out, value.integer, 0);
+		return put_decimal(out, value.integer, value.decimals);
 	}
 }

@@ -1,6 +1,8 @@
 /* Builds, searches and frees result trees, and reads the cells of their tables. */
 #include "result/tree.h"
 
+#include "base/decimal.h"
+
 #include <string.h>
 
 struct kept {
@@ -138,6 +140,8 @@ struct rf_value rf_table_cell(const struct rf_table *table, size_t row, size_t c
 		return rf_flag(*(const bool *)cell);
 	case RF_COUNT:
 		return rf_count_or_null(*integer);
+	case RF_DECIMAL:
+		return rf_decimal_or_null(*integer, ((const struct rf_fixed_point *)cell)->decimals);
 	case RF_REAL:
 		return rf_real(*(const double *)cell);
 	case RF_SHARE:

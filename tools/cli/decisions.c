@@ -35,7 +35,7 @@ static void write_decision(const struct rf_visit *visit, const struct rf_decisio
 			: decision->delay_us > 0	  ? "delayed"
 							  : "admitted"),
 		rf_text(decision->label),
-		rf_count_or_null(decision->remaining),
+		rf_decimal_or_null(decision->remaining, decision->decimals),
 		retry_after(decision),
 		rf_duration(decision->delay_us),
 		rf_count(decision->attempt),

@@ -95,6 +95,15 @@ static const char *adapt_costs(struct rf_export *export, struct rf_exported_limi
 	const GPtrArray *routes = export->policy->routes;
 	int64_t least = INT64_MAX, most = 0;
 
+	if (limit->cost_name)
+		return rf_config_printf(
+			export->config,
+			rf_export_can(export, RF_CAN_COST) || rf_export_can(export, RF_CAN_LOGGED_COST)
+				? "cannot work out the cost '%s' (for one that the request brings, use cost: logged)"
+				: "counts requests, not the cost '%s'",
+			limit->cost_name);
+	if (limit->rule.reserves)
+		return "cannot reserve a cost and settle it";
 	if (rf_export_can(export, RF_CAN_COST) && (limit->route_costs->len == 0 || !why_no_routes(export)))
 		return NULL;
 	if (limit->cost_logged && !rf_export_can(export, RF_CAN_LOGGED_COST))

@@ -137,8 +137,9 @@ static bool same_numbers(rf_config *config, const rf_limit *a, const rf_limit *b
 /* Whether the gateway's limit can become this one by a change of its numbers. */
 static bool takes_numbers(const rf_limit *today, const rf_limit *wanted)
 {
-	return today->rule.algorithm == wanted->rule.algorithm && !wanted->per_seat && !wanted->route_costs->len &&
-	       rf_limit_cost(today, NULL) == rf_limit_cost(wanted, NULL) && today->rule.ban_us == wanted->rule.ban_us;
+	return today->rule.algorithm == wanted->rule.algorithm && !wanted->per_seat && !wanted->cost_name &&
+	       !wanted->route_costs->len && rf_limit_cost(today, NULL) == rf_limit_cost(wanted, NULL) &&
+	       today->rule.ban_us == wanted->rule.ban_us;
 }
 
 /* How well a new limit continues one of today's: 0 if it cannot. */

@@ -31,12 +31,19 @@ char *rf_episode_words(const struct rf_episode *episode)
 	return g_string_free(words, false);
 }
 
+/* "1,200", or with a named cost "2.50 usd" */
+static struct rf_words size_words(const struct rf_rule *rule, int64_t size)
+{
+	return rf_words_printf("%s%s%.24s", rf_exact_decimal_words(size, rule->decimals).text, rule->unit ? " " : "",
+			       rule->unit ? rule->unit : "");
+}
+
 /* "1,200/min" */
 static struct rf_words rate_words(const struct rf_rule *rule)
 {
 	if (rf_rule_caps_concurrency(rule))
-		return rf_words_printf("%s in flight", rf_count_words(rule->max).text);
-	return rf_words_printf("%s%s", rf_count_words(rule->rate.count).text,
+		return rf_words_printf("%s in flight", size_words(rule, rule->max).text);
+	return rf_words_printf("%s%s", size_words(rule, rule->rate.count).text,
 			       strchr(rf_rule_rate_spec(rule).text, '/'));
 }
 
@@ -48,7 +55,7 @@ static void append_size(GString *words, const rf_limit *limit, const rf_limit *f
 		g_string_append(words, rate_words(rule).text);
 		return;
 	}
-	g_string_append(words, rf_count_words(rf_rule_capacity(rule)).text);
+	g_string_append(words, size_words(rule, rf_rule_capacity(rule)).text);
 	if (rule->algorithm->burst_offset)
 		g_string_append_printf(words, " (%s%sburst=%" G_GINT64_FORMAT ")",
 				       names_gateway ? rule->algorithm->name : "", names_gateway ? "'s " : "",
@@ -62,7 +69,7 @@ static void append_change(GString *words, const struct rf_remedy *remedy, size_t
 	bool is_burst = to->rule.burst != from->rule.burst;
 	append_size(g_string_append(words, is_burst ? "a burst of " : ""), to, from, true);
 	g_string_append_printf(words, " in place of %s",
-			       is_burst ? rf_count_words(rf_rule_capacity(&from->rule)).text
+			       is_burst ? size_words(&from->rule, rf_rule_capacity(&from->rule)).text
 					: rate_words(&from->rule).text);
 	if (remedy->limit_count > 1 && from->name)
 		g_string_append_printf(words, " for %s", from->name);

@@ -19,9 +19,9 @@ struct page {
 	rf_table_builder *routes, *limits;
 };
 
-static struct rf_value bound_value(int64_t bound)
+static struct rf_value bound_value(int64_t bound, int decimals)
 {
-	return bound == RF_ABSENT ? rf_null("no limit") : rf_count(bound);
+	return bound == RF_ABSENT ? rf_null("no limit") : rf_decimal_or_null(bound, decimals);
 }
 
 /* A table borrows its text, so the result takes it over. */
@@ -38,10 +38,11 @@ static const char *group_label(struct page *page, const struct rf_explained_grou
 			      group->name);
 }
 
-static void put_spans(rf_table_builder *builder, const int64_t bounds[RF_EXPLAINED_SPANS])
+static void put_spans(rf_table_builder *builder, const int64_t bounds[RF_EXPLAINED_SPANS], int decimals)
 {
 	for (size_t s = 0; s < RF_EXPLAINED_SPANS; s++)
-		rf_table_builder_put(builder, span_columns[s].key, span_columns[s].label, bound_value(bounds[s]));
+		rf_table_builder_put(builder, span_columns[s].key, span_columns[s].label,
+				     bound_value(bounds[s], decimals));
 }
 
 static void add_route_row(struct page *page, const char *group, const struct rf_route_allowance *allowance)
@@ -54,8 +55,8 @@ static void add_route_row(struct page *page, const char *group, const struct rf_
 			     allowance->route ? kept_text(page, g_strdup(allowance->route)) : rf_null("any other"));
 	rf_table_builder_put(builder, "replicas", rf_shown_if(shows_replicas, "Replicas"),
 			     rf_count(allowance->replicas));
-	put_spans(builder, allowance->requests);
-	rf_table_builder_put(builder, "in_flight", "In flight", bound_value(allowance->in_flight));
+	put_spans(builder, allowance->requests, 0);
+	rf_table_builder_put(builder, "in_flight", "In flight", bound_value(allowance->in_flight, 0));
 	rf_table_builder_end_row(builder);
 }
 
@@ -66,7 +67,7 @@ static void add_limit_row(struct page *page, const char *group, const struct rf_
 	rf_table_builder_put(builder, "tier", "Tier", rf_text(group));
 	rf_table_builder_put(builder, "limit", NULL, kept_text(page, rf_limit_label(allowance->limit)));
 	rf_table_builder_put(builder, NULL, "Limit", kept_text(page, rf_limit_words(allowance->limit)));
-	put_spans(builder, allowance->cost);
+	put_spans(builder, allowance->cost, allowance->limit->rule.decimals);
 	rf_table_builder_end_row(builder);
 }
 

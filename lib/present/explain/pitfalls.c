@@ -1,15 +1,33 @@
 /* Gives each kind of pitfall that `ratefit explain` finds its code in the JSON, and its message with the remedy. */
 #include "present/explain/explain.h"
 
+static struct rf_words capacity_words(const struct rf_pitfall *pitfall)
+{
+	return rf_exact_decimal_words(rf_rule_capacity(&pitfall->limit->rule), pitfall->limit->rule.decimals);
+}
+
 static char *cost_above_capacity(const struct rf_pitfall *pitfall)
 {
 	const char *route = pitfall->cost_above_capacity.route;
+	struct rf_fixed_point cost = pitfall->cost_above_capacity.cost;
+	bool reserves = pitfall->limit->rule.reserves;
 
-	return g_strdup_printf("A request%s%s costs %s, above the capacity of %s, so it is always refused. Raise the "
-			       "capacity, or lower the cost.",
-			       route ? " on " : "", route ? route : "",
-			       rf_count_words(pitfall->cost_above_capacity.cost).text,
-			       rf_count_words(pitfall->cost_above_capacity.capacity).text);
+	return g_strdup_printf("A request%s%s %s %s, above the capacity of %s, so it is always refused. Raise the "
+			       "capacity, or lower the %s.",
+			       route && !reserves ? " on " : "", route && !reserves ? route : "",
+			       reserves ? "reserves" : "costs", rf_exact_decimal_words(cost.digits, cost.decimals).text,
+			       capacity_words(pitfall).text, reserves ? "reserve" : "cost");
+}
+
+static char *large_call(const struct rf_pitfall *pitfall)
+{
+	const char *route = pitfall->large_call.route;
+
+	return g_strdup_printf("A call%s%s with more than %s %s is above the capacity of %s %s, so no wait lets it "
+			       "pass. Make the %s as large as the largest call.",
+			       route ? " on " : "", route ? route : "", rf_count_words(pitfall->large_call.most).text,
+			       pitfall->large_call.field, capacity_words(pitfall).text, rf_limit_unit(pitfall->limit),
+			       rf_rule_has_burst(&pitfall->limit->rule) ? "burst" : "limit");
 }
 
 static char *no_burst(const struct rf_pitfall *pitfall)
@@ -29,11 +47,11 @@ static char *never_reached(const struct rf_pitfall *pitfall)
 
 static char *window_edge(const struct rf_pitfall *pitfall)
 {
-	return g_strdup_printf("A fixed window lets twice its limit, %s, pass around the moment at which it resets. %s",
-			       rf_count_words(pitfall->window_edge.admitted_count).text,
-			       pitfall->window_edge.is_quota
-				       ? "For a quota that is usual, with a shorter limit beside it."
-				       : "A token bucket or a sliding window has no such edge.");
+	return g_strdup_printf(
+		"A fixed window lets twice its limit, %s, pass around the moment at which it resets. %s",
+		rf_exact_decimal_words(pitfall->window_edge.admitted_count, pitfall->limit->rule.decimals).text,
+		pitfall->window_edge.is_quota ? "For a quota that is usual, with a shorter limit beside it."
+					      : "A token bucket or a sliding window has no such edge.");
 }
 
 static char *status_not_retried(const struct rf_pitfall *pitfall)
@@ -85,6 +103,10 @@ static const struct {
 	const char *message;
 } kinds[RF_PITFALL_KINDS] = {
 	[RF_PITFALL_COST_ABOVE_CAPACITY] = { "cost-above-capacity", cost_above_capacity },
+	[RF_PITFALL_LARGE_CALL] = { "large-call", large_call },
+	[RF_PITFALL_OVERSHOOT] = { "overshoot", NULL,
+				   "It charges a call only at its end, so any number of calls can begin while a little "
+				   "is left, and together overspend. Add a reserve." },
 	[RF_PITFALL_NO_BURST] = { "no-burst", no_burst },
 	[RF_PITFALL_CHARGES_NOTHING] = { "never-binds", NULL,
 					 "It can never bind: it charges no request. Check its routes and costs." },

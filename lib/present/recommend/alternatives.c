@@ -4,13 +4,13 @@
 
 struct algorithm_row {
 	const char *title, *words;
-	int64_t allowance;
+	struct rf_fixed_point allowance;
 };
 
 static const struct rf_column algorithm_columns[] = {
 	{ NULL, "Tier", RF_TEXT, offsetof(struct algorithm_row, title) },
 	{ NULL, "Least that would do", RF_TEXT, offsetof(struct algorithm_row, words) },
-	{ NULL, "Lets through", RF_COUNT, offsetof(struct algorithm_row, allowance) },
+	{ NULL, "Lets through", RF_DECIMAL, offsetof(struct algorithm_row, allowance) },
 };
 
 static void add_algorithms(const rf_recommendation *recommendation, rf_node *section)
@@ -26,7 +26,9 @@ static void add_algorithms(const rf_recommendation *recommendation, rf_node *sec
 			const char *words = rf_rule_words(section, &other->rule);
 			if (other->rule.algorithm == &rf_token_bucket)
 				words = rf_keep_printf(section, "%s (%s)", words, rf_token_bucket.name);
-			struct algorithm_row row = { place ? "" : tier_name, words, other->allowance };
+			struct algorithm_row row = { place ? "" : tier_name,
+						     words,
+						     { other->allowance, other->rule.decimals } };
 			g_array_append_val(rows, row);
 		}
 	}

@@ -13,12 +13,12 @@ rf_node *rf_add_rule(rf_node *parent, const char *key, const struct rf_rule *rul
 	rf_node *node = rf_add_object(parent, key, NULL);
 	rf_add(node, "algorithm", NULL, rf_text(rule->algorithm->name));
 	if (rf_rule_caps_concurrency(rule))
-		rf_add(node, "max", NULL, rf_count(rule->max));
+		rf_add(node, "max", NULL, rf_decimal_or_null(rule->max, rule->decimals));
 	else
 		rf_add(node, "rate", NULL, rf_text(rf_rule_rate_spec(rule).text));
 	if (rf_rule_has_burst(rule))
-		rf_add(node, "burst", NULL, rf_count(rule->burst));
-	rf_add(node, "allowance", NULL, rf_count_or_null(rf_rule_allowance(rule, horizon_us)));
+		rf_add(node, "burst", NULL, rf_decimal_or_null(rule->burst, rule->decimals));
+	rf_add(node, "allowance", NULL, rf_decimal_or_null(rf_rule_allowance(rule, horizon_us), rule->decimals));
 	return node;
 }
 

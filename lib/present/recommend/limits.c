@@ -87,6 +87,8 @@ static const char *name_words(rf_node *owner, const rf_limit *limit)
 {
 	if (limit->name)
 		return limit->name;
+	if (limit->cost_name)
+		return limit->cost_name;
 	return limit->routes				? rf_keep(owner, g_strjoinv(", ", limit->routes), g_free)
 	       : rf_rule_caps_concurrency(&limit->rule) ? "in flight"
 	       : limit->cost_logged			? "cost"

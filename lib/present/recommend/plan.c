@@ -4,7 +4,9 @@
 /* One limit of one tier. The tier's name and callers are shown on its first row only. */
 struct limit_row {
 	const char *tier, *tier_shown, *who, *spec, *words, *before, *utilization;
-	int64_t callers, requests, allowance, refused;
+	int64_t callers, requests;
+	struct rf_fixed_point allowance;
+	int64_t refused;
 	bool pinned;
 };
 
@@ -19,7 +21,7 @@ static const struct rf_column limit_columns[] = {
 	{ "limit", NULL, RF_TEXT, AT(spec) },
 	{ NULL, "Limit", RF_TEXT, AT(words) },
 	{ "pinned", NULL, RF_FLAG, AT(pinned) },
-	{ "allowance", NULL, RF_COUNT, AT(allowance) },
+	{ "allowance", NULL, RF_DECIMAL, AT(allowance) },
 	{ "refused", "Refused", RF_COUNT, AT(refused) },
 	{ NULL, "Utilization p50/p95/p99", RF_TEXT, AT(utilization) },
 	{ NULL, "Was", RF_TEXT, AT(before) },
@@ -69,7 +71,7 @@ static void add_tier_rows(const rf_recommendation *recommendation, int tier, GAr
 				 "",
 				 counts->callers,
 				 counts->requests,
-				 RF_ABSENT };
+				 { RF_ABSENT } };
 	guint first = rows->len;
 	for (size_t index = 0; index < proposal->outcome->limit_count; index++) {
 		const struct rf_limit_outcome *applied = &proposal->outcome->limits[index];
@@ -79,7 +81,8 @@ static void add_tier_rows(const rf_recommendation *recommendation, int tier, GAr
 		row.words = rf_keep(result, rf_limit_words(applied->limit), g_free);
 		row.before = before_words(result, proposal, applied->limit);
 		row.utilization = utilization_words(result, applied->counts);
-		row.allowance = rf_rule_allowance(&applied->limit->rule, recommendation->request.horizon_us);
+		row.allowance.decimals = applied->limit->rule.decimals;
+		row.allowance.digits = rf_rule_allowance(&applied->limit->rule, recommendation->request.horizon_us);
 		row.refused = applied->counts->refused;
 		row.pinned = applied->limit->pinned;
 		g_array_append_val(rows, row);

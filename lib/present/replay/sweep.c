@@ -6,7 +6,8 @@
 struct pair_row {
 	const char *rate, *most_refused;
 	double rate_per_s;
-	int64_t burst, allowance, refused, callers_refused, callers_failing;
+	struct rf_fixed_point burst, allowance;
+	int64_t refused, callers_refused, callers_failing;
 	struct rf_share refused_share;
 };
 
@@ -22,8 +23,8 @@ static void set_columns(struct rf_table *table, rf_node *owner)
 	const struct rf_column columns[] = {
 		{ "rate", "Rate", RF_TEXT, AT(rate) },
 		{ "rate_per_s", NULL, RF_REAL, AT(rate_per_s) },
-		{ "burst", "Burst", RF_COUNT, AT(burst) },
-		{ "allowance", "Most in a minute", RF_COUNT, AT(allowance) },
+		{ "burst", "Burst", RF_DECIMAL, AT(burst) },
+		{ "allowance", "Most in a minute", RF_DECIMAL, AT(allowance) },
 		total_column(RF_TOTAL_REFUSED, RF_COUNT, AT(refused)),
 		total_column(RF_TOTAL_REFUSED_SHARE, RF_SHARE, AT(refused_share)),
 		total_column(RF_TOTAL_CALLERS_REFUSED, RF_COUNT, AT(callers_refused)),
@@ -40,15 +41,17 @@ static struct pair_row *make_rows(const rf_sweep *sweep, const struct rf_sweep_r
 		rf_keep(result, g_new(struct pair_row, request->rate_count * request->burst_count), g_free);
 	int64_t requests = rf_sweep_demand(sweep, RF_ALL_TIERS).requests;
 	for (size_t rate = 0; rate < request->rate_count; rate++) {
-		struct rf_rate exact = request->rates[rate];
-		const char *words = rf_keep_printf(result, "%s", rf_rate_spec(exact).text);
+		struct rf_rule exact = { .rate = request->rates[rate], .decimals = request->limit->rule.decimals };
+		const char *words = rf_keep_printf(result, "%s", rf_rule_rate_spec(&exact).text);
 		for (size_t burst = 0; burst < request->burst_count; burst++) {
 			struct rf_sweep_counts counts = rf_sweep_at(sweep, RF_ALL_TIERS, rate, burst);
 			rows[rate * request->burst_count + burst] = (struct pair_row){
 				.rate = words,
-				.rate_per_s = (double)exact.count * RF_SECOND_US / (double)exact.period_us,
-				.burst = request->bursts[burst],
-				.allowance = rf_limiter_allowance(rf_sweep_limiter(sweep, rate, burst), RF_MINUTE_US),
+				.rate_per_s = (double)exact.rate.count * RF_SECOND_US / (double)exact.rate.period_us /
+					      (double)rf_power_of_ten(exact.decimals),
+				.burst = { request->bursts[burst], exact.decimals },
+				.allowance = { rf_limiter_allowance(rf_sweep_limiter(sweep, rate, burst), RF_MINUTE_US),
+					       exact.decimals },
 				.refused = counts.refused,
 				.refused_share = { counts.refused, requests },
 				.callers_refused = counts.callers_refused,
@@ -75,8 +78,9 @@ rf_node *rf_describe_sweep(const rf_sweep *sweep, const struct rf_sweep_request 
 	set_columns(&frontier, result);
 	rf_add(result, "requests", NULL, rf_count(demand.requests));
 	rf_add(result, "caller_count", NULL, rf_count(demand.callers));
-	rf_say(result, RF_PLAIN, "Replayed %s from %s against %s.", rf_counted(demand.requests, "request").text,
-	       rf_counted(demand.callers, "caller").text, rf_counted((int64_t)count, "token bucket").text);
+	rf_say(result, RF_PLAIN, "Replayed %s from %s against %s%s%s.", rf_counted(demand.requests, "request").text,
+	       rf_counted(demand.callers, "caller").text, rf_counted((int64_t)count, "token bucket").text,
+	       request->limit->cost_name ? ", in " : "", request->limit->cost_name ? request->limit->cost_name : "");
 	if (!frontier.row_count)
 		rf_say(result, RF_CAUTION,
 		       "Every one of them fails some caller (try larger numbers, or let `ratefit recommend` search).");

@@ -65,7 +65,7 @@ static const char *raise_title(rf_node *owner, const struct rf_action *action)
 	const char *from = rf_rule_words(owner, old), *to = rf_rule_words(owner, new);
 	bool is_alike = old->algorithm == new->algorithm;
 	if (is_alike && rf_rule_caps_concurrency(old)) {
-		from = rf_keep_printf(owner, "%s", rf_count_words(old->max).text);
+		from = rf_keep_printf(owner, "%s", rf_exact_decimal_words(old->max, old->decimals).text);
 	} else if (is_alike && old->burst == new->burst) {
 		from = rf_keep_printf(owner, "%s", rf_rule_rate_spec(old).text);
 		to = rf_keep_printf(owner, "%s", rf_rule_rate_spec(new).text);
@@ -74,8 +74,8 @@ static const char *raise_title(rf_node *owner, const struct rf_action *action)
 		subject = !is_obvious	 ? rf_keep_printf(owner, "the burst of %s", subject)
 			  : action->tier ? rf_keep_printf(owner, "%s's burst", action->tier)
 					 : "the burst";
-		from = rf_keep_printf(owner, "%s", rf_count_words(old->burst).text);
-		to = rf_keep_printf(owner, "%s", rf_count_words(new->burst).text);
+		from = rf_keep_printf(owner, "%s", rf_exact_decimal_words(old->burst, old->decimals).text);
+		to = rf_keep_printf(owner, "%s", rf_exact_decimal_words(new->burst, new->decimals).text);
 	}
 	return rf_keep_printf(owner, "Raise %s from %s to %s", subject, from, to);
 }

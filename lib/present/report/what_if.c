@@ -22,7 +22,8 @@ static const char *hit_words(const rf_analysis *analysis, const struct rf_sweep_
 
 static struct rf_value capacity_of(const struct rf_rule *rule)
 {
-	return rule && rf_rule_has_burst(rule) ? rf_count(rule->burst + rule->algorithm->burst_offset) : rf_null(NULL);
+	return rule && rf_rule_has_burst(rule) ? rf_decimal_or_null(rf_rule_capacity(rule), rule->decimals)
+					       : rf_null(NULL);
 }
 
 /* A main limit goes by its tier's name alone. */
@@ -47,7 +48,7 @@ static void describe_points(const rf_analysis *analysis, const struct rf_what_if
 		tried->rule = point->rule;
 		rf_table_builder_put(builder, "rate", "Rate",
 				     rf_text(rf_keep_printf(object, "%s", rf_rule_rate_spec(&tried->rule).text)));
-		rf_table_builder_put(builder, "rate_per_s", NULL, rf_real(rf_per_minute(tried->rule.rate) / 60));
+		rf_table_builder_put(builder, "rate_per_s", NULL, rf_real(rf_per_minute(&tried->rule) / 60));
 		rf_table_builder_put(builder, "burst", "Burst", capacity_of(&tried->rule));
 		struct rf_counts totals = { .attempts = MAX(what_if->requests, 1),
 					    .refused = point->counts.refused,
@@ -69,7 +70,7 @@ static void describe_points(const rf_analysis *analysis, const struct rf_what_if
 
 static void put_pair(rf_table_builder *builder, const struct rf_what_if_point *point)
 {
-	rf_table_builder_put(builder, "per_minute", NULL, rf_real(rf_per_minute(point->rule.rate)));
+	rf_table_builder_put(builder, "per_minute", NULL, rf_real(rf_per_minute(&point->rule)));
 	rf_table_builder_put(builder, "burst", NULL, capacity_of(&point->rule));
 	rf_put_total(builder, &(struct rf_counts){ .callers_failing = point->counts.callers_failing },
 		     RF_TOTAL_CALLERS_FAILING, false);
@@ -95,7 +96,7 @@ static void list_corners(const rf_analysis *analysis, const struct rf_what_if *w
 static void mark_pair(rf_node *plot, const char *name, const struct rf_rule *rule)
 {
 	rf_add(plot, rf_words_printf("%s_per_minute", name).text, NULL,
-	       rule ? rf_real(rf_per_minute(rule->rate)) : rf_null(NULL));
+	       rule ? rf_real(rf_per_minute(rule)) : rf_null(NULL));
 	rf_add(plot, rf_words_printf("%s_burst", name).text, NULL, capacity_of(rule));
 }
 

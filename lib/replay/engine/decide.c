@@ -64,12 +64,8 @@ static inline int64_t pass_stage(rf_engine *engine, struct rf_live_request *live
 
 static void finish_limit(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
-	int64_t *state = engine->states.words + event->state_at;
-	if (G_LIKELY(event->cost >= 0))
-		rf_limiter_finish(event->subject, state, now_us, event->cost);
-	else
-		rf_limiter_refund(event->subject, state, now_us,
-				  (struct rf_reservation){ -event->cost, event->reserved_us });
+	rf_limiter_settle(event->subject, engine->states.words + event->state_at, now_us, event->cost,
+			  event->reserved_us);
 }
 
 /* What a request still owes at its end; below 0 if its reserve was too large. */

@@ -26,6 +26,7 @@ struct rf_decision rf_decision_of(rf_engine *engine, const struct rf_live_reques
 		return decision;
 	if (live->reported) {
 		size_t at = rf_find_state(engine, live->caller_state, &live->request, live->reported, live->replica);
+		decision.decimals = live->reported->limiter->rule.decimals;
 		decision.remaining =
 			rf_limiter_remaining(live->reported->limiter, engine->states.words + at, result->now_us);
 	}

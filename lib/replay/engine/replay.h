@@ -76,6 +76,7 @@ struct rf_decision {
 	/* With `wants_headers`; else, or where there is none, RF_ABSENT. */
 	int status; /* of a refusal or a failure; else, or with no response, 0 */
 	int64_t remaining; /* of that limit, after the verdict */
+	int decimals; /* of `remaining` */
 	int64_t retry_after_us; /* what a refusal's header says; RF_NEVER if it has none */
 };
 

@@ -173,6 +173,7 @@ static bool size_limiter(const rf_trial_runner *runner, struct rf_limit_set *lim
 			 const rf_limit *numbers)
 {
 	struct rf_rule rule = rf_limit_rule(numbers, limit_set->seats);
+	rf_rule_refine(&rule, limit_set->limiters[index].rule.decimals);
 	return rf_limiter_init(&limit_set->limiters[index], &rule, runner->trials->input->zone, NULL);
 }
 

@@ -37,7 +37,7 @@ static bool make_simd_bucket(const rf_grid *grid, const struct rf_limiter *limit
 	enum rf_family family = rule->algorithm->family;
 	bool is_nginx = family == RF_FAMILY_NGINX;
 	bool is_bucket = family == RF_FAMILY_TOKEN_BUCKET || family == RF_FAMILY_LEAKY_BUCKET || is_nginx;
-	if (!is_bucket || rule->count_refused || rule->on_completion || rule->ban_us)
+	if (!is_bucket || rule->count_refused || rule->on_completion || rule->ban_us || limiter->is_wide)
 		return false;
 	int64_t units_per_tick = is_nginx ? RF_SIMD_BUCKETS_GRAIN_UNITS : 1;
 	if (!rf_simd_bucket_init(bucket, limiter->refill_ticks, limiter->ticks_per_cost * units_per_tick,

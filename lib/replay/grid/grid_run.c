@@ -152,7 +152,8 @@ void rf_grid_run_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf_
 	if (run->shared)
 		report_callers(run);
 	if (seen && !run->shared && request->grid->buckets && run->simd && rf_limit_is_personal(request->limit) &&
-	    !request->limit->per_seat && !rf_changes_tier(run->setup->compiled, rf_cursor_partition(cursor)) &&
+	    !request->limit->per_seat && !rf_cost_decimals(run->setup->compiled, request->limit) &&
+	    !rf_changes_tier(run->setup->compiled, rf_cursor_partition(cursor)) &&
 	    !splits_callers(run->setup->deployment))
 		rf_grid_run_simd(run);
 	else if (seen)

@@ -26,8 +26,9 @@ struct rf_grid_caller {
 };
 
 struct rf_in_flight {
-	int64_t cost;
+	int64_t cost; /* what is left to pay; below 0 for a refund */
 	uint32_t key;
+	int64_t reserved_us;
 };
 
 /* The most cost in one window of this length, and in two in a row. The length is 0 until they are known. */
@@ -63,6 +64,7 @@ struct rf_grid_run {
 	struct rf_simd_buckets *simd;
 	int64_t arrival_us[RF_SLICE_ROWS], costs[RF_SLICE_ROWS];
 
+	int64_t cost_scale; /* how many units of the rows' costs make one of the grid's rules */
 	int64_t burst_with_seats; /* the largest that seats made of a point's burst; at a higher rate they add less */
 	GArray *states; /* int64: each key's state */
 	struct rf_heap ends; /* of the admitted requests in flight; an item indexes `in_flight` */

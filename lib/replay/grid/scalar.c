@@ -13,16 +13,32 @@ struct point_replay {
 	size_t state_words;
 };
 
+/* Makes the replay use a rule, in the decimals of the rows' costs. If the algorithm cannot take it, nothing changes. */
+static void use_rule(struct point_replay *replay, struct rf_rule rule)
+{
+	const struct rf_grid_request *request = replay->run->request;
+	struct rf_limiter limiter;
+	rf_rule_refine(&rule, rf_cost_decimals(replay->run->setup->compiled, request->limit));
+	if (!rf_limiter_init(&limiter, &rule, replay->base->zone, NULL))
+		return;
+	replay->limiter = limiter;
+	replay->most_within_utilization = rf_grid_most_within_utilization(request->grid, &limiter);
+	replay->state_words = limiter.state_bytes / sizeof(int64_t);
+}
+
 static struct point_replay start_replay(rf_grid_run *run, size_t point)
 {
 	const rf_grid *grid = run->request->grid;
 	const struct rf_limiter *limiter = &grid->limiters[point];
-	return (struct point_replay){ .run = run,
-				      .base = limiter,
-				      .limiter = *limiter,
-				      .seats = RF_ABSENT,
-				      .most_within_utilization = rf_grid_most_within_utilization(grid, limiter),
-				      .state_words = limiter->state_bytes / sizeof(int64_t) };
+	struct point_replay replay = { .run = run,
+				       .base = limiter,
+				       .limiter = *limiter,
+				       .seats = RF_ABSENT,
+				       .most_within_utilization = rf_grid_most_within_utilization(grid, limiter),
+				       .state_words = limiter->state_bytes / sizeof(int64_t) };
+	if (run->request->limit->cost_name)
+		use_rule(&replay, limiter->rule);
+	return replay;
 }
 
 static void *state_of(const struct point_replay *replay, size_t key)
@@ -39,7 +55,7 @@ static void make_states(const struct point_replay *replay, size_t key_count)
 static void end_replay(const struct point_replay *replay)
 {
 	for (size_t key = 0; key < replay->run->states->len / replay->state_words; key++)
-		rf_limiter_reset(replay->base, state_of(replay, key));
+		rf_limiter_reset(&replay->limiter, state_of(replay, key));
 	g_array_set_size(replay->run->states, 0);
 	g_array_set_size(replay->run->in_flight, 0);
 	replay->run->free_in_flight = 0;
@@ -53,11 +69,11 @@ static void set_seats(struct point_replay *replay, int64_t seats)
 	rf_limit limit = *replay->run->request->limit;
 	rf_limit_resize(&limit, &replay->base->rule);
 	struct rf_rule rule = rf_limit_rule(&limit, seats);
-	if (!rf_limiter_init(&replay->limiter, &rule, replay->base->zone, NULL))
-		replay->limiter = *replay->base;
+	if (!rf_limiter_init(&(struct rf_limiter){ 0 }, &rule, NULL, NULL))
+		rule = replay->base->rule;
+	use_rule(replay, rule);
 	replay->seats = seats;
-	replay->run->burst_with_seats = MAX(replay->run->burst_with_seats, replay->limiter.rule.burst);
-	replay->most_within_utilization = rf_grid_most_within_utilization(replay->run->request->grid, &replay->limiter);
+	replay->run->burst_with_seats = MAX(replay->run->burst_with_seats, rule.burst);
 }
 
 static void finish_due_requests(const struct point_replay *replay, int64_t now_us)
@@ -66,7 +82,8 @@ static void finish_due_requests(const struct point_replay *replay, int64_t now_u
 	while (rf_heap_is_due(&run->ends, now_us)) {
 		struct rf_timed_event end = rf_heap_pop(&run->ends);
 		struct rf_in_flight *in_flight = &g_array_index(run->in_flight, struct rf_in_flight, end.item);
-		rf_limiter_finish(&replay->limiter, state_of(replay, in_flight->key), end.time_us, in_flight->cost);
+		rf_limiter_settle(&replay->limiter, state_of(replay, in_flight->key), end.time_us, in_flight->cost,
+				  in_flight->reserved_us);
 		in_flight->key = run->free_in_flight;
 		run->free_in_flight = (uint32_t)end.item + 1;
 	}
@@ -113,10 +130,12 @@ static inline __attribute__((always_inline)) struct step decide_row(struct point
 	if (replay->run->request->limit->per_seat)
 		set_seats(replay, rf_row_limit_set(replay->run->setup->compiled, slice->block, row)->seats);
 	uint32_t key = slice->limit_rows.key ? slice->limit_rows.key[row] : 0;
-	struct step step = charge(replay, state_of(replay, key), now_us, cost);
+	int64_t reserve = limiter->rule.reserves ? slice->limit_rows.reserve[row] : 0;
+	struct step step = charge(replay, state_of(replay, key), now_us, limiter->rule.reserves ? reserve : cost);
 	if (limiter->needs_finish && !step.refused) {
-		int64_t end_us = rf_add_saturating(now_us + step.delay_us, slice->block->duration_us[row]);
-		add_in_flight(replay->run, end_us, (struct rf_in_flight){ cost, key });
+		int64_t end_us = rf_add_saturating(now_us + step.delay_us,
+						   slice->block->duration_us ? slice->block->duration_us[row] : 0);
+		add_in_flight(replay->run, end_us, (struct rf_in_flight){ cost - reserve, key, now_us });
 	}
 	return step;
 }
@@ -282,8 +301,13 @@ static bool is_large_enough(const rf_grid_run *run, size_t point, int64_t cost)
 {
 	const rf_grid *grid = run->request->grid;
 	const struct rf_limiter *limiter = &grid->limiters[point];
+	int64_t least_cost = run->least_cost;
+	if (run->cost_scale > 1) {
+		cost = cost == INT64_MAX ? cost : rf_ceil_div(cost, run->cost_scale);
+		least_cost /= run->cost_scale;
+	}
 	return cost <= limiter->most_cost &&
-	       (cost - run->least_cost) * limiter->ticks_per_cost <= rf_grid_most_within_utilization(grid, limiter);
+	       (cost - least_cost) * limiter->ticks_per_cost <= rf_grid_most_within_utilization(grid, limiter);
 }
 
 /*
@@ -312,6 +336,8 @@ void rf_grid_run_scalar(rf_grid_run *run)
 	const struct rf_grid_request *request = run->request;
 	const rf_grid *grid = request->grid;
 	int64_t sufficient_burst = INT64_MAX;
+	run->cost_scale =
+		rf_power_of_ten(rf_cost_decimals(run->setup->compiled, request->limit) - grid->limiters->rule.decimals);
 	for (size_t rate = 0; rate < grid->rate_count; rate++) {
 		size_t point = grid->rate_begin[rate];
 		if (grid->least_burst_from[rate] >= sufficient_burst)

@@ -138,6 +138,16 @@ static void *new_grid_run(const void *context)
 	return rf_grid_run_new(sweep->setup, sweep->grid->count);
 }
 
+/* A point must be counted as it was given, also in the decimals of the log's costs. */
+static bool check_sizes(const rf_sweep *sweep, GError **error)
+{
+	int decimals = rf_cost_decimals(sweep->setup->compiled, sweep->limit);
+	struct rf_rule largest = sweep->grid->limiters[sweep->grid->count - 1].rule;
+	return rf_rule_refine(&largest, decimals) ||
+	       rf_fail(error, "no rate or burst above %s can be counted with the %d decimals of '%s'",
+		       rf_exact_decimal_words(RF_MOST_FINE_COUNT, decimals).text, decimals, sweep->limit->cost_name);
+}
+
 static bool run_pass(rf_sweep *sweep, GError **error)
 {
 	size_t cell_count = cell_index(sweep, sweep->tier_count, 0);
@@ -188,7 +198,7 @@ rf_sweep *rf_sweep_run(rf_caller_facts *facts, const struct rf_sweep_request *re
 	sweep->setup = rf_grid_setup_new(facts, request->policy, tier_of, request->demand, error);
 	if (!sweep->setup || (request->on_replicas && !rf_grid_setup_deploy(sweep->setup, request->deployment, error)))
 		return NULL;
-	return run_pass(sweep, error) ? g_steal_pointer(&sweep) : NULL;
+	return check_sizes(sweep, error) && run_pass(sweep, error) ? g_steal_pointer(&sweep) : NULL;
 }
 
 void rf_sweep_free(rf_sweep *sweep)

@@ -16,7 +16,7 @@ struct rf_sweep_request {
 	/*
 	 * One of the policy's limits. Each point is this limit with other numbers, and no other limit beside it. For an
 	 * algorithm without a burst, give one burst, which is ignored, and rates of one period. For a concurrency cap,
-	 * a rate's count is the max.
+	 * a rate's count is the max. All numbers have the decimals of the limit's rule.
 	 */
 	const rf_limit *limit;
 	const uint16_t *tier_of; /* optional, as in a candidate */

@@ -143,9 +143,9 @@ static inline uint32_t rf_state_words(const struct rf_check *check)
 bool rf_compile_limit_costs(rf_compiled_policy *compiled, rf_caller_facts *facts, const GPtrArray *limits,
 			    GError **error);
 bool rf_check_limit_costs(const rf_compiled_policy *compiled, GError **error);
+/* The decimals in which a replay counts the limit's costs. They are no fewer than its rule's. */
+int rf_cost_decimals(const rf_compiled_policy *compiled, const rf_limit *limit);
 void rf_limit_costs_free(void *data);
-/* A fixed cost with so many more decimals. One that overflows is above any limit, and gives the largest integer. */
-int64_t rf_cost_with_decimals(int64_t digits, int places);
 
 /* What a request really costs under a check. */
 int64_t rf_check_final_cost(const struct rf_check *check, const struct rf_classified_request *request);

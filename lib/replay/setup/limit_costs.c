@@ -16,6 +16,13 @@ static bool compile(const rf_compiled_policy *compiled, const char *name, int de
 	return !name || (*cost = rf_compiled_cost_new(compiled->policy, name, trace, decimals, error));
 }
 
+static bool reads_fields(const rf_compiled_cost *cost)
+{
+	g_autoptr(GPtrArray) fields = g_ptr_array_new();
+	rf_cost_list_fields(cost->policy->costs, cost->name, fields);
+	return fields->len > 0;
+}
+
 /* The logged cost, which has no name, is whole. But its reserve may not be. */
 static bool add_needed_decimals(const rf_compiled_policy *compiled, const rf_limit *limit, int *decimals,
 				GError **error)
@@ -24,6 +31,10 @@ static bool add_needed_decimals(const rf_compiled_policy *compiled, const rf_lim
 	if (!compile(compiled, limit->cost_name, 0, &cost, error) ||
 	    !compile(compiled, limit->reserve_name, 0, &reserve, error))
 		return false;
+	if (cost && !cost->amounts && reads_fields(cost))
+		return rf_fail(error,
+			       "no request has a value for the cost '%s' (log its fields, or map them with --field)",
+			       cost->name);
 	*decimals = MAX(*decimals, MAX(limit->rule.decimals, limit->reserve.decimals));
 	*decimals = MAX(*decimals, MAX(cost ? cost->decimals : 0, reserve ? reserve->decimals : 0));
 	return limit->cost_name || !reserve || reserve->decimals == 0 ||
@@ -44,11 +55,6 @@ static bool find_decimals(const rf_compiled_policy *compiled, const GPtrArray *l
 			g_hash_table_insert(by_name, limit->cost_name, GINT_TO_POINTER(decimals));
 	}
 	return true;
-}
-
-int64_t rf_cost_with_decimals(int64_t digits, int places)
-{
-	return rf_add_zeros(&digits, places) ? digits : INT64_MAX;
 }
 
 /* A call that was not served logs no usage, so it is given that of the calls most like it. */
@@ -142,6 +148,13 @@ bool rf_check_limit_costs(const rf_compiled_policy *compiled, GError **error)
 			return false;
 	}
 	return true;
+}
+
+int rf_cost_decimals(const rf_compiled_policy *compiled, const rf_limit *limit)
+{
+	const struct rf_limit_costs *costs =
+		limit->cost_name ? g_hash_table_lookup(compiled->limit_costs, limit) : NULL;
+	return costs ? costs->decimals : 0;
 }
 
 int64_t rf_check_final_cost(const struct rf_check *check, const struct rf_classified_request *request)

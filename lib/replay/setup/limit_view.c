@@ -15,7 +15,7 @@ struct rf_limit_view {
 	uint64_t seed;
 	struct rf_tally sent; /* by caller: its requests so far */
 	uint32_t replica[RF_BLOCK_ROWS];
-	int64_t cost[RF_BLOCK_ROWS];
+	int64_t cost[RF_BLOCK_ROWS], reserve[RF_BLOCK_ROWS];
 	uint32_t key[RF_BLOCK_ROWS];
 	int routes[RF_BLOCK_ROWS];
 };
@@ -109,7 +109,9 @@ static void project_row(rf_limit_view *view, const struct rf_block *block, uint3
 		return;
 	if (keyed || view->deployment)
 		view->key[row] = number_key(view, rf_mix(key ^ check->counter, view->replica[row]));
-	view->cost[row] = rf_check_final_cost(check, &request);
+	view->cost[row] = check->costs ? rf_check_final_cost(check, &request) : rf_check_cost(check, &request);
+	if (view->limit->rule.reserves)
+		view->reserve[row] = rf_check_reserve(check, &request);
 }
 
 /* Whether each of the caller's requests costs 1, on the one counter. */
@@ -133,5 +135,6 @@ struct rf_limit_rows rf_limit_view_project(rf_limit_view *view, const struct rf_
 	rf_find_routes(view->compiled->classifier->routes, &view->matcher, block, view->routes);
 	for (uint32_t row = 0; row < block->count; row++)
 		project_row(view, block, row);
-	return (struct rf_limit_rows){ view->cost, view->key_count > 1 ? view->key : NULL, MAX(view->key_count, 1) };
+	return (struct rf_limit_rows){ view->cost, view->key_count > 1 ? view->key : NULL, MAX(view->key_count, 1),
+				       view->limit->rule.reserves ? view->reserve : NULL };
 }

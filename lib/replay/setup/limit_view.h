@@ -18,6 +18,7 @@ struct rf_limit_rows {
 	const int64_t *cost; /* RF_ABSENT where the limit does not see the row; NULL if every row costs 1 */
 	const uint32_t *key; /* counts up from 0 within the partition; NULL if every row has key 0 */
 	uint32_t key_count; /* so far, and at least 1 */
+	const int64_t *reserve; /* NULL unless the limit reserves. Like `cost`, it has rf_cost_decimals() */
 };
 
 /* One worker's working memory. */

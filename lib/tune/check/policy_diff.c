@@ -271,7 +271,8 @@ const rf_limit *rf_limit_replaced(const rf_limit *limit, const GPtrArray *before
 		const rf_limit *old = before->pdata[i];
 		int shared = 2 * rf_limits_share_routes(old, limit) +
 			     (old->rule.rate.period_us == limit->rule.rate.period_us);
-		if (shared > most_shared && rf_limits_share_key(old, limit) && rf_limits_overlap(old, limit) &&
+		if (shared > most_shared && g_strcmp0(old->cost_name, limit->cost_name) == 0 &&
+		    rf_limits_share_key(old, limit) && rf_limits_overlap(old, limit) &&
 		    rf_rule_caps_concurrency(&old->rule) == rf_rule_caps_concurrency(&limit->rule) &&
 		    find_same_limit(old, after) < 0) {
 			best = old;

@@ -72,7 +72,10 @@ static void raise_limits(GPtrArray *own, const GPtrArray *before, const GPtrArra
 {
 	for (guint i = 0; i < own->len; i++) {
 		const rf_limit *limit = checked->pdata[i], *old = rf_limit_replaced(limit, before, after);
-		struct rf_rule rule = rule_at(old ? &old->rule : NULL, limit->rule, at);
+		bool is_comparable = old && g_strcmp0(old->cost_name, limit->cost_name) == 0;
+		struct rf_rule old_rule =
+			rf_rule_with_decimals((is_comparable ? old : limit)->rule, limit->rule.decimals);
+		struct rf_rule rule = rule_at(is_comparable ? &old_rule : NULL, limit->rule, at);
 		bool is_raised = rule.rate.count > limit->rule.rate.count || rule.burst > limit->rule.burst ||
 				 rule.max > limit->rule.max || rule.delay > limit->rule.delay;
 		if (!is_raised || !rf_limiter_init(&(struct rf_limiter){ 0 }, &rule, NULL, NULL))

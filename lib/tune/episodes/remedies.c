@@ -272,6 +272,7 @@ static int64_t tier_size(const struct remedy_search *search, int tier, const rf_
 	for (guint i = 0; i < limits->len; i++) {
 		const rf_limit *limit = limits->pdata[i], *refuser = search->episode->limit;
 		if (g_ptr_array_find(policy->limits, limit, NULL) || !rf_limits_overlap(limit, refuser) ||
+		    g_strcmp0(limit->cost_name, refuser->cost_name) != 0 ||
 		    rf_rule_caps_concurrency(&limit->rule) != rf_rule_caps_concurrency(&refuser->rule))
 			continue;
 		int64_t size = rf_rule_allowance(&limit->rule, pace_period_us(refuser));
@@ -346,6 +347,8 @@ static bool find_pace(struct remedy_search *search)
 				    ? FASTEST_PACE
 				    : (rf_int128)rule.rate.count * pace_period_us(limit) / rule.rate.period_us;
 	int64_t cost = MAX(limit->cost, 1);
+	if (limit->cost_name) /* a pace counts calls, of which its numbers say nothing */
+		fastest = (rf_int128)FASTEST_PACE * pace_period_us(limit) / RF_MINUTE_US;
 	search->origin = (int64_t)CLAMP(fastest / cost, 1, RF_MOST_COUNT);
 	search->step = -1;
 	search->is_whole = true;
@@ -353,7 +356,7 @@ static bool find_pace(struct remedy_search *search)
 	*record = (struct rf_remedy_record){ .limit_count = 1,
 					     .limits = { rf_limit_index(all, limit) },
 					     .sizes = { search->origin, MAX(rf_rule_capacity(&rule) / cost, 1) } };
-	if (!rf_rule_has_burst(&rule) || !avoids(search, NULL)) {
+	if (!rf_rule_has_burst(&rule) || limit->cost_name || !avoids(search, NULL)) {
 		record->sizes[1] = 1;
 		if (!find_least_size(search, search->origin - 1))
 			return false;

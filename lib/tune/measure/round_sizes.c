@@ -146,7 +146,8 @@ static bool same_shape(const struct rf_rule *a, const struct rf_rule *b)
 {
 	return a->algorithm == b->algorithm && a->rate.period_us == b->rate.period_us && a->months == b->months &&
 	       a->delay == b->delay && a->align == b->align && a->count_refused == b->count_refused &&
-	       a->on_completion == b->on_completion && a->ban_us == b->ban_us && a->expire_us == b->expire_us;
+	       a->on_completion == b->on_completion && a->ban_us == b->ban_us && a->expire_us == b->expire_us &&
+	       a->reserves == b->reserves && a->decimals == b->decimals && a->unit == b->unit;
 }
 
 const rf_round_sizes *rf_round_sizes_for(rf_round_sizes_cache *cache, const struct rf_rule *rule,

@@ -14,14 +14,18 @@ rf_fields rf_analysis_fields(const struct rf_recommend_request *request)
 	       RF_WITH(CALL) | RF_WITH(RETRY_AFTER);
 }
 
-/* A tier's main limit is its broadest on each caller's rate or, if it has none, the first that has a rate. */
+/* A tier's main limit is its broadest on each caller's rate or, if it has none, the first with a rate of whole units.
+ */
 static const rf_limit *find_main_limit(const rf_analysis *analysis, int tier)
 {
 	const rf_limit *main =
 		rf_broadest_limit(analysis->policy, tier, analysis->recommendation->request.horizon_us, false);
 	g_autoptr(GPtrArray) limits = rf_policy_limits(analysis->policy, rf_tier_at(analysis->policy, tier), NULL);
-	for (guint i = 0; !main && i < limits->len; i++)
-		main = rf_rule_caps_concurrency(&((const rf_limit *)limits->pdata[i])->rule) ? NULL : limits->pdata[i];
+	for (guint i = 0; !main && i < limits->len; i++) {
+		const rf_limit *limit = limits->pdata[i];
+		if (!rf_rule_caps_concurrency(&limit->rule) && !rf_cost_decimals(analysis->outcome->compiled, limit))
+			main = limit;
+	}
 	return main;
 }
 

@@ -103,9 +103,10 @@ static inline int64_t rf_peak_utilization(const struct rf_limit_counts *counts)
 	return rf_utilization_percentile(counts, 100);
 }
 
-static inline double rf_per_minute(struct rf_rate rate)
+static inline double rf_per_minute(const struct rf_rule *rule)
 {
-	return (double)rate.count * (double)RF_MINUTE_US / (double)rate.period_us;
+	return (double)rule->rate.count * (double)RF_MINUTE_US / (double)rule->rate.period_us /
+	       (double)rf_power_of_ten(rule->decimals);
 }
 
 static inline int rf_shown_tier(const rf_analysis *analysis, size_t shown_index)

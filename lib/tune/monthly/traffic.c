@@ -51,8 +51,8 @@ static struct rf_plotted_limit measure_limit(const rf_analysis *analysis, size_t
 	if (allowance == RF_ABSENT)
 		return (struct rf_plotted_limit){ RF_ABSENT, NAN };
 	struct rf_plotted_limit limit = { .allowance = (int64_t)MIN((rf_int128)allowance * factor, INT64_MAX),
-					  .rate_per_minute = rf_per_minute(analysis->tiers[tier].limit->rule.rate) *
-							     (double)factor };
+					  .rate_per_minute =
+						  rf_per_minute(&analysis->tiers[tier].limit->rule) * (double)factor };
 	size_t first = shown_index * analysis->peak_steps.count;
 	for (size_t i = first; i < first + analysis->peak_steps.count; i++)
 		limit.refuses_below_allowance |=

@@ -223,6 +223,7 @@ static void send_threats(rf_protection *protection, const struct job *job, const
 	bool shows_a_day = summary->last_us - summary->first_us >= RF_LEAST_OF_A_DAY_US;
 	for (guint index = 0; index < job->outcome->policy->tiers->len; index++) {
 		job->tiers[index].traffic.cost = real->mean_cost;
+		job->tiers[index].traffic.named_costs = real->named_costs;
 		job->tiers[index].traffic.duration_us = real->mean_duration_us;
 		protection->tiers[index].busiest_day = shows_a_day ? real->busiest_days[index] : RF_ABSENT;
 		send_single_callers(&protection->tiers[index], &job->tiers[index]);

@@ -11,9 +11,64 @@ struct total {
 	int64_t count, sum;
 };
 
+/* A named cost may have so many decimals that its sum needs two words. */
+#define LOW_BITS 30
+
 struct totals {
 	struct total cost, duration_us;
+	struct named_total {
+		int64_t count, high, low;
+	} named[];
 };
+
+struct job {
+	const struct rf_real_traffic_request *request;
+	GPtrArray *costs; /* rf_compiled_cost, each name once */
+};
+
+static GPtrArray *list_named_costs(const rf_compiled_policy *compiled)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(compiled->policy);
+	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+	GPtrArray *costs = g_ptr_array_new();
+	for (guint i = 0; i < limits->len; i++) {
+		const rf_limit *limit = limits->pdata[i];
+		const struct rf_limit_costs *found = g_hash_table_lookup(compiled->limit_costs, limit);
+		if (found && found->cost && g_hash_table_add(names, limit->cost_name))
+			g_ptr_array_add(costs, found->cost);
+	}
+	return costs;
+}
+
+static void add_named_costs(struct totals *totals, const GPtrArray *costs, const struct rf_block *block, size_t row,
+			    int route)
+{
+	for (guint i = 0; i < costs->len; i++) {
+		int64_t value = rf_cost_is_weighted(costs->pdata[i], route)
+					? rf_cost_at(costs->pdata[i], block, row, route)
+					: RF_ABSENT;
+		if (value == RF_ABSENT)
+			continue;
+		totals->named[i].count++;
+		totals->named[i].high += value >> LOW_BITS;
+		totals->named[i].low += value & ((1 << LOW_BITS) - 1);
+	}
+}
+
+static GHashTable *named_means(const struct totals *totals, const GPtrArray *costs)
+{
+	GHashTable *means = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	for (guint i = 0; i < costs->len; i++) {
+		const rf_compiled_cost *cost = costs->pdata[i];
+		struct named_total total = totals->named[i];
+		rf_int128 mean =
+			(((rf_int128)total.high << LOW_BITS) + total.low + total.count / 2) / MAX(total.count, 1);
+		g_hash_table_insert(means, (void *)cost->name,
+				    g_memdup2(&(struct rf_fixed_point){ (int64_t)MAX(mean, 1), cost->decimals },
+					      sizeof(struct rf_fixed_point)));
+	}
+	return means;
+}
 
 static void add_value(struct total *total, const int64_t *column, size_t row)
 {
@@ -36,7 +91,8 @@ struct scratch {
 /* Only the requests on a caller's latest tier count, and none of an excused day. */
 static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 {
-	const struct rf_real_traffic_request *job = visit->context;
+	const GPtrArray *costs = ((const struct job *)visit->context)->costs;
+	const struct rf_real_traffic_request *job = ((const struct job *)visit->context)->request;
 	const rf_outcome *outcome = job->outcome;
 	struct scratch *scratch = visit->scratch;
 	uint32_t caller = rf_cursor_partition(cursor);
@@ -65,6 +121,7 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 			if (!rf_was_refused(block, row)) {
 				add_value(&((struct totals *)visit->sums)->cost, block->cost, row);
 				add_value(&((struct totals *)visit->sums)->duration_us, block->duration_us, row);
+				add_named_costs(visit->sums, costs, block, row, MAX(scratch->routes[row], RF_NO_ROUTE));
 			}
 			*busiest_day = has_override ? *busiest_day : MAX(*busiest_day, in_day);
 		}
@@ -92,26 +149,30 @@ bool rf_measure_real_traffic(const struct rf_real_traffic_request *request, rf_r
 	guint tier_count = request->outcome->policy->tiers->len;
 	*traffic = (rf_real_traffic){ g_new0(int64_t, rf_trace_summary(trace)->caller_count),
 				      g_new0(int64_t, tier_count) };
-	struct totals totals = { 0 };
+	g_autoptr(GPtrArray) costs = list_named_costs(request->outcome->compiled);
+	size_t totals_bytes = sizeof(struct totals) + costs->len * sizeof(struct named_total);
+	g_autofree struct totals *totals = g_malloc0(totals_bytes);
 	struct rf_pass pass = { .visit = visit_caller,
-				.context = request,
+				.context = &(struct job){ request, costs },
 				.per_caller = traffic->peak_seconds,
 				.per_caller_bytes = sizeof(int64_t),
-				.sums = &totals,
-				.sums_bytes = sizeof(totals),
+				.sums = totals,
+				.sums_bytes = totals_bytes,
 				.maxima = traffic->busiest_days,
 				.maxima_bytes = tier_count * sizeof(int64_t),
 				.scratch_new = new_scratch,
 				.scratch_free = free_scratch };
 	if (!rf_trace_run(trace, &pass, error))
 		return false;
-	traffic->mean_cost = mean_of(totals.cost);
-	traffic->mean_duration_us = mean_of(totals.duration_us);
+	traffic->mean_cost = mean_of(totals->cost);
+	traffic->mean_duration_us = mean_of(totals->duration_us);
+	traffic->named_costs = named_means(totals, costs);
 	return true;
 }
 
 void rf_real_traffic_clear(rf_real_traffic *traffic)
 {
+	g_clear_pointer(&traffic->named_costs, g_hash_table_unref);
 	g_free(traffic->peak_seconds);
 	g_free(traffic->busiest_days);
 }

@@ -1,10 +1,31 @@
 /* Decides imagined requests with the limiters themselves, stage by stage as a replay does. */
 #include "tune/protection/threat.h"
 
+#include "policy/costs.h"
+
+static struct rf_fixed_point mean_cost(const rf_limit *limit, const struct rf_threat_traffic *traffic)
+{
+	const struct rf_fixed_point *named = limit->cost_name && traffic->named_costs
+						     ? g_hash_table_lookup(traffic->named_costs, limit->cost_name)
+						     : NULL;
+	return named ? *named : (struct rf_fixed_point){ traffic->cost, 0 };
+}
+
 static int64_t cost_of(const rf_limit *limit, const struct rf_threat_traffic *traffic)
 {
 	int64_t cost = rf_limit_cost(limit, traffic->route);
-	return cost == RF_ABSENT ? traffic->cost : cost;
+	struct rf_fixed_point mean = mean_cost(limit, traffic);
+	return cost == RF_ABSENT ? mean.digits : rf_cost_with_decimals(cost, mean.decimals);
+}
+
+/* The rule in the decimals of cost_of(). An imagined request reserves just what it costs. */
+static struct rf_rule rule_of(const rf_limit *limit, const struct rf_threat_traffic *traffic)
+{
+	struct rf_rule rule = limit->rule;
+	rf_rule_refine(&rule, mean_cost(limit, traffic).decimals);
+	rule.on_completion &= !rule.reserves;
+	rule.reserves = false;
+	return rule;
 }
 
 GPtrArray *rf_limits_seeing(const GPtrArray *limits, const struct rf_threat_traffic *traffic)
@@ -72,7 +93,8 @@ int64_t rf_threat_admitted(const GPtrArray *limits, const struct rf_threat_traff
 	for (guint index = 0; index < limits->len; index++) {
 		const rf_limit *limit = limits->pdata[index];
 		struct counter *counter = &counters[count];
-		if (!rf_limiter_init(&counter->limiter, &limit->rule, traffic->zone, NULL))
+		struct rf_rule rule = rule_of(limit, traffic);
+		if (!rf_limiter_init(&counter->limiter, &rule, traffic->zone, NULL))
 			continue;
 		counter->cost = cost_of(limit, traffic);
 		counter->stage = limit->stage;
@@ -103,8 +125,8 @@ int64_t rf_paced_in_a_day(const GPtrArray *limits, const struct rf_threat_traffi
 		const rf_limit *limit = limits->pdata[index];
 		if (!paces(&limit->rule))
 			continue;
-		rf_int128 most = (rf_int128)limit->rule.rate.count * RF_DAY_US / limit->rule.rate.period_us /
-				 cost_of(limit, traffic);
+		rf_int128 most = (rf_int128)rule_of(limit, traffic).rate.count * RF_DAY_US /
+				 limit->rule.rate.period_us / cost_of(limit, traffic);
 		least = MIN(least, most);
 	}
 	return least == RF_MOST_COUNT ? RF_ABSENT : (int64_t)least;
@@ -112,7 +134,7 @@ int64_t rf_paced_in_a_day(const GPtrArray *limits, const struct rf_threat_traffi
 
 static rf_int128 most_in_a_day(const rf_limit *limit, const struct rf_threat_traffic *traffic)
 {
-	const struct rf_rule *rule = &limit->rule;
+	const struct rf_rule refined = rule_of(limit, traffic), *rule = &refined;
 	int64_t cost = cost_of(limit, traffic);
 	if (cost > rf_rule_capacity(rule) && !rule->on_completion)
 		return 0;

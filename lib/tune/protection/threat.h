@@ -9,6 +9,7 @@ struct rf_threat_traffic {
 	int64_t midnight_us; /* when they begin */
 	int64_t cost, duration_us; /* the log's means */
 	const char *route; /* may be NULL */
+	GHashTable *named_costs; /* the means of named costs, as struct rf_fixed_point by name; NULL until known */
 };
 
 /* Returns an array of those limits that would see the requests. It borrows them, and keeps their order. */

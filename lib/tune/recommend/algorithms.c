@@ -32,6 +32,8 @@ static bool add_other_algorithms(const struct rf_proposer *proposer, rf_fit *fit
 	for (size_t index = 0; index < G_N_ELEMENTS(compared); index++) {
 		struct rf_rule rule = rf_rule_of(compared[index]);
 		rule.rate.period_us = proposer->request->horizon_us;
+		rule.decimals = fit->fit.decimals;
+		rule.unit = fit->fit.unit;
 		struct rf_measurement measurement = search->measurement;
 		measurement.round_sizes =
 			rf_round_sizes_for(proposer->recommendation->round_sizes_cache, &rule, NULL, error);
@@ -52,7 +54,7 @@ bool rf_compare_algorithms(struct rf_proposer *proposer, GError **error)
 	g_autoptr(GPtrArray) owned_arrays = g_ptr_array_new_with_free_func(g_free);
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		rf_fit *fit = rf_fit_at(proposal, index);
-		if (!fit->search->measurement.finds_needs || !fit->requests ||
+		if (!fit->search->measurement.finds_needs || !fit->requests || fit->fit.reserves ||
 		    !rf_rule_paces(&fit->fit, proposer->request->horizon_us))
 			continue;
 		fit->alternatives = g_array_new(false, false, sizeof(struct rf_alternative));

@@ -52,7 +52,7 @@ static void add_override(const struct trial *trial, uint32_t caller, rf_limit *l
 	add_exception(trial, caller);
 	if (!limit->name)
 		limit->name = rf_unused_limit_name(policy, rf_rule_caps_concurrency(&limit->rule) ? "concurrency"
-							   : limit->cost_logged			  ? "cost"
+							   : limit->cost_logged			  ? rf_limit_unit(limit)
 												  : "requests");
 	rf_limit *copy = rf_limit_copy(limit);
 	copy->rule = given->rule;

@@ -31,7 +31,7 @@ const rf_round_sizes *rf_proposer_round_sizes(const struct rf_proposer *proposer
 
 static bool floor_holds_for(const rf_limit *floor, const rf_limit *limit)
 {
-	return (!floor->name || g_strcmp0(floor->name, limit->name) == 0) && floor->cost_logged == limit->cost_logged &&
+	return (!floor->name || g_strcmp0(floor->name, limit->name) == 0) && rf_limits_share_unit(floor, limit) &&
 	       rf_rule_caps_concurrency(&floor->rule) == rf_rule_caps_concurrency(&limit->rule);
 }
 
@@ -55,8 +55,9 @@ struct rf_size rf_proposer_floor(const struct rf_proposer *proposer, const rf_li
 	struct rf_size least = { 0 };
 	for (guint index = 0; floors && index < floors->len; index++) {
 		const rf_limit *floor = floors->pdata[index];
+		struct rf_rule rule = rf_rule_with_decimals(floor->rule, limit->rule.decimals);
 		if (floor_holds_for(floor, limit))
-			least = rf_size_max(least, rf_round_sizes_cover(round_sizes, &floor->rule));
+			least = rf_size_max(least, rf_round_sizes_cover(round_sizes, &rule));
 	}
 	return least;
 }
@@ -81,7 +82,8 @@ static struct rf_size find_costliest(const rf_fit *fit)
 	const GArray *costs = fit->limit->route_costs;
 	int64_t most = 0;
 	for (guint index = 0; costs && index < costs->len; index++) {
-		int64_t cost = g_array_index(costs, struct rf_route_cost, index).cost;
+		int64_t cost = rf_cost_with_decimals(g_array_index(costs, struct rf_route_cost, index).cost,
+						     fit->before.decimals);
 		most = cost <= capacity ? MAX(most, cost) : most;
 	}
 	most = most ? rf_round_up(most) : 0;
@@ -165,7 +167,7 @@ static bool add_fits(struct rf_proposer *proposer, const GPtrArray *limits, cons
 
 /*
  * Gives the tier a group in each fit that applies to it. Its main fit is that of its broadest limit, else the first
- * personal one (each caller has a counter of its own).
+ * personal one (each caller has a counter of its own) in whole numbers, as needs are.
  */
 static void link_tier_to_fits(const struct rf_proposer *proposer, int tier)
 {
@@ -179,7 +181,7 @@ static void link_tier_to_fits(const struct rf_proposer *proposer, int tier)
 		if (!g_ptr_array_find(limits, fit->limit, NULL))
 			continue;
 		fit->search->group_of_tier[tier] = (int)fit->search->measurement.group_count++;
-		if (fit->limit == broadest || (!main && rf_limit_is_personal(fit->limit)))
+		if (fit->limit == broadest || (!main && rf_limit_is_personal(fit->limit) && !fit->limit->rule.decimals))
 			main = fit;
 	}
 	proposal->main_fit[tier] = main;

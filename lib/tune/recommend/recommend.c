@@ -119,7 +119,7 @@ static bool measure_loads(rf_recommendation *recommendation, GError **error)
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(request->policy);
 	loads.with_costs = !limits->len && !request->gateway;
 	for (guint index = 0; index < limits->len; index++)
-		loads.with_costs |= ((const rf_limit *)limits->pdata[index])->cost_logged;
+		loads.with_costs |= rf_limit_reads_cost_column(limits->pdata[index]);
 	recommendation->loads = rf_loads_new(recommendation->input, &loads, error);
 	return recommendation->loads;
 }

@@ -134,7 +134,7 @@ bool rf_find_tier_order(struct rf_proposer *proposer, GError **error)
 /* Two limits are of a kind if they see the same requests at the same costs, and bound the same thing. */
 static bool are_of_a_kind(const rf_limit *a, const rf_limit *b, int64_t horizon_us)
 {
-	return rf_limits_share_routes(a, b) && rf_limits_share_key(a, b) && a->cost_logged == b->cost_logged &&
+	return rf_limits_share_routes(a, b) && rf_limits_share_key(a, b) && rf_limits_share_unit(a, b) &&
 	       a->anonymous == b->anonymous &&
 	       rf_rule_caps_concurrency(&a->rule) == rf_rule_caps_concurrency(&b->rule) &&
 	       MAX(a->rule.rate.period_us, horizon_us) == MAX(b->rule.rate.period_us, horizon_us);

@@ -107,6 +107,11 @@ static enum rf_exit check_and_print(rf_call *call, const struct rf_check_request
 	FILE *notices = request->notifies ? rf_call_create(call, rf_call_value(call, "notify"), error) : NULL;
 	if (request->notifies && !notices)
 		return RF_EXIT_ERROR;
+	for (const char *const *name = request->baseline ? rf_log_settings_named_amounts(request->baseline->input)
+							 : NULL;
+	     name && *name; name++)
+		if (!rf_log_settings_add_amount(request->policy->input, *name, error))
+			return RF_EXIT_ERROR;
 	rf_input *input = rf_call_read(call, request->policy->input, rf_check_fields(request), error);
 	g_autoptr(rf_check_result) check = input ? rf_check_policy(input, request, error) : NULL;
 	if (!check || !write_steps(call, check->steps, error))
