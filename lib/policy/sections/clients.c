@@ -23,8 +23,9 @@ const struct rf_key rf_client_keys[] = {
 	{ "retry_on", RF_KEY_TEXTS,
 	  .help = "The statuses that it retries even without Retry-After, such as 429 or 5xx.",
 	  .schema = RF_SCHEMA_TERM },
-	{ "pace", RF_KEY_FLAG, .help = "Holds requests back once a response shows little remaining." },
-	{ "reserve", RF_KEY_COUNT, .help = "What pacing leaves unused." },
+	{ "pace", RF_KEY_FLAG, .help = "Holds a request back until what remains of each limit covers it." },
+	{ "reserve", RF_KEY_SECTION, .help = "What pacing leaves unused: a share, a number, or those by limit or cost.",
+	  .schema = "{\"type\": [\"number\", \"string\", \"object\", \"array\"]}" },
 	{ "rate", RF_KEY_TEXT, .help = "The rate of the client's own bucket." },
 	{ "burst", RF_KEY_COUNT, .help = "The capacity of the client's own bucket." },
 	{ "workers", RF_KEY_COUNT, .help = "The most requests under way at once." },
@@ -158,11 +159,11 @@ static bool read_bucket(const rf_yaml *map, struct rf_client *client, GError **e
 	return check_requires(map, "burst", client->has_bucket, "rate", error);
 }
 
-static bool read_self_limits(const rf_yaml *map, struct rf_client *client, GError **error)
+static bool read_self_limits(const rf_yaml *map, const rf_policy *policy, struct rf_client *client, GError **error)
 {
 	client->acquire_timeout_us = RF_ABSENT;
 	return rf_yaml_flag(rf_yaml_get(map, "pace"), &client->paces, error) &&
-	       rf_yaml_count(rf_yaml_get(map, "reserve"), 0, RF_MOST_COUNT, &client->reserve, error) &&
+	       rf_reserves_read(rf_yaml_get(map, "reserve"), policy, &client->reserves, error) &&
 	       rf_yaml_count(rf_yaml_get(map, "workers"), 1, MOST_SETTING, &client->workers, error) &&
 	       read_wait(map, "acquire_timeout", &client->acquire_timeout_us, error) &&
 	       read_bucket(map, client, error) && check_requires(map, "reserve", client->paces, "pace", error) &&
@@ -186,39 +187,40 @@ static bool read_safeguards(const rf_yaml *map, struct rf_client *client, GError
 	       check_requires(map, "budget_refill", client->budget != RF_ABSENT, "budget", error);
 }
 
-static bool read_client(const rf_yaml *map, struct rf_client *client, GError **error)
+static bool read_client(const rf_yaml *map, const rf_policy *policy, struct rf_client *client, GError **error)
 {
 	const struct rf_client_model *model = read_model(map, error);
 	if (!model)
 		return false;
 	*client = model->client;
 	return read_retries(map, client, error) && read_statuses(rf_yaml_get(map, "retry_on"), model, client, error) &&
-	       read_self_limits(map, client, error) && read_safeguards(map, client, error);
+	       read_self_limits(map, policy, client, error) && read_safeguards(map, client, error);
 }
 
 /* Adds one client. `node` is a map of a client's keys and those in `others`, or the same on one line (a SPEC). */
-static bool add_to_mix(const rf_yaml *node, const char *const *others, GArray *mix, GError **error)
+static bool add_to_mix(const rf_yaml *node, const rf_policy *policy, const char *const *others, GArray *mix,
+		       GError **error)
 {
 	struct rf_mix_entry part = { .share = { 1, 1 } };
 	if (node->kind == RF_YAML_SCALAR) {
 		g_autoptr(rf_yaml) map = rf_yaml_from_spec(node->text, "model", error);
 		const char *const *in_spec = g_strv_contains(others, "share") ? others : KEYS(NULL);
-		return (map && add_to_mix(map, in_spec, mix, error)) || rf_yaml_locate(node, error);
+		return (map && add_to_mix(map, policy, in_spec, mix, error)) || rf_yaml_locate(node, error);
 	}
-	if (!rf_keys_check(node, rf_client_keys, others, error) || !read_client(node, &part.client, error) ||
+	if (!rf_keys_check(node, rf_client_keys, others, error) || !read_client(node, policy, &part.client, error) ||
 	    !rf_yaml_share(rf_yaml_get(node, "share"), &part.share, error))
 		return false;
 	g_array_append_val(mix, part);
 	return true;
 }
 
-static bool read_mix(const rf_yaml *list, GArray *mix, GError **error)
+static bool read_mix(const rf_yaml *list, const rf_policy *policy, GArray *mix, GError **error)
 {
 	if (!rf_yaml_expect(list, RF_YAML_LIST, error))
 		return false;
 	int64_t sum_bp = 0;
 	for (size_t i = 0; i < rf_yaml_length(list); i++) {
-		if (!add_to_mix(rf_yaml_at(list, i), KEYS("share"), mix, error))
+		if (!add_to_mix(rf_yaml_at(list, i), policy, KEYS("share"), mix, error))
 			return false;
 		struct rf_share *share = &g_array_index(mix, struct rf_mix_entry, i).share;
 		*share =
@@ -267,8 +269,8 @@ static bool add_rules(const rf_yaml *node, const rf_policy *policy, bool nested,
 		rule->mix = g_array_new(false, false, sizeof(struct rf_mix_entry));
 		g_ptr_array_add(rules, rule);
 		const char *const *others = nested ? KEYS("agent", "mix") : KEYS(SELECTOR_KEYS, "mix");
-		bool read = mix ? rf_yaml_check_keys(entry, others, error) && read_mix(mix, rule->mix, error)
-				: add_to_mix(entry, others, rule->mix, error);
+		bool read = mix ? rf_yaml_check_keys(entry, others, error) && read_mix(mix, policy, rule->mix, error)
+				: add_to_mix(entry, policy, others, rule->mix, error);
 		if (!read || !read_selectors(entry, policy, rule, error))
 			return false;
 	}

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "policy/policy.h"
+#include "policy/sections/reserves.h"
 #include "trace/block.h"
 
 #define RF_MOST_ATTEMPTS 100
@@ -31,8 +31,8 @@ struct rf_client {
 	/* By status, RF_NO_RESPONSE included: it is retried in any case, or if it comes with a Retry-After. */
 	bool retries[RF_STATUS_LIMIT], retries_with_header[RF_STATUS_LIMIT];
 
-	bool paces; /* it holds requests back once a response shows no more than `reserve` left */
-	int64_t reserve;
+	bool paces; /* it holds a request back until the headers show room for its cost and the reserve */
+	struct rf_reserves reserves;
 	bool has_bucket;
 	struct rf_limiter bucket; /* each attempt waits for a token of its own bucket */
 	int64_t workers; /* the most requests under way at once, retries included; 0 is no limit */

@@ -13,10 +13,10 @@ void rf_policy_clear_sections(rf_policy *policy)
 bool rf_policy_read_sections(rf_policy *policy, GError **error)
 {
 	rf_policy_clear_sections(policy);
-	policy->client_rules = rf_clients_read(policy, NULL, error);
+	policy->outbound = rf_outbound_read(policy, error);
+	if (policy->outbound)
+		policy->client_rules = rf_clients_read(policy, NULL, error);
 	if (policy->client_rules)
 		policy->deployment = rf_deployment_for_run(policy, NULL, NULL, error);
-	if (policy->deployment)
-		policy->outbound = rf_outbound_read(policy, error);
-	return policy->outbound != NULL;
+	return policy->deployment != NULL;
 }

@@ -12,7 +12,9 @@ struct rf_client_state {
 	struct rf_client_state *other; /* of the same caller, for another agent */
 	int64_t busy_workers;
 	struct rf_queue worker_queue, pacing_queue;
-	int64_t paced_until_us;
+	rf_pacer *pacer; /* NULL unless it paces */
+	int64_t paused_until_us; /* by a fixed Retry-After */
+	int64_t drain_at_us; /* when the pacing queue is next looked at, or RF_NEVER */
 	int64_t bucket[RF_STATE_WORDS], last_token_us;
 	int64_t failures_in_a_row, open_until_us;
 	rf_int128 budget_spent; /* in retries, times the `whole` of the refill */
@@ -29,6 +31,7 @@ void rf_client_states_free(struct rf_client_state *client_states)
 {
 	while (client_states) {
 		struct rf_client_state *other = client_states->other;
+		rf_pacer_free(client_states->pacer);
 		g_free(client_states);
 		client_states = other;
 	}
@@ -71,9 +74,11 @@ static struct rf_client_state *find_client_state(const rf_run *run, const struct
 							   : &plain_client,
 					  .choice = choice,
 					  .other = live->caller_state->client_states,
-					  .paced_until_us = RF_NO_TIME,
+					  .paused_until_us = RF_NO_TIME,
+					  .drain_at_us = RF_NEVER,
 					  .last_token_us = RF_NO_TIME,
 					  .open_until_us = RF_NO_TIME };
+	client_state->pacer = client_state->client->paces ? rf_pacer_new(client_state->client) : NULL;
 	return live->caller_state->client_states = client_state;
 }
 
@@ -139,9 +144,29 @@ static void take_worker(rf_engine *engine, const struct rf_event *event, int64_t
 		try_to_send(engine, event->subject, now_us);
 }
 
+static void drain_pacing_queue(rf_engine *engine, const struct rf_event *event, int64_t now_us);
+
+/* An earlier time takes the place of a later one, whose event then does nothing. */
+static void drain_at(rf_engine *engine, struct rf_client_state *client_state, int64_t time_us)
+{
+	if (!client_state->pacing_queue.head || time_us >= client_state->drain_at_us)
+		return;
+	client_state->drain_at_us = time_us;
+	*rf_schedule(engine, time_us, RF_STARTING) = (struct rf_event){ drain_pacing_queue, client_state };
+}
+
+static inline void end_attempt(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
+{
+	if (G_LIKELY(!rf_is_owing(waiting)))
+		return;
+	rf_pacer_end_attempt(engine, waiting->client_state->pacer, waiting, now_us);
+	drain_at(engine, waiting->client_state, now_us);
+}
+
 static void end_request(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
 	struct rf_client_state *client_state = waiting->client_state;
+	end_attempt(engine, waiting, now_us);
 	if (waiting->in_flight)
 		rf_tally_decrement(&engine->in_flight, signature_of(&waiting->live.request));
 	if (waiting->has_worker && client_state->worker_queue.head)
@@ -194,7 +219,7 @@ static inline void serve(rf_engine *engine, struct rf_waiting_request *waiting, 
 	}
 	if (G_UNLIKELY(live->layer) && live->counted)
 		rf_path_count_end(engine, waiting, true, result->end_us);
-	if (result->end_us > result->now_us && (waiting->in_flight || waiting->has_worker))
+	if (result->end_us > result->now_us && (waiting->in_flight || waiting->has_worker || rf_is_owing(waiting)))
 		*rf_schedule(engine, result->end_us, RF_ENDING) = (struct rf_event){ end_service, waiting };
 	else
 		end_request(engine, waiting, result->now_us);
@@ -233,30 +258,58 @@ static bool take_token(rf_engine *engine, struct rf_waiting_request *waiting, in
 	return due_us == now_us;
 }
 
-/* Exactly one event for this function is scheduled for as long as the pacing queue is not empty. */
+/* As rf_pacer_ready_us(), but never in the past. */
+static int64_t paced_until_us(rf_engine *engine, const struct rf_waiting_request *waiting, int64_t now_us)
+{
+	int64_t ready_us = rf_pacer_ready_us(engine, waiting->client_state->pacer, &waiting->live);
+	return MAX(ready_us, MAX(waiting->client_state->paused_until_us, now_us));
+}
+
+/* When to look at the head of the queue again. One that waits for a call's end is looked at once it is overdue. */
+static int64_t next_look_us(const struct rf_waiting_request *waiting, int64_t until_us)
+{
+	const struct rf_client *client = waiting->client_state->client;
+	bool is_patient = client->acquire_timeout_us == RF_ABSENT && client->deadline_us == RF_LONGEST_DEADLINE_US;
+	return until_us != RF_NEVER || is_patient ? until_us : given_up_at_us(waiting, RF_NEVER) + 1;
+}
+
+/* Requests leave in order, so that small ones do not starve a large one. One that cannot wait its turn is lost. */
 static void drain_pacing_queue(rf_engine *engine, const struct rf_event *event, int64_t now_us)
 {
 	struct rf_client_state *client_state = event->subject;
-	while (client_state->pacing_queue.head && now_us >= client_state->paced_until_us) {
-		struct rf_waiting_request *waiting = rf_queue_pop(&client_state->pacing_queue);
+	if (now_us != client_state->drain_at_us)
+		return;
+	int64_t look_us = RF_NEVER;
+	for (struct rf_waiting_request *waiting; (waiting = client_state->pacing_queue.head);) {
+		int64_t until_us = paced_until_us(engine, waiting, now_us);
+		int64_t at_least_us = until_us == RF_NEVER ? now_us : until_us;
+		if (until_us > now_us && given_up_at_us(waiting, at_least_us) == at_least_us) {
+			look_us = next_look_us(waiting, until_us);
+			break;
+		}
+		rf_queue_pop(&client_state->pacing_queue);
 		waiting->passed_pacing = true;
-		try_to_send(engine, waiting, now_us);
+		if (can_wait(engine, waiting, at_least_us, now_us))
+			try_to_send(engine, waiting, now_us);
 	}
-	if (client_state->pacing_queue.head)
-		*rf_schedule(engine, client_state->paced_until_us, RF_STARTING) = *event;
+	client_state->drain_at_us = RF_NEVER;
+	drain_at(engine, client_state, look_us);
 }
 
 static bool pass_pacing(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
 	struct rf_client_state *client_state = waiting->client_state;
-	if (waiting->passed_pacing || (!client_state->pacing_queue.head && now_us >= client_state->paced_until_us))
+	bool is_first = !client_state->pacing_queue.head;
+	int64_t until_us = waiting->passed_pacing ? now_us : paced_until_us(engine, waiting, now_us);
+	if (waiting->passed_pacing || (is_first && until_us == now_us)) {
+		rf_pacer_note_sending(engine, client_state->pacer, waiting);
 		return true;
-	if (!can_wait(engine, waiting, MAX(now_us, client_state->paced_until_us), now_us))
+	}
+	if (until_us != RF_NEVER && !can_wait(engine, waiting, until_us, now_us))
 		return false;
-	if (!client_state->pacing_queue.head)
-		*rf_schedule(engine, client_state->paced_until_us, RF_STARTING) =
-			(struct rf_event){ drain_pacing_queue, client_state };
 	rf_queue_push(&client_state->pacing_queue, waiting);
+	if (is_first)
+		drain_at(engine, client_state, next_look_us(waiting, until_us));
 	return false;
 }
 
@@ -341,6 +394,7 @@ static inline void on_failure(rf_engine *engine, struct rf_waiting_request *wait
 	struct rf_client_counts *counts = counts_of(engine);
 	if (waiting->first_refused_us == RF_NO_TIME)
 		waiting->first_refused_us = now_us;
+	end_attempt(engine, waiting, now_us);
 	count_for_breaker(engine, waiting, now_us);
 	if (retry.wait_us == RF_NEVER) {
 		lose(engine, waiting, retry.reason, now_us);
@@ -373,20 +427,21 @@ static void give_up(rf_engine *engine, const struct rf_event *event, int64_t now
 	lose(engine, event->subject, &counts_of(engine)->past_deadline, now_us);
 }
 
-/* A response holds a pacing client's requests back until its budget returns. A fixed Retry-After does so too. */
 void rf_client_read_headers(rf_engine *engine, struct rf_waiting_request *waiting, const struct rf_live_request *live,
 			    const struct rf_attempt_result *result)
 {
 	struct rf_client_state *client_state = waiting->client_state;
-	if (!client_state->client->paces)
+	if (!client_state->pacer)
 		return;
-	int64_t pause_us = rf_wait_for_budget(engine, live, client_state->client->reserve, result->now_us);
-	if (!result->admitted)
-		pause_us = MAX(pause_us, rf_retry_after_seen_us(live));
+	bool was_owing = rf_is_owing(waiting);
+	rf_pacer_read_headers(engine, client_state->pacer, waiting, live, result);
+	int64_t pause_us = result->admitted ? 0 : rf_retry_after_seen_us(live);
 	if (pause_us > 0)
-		client_state->paced_until_us =
-			MAX(client_state->paced_until_us,
+		client_state->paused_until_us =
+			MAX(client_state->paused_until_us,
 			    result->now_us + rf_header_wait_us(MIN(pause_us, RF_MOST_PERIOD_US)));
+	if (was_owing)
+		drain_at(engine, client_state, result->now_us);
 }
 
 static inline void count_first_wait(rf_engine *engine, const struct rf_waiting_request *waiting)

@@ -125,24 +125,6 @@ int64_t rf_retry_after_header_us(rf_engine *engine, const struct rf_live_request
 								  : fixed_us);
 }
 
-int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *live, int64_t reserve, int64_t now_us)
-{
-	int64_t longest_us = 0;
-	bool has_headers = live->reported || live->next > live->checks->begin; /* a response in an outage has none */
-	for (const struct rf_check *check = live->checks->begin; has_headers && check < live->checks->end; check++) {
-		const struct rf_limiter *limiter = check->limiter;
-		bool tells_budget = limiter->rule.algorithm->takes & RF_TAKES_RATE &&
-				    rf_limit_retry_after_seen_us(check->key_spec->limit) == RF_RETRY_AFTER_EXACT;
-		size_t at = tells_budget ? state_of(engine, live, check) : RF_NO_STATE;
-		if (at == RF_NO_STATE)
-			continue;
-		int64_t wanted = MIN(reserve + 1, limiter->most_cost);
-		int64_t wait_us = rf_limiter_retry_after(limiter, engine->states.words + at, now_us, wanted);
-		longest_us = MAX(longest_us, wait_us);
-	}
-	return longest_us;
-}
-
 /* How long a refused request would stay refused. In an outage, that is longer than the Retry-After says. */
 static int64_t locked_out_for_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us)
 {

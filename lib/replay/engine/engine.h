@@ -50,6 +50,13 @@ struct rf_live_request {
 	uint8_t layer; /* the enum rf_layer of its checks, with RF_MEASURE_LATENCY; else 0, and path.c never sees it */
 };
 
+/* Limits that will yet charge an attempt, as a pacing client counts them. */
+struct rf_owing {
+	const struct rf_checks *checks; /* NULL if there are none */
+	uint32_t replica;
+	bool arrived; /* they have taken what they take on arrival */
+};
+
 /*
  * A live request that outlasts its block: it has a copy of its row, and what its client remembers of it.
  */
@@ -59,6 +66,7 @@ struct rf_waiting_request {
 	struct rf_client_state *client_state;
 	int64_t waiting_since_us, first_refused_us;
 	bool has_worker, has_token, passed_pacing, in_flight, duplicate;
+	struct rf_owing owing[2]; /* at our limits, and at a provider; zeroed between attempts */
 	/* With RF_MEASURE_LATENCY, from its first attempt on. `waiting_since_us` is then RF_NEVER while it is sent. */
 	int64_t queued_us;
 	int calls;
@@ -185,13 +193,11 @@ static inline void rf_row_done(rf_engine *engine, struct rf_caller_state *caller
 		rf_release_caller(engine, caller_state);
 }
 
-/* events.c */
+/* waiting.c */
 
 void rf_fire_events(rf_engine *engine, int64_t until_us);
 /* Schedules an event. Fill it in at once, since the next call may move it. */
 struct rf_event *rf_schedule(rf_engine *engine, int64_t time_us, enum rf_phase phase);
-
-/* waiting.c */
 
 /* Copies a request out of its block so that it can wait. One that is waiting already is returned as it is. */
 struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *live);
@@ -236,11 +242,6 @@ struct rf_wait {
 struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *live, int64_t now_us);
 /* What a refusal's Retry-After says, in whole seconds; RF_NEVER if it has none. */
 int64_t rf_retry_after_header_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us);
-/*
- * How long it is until all its limits have more than `reserve` left, as a client reads it from the headers. A limit
- * that does not send the real wait is taken to send no such headers.
- */
-int64_t rf_wait_for_budget(rf_engine *engine, const struct rf_live_request *live, int64_t reserve, int64_t now_us);
 
 #define RF_OUTAGE_STATUS 503
 
@@ -307,6 +308,31 @@ void rf_client_on_chain_end(rf_engine *engine, struct rf_waiting_request *waitin
 			    const struct rf_attempt_result *result);
 int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting);
 
+/* pacing.c */
+
+typedef struct rf_pacer rf_pacer;
+
+rf_pacer *rf_pacer_new(const struct rf_client *client);
+void rf_pacer_free(rf_pacer *pacer);
+
+/*
+ * When the request's cost and the reserve are covered under our limits, and at some provider of its chain's first step.
+ * The time may be past. RF_NEVER means that a call in flight must end first.
+ */
+int64_t rf_pacer_ready_us(rf_engine *engine, rf_pacer *pacer, const struct rf_live_request *live);
+/* Counts an attempt against its provider from now on, since it may be held on the way there. */
+void rf_pacer_note_sending(rf_engine *engine, rf_pacer *pacer, struct rf_waiting_request *waiting);
+/* `live` is the attempt at our limits, or its call to a provider. */
+void rf_pacer_read_headers(rf_engine *engine, rf_pacer *pacer, struct rf_waiting_request *waiting,
+			   const struct rf_live_request *live, const struct rf_attempt_result *result);
+/* Stops counting the attempt as in flight, and reads what it was charged. */
+void rf_pacer_end_attempt(rf_engine *engine, rf_pacer *pacer, struct rf_waiting_request *waiting, int64_t now_us);
+
+static inline bool rf_is_owing(const struct rf_waiting_request *waiting)
+{
+	return waiting->owing[0].checks || waiting->owing[1].checks;
+}
+
 /* retry.c */
 
 struct rf_retry {
@@ -319,6 +345,8 @@ struct rf_retry rf_plan_retry(rf_engine *engine, const struct rf_client *client,
 
 /* path.c */
 
+/* NULL if the request goes to no provider. */
+const rf_chain *rf_chain_for(const rf_run *run, const struct rf_classified_request *request);
 /* Sees a verdict of any layer. Returns false if the attempt ends with it, as it is refused or has no chain. */
 bool rf_path_takes_verdict(rf_engine *engine, struct rf_live_request *live, const struct rf_attempt_result *result);
 /* Counts the waits and the latency of a request that is served or lost at `end_us`. */

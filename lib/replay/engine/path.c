@@ -39,7 +39,7 @@ static rf_chain_walk *take_walk(rf_engine *engine)
 	return walk;
 }
 
-static const rf_chain *chain_for(const rf_run *run, const struct rf_classified_request *request)
+const rf_chain *rf_chain_for(const rf_run *run, const struct rf_classified_request *request)
 {
 	const rf_chain *chain = run->chain_of_route ? run->chain_of_route[request->route + 1] : NULL;
 	int64_t named = chain ? 0 : rf_tally_get(&run->provider_of_caller, request->caller);
@@ -76,7 +76,7 @@ static bool on_our_verdict(rf_engine *engine, struct rf_waiting_request *waiting
 	waiting->queued_us += live->sent_us - waiting->waiting_since_us;
 	waiting->waiting_since_us = RF_NEVER;
 	waiting->last_layer = RF_LAYER_LIMITS;
-	const rf_chain *chain = result->admitted ? chain_for(engine->run, &live->request) : NULL;
+	const rf_chain *chain = result->admitted ? rf_chain_for(engine->run, &live->request) : NULL;
 	engine->counters.sums->layers[RF_LAYER_LIMITS].refused += !result->admitted && live->counted;
 	engine->counters.sums->unchained += result->admitted && !chain && live->counted;
 	if (chain)

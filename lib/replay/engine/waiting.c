@@ -1,4 +1,7 @@
-/* Memory and queues for requests that wait. They are allocated in slabs, each with a block for copies of their rows. */
+/*
+ * What waits in the engine: requests that are copied out of their blocks, and future events, which fire in order of
+ * time, then of phase, then of scheduling.
+ */
 #include "replay/engine/engine.h"
 
 #define REQUESTS_PER_SLAB 512
@@ -17,7 +20,7 @@ void rf_waiting_slab_free(void *data)
 
 static void add_waiting_slab(rf_engine *engine, rf_fields fields)
 {
-	struct waiting_slab *slab = g_new(struct waiting_slab, 1);
+	struct waiting_slab *slab = g_new0(struct waiting_slab, 1);
 	slab->rows = rf_block_new(fields | RF_WITH(CALLER), REQUESTS_PER_SLAB);
 	engine->waiting_fields = fields & ~RF_WITH(CALLER);
 	slab->rows->count = REQUESTS_PER_SLAB;
@@ -77,4 +80,44 @@ struct rf_waiting_request *rf_queue_pop(struct rf_queue *queue)
 	struct rf_waiting_request *waiting = queue->head;
 	queue->head = waiting->next;
 	return waiting;
+}
+
+/* An item of the heap packs the phase, the order of scheduling and the event's index, from the high bits down. */
+#define PLACE_BITS 28
+#define PHASE_SHIFT 63
+
+static size_t place_event(rf_engine *engine)
+{
+	size_t place = engine->free_event;
+	if (place != RF_NO_EVENT) {
+		engine->free_event = engine->events[place].state_at;
+		return place;
+	}
+	if (engine->event_count == engine->event_capacity) {
+		engine->event_capacity = MAX(64, 2 * engine->event_capacity);
+		g_assert(engine->event_capacity <= UINT64_C(1) << PLACE_BITS);
+		engine->events = g_renew(struct rf_event, engine->events, engine->event_capacity);
+	}
+	return engine->event_count++;
+}
+
+struct rf_event *rf_schedule(rf_engine *engine, int64_t time_us, enum rf_phase phase)
+{
+	size_t place = place_event(engine);
+	engine->scheduled = engine->heap.count ? engine->scheduled + 1 : 0;
+	uint64_t item = (uint64_t)phase << PHASE_SHIFT | engine->scheduled << PLACE_BITS | place;
+	rf_heap_push(&engine->heap, (struct rf_timed_event){ time_us, item });
+	return &engine->events[place];
+}
+
+void rf_fire_events(rf_engine *engine, int64_t until_us)
+{
+	while (rf_heap_is_due(&engine->heap, until_us)) {
+		struct rf_timed_event due = rf_heap_pop(&engine->heap);
+		size_t place = due.item & ((UINT64_C(1) << PLACE_BITS) - 1);
+		struct rf_event event = engine->events[place];
+		engine->events[place].state_at = engine->free_event;
+		engine->free_event = place;
+		event.fire(engine, &event, due.time_us);
+	}
 }

@@ -73,9 +73,8 @@ static bool add_alternatives(rf_calibration *calibration, struct facts facts, co
 static bool compare_and_explain(rf_calibration *calibration, struct facts facts, const rf_policy *policy,
 				GError **error)
 {
-	g_autoptr(rf_policy) replayed = rf_policy_of_one_attempt(policy);
-	if (!rf_calibration_compare(calibration, facts.plain, replayed, error) ||
-	    !add_alternatives(calibration, facts, replayed, error))
+	if (!rf_calibration_compare(calibration, facts.plain, policy, error) ||
+	    !add_alternatives(calibration, facts, policy, error))
 		return false;
 	rf_hypotheses_sort(calibration->alternatives);
 	rf_calibration_diagnose(calibration);

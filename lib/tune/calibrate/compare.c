@@ -2,6 +2,7 @@
  * Replays hypotheses, and counts where their verdicts differ from the logged ones. The replay decides without the
  * logged verdict, which only the observer in this file reads.
  */
+#include "policy/sections/chains.h"
 #include "trace/pass.h"
 #include "tune/calibrate/internal.h"
 #include "tune/calibrate/sample.h"
@@ -111,6 +112,34 @@ static GArray *days_of(const struct rf_tally *daily)
 	return days;
 }
 
+static void call_once(void *data, G_GNUC_UNUSED void *context)
+{
+	rf_provider *provider = data;
+	g_free(provider->speed.cost);
+	provider->speed = (struct rf_speed){ .factor = { 1, 1 } };
+	provider->failures.parts = provider->retries = provider->cooldown.after = 0;
+	provider->timeout_us = RF_ABSENT;
+	g_array_set_size(provider->incidents, 0);
+}
+
+static void keep_first_step(void *data, G_GNUC_UNUSED void *context)
+{
+	rf_chain *chain = data;
+	chain->retries = 0;
+	g_array_set_size(chain->links, g_array_index(chain->links, struct rf_chain_link, 0).step_end);
+}
+
+/*
+ * The log holds the retries, fallbacks, failures and durations that really happened, so the replay must not add any.
+ * The policy's text stays as it is.
+ */
+static void keep_one_attempt(rf_policy *policy)
+{
+	g_ptr_array_set_size(policy->client_rules, 0);
+	g_ptr_array_foreach(policy->outbound->providers, call_once, NULL);
+	g_ptr_array_foreach(policy->outbound->chains, keep_first_step, NULL);
+}
+
 /* Sets the agreements. It also counts the first hypothesis in `callers` and, unless that is NULL, in `*days`. */
 static bool replay(rf_caller_facts *facts, GArray *hypotheses, struct rf_caller_agreement *callers, GArray **days,
 		   GError **error)
@@ -121,6 +150,7 @@ static bool replay(rf_caller_facts *facts, GArray *hypotheses, struct rf_caller_
 	g_autofree struct rf_candidate *candidates = g_new(struct rf_candidate, hypotheses->len);
 	for (guint i = 0; i < hypotheses->len; i++) {
 		const struct rf_hypothesis *hypothesis = rf_hypothesis_at(hypotheses, i);
+		keep_one_attempt(hypothesis->policy);
 		candidates[i] = (struct rf_candidate){ "policy", hypothesis->policy,
 						       .scenario.demand = { .spread = hypothesis->kind ==
 										      RF_HYPOTHESIS_COARSE_TIME,

@@ -82,7 +82,7 @@ static struct rf_scored_rule fit_window(struct rf_scored_rule best)
  * that while a caller keeps sending too fast. The longer that lasts, the more exactly a rate must match, so a search
  * in fixed steps would miss it.
  */
-static int64_t saturated_rate_count(const rf_sample *sample, size_t key, enum rf_unit unit, int64_t period_us)
+static int64_t saturated_rate_count(const rf_sample *sample, size_t key, enum rf_fit_unit unit, int64_t period_us)
 {
 	struct refusal {
 		int64_t time_us, cost;
@@ -265,7 +265,7 @@ static struct rf_scored_rule run_search(const struct searches *searches, size_t 
 {
 	const struct variant *variant = &variants[number / SEARCHES_EACH];
 	const struct rf_algorithm *algorithm = variant->algorithm;
-	struct rf_scored_rule scored = { rf_rule_of(algorithm), (enum rf_unit)(number % RF_UNITS), searches->sample,
+	struct rf_scored_rule scored = { rf_rule_of(algorithm), (enum rf_fit_unit)(number % RF_UNITS), searches->sample,
 					 INT64_MAX };
 	scored.rule.align = variant->align;
 	scored.rule.count_refused = variant->count_refused;

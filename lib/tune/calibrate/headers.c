@@ -149,7 +149,7 @@ static void try_rule(const struct search *search, struct rf_rule rule, bool in_e
 {
 	rule.rate.count = search->size;
 	rule.burst = rf_rule_has_burst(&rule) ? search->size : 0;
-	for (enum rf_unit unit = 0; unit < RF_UNITS; unit++) {
+	for (enum rf_fit_unit unit = 0; unit < RF_UNITS; unit++) {
 		if (!(search->units & RF_UNIT_BIT(unit)))
 			continue;
 		int ways = in_every_way && unit != RF_UNIT_REQUESTS ? 4 : 2;

@@ -10,7 +10,7 @@ static bool add_fit(GArray *fits, const struct rf_rule_set *set, const rf_input 
 {
 	struct rf_unit_columns columns = rf_unit_columns_of(input->trace);
 	rf_policy *policy = rf_policy_new();
-	for (enum rf_unit unit = 0; unit < RF_UNITS; unit++)
+	for (enum rf_fit_unit unit = 0; unit < RF_UNITS; unit++)
 		for (size_t i = 0; i < set->count; i++)
 			if (set->rules[i].unit == unit)
 				rf_scored_rule_add_to(&set->rules[i], &columns, policy);

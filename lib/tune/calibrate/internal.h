@@ -16,9 +16,6 @@ GArray *rf_fit_refusals(rf_caller_facts *lenient, GError **error);
 GArray *rf_fit_log(rf_caller_facts *lenient, const rf_header_limits *headers, GError **error);
 bool rf_fit_is_close(const struct rf_hypothesis *fit);
 
-/* A copy of the policy in which each line of the log is one attempt, since the log holds the retries that happened. */
-rf_policy *rf_policy_of_one_attempt(const rf_policy *policy);
-
 /* Replays all the hypotheses in one pass, and sets their agreements. */
 bool rf_hypotheses_replay(rf_caller_facts *facts, GArray *hypotheses, GError **error);
 /* Replays one policy, and sets `agreement`, `callers`, `refused_callers` and `days`. */

@@ -147,7 +147,7 @@ rf_sample *rf_sample_by_caller(const rf_sample *sample)
 }
 
 /* Guesses for one caller's requests, and writes to `to` by index. A caller that is seldom admitted gets `largest`. */
-static void guess_for_caller(const struct rf_sampled_request *requests, size_t count, enum rf_unit unit,
+static void guess_for_caller(const struct rf_sampled_request *requests, size_t count, enum rf_fit_unit unit,
 			     int64_t largest, struct rf_sampled_request *to)
 {
 	g_autofree int64_t *admitted = g_new(int64_t, count);
@@ -172,12 +172,12 @@ static void guess_costs(rf_sample *sample)
 	for (size_t i = 0; i < rf_sample_length(sample); i++) {
 		sample->requests[i].index = (int64_t)i;
 		sample->guessed_units |= (unsigned)sample->requests[i].guessed;
-		for (enum rf_unit unit = 0; unit < RF_UNITS; unit++)
+		for (enum rf_fit_unit unit = 0; unit < RF_UNITS; unit++)
 			largest[unit] = MAX(largest[unit], sample->requests[i].costs[unit]);
 	}
 	g_autoptr(rf_sample) callers = sample->guessed_units ? rf_sample_by_caller(sample) : NULL;
 	for (size_t key = 0; callers && key < callers->key_count; key++)
-		for (enum rf_unit unit = 0; unit < RF_UNITS; unit++)
+		for (enum rf_fit_unit unit = 0; unit < RF_UNITS; unit++)
 			guess_for_caller(callers->requests + callers->key_begin[key],
 					 callers->key_begin[key + 1] - callers->key_begin[key], unit, largest[unit],
 					 sample->requests);
@@ -186,7 +186,7 @@ static void guess_costs(rf_sample *sample)
 /* A logged cost is often the sum of the tokens, and need not be searched twice. */
 static void drop_repeated_units(rf_sample *sample)
 {
-	for (enum rf_unit unit = RF_UNIT_LOGGED + 1; unit < RF_UNITS; unit++) {
+	for (enum rf_fit_unit unit = RF_UNIT_LOGGED + 1; unit < RF_UNITS; unit++) {
 		bool same = sample->units & RF_UNIT_BIT(RF_UNIT_LOGGED);
 		for (size_t i = 0; same && i < rf_sample_length(sample); i++)
 			same = sample->requests[i].costs[unit] == sample->requests[i].costs[RF_UNIT_LOGGED];

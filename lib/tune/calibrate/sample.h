@@ -10,7 +10,7 @@ static inline bool rf_logged_as_refused(uint8_t logged)
 }
 
 /* What a fitted limit may count. A tie goes to the earlier one. */
-enum rf_unit { RF_UNIT_REQUESTS, RF_UNIT_LOGGED, RF_UNIT_TOKENS, RF_UNIT_INPUT, RF_UNIT_OUTPUT, RF_UNITS };
+enum rf_fit_unit { RF_UNIT_REQUESTS, RF_UNIT_LOGGED, RF_UNIT_TOKENS, RF_UNIT_INPUT, RF_UNIT_OUTPUT, RF_UNITS };
 
 #define RF_UNIT_BIT(unit) (1U << (unit))
 
@@ -68,7 +68,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sample, rf_sample_free)
 /* A rule, and how many of the sample's verdicts it gets wrong. */
 struct rf_scored_rule {
 	struct rf_rule rule;
-	enum rf_unit unit;
+	enum rf_fit_unit unit;
 	const rf_sample *sample;
 	int64_t errors; /* in RF_WRONG_VERDICT; INT64_MAX if the algorithm does not accept the rule's numbers */
 };
@@ -102,8 +102,8 @@ struct rf_rule_set {
 };
 
 /*
- * Looks for limits in other units that explain the refusals which `first` does not. The set has `first` alone if the log
- * bears out no more. `other_keys` is NULL, or the same requests under other keys.
+ * Looks for limits in other units that explain the refusals which `first` does not. The set has `first` alone if the
+ * log bears out no more. `other_keys` is NULL, or the same requests under other keys.
  */
 struct rf_rule_set rf_sample_fit_several(struct rf_scored_rule first, const rf_sample *other_keys, unsigned threads);
 /* The set's errors on its sample, in basis points of the errors of never refusing. */

@@ -23,7 +23,7 @@ static int64_t *size_of_rule(struct rf_rule *rule)
  * Returns the number of wrong verdicts. With `used`, the limiter is charged as the log's verdicts say, and the budget
  * in use before each request is stored there. Without, it is charged as its own verdicts say.
  */
-static int64_t replay_key(const struct rf_limiter *limiter, enum rf_unit unit,
+static int64_t replay_key(const struct rf_limiter *limiter, enum rf_fit_unit unit,
 			  const struct rf_sampled_request *requests, size_t count, int64_t *used)
 {
 	int64_t state[RF_STATE_WORDS] = { 0 }, errors = 0;

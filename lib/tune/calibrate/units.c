@@ -64,7 +64,7 @@ struct rf_sampled_request rf_sampled_request_at(const struct rf_unit_columns *co
 	return request;
 }
 
-static const char *add_cost(enum rf_unit unit, const struct rf_unit_columns *columns, rf_policy *policy)
+static const char *add_cost(enum rf_fit_unit unit, const struct rf_unit_columns *columns, rf_policy *policy)
 {
 	if (unit != RF_UNIT_TOKENS)
 		return unit == RF_UNIT_INPUT ? RF_PROMPT_TOKENS : unit == RF_UNIT_OUTPUT ? RF_COMPLETION_TOKENS : NULL;
@@ -83,6 +83,7 @@ rf_limit *rf_scored_rule_add_to(const struct rf_scored_rule *scored, const struc
 	limit->rule = scored->rule;
 	limit->cost_logged = scored->unit != RF_UNIT_REQUESTS;
 	limit->cost_name = g_strdup(add_cost(scored->unit, columns, policy));
+	limit->cost = limit->cost_name ? 0 : 1;
 	limit->per = scored->sample->as_one_key ? g_strsplit("all", ",", 0) : NULL;
 	g_ptr_array_add(policy->limits, limit);
 	return limit;

@@ -72,21 +72,6 @@ static void vary_counting(GArray *hypotheses, const rf_policy *policy, bool coun
 							  .count_refused = count_refused });
 }
 
-static void clear_clients(void *tier, G_GNUC_UNUSED void *context)
-{
-	g_clear_pointer(&((rf_tier *)tier)->clients, rf_yaml_free);
-}
-
-rf_policy *rf_policy_of_one_attempt(const rf_policy *policy)
-{
-	rf_policy *copy = rf_policy_copy(policy);
-	g_clear_pointer(&copy->written.clients, rf_yaml_free);
-	g_ptr_array_foreach(copy->tiers, clear_clients, NULL);
-	g_ptr_array_foreach(copy->overrides, clear_clients, NULL);
-	rf_policy_read_sections(copy, NULL);
-	return copy;
-}
-
 void rf_hypotheses_add_variants(GArray *hypotheses, const rf_policy *policy, const rf_input *input)
 {
 	if (input->resolution_us >= RF_SECOND_US)
