@@ -2,6 +2,7 @@
  * Runs an audit: one pass over the trace for peaks and load, a second for retries if the log shows refusals, and then
  * the totals.
  */
+#include "audit/costs.h"
 #include "audit/scans.h"
 #include "audit/totals.h"
 
@@ -108,6 +109,7 @@ void rf_audit_free(rf_audit *audit)
 {
 	if (!audit)
 		return;
+	rf_cost_audit_free(audit->costs);
 	rf_breakdown_free(audit->breakdown);
 	rf_breakdown_free(audit->hosts);
 	g_strfreev(audit->health_checks);

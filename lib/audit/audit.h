@@ -125,6 +125,7 @@ typedef struct rf_audit {
 	struct rf_audit_duplicates duplicates;
 	int64_t cost; /* of all requests; it saturates at INT64_MAX */
 
+	struct rf_cost_audit *costs; /* optional: set it from audit/costs.h, and the audit owns it */
 	rf_breakdown *breakdown; /* by the role that was asked for, or NULL */
 	/* Traffic that a limit should probably not be fitted to. */
 	rf_breakdown *hosts; /* NULL unless there are several, and the user has not chosen among them */

@@ -1,5 +1,6 @@
 /*
- * Describes an audit in four sections: all callers together, the busiest callers, the bursts and the logged refusals.
+ * Describes an audit in sections: all callers together, the peak costs, the busiest callers, the bursts and the logged
+ * refusals.
  */
 #include "present/audit/columns.h"
 
@@ -155,7 +156,8 @@ static void say_not_measurable(const rf_audit *audit, rf_node *overall)
 	};
 	g_autoptr(GString) figures = g_string_new(NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(optional); i++)
-		if (!has_fields(audit, optional[i].needs))
+		if (!has_fields(audit, optional[i].needs) &&
+		    !(optional[i].needs == RF_WITH(COST) && audit->costs && audit->costs->costs->len > 0))
 			g_string_append_printf(figures, "%s%s", figures->len > 0 ? ", " : "", optional[i].figure);
 	if (figures->len > 0)
 		rf_say(overall, RF_PLAIN, "Not measurable from this log: %s.", figures->str);
@@ -179,6 +181,7 @@ rf_node *rf_describe_audit(const rf_audit *audit)
 	describe_duplicates(audit, overall);
 	describe_opaque_calls(audit, overall);
 	say_not_measurable(audit, overall);
+	rf_describe_costs(audit, result);
 
 	struct rf_table busiest = rf_audit_table(audit, RF_VIEW_BUSIEST, audit->busiest_first, caller_count, result);
 	busiest.main = !audit->breakdown;

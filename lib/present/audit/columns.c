@@ -145,7 +145,9 @@ struct rf_table rf_audit_table(const rf_audit *audit, enum rf_audit_view view, c
 {
 	const struct rf_trace_summary *summary = summary_of(audit);
 	bool any_bursts = count > 0 && audit->callers[callers[0]].peaks.burst_seconds > 0;
-	struct rf_column *columns = rf_keep(owner, g_new(struct rf_column, G_N_ELEMENTS(audit_columns)), g_free);
+	GArray *all =
+		rf_keep(owner, g_array_new(false, false, sizeof(struct rf_column)), (GDestroyNotify)g_array_unref);
+	struct rf_column *columns = (void *)g_array_set_size(all, G_N_ELEMENTS(audit_columns))->data;
 	for (size_t i = 0; i < G_N_ELEMENTS(audit_columns); i++) {
 		const struct audit_column *known = &audit_columns[i];
 		bool measurable =
@@ -159,9 +161,10 @@ struct rf_table rf_audit_table(const rf_audit *audit, enum rf_audit_view view, c
 		if (!measurable || !informative || !(known->views & view))
 			columns[i].label = NULL;
 	}
+	rf_add_cost_columns(audit, all, owner);
 	return (struct rf_table){
-		.columns = columns,
-		.column_count = G_N_ELEMENTS(audit_columns),
+		.columns = (const void *)all->data,
+		.column_count = all->len,
 		.rows = audit->callers,
 		.row_bytes = sizeof(*audit->callers),
 		.row_count = count,

@@ -1,12 +1,14 @@
 /* Declares the tables of an audit, which have a row for each caller. */
 #pragma once
 
+#include "audit/costs.h"
 #include "present/audit/audit.h"
 
 enum rf_audit_view {
 	RF_VIEW_BUSIEST = 1 << 0, /* the main table, which JSON and CSV give with every column */
 	RF_VIEW_BURSTIEST = 1 << 1,
 	RF_VIEW_RETRIES = 1 << 2,
+	RF_VIEW_COSTS = 1 << 3,
 };
 
 /* A table of `callers`, in that order. People see only the view's columns that this log can fill. */
@@ -15,6 +17,10 @@ struct rf_table rf_audit_table(const rf_audit *audit, enum rf_audit_view view, c
 
 /* The value of a sum of costs, which is null if the sum has saturated. */
 struct rf_value rf_cost_value(int64_t cost);
+
+/* Appends each caller's figures of the audit's `costs`, for scripts, to an array of struct rf_column. */
+void rf_add_cost_columns(const rf_audit *audit, GArray *columns, rf_node *owner);
+void rf_describe_costs(const rf_audit *audit, rf_node *result);
 
 /* The table of the audit's `breakdown`, which it must have. */
 void rf_describe_breakdown(const rf_audit *audit, rf_node *result);

@@ -251,7 +251,7 @@ static char *sources_message(const struct rf_warning *warning, struct phrases ph
 	}
 }
 
-static char *callers_message(const struct rf_warning *warning, struct phrases phrases)
+static char *callers_message(const rf_input *input, const struct rf_warning *warning, struct phrases phrases)
 {
 	switch (warning->kind) {
 	case RF_WARN_KEYED_BY_ADDRESS:
@@ -296,8 +296,9 @@ static char *callers_message(const struct rf_warning *warning, struct phrases ph
 		return g_strdup_printf(
 			"A limit was already in force: the logs show %s as refused. Retries inflate demand, and "
 			"callers that held back hide some. Refusals count as demand; compare with --logged-refusals "
-			"drop or fold.",
-			phrases.share);
+			"drop%s.",
+			phrases.share,
+			input->trace && rf_hides_retries(rf_trace_summary(input->trace)) ? "" : " or fold");
 	default:
 		return NULL;
 	}
@@ -461,7 +462,7 @@ char *rf_warning_message(const rf_input *input, const struct rf_warning *warning
 
 	/* Each of these knows some of the kinds, and gives NULL for the others. */
 	char *message = sources_message(warning, phrases);
-	message = message ? message : callers_message(warning, phrases);
+	message = message ? message : callers_message(input, warning, phrases);
 	message = message ? message : times_message(input, warning, phrases);
 	message = message ? message : policy_message(input->zone, warning);
 	g_assert(message);

@@ -479,10 +479,5 @@ const uint32_t *rf_compiled_policy_partitions(const rf_compiled_policy *compiled
 
 bool rf_compiled_policy_check(const rf_compiled_policy *compiled, GError **error)
 {
-	uint32_t path = compiled->classifier->routes ? atomic_load(&compiled->classifier->routes->too_hard_path) : 0;
-	if (!path)
-		return rf_check_limit_costs(compiled, error);
-	const rf_names *paths = rf_trace_names(compiled->classifier->input->trace, RF_FIELD_PATH);
-	return rf_fail(error, "a route's pattern took more than %s steps on the path %.200s (simplify the pattern)",
-		       rf_count_words(RF_PATTERN_MOST_STEPS).text, rf_names_text(paths, path - 1));
+	return rf_route_finder_check(compiled->classifier->routes, error) && rf_check_limit_costs(compiled, error);
 }

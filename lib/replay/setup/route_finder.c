@@ -237,3 +237,12 @@ void rf_find_routes(rf_route_finder *finder, rf_matcher **matcher, const struct 
 		routes[row] = (int)(known & UINT16_MAX) - ROUTE_OFFSET;
 	}
 }
+
+bool rf_route_finder_check(const rf_route_finder *finder, GError **error)
+{
+	uint32_t path = finder ? atomic_load(&finder->too_hard_path) : 0;
+	return !path ||
+	       rf_fail(error, "a route's pattern took more than %s steps on the path %.200s (simplify the pattern)",
+		       rf_count_words(RF_PATTERN_MOST_STEPS).text,
+		       rf_names_text(rf_trace_names(finder->trace, RF_FIELD_PATH), path - 1));
+}

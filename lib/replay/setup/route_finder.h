@@ -45,3 +45,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_route_finder, rf_route_finder_free)
 void rf_find_routes(rf_route_finder *finder, rf_matcher **matcher, const struct rf_block *block, int *routes);
 /* Matches one row without the cache, which leaves its path parameters in the matcher. */
 int rf_match_route(const rf_route_finder *finder, rf_matcher **matcher, const struct rf_block *block, size_t row);
+/* Call this after a pass. It fails if a pattern gave up on a path. The finder may be NULL. */
+bool rf_route_finder_check(const rf_route_finder *finder, GError **error);
