@@ -1,7 +1,7 @@
 /* Chooses the costs to audit, and measures them in three passes: by caller, by second, and by microsecond. */
 #include "audit/minute_peaks.h"
 #include "log/text/amounts.h"
-#include "replay/setup/route_finder.h"
+#include "replay/setup/compiled_policy.h"
 
 struct job {
 	rf_cost_audit *audit;

@@ -213,17 +213,24 @@ static void map_amount(struct mapper *mapper, enum rf_role role)
 		rf_guess_amount(mapper->mapping, role, mapper->samples, mapper->options);
 }
 
-/* A phone has a model too. A field is taken for a language model's by its values, or where tokens are the cost. */
+static bool counts_tokens(const struct rf_field_samples *samples)
+{
+	for (int i = 0; i < (int)samples->fields->len; i++)
+		if (g_str_has_suffix(rf_field_samples_at(samples, i)->normalized, "tokens") &&
+		    rf_field_samples_at(samples, i)->count)
+			return true;
+	return false;
+}
+
+/* A phone has a model too. A field is taken for a language model's by its values, or beside counts of tokens. */
 static void settle_model(struct mapper *mapper)
 {
 	struct rf_field_rule *rules = mapper->mapping->rules, *rule = &rules[RF_ROLE_MODEL];
 	if (mapper->options->fields[RF_ROLE_MODEL] || mapper->format->fields[RF_ROLE_MODEL])
 		return;
 	const struct rf_field_sample *model = first_field(mapper, rule),
-				     *cost = first_field(mapper, &rules[RF_ROLE_COST]),
 				     *path = first_field(mapper, &rules[RF_ROLE_PATH]);
-	if (model &&
-	    (model == path || rf_mostly(model, rf_looks_like_model) || (cost && strstr(cost->normalized, "token"))))
+	if (model && (model == path || rf_mostly(model, rf_looks_like_model) || counts_tokens(mapper->samples)))
 		return;
 	*rule = path && rf_mostly(path, rf_looks_like_model) ? rules[RF_ROLE_PATH] : (struct rf_field_rule){ 0 };
 }

@@ -92,6 +92,11 @@ is "... which are one" "$(jq '.input.requests == .input.duplicates' <<<"$stdout"
 same "a span of time" audit logs --since 2026-11-03 --until 2026-11-04 --mask-callers
 same "chosen traffic" audit logs export.csv --where host=api.example.com --exclude path=/healthz --exclude agent=none --by route
 same "a filter that leaves nothing of one file" audit logs --where time=2026-11-04
+awk -F, 'BEGIN { print "time,caller,model,status,prompt_tokens,response_cost"
+	for (i = 0; i < 300; i++)
+		printf "%.1f,c%d,gpt-%d,%d,%d,%.6f\n", 1800000000 + i * i / 99, i % 7, i % 2, i % 9 ? 200 : 429, i % 9 * i, i % 9 / 7e3 }' >tokens.csv
+same "the peaks of tokens and dollars" audit tokens.csv
+same "a limit on dollars" simulate tokens.csv --limit 'fixed-window rate=0.002/min cost=response_cost'
 same sweep sweep logs --rate 10/min,1/s --burst 5,20
 same "simulate with clients" simulate logs --policy limits.yaml --clients 'backoff attempts=3 jitter=full'
 same "a limit by org" simulate logs --limit 'token-bucket rate=20/min burst=15 per=org'
