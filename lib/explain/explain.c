@@ -12,6 +12,7 @@ struct explainer {
 	const GArray *replica_counts;
 	GHashTable *listed_pitfalls;
 	GArray *groups;
+	bool has_given_counts; /* else `replica_counts` is from the deployment */
 };
 
 /* The lower of two bounds, where RF_ABSENT is no bound. */
@@ -146,6 +147,28 @@ static void add_group(struct explainer *explainer, struct rf_explained_group gro
 	g_array_append_val(explainer->groups, group);
 }
 
+/* Our replicas multiply our limiter for a provider, unless they share its counters. They never multiply its own limits.
+ */
+static void add_provider(const struct explainer *explainer, const rf_provider *provider)
+{
+	const rf_deployment *deployment = explainer->policy->deployment;
+	g_autoptr(GArray) counts = g_array_new(false, false, sizeof(int64_t));
+	g_array_append_vals(counts, &(int64_t){ 1 }, 1);
+	struct explainer with_counts = *explainer;
+	with_counts.replica_counts = counts;
+	add_group(&with_counts, (struct rf_explained_group){ RF_EXPLAINED_PROVIDER, provider->name }, provider->limits);
+
+	if (provider->counters == RF_OWN_LOCAL && !explainer->has_given_counts)
+		g_array_index(counts, int64_t, 0) = deployment->replicas;
+	else if (provider->counters != RF_OWN_SHARED)
+		with_counts = *explainer;
+	const GArray *own = with_counts.replica_counts;
+	bool says_more = !provider->mirrors_limits || own->len > 1 || g_array_index(own, int64_t, 0) > 1;
+	if (provider->own_limits->len > 0 && says_more)
+		add_group(&with_counts, (struct rf_explained_group){ RF_EXPLAINED_OWN_LIMITS, provider->name },
+			  provider->own_limits);
+}
+
 static void add_groups(struct explainer *explainer)
 {
 	const rf_policy *policy = explainer->policy;
@@ -166,11 +189,8 @@ static void add_groups(struct explainer *explainer)
 		add_group(explainer, (struct rf_explained_group){ RF_EXPLAINED_OVERRIDE, tier->name, override->name },
 			  limits);
 	}
-	for (size_t i = 0; i < providers->len; i++) {
-		const rf_provider *provider = providers->pdata[i];
-		add_group(explainer, (struct rf_explained_group){ RF_EXPLAINED_PROVIDER, provider->name },
-			  provider->limits);
-	}
+	for (size_t i = 0; i < providers->len; i++)
+		add_provider(explainer, providers->pdata[i]);
 }
 
 static void clear_group(void *element)
@@ -195,7 +215,7 @@ rf_explanation *rf_explain(const rf_policy *policy, const GArray *replica_counts
 	explanation->groups = g_array_new(false, false, sizeof(struct rf_explained_group));
 	g_array_set_clear_func(explanation->groups, clear_group);
 	struct explainer explainer = { policy, replica_counts->len ? replica_counts : deployed, listed_pitfalls,
-				       explanation->groups };
+				       explanation->groups, replica_counts->len > 0 };
 	add_groups(&explainer);
 	return explanation;
 }

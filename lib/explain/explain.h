@@ -26,7 +26,7 @@ struct rf_limit_allowance {
 
 /* The limits that apply together: to a tier's callers, to one caller with an override, or to calls to a provider. */
 struct rf_explained_group {
-	enum { RF_EXPLAINED_TIER, RF_EXPLAINED_OVERRIDE, RF_EXPLAINED_PROVIDER } kind;
+	enum { RF_EXPLAINED_TIER, RF_EXPLAINED_OVERRIDE, RF_EXPLAINED_PROVIDER, RF_EXPLAINED_OWN_LIMITS } kind;
 	const char *name; /* of the tier or the provider */
 	const char *caller; /* whose override it is; else NULL */
 	GArray *routes; /* struct rf_route_allowance */

@@ -3,6 +3,7 @@
  * tier.
  */
 #include "gateway/export/exporter.h"
+#include "policy/sections/chains.h"
 
 /* A provider has one rate and one concurrency cap, so only the first limit of each kind is written. */
 static void add_limit(struct rf_export *export, rf_yaml *entry, const rf_limit *limit)
@@ -31,23 +32,25 @@ static void add_limit(struct rf_export *export, rf_yaml *entry, const rf_limit *
 	rf_yaml_add_count(entry, "burst", rf_rule_capacity(rule));
 }
 
-static bool add_provider(struct rf_export *export, rf_yaml *providers, const rf_yaml *provider, GError **error)
+/* The file is our limiter for the provider. With none in the policy, it is made to match the provider's limits. */
+static void add_provider(struct rf_export *export, rf_yaml *providers, const rf_provider *provider)
 {
-	rf_yaml *entry = rf_yaml_add(providers, provider->key, rf_yaml_new(RF_YAML_MAP));
-	g_autoptr(GPtrArray) limits = rf_limits_new();
-	int64_t timeout_us = RF_ABSENT;
+	rf_yaml *entry = rf_yaml_add(providers, provider->name, rf_yaml_new(RF_YAML_MAP));
+	const GPtrArray *limits = provider->own_limits->len ? provider->own_limits : provider->limits;
 	char seconds[G_ASCII_DTOSTR_BUF_SIZE];
 
-	if (!rf_limits_read(rf_yaml_get(provider, "limits"), limits, error) ||
-	    !rf_yaml_duration(rf_yaml_get(provider, "acquire_timeout"), &timeout_us, error))
-		return false;
 	for (size_t i = 0; i < limits->len; i++)
 		add_limit(export, entry, limits->pdata[i]);
-	if (timeout_us != RF_ABSENT)
-		rf_yaml_add_plain(
-			entry, "acquire_timeout",
-			g_ascii_formatd(seconds, sizeof(seconds), "%.15g", (double)timeout_us / (double)RF_SECOND_US));
-	return true;
+	if (provider->acquire_timeout_us != RF_ABSENT)
+		rf_yaml_add_plain(entry, "acquire_timeout",
+				  g_ascii_formatd(seconds, sizeof(seconds), "%.15g",
+						  (double)provider->acquire_timeout_us / (double)RF_SECOND_US));
+	if (provider->timeout_us != RF_ABSENT || provider->retries != RF_ABSENT || provider->cooldown.after ||
+	    provider->queues_for_slots_only || provider->counters != RF_OWN_AS_DEPLOYED)
+		rf_export_note(export, NULL,
+			       "for %s, only the limits and acquire_timeout are written: not timeout, retries, "
+			       "cooldown, queue_for or counters",
+			       provider->name);
 }
 
 static void add_tiers(struct rf_export *export, rf_yaml *providers)
@@ -61,17 +64,14 @@ static void add_tiers(struct rf_export *export, rf_yaml *providers)
 	}
 }
 
-static bool write_providers(struct rf_export *export, GError **error)
+static bool write_providers(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
 	const rf_policy *policy = export->policy;
 	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
 	rf_yaml *providers = rf_yaml_add(root, "providers", rf_yaml_new(RF_YAML_MAP));
 
-	if (!rf_yaml_expect(policy->written.providers, RF_YAML_MAP, error))
-		return false;
-	for (size_t i = 0; i < rf_yaml_length(policy->written.providers); i++)
-		if (!add_provider(export, providers, rf_yaml_at(policy->written.providers, i), error))
-			return false;
+	for (guint i = 0; i < policy->outbound->providers->len; i++)
+		add_provider(export, providers, policy->outbound->providers->pdata[i]);
 	if (!policy->written.providers)
 		add_tiers(export, providers);
 	else if (export->limits->len || policy->written.chains)

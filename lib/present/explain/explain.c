@@ -34,6 +34,8 @@ static const char *group_label(struct page *page, const struct rf_explained_grou
 {
 	if (group->kind == RF_EXPLAINED_OVERRIDE)
 		return rf_keep_printf(page->result, "%s, for " RF_CALLER_FORMAT, group->name, group->caller);
+	if (group->kind == RF_EXPLAINED_OWN_LIMITS)
+		return rf_keep_printf(page->result, "your limiter for %s", group->name);
 	return rf_keep_printf(page->result, "%s%s", group->kind == RF_EXPLAINED_PROVIDER ? "provider " : "",
 			      group->name);
 }

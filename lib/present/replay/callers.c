@@ -4,6 +4,7 @@
 #include "replay/engine/replay.h"
 
 #define PREVIEW_ROWS 10
+#define PREVIEW_ROWS_WITH_PROVIDERS 3 /* their own table needs the room */
 
 /*
  * A table of all callers, busiest first. The candidate's column is for CSV, which joins the tables of all candidates.
@@ -37,6 +38,7 @@ void rf_describe_callers(const rf_outcome *outcome, rf_node *parent)
 	GArray *worst = rf_keep(parent, rf_outcome_worst_hit(outcome), (GDestroyNotify)g_array_unref);
 	table.order = (const uint32_t *)worst->data;
 	table.row_count = worst->len;
+	table.preview_rows = outcome->provider_count > 0 ? PREVIEW_ROWS_WITH_PROVIDERS : PREVIEW_ROWS;
 	rf_add_table(parent, NULL, "Worst-hit callers", &table);
 }
 

@@ -240,7 +240,8 @@ void rf_describe_spread(const rf_outcome *outcome, bool changes_verdict, rf_node
 	add_counts(other, object);
 	rf_add(object, "utilization_p95", NULL, rf_utilization_value(rf_outcome_utilization_p95_bp(spread)));
 	rf_add(object, "changes_verdict", NULL, rf_flag(changes_verdict));
-	if (!changes_verdict && real->refused == other->refused && real->callers_failing == other->callers_failing)
+	bool is_alike = real->refused == other->refused && real->callers_failing == other->callers_failing;
+	if (!changes_verdict && (is_alike || outcome->provider_count > 0))
 		return;
 	rf_say(parent, RF_PLAIN,
 	       "With each caller's requests spread over their second, it refuses %s and fails %s, at a utilization p95 "
@@ -312,6 +313,10 @@ void rf_describe_loss_causes(const rf_outcome *outcome, rf_node *parent)
 void rf_describe_losses(const rf_outcome *outcome, rf_node *parent)
 {
 	const struct rf_counts *total = &outcome->total;
+	if (outcome->provider_count > 0) {
+		rf_say_path(outcome, parent);
+		return;
+	}
 	if (outcome->has_clients && total->lost > 0)
 		rf_say(parent, RF_CAUTION, "In the end it loses %s of %s (%s).", rf_count_words(total->lost).text,
 		       rf_counted(total->requests, "request").text, rf_share_words(total->lost, total->requests).text);
@@ -344,6 +349,6 @@ void rf_describe_details(const rf_outcome *outcome, rf_node *parent)
 	rf_describe_spread(outcome, rf_outcome_depends_on_stamps(outcome), parent);
 	rf_describe_tiers(outcome, parent);
 	rf_describe_reactions(outcome, parent);
-	rf_describe_routes(outcome, parent, "Refusals by route");
+	rf_describe_routes(outcome, parent, rf_shown_if(outcome->provider_count == 0, "Refusals by route"));
 	rf_describe_callers(outcome, parent);
 }

@@ -29,7 +29,8 @@ void rf_describe_spread(const rf_outcome *outcome, bool changes_verdict, rf_node
 void rf_describe_reactions(const rf_outcome *outcome, rf_node *parent);
 /* Adds the spread, the tiers, the reactions, the routes and the callers, in that order. */
 void rf_describe_details(const rf_outcome *outcome, rf_node *parent);
-/* The first says why clients give requests up early. The second says how many they lose in all, and then that. */
+/* The first says why clients give requests up early. The second says how many they lose in all, and then that; with
+ * providers, it sums up the path. */
 void rf_describe_loss_causes(const rf_outcome *outcome, rf_node *parent);
 void rf_describe_losses(const rf_outcome *outcome, rf_node *parent);
 /* Adds the sentences that sum up the outcome. */

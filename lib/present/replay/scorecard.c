@@ -61,7 +61,7 @@ static const struct rf_column target_columns[] = {
 	{ "detail", NULL, RF_TEXT, DETAIL, target_cell },
 };
 
-static struct rf_words bound_words(struct rf_value bound)
+struct rf_words rf_bound_words(struct rf_value bound)
 {
 	if (bound.type == RF_SHARE)
 		return rf_share_spec(bound.share);
@@ -77,7 +77,7 @@ rf_node *rf_describe_targets(const rf_scorecard *card, rf_node *parent, const ch
 		rows[i].detail = rf_card_score_words(parent, card, score);
 		rows[i].bound_words =
 			rf_keep_printf(parent, "%s %s", score->target == RF_TARGET_UTILIZATION_FLOOR ? "≥" : "≤",
-				       bound_words(score->bound).text);
+				       rf_bound_words(score->bound).text);
 	}
 	return rf_add_table(parent, "targets", label,
 			    &(struct rf_table){ target_columns, G_N_ELEMENTS(target_columns), rows, sizeof(*rows),

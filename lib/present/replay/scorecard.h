@@ -39,3 +39,5 @@ void rf_describe_failures(rf_node *parent, const char *key, const GArray *failur
 
 /* "on 2024-05-13", "in the 1h from 2024-05-13 17:00:00" and "over the whole log". */
 struct rf_words rf_worst_window_words(const rf_outcome *outcome, const struct rf_caller_outcome *caller);
+/* A score's bound: 5%, 30 s, 200. */
+struct rf_words rf_bound_words(struct rf_value bound);

@@ -123,8 +123,9 @@ void rf_keep_in_flight(rf_engine *engine, const struct rf_classified_request *re
 {
 	if (!has_signature(engine, request))
 		return;
-	rf_tally_add(&engine->in_flight, signature_of(request), 1);
-	*rf_schedule(engine, end_us, RF_ENDING) = (struct rf_event){ end_in_flight, .cost = signature_of(request) };
+	int64_t signature = signature_of(request);
+	rf_tally_add(&engine->in_flight, signature, 1);
+	*rf_schedule(engine, end_us, RF_ENDING) = (struct rf_event){ end_in_flight, .cost = signature };
 }
 
 static void try_to_send(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
@@ -168,7 +169,7 @@ static void end_request(rf_engine *engine, struct rf_waiting_request *waiting, i
 	struct rf_client_state *client_state = waiting->client_state;
 	end_attempt(engine, waiting, now_us);
 	if (waiting->in_flight)
-		rf_tally_decrement(&engine->in_flight, signature_of(&waiting->live.request));
+		rf_tally_decrement(&engine->in_flight, waiting->signature);
 	if (waiting->has_worker && client_state->worker_queue.head)
 		*rf_schedule(engine, now_us, RF_STARTING) =
 			(struct rf_event){ take_worker, rf_queue_pop(&client_state->worker_queue) };
@@ -334,10 +335,14 @@ static void try_to_send(rf_engine *engine, struct rf_waiting_request *waiting, i
 static bool note_duplicate(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
 	const struct rf_live_request *live = &waiting->live;
-	waiting->duplicate = rf_is_duplicate(engine, &live->request);
+	waiting->duplicate = false;
 	waiting->in_flight = has_signature(engine, &live->request);
-	if (waiting->in_flight)
-		rf_tally_add(&engine->in_flight, signature_of(&live->request), 1);
+	if (!waiting->in_flight)
+		return true;
+	waiting->signature = signature_of(&live->request);
+	waiting->duplicate =
+		engine->in_flight.page_count > 0 && rf_tally_get(&engine->in_flight, waiting->signature) > 0;
+	rf_tally_add(&engine->in_flight, waiting->signature, 1);
 	if (!waiting->duplicate || !waiting->client_state->client->dedupes)
 		return true;
 	if (live->counted)

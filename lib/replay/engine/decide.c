@@ -209,20 +209,11 @@ static void resume(rf_engine *engine, const struct rf_event *event, int64_t now_
 	rf_decide(engine, live, live->checks->end, now_us);
 }
 
-uint32_t rf_choose_replica(const rf_engine *engine, const struct rf_live_request *live)
-{
-	struct rf_caller_state *caller_state = live->caller_state;
-	return rf_balance(engine->run->deployment,
-			  (struct rf_dispatch){ caller_state->seed, live->number, live->attempt,
-						caller_state->balanced_attempts++, live->request.block,
-						live->request.row });
-}
-
 /* Chooses between the shared counters and a replica's. Returns false if an outage leaves the attempt with neither. */
 static bool apply_deployment(rf_engine *engine, struct rf_live_request *live, int64_t now_us)
 {
 	const rf_deployment *deployment = engine->run->deployment;
-	bool down = rf_outage_left_us(deployment, now_us) > 0;
+	bool down = !deployment->local && rf_outage_left_us(deployment, now_us) > 0;
 	if (deployment->local || (down && deployment->on_outage == RF_FALL_BACK_TO_LOCAL))
 		live->replica = 1 + rf_choose_replica(engine, live);
 	engine->counters.sums->outage_attempts += down && live->counted;

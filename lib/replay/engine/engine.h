@@ -65,6 +65,7 @@ struct rf_waiting_request {
 	struct rf_waiting_request *next; /* in a queue, or in the free list */
 	struct rf_client_state *client_state;
 	int64_t waiting_since_us, first_refused_us;
+	int64_t signature; /* while it is `in_flight` */
 	bool has_worker, has_token, passed_pacing, in_flight, duplicate;
 	struct rf_owing owing[2]; /* at our limits, and at a provider; zeroed between attempts */
 	/* With RF_MEASURE_LATENCY, from its first attempt on. `waiting_since_us` is then RF_NEVER while it is sent. */
@@ -161,6 +162,16 @@ static inline uint64_t rf_draw(const struct rf_live_request *live, enum rf_draw 
 	return rf_attempt_bits(live->caller_state->seed, live->number, live->attempt, purpose);
 }
 
+/* The replica that the balancer gives the attempt, from 0. */
+static inline uint32_t rf_choose_replica(const rf_engine *engine, const struct rf_live_request *live)
+{
+	struct rf_caller_state *caller_state = live->caller_state;
+	return rf_balance(engine->run->deployment,
+			  (struct rf_dispatch){ caller_state->seed, live->number, live->attempt,
+						caller_state->balanced_attempts++, live->request.block,
+						live->request.row });
+}
+
 /* states.c */
 
 size_t rf_states_add(struct rf_states *states, size_t words);
@@ -228,8 +239,6 @@ void rf_finish_passed_stages(rf_engine *engine, const struct rf_live_request *li
 			     bool served);
 /* Passes the stages from `live->next` up to `end`, and hands the verdict on. */
 void rf_decide(rf_engine *engine, struct rf_live_request *live, const struct rf_check *end, int64_t now_us);
-/* The replica that the balancer gives the attempt, from 0. */
-uint32_t rf_choose_replica(const rf_engine *engine, const struct rf_live_request *live);
 /* Makes one attempt, against `live->checks`. */
 void rf_send(rf_engine *engine, struct rf_live_request *live, int64_t now_us);
 

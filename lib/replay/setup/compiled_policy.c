@@ -381,8 +381,8 @@ static bool add_limit_sets(struct builder *builder, GError **error)
 	for (guint tier = 0; added && tier < builder->compiled->policy->tiers->len; tier++)
 		added = add_tier_limit_set(builder, (struct owner){ (int)tier, .seats = RF_DEFAULT_SEATS }, NULL,
 					   error);
-	added = added && add_provider_limit_sets(builder, false, error) &&
-		add_provider_limit_sets(builder, true, error) && add_callers_limit_sets(builder, error) &&
+	added = added && add_provider_limit_sets(builder, true, error) &&
+		add_provider_limit_sets(builder, false, error) && add_callers_limit_sets(builder, error) &&
 		add_stays_limit_sets(builder, error);
 	rf_tally_clear(&builder->common_limit_sets);
 	g_free(builder->seats_of);

@@ -80,7 +80,7 @@ typedef struct rf_compiled_policy {
 	GHashTable *limit_costs; /* struct rf_limit_costs, by limit */
 	const struct rf_medians *amount_medians[RF_AMOUNT_FIELDS]; /* for `fills` */
 	uint32_t *limit_set_of; /* by caller; NULL if it is the tier */
-	GPtrArray *limit_sets; /* the tiers', the providers', our own for the providers, then the others */
+	GPtrArray *limit_sets; /* the tiers', our own for the providers, the providers', then the others */
 	GArray *rows; /* struct rf_outcome_row */
 	uint32_t most_limits; /* in any one limit set */
 	bool needs_durations;
@@ -127,7 +127,7 @@ static inline const struct rf_limit_set *rf_provider_limit_set(const rf_compiled
 							       bool own)
 {
 	return compiled->limit_sets
-		->pdata[compiled->policy->tiers->len + (own ? compiled->provider_count : 0) + provider];
+		->pdata[compiled->policy->tiers->len + (own ? 0 : compiled->provider_count) + provider];
 }
 
 /* The size of a check's state. One that several limits share must be large enough for any algorithm. */
