@@ -24,6 +24,7 @@ const struct rf_gateway rf_gateways[] = {
 	{ "envoy-gateway", rf_envoy_gateway_import, &rf_envoy_gateway_exporter, rf_envoy_gateway_bucket,
 	  &rf_envoy_service, .counts_all = true, .modelled = true, .patcher = &rf_envoy_gateway_patcher,
 	  .sign = "^[^#\\n]*(gateway\\.envoyproxy\\.io/|BackendTrafficPolicy)" },
+	{ "litellm", rf_litellm_import, &rf_litellm_exporter, .modelled = true, .sign = "^[^#\\n]*litellm_params" },
 	{ "aws", NULL, &rf_aws_exporter, rf_plain_bucket, &rf_fixed_window },
 	{ "cloudflare", NULL, &rf_cloudflare_exporter, rf_cloudflare_bucket },
 	{ "redis", NULL, &rf_redis_exporter, rf_plain_bucket, &rf_fixed_window, .counts_all = true, .modelled = true },
@@ -43,6 +44,11 @@ bool rf_gateway_supports(const struct rf_gateway *gateway, enum rf_gateway_opera
 bool rf_gateway_has_shadow(const struct rf_gateway *gateway)
 {
 	return gateway->exporter->can & RF_CAN_SHADOW;
+}
+
+bool rf_gateway_counts_amounts(const struct rf_gateway *gateway)
+{
+	return gateway->exporter->counts_amounts;
 }
 
 const struct rf_algorithm *rf_gateway_concurrency(const struct rf_gateway *gateway)

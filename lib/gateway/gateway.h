@@ -34,6 +34,8 @@ enum rf_gateway_operation { RF_GATEWAY_IMPORT, RF_GATEWAY_EXPORT, RF_GATEWAY_FIT
 bool rf_gateway_supports(const struct rf_gateway *gateway, enum rf_gateway_operation use);
 /* Whether an export can run in log-only mode. */
 bool rf_gateway_has_shadow(const struct rf_gateway *gateway);
+/* Whether it charges tokens and money as calls end, so that a replay of an export needs amounts and durations. */
+bool rf_gateway_counts_amounts(const struct rf_gateway *gateway);
 /* Its cap on requests in flight; NULL if it has none. */
 const struct rf_algorithm *rf_gateway_concurrency(const struct rf_gateway *gateway);
 /* The error lists the gateways that serve `use`. */

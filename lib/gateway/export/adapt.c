@@ -95,6 +95,8 @@ static const char *adapt_costs(struct rf_export *export, struct rf_exported_limi
 	const GPtrArray *routes = export->policy->routes;
 	int64_t least = INT64_MAX, most = 0;
 
+	if (limit->cost_logged && export->gateway->exporter->counts_amounts)
+		return NULL;
 	if (limit->cost_name)
 		return rf_config_printf(
 			export->config,
@@ -215,7 +217,8 @@ static enum rf_family family_of(const struct rf_rule *rule)
 static bool decide_alike(const struct rf_rule *a, const struct rf_rule *b)
 {
 	bool same_kind = family_of(a) == family_of(b) &&
-			 (family_of(a) != RF_FAMILY_OTHER || (a->algorithm == b->algorithm && a->delay == b->delay));
+			 (family_of(a) != RF_FAMILY_OTHER ||
+			  (a->algorithm == b->algorithm && a->delay == b->delay && a->align == b->align));
 
 	return same_kind && rf_rule_capacity(a) == rf_rule_capacity(b) && a->on_completion == b->on_completion &&
 	       (rf_rule_caps_concurrency(a) ||

@@ -90,5 +90,10 @@ rf_policy *rf_export_as_run(const struct rf_export *export, GError **error)
 	run->targets.excused = rf_caller_list_copy(policy->targets.excused);
 	run->written.clients = clients_as_run(export);
 	run->written.deployment = rf_yaml_copy(policy->written.deployment);
+	if (export->sections_as_run) {
+		rf_costs_copy(run->costs, export->sections_as_run->costs);
+		run->written.providers = rf_yaml_copy(export->sections_as_run->written.providers);
+		run->written.chains = rf_yaml_copy(export->sections_as_run->written.chains);
+	}
 	return rf_policy_check(run, error) ? g_steal_pointer(&run) : NULL;
 }

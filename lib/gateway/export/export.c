@@ -53,6 +53,8 @@ static bool check_routes(const struct rf_export *export, GError **error)
 	bool has_hosts = rf_export_can(export, RF_CAN_ROUTE_HOSTS);
 	bool has_listeners = export->patches && rf_export_can(export, RF_CAN_PATCH_LISTENERS);
 
+	if (rf_export_can(export, RF_CAN_ROUTE_MODELS))
+		return true;
 	for (size_t i = 0; i < policy->routes->len && !export->gateway->exporter->describes_only; i++) {
 		const rf_route *route = policy->routes->pdata[i];
 		for (size_t t = 0; route->terms && t < route->terms->len; t++) {
@@ -121,7 +123,7 @@ bool rf_export_prepare(struct rf_export *export, GError **error)
 	if (!rf_export_check_callers(export, error))
 		return false;
 	rf_export_add_token_forms(export);
-	if (export->policy->written.providers && export->gateway->exporter != &rf_providers_exporter)
+	if (export->policy->written.providers && !export->gateway->exporter->writes_providers)
 		rf_export_note(export, NULL,
 			       "`providers` is left out: those limits are on calls that you make (export providers)");
 	note_chosen_traffic(export);

@@ -47,6 +47,8 @@ struct rf_export {
 	GPtrArray *groups; /* the first is the default group, which lists callers only if there is a `tier_attribute` */
 	GPtrArray *limits;
 	const GPtrArray *routes; /* the policy's, or none if no limit needs them */
+	/* Optional, from the exporter: its costs, providers and chains are those that the gateway will run. */
+	const rf_policy *sections_as_run;
 	GHashTable *ids;
 	GString *out;
 };
@@ -83,6 +85,7 @@ enum rf_capability {
 	RF_NORMALIZES_PATHS = 1 << 27, /* as a policy with `normalize_paths` does */
 	RF_CAN_READ_SAMPLES = 1 << 28, /* takes an attribute as HAProxy spells it, such as url_param(key) */
 	RF_CAN_PATCH_LISTENERS = 1 << 29, /* in a patch, routes by listener */
+	RF_CAN_ROUTE_MODELS = 1 << 30, /* routes by model alone; its exporter says what becomes of any other route */
 };
 
 #define RF_ANY_KEY 0xffu
@@ -94,6 +97,8 @@ struct rf_exporter {
 	const char *default_key;
 	const char *own_key_fields; /* optional: a regex for the log's fields that hold the gateway's own RF_USER */
 	bool describes_only; /* the output limits nobody, so it lists no callers */
+	bool writes_providers;
+	bool counts_amounts; /* it charges tokens and money as calls end; `adjust_limits` judges each logged cost */
 	const char *comment; /* the characters that start a comment; NULL if the syntax has none */
 	const struct rf_algorithm *concurrency_algorithm; /* NULL if the gateway has no cap on requests in flight */
 	/* Optional: changes, splits or removes limits to suit the gateway, after their rules have been converted. */
@@ -103,7 +108,7 @@ struct rf_exporter {
 
 extern const struct rf_exporter rf_nginx_exporter, rf_haproxy_exporter, rf_traefik_exporter, rf_envoy_exporter,
 	rf_kong_exporter, rf_providers_exporter, rf_ingress_nginx_exporter, rf_aws_exporter, rf_cloudflare_exporter,
-	rf_redis_exporter, rf_headers_exporter, rf_envoy_gateway_exporter;
+	rf_redis_exporter, rf_headers_exporter, rf_envoy_gateway_exporter, rf_litellm_exporter;
 
 rf_bucket_converter rf_nginx_bucket, rf_haproxy_bucket, rf_traefik_bucket, rf_envoy_bucket, rf_kong_bucket,
 	rf_ingress_nginx_bucket, rf_cloudflare_bucket, rf_envoy_gateway_bucket;

@@ -92,4 +92,5 @@ bool rf_envoy_import(struct rf_import *import, GError **error);
 bool rf_ingress_nginx_import(struct rf_import *import, GError **error);
 bool rf_envoy_gateway_import(struct rf_import *import, GError **error);
 bool rf_kong_import(struct rf_import *import, GError **error);
+bool rf_litellm_import(struct rf_import *import, GError **error);
 bool rf_providers_import(struct rf_import *import, GError **error);

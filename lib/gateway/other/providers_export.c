@@ -83,6 +83,7 @@ static bool write_providers(struct rf_export *export, G_GNUC_UNUSED GError **err
 const struct rf_exporter rf_providers_exporter = {
 	.can = ~(unsigned)(RF_CAN_SHADOW | RF_CAN_DRY_RUN_ONE),
 	.describes_only = true,
+	.writes_providers = true,
 	.comment = "#",
 	.write = write_providers,
 };

@@ -2,13 +2,15 @@
 #include "gateway/export/export.h"
 #include "cli/replay_options.h"
 #include "gateway/patch/patch.h"
+#include "policy/sections/chains.h"
 #include "present/replay/export_comparison.h"
+#include "trace/amount.h"
 
 static const struct rf_option options[] = {
 	{ "policy", "FILE", "the policy to export" },
 	{ "key", "FIELD",
 	  "what names the caller: a header (X-Api-Key), an nginx variable ('$api_key'), user or address; ROLE=FIELD "
-	  "for another role, such as org=X-Org-Id (default: what the policy's input says)",
+	  "for another role, such as org=X-Org-Id; for LiteLLM, key or team (default: what the policy's input says)",
 	  true },
 	{ "tier", "FIELD",
 	  "the header or nginx variable ('$plan') that holds the tier (default: the tiers in the logs)" },
@@ -41,6 +43,22 @@ static bool compare_with_policy(rf_call *call, const struct rf_gateway *gateway,
 		rf_call_tell(call, sentence->tone, "%s", sentence->value.text);
 	}
 	return true;
+}
+
+/* A gateway may need them where the policy does not, since it charges a call when that ends. */
+static bool lacks_durations(rf_caller_facts *facts, const rf_policy *as_run)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(as_run);
+	bool are_needed = false;
+
+	for (guint p = 0; as_run->outbound && p < as_run->outbound->providers->len; p++)
+		g_ptr_array_extend(limits, ((const rf_provider *)as_run->outbound->providers->pdata[p])->own_limits,
+				   NULL, NULL);
+	for (guint i = 0; i < limits->len; i++) {
+		const struct rf_rule *rule = &((const rf_limit *)limits->pdata[i])->rule;
+		are_needed |= rule->on_completion || rf_rule_caps_concurrency(rule);
+	}
+	return are_needed && !(rf_trace_summary(rf_caller_facts_input(facts)->trace)->fields & RF_WITH(DURATION));
 }
 
 static GStrv given_values(const rf_call *call, const char *option)
@@ -91,7 +109,8 @@ static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_pol
 	/* Addresses are read too, since the gateway may count by address where the policy does not. */
 	rf_fields fields =
 		rf_candidate_fields(&(struct rf_candidate){ .policy = policy, .measures = RF_MEASURE_CALLERS }) |
-		RF_WITH(ADDRESS);
+		RF_WITH(ADDRESS) |
+		(rf_gateway_counts_amounts(gateway) ? RF_AMOUNT_INPUT_FIELDS | RF_WITH(DURATION) : 0);
 	struct rf_input_request *logs = rf_call_input_request(call, policy->input, fields, error);
 
 	if (!logs)
@@ -128,6 +147,9 @@ static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_pol
 			"the export was not replayed: ratefit has no exact model of %s (simulate replays the policy "
 			"as written)",
 			gateway->name);
+	else if (facts && lacks_durations(facts, as_run))
+		rf_call_warn(call, "the export was not replayed: that needs each call's duration (map it with --field "
+				   "duration=NAME)");
 	else if (facts && !compare_with_policy(call, gateway, facts, policy, as_run, error))
 		return false;
 	return rf_call_print_text(call, text, error);
@@ -156,8 +178,10 @@ const struct rf_command rf_command_export = {
 	.operands = "GATEWAY --policy FILE [INPUT...]",
 	.summary = "turn a policy into a gateway's configuration",
 	.description =
-		"Prints a policy for nginx, haproxy, traefik, envoy, envoy-gateway, ingress-nginx, kong, providers, "
-		"aws, cloudflare, redis or headers. With --patch, it prints a diff of the gateway's own files instead. "
+		"Prints a policy for nginx, haproxy, traefik, envoy, envoy-gateway, ingress-nginx, kong, litellm, "
+		"providers, aws, cloudflare, redis or headers. With --patch, it prints a diff of the gateway's own "
+		"files "
+		"instead. "
 		"What the target cannot express is listed on standard error. An export that would lose a caller's "
 		"tier, or count by another key than the policy's, is refused. With logs, callers get the tiers that "
 		"the logs show, and the export is replayed as the gateway would run it, beside the policy as written.",

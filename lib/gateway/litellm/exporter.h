@@ -1,0 +1,34 @@
+/* The steps of an export to LiteLLM. */
+#pragma once
+
+#include "gateway/export/exporter.h"
+#include "gateway/litellm/litellm.h"
+#include "policy/sections/chains.h"
+
+enum rf_litellm_unit { RF_LITELLM_REQUESTS_UNIT, RF_LITELLM_TOKENS_UNIT, RF_LITELLM_MONEY_UNIT, RF_LITELLM_OTHER_UNIT };
+
+/* A cost is tokens if it adds up fields of tokens, and money if it is a logged price or has prices for weights. */
+enum rf_litellm_unit rf_litellm_unit_of(const rf_policy *policy, const rf_limit *limit);
+/* The count for a minute that stands for the rule; RF_ABSENT for a quota over a longer time. */
+int64_t rf_litellm_count_in_minute(const struct rf_rule *rule);
+/* A budget_duration of the rule's length, such as 7d; NULL if there is none. */
+const char *rf_litellm_budget_duration(rf_config *config, const struct rf_rule *rule);
+/* The names of the models that a route matches; NULL if it matches by anything else. */
+const char *const *rf_litellm_models_of(const rf_route *route);
+
+/* Turns each limit into one of a key or a team, or leaves it out. */
+void rf_litellm_adjust_limits(struct rf_export *export);
+/* Whether the policy's callers are teams, and not keys. */
+bool rf_litellm_callers_are_teams(const struct rf_export *export);
+/* What the limits of keys and teams count as tokens. */
+enum rf_litellm_tokens rf_litellm_token_type(const struct rf_export *export);
+/* Adds the defaults for new keys and teams to `settings`, and appends the requests for the others to `out`. */
+bool rf_litellm_write_accounts(struct rf_export *export, rf_yaml *settings, GString *out, GError **error);
+
+/* Adds model_list to `root`, and the settings that go with it to `router` and `settings`. */
+bool rf_litellm_write_router(struct rf_export *export, rf_yaml *root, rf_yaml *router, rf_yaml *settings,
+			     GError **error);
+/* The model that callers ask for to get a chain: "*" for the default one. NULL past the last. */
+const char *rf_litellm_chain_model(const rf_policy *policy, const rf_chain *chain, size_t index);
+/* The policy's chains; or, if it has none, one for each provider that has a route's name. The config owns them. */
+const GPtrArray *rf_litellm_chains(struct rf_export *export);

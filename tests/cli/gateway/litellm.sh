@@ -1,0 +1,149 @@
+#!/usr/bin/env bash
+# Import from and export to LiteLLM. tests/live/litellm.sh holds the same rules to the running proxy.
+# shellcheck source=tests/support/tap.bash
+. "$(dirname "$0")/../../support/tap.bash"
+# shellcheck source=tests/support/gateway.bash
+. "$RATEFIT_SOURCE/tests/support/gateway.bash"
+
+# served 'SECOND CALLER MODEL [TOKENS [DOLLARS]]'...: who serves each call of one second under now.yaml; - if nobody.
+# Second 0 is 08:00 UTC on a Friday.
+served() {
+	printf '%s\n' "$@" | awk 'BEGIN { print "time,caller,model,duration,prompt_tokens,cached_tokens,completion_tokens,response_cost,org" }
+		{ printf "%d,%s,%s,1,%d,100,100,%s,none\n", 1800000000 + $1, $2, $3, $4 ? $4 : 100, $5 ? $5 : 0.01 }' >calls.csv
+	rm -f decisions.csv
+	ratefit simulate calls.csv --policy now.yaml --decisions decisions.csv --quiet >/dev/null 2>&1
+	awk -F, 'NR > 1 { by[$1] = $6 == "admitted" || $6 == "delayed" ? $12 : "-" } END { for (t in by) print t, by[t] }' decisions.csv |
+		sort | cut -d ' ' -f 2 | paste -sd ' '
+}
+
+rules() {
+	grep -v '^ *#' "$1"
+}
+
+cat >config.yaml <<'END'
+include: [more.yaml]
+model_list:
+  - model_name: large
+    litellm_params: {model: openai/large, api_key: sk-provider-secret-0123456789, rpm: 2, tags: [paid]}
+  - model_name: medium
+    litellm_params: {model: openai/medium, api_key: os.environ/MEDIUM_KEY, tpm: 1_000}
+router_settings:
+  optional_pre_call_checks: [enforce_model_rate_limits]
+  fallbacks: [{large: [medium]}, {medium: [small]}]
+  model_group_alias: {big: large}
+  enable_tag_filtering: true
+litellm_settings: {cache: true, cache_params: {type: redis, supported_call_types: [], password: redis-secret}}
+general_settings: {master_key: sk-master-secret-0123456789}
+END
+cat >more.yaml <<'END'
+model_list:
+  - {model_name: small, litellm_params: {model: openai/small, rpm: 1}}
+  - {model_name: "local/*", litellm_params: {model: "ollama/*"}, model_info: {id: own-server}}
+END
+cat >teams.json <<'END'
+[{"team_id": "t1", "team_alias": "search", "tpm_limit": 1000, "rpm_limit": null, "max_budget": null, "blocked": false,
+  "keys": [{"token": "aa", "key_alias": "indexer", "team_id": "t1"}, {"token": "bb", "key_alias": "ranker", "team_id": "t1"}]},
+ {"team_id": "t2", "team_alias": "labs", "max_budget": 0.30000000000000004, "budget_duration": "7d",
+  "keys": [{"token": "cc", "key_alias": "notebook", "team_id": "t2", "max_budget": 5}]}]
+END
+cat >keys.json <<'END'
+{"keys": [{"token": "dd", "key_alias": "helpdesk", "rpm_limit": null, "litellm_budget_table": {"rpm_limit": 2},
+           "metadata": {"model_rpm_limit": {"local/a": 1}}}], "total_count": 9, "current_page": 1, "total_pages": 2}
+END
+echo '{"key": "sk-virtual-secret-0123456789", "info": {"key_name": "sk-...6789", "rpm_limit": 1}}' >info.json
+hash=$(printf %s sk-virtual-secret-0123456789 | sha256sum | cut -d ' ' -f 1)
+
+imports litellm config.yaml teams.json keys.json info.json
+lacks "no secret reaches the policy or a message" "$stdout $stderr" secret
+noted "a setting that is not modelled is named, with its line" "config.yaml:11: router_settings: enable_tag_filtering is not in the policy"
+noted "so is a budget that never resets" "teams.json:4: key notebook: max_budget is left out"
+noted "and pages of keys that are missing" "keys.json:2: the files have 5 of LiteLLM's 9 keys"
+is "a full deployment falls back, and so does its fallback; an alias has no fallbacks; minutes are the clock's" \
+	"$(served '50 a large' '51 a large' '52 a big' '53 a large 900' '55 a large' '56 a large' '60 a large')" \
+	"large large - medium small - large"
+is "a team's tokens are charged as calls end, less cached ones, in a minute from its first call" \
+	"$(served '30 indexer local/a 900' '32 ranker local/a 5000' '34 indexer local/a' '89 ranker local/a' '90 ranker local/a')" \
+	"own-server own-server - - own-server"
+is "a key takes limits from its budget and for one model, and one with no alias is known by its hash" \
+	"$(served '0 helpdesk local/a' '1 helpdesk local/a' '2 helpdesk local/b' '3 helpdesk local/b' "4 $hash local/a" "5 $hash local/a")" \
+	"own-server - own-server - own-server -"
+is "a budget of 7d is overdrawn once, and resets on Monday" \
+	"$(served '0 notebook local/a 100 0.29' '5 notebook local/a 100 2' '230399 notebook local/a' '230400 notebook local/a')" \
+	"own-server own-server - own-server"
+
+ratefit export litellm --policy now.yaml >exported.yaml 2>/dev/null
+ratefit import litellm exported.yaml >again.yaml 2>/dev/null
+same_output "its export imports back as the same policy" "$(rules again.yaml | sort)" "$(rules now.yaml | sort)"
+is "the requests are JSON, and name a key by its hash where it has no alias" \
+	"$(sed -n 's/^  - \({"path"\)/\1/p' exported.yaml | jq -c .body)" \
+	'{"team_id":"t1","tpm_limit":1000}
+{"team_id":"t2","max_budget":0.3,"budget_duration":"7d"}
+{"key_alias":"helpdesk","rpm_limit":2,"model_rpm_limit":{"local/a":1}}
+{"key":"'"$hash"'","rpm_limit":1}'
+
+cat >group.yaml <<'END'
+model_list:
+  - {model_name: large, litellm_params: {model: azure/large, rpm: 300, timeout: 30}}
+  - {model_name: large, litellm_params: {model: openai/large, rpm: os.environ/WEST_RPM, cooldown_time: 0}}
+  - {model_name: small, litellm_params: {model: openai/small, num_retries: 0}}
+router_settings: {allowed_fails: 1, cooldown_time: 30}
+litellm_settings:
+  num_retries: 4
+  default_fallbacks: [small]
+  default_key_generate_params: {max_budget: 50, budget_duration: 30d}
+END
+WEST_RPM=100 imports litellm group.yaml
+noted "rates that are only weights are said to be" "group.yaml:2: large-1: without enforce_model_rate_limits"
+has "they weigh the group, which the general retries and fallbacks follow" "$stdout" \
+	"large: {providers: [{spread: {large-1: 3, large-2: 1}}, small], retries: 4, max_wait: 1min}"
+is "one more failure than is allowed starts a cooldown, where a deployment has one" \
+	"$(grep -c 'cooldown: {after: 2, within: 30s, for: 30s, obey_retry_after: true}' now.yaml)" 2
+has "a new key's budget of 30d is for a calendar month" "$stdout" "rate: 50/month"
+ratefit export litellm --policy now.yaml 2>/dev/null | ratefit import litellm - >again.yaml 2>/dev/null
+same_output "groups, cooldowns, queues and defaults import back too" "$(rules again.yaml)" "$(rules now.yaml)"
+
+echo '{"keys": ["aa", "bb"], "total_count": 2}' >hashes.json
+refused "a list of hashes has no limits" "hashes.json:1: this entry must be a whole key (ask for /key/list?return_full" \
+	import litellm hashes.json
+echo '{"error": {"message": "Authentication Error", "code": "401"}}' >failed.json
+refused "nor has a failed request" "failed.json: it is neither LiteLLM's config.yaml" import litellm config.yaml failed.json
+echo 'model_list: [{model_name: a, litellm_params: {rpm: sk-misplaced-secret}}]' >bad.yaml
+refused "a bad number is an error" "bad.yaml:1: rpm must be a plain number" import litellm bad.yaml
+lacks "which does not show it" "$stderr" misplaced
+refused "another importer names this one" "try: ratefit import litellm" import kong config.yaml
+
+cat >limits.yaml <<'END'
+costs:
+  tokens: {prompt_tokens: 1, completion_tokens: 1}
+  usd: {prompt_tokens: 0.000002, completion_tokens: 0.00001}
+routes:
+  draft: {method: POST}
+limits:
+  - {name: tpm, rate: 100/s, burst: 1000, cost: tokens}
+  - {name: spend, algorithm: fixed-window, rate: 12.5/day, cost: usd, charge: completion}
+  - {name: daily, algorithm: fixed-window, rate: 1000/day}
+  - {name: everyone, rate: 10/s, per: all}
+callers: {"a\"b: #\u2028$(x)": default}
+providers:
+  fast: {limits: [{rate: 30/min}]}
+  spare: {}
+chains:
+  draft: [fast, spare]
+  default: [spare, fast]
+END
+printf '%s\n' time,caller,method,duration,prompt_tokens,completion_tokens 180000000{0,2,4},search,GET,1s,2000,0 >teams.csv
+run ratefit export litellm --policy limits.yaml --key team teams.csv
+is "with --key team, each caller of the policy and the logs is a team, and its name stays text" \
+	"$(sed -n 's/^  - \({"path"\)/\1/p' <<<"$stdout" | jq -ac .body)" \
+	'{"team_id":"search","tpm_limit":6000,"max_budget":12.5,"budget_duration":"1d"}
+{"team_id":"a\"b: #\u2028$(x)","tpm_limit":6000,"max_budget":12.5,"budget_duration":"1d"}'
+has "a quota of requests is left out" "$stderr" "limits.yaml:9: daily: it is left out"
+has "and so is a limit on everyone" "$stderr" "limits.yaml:10: everyone: it is left out"
+has "a route that is no model is reported" "$stderr" "those of the route draft must ask for the model draft"
+has "the replay shows that LiteLLM admits calls above the bucket's capacity" "$stderr" "search: 0 refused in place of 3"
+has "models and keys come from the environment" "$stdout" $'model: os.environ/FAST_MODEL\n      api_key: os.environ/FAST_API_KEY'
+has "chains that cross get groups that are only fallbacks, and import back" "$(ratefit import litellm - <<<"$stdout" 2>&1)" \
+	'  draft: {providers: [fast, spare], retries: 1, max_wait: 1min}
+  default: {providers: [spare, fast], retries: 1, max_wait: 1min}'
+refused "--key is a key or a team" "give --key key or --key team" export litellm --policy limits.yaml --key X-Api-Key
+finish

@@ -1,0 +1,1 @@
+{seed: 6, calls: 90, seconds: 120, callers: [indexer, ranker], models: [large, medium]}
