@@ -48,7 +48,7 @@ extern const struct rf_key rf_policy_keys[], rf_route_keys[], rf_tier_keys[], rf
 /* The keys inside RF_KEY_SECTION sections. These rows have no offset, and serve only for checks and the schema. */
 extern const struct rf_key rf_client_keys[], rf_client_rule_keys[], rf_deployment_keys[], rf_outage_keys[],
 	rf_provider_keys[], rf_provider_tier_keys[], rf_speed_keys[], rf_incident_keys[], rf_cooldown_keys[],
-	rf_chain_keys[];
+	rf_chain_keys[], rf_team_keys[];
 
 /* These build a key's `schema`. A `name` is one of the definitions in schema.c. */
 #define RF_SCHEMA_OF(name) "{\"$ref\": \"#/definitions/" name "\"}"

@@ -71,6 +71,23 @@ static char *masked_in_condition(const void *visit, const char *name)
 	return masked_name(visit, name, false);
 }
 
+/* A team is an org or a caller. One that the policy knows as an org or a tier is no secret. */
+static void visit_teams(const struct visit *visit, rf_policy *policy)
+{
+	for (guint i = 0; i < rf_yaml_length(policy->written.teams); i++) {
+		rf_yaml *team = policy->written.teams->children->pdata[i];
+		bool is_org = rf_policy_tier(policy, team->key) != NULL;
+		for (guint caller = 0; caller < policy->callers->len; caller++)
+			is_org |=
+				g_strcmp0(((const rf_assignment *)policy->callers->pdata[caller])->org, team->key) == 0;
+		char *masked = is_org ? NULL : masked_name(visit, team->key, false);
+		if (masked) {
+			g_free(team->key);
+			team->key = masked;
+		}
+	}
+}
+
 static void visit_policy(const struct visit *visit, rf_policy *policy)
 {
 	for (guint i = 0; i < policy->callers->len; i++)
@@ -89,6 +106,7 @@ static void visit_policy(const struct visit *visit, rf_policy *policy)
 		visit_caller_list(visit, &limit->exempt, true);
 		visit_caller_list(visit, &limit->only, true);
 	}
+	visit_teams(visit, policy);
 	visit_clients(visit, policy->written.clients, false);
 	for (guint i = 0; i < policy->tiers->len; i++)
 		visit_clients(visit, ((rf_tier *)policy->tiers->pdata[i])->clients, false);

@@ -73,6 +73,7 @@ void rf_policy_free(rf_policy *policy)
 	rf_yaml_free(policy->written.deployment);
 	rf_yaml_free(policy->written.providers);
 	rf_yaml_free(policy->written.chains);
+	rf_yaml_free(policy->written.teams);
 	g_hash_table_unref(policy->caller_index);
 	g_hash_table_unref(policy->override_index);
 	g_free(policy);
@@ -140,6 +141,7 @@ rf_policy *rf_policy_copy(const rf_policy *policy)
 	copy->written.deployment = rf_yaml_copy(policy->written.deployment);
 	copy->written.providers = rf_yaml_copy(policy->written.providers);
 	copy->written.chains = rf_yaml_copy(policy->written.chains);
+	copy->written.teams = rf_yaml_copy(policy->written.teams);
 	if (policy->outbound)
 		rf_policy_read_sections(copy, NULL);
 	return copy;
@@ -322,6 +324,21 @@ GPtrArray *rf_policy_all_limits(const rf_policy *policy)
 	g_ptr_array_foreach(policy->tiers, add_own_limits, limits);
 	g_ptr_array_foreach(policy->overrides, add_own_limits, limits);
 	return limits;
+}
+
+char *rf_unused_limit_name(const rf_policy *policy, const char *name)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal);
+	for (guint index = 0; index < limits->len; index++)
+		if (((rf_limit *)limits->pdata[index])->name)
+			g_hash_table_add(used, ((rf_limit *)limits->pdata[index])->name);
+	char *unused = g_strdup(name);
+	for (int number = 2; g_hash_table_contains(used, unused); number++) {
+		g_free(unused);
+		unused = g_strdup_printf("%s-%d", name, number);
+	}
+	return unused;
 }
 
 const rf_yaml *rf_tier_clients(const rf_policy *policy, const rf_tier *tier)

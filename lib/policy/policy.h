@@ -57,7 +57,7 @@ void rf_fitted_fields_clear(struct rf_fitted_fields *fields);
 
 /* The sections that a saved policy repeats as the user wrote them. Each may be NULL. */
 struct rf_written_sections {
-	rf_yaml *clients, *deployment, *providers, *chains;
+	rf_yaml *clients, *deployment, *providers, *chains, *teams;
 };
 
 typedef struct rf_policy {
@@ -155,6 +155,8 @@ rf_assignment *rf_policy_assignment(const rf_policy *policy, const char *caller)
 GPtrArray *rf_policy_limits(const rf_policy *policy, const rf_tier *tier, const rf_tier *override);
 /* Every limit that is written in the policy, once each. The array borrows them. */
 GPtrArray *rf_policy_all_limits(const rf_policy *policy);
+/* A name that none of the policy's limits has: `name`, or that with a number. Free it with g_free(). */
+char *rf_unused_limit_name(const rf_policy *policy, const char *name);
 /* The `clients` of the tier, else of the nearest that it extends; NULL if none has any. */
 const rf_yaml *rf_tier_clients(const rf_policy *policy, const rf_tier *tier);
 

@@ -3,7 +3,9 @@
 
 #define MOST_TIERS 1000
 #define WEIGHT_SCHEMA "{\"type\": [\"number\", \"string\"]}"
-#define COST_SCHEMA "{\"type\": \"object\", \"additionalProperties\": " WEIGHT_SCHEMA ", \"properties\": {\"routes\": " RF_SCHEMA_MAP(RF_SCHEMA_MAP(WEIGHT_SCHEMA)) "}}"
+#define COST_SCHEMA                                                       \
+	"{\"type\": \"object\", \"additionalProperties\": " WEIGHT_SCHEMA \
+	", \"properties\": {\"routes\": " RF_SCHEMA_MAP(RF_SCHEMA_MAP(WEIGHT_SCHEMA)) "}}"
 #define CLIENT_SCHEMA RF_SCHEMA_TEXT_OR(RF_SCHEMA_OF("client"))
 #define CLIENTS_SCHEMA RF_SCHEMA_EITHER(CLIENT_SCHEMA, RF_SCHEMA_LIST(CLIENT_SCHEMA))
 
@@ -209,6 +211,9 @@ const struct rf_key rf_policy_keys[] = {
 	{ "chains", RF_KEY_SECTION, AT(written.chains), "For each route, the providers to try in turn.",
 	  .schema =
 		  RF_SCHEMA_MAP(RF_SCHEMA_TEXT_OR(RF_SCHEMA_EITHER("{\"type\": \"array\"}", RF_SCHEMA_OF("chain")))) },
+	{ "teams", RF_KEY_SECTION, AT(written.teams),
+	  "The weights and floors by which recommend divides a shared quota.",
+	  .schema = RF_SCHEMA_MAP(RF_SCHEMA_EITHER("{\"type\": \"integer\"}", RF_SCHEMA_OF("team"))) },
 	{ NULL },
 };
 

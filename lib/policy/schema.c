@@ -103,6 +103,7 @@ char *rf_policy_schema(void)
 	describe_keys(cJSON_AddObjectToObject(definitions, "incident"), rf_incident_keys);
 	describe_keys(cJSON_AddObjectToObject(definitions, "cooldown"), rf_cooldown_keys);
 	describe_keys(cJSON_AddObjectToObject(definitions, "chain"), rf_chain_keys);
+	describe_keys(cJSON_AddObjectToObject(definitions, "team"), rf_team_keys);
 	char *printed = cJSON_Print(schema);
 	char *text = g_strconcat(printed, "\n", NULL);
 	cJSON_free(printed);

@@ -14,7 +14,8 @@ const struct rf_option rf_fit_options[] = {
 	{ "tier-order", "LIST", "the given tiers, lowest first; none gets less than the one before" },
 	{ "quota", "X", "a daily quota is this many times a busy caller's day (default: 30), or none" },
 	{ "keep-outliers", NULL, "set nothing aside: fit the limits to storms, scrapers and one-day outliers too" },
-	{ "keep", "CALLER", "never set this caller aside", .repeats = true },
+	{ "keep", "NAME", "never set this caller aside; with providers or teams, leave this setting or team as it is",
+	  .repeats = true },
 	{ "forecast", "DAYS", "how far ahead to forecast the callers that will fail (default: 7)" },
 	{ NULL },
 };

@@ -36,6 +36,7 @@ const struct rf_key rf_client_keys[] = {
 	{ "budget_refill", RF_KEY_SHARE, .help = "The share of a retry that a success earns." },
 	{ "deadline", RF_KEY_DURATION, .help = "No attempt is made later than this after the arrival." },
 	{ "dedupe", RF_KEY_FLAG, .help = "Drops a request while its like is in flight." },
+	{ "pinned", RF_KEY_FLAG, .help = "recommend leaves this client as it is." },
 	{ NULL },
 };
 
@@ -193,7 +194,9 @@ static bool read_client(const rf_yaml *map, const rf_policy *policy, struct rf_c
 	if (!model)
 		return false;
 	*client = model->client;
-	return read_retries(map, client, error) && read_statuses(rf_yaml_get(map, "retry_on"), model, client, error) &&
+	bool is_pinned = false;
+	return rf_yaml_flag(rf_yaml_get(map, "pinned"), &is_pinned, error) && read_retries(map, client, error) &&
+	       read_statuses(rf_yaml_get(map, "retry_on"), model, client, error) &&
 	       read_self_limits(map, policy, client, error) && read_safeguards(map, client, error);
 }
 

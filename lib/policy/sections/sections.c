@@ -1,7 +1,9 @@
-/* Parses a policy's `clients`, `deployment`, `providers` and `chains` sections into the structs that replays use. */
+/* Parses a policy's `clients`, `deployment`, `providers` and `chains` into the structs that replays use, and checks
+ * `teams`. */
 #include "policy/sections/chains.h"
 #include "policy/sections/clients.h"
 #include "policy/sections/deployment.h"
+#include "policy/sections/teams.h"
 
 void rf_policy_clear_sections(rf_policy *policy)
 {
@@ -18,5 +20,6 @@ bool rf_policy_read_sections(rf_policy *policy, GError **error)
 		policy->client_rules = rf_clients_read(policy, NULL, error);
 	if (policy->client_rules)
 		policy->deployment = rf_deployment_for_run(policy, NULL, NULL, error);
-	return policy->deployment != NULL;
+	g_autoptr(GArray) teams = policy->deployment ? rf_team_terms_read(policy, error) : NULL;
+	return teams != NULL;
 }

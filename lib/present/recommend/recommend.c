@@ -194,6 +194,7 @@ rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, con
 	add_headline(recommendation, result);
 	rf_describe_demand(&recommendation->request.scenario.demand, result);
 	rf_show_recommended_limits(recommendation, result);
+	rf_say_limits_total(recommendation->proposal->outcome, recommendation->shared_quotas, result);
 	add_verdict(recommendation, result);
 	rf_say_what_is_stopped(recommendation, result);
 	rf_say_who_is_hurt(recommendation, result);

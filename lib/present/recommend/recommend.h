@@ -21,6 +21,12 @@ rf_policy *rf_recommended_policy(const rf_recommendation *recommendation);
 
 /* "60/min with bursts of 20". The text lives as long as `owner`. */
 const char *rf_rule_words(rf_node *owner, const struct rf_rule *rule);
+/* "40%" of a whole, or "2.5×" it. */
+struct rf_words rf_times_words(int64_t amount, int64_t whole);
+/* "the shared 1,500,000 tokens/min". */
+const char *rf_shared_quota_words(rf_node *owner, const struct rf_shared_quota *quota);
+/* Adds `shared_quotas`, and says how the limits of an outcome's callers or orgs add up against each. */
+void rf_say_limits_total(const rf_outcome *outcome, const GArray *quotas, rf_node *parent);
 /* Who was set aside, when and why, as a sentence with no full stop. */
 const char *rf_aside_group_words(rf_node *owner, const rf_recommendation *recommendation,
 				 const struct rf_aside_group *group);

@@ -95,6 +95,13 @@ static bool row_is_of_fit(const rf_proposal *proposal, const struct rf_limit_out
 				    proposal->tier_of[measurement->caller] == row->tier;
 }
 
+static bool is_largest(const struct rf_fit_search *search)
+{
+	return search->size.count >= RF_LARGEST_ROUND ||
+	       (search->size.count >= search->most.count &&
+		(!search->size.burst || search->size.burst >= search->most.burst));
+}
+
 /*
  * Marks in `to_raise` the fits behind one row of the outcome, and returns whether it marked any. Where a row of
  * overrides refused requests, only the overrides of refused callers are marked.
@@ -105,8 +112,8 @@ static bool mark_limit(const rf_proposal *proposal, const struct rf_limit_outcom
 	bool any = false;
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(proposal, index);
-		if (!row_is_of_fit(proposal, row, fit) || fit->unreachable ||
-		    fit->search->size.count >= RF_LARGEST_ROUND || (extras_only && !fit->extra))
+		if (!row_is_of_fit(proposal, row, fit) || fit->unreachable || is_largest(fit->search) ||
+		    (extras_only && !fit->extra))
 			continue;
 		if (row->limit || !row->counts->refused ||
 		    rf_outcome_caller(proposal->outcome, fit->search->measurement.caller)->refused)

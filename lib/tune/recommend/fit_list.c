@@ -108,6 +108,9 @@ static rf_fit *add_fit(struct rf_proposer *proposer, rf_limit *limit, bool exist
 	if (!search->round_sizes)
 		return NULL;
 	search->floor = rf_proposer_floor(proposer, limit, search->round_sizes);
+	struct rf_rule unit = rf_round_sizes_rule(search->round_sizes, search->round_sizes->sizes[0]);
+	struct rf_quota_bound bound = rf_quota_bound_of(proposer->recommendation->shared_quotas, limit, &unit);
+	search->most = (struct rf_size){ bound.count, bound.capacity };
 	search->is_tight = g_hash_table_contains(proposer->tight_limits, limit);
 	search->costliest = find_costliest(fit);
 	fit->days_seen = rf_quota_days_seen(rf_caller_facts_input(proposer->facts), proposal->span, &limit->rule);

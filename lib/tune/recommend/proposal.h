@@ -21,6 +21,7 @@ struct rf_fit_search {
 	struct rf_size floor; /* the recommended size is no smaller than this, from the request's floors */
 	struct rf_size costliest; /* nor than this, so that a route that could pass before still can */
 	struct rf_size ceiling; /* zeros, or the size that it would get if no caller were excused */
+	struct rf_size most; /* the recommended size is no larger than this, from the shared quotas */
 	bool is_tight; /* on a refit, it fails more than a few callers */
 	GArray *unscreened_groups; /* as `groups`, with nothing set aside; NULL if that makes no difference */
 	size_t point; /* of the fit; RF_NO_POINT if the limit sees no request */
@@ -54,8 +55,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_proposal, rf_proposal_free)
 /* Frees all that grows with the number of callers, except `tier_of`. */
 void rf_proposal_free_caller_data(rf_proposal *proposal);
 
+/* recommend.c. Fails for a log that is sampled, or mostly unreadable. */
+bool rf_check_fittable(const rf_input *input, const struct rf_targets *targets, GError **error);
+
 /* start_policy.c */
 bool rf_policy_has_limits(const rf_policy *policy);
+/*
+ * The fitted numbers hold only for the scenario's replicas and clients, so these are written into the policy, as is the
+ * share of unreadable lines. Clients that the policy already has are not overwritten.
+ */
+void rf_take_scenario(rf_policy *policy, const struct rf_scenario *scenario, const rf_input *input);
 /* Gives the proposal its policy, with every tier that is known beforehand, a limit for each, and `tier_of`. */
 bool rf_start_policy(struct rf_proposer *proposer, GError **error);
 /* A rule of the algorithm or gateway that was asked for, else a token bucket. Its numbers are placeholders. */
@@ -168,5 +177,3 @@ int64_t rf_tier_allowance(const rf_policy *policy, int tier, int64_t horizon_us)
  * routes, and of those the tightest. NULL if it has none.
  */
 rf_limit *rf_broadest_limit(const rf_policy *policy, int tier, int64_t horizon_us, bool of_cost);
-/* A name that none of the policy's limits has: `name`, or that with a number. Free it with g_free(). */
-char *rf_unused_limit_name(const rf_policy *policy, const char *name);

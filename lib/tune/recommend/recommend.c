@@ -155,7 +155,8 @@ static bool check_tunable(const rf_policy *policy, GError **error)
 {
 	return !policy->outbound->providers->len || rf_policy_has_limits(policy) ||
 	       rf_fail_at(error, policy->file, 0,
-			  "all its limits are providers', so there is none to tune (judge it with simulate or check)");
+			  "all its limits are providers', so there is none to report on (use simulate, check or "
+			  "recommend)");
 }
 
 static bool check_readable(const rf_input *input, const struct rf_targets *targets, GError **error)
@@ -178,11 +179,15 @@ static bool check_readable(const rf_input *input, const struct rf_targets *targe
 	return false;
 }
 
+bool rf_check_fittable(const rf_input *input, const struct rf_targets *targets, GError **error)
+{
+	return rf_input_require_whole(input, "a limit", error) && check_readable(input, targets, error);
+}
+
 rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommend_request *request, GError **error)
 {
 	const rf_input *input = rf_caller_facts_input(facts);
-	if (!check_tunable(request->policy, error) || !rf_input_require_whole(input, "a limit", error) ||
-	    !check_readable(input, &request->policy->targets, error))
+	if (!check_tunable(request->policy, error) || !rf_check_fittable(input, &request->policy->targets, error))
 		return NULL;
 	GArray *days = g_array_new(false, false, sizeof(int64_t));
 	struct calendar calendar = { .zone = input->zone, .span = request->span, .days = days };
@@ -194,6 +199,7 @@ rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommen
 		.days = days->len,
 		.day_list = days,
 		.traffic = calendar.traffic,
+		.shared_quotas = rf_shared_quotas(request->policy),
 		.round_sizes_cache = rf_round_sizes_cache_new(request->horizon_us, input->zone,
 							      request->policy->targets.utilization_p95),
 	};
@@ -218,6 +224,7 @@ void rf_recommendation_free(rf_recommendation *recommendation)
 	g_clear_pointer(&recommendation->incidents, g_array_unref);
 	rf_protection_free(recommendation->protection);
 	rf_loads_free(recommendation->loads);
+	g_array_unref(recommendation->shared_quotas);
 	g_free(recommendation->kept);
 	g_array_unref(recommendation->day_list);
 	rf_round_sizes_cache_free(recommendation->round_sizes_cache);

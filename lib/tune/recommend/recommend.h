@@ -14,6 +14,7 @@
 #include "tune/recommend/findings.h"
 #include "tune/recommend/trust.h"
 #include "tune/screen/screen.h"
+#include "tune/shares/teams.h"
 
 #define RF_MOST_PROPOSED_TIERS 8
 
@@ -239,6 +240,7 @@ typedef struct rf_recommendation {
 	struct rf_route_classes *route_classes; /* NULL where durations suggest none */
 	rf_scorecard *before_card; /* owns `before` */
 	rf_round_sizes_cache *round_sizes_cache;
+	GArray *shared_quotas; /* struct rf_shared_quota, of the given policy */
 	GArray *day_list; /* int64_t: the days that have traffic */
 	bool *kept; /* by caller */
 	rf_loads *loads;

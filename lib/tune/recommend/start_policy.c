@@ -54,21 +54,6 @@ rf_limit *rf_broadest_limit(const rf_policy *policy, int tier, int64_t horizon_u
 	return best;
 }
 
-char *rf_unused_limit_name(const rf_policy *policy, const char *name)
-{
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
-	g_autoptr(GHashTable) used = g_hash_table_new(g_str_hash, g_str_equal);
-	for (guint index = 0; index < limits->len; index++)
-		if (((rf_limit *)limits->pdata[index])->name)
-			g_hash_table_add(used, ((rf_limit *)limits->pdata[index])->name);
-	char *unused = g_strdup(name);
-	for (int number = 2; g_hash_table_contains(used, unused); number++) {
-		g_free(unused);
-		unused = g_strdup_printf("%s-%d", name, number);
-	}
-	return unused;
-}
-
 /* A valid rule of the algorithm, with placeholder numbers. */
 static struct rf_rule starting_rule(const struct rf_algorithm *algorithm, int64_t horizon_us)
 {
@@ -160,23 +145,20 @@ static bool any_has_clients(const GPtrArray *tiers)
 	return false;
 }
 
-/*
- * The fitted numbers hold only for the scenario's replicas and clients, so these are written into the policy. Clients
- * that the policy already has are not overwritten.
- */
-static void take_scenario(rf_policy *policy, const struct rf_scenario *scenario)
-{
-	take_deployment(policy, scenario->deployment);
-	if (!policy->written.clients && !any_has_clients(policy->tiers) && !any_has_clients(policy->overrides))
-		policy->written.clients = rf_yaml_copy(scenario->clients);
-}
-
 /* No limit can mend unreadable lines, so the policy says how many it was fitted with, up to a whole percent. */
 static void accept_unreadable(struct rf_targets *targets, const rf_input *input)
 {
 	if (!rf_target_is_given(targets->unreadable) &&
 	    rf_exceeds(input->unreadable, rf_unreadable_bound(targets), input->lines))
 		targets->unreadable = (struct rf_share){ rf_ceil_div(100 * input->unreadable, input->lines), 100 };
+}
+
+void rf_take_scenario(rf_policy *policy, const struct rf_scenario *scenario, const rf_input *input)
+{
+	take_deployment(policy, scenario->deployment);
+	if (!policy->written.clients && !any_has_clients(policy->tiers) && !any_has_clients(policy->overrides))
+		policy->written.clients = rf_yaml_copy(scenario->clients);
+	accept_unreadable(&policy->targets, input);
 }
 
 /* Notes which limit is a copy of which, and the gateway whose limiters they are. */
@@ -200,8 +182,7 @@ bool rf_start_policy(struct rf_proposer *proposer, GError **error)
 	rf_proposal *proposal = proposer->proposal;
 	proposal->policy = rf_policy_copy(request->policy);
 	note_given_limits(proposer);
-	take_scenario(proposal->policy, &request->scenario);
-	accept_unreadable(&proposal->policy->targets, rf_caller_facts_input(proposer->facts));
+	rf_take_scenario(proposal->policy, &request->scenario, rf_caller_facts_input(proposer->facts));
 	if (!rf_policy_has_limits(proposal->policy)) {
 		bool logged = rf_trace_summary(rf_caller_facts_input(proposer->facts)->trace)->fields & RF_WITH(TIER);
 		bool names_no_tiers = !rf_policy_names_tiers(proposal->policy);

@@ -77,12 +77,20 @@ static void keep_unit(struct rf_rule *rule, const struct rf_rule *before)
 		rule->rate = (struct rf_rate){ (int64_t)(count / rule->rate.period_us), before->rate.period_us };
 }
 
+/* No caller gets more than a quota that all of them share. */
+static void hold_to_quotas(struct rf_fit_search *search)
+{
+	search->size = (struct rf_size){ MIN(search->size.count, search->most.count),
+					 MIN(search->size.burst, search->most.burst) };
+}
+
 static void write_refitted(rf_fit *fit)
 {
 	struct rf_fit_search *search = fit->search;
 	struct rf_size today = rf_size_today(fit);
 	/* A raise of one number lowers no other. */
 	search->size = rf_size_covers(today, search->size) ? search->size : rf_size_max(search->size, today);
+	hold_to_quotas(search);
 	struct rf_rule rule = rf_round_sizes_rule(search->round_sizes, search->size);
 	keep_unit(&rule, &fit->before);
 	if (!rf_size_covers(today, search->size)) {
@@ -106,6 +114,7 @@ static void write_each(const rf_proposal *proposal)
 			write_refitted(fit);
 			continue;
 		}
+		hold_to_quotas(fit->search);
 		struct rf_rule rule = rf_round_sizes_rule(fit->search->round_sizes, fit->search->size);
 		rf_limit_resize(fit->limit, &rule);
 	}

@@ -1,0 +1,238 @@
+/* Presents a division: how far each quota is oversubscribed, the teams' limits, and who starves whom. */
+#include "present/calling/calling.h"
+#include "present/recommend/recommend.h"
+#include "result/table_builder.h"
+
+#define MOST_TEAMS_SHOWN 8
+#define MOST_STARVED_SHOWN 2
+
+struct rf_words rf_part_words(int64_t amount, const struct rf_rule *unit)
+{
+	return rf_words_printf("%s%s", rf_decimal_words(amount, unit->decimals).text,
+			       strchr(rf_rule_rate_spec(unit).text, '/'));
+}
+
+static struct rf_value amount_value(int64_t amount, const struct rf_rule *unit)
+{
+	return unit->decimals ? rf_real((double)amount / (double)rf_power_of_ten(unit->decimals)) : rf_count(amount);
+}
+
+static struct rf_value amount_cell(rf_node *owner, int64_t amount, const struct rf_rule *unit)
+{
+	return unit->decimals ? rf_text(rf_keep_printf(owner, "%s", rf_decimal_words(amount, unit->decimals).text))
+			      : rf_count(amount);
+}
+
+static struct rf_value team_value(const struct rf_team *team)
+{
+	return team->is_org ? rf_text(team->name) : rf_caller(team->name);
+}
+
+static const char *team_words(rf_node *owner, const rf_teams *teams, uint32_t index)
+{
+	const struct rf_team *team = rf_team_at(teams, index);
+	return team->is_org ? team->name : rf_keep_printf(owner, RF_CALLER_FORMAT, team->name);
+}
+
+static bool is_tighter(const struct rf_divided_quota *a, const struct rf_divided_quota *b)
+{
+	return (rf_int128)a->need * b->shared.rule.rate.count > (rf_int128)b->need * a->shared.rule.rate.count;
+}
+
+static void say_oversubscription(const struct rf_divided_quota *quota, rf_node *parent)
+{
+	const struct rf_rule *rule = &quota->shared.rule;
+	rf_say(parent, quota->need > rule->rate.count ? RF_CAUTION : RF_PLAIN,
+	       "The teams need %s%s %s; their limits add up to %s.", rf_times_words(quota->need, rule->rate.count).text,
+	       quota->need > rule->rate.count ? "" : " of", rf_shared_quota_words(parent, &quota->shared),
+	       rf_times_words(quota->limits, rule->rate.count).text);
+	if (quota->days_seen)
+		rf_say(parent, RF_CAUTION, "Those needs are scaled up from %s.",
+		       rf_counted(quota->days_seen, "day").text);
+}
+
+static void add_part(const struct rf_team *team, const struct rf_team_part *part, const struct rf_rule *unit,
+		     rf_node *entry)
+{
+	const struct rf_rule *limit = part->limit ? &part->limit->rule : NULL;
+	rf_add(entry, "team", NULL, team_value(team));
+	rf_add(entry, "floor", NULL, amount_value(part->floor, unit));
+	rf_add(entry, "largest_call", NULL, amount_value(part->largest_call, unit));
+	rf_add(entry, "need", NULL, amount_value(part->need, unit));
+	rf_add(entry, "share", NULL, amount_value(part->share, unit));
+	rf_add(entry, "today", NULL,
+	       part->today ? amount_value(rf_rate_in(&part->today->rule, unit), unit) : rf_null(NULL));
+	rf_add(entry, "limit", NULL, limit ? amount_value(rf_rate_in(limit, unit), unit) : rf_null(NULL));
+	rf_add(entry, "burst", NULL,
+	       limit && rf_rule_has_burst(limit) ? amount_value(rf_capacity_in(limit, unit), unit) : rf_null(NULL));
+}
+
+static void add_quota(const rf_teams *teams, const struct rf_divided_quota *quota, rf_node *entry)
+{
+	const struct rf_rule *rule = &quota->shared.rule;
+	rf_add(entry, "name", NULL, rf_text(quota->shared.limit->name));
+	rf_add(entry, "provider", NULL, rf_text(quota->shared.provider));
+	rf_add(entry, "unit", NULL, rf_text(rf_limit_unit(quota->shared.limit)));
+	rf_add(entry, "period_s", NULL, rf_duration(rule->rate.period_us));
+	rf_add(entry, "quota", NULL, amount_value(rule->rate.count, rule));
+	rf_add(entry, "need", NULL, amount_value(quota->need, rule));
+	rf_add(entry, "limits", NULL, amount_value(quota->limits, rule));
+	rf_add(entry, "oversubscription", NULL, rf_real((double)quota->need / (double)rule->rate.count));
+	rf_node *parts = rf_add_list(entry, "teams", NULL);
+	for (guint team = 0; team < teams->all->len; team++)
+		add_part(rf_team_at(teams, team), &quota->parts[team], rule, rf_add_object(parts, NULL, NULL));
+}
+
+static void put_quota(rf_table_builder *builder, const struct rf_divided_quota *quota, guint team, bool in_full,
+		      rf_node *owner)
+{
+	const struct rf_team_part *part = &quota->parts[team];
+	const struct rf_rule *unit = &quota->shared.rule, *limit = part->limit ? &part->limit->rule : NULL;
+	const char *period = rf_keep_printf(owner, "%s%s", rf_limit_unit(quota->shared.limit),
+					    strchr(rf_rule_rate_spec(unit).text, '/'));
+	rf_table_builder_put(builder, NULL, rf_shown_if(in_full, "Need"), amount_cell(owner, part->need, unit));
+	rf_table_builder_put(builder, NULL, rf_shown_if(in_full, "Share"), amount_cell(owner, part->share, unit));
+	rf_table_builder_put(builder, NULL, rf_keep_printf(owner, in_full ? "Limit, %s" : "%s", period),
+			     limit ? amount_cell(owner, rf_rate_in(limit, unit), unit) : rf_null("none"));
+}
+
+static int compare_needs(const void *a, const void *b, void *quota)
+{
+	const struct rf_team_part *parts = ((const struct rf_divided_quota *)quota)->parts;
+	return RF_COMPARE(parts[*(const guint *)b].need, parts[*(const guint *)a].need);
+}
+
+/* The tightest quota has all its columns, and the others only the limit. The team of greatest need comes first. */
+static void show_teams(const rf_calling *calling, bool verbose, rf_node *parent)
+{
+	const rf_division *division = calling->division;
+	const rf_teams *teams = division->teams;
+	const struct rf_divided_quota *tightest = division->quotas, *end = division->quotas + division->quota_count;
+	for (const struct rf_divided_quota *quota = division->quotas; quota < end; quota++)
+		tightest = is_tighter(quota, tightest) ? quota : tightest;
+	g_autoptr(GArray) order = g_array_new(false, false, sizeof(guint));
+	bool has_weights = false;
+	for (guint team = 0; team < teams->all->len; team++) {
+		g_array_append_val(order, team);
+		has_weights |= rf_team_weight(rf_team_at(teams, team)) != 1;
+	}
+	g_array_sort_with_data(order, compare_needs, (void *)tightest);
+	rf_table_builder *builder = rf_table_builder_new();
+	for (guint place = 0; place < order->len; place++) {
+		guint team = g_array_index(order, guint, place);
+		const struct rf_team_counts *now = &division->counts[team], *today = &calling->counts_today[team];
+		rf_table_builder_put(builder, "team", "Team", team_value(rf_team_at(teams, team)));
+		rf_table_builder_put(builder, "weight", rf_shown_if(has_weights, "Weight"),
+				     rf_count(rf_team_weight(rf_team_at(teams, team))));
+		put_quota(builder, tightest, team, true, parent);
+		for (const struct rf_divided_quota *quota = division->quotas; quota < end; quota++)
+			if (quota != tightest)
+				put_quota(builder, quota, team, verbose, parent);
+		rf_table_builder_put(builder, "requests", NULL, rf_count(now->requests));
+		rf_table_builder_put(builder, "refused_requests", NULL, rf_count(now->refused_requests));
+		rf_table_builder_put(builder, "lost", NULL, rf_count(now->lost));
+		rf_table_builder_put(builder, "lost_today", NULL, rf_count(today->lost));
+		rf_table_builder_put(builder, "callers_failing", NULL, rf_count(now->callers_failing));
+		rf_table_builder_put(builder, "passed", NULL, rf_flag(!now->fails));
+		rf_table_builder_put(builder, NULL, "Lost", rf_share_of(now->lost, now->requests));
+		rf_table_builder_put(builder, NULL, "Lost today", rf_share_of(today->lost, today->requests));
+		rf_table_builder_end_row(builder);
+	}
+	rf_node *table = rf_add_built_table(parent, "teams", "", builder);
+	table->table.preview_rows = MOST_TEAMS_SHOWN;
+	table->table.main = true;
+}
+
+static void add_starvation(const rf_teams *teams, const GArray *starved, const GArray *quotas, rf_node *list)
+{
+	for (guint index = 0; index < starved->len; index++) {
+		const struct rf_starvation *starvation = &g_array_index(starved, struct rf_starvation, index);
+		rf_node *entry = rf_add_object(list, NULL, NULL);
+		rf_add(entry, "team", NULL, team_value(rf_team_at(teams, starvation->team)));
+		rf_add(entry, "by", NULL, team_value(rf_team_at(teams, starvation->by_team)));
+		rf_add(entry, "unit", NULL,
+		       rf_text(rf_limit_unit(rf_shared_quota_at(quotas, starvation->quota)->limit)));
+		rf_add(entry, "refused", NULL, rf_count(starvation->refused));
+	}
+}
+
+static void say_starvation(const rf_teams *teams, const GArray *starved, const char *when, rf_node *parent)
+{
+	if (!starved->len) {
+		rf_say(parent, RF_PLAIN, "%s, no team starves another.", when);
+		return;
+	}
+	g_autoptr(GString) words = g_string_new(NULL);
+	int64_t others = 0;
+	for (guint index = 0; index < starved->len; index++) {
+		const struct rf_starvation *starvation = &g_array_index(starved, struct rf_starvation, index);
+		if (index >= MOST_STARVED_SHOWN)
+			others += starvation->refused;
+		else
+			g_string_append_printf(words, "%s%s starves %s (%s)", index ? ", " : "",
+					       team_words(parent, teams, starvation->by_team),
+					       team_words(parent, teams, starvation->team),
+					       index ? rf_count_words(starvation->refused).text
+						     : rf_counted(starvation->refused, "refusal").text);
+	}
+	if (others)
+		g_string_append_printf(words, ", and other pairs add %s", rf_count_words(others).text);
+	rf_say(parent, RF_PLAIN, "%s, %s.", when, words->str);
+}
+
+static void say_lifted(const rf_division *division, rf_node *parent)
+{
+	int64_t lifted = 0;
+	for (size_t index = 0; index < division->quota_count; index++)
+		for (guint team = 0; team < division->teams->all->len; team++)
+			lifted += division->quotas[index].parts[team].is_lifted;
+	if (lifted)
+		rf_say(parent, RF_CAUTION,
+		       "%s more at once than %s part of the quota, or %s largest call could never pass.",
+		       lifted == 1 ? "One limit admits"
+				   : rf_keep_printf(parent, "%s admit", rf_counted(lifted, "limit").text),
+		       lifted == 1 ? "its" : "their", lifted == 1 ? "its team's" : "a team's");
+}
+
+/* What the teams would lose with the limits that were not chosen: their shares, or higher ones. */
+static void say_other_division(const rf_division *division, bool exceeds, rf_node *section)
+{
+	int64_t lost = division->result->card->outcome->total.lost;
+	rf_add(section, "lost_at_shares", NULL, rf_count_or_null(division->lost_at_shares));
+	rf_add(section, "lost_above_shares", NULL, rf_count_or_null(division->lost_above_shares));
+	if (division->lost_at_shares == division->lost_above_shares) {
+		if (exceeds && division->result->passes)
+			rf_say(section, RF_PLAIN,
+			       "The teams peak at different times, so these limits fit. --oversubscribe 1 holds each "
+			       "to its share.");
+	} else if (lost == division->lost_at_shares) {
+		rf_say(section, RF_CAUTION,
+		       "The teams seldom peak together: with --oversubscribe %s they would lose %s, not %s.",
+		       rf_decimal_spec(division->oversubscription.parts, 2).text,
+		       rf_counted(division->lost_above_shares, "request").text, rf_count_words(lost).text);
+	} else {
+		rf_say(section, RF_PLAIN, "Held to their shares (--oversubscribe 1), the teams would lose %s, not %s.",
+		       rf_counted(division->lost_at_shares, "request").text, rf_count_words(lost).text);
+	}
+}
+
+void rf_describe_division(const rf_calling *calling, bool verbose, rf_node *result)
+{
+	const rf_division *division = calling->division;
+	rf_node *section = rf_add_object(result, "division", ""), *quotas = rf_add_list(section, "quotas", NULL);
+	bool exceeds = false;
+	for (size_t index = 0; index < division->quota_count; index++) {
+		add_quota(division->teams, &division->quotas[index], rf_add_object(quotas, NULL, NULL));
+		say_oversubscription(&division->quotas[index], section);
+		exceeds |= division->quotas[index].limits > division->quotas[index].shared.rule.rate.count;
+	}
+	show_teams(calling, verbose, section);
+	say_other_division(division, exceeds, section);
+	say_lifted(division, section);
+	add_starvation(division->teams, calling->starved_today, calling->quotas_today,
+		       rf_add_list(section, "starved_today", NULL));
+	add_starvation(division->teams, calling->starved, calling->quotas, rf_add_list(section, "starved", NULL));
+	say_starvation(division->teams, calling->starved_today, "Today", section);
+	if (calling->starved->len || calling->starved_today->len)
+		say_starvation(division->teams, calling->starved, "With these limits", section);
+}

@@ -1,0 +1,164 @@
+/* Presents the search: the settings to change, and what the other candidates trade. */
+#include "present/calling/calling.h"
+#include "present/replay/outcome.h"
+#include "result/table_builder.h"
+
+#define MOST_ROWS 6
+#define MOST_ROWS_BESIDE_TEAMS 4
+
+static const struct rf_setting_change *change_at(const GArray *changes, guint index)
+{
+	return &g_array_index(changes, struct rf_setting_change, index);
+}
+
+static void append_change(GString *words, const struct rf_setting_change *change)
+{
+	const char *key = rf_setting_names[change->kind];
+	if (change->kind == RF_SETTING_TIER)
+		g_string_append_printf(words, "%s on %s", change->owner, change->to);
+	else if (change->kind == RF_SETTING_ORDER)
+		g_string_append_printf(words, "%s: [%s]", change->owner, change->to);
+	else if (change->kind == RF_SETTING_PACE)
+		g_string_append(words, g_str_equal(change->to, "true") ? "pace" : "no pace");
+	else if (!change->to)
+		g_string_append_printf(words, "no limit on %s", key);
+	else
+		g_string_append_printf(words, "%s%s%s=%s", change->owner ? change->owner : "", change->owner ? " " : "",
+				       key, change->to);
+}
+
+const char *rf_changes_words(rf_node *owner, const GArray *changes)
+{
+	GString *words = g_string_new(NULL);
+	for (guint index = 0; index < changes->len; index++) {
+		g_string_append(words, index ? ", " : "");
+		append_change(words, change_at(changes, index));
+	}
+	return rf_keep(owner, g_string_free(words, false), g_free);
+}
+
+static void add_changes(const GArray *changes, rf_node *parent)
+{
+	rf_node *list = rf_add_list(parent, "changes", NULL);
+	for (guint index = 0; index < changes->len; index++) {
+		const struct rf_setting_change *change = change_at(changes, index);
+		rf_node *entry = rf_add_object(list, NULL, NULL);
+		rf_add(entry, "setting", NULL, rf_text(rf_setting_names[change->kind]));
+		rf_add(entry, "of", NULL, rf_text(change->owner));
+		rf_add(entry, "from", NULL, rf_text(change->from));
+		rf_add(entry, "to", NULL, rf_text(change->to));
+	}
+}
+
+static void say_side_effects(const GArray *changes, rf_node *result)
+{
+	for (guint index = 0; index < changes->len; index++) {
+		const struct rf_setting_change *change = change_at(changes, index);
+		if (change->adds_backoff)
+			rf_say(result, RF_PLAIN,
+			       "Clients that do not retry today back off from 1 s, with full jitter.");
+		if (change->scales_own_limits)
+			rf_say(result, RF_PLAIN, "Your `own_limits` for %s stay the same part of its limits.",
+			       change->owner);
+		if (change->kind == RF_SETTING_WORKERS || change->kind == RF_SETTING_RATE)
+			rf_say(result, RF_PLAIN, "`%s` is for each caller.", rf_setting_names[change->kind]);
+	}
+}
+
+static double as_real(struct rf_share share)
+{
+	return (double)share.parts / (double)share.whole;
+}
+
+static struct rf_value money_words(rf_node *owner, struct rf_share amount)
+{
+	rf_int128 millionths = amount.whole ? (rf_int128)amount.parts * 1000000 / amount.whole : 0;
+	return rf_text(rf_keep_printf(owner, "%s", rf_decimal_words((int64_t)MIN(millionths, INT64_MAX), 6).text));
+}
+
+struct row {
+	const char *mark; /* "today", "recommended", "nearest" or NULL */
+	const GArray *changes;
+	struct rf_trade trade;
+};
+
+static void add_figures(const struct row *row, rf_node *entry)
+{
+	const struct rf_trade *trade = &row->trade;
+	rf_add(entry, "is", NULL, rf_text(row->mark));
+	add_changes(row->changes, entry);
+	rf_add(entry, "passed", NULL, rf_flag(trade->passes));
+	rf_add(entry, "lost", NULL, rf_count(trade->lost));
+	rf_add(entry, "late", NULL, rf_count(trade->late));
+	rf_add(entry, "latency_p95_s", NULL, rf_duration(trade->latency_p95_us));
+	rf_add(entry, "latency_max_s", NULL, rf_duration(trade->latency_max_us));
+	rf_add(entry, "queue_p95_s", NULL, rf_duration(trade->queue_p95_us));
+	rf_add(entry, "queue_max_s", NULL, rf_duration(trade->queue_max_us));
+	rf_add(entry, "price", NULL, trade->price.whole ? rf_real(as_real(trade->price)) : rf_null(NULL));
+	rf_add(entry, "fee", NULL, trade->fee.whole ? rf_real(as_real(trade->fee)) : rf_null(NULL));
+}
+
+static void show_rows(const struct row *rows, guint count, const char *label, rf_node *result)
+{
+	struct rf_trade any = { 0 };
+	for (guint index = 0; index < count; index++) {
+		any.late += rows[index].trade.late;
+		any.fee.parts |= rows[index].trade.fee.parts;
+		any.latency_p95_us = MAX(any.latency_p95_us, rows[index].trade.latency_p95_us);
+		any.queue_p95_us = MAX(any.queue_p95_us, rows[index].trade.queue_p95_us);
+	}
+	rf_table_builder *builder = rf_table_builder_new();
+	for (const struct row *row = rows; row < rows + count; row++) {
+		const struct rf_trade *trade = &row->trade;
+		const char *changes = rf_changes_words(result, row->changes);
+		const char *name = !row->mark ? *changes ? changes : "only the teams' limits" : row->mark;
+		rf_table_builder_put(builder, NULL, "Candidate", rf_text(name));
+		rf_table_builder_put(builder, NULL, "Lost", rf_share_of(trade->lost, trade->requests));
+		rf_table_builder_put(builder, NULL, rf_shown_if(any.late, "Late"),
+				     rf_share_of(trade->late, trade->requests));
+		rf_table_builder_put(builder, NULL, rf_shown_if(any.queue_p95_us, "Queue p95"),
+				     rf_wait_value(trade->queue_p95_us));
+		rf_table_builder_put(builder, NULL, rf_shown_if(any.latency_p95_us, "Latency p95"),
+				     rf_wait_value(trade->latency_p95_us));
+		rf_table_builder_put(builder, NULL, rf_shown_if(any.latency_p95_us, "Longest"),
+				     rf_wait_value(trade->latency_max_us));
+		rf_table_builder_put(builder, NULL, rf_shown_if(rows->trade.price.whole, "Price"),
+				     money_words(result, trade->price));
+		rf_table_builder_put(builder, NULL, rf_shown_if(any.fee.parts, "Fee/month"),
+				     money_words(result, trade->fee));
+		rf_table_builder_put(builder, NULL, "Targets", rf_text(trade->passes ? "met" : "missed"));
+		rf_table_builder_end_row(builder);
+	}
+	rf_add_built_table(result, NULL, label, builder);
+}
+
+void rf_describe_search(const rf_calling *calling, rf_node *result)
+{
+	const rf_search *search = calling->search;
+	const rf_tried *unchanged = search->tried->pdata[0];
+	add_changes(search->best->changes, result);
+	say_side_effects(search->best->changes, result);
+
+	g_autoptr(GPtrArray) others = rf_trade_offs(search, calling->division ? MOST_ROWS_BESIDE_TEAMS : MOST_ROWS);
+	struct row rows[MOST_ROWS + 1] = { { "today", unchanged->changes, rf_trade_of(calling->today) } };
+	guint count = 1;
+	bool changes_limits = calling->division && !calling->division->keeps_limits;
+	if (search->best != unchanged || changes_limits)
+		rows[count++] = (struct row){ calling->result->passes ? "recommended" : "nearest",
+					      search->best->changes, rf_trade_of(calling->result) };
+	for (guint index = 0; index < others->len; index++) {
+		const rf_tried *tried = others->pdata[index];
+		if (tried != search->best && (tried != unchanged || tried->trade.lost != rows->trade.lost))
+			rows[count++] = (struct row){ NULL, tried->changes, tried->trade };
+	}
+	rf_node *list = rf_add_list(result, "candidates", NULL);
+	for (guint index = 0; index < count; index++)
+		add_figures(&rows[index], rf_add_object(list, NULL, NULL));
+	rf_add(result, "candidates_tried", NULL, rf_count(search->tried->len));
+	show_rows(
+		rows, count,
+		rf_keep_printf(result, "Loss, latency and price, from %s%s",
+			       rf_counted(search->tried->len, "candidate").text,
+			       search->is_cut_short ? " (the most that are tried: narrow the search with --keep)" : ""),
+		result);
+}

@@ -1,0 +1,225 @@
+/* Decides whether a policy is one for the calling side, and runs the search and the division. */
+#include "tune/calling/calling.h"
+
+#include "replay/setup/logged_fields.h"
+#include "tune/recommend/proposal.h"
+
+static bool has_providers(const rf_policy *policy)
+{
+	return policy->outbound->providers->len > 0;
+}
+
+static bool asks_for_division(const struct rf_calling_request *request)
+{
+	return request->fit->policy->written.teams || rf_share_is_set(request->oversubscription);
+}
+
+bool rf_is_only_for_calling(const struct rf_calling_request *request)
+{
+	return has_providers(request->fit->policy) || asks_for_division(request);
+}
+
+rf_fields rf_calling_fields(const struct rf_calling_request *request)
+{
+	const rf_policy *policy = request->fit->policy;
+	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
+	if (!quotas->len && !rf_is_only_for_calling(request))
+		return 0;
+	struct rf_candidate candidate = { .policy = policy,
+					  .scenario = request->fit->scenario,
+					  .measures = rf_target_measures(&policy->targets) };
+	rf_fields fields = rf_candidate_fields(&candidate) | RF_WITH(ORG) | RF_WITH(TIER);
+	return has_providers(policy) ? fields | RF_COST_FIELDS | RF_AMOUNT_INPUT_FIELDS : fields;
+}
+
+/* Whether some team has a limit under a quota that may be changed. */
+static bool teams_have_limits(const rf_teams *teams, const rf_policy *policy, const GArray *quotas)
+{
+	for (guint team = 0; team < teams->all->len; team++) {
+		for (guint index = 0; index < quotas->len; index++) {
+			const rf_limit *limit =
+				rf_team_limit(policy, rf_team_at(teams, team), rf_shared_quota_at(quotas, index));
+			if (limit && !limit->pinned)
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool all_are_pinned(const rf_policy *policy)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	for (guint index = 0; index < limits->len; index++)
+		if (!((const rf_limit *)limits->pdata[index])->pinned)
+			return false;
+	return true;
+}
+
+/* A few customers of an API under a cap on all requests are no teams. Orgs are, and so are callers that share a cost.
+ */
+static bool are_teams(const rf_teams *teams, const GArray *quotas)
+{
+	bool found = false;
+	for (guint team = 0; team < teams->all->len; team++)
+		found |= rf_team_at(teams, team)->is_org;
+	for (guint index = 0; index < quotas->len; index++)
+		found |= rf_shared_quota_at(quotas, index)->limit->cost_logged ||
+			 rf_shared_quota_at(quotas, index)->provider;
+	return found && teams->all->len > 1;
+}
+
+bool rf_is_for_calling(rf_caller_facts *facts, const struct rf_calling_request *request)
+{
+	const rf_policy *policy = request->fit->policy;
+	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
+	if (rf_is_only_for_calling(request) || !quotas->len)
+		return rf_is_only_for_calling(request);
+	g_autoptr(rf_teams) teams = rf_teams_new(facts, policy, NULL);
+	return teams && are_teams(teams, quotas) &&
+	       (teams_have_limits(teams, policy, quotas) || all_are_pinned(policy));
+}
+
+static int64_t most_wait_us(const rf_policy *policy)
+{
+	const struct rf_targets *targets = &policy->targets;
+	if (!has_providers(policy) || rf_targets_bound_latency(targets))
+		return RF_ABSENT;
+	return MAX(RF_DEFAULT_MOST_WAIT_US, MAX(targets->queue_p95_us, targets->queue_max_us));
+}
+
+/* The settings hold only for the scenario's clients and replicas, so these are written into the policy. */
+static rf_policy *start_policy(const struct rf_recommend_request *fit, const rf_input *input, GError **error)
+{
+	g_autoptr(rf_policy) policy = rf_policy_copy(fit->policy);
+	if (fit->scenario.clients)
+		rf_clear_clients(policy);
+	rf_take_scenario(policy, &fit->scenario, input);
+	rf_record_logged_fields(policy, input, NULL);
+	return rf_policy_check(policy, error) ? g_steal_pointer(&policy) : NULL;
+}
+
+/* With providers, teams that have no limits get some only if that is asked for. */
+static bool find_teams(rf_calling *calling, const struct rf_calling_request *request, GError **error)
+{
+	const rf_policy *policy = calling->today->policy;
+	bool is_needed = asks_for_division(request) || !has_providers(policy);
+	if (is_needed && !calling->quotas_today->len)
+		return rf_fail_at(
+			error, policy->file ? policy->file : "--oversubscribe",
+			policy->written.teams ? policy->written.teams->line : 0,
+			"there is no shared quota to divide among teams (pin a top-level limit with `per: all`, or "
+			"give every provider in use a limit on the same cost)");
+	g_autoptr(GError) why = NULL;
+	g_autoptr(rf_teams) teams = rf_teams_new(calling->judge.facts, policy, &why);
+	if (!teams && (is_needed || why->code != RF_ERROR_UNLOGGED)) {
+		g_propagate_error(error, g_steal_pointer(&why));
+		return false;
+	}
+	if (!teams || !(is_needed || are_teams(teams, calling->quotas_today)))
+		return true;
+	if (is_needed || teams_have_limits(teams, policy, calling->quotas_today))
+		calling->teams = g_steal_pointer(&teams);
+	else if (calling->quotas_today->len)
+		calling->undivided_teams = teams->all->len;
+	return true;
+}
+
+static bool keep(const rf_calling *calling, const char *name, unsigned *kept)
+{
+	for (int kind = 0; calling->today->policy->outbound->providers->len && kind < RF_SETTING_KINDS; kind++) {
+		if (g_str_equal(name, rf_setting_names[kind])) {
+			*kept |= 1U << kind;
+			return true;
+		}
+	}
+	struct rf_team *team = calling->teams ? rf_team_named(calling->teams, name) : NULL;
+	if (team)
+		team->is_kept = true;
+	/* Nothing is set aside here, so a caller is kept in that sense already. */
+	return team || rf_input_find_caller(calling->input, name) != RF_NO_NAME;
+}
+
+static bool read_kept(const rf_calling *calling, const GPtrArray *names, unsigned *kept, GError **error)
+{
+	for (guint index = 0; names && index < names->len; index++) {
+		g_auto(GStrv) parts = g_strsplit(names->pdata[index], ",", -1);
+		for (char **name = parts; !keep(calling, names->pdata[index], kept) && *name; name++) {
+			g_autofree char *known = g_strjoinv(", ", (char **)rf_setting_names);
+			if (!keep(calling, *name, kept))
+				return rf_fail(error,
+					       "--keep: '%s' is no team, and no setting for providers (those are %s)",
+					       *name, known);
+		}
+	}
+	return true;
+}
+
+static bool search(rf_calling *calling, unsigned kept, GError **error)
+{
+	calling->search = rf_search_settings(&calling->judge, calling->today->policy, calling->teams, kept, error);
+	if (!calling->search)
+		return false;
+	g_autoptr(GArray) changes = rf_setting_changes_new();
+	calling->result = calling->chosen = rf_judge_policy(
+		&calling->judge,
+		rf_policy_with_choice(calling->search->settings, &calling->search->best->choice, changes), error);
+	return calling->chosen != NULL;
+}
+
+static bool divide(rf_calling *calling, const struct rf_calling_request *request, GError **error)
+{
+	const struct rf_judge *judge = &calling->judge;
+	struct rf_division_request dividing = { request->fit->margin, request->oversubscription };
+	/* Weights and floors are promises, which only shares keep when a quota is too small. */
+	dividing.holds_shares = request->fit->policy->written.teams && !rf_share_is_set(request->oversubscription);
+	calling->division = rf_divide(judge, calling->teams, calling->result->policy, &dividing, error);
+	if (!calling->division)
+		return false;
+	calling->result = calling->division->result;
+	calling->counts_today = rf_count_teams(calling->teams, calling->today->card);
+	g_autoptr(GArray) quotas = rf_shared_quotas(calling->result->policy);
+	calling->starved_today =
+		rf_find_starvation(judge, calling->teams, calling->today->policy, calling->quotas_today, error);
+	if (calling->starved_today)
+		calling->starved = rf_find_starvation(judge, calling->teams, calling->result->policy, quotas, error);
+	return calling->starved != NULL;
+}
+
+rf_calling *rf_recommend_calling(rf_caller_facts *facts, const struct rf_calling_request *request, GError **error)
+{
+	const struct rf_recommend_request *fit = request->fit;
+	g_autoptr(rf_calling) calling = g_new(rf_calling, 1);
+	*calling = (rf_calling){ rf_caller_facts_input(facts),
+				 { facts, fit->scenario.demand, most_wait_us(fit->policy) } };
+	if (!rf_check_fittable(calling->input, &fit->policy->targets, error))
+		return NULL;
+	calling->result = calling->today =
+		rf_judge_policy(&calling->judge, start_policy(fit, calling->input, error), error);
+	if (!calling->today)
+		return NULL;
+	calling->quotas_today = rf_shared_quotas(calling->today->policy);
+	unsigned kept = 0;
+	if (!find_teams(calling, request, error) || !read_kept(calling, fit->kept, &kept, error) ||
+	    (has_providers(fit->policy) && !search(calling, kept, error)))
+		return NULL;
+	calling->quotas = rf_shared_quotas(calling->result->policy);
+	return !calling->teams || !calling->quotas->len || divide(calling, request, error) ? g_steal_pointer(&calling)
+											   : NULL;
+}
+
+void rf_calling_free(rf_calling *calling)
+{
+	if (!calling)
+		return;
+	g_clear_pointer(&calling->starved, g_array_unref);
+	g_clear_pointer(&calling->starved_today, g_array_unref);
+	g_clear_pointer(&calling->quotas, g_array_unref);
+	g_clear_pointer(&calling->quotas_today, g_array_unref);
+	g_free(calling->counts_today);
+	rf_division_free(calling->division);
+	rf_teams_free(calling->teams);
+	rf_judged_free(calling->chosen);
+	rf_search_free(calling->search);
+	rf_judged_free(calling->today);
+	g_free(calling);
+}

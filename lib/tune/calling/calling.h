@@ -1,0 +1,52 @@
+/*
+ * Recommends for the calling side: it searches for the settings with which to call a policy's providers, and then
+ * divides its shared quotas among teams. Either may be all that there is to do.
+ *
+ *	if (rf_is_for_calling(facts, &request))
+ *		g_autoptr(rf_calling) calling = rf_recommend_calling(facts, &request, error);
+ */
+#pragma once
+
+#include "tune/calling/search.h"
+#include "tune/recommend/recommend.h"
+#include "tune/shares/division.h"
+
+/* With no target for latency, a request that waits longer than this for its call counts as lost. */
+#define RF_DEFAULT_MOST_WAIT_US RF_MINUTE_US
+
+struct rf_calling_request {
+	const struct rf_recommend_request
+		*fit; /* for its policy, scenario and margin; `kept` names settings and teams */
+	struct rf_share oversubscription; /* as in struct rf_division_request */
+};
+
+typedef struct rf_calling {
+	const rf_input *input;
+	struct rf_judge judge;
+	rf_judged *today; /* the given policy, with the scenario written into it */
+	rf_search *search; /* NULL with no providers */
+	rf_judged *chosen; /* with the settings that the search chose, and the teams' limits as given; may be NULL */
+	rf_teams *teams; /* NULL if nothing is to be divided */
+	rf_division *division; /* NULL too if the chosen settings leave no shared quota */
+	const rf_judged *result; /* if it does not pass, no policy was found, and this is the nearest */
+
+	/* With a division. */
+	struct rf_team_counts *counts_today; /* by team */
+	GArray *quotas_today; /* struct rf_shared_quota */
+	GArray *starved_today, *starved; /* struct rf_starvation */
+	GArray *quotas; /* struct rf_shared_quota, of the result; with no division too */
+	guint undivided_teams; /* with none: how many there are, if the quotas could be divided among them */
+} rf_calling;
+
+/* Whether the policy can have a result only from here: it has providers or `teams`, or the request bounds a division.
+ */
+bool rf_is_only_for_calling(const struct rf_calling_request *request);
+/* The columns that it needs; none if it cannot apply to the policy. */
+rf_fields rf_calling_fields(const struct rf_calling_request *request);
+/* Whether it applies: as above, or the policy's limits are those of a few teams under a shared quota. */
+bool rf_is_for_calling(rf_caller_facts *facts, const struct rf_calling_request *request);
+
+/* It borrows `facts`. A missed target is no error. */
+rf_calling *rf_recommend_calling(rf_caller_facts *facts, const struct rf_calling_request *request, GError **error);
+void rf_calling_free(rf_calling *calling);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_calling, rf_calling_free)

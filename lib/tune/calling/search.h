@@ -1,0 +1,58 @@
+/* Searches, by replay, for the cheapest settings of the calling side that meet the targets with the fewest changes. */
+#pragma once
+
+#include "tune/calling/settings.h"
+#include "tune/shares/teams.h"
+
+#define RF_MOST_TRIED 400
+
+/* What a candidate trades. Times are RF_ABSENT, and prices have a `whole` of 0, where there is no figure. */
+struct rf_trade {
+	int64_t requests, lost, late;
+	int64_t latency_p95_us, latency_max_us, queue_p95_us, queue_max_us;
+	struct rf_share price; /* of the log's calls */
+	struct rf_share fee; /* of the providers' tiers, for a month */
+	bool passes;
+};
+
+struct rf_trade rf_trade_of(const rf_judged *judged);
+
+/* One candidate that was replayed. */
+typedef struct rf_tried {
+	struct rf_setting_choice choice;
+	GArray *changes; /* struct rf_setting_change */
+	struct rf_trade trade;
+	int64_t miss; /* how far it is from the targets, in millionths; 0 if it meets them */
+	rf_int128 calls_price,
+		full_price; /* in millionths, had it served every request; the second adds the log's part of the fees */
+	int tiers; /* the sum of their places in their lists */
+	bool is_explored; /* the search has started from it */
+} rf_tried;
+
+typedef struct rf_search {
+	rf_settings *settings;
+	GPtrArray *tried; /* rf_tried, in the order of their replays; the first has no changes */
+	const rf_tried *best;
+	bool is_cut_short; /* by RF_MOST_TRIED */
+} rf_search;
+
+/* It borrows the policy. With `teams`, which may be NULL, each candidate gives every team all of each quota. */
+rf_search *rf_search_settings(const struct rf_judge *judge, const rf_policy *policy, const rf_teams *teams,
+			      unsigned kept, GError **error);
+void rf_search_free(rf_search *search);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_search, rf_search_free)
+
+/* trade.c */
+
+/* Fills in all that a replay tells of a candidate. */
+void rf_note_figures(rf_tried *tried, const rf_judged *judged);
+/*
+ * The best of some rf_tried: of those that meet the targets, or else come nearest, the cheapest, and of those the one
+ * that changes least.
+ */
+rf_tried *rf_best_of(const GPtrArray *tried);
+/*
+ * The candidates that no other beats in loss, latency and price together, cheapest first and at most `most`. The best
+ * is always among them. The array borrows them.
+ */
+GPtrArray *rf_trade_offs(const rf_search *search, guint most);

@@ -1,0 +1,162 @@
+/* Finds the teams of a log: each org, and each caller that is in none. */
+#include "tune/shares/teams.h"
+
+#include "replay/setup/placement.h"
+#include "secret/secret.h"
+
+static bool fail_unfit(GError **error)
+{
+	if (error)
+		(*error)->code = RF_ERROR_UNLOGGED;
+	return false;
+}
+
+void rf_teams_free(rf_teams *teams)
+{
+	if (!teams)
+		return;
+	g_array_unref(teams->all);
+	g_clear_pointer(&teams->terms, g_array_unref);
+	g_free(teams->team_of);
+	g_free(teams);
+}
+
+static struct rf_team *find_team(const rf_teams *teams, const char *name, bool is_org)
+{
+	for (guint index = 0; index < teams->all->len; index++)
+		if (rf_team_at(teams, index)->is_org == is_org && g_str_equal(rf_team_at(teams, index)->name, name))
+			return rf_team_at(teams, index);
+	return NULL;
+}
+
+struct rf_team *rf_team_named(const rf_teams *teams, const char *name)
+{
+	g_autofree char *masked = g_strdup(rf_fingerprint(rf_str_of(name)).text);
+	const char *const spellings[] = { name, masked };
+	struct rf_team *team = NULL;
+	for (size_t way = 0; !team && way < 2 * G_N_ELEMENTS(spellings); way++)
+		team = find_team(teams, spellings[way / 2], way % 2 == 0);
+	return team;
+}
+
+/* What the policy and the log say of each caller. */
+struct members {
+	const rf_policy *policy;
+	const rf_trace *trace;
+	const struct rf_logged_caller *logged;
+	const uint16_t *tier_of;
+};
+
+static const char *assigned_org(const struct members *members, uint32_t caller)
+{
+	const rf_assignment *assignment =
+		rf_policy_assignment(members->policy, rf_trace_caller(members->trace, caller));
+	return assignment && assignment->org && *assignment->org ? assignment->org : NULL;
+}
+
+static struct rf_team team_for(const struct members *members, uint32_t caller)
+{
+	const char *name = rf_trace_caller(members->trace, caller), *org = assigned_org(members, caller);
+	if (!org && members->logged[caller].org)
+		org = rf_names_text(rf_trace_names(members->trace, RF_FIELD_ORG), members->logged[caller].org);
+	return (struct rf_team){ org ? org : name, org != NULL, name, members->tier_of[caller] };
+}
+
+static bool add_caller(rf_teams *teams, const struct members *members, uint32_t caller, GError **error)
+{
+	struct rf_team team = team_for(members, caller), *known = find_team(teams, team.name, team.is_org);
+	if (members->logged[caller].several_orgs && !assigned_org(members, caller))
+		return rf_fail(error,
+			       "the caller " RF_CALLER_FORMAT
+			       " is in several orgs, so no quota can be divided (give it one under `callers`)",
+			       team.caller) ||
+		       fail_unfit(error);
+	if (known && known->tier != team.tier)
+		return rf_fail(error,
+			       "the org '%s' has callers on the tiers '%s' and '%s', so it cannot get one limit (put "
+			       "them "
+			       "on one tier)",
+			       team.name, rf_policy_tier_name(members->policy, MIN(known->tier, team.tier)),
+			       rf_policy_tier_name(members->policy, MAX(known->tier, team.tier))) ||
+		       fail_unfit(error);
+	if (!known && teams->all->len == RF_MOST_TEAMS)
+		return rf_fail(error,
+			       "a quota is divided among %d teams at most, and the log has more (group its callers "
+			       "with "
+			       "--field org=NAME, or with an org for each under `callers`)",
+			       RF_MOST_TEAMS) ||
+		       fail_unfit(error);
+	if (!known)
+		g_array_append_val(teams->all, team);
+	else if (strcmp(team.caller, known->caller) < 0)
+		known->caller = team.caller;
+	return true;
+}
+
+static int compare_teams(const void *a, const void *b)
+{
+	const struct rf_team *first = a, *second = b;
+	int order = strcmp(first->name, second->name);
+	return order ? order : first->is_org - second->is_org;
+}
+
+static bool owns_tier(const rf_teams *teams, const rf_policy *policy, const struct rf_team *team)
+{
+	const char *tier = rf_policy_tier_name(policy, team->tier);
+	for (guint index = 0; index < teams->all->len; index++)
+		if (rf_team_at(teams, index) != team && rf_team_at(teams, index)->tier == team->tier)
+			return false;
+	for (guint index = 0; index < policy->tiers->len; index++)
+		if (g_strcmp0(rf_tier_at(policy, (int)index)->extends, tier) == 0)
+			return false;
+	for (guint index = 0; index < policy->callers->len; index++) {
+		const rf_assignment *assignment = policy->callers->pdata[index];
+		if (g_strcmp0(assignment->tier, tier) == 0 &&
+		    (team->is_org ? assignment->org && !g_str_equal(assignment->org, team->name)
+				  : !g_str_equal(assignment->caller, team->name)))
+			return false;
+	}
+	return !g_str_equal(tier, policy->default_tier);
+}
+
+static bool take_terms(rf_teams *teams, const rf_policy *policy, GError **error)
+{
+	teams->terms = rf_team_terms_read(policy, error);
+	for (guint index = 0; teams->terms && index < teams->terms->len; index++) {
+		const struct rf_team_terms *terms = &g_array_index(teams->terms, struct rf_team_terms, index);
+		struct rf_team *team = rf_team_named(teams, terms->node->key);
+		if (!team)
+			return rf_yaml_fail(
+				terms->node, error,
+				"the log has no request of a team named " RF_CALLER_FORMAT
+				" (a team is an org, or a caller that has none; map orgs with --field org=NAME)",
+				terms->node->key);
+		team->terms = terms;
+	}
+	return teams->terms != NULL;
+}
+
+rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, GError **error)
+{
+	g_autoptr(rf_teams) teams = g_new(rf_teams, 1);
+	*teams = (rf_teams){ g_array_new(false, false, sizeof(struct rf_team)), .input = rf_caller_facts_input(facts) };
+	rf_trace *trace = teams->input->trace;
+	g_autofree uint16_t *tier_of = rf_latest_tiers(facts, policy, RF_TIERS_BY_POLICY, error);
+	struct members members = { policy, trace, tier_of ? rf_caller_facts_callers(facts, error) : NULL, tier_of };
+	if (!members.logged)
+		return NULL;
+	uint32_t callers = rf_trace_summary(trace)->caller_count;
+	const uint32_t *order = rf_trace_busiest_first(trace);
+	for (uint32_t rank = 0; rank < callers; rank++)
+		if (!add_caller(teams, &members, order[rank], error))
+			return NULL;
+	g_array_sort(teams->all, compare_teams);
+	teams->team_of = g_new(uint32_t, callers);
+	for (uint32_t caller = 0; caller < callers; caller++) {
+		struct rf_team team = team_for(&members, caller);
+		teams->team_of[caller] = (uint32_t)(find_team(teams, team.name, team.is_org) - rf_team_at(teams, 0));
+	}
+	for (guint index = 0; index < teams->all->len; index++)
+		rf_team_at(teams, index)->owns_tier = owns_tier(teams, policy, rf_team_at(teams, index));
+	return take_terms(teams, policy, error) ? g_steal_pointer(&teams) : NULL;
+}

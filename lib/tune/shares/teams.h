@@ -1,0 +1,59 @@
+/* Groups a log's callers into teams, and gives teams limits of their own in a policy. */
+#pragma once
+
+#include "policy/sections/teams.h"
+#include "replay/setup/caller_facts.h"
+#include "tune/shares/shared_quota.h"
+
+#define RF_MOST_TEAMS 100
+
+/* An org, or a caller that has none. */
+struct rf_team {
+	const char *name;
+	bool is_org;
+	const char *caller; /* one of its callers */
+	int tier; /* of all its callers, in the policy that it was found in */
+	bool owns_tier; /* no other caller is on that tier or inherits from it, and new callers do not land there */
+	const struct rf_team_terms *terms; /* from the policy's `teams`; may be NULL */
+	bool is_kept; /* its limits are to stay as they are */
+};
+
+typedef struct rf_teams {
+	GArray *all; /* struct rf_team, by name */
+	uint32_t *team_of; /* by caller */
+	const rf_input *input;
+	GArray *terms;
+} rf_teams;
+
+/*
+ * It borrows the policy. With too many teams, or callers that cannot be given limits as teams, it fails with the code
+ * RF_ERROR_UNLOGGED.
+ */
+rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, GError **error);
+void rf_teams_free(rf_teams *teams);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_teams, rf_teams_free)
+
+static inline struct rf_team *rf_team_at(const rf_teams *teams, size_t index)
+{
+	return &g_array_index(teams->all, struct rf_team, index);
+}
+
+/* NULL if there is none. */
+struct rf_team *rf_team_named(const rf_teams *teams, const char *name);
+
+/*
+ * The functions below take the policy that the teams were found in, or a changed copy of it.
+ */
+
+/* The limit that holds the team to a part of the quota; NULL if it has none. */
+rf_limit *rf_team_limit(const rf_policy *policy, const struct rf_team *team, const struct rf_shared_quota *quota);
+/* Whether a recommendation must leave that limit as it is. */
+bool rf_team_limit_is_fixed(const struct rf_team *team, const rf_limit *limit);
+/* Puts each org on a tier of its own, which extends its present one. The policy must then be checked. */
+void rf_give_teams_tiers(const rf_teams *teams, rf_policy *policy);
+/* The index of the team's tier, if no other team is on it; else -1. */
+int rf_team_own_tier(const rf_policy *policy, const struct rf_team *team);
+/* A limit for one team that is like the quota, and like `today` if that is not NULL. Its numbers are still theirs. */
+rf_limit *rf_team_limit_new(const struct rf_team *team, const struct rf_shared_quota *quota, const rf_limit *today);
+/* Gives a team this limit, which the policy takes over. rf_give_teams_tiers() must come first. */
+void rf_set_team_limit(rf_policy *policy, const struct rf_team *team, rf_limit *replaced, rf_limit *limit);

@@ -1,0 +1,106 @@
+#!/usr/bin/env bash
+# Dividing a shared quota among teams. Windows are fixed and no refusal is allowed, so a need is a busiest minute.
+# shellcheck source=tests/support/tap.bash
+. "$(dirname "$0")/../../support/tap.bash"
+
+# calls COUNT MM:SS KEY TEAM TOKENS
+calls() {
+	for ((call = 0; call < $1; call++)); do
+		echo "2026-03-02T10:$2.500Z,$3,$4,$5"
+	done
+}
+
+# policy [LINE...]: 1,000 tokens a minute for all, and 2,000 for each team.
+policy() {
+	printf '%s\n' 'targets: {rejection: 0%, utilization_p95: none}' 'limits:' \
+		'  - {name: quota, algorithm: fixed-window, rate: 1000/min, cost: logged, per: all, pinned: true}' \
+		"  - {name: team, algorithm: fixed-window, rate: ${each:-2000}/min, cost: logged, per: org}" "$@" >p.yaml
+}
+
+divide() {
+	ratefit recommend "$@" --policy p.yaml --json 2>/dev/null
+}
+parts='.division.quotas[0].teams[]'
+
+# In one minute a wants 900, and then b 400, and then c 100.
+{ echo time,caller,org,cost; calls 45 00:01 a1 a 10; calls 45 00:02 a2 a 10; calls 40 00:20 b1 b 10; calls 10 00:40 c1 c 10; } >busy.csv
+policy
+result=$(divide busy.csv --write-policy new.yaml)
+has_values "the small teams get their needs, and the large one the rest" "$result" .passed false \
+	"$parts.need" '900 400 100' "$parts.limit" '500 400 100' '.division.quotas[0].oversubscription' 1.4 \
+	'.division.teams[].lost' '40 0 0' '.division.teams[].lost_today' '0 30 10'
+has_values "a has used most when the others are refused" "$result" \
+	'(.division.starved_today[] | .by + ">" + .team, .refused)' 'a>b 30 a>c 10' '(.division.starved | length)' 0
+has_values "the written policy gives the promised figures" \
+	"$(ratefit simulate busy.csv --policy new.yaml --json 2>/dev/null)" '(.candidates[0].tiers[] | .tier, .refused)' \
+	'default 0 a 40 b 0 c 0'
+run ratefit recommend busy.csv --policy p.yaml
+is "a quota that is too small is a miss" $status 1
+has "the answer says how far it is oversubscribed" "$stdout" "need 1.4× the shared 1,000 cost/min; their limits add up to 100%"
+has "and who starves whom" "$stdout" "Today, a starves b (30 refusals), a starves c (10)."
+has_values "a second run changes the same tiers" "$(ratefit recommend busy.csv --policy new.yaml --json 2>/dev/null)" \
+	"$parts.limit" '500 400 100' '(.policy.tiers | keys[])' 'a b c default'
+
+policy 'teams: {a: 3}'
+has_values "what c leaves goes three to one" "$(divide busy.csv)" "$parts.limit" '675 225 100'
+policy 'teams: {a: 3, b: {floor: 30%}, c: {floor: 150/min}}'
+has_values "floors come first" "$(divide busy.csv)" "$parts.limit" '550 300 150'
+policy 'teams: {a: {floor: 70%}, b: {floor: {quota: 400/min}}}'
+refused "floors above the quota" "p.yaml:5: the floors add up to 1100/min" recommend busy.csv --policy p.yaml
+policy 'teams: {aa: 2}'
+refused "an unknown team" "p.yaml:5: the log has no request of a team named aa" recommend busy.csv --policy p.yaml
+policy 'teams: {a: {floor: 5/day}}'
+refused "a floor of no quota" "no shared quota fits this floor" recommend busy.csv --policy p.yaml
+policy 'teams: {a: {floor: much}}'
+refused "every command checks the key" "p.yaml:5: a floor is a share" simulate busy.csv --policy p.yaml
+echo 'teams: {a: 2}' >none.yaml
+refused "teams with no quota" "there is no shared quota" recommend busy.csv --policy none.yaml
+each=700 policy
+has_values "a kept team keeps its limit" "$(divide busy.csv --keep a --oversubscribe 1)" "$parts.limit" '700 200 100'
+
+# The same calls, each team in a minute of its own.
+sed 's/00:20/01:20/; s/00:40/02:40/' busy.csv >apart.csv
+each=950 policy
+succeeds "limits that fit are kept" "keep the policy as it is" recommend apart.csv --policy p.yaml
+each=200 policy
+has_values "a raise has the margin, but stops at the quota" "$(divide apart.csv)" .passed true "$parts.limit" '1000 600 200'
+has_values "unless the limits must add up" "$(divide apart.csv --oversubscribe 1)" .passed false "$parts.limit" '500 400 100'
+has_values "a refit stops at the quota too" "$(divide apart.csv --quota none --margin 3)" '.policy.limits[1].rate' 1000/min \
+	'.shared_quotas[0].limits_factor' 3
+
+# With b once beside a, no limits serve both. Shares would cut a in every minute, and sharing hurts nobody more.
+{ cat apart.csv; calls 90 03:01 a1 a 10; calls 90 04:01 a1 a 10; calls 60 05:01 b1 b 10; calls 60 06:01 b1 b 10; calls 12 04:30 b1 b 10; } >mostly.csv
+policy
+has_values "a quota is not wasted" "$(divide mostly.csv)" .replay.lost 2 .division.lost_at_shares 165
+policy 'teams: {}'
+has_values "but promised shares are held" "$(divide mostly.csv)" "$parts.limit" '450 450 100' .division.lost_above_shares 2
+
+{ echo time,caller,org,cost; calls 1 00:01 a1 a 800; calls 80 00:20 b1 b 10; } >large.csv
+run ratefit recommend large.csv --policy p.yaml --oversubscribe 1 --json
+has_values "a limit holds its team's largest call" "$stdout" "$parts.share" '500 500' "$parts.limit" '800 500'
+
+# With no orgs, each caller is a team. x wants 60 calls and 6 dollars, and y 10 calls and 5 dollars.
+{ echo time,caller,org,tokens; calls 60 00:01 x '' 100; calls 10 00:20 y '' 500; } >money.csv
+cat >p.yaml <<'POLICY'
+costs: {usd: {tokens: 0.001}}
+limits:
+  - {algorithm: fixed-window, rate: 50/min, per: all, pinned: true}
+  - {algorithm: fixed-window, rate: 7.50/day, cost: usd, per: all, pinned: true}
+teams: {y: {floor: {usd: 4.25/day}}}
+targets: {rejection: 0%, utilization_p95: none}
+POLICY
+has_values "requests and dollars are each divided" "$(divide money.csv)" '.policy.overrides[].limits[].rate' \
+	'40/min 3.25/day 10/min 4.25/day' '.division.teams[].lost' '28 2'
+
+# Two replicas that count apart each get half of what the provider allows.
+cat >p.yaml <<'POLICY'
+providers: {llm: {limits: [{algorithm: fixed-window, rate: 1000/min, cost: logged}], retries: 0}}
+chains: {default: [llm]}
+teams: {}
+targets: {rejection: 0%, utilization_p95: none}
+POLICY
+kept=(--keep 'retries,attempts,pace,workers,rate,deadline')
+has_values "a provider's limit is a shared quota" "$(divide busy.csv "${kept[@]}")" "$parts.limit" '500 400 100' \
+	'.division.starved_today[].refused' '30 10'
+has_values "replicas split it" "$(divide busy.csv "${kept[@]}" --replicas 2)" '.division.quotas[0].quota' 500
+finish
