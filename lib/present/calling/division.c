@@ -14,7 +14,7 @@ struct rf_words rf_part_words(int64_t amount, const struct rf_rule *unit)
 
 static struct rf_value amount_value(int64_t amount, const struct rf_rule *unit)
 {
-	return unit->decimals ? rf_real((double)amount / (double)rf_power_of_ten(unit->decimals)) : rf_count(amount);
+	return rf_decimal_or_null(amount, unit->decimals);
 }
 
 static struct rf_value amount_cell(rf_node *owner, int64_t amount, const struct rf_rule *unit)
@@ -42,10 +42,11 @@ static bool is_tighter(const struct rf_divided_quota *a, const struct rf_divided
 static void say_oversubscription(const struct rf_divided_quota *quota, rf_node *parent)
 {
 	const struct rf_rule *rule = &quota->shared.rule;
-	rf_say(parent, quota->need > rule->rate.count ? RF_CAUTION : RF_PLAIN,
-	       "The teams need %s%s %s; their limits add up to %s.", rf_times_words(quota->need, rule->rate.count).text,
-	       quota->need > rule->rate.count ? "" : " of", rf_shared_quota_words(parent, &quota->shared),
-	       rf_times_words(quota->limits, rule->rate.count).text);
+	bool is_scarce = quota->need > rule->rate.count;
+	rf_say(parent, is_scarce ? RF_CAUTION : RF_PLAIN, "The teams need %s%s %s%s%s.",
+	       rf_times_words(quota->need, rule->rate.count).text, is_scarce ? "" : " of",
+	       rf_shared_quota_words(parent, &quota->shared), quota->limited_teams ? "; their limits add up to " : "",
+	       quota->limited_teams ? rf_times_words(quota->limits, rule->rate.count).text : "");
 	if (quota->days_seen)
 		rf_say(parent, RF_CAUTION, "Those needs are scaled up from %s.",
 		       rf_counted(quota->days_seen, "day").text);
@@ -126,7 +127,7 @@ static void show_teams(const rf_calling *calling, bool verbose, rf_node *parent)
 				     rf_count(rf_team_weight(rf_team_at(teams, team))));
 		put_quota(builder, tightest, team, true, parent);
 		for (const struct rf_divided_quota *quota = division->quotas; quota < end; quota++)
-			if (quota != tightest)
+			if (quota != tightest && quota->limited_teams)
 				put_quota(builder, quota, team, verbose, parent);
 		rf_table_builder_put(builder, "requests", NULL, rf_count(now->requests));
 		rf_table_builder_put(builder, "refused_requests", NULL, rf_count(now->refused_requests));

@@ -1,6 +1,8 @@
 /* Presents the search: the settings to change, and what the other candidates trade. */
 #include "present/calling/calling.h"
 #include "present/replay/outcome.h"
+#include "present/replay/path.h"
+#include "present/replay/scorecard.h"
 #include "result/table_builder.h"
 
 #define MOST_ROWS 6
@@ -65,11 +67,6 @@ static void say_side_effects(const GArray *changes, rf_node *result)
 	}
 }
 
-static double as_real(struct rf_share share)
-{
-	return (double)share.parts / (double)share.whole;
-}
-
 static struct rf_value money_words(rf_node *owner, struct rf_share amount)
 {
 	rf_int128 millionths = amount.whole ? (rf_int128)amount.parts * 1000000 / amount.whole : 0;
@@ -88,14 +85,15 @@ static void add_figures(const struct row *row, rf_node *entry)
 	rf_add(entry, "is", NULL, rf_text(row->mark));
 	add_changes(row->changes, entry);
 	rf_add(entry, "passed", NULL, rf_flag(trade->passes));
+	rf_add(entry, "misses", NULL, rf_text(trade->passes ? NULL : rf_target_key(trade->missed)));
 	rf_add(entry, "lost", NULL, rf_count(trade->lost));
 	rf_add(entry, "late", NULL, rf_count(trade->late));
 	rf_add(entry, "latency_p95_s", NULL, rf_duration(trade->latency_p95_us));
 	rf_add(entry, "latency_max_s", NULL, rf_duration(trade->latency_max_us));
 	rf_add(entry, "queue_p95_s", NULL, rf_duration(trade->queue_p95_us));
 	rf_add(entry, "queue_max_s", NULL, rf_duration(trade->queue_max_us));
-	rf_add(entry, "price", NULL, trade->price.whole ? rf_real(as_real(trade->price)) : rf_null(NULL));
-	rf_add(entry, "fee", NULL, trade->fee.whole ? rf_real(as_real(trade->fee)) : rf_null(NULL));
+	rf_add(entry, "price", NULL, rf_price_value(trade->price));
+	rf_add(entry, "fee", NULL, rf_price_value(trade->fee));
 }
 
 static void show_rows(const struct row *rows, guint count, const char *label, rf_node *result)
@@ -111,7 +109,7 @@ static void show_rows(const struct row *rows, guint count, const char *label, rf
 	for (const struct row *row = rows; row < rows + count; row++) {
 		const struct rf_trade *trade = &row->trade;
 		const char *changes = rf_changes_words(result, row->changes);
-		const char *name = !row->mark ? *changes ? changes : "only the teams' limits" : row->mark;
+		const char *name = !row->mark ? *changes ? changes : "teams' limits lifted" : row->mark;
 		rf_table_builder_put(builder, NULL, "Candidate", rf_text(name));
 		rf_table_builder_put(builder, NULL, "Lost", rf_share_of(trade->lost, trade->requests));
 		rf_table_builder_put(builder, NULL, rf_shown_if(any.late, "Late"),
@@ -126,7 +124,8 @@ static void show_rows(const struct row *rows, guint count, const char *label, rf
 				     money_words(result, trade->price));
 		rf_table_builder_put(builder, NULL, rf_shown_if(any.fee.parts, "Fee/month"),
 				     money_words(result, trade->fee));
-		rf_table_builder_put(builder, NULL, "Targets", rf_text(trade->passes ? "met" : "missed"));
+		rf_table_builder_put(builder, NULL, "Misses",
+				     trade->passes ? rf_null("-") : rf_text(rf_target_key(trade->missed)));
 		rf_table_builder_end_row(builder);
 	}
 	rf_add_built_table(result, NULL, label, builder);
@@ -148,7 +147,7 @@ void rf_describe_search(const rf_calling *calling, rf_node *result)
 					      search->best->changes, rf_trade_of(calling->result) };
 	for (guint index = 0; index < others->len; index++) {
 		const rf_tried *tried = others->pdata[index];
-		if (tried != search->best && (tried != unchanged || tried->trade.lost != rows->trade.lost))
+		if (tried != search->best && (tried != unchanged || tried->trade.lost < rows->trade.lost / 10 * 9))
 			rows[count++] = (struct row){ NULL, tried->changes, tried->trade };
 	}
 	rf_node *list = rf_add_list(result, "candidates", NULL);

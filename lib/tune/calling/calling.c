@@ -154,34 +154,70 @@ static bool read_kept(const rf_calling *calling, const GPtrArray *names, unsigne
 	return true;
 }
 
-static bool search(rf_calling *calling, unsigned kept, GError **error)
+/* Makes the result from the search's best settings, if there is a search, and divides its quotas. */
+static bool conclude(rf_calling *calling, const struct rf_calling_request *request, GError **error)
 {
-	calling->search = rf_search_settings(&calling->judge, calling->today->policy, calling->teams, kept, error);
-	if (!calling->search)
-		return false;
-	g_autoptr(GArray) changes = rf_setting_changes_new();
-	calling->result = calling->chosen = rf_judge_policy(
-		&calling->judge,
-		rf_policy_with_choice(calling->search->settings, &calling->search->best->choice, changes), error);
-	return calling->chosen != NULL;
+	g_clear_pointer(&calling->division, rf_division_free);
+	g_clear_pointer(&calling->chosen, rf_judged_free);
+	if (calling->search) {
+		g_autoptr(GArray) changes = rf_setting_changes_new();
+		rf_policy *policy =
+			rf_policy_with_choice(calling->search->settings, &calling->search->best->choice, changes);
+		if (!(calling->result = calling->chosen = rf_judge_policy(&calling->judge, policy, error)))
+			return false;
+	}
+	g_autoptr(GArray) quotas = rf_shared_quotas(calling->result->policy);
+	if (!calling->teams || !quotas->len)
+		return true;
+	/* Weights and floors are promises, which only shares keep when a quota is too small. */
+	struct rf_division_request dividing = { request->fit->margin, request->oversubscription,
+						request->fit->policy->written.teams &&
+							!rf_share_is_set(request->oversubscription) };
+	calling->division = rf_divide(&calling->judge, calling->teams, calling->result->policy, &dividing, error);
+	calling->result = calling->division ? calling->division->result : NULL;
+	return calling->result != NULL;
 }
 
-static bool divide(rf_calling *calling, const struct rf_calling_request *request, GError **error)
+/* A tier that serves the teams together may be too small once it is divided. */
+static bool raise_tiers_for_teams(rf_calling *calling, const struct rf_calling_request *request, GError **error)
+{
+	rf_search *search = calling->search;
+	while (search && calling->division && !search->best->miss && !calling->result->passes) {
+		const rf_tried *higher = rf_try_higher_tiers(&calling->judge, calling->teams, search, error);
+		if (!higher || higher == search->best)
+			return higher != NULL;
+		search->best = higher;
+		if (!conclude(calling, request, error))
+			return false;
+	}
+	return true;
+}
+
+/* Whether each org is on the tier that has its name, so that the log can place its new callers there. */
+static bool tiers_are_orgs(const rf_teams *teams, const rf_policy *policy)
+{
+	bool has_orgs = false;
+	for (guint index = 0; index < teams->all->len; index++) {
+		const struct rf_team *team = rf_team_at(teams, index);
+		int tier = rf_team_own_tier(policy, team);
+		if (team->is_org && (tier < 0 || !g_str_equal(rf_policy_tier_name(policy, tier), team->name)))
+			return false;
+		has_orgs |= team->is_org;
+	}
+	return has_orgs;
+}
+
+static bool finish_division(rf_calling *calling, GError **error)
 {
 	const struct rf_judge *judge = &calling->judge;
-	struct rf_division_request dividing = { request->fit->margin, request->oversubscription };
-	/* Weights and floors are promises, which only shares keep when a quota is too small. */
-	dividing.holds_shares = request->fit->policy->written.teams && !rf_share_is_set(request->oversubscription);
-	calling->division = rf_divide(judge, calling->teams, calling->result->policy, &dividing, error);
-	if (!calling->division)
-		return false;
-	calling->result = calling->division->result;
+	rf_policy *policy = calling->result->policy;
+	if (tiers_are_orgs(calling->teams, policy))
+		rf_take_tiers_from_orgs(policy, calling->input);
 	calling->counts_today = rf_count_teams(calling->teams, calling->today->card);
-	g_autoptr(GArray) quotas = rf_shared_quotas(calling->result->policy);
 	calling->starved_today =
 		rf_find_starvation(judge, calling->teams, calling->today->policy, calling->quotas_today, error);
 	if (calling->starved_today)
-		calling->starved = rf_find_starvation(judge, calling->teams, calling->result->policy, quotas, error);
+		calling->starved = rf_find_starvation(judge, calling->teams, policy, calling->quotas, error);
 	return calling->starved != NULL;
 }
 
@@ -199,12 +235,16 @@ rf_calling *rf_recommend_calling(rf_caller_facts *facts, const struct rf_calling
 		return NULL;
 	calling->quotas_today = rf_shared_quotas(calling->today->policy);
 	unsigned kept = 0;
-	if (!find_teams(calling, request, error) || !read_kept(calling, fit->kept, &kept, error) ||
-	    (has_providers(fit->policy) && !search(calling, kept, error)))
+	if (!find_teams(calling, request, error) || !read_kept(calling, fit->kept, &kept, error))
+		return NULL;
+	if (has_providers(fit->policy) &&
+	    !(calling->search =
+		      rf_search_settings(&calling->judge, calling->today->policy, calling->teams, kept, error)))
+		return NULL;
+	if (!conclude(calling, request, error) || !raise_tiers_for_teams(calling, request, error))
 		return NULL;
 	calling->quotas = rf_shared_quotas(calling->result->policy);
-	return !calling->teams || !calling->quotas->len || divide(calling, request, error) ? g_steal_pointer(&calling)
-											   : NULL;
+	return !calling->division || finish_division(calling, error) ? g_steal_pointer(&calling) : NULL;
 }
 
 void rf_calling_free(rf_calling *calling)

@@ -214,6 +214,25 @@ rf_search *rf_search_settings(const struct rf_judge *judge, const rf_policy *pol
 	return g_steal_pointer(&search);
 }
 
+const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, const rf_teams *teams, rf_search *search,
+				    GError **error)
+{
+	const rf_settings *settings = search->settings;
+	struct rf_setting_choice higher = search->best->choice;
+	for (int index = 0; index < settings->count; index++) {
+		if (settings->all[index].kind != RF_SETTING_TIER)
+			continue;
+		int tier = MIN(rf_tier_of_value(settings, index, higher.value[index]) + 1,
+			       settings->all[index].values - 1);
+		higher.value[index] = (uint8_t)rf_value_of_tier(settings, index, tier);
+	}
+	g_autoptr(GArray) choices = choices_new(&higher);
+	if (!try_choices(&(struct searcher){ judge, teams, search, settings }, choices, NULL, error))
+		return NULL;
+	const rf_tried *tried = find_tried(search, &higher);
+	return tried ? tried : search->best;
+}
+
 void rf_search_free(rf_search *search)
 {
 	if (!search)

@@ -13,6 +13,7 @@ struct rf_trade {
 	struct rf_share price; /* of the log's calls */
 	struct rf_share fee; /* of the providers' tiers, for a month */
 	bool passes;
+	enum rf_target missed; /* if it does not, the first target that it misses */
 };
 
 struct rf_trade rf_trade_of(const rf_judged *judged);
@@ -39,6 +40,9 @@ typedef struct rf_search {
 /* It borrows the policy. With `teams`, which may be NULL, each candidate gives every team all of each quota. */
 rf_search *rf_search_settings(const struct rf_judge *judge, const rf_policy *policy, const rf_teams *teams,
 			      unsigned kept, GError **error);
+/* The best with each provider one tier higher, where it has one; NULL on an error, and the best itself if none has. */
+const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, const rf_teams *teams, rf_search *search,
+				    GError **error);
 void rf_search_free(rf_search *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_search, rf_search_free)
 

@@ -24,7 +24,14 @@ struct rf_trade rf_trade_of(const rf_judged *judged)
 				  rf_outcome_queue_us(outcome, 95),
 				  rf_outcome_queue_us(outcome, 100),
 				  outcome->price,
-				  .passes = judged->passes };
+				  .passes = judged->passes,
+				  .missed = RF_TARGET_LOST };
+	g_autoptr(GPtrArray) failures = rf_scorecard_first_failures(judged->card);
+	for (guint index = failures->len; index-- > 0 && !judged->is_too_late;) {
+		trade.missed = ((const struct rf_score *)failures->pdata[index])->target;
+		if (trade.missed == RF_TARGET_LOST)
+			break;
+	}
 	const GPtrArray *providers = judged->policy->outbound->providers;
 	for (guint index = 0; index < providers->len; index++) {
 		const rf_provider *provider = providers->pdata[index];

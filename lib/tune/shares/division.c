@@ -55,7 +55,23 @@ static int64_t wanted(const struct divider *divider, const struct rf_divided_quo
 	return MIN(MAX(count, today), whole);
 }
 
-/* Divides `level` hundredths of a quota: first to meet the needs, and what is left to add the margins. */
+/* The stages of a division. Each hands out what the one before has left. */
+enum stage { NEEDS, MARGINS, SURPLUS };
+
+static int64_t claimed(const struct divider *divider, const struct rf_divided_quota *quota,
+		       const struct rf_team_part *part, enum stage stage, int64_t factor)
+{
+	int64_t whole = quota->shared.rule.rate.count;
+	if (part->is_fixed && part->today)
+		return 0;
+	if (stage == NEEDS)
+		return MIN(part->need, whole);
+	bool stays = factor == 1 && today_covers(quota, part, part->need);
+	return stage == SURPLUS && !stays ? whole : wanted(divider, quota, part, factor);
+}
+
+/* Divides `level` hundredths of a quota. The surplus is only what the quota itself has left, and goes to limits that
+ * change. */
 static void divide(const struct divider *divider, const struct rf_divided_quota *quota, int64_t level, int64_t factor,
 		   int64_t *counts)
 {
@@ -66,21 +82,20 @@ static void divide(const struct divider *divider, const struct rf_divided_quota 
 	g_autofree struct rf_claim *claims = g_new(struct rf_claim, divider->team_count);
 	for (guint team = 0; team < divider->team_count; team++) {
 		const struct rf_team_part *part = &quota->parts[team];
-		int64_t least = part->is_fixed && part->today ? MIN(count_today(quota, part), whole) : part->floor;
-		claims[team] =
-			(struct rf_claim){ rf_team_weight(rf_team_at(divider->division->teams, team)), least,
-					   part->is_fixed && part->today ? least : CLAMP(part->need, least, whole) };
+		claims[team].weight = rf_team_weight(rf_team_at(divider->division->teams, team));
+		claims[team].share = part->is_fixed && part->today ? MIN(count_today(quota, part), whole) : part->floor;
 	}
-	rf_divide_fairly(total, claims, divider->team_count);
-	for (guint team = 0; team < divider->team_count; team++) {
-		struct rf_claim *claim = &claims[team];
-		bool may_grow =
-			claim->share == claim->most && !(quota->parts[team].is_fixed && quota->parts[team].today);
-		claim->least = claim->share;
-		claim->most = may_grow ? MAX(claim->share, wanted(divider, quota, &quota->parts[team], factor))
-				       : claim->share;
+	bool is_met = true;
+	for (enum stage stage = NEEDS; is_met && stage <= SURPLUS; stage++) {
+		for (guint team = 0; team < divider->team_count; team++) {
+			claims[team].least = claims[team].share;
+			claims[team].most =
+				MAX(claims[team].share, claimed(divider, quota, &quota->parts[team], stage, factor));
+		}
+		rf_divide_fairly(stage == SURPLUS ? whole : total, claims, divider->team_count);
+		for (guint team = 0; team < divider->team_count; team++)
+			is_met &= claims[team].share == claims[team].most;
 	}
-	rf_divide_fairly(total, claims, divider->team_count);
 	for (guint team = 0; team < divider->team_count; team++) {
 		const struct rf_team_part *part = &quota->parts[team];
 		int64_t share = claims[team].share;
@@ -161,21 +176,36 @@ static rf_policy *policy_at(const struct divider *divider, const int64_t *level_
 	return rf_policy_check(policy, error) ? g_steal_pointer(&policy) : NULL;
 }
 
-/* Whether every team has a limit that keeps its floor, and the limits add up to no more than they may. */
+/* Whether today's limits keep the floors, and add up to no more than they may. */
 static bool today_is_allowed(const struct divider *divider, const struct rf_divided_quota *quota)
 {
 	struct rf_share most = divider->request->oversubscription;
 	int64_t sum = 0, capacities = 0;
 	for (guint team = 0; team < divider->team_count; team++) {
 		const struct rf_team_part *part = &quota->parts[team];
-		if (!part->is_fixed && (count_today(quota, part) < part->floor ||
-					(quota->days_seen && count_today(quota, part) < part->need)))
+		/* A replay cannot show that a limit lasts for a period that is longer than the log. */
+		int64_t least = MAX(part->floor, quota->days_seen ? part->need : 0);
+		if (!part->is_fixed &&
+		    (part->today ? count_today(quota, part) < least : part->floor || rf_share_is_set(most)))
 			return false;
 		sum += MAX(count_today(quota, part), 0);
 		capacities += part->today ? rf_capacity_in(&part->today->rule, &quota->shared.rule) : 0;
 	}
 	return !rf_share_is_set(most) || (sum <= times(quota->shared.rule.rate.count, most) &&
 					  capacities <= times(rf_rule_capacity(&quota->shared.rule), most));
+}
+
+static bool every_team_has_a_limit(const struct divider *divider)
+{
+	for (guint team = 0; team < divider->team_count; team++) {
+		bool has_one = false;
+		for (size_t index = 0; index < divider->division->quota_count; index++)
+			has_one |= divider->division->quotas[index].parts[team].today ||
+				   divider->division->quotas[index].parts[team].is_fixed;
+		if (!has_one)
+			return false;
+	}
+	return true;
 }
 
 /* Makes a policy the result if it meets the targets. Returns false on an error. */
@@ -195,6 +225,8 @@ static bool try_today(const struct divider *divider, GError **error)
 	for (size_t index = 0; index < division->quota_count; index++)
 		if (!today_is_allowed(divider, &division->quotas[index]))
 			return true;
+	if (!every_team_has_a_limit(divider))
+		return true;
 	rf_policy *policy = rf_policy_copy(divider->policy);
 	g_autoptr(GArray) quotas = rf_shared_quotas(divider->policy);
 	bool is_changed = hold_limits(division->teams, policy, quotas);
@@ -310,6 +342,7 @@ static void note_limits(const struct divider *divider, struct rf_divided_quota *
 		int64_t count = rf_rate_in(rule, &quota->shared.rule);
 		int64_t own = rf_rule_has_burst(rule) ? count : part->share;
 		quota->limits += count;
+		quota->limited_teams++;
 		part->is_lifted =
 			!part->is_fixed && count != count_today(quota, part) &&
 			(rf_rule_has_burst(rule) ? rf_capacity_for_part(&quota->shared, own) : own) <

@@ -42,7 +42,7 @@ struct rf_divided_quota {
 	struct rf_shared_quota shared; /* its rule has the decimals of the amounts */
 	struct rf_team_part *parts; /* by team */
 	int64_t need; /* of all the teams */
-	int64_t limits; /* of all the teams that have one */
+	int64_t limits, limited_teams; /* the sum of the teams' limits, and how many have one */
 	int64_t days_seen; /* not 0 if its period outlasts the log: needs are scaled up from so many days */
 };
 

@@ -1,0 +1,109 @@
+#!/usr/bin/env bash
+# Searching for a provider's tier, a chain's order and the client's settings.
+# shellcheck source=tests/support/tap.bash
+. "$(dirname "$0")/../../support/tap.bash"
+
+# Ten calls at once, of a second and 1,000 tokens each.
+{
+	echo time,caller,duration_ms,tokens
+	for _ in {1..10}; do echo 2026-03-02T10:00:00.500Z,app,1000,1000; done
+} >ten.csv
+
+search() {
+	ratefit recommend ten.csv --policy p.yaml --json "$@" 2>/dev/null
+}
+changed='(.changes[] | .setting + "=" + .to)'
+
+# tiers TIER TARGETS [PROVIDER'S KEYS]
+tiers() {
+	cat >p.yaml <<POLICY
+providers:
+  llm:
+    retries: 0
+    tier: $1
+    tiers:
+      small: {limits: [{algorithm: fixed-window, rate: 2/min}]}
+      medium: {limits: [{algorithm: fixed-window, rate: 5/min}], fee: 50}
+      large: {limits: [{algorithm: fixed-window, rate: 10/min}], fee: 200}
+      huge: {limits: [{algorithm: fixed-window, rate: 100/min}], fee: 900}
+    ${3:-}
+chains: {default: [llm]}
+targets: {rejection: 100%, $2}
+POLICY
+}
+
+tiers small 'lost: 0%, latency_max: 5s'
+has_values "only ten a minute serve all at once" "$(search --write-policy new.yaml)" .passed true "$changed" tier=large \
+	'(.candidates[0] | .is, .lost)' 'today 8' '(.candidates[1] | .is, .lost, .latency_max_s, .fee)' 'recommended 0 1 200'
+step "the written policy passes check" ratefit check ten.csv --policy new.yaml
+tiers huge 'lost: 0%, latency_max: 5s'
+has_values "a tier that is too large is lowered" "$(search)" "$changed" tier=large
+tiers large 'lost: 0%, latency_max: 5s'
+succeeds "the right one is kept" "keep the policy as it is" recommend ten.csv --policy p.yaml
+tiers small 'lost: 50%, latency_max: 5s'
+has_values "half may be lost on a cheaper one" "$(search)" "$changed" tier=medium
+
+# On medium the second five wait for the next minute, 59.5 s later. On small the last two would wait four minutes.
+tiers medium 'lost: 0%, latency_max: 70s'
+has_values "waiting can save a tier" "$(search)" .passed true '(.changes | length)' 1 '.policy.providers.llm.tier' medium
+tiers small 'lost: 0%, latency_max: 10min'
+has_values "or two, if that is allowed" "$(search)" .passed true '.policy.providers.llm.tier' small
+tiers small 'lost: 0%'
+result=$(search)
+has_values "but not by default" "$result" .passed true .late_after_s 60 '(.policy.providers.llm.tier != "small")' true
+
+tiers small 'lost: 0%, latency_max: 5s'
+run ratefit recommend ten.csv --policy p.yaml --keep tier --write-policy none.yaml
+is "a miss exits with 1, and writes no file" "$status $(find . -name none.yaml | wc -l)" "1 0"
+has "and it says so first" "$stdout" "Nothing that was tried meets every target."
+refused "an unknown setting" "'teir' is no team, and no setting" recommend ten.csv --policy p.yaml --keep teir
+refused "an option of the refit" "--cover is for fitting callers' limits" recommend ten.csv --policy p.yaml --cover 90%
+refused "the report refuses providers" "all its limits are providers'" report ten.csv --policy p.yaml -o report.html
+tiers small 'lost: 0%, latency_max: 5s' 'own_limits: [{algorithm: fixed-window, rate: 1/min}]'
+has_values "our limiter stays half of the tier" "$(search)" "$changed" tier=huge '.policy.providers.llm.own_limits[0].rate' 50/min
+
+# The provider runs two calls at a time.
+cat >p.yaml <<'POLICY'
+providers: {llm: {limits: [{algorithm: concurrency, max: 2}]}}
+chains: {default: [llm]}
+clients: none
+targets: {rejection: 0%, lost: 0%}
+POLICY
+has_values "two workers are never refused" "$(search)" "$changed" workers=2 '.candidates[1].latency_max_s' 5
+sed -i 's/clients: none/clients: none pinned/' p.yaml
+has_values "a pinned client stays" "$(search)" .passed false '(.changes | length)' 0
+
+# space TIER ORDER ATTEMPTS LOST LATENCY. The dear provider costs three times as much.
+space() {
+	cat <<POLICY
+costs: {cheap: {tokens: 0.001}, dear: {tokens: 0.003}}
+providers:
+  a:
+    price: cheap
+    tier: t$1
+    tiers: {t0: {limits: [rate=1/s burst=1]}, t1: {limits: [rate=2/s burst=3]}, t2: {limits: [rate=9/s burst=9]}}
+  b: {price: dear, limits: [rate=1/s burst=2]}
+chains: {default: {providers: [$2], retries: 0}}
+clients: backoff attempts=$3
+targets: {rejection: 100%, lost: $4, latency_max: $5}
+POLICY
+}
+
+# Every tier, order and number of attempts, through simulate. Each line is: tier, lost, the longest latency, the price.
+for tier in 0 1 2; do
+	for order in a,b b,a; do
+		space $tier $order 1 0% 1h >all.yaml
+		ratefit simulate ten.csv --policy all.yaml --json --clients={'backoff attempts=1','backoff attempts=2','backoff attempts=3','backoff attempts=5','backoff attempts=8'} 2>/dev/null
+	done
+done | jq -r '.candidates[] | [.lost, .latency_max_s, .price] | @tsv' >all.tsv
+is "the brute force has the whole space" "$(wc -l <all.tsv)" 30
+space 0 b,a 1 0% 1h >p.yaml
+for targets in '0 1' '0 2' '0 4' '0 60' '3 1' '3 2' '6 1'; do
+	read -r lost latency <<<"$targets"
+	is "the cheapest call with $lost lost and $latency s" \
+		"$(search --keep retries,cap,pace,workers,rate,deadline --target "lost=${lost}0%" --target "latency_max=${latency}s" |
+			jq 'select(.passed) | .replay | .price / (10 - .lost) * 1000 | round')" \
+		"$(awk -v lost="$lost" -v latency="$latency" '$1 <= lost && $2 <= latency { printf "%.0f\n", $3 / (10 - $1) * 1000 }' all.tsv |
+			sort -n | head -n 1)"
+done
+finish
