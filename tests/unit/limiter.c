@@ -261,6 +261,9 @@ static struct rf_rule draw_rule(const struct tested_algorithm *tested, uint64_t 
 		rule.align = draw(seed, 2) ? RF_ALIGN_EPOCH : RF_ALIGN_FIRST_USE;
 	if (takes & RF_TAKES_COUNT_REFUSED)
 		rule.count_refused = draw(seed, 2);
+	/* Decimals change how a limiter counts, but no verdict. Only GCRA stops rounding its interval. */
+	if (!tested->algorithm->counts_whole && tested->model != gcra && draw(seed, 3) == 0)
+		rule.decimals = 2;
 	return rule;
 }
 
@@ -397,11 +400,12 @@ static void test_extremes(void)
 	static const int64_t periods_us[] = { 1, RF_SECOND_US, RF_DAY_US, RF_MOST_PERIOD_US };
 	for (const struct rf_algorithm *const *algorithm = rf_algorithms; *algorithm; algorithm++) {
 		int loaded = 0;
-		for (int i = 0; i < 3 * 3 * 4 * 2; i++) {
+		for (int i = 0; i < 3 * 3 * 4 * 2 * 2; i++) {
 			struct rf_rule rule = rf_rule_of(*algorithm);
 			rule.rate = (struct rf_rate){ counts[i % 3], periods_us[i / 9 % 4] };
 			rule.burst = rule.max = counts[i / 3 % 3];
-			rule.on_completion = i >= 36 && ((*algorithm)->takes & RF_TAKES_COMPLETION);
+			rule.on_completion = i / 36 % 2 && ((*algorithm)->takes & RF_TAKES_COMPLETION);
+			rf_rule_refine(&rule, i < 72 ? 0 : 12);
 			struct rf_limiter limiter;
 			if (rf_limiter_init(&limiter, &rule, NULL, NULL)) {
 				check_extremes(&limiter);
