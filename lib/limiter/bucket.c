@@ -23,7 +23,7 @@ bool rf_bucket_prepare(struct rf_limiter *limiter, GError **error)
 struct rf_verdict rf_bucket_peek(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
 	if (G_UNLIKELY(limiter->is_wide))
-		return rf_budget_verdict(limiter, rf_wide_bucket_used(limiter, state, now_us), cost);
+		return rf_wide_bucket_peek(limiter, state, now_us, cost);
 	return rf_budget_verdict(limiter, rf_bucket_used(limiter, state, now_us), cost);
 }
 
@@ -56,6 +56,7 @@ int64_t rf_bucket_retry_after(const struct rf_limiter *limiter, const void *stat
 rf_int128 rf_bucket_allowance(const struct rf_limiter *limiter, int64_t span_us)
 {
 	if (limiter->is_wide)
-		return limiter->most_cost + (rf_int128)span_us * limiter->rule.rate.count / limiter->rule.rate.period_us;
+		return limiter->most_cost +
+		       (rf_int128)span_us * limiter->rule.rate.count / limiter->rule.rate.period_us;
 	return (limiter->capacity + (rf_int128)span_us * limiter->refill_ticks) / limiter->ticks_per_cost;
 }

@@ -29,7 +29,8 @@ rf_int128 rf_bucket_allowance(const struct rf_limiter *limiter, int64_t span_us)
 
 /* The operations above turn to these for a limiter that `is_wide`. */
 bool rf_wide_bucket_prepare(struct rf_limiter *limiter, GError **error);
-int64_t rf_wide_bucket_used(const struct rf_limiter *limiter, const void *state, int64_t now_us);
+struct rf_verdict rf_wide_bucket_peek(const struct rf_limiter *limiter, const void *state, int64_t now_us,
+				      int64_t cost);
 void rf_wide_bucket_commit(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t cost, bool admitted);
 /* The wait until no more than `most_used` is in use. */
 int64_t rf_wide_bucket_wait_us(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t most_used);

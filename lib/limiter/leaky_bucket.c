@@ -10,11 +10,22 @@ static bool prepare(struct rf_limiter *limiter, GError **error)
 	return rf_bucket_prepare(limiter, error);
 }
 
+static __attribute__((noinline)) struct rf_verdict peek_wide(const struct rf_limiter *limiter, const void *state,
+							     int64_t now_us, int64_t cost)
+{
+	struct rf_verdict verdict = rf_wide_bucket_peek(limiter, state, now_us, cost);
+	if (rf_admits(verdict) && verdict.used > 0)
+		verdict.delay_us = rf_wide_bucket_wait_us(limiter, state, now_us, 0);
+	return verdict;
+}
+
 static struct rf_verdict peek(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
-	struct rf_verdict verdict = rf_bucket_peek(limiter, state, now_us, cost);
+	if (G_UNLIKELY(limiter->is_wide))
+		return peek_wide(limiter, state, now_us, cost);
+	struct rf_verdict verdict = rf_budget_verdict(limiter, rf_bucket_used(limiter, state, now_us), cost);
 	if (rf_admits(verdict) && verdict.used > 0)
-		verdict.delay_us = limiter->is_wide ? rf_wide_bucket_wait_us(limiter, state, now_us, 0) : rf_ceil_div(verdict.used, limiter->refill_ticks);
+		verdict.delay_us = rf_ceil_div(verdict.used, limiter->refill_ticks);
 	return verdict;
 }
 

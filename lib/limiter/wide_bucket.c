@@ -29,13 +29,13 @@ static struct wide_bucket refilled(const struct rf_limiter *limiter, const struc
 	return (struct wide_bucket){ { (int64_t)used, now_us }, (int64_t)(regained % rate.period_us) };
 }
 
-int64_t rf_wide_bucket_used(const struct rf_limiter *limiter, const void *state, int64_t now_us)
+struct rf_verdict rf_wide_bucket_peek(const struct rf_limiter *limiter, const void *state, int64_t now_us, int64_t cost)
 {
 	struct wide_bucket bucket = refilled(limiter, state, now_us);
 	if (bucket.whole.used > limiter->most_cost)
-		return limiter->capacity;
-	return bucket.whole.used * limiter->ticks_per_cost -
-	       (int64_t)((rf_int128)bucket.regained * limiter->ticks_per_cost / limiter->rule.rate.period_us);
+		return rf_budget_verdict(limiter, limiter->capacity, cost);
+	rf_int128 regained = (rf_int128)bucket.regained * limiter->ticks_per_cost / limiter->rule.rate.period_us;
+	return rf_budget_verdict(limiter, bucket.whole.used * limiter->ticks_per_cost - (int64_t)regained, cost);
 }
 
 void rf_wide_bucket_commit(const struct rf_limiter *limiter, void *state, int64_t now_us, int64_t cost, bool admitted)

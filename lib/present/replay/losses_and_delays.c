@@ -15,6 +15,11 @@ void rf_say_losses(const rf_outcome *outcome, rf_node *parent)
 	if (!has_providers)
 		rf_describe_loss_causes(outcome, parent);
 	rf_say_path(outcome, parent);
+	rf_say_oversized(outcome, parent);
+}
+
+void rf_say_oversized(const rf_outcome *outcome, rf_node *parent)
+{
 	int64_t oversized = rf_outcome_oversized_requests(outcome);
 	if (oversized)
 		rf_say(parent, RF_CAUTION,

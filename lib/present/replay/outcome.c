@@ -1,6 +1,7 @@
 /* Presents a replay's outcome: its verdict, its totals, and the tables of candidates, tiers, limits and routes. */
 #include "present/replay/outcome.h"
 
+#include "present/replay/losses_and_delays.h"
 #include "present/replay/path.h"
 #include "present/replay/totals.h"
 #include "result/table_builder.h"
@@ -328,6 +329,7 @@ static void say_losses_and_utilization(const rf_outcome *outcome, rf_node *paren
 	struct rf_share bound = outcome->policy->targets.utilization_p95;
 	if (outcome->provider_count == 0)
 		rf_describe_losses(outcome, parent);
+	rf_say_oversized(outcome, parent);
 	if (rf_outcome_misses_utilization(outcome))
 		rf_say(parent, RF_CAUTION, "Utilization p95 reaches %s, above the target of %s.",
 		       rf_share_words(rf_outcome_utilization_p95_bp(outcome), RF_FULL_BP).text,

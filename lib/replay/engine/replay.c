@@ -189,14 +189,13 @@ static bool run_pass(struct replay *replay, const struct rf_candidate *candidate
 	pass.partition_of = partition_of;
 	pass.scratch_new = new_engine;
 	pass.scratch_free = (GDestroyNotify)rf_engine_free;
-	if (!rf_trace_run(rf_caller_facts_input(replay->facts)->trace, &pass, error))
-		return false;
+	bool ran = rf_trace_run(rf_caller_facts_input(replay->facts)->trace, &pass, error);
 	for (guint i = 0; i < replay->storage->compiled_policies->len; i++)
 		if (!rf_compiled_policy_check(replay->storage->compiled_policies->pdata[i], error))
 			return false;
-	if (replay->observer)
+	if (ran && replay->observer)
 		copy_to_observer(replay);
-	return true;
+	return ran;
 }
 
 GPtrArray *rf_replay(rf_caller_facts *facts, const struct rf_candidate *candidates, size_t count,

@@ -166,7 +166,8 @@ bool rf_trials_pass(const rf_trials *trials, struct rf_pass pass, GError **error
 	outer.partition_of = trials->partition_of;
 	outer.scratch_new = new_runner;
 	outer.scratch_free = free_runner;
-	return rf_trace_run(trials->input->trace, &outer, error) && rf_compiled_policy_check(trials->compiled, error);
+	bool ran = rf_trace_run(trials->input->trace, &outer, error);
+	return rf_compiled_policy_check(trials->compiled, error) && ran;
 }
 
 static bool size_limiter(const rf_trial_runner *runner, struct rf_limit_set *limit_set, uint32_t index,

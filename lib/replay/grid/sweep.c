@@ -165,13 +165,14 @@ static bool run_pass(rf_sweep *sweep, GError **error)
 				.tally_count = sweep->ranks_callers,
 				.scratch_new = new_grid_run,
 				.scratch_free = rf_grid_run_free };
-	if (!rf_trace_run(sweep->setup->input->trace, &pass, error))
+	bool ran = rf_trace_run(sweep->setup->input->trace, &pass, error);
+	if (!rf_compiled_policy_check(sweep->setup->compiled, error) || !ran)
 		return false;
 	if (sweep->ranks_callers) {
 		memset(sweep->worst_callers, 0, pass.maxima_bytes);
 		rf_tally_each(&placed, place_tallied_caller, sweep);
 	}
-	return rf_compiled_policy_check(sweep->setup->compiled, error);
+	return true;
 }
 
 rf_sweep *rf_sweep_run(rf_caller_facts *facts, const struct rf_sweep_request *request, GError **error)

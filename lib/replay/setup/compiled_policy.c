@@ -479,5 +479,11 @@ const uint32_t *rf_compiled_policy_partitions(const rf_compiled_policy *compiled
 
 bool rf_compiled_policy_check(const rf_compiled_policy *compiled, GError **error)
 {
-	return rf_route_finder_check(compiled->classifier->routes, error) && rf_check_limit_costs(compiled, error);
+	GError *found = NULL;
+	if (rf_route_finder_check(compiled->classifier->routes, &found) && rf_check_limit_costs(compiled, &found))
+		return true;
+	/* A shard's pass ends in a pause, and no later step sees these requests. So this error replaces the pass's. */
+	g_clear_error(error);
+	g_propagate_error(error, found);
+	return false;
 }

@@ -301,7 +301,8 @@ static bool run_pass(const rf_grid_setup *setup, GArray *measurements, bool pers
 				.maxima_bytes = job.worst_caller_words * sizeof(int64_t),
 				.scratch_new = new_scratch,
 				.scratch_free = free_scratch };
-	if (!rf_trace_run(setup->input->trace, &pass, error) || !rf_compiled_policy_check(setup->compiled, error))
+	bool ran = rf_trace_run(setup->input->trace, &pass, error);
+	if (!rf_compiled_policy_check(setup->compiled, error) || !ran)
 		return false;
 	collect(of_many, &pass);
 	collect(of_one, &pass);

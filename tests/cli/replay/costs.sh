@@ -51,7 +51,7 @@ cp policy.yaml bucket.yaml
 is "sweep takes and gives decimals" \
 	"$(ratefit sweep log.csv --cost response_cost --rate 0.75/min --burst 2.5,0.6 --json 2>/dev/null |
 		jq -r '[.candidates[] | .rate, .burst, .allowance, .refused] | join(" ")')" "0.75/min 2.5 3.25 1 0.75/min 0.6 1.35 3"
-is "a remedy is in cents" "$(ratefit why log.csv --caller a --policy bucket.yaml --json 2>/dev/null | grep -o -m1 'burst=3[0-9.]*')" burst=3.73
+is "a remedy is in cents" "$(ratefit why log.csv --caller a --policy bucket.yaml --json 2>/dev/null | grep -o -m1 'burst=3[0-9.]*')" burst=3.72
 is "explain gives decimals" "$(ratefit explain --policy bucket.yaml --json | jq '.limits[0].per_minute')" 3.25
 
 # Each call takes 10 s. The first uses 100 of its 800; the fourth uses 900 of its 200.
@@ -81,6 +81,14 @@ has "a refit takes 3.00 times its margin, and rounds up" "$(grep -v '#' fitted.y
 has "a gateway that cannot weigh leaves the limit out" "$(ratefit export nginx --policy policy.yaml 2>&1)" \
 	"counts requests, not the cost 'response_cost'"
 
+# Three calls at once reserve 0.06 each, and cost 0.0045 each.
+log time,caller,path,duration_ms,prompt_tokens,completion_tokens 3*1.001,a,/mini,9000,1000,100
+echo "{$routes, costs: {$usd}, targets: {rejection: 0%, utilization_p95: none},
+  limits: [{$day: 0.10/day, cost: usd, reserve: 0.06, per: all}]}" >policy.yaml
+ratefit recommend log.csv --policy policy.yaml --margin 1.2 --write-policy fitted.yaml >/dev/null 2>&1
+has "a refit leaves room for the reserves" "$(cat fitted.yaml)" "is 0.20 usd/day"
+is "and its file has the same costs" "$(verdicts "$(cat fitted.yaml)") $(left)" "AAA 0.19 0.13 0.07"
+
 traps() {
 	echo "$1" >policy.yaml
 	ratefit explain --policy policy.yaml --json | jq -r '.traps[].message'
@@ -89,5 +97,7 @@ has "explain finds the call that never passes" "$(traps "{$routes, costs: {$usd}
 	"A call on opus with more than 50,000 prompt_tokens is above the capacity of 0.75 usd"
 has "and the reserve" "$(traps "limits: [{$reserving: 1001}]")" "A request reserves 1,001, above the capacity of 1,000"
 has "and a budget that calls in flight overspend" "$(traps "limits: [{$day: 5/day, cost: usd, charge: completion}]")" "Add a reserve"
-lacks "limits of different costs are not compared" "$(traps "limits: [{rate: 5/min, cost: usd}, {rate: 1M/min, cost: tokens}]")" "never bind"
+is "only limits of one cost are compared" \
+	"$(traps "limits: [{rate: 5.5/min, cost: usd}, {rate: 1M/min, cost: tokens}, {rate: 6/min, cost: usd}]")" \
+	"It can never bind: 5.50 usd/min with bursts of 5.50 always refuses first. Lower it, or remove it."
 finish

@@ -97,6 +97,9 @@ awk -F, 'BEGIN { print "time,caller,model,status,prompt_tokens,response_cost"
 		printf "%.1f,c%d,gpt-%d,%d,%d,%.6f\n", 1800000000 + i * i / 99, i % 7, i % 2, i % 9 ? 200 : 429, i % 9 * i, i % 9 / 7e3 }' >tokens.csv
 same "the peaks of tokens and dollars" audit tokens.csv
 same "a limit on dollars" simulate tokens.csv --limit 'fixed-window rate=0.002/min cost=response_cost'
+echo '{routes: {zero: {model: gpt-0}}, costs: {usd: {routes: {zero: {response_cost: 1}}}}, limits: [{rate: 1/min, cost: usd}]}' >unpriced.yaml
+run sharded simulate tokens.csv --policy unpriced.yaml
+has "a shard that meets a call with no price fails" "$stderr" "has no weights"
 same sweep sweep logs --rate 10/min,1/s --burst 5,20
 same "simulate with clients" simulate logs --policy limits.yaml --clients 'backoff attempts=3 jitter=full'
 same "a limit by org" simulate logs --limit 'token-bucket rate=20/min burst=15 per=org'

@@ -32,7 +32,7 @@ needs --burst|--rate 1/s
 --rate|--rate 1/s,fast --burst 1
 --rate|--rate 0/s --burst 1
 admits nothing|--rate 1/s --burst 0
---cost|--rate 1/s --burst 1 --cost free
+--cost|--rate 1/s --burst 1 --cost 2
 CASES
 run ratefit sweep log.csv --rate "$(seq -s, -f %g/s 300)" --burst "$(seq -s, 300)"
 has "too large a grid is refused" "$stderr" "65,536"
