@@ -133,6 +133,7 @@ chains:
 END
 printf '%s\n' time,caller,method,duration,prompt_tokens,completion_tokens 180000000{0,2,4},search,GET,1s,2000,0 >teams.csv
 run ratefit export litellm --policy limits.yaml --key team teams.csv
+# shellcheck disable=SC2016 # the name is not to be expanded
 is "with --key team, each caller of the policy and the logs is a team, and its name stays text" \
 	"$(sed -n 's/^  - \({"path"\)/\1/p' <<<"$stdout" | jq -ac .body)" \
 	'{"team_id":"search","tpm_limit":6000,"max_budget":12.5,"budget_duration":"1d"}
