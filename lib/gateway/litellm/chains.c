@@ -6,7 +6,6 @@
 #define LONGEST_WAIT_US RF_MINUTE_US
 #define WEIGHT_DECIMALS 3
 #define MOST_WEIGHT 1000000
-#define ANY_MODEL "*"
 
 struct chain_builder {
 	struct rf_litellm *litellm;
@@ -143,7 +142,7 @@ static const rf_yaml *fallbacks_of(struct rf_litellm *litellm, const char *model
 		const rf_yaml *entry = rf_litellm_expect(litellm, rf_yaml_at(list, i), RF_YAML_MAP);
 		if (rf_yaml_get(entry, model))
 			return rf_yaml_get(entry, model);
-		general = rf_yaml_get(entry, ANY_MODEL) ? rf_yaml_get(entry, ANY_MODEL) : general;
+		general = rf_yaml_get(entry, RF_LITELLM_ANY_MODEL) ? rf_yaml_get(entry, RF_LITELLM_ANY_MODEL) : general;
 	}
 	return last_resort ? last_resort : general;
 }
@@ -231,7 +230,7 @@ static GPtrArray *list_models(struct rf_litellm *litellm)
 	for (size_t i = 0; i < rf_yaml_length(fallbacks); i++) {
 		const rf_yaml *entry = rf_yaml_at(fallbacks, i);
 		const char *model = rf_yaml_length(entry) ? rf_yaml_at(entry, 0)->key : NULL;
-		if (model && !g_str_equal(model, ANY_MODEL) && group_of(litellm, model))
+		if (model && !g_str_equal(model, RF_LITELLM_ANY_MODEL) && group_of(litellm, model))
 			g_ptr_array_add(models, (void *)model);
 	}
 	g_ptr_array_extend(models, litellm->limited_models, NULL, NULL);
@@ -257,10 +256,10 @@ void rf_litellm_add_chains(struct rf_litellm *litellm)
 	if (litellm->deployments->len)
 		litellm->policy->written.chains = rf_yaml_new(RF_YAML_MAP);
 	for (size_t i = 0; i < models->len; i++) {
-		if (g_str_equal(models->pdata[i], ANY_MODEL) && group_of(litellm, ANY_MODEL) &&
+		if (g_str_equal(models->pdata[i], RF_LITELLM_ANY_MODEL) && group_of(litellm, RF_LITELLM_ANY_MODEL) &&
 		    !rf_yaml_get(litellm->policy->written.chains, "default"))
-			add_chain(litellm, "default", ANY_MODEL);
-		else if (!g_str_equal(models->pdata[i], ANY_MODEL))
+			add_chain(litellm, "default", RF_LITELLM_ANY_MODEL);
+		else if (!g_str_equal(models->pdata[i], RF_LITELLM_ANY_MODEL))
 			add_route(litellm, models->pdata[i]);
 	}
 	note_other_checks(litellm);

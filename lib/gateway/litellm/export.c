@@ -55,11 +55,28 @@ static void copy_keys(rf_yaml *to, const rf_yaml *from, const char *keys, bool a
 			rf_yaml_add(to, rf_yaml_at(from, i)->key, rf_yaml_copy(rf_yaml_at(from, i)));
 }
 
+static void count_models_apart(struct rf_export *export, const rf_yaml *provider)
+{
+	const rf_yaml *limits = rf_yaml_get(provider, "own_limits");
+
+	for (size_t i = 0; i < rf_yaml_length(limits); i++) {
+		if (!RF_ONE_OF(rf_yaml_get_text(rf_yaml_at(limits, i), "name"), "rpm", "tpm"))
+			continue;
+		rf_yaml_add_text((rf_yaml *)rf_yaml_at(limits, i), "per", "route");
+		rf_export_note(
+			export, NULL,
+			"%s: each of its models gets the whole rpm and tpm, since LiteLLM counts them apart (to divide "
+			"them, write a provider for each model)",
+			provider->key);
+	}
+}
+
 /* A provider itself stays as the policy has it. What stands in front of it is LiteLLM's. */
 static rf_yaml *providers_as_run(struct rf_export *export, const rf_policy *imported)
 {
 	static const char own_keys[] = "limits tiers tier price duration failures incidents";
 	const rf_yaml *written = export->policy->written.providers;
+	const GPtrArray *chains = rf_litellm_chains(export);
 	rf_yaml *providers = rf_yaml_new(RF_YAML_MAP);
 
 	for (size_t i = 0; i < rf_yaml_length(written); i++) {
@@ -70,6 +87,8 @@ static rf_yaml *providers_as_run(struct rf_export *export, const rf_policy *impo
 		copy_keys(provider, rf_yaml_get(imported->written.providers, name), own_keys, false);
 		if (rf_yaml_get(provider, "own_limits"))
 			copy_keys(provider, rf_yaml_at(written, i), "counters", true);
+		if (rf_litellm_has_several_models(export->policy, chains, (uint32_t)i))
+			count_models_apart(export, provider);
 		if (find_provider(imported, name))
 			note_provider(export, find_provider(export->policy, name), find_provider(imported, name));
 		else
@@ -88,9 +107,13 @@ static rf_yaml *chains_as_run(struct rf_export *export, const rf_policy *importe
 		const rf_chain *chain = wanted->pdata[i];
 		const char *model = rf_litellm_chain_model(policy, chain, 0);
 		const char *name = chain->route >= 0 ? rf_policy_route_name(policy, (size_t)chain->route) : "default";
-		const rf_yaml *run = rf_yaml_get(imported->written.chains, g_str_equal(model, "*") ? "default" : model);
+		const GPtrArray *names = rf_litellm_whole_names(export, model);
+		const rf_yaml *run = rf_yaml_get(imported->written.chains, names->len ? names->pdata[0] : model);
 		int64_t retries = 0;
 
+		run = run ? run
+			  : rf_yaml_get(imported->written.chains,
+					g_str_equal(model, RF_LITELLM_ANY_MODEL) ? "default" : model);
 		rf_yaml_count(rf_yaml_get(run, "retries"), 0, INT64_MAX, &retries, NULL);
 		if (chain->retries != retries)
 			rf_export_note(export, NULL,

@@ -142,7 +142,8 @@ static const char *adjust_tokens(struct rf_export *export, struct rf_exported_li
 	if (!has_weight(policy, name, RF_PROMPT_TOKENS, input) || !has_weight(policy, name, RF_CACHED_TOKENS, -input) ||
 	    !has_weight(policy, name, RF_COMPLETION_TOKENS, type != RF_LITELLM_INPUT) ||
 	    rf_cost_differs_by_route(policy->costs, name))
-		rf_export_note(export, NULL, "in place of the cost %s, LiteLLM counts %s", name, sums[type]);
+		rf_export_note(export, NULL, "in place of the cost %s, LiteLLM charges %s as calls end", name,
+			       sums[type]);
 	return NULL;
 }
 
@@ -164,7 +165,8 @@ static const char *adjust_budget(struct rf_export *export, struct rf_exported_li
 	rf_litellm_limit_budget(exported->limit, &window);
 	if (rf_costs_find(export->policy->costs, exported->limit->cost_name))
 		rf_export_note(export, NULL,
-			       "LiteLLM charges budgets by its own prices, which a replay takes to be the cost %s",
+			       "LiteLLM charges budgets as calls end, by its own prices, which a replay takes to be "
+			       "the cost %s",
 			       exported->limit->cost_name);
 	return NULL;
 }

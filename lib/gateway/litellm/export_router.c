@@ -5,49 +5,20 @@
 #include "gateway/litellm/exporter.h"
 #include "trace/amount.h"
 
-#define ANY_MODEL "*"
 #define DEFAULT_RETRIES 1 /* of a chain that gives none */
 
 struct router {
 	struct rf_export *export;
 	const GPtrArray *providers, *chains;
 	rf_yaml *models, *fallbacks;
-	GHashTable *variables, *taken_variables; /* by provider, the start of its variables' names */
+	GHashTable *variables, *taken_variables; /* by what a variable is for, the start of its name */
 	GHashTable *fallback_groups; /* by a step's signature, the name of its group */
+	GHashTable *with_fallbacks; /* the names that `fallbacks` lists */
+	const char *model; /* that of the chain being written, if it is general; else NULL */
+	bool cools_by_default; /* the router's own rule gives the providers' cooldowns */
 	bool enforces; /* some provider has a rate among its `own_limits` */
 	const struct rf_cooldown *cooldown; /* the first provider's that has one */
 };
-
-static const struct rf_chain_link *link_at(const rf_chain *chain, guint index)
-{
-	return &g_array_index(chain->links, struct rf_chain_link, index);
-}
-
-const GPtrArray *rf_litellm_chains(struct rf_export *export)
-{
-	const rf_outbound *outbound = export->policy->outbound;
-	GPtrArray *chains = rf_config_list(export->config);
-
-	for (guint i = 0; outbound->chains->len == 0 && i < outbound->providers->len; i++) {
-		rf_chain *chain = rf_config_keep(export->config, rf_chain_of(i), (GDestroyNotify)rf_chain_free);
-		chain->route = rf_policy_route_index(export->policy,
-						     ((const rf_provider *)outbound->providers->pdata[i])->name);
-		g_ptr_array_add(chains, chain);
-	}
-	return outbound->chains->len ? outbound->chains : chains;
-}
-
-const char *rf_litellm_chain_model(const rf_policy *policy, const rf_chain *chain, size_t index)
-{
-	const rf_route *route = chain->route >= 0 ? policy->routes->pdata[chain->route] : NULL;
-	const char *const *models = route ? rf_litellm_models_of(route) : NULL;
-
-	if (models || index > 0)
-		return models ? models[index] : NULL;
-	if (!route && policy->outbound->chains->len == 0)
-		return ((const rf_provider *)policy->outbound->providers->pdata[link_at(chain, 0)->provider])->name;
-	return route ? route->name : ANY_MODEL;
-}
 
 static const char *seconds(int64_t time_us, rf_config *config)
 {
@@ -71,11 +42,8 @@ static const char *add_rate(struct router *router, const rf_limit *limit, enum r
 				 rule->rate.period_us != RF_MINUTE_US || rule->reserves ||
 				 rule->on_completion != (unit == RF_LITELLM_TOKENS_UNIT)))
 		rf_export_note(router->export, &(struct rf_exported_limit){ .written = limit },
-			       "it becomes %s %s in each minute of the clock, which decides differently",
-			       rf_count_words(count).text,
-			       unit == RF_LITELLM_TOKENS_UNIT
-				       ? "tokens of prompts and completions, charged as calls end,"
-				       : "requests");
+			       "it becomes %s %s in each minute of the clock", rf_count_words(count).text,
+			       unit == RF_LITELLM_TOKENS_UNIT ? "tokens, charged as calls end," : "requests");
 	return NULL;
 }
 
@@ -177,32 +145,50 @@ static int64_t usual_cooldown_us(const struct rf_cooldown *cooldown)
 	return cooldown->after > 1 ? cooldown->within_us : cooldown->for_us;
 }
 
-static const char *variable_of(struct router *router, const rf_provider *provider, const char *suffix)
+static const char *variable_of(struct router *router, const rf_provider *provider, const char *model,
+			       const char *suffix)
 {
 	rf_config *config = router->export->config;
-	const char *stem = g_hash_table_lookup(router->variables, provider->name);
+	const char *purpose = !model ? provider->name
+				     : rf_config_printf(config, "%s %s", provider->name,
+							g_str_equal(model, RF_LITELLM_ANY_MODEL) ? "default" : model);
+	const char *stem = g_hash_table_lookup(router->variables, purpose);
 
 	if (!stem) {
-		stem = rf_config_unique_name(config, router->taken_variables, provider->name, "provider");
+		stem = rf_config_unique_name(config, router->taken_variables, purpose, "provider");
 		stem = rf_config_keep(config, g_ascii_strup(stem, -1), g_free);
-		g_hash_table_insert(router->variables, provider->name, (void *)stem);
+		g_hash_table_insert(router->variables, (void *)purpose, (void *)stem);
 	}
 	return rf_config_printf(config, RF_LITELLM_ENVIRONMENT "%s%s_%s", g_ascii_isdigit(*stem) ? "_" : "", stem,
 				suffix);
+}
+
+static void add_cooldown(struct router *router, const rf_provider *provider, bool is_spread, rf_yaml *params)
+{
+	const struct rf_cooldown *cooldown = &provider->cooldown;
+
+	if (!router->cooldown || (router->cools_by_default && !is_spread) ||
+	    (cooldown->obeys_retry_after && cooldown->for_us == usual_cooldown_us(router->cooldown)))
+		return;
+	rf_yaml_add_plain(params, "cooldown_time",
+			  seconds(cooldown->after ? cooldown->for_us : 0, router->export->config));
+	if (router->enforces && (rf_yaml_get(params, "rpm") || rf_yaml_get(params, "tpm")) &&
+	    cooldown->for_us != usual_cooldown_us(router->cooldown))
+		rf_export_note(router->export, NULL, "%s: " RF_LITELLM_OWN_COOLDOWN ", which no replay shows",
+			       provider->name);
 }
 
 static void add_deployment(struct router *router, const char *group, const struct rf_chain_link *link)
 {
 	rf_config *config = router->export->config;
 	const rf_provider *provider = router->providers->pdata[link->provider];
-	const struct rf_cooldown *cooldown = &provider->cooldown;
 	rf_yaml *entry = rf_yaml_add(router->models, NULL, rf_yaml_new(RF_YAML_MAP));
 	bool is_spread = link->step_end - link->step_begin > 1;
 
 	rf_yaml_add_text(entry, "model_name", group);
 	rf_yaml *params = rf_yaml_add(entry, "litellm_params", rf_yaml_new(RF_YAML_MAP));
-	rf_yaml_add_text(params, "model", variable_of(router, provider, "MODEL"));
-	rf_yaml_add_text(params, "api_key", variable_of(router, provider, "API_KEY"));
+	rf_yaml_add_text(params, "model", variable_of(router, provider, router->model, "MODEL"));
+	rf_yaml_add_text(params, "api_key", variable_of(router, provider, NULL, "API_KEY"));
 	if (is_spread)
 		rf_yaml_add_count(params, "weight", link->weight);
 	add_limits(router, provider, params);
@@ -211,9 +197,7 @@ static void add_deployment(struct router *router, const char *group, const struc
 		rf_yaml_add_plain(params, "timeout", seconds(provider->timeout_us, config));
 	if (provider->retries != RF_ABSENT && !is_spread)
 		rf_yaml_add_count(params, "num_retries", provider->retries);
-	if (router->cooldown &&
-	    !(cooldown->obeys_retry_after && cooldown->for_us == usual_cooldown_us(router->cooldown)))
-		rf_yaml_add_plain(params, "cooldown_time", seconds(cooldown->after ? cooldown->for_us : 0, config));
+	add_cooldown(router, provider, is_spread, params);
 	rf_yaml *info = rf_yaml_add(entry, "model_info", rf_yaml_new(RF_YAML_MAP));
 	rf_yaml_add_text(info, "id", rf_config_printf(config, RF_LITELLM_ID_PREFIX "%s", provider->name));
 	info->flow = true;
@@ -221,36 +205,38 @@ static void add_deployment(struct router *router, const char *group, const struc
 
 static void add_group(struct router *router, const char *group, const rf_chain *chain, guint begin)
 {
-	for (guint i = begin; i < link_at(chain, begin)->step_end; i++)
-		add_deployment(router, group, link_at(chain, i));
+	for (guint i = begin; i < rf_litellm_link(chain, begin)->step_end; i++)
+		add_deployment(router, group, rf_litellm_link(chain, i));
 }
 
 /* Whether all of `other` is in `chain`, from the link `begin`. */
 static bool continues_with(const rf_chain *chain, guint begin, const rf_chain *other)
 {
 	for (guint i = 0; i < other->links->len; i++) {
-		const struct rf_chain_link *a = begin + i < chain->links->len ? link_at(chain, begin + i) : NULL,
-					   *b = link_at(other, i);
+		const struct rf_chain_link *a = begin + i < chain->links->len ? rf_litellm_link(chain, begin + i)
+									      : NULL,
+					   *b = rf_litellm_link(other, i);
 		if (!a || a->provider != b->provider || a->weight != b->weight || a->step_end != begin + b->step_end)
 			return false;
 	}
 	return true;
 }
 
-static void add_fallbacks(struct router *router, const char *model, rf_yaml *names)
+static void add_fallbacks(struct router *router, const char *model, const rf_yaml *names)
 {
+	if (!g_hash_table_add(router->with_fallbacks, (void *)model))
+		return;
 	rf_yaml *entry = rf_yaml_add(router->fallbacks, NULL, rf_yaml_new(RF_YAML_MAP));
-
 	entry->flow = true;
-	rf_yaml_add(entry, model, names);
+	rf_yaml_add(entry, model, names ? rf_yaml_copy(names) : rf_yaml_new(RF_YAML_LIST));
 }
 
 static bool has_general_fallbacks(const struct router *router)
 {
 	for (guint i = 0; i < router->chains->len; i++) {
 		const rf_chain *chain = router->chains->pdata[i];
-		if (g_str_equal(rf_litellm_chain_model(router->export->policy, chain, 0), ANY_MODEL))
-			return link_at(chain, 0)->step_end < chain->links->len;
+		if (g_str_equal(rf_litellm_chain_model(router->export->policy, chain, 0), RF_LITELLM_ANY_MODEL))
+			return rf_litellm_link(chain, 0)->step_end < chain->links->len;
 	}
 	return false;
 }
@@ -262,20 +248,22 @@ static bool has_general_fallbacks(const struct router *router)
 static const char *next_fallback(struct router *router, const rf_chain *chain, guint *at)
 {
 	rf_config *config = router->export->config;
-	const char *signature = "";
+	const char *signature = router->model ? router->model : "";
 	guint begin = *at;
 
 	for (guint i = 0; i < router->chains->len; i++) {
 		const rf_chain *other = router->chains->pdata[i];
 		const char *model = rf_litellm_chain_model(router->export->policy, other, 0);
-		if (!strchr(model, '*') && continues_with(chain, begin, other)) {
+		if (!strchr(model, '*') && continues_with(chain, begin, other) &&
+		    !rf_litellm_is_general(router->export->policy, router->chains, other)) {
 			*at += other->links->len;
 			return model;
 		}
 	}
-	for (; *at < link_at(chain, begin)->step_end; ++*at)
-		signature = rf_config_printf(config, "%s %u:%" G_GINT64_FORMAT, signature,
-					     link_at(chain, *at)->provider, link_at(chain, *at)->weight);
+	for (; *at < rf_litellm_link(chain, begin)->step_end; ++*at)
+		signature =
+			rf_config_printf(config, "%s %u:%" G_GINT64_FORMAT, signature,
+					 rf_litellm_link(chain, *at)->provider, rf_litellm_link(chain, *at)->weight);
 	const char *group = g_hash_table_lookup(router->fallback_groups, signature);
 	if (group)
 		return group;
@@ -284,7 +272,7 @@ static const char *next_fallback(struct router *router, const rf_chain *chain, g
 	g_hash_table_insert(router->fallback_groups, (void *)signature, (void *)group);
 	add_group(router, group, chain, begin);
 	if (has_general_fallbacks(router))
-		add_fallbacks(router, group, rf_yaml_new(RF_YAML_LIST));
+		add_fallbacks(router, group, NULL);
 	return group;
 }
 
@@ -301,16 +289,20 @@ static bool add_chain(struct router *router, const rf_chain *chain, const char *
 			       "LiteLLM tells requests apart only by their model, so those of the route %s must ask "
 			       "for the model %s",
 			       route->name, model);
+	router->model = rf_litellm_is_general(export->policy, router->chains, chain) ? model : NULL;
 	add_group(router, model, chain, 0);
-	for (guint at = link_at(chain, 0)->step_end; at < chain->links->len;)
+	for (guint at = rf_litellm_link(chain, 0)->step_end; at < chain->links->len;)
 		rf_yaml_add_text(names, NULL, next_fallback(router, chain, &at));
-	if (rf_yaml_length(names) && strchr(model, '*') && !g_str_equal(model, ANY_MODEL))
+	if (rf_yaml_length(names) == 0 && !has_general_fallbacks(router))
+		return true;
+	const GPtrArray *whole_names = rf_litellm_whole_names(export, model);
+	for (guint i = 0; i < whole_names->len; i++)
+		add_fallbacks(router, whole_names->pdata[i], names);
+	if (whole_names->len == 0 || whole_names->pdata[0] != model)
 		rf_export_note(export, NULL,
-			       "%s has no fallbacks: LiteLLM finds those by a model's whole name (list the names in "
-			       "its route)",
+			       "LiteLLM finds fallbacks by a model's whole name, so of %s only the names in the logs "
+			       "get this chain's",
 			       model);
-	else if (rf_yaml_length(names) || has_general_fallbacks(router))
-		add_fallbacks(router, model, g_steal_pointer(&names));
 	return true;
 }
 
@@ -322,6 +314,15 @@ static void survey_providers(struct router *router)
 			router->enforces |= is_rate(router, provider->own_limits->pdata[i]);
 		if (!router->cooldown && provider->cooldown.after)
 			router->cooldown = &provider->cooldown;
+	}
+	router->cools_by_default = true;
+	for (guint c = 0; c < router->chains->len; c++) {
+		const rf_chain *chain = router->chains->pdata[c];
+		for (guint i = 0; i < chain->links->len; i++) {
+			const struct rf_chain_link *link = rf_litellm_link(chain, i);
+			int64_t after = ((const rf_provider *)router->providers->pdata[link->provider])->cooldown.after;
+			router->cools_by_default &= after <= (link->step_end - link->step_begin > 1);
+		}
 	}
 }
 
@@ -345,7 +346,12 @@ static void add_settings(struct router *router, rf_yaml *router_settings, rf_yam
 		rf_yaml_add_plain(router_settings, "disable_cooldowns", "true");
 		return;
 	}
-	rf_yaml_add_count(router_settings, "allowed_fails", router->cooldown->after - 1);
+	if (router->cools_by_default)
+		rf_export_note(
+			router->export, NULL,
+			"a 429 starts a cooldown at once, but errors only when half of a minute's calls have failed");
+	else
+		rf_yaml_add_count(router_settings, "allowed_fails", router->cooldown->after - 1);
 	rf_yaml_add_plain(router_settings, "cooldown_time",
 			  seconds(usual_cooldown_us(router->cooldown), router->export->config));
 	if (router->cooldown->after - 1 == RF_LITELLM_ALLOWED_FAILS)
@@ -365,11 +371,12 @@ bool rf_litellm_write_router(struct rf_export *export, rf_yaml *root, rf_yaml *r
 				 fallbacks,
 				 rf_config_table(config),
 				 rf_config_table(config),
+				 rf_config_table(config),
 				 rf_config_table(config) };
 	GHashTable *written = rf_config_table(config);
 
 	router.models->comment =
-		g_strdup("Set each provider's variables to its model, as PROVIDER/MODEL, and to its key.");
+		g_strdup("Set each *_MODEL to a model, as PROVIDER/MODEL, and each *_API_KEY to its key.");
 	survey_providers(&router);
 	for (guint i = 0; i < router.chains->len; i++) {
 		const char *model = NULL;

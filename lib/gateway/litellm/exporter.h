@@ -32,3 +32,17 @@ bool rf_litellm_write_router(struct rf_export *export, rf_yaml *root, rf_yaml *r
 const char *rf_litellm_chain_model(const rf_policy *policy, const rf_chain *chain, size_t index);
 /* The policy's chains; or, if it has none, one for each provider that has a route's name. The config owns them. */
 const GPtrArray *rf_litellm_chains(struct rf_export *export);
+/*
+ * Whether the chain's first provider takes requests for other models too. Its providers then stand for whole APIs, and
+ * need a deployment for each model.
+ */
+bool rf_litellm_is_general(const rf_policy *policy, const GPtrArray *chains, const rf_chain *chain);
+/* Whether the provider gets such deployments, whose rpm and tpm LiteLLM counts apart. */
+bool rf_litellm_has_several_models(const rf_policy *policy, const GPtrArray *chains, uint32_t provider);
+/* The names under which a model can have fallbacks: its own, or those in the logs that its pattern matches. */
+const GPtrArray *rf_litellm_whole_names(struct rf_export *export, const char *model);
+
+static inline const struct rf_chain_link *rf_litellm_link(const rf_chain *chain, guint index)
+{
+	return &g_array_index(chain->links, struct rf_chain_link, index);
+}

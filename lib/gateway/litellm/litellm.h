@@ -11,6 +11,7 @@
 #define RF_LITELLM_ENVIRONMENT "os.environ/"
 #define RF_LITELLM_ENFORCE "enforce_model_rate_limits"
 #define RF_LITELLM_KEY_TOKENS "tpm_tokens" /* the cost that the tpm_limit of a key or a team counts */
+#define RF_LITELLM_ANY_MODEL "*"
 #define RF_LITELLM_MODEL_ROLE "model"
 
 /* The router takes an `allowed_fails` that equals the one in litellm_settings for none. This is the default there. */
@@ -23,6 +24,8 @@
 #define RF_LITELLM_PARALLEL_LOCKOUT \
 	"once max_parallel_requests refuses a call, LiteLLM 1.82 can refuse the key for up to a minute"
 #define RF_LITELLM_TOKEN_LOCKOUT "without a Redis cache, LiteLLM 1.82 can hold a used-up tpm_limit for 10 minutes"
+
+#define RF_LITELLM_OWN_COOLDOWN "refusals by its own rpm and tpm cool it down for the router's cooldown_time"
 
 /* The values of `token_rate_limit_type`. */
 enum rf_litellm_tokens { RF_LITELLM_TOTAL, RF_LITELLM_INPUT, RF_LITELLM_OUTPUT };

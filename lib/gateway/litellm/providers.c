@@ -231,16 +231,22 @@ static int64_t allowed_fails(struct rf_litellm *litellm)
 	return fails == unheeded ? RF_ABSENT : fails;
 }
 
-static void add_cooldown(struct rf_litellm *litellm, const struct rf_litellm_deployment *deployment, rf_yaml *provider)
+static void add_cooldown(struct rf_litellm *litellm, const struct rf_litellm_deployment *deployment,
+			 bool rates_are_enforced, rf_yaml *provider)
 {
 	int64_t fails = allowed_fails(litellm);
 	int64_t usual_us = rf_litellm_time_us(litellm, rf_yaml_get(litellm->router, "cooldown_time"));
 	int64_t own_us = rf_litellm_time_us(litellm, rf_yaml_get(deployment->params, "cooldown_time"));
 
-	if (own_us == 0 || rf_litellm_flag(rf_yaml_get(litellm->router, "disable_cooldowns")) ||
+	if (rf_litellm_flag(rf_yaml_get(litellm->router, "disable_cooldowns")) ||
 	    (fails == RF_ABSENT && !deployment->has_siblings))
 		return;
 	usual_us = usual_us > 0 ? usual_us : DEFAULT_COOLDOWN_US;
+	if (rates_are_enforced && enforces_rates(litellm) && own_us != RF_ABSENT && own_us != usual_us)
+		rf_config_note(litellm->config, rf_yaml_place(deployment->entry),
+			       "%s: " RF_LITELLM_OWN_COOLDOWN ", and in the policy for its own", deployment->provider);
+	if (own_us == 0)
+		return;
 	rf_yaml *cooldown = rf_yaml_add(provider, "cooldown", rf_yaml_new(RF_YAML_MAP));
 	cooldown->flow = true;
 	if (fails > 0) {
@@ -299,7 +305,7 @@ static void add_provider(struct rf_litellm *litellm, const struct rf_litellm_dep
 			       "%s: in its group, the policy has the router's num_retries and not its own",
 			       deployment->provider);
 	add_timeout(litellm, deployment, provider);
-	add_cooldown(litellm, deployment, provider);
+	add_cooldown(litellm, deployment, rates_are_enforced, provider);
 	rf_litellm_note_unread(litellm, deployment->entry, deployment->provider, "rpm tpm");
 	rf_litellm_note_unread(litellm, params, deployment->provider, PARAMS_READ);
 	rf_litellm_note_unread(litellm, info, deployment->provider, "rpm tpm " PRICES_READ);

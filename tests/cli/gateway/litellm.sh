@@ -146,5 +146,20 @@ has "models and keys come from the environment" "$stdout" $'model: os.environ/FA
 has "chains that cross get groups that are only fallbacks, and import back" "$(ratefit import litellm - <<<"$stdout" 2>&1)" \
 	'  draft: {providers: [fast, spare], retries: 1, max_wait: 1min}
   default: {providers: [spare, fast], retries: 1, max_wait: 1min}'
+
+cat >account.yaml <<'END'
+routes:
+  big: {model: big-*}
+providers:
+  main: {own_limits: [{algorithm: fixed-window, rate: 1/min}]}
+  spare: {own_limits: [{algorithm: fixed-window, rate: 1/min}]}
+chains: {big: [main, spare], default: [main]}
+END
+printf '%s\n' time,caller,model,prompt_tokens 1800000000,a,big-2,1 1800000001,a,big-2,1 1800000002,a,tiny,1 >models.csv
+run ratefit export litellm --policy account.yaml models.csv
+is "a provider that serves several models gets a variable for each" "$(grep -o '[A-Z_]*_MODEL$' <<<"$stdout" | paste -sd ' ')" \
+	"MAIN_BIG_MODEL SPARE_BIG_MODEL MAIN_DEFAULT_MODEL"
+has "a pattern's fallbacks go to the names in the logs" "$stdout" "- {big-2: [ratefit-fallback-1]}"
+has "and the replay counts each model apart, as LiteLLM does" "$stderr" "a: 0 refused in place of 1"
 refused "--key is a key or a team" "give --key key or --key team" export litellm --policy limits.yaml --key X-Api-Key
 finish
