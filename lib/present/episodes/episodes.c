@@ -25,6 +25,10 @@ char *rf_episode_words(const struct rf_episode *episode)
 	if (!episode->limit)
 		return g_string_free(g_string_append(words, episode->refused ? "in a " RF_OUTAGE_LABEL : "in the log"),
 				     false);
+	if (episode->is_beyond_limits) {
+		g_string_append_printf(words, "at %s", episode->label);
+		return g_string_free(words, false);
+	}
 	g_autofree char *numbers = rf_limit_words(episode->limit);
 	const char *name = episode->limit->name;
 	g_string_append_printf(words, name ? "by %s's limit" : "by the limit of %s", name ? name : numbers);

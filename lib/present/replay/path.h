@@ -9,8 +9,11 @@ void rf_say_path(const rf_outcome *outcome, rf_node *parent);
 /* Adds the times and the price for scripts, and the tables `layers`, `providers` and `quotas_out`. */
 void rf_describe_path(const rf_outcome *outcome, rf_node *parent);
 
-/* A price, or null where there is none. */
+/* An outcome's price, whose `whole` is a power of ten; or null where there is none. */
 static inline struct rf_value rf_price_value(struct rf_share price)
 {
-	return price.whole ? rf_real((double)price.parts / (double)price.whole) : rf_null("-");
+	int decimals = 0;
+	for (int64_t whole = price.whole; whole > 1; whole /= 10)
+		decimals++;
+	return price.whole ? rf_decimal_or_null(price.parts, decimals) : rf_null("-");
 }

@@ -144,20 +144,36 @@ void rf_walk_continue(rf_engine *engine, rf_chain_walk *walk, rf_fire *fire, int
 		*rf_schedule(engine, MAX(deadline_us, now_us), RF_ENDING) = (struct rf_event){ give_up, walk };
 }
 
-static void report(rf_engine *engine, const rf_chain_walk *walk, const struct rf_attempt_result *result, bool failed)
+/* An attempt is shown as our limits saw it, but with the limit whose refusal it comes back with. */
+static void report_attempt(rf_engine *engine, const rf_chain_walk *walk, const struct rf_attempt_result *result)
 {
-	bool is_call = walk->last != &walk->waiting->live;
-	struct rf_decision decision = rf_decision_of(engine, walk->last, result);
-	decision.provider = is_call ? rf_provider_of(engine, walk->provider)->name : NULL;
-	decision.failed = failed;
+	const GArray *rows = engine->run->compiled->rows;
+	const struct rf_live_request *live = &walk->waiting->live;
+	struct rf_attempt_result ours = { true, result->now_us, live->sent_us + walk->held_us, result->end_us };
+	struct rf_decision decision = rf_decision_of(engine, live, &ours);
+	if (!result->admitted) {
+		const struct rf_outcome_row *row =
+			walk->refusing_row < rows->len ? &g_array_index(rows, struct rf_outcome_row, walk->refusing_row)
+						       : NULL;
+		decision.delay_us = RF_ABSENT;
+		decision.layer = walk->last->layer;
+		decision.limit = row ? row->limit : NULL;
+		decision.label = row ? row->label : RF_OUTAGE_LABEL;
+	}
 	rf_observe(engine, &decision);
 }
 
 void rf_walk_report_call(rf_engine *engine, const rf_chain_walk *walk, const struct rf_attempt_result *result,
 			 bool failed)
 {
-	if (engine->observer && engine->observer->wants_calls && rf_walk_is_counted(walk))
-		report(engine, walk, result, failed);
+	if (!engine->observer || !engine->observer->wants_calls || !rf_walk_is_counted(walk))
+		return;
+	struct rf_decision decision = rf_decision_of(engine, walk->last, result);
+	decision.provider = rf_provider_of(engine, walk->provider)->name;
+	decision.failed = failed;
+	if (!result->admitted && walk->last->answer)
+		decision.label = "cooldown";
+	rf_observe(engine, &decision);
 }
 
 void rf_walk_count_refusal(rf_engine *engine, rf_chain_walk *walk, int64_t now_us)
@@ -214,7 +230,7 @@ void rf_walk_count_attempt(rf_engine *engine, rf_chain_walk *walk, const struct 
 		rf_count_delay(counters, live->counters, walk->held_us);
 	rf_measure_attempt(engine, live, result);
 	if (engine->observer && !engine->observer->wants_calls)
-		report(engine, walk, result, false);
+		report_attempt(engine, walk, result);
 }
 
 void rf_walk_end(rf_engine *engine, rf_chain_walk *walk, enum rf_walk_end end, int64_t now_us)

@@ -32,6 +32,17 @@ bool rf_caller_fails(const rf_outcome *outcome, uint32_t caller)
 	return rf_outcome_caller(outcome, caller)->failing_windows && !outcome->excused[caller];
 }
 
+bool rf_score_is_due_to_limits(const rf_outcome *outcome, const struct rf_score *score)
+{
+	const struct rf_layer_counts *ours = &outcome->layers[RF_LAYER_LIMITS],
+				     *own = &outcome->layers[RF_LAYER_OWN_LIMITS],
+				     *real = &outcome->layers[RF_LAYER_PROVIDER];
+	if (score->target == RF_TARGET_LOST)
+		return ours->lost >= own->lost + real->lost;
+	bool is_time = score->target >= RF_TARGET_RECOVERY_P95 && score->target <= RF_TARGET_LATENCY_MAX;
+	return !is_time || ours->refused >= own->refused + real->refused;
+}
+
 static struct rf_value share_value(struct rf_share share)
 {
 	return rf_share_of(share.parts, share.whole);

@@ -122,3 +122,5 @@ struct rf_counts rf_judged_counts(const struct rf_tier_outcome *tier);
 struct rf_share rf_judged_share(const rf_outcome *outcome, const struct rf_caller_outcome *caller);
 /* Whether a caller misses the rejection target, and is not excused. Needs RF_MEASURE_CALLERS. */
 bool rf_caller_fails(const rf_outcome *outcome, uint32_t caller);
+/* False if providers, or our limiters for them, are behind most of a miss, so that raising our limits is no remedy. */
+bool rf_score_is_due_to_limits(const rf_outcome *outcome, const struct rf_score *score);

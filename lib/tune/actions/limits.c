@@ -47,7 +47,8 @@ static void add_misses(struct examined_limit *examined, size_t row)
 		if (score->limit == tier_limit && score->target == RF_TARGET_UTILIZATION_P95)
 			examined->missed_utilization = score;
 		if ((score->target == RF_TARGET_LOST || score->target == RF_TARGET_RECOVERY_P95) &&
-		    tier_limit->counts->refused && !examined->missed_after_refusals &&
+		    tier_limit->counts->refused && rf_score_is_due_to_limits(card->outcome, score) &&
+		    !examined->missed_after_refusals &&
 		    g_str_equal(score->tier, examined->analysis->tiers[tier_limit->tier].name))
 			examined->missed_after_refusals = score;
 	}

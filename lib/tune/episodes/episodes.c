@@ -133,6 +133,17 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 		write_caller(&site, refused->pdata[i], visit->tallies);
 }
 
+/* NULL unless the limit is a provider's, or part of our limiter for one. */
+static const struct rf_outcome_row *provider_row(const GArray *rows, const rf_limit *limit)
+{
+	for (guint i = 0; i < rows->len; i++) {
+		const struct rf_outcome_row *row = &g_array_index(rows, struct rf_outcome_row, i);
+		if (row->provider && row->limit == limit)
+			return row;
+	}
+	return NULL;
+}
+
 static struct rf_episode episode_of(const struct rf_episode_search *search, const struct episode_record *record)
 {
 	struct rf_episode episode = { record->start_us,		record->end_us,	 record->first_refused_us,
@@ -142,7 +153,9 @@ static struct rf_episode episode_of(const struct rf_episode_search *search, cons
 		episode.limit = search->limits->pdata[record->limit];
 		const struct rf_key_spec *key_spec =
 			g_hash_table_lookup(rf_trials_policy(search->trials)->classifier->key_specs, episode.limit);
-		episode.label = key_spec->label;
+		const struct rf_outcome_row *row = provider_row(rf_trials_policy(search->trials)->rows, episode.limit);
+		episode.label = row ? row->label : key_spec->label;
+		episode.is_beyond_limits = row != NULL;
 	} else if (episode.refused) {
 		episode.label = RF_OUTAGE_LABEL;
 	}

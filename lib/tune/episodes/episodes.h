@@ -25,6 +25,7 @@ struct rf_episode {
 	int64_t refused_before; /* in the episodes of the request's `before` that it overlaps */
 	const rf_limit *limit; /* the one that refuses most; NULL if none does */
 	const char *label; /* of that limit, or RF_OUTAGE_LABEL; NULL if the replay refuses nothing */
+	bool is_beyond_limits; /* the limit is a provider's, or ours for one; its label then names the provider */
 	int tier; /* the caller's at the time, as an index of the policy's */
 };
 

@@ -165,7 +165,7 @@ static void mark_limits_to_raise(const struct rf_proposer *proposer, bool every_
 			mark_limit(proposal, score->limit, false, to_raise);
 		else if (score->target == RF_TARGET_REJECTION && !every_refusing_limit)
 			mark_limits_of_failing_callers(proposer, tier, to_raise);
-		else
+		else if (rf_score_is_due_to_limits(proposal->outcome, score))
 			mark_tier_limits(proposal, tier,
 					 score->target == RF_TARGET_DELAY_P95 || score->target == RF_TARGET_DELAY_MAX,
 					 false, to_raise);

@@ -55,6 +55,12 @@ policy 'providers: {a: {limits: [fixed-window rate=10/min], retries: 0}}'
 gives "one that is not does" '.refused_requests, .callers_failing, .layers[3][]' "20 1 provider 20 20"
 gives "the client obeys the last Retry-After" '.attempts, .lost, .latency_max_s' "60 0 121" --clients openai
 
+log $columns '30*0.001,ann,1000,1'
+policy 'limits: [{name: team, rate: 29/min, burst: 29}]' 'targets: {utilization_p95: none, rejection: 100%, lost: 5%}' \
+	'providers: {a: {limits: [fixed-window rate=10/min], retries: 0}}'
+run ratefit report log.csv --policy policy.yaml -o report.json
+is "the report blames no limit of ours for what a provider loses" "$(grep -c '"raise"' report.json)" 0
+
 # Three workers share a budget of 6 a minute. In the outage each admits 6, and the provider refuses 12 of the 18.
 log $columns '30*0.001,ann,1000,1'
 outage=(--replicas 3 --outage "$from_start/10min")
@@ -145,6 +151,11 @@ is "errors open a breaker" "$(calls)" \
 gives "and it loses requests in the client" '.layers[0].lost, .layers[3].lost' "4 3"
 policy "providers: {a: {cooldown: {after: 2, for: 3s}, $(incident 4s 503)}, b: {}}"
 gives "a provider cools down from 2 s to 5 s" '.providers[0] | .failed, .skipped, .served, .cooldowns' "2 2 5 1"
+policy "providers: {a: {limits: [fixed-window rate=1/min name=rpm], cooldown: {for: 1s, obey_retry_after: true}}}"
+# The second call is refused, and retried in the next minute. The other seven find the provider cooling down.
+gives "a refusal cools it down until its Retry-After" '.refused, .providers[0].skipped, .callers[0].limit' "7 7 a: rpm"
+run ratefit why log.csv --caller ann --policy policy.yaml
+has "why names the limit behind a cooldown" "$stdout" "a: rpm"
 policy "providers: {a: {cooldown: {after: 2, within: 1s, for: 3s}, $(incident 4s 503)}, b: {}}"
 gives "but not for failures far apart" '.providers[0] | .failed, .skipped' "3 0"
 policy 'providers: {a: {tiers: {low: {limits: [fixed-window rate=2/min]}, high: {limits: [fixed-window rate=5/min], fee: 19.99}}, tier: high, retries: 0}}'
