@@ -3,6 +3,8 @@
 
 #include "secret/secret.h"
 
+#define FIELDS_SHOWN 12
+
 const char *rf_flaw_key(enum rf_flaw flaw)
 {
 #define X(id, key, words) key,
@@ -73,4 +75,32 @@ static int by_name(const void *a, const void *b)
 void rf_sources_sort(GPtrArray *sources)
 {
 	g_ptr_array_sort(sources, by_name);
+}
+
+static void add_new(GPtrArray *names, char **more)
+{
+	for (; *more; more++)
+		if (!g_ptr_array_find_with_equal_func(names, *more, g_str_equal, NULL))
+			g_ptr_array_add(names, *more);
+}
+
+bool rf_fail_for_amount(const GPtrArray *sources, const char *name, GError **error)
+{
+	g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, NULL, true);
+	for (guint i = 0; i < sources->len; i++)
+		add_new(names, ((const struct rf_source *)sources->pdata[i])->numeric_fields);
+	guint own_count = names->len;
+	for (guint i = 0; i < sources->len; i++)
+		add_new(names, ((const struct rf_source *)sources->pdata[i])->amounts);
+	const char *nearest = rf_nearest_name(name, (const char *const *)names->pdata);
+	g_ptr_array_set_size(names, (int)MIN(own_count, FIELDS_SHOWN));
+	g_autofree char *list = g_strjoinv(", ", (char **)names->pdata);
+	g_autofree char *advice = nearest     ? g_strdup_printf("did you mean %s?", nearest)
+				  : own_count ? g_strdup_printf("those with numbers are %s%s.", list,
+								own_count > FIELDS_SHOWN ? ".." : "")
+					      : g_strdup("the first lines have none with numbers.");
+	g_set_error(error, RF_ERROR, RF_ERROR_UNLOGGED,
+		    "no log has a field '%s' (%s To read another under that name, add --field %s=NAME)", name, advice,
+		    name);
+	return false;
 }

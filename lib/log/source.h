@@ -124,6 +124,14 @@ static inline int64_t rf_unique_requests_by(const struct rf_source *source, enum
 				  : source->callers[kind];
 }
 
+static inline bool rf_source_has_amount(const struct rf_source *source, const char *name)
+{
+	return g_strv_contains((const char *const *)source->amounts, name);
+}
+
+/* Says that none of the sources has the amount, and names their nearest field. Returns false. */
+bool rf_fail_for_amount(const GPtrArray *sources, const char *name, GError **error);
+
 /* Returns an empty source, with its lists allocated. */
 struct rf_source *rf_source_new(const char *name);
 void rf_source_free(struct rf_source *source);

@@ -1,4 +1,6 @@
 /* Splits an ingest's files into batches, and commits each as one transaction. ingest_batch.c does a batch's work. */
+#include "log/format/roles.h"
+#include "log/text/amounts.h"
 #include "store/ingest.h"
 
 #include "store/database.h"
@@ -93,6 +95,21 @@ static void show_progress(void *context, int64_t done_bytes, int64_t total_bytes
 				     total_bytes == RF_ABSENT ? RF_ABSENT : ingestion->total_bytes);
 }
 
+/* Cached tokens, max_tokens and headers may well be absent from an hour's logs. A --field has its own check. */
+static bool require_amounts(const GPtrArray *sources, const rf_log_settings *settings, GError **error)
+{
+	for (const char *const *name = rf_log_settings_named_amounts(settings); *name; name++) {
+		enum rf_amount_kind kind = rf_amount_kind_of(*name);
+		bool is_missing = (kind == RF_AMOUNT_OWN || kind == RF_AMOUNT_TOKENS || kind == RF_AMOUNT_PRICE) &&
+			!rf_value_of_role(rf_log_settings_get(settings, "fields"), *name);
+		for (guint i = 0; is_missing && i < sources->len; i++)
+			is_missing = !rf_source_has_amount(sources->pdata[i], *name);
+		if (is_missing)
+			return rf_fail_for_amount(sources, *name, error);
+	}
+	return true;
+}
+
 /* Empty logs are no mistake if the store has requests already: they were rotated a moment ago. */
 static bool are_just_rotated(const struct ingestion *ingestion, const GPtrArray *sources)
 {
@@ -115,7 +132,7 @@ static bool commit_batch(struct ingestion *ingestion, const GPtrArray *files, bo
 		    rf_ingest_batch(ingestion->store, &request, files, batch, error);
 	g_ptr_array_extend(sources, batch->sources, NULL, NULL);
 	g_ptr_array_set_free_func(batch->sources, NULL);
-	if (!done || (is_last && !are_just_rotated(ingestion, sources) && !rf_log_require_requests(sources, error)) ||
+	if (!done || (is_last && !are_just_rotated(ingestion, sources) && (!rf_log_require_requests(sources, error) || !require_amounts(sources, request.settings, error))) ||
 	    !rf_store_commit(ingestion->store, error)) {
 		rf_store_execute(ingestion->store, "ROLLBACK", NULL);
 		g_ptr_array_set_size(sources, (int)sources_before);

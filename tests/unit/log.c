@@ -299,7 +299,7 @@ static bool is_sampled(const char *rate)
 {
 	g_autoptr(rf_log_settings) settings = rf_log_settings_new();
 	struct rf_log_options options;
-	rf_log_options_init(&options, settings);
+	rf_log_options_init(&options, settings, false);
 	g_autoptr(rf_detector) detector = rf_detector_new(&options);
 	g_autofree struct rf_workspace *work = g_new0(struct rf_workspace, 1);
 	g_auto(rf_arena) arena = { 0 };

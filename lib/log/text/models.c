@@ -5,18 +5,11 @@ static const char *const families[] = { "gpt-",	     "chatgpt",	       "claude",
 					"mistral",   "mixtral",	       "codestral", "deepseek", "qwen",	 "grok-",
 					"command-r", "text-embedding", "o1-",	    "o3-",	"o4-" };
 
-static const char *const endpoints[] = { "/chat/completions",
-					 "/v1/completions",
-					 "/embeddings",
-					 "/v1/messages",
-					 "/v1/responses",
-					 ":generateContent",
-					 ":streamGenerateContent",
-					 ":rawPredict",
-					 ":streamRawPredict",
-					 "/converse",
-					 "/converse-stream",
-					 "/invoke-with-response-stream" };
+#define ENDPOINT(text) { text, sizeof(text) - 1 }
+
+static const struct rf_str endpoints[] = {
+ENDPOINT("/chat/completions"), ENDPOINT("/v1/completions"), ENDPOINT("/embeddings"), ENDPOINT("/v1/messages"), ENDPOINT("/v1/responses"), ENDPOINT(":generateContent"), ENDPOINT(":streamGenerateContent"), ENDPOINT(":rawPredict"), ENDPOINT(":streamRawPredict"), ENDPOINT("/converse"), ENDPOINT("/converse-stream"), ENDPOINT("/invoke-with-response-stream"), 
+};
 
 bool rf_looks_like_model(struct rf_str value)
 {
@@ -54,8 +47,8 @@ bool rf_is_opaque_call(struct rf_str method, struct rf_str path, bool to_models)
 	if (method.len && !rf_str_equal(method, RF_STR("POST")))
 		return false;
 	for (size_t i = 0; !to_models && i < G_N_ELEMENTS(endpoints); i++) {
-		size_t length = strlen(endpoints[i]);
-		if (path.len >= length && memcmp(rf_end(path) - length, endpoints[i], length) == 0)
+		struct rf_str end = endpoints[i];
+		if (path.len >= end.len && *(rf_end(path) - end.len) == *end.ptr && memcmp(rf_end(path) - end.len, end.ptr, end.len) == 0)
 			return true;
 	}
 	return to_models;

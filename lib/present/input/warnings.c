@@ -291,14 +291,14 @@ static char *callers_message(const rf_input *input, const struct rf_warning *war
 		return g_strdup_printf("%s logged a cost of 0 or none, and would replay as free. Each was given the "
 				       "median cost of its "
 				       "caller's admitted requests on that route, or of everyone's if it has none.",
-				       rf_counted(warning->count, "refused request").text);
+				       rf_counted(warning->count, "refused or failed request").text);
 	case RF_WARN_ALREADY_THROTTLED:
 		return g_strdup_printf(
 			"A limit was already in force: the logs show %s as refused. Retries inflate demand, and "
 			"callers that held back hide some. Refusals count as demand; compare with --logged-refusals "
 			"drop%s.",
 			phrases.share,
-			input->trace && rf_hides_retries(rf_trace_summary(input->trace)) ? "" : " or fold");
+			input->trace && rf_hides_retries(rf_trace_summary(input->trace)) ? ". The log does not tell one call to a model from another, so no retry or storm is recognised (see --field call_id=NAME)" : " or fold");
 	default:
 		return NULL;
 	}

@@ -138,6 +138,8 @@ static const char *why_no_recovery(const rf_analysis *analysis)
 {
 	if (!analysis->has_verdicts)
 		return "the log does not say which requests were refused";
+	if (rf_trace_summary(analysis->input->trace)->opaque_refusals > 0)
+		return "the log does not tell one call to a model from another (see --field call_id=NAME)";
 	return analysis->total.logged_refused ? "the log has no paths to tell a retry by" : "the log has no refusal";
 }
 

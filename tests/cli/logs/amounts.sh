@@ -82,6 +82,7 @@ is "headers are kept under one spelling" "$(sql headers.db 'SELECT "x-ratelimit-
 ratefit ingest nested.json --db nested.db >/dev/null 2>&1
 is "a store keeps tokens unasked, for a later policy" "$(totals nested.db --amount cached_tokens)" \
 	"cached_tokens=150 prompt_tokens=300 completion_tokens=12"
+refused "ingest finds a mistyped name" "did you mean price?" ingest calls.csv --db calls.db --amount prise
 ratefit ingest calls.csv --db calls.db >/dev/null 2>&1
 refused "a field that the store lacks is an error" "ingest the logs again with --amount in" audit calls.db --policy costs.yaml
 ratefit ingest calls.csv --db calls.db --policy costs.yaml --amount price >/dev/null 2>&1
