@@ -35,7 +35,7 @@ static void say_cautions(rf_node *page, const rf_calibration *calibration)
 	if (without_verdict > 0)
 		rf_say(page, RF_CAUTION, "The log has no status or verdict for %s: replayed, but not compared.",
 		       rf_counted(without_verdict, "request").text);
-	if (agreement->logged == 0 && calibration->headers->limits->len == 0)
+	if (agreement->logged == 0 && calibration->given)
 		rf_say(page, RF_CAUTION,
 		       "With no refusal in the log, this does not confirm the limits. If the gateway refuses with "
 		       "another status than 429, give it with --refused-status.");

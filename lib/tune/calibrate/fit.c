@@ -142,6 +142,13 @@ static int rate_digits(struct rf_rate rate)
 	return digits + (rate.count > 1 ? (rate.period_us >= RF_HOUR_US) + (rate.period_us >= RF_DAY_US) : 0);
 }
 
+/* Providers' buckets hold a minute's refill, so that one number says both. */
+static bool holds_a_minute(const struct rf_rule *rule)
+{
+	return rule->algorithm == &rf_token_bucket &&
+	       (rf_int128)rule->rate.count * RF_MINUTE_US == (rf_int128)rule->burst * rule->rate.period_us;
+}
+
 /* People set round numbers, so each further digit must save one error and a twentieth of the other errors. */
 static int64_t penalty(const struct rf_scored_rule *scored)
 {
@@ -149,7 +156,9 @@ static int64_t penalty(const struct rf_scored_rule *scored)
 		return INT64_MAX;
 	const struct rf_rule *rule = &scored->rule;
 	int digits = rule->algorithm->takes & RF_TAKES_RATE ? rate_digits(rule->rate) : 0;
-	if (scored->unit != RF_UNIT_REQUESTS && rf_rule_has_burst(rule))
+	if (holds_a_minute(rule))
+		digits = significant_digits(rule->burst) - 1;
+	else if (scored->unit != RF_UNIT_REQUESTS && rf_rule_has_burst(rule))
 		digits += significant_digits(rule->burst) - 1;
 	return scored->errors * (20 + digits) + INT64_C(20) * RF_WRONG_VERDICT * digits;
 }
@@ -178,6 +187,10 @@ static struct rf_scored_rule best_round_rate(struct rf_scored_rule found)
 			try_round_rate(&best, (struct rf_rate){ (count / unit + 1) * unit, periods_us[i] });
 		}
 	}
+	int64_t capacity = best.errors == INT64_MAX ? 0 : rf_rule_capacity(&best.rule);
+	int64_t reach = capacity < RF_SMALL_SIZE ? 2 : 0;
+	for (int64_t count = MAX(capacity - reach, 1); capacity > 0 && count <= capacity + reach; count++)
+		try_round_rate(&best, (struct rf_rate){ count, RF_MINUTE_US });
 	int64_t interval_s = rate.period_us / rate.count / RF_SECOND_US;
 	for (int64_t seconds = interval_s; interval_s > 0 && seconds <= interval_s + 1; seconds++)
 		try_round_rate(&best, (struct rf_rate){ 1, seconds * RF_SECOND_US });
@@ -234,9 +247,7 @@ static struct rf_scored_rule fit_bucket(struct rf_scored_rule start)
 		keep_if_better(&best, coarse.roomy);
 	}
 	best = best_round_rate(best);
-	/* Providers state a bucket that holds a minute's refill by the minute. */
-	struct rf_rate rate = best.rule.rate;
-	if ((rf_int128)rate.count * RF_MINUTE_US == (rf_int128)best.rule.burst * rate.period_us)
+	if (holds_a_minute(&best.rule))
 		best.rule.rate = (struct rf_rate){ best.rule.burst, RF_MINUTE_US };
 	return best;
 }
@@ -287,6 +298,14 @@ static void search(void *context, G_GNUC_UNUSED unsigned worker)
 		searches->found[i] = run_search(searches, i);
 }
 
+/* Errors that rest on guessed costs are rough, so there round numbers count too. */
+static bool is_better_unit(const struct rf_scored_rule *scored, const struct rf_scored_rule *best)
+{
+	bool are_exact = !rf_scored_rule_rests_on_guesses(scored) && !rf_scored_rule_rests_on_guesses(best);
+	return are_exact && scored->errors != best->errors ? scored->errors < best->errors
+							   : penalty(scored) < penalty(best);
+}
+
 GArray *rf_sample_fit(const rf_sample *sample, unsigned units, unsigned threads)
 {
 	GArray *fits = g_array_new(false, false, sizeof(struct rf_scored_rule));
@@ -298,7 +317,7 @@ GArray *rf_sample_fit(const rf_sample *sample, unsigned units, unsigned threads)
 	     found += SEARCHES_EACH) {
 		struct rf_scored_rule best = found[0];
 		for (size_t i = 1; i < SEARCHES_EACH; i++)
-			best = penalty(&found[i]) < penalty(&best) ? found[i] : best;
+			best = is_better_unit(&found[i], &best) ? found[i] : best;
 		if (best.errors != INT64_MAX)
 			g_array_append_val(fits, best);
 	}

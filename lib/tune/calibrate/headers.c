@@ -348,17 +348,24 @@ void rf_header_limits_free(rf_header_limits *headers)
 	g_free(headers);
 }
 
+static bool is_stated_by(const rf_limit *limit, const struct rf_header_limit *header)
+{
+	struct rf_rule rule = rf_rule_simplified(limit->rule);
+	if (limit->cost_logged == header->counts_requests || rule.decimals > 0 ||
+	    (rule.rate.count != header->most && rf_rule_capacity(&rule) != header->most))
+		return false;
+	return header->finding != RF_HEADER_CONFIRMED ||
+	       (rf_int128)rule.rate.count * header->limit->rule.rate.period_us ==
+		       (rf_int128)header->most * rule.rate.period_us;
+}
+
 bool rf_header_limit_is_in(const struct rf_header_limit *header, const rf_policy *policy)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
 	for (guint i = 0; i < policy->outbound->providers->len; i++)
 		g_ptr_array_extend(limits, ((rf_provider *)policy->outbound->providers->pdata[i])->limits, NULL, NULL);
-	for (guint i = 0; i < limits->len; i++) {
-		const rf_limit *limit = limits->pdata[i];
-		struct rf_rule rule = rf_rule_simplified(limit->rule);
-		if (limit->cost_logged != header->counts_requests && rule.decimals == 0 &&
-		    (rule.rate.count == header->most || rf_rule_capacity(&rule) == header->most))
+	for (guint i = 0; i < limits->len; i++)
+		if (is_stated_by(limits->pdata[i], header))
 			return true;
-	}
 	return false;
 }

@@ -37,5 +37,6 @@ static inline const struct rf_header_limit *rf_header_limit_at(const rf_header_l
 	return &g_array_index(headers->limits, struct rf_header_limit, index);
 }
 
-/* Whether the policy has a limit of that kind and size. The header must have one value. */
+/* Whether the policy has a limit of that kind and size, and of that rate if it is confirmed. The header must have one
+ * value. */
 bool rf_header_limit_is_in(const struct rf_header_limit *header, const rf_policy *policy);

@@ -4,6 +4,7 @@
 
 /* With guessed costs, even the right limits leave up to about this share of a sample's errors. */
 #define USUAL_ERRORS_BP 3500
+#define SETTLING_ERRORS_BP 1000 /* above this, limits for all callers may fit better */
 #define USUAL_MISMATCHES_BP 1500 /* of the logged refusals */
 
 static bool add_fit(GArray *fits, const struct rf_rule_set *set, const rf_input *input, GError **error)
@@ -36,8 +37,10 @@ static bool add_fits(GArray *fits, rf_caller_facts *facts, bool as_one_key, GErr
 	if (rules->len == 0)
 		return true;
 	g_autoptr(rf_sample) by_caller = as_one_key ? rf_sample_by_caller(sample) : NULL;
-	struct rf_rule_set set = rf_sample_fit_several(rf_best_scored_rule(rules), by_caller, threads);
-	return set.count == 1 || add_fit(fits, &set, input, error);
+	struct rf_rule_set best = { { rf_best_scored_rule(rules) }, 1 };
+	struct rf_rule_set set = rf_sample_fit_several(best.rules[0], by_caller, threads);
+	return (set.count == 1 && rf_rule_set_errors_bp(&set) == rf_rule_set_errors_bp(&best)) ||
+	       add_fit(fits, &set, input, error);
 }
 
 static int fewest_sample_errors_first(const void *a, const void *b)
@@ -59,9 +62,19 @@ static bool rank(GArray *fits, rf_caller_facts *lenient, GError **error)
 	return true;
 }
 
+static bool needs_cost_on_arrival(const rf_policy *policy)
+{
+	for (guint i = 0; i < policy->limits->len; i++) {
+		const rf_limit *limit = policy->limits->pdata[i];
+		if (limit->cost_logged && !limit->rule.on_completion)
+			return true;
+	}
+	return false;
+}
+
 bool rf_fit_is_close(const struct rf_hypothesis *fit)
 {
-	if (fit->sample_errors_bp == 0)
+	if (fit->sample_errors_bp == 0 || !needs_cost_on_arrival(fit->policy))
 		return rf_agreement_is_close(&fit->agreement);
 	/* A refused request may be larger than any admitted. The replay then lets it in, and refuses others for it. */
 	return fit->sample_errors_bp <= USUAL_ERRORS_BP &&
@@ -73,7 +86,8 @@ GArray *rf_fit_refusals(rf_caller_facts *lenient, GError **error)
 	g_autoptr(GArray) fits = rf_hypotheses_new();
 	if (!add_fits(fits, lenient, false, error) || !rank(fits, lenient, error))
 		return NULL;
-	bool settled = fits->len == 0 || rf_fit_is_close(rf_hypothesis_at(fits, 0));
+	bool settled = fits->len == 0 || (rf_fit_is_close(rf_hypothesis_at(fits, 0)) &&
+					  rf_hypothesis_at(fits, 0)->sample_errors_bp <= SETTLING_ERRORS_BP);
 	bool several_callers = rf_trace_summary(rf_caller_facts_input(lenient)->trace)->caller_count > 1;
 	if (!settled && several_callers && (!add_fits(fits, lenient, true, error) || !rank(fits, lenient, error)))
 		return NULL;

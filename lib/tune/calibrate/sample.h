@@ -62,6 +62,8 @@ rf_sample *rf_sample_by_caller(const rf_sample *sample);
 void rf_sample_free(rf_sample *sample);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_sample, rf_sample_free)
 
+/* From this size on, one more or less fits better only by chance. */
+#define RF_SMALL_SIZE 1000
 /* What one wrong verdict counts. A refusal of unknown cost may be wrong in part. */
 #define RF_WRONG_VERDICT 16
 
@@ -78,6 +80,8 @@ struct rf_scored_rule {
  * Returns false if the algorithm does not accept the rule's numbers.
  */
 bool rf_scored_rule_follow_log(const struct rf_scored_rule *scored, int64_t *used);
+/* Whether the rule's verdict on some refused requests turns on a cost that the log lacks. */
+bool rf_scored_rule_rests_on_guesses(const struct rf_scored_rule *scored);
 /* Sets the rule's size (its burst, its window's count or its max) to the one that best parts admitted from refused. */
 void rf_scored_rule_fit_size(struct rf_scored_rule *scored);
 /* Replays the rule as a gateway would run it, at its size and at one more and one less, and keeps the best. */
@@ -102,7 +106,7 @@ struct rf_rule_set {
 };
 
 /*
- * Looks for limits in other units that explain the refusals which `first` does not. The set has `first` alone if the
+ * Looks for limits in other units that explain the refusals which `first` does not. The set has one rule if the
  * log bears out no more. `other_keys` is NULL, or the same requests under other keys.
  */
 struct rf_rule_set rf_sample_fit_several(struct rf_scored_rule first, const rf_sample *other_keys, unsigned threads);

@@ -70,8 +70,7 @@ bool rf_scored_rule_follow_log(const struct rf_scored_rule *scored, int64_t *use
 	return replay_sample(scored, used) != INT64_MAX;
 }
 
-/* Whether the rule's verdict on some refused requests turns on a cost that the log lacks. */
-static bool rests_on_guesses(const struct rf_scored_rule *scored)
+bool rf_scored_rule_rests_on_guesses(const struct rf_scored_rule *scored)
 {
 	return scored->sample->guessed_units & RF_UNIT_BIT(scored->unit) && !scored->rule.on_completion;
 }
@@ -79,7 +78,7 @@ static bool rests_on_guesses(const struct rf_scored_rule *scored)
 /* Whether the rule may leave refusals unexplained and still be right. Its own verdicts then say little. */
 static bool explains_only_some(const struct rf_scored_rule *scored)
 {
-	return scored->sample->explained || rests_on_guesses(scored);
+	return scored->sample->explained || rf_scored_rule_rests_on_guesses(scored);
 }
 
 /* A size from which on a request would pass, and how that changes the errors. */
@@ -128,7 +127,8 @@ static struct needs list_needs(const struct rf_scored_rule *scored, const int64_
 {
 	const rf_sample *sample = scored->sample;
 	size_t length = rf_sample_length(sample);
-	struct needs needs = { g_new(struct need, length * (rests_on_guesses(scored) ? GUESS_PARTS : 1)) };
+	struct needs needs = { g_new(struct need,
+				     length * (rf_scored_rule_rests_on_guesses(scored) ? GUESS_PARTS : 1)) };
 	int64_t weight = admitted_weight(scored);
 	for (size_t i = 0; i < length; i++) {
 		const struct rf_sampled_request *request = &sample->requests[i];
@@ -214,8 +214,9 @@ static struct need best_size(const struct rf_scored_rule *scored, const int64_t 
 		shift = MAX(shift - 9, 0); /* two bins, split into BINS */
 		best = best_threshold(needs, least, shift);
 	}
-	best.size = roundest_between(best.size,
-				     (rests_on_guesses(scored) ? largest_likely : largest_alike)(needs, best.size));
+	best.size = roundest_between(
+		best.size,
+		(rf_scored_rule_rests_on_guesses(scored) ? largest_likely : largest_alike)(needs, best.size));
 	g_free(needs.entries);
 	return best;
 }
@@ -247,7 +248,7 @@ void rf_scored_rule_replay(struct rf_scored_rule *scored)
 		return;
 	scored->errors = replay_sample(scored, NULL);
 	int64_t size = *size_of_rule(&scored->rule);
-	for (int64_t neighbour = size - 1; neighbour <= size + 1; neighbour += 2) {
+	for (int64_t neighbour = size - 1; size < RF_SMALL_SIZE && neighbour <= size + 1; neighbour += 2) {
 		struct rf_scored_rule other = *scored;
 		*size_of_rule(&other.rule) = neighbour;
 		other.errors = replay_sample(&other, NULL);

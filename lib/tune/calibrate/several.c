@@ -113,22 +113,44 @@ static bool needs_each_rule(const struct rf_rule_set *set)
 	return true;
 }
 
-struct rf_rule_set rf_sample_fit_several(struct rf_scored_rule first, const rf_sample *other_keys, unsigned threads)
+static struct rf_rule_set grow(struct rf_scored_rule first, const struct search *search)
 {
-	struct search search = { { first.sample, other_keys }, threads };
 	struct rf_rule_set set = { { first }, 1 };
 	while (set.count < RF_MOST_FITTED_LIMITS && free_units(&set, SIZE_MAX)) {
 		int64_t wrong = wrong_verdicts(&set, SIZE_MAX);
 		struct rf_rule_set larger = set;
-		if (wrong < LEAST_GAIN || !fit_rule(&larger, larger.count, &search) ||
+		if (wrong < LEAST_GAIN || !fit_rule(&larger, larger.count, search) ||
 		    wrong - wrong_verdicts(&larger, SIZE_MAX) < LEAST_GAIN / 2)
 			break;
 		/* An earlier rule was fitted to all the refusals, and may lie between two limits. */
 		for (size_t rule = 0; rule < larger.count; rule++)
-			fit_rule(&larger, rule, &search);
+			fit_rule(&larger, rule, search);
 		if (!is_gain(wrong, wrong_verdicts(&larger, SIZE_MAX)) || !needs_each_rule(&larger))
 			break;
 		set = larger;
 	}
 	return set;
+}
+
+/* The best limit on requests that no admitted request exceeds by much. */
+static struct rf_scored_rule fit_requests_alone(const rf_sample *sample, unsigned threads)
+{
+	g_autofree bool *none = g_new0(bool, rf_sample_length(sample));
+	rf_sample partial = *sample;
+	partial.explained = none;
+	g_autoptr(GArray) fits = rf_sample_fit(&partial, RF_UNIT_BIT(RF_UNIT_REQUESTS), threads);
+	struct rf_scored_rule best = rf_best_scored_rule(fits);
+	best.sample = sample;
+	return best;
+}
+
+struct rf_rule_set rf_sample_fit_several(struct rf_scored_rule first, const rf_sample *other_keys, unsigned threads)
+{
+	struct search search = { { first.sample, other_keys }, threads };
+	struct rf_rule_set set = grow(first, &search);
+	if (first.sample->units == RF_UNIT_BIT(RF_UNIT_REQUESTS) || wrong_verdicts(&set, SIZE_MAX) < LEAST_GAIN)
+		return set;
+	/* The best single limit may resemble neither of two, and hide the refusals that show them. */
+	struct rf_rule_set other = grow(fit_requests_alone(first.sample, threads), &search);
+	return rf_rule_set_errors_bp(&other) < rf_rule_set_errors_bp(&set) / 3 * 2 ? other : set;
 }

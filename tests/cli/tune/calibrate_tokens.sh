@@ -47,6 +47,7 @@ throttle bucket:500:60:requests bucket:370000:60:tokens --headers "$openai"
 finds "headers give the limits with no refusal" \
 	'token-bucket rate=500/min burst=500 per=all; token-bucket rate=370000/min burst=370000 cost=logged per=all' high
 has_values "and contradict a policy" "$(calibrate --limit rate=500/min)" '.headers[].in_policy' 'true false'
+has_values "by its period too" "$(calibrate --limit rate=500/s)" '.headers[0].in_policy' false
 sed -i 0~2d calls.csv
 has_values "with half of the traffic unlogged, they are not confirmed" "$(calibrate)" \
 	'.inferred.limits[].rate' '500/min 370000/min' '.headers[1].finding' contradicted .inferred.confidence low
