@@ -45,9 +45,9 @@ static void add_cost(GArray *costs, struct rf_audited_cost cost)
 	g_array_append_val(costs, cost);
 }
 
-static void add_named(GArray *costs, const char *name, bool is_minor)
+static void add_named(GArray *costs, const char *name)
 {
-	add_cost(costs, (struct rf_audited_cost){ RF_AUDITED_NAMED_COST, name, .is_minor = is_minor });
+	add_cost(costs, (struct rf_audited_cost){ RF_AUDITED_NAMED_COST, name });
 }
 
 static void add_known_amounts(GArray *costs, const rf_trace *trace)
@@ -55,25 +55,25 @@ static void add_known_amounts(GArray *costs, const rf_trace *trace)
 	for (const struct rf_known_amount *known = rf_known_amounts; known->name; known++)
 		if (!rf_is_header_amount(known->kind) && known->kind != RF_AMOUNT_REQUESTED &&
 		    rf_trace_summary(trace)->fields & RF_FIELD_BIT(rf_trace_find_amount(trace, known->name)))
-			add_named(costs, known->name, known->kind == RF_AMOUNT_CACHED_TOKENS);
+			add_cost(costs, (struct rf_audited_cost){ RF_AUDITED_NAMED_COST, known->name, .is_unasked = true, .is_minor = known->kind == RF_AMOUNT_CACHED_TOKENS });
 }
 
 static void choose_costs(GArray *costs, const rf_trace *trace, const rf_policy *policy, const rf_log_settings *settings)
 {
 	add_cost(costs, (struct rf_audited_cost){ RF_AUDITED_REQUESTS, "requests" });
 	for (guint i = 0; i < policy->costs->len; i++)
-		add_named(costs, ((const rf_cost *)policy->costs->pdata[i])->name, false);
+		add_named(costs, ((const rf_cost *)policy->costs->pdata[i])->name);
 	g_autoptr(GPtrArray) limits = rf_every_limit(policy);
 	bool limits_logged_cost = false;
 	for (guint i = 0; i < limits->len; i++) {
 		const rf_limit *limit = limits->pdata[i];
 		limits_logged_cost |= rf_limit_reads_cost_column(limit);
 		if (limit->cost_name)
-			add_named(costs, limit->cost_name, false);
+			add_named(costs, limit->cost_name);
 	}
 	bool policy_has_costs = costs->len > 1;
 	for (const char *const *name = rf_log_settings_get(settings, "amounts"); *name; name++)
-		add_named(costs, *name, false);
+		add_named(costs, *name);
 	if (!policy_has_costs)
 		add_known_amounts(costs, trace);
 	if (rf_trace_summary(trace)->fields & RF_WITH(COST))
@@ -147,22 +147,25 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	}
 }
 
-/* A pool's sums must fit a tally. No second of it holds more than the callers' peaks together. */
+/* A pool's sums must fit a tally. No second of it holds more than the callers' peaks together. A value that is too large is an error only in a cost that was asked for. */
 static bool check_cost(const rf_cost_audit *audit, guint index, struct faults faults, uint32_t caller_count,
 		       GError **error)
 {
 	const struct rf_audited_cost *cost = rf_audited_cost_at(audit, index);
 	if (cost->compiled) {
 		cost->compiled->unweighted_route = (int)faults.unweighted_route;
-		cost->compiled->overflowed = faults.overflowed;
+		cost->compiled->overflowed = faults.overflowed && !cost->is_unasked;
 	}
 	rf_int128 most = 0, total = 0;
 	for (size_t caller = 0; caller < caller_count; caller++) {
-		most += audit->callers[caller * audit->costs->len + index].rolling;
-		total += audit->callers[caller * audit->costs->len + index].total;
+		struct rf_cost_peaks *peaks = &audit->callers[caller * audit->costs->len + index];
+		if (faults.overflowed)
+			*peaks = (struct rf_cost_peaks){ RF_ABSENT, INT64_MAX, .rolling = INT64_MAX };
+		most += peaks->rolling;
+		total += peaks->total;
 	}
 	for (uint32_t pool = 0; most >= INT64_MAX && pool < audit->pool_count; pool++)
-		cost->pools[pool] = (struct rf_cost_peaks){ pool ? RF_ABSENT : total, INT64_MAX, .rolling = INT64_MAX };
+		cost->pools[pool] = (struct rf_cost_peaks){ pool || faults.overflowed ? RF_ABSENT : total, INT64_MAX, .rolling = INT64_MAX };
 	return !cost->compiled || rf_compiled_cost_check(cost->compiled, error);
 }
 

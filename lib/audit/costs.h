@@ -7,7 +7,7 @@
 #include "input/input.h"
 #include "policy/compiled_cost.h"
 
-/* In the cost's decimals. A peak of INT64_MAX is too large to count. */
+/* In the cost's decimals. A peak of INT64_MAX, or a total of RF_ABSENT, is too large to count. */
 struct rf_cost_peaks {
 	rf_int128 total;
 	int64_t calendar, calendar_us; /* the most in a calendar minute, and the first minute with as much */
@@ -20,6 +20,7 @@ struct rf_audited_cost {
 	enum rf_audited_kind kind;
 	const char *name;
 	int decimals;
+	bool is_unasked; /* a known amount that the log happens to have */
 	bool is_minor; /* nobody asked for it, and it is a part of another or the same */
 	struct rf_cost_peaks *pools; /* of all traffic, and then by the model's id */
 	rf_compiled_cost *compiled; /* of a named cost */

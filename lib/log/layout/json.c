@@ -214,7 +214,7 @@ static const char *walk_array(struct walk *walk, const char *at, const struct po
 __attribute__((noinline)) static const char *walk_metadata(struct walk *walk, const char *at,
 							   const struct position *position)
 {
-	if (walk->shape && position->below)
+	if (position->below)
 		walk->shape->learned_to = NULL;
 	if (at == walk->end || *at != '"' || at[1] != '{' || !(position->below || position->is_visited))
 		return walk_value(walk, at, position);
