@@ -55,7 +55,9 @@ static void add_known_amounts(GArray *costs, const rf_trace *trace)
 	for (const struct rf_known_amount *known = rf_known_amounts; known->name; known++)
 		if (!rf_is_header_amount(known->kind) && known->kind != RF_AMOUNT_REQUESTED &&
 		    rf_trace_summary(trace)->fields & RF_FIELD_BIT(rf_trace_find_amount(trace, known->name)))
-			add_cost(costs, (struct rf_audited_cost){ RF_AUDITED_NAMED_COST, known->name, .is_unasked = true, .is_minor = known->kind == RF_AMOUNT_CACHED_TOKENS });
+			add_cost(costs,
+				 (struct rf_audited_cost){ RF_AUDITED_NAMED_COST, known->name, .is_unasked = true,
+							   .is_minor = known->kind == RF_AMOUNT_CACHED_TOKENS });
 }
 
 static void choose_costs(GArray *costs, const rf_trace *trace, const rf_policy *policy, const rf_log_settings *settings)
@@ -147,7 +149,8 @@ static void visit_caller(const struct rf_visit *visit, rf_cursor *cursor)
 	}
 }
 
-/* A pool's sums must fit a tally. No second of it holds more than the callers' peaks together. A value that is too large is an error only in a cost that was asked for. */
+/* A pool's sums must fit a tally. No second of it holds more than the callers' peaks together. A value that is too
+ * large is an error only in a cost that was asked for. */
 static bool check_cost(const rf_cost_audit *audit, guint index, struct faults faults, uint32_t caller_count,
 		       GError **error)
 {
@@ -165,7 +168,8 @@ static bool check_cost(const rf_cost_audit *audit, guint index, struct faults fa
 		total += peaks->total;
 	}
 	for (uint32_t pool = 0; most >= INT64_MAX && pool < audit->pool_count; pool++)
-		cost->pools[pool] = (struct rf_cost_peaks){ pool || faults.overflowed ? RF_ABSENT : total, INT64_MAX, .rolling = INT64_MAX };
+		cost->pools[pool] = (struct rf_cost_peaks){ pool || faults.overflowed ? RF_ABSENT : total, INT64_MAX,
+							    .rolling = INT64_MAX };
 	return !cost->compiled || rf_compiled_cost_check(cost->compiled, error);
 }
 

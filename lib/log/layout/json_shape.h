@@ -33,8 +33,9 @@ static inline void rf_shape_begin(struct rf_json_shape *shape, const char *recor
 /* Appends the record's text up to `value` as a new step, and skips the value. */
 static inline void rf_shape_add(struct rf_json_shape *shape, struct rf_str value, uint64_t paths)
 {
-	size_t prefix_bytes = shape->learned_to ? (size_t)(value.ptr - shape->learned_to) : SIZE_MAX;
-	if (prefix_bytes > RF_SHAPE_BYTES - shape->text_bytes || shape->value_count > RF_SHAPE_VALUES) {
+	size_t prefix_bytes = shape->learned_to ? (size_t)(value.ptr - shape->learned_to) : 0;
+	if (!shape->learned_to || prefix_bytes > RF_SHAPE_BYTES - shape->text_bytes ||
+	    shape->value_count > RF_SHAPE_VALUES) {
 		shape->learned_to = NULL;
 		return;
 	}

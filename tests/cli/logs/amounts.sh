@@ -48,7 +48,7 @@ has "a log that lacks it among others is named" "$(ratefit audit calls.csv bare.
 { cat calls.csv && printf '1800000120,a,gpt-4o,%s,1,0\n' many -5 1e13 150000000.25; } >odd.csv
 has_values "text, a negative and a vast number are unreadable, but a large one is exact" "$(audit odd.csv --amount in)" \
 	.input.unreadable 3 '.costs[1].total' 150002500.25
-printf '%s\n' time,response_cost 1,0.000000000001 2,900000 >vast.csv
+printf '%s\n' time,response_cost 1,0.000000000001 2,900000000 >vast.csv
 is "a price that nobody asked for does not stop the audit" "$(totals vast.csv)" response_cost=null
 
 cat >nested.json <<'JSON'
