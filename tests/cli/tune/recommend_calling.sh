@@ -64,16 +64,16 @@ has_values "our limiter stays half of the tier" "$(search)" "$changed" tier=huge
 
 # The provider runs two calls at a time.
 cat >p.yaml <<'POLICY'
-providers: {llm: {limits: [{algorithm: concurrency, max: 2}]}}
+providers: {llm: {limits: [{algorithm: concurrency, max: 2}], retries: 0}}
 chains: {default: [llm]}
 clients: none
 targets: {rejection: 0%, lost: 0%}
 POLICY
-has_values "two workers are never refused" "$(search)" "$changed" workers=2 '.candidates[1].latency_max_s' 5
+has_values "two workers are never refused" "$(search --keep retries)" "$changed" workers=2 '.candidates[1].latency_max_s' 5
 sed -i 's/clients: none/clients: none pinned/' p.yaml
-has_values "a pinned client stays" "$(search)" .passed false '(.changes | length)' 0
+has_values "a pinned client stays" "$(search --keep retries)" .passed false '(.changes | length)' 0
 
-# space TIER ORDER ATTEMPTS LOST LATENCY. The dear provider costs three times as much.
+# space TIER ORDER. A call to b costs three times as much as one to a, and a higher tier more than all the calls.
 space() {
 	cat <<POLICY
 costs: {cheap: {tokens: 0.001}, dear: {tokens: 0.003}}
@@ -81,29 +81,34 @@ providers:
   a:
     price: cheap
     tier: t$1
-    tiers: {t0: {limits: [rate=1/s burst=1]}, t1: {limits: [rate=2/s burst=3]}, t2: {limits: [rate=9/s burst=9]}}
+    tiers:
+      t0: {limits: [rate=1/s burst=1]}
+      t1: {limits: [rate=2/s burst=3], fee: 100000}
+      t2: {limits: [rate=9/s burst=9], fee: 200000}
   b: {price: dear, limits: [rate=1/s burst=2]}
 chains: {default: {providers: [$2], retries: 0}}
-clients: backoff attempts=$3
-targets: {rejection: 100%, lost: $4, latency_max: $5}
+clients: backoff attempts=1 cap=1s
+targets: {rejection: 100%, latency_max: 1h}
 POLICY
 }
 
-# Every tier, order and number of attempts, through simulate. Each line is: tier, lost, the longest latency, the price.
+# Every tier, order and number of attempts, through simulate.
 for tier in 0 1 2; do
 	for order in a,b b,a; do
-		space $tier $order 1 0% 1h >all.yaml
-		ratefit simulate ten.csv --policy all.yaml --json --clients={'backoff attempts=1','backoff attempts=2','backoff attempts=3','backoff attempts=5','backoff attempts=8'} 2>/dev/null
+		space $tier $order >all.yaml
+		ratefit simulate ten.csv --policy all.yaml --json --clients='backoff cap=1s attempts='{1,2,3,5,8} 2>/dev/null |
+			sed "1s/{/{\"tier\": $tier,/"
 	done
-done | jq -r '.candidates[] | [.lost, .latency_max_s, .price] | @tsv' >all.tsv
+done | jq -r '.tier as $tier | .candidates[] | [$tier, .lost, .latency_max_s, .price] | @tsv' >all.tsv
 is "the brute force has the whole space" "$(wc -l <all.tsv)" 30
-space 0 b,a 1 0% 1h >p.yaml
-for targets in '0 1' '0 2' '0 4' '0 60' '3 1' '3 2' '6 1'; do
+space 1 b,a >p.yaml
+for targets in '0 1' '0 2' '0 3' '0 60' '3 2' '5 1' '7 1'; do
 	read -r lost latency <<<"$targets"
-	is "the cheapest call with $lost lost and $latency s" \
-		"$(search --keep retries,cap,pace,workers,rate,deadline --target "lost=${lost}0%" --target "latency_max=${latency}s" |
-			jq 'select(.passed) | .replay | .price / (10 - .lost) * 1000 | round')" \
-		"$(awk -v lost="$lost" -v latency="$latency" '$1 <= lost && $2 <= latency { printf "%.0f\n", $3 / (10 - $1) * 1000 }' all.tsv |
-			sort -n | head -n 1)"
-done
+	search --keep retries,cap,pace,workers,rate,deadline --target "lost=${lost}0%" --target "latency_max=${latency}s"
+	awk -v lost="$lost" -v latency="$latency" '$2 <= lost && $3 <= latency { printf "%d %.0f\n", $1, $4 / (10 - $2) * 1000 }' all.tsv |
+		sort -k 1,1n -k 2,2n | head -n 1 >>cheapest.txt
+done >found.json
+is "it finds the cheapest tier and call of each" "$(jq -r 'select(.passed) | [.candidates[] | select(.is)] | last |
+	"\(.fee / 100000) \(.price / (10 - .lost) * 1000 | round)"' found.json)" "$(<cheapest.txt)"
+is "and those are on every tier" "$(cut -d ' ' -f 1 cheapest.txt | sort -u | xargs)" "0 1 2"
 finish
