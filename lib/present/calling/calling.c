@@ -6,7 +6,7 @@
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 
-#define MOST_MISSES_SHOWN 3
+#define MOST_MISSES_SHOWN 2
 
 /* What is recommended, as a phrase; "" if that is nothing. */
 static const char *advice_words(const rf_calling *calling, rf_node *owner)
@@ -31,11 +31,23 @@ static void add_headline(const rf_calling *calling, rf_node *result)
 		       *advice ? advice : "the policy as it is");
 }
 
+static int rank_of(const struct rf_score *score)
+{
+	return score->target == RF_TARGET_LOST ? 0 : score->limit ? 2 : 1;
+}
+
+static int compare_misses(const void *a, const void *b)
+{
+	return rank_of(*(struct rf_score *const *)a) - rank_of(*(struct rf_score *const *)b);
+}
+
 static void say_misses(const rf_calling *calling, rf_node *result)
 {
 	const rf_judged *judged = calling->result;
 	rf_node *list = rf_add_list(result, NULL, "");
 	g_autoptr(GPtrArray) failures = rf_scorecard_first_failures(judged->card);
+	/* What is lost matters most, and how full a limit is matters least. */
+	g_ptr_array_sort(failures, compare_misses);
 	for (guint index = 0; index < MIN(failures->len, MOST_MISSES_SHOWN); index++) {
 		const struct rf_score *score = failures->pdata[index];
 		int64_t others = -1;
@@ -48,7 +60,7 @@ static void say_misses(const rf_calling *calling, rf_node *result)
 		       others ? rf_keep_printf(list, " (and %s more)", rf_count_words(others).text) : "",
 		       rf_card_score_words(list, judged->card, score));
 	}
-	if (judged->is_too_late)
+	if (judged->is_too_late && (!failures->len || rank_of(failures->pdata[0]) > 0))
 		rf_say(list, RF_BAD, "lost: with the %s, too many are lost.",
 		       rf_counted(judged->late, "late request").text);
 }
@@ -59,6 +71,21 @@ static bool has_late_requests(const rf_calling *calling)
 		if (((const rf_tried *)calling->search->tried->pdata[index])->trade.late)
 			return true;
 	return calling->today->late || calling->result->late;
+}
+
+static const char *remedy_words(const rf_calling *calling)
+{
+	const rf_outcome *outcome = calling->result->card->outcome;
+	g_autoptr(GPtrArray) failures = rf_scorecard_first_failures(calling->result->card);
+	if (outcome->has_clients && !calling->result->is_too_late && failures->len == 1 &&
+	    ((const struct rf_score *)failures->pdata[0])->target == RF_TARGET_REJECTION)
+		return "add --target rejection=100% if a refusal that a retry mends does no harm";
+	if (!calling->search)
+		return "raise the quota, or relax the targets";
+	if (2 * outcome->layers[RF_LAYER_LIMITS].refused <= outcome->total.refused)
+		return "list a higher tier or another provider, or relax the targets";
+	return calling->division ? "get a larger quota, or relax the targets"
+				 : "raise your own `limits`, which refuse most (--quota none refits them)";
 }
 
 static void say_next(const rf_calling *calling, const char *written_to, rf_node *parent)
@@ -75,8 +102,7 @@ static void say_next(const rf_calling *calling, const char *written_to, rf_node 
 	if (!calling->division)
 		rf_say_limits_total(calling->result->card->outcome, calling->quotas, next);
 	if (!calling->result->passes)
-		rf_say(next, RF_PLAIN, "To pass, %s, or relax the targets (--verbose lists them).",
-		       calling->search ? "list a higher tier or another provider" : "raise the quota");
+		rf_say(next, RF_PLAIN, "To pass, %s. --verbose shows every target.", remedy_words(calling));
 	if (written_to && (calling->result->passes || calling->division)) {
 		g_autoptr(GString) path = g_string_new(NULL);
 		rf_append_shell_word(path, written_to);

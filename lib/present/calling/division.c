@@ -3,7 +3,8 @@
 #include "present/recommend/recommend.h"
 #include "result/table_builder.h"
 
-#define MOST_TEAMS_SHOWN 8
+#define MOST_TEAMS_SHOWN 12
+#define MOST_TEAMS_BESIDE_SEARCH 6
 #define MOST_STARVED_SHOWN 2
 
 struct rf_words rf_part_words(int64_t amount, const struct rf_rule *unit)
@@ -17,10 +18,11 @@ static struct rf_value amount_value(int64_t amount, const struct rf_rule *unit)
 	return rf_decimal_or_null(amount, unit->decimals);
 }
 
-static struct rf_value amount_cell(rf_node *owner, int64_t amount, const struct rf_rule *unit)
+/* For people, an amount of a unit or more has two decimals at most. */
+static struct rf_value amount_cell(int64_t amount, const struct rf_rule *unit)
 {
-	return unit->decimals ? rf_text(rf_keep_printf(owner, "%s", rf_decimal_words(amount, unit->decimals).text))
-			      : rf_count(amount);
+	int dropped = amount >= rf_power_of_ten(unit->decimals) ? MAX(unit->decimals - 2, 0) : 0;
+	return rf_decimal_or_null(amount / rf_power_of_ten(dropped), unit->decimals - dropped);
 }
 
 static struct rf_value team_value(const struct rf_team *team)
@@ -91,10 +93,10 @@ static void put_quota(rf_table_builder *builder, const struct rf_divided_quota *
 	const struct rf_rule *unit = &quota->shared.rule, *limit = part->limit ? &part->limit->rule : NULL;
 	const char *period = rf_keep_printf(owner, "%s%s", rf_limit_unit(quota->shared.limit),
 					    strchr(rf_rule_rate_spec(unit).text, '/'));
-	rf_table_builder_put(builder, NULL, rf_shown_if(in_full, "Need"), amount_cell(owner, part->need, unit));
-	rf_table_builder_put(builder, NULL, rf_shown_if(in_full, "Share"), amount_cell(owner, part->share, unit));
+	rf_table_builder_put(builder, NULL, rf_shown_if(in_full, "Need"), amount_cell(part->need, unit));
+	rf_table_builder_put(builder, NULL, rf_shown_if(in_full, "Share"), amount_cell(part->share, unit));
 	rf_table_builder_put(builder, NULL, rf_keep_printf(owner, in_full ? "Limit, %s" : "%s", period),
-			     limit ? amount_cell(owner, rf_rate_in(limit, unit), unit) : rf_null("none"));
+			     limit ? amount_cell(rf_rate_in(limit, unit), unit) : rf_null("none"));
 }
 
 static int compare_needs(const void *a, const void *b, void *quota)
@@ -140,7 +142,7 @@ static void show_teams(const rf_calling *calling, bool verbose, rf_node *parent)
 		rf_table_builder_end_row(builder);
 	}
 	rf_node *table = rf_add_built_table(parent, "teams", "", builder);
-	table->table.preview_rows = MOST_TEAMS_SHOWN;
+	table->table.preview_rows = calling->search ? MOST_TEAMS_BESIDE_SEARCH : MOST_TEAMS_SHOWN;
 	table->table.main = true;
 }
 

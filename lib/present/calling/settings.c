@@ -16,6 +16,7 @@ static const struct rf_setting_change *change_at(const GArray *changes, guint in
 static void append_change(GString *words, const struct rf_setting_change *change)
 {
 	const char *key = rf_setting_names[change->kind];
+	bool names_owner = change->owner && !change->is_only_owner;
 	if (change->kind == RF_SETTING_TIER)
 		g_string_append_printf(words, "%s on %s", change->owner, change->to);
 	else if (change->kind == RF_SETTING_ORDER)
@@ -25,7 +26,7 @@ static void append_change(GString *words, const struct rf_setting_change *change
 	else if (!change->to)
 		g_string_append_printf(words, "no limit on %s", key);
 	else
-		g_string_append_printf(words, "%s%s%s=%s", change->owner ? change->owner : "", change->owner ? " " : "",
+		g_string_append_printf(words, "%s%s%s=%s", names_owner ? change->owner : "", names_owner ? " " : "",
 				       key, change->to);
 }
 
@@ -67,10 +68,14 @@ static void say_side_effects(const GArray *changes, rf_node *result)
 	}
 }
 
-static struct rf_value money_words(rf_node *owner, struct rf_share amount)
+/* To the cent, or to the millionth if it is below 1. */
+static struct rf_value money_cell(struct rf_share amount)
 {
-	rf_int128 millionths = amount.whole ? (rf_int128)amount.parts * 1000000 / amount.whole : 0;
-	return rf_text(rf_keep_printf(owner, "%s", rf_decimal_words((int64_t)MIN(millionths, INT64_MAX), 6).text));
+	int decimals = amount.parts >= amount.whole ? 2 : 6;
+	rf_int128 digits =
+		amount.whole ? ((rf_int128)amount.parts * rf_power_of_ten(decimals) + amount.whole / 2) / amount.whole
+			     : 0;
+	return rf_decimal_or_null((int64_t)MIN(digits, INT64_MAX), decimals);
 }
 
 struct row {
@@ -79,24 +84,39 @@ struct row {
 	struct rf_trade trade;
 };
 
-static void add_figures(const struct row *row, rf_node *entry)
+/* A column is shown only if some row has a figure in it, which `any` tells. */
+static void put_row(rf_table_builder *builder, const struct row *row, const struct rf_trade *any, rf_node *owner)
 {
 	const struct rf_trade *trade = &row->trade;
-	rf_add(entry, "is", NULL, rf_text(row->mark));
-	add_changes(row->changes, entry);
-	rf_add(entry, "passed", NULL, rf_flag(trade->passes));
-	rf_add(entry, "misses", NULL, rf_text(trade->passes ? NULL : rf_target_key(trade->missed)));
-	rf_add(entry, "lost", NULL, rf_count(trade->lost));
-	rf_add(entry, "late", NULL, rf_count(trade->late));
-	rf_add(entry, "latency_p95_s", NULL, rf_duration(trade->latency_p95_us));
-	rf_add(entry, "latency_max_s", NULL, rf_duration(trade->latency_max_us));
-	rf_add(entry, "queue_p95_s", NULL, rf_duration(trade->queue_p95_us));
-	rf_add(entry, "queue_max_s", NULL, rf_duration(trade->queue_max_us));
-	rf_add(entry, "price", NULL, rf_price_value(trade->price));
-	rf_add(entry, "fee", NULL, rf_price_value(trade->fee));
+	const char *changes = rf_changes_words(owner, row->changes);
+	rf_table_builder_put(builder, "is", NULL, rf_text(row->mark));
+	rf_table_builder_put(builder, "settings", NULL, rf_text(changes));
+	rf_table_builder_put(builder, NULL, "Candidate",
+			     rf_text(row->mark	? row->mark
+				     : *changes ? changes
+						: "teams' limits lifted"));
+	rf_table_builder_put(builder, "lost", NULL, rf_count(trade->lost));
+	rf_table_builder_put(builder, "late", NULL, rf_count(trade->late));
+	rf_table_builder_put(builder, NULL, "Lost", rf_share_of(trade->lost, trade->requests));
+	rf_table_builder_put(builder, NULL, rf_shown_if(any->late, "Late"), rf_share_of(trade->late, trade->requests));
+	rf_table_builder_put(builder, "queue_p95_s", rf_shown_if(any->queue_p95_us, "Queue p95"),
+			     rf_wait_value(trade->queue_p95_us));
+	rf_table_builder_put(builder, "queue_max_s", NULL, rf_wait_value(trade->queue_max_us));
+	rf_table_builder_put(builder, "latency_p95_s", rf_shown_if(any->latency_p95_us, "Latency p95"),
+			     rf_wait_value(trade->latency_p95_us));
+	rf_table_builder_put(builder, "latency_max_s", rf_shown_if(any->latency_p95_us, "Longest"),
+			     rf_wait_value(trade->latency_max_us));
+	rf_table_builder_put(builder, "price", NULL, rf_price_value(trade->price));
+	rf_table_builder_put(builder, "fee", NULL, rf_price_value(trade->fee));
+	rf_table_builder_put(builder, NULL, rf_shown_if(trade->price.whole, "Price"), money_cell(trade->price));
+	rf_table_builder_put(builder, NULL, rf_shown_if(any->fee.parts, "Fee/month"), money_cell(trade->fee));
+	rf_table_builder_put(builder, "passed", NULL, rf_flag(trade->passes));
+	rf_table_builder_put(builder, "misses", "Misses",
+			     trade->passes ? rf_null("-") : rf_text(rf_target_key(trade->missed)));
+	rf_table_builder_end_row(builder);
 }
 
-static void show_rows(const struct row *rows, guint count, const char *label, rf_node *result)
+static rf_node *add_rows(const struct row *rows, guint count, const char *label, rf_node *result)
 {
 	struct rf_trade any = { 0 };
 	for (guint index = 0; index < count; index++) {
@@ -106,29 +126,9 @@ static void show_rows(const struct row *rows, guint count, const char *label, rf
 		any.queue_p95_us = MAX(any.queue_p95_us, rows[index].trade.queue_p95_us);
 	}
 	rf_table_builder *builder = rf_table_builder_new();
-	for (const struct row *row = rows; row < rows + count; row++) {
-		const struct rf_trade *trade = &row->trade;
-		const char *changes = rf_changes_words(result, row->changes);
-		const char *name = !row->mark ? *changes ? changes : "teams' limits lifted" : row->mark;
-		rf_table_builder_put(builder, NULL, "Candidate", rf_text(name));
-		rf_table_builder_put(builder, NULL, "Lost", rf_share_of(trade->lost, trade->requests));
-		rf_table_builder_put(builder, NULL, rf_shown_if(any.late, "Late"),
-				     rf_share_of(trade->late, trade->requests));
-		rf_table_builder_put(builder, NULL, rf_shown_if(any.queue_p95_us, "Queue p95"),
-				     rf_wait_value(trade->queue_p95_us));
-		rf_table_builder_put(builder, NULL, rf_shown_if(any.latency_p95_us, "Latency p95"),
-				     rf_wait_value(trade->latency_p95_us));
-		rf_table_builder_put(builder, NULL, rf_shown_if(any.latency_p95_us, "Longest"),
-				     rf_wait_value(trade->latency_max_us));
-		rf_table_builder_put(builder, NULL, rf_shown_if(rows->trade.price.whole, "Price"),
-				     money_words(result, trade->price));
-		rf_table_builder_put(builder, NULL, rf_shown_if(any.fee.parts, "Fee/month"),
-				     money_words(result, trade->fee));
-		rf_table_builder_put(builder, NULL, "Misses",
-				     trade->passes ? rf_null("-") : rf_text(rf_target_key(trade->missed)));
-		rf_table_builder_end_row(builder);
-	}
-	rf_add_built_table(result, NULL, label, builder);
+	for (guint index = 0; index < count; index++)
+		put_row(builder, &rows[index], &any, result);
+	return rf_add_built_table(result, "candidates", label, builder);
 }
 
 void rf_describe_search(const rf_calling *calling, rf_node *result)
@@ -150,14 +150,9 @@ void rf_describe_search(const rf_calling *calling, rf_node *result)
 		if (tried != search->best && (tried != unchanged || tried->trade.lost < rows->trade.lost / 10 * 9))
 			rows[count++] = (struct row){ NULL, tried->changes, tried->trade };
 	}
-	rf_node *list = rf_add_list(result, "candidates", NULL);
-	for (guint index = 0; index < count; index++)
-		add_figures(&rows[index], rf_add_object(list, NULL, NULL));
 	rf_add(result, "candidates_tried", NULL, rf_count(search->tried->len));
-	show_rows(
-		rows, count,
-		rf_keep_printf(result, "Loss, latency and price, from %s%s",
-			       rf_counted(search->tried->len, "candidate").text,
-			       search->is_cut_short ? " (the most that are tried: narrow the search with --keep)" : ""),
-		result);
+	const char *label = rf_keep_printf(
+		result, "Loss, latency and price, from %s%s", rf_counted(search->tried->len, "candidate").text,
+		search->is_cut_short ? " (the most that are tried: narrow the search with --keep)" : "");
+	add_rows(rows, count, label, result)->table.main = !calling->division;
 }

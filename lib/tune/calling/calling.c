@@ -183,7 +183,8 @@ static bool raise_tiers_for_teams(rf_calling *calling, const struct rf_calling_r
 {
 	rf_search *search = calling->search;
 	while (search && calling->division && !search->best->miss && !calling->result->passes) {
-		const rf_tried *higher = rf_try_higher_tiers(&calling->judge, calling->teams, search, error);
+		const rf_tried *higher =
+			rf_try_higher_tiers(&calling->judge, calling->teams, search, calling->result, error);
 		if (!higher || higher == search->best)
 			return higher != NULL;
 		search->best = higher;

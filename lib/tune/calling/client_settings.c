@@ -67,6 +67,8 @@ static bool change_client(rf_yaml *client, struct rf_setting_change *change, boo
 	rf_set_key(client, key, change->to);
 	if (change->kind == RF_SETTING_RATE && !change->to)
 		rf_set_key(client, "burst", NULL);
+	if (change->kind == RF_SETTING_PACE && g_str_equal(change->to, "false"))
+		rf_set_key(client, "reserve", NULL);
 	if (is_first)
 		change->from = g_steal_pointer(&from);
 	return true;

@@ -215,7 +215,7 @@ rf_search *rf_search_settings(const struct rf_judge *judge, const rf_policy *pol
 }
 
 const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, const rf_teams *teams, rf_search *search,
-				    GError **error)
+				    const rf_judged *divided, GError **error)
 {
 	const rf_settings *settings = search->settings;
 	struct rf_setting_choice higher = search->best->choice;
@@ -226,11 +226,24 @@ const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, const rf_teams
 			       settings->all[index].values - 1);
 		higher.value[index] = (uint8_t)rf_value_of_tier(settings, index, tier);
 	}
-	g_autoptr(GArray) choices = choices_new(&higher);
-	if (!try_choices(&(struct searcher){ judge, teams, search, settings }, choices, NULL, error))
+	if (memcmp(&higher, &search->best->choice, sizeof(higher)) == 0)
+		return search->best;
+	/* The higher tier may need none of the other changes. */
+	struct rf_setting_choice plan = plan_of(settings, higher);
+	g_autoptr(GArray) choices = g_array_append_val(choices_new(&higher), plan);
+	g_autoptr(GPtrArray) found = g_ptr_array_new();
+	if (!try_choices(&(struct searcher){ judge, teams, search, settings }, choices, found, error))
 		return NULL;
-	const rf_tried *tried = find_tried(search, &higher);
-	return tried ? tried : search->best;
+	const rf_tried *tried = rf_best_of(found);
+	if (!tried)
+		return search->best;
+	for (guint index = 0; index < search->tried->len; index++) {
+		rf_tried *other = search->tried->pdata[index];
+		if (other == search->best)
+			rf_note_figures(other, divided);
+		other->is_ruled_out |= !other->miss && other->tiers < tried->tiers;
+	}
+	return tried;
 }
 
 void rf_search_free(rf_search *search)

@@ -27,6 +27,7 @@ typedef struct rf_tried {
 	rf_int128 calls_price,
 		full_price; /* in millionths, had it served every request; the second adds the log's part of the fees */
 	int tiers; /* the sum of their places in their lists */
+	bool is_ruled_out; /* its tiers proved too small once they were divided among the teams */
 	bool is_explored; /* the search has started from it */
 } rf_tried;
 
@@ -40,9 +41,12 @@ typedef struct rf_search {
 /* It borrows the policy. With `teams`, which may be NULL, each candidate gives every team all of each quota. */
 rf_search *rf_search_settings(const struct rf_judge *judge, const rf_policy *policy, const rf_teams *teams,
 			      unsigned kept, GError **error);
-/* The best with each provider one tier higher, where it has one; NULL on an error, and the best itself if none has. */
+/*
+ * For a best that misses the targets as `divided`: replays it with each provider one tier higher, where it has one, and
+ * returns that. It is the best itself if none has, and NULL on an error.
+ */
 const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, const rf_teams *teams, rf_search *search,
-				    GError **error);
+				    const rf_judged *divided, GError **error);
 void rf_search_free(rf_search *search);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_search, rf_search_free)
 

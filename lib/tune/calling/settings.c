@@ -7,8 +7,8 @@
 #define UNSET "" /* as a value: the key is removed */
 #define MOST_VALUES 32
 
-const char *const rf_setting_names[] = { "tier", "order",   "retries", "acquire_timeout", "attempts", "cap",
-					 "pace", "workers", "rate",    "deadline",	  NULL };
+const char *const rf_setting_names[] = { "tier",    "order",   "retries", "acquire_timeout", "attempts", "cap", "pace",
+					 "reserve", "workers", "rate",	  "deadline",	     NULL };
 
 /* The values after the policy's own. A rate is the provider's, divided by a number or among the callers. */
 static const char *const *const listed_values[RF_SETTING_KINDS] = {
@@ -17,6 +17,7 @@ static const char *const *const listed_values[RF_SETTING_KINDS] = {
 	[RF_SETTING_ATTEMPTS] = VALUES("1", "2", "3", "5", "8"),
 	[RF_SETTING_CAP] = VALUES("2s", "8s", "30s", "1min"),
 	[RF_SETTING_PACE] = VALUES("true", "false"),
+	[RF_SETTING_RESERVE] = VALUES("10%", "25%"),
 	[RF_SETTING_WORKERS] = VALUES(UNSET, "32", "16", "8", "4", "2", "1"),
 	[RF_SETTING_RATE] = VALUES(UNSET, "1", "2", "4", "callers"),
 	[RF_SETTING_DEADLINE] = VALUES(UNSET, "5min", "1min", "30s", "10s"),
@@ -293,6 +294,8 @@ static bool apply(const rf_settings *settings, int index, int value, rf_policy *
 	rf_yaml *owner = (setting->is_of_chain ? policy->written.chains : policy->written.providers)
 				 ->children->pdata[setting->owner];
 	change->owner = g_strdup(owner->key);
+	change->is_only_owner =
+		rf_yaml_length(policy->written.providers) == 1 && rf_yaml_length(policy->written.chains) <= 1;
 	if (setting->kind == RF_SETTING_TIER)
 		return change_tier(settings, index, value, policy, change);
 	if (setting->kind == RF_SETTING_ORDER)

@@ -15,6 +15,7 @@ enum rf_setting_kind {
 	RF_SETTING_ATTEMPTS,
 	RF_SETTING_CAP,
 	RF_SETTING_PACE,
+	RF_SETTING_RESERVE,
 	RF_SETTING_WORKERS,
 	RF_SETTING_RATE,
 	RF_SETTING_DEADLINE,
@@ -42,6 +43,7 @@ struct rf_setting_choice {
 struct rf_setting_change {
 	enum rf_setting_kind kind;
 	char *owner; /* the provider or chain; NULL for the clients */
+	bool is_only_owner; /* the policy has one provider, and at most one chain */
 	char *from, *to;
 	bool adds_backoff; /* the client did not retry at all, and now backs off with full jitter */
 	bool scales_own_limits; /* our limiter for the provider follows its tier */

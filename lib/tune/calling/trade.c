@@ -76,6 +76,7 @@ static int64_t miss_of(const struct rf_score *score)
 void rf_note_figures(rf_tried *tried, const rf_judged *judged)
 {
 	const struct rf_trade trade = tried->trade = rf_trade_of(judged);
+	tried->miss = tried->tiers = 0;
 	for (guint index = 0; index < judged->card->scores->len; index++)
 		if (rf_score_fails(rf_score_at(judged->card, index)))
 			tried->miss += MAX(miss_of(rf_score_at(judged->card, index)), 1);
@@ -162,10 +163,11 @@ static bool is_beaten(const rf_search *search, const rf_tried *tried)
 {
 	for (guint index = 0; index < search->tried->len; index++) {
 		const rf_tried *other = search->tried->pdata[index];
-		if (other != tried && is_as_good(other, tried) && (other == search->best || !is_as_good(tried, other)))
+		if (other != tried && !other->is_ruled_out && is_as_good(other, tried) &&
+		    (other == search->best || !is_as_good(tried, other)))
 			return true;
 	}
-	return false;
+	return tried->is_ruled_out;
 }
 
 /* What the table lacks most: a tier that it does not have, and then what is nearest to the targets. */

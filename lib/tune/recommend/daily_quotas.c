@@ -35,13 +35,14 @@ static int64_t replicas_sharing(const rf_policy *policy)
 	return deployment && deployment->balancer == RF_HASHED ? 1 : rf_deployment_counter_sets(deployment);
 }
 
+/* A shared quota counts too, since a new one for each caller could be larger than it. */
 static bool has_quota(const rf_policy *policy, bool of_cost)
 {
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
 	for (guint index = 0; index < limits->len; index++) {
 		const rf_limit *limit = limits->pdata[index];
 		if (limit->cost_logged == of_cost && !rf_rule_caps_concurrency(&limit->rule) &&
-		    limit->rule.rate.period_us >= RF_DAY_US && !rf_limit_is_per(limit, "all"))
+		    limit->rule.rate.period_us >= RF_DAY_US && (limit->pinned || !rf_limit_is_per(limit, "all")))
 			return true;
 	}
 	return false;

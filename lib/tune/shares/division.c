@@ -235,8 +235,23 @@ static bool try_today(const struct divider *divider, GError **error)
 	return is_done;
 }
 
+/* New limits stay within a quota that covers the needs. */
+static int64_t first_level(const struct rf_divided_quota *quota, guint team_count)
+{
+	for (guint team = 0; team < team_count; team++)
+		if (quota->parts[team].today)
+			return UNBOUNDED;
+	return quota->need <= quota->shared.rule.rate.count ? levels[0] : UNBOUNDED;
+}
+
 static bool try_all_that_is_wanted(const struct divider *divider, GError **error)
 {
+	const rf_division *division = divider->division;
+	g_autofree int64_t *level_of = g_new(int64_t, division->quota_count);
+	for (size_t index = 0; index < division->quota_count; index++)
+		level_of[index] = first_level(&division->quotas[index], divider->team_count);
+	if (!division->result && !take_if_it_passes(divider, policy_at(divider, level_of, 1, error), error))
+		return false;
 	for (size_t step = 0; !divider->division->result && step < G_N_ELEMENTS(margin_factors); step++)
 		if (!take_if_it_passes(divider, policy_at(divider, NULL, margin_factors[step], error), error))
 			return false;

@@ -37,7 +37,8 @@ GPtrArray *rf_judge_policies(const struct rf_judge *judge, GPtrArray *policies, 
 					       { judge->demand },
 					       .measures = RF_MEASURE_CALLERS | rf_target_measures(&policy->targets) };
 	}
-	struct rf_observer observer = { count_late, judge, .sums = late, .sums_bytes = taken->len * sizeof(*late) };
+	struct rf_observer observer = { count_late, judge, .wants_calls = true, .sums = late,
+					.sums_bytes = taken->len * sizeof(*late) };
 	g_autoptr(GPtrArray) outcomes = rf_replay(judge->facts, candidates, taken->len,
 						  judge->most_wait_us == RF_ABSENT ? NULL : &observer, error);
 	if (!outcomes) {

@@ -76,7 +76,7 @@ static bool init_limiter(struct rf_limiter *limiter, const struct rf_rule *quota
 	return rf_limiter_init(limiter, &rule, zone, error);
 }
 
-/* The team that has used most for its weight. The refused team itself wins a tie. */
+/* The team that has used most for its weight. The refused team's use includes its request, and it wins a tie. */
 static uint32_t heaviest_user(const struct uses *uses, guint quota, uint32_t refused, int64_t now_us)
 {
 	uint32_t count = uses->teams->all->len, heaviest = refused;
@@ -85,6 +85,7 @@ static uint32_t heaviest_user(const struct uses *uses, guint quota, uint32_t ref
 		uint32_t team = (refused + step) % count;
 		rf_int128 used =
 			rf_limiter_peek(&uses->limiters[quota], uses->states[quota * count + team], now_us, 0).used;
+		used += team == refused ? uses->costs[quota] : 0;
 		if (used * rf_team_weight(rf_team_at(uses->teams, heaviest)) >
 		    most * rf_team_weight(rf_team_at(uses->teams, team))) {
 			heaviest = team;
@@ -126,14 +127,47 @@ static int compare_starvation(const void *a, const void *b)
 	return RF_COMPARE(((const struct rf_starvation *)b)->refused, ((const struct rf_starvation *)a)->refused);
 }
 
+/*
+ * A request that its team's own limit refuses is not starved, whatever the quota says. The first limit to refuse is the
+ * one reported, so this copy has the shared limits last. A limit keeps the place of the top-level one that it replaces,
+ * and one that costs nothing always passes.
+ */
+static rf_policy *with_quotas_last(const rf_policy *policy)
+{
+	rf_policy *copy = rf_policy_copy(policy);
+	g_autoptr(GPtrArray) all = rf_policy_all_limits(copy);
+	g_autoptr(GPtrArray) shared = g_ptr_array_new();
+	g_autoptr(GHashTable) placed = g_hash_table_new(g_str_hash, g_str_equal);
+	guint top_level = copy->limits->len;
+	for (guint index = 0; index < all->len; index++) {
+		rf_limit *limit = all->pdata[index];
+		if (!limit->name)
+			limit->name = rf_unused_limit_name(copy, "unnamed");
+		bool is_new = g_hash_table_add(placed, limit->name);
+		if (index < top_level && limit->pinned && rf_limit_is_per(limit, "all"))
+			g_ptr_array_add(shared, limit);
+		if (index < top_level || !is_new)
+			continue;
+		rf_limit *place = rf_limit_parse("rate=1/s cost=0", NULL);
+		place->name = g_strdup(limit->name);
+		g_ptr_array_add(copy->limits, place);
+	}
+	for (guint index = 0, at = 0; index < shared->len; index++)
+		if (g_ptr_array_find(copy->limits, shared->pdata[index], &at))
+			g_ptr_array_add(copy->limits, g_ptr_array_steal_index(copy->limits, at));
+	return copy;
+}
+
 static GArray *replay(const struct rf_judge *judge, const rf_policy *policy, const struct uses *uses, GError **error)
 {
 	uint32_t count = uses->teams->all->len, cells = uses->quotas->len * count * count;
 	g_autofree int64_t *refused = g_new0(int64_t, cells);
-	struct rf_observer observer = { see_decision, uses, .in_time_order = true, .sums = refused,
-					.sums_bytes = cells * sizeof(*refused) };
+	struct rf_observer observer = { see_decision,	     uses,
+					.wants_calls = true, .in_time_order = true,
+					.sums = refused,     .sums_bytes = cells * sizeof(*refused) };
+	g_autoptr(rf_policy) reordered = with_quotas_last(policy);
 	g_autoptr(GPtrArray) outcomes = rf_replay(
-		judge->facts, &(struct rf_candidate){ "now", policy, { judge->demand } }, 1, &observer, error);
+		judge->facts, &(struct rf_candidate){ "now", reordered, { judge->demand } }, 1, &observer, error);
 	if (!outcomes)
 		return NULL;
 	GArray *found = g_array_new(false, false, sizeof(struct rf_starvation));

@@ -104,7 +104,7 @@ is "the brute force has the whole space" "$(wc -l <all.tsv)" 30
 space 1 b,a >p.yaml
 for targets in '0 1' '0 2' '0 3' '0 60' '3 2' '5 1' '7 1'; do
 	read -r lost latency <<<"$targets"
-	search --keep retries,cap,pace,workers,rate,deadline --target "lost=${lost}0%" --target "latency_max=${latency}s"
+	search --keep retries,cap,pace,reserve,workers,rate,deadline --target "lost=${lost}0%" --target "latency_max=${latency}s"
 	awk -v lost="$lost" -v latency="$latency" '$2 <= lost && $3 <= latency { printf "%d %.0f\n", $1, $4 / (10 - $2) * 1000 }' all.tsv |
 		sort -k 1,1n -k 2,2n | head -n 1 >>cheapest.txt
 done >found.json

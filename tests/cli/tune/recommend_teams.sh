@@ -38,6 +38,9 @@ run ratefit recommend busy.csv --policy p.yaml
 is "a quota that is too small is a miss" $status 1
 has "the answer says how far it is oversubscribed" "$stdout" "need 1.4× the shared 1,000 cost/min; their limits add up to 100%"
 has "and who starves whom" "$stdout" "Today, a starves b (30 refusals), a starves c (10)."
+sed 's/,a[12],/,a3,/' busy.csv >later.csv
+has_values "a team's new caller meets its limit" "$(ratefit simulate later.csv --policy new.yaml --json 2>/dev/null)" \
+	'.candidates[0].tiers[].refused' '0 40 0 0'
 has_values "a second run changes the same tiers" "$(ratefit recommend busy.csv --policy new.yaml --json 2>/dev/null)" \
 	"$parts.limit" '500 400 100' '(.policy.tiers | keys[])' 'a b c default'
 
@@ -55,6 +58,12 @@ policy 'teams: {a: {floor: much}}'
 refused "every command checks the key" "p.yaml:5: a floor is a share" simulate busy.csv --policy p.yaml
 echo 'teams: {a: 2}' >none.yaml
 refused "teams with no quota" "there is no shared quota" recommend busy.csv --policy none.yaml
+each=300 policy
+# a, b and c use 300, 300 and 100, and d the rest. Then b is refused by both limits, and c by the quota alone.
+{ cat busy.csv; calls 30 00:41 d1 d 10; calls 5 00:50 b1 b 10; calls 2 00:50 c1 c 10; } >four.csv
+sed -i '$a teams: {b: 2}' p.yaml
+has_values "what a team's own limit refuses is not starved" "$(divide four.csv)" \
+	'(.division.starved_today[] | .team, .refused)' 'c 2'
 each=700 policy
 has_values "a kept team keeps its limit" "$(divide busy.csv --keep a --oversubscribe 1)" "$parts.limit" '700 200 100'
 
@@ -92,7 +101,6 @@ POLICY
 has_values "requests and dollars are each divided" "$(divide money.csv)" '.policy.overrides[].limits[].rate' \
 	'40/min 3.25/day 10/min 4.25/day' '.division.teams[].lost' '28 2'
 
-# Two replicas that count apart each get half of what the provider allows.
 cat >p.yaml <<'POLICY'
 providers: {llm: {limits: [{algorithm: fixed-window, rate: 1000/min, cost: logged}], retries: 0}}
 chains: {default: [llm]}
@@ -102,5 +110,10 @@ POLICY
 kept=(--keep 'retries,attempts,pace,workers,rate,deadline')
 has_values "a provider's limit is a shared quota" "$(divide busy.csv "${kept[@]}")" "$parts.limit" '500 400 100' \
 	'.division.starved_today[].refused' '30 10'
-has_values "replicas split it" "$(divide busy.csv "${kept[@]}" --replicas 2)" '.division.quotas[0].quota' 500
+has_values "replicas that count apart split it" "$(divide busy.csv "${kept[@]}" --replicas 2)" '.division.quotas[0].quota' 500
+sed -i 's/retries: 0/&, tier: low, tiers: {low: {limits: [fixed-window rate=1000\/min cost=logged]}, high: {limits: [fixed-window rate=1400\/min cost=logged]}}/
+	s/limits: \[{algorithm[^]]*\], //' p.yaml
+has_values "teams that peak apart share the lower tier" "$(divide apart.csv "${kept[@]}")" .passed true .policy.providers.llm.tier low
+has_values "and shares that meet their needs take the higher" "$(divide apart.csv "${kept[@]}" --oversubscribe 1)" .passed true \
+	.policy.providers.llm.tier high "$parts.limit" '900 400 100'
 finish

@@ -13,9 +13,18 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
-/* The options of a refit, which mean nothing to a search or a division. */
+/* The options of a refit, which mean nothing to a search or a division, and so ask for a refit. */
 static const char *const refit_options[] = { "tiers", "cover",	    "horizon", "algorithm", "gateway",
 					     "floor", "tier-order", "quota",   "forecast" };
+
+/* The first of the refit's options that was given; NULL if none was. */
+static const char *given_refit_option(const rf_call *call)
+{
+	for (size_t index = 0; index < G_N_ELEMENTS(refit_options); index++)
+		if (rf_call_has(call, refit_options[index]))
+			return refit_options[index];
+	return NULL;
+}
 
 /* Takes over the policy, which is NULL if none is fit to be written. */
 static bool write_policy(rf_call *call, rf_policy *recommended, const rf_input *input, GError **error)
@@ -38,7 +47,7 @@ static bool write_policy(rf_call *call, rf_policy *recommended, const rf_input *
 static rf_input *open_input(rf_call *call, rf_policy *policy, const struct rf_calling_request *calling, GError **error)
 {
 	rf_fields fields = rf_calling_fields(calling);
-	bool may_refit = !rf_is_only_for_calling(calling);
+	bool may_refit = !rf_is_only_for_calling(calling) || given_refit_option(call);
 	struct rf_input_request *request =
 		rf_call_fit_input(call, policy, fields | (may_refit ? rf_recommend_fields(calling->fit) : 0), error);
 	if (!request)
@@ -84,15 +93,6 @@ static enum rf_exit recommend_calling(rf_call *call, rf_caller_facts *facts, con
 	return passes ? RF_EXIT_DONE : RF_EXIT_MISSED;
 }
 
-/* The first of the refit's options that was given; NULL if none was. */
-static const char *given_refit_option(const rf_call *call)
-{
-	for (size_t index = 0; index < G_N_ELEMENTS(refit_options); index++)
-		if (rf_call_has(call, refit_options[index]))
-			return refit_options[index];
-	return NULL;
-}
-
 static bool read_calling_flags(const rf_call *call, struct rf_calling_request *request, GError **error)
 {
 	struct rf_share *factor = &request->oversubscription;
@@ -101,7 +101,11 @@ static bool read_calling_flags(const rf_call *call, struct rf_calling_request *r
 	if (factor->parts < factor->whole)
 		return rf_fail(error, "--oversubscribe: '%s' is below 1 (1 holds each team to its share of the quota)",
 			       rf_call_value(call, "oversubscribe"));
-	return !rf_is_only_for_calling(request) || !given_refit_option(call) ||
+	const rf_policy *policy = request->fit->policy;
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	bool can_refit =
+		!policy->written.teams && !rf_share_is_set(*factor) && (limits->len || !policy->written.providers);
+	return can_refit || !given_refit_option(call) ||
 	       rf_fail(error, "--%s is for fitting callers' limits, and not for providers or teams (leave it out)",
 		       given_refit_option(call));
 }
