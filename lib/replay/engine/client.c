@@ -317,7 +317,7 @@ static bool pass_pacing(rf_engine *engine, struct rf_waiting_request *waiting, i
 static void try_to_send(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us)
 {
 	const struct rf_client *client = waiting->client_state->client;
-	if (!can_wait(engine, waiting, now_us, now_us))
+	if (now_us > waiting->waiting_since_us && !can_wait(engine, waiting, now_us, now_us))
 		return;
 	if (now_us < waiting->client_state->open_until_us) {
 		lose(engine, waiting, &counts_of(engine)->breaker_open, now_us);

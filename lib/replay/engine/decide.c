@@ -17,7 +17,7 @@ static inline size_t state_of(rf_engine *engine, const struct rf_live_request *l
 static inline void note_verdict(rf_engine *engine, struct rf_live_request *live, const struct rf_check *check,
 				struct rf_verdict verdict)
 {
-	int bp = rf_utilization_bp(check->limiter, verdict.used);
+	int bp = verdict.used == 0 ? 0 : rf_utilization_bp(check->limiter, verdict.used);
 	if (live->counted)
 		rf_count_limit_check(&engine->counters, live->counters, check->row, bp);
 

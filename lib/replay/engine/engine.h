@@ -136,7 +136,8 @@ struct rf_engine {
 
 	GPtrArray *waiting_slabs;
 	struct rf_waiting_request *free_waiting;
-	rf_fields waiting_fields; /* the columns that a waiting request keeps, besides the caller */
+	uint8_t waiting_fields[RF_FIELD_COUNT]; /* the columns that a waiting request keeps, besides the caller */
+	size_t waiting_field_count;
 	uint8_t field_bytes[RF_FIELD_COUNT];
 	struct rf_tally in_flight; /* by signature */
 	struct rf_providers *providers;

@@ -22,7 +22,9 @@ static void add_waiting_slab(rf_engine *engine, rf_fields fields)
 {
 	struct waiting_slab *slab = g_new0(struct waiting_slab, 1);
 	slab->rows = rf_block_new(fields | RF_WITH(CALLER), REQUESTS_PER_SLAB);
-	engine->waiting_fields = fields & ~RF_WITH(CALLER);
+	engine->waiting_field_count = 0;
+	RF_EACH_FIELD (field, fields & ~RF_WITH(CALLER))
+		engine->waiting_fields[engine->waiting_field_count++] = (uint8_t)field;
 	slab->rows->count = REQUESTS_PER_SLAB;
 	g_ptr_array_add(engine->waiting_slabs, slab);
 	for (uint32_t row = 0; row < REQUESTS_PER_SLAB; row++) {
@@ -35,13 +37,14 @@ static void add_waiting_slab(rf_engine *engine, rf_fields fields)
 static void copy_request(const rf_engine *engine, const struct rf_classified_request *to,
 			 const struct rf_classified_request *from)
 {
-	to->block->callers[to->row] = from->caller;
-	RF_EACH_FIELD (field, engine->waiting_fields) {
-		char *target = to->block->column[field];
-		const char *source = from->block->column[field];
-		RF_BY_WIDTH(engine->field_bytes[field], width,
-			    memcpy(target + (size_t)to->row * width, source + (size_t)from->row * width, width));
-	}
+	void *const *targets = to->block->column, *const *sources = from->block->column;
+	const size_t to_row = to->row, from_row = from->row;
+	to->block->callers[to_row] = from->caller;
+	for (const uint8_t *field = engine->waiting_fields, *end = field + engine->waiting_field_count; field < end;
+	     field++)
+		RF_BY_WIDTH(engine->field_bytes[*field], width,
+			    memcpy((char *)targets[*field] + to_row * width,
+				   (const char *)sources[*field] + from_row * width, width));
 }
 
 struct rf_waiting_request *rf_suspend(rf_engine *engine, struct rf_live_request *live)

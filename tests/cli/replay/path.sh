@@ -124,6 +124,7 @@ bill='.latency_max_s, .price, .price_unserved'
 incident() { echo "incidents: [{during: $from_start/$1, status: $2}]"; }
 policy "$costs" "providers: {a: {price: cheap, duration: 1.5x}, $b}"
 gives "a speed and a price" "$bill" "3 1 0"
+gives "beside a candidate with no providers" '.latency_max_s, .price' "3 1 2 null" --limit rate=1/s
 policy "$costs" "providers: {a: {price: cheap, $(incident 1min 503)}, $b}"
 gives "an error is not billed" "$bill" "1.5 2.5 0"
 policy "$costs" "providers: {a: {price: cheap, timeout: 30s, $(incident 1min timeout)}, $b}"

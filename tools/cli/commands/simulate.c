@@ -2,6 +2,7 @@
 #include "present/replay/simulate.h"
 #include "cli/decisions.h"
 #include "cli/replay_options.h"
+#include "policy/sections/chains.h"
 #include "replay/engine/scorecard.h"
 
 #define MEASURES (RF_MEASURE_CALLERS | RF_MEASURE_ROUTES | RF_MEASURE_SPREAD)
@@ -71,6 +72,16 @@ static bool add_candidates(const rf_call *call, simulation *run, rf_policy *poli
 	return true;
 }
 
+/* A candidate without providers gets a latency too, if it is compared with one that has them. */
+static void measure_alike(GArray *candidates)
+{
+	bool has_providers = false;
+	for (guint i = 0; i < candidates->len; i++)
+		has_providers |= g_array_index(candidates, struct rf_candidate, i).policy->outbound->providers->len > 0;
+	for (guint i = 0; has_providers && i < candidates->len; i++)
+		g_array_index(candidates, struct rf_candidate, i).measures |= RF_MEASURE_LATENCY;
+}
+
 static bool read_candidates(rf_call *call, simulation *run, GError **error)
 {
 	run->scenarios = rf_call_scenarios(call, error);
@@ -86,6 +97,7 @@ static bool read_candidates(rf_call *call, simulation *run, GError **error)
 			return false;
 		merge_settings(call, run, policy);
 	}
+	measure_alike(run->candidates);
 	return run->candidates->len > 0 || rf_fail(error, "there is nothing to simulate (give --limit 'token-bucket "
 							  "rate=60/min burst=20' or --policy FILE)");
 }
