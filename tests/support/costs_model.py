@@ -146,7 +146,9 @@ def draw_limits(draw: random.Random) -> list[Limit]:
         ]:
             size = Decimal(draw.randrange(3000, 7000)) / (1 if cost == "input" else 50000)
             for reserve in [None, draw.choice(reserves)]:
-                limits.append(Limit(algorithm, cost, str(size), draw.choice([10, 17]), reserve, Fraction(1, 10**decimals)))
+                limits.append(
+                    Limit(algorithm, cost, str(size), draw.choice([10, 17]), reserve, Fraction(1, 10**decimals))
+                )
     return limits
 
 
@@ -168,7 +170,9 @@ def compare(ratefit: str, seed: int) -> str:
         with open(name, "w") as file:
             file.write(COSTS + limit.yaml())
     policies = [f"--policy={name}" for name in limits]
-    subprocess.run([ratefit, "simulate", "model.csv", *policies, "--decisions=model.out"], capture_output=True, check=True)
+    subprocess.run(
+        [ratefit, "simulate", "model.csv", *policies, "--decisions=model.out"], capture_output=True, check=True
+    )
     with open("model.out", newline="") as file:
         rows = list(csv.DictReader(file))
     for name, limit in limits.items():

@@ -80,7 +80,8 @@ void rf_finish_at(rf_engine *engine, const struct rf_peeked *admitted, int64_t n
 {
 	const struct rf_limiter *limiter = admitted->check->limiter;
 	struct rf_event event = { finish_limit, (void *)limiter, admitted->state_at,
-				  limiter->rule.on_completion ? left_to_pay(admitted, &ending) : admitted->cost,
+				  G_UNLIKELY(limiter->rule.on_completion) ? left_to_pay(admitted, &ending)
+									  : admitted->cost,
 				  ending.reserved_us };
 	if (ending.end_us == now_us)
 		finish_limit(engine, &event, now_us);

@@ -111,7 +111,8 @@ static inline bool is_seen(const struct rf_slice *slice, size_t row)
 	return !slice->limit_rows.cost || slice->limit_rows.cost[row] != RF_ABSENT;
 }
 
-static inline struct step charge(const struct point_replay *replay, void *state, int64_t now_us, int64_t cost)
+static inline __attribute__((always_inline)) struct step charge(const struct point_replay *replay, void *state,
+								int64_t now_us, int64_t cost)
 {
 	struct rf_verdict verdict = rf_limiter_peek(&replay->limiter, state, now_us, cost);
 	rf_limiter_commit(&replay->limiter, state, now_us, cost, rf_admits(verdict) ? RF_ADMITTED : RF_REFUSED_HERE);

@@ -73,6 +73,14 @@ is "but it pays the excess" "$(verdicts "limits: [{algorithm: fixed-window, $res
 log time,caller,duration_ms,total_tokens 0.001,a,59000,0 60,a,1000,0 60.001,a,1000,0
 is "a refund does not overfill a bucket" "$(verdicts "limits: [{$reserving: 600}]")" AAX
 
+log time,caller,duration_ms,total_tokens 0.001,a,30000,700 40,a,1000,0
+cut_off='clients: none deadline=5s'
+is "a call that is cut off pays what the log says" \
+	"$(verdicts "{$cut_off, limits: [{algorithm: fixed-window, $reserving: 600}]}")" AX
+echo "{$cut_off, limits: [{algorithm: fixed-window, $reserving: 600}], chains: {default: [p]},
+  providers: {p: {limits: [{algorithm: fixed-window, $reserving: 600}]}}}" >policy.yaml
+is "behind a chain, it pays only the provider" "$(figures '.limits[].refused' --policy policy.yaml)" "0 1"
+
 # A day of calls at 10 cents: a spends 2.30, and b 0.70.
 log time,caller,response_cost 23*1.001,a,0.1 7*2,b,0.1
 echo "{targets: {rejection: 0%, utilization_p95: none}, limits: [{$day: 0.05/day, cost: response_cost, per: all}]}" >policy.yaml
