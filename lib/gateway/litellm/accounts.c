@@ -173,7 +173,7 @@ static void add_minute(const struct owner *owner, const rf_yaml *node, bool of_t
 	int type = RF_LITELLM_TOTAL;
 
 	/* LiteLLM looks a model's limit up by its very name. */
-	if (count == RF_ABSENT || (model && strchr(model, '*')))
+	if (!node || count == RF_ABSENT || (model && strchr(model, '*')))
 		return;
 	if (model && owner->is_team && !of_tokens) {
 		count /= RF_LITELLM_TEAM_MODEL_COUNTS;
@@ -221,17 +221,17 @@ static void add_limits(struct rf_litellm *litellm, const rf_yaml *fields, const 
 	int64_t slots = rf_litellm_count(litellm, parallel);
 	struct rf_rule window;
 
-	if (rf_litellm_budget(litellm, budget, field_of(&owner, "budget_duration"), words, false, &window)) {
+	if (budget && rf_litellm_budget(litellm, budget, field_of(&owner, "budget_duration"), words, false, &window)) {
 		rf_limit *limit = add_limit(&owner, budget, "budget", NULL);
 		rf_litellm_limit_budget(limit, &window);
 		limit->cost_name = g_strdup(RF_RESPONSE_COST);
 	}
 	add_minute(&owner, field_of(&owner, "rpm_limit"), false, NULL);
 	add_minute(&owner, field_of(&owner, "tpm_limit"), true, NULL);
-	if (slots != RF_ABSENT && is_team) {
+	if (parallel && slots != RF_ABSENT && is_team) {
 		rf_config_remark(litellm->config, rf_yaml_place(parallel),
 				 "%s: LiteLLM does not enforce a team's max_parallel_requests", words);
-	} else if (slots != RF_ABSENT) {
+	} else if (parallel && slots != RF_ABSENT) {
 		rf_limit *limit = add_limit(&owner, parallel, "parallel", NULL);
 		rf_config_note(litellm->config, rf_yaml_place(parallel), "%s: " RF_LITELLM_PARALLEL_LOCKOUT, words);
 		limit->rule.max = slots;
@@ -288,7 +288,9 @@ static void add_caller(struct accounts *accounts, const struct account *key, boo
 		place_in_team(litellm, key->name, team);
 	else if (has_defaults)
 		rf_policy_assign(litellm->policy, key->name, rf_policy_add_tier(litellm->policy, LISTED_TIER)->name);
-	if (!team && key->team_id && key->fields)
+	if (!key->fields)
+		return;
+	if (!team && key->team_id)
 		rf_import_leave_out(litellm->import, (struct rf_place){ key->fields->file },
 				    "the limits of the team %s are not in these files (add the answer of /team/list)",
 				    key->team_id);
@@ -316,7 +318,7 @@ static void check_pages(struct rf_litellm *litellm, const rf_yaml *total, guint 
 {
 	int64_t count = rf_litellm_count(litellm, total);
 
-	if (count > found)
+	if (total && count > found)
 		rf_import_leave_out(litellm->import, rf_yaml_place(total),
 				    "the files have %u of LiteLLM's %s (add the other pages)", found,
 				    rf_counted(count, noun).text);

@@ -87,9 +87,10 @@ const GPtrArray *rf_litellm_whole_names(struct rf_export *export, const char *mo
 		g_ptr_array_add(names, (void *)model);
 		return names;
 	}
-	for (uint32_t id = 1; logged && id < rf_names_count(logged); id++) {
+	for (uint32_t id = 0; logged && id < rf_names_count(logged); id++) {
 		const char *name = rf_names_text(logged, id);
-		if (g_pattern_match_simple(model, name) && !strchr(name, '*') && g_utf8_validate(name, -1, NULL))
+		if (*name && g_pattern_match_simple(model, name) && !strchr(name, '*') &&
+		    g_utf8_validate(name, -1, NULL))
 			g_ptr_array_add(names, (void *)name);
 	}
 	g_ptr_array_sort(names, compare_names);

@@ -119,7 +119,7 @@ static void note_cache(struct rf_litellm *litellm)
 	if (!has_redis && litellm->model_list->len && rf_costs_find(litellm->policy->costs, RF_LITELLM_KEY_TOKENS))
 		rf_config_note(litellm->config,
 			       (struct rf_place){ ((const rf_yaml *)litellm->model_list->pdata[0])->file },
-			       RF_LITELLM_TOKEN_LOCKOUT ", where the policy has one");
+			       RF_LITELLM_TOKEN_LOCKOUT ", which no replay shows");
 }
 
 static void note_settings(struct rf_litellm *litellm)
@@ -146,7 +146,7 @@ bool rf_litellm_import(struct rf_import *import, GError **error)
 				      import->policy,
 				      .model_list = rf_config_list(config),
 				      .deployments = rf_config_list(config),
-				      .limited_models = rf_config_list(config) };
+				      .price_names = rf_config_table(config), .limited_models = rf_config_list(config) };
 	GPtrArray *accounts = rf_config_list(config);
 
 	if (import->request->host || import->request->key)

@@ -23,6 +23,7 @@ struct rf_litellm {
 	GPtrArray *model_list; /* rf_yaml, from all files */
 	const rf_yaml *router, *settings, *general; /* router_settings, litellm_settings and general_settings */
 	GPtrArray *deployments;
+	GHashTable *price_names;
 	GPtrArray *limited_models; /* the models on which keys or teams have limits */
 };
 

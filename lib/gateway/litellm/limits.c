@@ -8,9 +8,9 @@ const char *const rf_litellm_token_types[] = { "total", "input", "output", NULL 
 void rf_litellm_define_tokens(GPtrArray *costs, enum rf_litellm_tokens type, bool has_cached_tokens)
 {
 	const struct rf_fixed_point one = { 1 };
-	rf_cost *cost = rf_costs_add(costs, RF_LITELLM_KEY_TOKENS);
 
-	g_array_set_size(cost->weights, 0);
+	g_ptr_array_remove(costs, rf_costs_find(costs, RF_LITELLM_KEY_TOKENS));
+	rf_cost *cost = rf_costs_add(costs, RF_LITELLM_KEY_TOKENS);
 	if (type != RF_LITELLM_OUTPUT)
 		rf_cost_set_weight(cost, RF_PROMPT_TOKENS, one);
 	if (type != RF_LITELLM_OUTPUT && has_cached_tokens)

@@ -102,6 +102,14 @@ has "a new key's budget of 30d is for a calendar month" "$stdout" "rate: 50/mont
 ratefit export litellm --policy now.yaml 2>/dev/null | ratefit import litellm - >again.yaml 2>/dev/null
 same_output "groups, cooldowns, queues and defaults import back too" "$(rules again.yaml)" "$(rules now.yaml)"
 
+cat >priced.yaml <<'END'
+model_list:
+  - model_name: "local/*"
+    litellm_params: {model: "ollama/*", input_cost_per_token: 2.5e-06, cache_read_input_token_cost: 1.0e-06, output_cost_per_token: 0}
+END
+succeeds "prices are exact, and cached tokens are a part of the prompt's" \
+	"usd_local: {prompt_tokens: 0.0000025, completion_tokens: 0, cached_tokens: -0.0000015}" import litellm priced.yaml
+
 echo '{"keys": ["aa", "bb"], "total_count": 2}' >hashes.json
 refused "a list of hashes has no limits" "hashes.json:1: this entry must be a whole key (ask for /key/list?return_full" \
 	import litellm hashes.json
