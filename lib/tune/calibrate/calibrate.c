@@ -7,7 +7,7 @@
 
 rf_fields rf_calibrate_fields(const rf_policy *policy)
 {
-	rf_fields fields = RF_COST_FIELDS | RF_AMOUNT_INPUT_FIELDS | RF_WITH(DURATION) | RF_WITH(ADDRESS) |
+	rf_fields fields = RF_AMOUNT_INPUT_FIELDS | RF_WITH(COST) | RF_WITH(DURATION) | RF_WITH(ADDRESS) |
 			   RF_WITH(ORG) | RF_WITH(REPLICA);
 	return fields | (policy ? rf_candidate_fields(&(struct rf_candidate){ .policy = policy }) : 0);
 }

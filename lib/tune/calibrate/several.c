@@ -50,11 +50,16 @@ int64_t rf_rule_set_errors_bp(const struct rf_rule_set *set)
 	return sum * RF_FULL_BP / RF_WRONG_VERDICT / MAX(refused, 1);
 }
 
+struct search {
+	const rf_sample *samples[2]; /* the second may be NULL */
+	unsigned threads;
+};
+
 /* The units that count nothing which the set's other rules count. */
-static unsigned free_units(const struct rf_rule_set *set, size_t left_out)
+static unsigned free_units(const struct rf_rule_set *set, size_t left_out, const struct search *search)
 {
 	const unsigned sums = RF_UNIT_BIT(RF_UNIT_LOGGED) | RF_UNIT_BIT(RF_UNIT_TOKENS);
-	unsigned units = set->rules[0].sample->units;
+	unsigned units = search->samples[0]->units;
 	for (size_t rule = 0; rule < set->count; rule++) {
 		unsigned bit = RF_UNIT_BIT(set->rules[rule].unit);
 		if (rule != left_out)
@@ -64,11 +69,6 @@ static unsigned free_units(const struct rf_rule_set *set, size_t left_out)
 	}
 	return units;
 }
-
-struct search {
-	const rf_sample *samples[2]; /* the second may be NULL */
-	unsigned threads;
-};
 
 /* Fits rule number `rule`, which may be a new one, beside the others. Returns false if there is none to fit. */
 static bool fit_rule(struct rf_rule_set *set, size_t rule, const struct search *search)
@@ -83,16 +83,16 @@ static bool fit_rule(struct rf_rule_set *set, size_t rule, const struct search *
 		few_errors += sample->requests[i].refused && errors[at] == RF_WRONG_VERDICT ? RF_WRONG_VERDICT / 4 : 0;
 	}
 	struct rf_scored_rule best = { .errors = INT64_MAX };
-	for (size_t i = 0; i < G_N_ELEMENTS(search->samples) && search->samples[i] && best.errors > few_errors; i++) {
+	for (size_t i = 0; i < (search->samples[1] ? 2 : 1) && best.errors > few_errors; i++) {
 		rf_sample rest = *search->samples[i];
 		rest.explained = explained;
-		g_autoptr(GArray) fits = rf_sample_fit(&rest, free_units(set, rule), search->threads);
+		g_autoptr(GArray) fits = rf_sample_fit(&rest, free_units(set, rule, search), search->threads);
 		if (fits->len == 0 || rf_best_scored_rule(fits).errors >= best.errors)
 			continue;
 		best = rf_best_scored_rule(fits);
 		best.sample = search->samples[i];
 	}
-	if (best.errors == INT64_MAX)
+	if (!best.sample)
 		return false;
 	set->rules[rule] = best;
 	set->count = MAX(set->count, rule + 1);
@@ -104,19 +104,31 @@ static bool is_gain(int64_t wrong_before, int64_t wrong_after)
 	return wrong_before - wrong_after >= MAX(LEAST_GAIN, wrong_before / LEAST_GAIN_ONE_IN);
 }
 
+/*
+ * A limit of about one request's size has no room for the largest likely cost at any time. That is no evidence, so a
+ * refusal counts for a rule only if a good part of that cost had no room either.
+ */
 static bool needs_each_rule(const struct rf_rule_set *set)
 {
-	int64_t wrong = wrong_verdicts(set, SIZE_MAX);
-	for (size_t rule = 0; rule < set->count; rule++)
-		if (!is_gain(wrong_verdicts(set, rule), wrong))
+	g_autofree uint8_t *with = judge(set, SIZE_MAX);
+	for (size_t rule = 0; rule < set->count; rule++) {
+		g_autofree uint8_t *without = judge(set, rule);
+		int64_t before = 0, after = 0;
+		for (size_t i = 0; i < rf_sample_length(set->rules[0].sample); i++) {
+			before += without[i] == RF_WRONG_VERDICT;
+			after += with[i] == RF_WRONG_VERDICT ||
+				 (without[i] == RF_WRONG_VERDICT && with[i] >= RF_WRONG_VERDICT / 2);
+		}
+		if (!is_gain(before, after))
 			return false;
+	}
 	return true;
 }
 
 static struct rf_rule_set grow(struct rf_scored_rule first, const struct search *search)
 {
 	struct rf_rule_set set = { { first }, 1 };
-	while (set.count < RF_MOST_FITTED_LIMITS && free_units(&set, SIZE_MAX)) {
+	while (set.count < RF_MOST_FITTED_LIMITS && free_units(&set, SIZE_MAX, search)) {
 		int64_t wrong = wrong_verdicts(&set, SIZE_MAX);
 		struct rf_rule_set larger = set;
 		if (wrong < LEAST_GAIN || !fit_rule(&larger, larger.count, search) ||

@@ -39,7 +39,7 @@ is "the written policy reads back" "$(calibrate --policy found.yaml | jq .agreem
 throttle log:40:60:requests:each window:70000:60:input:end
 finds "requests for each caller, and input for all at the end" \
 	'sliding-log rate=40/min; fixed-window rate=70000/min cost=prompt_tokens charge=completion per=all' high
-throttle window:9000:60:output:each
+throttle window:9000:60:output:each --calls 200
 finds "output alone gets no second limit" 'fixed-window rate=9000/min cost=completion_tokens' high
 
 openai='x-ratelimit-{part}-{unit}'
@@ -62,8 +62,8 @@ finds "the plain headers take their period from the reset" 'fixed-window rate=50
 cut -d, -f1-7 calls.csv >bare.csv
 refused "a size alone is no limit" "log the reset header" calibrate bare.csv
 
-throttle window:45:60:requests --headers "$openai"
-sed -i 's/,45,/,500,/' calls.csv
+throttle window:45:60:requests --headers "$openai" --calls 200
+sed -i -E 's/,45(,[^,]*,[^,]*)$/,500\1/' calls.csv
 has_values "refusals overrule a header that they contradict" "$(calibrate)" \
 	.inferred.limit 'fixed-window rate=45/min per=all' .inferred.source refusals
 finish
