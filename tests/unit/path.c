@@ -354,7 +354,7 @@ static bool step(struct naive *naive)
 			continue;
 		int64_t due_us =
 			request->state == QUEUED ? MIN(request->due_us, room_at_us(naive, request)) : request->due_us;
-		if (due_us < first_us || (due_us == first_us && request->turn < first->turn)) {
+		if (due_us < first_us || (first && due_us == first_us && request->turn < first->turn)) {
 			first = request;
 			first_us = due_us;
 		}

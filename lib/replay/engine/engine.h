@@ -260,7 +260,7 @@ static inline int rf_status_seen(const struct rf_live_request *live)
 {
 	if (live->answer)
 		return live->answer->status;
-	return live->failed_closed ? RF_OUTAGE_STATUS : rf_limit_status_seen(live->reported->key_spec->limit);
+	return live->reported ? rf_limit_status_seen(live->reported->key_spec->limit) : RF_OUTAGE_STATUS;
 }
 
 /* The kind of Retry-After of a refused attempt, as in rf_limit. */
@@ -268,8 +268,7 @@ static inline int64_t rf_retry_after_seen_us(const struct rf_live_request *live)
 {
 	if (live->answer)
 		return live->answer->retry_after_us;
-	return live->failed_closed ? RF_RETRY_AFTER_EXACT
-				   : rf_limit_retry_after_seen_us(live->reported->key_spec->limit);
+	return live->reported ? rf_limit_retry_after_seen_us(live->reported->key_spec->limit) : RF_RETRY_AFTER_EXACT;
 }
 
 /* What became of an attempt. */

@@ -224,11 +224,12 @@ static void on_timeout(rf_engine *engine, const struct rf_event *event, int64_t 
 {
 	rf_chain_walk *walk = event->subject;
 	/* Room that comes at this very moment is in time. The call may move to another queue meanwhile. */
-	for (struct rf_own_queue *drained = NULL; walk->turn == event->cost && drained != walk->queue;)
-		drain(engine, drained = walk->queue, now_us);
-	if (walk->turn != event->cost)
-		return;
-	struct rf_own_queue *queue = walk->queue;
+	struct rf_own_queue *queue;
+	do {
+		if (walk->turn != event->cost)
+			return;
+		drain(engine, queue = walk->queue, now_us);
+	} while (walk->turn != event->cost || queue != walk->queue);
 	stop_waiting(engine, walk, now_us);
 	walk->own.sent_us = now_us;
 	walk->own.reported = queue->blocking;

@@ -251,7 +251,7 @@ static bool replay_paced(rf_trial_runner *runner, rf_run run, rf_cursor *cursor,
 	struct rf_client_choice choice = { &rule, .callers = runner->is_paced };
 	g_autoptr(GArray) choices = g_array_append_val(g_array_new(false, false, sizeof(choice)), choice);
 	run.choices = g_array_append_vals(choices, run.choices->data, run.choices->len);
-	run.has_clients = run.acts_on_admitted = true;
+	run.has_clients = run.simulates_clients = run.acts_on_admitted = true;
 	runner->is_paced[trial->caller] = true;
 	replay(runner, &run, cursor);
 	runner->is_paced[trial->caller] = false;

@@ -16,9 +16,9 @@ gives() {
 	is "$1" "$(figures "$2" --policy policy.yaml "${@:4}")" "$3"
 }
 
-# calls OPTION...: the second, verdict, provider, layer and status of each line of --decisions.
+# calls: the second, verdict, provider, layer and status of each line of --decisions.
 calls() {
-	ratefit simulate log.csv --policy policy.yaml --decisions decisions.csv "$@" >/dev/null 2>&1
+	ratefit simulate log.csv --policy policy.yaml --decisions decisions.csv >/dev/null 2>&1
 	awk -F, 'NR > 1 { printf "%s%d:%s:%s:%s:%s", (NR > 2 ? " " : ""), substr($1, 15, 2) * 60 + substr($1, 18, 2), $6, $12, $14, $15 }' decisions.csv
 }
 
