@@ -192,6 +192,8 @@ static bool write_litellm(struct rf_export *export, GError **error)
 	    (has_providers && !rf_litellm_write_router(export, root, router, settings, error)) ||
 	    !rf_litellm_write_accounts(export, settings, requests, error))
 		return false;
+	if (rf_litellm_budget_zone(export))
+		rf_yaml_add_text(settings, "timezone", rf_litellm_budget_zone(export));
 	if (tokens != RF_LITELLM_TOTAL)
 		rf_yaml_add_text(general, "token_rate_limit_type", rf_litellm_token_types[tokens]);
 	add_section(root, "router_settings", router);

@@ -147,6 +147,27 @@ static const char *adjust_tokens(struct rf_export *export, struct rf_exported_li
 	return NULL;
 }
 
+static bool is_in_utc(const struct rf_export *export)
+{
+	const char *zone = rf_log_settings_get(export->input, "timezone")[0];
+
+	return !zone || g_ascii_strcasecmp(zone, "UTC") == 0;
+}
+
+/* LiteLLM knows a zone only by its name, and has one for all budgets. */
+const char *rf_litellm_budget_zone(const struct rf_export *export)
+{
+	const char *zone = rf_log_settings_get(export->input, "timezone")[0];
+
+	for (size_t i = 0; zone && strchr(zone, '/') && i < export->limits->len; i++) {
+		const rf_limit *written = ((const struct rf_exported_limit *)export->limits->pdata[i])->written;
+		if (written->rule.align == RF_ALIGN_CALENDAR &&
+		    rf_litellm_unit_of(export->policy, written) == RF_LITELLM_MONEY_UNIT)
+			return zone;
+	}
+	return NULL;
+}
+
 static const char *adjust_budget(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	struct rf_rule window = exported->wanted;
@@ -156,12 +177,16 @@ static const char *adjust_budget(struct rf_export *export, struct rf_exported_li
 	if (!rf_litellm_budget_duration(export->config, &window) || window.months > 1)
 		return "has no budget over such a time";
 	window.months = period_us == 30 * RF_DAY_US;
-	if (window.align == RF_ALIGN_CALENDAR && !is_week)
+	if (window.align == RF_ALIGN_CALENDAR && !is_in_utc(export) && !rf_litellm_budget_zone(export))
 		rf_export_note(export, NULL,
-			       "budgets reset by the clock of UTC (for another zone, set litellm_settings.timezone)");
-	window.align = is_week					     ? RF_ALIGN_CALENDAR
-		       : window.months || RF_DAY_US % period_us == 0 ? RF_ALIGN_EPOCH
-								     : RF_ALIGN_FIRST_USE;
+			       "budgets reset by the clock of UTC (name the time zone, such as Europe/Paris)");
+	if (is_week || window.months || RF_DAY_US % period_us == 0)
+		window.align = is_week || rf_litellm_budget_zone(export) ||
+					       (window.align == RF_ALIGN_CALENDAR && is_in_utc(export))
+				       ? RF_ALIGN_CALENDAR
+				       : RF_ALIGN_EPOCH;
+	else
+		window.align = RF_ALIGN_FIRST_USE;
 	rf_litellm_limit_budget(exported->limit, &window);
 	if (rf_costs_find(export->policy->costs, exported->limit->cost_name))
 		rf_export_note(export, NULL,

@@ -22,6 +22,8 @@ void rf_litellm_adjust_limits(struct rf_export *export);
 bool rf_litellm_callers_are_teams(const struct rf_export *export);
 /* What the limits of keys and teams count as tokens. */
 enum rf_litellm_tokens rf_litellm_token_type(const struct rf_export *export);
+/* The time zone in which budgets must reset; NULL for UTC. */
+const char *rf_litellm_budget_zone(const struct rf_export *export);
 /* Adds the defaults for new keys and teams to `settings`, and appends the requests for the others to `out`. */
 bool rf_litellm_write_accounts(struct rf_export *export, rf_yaml *settings, GString *out, GError **error);
 

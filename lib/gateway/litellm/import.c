@@ -146,7 +146,8 @@ bool rf_litellm_import(struct rf_import *import, GError **error)
 				      import->policy,
 				      .model_list = rf_config_list(config),
 				      .deployments = rf_config_list(config),
-				      .price_names = rf_config_table(config), .limited_models = rf_config_list(config) };
+				      .price_names = rf_config_table(config),
+				      .limited_models = rf_config_list(config) };
 	GPtrArray *accounts = rf_config_list(config);
 
 	if (import->request->host || import->request->key)

@@ -110,8 +110,10 @@ static const char *add_price(struct rf_litellm *litellm, const struct rf_litellm
 
 	if (input == RF_ABSENT || output == RF_ABSENT)
 		return NULL;
-	rf_cost *cost =
-		rf_costs_add(litellm->policy->costs, rf_config_unique_name(litellm->config, litellm->price_names, rf_config_printf(litellm->config, "usd %s", deployment->provider), "usd"));
+	rf_cost *cost = rf_costs_add(
+		litellm->policy->costs,
+		rf_config_unique_name(litellm->config, litellm->price_names,
+				      rf_config_printf(litellm->config, "usd %s", deployment->provider), "usd"));
 	set_weight(cost, RF_PROMPT_TOKENS, input);
 	set_weight(cost, RF_COMPLETION_TOKENS, output);
 	if (cached == RF_ABSENT)

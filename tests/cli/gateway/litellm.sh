@@ -169,5 +169,10 @@ is "a provider that serves several models gets a variable for each" "$(grep -o '
 	"MAIN_BIG_MODEL SPARE_BIG_MODEL MAIN_DEFAULT_MODEL"
 has "a pattern's fallbacks go to the names in the logs" "$stdout" "- {big-2: [ratefit-fallback-1]}"
 has "and the replay counts each model apart, as LiteLLM does" "$stderr" "a: 0 refused in place of 1"
+
+echo 'limits: [{algorithm: fixed-window, align: calendar, rate: 1000/day, cost: response_cost, reserve: 0, per: org}]' >day.yaml
+run ratefit export litellm --policy day.yaml
+lacks "a budget for the calendar day is exported as it is" "$stdout" "decides differently"
+succeeds "and takes its time zone along" "timezone: Europe/Paris" export litellm --policy day.yaml --timezone Europe/Paris
 refused "--key is a key or a team" "give --key key or --key team" export litellm --policy limits.yaml --key X-Api-Key
 finish
