@@ -27,7 +27,8 @@ static void add_headline(const rf_calling *calling, rf_node *result)
 		rf_say(result, RF_BAD, "No division of the quota among the %s meets every target. This is the fairest.",
 		       rf_counted(calling->teams->all->len, "team").text);
 	else
-		rf_say(result, RF_BAD, "Nothing that was tried meets every target. The nearest is %s.",
+		rf_say(result, RF_BAD, "Nothing that was tried meets every target. The nearest%s is %s.",
+		       calling->division && calling->division->is_held_to_shares ? " that keeps the teams' shares" : "",
 		       *advice ? advice : "the policy as it is");
 }
 

@@ -206,9 +206,9 @@ static void say_other_division(const rf_division *division, bool exceeds, rf_nod
 	if (division->lost_at_shares == division->lost_above_shares) {
 		if (exceeds && division->result->passes)
 			rf_say(section, RF_PLAIN,
-			       "The teams peak at different times, so these limits fit. --oversubscribe 1 holds each "
+			       "The teams seldom peak together, so the targets are met. --oversubscribe 1 holds each "
 			       "to its share.");
-	} else if (lost == division->lost_at_shares) {
+	} else if (division->is_held_to_shares) {
 		rf_say(section, RF_CAUTION,
 		       "The teams seldom peak together: with --oversubscribe %s they would lose %s, not %s.",
 		       rf_decimal_spec(division->oversubscription.parts, 2).text,

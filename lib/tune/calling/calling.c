@@ -29,7 +29,11 @@ rf_fields rf_calling_fields(const struct rf_calling_request *request)
 					  .scenario = request->fit->scenario,
 					  .measures = rf_target_measures(&policy->targets) };
 	rf_fields fields = rf_candidate_fields(&candidate) | RF_WITH(ORG) | RF_WITH(TIER);
-	return has_providers(policy) ? fields | RF_COST_FIELDS | RF_AMOUNT_INPUT_FIELDS : fields;
+	if (!has_providers(policy))
+		return fields;
+	/* Another tier may count a cost that the present one does not. */
+	fields |= RF_COST_FIELDS;
+	return fields | RF_AMOUNT_INPUT_FIELDS;
 }
 
 /* Whether some team has a limit under a quota that may be changed. */
@@ -171,7 +175,7 @@ static bool conclude(rf_calling *calling, const struct rf_calling_request *reque
 		return true;
 	/* Weights and floors are promises, which only shares keep when a quota is too small. */
 	struct rf_division_request dividing = { request->fit->margin, request->oversubscription,
-						request->fit->policy->written.teams &&
+						rf_yaml_length(request->fit->policy->written.teams) > 0 &&
 							!rf_share_is_set(request->oversubscription) };
 	calling->division = rf_divide(&calling->judge, calling->teams, calling->result->policy, &dividing, error);
 	calling->result = calling->division ? calling->division->result : NULL;

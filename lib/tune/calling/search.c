@@ -9,6 +9,8 @@
 #define MOST_ROUNDS 4 /* of changes from one start */
 #define BATCH_TIERS 128 /* one pass counts for about so many tiers, over all its candidates */
 
+#define RULED_OUT_MISS (INT64_MAX / 2) /* for tiers that do not cover the teams' floors */
+
 struct searcher {
 	const struct rf_judge *judge;
 	const rf_teams *teams;
@@ -39,8 +41,15 @@ static bool replay_batch(const struct searcher *searcher, GPtrArray *batch, GErr
 	while (batch->len)
 		g_ptr_array_add(policies, g_ptr_array_steal_index(batch, 0));
 	g_autoptr(GPtrArray) judged = rf_judge_policies(searcher->judge, policies, error);
-	for (guint index = 0; judged && index < judged->len; index++)
-		rf_note_figures(tried->pdata[tried->len - judged->len + index], judged->pdata[index]);
+	for (guint index = 0; judged && index < judged->len; index++) {
+		rf_tried *candidate = tried->pdata[tried->len - judged->len + index];
+		const rf_judged *replayed = judged->pdata[index];
+		rf_note_figures(candidate, replayed);
+		if (searcher->teams && !rf_floors_fit(searcher->teams, replayed->policy)) {
+			candidate->is_ruled_out = candidate->is_explored = true;
+			candidate->miss = RULED_OUT_MISS;
+		}
+	}
 	return judged != NULL;
 }
 

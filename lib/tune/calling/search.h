@@ -27,7 +27,7 @@ typedef struct rf_tried {
 	rf_int128 calls_price,
 		full_price; /* in millionths, had it served every request; the second adds the log's part of the fees */
 	int tiers; /* the sum of their places in their lists */
-	bool is_ruled_out; /* its tiers proved too small once they were divided among the teams */
+	bool is_ruled_out; /* its tiers are too small for the teams' floors, or once they are divided */
 	bool is_explored; /* the search has started from it */
 } rf_tried;
 

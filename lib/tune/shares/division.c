@@ -336,6 +336,7 @@ static bool rise_from_shares(const struct divider *divider, GError **error)
 	division->oversubscription = (struct rf_share){ MIN(highest, 100 * (int64_t)divider->team_count), 100 };
 	if (!divider->request->holds_shares || division->result->passes)
 		return true;
+	division->is_held_to_shares = true;
 	rf_judged_free(division->result);
 	division->result = rf_judge_policy(divider->judge, policy_at(divider, level_of, 1, error), error);
 	return division->result != NULL;

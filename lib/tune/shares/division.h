@@ -59,6 +59,7 @@ typedef struct rf_division {
 	 */
 	int64_t lost_at_shares, lost_above_shares;
 	struct rf_share oversubscription;
+	bool is_held_to_shares; /* by the request's `holds_shares`, although the higher limits serve more */
 } rf_division;
 
 /* It borrows the teams and the policy, which must have a shared quota. */
@@ -67,6 +68,8 @@ rf_division *rf_divide(const struct rf_judge *judge, const rf_teams *teams, cons
 void rf_division_free(rf_division *division);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_division, rf_division_free)
 
+/* Whether each of the policy's quotas covers the teams' floors. If not, rf_divide() says why. */
+bool rf_floors_fit(const rf_teams *teams, const rf_policy *policy);
 /* Gives each team all of each quota, which is the most that a division would. */
 bool rf_open_team_limits(const rf_teams *teams, rf_policy *policy, GError **error);
 /* By team. Free it with g_free(). */

@@ -237,23 +237,42 @@ static rf_policy *policy_for_needs(const rf_teams *teams, const rf_policy *polic
 	return bare;
 }
 
-bool rf_measure_needs(const struct rf_judge *judge, const rf_policy *policy, rf_division *division, GError **error)
+static void start_quotas(rf_division *division, const rf_policy *policy)
 {
-	const rf_teams *teams = division->teams;
 	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
 	division->quota_count = quotas->len;
 	division->quotas = g_new0(struct rf_divided_quota, quotas->len);
 	for (guint index = 0; index < quotas->len; index++) {
 		division->quotas[index].shared = *rf_shared_quota_at(quotas, index);
-		start_quota(&division->quotas[index], teams, policy);
+		start_quota(&division->quotas[index], division->teams, policy);
 	}
-	if (!find_largest_calls(judge, policy, division, error) || !take_floors(division, policy, error))
+}
+
+static bool find_floors(const rf_division *division, const rf_policy *policy, GError **error)
+{
+	bool fits = take_floors(division, policy, error);
+	for (size_t index = 0; fits && index < division->quota_count; index++)
+		fits = check_floors(&division->quotas[index], division->teams, policy, error);
+	return fits;
+}
+
+bool rf_floors_fit(const rf_teams *teams, const rf_policy *policy)
+{
+	g_autoptr(rf_division) division = g_new0(rf_division, 1);
+	division->teams = teams;
+	start_quotas(division, policy);
+	return !division->quota_count || find_floors(division, policy, NULL);
+}
+
+bool rf_measure_needs(const struct rf_judge *judge, const rf_policy *policy, rf_division *division, GError **error)
+{
+	start_quotas(division, policy);
+	if (!find_largest_calls(judge, policy, division, error) || !find_floors(division, policy, error))
 		return false;
-	g_autoptr(rf_policy) bare = policy_for_needs(teams, policy);
+	g_autoptr(rf_policy) bare = policy_for_needs(division->teams, policy);
 	struct rf_judge unbounded = { judge->facts, judge->demand, RF_ABSENT };
-	for (guint index = 0; index < quotas->len; index++)
-		if (!check_floors(&division->quotas[index], teams, policy, error) ||
-		    !find_needs(&unbounded, bare, teams, &division->quotas[index], error))
+	for (size_t index = 0; index < division->quota_count; index++)
+		if (!find_needs(&unbounded, bare, division->teams, &division->quotas[index], error))
 			return false;
 	return true;
 }

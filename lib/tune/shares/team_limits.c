@@ -48,7 +48,9 @@ bool rf_team_limit_is_fixed(const struct rf_team *team, const rf_limit *limit)
 /* A rule of `clients` that selects a tier must select the tiers that take its callers too. */
 static void extend_selectors(rf_yaml *rule, const char *tier, const char *added)
 {
-	for (size_t index = 0; rule && rule->kind == RF_YAML_LIST && index < rf_yaml_length(rule); index++)
+	if (!rule)
+		return;
+	for (size_t index = 0; rule->kind == RF_YAML_LIST && index < rf_yaml_length(rule); index++)
 		extend_selectors(rule->children->pdata[index], tier, added);
 	const rf_yaml *selector = rf_yaml_get(rule, "tier");
 	g_auto(GStrv) tiers = NULL;

@@ -81,10 +81,11 @@ has_values "a refit stops at the quota too" "$(divide apart.csv --quota none --m
 { cat apart.csv; calls 90 03:01 a1 a 10; calls 90 04:01 a1 a 10; calls 60 05:01 b1 b 10; calls 60 06:01 b1 b 10; calls 12 04:30 b1 b 10; } >mostly.csv
 policy
 has_values "a quota is not wasted" "$(divide mostly.csv)" .replay.lost 2 .division.lost_at_shares 165
-policy 'teams: {}'
+policy 'teams: {c: {floor: 10%}}'
 has_values "but promised shares are held" "$(divide mostly.csv)" "$parts.limit" '450 450 100' .division.lost_above_shares 2
 
 { echo time,caller,org,cost; calls 1 00:01 a1 a 800; calls 80 00:20 b1 b 10; } >large.csv
+policy
 run ratefit recommend large.csv --policy p.yaml --oversubscribe 1 --json
 has_values "a limit holds its team's largest call" "$stdout" "$parts.share" '500 500' "$parts.limit" '800 500'
 
@@ -116,4 +117,6 @@ sed -i 's/retries: 0/&, tier: low, tiers: {low: {limits: [fixed-window rate=1000
 has_values "teams that peak apart share the lower tier" "$(divide apart.csv "${kept[@]}")" .passed true .policy.providers.llm.tier low
 has_values "and shares that meet their needs take the higher" "$(divide apart.csv "${kept[@]}" --oversubscribe 1)" .passed true \
 	.policy.providers.llm.tier high "$parts.limit" '900 400 100'
+sed -i 's/^teams.*/teams: {a: {floor: 1100\/min}}/' p.yaml
+has_values "and so does a floor above the lower" "$(divide apart.csv "${kept[@]}")" .passed true .policy.providers.llm.tier high
 finish
