@@ -92,7 +92,7 @@ static bool fit_rule(struct rf_rule_set *set, size_t rule, const struct search *
 		best = rf_best_scored_rule(fits);
 		best.sample = search->samples[i];
 	}
-	if (!best.sample)
+	if (best.errors == INT64_MAX)
 		return false;
 	set->rules[rule] = best;
 	set->count = MAX(set->count, rule + 1);
@@ -127,7 +127,8 @@ static bool needs_each_rule(const struct rf_rule_set *set)
 
 static struct rf_rule_set grow(struct rf_scored_rule first, const struct search *search)
 {
-	struct rf_rule_set set = { { first }, 1 };
+	struct rf_rule_set set = { .count = 1 };
+	set.rules[0] = first;
 	while (set.count < RF_MOST_FITTED_LIMITS && free_units(&set, SIZE_MAX, search)) {
 		int64_t wrong = wrong_verdicts(&set, SIZE_MAX);
 		struct rf_rule_set larger = set;
