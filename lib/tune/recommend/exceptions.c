@@ -104,6 +104,11 @@ static bool can_override(const rf_limit *limit)
 	return !rf_limit_is_per(limit, "all");
 }
 
+static bool stays_on_tier(const struct trial *trial, uint32_t caller)
+{
+	return trial->proposer->stays_on_tier && trial->proposer->stays_on_tier[caller];
+}
+
 static bool are_few(int64_t failing, const struct rf_tier_outcome *tier)
 {
 	int64_t callers = rf_judged_counts(tier).callers;
@@ -162,7 +167,7 @@ static bool answer_failures(const struct trial *trial)
 			mark_given_overrides(trial, caller);
 		} else if (rf_limit_is_fixed(outcome->policy, limit)) {
 			continue;
-		} else if (!is_few || is_undecided || !can_override(limit) ||
+		} else if (!is_few || is_undecided || !can_override(limit) || stays_on_tier(trial, caller) ||
 			   rf_outcome_caller_has_moved(outcome, caller)) {
 			changed |= double_limit(trial, limit, is_few, doubled_now);
 		} else {
@@ -200,7 +205,7 @@ static bool answer_utilization(const struct trial *trial, bool *changed, GError 
 		rf_limit *limit = (rf_limit *)user.limit;
 		if (!can_override(limit) || rf_limit_is_fixed(trial->card->outcome->policy, limit) ||
 		    g_hash_table_contains(trial->proposer->tight_limits, limit) ||
-		    rf_changes_tier(trial->card->outcome->compiled, user.caller))
+		    rf_changes_tier(trial->card->outcome->compiled, user.caller) || stays_on_tier(trial, user.caller))
 			continue;
 		if (is_moved(trial, user.caller))
 			move_up(trial, user.caller);

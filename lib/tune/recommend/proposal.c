@@ -78,7 +78,7 @@ static bool run_steps(struct rf_proposer *proposer, GError **error)
 }
 
 /* `proposer` has only what stands before its `proposal`. */
-static rf_proposal *propose(struct rf_proposer proposer, struct rf_span span, GError **error)
+static rf_proposal *propose_once(struct rf_proposer proposer, struct rf_span span, GError **error)
 {
 	g_autoptr(rf_proposal) proposal = proposer.proposal = g_new(rf_proposal, 1);
 	*proposal = (rf_proposal){ .span = span,
@@ -102,6 +102,30 @@ static rf_proposal *propose(struct rf_proposer proposer, struct rf_span span, GE
 	g_hash_table_unref(proposer.new_overrides);
 	g_free(proposer.measured);
 	return made ? g_steal_pointer(&proposal) : NULL;
+}
+
+/* By caller, those whose new override gives no more than their tier now does; NULL if there are none. */
+static bool *find_needless_overrides(const struct rf_proposer *proposer, const rf_proposal *proposal)
+{
+	bool *needless = NULL;
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
+		const rf_fit *of_tier = fit->is_new_override ? rf_fit_of_given(proposal, fit->given) : NULL;
+		if (!of_tier || !rf_size_covers(of_tier->search->size, fit->search->size))
+			continue;
+		needless = needless ? needless : g_new0(bool, count_callers(proposer));
+		needless[rf_input_find_caller(proposer->recommendation->input, fit->override)] = true;
+	}
+	return needless;
+}
+
+/* A tier can be lifted past an override, to keep its distance from the tier below. That override would be a cut. */
+static rf_proposal *propose(struct rf_proposer proposer, struct rf_span span, GError **error)
+{
+	g_autoptr(rf_proposal) proposal = propose_once(proposer, span, error);
+	g_autofree bool *needless = proposal ? find_needless_overrides(&proposer, proposal) : NULL;
+	proposer.stays_on_tier = needless;
+	return needless ? propose_once(proposer, span, error) : g_steal_pointer(&proposal);
 }
 
 /*

@@ -36,6 +36,7 @@ struct rf_proposer {
 	const struct rf_recommend_request *request;
 	bool is_final; /* false for the backtest's proposal */
 	const rf_proposal *unexcused; /* optional: the proposal if no caller were excused */
+	const bool *stays_on_tier; /* optional, by caller: it gets no new override */
 	rf_proposal *proposal;
 	int64_t last_day, day_count; /* of the span's days with traffic */
 	struct rf_scenario scenario; /* the request's, without the storms' repeats until rf_excuse_storms() */
