@@ -38,13 +38,6 @@ write_policy 'rate=20/min burst=17' 'rate=1/s burst=70'
 refits "a few callers get a higher plan if they fail again and again, and else an override" '["20/min",17]' '["1/s",70]' \
 	.policy.callers '{"grown":"pro"}' '.policy.overrides | keys' '["huge","once"]'
 succeeds "and that passes check" Passed check site.csv --policy new.yaml
-
-# Ten callers need five times free's quota, and one of pro's two needs a little more than pro's.
-awk 'BEGIN { print "time,caller,tier"
-	for (c = 0; c < 12; c++) for (i = 0; i < (c < 10 ? 200 : c == 10 ? 250 : 30); i++)
-		print 1793613600 + i * 100, "c" c, c < 10 ? "free" : "pro" }' OFS=, >lifted.csv
-write_policy 'fixed-window rate=40/day' 'fixed-window rate=200/day'
-is "no override is below its tier's new limit" "$(figures '[.passed, .policy.overrides]' lifted.csv --policy policy.yaml)" '[true,null]'
 printf '%s\n' 'targets: {capacity: 500/s}' 'tiers: {free: {limits: [rate=20/min burst=17 status=503 retry_after=30s]}}' >answers.yaml
 is "overrides, quotas and a limit for the capacity refuse as today's limit does" \
 	"$(figures '.policy | [[.overrides.huge, .tiers.free, .] | .[].limits[] | [.name, .status, .retry_after]] | map(join(" "))' \
@@ -90,4 +83,12 @@ refits "a scraper under the rate gets its tier a quota" '["20/min",17,"300/day"]
 printf '%s\n' 'routes: {users: {path: /users}}' 'limits: [rate=10/s burst=200]' >routed.yaml
 has_values "a slow route gets a weight and a limit to consider" "$(recommended timed.csv --policy routed.yaml)" \
 	'.route_classes.classes[0] | [.path, .weight, .limit_per_minute]' '["/reports",50,30]'
+
+# Ten callers need five times free's quota, and one of pro's two needs a little more than pro's.
+awk 'BEGIN { print "time,caller,tier"
+	for (c = 0; c < 12; c++) for (i = 0; i < (c < 10 ? 200 : c == 10 ? 250 : 30); i++)
+		printf "%d,c%d,%s\n", 1793613600 + i * 100, c, c < 10 ? "free" : "pro" }' >lifted.csv
+write_policy 'fixed-window rate=40/day' 'fixed-window rate=200/day'
+is "no override is below its tier's new limit" "$(figures '[.passed, .policy.overrides]' lifted.csv --policy policy.yaml)" '[true,null]'
+
 finish
