@@ -1,5 +1,6 @@
 # In the shapes of LLM providers' limits: dated examples, not the current figures.
-# Each counts per org and model. It reads LiteLLM's logs as they are, and any log with an org, a model and tokens.
+# Each counts per org and model. A key with no org counts alone.
+# It reads LiteLLM's logs as they are, and any log with an org, a model and tokens.
 version: 1
 routes:
   large: {model: ["*opus*", "*large*"]}
@@ -36,4 +37,6 @@ tiers:
       - {name: rpm, rate: 500/min, burst: 500, count_refused: true, per: [org, model]}
       - {name: tpm, rate: 30k/min, burst: 30k, cost: tokens, per: [org, model]}
 default_tier: groq-style
-callers: {key-17: anthropic-style, key-18: openai-style}
+callers:
+  key-17: {tier: anthropic-style, org: acme}
+  key-18: openai-style

@@ -14,10 +14,13 @@ static bool check_amount(rf_input *input, const char *name, GError **error)
 		if (!lacking && rf_unique_requests(source) > 0 && !rf_source_has_amount(source, name))
 			lacking = source;
 	}
+	/* A log that names no cached tokens shows none. */
+	if (rf_amount_kind_of(name) == RF_AMOUNT_CACHED_TOKENS)
+		return true;
 	if (!some_have &&
 	    !(rf_trace_summary(input->trace)->fields & RF_FIELD_BIT(rf_trace_find_amount(input->trace, name))))
 		return rf_fail_for_amount(sources, name, error);
-	if (some_have && lacking && rf_amount_kind_of(name) != RF_AMOUNT_CACHED_TOKENS)
+	if (some_have && lacking)
 		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_PARTLY_LOGGED_AMOUNT, lacking->name, name });
 	return true;
 }

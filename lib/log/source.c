@@ -2,6 +2,7 @@
 #include "log/source.h"
 
 #include "secret/secret.h"
+#include "trace/amount.h"
 
 #define FIELDS_SHOWN 12
 
@@ -100,7 +101,10 @@ bool rf_fail_for_amount(const GPtrArray *sources, const char *name, GError **err
 								own_count > FIELDS_SHOWN ? ".." : "")
 					      : g_strdup("the first lines have none with numbers.");
 	g_set_error(error, RF_ERROR, RF_ERROR_UNLOGGED,
-		    "no log has a field '%s' (%s To read another under that name, add --field %s=NAME)", name, advice,
-		    name);
+		    "no log has a field '%s' (%s To read another under that name, add --field %s=NAME%s)", name, advice,
+		    name,
+		    g_str_equal(name, RF_RESPONSE_COST) ? ". To work it out, give the policy `costs: {response_cost: "
+							  "{prompt_tokens: PRICE, completion_tokens: PRICE}}`"
+							: "");
 	return false;
 }

@@ -6,6 +6,7 @@ static void tier_free(void *data)
 	rf_tier *tier = data;
 	g_free(tier->name);
 	g_free(tier->extends);
+	g_strfreev(tier->org);
 	g_ptr_array_unref(tier->limits);
 	rf_yaml_free(tier->clients);
 	g_free(tier->comment);
@@ -91,6 +92,7 @@ static void copy_tiers(rf_policy *to, const GPtrArray *from, rf_tier *(*add)(rf_
 		const rf_tier *tier = from->pdata[i];
 		rf_tier *copy = add(to, tier->name);
 		copy->extends = g_strdup(tier->extends);
+		copy->org = g_strdupv(tier->org);
 		copy_limits(copy->limits, tier->limits);
 		copy->clients = rf_yaml_copy(tier->clients);
 		copy->line = tier->line;
@@ -190,6 +192,24 @@ const char *rf_policy_tier_spelling(const rf_policy *policy, const char *cell)
 			return tier->name;
 	}
 	return *cell ? cell : NULL;
+}
+
+rf_tier *rf_policy_org_tier(const rf_policy *policy, const char *org)
+{
+	for (guint i = 0; org && i < policy->tiers->len; i++) {
+		rf_tier *tier = policy->tiers->pdata[i];
+		if (tier->org && g_strv_contains((const char *const *)tier->org, org))
+			return tier;
+	}
+	return NULL;
+}
+
+bool rf_policy_has_org_tiers(const rf_policy *policy)
+{
+	for (guint i = 0; i < policy->tiers->len; i++)
+		if (rf_tier_at(policy, (int)i)->org)
+			return true;
+	return false;
 }
 
 rf_tier *rf_policy_override(const rf_policy *policy, const char *caller)

@@ -25,6 +25,7 @@
 typedef struct rf_tier {
 	char *name;
 	char *extends; /* optional */
+	char **org; /* optional: the org whose callers are on this tier, and then any other names that logs give it */
 	GPtrArray *limits; /* without the inherited ones: see rf_policy_limits() */
 	rf_yaml *clients; /* optional, as written */
 	int64_t line;
@@ -144,6 +145,8 @@ const char *rf_policy_tier_name(const rf_policy *policy, int index);
 rf_tier *rf_policy_tier(const rf_policy *policy, const char *name);
 /* The policy's spelling of a tier's name, ignoring case ("Pro" gives "pro"); else `cell`, or NULL if it is empty. */
 const char *rf_policy_tier_spelling(const rf_policy *policy, const char *cell);
+rf_tier *rf_policy_org_tier(const rf_policy *policy, const char *org); /* the tier whose `org` has this name */
+bool rf_policy_has_org_tiers(const rf_policy *policy);
 rf_tier *rf_policy_override(const rf_policy *policy, const char *caller);
 rf_assignment *rf_policy_assignment(const rf_policy *policy, const char *caller);
 

@@ -143,12 +143,22 @@ static bool check_ancestors(const rf_policy *policy, const rf_tier *tier, GError
 			    RF_MOST_LIMITS);
 }
 
+static bool check_org(const rf_policy *policy, const rf_tier *tier, GError **error)
+{
+	for (char **name = tier->org; name && *name; name++)
+		if (rf_policy_org_tier(policy, *name) != tier)
+			return rf_yaml_fail(PLACE(policy, tier->line), error,
+					    "the org '%s' is on the tier '%s' already", *name,
+					    rf_policy_org_tier(policy, *name)->name);
+	return true;
+}
+
 static bool check_tiers(const rf_policy *policy, GError **error)
 {
 	for (guint i = 0; i < policy->tiers->len; i++) {
 		const rf_tier *tier = policy->tiers->pdata[i];
-		if (!check_ancestors(policy, tier, error) || !check_limits(policy, tier->limits, error) ||
-		    !check_counters(policy, tier, NULL, error))
+		if (!check_ancestors(policy, tier, error) || !check_org(policy, tier, error) ||
+		    !check_limits(policy, tier->limits, error) || !check_counters(policy, tier, NULL, error))
 			return false;
 	}
 	return true;

@@ -11,6 +11,8 @@
 
 const struct rf_key rf_tier_keys[] = {
 	{ "extends", RF_KEY_TEXT, offsetof(rf_tier, extends), "The tier whose limits it inherits." },
+	{ "org", RF_KEY_TEXTS, offsetof(rf_tier, org),
+	  "The org whose callers are on it, and then any other names that logs give that org.", .least = 1 },
 	{ "limits", RF_KEY_LIMITS, offsetof(rf_tier, limits), "A request must pass all that apply to it." },
 	{ "clients", RF_KEY_SECTION, offsetof(rf_tier, clients), "How this tier's clients react to a refusal.",
 	  .schema = CLIENTS_SCHEMA },

@@ -58,4 +58,9 @@ is "imported and exported prices give LiteLLM's bill, to 3%" \
 is "the proxy's own log puts its keys on the imported teams" \
 	"$(ratefit simulate keys/log.jsonl --policy keys/imported.yaml --json --quiet 2>/dev/null |
 		jq '.candidates[0].tiers[] | select(.tier == "search").requests')" "$(grep -cE ',(indexer|ranker),' keys/calls.csv)"
+for case in enforced retries; do
+	is "$case: a request that falls back counts once in the proxy's own log" \
+		"$(ratefit simulate "$case/log.jsonl" --policy "$RATEFIT_SOURCE/docs/examples/llm-provider.yaml" --json --quiet 2>/dev/null |
+			jq '.candidates[0].requests')" "$(sed 1d "$case/calls.csv" | wc -l)"
+done
 finish

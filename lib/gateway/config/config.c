@@ -301,6 +301,31 @@ void rf_config_remark(rf_config *config, struct rf_place place, const char *form
 	va_end(arguments);
 }
 
+/* A message starts with its place. One that is about no file that was read comes last. */
+static int64_t rank_of(const GPtrArray *files, const char *message)
+{
+	for (guint i = 0; i < files->len; i++) {
+		size_t length = strlen(files->pdata[i]);
+		if (strncmp(message, files->pdata[i], length) == 0 && message[length] == ':')
+			return ((int64_t)i << 32) +
+			       CLAMP(g_ascii_strtoll(message + length + 1, NULL, 10), 0, INT32_MAX);
+	}
+	return INT64_MAX;
+}
+
+static int by_place(const void *a, const void *b, void *files)
+{
+	int64_t first = rank_of(files, *(const char *const *)a), second = rank_of(files, *(const char *const *)b);
+
+	return (first > second) - (first < second);
+}
+
+void rf_config_sort_notes(rf_config *config)
+{
+	g_ptr_array_sort_with_data(config->notes, by_place, config->files);
+	g_ptr_array_sort_with_data(config->remarks, by_place, config->files);
+}
+
 bool rf_config_noted(const rf_config *config, struct rf_place place)
 {
 	g_autofree char *where = g_strdup_printf("%s:%" G_GINT64_FORMAT, place.file, place.line);

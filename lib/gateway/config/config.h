@@ -86,6 +86,8 @@ const GPtrArray *rf_config_files(const rf_config *config); /* the paths of the f
 void rf_config_note(rf_config *config, struct rf_place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Adds a note of another config. */
 void rf_config_add_note(rf_config *config, const char *note);
+/* Puts the notes, and the remarks, in the order of their files and lines. */
+void rf_config_sort_notes(rf_config *config);
 /* Like a note, for what changes no figure. */
 void rf_config_remark(rf_config *config, struct rf_place place, const char *format, ...) G_GNUC_PRINTF(3, 4);
 bool rf_config_noted(const rf_config *config, struct rf_place place);

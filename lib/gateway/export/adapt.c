@@ -95,7 +95,8 @@ static const char *adapt_costs(struct rf_export *export, struct rf_exported_limi
 	const GPtrArray *routes = export->policy->routes;
 	int64_t least = INT64_MAX, most = 0;
 
-	if (limit->cost_logged && export->gateway->exporter->counts_amounts)
+	if ((limit->cost_logged && export->gateway->exporter->counts_amounts) ||
+	    (rf_refuses_all(limit) && export->gateway->exporter->has_zero))
 		return NULL;
 	if (limit->cost_name)
 		return rf_config_printf(
@@ -231,13 +232,32 @@ static bool is_same_bucket(const struct rf_rule *a, const struct rf_rule *b)
 	       rf_rule_capacity(a) == rf_rule_capacity(b);
 }
 
+/* Where the new rule reads as the old one did, the note must say what differs. Returns whether that was all. */
+static bool note_same_numbers(struct rf_export *export, const struct rf_exported_limit *exported)
+{
+	const struct rf_rule *rule = &exported->limit->rule;
+	struct rf_rule wanted = exported->wanted;
+	bool is_charged_later = rule->on_completion && !wanted.on_completion;
+	bool begins_at_first_use = rule->align == RF_ALIGN_FIRST_USE && wanted.align != RF_ALIGN_FIRST_USE;
+
+	wanted.on_completion |= is_charged_later;
+	wanted.align = begins_at_first_use ? rule->align : wanted.align;
+	if (!decide_alike(&wanted, rule))
+		return false;
+	if (begins_at_first_use)
+		rf_export_note(export, exported, "its window begins with the first request, and not by the clock");
+	if (is_charged_later)
+		rf_export_note(export, exported, "it is charged as calls end, so calls in flight can overspend it");
+	return true;
+}
+
 static void note_new_rule(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	const struct rf_rule *rule = &exported->limit->rule;
 	g_autoptr(rf_limit) numbers = rf_limit_new(rule->algorithm);
 
 	numbers->rule = *rule;
-	if (!decide_alike(&exported->wanted, rule))
+	if (!rf_refuses_all(exported->limit) && !note_same_numbers(export, exported))
 		rf_export_note(export, exported, "it becomes %s, which %s%s", rf_export_limit_words(export, numbers),
 			       rf_nginx_rounds(rule) && is_same_bucket(&exported->wanted, rule)
 				       ? "refills a little slower: r/m is exact only for multiples of 3"

@@ -78,6 +78,12 @@ rf_policy *rf_export_as_run(const struct rf_export *export, GError **error)
 		if (assignment->org)
 			rf_policy_assign(run, assignment->caller, NULL)->org = g_strdup(assignment->org);
 	}
+	for (size_t i = 0; i < export->logged_tiers->callers->len; i++) {
+		const rf_assignment *logged = export->logged_tiers->callers->pdata[i];
+		rf_assignment *own = logged->org ? rf_policy_assign(run, logged->caller, NULL) : NULL;
+		if (own && !own->org)
+			own->org = g_strdup(logged->org);
+	}
 	for (size_t i = 0; export->tier_attribute && i < export->logged_tiers->callers->len; i++) {
 		const rf_assignment *logged = export->logged_tiers->callers->pdata[i];
 		const rf_assignment *listed = rf_policy_assignment(run, logged->caller);

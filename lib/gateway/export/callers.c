@@ -33,17 +33,41 @@ static bool logs_have_tiers(const struct rf_export *export)
 	return facts && rf_trace_summary(rf_caller_facts_input(facts)->trace)->fields & RF_WITH(TIER);
 }
 
+static bool logs_have_orgs_for_tiers(const struct rf_export *export)
+{
+	rf_caller_facts *facts = export->request->facts;
+
+	return facts && rf_trace_summary(rf_caller_facts_input(facts)->trace)->fields & RF_WITH(ORG) &&
+	       rf_policy_has_org_tiers(export->policy);
+}
+
 static bool read_logged_tiers(struct rf_export *export, const rf_real_names *names, GError **error)
 {
 	rf_trace *trace = rf_caller_facts_input(export->request->facts)->trace;
 	g_autofree uint16_t *tier_of =
 		rf_latest_tiers(export->request->facts, export->policy, RF_TIERS_BY_POLICY, error);
+	g_autofree const char **orgs = tier_of ? rf_policy_orgs(export->request->facts, export->policy, error) : NULL;
 	const uint32_t *order = rf_trace_busiest_first(trace);
 
-	for (uint32_t i = 0; tier_of && i < rf_trace_summary(trace)->caller_count; i++)
-		rf_policy_assign(export->logged_tiers, rf_real_name(names, rf_trace_caller(trace, order[i])),
-				 rf_policy_tier_name(export->policy, tier_of[order[i]]));
-	return tier_of != NULL;
+	for (uint32_t i = 0; orgs && i < rf_trace_summary(trace)->caller_count; i++) {
+		rf_assignment *logged =
+			rf_policy_assign(export->logged_tiers, rf_real_name(names, rf_trace_caller(trace, order[i])),
+					 rf_policy_tier_name(export->policy, tier_of[order[i]]));
+		if (!logged->org)
+			logged->org = g_strdup(orgs[order[i]]);
+	}
+	return orgs != NULL;
+}
+
+/* A listed caller that has only an org is on that org's tier, with or without logs. */
+static void place_by_orgs(rf_policy *policy)
+{
+	for (size_t i = 0; i < policy->callers->len; i++) {
+		rf_assignment *assignment = policy->callers->pdata[i];
+		const rf_tier *tier = assignment->tier ? NULL : rf_policy_org_tier(policy, assignment->org);
+		if (tier)
+			assignment->tier = g_strdup(tier->name);
+	}
 }
 
 bool rf_export_find_callers(struct rf_export *export, GError **error)
@@ -59,9 +83,11 @@ bool rf_export_find_callers(struct rf_export *export, GError **error)
 		return false;
 	rf_real_names_apply(names, policy);
 	share_seats(policy);
+	place_by_orgs(policy);
 	export->policy = policy;
 	export->logged_tiers = rf_config_keep(export->config, rf_policy_new(), (GDestroyNotify)rf_policy_free);
-	return !logs_have_tiers(export) || read_logged_tiers(export, names, error);
+	return !(logs_have_tiers(export) || logs_have_orgs_for_tiers(export)) ||
+	       read_logged_tiers(export, names, error);
 }
 
 bool rf_policy_assigns_tiers(const rf_policy *policy)
@@ -69,7 +95,7 @@ bool rf_policy_assigns_tiers(const rf_policy *policy)
 	for (size_t i = 0; i < policy->callers->len; i++)
 		if (((const rf_assignment *)policy->callers->pdata[i])->tier)
 			return true;
-	return false;
+	return rf_policy_has_org_tiers(policy);
 }
 
 /* A policy takes tiers from the log if it names their field, or if it has tiers and puts nobody on them. */
@@ -105,6 +131,13 @@ static bool has_callers(const struct rf_export *export, const char *tier)
 			return true;
 	}
 	return false;
+}
+
+static bool is_for_org(const struct rf_export *export, const char *name)
+{
+	const rf_tier *tier = rf_policy_tier(export->policy, name);
+
+	return tier && tier->org;
 }
 
 /* The message names no caller, since a real name may be a secret. */
@@ -203,7 +236,8 @@ bool rf_export_check_callers(struct rf_export *export, GError **error)
 		for (size_t i = 0; i < group->callers->len; i++)
 			if (!check_listed(export, group, group->callers->pdata[i], error))
 				return false;
-		if (!export->tier_attribute && !export->patches && !has_callers(export, group->tier))
+		if (!export->tier_attribute && !export->patches && !has_callers(export, group->tier) &&
+		    !is_for_org(export, group->tier))
 			rf_export_note(export, NULL, "no caller is on the tier %s (list them under `callers`)",
 				       group->tier);
 	}
@@ -211,6 +245,11 @@ bool rf_export_check_callers(struct rf_export *export, GError **error)
 		rf_export_note(export, NULL,
 			       "tiers are as the logs last showed them, and any other caller is on %s (export again "
 			       "when they change)",
+			       export->policy->default_tier);
+	if (rf_policy_has_org_tiers(export->policy) && !export->gateway->exporter->has_teams)
+		rf_export_note(export, NULL,
+			       "an org's tier goes only to the callers that the policy or the logs put in that org, "
+			       "and any other is on %s",
 			       export->policy->default_tier);
 	return check_networks(export, error);
 }

@@ -98,6 +98,8 @@ struct rf_exporter {
 	const char *own_key_fields; /* optional: a regex for the log's fields that hold the gateway's own RF_USER */
 	bool describes_only; /* the output limits nobody, so it lists no callers */
 	bool writes_providers;
+	bool has_teams; /* it knows each caller's org itself */
+	bool has_zero; /* it can refuse every request, as a cost above the capacity does */
 	bool counts_amounts; /* it charges tokens and money as calls end; `adjust_limits` judges each logged cost */
 	const char *comment; /* the characters that start a comment; NULL if the syntax has none */
 	const struct rf_algorithm *concurrency_algorithm; /* NULL if the gateway has no cap on requests in flight */

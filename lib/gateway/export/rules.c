@@ -67,3 +67,9 @@ int64_t rf_fixed_retry_after_s(const rf_limit *limit)
 			MAX(rule->ban_us, rf_rule_has_burst(rule) ? rf_refill_us(rule->rate, 1) : rule->rate.period_us);
 	return MAX(1, (wait_us + RF_SECOND_US - 1) / RF_SECOND_US);
 }
+
+bool rf_refuses_all(const rf_limit *limit)
+{
+	return !limit->cost_logged && limit->route_costs->len == 0 && !limit->rule.on_completion &&
+	       limit->cost > rf_rule_capacity(&limit->rule);
+}

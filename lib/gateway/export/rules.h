@@ -18,3 +18,5 @@ bool rf_nginx_rounds(const struct rf_rule *rule);
 int rf_refusal_status(const rf_limit *limit);
 /* The Retry-After for a gateway that can send only a constant: the limit's own, or the longest that one more takes. */
 int64_t rf_fixed_retry_after_s(const rf_limit *limit);
+/* Whether its one fixed cost is above its capacity, so that it refuses all that it sees. */
+bool rf_refuses_all(const rf_limit *limit);

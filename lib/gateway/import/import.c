@@ -168,6 +168,7 @@ struct rf_import *rf_import(const struct rf_gateway *gateway, const struct rf_im
 				      .caller_lookups = rf_config_list(config),
 				      .address_lookups = rf_config_list(config) };
 	bool imported = gateway->import(import, error);
+	rf_config_sort_notes(config);
 	if (!check_gateway(gateway, import, error) || !imported)
 		return NULL;
 	if (rf_config_is_empty(config)) {

@@ -184,7 +184,7 @@ static void add_minute(const struct owner *owner, const rf_yaml *node, bool of_t
 	}
 	rf_litellm_limit_minute(add_limit(owner, node, of_tokens ? "tpm" : "rpm", model), count, of_tokens);
 	rf_yaml_choice(rf_yaml_get(litellm->general, "token_rate_limit_type"), rf_litellm_token_types, &type, NULL);
-	if (of_tokens)
+	if (of_tokens && count > 0)
 		rf_litellm_define_tokens(litellm->policy->costs, (enum rf_litellm_tokens)type, true);
 }
 
@@ -212,20 +212,39 @@ static void note_unread(const struct owner *owner)
 			       "the limits and budgets of organizations are not in the policy");
 }
 
+/* A key is refused once it has spent its budget, and a team once it has spent more. So a team with 0 gets one call. */
+static void add_budget(const struct owner *owner)
+{
+	const rf_yaml *amount = field_of(owner, "max_budget");
+	bool is_zero = rf_litellm_scaled(owner->litellm, amount, RF_LITELLM_MONEY_DECIMALS) == 0;
+	bool refuses_all = is_zero && (!owner->is_team || !field_of(owner, "budget_duration"));
+	struct rf_rule window = rf_rule_of(&rf_fixed_window);
+
+	if (!refuses_all && !rf_litellm_budget(owner->litellm, amount, field_of(owner, "budget_duration"), owner->words,
+					       false, &window))
+		return;
+	if (is_zero) {
+		window.rate.count = 1;
+		window.decimals = RF_LITELLM_MONEY_DECIMALS;
+	}
+	rf_limit *limit = add_limit(owner, amount, "budget", NULL);
+	rf_litellm_limit_budget(limit, &window);
+	limit->cost_name = g_strdup(RF_RESPONSE_COST);
+	if (refuses_all)
+		rf_litellm_limit_zero(limit);
+	else if (is_zero)
+		limit->comment = g_strdup("A team's budget of 0 admits calls until one is billed.");
+}
+
 /* The budget comes first, as LiteLLM checks it when it authenticates. */
 static void add_limits(struct rf_litellm *litellm, const rf_yaml *fields, const char *words, bool is_team,
 		       GPtrArray *limits)
 {
 	const struct owner owner = { litellm, fields, words, is_team, limits };
-	const rf_yaml *budget = field_of(&owner, "max_budget"), *parallel = field_of(&owner, "max_parallel_requests");
+	const rf_yaml *parallel = field_of(&owner, "max_parallel_requests");
 	int64_t slots = rf_litellm_count(litellm, parallel);
-	struct rf_rule window;
 
-	if (budget && rf_litellm_budget(litellm, budget, field_of(&owner, "budget_duration"), words, false, &window)) {
-		rf_limit *limit = add_limit(&owner, budget, "budget", NULL);
-		rf_litellm_limit_budget(limit, &window);
-		limit->cost_name = g_strdup(RF_RESPONSE_COST);
-	}
+	add_budget(&owner);
 	add_minute(&owner, field_of(&owner, "rpm_limit"), false, NULL);
 	add_minute(&owner, field_of(&owner, "tpm_limit"), true, NULL);
 	if (parallel && slots != RF_ABSENT && is_team) {
@@ -233,9 +252,13 @@ static void add_limits(struct rf_litellm *litellm, const rf_yaml *fields, const 
 				 "%s: LiteLLM does not enforce a team's max_parallel_requests", words);
 	} else if (parallel && slots != RF_ABSENT) {
 		rf_limit *limit = add_limit(&owner, parallel, "parallel", NULL);
-		rf_config_note(litellm->config, rf_yaml_place(parallel), "%s: " RF_LITELLM_PARALLEL_LOCKOUT, words);
 		limit->rule.max = slots;
 		limit->retry_after_us = RF_MINUTE_US;
+		if (slots == 0)
+			rf_litellm_limit_zero(limit);
+		else
+			rf_config_note(litellm->config, rf_yaml_place(parallel), "%s: " RF_LITELLM_PARALLEL_LOCKOUT,
+				       words);
 	}
 	add_model_minutes(&owner, "model_rpm_limit", false);
 	add_model_minutes(&owner, "model_tpm_limit", true);
@@ -254,17 +277,31 @@ static rf_tier *add_default_tier(struct rf_litellm *litellm)
 	return tier;
 }
 
-static void add_team(struct rf_litellm *litellm, struct account *team)
+static bool is_name_of_another(const struct accounts *accounts, const struct account *team)
 {
+	for (size_t i = 0; i < accounts->teams->len; i++) {
+		const struct account *other = accounts->teams->pdata[i];
+		if (other != team && RF_ONE_OF(team->name, other->name, other->team_id))
+			return true;
+	}
+	return false;
+}
+
+/* Its tier takes each key that a log puts in the team, by the team's id or by its alias. */
+static void add_team(const struct accounts *accounts, struct account *team, bool needs_tier)
+{
+	struct rf_litellm *litellm = accounts->litellm;
 	g_autoptr(GPtrArray) limits = rf_limits_new();
 	const char *name = team->name;
 
 	add_limits(litellm, team->fields, rf_config_printf(litellm->config, "team %s", name), true, limits);
-	if (limits->len == 0)
+	if (limits->len == 0 && !needs_tier)
 		return;
 	for (int number = 2; rf_policy_tier(litellm->policy, rf_policy_tier_spelling(litellm->policy, name)); number++)
 		name = rf_config_printf(litellm->config, "%s-%d", team->name, number);
 	team->tier = rf_policy_add_tier(litellm->policy, name);
+	bool has_alias = !g_str_equal(team->name, team->team_id) && !is_name_of_another(accounts, team);
+	team->tier->org = g_strdupv((char *[]){ (char *)team->team_id, has_alias ? (char *)team->name : NULL, NULL });
 	team->tier->comment = g_strdup(rf_place_words(litellm->config, rf_yaml_place(team->fields)));
 	g_ptr_array_extend_and_steal(team->tier->limits, g_steal_pointer(&limits));
 }
@@ -302,18 +339,6 @@ static void add_caller(struct accounts *accounts, const struct account *key, boo
 	g_ptr_array_extend_and_steal(override->limits, g_steal_pointer(&limits));
 }
 
-/* It is listed as a caller itself, for a log whose callers are teams. */
-static void add_team_without_keys(struct rf_litellm *litellm, struct account *team)
-{
-	if (!rf_policy_assignment(litellm->policy, team->team_id))
-		place_in_team(litellm, team->team_id, team);
-	if (!rf_yaml_get(team->fields, "keys") && g_strcmp0(team->fields->key, "body") != 0)
-		rf_config_note(
-			litellm->config, rf_yaml_place(team->fields),
-			"team %s: none of its keys is in these files, so it limits none (add the answer of /key/list)",
-			team->name);
-}
-
 static void check_pages(struct rf_litellm *litellm, const rf_yaml *total, guint found, const char *noun)
 {
 	int64_t count = rf_litellm_count(litellm, total);
@@ -329,19 +354,27 @@ void rf_litellm_add_accounts(struct rf_litellm *litellm, const GPtrArray *docume
 	rf_config *config = litellm->config;
 	struct accounts accounts = { litellm, rf_config_list(config), rf_config_list(config), rf_config_table(config),
 				     rf_config_table(config) };
-	bool has_defaults = add_default_tier(litellm)->limits->len > 0;
+	const GPtrArray *defaults = add_default_tier(litellm)->limits;
+	bool has_defaults = defaults->len > 0;
+	bool has_team_defaults = has_defaults && rf_limit_is_per(defaults->pdata[defaults->len - 1], "org");
 
 	for (size_t i = 0; i < documents->len; i++)
 		read_answer(&accounts, documents->pdata[i]);
 	for (size_t i = 0; i < accounts.teams->len; i++)
-		add_team(litellm, accounts.teams->pdata[i]);
+		add_team(&accounts, accounts.teams->pdata[i], has_team_defaults);
 	for (size_t i = 0; i < accounts.keys->len; i++)
 		add_caller(&accounts, accounts.keys->pdata[i], has_defaults);
+	/* A team with no keys is listed as a caller itself, for a log whose callers are teams. */
 	for (size_t i = 0; i < accounts.teams->len; i++) {
 		struct account *team = accounts.teams->pdata[i];
-		if (team->tier && !team->has_keys)
-			add_team_without_keys(litellm, team);
+		if (team->tier && !team->has_keys && !rf_policy_assignment(litellm->policy, team->team_id))
+			place_in_team(litellm, team->team_id, team);
 	}
+	const rf_yaml *first = accounts.teams->len ? ((const struct account *)accounts.teams->pdata[0])->fields : NULL;
+	if (first && accounts.keys->len == 0 && !rf_yaml_get(first, "keys") && g_strcmp0(first->key, "body") != 0)
+		rf_config_note(config, (struct rf_place){ first->file },
+			       "no key is in these files, so keys have only the limits of the team that a log gives "
+			       "them (add the answer of /key/list)");
 	check_pages(litellm, accounts.total_keys, accounts.keys->len, "key");
 	check_pages(litellm, accounts.total_teams, accounts.teams->len, "team");
 	if (documents->len == 0)

@@ -71,6 +71,23 @@ static void count_models_apart(struct rf_export *export, const rf_yaml *provider
 	}
 }
 
+/* Where the logs cannot give LiteLLM's counts of tokens and dollars, the limits keep the policy's own costs. */
+static void keep_own_costs(struct rf_export *export, const rf_provider *wanted, const rf_yaml *limits)
+{
+	for (guint w = 0; w < wanted->own_limits->len; w++) {
+		const rf_limit *limit = wanted->own_limits->pdata[w];
+		const char *name = rf_litellm_unit_of(export, limit) == RF_LITELLM_TOKENS_UNIT ? "tpm" : "budget";
+
+		for (size_t i = 0; i < rf_yaml_length(limits) && !rf_litellm_replays_tokens(export, limit); i++) {
+			rf_yaml *cost = (rf_yaml *)rf_yaml_get(rf_yaml_at(limits, i), "cost");
+			if (!cost || g_strcmp0(rf_yaml_get_text(rf_yaml_at(limits, i), "name"), name) != 0)
+				continue;
+			g_free(cost->text);
+			cost->text = g_strdup(limit->cost_name ? limit->cost_name : "logged");
+		}
+	}
+}
+
 /* A provider itself stays as the policy has it. What stands in front of it is LiteLLM's. */
 static rf_yaml *providers_as_run(struct rf_export *export, const rf_policy *imported)
 {
@@ -87,6 +104,7 @@ static rf_yaml *providers_as_run(struct rf_export *export, const rf_policy *impo
 		copy_keys(provider, rf_yaml_get(imported->written.providers, name), own_keys, false);
 		if (rf_yaml_get(provider, "own_limits"))
 			copy_keys(provider, rf_yaml_at(written, i), "counters", true);
+		keep_own_costs(export, find_provider(export->policy, name), rf_yaml_get(provider, "own_limits"));
 		if (rf_litellm_has_several_models(export->policy, chains, (uint32_t)i))
 			count_models_apart(export, provider);
 		if (find_provider(imported, name))
@@ -159,8 +177,7 @@ static bool logs_have_cached_tokens(const struct rf_export *export)
 static bool limits_tokens(const struct rf_export *export)
 {
 	for (size_t i = 0; i < export->limits->len; i++)
-		if (!g_strcmp0(((const struct rf_exported_limit *)export->limits->pdata[i])->limit->cost_name,
-			       RF_LITELLM_KEY_TOKENS))
+		if (((const struct rf_exported_limit *)export->limits->pdata[i])->limit->rule.reserves)
 			return true;
 	return false;
 }
@@ -169,6 +186,20 @@ static void add_section(rf_yaml *root, const char *key, const rf_yaml *section)
 {
 	if (rf_yaml_length(section))
 		rf_yaml_add(root, key, rf_yaml_copy(section));
+}
+
+static void note_other_sections(struct rf_export *export)
+{
+	const rf_policy *policy = export->policy;
+
+	if (policy->client_rules->len)
+		rf_export_note(export, NULL,
+			       "`clients` is left out: set its retries, pacing and deadlines in the programs that call "
+			       "LiteLLM");
+	if (policy->written.deployment)
+		rf_export_note(export, NULL,
+			       "`deployment` is left out: LiteLLM's processes share their counters only through Redis "
+			       "(set litellm_settings.cache and router_settings.redis_host)");
 }
 
 static bool check_key(const struct rf_export *export, GError **error)
@@ -206,6 +237,7 @@ static bool write_litellm(struct rf_export *export, GError **error)
 		rf_litellm_define_tokens(sections->costs, tokens, logs_have_cached_tokens(export));
 		rf_export_note(export, NULL, RF_LITELLM_TOKEN_LOCKOUT " (set litellm_settings.cache)");
 	}
+	note_other_sections(export);
 	export->sections_as_run = sections;
 	if (has_providers && !find_router_as_run(export, sections, error))
 		return false;
@@ -222,6 +254,8 @@ const struct rf_exporter rf_litellm_exporter = {
 	       RF_CAN_SPAN_TIERS | RF_CAN_ROUTE_MODELS,
 	.own_key_fields = "user_api_key",
 	.writes_providers = true,
+	.has_teams = true,
+	.has_zero = true,
 	.counts_amounts = true,
 	.comment = "#",
 	.concurrency_algorithm = &rf_concurrency,

@@ -81,7 +81,8 @@ static void add_model_limit(const struct rf_export *export, rf_yaml *body, const
 	rf_yaml *models = (rf_yaml *)rf_yaml_get(body, key);
 
 	set_lowest(models ? models : rf_yaml_add(body, key, rf_yaml_new(RF_YAML_MAP)), rf_litellm_models_of(route)[0],
-		   limit->rule.rate.count * (is_team && !limit->cost_logged ? RF_LITELLM_TEAM_MODEL_COUNTS : 1));
+		   rf_litellm_count_in_minute(limit) *
+			   (is_team && !limit->cost_logged ? RF_LITELLM_TEAM_MODEL_COUNTS : 1));
 }
 
 /* Adds the group's limits of a team, or else those of a key, and returns whether there were any. */
@@ -112,7 +113,8 @@ static bool add_limits(struct rf_export *export, const struct rf_caller_group *g
 			rf_yaml_add_plain(body, "max_budget", rf_decimal_spec(rule->rate.count, rule->decimals).text);
 			add_text(body, "budget_duration", rf_litellm_budget_duration(export->config, rule));
 		} else {
-			set_lowest(body, limit->cost_logged ? "tpm_limit" : "rpm_limit", rule->rate.count);
+			set_lowest(body, limit->cost_logged ? "tpm_limit" : "rpm_limit",
+				   rf_litellm_count_in_minute(limit));
 		}
 	}
 	return rf_yaml_length(body) > before;
@@ -168,7 +170,8 @@ static void add_caller(struct writer *writer, const char *caller, const char *lo
 	struct rf_export *export = writer->export;
 	const rf_assignment *assignment = rf_policy_assignment(export->policy, caller);
 	const struct rf_caller_group *group = g_hash_table_lookup(writer->group_of, caller);
-	const char *org = assignment && assignment->org ? assignment->org : logged_org;
+	const rf_tier *org_tier = rf_policy_org_tier(export->policy, logged_org);
+	const char *org = assignment && assignment->org ? assignment->org : org_tier ? org_tier->org[0] : logged_org;
 
 	if (!g_hash_table_add(writer->written, (void *)caller))
 		return;
@@ -232,6 +235,11 @@ static bool add_callers(struct writer *writer, GError **error)
 		for (size_t i = 0; i < callers->len; i++)
 			add_caller(writer, callers->pdata[i], NULL);
 	}
+	for (size_t i = 0; i < export->policy->tiers->len; i++) {
+		const rf_tier *tier = export->policy->tiers->pdata[i];
+		if (tier->org && !g_hash_table_contains(writer->team_by_id, tier->org[0]))
+			join_team(writer, tier->org[0], rf_export_tier_group(export, tier->name), NULL);
+	}
 	return true;
 }
 
@@ -251,7 +259,7 @@ static void append_team(const struct writer *writer, const struct team *team, GS
 	add_text(body, "team_id", team->id);
 	if (!add_limits(writer->export, team->group, true, false, body) && !writer->has_defaults)
 		return;
-	if (rf_yaml_length(team->keys) && team->group != writer->export->groups->pdata[0])
+	if (!rf_litellm_callers_are_teams(writer->export) && team->group != writer->export->groups->pdata[0])
 		add_text(request, "name", team->group->tier);
 	if (rf_yaml_length(team->keys))
 		rf_yaml_add(request, "keys", rf_yaml_copy(team->keys));

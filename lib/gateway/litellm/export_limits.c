@@ -1,6 +1,7 @@
 /* Fits a policy's limits to those that a key or a team of LiteLLM can have. */
 #include "gateway/export/internal.h"
 #include "gateway/litellm/exporter.h"
+#include "replay/setup/logged_fields.h"
 #include "trace/amount.h"
 
 #include <inttypes.h>
@@ -26,16 +27,50 @@ static enum rf_litellm_unit unit_of_weights(const GArray *weights)
 	return all_tokens ? RF_LITELLM_TOKENS_UNIT : RF_LITELLM_OTHER_UNIT;
 }
 
-enum rf_litellm_unit rf_litellm_unit_of(const rf_policy *policy, const rf_limit *limit)
+/* The field that `cost: logged` reads, in lower case; "" if neither the logs nor the policy say. */
+static const char *cost_field(const struct rf_export *export)
+{
+	rf_caller_facts *facts = export->request->facts;
+	g_autofree char *logged = facts ? rf_logged_field(rf_caller_facts_input(facts), "cost") : NULL;
+	const char *field = logged ? logged : rf_field_of_role(export->input, "cost");
+
+	return rf_config_keep(export->config, g_ascii_strdown(field ? field : "", -1), g_free);
+}
+
+/* A field that is named only `cost` says nothing of its unit. */
+static enum rf_litellm_unit unit_of_logged_cost(const struct rf_export *export)
+{
+	const char *field = cost_field(export);
+
+	if (!*field || strstr(field, "token"))
+		return RF_LITELLM_TOKENS_UNIT;
+	return RF_ONE_OF(field, RF_RESPONSE_COST, "spend") ? RF_LITELLM_MONEY_UNIT : RF_LITELLM_OTHER_UNIT;
+}
+
+bool rf_litellm_replays_tokens(const struct rf_export *export, const rf_limit *limit)
+{
+	rf_caller_facts *facts = export->request->facts;
+	const rf_trace *trace = facts ? rf_caller_facts_input(facts)->trace : NULL;
+	enum rf_field prompt = trace ? rf_trace_find_amount(trace, RF_PROMPT_TOKENS) : RF_FIELD_COUNT;
+
+	return !trace || !limit->cost_logged ||
+	       (prompt != RF_FIELD_COUNT && rf_trace_summary(trace)->fields & RF_FIELD_BIT(prompt));
+}
+
+enum rf_litellm_unit rf_litellm_unit_of(const struct rf_export *export, const rf_limit *limit)
 {
 	const char *name = limit->cost_name;
-	const rf_cost *cost = rf_costs_find(policy->costs, name);
+	const rf_cost *cost = rf_costs_find(export->policy->costs, name);
 
+	if (rf_refuses_all(limit))
+		return RF_LITELLM_REQUESTS_UNIT;
 	if (!limit->cost_logged)
 		return limit->cost == 1 && limit->route_costs->len == 0 ? RF_LITELLM_REQUESTS_UNIT
 									: RF_LITELLM_OTHER_UNIT;
-	if (!name || limit->route_costs->len)
+	if (limit->route_costs->len)
 		return RF_LITELLM_OTHER_UNIT;
+	if (!name)
+		return unit_of_logged_cost(export);
 	if (cost)
 		return unit_of_weights(cost->weights->len || cost->routes->len == 0
 					       ? cost->weights
@@ -45,8 +80,14 @@ enum rf_litellm_unit rf_litellm_unit_of(const rf_policy *policy, const rf_limit 
 	return is_token_field(name) ? RF_LITELLM_TOKENS_UNIT : RF_LITELLM_OTHER_UNIT;
 }
 
-int64_t rf_litellm_count_in_minute(const struct rf_rule *rule)
+int64_t rf_litellm_count_in_minute(const rf_limit *limit)
 {
+	const struct rf_rule *rule = &limit->rule;
+
+	if (rf_refuses_all(limit))
+		return 0;
+	if (rf_rule_caps_concurrency(rule))
+		return RF_ABSENT;
 	bool is_quota = rf_rule_has_burst(rule) ? rule->rate.count && rf_refill_us(rule->rate, rf_rule_capacity(rule)) >
 									      LONGEST_REFILL_US
 						: rule->rate.period_us > RF_MINUTE_US;
@@ -102,6 +143,18 @@ static struct rf_fixed_point weight_of(const rf_policy *policy, const char *name
 						  (in_total && g_str_equal(name, RF_TOTAL_TOKENS))) };
 }
 
+/* The name of the limit's cost, or else the known amount that the logged cost comes nearest to. */
+static const char *tokens_of(const struct rf_export *export, const rf_limit *limit)
+{
+	const char *field = cost_field(export);
+	bool input = g_regex_match_simple("prompt|input|context", field, G_REGEX_RAW, 0),
+	     output = g_regex_match_simple("completion|output|generated", field, G_REGEX_RAW, 0);
+
+	if (limit->cost_name)
+		return limit->cost_name;
+	return input == output ? RF_TOTAL_TOKENS : input ? RF_PROMPT_TOKENS : RF_COMPLETION_TOKENS;
+}
+
 static enum rf_litellm_tokens type_of(const rf_policy *policy, const char *name)
 {
 	bool input = weight_of(policy, name, RF_PROMPT_TOKENS).digits,
@@ -115,8 +168,8 @@ enum rf_litellm_tokens rf_litellm_token_type(const struct rf_export *export)
 {
 	for (size_t i = 0; i < export->limits->len; i++) {
 		const rf_limit *written = ((const struct rf_exported_limit *)export->limits->pdata[i])->written;
-		if (rf_litellm_unit_of(export->policy, written) == RF_LITELLM_TOKENS_UNIT)
-			return type_of(export->policy, written->cost_name);
+		if (rf_litellm_unit_of(export, written) == RF_LITELLM_TOKENS_UNIT)
+			return type_of(export->policy, tokens_of(export, written));
 	}
 	return RF_LITELLM_TOTAL;
 }
@@ -133,7 +186,8 @@ static const char *adjust_tokens(struct rf_export *export, struct rf_exported_li
 	static const char *const sums[] = { "prompt_tokens + completion_tokens - cached_tokens",
 					    "prompt_tokens - cached_tokens", "completion_tokens" };
 	const rf_policy *policy = export->policy;
-	const char *name = exported->written->cost_name;
+	const rf_limit *written = exported->written;
+	const char *name = tokens_of(export, written);
 	enum rf_litellm_tokens type = rf_litellm_token_type(export);
 	int64_t input = type != RF_LITELLM_OUTPUT;
 
@@ -142,7 +196,8 @@ static const char *adjust_tokens(struct rf_export *export, struct rf_exported_li
 	if (!has_weight(policy, name, RF_PROMPT_TOKENS, input) || !has_weight(policy, name, RF_CACHED_TOKENS, -input) ||
 	    !has_weight(policy, name, RF_COMPLETION_TOKENS, type != RF_LITELLM_INPUT) ||
 	    rf_cost_differs_by_route(policy->costs, name))
-		rf_export_note(export, NULL, "in place of the cost %s, LiteLLM charges %s as calls end", name,
+		rf_export_note(export, NULL, "in place of the %s%s, LiteLLM charges %s as calls end",
+			       written->cost_name ? "cost " : "logged cost", written->cost_name ? name : "",
 			       sums[type]);
 	return NULL;
 }
@@ -162,7 +217,7 @@ const char *rf_litellm_budget_zone(const struct rf_export *export)
 	for (size_t i = 0; zone && strchr(zone, '/') && i < export->limits->len; i++) {
 		const rf_limit *written = ((const struct rf_exported_limit *)export->limits->pdata[i])->written;
 		if (written->rule.align == RF_ALIGN_CALENDAR &&
-		    rf_litellm_unit_of(export->policy, written) == RF_LITELLM_MONEY_UNIT)
+		    rf_litellm_unit_of(export, written) == RF_LITELLM_MONEY_UNIT)
 			return zone;
 	}
 	return NULL;
@@ -188,7 +243,7 @@ static const char *adjust_budget(struct rf_export *export, struct rf_exported_li
 	else
 		window.align = RF_ALIGN_FIRST_USE;
 	rf_litellm_limit_budget(exported->limit, &window);
-	if (rf_costs_find(export->policy->costs, exported->limit->cost_name))
+	if (exported->limit->cost_name && rf_costs_find(export->policy->costs, exported->limit->cost_name))
 		rf_export_note(export, NULL,
 			       "LiteLLM charges budgets as calls end, by its own prices, which a replay takes to be "
 			       "the cost %s",
@@ -220,16 +275,17 @@ static const char *check_scope(struct rf_export *export, struct rf_exported_limi
 static const char *adjust_limit(struct rf_export *export, struct rf_exported_limit *exported)
 {
 	rf_limit *limit = exported->limit;
-	enum rf_litellm_unit unit = rf_litellm_unit_of(export->policy, limit);
-	bool is_team = false, in_flight = rf_rule_caps_concurrency(&limit->rule);
+	enum rf_litellm_unit unit = rf_litellm_unit_of(export, limit);
+	bool is_team = false, in_flight = rf_rule_caps_concurrency(&limit->rule) && !rf_refuses_all(limit);
 	const char *lacks = check_scope(export, exported, &is_team);
 
 	if (lacks || unit == RF_LITELLM_OTHER_UNIT)
-		return lacks ? lacks
-			     : "counts requests, tokens or money (name the cost under `costs`, from prompt_tokens and "
-			       "completion_tokens)";
+		return lacks ? lacks : RF_LITELLM_NO_SUCH_COST;
 	if (limit->rule.ban_us)
 		rf_export_note(export, exported, "the ban is left out");
+	if (limit->reserve_name || limit->reserve.digits > 1)
+		rf_export_note(export, exported,
+			       "its reserve is left out: LiteLLM admits a call while anything is left");
 	limit->rule.ban_us = 0;
 	limit->stage = 1;
 	if (in_flight) {
@@ -242,11 +298,15 @@ static const char *adjust_limit(struct rf_export *export, struct rf_exported_lim
 	}
 	if (unit == RF_LITELLM_MONEY_UNIT)
 		return limit->routes ? "is exported without budgets for one model" : adjust_budget(export, exported);
-	int64_t count = rf_litellm_count_in_minute(&limit->rule);
+	int64_t count = rf_litellm_count_in_minute(limit);
 	if (count == RF_ABSENT)
 		return "counts requests and tokens only by the minute (make a longer quota a budget of money)";
 	lacks = unit == RF_LITELLM_TOKENS_UNIT ? adjust_tokens(export, exported) : NULL;
 	rf_litellm_limit_minute(limit, count, unit == RF_LITELLM_TOKENS_UNIT);
+	if (!rf_litellm_replays_tokens(export, exported->written)) {
+		g_free(limit->cost_name);
+		limit->cost_name = g_strdup(exported->written->cost_name);
+	}
 	return lacks;
 }
 

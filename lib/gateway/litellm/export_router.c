@@ -29,7 +29,7 @@ static const char *add_rate(struct router *router, const rf_limit *limit, enum r
 {
 	const char *key = unit == RF_LITELLM_TOKENS_UNIT ? "tpm" : "rpm";
 	const rf_yaml *earlier = rf_yaml_get(params, key);
-	int64_t count = rf_litellm_count_in_minute(&limit->rule);
+	int64_t count = rf_litellm_count_in_minute(limit);
 
 	if (count == RF_ABSENT)
 		return "counts requests and tokens only by the minute";
@@ -38,9 +38,10 @@ static const char *add_rate(struct router *router, const rf_limit *limit, enum r
 	if (!rf_yaml_get(params, key))
 		rf_yaml_add_count(params, key, count);
 	const struct rf_rule *rule = &limit->rule;
-	if (router->enforces && (rule->algorithm != &rf_fixed_window || rule->align == RF_ALIGN_FIRST_USE ||
-				 rule->rate.period_us != RF_MINUTE_US || rule->reserves ||
-				 rule->on_completion != (unit == RF_LITELLM_TOKENS_UNIT)))
+	if (router->enforces && count > 0 &&
+	    (rule->algorithm != &rf_fixed_window || rule->align == RF_ALIGN_FIRST_USE ||
+	     rule->rate.period_us != RF_MINUTE_US || rule->reserves ||
+	     rule->on_completion != (unit == RF_LITELLM_TOKENS_UNIT)))
 		rf_export_note(router->export, &(struct rf_exported_limit){ .written = limit },
 			       "it becomes %s %s in each minute of the clock", rf_count_words(count).text,
 			       unit == RF_LITELLM_TOKENS_UNIT ? "tokens, charged as calls end," : "requests");
@@ -51,13 +52,14 @@ static const char *add_rate(struct router *router, const rf_limit *limit, enum r
 static const char *add_own_limit(struct router *router, const rf_limit *limit, rf_yaml *params)
 {
 	const struct rf_rule *rule = &limit->rule;
-	enum rf_litellm_unit unit = rf_litellm_unit_of(router->export->policy, limit);
+	enum rf_litellm_unit unit = rf_litellm_unit_of(router->export, limit);
 	const char *duration = rf_litellm_budget_duration(router->export->config, rule);
 
-	if (!rf_limit_is_per(limit, "all") || limit->routes || limit->except || limit->only ||
-	    unit == RF_LITELLM_OTHER_UNIT)
+	if (unit == RF_LITELLM_OTHER_UNIT)
+		return RF_LITELLM_NO_SUCH_COST;
+	if (!rf_limit_is_per(limit, "all") || limit->routes || limit->except || limit->only || limit->exempt)
 		return "counts all of a deployment's requests, tokens or money together";
-	if (rf_rule_caps_concurrency(rule)) {
+	if (rf_rule_caps_concurrency(rule) && !rf_refuses_all(limit)) {
 		if (unit != RF_LITELLM_REQUESTS_UNIT || rf_yaml_get(params, "max_parallel_requests"))
 			return "has one cap on a deployment's requests in flight";
 		rf_yaml_add_count(params, "max_parallel_requests", rule->max);
@@ -78,25 +80,51 @@ static const char *add_own_limit(struct router *router, const rf_limit *limit, r
 static bool is_rate(const struct router *router, const rf_limit *limit)
 {
 	return !rf_rule_caps_concurrency(&limit->rule) &&
-	       rf_litellm_unit_of(router->export->policy, limit) <= RF_LITELLM_TOKENS_UNIT;
+	       rf_litellm_unit_of(router->export, limit) <= RF_LITELLM_TOKENS_UNIT;
+}
+
+static void note_left_out(struct router *router, const rf_limit *limit, const char *lacks)
+{
+	if (lacks)
+		rf_export_note(router->export, &(struct rf_exported_limit){ .written = limit },
+			       "it is left out: litellm %s", lacks);
 }
 
 /* Where the router enforces no rate, rpm and tpm can state the provider's real limits. */
-static void add_limits(struct router *router, const rf_provider *provider, rf_yaml *params)
+static const char *state_limit(struct router *router, const rf_limit *limit, rf_yaml *params)
+{
+	if (router->enforces || rf_rule_caps_concurrency(&limit->rule) ||
+	    rf_litellm_unit_of(router->export, limit) == RF_LITELLM_MONEY_UNIT)
+		return "would enforce it, and it is the provider's (to enforce it, put it under `own_limits`)";
+	const char *lacks = add_own_limit(router, limit, params);
+	if (!lacks)
+		rf_export_note(router->export, NULL,
+			       "rpm and tpm are the providers' own limits, and LiteLLM does not enforce them "
+			       "(to have it do so, give `own_limits`)");
+	return lacks;
+}
+
+static bool has_own_limit_like(const rf_provider *provider, const rf_limit *limit)
 {
 	for (guint i = 0; i < provider->own_limits->len; i++) {
-		const char *lacks = add_own_limit(router, provider->own_limits->pdata[i], params);
-		if (lacks)
-			rf_export_note(router->export,
-				       &(struct rf_exported_limit){ .written = provider->own_limits->pdata[i] },
-				       "it is left out: litellm %s", lacks);
+		const rf_limit *own = provider->own_limits->pdata[i];
+		if (rf_limits_share_unit(own, limit) &&
+		    rf_rule_caps_concurrency(&own->rule) == rf_rule_caps_concurrency(&limit->rule) &&
+		    (rf_litellm_count_in_minute(own) == RF_ABSENT) == (rf_litellm_count_in_minute(limit) == RF_ABSENT))
+			return true;
 	}
-	for (guint i = 0; !router->enforces && i < provider->limits->len; i++)
-		if (is_rate(router, provider->limits->pdata[i]) &&
-		    !add_own_limit(router, provider->limits->pdata[i], params))
-			rf_export_note(router->export, NULL,
-				       "rpm and tpm are the providers' own limits, and LiteLLM does not enforce them "
-				       "(to have it do so, give `own_limits`)");
+	return false;
+}
+
+static void add_limits(struct router *router, const rf_provider *provider, rf_yaml *params)
+{
+	for (guint i = 0; i < provider->own_limits->len; i++)
+		note_left_out(router, provider->own_limits->pdata[i],
+			      add_own_limit(router, provider->own_limits->pdata[i], params));
+	for (guint i = 0; i < provider->limits->len; i++)
+		if (!has_own_limit_like(provider, provider->limits->pdata[i]))
+			note_left_out(router, provider->limits->pdata[i],
+				      state_limit(router, provider->limits->pdata[i], params));
 }
 
 static bool find_price(const rf_cost *cost, const char *field, int64_t *trillionths)
@@ -120,7 +148,6 @@ static struct rf_words price_beside(const rf_cost *cost, const char *field, int6
 	return rf_decimal_spec(input + extra, RF_AMOUNT_PLACES);
 }
 
-/* Any other price is left to LiteLLM's own table. */
 static void add_price(struct router *router, const rf_provider *provider, rf_yaml *params)
 {
 	const rf_cost *cost = rf_costs_find(router->export->policy->costs, provider->price);
@@ -128,8 +155,14 @@ static void add_price(struct router *router, const rf_provider *provider, rf_yam
 
 	if (!cost || cost->routes->len || !find_price(cost, RF_PROMPT_TOKENS, &input) ||
 	    !find_price(cost, RF_COMPLETION_TOKENS, &output) || input < 0 || output < 0 ||
-	    MAX(input, output) > RF_AMOUNT_ONE)
+	    MAX(input, output) > RF_AMOUNT_ONE) {
+		if (provider->price && !g_str_equal(provider->price, RF_RESPONSE_COST))
+			rf_export_note(router->export, NULL,
+				       "%s: its price is left to LiteLLM's own table, as it is not one price for input "
+				       "and one for output",
+				       provider->name);
 		return;
+	}
 	rf_yaml_add_plain(params, "input_cost_per_token", rf_decimal_spec(input, RF_AMOUNT_PLACES).text);
 	rf_yaml_add_plain(params, "output_cost_per_token", rf_decimal_spec(output, RF_AMOUNT_PLACES).text);
 	/* With no price for cached tokens, LiteLLM would bill none. */

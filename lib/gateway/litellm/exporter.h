@@ -5,12 +5,20 @@
 #include "gateway/litellm/litellm.h"
 #include "policy/sections/chains.h"
 
+#define RF_LITELLM_NO_SUCH_COST \
+	"counts requests, tokens or money (name the cost under `costs`, from prompt_tokens and completion_tokens)"
+
 enum rf_litellm_unit { RF_LITELLM_REQUESTS_UNIT, RF_LITELLM_TOKENS_UNIT, RF_LITELLM_MONEY_UNIT, RF_LITELLM_OTHER_UNIT };
 
-/* A cost is tokens if it adds up fields of tokens, and money if it is a logged price or has prices for weights. */
-enum rf_litellm_unit rf_litellm_unit_of(const rf_policy *policy, const rf_limit *limit);
-/* The count for a minute that stands for the rule; RF_ABSENT for a quota over a longer time. */
-int64_t rf_litellm_count_in_minute(const struct rf_rule *rule);
+/*
+ * A cost is tokens if it adds up fields of tokens, and money if it is a logged price or has prices for weights. The
+ * logged cost is what the name of its field says; where that is unknown, it is tokens, as in LiteLLM's own logs.
+ */
+enum rf_litellm_unit rf_litellm_unit_of(const struct rf_export *export, const rf_limit *limit);
+/* Whether a replay of the export can count tokens as LiteLLM does. If not, it keeps the limit's own cost. */
+bool rf_litellm_replays_tokens(const struct rf_export *export, const rf_limit *limit);
+/* The count for a minute that stands for the limit; RF_ABSENT for a quota over a longer time. */
+int64_t rf_litellm_count_in_minute(const rf_limit *limit);
 /* A budget_duration of the rule's length, such as 7d; NULL if there is none. */
 const char *rf_litellm_budget_duration(rf_config *config, const struct rf_rule *rule);
 /* The names of the models that a route matches; NULL if it matches by anything else. */

@@ -7,6 +7,8 @@
 #include "gateway/import/documents.h"
 #include "gateway/litellm/litellm.h"
 
+#define RF_LITELLM_MONEY_DECIMALS 6
+
 struct rf_litellm_deployment {
 	const rf_yaml *entry, *params;
 	const char *group, *provider;

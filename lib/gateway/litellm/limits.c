@@ -20,6 +20,19 @@ void rf_litellm_define_tokens(GPtrArray *costs, enum rf_litellm_tokens type, boo
 	rf_cost_set_weight(cost, RF_PER_REQUEST, one);
 }
 
+void rf_litellm_limit_zero(rf_limit *limit)
+{
+	limit->rule = rf_rule_of(&rf_fixed_window);
+	limit->rule.rate = (struct rf_rate){ 1, RF_MINUTE_US };
+	limit->cost = 2;
+	limit->cost_logged = false;
+	limit->reserve = (struct rf_fixed_point){ 0 };
+	g_clear_pointer(&limit->cost_name, g_free);
+	limit->pinned = true;
+	g_free(limit->comment);
+	limit->comment = g_strdup("A limit of 0: no request fits.");
+}
+
 void rf_litellm_limit_minute(rf_limit *limit, int64_t count, bool of_tokens)
 {
 	limit->rule = rf_rule_of(&rf_fixed_window);
@@ -33,6 +46,8 @@ void rf_litellm_limit_minute(rf_limit *limit, int64_t count, bool of_tokens)
 	limit->cost_name = of_tokens ? g_strdup(RF_LITELLM_KEY_TOKENS) : NULL;
 	limit->status = 0;
 	limit->retry_after_us = RF_MINUTE_US;
+	if (count == 0)
+		rf_litellm_limit_zero(limit);
 }
 
 void rf_litellm_limit_budget(rf_limit *limit, const struct rf_rule *window)

@@ -33,6 +33,8 @@ extern const char *const rf_litellm_token_types[];
 
 /* Defines RF_LITELLM_KEY_TOKENS in `costs`. */
 void rf_litellm_define_tokens(GPtrArray *costs, enum rf_litellm_tokens type, bool has_cached_tokens);
+/* Makes a limit one of 0. A policy has no such number, so each request costs more than the limit holds. */
+void rf_litellm_limit_zero(rf_limit *limit);
 /* Gives a limit the window and the answer of an rpm_limit or a tpm_limit. */
 void rf_litellm_limit_minute(rf_limit *limit, int64_t count, bool of_tokens);
 /* Gives a limit the window and the answer of a max_budget. `window` has the amount, the period and the alignment. */

@@ -138,6 +138,11 @@ static void add_own_limit(rf_yaml *provider, const char *name, const struct rf_r
 	limit->cost_name = g_strdup(cost);
 	limit->rule.on_completion = limit->cost_logged = cost != NULL;
 	limit->cost = !cost;
+	/* LiteLLM compares no tokens before it has counted some, so a tpm of 0 acts as one of 1. */
+	if (cost && rule->rate.count == 0)
+		limit->rule.rate.count = 1;
+	else if (!rf_rule_caps_concurrency(rule) && rule->rate.count == 0)
+		rf_litellm_limit_zero(limit);
 	rf_yaml_add(limits ? limits : rf_yaml_add(provider, "own_limits", rf_yaml_new(RF_YAML_LIST)), NULL,
 		    rf_limit_yaml(limit));
 }

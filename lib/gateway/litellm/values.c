@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#define MONEY_DECIMALS 6
 #define MOST_SCALED 1e18
 /* LiteLLM has thousands of keys, most of them a provider's. Those that bear on limits have one of these words. */
 #define BEARS_ON_LIMITS                                                                                         \
@@ -132,8 +131,8 @@ bool rf_litellm_budget(struct rf_litellm *litellm, const rf_yaml *amount, const 
 		       bool from_first_use, struct rf_rule *window)
 {
 	*window = rf_rule_of(&rf_fixed_window);
-	window->decimals = MONEY_DECIMALS;
-	window->rate.count = rf_litellm_scaled(litellm, amount, MONEY_DECIMALS);
+	window->decimals = RF_LITELLM_MONEY_DECIMALS;
+	window->rate.count = rf_litellm_scaled(litellm, amount, RF_LITELLM_MONEY_DECIMALS);
 	if (window->rate.count == RF_ABSENT)
 		return false;
 	if (!duration) {

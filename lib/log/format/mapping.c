@@ -373,8 +373,9 @@ char *rf_map_fields(struct rf_mapping *mapping, struct rf_field_samples *samples
 	map_unnamed_forwarding(&mapper);
 	settle_host(&mapper);
 	settle_collectors_time(&mapper);
-	/* Only a service mesh needs the request id, and each mapped field slows the reading of JSON. */
-	if (mapping->rules[RF_ROLE_CLUSTER].count == 0)
+	/* Only a log with two lines for a call needs the request id, and each mapped field slows the reading of JSON.
+	 */
+	if (mapping->rules[RF_ROLE_CLUSTER].count == 0 && !format->fields[RF_ROLE_REQUEST_ID])
 		mapping->rules[RF_ROLE_REQUEST_ID].count = 0;
 	for (enum rf_role role = 0; role < RF_ROLE_COUNT; role++)
 		for (unsigned i = 0; role != RF_ROLE_REFUSAL_FIELDS && i < mapping->rules[role].count; i++)

@@ -84,10 +84,31 @@ static void put_role(rf_block_builder *builder, enum rf_field field, enum rf_rol
 	put_name(builder, field, name);
 }
 
+/*
+ * A proxy that falls back logs the failed call and then the one that served, which are paired as a mesh's two lines
+ * are. The id may be that of a whole session, so the rule's other field, the size of the body, must be equal too.
+ */
+static uint32_t fallback_call(const struct rf_parser *parser, const struct rf_request *request, struct rf_split *split)
+{
+	const struct rf_field_rule *rule = &parser->mapping.rules[RF_ROLE_REQUEST_ID];
+	bool has_failed = request->status >= 400;
+	if (!split->values[rule->terms[0].field].len || request->status == 0)
+		return 0;
+	uint32_t hash = rf_short_hash(request->caller, 0);
+	for (unsigned i = 0; i < rule->count; i++)
+		if (split->values[rule->terms[i].field].len)
+			hash = rf_short_hash(split->values[rule->terms[i].field], hash);
+	return (hash & ~RF_MESH_FLAGS) | RF_MESH_HAS_ID | (has_failed ? RF_MESH_OUTBOUND : RF_MESH_INBOUND);
+}
+
 __attribute__((noinline)) static void put_mesh(rf_block_builder *builder, const struct rf_request *request,
 					       struct rf_split *split)
 {
 	const struct rf_parser *parser = builder->parser;
+	if (parser->format->fields[RF_ROLE_REQUEST_ID] && !parser->mapping.rules[RF_ROLE_CLUSTER].count) {
+		builder->block.mesh[builder->rows] = fallback_call(parser, request, split);
+		return;
+	}
 	struct rf_url url = rf_url_of(parser, split);
 	builder->block.mesh[builder->rows] =
 		rf_mesh_call(rf_role_value(parser, RF_ROLE_CLUSTER, split),

@@ -12,7 +12,13 @@ struct rf_words rf_agreement_words(const struct rf_agreement *agreement)
 	return rf_share_spec((struct rf_share){ bp, RF_FULL_BP });
 }
 
-static void say_totals(rf_node *page, const struct rf_agreement *agreement)
+const struct rf_agreement *rf_agreement_with_large_refusals(const rf_calibration *calibration)
+{
+	const struct rf_hypothesis *cause = calibration->cause;
+	return cause && cause->kind == RF_HYPOTHESIS_REFUSED_COST ? &cause->agreement : NULL;
+}
+
+static void say_totals(rf_node *page, const struct rf_agreement *agreement, const char *subject)
 {
 	int64_t surplus = agreement->predicted - agreement->logged;
 	g_autofree char *difference =
@@ -21,7 +27,7 @@ static void say_totals(rf_node *page, const struct rf_agreement *agreement)
 			: g_strdup_printf(" (%s too %s)", rf_share_words(llabs(surplus), agreement->logged).text,
 					  surplus > 0 ? "many" : "few");
 	rf_say(page, rf_agreement_is_close(agreement) ? RF_GOOD : RF_CAUTION,
-	       "The replay agrees with the log on %s of %s (%s). It predicts %s%s, and the log shows %s.",
+	       "%s agrees with the log on %s of %s (%s). It predicts %s%s, and the log shows %s.", subject,
 	       rf_count_words(agreement->requests - agreement->mismatches).text,
 	       rf_counted(agreement->requests, "request").text, rf_agreement_words(agreement).text,
 	       rf_counted(agreement->predicted, "refusal").text, difference, rf_count_words(agreement->logged).text);
@@ -60,7 +66,12 @@ void rf_describe_agreement(const rf_calibration *calibration, rf_node *page)
 	rf_add(page, "logged_delayed", NULL, rf_count(agreement->logged_delayed));
 	rf_add(page, "predicted_delayed", NULL, rf_count(agreement->predicted_delayed));
 	rf_add(page, "close", NULL, rf_flag(rf_agreement_is_close(agreement)));
-	say_totals(page, agreement);
+	const struct rf_agreement *large = rf_agreement_with_large_refusals(calibration);
+	if (large)
+		say_totals(page, large,
+			   "Refused requests log no size. If they were as large as the largest admitted, the replay");
+	else
+		say_totals(page, agreement, "The replay");
 	if (agreement->logged_delayed > 0)
 		rf_say(page, RF_PLAIN, "It predicts %s, and the log shows %s.",
 		       rf_counted(agreement->predicted_delayed, "delayed request").text,

@@ -134,8 +134,15 @@ static const char *say_diagnosis(const rf_calibration *calibration, rf_node *pag
 	case RF_DIAGNOSIS_NONE:
 		break;
 	case RF_DIAGNOSIS_HYPOTHESIS:
-		rf_say(page, RF_CAUTION, "Supposing that %s, the agreement is %s. %s", supposition(cause, page),
-		       rf_agreement_words(&cause->agreement).text, kinds[cause->kind].remedy);
+		if (rf_agreement_with_large_refusals(calibration))
+			rf_say(page, RF_CAUTION,
+			       "Other commands and the table of callers take them at the median size, which agrees on "
+			       "%s and predicts %s. %s",
+			       rf_agreement_words(&calibration->agreement).text,
+			       rf_counted(calibration->agreement.predicted, "refusal").text, kinds[cause->kind].remedy);
+		else
+			rf_say(page, RF_CAUTION, "Supposing that %s, the agreement is %s. %s", supposition(cause, page),
+			       rf_agreement_words(&cause->agreement).text, kinds[cause->kind].remedy);
 		return kinds[cause->kind].code;
 	case RF_DIAGNOSIS_COARSE_TIME:
 		rf_say(page, RF_CAUTION, "No other cause does much better, so the stamps may be all that is wrong. %s",
@@ -168,8 +175,10 @@ static void say_second_opinion(const rf_calibration *calibration, rf_node *page)
 		return;
 	for (guint i = 0; i < calibration->alternatives->len; i++) {
 		const struct rf_hypothesis *other = rf_hypothesis_at(calibration->alternatives, i);
-		if ((other->kind == RF_HYPOTHESIS_FITTED_LIMIT || other->kind == RF_HYPOTHESIS_HEADERS) && other->explains)
-			rf_say(page, RF_CAUTION, "That would also excuse a limit that is a little too high. The log alone gives %s.",
+		if ((other->kind == RF_HYPOTHESIS_FITTED_LIMIT || other->kind == RF_HYPOTHESIS_HEADERS) &&
+		    other->explains)
+			rf_say(page, RF_CAUTION,
+			       "That would also excuse a limit that is a little too high. The log alone gives %s.",
 			       quoted_specs(other, page));
 	}
 }
@@ -230,7 +239,7 @@ static void say_inference(const rf_calibration *calibration, rf_node *page)
 		break;
 	case RF_INFERENCE_CLOSE:
 		if (best->kind == RF_HYPOTHESIS_HEADERS)
-			rf_say(page, RF_GOOD, "The headers state %s, and the replay confirms that.", specs);
+			rf_say(page, RF_GOOD, "The headers state %s, and the log bears that out.", specs);
 		else
 			rf_say(page, RF_GOOD, "The logged refusals fit %s.", specs);
 		break;

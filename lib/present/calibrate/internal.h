@@ -15,3 +15,5 @@ void rf_describe_diagnosis(const rf_calibration *calibration, rf_node *page);
 /* These two need a calibration that inferred a limit. */
 void rf_describe_inferred_limit(const rf_calibration *calibration, rf_node *page);
 void rf_describe_fitted_limits(const rf_calibration *calibration, rf_node *page);
+/* The agreement with refused requests taken as large, if that explains the difference; else NULL. */
+const struct rf_agreement *rf_agreement_with_large_refusals(const rf_calibration *calibration);

@@ -70,6 +70,7 @@ rf_fields rf_candidate_fields(const struct rf_candidate *candidate)
 	const rf_policy *policy = candidate->policy;
 	rf_fields fields = rf_demand_fields(&candidate->scenario.demand) | rf_route_fields(policy);
 	fields |= rf_policy_names_tiers(policy) ? RF_WITH(TIER) : 0;
+	fields |= rf_policy_has_org_tiers(policy) ? RF_WITH(ORG) : 0;
 	fields |= rf_caller_list_has_addresses(policy->exempt) ? RF_WITH(ADDRESS) : 0;
 	fields |= candidate->measures & (RF_MEASURE_ROUTES | RF_MEASURE_CONCURRENCY) ? RF_WITH(ROUTE) : 0;
 	g_autoptr(GPtrArray) limits = rf_every_limit(policy);

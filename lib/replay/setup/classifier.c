@@ -3,6 +3,8 @@
  * fails if the log lacks a column that they need. classify.c then applies it to requests.
  */
 #include "replay/setup/classifier.h"
+#include "replay/setup/logged_fields.h"
+#include "replay/setup/placement.h"
 
 #include "log/format/roles.h"
 #include "secret/secret.h"
@@ -176,24 +178,16 @@ static uint32_t add_org(rf_classifier *classifier, const char *name)
 static bool find_orgs(rf_classifier *classifier, rf_caller_facts *facts, GError **error)
 {
 	const struct rf_logged_caller *logged = classifier->org_of ? NULL : rf_caller_facts_callers(facts, error);
-	if (!logged)
+	g_autofree const char **orgs = logged ? rf_policy_orgs(facts, classifier->policy, error) : NULL;
+	if (!orgs)
 		return classifier->org_of != NULL;
 	uint32_t count = rf_trace_summary(classifier->input->trace)->caller_count;
 	g_autofree bool *varies = g_new(bool, count);
 	classifier->org_of = g_new(uint32_t, count);
 	classifier->org_count = rf_names_count(names_of(classifier, RF_FIELD_ORG));
 	for (uint32_t caller = 0; caller < count; caller++) {
-		classifier->org_of[caller] = logged[caller].org;
-		varies[caller] = logged[caller].several_orgs;
-	}
-	for (guint i = 0; i < classifier->policy->callers->len; i++) {
-		const rf_assignment *assignment = classifier->policy->callers->pdata[i];
-		uint32_t caller =
-			assignment->org ? rf_input_find_caller(classifier->input, assignment->caller) : RF_NO_NAME;
-		if (caller == RF_NO_NAME)
-			continue;
-		classifier->org_of[caller] = add_org(classifier, assignment->org);
-		varies[caller] = false;
+		classifier->org_of[caller] = orgs[caller] ? add_org(classifier, orgs[caller]) : logged[caller].org;
+		varies[caller] = !orgs[caller] && logged[caller].several_orgs;
 	}
 	if (memchr(varies, true, count))
 		classifier->org_varies = g_steal_pointer(&varies);
@@ -212,7 +206,7 @@ static bool read_part(rf_classifier *classifier, const char *name, const char *s
 	const struct role *role = find_role(name);
 	if (role) {
 		*part = role->part;
-		if (part->kind == RF_PART_ORG && classifier->org_count <= 1)
+		if (part->kind == RF_PART_ORG && classifier->org_count <= 1 && !rf_logs_state_orgs(classifier->input))
 			return fail_unlogged(
 				error,
 				"%s is per org, and neither the log nor the policy's `callers` gives an org "
@@ -248,9 +242,12 @@ static void free_key_spec(void *data)
 
 static bool require_columns(const rf_classifier *classifier, const rf_limit *limit, const char *subject, GError **error)
 {
-	bool routed = limit->routes || limit->except || (limit->route_costs && limit->route_costs->len > 0) || rf_cost_differs_by_route(classifier->policy->costs, limit->cost_name) || rf_cost_differs_by_route(classifier->policy->costs, limit->reserve_name);
+	bool routed = limit->routes || limit->except || (limit->route_costs && limit->route_costs->len > 0) ||
+		      rf_cost_differs_by_route(classifier->policy->costs, limit->cost_name) ||
+		      rf_cost_differs_by_route(classifier->policy->costs, limit->reserve_name);
 	return (!routed || rf_require_route_columns(classifier, subject, error)) &&
-	       (!rf_limit_reads_cost_column(limit) || rf_require_column(classifier->input, RF_FIELD_COST, subject, error)) &&
+	       (!rf_limit_reads_cost_column(limit) ||
+		rf_require_column(classifier->input, RF_FIELD_COST, subject, error)) &&
 	       (!limit->anonymous || rf_require_column(classifier->input, RF_FIELD_ADDRESS, subject, error));
 }
 

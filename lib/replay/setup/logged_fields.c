@@ -12,8 +12,7 @@ static bool is_unused_for_callers(const struct rf_source *source, const char *na
 	       (has_alternatives && g_regex_match_simple("user", name, G_REGEX_CASELESS | G_REGEX_RAW, 0));
 }
 
-/* The role's fields in all sources, as alternatives; NULL if there is none. */
-static char *logged_field(const rf_input *input, const char *role)
+char *rf_logged_field(const rf_input *input, const char *role)
 {
 	const GPtrArray *sources = input->details->sources;
 	g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(1, g_free, true);
@@ -33,14 +32,26 @@ static char *logged_field(const rf_input *input, const char *role)
 	return names->len ? g_strjoinv("|", (char **)names->pdata) : NULL;
 }
 
+bool rf_logs_state_orgs(const rf_input *input)
+{
+	const GPtrArray *sources = input->details->sources;
+
+	for (size_t i = 0; i < sources->len; i++) {
+		const struct rf_source *source = sources->pdata[i];
+		if (source->requests && !(source->format && g_str_has_suffix(source->format, "litellm")))
+			return false;
+	}
+	return sources->len > 0;
+}
+
 char *rf_logged_caller_field(const rf_input *input)
 {
-	return logged_field(input, "caller");
+	return rf_logged_field(input, "caller");
 }
 
 void rf_take_tiers_from_orgs(rf_policy *policy, const rf_input *input)
 {
-	g_autofree char *org = logged_field(input, "org"), *tier = logged_field(input, "tier");
+	g_autofree char *org = rf_logged_field(input, "org"), *tier = rf_logged_field(input, "tier");
 	if (!org || (tier && !g_str_equal(tier, org)))
 		return;
 	g_autofree char *mapping = g_strconcat("tier=", org, NULL);
@@ -73,12 +84,12 @@ void rf_record_logged_fields(rf_policy *policy, const rf_input *input, const uin
 	struct rf_fitted_fields fields = { .caller = rf_logged_caller_field(input) };
 
 	if (!fields.caller)
-		fields.address = logged_field(input, "address");
+		fields.address = rf_logged_field(input, "address");
 	/* Logs that have no tiers do not contradict an earlier fit, so its field is kept. */
 	if (!(rf_trace_summary(input->trace)->fields & RF_WITH(TIER)))
 		fields.tier = g_strdup(policy->fitted_to.tier);
 	else if (tier_of && log_places_callers(policy, input, tier_of))
-		fields.tier = logged_field(input, "tier");
+		fields.tier = rf_logged_field(input, "tier");
 	rf_fitted_fields_clear(&policy->fitted_to);
 	policy->fitted_to = fields;
 }

@@ -12,6 +12,8 @@ struct placer {
 	enum rf_tier_source source;
 	uint32_t caller_count;
 	uint16_t *assigned; /* by caller: its tier in `callers`, or UNPLACED */
+	uint16_t *otherwise; /* by caller: its org's tier, or else the default */
+	bool places_by_org;
 	const struct rf_logged_caller *logged; /* NULL if the log's tiers play no part */
 	int *tier_by_name; /* by the id of a logged tier; -1 if the policy lacks it */
 };
@@ -19,6 +21,7 @@ struct placer {
 static void clear_placer(struct placer *placer)
 {
 	g_free(placer->assigned);
+	g_free(placer->otherwise);
 	g_free(placer->tier_by_name);
 }
 
@@ -53,12 +56,65 @@ static bool reads_logged_tiers(const rf_caller_facts *facts, const rf_policy *po
 	return rf_trace_summary(trace_of(facts))->fields & RF_WITH(TIER) && rf_policy_names_tiers(policy);
 }
 
+/* Fills in the logged orgs that a tier names, each by the tier's first name for it. */
+static bool name_logged_orgs(rf_caller_facts *facts, const rf_policy *policy, const char **orgs, GError **error)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(trace_of(facts));
+	if (!(summary->fields & RF_WITH(ORG)) || !rf_policy_has_org_tiers(policy))
+		return true;
+	const struct rf_logged_caller *logged = rf_caller_facts_callers(facts, error);
+	const rf_names *names = rf_trace_names(trace_of(facts), RF_FIELD_ORG);
+	g_autoptr(GHashTable) first_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	for (guint i = 0; i < policy->tiers->len; i++) {
+		char **own = rf_tier_at(policy, (int)i)->org;
+		for (char **name = own; name && *name; name++) {
+			g_hash_table_insert(first_names, g_strdup(*name), *own);
+			g_hash_table_insert(first_names, g_strdup(rf_fingerprint(rf_str_of(*name)).text), *own);
+		}
+	}
+	for (uint32_t caller = 0; logged && caller < summary->caller_count; caller++)
+		orgs[caller] = g_hash_table_lookup(first_names, rf_names_text(names, logged[caller].org));
+	return logged != NULL;
+}
+
+const char **rf_policy_orgs(rf_caller_facts *facts, const rf_policy *policy, GError **error)
+{
+	g_autofree const char **orgs = g_new0(const char *, rf_trace_summary(trace_of(facts))->caller_count);
+	if (!name_logged_orgs(facts, policy, orgs, error))
+		return NULL;
+	for (guint i = 0; i < policy->callers->len; i++) {
+		const rf_assignment *assignment = policy->callers->pdata[i];
+		uint32_t caller = assignment->org
+					  ? rf_input_find_caller(rf_caller_facts_input(facts), assignment->caller)
+					  : RF_NO_NAME;
+		if (caller != RF_NO_NAME)
+			orgs[caller] = assignment->org;
+	}
+	return g_steal_pointer(&orgs);
+}
+
+static bool place_by_org(struct placer *placer, GError **error)
+{
+	const rf_policy *policy = placer->policy;
+	g_autofree const char **orgs = NULL;
+	if (rf_policy_has_org_tiers(policy) && !(orgs = rf_policy_orgs(placer->facts, policy, error)))
+		return false;
+	int default_tier = rf_policy_default_tier_index(policy);
+	placer->otherwise = g_new(uint16_t, placer->caller_count);
+	for (uint32_t caller = 0; caller < placer->caller_count; caller++) {
+		const rf_tier *tier = orgs ? rf_policy_org_tier(policy, orgs[caller]) : NULL;
+		placer->otherwise[caller] = (uint16_t)(tier ? rf_policy_tier_index(policy, tier->name) : default_tier);
+		placer->places_by_org |= tier != NULL;
+	}
+	return true;
+}
+
 static void place_assigned(struct placer *placer)
 {
 	const rf_policy *policy = placer->policy;
 	placer->assigned = g_new(uint16_t, placer->caller_count);
 	memset(placer->assigned, 0xff, placer->caller_count * sizeof(*placer->assigned));
-	bool any_found = false;
+	bool any_found = placer->places_by_org;
 	for (guint i = 0; i < policy->callers->len; i++) {
 		const rf_assignment *assignment = policy->callers->pdata[i];
 		uint32_t caller = rf_input_find_caller(rf_caller_facts_input(placer->facts), assignment->caller);
@@ -73,6 +129,8 @@ static void place_assigned(struct placer *placer)
 static bool start_placer(struct placer *placer, GError **error)
 {
 	placer->caller_count = rf_trace_summary(trace_of(placer->facts))->caller_count;
+	if (!place_by_org(placer, error))
+		return false;
 	place_assigned(placer);
 	if (!reads_logged_tiers(placer->facts, placer->policy))
 		return true;
@@ -89,7 +147,7 @@ static bool follows_lines(const struct placer *placer, uint32_t caller)
 	return placer->logged && (placer->source == RF_TIERS_BY_LINE || placer->assigned[caller] == UNPLACED);
 }
 
-/* The tier of a line that has this id, or UNPLACED for the default. */
+/* The tier of a line that has this id, or UNPLACED. */
 static int tier_of_line(const struct placer *placer, uint32_t caller, uint32_t logged_tier)
 {
 	return follows_lines(placer, caller) && placer->tier_by_name[logged_tier] >= 0
@@ -106,7 +164,8 @@ struct unknown_tiers {
 static void note_unknown(const struct placer *placer, uint32_t caller, uint32_t logged_tier,
 			 struct unknown_tiers *unknown)
 {
-	if (logged_tier == 0 || tier_of_line(placer, caller, logged_tier) != UNPLACED)
+	if (logged_tier == 0 || tier_of_line(placer, caller, logged_tier) != UNPLACED ||
+	    placer->otherwise[caller] != rf_policy_default_tier_index(placer->policy))
 		return;
 	const char *name = rf_names_text(rf_trace_names(trace_of(placer->facts), RF_FIELD_TIER), logged_tier);
 	unknown->callers += unknown->callers == 0 || unknown->last_caller != caller;
@@ -129,9 +188,10 @@ static void warn_of_unknown_tiers(const struct placer *placer)
 							  placer->policy->default_tier, unknown.callers });
 }
 
-static uint16_t or_default(int tier, int default_tier)
+static uint16_t tier_for(const struct placer *placer, uint32_t caller, uint32_t logged_tier)
 {
-	return (uint16_t)(tier == UNPLACED ? default_tier : tier);
+	int tier = tier_of_line(placer, caller, logged_tier);
+	return tier == UNPLACED ? placer->otherwise[caller] : (uint16_t)tier;
 }
 
 uint16_t *rf_latest_tiers(rf_caller_facts *facts, const rf_policy *policy, enum rf_tier_source source, GError **error)
@@ -146,13 +206,11 @@ uint16_t *rf_latest_tiers(rf_caller_facts *facts, const rf_policy *policy, enum 
 		return NULL;
 	if (placer.logged)
 		warn_of_unknown_tiers(&placer);
-	else if (policy->tiers->len > 1 && policy->callers->len == 0)
+	else if (policy->tiers->len > 1 && policy->callers->len == 0 && !placer.places_by_org)
 		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_TIERS, policy->default_tier });
-	int default_tier = rf_policy_default_tier_index(policy);
 	uint16_t *tier_of = g_new(uint16_t, placer.caller_count);
 	for (uint32_t caller = 0; caller < placer.caller_count; caller++)
-		tier_of[caller] = or_default(
-			tier_of_line(&placer, caller, placer.logged ? placer.logged[caller].tier : 0), default_tier);
+		tier_of[caller] = tier_for(&placer, caller, placer.logged ? placer.logged[caller].tier : 0);
 	return tier_of;
 }
 
@@ -168,15 +226,12 @@ GArray *rf_stays_under(rf_caller_facts *facts, const rf_policy *policy, enum rf_
 	g_auto(owned_placer) placer = { facts, policy, source };
 	if (all->len > 0 && !start_placer(&placer, error))
 		return NULL;
-	int default_tier = rf_policy_default_tier_index(policy);
 	for (guint i = 0; i < all->len; i++) {
 		struct rf_stay stay = g_array_index(all, struct rf_stay, i);
 		if (!follows_lines(&placer, stay.caller) ||
-		    tier_of[stay.caller] !=
-			    or_default(tier_of_line(&placer, stay.caller, placer.logged[stay.caller].tier),
-				       default_tier))
+		    tier_of[stay.caller] != tier_for(&placer, stay.caller, placer.logged[stay.caller].tier))
 			continue;
-		stay.tier = or_default(tier_of_line(&placer, stay.caller, stay.logged_tier), default_tier);
+		stay.tier = tier_for(&placer, stay.caller, stay.logged_tier);
 		g_array_append_val(stays, stay);
 	}
 	return g_steal_pointer(&stays);

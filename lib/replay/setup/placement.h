@@ -1,4 +1,4 @@
-/* Puts callers on a policy's tiers: by its `callers`, by the tier on each request's line, or by default. */
+/* Puts callers on a policy's tiers: by its `callers`, by the tier on each request's line, by org, or by default. */
 #pragma once
 
 #include "replay/setup/caller_facts.h"
@@ -6,7 +6,7 @@
 #define RF_MOST_TIERS 1000
 
 enum rf_tier_source {
-	RF_TIERS_BY_POLICY, /* `callers`, else the request's line, else the default */
+	RF_TIERS_BY_POLICY, /* `callers`, else the request's line, else the org's tier, else the default */
 	RF_TIERS_BY_LINE, /* the line before `callers`, which describe today and not the past */
 	RF_TIERS_FIXED, /* each caller stays on one tier, by default its latest */
 };
@@ -24,3 +24,8 @@ uint16_t *rf_latest_tiers(rf_caller_facts *facts, const rf_policy *policy, enum 
  */
 GArray *rf_stays_under(rf_caller_facts *facts, const rf_policy *policy, enum rf_tier_source source,
 		       const uint16_t *tier_of, GError **error);
+/*
+ * By caller, the org that `callers` gives it, or else the policy's name for its logged org, if a tier names that; else
+ * NULL. Free the array with g_free().
+ */
+const char **rf_policy_orgs(rf_caller_facts *facts, const rf_policy *policy, GError **error);

@@ -1,4 +1,5 @@
 /* Runs the steps of a calibration in order: infer a limit if none is given, compare verdicts, and explain the rest. */
+#include "replay/setup/compiled_policy.h"
 #include "trace/amount.h"
 #include "tune/calibrate/internal.h"
 
@@ -48,6 +49,30 @@ static bool suppose_large_refusals(rf_calibration *calibration, struct facts fac
 	return true;
 }
 
+static bool has_limit_like(const GPtrArray *limits, const rf_limit *fitted)
+{
+	for (guint i = 0; i < limits->len; i++) {
+		const rf_limit *limit = limits->pdata[i];
+		const struct rf_rule *a = &limit->rule, *b = &fitted->rule;
+		if (a->algorithm == b->algorithm && rf_rule_capacity(a) == rf_rule_capacity(b) &&
+		    a->align == b->align && (rf_rule_caps_concurrency(a) || rf_rate_compare(a->rate, b->rate) == 0) &&
+		    a->on_completion == b->on_completion && a->count_refused == b->count_refused &&
+		    rf_limits_share_unit(limit, fitted) && rf_limits_share_key(limit, fitted) && !limit->routes)
+			return true;
+	}
+	return false;
+}
+
+/* A fit that finds the policy's own limits is no alternative to it. */
+static bool finds_same_limits(const rf_policy *fit, const rf_policy *policy)
+{
+	g_autoptr(GPtrArray) limits = rf_every_limit(policy);
+	for (guint i = 0; i < fit->limits->len; i++)
+		if (!has_limit_like(limits, fit->limits->pdata[i]))
+			return false;
+	return limits->len == fit->limits->len && !policy->written.deployment;
+}
+
 /* A log that has no refusal, or that the policy predicts closely, leaves nothing to explain. */
 static bool add_alternatives(rf_calibration *calibration, struct facts facts, const rf_policy *policy, GError **error)
 {
@@ -65,7 +90,7 @@ static bool add_alternatives(rf_calibration *calibration, struct facts facts, co
 	if (calibration->inferred)
 		return true;
 	g_autoptr(GArray) fits = rf_fit_log(facts.lenient, calibration->headers, error);
-	if (fits)
+	if (fits && fits->len > 0 && !finds_same_limits(rf_hypothesis_at(fits, 0)->policy, policy))
 		take_first(alternatives, fits);
 	return fits != NULL;
 }

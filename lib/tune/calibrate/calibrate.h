@@ -78,6 +78,11 @@ rf_calibration *rf_calibrate_infer(rf_input *input, GError **error);
 void rf_calibration_free(rf_calibration *calibration);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_calibration, rf_calibration_free)
 
+/* Whether the logs look like a record of calls to someone else's API, so that the limits in them are a provider's. */
+bool rf_logs_outbound_calls(const rf_input *input);
+/* Moves the top-level limits of a copy of `inferred` to a provider that takes every request. */
+bool rf_give_limits_to_provider(rf_policy *policy, GError **error);
+
 /*
  * Reads the logs again with the fields that the input suggests. Returns the request's settings plus those fields if
  * they at least halve the mismatches of `inference`, and else NULL. `inference` is NULL if no limit could be inferred.

@@ -48,21 +48,11 @@ struct members {
 	const char **assigned_org;
 };
 
-static const char **find_assigned_orgs(const rf_policy *policy, const rf_input *input)
-{
-	const char **orgs = g_new0(const char *, rf_trace_summary(input->trace)->caller_count);
-	for (guint index = 0; index < policy->callers->len; index++) {
-		const rf_assignment *assignment = policy->callers->pdata[index];
-		uint32_t caller = rf_input_find_caller(input, assignment->caller);
-		if (caller != RF_NO_NAME && assignment->org && *assignment->org)
-			orgs[caller] = assignment->org;
-	}
-	return orgs;
-}
-
 static struct rf_team team_for(const struct members *members, uint32_t caller)
 {
 	const char *name = rf_trace_caller(members->trace, caller), *org = members->assigned_org[caller];
+	if (org && !*org)
+		org = NULL;
 	if (!org && members->logged[caller].org)
 		org = rf_names_text(rf_trace_names(members->trace, RF_FIELD_ORG), members->logged[caller].org);
 	return (struct rf_team){ org ? org : name, org != NULL, name, members->tier_of[caller] };
@@ -148,9 +138,8 @@ rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, GError *
 	*teams = (rf_teams){ g_array_new(false, false, sizeof(struct rf_team)), .input = rf_caller_facts_input(facts) };
 	rf_trace *trace = teams->input->trace;
 	g_autofree uint16_t *tier_of = rf_latest_tiers(facts, policy, RF_TIERS_BY_POLICY, error);
-	g_autofree const char **orgs = find_assigned_orgs(policy, teams->input);
-	struct members members = { policy, trace, tier_of ? rf_caller_facts_callers(facts, error) : NULL, tier_of,
-				   orgs };
+	g_autofree const char **orgs = tier_of ? rf_policy_orgs(facts, policy, error) : NULL;
+	struct members members = { policy, trace, orgs ? rf_caller_facts_callers(facts, error) : NULL, tier_of, orgs };
 	if (!members.logged)
 		return NULL;
 	uint32_t callers = rf_trace_summary(trace)->caller_count;

@@ -152,7 +152,11 @@ exports traefik 'limits: [{algorithm: fixed-window, rate: 1000/day}]'
 has "traefik: a quota does not hold" "$stderr" "it will not hold as a quota"
 
 targets=(nginx haproxy traefik envoy kong providers ingress-nginx envoy-gateway aws cloudflare redis headers)
+by_model=$RATEFIT_SOURCE/docs/examples/llm-provider.yaml
+refused "a gateway that sees no model refuses routes by model" "matches by model" export nginx --policy "$by_model"
+succeeds "and LiteLLM takes them" '"team_id": "acme", "max_budget": 5000' export litellm --policy "$by_model"
 for example in "$RATEFIT_SOURCE"/docs/examples/*.yaml; do
+	[ "$example" != "$by_model" ] || continue
 	failed=$(for gateway in "${targets[@]}"; do
 		ratefit export "$gateway" --policy "$example" >/dev/null 2>&1 || echo "$gateway"
 	done)

@@ -174,5 +174,55 @@ echo 'limits: [{algorithm: fixed-window, align: calendar, rate: 1000/day, cost: 
 run ratefit export litellm --policy day.yaml
 lacks "a budget for the calendar day is exported as it is" "$stdout" "decides differently"
 succeeds "and takes its time zone along" "timezone: Europe/Paris" export litellm --policy day.yaml --timezone Europe/Paris
+echo 'limits: [{algorithm: fixed-window, rate: 50/day, cost: response_cost}]' >early.yaml
+succeeds "where only the charging differs, the note says so" "it is charged as calls end" export litellm --policy early.yaml
+
+cat >logged.yaml <<'END'
+limits: [{rate: 3000/min, cost: logged}]
+providers:
+  main:
+    limits: [{rate: 1M/min, cost: logged}, {algorithm: concurrency, max: 9}, {algorithm: fixed-window, rate: 500/day}]
+chains: {default: [main]}
+clients: none
+END
+printf '%s\n' time,caller,duration,tokens,credits 180000000{0,2,4},a,1s,2000,1 >totals.csv
+run ratefit export litellm --policy logged.yaml totals.csv --field cost=tokens
+is "a logged cost of tokens is a key's tpm_limit, and a provider's tpm" \
+	"$(grep -oE 'tpm(_limit")?: [0-9]+' <<<"$stdout" | paste -sd ' ')" 'tpm: 1000000 tpm_limit": 3000'
+has "it is replayed from that field: LiteLLM admits the call that overdraws" "$stderr" "a: 1 refused in place of 2"
+is "the provider's other limits and the clients are said to be left out" "$(grep -c 'is left out' <<<"$stderr")" 3
+run ratefit export litellm --policy logged.yaml totals.csv --field cost=credits
+is "and so is a logged cost of anything else" "$(grep -c 'counts requests, tokens or money' <<<"$stderr")" 2
+
+cat >zero.json <<'END'
+[{"team_id": "t1", "tpm_limit": 0, "keys": [{"token": "a", "team_id": "t1"}]},
+ {"team_id": "t2", "max_budget": 0, "budget_duration": "1d", "keys": [{"token": "b", "team_id": "t2"}]},
+ {"token": "c", "max_budget": 0}, {"token": "d", "max_parallel_requests": 0}, {"token": "e", "rpm_limit": 0}]
+END
+cat >closed.yaml <<'END'
+model_list:
+  - {model_name: shut, litellm_params: {rpm: 0}}
+  - {model_name: open, litellm_params: {model: openai/open}}
+router_settings: {optional_pre_call_checks: [enforce_model_rate_limits], fallbacks: [{shut: [open]}]}
+END
+calls=('0 a open' '1 b open' '5 b open' '6 c open' '7 d open' '8 e open' '9 f shut')
+imports litellm zero.json closed.yaml
+is "a limit of 0 refuses all, but a team's budget only once a call is billed" "$(served "${calls[@]}")" "- open - - - - open"
+is "notes come by file and line" "$(ratefit import litellm config.yaml teams.json keys.json 2>&1 >/dev/null | cut -d: -f2,3 | paste -sd '')" \
+	" config.yaml:11 teams.json:4 keys.json:2"
+ratefit export litellm --policy now.yaml >exported.yaml 2>/dev/null
+imports litellm exported.yaml
+is "and so does its export" "$(served "${calls[@]}")" "- open - - - - open"
+
+echo '[{"team_id": "t1", "team_alias": "search", "tpm_limit": 500, "keys": [{"token": "listed", "team_id": "t1"}]}]' >team.json
+imports litellm team.json
+printf '%s\n' time,caller,org,duration,prompt_tokens,completion_tokens 180000000{0\,listed\,t1,2\,new\,t1,4\,newer\,search,6\,free\,t9},1s,500,100 >plain.csv
+has_values "keys that only the log puts in a team, by its id or alias, share its limit; no cached tokens are needed" \
+	"$(ratefit simulate plain.csv --policy now.yaml --json 2>/dev/null)" '.candidates[0].refused' 2
+run ratefit export litellm --policy now.yaml plain.csv
+has "the export has them in that one team" "$stdout" '"keys": ["listed", "new", "newer"]'
+has "and refuses them too" "$stderr" "Replayed as litellm: 2 of 4"
+echo 'tiers: {a: {org: x}, b: {org: [y, x]}}' >twice.yaml
+refused "an org has one tier" "the org 'x' is on the tier 'a' already" explain --policy twice.yaml
 refused "--key is a key or a team" "give --key key or --key team" export litellm --policy limits.yaml --key X-Api-Key
 finish

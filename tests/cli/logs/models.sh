@@ -38,6 +38,12 @@ done
 has_values "and prices the large model by its route" "$(audit spend.csv --policy "$example")" \
 	'.costs[] | select(.name == "usd").total' 0.195
 
+# A request that falls back, and then another of its session that fails for good. Keys in no team count alone.
+jq -cs '(.[2] + {size: "61"}), (.[0] + {size: "61", startTime: 1800000006, endTime: 1800000007}), (.[2] + {size: "75", startTime: 1800000008, endTime: 1800000009})
+	| .trace_id = "s" | .metadata = {user_api_key_alias: "bot", requester_metadata: {headers: {"content-length": .size}}}' payload.json >fallback.json
+has_values "a request that falls back counts once" "$(ratefit simulate fallback.json --policy "$example" --json 2>/dev/null)" \
+	'.candidates[0].requests' 2
+
 # calls METHOD PATH: the second call overlaps the first, and the last repeats the body of the refused third.
 calls() {
 	echo time,caller,method,path,status,duration_ms,body
@@ -65,6 +71,9 @@ has_values "and only the true retry is folded" \
 	'.candidates[0].requests' 4
 has_values "an ordinary API's calls are told by their paths" "$(audit orders.csv)" \
 	.overall.duplicates 1 .refusals.recovered 1 .overall.opaque_calls 0
+calls POST /v1/messages >messages.csv
+has_values "any API's messages differ only in their bodies" "$(audit messages.csv)" .overall.duplicates null
+has_values "unless the path is said to tell them apart" "$(audit messages.csv --field call_id=path)" .overall.duplicates 1
 { cat orders.csv && sed '1d; s/,a,/,b,/; $d' endpoint.csv; } >mixed.csv
 has_values "even beside calls to a model" "$(audit mixed.csv)" '.callers[].duplicates' '1 null'
 printf '%s\n' time,caller,path,model 1,a,/x,iPhone15 >phones.csv

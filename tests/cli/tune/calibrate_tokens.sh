@@ -21,6 +21,9 @@ finds() {
 throttle bucket:50:60:requests bucket:60000:60:tokens
 finds "requests and tokens, though refusals log no tokens" \
 	'token-bucket rate=50/min burst=50 per=all; token-bucket rate=60000/min burst=60000 cost=logged per=all' high
+has_values "they are written as a provider's, which recommend does not raise" \
+	"$(ratefit recommend calls.csv --policy found.yaml --target lost=100% --target rejection=100% --json 2>/dev/null)" \
+	'.policy.providers.provider.limits[].rate' '50/min 60000/min' .policy.limits null
 cat >providers.yaml <<'END'
 costs: {all: {prompt_tokens: 1, completion_tokens: 1}}
 providers:
@@ -39,6 +42,7 @@ is "the written policy reads back" "$(calibrate --policy found.yaml | jq .agreem
 throttle log:40:60:requests:each window:70000:60:input:end
 finds "requests for each caller, and input for all at the end" \
 	'sliding-log rate=40/min; fixed-window rate=70000/min cost=prompt_tokens charge=completion per=all' high
+is "a provider's limit for each caller says so" "$(grep -c 'per: caller' found.yaml)" 1
 throttle window:9000:60:output:each --calls 200
 finds "output alone gets no second limit" 'fixed-window rate=9000/min cost=completion_tokens' high
 
@@ -46,6 +50,7 @@ openai='x-ratelimit-{part}-{unit}'
 throttle bucket:500:60:requests bucket:370000:60:tokens --headers "$openai"
 finds "headers give the limits with no refusal" \
 	'token-bucket rate=500/min burst=500 per=all; token-bucket rate=370000/min burst=370000 cost=logged per=all' high
+has_values "they can be one's own" "$(calibrate --limits-of gateway)" '.policy.limits[].rate' '500/min 370000/min'
 has_values "and contradict a policy" "$(calibrate --limit rate=500/min)" '.headers[].in_policy' 'true false'
 has_values "by its period too" "$(calibrate --limit rate=500/s)" '.headers[0].in_policy' false
 sed -i 0~2d calls.csv

@@ -7,6 +7,9 @@ static const struct rf_option options[] = {
 	{ "policy", "FILE", "the policy that was in force; without it or --limit, the limit is inferred" },
 	{ "limit", "SPEC", "the one limit that was in force, such as 'nginx rate=5/s burst=20 nodelay'" },
 	{ "write-policy", "FILE", "save the inferred limit as a policy" },
+	{ "limits-of", "WHO",
+	  "whose limits are inferred: a provider's, or your gateway's (default: provider for a table with tokens or "
+	  "with no callers)" },
 	{ NULL },
 };
 
@@ -20,9 +23,9 @@ static rf_input *without_irrelevant_warnings(rf_input *input)
 	return input;
 }
 
-static enum rf_exit print(rf_call *call, const rf_calibration *calibration, GError **error)
+static enum rf_exit print(rf_call *call, const rf_calibration *calibration, const rf_policy *inferred, GError **error)
 {
-	g_autoptr(rf_node) page = rf_describe_calibration(calibration);
+	g_autoptr(rf_node) page = rf_describe_calibration(calibration, inferred);
 	return rf_call_print(call, page, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;
 }
 
@@ -35,7 +38,7 @@ static enum rf_exit compare(rf_call *call, const char *path, const char *spec, G
 	rf_input *input =
 		without_irrelevant_warnings(rf_call_read(call, policy->input, rf_calibrate_fields(policy), error));
 	g_autoptr(rf_calibration) calibration = input ? rf_calibrate(input, policy, error) : NULL;
-	return calibration ? print(call, calibration, error) : RF_EXIT_ERROR;
+	return calibration ? print(call, calibration, NULL, error) : RF_EXIT_ERROR;
 }
 
 static rf_input *read_again(rf_call *call, struct rf_input_request *request, const rf_log_settings *better,
@@ -72,14 +75,18 @@ static enum rf_exit infer(rf_call *call, const char *policy_path, GError **error
 	}
 	if (!calibration)
 		return RF_EXIT_ERROR;
-	rf_policy *inferred = calibration->inferred;
+	g_autoptr(rf_policy) inferred = rf_policy_copy(calibration->inferred);
+	const char *owner = rf_call_value(call, "limits-of");
+	if ((owner ? g_str_equal(owner, "provider") : rf_logs_outbound_calls(input)) &&
+	    !rf_give_limits_to_provider(inferred, error))
+		return RF_EXIT_ERROR;
 	inferred->comment = rf_inferred_policy_comment(calibration);
 	rf_log_settings_fill(inferred->input, request->settings);
 	rf_record_logged_fields(inferred, input, NULL);
 	g_autofree char *text = rf_policy_text_with_details(inferred);
 	if (policy_file)
 		(void)fputs(text, policy_file);
-	return print(call, calibration, error);
+	return print(call, calibration, inferred, error);
 }
 
 static enum rf_exit run(rf_call *call, GError **error)
@@ -88,6 +95,11 @@ static enum rf_exit run(rf_call *call, GError **error)
 	const char *written_path = rf_call_value(call, "write-policy");
 	if ((path != NULL) + (spec != NULL) + (written_path != NULL) > 1) {
 		rf_fail(error, "--policy, --limit and --write-policy exclude each other (give one)");
+		return RF_EXIT_ERROR;
+	}
+	const char *owner = rf_call_value(call, "limits-of");
+	if (owner && (path || spec || !(g_str_equal(owner, "provider") || g_str_equal(owner, "gateway")))) {
+		rf_fail(error, "--limits-of is provider or gateway, and goes with neither --policy nor --limit");
 		return RF_EXIT_ERROR;
 	}
 	return path || spec ? compare(call, path, spec, error) : infer(call, written_path, error);
