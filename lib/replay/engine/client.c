@@ -201,6 +201,9 @@ static void lose(rf_engine *engine, struct rf_waiting_request *waiting, int64_t 
 	}
 	live->counters->outcome.lost += live->counted;
 	*reason += live->counted;
+	if (G_UNLIKELY(engine->observer))
+		rf_observe_end(engine, waiting,
+			       reason == &counts_of(engine)->chain_exhausted ? RF_END_EXHAUSTED : RF_END_LOST);
 	if (G_UNLIKELY(live->layer) && live->counted)
 		rf_path_count_end(engine, waiting, false, given_up_at_us(waiting, now_us));
 	end_request(engine, waiting, now_us);
@@ -220,6 +223,8 @@ static inline void serve(rf_engine *engine, struct rf_waiting_request *waiting, 
 	}
 	if (G_UNLIKELY(live->layer) && live->counted)
 		rf_path_count_end(engine, waiting, true, result->end_us);
+	if (G_UNLIKELY(engine->observer))
+		rf_observe_end(engine, waiting, RF_END_DONE);
 	if (result->end_us > result->now_us && (waiting->in_flight || waiting->has_worker || rf_is_owing(waiting)))
 		*rf_schedule(engine, result->end_us, RF_ENDING) = (struct rf_event){ end_service, waiting };
 	else
@@ -348,6 +353,8 @@ static bool note_duplicate(rf_engine *engine, struct rf_waiting_request *waiting
 	if (live->counted)
 		rf_count_request(&engine->counters, live->counters, now_us, false);
 	counts_of(engine)->deduplicated += live->counted;
+	if (engine->observer)
+		rf_observe_end(engine, waiting, RF_END_DONE);
 	end_request(engine, waiting, now_us);
 	return false;
 }

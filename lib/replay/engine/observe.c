@@ -10,7 +10,11 @@ struct rf_decision rf_decision_of(rf_engine *engine, const struct rf_live_reques
 		.row = live->request.row,
 		.caller = live->request.caller,
 		.tier = live->request.tier,
+		.number = live->number,
 		.attempt = live->attempt,
+		.end = engine->run->simulates_clients ? RF_END_NOT_YET
+		       : result->admitted	      ? RF_END_DONE
+						      : RF_END_LOST,
 		.time_us = live->sent_us,
 		.delay_us = result->admitted ? result->start_us - live->sent_us : RF_ABSENT,
 		.layer = MAX(live->layer, RF_LAYER_LIMITS),
@@ -43,6 +47,22 @@ void rf_observe(const rf_engine *engine, const struct rf_decision *decision)
 	if (visit.per_caller)
 		visit.per_caller = (char *)visit.per_caller + decision->caller * engine->caller_bytes;
 	engine->observer->see(&visit, decision);
+}
+
+void rf_observe_end(const rf_engine *engine, const struct rf_waiting_request *waiting, enum rf_end end)
+{
+	const struct rf_live_request *live = &waiting->live;
+	if (!engine->observer->wants_ends || !live->counted)
+		return;
+	bool is_on_path = live->layer && waiting->waiting_since_us == RF_NEVER;
+	rf_observe(engine, &(struct rf_decision){ .candidate = engine->run->candidate,
+						  .block = live->request.block,
+						  .row = live->request.row,
+						  .caller = live->request.caller,
+						  .tier = live->request.tier,
+						  .number = live->number,
+						  .end = end,
+						  .layer = is_on_path ? waiting->last_layer : RF_LAYER_CLIENT });
 }
 
 static void end_service(rf_engine *engine, const struct rf_event *event, int64_t now_us)

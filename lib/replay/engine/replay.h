@@ -56,6 +56,9 @@ bool rf_candidate_is_plain(const struct rf_candidate *candidate);
 /* For RF_SCOPE_ALL, `why` (which may be NULL) gets the reason in words; free it with g_free(). */
 enum rf_scope rf_candidate_scope(const struct rf_candidate *candidate, char **why);
 
+/* How a request ends. One that is RF_END_EXHAUSTED is lost too: its client does not retry an exhausted chain. */
+enum rf_end { RF_END_NOT_YET, RF_END_DONE, RF_END_LOST, RF_END_EXHAUSTED };
+
 /* One attempt's verdict. It lasts for the call only. */
 struct rf_decision {
 	size_t candidate;
@@ -63,7 +66,9 @@ struct rf_decision {
 	size_t row;
 	uint32_t caller;
 	int tier;
-	int attempt; /* from 1 */
+	uint64_t number; /* of the request among its caller's, from 0 */
+	int attempt; /* from 1; 0 if it tells only of the request's end */
+	enum rf_end end; /* where clients are simulated, it is told apart from the attempts, with `wants_ends` */
 	int64_t time_us; /* when it was sent */
 	int64_t delay_us; /* how long limits held it; RF_ABSENT if it was refused */
 	const char *provider; /* in a chain; else NULL */
@@ -94,7 +99,7 @@ static inline int64_t rf_header_wait_us(int64_t wait_us)
 struct rf_observer {
 	void (*see)(const struct rf_visit *visit, const struct rf_decision *decision);
 	const void *context;
-	bool wants_headers;
+	bool wants_headers, wants_ends;
 	bool wants_calls; /* in place of an attempt that enters a chain, it sees each call, and each provider skipped */
 	bool in_time_order; /* the trace is replayed as one partition, on one thread */
 	void *per_caller;

@@ -261,7 +261,7 @@ static bool replay_paced(rf_trial_runner *runner, rf_run run, rf_cursor *cursor,
 bool rf_trial_run(rf_trial_runner *runner, rf_cursor *cursor, const struct rf_trial *trial, rf_decision_fn *see,
 		  void *context)
 {
-	static const struct rf_observer observer = { .see = tell_watcher };
+	static const struct rf_observer observer = { .see = tell_watcher, .wants_ends = true };
 	struct watcher watcher = { see, context };
 	runner->engine->observer = &observer;
 	runner->engine->observer_visit.context = &watcher;

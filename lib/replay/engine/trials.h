@@ -43,6 +43,6 @@ bool rf_trials_pass(const rf_trials *trials, struct rf_pass pass, GError **error
 
 typedef void rf_decision_fn(void *context, const struct rf_decision *decision);
 
-/* Shows `see` the decisions, as an observer gets them. False, with no replay, if a limiter cannot take the numbers. */
+/* Shows `see` the decisions and the ends. False, with no replay, if a limiter cannot take the numbers. */
 bool rf_trial_run(rf_trial_runner *runner, rf_cursor *cursor, const struct rf_trial *trial, rf_decision_fn *see,
 		  void *context);
