@@ -11,6 +11,8 @@
 
 /* The most time between a mesh's two lines for one call. It allows for connecting, and for clocks that differ. */
 #define RF_MESH_WINDOW_US (10 * RF_SECOND_US)
+/* The most time between a failed call and its fallback, and so between any pair. It allows for timeouts and retries. */
+#define RF_PAIR_WINDOW_US (5 * RF_MINUTE_US)
 
 /* The columns that the search reads. */
 #define RF_DUPLICATE_FIELDS (RF_WITH(SIGNATURE) | RF_WITH(MESH) | RF_WITH(LOGGED))

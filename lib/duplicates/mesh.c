@@ -1,7 +1,9 @@
 /*
  * Finds the calls that a service mesh logged twice: as outbound at the sender, and as inbound at the receiver. The
- * inbound line is kept, since it has the verdict of the receiver's limiter.
+ * inbound line is kept, since it has the verdict of the receiver's limiter. A proxy's failed call and the
+ * fallback that served its request are paired likewise.
  */
+#include "log/format/mesh.h"
 #include "duplicates/internal.h"
 
 #define WINDOW_WITHOUT_ID_US RF_SECOND_US
@@ -17,7 +19,8 @@ static int by_call_and_time(const void *a, const void *b)
 {
 	const struct line *left = a, *right = b;
 	int order = RF_COMPARE(left->mesh & ~SIDES, right->mesh & ~SIDES);
-	return order ? order : RF_COMPARE(left->arrival_us, right->arrival_us);
+	order = order ? order : RF_COMPARE(left->arrival_us, right->arrival_us);
+	return order ? order : RF_COMPARE(right->mesh, left->mesh); /* an inbound line comes last */
 }
 
 static bool has_mesh_column(const rf_sequence *sequence, const struct rf_sequence_part *part)
@@ -75,14 +78,16 @@ static void pair_by_id(const struct line *lines, const struct line *end, GArray 
 {
 	const struct line *before = NULL, *after = lines;
 	for (const struct line *line = lines; line < end; line++) {
-		if (line->mesh & RF_MESH_INBOUND) {
+		if ((line->mesh & SIDES) == RF_MESH_INBOUND) {
 			before = line;
 			continue;
 		}
-		while (after < end && (after < line || !(after->mesh & RF_MESH_INBOUND)))
+		while (after < end && (after < line || (after->mesh & SIDES) != RF_MESH_INBOUND))
 			after++;
-		if (is_near(line, before, RF_MESH_WINDOW_US) ||
-		    is_near(line, after < end ? after : NULL, RF_MESH_WINDOW_US))
+		const struct line *next = after < end ? after : NULL;
+		if ((line->mesh & SIDES) == RF_MESH_FAILED
+			    ? is_near(line, next, RF_PAIR_WINDOW_US)
+			    : is_near(line, before, RF_MESH_WINDOW_US) || is_near(line, next, RF_MESH_WINDOW_US))
 			add_copy(line, copies);
 	}
 }

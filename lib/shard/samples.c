@@ -4,6 +4,7 @@
  */
 #include "base/calendar.h"
 #include "duplicates/sequence.h"
+#include "log/format/mesh.h"
 #include "shard/internal.h"
 
 #include <xxhash.h>
@@ -54,8 +55,10 @@ static void sample_source(struct sampler *sampler, struct rf_range range)
 		uint32_t side =
 			mesh ? mesh[position - sampler->reader.range.begin] & (RF_MESH_INBOUND | RF_MESH_OUTBOUND) : 0;
 		int64_t minute = rf_floor_div(row.arrival_us, RF_MINUTE_US);
-		/* A mesh logs a call twice, and the other line may fall in an adjacent minute. */
-		for (int64_t near = minute; side && minute != minutes[side] && near <= minute + 1; near++)
+		/* A mesh logs a call twice, and the other line may fall in an adjacent minute. A fallback comes later
+		 * still. */
+		int64_t last = minute + (side == RF_MESH_FAILED ? RF_PAIR_WINDOW_US / RF_MINUTE_US : 1);
+		for (int64_t near = minute; side && minute != minutes[side] && near <= last; near++)
 			add_sample(sampler, rf_mix(1, (uint64_t)near),
 				   side == RF_MESH_INBOUND ? RF_SAMPLE_INBOUND : RF_SAMPLE_OUTBOUND);
 		minutes[side] = minute;

@@ -16,13 +16,13 @@ rf_fields rf_caller_if_comparable(const GPtrArray *records)
 	return RF_WITH(CALLER);
 }
 
-/* Returns the times of the writer's blocks, widened by the mesh's window, as sorted and disjoint struct rf_span. */
+/* Returns the times of the writer's blocks, widened by the window of a pair, as sorted and disjoint struct rf_span. */
 static GArray *find_new_spans(const rf_inventory *inventory, const rf_block_writer *writer)
 {
 	g_autoptr(GArray) spans = g_array_new(false, false, sizeof(struct rf_span));
 	for (guint index = 0; index < inventory->blocks->len; index++) {
 		const struct rf_stored_block *block = &g_array_index(inventory->blocks, struct rf_stored_block, index);
-		struct rf_span span = { block->first_us - RF_MESH_WINDOW_US, block->last_us + RF_MESH_WINDOW_US };
+		struct rf_span span = { block->first_us - RF_PAIR_WINDOW_US, block->last_us + RF_PAIR_WINDOW_US };
 		if (rf_block_writer_wrote(writer, block->id))
 			g_array_append_val(spans, span);
 	}

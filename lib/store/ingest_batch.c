@@ -250,8 +250,8 @@ static rf_scan *scan_nearby(const struct batch *batch, GError **error)
 		const struct rf_source *source = batch->sources->pdata[index];
 		rf_tally_add(&record_ids, batch->states[index].record_id, 1);
 		if (source->requests > 0 && !source->duplicate_of) {
-			first_us = MIN(first_us, source->first_us - RF_MESH_WINDOW_US);
-			last_us = MAX(last_us, source->last_us + RF_MESH_WINDOW_US);
+			first_us = MIN(first_us, source->first_us - RF_PAIR_WINDOW_US);
+			last_us = MAX(last_us, source->last_us + RF_PAIR_WINDOW_US);
 		}
 	}
 	for (guint index = 0; index < batch->inventory->records->len; index++) {

@@ -244,7 +244,8 @@ static bool write_litellm(struct rf_export *export, GError **error)
 	if (requests->len) {
 		rf_export_comment(export, "",
 				  "LiteLLM ignores these. POST each body to its path, as docs/litellm.md shows.");
-		rf_export_print(export, RF_LITELLM_REQUESTS ":\n%s", requests->str);
+		/* LiteLLM would take a name such as os.environ/X for a variable, but looks into no list within a list. */
+rf_export_print(export, RF_LITELLM_REQUESTS ":\n-\n%s", requests->str);
 	}
 	return true;
 }

@@ -8,6 +8,9 @@
 
 #include <stdint.h>
 
+/* In place of a side: a proxy's failed call, which a later inbound line makes good if the request fell back. */
+#define RF_MESH_FAILED (RF_MESH_INBOUND | RF_MESH_OUTBOUND)
+
 /* Whether an Envoy cluster's name is one that Istio gives. */
 bool rf_is_mesh_cluster(struct rf_str cluster);
 /*

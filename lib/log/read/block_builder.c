@@ -98,7 +98,7 @@ static uint32_t fallback_call(const struct rf_parser *parser, const struct rf_re
 	for (unsigned i = 0; i < rule->count; i++)
 		if (split->values[rule->terms[i].field].len)
 			hash = rf_short_hash(split->values[rule->terms[i].field], hash);
-	return (hash & ~RF_MESH_FLAGS) | RF_MESH_HAS_ID | (has_failed ? RF_MESH_OUTBOUND : RF_MESH_INBOUND);
+	return (hash & ~RF_MESH_FLAGS) | RF_MESH_HAS_ID | (has_failed ? RF_MESH_FAILED : RF_MESH_INBOUND);
 }
 
 __attribute__((noinline)) static void put_mesh(rf_block_builder *builder, const struct rf_request *request,

@@ -146,6 +146,7 @@ is "with --key team, each caller of the policy and the logs is a team, and its n
 	"$(sed -n 's/^  - \({"path"\)/\1/p' <<<"$stdout" | jq -ac .body)" \
 	'{"team_id":"search","tpm_limit":6000,"max_budget":12.5,"budget_duration":"1d"}
 {"team_id":"a\"b: #\u2028$(x)","tpm_limit":6000,"max_budget":12.5,"budget_duration":"1d"}'
+has "they are a list within a list, where LiteLLM takes no name for a variable" "$stdout" $'management_api:\n-\n  - {'
 has "a quota of requests is left out" "$stderr" "limits.yaml:9: daily: it is left out"
 has "and so is a limit on everyone" "$stderr" "limits.yaml:10: everyone: it is left out"
 has "a route that is no model is reported" "$stderr" "those of the route draft must ask for the model draft"

@@ -39,7 +39,7 @@ has_values "and prices the large model by its route" "$(audit spend.csv --policy
 	'.costs[] | select(.name == "usd").total' 0.195
 
 # A request that falls back, and then another of its session that fails for good. Keys in no team count alone.
-jq -cs '(.[2] + {size: "61"}), (.[0] + {size: "61", startTime: 1800000006, endTime: 1800000007}), (.[2] + {size: "75", startTime: 1800000008, endTime: 1800000009})
+jq -cs '(.[2] + {size: "61"}), (.[0] + {size: "61", startTime: 1800000066, endTime: 1800000067}), (.[2] + {size: "75", startTime: 1800000008, endTime: 1800000009})
 	| .trace_id = "s" | .metadata = {user_api_key_alias: "bot", requester_metadata: {headers: {"content-length": .size}}}' payload.json >fallback.json
 has_values "a request that falls back counts once" "$(ratefit simulate fallback.json --policy "$example" --json 2>/dev/null)" \
 	'.candidates[0].requests' 2
