@@ -214,7 +214,7 @@ def apply_requests(requests):
 def authenticator(folder):
     """Gives the proxy what its database would: a key's row, joined with its team's."""
     path = folder / "teams.json"
-    requests = yaml.safe_load((folder / "config.yaml").read_text()).get("management_api", [])
+    requests = yaml.safe_load((folder / "config.yaml").read_text()).get("management_api", [[]])[0]
     rows = {}
     for team in json.loads(path.read_text()) if path.exists() else apply_requests(requests):
         joined = {f"team_{name}": team.get(name) for name in ("rpm_limit", "tpm_limit", "metadata")}
