@@ -42,7 +42,7 @@ static enum rf_litellm_unit unit_of_logged_cost(const struct rf_export *export)
 {
 	const char *field = cost_field(export);
 
-	if (!*field || strstr(field, "token"))
+	if (RF_ONE_OF(field, "", "cost") || strstr(field, "token"))
 		return RF_LITELLM_TOKENS_UNIT;
 	return RF_ONE_OF(field, RF_RESPONSE_COST, "spend") ? RF_LITELLM_MONEY_UNIT : RF_LITELLM_OTHER_UNIT;
 }

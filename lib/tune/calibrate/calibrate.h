@@ -81,7 +81,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_calibration, rf_calibration_free)
 /* Whether the logs look like a record of calls to someone else's API, so that the limits in them are a provider's. */
 bool rf_logs_outbound_calls(const rf_input *input);
 /* Moves the top-level limits of a copy of `inferred` to a provider that takes every request. */
-bool rf_give_limits_to_provider(rf_policy *policy, GError **error);
+bool rf_give_limits_to_provider(rf_policy *policy, const rf_input *input, GError **error);
 
 /*
  * Reads the logs again with the fields that the input suggests. Returns the request's settings plus those fields if

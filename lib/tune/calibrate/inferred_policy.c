@@ -26,26 +26,28 @@ bool rf_logs_outbound_calls(const rf_input *input)
 	return true;
 }
 
-/* A provider's limit is for all callers unless it says otherwise. */
-static rf_yaml *providers_limit(const rf_limit *limit)
+/* A provider's limit is for all callers unless it says otherwise, which a log of one caller cannot show. */
+static rf_yaml *providers_limit(const rf_limit *limit, bool has_one_caller)
 {
 	g_autoptr(rf_limit) copy = rf_limit_copy(limit);
 	if (rf_limit_is_per(limit, "all"))
 		g_clear_pointer(&copy->per, g_strfreev);
 	rf_yaml *map = rf_limit_yaml(copy);
-	if (rf_limit_is_per(limit, "caller") && !rf_yaml_get(map, "per"))
+	if (!has_one_caller && rf_limit_is_per(limit, "caller") && !rf_yaml_get(map, "per"))
 		rf_yaml_add_text(map, "per", "caller");
 	return map;
 }
 
 /* The chain does not retry, so that a replay makes the calls that the log has. */
-bool rf_give_limits_to_provider(rf_policy *policy, GError **error)
+bool rf_give_limits_to_provider(rf_policy *policy, const rf_input *input, GError **error)
 {
 	policy->written.providers = rf_yaml_new(RF_YAML_MAP);
 	rf_yaml *provider = rf_yaml_add(policy->written.providers, PROVIDER, rf_yaml_new(RF_YAML_MAP));
 	rf_yaml *limits = rf_yaml_add(provider, "limits", rf_yaml_new(RF_YAML_LIST));
 	for (guint i = 0; i < policy->limits->len; i++)
-		rf_yaml_add(limits, NULL, providers_limit(policy->limits->pdata[i]));
+		rf_yaml_add(
+			limits, NULL,
+			providers_limit(policy->limits->pdata[i], rf_trace_summary(input->trace)->caller_count == 1));
 	rf_policy_clear_limits(policy);
 
 	policy->written.chains = rf_yaml_new(RF_YAML_MAP);

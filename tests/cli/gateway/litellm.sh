@@ -192,6 +192,8 @@ is "a logged cost of tokens is a key's tpm_limit, and a provider's tpm" \
 	"$(grep -oE 'tpm(_limit")?: [0-9]+' <<<"$stdout" | paste -sd ' ')" 'tpm: 1000000 tpm_limit": 3000'
 has "it is replayed from that field: LiteLLM admits the call that overdraws" "$stderr" "a: 1 refused in place of 2"
 is "the provider's other limits and the clients are said to be left out" "$(grep -c 'is left out' <<<"$stderr")" 3
+sed 1s/tokens/cost/ totals.csv >costs.csv
+succeeds "a field that is named only cost is taken for tokens" '"tpm_limit": 3000' export litellm --policy logged.yaml costs.csv
 run ratefit export litellm --policy logged.yaml totals.csv --field cost=credits
 is "and so is a logged cost of anything else" "$(grep -c 'counts requests, tokens or money' <<<"$stderr")" 2
 

@@ -53,6 +53,8 @@ finds "headers give the limits with no refusal" \
 has_values "they can be one's own" "$(calibrate --limits-of gateway)" '.policy.limits[].rate' '500/min 370000/min'
 has_values "and contradict a policy" "$(calibrate --limit rate=500/min)" '.headers[].in_policy' 'true false'
 has_values "by its period too" "$(calibrate --limit rate=500/s)" '.headers[0].in_policy' false
+has_values "a log of one caller gives limits that all callers share" "$(calibrate --field caller=status)" \
+	'.policy.providers.provider.limits[].per' 'null null'
 sed -i 0~2d calls.csv
 has_values "with half of the traffic unlogged, they are not confirmed" "$(calibrate)" \
 	'.inferred.limits[].rate' '500/min 370000/min' '.headers[1].finding' contradicted .inferred.confidence low

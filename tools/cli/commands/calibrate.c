@@ -78,7 +78,7 @@ static enum rf_exit infer(rf_call *call, const char *policy_path, GError **error
 	g_autoptr(rf_policy) inferred = rf_policy_copy(calibration->inferred);
 	const char *owner = rf_call_value(call, "limits-of");
 	if ((owner ? g_str_equal(owner, "provider") : rf_logs_outbound_calls(input)) &&
-	    !rf_give_limits_to_provider(inferred, error))
+	    !rf_give_limits_to_provider(inferred, input, error))
 		return RF_EXIT_ERROR;
 	inferred->comment = rf_inferred_policy_comment(calibration);
 	rf_log_settings_fill(inferred->input, request->settings);
