@@ -298,7 +298,10 @@ static char *callers_message(const rf_input *input, const struct rf_warning *war
 			"callers that held back hide some. Refusals count as demand; compare with --logged-refusals "
 			"drop%s.",
 			phrases.share,
-			input->trace && rf_hides_retries(rf_trace_summary(input->trace)) ? ". The log does not tell one call to a model from another, so no retry or storm is recognised (see --field call_id=NAME)" : " or fold");
+			input->trace && rf_hides_retries(rf_trace_summary(input->trace))
+				? ". The log does not tell one call to a model from another, so no retry or storm is "
+				  "recognised (see --field call_id=NAME)"
+				: " or fold");
 	default:
 		return NULL;
 	}
@@ -414,6 +417,9 @@ static char *policy_message(const rf_zone *zone, const struct rf_warning *warnin
 		return g_strdup("The log has no durations, so a cost that is charged on completion is charged right "
 				"after arrival (if it has them, map them with --field duration=NAME).");
 	case RF_WARN_NO_DURATIONS_FOR_WORKERS:
+		if (warning->name)
+			return g_strdup("The log has no durations, so a deadline bounds only retries and queues, and "
+					"cuts no slow call off (if it has them, map them with --field duration=NAME).");
 		return g_strdup("The log has no durations, so a client's worker is busy only while it waits to retry "
 				"(if it has them, map them with --field duration=NAME).");
 	case RF_WARN_UNMATCHED_CLIENTS:

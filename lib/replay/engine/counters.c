@@ -191,7 +191,7 @@ void rf_start_next_window(const struct rf_counters *counters, struct rf_caller_c
 /* The number of the outcome's limit rows. The last one counts refusals in an outage. */
 static guint row_count(const struct rf_counters *counters)
 {
-	return counters->run->compiled->rows->len + 1;
+	return counters->run->compiled->rows->len + RF_ROWS_WITHOUT_LIMIT;
 }
 
 void rf_count_caller_refusal(struct rf_counters *counters, struct rf_caller_counters *caller_counters, uint32_t row,

@@ -155,7 +155,7 @@ static inline void count_attempt(rf_engine *engine, const struct rf_live_request
 		rf_end_lockout(caller_counters, result->now_us);
 	} else {
 		int64_t wait_us = counters->callers ? locked_out_for_us(engine, live, result->now_us) : 0;
-		uint32_t row = live->failed_closed ? run->compiled->rows->len : live->reported->row;
+		uint32_t row = live->failed_closed ? rf_row_without_limit(run, RF_LAYER_LIMITS) : live->reported->row;
 		rf_count_refusal(counters, caller_counters, row, result->now_us, wait_us);
 		counters->limits[row].oversized += wait_us == RF_NEVER && live->attempt == 1;
 		caller_counters->outcome.lost += !run->simulates_clients;
@@ -169,6 +169,15 @@ static inline void count_attempt(rf_engine *engine, const struct rf_live_request
 		notify_observer(engine, live, result);
 }
 
+/* A client that gives up closes its connection, and the gateway then ends the request. */
+static void cut_off_at_deadline(const struct rf_waiting_request *waiting, struct rf_attempt_result *result)
+{
+	if (!result->admitted || result->end_us <= waiting->deadline_us)
+		return;
+	result->is_cut_off = true;
+	result->end_us = waiting->deadline_us;
+}
+
 static inline void finish_attempt(rf_engine *engine, struct rf_live_request *live, int64_t now_us, int64_t hold_us)
 {
 	struct rf_attempt_result result = { hold_us != RF_ABSENT, now_us, now_us, now_us };
@@ -180,14 +189,24 @@ static inline void finish_attempt(rf_engine *engine, struct rf_live_request *liv
 	}
 	if (G_UNLIKELY(live->layer) && rf_path_takes_verdict(engine, live, &result))
 		return;
+	if (G_UNLIKELY(engine->run->has_deadlines))
+		cut_off_at_deadline((struct rf_waiting_request *)live, &result);
 	if (live->counted)
 		count_attempt(engine, live, &result);
 	if (live->checks->finishes)
-		rf_finish_passed_stages(engine, live, now_us, result.end_us, result.admitted);
+		rf_finish_passed_stages(engine, live, now_us, result.end_us, result.admitted && !result.is_cut_off);
 	if (engine->run->simulates_clients)
 		rf_client_on_response(engine, (struct rf_waiting_request *)live, &result);
 	else if (live->suspended)
 		rf_release_request(engine, (struct rf_waiting_request *)live);
+}
+
+/* A request that is given up in a hold of our limits never meets their later stages. */
+static bool outlasts_deadline(const rf_engine *engine, const struct rf_live_request *live, int64_t hold_us,
+			      int64_t now_us)
+{
+	return engine->run->has_deadlines && live->layer <= RF_LAYER_LIMITS &&
+	       hold_us > ((const struct rf_waiting_request *)live)->deadline_us - now_us;
 }
 
 static void resume(rf_engine *engine, const struct rf_event *event, int64_t now_us);
@@ -197,7 +216,7 @@ void rf_decide(rf_engine *engine, struct rf_live_request *live, const struct rf_
 	int64_t hold_us = live->failed_closed ? RF_ABSENT : 0;
 	while (hold_us == 0 && live->next < end)
 		hold_us = pass_stage(engine, live, now_us);
-	if (hold_us > 0 && live->next < end)
+	if (hold_us > 0 && live->next < end && !outlasts_deadline(engine, live, hold_us, now_us))
 		*rf_schedule(engine, rf_add_saturating(now_us, hold_us), RF_STARTING) =
 			(struct rf_event){ resume, rf_suspend(engine, live) };
 	else
@@ -224,7 +243,8 @@ static bool apply_deployment(rf_engine *engine, struct rf_live_request *live, in
 	for (const struct rf_check *check = live->checks->begin; check < live->checks->end; check++)
 		live->failed_closed |=
 			deployment->on_outage == RF_FAIL_CLOSED && state_of(engine, live, check) != RF_NO_STATE;
-	engine->counters.limits[engine->run->compiled->rows->len].requests += live->failed_closed && live->counted;
+	engine->counters.limits[rf_row_without_limit(engine->run, RF_LAYER_LIMITS)].requests +=
+		live->failed_closed && live->counted;
 	return false;
 }
 

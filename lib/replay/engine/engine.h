@@ -1,8 +1,9 @@
 /*
- * The engine: a discrete-event simulation of one run (run.h) over one partition. This header is private to its files.
+ * The engine: a discrete-event simulation of one run (run.h) over one partition. This header is private to its files
+ * and to those of replay/path.
  *
  * Most requests are decided in place, in their block (fast_path.c, decide.c). One that has to wait, for a hold, its
- * client (client.c) or a provider (path.h), is copied out as a waiting request, and an event resumes it.
+ * client (client.c) or a provider (replay/path), is copied out as a waiting request, and an event resumes it.
  */
 #pragma once
 
@@ -30,6 +31,7 @@ struct rf_caller_state {
 struct rf_answer {
 	int status;
 	int64_t retry_after_us; /* as in rf_limit */
+	const char *label; /* of its cause, if it counts as a refusal */
 };
 
 /* A request on its way through the limits. */
@@ -64,7 +66,7 @@ struct rf_waiting_request {
 	struct rf_live_request live;
 	struct rf_waiting_request *next; /* in a queue, or in the free list */
 	struct rf_client_state *client_state;
-	int64_t waiting_since_us, first_refused_us;
+	int64_t waiting_since_us, first_refused_us, deadline_us;
 	int64_t signature; /* while it is `in_flight` */
 	bool has_worker, has_token, passed_pacing, in_flight, duplicate;
 	struct rf_owing owing[2]; /* at our limits, and at a provider; zeroed between attempts */
@@ -205,6 +207,12 @@ static inline void rf_row_done(rf_engine *engine, struct rf_caller_state *caller
 		rf_release_caller(engine, caller_state);
 }
 
+/* The last moment at which the request is still sent. At its deadline, only a call that takes no time is answered. */
+static inline int64_t rf_last_sending_us(const rf_engine *engine, const struct rf_waiting_request *waiting)
+{
+	return waiting->deadline_us - engine->run->calls_take_time;
+}
+
 /* waiting.c */
 
 void rf_fire_events(rf_engine *engine, int64_t until_us);
@@ -275,6 +283,7 @@ static inline int64_t rf_retry_after_seen_us(const struct rf_live_request *live)
 struct rf_attempt_result {
 	bool admitted;
 	int64_t now_us, start_us, end_us; /* of the verdict, and of the service if it was admitted */
+	bool is_cut_off; /* it ends at its client's deadline, with no answer */
 };
 
 /* observe.c */
@@ -301,7 +310,7 @@ bool rf_fast_path_applies(const rf_engine *engine);
 /* Decides rows from `first` on, and returns the first that needs rf_send(), or the block's count. */
 uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t first);
 
-/* client.c */
+/* client.c, and the files of client.h */
 
 void rf_client_submit(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
 void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
@@ -317,7 +326,8 @@ void rf_client_read_headers(rf_engine *engine, struct rf_waiting_request *waitin
 /* `last` is the call whose answer the client gets, or NULL if the deadline came first. */
 void rf_client_on_chain_end(rf_engine *engine, struct rf_waiting_request *waiting, struct rf_live_request *last,
 			    const struct rf_attempt_result *result);
-int64_t rf_waiting_request_deadline_us(const struct rf_waiting_request *waiting);
+/* Whether the policy or a flag says which client sends the request. */
+bool rf_has_client_model(const struct rf_waiting_request *waiting);
 
 /* pacing.c */
 
@@ -354,7 +364,7 @@ struct rf_retry {
 struct rf_retry rf_plan_retry(rf_engine *engine, const struct rf_client *client, const struct rf_live_request *live,
 			      int64_t now_us);
 
-/* path.c */
+/* replay/path/path.c */
 
 /* NULL if the request goes to no provider. */
 const rf_chain *rf_chain_for(const rf_run *run, const struct rf_classified_request *request);

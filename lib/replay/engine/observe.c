@@ -20,7 +20,7 @@ struct rf_decision rf_decision_of(rf_engine *engine, const struct rf_live_reques
 		.layer = MAX(live->layer, RF_LAYER_LIMITS),
 		.limit = live->reported ? live->reported->key_spec->limit : NULL,
 		.label = live->reported	       ? live->reported->key_spec->label
-			 : live->failed_closed ? RF_OUTAGE_LABEL
+			 : live->failed_closed ? rf_label_without_limit(live->layer)
 					       : NULL,
 		.utilization_bp = MAX(live->reported_bp, 0),
 		.remaining = RF_ABSENT,
@@ -83,6 +83,8 @@ static void start_service(rf_engine *engine, const struct rf_event *event, int64
 
 void rf_measure_service(rf_engine *engine, const struct rf_attempt_result *result)
 {
+	if (result->end_us < result->start_us) /* it is given up while it is held */
+		return;
 	*rf_schedule(engine, result->start_us, RF_STARTING) =
 		(struct rf_event){ start_service, .cost = result->end_us - result->start_us };
 }

@@ -47,11 +47,18 @@ static int64_t factor_of(const rf_deployment *deployment, const struct rf_outcom
 	return deployment->balancer == RF_HASHED && per_caller ? 1 : deployment->replicas;
 }
 
+const char *rf_label_without_limit(enum rf_layer layer)
+{
+	return layer == RF_LAYER_PROVIDER     ? "provider's incident"
+	       : layer == RF_LAYER_OWN_LIMITS ? RF_OUTAGE_LABEL " (own)"
+					      : RF_OUTAGE_LABEL;
+}
+
 static void gather_limits(rf_outcome *outcome, const rf_run *run)
 {
 	const GArray *rows = run->compiled->rows;
 	const struct rf_limit_counts *counts = sums_at(outcome, run->at.limits);
-	outcome->limits = g_new(struct rf_limit_outcome, rows->len + 1);
+	outcome->limits = g_new(struct rf_limit_outcome, rows->len + RF_ROWS_WITHOUT_LIMIT);
 	outcome->limit_factor = 1;
 	for (guint i = 0; i < rows->len; i++) {
 		const struct rf_outcome_row *row = &g_array_index(rows, struct rf_outcome_row, i);
@@ -61,9 +68,13 @@ static void gather_limits(rf_outcome *outcome, const rf_run *run)
 		outcome->limit_factor = MAX(outcome->limit_factor, factor);
 	}
 	outcome->limit_count = rows->len;
-	if (run->deployment && counts[rows->len].refused > 0)
-		outcome->limits[outcome->limit_count++] =
-			(struct rf_limit_outcome){ -1, NULL, RF_OUTAGE_LABEL, &counts[rows->len], 1, RF_LAYER_LIMITS };
+	for (enum rf_layer layer = RF_LAYER_LIMITS; layer < RF_LAYER_LIMITS + rf_count_rows_without_limit(run);
+	     layer++) {
+		uint32_t row = rf_row_without_limit(run, layer);
+		outcome->limits[row] =
+			(struct rf_limit_outcome){ -1, NULL, rf_label_without_limit(layer), &counts[row], 1, layer };
+		outcome->limit_count = counts[row].refused > 0 ? row + 1 : outcome->limit_count;
+	}
 }
 
 static int most_refused_first(const void *a, const void *b)
@@ -352,13 +363,14 @@ int64_t rf_outcome_oversized_requests(const rf_outcome *outcome)
 	return oversized;
 }
 
-/* An outage's refusals have a row of their own, with no tier and no limit. */
+/* An outage's refusals have rows of their own, with no tier and no limit. */
 int64_t rf_outcome_outage_refused(const rf_outcome *outcome)
 {
-	for (size_t i = 0; i < outcome->limit_count; i++)
-		if (outcome->limits[i].tier < 0 && !outcome->limits[i].limit)
-			return outcome->limits[i].counts->refused;
-	return 0;
+	int64_t refused = 0;
+	for (const struct rf_limit_outcome *row = outcome->limits; row < outcome->limits + outcome->limit_count; row++)
+		if (row->tier < 0 && !row->limit && row->layer != RF_LAYER_PROVIDER)
+			refused += row->counts->refused;
+	return refused;
 }
 
 int64_t rf_outcome_longest_delay_us(const rf_outcome *outcome)

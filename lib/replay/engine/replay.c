@@ -193,6 +193,8 @@ static bool run_pass(struct replay *replay, const struct rf_candidate *candidate
 	for (guint i = 0; i < replay->storage->compiled_policies->len; i++)
 		if (!rf_compiled_policy_check(replay->storage->compiled_policies->pdata[i], error))
 			return false;
+	for (guint i = 0; ran && i < replay->storage->runs->len; i++)
+		ran = rf_run_check_chains(replay->storage->runs->pdata[i], &replay->storage->pass, error);
 	if (ran && replay->observer)
 		copy_to_observer(replay);
 	return ran;

@@ -6,10 +6,19 @@
 
 #include "replay/engine/candidate.h"
 
+static bool has_deadline(const struct rf_client *client)
+{
+	return client->deadline_us != RF_LONGEST_DEADLINE_US;
+}
+
 static bool acts_on_admitted(const struct rf_client *client)
 {
-	return rf_client_limits_itself(client) || client->budget != RF_ABSENT ||
-	       client->deadline_us != RF_LONGEST_DEADLINE_US;
+	return rf_client_limits_itself(client) || client->budget != RF_ABSENT || has_deadline(client);
+}
+
+static bool has_deadline_and_never_waits(const struct rf_client *client)
+{
+	return has_deadline(client) && client->attempts == 1 && !client->paces && !client->has_bucket;
 }
 
 static bool dedupes(const struct rf_client *client)
@@ -55,6 +64,49 @@ static bool has_durations(const rf_run *run)
 	return rf_trace_summary(run->trace)->fields & RF_WITH(DURATION);
 }
 
+static bool some_provider_gives_durations(const GPtrArray *providers)
+{
+	for (guint i = 0; i < providers->len; i++)
+		if (((const rf_provider *)providers->pdata[i])->speed.factor.parts == 0)
+			return true;
+	return false;
+}
+
+/* Whether a request can be kept waiting once its client has sent it, by a hold, a queue, an incident or a retry. */
+static bool can_wait_on_path(const rf_policy *policy)
+{
+	g_autoptr(GPtrArray) limits = rf_every_limit(policy);
+	bool can_wait = false;
+	for (guint i = 0; i < limits->len; i++)
+		can_wait |= rf_rule_holds(&((const rf_limit *)limits->pdata[i])->rule);
+	for (guint i = 0; i < policy->outbound->providers->len; i++) {
+		const rf_provider *provider = policy->outbound->providers->pdata[i];
+		can_wait |= provider->acquire_timeout_us != RF_ABSENT || provider->retries > 0 ||
+			    provider->incidents->len > 0 || provider->speed.factor.parts == 0;
+	}
+	for (guint i = 0; i < policy->outbound->chains->len; i++) {
+		const rf_chain *chain = policy->outbound->chains->pdata[i];
+		can_wait |= chain->retries == RF_ABSENT ? chain->links->len > 1 : chain->retries > 0;
+	}
+	return can_wait;
+}
+
+/* With no durations, a deadline still bounds waits, and a worker is still busy during them. */
+static bool check_without_durations(const rf_run *run, rf_caller_facts *facts, GError **error)
+{
+	const rf_policy *policy = run->compiled->policy;
+	if (has_durations(run) || rf_providers_give_durations(policy->outbound->providers))
+		return true;
+	if (rf_clients_any(run->client_rules, has_deadline_and_never_waits) && !can_wait_on_path(policy))
+		return rf_require_column(rf_caller_facts_input(facts), RF_FIELD_DURATION,
+					 "a `deadline` with no retry or queue to bound", error);
+	if (run->has_deadlines)
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_DURATIONS_FOR_WORKERS, "deadline" });
+	if (rf_clients_any(run->client_rules, has_workers))
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_DURATIONS_FOR_WORKERS });
+	return true;
+}
+
 static void warn_if_idle(const rf_run *run, rf_caller_facts *facts, const struct rf_client_choice *choice)
 {
 	uint32_t agents = rf_names_count(rf_trace_names(run->trace, RF_FIELD_AGENT));
@@ -74,9 +126,6 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 	run->chooses_by_agent = rf_selects_by_agent(rules);
 	if (run->chooses_by_agent && !rf_require_column(input, RF_FIELD_AGENT, "a client chosen by agent", error))
 		return false;
-	if (rf_clients_any(rules, has_workers) && !has_durations(run) &&
-	    !rf_providers_give_durations(run->compiled->policy->outbound->providers))
-		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_NO_DURATIONS_FOR_WORKERS });
 	for (guint i = 0; i < rules->len; i++) {
 		const rf_client_rule *rule = rules->pdata[i];
 		struct rf_client_choice choice = { rule,
@@ -86,14 +135,15 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 		g_array_append_val(run->choices, choice);
 		warn_if_idle(run, facts, &choice);
 	}
-	return true;
+	return check_without_durations(run, facts, error);
 }
 
-/* With no chains, each provider takes the route or the caller that has its name. */
+/* With no chains, each provider takes the route or the caller that has its name. If none has, a sole one takes all. */
 static void chain_by_name(rf_run *run, const rf_input *input)
 {
 	const rf_policy *policy = run->compiled->policy;
 	const GPtrArray *providers = run->compiled->policy->outbound->providers;
+	bool is_named = false;
 	for (guint i = 0; i < providers->len; i++) {
 		const char *name = ((const rf_provider *)providers->pdata[i])->name;
 		g_ptr_array_add(run->single_provider_chains, rf_chain_of(i));
@@ -103,7 +153,10 @@ static void chain_by_name(rf_run *run, const rf_input *input)
 			run->chain_of_route[route + 1] = run->single_provider_chains->pdata[i];
 		if (caller != RF_NO_NAME)
 			rf_tally_add(&run->provider_of_caller, caller, i + 1);
+		is_named |= route >= 0 || caller != RF_NO_NAME;
 	}
+	if (!is_named && providers->len == 1)
+		run->chain_of_route[0] = run->single_provider_chains->pdata[0];
 }
 
 static bool find_chains(rf_run *run, const rf_input *input, GError **error)
@@ -243,6 +296,9 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 			 .single_provider_chains = g_ptr_array_new_with_free_func((GDestroyNotify)rf_chain_free) };
 	g_array_set_clear_func(run->choices, clear_choice);
 	run->client_rules = g_steal_pointer(&settings.client_rules);
+	run->has_deadlines = rf_clients_any(run->client_rules, has_deadline);
+	run->calls_take_time =
+		has_durations(run) || some_provider_gives_durations(candidate->policy->outbound->providers);
 	run->replicas = settings.deployment->replicas;
 	apply_variant(run, variant);
 	if (!rf_demand_check(&run->demand, run->trace, error))
@@ -289,10 +345,10 @@ void rf_run_place(rf_run *run, struct rf_pass *pass)
 {
 	const rf_compiled_policy *compiled = run->compiled;
 	size_t tiers = compiled->policy->tiers->len, providers = compiled->policy->outbound->providers->len;
-	size_t outage_rows = run->deployment != NULL;
+	size_t rows = compiled->rows->len + rf_count_rows_without_limit(run);
 	struct rf_run_offsets *at = &run->at;
 	at->tiers = take(&pass->sums_bytes, tiers * sizeof(struct rf_tier_outcome));
-	at->limits = take(&pass->sums_bytes, (compiled->rows->len + outage_rows) * sizeof(struct rf_limit_counts));
+	at->limits = take(&pass->sums_bytes, rows * sizeof(struct rf_limit_counts));
 	at->providers = take(&pass->sums_bytes, providers * sizeof(struct rf_provider_counts));
 	at->routes = take(&pass->sums_bytes, run->route_count * sizeof(struct rf_route_counts));
 	at->sums = take(&pass->sums_bytes, sizeof(struct rf_run_sums));
@@ -303,4 +359,17 @@ void rf_run_place(rf_run *run, struct rf_pass *pass)
 	at->caller = take(&pass->per_caller_bytes,
 			  run->measures & RF_MEASURE_CALLERS ? sizeof(struct rf_caller_outcome) : 0);
 	at->tallies = take(&pass->tally_count, RF_RUN_TALLIES);
+}
+
+bool rf_run_check_chains(const rf_run *run, const struct rf_pass *pass, GError **error)
+{
+	const struct rf_run_sums *sums = (const void *)((const char *)pass->sums + run->at.sums);
+	const rf_outbound *outbound = run->compiled->policy->outbound;
+	if (outbound->providers->len == 0 || sums->chained > 0 || sums->unchained == 0)
+		return true;
+	return rf_fail(error,
+		       "no request reaches a provider, as %s (say where they go, as in `chains: {default: [%s]}`)",
+		       outbound->chains->len ? "none is on a route that has a chain"
+					     : "none has a route or a caller of a provider's name",
+		       ((const rf_provider *)outbound->providers->pdata[0])->name);
 }

@@ -45,6 +45,7 @@ struct rf_route_counts {
 struct rf_run_sums {
 	struct rf_client_counts clients;
 	int64_t outage_attempts, unchained;
+	int64_t chained; /* attempts that began a chain, outside the run's span too */
 	struct rf_layer_counts layers[RF_LAYERS];
 	struct rf_counts total, total_excused;
 };
@@ -88,6 +89,8 @@ typedef struct rf_replay_run {
 	bool has_clients; /* there are clients or chains */
 	bool simulates_clients; /* for that reason, or to measure latency: every request then passes client.c */
 	bool acts_on_admitted; /* a chain, or some client, has work to do even for a request that is admitted at once */
+	bool calls_take_time; /* the log or some provider gives durations */
+	bool has_deadlines;
 	bool sees_duplicates, chooses_by_agent;
 	GPtrArray *client_rules;
 	GArray *choices; /* struct rf_client_choice */
@@ -110,8 +113,29 @@ static inline bool rf_run_is_counted(const rf_run *run, int64_t arrival_us)
 	return arrival_us >= run->span.begin_us && arrival_us < run->span.end_us;
 }
 
+/*
+ * After the limits' rows, each layer from our limits on has one for refusals by no limit: those of an outage that fails
+ * closed, or of a provider's incident.
+ */
+#define RF_ROWS_WITHOUT_LIMIT (RF_LAYERS - RF_LAYER_LIMITS)
+
+static inline uint32_t rf_row_without_limit(const rf_run *run, enum rf_layer layer)
+{
+	return run->compiled->rows->len + (layer - RF_LAYER_LIMITS);
+}
+
+static inline uint32_t rf_count_rows_without_limit(const rf_run *run)
+{
+	return run->compiled->provider_count ? RF_ROWS_WITHOUT_LIMIT : run->deployment != NULL;
+}
+
+const char *rf_label_without_limit(enum rf_layer layer);
+
 /* Gives the run room at the end of the pass's accumulators, and adds that to their sizes. */
 void rf_run_place(rf_run *run, struct rf_pass *pass);
+
+/* After the pass: fails if there are providers, and every request went past them. */
+bool rf_run_check_chains(const rf_run *run, const struct rf_pass *pass, GError **error);
 
 /* What a pass gathered, which its outcomes share. */
 struct rf_outcome_storage {

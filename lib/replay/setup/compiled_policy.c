@@ -6,8 +6,6 @@
 
 #include "base/random.h"
 
-#include <xxhash.h>
-
 /* What is needed only while the policy is being compiled. */
 struct builder {
 	rf_compiled_policy *compiled;
@@ -18,16 +16,6 @@ struct builder {
 	const rf_tier **override_of; /* by caller, as is `seats_of`; each may be NULL */
 	int64_t *seats_of;
 	struct rf_tally common_limit_sets; /* those with no override: 1 + the index */
-};
-
-/* The tier or provider that a limit set is built for, with its range of the outcome's rows. */
-struct owner {
-	int tier; /* -1 for a provider */
-	uint32_t first_row, end_row;
-	int64_t seats;
-	bool is_for_stays; /* its states are all found by key, so that they outlast a change of tier */
-	const rf_provider *provider;
-	bool is_own; /* it is our limiter for the provider */
 };
 
 GPtrArray *rf_every_limit(const rf_policy *policy)
@@ -41,22 +29,12 @@ GPtrArray *rf_every_limit(const rf_policy *policy)
 	return limits;
 }
 
-static void free_limit_set(void *data)
-{
-	struct rf_limit_set *limit_set = data;
-	g_free(limit_set->limiters);
-	g_free(limit_set->limits);
-	g_free(limit_set->by_route);
-	g_free(limit_set->checks);
-	g_free(limit_set);
-}
-
 static void clear_row(void *row)
 {
 	g_free(((struct rf_outcome_row *)row)->label);
 }
 
-static void add_rows(rf_compiled_policy *compiled, const struct owner *owner, const GPtrArray *limits)
+static void add_rows(rf_compiled_policy *compiled, const struct rf_limit_owner *owner, const GPtrArray *limits)
 {
 	enum rf_layer layer = !owner->provider ? RF_LAYER_LIMITS
 			      : owner->is_own  ? RF_LAYER_OWN_LIMITS
@@ -71,173 +49,14 @@ static void add_rows(rf_compiled_policy *compiled, const struct owner *owner, co
 	}
 }
 
-/* An override's own limit has no row of its own, and counts in the tier's last. */
-static uint32_t row_of(const rf_compiled_policy *compiled, const struct owner *owner, const rf_limit *limit)
-{
-	uint32_t row = owner->first_row;
-	while (row + 1 < owner->end_row && g_array_index(compiled->rows, struct rf_outcome_row, row).limit != limit)
-		row++;
-	return row;
-}
-
-static uint64_t counter_of(const rf_compiled_policy *compiled, const struct rf_key_spec *key_spec,
-			   const struct owner *owner)
-{
-	const rf_limit *limit = key_spec->limit;
-	if (limit->counter)
-		return XXH3_64bits(limit->counter, strlen(limit->counter)) + owner->is_own;
-	bool across_tiers = g_ptr_array_find(compiled->policy->limits, limit, NULL);
-	return rf_mix(rf_mix(0, key_spec->number), across_tiers ? 0 : (uint64_t)(owner->tier + 1));
-}
-
-static int32_t place_state(struct rf_limit_set *limit_set, const struct rf_check *check)
-{
-	for (const struct rf_check *earlier = limit_set->limits; earlier < check; earlier++)
-		if (earlier->counter == check->counter && earlier->state_at != RF_KEYED)
-			return earlier->state_at;
-	uint32_t at = limit_set->state_words;
-	limit_set->state_words += rf_state_words(check);
-	limit_set->releases |= check->limiter->rule.algorithm->release != NULL;
-	return (int32_t)at;
-}
-
-/* The fast path counts neither bans, charges on completion nor buckets with decimals by itself. */
-static enum rf_family fast_family_of(const struct rf_rule *rule)
-{
-	enum rf_family family = rule->algorithm->family;
-	bool is_inlined =
-		family == RF_FAMILY_TOKEN_BUCKET || family == RF_FAMILY_FIXED_WINDOW || family == RF_FAMILY_CONCURRENCY;
-	return is_inlined && !rule->ban_us && !rule->on_completion && !(rule->decimals && rf_rule_has_burst(rule))
-		       ? family
-		       : RF_FAMILY_OTHER;
-}
-
-static bool prepare_limit(struct builder *builder, const struct owner *owner, const rf_limit *limit,
-			  struct rf_limit_set *limit_set, GError **error)
-{
-	rf_compiled_policy *compiled = builder->compiled;
-	struct rf_limiter *limiter = &limit_set->limiters[limit_set->limit_count];
-	struct rf_rule rule = rf_limit_rule(limit, owner->seats);
-	g_autofree char *subject = rf_limit_subject(compiled->policy, limit);
-	const struct rf_limit_costs *costs = g_hash_table_lookup(compiled->limit_costs, limit);
-	if (costs && !rf_rule_refine(&rule, costs->decimals))
-		return rf_fail(error, "%s is above %s, the most that can be counted with the %d decimals of its cost",
-			       subject, rf_exact_decimal_words(RF_MOST_FINE_COUNT, costs->decimals).text,
-			       costs->decimals);
-	if (!rf_limiter_init(limiter, &rule, builder->input->zone, error)) {
-		if (limit->per_seat)
-			g_prefix_error(error, "%s, with %s: ", subject, rf_counted(owner->seats, "seat").text);
-		else
-			g_prefix_error(error, "%s: ", subject);
-		return false;
-	}
-	/* With no durations, a cost that is charged on completion is charged at once. A cap would pass everything. */
-	bool is_cap = limiter->needs_finish && !rule.on_completion;
-	bool has_speed = owner->provider ? owner->provider->speed.factor.parts == 0
-					 : rf_providers_give_durations(compiled->policy->outbound->providers);
-	if (is_cap && !has_speed && !rf_require_column(builder->input, RF_FIELD_DURATION, subject, error))
-		return false;
-	if (rule.on_completion && !has_speed && !(rf_trace_summary(builder->input->trace)->fields & RF_WITH(DURATION)))
-		rf_caller_facts_warn(builder->facts, (struct rf_warning){ RF_WARN_NO_DURATIONS_TO_CHARGE });
-	compiled->needs_durations |= limiter->needs_finish;
-
-	const struct rf_key_spec *key_spec = g_hash_table_lookup(compiled->classifier->key_specs, limit);
-	struct rf_check *check = &limit_set->limits[limit_set->limit_count++];
-	*check = (struct rf_check){ .limiter = limiter,
-				    .key_spec = key_spec,
-				    .counter = counter_of(compiled, key_spec, owner),
-				    .costs = costs,
-				    .row = row_of(compiled, owner, limit),
-				    .fast_family = fast_family_of(&rule) };
-	check->state_at = key_spec->by_caller && owner->tier >= 0 && !owner->is_for_stays
-				  ? place_state(limit_set, check)
-				  : RF_KEYED;
-	bool is_partial = limit->routes || limit->except || key_spec->filters || limit->missing == RF_MISSING_UNLIMITED;
-	check->window_at = is_partial && owner->tier >= 0 ? (int32_t)limit_set->partial_count++ : RF_NOT_PARTIAL;
-	check->direct = check->state_at != RF_KEYED && !key_spec->filters;
-	return true;
-}
-
-/* Writes the checks that apply to one route, from `next` on, and returns their end. */
-static struct rf_check *list_checks(const struct rf_limit_set *limit_set, const char *route, struct rf_check *next,
-				    struct rf_checks *checks)
-{
-	checks->begin = next;
-	for (uint32_t i = 0; i < limit_set->limit_count; i++) {
-		const rf_limit *limit = limit_set->limits[i].key_spec->limit;
-		if (!rf_limit_covers(limit, route))
-			continue;
-		if (next > checks->begin)
-			next[-1].ends_stage = next[-1].key_spec->limit->stage != limit->stage;
-		*next = limit_set->limits[i];
-		int64_t cost = rf_limit_cost(limit, route);
-		next->cost_logged = cost == RF_ABSENT;
-		next->cost =
-			rf_cost_with_decimals(next->cost_logged ? limit->cost : cost, next->limiter->rule.decimals);
-		next->stage_reserves = limit->rule.reserves ||
-				       (next > checks->begin && !next[-1].ends_stage && next[-1].stage_reserves);
-		next->ends_stage = true;
-		checks->finishes |= next++->limiter->needs_finish;
-	}
-	checks->end = next;
-	return next;
-}
-
-/* A request remembers one moment at which its reserves were taken, so no hold may come between two of them. */
-static bool check_reserves(const rf_policy *policy, const GPtrArray *limits, GError **error)
-{
-	int reserve_stage = 0;
-	for (guint i = 0; i < limits->len; i++) {
-		const rf_limit *limit = limits->pdata[i];
-		reserve_stage = reserve_stage || !limit->rule.reserves ? reserve_stage : limit->stage;
-		for (guint j = 0; limit->rule.reserves && j < i; j++) {
-			const rf_limit *earlier = limits->pdata[j];
-			if (earlier->stage < reserve_stage || earlier->stage == limit->stage ||
-			    !rf_rule_holds(&earlier->rule))
-				continue;
-			g_autofree char *subject = rf_limit_subject(policy, limit);
-			return rf_fail(error,
-				       "%s reserves after a hold, and another limit before it (give both one stage)",
-				       subject);
-		}
-	}
-	return true;
-}
-
-static bool add_limit_set(struct builder *builder, const struct owner *owner, const GPtrArray *limits, GError **error)
-{
-	rf_compiled_policy *compiled = builder->compiled;
-	struct rf_limit_set *limit_set = g_new0(struct rf_limit_set, 1);
-	g_ptr_array_add(compiled->limit_sets, limit_set);
-	compiled->most_limits = MAX(compiled->most_limits, limits->len);
-	limit_set->tier = owner->tier;
-	limit_set->seats = owner->seats;
-	limit_set->limiters = g_new(struct rf_limiter, limits->len);
-	limit_set->limits = g_new(struct rf_check, limits->len);
-	for (guint i = 0; i < limits->len; i++)
-		if (!prepare_limit(builder, owner, limits->pdata[i], limit_set, error))
-			return false;
-
-	if (!check_reserves(compiled->policy, limits, error))
-		return false;
-
-	const GPtrArray *routes = compiled->policy->routes;
-	limit_set->by_route = g_new0(struct rf_checks, routes->len + 1);
-	limit_set->checks = g_new(struct rf_check, ((size_t)routes->len + 1) * limits->len + 1);
-	struct rf_check *next = list_checks(limit_set, NULL, limit_set->checks, limit_set->by_route);
-	for (guint i = 0; i < routes->len; i++)
-		next = list_checks(limit_set, ((const rf_route *)routes->pdata[i])->name, next,
-				   &limit_set->by_route[i + 1]);
-	return true;
-}
-
-static bool add_tier_limit_set(struct builder *builder, struct owner owner, const rf_tier *override, GError **error)
+static bool add_tier_limit_set(struct builder *builder, struct rf_limit_owner owner, const rf_tier *override,
+			       GError **error)
 {
 	const rf_policy *policy = builder->compiled->policy;
 	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, policy->tiers->pdata[owner.tier], override);
 	owner.first_row = builder->first_row[owner.tier];
 	owner.end_row = builder->first_row[owner.tier + 1];
-	return add_limit_set(builder, &owner, limits, error);
+	return rf_add_limit_set(builder->compiled, builder->facts, &owner, limits, error);
 }
 
 /* Returns each caller's override, or NULL if the policy has no overrides. */
@@ -266,7 +85,7 @@ static void add_tier_rows(struct builder *builder, const rf_tier *const *overrid
 			override_of[rf_stay_at(compiled->stays, i)->caller] != NULL;
 	for (guint tier = 0; tier < tiers->len; tier++) {
 		g_autoptr(GPtrArray) limits = rf_policy_limits(compiled->policy, tiers->pdata[tier], NULL);
-		add_rows(compiled, &(struct owner){ (int)tier }, limits);
+		add_rows(compiled, &(struct rf_limit_owner){ (int)tier }, limits);
 		if (overridden[tier])
 			g_array_append_vals(
 				compiled->rows,
@@ -281,14 +100,14 @@ static bool add_provider_limit_sets(struct builder *builder, bool own, GError **
 	for (guint i = 0; i < compiled->provider_count; i++) {
 		const rf_provider *provider = compiled->policy->outbound->providers->pdata[i];
 		const GPtrArray *limits = own ? provider->own_limits : provider->limits;
-		struct owner owner = { -1,
-				       compiled->rows->len,
-				       compiled->rows->len + limits->len,
-				       RF_DEFAULT_SEATS,
-				       .provider = provider,
-				       .is_own = own };
+		struct rf_limit_owner owner = { -1,
+						compiled->rows->len,
+						compiled->rows->len + limits->len,
+						RF_DEFAULT_SEATS,
+						.provider = provider,
+						.is_own = own };
 		add_rows(compiled, &owner, limits);
-		if (!add_limit_set(builder, &owner, limits, error))
+		if (!rf_add_limit_set(compiled, builder->facts, &owner, limits, error))
 			return false;
 	}
 	return true;
@@ -323,7 +142,7 @@ static int64_t *find_seats(const struct builder *builder)
 }
 
 /* Finds or adds the caller's limit set on the owner's tier, and returns its index; -1 on an error. */
-static int64_t limit_set_for(struct builder *builder, uint32_t caller, struct owner owner, GError **error)
+static int64_t limit_set_for(struct builder *builder, uint32_t caller, struct rf_limit_owner owner, GError **error)
 {
 	const rf_tier *override = builder->override_of ? builder->override_of[caller] : NULL;
 	owner.seats = builder->seats_of && builder->seats_of[caller] != RF_ABSENT ? builder->seats_of[caller]
@@ -348,7 +167,8 @@ static bool add_callers_limit_sets(struct builder *builder, GError **error)
 		return true;
 	compiled->limit_set_of = g_new(uint32_t, builder->caller_count);
 	for (uint32_t caller = 0; caller < builder->caller_count; caller++) {
-		int64_t limit_set = limit_set_for(builder, caller, (struct owner){ compiled->tier_of[caller] }, error);
+		int64_t limit_set =
+			limit_set_for(builder, caller, (struct rf_limit_owner){ compiled->tier_of[caller] }, error);
 		if (limit_set < 0)
 			return false;
 		compiled->limit_set_of[caller] = (uint32_t)limit_set;
@@ -362,8 +182,8 @@ static bool add_stays_limit_sets(struct builder *builder, GError **error)
 	compiled->changes_tier = compiled->stays->len ? g_new0(bool, builder->caller_count) : NULL;
 	for (guint i = 0; i < compiled->stays->len; i++) {
 		const struct rf_stay *stay = rf_stay_at(compiled->stays, i);
-		int64_t limit_set =
-			limit_set_for(builder, stay->caller, (struct owner){ stay->tier, .is_for_stays = true }, error);
+		int64_t limit_set = limit_set_for(builder, stay->caller,
+						  (struct rf_limit_owner){ stay->tier, .is_for_stays = true }, error);
 		if (limit_set < 0)
 			return false;
 		compiled->changes_tier[stay->caller] = true;
@@ -379,8 +199,8 @@ static bool add_limit_sets(struct builder *builder, GError **error)
 	add_tier_rows(builder, override_of);
 	bool added = true;
 	for (guint tier = 0; added && tier < builder->compiled->policy->tiers->len; tier++)
-		added = add_tier_limit_set(builder, (struct owner){ (int)tier, .seats = RF_DEFAULT_SEATS }, NULL,
-					   error);
+		added = add_tier_limit_set(builder, (struct rf_limit_owner){ (int)tier, .seats = RF_DEFAULT_SEATS },
+					   NULL, error);
 	added = added && add_provider_limit_sets(builder, true, error) &&
 		add_provider_limit_sets(builder, false, error) && add_callers_limit_sets(builder, error) &&
 		add_stays_limit_sets(builder, error);
@@ -427,7 +247,7 @@ rf_compiled_policy *rf_compiled_policy_new(rf_caller_facts *facts, const rf_poli
 	compiled->provider_count = policy->outbound->providers->len;
 	compiled->provider_costs = g_new0(struct rf_provider_costs, compiled->provider_count);
 	compiled->limit_costs = g_hash_table_new_full(NULL, NULL, NULL, rf_limit_costs_free);
-	compiled->limit_sets = g_ptr_array_new_with_free_func(free_limit_set);
+	compiled->limit_sets = g_ptr_array_new_with_free_func(rf_limit_set_free);
 	compiled->rows = g_array_new(false, false, sizeof(struct rf_outcome_row));
 	g_array_set_clear_func(compiled->rows, clear_row);
 	if (!tier_of)

@@ -137,6 +137,23 @@ static inline uint32_t rf_state_words(const struct rf_check *check)
 					       : (uint32_t)(check->limiter->state_bytes / sizeof(int64_t));
 }
 
+/* limit_set.c */
+
+/* The tier or provider that a limit set is built for, with its range of the outcome's rows. */
+struct rf_limit_owner {
+	int tier; /* -1 for a provider */
+	uint32_t first_row, end_row;
+	int64_t seats;
+	bool is_for_stays; /* its states are all found by key, so that they outlast a change of tier */
+	const rf_provider *provider;
+	bool is_own; /* it is our limiter for the provider */
+};
+
+/* Appends it to `limit_sets`, once the owner's rows and the limits' costs are there. */
+bool rf_add_limit_set(rf_compiled_policy *compiled, rf_caller_facts *facts, const struct rf_limit_owner *owner,
+		      const GPtrArray *limits, GError **error);
+void rf_limit_set_free(void *data);
+
 /* limit_costs.c */
 
 /* Fills `limit_costs` and `provider_costs`, once there is a classifier. */

@@ -77,6 +77,12 @@ static bool require_for_provider(const rf_compiled_policy *compiled, const rf_pr
 	bool routed = rf_cost_differs_by_route(costs, provider->price) ||
 		      rf_cost_differs_by_route(costs, provider->speed.cost);
 	bool scales = provider->speed.factor.parts && provider->speed.factor.parts != provider->speed.factor.whole;
+	if (provider->timeout_us != RF_ABSENT && provider->speed.factor.parts &&
+	    !(rf_trace_summary(compiled->classifier->input->trace)->fields & RF_WITH(DURATION)))
+		return rf_fail(error,
+			       "the `timeout` of %s needs each call's duration, and the log gives none (map it with "
+			       "--field duration=NAME, or give the provider a `duration`)",
+			       subject);
 	return (!routed || rf_require_route_columns(compiled->classifier, subject, error)) &&
 	       (!scales || rf_require_column(compiled->classifier->input, RF_FIELD_DURATION, subject, error));
 }

@@ -1,5 +1,5 @@
 /* Walks a chain: chooses each call's provider, retries, falls back, and skips the providers that are cooling down. */
-#include "replay/engine/path.h"
+#include "replay/path/path.h"
 
 struct cooldown {
 	int64_t failures, since_us, until_us;
@@ -126,7 +126,7 @@ static void call(rf_engine *engine, const struct rf_event *event, int64_t now_us
 		return;
 	}
 	rf_walk_enter_layer(engine, walk, RF_LAYER_PROVIDER, now_us);
-	rf_walk_set_answer(walk, (struct rf_answer){ RF_TOO_MANY_REQUESTS, cooldown->until_us - now_us });
+	rf_walk_set_answer(walk, (struct rf_answer){ RF_TOO_MANY_REQUESTS, cooldown->until_us - now_us, "cooldown" });
 	walk->refusing_row = cooldown->refusing_row;
 	rf_provider_counts_of(engine, walk)->skipped += rf_walk_is_counted(walk);
 	rf_walk_report_call(engine, walk, &(struct rf_attempt_result){ false, now_us, now_us, now_us }, false);
@@ -150,12 +150,20 @@ static void note_quota(const rf_engine *engine, const rf_chain_walk *walk, int64
 		rf_tally_add(quotas, key, 1 + now_us - rf_day_span(run->zone, day).begin_us);
 }
 
+/* A chain's own rule for retries is for falling back. With one provider, a client that has a model retries instead. */
+static bool leaves_retries_to_client(const rf_chain_walk *walk)
+{
+	return walk->chain->retries == RF_ABSENT && walk->chain->links->len == 1 && rf_has_client_model(walk->waiting);
+}
+
 /* How often the provider is called again. A chain's `retries` at a spread are rounds, and not these. */
 static int64_t retries_at(const rf_provider *provider, const rf_chain_walk *walk)
 {
 	const struct rf_chain_link *step = link_at(walk, walk->first_link);
 	if (provider->retries != RF_ABSENT)
 		return provider->retries;
+	if (leaves_retries_to_client(walk))
+		return 0;
 	return step->step_end - step->step_begin == 1 ? walk->chain->retries : MIN(walk->chain->retries, 0);
 }
 
@@ -188,8 +196,7 @@ void rf_chain_go_on(rf_engine *engine, rf_chain_walk *walk, int64_t now_us)
 
 	bool reached = walk->last == &walk->real, can_help = reached && !wait.on_quota && wait.wait_us != RF_NEVER;
 	int64_t wait_us = can_help ? retry_wait_us(rf_provider_of(engine, walk->provider), walk, header_us) : RF_NEVER;
-	if (wait_us > rf_waiting_request_deadline_us(walk->waiting) - now_us ||
-	    is_cooling(cooldown, now_us + wait_us)) {
+	if (wait_us > rf_last_sending_us(engine, walk->waiting) - now_us || is_cooling(cooldown, now_us + wait_us)) {
 		move_on(engine, walk, reached, now_us);
 		return;
 	}

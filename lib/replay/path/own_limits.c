@@ -1,6 +1,6 @@
 /* Our limiter in front of a provider: whose counters a call meets, and the queues in which it waits for room. */
 #include "base/random.h"
-#include "replay/engine/path.h"
+#include "replay/path/path.h"
 
 /* The calls that wait for the same counters, first in, first out. Calls for other counters can pass them. */
 struct rf_own_queue {
@@ -85,8 +85,6 @@ static void ask(rf_engine *engine, rf_chain_walk *walk, int64_t now_us)
 	live->replica = rf_own_counters_at(engine, walk, walk->provider, now_us);
 	live->failed_closed = is_blind && engine->run->deployment->on_outage == RF_FAIL_CLOSED &&
 			      look(engine, walk, now_us).meets_any;
-	if (live->failed_closed)
-		engine->counters.limits[engine->run->compiled->rows->len].requests += live->counted;
 	rf_decide(engine, live, is_blind ? live->next : live->checks->end, now_us);
 }
 
@@ -263,12 +261,11 @@ static void queue_or_ask(rf_engine *engine, rf_chain_walk *walk, int64_t timeout
 	join(engine, walk, queue);
 	if (is_first)
 		sleep_for(engine, queue, &prospect, now_us);
-	int64_t deadline_us = rf_waiting_request_deadline_us(walk->waiting);
-	if (timeout_us <= deadline_us - now_us)
+	if (timeout_us <= rf_last_sending_us(engine, walk->waiting) - now_us)
 		*rf_schedule(engine, now_us + timeout_us, RF_STARTING) =
 			(struct rf_event){ on_timeout, walk, .cost = walk->turn };
 	else
-		*rf_schedule(engine, deadline_us, RF_ENDING) =
+		*rf_schedule(engine, walk->waiting->deadline_us, RF_ENDING) =
 			(struct rf_event){ on_deadline, walk, .cost = walk->turn };
 }
 
@@ -298,7 +295,7 @@ void rf_own_limits_on_verdict(rf_engine *engine, rf_chain_walk *walk, const stru
 		refuse(engine, walk, result->now_us);
 		return;
 	}
-	int64_t deadline_us = rf_waiting_request_deadline_us(walk->waiting);
+	int64_t deadline_us = walk->waiting->deadline_us;
 	rf_walk_count_hold(engine, walk, &walk->own, result->start_us);
 	walk->waiting->queued_us += MIN(result->start_us, deadline_us) - walk->own.sent_us;
 	if (result->start_us == walk->own.sent_us)

@@ -1,5 +1,5 @@
 /* Takes an attempt from our limits to its chain and back to its client, and counts what happens on the way. */
-#include "replay/engine/path.h"
+#include "replay/path/path.h"
 
 static struct rf_providers *providers_new(guint count)
 {
@@ -61,7 +61,7 @@ static void begin_walk(rf_engine *engine, struct rf_waiting_request *waiting, co
 	rf_walk_count_hold(engine, walk, live, result->start_us);
 	rf_client_read_headers(engine, waiting, live, result);
 	struct rf_event begin = { rf_chain_begin, walk };
-	if (result->start_us == result->now_us && result->now_us <= rf_waiting_request_deadline_us(waiting))
+	if (result->start_us == result->now_us && result->now_us <= rf_last_sending_us(engine, waiting))
 		rf_chain_begin(engine, &begin, result->now_us);
 	else
 		rf_walk_continue(engine, walk, rf_chain_begin, result->start_us, result->now_us);
@@ -79,6 +79,7 @@ static bool on_our_verdict(rf_engine *engine, struct rf_waiting_request *waiting
 	const rf_chain *chain = result->admitted ? rf_chain_for(engine->run, &live->request) : NULL;
 	engine->counters.sums->layers[RF_LAYER_LIMITS].refused += !result->admitted && live->counted;
 	engine->counters.sums->unchained += result->admitted && !chain && live->counted;
+	engine->counters.sums->chained += chain != NULL;
 	if (chain)
 		begin_walk(engine, waiting, chain, result);
 	return chain != NULL;
@@ -137,11 +138,11 @@ static void give_up(rf_engine *engine, const struct rf_event *event, int64_t now
 
 void rf_walk_continue(rf_engine *engine, rf_chain_walk *walk, rf_fire *fire, int64_t time_us, int64_t now_us)
 {
-	int64_t deadline_us = rf_waiting_request_deadline_us(walk->waiting);
-	if (time_us <= deadline_us)
+	if (time_us <= rf_last_sending_us(engine, walk->waiting))
 		*rf_schedule(engine, time_us, RF_STARTING) = (struct rf_event){ fire, walk };
 	else
-		*rf_schedule(engine, MAX(deadline_us, now_us), RF_ENDING) = (struct rf_event){ give_up, walk };
+		*rf_schedule(engine, MAX(walk->waiting->deadline_us, now_us), RF_ENDING) =
+			(struct rf_event){ give_up, walk };
 }
 
 /* An attempt is shown as our limits saw it, but with the limit whose refusal it comes back with. */
@@ -158,7 +159,8 @@ static void report_attempt(rf_engine *engine, const rf_chain_walk *walk, const s
 		decision.delay_us = RF_ABSENT;
 		decision.layer = walk->last->layer;
 		decision.limit = row ? row->limit : NULL;
-		decision.label = row ? row->label : RF_OUTAGE_LABEL;
+		decision.label =
+			row ? row->label : rf_label_without_limit(RF_LAYER_LIMITS + (walk->refusing_row - rows->len));
 	}
 	rf_observe(engine, &decision);
 }
@@ -172,7 +174,7 @@ void rf_walk_report_call(rf_engine *engine, const rf_chain_walk *walk, const str
 	decision.provider = rf_provider_of(engine, walk->provider)->name;
 	decision.failed = failed;
 	if (!result->admitted && walk->last->answer)
-		decision.label = "cooldown";
+		decision.label = walk->last->answer->label;
 	rf_observe(engine, &decision);
 }
 
@@ -180,13 +182,14 @@ void rf_walk_count_refusal(rf_engine *engine, rf_chain_walk *walk, int64_t now_u
 {
 	const struct rf_live_request *live = walk->last;
 	struct rf_provider_counts *counts = rf_provider_counts_of(engine, walk);
-	walk->refusing_row = live->failed_closed ? engine->run->compiled->rows->len : live->reported->row;
+	walk->refusing_row = live->reported ? live->reported->row : rf_row_without_limit(engine->run, live->layer);
 	if (walk->waiting->first_refused_us == RF_NO_TIME)
 		walk->waiting->first_refused_us = now_us;
 	if (!live->counted)
 		return;
 	++*(live->layer == RF_LAYER_OWN_LIMITS ? &counts->own_refused : &counts->refused);
 	engine->counters.sums->layers[live->layer].refused++;
+	engine->counters.limits[walk->refusing_row].requests += !live->reported;
 	engine->counters.limits[walk->refusing_row].refused++;
 	rf_walk_report_call(engine, walk, &(struct rf_attempt_result){ false, now_us, now_us, now_us }, false);
 }

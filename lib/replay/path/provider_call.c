@@ -1,10 +1,10 @@
 /* One call, as its provider sees it: an incident, the real limits, the time that it takes, and the bill. */
-#include "replay/engine/path.h"
+#include "replay/path/path.h"
 
 #define BAD_GATEWAY 502 /* the status of a call that is one of a provider's `failures` */
 
-/* What becomes of a call that was not refused. */
-enum result { SERVED, OF_NO_USE, ERROR, TIMED_OUT, PAST_DEADLINE };
+/* What becomes of a call that no limit refuses. An incident gives an ERROR, or with the status 429 is THROTTLED. */
+enum result { SERVED, OF_NO_USE, ERROR, THROTTLED, TIMED_OUT, PAST_DEADLINE };
 
 static bool draws(const rf_chain_walk *walk, struct rf_share share, enum rf_draw purpose, uint64_t salt)
 {
@@ -76,12 +76,16 @@ static struct rf_event conclude(rf_engine *engine, rf_chain_walk *walk, enum res
 				struct rf_attempt_result *timing)
 {
 	int64_t timeout_us = rf_provider_of(engine, walk->provider)->timeout_us;
-	int64_t deadline_us = rf_waiting_request_deadline_us(walk->waiting);
+	int64_t deadline_us = walk->waiting->deadline_us;
 	int64_t given_up_us = timeout_us == RF_ABSENT ? deadline_us : MIN(deadline_us, walk->real.sent_us + timeout_us);
 	if (timing->end_us > given_up_us) {
 		result = given_up_us == deadline_us ? PAST_DEADLINE : TIMED_OUT;
 		timing->end_us = MAX(given_up_us, timing->now_us);
 		rf_walk_set_answer(walk, (struct rf_answer){ RF_NO_RESPONSE, RF_RETRY_AFTER_NONE });
+	}
+	if (result == THROTTLED) {
+		rf_walk_count_refusal(engine, walk, timing->now_us);
+		return (struct rf_event){ end_call, walk, .cost = result };
 	}
 	struct rf_provider_counts *counts = rf_provider_counts_of(engine, walk);
 	if (rf_walk_is_counted(walk)) {
@@ -112,8 +116,10 @@ void rf_provider_call(rf_engine *engine, rf_chain_walk *walk, int64_t now_us)
 		return;
 	}
 	struct rf_attempt_result timing = { true, now_us, now_us, now_us + incident->after_us };
-	rf_walk_set_answer(walk, (struct rf_answer){ incident->status, incident->retry_after_us });
-	end_at(engine, conclude(engine, walk, ERROR, &timing), &timing);
+	rf_walk_set_answer(walk, (struct rf_answer){ incident->status, incident->retry_after_us,
+						     rf_label_without_limit(RF_LAYER_PROVIDER) });
+	end_at(engine, conclude(engine, walk, incident->status == RF_TOO_MANY_REQUESTS ? THROTTLED : ERROR, &timing),
+	       &timing);
 }
 
 void rf_provider_on_verdict(rf_engine *engine, rf_chain_walk *walk, const struct rf_attempt_result *result)
