@@ -51,3 +51,6 @@ bool rf_cost_is_weighted(const rf_compiled_cost *cost, int route);
 
 /* Call this after each pass. It fails if some request had no weights, or a cost that is too large to count. */
 bool rf_compiled_cost_check(const rf_compiled_cost *cost, GError **error);
+
+/* Fails if tokens are reserved against money, or the reverse. `has_decimals` is what a log shows of the cost. */
+bool rf_check_reserve_unit(const GPtrArray *costs, const rf_limit *limit, bool has_decimals, GError **error);

@@ -1,6 +1,6 @@
 /* Builds, reads and writes a policy's `costs`. */
+#include "policy/compiled_cost.h"
 #include "policy/keys.h"
-#include "trace/amount.h"
 
 #define ROUTES "routes"
 #define MOST_COSTS 100
@@ -137,7 +137,8 @@ bool rf_policy_ask_for_cost(const rf_policy *policy, const char *name, GError **
 
 bool rf_policy_ask_for_limit(const rf_policy *policy, const rf_limit *limit, GError **error)
 {
-	return rf_policy_ask_for_cost(policy, limit->cost_name, error) &&
+	return rf_check_reserve_unit(policy->costs, limit, false, error) &&
+	       rf_policy_ask_for_cost(policy, limit->cost_name, error) &&
 	       rf_policy_ask_for_cost(policy, limit->reserve_name, error);
 }
 

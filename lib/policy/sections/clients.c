@@ -34,7 +34,7 @@ const struct rf_key rf_client_keys[] = {
 	{ "recovery", RF_KEY_DURATION, .help = "How long the breaker stays open." },
 	{ "budget", RF_KEY_COUNT, .help = "The retries in store." },
 	{ "budget_refill", RF_KEY_SHARE, .help = "The share of a retry that a success earns." },
-	{ "deadline", RF_KEY_DURATION, .help = "No attempt is made later than this after the arrival." },
+	{ "deadline", RF_KEY_DURATION, .help = "A request is given up this long after its arrival." },
 	{ "dedupe", RF_KEY_FLAG, .help = "Drops a request while its like is in flight." },
 	{ "pinned", RF_KEY_FLAG, .help = "recommend leaves this client as it is." },
 	{ NULL },

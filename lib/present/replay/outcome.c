@@ -183,8 +183,9 @@ void rf_describe_tiers(const rf_outcome *outcome, rf_node *parent)
 	rf_table_builder *tiers = rf_table_builder_new(), *limits = rf_table_builder_new();
 	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
 		put_tier(tiers, outcome, tier);
-	for (size_t i = 0; i < outcome->limit_count; i++)
-		put_limit(limits, outcome, &outcome->limits[i]);
+	for (const struct rf_limit_outcome *row = outcome->limits; row < outcome->limits + outcome->limit_count; row++)
+		if (row->limit || row->tier >= 0 || row->counts->refused > 0)
+			put_limit(limits, outcome, row);
 	bool says_more = outcome->policy->tiers->len > 1 || outcome->total.delayed > 0;
 	rf_add_built_table(parent, "tiers", rf_shown_if(says_more, "Tiers"), tiers);
 	rf_add_built_table(parent, "limits", "Limits", limits);

@@ -3,6 +3,7 @@
 #include "present/replay/path.h"
 
 #include "base/decimal.h"
+#include "policy/sections/chains.h"
 #include "present/replay/outcome.h"
 
 #define QUOTA_PREVIEW_ROWS 5
@@ -101,16 +102,35 @@ static void say_what_clients_do(const rf_outcome *outcome, rf_node *parent)
 		rf_say(parent, RF_PLAIN, "%s", text->str + 1);
 }
 
+/* The first provider that is called, has limits, and has no limiter of ours before it; or NULL. */
+static const char *provider_without_limiter(const rf_outcome *outcome)
+{
+	for (size_t i = 0; i < outcome->provider_count; i++) {
+		const rf_provider *provider = outcome->policy->outbound->providers->pdata[i];
+		if (outcome->providers[i].counts->attempts > 0 && provider->limits->len > 0 &&
+		    provider->own_limits->len == 0)
+			return provider->name;
+	}
+	return NULL;
+}
+
 static void say_what_the_deployment_does(const rf_outcome *outcome, rf_node *parent)
 {
 	if (!outcome->ideal)
 		return;
 	int64_t refused = outcome->ideal->layers[RF_LAYER_PROVIDER].refused, lost = outcome->ideal->total.lost;
+	const char *unguarded = provider_without_limiter(outcome);
 	if (refused != outcome->layers[RF_LAYER_PROVIDER].refused || lost != outcome->total.lost)
 		rf_say(parent, RF_CAUTION,
 		       "With shared counters that never fail, the providers would refuse %s, and %s would be lost.",
 		       refused ? rf_counted(refused, "call").text : "no call",
 		       lost ? rf_counted(lost, "request").text : "no request");
+	else if (unguarded)
+		rf_say(parent, RF_CAUTION,
+		       "Your replicas and outages cannot show here, as the policy has only the real limits of %s. "
+		       "Describe your limiter for it: give it `own_limits`, or an `acquire_timeout` to enforce a copy "
+		       "of its limits.",
+		       unguarded);
 	else
 		rf_say(parent, RF_PLAIN,
 		       "With shared counters that never fail, the providers would refuse as many calls, and as many "

@@ -35,6 +35,8 @@ static bool add_needed_decimals(const rf_compiled_policy *compiled, const rf_lim
 		return rf_fail(error,
 			       "no request has a value for the cost '%s' (log its fields, or map them with --field)",
 			       cost->name);
+	if (!rf_check_reserve_unit(compiled->policy->costs, limit, cost && cost->decimals > 0, error))
+		return false;
 	*decimals = MAX(*decimals, MAX(limit->rule.decimals, limit->reserve.decimals));
 	*decimals = MAX(*decimals, MAX(cost ? cost->decimals : 0, reserve ? reserve->decimals : 0));
 	return limit->cost_name || !reserve || reserve->decimals == 0 ||

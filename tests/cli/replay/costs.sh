@@ -75,8 +75,8 @@ is "a refund does not overfill a bucket" "$(verdicts "limits: [{$reserving: 600}
 
 log time,caller,duration_ms,total_tokens 0.001,a,30000,700 40,a,1000,0
 cut_off='clients: none deadline=5s'
-is "a call that is cut off pays what the log says" \
-	"$(verdicts "{$cut_off, limits: [{algorithm: fixed-window, $reserving: 600}]}")" AX
+is "a call that is cut off gets its reserve back" \
+	"$(verdicts "{$cut_off, limits: [{algorithm: fixed-window, $reserving: 600}]}")" AA
 echo "{$cut_off, limits: [{algorithm: fixed-window, $reserving: 600}], chains: {default: [p]},
   providers: {p: {limits: [{algorithm: fixed-window, $reserving: 600}]}}}" >policy.yaml
 is "behind a chain, it pays only the provider" "$(figures '.limits[].refused' --policy policy.yaml)" "0 1"
