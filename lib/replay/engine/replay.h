@@ -44,6 +44,7 @@ struct rf_candidate {
 	struct rf_span span; /* the arrivals to count; earlier ones still use up budgets. Zeroed, all time */
 	unsigned measures;
 	const bool *callers; /* if set, only the partitions of these callers need be replayed */
+	bool is_searched; /* a search has set it up, so a deadline that it leaves with nothing to bound is no error */
 };
 
 /* The columns to open the input with. */

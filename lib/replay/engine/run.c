@@ -92,12 +92,13 @@ static bool can_wait_on_path(const rf_policy *policy)
 }
 
 /* With no durations, a deadline still bounds waits, and a worker is still busy during them. */
-static bool check_without_durations(const rf_run *run, rf_caller_facts *facts, GError **error)
+static bool check_without_durations(const rf_run *run, rf_caller_facts *facts, bool is_searched, GError **error)
 {
 	const rf_policy *policy = run->compiled->policy;
 	if (has_durations(run) || rf_providers_give_durations(policy->outbound->providers))
 		return true;
-	if (rf_clients_any(run->client_rules, has_deadline_and_never_waits) && !can_wait_on_path(policy))
+	if (!is_searched && rf_clients_any(run->client_rules, has_deadline_and_never_waits) &&
+	    !can_wait_on_path(policy))
 		return rf_require_column(rf_caller_facts_input(facts), RF_FIELD_DURATION,
 					 "a `deadline` with no retry or queue to bound", error);
 	if (run->has_deadlines)
@@ -135,7 +136,7 @@ static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)
 		g_array_append_val(run->choices, choice);
 		warn_if_idle(run, facts, &choice);
 	}
-	return check_without_durations(run, facts, error);
+	return true;
 }
 
 /* With no chains, each provider takes the route or the caller that has its name. If none has, a sole one takes all. */
@@ -310,7 +311,8 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 	if (run->deployment && !resolve_deployment(run, facts, error))
 		return NULL;
 	if (run->has_clients && (!choose_clients(run, facts, error) || !find_chains(run, input, error) ||
-				 !resolve_incidents(run, facts, error)))
+				 !resolve_incidents(run, facts, error) ||
+				 !check_without_durations(run, facts, candidate->is_searched, error)))
 		return NULL;
 	bool timed = compiled->needs_durations || run->simulates_clients || run->measures & RF_MEASURE_CONCURRENCY;
 	if (timed && has_durations(run)) {

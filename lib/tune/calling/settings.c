@@ -120,7 +120,10 @@ rf_settings *rf_settings_new(const struct rf_judge *judge, const rf_policy *give
 	settings->given = given;
 	settings->callers = rf_trace_summary(rf_caller_facts_input(judge->facts)->trace)->caller_count;
 	settings->limits = g_ptr_array_new();
-	list_settings(settings, kept);
+	/* Without durations, nothing shows which calls a deadline would cut off. */
+	bool has_durations = rf_trace_summary(rf_caller_facts_input(judge->facts)->trace)->fields & RF_WITH(DURATION) ||
+			     rf_providers_give_durations(given->outbound->providers);
+	list_settings(settings, has_durations ? kept : kept | 1U << RF_SETTING_DEADLINE);
 	return measure_usage(settings, judge, error) ? g_steal_pointer(&settings) : NULL;
 }
 

@@ -35,7 +35,8 @@ GPtrArray *rf_judge_policies(const struct rf_judge *judge, GPtrArray *policies, 
 			(struct rf_candidate){ "recommended",
 					       policy,
 					       { judge->demand },
-					       .measures = RF_MEASURE_CALLERS | rf_target_measures(&policy->targets) };
+					       .measures = RF_MEASURE_CALLERS | rf_target_measures(&policy->targets),
+					       .is_searched = true };
 	}
 	struct rf_observer observer = { count_late, judge, .wants_calls = true, .sums = late,
 					.sums_bytes = taken->len * sizeof(*late) };
