@@ -18,3 +18,12 @@ const char *rf_changes_words(rf_node *owner, const GArray *changes);
 void rf_describe_division(const rf_calling *calling, bool verbose, rf_node *result);
 /* "1,500,000/min", for an amount in the period and decimals of `unit`. */
 struct rf_words rf_part_words(int64_t amount, const struct rf_rule *unit);
+/* A team's name, to be put in a sentence. */
+const char *rf_team_words(rf_node *owner, const rf_teams *teams, uint32_t index);
+
+/* misses.c. Says the worst of the targets that the result misses. */
+void rf_say_calling_misses(const rf_calling *calling, rf_node *result);
+/* What would make the result pass, as a phrase: "raise the quota, or relax the targets". */
+const char *rf_calling_remedy_words(const rf_calling *calling, rf_node *owner);
+/* Where a limit of our own refuses most today, says that raising it is the other way. */
+void rf_say_own_limit(const rf_calling *calling, rf_node *parent);

@@ -30,7 +30,7 @@ static struct rf_value team_value(const struct rf_team *team)
 	return team->is_org ? rf_text(team->name) : rf_caller(team->name);
 }
 
-static const char *team_words(rf_node *owner, const rf_teams *teams, uint32_t index)
+const char *rf_team_words(rf_node *owner, const rf_teams *teams, uint32_t index)
 {
 	const struct rf_team *team = rf_team_at(teams, index);
 	return team->is_org ? team->name : rf_keep_printf(owner, RF_CALLER_FORMAT, team->name);
@@ -81,6 +81,8 @@ static void add_quota(const rf_teams *teams, const struct rf_divided_quota *quot
 	rf_add(entry, "need", NULL, amount_value(quota->need, rule));
 	rf_add(entry, "limits", NULL, amount_value(quota->limits, rule));
 	rf_add(entry, "oversubscription", NULL, rf_real((double)quota->need / (double)rule->rate.count));
+	const rf_limit *for_new = quota->new_teams_limit;
+	rf_add(entry, "new_team", NULL, for_new ? amount_value(rf_rate_in(&for_new->rule, rule), rule) : rf_null(NULL));
 	rf_node *parts = rf_add_list(entry, "teams", NULL);
 	for (guint team = 0; team < teams->all->len; team++)
 		add_part(rf_team_at(teams, team), &quota->parts[team], rule, rf_add_object(parts, NULL, NULL));
@@ -97,6 +99,11 @@ static void put_quota(rf_table_builder *builder, const struct rf_divided_quota *
 	rf_table_builder_put(builder, NULL, rf_shown_if(in_full, "Share"), amount_cell(part->share, unit));
 	rf_table_builder_put(builder, NULL, rf_keep_printf(owner, in_full ? "Limit, %s" : "%s", period),
 			     limit ? amount_cell(rf_rate_in(limit, unit), unit) : rf_null("none"));
+}
+
+static struct rf_value lost_cell(const struct rf_team_counts *counts)
+{
+	return counts->requests ? rf_share_of(counts->lost, counts->requests) : rf_null("idle");
 }
 
 static int compare_needs(const void *a, const void *b, void *quota)
@@ -137,8 +144,8 @@ static void show_teams(const rf_calling *calling, bool verbose, rf_node *parent)
 		rf_table_builder_put(builder, "lost_today", NULL, rf_count(today->lost));
 		rf_table_builder_put(builder, "callers_failing", NULL, rf_count(now->callers_failing));
 		rf_table_builder_put(builder, "passed", NULL, rf_flag(!now->fails));
-		rf_table_builder_put(builder, NULL, "Lost", rf_share_of(now->lost, now->requests));
-		rf_table_builder_put(builder, NULL, "Lost today", rf_share_of(today->lost, today->requests));
+		rf_table_builder_put(builder, NULL, "Lost", lost_cell(now));
+		rf_table_builder_put(builder, NULL, "Lost today", lost_cell(today));
 		rf_table_builder_end_row(builder);
 	}
 	rf_node *table = rf_add_built_table(parent, "teams", "", builder);
@@ -173,8 +180,8 @@ static void say_starvation(const rf_teams *teams, const GArray *starved, const c
 			others += starvation->refused;
 		else
 			g_string_append_printf(words, "%s%s starves %s (%s)", index ? ", " : "",
-					       team_words(parent, teams, starvation->by_team),
-					       team_words(parent, teams, starvation->team),
+					       rf_team_words(parent, teams, starvation->by_team),
+					       rf_team_words(parent, teams, starvation->team),
 					       index ? rf_count_words(starvation->refused).text
 						     : rf_counted(starvation->refused, "refusal").text);
 	}
@@ -195,6 +202,29 @@ static void say_lifted(const rf_division *division, rf_node *parent)
 		       lifted == 1 ? "One limit admits"
 				   : rf_keep_printf(parent, "%s admit", rf_counted(lifted, "limit").text),
 		       lifted == 1 ? "its" : "their", lifted == 1 ? "its team's" : "a team's");
+}
+
+static void say_absent_teams(const rf_division *division, rf_node *parent)
+{
+	g_autoptr(GString) limits = g_string_new(NULL), idle = g_string_new(NULL);
+	for (size_t index = 0; index < division->quota_count; index++) {
+		const struct rf_shared_quota *quota = &division->quotas[index].shared;
+		const rf_limit *limit = division->quotas[index].new_teams_limit;
+		if (limit)
+			g_string_append_printf(
+				limits, "%s%s %s%s", limits->len ? " and " : "",
+				rf_decimal_words(rf_rate_in(&limit->rule, &quota->rule), quota->rule.decimals).text,
+				rf_limit_unit(limit), strchr(rf_rule_rate_spec(&quota->rule).text, '/'));
+	}
+	if (limits->len && !division->keeps_limits)
+		rf_say(parent, RF_PLAIN, "A new %s gets %s.", division->teams->ignores_orgs ? "caller" : "team",
+		       limits->str);
+	for (guint team = 0; team < division->teams->all->len; team++)
+		if (rf_team_at(division->teams, team)->is_idle)
+			g_string_append_printf(idle, "%s%s", idle->len ? ", " : "",
+					       rf_team_words(parent, division->teams, team));
+	if (idle->len)
+		rf_say(parent, RF_CAUTION, "The log has no request of %s. A floor is set aside even so.", idle->str);
 }
 
 /* What the teams would lose with the limits that were not chosen: their shares, or higher ones. */
@@ -230,6 +260,7 @@ void rf_describe_division(const rf_calling *calling, bool verbose, rf_node *resu
 		exceeds |= division->quotas[index].limits > division->quotas[index].shared.rule.rate.count;
 	}
 	show_teams(calling, verbose, section);
+	say_absent_teams(division, section);
 	say_other_division(division, exceeds, section);
 	say_lifted(division, section);
 	add_starvation(division->teams, calling->starved_today, calling->quotas_today,

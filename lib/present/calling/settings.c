@@ -155,4 +155,12 @@ void rf_describe_search(const rf_calling *calling, rf_node *result)
 		result, "Loss, latency and price, from %s%s", rf_counted(search->tried->len, "candidate").text,
 		search->is_cut_short ? " (the most that are tried: narrow the search with --keep)" : "");
 	add_rows(rows, count, label, result)->table.main = !calling->division;
+	bool has_late = false;
+	for (guint index = 0; index < count; index++)
+		has_late |= rows[index].trade.late > 0;
+	if (has_late)
+		rf_say(result, RF_PLAIN,
+		       "A request that waits over %s for its call is late, and counts as lost (or give --target "
+		       "latency_p95=TIME).",
+		       rf_duration_words(calling->judge.most_wait_us).text);
 }

@@ -49,17 +49,6 @@ char *rf_logged_caller_field(const rf_input *input)
 	return rf_logged_field(input, "caller");
 }
 
-void rf_take_tiers_from_orgs(rf_policy *policy, const rf_input *input)
-{
-	g_autofree char *org = rf_logged_field(input, "org"), *tier = rf_logged_field(input, "tier");
-	if (!org || (tier && !g_str_equal(tier, org)))
-		return;
-	g_autofree char *mapping = g_strconcat("tier=", org, NULL);
-	rf_log_settings_set(policy->input, "fields", mapping, NULL);
-	g_free(policy->fitted_to.tier);
-	policy->fitted_to.tier = g_steal_pointer(&org);
-}
-
 /* Whether some caller is off the default tier only because the log says so. */
 static bool log_places_callers(const rf_policy *policy, const rf_input *input, const uint16_t *tier_of)
 {

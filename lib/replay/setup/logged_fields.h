@@ -13,6 +13,3 @@ char *rf_logged_caller_field(const rf_input *input);
 bool rf_logs_state_orgs(const rf_input *input);
 /* Sets the policy's `fitted_to`. `tier_of` is from rf_latest_tiers(), or NULL if no tier was looked up. */
 void rf_record_logged_fields(rf_policy *policy, const rf_input *input, const uint16_t *tier_of);
-/* Makes the policy read the field of the logs' orgs as their tier too, unless they have no org, or a tier of their own.
- */
-void rf_take_tiers_from_orgs(rf_policy *policy, const rf_input *input);

@@ -63,13 +63,29 @@ static bool all_are_pinned(const rf_policy *policy)
  */
 static bool are_teams(const rf_teams *teams, const GArray *quotas)
 {
-	bool found = false;
-	for (guint team = 0; team < teams->all->len; team++)
-		found |= rf_team_at(teams, team)->is_org;
+	bool found = teams->has_orgs;
 	for (guint index = 0; index < quotas->len; index++)
 		found |= rf_shared_quota_at(quotas, index)->limit->cost_logged ||
 			 rf_shared_quota_at(quotas, index)->provider;
 	return found && teams->all->len > 1;
+}
+
+static bool has_limit_per(const rf_policy *policy, const GArray *quotas, const char *key)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	for (guint index = 0; index < limits->len; index++)
+		if (rf_limit_is_per(limits->pdata[index], key) && rf_is_like_a_quota(quotas, limits->pdata[index]))
+			return true;
+	return false;
+}
+
+/* Where only callers have limits under the quotas, those are divided, unless `teams` asks for the orgs. */
+static rf_teams *teams_of(rf_caller_facts *facts, const rf_policy *policy, const GArray *quotas, GError **error)
+{
+	bool by_caller = !policy->written.teams && has_limit_per(policy, quotas, "caller") &&
+			 !has_limit_per(policy, quotas, "org");
+	rf_teams *callers = by_caller ? rf_teams_new(facts, policy, true, NULL) : NULL;
+	return callers ? callers : rf_teams_new(facts, policy, false, error);
 }
 
 bool rf_is_for_calling(rf_caller_facts *facts, const struct rf_calling_request *request)
@@ -78,7 +94,7 @@ bool rf_is_for_calling(rf_caller_facts *facts, const struct rf_calling_request *
 	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
 	if (rf_is_only_for_calling(request) || !quotas->len)
 		return rf_is_only_for_calling(request);
-	g_autoptr(rf_teams) teams = rf_teams_new(facts, policy, NULL);
+	g_autoptr(rf_teams) teams = teams_of(facts, policy, quotas, NULL);
 	return teams && are_teams(teams, quotas) &&
 	       (teams_have_limits(teams, policy, quotas) || all_are_pinned(policy));
 }
@@ -108,23 +124,24 @@ static bool find_teams(rf_calling *calling, const struct rf_calling_request *req
 	const rf_policy *policy = calling->today->policy;
 	bool is_needed = asks_for_division(request) || !has_providers(policy);
 	if (is_needed && !calling->quotas_today->len)
-		return rf_fail_at(
-			error, policy->file ? policy->file : "--oversubscribe",
-			policy->written.teams ? policy->written.teams->line : 0,
-			"there is no shared quota to divide among teams (pin a top-level limit with `per: all`, or "
-			"give every provider in use a limit on the same cost)");
+		return rf_fail_at(error, policy->file ? policy->file : "--oversubscribe",
+				  policy->written.teams ? policy->written.teams->line : 0,
+				  "there is no shared quota to divide among teams (add a pinned top-level limit with "
+				  "`per: all`, or "
+				  "give every provider in use a limit on the same cost)");
 	g_autoptr(GError) why = NULL;
-	g_autoptr(rf_teams) teams = rf_teams_new(calling->judge.facts, policy, &why);
+	g_autoptr(rf_teams) teams = teams_of(calling->judge.facts, policy, calling->quotas_today, &why);
 	if (!teams && (is_needed || why->code != RF_ERROR_UNLOGGED)) {
 		g_propagate_error(error, g_steal_pointer(&why));
 		return false;
 	}
-	if (!teams || !(is_needed || are_teams(teams, calling->quotas_today)))
+	if (!teams && has_limit_per(policy, calling->quotas_today, "org"))
+		calling->why_undivided = g_strdup(why->message);
+	if (!teams || !(is_needed || teams->has_orgs || are_teams(teams, calling->quotas_today)))
 		return true;
-	if (is_needed || teams_have_limits(teams, policy, calling->quotas_today))
-		calling->teams = g_steal_pointer(&teams);
-	else if (calling->quotas_today->len)
-		calling->undivided_teams = teams->all->len;
+	calling->divides = is_needed || (are_teams(teams, calling->quotas_today) &&
+					 teams_have_limits(teams, policy, calling->quotas_today));
+	calling->teams = g_steal_pointer(&teams);
 	return true;
 }
 
@@ -136,7 +153,7 @@ static bool keep(const rf_calling *calling, const char *name, unsigned *kept)
 			return true;
 		}
 	}
-	struct rf_team *team = calling->teams ? rf_team_named(calling->teams, name) : NULL;
+	struct rf_team *team = calling->divides ? rf_team_named(calling->teams, name) : NULL;
 	if (team)
 		team->is_kept = true;
 	/* Nothing is set aside here, so a caller is kept in that sense already. */
@@ -171,7 +188,7 @@ static bool conclude(rf_calling *calling, const struct rf_calling_request *reque
 			return false;
 	}
 	g_autoptr(GArray) quotas = rf_shared_quotas(calling->result->policy);
-	if (!calling->teams || !quotas->len)
+	if (!calling->divides || !quotas->len)
 		return true;
 	/* Weights and floors are promises, which only shares keep when a quota is too small. */
 	struct rf_division_request dividing = { request->fit->margin, request->oversubscription,
@@ -187,8 +204,7 @@ static bool raise_tiers_for_teams(rf_calling *calling, const struct rf_calling_r
 {
 	rf_search *search = calling->search;
 	while (search && calling->division && !search->best->miss && !calling->result->passes) {
-		const rf_tried *higher =
-			rf_try_higher_tiers(&calling->judge, calling->teams, search, calling->result, error);
+		const rf_tried *higher = rf_try_higher_tiers(&calling->judge, search, calling->result, error);
 		if (!higher || higher == search->best)
 			return higher != NULL;
 		search->best = higher;
@@ -198,26 +214,40 @@ static bool raise_tiers_for_teams(rf_calling *calling, const struct rf_calling_r
 	return true;
 }
 
-/* Whether each org is on the tier that has its name, so that the log can place its new callers there. */
-static bool tiers_are_orgs(const rf_teams *teams, const rf_policy *policy)
+/* The search saw no division. If that misses the targets, its settings stay only if they still help and harm no team.
+ */
+static bool confirm_settings(rf_calling *calling, const struct rf_calling_request *request, GError **error)
 {
-	bool has_orgs = false;
-	for (guint index = 0; index < teams->all->len; index++) {
-		const struct rf_team *team = rf_team_at(teams, index);
-		int tier = rf_team_own_tier(policy, team);
-		if (team->is_org && (tier < 0 || !g_str_equal(rf_policy_tier_name(policy, tier), team->name)))
-			return false;
-		has_orgs |= team->is_org;
-	}
-	return has_orgs;
+	rf_search *search = calling->search;
+	if (!search || !calling->division || calling->result->passes)
+		return true;
+	const rf_tried *changed = search->best, *plan = rf_plan_of(search, changed);
+	if (!plan || plan == changed)
+		return true;
+	/* A division borrows from the policy that it divides. */
+	g_autoptr(rf_judged) chosen = g_steal_pointer(&calling->chosen);
+	g_autoptr(rf_division) division = g_steal_pointer(&calling->division);
+	search->best = plan;
+	if (!conclude(calling, request, error))
+		return false;
+	if (calling->result->passes ||
+	    !rf_is_worth_changes(rf_unserved(division->result), rf_unserved(calling->result),
+				 changed->changes->len - plan->changes->len) ||
+	    rf_harms_a_team(calling->teams, division->result->card, calling->division->counts))
+		return true;
+	rf_division_free(calling->division);
+	rf_judged_free(calling->chosen);
+	calling->chosen = g_steal_pointer(&chosen);
+	calling->division = g_steal_pointer(&division);
+	calling->result = calling->division->result;
+	search->best = changed;
+	return true;
 }
 
 static bool finish_division(rf_calling *calling, GError **error)
 {
 	const struct rf_judge *judge = &calling->judge;
-	rf_policy *policy = calling->result->policy;
-	if (tiers_are_orgs(calling->teams, policy))
-		rf_take_tiers_from_orgs(policy, calling->input);
+	const rf_policy *policy = calling->result->policy;
 	calling->counts_today = rf_count_teams(calling->teams, calling->today->card);
 	calling->starved_today =
 		rf_find_starvation(judge, calling->teams, calling->today->policy, calling->quotas_today, error);
@@ -243,10 +273,11 @@ rf_calling *rf_recommend_calling(rf_caller_facts *facts, const struct rf_calling
 	if (!find_teams(calling, request, error) || !read_kept(calling, fit->kept, &kept, error))
 		return NULL;
 	if (has_providers(fit->policy) &&
-	    !(calling->search =
-		      rf_search_settings(&calling->judge, calling->today->policy, calling->teams, kept, error)))
+	    !(calling->search = rf_search_settings(&calling->judge, calling->today->policy, calling->teams,
+						   calling->divides, kept, error)))
 		return NULL;
-	if (!conclude(calling, request, error) || !raise_tiers_for_teams(calling, request, error))
+	if (!conclude(calling, request, error) || !raise_tiers_for_teams(calling, request, error) ||
+	    !confirm_settings(calling, request, error))
 		return NULL;
 	calling->quotas = rf_shared_quotas(calling->result->policy);
 	return !calling->division || finish_division(calling, error) ? g_steal_pointer(&calling) : NULL;
@@ -261,6 +292,7 @@ void rf_calling_free(rf_calling *calling)
 	g_clear_pointer(&calling->quotas, g_array_unref);
 	g_clear_pointer(&calling->quotas_today, g_array_unref);
 	g_free(calling->counts_today);
+	g_free(calling->why_undivided);
 	rf_division_free(calling->division);
 	rf_teams_free(calling->teams);
 	rf_judged_free(calling->chosen);

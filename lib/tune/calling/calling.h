@@ -26,8 +26,10 @@ typedef struct rf_calling {
 	rf_judged *today; /* the given policy, with the scenario written into it */
 	rf_search *search; /* NULL with no providers */
 	rf_judged *chosen; /* with the settings that the search chose, and the teams' limits as given; may be NULL */
-	rf_teams *teams; /* NULL if nothing is to be divided */
-	rf_division *division; /* NULL too if the chosen settings leave no shared quota */
+	rf_teams *teams; /* NULL if the callers are no teams */
+	bool divides; /* the teams are to get limits */
+	char *why_undivided; /* why orgs that have limits under a quota cannot be teams; else NULL */
+	rf_division *division; /* NULL unless it divides, and if the chosen settings leave no shared quota */
 	const rf_judged *result; /* if it does not pass, no policy was found, and this is the nearest */
 
 	/* With a division. */
@@ -35,7 +37,6 @@ typedef struct rf_calling {
 	GArray *quotas_today; /* struct rf_shared_quota */
 	GArray *starved_today, *starved; /* struct rf_starvation */
 	GArray *quotas; /* struct rf_shared_quota, of the result; with no division too */
-	guint undivided_teams; /* with none: how many there are, if the quotas could be divided among them */
 } rf_calling;
 
 /* Whether the policy can have a result only from here: it has providers or `teams`, or the request bounds a division.

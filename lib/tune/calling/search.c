@@ -4,16 +4,14 @@
  */
 #include "tune/calling/search.h"
 
-#include "tune/shares/division.h"
-
 #define MOST_ROUNDS 4 /* of changes from one start */
 #define BATCH_TIERS 128 /* one pass counts for about so many tiers, over all its candidates */
 
-#define RULED_OUT_MISS (INT64_MAX / 2) /* for tiers that do not cover the teams' floors */
+#define RULED_OUT_MISS (INT64_MAX / 2)
+#define HARM_PARTS 100 /* a team is harmed if it loses a further request in so many, and more than one */
 
 struct searcher {
 	const struct rf_judge *judge;
-	const rf_teams *teams;
 	rf_search *search;
 	const rf_settings *settings;
 };
@@ -21,6 +19,7 @@ struct searcher {
 static void free_tried(void *data)
 {
 	g_array_unref(((rf_tried *)data)->changes);
+	g_free(((rf_tried *)data)->teams);
 	g_free(data);
 }
 
@@ -32,6 +31,43 @@ static rf_tried *find_tried(const rf_search *search, const struct rf_setting_cho
 	return NULL;
 }
 
+/* The tiers and orders of a choice, with all else as the policy has it. */
+static struct rf_setting_choice plan_of(const rf_settings *settings, struct rf_setting_choice choice)
+{
+	for (int index = 0; index < settings->count; index++)
+		choice.value[index] = settings->all[index].kind <= RF_SETTING_ORDER ? choice.value[index] : 0;
+	return choice;
+}
+
+const rf_tried *rf_plan_of(const rf_search *search, const rf_tried *tried)
+{
+	struct rf_setting_choice plan = plan_of(search->settings, tried->choice);
+	return find_tried(search, &plan);
+}
+
+/* Whether a candidate's settings move loss to some team, which then misses its targets. */
+static bool moves_loss(const rf_search *search, const rf_tried *tried)
+{
+	const rf_tried *plan = rf_plan_of(search, tried);
+	for (guint team = 0; plan && plan->teams && team < search->teams->all->len; team++) {
+		const struct rf_team_counts *counts = &tried->teams[team];
+		if (counts->fails && counts->lost - plan->teams[team].lost > MAX(counts->requests / HARM_PARTS, 1))
+			return true;
+	}
+	return false;
+}
+
+static void note_replay(const struct searcher *searcher, rf_tried *tried, const rf_judged *judged)
+{
+	const rf_search *search = searcher->search;
+	rf_note_figures(tried, judged, searcher->judge->most_wait_us);
+	tried->teams = search->teams ? rf_count_teams(search->teams, judged->card) : NULL;
+	if ((search->divides && !rf_floors_fit(search->teams, judged->policy)) || moves_loss(search, tried)) {
+		tried->is_ruled_out = tried->is_explored = true;
+		tried->miss = RULED_OUT_MISS;
+	}
+}
+
 /* Replays the policies of the last candidates that were listed, and empties the batch. */
 static bool replay_batch(const struct searcher *searcher, GPtrArray *batch, GError **error)
 {
@@ -41,15 +77,8 @@ static bool replay_batch(const struct searcher *searcher, GPtrArray *batch, GErr
 	while (batch->len)
 		g_ptr_array_add(policies, g_ptr_array_steal_index(batch, 0));
 	g_autoptr(GPtrArray) judged = rf_judge_policies(searcher->judge, policies, error);
-	for (guint index = 0; judged && index < judged->len; index++) {
-		rf_tried *candidate = tried->pdata[tried->len - judged->len + index];
-		const rf_judged *replayed = judged->pdata[index];
-		rf_note_figures(candidate, replayed);
-		if (searcher->teams && !rf_floors_fit(searcher->teams, replayed->policy)) {
-			candidate->is_ruled_out = candidate->is_explored = true;
-			candidate->miss = RULED_OUT_MISS;
-		}
-	}
+	for (guint index = 0; judged && index < judged->len; index++)
+		note_replay(searcher, tried->pdata[tried->len - judged->len + index], judged->pdata[index]);
 	return judged != NULL;
 }
 
@@ -72,7 +101,7 @@ static bool try_choices(const struct searcher *searcher, const GArray *choices, 
 			*tried = (rf_tried){ *choice, g_steal_pointer(&changes) };
 			g_ptr_array_add(search->tried, tried);
 			g_ptr_array_add(batch, policy);
-			if ((searcher->teams && !rf_open_team_limits(searcher->teams, policy, error)) ||
+			if ((search->divides && !rf_open_team_limits(search->teams, policy, error)) ||
 			    (batch->len * policy->tiers->len >= BATCH_TIERS && !replay_batch(searcher, batch, error)))
 				return false;
 		}
@@ -117,6 +146,17 @@ static void add_patient(const rf_settings *settings, struct rf_setting_choice ch
 	}
 }
 
+/* More attempts add load for everybody, so they come last: only if no other change is worth making. */
+static const rf_tried *next_step(const GPtrArray *found, const rf_tried *from)
+{
+	g_autoptr(GPtrArray) others = g_ptr_array_new();
+	for (guint index = 0; index < found->len; index++)
+		if (!rf_adds_attempts(found->pdata[index]))
+			g_ptr_array_add(others, found->pdata[index]);
+	const rf_tried *next = rf_best_of(others);
+	return next && !next->is_slow && rf_is_worth_changes(next->miss, from->miss, 1) ? next : rf_best_of(found);
+}
+
 /* Changes one setting at a time, but no tier or order, until the targets are met or nothing comes nearer. */
 static bool explore(const struct searcher *searcher, rf_tried *start, GError **error)
 {
@@ -129,20 +169,12 @@ static bool explore(const struct searcher *searcher, rf_tried *start, GError **e
 		add_patient(searcher->settings, best->choice, choices);
 		if (!try_choices(searcher, choices, found, error))
 			return false;
-		const rf_tried *next = rf_best_of(found);
+		const rf_tried *next = next_step(found, best);
 		if (next->miss >= best->miss)
 			break;
 		best = next;
 	}
 	return true;
-}
-
-/* The tiers and orders of a choice, with all else as the policy has it. */
-static struct rf_setting_choice plan_of(const rf_settings *settings, struct rf_setting_choice choice)
-{
-	for (int index = 0; index < settings->count; index++)
-		choice.value[index] = settings->all[index].kind <= RF_SETTING_ORDER ? choice.value[index] : 0;
-	return choice;
 }
 
 static struct rf_setting_choice highest_tiers(const rf_settings *settings)
@@ -212,19 +244,20 @@ static bool run(const struct searcher *searcher, GError **error)
 }
 
 rf_search *rf_search_settings(const struct rf_judge *judge, const rf_policy *policy, const rf_teams *teams,
-			      unsigned kept, GError **error)
+			      bool divides, unsigned kept, GError **error)
 {
 	g_autoptr(rf_search) search = g_new(rf_search, 1);
-	*search =
-		(rf_search){ rf_settings_new(judge, policy, kept, error), g_ptr_array_new_with_free_func(free_tried) };
-	if (!search->settings || !run(&(struct searcher){ judge, teams, search, search->settings }, error))
+	*search = (rf_search){ rf_settings_new(judge, policy, kept, error), teams, divides,
+			       g_ptr_array_new_with_free_func(free_tried) };
+	if (!search->settings || !run(&(struct searcher){ judge, search, search->settings }, error))
 		return NULL;
 	search->best = rf_best_of(search->tried);
+	search->best = search->best->miss ? rf_nearest_of(search) : search->best;
 	return g_steal_pointer(&search);
 }
 
-const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, const rf_teams *teams, rf_search *search,
-				    const rf_judged *divided, GError **error)
+const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, rf_search *search, const rf_judged *divided,
+				    GError **error)
 {
 	const rf_settings *settings = search->settings;
 	struct rf_setting_choice higher = search->best->choice;
@@ -239,9 +272,9 @@ const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, const rf_teams
 		return search->best;
 	/* The higher tier may need none of the other changes. */
 	struct rf_setting_choice plan = plan_of(settings, higher);
-	g_autoptr(GArray) choices = g_array_append_val(choices_new(&higher), plan);
+	g_autoptr(GArray) choices = g_array_append_val(choices_new(&plan), higher);
 	g_autoptr(GPtrArray) found = g_ptr_array_new();
-	if (!try_choices(&(struct searcher){ judge, teams, search, settings }, choices, found, error))
+	if (!try_choices(&(struct searcher){ judge, search, settings }, choices, found, error))
 		return NULL;
 	const rf_tried *tried = rf_best_of(found);
 	if (!tried)
@@ -249,7 +282,7 @@ const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, const rf_teams
 	for (guint index = 0; index < search->tried->len; index++) {
 		rf_tried *other = search->tried->pdata[index];
 		if (other == search->best)
-			rf_note_figures(other, divided);
+			rf_note_figures(other, divided, judge->most_wait_us);
 		other->is_ruled_out |= !other->miss && other->tiers < tried->tiers;
 	}
 	return tried;

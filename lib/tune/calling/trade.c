@@ -73,15 +73,37 @@ static int64_t miss_of(const struct rf_score *score)
 	}
 }
 
-void rf_note_figures(rf_tried *tried, const rf_judged *judged)
+static bool is_slow(const rf_judged *judged, const struct rf_trade *trade, int64_t most_wait_us)
+{
+	for (guint index = 0; index < judged->card->scores->len; index++) {
+		const struct rf_score *score = rf_score_at(judged->card, index);
+		if (rf_target_is_time(score->target) && score->grade == RF_GRADE_MISSED)
+			return true;
+	}
+	return most_wait_us != RF_ABSENT &&
+	       (trade->late > trade->requests / MISS_PARTS || trade->queue_max_us / 2 > most_wait_us);
+}
+
+/* Lost requests add to a miss once for each tier that has any requests, and late ones must weigh as much. */
+static int64_t count_busy_tiers(const rf_outcome *outcome)
+{
+	int64_t count = 0;
+	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
+		count += outcome->tiers[tier].all.requests > 0;
+	return count;
+}
+
+void rf_note_figures(rf_tried *tried, const rf_judged *judged, int64_t most_wait_us)
 {
 	const struct rf_trade trade = tried->trade = rf_trade_of(judged);
 	tried->miss = tried->tiers = 0;
+	tried->is_slow = is_slow(judged, &trade, most_wait_us);
 	for (guint index = 0; index < judged->card->scores->len; index++)
 		if (rf_score_fails(rf_score_at(judged->card, index)))
 			tried->miss += MAX(miss_of(rf_score_at(judged->card, index)), 1);
 	if (judged->is_too_late)
-		tried->miss += MAX((int64_t)millionths((struct rf_share){ trade.late, trade.requests }), 1);
+		tried->miss += MAX((int64_t)millionths((struct rf_share){ trade.late, trade.requests }), 1) *
+			       count_busy_tiers(judged->card->outcome);
 	/* Losing requests must not count as a saving. */
 	const struct rf_trace_summary *summary = rf_trace_summary(judged->card->outcome->input->trace);
 	tried->calls_price = millionths(trade.price) * trade.requests / MAX(trade.requests - trade.lost, 1);
@@ -106,11 +128,24 @@ static int64_t unserved(const rf_tried *tried)
 	return tried->trade.lost + tried->trade.late;
 }
 
+bool rf_adds_attempts(const rf_tried *tried)
+{
+	for (guint index = 0; index < tried->changes->len; index++) {
+		const struct rf_setting_change *change =
+			&g_array_index(tried->changes, struct rf_setting_change, index);
+		if ((change->kind == RF_SETTING_ATTEMPTS || change->kind == RF_SETTING_RETRIES) &&
+		    g_ascii_strtoll(change->to, NULL, 10) > g_ascii_strtoll(change->from, NULL, 10))
+			return true;
+	}
+	return false;
+}
+
 /* For two that are as near and as cheap. */
 static bool is_preferred(const rf_tried *a, const rf_tried *b)
 {
 	const int64_t keys[][2] = { { a->trade.fee.parts, b->trade.fee.parts },
 				    { a->tiers, b->tiers },
+				    { rf_adds_attempts(a), rf_adds_attempts(b) },
 				    { a->changes->len, b->changes->len },
 				    { a->miss, b->miss },
 				    { sum_of_values(a), sum_of_values(b) },
@@ -144,6 +179,46 @@ rf_tried *rf_best_of(const GPtrArray *tried)
 	return best;
 }
 
+bool rf_is_worth_changes(int64_t after, int64_t before, guint changes)
+{
+	for (guint change = 0; change < changes; change++)
+		before -= rf_ceil_div(before, 4);
+	return after <= before;
+}
+
+static bool is_slower(const struct rf_trade *a, const struct rf_trade *b)
+{
+	const int64_t times[][2] = { { a->latency_p95_us, b->latency_p95_us },
+				     { a->latency_max_us, b->latency_max_us },
+				     { a->queue_p95_us, b->queue_p95_us },
+				     { a->queue_max_us, b->queue_max_us } };
+	for (size_t index = 0; index < G_N_ELEMENTS(times); index++)
+		if (times[index][0] > MAX(times[index][1], 0) + times[index][1] / MISS_PARTS)
+			return true;
+	return false;
+}
+
+/* Whether a candidate that misses has only traded its plan's loss for waiting. */
+static bool only_waits(const rf_search *search, const rf_tried *tried)
+{
+	const rf_tried *plan = rf_plan_of(search, tried);
+	return tried->is_slow && plan && is_slower(&tried->trade, &plan->trade);
+}
+
+const rf_tried *rf_nearest_of(const rf_search *search)
+{
+	g_autoptr(GPtrArray) sound = g_ptr_array_new();
+	for (guint index = 0; index < search->tried->len; index++) {
+		rf_tried *tried = search->tried->pdata[index];
+		const rf_tried *plan = rf_plan_of(search, tried);
+		if (tried == plan ||
+		    (plan && !tried->is_ruled_out && !only_waits(search, tried) && unserved(tried) <= unserved(plan) &&
+		     rf_is_worth_changes(tried->miss, plan->miss, tried->changes->len - plan->changes->len)))
+			g_ptr_array_add(sound, tried);
+	}
+	return rf_best_of(sound);
+}
+
 /* Whether `a` is no worse than `b` in loss, latency and price, but for differences that nobody would act on. */
 static bool is_as_good(const rf_tried *a, const rf_tried *b)
 {
@@ -163,11 +238,11 @@ static bool is_beaten(const rf_search *search, const rf_tried *tried)
 {
 	for (guint index = 0; index < search->tried->len; index++) {
 		const rf_tried *other = search->tried->pdata[index];
-		if (other != tried && !other->is_ruled_out && is_as_good(other, tried) &&
+		if (other != tried && !other->is_ruled_out && !only_waits(search, other) && is_as_good(other, tried) &&
 		    (other == search->best || !is_as_good(tried, other)))
 			return true;
 	}
-	return tried->is_ruled_out;
+	return tried->is_ruled_out || (search->best->miss && only_waits(search, tried));
 }
 
 /* What the table lacks most: a tier that it does not have, and then what is nearest to the targets. */

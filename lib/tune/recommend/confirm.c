@@ -287,10 +287,53 @@ static bool confirm_with_capacity(struct rf_proposer *proposer, GError **error)
 	return true;
 }
 
+/* Bounds a fit whose rate is above a shared limit's. Under a lower rate, a larger burst still has an effect. */
+static bool bound_by_shared_limits(const GArray *shared, const rf_fit *fit)
+{
+	struct rf_fit_search *search = fit->search;
+	struct rf_rule unit = rf_round_sizes_rule(search->round_sizes, search->size);
+	struct rf_quota_bound bound = rf_quota_bound_of(shared, fit->limit, &unit);
+	if (search->size.count <= bound.count || fit->limit->counter)
+		return false;
+	search->most = (struct rf_size){ bound.count, search->most.burst };
+	return true;
+}
+
+/*
+ * Lowers callers' limits to the shared ones as those are refitted. That is undone if it misses a target, as a window
+ * can refuse what a bucket of the same rate admits.
+ */
+static bool hold_to_shared_limits(const struct rf_proposer *proposer, GError **error)
+{
+	const rf_proposal *proposal = proposer->proposal;
+	g_autoptr(GArray) given = rf_quotas_of(proposer->request->policy, RF_QUOTAS_ALL);
+	if (!given->len)
+		return true;
+	g_autoptr(GArray) shared = rf_quotas_of(proposal->policy, RF_QUOTAS_ALL);
+	g_autofree struct rf_fit_search *before = g_new(struct rf_fit_search, proposal->fits->len);
+	bool any = false;
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		before[index] = *rf_fit_at(proposal, index)->search;
+		any |= bound_by_shared_limits(shared, rf_fit_at(proposal, index));
+	}
+	if (!any)
+		return true;
+	int64_t missed = count_missed(proposal);
+	rf_write_sizes(proposal);
+	if (!replay(proposer, error))
+		return false;
+	if (count_missed(proposal) <= missed)
+		return true;
+	for (guint index = 0; index < proposal->fits->len; index++)
+		*rf_fit_at(proposal, index)->search = before[index];
+	rf_write_sizes(proposal);
+	return replay(proposer, error);
+}
+
 bool rf_confirm_proposal(struct rf_proposer *proposer, GError **error)
 {
 	add_margin(proposer, proposer->request->margin);
 	rf_add_daily_quotas(proposer);
 	rf_excuse_storms(proposer);
-	return confirm_with_capacity(proposer, error);
+	return confirm_with_capacity(proposer, error) && hold_to_shared_limits(proposer, error);
 }

@@ -199,7 +199,7 @@ rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommen
 		.days = days->len,
 		.day_list = days,
 		.traffic = calendar.traffic,
-		.shared_quotas = rf_shared_quotas(request->policy),
+		.shared_quotas = rf_quotas_of(request->policy, RF_QUOTAS_PINNED),
 		.round_sizes_cache = rf_round_sizes_cache_new(request->horizon_us, input->zone,
 							      request->policy->targets.utilization_p95),
 	};

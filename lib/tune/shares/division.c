@@ -2,15 +2,12 @@
  * Chooses the teams' limits. Today's stay if they meet the targets. Else each team gets all that it wants, if that
  * does. Else the limits start from the shares, and rise together while that serves more and harms no team.
  */
-#include "tune/shares/fair_shares.h"
-#include "tune/shares/needs.h"
+#include "tune/shares/shares.h"
 
-#define SHARE_DIGITS 3
-#define UNBOUNDED 0
 /* What the limits may add up to, in hundredths of the quota. */
-static const int64_t levels[] = { 100, 110, 125, 150, 200, 300, 500, UNBOUNDED };
+static const int64_t levels[] = { 100, 110, 125, 150, 200, 300, 500, RF_UNBOUNDED };
 /* Further factors on the margin, for targets that a need does not reflect, such as utilization. */
-static const int64_t margin_factors[] = { 1, 2, 4, UNBOUNDED };
+static const int64_t margin_factors[] = { 1, 2, 4, RF_UNBOUNDED };
 /* A higher level is worth its risk only if it loses no more than this share of what a lower one does. */
 static const struct rf_share worthwhile = { 19, 20 };
 
@@ -21,88 +18,6 @@ struct divider {
 	rf_division *division;
 	guint team_count;
 };
-
-static int64_t times(int64_t amount, struct rf_share factor)
-{
-	return (int64_t)MIN((rf_int128)amount * factor.parts / factor.whole, RF_MOST_COUNT);
-}
-
-/* Today's limit as a part of the quota; RF_ABSENT if there is none. */
-static int64_t count_today(const struct rf_divided_quota *quota, const struct rf_team_part *part)
-{
-	return part->today ? rf_rate_in(&part->today->rule, &quota->shared.rule) : RF_ABSENT;
-}
-
-/* Whether today's limit has the rate and the burst of this count. */
-static bool today_covers(const struct rf_divided_quota *quota, const struct rf_team_part *part, int64_t count)
-{
-	return part->today && count_today(quota, part) >= count &&
-	       (!rf_rule_has_burst(&part->today->rule) ||
-		rf_capacity_in(&part->today->rule, &quota->shared.rule) >=
-			MAX(rf_capacity_for_part(&quota->shared, count), part->largest_call));
-}
-
-/* What a team gets if there is room: today's limit if that covers its need, and else the need with the margin. */
-static int64_t wanted(const struct divider *divider, const struct rf_divided_quota *quota,
-		      const struct rf_team_part *part, int64_t factor)
-{
-	int64_t whole = quota->shared.rule.rate.count, today = count_today(quota, part);
-	if (factor == UNBOUNDED)
-		return whole;
-	if (factor == 1 && today_covers(quota, part, part->need))
-		return MIN(today, whole);
-	int64_t count = rf_round_to_digits(times(part->need * factor, divider->request->margin), 2, true);
-	return MIN(MAX(count, today), whole);
-}
-
-/* The stages of a division. Each hands out what the one before has left. */
-enum stage { NEEDS, MARGINS, SURPLUS };
-
-static int64_t claimed(const struct divider *divider, const struct rf_divided_quota *quota,
-		       const struct rf_team_part *part, enum stage stage, int64_t factor)
-{
-	int64_t whole = quota->shared.rule.rate.count;
-	if (part->is_fixed && part->today)
-		return 0;
-	if (stage == NEEDS)
-		return MIN(part->need, whole);
-	bool stays = factor == 1 && today_covers(quota, part, part->need);
-	return stage == SURPLUS && !stays ? whole : wanted(divider, quota, part, factor);
-}
-
-/* Divides `level` hundredths of a quota. The surplus is only what the quota itself has left, and goes to limits that
- * change. */
-static void divide(const struct divider *divider, const struct rf_divided_quota *quota, int64_t level, int64_t factor,
-		   int64_t *counts)
-{
-	int64_t whole = quota->shared.rule.rate.count;
-	int64_t total = level == UNBOUNDED ? INT64_MAX : (int64_t)((rf_int128)whole * level / 100);
-	if (rf_share_is_set(divider->request->oversubscription))
-		total = MIN(total, times(whole, divider->request->oversubscription));
-	g_autofree struct rf_claim *claims = g_new(struct rf_claim, divider->team_count);
-	for (guint team = 0; team < divider->team_count; team++) {
-		const struct rf_team_part *part = &quota->parts[team];
-		claims[team].weight = rf_team_weight(rf_team_at(divider->division->teams, team));
-		claims[team].share = part->is_fixed && part->today ? MIN(count_today(quota, part), whole) : part->floor;
-	}
-	bool is_met = true;
-	for (enum stage stage = NEEDS; is_met && stage <= SURPLUS; stage++) {
-		for (guint team = 0; team < divider->team_count; team++) {
-			claims[team].least = claims[team].share;
-			claims[team].most =
-				MAX(claims[team].share, claimed(divider, quota, &quota->parts[team], stage, factor));
-		}
-		rf_divide_fairly(stage == SURPLUS ? whole : total, claims, divider->team_count);
-		for (guint team = 0; team < divider->team_count; team++)
-			is_met &= claims[team].share == claims[team].most;
-	}
-	for (guint team = 0; team < divider->team_count; team++) {
-		const struct rf_team_part *part = &quota->parts[team];
-		int64_t share = claims[team].share;
-		bool is_exact = share == whole || share == count_today(quota, part);
-		counts[team] = is_exact ? share : MAX(rf_round_to_digits(share, SHARE_DIGITS, false), part->floor);
-	}
-}
 
 /* No limit that we may change gives a team more than a quota does. Returns whether one did. */
 static bool hold_limits(const rf_teams *teams, rf_policy *policy, const GArray *quotas)
@@ -149,7 +64,7 @@ static void set_limits(const struct divider *divider, const struct rf_divided_qu
 		int64_t count = counts[index];
 		/* A burst above its part of the quota's could starve others, so it stays only while nothing is scarce.
 		 */
-		bool stays = count == count_today(quota, part) && today_covers(quota, part, part->need) &&
+		bool stays = count == rf_count_today(quota, part) && rf_today_covers_need(quota, part) &&
 			     (!is_scarce || rf_capacity_in(&part->today->rule, &quota->shared.rule) <=
 						    rf_capacity_for_part(&quota->shared, count));
 		if (!part->is_fixed && !stays)
@@ -163,13 +78,14 @@ static rf_policy *policy_at(const struct divider *divider, const int64_t *level_
 {
 	const rf_division *division = divider->division;
 	g_autoptr(rf_policy) policy = rf_policy_copy(divider->policy);
-	g_autofree int64_t *counts = g_new(int64_t, divider->team_count);
 	rf_give_teams_tiers(division->teams, policy);
 	for (size_t index = 0; index < division->quota_count; index++) {
-		int64_t level = level_of ? level_of[index] : UNBOUNDED;
-		divide(divider, &division->quotas[index], level, factor, counts);
-		set_limits(divider, &division->quotas[index], counts,
-			   level != UNBOUNDED || rf_share_is_set(divider->request->oversubscription), policy);
+		int64_t level = level_of ? level_of[index] : RF_UNBOUNDED;
+		g_autofree int64_t *counts = rf_share_out(division->teams, divider->request, &division->quotas[index],
+							  (struct rf_division_level){ level, factor });
+		bool is_scarce = level != RF_UNBOUNDED || rf_share_is_set(divider->request->oversubscription);
+		set_limits(divider, &division->quotas[index], counts, is_scarce, policy);
+		rf_limit_new_teams(policy, division->teams, &division->quotas[index], is_scarce);
 	}
 	g_autoptr(GArray) quotas = rf_shared_quotas(divider->policy);
 	hold_limits(division->teams, policy, quotas);
@@ -186,13 +102,13 @@ static bool today_is_allowed(const struct divider *divider, const struct rf_divi
 		/* A replay cannot show that a limit lasts for a period that is longer than the log. */
 		int64_t least = MAX(part->floor, quota->days_seen ? part->need : 0);
 		if (!part->is_fixed &&
-		    (part->today ? count_today(quota, part) < least : part->floor || rf_share_is_set(most)))
+		    (part->today ? rf_count_today(quota, part) < least : part->floor || rf_share_is_set(most)))
 			return false;
-		sum += MAX(count_today(quota, part), 0);
+		sum += MAX(rf_count_today(quota, part), 0);
 		capacities += part->today ? rf_capacity_in(&part->today->rule, &quota->shared.rule) : 0;
 	}
-	return !rf_share_is_set(most) || (sum <= times(quota->shared.rule.rate.count, most) &&
-					  capacities <= times(rf_rule_capacity(&quota->shared.rule), most));
+	return !rf_share_is_set(most) || (sum <= rf_count_times(quota->shared.rule.rate.count, most) &&
+					  capacities <= rf_count_times(rf_rule_capacity(&quota->shared.rule), most));
 }
 
 static bool every_team_has_a_limit(const struct divider *divider)
@@ -219,9 +135,23 @@ static bool take_if_it_passes(const struct divider *divider, rf_policy *policy, 
 	return true;
 }
 
+static bool all_are_fixed(const struct divider *divider)
+{
+	for (size_t index = 0; index < divider->division->quota_count; index++)
+		for (guint team = 0; team < divider->team_count; team++)
+			if (!divider->division->quotas[index].parts[team].is_fixed)
+				return false;
+	return true;
+}
+
 static bool try_today(const struct divider *divider, GError **error)
 {
 	rf_division *division = divider->division;
+	if (all_are_fixed(divider)) {
+		division->keeps_limits = true;
+		division->result = rf_judge_policy(divider->judge, rf_policy_copy(divider->policy), error);
+		return division->result != NULL;
+	}
 	for (size_t index = 0; index < division->quota_count; index++)
 		if (!today_is_allowed(divider, &division->quotas[index]))
 			return true;
@@ -240,8 +170,8 @@ static int64_t first_level(const struct rf_divided_quota *quota, guint team_coun
 {
 	for (guint team = 0; team < team_count; team++)
 		if (quota->parts[team].today)
-			return UNBOUNDED;
-	return quota->need <= quota->shared.rule.rate.count ? levels[0] : UNBOUNDED;
+			return RF_UNBOUNDED;
+	return quota->need <= quota->shared.rule.rate.count ? levels[0] : RF_UNBOUNDED;
 }
 
 static bool try_all_that_is_wanted(const struct divider *divider, GError **error)
@@ -258,29 +188,14 @@ static bool try_all_that_is_wanted(const struct divider *divider, GError **error
 	return true;
 }
 
-/* Whether some team fails that does not with its share, or fails and loses more. */
-static bool harms_a_team(const struct divider *divider, const rf_judged *judged, const struct rf_team_counts *at_shares)
-{
-	g_autofree struct rf_team_counts *counts = rf_count_teams(divider->division->teams, judged->card);
-	for (guint team = 0; team < divider->team_count; team++)
-		if (counts[team].fails && (!at_shares[team].fails || counts[team].lost > at_shares[team].lost))
-			return true;
-	return false;
-}
-
-static int64_t lost_of(const rf_judged *judged)
-{
-	return judged->card->outcome->total.lost + judged->late;
-}
-
 static bool is_better(const rf_judged *judged, const rf_judged *best)
 {
 	if (judged->passes != best->passes)
 		return judged->passes;
 	const struct rf_counts *total = &judged->card->outcome->total, *best_total = &best->card->outcome->total;
-	if (lost_of(judged) == lost_of(best))
+	if (rf_unserved(judged) == rf_unserved(best))
 		return best_total->refused && !rf_exceeds(total->refused, worthwhile, best_total->refused);
-	return !rf_exceeds(lost_of(judged), worthwhile, lost_of(best));
+	return !rf_exceeds(rf_unserved(judged), worthwhile, rf_unserved(best));
 }
 
 /* Tries each higher level for the quotas from `first` to before `end`, and leaves the best in `level_of`. */
@@ -290,8 +205,8 @@ static bool raise_levels(const struct divider *divider, size_t first, size_t end
 	rf_division *division = divider->division;
 	size_t bytes = division->quota_count * sizeof(*level_of);
 	g_autofree int64_t *tried = g_memdup2(level_of, bytes);
-	for (size_t step = 1; step < G_N_ELEMENTS(levels) && level_of[first] != UNBOUNDED; step++) {
-		if (levels[step] != UNBOUNDED && levels[step] <= level_of[first])
+	for (size_t step = 1; step < G_N_ELEMENTS(levels) && level_of[first] != RF_UNBOUNDED; step++) {
+		if (levels[step] != RF_UNBOUNDED && levels[step] <= level_of[first])
 			continue;
 		for (size_t index = first; index < end; index++)
 			tried[index] = levels[step];
@@ -299,7 +214,7 @@ static bool raise_levels(const struct divider *divider, size_t first, size_t end
 			rf_judge_policy(divider->judge, policy_at(divider, tried, 1, error), error);
 		if (!judged)
 			return false;
-		if (!is_better(judged, division->result) || harms_a_team(divider, judged, at_shares))
+		if (!is_better(judged, division->result) || rf_harms_a_team(division->teams, judged->card, at_shares))
 			continue;
 		rf_judged_free(division->result);
 		division->result = g_steal_pointer(&judged);
@@ -326,7 +241,7 @@ static bool rise_from_shares(const struct divider *divider, GError **error)
 	int64_t highest = levels[0];
 	for (size_t index = 0; index < count; index++) {
 		highest = MAX(highest,
-			      level_of[index] == UNBOUNDED ? 100 * (int64_t)divider->team_count : level_of[index]);
+			      level_of[index] == RF_UNBOUNDED ? 100 * (int64_t)divider->team_count : level_of[index]);
 		level_of[index] = levels[0];
 	}
 	if (!is_done || highest == levels[0])
@@ -345,8 +260,10 @@ static bool rise_from_shares(const struct divider *divider, GError **error)
 static void note_limits(const struct divider *divider, struct rf_divided_quota *quota)
 {
 	const rf_division *division = divider->division;
-	g_autofree int64_t *shares = g_new(int64_t, divider->team_count);
-	divide(divider, quota, levels[0], 1, shares);
+	g_autofree int64_t *shares =
+		rf_share_out(division->teams, divider->request, quota, (struct rf_division_level){ levels[0], 1 });
+	struct rf_team new_team = rf_new_team(division->teams, divider->policy);
+	quota->new_teams_limit = rf_team_limit(division->result->policy, &new_team, &quota->shared);
 	for (guint team = 0; team < divider->team_count; team++) {
 		struct rf_team_part *part = &quota->parts[team];
 		part->share = shares[team];
@@ -360,7 +277,7 @@ static void note_limits(const struct divider *divider, struct rf_divided_quota *
 		quota->limits += count;
 		quota->limited_teams++;
 		part->is_lifted =
-			!part->is_fixed && count != count_today(quota, part) &&
+			!part->is_fixed && count != rf_count_today(quota, part) &&
 			(rf_rule_has_burst(rule) ? rf_capacity_for_part(&quota->shared, own) : own) <
 				part->largest_call &&
 			rf_capacity_in(rule, &quota->shared.rule) <= rf_round_to_digits(part->largest_call, 2, true);

@@ -43,6 +43,7 @@ struct rf_divided_quota {
 	struct rf_team_part *parts; /* by team */
 	int64_t need; /* of all the teams */
 	int64_t limits, limited_teams; /* the sum of the teams' limits, and how many have one */
+	const rf_limit *new_teams_limit; /* what a team meets that is not in the log; may be NULL */
 	int64_t days_seen; /* not 0 if its period outlasts the log: needs are scaled up from so many days */
 };
 
@@ -74,6 +75,8 @@ bool rf_floors_fit(const rf_teams *teams, const rf_policy *policy);
 bool rf_open_team_limits(const rf_teams *teams, rf_policy *policy, GError **error);
 /* By team. Free it with g_free(). */
 struct rf_team_counts *rf_count_teams(const rf_teams *teams, const rf_scorecard *card);
+/* Whether some team fails that did not `before`, or fails and loses more. */
+bool rf_harms_a_team(const rf_teams *teams, const rf_scorecard *card, const struct rf_team_counts *before);
 /* Replays a policy, and returns the struct rf_starvation, most refusals first. `quota` indexes `quotas`, its own. */
 GArray *rf_find_starvation(const struct rf_judge *judge, const rf_teams *teams, const rf_policy *policy,
 			   const GArray *quotas, GError **error);

@@ -19,6 +19,16 @@ typedef struct rf_judged {
 	bool passes;
 } rf_judged;
 
+static inline bool rf_target_is_time(enum rf_target target)
+{
+	return target >= RF_TARGET_QUEUE_P95 && target <= RF_TARGET_LATENCY_MAX;
+}
+
+static inline int64_t rf_unserved(const rf_judged *judged)
+{
+	return judged->card->outcome->total.lost + judged->late;
+}
+
 /* Takes over an array of checked policies, which has no free function. Returns an array that owns an rf_judged for
  * each. */
 GPtrArray *rf_judge_policies(const struct rf_judge *judge, GPtrArray *policies, GError **error);

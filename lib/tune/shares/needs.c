@@ -220,6 +220,7 @@ static bool find_needs(const struct rf_judge *judge, const rf_policy *bare, cons
 			need = rf_scale_up((int64_t)need, quota->shared.rule.rate.period_us / RF_DAY_US,
 					   quota->days_seen);
 		part->need = rf_round_to_digits((int64_t)MIN(need, RF_MOST_COUNT), NEED_DIGITS, true);
+		part->need = rf_team_at(teams, team)->is_idle ? 0 : part->need;
 		quota->need += part->need;
 	}
 	return true;
@@ -264,11 +265,23 @@ bool rf_floors_fit(const rf_teams *teams, const rf_policy *policy)
 	return !division->quota_count || find_floors(division, policy, NULL);
 }
 
+/* The log says nothing of what an idle team needs, so only a floor changes its limit. */
+static void leave_idle_teams(const rf_division *division)
+{
+	for (size_t index = 0; index < division->quota_count; index++) {
+		for (guint team = 0; team < division->teams->all->len; team++) {
+			struct rf_team_part *part = &division->quotas[index].parts[team];
+			part->is_fixed |= rf_team_at(division->teams, team)->is_idle && !part->floor;
+		}
+	}
+}
+
 bool rf_measure_needs(const struct rf_judge *judge, const rf_policy *policy, rf_division *division, GError **error)
 {
 	start_quotas(division, policy);
 	if (!find_largest_calls(judge, policy, division, error) || !find_floors(division, policy, error))
 		return false;
+	leave_idle_teams(division);
 	g_autoptr(rf_policy) bare = policy_for_needs(division->teams, policy);
 	struct rf_judge unbounded = { judge->facts, judge->demand, RF_ABSENT };
 	for (size_t index = 0; index < division->quota_count; index++)

@@ -162,16 +162,30 @@ static void add_providers_quotas(GArray *quotas, const rf_policy *policy)
 	}
 }
 
-GArray *rf_shared_quotas(const rf_policy *policy)
+static bool is_taken(const rf_policy *policy, const rf_limit *limit, enum rf_own_quotas which)
+{
+	return is_for_all(limit) && (limit->pinned || which == RF_QUOTAS_ALL ||
+				     (which == RF_QUOTAS_TO_DIVIDE && (limit->cost_logged || policy->written.teams)));
+}
+
+GArray *rf_quotas_of(const rf_policy *policy, enum rf_own_quotas which)
 {
 	GArray *quotas = g_array_new(false, false, sizeof(struct rf_shared_quota));
 	for (guint index = 0; index < policy->limits->len; index++) {
 		const rf_limit *limit = policy->limits->pdata[index];
-		if (limit->pinned && is_for_all(limit))
+		if (is_taken(policy, limit, which))
 			add_quota(quotas, (struct rf_shared_quota){ limit, limit->rule });
 	}
 	add_providers_quotas(quotas, policy);
 	return quotas;
+}
+
+bool rf_is_like_a_quota(const GArray *quotas, const rf_limit *limit)
+{
+	for (guint index = 0; index < quotas->len; index++)
+		if (rf_limits_are_alike(limit, rf_shared_quota_at(quotas, index)->limit))
+			return true;
+	return false;
 }
 
 struct rf_quota_bound rf_quota_bound_of(const GArray *quotas, const rf_limit *limit, const struct rf_rule *unit)

@@ -1,6 +1,6 @@
 /*
- * Finds a policy's shared quotas: what all callers may use together, and no recommendation can raise. One is a pinned
- * top-level limit with `per: all`, or what the providers allow between them.
+ * Finds a policy's shared quotas: what all callers may use together. One is a top-level limit with `per: all`, or what
+ * the providers allow between them.
  */
 #pragma once
 
@@ -13,8 +13,20 @@ struct rf_shared_quota {
 	int providers;
 };
 
+/* Which of our top-level limits with `per: all` count. */
+enum rf_own_quotas {
+	RF_QUOTAS_PINNED, /* those that a refit cannot raise */
+	RF_QUOTAS_TO_DIVIDE, /* also those on a cost, and with `teams` those on requests */
+	RF_QUOTAS_ALL,
+};
+
 /* Of several that count the same over a like period, it has the lowest. The array borrows from the policy. */
-GArray *rf_shared_quotas(const rf_policy *policy);
+GArray *rf_quotas_of(const rf_policy *policy, enum rf_own_quotas which);
+
+static inline GArray *rf_shared_quotas(const rf_policy *policy)
+{
+	return rf_quotas_of(policy, RF_QUOTAS_TO_DIVIDE);
+}
 
 static inline struct rf_shared_quota *rf_shared_quota_at(const GArray *quotas, size_t index)
 {
@@ -25,6 +37,7 @@ static inline struct rf_shared_quota *rf_shared_quota_at(const GArray *quotas, s
 bool rf_periods_are_alike(int64_t a_us, int64_t b_us);
 /* Whether both bound a rate of the same cost, on the same routes, over a like period. */
 bool rf_limits_are_alike(const rf_limit *a, const rf_limit *b);
+bool rf_is_like_a_quota(const GArray *quotas, const rf_limit *limit);
 
 /* A rule's rate in the period and the decimals of `unit`, and its capacity in those decimals. Both round down. */
 int64_t rf_rate_in(const struct rf_rule *rule, const struct rf_rule *unit);

@@ -2,11 +2,6 @@
  */
 #include "tune/shares/division.h"
 
-static bool is_time_target(enum rf_target target)
-{
-	return target >= RF_TARGET_QUEUE_P95 && target <= RF_TARGET_LATENCY_MAX;
-}
-
 /* Times are judged by tier, so they are a team's only if the tier is. */
 static bool misses_times(const rf_scorecard *card, const struct rf_team *team)
 {
@@ -14,7 +9,7 @@ static bool misses_times(const rf_scorecard *card, const struct rf_team *team)
 	int tier = rf_team_own_tier(policy, team);
 	for (guint index = 0; tier >= 0 && index < card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(card, index);
-		if (is_time_target(score->target) && score->grade == RF_GRADE_MISSED &&
+		if (rf_target_is_time(score->target) && score->grade == RF_GRADE_MISSED &&
 		    g_strcmp0(score->tier, rf_policy_tier_name(policy, tier)) == 0)
 			return true;
 	}
@@ -47,6 +42,15 @@ struct rf_team_counts *rf_count_teams(const rf_teams *teams, const rf_scorecard 
 			(rf_share_is_set(lost) && rf_exceeds(judged[team].lost, lost, judged[team].requests)) ||
 			misses_times(card, rf_team_at(teams, team));
 	return counts;
+}
+
+bool rf_harms_a_team(const rf_teams *teams, const rf_scorecard *card, const struct rf_team_counts *before)
+{
+	g_autofree struct rf_team_counts *counts = rf_count_teams(teams, card);
+	for (guint team = 0; team < teams->all->len; team++)
+		if (counts[team].fails && (!before[team].fails || counts[team].lost > before[team].lost))
+			return true;
+	return false;
 }
 
 /*
@@ -144,7 +148,9 @@ static rf_policy *with_quotas_last(const rf_policy *policy)
 		if (!limit->name)
 			limit->name = rf_unused_limit_name(copy, "unnamed");
 		bool is_new = g_hash_table_add(placed, limit->name);
-		if (index < top_level && limit->pinned && rf_limit_is_per(limit, "all"))
+		/* In the copy, `pinned` tells the quotas from a tier's limits for all its callers. */
+		limit->pinned = index < top_level && rf_limit_is_per(limit, "all");
+		if (limit->pinned)
 			g_ptr_array_add(shared, limit);
 		if (index < top_level || !is_new)
 			continue;

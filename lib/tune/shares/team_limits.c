@@ -4,11 +4,19 @@
  */
 #include "tune/shares/teams.h"
 
-static const rf_tier *tier_of_team(const rf_policy *policy, const struct rf_team *team)
+static rf_tier *tier_of_team(const rf_policy *policy, const struct rf_team *team)
 {
-	const rf_assignment *assignment = rf_policy_assignment(policy, team->caller);
-	return assignment && assignment->tier ? rf_policy_tier(policy, assignment->tier)
-					      : rf_tier_at(policy, team->tier);
+	const rf_assignment *assignment = team->caller ? rf_policy_assignment(policy, team->caller) : NULL;
+	if (assignment && assignment->tier)
+		return rf_policy_tier(policy, assignment->tier);
+	rf_tier *of_org = team->is_org && !team->follows_lines ? rf_policy_org_tier(policy, team->name) : NULL;
+	return of_org ? of_org : rf_tier_at(policy, team->tier);
+}
+
+GPtrArray *rf_limits_of_team(const rf_policy *policy, const struct rf_team *team)
+{
+	return rf_policy_limits(policy, tier_of_team(policy, team),
+				team->is_org ? NULL : rf_policy_override(policy, team->name));
 }
 
 int rf_team_own_tier(const rf_policy *policy, const struct rf_team *team)
@@ -28,8 +36,7 @@ static bool counts_team(const rf_policy *policy, const struct rf_team *team, con
 
 rf_limit *rf_team_limit(const rf_policy *policy, const struct rf_team *team, const struct rf_shared_quota *quota)
 {
-	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, tier_of_team(policy, team),
-						       team->is_org ? NULL : rf_policy_override(policy, team->name));
+	g_autoptr(GPtrArray) limits = rf_limits_of_team(policy, team);
 	rf_limit *lowest = NULL;
 	for (guint index = 0; index < limits->len; index++) {
 		rf_limit *limit = limits->pdata[index];
@@ -60,7 +67,7 @@ static void extend_selectors(rf_yaml *rule, const char *tier, const char *added)
 	rf_yaml_add_text(rf_yaml_add_texts(rule, "tier", (const char *const *)tiers), NULL, added);
 }
 
-static const rf_tier *add_tier(rf_policy *policy, const struct rf_team *team)
+static rf_tier *add_tier(rf_policy *policy, const struct rf_team *team)
 {
 	g_autofree char *name = g_strdup(team->name);
 	for (int number = 2; rf_policy_tier(policy, rf_policy_tier_spelling(policy, name)); number++) {
@@ -73,28 +80,43 @@ static const rf_tier *add_tier(rf_policy *policy, const struct rf_team *team)
 	return tier;
 }
 
+static void name_org(const rf_policy *policy, rf_tier *tier, const struct rf_team *team)
+{
+	if (!tier->org && !rf_policy_org_tier(policy, team->name))
+		tier->org = g_strdupv((char *[]){ (char *)team->name, NULL });
+}
+
+/* The tier's `org` places the team's callers, new ones too. They are listed if a line or `callers` could say otherwise.
+ */
 static void give_tier(const rf_teams *teams, uint32_t index, rf_policy *policy)
 {
 	const struct rf_team *team = rf_team_at(teams, index);
-	const rf_tier *tier = add_tier(policy, team);
+	rf_tier *named = rf_policy_org_tier(policy, team->name), *tier = add_tier(policy, team);
+	tier->org = named ? g_steal_pointer(&named->org) : NULL;
 	for (guint entry = 0; entry < policy->callers->len; entry++) {
 		const rf_assignment *assignment = policy->callers->pdata[entry];
-		if (g_strcmp0(assignment->org, team->name) == 0 &&
-		    (!assignment->tier || g_str_equal(assignment->tier, tier->extends)))
+		if (g_strcmp0(assignment->org, team->name) == 0 && g_strcmp0(assignment->tier, tier->extends) == 0)
 			rf_policy_assign(policy, assignment->caller, tier->name);
 	}
 	rf_trace *trace = teams->input->trace;
 	const uint32_t *order = rf_trace_busiest_first(trace);
-	for (uint32_t rank = 0; rank < rf_trace_summary(trace)->caller_count; rank++)
-		if (teams->team_of[order[rank]] == index)
-			rf_policy_assign(policy, rf_trace_caller(trace, order[rank]), tier->name);
+	for (uint32_t rank = 0; rank < rf_trace_summary(trace)->caller_count; rank++) {
+		const char *caller = rf_trace_caller(trace, order[rank]);
+		if (teams->team_of[order[rank]] == index && (team->follows_lines || policy->callers->len))
+			rf_policy_assign(policy, caller, tier->name);
+	}
+	name_org(policy, tier, team);
 }
 
 void rf_give_teams_tiers(const rf_teams *teams, rf_policy *policy)
 {
-	for (uint32_t index = 0; index < teams->all->len; index++)
-		if (rf_team_at(teams, index)->is_org && rf_team_own_tier(policy, rf_team_at(teams, index)) < 0)
+	for (uint32_t index = 0; index < teams->all->len; index++) {
+		const struct rf_team *team = rf_team_at(teams, index);
+		if (team->is_org && rf_team_own_tier(policy, team) < 0)
 			give_tier(teams, index, policy);
+		else if (team->is_org)
+			name_org(policy, tier_of_team(policy, team), team);
+	}
 }
 
 rf_limit *rf_team_limit_new(const struct rf_team *team, const struct rf_shared_quota *quota, const rf_limit *today)
@@ -114,10 +136,9 @@ rf_limit *rf_team_limit_new(const struct rf_team *team, const struct rf_shared_q
 	return limit;
 }
 
-static bool has_limit_named(const rf_policy *policy, const struct rf_team *team, const char *name)
+bool rf_team_has_limit_named(const rf_policy *policy, const struct rf_team *team, const char *name)
 {
-	g_autoptr(GPtrArray) limits = rf_policy_limits(policy, tier_of_team(policy, team),
-						       team->is_org ? NULL : rf_policy_override(policy, team->name));
+	g_autoptr(GPtrArray) limits = rf_limits_of_team(policy, team);
 	for (guint index = 0; index < limits->len; index++)
 		if (g_strcmp0(((const rf_limit *)limits->pdata[index])->name, name) == 0)
 			return true;
@@ -144,7 +165,7 @@ void rf_set_team_limit(rf_policy *policy, const struct rf_team *team, rf_limit *
 	if (replaced && !limit->name)
 		limit->name = g_strdup(replaced->name);
 	g_autofree char *first_choice = g_strdup(limit->name);
-	for (int number = 2; !replaced && has_limit_named(policy, team, limit->name); number++) {
+	for (int number = 2; !replaced && rf_team_has_limit_named(policy, team, limit->name); number++) {
 		g_free(limit->name);
 		limit->name = g_strdup_printf("%s-%d", first_choice, number);
 	}

@@ -46,22 +46,38 @@ struct members {
 	const struct rf_logged_caller *logged;
 	const uint16_t *tier_of;
 	const char **assigned_org;
+	bool by_caller;
 };
+
+/* NULL if it has none. */
+static const char *org_of(const struct members *members, uint32_t caller)
+{
+	const char *org = members->assigned_org[caller];
+	uint32_t logged = members->logged[caller].org;
+	if (org && *org)
+		return org;
+	return logged ? rf_names_text(rf_trace_names(members->trace, RF_FIELD_ORG), logged) : NULL;
+}
 
 static struct rf_team team_for(const struct members *members, uint32_t caller)
 {
-	const char *name = rf_trace_caller(members->trace, caller), *org = members->assigned_org[caller];
-	if (org && !*org)
-		org = NULL;
-	if (!org && members->logged[caller].org)
-		org = rf_names_text(rf_trace_names(members->trace, RF_FIELD_ORG), members->logged[caller].org);
-	return (struct rf_team){ org ? org : name, org != NULL, name, members->tier_of[caller] };
+	const char *name = rf_trace_caller(members->trace, caller),
+		   *org = members->by_caller ? NULL : org_of(members, caller);
+	return (struct rf_team){ org ? org : name, org != NULL, name, .tier = members->tier_of[caller],
+				 .follows_lines = rf_trace_summary(members->trace)->fields & RF_WITH(TIER) };
+}
+
+struct rf_team rf_new_team(const rf_teams *teams, const rf_policy *policy)
+{
+	return (struct rf_team){ "", teams->has_orgs, .tier = rf_policy_default_tier_index(policy) };
 }
 
 static bool add_caller(rf_teams *teams, const struct members *members, uint32_t caller, GError **error)
 {
 	struct rf_team team = team_for(members, caller), *known = find_team(teams, team.name, team.is_org);
-	if (members->logged[caller].several_orgs && !members->assigned_org[caller])
+	teams->has_orgs |= team.is_org;
+	teams->ignores_orgs |= members->by_caller && org_of(members, caller);
+	if (team.is_org && members->logged[caller].several_orgs && !members->assigned_org[caller])
 		return rf_fail(error,
 			       "the caller " RF_CALLER_FORMAT
 			       " is in several orgs, so no quota can be divided (give it one under `callers`)",
@@ -69,9 +85,8 @@ static bool add_caller(rf_teams *teams, const struct members *members, uint32_t 
 		       fail_unfit(error);
 	if (known && known->tier != team.tier)
 		return rf_fail(error,
-			       "the org '%s' has callers on the tiers '%s' and '%s', so it cannot get one limit (put "
-			       "them "
-			       "on one tier)",
+			       "the org '%s' has callers on the tiers '%s' and '%s', so it cannot get one limit "
+			       "(put them on one tier, with that tier's `org`)",
 			       team.name, rf_policy_tier_name(members->policy, MIN(known->tier, team.tier)),
 			       rf_policy_tier_name(members->policy, MAX(known->tier, team.tier))) ||
 		       fail_unfit(error);
@@ -115,31 +130,65 @@ static bool owns_tier(const rf_teams *teams, const rf_policy *policy, const stru
 	return !g_str_equal(tier, policy->default_tier);
 }
 
+/* Finds where the policy puts a team that the log does not have. Returns whether the policy knows it at all. */
+static bool place_idle_team(const rf_policy *policy, struct rf_team *team)
+{
+	const rf_tier *tier = rf_policy_org_tier(policy, team->name);
+	const rf_assignment *found = NULL;
+	for (guint index = 0; !found && index < policy->callers->len; index++) {
+		const rf_assignment *assignment = policy->callers->pdata[index];
+		if (g_strcmp0(assignment->org ? assignment->org : assignment->caller, team->name) == 0)
+			found = assignment;
+	}
+	bool has_override = rf_policy_override(policy, team->name);
+	team->is_org = tier || (found ? found->org != NULL : team->is_org && !has_override);
+	team->caller = found ? found->caller : team->is_org ? NULL : team->name;
+	if (tier || (found && found->tier))
+		team->tier = rf_policy_tier_index(policy, found && found->tier ? found->tier : tier->name);
+	return tier || found || has_override;
+}
+
+/* An idle team keeps its floor. With none it takes no part, and its name is likely a mistake unless the policy has it.
+ */
+static bool add_idle_team(rf_teams *teams, const rf_policy *policy, const struct rf_team_terms *terms, GError **error)
+{
+	struct rf_team team = rf_new_team(teams, policy);
+	team.name = terms->node->key;
+	team.terms = terms;
+	team.is_idle = true;
+	bool is_known = place_idle_team(policy, &team);
+	if (terms->floors->len)
+		g_array_append_val(teams->all, team);
+	return is_known || terms->floors->len ||
+	       rf_yaml_fail(terms->node, error,
+			    "the log has no request of a team named " RF_CALLER_FORMAT
+			    " (map orgs with --field org=NAME; if it is idle, give it a floor or leave it out)",
+			    team.name);
+}
+
 static bool take_terms(rf_teams *teams, const rf_policy *policy, GError **error)
 {
 	teams->terms = rf_team_terms_read(policy, error);
 	for (guint index = 0; teams->terms && index < teams->terms->len; index++) {
 		const struct rf_team_terms *terms = &g_array_index(teams->terms, struct rf_team_terms, index);
 		struct rf_team *team = rf_team_named(teams, terms->node->key);
-		if (!team)
-			return rf_yaml_fail(
-				terms->node, error,
-				"the log has no request of a team named " RF_CALLER_FORMAT
-				" (a team is an org, or a caller that has none; map orgs with --field org=NAME)",
-				terms->node->key);
-		team->terms = terms;
+		if (team)
+			team->terms = terms;
+		else if (!add_idle_team(teams, policy, terms, error))
+			return false;
 	}
 	return teams->terms != NULL;
 }
 
-rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, GError **error)
+rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, bool by_caller, GError **error)
 {
 	g_autoptr(rf_teams) teams = g_new(rf_teams, 1);
 	*teams = (rf_teams){ g_array_new(false, false, sizeof(struct rf_team)), .input = rf_caller_facts_input(facts) };
 	rf_trace *trace = teams->input->trace;
 	g_autofree uint16_t *tier_of = rf_latest_tiers(facts, policy, RF_TIERS_BY_POLICY, error);
 	g_autofree const char **orgs = tier_of ? rf_policy_orgs(facts, policy, error) : NULL;
-	struct members members = { policy, trace, orgs ? rf_caller_facts_callers(facts, error) : NULL, tier_of, orgs };
+	struct members members = { policy,  trace, orgs ? rf_caller_facts_callers(facts, error) : NULL,
+				   tier_of, orgs,  by_caller };
 	if (!members.logged)
 		return NULL;
 	uint32_t callers = rf_trace_summary(trace)->caller_count;
@@ -147,6 +196,8 @@ rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, GError *
 	for (uint32_t rank = 0; rank < callers; rank++)
 		if (!add_caller(teams, &members, order[rank], error))
 			return NULL;
+	if (!take_terms(teams, policy, error))
+		return NULL;
 	g_array_sort(teams->all, compare_teams);
 	teams->team_of = g_new(uint32_t, callers);
 	for (uint32_t caller = 0; caller < callers; caller++) {
@@ -155,5 +206,5 @@ rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, GError *
 	}
 	for (guint index = 0; index < teams->all->len; index++)
 		rf_team_at(teams, index)->owns_tier = owns_tier(teams, policy, rf_team_at(teams, index));
-	return take_terms(teams, policy, error) ? g_steal_pointer(&teams) : NULL;
+	return g_steal_pointer(&teams);
 }

@@ -11,7 +11,9 @@
 struct rf_team {
 	const char *name;
 	bool is_org;
-	const char *caller; /* one of its callers */
+	const char *caller; /* one of its callers; NULL for an org that is idle */
+	bool is_idle; /* the policy gives it a floor, and the log has no request of it */
+	bool follows_lines; /* the log has tiers, which win over a tier's `org` */
 	int tier; /* of all its callers, in the policy that it was found in */
 	bool owns_tier; /* no other caller is on that tier or inherits from it, and new callers do not land there */
 	const struct rf_team_terms *terms; /* from the policy's `teams`; may be NULL */
@@ -23,13 +25,15 @@ typedef struct rf_teams {
 	uint32_t *team_of; /* by caller */
 	const rf_input *input;
 	GArray *terms;
+	bool has_orgs;
+	bool ignores_orgs; /* each caller is a team, although some have an org */
 } rf_teams;
 
 /*
  * It borrows the policy. With too many teams, or callers that cannot be given limits as teams, it fails with the code
  * RF_ERROR_UNLOGGED.
  */
-rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, GError **error);
+rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, bool by_caller, GError **error);
 void rf_teams_free(rf_teams *teams);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_teams, rf_teams_free)
 
@@ -45,6 +49,11 @@ struct rf_team *rf_team_named(const rf_teams *teams, const char *name);
  * The functions below take the policy that the teams were found in, or a changed copy of it.
  */
 
+/* A team that neither the log nor the policy has. It is on the default tier. */
+struct rf_team rf_new_team(const rf_teams *teams, const rf_policy *policy);
+/* As rf_policy_limits(). */
+GPtrArray *rf_limits_of_team(const rf_policy *policy, const struct rf_team *team);
+bool rf_team_has_limit_named(const rf_policy *policy, const struct rf_team *team, const char *name);
 /* The limit that holds the team to a part of the quota; NULL if it has none. */
 rf_limit *rf_team_limit(const rf_policy *policy, const struct rf_team *team, const struct rf_shared_quota *quota);
 /* Whether a recommendation must leave that limit as it is. */

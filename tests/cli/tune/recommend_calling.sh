@@ -73,6 +73,29 @@ has_values "two workers are never refused" "$(search --keep retries)" "$changed"
 sed -i 's/clients: none/clients: none pinned/' p.yaml
 has_values "a pinned client stays" "$(search --keep retries)" .passed false '(.changes | length)' 0
 
+# On small, a queue would serve all ten, the last after four minutes.
+tiers small 'lost: 0%'
+has_values "a long queue is not the nearest" "$(search --keep tier,attempts,retries)" .passed false '(.changes | length)' 0
+
+cat >p.yaml <<'POLICY'
+providers: {llm: {limits: [fixed-window rate=5/s], retries: 0}}
+chains: {default: [llm]}
+clients: backoff attempts=1 jitter=none
+targets: {rejection: 100%, lost: 0%}
+POLICY
+has_values "a second attempt serves the other five" "$(search --keep retries,pace,workers,rate)" "$changed" attempts=2
+has_values "but attempts come last" "$(search --keep retries,pace,rate)" "$changed" workers=4
+
+# a loses three of six. Tried again, those take the next second, and b loses both of its calls: a quarter of all.
+{
+	echo time,caller,org
+	for _ in {1..6}; do echo 2026-03-02T10:00:00.500Z,a1,a; done
+	for _ in 1 2; do echo 2026-03-02T10:00:01.900Z,b1,b; done
+} >two.csv
+sed -i 's/5\/s/3\/s/; s/lost: 0%/lost: 25%/; s/^clients: \(.*\)/&\noverrides: {b1: {clients: none pinned}}/' p.yaml
+has_values "loss is not moved to another team" \
+	"$(ratefit recommend two.csv --policy p.yaml --keep retries,pace,workers,rate --json 2>/dev/null)" .passed false .replay.lost 3
+
 # space TIER ORDER. A call to b costs three times as much as one to a, and a higher tier more than all the calls.
 space() {
 	cat <<POLICY

@@ -26,26 +26,50 @@ parts='.division.quotas[0].teams[]'
 { echo time,caller,org,cost; calls 45 00:01 a1 a 10; calls 45 00:02 a2 a 10; calls 40 00:20 b1 b 10; calls 10 00:40 c1 c 10; } >busy.csv
 policy
 result=$(divide busy.csv --write-policy new.yaml)
-has_values "the small teams get their needs, and the large one the rest" "$result" .passed false \
-	"$parts.need" '900 400 100' "$parts.limit" '500 400 100' '.division.quotas[0].oversubscription' 1.4 \
-	'.division.teams[].lost' '40 0 0' '.division.teams[].lost_today' '0 30 10'
+has_values "c gets its need with the margin, b its need, and a the rest" "$result" .passed false \
+	"$parts.need" '900 400 100' "$parts.limit" '450 400 150' '.division.quotas[0].oversubscription' 1.4 \
+	'.division.teams[].lost' '45 0 0' '.division.teams[].lost_today' '0 30 10'
 has_values "a has used most when the others are refused" "$result" \
 	'(.division.starved_today[] | .by + ">" + .team, .refused)' 'a>b 30 a>c 10' '(.division.starved | length)' 0
 has_values "the written policy gives the promised figures" \
 	"$(ratefit simulate busy.csv --policy new.yaml --json 2>/dev/null)" '(.candidates[0].tiers[] | .tier, .refused)' \
-	'default 0 a 40 b 0 c 0'
+	'default 0 a 45 b 0 c 0'
 run ratefit recommend busy.csv --policy p.yaml
 is "a quota that is too small is a miss" $status 1
 has "the answer says how far it is oversubscribed" "$stdout" "need 1.4× the shared 1,000 cost/min; their limits add up to 100%"
 has "and who starves whom" "$stdout" "Today, a starves b (30 refusals), a starves c (10)."
 sed 's/,a[12],/,a3,/' busy.csv >later.csv
 has_values "a team's new caller meets its limit" "$(ratefit simulate later.csv --policy new.yaml --json 2>/dev/null)" \
-	'.candidates[0].tiers[].refused' '0 40 0 0'
+	'.candidates[0].tiers[].refused' '0 45 0 0'
 has_values "a second run changes the same tiers" "$(ratefit recommend busy.csv --policy new.yaml --json 2>/dev/null)" \
-	"$parts.limit" '500 400 100' '(.policy.tiers | keys[])' 'a b c default'
+	"$parts.limit" '450 400 150' '(.policy.tiers | keys[])' 'a b c default'
+has_values "a new team is held to the part of a fourth" "$result" '.division.quotas[0].new_team' 250
+sed -i 's/, pinned: true//' p.yaml
+has_values "a quota on a cost is divided even if it is not pinned" "$(divide busy.csv)" "$parts.limit" '450 400 150' \
+	'.policy.limits[0].rate' 1000/min
+sed -i 's/, per: org//' p.yaml
+has_values "and among callers, if those have the limits" "$(divide busy.csv)" "$parts.team" 'a1 a2 b1 c1' \
+	"$parts.limit" '283 283 283 150'
+has "it says whose limit is too full" "$(ratefit recommend busy.csv --policy p.yaml --target utilization_p95=90% 2>&1)" "The tightest is a1's."
+sed -i 's/cost: logged/cost: 1/; s/1000/200/' p.yaml
+has_values "a cap on requests is refitted, and no caller's limit is above it" "$(divide busy.csv)" .division null \
+	'.policy.limits[].rate' '200/min 200/min'
 
+each=300 policy
+sed -i 's/per: org/&, pinned: true/; s/1000/5000/' p.yaml
+run ratefit recommend busy.csv --policy p.yaml
+has "a pinned limit that binds is named" "$stdout" "To pass, unpin the limit that holds a to 300/min."
+policy '  - {name: key, algorithm: fixed-window, rate: 20/min}'
+run ratefit recommend busy.csv --policy p.yaml
+has "and so is a limit that is not divided" "$stdout" "To pass, raise your limit 'key', which refuses most."
+each=3000 policy
+sed -i 's/1000/3000/' p.yaml
+has_values "margins come before the slack of today's limits" "$(divide busy.csv --oversubscribe 1)" "$parts.limit" '1400 800 800'
+
+policy 'teams: {d: {floor: 40%}}'
+has_values "an idle team keeps its floor" "$(divide busy.csv)" "$parts.limit" '225 225 150 400' '.policy.tiers.d.org[0]' d
 policy 'teams: {a: 3}'
-has_values "what c leaves goes three to one" "$(divide busy.csv)" "$parts.limit" '675 225 100'
+has_values "what c leaves goes three to one" "$(divide busy.csv)" "$parts.limit" '637 212 150'
 policy 'teams: {a: 3, b: {floor: 30%}, c: {floor: 150/min}}'
 has_values "floors come first" "$(divide busy.csv)" "$parts.limit" '550 300 150'
 policy 'teams: {a: {floor: 70%}, b: {floor: {quota: 400/min}}}'
@@ -65,7 +89,7 @@ sed -i '$a teams: {b: 2}' p.yaml
 has_values "what a team's own limit refuses is not starved" "$(divide four.csv)" \
 	'(.division.starved_today[] | .team, .refused)' 'c 2'
 each=700 policy
-has_values "a kept team keeps its limit" "$(divide busy.csv --keep a --oversubscribe 1)" "$parts.limit" '700 200 100'
+has_values "a kept team keeps its limit" "$(divide busy.csv --keep a --oversubscribe 1)" "$parts.limit" '700 150 150'
 
 # The same calls, each team in a minute of its own.
 sed 's/00:20/01:20/; s/00:40/02:40/' busy.csv >apart.csv
@@ -73,16 +97,16 @@ each=950 policy
 succeeds "limits that fit are kept" "keep the policy as it is" recommend apart.csv --policy p.yaml
 each=200 policy
 has_values "a raise has the margin, but stops at the quota" "$(divide apart.csv)" .passed true "$parts.limit" '1000 600 200'
-has_values "unless the limits must add up" "$(divide apart.csv --oversubscribe 1)" .passed false "$parts.limit" '500 400 100'
+has_values "unless the limits must add up" "$(divide apart.csv --oversubscribe 1)" .passed false "$parts.limit" '450 400 150'
 has_values "a refit stops at the quota too" "$(divide apart.csv --quota none --margin 3)" '.policy.limits[1].rate' 1000/min \
 	'.shared_quotas[0].limits_factor' 3
 
 # With b once beside a, no limits serve both. Shares would cut a in every minute, and sharing hurts nobody more.
 { cat apart.csv; calls 90 03:01 a1 a 10; calls 90 04:01 a1 a 10; calls 60 05:01 b1 b 10; calls 60 06:01 b1 b 10; calls 12 04:30 b1 b 10; } >mostly.csv
 policy
-has_values "a quota is not wasted" "$(divide mostly.csv)" .replay.lost 2 .division.lost_at_shares 165
+has_values "a quota is not wasted" "$(divide mostly.csv)" .replay.lost 2 .division.lost_at_shares 180
 policy 'teams: {c: {floor: 10%}}'
-has_values "but promised shares are held" "$(divide mostly.csv)" "$parts.limit" '450 450 100' .division.lost_above_shares 2
+has_values "but promised shares are held" "$(divide mostly.csv)" "$parts.limit" '425 425 150' .division.lost_above_shares 2
 
 { echo time,caller,org,cost; calls 1 00:01 a1 a 800; calls 80 00:20 b1 b 10; } >large.csv
 policy
@@ -100,7 +124,7 @@ teams: {y: {floor: {usd: 4.25/day}}}
 targets: {rejection: 0%, utilization_p95: none}
 POLICY
 has_values "requests and dollars are each divided" "$(divide money.csv)" '.policy.overrides[].limits[].rate' \
-	'40/min 3.25/day 10/min 4.25/day' '.division.teams[].lost' '28 2'
+	'35/min 3.25/day 15/min 4.25/day' '.division.teams[].lost' '28 2'
 
 cat >p.yaml <<'POLICY'
 providers: {llm: {limits: [{algorithm: fixed-window, rate: 1000/min, cost: logged}], retries: 0}}
@@ -109,8 +133,12 @@ teams: {}
 targets: {rejection: 0%, utilization_p95: none}
 POLICY
 kept=(--keep 'retries,attempts,pace,workers,rate,deadline')
-has_values "a provider's limit is a shared quota" "$(divide busy.csv "${kept[@]}")" "$parts.limit" '500 400 100' \
+has_values "a provider's limit is a shared quota" "$(divide busy.csv "${kept[@]}")" "$parts.limit" '450 400 150' \
 	'.division.starved_today[].refused' '30 10'
+divide busy.csv "${kept[@]}" --write-policy new.yaml >/dev/null
+{ head -n 1 busy.csv; calls 30 00:01 d1 d 10; } >newcomer.csv
+has_values "a new team has a limit, where the policy had none" "$(ratefit simulate newcomer.csv --policy new.yaml --json 2>/dev/null)" \
+	'.candidates[0].lost' 5
 has_values "replicas that count apart split it" "$(divide busy.csv "${kept[@]}" --replicas 2)" '.division.quotas[0].quota' 500
 sed -i 's/retries: 0/&, tier: low, tiers: {low: {limits: [fixed-window rate=1000\/min cost=logged]}, high: {limits: [fixed-window rate=1400\/min cost=logged]}}/
 	s/limits: \[{algorithm[^]]*\], //' p.yaml
