@@ -256,14 +256,33 @@ struct rf_words rf_time_rfc3339(int64_t time_us)
 	return fraction_us ? rf_words_printf("%s.%06dZ", clock.text, fraction_us) : rf_words_printf("%sZ", clock.text);
 }
 
+static int64_t offset_us_at(const rf_zone *zone, int64_t time_us)
+{
+	return rf_zone_to_local(zone, time_us) - time_us;
+}
+
+/* " +02:00" where a change of the clocks gives another moment the same local time; else nothing. */
+static struct rf_words offset_if_repeated(const rf_zone *zone, int64_t time_us)
+{
+	int64_t offset_us = offset_us_at(zone, time_us);
+	for (int side = -1; side <= 1; side += 2) {
+		int64_t other_us = offset_us_at(zone, time_us + side * RF_DAY_US);
+		int minutes = (int)(ABS(offset_us) / RF_MINUTE_US);
+		if (other_us != offset_us && offset_us_at(zone, time_us + offset_us - other_us) == other_us)
+			return rf_words_printf(" %c%02d:%02d", offset_us < 0 ? '-' : '+', minutes / 60, minutes % 60);
+	}
+	return (struct rf_words){ "" };
+}
+
 struct rf_words rf_time_words(const rf_zone *zone, int64_t time_us)
 {
-	return clock_words(rf_zone_to_local(zone, time_us), ' ');
+	return rf_words_printf("%s%s", clock_words(rf_zone_to_local(zone, time_us), ' ').text,
+			       offset_if_repeated(zone, time_us).text);
 }
 
 struct rf_words rf_minute_words(const rf_zone *zone, int64_t time_us)
 {
-	struct rf_words words = rf_time_words(zone, time_us);
-	words.text[strlen(words.text) - strlen(":00")] = '\0';
-	return words;
+	struct rf_words clock = clock_words(rf_zone_to_local(zone, time_us), ' ');
+	clock.text[strlen(clock.text) - strlen(":00")] = '\0';
+	return rf_words_printf("%s%s", clock.text, offset_if_repeated(zone, time_us).text);
 }

@@ -42,6 +42,7 @@ void rf_describe_check_tiers(const rf_check_result *check, rf_node *page)
 	if (excused.requests)
 		put_tier(builder, "(excused)", "those of their tiers", &excused);
 	rf_add_built_table(page, NULL, "The plan", builder);
+	rf_show_providers_limits(outcome, page);
 	rf_describe_tiers(outcome, rf_add_object(page, NULL, NULL));
 }
 

@@ -12,6 +12,7 @@ static const struct {
 	[RF_HARM_FAILS_WORSE] = { "worse", "fails worse", "fail worse" },
 	[RF_HARM_WITHIN_TARGET] = { "meets", "is refused more, within the target",
 				    "are refused more, within the target" },
+	[RF_HARM_LOSES_MORE] = { "-", "loses more requests", "lose more requests" },
 	[RF_HARM_EXCUSED] = { "excused", "is refused more, but excused", "are refused more, but excused" },
 };
 
@@ -26,7 +27,7 @@ struct rf_value rf_check_episode_cell(const rf_check_result *check, uint32_t cal
 	if (!found)
 		return rf_null("-");
 	const struct rf_episode *episode = found->chosen;
-	const char *loss = rf_keep_printf(owner, "%s in %s", rf_share_words(episode->refused, episode->requests).text,
+	const char *loss = rf_keep_printf(owner, "%s in %s", rf_share_words(episode->hit, episode->requests).text,
 					  rf_episode_length_words(episode).text);
 	if (!check->baseline_card)
 		return rf_text(loss);
@@ -89,6 +90,10 @@ static void say_counts(const rf_check_result *check, rf_node *section)
 	if (before != after)
 		g_string_append_printf(words, " Refused requests go from %s to %s.", rf_count_words(before).text,
 				       rf_count_words(after).text);
+	int64_t lost_before = check->baseline_card->outcome->total.lost, lost = check->card->outcome->total.lost;
+	if (lost_before != lost && (lost_before != before || lost != after))
+		g_string_append_printf(words, " Lost requests go from %s to %s.", rf_count_words(lost_before).text,
+				       rf_count_words(lost).text);
 	rf_say(section, RF_PLAIN, "%s", words->str);
 }
 

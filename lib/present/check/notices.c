@@ -35,6 +35,7 @@ static const char *const harm_names[] = {
 	[RF_HARM_NEWLY_FAILS] = "fails",
 	[RF_HARM_FAILS_WORSE] = "fails worse",
 	[RF_HARM_WITHIN_TARGET] = "within target",
+	[RF_HARM_LOSES_MORE] = "loses more",
 	[RF_HARM_EXCUSED] = "excused",
 };
 
@@ -88,6 +89,8 @@ static char *evidence_words(const rf_zone *zone, const struct rf_caller_episodes
 
 static char *remedy_words(const struct rf_caller_episodes *found)
 {
+	if (!found->remedy_count && found->binding)
+		return g_strdup("none, as a provider's real limit binds");
 	if (!found->remedy_count)
 		return g_strdup(found->remedies_skipped
 					? "not searched for, as many callers share its limit (ask ratefit why)"

@@ -35,7 +35,8 @@ void rf_describe_check_worst_hit(const rf_check_result *check, rf_node *page)
 {
 	const rf_outcome *outcome = check->card->outcome;
 	/* If the baseline refuses nobody, the table of the newly refused has shown these callers already. */
-	bool are_all_new = check->baseline_card && !check->baseline_card->outcome->total.refused;
+	bool are_all_new = check->baseline_card && !check->baseline_card->outcome->total.refused &&
+			   !check->baseline_card->outcome->total.lost && outcome->total.refused;
 	rf_describe_callers(outcome, rf_add_object(page, NULL, NULL));
 	rf_node *section = rf_add_object(page, NULL, "Who is hit");
 	rf_describe_refused_callers(check, &check->judged_callers, section, NULL, are_all_new ? NULL : "");
@@ -44,6 +45,9 @@ void rf_describe_check_worst_hit(const rf_check_result *check, rf_node *page)
 		       outcome->total_excused.refused ? " but excused callers" : "");
 		return;
 	}
+	if (!outcome->total.refused)
+		rf_say(section, RF_CAUTION, "No refusal reaches a client, but %s %s never served.",
+		       rf_counted(outcome->total.lost, "request").text, outcome->total.lost == 1 ? "is" : "are");
 	rf_node *list = rf_add_list(section, NULL, "");
 	for (size_t i = 0; i < check->busiest_minute_count; i++)
 		say_busiest_minute(outcome->input, &check->busiest_minutes[i], list);

@@ -15,24 +15,70 @@ struct rf_words rf_episode_length_words(const struct rf_episode *episode)
 			       unit_us == RF_SECOND_US ? "s" : "min");
 }
 
-char *rf_episode_words(const struct rf_episode *episode)
+bool rf_losses_need_telling(const struct rf_losses *lost, int64_t refused)
+{
+	int64_t total = rf_losses_total(lost);
+	return total > 0 && (total != refused || total != lost->at[RF_LAYER_LIMITS]);
+}
+
+char *rf_losses_words(const struct rf_losses *lost, int64_t requests)
+{
+	static const char *const places[RF_LAYERS] = { "in the client", "at the limits", "at own_limits",
+						       "at a provider" };
+	int64_t total = rf_losses_total(lost);
+	GString *words = g_string_new(NULL);
+	g_string_printf(words, "%s (%s) would be lost", rf_count_words(total).text,
+			rf_share_words(total, requests).text);
+	const char *separator = ": ";
+	for (enum rf_layer layer = 0; layer < RF_LAYERS; layer++) {
+		if (lost->at[layer] == total)
+			g_string_append_printf(words, " %s", places[layer]);
+		else if (lost->at[layer])
+			g_string_append_printf(words, "%s%s %s", separator, rf_count_words(lost->at[layer]).text,
+					       places[layer]);
+		separator = lost->at[layer] ? ", " : separator;
+	}
+	return g_string_free(words, false);
+}
+
+static void append_refusals(GString *words, const struct rf_episode *episode)
 {
 	int64_t refused = episode->refused ? episode->refused : episode->logged_refused;
-	GString *words = g_string_new(NULL);
-	g_string_printf(words, "%s in %s, %s (%s) %srefused ", rf_counted(episode->requests, "call").text,
-			rf_episode_length_words(episode).text, rf_count_words(refused).text,
-			rf_share_words(refused, episode->requests).text, episode->logged_refused ? "" : "would be ");
-	if (!episode->limit)
-		return g_string_free(g_string_append(words, episode->refused ? "in a " RF_OUTAGE_LABEL : "in the log"),
-				     false);
-	if (episode->is_beyond_limits) {
+	g_string_append_printf(words, ", %s (%s) %srefused ", rf_count_words(refused).text,
+			       rf_share_words(refused, episode->requests).text,
+			       episode->logged_refused ? "" : "would be ");
+	if (!episode->limit || !episode->refused) {
+		g_string_append(words, episode->refused ? "in a " RF_OUTAGE_LABEL : "in the log");
+	} else if (episode->layer > RF_LAYER_LIMITS) {
 		g_string_append_printf(words, "at %s", episode->label);
-		return g_string_free(words, false);
+	} else {
+		g_autofree char *numbers = rf_limit_words(episode->limit);
+		const char *name = episode->limit->name;
+		g_string_append_printf(words, name ? "by %s's limit" : "by the limit of %s", name ? name : numbers);
 	}
-	g_autofree char *numbers = rf_limit_words(episode->limit);
-	const char *name = episode->limit->name;
-	g_string_append_printf(words, name ? "by %s's limit" : "by the limit of %s", name ? name : numbers);
+}
+
+char *rf_episode_words(const struct rf_episode *episode)
+{
+	GString *words = g_string_new(NULL);
+	g_string_printf(words, "%s in %s", rf_counted(episode->requests, "call").text,
+			rf_episode_length_words(episode).text);
+	bool has_refusals = episode->refused || episode->logged_refused;
+	if (has_refusals)
+		append_refusals(words, episode);
+	if (rf_losses_need_telling(&episode->lost, episode->refused)) {
+		g_autofree char *lost = rf_losses_words(&episode->lost, episode->requests);
+		g_string_append_printf(words, "%s%s", has_refusals ? "; in the end " : ", ", lost);
+	}
 	return g_string_free(words, false);
+}
+
+char *rf_binding_words(const struct rf_caller_episodes *found)
+{
+	if (!found->binding)
+		return NULL;
+	g_autofree char *numbers = rf_limit_words(found->binding);
+	return g_strdup_printf("the real limit of %s binds, at %s", found->binding_provider->name, numbers);
 }
 
 /* "1,200", or with a named cost "2.50 usd" */
@@ -75,8 +121,12 @@ static void append_change(GString *words, const struct rf_remedy *remedy, size_t
 	g_string_append_printf(words, " in place of %s",
 			       is_burst ? size_words(&from->rule, rf_rule_capacity(&from->rule)).text
 					: rate_words(&from->rule).text);
-	if (remedy->limit_count > 1 && from->name)
+	if ((remedy->limit_count > 1 || remedy->has_layers) && from->name)
 		g_string_append_printf(words, " for %s", from->name);
+	if (remedy->providers[index])
+		g_string_append_printf(words, " in the own_limits of %s", remedy->providers[index]->name);
+	else if (remedy->has_layers)
+		g_string_append(words, " in the limits");
 }
 
 /* A bound, so it is rounded up to the tenth of a unit that its words show. */
@@ -97,7 +147,7 @@ static char *pace_words(const struct rf_remedy *remedy)
 			       rule->burst > 1 ? burst.text : "", most_wait_words(remedy->wait_us).text);
 }
 
-char *rf_remedy_words(const struct rf_remedy *remedy)
+static char *change_words(const struct rf_remedy *remedy)
 {
 	if (remedy->kind == RF_REMEDY_TIER)
 		return g_strdup_printf("the %s tier", remedy->tier);
@@ -110,6 +160,21 @@ char *rf_remedy_words(const struct rf_remedy *remedy)
 		append_size(g_string_append(words, i ? " and " : "; the least is "), remedy->limits[i],
 			    remedy->replaced[i], false);
 	return g_string_free(words, false);
+}
+
+char *rf_remedy_words(const struct rf_remedy *remedy)
+{
+	g_autofree char *change = change_words(remedy);
+	return remedy->lost_left ? g_strdup_printf("%s (%s would still be lost, with no refusal)", change,
+						   rf_counted(remedy->lost_left, "call").text)
+				 : g_steal_pointer(&change);
+}
+
+static const char *layer_name(const struct rf_remedy *remedy)
+{
+	return rf_layer_names[remedy->kind == RF_REMEDY_PACE ? RF_LAYER_CLIENT
+			      : remedy->providers[0]	     ? RF_LAYER_OWN_LIMITS
+							     : RF_LAYER_LIMITS];
 }
 
 char *rf_remedy_spec(const struct rf_remedy *remedy)
@@ -136,6 +201,10 @@ rf_node *rf_add_remedies(rf_node *parent, const char *label, const struct rf_cal
 	for (size_t i = 0; found && i < found->remedy_count; i++) {
 		const struct rf_remedy *remedy = &found->remedies[i];
 		rf_table_builder_put(table, "kind", "Kind", rf_text(rf_remedy_kind_names[remedy->kind]));
+		rf_table_builder_put(table, "layer", NULL, rf_text(layer_name(remedy)));
+		rf_table_builder_put(
+			table, "provider", NULL,
+			kept_text(parent, remedy->providers[0] ? g_strdup(remedy->providers[0]->name) : NULL));
 		rf_table_builder_put(table, "limit", NULL, kept_text(parent, rf_remedy_spec(remedy)));
 		const rf_limit *rounded = remedy->rounded[0];
 		rf_table_builder_put(table, "round_limit", NULL,
@@ -145,6 +214,7 @@ rf_node *rf_add_remedies(rf_node *parent, const char *label, const struct rf_cal
 		rf_table_builder_put(table, "wait_s", NULL,
 				     rf_duration(remedy->kind == RF_REMEDY_PACE ? remedy->wait_us : RF_ABSENT));
 		rf_table_builder_put(table, "refused_left", NULL, rf_count(remedy->refused_left));
+		rf_table_builder_put(table, "lost_left", NULL, rf_count(remedy->lost_left));
 		rf_table_builder_put(table, "summary", "What would avoid it",
 				     kept_text(parent, rf_remedy_words(remedy)));
 		rf_table_builder_end_row(table);

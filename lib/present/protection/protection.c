@@ -1,6 +1,8 @@
 /* Words the threats that a policy was tried against, and how far it guards the backend's capacity. */
 #include "present/protection/protection.h"
 
+#include "present/replay/outcome.h"
+#include "replay/setup/compiled_policy.h"
 #include "result/table_builder.h"
 
 static const char *const threat_names[RF_THREATS] = { "runaway", "scraper", "herd" };
@@ -80,6 +82,9 @@ static void say_threats(const rf_protection *protection, int index, rf_node *par
 	rf_say(parent, RF_PLAIN, "A scraper that keeps just under the rate gets %s a day%s.%s",
 	       rf_count_words(scraper->admitted).text, comparison_words(scraper->admitted, tier->busiest_day).text,
 	       tier->has_open_paths ? " Other paths may have no limit." : "");
+	if (tier->meets_providers_limits)
+		rf_say(parent, RF_PLAIN,
+		       "That is with the providers' limits and yours for them, and with no other traffic.");
 }
 
 static struct rf_threat_outcome whole_herd(const rf_protection *protection)
@@ -162,4 +167,27 @@ void rf_show_protection(const rf_protection *protection, const int *order, rf_no
 		rf_table_builder_end_row(builder);
 	}
 	rf_add_built_table(parent, NULL, "Requests that get through", builder);
+}
+
+void rf_show_providers_limits(const rf_outcome *outcome, rf_node *parent)
+{
+	if (outcome->provider_count == 0)
+		return;
+	rf_table_builder *builder = rf_table_builder_new();
+	for (guint i = 0; i < outcome->compiled->rows->len; i++) {
+		const struct rf_outcome_row *row = &g_array_index(outcome->compiled->rows, struct rf_outcome_row, i);
+		if (!row->provider)
+			continue;
+		const struct rf_limit_counts *counts = outcome->limits[i].counts;
+		rf_table_builder_put(builder, NULL, "Provider", rf_text(row->provider->name));
+		rf_table_builder_put(builder, NULL, "Layer", rf_text(rf_layer_names[row->layer]));
+		rf_table_builder_put(builder, NULL, "Limit",
+				     rf_text(rf_keep(parent, rf_limit_words(row->limit), g_free)));
+		rf_table_builder_put(builder, NULL, "Calls", rf_count(counts->requests));
+		rf_table_builder_put(builder, NULL, "Refused", rf_count(counts->refused));
+		rf_table_builder_put(builder, NULL, "Utilization p95",
+				     rf_utilization_value(rf_utilization_percentile(counts, 95)));
+		rf_table_builder_end_row(builder);
+	}
+	rf_add_built_table(parent, NULL, "Limits at providers", builder);
 }

@@ -10,3 +10,5 @@ void rf_describe_protection(const rf_protection *protection, const int *order, r
 void rf_say_protection(const rf_protection *protection, rf_node *parent);
 /* Every tier's figures, for people. */
 void rf_show_protection(const rf_protection *protection, const int *order, rf_node *parent);
+/* Adds, for people, a table of the providers' limits and of ours for them, if there are any. */
+void rf_show_providers_limits(const rf_outcome *outcome, rf_node *parent);

@@ -38,7 +38,7 @@ static void say_what_is_served(const rf_outcome *outcome, rf_node *parent)
 	struct rf_words calls = rf_counted(all.attempts, "call");
 	if (total->requests > 0 && (all.attempts - total->requests) * 100 >= total->requests)
 		calls = rf_words_printf("%s (%.2f for each)", calls.text, calls_for_each_request(outcome).real);
-	rf_say(parent, total->lost ? RF_BAD : RF_GOOD, "The providers serve %s of %s, with %s%s. %s.",
+	rf_say(parent, total->lost ? RF_CAUTION : RF_GOOD, "The providers serve %s of %s, with %s%s. %s.",
 	       rf_count_words(all.served).text, rf_counted(total->requests, "request").text, calls.text,
 	       outcome->clients->fallbacks
 		       ? rf_words_printf(" and %s", rf_counted(outcome->clients->fallbacks, "fallback").text).text

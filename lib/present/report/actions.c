@@ -96,7 +96,14 @@ void rf_describe_report_actions(const rf_analysis *analysis, const rf_actions *a
 		rf_table_builder_put(builder, "new_limit", NULL, rf_text(new_limit_spec(parent, action)));
 		rf_table_builder_end_row(builder);
 	}
+	bool has_more = analysis->outcome->provider_count > 0 || analysis->policy->written.teams;
 	if (!actions->list->len)
-		rf_say(shown, RF_PLAIN, "Nothing. No limit is too tight, and none is much looser than it needs to be.");
+		rf_say(shown, RF_PLAIN,
+		       "Nothing%s. No limit is too tight, and none is much looser than it needs to be.",
+		       has_more ? " about your `limits`" : "");
+	if (has_more)
+		rf_say(shown, RF_PLAIN,
+		       "This advice is about your `limits` alone. For providers, clients and the shares of `teams`, "
+		       "run ratefit recommend.");
 	rf_add_built_table(parent, "actions", NULL, builder);
 }

@@ -17,8 +17,13 @@ static void put_episodes(const rf_analysis *analysis, const struct rf_caller_epi
 				     rf_shown_if(analysis->total.logged_refused, "Logged refusals"),
 				     rf_count(episode->logged_refused));
 		rf_table_builder_put(builder, "refused", "Simulated refusals", rf_count(episode->refused));
+		if (analysis->outcome->has_clients)
+			rf_table_builder_put(builder, "lost", "Never served",
+					     rf_count(rf_losses_total(&episode->lost)));
 		rf_table_builder_put(builder, "limit", "Limit",
-				     rf_text(episode->label ? episode->label : "in the log only"));
+				     rf_text(episode->label ? episode->label
+					     : episode->hit ? "none"
+							    : "in the log only"));
 		rf_table_builder_end_row(builder);
 	}
 }
@@ -32,10 +37,15 @@ static void put_line(rf_table_builder *builder, guint row, const char *style, co
 	rf_table_builder_end_row(builder);
 }
 
-static const char *advice_words(const struct rf_caller_episodes *found)
+static const char *advice_words(const struct rf_caller_episodes *found, rf_node *owner)
 {
-	if (!found->chosen->refused)
-		return "The policy under review admits these calls.";
+	if (!found->chosen->label)
+		return found->chosen->hit ? "No limit refuses these calls."
+					  : "The policy under review admits these calls.";
+	g_autofree char *binding = rf_binding_words(found);
+	if (binding)
+		return rf_keep_printf(owner, "No higher limit of yours helps, as %s.%s", binding,
+				      found->remedy_count ? " This avoids it:" : "");
 	if (found->remedy_count)
 		return found->remedy_count > 1 ? "Any one of these avoids it:" : "This avoids it:";
 	return found->remedies_skipped ? "The command below finds its remedies." : "No remedy was found.";
@@ -53,7 +63,7 @@ static void put_remedies(const rf_analysis *analysis, const struct rf_caller_epi
 	put_line(builder, row, "",
 		 rf_keep_printf(owner, "%s %s: %s. %s", found->episode_count > 1 ? "The worst, at" : "At",
 				rf_minute_words(analysis->input->zone, found->chosen->start_us).text, story,
-				advice_words(found)));
+				advice_words(found, owner)));
 	for (size_t i = 0; i < found->remedy_count; i++) {
 		g_autofree char *words = rf_remedy_words(&found->remedies[i]);
 		int64_t left = found->remedies[i].refused_left;

@@ -1,4 +1,5 @@
 /* The report's section "Figures to watch": rejection, utilization and recovery, and the refusals by route. */
+#include "present/protection/protection.h"
 #include "present/replay/outcome.h"
 #include "present/replay/scorecard.h"
 #include "present/replay/totals.h"
@@ -53,6 +54,8 @@ static void describe_rejection(const rf_analysis *analysis, rf_node *section)
 		rf_table_builder_put(builder, "logged_refused", rf_shown_if(logged, "Logged refusals"),
 				     logged ? rf_count(tier->logged_refused) : rf_null(NULL));
 		rf_put_total_as(builder, counts, RF_TOTAL_REFUSED, "Simulated refusals");
+		if (analysis->outcome->has_clients)
+			rf_put_total_as(builder, counts, RF_TOTAL_LOST, "Never served");
 		rf_table_builder_put(builder, "logged_callers_failing", rf_shown_if(any_logged, "Logged failing"),
 				     logged ? rf_count(tier->logged_failing) : rf_null(NULL));
 		rf_put_total_as(builder, counts, RF_TOTAL_CALLERS_FAILING, "Simulated failing");
@@ -129,6 +132,7 @@ static void describe_utilization(const rf_analysis *analysis, const struct rf_ke
 			if (analysis->outcome->limits[row].tier == analysis->recommendation->proposal->tier_order[rank])
 				put_limit(builder, analysis, &analysis->outcome->limits[row], part);
 	rf_add_built_table(part, "utilization", "", builder);
+	rf_show_providers_limits(analysis->outcome, part);
 	rf_node *plots = rf_add_plots(part, "utilization_histograms", "");
 	for (guint shown_index = 0; shown_index < analysis->shown_tiers->len; shown_index++)
 		plot_utilization(analysis, &key->utilization[shown_index], plots);
@@ -150,7 +154,8 @@ static void describe_recovery(const rf_analysis *analysis, const struct rf_key_f
 	bool simulated = analysis->outcome->has_clients, logged = analysis->recovery_us,
 	     measurable = simulated || logged;
 	if (measurable)
-		rf_note(part, "From a call's first refusal until the same call goes through.%s",
+		rf_note(part, "From a call's first refusal%s until the same call goes through.%s",
+			analysis->outcome->provider_count ? " or error, in any layer," : "",
 			bound_us == RF_ABSENT ? ""
 					      : rf_keep_printf(part, " The target is a simulated p95 of at most %s.",
 							       rf_duration_words(bound_us).text));

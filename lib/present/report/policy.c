@@ -123,10 +123,16 @@ void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_repo
 	rf_add(part, "passed", NULL, rf_flag(passed));
 	rf_add_total(part, &proposal->outcome->total, RF_TOTAL_REFUSED, NULL);
 	rf_add_total(part, &proposal->outcome->total, RF_TOTAL_CALLERS_FAILING, NULL);
-	rf_say(part, passed ? RF_GOOD : RF_BAD, "%s On this traffic it would refuse %s, and fail %s.",
+	rf_say(part, passed ? RF_GOOD : RF_BAD, "%s On this traffic it would refuse %s%s, and fail %s.",
 	       passed ? "It meets every target."
-		      : "No policy meets every target; this is the nearest (ratefit recommend says why).",
+	       : proposal->outcome->provider_count
+		       ? "No change of your limits alone meets every target (ratefit recommend also tunes providers "
+			 "and clients)."
+		       : "No policy meets every target; this is the nearest (ratefit recommend says why).",
 	       rf_counted(proposal->outcome->total.refused, "request").text,
+	       proposal->outcome->has_clients
+		       ? rf_words_printf(", lose %s", rf_count_words(proposal->outcome->total.lost).text).text
+		       : "",
 	       rf_counted(proposal->outcome->total.callers_failing, "caller").text);
 
 	rf_table_builder *builder = rf_table_builder_new();

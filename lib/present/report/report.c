@@ -35,6 +35,17 @@ static const char *failing_words(const rf_analysis *analysis, rf_node *owner)
 											  : "");
 }
 
+/* For a policy that passes. Without clients, the refusals are the losses. */
+static const char *allowed_loss_words(const rf_analysis *analysis, rf_node *owner)
+{
+	const struct rf_counts *total = &analysis->outcome->total;
+	if (!analysis->outcome->has_clients || !total->lost)
+		return "";
+	return rf_keep_printf(owner, " It loses %s (%s), which the targets allow.",
+			      rf_counted(total->lost, "request").text,
+			      rf_share_words(total->lost, total->requests).text);
+}
+
 static const char *verdict_words(const rf_analysis *analysis, const struct rf_key_figures *key, rf_node *owner)
 {
 	const char *subject = analysis->policy_given ? "policy" : "recommended policy",
@@ -43,8 +54,8 @@ static const char *verdict_words(const rf_analysis *analysis, const struct rf_ke
 	struct rf_share bound = analysis->policy->targets.rejection;
 	bool bounds_rejection = bound.parts < bound.whole;
 	if (!first)
-		return bounds_rejection ? rf_keep_printf(owner, "The %s meets every target: %s.", subject, failing)
-					: rf_keep_printf(owner, "The %s meets every target.", subject);
+		return rf_keep_printf(owner, "The %s meets every target%s%s.%s", subject, bounds_rejection ? ": " : "",
+				      bounds_rejection ? failing : "", allowed_loss_words(analysis, owner));
 	const char *other =
 		rf_keep_printf(owner, "%s%s is %s", bounds_rejection ? ", but " : "", rf_target_key(first->target),
 			       first->grade == RF_GRADE_MISSED ? "missed" : "not measurable");
@@ -82,6 +93,8 @@ static void describe_summary(const struct rf_report *report, bool is_month, rf_n
 	rf_add(tiles, "logged_refused", rf_shown_if(analysis->has_verdicts, "Logged refusals"),
 	       analysis->has_verdicts ? rf_count(analysis->total.logged_refused) : rf_null(NULL));
 	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_REFUSED, "Simulated refusals");
+	if (analysis->outcome->has_clients)
+		rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_LOST, "Never served");
 	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_REFUSED, NULL);
 	rf_add_total(tiles, &analysis->outcome->total, RF_TOTAL_CALLERS_FAILING,
 		     rf_total_label(RF_TOTAL_CALLERS_FAILING));

@@ -129,7 +129,8 @@ void rf_describe_report_what_if(const rf_analysis *analysis, const GArray *what_
 		rf_candidate_is_plain(&(struct rf_candidate){ .policy = analysis->policy,
 							      .scenario = analysis->recommendation->request.scenario })
 			? ""
-			: ", with no retries and no outages");
+		: analysis->outcome->provider_count ? ", with no retries, no outages and no providers"
+						    : ", with no retries and no outages");
 	rf_node *sweeps = rf_add_list(part, "tiers", NULL), *others = rf_add_list(part, "limits", NULL);
 	rf_node *plots = rf_add_plots(part, NULL, "");
 	rf_table_builder *corners = rf_table_builder_new();

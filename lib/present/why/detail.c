@@ -138,6 +138,7 @@ static void add_timeline(const rf_story *story, rf_node *page)
 	const struct rf_episode *episode = story->told->chosen;
 	bool replayed = story->request.has_policy;
 	bool shows_both = replayed && story->logs_verdicts && episode->refused != episode->logged_refused;
+	bool shows_lost = rf_losses_need_telling(&episode->lost, episode->refused);
 	int64_t most = 1;
 	for (guint i = 0; i < timeline->len; i++)
 		most = MAX(most, steps[i].requests);
@@ -150,8 +151,11 @@ static void add_timeline(const rf_story *story, rf_node *page)
 				     rf_count(replayed ? step->refused : step->logged_refused));
 		rf_table_builder_put(table, "logged_refused", rf_shown_if(shows_both, "In the log"),
 				     rf_count_or_null(story->logs_verdicts ? step->logged_refused : RF_ABSENT));
-		char *cells = bar(step->requests, episode->refused ? step->refused : step->logged_refused, most);
-		rf_table_builder_put(table, NULL, "░ admitted, █ refused", rf_text(rf_keep(page, cells, g_free)));
+		rf_table_builder_put(table, "lost", rf_shown_if(shows_lost, "Lost"),
+				     rf_count_or_null(replayed ? step->lost : RF_ABSENT));
+		char *cells = bar(step->requests, episode->hit ? step->hit : step->logged_refused, most);
+		rf_table_builder_put(table, NULL, shows_lost ? "░ served, █ refused or lost" : "░ admitted, █ refused",
+				     rf_text(rf_keep(page, cells, g_free)));
 		rf_table_builder_end_row(table);
 	}
 	rf_add_built_table(page, "timeline", rf_shown_if(timeline->len > 1, ""), table);

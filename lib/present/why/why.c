@@ -1,7 +1,9 @@
 /* Tells a customer's story: the answer first, then what would avoid it, the details, and the other episodes. */
 #include "present/why/why.h"
 
+#include "policy/sections/chains.h"
 #include "present/episodes/episodes.h"
+#include "result/table_builder.h"
 
 #define PREVIEW_EPISODES 3
 
@@ -21,6 +23,19 @@ static const char *shown(const rf_story *story, bool is_for_customer, const char
 	return rf_keep(owner, g_string_free(words, false), g_free);
 }
 
+static struct rf_value lost_value(const rf_story *story, int64_t lost)
+{
+	return rf_count_or_null(story->request.has_policy ? lost : RF_ABSENT);
+}
+
+static void add_losses(const rf_story *story, rf_node *page)
+{
+	rf_add(page, "lost", NULL, lost_value(story, rf_losses_total(&story->lost)));
+	rf_node *layers = rf_add_object(page, "lost_at", NULL);
+	for (enum rf_layer layer = 0; layer < RF_LAYERS; layer++)
+		rf_add(layers, rf_layer_names[layer], NULL, lost_value(story, story->lost.at[layer]));
+}
+
 static void add_totals(const rf_story *story, rf_node *page)
 {
 	uint32_t caller = story->told ? story->told->caller : g_array_index(story->callers, uint32_t, 0);
@@ -33,6 +48,7 @@ static void add_totals(const rf_story *story, rf_node *page)
 	rf_add(page, "requests", NULL, rf_count(story->requests));
 	rf_add(page, "refused", NULL, rf_count_or_null(story->request.has_policy ? story->refused : logged));
 	rf_add(page, "logged_refused", NULL, rf_count_or_null(logged));
+	add_losses(story, page);
 	rf_add(page, "episode_count", NULL, rf_count(story->episode_count));
 	rf_add(page, "found_at", NULL, story->request.at ? rf_flag(story->is_at) : rf_null(NULL));
 }
@@ -86,6 +102,8 @@ static void say_agreement(const rf_story *story, const struct rf_episode *episod
 	bool agrees = episode->refused == episode->logged_refused;
 	if (!story->logs_verdicts)
 		g_string_append(words, "This is a replay: the log does not say what was refused.");
+	else if (episode->refused == 0 && agrees)
+		g_string_append(words, "This is a replay: neither it nor the log refuses any.");
 	else if (episode->refused == 0)
 		g_string_append(words, "A replay of the limits refuses none of them.");
 	else if (agrees)
@@ -113,6 +131,10 @@ static void say_episode(const rf_story *story, bool is_for_customer, rf_node *pa
 		say_agreement(story, episode, is_for_customer, page);
 	else if (!is_for_customer)
 		rf_say(page, RF_PLAIN, "Add --policy FILE to see which limit refused them, and what would avoid it.");
+	if (rf_losses_need_telling(&story->lost, story->refused) && story->episode_count > 1) {
+		g_autofree char *lost = rf_losses_words(&story->lost, story->requests);
+		rf_say(page, RF_PLAIN, "Of all %s, %s.", rf_counted(story->requests, "call").text, lost);
+	}
 }
 
 static void say_remedy(const rf_story *story, bool is_for_customer, const struct rf_remedy *remedy, rf_node *list)
@@ -127,22 +149,47 @@ static void say_remedy(const rf_story *story, bool is_for_customer, const struct
 	       remedy->refused_left ? left.text : "");
 }
 
+static void say_what_cannot_help(const rf_story *story, bool is_for_customer, rf_node *page)
+{
+	const struct rf_caller_episodes *told = story->told;
+	bool has_providers = story->request.candidate.policy->outbound->providers->len > 0;
+	const char *next = is_for_customer ? ""
+			   : has_providers
+				   ? " `ratefit recommend` tries providers' tiers, chains and the client's settings."
+				   : " `ratefit simulate --clients` tries other settings of the client.";
+	g_autofree char *binding = rf_binding_words(told);
+	if (binding)
+		rf_say(page, RF_CAUTION, "A higher limit in front of the provider would only move the loss%s%s.%s",
+		       is_for_customer ? "" : ": ", is_for_customer ? "" : binding, next);
+	else if (told->chosen->limit && told->remedy_count == 0)
+		rf_say(page, RF_CAUTION, "No one change of burst, rate, tier or pace would avoid it.%s",
+		       has_providers ? next : "");
+	else if (told->chosen->hit && !told->chosen->label)
+		rf_say(page, RF_CAUTION, "No limit refuses them: %s.%s",
+		       told->chosen->given_up == 0 ? "their calls to providers fail"
+		       : told->chosen->given_up == told->chosen->hit
+			       ? "their client gives them up"
+			       : "their calls to providers fail, or their client gives them up",
+		       next);
+}
+
 static void add_remedies(const rf_story *story, bool is_for_customer, rf_node *page)
 {
 	const struct rf_caller_episodes *told = story->told;
 	rf_add_remedies(page, NULL, told);
-	if (!told || !told->chosen->limit)
+	rf_add(page, "binding_provider", NULL, rf_text(told && told->binding ? told->binding_provider->name : NULL));
+	rf_add(page, "binding_limit", NULL,
+	       rf_text(told && told->binding ? rf_keep(page, rf_limit_spec(told->binding), g_free) : NULL));
+	if (told)
+		say_what_cannot_help(story, is_for_customer, page);
+	if (!told || told->remedy_count == 0)
 		return;
-	if (told->remedy_count == 0) {
-		rf_say(page, RF_CAUTION, "No one change of burst, rate, tier or pace would avoid it.");
-		return;
-	}
 	rf_node *list = rf_add_list(page, NULL, "Any one of these avoids it, as a replay confirms");
 	for (size_t i = 0; i < told->remedy_count; i++)
 		say_remedy(story, is_for_customer, &told->remedies[i], list);
 }
 
-enum episode_cell { CALLER, REFUSED, LOGGED_REFUSED };
+enum episode_cell { CALLER, REFUSED, LOGGED_REFUSED, LOST };
 
 static struct rf_value get_cell(const struct rf_column *column, const void *context, size_t index)
 {
@@ -150,6 +197,8 @@ static struct rf_value get_cell(const struct rf_column *column, const void *cont
 	const struct rf_story_episode *row = rf_story_episode_at(story, index);
 	if (column->offset == CALLER)
 		return rf_caller(caller_name(story, row->caller));
+	if (column->offset == LOST)
+		return lost_value(story, rf_losses_total(&row->episode.lost));
 	if (column->offset == REFUSED && story->request.has_policy)
 		return rf_count(row->episode.refused);
 	return story->logs_verdicts ? rf_count(row->episode.logged_refused) : rf_null(NULL);
@@ -175,6 +224,8 @@ static void add_episodes(const rf_story *story, bool is_for_customer, rf_node *p
 		{ "requests", "Calls", RF_COUNT, offsetof(struct rf_episode, requests) },
 		{ "refused", replayed ? "Refused in replay" : "Refused", RF_COUNT, REFUSED, get_cell },
 		{ "logged_refused", replayed && story->logs_verdicts ? "In the log" : NULL, RF_COUNT, LOGGED_REFUSED,
+		  get_cell },
+		{ "lost", rf_shown_if(rf_losses_need_telling(&story->lost, story->refused), "Lost"), RF_COUNT, LOST,
 		  get_cell },
 		{ "limit", shows_limits ? "Limit" : NULL, RF_TEXT, 0, get_limit },
 		{ "caller", story->callers->len > 1 ? "Key" : NULL, RF_CALLER, CALLER, get_cell },

@@ -170,6 +170,11 @@ bool rf_trials_pass(const rf_trials *trials, struct rf_pass pass, GError **error
 	return rf_compiled_policy_check(trials->compiled, error) && ran;
 }
 
+bool rf_trial_has_providers(const rf_trial_runner *runner)
+{
+	return runner->compiled.provider_count > 0;
+}
+
 static bool size_limiter(const rf_trial_runner *runner, struct rf_limit_set *limit_set, uint32_t index,
 			 const rf_limit *numbers)
 {

@@ -41,6 +41,8 @@ bool rf_trials_want(const rf_trials *trials, uint32_t caller);
 /* Visits the partitions of the callers of interest. It sets the pass's partitions, and its scratch to a runner. */
 bool rf_trials_pass(const rf_trials *trials, struct rf_pass pass, GError **error);
 
+bool rf_trial_has_providers(const rf_trial_runner *runner);
+
 typedef void rf_decision_fn(void *context, const struct rf_decision *decision);
 
 /* Shows `see` the decisions and the ends. False, with no replay, if a limiter cannot take the numbers. */

@@ -36,7 +36,8 @@ static void local_time(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_v
 	const struct day_cache *days = sqlite3_user_data(call);
 	int64_t time_us;
 	if (read_time(arguments[0], &time_us))
-		sqlite3_result_text(call, rf_time_words(days->zone, time_us).text, -1, SQLITE_TRANSIENT);
+		sqlite3_result_text(call, rf_time_words(NULL, rf_zone_to_local(days->zone, time_us)).text, -1,
+				    SQLITE_TRANSIENT);
 }
 
 static void local_day(sqlite3_context *call, int count G_GNUC_UNUSED, sqlite3_value **arguments)

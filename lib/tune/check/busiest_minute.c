@@ -98,7 +98,7 @@ bool rf_check_find_busiest_minutes(rf_check_result *check, GError **error)
 	const GArray *worst_hit = check->judged_callers.worst_hit_first;
 	for (size_t i = 0; i < MIN(worst_hit->len, RF_MOST_BUSIEST_MINUTES); i++) {
 		uint32_t caller = g_array_index(worst_hit, uint32_t, i);
-		if (is_refused_for_its_rate(outcome, caller))
+		if (rf_outcome_caller(outcome, caller)->refused && is_refused_for_its_rate(outcome, caller))
 			check->busiest_minutes[check->busiest_minute_count++].caller = caller;
 	}
 	if (!check->busiest_minute_count)

@@ -54,6 +54,26 @@ static struct rf_refused_callers all_refused(const rf_outcome *outcome)
 					    rf_outcome_worst_hit(outcome) };
 }
 
+static int most_lost_first(const void *a, const void *b, void *outcome)
+{
+	return RF_COMPARE(rf_outcome_caller(outcome, *(const uint32_t *)b)->lost,
+			  rf_outcome_caller(outcome, *(const uint32_t *)a)->lost);
+}
+
+/* Appends the callers that lose requests though they are never refused, and returns the array. */
+static GArray *with_losing_callers(GArray *callers, const rf_outcome *outcome, bool with_excused)
+{
+	rf_trace *trace = outcome->input->trace;
+	const uint32_t *busiest = rf_trace_busiest_first(trace);
+	g_autoptr(GArray) losing = g_array_new(false, false, sizeof(uint32_t));
+	for (uint32_t i = 0; outcome->has_clients && i < rf_trace_summary(trace)->caller_count; i++)
+		if (rf_outcome_caller(outcome, busiest[i])->lost && !refusals(outcome, busiest[i]) &&
+		    (with_excused || !outcome->excused[busiest[i]]))
+			g_array_append_val(losing, busiest[i]);
+	g_array_sort_with_data(losing, most_lost_first, (void *)outcome);
+	return g_array_append_vals(callers, losing->data, losing->len);
+}
+
 static GArray *filtered(const GArray *callers, caller_filter *includes, struct outcomes outcomes)
 {
 	GArray *included = g_array_new(false, false, sizeof(uint32_t));
@@ -97,7 +117,7 @@ GArray *rf_find_hurt_callers(const rf_outcome *before, const rf_outcome *after)
 {
 	GArray *all = g_array_new(false, false, sizeof(struct rf_hurt_caller));
 	g_autoptr(GHashTable) worse = rf_worse_windows(before, after);
-	g_autoptr(GArray) refused = rf_outcome_refused_callers(after);
+	g_autoptr(GArray) refused = with_losing_callers(rf_outcome_refused_callers(after), after, true);
 	for (guint i = 0; i < refused->len; i++) {
 		uint32_t caller = g_array_index(refused, uint32_t, i);
 		struct rf_hurt_caller hurt = {
@@ -109,6 +129,8 @@ GArray *rf_find_hurt_callers(const rf_outcome *before, const rf_outcome *after)
 			.window = g_hash_table_lookup(worse, GUINT_TO_POINTER(caller)),
 		};
 		hurt.harm = harm_of((struct outcomes){ before, after }, caller, hurt.window);
+		if (hurt.harm == RF_HARM_WITHIN_TARGET && hurt.refused <= hurt.refused_before)
+			hurt.harm = RF_HARM_LOSES_MORE;
 		if (hurt.window || hurt.refused > hurt.refused_before || hurt.lost > hurt.lost_before)
 			g_array_append_val(all, hurt);
 	}
@@ -125,6 +147,7 @@ void rf_check_group_callers(rf_check_result *check)
 	check->hurt = outcomes.after->failing_windows ? rf_find_hurt_callers(outcomes.before, outcomes.after)
 						      : g_array_new(false, false, sizeof(struct rf_hurt_caller));
 	check->judged_callers = subset(after, is_judged, outcomes);
+	with_losing_callers(check->judged_callers.worst_hit_first, outcomes.after, false);
 	check->excused_callers = subset(after, is_excused, outcomes);
 	if (outcomes.before) {
 		struct rf_refused_callers before = all_refused(outcomes.before);

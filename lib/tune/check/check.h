@@ -40,6 +40,7 @@ enum rf_harm {
 	RF_HARM_NEWLY_FAILS,
 	RF_HARM_FAILS_WORSE, /* in a window, or in another one */
 	RF_HARM_WITHIN_TARGET, /* it is refused more, but in no window in which it fails */
+	RF_HARM_LOSES_MORE, /* though it is refused no more */
 	RF_HARM_EXCUSED,
 };
 

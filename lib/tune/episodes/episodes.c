@@ -6,11 +6,14 @@
 #define MOST_REPLAYS 16
 
 struct episode_record {
-	int64_t start_us, end_us, first_refused_us, requests, refused, logged_refused, limit, tier;
+	int64_t start_us, end_us, first_refused_us, requests, refused, logged_refused, hit, limit, tier;
+	struct rf_losses lost;
 };
 
 struct caller_record {
 	int64_t requests, refused, logged_refused, episode_count, episode_days, listed_count, remedies_skipped;
+	int64_t binding;
+	struct rf_losses lost;
 	struct rf_remedy_record remedies[RF_REMEDY_KINDS];
 };
 
@@ -49,8 +52,8 @@ int rf_compare_episodes(const struct rf_episode *a, const struct rf_episode *b, 
 {
 	if (distance_us(a, at) != distance_us(b, at))
 		return RF_COMPARE(distance_us(a, at), distance_us(b, at));
-	if (a->refused - a->refused_before != b->refused - b->refused_before)
-		return RF_COMPARE(b->refused - b->refused_before, a->refused - a->refused_before);
+	if (a->hit - a->hit_before != b->hit - b->hit_before)
+		return RF_COMPARE(b->hit - b->hit_before, a->hit - a->hit_before);
 	if (a->logged_refused != b->logged_refused)
 		return RF_COMPARE(b->logged_refused, a->logged_refused);
 	return RF_COMPARE(a->start_us, b->start_us);
@@ -64,11 +67,11 @@ struct recording {
 	uint32_t last_caller;
 };
 
-static void see(void *context, const struct rf_decision *decision)
+static void see(void *context, const struct rf_request_result *result)
 {
 	struct recording *recording = context;
-	uint32_t caller = decision->caller;
-	if (decision->attempt > 1 || !rf_trials_want(recording->search->trials, caller))
+	uint32_t caller = result->caller;
+	if (!rf_trials_want(recording->search->trials, caller))
 		return;
 	if (!recording->last || recording->last_caller != caller)
 		recording->last = g_hash_table_lookup(recording->recorders, GUINT_TO_POINTER(caller));
@@ -77,18 +80,20 @@ static void see(void *context, const struct rf_decision *decision)
 		g_hash_table_insert(recording->recorders, GUINT_TO_POINTER(caller), recording->last);
 	}
 	recording->last_caller = caller;
-	rf_recorder_see(recording->last, decision);
+	rf_recorder_see(recording->last, result);
 }
 
 static void write_caller(struct rf_trial_site *site, const struct rf_caller_episodes *found, struct rf_tally *tally)
 {
-	struct caller_record record = { found->requests,      found->refused,	   found->logged_refused,
-					found->episode_count, found->episode_days, (int64_t)found->listed_count };
+	struct caller_record record = { found->requests,	found->refused,	     found->logged_refused,
+					found->episode_count,	found->episode_days, (int64_t)found->listed_count,
+					.binding = RF_NO_LIMIT, .lost = found->lost };
 	if (site->search->request->wants_remedies && found->chosen->limit) {
 		record.remedies_skipped =
 			site->decisions > MAX(MOST_DECISIONS, MOST_REPLAYS * rf_cursor_rows(site->cursor));
 		if (!record.remedies_skipped)
-			rf_find_remedies(site, found->caller, found->chosen, record.remedies);
+			record.binding = rf_limit_index(
+				site->search, rf_find_remedies(site, found->caller, found->chosen, record.remedies));
 	}
 	write_words(tally, word_key(found->caller, 0), &record, sizeof(record));
 	for (size_t i = 0; i < found->listed_count; i++) {
@@ -99,8 +104,10 @@ static void write_caller(struct rf_trial_site *site, const struct rf_caller_epis
 						  from->requests,
 						  from->refused,
 						  from->logged_refused,
+						  from->hit,
 						  rf_limit_index(site->search, from->limit),
-						  from->tier };
+						  from->tier,
+						  from->lost };
 		write_words(tally, word_key(found->caller, episode_offset(i)), &episode, sizeof(episode));
 	}
 }
@@ -117,8 +124,8 @@ static int compare_chosen(const void *left, const void *right, void *context)
 static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	g_autoptr(GHashTable) recorders = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)rf_recorder_free);
-	rf_trial_run(visit->scratch, cursor, &(struct rf_trial){ 0 }, see,
-		     &(struct recording){ visit->context, recorders });
+	rf_trial_results(visit->scratch, cursor, &(struct rf_trial){ 0 }, see,
+			 &(struct recording){ visit->context, recorders });
 	g_autoptr(GPtrArray) refused = g_ptr_array_new();
 	GHashTableIter iterator;
 	g_hash_table_iter_init(&iterator, recorders);
@@ -133,9 +140,9 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 		write_caller(&site, refused->pdata[i], visit->tallies);
 }
 
-/* NULL unless the limit is a provider's, or part of our limiter for one. */
-static const struct rf_outcome_row *provider_row(const GArray *rows, const rf_limit *limit)
+const struct rf_outcome_row *rf_provider_row(const struct rf_episode_search *search, const rf_limit *limit)
 {
+	const GArray *rows = rf_trials_policy(search->trials)->rows;
 	for (guint i = 0; i < rows->len; i++) {
 		const struct rf_outcome_row *row = &g_array_index(rows, struct rf_outcome_row, i);
 		if (row->provider && row->limit == limit)
@@ -146,16 +153,23 @@ static const struct rf_outcome_row *provider_row(const GArray *rows, const rf_li
 
 static struct rf_episode episode_of(const struct rf_episode_search *search, const struct episode_record *record)
 {
-	struct rf_episode episode = { record->start_us,		record->end_us,	 record->first_refused_us,
-				      record->requests,		record->refused, record->logged_refused,
+	struct rf_episode episode = { record->start_us,
+				      record->end_us,
+				      record->first_refused_us,
+				      record->requests,
+				      record->refused,
+				      record->logged_refused,
+				      record->hit,
+				      .lost = record->lost,
+				      .layer = RF_LAYER_LIMITS,
 				      .tier = (int)record->tier };
 	if (record->limit != RF_NO_LIMIT) {
 		episode.limit = search->limits->pdata[record->limit];
 		const struct rf_key_spec *key_spec =
 			g_hash_table_lookup(rf_trials_policy(search->trials)->classifier->key_specs, episode.limit);
-		const struct rf_outcome_row *row = provider_row(rf_trials_policy(search->trials)->rows, episode.limit);
+		const struct rf_outcome_row *row = rf_provider_row(search, episode.limit);
 		episode.label = row ? row->label : key_spec->label;
-		episode.is_beyond_limits = row != NULL;
+		episode.layer = row ? row->layer : RF_LAYER_LIMITS;
 	} else if (episode.refused) {
 		episode.label = RF_OUTAGE_LABEL;
 	}
@@ -176,6 +190,7 @@ static struct rf_caller_episodes read_caller(const struct rf_episode_search *sea
 					    record.requests,
 					    record.refused,
 					    record.logged_refused,
+					    record.lost,
 					    record.episode_count,
 					    record.episode_days,
 					    .episodes = g_new(struct rf_episode, (size_t)record.listed_count),
@@ -185,6 +200,10 @@ static struct rf_caller_episodes read_caller(const struct rf_episode_search *sea
 		struct episode_record episode;
 		read_words(tally, word_key(caller, episode_offset(i)), &episode, sizeof(episode));
 		found.episodes[i] = episode_of(search, &episode);
+	}
+	if (record.binding != RF_NO_LIMIT) {
+		found.binding = search->limits->pdata[record.binding];
+		found.binding_provider = rf_provider_row(search, found.binding)->provider;
 	}
 	struct rf_episode chosen = found.episodes[0];
 	qsort(found.episodes, found.listed_count, sizeof(chosen), compare_starts);

@@ -1,6 +1,6 @@
 /*
- * Finds callers' episodes, and the remedies of one episode of each. An episode is a caller's refusals that are at most
- * RF_EPISODE_GAP_US apart, with the requests that lead up to them and follow them without a pause.
+ * Finds callers' episodes, and the remedies of one episode of each. An episode is a caller's refusals and losses,
+ * at most RF_EPISODE_GAP_US apart, with the requests that lead up to them and follow them without a pause.
  *
  *	struct rf_episodes_request request = { &candidate, callers, .most_episodes = 5, .wants_remedies = true };
  *	g_autoptr(rf_episodes) episodes = rf_episodes_find(facts, &request, error);
@@ -16,22 +16,42 @@
 #define RF_EPISODE_GAP_US (5 * RF_MINUTE_US)
 #define RF_MOST_REMEDY_LIMITS 3
 
+/* The requests that are never served, by the layer that loses them. */
+struct rf_losses {
+	int64_t at[RF_LAYERS];
+};
+
+static inline int64_t rf_losses_total(const struct rf_losses *losses)
+{
+	int64_t total = 0;
+	for (enum rf_layer layer = 0; layer < RF_LAYERS; layer++)
+		total += losses->at[layer];
+	return total;
+}
+
 /* A simulated retry is not another request. A retry in the log is one. */
 struct rf_episode {
 	int64_t start_us, end_us; /* the arrivals of its first and last requests */
 	int64_t first_refused_us;
 	int64_t requests;
 	int64_t refused, logged_refused; /* by the replay, and by the gateway among the requests of the demand */
-	int64_t refused_before; /* in the episodes of the request's `before` that it overlaps */
+	int64_t hit; /* refused by the replay, or lost */
+	int64_t hit_before; /* in the episodes of the request's `before` that it overlaps */
+	struct rf_losses lost;
+	int64_t given_up; /* of those lost: see rf_result_is_given_up() */
 	const rf_limit *limit; /* the one that refuses most; NULL if none does */
 	const char *label; /* of that limit, or RF_OUTAGE_LABEL; NULL if the replay refuses nothing */
-	bool is_beyond_limits; /* the limit is a provider's, or ours for one; its label then names the provider */
+	enum rf_layer layer; /* of that limit. Beyond RF_LAYER_LIMITS, its label names the provider */
 	int tier; /* the caller's at the time, as an index of the policy's */
 };
 
 enum rf_remedy_kind { RF_REMEDY_BURST, RF_REMEDY_RATE, RF_REMEDY_TIER, RF_REMEDY_PACE, RF_REMEDY_KINDS };
 
-/* The least change of one kind with which a replay of the whole trace refuses none of the episode's requests. */
+/*
+ * The least change of one kind with which a replay of the whole trace and the whole path refuses none of the episode's
+ * requests, and loses none in their stead. With providers, it takes nothing from other callers. It never changes a
+ * provider's real limit.
+ */
 struct rf_remedy {
 	enum rf_remedy_kind kind;
 	/*
@@ -40,6 +60,8 @@ struct rf_remedy {
 	 */
 	rf_limit *limits[RF_MOST_REMEDY_LIMITS];
 	const rf_limit *replaced[RF_MOST_REMEDY_LIMITS]; /* for a burst or a rate: the policy's own */
+	const rf_provider *providers[RF_MOST_REMEDY_LIMITS]; /* in whose `own_limits` each of those is, or NULL */
+	bool has_layers; /* the policy has providers, so a limit's layer needs saying */
 	size_t limit_count;
 	/* For a burst or a rate: `limits` in round numbers, if they differ and a replay confirms those too; else NULLs.
 	 */
@@ -47,17 +69,21 @@ struct rf_remedy {
 	const char *tier; /* for a tier */
 	int64_t wait_us; /* for a pace: the longest that a request of the episode waits in the client */
 	int64_t refused_left; /* the caller's refusals at other times, with this remedy */
+	int64_t lost_left; /* the episode's requests that are still lost, though nothing refuses them */
 };
 
 struct rf_caller_episodes {
 	uint32_t caller;
 	int64_t requests, refused, logged_refused; /* in all of the candidate's span */
+	struct rf_losses lost; /* likewise */
 	int64_t episode_count, episode_days; /* of all its episodes, listed or not; the days on which one starts */
 	struct rf_episode *episodes; /* the worst `most_episodes`, in order of time */
 	size_t listed_count;
 	const struct rf_episode *chosen; /* one of those: the worst, or the nearest to the request's `at` */
 	struct rf_remedy remedies[RF_REMEDY_KINDS]; /* of `chosen`, by kind; a kind that cannot help is left out */
 	size_t remedy_count;
+	const rf_limit *binding; /* a provider's real limit, if that is why no higher limit of ours helps; else NULL */
+	const rf_provider *binding_provider;
 	bool remedies_skipped; /* it shares counters with too many refused callers to search for them all */
 };
 

@@ -1,8 +1,8 @@
 /* What the files of this folder share. A pass's results hold no pointers, so these name a limit by its index. */
 #pragma once
 
-#include "replay/engine/trials.h"
 #include "tune/episodes/episodes.h"
+#include "tune/episodes/results.h"
 
 #define RF_NO_LIMIT (-1)
 
@@ -21,13 +21,16 @@ static inline int64_t rf_limit_index(const struct rf_episode_search *search, con
 	return limit && g_ptr_array_find(search->limits, limit, &index) ? (int64_t)index : RF_NO_LIMIT;
 }
 
-/* recorder.c: turns one caller's decisions into episodes. */
+/* NULL unless the limit is a provider's, or part of our limiter for one. */
+const struct rf_outcome_row *rf_provider_row(const struct rf_episode_search *search, const rf_limit *limit);
+
+/* recorder.c: turns the results of one caller's requests into episodes. */
 
 typedef struct rf_recorder rf_recorder;
 
 rf_recorder *rf_recorder_new(const struct rf_episode_search *search, uint32_t caller);
 void rf_recorder_free(rf_recorder *recorder);
-void rf_recorder_see(rf_recorder *recorder, const struct rf_decision *decision);
+void rf_recorder_see(rf_recorder *recorder, const struct rf_request_result *result);
 /* The totals and the episodes, the one to choose first. They have no labels, and the recorder owns them. */
 const struct rf_caller_episodes *rf_recorder_finish(rf_recorder *recorder);
 
@@ -39,10 +42,10 @@ struct rf_remedy_record {
 	int64_t limits[RF_MOST_REMEDY_LIMITS];
 	int64_t sizes[RF_MOST_REMEDY_LIMITS]; /* for a pace: its count and its burst */
 	int64_t round_sizes[RF_MOST_REMEDY_LIMITS]; /* zeros if there are none */
-	int64_t tier, wait_us, refused_left;
+	int64_t tier, wait_us, refused_left, lost_left;
 };
 
-/* Where trials run, and how many decisions they have made. */
+/* Where trials run, and how many requests they have decided. */
 struct rf_trial_site {
 	const struct rf_episode_search *search;
 	rf_trial_runner *runner;
@@ -50,9 +53,9 @@ struct rf_trial_site {
 	int64_t decisions;
 };
 
-/* The episode must have a limit. */
-void rf_find_remedies(struct rf_trial_site *site, uint32_t caller, const struct rf_episode *episode,
-		      struct rf_remedy_record records[RF_REMEDY_KINDS]);
+/* The episode must have a limit. Returns the provider's limit that binds, as in struct rf_caller_episodes. */
+const rf_limit *rf_find_remedies(struct rf_trial_site *site, uint32_t caller, const struct rf_episode *episode,
+				 struct rf_remedy_record records[RF_REMEDY_KINDS]);
 struct rf_remedy rf_remedy_of(const struct rf_episode_search *search, enum rf_remedy_kind kind,
 			      const struct rf_remedy_record *record);
 void rf_remedy_clear(struct rf_remedy *remedy);

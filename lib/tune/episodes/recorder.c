@@ -1,5 +1,5 @@
 /*
- * Turns one caller's decisions into episodes, in constant memory. A run is a series of requests with no pause between
+ * Turns one caller's results into episodes, in constant memory. A run is a series of requests with no pause between
  * them. An episode takes in the run that leads to its first refusal and the run that follows its last. What counts as a
  * pause depends on how fast the episode turns out to be, so runs are followed for several lengths of pause at once.
  */
@@ -26,9 +26,10 @@ struct cause {
 };
 
 struct open_episode {
-	struct mark first, last; /* refusals */
+	struct mark first, last; /* refusals or losses */
 	struct mark leads[PAUSES], tails[PAUSES];
-	int64_t refused;
+	int64_t refused, hit, given_up;
+	struct rf_losses lost;
 	int first_tier;
 	struct cause causes[MOST_CAUSES];
 };
@@ -96,15 +97,15 @@ static void list_episode(rf_recorder *recorder, const struct rf_episode *episode
 	g_array_set_size(listed, (guint)MIN(listed->len, MAX(request->most_episodes, 1)));
 }
 
-static int64_t refused_before(const rf_recorder *recorder, struct mark start, struct mark end)
+static int64_t hit_before(const rf_recorder *recorder, struct mark start, struct mark end)
 {
 	const rf_episodes *before = recorder->search->request->before;
 	const struct rf_caller_episodes *found = before ? rf_episodes_of(before, recorder->found.caller) : NULL;
-	int64_t refused = 0;
+	int64_t hit = 0;
 	for (size_t i = 0; found && i < found->listed_count; i++)
 		if (found->episodes[i].start_us <= end.time_us && found->episodes[i].end_us >= start.time_us)
-			refused += found->episodes[i].refused;
-	return refused;
+			hit += found->episodes[i].hit;
+	return hit;
 }
 
 static void close_episode(rf_recorder *recorder)
@@ -120,7 +121,10 @@ static void close_episode(rf_recorder *recorder)
 						     .requests = end.number - start.number + 1,
 						     .refused = open->refused,
 						     .logged_refused = end.logged_through - start.logged_before,
-						     .refused_before = refused_before(recorder, start, end),
+						     .hit = open->hit,
+						     .hit_before = hit_before(recorder, start, end),
+						     .lost = open->lost,
+						     .given_up = open->given_up,
 						     .limit = cause->limit,
 						     .tier = cause->refused ? cause->tier : open->first_tier });
 	int64_t day = rf_zone_day(recorder->search->input->zone, start.time_us);
@@ -131,28 +135,31 @@ static void close_episode(rf_recorder *recorder)
 	g_clear_pointer(&recorder->open, g_free);
 }
 
-static void note_cause(struct open_episode *open, const struct rf_decision *decision)
+static void note_cause(struct open_episode *open, const struct rf_request_result *result)
 {
-	open->refused++;
 	for (struct cause *cause = open->causes; cause < open->causes + MOST_CAUSES; cause++)
-		if (cause->refused == 0 || (cause->limit == decision->limit && cause->tier == decision->tier)) {
-			*cause = (struct cause){ decision->limit, decision->tier, cause->refused + 1 };
+		if (cause->refused == 0 || (cause->limit == result->limit && cause->tier == result->tier)) {
+			*cause = (struct cause){ result->limit, result->tier, cause->refused + 1 };
 			return;
 		}
 }
 
-static void note_refusal(rf_recorder *recorder, const struct rf_decision *decision)
+static void note_hit(rf_recorder *recorder, const struct rf_request_result *result)
 {
 	if (!recorder->open) {
 		recorder->open = g_new(struct open_episode, 1);
-		*recorder->open = (struct open_episode){ .first = recorder->latest, .first_tier = decision->tier };
+		*recorder->open = (struct open_episode){ .first = recorder->latest, .first_tier = result->tier };
 		memcpy(recorder->open->leads, recorder->runs, sizeof(recorder->runs));
 	}
 	recorder->open->last = recorder->latest;
 	for (int pause = 0; pause < PAUSES; pause++)
 		recorder->open->tails[pause] = recorder->latest;
-	if (decision->delay_us == RF_ABSENT)
-		note_cause(recorder->open, decision);
+	recorder->open->refused += result->refused;
+	recorder->open->hit += rf_result_is_hit(result);
+	recorder->open->lost.at[result->layer] += rf_result_is_lost(result);
+	recorder->open->given_up += rf_result_is_given_up(result);
+	if (result->ever_refused && rf_result_is_hit(result))
+		note_cause(recorder->open, result);
 }
 
 static void follow_runs(rf_recorder *recorder, struct mark now)
@@ -167,19 +174,20 @@ static void follow_runs(rf_recorder *recorder, struct mark now)
 }
 
 /* A request that a limit holds can be decided after a later one. It then counts at the later one's time. */
-void rf_recorder_see(rf_recorder *recorder, const struct rf_decision *decision)
+void rf_recorder_see(rf_recorder *recorder, const struct rf_request_result *result)
 {
-	int64_t arrival_us = decision->block->arrival_us[decision->row], number = ++recorder->found.requests;
-	bool refused = decision->delay_us == RF_ABSENT, logged = rf_was_refused(decision->block, decision->row);
+	int64_t arrival_us = result->arrival_us, number = ++recorder->found.requests;
+	bool logged = result->logged_refused;
 	struct mark now = { number == 1 ? arrival_us : MAX(arrival_us, recorder->latest.time_us), number,
 			    recorder->found.logged_refused, recorder->found.logged_refused + logged };
 	if (recorder->open && now.time_us - recorder->open->last.time_us > RF_EPISODE_GAP_US)
 		close_episode(recorder);
 	follow_runs(recorder, now);
-	recorder->found.refused += refused;
+	recorder->found.refused += result->refused;
+	recorder->found.lost.at[result->layer] += rf_result_is_lost(result);
 	recorder->found.logged_refused += logged;
-	if (refused || (logged && recorder->search->request->counts_logged))
-		note_refusal(recorder, decision);
+	if (rf_result_is_hit(result) || (logged && recorder->search->request->counts_logged))
+		note_hit(recorder, result);
 }
 
 const struct rf_caller_episodes *rf_recorder_finish(rf_recorder *recorder)

@@ -22,31 +22,57 @@ struct remedy_search {
 	size_t varied; /* an index of its sizes */
 	int64_t origin, step; /* try number n has the size origin + n x step */
 	bool is_whole;
+	int64_t others_lost; /* as in struct findings, with no change; RF_NEVER if other callers are not looked after */
+	const rf_limit *binding; /* a provider's real limit that stands in the way */
 };
 
-struct result {
+/* What one trial finds. */
+struct findings {
 	const struct remedy_search *search;
-	int64_t requests, refused, refused_left, wait_us;
-	const rf_limit *limit; /* of the first refusal */
+	int64_t refused, given_up, lost,
+		wait_us; /* of the episode's requests; a later attempt's refusal counts if it is lost */
+	const rf_limit *limit; /* of the first of those refusals */
+	int64_t refused_left;
+	int64_t others_lost; /* other callers' requests, but for those that providers fail */
+	const rf_limit *others_limit; /* a provider's real limit that refuses some of those */
 };
 
-static void see(void *context, const struct rf_decision *decision)
+/* A copy that we enforce for want of `own_limits` counts too, as the policy has no other numbers to change. */
+static bool is_real_limit(const struct rf_episode_search *search, const rf_limit *limit)
 {
-	struct result *result = context;
-	const struct remedy_search *search = result->search;
+	const struct rf_outcome_row *row = rf_provider_row(search, limit);
+	return row && (row->layer == RF_LAYER_PROVIDER || row->provider->mirrors_limits);
+}
+
+static void see_other_caller(struct findings *findings, const struct rf_request_result *result)
+{
+	if (!rf_result_is_lost(result) || (result->end == RF_END_EXHAUSTED && !result->ever_refused))
+		return;
+	findings->others_lost++;
+	if (result->layer > RF_LAYER_LIMITS && !findings->others_limit &&
+	    is_real_limit(findings->search->site->search, result->limit))
+		findings->others_limit = result->limit;
+}
+
+static void see(void *context, const struct rf_request_result *result)
+{
+	struct findings *findings = context;
+	const struct remedy_search *search = findings->search;
 	search->site->decisions++;
-	if (decision->caller != search->caller || decision->attempt > 1)
-		return;
-	int64_t arrival_us = decision->block->arrival_us[decision->row];
-	bool refused = decision->delay_us == RF_ABSENT;
-	if (arrival_us < search->episode->start_us || arrival_us > search->episode->end_us) {
-		result->refused_left += refused;
-		return;
+	if (result->caller != search->caller) {
+		see_other_caller(findings, result);
+	} else if (result->arrival_us < search->episode->start_us || result->arrival_us > search->episode->end_us) {
+		findings->refused_left += result->refused;
+	} else if (result->sent_us == RF_NEVER && search->kind == RF_REMEDY_PACE) {
+		findings->wait_us = RF_NEVER;
+	} else {
+		if (result->sent_us != RF_NEVER)
+			findings->wait_us = MAX(findings->wait_us, result->sent_us - result->arrival_us);
+		findings->lost += rf_result_is_lost(result);
+		findings->given_up += rf_result_is_given_up(result);
+		if (result->ever_refused && rf_result_is_hit(result) && findings->refused++ == 0)
+			findings->limit = result->limit;
 	}
-	result->requests++;
-	result->wait_us = MAX(result->wait_us, decision->time_us - arrival_us);
-	if (refused && result->refused++ == 0)
-		result->limit = decision->limit;
 }
 
 /* The number that a remedy of this kind raises. A limit with no burst has only one. */
@@ -74,8 +100,12 @@ static rf_limit *resized(const rf_limit *limit, enum rf_remedy_kind kind, int64_
 struct rf_remedy rf_remedy_of(const struct rf_episode_search *search, enum rf_remedy_kind kind,
 			      const struct rf_remedy_record *record)
 {
-	struct rf_remedy remedy = { kind, .limit_count = (size_t)record->limit_count, .wait_us = record->wait_us,
-				    .refused_left = record->refused_left };
+	struct rf_remedy remedy = { kind,
+				    .limit_count = (size_t)record->limit_count,
+				    .wait_us = record->wait_us,
+				    .refused_left = record->refused_left,
+				    .lost_left = record->lost_left,
+				    .has_layers = search->policy->outbound->providers->len > 0 };
 	if (kind == RF_REMEDY_TIER)
 		remedy.tier = rf_policy_tier_name(search->policy, (int)record->tier);
 	for (size_t i = 0; i < remedy.limit_count; i++) {
@@ -87,6 +117,8 @@ struct rf_remedy rf_remedy_of(const struct rf_episode_search *search, enum rf_re
 		} else if (kind == RF_REMEDY_TIER) {
 			remedy.limits[i] = rf_limit_copy(own);
 		} else {
+			const struct rf_outcome_row *row = rf_provider_row(search, own);
+			remedy.providers[i] = row ? row->provider : NULL;
 			remedy.replaced[i] = own;
 			remedy.limits[i] = resized(own, kind, record->sizes[i]);
 			remedy.rounded[i] = record->round_sizes[i] ? resized(own, kind, record->round_sizes[i]) : NULL;
@@ -103,8 +135,8 @@ void rf_remedy_clear(struct rf_remedy *remedy)
 	}
 }
 
-/* Tries the record. If it avoids the episode, the record gets the trial's figures. `blocker` may be NULL. */
-static bool avoids(const struct remedy_search *search, const rf_limit **blocker)
+/* Tries the record. If it avoids the episode, the record gets the trial's figures. */
+static bool try_record(const struct remedy_search *search, struct findings *findings)
 {
 	struct rf_trial_site *site = search->site;
 	const struct rf_episode *episode = search->episode;
@@ -118,22 +150,39 @@ static bool avoids(const struct remedy_search *search, const rf_limit **blocker)
 				  .tier = remedy.tier ? &tier : NULL,
 				  .pace = search->kind == RF_REMEDY_PACE ? &remedy.limits[0]->rule : NULL,
 				  .offered = search->is_whole ? NULL : &near };
-	struct result result = { search };
-	bool avoided = rf_trial_run(site->runner, site->cursor, &trial, see, &result) && result.refused == 0;
+	*findings = (struct findings){ search };
+	bool avoided = rf_trial_results(site->runner, site->cursor, &trial, see, findings) && findings->refused == 0 &&
+		       findings->given_up <= episode->given_up;
 	rf_remedy_clear(&remedy);
-	if (blocker)
-		*blocker = result.limit;
 	if (avoided) {
-		search->record->refused_left = result.refused_left;
-		search->record->wait_us = result.requests < episode->requests ? RF_NEVER : result.wait_us;
+		search->record->refused_left = findings->refused_left;
+		search->record->lost_left = findings->lost;
+		search->record->wait_us = findings->wait_us;
 	}
 	return avoided;
+}
+
+static bool avoids(const struct remedy_search *search)
+{
+	struct findings findings;
+	return try_record(search, &findings);
+}
+
+/* Whether the record avoids the episode, and does not move the loss to other callers. */
+static bool avoids_fairly(struct remedy_search *search)
+{
+	struct findings findings;
+	if (!try_record(search, &findings))
+		return false;
+	if (findings.others_lost > search->others_lost)
+		search->binding = findings.others_limit;
+	return findings.others_lost <= search->others_lost;
 }
 
 static bool avoids_at(const struct remedy_search *search, int64_t number)
 {
 	search->record->sizes[search->varied] = search->origin + number * search->step;
-	return avoids(search, NULL);
+	return avoids(search);
 }
 
 /* The least number up to `most` that avoids the episode, by steps that double from a guess and then halve; or NONE. */
@@ -191,6 +240,10 @@ static bool find_limits_to_raise(struct remedy_search *search)
 {
 	struct rf_remedy_record *record = search->record;
 	for (const rf_limit *blocker = search->episode->limit; blocker;) {
+		if (is_real_limit(search->site->search, blocker)) {
+			search->binding = blocker;
+			return false;
+		}
 		int64_t limit = rf_limit_index(search->site->search, blocker);
 		for (int64_t i = 0; i < record->limit_count; i++)
 			if (record->limits[i] == limit || i + 1 == RF_MOST_REMEDY_LIMITS)
@@ -199,8 +252,10 @@ static bool find_limits_to_raise(struct remedy_search *search)
 		record->limits[index] = limit;
 		int64_t most = vary_limit(search, index);
 		record->sizes[index] = search->origin + most * search->step;
-		if (avoids(search, &blocker))
+		struct findings findings;
+		if (try_record(search, &findings))
 			return true;
+		blocker = findings.limit;
 	}
 	return false;
 }
@@ -216,7 +271,7 @@ static void find_round_sizes(const struct remedy_search *search)
 	}
 	struct remedy_search trial = *search;
 	trial.record = &round;
-	if (memcmp(round.sizes, least->sizes, sizeof(round.sizes)) != 0 && avoids(&trial, NULL))
+	if (memcmp(round.sizes, least->sizes, sizeof(round.sizes)) != 0 && avoids_fairly(&trial))
 		memcpy(least->round_sizes, round.sizes, sizeof(round.sizes));
 }
 
@@ -306,11 +361,11 @@ static bool has_override(const struct remedy_search *search)
 	return false;
 }
 
-/* A caller with an override has limits of its own, which no tier stands for. */
+/* A caller with an override has limits of its own, which no tier stands for. Nor does one for a provider's. */
 static bool find_tier(struct remedy_search *search)
 {
 	const struct rf_episode_search *all = search->site->search;
-	if (has_override(search))
+	if (has_override(search) || rf_provider_row(all, search->episode->limit))
 		return false;
 	const rf_limit *limit;
 	int64_t own_size = tier_size(search, search->episode->tier, &limit);
@@ -327,7 +382,7 @@ static bool find_tier(struct remedy_search *search)
 		*search->record = (struct rf_remedy_record){ .limit_count = tier.limit != RF_NO_LIMIT,
 							     .limits = { tier.limit },
 							     .tier = tier.tier };
-		if (avoids(search, NULL))
+		if (avoids(search))
 			return true;
 	}
 	return false;
@@ -356,7 +411,7 @@ static bool find_pace(struct remedy_search *search)
 	*record = (struct rf_remedy_record){ .limit_count = 1,
 					     .limits = { rf_limit_index(all, limit) },
 					     .sizes = { search->origin, MAX(rf_rule_capacity(&rule) / cost, 1) } };
-	if (!rf_rule_has_burst(&rule) || limit->cost_name || !avoids(search, NULL)) {
+	if (!rf_rule_has_burst(&rule) || limit->cost_name || !avoids(search)) {
 		record->sizes[1] = 1;
 		if (!find_least_size(search, search->origin - 1))
 			return false;
@@ -364,13 +419,32 @@ static bool find_pace(struct remedy_search *search)
 	return record->wait_us <= LONGEST_PACED_WAIT_US;
 }
 
-void rf_find_remedies(struct rf_trial_site *site, uint32_t caller, const struct rf_episode *episode,
-		      struct rf_remedy_record records[RF_REMEDY_KINDS])
+/* Callers that meet at a provider take from each other, and a higher limit of ours adds nothing there. */
+static int64_t others_lost_today(struct remedy_search search)
+{
+	if (!rf_trial_has_providers(search.site->runner))
+		return RF_NEVER;
+	struct findings findings = { &search };
+	rf_trial_results(search.site->runner, search.site->cursor, &(struct rf_trial){ 0 }, see, &findings);
+	return findings.others_lost;
+}
+
+const rf_limit *rf_find_remedies(struct rf_trial_site *site, uint32_t caller, const struct rf_episode *episode,
+				 struct rf_remedy_record records[RF_REMEDY_KINDS])
 {
 	static bool (*const finders[])(struct remedy_search *) = { find_sizes, find_sizes, find_tier, find_pace };
+	int64_t others_lost = others_lost_today((struct remedy_search){ site, caller, episode });
+	const rf_limit *binding = NULL;
+	bool raises = false;
 	for (enum rf_remedy_kind kind = 0; kind < RF_REMEDY_KINDS; kind++) {
-		struct remedy_search search = { site, caller, episode, kind, &records[kind] };
-		if (kind != RF_REMEDY_BURST || rf_rule_has_burst(&episode->limit->rule))
-			records[kind].is_found = finders[kind](&search);
+		struct remedy_search search = {
+			site, caller, episode, kind, &records[kind], .others_lost = others_lost
+		};
+		if (kind == RF_REMEDY_BURST && !rf_rule_has_burst(&episode->limit->rule))
+			continue;
+		records[kind].is_found = finders[kind](&search) && (others_lost == RF_NEVER || avoids_fairly(&search));
+		raises |= records[kind].is_found && kind != RF_REMEDY_PACE;
+		binding = binding ? binding : search.binding;
 	}
+	return raises ? NULL : binding;
 }

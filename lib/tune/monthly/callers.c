@@ -88,7 +88,11 @@ static void list_callers(const rf_analysis *analysis, struct rf_caller_figures *
 	const uint32_t *busiest = rf_trace_busiest_first(analysis->input->trace);
 	for (const uint32_t *caller = busiest; caller < busiest + analysis->caller_count; caller++)
 		if (!rf_outcome_caller(analysis->outcome, *caller)->refused)
-			g_array_append_vals(analysis->logged[*caller].refused ? logged : untouched, caller, 1);
+			g_array_append_vals(analysis->logged[*caller].refused ||
+							    rf_outcome_caller(analysis->outcome, *caller)->lost
+						    ? logged
+						    : untouched,
+					    caller, 1);
 	g_array_sort_with_data(logged, most_logged_first, analysis->logged);
 	callers->refused_count = g_array_append_vals(findable, logged->data, logged->len)->len;
 	g_array_append_vals(findable, untouched->data, untouched->len);

@@ -2,6 +2,7 @@
 #include "tune/protection/protection.h"
 
 #include "policy/route.h"
+#include "tune/protection/chain.h"
 #include "tune/protection/real_traffic.h"
 #include "tune/protection/threat.h"
 
@@ -33,20 +34,27 @@ static bool covers(const GPtrArray *limits, const char *route)
 	return false;
 }
 
-/* Of the routes that the tier's own limits cover, or else any of its limits, the one that admits most in a day. */
-static const char *most_open_route(const rf_policy *policy, const rf_tier *written, const struct tier *tier)
+/*
+ * Of the routes that the tier's own limits cover, or else any of its limits, the one that admits most in a day. With
+ * providers it is one that has a chain, covered or not.
+ */
+static const char *most_open_route(const rf_outcome *outcome, const rf_tier *written, const struct tier *tier)
 {
+	const rf_policy *policy = outcome->policy;
 	const GPtrArray *deciding = written->limits->len ? written->limits : tier->all;
 	struct rf_threat_traffic traffic = tier->traffic;
 	const char *best = NULL;
 	int64_t most = -1;
 	for (guint route = policy->routes->len + 1; route-- > 0;) {
 		traffic.route = rf_policy_route_name(policy, route);
-		if (!covers(deciding, traffic.route))
+		g_autoptr(GArray) chain = rf_threat_chain(outcome, &traffic, false);
+		if (outcome->provider_count ? chain->len == 0 : !covers(deciding, traffic.route))
 			continue;
 		g_autoptr(GPtrArray) seeing = rf_limits_seeing(tier->all, &traffic);
-		int64_t admitted =
-			seeing->len ? rf_admitted_in_a_day(seeing, &traffic, scraper_requests(seeing, &traffic)) : 0;
+		int64_t admitted = seeing->len || chain->len
+					   ? rf_admitted_in_a_day(seeing, &traffic, scraper_requests(seeing, &traffic))
+					   : 0;
+		admitted = rf_chain_takes_in_a_day(chain, &traffic, admitted);
 		if (admitted > most) {
 			most = admitted;
 			best = traffic.route;
@@ -67,7 +75,7 @@ static GPtrArray *with_sharing(const GPtrArray *limits, bool is_shared)
 static void prepare_tier(const rf_outcome *outcome, int index, struct tier *tier)
 {
 	const rf_policy *policy = outcome->policy;
-	tier->traffic.route = most_open_route(policy, rf_tier_at(policy, index), tier);
+	tier->traffic.route = most_open_route(outcome, rf_tier_at(policy, index), tier);
 	tier->seeing = rf_limits_seeing(tier->all, &tier->traffic);
 	tier->own = with_sharing(tier->seeing, false);
 	tier->shared = with_sharing(tier->seeing, true);
@@ -122,11 +130,11 @@ static int64_t admitted_of_peak(const struct job *job, uint32_t caller, int64_t 
 		g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_tier_at(policy, index), override);
 		g_autoptr(GPtrArray) seeing = rf_limits_seeing(limits, &tier->traffic);
 		g_autoptr(GPtrArray) own = with_sharing(seeing, false);
-		return rf_threat_admitted(own, &tier->traffic, peak, RF_SECOND_US);
+		return rf_threat_admitted(own, NULL, &tier->traffic, peak, RF_SECOND_US);
 	}
 	int64_t key = peak << 16 | index;
 	if (!rf_tally_get(known, key))
-		rf_tally_add(known, key, 1 + rf_threat_admitted(tier->own, &tier->traffic, peak, RF_SECOND_US));
+		rf_tally_add(known, key, 1 + rf_threat_admitted(tier->own, NULL, &tier->traffic, peak, RF_SECOND_US));
 	return rf_tally_get(known, key) - 1;
 }
 
@@ -148,10 +156,12 @@ static void send_herd(rf_protection *protection, const struct job *job, const in
 	for (guint index = 0; offered && index < outcome->policy->tiers->len; index++) {
 		const struct tier *tier = &job->tiers[index];
 		int64_t *admitted = &protection->tiers[index].threats[RF_THREAT_HERD].admitted;
-		int64_t sharing = common->len ? offered : *admitted;
+		g_autoptr(GArray) chain = rf_threat_chain(outcome, &tier->traffic, true);
+		int64_t sharing = common->len || rf_chain_has_limits(chain) ? offered : *admitted;
 		if (*admitted)
 			*admitted = (int64_t)((rf_int128)*admitted *
-					      rf_threat_admitted(tier->shared, &tier->traffic, sharing, RF_SECOND_US) /
+					      rf_threat_admitted(tier->shared, chain, &tier->traffic, sharing,
+								 RF_SECOND_US) /
 					      sharing);
 	}
 }
@@ -172,22 +182,25 @@ static GPtrArray *limits_on_scraper(const GPtrArray *limits)
 	return chosen;
 }
 
-static void send_single_callers(struct rf_tier_protection *protection, const struct tier *tier)
+static void send_single_callers(const rf_outcome *outcome, struct rf_tier_protection *protection,
+				const struct tier *tier)
 {
+	g_autoptr(GArray) chain = rf_threat_chain(outcome, &tier->traffic, false);
+	protection->meets_providers_limits = rf_chain_has_limits(chain);
 	g_autoptr(GPtrArray) own = limits_on_scraper(tier->own);
 	g_autoptr(GPtrArray) seeing = limits_on_scraper(tier->seeing);
 	int64_t runaway = RF_RUNAWAY_PER_SECOND * (RF_HOUR_US / RF_SECOND_US),
 		scraper = scraper_requests(own, &tier->traffic);
 	int64_t paced = rf_paced_in_a_day(tier->shared, &tier->traffic);
 	protection->route = tier->traffic.route;
-	protection->has_open_paths = !tier->counts_route[0];
+	protection->has_open_paths = !tier->counts_route[0] && outcome->provider_count == 0;
 	protection->threats[RF_THREAT_RUNAWAY] =
-		(struct rf_threat_outcome){ runaway,
-					    rf_threat_admitted(tier->seeing, &tier->traffic, runaway, RF_HOUR_US) };
+		(struct rf_threat_outcome){ runaway, rf_threat_admitted(tier->seeing, chain, &tier->traffic, runaway,
+									RF_HOUR_US) };
+	int64_t scraped =
+		rf_admitted_in_a_day(seeing, &tier->traffic, paced == RF_ABSENT ? scraper : MIN(scraper, paced));
 	protection->threats[RF_THREAT_SCRAPER] =
-		(struct rf_threat_outcome){ scraper,
-					    rf_admitted_in_a_day(seeing, &tier->traffic,
-								 paced == RF_ABSENT ? scraper : MIN(scraper, paced)) };
+		(struct rf_threat_outcome){ scraper, rf_chain_takes_in_a_day(chain, &tier->traffic, scraped) };
 }
 
 static int64_t count_callers_to_reach(const struct tier *tier, const struct rf_capacity_bound *bound, bool in_flight)
@@ -226,7 +239,7 @@ static void send_threats(rf_protection *protection, const struct job *job, const
 		job->tiers[index].traffic.named_costs = real->named_costs;
 		job->tiers[index].traffic.duration_us = real->mean_duration_us;
 		protection->tiers[index].busiest_day = shows_a_day ? real->busiest_days[index] : RF_ABSENT;
-		send_single_callers(&protection->tiers[index], &job->tiers[index]);
+		send_single_callers(job->outcome, &protection->tiers[index], &job->tiers[index]);
 	}
 	send_herd(protection, job, real->peak_seconds);
 	for (enum rf_capacity_kind kind = 0; kind < RF_CAPACITY_KINDS; kind++)

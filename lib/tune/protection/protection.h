@@ -1,6 +1,6 @@
 /*
- * What a policy stops: stated threats, sent against each tier's limits, and whether the backend's capacity can be
- * exceeded.
+ * What a policy stops: stated threats, sent against each tier's limits and its chain's, and whether the backend's
+ * capacity can be exceeded.
  *
  *	g_autoptr(rf_protection) protection = rf_protection_new(outcome, outcome->excuses, RF_ALL_TIME, error);
  *	int64_t a_day = protection->tiers[tier].threats[RF_THREAT_SCRAPER].admitted;
@@ -27,6 +27,7 @@ struct rf_threat_outcome {
 struct rf_tier_protection {
 	const char *route; /* the threats are on the most open route that its limits cover; NULL for any path */
 	bool has_open_paths; /* requests on none of the policy's routes meet no limit on their caller */
+	bool meets_providers_limits; /* the chain of that route has some, or own limits */
 	struct rf_threat_outcome threats[RF_THREATS];
 	int64_t busiest_day; /* the most in a day that is not excused, of a caller with no override; or RF_ABSENT */
 };

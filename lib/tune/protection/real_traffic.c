@@ -28,7 +28,7 @@ struct job {
 
 static GPtrArray *list_named_costs(const rf_compiled_policy *compiled)
 {
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(compiled->policy);
+	g_autoptr(GPtrArray) limits = rf_every_limit(compiled->policy);
 	g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 	GPtrArray *costs = g_ptr_array_new();
 	for (guint i = 0; i < limits->len; i++) {
@@ -36,6 +36,11 @@ static GPtrArray *list_named_costs(const rf_compiled_policy *compiled)
 		const struct rf_limit_costs *found = g_hash_table_lookup(compiled->limit_costs, limit);
 		if (found && found->cost && g_hash_table_add(names, limit->cost_name))
 			g_ptr_array_add(costs, found->cost);
+	}
+	for (size_t i = 0; i < compiled->provider_count; i++) {
+		rf_compiled_cost *speed = compiled->provider_costs[i].speed;
+		if (speed && g_hash_table_add(names, (void *)speed->name))
+			g_ptr_array_add(costs, speed);
 	}
 	return costs;
 }

@@ -85,31 +85,68 @@ static bool decide(struct counter *counters, size_t count, int64_t now_us, int64
 	return true;
 }
 
-int64_t rf_threat_admitted(const GPtrArray *limits, const struct rf_threat_traffic *traffic, int64_t sent,
-			   int64_t span_us)
+/* The counters of one array of limits. */
+struct counters {
+	struct counter *all;
+	size_t count;
+	int64_t duration_us;
+};
+
+static struct counters new_counters(const GPtrArray *limits, const struct rf_threat_traffic *traffic,
+				    int64_t duration_us)
 {
-	g_autofree struct counter *counters = g_new0(struct counter, limits->len);
-	size_t count = 0;
+	struct counters counters = { g_new0(struct counter, limits->len), 0, duration_us };
 	for (guint index = 0; index < limits->len; index++) {
 		const rf_limit *limit = limits->pdata[index];
-		struct counter *counter = &counters[count];
+		struct counter *counter = &counters.all[counters.count];
 		struct rf_rule rule = rule_of(limit, traffic);
 		if (!rf_limiter_init(&counter->limiter, &rule, traffic->zone, NULL))
 			continue;
 		counter->cost = cost_of(limit, traffic);
 		counter->stage = limit->stage;
 		counter->ends_us = g_array_new(false, false, sizeof(int64_t));
-		count++;
+		counters.count++;
 	}
-	int64_t admitted = count ? 0 : sent;
-	for (int64_t request = 0; count && request < sent; request++) {
-		int64_t now_us = traffic->midnight_us + (int64_t)((rf_int128)request * span_us / sent);
-		admitted += decide(counters, count, now_us, now_us + traffic->duration_us);
+	return counters;
+}
+
+static void clear_counters(struct counters *counters)
+{
+	for (struct counter *counter = counters->all; counter < counters->all + counters->count; counter++) {
+		rf_limiter_reset(&counter->limiter, counter->state);
+		g_array_unref(counter->ends_us);
 	}
-	for (size_t index = 0; index < count; index++) {
-		rf_limiter_reset(&counters[index].limiter, counters[index].state);
-		g_array_unref(counters[index].ends_us);
+	g_free(counters->all);
+}
+
+/* The first counters are ours, and the others those of the providers, in turn. */
+static bool passes(const struct counters *path, size_t length, int64_t now_us)
+{
+	if (!decide(path->all, path->count, now_us, now_us + path->duration_us))
+		return false;
+	for (size_t i = 1; i < length; i++)
+		if (decide(path[i].all, path[i].count, now_us, now_us + path[i].duration_us))
+			return true;
+	return length == 1;
+}
+
+int64_t rf_threat_admitted(const GPtrArray *limits, const GArray *chain, const struct rf_threat_traffic *traffic,
+			   int64_t sent, int64_t span_us)
+{
+	size_t length = 1 + (chain ? chain->len : 0);
+	if (length == 1 && limits->len == 0)
+		return sent;
+	g_autofree struct counters *path = g_new(struct counters, length);
+	path[0] = new_counters(limits, traffic, traffic->duration_us);
+	for (size_t i = 1; i < length; i++) {
+		const struct rf_threat_provider *provider = &g_array_index(chain, struct rf_threat_provider, i - 1);
+		path[i] = new_counters(provider->limits, traffic, provider->duration_us);
 	}
+	int64_t admitted = 0;
+	for (int64_t request = 0; request < sent; request++)
+		admitted += passes(path, length, traffic->midnight_us + (int64_t)((rf_int128)request * span_us / sent));
+	for (size_t i = 0; i < length; i++)
+		clear_counters(&path[i]);
 	return admitted;
 }
 

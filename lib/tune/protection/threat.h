@@ -15,9 +15,18 @@ struct rf_threat_traffic {
 /* Returns an array of those limits that would see the requests. It borrows them, and keeps their order. */
 GPtrArray *rf_limits_seeing(const GPtrArray *limits, const struct rf_threat_traffic *traffic);
 
-/* These take such an array. The first replays `sent` requests over `span_us`. */
-int64_t rf_threat_admitted(const GPtrArray *limits, const struct rf_threat_traffic *traffic, int64_t sent,
-			   int64_t span_us);
+/* A provider, as the requests meet it. */
+struct rf_threat_provider {
+	GPtrArray *limits; /* that see them: our limiter's, and then in later stages its real ones */
+	int64_t duration_us;
+};
+
+/*
+ * These take such an array. The first replays `sent` requests over `span_us`. One that the limits admit must also pass
+ * some provider of the `chain`, unless that is NULL or empty.
+ */
+int64_t rf_threat_admitted(const GPtrArray *limits, const GArray *chain, const struct rf_threat_traffic *traffic,
+			   int64_t sent, int64_t span_us);
 /* The most requests in a day that keep to the rate of every limit whose period is shorter; RF_ABSENT if none is. */
 int64_t rf_paced_in_a_day(const GPtrArray *limits, const struct rf_threat_traffic *traffic);
 /* The most of so many requests, paced over a calendar day, that the quotas and concurrency caps admit. */

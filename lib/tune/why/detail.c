@@ -1,6 +1,6 @@
 /* Looks closely at one episode: what was sent, how it was retried, its timeline, and the other days. */
-#include "replay/engine/trials.h"
 #include "replay/setup/repeats.h"
+#include "tune/episodes/results.h"
 #include "tune/why/why.h"
 
 #define MOST_STEPS 10
@@ -8,7 +8,7 @@
 #define WEEKDAY_OF_DAY_0 3
 
 enum tally { SECONDS, STEPS, ROUTES, AGENTS, TIERS, WAITS_MS, TALLIES };
-enum step_figure { REQUESTS, REFUSED, LOGGED_REFUSED, STEP_FIGURES };
+enum step_figure { REQUESTS, REFUSED, LOGGED_REFUSED, LOST, HIT, STEP_FIGURES };
 
 struct look {
 	const struct rf_story_episode *told;
@@ -58,13 +58,10 @@ static void note_failure(struct watch *watch, const struct rf_block *block, size
 		rf_tally_add(&watch->retry_after_us, signature, block->retry_after_us[row]);
 }
 
-static void note_request(const struct rf_visit *visit, const struct rf_decision *decision, size_t step)
+static void note_request(const struct rf_visit *visit, const struct rf_block *block, size_t row, size_t step)
 {
-	const struct rf_block *block = decision->block;
-	size_t row = decision->row;
 	int64_t first = (int64_t)step * STEP_FIGURES;
 	rf_tally_add(&visit->tallies[STEPS], first + REQUESTS, 1);
-	rf_tally_add(&visit->tallies[STEPS], first + REFUSED, decision->delay_us == RF_ABSENT);
 	rf_tally_add(&visit->tallies[STEPS], first + LOGGED_REFUSED, rf_was_refused(block, row));
 	uint64_t method = rf_block_value(block, RF_FIELD_METHOD, row);
 	rf_tally_add(&visit->tallies[ROUTES], (int64_t)(method << 32 | rf_block_value(block, RF_FIELD_ROUTE, row)), 1);
@@ -72,29 +69,45 @@ static void note_request(const struct rf_visit *visit, const struct rf_decision 
 	rf_tally_add(&visit->tallies[TIERS], rf_block_value(block, RF_FIELD_TIER, row), 1);
 }
 
-static void see(void *context, const struct rf_decision *decision)
+static void see_row(struct watch *watch, const struct rf_block *block, size_t row)
 {
-	struct watch *watch = context;
 	const struct look *look = watch->visit->context;
 	const struct rf_episode *episode = &look->told->episode;
-	if (decision->caller != look->told->caller || decision->attempt > 1)
+	if (rf_block_caller(block, row) != look->told->caller)
 		return;
-	int64_t arrival_us = decision->block->arrival_us[decision->row];
+	int64_t arrival_us = block->arrival_us[row];
 	rf_tally_add(&watch->visit->tallies[SECONDS], rf_floor_div(arrival_us, RF_SECOND_US), 1);
 	if (arrival_us < episode->start_us)
 		return;
-	note_retry(watch, decision->block, decision->row, arrival_us - episode->start_us);
+	note_retry(watch, block, row, arrival_us - episode->start_us);
 	if (arrival_us > episode->end_us)
 		return;
-	note_request(watch->visit, decision, rf_step_of(&look->steps, arrival_us));
-	if (rf_invites_repeat(decision->block, decision->row))
-		note_failure(watch, decision->block, decision->row, arrival_us - episode->start_us);
+	note_request(watch->visit, block, row, rf_step_of(&look->steps, arrival_us));
+	if (rf_invites_repeat(block, row))
+		note_failure(watch, block, row, arrival_us - episode->start_us);
+}
+
+static void see_result(void *context, const struct rf_request_result *result)
+{
+	const struct rf_visit *visit = context;
+	const struct look *look = visit->context;
+	const struct rf_episode *episode = &look->told->episode;
+	if (result->caller != look->told->caller || result->arrival_us < episode->start_us ||
+	    result->arrival_us > episode->end_us)
+		return;
+	int64_t first = (int64_t)rf_step_of(&look->steps, result->arrival_us) * STEP_FIGURES;
+	rf_tally_add(&visit->tallies[STEPS], first + REFUSED, result->refused);
+	rf_tally_add(&visit->tallies[STEPS], first + LOST, rf_result_is_lost(result));
+	rf_tally_add(&visit->tallies[STEPS], first + HIT, rf_result_is_hit(result));
 }
 
 static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 {
 	struct watch watch = { visit };
-	rf_trial_run(visit->scratch, cursor, &(struct rf_trial){ 0 }, see, &watch);
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
+		for (size_t row = 0; row < block->count; row++)
+			see_row(&watch, block, row);
+	rf_trial_results(visit->scratch, cursor, &(struct rf_trial){ 0 }, see_result, (void *)visit);
 	rf_tally_clear(&watch.ended_us);
 	rf_tally_clear(&watch.retry_after_us);
 }
@@ -131,7 +144,9 @@ static GArray *list_steps(const struct look *look, const struct rf_tally *tally)
 		struct rf_story_step step = { look->steps.begin_us + i * look->steps.step_us,
 					      rf_tally_get(tally, i * STEP_FIGURES + REQUESTS),
 					      rf_tally_get(tally, i * STEP_FIGURES + REFUSED),
-					      rf_tally_get(tally, i * STEP_FIGURES + LOGGED_REFUSED) };
+					      rf_tally_get(tally, i * STEP_FIGURES + LOGGED_REFUSED),
+					      rf_tally_get(tally, i * STEP_FIGURES + LOST),
+					      rf_tally_get(tally, i * STEP_FIGURES + HIT) };
 		g_array_append_val(timeline, step);
 	}
 	return timeline;

@@ -41,6 +41,8 @@ static void gather_episodes(rf_story *story)
 			continue;
 		story->refused += found->refused;
 		story->logged_refused += found->logged_refused;
+		for (enum rf_layer layer = 0; layer < RF_LAYERS; layer++)
+			story->lost.at[layer] += found->lost.at[layer];
 		story->episode_count += found->episode_count;
 		for (size_t listed = 0; listed < found->listed_count; listed++)
 			g_array_append_vals(story->episodes,

@@ -28,7 +28,7 @@ struct rf_sent {
 };
 
 struct rf_story_step {
-	int64_t start_us, requests, refused, logged_refused;
+	int64_t start_us, requests, refused, logged_refused, lost, hit;
 };
 
 /* What the log shows of the calls that failed in an episode: those refused, or answered with a 5xx. */
@@ -63,6 +63,7 @@ typedef struct rf_story {
 	const rf_input *input;
 	GArray *callers; /* uint32, busiest first */
 	int64_t requests, refused, logged_refused, episode_count;
+	struct rf_losses lost;
 	bool logs_verdicts;
 	GArray *episodes; /* struct rf_story_episode: the nearest to `at` first, then the worst */
 

@@ -176,10 +176,6 @@ static enum rf_exit run(rf_call *call, GError **error)
 	if (!rf_candidate_check(&(struct rf_candidate){ .policy = policy, .scenario = recommend_request->scenario },
 				error))
 		return RF_EXIT_ERROR;
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
-	if (policy->written.teams || (policy->written.providers && limits->len))
-		rf_call_warn(call,
-			     "The report's advice leaves out `teams` and providers (ratefit recommend gives that).");
 	recommend_request->comparison = recommend_request->route_classes = false;
 	struct rf_input_request *request =
 		rf_call_fit_input(call, policy, rf_analysis_fields(recommend_request), error);
