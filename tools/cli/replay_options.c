@@ -111,9 +111,40 @@ bool rf_call_put_policy(const rf_call *call, const rf_policy *policy, FILE *file
 	return !g_str_equal(shareable, text);
 }
 
+/* A cost's weights may differ by route, so the routes come along. */
+static void take_costs(rf_policy *policy, const rf_policy *from)
+{
+	rf_costs_copy(policy->costs, from->costs);
+	for (guint i = 0; i < from->routes->len; i++)
+		g_ptr_array_add(policy->routes, rf_route_copy(from->routes->pdata[i]));
+	policy->normalize_paths = from->normalize_paths;
+}
+
+static rf_policy *policy_of_limit(const rf_call *call, const char *spec, GError **error)
+{
+	g_autoptr(rf_limit) limit = rf_limit_parse(spec, error);
+	if (!limit)
+		return NULL;
+	for (const struct rf_given *given = rf_call_given(call); limit->cost_name && given->name; given++) {
+		if (!g_str_equal(given->name, "policy"))
+			continue;
+		g_autoptr(rf_policy) beside = load_policy(call, given->value, error);
+		if (!beside)
+			return NULL;
+		if (!rf_costs_find(beside->costs, limit->cost_name) &&
+		    !rf_costs_find(beside->costs, limit->reserve_name))
+			continue;
+		g_autoptr(rf_policy) policy = rf_policy_new();
+		take_costs(policy, beside);
+		g_ptr_array_add(rf_policy_add_tier(policy, RF_DEFAULT_TIER)->limits, g_steal_pointer(&limit));
+		return rf_policy_check(policy, error) ? g_steal_pointer(&policy) : NULL;
+	}
+	return rf_policy_from_spec(spec, error);
+}
+
 rf_policy *rf_call_limit_policy(const rf_call *call, const char *spec, GError **error)
 {
-	return apply_targets(call, rf_policy_from_spec(spec, error), error);
+	return apply_targets(call, policy_of_limit(call, spec, error), error);
 }
 
 bool rf_call_demand(const rf_call *call, struct rf_demand *demand, GError **error)

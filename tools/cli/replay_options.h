@@ -11,6 +11,7 @@ extern const struct rf_option rf_scenario_options[];
 
 /* Each applies --target, and gives a checked policy, which the caller owns. */
 rf_policy *rf_call_policy(rf_call *call, const char *path, GError **error); /* a NULL path: an empty policy */
+/* If the limit names a cost of a --policy of the call, it has the costs and the routes of the first such policy. */
 rf_policy *rf_call_limit_policy(const rf_call *call, const char *spec, GError **error);
 /* Writes a policy for the user to keep, with its callers' details. Returns whether it holds API keys. */
 bool rf_call_put_policy(const rf_call *call, const rf_policy *policy, FILE *file);

@@ -4,6 +4,8 @@
  */
 #include "present/audit/columns.h"
 
+#include "input/totals.h"
+
 static bool has_fields(const rf_audit *audit, rf_fields fields)
 {
 	return (rf_trace_summary(audit->input->trace)->fields & fields) == fields;
@@ -163,6 +165,21 @@ static void say_not_measurable(const rf_audit *audit, rf_node *overall)
 		rf_say(overall, RF_PLAIN, "Not measurable from this log: %s.", figures->str);
 }
 
+/* The fields that are the logged cost, such as "prompt_tokens+completion_tokens"; NULL if the sources name none. */
+static const char *cost_fields(const rf_audit *audit, rf_node *owner)
+{
+	const GArray *formats = audit->input->source_totals->formats;
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+	for (guint i = 0; i < formats->len; i++)
+		for (char **field = g_array_index(formats, struct rf_format_group, i).example->mapping; field && *field;
+		     field++)
+			if (g_str_has_prefix(*field, "cost=") &&
+			    !g_ptr_array_find_with_equal_func(names, *field + strlen("cost="), g_str_equal, NULL))
+				g_ptr_array_add(names, *field + strlen("cost="));
+	g_ptr_array_add(names, NULL);
+	return names->len > 1 ? rf_keep(owner, g_strjoinv(" or ", (char **)names->pdata), g_free) : NULL;
+}
+
 rf_node *rf_describe_audit(const rf_audit *audit)
 {
 	rf_node *whole = rf_object_new();
@@ -177,7 +194,12 @@ rf_node *rf_describe_audit(const rf_audit *audit)
 	rf_node *overall = rf_add_object(result, "overall", "All callers together");
 	describe_traffic(&audit->traffic, audit->input->zone, overall);
 	bool has_costs = has_fields(audit, RF_WITH(COST));
-	rf_add(overall, "cost", has_costs ? "Cost" : NULL, has_costs ? rf_cost_value(audit->cost) : rf_null(NULL));
+	const char *fields = has_costs ? cost_fields(audit, whole) : NULL;
+	rf_add(overall, "cost",
+	       fields	   ? rf_keep_printf(whole, "Cost (%s)", fields)
+	       : has_costs ? "Cost"
+			   : NULL,
+	       has_costs ? rf_cost_value(audit->cost) : rf_null(NULL));
 	describe_duplicates(audit, overall);
 	describe_opaque_calls(audit, overall);
 	say_not_measurable(audit, overall);
@@ -186,6 +208,8 @@ rf_node *rf_describe_audit(const rf_audit *audit)
 	struct rf_table busiest = rf_audit_table(audit, RF_VIEW_BUSIEST, audit->busiest_first, caller_count, result);
 	busiest.main = !audit->breakdown;
 	rf_add_table(result, "callers", "Busiest callers", &busiest);
+	if (fields)
+		rf_say(result, RF_PLAIN, "Cost is the log's %s.", fields);
 	describe_bursts(audit, result);
 	describe_refusals(audit, result);
 	return whole;

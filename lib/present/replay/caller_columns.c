@@ -13,7 +13,7 @@ static struct rf_value worst_window_cell(const struct context *context, const st
 {
 	const rf_outcome *outcome = context->outcome;
 	if (caller->worst_refused == 0)
-		return rf_null(column == RF_COLUMN_WORST_WORDS ? "only retries refused" : "-");
+		return rf_null(column == RF_COLUMN_WORST_WORDS && caller->refused ? "only retries refused" : "-");
 	switch (column) {
 	case RF_COLUMN_WORST_BEGIN:
 		return outcome->policy->targets.window_us == RF_WHOLE_LOG_US ? rf_null("whole log")
@@ -66,6 +66,8 @@ static struct rf_value get_cell(const struct rf_column *column, const void *data
 	case RF_COLUMN_EXCUSED:
 		return rf_flag(outcome->excused[index]);
 	case RF_COLUMN_VERDICT:
+		if (caller->lost && !caller->refused && !outcome->excused[index])
+			return rf_null("-"); /* the rejection target says nothing of its losses */
 		return rf_text(outcome->excused[index] ? "excused" : caller->failing_windows ? "fails" : "meets");
 	case RF_COLUMN_LOCKOUT:
 		return caller->refused ? rf_duration(caller->lockout_us) : rf_null("-");

@@ -100,10 +100,10 @@ void rf_describe_report_actions(const rf_analysis *analysis, const rf_actions *a
 	if (!actions->list->len)
 		rf_say(shown, RF_PLAIN,
 		       "Nothing%s. No limit is too tight, and none is much looser than it needs to be.",
-		       has_more ? " about your `limits`" : "");
+		       has_more ? " about your limits for callers" : "");
 	if (has_more)
 		rf_say(shown, RF_PLAIN,
-		       "This advice is about your `limits` alone. For providers, clients and the shares of `teams`, "
-		       "run ratefit recommend.");
+		       "This advice is about your limits for callers. For providers, clients and teams' shares, run "
+		       "ratefit recommend.");
 	rf_add_built_table(parent, "actions", NULL, builder);
 }

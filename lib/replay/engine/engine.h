@@ -292,7 +292,7 @@ struct rf_decision rf_decision_of(rf_engine *engine, const struct rf_live_reques
 				  const struct rf_attempt_result *result);
 void rf_observe(const rf_engine *engine, const struct rf_decision *decision);
 /* Its layer is the client, unless the run measures the path. */
-void rf_observe_end(const rf_engine *engine, const struct rf_waiting_request *waiting, enum rf_end end);
+void rf_observe_end(const rf_engine *engine, const struct rf_waiting_request *waiting, enum rf_request_end end);
 void rf_measure_service(rf_engine *engine, const struct rf_attempt_result *result);
 
 /* Counts an attempt by route, by second and among those in flight, as far as the run measures them. */

@@ -49,7 +49,7 @@ void rf_observe(const rf_engine *engine, const struct rf_decision *decision)
 	engine->observer->see(&visit, decision);
 }
 
-void rf_observe_end(const rf_engine *engine, const struct rf_waiting_request *waiting, enum rf_end end)
+void rf_observe_end(const rf_engine *engine, const struct rf_waiting_request *waiting, enum rf_request_end end)
 {
 	const struct rf_live_request *live = &waiting->live;
 	if (!engine->observer->wants_ends || !live->counted)

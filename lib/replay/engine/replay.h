@@ -58,7 +58,7 @@ bool rf_candidate_is_plain(const struct rf_candidate *candidate);
 enum rf_scope rf_candidate_scope(const struct rf_candidate *candidate, char **why);
 
 /* How a request ends. One that is RF_END_EXHAUSTED is lost too: its client does not retry an exhausted chain. */
-enum rf_end { RF_END_NOT_YET, RF_END_DONE, RF_END_LOST, RF_END_EXHAUSTED };
+enum rf_request_end { RF_END_NOT_YET, RF_END_DONE, RF_END_LOST, RF_END_EXHAUSTED };
 
 /* One attempt's verdict. It lasts for the call only. */
 struct rf_decision {
@@ -69,7 +69,8 @@ struct rf_decision {
 	int tier;
 	uint64_t number; /* of the request among its caller's, from 0 */
 	int attempt; /* from 1; 0 if it tells only of the request's end */
-	enum rf_end end; /* where clients are simulated, it is told apart from the attempts, with `wants_ends` */
+	enum rf_request_end
+		end; /* where clients are simulated, it is told apart from the attempts, with `wants_ends` */
 	int64_t time_us; /* when it was sent */
 	int64_t delay_us; /* how long limits held it; RF_ABSENT if it was refused */
 	const char *provider; /* in a chain; else NULL */

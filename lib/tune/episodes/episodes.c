@@ -6,7 +6,7 @@
 #define MOST_REPLAYS 16
 
 struct episode_record {
-	int64_t start_us, end_us, first_refused_us, requests, refused, logged_refused, hit, limit, tier;
+	int64_t start_us, end_us, first_refused_us, requests, refused, logged_refused, hit, given_up, limit, tier;
 	struct rf_losses lost;
 };
 
@@ -98,16 +98,12 @@ static void write_caller(struct rf_trial_site *site, const struct rf_caller_epis
 	write_words(tally, word_key(found->caller, 0), &record, sizeof(record));
 	for (size_t i = 0; i < found->listed_count; i++) {
 		const struct rf_episode *from = &found->episodes[i];
-		struct episode_record episode = { from->start_us,
-						  from->end_us,
-						  from->first_refused_us,
-						  from->requests,
-						  from->refused,
-						  from->logged_refused,
-						  from->hit,
-						  rf_limit_index(site->search, from->limit),
-						  from->tier,
-						  from->lost };
+		struct episode_record episode = {
+			from->start_us, from->end_us,	from->first_refused_us,
+			from->requests, from->refused,	from->logged_refused,
+			from->hit,	from->given_up, rf_limit_index(site->search, from->limit),
+			from->tier,	from->lost
+		};
 		write_words(tally, word_key(found->caller, episode_offset(i)), &episode, sizeof(episode));
 	}
 }
@@ -161,6 +157,7 @@ static struct rf_episode episode_of(const struct rf_episode_search *search, cons
 				      record->logged_refused,
 				      record->hit,
 				      .lost = record->lost,
+				      .given_up = record->given_up,
 				      .layer = RF_LAYER_LIMITS,
 				      .tier = (int)record->tier };
 	if (record->limit != RF_NO_LIMIT) {

@@ -11,7 +11,7 @@ struct rf_request_result {
 	bool refused; /* its first attempt came back refused */
 	bool ever_refused; /* some attempt did */
 	const rf_limit *limit; /* of its first refusal; NULL if it had none, or if that was in an outage */
-	enum rf_end end;
+	enum rf_request_end end;
 	enum rf_layer layer; /* that lost it */
 };
 

@@ -102,11 +102,8 @@ has_values "on two replicas, 20 of 40 are refused each day, in the what-if too" 
 report --policy policy.yaml --outage 2026-11-02T12:00/10min --on-outage closed
 has "an outage is blamed: 8 x 10 + 40" "$(action missed-target)" "The outage fails closed and refuses 120 attempts"
 echo '{providers: {a: {limits: [rate=1/s]}}, chains: {default: [a]}}' >outbound.yaml
-for command in report recommend; do
-	run ratefit $command log.csv --policy outbound.yaml --quiet
-	has "$command does not tune providers" "$status $stderr" \
-		"2 ratefit: outbound.yaml: all its limits are providers'"
-done
+refused "report has nothing to tune in providers alone" "outbound.yaml: all its limits are providers'" \
+	report log.csv --policy outbound.yaml --quiet
 
 { sends wide 40 0; sends calm-8 30 60 429; } | write_log
 report --policy policy.yaml

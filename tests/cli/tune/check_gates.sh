@@ -74,7 +74,7 @@ for free in 0 ""; do
 	tokens "$free" >tokens.csv
 	has_values "a refused call that logs a cost of '$free' costs what its caller's others do" \
 		"$(review tokens.csv --policy tokens.yaml)" .status 1 .refused 60 \
-		'.input.warnings[] | select(.code == "estimated-cost") | .message | startswith("60 refused requests")' true
+		'.input.warnings[] | select(.code == "estimated-cost") | .message | startswith("60 refused or failed requests")' true
 done
 sed 's/10000/12500/' tokens.yaml >more.yaml
 has_values "... and not what other callers' do" "$(review tokens.csv --policy more.yaml)" .refused 20
@@ -88,9 +88,9 @@ sed '0,/heavy,.chat,429/s//new,\/chat,429/' tokens.csv >new.csv
 echo 'limits: [fixed-window rate=9/min cost=logged only=new]' >nine-tokens.yaml
 has_values "a caller with no admitted call gets its route's cost" "$(review new.csv --policy nine-tokens.yaml)" .refused 1
 
-# One worker and calls of ten seconds: most requests wait in the client until their deadline, and none is refused.
-awk 'BEGIN { print "time,api_key,duration_ms"; for (i = 0; i < 100; i++) print 1793491200 + i ".5,k,10000" }' >slow.csv
-clients=(--clients 'fixed workers=1 deadline=5s')
+# One worker, a call a second, and two seconds each: 29 end within their deadline, 71 are lost, and none is refused.
+awk 'BEGIN { print "time,api_key,duration_ms"; for (i = 0; i < 100; i++) print 1793491200 + i ".5,k,2000" }' >slow.csv
+clients=(--clients 'fixed workers=1 deadline=30s')
 has_values "requests that clients never get served" "$(review slow.csv --policy wide.yaml "${clients[@]}")" \
 	.status 1 .refused 0 '.failures[] | [.target, .bound]' '["lost",0.05]'
 has_values "follow the rejection share" "$(review slow.csv --policy wide.yaml "${clients[@]}" --target rejection=95%)" .status 0
