@@ -138,8 +138,7 @@ struct rf_action_words rf_missed_words(rf_node *owner, const rf_analysis *analys
 	const char *title = rf_keep_printf(owner, "The %s target is %s%s%s", rf_target_key(score->target),
 					   score->grade == RF_GRADE_MISSED ? "missed" : "not measurable",
 					   names_tier ? " on " : "", names_tier ? score->tier : "");
-	const struct rf_layer_counts *layers = analysis->outcome->layers;
-	int64_t lost_beyond_limits = layers[RF_LAYER_OWN_LIMITS].lost + layers[RF_LAYER_PROVIDER].lost;
+	int64_t lost_beyond_limits = rf_lost_beyond_limits(analysis->recommendation->proposal->outcome);
 	const char *advice = "";
 	if (action->miss.is_met_by_recommendation)
 		advice = " The recommended policy meets it.";
@@ -149,10 +148,7 @@ struct rf_action_words rf_missed_words(rf_node *owner, const rf_analysis *analys
 			" The outage fails closed and refuses %s, which no limit can mend (try on_outage: local).",
 			rf_counted(action->miss.outage_refused, "attempt").text);
 	else if (score->target == RF_TARGET_LOST && lost_beyond_limits)
-		advice = rf_keep_printf(owner,
-					" Providers and your limiters for them lose %s, which no change of your limits "
-					"for callers mends.",
-					rf_counted(lost_beyond_limits, "request").text);
+		advice = rf_keep_printf(owner, " Higher limits do not mend it: under the recommended ones, providers and your limiters for them lose %s.", rf_counted(lost_beyond_limits, "request").text);
 	const char *reason = rf_keep_printf(owner, "%s%s", rf_card_score_words(owner, analysis->card, score), advice);
 	return (struct rf_action_words){ title, reason };
 }

@@ -129,7 +129,7 @@ void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_repo
 		       ? "No change of your limits alone meets every target (ratefit recommend also tunes providers "
 			 "and clients)."
 		       : "No policy meets every target; this is the nearest (ratefit recommend says why).",
-	       rf_counted(proposal->outcome->total.refused, "request").text,
+	       rf_counted(proposal->outcome->total.refused_requests, "request").text,
 	       proposal->outcome->has_clients
 		       ? rf_words_printf(", lose %s", rf_count_words(proposal->outcome->total.lost).text).text
 		       : "",

@@ -241,25 +241,50 @@ static void replay(rf_trial_runner *runner, const rf_run *run, rf_cursor *cursor
 		rf_tally_clear(&runner->tallies[i]);
 }
 
+/* Adds a choice, for the paced caller alone, of the same clients with the bucket. */
+static void add_paced_choice(GArray *choices, struct rf_client_choice choice, const struct rf_limiter *bucket,
+			     bool *is_paced)
+{
+	GArray *mix = g_array_copy(choice.rule->mix);
+	for (guint i = 0; i < mix->len; i++) {
+		g_array_index(mix, struct rf_mix_entry, i).client.has_bucket = true;
+		g_array_index(mix, struct rf_mix_entry, i).client.bucket = *bucket;
+	}
+	choice.rule = g_memdup2(&(rf_client_rule){ .mix = mix }, sizeof(rf_client_rule));
+	choice.callers = is_paced;
+	g_array_append_val(choices, choice);
+}
+
 static bool replay_paced(rf_trial_runner *runner, rf_run run, rf_cursor *cursor, const struct rf_trial *trial)
 {
-	struct rf_mix_entry paced = { .client = { .attempts = 1,
-						  .has_bucket = true,
+	struct rf_limiter bucket;
+	if (!rf_limiter_init(&bucket, trial->pace, NULL, NULL))
+		return false;
+	g_autoptr(GArray) choices = g_array_new(false, false, sizeof(struct rf_client_choice));
+	for (guint i = 0; i < run.choices->len; i++) {
+		struct rf_client_choice choice = g_array_index(run.choices, struct rf_client_choice, i);
+		if (!choice.callers || choice.callers[trial->caller])
+			add_paced_choice(choices, choice, &bucket, runner->is_paced);
+	}
+	struct rf_mix_entry plain = { .client = { .attempts = 1,
 						  .acquire_timeout_us = RF_ABSENT,
 						  .budget = RF_ABSENT,
 						  .deadline_us = RF_LONGEST_DEADLINE_US },
 				      .share = { 1, 1 } };
-	if (!rf_limiter_init(&paced.client.bucket, trial->pace, NULL, NULL))
-		return false;
-	g_autoptr(GArray) mix = g_array_append_val(g_array_new(false, false, sizeof(paced)), paced);
-	rf_client_rule rule = { .mix = mix };
-	struct rf_client_choice choice = { &rule, .callers = runner->is_paced };
-	g_autoptr(GArray) choices = g_array_append_val(g_array_new(false, false, sizeof(choice)), choice);
+	g_autoptr(GArray) mix = g_array_append_val(g_array_new(false, false, sizeof(plain)), plain);
+	add_paced_choice(choices, (struct rf_client_choice){ &(rf_client_rule){ .mix = mix } }, &bucket,
+			 runner->is_paced);
+	guint paced_count = choices->len;
 	run.choices = g_array_append_vals(choices, run.choices->data, run.choices->len);
 	run.has_clients = run.simulates_clients = run.acts_on_admitted = true;
 	runner->is_paced[trial->caller] = true;
 	replay(runner, &run, cursor);
 	runner->is_paced[trial->caller] = false;
+	for (guint i = 0; i < paced_count; i++) {
+		const rf_client_rule *rule = g_array_index(choices, struct rf_client_choice, i).rule;
+		g_array_unref(rule->mix);
+		g_free((void *)rule);
+	}
 	return true;
 }
 

@@ -25,7 +25,7 @@ struct rf_trial {
 
 	uint32_t caller; /* of the next two members */
 	const int *tier; /* it is on this tier throughout, without its override */
-	const struct rf_rule *pace; /* its client waits for this bucket, and does nothing else */
+	const struct rf_rule *pace; /* its client also waits for this bucket, in place of any that it has */
 
 	const struct rf_span *offered; /* only these arrivals are replayed, from unused budgets */
 };

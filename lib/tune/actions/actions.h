@@ -157,3 +157,9 @@ static inline const struct rf_action *rf_action_at(const rf_actions *actions, si
 {
 	return &g_array_index(actions->list, struct rf_action, index);
 }
+
+/* The requests that providers, and our limiters for them, lose. */
+static inline int64_t rf_lost_beyond_limits(const rf_outcome *outcome)
+{
+	return outcome->layers[RF_LAYER_OWN_LIMITS].lost + outcome->layers[RF_LAYER_PROVIDER].lost;
+}

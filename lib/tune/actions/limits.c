@@ -106,6 +106,15 @@ static struct rf_raise judge_raise(const struct examined_limit *examined)
 	return raise;
 }
 
+/* Whether most of what the recommended limits let through in addition is lost at the providers. */
+static bool raises_only_move_loss(const rf_analysis *analysis)
+{
+	const rf_proposal *proposal = analysis->recommendation->proposal;
+	const rf_outcome *today = analysis->outcome, *raised = proposal->outcome;
+	int64_t moved = rf_lost_beyond_limits(raised) - rf_lost_beyond_limits(today);
+	return moved > 0 && moved > today->total.lost - raised->total.lost && !rf_scorecard_passes(proposal->card);
+}
+
 /* Whether the refit cuts the limit, and not below what a recent month needed. */
 static bool has_headroom(const struct examined_limit *examined, const rf_history *history)
 {
@@ -166,7 +175,8 @@ static void advise_on_limit(const rf_analysis *analysis, const rf_history *histo
 		action.kind = RF_ACTION_RAISE;
 		action.new_rule = &examined.fit->limit->rule;
 		action.raise = judge_raise(&examined);
-		rf_actions_add(actions, action);
+		if (!raises_only_move_loss(analysis))
+			rf_actions_add(actions, action);
 	} else if (examined.use.problem != RF_PROBLEM_NONE && limit->pinned) {
 		action.kind = RF_ACTION_PINNED;
 		rf_actions_add(actions, action);

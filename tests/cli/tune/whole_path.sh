@@ -34,6 +34,13 @@ cp plain.yaml policy.yaml
 has_values "a deadline loses calls in the client" "$(ask why --caller a --json --clients 'fixed workers=1 deadline=30s')" \
 	.refused 0 .lost_at.client 31 '[.timeline[].lost] | add' 31
 
+# At a call in 2 s, the last of 60 waits 59 s.
+echo 'limits: [rate=30/min burst=1]' >policy.yaml
+for wait in "70s [59]" "30s []"; do
+	has_values "a pace keeps to a deadline of ${wait% *}" "$(ask why --caller a --json --clients "none deadline=${wait% *}")" \
+		'[.remedies[] | select(.kind == "pace").wait_s]' "${wait#* }"
+done
+
 raises='[.remedies[] | select(.kind != "pace") | "\(.layer) \(.provider) \(.limit | capture("rate=(?<n>[0-9]+)").n) \(.lost_left)"]'
 with "own_limits: $(quota 40), limits: $(quota 100)"
 has_values "our limiter is raised where the provider has room" "$(ask why --caller a --json)" .lost_at.own_limits 20 \
@@ -50,6 +57,9 @@ with "limits: $(quota 60)" "limits: $(quota 40)"
 has_values "no remedy takes b's call from it" "$(ask why --caller a --json)" "$raises" '[]' .binding_provider api
 with "limits: $(quota 61)" "limits: $(quota 40)"
 has_values "... but one more call has room for both" "$(ask why --caller a --json)" "$raises" '["limits null 60 0"]'
+with "limits: [rate=1/h burst=40]" "limits: [rate=1/min burst=39]"
+has_values "the report advises no raise that only moves the loss" "$(ask report --json)" \
+	'[.actions[].kind | select(. == "raise")]' '[]' '[.actions[].reason | select(endswith("lose 21 requests."))] | length' 1
 
 threats='.protection[] | select(.scenario != "herd").admitted'
 with "own_limits: $(quota 40), limits: $(quota 50)"
