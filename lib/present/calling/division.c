@@ -196,12 +196,11 @@ static void say_lifted(const rf_division *division, rf_node *parent)
 	for (size_t index = 0; index < division->quota_count; index++)
 		for (guint team = 0; team < division->teams->all->len; team++)
 			lifted += division->quotas[index].parts[team].is_lifted;
-	if (lifted)
-		rf_say(parent, RF_CAUTION,
-		       "%s more at once than %s part of the quota, or %s largest call could never pass.",
-		       lifted == 1 ? "One limit admits"
-				   : rf_keep_printf(parent, "%s admit", rf_counted(lifted, "limit").text),
-		       lifted == 1 ? "its" : "their", lifted == 1 ? "its team's" : "a team's");
+	if (lifted == 1)
+		rf_say(parent, RF_CAUTION, "One limit is above its share, so that its team's largest call can pass.");
+	else if (lifted)
+		rf_say(parent, RF_CAUTION, "%s are above their shares, so that the teams' largest calls can pass.",
+		       rf_counted(lifted, "limit").text);
 }
 
 static void say_absent_teams(const rf_division *division, rf_node *parent)
@@ -234,7 +233,7 @@ static void say_other_division(const rf_division *division, bool exceeds, rf_nod
 	rf_add(section, "lost_at_shares", NULL, rf_count_or_null(division->lost_at_shares));
 	rf_add(section, "lost_above_shares", NULL, rf_count_or_null(division->lost_above_shares));
 	if (division->lost_at_shares == division->lost_above_shares) {
-		if (exceeds && division->result->passes)
+		if (exceeds && division->result->passes && !division->is_bounded)
 			rf_say(section, RF_PLAIN,
 			       "The teams seldom peak together, so the targets are met. --oversubscribe 1 holds each "
 			       "to its share.");

@@ -99,6 +99,22 @@ bool rf_is_for_calling(rf_caller_facts *facts, const struct rf_calling_request *
 	       (teams_have_limits(teams, policy, quotas) || all_are_pinned(policy));
 }
 
+const rf_limit *rf_pin_cost_quotas(rf_policy *policy)
+{
+	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
+	const rf_limit *first = NULL;
+	for (guint index = 0; index < quotas->len; index++) {
+		struct rf_shared_quota *quota = rf_shared_quota_at(quotas, index);
+		g_autoptr(GArray) one = g_array_append_vals(g_array_new(false, false, sizeof(*quota)), quota, 1);
+		if (quota->limit->pinned ||
+		    !(has_limit_per(policy, one, "caller") || has_limit_per(policy, one, "org")))
+			continue;
+		((rf_limit *)quota->limit)->pinned = true;
+		first = first ? first : quota->limit;
+	}
+	return first;
+}
+
 static int64_t most_wait_us(const rf_policy *policy)
 {
 	const struct rf_targets *targets = &policy->targets;

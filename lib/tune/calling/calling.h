@@ -46,6 +46,11 @@ bool rf_is_only_for_calling(const struct rf_calling_request *request);
 rf_fields rf_calling_fields(const struct rf_calling_request *request);
 /* Whether it applies: as above, or the policy's limits are those of a few teams under a shared quota. */
 bool rf_is_for_calling(rf_caller_facts *facts, const struct rf_calling_request *request);
+/*
+ * Where it does not apply, a refit must still not raise a quota on a cost that has callers' or orgs' limits under it.
+ * Pins those, and returns the first that was not pinned; NULL if there is none.
+ */
+const rf_limit *rf_pin_cost_quotas(rf_policy *policy);
 
 /* It borrows `facts`. A missed target is no error. */
 rf_calling *rf_recommend_calling(rf_caller_facts *facts, const struct rf_calling_request *request, GError **error);

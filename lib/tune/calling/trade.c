@@ -255,7 +255,7 @@ static bool is_wanted_more(const GPtrArray *shown, const rf_tried *a, const rf_t
 	}
 	if (rows[0] != rows[1])
 		return rows[0] < rows[1];
-	return a->miss != b->miss ? a->miss < b->miss : is_preferred(a, b);
+	return ABS(a->miss - b->miss) > MIN(a->miss, b->miss) / MISS_PARTS ? a->miss < b->miss : is_preferred(a, b);
 }
 
 static bool is_shown(const GPtrArray *shown, const rf_tried *tried)

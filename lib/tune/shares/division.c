@@ -288,7 +288,8 @@ rf_division *rf_divide(const struct rf_judge *judge, const rf_teams *teams, cons
 		       const struct rf_division_request *request, GError **error)
 {
 	g_autoptr(rf_division) division = g_new(rf_division, 1);
-	*division = (rf_division){ teams, .lost_at_shares = RF_ABSENT, .lost_above_shares = RF_ABSENT };
+	*division = (rf_division){ teams, .is_bounded = rf_share_is_set(request->oversubscription),
+				   .lost_at_shares = RF_ABSENT, .lost_above_shares = RF_ABSENT };
 	struct divider divider = { judge, request, policy, division, teams->all->len };
 	if (!rf_measure_needs(judge, policy, division, error) || !try_today(&divider, error) ||
 	    !try_all_that_is_wanted(&divider, error) || (!division->result && !rise_from_shares(&divider, error)))

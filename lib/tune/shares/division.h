@@ -52,6 +52,7 @@ typedef struct rf_division {
 	struct rf_divided_quota *quotas;
 	size_t quota_count;
 	rf_judged *result; /* the policy with the teams' limits */
+	bool is_bounded; /* by the request's `oversubscription` */
 	bool keeps_limits; /* that is the policy as it came */
 	struct rf_team_counts *counts; /* by team */
 	/*

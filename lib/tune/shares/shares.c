@@ -70,7 +70,9 @@ static bool hand_out(const struct sharer *sharer, enum stage stage, struct rf_cl
 {
 	for (guint team = 0; team < count; team++) {
 		const struct rf_team_part *part = &sharer->quota->parts[team];
-		int64_t most = part->is_fixed && part->today ? 0 : claimed(sharer, part, claims[team].weight, stage);
+		int64_t most = claimed(sharer, part, claims[team].weight, stage);
+		if (part->is_fixed && part->today)
+			most = MIN(most, rf_count_today(sharer->quota, part));
 		claims[team].least = claims[team].share;
 		claims[team].most = MAX(claims[team].share, MIN(most, sharer->whole));
 	}
@@ -79,6 +81,14 @@ static bool hand_out(const struct sharer *sharer, enum stage stage, struct rf_cl
 	for (guint team = 0; team < count; team++)
 		is_met &= claims[team].share == claims[team].most;
 	return is_met;
+}
+
+static int64_t sum_of_fixed(const struct rf_divided_quota *quota, guint count)
+{
+	int64_t sum = 0;
+	for (guint team = 0; team < count; team++)
+		sum += quota->parts[team].is_fixed ? MAX(rf_count_today(quota, &quota->parts[team]), 0) : 0;
+	return sum;
 }
 
 int64_t *rf_share_out(const rf_teams *teams, const struct rf_division_request *request,
@@ -91,10 +101,12 @@ int64_t *rf_share_out(const rf_teams *teams, const struct rf_division_request *r
 	if (rf_share_is_set(request->oversubscription))
 		sharer.total = MIN(sharer.total, rf_count_times(whole, request->oversubscription));
 	guint count = teams->all->len;
+	/* Limits that may not change come off the quota first, unless that leaves the other teams nothing. */
+	bool reserves_fixed = sum_of_fixed(quota, count) < whole;
 	g_autofree struct rf_claim *claims = g_new(struct rf_claim, count);
 	for (guint team = 0; team < count; team++) {
 		const struct rf_team_part *part = &quota->parts[team];
-		bool is_fixed = part->is_fixed && part->today;
+		bool is_fixed = part->is_fixed && part->today && reserves_fixed;
 		claims[team].weight = rf_team_weight(rf_team_at(teams, team));
 		claims[team].share = is_fixed ? MIN(rf_count_today(quota, part), whole) : part->floor;
 		needed += MAX(claims[team].share, is_fixed ? 0 : MIN(part->need, whole));

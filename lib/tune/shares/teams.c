@@ -36,6 +36,10 @@ struct rf_team *rf_team_named(const rf_teams *teams, const char *name)
 	struct rf_team *team = NULL;
 	for (size_t way = 0; !team && way < 2 * G_N_ELEMENTS(spellings); way++)
 		team = find_team(teams, spellings[way / 2], way % 2 == 0);
+	/* A policy is masked before the log can tell that a name under `teams` is an org's. */
+	for (guint index = 0; !team && index < teams->all->len; index++)
+		if (g_str_equal(rf_fingerprint(rf_str_of(rf_team_at(teams, index)->name)).text, name))
+			team = rf_team_at(teams, index);
 	return team;
 }
 

@@ -51,6 +51,9 @@ sed -i 's/, per: org//' p.yaml
 has_values "and among callers, if those have the limits" "$(divide busy.csv)" "$parts.team" 'a1 a2 b1 c1' \
 	"$parts.limit" '283 283 283 150'
 has "it says whose limit is too full" "$(ratefit recommend busy.csv --policy p.yaml --target utilization_p95=90% 2>&1)" "The tightest is a1's."
+{ head -n 1 busy.csv; for key in {1..101}; do calls 1 00:01 "k$key" '' 10; done; } >many.csv
+has_values "with too many callers to divide it, it still stays" "$(divide many.csv)" .passed false '.policy.limits[].rate' \
+	'1000/min 1000/min'
 sed -i 's/cost: logged/cost: 1/; s/1000/200/' p.yaml
 has_values "a cap on requests is refitted, and no caller's limit is above it" "$(divide busy.csv)" .division null \
 	'.policy.limits[].rate' '200/min 200/min'
@@ -70,6 +73,8 @@ policy 'teams: {d: {floor: 40%}}'
 has_values "an idle team keeps its floor" "$(divide busy.csv)" "$parts.limit" '225 225 150 400' '.policy.tiers.d.org[0]' d
 policy 'teams: {a: 3}'
 has_values "what c leaves goes three to one" "$(divide busy.csv)" "$parts.limit" '637 212 150'
+has_values "and so it does with masked callers" "$(divide busy.csv --mask-callers)" "$parts.limit" '637 212 150'
+has_values "a kept limit above the quota takes no more than its share" "$(divide busy.csv --keep c)" "$parts.limit" '637 212 2000'
 policy 'teams: {a: 3, b: {floor: 30%}, c: {floor: 150/min}}'
 has_values "floors come first" "$(divide busy.csv)" "$parts.limit" '550 300 150'
 policy 'teams: {a: {floor: 70%}, b: {floor: {quota: 400/min}}}'

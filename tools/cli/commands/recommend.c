@@ -129,9 +129,16 @@ static enum rf_exit run(rf_call *call, GError **error)
 	if (!input)
 		return RF_EXIT_ERROR;
 	g_autoptr(rf_caller_facts) facts = rf_caller_facts_new(input);
-	return !given_refit_option(call) && rf_is_for_calling(facts, &calling)
-		       ? recommend_calling(call, facts, &calling, error)
-		       : recommend(call, facts, &flags.request, error);
+	if (!given_refit_option(call) && rf_is_for_calling(facts, &calling))
+		return recommend_calling(call, facts, &calling, error);
+	const rf_limit *quota = given_refit_option(call) ? NULL : rf_pin_cost_quotas(policy);
+	if (quota)
+		rf_call_warn(call,
+			     "The limit on %s that all callers share is taken as pinned (to raise it too, add --quota "
+			     "none; to "
+			     "divide it among orgs, add `teams: {}`).",
+			     rf_limit_unit(quota));
+	return recommend(call, facts, &flags.request, error);
 }
 
 const struct rf_command rf_command_recommend = {
