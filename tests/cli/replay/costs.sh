@@ -73,6 +73,14 @@ is "but it pays the excess" "$(verdicts "limits: [{algorithm: fixed-window, $res
 log time,caller,duration_ms,total_tokens 0.001,a,59000,0 60,a,1000,0 60.001,a,1000,0
 is "a refund does not overfill a bucket" "$(verdicts "limits: [{$reserving: 600}]")" AAX
 
+log time,caller,duration_ms,completion_tokens,max_tokens,response_cost,spend 0.001,a,1000,100,8000,0.001,0.001
+weights='costs: {usd: {completion_tokens: 0.00001}, credits: {completion_tokens: 5}, most: {max_tokens: 1}, estimate: {max_tokens: 0.00001}}'
+for pair in usd/max_tokens usd/most credits/max_tokens response_cost/max_tokens spend/max_tokens completion_tokens/response_cost; do
+	echo "{$weights, limits: [{rate: 50/day, cost: ${pair%/*}, reserve: ${pair#*/}}]}" >policy.yaml
+	rejects "a reserve in another unit ($pair)" "is not in the unit of the cost" --policy policy.yaml
+done
+is "a priced reserve" "$(verdicts "{$weights, limits: [{$day: 50/day, cost: usd, reserve: estimate}]}") $(left)" "A 49.92"
+
 log time,caller,duration_ms,total_tokens 0.001,a,30000,700 40,a,1000,0
 cut_off='clients: none deadline=5s'
 is "a call that is cut off gets its reserve back" \

@@ -73,9 +73,14 @@ for limiter in "own_limits: $budget" "acquire_timeout: 5s"; do
 	gives "$limiter, failing open" "$figures" "6 24 0" "${outage[@]}" --on-outage open
 	gives "$limiter, failing closed" "$figures" "0 0 30" "${outage[@]}" --on-outage closed
 done
+gives "a closed outage refuses in the layer that it stops" '.limits[] | select(.refused > 0) | .layer, .requests, .refused' \
+	"own_limits 30 30" "${outage[@]}" --on-outage closed
 run ratefit simulate log.csv --policy policy.yaml "${outage[@]}" --on-outage local
 has "the text names the layers" "$stdout" "Your limiters for providers refuse 12 calls, and the providers refuse 12 calls."
 has "and what the outage changes" "$stdout" "With shared counters that never fail, the providers would refuse no call"
+policy "providers: {a: {limits: $budget}}"
+run ratefit simulate log.csv --policy policy.yaml "${outage[@]}" --on-outage local
+has "an outage needs a limiter of ours to act on" "$stdout" "only the real limits of a"
 policy "providers: {a: {limits: [concurrency max=4], own_limits: [concurrency max=2], counters: local, retries: 0}}"
 # The first four calls fill the provider, and one worker. That one refuses its other 8, and the two others send their 18.
 gives "a cap in each process" "$figures" "4 18 8" --replicas 3 --counters shared
@@ -116,6 +121,57 @@ gives "unless the provider gives one" '.latency_p95_s' 2
 policy 'providers: {a: {duration: 2x}}'
 rejects "a factor needs durations" "the provider 'a' needs" --policy policy.yaml
 
+policy 'providers: {a: {timeout: 1s}}'
+rejects "and so does a timeout" "the \`timeout\` of the provider 'a' needs each call's duration" --policy policy.yaml
+policy 'providers: {a: {timeout: 1s, duration: 2s}}'
+gives "unless the provider gives them" '.providers[0].timeouts' 1
+policy 'providers: {a: {}}' 'clients: none deadline=1s'
+rejects "and a deadline with nothing else to bound" "needs each request's duration" --policy policy.yaml
+log time,caller '2*0.001,ann'
+run ratefit simulate log.csv --limit 'rate=1/10s burst=1' --clients 'retry-after deadline=10s' --clients 'retry-after deadline=9s' --json
+has_values "one that bounds retries works, up to its last instant" "$stdout" '[.candidates[].lost] | join(" ")' "0 1" \
+	'[.input.warnings[] | select(.code == "no-durations")] | length' 1
+
+# The second request could be sent again at 60 s, which is its deadline. The third would then find no tokens.
+log $columns 0.001,ann,1000,600 2.001,ann,1000,600 62.001,ann,1000,600
+tokens='[rate=600/min burst=600 cost=tokens]'
+for limits in "limits: $tokens, chains: {}" "providers: {a: {limits: $tokens}}" \
+	"providers: {a: {limits: $tokens, retries: 1}}" "providers: {a: {limits: $tokens, acquire_timeout: 58s}}"; do
+	echo "{$limits, clients: retry-after deadline=58s}" >policy.yaml
+	gives "nothing is sent at its deadline ($limits)" '.lost, .refused_requests < 2' "1 true"
+done
+
+# A call hangs for an hour, and is given up at 10 s.
+log $columns 0.001,ann,3600000,1 9,ann,1000,1 10.001,ann,1000,1
+for providers in 'providers: {a: {}}' 'chains: {}'; do
+	policy "$providers" 'clients: none deadline=10s' 'limits: [concurrency max=1]'
+	gives "a deadline frees our slot ($providers)" '.refused, .lost' "1 2"
+done
+policy 'providers: {a: {limits: [concurrency max=1]}}' 'clients: none deadline=10s'
+gives "but not the provider's" '.refused, .lost' "2 3"
+# The second request would be held until 10 s. It is given up at 5 s, and leaves the day's second request to the third.
+log $columns '2*0.001,ann,1,1' 30,ann,1,1
+policy 'chains: {}' 'clients: none deadline=5s' 'limits: [nginx rate=6/min burst=1, fixed-window rate=2/day stage=2]'
+gives "a request that is given up in a hold meets no later stage" '.refused, .lost' "0 1"
+
+# The second request is refused, and told to wait 100 ms, or a second.
+log $columns '2*0.001,ann,1000,1'
+policy 'providers: {a: {limits: [{rate: 10/s, burst: 1, retry_after_ms: true}]}}'
+gives "with one provider, only the client retries" '.attempts, .calls, .lost, .latency_max_s' "3 3 0 1.1 2 2 1 1" --clients openai --clients none
+gives "with no client, the chain does" '.attempts, .calls, .latency_max_s' "2 3 3"
+
+log time,caller,path 0.001,a,/x 0.002,bob,/x
+echo 'providers: {api: {limits: [rate=1/h burst=1]}}' >policy.yaml
+gives "a sole provider needs no chain" '.calls, .lost' "2 1"
+echo 'providers: {a: {limits: [rate=1/h burst=1]}}' >policy.yaml
+gives "but takes only the caller of its name, if there is one" '.calls, .lost' "1 0"
+for unreached in 'providers: {p: {}, q: {}}' '{routes: {y: {path: /y}}, providers: {p: {}}, chains: {y: [p]}}'; do
+	echo "$unreached" >policy.yaml
+	for command in simulate check recommend; do
+		refused "$command needs a request to reach a provider" "chains: {default: [p]}" $command log.csv --policy policy.yaml
+	done
+done
+
 # Providers that misbehave. A call costs 100 tokens at 0.01 at a, and at 0.025 at b.
 log $columns 0.001,ann,2000,100
 costs='costs: {cheap: {tokens: 0.01}, dear: {tokens: 0.025}}'
@@ -142,6 +198,9 @@ gives "retries multiply: 3 attempts, 2 providers, 3 calls" '.attempts, .call_amp
 gives "a client retries the last status as its model says" '.attempts, .clients.lost_chain_exhausted' "1 1" --clients 'fixed retry_on=503'
 policy "providers: {a: {$(incident 1h 503)}, b: {}, c: {}}" 'chains: {default: {spread: {a: 9, c: 1}, providers: [b], retries: 1}}'
 is "a spread draws again by weight" "$(calls)" "0:failed:a:provider:503 0:failed:a:provider:503 0:admitted:b:provider:"
+policy "providers: {a: {$(incident 1h 429)}}"
+gives "an incident's 429 is a refusal" '.refused, (.providers[0] | .refused, .failed), (.limits[] | .layer, .refused), .callers[0].limit' \
+	"1 1 0 provider 1 provider's incident"
 policy "providers: {a: {incidents: [{during: 1970-01-01T01:00/1min, status: 503}]}}"
 gives "an incident's time is in the log's zone" '.lost' 1 --timezone Europe/Berlin
 
@@ -159,6 +218,11 @@ run ratefit why log.csv --caller ann --policy policy.yaml
 has "why names the limit behind a cooldown" "$stdout" "a: rpm"
 policy "providers: {a: {cooldown: {after: 2, within: 1s, for: 3s}, $(incident 4s 503)}, b: {}}"
 gives "but not for failures far apart" '.providers[0] | .failed, .skipped' "3 0"
+# At 3 s the second call fails, and the first is due again. The failure comes first, and begins the cooldown.
+log $columns 0.001,ann,1,1 2.001,ann,1,1
+policy "providers: {a: {retries: 1, backoff: 2s, cooldown: {after: 2, for: 9s}, $(incident 1h '503, after: 1s')}}"
+gives "at one instant, what ends comes first" '.calls, .providers[0].skipped' "2 1"
+log $columns {1..9}.001,ann,100,1
 policy 'providers: {a: {tiers: {low: {limits: [fixed-window rate=2/min]}, high: {limits: [fixed-window rate=5/min], fee: 19.99}}, tier: high, retries: 0}}'
 gives "the tier in force sets the limits" '.providers[0].served' 5
 
