@@ -49,7 +49,7 @@ const rf_tried *rf_plan_of(const rf_search *search, const rf_tried *tried)
 static bool moves_loss(const rf_search *search, const rf_tried *tried)
 {
 	const rf_tried *plan = rf_plan_of(search, tried);
-	for (guint team = 0; plan && plan->teams && team < search->teams->all->len; team++) {
+	for (guint team = 0; search->teams && plan && plan->teams && team < search->teams->all->len; team++) {
 		const struct rf_team_counts *counts = &tried->teams[team];
 		if (counts->fails && counts->lost - plan->teams[team].lost > MAX(counts->requests / HARM_PARTS, 1))
 			return true;
