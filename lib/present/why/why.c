@@ -67,7 +67,8 @@ static void say_no_episode(const rf_story *story, rf_node *page)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(story->input->trace);
 	const rf_zone *zone = story->input->zone;
-	struct rf_words days = rf_days_words(rf_zone_day(zone, summary->first_us), rf_zone_day(zone, summary->last_us));
+	struct rf_words days = rf_days_words(rf_zone_day(zone, MAX(summary->first_us, story->request.span.begin_us)),
+					     rf_zone_day(zone, summary->last_us));
 	const char *finding = !story->request.has_policy ? story->logs_verdicts
 								   ? "The log shows none as refused"
 								   : "The log does not say which were refused"
@@ -83,7 +84,8 @@ static void say_if_not_at(const rf_story *story, rf_node *page)
 	if (!at || story->is_at)
 		return;
 	const struct rf_trace_summary *summary = rf_trace_summary(story->input->trace);
-	bool is_logged = at->end_us > summary->first_us && at->begin_us <= summary->last_us;
+	bool is_logged =
+		at->end_us > MAX(summary->first_us, story->request.span.begin_us) && at->begin_us <= summary->last_us;
 	if (is_logged && !story->told)
 		return;
 	rf_say(page, RF_CAUTION, "%s from %s to %s.%s", is_logged ? "Nothing was refused" : "The logs have no traffic",

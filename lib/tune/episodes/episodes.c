@@ -71,7 +71,8 @@ static void see(void *context, const struct rf_request_result *result)
 {
 	struct recording *recording = context;
 	uint32_t caller = result->caller;
-	if (!rf_trials_want(recording->search->trials, caller))
+	if (!rf_trials_want(recording->search->trials, caller) ||
+	    !rf_episodes_count(recording->search->request, result->arrival_us))
 		return;
 	if (!recording->last || recording->last_caller != caller)
 		recording->last = g_hash_table_lookup(recording->recorders, GUINT_TO_POINTER(caller));

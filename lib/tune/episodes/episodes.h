@@ -74,7 +74,7 @@ struct rf_remedy {
 
 struct rf_caller_episodes {
 	uint32_t caller;
-	int64_t requests, refused, logged_refused; /* in all of the candidate's span */
+	int64_t requests, refused, logged_refused; /* in all of the request's span */
 	struct rf_losses lost; /* likewise */
 	int64_t episode_count, episode_days; /* of all its episodes, listed or not; the days on which one starts */
 	struct rf_episode *episodes; /* the worst `most_episodes`, in order of time */
@@ -96,7 +96,13 @@ struct rf_episodes_request {
 	const struct rf_span *at; /* optional: choose the worst episode in this span, or else the nearest to it */
 	const struct rf_span *at_by_caller; /* optional: each caller's own `at` */
 	const struct rf_episodes *before; /* optional: a baseline's. The worst episode is then the one that grew most */
+	const struct rf_span *span; /* optional: the arrivals that count; others only use up budgets */
 };
+
+static inline bool rf_episodes_count(const struct rf_episodes_request *request, int64_t arrival_us)
+{
+	return !request->span || (arrival_us >= request->span->begin_us && arrival_us < request->span->end_us);
+}
 
 /* It borrows the candidate's policy and the input. */
 typedef struct rf_episodes {

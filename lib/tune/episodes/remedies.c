@@ -62,7 +62,8 @@ static void see(void *context, const struct rf_request_result *result)
 	if (result->caller != search->caller) {
 		see_other_caller(findings, result);
 	} else if (result->arrival_us < search->episode->start_us || result->arrival_us > search->episode->end_us) {
-		findings->refused_left += result->refused;
+		findings->refused_left +=
+			result->refused && rf_episodes_count(search->site->search->request, result->arrival_us);
 	} else if (result->sent_us == RF_NEVER && search->kind == RF_REMEDY_PACE) {
 		findings->wait_us = RF_NEVER;
 	} else {

@@ -13,6 +13,7 @@ enum step_figure { REQUESTS, REFUSED, LOGGED_REFUSED, LOST, HIT, STEP_FIGURES };
 struct look {
 	const struct rf_story_episode *told;
 	struct rf_steps steps;
+	int64_t since_us;
 };
 
 /* One visit's state. Both tallies are by signature, for the calls whose last attempt failed. */
@@ -73,7 +74,7 @@ static void see_row(struct watch *watch, const struct rf_block *block, size_t ro
 {
 	const struct look *look = watch->visit->context;
 	const struct rf_episode *episode = &look->told->episode;
-	if (rf_block_caller(block, row) != look->told->caller)
+	if (rf_block_caller(block, row) != look->told->caller || block->arrival_us[row] < look->since_us)
 		return;
 	int64_t arrival_us = block->arrival_us[row];
 	rf_tally_add(&watch->visit->tallies[SECONDS], rf_floor_div(arrival_us, RF_SECOND_US), 1);
@@ -248,7 +249,8 @@ bool rf_story_find_detail(rf_story *story, GError **error)
 {
 	const struct rf_story_episode *told = rf_story_episode_at(story, 0);
 	struct rf_span span = { told->episode.start_us, told->episode.end_us + 1 };
-	struct look look = { told, rf_steps_over(story->input->zone, span, RF_SECOND_US, MOST_STEPS) };
+	struct look look = { told, rf_steps_over(story->input->zone, span, RF_SECOND_US, MOST_STEPS),
+			     story->request.span.begin_us };
 	struct rf_tally tallies[TALLIES] = { [SECONDS].dense = true };
 	struct rf_pass pass = { .visit = visit_partition,
 				.context = &look,

@@ -21,7 +21,8 @@ static rf_episodes *find_episodes(const rf_story *story, rf_caller_facts *facts,
 					       .most_episodes = RF_MOST_STORY_EPISODES,
 					       .counts_logged = true,
 					       .wants_remedies = count == 1,
-					       .at = story->request.at };
+					       .at = story->request.at,
+					       .span = &story->request.span };
 	return rf_episodes_find(facts, &request, error);
 }
 
@@ -49,6 +50,29 @@ static void gather_episodes(rf_story *story)
 					    &(struct rf_story_episode){ found->episodes[listed], caller }, 1);
 	}
 	g_array_sort_with_data(story->episodes, compare_episodes, (void *)story->request.at);
+}
+
+static void count_early_requests(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	const rf_story *story = visit->context;
+	bool is_customer = false;
+	for (guint i = 0; i < story->callers->len; i++)
+		is_customer |= g_array_index(story->callers, uint32_t, i) == rf_cursor_partition(cursor);
+	for (const struct rf_block *block; is_customer && (block = rf_cursor_next(cursor));)
+		for (size_t row = 0; row < block->count; row++)
+			*(int64_t *)visit->sums += block->arrival_us[row] < story->request.span.begin_us;
+}
+
+static bool leave_out_early_requests(rf_story *story, GError **error)
+{
+	int64_t early = 0;
+	struct rf_pass pass = {
+		.visit = count_early_requests, .context = story, .sums = &early, .sums_bytes = sizeof(early)
+	};
+	bool counted = rf_trace_summary(story->input->trace)->first_us >= story->request.span.begin_us ||
+		       rf_trace_run(story->input->trace, &pass, error);
+	story->requests -= early;
+	return counted;
 }
 
 static void add_limit_names(GHashTable *names, const rf_limit *limit)
@@ -126,6 +150,8 @@ rf_story *rf_story_new(rf_input *input, const struct rf_story_request *request, 
 	if (!story->all)
 		return NULL;
 	gather_episodes(story);
+	if (!leave_out_early_requests(story, error))
+		return NULL;
 	if (story->episodes->len > 0 && !tell_first_episode(story, facts, error))
 		return NULL;
 	return g_steal_pointer(&story);

@@ -15,6 +15,7 @@ struct rf_story_request {
 	const rf_directory *directory;
 	const char *name; /* see rf_find_customer() */
 	const struct rf_span *at; /* optional */
+	struct rf_span span; /* the arrivals to tell of; earlier ones only use up budgets */
 };
 
 struct rf_story_episode {

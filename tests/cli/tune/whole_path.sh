@@ -78,6 +78,15 @@ has_values "a --limit has the costs of the policy beside it" \
 	'.candidates[0].refused' 15
 has "audit says what its cost is" "$(ratefit audit calls.csv --quiet)" "Cost is the log's prompt_tokens+completion_tokens."
 
+# Four calls end October and four begin November, against a bucket of five.
+awk 'BEGIN { print "time,api_key"; for (i = -4; i < 4; i++) print 1793491200 + i ".5,a" }' >turn.csv
+echo 'limits: [rate=1/h burst=5]' >five.yaml
+has_values "a month's replay has the calls just before it" \
+	"$(ratefit why turn.csv --caller a --policy five.yaml --month 2026-11 --json --quiet)" .requests 4 .refused 3 \
+	'.remedies[0].limit | contains("burst=8")' true .habit.active_days 1
+head -n 5 turn.csv >october.csv
+refused "... which are no traffic of that month" "no request found" why october.csv --caller a --policy five.yaml --month 2026-11
+
 # Berlin's clocks go back at 01:00 UTC on 2026-10-25.
 printf '%s\n' time,api_key,status 2026-10-25T01:30:00.5Z,a,429 >autumn.csv
 has "an hour that comes twice has its offset" "$(ratefit why autumn.csv --caller a --timezone Europe/Berlin --quiet)" \

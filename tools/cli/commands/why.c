@@ -24,6 +24,23 @@ static bool parse_at(const char *text, const rf_zone *zone, struct rf_span *span
 	return true;
 }
 
+/* A replay of a month begins a day early, so that its budgets are as used as they were. That sets `month`. */
+static rf_input *read_logs(rf_call *call, const struct rf_candidate *candidate, struct rf_span *month, GError **error)
+{
+	struct rf_input_request *request =
+		rf_call_input_request(call, candidate->policy->input, rf_story_fields(candidate), error);
+	if (request && rf_call_has(call, "month") && rf_call_has(call, "policy")) {
+		*month = request->span;
+		request->span.begin_us -= RF_DAY_US;
+	}
+	rf_input *input = request ? rf_call_open(call, request, error) : NULL;
+	if (input && rf_trace_summary(input->trace)->last_us < month->begin_us) {
+		rf_fail(error, "no request found in the time asked for (the month has none)");
+		return NULL;
+	}
+	return input;
+}
+
 static bool tell(rf_call *call, const rf_policy *policy, GError **error)
 {
 	const char *at_text = rf_call_value(call, "at");
@@ -36,15 +53,20 @@ static bool tell(rf_call *call, const rf_policy *policy, GError **error)
 	struct rf_candidate candidate = { .policy = policy, .scenario = *rf_scenario_at(scenario, 0) };
 	if (!rf_candidate_check(&candidate, error))
 		return false;
-	rf_input *input = rf_call_read(call, policy->input, rf_story_fields(&candidate), error);
+	struct rf_span month = RF_ALL_TIME;
+	rf_input *input = read_logs(call, &candidate, &month, error);
 	if (!input)
 		return false;
 	/* Refusals in the log are the subject here. */
 	rf_remove_warnings(input->warnings, RF_WARN_ALREADY_THROTTLED);
 	if (at_text && !parse_at(at_text, input->zone, &at, error))
 		return rf_blame_option("at", error);
-	struct rf_story_request request = { candidate, rf_call_has(call, "policy"), rf_call_directory(call),
-					    rf_call_value(call, "caller"), at_text ? &at : NULL };
+	struct rf_story_request request = { candidate,
+					    rf_call_has(call, "policy"),
+					    rf_call_directory(call),
+					    rf_call_value(call, "caller"),
+					    at_text ? &at : NULL,
+					    month };
 	g_autoptr(rf_story) story = rf_story_new(input, &request, error);
 	if (!story)
 		return false;
