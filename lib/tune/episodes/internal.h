@@ -56,6 +56,12 @@ struct rf_trial_site {
 /* The episode must have a limit. Returns the provider's limit that binds, as in struct rf_caller_episodes. */
 const rf_limit *rf_find_remedies(struct rf_trial_site *site, uint32_t caller, const struct rf_episode *episode,
 				 struct rf_remedy_record records[RF_REMEDY_KINDS]);
+
+/* remedy_record.c */
+
+/* The number that a remedy of this kind raises. A limit with no burst has only one. */
+int64_t *rf_remedy_size_in(struct rf_rule *rule, enum rf_remedy_kind kind);
+int64_t rf_pace_period_us(const rf_limit *limit);
 struct rf_remedy rf_remedy_of(const struct rf_episode_search *search, enum rf_remedy_kind kind,
 			      const struct rf_remedy_record *record);
 void rf_remedy_clear(struct rf_remedy *remedy);

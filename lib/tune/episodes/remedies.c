@@ -76,66 +76,6 @@ static void see(void *context, const struct rf_request_result *result)
 	}
 }
 
-/* The number that a remedy of this kind raises. A limit with no burst has only one. */
-static int64_t *size_in(struct rf_rule *rule, enum rf_remedy_kind kind)
-{
-	if (rf_rule_caps_concurrency(rule))
-		return &rule->max;
-	return kind == RF_REMEDY_BURST && rf_rule_has_burst(rule) ? &rule->burst : &rule->rate.count;
-}
-
-static int64_t pace_period_us(const rf_limit *limit)
-{
-	return rf_rule_caps_concurrency(&limit->rule) ? RF_MINUTE_US : MAX(limit->rule.rate.period_us, RF_MINUTE_US);
-}
-
-static rf_limit *resized(const rf_limit *limit, enum rf_remedy_kind kind, int64_t size)
-{
-	rf_limit *copy = rf_limit_copy(limit);
-	struct rf_rule rule = limit->rule;
-	*size_in(&rule, kind) = size;
-	rf_limit_resize(copy, &rule);
-	return copy;
-}
-
-struct rf_remedy rf_remedy_of(const struct rf_episode_search *search, enum rf_remedy_kind kind,
-			      const struct rf_remedy_record *record)
-{
-	struct rf_remedy remedy = { kind,
-				    .limit_count = (size_t)record->limit_count,
-				    .wait_us = record->wait_us,
-				    .refused_left = record->refused_left,
-				    .lost_left = record->lost_left,
-				    .has_layers = search->policy->outbound->providers->len > 0 };
-	if (kind == RF_REMEDY_TIER)
-		remedy.tier = rf_policy_tier_name(search->policy, (int)record->tier);
-	for (size_t i = 0; i < remedy.limit_count; i++) {
-		const rf_limit *own = search->limits->pdata[record->limits[i]];
-		if (kind == RF_REMEDY_PACE) {
-			remedy.limits[i] = rf_limit_new(&rf_token_bucket);
-			remedy.limits[i]->rule.rate = (struct rf_rate){ record->sizes[0], pace_period_us(own) };
-			remedy.limits[i]->rule.burst = record->sizes[1];
-		} else if (kind == RF_REMEDY_TIER) {
-			remedy.limits[i] = rf_limit_copy(own);
-		} else {
-			const struct rf_outcome_row *row = rf_provider_row(search, own);
-			remedy.providers[i] = row ? row->provider : NULL;
-			remedy.replaced[i] = own;
-			remedy.limits[i] = resized(own, kind, record->sizes[i]);
-			remedy.rounded[i] = record->round_sizes[i] ? resized(own, kind, record->round_sizes[i]) : NULL;
-		}
-	}
-	return remedy;
-}
-
-void rf_remedy_clear(struct rf_remedy *remedy)
-{
-	for (size_t i = 0; i < remedy->limit_count; i++) {
-		g_clear_pointer(&remedy->limits[i], rf_limit_free);
-		g_clear_pointer(&remedy->rounded[i], rf_limit_free);
-	}
-}
-
 /* Tries the record. If it avoids the episode, the record gets the trial's figures. */
 static bool try_record(const struct remedy_search *search, struct findings *findings)
 {
@@ -143,7 +83,8 @@ static bool try_record(const struct remedy_search *search, struct findings *find
 	const struct rf_episode *episode = search->episode;
 	struct rf_remedy remedy = rf_remedy_of(site->search, search->kind, search->record);
 	int tier = (int)search->record->tier;
-	struct rf_span near = { episode->start_us - WARM_UP_US - pace_period_us(episode->limit), episode->end_us + 1 };
+	struct rf_span near = { episode->start_us - WARM_UP_US - rf_pace_period_us(episode->limit),
+				episode->end_us + 1 };
 	struct rf_trial trial = { .replaced = remedy.replaced,
 				  .resized = remedy.limits,
 				  .resized_count = remedy.replaced[0] ? remedy.limit_count : 0,
@@ -213,7 +154,7 @@ static bool find_least_size(struct remedy_search *search, int64_t most)
 static bool takes_size(const rf_limit *limit, enum rf_remedy_kind kind, int64_t size)
 {
 	struct rf_rule rule = limit->rule;
-	*size_in(&rule, kind) = size;
+	*rf_remedy_size_in(&rule, kind) = size;
 	return rf_limiter_init(&(struct rf_limiter){ 0 }, &rule, NULL, NULL);
 }
 
@@ -226,7 +167,7 @@ static int64_t vary_limit(struct remedy_search *search, size_t index)
 	const rf_limit *limit = search->site->search->limits->pdata[search->record->limits[index]];
 	struct rf_rule rule = limit->rule;
 	search->varied = index;
-	search->origin = *size_in(&rule, search->kind);
+	search->origin = *rf_remedy_size_in(&rule, search->kind);
 	for (search->step = 1; search->step < MOST_STEP; search->step++)
 		if (takes_size(limit, search->kind, search->origin + search->step))
 			break;
@@ -267,7 +208,7 @@ static void find_round_sizes(const struct remedy_search *search)
 	struct rf_remedy_record *least = search->record, round = *least;
 	for (int64_t i = 0; i < least->limit_count; i++) {
 		struct rf_rule rule = ((const rf_limit *)search->site->search->limits->pdata[least->limits[i]])->rule;
-		int offset = size_in(&rule, search->kind) == &rule.burst ? rule.algorithm->burst_offset : 0;
+		int offset = rf_remedy_size_in(&rule, search->kind) == &rule.burst ? rule.algorithm->burst_offset : 0;
 		round.sizes[i] = rf_round_up(least->sizes[i] + offset) - offset;
 	}
 	struct remedy_search trial = *search;
@@ -331,7 +272,7 @@ static int64_t tier_size(const struct remedy_search *search, int tier, const rf_
 		    g_strcmp0(limit->cost_name, refuser->cost_name) != 0 ||
 		    rf_rule_caps_concurrency(&limit->rule) != rf_rule_caps_concurrency(&refuser->rule))
 			continue;
-		int64_t size = rf_rule_allowance(&limit->rule, pace_period_us(refuser));
+		int64_t size = rf_rule_allowance(&limit->rule, rf_pace_period_us(refuser));
 		if (size < least) {
 			least = size;
 			*tightest = limit;
@@ -401,10 +342,10 @@ static bool find_pace(struct remedy_search *search)
 		rf_limit_rule(limit, rf_caller_limit_set(rf_trials_policy(all->trials), search->caller)->seats);
 	rf_int128 fastest = rf_rule_caps_concurrency(&rule)
 				    ? FASTEST_PACE
-				    : (rf_int128)rule.rate.count * pace_period_us(limit) / rule.rate.period_us;
+				    : (rf_int128)rule.rate.count * rf_pace_period_us(limit) / rule.rate.period_us;
 	int64_t cost = MAX(limit->cost, 1);
 	if (limit->cost_name) /* a pace counts calls, of which its numbers say nothing */
-		fastest = (rf_int128)FASTEST_PACE * pace_period_us(limit) / RF_MINUTE_US;
+		fastest = (rf_int128)FASTEST_PACE * rf_pace_period_us(limit) / RF_MINUTE_US;
 	search->origin = (int64_t)CLAMP(fastest / cost, 1, RF_MOST_COUNT);
 	search->step = -1;
 	search->is_whole = true;
