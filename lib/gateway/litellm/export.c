@@ -133,7 +133,7 @@ static rf_yaml *chains_as_run(struct rf_export *export, const rf_policy *importe
 			  : rf_yaml_get(imported->written.chains,
 					g_str_equal(model, RF_LITELLM_ANY_MODEL) ? "default" : model);
 		rf_yaml_count(rf_yaml_get(run, "retries"), 0, INT64_MAX, &retries, NULL);
-		if (chain->retries != retries)
+		if (rf_litellm_chain_retries(policy, chain) != retries)
 			rf_export_note(export, NULL,
 				       "every chain gets `retries: %" G_GINT64_FORMAT
 				       "`, since LiteLLM has one rule for all, and retries errors too",
@@ -244,8 +244,9 @@ static bool write_litellm(struct rf_export *export, GError **error)
 	if (requests->len) {
 		rf_export_comment(export, "",
 				  "LiteLLM ignores these. POST each body to its path, as docs/litellm.md shows.");
-		/* LiteLLM would take a name such as os.environ/X for a variable, but looks into no list within a list. */
-rf_export_print(export, RF_LITELLM_REQUESTS ":\n-\n%s", requests->str);
+		/* LiteLLM would take a name such as os.environ/X for a variable, but looks into no list within a list.
+		 */
+		rf_export_print(export, RF_LITELLM_REQUESTS ":\n-\n%s", requests->str);
 	}
 	return true;
 }

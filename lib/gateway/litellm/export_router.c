@@ -366,7 +366,8 @@ static void add_settings(struct router *router, rf_yaml *router_settings, rf_yam
 
 	for (guint i = 0; i < router->chains->len; i++) {
 		const rf_chain *chain = router->chains->pdata[i];
-		retries = MAX(retries, chain->retries == RF_ABSENT ? DEFAULT_RETRIES : chain->retries);
+		int64_t wanted = rf_litellm_chain_retries(router->export->policy, chain);
+		retries = MAX(retries, wanted == RF_ABSENT ? DEFAULT_RETRIES : wanted);
 		most_links = MAX(most_links, chain->links->len);
 	}
 	rf_yaml_add_count(router_settings, "num_retries", retries);

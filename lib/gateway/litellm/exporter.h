@@ -56,3 +56,10 @@ static inline const struct rf_chain_link *rf_litellm_link(const rf_chain *chain,
 {
 	return &g_array_index(chain->links, struct rf_chain_link, index);
 }
+
+/* A chain's `retries`. One of a single provider that gives none leaves them to the clients, if the policy has any. */
+static inline int64_t rf_litellm_chain_retries(const rf_policy *policy, const rf_chain *chain)
+{
+	return chain->retries == RF_ABSENT && chain->links->len == 1 && policy->client_rules->len > 0 ? 0
+												      : chain->retries;
+}

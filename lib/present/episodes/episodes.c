@@ -47,8 +47,10 @@ static void append_refusals(GString *words, const struct rf_episode *episode)
 	g_string_append_printf(words, ", %s (%s) %srefused ", rf_count_words(refused).text,
 			       rf_share_words(refused, episode->requests).text,
 			       episode->logged_refused ? "" : "would be ");
-	if (!episode->limit || !episode->refused) {
-		g_string_append(words, episode->refused ? "in a " RF_OUTAGE_LABEL : "in the log");
+	if (!episode->refused) {
+		g_string_append(words, "in the log");
+	} else if (!episode->limit) {
+		g_string_append_printf(words, "in a %s", episode->label);
 	} else if (episode->layer > RF_LAYER_LIMITS) {
 		g_string_append_printf(words, "at %s", episode->label);
 	} else {

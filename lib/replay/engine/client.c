@@ -248,10 +248,15 @@ void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting
 	if (!result->admitted)
 		on_failure(engine, waiting, rf_plan_retry(engine, client, &waiting->live, result->now_us),
 			   result->now_us);
-	else if (G_LIKELY(!result->is_cut_off))
-		on_success(engine, waiting, result);
 	else
-		*rf_schedule(engine, result->end_us, RF_ENDING) = (struct rf_event){ give_up, waiting };
+		on_success(engine, waiting, result);
+}
+
+void rf_client_on_cut_off(rf_engine *engine, struct rf_waiting_request *waiting, const struct rf_attempt_result *result)
+{
+	count_first_wait(engine, waiting);
+	rf_client_read_headers(engine, waiting, &waiting->live, result);
+	*rf_schedule(engine, result->end_us, RF_ENDING) = (struct rf_event){ give_up, waiting };
 }
 
 void rf_client_on_chain_end(rf_engine *engine, struct rf_waiting_request *waiting, struct rf_live_request *last,

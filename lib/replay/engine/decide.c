@@ -126,9 +126,10 @@ int64_t rf_retry_after_header_us(rf_engine *engine, const struct rf_live_request
 								  : fixed_us);
 }
 
-/* How long a refused request would stay refused. In an outage, that is longer than the Retry-After says. */
-static int64_t locked_out_for_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us)
+int64_t rf_locked_out_for_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us)
 {
+	if (live->answer)
+		return MAX(live->answer->until_us - now_us, 0);
 	return live->failed_closed ? rf_outage_left_us(engine->run->deployment, now_us)
 				   : rf_wait_to_pass(engine, live, now_us).wait_us;
 }
@@ -140,8 +141,8 @@ static void notify_observer(rf_engine *engine, const struct rf_live_request *liv
 	rf_observe(engine, &decision);
 }
 
-static inline void count_attempt(rf_engine *engine, const struct rf_live_request *live,
-				 const struct rf_attempt_result *result)
+static inline __attribute__((always_inline)) void count_attempt(rf_engine *engine, const struct rf_live_request *live,
+								const struct rf_attempt_result *result)
 {
 	struct rf_counters *counters = &engine->counters;
 	struct rf_caller_counters *caller_counters = live->counters;
@@ -154,7 +155,7 @@ static inline void count_attempt(rf_engine *engine, const struct rf_live_request
 	if (result->admitted) {
 		rf_end_lockout(caller_counters, result->now_us);
 	} else {
-		int64_t wait_us = counters->callers ? locked_out_for_us(engine, live, result->now_us) : 0;
+		int64_t wait_us = counters->callers ? rf_locked_out_for_us(engine, live, result->now_us) : 0;
 		uint32_t row = live->failed_closed ? rf_row_without_limit(run, RF_LAYER_LIMITS) : live->reported->row;
 		rf_count_refusal(counters, caller_counters, row, result->now_us, wait_us);
 		counters->limits[row].oversized += wait_us == RF_NEVER && live->attempt == 1;
@@ -169,33 +170,42 @@ static inline void count_attempt(rf_engine *engine, const struct rf_live_request
 		notify_observer(engine, live, result);
 }
 
-/* A client that gives up closes its connection, and the gateway then ends the request. */
-static void cut_off_at_deadline(const struct rf_waiting_request *waiting, struct rf_attempt_result *result)
+/* A client that gives up closes its connection, and the gateway then ends the request. Returns whether that happens. */
+static bool cut_off_at_deadline(rf_engine *engine, struct rf_waiting_request *waiting, struct rf_attempt_result result)
 {
-	if (!result->admitted || result->end_us <= waiting->deadline_us)
-		return;
-	result->is_cut_off = true;
-	result->end_us = waiting->deadline_us;
+	if (!result.admitted || result.end_us <= waiting->deadline_us)
+		return false;
+	result.end_us = waiting->deadline_us;
+	if (waiting->live.counted)
+		count_attempt(engine, &waiting->live, &result);
+	rf_finish_passed_stages(engine, &waiting->live, result.now_us, result.end_us, false);
+	rf_client_on_cut_off(engine, waiting, &result);
+	return true;
+}
+
+static bool ends_elsewhere(rf_engine *engine, struct rf_live_request *live, const struct rf_attempt_result *result)
+{
+	return (live->layer && rf_path_takes_verdict(engine, live, result)) ||
+	       (engine->run->has_deadlines && cut_off_at_deadline(engine, (struct rf_waiting_request *)live, *result));
 }
 
 static inline void finish_attempt(rf_engine *engine, struct rf_live_request *live, int64_t now_us, int64_t hold_us)
 {
+	const rf_run *run = engine->run;
 	struct rf_attempt_result result = { hold_us != RF_ABSENT, now_us, now_us, now_us };
 	if (result.admitted) {
-		result.start_us = rf_add_saturating(now_us, hold_us);
-		int64_t from_us = engine->run->demand.holds_are_logged ? live->sent_us : result.start_us;
-		result.end_us = rf_service_end_us(engine->run, live->request.block, live->request.row, from_us);
+		result.start_us = hold_us ? rf_add_saturating(now_us, hold_us) : now_us;
+		int64_t from_us = run->demand.holds_are_logged ? live->sent_us : result.start_us;
+		result.end_us = rf_service_end_us(run, live->request.block, live->request.row, from_us);
 		result.end_us = MAX(result.end_us, result.start_us);
 	}
-	if (G_UNLIKELY(live->layer) && rf_path_takes_verdict(engine, live, &result))
+	if (G_UNLIKELY(run->acts_on_admitted) && ends_elsewhere(engine, live, &result))
 		return;
-	if (G_UNLIKELY(engine->run->has_deadlines))
-		cut_off_at_deadline((struct rf_waiting_request *)live, &result);
 	if (live->counted)
 		count_attempt(engine, live, &result);
 	if (live->checks->finishes)
-		rf_finish_passed_stages(engine, live, now_us, result.end_us, result.admitted && !result.is_cut_off);
-	if (engine->run->simulates_clients)
+		rf_finish_passed_stages(engine, live, now_us, result.end_us, result.admitted);
+	if (run->simulates_clients)
 		rf_client_on_response(engine, (struct rf_waiting_request *)live, &result);
 	else if (live->suspended)
 		rf_release_request(engine, (struct rf_waiting_request *)live);

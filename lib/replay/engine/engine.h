@@ -31,7 +31,9 @@ struct rf_caller_state {
 struct rf_answer {
 	int status;
 	int64_t retry_after_us; /* as in rf_limit */
-	const char *label; /* of its cause, if it counts as a refusal */
+	/* If it counts as a refusal: its cause, and until when that refuses every call. */
+	const char *label;
+	int64_t until_us;
 };
 
 /* A request on its way through the limits. */
@@ -258,6 +260,8 @@ struct rf_wait {
 
 /* How long it is until all the request's limits would admit it. */
 struct rf_wait rf_wait_to_pass(rf_engine *engine, const struct rf_live_request *live, int64_t now_us);
+/* How long a refused request would stay refused. In an outage, that is longer than the Retry-After says. */
+int64_t rf_locked_out_for_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us);
 /* What a refusal's Retry-After says, in whole seconds; RF_NEVER if it has none. */
 int64_t rf_retry_after_header_us(rf_engine *engine, const struct rf_live_request *live, int64_t now_us);
 
@@ -283,7 +287,6 @@ static inline int64_t rf_retry_after_seen_us(const struct rf_live_request *live)
 struct rf_attempt_result {
 	bool admitted;
 	int64_t now_us, start_us, end_us; /* of the verdict, and of the service if it was admitted */
-	bool is_cut_off; /* it ends at its client's deadline, with no answer */
 };
 
 /* observe.c */
@@ -315,6 +318,9 @@ uint32_t rf_fast_path(rf_engine *engine, const struct rf_block *block, uint32_t 
 void rf_client_submit(rf_engine *engine, struct rf_waiting_request *waiting, int64_t now_us);
 void rf_client_on_response(rf_engine *engine, struct rf_waiting_request *waiting,
 			   const struct rf_attempt_result *result);
+/* For an attempt that is admitted, and that ends at its deadline with no answer. */
+void rf_client_on_cut_off(rf_engine *engine, struct rf_waiting_request *waiting,
+			  const struct rf_attempt_result *result);
 /* Whether the same call is in flight. */
 bool rf_is_duplicate(const rf_engine *engine, const struct rf_classified_request *request);
 /* Marks a call as in flight until `end_us`, for a request that the fast path admitted. */

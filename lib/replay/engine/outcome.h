@@ -226,6 +226,8 @@ bool rf_outcome_depends_on_stamps(const rf_outcome *outcome);
 int64_t rf_outcome_oversized_requests(const rf_outcome *outcome);
 /* The attempts that are refused because the shared store is down, and the limits fail closed. */
 int64_t rf_outcome_outage_refused(const rf_outcome *outcome);
+/* The label of a layer's refusals by no limit: those of an outage, or of a provider's incident. */
+const char *rf_label_without_limit(enum rf_layer layer);
 /* The counts of all providers together. */
 struct rf_provider_counts rf_outcome_provider_totals(const rf_outcome *outcome);
 /* The longest delay in any tier, without excused callers. */

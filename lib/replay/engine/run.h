@@ -129,8 +129,6 @@ static inline uint32_t rf_count_rows_without_limit(const rf_run *run)
 	return run->compiled->provider_count ? RF_ROWS_WITHOUT_LIMIT : run->deployment != NULL;
 }
 
-const char *rf_label_without_limit(enum rf_layer layer);
-
 /* Gives the run room at the end of the pass's accumulators, and adds that to their sizes. */
 void rf_run_place(rf_run *run, struct rf_pass *pass);
 

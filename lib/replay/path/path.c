@@ -225,7 +225,7 @@ void rf_walk_count_attempt(rf_engine *engine, rf_chain_walk *walk, const struct 
 	if (result->admitted) {
 		rf_end_lockout(live->counters, result->now_us);
 	} else {
-		int64_t wait_us = counters->callers ? rf_wait_to_pass(engine, walk->last, result->now_us).wait_us : 0;
+		int64_t wait_us = counters->callers ? rf_locked_out_for_us(engine, walk->last, result->now_us) : 0;
 		rf_count_caller_refusal(counters, live->counters, walk->refusing_row, result->now_us, wait_us);
 		counters->limits[walk->refusing_row].oversized += wait_us == RF_NEVER && live->attempt == 1;
 	}

@@ -115,9 +115,11 @@ void rf_provider_call(rf_engine *engine, rf_chain_walk *walk, int64_t now_us)
 		rf_decide(engine, live, live->checks->end, now_us);
 		return;
 	}
+	bool is_total = incident->share.parts == incident->share.whole;
 	struct rf_attempt_result timing = { true, now_us, now_us, now_us + incident->after_us };
 	rf_walk_set_answer(walk, (struct rf_answer){ incident->status, incident->retry_after_us,
-						     rf_label_without_limit(RF_LAYER_PROVIDER) });
+						     rf_label_without_limit(RF_LAYER_PROVIDER),
+						     is_total ? incident->span.end_us : now_us });
 	end_at(engine, conclude(engine, walk, incident->status == RF_TOO_MANY_REQUESTS ? THROTTLED : ERROR, &timing),
 	       &timing);
 }

@@ -126,7 +126,8 @@ static void call(rf_engine *engine, const struct rf_event *event, int64_t now_us
 		return;
 	}
 	rf_walk_enter_layer(engine, walk, RF_LAYER_PROVIDER, now_us);
-	rf_walk_set_answer(walk, (struct rf_answer){ RF_TOO_MANY_REQUESTS, cooldown->until_us - now_us, "cooldown" });
+	rf_walk_set_answer(walk, (struct rf_answer){ RF_TOO_MANY_REQUESTS, cooldown->until_us - now_us, "cooldown",
+						     cooldown->until_us });
 	walk->refusing_row = cooldown->refusing_row;
 	rf_provider_counts_of(engine, walk)->skipped += rf_walk_is_counted(walk);
 	rf_walk_report_call(engine, walk, &(struct rf_attempt_result){ false, now_us, now_us, now_us }, false);

@@ -8,6 +8,7 @@
 struct episode_record {
 	int64_t start_us, end_us, first_refused_us, requests, refused, logged_refused, hit, given_up, limit, tier;
 	struct rf_losses lost;
+	int64_t layer;
 };
 
 struct caller_record {
@@ -103,7 +104,7 @@ static void write_caller(struct rf_trial_site *site, const struct rf_caller_epis
 			from->start_us, from->end_us,	from->first_refused_us,
 			from->requests, from->refused,	from->logged_refused,
 			from->hit,	from->given_up, rf_limit_index(site->search, from->limit),
-			from->tier,	from->lost
+			from->tier,	from->lost,	from->layer
 		};
 		write_words(tally, word_key(found->caller, episode_offset(i)), &episode, sizeof(episode));
 	}
@@ -169,7 +170,8 @@ static struct rf_episode episode_of(const struct rf_episode_search *search, cons
 		episode.label = row ? row->label : key_spec->label;
 		episode.layer = row ? row->layer : RF_LAYER_LIMITS;
 	} else if (episode.refused) {
-		episode.label = RF_OUTAGE_LABEL;
+		episode.layer = (enum rf_layer)record->layer;
+		episode.label = rf_label_without_limit(episode.layer);
 	}
 	return episode;
 }

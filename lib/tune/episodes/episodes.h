@@ -40,7 +40,7 @@ struct rf_episode {
 	struct rf_losses lost;
 	int64_t given_up; /* of those lost: see rf_result_is_given_up() */
 	const rf_limit *limit; /* the one that refuses most; NULL if none does */
-	const char *label; /* of that limit, or RF_OUTAGE_LABEL; NULL if the replay refuses nothing */
+	const char *label; /* of that limit, or rf_label_without_limit(); NULL if the replay refuses nothing */
 	enum rf_layer layer; /* of that limit. Beyond RF_LAYER_LIMITS, its label names the provider */
 	int tier; /* the caller's at the time, as an index of the policy's */
 };

@@ -23,6 +23,7 @@ struct cause {
 	const rf_limit *limit;
 	int tier;
 	int64_t refused;
+	enum rf_layer layer;
 };
 
 struct open_episode {
@@ -126,6 +127,7 @@ static void close_episode(rf_recorder *recorder)
 						     .lost = open->lost,
 						     .given_up = open->given_up,
 						     .limit = cause->limit,
+						     .layer = cause->layer,
 						     .tier = cause->refused ? cause->tier : open->first_tier });
 	int64_t day = rf_zone_day(recorder->search->input->zone, start.time_us);
 	recorder->found.episode_count++;
@@ -138,8 +140,10 @@ static void close_episode(rf_recorder *recorder)
 static void note_cause(struct open_episode *open, const struct rf_request_result *result)
 {
 	for (struct cause *cause = open->causes; cause < open->causes + MOST_CAUSES; cause++)
-		if (cause->refused == 0 || (cause->limit == result->limit && cause->tier == result->tier)) {
-			*cause = (struct cause){ result->limit, result->tier, cause->refused + 1 };
+		if (cause->refused == 0 || (cause->limit == result->limit && cause->tier == result->tier &&
+					    (cause->limit || cause->layer == result->refusing_layer))) {
+			*cause = (struct cause){ result->limit, result->tier, cause->refused + 1,
+						 result->refusing_layer };
 			return;
 		}
 }

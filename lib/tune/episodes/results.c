@@ -41,8 +41,10 @@ static void note_attempt(struct rf_request_result *result, const struct rf_decis
 		result->sent_us = decision->time_us;
 		result->refused = refused;
 	}
-	if (refused && !result->ever_refused)
+	if (refused && !result->ever_refused) {
 		result->limit = decision->limit;
+		result->refusing_layer = decision->layer;
+	}
 	result->ever_refused |= refused;
 	result->layer = refused ? decision->layer : RF_LAYER_CLIENT;
 }

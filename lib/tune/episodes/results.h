@@ -10,7 +10,9 @@ struct rf_request_result {
 	bool logged_refused;
 	bool refused; /* its first attempt came back refused */
 	bool ever_refused; /* some attempt did */
-	const rf_limit *limit; /* of its first refusal; NULL if it had none, or if that was in an outage */
+	const rf_limit
+		*limit; /* of its first refusal; NULL if it had none, or if that was in an outage or an incident */
+	enum rf_layer refusing_layer; /* of that refusal */
 	enum rf_request_end end;
 	enum rf_layer layer; /* that lost it */
 };

@@ -159,6 +159,9 @@ log $columns '2*0.001,ann,1000,1'
 policy 'providers: {a: {limits: [{rate: 10/s, burst: 1, retry_after_ms: true}]}}'
 gives "with one provider, only the client retries" '.attempts, .calls, .lost, .latency_max_s' "3 3 0 1.1 2 2 1 1" --clients openai --clients none
 gives "with no client, the chain does" '.attempts, .calls, .latency_max_s' "2 3 3"
+echo 'clients: openai' >>policy.yaml
+run ratefit export litellm --policy policy.yaml
+has "and an export adds no retry to the client's" "$stdout" "num_retries: 0"
 
 log time,caller,path 0.001,a,/x 0.002,bob,/x
 echo 'providers: {api: {limits: [rate=1/h burst=1]}}' >policy.yaml
@@ -201,6 +204,8 @@ is "a spread draws again by weight" "$(calls)" "0:failed:a:provider:503 0:failed
 policy "providers: {a: {$(incident 1h 429)}}"
 gives "an incident's 429 is a refusal" '.refused, (.providers[0] | .refused, .failed), (.limits[] | .layer, .refused), .callers[0].limit' \
 	"1 1 0 provider 1 provider's incident"
+run ratefit why log.csv --caller ann --policy policy.yaml
+has "and why names it" "$stdout" "refused in a provider's incident"
 policy "providers: {a: {incidents: [{during: 1970-01-01T01:00/1min, status: 503}]}}"
 gives "an incident's time is in the log's zone" '.lost' 1 --timezone Europe/Berlin
 
@@ -209,6 +214,8 @@ policy "providers: {a: {$(incident 6s 503)}}" 'clients: none breaker=2 recovery=
 is "errors open a breaker" "$(calls)" \
 	"1:failed:a:provider:503 2:failed:a:provider:503 5:failed:a:provider:503 8:admitted:a:provider: 9:admitted:a:provider:"
 gives "and it loses requests in the client" '.layers[0].lost, .layers[3].lost' "4 3"
+policy "providers: {a: {$(incident 6s 429)}}"
+gives "an incident locks a caller out from 1.001 s to 6 s" '.callers[0].longest_lockout_s' 4.999
 policy "providers: {a: {cooldown: {after: 2, for: 3s}, $(incident 4s 503)}, b: {}}"
 gives "a provider cools down from 2 s to 5 s" '.providers[0] | .failed, .skipped, .served, .cooldowns' "2 2 5 1"
 policy "providers: {a: {limits: [fixed-window rate=1/min name=rpm], cooldown: {for: 1s, obey_retry_after: true}}}"
