@@ -113,13 +113,11 @@ void rf_client_read_headers(rf_engine *engine, struct rf_waiting_request *waitin
 	struct rf_client_state *client_state = waiting->client_state;
 	if (!client_state->pacer)
 		return;
-	bool was_owing = rf_is_owing(waiting);
 	rf_pacer_read_headers(engine, client_state->pacer, waiting, live, result);
 	int64_t pause_us = result->admitted ? 0 : rf_retry_after_seen_us(live);
 	if (pause_us > 0)
 		client_state->paused_until_us =
 			MAX(client_state->paused_until_us,
 			    result->now_us + rf_header_wait_us(MIN(pause_us, RF_MOST_PERIOD_US)));
-	if (was_owing)
-		rf_client_drain_at(engine, client_state, result->now_us);
+	rf_client_drain_at(engine, client_state, result->now_us);
 }

@@ -206,10 +206,7 @@ static bool conclude(rf_calling *calling, const struct rf_calling_request *reque
 	g_autoptr(GArray) quotas = rf_shared_quotas(calling->result->policy);
 	if (!calling->divides || !quotas->len)
 		return true;
-	/* Weights and floors are promises, which only shares keep when a quota is too small. */
-	struct rf_division_request dividing = { request->fit->margin, request->oversubscription,
-						rf_yaml_length(request->fit->policy->written.teams) > 0 &&
-							!rf_share_is_set(request->oversubscription) };
+	struct rf_division_request dividing = { request->fit->margin, request->oversubscription };
 	calling->division = rf_divide(&calling->judge, calling->teams, calling->result->policy, &dividing, error);
 	calling->result = calling->division ? calling->division->result : NULL;
 	return calling->result != NULL;

@@ -1,6 +1,6 @@
 /*
  * Chooses the teams' limits. Today's stay if they meet the targets. Else each team gets all that it wants, if that
- * does. Else the limits start from the shares, and rise together while that serves more and harms no team.
+ * does. Else the limits are the shares. They rise together only to meet the targets, or as far as the user allows.
  */
 #include "tune/shares/shares.h"
 
@@ -249,7 +249,7 @@ static bool rise_from_shares(const struct divider *divider, GError **error)
 	division->lost_at_shares = lost_at_shares;
 	division->lost_above_shares = division->result->card->outcome->total.lost;
 	division->oversubscription = (struct rf_share){ MIN(highest, 100 * (int64_t)divider->team_count), 100 };
-	if (!divider->request->holds_shares || division->result->passes)
+	if (division->is_bounded || division->result->passes)
 		return true;
 	division->is_held_to_shares = true;
 	rf_judged_free(division->result);

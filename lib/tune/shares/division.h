@@ -11,7 +11,6 @@
 struct rf_division_request {
 	struct rf_share margin; /* the factor by which a new limit exceeds the need, where there is room */
 	struct rf_share oversubscription; /* the most that limits add up to, as a factor of the quota; may be unset */
-	bool holds_shares; /* if no division meets the targets, the limits are the shares */
 };
 
 /* One team's part of one quota. Amounts are in the quota's period and decimals. */
@@ -61,7 +60,8 @@ typedef struct rf_division {
 	 */
 	int64_t lost_at_shares, lost_above_shares;
 	struct rf_share oversubscription;
-	bool is_held_to_shares; /* by the request's `holds_shares`, although the higher limits serve more */
+	bool is_held_to_shares; /* although higher limits serve more: they too miss the targets, and nobody asked for
+				   them */
 } rf_division;
 
 /* It borrows the teams and the policy, which must have a shared quota. */

@@ -51,6 +51,14 @@ rejects "a bare number among two costs" "could be in response_cost or in prompt_
 rejects "a reserve for no limit" "unknown limit or cost 'tokens'" --policy policy.yaml --clients 'paced reserve=tokens:5'
 rejects "a part of a request" "write a share with %" --limit rate=1/s --clients 'paced reserve=0.1'
 
+# Answers come late where a hold has a second stage behind it, and each of them may change when the next call can go.
+awk 'BEGIN { print "time,caller"; for (i = 0; i < 300; i++) printf "%.3f,a\n", 1772445600 + i * 0.2 + i * i % 17 / 100 }' >log.csv
+losses() {
+	printf '%s\n' 'limits: [nginx rate=3/s burst=20 delay=0, rate=2/s burst=3 stage=2]' 'clients: paced deadline=20s' "$@" >policy.yaml
+	ratefit simulate log.csv --policy policy.yaml --json 2>/dev/null | jq -ce '.candidates[0] | [.lost, .refused, .attempts]'
+}
+is "a provider that refuses nothing changes nothing" "$(losses || echo failed)" "$(losses 'providers: {p: {}}')"
+
 for seed in 1 2; do
 	"$RATEFIT_SOURCE/tests/support/naive_pacing.py" $seed >expected
 	ratefit simulate log.csv --policy policy.yaml --decisions decisions.csv >/dev/null 2>&1

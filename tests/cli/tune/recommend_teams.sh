@@ -109,9 +109,9 @@ has_values "a refit stops at the quota too" "$(divide apart.csv --quota none --m
 # With b once beside a, no limits serve both. Shares would cut a in every minute, and sharing hurts nobody more.
 { cat apart.csv; calls 90 03:01 a1 a 10; calls 90 04:01 a1 a 10; calls 60 05:01 b1 b 10; calls 60 06:01 b1 b 10; calls 12 04:30 b1 b 10; } >mostly.csv
 policy
-has_values "a quota is not wasted" "$(divide mostly.csv)" .replay.lost 2 .division.lost_at_shares 180
-policy 'teams: {c: {floor: 10%}}'
-has_values "but promised shares are held" "$(divide mostly.csv)" "$parts.limit" '425 425 150' .division.lost_above_shares 2
+has_values "a scarce quota is divided, and what that costs is told" "$(divide mostly.csv)" "$parts.limit" '425 425 150' \
+	.replay.lost 180 .division.lost_above_shares 2
+has_values "the limits rise if they may" "$(divide mostly.csv --oversubscribe 3)" .replay.lost 2
 
 { echo time,caller,org,cost; calls 1 00:01 a1 a 800; calls 80 00:20 b1 b 10; } >large.csv
 policy
