@@ -195,11 +195,7 @@ rf_node *rf_describe_audit(const rf_audit *audit)
 	describe_traffic(&audit->traffic, audit->input->zone, overall);
 	bool has_costs = has_fields(audit, RF_WITH(COST));
 	const char *fields = has_costs ? cost_fields(audit, whole) : NULL;
-	rf_add(overall, "cost",
-	       fields	   ? rf_keep_printf(whole, "Cost (%s)", fields)
-	       : has_costs ? "Cost"
-			   : NULL,
-	       has_costs ? rf_cost_value(audit->cost) : rf_null(NULL));
+	rf_add(overall, "cost", has_costs ? "Cost" : NULL, has_costs ? rf_cost_value(audit->cost) : rf_null(NULL));
 	describe_duplicates(audit, overall);
 	describe_opaque_calls(audit, overall);
 	say_not_measurable(audit, overall);
@@ -208,7 +204,7 @@ rf_node *rf_describe_audit(const rf_audit *audit)
 	struct rf_table busiest = rf_audit_table(audit, RF_VIEW_BUSIEST, audit->busiest_first, caller_count, result);
 	busiest.main = !audit->breakdown;
 	rf_add_table(result, "callers", "Busiest callers", &busiest);
-	if (fields)
+	if (fields && !g_str_equal(fields, "cost"))
 		rf_say(result, RF_PLAIN, "Cost is the log's %s.", fields);
 	describe_bursts(audit, result);
 	describe_refusals(audit, result);

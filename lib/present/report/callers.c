@@ -132,11 +132,11 @@ static void set_columns(struct rf_table *table, const struct caller_table *calle
 		{ "logged_refused", rf_shown_if(analysis->total.logged_refused, "Logged refusals"), RF_COUNT, LOGGED,
 		  get_cell },
 		rf_with_label(replayed[RF_COLUMN_REFUSED], "Simulated refusals"),
-		rf_with_label(replayed[RF_COLUMN_LOST], rf_shown_if(analysis->outcome->has_clients, "Never served")),
 		replayed[RF_COLUMN_JUDGED_SHARE],
 		replayed[RF_COLUMN_FAILING_WINDOWS],
 		replayed[RF_COLUMN_EXCUSED],
 		{ "new", NULL, RF_FLAG, NEW, get_cell },
+		rf_with_label(replayed[RF_COLUMN_LOST], rf_shown_if(analysis->outcome->has_clients, "Never served")),
 		{ NULL, rf_shown_if(has_state, "State"), RF_TEXT, STATE, get_cell },
 	};
 	rf_set_columns(table, columns, G_N_ELEMENTS(columns), owner);
