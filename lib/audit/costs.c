@@ -212,8 +212,9 @@ static void add_to_pools(const struct rf_visit *visit, guint cost, const struct 
 	if (rf_audited_cost_at(audit, cost)->pools->rolling == INT64_MAX)
 		return;
 	add_to_pool(visit, cost, 0, block->arrival_us[row], value);
-	if (audit->pool_count > 1 && block->model[row])
-		add_to_pool(visit, cost, block->model[row], block->arrival_us[row], value);
+	uint32_t pool = audit->pool_count > 1 ? rf_block_value(block, audit->pooled_by, row) : 0;
+	if (pool)
+		add_to_pool(visit, cost, pool, block->arrival_us[row], value);
 }
 
 static void visit_pools(const struct rf_visit *visit, rf_cursor *cursor)
@@ -247,11 +248,9 @@ static bool measure_pools(rf_trace *trace, struct job job, GError **error)
 
 static bool compile_costs(rf_cost_audit *audit, const rf_policy *policy, const rf_trace *trace, GError **error)
 {
-	uint32_t model_ids = rf_names_count(rf_trace_names(trace, RF_FIELD_MODEL));
+	uint32_t ids = rf_names_count(rf_trace_names(trace, audit->pooled_by));
 	audit->pool_count =
-		rf_trace_summary(trace)->fields & RF_WITH(MODEL) && model_ids > 2 && model_ids <= RF_MOST_POOLS
-			? model_ids
-			: 1;
+		rf_trace_summary(trace)->fields & RF_FIELD_BIT(audit->pooled_by) && ids <= RF_MOST_POOLS ? ids : 1;
 	for (guint i = 0; i < audit->costs->len; i++) {
 		struct rf_audited_cost *cost = rf_audited_cost_at(audit, i);
 		cost->pools = g_new0(struct rf_cost_peaks, audit->pool_count);
@@ -285,10 +284,11 @@ static void mark_repeated_cost(rf_cost_audit *audit)
 }
 
 rf_cost_audit *rf_cost_audit_run(rf_input *input, const rf_policy *policy, const rf_log_settings *settings,
-				 GError **error)
+				 enum rf_field pooled_by, GError **error)
 {
 	g_autoptr(rf_cost_audit) audit = g_new0(rf_cost_audit, 1);
 	audit->costs = g_array_new(false, false, sizeof(struct rf_audited_cost));
+	audit->pooled_by = pooled_by;
 	choose_costs(audit->costs, input->trace, policy, settings);
 	if (audit->costs->len == 0)
 		return g_steal_pointer(&audit);

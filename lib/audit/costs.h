@@ -1,6 +1,6 @@
 /*
- * Measures each cost's peak a minute: of each caller, of each model, and of all traffic. Costs count as logged, at
- * their request's arrival.
+ * Measures each cost's peak a minute: of each caller, of each model or other pool, and of all traffic. Costs count as
+ * logged, at their request's arrival.
  */
 #pragma once
 
@@ -22,13 +22,14 @@ struct rf_audited_cost {
 	int decimals;
 	bool is_unasked; /* a known amount that the log happens to have */
 	bool is_minor; /* nobody asked for it, and it is a part of another or the same */
-	struct rf_cost_peaks *pools; /* of all traffic, and then by the model's id */
+	struct rf_cost_peaks *pools; /* of all traffic, and then by the id of a value of `pooled_by` */
 	rf_compiled_cost *compiled; /* of a named cost */
 };
 
 typedef struct rf_cost_audit {
 	GArray *costs; /* struct rf_audited_cost: the requests, and then the costs. Empty if there is no cost */
-	uint32_t pool_count; /* 1 unless there are several models */
+	enum rf_field pooled_by; /* a named field, such as the model */
+	uint32_t pool_count; /* 1 if the field has no value, or too many */
 	struct rf_cost_peaks *callers; /* by caller, and within that by cost */
 	int64_t unserved; /* the requests that were refused or failed */
 } rf_cost_audit;
@@ -40,7 +41,7 @@ rf_fields rf_cost_audit_fields(const rf_policy *policy);
  * name. It borrows its arguments.
  */
 rf_cost_audit *rf_cost_audit_run(rf_input *input, const rf_policy *policy, const rf_log_settings *settings,
-				 GError **error);
+				 enum rf_field pooled_by, GError **error);
 void rf_cost_audit_free(rf_cost_audit *audit);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_cost_audit, rf_cost_audit_free)
 

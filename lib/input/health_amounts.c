@@ -14,11 +14,15 @@ static bool check_amount(rf_input *input, const char *name, GError **error)
 		if (!lacking && rf_unique_requests(source) > 0 && !rf_source_has_amount(source, name))
 			lacking = source;
 	}
-	/* A log that names no cached tokens shows none. */
-	if (rf_amount_kind_of(name) == RF_AMOUNT_CACHED_TOKENS)
+	bool is_logged = some_have || rf_trace_summary(input->trace)->fields &
+					      RF_FIELD_BIT(rf_trace_find_amount(input->trace, name));
+	/* Many logs name cached tokens only where there are some, so their lack is no error. */
+	if (rf_amount_kind_of(name) == RF_AMOUNT_CACHED_TOKENS) {
+		if (!is_logged)
+			rf_warn(input->warnings, (struct rf_warning){ RF_WARN_UNLOGGED_CACHE, name });
 		return true;
-	if (!some_have &&
-	    !(rf_trace_summary(input->trace)->fields & RF_FIELD_BIT(rf_trace_find_amount(input->trace, name))))
+	}
+	if (!is_logged)
 		return rf_fail_for_amount(sources, name, error);
 	if (some_have && lacking)
 		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_PARTLY_LOGGED_AMOUNT, lacking->name, name });

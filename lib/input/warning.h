@@ -29,6 +29,7 @@ enum rf_warning_kind {
 	RF_WARN_PROXY_ADDRESS, /* likewise; `items` has the `name` of each address */
 	RF_WARN_SHARED_IDENTITY, /* `items`: the caller `name` has `count` or more of what `evidence` says */
 	RF_WARN_PARTLY_LOGGED_AMOUNT, /* the source `name` lacks the amount `other` */
+	RF_WARN_UNLOGGED_CACHE, /* no log has the amount `name` */
 	RF_WARN_PARTLY_KEYED, /* `count` of `whole` requests lie in the `span` of one of the `items` */
 
 	/* Times that cannot be believed: see rf_warning_affects_times(). */
@@ -51,6 +52,7 @@ enum rf_warning_kind {
 
 	/* Where a policy or a flag does not suit the log. */
 	RF_WARN_UNMATCHED_CALLERS,
+	RF_WARN_UNMATCHED_MODEL, /* the route `name` matches no logged model, and no route the model `other` */
 	RF_WARN_UNKNOWN_TIER, /* `count` callers are on a tier such as `name`, and get the tier `other` */
 	RF_WARN_NO_TIERS, /* all get the tier `name` */
 	RF_WARN_MASKED_NETWORK, /* `name` */

@@ -13,8 +13,11 @@ const struct rf_known_amount rf_known_amounts[] = {
 	{ RF_COMPLETION_TOKENS, RF_AMOUNT_TOKENS,
 	  "completiontokens outputtokens generatedtokens candidatestokencount" },
 	{ RF_TOTAL_TOKENS, RF_AMOUNT_TOKENS, "totaltokens totaltokencount" },
-	{ RF_CACHED_TOKENS, RF_AMOUNT_CACHED_TOKENS, "cachedtokens cachereadinputtokens cachedcontenttokencount" },
-	{ RF_CACHE_CREATION_TOKENS, RF_AMOUNT_CACHED_TOKENS, "cachecreationtokens cachecreationinputtokens" },
+	{ RF_CACHED_TOKENS, RF_AMOUNT_CACHED_TOKENS,
+	  "cachedtokens cachereadinputtokens cachereadtokens cachedinputtokens cachedprompttokens "
+	  "cachedcontenttokencount" },
+	{ RF_CACHE_CREATION_TOKENS, RF_AMOUNT_CACHED_TOKENS,
+	  "cachecreationtokens cachecreationinputtokens cachewritetokens cachewriteinputtokens" },
 	{ RF_MAX_TOKENS, RF_AMOUNT_REQUESTED, "maxtokens maxcompletiontokens maxoutputtokens" },
 	{ RF_RESPONSE_COST, RF_AMOUNT_PRICE, "responsecost xlitellmresponsecost costusd" },
 	{ HEADER("limit", "-requests", "requests") },

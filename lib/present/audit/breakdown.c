@@ -59,7 +59,9 @@ void rf_describe_breakdown(const rf_audit *audit, rf_node *result)
 				  .context = audit,
 				  .preview_rows = PREVIEW_ROWS,
 				  .main = true };
-	rf_set_columns(&table, columns, G_N_ELEMENTS(columns), result);
+	g_autoptr(GArray) all = g_array_new(false, false, sizeof(struct rf_column));
+	rf_add_pooled_cost_columns(audit, g_array_append_vals(all, columns, G_N_ELEMENTS(columns)), result);
+	rf_set_columns(&table, (const void *)all->data, all->len, result);
 	rf_add(result, "by", NULL, rf_text(breakdown->role));
 	rf_add_table(result, "breakdown", rf_keep_printf(result, "By %s", breakdown->role), &table);
 }

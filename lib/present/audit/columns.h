@@ -20,6 +20,8 @@ struct rf_value rf_cost_value(int64_t cost);
 
 /* Appends each caller's figures of the audit's `costs`, for scripts, to an array of struct rf_column. */
 void rf_add_cost_columns(const rf_audit *audit, GArray *columns, rf_node *owner);
+/* Each cost's peak for each row of the breakdown, where it was measured. */
+void rf_add_pooled_cost_columns(const rf_audit *audit, GArray *columns, rf_node *owner);
 void rf_describe_costs(const rf_audit *audit, rf_node *result);
 
 /* The table of the audit's `breakdown`, which it must have. */

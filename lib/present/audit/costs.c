@@ -5,6 +5,8 @@
 #define ROWS_SHOWN 5
 
 enum figure { TOTAL, CALENDAR, ROLLING, FIGURES };
+#define SHOWN_DECIMALS 2
+#define SHOWN_DIGITS 3
 
 static const char *const figure_keys[FIGURES] = { "total", "peak_minute", "rolling_peak_minute" };
 
@@ -14,7 +16,22 @@ static struct rf_value figure_of(const struct rf_audited_cost *cost, const struc
 	rf_int128 digits = figure == TOTAL ? peaks->total : figure == CALENDAR ? peaks->calendar : peaks->rolling;
 	if (digits == RF_ABSENT || digits == INT64_MAX || cost->decimals == 0)
 		return rf_cost_value(digits == RF_ABSENT ? INT64_MAX : (int64_t)MIN(digits, INT64_MAX));
-	return rf_real((double)digits / (double)rf_power_of_ten(cost->decimals));
+	return digits > INT64_MAX ? rf_real((double)digits / (double)rf_power_of_ten(cost->decimals))
+				  : rf_decimal_or_null((int64_t)digits, cost->decimals);
+}
+
+/* For people, who size a limit by it: rounded up to the digits that are shown. */
+static struct rf_value shown_peak(const struct rf_audited_cost *cost, const struct rf_cost_peaks *peaks,
+				  enum figure figure)
+{
+	struct rf_value peak = figure_of(cost, peaks, figure);
+	if (peak.type != RF_DECIMAL || cost->decimals <= SHOWN_DECIMALS)
+		return peak;
+	int64_t step = rf_power_of_ten(cost->decimals - SHOWN_DECIMALS);
+	while (step > 1 && peak.integer / step < rf_power_of_ten(SHOWN_DIGITS - 1))
+		step /= 10;
+	peak.integer = rf_add_saturating(peak.integer, step - 1) / step * step;
+	return peak;
 }
 
 /* A column's `offset` is its cost's index times FIGURES, plus its figure. */
@@ -26,9 +43,17 @@ static struct rf_value caller_figure(const struct rf_column *column, const void 
 			 column->offset % FIGURES);
 }
 
+static struct rf_value shown_caller_peak(const struct rf_column *column, const void *context, size_t caller)
+{
+	const rf_cost_audit *costs = ((const rf_audit *)context)->costs;
+	size_t index = column->offset / FIGURES;
+	return shown_peak(rf_audited_cost_at(costs, index), &costs->callers[caller * costs->costs->len + index],
+			  ROLLING);
+}
+
 static struct rf_column caller_column(const rf_cost_audit *costs, size_t index, enum figure figure)
 {
-	return (struct rf_column){ NULL, NULL, rf_audited_cost_at(costs, index)->decimals ? RF_REAL : RF_COUNT,
+	return (struct rf_column){ NULL, NULL, rf_audited_cost_at(costs, index)->decimals ? RF_DECIMAL : RF_COUNT,
 				   index * FIGURES + figure, caller_figure };
 }
 
@@ -44,6 +69,33 @@ void rf_add_cost_columns(const rf_audit *audit, GArray *columns, rf_node *owner)
 						    : prefixes[figure];
 			g_array_append_val(columns, column);
 		}
+	}
+}
+
+/* A column's `offset` is its cost's index. */
+static struct rf_value breakdown_peak(const struct rf_column *column, const void *context, size_t index)
+{
+	const rf_audit *audit = context;
+	const struct rf_audited_cost *cost = rf_audited_cost_at(audit->costs, column->offset);
+	uint32_t pool = rf_breakdown_at(audit->breakdown, index)->value;
+	return pool ? (column->key ? figure_of : shown_peak)(cost, &cost->pools[pool], ROLLING) : rf_null("-");
+}
+
+void rf_add_pooled_cost_columns(const rf_audit *audit, GArray *columns, rf_node *owner)
+{
+	const rf_cost_audit *costs = audit->costs;
+	for (guint i = 0;
+	     costs && costs->pooled_by == audit->breakdown->field && costs->pool_count > 1 && i < costs->costs->len;
+	     i++) {
+		const struct rf_audited_cost *cost = rf_audited_cost_at(costs, i);
+		enum rf_type type = cost->decimals ? RF_DECIMAL : RF_COUNT;
+		struct rf_column exact = { rf_keep_printf(owner, "rolling_peak_minute_%s", cost->name), NULL, type, i,
+					   breakdown_peak };
+		struct rf_column shown = { NULL, rf_keep_printf(owner, "Any 60 s: %s", cost->name), type, i,
+					   breakdown_peak };
+		g_array_append_val(columns, exact);
+		if (!cost->is_minor)
+			g_array_append_val(columns, shown);
 	}
 }
 
@@ -73,7 +125,7 @@ static int by_requests(const void *a, const void *b, void *audit)
 static GArray *called_models(const rf_audit *audit)
 {
 	GArray *models = g_array_new(false, false, sizeof(uint32_t));
-	for (uint32_t model = 1; model < audit->costs->pool_count; model++)
+	for (uint32_t model = 1; audit->costs->pooled_by == RF_FIELD_MODEL && model < audit->costs->pool_count; model++)
 		if (rf_audited_cost_at(audit->costs, 0)->pools[model].total > 0)
 			g_array_append_val(models, model);
 	g_array_sort_with_data(models, by_requests, (void *)audit);
@@ -104,12 +156,12 @@ static void add_pooled_table(const rf_cost_audit *costs, rf_node *section)
 		if (cost->is_minor)
 			continue;
 		rf_table_builder_put(table, NULL, "All callers", rf_text(cost->name));
-		rf_table_builder_put(table, NULL, "Any 60 s", figure_of(cost, cost->pools, ROLLING));
+		rf_table_builder_put(table, NULL, "Any 60 s", shown_peak(cost, cost->pools, ROLLING));
 		rf_table_builder_put(table, NULL, "From",
 				     cost->pools->rolling > 0 && cost->pools->rolling < INT64_MAX
 					     ? rf_time(cost->pools->rolling_us)
 					     : rf_null("-"));
-		rf_table_builder_put(table, NULL, "Calendar minute", figure_of(cost, cost->pools, CALENDAR));
+		rf_table_builder_put(table, NULL, "Calendar minute", shown_peak(cost, cost->pools, CALENDAR));
 		rf_table_builder_put(table, NULL, "Total", figure_of(cost, cost->pools, TOTAL));
 		rf_table_builder_end_row(table);
 	}
@@ -126,7 +178,7 @@ static void add_model_table(const rf_audit *audit, const GArray *models, rf_node
 			const struct rf_audited_cost *cost = rf_audited_cost_at(audit->costs, i);
 			if (!cost->is_minor)
 				rf_table_builder_put(table, NULL, cost->name,
-						     figure_of(cost, &cost->pools[model], ROLLING));
+						     shown_peak(cost, &cost->pools[model], ROLLING));
 		}
 		rf_table_builder_end_row(table);
 	}
@@ -152,6 +204,7 @@ static void add_caller_table(const rf_audit *audit, rf_node *section)
 	for (guint i = 0; i < audit->costs->costs->len; i++) {
 		column = rf_with_label(caller_column(audit->costs, i, ROLLING),
 				       rf_audited_cost_at(audit->costs, i)->name);
+		column.get = shown_caller_peak;
 		if (!rf_audited_cost_at(audit->costs, i)->is_minor)
 			g_array_append_val(columns, column);
 	}

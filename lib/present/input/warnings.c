@@ -22,6 +22,7 @@ static const char *const codes[RF_WARNING_KINDS] = {
 	[RF_WARN_PARTLY_LOGGED_ROLE] = "partly-logged",
 	[RF_WARN_PARTLY_LOGGED_HOST] = "partly-logged",
 	[RF_WARN_PARTLY_LOGGED_AMOUNT] = "partly-logged",
+	[RF_WARN_UNLOGGED_CACHE] = "unlogged-cache",
 	[RF_WARN_PARTLY_KEYED] = "partly-keyed",
 	[RF_WARN_STEP_BACK] = "implausible-time",
 	[RF_WARN_BUNCHED_503S] = "refused-with-503",
@@ -48,6 +49,7 @@ static const char *const codes[RF_WARNING_KINDS] = {
 	[RF_WARN_NO_ADDRESSES] = "no-addresses",
 	[RF_WARN_NO_DURATIONS_TO_CHARGE] = "no-durations",
 	[RF_WARN_NO_DURATIONS_FOR_WORKERS] = "no-durations",
+	[RF_WARN_UNMATCHED_MODEL] = "unmatched-model",
 	[RF_WARN_UNMATCHED_CLIENTS] = "unmatched-clients",
 	[RF_WARN_IDLE_OUTAGE] = "idle-outage",
 	[RF_WARN_IDLE_ON_OUTAGE] = "idle-deployment",
@@ -220,6 +222,10 @@ static char *sources_message(const struct rf_warning *warning, struct phrases ph
 			"The field mapped to '%s' changes nothing here: that is no role of ratefit's, and no "
 			"limit is per it. Did you mean --field %s=NAME?",
 			warning->name, warning->other);
+	case RF_WARN_UNLOGGED_CACHE:
+		return g_strdup_printf(
+			"No log has %s, so a cost counts none (if they have another name, add --field %s=NAME).",
+			warning->name, warning->name);
 	case RF_WARN_PARTLY_LOGGED_AMOUNT:
 		return g_strdup_printf(
 			"The first lines of %s have no field %s, which other logs have. Lines without it count 0, so "
@@ -422,6 +428,11 @@ static char *policy_message(const rf_zone *zone, const struct rf_warning *warnin
 					"cuts no slow call off (if it has them, map them with --field duration=NAME).");
 		return g_strdup("The log has no durations, so a client's worker is busy only while it waits to retry "
 				"(if it has them, map them with --field duration=NAME).");
+	case RF_WARN_UNMATCHED_MODEL:
+		return g_strdup_printf(
+			"The route '%s' matches no model in the log, and no route names the log's '%s'. Its "
+			"prices and limits apply to nothing (a name must match whole: end it in * for every version).",
+			warning->name, warning->other);
 	case RF_WARN_UNMATCHED_CLIENTS:
 		return g_strdup_printf("No user agent in the log matches the client rule for '%s' (a pattern must "
 				       "match the whole agent, in its case: write OpenAI/* or *python*).",

@@ -170,19 +170,31 @@ static inline bool rf_counters_measures_attempts(const struct rf_counters *count
 	return counters->routes || counters->run->measures & RF_MEASURE_SECONDS;
 }
 
-/* Counts an attempt by route and by second. `start_us` is when its service began, or RF_NO_TIME if it was refused. */
+static inline void rf_count_on_route(struct rf_counters *counters, const struct rf_classified_request *request,
+				     bool refused)
+{
+	if (!counters->routes)
+		return;
+	struct rf_route_counts *route = request->route >= 0
+						? &counters->routes[request->route]
+						: &counters->folded_routes[rf_route_at(request->block, request->row)];
+	route->requests++;
+	if (refused)
+		route->refused++;
+}
+
+/* Counts the start of a service in its second. */
+static inline void rf_count_start(struct rf_counters *counters, int64_t start_us)
+{
+	if (counters->run->measures & RF_MEASURE_SECONDS)
+		rf_counters_tally(counters, RF_TALLY_ADMITTED, rf_floor_div(start_us, RF_SECOND_US));
+}
+
+/* Both of these, for an attempt that is decided at once. */
 static inline void rf_count_measured_attempt(struct rf_counters *counters, const struct rf_classified_request *request,
 					     int64_t start_us)
 {
-	bool refused = start_us == RF_NO_TIME;
-	if (counters->routes) {
-		struct rf_route_counts *route =
-			request->route >= 0 ? &counters->routes[request->route]
-					    : &counters->folded_routes[rf_route_at(request->block, request->row)];
-		route->requests++;
-		if (refused)
-			route->refused++;
-	}
-	if (!refused && counters->run->measures & RF_MEASURE_SECONDS)
-		rf_counters_tally(counters, RF_TALLY_ADMITTED, rf_floor_div(start_us, RF_SECOND_US));
+	rf_count_on_route(counters, request, start_us == RF_NO_TIME);
+	if (start_us != RF_NO_TIME)
+		rf_count_start(counters, start_us);
 }

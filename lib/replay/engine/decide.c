@@ -165,7 +165,9 @@ static inline __attribute__((always_inline)) void count_attempt(rf_engine *engin
 		counters->limits[live->reported->row].delayed++;
 		rf_count_delay(counters, caller_counters, result->start_us - live->sent_us);
 	}
-	rf_measure_attempt(engine, live, result);
+	rf_count_on_route(counters, &live->request, !result->admitted);
+	if (result->admitted)
+		rf_measure_load(engine, result);
 	if (engine->observer)
 		notify_observer(engine, live, result);
 }

@@ -298,12 +298,12 @@ void rf_observe(const rf_engine *engine, const struct rf_decision *decision);
 void rf_observe_end(const rf_engine *engine, const struct rf_waiting_request *waiting, enum rf_request_end end);
 void rf_measure_service(rf_engine *engine, const struct rf_attempt_result *result);
 
-/* Counts an attempt by route, by second and among those in flight, as far as the run measures them. */
-static inline void rf_measure_attempt(rf_engine *engine, const struct rf_live_request *live,
-				      const struct rf_attempt_result *result)
+/* Counts what a backend or a provider takes on, by second and among those in flight, as far as the run measures them.
+ */
+static inline void rf_measure_load(rf_engine *engine, const struct rf_attempt_result *result)
 {
-	rf_count_measured_attempt(&engine->counters, &live->request, result->admitted ? result->start_us : RF_NO_TIME);
-	if (result->admitted && engine->run->measures & RF_MEASURE_CONCURRENCY)
+	rf_count_start(&engine->counters, result->start_us);
+	if (engine->run->measures & RF_MEASURE_CONCURRENCY)
 		rf_measure_service(engine, result);
 }
 

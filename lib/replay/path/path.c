@@ -231,7 +231,7 @@ void rf_walk_count_attempt(rf_engine *engine, rf_chain_walk *walk, const struct 
 	}
 	if (result->admitted && walk->held_us > 0)
 		rf_count_delay(counters, live->counters, walk->held_us);
-	rf_measure_attempt(engine, live, result);
+	rf_count_on_route(counters, &live->request, !result->admitted);
 	if (engine->observer && !engine->observer->wants_calls)
 		report_attempt(engine, walk, result);
 }

@@ -89,6 +89,7 @@ static struct rf_event conclude(rf_engine *engine, rf_chain_walk *walk, enum res
 	}
 	struct rf_provider_counts *counts = rf_provider_counts_of(engine, walk);
 	if (rf_walk_is_counted(walk)) {
+		rf_measure_load(engine, timing);
 		++*(result == SERVED ? &counts->served : &counts->failed);
 		counts->errors += result == ERROR;
 		counts->timeouts += result == TIMED_OUT || result == PAST_DEADLINE;

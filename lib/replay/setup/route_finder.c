@@ -147,6 +147,37 @@ static bool check_hosts(rf_caller_facts *facts, GError **error)
 	return true;
 }
 
+/* A route that names a model without its version matches none, while that model's calls go by no route. */
+static void check_models(rf_caller_facts *facts, const rf_policy *policy, const rf_route_finder *finder)
+{
+	const rf_names *models = rf_trace_names(finder->trace, RF_FIELD_MODEL);
+	g_autoptr(rf_matcher) matcher = rf_matcher_new(finder->router);
+	g_autofree bool *is_named = g_new0(bool, rf_names_count(models));
+	const char *idle_route = NULL, *unnamed = NULL;
+	struct rf_routed_request request = { 0 };
+	for (guint route = 0; route < policy->routes->len; route++) {
+		const GPtrArray *tests = rf_router_tests(finder->router, route);
+		for (guint i = 0; i < tests->len; i++) {
+			const rf_term_test *test = tests->pdata[i];
+			bool is_idle = test->field == RF_FIELD_MODEL;
+			for (uint32_t model = 1; test->field == RF_FIELD_MODEL && model < rf_names_count(models);
+			     model++) {
+				set_value(finder, &request, RF_FIELD_MODEL, model);
+				bool matches = rf_matcher_test(matcher, test, &request);
+				is_named[model] |= matches;
+				is_idle &= !matches;
+			}
+			if (is_idle && !idle_route)
+				idle_route = ((const rf_route *)policy->routes->pdata[route])->name;
+		}
+	}
+	for (uint32_t model = 1; model < rf_names_count(models); model++)
+		if (!is_named[model] && (!unnamed || strcmp(rf_names_text(models, model), unnamed) < 0))
+			unnamed = rf_names_text(models, model);
+	if (idle_route && unnamed)
+		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_UNMATCHED_MODEL, idle_route, unnamed });
+}
+
 rf_route_finder *rf_route_finder_new(rf_caller_facts *facts, const rf_policy *policy, GError **error)
 {
 	const rf_input *input = rf_caller_facts_input(facts);
@@ -177,6 +208,8 @@ rf_route_finder *rf_route_finder_new(rf_caller_facts *facts, const rf_policy *po
 	}
 	if (finder->fields & rf_trace_summary(input->trace)->fields & RF_WITH(HOST) && !check_hosts(facts, error))
 		return NULL;
+	if (finder->fields & RF_WITH(MODEL))
+		check_models(facts, policy, finder);
 	g_autofree char *name = memo_name(policy);
 	open_cache(finder, facts, tests, name);
 	return g_steal_pointer(&finder);

@@ -37,6 +37,20 @@ has_values "a pool's peak is exact, in a calendar minute and in any 60 seconds" 
 	.requests.rolling_peak_minute 3
 has_values "so is each caller's" "$(audit calls.csv --amount in)" '.callers[].cost_in' '1100 1400' \
 	'.callers[].peak_minute_cost_in' '1000 1000' '.callers[].rolling_peak_minute_cost_in' '1000 1400'
+printf '%s\n' time,caller,team,prompt_tokens,cache_read_tokens,response_cost 1800000000,a,x,900,800,50.2 1800000001,b,x,900,0,50.201 \
+	1800000002,c,y,100,0,0.0012341 >teams.csv
+has_values "a team's peak is that of its callers together" "$(audit teams.csv --field org=team --by org)" \
+	'.breakdown[].rolling_peak_minute_response_cost' '100.401 0.0012341' '.breakdown[].rolling_peak_minute_cached_tokens' '800 0'
+is "people see a peak rounded up" "$(ratefit audit teams.csv --field org=team --by org 2>/dev/null | awk '/^  [xy] / { print $8 }' | xargs)" \
+	'100.41 0.00124'
+echo 'costs: {input: {in: 1, cached_tokens: -1}}' >cache.yaml
+has_values "a cost that counts a cache which no log has says so" "$(audit calls.csv --policy cache.yaml)" \
+	'any(.input.warnings[]; .code == "unlogged-cache")' true
+for case in 'claude-opus true' 'claude-opus* false'; do
+	sed "s/claude-\*/${case% *}/" costs.yaml >named.yaml
+	has_values "a route for ${case% *} draws a warning: ${case#* }" "$(audit calls.csv --policy named.yaml)" \
+		'any(.input.warnings[]; .code == "unmatched-model")' "${case#* }"
+done
 is "prices add up without a float's noise" "$(totals calls.csv --amount price)" price=0.000371250001
 is "a policy's costs are weighed by model" "$(totals calls.csv --policy costs.yaml)" "tokens=2510 usd=0.02875"
 has "people get the safe figure first" "$(ratefit audit calls.csv --amount in 2>&1 | tr -s ' ')" "in 1,600"

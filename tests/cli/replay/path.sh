@@ -245,4 +245,14 @@ price: 0.5|price names a cost
 cooldown: {after: 2}|a cooldown needs times above 0
 counters: local|`counters` is for your limiter
 END
+# One call in each of three seconds. The first two hang for 30 s. Then all fail at once, and are sent twice more.
+log $columns 0.001,ann,100,1 1.001,ann,100,1 2.001,ann,100,1
+load() {
+	ratefit check log.csv --policy policy.yaml --json 2>/dev/null | jq '.targets[] | select(.target == "capacity") | .value'
+}
+policy "providers: {a: {timeout: 30s, incidents: [{during: $from_start/2s, status: timeout}]}}" 'targets: {capacity: 1}'
+is "calls that hang are in flight" "$(load)" 3
+policy "providers: {a: {retries: 2, incidents: [{during: $from_start/1min, status: 503}]}}" 'targets: {capacity: 1/min}'
+is "a chain's retries are load" "$(load)" 9
+
 finish

@@ -35,8 +35,13 @@ static enum rf_exit run(rf_call *call, GError **error)
 		call, policy->input, RF_AUDIT_FIELDS | rf_cost_audit_fields(policy) | by_fields, error);
 	rf_input *input = request ? rf_call_open(call, request, error) : NULL;
 	g_autoptr(rf_audit) audit = input ? rf_audit_run(input, burst_threshold, error) : NULL;
-	if (!audit || !rf_audit_break_down(audit, by_role, error) ||
-	    !(audit->costs = rf_cost_audit_run(input, policy, request->settings, error)))
+	if (!audit || !rf_audit_break_down(audit, by_role, error))
+		return RF_EXIT_ERROR;
+	enum rf_field pooled_by =
+		by_role && rf_field_is_named(audit->breakdown->field) && audit->breakdown->field != RF_FIELD_CALLER
+			? audit->breakdown->field
+			: RF_FIELD_MODEL;
+	if (!(audit->costs = rf_cost_audit_run(input, policy, request->settings, pooled_by, error)))
 		return RF_EXIT_ERROR;
 	g_autoptr(rf_node) result = rf_describe_audit(audit);
 	return rf_call_print(call, result, error) ? RF_EXIT_DONE : RF_EXIT_ERROR;

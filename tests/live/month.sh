@@ -2,7 +2,7 @@
 # A synthetic month of a company, whose nginx's every refusal is known.
 # shellcheck disable=SC2016 # the variables in single quotes are jq's
 # shellcheck source=tests/support/tap.bash
-. "$(dirname "$0")/../../support/tap.bash"
+. "$(dirname "$0")/../support/tap.bash"
 
 python3 "$DATA/saas-month/write.py" month >/dev/null
 policy=$DATA/saas-month/policy.yaml
