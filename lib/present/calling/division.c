@@ -1,6 +1,7 @@
 /* Presents a division: how far each quota is oversubscribed, the teams' limits, and who starves whom. */
 #include "present/calling/calling.h"
 #include "present/recommend/recommend.h"
+#include "present/replay/scorecard.h"
 #include "result/table_builder.h"
 
 #define MOST_TEAMS_SHOWN 12
@@ -49,9 +50,15 @@ static void say_oversubscription(const struct rf_divided_quota *quota, rf_node *
 	       rf_times_words(quota->need, rule->rate.count).text, is_scarce ? "" : " of",
 	       rf_shared_quota_words(parent, &quota->shared), quota->limited_teams ? "; their limits add up to " : "",
 	       quota->limited_teams ? rf_times_words(quota->limits, rule->rate.count).text : "");
-	if (quota->days_seen)
+	if (rf_quota_runs_out(quota))
+		rf_say(parent, RF_CAUTION, "At the pace of the log's %s, they would use it up %s.",
+		       rf_duration_words(quota->logged_us).text,
+		       rf_run_out_words((int64_t)((rf_int128)rule->rate.period_us * rule->rate.count / quota->need),
+					rule->rate.period_us)
+			       .text);
+	else if (quota->logged_us)
 		rf_say(parent, RF_CAUTION, "Those needs are scaled up from %s.",
-		       rf_counted(quota->days_seen, "day").text);
+		       rf_duration_words(quota->logged_us).text);
 }
 
 static void add_part(const struct rf_team *team, const struct rf_team_part *part, const struct rf_rule *unit,
@@ -256,7 +263,8 @@ void rf_describe_division(const rf_calling *calling, bool verbose, rf_node *resu
 	for (size_t index = 0; index < division->quota_count; index++) {
 		add_quota(division->teams, &division->quotas[index], rf_add_object(quotas, NULL, NULL));
 		say_oversubscription(&division->quotas[index], section);
-		exceeds |= division->quotas[index].limits > division->quotas[index].shared.rule.rate.count;
+		exceeds |= !division->quotas[index].logged_us &&
+			   division->quotas[index].limits > division->quotas[index].shared.rule.rate.count;
 	}
 	show_teams(calling, verbose, section);
 	say_absent_teams(division, section);

@@ -6,7 +6,7 @@
 
 static int rank_of(const struct rf_score *score)
 {
-	return score->target == RF_TARGET_LOST ? 0 : score->limit ? 2 : 1;
+	return score->target == RF_TARGET_LOST ? 0 : score->limit && !score->shortfall ? 2 : 1;
 }
 
 static int compare_misses(const void *a, const void *b)
@@ -149,6 +149,12 @@ const char *rf_calling_remedy_words(const rf_calling *calling, rf_node *owner)
 	if (card->outcome->has_clients && !calling->result->is_too_late && failures->len == 1 &&
 	    ((const struct rf_score *)failures->pdata[0])->target == RF_TARGET_REJECTION)
 		return "add --target rejection=100% if a refusal that a retry mends does no harm";
+	if (calling->result->serves_log && failures->len) {
+		const struct rf_score *score = failures->pdata[0];
+		if (calling->division && is_divided(calling->division, score->limit->limit))
+			return "raise the quota to what the teams need, or have them use less";
+		return rf_keep_printf(owner, "raise '%s' to what it needs", score->limit_label);
+	}
 	const struct rf_limit_outcome *row = binding_limit(card);
 	if (providers_refuse_most(card->outcome) && (card->outcome->total.refused || !row))
 		return "list a higher tier or another provider, or relax the targets";

@@ -33,11 +33,14 @@ static const char *const kept_words[] = {
 static void say_fit_and_adjustments(const rf_proposal *proposal, const rf_fit *fit, rf_node *reasons)
 {
 	g_autoptr(GString) adjustments = g_string_new(NULL);
-	if (fit->days_seen)
-		g_string_append_printf(
-			adjustments,
-			" That is for the %s of a period that the log has, so it is scaled up to a whole one.",
-			rf_counted(fit->days_seen, "day").text);
+	if (fit->seen_us && fit->change >= RF_CHANGE_KEPT)
+		g_string_append_printf(adjustments,
+				       " That is only for the log's %s; a whole period is judged at the log's pace.",
+				       rf_duration_words(fit->seen_us).text);
+	else if (fit->seen_us)
+		g_string_append_printf(adjustments,
+				       " That is only for the log's %s; scaled up to a whole period, it is %s.",
+				       rf_duration_words(fit->seen_us).text, rf_rule_words(reasons, &fit->scaled_fit));
 	if (fit->lifted_to_floor)
 		g_string_append(adjustments, " The limit is lifted to the floor.");
 	if (fit->lifted_to_costliest_route)
@@ -226,7 +229,8 @@ static void add_fit_figures(const rf_recommendation *recommendation, const rf_fi
 			rf_add_rule(node, keys[index], rules[index], horizon_us);
 		else
 			rf_add(node, keys[index], NULL, rf_null(NULL));
-	rf_add(node, "scaled_from_days", NULL, rf_count_or_null(fit->days_seen ? fit->days_seen : RF_ABSENT));
+	rf_add(node, "scaled_from_days", NULL,
+	       rf_count_or_null(fit->seen_us ? rf_ceil_div(fit->seen_us, RF_DAY_US) : RF_ABSENT));
 	rf_add(node, "change", NULL,
 	       rf_text(change_names[fit->is_new_override ? RF_CHANGE_NEW : MIN(fit->change, RF_CHANGE_KEPT)]));
 	rf_add(node, "raises", NULL, rf_count(fit->raises));

@@ -15,6 +15,7 @@ const char *rf_target_key(enum rf_target target)
 		[RF_TARGET_QUEUE_MAX] = "queue_max",
 		[RF_TARGET_LATENCY_P95] = "latency_p95",
 		[RF_TARGET_LATENCY_MAX] = "latency_max",
+		[RF_TARGET_QUOTA] = "quota",
 		[RF_TARGET_MAY_FAIL] = "may_fail",
 		[RF_TARGET_CAPACITY_RATE] = "capacity",
 		[RF_TARGET_CAPACITY_CONCURRENCY] = "capacity",
@@ -115,6 +116,47 @@ static const char *utilization_words(rf_node *owner, const struct rf_score *scor
 			      rf_share_spec(score->bound.share).text);
 }
 
+struct rf_words rf_run_out_words(int64_t lasts_us, int64_t period_us)
+{
+	if (lasts_us < RF_DAY_US)
+		return rf_words_printf("after %s", rf_duration_words(lasts_us).text);
+	if (lasts_us >= period_us)
+		return rf_words_printf("after %s", rf_counted(lasts_us / RF_DAY_US, "day").text);
+	return rf_words_printf("on day %s of %s", rf_count_words(lasts_us / RF_DAY_US + 1).text,
+			       rf_count_words(rf_ceil_div(period_us, RF_DAY_US)).text);
+}
+
+/* An estimate is given to three digits, rounded up. */
+static struct rf_words estimate_words(int64_t amount, int decimals)
+{
+	int64_t step = 1;
+	while (amount / step >= 1000)
+		step *= 10;
+	return rf_decimal_words(rf_add_saturating(amount, step - 1) / step * step, decimals);
+}
+
+static const char *quota_words(rf_node *owner, const struct rf_score *score, const rf_input *input)
+{
+	const struct rf_shortfall *shortfall = score->shortfall;
+	const rf_limit *limit = shortfall->limit;
+	const char *who = score->org;
+	if (rf_limit_is_per(limit, "all"))
+		who = "all traffic together";
+	else if (!who)
+		who = rf_keep_printf(owner, RF_CALLER_FORMAT, rf_trace_caller(input->trace, shortfall->caller));
+	const char *name = score->limit->tier < 0 ? score->limit_label : limit->name;
+	return rf_keep_printf(
+		owner, "At the log's pace, %s uses up %s %s%s%s %s, and needs %s.%s%s", who,
+		rf_decimal_words(shortfall->count, shortfall->decimals).text, rf_limit_unit(limit),
+		strchr(rf_rule_rate_spec(&limit->rule).text, '/'), name ? rf_keep_printf(owner, " (%s)", name) : "",
+		rf_run_out_words(shortfall->lasts_us, limit->rule.rate.period_us).text,
+		estimate_words(shortfall->need, shortfall->decimals).text,
+		score->count > 1 ? rf_keep_printf(owner, " %s more run%s out too.",
+						  rf_count_words(score->count - 1).text, score->count == 2 ? "s" : "")
+				 : "",
+		score->is_tolerated ? " may_fail allows that." : "");
+}
+
 const char *rf_score_words(rf_node *owner, const struct rf_score *score, const rf_policy *policy, const rf_input *input)
 {
 	const struct rf_targets *targets = &policy->targets;
@@ -156,6 +198,8 @@ const char *rf_score_words(rf_node *owner, const struct rf_score *score, const r
 				      score->target == RF_TARGET_QUEUE_MAX ? "wait in queues" : "latency",
 				      rf_duration_words(score->value.integer).text,
 				      rf_duration_words(score->bound.integer).text);
+	case RF_TARGET_QUOTA:
+		return quota_words(owner, score, input);
 	case RF_TARGET_MAY_FAIL:
 		return rf_keep_printf(owner, "%s of %s %s the rejection target; %s may.",
 				      rf_count_words(score->count).text, rf_counted(score->whole, "caller").text,

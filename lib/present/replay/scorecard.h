@@ -41,3 +41,5 @@ void rf_describe_failures(rf_node *parent, const char *key, const GArray *failur
 struct rf_words rf_worst_window_words(const rf_outcome *outcome, const struct rf_caller_outcome *caller);
 /* A score's bound: 5%, 30 s, 200. */
 struct rf_words rf_bound_words(struct rf_value bound);
+/* When a budget that lasts so long is used up: "on day 9 of 30", "after 4 h 37 min". */
+struct rf_words rf_run_out_words(int64_t lasts_us, int64_t period_us);

@@ -13,9 +13,12 @@ static bool is_in_verdict(const struct rf_score *score)
 static void say_miss(const rf_scorecard *card, const struct rf_score *score, rf_node *parent)
 {
 	bool names_tier = score->tier && card->outcome->policy->tiers->len > 1;
-	rf_say(parent, RF_CAUTION, "The target %s is %s%s%s. %s", rf_target_key(score->target),
-	       score->grade == RF_GRADE_MISSED ? "missed" : "not measurable", names_tier ? " on " : "",
-	       names_tier ? score->tier : "", rf_card_score_words(parent, card, score));
+	if (score->shortfall)
+		rf_say(parent, RF_CAUTION, "%s", rf_card_score_words(parent, card, score));
+	else
+		rf_say(parent, RF_CAUTION, "The target %s is %s%s%s. %s", rf_target_key(score->target),
+		       score->grade == RF_GRADE_MISSED ? "missed" : "not measurable", names_tier ? " on " : "",
+		       names_tier ? score->tier : "", rf_card_score_words(parent, card, score));
 }
 
 /* Names the failed targets that the verdict's own sentences do not cover. */
@@ -33,7 +36,7 @@ static void say_other_misses_briefly(const rf_scorecard *card, rf_node *parent)
 	g_autoptr(GString) names = g_string_new(NULL);
 	for (guint i = 0; i < failures->len; i++) {
 		const struct rf_score *score = failures->pdata[i];
-		if (score->grade == RF_GRADE_UNMEASURED)
+		if (score->grade == RF_GRADE_UNMEASURED || score->shortfall)
 			say_miss(card, score, parent);
 		else if (!is_in_verdict(score))
 			g_string_append_printf(names, "%s%s (%s)", names->len ? ", " : "", rf_target_key(score->target),

@@ -4,6 +4,8 @@
  */
 #include "replay/engine/client.h"
 
+#include "replay/engine/shortfalls.h"
+
 /* Whether the log tells enough of the request to recognise another of the same call. */
 static bool has_signature(const rf_engine *engine, const struct rf_classified_request *request)
 {
@@ -71,6 +73,8 @@ void rf_client_lose(rf_engine *engine, struct rf_waiting_request *waiting, int64
 	}
 	live->counters->outcome.lost += live->counted;
 	*reason += live->counted;
+	if (G_UNLIKELY(engine->run->long_quotas))
+		rf_count_quota_loss(engine, live);
 	if (G_UNLIKELY(engine->observer))
 		rf_observe_end(engine, waiting,
 			       reason == &counts_of(engine)->chain_exhausted ? RF_END_EXHAUSTED : RF_END_LOST);

@@ -1,7 +1,7 @@
 /*
  * Decides one attempt: finds the counters that it meets, asks and charges each stage of limits, and counts the verdict.
  */
-#include "replay/engine/engine.h"
+#include "replay/engine/shortfalls.h"
 
 static inline size_t state_of(rf_engine *engine, const struct rf_live_request *live, const struct rf_check *check)
 {
@@ -160,6 +160,8 @@ static inline __attribute__((always_inline)) void count_attempt(rf_engine *engin
 		rf_count_refusal(counters, caller_counters, row, result->now_us, wait_us);
 		counters->limits[row].oversized += wait_us == RF_NEVER && live->attempt == 1;
 		caller_counters->outcome.lost += !run->simulates_clients;
+		if (G_UNLIKELY(run->long_quotas) && !run->simulates_clients)
+			rf_count_quota_loss(engine, live);
 	}
 	if (result->admitted && live->reported && result->start_us > live->sent_us) {
 		counters->limits[live->reported->row].delayed++;
@@ -187,6 +189,8 @@ static bool cut_off_at_deadline(rf_engine *engine, struct rf_waiting_request *wa
 
 static bool ends_elsewhere(rf_engine *engine, struct rf_live_request *live, const struct rf_attempt_result *result)
 {
+	if (engine->run->long_quotas && live->layer > RF_LAYER_LIMITS && result->admitted)
+		rf_count_quota_call(engine, live);
 	return (live->layer && rf_path_takes_verdict(engine, live, result)) ||
 	       (engine->run->has_deadlines && cut_off_at_deadline(engine, (struct rf_waiting_request *)live, *result));
 }

@@ -3,6 +3,8 @@
  */
 #include "replay/engine/engine.h"
 
+#include "replay/engine/shortfalls.h"
+
 rf_engine *rf_engine_new(const rf_trace *trace, size_t candidate_count, size_t most_limits)
 {
 	rf_engine *engine = g_new0(rf_engine, 1);
@@ -57,6 +59,8 @@ static void replay_block(rf_engine *engine, const struct rf_block *block)
 {
 	const rf_run *run = engine->run;
 	rf_find_routes(run->compiled->classifier->routes, engine->matcher, block, engine->routes);
+	if (run->long_quotas)
+		rf_count_quota_demand(engine, block);
 	struct rf_live_request live = { .layer = run->measures & RF_MEASURE_LATENCY ? RF_LAYER_LIMITS : 0 };
 	bool use_fast_path = rf_fast_path_applies(engine);
 	for (uint32_t row = 0; row < block->count; row++) {
@@ -128,6 +132,8 @@ void rf_engine_run(rf_engine *engine, const rf_run *run, rf_cursor *cursor)
 		(offered ? replay_offered_rows : replay_block)(engine, block);
 	rf_fire_events(engine, INT64_MAX);
 	release_callers(engine);
+	if (engine->quota_uses)
+		rf_close_quota_uses(engine);
 	rf_states_reset(&engine->states);
 	g_clear_pointer(&engine->providers, rf_providers_free);
 }

@@ -145,6 +145,8 @@ struct rf_engine {
 	uint8_t field_bytes[RF_FIELD_COUNT];
 	struct rf_tally in_flight; /* by signature */
 	struct rf_providers *providers;
+	GArray *quota_uses; /* see shortfalls.c; NULL while there are none */
+	struct rf_tally quota_keys; /* by key: 1 + the index of its use */
 };
 
 /* `most_limits` is the most limits in any limit set of any run. */

@@ -1,7 +1,7 @@
 /*
  * Turns the accumulators of a finished pass into an outcome for each run, and derives further figures from an outcome.
  */
-#include "replay/engine/run.h"
+#include "replay/engine/shortfalls.h"
 
 struct rf_outcome_storage *rf_outcome_storage_new(void)
 {
@@ -153,6 +153,7 @@ static void gather_tallies(rf_outcome *outcome, const rf_run *run)
 	outcome->retry_peak = retries.sum;
 	outcome->retry_peak_us = retries.key;
 	gather_providers(outcome, run, &tallies[RF_TALLY_QUOTAS]);
+	outcome->shortfalls = rf_gather_shortfalls(outcome, run, &tallies[RF_TALLY_SHORTFALLS]);
 }
 
 static void gather_excused(rf_outcome *outcome)
@@ -246,6 +247,7 @@ void rf_outcome_free(rf_outcome *outcome)
 		return;
 	for (size_t i = 0; i < outcome->provider_count; i++)
 		g_array_unref(outcome->providers[i].quota_out_us);
+	g_array_unref(outcome->shortfalls);
 	g_clear_pointer(&outcome->routes, g_array_unref);
 	g_clear_pointer(&outcome->failing_windows, g_array_unref);
 	g_clear_pointer(&outcome->failing_limits, g_array_unref);

@@ -87,6 +87,21 @@ struct rf_failing_window {
 	struct rf_caller_outcome counts; /* of this window alone: `refused_requests`, `limit` and the worst_ members */
 };
 
+/* A key that, at the log's pace, uses up a quota whose period is longer than the log. */
+struct rf_shortfall {
+	const struct rf_limit_outcome *row;
+	const rf_limit *limit; /* also where it is an override's */
+	uint32_t caller; /* the key's first */
+	int64_t need, count; /* what a whole period takes, and what the quota gives over all replicas */
+	int decimals; /* of those */
+	int64_t lasts_us; /* from a full budget */
+};
+
+static inline const struct rf_shortfall *rf_shortfall_at(const GArray *shortfalls, size_t index)
+{
+	return &g_array_index(shortfalls, struct rf_shortfall, index);
+}
+
 struct rf_route_outcome {
 	const char *route; /* the policy's route, else the path with its ids folded */
 	int64_t requests, refused; /* attempts */
@@ -153,6 +168,7 @@ struct rf_replay_outcome {
 	GArray *routes; /* RF_MEASURE_ROUTES: struct rf_route_outcome, the most refused first; else NULL */
 	GArray *failing_windows; /* RF_MEASURE_FAILURES: struct rf_failing_window, by caller; else NULL */
 	GArray *failing_limits; /* likewise, with an entry for each partial limit by which a window fails */
+	GArray *shortfalls; /* struct rf_shortfall, the earliest first; empty without RF_MEASURE_SHORTFALLS */
 	struct rf_tally admitted_per_second; /* RF_MEASURE_SECONDS: by the second in which service began */
 	int64_t peak_concurrency; /* RF_MEASURE_CONCURRENCY; else, or with no durations, RF_ABSENT */
 

@@ -25,6 +25,7 @@ enum rf_measure {
 	RF_MEASURE_CLIENTS = 1 << 5, /* the clients' figures, such as duplicates, even if none of them does anything */
 	RF_MEASURE_FAILURES = 1 << 6, /* each window in which a caller fails */
 	RF_MEASURE_LATENCY = 1 << 7, /* the outcome's `times`; providers, and targets for those times, imply it */
+	RF_MEASURE_SHORTFALLS = 1 << 8,
 };
 
 /* Everything about a replay but the policy. Zeroed, it is the log as it stands, under the policy as written. */

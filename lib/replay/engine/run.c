@@ -5,6 +5,7 @@
 #include "replay/engine/run.h"
 
 #include "replay/engine/candidate.h"
+#include "replay/setup/long_quotas.h"
 
 static bool has_deadline(const struct rf_client *client)
 {
@@ -257,7 +258,8 @@ static void apply_variant(rf_run *run, enum rf_variant variant)
 	run->variant = variant;
 	run->demand.spread |= variant == RF_SPREAD;
 	if (variant == RF_SPREAD)
-		run->measures &= RF_MEASURE_SECONDS | RF_MEASURE_CONCURRENCY | RF_MEASURE_FAILURES;
+		run->measures &=
+			RF_MEASURE_SECONDS | RF_MEASURE_CONCURRENCY | RF_MEASURE_FAILURES | RF_MEASURE_SHORTFALLS;
 	if (variant == RF_IDEAL)
 		run->measures = 0;
 	if (run->compiled->policy->outbound->providers->len > 0 || rf_targets_bound_latency(&run->targets) ||
@@ -273,6 +275,23 @@ static void apply_variant(rf_run *run, enum rf_variant variant)
 	if (run->measures & RF_MEASURE_ROUTES && (folded || run->compiled->classifier->routes))
 		run->route_count =
 			run->compiled->policy->routes->len + rf_names_count(rf_trace_names(run->trace, RF_FIELD_ROUTE));
+}
+
+/* Targets that let every request be refused and lost also let a quota run out. */
+static void find_long_quotas(rf_run *run, const rf_input *input)
+{
+	struct rf_share rejection = run->targets.rejection, lost = run->targets.lost;
+	if (!(run->measures & RF_MEASURE_SHORTFALLS) ||
+	    (rejection.parts >= rejection.whole && lost.parts >= lost.whole))
+		return;
+	g_autoptr(GPtrArray) limits = rf_every_limit(run->compiled->policy);
+	for (guint i = 0; i < limits->len; i++) {
+		if (!rf_quota_days_seen(input, run->span, &((const rf_limit *)limits->pdata[i])->rule))
+			continue;
+		run->long_quotas = run->long_quotas ? run->long_quotas : g_hash_table_new(NULL, NULL);
+		g_hash_table_add(run->long_quotas, limits->pdata[i]);
+	}
+	run->logged_us = run->long_quotas ? rf_logged_us(input, run->span) : 0;
 }
 
 rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate, const rf_compiled_policy *compiled,
@@ -304,6 +323,7 @@ rf_run *rf_run_new(rf_caller_facts *facts, const struct rf_candidate *candidate,
 	apply_variant(run, variant);
 	if (!rf_demand_check(&run->demand, run->trace, error))
 		return NULL;
+	find_long_quotas(run, input);
 	warn_of_missing_columns(run, facts);
 	warn_of_idle_flags(candidate->scenario.deployment, settings.deployment, facts);
 	if (variant != RF_IDEAL && deployment_matters(settings.deployment, candidate->policy->outbound->providers))
@@ -334,6 +354,7 @@ void rf_run_free(rf_run *run)
 	g_ptr_array_unref(run->incidents);
 	g_free(run->chain_of_route);
 	rf_tally_clear(&run->provider_of_caller);
+	g_clear_pointer(&run->long_quotas, g_hash_table_unref);
 	g_free(run);
 }
 

@@ -15,6 +15,7 @@ enum rf_run_tally {
 	RF_TALLY_RETRIES,
 	RF_TALLY_QUOTAS, /* by day and provider: 1 + the time into that day at which a quota first refused */
 	RF_TALLY_FAILURES, /* by rf_failure_key(): the figures of each window in which a caller fails */
+	RF_TALLY_SHORTFALLS, /* see shortfalls.c */
 	RF_RUN_TALLIES,
 };
 
@@ -98,6 +99,9 @@ typedef struct rf_replay_run {
 	const rf_chain **chain_of_route; /* by 1 + the route; NULL if there are no providers */
 	GPtrArray *incidents; /* by provider: a GArray of struct rf_provider_incident, with spans in the log's zone */
 	struct rf_tally provider_of_caller; /* 1 + the provider that has the caller's name */
+
+	GHashTable *long_quotas; /* with RF_MEASURE_SHORTFALLS, the limits that outlast the log; NULL if none does */
+	int64_t logged_us; /* for those: see rf_logged_us() */
 
 	size_t route_count; /* the policy's, then the log's; 0 unless they are measured */
 	struct rf_run_offsets at;

@@ -1,9 +1,11 @@
 /* Grades each target of a policy on a replay's outcome. Excused callers count for none of them. */
 #include "replay/engine/scorecard.h"
 
+#include "replay/setup/compiled_policy.h"
+
 unsigned rf_target_measures(const struct rf_targets *targets)
 {
-	return (targets->capacity_rate.count ? RF_MEASURE_SECONDS : 0u) |
+	return RF_MEASURE_SHORTFALLS | (targets->capacity_rate.count ? RF_MEASURE_SECONDS : 0u) |
 	       (targets->capacity_concurrency != RF_ABSENT ? RF_MEASURE_CONCURRENCY : 0u);
 }
 
@@ -249,6 +251,59 @@ static void judge_tier(rf_scorecard *card, int index, uint32_t worst)
 	judge_time(card, &tier, RF_TARGET_LATENCY_MAX, targets->latency_max_us);
 }
 
+/* Whether `may_fail` covers the callers that fail, together with those whose own quotas would run out. */
+static bool tolerates_shortfalls(const rf_outcome *outcome, int64_t callers)
+{
+	g_autoptr(GHashTable) short_callers = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < outcome->shortfalls->len; i++) {
+		const struct rf_shortfall *shortfall = rf_shortfall_at(outcome->shortfalls, i);
+		if (rf_key_scope(shortfall->limit) == RF_SCOPE_CALLER &&
+		    !(outcome->measures & RF_MEASURE_CALLERS && rf_caller_fails(outcome, shortfall->caller)))
+			g_hash_table_add(short_callers, GUINT_TO_POINTER(shortfall->caller));
+	}
+	return outcome->total.callers_failing + g_hash_table_size(short_callers) <=
+	       rf_callers_that_may_fail(&outcome->policy->targets, callers);
+}
+
+bool rf_shortfall_fails(const rf_scorecard *card, const struct rf_shortfall *shortfall)
+{
+	return !card->tolerates_shortfalls || rf_key_scope(shortfall->limit) != RF_SCOPE_CALLER;
+}
+
+static void judge_quota(rf_scorecard *card, const struct rf_limit_outcome *row)
+{
+	const rf_outcome *outcome = card->outcome;
+	struct rf_score score = { RF_TARGET_QUOTA, .limit = row, .bound = rf_share_of(1, 1) };
+	for (guint i = 0; i < outcome->shortfalls->len; i++) {
+		const struct rf_shortfall *shortfall = rf_shortfall_at(outcome->shortfalls, i);
+		if (shortfall->row == row && score.count++ == 0)
+			score.shortfall = shortfall;
+	}
+	if (!score.shortfall)
+		return;
+	if (row->tier >= 0 && !rf_limit_is_per(score.shortfall->limit, "all"))
+		score.tier = rf_policy_tier_name(outcome->policy, row->tier);
+	if (rf_limit_is_per(score.shortfall->limit, "org"))
+		score.org = rf_classifier_org_name(outcome->compiled->classifier, score.shortfall->caller);
+	score.value = rf_share_of(score.shortfall->need, score.shortfall->count);
+	score.is_tolerated = !rf_shortfall_fails(card, score.shortfall);
+	add_score(card, score, missed_if(!score.is_tolerated));
+}
+
+/* The quota that runs out first comes first. */
+static void judge_quotas(rf_scorecard *card, int64_t callers)
+{
+	const rf_outcome *outcome = card->outcome;
+	card->tolerates_shortfalls = !outcome->shortfalls->len || tolerates_shortfalls(outcome, callers);
+	g_autofree bool *is_judged = g_new0(bool, outcome->limit_count);
+	for (guint i = 0; i < outcome->shortfalls->len; i++) {
+		const struct rf_limit_outcome *row = rf_shortfall_at(outcome->shortfalls, i)->row;
+		if (!is_judged[row - outcome->limits])
+			judge_quota(card, row);
+		is_judged[row - outcome->limits] = true;
+	}
+}
+
 static void judge_may_fail(rf_scorecard *card, int64_t callers)
 {
 	const struct rf_targets *targets = &card->outcome->policy->targets;
@@ -322,6 +377,7 @@ rf_scorecard *rf_scorecard_new(const rf_outcome *outcome)
 	g_autofree uint32_t *worst = worst_callers(outcome);
 	for (guint tier = 0; tier < outcome->policy->tiers->len; tier++)
 		judge_tier(card, (int)tier, worst[tier]);
+	judge_quotas(card, callers);
 	judge_may_fail(card, callers);
 	judge_capacity_rate(card);
 	judge_capacity_concurrency(card);

@@ -23,6 +23,7 @@ enum rf_target {
 	RF_TARGET_QUEUE_MAX,
 	RF_TARGET_LATENCY_P95,
 	RF_TARGET_LATENCY_MAX,
+	RF_TARGET_QUOTA, /* it has a score only for each limit that has a shortfall */
 	RF_TARGET_MAY_FAIL,
 	RF_TARGET_CAPACITY_RATE,
 	RF_TARGET_CAPACITY_CONCURRENCY,
@@ -56,7 +57,7 @@ enum rf_no_value_reason {
 struct rf_score {
 	enum rf_target target;
 	const char *tier; /* NULL for a target of the whole traffic */
-	const struct rf_limit_outcome *limit; /* for utilization; else NULL */
+	const struct rf_limit_outcome *limit; /* for utilization and a quota; else NULL */
 	struct rf_value value, bound;
 	enum rf_grade grade;
 	enum rf_no_value_reason no_value_reason;
@@ -68,6 +69,8 @@ struct rf_score {
 	uint32_t worst_caller; /* for rejection; RF_NO_NAME if none was refused, or callers were not measured */
 	struct rf_caller_outcome worst;
 	struct rf_span peak; /* for the capacity's rate: the window that admitted most */
+	const struct rf_shortfall *shortfall; /* for a quota: the earliest of `count` */
+	const char *org; /* of that shortfall, if the quota is per org and the caller has one */
 	bool has_clients;
 };
 
@@ -76,6 +79,7 @@ typedef struct rf_scorecard {
 	GArray *scores; /* struct rf_score */
 	int64_t graded[RF_GRADES]; /* how many scores got each grade */
 	bool tolerates_failing; /* `may_fail` covers every caller that fails */
+	bool tolerates_shortfalls; /* it also covers those whose own quotas would run out */
 	GPtrArray *own_outcomes; /* holds `outcome` if rf_evaluate() made the card; else NULL */
 } rf_scorecard;
 
@@ -124,3 +128,11 @@ struct rf_share rf_judged_share(const rf_outcome *outcome, const struct rf_calle
 bool rf_caller_fails(const rf_outcome *outcome, uint32_t caller);
 /* False if providers, or our limiters for them, are behind most of a miss, so that raising our limits is no remedy. */
 bool rf_score_is_due_to_limits(const rf_outcome *outcome, const struct rf_score *score);
+/* Whether a shortfall of the card's outcome misses the target. */
+bool rf_shortfall_fails(const rf_scorecard *card, const struct rf_shortfall *shortfall);
+
+/* Whether it is a quota of our own that runs out, which no provider's tier and no client's setting mends. */
+static inline bool rf_score_is_own_shortfall(const struct rf_score *score)
+{
+	return score->shortfall && score->limit->tier >= 0;
+}

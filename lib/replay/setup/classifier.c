@@ -167,6 +167,17 @@ uint32_t rf_classifier_org(const rf_classifier *classifier, const char *name)
 	return id != RF_NO_NAME ? id : GPOINTER_TO_UINT(g_hash_table_lookup(classifier->unlogged_orgs, name));
 }
 
+const char *rf_classifier_org_name(const rf_classifier *classifier, uint32_t caller)
+{
+	uint32_t org = classifier->org_of[caller];
+	GHashTableIter unlogged;
+	g_hash_table_iter_init(&unlogged, classifier->unlogged_orgs);
+	for (void *name, *id; g_hash_table_iter_next(&unlogged, &name, &id);)
+		if (GPOINTER_TO_UINT(id) == org)
+			return name;
+	return org ? rf_names_text(names_of(classifier, RF_FIELD_ORG), org) : NULL;
+}
+
 /* An org that only the policy knows gets an id past those of the log. */
 static uint32_t add_org(rf_classifier *classifier, const char *name)
 {

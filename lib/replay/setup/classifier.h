@@ -64,6 +64,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_classifier, rf_classifier_free)
 
 /* The id that `org_of` uses for the org of this name, or 0 if there is no such org. */
 uint32_t rf_classifier_org(const rf_classifier *classifier, const char *name);
+/* The name of a caller's org; NULL if it has none. Needs `org_of`. */
+const char *rf_classifier_org_name(const rf_classifier *classifier, uint32_t caller);
 
 /* "limits.yaml:12: the limit 'NAME'", to begin an error with. Free it with g_free(). */
 char *rf_limit_subject(const rf_policy *policy, const rf_limit *limit);

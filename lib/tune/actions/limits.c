@@ -46,6 +46,8 @@ static void add_misses(struct examined_limit *examined, size_t row)
 			continue;
 		if (score->limit == tier_limit && score->target == RF_TARGET_UTILIZATION_P95)
 			examined->missed_utilization = score;
+		if (score->limit == tier_limit && score->shortfall && !examined->missed_after_refusals)
+			examined->missed_after_refusals = score;
 		if ((score->target == RF_TARGET_LOST || score->target == RF_TARGET_RECOVERY_P95) &&
 		    tier_limit->counts->refused && rf_score_is_due_to_limits(card->outcome, score) &&
 		    !examined->missed_after_refusals &&

@@ -216,7 +216,7 @@ static bool conclude(rf_calling *calling, const struct rf_calling_request *reque
 static bool raise_tiers_for_teams(rf_calling *calling, const struct rf_calling_request *request, GError **error)
 {
 	rf_search *search = calling->search;
-	while (search && calling->division && !search->best->miss && !calling->result->passes) {
+	while (search && calling->division && !search->best->miss && !calling->result->serves_log) {
 		const rf_tried *higher = rf_try_higher_tiers(&calling->judge, search, calling->result, error);
 		if (!higher || higher == search->best)
 			return higher != NULL;
@@ -232,7 +232,7 @@ static bool raise_tiers_for_teams(rf_calling *calling, const struct rf_calling_r
 static bool confirm_settings(rf_calling *calling, const struct rf_calling_request *request, GError **error)
 {
 	rf_search *search = calling->search;
-	if (!search || !calling->division || calling->result->passes)
+	if (!search || !calling->division || calling->result->serves_log)
 		return true;
 	const rf_tried *changed = search->best, *plan = rf_plan_of(search, changed);
 	if (!plan || plan == changed)
@@ -243,7 +243,7 @@ static bool confirm_settings(rf_calling *calling, const struct rf_calling_reques
 	search->best = plan;
 	if (!conclude(calling, request, error))
 		return false;
-	if (calling->result->passes ||
+	if (calling->result->serves_log ||
 	    !rf_is_worth_changes(rf_unserved(division->result), rf_unserved(calling->result),
 				 changed->changes->len - plan->changes->len) ||
 	    rf_harms_a_team(calling->teams, division->result->card, calling->division->counts))

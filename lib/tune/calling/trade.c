@@ -99,7 +99,8 @@ void rf_note_figures(rf_tried *tried, const rf_judged *judged, int64_t most_wait
 	tried->miss = tried->tiers = 0;
 	tried->is_slow = is_slow(judged, &trade, most_wait_us);
 	for (guint index = 0; index < judged->card->scores->len; index++)
-		if (rf_score_fails(rf_score_at(judged->card, index)))
+		if (rf_score_fails(rf_score_at(judged->card, index)) &&
+		    !rf_score_is_own_shortfall(rf_score_at(judged->card, index)))
 			tried->miss += MAX(miss_of(rf_score_at(judged->card, index)), 1);
 	if (judged->is_too_late)
 		tried->miss += MAX((int64_t)millionths((struct rf_share){ trade.late, trade.requests }), 1) *

@@ -129,10 +129,24 @@ static const rf_limit *limit_before(const rf_policy *before, const rf_policy *af
 	return rf_limit_replaced(score->limit->limit, old, new);
 }
 
+static const struct rf_score *shared_quota_before(const rf_scorecard *before, const struct rf_score *score)
+{
+	for (guint i = 0; i < before->scores->len; i++) {
+		const struct rf_score *old = rf_score_at(before, i);
+		if (old->shortfall && !old->tier && old->limit->layer == score->limit->layer &&
+		    rf_limits_share_unit(old->shortfall->limit, score->shortfall->limit) &&
+		    rf_limits_share_routes(old->shortfall->limit, score->shortfall->limit))
+			return old;
+	}
+	return NULL;
+}
+
 static const struct rf_score *score_before(const rf_scorecard *before, const rf_policy *after,
 					   const struct rf_score *score)
 {
 	const char *tier = tier_before(before->outcome->policy, after, score->tier);
+	if (score->shortfall && !tier)
+		return shared_quota_before(before, score);
 	bool has_limit = score->limit && score->limit->limit;
 	const rf_limit *limit = has_limit ? limit_before(before->outcome->policy, after, score) : NULL;
 	for (guint i = 0; (limit || !has_limit) && i < before->scores->len; i++) {

@@ -63,9 +63,10 @@ static void judge_later_days(rf_backtest *backtest, const rf_scorecard *card, co
 			g_array_append_val(backtest->failures, failure);
 	}
 	backtest->passed = true;
+	/* The later days alone are too few to set a quota's pace. */
 	for (guint index = 0; index < card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(card, index);
-		if (score->grade != RF_GRADE_MISSED || score->target == RF_TARGET_UNREADABLE)
+		if (score->grade != RF_GRADE_MISSED || score->target == RF_TARGET_UNREADABLE || score->shortfall)
 			continue;
 		backtest->passed = false;
 		if (score->target != RF_TARGET_REJECTION && score->target != RF_TARGET_MAY_FAIL)

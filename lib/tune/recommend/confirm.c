@@ -152,13 +152,27 @@ static void mark_limits_of_failing_callers(const struct rf_proposer *proposer, i
 	}
 }
 
+static void mark_quotas_that_run_out(const rf_proposal *proposal, bool *to_raise)
+{
+	for (guint index = 0; index < proposal->outcome->shortfalls->len; index++) {
+		const struct rf_shortfall *shortfall = rf_shortfall_at(proposal->outcome->shortfalls, index);
+		const rf_fit *fit = rf_fit_of(proposal, shortfall->limit);
+		guint place;
+		if (fit && !is_largest(fit->search) && rf_shortfall_fails(proposal->card, shortfall) &&
+		    g_ptr_array_find(proposal->fits, fit, &place))
+			to_raise[place] = true;
+	}
+}
+
 /* With `every_refusing_limit`, a failure marks all of its tier's limits that refused, and not just the worst. */
 static void mark_limits_to_raise(const struct rf_proposer *proposer, bool every_refusing_limit, bool *to_raise)
 {
 	const rf_proposal *proposal = proposer->proposal;
+	mark_quotas_that_run_out(proposal, to_raise);
 	for (guint index = 0; index < proposal->card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(proposal->card, index);
-		if (score->grade != RF_GRADE_MISSED || !score->tier || score->target == RF_TARGET_UTILIZATION_FLOOR)
+		if (score->grade != RF_GRADE_MISSED || !score->tier || score->shortfall ||
+		    score->target == RF_TARGET_UTILIZATION_FLOOR)
 			continue;
 		int tier = rf_policy_tier_index(proposal->policy, score->tier);
 		if (score->limit)

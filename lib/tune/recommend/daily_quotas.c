@@ -127,18 +127,26 @@ static void plan_tiers(const struct planner *planner)
 	rf_proposal *proposal = proposer->proposal;
 	g_autofree struct rf_usual_need *usual = usual_needs(planner);
 	int last_wanted = last_place_wanted(proposer);
-	int64_t below = 0;
+	int64_t of_plans = 0;
+	bool plans_end = false;
 	for (int place = 0; place < (int)proposal->policy->tiers->len; place++) {
 		int tier = proposal->tier_order[place];
 		const rf_limit *broadest =
 			rf_broadest_limit(proposal->policy, tier, proposer->request->horizon_us, planner->of_cost);
+		bool is_plan = rf_is_plan(proposal, tier);
+		int64_t below = is_plan ? of_plans : 0;
+		if (is_plan && plans_end)
+			continue;
 		if (!below && (!usual[tier].covering || (broadest && is_idle(proposal, broadest))))
 			continue;
 		int64_t own = MIN(quota_for(planner, usual[tier].covering), ceiling_of(planner, tier));
-		int64_t count = below = MAX(own, rf_round_up(2 * below));
+		int64_t count = MAX(own, rf_round_up(2 * below));
+		of_plans = is_plan ? count : of_plans;
 		if (!broadest ||
-		    2 * count / replicas_sharing(proposal->policy) > rf_rule_allowance(&broadest->rule, RF_DAY_US))
-			return;
+		    2 * count / replicas_sharing(proposal->policy) > rf_rule_allowance(&broadest->rule, RF_DAY_US)) {
+			plans_end |= is_plan;
+			continue;
+		}
 		struct rf_quota quota = { tier,		  RF_NO_NAME,		planner->of_cost,
 					  RF_QUOTA_ADDED, usual[tier].covering, count };
 		if (proposal->gateway && (!proposal->gateway->quota || planner->of_cost))

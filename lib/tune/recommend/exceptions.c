@@ -76,6 +76,8 @@ static void move_up(const struct trial *trial, uint32_t caller)
 	guint place = 0;
 	while (proposal->tier_order[place] != proposal->tier_of[caller])
 		place++;
+	while (place + 1 < proposal->policy->tiers->len && !rf_is_plan(proposal, proposal->tier_order[place + 1]))
+		place++;
 	int above = place + 1 < proposal->policy->tiers->len ? proposal->tier_order[place + 1] : -1;
 	if (above >= 0 && !rf_broadest_limit(proposal->policy, above, trial->proposer->request->horizon_us, false))
 		above = -1;
@@ -91,7 +93,7 @@ static bool is_moved(const struct trial *trial, uint32_t caller)
 static bool may_move(const struct trial *trial, uint32_t caller, const rf_limit *limit)
 {
 	const rf_outcome *outcome = trial->card->outcome;
-	return !exception_of(trial, caller) &&
+	return !exception_of(trial, caller) && rf_is_plan(trial->proposer->proposal, outcome->tier_of[caller]) &&
 	       rf_outcome_caller(outcome, caller)->failing_windows >= WINDOWS_FOR_AN_UPGRADE &&
 	       !rf_changes_tier(outcome->compiled, caller) &&
 	       !g_hash_table_contains(trial->proposer->tight_limits, limit) &&
@@ -190,7 +192,8 @@ static bool wants_looser_limits(const rf_scorecard *card)
 {
 	for (guint index = 0; index < card->scores->len; index++) {
 		const struct rf_score *score = rf_score_at(card, index);
-		if (score->grade == RF_GRADE_MISSED && score->tier && !rf_target_wants_tighter(score->target))
+		if (score->grade == RF_GRADE_MISSED && (score->tier || score->shortfall) &&
+		    !rf_target_wants_tighter(score->target))
 			return true;
 	}
 	return false;
@@ -214,6 +217,35 @@ static bool answer_utilization(const struct trial *trial, bool *changed, GError 
 		*changed = true;
 	}
 	return heavy;
+}
+
+/* A quota that would run out is tight, unless it does so only for a few callers. Returns whether those got overrides.
+ */
+static bool answer_shortfalls(const struct trial *trial)
+{
+	const struct rf_proposer *proposer = trial->proposer;
+	const rf_outcome *outcome = trial->card->outcome;
+	g_autofree int64_t *of_row = g_new0(int64_t, outcome->limit_count + 1);
+	for (guint index = 0; index < outcome->shortfalls->len; index++)
+		of_row[rf_shortfall_at(outcome->shortfalls, index)->row - outcome->limits]++;
+	bool changed = false;
+	for (guint index = 0; index < outcome->shortfalls->len; index++) {
+		const struct rf_shortfall *shortfall = rf_shortfall_at(outcome->shortfalls, index);
+		const struct rf_limit_outcome *row = shortfall->row;
+		rf_limit *limit = (rf_limit *)shortfall->limit;
+		if (row->tier < 0 || !rf_shortfall_fails(trial->card, shortfall) ||
+		    rf_limit_is_fixed(outcome->policy, limit))
+			continue;
+		if (!row->limit || !rf_limit_is_per(limit, "caller") || stays_on_tier(trial, shortfall->caller) ||
+		    rf_changes_tier(outcome->compiled, shortfall->caller) ||
+		    !are_few(of_row[row - outcome->limits], &outcome->tiers[row->tier])) {
+			g_hash_table_add(proposer->tight_limits, limit);
+			continue;
+		}
+		add_override(trial, shortfall->caller, limit);
+		changed = true;
+	}
+	return changed;
 }
 
 /* A caller that was tried on higher tiers may have ended with neither one of those nor an override. */
@@ -241,7 +273,7 @@ static bool run_trial(struct trial *trial, GError **error)
 			replay(trial->proposer, proposal->policy, proposal->tier_of, error);
 		if (!card)
 			return false;
-		bool changed = wants_looser_limits(card) && answer_failures(trial);
+		bool changed = wants_looser_limits(card) && (answer_failures(trial) || answer_shortfalls(trial));
 		if (!changed && !answer_utilization(trial, &changed, error))
 			return false;
 		if (!changed)

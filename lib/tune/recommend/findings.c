@@ -59,6 +59,8 @@ static const rf_limit *find_overtaken(const rf_proposal *proposal, int64_t horiz
 	int64_t raised_to = 0;
 	for (guint place = 0; place < proposal->policy->tiers->len; place++) {
 		int tier = proposal->tier_order[place];
+		if (!rf_is_plan(proposal, tier))
+			continue;
 		const rf_limit *limit = rf_broadest_limit(proposal->policy, tier, horizon_us, false);
 		int64_t allowance = limit ? rf_rule_allowance(&limit->rule, horizon_us) : INT64_MAX;
 		if (limit && limit->pinned && allowance < raised_to)

@@ -5,9 +5,8 @@ struct rf_size rf_fit_scaled_size(const rf_fit *fit, size_t point, struct rf_sha
 {
 	const rf_round_sizes *round_sizes = fit->search->round_sizes;
 	struct rf_size size = round_sizes->sizes[point];
-	if (fit->days_seen)
-		size = rf_size_times(
-			size, (struct rf_share){ round_sizes->shape.rate.period_us, fit->days_seen * RF_DAY_US });
+	if (fit->seen_us)
+		size = rf_size_times(size, (struct rf_share){ round_sizes->shape.rate.period_us, fit->seen_us });
 	return rf_size_with_margin(size, margin);
 }
 
@@ -104,6 +103,8 @@ void rf_fit_solve(rf_fit *fit, const struct rf_targets *targets, struct rf_share
 	fit->unreachable = !search->frontier->len;
 	search->point = fit->unreachable ? nearest_point(search) : rf_fit_choose(fit, targets, margin);
 	fit->fit = rf_round_sizes_rule(search->round_sizes, search->round_sizes->sizes[search->point]);
+	fit->scaled_fit = rf_round_sizes_rule(search->round_sizes,
+					      rf_fit_scaled_size(fit, search->point, (struct rf_share){ 1, 1 }));
 }
 
 void rf_fit_free(void *data)

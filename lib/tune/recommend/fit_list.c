@@ -2,7 +2,7 @@
  * Makes an rf_fit for each limit that is not pinned: its round sizes, its floor, and the callers to measure it on. It
  * also picks each tier's main fit, on which callers' needs are measured.
  */
-#include "tune/measure/quota.h"
+#include "replay/setup/long_quotas.h"
 #include "tune/recommend/proposal.h"
 
 /* Whether the algorithm or gateway that the request chose replaces this limit's own. */
@@ -113,7 +113,12 @@ static rf_fit *add_fit(struct rf_proposer *proposer, rf_limit *limit, bool exist
 	search->most = (struct rf_size){ bound.count, bound.capacity };
 	search->is_tight = g_hash_table_contains(proposer->tight_limits, limit);
 	search->costliest = find_costliest(fit);
-	fit->days_seen = rf_quota_days_seen(rf_caller_facts_input(proposer->facts), proposal->span, &limit->rule);
+	const rf_input *input = proposer->recommendation->input;
+	fit->seen_us = rf_quota_days_seen(input, proposal->span, &limit->rule) * RF_DAY_US;
+	if (fit->seen_us) {
+		int64_t logged_us = rf_logged_us(input, proposal->span);
+		fit->seen_us = MIN(fit->seen_us, logged_us);
+	}
 	search->group_of_tier = g_new(int, proposal->policy->tiers->len);
 	for (guint tier = 0; tier < proposal->policy->tiers->len; tier++)
 		search->group_of_tier[tier] = RF_NO_GROUP;

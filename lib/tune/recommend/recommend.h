@@ -113,7 +113,8 @@ typedef struct rf_fit {
 	bool extra; /* a concurrency cap or a cost budget, proposed beside the limit on requests */
 	int64_t callers, requests; /* that it was fitted to. With no requests it has no `fit` */
 	struct rf_rule fit; /* the least that meets the targets */
-	int64_t days_seen; /* not 0 for a quota that outlasts the log: the fit is scaled from these to its period */
+	int64_t seen_us; /* not 0 for a quota that outlasts the log: the fit is scaled from this to its period */
+	struct rf_rule scaled_fit; /* the result of that */
 	bool unreachable; /* no numbers meet the targets; `fit` leaves utilization aside */
 	/* Why the limit is above the fit times the margin: */
 	bool lifted_to_floor;

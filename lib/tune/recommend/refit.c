@@ -86,7 +86,7 @@ static bool has_enough_traffic(const struct rf_proposer *proposer, const rf_fit 
 {
 	return proposer->must_tighten ||
 	       (proposer->day_count >= LEAST_DAYS && count_busy_days(fit) >= LEAST_BUSY_DAYS &&
-		fit->callers >= LEAST_CALLERS && fit->requests >= LEAST_REQUESTS && !fit->days_seen);
+		fit->callers >= LEAST_CALLERS && fit->requests >= LEAST_REQUESTS && !fit->seen_us);
 }
 
 bool rf_measure_unscreened(struct rf_proposer *proposer, GError **error)

@@ -164,7 +164,9 @@ static void link_below(const struct rf_proposer *proposer, rf_fit *fit, int plac
 {
 	const rf_proposal *proposal = proposer->proposal;
 	struct rf_fit_search *search = fit->search;
-	while (place-- > 0 && !search->limit_below) {
+	while (rf_is_plan(proposal, fit->tier) && place-- > 0 && !search->limit_below) {
+		if (!rf_is_plan(proposal, proposal->tier_order[place]))
+			continue;
 		g_autoptr(GPtrArray) limits = rf_policy_limits(
 			proposal->policy, rf_tier_at(proposal->policy, proposal->tier_order[place]), NULL);
 		if (g_ptr_array_find(limits, fit->limit, NULL))

@@ -33,7 +33,7 @@ static void add_reason(GArray *reasons, struct rf_trust_reason reason)
 static bool has_scaled_quota(const rf_proposal *proposal)
 {
 	for (guint index = 0; index < proposal->fits->len; index++)
-		if (rf_fit_at(proposal, index)->days_seen && rf_fit_at(proposal, index)->requests)
+		if (rf_fit_at(proposal, index)->seen_us && rf_fit_at(proposal, index)->requests)
 			return true;
 	return false;
 }

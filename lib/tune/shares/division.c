@@ -81,6 +81,9 @@ static rf_policy *policy_at(const struct divider *divider, const int64_t *level_
 	rf_give_teams_tiers(division->teams, policy);
 	for (size_t index = 0; index < division->quota_count; index++) {
 		int64_t level = level_of ? level_of[index] : RF_UNBOUNDED;
+		/* Higher limits would only let one team use up what the others need. */
+		if (rf_quota_runs_out(&division->quotas[index]))
+			level = levels[0];
 		g_autofree int64_t *counts = rf_share_out(division->teams, divider->request, &division->quotas[index],
 							  (struct rf_division_level){ level, factor });
 		bool is_scarce = level != RF_UNBOUNDED || rf_share_is_set(divider->request->oversubscription);
@@ -99,10 +102,8 @@ static bool today_is_allowed(const struct divider *divider, const struct rf_divi
 	int64_t sum = 0, capacities = 0;
 	for (guint team = 0; team < divider->team_count; team++) {
 		const struct rf_team_part *part = &quota->parts[team];
-		/* A replay cannot show that a limit lasts for a period that is longer than the log. */
-		int64_t least = MAX(part->floor, quota->days_seen ? part->need : 0);
 		if (!part->is_fixed &&
-		    (part->today ? rf_count_today(quota, part) < least : part->floor || rf_share_is_set(most)))
+		    (part->today ? rf_count_today(quota, part) < part->floor : part->floor || rf_share_is_set(most)))
 			return false;
 		sum += MAX(rf_count_today(quota, part), 0);
 		capacities += part->today ? rf_capacity_in(&part->today->rule, &quota->shared.rule) : 0;
@@ -124,13 +125,22 @@ static bool every_team_has_a_limit(const struct divider *divider)
 	return true;
 }
 
+/* Where a quota must run out, the other quotas are divided as if it did not. */
+static bool is_enough(const rf_division *division, const rf_judged *judged)
+{
+	for (size_t index = 0; index < division->quota_count; index++)
+		if (rf_quota_runs_out(&division->quotas[index]))
+			return judged->serves_log;
+	return judged->passes;
+}
+
 /* Makes a policy the result if it meets the targets. Returns false on an error. */
-static bool take_if_it_passes(const struct divider *divider, rf_policy *policy, GError **error)
+static bool take_if_it_passes(const struct divider *divider, rf_policy *policy, bool is_today, GError **error)
 {
 	g_autoptr(rf_judged) judged = rf_judge_policy(divider->judge, policy, error);
 	if (!judged)
 		return false;
-	if (judged->passes)
+	if (is_today ? judged->passes : is_enough(divider->division, judged))
 		divider->division->result = g_steal_pointer(&judged);
 	return true;
 }
@@ -160,7 +170,7 @@ static bool try_today(const struct divider *divider, GError **error)
 	rf_policy *policy = rf_policy_copy(divider->policy);
 	g_autoptr(GArray) quotas = rf_shared_quotas(divider->policy);
 	bool is_changed = hold_limits(division->teams, policy, quotas);
-	bool is_done = take_if_it_passes(divider, policy, error);
+	bool is_done = take_if_it_passes(divider, policy, true, error);
 	division->keeps_limits = division->result && !is_changed;
 	return is_done;
 }
@@ -180,18 +190,19 @@ static bool try_all_that_is_wanted(const struct divider *divider, GError **error
 	g_autofree int64_t *level_of = g_new(int64_t, division->quota_count);
 	for (size_t index = 0; index < division->quota_count; index++)
 		level_of[index] = first_level(&division->quotas[index], divider->team_count);
-	if (!division->result && !take_if_it_passes(divider, policy_at(divider, level_of, 1, error), error))
+	if (!division->result && !take_if_it_passes(divider, policy_at(divider, level_of, 1, error), false, error))
 		return false;
 	for (size_t step = 0; !divider->division->result && step < G_N_ELEMENTS(margin_factors); step++)
-		if (!take_if_it_passes(divider, policy_at(divider, NULL, margin_factors[step], error), error))
+		if (!take_if_it_passes(divider, policy_at(divider, NULL, margin_factors[step], error), false, error))
 			return false;
 	return true;
 }
 
-static bool is_better(const rf_judged *judged, const rf_judged *best)
+static bool is_better(const rf_division *division, const rf_judged *judged)
 {
-	if (judged->passes != best->passes)
-		return judged->passes;
+	const rf_judged *best = division->result;
+	if (is_enough(division, judged) != is_enough(division, best))
+		return is_enough(division, judged);
 	const struct rf_counts *total = &judged->card->outcome->total, *best_total = &best->card->outcome->total;
 	if (rf_unserved(judged) == rf_unserved(best))
 		return best_total->refused && !rf_exceeds(total->refused, worthwhile, best_total->refused);
@@ -214,7 +225,7 @@ static bool raise_levels(const struct divider *divider, size_t first, size_t end
 			rf_judge_policy(divider->judge, policy_at(divider, tried, 1, error), error);
 		if (!judged)
 			return false;
-		if (!is_better(judged, division->result) || rf_harms_a_team(division->teams, judged->card, at_shares))
+		if (!is_better(division, judged) || rf_harms_a_team(division->teams, judged->card, at_shares))
 			continue;
 		rf_judged_free(division->result);
 		division->result = g_steal_pointer(&judged);
@@ -249,7 +260,7 @@ static bool rise_from_shares(const struct divider *divider, GError **error)
 	division->lost_at_shares = lost_at_shares;
 	division->lost_above_shares = division->result->card->outcome->total.lost;
 	division->oversubscription = (struct rf_share){ MIN(highest, 100 * (int64_t)divider->team_count), 100 };
-	if (division->is_bounded || division->result->passes)
+	if (division->is_bounded || is_enough(division, division->result))
 		return true;
 	division->is_held_to_shares = true;
 	rf_judged_free(division->result);

@@ -43,8 +43,14 @@ struct rf_divided_quota {
 	int64_t need; /* of all the teams */
 	int64_t limits, limited_teams; /* the sum of the teams' limits, and how many have one */
 	const rf_limit *new_teams_limit; /* what a team meets that is not in the log; may be NULL */
-	int64_t days_seen; /* not 0 if its period outlasts the log: needs are scaled up from so many days */
+	int64_t logged_us; /* not 0 if its period outlasts the log: needs are at the pace of so long a log */
 };
+
+/* Whether the teams would use the quota up before its period ends. Totals add up, whenever the peaks fall. */
+static inline bool rf_quota_runs_out(const struct rf_divided_quota *quota)
+{
+	return quota->logged_us && quota->need > quota->shared.rule.rate.count;
+}
 
 typedef struct rf_division {
 	const rf_teams *teams;

@@ -21,6 +21,11 @@ static rf_judged *judged_new(rf_policy *policy, GPtrArray *outcomes, guint index
 			      rf_exceeds(late + outcome->total.lost - outcome->total_excused.lost, bound,
 					 outcome->total.requests - outcome->total_excused.requests);
 	judged->passes = rf_scorecard_passes(judged->card) && !judged->is_too_late;
+	judged->serves_log = !judged->is_too_late;
+	for (guint place = 0; place < judged->card->scores->len; place++) {
+		const struct rf_score *score = rf_score_at(judged->card, place);
+		judged->serves_log &= !rf_score_fails(score) || rf_score_is_own_shortfall(score);
+	}
 	return judged;
 }
 

@@ -17,6 +17,7 @@ typedef struct rf_judged {
 	int64_t late;
 	bool is_too_late; /* the late and the lost requests together miss the target `lost` */
 	bool passes;
+	bool serves_log; /* it misses nothing, except that quotas of our own may run out later */
 } rf_judged;
 
 static inline bool rf_target_is_time(enum rf_target target)

@@ -1,7 +1,7 @@
 /* Measures each team's need of each quota, by bisection over replays in which the teams do not meet. */
 #include "tune/shares/needs.h"
 
-#include "tune/measure/quota.h"
+#include "replay/setup/long_quotas.h"
 
 #define NEED_DIGITS 2
 #define MOST_NEED_FACTOR 1000 /* a need is sought up to so many times the quota */
@@ -109,7 +109,8 @@ static void start_quota(struct rf_divided_quota *quota, const rf_teams *teams, c
 {
 	struct rf_rule *rule = &quota->shared.rule;
 	quota->parts = g_new0(struct rf_team_part, teams->all->len);
-	quota->days_seen = rf_quota_days_seen(teams->input, RF_ALL_TIME, rule);
+	quota->logged_us =
+		rf_quota_days_seen(teams->input, RF_ALL_TIME, rule) ? rf_logged_us(teams->input, RF_ALL_TIME) : 0;
 	for (guint team = 0; team < teams->all->len; team++) {
 		struct rf_team_part *part = &quota->parts[team];
 		part->today = rf_team_limit(policy, rf_team_at(teams, team), &quota->shared);
@@ -216,9 +217,6 @@ static bool find_needs(const struct rf_judge *judge, const rf_policy *bare, cons
 		g_autoptr(rf_limit) limit =
 			rf_limit_for_part(rf_team_at(teams, team), &quota->shared, part, ranges[team].high);
 		rf_int128 need = rf_rate_in(&limit->rule, &quota->shared.rule);
-		if (quota->days_seen)
-			need = rf_scale_up((int64_t)need, quota->shared.rule.rate.period_us / RF_DAY_US,
-					   quota->days_seen);
 		part->need = rf_round_to_digits((int64_t)MIN(need, RF_MOST_COUNT), NEED_DIGITS, true);
 		part->need = rf_team_at(teams, team)->is_idle ? 0 : part->need;
 		quota->need += part->need;

@@ -41,6 +41,11 @@ struct rf_team_counts *rf_count_teams(const rf_teams *teams, const rf_scorecard 
 			counts[team].callers_failing > rf_callers_that_may_fail(targets, judged[team].callers) ||
 			(rf_share_is_set(lost) && rf_exceeds(judged[team].lost, lost, judged[team].requests)) ||
 			misses_times(card, rf_team_at(teams, team));
+	for (guint index = 0; index < outcome->shortfalls->len; index++) {
+		const struct rf_shortfall *shortfall = rf_shortfall_at(outcome->shortfalls, index);
+		if (!rf_limit_is_per(shortfall->limit, "all") && rf_shortfall_fails(card, shortfall))
+			counts[teams->team_of[shortfall->caller]].fails = true;
+	}
 	return counts;
 }
 
