@@ -1,6 +1,7 @@
 /* Computes the allowances of each tier, override and provider of a policy, and collects their limits' pitfalls. */
 #include "explain/explain.h"
 
+#include "explain/overspend.h"
 #include "gateway/config/config.h"
 #include "policy/sections/chains.h"
 #include "policy/sections/deployment.h"
@@ -100,17 +101,17 @@ static GArray *route_allowances(const struct explainer *explainer, const GPtrArr
 	return routes;
 }
 
-static GArray *limit_allowances(const GPtrArray *limits)
+static GArray *limit_allowances(const rf_policy *policy, const GPtrArray *limits)
 {
 	GArray *allowances = g_array_new(false, false, sizeof(struct rf_limit_allowance));
 
 	for (size_t i = 0; i < limits->len; i++) {
 		struct rf_limit_allowance allowance = { limits->pdata[i] };
 		struct rf_rule rule = rf_limit_rule(allowance.limit, RF_DEFAULT_SEATS);
+		bool is_bound = !rf_rule_caps_concurrency(&rule) && !rf_limit_can_overspend(policy, allowance.limit);
 
 		for (size_t s = 0; s < RF_EXPLAINED_SPANS; s++)
-			allowance.cost[s] =
-				rf_rule_caps_concurrency(&rule) ? RF_ABSENT : rf_rule_allowance(&rule, spans_us[s]);
+			allowance.cost[s] = is_bound ? rf_rule_allowance(&rule, spans_us[s]) : RF_ABSENT;
 		g_array_append_val(allowances, allowance);
 	}
 	return allowances;
@@ -142,7 +143,7 @@ static GArray *new_pitfalls(struct explainer *explainer, const GPtrArray *limits
 static void add_group(struct explainer *explainer, struct rf_explained_group group, const GPtrArray *limits)
 {
 	group.routes = route_allowances(explainer, limits);
-	group.limits = limit_allowances(limits);
+	group.limits = limit_allowances(explainer->policy, limits);
 	group.pitfalls = new_pitfalls(explainer, limits);
 	g_array_append_val(explainer->groups, group);
 }

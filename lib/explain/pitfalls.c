@@ -1,6 +1,7 @@
 /* Tests each limit for each kind of pitfall, from the policy's numbers alone. */
 #include "explain/pitfalls.h"
 
+#include "explain/overspend.h"
 #include "gateway/export/rules.h"
 
 #define LEAST_SERVER_ERROR 500
@@ -250,7 +251,7 @@ static bool has_pitfall(const rf_policy *policy, const GPtrArray *limits, size_t
 	case RF_PITFALL_LARGE_CALL:
 		return find_large_call(policy, pitfall);
 	case RF_PITFALL_OVERSHOOT:
-		return limit->cost_name && rule->on_completion && !rule->reserves;
+		return (limit->cost_logged || rule->reserves) && rf_limit_can_overspend(policy, limit);
 	case RF_PITFALL_NO_BURST:
 		return find_no_burst(rule, pitfall);
 	case RF_PITFALL_CHARGES_NOTHING:

@@ -7,7 +7,7 @@
 enum rf_pitfall_kind {
 	RF_PITFALL_COST_ABOVE_CAPACITY, /* some request costs more than the limit ever admits */
 	RF_PITFALL_LARGE_CALL, /* so does a call with a number of tokens that models accept */
-	RF_PITFALL_OVERSHOOT, /* a named cost is charged only at the end, so calls in flight overspend */
+	RF_PITFALL_OVERSHOOT, /* a call may cost more than it reserves, so calls in flight overspend */
 	RF_PITFALL_NO_BURST, /* a bucket holds one request, so it refuses parallel calls */
 	RF_PITFALL_CHARGES_NOTHING, /* its routes and costs leave no request to charge */
 	RF_PITFALL_NEVER_REACHED, /* another limit always refuses first */

@@ -72,6 +72,24 @@ static void say_excused(const rf_check_result *check, rf_node *section)
 		       untouched == 1 ? "loses" : "lose");
 }
 
+/* Only a replay that measures the path sees the queues beyond the client's. */
+static void say_queues(const rf_outcome *outcome, rf_node *section)
+{
+	int64_t queued = outcome->times ? 0 : rf_outcome_queued_requests(outcome);
+	for (guint tier = 0; outcome->times && tier < outcome->policy->tiers->len; tier++)
+		queued += outcome->times[tier].queue.count - outcome->times[tier].queue.histogram.counts[0];
+	if (!queued)
+		return;
+	int64_t longest_us = outcome->times ? rf_outcome_queue_us(outcome, 100)
+					    : rf_histogram_percentile(&outcome->clients->queued.histogram, 100);
+	rf_say(section, RF_PLAIN, "It keeps %s (%s) waiting in queues, for up to %s.%s",
+	       rf_counted(queued, "request").text, rf_share_words(queued, outcome->total.requests).text,
+	       rf_duration_words(longest_us).text,
+	       rf_targets_bound_queue(&outcome->policy->targets) || rf_targets_bound_latency(&outcome->policy->targets)
+		       ? ""
+		       : " No target bounds that wait (set queue_p95).");
+}
+
 static void put_peak(rf_table_builder *builder, const char *period, const struct rf_total_peak *peak)
 {
 	bool has_baseline = peak->baseline_admitted != RF_ABSENT;
@@ -100,6 +118,7 @@ void rf_describe_check_stopped(const rf_check_result *check, rf_node *page)
 	rf_node *section = rf_add_object(page, NULL, "What it stops");
 	if (check->stops_nothing)
 		rf_say(section, RF_PLAIN, "Nothing in this log: the plan only guards against traffic that is heavier.");
+	say_queues(outcome, section);
 	rf_say_protection(check->protection, section);
 	rf_describe_protection(check->protection, NULL, section);
 	rf_say_delays(outcome, section);

@@ -216,6 +216,7 @@ rf_node *rf_add_remedies(rf_node *parent, const char *label, const struct rf_cal
 		rf_table_builder_put(table, "wait_s", NULL,
 				     rf_duration(remedy->kind == RF_REMEDY_PACE ? remedy->wait_us : RF_ABSENT));
 		rf_table_builder_put(table, "refused_left", NULL, rf_count(remedy->refused_left));
+		rf_table_builder_put(table, "lost_elsewhere", NULL, rf_count(remedy->lost_elsewhere));
 		rf_table_builder_put(table, "lost_left", NULL, rf_count(remedy->lost_left));
 		rf_table_builder_put(table, "summary", "What would avoid it",
 				     kept_text(parent, rf_remedy_words(remedy)));

@@ -30,6 +30,19 @@ static char *large_call(const struct rf_pitfall *pitfall)
 			       rf_rule_has_burst(&pitfall->limit->rule) ? "burst" : "limit");
 }
 
+static char *overshoot(const struct rf_pitfall *pitfall)
+{
+	const rf_limit *limit = pitfall->limit;
+	bool reserves = limit->rule.reserves && (limit->reserve_name || limit->reserve.digits > 0);
+
+	return g_strdup_printf("%s, and together overspend. Reserve the most that a call can cost (with max_tokens for "
+			       "completion_tokens), or cap the calls in flight to bound the excess.",
+			       reserves ? "A call may cost more than it reserves, so more calls can begin than the "
+					  "budget covers"
+					: "It charges a call only at its end, so any number of calls can begin while a "
+					  "little is left");
+}
+
 static char *no_burst(const struct rf_pitfall *pitfall)
 {
 	return g_strdup_printf(
@@ -104,9 +117,7 @@ static const struct {
 } kinds[RF_PITFALL_KINDS] = {
 	[RF_PITFALL_COST_ABOVE_CAPACITY] = { "cost-above-capacity", cost_above_capacity },
 	[RF_PITFALL_LARGE_CALL] = { "large-call", large_call },
-	[RF_PITFALL_OVERSHOOT] = { "overshoot", NULL,
-				   "It charges a call only at its end, so any number of calls can begin while a little "
-				   "is left, and together overspend. Add a reserve." },
+	[RF_PITFALL_OVERSHOOT] = { "overshoot", overshoot },
 	[RF_PITFALL_NO_BURST] = { "no-burst", no_burst },
 	[RF_PITFALL_CHARGES_NOTHING] = { "never-binds", NULL,
 					 "It can never bind: it charges no request. Check its routes and costs." },

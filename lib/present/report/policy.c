@@ -115,12 +115,32 @@ static void warn_of_cuts(int64_t cuts, rf_node *part)
 		       rf_counted(cuts, "limit").text);
 }
 
+static void say_no_recommendation(const rf_analysis *analysis, rf_node *part)
+{
+	const rf_outcome *today = analysis->outcome, *raised = analysis->recommendation->proposal->outcome;
+	rf_say(part, RF_BAD,
+	       "None: higher limits of yours would only move the loss. Today %s lost, %s of them beyond your limits; "
+	       "with higher ones, %s and %s. Run ratefit recommend, which also tries providers' tiers, chains and "
+	       "clients' settings.",
+	       rf_words_printf("%s %s", rf_counted(today->total.lost, "request").text,
+			       today->total.lost == 1 ? "is" : "are")
+		       .text,
+	       rf_count_words(rf_lost_beyond_limits(today)).text, rf_count_words(raised->total.lost).text,
+	       rf_count_words(rf_lost_beyond_limits(raised)).text);
+}
+
 void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_report_options *options, rf_node *parent)
 {
 	const rf_proposal *proposal = analysis->recommendation->proposal;
 	rf_node *part = rf_add_object(parent, "recommendation", "Recommended policy");
 	bool passed = rf_scorecard_passes(proposal->card);
 	rf_add(part, "passed", NULL, rf_flag(passed));
+	bool moves_loss = rf_raises_only_move_loss(analysis);
+	rf_add(part, "moves_loss", NULL, rf_flag(moves_loss));
+	if (moves_loss && !options->is_json) {
+		say_no_recommendation(analysis, part);
+		return;
+	}
 	rf_add_total(part, &proposal->outcome->total, RF_TOTAL_REFUSED, NULL);
 	rf_add_total(part, &proposal->outcome->total, RF_TOTAL_CALLERS_FAILING, NULL);
 	rf_say(part, passed ? RF_GOOD : RF_BAD, "%s On this traffic it would refuse %s%s, and fail %s.",

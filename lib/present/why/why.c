@@ -36,6 +36,21 @@ static void add_losses(const rf_story *story, rf_node *page)
 		rf_add(layers, rf_layer_names[layer], NULL, lost_value(story, story->lost.at[layer]));
 }
 
+static void add_waits(const rf_story *story, const char *key, const char *longest_key, struct rf_story_waits waits,
+		      rf_node *page)
+{
+	rf_add(page, key, NULL, lost_value(story, waits.calls));
+	rf_add(page, longest_key, NULL, rf_duration(story->request.has_policy ? waits.longest_us : RF_ABSENT));
+}
+
+static void say_waits(const rf_story *story, const char *how, struct rf_story_waits waits, rf_node *page)
+{
+	if (waits.calls)
+		rf_say(page, RF_CAUTION, "%s of all %s (%s) would %s, for up to %s.", rf_count_words(waits.calls).text,
+		       rf_counted(story->requests, "call").text, rf_share_words(waits.calls, story->requests).text, how,
+		       rf_duration_words(waits.longest_us).text);
+}
+
 static void add_totals(const rf_story *story, rf_node *page)
 {
 	uint32_t caller = story->told ? story->told->caller : g_array_index(story->callers, uint32_t, 0);
@@ -49,6 +64,8 @@ static void add_totals(const rf_story *story, rf_node *page)
 	rf_add(page, "refused", NULL, rf_count_or_null(story->request.has_policy ? story->refused : logged));
 	rf_add(page, "logged_refused", NULL, rf_count_or_null(logged));
 	add_losses(story, page);
+	add_waits(story, "queued", "queue_max_s", story->queued, page);
+	add_waits(story, "delayed", "delay_max_s", story->held, page);
 	rf_add(page, "episode_count", NULL, rf_count(story->episode_count));
 	rf_add(page, "found_at", NULL, story->request.at ? rf_flag(story->is_at) : rf_null(NULL));
 }
@@ -74,8 +91,13 @@ static void say_no_episode(const rf_story *story, rf_node *page)
 								   : "The log does not say which were refused"
 			      : story->logs_verdicts	 ? "None was refused, in the log or in a replay of the limits"
 							 : "A replay of the limits refuses none";
-	rf_say(page, story->request.has_policy || story->logs_verdicts ? RF_GOOD : RF_CAUTION, "%s sent %s (%s). %s.",
-	       customer_words(story, page), rf_counted(story->requests, "call").text, days.text, finding);
+	bool waits = story->queued.calls || story->held.calls;
+	rf_say(page,
+	       waits						   ? RF_PLAIN
+	       : story->request.has_policy || story->logs_verdicts ? RF_GOOD
+								   : RF_CAUTION,
+	       "%s sent %s (%s). %s.", customer_words(story, page), rf_counted(story->requests, "call").text, days.text,
+	       finding);
 }
 
 static void say_if_not_at(const rf_story *story, rf_node *page)
@@ -139,16 +161,26 @@ static void say_episode(const rf_story *story, bool is_for_customer, rf_node *pa
 	}
 }
 
+static const char *left_words(const rf_story *story, const struct rf_remedy *remedy, rf_node *owner)
+{
+	if (!remedy->refused_left && !remedy->lost_elsewhere)
+		return "";
+	struct rf_words lost = rf_words_printf(" and %s", rf_counted(remedy->lost_elsewhere, "lost call").text);
+	struct rf_words where = rf_words_printf("on all %s keys", rf_count_words(story->callers->len).text);
+	return rf_keep_printf(owner, " (%s%s %s would remain)", rf_counted(remedy->refused_left, "refusal").text,
+			      remedy->lost_elsewhere == remedy->refused_left ? "" : lost.text,
+			      story->callers->len > 1 ? where.text : "at other times");
+}
+
 static void say_remedy(const rf_story *story, bool is_for_customer, const struct rf_remedy *remedy, rf_node *list)
 {
 	if (is_for_customer && remedy->tier && g_hash_table_contains(story->private_names, remedy->tier))
 		return;
 	g_autofree char *words = rf_remedy_words(remedy);
 	words[0] = g_ascii_toupper(words[0]);
-	struct rf_words left =
-		rf_words_printf(" (%s at other times would remain)", rf_counted(remedy->refused_left, "refusal").text);
-	rf_say(list, RF_PLAIN, "%s%s", shown(story, is_for_customer, words, list),
-	       remedy->refused_left ? left.text : "");
+	bool is_for_one = story->callers->len > 1 && !remedy->replaced[0];
+	rf_say(list, RF_PLAIN, "%s%s%s", shown(story, is_for_customer, words, list),
+	       is_for_one ? ", for this key alone" : "", left_words(story, remedy, list));
 }
 
 static void say_what_cannot_help(const rf_story *story, bool is_for_customer, rf_node *page)
@@ -254,6 +286,8 @@ rf_node *rf_describe_story(const rf_story *story, bool is_for_customer)
 		say_episode(story, is_for_customer, page);
 	else
 		say_no_episode(story, page);
+	say_waits(story, "wait in queues", story->queued, page);
+	say_waits(story, "be held back by a limit", story->held, page);
 	add_remedies(story, is_for_customer, page);
 	if (story->told)
 		rf_describe_story_detail(story, page);

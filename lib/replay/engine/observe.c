@@ -62,6 +62,7 @@ void rf_observe_end(const rf_engine *engine, const struct rf_waiting_request *wa
 						  .tier = live->request.tier,
 						  .number = live->number,
 						  .end = end,
+						  .queued_us = live->layer && live->attempt ? waiting->queued_us : 0,
 						  .layer = is_on_path ? waiting->last_layer : RF_LAYER_CLIENT });
 }
 

@@ -74,6 +74,7 @@ struct rf_decision {
 		end; /* where clients are simulated, it is told apart from the attempts, with `wants_ends` */
 	int64_t time_us; /* when it was sent */
 	int64_t delay_us; /* how long limits held it; RF_ABSENT if it was refused */
+	int64_t queued_us; /* at its end, if the run measures the path: its waits in queues before calls; else 0 */
 	const char *provider; /* in a chain; else NULL */
 	enum rf_layer layer; /* that gave this verdict */
 	bool failed; /* a provider took the call, but gave no answer that is of use */

@@ -158,6 +158,9 @@ static inline const struct rf_action *rf_action_at(const rf_actions *actions, si
 	return &g_array_index(actions->list, struct rf_action, index);
 }
 
+/* Whether most of what the recommended limits let through in addition is lost at the providers. */
+bool rf_raises_only_move_loss(const rf_analysis *analysis);
+
 /* The requests that providers, and our limiters for them, lose. */
 static inline int64_t rf_lost_beyond_limits(const rf_outcome *outcome)
 {

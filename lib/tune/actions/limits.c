@@ -108,8 +108,7 @@ static struct rf_raise judge_raise(const struct examined_limit *examined)
 	return raise;
 }
 
-/* Whether most of what the recommended limits let through in addition is lost at the providers. */
-static bool raises_only_move_loss(const rf_analysis *analysis)
+bool rf_raises_only_move_loss(const rf_analysis *analysis)
 {
 	const rf_proposal *proposal = analysis->recommendation->proposal;
 	const rf_outcome *today = analysis->outcome, *raised = proposal->outcome;
@@ -177,7 +176,7 @@ static void advise_on_limit(const rf_analysis *analysis, const rf_history *histo
 		action.kind = RF_ACTION_RAISE;
 		action.new_rule = &examined.fit->limit->rule;
 		action.raise = judge_raise(&examined);
-		if (!raises_only_move_loss(analysis))
+		if (!rf_raises_only_move_loss(analysis))
 			rf_actions_add(actions, action);
 	} else if (examined.use.problem != RF_PROBLEM_NONE && limit->pinned) {
 		action.kind = RF_ACTION_PINNED;

@@ -186,7 +186,8 @@ static void set_verdict(rf_check_result *check)
 	check->is_ready_for_shadow = check->passed && outcome->limit_count;
 	struct rf_provider_counts providers = rf_outcome_provider_totals(outcome);
 	check->stops_nothing = !outcome->total.refused && !outcome->total.delayed && !outcome->total.lost &&
-			       !providers.refused && !providers.own_refused && !providers.waits;
+			       !providers.refused && !providers.own_refused && !providers.waits &&
+			       !rf_outcome_queued_requests(outcome);
 	compare_verdict(&check->spread, check->passed);
 	for (size_t i = 0; i < G_N_ELEMENTS(check->logged_refusals); i++)
 		compare_verdict(&check->logged_refusals[i], check->passed);

@@ -156,7 +156,7 @@ typedef struct rf_check_result {
 	struct rf_busiest_minute busiest_minutes[RF_MOST_BUSIEST_MINUTES];
 	size_t busiest_minute_count;
 
-	bool stops_nothing; /* no request is refused or delayed */
+	bool stops_nothing; /* no request is refused, lost or kept waiting */
 	struct rf_total_peak second_peak, minute_peak;
 	rf_protection *protection;
 

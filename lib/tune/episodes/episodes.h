@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "replay/engine/replay.h"
+#include "replay/engine/trials.h"
 
 #define RF_EPISODE_GAP_US (5 * RF_MINUTE_US)
 #define RF_MOST_REMEDY_LIMITS 3
@@ -68,7 +68,7 @@ struct rf_remedy {
 	rf_limit *rounded[RF_MOST_REMEDY_LIMITS];
 	const char *tier; /* for a tier */
 	int64_t wait_us; /* for a pace: the longest that a request of the episode waits in the client */
-	int64_t refused_left; /* the caller's refusals at other times, with this remedy */
+	int64_t refused_left, lost_elsewhere; /* the caller's refusals and losses at other times, with this remedy */
 	int64_t lost_left; /* the episode's requests that are still lost, though nothing refuses them */
 };
 
@@ -116,5 +116,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_episodes, rf_episodes_free)
 
 /* NULL if the caller has no episode, or was not asked for. */
 const struct rf_caller_episodes *rf_episodes_of(const rf_episodes *episodes, uint32_t caller);
+/* The trial of a remedy for this caller. It borrows the remedy, and `tier`, which is the index of its tier. */
+struct rf_trial rf_remedy_trial(const struct rf_remedy *remedy, uint32_t caller, const int *tier);
 /* Negative if `a` is the one to choose: it is nearer to `at`, which may be NULL; or else worse; or else earlier. */
 int rf_compare_episodes(const struct rf_episode *a, const struct rf_episode *b, const struct rf_span *at);

@@ -42,7 +42,7 @@ struct rf_remedy_record {
 	int64_t limits[RF_MOST_REMEDY_LIMITS];
 	int64_t sizes[RF_MOST_REMEDY_LIMITS]; /* for a pace: its count and its burst */
 	int64_t round_sizes[RF_MOST_REMEDY_LIMITS]; /* zeros if there are none */
-	int64_t tier, wait_us, refused_left, lost_left;
+	int64_t tier, wait_us, refused_left, lost_elsewhere, lost_left;
 };
 
 /* Where trials run, and how many requests they have decided. */

@@ -32,7 +32,7 @@ struct findings {
 	int64_t refused, given_up, lost,
 		wait_us; /* of the episode's requests; a later attempt's refusal counts if it is lost */
 	const rf_limit *limit; /* of the first of those refusals */
-	int64_t refused_left;
+	int64_t refused_left, lost_elsewhere;
 	int64_t others_lost; /* other callers' requests, but for those that providers fail */
 	const rf_limit *others_limit; /* a provider's real limit that refuses some of those */
 };
@@ -62,8 +62,9 @@ static void see(void *context, const struct rf_request_result *result)
 	if (result->caller != search->caller) {
 		see_other_caller(findings, result);
 	} else if (result->arrival_us < search->episode->start_us || result->arrival_us > search->episode->end_us) {
-		findings->refused_left +=
-			result->refused && rf_episodes_count(search->site->search->request, result->arrival_us);
+		bool counts = rf_episodes_count(search->site->search->request, result->arrival_us);
+		findings->refused_left += counts && result->refused;
+		findings->lost_elsewhere += counts && rf_result_is_lost(result);
 	} else if (result->sent_us == RF_NEVER && search->kind == RF_REMEDY_PACE) {
 		findings->wait_us = RF_NEVER;
 	} else {
@@ -85,19 +86,15 @@ static bool try_record(const struct remedy_search *search, struct findings *find
 	int tier = (int)search->record->tier;
 	struct rf_span near = { episode->start_us - WARM_UP_US - rf_pace_period_us(episode->limit),
 				episode->end_us + 1 };
-	struct rf_trial trial = { .replaced = remedy.replaced,
-				  .resized = remedy.limits,
-				  .resized_count = remedy.replaced[0] ? remedy.limit_count : 0,
-				  .caller = search->caller,
-				  .tier = remedy.tier ? &tier : NULL,
-				  .pace = search->kind == RF_REMEDY_PACE ? &remedy.limits[0]->rule : NULL,
-				  .offered = search->is_whole ? NULL : &near };
+	struct rf_trial trial = rf_remedy_trial(&remedy, search->caller, &tier);
+	trial.offered = search->is_whole ? NULL : &near;
 	*findings = (struct findings){ search };
 	bool avoided = rf_trial_results(site->runner, site->cursor, &trial, see, findings) && findings->refused == 0 &&
 		       findings->given_up <= episode->given_up;
 	rf_remedy_clear(&remedy);
 	if (avoided) {
 		search->record->refused_left = findings->refused_left;
+		search->record->lost_elsewhere = findings->lost_elsewhere;
 		search->record->lost_left = findings->lost;
 		search->record->wait_us = findings->wait_us;
 	}

@@ -29,6 +29,7 @@ struct rf_remedy rf_remedy_of(const struct rf_episode_search *search, enum rf_re
 				    .limit_count = (size_t)record->limit_count,
 				    .wait_us = record->wait_us,
 				    .refused_left = record->refused_left,
+				    .lost_elsewhere = record->lost_elsewhere,
 				    .lost_left = record->lost_left,
 				    .has_layers = search->policy->outbound->providers->len > 0 };
 	if (kind == RF_REMEDY_TIER)
@@ -50,6 +51,16 @@ struct rf_remedy rf_remedy_of(const struct rf_episode_search *search, enum rf_re
 		}
 	}
 	return remedy;
+}
+
+struct rf_trial rf_remedy_trial(const struct rf_remedy *remedy, uint32_t caller, const int *tier)
+{
+	return (struct rf_trial){ .replaced = remedy->replaced,
+				  .resized = remedy->limits,
+				  .resized_count = remedy->replaced[0] ? remedy->limit_count : 0,
+				  .caller = caller,
+				  .tier = remedy->tier ? tier : NULL,
+				  .pace = remedy->kind == RF_REMEDY_PACE ? &remedy->limits[0]->rule : NULL };
 }
 
 void rf_remedy_clear(struct rf_remedy *remedy)

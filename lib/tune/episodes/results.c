@@ -45,6 +45,7 @@ static void note_attempt(struct rf_request_result *result, const struct rf_decis
 		result->limit = decision->limit;
 		result->refusing_layer = decision->layer;
 	}
+	result->held_us += MAX(decision->delay_us, 0);
 	result->ever_refused |= refused;
 	result->layer = refused ? decision->layer : RF_LAYER_CLIENT;
 }
@@ -57,6 +58,8 @@ static void note_end(struct rf_request_result *result, const struct rf_decision 
 	result->arrival_us = decision->block->arrival_us[decision->row];
 	result->logged_refused = rf_was_refused(decision->block, decision->row);
 	result->end = decision->end;
+	if (result->sent_us != RF_NEVER)
+		result->queued_us = MAX(decision->queued_us, result->sent_us - result->arrival_us);
 	if (has_providers)
 		result->layer = decision->layer;
 }

@@ -7,6 +7,7 @@ struct rf_request_result {
 	uint32_t caller;
 	int tier;
 	int64_t arrival_us, sent_us; /* of its first attempt; RF_NEVER if it made none */
+	int64_t queued_us, held_us; /* its waits in queues, and how long limits held it */
 	bool logged_refused;
 	bool refused; /* its first attempt came back refused */
 	bool ever_refused; /* some attempt did */

@@ -2,9 +2,8 @@
 #include "tune/protection/protection.h"
 
 #include "policy/route.h"
-#include "tune/protection/chain.h"
 #include "tune/protection/real_traffic.h"
-#include "tune/protection/threat.h"
+#include "tune/protection/sender.h"
 
 /* One tier, as the threats meet it. */
 struct tier {
@@ -17,6 +16,7 @@ struct tier {
 struct job {
 	const rf_outcome *outcome;
 	struct tier *tiers;
+	rf_threat_sender *sender;
 };
 
 static int64_t scraper_requests(const GPtrArray *limits, const struct rf_threat_traffic *traffic)
@@ -47,14 +47,14 @@ static const char *most_open_route(const rf_outcome *outcome, const rf_tier *wri
 	int64_t most = -1;
 	for (guint route = policy->routes->len + 1; route-- > 0;) {
 		traffic.route = rf_policy_route_name(policy, route);
-		g_autoptr(GArray) chain = rf_threat_chain(outcome, &traffic, false);
-		if (outcome->provider_count ? chain->len == 0 : !covers(deciding, traffic.route))
+		g_autoptr(rf_threat_chain) chain = rf_threat_chain_new(outcome, &traffic, false);
+		if (outcome->provider_count ? chain->providers->len == 0 : !covers(deciding, traffic.route))
 			continue;
 		g_autoptr(GPtrArray) seeing = rf_limits_seeing(tier->all, &traffic);
-		int64_t admitted = seeing->len || chain->len
-					   ? rf_admitted_in_a_day(seeing, &traffic, scraper_requests(seeing, &traffic))
-					   : 0;
-		admitted = rf_chain_takes_in_a_day(chain, &traffic, admitted);
+		int64_t admitted =
+			seeing->len || chain->providers->len
+				? rf_served_in_a_day(seeing, chain, traffic, scraper_requests(seeing, &traffic))
+				: 0;
 		if (admitted > most) {
 			most = admitted;
 			best = traffic.route;
@@ -130,12 +130,30 @@ static int64_t admitted_of_peak(const struct job *job, uint32_t caller, int64_t 
 		g_autoptr(GPtrArray) limits = rf_policy_limits(policy, rf_tier_at(policy, index), override);
 		g_autoptr(GPtrArray) seeing = rf_limits_seeing(limits, &tier->traffic);
 		g_autoptr(GPtrArray) own = with_sharing(seeing, false);
-		return rf_threat_admitted(own, NULL, &tier->traffic, peak, RF_SECOND_US);
+		return rf_threat_send(job->sender, own, NULL, &tier->traffic, peak, RF_SECOND_US);
 	}
 	int64_t key = peak << 16 | index;
 	if (!rf_tally_get(known, key))
-		rf_tally_add(known, key, 1 + rf_threat_admitted(tier->own, NULL, &tier->traffic, peak, RF_SECOND_US));
+		rf_tally_add(known, key,
+			     1 + rf_threat_send(job->sender, tier->own, NULL, &tier->traffic, peak, RF_SECOND_US));
 	return rf_tally_get(known, key) - 1;
+}
+
+static int compare_peaks(const void *a, const void *b, void *peak_seconds)
+{
+	const int64_t *peaks = peak_seconds;
+	return RF_COMPARE(peaks[*(const uint32_t *)a], peaks[*(const uint32_t *)b]);
+}
+
+/* The callers that sent anything, by their peaks, so that one trace serves all that have the same. */
+static GArray *list_herd(const rf_outcome *outcome, const int64_t *peak_seconds)
+{
+	GArray *callers = g_array_new(false, false, sizeof(uint32_t));
+	for (uint32_t caller = 0; caller < rf_trace_summary(outcome->input->trace)->caller_count; caller++)
+		if (peak_seconds[caller])
+			g_array_append_val(callers, caller);
+	g_array_sort_with_data(callers, compare_peaks, (void *)peak_seconds);
+	return callers;
 }
 
 /* Shared limits take no notice of tiers, so each tier loses to them in proportion. */
@@ -144,10 +162,11 @@ static void send_herd(rf_protection *protection, const struct job *job, const in
 	const rf_outcome *outcome = job->outcome;
 	g_auto(rf_tally) known = { 0 };
 	int64_t offered = 0;
-	for (uint32_t caller = 0; caller < rf_trace_summary(outcome->input->trace)->caller_count; caller++) {
+	g_autoptr(GArray) callers = list_herd(outcome, peak_seconds);
+	for (guint i = 0; i < callers->len; i++) {
+		uint32_t caller = g_array_index(callers, uint32_t, i);
 		struct rf_threat_outcome *herd = &protection->tiers[outcome->tier_of[caller]].threats[RF_THREAT_HERD];
-		int64_t admitted =
-			peak_seconds[caller] ? admitted_of_peak(job, caller, peak_seconds[caller], &known) : 0;
+		int64_t admitted = admitted_of_peak(job, caller, peak_seconds[caller], &known);
 		herd->sent += peak_seconds[caller];
 		herd->admitted += admitted;
 		offered += admitted;
@@ -156,12 +175,12 @@ static void send_herd(rf_protection *protection, const struct job *job, const in
 	for (guint index = 0; offered && index < outcome->policy->tiers->len; index++) {
 		const struct tier *tier = &job->tiers[index];
 		int64_t *admitted = &protection->tiers[index].threats[RF_THREAT_HERD].admitted;
-		g_autoptr(GArray) chain = rf_threat_chain(outcome, &tier->traffic, true);
+		g_autoptr(rf_threat_chain) chain = rf_threat_chain_new(outcome, &tier->traffic, true);
 		int64_t sharing = common->len || rf_chain_has_limits(chain) ? offered : *admitted;
 		if (*admitted)
 			*admitted = (int64_t)((rf_int128)*admitted *
-					      rf_threat_admitted(tier->shared, chain, &tier->traffic, sharing,
-								 RF_SECOND_US) /
+					      rf_threat_send(job->sender, tier->shared, chain, &tier->traffic, sharing,
+							     RF_SECOND_US) /
 					      sharing);
 	}
 }
@@ -182,10 +201,10 @@ static GPtrArray *limits_on_scraper(const GPtrArray *limits)
 	return chosen;
 }
 
-static void send_single_callers(const rf_outcome *outcome, struct rf_tier_protection *protection,
-				const struct tier *tier)
+static void send_single_callers(const struct job *job, struct rf_tier_protection *protection, const struct tier *tier)
 {
-	g_autoptr(GArray) chain = rf_threat_chain(outcome, &tier->traffic, false);
+	const rf_outcome *outcome = job->outcome;
+	g_autoptr(rf_threat_chain) chain = rf_threat_chain_new(outcome, &tier->traffic, false);
 	protection->meets_providers_limits = rf_chain_has_limits(chain);
 	g_autoptr(GPtrArray) own = limits_on_scraper(tier->own);
 	g_autoptr(GPtrArray) seeing = limits_on_scraper(tier->seeing);
@@ -194,13 +213,14 @@ static void send_single_callers(const rf_outcome *outcome, struct rf_tier_protec
 	int64_t paced = rf_paced_in_a_day(tier->shared, &tier->traffic);
 	protection->route = tier->traffic.route;
 	protection->has_open_paths = !tier->counts_route[0] && outcome->provider_count == 0;
-	protection->threats[RF_THREAT_RUNAWAY] =
-		(struct rf_threat_outcome){ runaway, rf_threat_admitted(tier->seeing, chain, &tier->traffic, runaway,
-									RF_HOUR_US) };
+	int64_t run_away = rf_threat_send(job->sender, tier->seeing, chain, &tier->traffic, runaway, RF_HOUR_US);
 	int64_t scraped =
-		rf_admitted_in_a_day(seeing, &tier->traffic, paced == RF_ABSENT ? scraper : MIN(scraper, paced));
-	protection->threats[RF_THREAT_SCRAPER] =
-		(struct rf_threat_outcome){ scraper, rf_chain_takes_in_a_day(chain, &tier->traffic, scraped) };
+		rf_served_in_a_day(seeing, chain, tier->traffic, paced == RF_ABSENT ? scraper : MIN(scraper, paced));
+	/* A scraper that no rate holds is a runaway for its first hour. */
+	if (rf_paced_in_a_day(own, &tier->traffic) == RF_ABSENT)
+		scraped = MAX(scraped, run_away);
+	protection->threats[RF_THREAT_RUNAWAY] = (struct rf_threat_outcome){ runaway, run_away };
+	protection->threats[RF_THREAT_SCRAPER] = (struct rf_threat_outcome){ scraper, scraped };
 }
 
 static int64_t count_callers_to_reach(const struct tier *tier, const struct rf_capacity_bound *bound, bool in_flight)
@@ -239,7 +259,7 @@ static void send_threats(rf_protection *protection, const struct job *job, const
 		job->tiers[index].traffic.named_costs = real->named_costs;
 		job->tiers[index].traffic.duration_us = real->mean_duration_us;
 		protection->tiers[index].busiest_day = shows_a_day ? real->busiest_days[index] : RF_ABSENT;
-		send_single_callers(job->outcome, &protection->tiers[index], &job->tiers[index]);
+		send_single_callers(job, &protection->tiers[index], &job->tiers[index]);
 	}
 	send_herd(protection, job, real->peak_seconds);
 	for (enum rf_capacity_kind kind = 0; kind < RF_CAPACITY_KINDS; kind++)
@@ -251,7 +271,8 @@ rf_protection *rf_protection_new(const rf_outcome *outcome, const rf_excuses *ex
 {
 	g_autoptr(rf_protection) protection = g_new(rf_protection, 1);
 	*protection = (rf_protection){ outcome, g_new0(struct rf_tier_protection, outcome->policy->tiers->len) };
-	struct job job = { outcome, prepare_tiers(outcome) };
+	g_auto(rf_threat_sender) sender = { 0 };
+	struct job job = { outcome, prepare_tiers(outcome), &sender };
 	g_autofree bool **counts_route = g_new(bool *, outcome->policy->tiers->len);
 	for (guint index = 0; index < outcome->policy->tiers->len; index++)
 		counts_route[index] = job.tiers[index].counts_route;
@@ -261,6 +282,10 @@ rf_protection *rf_protection_new(const rf_outcome *outcome, const rf_excuses *ex
 	if (done)
 		send_threats(protection, &job, &real);
 	free_tiers(job.tiers, outcome->policy->tiers->len);
+	if (sender.error) {
+		g_propagate_error(error, g_steal_pointer(&sender.error));
+		return NULL;
+	}
 	return done ? g_steal_pointer(&protection) : NULL;
 }
 

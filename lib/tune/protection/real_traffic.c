@@ -37,6 +37,11 @@ static GPtrArray *list_named_costs(const rf_compiled_policy *compiled)
 		if (found && found->cost && g_hash_table_add(names, limit->cost_name))
 			g_ptr_array_add(costs, found->cost);
 	}
+	for (guint i = 0; i < limits->len; i++) {
+		const struct rf_limit_costs *found = g_hash_table_lookup(compiled->limit_costs, limits->pdata[i]);
+		if (found && found->reserve && g_hash_table_add(names, (void *)found->reserve->name))
+			g_ptr_array_add(costs, found->reserve);
+	}
 	for (size_t i = 0; i < compiled->provider_count; i++) {
 		rf_compiled_cost *speed = compiled->provider_costs[i].speed;
 		if (speed && g_hash_table_add(names, (void *)speed->name))
@@ -69,7 +74,7 @@ static GHashTable *named_means(const struct totals *totals, const GPtrArray *cos
 		rf_int128 mean =
 			(((rf_int128)total.high << LOW_BITS) + total.low + total.count / 2) / MAX(total.count, 1);
 		g_hash_table_insert(means, (void *)cost->name,
-				    g_memdup2(&(struct rf_fixed_point){ (int64_t)MAX(mean, 1), cost->decimals },
+				    g_memdup2(&(struct rf_fixed_point){ (int64_t)mean, cost->decimals },
 					      sizeof(struct rf_fixed_point)));
 	}
 	return means;

@@ -14,7 +14,8 @@ typedef struct rf_real_traffic {
 	int64_t *peak_seconds; /* by caller */
 	int64_t *busiest_days; /* by tier, of the callers with no override */
 	int64_t mean_cost, mean_duration_us; /* of the requests that were served; at least 1 */
-	GHashTable *named_costs; /* likewise, for each named cost of a limit: struct rf_fixed_point by name */
+	GHashTable
+		*named_costs; /* the means of named costs and reserves, which may be 0: struct rf_fixed_point by name */
 } rf_real_traffic;
 
 /* Clear `traffic` afterwards, even if it fails. */

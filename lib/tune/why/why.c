@@ -127,7 +127,7 @@ static bool tell_first_episode(rf_story *story, rf_caller_facts *facts, GError *
 	story->is_at = at && first->episode.start_us < at->end_us && first->episode.end_us >= at->begin_us;
 	if (story->callers->len > 1 && !(story->own = find_episodes(story, facts, &first->caller, 1, error)))
 		return false;
-	story->told = rf_episodes_of(story->own ? story->own : story->all, first->caller);
+	story->told = (struct rf_caller_episodes *)rf_episodes_of(story->own ? story->own : story->all, first->caller);
 	find_private_names(story, facts);
 	return rf_story_find_detail(story, error);
 }
@@ -153,6 +153,8 @@ rf_story *rf_story_new(rf_input *input, const struct rf_story_request *request, 
 	if (!leave_out_early_requests(story, error))
 		return NULL;
 	if (story->episodes->len > 0 && !tell_first_episode(story, facts, error))
+		return NULL;
+	if (request->has_policy && !rf_story_find_totals(story, error))
 		return NULL;
 	return g_steal_pointer(&story);
 }

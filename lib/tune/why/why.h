@@ -58,6 +58,11 @@ struct rf_story_detail {
 	struct rf_story_habit habit; /* of the episode's caller */
 };
 
+/* The calls that wait in one way. */
+struct rf_story_waits {
+	int64_t calls, longest_us;
+};
+
 /* It borrows the input and what the request points to. */
 typedef struct rf_story {
 	struct rf_story_request request;
@@ -65,12 +70,13 @@ typedef struct rf_story {
 	GArray *callers; /* uint32, busiest first */
 	int64_t requests, refused, logged_refused, episode_count;
 	struct rf_losses lost;
+	struct rf_story_waits queued, held; /* in the replay */
 	bool logs_verdicts;
 	GArray *episodes; /* struct rf_story_episode: the nearest to `at` first, then the worst */
 
 	/* The rest is about the first episode, if there is one. */
 	bool is_at; /* it overlaps `at` */
-	const struct rf_caller_episodes *told; /* its caller's, with the remedies; else NULL */
+	struct rf_caller_episodes *told; /* its caller's, with remedies that count the whole customer; else NULL */
 	struct rf_story_detail detail;
 	GHashTable *private_names; /* of its limits, routes and tiers, those that are named after another customer */
 	rf_episodes *all, *own;
@@ -86,5 +92,7 @@ static inline const struct rf_story_episode *rf_story_episode_at(const rf_story 
 	return &g_array_index(story->episodes, struct rf_story_episode, index);
 }
 
+/* totals.c: finds the waits, and what each remedy leaves to all the customer's callers, in one pass. */
+bool rf_story_find_totals(rf_story *story, GError **error);
 /* detail.c: fills `detail`, in one pass. */
 bool rf_story_find_detail(rf_story *story, GError **error);

@@ -112,7 +112,26 @@ traps() {
 has "explain finds the call that never passes" "$(traps "{$routes, costs: {$usd}, limits: [{rate: 0.75/min, cost: usd}]}")" \
 	"A call on opus with more than 50,000 prompt_tokens is above the capacity of 0.75 usd"
 has "and the reserve" "$(traps "limits: [{$reserving: 1001}]")" "A request reserves 1,001, above the capacity of 1,000"
-has "and a budget that calls in flight overspend" "$(traps "limits: [{$day: 5/day, cost: usd, charge: completion}]")" "Add a reserve"
+has "and a budget that calls in flight overspend" "$(traps "limits: [{$day: 5/day, cost: usd, charge: completion}]")" "Reserve the most"
+cat >policy.yaml <<'END'
+routes: {opus: {path: /opus}}
+costs:
+  usd: {prompt_tokens: 0.001, completion_tokens: 0.002}
+  dear: {prompt_tokens: 0.001, completion_tokens: 0.002, routes: {opus: {prompt_tokens: 0.01}}}
+  most: {prompt_tokens: 0.001, max_tokens: 0.002}
+  half: {prompt_tokens: 0.001, max_tokens: 0.001}
+limits:
+  - {name: zero, rate: 500/day, cost: usd, reserve: 0}
+  - {name: number, rate: 500/day, cost: usd, reserve: 0.01}
+  - {name: half, rate: 500/day, cost: usd, reserve: half}
+  - {name: most, rate: 500/day, cost: usd, reserve: most}
+  - {name: route, rate: 500/day, cost: dear, reserve: most}
+  - {name: field, rate: 1M/day, cost: completion_tokens, reserve: max_tokens}
+  - {name: other, rate: 1M/day, cost: prompt_tokens, reserve: max_tokens}
+END
+has_values "so does any reserve that may be below the cost, and such a limit is no bound" \
+	"$(ratefit explain --policy policy.yaml --json)" '.traps[] | select(.code == "overshoot").limit' "zero number half route other" \
+	'.limits[] | select(.per_day).limit' "most field"
 is "only limits of one cost are compared" \
 	"$(traps "limits: [{rate: 5.5/min, cost: usd}, {rate: 1M/min, cost: tokens}, {rate: 6/min, cost: usd}]")" \
 	"It can never bind: 5.50 usd/min with bursts of 5.50 always refuses first. Lower it, or remove it."

@@ -36,6 +36,23 @@ for limits in 'nginx rate=7/s burst=20 nodelay' 'haproxy rate=100/10s' 'sliding-
 		"$(ratefit simulate runaway.csv --policy one.yaml --json --quiet | jq '.candidates[0] | .requests - .refused')"
 done
 
+# Calls of 1 usd that last a minute. Each budget below runs out in the first 3,000, which so stand for the whole threat.
+awk 'BEGIN { print "time,caller,duration_ms,prompt_tokens,max_tokens"
+	for (i = 0; i < 3000; i++) printf "%.2f,k,60000,1000,40\n", 1793577600 + i / 20 }' >spend.csv
+budget='algorithm: fixed-window, rate: 50/day, cost: usd'
+for policy in "limits: [{$budget, reserve: 0}]" "limits: [{$budget, reserve: 0.01}]" "limits: [{$budget, reserve: 7}]" \
+	"limits: [{$budget, reserve: guess}]" "limits: [{$budget, charge: completion}, concurrency max=70]" \
+	"limits: [{algorithm: fixed-window, rate: 50k/day, cost: prompt_tokens, reserve: max_tokens}]" \
+	"limits: [{$budget, reserve: 0}], providers: {api: {duration: 2s}}" \
+	"limits: [{$budget}], providers: {api: {limits: [{algorithm: fixed-window, rate: 30/day}]}}" \
+	"providers: {a: {own_limits: [{$budget, reserve: 0.5}]}, b: {limits: [{$budget, reserve: 0}]}}, chains: {default: [a, b]}"; do
+	echo "{costs: {usd: {prompt_tokens: 0.001}, guess: {max_tokens: 0.002}}, $policy}" >one.yaml
+	[[ $policy == *"reserve: 7"* ]] && served=44 || # 7 at a time, until less than 7 usd is left
+		served=$(ratefit simulate spend.csv --policy one.yaml --clients none --json --quiet | jq '.candidates[0] | .requests - .lost')
+	has_values "threats get what a replay gives them: $policy" "$(ratefit check spend.csv --policy one.yaml --json --quiet)" \
+		'.protection[] | select(.scenario != "herd").admitted' "$served $served"
+done
+
 echo "limits: ['rate=1/s burst=5 per=caller,path']" >paths.yaml
 has_values "a limit for each path holds a runaway caller, but no scraper" "$(threats paths.yaml)" \
 	'.["default runaway"]' '[72000,3604]' '.["default scraper"]' '[1728000,1728000]'

@@ -60,6 +60,24 @@ has_values "... but one more call has room for both" "$(ask why --caller a --jso
 with "limits: [rate=1/h burst=40]" "limits: [rate=1/min burst=39]"
 has_values "the report advises no raise that only moves the loss" "$(ask report --json)" \
 	'[.actions[].kind | select(. == "raise")]' '[]' '[.actions[].reason | select(endswith("lose 21 requests."))] | length' 1
+has "... nor does it recommend one" "$(ask report --markdown)" "None: higher limits of yours would only move the loss."
+
+# a's call number n waits n seconds for a bucket that gains one in two seconds.
+echo '{limits: [rate=30/min burst=1], clients: none rate=30/min burst=1}' >policy.yaml
+has "check tells of a client's queue" "$(ask check)" "It keeps 59 requests (96.7%) waiting in queues, for up to 59 s."
+lacks "... and does not call it nothing" "$(ask check)" "Nothing in this log"
+has "why tells of it too" "$(ask why --caller a)" "59 of all 60 calls (98.3%) would wait in queues, for up to 59 s."
+with "own_limits: [rate=30/min burst=1], acquire_timeout: 2min"
+has_values "... and of the queue for a provider" "$(ask why --caller a --json)" .queued 59 .queue_max_s 59 .delayed 0
+echo 'limits: [leaky-bucket rate=30/min burst=100]' >policy.yaml
+has_values "... and of holds" "$(ask why --caller a --json)" .queued 0 .delayed 59 .delay_max_s 59
+
+# Against 2 an hour, a team's keys send 6 calls, 4 calls, and 8 calls that are too far apart for one episode.
+awk 'BEGIN { print "time,api_key,org"; split("6 4 8", calls)
+	for (key = 1; key <= 3; key++) for (i = 0; i < calls[key]; i++) print 1793613600 + i * (key == 3 ? 400 : 1) ".5,k" key ",team" }' >team.csv
+echo "limits: $(quota 2)" >policy.yaml
+has_values "what a remedy leaves is counted for the whole team" "$(ratefit why team.csv --policy policy.yaml --caller team --json --quiet)" \
+	.caller k1 '.remedies[0] | (.limit | contains("rate=6/")), .refused_left, .lost_elsewhere' "true 2 2"
 
 threats='.protection[] | select(.scenario != "herd").admitted'
 with "own_limits: $(quota 40), limits: $(quota 50)"
