@@ -3,8 +3,9 @@
 #include "tune/protection/sender.h"
 
 #include "replay/engine/replay.h"
+#include "replay/setup/compiled_policy.h"
 
-#define MEMORY_BYTES (INT64_C(1) << 30) /* so much that it never spills */
+#define MEMORY_BYTES (INT64_C(1) << 24) /* several times what a runaway takes */
 
 static void drop_trace(rf_threat_sender *sender)
 {
@@ -20,9 +21,8 @@ void rf_threat_sender_clear(rf_threat_sender *sender)
 	g_clear_error(&sender->error);
 }
 
-static rf_input *new_input(const struct rf_threat_traffic *traffic, int64_t sent, int64_t span_us)
+static rf_input *new_input(const struct rf_threat_traffic *traffic, int64_t sent, int64_t span_us, rf_fields fields)
 {
-	const rf_fields fields = RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(DURATION) | RF_WITH(COST);
 	rf_input *input = rf_input_new();
 	input->zone = (rf_zone *)traffic->zone;
 	input->trace = rf_trace_new(fields, (struct rf_resources){ 1, MEMORY_BYTES });
@@ -32,20 +32,37 @@ static rf_input *new_input(const struct rf_threat_traffic *traffic, int64_t sent
 		for (block->count = 0; block->count < RF_BLOCK_ROWS && request < sent; block->count++, request++) {
 			block->arrival_us[block->count] = traffic->midnight_us + request * span_us / sent;
 			block->callers[block->count] = caller;
-			block->duration_us[block->count] = traffic->duration_us;
-			block->cost[block->count] = traffic->cost;
+			if (block->duration_us)
+				block->duration_us[block->count] = traffic->duration_us;
+			if (block->cost)
+				block->cost[block->count] = traffic->cost;
 		}
 		rf_trace_append(input->trace, block, (struct rf_origin){ .offset = (uint64_t)request });
 	}
 	return input;
 }
 
-static bool make_trace(rf_threat_sender *sender, const struct rf_threat_traffic *traffic, int64_t sent, int64_t span_us)
+/* Providers have durations of their own. */
+static rf_fields fields_for(const rf_policy *policy)
 {
-	if (sender->input && sender->sent == sent && sender->span_us == span_us)
+	g_autoptr(GPtrArray) limits = rf_every_limit(policy);
+	rf_fields fields = RF_WITH(ARRIVAL) | RF_WITH(CALLER);
+	for (guint i = 0; i < limits->len; i++) {
+		const rf_limit *limit = limits->pdata[i];
+		bool is_timed = limit->rule.on_completion || limit->rule.algorithm->finish;
+		fields |= is_timed && policy->outbound->providers->len == 0 ? RF_WITH(DURATION) : 0;
+		fields |= rf_limit_reads_cost_column(limit) ? RF_WITH(COST) : 0;
+	}
+	return fields;
+}
+
+static bool make_trace(rf_threat_sender *sender, const struct rf_threat_traffic *traffic, int64_t sent, int64_t span_us,
+		       rf_fields fields)
+{
+	if (sender->input && sender->sent == sent && sender->span_us == span_us && sender->fields == fields)
 		return true;
 	drop_trace(sender);
-	*sender = (rf_threat_sender){ sent, span_us, new_input(traffic, sent, span_us) };
+	*sender = (rf_threat_sender){ sent, span_us, fields, new_input(traffic, sent, span_us, fields) };
 	sender->facts = rf_caller_facts_new(sender->input);
 	return rf_trace_seal(sender->input->trace, &sender->error);
 }
@@ -118,11 +135,13 @@ int64_t rf_threat_send(rf_threat_sender *sender, const GPtrArray *limits, const 
 		return sent;
 	g_autoptr(rf_policy) policy = rf_policy_new();
 	g_autoptr(rf_yaml) no_client = rf_yaml_parse(rf_str_of("none"), "threat", NULL);
-	if (!make_trace(sender, traffic, sent, span_us) || !rf_policy_check(policy, &sender->error))
+	if (!rf_policy_check(policy, &sender->error))
 		return sent;
 	g_ptr_array_extend_and_steal(policy->limits, plain_limits(policy, limits, traffic));
 	if (has_chain)
 		add_chain(policy, chain, traffic);
+	if (!make_trace(sender, traffic, sent, span_us, fields_for(policy)))
+		return sent;
 	struct rf_candidate candidate = { "threat", policy, .scenario.clients = no_client };
 	g_autoptr(GPtrArray) outcomes = rf_replay(sender->facts, &candidate, 1, NULL, &sender->error);
 	return outcomes ? sent - ((const rf_outcome *)outcomes->pdata[0])->total.lost : sent;

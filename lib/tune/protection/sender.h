@@ -7,6 +7,7 @@
 /* It keeps its last trace for the next call, so the traffic that it gets must differ only in its route. */
 typedef struct rf_threat_sender {
 	int64_t sent, span_us;
+	rf_fields fields;
 	rf_input *input;
 	rf_caller_facts *facts;
 	GError *error; /* of the first replay that failed */
