@@ -160,6 +160,20 @@ void rf_describe_forecast(const rf_recommendation *recommendation, rf_node *resu
 	       forecast->days == 1 ? "day" : rf_counted(forecast->days, "day").text);
 }
 
+/* Says why a quota is raised although it refuses nothing in the log. */
+static void say_todays_shortfall(const rf_recommendation *recommendation, rf_node *section)
+{
+	const rf_scorecard *card = recommendation->proposal->screened_card;
+	for (guint index = 0; card && index < card->scores->len; index++) {
+		const struct rf_score *score = rf_score_at(card, index);
+		if (score->shortfall && rf_score_fails(score)) {
+			rf_say(section, RF_PLAIN, "Today's quota does not last. %s",
+			       rf_card_score_words(section, card, score));
+			return;
+		}
+	}
+}
+
 void rf_say_who_is_hurt(const rf_recommendation *recommendation, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
@@ -167,6 +181,8 @@ void rf_say_who_is_hurt(const rf_recommendation *recommendation, rf_node *result
 	if (rf_scorecard_passes(proposal->card))
 		say_targets_met(recommendation, section);
 	say_refusals(recommendation, section);
+	if (rf_scorecard_passes(proposal->card))
+		say_todays_shortfall(recommendation, section);
 	rf_say_losses(proposal->outcome, section);
 	rf_say_delays(proposal->outcome, section);
 	say_exceptions(recommendation, section);

@@ -35,11 +35,11 @@ static void say_fit_and_adjustments(const rf_proposal *proposal, const rf_fit *f
 	g_autoptr(GString) adjustments = g_string_new(NULL);
 	if (fit->seen_us && fit->change >= RF_CHANGE_KEPT)
 		g_string_append_printf(adjustments,
-				       " That is only for the log's %s; a whole period is judged at the log's pace.",
+				       " That is only for %s of a period; a whole one is judged at the log's pace.",
 				       rf_duration_words(fit->seen_us).text);
 	else if (fit->seen_us)
 		g_string_append_printf(adjustments,
-				       " That is only for the log's %s; scaled up to a whole period, it is %s.",
+				       " That is only for %s of a period; scaled up to a whole one, it is %s.",
 				       rf_duration_words(fit->seen_us).text, rf_rule_words(reasons, &fit->scaled_fit));
 	if (fit->lifted_to_floor)
 		g_string_append(adjustments, " The limit is lifted to the floor.");

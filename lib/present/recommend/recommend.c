@@ -72,6 +72,7 @@ static const char *const conflict_words[] = {
 	[RF_CONFLICT_OUTAGE] =
 		"is missed with an outage that fails closed, which no limit can mend (try --on-outage local)",
 	[RF_CONFLICT_PINNED] = "conflicts with a pinned limit (unpin it, or relax the target)",
+	[RF_CONFLICT_QUOTA] = "is missed, as a pinned quota or a provider's is too small (raise it, or use less)",
 	[RF_CONFLICT_UNREACHABLE] = "is not met by any larger numbers (relax the target)",
 };
 

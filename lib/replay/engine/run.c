@@ -4,8 +4,8 @@
  */
 #include "replay/engine/run.h"
 
+#include "input/long_quotas.h"
 #include "replay/engine/candidate.h"
-#include "replay/setup/long_quotas.h"
 
 static bool has_deadline(const struct rf_client *client)
 {

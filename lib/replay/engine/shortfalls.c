@@ -7,7 +7,7 @@
 struct use {
 	const struct rf_check *check;
 	uint32_t caller;
-	int64_t cost;
+	int64_t requests, cost;
 };
 
 /* What the tally has of a key that needs more than it has. A caller's keys are numbered from 1. */
@@ -52,6 +52,7 @@ static void add_cost(rf_engine *engine, const struct rf_check *check, const stru
 		return;
 	int64_t cost = rf_check_final_cost(check, request);
 	use->cost = is_taken_off ? MAX(use->cost - cost, 0) : rf_add_saturating(use->cost, cost);
+	use->requests += !is_taken_off;
 	/* A caller that changes tier goes on under its latest limit. */
 	if (!is_taken_off && use->caller == request->caller)
 		use->check = check;
@@ -90,7 +91,8 @@ static void tally_use(const rf_run *run, const struct use *use, struct rf_tally 
 {
 	const struct rf_rule *rule = &use->check->limiter->rule;
 	int64_t need = (int64_t)MIN(rf_scale_up(use->cost, rule->rate.period_us, run->logged_us), INT64_MAX);
-	if (need <= rule->rate.count)
+	/* One password reset in a day is no pace of seven a week. */
+	if (need <= rule->rate.count || (!use->check->cost_logged && use->requests < run->targets.min_requests))
 		return;
 	int64_t figures[FIGURES] = { [NEED] = need,
 				     [COUNT] = rule->rate.count,

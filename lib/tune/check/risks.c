@@ -1,5 +1,5 @@
 /* Lists the risks of a checked policy: what the log, or the replay of it, could not test. */
-#include "replay/setup/long_quotas.h"
+#include "input/long_quotas.h"
 #include "tune/check/internal.h"
 
 static void add_risk(GArray *risks, struct rf_risk risk)

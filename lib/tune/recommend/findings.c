@@ -17,6 +17,8 @@ static enum rf_conflict_kind conflict_of(const rf_proposal *proposal, const stru
 		return RF_CONFLICT_BAD_LOG;
 	if (rf_target_wants_tighter(score->target))
 		return has_fit_at_floor(proposal) ? RF_CONFLICT_FLOOR : RF_CONFLICT_REJECTION;
+	if (score->shortfall)
+		return RF_CONFLICT_QUOTA;
 	if (proposal->exceeds_capacity)
 		return RF_CONFLICT_CAPACITY;
 	if (rf_outcome_outage_refused(proposal->outcome))
@@ -190,9 +192,9 @@ static int find_better_tier(const rf_recommendation *recommendation, uint32_t ca
 	for (guint place = 0; place < proposal->policy->tiers->len; place++) {
 		int tier = proposal->tier_order[place];
 		int64_t allowance = rf_tier_allowance(proposal->policy, tier, horizon_us);
-		if (above && allowance >= proposal->need[caller])
+		if (above && rf_is_plan(proposal, tier) && allowance >= proposal->need[caller])
 			return tier;
-		above |= tier == proposal->tier_of[caller];
+		above |= tier == proposal->tier_of[caller] && rf_is_plan(proposal, tier);
 	}
 	return -1;
 }

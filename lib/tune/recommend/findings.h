@@ -17,6 +17,7 @@ enum rf_conflict_kind {
 	RF_CONFLICT_CAPACITY, /* the traffic exceeds the capacity, so the shared limit refuses too much */
 	RF_CONFLICT_OUTAGE, /* an outage of the counters' store fails closed */
 	RF_CONFLICT_PINNED, /* it needs looser limits, and some limit is pinned */
+	RF_CONFLICT_QUOTA, /* one that may not be raised runs out */
 	RF_CONFLICT_UNREACHABLE, /* no larger numbers meet it */
 };
 

@@ -2,7 +2,7 @@
  * Makes an rf_fit for each limit that is not pinned: its round sizes, its floor, and the callers to measure it on. It
  * also picks each tier's main fit, on which callers' needs are measured.
  */
-#include "replay/setup/long_quotas.h"
+#include "input/long_quotas.h"
 #include "tune/recommend/proposal.h"
 
 /* Whether the algorithm or gateway that the request chose replaces this limit's own. */

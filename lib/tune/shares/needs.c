@@ -1,7 +1,7 @@
 /* Measures each team's need of each quota, by bisection over replays in which the teams do not meet. */
 #include "tune/shares/needs.h"
 
-#include "replay/setup/long_quotas.h"
+#include "input/long_quotas.h"
 
 #define NEED_DIGITS 2
 #define MOST_NEED_FACTOR 1000 /* a need is sought up to so many times the quota */

@@ -1,5 +1,5 @@
 /* Finds where a quota's periods begin by asking its limiter, and measures how much of one the log covers. */
-#include "replay/setup/long_quotas.h"
+#include "input/long_quotas.h"
 
 #define WHOLE_TENTHS 9 /* so much of a period counts as all of it, as February does for a month */
 
