@@ -24,6 +24,7 @@ run ratefit check calls.csv --policy cheaper.yaml
 is "the cheaper tier misses the targets" "$status" 1
 
 has "LiteLLM gets the tier" "$(<litellm.yaml)" "tpm: 4000000"
+lacks "and no price that would replace its own for cached tokens" "$(<litellm.yaml)" "cost_per_token"
 is "and the teams' budgets" \
 	"$(sed -n 's/^  - \({"path"\)/\1/p' litellm.yaml | jq -r '.body | "\(.team_id) \(.tpm_limit) \(.max_budget)"' | sort | xargs)" \
 	"platform 4000000 4500 search 2600000 1000 support 2700000 1500"

@@ -293,14 +293,14 @@ static void add_team(const struct accounts *accounts, struct account *team, bool
 	struct rf_litellm *litellm = accounts->litellm;
 	g_autoptr(GPtrArray) limits = rf_limits_new();
 	const char *name = team->name;
+	bool has_alias = !g_str_equal(team->name, team->team_id) && !is_name_of_another(accounts, team);
 
 	add_limits(litellm, team->fields, rf_config_printf(litellm->config, "team %s", name), true, limits);
-	if (limits->len == 0 && !needs_tier)
+	if (limits->len == 0 && !needs_tier && !has_alias)
 		return;
 	for (int number = 2; rf_policy_tier(litellm->policy, rf_policy_tier_spelling(litellm->policy, name)); number++)
 		name = rf_config_printf(litellm->config, "%s-%d", team->name, number);
 	team->tier = rf_policy_add_tier(litellm->policy, name);
-	bool has_alias = !g_str_equal(team->name, team->team_id) && !is_name_of_another(accounts, team);
 	team->tier->org = g_strdupv((char *[]){ (char *)team->team_id, has_alias ? (char *)team->name : NULL, NULL });
 	team->tier->comment = g_strdup(rf_place_words(litellm->config, rf_yaml_place(team->fields)));
 	g_ptr_array_extend_and_steal(team->tier->limits, g_steal_pointer(&limits));

@@ -62,27 +62,16 @@ static void add_text(rf_yaml *parent, const char *key, const char *text)
 	rf_yaml_add_text(parent, key, text)->quoted = true;
 }
 
-/* Of two limits of one kind, only the lower ever refuses. */
-static void set_lowest(rf_yaml *map, const char *key, int64_t count)
-{
-	rf_yaml *node = (rf_yaml *)rf_yaml_get(map, key);
-
-	if (node && g_ascii_strtoll(node->text, NULL, 10) <= count)
-		return;
-	if (node)
-		g_ptr_array_remove(map->children, node);
-	rf_yaml_add_count(map, key, count);
-}
-
 static void add_model_limit(const struct rf_export *export, rf_yaml *body, const rf_limit *limit, bool is_team)
 {
 	const rf_route *route = export->policy->routes->pdata[rf_policy_route_index(export->policy, limit->routes[0])];
 	const char *key = limit->cost_logged ? "model_tpm_limit" : "model_rpm_limit";
 	rf_yaml *models = (rf_yaml *)rf_yaml_get(body, key);
 
-	set_lowest(models ? models : rf_yaml_add(body, key, rf_yaml_new(RF_YAML_MAP)), rf_litellm_models_of(route)[0],
-		   rf_litellm_count_in_minute(limit) *
-			   (is_team && !limit->cost_logged ? RF_LITELLM_TEAM_MODEL_COUNTS : 1));
+	rf_yaml_add_count(models ? models : rf_yaml_add(body, key, rf_yaml_new(RF_YAML_MAP)),
+			  rf_litellm_models_of(route)[0],
+			  rf_litellm_count_in_minute(limit) *
+				  (is_team && !limit->cost_logged ? RF_LITELLM_TEAM_MODEL_COUNTS : 1));
 }
 
 /* Adds the group's limits of a team, or else those of a key, and returns whether there were any. */
@@ -107,14 +96,14 @@ static bool add_limits(struct rf_export *export, const struct rf_caller_group *g
 					export, exported,
 					"it is written doubled: LiteLLM 1.82 counts each request twice against it");
 		} else if (rf_rule_caps_concurrency(rule)) {
-			set_lowest(body, "max_parallel_requests", rule->max);
+			rf_yaml_add_count(body, "max_parallel_requests", rule->max);
 			rf_export_note(export, exported, RF_LITELLM_PARALLEL_LOCKOUT);
 		} else if (limit->status == RF_LITELLM_OVER_BUDGET) {
 			rf_yaml_add_plain(body, "max_budget", rf_decimal_spec(rule->rate.count, rule->decimals).text);
 			add_text(body, "budget_duration", rf_litellm_budget_duration(export->config, rule));
 		} else {
-			set_lowest(body, limit->cost_logged ? "tpm_limit" : "rpm_limit",
-				   rf_litellm_count_in_minute(limit));
+			rf_yaml_add_count(body, limit->cost_logged ? "tpm_limit" : "rpm_limit",
+					  rf_litellm_count_in_minute(limit));
 		}
 	}
 	return rf_yaml_length(body) > before;
@@ -170,8 +159,9 @@ static void add_caller(struct writer *writer, const char *caller, const char *lo
 	struct rf_export *export = writer->export;
 	const rf_assignment *assignment = rf_policy_assignment(export->policy, caller);
 	const struct rf_caller_group *group = g_hash_table_lookup(writer->group_of, caller);
-	const rf_tier *org_tier = rf_policy_org_tier(export->policy, logged_org);
-	const char *org = assignment && assignment->org ? assignment->org : org_tier ? org_tier->org[0] : logged_org;
+	const char *org_name = assignment && assignment->org ? assignment->org : logged_org;
+	const rf_tier *org_tier = rf_policy_org_tier(export->policy, org_name);
+	const char *org = org_tier ? org_tier->org[0] : org_name;
 
 	if (!g_hash_table_add(writer->written, (void *)caller))
 		return;

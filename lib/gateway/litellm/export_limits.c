@@ -245,8 +245,8 @@ static const char *adjust_budget(struct rf_export *export, struct rf_exported_li
 	rf_litellm_limit_budget(exported->limit, &window);
 	if (exported->limit->cost_name && rf_costs_find(export->policy->costs, exported->limit->cost_name))
 		rf_export_note(export, NULL,
-			       "LiteLLM charges budgets as calls end, by its own prices, which a replay takes to be "
-			       "the cost %s",
+			       "LiteLLM charges budgets as calls end, by a deployment's prices or else its own table, "
+			       "which a replay takes to be the cost %s",
 			       exported->limit->cost_name);
 	return NULL;
 }
@@ -310,27 +310,70 @@ static const char *adjust_limit(struct rf_export *export, struct rf_exported_lim
 	return lacks;
 }
 
-/* A key or a team has one budget, so a later one is taken from the group. */
-static void keep_one_budget(struct rf_export *export, struct rf_caller_group *group)
+static bool is_budget(const rf_limit *limit)
+{
+	return limit->status == RF_LITELLM_OVER_BUDGET;
+}
+
+static bool is_on_same_model(const rf_policy *policy, const rf_limit *a, const rf_limit *b)
+{
+	if (!a->routes || !b->routes)
+		return a->routes == b->routes;
+	return g_str_equal(rf_litellm_models_of(policy->routes->pdata[rf_policy_route_index(policy, a->routes[0])])[0],
+			   rf_litellm_models_of(policy->routes->pdata[rf_policy_route_index(policy, b->routes[0])])[0]);
+}
+
+/* Whether both would be the same field of a key or a team. */
+static bool share_a_field(const rf_policy *policy, const rf_limit *a, const rf_limit *b)
+{
+	return rf_limit_is_per(a, "org") == rf_limit_is_per(b, "org") && is_budget(a) == is_budget(b) &&
+	       a->cost_logged == b->cost_logged && is_on_same_model(policy, a, b) &&
+	       rf_rule_caps_concurrency(&a->rule) == rf_rule_caps_concurrency(&b->rule);
+}
+
+static bool is_lower(const rf_limit *a, const rf_limit *b)
+{
+	if (is_budget(a))
+		return a->rule.rate.period_us == b->rule.rate.period_us &&
+		       (rf_int128)a->rule.rate.count * rf_power_of_ten(b->rule.decimals) <
+			       (rf_int128)b->rule.rate.count * rf_power_of_ten(a->rule.decimals);
+	return rf_rule_caps_concurrency(&a->rule) ? a->rule.max < b->rule.max
+						  : rf_litellm_count_in_minute(a) < rf_litellm_count_in_minute(b);
+}
+
+static void give_way(struct rf_export *export, struct rf_caller_group *group, struct rf_exported_limit *exported,
+		     const struct rf_exported_limit *kept)
+{
+	const struct rf_rule *rule = &kept->limit->rule;
+
+	rf_export_note(export, exported, "it is left out where %s holds (%s), since a key or a team has one %s",
+		       kept->written->name ? kept->written->name : "another",
+		       rf_rule_caps_concurrency(rule) ? rf_count_words(rule->max).text
+		       : rf_refuses_all(kept->limit)  ? "0"
+						      : rf_rule_rate_spec(rule).text,
+		       is_budget(kept->limit) ? "budget" : "such limit");
+	g_ptr_array_remove(group->limits, exported);
+	g_ptr_array_remove(exported->groups, group);
+	if (exported->groups->len == 0)
+		g_ptr_array_remove(export->limits, exported);
+}
+
+/* Of limits that would be one field, the lowest stays; of budgets over different times, the first. */
+static void keep_one_of_each(struct rf_export *export, struct rf_caller_group *group)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, group->limits);
-	bool has_budget[2] = { false };
 
 	for (size_t i = 0; i < limits->len; i++) {
-		struct rf_exported_limit *exported = limits->pdata[i];
-		bool *taken = &has_budget[rf_limit_is_per(exported->limit, "org")];
+		struct rf_exported_limit *exported = limits->pdata[i], *kept = NULL;
 
-		if (exported->limit->status != RF_LITELLM_OVER_BUDGET)
-			continue;
-		if (*taken) {
-			rf_export_note(export, exported,
-				       "it is left out for callers that have another budget: a key or a team has one");
-			g_ptr_array_remove(group->limits, exported);
-			g_ptr_array_remove(exported->groups, group);
+		for (size_t o = 0; o < limits->len; o++) {
+			struct rf_exported_limit *other = limits->pdata[o];
+			if (share_a_field(export->policy, exported->limit, other->limit) &&
+			    (!kept || is_lower(other->limit, kept->limit)))
+				kept = other;
 		}
-		if (exported->groups->len == 0)
-			g_ptr_array_remove(export->limits, exported);
-		*taken = true;
+		if (kept && kept != exported)
+			give_way(export, group, exported, kept);
 	}
 }
 
@@ -345,5 +388,5 @@ void rf_litellm_adjust_limits(struct rf_export *export)
 			rf_export_leave_out(export, limits->pdata[i], lacks);
 	}
 	for (size_t i = 0; i < export->groups->len; i++)
-		keep_one_budget(export, export->groups->pdata[i]);
+		keep_one_of_each(export, export->groups->pdata[i]);
 }

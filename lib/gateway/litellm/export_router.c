@@ -16,6 +16,7 @@ struct router {
 	GHashTable *with_fallbacks; /* the names that `fallbacks` lists */
 	const char *model; /* that of the chain being written, if it is general; else NULL */
 	bool cools_by_default; /* the router's own rule gives the providers' cooldowns */
+	bool names_a_model; /* some group is no pattern */
 	bool enforces; /* some provider has a rate among its `own_limits` */
 	const struct rf_cooldown *cooldown; /* the first provider's that has one */
 };
@@ -139,37 +140,45 @@ static bool find_price(const rf_cost *cost, const char *field, int64_t *trillion
 	return false;
 }
 
-/* The whole price of tokens that are a part of the prompt's. */
-static struct rf_words price_beside(const rf_cost *cost, const char *field, int64_t input)
+/* Tokens of a cache are a part of the prompt's, so their weight adds to its price. LiteLLM's default price is 0. */
+static void add_cache_price(const rf_cost *cost, const char *field, const char *key, int64_t input, rf_yaml *params)
 {
 	int64_t extra = 0;
 
-	extra = find_price(cost, field, &extra) ? CLAMP(extra, -input, RF_AMOUNT_ONE) : 0;
-	return rf_decimal_spec(input + extra, RF_AMOUNT_PLACES);
+	if (find_price(cost, field, &extra) && extra > -input)
+		rf_yaml_add_plain(params, key,
+				  rf_decimal_spec(input + MIN(extra, RF_AMOUNT_ONE), RF_AMOUNT_PLACES).text);
 }
 
+/* One price replaces all of LiteLLM's table for a deployment. With none for cached tokens, those would be free. */
 static void add_price(struct router *router, const rf_provider *provider, rf_yaml *params)
 {
 	const rf_cost *cost = rf_costs_find(router->export->policy->costs, provider->price);
 	int64_t input = 0, output = 0, extra = 0;
+	const char *lacks = NULL;
 
+	if (!provider->price || (!cost && g_str_equal(provider->price, RF_RESPONSE_COST)))
+		return;
 	if (!cost || cost->routes->len || !find_price(cost, RF_PROMPT_TOKENS, &input) ||
 	    !find_price(cost, RF_COMPLETION_TOKENS, &output) || input < 0 || output < 0 ||
-	    MAX(input, output) > RF_AMOUNT_ONE) {
-		if (provider->price && !g_str_equal(provider->price, RF_RESPONSE_COST))
-			rf_export_note(router->export, NULL,
-				       "%s: its price is left to LiteLLM's own table, as it is not one price for input "
-				       "and one for output",
-				       provider->name);
+	    MAX(input, output) > RF_AMOUNT_ONE)
+		lacks = "is not one price for input and one for output";
+	else if (!find_price(cost, RF_CACHED_TOKENS, &extra))
+		lacks = "has no weight for cached_tokens, which LiteLLM would then not bill (give one; 0 is the full "
+			"price)";
+	if (lacks) {
+		rf_export_note(router->export, NULL, "%s: its prices are left to LiteLLM, as %s %s", provider->name,
+			       provider->price, lacks);
 		return;
 	}
 	rf_yaml_add_plain(params, "input_cost_per_token", rf_decimal_spec(input, RF_AMOUNT_PLACES).text);
 	rf_yaml_add_plain(params, "output_cost_per_token", rf_decimal_spec(output, RF_AMOUNT_PLACES).text);
-	/* With no price for cached tokens, LiteLLM would bill none. */
-	rf_yaml_add_plain(params, "cache_read_input_token_cost", price_beside(cost, RF_CACHED_TOKENS, input).text);
-	if (find_price(cost, RF_CACHE_CREATION_TOKENS, &extra))
-		rf_yaml_add_plain(params, "cache_creation_input_token_cost",
-				  price_beside(cost, RF_CACHE_CREATION_TOKENS, input).text);
+	add_cache_price(cost, RF_CACHED_TOKENS, "cache_read_input_token_cost", input, params);
+	add_cache_price(cost, RF_CACHE_CREATION_TOKENS, "cache_creation_input_token_cost", input, params);
+	rf_export_note(router->export, NULL, "the prices of %s replace all of LiteLLM's own%s", provider->price,
+		       find_price(cost, RF_CACHE_CREATION_TOKENS, &extra)
+			       ? ""
+			       : ", and writes to a cache cost nothing (give cache_creation_tokens a weight)");
 }
 
 /* The router's cooldown_time is how long failures count, and how long a cooldown lasts with no Retry-After. */
@@ -211,6 +220,20 @@ static void add_cooldown(struct router *router, const rf_provider *provider, boo
 			       provider->name);
 }
 
+/* LiteLLM fills each * of the model with what the group's matched. With none, all calls would go to one model. */
+static void add_model(struct router *router, const rf_provider *provider, const char *group, rf_yaml *params)
+{
+	bool is_pattern = strchr(group, '*') != NULL;
+	const char *variable = variable_of(router, provider, router->model, is_pattern ? "PATTERN" : "MODEL");
+	g_autofree char *escaped = g_strescape(group, NULL);
+	rf_yaml *model = rf_yaml_add_text(params, "model", variable);
+
+	router->names_a_model |= !is_pattern;
+	if (is_pattern)
+		model->comment = g_strdup_printf("Set %s to PROVIDER/%s with the *, so that each call keeps its model.",
+						 variable + strlen(RF_LITELLM_ENVIRONMENT), escaped);
+}
+
 static void add_deployment(struct router *router, const char *group, const struct rf_chain_link *link)
 {
 	rf_config *config = router->export->config;
@@ -220,7 +243,7 @@ static void add_deployment(struct router *router, const char *group, const struc
 
 	rf_yaml_add_text(entry, "model_name", group);
 	rf_yaml *params = rf_yaml_add(entry, "litellm_params", rf_yaml_new(RF_YAML_MAP));
-	rf_yaml_add_text(params, "model", variable_of(router, provider, router->model, "MODEL"));
+	add_model(router, provider, group, params);
 	rf_yaml_add_text(params, "api_key", variable_of(router, provider, NULL, "API_KEY"));
 	if (is_spread)
 		rf_yaml_add_count(params, "weight", link->weight);
@@ -409,8 +432,6 @@ bool rf_litellm_write_router(struct rf_export *export, rf_yaml *root, rf_yaml *r
 				 rf_config_table(config) };
 	GHashTable *written = rf_config_table(config);
 
-	router.models->comment =
-		g_strdup("Set each *_MODEL to a model, as PROVIDER/MODEL, and each *_API_KEY to its key.");
 	survey_providers(&router);
 	for (guint i = 0; i < router.chains->len; i++) {
 		const char *model = NULL;
@@ -419,6 +440,9 @@ bool rf_litellm_write_router(struct rf_export *export, rf_yaml *root, rf_yaml *r
 			    !add_chain(&router, router.chains->pdata[i], model, error))
 				return false;
 	}
+	router.models->comment =
+		g_strdup_printf("Set %seach *_API_KEY to its key.",
+				router.names_a_model ? "each *_MODEL to a model, as PROVIDER/MODEL, and " : "");
 	add_settings(&router, router_settings, settings);
 	if (rf_yaml_length(fallbacks))
 		rf_yaml_add(router_settings, "fallbacks", g_steal_pointer(&fallbacks));

@@ -117,12 +117,10 @@ static const char *add_price(struct rf_litellm *litellm, const struct rf_litellm
 	set_weight(cost, RF_PROMPT_TOKENS, input);
 	set_weight(cost, RF_COMPLETION_TOKENS, output);
 	if (cached == RF_ABSENT)
-		rf_config_note(litellm->config, rf_yaml_place(deployment->entry),
-			       "%s: with no cache_read_input_token_cost, the policy bills cached tokens in full, and "
-			       "LiteLLM may not",
-			       deployment->provider);
-	else if (cached != input)
-		set_weight(cost, RF_CACHED_TOKENS, cached - input);
+		rf_config_remark(litellm->config, rf_yaml_place(deployment->entry),
+				 "with prices but no cache_read_input_token_cost, LiteLLM bills no cached tokens, and "
+				 "nor does the policy");
+	set_weight(cost, RF_CACHED_TOKENS, (cached == RF_ABSENT ? 0 : cached) - input);
 	if (created != RF_ABSENT)
 		set_weight(cost, RF_CACHE_CREATION_TOKENS, created - input);
 	return cost->name;

@@ -68,7 +68,7 @@ rf_node *rf_describe_calling(const rf_calling *calling, const char *written_to, 
 	rf_add(result, "passed", NULL, rf_flag(judged->passes));
 	rf_describe_policy(judged->policy, result, "policy");
 	add_headline(calling, result);
-	if (judged->passes && !calling->division && !calling->today->passes)
+	if (judged->passes && !calling->today->passes)
 		rf_say_own_limit(calling, result);
 	rf_describe_demand(&calling->judge.demand, result);
 	if (calling->search) {

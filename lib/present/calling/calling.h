@@ -25,5 +25,7 @@ const char *rf_team_words(rf_node *owner, const rf_teams *teams, uint32_t index)
 void rf_say_calling_misses(const rf_calling *calling, rf_node *result);
 /* What would make the result pass, as a phrase: "raise the quota, or relax the targets". */
 const char *rf_calling_remedy_words(const rf_calling *calling, rf_node *owner);
+/* Of our limits, the one that refuses most today, unless the division sets it anew; else NULL. */
+const struct rf_limit_outcome *rf_undivided_binding_limit(const rf_calling *calling);
 /* Where a limit of our own refuses most today, says that raising it is the other way. */
 void rf_say_own_limit(const rf_calling *calling, rf_node *parent);

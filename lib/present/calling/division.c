@@ -31,10 +31,15 @@ static struct rf_value team_value(const struct rf_team *team)
 	return team->is_org ? rf_text(team->name) : rf_caller(team->name);
 }
 
+static const char *shown_name(const struct rf_team *team)
+{
+	return rf_team_alias(team) ? rf_team_alias(team) : team->name;
+}
+
 const char *rf_team_words(rf_node *owner, const rf_teams *teams, uint32_t index)
 {
 	const struct rf_team *team = rf_team_at(teams, index);
-	return team->is_org ? team->name : rf_keep_printf(owner, RF_CALLER_FORMAT, team->name);
+	return team->is_org ? shown_name(team) : rf_keep_printf(owner, RF_CALLER_FORMAT, team->name);
 }
 
 static bool is_tighter(const struct rf_divided_quota *a, const struct rf_divided_quota *b)
@@ -138,9 +143,12 @@ static void show_teams(const rf_calling *calling, bool verbose, rf_node *parent)
 	for (guint place = 0; place < order->len; place++) {
 		guint team = g_array_index(order, guint, place);
 		const struct rf_team_counts *now = &division->counts[team], *today = &calling->counts_today[team];
-		rf_table_builder_put(builder, "team", "Team", team_value(rf_team_at(teams, team)));
+		const struct rf_team *member = rf_team_at(teams, team);
+		rf_table_builder_put(builder, "team", NULL, team_value(member));
+		rf_table_builder_put(builder, NULL, "Team",
+				     member->is_org ? rf_text(shown_name(member)) : team_value(member));
 		rf_table_builder_put(builder, "weight", rf_shown_if(has_weights, "Weight"),
-				     rf_count(rf_team_weight(rf_team_at(teams, team))));
+				     rf_count(rf_team_weight(member)));
 		put_quota(builder, tightest, team, true, parent);
 		for (const struct rf_divided_quota *quota = division->quotas; quota < end; quota++)
 			if (quota != tightest && quota->limited_teams)
@@ -151,6 +159,7 @@ static void show_teams(const rf_calling *calling, bool verbose, rf_node *parent)
 		rf_table_builder_put(builder, "lost_today", NULL, rf_count(today->lost));
 		rf_table_builder_put(builder, "callers_failing", NULL, rf_count(now->callers_failing));
 		rf_table_builder_put(builder, "passed", NULL, rf_flag(!now->fails));
+		rf_table_builder_put(builder, "alias", NULL, rf_text(rf_team_alias(member)));
 		rf_table_builder_put(builder, NULL, "Lost", lost_cell(now));
 		rf_table_builder_put(builder, NULL, "Lost today", lost_cell(today));
 		rf_table_builder_end_row(builder);
@@ -220,7 +229,7 @@ static void say_absent_teams(const rf_division *division, rf_node *parent)
 			g_string_append_printf(
 				limits, "%s%s %s%s", limits->len ? " and " : "",
 				rf_decimal_words(rf_rate_in(&limit->rule, &quota->rule), quota->rule.decimals).text,
-				rf_limit_unit(limit), strchr(rf_rule_rate_spec(&quota->rule).text, '/'));
+				rf_limit_unit(quota->limit), strchr(rf_rule_rate_spec(&quota->rule).text, '/'));
 	}
 	if (limits->len && !division->keeps_limits)
 		rf_say(parent, RF_PLAIN, "A new %s gets %s.", division->teams->ignores_orgs ? "caller" : "team",
@@ -267,6 +276,9 @@ void rf_describe_division(const rf_calling *calling, bool verbose, rf_node *resu
 			   division->quotas[index].limits > division->quotas[index].shared.rule.rate.count;
 	}
 	show_teams(calling, verbose, section);
+	if (calling->recounted)
+		rf_say(section, RF_PLAIN, "The teams' limits on tokens now count %s, as the quota does.",
+		       rf_limit_unit(calling->recounted));
 	say_absent_teams(division, section);
 	say_other_division(division, exceeds, section);
 	say_lifted(division, section);

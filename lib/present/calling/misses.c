@@ -68,37 +68,12 @@ void rf_say_calling_misses(const rf_calling *calling, rf_node *result)
 		       rf_counted(judged->late, "late request").text);
 }
 
-/* Of our limits, the one that refuses most over all tiers; else one that is too full. NULL if there is neither. */
-static const struct rf_limit_outcome *binding_limit(const rf_scorecard *card)
-{
-	const struct rf_limit_outcome *rows = card->outcome->limits, *end = rows + card->outcome->limit_count,
-				      *found = NULL;
-	int64_t most = 0;
-	for (const struct rf_limit_outcome *row = rows; row < end; row++) {
-		int64_t refused = 0;
-		for (const struct rf_limit_outcome *other = rows; row->tier >= 0 && row->counts->refused && other < end;
-		     other++)
-			refused +=
-				other->tier >= 0 && g_str_equal(other->label, row->label) ? other->counts->refused : 0;
-		found = refused > most ? row : found;
-		most = MAX(most, refused);
-	}
-	for (guint index = 0; !found && index < card->scores->len; index++)
-		found = rf_score_fails(rf_score_at(card, index)) ? rf_score_at(card, index)->limit : NULL;
-	return found;
-}
-
-static bool providers_refuse_most(const rf_outcome *outcome)
-{
-	return outcome->provider_count && 2 * outcome->layers[RF_LAYER_LIMITS].refused <= outcome->total.refused;
-}
-
 /* Whether the limit is a quota, or was made from one. */
 static bool is_divided(const rf_division *division, const rf_limit *limit)
 {
 	for (size_t index = 0; limit && index < division->quota_count; index++) {
 		const struct rf_divided_quota *quota = &division->quotas[index];
-		if (rf_limit_is_per(limit, "all") && rf_limits_are_alike(limit, quota->shared.limit))
+		if (rf_limit_is_per(limit, "all") && rf_is_like_quota(&quota->shared, limit))
 			return true;
 		for (guint team = 0; team < division->teams->all->len; team++)
 			if (quota->parts[team].limit == limit && !quota->parts[team].is_fixed)
@@ -155,8 +130,8 @@ const char *rf_calling_remedy_words(const rf_calling *calling, rf_node *owner)
 			return "raise the quota to what the teams need, or have them use less";
 		return rf_keep_printf(owner, "raise '%s' to what it needs", score->limit_label);
 	}
-	const struct rf_limit_outcome *row = binding_limit(card);
-	if (providers_refuse_most(card->outcome) && (card->outcome->total.refused || !row))
+	const struct rf_limit_outcome *row = rf_binding_limit(card);
+	if (rf_providers_refuse_most(card->outcome) && (card->outcome->total.refused || !row))
 		return "list a higher tier or another provider, or relax the targets";
 	if (!row)
 		return "relax the targets";
@@ -166,10 +141,24 @@ const char *rf_calling_remedy_words(const rf_calling *calling, rf_node *owner)
 	return own_limit_words(calling, row, owner);
 }
 
+const struct rf_limit_outcome *rf_undivided_binding_limit(const rf_calling *calling)
+{
+	const struct rf_limit_outcome *row = rf_binding_limit(calling->today->card);
+	if (!row || !row->limit || !calling->division)
+		return row && row->limit ? row : NULL;
+	bool is_recounted = calling->recounted && g_strcmp0(calling->recounted->name, row->limit->name) == 0;
+	return is_recounted || rf_is_like_a_quota(calling->quotas_today, row->limit) ? NULL : row;
+}
+
 void rf_say_own_limit(const rf_calling *calling, rf_node *parent)
 {
-	const rf_scorecard *card = calling->today->card;
-	const struct rf_limit_outcome *row = binding_limit(card);
-	if (row && row->limit && !row->limit->pinned && !providers_refuse_most(card->outcome))
+	const struct rf_limit_outcome *row = rf_undivided_binding_limit(calling);
+	if (!row || row->limit->pinned || rf_providers_refuse_most(calling->today->card->outcome))
+		return;
+	if (calling->division)
+		rf_say(parent, RF_CAUTION,
+		       "Your limit '%s' refuses most today, and still holds beside these. Consider raising it first.",
+		       row->label);
+	else
 		rf_say(parent, RF_PLAIN, "Or %s.", own_limit_words(calling, row, parent));
 }

@@ -82,7 +82,17 @@ struct row {
 	const char *mark; /* "today", "recommended", "nearest" or NULL */
 	const GArray *changes;
 	struct rf_trade trade;
+	bool lifts_limits; /* each team may use all of each quota */
 };
+
+static const char *candidate_words(const struct row *row, const char *changes, rf_node *owner)
+{
+	if (row->mark)
+		return row->mark;
+	if (!*changes)
+		return row->lifts_limits ? "teams' limits lifted" : "teams' new limits";
+	return row->lifts_limits ? rf_keep_printf(owner, "%s *", changes) : changes;
+}
 
 /* A column is shown only if some row has a figure in it, which `any` tells. */
 static void put_row(rf_table_builder *builder, const struct row *row, const struct rf_trade *any, rf_node *owner)
@@ -91,10 +101,7 @@ static void put_row(rf_table_builder *builder, const struct row *row, const stru
 	const char *changes = rf_changes_words(owner, row->changes);
 	rf_table_builder_put(builder, "is", NULL, rf_text(row->mark));
 	rf_table_builder_put(builder, "settings", NULL, rf_text(changes));
-	rf_table_builder_put(builder, NULL, "Candidate",
-			     rf_text(row->mark	? row->mark
-				     : *changes ? changes
-						: "teams' limits lifted"));
+	rf_table_builder_put(builder, NULL, "Candidate", rf_text(candidate_words(row, changes, owner)));
 	rf_table_builder_put(builder, "lost", NULL, rf_count(trade->lost));
 	rf_table_builder_put(builder, "late", NULL, rf_count(trade->late));
 	rf_table_builder_put(builder, NULL, "Lost", rf_share_of(trade->lost, trade->requests));
@@ -131,16 +138,46 @@ static rf_node *add_rows(const struct row *rows, guint count, const char *label,
 	return rf_add_built_table(result, "candidates", label, builder);
 }
 
+static bool may_change_a_limit(const rf_division *division)
+{
+	for (size_t index = 0; division && index < division->quota_count; index++)
+		for (guint team = 0; team < division->teams->all->len; team++)
+			if (!division->quotas[index].parts[team].is_fixed)
+				return true;
+	return false;
+}
+
+/* Pacing mends no limit: it turns refusals into waiting, and it can slip past a limit that charges late. */
+static void say_pacing(const rf_calling *calling, rf_node *result)
+{
+	const GArray *changes = calling->search->best->changes;
+	bool starts = false;
+	for (guint index = 0; index < changes->len; index++)
+		starts |= change_at(changes, index)->kind == RF_SETTING_PACE &&
+			  g_str_equal(change_at(changes, index)->to, "true");
+	if (!starts)
+		return;
+	rf_say(result, RF_PLAIN,
+	       "With pace, a client holds each call until its limits have room: it waits in place of a refusal.");
+	const struct rf_limit_outcome *row = rf_undivided_binding_limit(calling);
+	if (row && row->limit->rule.on_completion && !row->limit->reserve_name)
+		rf_say(result, RF_CAUTION,
+		       "Your limit '%s' charges calls as they end, so calls that are released together can exceed it.",
+		       row->label);
+}
+
 void rf_describe_search(const rf_calling *calling, rf_node *result)
 {
 	const rf_search *search = calling->search;
 	const rf_tried *unchanged = search->tried->pdata[0];
 	add_changes(search->best->changes, result);
 	say_side_effects(search->best->changes, result);
+	say_pacing(calling, result);
 
 	g_autoptr(GPtrArray) others = rf_trade_offs(search, calling->division ? MOST_ROWS_BESIDE_TEAMS : MOST_ROWS);
 	struct row rows[MOST_ROWS + 1] = { { "today", unchanged->changes, rf_trade_of(calling->today) } };
 	guint count = 1;
+	bool may_lift = may_change_a_limit(calling->division);
 	bool changes_limits = calling->division && !calling->division->keeps_limits;
 	if (search->best != unchanged || changes_limits)
 		rows[count++] = (struct row){ calling->result->passes ? "recommended" : "nearest",
@@ -148,16 +185,21 @@ void rf_describe_search(const rf_calling *calling, rf_node *result)
 	for (guint index = 0; index < others->len; index++) {
 		const rf_tried *tried = others->pdata[index];
 		if (tried != search->best && (tried != unchanged || tried->trade.lost < rows->trade.lost / 10 * 9))
-			rows[count++] = (struct row){ NULL, tried->changes, tried->trade };
+			rows[count++] =
+				(struct row){ NULL, tried->changes, tried->trade, may_lift && !tried->is_divided };
 	}
 	rf_add(result, "candidates_tried", NULL, rf_count(search->tried->len));
 	const char *label = rf_keep_printf(
 		result, "Loss, latency and price, from %s%s", rf_counted(search->tried->len, "candidate").text,
 		search->is_cut_short ? " (the most that are tried: narrow the search with --keep)" : "");
 	add_rows(rows, count, label, result)->table.main = !calling->division;
-	bool has_late = false;
-	for (guint index = 0; index < count; index++)
+	bool has_late = false, has_lifted = false;
+	for (guint index = 0; index < count; index++) {
 		has_late |= rows[index].trade.late > 0;
+		has_lifted |= rows[index].lifts_limits && rows[index].changes->len;
+	}
+	if (has_lifted)
+		rf_say(result, RF_PLAIN, "* With the teams' limits lifted too, so that each may use the whole quota.");
 	if (has_late)
 		rf_say(result, RF_PLAIN,
 		       "A request that waits over %s for its call is late, and counts as lost (or give --target "

@@ -87,8 +87,9 @@ const char **rf_policy_orgs(rf_caller_facts *facts, const rf_policy *policy, GEr
 		uint32_t caller = assignment->org
 					  ? rf_input_find_caller(rf_caller_facts_input(facts), assignment->caller)
 					  : RF_NO_NAME;
+		const rf_tier *tier = caller != RF_NO_NAME ? rf_policy_org_tier(policy, assignment->org) : NULL;
 		if (caller != RF_NO_NAME)
-			orgs[caller] = assignment->org;
+			orgs[caller] = tier ? tier->org[0] : assignment->org;
 	}
 	return g_steal_pointer(&orgs);
 }

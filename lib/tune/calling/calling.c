@@ -3,6 +3,7 @@
 
 #include "replay/setup/logged_fields.h"
 #include "tune/recommend/proposal.h"
+#include "tune/shares/equal_costs.h"
 
 static bool has_providers(const rf_policy *policy)
 {
@@ -22,7 +23,7 @@ bool rf_is_only_for_calling(const struct rf_calling_request *request)
 rf_fields rf_calling_fields(const struct rf_calling_request *request)
 {
 	const rf_policy *policy = request->fit->policy;
-	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
+	g_autoptr(GArray) quotas = rf_shared_quotas(policy, NULL);
 	if (!quotas->len && !rf_is_only_for_calling(request))
 		return 0;
 	struct rf_candidate candidate = { .policy = policy,
@@ -80,28 +81,32 @@ static bool has_limit_per(const rf_policy *policy, const GArray *quotas, const c
 }
 
 /* Where only callers have limits under the quotas, those are divided, unless `teams` asks for the orgs. */
-static rf_teams *teams_of(rf_caller_facts *facts, const rf_policy *policy, const GArray *quotas, GError **error)
+static rf_teams *teams_of(rf_caller_facts *facts, const rf_policy *policy, const GArray *quotas,
+			  GHashTable *equal_costs, GError **error)
 {
 	bool by_caller = !policy->written.teams && has_limit_per(policy, quotas, "caller") &&
 			 !has_limit_per(policy, quotas, "org");
-	rf_teams *callers = by_caller ? rf_teams_new(facts, policy, true, NULL) : NULL;
-	return callers ? callers : rf_teams_new(facts, policy, false, error);
+	rf_teams *callers = by_caller ? rf_teams_new(facts, policy, equal_costs, true, NULL) : NULL;
+	return callers ? callers : rf_teams_new(facts, policy, equal_costs, false, error);
 }
 
 bool rf_is_for_calling(rf_caller_facts *facts, const struct rf_calling_request *request)
 {
 	const rf_policy *policy = request->fit->policy;
-	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
-	if (rf_is_only_for_calling(request) || !quotas->len)
+	g_autoptr(GArray) written = rf_shared_quotas(policy, NULL);
+	if (rf_is_only_for_calling(request) || !written->len)
 		return rf_is_only_for_calling(request);
-	g_autoptr(rf_teams) teams = teams_of(facts, policy, quotas, NULL);
+	struct rf_judge judge = { facts, request->fit->scenario.demand };
+	g_autoptr(GHashTable) equal_costs = rf_find_equal_costs(&judge, policy, NULL);
+	g_autoptr(GArray) quotas = rf_shared_quotas(policy, equal_costs);
+	g_autoptr(rf_teams) teams = teams_of(facts, policy, quotas, equal_costs, NULL);
 	return teams && are_teams(teams, quotas) &&
 	       (teams_have_limits(teams, policy, quotas) || all_are_pinned(policy));
 }
 
 const rf_limit *rf_pin_cost_quotas(rf_policy *policy)
 {
-	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
+	g_autoptr(GArray) quotas = rf_shared_quotas(policy, NULL);
 	const rf_limit *first = NULL;
 	for (guint index = 0; index < quotas->len; index++) {
 		struct rf_shared_quota *quota = rf_shared_quota_at(quotas, index);
@@ -146,7 +151,8 @@ static bool find_teams(rf_calling *calling, const struct rf_calling_request *req
 				  "`per: all`, or "
 				  "give every provider in use a limit on the same cost)");
 	g_autoptr(GError) why = NULL;
-	g_autoptr(rf_teams) teams = teams_of(calling->judge.facts, policy, calling->quotas_today, &why);
+	g_autoptr(rf_teams) teams =
+		teams_of(calling->judge.facts, policy, calling->quotas_today, calling->equal_costs, &why);
 	if (!teams && (is_needed || why->code != RF_ERROR_UNLOGGED)) {
 		g_propagate_error(error, g_steal_pointer(&why));
 		return false;
@@ -169,11 +175,12 @@ static bool keep(const rf_calling *calling, const char *name, unsigned *kept)
 			return true;
 		}
 	}
-	struct rf_team *team = calling->divides ? rf_team_named(calling->teams, name) : NULL;
+	struct rf_team *team = calling->teams ? rf_team_named(calling->teams, name) : NULL;
 	if (team)
 		team->is_kept = true;
-	/* Nothing is set aside here, so a caller is kept in that sense already. */
-	return team || rf_input_find_caller(calling->input, name) != RF_NO_NAME;
+	/* Nothing is set aside here, so a caller is kept in that sense already, and so is an idle team. */
+	return team || rf_policy_org_tier(calling->today->policy, name) ||
+	       rf_input_find_caller(calling->input, name) != RF_NO_NAME;
 }
 
 static bool read_kept(const rf_calling *calling, const GPtrArray *names, unsigned *kept, GError **error)
@@ -203,11 +210,14 @@ static bool conclude(rf_calling *calling, const struct rf_calling_request *reque
 		if (!(calling->result = calling->chosen = rf_judge_policy(&calling->judge, policy, error)))
 			return false;
 	}
-	g_autoptr(GArray) quotas = rf_shared_quotas(calling->result->policy);
+	const rf_policy *undivided = calling->chosen ? calling->chosen->policy : calling->base;
+	g_autoptr(GArray) quotas = rf_shared_quotas(undivided, calling->equal_costs);
 	if (!calling->divides || !quotas->len)
 		return true;
 	struct rf_division_request dividing = { request->fit->margin, request->oversubscription };
-	calling->division = rf_divide(&calling->judge, calling->teams, calling->result->policy, &dividing, error);
+	calling->division = rf_divide(&calling->judge, calling->teams, undivided, &dividing, error);
+	if (calling->division && calling->recounted)
+		calling->division->keeps_limits = false;
 	calling->result = calling->division ? calling->division->result : NULL;
 	return calling->result != NULL;
 }
@@ -269,7 +279,32 @@ static bool finish_division(rf_calling *calling, GError **error)
 	return calling->starved != NULL;
 }
 
-rf_calling *rf_recommend_calling(rf_caller_facts *facts, const struct rf_calling_request *request, GError **error)
+const struct rf_limit_outcome *rf_binding_limit(const rf_scorecard *card)
+{
+	const struct rf_limit_outcome *rows = card->outcome->limits, *end = rows + card->outcome->limit_count,
+				      *found = NULL;
+	int64_t most = 0;
+	for (const struct rf_limit_outcome *row = rows; row < end; row++) {
+		int64_t refused = 0;
+		for (const struct rf_limit_outcome *other = rows; row->tier >= 0 && row->counts->refused && other < end;
+		     other++)
+			refused +=
+				other->tier >= 0 && g_str_equal(other->label, row->label) ? other->counts->refused : 0;
+		found = refused > most ? row : found;
+		most = MAX(most, refused);
+	}
+	for (guint index = 0; !found && index < card->scores->len; index++)
+		found = rf_score_fails(rf_score_at(card, index)) ? rf_score_at(card, index)->limit : NULL;
+	return found;
+}
+
+bool rf_providers_refuse_most(const rf_outcome *outcome)
+{
+	return outcome->provider_count && 2 * outcome->layers[RF_LAYER_LIMITS].refused <= outcome->total.refused;
+}
+
+/* Replays today's policy, and finds its quotas and teams. */
+static rf_calling *start_calling(rf_caller_facts *facts, const struct rf_calling_request *request, GError **error)
 {
 	const struct rf_recommend_request *fit = request->fit;
 	g_autoptr(rf_calling) calling = g_new(rf_calling, 1);
@@ -279,20 +314,52 @@ rf_calling *rf_recommend_calling(rf_caller_facts *facts, const struct rf_calling
 		return NULL;
 	calling->result = calling->today =
 		rf_judge_policy(&calling->judge, start_policy(fit, calling->input, error), error);
-	if (!calling->today)
+	if (!calling->today ||
+	    !(calling->equal_costs = rf_find_equal_costs(&calling->judge, calling->today->policy, error)))
 		return NULL;
-	calling->quotas_today = rf_shared_quotas(calling->today->policy);
+	calling->quotas_today = rf_shared_quotas(calling->today->policy, calling->equal_costs);
+	return find_teams(calling, request, error) ? g_steal_pointer(&calling) : NULL;
+}
+
+bool rf_may_refit(const struct rf_calling_request *request)
+{
+	const GPtrArray *kept = request->fit->kept;
+	return !rf_is_only_for_calling(request) ||
+	       (!asks_for_division(request) && !all_are_pinned(request->fit->policy) && !(kept && kept->len));
+}
+
+bool rf_own_limits_bind(rf_caller_facts *facts, const struct rf_calling_request *request)
+{
+	g_autoptr(rf_calling) calling = has_providers(request->fit->policy) && rf_may_refit(request)
+						? start_calling(facts, request, NULL)
+						: NULL;
+	if (!calling || calling->divides || calling->today->passes)
+		return false;
+	const rf_scorecard *card = calling->today->card;
+	const struct rf_limit_outcome *row = rf_binding_limit(card);
+	return row && row->limit && !row->limit->pinned && !rf_limit_is_per(row->limit, "all") &&
+	       !rf_providers_refuse_most(card->outcome);
+}
+
+rf_calling *rf_recommend_calling(rf_caller_facts *facts, const struct rf_calling_request *request, GError **error)
+{
+	const struct rf_recommend_request *fit = request->fit;
+	g_autoptr(rf_calling) calling = start_calling(facts, request, error);
 	unsigned kept = 0;
-	if (!find_teams(calling, request, error) || !read_kept(calling, fit->kept, &kept, error))
+	if (!calling || !read_kept(calling, fit->kept, &kept, error))
+		return NULL;
+	calling->base = rf_policy_copy(calling->today->policy);
+	calling->recounted = calling->divides ? rf_count_tokens_as_quotas(calling->teams, calling->base) : NULL;
+	if (!rf_policy_check(calling->base, error))
 		return NULL;
 	if (has_providers(fit->policy) &&
-	    !(calling->search = rf_search_settings(&calling->judge, calling->today->policy, calling->teams,
-						   calling->divides, kept, error)))
+	    !(calling->search = rf_search_settings(&calling->judge, calling->base, calling->teams, calling->divides,
+						   kept, error)))
 		return NULL;
 	if (!conclude(calling, request, error) || !raise_tiers_for_teams(calling, request, error) ||
 	    !confirm_settings(calling, request, error))
 		return NULL;
-	calling->quotas = rf_shared_quotas(calling->result->policy);
+	calling->quotas = rf_shared_quotas(calling->result->policy, calling->equal_costs);
 	return !calling->division || finish_division(calling, error) ? g_steal_pointer(&calling) : NULL;
 }
 
@@ -310,6 +377,8 @@ void rf_calling_free(rf_calling *calling)
 	rf_teams_free(calling->teams);
 	rf_judged_free(calling->chosen);
 	rf_search_free(calling->search);
+	rf_policy_free(calling->base);
 	rf_judged_free(calling->today);
+	g_clear_pointer(&calling->equal_costs, g_hash_table_unref);
 	g_free(calling);
 }

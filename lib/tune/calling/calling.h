@@ -24,6 +24,9 @@ typedef struct rf_calling {
 	const rf_input *input;
 	struct rf_judge judge;
 	rf_judged *today; /* the given policy, with the scenario written into it */
+	GHashTable *equal_costs;
+	rf_policy *base; /* what the search and the division start from: today's, but for `recounted` */
+	const rf_limit *recounted; /* in it, a teams' limit that has taken its quota's cost; may be NULL */
 	rf_search *search; /* NULL with no providers */
 	rf_judged *chosen; /* with the settings that the search chose, and the teams' limits as given; may be NULL */
 	rf_teams *teams; /* NULL if the callers are no teams */
@@ -39,13 +42,24 @@ typedef struct rf_calling {
 	GArray *quotas; /* struct rf_shared_quota, of the result; with no division too */
 } rf_calling;
 
-/* Whether the policy can have a result only from here: it has providers or `teams`, or the request bounds a division.
+/* Whether the policy is one for the calling side on any log: it has providers or `teams`, or the request bounds a
+ * division.
  */
 bool rf_is_only_for_calling(const struct rf_calling_request *request);
+/* Whether the result may be a refit, which needs columns of its own. */
+bool rf_may_refit(const struct rf_calling_request *request);
 /* The columns that it needs; none if it cannot apply to the policy. */
 rf_fields rf_calling_fields(const struct rf_calling_request *request);
 /* Whether it applies: as above, or the policy's limits are those of a few teams under a shared quota. */
 bool rf_is_for_calling(rf_caller_facts *facts, const struct rf_calling_request *request);
+/*
+ * Whether a refit is the first thing to try even so: no quota is to be divided, and the policy misses its targets
+ * mostly at limits of our own that may be raised.
+ */
+bool rf_own_limits_bind(rf_caller_facts *facts, const struct rf_calling_request *request);
+/* Of our limits, the one that refuses most over all tiers; else one that is too full. NULL if there is neither. */
+const struct rf_limit_outcome *rf_binding_limit(const rf_scorecard *card);
+bool rf_providers_refuse_most(const rf_outcome *outcome);
 /*
  * Where it does not apply, a refit must still not raise a quota on a cost that has callers' or orgs' limits under it.
  * Pins those, and returns the first that was not pinned; NULL if there is none.

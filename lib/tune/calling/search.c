@@ -281,6 +281,7 @@ const rf_tried *rf_try_higher_tiers(const struct rf_judge *judge, rf_search *sea
 		return search->best;
 	for (guint index = 0; index < search->tried->len; index++) {
 		rf_tried *other = search->tried->pdata[index];
+		other->is_divided |= other == search->best;
 		if (other == search->best)
 			rf_note_figures(other, divided, judge->most_wait_us);
 		other->is_ruled_out |= !other->miss && other->tiers < tried->tiers;

@@ -30,6 +30,7 @@ typedef struct rf_tried {
 	int tiers; /* the sum of their places in their lists */
 	bool is_ruled_out; /* its settings harm a team, or its tiers are too small for the floors or a division */
 	bool is_slow; /* it misses a target for time, or makes requests wait far too long */
+	bool is_divided; /* its figures are those with the teams' limits of a division */
 	bool is_explored; /* the search has started from it */
 } rf_tried;
 

@@ -38,7 +38,7 @@ static bool hold_limits(const rf_teams *teams, rf_policy *policy, const GArray *
 
 bool rf_open_team_limits(const rf_teams *teams, rf_policy *policy, GError **error)
 {
-	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
+	g_autoptr(GArray) quotas = rf_shared_quotas(policy, teams->equal_costs);
 	rf_give_teams_tiers(teams, policy);
 	for (guint index = 0; index < quotas->len; index++) {
 		const struct rf_shared_quota *quota = rf_shared_quota_at(quotas, index);
@@ -90,7 +90,7 @@ static rf_policy *policy_at(const struct divider *divider, const int64_t *level_
 		set_limits(divider, &division->quotas[index], counts, is_scarce, policy);
 		rf_limit_new_teams(policy, division->teams, &division->quotas[index], is_scarce);
 	}
-	g_autoptr(GArray) quotas = rf_shared_quotas(divider->policy);
+	g_autoptr(GArray) quotas = rf_shared_quotas(divider->policy, division->teams->equal_costs);
 	hold_limits(division->teams, policy, quotas);
 	return rf_policy_check(policy, error) ? g_steal_pointer(&policy) : NULL;
 }
@@ -168,7 +168,7 @@ static bool try_today(const struct divider *divider, GError **error)
 	if (!every_team_has_a_limit(divider))
 		return true;
 	rf_policy *policy = rf_policy_copy(divider->policy);
-	g_autoptr(GArray) quotas = rf_shared_quotas(divider->policy);
+	g_autoptr(GArray) quotas = rf_shared_quotas(divider->policy, division->teams->equal_costs);
 	bool is_changed = hold_limits(division->teams, policy, quotas);
 	bool is_done = take_if_it_passes(divider, policy, true, error);
 	division->keeps_limits = division->result && !is_changed;

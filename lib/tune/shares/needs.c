@@ -238,7 +238,7 @@ static rf_policy *policy_for_needs(const rf_teams *teams, const rf_policy *polic
 
 static void start_quotas(rf_division *division, const rf_policy *policy)
 {
-	g_autoptr(GArray) quotas = rf_shared_quotas(policy);
+	g_autoptr(GArray) quotas = rf_shared_quotas(policy, division->teams->equal_costs);
 	division->quota_count = quotas->len;
 	division->quotas = g_new0(struct rf_divided_quota, quotas->len);
 	for (guint index = 0; index < quotas->len; index++) {

@@ -28,10 +28,18 @@ static bool has_weights_of(const rf_limit *limit, const rf_limit *other)
 	return true;
 }
 
-static bool count_the_same(const rf_limit *a, const rf_limit *b)
+static bool have_equal_costs(const rf_limit *a, const rf_limit *b, GHashTable *equal_costs)
+{
+	const void *group = equal_costs && a->cost_logged && b->cost_logged
+				    ? g_hash_table_lookup(equal_costs, rf_limit_unit(a))
+				    : NULL;
+	return rf_limits_share_unit(a, b) || (group && group == g_hash_table_lookup(equal_costs, rf_limit_unit(b)));
+}
+
+static bool count_the_same(const rf_limit *a, const rf_limit *b, GHashTable *equal_costs)
 {
 	return !rf_rule_caps_concurrency(&a->rule) && !rf_rule_caps_concurrency(&b->rule) &&
-	       rf_limits_share_unit(a, b) && (a->cost_logged || a->cost == b->cost) && has_weights_of(a, b) &&
+	       have_equal_costs(a, b, equal_costs) && (a->cost_logged || a->cost == b->cost) && has_weights_of(a, b) &&
 	       has_weights_of(b, a);
 }
 
@@ -40,10 +48,15 @@ static bool see_same_routes(const rf_limit *a, const rf_limit *b)
 	return same_names(a->routes, b->routes) && same_names(a->except, b->except);
 }
 
+bool rf_is_like_quota(const struct rf_shared_quota *quota, const rf_limit *limit)
+{
+	return count_the_same(quota->limit, limit, quota->equal_costs) && see_same_routes(quota->limit, limit) &&
+	       rf_periods_are_alike(quota->limit->rule.rate.period_us, limit->rule.rate.period_us);
+}
+
 bool rf_limits_are_alike(const rf_limit *a, const rf_limit *b)
 {
-	return count_the_same(a, b) && see_same_routes(a, b) &&
-	       rf_periods_are_alike(a->rule.rate.period_us, b->rule.rate.period_us);
+	return rf_is_like_quota(&(struct rf_shared_quota){ a }, b);
 }
 
 static int64_t with_decimals(rf_int128 amount, int from, int to)
@@ -80,7 +93,7 @@ static void add_quota(GArray *quotas, struct rf_shared_quota quota)
 {
 	for (guint index = 0; index < quotas->len; index++) {
 		struct rf_shared_quota *known = rf_shared_quota_at(quotas, index);
-		if (!rf_limits_are_alike(known->limit, quota.limit))
+		if (!rf_is_like_quota(known, quota.limit))
 			continue;
 		*known = is_lower(&quota.rule, &known->rule) ? quota : *known;
 		return;
@@ -96,7 +109,7 @@ static void set_size(struct rf_rule *rule, int64_t count, int64_t capacity)
 }
 
 /* A provider's own quotas. Our limiter for it counts only where it has one set of counters. */
-static GArray *quotas_of_provider(const rf_policy *policy, const rf_provider *provider)
+static GArray *quotas_of_provider(const rf_policy *policy, const rf_provider *provider, GHashTable *equal_costs)
 {
 	GArray *quotas = g_array_new(false, false, sizeof(struct rf_shared_quota));
 	bool own_are_shared = provider->counters == RF_OWN_SHARED ||
@@ -106,7 +119,8 @@ static GArray *quotas_of_provider(const rf_policy *policy, const rf_provider *pr
 		for (guint index = 0; index < lists[list]->len; index++) {
 			const rf_limit *limit = lists[list]->pdata[index];
 			if (is_for_all(limit))
-				add_quota(quotas, (struct rf_shared_quota){ limit, limit->rule, provider->name, 1 });
+				add_quota(quotas, (struct rf_shared_quota){ limit, limit->rule, provider->name, 1,
+									    equal_costs });
 		}
 	}
 	return quotas;
@@ -119,7 +133,7 @@ static void add_provider(GArray *sums, const GArray *quotas)
 		struct rf_shared_quota *sum = rf_shared_quota_at(sums, index);
 		const struct rf_rule *like = NULL;
 		for (guint other = 0; other < quotas->len; other++)
-			if (rf_limits_are_alike(sum->limit, rf_shared_quota_at(quotas, other)->limit))
+			if (rf_is_like_quota(sum, rf_shared_quota_at(quotas, other)->limit))
 				like = &rf_shared_quota_at(quotas, other)->rule;
 		if (!like || !rf_rule_refine(&sum->rule, MAX(sum->rule.decimals, like->decimals))) {
 			g_array_remove_index(sums, index);
@@ -142,13 +156,14 @@ static bool is_in_use(const rf_outbound *outbound, uint32_t provider)
 	return outbound->chains->len == 0;
 }
 
-static void add_providers_quotas(GArray *quotas, const rf_policy *policy)
+static void add_providers_quotas(GArray *quotas, const rf_policy *policy, GHashTable *equal_costs)
 {
 	g_autoptr(GArray) sums = NULL;
 	for (guint provider = 0; provider < policy->outbound->providers->len; provider++) {
 		if (!is_in_use(policy->outbound, provider))
 			continue;
-		g_autoptr(GArray) own = quotas_of_provider(policy, policy->outbound->providers->pdata[provider]);
+		g_autoptr(GArray) own =
+			quotas_of_provider(policy, policy->outbound->providers->pdata[provider], equal_costs);
 		if (sums)
 			add_provider(sums, own);
 		else
@@ -168,22 +183,32 @@ static bool is_taken(const rf_policy *policy, const rf_limit *limit, enum rf_own
 				     (which == RF_QUOTAS_TO_DIVIDE && (limit->cost_logged || policy->written.teams)));
 }
 
-GArray *rf_quotas_of(const rf_policy *policy, enum rf_own_quotas which)
+static GArray *find_quotas(const rf_policy *policy, enum rf_own_quotas which, GHashTable *equal_costs)
 {
 	GArray *quotas = g_array_new(false, false, sizeof(struct rf_shared_quota));
 	for (guint index = 0; index < policy->limits->len; index++) {
 		const rf_limit *limit = policy->limits->pdata[index];
 		if (is_taken(policy, limit, which))
-			add_quota(quotas, (struct rf_shared_quota){ limit, limit->rule });
+			add_quota(quotas, (struct rf_shared_quota){ limit, limit->rule, .equal_costs = equal_costs });
 	}
-	add_providers_quotas(quotas, policy);
+	add_providers_quotas(quotas, policy, equal_costs);
 	return quotas;
+}
+
+GArray *rf_quotas_of(const rf_policy *policy, enum rf_own_quotas which)
+{
+	return find_quotas(policy, which, NULL);
+}
+
+GArray *rf_shared_quotas(const rf_policy *policy, GHashTable *equal_costs)
+{
+	return find_quotas(policy, RF_QUOTAS_TO_DIVIDE, equal_costs);
 }
 
 bool rf_is_like_a_quota(const GArray *quotas, const rf_limit *limit)
 {
 	for (guint index = 0; index < quotas->len; index++)
-		if (rf_limits_are_alike(limit, rf_shared_quota_at(quotas, index)->limit))
+		if (rf_is_like_quota(rf_shared_quota_at(quotas, index), limit))
 			return true;
 	return false;
 }
@@ -194,7 +219,8 @@ struct rf_quota_bound rf_quota_bound_of(const GArray *quotas, const rf_limit *li
 	for (guint index = 0; index < quotas->len && !rf_limit_is_per(limit, "all"); index++) {
 		const struct rf_shared_quota *quota = rf_shared_quota_at(quotas, index);
 		bool sees_all = !quota->limit->routes && !quota->limit->except;
-		if (!count_the_same(quota->limit, limit) || !(sees_all || see_same_routes(quota->limit, limit)))
+		if (!count_the_same(quota->limit, limit, quota->equal_costs) ||
+		    !(sees_all || see_same_routes(quota->limit, limit)))
 			continue;
 		int64_t count = rf_rate_in(&quota->rule, unit), capacity = rf_capacity_in(&quota->rule, unit);
 		/* Over another period, the quota gives all that it can admit in that time. */
@@ -226,7 +252,7 @@ static const struct rf_check *find_team_check(const struct rf_limit_set *limit_s
 		const rf_limit *limit = check->key_spec->limit;
 		bool by_org = rf_limit_is_per(limit, "org");
 		if (!(by_org || rf_limit_is_per(limit, "caller")) || limit->only || limit->anonymous ||
-		    !rf_limits_are_alike(limit, quota->limit))
+		    !rf_is_like_quota(quota, limit))
 			continue;
 		bool found_by_org = found && rf_limit_is_per(found->key_spec->limit, "org");
 		if (!found || by_org > found_by_org ||

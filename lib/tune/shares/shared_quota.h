@@ -11,6 +11,7 @@ struct rf_shared_quota {
 	struct rf_rule rule; /* the sum over the providers; for each replica, if ours count apart */
 	const char *provider; /* the first; NULL for a limit of our own */
 	int providers;
+	GHashTable *equal_costs; /* from rf_find_equal_costs(); may be NULL */
 };
 
 /* Which of our top-level limits with `per: all` count. */
@@ -23,10 +24,8 @@ enum rf_own_quotas {
 /* Of several that count the same over a like period, it has the lowest. The array borrows from the policy. */
 GArray *rf_quotas_of(const rf_policy *policy, enum rf_own_quotas which);
 
-static inline GArray *rf_shared_quotas(const rf_policy *policy)
-{
-	return rf_quotas_of(policy, RF_QUOTAS_TO_DIVIDE);
-}
+/* The same for those to divide, where equal costs count as one. `equal_costs` may be NULL. */
+GArray *rf_shared_quotas(const rf_policy *policy, GHashTable *equal_costs);
 
 static inline struct rf_shared_quota *rf_shared_quota_at(const GArray *quotas, size_t index)
 {
@@ -37,6 +36,8 @@ static inline struct rf_shared_quota *rf_shared_quota_at(const GArray *quotas, s
 bool rf_periods_are_alike(int64_t a_us, int64_t b_us);
 /* Whether both bound a rate of the same cost, on the same routes, over a like period. */
 bool rf_limits_are_alike(const rf_limit *a, const rf_limit *b);
+/* The same, where equal costs count as one. */
+bool rf_is_like_quota(const struct rf_shared_quota *quota, const rf_limit *limit);
 bool rf_is_like_a_quota(const GArray *quotas, const rf_limit *limit);
 
 /* A rule's rate in the period and the decimals of `unit`, and its capacity in those decimals. Both round down. */

@@ -108,7 +108,7 @@ static bool is_refused_by(const struct rf_decision *decision, const struct rf_sh
 {
 	const rf_limit *limit = decision->limit;
 	return decision->delay_us == RF_ABSENT && limit && rf_limit_is_per(limit, "all") &&
-	       (decision->layer != RF_LAYER_LIMITS || limit->pinned) && rf_limits_are_alike(limit, quota->limit);
+	       (decision->layer != RF_LAYER_LIMITS || limit->pinned) && rf_is_like_quota(quota, limit);
 }
 
 static void see_decision(const struct rf_visit *visit, const struct rf_decision *decision)

@@ -40,7 +40,7 @@ rf_limit *rf_team_limit(const rf_policy *policy, const struct rf_team *team, con
 	rf_limit *lowest = NULL;
 	for (guint index = 0; index < limits->len; index++) {
 		rf_limit *limit = limits->pdata[index];
-		if (counts_team(policy, team, limit) && rf_limits_are_alike(limit, quota->limit) &&
+		if (counts_team(policy, team, limit) && rf_is_like_quota(quota, limit) &&
 		    (!lowest || rf_rate_in(&limit->rule, &lowest->rule) < lowest->rule.rate.count))
 			lowest = limit;
 	}
@@ -95,7 +95,7 @@ static void give_tier(const rf_teams *teams, uint32_t index, rf_policy *policy)
 	tier->org = named ? g_steal_pointer(&named->org) : NULL;
 	for (guint entry = 0; entry < policy->callers->len; entry++) {
 		const rf_assignment *assignment = policy->callers->pdata[entry];
-		if (g_strcmp0(assignment->org, team->name) == 0 && g_strcmp0(assignment->tier, tier->extends) == 0)
+		if (rf_is_name_of_team(team, assignment->org) && g_strcmp0(assignment->tier, tier->extends) == 0)
 			rf_policy_assign(policy, assignment->caller, tier->name);
 	}
 	rf_trace *trace = teams->input->trace;

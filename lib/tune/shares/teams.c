@@ -29,18 +29,32 @@ static struct rf_team *find_team(const rf_teams *teams, const char *name, bool i
 	return NULL;
 }
 
+bool rf_is_name_of_team(const struct rf_team *team, const char *name)
+{
+	return name && (g_str_equal(team->name, name) ||
+			(team->names && g_strv_contains((const char *const *)team->names, name)));
+}
+
+/* A policy is masked before the log can tell that a name under `teams` is an org's. */
+static bool is_masked_name(const struct rf_team *team, const char *name)
+{
+	bool found = g_str_equal(rf_fingerprint(rf_str_of(team->name)).text, name);
+	for (char *const *own = team->names; own && *own; own++)
+		found |= g_str_equal(rf_fingerprint(rf_str_of(*own)).text, name);
+	return found || rf_is_name_of_team(team, rf_fingerprint(rf_str_of(name)).text);
+}
+
+/* An org comes before a caller of the same name. */
 struct rf_team *rf_team_named(const rf_teams *teams, const char *name)
 {
-	g_autofree char *masked = g_strdup(rf_fingerprint(rf_str_of(name)).text);
-	const char *const spellings[] = { name, masked };
-	struct rf_team *team = NULL;
-	for (size_t way = 0; !team && way < 2 * G_N_ELEMENTS(spellings); way++)
-		team = find_team(teams, spellings[way / 2], way % 2 == 0);
-	/* A policy is masked before the log can tell that a name under `teams` is an org's. */
-	for (guint index = 0; !team && index < teams->all->len; index++)
-		if (g_str_equal(rf_fingerprint(rf_str_of(rf_team_at(teams, index)->name)).text, name))
-			team = rf_team_at(teams, index);
-	return team;
+	struct rf_team *found = NULL;
+	for (guint index = 0; index < teams->all->len; index++) {
+		struct rf_team *team = rf_team_at(teams, index);
+		if ((!found || team->is_org > found->is_org) &&
+		    (rf_is_name_of_team(team, name) || is_masked_name(team, name)))
+			found = team;
+	}
+	return found;
 }
 
 /* What the policy and the log say of each caller. */
@@ -67,7 +81,12 @@ static struct rf_team team_for(const struct members *members, uint32_t caller)
 {
 	const char *name = rf_trace_caller(members->trace, caller),
 		   *org = members->by_caller ? NULL : org_of(members, caller);
-	return (struct rf_team){ org ? org : name, org != NULL, name, .tier = members->tier_of[caller],
+	const rf_tier *named = rf_policy_org_tier(members->policy, org);
+	return (struct rf_team){ org ? org : name,
+				 org != NULL,
+				 named ? named->org : NULL,
+				 name,
+				 .tier = members->tier_of[caller],
 				 .follows_lines = rf_trace_summary(members->trace)->fields & RF_WITH(TIER) };
 }
 
@@ -127,7 +146,7 @@ static bool owns_tier(const rf_teams *teams, const rf_policy *policy, const stru
 	for (guint index = 0; index < policy->callers->len; index++) {
 		const rf_assignment *assignment = policy->callers->pdata[index];
 		if (g_strcmp0(assignment->tier, tier) == 0 &&
-		    (team->is_org ? assignment->org && !g_str_equal(assignment->org, team->name)
+		    (team->is_org ? assignment->org && !rf_is_name_of_team(team, assignment->org)
 				  : !g_str_equal(assignment->caller, team->name)))
 			return false;
 	}
@@ -139,9 +158,13 @@ static bool place_idle_team(const rf_policy *policy, struct rf_team *team)
 {
 	const rf_tier *tier = rf_policy_org_tier(policy, team->name);
 	const rf_assignment *found = NULL;
+	if (tier) {
+		team->names = tier->org;
+		team->name = tier->org[0];
+	}
 	for (guint index = 0; !found && index < policy->callers->len; index++) {
 		const rf_assignment *assignment = policy->callers->pdata[index];
-		if (g_strcmp0(assignment->org ? assignment->org : assignment->caller, team->name) == 0)
+		if (rf_is_name_of_team(team, assignment->org ? assignment->org : assignment->caller))
 			found = assignment;
 	}
 	bool has_override = rf_policy_override(policy, team->name);
@@ -176,6 +199,9 @@ static bool take_terms(rf_teams *teams, const rf_policy *policy, GError **error)
 	for (guint index = 0; teams->terms && index < teams->terms->len; index++) {
 		const struct rf_team_terms *terms = &g_array_index(teams->terms, struct rf_team_terms, index);
 		struct rf_team *team = rf_team_named(teams, terms->node->key);
+		if (team && team->terms)
+			return rf_yaml_fail(terms->node, error, "'%s' and '%s' are one team (list it once)",
+					    team->terms->node->key, terms->node->key);
 		if (team)
 			team->terms = terms;
 		else if (!add_idle_team(teams, policy, terms, error))
@@ -184,10 +210,12 @@ static bool take_terms(rf_teams *teams, const rf_policy *policy, GError **error)
 	return teams->terms != NULL;
 }
 
-rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, bool by_caller, GError **error)
+rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, GHashTable *equal_costs, bool by_caller,
+		       GError **error)
 {
 	g_autoptr(rf_teams) teams = g_new(rf_teams, 1);
-	*teams = (rf_teams){ g_array_new(false, false, sizeof(struct rf_team)), .input = rf_caller_facts_input(facts) };
+	*teams = (rf_teams){ g_array_new(false, false, sizeof(struct rf_team)), .input = rf_caller_facts_input(facts),
+			     .equal_costs = equal_costs };
 	rf_trace *trace = teams->input->trace;
 	g_autofree uint16_t *tier_of = rf_latest_tiers(facts, policy, RF_TIERS_BY_POLICY, error);
 	g_autofree const char **orgs = tier_of ? rf_policy_orgs(facts, policy, error) : NULL;

@@ -11,6 +11,7 @@
 struct rf_team {
 	const char *name;
 	bool is_org;
+	char *const *names; /* the `org` of its tier, which begins with `name`; NULL if no tier has it */
 	const char *caller; /* one of its callers; NULL for an org that is idle */
 	bool is_idle; /* the policy gives it a floor, and the log has no request of it */
 	bool follows_lines; /* the log has tiers, which win over a tier's `org` */
@@ -25,15 +26,17 @@ typedef struct rf_teams {
 	uint32_t *team_of; /* by caller */
 	const rf_input *input;
 	GArray *terms;
+	GHashTable *equal_costs; /* for rf_shared_quotas() */
 	bool has_orgs;
 	bool ignores_orgs; /* each caller is a team, although some have an org */
 } rf_teams;
 
 /*
- * It borrows the policy. With too many teams, or callers that cannot be given limits as teams, it fails with the code
- * RF_ERROR_UNLOGGED.
+ * It borrows the policy and the table. With too many teams, or callers that cannot be given limits as teams, it fails
+ * with the code RF_ERROR_UNLOGGED.
  */
-rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, bool by_caller, GError **error);
+rf_teams *rf_teams_new(rf_caller_facts *facts, const rf_policy *policy, GHashTable *equal_costs, bool by_caller,
+		       GError **error);
 void rf_teams_free(rf_teams *teams);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_teams, rf_teams_free)
 
@@ -42,7 +45,15 @@ static inline struct rf_team *rf_team_at(const rf_teams *teams, size_t index)
 	return &g_array_index(teams->all, struct rf_team, index);
 }
 
-/* NULL if there is none. */
+/* The name by which people know it, where its first is an id; else NULL. */
+static inline const char *rf_team_alias(const struct rf_team *team)
+{
+	return team->names ? team->names[1] : NULL;
+}
+
+/* `name` may be NULL. */
+bool rf_is_name_of_team(const struct rf_team *team, const char *name);
+/* By any of its names. NULL if there is none. */
 struct rf_team *rf_team_named(const rf_teams *teams, const char *name);
 
 /*
@@ -66,3 +77,8 @@ int rf_team_own_tier(const rf_policy *policy, const struct rf_team *team);
 rf_limit *rf_team_limit_new(const struct rf_team *team, const struct rf_shared_quota *quota, const rf_limit *today);
 /* Gives a team this limit, which the policy takes over. rf_give_teams_tiers() must come first. */
 void rf_set_team_limit(rf_policy *policy, const struct rf_team *team, rf_limit *replaced, rf_limit *limit);
+/*
+ * token_costs.c. Gives the teams' limits on tokens their quota's cost, so that each team has one such limit. Returns
+ * the first that changed, or NULL. The policy must then be checked.
+ */
+const rf_limit *rf_count_tokens_as_quotas(const rf_teams *teams, rf_policy *policy);

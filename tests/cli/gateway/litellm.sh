@@ -110,6 +110,20 @@ END
 succeeds "prices are exact, and cached tokens are a part of the prompt's" \
 	"usd_local: {prompt_tokens: 0.0000025, completion_tokens: 0, cached_tokens: -0.0000015}" import litellm priced.yaml
 
+# prices WEIGHT: the prices that LiteLLM gets for a provider.
+prices() {
+	echo "{costs: {usd: {prompt_tokens: 0.000003, completion_tokens: 0.000015$1}}, providers: {llm: {price: usd}}}" >prices.yaml
+	ratefit export litellm --policy prices.yaml 2>/dev/null | awk '/^ .*cost.*: / { print $2 }' | xargs
+}
+is "with no price for cached tokens, LiteLLM's table stays; else only the given prices are written" \
+	"$(prices '')|$(prices ', cached_tokens: -0.0000027')|$(prices ', cached_tokens: 0')" \
+	"|0.000003 0.000015 0.0000003|0.000003 0.000015 0.000003"
+sed -i 's/ cache_read[^,]*,//' priced.yaml
+ratefit import litellm priced.yaml >free.yaml 2>/dev/null
+is "a deployment with no such price bills no cached tokens, and gets none back" \
+	"$(grep -o 'cached_tokens: [-0-9.]*' free.yaml; ratefit export litellm --policy free.yaml 2>/dev/null | grep -o '[a-z_]*cost[a-z_]*:' | xargs)" \
+	$'cached_tokens: -0.0000025\ninput_cost_per_token: output_cost_per_token:'
+
 echo '{"keys": ["aa", "bb"], "total_count": 2}' >hashes.json
 refused "a list of hashes has no limits" "hashes.json:1: this entry must be a whole key (ask for /key/list?return_full" \
 	import litellm hashes.json
@@ -166,8 +180,9 @@ chains: {big: [main, spare], default: [main]}
 END
 printf '%s\n' time,caller,model,prompt_tokens 1800000000,a,big-2,1 1800000001,a,big-2,1 1800000002,a,tiny,1 >models.csv
 run ratefit export litellm --policy account.yaml models.csv
-is "a provider that serves several models gets a variable for each" "$(grep -o '[A-Z_]*_MODEL$' <<<"$stdout" | paste -sd ' ')" \
-	"MAIN_BIG_MODEL SPARE_BIG_MODEL MAIN_DEFAULT_MODEL"
+is "a provider that serves several models gets a variable for each" "$(grep -oE '[A-Z_]*_(MODEL|PATTERN)$' <<<"$stdout" | paste -sd ' ')" \
+	"MAIN_BIG_PATTERN SPARE_BIG_MODEL MAIN_DEFAULT_PATTERN"
+has "a pattern's deployment keeps the wildcard" "$stdout" "Set MAIN_BIG_PATTERN to PROVIDER/big-* with the *"
 has "a pattern's fallbacks go to the names in the logs" "$stdout" "- {big-2: [ratefit-fallback-1]}"
 has "and the replay counts each model apart, as LiteLLM does" "$stderr" "a: 0 refused in place of 1"
 
@@ -225,6 +240,12 @@ has_values "keys that only the log puts in a team, by its id or alias, share its
 run ratefit export litellm --policy now.yaml plain.csv
 has "the export has them in that one team" "$stdout" '"keys": ["listed", "new", "newer"]'
 has "and refuses them too" "$stderr" "Replayed as litellm: 2 of 4"
+echo 'limits: [{name: new, rate: 900/min, cost: total_tokens}, {name: old, rate: 400/min, cost: total_tokens}]' >two.yaml
+run ratefit export litellm --policy two.yaml
+has "of two limits on tokens, the higher is left out" "$stdout" "new: it is left out where old holds (400/min)"
+lacks "and is not said to be written" "$stdout" 900
+echo '[{"team_id": "t1", "team_alias": "search"}]' >open.json
+succeeds "a team with no limits keeps its alias" "org: [t1, search]" import litellm open.json
 echo 'tiers: {a: {org: x}, b: {org: [y, x]}}' >twice.yaml
 refused "an org has one tier" "the org 'x' is on the tier 'a' already" explain --policy twice.yaml
 refused "--key is a key or a team" "give --key key or --key team" export litellm --policy limits.yaml --key X-Api-Key

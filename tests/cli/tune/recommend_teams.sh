@@ -79,6 +79,14 @@ policy 'teams: {a: 3, b: {floor: 30%}, c: {floor: 150/min}}'
 has_values "floors come first" "$(divide busy.csv)" "$parts.limit" '550 300 150'
 policy 'teams: {a: {floor: 70%}, b: {floor: {quota: 400/min}}}'
 refused "floors above the quota" "p.yaml:5: the floors add up to 1100/min" recommend busy.csv --policy p.yaml
+named='tiers: {default: {}, first: {org: [a, search]}, last: {org: [d, etl]}}'
+policy "$named" 'teams: {search: 3}' 'callers: {a2: {org: search}}'
+has_values "a team's alias names it too" "$(divide busy.csv)" "$parts.limit" '637 212 150' '.division.teams[0] | .team, .alias' 'a search'
+has "and people see that" "$(ratefit recommend busy.csv --policy p.yaml --keep search 2>&1)" "Today, search starves b"
+policy "$named" 'teams: {search: {floor: 60%}, etl: {floor: 10%}}'
+has_values "a floor goes to the team of that alias, idle or not" "$(divide busy.csv)" "$parts.team" 'a b c d' "$parts.floor" '600 0 0 100'
+policy "$named" 'teams: {search: 3, a: 2}'
+refused "a team under two names" "p.yaml:6: 'search' and 'a' are one team" recommend busy.csv --policy p.yaml
 policy 'teams: {aa: 2}'
 refused "an unknown team" "p.yaml:5: the log has no request of a team named aa" recommend busy.csv --policy p.yaml
 policy 'teams: {a: {floor: 5/day}}'
@@ -152,4 +160,30 @@ has_values "and shares that meet their needs take the higher" "$(divide apart.cs
 	.policy.providers.llm.tier high "$parts.limit" '900 400 100'
 sed -i 's/^teams.*/teams: {a: {floor: 1100\/min}}/' p.yaml
 has_values "and so does a floor above the lower" "$(divide apart.csv "${kept[@]}")" .passed true .policy.providers.llm.tier high
+
+# As LiteLLM's import has it: each team may use 400 tokens that are not cached. a wants 600 in all, and b 200.
+# b keeps its 400, and a gets the rest of the quota; with none, 600 times the margin, rounded up.
+tokens() {
+	echo time,caller,org,duration,prompt_tokens,completion_tokens,cached_tokens,total_tokens
+	printf "18000000%s,1s,90,10,$1,100\n" {10,12,14,16,18,20},a1,a {30,32},b1,b
+}
+cat >p.yaml <<'POLICY'
+costs: {uncached: {prompt_tokens: 1, cached_tokens: -1, completion_tokens: 1}}
+tiers:
+  default: {}
+  a: {org: a, limits: [{name: tpm, algorithm: fixed-window, rate: 400/min, cost: uncached, per: org}]}
+  b: {org: b, limits: [{name: tpm, algorithm: fixed-window, rate: 400/min, cost: uncached, per: org}]}
+providers: {llm: {limits: [{algorithm: fixed-window, rate: 2000/min, cost: total_tokens}]}}
+targets: {rejection: 0%, utilization_p95: none}
+teams: {}
+POLICY
+limits='(.policy.tiers | .a, .b | .limits[] | .rate, .cost)'
+tokens 0 >uncached.csv
+tokens 20 >cached.csv
+has_values "costs that are equal on the log make one limit" "$(divide uncached.csv "${kept[@]}")" "$limits" '1600/min uncached 400/min uncached'
+has_values "a limit that counts a cache otherwise takes the quota's cost" "$(divide cached.csv "${kept[@]}")" .passed true \
+	"$limits" '1600/min total_tokens 400/min total_tokens'
+sed -i '/^teams/d; s/^providers.*/providers: {llm: {}}/' p.yaml
+has_values "with no quota, the limit in the way is raised, and no other team's" "$(divide uncached.csv)" .policy.clients null \
+	"$limits" '1000/min uncached 400/min uncached'
 finish

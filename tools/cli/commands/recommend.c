@@ -47,7 +47,7 @@ static bool write_policy(rf_call *call, rf_policy *recommended, const rf_input *
 static rf_input *open_input(rf_call *call, rf_policy *policy, const struct rf_calling_request *calling, GError **error)
 {
 	rf_fields fields = rf_calling_fields(calling);
-	bool may_refit = !rf_is_only_for_calling(calling) || given_refit_option(call);
+	bool may_refit = rf_may_refit(calling) || given_refit_option(call);
 	struct rf_input_request *request =
 		rf_call_fit_input(call, policy, fields | (may_refit ? rf_recommend_fields(calling->fit) : 0), error);
 	if (!request)
@@ -56,10 +56,11 @@ static rf_input *open_input(rf_call *call, rf_policy *policy, const struct rf_ca
 	return rf_call_open(call, request, error);
 }
 
-static enum rf_exit recommend(rf_call *call, rf_caller_facts *facts, const struct rf_recommend_request *request,
+/* Takes over the recommendation. NULL is an error. */
+static enum rf_exit print_fit(rf_call *call, rf_recommendation *fit, const struct rf_recommend_request *request,
 			      GError **error)
 {
-	g_autoptr(rf_recommendation) recommendation = rf_recommend(facts, request, error);
+	g_autoptr(rf_recommendation) recommendation = fit;
 	if (!recommendation)
 		return RF_EXIT_ERROR;
 	bool passes = rf_scorecard_passes(recommendation->proposal->card);
@@ -79,6 +80,14 @@ static enum rf_exit recommend(rf_call *call, rf_caller_facts *facts, const struc
 static enum rf_exit recommend_calling(rf_call *call, rf_caller_facts *facts, const struct rf_calling_request *request,
 				      GError **error)
 {
+	/* An owner raises a limit before making clients wait for it. If that is not enough, the search goes on. */
+	g_autoptr(rf_recommendation) refit =
+		rf_own_limits_bind(facts, request) ? rf_recommend(facts, request->fit, NULL) : NULL;
+	if (refit && rf_scorecard_passes(refit->proposal->card)) {
+		rf_call_warn(call, "Your own limits refuse most, so they are refitted (to change the clients and "
+				   "providers instead, pin them).");
+		return print_fit(call, g_steal_pointer(&refit), request->fit, error);
+	}
 	g_autoptr(rf_calling) calling = rf_recommend_calling(facts, request, error);
 	if (!calling)
 		return RF_EXIT_ERROR;
@@ -138,7 +147,7 @@ static enum rf_exit run(rf_call *call, GError **error)
 			     "none; to "
 			     "divide it among orgs, add `teams: {}`).",
 			     rf_limit_unit(quota));
-	return recommend(call, facts, &flags.request, error);
+	return print_fit(call, rf_recommend(facts, &flags.request, error), &flags.request, error);
 }
 
 const struct rf_command rf_command_recommend = {
