@@ -119,14 +119,11 @@ static void say_no_recommendation(const rf_analysis *analysis, rf_node *part)
 {
 	const rf_outcome *today = analysis->outcome, *raised = analysis->recommendation->proposal->outcome;
 	rf_say(part, RF_BAD,
-	       "None: higher limits of yours would only move the loss. Today %s lost, %s of them beyond your limits; "
-	       "with higher ones, %s and %s. Run ratefit recommend, which also tries providers' tiers, chains and "
-	       "clients' settings.",
-	       rf_words_printf("%s %s", rf_counted(today->total.lost, "request").text,
-			       today->total.lost == 1 ? "is" : "are")
-		       .text,
-	       rf_count_words(rf_lost_beyond_limits(today)).text, rf_count_words(raised->total.lost).text,
-	       rf_count_words(rf_lost_beyond_limits(raised)).text);
+	       "None: most of what higher limits let through would be lost at the providers. Lost requests would go "
+	       "from %s to %s, and those lost there from %s to %s. Run ratefit recommend, which also tries providers' "
+	       "tiers, chains and clients' settings.",
+	       rf_count_words(today->total.lost).text, rf_count_words(raised->total.lost).text,
+	       rf_count_words(rf_lost_beyond_limits(today)).text, rf_count_words(rf_lost_beyond_limits(raised)).text);
 }
 
 void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_report_options *options, rf_node *parent)

@@ -62,9 +62,9 @@ static bool make_trace(rf_threat_sender *sender, const struct rf_threat_traffic 
 	if (sender->input && sender->sent == sent && sender->span_us == span_us && sender->fields == fields)
 		return true;
 	drop_trace(sender);
-	*sender = (rf_threat_sender){ sent, span_us, fields, new_input(traffic, sent, span_us, fields) };
-	sender->facts = rf_caller_facts_new(sender->input);
-	return rf_trace_seal(sender->input->trace, &sender->error);
+	rf_input *input = new_input(traffic, sent, span_us, fields);
+	*sender = (rf_threat_sender){ sent, span_us, fields, input, rf_caller_facts_new(input) };
+	return rf_trace_seal(input->trace, &sender->error);
 }
 
 /* The same limit with no routes or keys, as it sees every request, and with the log's means for its named amounts. */

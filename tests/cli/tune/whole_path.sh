@@ -60,7 +60,7 @@ has_values "... but one more call has room for both" "$(ask why --caller a --jso
 with "limits: [rate=1/h burst=40]" "limits: [rate=1/min burst=39]"
 has_values "the report advises no raise that only moves the loss" "$(ask report --json)" \
 	'[.actions[].kind | select(. == "raise")]' '[]' '[.actions[].reason | select(endswith("lose 21 requests."))] | length' 1
-has "... nor does it recommend one" "$(ask report --markdown)" "None: higher limits of yours would only move the loss."
+has "... nor does it recommend one" "$(ask report --markdown)" "None: most of what higher limits let through would be lost"
 
 # a's call number n waits n seconds for a bucket that gains one in two seconds.
 echo '{limits: [rate=30/min burst=1], clients: none rate=30/min burst=1}' >policy.yaml
