@@ -135,11 +135,13 @@ static struct rf_words estimate_words(int64_t amount, int decimals)
 	return rf_decimal_words(rf_add_saturating(amount, step - 1) / step * step, decimals);
 }
 
-static const char *quota_words(rf_node *owner, const struct rf_score *score, const rf_input *input)
+static const char *quota_words(rf_node *owner, const struct rf_score *score, const rf_policy *policy,
+			       const rf_input *input)
 {
 	const struct rf_shortfall *shortfall = score->shortfall;
 	const rf_limit *limit = shortfall->limit;
-	const char *who = score->org;
+	const rf_tier *named = rf_policy_org_tier(policy, score->org);
+	const char *who = named && named->org[1] ? named->org[1] : score->org;
 	if (rf_limit_is_per(limit, "all"))
 		who = "all traffic together";
 	else if (!who)
@@ -199,7 +201,7 @@ const char *rf_score_words(rf_node *owner, const struct rf_score *score, const r
 				      rf_duration_words(score->value.integer).text,
 				      rf_duration_words(score->bound.integer).text);
 	case RF_TARGET_QUOTA:
-		return quota_words(owner, score, input);
+		return quota_words(owner, score, policy, input);
 	case RF_TARGET_MAY_FAIL:
 		return rf_keep_printf(owner, "%s of %s %s the rejection target; %s may.",
 				      rf_count_words(score->count).text, rf_counted(score->whole, "caller").text,

@@ -125,13 +125,16 @@ static bool every_team_has_a_limit(const struct divider *divider)
 	return true;
 }
 
-/* Where a quota must run out, the other quotas are divided as if it did not. */
+/* Where a quota must run out, or no long one is divided, no division can keep a budget from running out. */
 static bool is_enough(const rf_division *division, const rf_judged *judged)
 {
-	for (size_t index = 0; index < division->quota_count; index++)
+	bool divides_long_quota = false;
+	for (size_t index = 0; index < division->quota_count; index++) {
 		if (rf_quota_runs_out(&division->quotas[index]))
 			return judged->serves_log;
-	return judged->passes;
+		divides_long_quota |= division->quotas[index].logged_us > 0;
+	}
+	return divides_long_quota ? judged->passes : judged->serves_log;
 }
 
 /* Makes a policy the result if it meets the targets. Returns false on an error. */

@@ -183,6 +183,12 @@ tokens 20 >cached.csv
 has_values "costs that are equal on the log make one limit" "$(divide uncached.csv "${kept[@]}")" "$limits" '1600/min uncached 400/min uncached'
 has_values "a limit that counts a cache otherwise takes the quota's cost" "$(divide cached.csv "${kept[@]}")" .passed true \
 	"$limits" '1600/min total_tokens 400/min total_tokens'
+sed 's/org: a,/org: [a, search],/; $a limits: [{name: budget, algorithm: fixed-window, rate: 5000/month, cost: total_tokens, per: org}]' p.yaml >budget.yaml
+{ cat uncached.csv; echo 1800007200,b1,b,1s,90,10,0,100; } >hours.csv
+sed -i 's/2000/1000/' budget.yaml
+run ratefit recommend hours.csv --policy budget.yaml "${kept[@]}" --json
+has_values "a budget that runs out does not hold the teams to their shares of another quota" "$stdout" .passed false "$parts.limit" '900 400'
+has "and it names the team by its alias" "$(ratefit recommend hours.csv --policy budget.yaml "${kept[@]}" 2>&1)" "search uses up"
 sed -i '/^teams/d; s/^providers.*/providers: {llm: {}}/' p.yaml
 has_values "with no quota, the limit in the way is raised, and no other team's" "$(divide uncached.csv)" .policy.clients null \
 	"$limits" '1000/min uncached 400/min uncached'
