@@ -3,7 +3,7 @@
 
 #include "base/random.h"
 
-/* One key of one quota. The check and the caller are those of its first request. */
+/* One key of one quota. The caller is that of its first request. */
 struct use {
 	const struct rf_check *check;
 	uint32_t caller;
@@ -44,47 +44,68 @@ static bool sets_pace(const rf_run *run, const struct rf_check *check, const str
 	return !rf_caller_days_hold(run->excuses->days, request->caller, request->block->arrival_us[request->row]);
 }
 
-static void add_cost(rf_engine *engine, const struct rf_check *check, const struct rf_classified_request *request,
-		     bool is_taken_off)
+/* NULL if the request does not count. It lasts until the next key is added. */
+static struct use *counted_use(rf_engine *engine, const struct rf_check *check,
+			       const struct rf_classified_request *request)
 {
-	struct use *use = sets_pace(engine->run, check, request) ? use_of(engine, check, request) : NULL;
+	return sets_pace(engine->run, check, request) ? use_of(engine, check, request) : NULL;
+}
+
+static int64_t cost_of(const struct rf_check *check, const struct rf_classified_request *request)
+{
+	return check->cost_logged ? rf_check_final_cost(check, request) : check->cost;
+}
+
+static void add_to_use(struct use *use, const struct rf_check *check, const struct rf_classified_request *request)
+{
 	if (!use)
 		return;
-	int64_t cost = rf_check_final_cost(check, request);
-	use->cost = is_taken_off ? MAX(use->cost - cost, 0) : rf_add_saturating(use->cost, cost);
-	use->requests += !is_taken_off;
+	use->cost = rf_add_saturating(use->cost, cost_of(check, request));
+	use->requests++;
 	/* A caller that changes tier goes on under its latest limit. */
-	if (!is_taken_off && use->caller == request->caller)
+	if (use->caller == request->caller)
 		use->check = check;
 }
 
 void rf_count_quota_demand(rf_engine *engine, const struct rf_block *block)
 {
+	const rf_run *run = engine->run;
+	/* One caller's requests mostly meet the same key, which is then looked up only once. */
+	bool is_one_caller = !block->callers && !rf_caller_days_have(run->excuses->days, block->caller);
+	const struct rf_limiter *known = NULL;
+	struct use *use = NULL;
 	for (uint32_t row = 0; row < block->count; row++) {
-		if (!rf_run_is_counted(engine->run, block->arrival_us[row]))
+		if (!rf_run_is_counted(run, block->arrival_us[row]))
 			continue;
-		const struct rf_limit_set *limit_set = rf_row_limit_set(engine->run->compiled, block, row);
+		const struct rf_limit_set *limit_set = rf_row_limit_set(run->compiled, block, row);
 		const struct rf_checks *checks = &limit_set->by_route[engine->routes[row] + 1];
 		struct rf_classified_request request = { block, row, rf_block_caller(block, row), engine->routes[row],
 							 limit_set->tier };
-		for (const struct rf_check *check = checks->begin; check < checks->end; check++)
-			if (check->limiter->rule.rate.period_us > RF_DAY_US)
-				add_cost(engine, check, &request, false);
+		for (const struct rf_check *check = checks->begin; check < checks->end; check++) {
+			if (check->limiter->rule.rate.period_us <= RF_DAY_US)
+				continue;
+			if (check->limiter != known)
+				use = counted_use(engine, check, &request);
+			known = is_one_caller && check->direct ? check->limiter : NULL;
+			add_to_use(use, check, &request);
+		}
 	}
 }
 
 void rf_count_quota_call(rf_engine *engine, const struct rf_live_request *live)
 {
 	for (const struct rf_check *check = live->checks->begin; live->counted && check < live->checks->end; check++)
-		add_cost(engine, check, &live->request, false);
+		add_to_use(counted_use(engine, check, &live->request), check, &live->request);
 }
 
 void rf_count_quota_loss(rf_engine *engine, const struct rf_live_request *live)
 {
 	const struct rf_check *refusing = live->attempt && live->longest_hold_us == RF_ABSENT ? live->reported : NULL;
-	for (const struct rf_check *check = live->checks->begin; live->counted && check < live->checks->end; check++)
-		if (check != refusing)
-			add_cost(engine, check, &live->request, true);
+	for (const struct rf_check *check = live->checks->begin; live->counted && check < live->checks->end; check++) {
+		struct use *use = check == refusing ? NULL : counted_use(engine, check, &live->request);
+		if (use)
+			use->cost = MAX(use->cost - cost_of(check, &live->request), 0);
+	}
 }
 
 static void tally_use(const rf_run *run, const struct use *use, struct rf_tally *tally)

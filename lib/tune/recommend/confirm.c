@@ -320,10 +320,10 @@ static bool bound_by_shared_limits(const GArray *shared, const rf_fit *fit)
 static bool hold_to_shared_limits(const struct rf_proposer *proposer, GError **error)
 {
 	const rf_proposal *proposal = proposer->proposal;
-	g_autoptr(GArray) given = rf_quotas_of(proposer->request->policy, RF_QUOTAS_ALL);
+	g_autoptr(GArray) given = rf_quotas_of(proposer->request->policy, RF_QUOTAS_ALL, NULL);
 	if (!given->len)
 		return true;
-	g_autoptr(GArray) shared = rf_quotas_of(proposal->policy, RF_QUOTAS_ALL);
+	g_autoptr(GArray) shared = rf_quotas_of(proposal->policy, RF_QUOTAS_ALL, NULL);
 	g_autofree struct rf_fit_search *before = g_new(struct rf_fit_search, proposal->fits->len);
 	bool any = false;
 	for (guint index = 0; index < proposal->fits->len; index++) {

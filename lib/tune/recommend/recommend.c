@@ -7,6 +7,7 @@
 #include "policy/sections/chains.h"
 #include "tune/recommend/proposal.h"
 #include "tune/recommend/route_classes.h"
+#include "tune/shares/equal_costs.h"
 
 struct rf_recommend_request rf_recommend_defaults(const rf_policy *policy)
 {
@@ -124,13 +125,27 @@ static bool measure_loads(rf_recommendation *recommendation, GError **error)
 	return recommendation->loads;
 }
 
+static bool find_shared_quotas(rf_recommendation *recommendation, rf_caller_facts *facts, GError **error)
+{
+	const struct rf_recommend_request *request = &recommendation->request;
+	recommendation->shared_quotas = rf_quotas_of(request->policy, RF_QUOTAS_PINNED, NULL);
+	if (!recommendation->shared_quotas->len)
+		return true;
+	recommendation->equal_costs =
+		rf_find_equal_costs(&(struct rf_judge){ facts, request->scenario.demand }, request->policy, error);
+	g_array_unref(recommendation->shared_quotas);
+	recommendation->shared_quotas = rf_quotas_of(request->policy, RF_QUOTAS_PINNED, recommendation->equal_costs);
+	return recommendation->equal_costs;
+}
+
 static bool run_steps(rf_recommendation *recommendation, rf_caller_facts *facts, const struct calendar *calendar,
 		      GError **error)
 {
 	const struct rf_recommend_request *request = &recommendation->request;
 	if (!calendar->days->len)
 		return rf_fail(error, "no request arrived in the time to be fitted (choose another)");
-	if (!find_kept(recommendation, error) || !measure_loads(recommendation, error) ||
+	if (!find_kept(recommendation, error) || !find_shared_quotas(recommendation, facts, error) ||
+	    !measure_loads(recommendation, error) ||
 	    (request->backtest && calendar->days->len >= 2 && !rf_run_backtest(recommendation, facts, error)))
 		return false;
 	recommendation->proposal = rf_proposal_new(facts, recommendation, request->span, true, error);
@@ -199,7 +214,6 @@ rf_recommendation *rf_recommend(rf_caller_facts *facts, const struct rf_recommen
 		.days = days->len,
 		.day_list = days,
 		.traffic = calendar.traffic,
-		.shared_quotas = rf_quotas_of(request->policy, RF_QUOTAS_PINNED),
 		.round_sizes_cache = rf_round_sizes_cache_new(request->horizon_us, input->zone,
 							      request->policy->targets.utilization_p95),
 	};
@@ -224,7 +238,8 @@ void rf_recommendation_free(rf_recommendation *recommendation)
 	g_clear_pointer(&recommendation->incidents, g_array_unref);
 	rf_protection_free(recommendation->protection);
 	rf_loads_free(recommendation->loads);
-	g_array_unref(recommendation->shared_quotas);
+	g_clear_pointer(&recommendation->shared_quotas, g_array_unref);
+	g_clear_pointer(&recommendation->equal_costs, g_hash_table_unref);
 	g_free(recommendation->kept);
 	g_array_unref(recommendation->day_list);
 	rf_round_sizes_cache_free(recommendation->round_sizes_cache);

@@ -242,6 +242,7 @@ typedef struct rf_recommendation {
 	rf_scorecard *before_card; /* owns `before` */
 	rf_round_sizes_cache *round_sizes_cache;
 	GArray *shared_quotas; /* struct rf_shared_quota, of the given policy */
+	GHashTable *equal_costs; /* for those; may be NULL */
 	GArray *day_list; /* int64_t: the days that have traffic */
 	bool *kept; /* by caller */
 	rf_loads *loads;

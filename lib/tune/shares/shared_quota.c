@@ -183,7 +183,7 @@ static bool is_taken(const rf_policy *policy, const rf_limit *limit, enum rf_own
 				     (which == RF_QUOTAS_TO_DIVIDE && (limit->cost_logged || policy->written.teams)));
 }
 
-static GArray *find_quotas(const rf_policy *policy, enum rf_own_quotas which, GHashTable *equal_costs)
+GArray *rf_quotas_of(const rf_policy *policy, enum rf_own_quotas which, GHashTable *equal_costs)
 {
 	GArray *quotas = g_array_new(false, false, sizeof(struct rf_shared_quota));
 	for (guint index = 0; index < policy->limits->len; index++) {
@@ -195,14 +195,9 @@ static GArray *find_quotas(const rf_policy *policy, enum rf_own_quotas which, GH
 	return quotas;
 }
 
-GArray *rf_quotas_of(const rf_policy *policy, enum rf_own_quotas which)
-{
-	return find_quotas(policy, which, NULL);
-}
-
 GArray *rf_shared_quotas(const rf_policy *policy, GHashTable *equal_costs)
 {
-	return find_quotas(policy, RF_QUOTAS_TO_DIVIDE, equal_costs);
+	return rf_quotas_of(policy, RF_QUOTAS_TO_DIVIDE, equal_costs);
 }
 
 bool rf_is_like_a_quota(const GArray *quotas, const rf_limit *limit)

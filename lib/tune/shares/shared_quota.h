@@ -21,10 +21,11 @@ enum rf_own_quotas {
 	RF_QUOTAS_ALL,
 };
 
-/* Of several that count the same over a like period, it has the lowest. The array borrows from the policy. */
-GArray *rf_quotas_of(const rf_policy *policy, enum rf_own_quotas which);
+/* Of several that count the same over a like period, it has the lowest. Equal costs count as one, unless `equal_costs`
+ * is NULL. The array borrows from the policy. */
+GArray *rf_quotas_of(const rf_policy *policy, enum rf_own_quotas which, GHashTable *equal_costs);
 
-/* The same for those to divide, where equal costs count as one. `equal_costs` may be NULL. */
+/* The same for those to divide. */
 GArray *rf_shared_quotas(const rf_policy *policy, GHashTable *equal_costs);
 
 static inline struct rf_shared_quota *rf_shared_quota_at(const GArray *quotas, size_t index)
