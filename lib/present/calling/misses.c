@@ -128,7 +128,10 @@ const char *rf_calling_remedy_words(const rf_calling *calling, rf_node *owner)
 		const struct rf_score *score = failures->pdata[0];
 		if (calling->division && is_divided(calling->division, score->limit->limit))
 			return "raise the quota to what the teams need, or have them use less";
-		return rf_keep_printf(owner, "raise '%s' to what it needs", score->limit_label);
+		return rf_keep_printf(owner, "raise '%s' to what it needs%s", score->limit_label,
+				      score->shortfall->limit->pinned || calling->today->policy->written.teams
+					      ? ""
+					      : " (--quota none refits it)");
 	}
 	const struct rf_limit_outcome *row = rf_binding_limit(card);
 	if (rf_providers_refuse_most(card->outcome) && (card->outcome->total.refused || !row))

@@ -74,9 +74,9 @@ with '' 'tiers:
   blue: {org: blue, limits: [{algorithm: fixed-window, rate: 5/min, cost: spend, per: org}]}'
 ask recommend --json --quota none
 has_values "tiers that stand for orgs are fitted alone" "$stdout" '.fits[].recommended.rate' '15/min 5/min'
-sed -i 's/^costs: .*/costs: {spend: {usd: 1}, billed: {usd: 1}}/' policy.yaml
-echo 'providers: {api: {limits: [{rate: 16/min, burst: 16, cost: billed}]}}' >>policy.yaml
+sed -i 's/^costs: .*/costs: {spend: {usd: 10}, billed: {usd: 10}}/; s,5/min,50/min,' policy.yaml
+echo 'providers: {api: {limits: [{rate: 160/min, burst: 160, cost: billed}]}}' >>policy.yaml
 ask recommend --quota none
-has "their sum is set against a provider's limit on an equal cost" "$stdout" "add up to 1.25× api's 16 billed/min"
+has "their sum is set against a provider's limit on an equal cost" "$stdout" "add up to 1.25× api's 160 billed/min"
 
 finish
