@@ -108,10 +108,11 @@ static GArray *limit_allowances(const rf_policy *policy, const GPtrArray *limits
 	for (size_t i = 0; i < limits->len; i++) {
 		struct rf_limit_allowance allowance = { limits->pdata[i] };
 		struct rf_rule rule = rf_limit_rule(allowance.limit, RF_DEFAULT_SEATS);
-		bool is_bound = !rf_rule_caps_concurrency(&rule) && !rf_limit_can_overspend(policy, allowance.limit);
+		allowance.can_overspend = rf_limit_can_overspend(policy, allowance.limit);
 
 		for (size_t s = 0; s < RF_EXPLAINED_SPANS; s++)
-			allowance.cost[s] = is_bound ? rf_rule_allowance(&rule, spans_us[s]) : RF_ABSENT;
+			allowance.cost[s] =
+				rf_rule_caps_concurrency(&rule) ? RF_ABSENT : rf_rule_allowance(&rule, spans_us[s]);
 		g_array_append_val(allowances, allowance);
 	}
 	return allowances;

@@ -21,7 +21,8 @@ struct rf_route_allowance {
 /* The most cost that one limit admits by itself, on one counter. */
 struct rf_limit_allowance {
 	const rf_limit *limit;
-	int64_t cost[RF_EXPLAINED_SPANS]; /* with the rule's decimals; RF_ABSENT for a cap, or if it can be overspent */
+	int64_t cost[RF_EXPLAINED_SPANS]; /* with the rule's decimals; RF_ABSENT for a concurrency cap */
+	bool can_overspend; /* calls in flight can take more than `cost` */
 };
 
 /* The limits that apply together: to a tier's callers, to one caller with an override, or to calls to a provider. */

@@ -17,6 +17,7 @@ struct page {
 	rf_node *result;
 	rf_node *pitfall_entries, *pitfall_sentences; /* the same pitfalls, for scripts and for people */
 	rf_table_builder *routes, *limits;
+	bool shows_overspending;
 };
 
 static struct rf_value bound_value(int64_t bound, int decimals)
@@ -70,6 +71,9 @@ static void add_limit_row(struct page *page, const char *group, const struct rf_
 	rf_table_builder_put(builder, "limit", NULL, kept_text(page, rf_limit_label(allowance->limit)));
 	rf_table_builder_put(builder, NULL, "Limit", kept_text(page, rf_limit_words(allowance->limit)));
 	put_spans(builder, allowance->cost, allowance->limit->rule.decimals);
+	rf_table_builder_put(builder, "can_overspend", NULL, rf_flag(allowance->can_overspend));
+	rf_table_builder_put(builder, NULL, rf_shown_if(page->shows_overspending, "Beyond that"),
+			     rf_text(allowance->can_overspend ? "calls in flight" : ""));
 	rf_table_builder_end_row(builder);
 }
 
@@ -100,10 +104,22 @@ static void add_group(struct page *page, const struct rf_explained_group *group)
 		add_pitfall(page, label, &g_array_index(group->pitfalls, struct rf_pitfall, i));
 }
 
+static bool any_can_overspend(const rf_explanation *explanation)
+{
+	for (guint group = 0; group < explanation->groups->len; group++) {
+		const GArray *limits = g_array_index(explanation->groups, struct rf_explained_group, group).limits;
+		for (guint i = 0; i < limits->len; i++)
+			if (g_array_index(limits, struct rf_limit_allowance, i).can_overspend)
+				return true;
+	}
+	return false;
+}
+
 rf_node *rf_describe_explanation(const rf_explanation *explanation)
 {
 	rf_node *result = rf_object_new(), *findings = rf_object_new();
-	struct page page = { explanation, result, .routes = rf_table_builder_new(), .limits = rf_table_builder_new() };
+	struct page page = { explanation, result, .routes = rf_table_builder_new(), .limits = rf_table_builder_new(),
+			     .shows_overspending = any_can_overspend(explanation) };
 	size_t pitfall_count = 0;
 
 	page.pitfall_entries = rf_add_list(findings, "traps", NULL);

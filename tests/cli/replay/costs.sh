@@ -131,7 +131,7 @@ limits:
 END
 has_values "so does any reserve that may be below the cost, and such a limit is no bound" \
 	"$(ratefit explain --policy policy.yaml --json)" '.traps[] | select(.code == "overshoot").limit' "zero number half route other" \
-	'.limits[] | select(.per_day).limit' "most field"
+	'.limits[] | select(.can_overspend | not).limit' "most field"
 is "only limits of one cost are compared" \
 	"$(traps "limits: [{rate: 5.5/min, cost: usd}, {rate: 1M/min, cost: tokens}, {rate: 6/min, cost: usd}]")" \
 	"It can never bind: 5.50 usd/min with bursts of 5.50 always refuses first. Lower it, or remove it."
