@@ -65,8 +65,8 @@ bool rf_parse_decimal(const char *text, struct rf_fixed_point *number, GError **
 	read.decimals -= (int)exponent;
 	read = shortest(read, 0);
 	if (!is_number || read.decimals > RF_MOST_DECIMALS || !rf_add_zeros(&read.digits, -read.decimals))
-		return rf_fail(error, "'%s' is not a number of up to 18 digits and %d decimals (try 2.50 or 400k)", text,
-			       RF_MOST_DECIMALS);
+		return rf_fail(error, "'%s' is not a number of up to 18 digits and %d decimals (try 2.50 or 400k)",
+			       text, RF_MOST_DECIMALS);
 	*number = (struct rf_fixed_point){ *text == '-' ? -read.digits : read.digits, MAX(read.decimals, 0) };
 	return true;
 }
@@ -79,7 +79,8 @@ static struct rf_words format(struct rf_fixed_point number, bool for_people)
 	if (number.decimals == 0)
 		return front;
 	return rf_words_printf("%s%s.%0*" PRId64 "%s", number.digits < 0 && whole == 0 ? "-" : "", front.text,
-			       number.decimals, ABS(number.digits % one), for_people && number.decimals == 1 ? "0" : "");
+			       number.decimals, ABS(number.digits % one),
+			       for_people && number.decimals == 1 ? "0" : "");
 }
 
 struct rf_words rf_decimal_spec(int64_t digits, int decimals)

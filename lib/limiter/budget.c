@@ -7,7 +7,8 @@ bool rf_budget_prepare(struct rf_limiter *limiter, int64_t most_cost, int64_t ti
 		return rf_fail(error,
 			       "a budget of %s is too large to count exactly at this rate (the most is %s; a rounder "
 			       "rate allows more)",
-			       rf_decimal_words(most_cost, limiter->rule.decimals).text, rf_decimal_words(RF_MOST_TICKS / ticks_per_cost, limiter->rule.decimals).text);
+			       rf_decimal_words(most_cost, limiter->rule.decimals).text,
+			       rf_decimal_words(RF_MOST_TICKS / ticks_per_cost, limiter->rule.decimals).text);
 	limiter->most_cost = most_cost;
 	limiter->ticks_per_cost = ticks_per_cost;
 	limiter->capacity = most_cost * ticks_per_cost;

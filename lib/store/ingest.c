@@ -1,7 +1,7 @@
 /* Splits an ingest's files into batches, and commits each as one transaction. ingest_batch.c does a batch's work. */
+#include "store/ingest.h"
 #include "log/format/roles.h"
 #include "log/text/amounts.h"
-#include "store/ingest.h"
 
 #include "store/database.h"
 #include "store/internal.h"
@@ -101,7 +101,7 @@ static bool require_amounts(const GPtrArray *sources, const rf_log_settings *set
 	for (const char *const *name = rf_log_settings_named_amounts(settings); *name; name++) {
 		enum rf_amount_kind kind = rf_amount_kind_of(*name);
 		bool is_missing = (kind == RF_AMOUNT_OWN || kind == RF_AMOUNT_TOKENS || kind == RF_AMOUNT_PRICE) &&
-			!rf_value_of_role(rf_log_settings_get(settings, "fields"), *name);
+				  !rf_value_of_role(rf_log_settings_get(settings, "fields"), *name);
 		for (guint i = 0; is_missing && i < sources->len; i++)
 			is_missing = !rf_source_has_amount(sources->pdata[i], *name);
 		if (is_missing)
@@ -132,7 +132,9 @@ static bool commit_batch(struct ingestion *ingestion, const GPtrArray *files, bo
 		    rf_ingest_batch(ingestion->store, &request, files, batch, error);
 	g_ptr_array_extend(sources, batch->sources, NULL, NULL);
 	g_ptr_array_set_free_func(batch->sources, NULL);
-	if (!done || (is_last && !are_just_rotated(ingestion, sources) && (!rf_log_require_requests(sources, error) || !require_amounts(sources, request.settings, error))) ||
+	if (!done ||
+	    (is_last && !are_just_rotated(ingestion, sources) &&
+	     (!rf_log_require_requests(sources, error) || !require_amounts(sources, request.settings, error))) ||
 	    !rf_store_commit(ingestion->store, error)) {
 		rf_store_execute(ingestion->store, "ROLLBACK", NULL);
 		g_ptr_array_set_size(sources, (int)sources_before);

@@ -5,10 +5,24 @@ static const char *const families[] = { "gpt-",	     "chatgpt",	       "claude",
 					"mistral",   "mixtral",	       "codestral", "deepseek", "qwen",	 "grok-",
 					"command-r", "text-embedding", "o1-",	    "o3-",	"o4-" };
 
-#define ENDPOINT(text) { text, sizeof(text) - 1 }
+#define ENDPOINT(text)                 \
+	{                              \
+		text, sizeof(text) - 1 \
+	}
 
 static const struct rf_str endpoints[] = {
-ENDPOINT("/chat/completions"), ENDPOINT("/v1/completions"), ENDPOINT("/embeddings"), ENDPOINT("/v1/messages"), ENDPOINT("/v1/responses"), ENDPOINT(":generateContent"), ENDPOINT(":streamGenerateContent"), ENDPOINT(":rawPredict"), ENDPOINT(":streamRawPredict"), ENDPOINT("/converse"), ENDPOINT("/converse-stream"), ENDPOINT("/invoke-with-response-stream"), 
+	ENDPOINT("/chat/completions"),
+	ENDPOINT("/v1/completions"),
+	ENDPOINT("/embeddings"),
+	ENDPOINT("/v1/messages"),
+	ENDPOINT("/v1/responses"),
+	ENDPOINT(":generateContent"),
+	ENDPOINT(":streamGenerateContent"),
+	ENDPOINT(":rawPredict"),
+	ENDPOINT(":streamRawPredict"),
+	ENDPOINT("/converse"),
+	ENDPOINT("/converse-stream"),
+	ENDPOINT("/invoke-with-response-stream"),
 };
 
 bool rf_looks_like_model(struct rf_str value)
@@ -48,7 +62,8 @@ bool rf_is_opaque_call(struct rf_str method, struct rf_str path, bool to_models)
 		return false;
 	for (size_t i = 0; !to_models && i < G_N_ELEMENTS(endpoints); i++) {
 		struct rf_str end = endpoints[i];
-		if (path.len >= end.len && *(rf_end(path) - end.len) == *end.ptr && memcmp(rf_end(path) - end.len, end.ptr, end.len) == 0)
+		if (path.len >= end.len && *(rf_end(path) - end.len) == *end.ptr &&
+		    memcmp(rf_end(path) - end.len, end.ptr, end.len) == 0)
 			return true;
 	}
 	return to_models;

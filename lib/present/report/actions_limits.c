@@ -148,7 +148,10 @@ struct rf_action_words rf_missed_words(rf_node *owner, const rf_analysis *analys
 			" The outage fails closed and refuses %s, which no limit can mend (try on_outage: local).",
 			rf_counted(action->miss.outage_refused, "attempt").text);
 	else if (score->target == RF_TARGET_LOST && lost_beyond_limits)
-		advice = rf_keep_printf(owner, " Higher limits do not mend it: under the recommended ones, providers and your limiters for them lose %s.", rf_counted(lost_beyond_limits, "request").text);
+		advice = rf_keep_printf(owner,
+					" Higher limits do not mend it: under the recommended ones, providers and your "
+					"limiters for them lose %s.",
+					rf_counted(lost_beyond_limits, "request").text);
 	const char *reason = rf_keep_printf(owner, "%s%s", rf_card_score_words(owner, analysis->card, score), advice);
 	return (struct rf_action_words){ title, reason };
 }

@@ -37,7 +37,8 @@ static inline bool ends_before_next_row(const struct rf_block *block, uint32_t r
 	return row + 1 < block->count && end_us <= block->arrival_us[row + 1];
 }
 
-static inline void commit(rf_engine *engine, const struct rf_peeked *peeked, const struct rf_classified_request *request, int64_t now_us)
+static inline void commit(rf_engine *engine, const struct rf_peeked *peeked,
+			  const struct rf_classified_request *request, int64_t now_us)
 {
 	const struct rf_check *check = peeked->check;
 	int64_t *state = engine->states.words + peeked->state_at, used = peeked->verdict.used;

@@ -39,7 +39,8 @@ const struct rf_command rf_command_import = {
 	.operands = "GATEWAY FILE...",
 	.summary = "turn a gateway's configuration into a policy",
 	.description =
-		"Prints the limits of nginx, haproxy, traefik, envoy, envoy-gateway, ingress-nginx, kong, litellm or providers "
+		"Prints the limits of nginx, haproxy, traefik, envoy, envoy-gateway, ingress-nginx, kong, litellm or "
+		"providers "
 		"as one policy for all hosts, with the settings that read that gateway's log. Whatever can make its "
 		"figures differ is reported with its line, on standard error and at the head of the policy.",
 	.examples = (const char *const[]){ "ratefit import nginx /etc/nginx/nginx.conf -o now.yaml",
