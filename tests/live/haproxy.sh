@@ -16,6 +16,7 @@ exports() {
 }
 
 for example in "$RATEFIT_SOURCE"/docs/examples/*.yaml; do
+	[[ $example != */llm-provider.yaml ]] || continue # its routes are by model, which HAProxy cannot see
 	exports "$example"
 	run haproxy -c -f limits.cfg
 	is "haproxy -c takes ${example##*/}, with no warning" "$status$stderr" 0
