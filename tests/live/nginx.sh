@@ -33,8 +33,9 @@ exports() {
 }
 
 for example in "$RATEFIT_SOURCE"/docs/examples/*.yaml; do
-	exports "$example"
-	run "${nginx[@]}" -t
+	[[ $example != */llm-provider.yaml ]] || continue # its routes are by model, which nginx cannot see
+	stderr="the export failed"
+	exports "$example" && run "${nginx[@]}" -t
 	has "nginx -t takes ${example##*/}" "$stderr" "test is successful"
 done
 

@@ -294,7 +294,7 @@ static bool plan_addition(struct planner *planner, const struct scope *wanted, G
 	size_t count = planner->scopes[RF_TODAY]->len;
 
 	for (size_t i = 0; i < 2 * count; i++) {
-		const struct scope *today = planner->scopes[RF_TODAY]->pdata[i % count];
+		const struct scope *today = planner->scopes[RF_TODAY]->pdata[i < count ? i : i - count];
 		struct rf_planned_addition added = { applied_of(planner, today), wanted->limit };
 
 		/* Its namesake comes first. Another limit will do only if the policy knows all of what that sees. */
