@@ -213,9 +213,11 @@ static void say_lifted(const rf_division *division, rf_node *parent)
 		for (guint team = 0; team < division->teams->all->len; team++)
 			lifted += division->quotas[index].parts[team].is_lifted;
 	if (lifted == 1)
-		rf_say(parent, RF_CAUTION, "One limit is above its share, so that its team's largest call can pass.");
+		rf_say(parent, RF_CAUTION,
+		       "One limit admits more than its share at once, so that its team's largest call can pass.");
 	else if (lifted)
-		rf_say(parent, RF_CAUTION, "%s are above their shares, so that the teams' largest calls can pass.",
+		rf_say(parent, RF_CAUTION,
+		       "%s admit more than their shares at once, so that the teams' largest calls can pass.",
 		       rf_counted(lifted, "limit").text);
 }
 
