@@ -92,6 +92,12 @@ static inline rf_int128 rf_scale_up(int64_t value, int64_t parts, int64_t whole)
 	return ((rf_int128)value * parts + whole - 1) / whole;
 }
 
+/* Stops at the largest integer instead of wrapping. The factor may not be negative. */
+static inline int64_t rf_multiply_saturating(int64_t number, int64_t factor)
+{
+	return (int64_t)MIN((rf_int128)number * factor, INT64_MAX);
+}
+
 /* For sums of logged costs, which may be huge: stops at the largest integer instead of wrapping. */
 static inline int64_t rf_add_saturating(int64_t a, int64_t b)
 {

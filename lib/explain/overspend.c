@@ -6,14 +6,6 @@
 
 #define COMMON_DECIMALS 18
 
-static const struct rf_weight *find_weight(const rf_cost *cost, const char *field)
-{
-	for (guint i = 0; cost && i < cost->weights->len; i++)
-		if (g_str_equal(g_array_index(cost->weights, struct rf_weight, i).field, field))
-			return &g_array_index(cost->weights, struct rf_weight, i);
-	return NULL;
-}
-
 static rf_int128 scaled(struct rf_fixed_point number)
 {
 	return (rf_int128)number.digits * rf_power_of_ten(MAX(COMMON_DECIMALS - number.decimals, 0));
@@ -25,8 +17,8 @@ static rf_int128 weight_in(const rf_policy *policy, const char *name, const char
 	const rf_cost *cost = rf_costs_find(policy->costs, name);
 	if (!cost)
 		return scaled((struct rf_fixed_point){ g_str_equal(name, field), 0 });
-	const struct rf_weight *weight = find_weight(rf_costs_find(cost->routes, route), field);
-	weight = weight ? weight : find_weight(cost, field);
+	const struct rf_weight *weight = rf_cost_weight(rf_costs_find(cost->routes, route), field);
+	weight = weight ? weight : rf_cost_weight(cost, field);
 	return weight ? scaled(weight->factor) : 0;
 }
 

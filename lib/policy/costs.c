@@ -41,16 +41,21 @@ rf_cost *rf_costs_add(GPtrArray *costs, const char *name)
 	return cost;
 }
 
+struct rf_weight *rf_cost_weight(const rf_cost *cost, const char *field)
+{
+	for (guint i = 0; cost && i < cost->weights->len; i++)
+		if (g_str_equal(g_array_index(cost->weights, struct rf_weight, i).field, field))
+			return &g_array_index(cost->weights, struct rf_weight, i);
+	return NULL;
+}
+
 void rf_cost_set_weight(rf_cost *cost, const char *field, struct rf_fixed_point factor)
 {
-	for (guint i = 0; i < cost->weights->len; i++) {
-		struct rf_weight *weight = &g_array_index(cost->weights, struct rf_weight, i);
-		if (g_str_equal(weight->field, field)) {
-			weight->factor = factor;
-			return;
-		}
-	}
-	g_array_append_vals(cost->weights, &(struct rf_weight){ g_strdup(field), factor }, 1);
+	struct rf_weight *weight = rf_cost_weight(cost, field);
+	if (weight)
+		weight->factor = factor;
+	else
+		g_array_append_vals(cost->weights, &(struct rf_weight){ g_strdup(field), factor }, 1);
 }
 
 void rf_costs_copy(GPtrArray *to, const GPtrArray *from)

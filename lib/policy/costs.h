@@ -28,6 +28,8 @@ void rf_costs_copy(GPtrArray *to, const GPtrArray *from);
 rf_cost *rf_costs_find(const GPtrArray *costs, const char *name);
 /* Returns the cost of that name, which it adds if there is none. It serves for a cost's `routes` too. */
 rf_cost *rf_costs_add(GPtrArray *costs, const char *name);
+/* NULL if `cost` is, or has no weight of its own for the field. */
+struct rf_weight *rf_cost_weight(const rf_cost *cost, const char *field);
 void rf_cost_set_weight(rf_cost *cost, const char *field, struct rf_fixed_point factor);
 
 /* Whether the text can name a cost or a field: it is no number, and not the word "logged". */

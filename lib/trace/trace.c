@@ -83,11 +83,6 @@ void rf_trace_name_amounts(rf_trace *trace, const char *const *names)
 	trace->amount_names = g_strdupv((char **)names);
 }
 
-const char *const *rf_trace_amount_names(const rf_trace *trace)
-{
-	return (const char *const *)trace->amount_names;
-}
-
 enum rf_field rf_trace_find_amount(const rf_trace *trace, const char *name)
 {
 	for (unsigned i = 0; trace->amount_names[i]; i++)

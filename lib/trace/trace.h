@@ -46,7 +46,6 @@ const char *rf_trace_custom_name(const rf_trace *trace, enum rf_field field); /*
 const char *const *rf_trace_custom_names(const rf_trace *trace); /* by column; ends in NULL */
 /* Names the columns of amounts (trace/amount.h): at most RF_AMOUNT_FIELDS, then NULL. */
 void rf_trace_name_amounts(rf_trace *trace, const char *const *names);
-const char *const *rf_trace_amount_names(const rf_trace *trace); /* by column, from RF_FIELD_AMOUNT; ends in NULL */
 /* The column of an amount; RF_FIELD_COUNT if it was not read. The summary's `fields` say whether any row has it. */
 enum rf_field rf_trace_find_amount(const rf_trace *trace, const char *name);
 

@@ -130,14 +130,12 @@ static void add_limits(struct router *router, const rf_provider *provider, rf_ya
 
 static bool find_price(const rf_cost *cost, const char *field, int64_t *trillionths)
 {
-	for (guint i = 0; i < cost->weights->len; i++) {
-		const struct rf_weight *weight = &g_array_index(cost->weights, struct rf_weight, i);
-		*trillionths = weight->factor.digits;
-		if (g_str_equal(weight->field, field))
-			return weight->factor.decimals <= RF_AMOUNT_PLACES &&
-			       rf_add_zeros(trillionths, RF_AMOUNT_PLACES - weight->factor.decimals);
-	}
-	return false;
+	const struct rf_weight *weight = rf_cost_weight(cost, field);
+
+	if (!weight || weight->factor.decimals > RF_AMOUNT_PLACES)
+		return false;
+	*trillionths = weight->factor.digits;
+	return rf_add_zeros(trillionths, RF_AMOUNT_PLACES - weight->factor.decimals);
 }
 
 /* Tokens of a cache are a part of the prompt's, so their weight adds to its price. LiteLLM's default price is 0. */

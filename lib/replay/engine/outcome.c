@@ -414,19 +414,14 @@ int64_t rf_outcome_recovery_us(const rf_outcome *outcome, int percent)
 	return rf_histogram_percentile(all, percent);
 }
 
-static int64_t multiplied(int64_t number, int64_t factor)
-{
-	return (int64_t)MIN((rf_int128)number * factor, INT64_MAX);
-}
-
 rf_limit *rf_effective_limit(const struct rf_limit_outcome *row)
 {
 	rf_limit *limit = rf_limit_copy(row->limit);
 	unsigned takes = limit->rule.algorithm->takes;
 	int offset = limit->rule.algorithm->burst_offset;
-	limit->rule.rate.count = multiplied(limit->rule.rate.count, row->factor);
-	limit->rule.max = multiplied(limit->rule.max, row->factor);
+	limit->rule.rate.count = rf_multiply_saturating(limit->rule.rate.count, row->factor);
+	limit->rule.max = rf_multiply_saturating(limit->rule.max, row->factor);
 	if (takes & RF_TAKES_BURST)
-		limit->rule.burst = multiplied(limit->rule.burst + offset, row->factor) - offset;
+		limit->rule.burst = rf_multiply_saturating(limit->rule.burst + offset, row->factor) - offset;
 	return limit;
 }

@@ -144,11 +144,6 @@ static gboolean has_number(G_GNUC_UNUSED void *limit, void *key_spec, void *numb
 	return ((const struct rf_key_spec *)key_spec)->number == (uint64_t) * (const int64_t *)number;
 }
 
-static int64_t times(int64_t count, int64_t factor)
-{
-	return (int64_t)MIN((rf_int128)count * factor, INT64_MAX);
-}
-
 static struct rf_shortfall read_shortfall(const rf_outcome *outcome, const struct rf_tally *tally, int64_t first)
 {
 	int64_t figures[FIGURES];
@@ -163,12 +158,12 @@ static struct rf_shortfall read_shortfall(const rf_outcome *outcome, const struc
 					  limit,
 					  (uint32_t)(first >> CALLER_SHIFT),
 					  figures[NEED],
-					  times(figures[COUNT], row->factor),
+					  rf_multiply_saturating(figures[COUNT], row->factor),
 					  (int)figures[DECIMALS] };
 	/* A bucket refills while it is used. */
 	int64_t drained = shortfall.need - (rf_rule_has_burst(&limit->rule) ? shortfall.count : 0);
-	rf_int128 lasts_us =
-		(rf_int128)times(figures[CAPACITY], row->factor) * limit->rule.rate.period_us / MAX(drained, 1);
+	rf_int128 lasts_us = (rf_int128)rf_multiply_saturating(figures[CAPACITY], row->factor) *
+			     limit->rule.rate.period_us / MAX(drained, 1);
 	shortfall.lasts_us = (int64_t)MIN(lasts_us, RF_MOST_PERIOD_US);
 	return shortfall;
 }

@@ -112,7 +112,7 @@ static void open_cache(rf_route_finder *finder, rf_caller_facts *facts, const GP
 			class_of[value_count] = find_classes(finder, tests, field, class_of, value_count);
 		finder->columns[finder->column_count++] =
 			(struct rf_value_classes){ field, class_of, (uint64_t)class_count };
-		class_count = (int64_t)MIN((rf_int128)class_count * class_of[value_count], INT64_MAX);
+		class_count = rf_multiply_saturating(class_count, class_of[value_count]);
 	}
 	size_t path_count = rf_names_count(rf_trace_names(finder->trace, RF_FIELD_PATH));
 	uint32_t ways = 1;

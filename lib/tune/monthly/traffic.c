@@ -50,7 +50,7 @@ static struct rf_plotted_limit measure_limit(const rf_analysis *analysis, size_t
 	int64_t allowance = rf_analysis_allowance(analysis, tier), factor = analysis->outcome->limit_factor;
 	if (allowance == RF_ABSENT)
 		return (struct rf_plotted_limit){ RF_ABSENT, NAN };
-	struct rf_plotted_limit limit = { .allowance = (int64_t)MIN((rf_int128)allowance * factor, INT64_MAX),
+	struct rf_plotted_limit limit = { .allowance = rf_multiply_saturating(allowance, factor),
 					  .rate_per_minute =
 						  rf_per_minute(&analysis->tiers[tier].limit->rule) * (double)factor };
 	size_t first = shown_index * analysis->peak_steps.count;
