@@ -4,6 +4,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+MONTH = Path(__file__).resolve().parent.parent / "data" / "saas-month"
 USUAL = "{generate} --lines 5M --callers 20k"
 SPLIT = "mkdir {out} && split -a 5 -d -l"
 
@@ -22,13 +23,16 @@ RECIPES = {
     "one-second": USUAL + " --shape one-second --format combined >{out}",
     "all-new": "{generate} --lines 2M --callers 20k --shape all-new --format combined >{out}",
     "fifty-million": "{generate} --lines 50M --callers 20k --format combined >{out}",
+    "large-store": "{generate} --lines 50M --callers 20k --format combined | {ratefit} ingest - --db {out} >/dev/null",
+    "month": "python3 {month}/write.py {out}",
 }
 
 
 class Logs:
-    def __init__(self, folder: Path, generator: Path) -> None:
+    def __init__(self, folder: Path, generator: Path, program: str) -> None:
         self.folder = folder
         self.generator = generator
+        self.program = program
         folder.mkdir(parents=True, exist_ok=True)
 
     def path(self, name: str) -> str:
@@ -38,6 +42,8 @@ class Logs:
             unfinished = path.with_suffix(".part")
             command = recipe.format(
                 generate=shlex.quote(str(self.generator)),
+                ratefit=shlex.quote(self.program),
+                month=shlex.quote(str(MONTH)),
                 out=shlex.quote(str(unfinished)),
                 combined=shlex.quote(self.path("combined")) if "{combined}" in recipe else "",
             )
