@@ -1,4 +1,5 @@
-/* Runs the search for copies: first a service mesh's pairs of lines, and then repeated stretches of rows. */
+/* Runs the search for copies: first a service mesh's pairs of lines and the edges of pages, and then repeated stretches
+ * of rows. */
 #include "duplicates/duplicates.h"
 
 #include "duplicates/internal.h"
@@ -79,7 +80,8 @@ rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields 
 	/* The mesh comes first: a store's logs have lost their outbound lines, and new logs must too, to match them. */
 	g_autoptr(rf_sequence) all = rf_sequence_new(segments, compared, found->rows);
 	g_autoptr(GArray) outbound = rf_find_mesh_copies(all, resources.memory_bytes);
-	mark(found, all, outbound);
+	g_autoptr(GArray) shared = rf_find_page_copies(all);
+	mark(found, all, g_array_append_vals(outbound, shared->data, shared->len));
 
 	g_autoptr(rf_sequence) rest =
 		found->count ? rf_sequence_new(segments, compared, found->rows) : g_steal_pointer(&all);

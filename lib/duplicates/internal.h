@@ -10,6 +10,9 @@
 /* Returns a service mesh's outbound lines whose inbound line is there too, as an array of struct rf_range. */
 GArray *rf_find_mesh_copies(const rf_sequence *sequence, int64_t memory_bytes);
 
+/* Returns the rows that a page of Loki's shares with the one before it, likewise. */
+GArray *rf_find_page_copies(const rf_sequence *sequence);
+
 #define RF_JOIN_SAMPLES 4
 
 /* The latest arrivals that rf_find_joins() has sampled. A zeroed struct is ready for use. */

@@ -1,6 +1,8 @@
-/* Warns of what was not read: unreadable lines, files that were skipped, and files that repeat another. */
+/* Warns of what was not read: unreadable lines, files that were skipped or cut, and files that repeat another. */
 #include "input/details.h"
 #include "input/internal.h"
+
+#define LOGCLI_LIMIT 30 /* its default */
 
 /* The sort is stable, so items with equal counts stay in order of name or of day. */
 static int by_most_lines(const void *a, const void *b)
@@ -96,9 +98,44 @@ static void check_duplicates(rf_input *input)
 			(struct rf_warning){ RF_WARN_DUPLICATE_FILES, .items = g_steal_pointer(&copies) });
 }
 
+static bool is_continued(const GPtrArray *sources, const struct rf_page_cut *cut)
+{
+	for (guint index = 0; index < sources->len; index++)
+		if (rf_pages_continue(&((const struct rf_source *)sources->pdata[index])->pages, cut))
+			return true;
+	return false;
+}
+
+/* logcli writes no pages, so only the count of its lines shows its limit. */
+static bool is_cut_by_logcli(const struct rf_source *source)
+{
+	return source->format && g_str_has_prefix(source->format, "loki+") && !source->pages.first_entries &&
+	       !source->duplicate_of && (source->lines == LOGCLI_LIMIT || rf_is_likely_limit(source->lines, 0));
+}
+
+static void check_cut_results(rf_input *input)
+{
+	const GPtrArray *sources = input->details->sources;
+	g_autoptr(GArray) cuts = rf_warning_items_new();
+	for (guint index = 0; index < sources->len; index++) {
+		const struct rf_source *source = sources->pdata[index];
+		const struct rf_page_cut *cut = &source->pages.cut;
+		if (is_cut_by_logcli(source))
+			rf_add_warning_item(cuts, (struct rf_warning_item){ source->name, .count = source->lines });
+		else if (cut->entries && !source->duplicate_of && !is_continued(sources, cut))
+			rf_add_warning_item(
+				cuts, (struct rf_warning_item){ source->name, cut->is_forward ? "after" : "before",
+								cut->entries,
+								.span = { cut->time_ns / 1000, cut->time_ns / 1000 } });
+	}
+	if (cuts->len > 0)
+		rf_warn(input->warnings, (struct rf_warning){ RF_WARN_CUT_RESULT, .items = g_steal_pointer(&cuts) });
+}
+
 void rf_health_check_sources(rf_input *input, struct rf_span span)
 {
 	check_unreadable(input, span);
 	check_skipped(input);
 	check_duplicates(input);
+	check_cut_results(input);
 }

@@ -85,7 +85,8 @@ bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request,
 					       { begin_trace, append_block, &loading },
 					       input->details->choice.filter,
 					       .progress = request->progress,
-					       .progress_context = request->progress_context };
+					       .progress_context = request->progress_context,
+					       .memory_bytes = request->resources.memory_bytes };
 	GPtrArray *sources = rf_log_read(files, &reading, error);
 	if (sources && loading.needs_every_field) {
 		g_ptr_array_unref(sources);

@@ -19,6 +19,8 @@ enum rf_warning_kind {
 	RF_WARN_CORRECTED_SOURCE, /* the store `name` may be wrong within `span` */
 	RF_WARN_UNUSED_FIELD, /* the role `name`; `other` is the role that was probably meant */
 	RF_WARN_SAMPLED, /* in `count` of the `whole` requests of the file `name`, the field `other` says so */
+	RF_WARN_CUT_RESULT, /* `items`: `name` has a page of `count` entries; `other` may say "before" or "after" `span`
+			     */
 	RF_WARN_UNMATCHED_FILTER, /* the flag `name` */
 	RF_WARN_PARTLY_LOGGED_ROLE, /* `name`, which the filter reads */
 	RF_WARN_PARTLY_LOGGED_HOST, /* `count` of `whole` requests have none, and routes read it */

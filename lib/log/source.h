@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/calendar.h"
+#include "log/pages.h"
 #include "trace/trace.h"
 
 #define RF_SOURCE_EXAMPLES 3
@@ -99,6 +100,7 @@ struct rf_source {
 	int64_t first_us, last_us; /* the earliest and the latest arrival */
 	struct rf_span identified; /* from the first request with a key or an identity to the last; zeros if unknown */
 	struct rf_steps_back steps_back;
+	struct rf_loki_pages pages;
 	GArray *days; /* struct rf_source_day, by day */
 
 	struct rf_origin origin; /* shared by its blocks, except for `offset` */

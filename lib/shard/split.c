@@ -153,8 +153,10 @@ static bool read_snapshot(void *context, const GPtrArray *files, GError **error)
 	for (guint i = 0; i < files->len; i++) {
 		struct rf_log_file *file = files->pdata[i];
 		for (size_t given = 0; piece->paths[given]; given++)
-			if (g_str_equal(piece->paths[given], file->path))
+			if (g_str_equal(piece->paths[given], file->path)) {
 				file->in_folder = !g_strv_contains(splitter->request->paths, piece->names[given]);
+				file->original_path = piece->names[given];
+			}
 	}
 	/*
 	 * One thread is enough, since Spark runs a task on each core. No column is left out for lack of durations,

@@ -84,6 +84,7 @@ static bool read_files(struct batch *batch, GError **error)
 		.known_count = batch->known->len,
 		.progress = request->progress,
 		.progress_context = request->progress_context,
+		.memory_bytes = request->resources.memory_bytes,
 	};
 	batch->sources = rf_log_read(batch->files, &reading, error);
 	if (rf_block_writer_check(batch->writer, NULL))

@@ -4,6 +4,8 @@
  */
 #include "log/read/file_reader.h"
 
+#include "log/read/converter.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -20,6 +22,7 @@ struct rf_file_reader_state {
 	/* The rest describes the current source. */
 	struct rf_source_progress *progress;
 	rf_stream *stream;
+	rf_converter *converter; /* if set, the text comes from it */
 	struct rf_buffer carry; /* read, and not yet handed out */
 	bool at_end; /* of the stream */
 	int64_t lines; /* handed out so far, counted only where a header may follow */
@@ -61,8 +64,10 @@ static void fill(const struct read_call *call, size_t bytes)
 	struct rf_buffer *buffer = call->buffer;
 	reserve(buffer, bytes);
 	if (buffer->length < bytes && !call->state->at_end) {
-		buffer->length +=
-			rf_stream_read(call->state->stream, buffer->bytes + buffer->length, bytes - buffer->length);
+		rf_converter *converter = call->state->converter;
+		char *into = buffer->bytes + buffer->length;
+		buffer->length += converter ? converter->read(converter, into, bytes - buffer->length)
+					    : rf_stream_read(call->state->stream, into, bytes - buffer->length);
 		call->state->at_end = buffer->length < bytes;
 	}
 	memset(buffer->bytes + buffer->length, 0, RF_PADDING);
@@ -90,6 +95,9 @@ static void end_source(struct rf_file_reader *file_reader)
 	if (state->raw_file.problem)
 		report(file_reader, state->raw_file.problem);
 	g_clear_pointer(&state->progress, rf_source_progress_unref);
+	if (state->converter)
+		state->converter->free(state->converter);
+	state->converter = NULL;
 	g_clear_pointer(&state->stream, rf_stream_close);
 	state->carry.length = 0;
 	state->at_end = false;
@@ -203,6 +211,28 @@ static void apply_detection(struct rf_source_progress *progress, struct rf_detec
 	g_ptr_array_add(progress->parsers, g_steal_pointer(&found->parser));
 }
 
+static void start_conversion(const struct read_call *call, const char *member)
+{
+	struct rf_file_reader_state *state = call->state;
+	const struct rf_log_file *file = call->file_reader->file;
+	const char *path = file->original_path ? file->original_path : file->path;
+	state->converter = rf_converter_for(&(struct rf_conversion){
+		&state->raw_file, state->stream, state->progress->task->source, member ? member : path,
+		call->read_round->converter_memory_bytes, state->progress->hash });
+	if (state->converter && state->converter->narrow)
+		rf_source_progress_identify(state->progress, rf_str_of(state->converter->digest));
+}
+
+static void narrow_conversion(const struct read_call *call)
+{
+	struct rf_file_reader_state *state = call->state;
+	if (!state->converter || !state->converter->narrow || state->ended)
+		return;
+	state->converter->narrow(state->converter, state->progress->parsers->pdata[0]);
+	call->buffer->length = 0;
+	state->at_end = false;
+}
+
 /*
  * Detects the source's format. A source with no request is dropped, unless it is a text file that the user named or
  * whose lines look like requests: that is meant to be a log, so its lines count as unreadable.
@@ -221,6 +251,7 @@ static void start_source(const struct read_call *call)
 	if (found.parser) {
 		apply_detection(state->progress, &found);
 		state->ended |= !call->read_round->on_source_start(call->read_round->context, source);
+		narrow_conversion(call);
 	} else {
 		source->skipped = g_steal_pointer(&found.why_not);
 		if (((call->file_reader->file->in_folder || state->tar) && !found.seems_to_hold_requests) ||
@@ -248,10 +279,12 @@ static void open_source(const struct read_call *call)
 	g_autofree char *name = g_strconcat(rf_log_file_name(file_reader->file), member ? ":" : NULL, member, NULL);
 	state->progress = rf_source_progress_new(task, name, call->read_round->identify);
 	call->buffer->length = 0;
-	if (rf_source_task_is_skipped(task))
+	if (rf_source_task_is_skipped(task)) {
 		end_source(file_reader);
-	else
-		start_source(call);
+		return;
+	}
+	start_conversion(call, member);
+	start_source(call);
 }
 
 static const struct rf_parser *current_parser(const struct rf_source_progress *progress)
@@ -355,7 +388,7 @@ static void take_from_stream(const struct read_call *call, struct rf_chunk *chun
 		end_source(call->file_reader);
 	else if (whole == 0)
 		skip_rest_of_line(call);
-	else if (framing.kind == RF_FRAME_LINES && !has_headers && !progress->hash &&
+	else if (framing.kind == RF_FRAME_LINES && !has_headers && !progress->hash && !state->converter &&
 		 rf_stream_is_plain(state->stream) && call->file_reader->file->size_bytes > progress->offset)
 		state->range_offset = progress->offset;
 }

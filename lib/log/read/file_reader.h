@@ -19,6 +19,7 @@ struct rf_read_round {
 	const rf_detector *detector;
 	bool identify, with_later_fields;
 	size_t chunk_bytes;
+	int64_t converter_memory_bytes; /* for each file */
 	_Atomic int64_t done_bytes;
 	/* Called for each source that has a request, once its format is known. Returning false ends the round. */
 	bool (*on_source_start)(void *context, const struct rf_source *source);

@@ -71,6 +71,14 @@ struct ancestor {
 
 static bool add_path(GPtrArray *files, const char *path, const struct ancestor *parent, GError **error);
 
+/* What Spark, Hive and Hadoop leave beside a table's files. tools/spark/ratefit-spark has the same list. */
+static bool is_bookkeeping(const char *name)
+{
+	return *name == '_' &&
+	       g_regex_match_simple("^_(SUCCESS|(common_|spark_)?metadata|temporary|(started|committed)_.*)$", name,
+				    G_REGEX_RAW, 0);
+}
+
 static bool add_folder(GPtrArray *files, const char *path, const struct ancestor *self, GError **error)
 {
 	for (const struct ancestor *above = self->parent; above; above = above->parent)
@@ -82,7 +90,12 @@ static bool add_folder(GPtrArray *files, const char *path, const struct ancestor
 	bool listed = true;
 	for (const struct dirent *entry; listed && (entry = readdir(folder));) {
 		g_autofree char *child = g_build_filename(path, entry->d_name, NULL);
-		listed = entry->d_name[0] == '.' || add_path(files, child, self, error);
+		if (g_str_equal(entry->d_name, "_delta_log"))
+			listed = rf_fail_at(error, path, 0,
+					    "it is a Delta table, whose files also hold rows that were replaced or "
+					    "deleted (export the table)");
+		else if (entry->d_name[0] != '.' && !is_bookkeeping(entry->d_name))
+			listed = add_path(files, child, self, error);
 	}
 	closedir(folder);
 	return listed;

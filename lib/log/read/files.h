@@ -27,6 +27,7 @@ struct rf_log_file {
 	bool is_private; /* `fd` is a copy that nothing else can change */
 	uint64_t tail_hash; /* with `fd`: of the last bytes before `size_bytes` */
 	enum rf_file_change change;
+	const char *original_path; /* if set, the file is a download of this; borrowed */
 };
 
 /*

@@ -9,6 +9,7 @@
 
 #define CHUNK_BYTES ((size_t)256 << 10) /* stays in a core's cache */
 #define STORED_CHUNK_BYTES ((size_t)1 << 20) /* gives blocks that compress well */
+#define CONVERTERS_DIVISOR 2 /* the memory that later groups the rows is free while they are read */
 
 enum purpose { READ_OPTIMISTIC, HASH_ONLY, READ_DEDUPLICATED, READ_WITH_LATER_FIELDS };
 
@@ -233,6 +234,8 @@ GPtrArray *rf_log_read(const GPtrArray *files, const struct rf_log_read_options 
 	reader.read_round =
 		(struct rf_read_round){ detector, .chunk_bytes = reading->identify ? STORED_CHUNK_BYTES : CHUNK_BYTES,
 					.on_source_start = on_source_start, .context = &reader };
+	reader.read_round.converter_memory_bytes =
+		reading->memory_bytes / CONVERTERS_DIVISOR / CLAMP(reading->threads, 1, MAX(files->len, 1));
 	for (size_t i = 0; i < reading->known_count; i++)
 		rf_tally_add(&reader.first_line_hashes, (int64_t)(reading->known[i].source->content.first_hash >> 1),
 			     1);

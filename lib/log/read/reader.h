@@ -61,6 +61,7 @@ struct rf_log_read_options {
 	/* Optional; called from one worker at a time. The total is RF_ABSENT for a pipe. */
 	void (*progress)(void *context, int64_t done_bytes, int64_t total_bytes);
 	void *progress_context;
+	int64_t memory_bytes; /* of the whole run; programs that convert a source get a share */
 };
 
 /*

@@ -48,6 +48,16 @@ static void count_as_duplicate(struct rf_source *source)
 	}
 }
 
+static void finish_hash(struct rf_source_progress *progress)
+{
+	if (!progress->hash)
+		return;
+	progress->task->source->content.bytes = progress->offset;
+	progress->task->source->content.hash = XXH3_64bits_digest(progress->hash);
+	XXH3_freeState(g_steal_pointer(&progress->hash));
+	progress->is_identified = true;
+}
+
 static void complete(void *data)
 {
 	struct rf_source_progress *progress = data;
@@ -57,12 +67,9 @@ static void complete(void *data)
 	pthread_mutex_unlock(&progress->lock);
 	if (source->duplicate_of)
 		count_as_duplicate(source);
-	if (progress->hash) {
+	finish_hash(progress);
+	if (progress->is_identified)
 		source->content.first_hash = source->origin.source_hash;
-		source->content.bytes = progress->offset;
-		source->content.hash = XXH3_64bits_digest(progress->hash);
-		XXH3_freeState(progress->hash);
-	}
 	g_ptr_array_unref(progress->parsers);
 	g_array_unref(progress->chunks);
 	pthread_mutex_destroy(&progress->lock);
@@ -98,6 +105,13 @@ void rf_source_progress_advance(struct rf_source_progress *progress, const char 
 		}
 	}
 	progress->offset = end;
+}
+
+void rf_source_progress_identify(struct rf_source_progress *progress, struct rf_str digest)
+{
+	rf_source_progress_advance(progress, digest.ptr, digest.len);
+	finish_hash(progress);
+	progress->offset = 0;
 }
 
 void rf_source_progress_add(struct rf_source_progress *progress, const struct rf_chunk_parser *parsed)

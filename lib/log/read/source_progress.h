@@ -41,7 +41,8 @@ struct rf_source_progress {
 	struct rf_source_task *task;
 	GPtrArray *parsers; /* the last is the current one */
 	int64_t text_offset, offset; /* where the text starts, and how much content is used up */
-	XXH3_state_t *hash; /* NULL unless the source is to be identified */
+	XXH3_state_t *hash; /* NULL unless the source is still to be identified */
+	bool is_identified;
 	guint prefix_hashes_done, checkpoints_done;
 	pthread_mutex_t lock; /* guards `chunks`, the source's days and the task's later fields */
 	GArray *chunks; /* struct rf_chunk_counts */
@@ -54,6 +55,8 @@ void rf_source_progress_unref(struct rf_source_progress *progress);
 
 /* Advances the offset past the next bytes of content, and hashes them if the source is to be identified. */
 void rf_source_progress_advance(struct rf_source_progress *progress, const char *content, size_t bytes);
+/* Before any advance: has the source identified by this text, in place of its content. */
+void rf_source_progress_identify(struct rf_source_progress *progress, struct rf_str digest);
 /* Adds the counts of the chunk that was just parsed. Any thread may call it. */
 void rf_source_progress_add(struct rf_source_progress *progress, const struct rf_chunk_parser *parsed);
 /* Takes over `later`, which may be NULL. Any thread may call it. */

@@ -8,11 +8,11 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <isa-l/igzip_lib.h>
 #include <unistd.h>
 #include <zstd_errors.h>
 
-#define PEEK_BYTES 512
 #define INPUT_BYTES ((size_t)64 << 10)
 #define MOST_LAYERS 4
 #define TAR_BLOCK_BYTES 512
@@ -26,7 +26,7 @@ struct rf_stream {
 	struct archive *archive; /* its own if it has a stream below, else its tar's */
 	int64_t pulled_bytes; /* from below */
 	bool ended, ends_in_zeros;
-	char peeked[PEEK_BYTES];
+	char peeked[RF_STREAM_HEAD_BYTES];
 	size_t peeked_at, peeked_end;
 };
 
@@ -34,10 +34,45 @@ struct rf_tar {
 	rf_stream *reader;
 };
 
+void rf_raw_file_fail(struct rf_raw_file *raw_file, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	if (!raw_file->problem)
+		raw_file->problem = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+}
+
+static void fail_scratch(struct rf_raw_file *raw_file)
+{
+	const char *cause = g_strerror(errno);
+	rf_raw_file_fail(raw_file, "reading it needs room in %s: %s (TMPDIR says where)", g_get_tmp_dir(), cause);
+}
+
+int rf_raw_file_open_scratch(struct rf_raw_file *raw_file)
+{
+	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "ratefit-XXXXXX", NULL);
+	int fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
+	if (fd < 0)
+		fail_scratch(raw_file);
+	else
+		unlink(path);
+	return fd;
+}
+
+void rf_raw_file_write_scratch(struct rf_raw_file *raw_file, int fd, struct rf_str bytes)
+{
+	for (const char *at = bytes.ptr, *end = at + bytes.len; at < end && !raw_file->problem;) {
+		ssize_t put = TEMP_FAILURE_RETRY(write(fd, at, (size_t)(end - at)));
+		if (put < 0)
+			fail_scratch(raw_file);
+		at += MAX(put, 0);
+	}
+}
+
 static size_t fail(rf_stream *stream, const char *what, const char *detail)
 {
-	if (!stream->raw_file->problem)
-		stream->raw_file->problem = g_strdup_printf("%s (%s)", what, detail ? detail : "fetch it again");
+	rf_raw_file_fail(stream->raw_file, "%s (%s)", what, detail ? detail : "fetch it again");
 	return 0;
 }
 
@@ -77,12 +112,17 @@ size_t rf_stream_read(rf_stream *stream, char *into, size_t bytes)
 	return done;
 }
 
-/* Whether the stream has `magic` at `offset`. It may be called only before the first read. */
-static bool has_at(rf_stream *stream, size_t offset, struct rf_str magic)
+struct rf_str rf_stream_head(rf_stream *stream)
 {
 	if (stream->peeked_end == 0)
-		stream->peeked_end = rf_stream_read(stream, stream->peeked, PEEK_BYTES);
-	return stream->peeked_end >= offset + magic.len && memcmp(stream->peeked + offset, magic.ptr, magic.len) == 0;
+		stream->peeked_end = rf_stream_read(stream, stream->peeked, sizeof(stream->peeked));
+	return (struct rf_str){ stream->peeked, stream->peeked_end };
+}
+
+static bool has_at(rf_stream *stream, size_t offset, struct rf_str magic)
+{
+	struct rf_str head = rf_stream_head(stream);
+	return head.len >= offset + magic.len && memcmp(head.ptr + offset, magic.ptr, magic.len) == 0;
 }
 
 ssize_t rf_read_at(int fd, char *into, size_t bytes, int64_t offset)

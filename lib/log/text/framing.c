@@ -155,7 +155,6 @@ const char *rf_text_problem(struct rf_str head)
 		{ "\xfe\xff", "it is UTF-16 text (save it as UTF-8, or use iconv -f UTF-16 -t UTF-8)" },
 		{ "PK\x03\x04", "it is a zip file or a spreadsheet (unzip it, or save it as CSV)" },
 		{ "\x04\x22\x4d\x18", "it is compressed with lz4 (pipe it through lz4 -dc)" },
-		{ "PAR1", "it is a Parquet file (export it as CSV or JSON lines)" },
 		{ "SQLite format 3", "it is an SQLite file (name a store by itself, uncompressed)" },
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)

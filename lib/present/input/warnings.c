@@ -18,6 +18,7 @@ static const char *const codes[RF_WARNING_KINDS] = {
 	[RF_WARN_CORRECTED_SOURCE] = "damaged-store",
 	[RF_WARN_UNUSED_FIELD] = "unused-field",
 	[RF_WARN_SAMPLED] = "sampled",
+	[RF_WARN_CUT_RESULT] = "cut-result",
 	[RF_WARN_UNMATCHED_FILTER] = "unmatched-filter",
 	[RF_WARN_PARTLY_LOGGED_ROLE] = "partly-logged",
 	[RF_WARN_PARTLY_LOGGED_HOST] = "partly-logged",
@@ -95,6 +96,13 @@ static void append_item(GString *out, const rf_zone *zone, enum rf_warning_kind 
 		return;
 	case RF_WARN_DUPLICATE_FILES:
 		g_string_append_printf(out, "%s repeats %s", item->name, item->other);
+		return;
+	case RF_WARN_CUT_RESULT:
+		g_string_append_printf(out, "%s (%s entries", item->name, rf_count_words(item->count).text);
+		if (item->other)
+			g_string_append_printf(out, ", and none just %s %s", item->other,
+					       rf_minute_words(zone, item->span.begin_us).text);
+		g_string_append_c(out, ')');
 		return;
 	case RF_WARN_PROXY_ADDRESS:
 		g_string_append_printf(out, RF_CALLER_FORMAT, item->name);
@@ -199,6 +207,10 @@ static char *sources_message(const struct rf_warning *warning, struct phrases ph
 		return g_strdup_printf(
 			"The same content came twice and was read once: %s. Check that no other file was meant.",
 			phrases.list);
+	case RF_WARN_CUT_RESULT:
+		return g_strdup_printf("Loki seems to have stopped at the query's limit, so requests are missing: %s. "
+				       "Fetch the further pages, or use logcli with --limit=0.",
+				       phrases.list);
 	case RF_WARN_UNDECIDED_COPIES:
 		return g_strdup_printf(
 			"Some equal lines are too few or too regular to tell a copy from replicas that get the "
