@@ -51,10 +51,13 @@ static void flush_shard(struct splitter *splitter, uint32_t shard)
 	struct rf_str bytes = rf_encode(splitter->encoder, buffer->rows, splitter->metadata->names,
 					(struct rf_identity_samples){ 0 });
 	splitter->too_large |= bytes.len == 0;
-	write_frame(splitter, shard,
-		    g_variant_new("(xtttb@ay)", origin.source_first_us, origin.source_hash, origin.tiebreak_hash,
-				  origin.offset, (gboolean)origin.written_at_end,
-				  rf_array_variant("y", bytes.ptr, bytes.len, 1)));
+	write_frame(
+		splitter, shard,
+		g_variant_new("(xtttb@ay@au)", origin.source_first_us, origin.source_hash, origin.tiebreak_hash,
+			      origin.offset, (gboolean)origin.written_at_end,
+			      rf_array_variant("y", bytes.ptr, bytes.len, 1),
+			      rf_array_variant("u", buffer->rows->resource,
+					       buffer->rows->resource ? buffer->rows->count : 0, sizeof(uint32_t))));
 	buffer->rows->count = 0;
 }
 

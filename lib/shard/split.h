@@ -3,8 +3,8 @@
 
 #include "shard/metadata.h"
 
-/* A block's origin, and its bytes from store/codec/codec.h. */
-#define RF_SHARD_BLOCK_TYPE "(xtttbay)"
+/* A block's origin, its bytes from store/codec/codec.h, and its RESOURCE column, which the codec leaves out. */
+#define RF_SHARD_BLOCK_TYPE "(xtttbayau)"
 /* The piece's number, its metadata, and a sample of hashes of its requests. */
 #define RF_PIECE_METADATA_TYPE "(u(" RF_INPUT_METADATA_TYPE "a(xx)))"
 

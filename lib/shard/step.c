@@ -91,9 +91,9 @@ static bool load_block(void *context, GVariant *body, GError **error)
 	struct loading *loading = context;
 	struct rf_origin origin = { 0 };
 	gboolean written_at_end;
-	g_autoptr(GVariant) bytes = NULL;
-	g_variant_get(body, "(xtttb@ay)", &origin.source_first_us, &origin.source_hash, &origin.tiebreak_hash,
-		      &origin.offset, &written_at_end, &bytes);
+	g_autoptr(GVariant) bytes = NULL, resources = NULL;
+	g_variant_get(body, "(xtttb@ay@au)", &origin.source_first_us, &origin.source_hash, &origin.tiebreak_hash,
+		      &origin.offset, &written_at_end, &bytes, &resources);
 	origin.written_at_end = written_at_end;
 	const char *fault;
 	struct rf_decoded *decoded =
@@ -106,7 +106,11 @@ static bool load_block(void *context, GVariant *body, GError **error)
 		if (rf_field_is_named(field))
 			rf_decoded_intern(decoded, field, rf_trace_names(loading->trace, field));
 	loading->rows += (int64_t)decoded->block.count;
-	rf_trace_append(loading->trace, &decoded->block, origin); /* rf_trace_seal() reports a failure */
+	struct rf_block block = decoded->block;
+	size_t count;
+	const uint32_t *resource = g_variant_get_fixed_array(resources, &count, sizeof(*resource));
+	block.resource = count == block.count ? (uint32_t *)resource : NULL;
+	rf_trace_append(loading->trace, &block, origin); /* rf_trace_seal() reports a failure */
 	return true;
 }
 

@@ -3,6 +3,12 @@
 # shellcheck disable=SC2154 # run sets status, stdout and stderr
 
 shards=3
+mkdir executor
+
+# An executor has the logs, and none of the driver's other files.
+executor() {
+	(cd executor && exec ratefit "$@")
+}
 
 # Appends each frame of a file to blocks/SHARD.
 shuffle() {
@@ -20,20 +26,20 @@ list_pieces() {
 }
 
 read_logs() {
-	local pieces number
+	local pieces number names
 	mapfile -t pieces < <(list_pieces | tac)
 	ratefit shard-merge job --shards $shards --pieces ${#pieces[@]} >/dev/null
 	rm -rf blocks && mkdir blocks && (cd blocks && seq 0 $shards | xargs touch)
 	for number in "${!pieces[@]}"; do
-		# shellcheck disable=SC2086
-		ratefit shard-read job --piece "$number" ${pieces[number]} -o frames && shuffle frames
+		read -ra names <<<"${pieces[number]}"
+		executor shard-read ../job --piece "$number" "${names[@]/#/--name=}" "${names[@]/#/../}" -o ../frames && shuffle frames
 	done
 	mv "blocks/$shards" parts/censuses
 }
 
 run_shards() {
 	for shard in $(seq 0 $((shards - 1))); do
-		ratefit shard-run job --shard "$shard" "blocks/$shard" -o "parts/$shard"
+		executor shard-run ../job --shard "$shard" "../blocks/$shard" -o "../parts/$shard"
 	done
 }
 

@@ -64,7 +64,7 @@ static bool is_response(struct rf_str head)
 		return true;
 	return (g_str_has_prefix(object, "{\"status\":\"success\"") || g_str_has_prefix(object, "{\"data\":{")) &&
 	       (strstr(object, "\"resultType\":\"") || strstr(object, "\"data\":{\"result\":[") ||
-		strstr(object, "\"data\":{\"encodingFlags\":["));
+		strstr(object, "\"data\":{\"encodingFlags\":[") || strstr(object, "\"data\":{\"stats\":{"));
 }
 
 static void write_scratch(struct loading *loading)

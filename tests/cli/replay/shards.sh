@@ -48,7 +48,12 @@ same check check logs --policy limits.yaml --growth 1.5
 echo 'limits: [token-bucket rate=20/min burst=15]' >roomy.yaml
 echo 'limits: [token-bucket rate=10/min burst=6]' >tight.yaml
 same "a change in steps" check logs --policy tight.yaml --baseline roomy.yaml --fail-on new --steps 2
-same recommend recommend logs
+# Only its method shows that this call is repeated, and only its path that the other walks through ids.
+awk 'BEGIN { print "time,caller,method,path,status"
+	for (i = 0; i < 60; i++) printf "%.1f,storm,GET,/v1/jobs,%d\n", 1793700000 + i / 2, i % 2 ? 200 : 429
+	for (i = 0; i < 3000; i++) printf "%d,walker,GET,/v1/items/%d,200\n", 1793700100 + i, i }' >abuse.csv
+same recommend recommend logs abuse.csv --quota 3 --forecast 60
+has "... which sees the storm" "$stdout" '"storm"'
 same "recommend with a policy" recommend logs --policy limits.yaml
 
 run sharded simulate logs --limit 'token-bucket rate=1/s burst=5 per=all'
