@@ -81,6 +81,12 @@ same_output "ingest, twice" "$(figures log.db)" "$expected"
 ratefit ingest log.parquet --db log.db --field user=note >/dev/null 2>&1
 has "... and again with one more column" "$(figures log.db)" '"requests":3000'
 
+sql "COPY (SELECT 1793527200 + i AS time, repeat('a', 1000) AS agent FROM range(300000) r(i)) TO 'large.parquet'"
+peak_mb=$(python3 -c 'import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss >> 10)' ratefit audit large.parquet --memory 64M)
+is "300 MB of rows are streamed" "$((${peak_mb:-999} < 150))" 1
+
 head -c -9 log.parquet >mixed/cut.parquet
 refused "a truncated file" "mixed/cut.parquet: duckdb cannot read this Parquet file" audit mixed
 { head -c 40 /dev/zero && tail -c +41 log.parquet; } >mixed/cut.parquet

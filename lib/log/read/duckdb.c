@@ -12,7 +12,12 @@
 #define SETTINGS                                                                                      \
 	"SET autoinstall_known_extensions = false; SET autoload_known_extensions = false; "           \
 	"SET threads = 1; SET temp_directory = ''; SET memory_limit = '%" G_GINT64_FORMAT " bytes'; " \
-	"SET allowed_paths = [" RF_DUCKDB_FILE "]; SET enable_external_access = false; "
+	"SET allowed_paths = [" RF_DUCKDB_FILE ", '/dev/stdout']; SET enable_external_access = false; "
+
+/* COPY streams, where a plain query would hold all its rows. No cell is quoted, and there is only one. */
+#define COPY_OUT                                                                                                   \
+	"COPY (%s) TO '/dev/stdout' (FORMAT csv, HEADER false, QUOTE '', ESCAPE '', DELIMITER '\t', USE_TMP_FILE " \
+	"false)"
 
 void rf_duckdb_append_text(GString *sql, const char *text)
 {
@@ -32,10 +37,8 @@ void rf_duckdb_start(struct rf_duckdb *duckdb, const char *query)
 				 "(put DuckDB 1.3 or later on the PATH, or export JSON lines or CSV)");
 	if (duckdb->raw_file->problem || (duckdb->messages_fd = rf_raw_file_open_scratch(duckdb->raw_file)) < 0)
 		return;
-	g_autofree char *sql = g_strdup_printf(SETTINGS "%s", MAX(duckdb->memory_bytes, LEAST_MEMORY_BYTES), query);
-	const char *words[] = {
-		program, "-init", "/dev/null", "-batch", "-bail", "-list", "-noheader", "-c", sql, NULL
-	};
+	g_autofree char *sql = g_strdup_printf(SETTINGS COPY_OUT, MAX(duckdb->memory_bytes, LEAST_MEMORY_BYTES), query);
+	const char *words[] = { program, "-init", "/dev/null", "-batch", "-bail", "-c", sql, NULL };
 	g_autoptr(GError) error = NULL;
 	if (g_spawn_async_with_pipes_and_fds(NULL, words, NULL,
 					     G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_LEAVE_DESCRIPTORS_OPEN, NULL, NULL,

@@ -18,7 +18,7 @@ struct rf_duckdb {
 	int rows_fd, messages_fd;
 };
 
-/* Stops any query that runs. The new one must give one column. */
+/* Stops any query that runs. The new one must give one column of JSON. */
 void rf_duckdb_start(struct rf_duckdb *duckdb, const char *query);
 /* Returns fewer than `bytes` only at the end. */
 size_t rf_duckdb_read(struct rf_duckdb *duckdb, char *into, size_t bytes);
