@@ -55,7 +55,7 @@ AXES = {
     "paths": Size(lines=500_000, paths=10_000),
     "days": Size(days=30),
     "tiers": Size(tiers=10),
-    "routes": Size(routes=100),
+    "routes": Size(routes=99),  # a tier has at most 1,000 limits
     "overrides": Size(callers=10_000, overrides=1000),
 }
 
