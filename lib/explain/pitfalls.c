@@ -48,6 +48,27 @@ static bool stays_under(const struct rf_rule *other, const struct rf_rule *rule)
 						: 2 * length_us) <= rule->rate.count;
 }
 
+static bool charges_as_much_on(const rf_limit *other, const rf_limit *limit, const char *route)
+{
+	if (!rf_limit_covers(limit, route))
+		return true;
+	if (!rf_limit_covers(other, route))
+		return false;
+	int64_t cost = rf_limit_cost(limit, route), other_cost = rf_limit_cost(other, route);
+	return other_cost >= cost && (cost != RF_ABSENT || other_cost == cost);
+}
+
+static bool charges_as_much(const rf_policy *policy, const rf_limit *other, const rf_limit *limit)
+{
+	for (char **route = limit->routes; route && *route; route++)
+		if (!charges_as_much_on(other, limit, *route))
+			return false;
+	for (size_t i = 0; !limit->routes && i <= policy->routes->len; i++)
+		if (!charges_as_much_on(other, limit, rf_policy_route_name(policy, i)))
+			return false;
+	return true;
+}
+
 /*
  * Whether `other` always refuses before `limit` would. It must be tighter, count all of the same requests together,
  * in the same stage or an earlier one, and charge at least as much for each.
@@ -62,15 +83,7 @@ static bool refuses_first(const rf_policy *policy, const rf_limit *other, const 
 	if (!plain || other->stage > limit->stage ||
 	    !((rf_limits_share_key(other, limit) && other->missing == limit->missing) || rf_limit_is_per(other, "all")))
 		return false;
-	for (size_t i = 0; i <= policy->routes->len; i++) {
-		const char *route = rf_policy_route_name(policy, i);
-		int64_t cost = rf_limit_cost(limit, route), other_cost = rf_limit_cost(other, route);
-
-		if (rf_limit_covers(limit, route) &&
-		    (!rf_limit_covers(other, route) || other_cost < cost || (cost == RF_ABSENT && other_cost != cost)))
-			return false;
-	}
-	return stays_under(&other->rule, &limit->rule);
+	return charges_as_much(policy, other, limit) && stays_under(&other->rule, &limit->rule);
 }
 
 /* Whether the limit applies to several tiers, so that it may be reached on one though not on another. */
@@ -87,10 +100,11 @@ static const rf_limit *find_tighter(const rf_policy *policy, const GPtrArray *li
 	for (size_t i = 0; i < limits->len; i++) {
 		const rf_limit *other = limits->pdata[i];
 
-		if (i == index || (is_common(policy, limit) && !is_common(policy, other)))
+		if (i == index || !refuses_first(policy, other, limit) ||
+		    (is_common(policy, limit) && !is_common(policy, other)))
 			continue;
 		/* Of two equally tight limits, the earlier one is the one that refuses. */
-		if (refuses_first(policy, other, limit) && !(i > index && refuses_first(policy, limit, other)))
+		if (i < index || !refuses_first(policy, limit, other))
 			return other;
 	}
 	return NULL;

@@ -325,7 +325,7 @@ static void add_tier_limits(GPtrArray *limits, const rf_policy *policy, const rf
 GPtrArray *rf_policy_limits(const rf_policy *policy, const rf_tier *tier, const rf_tier *override)
 {
 	GPtrArray *limits = g_ptr_array_new();
-	add_or_replace(limits, policy->limits);
+	g_ptr_array_extend(limits, policy->limits, NULL, NULL);
 	add_tier_limits(limits, policy, tier);
 	add_tier_limits(limits, policy, override);
 	rf_limits_sort_by_stage(limits);

@@ -71,9 +71,12 @@ static void write_tables(FILE *out, GString *text, const GPtrArray *tables, cons
 		append_row(header, table, HEADER_ROW);
 		if (strcmp(header->str, first_header) != 0)
 			continue;
-		size_t row_count = rf_rows_for_scripts(table, options);
-		for (size_t row = 0; row < row_count && rf_flush_text_if_full(out, text); row++)
-			append_row(text, table, row);
+		struct rf_script_rows rows = rf_rows_for_scripts(table, options);
+		while (rf_flush_text_if_full(out, text) && rf_next_script_row(&rows))
+			append_row(text, table, rows.row);
+		/* The quote is left open, so that a strict reader of CSV fails too. */
+		if (rows.is_broken)
+			g_string_append(text, "\"ratefit: an error cut these rows short\n");
 	}
 }
 

@@ -12,6 +12,7 @@ struct json {
 	const struct rf_render_options *options;
 	GString *text;
 	size_t depth;
+	bool is_broken; /* rows are missing, so the brackets stay open and no reader takes the text */
 };
 
 /* The length of `text` if it needs no escaping; else 0. */
@@ -98,6 +99,8 @@ static void open_bracket(struct json *json, char bracket)
 
 static void close_bracket(struct json *json, char bracket, bool empty)
 {
+	if (json->is_broken)
+		return;
 	json->depth--;
 	if (!empty) {
 		g_string_append_c(json->text, '\n');
@@ -129,15 +132,16 @@ static void write_rows(struct json *json, const struct rf_table *given, bool *fi
 	const struct rf_table named = rf_table_for_scripts(given, json->options, owner), *table = &named;
 	g_autoptr(GStringChunk) pool = g_string_chunk_new(256);
 	g_autofree struct rf_str *prefixes = column_prefixes(table, pool);
-	size_t row_count = rf_rows_for_scripts(table, json->options);
-	for (size_t row = 0; row < row_count && rf_flush_text_if_full(json->out, json->text); row++) {
+	struct rf_script_rows rows = rf_rows_for_scripts(table, json->options);
+	while (rf_flush_text_if_full(json->out, json->text) && rf_next_script_row(&rows)) {
 		begin_item(json, first);
 		g_string_append_c(json->text, '{');
 		for (size_t column = 0; column < table->column_count; column++)
 			if (prefixes[column].len)
-				append_value(json->text, prefixes[column], rf_table_cell(table, row, column));
+				append_value(json->text, prefixes[column], rf_table_cell(table, rows.row, column));
 		g_string_append_c(json->text, '}');
 	}
+	json->is_broken |= rows.is_broken;
 }
 
 static void write_node(struct json *json, const rf_node *node);

@@ -17,12 +17,20 @@
 #define RF_TOP_DEFAULT INT64_C(-1)
 #define RF_TOP_ALL INT64_MAX
 
+/* The rest of a table that is too long to hold. JSON and CSV print it, for a result that has one table. */
+struct rf_row_stream {
+	/* Replaces the table's rows with the next ones, and returns their number: 0 at the end, and -1 on an error. */
+	int64_t (*read_on)(void *context);
+	void *context;
+};
+
 struct rf_render_options {
 	int64_t top; /* --top: the rows to show of each table that has `preview_rows` */
 	const rf_zone *zone; /* the time zone of the times that people read */
 	const rf_secrets *secrets; /* if set, formats for people shorten secrets; JSON and CSV never do */
 	const struct rf_directory *directory; /* if set, people read callers' names, and scripts get them too */
 	bool shows_keys; /* with the whole key after each name */
+	const struct rf_row_stream *stream; /* optional */
 	/* For the terminal only. */
 	size_t width; /* 0: nothing is wrapped or cut */
 	bool may_cut_names;

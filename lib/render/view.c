@@ -32,11 +32,25 @@ bool rf_is_fact(const rf_node *node)
 	return true;
 }
 
-size_t rf_rows_for_scripts(const struct rf_table *table, const struct rf_render_options *options)
+struct rf_script_rows rf_rows_for_scripts(const struct rf_table *table, const struct rf_render_options *options)
 {
-	if (!table->preview_rows || options->top == RF_TOP_DEFAULT)
-		return table->row_count;
-	return MIN(table->row_count, (size_t)options->top);
+	bool is_whole = !table->preview_rows || options->top == RF_TOP_DEFAULT;
+	return (struct rf_script_rows){ options->stream, .count = table->row_count,
+					.left = is_whole ? RF_TOP_ALL : options->top };
+}
+
+bool rf_next_script_row(struct rf_script_rows *rows)
+{
+	if (rows->left-- <= 0)
+		return false;
+	if (rows->next == rows->count && rows->stream) {
+		int64_t count = rows->stream->read_on(rows->stream->context);
+		rows->is_broken = count < 0;
+		rows->count = (size_t)MAX(count, 0);
+		rows->next = 0;
+	}
+	rows->row = rows->next++;
+	return rows->row < rows->count;
 }
 
 static char *name_key(const char *caller_key)
@@ -109,7 +123,7 @@ static size_t rows_for_people(const struct rf_table *table, const struct rf_rend
 	/* "… and 1 more" would take the room of the row that it hides. */
 	if (table->preview_rows && options->top == RF_TOP_DEFAULT && table->row_count > table->preview_rows + 1)
 		return table->preview_rows;
-	return rf_rows_for_scripts(table, options);
+	return (size_t)MIN((int64_t)table->row_count, rf_rows_for_scripts(table, options).left);
 }
 
 /* Whether any cell of the column says more than "not measurable". `cell` gets the first that is not RF_NULL, if any. */

@@ -11,7 +11,17 @@ bool rf_is_shown(const rf_node *node);
 /* Whether a node is a fact, which people read as one "label: value" line: a scalar, or a list of unlabelled scalars. */
 bool rf_is_fact(const rf_node *node);
 
-size_t rf_rows_for_scripts(const struct rf_table *table, const struct rf_render_options *options);
+/* Goes through the rows that scripts get of a table, and on through those of the options' stream. */
+struct rf_script_rows {
+	const struct rf_row_stream *stream;
+	size_t row, next, count; /* in the rows that the table holds now */
+	int64_t left; /* of --top */
+	bool is_broken; /* the stream has failed, so the output must not look whole */
+};
+
+struct rf_script_rows rf_rows_for_scripts(const struct rf_table *table, const struct rf_render_options *options);
+/* Sets `row`; false if there is none. */
+bool rf_next_script_row(struct rf_script_rows *rows);
 
 /*
  * The table as scripts get it. If the directory has names, each column of callers adds one of their names, at the end,

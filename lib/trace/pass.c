@@ -45,8 +45,10 @@ void rf_pass_merge(const struct rf_pass *pass, struct rf_visit *visit)
 {
 	int64_t *sums = pass->sums, *maxima = pass->maxima;
 	const int64_t *own_sums = visit->sums, *own_maxima = visit->maxima;
+	/* Most bins of a histogram stay empty, and a page that is never written takes no memory. */
 	for (size_t i = 0; i < pass->sums_bytes / sizeof(*sums); i++)
-		sums[i] = rf_add_saturating(sums[i], own_sums[i]);
+		if (own_sums[i])
+			sums[i] = rf_add_saturating(sums[i], own_sums[i]);
 	for (size_t i = 0; i < pass->maxima_bytes / sizeof(*maxima); i++)
 		maxima[i] = MAX(maxima[i], own_maxima[i]);
 	for (size_t i = 0; i < pass->tally_count; i++) {

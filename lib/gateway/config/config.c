@@ -127,8 +127,15 @@ const char *rf_config_unique_name(rf_config *config, GHashTable *taken, const ch
 			g_string_append_printf(slug, "%s%c", slug->len && !g_ascii_isalnum(at[-1]) ? "_" : "",
 					       g_ascii_tolower(*at));
 	const char *stem = slug->len ? slug->str : otherwise, *name = rf_config_printf(config, "%s", stem);
-	for (int number = 2; !g_hash_table_add(taken, (void *)name); number++)
-		name = rf_config_printf(config, "%s_%d", stem, number);
+	if (g_hash_table_add(taken, (void *)name))
+		return name;
+	/* The table also keeps each stem's last number, under a key that is no name. */
+	const char *last_key = rf_config_printf(config, " %s", stem);
+	int number = MAX(GPOINTER_TO_INT(g_hash_table_lookup(taken, last_key)), 1);
+	do
+		name = rf_config_printf(config, "%s_%d", stem, ++number);
+	while (!g_hash_table_add(taken, (void *)name));
+	g_hash_table_insert(taken, (void *)last_key, GINT_TO_POINTER(number));
 	return name;
 }
 

@@ -7,6 +7,7 @@
 struct choice {
 	void *test;
 	bool chosen;
+	size_t route; /* for a test of paths */
 };
 
 typedef bool overlap_test(const void *a, const void *b);
@@ -17,23 +18,30 @@ struct path_term {
 	char *grid; /* '1' or '0' for each group of methods, in a row for each host and a last row for other hosts */
 };
 
-struct splitter {
+struct rf_envoy_routes {
 	struct rf_export *export;
+	GPtrArray *hosts; /* each host that a route names, the more specific first */
+	const GPtrArray *method_groups;
+	GPtrArray *cells; /* for each cell of a grid, the array of its choices of paths, none of them chosen */
+};
+
+struct splitter {
+	const rf_envoy_routes *routes;
 	rf_config *config;
 	const bool *chosen;
 	bool joins_paths;
-	GPtrArray *hosts; /* each host that a route names, the more specific first */
-	const GPtrArray *method_groups;
 	GPtrArray *path_terms;
 	GHashTable *by_signature;
 };
 
+static enum rf_tristate answer_after(const void *passed, const struct rf_path_test *asked)
+{
+	return rf_path_answer(&(GPtrArray){ (void **)&passed, 1 }, asked);
+}
+
 static bool paths_overlap(const void *a, const void *b)
 {
-	g_autoptr(GPtrArray) passed = g_ptr_array_new();
-
-	g_ptr_array_add(passed, (void *)a);
-	return rf_path_answer(passed, b) != RF_NO;
+	return answer_after(a, b) != RF_NO;
 }
 
 static bool hosts_overlap(const void *a, const void *b)
@@ -103,37 +111,33 @@ static GPtrArray *terms_for(rf_config *config, const GArray *choices, overlap_te
 /* Whether an earlier test takes every path that this one does. */
 static bool is_shadowed(const GArray *choices, struct rf_path_test *test)
 {
-	g_autoptr(GPtrArray) passed = g_ptr_array_new();
-
-	g_ptr_array_add(passed, test);
 	for (size_t i = 0; i < choices->len; i++)
-		if (rf_path_answer(passed, g_array_index(choices, struct choice, i).test) == RF_YES)
+		if (answer_after(test, g_array_index(choices, struct choice, i).test) == RF_YES)
 			return true;
 	return false;
 }
 
-static GArray *path_choices(const struct splitter *splitter, const char *host, const struct rf_method_group *group)
+static GArray *path_choices(struct rf_export *export, const char *host, const struct rf_method_group *group)
 {
-	GArray *choices = g_array_new(false, false, sizeof(struct choice));
+	GArray *choices = rf_config_array(export->config, sizeof(struct choice));
 
 	for (size_t i = 0; i < group->routes->len; i++) {
 		size_t route = GPOINTER_TO_SIZE(group->routes->pdata[i]);
-		if (!rf_hosts_take(rf_route_hosts(splitter->config, splitter->export->routes->pdata[route]),
-				   host ? host : ""))
+		if (!rf_hosts_take(rf_route_hosts(export->config, export->routes->pdata[route]), host ? host : ""))
 			continue;
-		const GPtrArray *tests = rf_export_route_tests(splitter->export, route);
+		const GPtrArray *tests = rf_export_route_tests(export, route);
 		for (size_t t = 0; t < tests->len; t++) {
 			struct rf_path_test *test = tests->pdata[t];
 			bool takes_all = test->kind == RF_PATH_PREFIX && RF_ONE_OF(test->text, "", "/");
 
 			if (!is_shadowed(choices, test))
-				g_array_append_val(
-					choices, ((struct choice){ takes_all ? NULL : test, splitter->chosen[route] }));
+				g_array_append_val(choices,
+						   ((struct choice){ takes_all ? NULL : test, .route = route }));
 			if (takes_all)
 				return choices;
 		}
 	}
-	g_array_append_val(choices, ((struct choice){ NULL, splitter->chosen[splitter->export->routes->len] }));
+	g_array_append_val(choices, ((struct choice){ NULL, .route = export->routes->len }));
 	return choices;
 }
 
@@ -153,29 +157,40 @@ static struct path_term *intern_path_term(struct splitter *splitter, const struc
 	if (known)
 		return known;
 	known = rf_config_new0(config, struct path_term);
-	*known = (struct path_term){
-		*term,
-		rf_config_keep(config,
-			       g_strnfill((size_t)(splitter->hosts->len + 1) * splitter->method_groups->len, '0'),
-			       g_free)
-	};
+	*known = (struct path_term){ *term,
+				     rf_config_keep(config, g_strnfill(splitter->routes->cells->len, '0'), g_free) };
 	g_hash_table_insert(splitter->by_signature, (void *)rf_config_printf(config, "%s", signature->str), known);
 	g_ptr_array_add(splitter->path_terms, known);
 	return known;
 }
 
-static const char *host_at(const struct splitter *splitter, size_t index)
+static const char *host_at(const rf_envoy_routes *routes, size_t index)
 {
-	return index < splitter->hosts->len ? splitter->hosts->pdata[index] : NULL;
+	return index < routes->hosts->len ? routes->hosts->pdata[index] : NULL;
+}
+
+const rf_envoy_routes *rf_envoy_routes_new(struct rf_export *export)
+{
+	rf_envoy_routes *routes = rf_config_new0(export->config, rf_envoy_routes);
+
+	*routes = (rf_envoy_routes){ export, rf_export_hosts(export), rf_method_groups(export, NULL),
+				     rf_config_list(export->config) };
+	for (size_t host = 0; host <= routes->hosts->len; host++)
+		for (size_t group = 0; group < routes->method_groups->len; group++)
+			g_ptr_array_add(routes->cells, path_choices(export, host_at(routes, host),
+								    routes->method_groups->pdata[group]));
+	return routes;
 }
 
 static void fill_grids(struct splitter *splitter)
 {
-	size_t width = splitter->method_groups->len;
+	for (size_t cell = 0; cell < splitter->routes->cells->len; cell++) {
+		g_autoptr(GArray) choices = g_array_copy(splitter->routes->cells->pdata[cell]);
 
-	for (size_t cell = 0; cell < (splitter->hosts->len + 1) * width; cell++) {
-		g_autoptr(GArray) choices = path_choices(splitter, host_at(splitter, cell / width),
-							 splitter->method_groups->pdata[cell % width]);
+		for (size_t i = 0; i < choices->len; i++) {
+			struct choice *choice = &g_array_index(choices, struct choice, i);
+			choice->chosen = splitter->chosen[choice->route];
+		}
 		const GPtrArray *terms = terms_for(splitter->config, choices, paths_overlap, splitter->joins_paths);
 
 		for (size_t i = 0; i < terms->len; i++)
@@ -188,25 +203,26 @@ static struct rf_envoy_term methods_of(const struct splitter *splitter, const ch
 {
 	struct rf_envoy_term term = { rf_config_list(splitter->config), rf_config_list(splitter->config) };
 
-	for (size_t g = 1; g < splitter->method_groups->len; g++)
+	for (size_t g = 1; g < splitter->routes->method_groups->len; g++)
 		if (row[g] != row[0])
-			g_ptr_array_extend(row[0] == '1' ? term.none : term.any,
-					   ((const struct rf_method_group *)splitter->method_groups->pdata[g])->methods,
-					   NULL, NULL);
+			g_ptr_array_extend(
+				row[0] == '1' ? term.none : term.any,
+				((const struct rf_method_group *)splitter->routes->method_groups->pdata[g])->methods,
+				NULL, NULL);
 	return term;
 }
 
 /* Adds the cases of the hosts whose row is the same as that of `host`, unless an earlier host has added them. */
 static void add_cases(const struct splitter *splitter, const struct path_term *paths, size_t host, GPtrArray *cases)
 {
-	size_t width = splitter->method_groups->len;
+	size_t width = splitter->routes->method_groups->len;
 	const char *row = paths->grid + host * width;
 	g_autoptr(GArray) choices = g_array_new(false, false, sizeof(struct choice));
 
 	if (!memchr(row, '1', width))
 		return;
-	for (size_t other = 0; other <= splitter->hosts->len; other++) {
-		struct choice choice = { (void *)host_at(splitter, other),
+	for (size_t other = 0; other <= splitter->routes->hosts->len; other++) {
+		struct choice choice = { (void *)host_at(splitter->routes, other),
 					 memcmp(row, paths->grid + other * width, width) == 0 };
 		if (choice.chosen && other < host)
 			return;
@@ -226,35 +242,30 @@ static void note_crossing_hosts(const struct splitter *splitter)
 	size_t patterns = 0;
 	bool all_are_suffixes = true;
 
-	for (size_t i = 0; i < splitter->hosts->len; i++) {
-		const char *host = splitter->hosts->pdata[i], *star = strrchr(host, '*');
+	for (size_t i = 0; i < splitter->routes->hosts->len; i++) {
+		const char *host = splitter->routes->hosts->pdata[i], *star = strrchr(host, '*');
 		patterns += star != NULL;
 		all_are_suffixes &= !star || star == host;
 	}
 	if (patterns > 1 && !all_are_suffixes)
 		rf_export_note(
-			splitter->export, NULL,
+			splitter->routes->export, NULL,
 			"a host that fits two of the routes' wildcards, of which neither holds the other, may meet "
 			"the limits of both");
 }
 
-GPtrArray *rf_envoy_cases(struct rf_export *export, const bool *chosen, bool joins_paths)
+GPtrArray *rf_envoy_cases(const rf_envoy_routes *routes, const bool *chosen, bool joins_paths)
 {
-	rf_config *config = export->config;
-	struct splitter splitter = { export,
-				     config,
-				     chosen,
-				     joins_paths,
-				     rf_export_hosts(export),
-				     rf_method_groups(export, NULL),
-				     rf_config_list(config),
-				     rf_config_table(config) };
+	rf_config *config = routes->export->config;
+	struct splitter splitter = {
+		routes, config, chosen, joins_paths, rf_config_list(config), rf_config_table(config)
+	};
 	GPtrArray *cases = rf_config_list(config);
 
 	note_crossing_hosts(&splitter);
 	fill_grids(&splitter);
 	for (size_t i = 0; i < splitter.path_terms->len; i++)
-		for (size_t host = 0; host <= splitter.hosts->len; host++)
+		for (size_t host = 0; host <= routes->hosts->len; host++)
 			add_cases(&splitter, splitter.path_terms->pdata[i], host, cases);
 	return cases;
 }

@@ -16,11 +16,16 @@ struct rf_envoy_case {
 	struct rf_envoy_term paths; /* of struct rf_path_test */
 };
 
+/* What all limits' cases start from: the tests of paths that each host and method meets. The export's config owns it.
+ */
+typedef struct rf_envoy_routes rf_envoy_routes;
+
+const rf_envoy_routes *rf_envoy_routes_new(struct rf_export *export);
 /*
  * The struct rf_envoy_case for the routes that are `chosen`, by index. `joins_paths` makes fewer cases; without it, the
  * `any` of each has one path at most.
  */
-GPtrArray *rf_envoy_cases(struct rf_export *export, const bool *chosen, bool joins_paths);
+GPtrArray *rf_envoy_cases(const rf_envoy_routes *routes, const bool *chosen, bool joins_paths);
 
 /* Regexes for all of a header: any of these names, and any of these hosts on any port. */
 const char *rf_envoy_names_regex(rf_config *config, const GPtrArray *names);

@@ -138,7 +138,8 @@ static int64_t cost_on(const struct rf_export *export, const struct rf_exported_
 }
 
 /* A request that the limit charges matches exactly one selection, and any other request none. */
-static GPtrArray *selections_for(struct rf_export *export, const struct rf_exported_limit *exported)
+static GPtrArray *selections_for(struct rf_export *export, const rf_envoy_routes *routes,
+				 const struct rf_exported_limit *exported)
 {
 	size_t count = export->routes->len + 1;
 	GPtrArray *selections = rf_config_list(export->config);
@@ -150,7 +151,7 @@ static GPtrArray *selections_for(struct rf_export *export, const struct rf_expor
 			continue;
 		for (size_t route = 0; route < count; route++)
 			done[route] |= chosen[route] = cost_on(export, exported, route) == cost;
-		const GPtrArray *cases = rf_envoy_cases(export, chosen, false);
+		const GPtrArray *cases = rf_envoy_cases(routes, chosen, false);
 		for (size_t i = 0; i < cases->len; i++) {
 			struct selection *selection = rf_config_new0(export->config, struct selection);
 			*selection = (struct selection){ rf_config_keep(export->config, rf_yaml_new(RF_YAML_LIST),
@@ -313,7 +314,8 @@ static void add_refusal(rf_yaml *settings, const rf_limit *limit)
 }
 
 /* Returns whether the filter counts some requests by their address. */
-static bool add_filter(struct rf_export *export, rf_yaml *filters, const struct rf_exported_limit *exported)
+static bool add_filter(struct rf_export *export, const rf_envoy_routes *routes, rf_yaml *filters,
+		       const struct rf_exported_limit *exported)
 {
 	rf_yaml *entry = add_map(filters, NULL, false);
 	bool dry_run = exported->limit->dry_run;
@@ -339,7 +341,7 @@ static bool add_filter(struct rf_export *export, rf_yaml *filters, const struct 
 	rf_yaml_add_plain(settings, "always_consume_default_token_bucket", "false");
 	rf_yaml_add_count(settings, "max_dynamic_descriptors", MOST_CALLERS);
 	rf_yaml *rate_limits = rf_yaml_add(settings, "rate_limits", rf_yaml_new(RF_YAML_LIST));
-	struct filter filter = { export, exported, selections_for(export, exported), rate_limits,
+	struct filter filter = { export, exported, selections_for(export, routes, exported), rate_limits,
 				 rf_yaml_add(settings, "descriptors", rf_yaml_new(RF_YAML_LIST)) };
 	add_requests(&filter);
 	return filter.counts_by_address;
@@ -349,10 +351,11 @@ static bool write_envoy(struct rf_export *export, G_GNUC_UNUSED GError **error)
 {
 	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
 	rf_yaml *filters = rf_yaml_add(root, "http_filters", rf_yaml_new(RF_YAML_LIST));
+	const rf_envoy_routes *routes = rf_envoy_routes_new(export);
 	bool counts_by_address = false;
 
 	for (size_t i = 0; i < export->limits->len; i++)
-		counts_by_address |= add_filter(export, filters, export->limits->pdata[i]);
+		counts_by_address |= add_filter(export, routes, filters, export->limits->pdata[i]);
 	if (counts_by_address)
 		rf_export_note(
 			export, NULL,

@@ -11,6 +11,9 @@ struct grouping {
 	struct rf_export *export;
 	GHashTable *groups, *limits; /* by signature */
 	GHashTable *group_ids;
+	GHashTable *common; /* the limits of the policy itself, which every tier has */
+	GPtrArray *caller_lists; /* the policy's `exempt`, and each limit's `exempt` and `only` */
+	GHashTable *plain_groups; /* by tier: the group of its callers that have nothing of their own */
 };
 
 /* A limit as it applies to one caller. */
@@ -74,7 +77,7 @@ static void attach(struct grouping *grouping, const struct caller_limit *caller_
 	const char *name = caller_limit->limit->name			   ? caller_limit->limit->name
 			   : rf_rule_caps_concurrency(&caller_limit->rule) ? "busy"
 									   : "";
-	bool common = g_ptr_array_find(export->policy->limits, caller_limit->limit, NULL);
+	bool common = g_hash_table_contains(grouping->common, caller_limit->limit);
 	bool spans = rf_export_can(export, RF_CAN_SPAN_TIERS);
 
 	if (exported && !spans && !rf_export_can(export, RF_CAN_SHARE) && !rf_counts_by(caller_limit->limit, "caller"))
@@ -90,8 +93,9 @@ static void attach(struct grouping *grouping, const struct caller_limit *caller_
 }
 
 /* Lists the struct caller_limit of a caller on a tier. With a NULL `caller`, they are the tier's own. */
-static GArray *limits_of_caller(struct rf_export *export, const rf_tier *tier, const char *caller)
+static GArray *limits_of_caller(const struct grouping *grouping, const rf_tier *tier, const char *caller)
 {
+	struct rf_export *export = grouping->export;
 	const rf_policy *policy = export->policy;
 	const rf_assignment *assignment = caller ? rf_policy_assignment(policy, caller) : NULL;
 	g_autoptr(GPtrArray) limits =
@@ -111,7 +115,7 @@ static GArray *limits_of_caller(struct rf_export *export, const rf_tier *tier, c
 			continue;
 		caller_limit.signature =
 			rf_config_printf(export->config, "%p %p %" PRId64 " %" PRId64 " %d;", (const void *)limit,
-					 g_ptr_array_find(policy->limits, limit, NULL) ? NULL : (const void *)tier,
+					 g_hash_table_contains(grouping->common, limit) ? NULL : (const void *)tier,
 					 caller_limit.rule.rate.count, caller_limit.rule.max, caller_limit.by_name);
 		g_array_append_val(list, caller_limit);
 	}
@@ -130,10 +134,10 @@ static char *group_signature(const struct rf_export *export, const rf_tier *tier
 	return g_string_free(signature, false);
 }
 
-static struct rf_caller_group *find_group(struct grouping *grouping, const rf_tier *tier, const char *caller)
+static struct rf_caller_group *find_group_by_limits(struct grouping *grouping, const rf_tier *tier, const char *caller)
 {
 	struct rf_export *export = grouping->export;
-	g_autoptr(GArray) list = limits_of_caller(export, tier, caller);
+	g_autoptr(GArray) list = limits_of_caller(grouping, tier, caller);
 	bool exempt = caller && rf_caller_list_find(export->policy->exempt, caller);
 	g_autofree char *signature = group_signature(export, tier, caller, list);
 	struct rf_caller_group *group = g_hash_table_lookup(grouping->groups, signature);
@@ -141,10 +145,10 @@ static struct rf_caller_group *find_group(struct grouping *grouping, const rf_ti
 	if (group)
 		return group;
 	group = rf_config_new0(export->config, struct rf_caller_group);
-	*group = (struct rf_caller_group){
-		rf_config_unique_name(export->config, grouping->group_ids, exempt ? "exempt" : tier->name, "tier"),
-		exempt ? "exempt" : tier->name, rf_config_list(export->config), rf_config_list(export->config)
-	};
+	*group = (struct rf_caller_group){ rf_config_unique_name(export->config, grouping->group_ids,
+								 exempt ? "exempt" : tier->name, "tier"),
+					   exempt ? "exempt" : tier->name, rf_config_list(export->config),
+					   rf_config_list(export->config), export->groups->len };
 	g_hash_table_insert(grouping->groups, (void *)rf_config_printf(export->config, "%s", signature), group);
 	g_ptr_array_add(export->groups, group);
 	for (size_t i = 0; i < list->len; i++)
@@ -152,14 +156,37 @@ static struct rf_caller_group *find_group(struct grouping *grouping, const rf_ti
 	return group;
 }
 
+/* Whether the policy says more of the caller than its tier. */
+static bool is_singled_out(const struct grouping *grouping, const char *caller)
+{
+	const rf_policy *policy = grouping->export->policy;
+	const rf_assignment *assignment = rf_policy_assignment(policy, caller);
+	bool is_named = rf_policy_override(policy, caller) || (assignment && assignment->seats != RF_ABSENT);
+
+	for (size_t i = 0; i < grouping->caller_lists->len && !is_named; i++)
+		is_named = rf_caller_list_find(grouping->caller_lists->pdata[i], caller);
+	return is_named;
+}
+
+static struct rf_caller_group *find_group(struct grouping *grouping, const rf_tier *tier, const char *caller)
+{
+	if (caller && is_singled_out(grouping, caller))
+		return find_group_by_limits(grouping, tier, caller);
+	if (!g_hash_table_contains(grouping->plain_groups, tier))
+		g_hash_table_insert(grouping->plain_groups, (void *)tier, find_group_by_limits(grouping, tier, NULL));
+	return g_hash_table_lookup(grouping->plain_groups, tier);
+}
+
 /* Whether the caller has just its tier's limits, whichever tier that is. */
 static bool has_only_tier_limits(struct grouping *grouping, const char *caller)
 {
 	const rf_policy *policy = grouping->export->policy;
 
+	if (!is_singled_out(grouping, caller))
+		return true;
 	for (size_t i = 0; i < policy->tiers->len; i++) {
 		const rf_tier *tier = policy->tiers->pdata[i];
-		g_autoptr(GArray) own = limits_of_caller(grouping->export, tier, caller);
+		g_autoptr(GArray) own = limits_of_caller(grouping, tier, caller);
 		g_autofree char *signature = group_signature(grouping->export, tier, caller, own);
 
 		if (g_hash_table_lookup(grouping->groups, signature) !=
@@ -197,15 +224,37 @@ static void place_caller_list(struct grouping *grouping, GHashTable *placed, con
 			place_caller(grouping, placed, rf_caller_list_name(caller_list, i));
 }
 
+static GPtrArray *caller_lists_of(const struct rf_export *export)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(export->policy);
+	GPtrArray *lists = rf_config_list(export->config);
+
+	g_ptr_array_add(lists, export->policy->exempt);
+	for (size_t i = 0; i < limits->len; i++) {
+		const rf_limit *limit = limits->pdata[i];
+		if (limit->exempt)
+			g_ptr_array_add(lists, limit->exempt);
+		if (limit->only)
+			g_ptr_array_add(lists, limit->only);
+	}
+	return lists;
+}
+
 void rf_export_group_callers(struct rf_export *export)
 {
 	const rf_policy *policy = export->policy;
 	rf_config *config = export->config;
-	struct grouping grouping = { export, rf_config_table(config), rf_config_table(config),
-				     rf_config_table(config) };
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	struct grouping grouping = { export,
+				     rf_config_table(config),
+				     rf_config_table(config),
+				     rf_config_table(config),
+				     rf_config_pointer_table(config),
+				     caller_lists_of(export),
+				     rf_config_pointer_table(config) };
 	GHashTable *placed = rf_config_table(config);
 
+	for (size_t i = 0; i < policy->limits->len; i++)
+		g_hash_table_add(grouping.common, policy->limits->pdata[i]);
 	find_group(&grouping, rf_policy_tier(policy, policy->default_tier), NULL);
 	/* A gateway that cannot list callers gets no group for a tier that nobody is on. */
 	for (size_t i = 0; rf_export_lists_callers(export) && i < policy->tiers->len; i++)
@@ -214,11 +263,8 @@ void rf_export_group_callers(struct rf_export *export)
 		place_caller(&grouping, placed, ((const rf_assignment *)policy->callers->pdata[i])->caller);
 	for (size_t i = 0; i < policy->overrides->len; i++)
 		place_caller(&grouping, placed, ((const rf_tier *)policy->overrides->pdata[i])->name);
-	place_caller_list(&grouping, placed, policy->exempt);
-	for (size_t i = 0; i < limits->len; i++) {
-		place_caller_list(&grouping, placed, ((const rf_limit *)limits->pdata[i])->exempt);
-		place_caller_list(&grouping, placed, ((const rf_limit *)limits->pdata[i])->only);
-	}
+	for (size_t i = 0; i < grouping.caller_lists->len; i++)
+		place_caller_list(&grouping, placed, grouping.caller_lists->pdata[i]);
 	for (size_t i = 0; i < export->logged_tiers->callers->len; i++)
 		place_caller(&grouping, placed,
 			     ((const rf_assignment *)export->logged_tiers->callers->pdata[i])->caller);

@@ -49,12 +49,25 @@ bool rf_export_applies_by_default(const struct rf_export *export, const struct r
 	return exported->groups->pdata[0] == export->groups->pdata[0];
 }
 
+static int compare_groups(const void *a, const void *b)
+{
+	return RF_COMPARE((*(struct rf_caller_group *const *)a)->index, (*(struct rf_caller_group *const *)b)->index);
+}
+
 const GPtrArray *rf_export_listed_callers(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	GPtrArray *callers = rf_config_list(export->config);
-	for (size_t i = 1; i < export->groups->len; i++) {
-		const struct rf_caller_group *group = export->groups->pdata[i];
-		if (g_ptr_array_find(exported->groups, group, NULL) != rf_export_applies_by_default(export, exported))
+	g_autoptr(GPtrArray) own = g_ptr_array_copy(exported->groups, NULL, NULL);
+	bool by_default = rf_export_applies_by_default(export, exported);
+	const GPtrArray *groups = by_default ? export->groups : own;
+
+	g_ptr_array_sort(own, compare_groups);
+	for (size_t i = 0, next_own = 0; i < groups->len; i++) {
+		const struct rf_caller_group *group = groups->pdata[i];
+		bool is_own = next_own < own->len && own->pdata[next_own] == group;
+
+		next_own += is_own;
+		if (group->index > 0 && is_own != by_default)
 			g_ptr_array_extend(callers, group->callers, NULL, NULL);
 	}
 	return callers;

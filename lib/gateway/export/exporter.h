@@ -17,6 +17,7 @@ struct rf_caller_group {
 	const char *id; /* a name that is safe in any syntax */
 	const char *tier; /* as the policy names it */
 	GPtrArray *callers, *limits; /* callers' names, and struct rf_exported_limit */
+	guint index; /* in the export's `groups` */
 };
 
 /* A limit as it is exported: one set of counters in the gateway. */

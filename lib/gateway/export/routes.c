@@ -13,6 +13,31 @@ bool rf_export_covers(const struct rf_export *export, const struct rf_exported_l
 	return rf_limit_covers(exported->limit, rf_export_route_name(export, route));
 }
 
+/* Limits that list no routes both see the requests that are on none. */
+static bool share_a_route(const rf_limit *a, const rf_limit *b)
+{
+	char **route = a->routes ? a->routes : b->routes;
+
+	while (route && *route && !(rf_limit_covers(b, *route) && rf_limit_covers(a, *route)))
+		route++;
+	return !route || *route;
+}
+
+GPtrArray *rf_export_limits_beside(const struct rf_exported_limit *exported)
+{
+	GPtrArray *others = g_ptr_array_new();
+
+	for (size_t g = 0; g < exported->groups->len; g++) {
+		const GPtrArray *limits = ((const struct rf_caller_group *)exported->groups->pdata[g])->limits;
+		for (size_t i = 0; i < limits->len; i++) {
+			struct rf_exported_limit *other = limits->pdata[i];
+			if (other != exported && share_a_route(exported->limit, other->limit))
+				g_ptr_array_add(others, other);
+		}
+	}
+	return others;
+}
+
 GPtrArray *rf_export_route_ids(struct rf_export *export)
 {
 	GHashTable *taken = rf_config_table(export->config);

@@ -23,6 +23,8 @@ GPtrArray *rf_method_groups(struct rf_export *export, const char *host);
 /* In these functions, an index equal to the number of routes stands for the requests on no route. */
 const char *rf_export_route_name(const struct rf_export *export, size_t route); /* NULL for no route */
 bool rf_export_covers(const struct rf_export *export, const struct rf_exported_limit *exported, size_t route);
+/* The other limits that a request can meet along with this one; some may be listed twice. Unref the list. */
+GPtrArray *rf_export_limits_beside(const struct rf_exported_limit *exported);
 /* A name for each route that is safe in any syntax, by index. */
 GPtrArray *rf_export_route_ids(struct rf_export *export);
 /* The route's path tests. There is at least one: a route that matches any path gets the prefix "/". */

@@ -79,6 +79,7 @@ static bool needs_service(const struct rf_exported_limit *exported)
 static void choose_scopes(struct rf_export *export)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
+	const rf_envoy_routes *routes = rf_envoy_routes_new(export);
 	size_t local_rules = 0;
 
 	for (size_t i = 0; i < limits->len; i++) {
@@ -90,7 +91,8 @@ static void choose_scopes(struct rf_export *export)
 		if (rule.rate.count > UINT32_MAX)
 			rf_export_leave_out(export, exported, "counts in 32 bits");
 		else if (!needs_service(exported))
-			local_rules += (size_t)rf_eg_selections(export, exported).lists->len * (has_bound ? 2 : 1);
+			local_rules +=
+				(size_t)rf_eg_selections(export, routes, exported).lists->len * (has_bound ? 2 : 1);
 	}
 	if (local_rules > MOST_LOCAL_RULES)
 		rf_export_note(export, NULL,
@@ -190,10 +192,10 @@ static void add_cost(struct rf_export *export, rf_yaml *rule, const struct rf_ex
 		       COST_NAMESPACE, cost_key(export));
 }
 
-static bool add_rules(struct rf_export *export, rf_yaml *rules, const struct rf_exported_limit *exported,
-		      GError **error)
+static bool add_rules(struct rf_export *export, const rf_envoy_routes *routes, rf_yaml *rules,
+		      const struct rf_exported_limit *exported, GError **error)
 {
-	struct rf_eg_selections selections = rf_eg_selections(export, exported);
+	struct rf_eg_selections selections = rf_eg_selections(export, routes, exported);
 	const rf_limit *limit = exported->limit;
 
 	if (selections.splits_counter)
@@ -230,11 +232,12 @@ static bool add_rules(struct rf_export *export, rf_yaml *rules, const struct rf_
 
 static bool add_scope(struct rf_export *export, rf_yaml *rate_limit, bool local, GError **error)
 {
+	const rf_envoy_routes *routes = rf_envoy_routes_new(export);
 	g_autoptr(rf_yaml) rules = rf_yaml_new(RF_YAML_LIST);
 
 	for (size_t i = 0; i < export->limits->len; i++)
 		if (is_local(export->limits->pdata[i]) == local &&
-		    !add_rules(export, rules, export->limits->pdata[i], error))
+		    !add_rules(export, routes, rules, export->limits->pdata[i], error))
 			return false;
 	if (rf_yaml_length(rules) == 0)
 		return true;

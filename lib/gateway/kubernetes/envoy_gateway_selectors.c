@@ -186,7 +186,8 @@ static void add_callers(struct builder *builder, const GPtrArray *listed, bool a
 		add_lists(builder, headers, attribute);
 }
 
-struct rf_eg_selections rf_eg_selections(struct rf_export *export, const struct rf_exported_limit *exported)
+struct rf_eg_selections rf_eg_selections(struct rf_export *export, const rf_envoy_routes *routes,
+					 const struct rf_exported_limit *exported)
 {
 	const rf_limit *limit = exported->limit;
 	const char *attribute = rf_export_attribute(export, limit->per ? limit->per[0] : "caller");
@@ -197,7 +198,7 @@ struct rf_eg_selections rf_eg_selections(struct rf_export *export, const struct 
 	for (size_t route = 0; route <= export->routes->len; route++)
 		chosen[route] = rf_export_covers(export, exported, route);
 	struct builder builder = {
-		export, export->config, limit, rf_envoy_cases(export, chosen, true), { rf_config_list(export->config) }
+		export, export->config, limit, rf_envoy_cases(routes, chosen, true), { rf_config_list(export->config) }
 	};
 	if (!limit->anonymous)
 		add_callers(&builder, rf_export_listed_callers(export, exported), by_default, attribute);

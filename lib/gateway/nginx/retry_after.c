@@ -10,55 +10,49 @@
 
 #define NO_WAIT INT64_MAX
 
-static bool can_meet_both(const struct rf_export *export, const struct rf_exported_limit *a,
-			  const struct rf_exported_limit *b)
+/* Finds the shortest wait of a limit and all that are linked to it, and enters it for each of them in `waits_s`. */
+static void share_wait(rf_config *config, GHashTable *waits_s, struct rf_exported_limit *first)
 {
-	bool share_callers = false, share_routes = false;
+	g_autoptr(GPtrArray) linked = g_ptr_array_new();
+	int64_t *wait_s = rf_config_new0(config, int64_t);
+	bool in_flight = rf_rule_caps_concurrency(&first->limit->rule);
 
-	for (size_t i = 0; i < a->groups->len && !share_callers; i++)
-		share_callers = g_ptr_array_find(b->groups, a->groups->pdata[i], NULL);
-	for (size_t route = 0; share_callers && route <= export->routes->len && !share_routes; route++)
-		share_routes = rf_export_covers(export, a, route) && rf_export_covers(export, b, route);
-	return share_routes && rf_rule_caps_concurrency(&a->limit->rule) == rf_rule_caps_concurrency(&b->limit->rule);
-}
+	*wait_s = NO_WAIT;
+	g_ptr_array_add(linked, first);
+	g_hash_table_insert(waits_s, first, wait_s);
+	for (size_t done = 0; done < linked->len; done++) {
+		const struct rf_exported_limit *exported = linked->pdata[done];
+		g_autoptr(GPtrArray) others = rf_export_limits_beside(exported);
 
-/* Gives the wait of the limit at `from` to every limit that is linked to it and has a longer one. */
-static void spread_wait(const struct rf_export *export, int64_t *waits_s, size_t from)
-{
-	g_autoptr(GArray) open = g_array_new(false, false, sizeof(size_t));
-
-	g_array_append_val(open, from);
-	for (size_t done = 0; done < open->len; done++) {
-		const struct rf_exported_limit *linked = export->limits->pdata[g_array_index(open, size_t, done)];
-		for (size_t i = 0; i < export->limits->len; i++) {
-			if (waits_s[i] <= waits_s[from] || !can_meet_both(export, linked, export->limits->pdata[i]))
-				continue;
-			waits_s[i] = waits_s[from];
-			g_array_append_val(open, i);
+		if (exported->limit->retry_after_us != RF_RETRY_AFTER_NONE)
+			*wait_s = MIN(*wait_s, rf_fixed_retry_after_s(exported->limit));
+		for (size_t i = 0; i < others->len; i++) {
+			struct rf_exported_limit *other = others->pdata[i];
+			if (rf_rule_caps_concurrency(&other->limit->rule) == in_flight &&
+			    g_hash_table_insert(waits_s, other, wait_s))
+				g_ptr_array_add(linked, other);
 		}
 	}
 }
 
 static void choose_waits(struct rf_export *export)
 {
-	g_autofree int64_t *waits_s = g_new0(int64_t, export->limits->len + 1);
+	GHashTable *waits_s = rf_config_pointer_table(export->config);
 
 	for (size_t i = 0; i < export->limits->len; i++) {
-		const rf_limit *limit = ((const struct rf_exported_limit *)export->limits->pdata[i])->limit;
-		waits_s[i] = limit->retry_after_us == RF_RETRY_AFTER_NONE ? NO_WAIT : rf_fixed_retry_after_s(limit);
-	}
-	for (size_t i = 0; i < export->limits->len; i++)
-		spread_wait(export, waits_s, i);
-	for (size_t i = 0; i < export->limits->len; i++) {
 		struct rf_exported_limit *exported = export->limits->pdata[i];
-		int64_t wait_us = waits_s[i] == NO_WAIT ? RF_RETRY_AFTER_NONE : waits_s[i] * RF_SECOND_US;
+
+		if (!g_hash_table_contains(waits_s, exported))
+			share_wait(export->config, waits_s, exported);
+		int64_t wait_s = *(const int64_t *)g_hash_table_lookup(waits_s, exported);
+		int64_t wait_us = wait_s == NO_WAIT ? RF_RETRY_AFTER_NONE : wait_s * RF_SECOND_US;
 
 		if (exported->limit->retry_after_us != RF_RETRY_AFTER_EXACT &&
 		    exported->limit->retry_after_us != wait_us)
 			rf_export_note(export, exported,
 				       "its refusals carry Retry-After: %" PRId64
 				       ", like those of the other limits on its requests",
-				       waits_s[i]);
+				       wait_s);
 		exported->limit->retry_after_us = wait_us;
 	}
 }

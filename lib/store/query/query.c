@@ -1,6 +1,6 @@
 /*
  * Runs one SQL statement over a store. It adds the `requests` table, the views and the time functions to the
- * connection, refuses anything but reading, and collects the rows.
+ * connection, refuses anything but reading, and collects the rows, all at once or in batches.
  */
 #include "store/query/query.h"
 
@@ -10,18 +10,27 @@
 #include "store/query/requests_table.h"
 
 #define MOST_CELLS (G_MAXUINT / 2)
-
-/* A result that is being filled, and the memory that it takes so far. */
-struct result_builder {
-	rf_query_result *result;
-	int64_t bytes;
-};
+#define BATCH_BYTES (4 << 20)
 
 /* The state of local_time() and local_day(). Nearby rows mostly share a day, so the last day is kept. */
 struct day_cache {
 	const rf_zone *zone;
 	struct rf_span day;
 	struct rf_words day_words;
+};
+
+/* The open statement, and all that it needs. */
+struct rf_query_reader {
+	rf_zone *zone;
+	rf_store *store;
+	rf_scan *scan;
+	sqlite3_stmt *statement;
+	struct day_cache days;
+	GStringChunk *names; /* of the columns */
+	enum rf_type *text_types; /* by column */
+	GString *valid_text;
+	bool streams;
+	int64_t bytes, most_bytes; /* of a batch */
 };
 
 static bool read_time(sqlite3_value *value, int64_t *time_us)
@@ -110,16 +119,17 @@ static bool prepare(const rf_store *store, const char *sql, sqlite3_stmt **state
 	       rf_fail(error, "SQL: more than one statement (run one at a time)");
 }
 
-static const char *keep_text(struct result_builder *builder, struct rf_str text)
+static const char *keep_text(struct rf_query_reader *reader, GStringChunk *pool, struct rf_str text)
 {
-	g_autoptr(GString) valid = g_string_new(NULL);
+	GString *valid = g_string_truncate(reader->valid_text, 0);
 	rf_append_valid_utf8(valid, text);
-	builder->bytes += (int64_t)valid->len + 1;
-	return g_string_chunk_insert_len(builder->result->texts, valid->str, (gssize)valid->len);
+	reader->bytes += (int64_t)valid->len + 1;
+	return g_string_chunk_insert_len(pool, valid->str, (gssize)valid->len);
 }
 
-static struct rf_value read_cell(struct result_builder *builder, sqlite3_stmt *row, int column, enum rf_type text_type)
+static struct rf_value read_cell(rf_query_result *result, int column)
 {
+	sqlite3_stmt *row = result->reader->statement;
 	switch (sqlite3_column_type(row, column)) {
 	case SQLITE_NULL:
 		return rf_null("-");
@@ -130,27 +140,31 @@ static struct rf_value read_cell(struct result_builder *builder, sqlite3_stmt *r
 	default: {
 		const char *bytes = (const char *)sqlite3_column_text(row, column);
 		struct rf_str text = { bytes ? bytes : "", (size_t)sqlite3_column_bytes(row, column) };
-		return (struct rf_value){ .type = text_type, .text = keep_text(builder, text) };
+		return (struct rf_value){ .type = result->reader->text_types[column],
+					  .text = keep_text(result->reader, result->texts, text) };
 	}
 	}
 }
 
 /* A JSON object cannot have two members of one name, so a name that is taken gains a `_`. */
-static void name_columns(struct result_builder *builder, sqlite3_stmt *statement)
+static void name_columns(rf_query_result *result)
 {
-	rf_query_result *result = builder->result;
+	struct rf_query_reader *reader = result->reader;
+	sqlite3_stmt *statement = reader->statement;
 	g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
 	result->column_count = (size_t)sqlite3_column_count(statement);
 	result->columns = g_new(struct rf_query_column, result->column_count);
+	reader->text_types = g_new(enum rf_type, result->column_count);
 	for (size_t index = 0; index < result->column_count; index++) {
 		g_autoptr(GString) name = g_string_new(sqlite3_column_name(statement, (int)index));
 		bool is_caller = g_strcmp0(sqlite3_column_decltype(statement, (int)index), RF_CALLER_SQL_TYPE) == 0 ||
 				 strstr(name->str, "caller");
 		while (g_hash_table_contains(taken, name->str))
 			g_string_append_c(name, '_');
-		const char *key = keep_text(builder, (struct rf_str){ name->str, name->len });
+		const char *key = keep_text(reader, reader->names, (struct rf_str){ name->str, name->len });
 		g_hash_table_add(taken, (void *)key);
-		result->columns[index] = (struct rf_query_column){ key, is_caller ? RF_CALLER : RF_TEXT };
+		reader->text_types[index] = is_caller ? RF_CALLER : RF_TEXT;
+		result->columns[index] = (struct rf_query_column){ key, reader->text_types[index] };
 	}
 }
 
@@ -164,67 +178,100 @@ static void type_columns(rf_query_result *result)
 	}
 }
 
-static bool read_rows(const struct rf_query *query, const rf_store *store, const char *sql, rf_query_result *result,
-		      GError **error)
+bool rf_query_read_on(rf_query_result *result, GError **error)
 {
-	g_autoptr(sqlite3_stmt) statement = NULL;
-	if (!prepare(store, sql, &statement, error))
-		return false;
-	struct result_builder builder = { result };
-	name_columns(&builder, statement);
+	struct rf_query_reader *reader = result->reader;
+	g_array_set_size(result->cells, 0);
+	g_string_chunk_clear(result->texts);
+	result->row_count = 0;
+	reader->bytes = 0;
 
 	int status;
-	for (; (status = sqlite3_step(statement)) == SQLITE_ROW; result->row_count++) {
+	while ((status = sqlite3_step(reader->statement)) == SQLITE_ROW) {
 		for (size_t column = 0; column < result->column_count; column++) {
-			struct rf_value value =
-				read_cell(&builder, statement, (int)column, result->columns[column].type);
+			struct rf_value value = read_cell(result, (int)column);
 			g_array_append_val(result->cells, value);
-			builder.bytes += (int64_t)sizeof(value);
+			reader->bytes += (int64_t)sizeof(value);
 		}
-		if (builder.bytes > query->memory_bytes || result->cells->len > MOST_CELLS)
-			return rf_fail(error,
-				       "the result passes the memory budget after %s (add a LIMIT, narrow it with "
-				       "--since and --until, or raise --memory)",
-				       rf_counted((int64_t)result->row_count + 1, "row").text);
+		result->row_count++;
+		if (reader->bytes > reader->most_bytes || result->cells->len > MOST_CELLS)
+			break;
 	}
-	if (status != SQLITE_DONE)
-		return fail_in_sql(store, error);
-	type_columns(result);
-	return true;
+	result->has_more_rows = status == SQLITE_ROW;
+	if (result->has_more_rows)
+		return reader->streams || rf_fail(error,
+						  "the result passes the memory budget after %s (give --csv or --json, "
+						  "which need no memory for it; "
+						  "or add a LIMIT, or raise --memory)",
+						  rf_counted((int64_t)result->row_count, "row").text);
+	return status == SQLITE_DONE ? rf_filter_check(reader->scan->filter, error) : fail_in_sql(reader->store, error);
+}
+
+static bool open_reader(const struct rf_query *query, const char *sql, struct rf_query_reader *reader, GError **error)
+{
+	const char *zone_name = rf_log_settings_get(query->settings, "timezone")[0];
+	reader->days.zone = reader->zone = zone_name ? rf_zone_new(zone_name, error) : NULL;
+	if (zone_name && !reader->zone)
+		return false;
+	reader->store = rf_store_open(query->store_path, RF_STORE_READ, RF_STORE_WAIT_US, error);
+	rf_scan *scan = reader->scan =
+		reader->store ? rf_scan_new(reader->store, query->settings, query->span, error) : NULL;
+	if (!scan)
+		return false;
+	scan->secrets = query->secrets;
+	if (query->secrets)
+		query->secrets->callers_are_keys = scan->masked || scan->key_fields & RF_WITH(CALLER);
+	return add_sql_objects(scan, &reader->days, error) && prepare(reader->store, sql, &reader->statement, error);
+}
+
+static void close_store(struct rf_query_reader *reader)
+{
+	g_clear_pointer(&reader->statement, sqlite3_finalize);
+	g_clear_pointer(&reader->scan, rf_scan_free);
+	g_clear_pointer(&reader->store, rf_store_free);
+	g_clear_pointer(&reader->zone, rf_zone_free);
 }
 
 rf_query_result *rf_query_run(const struct rf_query *query, GError **error)
 {
-	const char *sql = rf_query_sql(query->text, error),
-		   *zone_name = rf_log_settings_get(query->settings, "timezone")[0];
-	g_autoptr(rf_zone) zone = sql && zone_name ? rf_zone_new(zone_name, error) : NULL;
-	if (!sql || (zone_name && !zone))
+	const char *sql = rf_query_sql(query->text, error);
+	if (!sql)
 		return NULL;
-	g_autoptr(rf_store) store = rf_store_open(query->store_path, RF_STORE_READ, RF_STORE_WAIT_US, error);
-	g_autoptr(rf_scan) scan = store ? rf_scan_new(store, query->settings, query->span, error) : NULL;
-	if (!scan)
-		return NULL;
-	scan->secrets = query->secrets;
-	if (query->secrets)
-		query->secrets->callers_are_keys = scan->masked || scan->key_fields & RF_WITH(CALLER);
-
+	struct rf_query_reader *reader = g_new(struct rf_query_reader, 1);
+	*reader = (struct rf_query_reader){
+		.names = g_string_chunk_new(256),
+		.valid_text = g_string_new(NULL),
+		.streams = query->streams,
+		.most_bytes = query->streams ? BATCH_BYTES : query->memory_bytes,
+	};
 	g_autoptr(rf_query_result) result = g_new(rf_query_result, 1);
 	*result = (rf_query_result){
 		.cells = g_array_new(false, false, sizeof(struct rf_value)),
 		.texts = g_string_chunk_new(1 << 16),
 		.is_named = sql != query->text,
-		.orphans = rf_inventory_orphans(scan->inventory),
+		.reader = reader,
 	};
-	struct day_cache days = { .zone = zone };
-	bool done = add_sql_objects(scan, &days, error) && read_rows(query, store, sql, result, error) &&
-		    rf_filter_check(scan->filter, error);
-	return done ? g_steal_pointer(&result) : NULL;
+	if (!open_reader(query, sql, reader, error))
+		return NULL;
+	result->orphans = rf_inventory_orphans(reader->scan->inventory);
+	name_columns(result);
+	if (!rf_query_read_on(result, error))
+		return NULL;
+	type_columns(result);
+	if (!result->has_more_rows)
+		close_store(reader);
+	return g_steal_pointer(&result);
 }
 
 void rf_query_result_free(rf_query_result *result)
 {
 	if (!result)
 		return;
+	close_store(result->reader);
+	g_string_chunk_free(result->reader->names);
+	g_string_free(result->reader->valid_text, true);
+	g_free(result->reader->text_types);
+	g_free(result->reader);
 	g_free(result->columns);
 	g_array_unref(result->cells);
 	g_string_chunk_free(result->texts);

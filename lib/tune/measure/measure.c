@@ -1,5 +1,5 @@
 /*
- * Runs many measurements in one pass. Their totals lie side by side in the pass's arrays of sums and maxima, so that
+ * Runs many measurements in each pass. Their totals lie side by side in the pass's arrays of sums and maxima, so that
  * the workers' results merge in any order.
  */
 #include "tune/measure/measure.h"
@@ -18,6 +18,8 @@ struct group_counts {
 };
 
 #define WORDS(type) (sizeof(type) / sizeof(int64_t))
+/* Each worker has a copy of a pass's totals, so measurements beyond this many words wait for another pass. */
+#define MOST_PASS_WORDS (1 << 19)
 
 struct job {
 	const rf_grid_setup *setup;
@@ -275,17 +277,17 @@ static void collect(const GArray *slots, const struct rf_pass *pass)
 	}
 }
 
-/* Personal limits have a pass of their own, in which each caller is alone even if the policy has shared limits. */
-static bool run_pass(const rf_grid_setup *setup, GArray *measurements, bool personal,
+/* Runs the measurements from `*next` on, as many as a pass holds. Those that find needs all fit, and come first. */
+static bool run_pass(const rf_grid_setup *setup, const GPtrArray *waiting, guint *next, bool personal,
 		     struct rf_measured_caller *measured, GError **error)
 {
 	g_autoptr(GArray) of_many = g_array_new(false, false, sizeof(struct slot));
 	g_autoptr(GArray) of_one = g_array_new(false, false, sizeof(struct slot));
 	g_autofree bool *has_slot_of_one = g_new0(bool, rf_trace_summary(setup->input->trace)->caller_count);
 	struct job job = { setup, rf_grid_partitions(setup, personal), of_many, of_one, has_slot_of_one };
-	for (guint index = 0; index < measurements->len; index++)
-		if (rf_limit_is_personal(rf_measurement_at(measurements, index)->limit) == personal)
-			add_slot(&job, rf_measurement_at(measurements, index));
+	while (*next < waiting->len && (job.sums_words + job.worst_caller_words < MOST_PASS_WORDS ||
+					((const struct rf_measurement *)waiting->pdata[*next])->finds_needs))
+		add_slot(&job, waiting->pdata[(*next)++]);
 	if (!job.sums_words)
 		return true;
 	g_autofree int64_t *sums = g_new0(int64_t, job.sums_words);
@@ -309,6 +311,22 @@ static bool run_pass(const rf_grid_setup *setup, GArray *measurements, bool pers
 	return true;
 }
 
+/* Personal limits have passes of their own, in which each caller is alone even if the policy has shared limits. */
+static bool run_passes(const rf_grid_setup *setup, GArray *measurements, bool personal,
+		       struct rf_measured_caller *measured, GError **error)
+{
+	g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+	for (guint index = 0; index < measurements->len; index++) {
+		struct rf_measurement *measurement = rf_measurement_at(measurements, index);
+		if (rf_limit_is_personal(measurement->limit) == personal)
+			g_ptr_array_insert(waiting, measurement->finds_needs ? 0 : -1, measurement);
+	}
+	for (guint next = 0; next < waiting->len;)
+		if (!run_pass(setup, waiting, &next, personal, next ? NULL : measured, error))
+			return false;
+	return true;
+}
+
 static void clear_measurement(void *data)
 {
 	g_clear_pointer(&((struct rf_measurement *)data)->groups, g_array_unref);
@@ -324,6 +342,6 @@ GArray *rf_measurements_new(void)
 bool rf_measurements_run(const rf_grid_setup *setup, GArray *measurements, struct rf_measured_caller *measured,
 			 GError **error)
 {
-	return run_pass(setup, measurements, true, measured, error) &&
-	       run_pass(setup, measurements, false, NULL, error);
+	return run_passes(setup, measurements, true, measured, error) &&
+	       run_passes(setup, measurements, false, NULL, error);
 }

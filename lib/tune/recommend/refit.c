@@ -32,6 +32,12 @@ static struct rf_size half_of_today(const rf_fit *fit)
 	return (struct rf_size){ MIN(count, today.count), MIN(burst, today.burst) };
 }
 
+static bool is_better(struct rf_size size, struct rf_size best, struct rf_size highest)
+{
+	return (!best.count || allowance_of(size) < allowance_of(best)) &&
+	       (!highest.count || rf_size_covers(highest, size));
+}
+
 /*
  * The size of least allowance that covers `lowest`, is within `highest` unless that is zeros, and has the margin above
  * a point that passes. Zeros if there is none. A new burst is round as the gateway spells it.
@@ -43,13 +49,15 @@ static struct rf_size least_size(const rf_fit *fit, const GArray *groups, const 
 	struct rf_size best = { 0 };
 	for (size_t place = 0; place < round_sizes->grid->count; place++) {
 		size_t point = round_sizes->order[place];
-		if (!rf_groups_pass(groups, point, targets))
+		/* A margin only adds to a size, so most points are out before it is worked out. */
+		if ((margin.parts >= margin.whole &&
+		     !is_better(rf_size_max(round_sizes->sizes[point], lowest), best, highest)) ||
+		    !rf_groups_pass(groups, point, targets))
 			continue;
 		struct rf_size size = rf_fit_size_at(fit, point, margin);
 		size.burst += size.burst > lowest.burst ? round_sizes->shape.algorithm->burst_offset : 0;
 		size = rf_size_max(size, lowest);
-		if ((!best.count || allowance_of(size) < allowance_of(best)) &&
-		    (!highest.count || rf_size_covers(highest, size)))
+		if (is_better(size, best, highest))
 			best = size;
 	}
 	return best;

@@ -6,10 +6,17 @@
 #include "replay/setup/logged_fields.h"
 #include "tune/recommend/proposal.h"
 
+static bool any_has_limits(const GPtrArray *tiers)
+{
+	for (guint index = 0; index < tiers->len; index++)
+		if (((const rf_tier *)tiers->pdata[index])->limits->len)
+			return true;
+	return false;
+}
+
 bool rf_policy_has_limits(const rf_policy *policy)
 {
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
-	return limits->len > 0;
+	return policy->limits->len || any_has_limits(policy->tiers) || any_has_limits(policy->overrides);
 }
 
 bool rf_limit_paces_callers(const rf_limit *limit, int64_t horizon_us)

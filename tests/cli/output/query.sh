@@ -93,6 +93,17 @@ run ratefit query t.db top-caller
 has "a mistyped name" "$stderr" "did you mean top-callers"
 run ratefit query t.db 'WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n' --memory 1M
 has "an endless result" "$stderr" "passes the memory budget"
+numbers() { echo "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT $1) SELECT $2 AS i FROM n"; }
+is "CSV streams past the budget" "$(ratefit query t.db "$(numbers 300000 i)" --csv --memory 1M | cksum)" "$({ echo i && seq 300000; } | cksum)"
+is "--top counts across batches" "$(ratefit query t.db "$(numbers -1 i)" --csv --top 200000 | tail -n 1)" 200000
+# The absolute value of the least integer overflows, which is an error in SQLite.
+failing=$(numbers 20 "CASE i WHEN 10 THEN abs(-9223372036854775807 - 1) ELSE printf('%.1000000c', 'x') END")
+ratefit query t.db "$failing" --csv >cut.csv 2>/dev/null
+is "an error midway leaves CSV with an open quote" "$? $(tail -n 1 cut.csv)" '2 "ratefit: an error cut these rows short'
+ratefit query t.db "$failing" --json >cut.json 2>/dev/null
+is "and JSON with open brackets" "$? $(tail -c 4 cut.json)" '2 x"}'
+run ratefit query t.db "$failing" -o never.csv
+is "and no file" "$status $([ -e never.csv ] || echo none)" "2 none"
 run ratefit query missing.db days
 has "no store" "$stderr" "missing.db: cannot open the store: No such file"
 run ratefit query one.csv days

@@ -10,12 +10,31 @@ static const struct rf_option options[] = {
 	{ NULL },
 };
 
+struct later_rows {
+	rf_query_result *rows;
+	GError *error;
+};
+
+static int64_t read_on(void *context)
+{
+	struct later_rows *later = context;
+	if (!later->rows->has_more_rows)
+		return 0;
+	return rf_query_read_on(later->rows, &later->error) ? (int64_t)later->rows->row_count : -1;
+}
+
 /* Unlike rf_call_print(), this adds no description of the input, since a query opens none. */
-static void print(rf_call *call, const rf_node *result)
+static bool print(rf_call *call, const rf_node *result, rf_query_result *rows, GError **error)
 {
 	const struct rf_output_format *form = rf_call_output_format(call);
 	struct rf_render_options rendering = rf_call_render_options(call, form && form->is_shared);
+	struct later_rows later = { rows };
+	struct rf_row_stream stream = { read_on, &later };
+	rendering.stream = &stream;
 	(form ? form->write : rf_write_terminal)(rf_call_output(call), result, &rendering);
+	if (later.error)
+		g_propagate_error(error, later.error);
+	return !later.error;
 }
 
 static bool answer(rf_call *call, GError **error)
@@ -27,11 +46,16 @@ static bool answer(rf_call *call, GError **error)
 	const struct rf_input_request *request = rf_call_input_request(call, NULL, 0, error);
 	if (!request)
 		return false;
-	rf_secrets *secrets =
-		rf_call_output_format(call) && rf_call_output_format(call)->is_shared ? rf_call_secrets(call) : NULL;
-	struct rf_query query = {
-		operands[0], operands[1], request->settings, request->span, request->resources.memory_bytes, secrets
-	};
+	const struct rf_output_format *form = rf_call_output_format(call);
+	rf_secrets *secrets = form && form->is_shared ? rf_call_secrets(call) : NULL;
+	/* The forms for people need all rows first, for the columns' widths and the secrets. */
+	struct rf_query query = { operands[0],
+				  operands[1],
+				  request->settings,
+				  request->span,
+				  request->resources.memory_bytes,
+				  .streams = form && !form->is_shared,
+				  .secrets = secrets };
 	g_autoptr(rf_query_result) rows = rf_query_run(&query, error);
 	if (!rows)
 		return false;
@@ -40,7 +64,8 @@ static bool answer(rf_call *call, GError **error)
 	g_autoptr(rf_node) result = rf_object_new();
 	rf_add(result, "version", NULL, rf_text(PACKAGE_VERSION));
 	rf_describe_query(rows, result);
-	print(call, result);
+	if (!print(call, result, rows, error))
+		return false;
 	g_autoptr(rf_input) damage = rf_input_new();
 	rf_judge_orphans(damage->warnings, query.store_path, rows->orphans);
 	rf_call_warn_of(call, damage);

@@ -15,37 +15,27 @@ struct rf_rule rf_haproxy_bucket(struct rf_rate rate, int64_t capacity)
 			      0);
 }
 
-static bool can_overlap(const struct rf_export *export, const struct rf_exported_limit *a,
-			const struct rf_exported_limit *b)
-{
-	bool shares_group = false, route = false;
-
-	for (size_t i = 0; i < a->groups->len && !shares_group; i++)
-		shares_group = g_ptr_array_find(b->groups, a->groups->pdata[i], NULL);
-	for (size_t i = 0; shares_group && i <= export->routes->len; i++)
-		route |= rf_export_covers(export, a, i) && rf_export_covers(export, b, i);
-	return route;
-}
-
 const GArray *rf_haproxy_assign_turns(struct rf_export *export, GHashTable *borrowed_slots)
 {
 	GArray *turns = rf_config_array(export->config, sizeof(int));
+	g_autoptr(GHashTable) turn_bits = g_hash_table_new(NULL, NULL); /* by limit */
 
 	while (turns->len < export->limits->len) {
 		struct rf_exported_limit *exported = export->limits->pdata[turns->len];
+		g_autoptr(GPtrArray) others = rf_export_limits_beside(exported);
 		gulong taken = 0;
 
-		for (size_t i = 0; i < turns->len; i++)
-			if (g_array_index(turns, int, i) >= 0 &&
-			    can_overlap(export, export->limits->pdata[i], exported))
-				taken |= 1ul << g_array_index(turns, int, i);
+		for (size_t i = 0; i < others->len; i++)
+			taken |= GPOINTER_TO_UINT(g_hash_table_lookup(turn_bits, others->pdata[i]));
 		int turn = borrowed_slots && g_hash_table_contains(borrowed_slots, exported)
 				   ? -1
 				   : g_bit_nth_lsf(~taken, -1);
-		if (turn >= RF_HAPROXY_USUAL_SLOTS)
+		if (turn >= RF_HAPROXY_USUAL_SLOTS) {
 			rf_export_leave_out(export, exported, "tracks at most three counters for a request");
-		else
-			g_array_append_val(turns, turn);
+			continue;
+		}
+		g_array_append_val(turns, turn);
+		g_hash_table_insert(turn_bits, exported, GUINT_TO_POINTER(turn < 0 ? 0 : 1u << turn));
 	}
 	return turns;
 }
@@ -116,21 +106,26 @@ static void keep_order(struct rf_exported_limit *exported)
 		exported->limit->stage = exported->written->stage;
 }
 
-static int compare_as_written(const void *a, const void *b, void *written)
+static int compare_as_written(const void *a, const void *b, void *places)
 {
-	guint one = 0, other = 0;
+	return GPOINTER_TO_INT(g_hash_table_lookup(places, (*(struct rf_exported_limit *const *)a)->written)) -
+	       GPOINTER_TO_INT(g_hash_table_lookup(places, (*(struct rf_exported_limit *const *)b)->written));
+}
 
-	g_ptr_array_find(written, (*(struct rf_exported_limit *const *)a)->written, &one);
-	g_ptr_array_find(written, (*(struct rf_exported_limit *const *)b)->written, &other);
-	return (one > other) - (one < other);
+static void sort_as_written(struct rf_export *export)
+{
+	g_autoptr(GPtrArray) written = rf_policy_all_limits(export->policy);
+	g_autoptr(GHashTable) places = g_hash_table_new(NULL, NULL);
+
+	for (guint i = 0; i < written->len; i++)
+		g_hash_table_insert(places, written->pdata[i], GUINT_TO_POINTER(i));
+	g_ptr_array_sort_with_data(export->limits, compare_as_written, places);
 }
 
 static void adjust_limits(struct rf_export *export)
 {
-	g_autoptr(GPtrArray) written = rf_policy_all_limits(export->policy);
-
 	/* Of the limits that refuse a request, the first gives the answer. */
-	g_ptr_array_sort_with_data(export->limits, compare_as_written, written);
+	sort_as_written(export);
 	const GPtrArray *limits = rf_export_snapshot(export, export->limits);
 
 	for (size_t i = 0; i < limits->len; i++) {
