@@ -19,7 +19,7 @@ struct kept {
 struct rf_config {
 	GArray *kept;
 	GStringChunk *strings;
-	GHashTable *provided, *texts, *seen_notes, *noted_places;
+	GHashTable *provided, *texts, *seen_notes, *noted_places, *parsed;
 	GPtrArray *notes, *remarks, *files;
 	size_t read_bytes;
 };
@@ -42,6 +42,7 @@ rf_config *rf_config_new(void)
 	config->texts = rf_config_table(config);
 	config->seen_notes = rf_config_table(config);
 	config->noted_places = rf_config_table(config);
+	config->parsed = rf_config_table(config);
 	config->notes = rf_config_list(config);
 	config->remarks = rf_config_list(config);
 	config->files = rf_config_list(config);
@@ -60,7 +61,14 @@ void rf_config_free(rf_config *config)
 const char *rf_config_printf(rf_config *config, const char *format, ...)
 {
 	va_list arguments;
+	char short_text[256];
 
+	/* An import makes millions of short texts, nearly all of which it has already. */
+	va_start(arguments, format);
+	int length = g_vsnprintf(short_text, sizeof(short_text), format, arguments);
+	va_end(arguments);
+	if (length >= 0 && length < (int)sizeof(short_text))
+		return g_string_chunk_insert_const(config->strings, short_text);
 	va_start(arguments, format);
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
@@ -246,8 +254,15 @@ const char *rf_config_text(const rf_config *config, const char *path)
 	return g_hash_table_lookup(config->texts, path);
 }
 
+GHashTable *rf_config_parsed_files(const rf_config *config)
+{
+	return config->parsed;
+}
+
 void rf_config_set_text(rf_config *config, const char *path, const char *text)
 {
+	if (g_strcmp0(rf_config_text(config, path), text) != 0 && rf_config_text(config, path))
+		g_hash_table_remove_all(config->parsed);
 	g_hash_table_insert(config->texts, g_string_chunk_insert_const(config->strings, path), (void *)text);
 }
 

@@ -64,6 +64,8 @@ const char *rf_config_read(rf_config *config, const char *path, GError **error);
 const char *rf_config_text(const rf_config *config, const char *path);
 /* Makes later reads of `path` give this text, which the config borrows. */
 void rf_config_set_text(rf_config *config, const char *path, const char *text);
+/* For what an importer makes of a file that many lines name, under keys of its own. A change of a text empties it. */
+GHashTable *rf_config_parsed_files(const rf_config *config);
 /*
  * The text of a file that the line at `from` includes. A missing file is noted and read as empty, since a configuration
  * is often copied without all that it refers to.

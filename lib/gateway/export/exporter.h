@@ -50,6 +50,7 @@ struct rf_export {
 	const GPtrArray *routes; /* the policy's, or none if no limit needs them */
 	/* Optional, from the exporter: its costs, providers and chains are those that the gateway will run. */
 	const rf_policy *sections_as_run;
+	GPtrArray *route_conditions; /* kept by rf_routes_condition(): for each route, its condition and the negation */
 	GHashTable *ids;
 	GString *out;
 };

@@ -162,7 +162,7 @@ const char *rf_join_conditions(rf_config *config, const GPtrArray *conditions, c
 
 	for (size_t i = 0; i < conditions->len; i++)
 		if (conditions->pdata[i])
-			g_string_append_printf(text, "%s%s", count++ ? joint : "", (const char *)conditions->pdata[i]);
+			g_string_append(g_string_append(text, count++ ? joint : ""), conditions->pdata[i]);
 	return count ? rf_config_printf(config, count > 1 ? "(%s)" : "%s", text->str) : NULL;
 }
 
@@ -189,24 +189,35 @@ static const char *route_condition(struct rf_export *export, size_t index, const
 	return rf_join_conditions(config, both, syntax->both);
 }
 
+static void list_route_conditions(struct rf_export *export, const struct rf_condition_syntax *syntax)
+{
+	export->route_conditions = rf_config_list(export->config);
+	for (size_t route = 0; route < export->routes->len; route++) {
+		const char *condition = route_condition(export, route, syntax);
+
+		g_ptr_array_add(export->route_conditions, (void *)condition);
+		g_ptr_array_add(export->route_conditions,
+				(void *)rf_config_printf(export->config, "%s%s", syntax->negation, condition));
+	}
+}
+
 const char *rf_routes_condition(struct rf_export *export, const bool *chosen, const struct rf_condition_syntax *syntax)
 {
 	bool rest = chosen[export->routes->len];
 	g_autoptr(GPtrArray) alternatives = g_ptr_array_new(), terms = g_ptr_array_new();
 
+	if (!export->route_conditions)
+		list_route_conditions(export, syntax);
 	/*
 	 * `terms` negates each earlier route that is treated like requests on no route, since a request must miss
 	 * those.
 	 */
 	for (size_t route = 0; route < export->routes->len; route++) {
-		const char *condition = route_condition(export, route, syntax);
-
 		if (chosen[route] == rest) {
-			g_ptr_array_add(terms,
-					(void *)rf_config_printf(export->config, "%s%s", syntax->negation, condition));
+			g_ptr_array_add(terms, export->route_conditions->pdata[2 * route + 1]);
 			continue;
 		}
-		g_ptr_array_insert(terms, 0, (void *)condition);
+		g_ptr_array_insert(terms, 0, export->route_conditions->pdata[2 * route]);
 		g_ptr_array_add(alternatives, (void *)rf_join_conditions(export->config, terms, syntax->both));
 		g_ptr_array_remove_index(terms, 0);
 	}

@@ -102,6 +102,30 @@ GPtrArray *rf_haproxy_parse_format(rf_config *config, const struct rf_directive 
 }
 
 /* In a converter such as map, map_beg or map_str_int, the second word says how keys are matched. */
+/* Lines that look the same sample up in the same file share one map, as every backend may have such a line. */
+static bool read_map(rf_config *config, const GPtrArray *expression, size_t index, const char *method,
+		     struct rf_place place, GError **error)
+{
+	struct rf_haproxy_call *call = expression->pdata[index];
+	g_autoptr(GString) key = g_string_new(rf_haproxy_path(config, call->arguments[0], place));
+
+	for (size_t i = 0; i <= index; i++)
+		g_string_append_printf(key, "\n%s", ((const struct rf_haproxy_call *)expression->pdata[i])->text);
+	call->map = g_hash_table_lookup(rf_config_parsed_files(config), key->str);
+	if (call->map)
+		return true;
+	call->map = rf_haproxy_patterns_new(config, place, rf_config_printf(config, "%s", method));
+	call->map->is_map = true;
+	call->map->lookup->otherwise = *call->arguments[1] ? call->arguments[1] : NULL;
+	if (!rf_haproxy_patterns_read(config, call->map, call->arguments[0], place, error))
+		return false;
+	/* A file that is missing gets its note at each line. */
+	if (call->map->entries->len)
+		g_hash_table_insert(rf_config_parsed_files(config), (void *)rf_config_printf(config, "%s", key->str),
+				    call->map);
+	return true;
+}
+
 bool rf_haproxy_read_maps(rf_config *config, const GPtrArray *expression, struct rf_place place, GError **error)
 {
 	if (expression->len > RF_CONFIG_MAX_DEPTH)
@@ -110,13 +134,8 @@ bool rf_haproxy_read_maps(rf_config *config, const GPtrArray *expression, struct
 		struct rf_haproxy_call *call = expression->pdata[i];
 		g_auto(GStrv) words = g_strsplit(call->name, "_", 3);
 
-		if (g_strcmp0(words[0], "map") != 0 || call->map)
-			continue;
-		call->map = rf_haproxy_patterns_new(config, place,
-						    rf_config_printf(config, "%s", words[1] ? words[1] : "str"));
-		call->map->is_map = true;
-		call->map->lookup->otherwise = *call->arguments[1] ? call->arguments[1] : NULL;
-		if (!rf_haproxy_patterns_read(config, call->map, call->arguments[0], place, error))
+		if (g_strcmp0(words[0], "map") == 0 && !call->map &&
+		    !read_map(config, expression, i, words[1] ? words[1] : "str", place, error))
 			return false;
 	}
 	return true;

@@ -51,18 +51,24 @@ const rf_yaml *rf_import_yaml(struct rf_import *import, const char *path, GError
 static bool same_key(const char *a, const char *b)
 {
 	for (;; a++, b++) {
-		a += strspn(a, "_");
-		b += strspn(b, "_");
-		if (!*a || g_ascii_tolower(*a) != g_ascii_tolower(*b))
+		while (*a == '_')
+			a++;
+		while (*b == '_')
+			b++;
+		if (!*a || (*a != *b && ((*a ^ *b) != ('a' ^ 'A') || !g_ascii_isalpha(*a))))
 			return *a == *b;
 	}
 }
 
 const rf_yaml *rf_import_get(const rf_yaml *map, const char *key)
 {
-	for (size_t i = 0; map && map->kind == RF_YAML_MAP && i < rf_yaml_length(map); i++)
-		if (same_key(rf_yaml_at(map, i)->key, key) && rf_yaml_at(map, i)->kind != RF_YAML_NULL)
-			return rf_yaml_at(map, i);
+	size_t count = map && map->kind == RF_YAML_MAP ? rf_yaml_length(map) : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const rf_yaml *entry = rf_yaml_at(map, i);
+		if (same_key(entry->key, key) && entry->kind != RF_YAML_NULL)
+			return entry;
+	}
 	return NULL;
 }
 

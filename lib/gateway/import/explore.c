@@ -231,6 +231,7 @@ bool rf_explore(struct rf_import *import, rf_decide *decide, void *context, GErr
 		.lookups = rf_config_table(config),
 		.applied_limits = rf_config_table(config),
 		.regex_lookups = rf_config_table(config),
+		.split_values = rf_config_table(config),
 		.reached = rf_config_table(config),
 		.logged_values = rf_config_list(config),
 		.fallbacks = rf_config_list(config),

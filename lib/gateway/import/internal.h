@@ -83,6 +83,7 @@ struct rf_exploration {
 	GPtrArray *key_attributes; /* the attributes in limits' keys */
 	GHashTable *lookups; /* by attribute, a list of the struct rf_lookup in which it was looked up */
 	GHashTable *applied_limits, *regex_lookups; /* each keeps one copy of equal items */
+	GHashTable *split_values; /* by value: see probe.c */
 	GHashTable *reached; /* the places of the lines that had an effect */
 	GPtrArray *logged_values; /* struct rf_logged_value */
 	bool found_new_lookup; /* since the classes were last made */

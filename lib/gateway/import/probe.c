@@ -177,10 +177,11 @@ static void register_lookup(struct rf_exploration *exploration, const char *attr
 		g_hash_table_insert(exploration->lookups,
 				    (void *)rf_config_printf(exploration->config, "%s", attribute), known);
 	}
-	if (!g_ptr_array_find(known, lookup, NULL)) {
+	if (lookup->registered_in != known && !g_ptr_array_find(known, lookup, NULL)) {
 		g_ptr_array_add(known, lookup);
 		exploration->found_new_lookup = true;
 	}
+	lookup->registered_in = known;
 }
 
 const char *rf_look_up_network(rf_config *config, struct rf_lookup *lookup, const struct rf_listed_network *network)
@@ -204,6 +205,16 @@ struct split_value {
 	bool is_last; /* no text follows the placeholder */
 };
 
+static struct split_value split_text(rf_config *config, const char *text)
+{
+	g_auto(GStrv) parts = g_strsplit_set(text, RF_PLACEHOLDER_OPEN RF_PLACEHOLDER_CLOSE, 3);
+
+	if (g_strv_length(parts) < 3)
+		return (struct split_value){ text };
+	return (struct split_value){ rf_config_printf(config, "%s", parts[0]), rf_config_printf(config, "%s", parts[1]),
+				     !*parts[0] && !*parts[2], !*parts[2] };
+}
+
 static struct split_value split_at_placeholder(rf_probe *probe, const char *value)
 {
 	rf_config *config = probe->exploration->config;
@@ -213,11 +224,14 @@ static struct split_value split_at_placeholder(rf_probe *probe, const char *valu
 	text = rf_value_with(config, text, RF_HOST, *host ? host : "*");
 	if (rf_value_is_literal(text))
 		return (struct split_value){ text };
-	g_auto(GStrv) parts = g_strsplit_set(text, RF_PLACEHOLDER_OPEN RF_PLACEHOLDER_CLOSE, 3);
-	if (g_strv_length(parts) < 3)
-		return (struct split_value){ text };
-	return (struct split_value){ rf_config_printf(config, "%s", parts[0]), rf_config_printf(config, "%s", parts[1]),
-				     !*parts[0] && !*parts[2], !*parts[2] };
+	struct split_value *split = g_hash_table_lookup(probe->exploration->split_values, text);
+	if (!split) {
+		text = rf_config_printf(config, "%s", text);
+		split = rf_config_new0(config, struct split_value);
+		*split = split_text(config, text);
+		g_hash_table_insert(probe->exploration->split_values, (void *)text, split);
+	}
+	return *split;
 }
 
 static const char *look_up_path(rf_probe *probe, const char *before, const struct rf_lookup *lookup)

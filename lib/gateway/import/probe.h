@@ -49,6 +49,7 @@ struct rf_lookup {
 	GPtrArray *keys; /* in the order written */
 	const char *otherwise; /* optional: the result for all other keys, which may give the default tier its name */
 	GHashTable *by_network; /* filled when an address is first looked up */
+	const GPtrArray *registered_in; /* the last list of an exploration that is known to hold it */
 	const void *origin; /* optional: what the gateway's patcher needs to edit the table */
 };
 

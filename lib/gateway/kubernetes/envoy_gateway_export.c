@@ -107,16 +107,17 @@ static void choose_scopes(struct rf_export *export)
 }
 
 /* Envoy charges the local buckets from the slowest, and gives nothing back. It then asks the service. */
-static int stage_of(const struct rf_export *export, size_t index)
+static int stage_of(const GPtrArray *locals, const struct rf_exported_limit *exported)
 {
-	const struct rf_exported_limit *exported = export->limits->pdata[index];
+	bool is_earlier = true;
 	int stage = 1;
 
-	for (size_t i = 0; i < export->limits->len; i++) {
-		const struct rf_exported_limit *other = export->limits->pdata[i];
+	for (size_t i = 0; i < locals->len; i++) {
+		const struct rf_exported_limit *other = locals->pdata[i];
 		int order = rf_rate_compare(other->limit->rule.rate, exported->limit->rule.rate);
 
-		stage += is_local(other) && (!is_local(exported) || order < 0 || (order == 0 && i < index));
+		is_earlier &= other != exported;
+		stage += !is_local(exported) || order < 0 || (order == 0 && is_earlier);
 	}
 	return MIN(stage, RF_MOST_STAGE);
 }
@@ -138,6 +139,11 @@ static void adjust_limits(struct rf_export *export)
 {
 	choose_scopes(export);
 	int64_t retry_after_us = common_retry_after_us(export);
+	GPtrArray *locals = rf_config_list(export->config);
+
+	for (size_t i = 0; i < export->limits->len; i++)
+		if (is_local(export->limits->pdata[i]))
+			g_ptr_array_add(locals, export->limits->pdata[i]);
 	for (size_t i = 0; i < export->limits->len; i++) {
 		struct rf_exported_limit *exported = export->limits->pdata[i];
 		rf_limit *limit = exported->limit;
@@ -152,7 +158,7 @@ static void adjust_limits(struct rf_export *export)
 			limit->cost = 0;
 		limit->status = 0;
 		limit->retry_after_us = retry_after_us;
-		limit->stage = stage_of(export, i);
+		limit->stage = stage_of(locals, exported);
 	}
 }
 

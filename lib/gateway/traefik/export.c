@@ -25,20 +25,33 @@ static uint64_t limits_on(const struct rf_export *export, const GPtrArray *limit
 	return set;
 }
 
-/*
- * Marks, by index, the routes that have the same limits as `first`. NULL if an earlier route has, and so stands for
- * them.
- */
-static const bool *routes_like(struct rf_export *export, const GPtrArray *limits, size_t first)
+/* Sorts the routes into sets that have the same limits, each a router. A set has a bool for each route. */
+static GPtrArray *route_sets(const struct rf_export *export, const GPtrArray *limits)
 {
-	bool *alike = rf_config_keep(export->config, g_new0(bool, export->routes->len + 1), g_free);
+	GPtrArray *sets = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) by_limits = g_hash_table_new(g_int64_hash, g_int64_equal);
+	g_autofree uint64_t *limits_of = g_new(uint64_t, export->routes->len + 1);
 
 	for (size_t route = 0; route <= export->routes->len; route++) {
-		alike[route] = limits_on(export, limits, route) == limits_on(export, limits, first);
-		if (alike[route] && route < first)
-			return NULL;
+		limits_of[route] = limits_on(export, limits, route);
+		bool *set = g_hash_table_lookup(by_limits, &limits_of[route]);
+		if (!set) {
+			set = g_new0(bool, export->routes->len + 1);
+			g_hash_table_insert(by_limits, &limits_of[route], set);
+			g_ptr_array_add(sets, set);
+		}
+		set[route] = true;
 	}
-	return alike;
+	return sets;
+}
+
+static size_t first_route(const bool *set)
+{
+	size_t route = 0;
+
+	while (!set[route])
+		route++;
+	return route;
 }
 
 static void restrict_routes(const struct rf_export *export, rf_limit *limit, const bool *chosen)
@@ -60,14 +73,9 @@ static void split_limit(struct rf_export *export, struct rf_caller_group *group,
 {
 	g_autoptr(GPtrArray) own = g_ptr_array_new();
 
-	for (size_t r = 0; r < routers->len; r++) {
-		const bool *chosen = routers->pdata[r];
-		size_t route = 0;
-		while (!chosen[route])
-			route++;
-		if (rf_export_covers(export, exported, route))
-			g_ptr_array_add(own, (void *)chosen);
-	}
+	for (size_t r = 0; r < routers->len; r++)
+		if (rf_export_covers(export, exported, first_route(routers->pdata[r])))
+			g_ptr_array_add(own, routers->pdata[r]);
 	if (own->len < 2)
 		return;
 	rf_export_note(export, exported,
@@ -90,13 +98,8 @@ static int compare_stages(const void *a, const void *b)
 static void adjust_group(struct rf_export *export, struct rf_caller_group *group)
 {
 	const GPtrArray *limits = rf_export_snapshot(export, group->limits);
-	GPtrArray *routers = rf_config_list(export->config);
+	g_autoptr(GPtrArray) routers = route_sets(export, limits);
 
-	for (size_t route = 0; route <= export->routes->len; route++) {
-		const bool *alike = routes_like(export, limits, route);
-		if (alike)
-			g_ptr_array_add(routers, (void *)alike);
-	}
 	for (size_t i = 0; i < limits->len; i++) {
 		struct rf_exported_limit *exported = limits->pdata[i];
 		exported->limit->stage = (int)MIN(i + 1, RF_MOST_STAGE);
@@ -202,6 +205,8 @@ static const char *callers_condition(struct rf_export *export, const struct rf_c
 struct writer {
 	struct rf_export *export;
 	rf_yaml *routers, *middlewares;
+	GHashTable *middleware_names;
+	const GPtrArray *route_ids;
 };
 
 /* Traefik drops the whole file if a map in it is empty, so the default strategy is spelled as a depth of 0. */
@@ -226,7 +231,7 @@ static const char *add_middleware(struct writer *writer, const struct rf_exporte
 	const struct rf_rule *rule = &exported->limit->rule;
 	const char *name = rf_config_printf(writer->export->config, "ratefit-%s%s", exported->id, suffix);
 
-	if (rf_yaml_get(writer->middlewares, name))
+	if (!g_hash_table_add(writer->middleware_names, (void *)name))
 		return name;
 	rf_yaml *middleware = rf_yaml_add(writer->middlewares, name, rf_yaml_new(RF_YAML_MAP));
 	rf_yaml *settings = rf_yaml_add(middleware, rf_rule_caps_concurrency(rule) ? "inFlightReq" : "rateLimit",
@@ -280,12 +285,12 @@ static void add_routers(struct writer *writer, const struct rf_caller_group *gro
 	static const struct rf_condition_syntax syntax = { " && ",	     " || ",	     "!",
 							   method_condition, path_condition, host_condition };
 	struct rf_export *export = writer->export;
-	const GPtrArray *route_ids = rf_export_route_ids(export);
+	const GPtrArray *route_ids = writer->route_ids;
+	g_autoptr(GPtrArray) sets = route_sets(export, group->limits);
 
-	for (size_t route = 0; route <= export->routes->len; route++) {
-		const bool *alike = routes_like(export, group->limits, route);
-		if (!alike)
-			continue;
+	for (size_t i = 0; i < sets->len; i++) {
+		const bool *alike = sets->pdata[i];
+		size_t route = first_route(alike);
 		const char *route_rule = rf_routes_condition(export, alike, &syntax);
 		const char *name = rf_config_printf(
 			export->config, "ratefit-%s%s%s%s", group->id, scope == KEYLESS ? "--keyless" : "",
@@ -323,7 +328,8 @@ static bool write_traefik(struct rf_export *export, G_GNUC_UNUSED GError **error
 	g_autoptr(rf_yaml) root = rf_yaml_new(RF_YAML_MAP);
 	rf_yaml *http = rf_yaml_add(root, "http", rf_yaml_new(RF_YAML_MAP));
 	struct writer writer = { export, rf_yaml_add(http, "routers", rf_yaml_new(RF_YAML_MAP)),
-				 rf_yaml_new(RF_YAML_MAP) };
+				 rf_yaml_new(RF_YAML_MAP), rf_config_table(export->config),
+				 rf_export_route_ids(export) };
 	const struct rf_caller_group *default_group = export->groups->pdata[0];
 
 	add_routers(&writer, default_group, NULL, EVERYONE, 1);

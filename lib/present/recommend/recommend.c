@@ -99,11 +99,12 @@ static void add_verdict(const rf_recommendation *recommendation, rf_node *result
 		       "These limits have no margin: with one they would miss `capacity` or `utilization_floor`.");
 }
 
-static void add_settings(const rf_recommendation *recommendation, rf_node *result)
+static void add_settings(const rf_recommendation *recommendation, bool for_scripts, rf_node *result)
 {
 	const rf_proposal *proposal = recommendation->proposal;
 	rf_add(result, "passed", NULL, rf_flag(rf_scorecard_passes(proposal->card)));
-	rf_describe_policy(proposal->policy, result, "policy");
+	if (for_scripts)
+		rf_describe_policy(proposal->policy, result, "policy");
 	rf_add(result, "tiers_proposed", NULL, rf_flag(proposal->proposed));
 	rf_add(result, "days", NULL, rf_count(recommendation->days));
 	rf_add(result, "horizon_s", NULL, rf_duration(recommendation->request.horizon_us));
@@ -188,10 +189,11 @@ static void say_next(const rf_recommendation *recommendation, const char *writte
 	}
 }
 
-rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, const char *written_to, bool verbose)
+rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, const char *written_to, bool verbose,
+				    bool for_scripts)
 {
 	rf_node *result = rf_object_new();
-	add_settings(recommendation, result);
+	add_settings(recommendation, for_scripts, result);
 	add_headline(recommendation, result);
 	rf_describe_demand(&recommendation->request.scenario.demand, result);
 	rf_show_recommended_limits(recommendation, result);
@@ -200,7 +202,8 @@ rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, con
 	rf_say_what_is_stopped(recommendation, result);
 	rf_say_who_is_hurt(recommendation, result);
 	say_set_aside(recommendation, result);
-	add_details(recommendation, rf_add_object(result, NULL, verbose ? "" : NULL));
+	if (verbose || for_scripts)
+		add_details(recommendation, rf_add_object(result, NULL, verbose ? "" : NULL));
 	say_next(recommendation, written_to, verbose, result);
 	return result;
 }

@@ -6,7 +6,9 @@
 
 /* The recommend command's result. It borrows the recommendation. `written_to` is the policy's file, or NULL. People get
  * one screen of it unless `verbose`. */
-rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, const char *written_to, bool verbose);
+/* Unless it is `for_scripts`, the tree lacks the large parts that people would not see. */
+rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, const char *written_to, bool verbose,
+				    bool for_scripts);
 /* Some of its sections. */
 void rf_describe_set_aside(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_forecast(const rf_recommendation *recommendation, rf_node *result);

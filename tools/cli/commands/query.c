@@ -32,9 +32,12 @@ static bool print(rf_call *call, const rf_node *result, rf_query_result *rows, G
 	struct rf_row_stream stream = { read_on, &later };
 	rendering.stream = &stream;
 	(form ? form->write : rf_write_terminal)(rf_call_output(call), result, &rendering);
-	if (later.error)
-		g_propagate_error(error, later.error);
-	return !later.error;
+	if (!later.error)
+		return true;
+	/* The end of the text shows that it is cut short. */
+	(void)fflush(rf_call_output(call));
+	g_propagate_error(error, later.error);
+	return false;
 }
 
 static bool answer(rf_call *call, GError **error)

@@ -69,8 +69,9 @@ static enum rf_exit print_fit(rf_call *call, rf_recommendation *fit, const struc
 		return RF_EXIT_ERROR;
 	if (!recommendation->proposal->proposed && request->most_tiers > 1 && rf_call_has(call, "tiers"))
 		rf_call_warn(call, "--tiers is not used, as the policy or the log gives the tiers.");
-	g_autoptr(rf_node) result = rf_describe_recommendation(recommendation, rf_call_value(call, "write-policy"),
-							       rf_call_has(call, "verbose"));
+	g_autoptr(rf_node) result =
+		rf_describe_recommendation(recommendation, rf_call_value(call, "write-policy"),
+					   rf_call_has(call, "verbose"), rf_call_output_format(call) != NULL);
 	if (!rf_call_print(call, result, error))
 		return RF_EXIT_ERROR;
 	return passes ? RF_EXIT_DONE : RF_EXIT_MISSED;
