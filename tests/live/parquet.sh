@@ -46,6 +46,7 @@ COPY t TO 'hive' (FORMAT parquet, PARTITION_BY (tier, api_key));
 COPY (FROM t LIMIT 1000 OFFSET 1000) TO 'mixed/b.parquet';
 COPY (SELECT 1 AS other, tokens, duration_s, status, path, method, tier, ip, api_key, ts AS time FROM t OFFSET 2000)
 	TO 'mixed/c' (FORMAT parquet);
+COPY (SELECT list(t) AS records FROM t) TO 'envelope.parquet';
 COPY (FROM t OFFSET 1900) TO 'later.parquet';
 COPY (SELECT ts AS timestamp, to_json(l)::VARCHAR AS message FROM (SELECT * REPLACE (ts::VARCHAR AS ts) FROM t) l) TO 'wrapped.parquet';"
 
@@ -63,6 +64,7 @@ same_output "other kinds of number, and bytes" "$(figures numbers.parquet)" "$ex
 same_output "structs, maps, intervals and odd names" \
 	"$(figures nested.parquet --field "time=it's \"odd\"; --"$'\n'".quit.at")" "$expected"
 same_output "lines in a column" "$(figures wrapped.parquet)" "$expected"
+has "a list of records in one row" "$(figures envelope.parquet)" '"requests":3000'
 same_output "compressed, from a pipe" "$(gzip <log.parquet | figures -)" "$expected"
 touch hive/_SUCCESS hive/._SUCCESS.crc && cp log.parquet hive/_metadata
 same_output "Hive's partitions are columns" "$(figures hive | tail -n 1)" "$(tail -n 1 <<<"$expected")"

@@ -62,8 +62,11 @@ static bool is_within(struct rf_str path, struct rf_str outer)
 
 static bool is_needed(const struct rf_parser *parser, const char *path, const char *kind)
 {
+	/* Where a row is an envelope of several records, the parser's fields are not its columns. */
+	if (!parser || parser->framing.kind == RF_FRAME_DOCUMENTS)
+		return true;
 	/* A map of headers may gain the key past the first rows. */
-	if (!parser || (g_str_equal(kind, "open") && parser->head_is_anonymous && !parser->format->marker_fields))
+	if (g_str_equal(kind, "open") && parser->head_is_anonymous && !parser->format->marker_fields)
 		return true;
 	const rf_layout *layout = parser->wrapper_count			   ? parser->wrappers[0].json
 				  : parser->format->kind == RF_FORMAT_JSON ? parser->layout
