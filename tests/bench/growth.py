@@ -31,10 +31,12 @@ READING_LOGS = {
 READING_POLICIES = {
     "explain": "explain --policy {policy}",
     **{f"export {name}": f"export {name} --policy {{policy}} {KEY}" for name in (*GATEWAYS, "cloudflare", "redis")},
+}
+READING_GATEWAYS = {
     **{f"import {name}": f"import {name} {{{name}}}" for name in GATEWAYS},
     **{f"export {name} --patch": f"export {name} --policy {{cut}} {KEY} --patch {{{name}}}" for name in GATEWAYS[:2]},
 }
-COMMANDS = READING_LOGS | READING_POLICIES
+COMMANDS = READING_LOGS | READING_POLICIES | READING_GATEWAYS
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ AXES = {
     "routes": Size(routes=99),  # a tier has at most 1,000 limits
     "overrides": Size(callers=10_000, overrides=1000),
 }
+# An import acts each kind of request out on every rule, so its work grows with the square. These sizes end in time.
+IMPORT_AXES = {"routes": Size(routes=10), "overrides": Size(callers=10_000, overrides=30)}
 
 
 def policy_lines(size: Size, rate: int) -> Iterator[str]:
@@ -150,8 +154,8 @@ class Table:
     def __init__(self, logs: Logs, program: str) -> None:
         self.job = partial(Job, logs, program)
 
-    def growth(self, axis: str, command: str) -> Growth | None:
-        size = AXES[axis]
+    def growth(self, axis: str, name: str, options: str = "") -> Growth | None:
+        size, command = size_for(axis, name), COMMANDS[name] + options
         larger = replace(size, **{axis: getattr(size, axis) * 10})
         small, large = self.job(size).cost(command), self.job(larger).cost(command)
         return Growth(small, large) if small and large else None
@@ -164,30 +168,38 @@ class Table:
         print_row(name, *costs, f"{growth.time():.1f}×", f"{growth.memory():.1f}×", target)
 
     def one(self, axis: str, command: str, bounded: bool = False) -> Callable[[str], None]:
-        line = COMMANDS[command] + " --memory 64M" * (bounded and command.split()[0] != "query")
-        return lambda name: self.print(name, self.growth(axis, line), self.TARGET + ", near 64 MB" * bounded)
+        options = " --memory 64M" * bounded
+        return lambda name: self.print(
+            name, self.growth(axis, command, options), self.TARGET + ", near 64 MB" * bounded
+        )
 
-    def worst(self, axis: str, name: str) -> None:
-        found = {command: growth for command in commands_of(axis) if (growth := self.growth(axis, COMMANDS[command]))}
+    def worst(self, axis: str, commands: list[str], name: str) -> None:
+        found = {command: growth for command in commands if (growth := self.growth(axis, command))}
         command = max(found, key=lambda command: max(found[command].time(), found[command].memory()))
-        self.print(f"{name}: `{command}`", found[command])
+        self.print(f"{name}: `{command}`, the worst of {len(found)}", found[command])
 
     def rows(self) -> dict[str, Callable[[str], None]]:
         watched = [("overrides", "export nginx", False)]
         watched += [("overrides", command, True) for command in ("export nginx, with a log", "recommend", "report")]
         watched += [("routes", command, False) for command in ("export envoy", "export haproxy", "explain")]
         watched += [("lines", "query 'SELECT * FROM requests' --csv", True)]
-        rows = {f"growth: {title(row[0])}, `{row[1]}`": self.one(*row) for row in watched}
+        rows = {f"growth: {title(row[0], row[1])}, `{row[1]}`": self.one(*row) for row in watched}
         for axis in AXES:
-            rows[f"growth: {title(axis)}, the worst of {len(commands_of(axis))} commands"] = partial(self.worst, axis)
+            for kind, is_import in (("commands", False), ("imports and patches", True)):
+                if commands := [name for name in commands_of(axis) if (name in READING_GATEWAYS) == is_import]:
+                    rows[f"growth: {title(axis, commands[0])}, {kind}"] = partial(self.worst, axis, commands)
         return rows
 
     def rows_on_request(self) -> dict[str, Callable[[str], None]]:
         return {f"every {axis}: {name}": self.one(axis, name) for axis in AXES for name in commands_of(axis)}
 
 
-def title(axis: str) -> str:
-    return f"{getattr(AXES[axis], axis):,} {axis}"
+def size_for(axis: str, name: str) -> Size:
+    return (AXES | IMPORT_AXES if name in READING_GATEWAYS else AXES)[axis]
+
+
+def title(axis: str, name: str) -> str:
+    return f"{getattr(size_for(axis, name), axis):,} {axis}"
 
 
 def commands_of(axis: str) -> list[str]:

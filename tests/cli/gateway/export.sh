@@ -172,6 +172,11 @@ has "and each caller's difference shown" "$stderr" "a: 0 refused in place of 7"
 lacks "but not in the configuration" "$stdout" Replayed
 exports nginx 'limits: [{rate: 1/s, burst: 10}]' log.csv
 has "an exact export" "$stderr" "refuses each caller as often as the policy does"
+# Ten at once from each, in turn. Their own limits admit 4, 2 and 6; of c's six, the shared ten leave four.
+awk 'BEGIN { print "time,caller"; for (i = 0; i < 30; i++) printf "1800000000.%03d,%c\n", i + 1, 97 + i / 10 }' >three.csv
+exports nginx 'limits: [{name: all, rate: 3/min, burst: 10, per: all}, {name: own, rate: 3/min, burst: 2}]
+overrides: {a: {limits: [{name: own, rate: 3/min, burst: 4}]}, c: {limits: [{name: own, rate: 3/min, burst: 6}]}}' three.csv
+has "overrides keep their numbers and a shared counter in the export's replay" "$stderr" "Replayed as nginx: 20 of 30 requests refused"
 sed '1s/$/,address/; 2,$s/$/,192.0.2.1/; 2,6s/,a/,gold/' log.csv >office.csv
 exports kong '{limits: [fixed-window rate=6/min per=address], tiers: {free: {}, pro: {}}, callers: {gold: pro}}' \
 	office.csv
