@@ -84,25 +84,17 @@ static void add_for_each_replica_count(GArray *routes, const struct rf_route_all
 	}
 }
 
-static struct rf_route_allowance route_allowance(const GPtrArray *limits, const char *route)
-{
-	g_autoptr(GPtrArray) covering = g_ptr_array_new();
-
-	for (size_t i = 0; i < limits->len; i++)
-		if (rf_limit_covers(limits->pdata[i], route))
-			g_ptr_array_add(covering, limits->pdata[i]);
-	return allowance_on_one_replica(covering, route);
-}
-
 /* A route gets entries of its own only where its allowance differs from that of requests on no route. */
 static GArray *route_allowances(const struct explainer *explainer, const GPtrArray *limits)
 {
 	GArray *routes = g_array_new(false, false, sizeof(struct rf_route_allowance));
 	struct rf_route_allowance unrouted = allowance_on_one_replica(limits, NULL);
+	g_autoptr(GHashTable) by_route = rf_limits_by_route(explainer->policy, limits);
 
 	add_for_each_replica_count(routes, &unrouted, explainer->replica_counts);
 	for (size_t i = 0; i < explainer->policy->routes->len; i++) {
-		struct rf_route_allowance own = route_allowance(limits, rf_policy_route_name(explainer->policy, i));
+		const char *route = rf_policy_route_name(explainer->policy, i);
+		struct rf_route_allowance own = allowance_on_one_replica(g_hash_table_lookup(by_route, route), route);
 
 		if (!same_bounds(&own, &unrouted))
 			add_for_each_replica_count(routes, &own, explainer->replica_counts);

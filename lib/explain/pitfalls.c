@@ -92,31 +92,38 @@ static bool is_common(const rf_policy *policy, const rf_limit *limit)
 	return policy->tiers->len > 1 && g_ptr_array_find(policy->limits, limit, NULL);
 }
 
-/* The first of `limits` that always refuses before the one at `index` would; NULL if there is none. */
-static const rf_limit *find_tighter(const rf_policy *policy, const GPtrArray *limits, size_t index)
+/* The first of `limits` that always refuses before `limit`, which is among them, would; NULL if there is none. */
+static const rf_limit *find_tighter(const rf_policy *policy, const GPtrArray *limits, const rf_limit *limit)
 {
-	const rf_limit *limit = limits->pdata[index];
+	bool is_earlier = true;
 
 	for (size_t i = 0; i < limits->len; i++) {
 		const rf_limit *other = limits->pdata[i];
 
-		if (i == index || !refuses_first(policy, other, limit) ||
+		is_earlier &= other != limit;
+		if (other == limit || !refuses_first(policy, other, limit) ||
 		    (is_common(policy, limit) && !is_common(policy, other)))
 			continue;
 		/* Of two equally tight limits, the earlier one is the one that refuses. */
-		if (i < index || !refuses_first(policy, limit, other))
+		if (is_earlier || !refuses_first(policy, limit, other))
 			return other;
 	}
 	return NULL;
 }
 
+static bool charges_on(const rf_limit *limit, const char *route)
+{
+	return rf_limit_covers(limit, route) && rf_limit_cost(limit, route) != 0;
+}
+
 static bool charges_any_request(const rf_policy *policy, const rf_limit *limit)
 {
-	for (size_t i = 0; i <= policy->routes->len; i++) {
-		const char *route = rf_policy_route_name(policy, i);
-		if (rf_limit_covers(limit, route) && rf_limit_cost(limit, route) != 0)
+	for (char **route = limit->routes; route && *route; route++)
+		if (charges_on(limit, *route))
 			return true;
-	}
+	for (size_t i = 0; !limit->routes && i <= policy->routes->len; i++)
+		if (charges_on(limit, rf_policy_route_name(policy, i)))
+			return true;
 	return false;
 }
 
@@ -253,8 +260,12 @@ static bool is_final_status(int status)
 	return status != RF_NO_RESPONSE && status != RF_TOO_MANY_REQUESTS && status < LEAST_SERVER_ERROR;
 }
 
-/* Whether the limit at `index` has the pitfall, whose kind and limit are set. If so, the details are filled in. */
-static bool has_pitfall(const rf_policy *policy, const GPtrArray *limits, size_t index, struct rf_pitfall *pitfall)
+/*
+ * Whether a limit has the pitfall, whose kind and limit are set. If so, the details are filled in. `beside` has at
+ * least those of `limits` that see all of its routes.
+ */
+static bool has_pitfall(const rf_policy *policy, const GPtrArray *limits, const GPtrArray *beside,
+			struct rf_pitfall *pitfall)
 {
 	const rf_limit *limit = pitfall->limit;
 	const struct rf_rule *rule = &limit->rule;
@@ -271,7 +282,7 @@ static bool has_pitfall(const rf_policy *policy, const GPtrArray *limits, size_t
 	case RF_PITFALL_CHARGES_NOTHING:
 		return !charges_any_request(policy, limit);
 	case RF_PITFALL_NEVER_REACHED:
-		pitfall->tighter = charges_any_request(policy, limit) ? find_tighter(policy, limits, index) : NULL;
+		pitfall->tighter = charges_any_request(policy, limit) ? find_tighter(policy, beside, limit) : NULL;
 		return pitfall->tighter != NULL;
 	case RF_PITFALL_WINDOW_EDGE:
 		return find_window_edge(rule, pitfall);
@@ -307,15 +318,46 @@ static bool has_pitfall(const rf_policy *policy, const GPtrArray *limits, size_t
 	g_assert_not_reached();
 }
 
+static void add_to_route(GHashTable *by_route, const char *route, rf_limit *limit)
+{
+	GPtrArray *limits = g_hash_table_lookup(by_route, route);
+
+	if (limits && rf_limit_covers(limit, route) && (limits->len == 0 || limits->pdata[limits->len - 1] != limit))
+		g_ptr_array_add(limits, limit);
+}
+
+GHashTable *rf_limits_by_route(const rf_policy *policy, const GPtrArray *limits)
+{
+	GHashTable *by_route = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+
+	for (size_t i = 0; i < policy->routes->len; i++)
+		g_hash_table_insert(by_route, (void *)rf_policy_route_name(policy, i), g_ptr_array_new());
+	for (size_t i = 0; i < limits->len; i++) {
+		rf_limit *limit = limits->pdata[i];
+
+		for (char **route = limit->routes; route && *route; route++)
+			add_to_route(by_route, *route, limit);
+		for (size_t route = 0; !limit->routes && route < policy->routes->len; route++)
+			add_to_route(by_route, rf_policy_route_name(policy, route), limit);
+	}
+	return by_route;
+}
+
 GArray *rf_find_pitfalls(const rf_policy *policy, const GPtrArray *limits)
 {
 	GArray *pitfalls = g_array_new(false, false, sizeof(struct rf_pitfall));
+	g_autoptr(GHashTable) by_route = rf_limits_by_route(policy, limits);
 
 	for (size_t i = 0; i < limits->len; i++) {
-		for (enum rf_pitfall_kind kind = 0; kind < RF_PITFALL_KINDS; kind++) {
-			struct rf_pitfall pitfall = { .kind = kind, .limit = limits->pdata[i] };
+		const rf_limit *limit = limits->pdata[i];
+		const char *route = limit->routes ? limit->routes[0] : NULL;
+		const GPtrArray *beside =
+			route && rf_limit_covers(limit, route) ? g_hash_table_lookup(by_route, route) : NULL;
 
-			if (has_pitfall(policy, limits, i, &pitfall))
+		for (enum rf_pitfall_kind kind = 0; kind < RF_PITFALL_KINDS; kind++) {
+			struct rf_pitfall pitfall = { .kind = kind, .limit = limit };
+
+			if (has_pitfall(policy, limits, beside ? beside : limits, &pitfall))
 				g_array_append_val(pitfalls, pitfall);
 		}
 	}

@@ -57,5 +57,7 @@ struct rf_pitfall {
 	};
 };
 
+/* By the name of each route, the list of those of `limits` that see it, in their order. Unref it. */
+GHashTable *rf_limits_by_route(const rf_policy *policy, const GPtrArray *limits);
 /* Returns the struct rf_pitfall of `limits`, which apply together to some callers. They borrow from the policy. */
 GArray *rf_find_pitfalls(const rf_policy *policy, const GPtrArray *limits);

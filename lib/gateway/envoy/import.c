@@ -276,17 +276,29 @@ static bool is_a_filters_own(const struct rf_envoy *envoy, const rf_yaml *settin
 	return false;
 }
 
+static const GPtrArray *unattached_nodes(struct rf_envoy *envoy)
+{
+	if (envoy->unattached_nodes)
+		return envoy->unattached_nodes;
+	envoy->unattached_nodes = rf_config_list(envoy->config);
+	for (size_t i = 0; i < envoy->local_nodes->len; i++) {
+		rf_yaml *settings = envoy->local_nodes->pdata[i];
+		if (!is_a_filters_own(envoy, settings) && rf_import_get(settings, "token_bucket"))
+			g_ptr_array_add(envoy->unattached_nodes, settings);
+	}
+	return envoy->unattached_nodes;
+}
+
 /* Applies the settings that were meant for one route to every request, if the files define no routes. */
 static void run_unattached_locals(struct stream *stream)
 {
-	const struct rf_envoy *envoy = stream->envoy;
+	struct rf_envoy *envoy = stream->envoy;
 
 	if (stream->listener->virtual_hosts->len || g_hash_table_size(envoy->route_configs))
 		return;
-	for (size_t i = 0; i < envoy->local_nodes->len; i++) {
-		const rf_yaml *settings = envoy->local_nodes->pdata[i];
-		if (is_a_filters_own(envoy, settings) || !rf_import_get(settings, "token_bucket"))
-			continue;
+	const GPtrArray *nodes = unattached_nodes(envoy);
+	for (size_t i = 0; i < nodes->len; i++) {
+		const rf_yaml *settings = nodes->pdata[i];
 		rf_config_note(envoy->config, rf_yaml_place(settings),
 			       "no route is defined here, so this limit is taken to apply to every request");
 		run_local_filter(stream, settings);

@@ -38,6 +38,7 @@ struct rf_envoy {
 	struct rf_envoy_log log;
 	GPtrArray *listeners;
 	GPtrArray *local_nodes; /* every LocalRateLimit, of filters and of routes */
+	GPtrArray *unattached_nodes; /* those with a bucket that are no filter's own; NULL until a probe needs them */
 	GPtrArray *patched_actions; /* what Istio merges into a host or a route, where it has rate_limits */
 	GHashTable *route_configs; /* by a virtual host's node, the node that lists it */
 	GHashTable *local_filters, *global_filters, *matchers; /* each by its node */

@@ -31,7 +31,9 @@ GPtrArray *rf_export_limits_beside(const struct rf_exported_limit *exported)
 		const GPtrArray *limits = ((const struct rf_caller_group *)exported->groups->pdata[g])->limits;
 		for (size_t i = 0; i < limits->len; i++) {
 			struct rf_exported_limit *other = limits->pdata[i];
-			if (other != exported && share_a_route(exported->limit, other->limit))
+			bool was_seen = g > 0 && other->groups->pdata[0] == exported->groups->pdata[0];
+
+			if (other != exported && !was_seen && share_a_route(exported->limit, other->limit))
 				g_ptr_array_add(others, other);
 		}
 	}
