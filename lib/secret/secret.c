@@ -43,10 +43,8 @@ struct rf_words rf_fingerprint(struct rf_str name)
 	return fingerprint;
 }
 
-bool rf_is_credential(struct rf_str value)
+bool rf_has_credential_form(struct rf_str value)
 {
-	if (value.len < RF_SHORTEST_SECRET_BYTES || ((*value.ptr | 0x20) != 'b' && *value.ptr != 'e'))
-		return false;
 	/* "Basic plan" is a tier's name. A Basic credential is longer, is padded base64, and has no second space. */
 	return has_scheme(value, RF_STR("Bearer ")) ||
 	       (value.len >= 14 && has_scheme(value, RF_STR("Basic ")) && value.len % 4 == 2 &&

@@ -21,7 +21,14 @@ bool rf_is_key_field(const char *field_name);
 /* Addresses, fingerprints and short labels such as key-17 are no secrets, wherever they came from. */
 bool rf_is_secret(struct rf_str name, bool from_key_field);
 /* Whether a value is a credential by its looks: `Bearer ...`, `Basic ...` or a JSON web token. */
-bool rf_is_credential(struct rf_str value);
+bool rf_has_credential_form(struct rf_str value);
+
+/* rf_has_credential_form() with a quick test first, since every line of a log is asked. */
+static inline bool rf_is_credential(struct rf_str value)
+{
+	return value.len >= RF_SHORTEST_SECRET_BYTES && ((*value.ptr | 0x20) == 'b' || *value.ptr == 'e') &&
+	       rf_has_credential_form(value);
+}
 
 /*
  * Returns `fp-` and the first 16 hex digits of the name's SHA-256, ignoring a leading `Bearer `. A name that is already

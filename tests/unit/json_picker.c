@@ -123,7 +123,7 @@ static void test_equals_cjson(void)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	g_autoptr(rf_layout) layout = rf_json_layout(paths, G_N_ELEMENTS(paths));
-	g_autofree struct rf_split *split = g_new0(struct rf_split, 1);
+	g_autoptr(rf_split) split = rf_split_new(1);
 	size_t filled = 0;
 	for (guint32 index = 0; index < RECORDS; index++) {
 		struct rf_str record = next_record(random, index, &split->arena);
@@ -140,7 +140,6 @@ static void test_equals_cjson(void)
 		rf_arena_reset(&split->arena);
 	}
 	g_assert_cmpuint(filled, >, RECORDS / 2);
-	rf_split_clear(split);
 }
 
 /* A cached shape must not change how a record is read, whether the record is whole or damaged. */
@@ -149,9 +148,9 @@ static void test_shapes_change_nothing(void)
 	static const char damage[] = { '"', '\\', '{', '}', '[', ']', ',', ':', ' ', '7' };
 	g_autoptr(GRand) random = g_rand_new_with_seed(2);
 	g_autoptr(rf_layout) layout = rf_json_layout(paths, G_N_ELEMENTS(paths));
-	g_autofree struct rf_split *primed = g_new0(struct rf_split, 1);
+	g_autoptr(rf_split) primed = rf_split_new(1);
 	for (guint32 index = 0; index < RECORDS; index++) {
-		g_autofree struct rf_split *fresh = g_new0(struct rf_split, 1);
+		g_autoptr(rf_split) fresh = rf_split_new(1);
 		struct rf_str record = next_record(random, index, &fresh->arena);
 		if (index % 2)
 			((char *)record.ptr)[g_rand_int_range(random, 0, (int)record.len)] = PICK(random, damage);
@@ -162,9 +161,7 @@ static void test_shapes_change_nothing(void)
 			g_assert_true(!got.ptr == !expected.ptr);
 			g_assert_true(rf_str_equal(got, expected));
 		}
-		rf_split_clear(fresh);
 	}
-	rf_split_clear(primed);
 }
 
 int main(int argc, char **argv)

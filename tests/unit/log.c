@@ -134,7 +134,7 @@ static void test_common_format(void)
 	g_autoptr(rf_layout) plain =
 		rf_template_layout((const char *[]){ "~" COMMON, NULL }, RF_TEMPLATE_COMBINED, NULL);
 	g_autoptr(GRand) random = g_rand_new_with_seed(5);
-	g_autofree struct rf_split *got = g_new0(struct rf_split, 1), *expected = g_new0(struct rf_split, 1);
+	g_autoptr(rf_split) got = rf_split_new(1), expected = rf_split_new(1);
 	for (int iteration = 0; iteration < ITERATIONS; iteration++, rf_arena_reset(&got->arena)) {
 		struct rf_str line = changed(
 			random,
@@ -149,8 +149,6 @@ static void test_common_format(void)
 		for (guint field = 0; outcome == RF_RECORD_READ && field < plain->names->len; field++)
 			g_assert_true(rf_str_equal(got->values[field], expected->values[field]));
 	}
-	rf_split_clear(got);
-	rf_split_clear(expected);
 }
 
 static void test_routes(void)
@@ -247,17 +245,17 @@ static void test_usual_labels(void)
 	for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
 		labels[i].is_usual = false;
 	g_autoptr(rf_layout) plain = rf_labelled_layout(known, 1, labels, G_N_ELEMENTS(labels), false);
-	g_autofree struct rf_split *splits = g_new0(struct rf_split, 2);
+	g_autoptr(rf_split) by_quick = rf_split_new(1), by_plain = rf_split_new(1);
 	g_auto(rf_arena) arena = { 0 };
 	for (int iteration = 0; iteration < ITERATIONS; iteration++) {
 		char text[] = "[1] \"c/1\" key=abc plan=\"p q\" rt=0.1";
 		for (int changes = iteration % 4; changes > 0; changes--)
 			text[g_rand_int_range(random, 3, sizeof(text) - 1)] = pick(random, " =\"\\,;|[]'a\t");
 		struct rf_str line = rf_arena_copy(&arena, rf_str_of(text));
-		g_assert_cmpint(quick->split(quick, line, quick->names->len, &splits[0]), ==, RF_RECORD_READ);
-		g_assert_cmpint(plain->split(plain, line, plain->names->len, &splits[1]), ==, RF_RECORD_READ);
+		g_assert_cmpint(quick->split(quick, line, quick->names->len, by_quick), ==, RF_RECORD_READ);
+		g_assert_cmpint(plain->split(plain, line, plain->names->len, by_plain), ==, RF_RECORD_READ);
 		for (guint field = known->names->len; field < quick->names->len; field++) {
-			struct rf_str got = splits[0].values[field], expected = splits[1].values[field];
+			struct rf_str got = by_quick->values[field], expected = by_plain->values[field];
 			if (got.ptr != expected.ptr || got.len != expected.len)
 				g_error("the fast path differs on %s", text);
 		}
@@ -301,17 +299,17 @@ static bool is_sampled(const char *rate)
 	struct rf_log_options options;
 	rf_log_options_init(&options, settings, false);
 	g_autoptr(rf_detector) detector = rf_detector_new(&options);
-	g_autofree struct rf_workspace *work = g_new0(struct rf_workspace, 1);
+	struct rf_batch *batch = rf_batch_new();
 	g_auto(rf_arena) arena = { 0 };
 	g_autofree char *text = g_strdup_printf("{\"time\": 1741168800, \"sample_rate\": \"%s\"}", rate);
 	struct rf_str line = rf_arena_copy(&arena, rf_str_of(text));
 	struct rf_detection found;
-	rf_detect(detector, (struct rf_head){ line, true, true }, work, &found);
-	struct rf_request request;
-	g_assert_cmpint(rf_parse_record(found.parser, line, rf_parser_needed(found.parser, 0), work, &request), ==,
-			RF_RECORD_READ);
+	rf_detect(detector, (struct rf_head){ line, true, true }, batch, &found);
+	rf_batch_start(batch, found.parser);
+	struct rf_request request = *rf_batch_parse_one(batch, line, rf_parser_needed(found.parser, 0));
+	g_assert_cmpint(request.outcome, ==, RF_RECORD_READ);
 	rf_detection_clear(&found);
-	rf_split_clear(&work->split);
+	rf_batch_free(batch);
 	rf_log_options_clear(&options);
 	return request.sampled;
 }

@@ -265,7 +265,7 @@ static bool try_named(struct rf_format_search *search, const struct table *table
 		count--;
 	g_autoptr(rf_layout) layout = rf_columns_layout(table->separator, table->columns, count, allows_more);
 	g_auto(rf_field_samples) samples;
-	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
+	rf_field_samples_of_layout(&samples, layout, lines, search->batch->split);
 	return rf_try_format(search, rf_format_shown(search, RF_FORMAT_COLUMNS, &samples), layout, &samples);
 }
 

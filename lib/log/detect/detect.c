@@ -137,7 +137,7 @@ static const struct rf_format *format_of_pairs(const struct rf_format_search *se
 	static const enum rf_format_kind kinds[] = { RF_FORMAT_LTSV, RF_FORMAT_LOGFMT };
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds) && 2 * read_by_others < lines->len; i++) {
 		rf_field_samples_clear(samples);
-		if (rf_field_samples_of_records(samples, rf_format_visitor(kinds[i]), lines, &search->work->split) >
+		if (rf_field_samples_of_records(samples, rf_format_visitor(kinds[i]), lines, search->batch->split) >
 			    read_by_others &&
 		    shows_requests(search, samples))
 			return rf_format_shown(search, kinds[i], samples);
@@ -187,7 +187,7 @@ static bool try_lines(const rf_detector *detector, struct rf_format_search *sear
 	size_t fitting;
 	const struct rf_format *format = likely_text_format(detector, search, lines, &fitting);
 	g_auto(rf_field_samples) samples;
-	size_t objects = rf_field_samples_of_records(&samples, rf_json_visit, lines, &search->work->split);
+	size_t objects = rf_field_samples_of_records(&samples, rf_json_visit, lines, search->batch->split);
 	g_auto(rf_field_samples) pairs = { 0 };
 	const struct rf_format *paired = format_of_pairs(search, lines, MAX(objects, fitting), &pairs);
 	if (paired) /* a short head may lack the caller's field */
@@ -214,7 +214,7 @@ static GArray *unwrapped_lines(const struct rf_format_search *search, const stru
 	g_autoptr(GArray) inner = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
 	for (guint i = 0; i < lines->len; i++) {
 		struct rf_unwrapped text = { g_array_index(lines, struct rf_str, i) };
-		if (rf_unwrap(unwrapper, &text, &search->work->split))
+		if (rf_unwrap(unwrapper, &text, search->batch->split))
 			g_array_append_val(inner, text.line);
 		else if (i >= 4 && inner->len == 0 && !search->head.thorough)
 			return NULL;
@@ -331,10 +331,10 @@ static char *general_cause(const struct rf_format_search *search, const GArray *
 			"needs a header row)");
 }
 
-void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_workspace *work, struct rf_detection *found)
+void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_batch *batch, struct rf_detection *found)
 {
 	*found = (struct rf_detection){ 0 };
-	struct rf_format_search search = { head, work, { .options = detector->options }, found };
+	struct rf_format_search search = { head, batch, { .options = detector->options }, found };
 	if (!detector->options->layout && holds_documents(head.text))
 		search.partial_parser.framing.kind = RF_FRAME_DOCUMENTS;
 	g_autoptr(GArray) lines = rf_sample_lines(&search, head.text.ptr);
@@ -344,5 +344,5 @@ void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_works
 	found->why_not = why_not;
 	found->seems_to_hold_requests =
 		!known && head.thorough && !found->holds_other_records && are_mostly_calls(lines);
-	rf_arena_reset(&work->split.arena);
+	rf_arena_reset(&batch->split->arena);
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "log/format/parser.h"
+#include "log/format/batch.h"
 
 #define RF_SHORT_HEAD_BYTES ((size_t)64 << 10)
 #define RF_LONG_HEAD_BYTES ((size_t)4 << 20)
@@ -37,7 +37,7 @@ struct rf_detection {
 	bool only_health_checks; /* among the first requests */
 };
 
-void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_workspace *work, struct rf_detection *found);
+void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_batch *batch, struct rf_detection *found);
 
 /* Whether a later header may change the source's columns, as in W3C logs and in CSV files that were joined. */
 static inline bool rf_follows_headers(const struct rf_parser *parser)
@@ -48,7 +48,7 @@ static inline bool rf_follows_headers(const struct rf_parser *parser)
 /* For such a parser: the length of the padded text up to the next header, or all of it. */
 size_t rf_bytes_before_header(const struct rf_parser *parser, struct rf_str text);
 /* Builds the parser for the rows under the header that starts `head`. With no rows, it gives no parser or problem. */
-void rf_detect_at_header(const struct rf_parser *current, struct rf_head head, struct rf_workspace *work,
+void rf_detect_at_header(const struct rf_parser *current, struct rf_head head, struct rf_batch *batch,
 			 struct rf_detection *found);
 
 void rf_detection_clear(struct rf_detection *found);

@@ -73,20 +73,20 @@ static char *flags_for(const struct rf_parser *parser, const struct rf_field_sam
 }
 
 struct rf_later_fields *rf_find_later_fields(const struct rf_parser *parser, struct rf_str text, int64_t offset,
-					     struct rf_workspace *work)
+					     struct rf_batch *batch)
 {
 	struct rf_str last = last_lines(text);
 	if (parser->framing.kind != RF_FRAME_LINES || !may_gain_fields(parser, last))
 		return NULL;
-	g_autoptr(GArray) lines = unwrapped_lines(parser, last, &work->split);
+	g_autoptr(GArray) lines = unwrapped_lines(parser, last, batch->split);
 	g_auto(rf_field_samples) samples;
 	if (parser->layout->has_rest) {
 		/* A parser's layout fills only the fields that have a role, so those get no samples. */
 		g_autoptr(GArray) none = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
-		rf_field_samples_of_layout(&samples, parser->layout, none, &work->split);
+		rf_field_samples_of_layout(&samples, parser->layout, none, batch->split);
 		rf_field_samples_add_labels(&samples, parser->layout, lines);
 	} else {
-		rf_field_samples_of_records(&samples, rf_format_visitor(parser->format->kind), lines, &work->split);
+		rf_field_samples_of_records(&samples, rf_format_visitor(parser->format->kind), lines, batch->split);
 	}
 	char *flags = samples.open_ended ? flags_for(parser, &samples) : NULL;
 	if (!flags)

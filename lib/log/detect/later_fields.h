@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "log/format/parser.h"
+#include "log/format/batch.h"
 
 struct rf_later_fields {
 	int64_t offset; /* of the chunk that showed them */
@@ -14,5 +14,5 @@ struct rf_later_fields {
 
 /* Looks at the last lines of a chunk's padded text. Returns NULL unless they have a field for a role that matters. */
 struct rf_later_fields *rf_find_later_fields(const struct rf_parser *parser, struct rf_str text, int64_t offset,
-					     struct rf_workspace *work);
+					     struct rf_batch *batch);
 void rf_later_fields_free(struct rf_later_fields *later);

@@ -48,7 +48,7 @@ static GArray *all_lines(const struct rf_format_search *search)
 	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
 	struct rf_unwrapped text = { 0 };
 	for (const char *at = search->head.text.ptr; rf_head_next(search, &at, &text.line);) {
-		rf_unwrap_record(&search->partial_parser, &text, &search->work->split);
+		rf_unwrap_record(&search->partial_parser, &text, search->batch->split);
 		g_array_append_val(lines, text.line);
 	}
 	return lines;
@@ -58,7 +58,7 @@ bool rf_try_layout(struct rf_format_search *search, const struct rf_format *form
 		   const GArray *lines)
 {
 	g_auto(rf_field_samples) samples;
-	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
+	rf_field_samples_of_layout(&samples, layout, lines, search->batch->split);
 	if (layout->has_rest) {
 		/* Where some lines leave labels out, a short head may lack others altogether. */
 		g_autoptr(GArray) all = all_lines(search);
@@ -72,7 +72,7 @@ size_t rf_count_fitting(const struct rf_format_search *search, const rf_layout *
 {
 	size_t count = 0;
 	for (guint i = 0; i < lines->len; i++)
-		count += layout->split(layout, g_array_index(lines, struct rf_str, i), 0, &search->work->split) ==
+		count += layout->split(layout, g_array_index(lines, struct rf_str, i), 0, search->batch->split) ==
 			 RF_RECORD_READ;
 	return count;
 }

@@ -50,7 +50,7 @@ static rf_layout *w3c_layout(const struct rf_format_search *search, struct rf_st
 		delimiter = '\t';
 	else if (between_names == '\t')
 		delimiter = ' ';
-	return rf_delimited_layout(rf_arena_copy(&search->work->split.arena, names), between_names, delimiter, false);
+	return rf_delimited_layout(rf_arena_copy(&search->batch->split->arena, names), between_names, delimiter, false);
 }
 
 bool rf_try_w3c(struct rf_format_search *search)
@@ -68,7 +68,7 @@ bool rf_try_w3c(struct rf_format_search *search)
 	if (rf_count_fitting(&part, layout, lines) == 0)
 		return false;
 	g_auto(rf_field_samples) samples;
-	rf_field_samples_of_layout(&samples, layout, lines, &search->work->split);
+	rf_field_samples_of_layout(&samples, layout, lines, search->batch->split);
 	const struct rf_format *format = rf_format_shown(search, RF_FORMAT_W3C, &samples);
 	return format && rf_try_format(&part, format, layout, &samples);
 }
@@ -77,7 +77,7 @@ static const struct rf_format *table_format(const struct rf_format_search *searc
 {
 	g_autoptr(GArray) no_lines = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
 	g_auto(rf_field_samples) names;
-	rf_field_samples_of_layout(&names, layout, no_lines, &search->work->split);
+	rf_field_samples_of_layout(&names, layout, no_lines, search->batch->split);
 	return rf_format_shown(search, RF_FORMAT_TABLE, &names);
 }
 
@@ -137,11 +137,11 @@ bool rf_try_table(struct rf_format_search *search)
 	return false;
 }
 
-void rf_detect_at_header(const struct rf_parser *current, struct rf_head head, struct rf_workspace *work,
+void rf_detect_at_header(const struct rf_parser *current, struct rf_head head, struct rf_batch *batch,
 			 struct rf_detection *found)
 {
 	*found = (struct rf_detection){ 0 };
-	struct rf_format_search search = { head, work, { .options = current->options }, found };
+	struct rf_format_search search = { head, batch, { .options = current->options }, found };
 	struct rf_frame header = rf_frame_line(head.text.ptr, rf_end(head.text));
 	struct rf_parser header_finder = *current;
 	g_autofree char *text = g_strndup(header.record.ptr, header.record.len);
@@ -161,5 +161,5 @@ void rf_detect_at_header(const struct rf_parser *current, struct rf_head head, s
 			g_strdup(found->why_not ? found->why_not : "the rows below it do not have its columns");
 	if (found->parser)
 		found->parser->body_offset = 0;
-	rf_arena_reset(&work->split.arena);
+	rf_arena_reset(&batch->split->arena);
 }

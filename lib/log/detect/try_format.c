@@ -37,24 +37,24 @@ static struct head_counts read_head(const struct rf_format_search *search, const
 {
 	struct head_counts counts = { 0 };
 	size_t needed = rf_parser_needed(parser, RF_ALL_FIELDS);
-	search->work->stamps = search->work->end_stamps = (struct rf_stamp_cache){ 0 };
+	rf_batch_start(search->batch, parser);
 	struct rf_str record;
 	for (const char *at = search->head.text.ptr + parser->body_offset;
 	     counts.requests < most_requests && rf_head_next(search, &at, &record);) {
-		struct rf_request request;
-		int outcome = rf_parse_record(parser, record, needed, search->work, &request);
+		const struct rf_request *request = rf_batch_parse_one(search->batch, record, needed);
+		int outcome = request->outcome;
 		if (outcome < RF_FLAW_COUNT)
 			counts.flaws[outcome]++;
 		counts.others += outcome == RF_RECORD_OTHER;
 		if (outcome != RF_RECORD_READ)
 			continue;
-		counts.modern += request.stamp.time_us > YEAR_1990_US;
+		counts.modern += request->stamp.time_us > YEAR_1990_US;
 		counts.health_checks +=
 			counts.health_checks == counts.requests &&
-			rf_resembles_health_check(rf_logged_url(parser, &search->work->split),
-						  rf_role_value(parser, RF_ROLE_AGENT, &search->work->split));
+			rf_resembles_health_check(rf_logged_url(parser, search->batch->split),
+						  rf_role_value(parser, RF_ROLE_AGENT, search->batch->split));
 		if (counts.requests++ == 0)
-			counts.origin = (struct rf_origin){ request.arrival_us, XXH3_64bits(record.ptr, record.len) };
+			counts.origin = (struct rf_origin){ request->arrival_us, XXH3_64bits(record.ptr, record.len) };
 	}
 	return counts;
 }

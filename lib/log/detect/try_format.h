@@ -6,7 +6,7 @@
 /* The state of the search for one source's format. */
 struct rf_format_search {
 	struct rf_head head;
-	struct rf_workspace *work;
+	struct rf_batch *batch;
 	struct rf_parser partial_parser; /* what is settled so far: options, framing, wrappers, any header */
 	struct rf_detection *found;
 	bool by_values; /* no format fits, so columns are sought by their values */

@@ -75,14 +75,20 @@ bool rf_mostly(const struct rf_field_sample *field, bool (*passes)(struct rf_str
 
 bool rf_spells_no_value(struct rf_str value);
 
-/* Nothing, -, "", null, a database's NULL or \N, and REDACTED all stand for no value. */
-static inline bool rf_is_blank(struct rf_str value)
+/* A quick test that rules out most text, which must not be empty. */
+static inline bool rf_may_spell_no_value(struct rf_str value)
 {
 	/* By first byte, the length of the one such word that starts with it. */
 	static const uint8_t word_bytes[UINT8_MAX + 1] = {
 		['"'] = 2, ['n'] = 4, ['N'] = 4, ['\\'] = 2, ['R'] = 8, ['['] = 10
 	};
+	return G_UNLIKELY(value.len == word_bytes[(uint8_t)*value.ptr]);
+}
+
+/* Nothing, -, "", null, a database's NULL or \N, and REDACTED all stand for no value. */
+static inline bool rf_is_blank(struct rf_str value)
+{
 	if (G_UNLIKELY(value.len < 2))
 		return value.len == 0 || *value.ptr == '-';
-	return G_UNLIKELY(value.len == word_bytes[(uint8_t)*value.ptr]) && rf_spells_no_value(value);
+	return rf_may_spell_no_value(value) && rf_spells_no_value(value);
 }

@@ -1,4 +1,4 @@
-/* A parser turns one record of a source into a request. Once built it never changes, so threads share it. */
+/* A parser holds what turns a source's records into requests. Once built it never changes, so threads share it. */
 #pragma once
 
 #include "log/format/mapping.h"
@@ -39,33 +39,6 @@ void rf_parser_free(struct rf_parser *parser);
 /* How many of the layout's values hold what a request needs, with the columns in `fields`. */
 size_t rf_parser_needed(const struct rf_parser *parser, rf_fields fields);
 
-/* One worker's scratch memory for parsing. A zeroed struct is ready for use. */
-struct rf_workspace {
-	struct rf_split split;
-	struct rf_stamp_cache stamps, end_stamps; /* zero both when the parser changes */
-};
-
-/* The parts of a request that every command parses, so that all agree on which records are readable. */
-struct rf_request {
-	struct rf_stamp stamp;
-	int64_t arrival_us, duration_us, cost;
-	struct rf_unwrapped text;
-	struct rf_str stamp_text, caller;
-	enum rf_caller_kind caller_kind;
-	bool caller_is_secret;
-	bool sampled; /* the line says that the log holds only a sample of the requests */
-	uint16_t status;
-	uint8_t logged;
-	int64_t amounts[RF_AMOUNT_FIELDS]; /* packed; only those of the parser are set */
-};
-
-/*
- * Returns RF_RECORD_READ, RF_RECORD_OTHER or an enum rf_flaw. `needed` comes from rf_parser_needed(). The record's
- * fields stay in the workspace, for the functions below.
- */
-int rf_parse_record(const struct rf_parser *parser, struct rf_str record, size_t needed, struct rf_workspace *work,
-		    struct rf_request *request);
-
 /* Takes the record out of the parser's wrappers. */
 static inline void rf_unwrap_record(const struct rf_parser *parser, struct rf_unwrapped *text, struct rf_split *split)
 {
@@ -84,24 +57,10 @@ bool rf_parser_has_host(const struct rf_parser *parser);
 /* Sums the role's parts: a cost, or a duration in microseconds; RF_ABSENT if none. False if a part is unreadable. */
 bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const struct rf_split *split, int64_t *sum);
 
-/* rf_role_text() with a fast path for when the role's first field decides. */
-static inline struct rf_str rf_role(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
-				    const struct rf_term **term)
-{
-	const struct rf_field_rule *rule = &parser->mapping.rules[role];
-	*term = rule->terms;
-	if (rule->count == 0)
-		return (struct rf_str){ 0 };
-	struct rf_str value = split->values[rule->terms[0].field];
-	if (G_UNLIKELY(rf_is_blank(value)))
-		return rule->count == 1 ? (struct rf_str){ 0 } : rf_role_text(parser, role, split, term);
-	return G_LIKELY(rule->count == 1 || !rule->terms[1].joins) ? value : rf_role_text(parser, role, split, term);
-}
-
 static inline struct rf_str rf_role_value(const struct rf_parser *parser, enum rf_role role, struct rf_split *split)
 {
 	const struct rf_term *term;
-	return rf_role(parser, role, split, &term);
+	return rf_role_text(parser, role, split, &term);
 }
 
 static inline struct rf_str rf_logged_url(const struct rf_parser *parser, const struct rf_split *split)

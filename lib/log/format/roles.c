@@ -30,6 +30,14 @@ rf_fields rf_role_fields(enum rf_role role)
 	return role < RF_ROLE_CUSTOM ? roles[role].fields : RF_FIELD_BIT(RF_FIELD_CUSTOM + role - RF_ROLE_CUSTOM);
 }
 
+enum rf_role rf_role_of_field(enum rf_field field)
+{
+	enum rf_role role = 0;
+	while (!(rf_role_fields(role) & RF_FIELD_BIT(field)))
+		role++;
+	return role;
+}
+
 const char *rf_value_of_role(const char *const *pairs, const char *role)
 {
 	for (; pairs && *pairs; pairs++)

@@ -47,5 +47,7 @@ enum rf_role {
 enum rf_role rf_role_named(const char *name);
 const char *rf_role_name(enum rf_role role);
 rf_fields rf_role_fields(enum rf_role role);
+/* The first role that feeds a named column. */
+enum rf_role rf_role_of_field(enum rf_field field);
 /* The value of the first ROLE=VALUE for the role; NULL if there is none. `pairs` may be NULL. */
 const char *rf_value_of_role(const char *const *pairs, const char *role);

@@ -62,7 +62,7 @@ static bool add_row(rf_csv *csv, struct rf_str record, int64_t line, struct rf_s
 /* Returns the line that could not be read, or 0. */
 static int64_t read_rows(rf_csv *csv, struct rf_str text, const char *const *headings)
 {
-	g_autofree struct rf_split *split = g_new0(struct rf_split, 1);
+	g_autoptr(rf_split) split = rf_split_new(1);
 	const char *at = text.ptr, *end = rf_end(text);
 	int64_t line = 1;
 	while (at < end) {
@@ -75,7 +75,6 @@ static int64_t read_rows(rf_csv *csv, struct rf_str text, const char *const *hea
 		line += rf_count_line_ends(at, frame.next);
 		at = frame.next;
 	}
-	rf_split_clear(split);
 	return at < end ? line : 0;
 }
 

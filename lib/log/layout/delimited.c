@@ -86,14 +86,13 @@ rf_layout *rf_delimited_layout(struct rf_str header, char header_delimiter, char
 	layout->base.split = split_delimited;
 	layout->delimiter = delimiter;
 	layout->quoted = quoted;
-	g_autofree struct rf_split *cells = g_new0(struct rf_split, 1);
+	g_autoptr(rf_split) cells = rf_split_new(1);
 	struct row row = { cells };
 	cut(header, header_delimiter, quoted, &row);
 	for (size_t column = 0; column < MIN(row.count, RF_MAX_FIELDS); column++) {
 		g_autofree char *name = g_strndup(cells->values[column].ptr, cells->values[column].len);
 		rf_layout_add(&layout->base, name);
 	}
-	rf_split_clear(cells);
 	return &layout->base;
 }
 

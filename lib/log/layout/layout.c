@@ -1,12 +1,20 @@
 /* Implements what all layouts share: reference counting and the list of field names. */
 #include "log/layout/layout.h"
 
-void rf_split_clear(struct rf_split *split)
+rf_split *rf_split_new(size_t records)
+{
+	rf_split *split = g_malloc0(sizeof(*split) + (records * RF_MAX_FIELDS + 1) * sizeof(*split->all_values));
+	split->values = split->all_values;
+	return split;
+}
+
+void rf_split_free(rf_split *split)
 {
 	rf_arena_clear(&split->arena);
-	g_clear_pointer(&split->match, pcre2_match_data_free);
-	g_clear_pointer(&split->match_limits, pcre2_match_context_free);
-	g_clear_pointer(&split->match_stack, pcre2_jit_stack_free);
+	pcre2_match_data_free(split->match);
+	pcre2_match_context_free(split->match_limits);
+	pcre2_jit_stack_free(split->match_stack);
+	g_free(split);
 }
 
 void *rf_layout_new(size_t bytes)

@@ -15,21 +15,26 @@
 /* The outcome of a record is one of these or an enum rf_flaw. OTHER is a valid record that is not a request. */
 enum { RF_RECORD_READ = RF_FLAW_COUNT, RF_RECORD_OTHER };
 
-/* The fields of the record last split, with scratch memory. Each worker has its own; a zeroed struct is ready. */
+/* The fields of the record last split, with scratch memory. Each worker has its own. */
 struct rf_split {
 	/*
-	 * By field. A NULL pointer is a field that the record lacks. The last slot receives values that are discarded.
+	 * By field. A NULL pointer is a field that the record lacks. The slot RF_MAX_FIELDS receives values that are
+	 * discarded. To keep several records, move this pointer on within `all_values`.
 	 */
-	struct rf_str values[RF_MAX_FIELDS + 1];
+	struct rf_str *values;
 	const char *rest; /* where the text after the known fields starts, if the layout has `has_rest` */
 	struct rf_arena arena; /* for values that had to be unescaped */
 	struct rf_json_shape shapes[3]; /* for a record and its wrappers */
 	pcre2_match_data *match;
 	pcre2_match_context *match_limits;
 	pcre2_jit_stack *match_stack;
+	struct rf_str all_values[];
 };
+typedef struct rf_split rf_split;
 
-void rf_split_clear(struct rf_split *split);
+rf_split *rf_split_new(size_t records);
+void rf_split_free(rf_split *split);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_split, rf_split_free)
 
 typedef struct rf_layout rf_layout;
 

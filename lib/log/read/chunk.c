@@ -1,4 +1,4 @@
-/* Runs the loop over a chunk's records: parses each, counts it by day or by flaw, and delivers full blocks. */
+/* Runs the loop over a chunk's records: parses them in batches, counts each by day or by flaw, and delivers blocks. */
 #include "log/read/chunk.h"
 
 #include "log/read/url_columns.h"
@@ -14,24 +14,44 @@ struct chunk_state {
 	struct rf_source_day *day; /* of the latest request */
 	int64_t day_begin_us;
 	bool guesses_refusals; /* nothing but the status 429 tells them */
+	bool unfinished; /* the batch holds only a source's last record, which may be half-written */
 	bool stopped;
+	int64_t offsets[RF_BATCH_RECORDS], lines[RF_BATCH_RECORDS]; /* of the batch's records */
+	const struct rf_request *chosen[RF_BATCH_RECORDS]; /* for the block */
+	size_t chosen_count, most_chosen;
 };
 
-static void deliver(struct chunk_state *state, bool unfinished)
+static void deliver(struct chunk_state *state)
 {
 	if (state->block_offset == RF_ABSENT)
 		return;
 	struct rf_chunk_parser *chunk_parser = state->chunk_parser;
 	struct rf_delivery delivery = { .origin = state->chunk->source->origin,
-					.unfinished = unfinished,
+					.unfinished = state->unfinished,
 					.worker = chunk_parser->worker };
-	delivery.block =
-		rf_block_builder_take(chunk_parser->builder, &chunk_parser->work.split, &delivery.identity_samples);
+	struct rf_block block = rf_block_builder_take(chunk_parser->builder, &delivery.identity_samples);
+	delivery.block = &block;
 	delivery.origin.source = state->chunk->source;
 	delivery.origin.offset = (uint64_t)state->block_offset;
 	state->block_offset = RF_ABSENT;
+	state->most_chosen = RF_BATCH_RECORDS;
 	state->stopped =
 		state->stopped || !chunk_parser->reading->sink.deliver(chunk_parser->reading->sink.context, &delivery);
+}
+
+static void add_chosen(struct chunk_state *state)
+{
+	if (state->chosen_count == 0)
+		return;
+	rf_block_builder *builder = state->chunk_parser->builder;
+	const struct rf_batch *batch = state->chunk_parser->batch;
+	if (state->block_offset == RF_ABSENT)
+		state->block_offset = state->offsets[state->chosen[0] - batch->requests];
+	rf_block_builder_add(builder, (struct rf_chosen_requests){ batch, state->chosen, state->chosen_count });
+	state->chosen_count = 0;
+	state->most_chosen = MIN(rf_block_builder_room(builder), RF_BATCH_RECORDS);
+	if (state->most_chosen == 0)
+		deliver(state);
 }
 
 static void count_flaw(struct chunk_state *state, enum rf_flaw flaw, int64_t line)
@@ -71,68 +91,81 @@ static inline void count_request(struct chunk_state *state, const struct rf_requ
 	state->day->refused += request->logged == RF_LOGGED_REFUSED;
 }
 
-__attribute__((noinline)) static void note_health_check(struct chunk_state *state)
+static void note_health_check(struct chunk_state *state, const struct rf_request *request)
 {
-	struct rf_split *split = &state->chunk_parser->work.split;
-	struct rf_url url = rf_url_of(state->chunk->parser, split);
+	const struct rf_batch *batch = state->chunk_parser->batch;
+	struct rf_url url;
+	rf_pick_urls((struct rf_chosen_requests){ batch, &request, 1 }, &url);
 	rf_health_checks_note(&state->chunk_parser->counts.health_checks, rf_split_url(&url).path,
-			      rf_role_value(state->chunk->parser, RF_ROLE_AGENT, split));
+			      rf_role_value(batch->parser, RF_ROLE_AGENT, rf_split_of(batch, request)));
+}
+
+/* Counts a request and the copies that its record holds, and chooses those that are to be delivered. */
+static inline void take_request(struct chunk_state *state, const struct rf_request *request, int64_t offset)
+{
+	bool is_chosen = offset >= state->chunk->resume_offset && request->arrival_us >= state->span.begin_us &&
+			 request->arrival_us < state->span.end_us;
+	unsigned copy = 0;
+	do {
+		count_request(state, request);
+		if (G_UNLIKELY(request->is_identity_sample))
+			note_health_check(state, request);
+		state->chosen[state->chosen_count] = request;
+		state->chosen_count += is_chosen;
+		if (G_UNLIKELY(state->chosen_count == state->most_chosen))
+			add_chosen(state);
+	} while (G_UNLIKELY(copy++ < request->text.further_copies));
 }
 
 /* A table's last row has every cell, unless it is half-written. */
-static bool lacks_cells(const struct chunk_state *state)
+static bool is_cut(const struct rf_parser *parser, const struct rf_request *request)
 {
-	const struct rf_parser *parser = state->chunk->parser;
-	return parser->header && !state->chunk_parser->work.split.values[parser->layout->names->len - 1].ptr;
+	if (request->outcome != RF_RECORD_READ)
+		return request->outcome != RF_RECORD_OTHER && request->outcome != RF_FLAW_LONG_LINE;
+	return parser->header && !request->values[parser->layout->names->len - 1].ptr;
 }
 
-/* Takes one request from the record, and returns how many copies of it the record holds besides. */
-static inline unsigned parse_record(struct chunk_state *state, struct rf_str record, int64_t line, bool unfinished)
+__attribute__((noinline)) static void finish_batch(struct chunk_state *state)
 {
-	struct rf_chunk_parser *chunk_parser = state->chunk_parser;
-	const struct rf_chunk *chunk = state->chunk;
-	int64_t offset = chunk->offset + (record.ptr - chunk->text.ptr);
-	bool identity_sample = rf_is_identity_sample((uint64_t)offset);
-	struct rf_request request;
-	int outcome = RF_RECORD_OTHER;
-	if (offset >= state->body_offset)
-		outcome = rf_parse_record(chunk->parser, record,
-					  identity_sample || unfinished ? state->needed_in_full : state->needed,
-					  &chunk_parser->work, &request);
-	if (unfinished && outcome != RF_RECORD_OTHER && outcome != RF_FLAW_LONG_LINE &&
-	    (outcome != RF_RECORD_READ || lacks_cells(state)))
-		outcome = RF_FLAW_CUT;
-	if (outcome == RF_RECORD_OTHER) {
-		chunk_parser->counts.other_records++;
-		return 0;
+	struct rf_batch *batch = state->chunk_parser->batch;
+	if (batch->count == 0)
+		return;
+	rf_batch_parse(batch);
+	for (size_t i = 0, count = batch->count; i < count; i++) {
+		const struct rf_request *request = &batch->requests[i];
+		if (G_UNLIKELY(state->unfinished) && is_cut(batch->parser, request))
+			count_flaw(state, RF_FLAW_CUT, state->lines[i]);
+		else if (G_LIKELY(request->outcome == RF_RECORD_READ))
+			take_request(state, request, state->offsets[i]);
+		else if (request->outcome == RF_RECORD_OTHER)
+			state->chunk_parser->counts.other_records++;
+		else
+			count_flaw(state, (enum rf_flaw)request->outcome, state->lines[i]);
 	}
-	if (outcome != RF_RECORD_READ) {
-		count_flaw(state, (enum rf_flaw)outcome, line);
-		return 0;
-	}
-	count_request(state, &request);
-	if (identity_sample)
-		note_health_check(state);
-	if (offset < chunk->resume_offset || request.arrival_us < state->span.begin_us ||
-	    request.arrival_us >= state->span.end_us)
-		return request.text.further_copies;
-	if (state->block_offset == RF_ABSENT)
-		state->block_offset = offset;
-	if (rf_block_builder_add(chunk_parser->builder, &request, &chunk_parser->work.split, identity_sample) ||
-	    unfinished)
-		deliver(state, unfinished);
-	return request.text.further_copies;
+	add_chosen(state);
+	rf_batch_empty(batch);
+	rf_arena_reset(&batch->split->arena);
 }
 
-static inline void parse_copies(struct chunk_state *state, struct rf_str record, int64_t line, bool unfinished)
+static inline void add_record(struct chunk_state *state, struct rf_str record, int64_t line)
 {
-	for (unsigned copy = 0; parse_record(state, record, line, unfinished) > copy;)
-		copy++;
+	struct rf_batch *batch = state->chunk_parser->batch;
+	int64_t offset = state->chunk->offset + (record.ptr - state->chunk->text.ptr);
+	if (G_UNLIKELY(offset < state->body_offset)) {
+		state->chunk_parser->counts.other_records++;
+		return;
+	}
+	state->offsets[batch->count] = offset;
+	state->lines[batch->count] = line;
+	bool is_identity_sample = rf_is_identity_sample((uint64_t)offset);
+	rf_batch_add(batch, record, is_identity_sample ? state->needed_in_full : state->needed)->is_identity_sample =
+		is_identity_sample;
+	if (batch->count == RF_BATCH_RECORDS)
+		finish_batch(state);
 }
 
 /* Parses a group of a container's lines in which long ones are cut into pieces, and stdout and stderr may alternate. */
-__attribute__((noinline)) static void parse_streams(struct chunk_state *state, struct rf_str group, int64_t line,
-						    bool unfinished)
+__attribute__((noinline)) static void parse_streams(struct chunk_state *state, struct rf_str group, int64_t line)
 {
 	const struct rf_pieces *pieces = state->chunk->parser->framing.pieces;
 	bool open[2] = { false };
@@ -141,8 +174,7 @@ __attribute__((noinline)) static void parse_streams(struct chunk_state *state, s
 		bool stream = pieces->is_stderr(frame.record), starts = !open[stream];
 		open[stream] = pieces->is_piece(frame.record);
 		if (starts && frame.record.len)
-			parse_copies(state, open[stream] ? rf_str_between(frame.record.ptr, end) : frame.record, line,
-				     unfinished);
+			add_record(state, open[stream] ? rf_str_between(frame.record.ptr, end) : frame.record, line);
 		at = frame.next;
 	}
 }
@@ -156,13 +188,23 @@ __attribute__((flatten, noinline)) static const char *parse_whole_lines(struct c
 		struct rf_str record = rf_frame_ending(at, line_end, end).record;
 		line++;
 		if (record.len)
-			parse_copies(state, record, line, false);
+			add_record(state, record, line);
 	}
 	*lines = line;
 	return at;
 }
 
-__attribute__((flatten)) static void parse_records(struct chunk_state *state)
+/* A record with no end gets a block of its own, since a later ingest may replace it. */
+static void start_open_record(struct chunk_state *state)
+{
+	finish_batch(state);
+	deliver(state);
+	state->unfinished = state->chunk->last;
+	if (state->unfinished)
+		state->needed = state->needed_in_full;
+}
+
+static void parse_records(struct chunk_state *state)
 {
 	const struct rf_chunk *chunk = state->chunk;
 	const struct rf_framing framing =
@@ -174,11 +216,11 @@ __attribute__((flatten)) static void parse_records(struct chunk_state *state)
 		struct rf_frame frame = by_line ? rf_frame_line(at, end) : rf_frame_next(&framing, at, end, true);
 		int64_t line = 1 + lines + (by_line ? 0 : rf_count_line_ends(at, frame.record.ptr));
 		if (!frame.whole)
-			deliver(state, false);
+			start_open_record(state);
 		if (framing.pieces && framing.pieces->is_piece(frame.record))
-			parse_streams(state, frame.record, line, !frame.whole && chunk->last);
+			parse_streams(state, frame.record, line);
 		else if (frame.record.len && chunk->parser)
-			parse_copies(state, frame.record, line, !frame.whole && chunk->last);
+			add_record(state, frame.record, line);
 		else if (frame.record.len)
 			count_flaw(state, RF_FLAW_SHAPE, line);
 		lines += by_line ? frame.whole : rf_count_line_ends(at, frame.next);
@@ -191,10 +233,11 @@ __attribute__((flatten)) static void parse_records(struct chunk_state *state)
 
 bool rf_parse_chunk(struct rf_chunk_parser *parser, const struct rf_chunk *chunk)
 {
-	struct chunk_state state = { parser, chunk, .span = parser->reading->span, .block_offset = RF_ABSENT };
+	struct chunk_state state = { parser, chunk, .span = parser->reading->span, .block_offset = RF_ABSENT,
+				     .most_chosen = RF_BATCH_RECORDS };
 	parser->counts = (struct rf_chunk_counts){ chunk->offset, .first_us = INT64_MAX, .last_us = INT64_MIN,
 						   .last_day = RF_NO_DAY, .identified = { INT64_MAX, INT64_MIN } };
-	parser->work.stamps = parser->work.end_stamps = (struct rf_stamp_cache){ 0 };
+	rf_batch_start(parser->batch, chunk->parser);
 	g_array_set_size(parser->days, 0);
 	if (chunk->parser) {
 		state.body_offset = chunk->text_offset + chunk->parser->body_offset;
@@ -208,7 +251,7 @@ bool rf_parse_chunk(struct rf_chunk_parser *parser, const struct rf_chunk *chunk
 		rf_block_builder_start(parser->builder, chunk->parser);
 	}
 	parse_records(&state);
-	deliver(&state, false);
-	rf_arena_reset(&parser->work.split.arena);
+	finish_batch(&state);
+	deliver(&state);
 	return !state.stopped;
 }

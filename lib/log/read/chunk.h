@@ -19,7 +19,7 @@ struct rf_chunk {
 struct rf_chunk_parser {
 	const struct rf_log_read_options *reading;
 	unsigned worker;
-	struct rf_workspace work;
+	struct rf_batch *batch;
 	rf_block_builder *builder;
 	struct rf_chunk_counts counts; /* of the latest chunk */
 	GArray *days; /* struct rf_source_day, of the latest chunk */

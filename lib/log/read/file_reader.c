@@ -35,7 +35,7 @@ struct read_call {
 	struct rf_file_reader_state *state;
 	struct rf_read_round *read_round;
 	struct rf_buffer *buffer;
-	struct rf_workspace *work;
+	struct rf_batch *batch;
 };
 
 static void reserve(struct rf_buffer *buffer, size_t bytes)
@@ -151,7 +151,7 @@ static void detect(const struct read_call *call, struct rf_detection *found)
 		struct rf_head head = { { call->buffer->bytes, MIN(call->buffer->length, bytes) },
 					call->buffer->length <= bytes,
 					bytes > RF_SHORT_HEAD_BYTES };
-		rf_detect(call->read_round->detector, head, call->work, found);
+		rf_detect(call->read_round->detector, head, call->batch, found);
 		if ((found->parser && !found->problem && !found->missing_field && !found->lacks_amount) ||
 		    (head.thorough && (head.complete || found->problem || found->parser)) || bytes > RF_MAX_LINE_BYTES)
 			return;
@@ -168,7 +168,7 @@ static void detect_with(const struct read_call *call, const GString *later_lines
 	memcpy(mempcpy(text, head.ptr, whole), later_lines->str, later_lines->len);
 	struct rf_detection wider;
 	rf_detect(call->read_round->detector, (struct rf_head){ { text, whole + later_lines->len }, true, true },
-		  call->work, &wider);
+		  call->batch, &wider);
 	bool is_same_format = wider.parser && wider.parser->format == found->parser->format;
 	rf_detection_clear(is_same_format ? found : &wider);
 	if (is_same_format)
@@ -309,7 +309,7 @@ static size_t follow_header(const struct read_call *call)
 	if (first_line.len == 0 || rf_bytes_before_header(parser, first_line) > 0)
 		return 0;
 	struct rf_detection found;
-	rf_detect_at_header(parser, head, call->work, &found);
+	rf_detect_at_header(parser, head, call->batch, &found);
 	if (found.problem) {
 		g_autofree char *problem =
 			g_strdup_printf("the header on line %" G_GINT64_FORMAT " changes the columns, and %s",
@@ -454,15 +454,14 @@ static struct rf_source_progress *take_chunk(const struct read_call *call, struc
 }
 
 struct rf_source_progress *rf_file_reader_next(struct rf_file_reader *file_reader, struct rf_read_round *read_round,
-					       struct rf_buffer *buffer, struct rf_workspace *work,
-					       struct rf_chunk *chunk)
+					       struct rf_buffer *buffer, struct rf_batch *batch, struct rf_chunk *chunk)
 {
 	pthread_mutex_lock(&file_reader->lock);
 	if (!file_reader->started)
 		open_file(file_reader, read_round);
 	struct rf_source_progress *progress =
 		file_reader->state
-			? take_chunk(&(struct read_call){ file_reader, file_reader->state, read_round, buffer, work },
+			? take_chunk(&(struct read_call){ file_reader, file_reader->state, read_round, buffer, batch },
 				     chunk)
 			: NULL;
 	if (file_reader->state && file_reader->state->ended && file_reader->state->ranges_in_use == 0)

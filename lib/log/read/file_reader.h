@@ -41,7 +41,7 @@ struct rf_file_reader {
  * parsing; or NULL at the end of the file.
  */
 struct rf_source_progress *rf_file_reader_next(struct rf_file_reader *file_reader, struct rf_read_round *read_round,
-					       struct rf_buffer *buffer, struct rf_workspace *work,
+					       struct rf_buffer *buffer, struct rf_batch *batch,
 					       struct rf_chunk *chunk);
 /* Makes the reader ready for another round. No worker may be using it. */
 void rf_file_reader_rewind(struct rf_file_reader *file_reader);

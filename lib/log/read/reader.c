@@ -55,11 +55,11 @@ static void show_progress(struct reader *reader)
 
 /* A chunk within the head has no field that detection missed. */
 static void look_for_later_fields(struct rf_source_progress *progress, const struct rf_chunk *chunk,
-				  struct rf_workspace *work)
+				  struct rf_batch *batch)
 {
 	if (chunk->parser && (size_t)chunk->offset + chunk->text.len > RF_SHORT_HEAD_BYTES)
 		rf_source_progress_note_fields(progress,
-					       rf_find_later_fields(chunk->parser, chunk->text, chunk->offset, work));
+					       rf_find_later_fields(chunk->parser, chunk->text, chunk->offset, batch));
 }
 
 static void drain(struct reader *reader, struct rf_file_reader *file_reader, struct rf_chunk_parser *parser,
@@ -68,12 +68,12 @@ static void drain(struct reader *reader, struct rf_file_reader *file_reader, str
 	struct rf_chunk chunk;
 	for (struct rf_source_progress *progress;
 	     !reader->stopped &&
-	     (progress = rf_file_reader_next(file_reader, &reader->read_round, buffer, &parser->work, &chunk));) {
+	     (progress = rf_file_reader_next(file_reader, &reader->read_round, buffer, parser->batch, &chunk));) {
 		if (reader->purpose != HASH_ONLY && chunk.text.len) {
 			if (!rf_parse_chunk(parser, &chunk))
 				reader->stopped = true;
 			if (reader->purpose != READ_WITH_LATER_FIELDS)
-				look_for_later_fields(progress, &chunk, &parser->work);
+				look_for_later_fields(progress, &chunk, parser->batch);
 			rf_source_progress_add(progress, parser);
 		}
 		rf_source_progress_unref(progress);
@@ -90,6 +90,7 @@ static void work(void *context, unsigned worker)
 	parser->reading = reader->reading;
 	parser->worker = worker;
 	parser->builder = rf_block_builder_new(reader->reading->fields, reader->names, reader->reading->filter);
+	parser->batch = rf_batch_new();
 	parser->days = days;
 	struct rf_buffer buffer = { 0 };
 	for (size_t index; (index = reader->file_readers_taken++) < reader->file_reader_count;)
@@ -98,7 +99,7 @@ static void work(void *context, unsigned worker)
 		drain(reader, &reader->file_readers[index], parser, &buffer);
 	g_free(buffer.bytes);
 	rf_block_builder_free(parser->builder);
-	rf_split_clear(&parser->work.split);
+	rf_batch_free(parser->batch);
 }
 
 static bool run_read_round(struct reader *reader, enum purpose purpose, GError **error)

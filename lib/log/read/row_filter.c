@@ -18,7 +18,7 @@ struct rf_row_filter {
 	bool lists_all_paths; /* in `path_ends` */
 	rf_filter_worker *worker;
 	rf_fields named_fields;
-	struct rf_str texts[RF_FIELD_COUNT][RF_URL_BATCH_ROWS];
+	struct rf_str texts[RF_FIELD_COUNT][RF_BATCH_RECORDS];
 };
 
 static void add_path_ends(rf_row_filter *row_filter, const rf_term_test *test)
@@ -62,73 +62,69 @@ void rf_row_filter_free(rf_row_filter *row_filter)
 	g_free(row_filter);
 }
 
-__attribute__((noinline)) static struct rf_str url_part(enum rf_field field, const struct rf_parser *parser,
-							struct rf_split *split)
+__attribute__((noinline)) static struct rf_str url_part(enum rf_field field, const struct rf_url *url,
+							struct rf_arena *arena)
 {
-	struct rf_url url = rf_url_of(parser, split);
-	struct rf_url_parts parts = rf_split_url(&url);
+	struct rf_url_parts parts = rf_split_url(url);
 	if (field != RF_FIELD_ROUTE)
 		return field == RF_FIELD_PATH ? parts.path : parts.method;
-	char *route = rf_arena_take(&split->arena, RF_ROUTE_BYTES(parts.path.len));
+	char *route = rf_arena_take(arena, RF_ROUTE_BYTES(parts.path.len));
 	return (struct rf_str){ route, rf_fold_path(parts.path, route) };
 }
 
 /* Finding where a path ends is slow, so the whole URL stands in for one that can match no path of the filter. */
-static inline struct rf_str path_text(const rf_row_filter *row_filter, const struct rf_parser *parser,
-				      struct rf_split *split)
+static inline struct rf_str path_text(const rf_row_filter *row_filter, const struct rf_url *url)
 {
-	struct rf_url url = rf_url_of(parser, split);
-	struct rf_str whole = url.uri;
-	if (!whole.len && url.line.len) {
-		const char *space = rf_find(url.line.ptr, rf_end(url.line), ' ');
-		whole = rf_str_between(space + (space < rf_end(url.line)), rf_end(url.line));
+	struct rf_str whole = url->uri;
+	if (!whole.len && url->line.len) {
+		const char *space = rf_find(url->line.ptr, rf_end(url->line), ' ');
+		whole = rf_str_between(space + (space < rf_end(url->line)), rf_end(url->line));
 	}
 	bool may_match = !row_filter->lists_all_paths || !whole.len || *whole.ptr != '/';
 	for (const struct path_end *end = row_filter->path_ends;
 	     !may_match && end < row_filter->path_ends + row_filter->path_end_count; end++)
 		may_match = end->offset < whole.len && !((rf_word_at(whole.ptr + end->offset) ^ end->word) & end->mask);
-	return may_match ? url_part(RF_FIELD_PATH, parser, split) : whole;
+	return may_match ? url_part(RF_FIELD_PATH, url, NULL) : whole;
 }
 
-static inline struct rf_str text_of(enum rf_field field, const struct rf_parser *parser,
-				    const struct rf_request *request, struct rf_split *split)
+static void gather_url_parts(rf_row_filter *row_filter, enum rf_field field, struct rf_chosen_requests rows)
 {
-	switch (field) {
-	case RF_FIELD_CALLER:
-		return request->caller_is_secret ? rf_without_bearer(request->caller) : request->caller;
-	case RF_FIELD_HOST:
-		return rf_role_host(parser, split);
-	case RF_FIELD_ADDRESS:
-		return rf_role_address(parser, split);
-	case RF_FIELD_TIER:
-		return rf_role_value(parser, RF_ROLE_TIER, split);
-	case RF_FIELD_ORG:
-		return rf_role_value(parser, RF_ROLE_ORG, split);
-	case RF_FIELD_MODEL:
-		return rf_role_value(parser, RF_ROLE_MODEL, split);
-	case RF_FIELD_AGENT:
-		return rf_role_value(parser, RF_ROLE_AGENT, split);
-	case RF_FIELD_REPLICA:
-		return parser->mapping.rules[RF_ROLE_REPLICA].count ? rf_role_value(parser, RF_ROLE_REPLICA, split)
-								    : request->text.replica;
-	default:
-		return field < RF_FIELD_CUSTOM ? url_part(field, parser, split)
-					       : rf_role_value(parser, RF_ROLE_CUSTOM + field - RF_FIELD_CUSTOM, split);
+	struct rf_url urls[RF_BATCH_RECORDS];
+	rf_pick_urls(rows, urls);
+	for (size_t i = 0; i < rows.count; i++)
+		row_filter->texts[field][i] = field == RF_FIELD_PATH
+						      ? path_text(row_filter, &urls[i])
+						      : url_part(field, &urls[i], &rows.batch->split->arena);
+}
+
+static void gather_texts(enum rf_field field, struct rf_chosen_requests rows, struct rf_str *texts)
+{
+	const struct rf_parser *parser = rows.batch->parser;
+	const struct rf_picker picker = rf_picker_of(rows.batch, rf_role_of_field(field));
+	for (size_t i = 0; i < rows.count; i++) {
+		const struct rf_request *request = rows.requests[i];
+		if (field == RF_FIELD_CALLER)
+			texts[i] = request->caller_is_secret ? rf_without_bearer(request->caller) : request->caller;
+		else if (field == RF_FIELD_HOST)
+			texts[i] = rf_role_host(parser, rf_split_of(rows.batch, request));
+		else if (field == RF_FIELD_ADDRESS)
+			texts[i] = rf_role_address(parser, rf_split_of(rows.batch, request));
+		else if (field == RF_FIELD_REPLICA && !picker.is_mapped)
+			texts[i] = request->text.replica;
+		else
+			texts[i] = rf_pick(picker, request);
 	}
 }
 
-void rf_row_filter_add(rf_row_filter *row_filter, size_t index, const struct rf_parser *parser,
-		       const struct rf_request *request, struct rf_split *split)
-{
-	RF_EACH_FIELD (field, row_filter->named_fields)
-		row_filter->texts[field][index] = field == RF_FIELD_PATH ? path_text(row_filter, parser, split)
-									 : text_of(field, parser, request, split);
-}
-
-void rf_row_filter_flag(rf_row_filter *row_filter, const struct rf_block *block, size_t first_row, size_t count)
+void rf_row_filter_flag(rf_row_filter *row_filter, struct rf_chosen_requests rows, const struct rf_block *block)
 {
 	struct rf_text_column columns[RF_FIELD_COUNT];
-	RF_EACH_FIELD (field, row_filter->named_fields)
-		columns[field] = (struct rf_text_column){ row_filter->texts[field], count };
-	rf_filter_flag_rows(row_filter->worker, block, first_row, count, columns);
+	RF_EACH_FIELD (field, row_filter->named_fields) {
+		if (RF_FIELD_BIT(field) & RF_NAMED_URL_FIELDS)
+			gather_url_parts(row_filter, field, rows);
+		else
+			gather_texts(field, rows, row_filter->texts[field]);
+		columns[field] = (struct rf_text_column){ row_filter->texts[field], rows.count };
+	}
+	rf_filter_flag_rows(row_filter->worker, block, block->count, rows.count, columns);
 }

@@ -16,9 +16,9 @@ struct rf_url_namer {
 	rf_names *names[NAMES]; /* NULL where it is not wanted */
 	rf_masker *masker;
 	struct rf_arena texts; /* the routes and masked paths of a batch */
-	struct url_ids batch[RF_URL_BATCH_ROWS];
-	size_t new_rows[RF_URL_BATCH_ROWS], new_count; /* the rows of the batch that missed the cache */
-	struct rf_str new_texts[NAMES][RF_URL_BATCH_ROWS];
+	struct url_ids batch[RF_BATCH_RECORDS];
+	size_t new_rows[RF_BATCH_RECORDS], new_count; /* the rows of the batch that missed the cache */
+	struct rf_str new_texts[NAMES][RF_BATCH_RECORDS];
 	struct url_ids cache[CACHED_URLS];
 };
 
@@ -36,6 +36,23 @@ void rf_url_namer_free(rf_url_namer *namer)
 	if (namer)
 		rf_arena_clear(&namer->texts);
 	g_free(namer);
+}
+
+void rf_pick_urls(struct rf_chosen_requests rows, struct rf_url *urls)
+{
+	const struct rf_picker line = rf_picker_of(rows.batch, RF_ROLE_REQUEST),
+			       method = rf_picker_of(rows.batch, RF_ROLE_METHOD),
+			       uri = rf_picker_of(rows.batch, RF_ROLE_PATH),
+			       query = rf_picker_of(rows.batch, RF_ROLE_QUERY);
+	memset(urls, 0, rows.count * sizeof(*urls));
+	for (size_t i = 0; line.is_mapped && i < rows.count; i++)
+		urls[i].line = rf_pick(line, rows.requests[i]);
+	for (size_t i = 0; method.is_mapped && i < rows.count; i++)
+		urls[i].method = rf_pick(method, rows.requests[i]);
+	for (size_t i = 0; uri.is_mapped && i < rows.count; i++)
+		urls[i].uri = rf_pick(uri, rows.requests[i]);
+	for (size_t i = 0; query.is_mapped && i < rows.count; i++)
+		urls[i].query = rf_pick(query, rows.requests[i]);
 }
 
 static XXH128_hash_t key_of(const struct rf_url *url)
@@ -75,7 +92,7 @@ static void split_new_url(rf_url_namer *namer, const struct rf_url *url, bool ma
 static void name_new_urls(rf_url_namer *namer)
 {
 	for (size_t part = 0; part < NAMES; part++) {
-		uint32_t ids[RF_URL_BATCH_ROWS];
+		uint32_t ids[RF_BATCH_RECORDS];
 		if (!namer->names[part])
 			continue;
 		rf_names_add_all(namer->names[part], namer->new_texts[part], namer->new_count, ids);

@@ -4,14 +4,13 @@
  */
 #pragma once
 
+#include "log/format/batch.h"
 #include "log/format/masker.h"
-#include "log/format/parser.h"
 #include "log/format/signature.h"
 #include "log/text/path.h"
 #include "trace/block.h"
 #include "trace/names.h"
 
-#define RF_URL_BATCH_ROWS 256
 #define RF_NAMED_URL_FIELDS (RF_WITH(METHOD) | RF_WITH(PATH) | RF_WITH(ROUTE) | RF_WITH(QUERY))
 
 /* The fields as logged; each may be empty. A separate method or URI wins over that in the request line. */
@@ -19,16 +18,7 @@ struct rf_url {
 	struct rf_str line, method, uri, query;
 };
 
-static inline struct rf_url rf_url_of(const struct rf_parser *parser, struct rf_split *split)
-{
-	const struct rf_field_rule *rules = parser->mapping.rules;
-	if (!(rules[RF_ROLE_METHOD].count | rules[RF_ROLE_PATH].count | rules[RF_ROLE_QUERY].count))
-		return (struct rf_url){ rf_role_value(parser, RF_ROLE_REQUEST, split) };
-	return (struct rf_url){ rf_role_value(parser, RF_ROLE_REQUEST, split),
-				rf_role_value(parser, RF_ROLE_METHOD, split),
-				rf_role_value(parser, RF_ROLE_PATH, split),
-				rf_role_value(parser, RF_ROLE_QUERY, split) };
-}
+void rf_pick_urls(struct rf_chosen_requests rows, struct rf_url *urls);
 
 struct rf_url_parts {
 	struct rf_str method, path, query;
@@ -57,7 +47,7 @@ typedef struct rf_url_namer rf_url_namer;
 rf_url_namer *rf_url_namer_new(rf_fields fields, rf_names *const *names, rf_masker *masker);
 void rf_url_namer_free(rf_url_namer *namer);
 /*
- * Fills those URL columns that the block has, from `first_row` on, for up to RF_URL_BATCH_ROWS URLs. A known vendor's
+ * Fills those URL columns that the block has, from `first_row` on, for up to RF_BATCH_RECORDS URLs. A known vendor's
  * key in a path is always masked, and with `masked` any key is.
  */
 void rf_name_urls(rf_url_namer *namer, const struct rf_url *urls, size_t count, bool masked, struct rf_block *block,
