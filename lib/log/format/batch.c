@@ -43,7 +43,7 @@ void rf_batch_empty(struct rf_batch *batch)
 	batch->split->values = batch->split->all_values;
 }
 
-void rf_batch_reject(const struct rf_batch *batch, struct rf_request *request, int outcome)
+__attribute__((noinline)) void rf_batch_reject(const struct rf_batch *batch, struct rf_request *request, int outcome)
 {
 	const struct rf_parser *parser = batch->parser;
 	struct rf_str bare = rf_trim(rf_skip_byte_order_mark(request->text.line));
@@ -94,7 +94,7 @@ static void reject_other_records(struct rf_batch *batch)
 }
 
 /* The status gives the verdict, until something better is known. */
-static void read_statuses(struct rf_batch *batch)
+__attribute__((noinline)) static void read_statuses(struct rf_batch *batch)
 {
 	const struct rf_picker picker = rf_picker_of(batch, RF_ROLE_STATUS);
 	const bool *refuses = batch->parser->options->refuses;
@@ -146,7 +146,7 @@ static void read_verdicts(struct rf_batch *batch)
 	}
 }
 
-static void read_times(struct rf_batch *batch)
+__attribute__((flatten, noinline)) static void read_times(struct rf_batch *batch)
 {
 	const struct rf_picker picker = rf_picker_of(batch, RF_ROLE_TIME);
 	const struct rf_stamp_rules *rules = &batch->parser->stamps;
@@ -177,14 +177,22 @@ static void read_end_times(struct rf_batch *batch)
 	}
 }
 
-static void read_durations(struct rf_batch *batch)
+/* The fast path is for a duration that the role's first field gives alone. */
+__attribute__((noinline)) static void read_durations(struct rf_batch *batch)
 {
-	const bool stamps_end = batch->parser->mapping.edge == RF_EDGE_END;
+	const struct rf_parser *parser = batch->parser;
+	const struct rf_picker picker = rf_picker_of(batch, RF_ROLE_DURATION);
+	const enum rf_unit unit = parser->mapping.rules[RF_ROLE_DURATION].terms[0].unit;
+	const bool stamps_end = parser->mapping.edge == RF_EDGE_END;
 	EACH_REQUEST (request, batch) {
-		if (!rf_role_number(batch->parser, RF_ROLE_DURATION, rf_split_of(batch, request),
-				    &request->duration_us))
+		int64_t duration_us = picker.least_bytes == SIZE_MAX
+					      ? RF_ABSENT
+					      : rf_read_usual_duration(request->values[picker.field], unit);
+		if (G_LIKELY(duration_us >= 0))
+			request->duration_us = duration_us;
+		else if (!rf_role_number(parser, RF_ROLE_DURATION, rf_split_of(batch, request), &request->duration_us))
 			rf_batch_reject(batch, request, RF_FLAW_DURATION);
-		else if (stamps_end)
+		if (stamps_end)
 			request->arrival_us -= MAX(request->duration_us, 0);
 	}
 }
@@ -283,7 +291,7 @@ __attribute__((noinline)) static int read_caller(const struct rf_parser *parser,
 }
 
 /* The fast path is for a caller that the role's first field names as it stands. */
-static void read_callers(struct rf_batch *batch)
+__attribute__((noinline)) static void read_callers(struct rf_batch *batch)
 {
 	const struct rf_parser *parser = batch->parser;
 	const struct rf_picker picker = rf_picker_of(batch, RF_ROLE_CALLER);

@@ -100,7 +100,7 @@ bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const str
 			continue;
 		bool read = role == RF_ROLE_COST
 				    ? rf_read_cost(value, parser->stamps.decimal_mark, &part)
-				    : rf_read_padded_duration(value, term->unit, parser->stamps.decimal_mark, &part);
+				    : rf_read_duration(value, term->unit, parser->stamps.decimal_mark, &part);
 		if (!read && !rf_is_missing_number(value))
 			return false;
 		if (read && part != RF_ABSENT)

@@ -258,21 +258,47 @@ static int walk_record(struct walk *walk, struct rf_str record, struct position 
 	return walk->too_deep ? RF_FLAW_NESTING : RF_FLAW_SHAPE;
 }
 
+__attribute__((noinline)) static const char *walk_scalar(struct walk *walk, const char *at, uint64_t paths)
+{
+	struct rf_str text;
+	at = at < walk->end && *at == '"' ? walk_string(walk, at, paths, &text) : walk_bare_value(at, walk->end, &text);
+	if (at)
+		fill(walk->values, paths, text);
+	return at;
+}
+
+/* walk_scalar() with fast paths for a string with no escape, and for a few digits before a comma. */
+static inline const char *take_scalar(struct walk *walk, const char *at, const char *end, uint64_t paths,
+				      struct rf_str *values)
+{
+	if (*at == '"') {
+		const char *stop = rf_find_either_or_overrun(at + 1, end, '"', '\\');
+		if (G_LIKELY(stop < end && *stop == '"')) {
+			fill(values, paths, rf_str_between(at + 1, stop));
+			return stop + 1;
+		}
+	} else {
+		const char *stop = at + rf_count_few_digits(at);
+		if (G_LIKELY(stop < end && *stop == ',')) {
+			fill(values, paths, rf_str_between(at, stop));
+			return stop;
+		}
+	}
+	return walk_scalar(walk, at, paths);
+}
+
 /* If the record has this shape, fills the values as a full walk would and returns true. */
 static inline bool match_shape(struct walk *walk, const struct rf_json_shape *shape, struct rf_str record)
 {
 	const char *at = record.ptr, *end = walk->end = rf_end(record);
+	struct rf_str *values = walk->values;
 	const struct rf_shape_step *step = shape->steps, *last = step + shape->value_count;
-	for (; (at = rf_shape_skip_prefix(shape, step, at, end)) && step < last; step++) {
-		struct rf_str text;
-		at = at < end && *at == '"' ? walk_string(walk, at, step->paths, &text)
-					    : walk_bare_value(at, end, &text);
-		if (!at)
+	for (; step < last; step++)
+		if (G_UNLIKELY(!(at = rf_shape_skip_prefix(shape, step, at, end)) ||
+			       !(at = take_scalar(walk, at, end, step->paths, values))))
 			return false;
-		fill(walk->values, step->paths, text);
-	}
-	fill(walk->values, shape->empty_paths, (struct rf_str){ record.ptr, 0 });
-	return at == end;
+	fill(values, shape->empty_paths, (struct rf_str){ record.ptr, 0 });
+	return rf_shape_skip_prefix(shape, last, at, end) == end;
 }
 
 __attribute__((noinline)) static int walk_and_learn(struct walk *walk, struct rf_str record)

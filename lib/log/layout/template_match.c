@@ -10,17 +10,19 @@
  * A fast path for the first COMMON_STEPS fields of the Common Log Format, with which most templates start. Returns
  * their end, or NULL for an unusual line, which the general steps then match.
  */
-static inline const char *match_common(const char *at, const char *end, struct rf_str *values)
+__attribute__((always_inline)) static inline const char *match_common(const char *at, const char *end,
+								      struct rf_str *values)
 {
-	const char *address_end = rf_find(at, end, ' '), *user = address_end + 3;
+	const char *address_end = rf_find_either_or_overrun(at, end, ' ', ' '), *user = address_end + 3;
 	if (end - address_end < 40 || memcmp(address_end, " - ", 3) != 0)
 		return NULL;
-	const char *user_end = rf_find(user, end, ' '), *time = user_end + 2, *request = time + 29;
+	const char *user_end = rf_find_either_or_overrun(user, end, ' ', ' '), *time = user_end + 2,
+		   *request = time + 29;
 	if (request > end || user_end[1] != '[' || memcmp(time + 26, "] \"", 3) != 0)
 		return NULL;
-	const char *quote = rf_find(request, end, '"');
-	if (end - quote < 6 || quote[-1] == '\\' || quote[1] != ' ' || quote[5] != ' ' || !rf_is_digit(quote[2]) ||
-	    !rf_is_digit(quote[3]) || !rf_is_digit(quote[4]))
+	const char *quote = rf_find_either_or_overrun(request, end, '"', '"');
+	if (end - quote < 6 || quote[-1] == '\\' || quote[1] != ' ' || quote[5] != ' ' ||
+	    rf_non_digits(rf_digits_at(quote + 2)) & 0xffffff)
 		return NULL;
 	values[0] = rf_str_between(at, address_end);
 	values[1] = rf_str_between(user, user_end);
@@ -273,8 +275,8 @@ static const char *take_trailing(const char *at, const char *end, struct rf_str 
 	return stop;
 }
 
-static void split_trailing(const struct template_layout *layout, const char *at, const char *end, size_t needed,
-			   struct rf_str *values)
+__attribute__((noinline)) static void split_trailing(const struct template_layout *layout, const char *at,
+						     const char *end, size_t needed, struct rf_str *values)
 {
 	size_t first_extra = layout->first_trailing + (layout->combined ? 2 : 0);
 	size_t field = layout->first_trailing;
@@ -294,7 +296,8 @@ static void split_trailing(const struct template_layout *layout, const char *at,
 	}
 }
 
-int rf_template_split(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into)
+__attribute__((noinline)) int rf_template_split(const rf_layout *base, struct rf_str record, size_t needed,
+						struct rf_split *into)
 {
 	const struct template_layout *layout = (const void *)base;
 	const char *rest = match_first(layout, record, into->values);
@@ -303,5 +306,22 @@ int rf_template_split(const rf_layout *base, struct rf_str record, size_t needed
 	into->rest = rest;
 	if (needed > layout->first_trailing)
 		split_trailing(layout, rest, rf_end(record), needed, into->values);
+	return RF_RECORD_READ;
+}
+
+int rf_common_split(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into)
+{
+	const struct template_layout *layout = (const void *)base;
+	struct rf_str *values = into->values;
+	const char *end = record.ptr + record.len, *size = match_common(record.ptr, end, values);
+	const char *rest = size ? size + rf_count_few_digits(size) : NULL;
+	if (G_UNLIKELY(rest == size || (rest != end && (rest > end || *rest != ' '))))
+		return rf_template_split(base, record, needed, into);
+	values[COMMON_STEPS] = rf_str_between(size, rest);
+	if (layout->vhost_field)
+		values[layout->vhost_field] = values[layout->vhost_field + 1] = (struct rf_str){ 0 };
+	into->rest = rest;
+	if (needed > layout->first_trailing)
+		split_trailing(layout, rest, end, needed, values);
 	return RF_RECORD_READ;
 }

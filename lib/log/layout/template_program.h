@@ -50,3 +50,5 @@ struct template_layout {
 #define HEAD_STEPS 3
 
 int rf_template_split(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into);
+/* The same with a fast path, for a layout whose first template is the Common Log Format and no more. */
+int rf_common_split(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into);

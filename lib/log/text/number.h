@@ -25,21 +25,16 @@ bool rf_decimal_shift(struct rf_decimal number, int places, int64_t *value);
 
 /* Reads 0.250, 12ms, or nginx's list of upstream times, which is summed. A negative duration gives RF_ABSENT. */
 bool rf_read_duration(struct rf_str text, enum rf_unit unit, char decimal_mark, int64_t *duration_us);
-/* rf_read_duration() with a fast path for text like 68 or 0.068. The text must be padded (see RF_PADDING). */
-static inline bool rf_read_padded_duration(struct rf_str text, enum rf_unit unit, char decimal_mark,
-					   int64_t *duration_us)
+/* A fast path for padded text like 68 or 0.068. It is negative where rf_read_duration() has to decide. */
+static inline int64_t rf_read_usual_duration(struct rf_str text, enum rf_unit unit)
 {
 	if (unit == RF_UNIT_S && text.len == 5 && text.ptr[1] == '.') {
 		int64_t whole_s = rf_read_few_digits(text.ptr, 1), part_ms = rf_read_few_digits(text.ptr + 2, 3);
-		*duration_us = whole_s * RF_SECOND_US + part_ms * RF_MS_US;
-		if ((whole_s | part_ms) >= 0)
-			return true;
-	} else if ((unit == RF_UNIT_MS || unit == RF_UNIT_US) && text.len >= 1 && text.len <= 8) {
-		*duration_us = rf_read_few_digits(text.ptr, text.len) * (unit == RF_UNIT_MS ? RF_MS_US : 1);
-		if (*duration_us >= 0)
-			return true;
+		return (whole_s | part_ms) >= 0 ? whole_s * RF_SECOND_US + part_ms * RF_MS_US : RF_ABSENT;
 	}
-	return rf_read_duration(text, unit, decimal_mark, duration_us);
+	if ((unit == RF_UNIT_MS || unit == RF_UNIT_US) && text.len >= 1 && text.len <= 8)
+		return rf_read_few_digits(text.ptr, text.len) * (unit == RF_UNIT_MS ? RF_MS_US : 1);
+	return RF_ABSENT;
 }
 
 /* Reads a whole number, which may be written as 12.0 or 1,200. */
@@ -53,9 +48,11 @@ uint16_t rf_read_exponent_status(struct rf_str text);
 /* Returns the HTTP status, or 0 unless it is from 100 to 999. */
 static inline uint16_t rf_read_status(struct rf_str text)
 {
-	const char *at = text.ptr;
-	if (text.len < 3 || !rf_is_digit(at[0]) || !rf_is_digit(at[1]) || !rf_is_digit(at[2]) || at[0] == '0' ||
-	    (text.len > 3 && rf_is_digit(at[3])))
+	const unsigned char *at = (const void *)text.ptr;
+	if (G_UNLIKELY(text.len < 3))
+		return 0;
+	unsigned hundreds = at[0] - 0x30u, tens = at[1] - 0x30u, ones = at[2] - 0x30u;
+	if (G_UNLIKELY(hundreds - 1 > 8 || tens > 9 || ones > 9 || (text.len > 3 && rf_is_digit(text.ptr[3]))))
 		return G_UNLIKELY(text.len > 5) ? rf_read_exponent_status(text) : 0;
-	return (uint16_t)((at[0] - '0') * 100 + (at[1] - '0') * 10 + at[2] - '0');
+	return (uint16_t)(hundreds * 100 + tens * 10 + ones);
 }

@@ -24,24 +24,38 @@ static inline const char *rf_find_either_plain(const char *at, const char *end, 
 	return MIN(at, end);
 }
 
-static inline const char *rf_find_either(const char *at, const char *end, char a, char b)
+#ifdef __SSE2__
+/* A bit for each `a` or `b` in 32 bytes. */
+static inline unsigned rf_hits_of_either(const char *at, char a, char b)
+{
+	const __m128i all_a = _mm_set1_epi8(a), all_b = _mm_set1_epi8(b);
+	__m128i low = _mm_loadu_si128((const void *)at), high = _mm_loadu_si128((const void *)(at + 16));
+	low = _mm_or_si128(_mm_cmpeq_epi8(low, all_a), _mm_cmpeq_epi8(low, all_b));
+	high = _mm_or_si128(_mm_cmpeq_epi8(high, all_a), _mm_cmpeq_epi8(high, all_b));
+	return (unsigned)_mm_movemask_epi8(low) | (unsigned)_mm_movemask_epi8(high) << 16;
+}
+#endif
+
+/* Like rf_find_either(), but where it finds nothing it may return up to 32 bytes past `end`. `at` is not past that. */
+static inline const char *rf_find_either_or_overrun(const char *at, const char *end, char a, char b)
 {
 #ifdef __SSE2__
-	const __m128i all_a = _mm_set1_epi8(a), all_b = _mm_set1_epi8(b);
-	for (; at < end; at += 32) {
-		__m128i low = _mm_loadu_si128((const void *)at), high = _mm_loadu_si128((const void *)(at + 16));
-		low = _mm_or_si128(_mm_cmpeq_epi8(low, all_a), _mm_cmpeq_epi8(low, all_b));
-		high = _mm_or_si128(_mm_cmpeq_epi8(high, all_a), _mm_cmpeq_epi8(high, all_b));
-		unsigned hits = (unsigned)_mm_movemask_epi8(low) | (unsigned)_mm_movemask_epi8(high) << 16;
-		if (G_LIKELY(hits)) {
-			at += (unsigned)__builtin_ctz(hits);
-			return MIN(at, end);
-		}
-	}
-	return end;
+	unsigned hits;
+	while (G_UNLIKELY(!(hits = rf_hits_of_either(at, a, b))))
+		if ((at += 32) >= end)
+			return end;
+	return at + (unsigned)__builtin_ctz(hits);
 #else
 	return rf_find_either_plain(at, end, a, b);
 #endif
+}
+
+static inline const char *rf_find_either(const char *at, const char *end, char a, char b)
+{
+	if (at >= end)
+		return end;
+	at = rf_find_either_or_overrun(at, end, a, b);
+	return MIN(at, end);
 }
 
 static inline const char *rf_find(const char *at, const char *end, char c)
@@ -74,7 +88,7 @@ static inline uint64_t rf_word_mask(size_t bytes)
 static inline bool rf_padded_equal(const char *a, const char *b, size_t bytes)
 {
 #ifdef __SSE2__
-	if (bytes <= 32) {
+	if (G_LIKELY(bytes <= 32)) {
 		__m128i low = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)a), _mm_loadu_si128((const void *)b));
 		__m128i high = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)(a + 16)),
 					      _mm_loadu_si128((const void *)(b + 16)));

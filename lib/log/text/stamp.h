@@ -66,23 +66,42 @@ static inline bool rf_read_epoch_ms(struct rf_str text, const struct rf_stamp_ru
 	return (hundreds_s | ones_s | part_ms) >= 0;
 }
 
-/* rf_parse_stamp() with a fast path within the cached minute. The text must be padded (see RF_PADDING). */
-static inline bool rf_read_stamp(struct rf_str text, const struct rf_stamp_rules *rules, struct rf_stamp_cache *cache,
-				 struct rf_stamp *stamp)
+/* rf_read_fraction() with a fast path for up to six digits. The text must be padded. */
+static inline const char *rf_read_padded_fraction(const char *at, const char *end, struct rf_stamp *stamp)
 {
-	if (cache->seconds_at && text.len >= 2 && text.len - 2 >= cache->seconds_at) {
-		const char *at = text.ptr + cache->seconds_at, *end = text.ptr + text.len;
-		uint64_t differences = ((rf_word_at(text.ptr) ^ cache->prefix[0]) & cache->prefix_mask[0]) |
-				       ((rf_word_at(text.ptr + 8) ^ cache->prefix[1]) & cache->prefix_mask[1]) |
-				       ((rf_word_at(text.ptr + 16) ^ cache->prefix[2]) & cache->prefix_mask[2]);
-		if (!differences && (unsigned char)(at[0] - '0') < 6 && rf_is_digit(at[1])) {
-			stamp->time_us = cache->minute_us + ((at[0] - '0') * 10 + at[1] - '0') * RF_SECOND_US;
-			stamp->zoneless = cache->zoneless;
-			at = rf_read_fraction(at + 2, end, stamp);
-			if ((size_t)(end - at) == cache->suffix_bytes &&
-			    !((rf_word_at(at) ^ cache->suffix) & cache->suffix_mask))
-				return true;
-		}
-	}
-	return rf_read_epoch_ms(text, rules, stamp) || rf_parse_stamp(text, rules, cache, stamp);
+	static const int32_t place_us[] = { 0, 100000, 10000, 1000, 100, 10, 1 };
+	size_t digits = rf_count_few_digits(at + 1);
+	if (G_UNLIKELY(*at != '.' || digits < 2 || digits > 6 || end - at <= (ptrdiff_t)digits))
+		return rf_read_fraction(at, end, stamp);
+	stamp->time_us += rf_read_few_digits(at + 1, digits) * place_us[digits];
+	stamp->resolution = digits > 3 ? RF_RESOLUTION_US : RF_RESOLUTION_MS;
+	return at + 1 + digits;
+}
+
+/* Reads a stamp of the cached minute, or returns false. */
+static inline bool rf_read_cached_stamp(struct rf_str text, const struct rf_stamp_cache *cache, struct rf_stamp *stamp)
+{
+	if (G_UNLIKELY(!cache->seconds_at || text.len < cache->seconds_at + 2))
+		return false;
+	const char *at = text.ptr + cache->seconds_at, *end = text.ptr + text.len;
+	uint64_t differences = ((rf_word_at(text.ptr) ^ cache->prefix[0]) & cache->prefix_mask[0]) |
+			       ((rf_word_at(text.ptr + 8) ^ cache->prefix[1]) & cache->prefix_mask[1]) |
+			       ((rf_word_at(text.ptr + 16) ^ cache->prefix[2]) & cache->prefix_mask[2]);
+	unsigned tens_s = (unsigned char)at[0] - 0x30u, ones_s = (unsigned char)at[1] - 0x30u;
+	if (G_UNLIKELY(differences || tens_s > 5 || ones_s > 9))
+		return false;
+	*stamp = (struct rf_stamp){ cache->minute_us + (tens_s * 10 + ones_s) * RF_SECOND_US, RF_RESOLUTION_SECOND,
+				    cache->zoneless };
+	at += 2;
+	if ((*at | 2) == '.') /* or a comma */
+		at = rf_read_padded_fraction(at, end, stamp);
+	return (size_t)(end - at) == cache->suffix_bytes && !((rf_word_at(at) ^ cache->suffix) & cache->suffix_mask);
+}
+
+/* rf_parse_stamp() with a fast path within the cached minute. The text must be padded (see RF_PADDING). */
+__attribute__((always_inline)) static inline bool rf_read_stamp(struct rf_str text, const struct rf_stamp_rules *rules,
+								struct rf_stamp_cache *cache, struct rf_stamp *stamp)
+{
+	return G_LIKELY(rf_read_cached_stamp(text, cache, stamp)) || rf_read_epoch_ms(text, rules, stamp) ||
+	       rf_parse_stamp(text, rules, cache, stamp);
 }
