@@ -57,16 +57,19 @@ static void test_quick_durations(void)
 	static const char *const texts[] = { "0.250", "7", "12345", "12345678", "123456789", "12.500" };
 	g_autoptr(GRand) random = g_rand_new_with_seed(2);
 	g_auto(rf_arena) arena = { 0 };
+	int usual = 0;
 	for (size_t iteration = 0; iteration < ITERATIONS; iteration++, rf_arena_reset(&arena)) {
 		struct rf_str text =
 			changed(random, texts[iteration % G_N_ELEMENTS(texts)], 2, "0189/:.,-e \xf9", &arena);
 		enum rf_unit unit = (enum rf_unit)g_rand_int_range(random, RF_UNIT_NS, RF_UNIT_DAYS);
-		int64_t quick_us, plain_us;
-		bool read = rf_read_duration(text, unit, '.', &plain_us);
-		g_assert_true(rf_read_padded_duration(text, unit, '.', &quick_us) == read);
-		if (read)
-			g_assert_cmpint(quick_us, ==, plain_us);
+		int64_t quick_us = rf_read_usual_duration(text, unit), plain_us;
+		if (quick_us < 0)
+			continue;
+		g_assert_true(rf_read_duration(text, unit, '.', &plain_us));
+		g_assert_cmpint(quick_us, ==, plain_us);
+		usual++;
 	}
+	g_assert_cmpint(usual, >, ITERATIONS / 100);
 }
 
 static const char *const spellings[] = {

@@ -262,11 +262,11 @@ static void read_sample_rates(struct rf_batch *batch)
 		request->sampled = is_sampled(batch->parser, rf_split_of(batch, request));
 }
 
-__attribute__((noinline)) static int read_caller(const struct rf_parser *parser, struct rf_split *split,
-						 struct rf_request *request)
+__attribute__((noinline, flatten)) static int read_caller(const struct rf_parser *parser, struct rf_split *split,
+							  struct rf_request *request)
 {
 	const struct rf_term *term;
-	request->caller = rf_role_text(parser, RF_ROLE_CALLER, split, &term);
+	request->caller = rf_role(parser, RF_ROLE_CALLER, split, &term);
 	request->caller_kind = term->kind;
 	if (request->caller.len && G_UNLIKELY(term->kind == RF_CALLER_ADDRESS))
 		request->caller = rf_address_spelling(request->caller, &split->arena);

@@ -38,7 +38,7 @@ struct rf_batch {
 	int64_t amounts[RF_AMOUNT_FIELDS][RF_BATCH_RECORDS]; /* packed; only those of the parser are set */
 };
 
-/* Some of a parsed batch's requests, at most RF_BATCH_RECORDS. One may stand there several times. */
+/* Some of a parsed batch's requests, in their order. */
 struct rf_chosen_requests {
 	const struct rf_batch *batch;
 	const struct rf_request *const *requests;
@@ -93,7 +93,7 @@ static inline struct rf_split *rf_split_of(const struct rf_batch *batch, const s
 struct rf_picker {
 	const struct rf_batch *batch;
 	enum rf_role role;
-	bool is_mapped, is_alone; /* it has a field, and no other */
+	bool is_mapped;
 	size_t field;
 	size_t least_bytes; /* a shorter value may be blank; SIZE_MAX if the first field is never the whole value */
 };
@@ -102,11 +102,7 @@ static inline struct rf_picker rf_picker_of(const struct rf_batch *batch, enum r
 {
 	const struct rf_field_rule *rule = &batch->parser->mapping.rules[role];
 	bool first_decides = rule->count == 1 || (rule->count > 1 && !rule->terms[1].joins);
-	return (struct rf_picker){ batch,
-				   role,
-				   rule->count > 0,
-				   rule->count == 1,
-				   rule->count ? rule->terms[0].field : 0,
+	return (struct rf_picker){ batch, role, rule->count > 0, rule->count ? rule->terms[0].field : 0,
 				   first_decides ? 2 : SIZE_MAX };
 }
 
@@ -121,8 +117,5 @@ static inline struct rf_str rf_pick(struct rf_picker picker, const struct rf_req
 	struct rf_str value = request->values[picker.field];
 	if (G_LIKELY(rf_picks_as_it_stands(picker, value)))
 		return value;
-	if (picker.is_alone && value.len == 1)
-		return *value.ptr == '-' ? (struct rf_str){ 0 } : value;
-	return picker.is_mapped ? rf_role_value(picker.batch->parser, picker.role, rf_split_of(picker.batch, request))
-				: (struct rf_str){ 0 };
+	return rf_role_value(picker.batch->parser, picker.role, rf_split_of(picker.batch, request));
 }

@@ -57,10 +57,22 @@ bool rf_parser_has_host(const struct rf_parser *parser);
 /* Sums the role's parts: a cost, or a duration in microseconds; RF_ABSENT if none. False if a part is unreadable. */
 bool rf_role_number(const struct rf_parser *parser, enum rf_role role, const struct rf_split *split, int64_t *sum);
 
+/* rf_role_text() with a fast path for a role with one field or none. */
+static inline struct rf_str rf_role(const struct rf_parser *parser, enum rf_role role, struct rf_split *split,
+				    const struct rf_term **term)
+{
+	const struct rf_field_rule *rule = &parser->mapping.rules[role];
+	*term = rule->terms;
+	if (G_UNLIKELY(rule->count > 1))
+		return rf_role_text(parser, role, split, term);
+	struct rf_str value = rule->count ? split->values[rule->terms[0].field] : (struct rf_str){ 0 };
+	return rf_is_blank(value) ? (struct rf_str){ 0 } : value;
+}
+
 static inline struct rf_str rf_role_value(const struct rf_parser *parser, enum rf_role role, struct rf_split *split)
 {
 	const struct rf_term *term;
-	return rf_role_text(parser, role, split, &term);
+	return rf_role(parser, role, split, &term);
 }
 
 static inline struct rf_str rf_logged_url(const struct rf_parser *parser, const struct rf_split *split)

@@ -105,7 +105,7 @@ static struct rf_str name_of(rf_block_builder *builder, enum rf_field field, enu
 		return masked ? rf_mask(builder->masker, RF_MASK_SECRET, request->text.replica, &split->arena)
 			      : request->text.replica;
 	const struct rf_term *term;
-	struct rf_str name = rf_role_text(parser, role, split, &term);
+	struct rf_str name = rf_role(parser, role, split, &term);
 	if (name.len && (term->secret || rf_is_credential(name)))
 		return rf_mask(builder->masker, RF_MASK_ALWAYS, name, &split->arena);
 	if (name.len && masked)
@@ -187,8 +187,9 @@ static uint32_t mesh_call(const struct rf_batch *batch, const struct rf_request 
 	if (parser->format->fields[RF_ROLE_REQUEST_ID] && !parser->mapping.rules[RF_ROLE_CLUSTER].count)
 		return fallback_call(parser, request);
 	struct rf_split *split = rf_split_of(batch, request);
-	return rf_mesh_call(rf_role_value(parser, RF_ROLE_CLUSTER, split), rf_role_value(parser, RF_ROLE_REQUEST_ID, split),
-			    rf_call_hash(url), request->status, parser->format->refusal_rule && request->logged == RF_LOGGED_REFUSED);
+	return rf_mesh_call(rf_role_value(parser, RF_ROLE_CLUSTER, split),
+			    rf_role_value(parser, RF_ROLE_REQUEST_ID, split), rf_call_hash(url), request->status,
+			    parser->format->refusal_rule && request->logged == RF_LOGGED_REFUSED);
 }
 
 __attribute__((noinline)) static uint32_t call_hash_with_body(const struct rf_parser *parser, const struct rf_url *url,

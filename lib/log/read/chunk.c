@@ -17,8 +17,6 @@ struct chunk_state {
 	bool unfinished; /* the batch holds only a source's last record, which may be half-written */
 	bool stopped;
 	int64_t offsets[RF_BATCH_RECORDS], lines[RF_BATCH_RECORDS]; /* of the batch's records */
-	const struct rf_request *chosen[RF_BATCH_RECORDS]; /* for the block */
-	size_t chosen_count, most_chosen;
 };
 
 static void deliver(struct chunk_state *state)
@@ -34,24 +32,27 @@ static void deliver(struct chunk_state *state)
 	delivery.origin.source = state->chunk->source;
 	delivery.origin.offset = (uint64_t)state->block_offset;
 	state->block_offset = RF_ABSENT;
-	state->most_chosen = RF_BATCH_RECORDS;
 	state->stopped =
 		state->stopped || !chunk_parser->reading->sink.deliver(chunk_parser->reading->sink.context, &delivery);
 }
 
-static void add_chosen(struct chunk_state *state)
+static int64_t offset_of(const struct chunk_state *state, const struct rf_request *request)
 {
-	if (state->chosen_count == 0)
-		return;
+	return state->offsets[request - state->chunk_parser->batch->requests];
+}
+
+static void add_to_blocks(struct chunk_state *state, const struct rf_request *const *requests, size_t count)
+{
 	rf_block_builder *builder = state->chunk_parser->builder;
-	const struct rf_batch *batch = state->chunk_parser->batch;
-	if (state->block_offset == RF_ABSENT)
-		state->block_offset = state->offsets[state->chosen[0] - batch->requests];
-	rf_block_builder_add(builder, (struct rf_chosen_requests){ batch, state->chosen, state->chosen_count });
-	state->chosen_count = 0;
-	state->most_chosen = MIN(rf_block_builder_room(builder), RF_BATCH_RECORDS);
-	if (state->most_chosen == 0)
-		deliver(state);
+	for (size_t added; count > 0; requests += added, count -= added) {
+		if (state->block_offset == RF_ABSENT)
+			state->block_offset = offset_of(state, *requests);
+		added = MIN(count, rf_block_builder_room(builder));
+		rf_block_builder_add(builder,
+				     (struct rf_chosen_requests){ state->chunk_parser->batch, requests, added });
+		if (rf_block_builder_room(builder) == 0)
+			deliver(state);
+	}
 }
 
 static void count_flaw(struct chunk_state *state, enum rf_flaw flaw, int64_t line)
@@ -66,32 +67,14 @@ static void count_flaw(struct chunk_state *state, enum rf_flaw flaw, int64_t lin
 		counts->early_flaws++;
 }
 
-static inline void count_request(struct chunk_state *state, const struct rf_request *request)
+__attribute__((noinline)) static void enter_day(struct chunk_state *state, int64_t arrival_us)
 {
-	struct rf_chunk_counts *counts = &state->chunk_parser->counts;
-	if (!state->day || (uint64_t)(request->arrival_us - state->day_begin_us) >= (uint64_t)RF_DAY_US) {
-		counts->last_day = rf_floor_div(request->arrival_us, RF_DAY_US);
-		state->day = rf_day_entry(state->chunk_parser->days, counts->last_day);
-		state->day_begin_us = counts->last_day * RF_DAY_US;
-	}
-	state->day->requests++;
-	counts->requests++;
-	counts->first_us = MIN(counts->first_us, request->arrival_us);
-	counts->last_us = MAX(counts->last_us, request->arrival_us);
-	counts->resolutions[request->stamp.resolution]++;
-	counts->callers[request->caller_kind]++;
-	counts->sampled += request->sampled;
-	counts->unexplained_503s += request->status == 503 && state->guesses_refusals;
-	if (request->caller_kind < RF_CALLER_ADDRESS) {
-		counts->identified.begin_us = MIN(counts->identified.begin_us, request->arrival_us);
-		counts->identified.end_us = MAX(counts->identified.end_us, request->arrival_us + 1);
-	}
-	if (request->stamp.zoneless)
-		rf_note_zoneless_stamp(counts, request->stamp.time_us);
-	state->day->refused += request->logged == RF_LOGGED_REFUSED;
+	int64_t day = state->chunk_parser->counts.last_day = rf_floor_div(arrival_us, RF_DAY_US);
+	state->day = rf_day_entry(state->chunk_parser->days, day);
+	state->day_begin_us = day * RF_DAY_US;
 }
 
-static void note_health_check(struct chunk_state *state, const struct rf_request *request)
+__attribute__((noinline)) static void note_health_check(struct chunk_state *state, const struct rf_request *request)
 {
 	const struct rf_batch *batch = state->chunk_parser->batch;
 	struct rf_url url;
@@ -100,21 +83,64 @@ static void note_health_check(struct chunk_state *state, const struct rf_request
 			      rf_role_value(batch->parser, RF_ROLE_AGENT, rf_split_of(batch, request)));
 }
 
-/* Counts a request and the copies that its record holds, and chooses those that are to be delivered. */
-static inline void take_request(struct chunk_state *state, const struct rf_request *request, int64_t offset)
+/* Returns the span of their arrivals. */
+static struct rf_span count_requests(struct chunk_state *state, const struct rf_request *const *requests, size_t count)
 {
-	bool is_chosen = offset >= state->chunk->resume_offset && request->arrival_us >= state->span.begin_us &&
-			 request->arrival_us < state->span.end_us;
-	unsigned copy = 0;
-	do {
-		count_request(state, request);
-		if (G_UNLIKELY(request->is_identity_sample))
+	struct rf_chunk_counts *counts = &state->chunk_parser->counts;
+	int64_t first_us = INT64_MAX, last_us = INT64_MIN, unavailable = 0;
+	struct rf_span identified = counts->identified;
+	if (!state->day)
+		enter_day(state, requests[0]->arrival_us);
+	for (size_t i = 0; i < count; i++) {
+		const struct rf_request *request = requests[i];
+		int64_t arrival_us = request->arrival_us;
+		if (G_UNLIKELY((uint64_t)(arrival_us - state->day_begin_us) >= (uint64_t)RF_DAY_US))
+			enter_day(state, arrival_us);
+		state->day->requests++;
+		first_us = MIN(first_us, arrival_us);
+		last_us = MAX(last_us, arrival_us);
+		counts->resolutions[request->stamp.resolution]++;
+		counts->callers[request->caller_kind]++;
+		if (G_UNLIKELY(arrival_us < identified.begin_us) && request->caller_kind < RF_CALLER_ADDRESS)
+			identified.begin_us = arrival_us;
+		int64_t identified_end_us = request->caller_kind < RF_CALLER_ADDRESS ? arrival_us + 1 : INT64_MIN;
+		identified.end_us = MAX(identified.end_us, identified_end_us);
+		state->day->refused += request->logged == RF_LOGGED_REFUSED;
+		unavailable += request->status == 503;
+		if (G_LIKELY(!(request->stamp.zoneless | request->sampled | request->is_identity_sample)))
+			continue;
+		counts->sampled += request->sampled;
+		if (request->stamp.zoneless)
+			rf_note_zoneless_stamp(counts, request->stamp.time_us);
+		if (request->is_identity_sample)
 			note_health_check(state, request);
-		state->chosen[state->chosen_count] = request;
-		state->chosen_count += is_chosen;
-		if (G_UNLIKELY(state->chosen_count == state->most_chosen))
-			add_chosen(state);
-	} while (G_UNLIKELY(copy++ < request->text.further_copies));
+	}
+	counts->requests += (int64_t)count;
+	counts->first_us = MIN(counts->first_us, first_us);
+	counts->last_us = MAX(counts->last_us, last_us);
+	counts->unexplained_503s += state->guesses_refusals ? unavailable : 0;
+	counts->identified = identified;
+	return (struct rf_span){ first_us, last_us + 1 };
+}
+
+/* Counts the requests, and adds those to blocks that are new and lie in the span. */
+__attribute__((noinline)) static void take_requests(struct chunk_state *state, const struct rf_request **requests,
+						    size_t count)
+{
+	if (count == 0)
+		return;
+	struct rf_span arrivals = count_requests(state, requests, count), span = state->span;
+	int64_t resume_offset = state->chunk->resume_offset;
+	if (arrivals.begin_us < span.begin_us || arrivals.end_us > span.end_us ||
+	    offset_of(state, *requests) < resume_offset) {
+		size_t kept = 0;
+		for (size_t i = 0; i < count; i++)
+			if (offset_of(state, requests[i]) >= resume_offset &&
+			    requests[i]->arrival_us >= span.begin_us && requests[i]->arrival_us < span.end_us)
+				requests[kept++] = requests[i];
+		count = kept;
+	}
+	add_to_blocks(state, requests, count);
 }
 
 /* A table's last row has every cell, unless it is half-written. */
@@ -131,18 +157,29 @@ __attribute__((noinline)) static void finish_batch(struct chunk_state *state)
 	if (batch->count == 0)
 		return;
 	rf_batch_parse(batch);
-	for (size_t i = 0, count = batch->count; i < count; i++) {
-		const struct rf_request *request = &batch->requests[i];
-		if (G_UNLIKELY(state->unfinished) && is_cut(batch->parser, request))
-			count_flaw(state, RF_FLAW_CUT, state->lines[i]);
-		else if (G_LIKELY(request->outcome == RF_RECORD_READ))
-			take_request(state, request, state->offsets[i]);
-		else if (request->outcome == RF_RECORD_OTHER)
+	if (state->unfinished)
+		for (struct rf_request *request = batch->requests; request < batch->requests + batch->count; request++)
+			request->outcome = is_cut(batch->parser, request) ? RF_FLAW_CUT : request->outcome;
+	const struct rf_request *requests[RF_BATCH_RECORDS];
+	size_t count = 0;
+	for (const struct rf_request *request = batch->requests, *end = request + batch->count; request < end;
+	     request++) {
+		if (G_LIKELY(request->outcome == RF_RECORD_READ && !request->text.further_copies)) {
+			requests[count++] = request;
+		} else if (request->outcome == RF_RECORD_OTHER) {
 			state->chunk_parser->counts.other_records++;
-		else
-			count_flaw(state, (enum rf_flaw)request->outcome, state->lines[i]);
+		} else {
+			/* A flaw belongs to the day of the request before it. */
+			take_requests(state, requests, count);
+			count = 0;
+			if (request->outcome != RF_RECORD_READ)
+				count_flaw(state, request->outcome, state->lines[request - batch->requests]);
+			for (unsigned copy = 0;
+			     request->outcome == RF_RECORD_READ && copy <= request->text.further_copies; copy++)
+				take_requests(state, (const struct rf_request *[]){ request }, 1);
+		}
 	}
-	add_chosen(state);
+	take_requests(state, requests, count);
 	rf_batch_empty(batch);
 	rf_arena_reset(&batch->split->arena);
 }
@@ -233,8 +270,7 @@ static void parse_records(struct chunk_state *state)
 
 bool rf_parse_chunk(struct rf_chunk_parser *parser, const struct rf_chunk *chunk)
 {
-	struct chunk_state state = { parser, chunk, .span = parser->reading->span, .block_offset = RF_ABSENT,
-				     .most_chosen = RF_BATCH_RECORDS };
+	struct chunk_state state = { parser, chunk, .span = parser->reading->span, .block_offset = RF_ABSENT };
 	parser->counts = (struct rf_chunk_counts){ chunk->offset, .first_us = INT64_MAX, .last_us = INT64_MIN,
 						   .last_day = RF_NO_DAY, .identified = { INT64_MAX, INT64_MIN } };
 	rf_batch_start(parser->batch, chunk->parser);
