@@ -20,7 +20,7 @@
 struct rf_batch *rf_batch_new(void)
 {
 	struct rf_batch *batch = g_new0(struct rf_batch, 1);
-	batch->split = rf_split_new(RF_BATCH_RECORDS);
+	batch->split = rf_split_new(RF_BATCH_RECORDS + 1);
 	return batch;
 }
 
@@ -39,11 +39,12 @@ void rf_batch_start(struct rf_batch *batch, const struct rf_parser *parser)
 
 void rf_batch_empty(struct rf_batch *batch)
 {
-	batch->count = 0;
+	batch->count = batch->identity_samples = 0;
 	batch->split->values = batch->split->all_values;
 }
 
-__attribute__((noinline)) void rf_batch_reject(const struct rf_batch *batch, struct rf_request *request, int outcome)
+/* Gives the record its flaw, unless it is a header or a gateway's message, and so no request at all. */
+__attribute__((noinline)) static void reject(const struct rf_batch *batch, struct rf_request *request, int outcome)
 {
 	const struct rf_parser *parser = batch->parser;
 	struct rf_str bare = rf_trim(rf_skip_byte_order_mark(request->text.line));
@@ -52,6 +53,55 @@ __attribute__((noinline)) void rf_batch_reject(const struct rf_batch *batch, str
 					    rf_looks_like_header(bare, parser->layout))) ||
 			rf_is_gateway_message(bare);
 	request->outcome = (uint8_t)(is_other ? RF_RECORD_OTHER : outcome);
+}
+
+/* Returns the records that are not too long to be read. */
+static rf_record_set start_requests(struct rf_batch *batch)
+{
+	const size_t width = batch->parser->layout->names->len, count = batch->count;
+	struct rf_str *values = batch->split->all_values;
+	rf_record_set set = count ? UINT64_MAX >> (RF_BATCH_RECORDS - count) : 0;
+	for (size_t i = 0; i < count; i++) {
+		struct rf_request *request = &batch->requests[i];
+		request->values = values + i * width;
+		request->text = (struct rf_unwrapped){ batch->records[i] };
+		request->outcome = RF_RECORD_READ;
+		request->sampled = request->is_identity_sample = false;
+		if (G_UNLIKELY(batch->records[i].len > RF_MAX_LINE_BYTES)) {
+			request->outcome = RF_FLAW_LONG_LINE;
+			set ^= RF_RECORD_BIT(i);
+		}
+	}
+	RF_EACH_RECORD (i, batch->identity_samples)
+		batch->requests[i].is_identity_sample = true;
+	RF_EACH_RECORD (i, batch->parser->wrapper_count ? set : 0) {
+		rf_unwrap_record(batch->parser, &batch->requests[i].text, batch->split);
+		batch->records[i] = batch->requests[i].text.line;
+	}
+	return set;
+}
+
+static void split_records(struct rf_batch *batch, size_t needed, size_t needed_in_samples)
+{
+	const rf_layout *layout = batch->parser->layout;
+	struct rf_split *split = batch->split;
+	rf_record_set set = start_requests(batch), samples = batch->identity_samples;
+	if (layout->split_usual)
+		set ^= (set & ~samples) ? layout->split_usual(layout, batch->records, set & ~samples, needed, split)
+					: layout->split_usual(layout, batch->records, set, needed_in_samples, split);
+	/* A layout may write past a record's own fields, which must not reach a later record that is already split. */
+	struct rf_str *spare =
+		layout->split_usual ? split->all_values + (size_t)RF_BATCH_RECORDS * layout->names->len : NULL;
+	RF_EACH_RECORD (i, set) {
+		struct rf_request *request = &batch->requests[i];
+		split->values = spare ? spare : request->values;
+		int outcome = layout->split(layout, batch->records[i],
+					    request->is_identity_sample ? needed_in_samples : needed, split);
+		if (outcome != RF_RECORD_READ)
+			reject(batch, request, outcome);
+		else if (spare)
+			memcpy(request->values, spare, layout->names->len * sizeof(*spare));
+	}
 }
 
 /* A row may leave out empty cells at its end, but one that stops before it says who called is broken. */
@@ -81,16 +131,15 @@ static void reject_short_rows(struct rf_batch *batch)
 {
 	EACH_REQUEST (request, batch)
 		if (stops_short(batch->parser, rf_split_of(batch, request)))
-			rf_batch_reject(batch, request, RF_FLAW_SHAPE);
+			reject(batch, request, RF_FLAW_SHAPE);
 }
 
 static void reject_other_records(struct rf_batch *batch)
 {
 	EACH_REQUEST (request, batch)
 		if (is_something_else(batch->parser, rf_split_of(batch, request)))
-			rf_batch_reject(batch, request,
-					rf_mentions_answered_call(request->text.line) ? RF_FLAW_SHAPE
-										      : RF_RECORD_OTHER);
+			reject(batch, request,
+			       rf_mentions_answered_call(request->text.line) ? RF_FLAW_SHAPE : RF_RECORD_OTHER);
 }
 
 /* The status gives the verdict, until something better is known. */
@@ -154,9 +203,9 @@ __attribute__((flatten, noinline)) static void read_times(struct rf_batch *batch
 	EACH_REQUEST (request, batch) {
 		struct rf_str text = request->stamp_text = rf_pick(picker, request);
 		if (!rf_read_stamp(text, rules, &batch->stamps, &request->stamp))
-			rf_batch_reject(batch, request, RF_FLAW_TIME);
+			reject(batch, request, RF_FLAW_TIME);
 		else if (request->stamp.time_us < earliest_us || request->stamp.time_us >= YEAR_2200_US)
-			rf_batch_reject(batch, request, RF_FLAW_STRAY_TIME);
+			reject(batch, request, RF_FLAW_STRAY_TIME);
 		request->arrival_us = request->stamp.time_us;
 	}
 }
@@ -173,7 +222,7 @@ static void read_end_times(struct rf_batch *batch)
 			 end.time_us < YEAR_2200_US)
 			request->duration_us = MAX(end.time_us - request->stamp.time_us, 0);
 		else
-			rf_batch_reject(batch, request, RF_FLAW_DURATION);
+			reject(batch, request, RF_FLAW_DURATION);
 	}
 }
 
@@ -191,7 +240,7 @@ __attribute__((noinline)) static void read_durations(struct rf_batch *batch)
 		if (G_LIKELY(duration_us >= 0))
 			request->duration_us = duration_us;
 		else if (!rf_role_number(parser, RF_ROLE_DURATION, rf_split_of(batch, request), &request->duration_us))
-			rf_batch_reject(batch, request, RF_FLAW_DURATION);
+			reject(batch, request, RF_FLAW_DURATION);
 		if (stamps_end)
 			request->arrival_us -= MAX(request->duration_us, 0);
 	}
@@ -201,7 +250,7 @@ static void read_costs(struct rf_batch *batch)
 {
 	EACH_REQUEST (request, batch)
 		if (!rf_role_number(batch->parser, RF_ROLE_COST, rf_split_of(batch, request), &request->cost))
-			rf_batch_reject(batch, request, RF_FLAW_COST);
+			reject(batch, request, RF_FLAW_COST);
 }
 
 static bool read_amount(const struct rf_parser *parser, const struct rf_field_rule *rule, const struct rf_split *split,
@@ -232,7 +281,7 @@ static void read_amounts(struct rf_batch *batch, enum rf_field field)
 		if (!read_amount(parser, &parser->mapping.rules[RF_ROLE_AMOUNT + index], rf_split_of(batch, request),
 				 &batch->amounts[index][request - batch->requests]) &&
 		    parser->strict_amounts & RF_FIELD_BIT(field))
-			rf_batch_reject(batch, request, RF_FLAW_AMOUNT);
+			reject(batch, request, RF_FLAW_AMOUNT);
 }
 
 /* A rate of 1 or 100% keeps every request, and 0 says nothing. */
@@ -305,15 +354,16 @@ __attribute__((noinline)) static void read_callers(struct rf_batch *batch)
 			request->caller_kind = first.kind;
 			request->caller_is_secret = false;
 		} else if (read_caller(parser, rf_split_of(batch, request), request) != RF_RECORD_READ) {
-			rf_batch_reject(batch, request, RF_FLAW_LONG_NAME);
+			reject(batch, request, RF_FLAW_LONG_NAME);
 		}
 	}
 }
 
-void rf_batch_parse(struct rf_batch *batch)
+void rf_batch_parse(struct rf_batch *batch, size_t needed, size_t needed_in_samples)
 {
 	const struct rf_parser *parser = batch->parser;
 	const struct rf_field_rule *rules = parser->mapping.rules;
+	split_records(batch, needed, needed_in_samples);
 	if (parser->header)
 		reject_short_rows(batch);
 	read_statuses(batch);
@@ -340,8 +390,8 @@ void rf_batch_parse(struct rf_batch *batch)
 const struct rf_request *rf_batch_parse_one(struct rf_batch *batch, struct rf_str record, size_t needed)
 {
 	rf_batch_empty(batch);
-	const struct rf_request *request = rf_batch_add(batch, record, needed);
-	rf_batch_parse(batch);
-	batch->split->values = request->values;
-	return request;
+	batch->records[batch->count++] = record;
+	rf_batch_parse(batch, needed, needed);
+	rf_split_of(batch, batch->requests);
+	return batch->requests;
 }

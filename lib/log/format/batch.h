@@ -2,15 +2,13 @@
  * A batch is a few records that one worker parses together: it splits each, and then reads one role at a time in all.
  *
  *	rf_batch_start(batch, parser);
- *	rf_batch_add(batch, record, needed); ...
- *	rf_batch_parse(batch);
+ *	batch->records[batch->count++] = record; ...
+ *	rf_batch_parse(batch, needed, needed_in_full);
  *	rf_batch_empty(batch);
  */
 #pragma once
 
 #include "log/format/parser.h"
-
-#define RF_BATCH_RECORDS 64 /* their text and fields stay in a core's first cache */
 
 /* The parts of a request that every command parses, so that all agree on which records are readable. */
 struct rf_request {
@@ -26,7 +24,7 @@ struct rf_request {
 	uint8_t caller_kind; /* enum rf_caller_kind */
 	bool caller_is_secret;
 	bool sampled; /* the line says that the log holds only a sample of the requests */
-	bool is_identity_sample; /* for the batch's owner to set */
+	bool is_identity_sample;
 };
 
 struct rf_batch {
@@ -34,6 +32,8 @@ struct rf_batch {
 	struct rf_split *split;
 	struct rf_stamp_cache stamps, end_stamps;
 	size_t count;
+	struct rf_str records[RF_BATCH_RECORDS];
+	rf_record_set identity_samples; /* the records of which all roles are read */
 	struct rf_request requests[RF_BATCH_RECORDS];
 	int64_t amounts[RF_AMOUNT_FIELDS][RF_BATCH_RECORDS]; /* packed; only those of the parser are set */
 };
@@ -49,40 +49,14 @@ struct rf_batch *rf_batch_new(void);
 void rf_batch_free(struct rf_batch *batch);
 
 void rf_batch_start(struct rf_batch *batch, const struct rf_parser *parser);
-void rf_batch_parse(struct rf_batch *batch);
+/* Fills a request for each record. Both counts of fields come from rf_parser_needed(). */
+void rf_batch_parse(struct rf_batch *batch, size_t needed, size_t needed_in_samples);
 /* Makes room for more records of the same parser. The split's arena is left for the caller to reset. */
 void rf_batch_empty(struct rf_batch *batch);
 /* Parses a batch of one record, whose fields are then the split's. */
 const struct rf_request *rf_batch_parse_one(struct rf_batch *batch, struct rf_str record, size_t needed);
-/* Gives the record its flaw, unless it is a header or a gateway's message, and so no request at all. */
-void rf_batch_reject(const struct rf_batch *batch, struct rf_request *request, int outcome);
 
-/* Unwraps and splits one more record, for which there must be room. `needed` comes from rf_parser_needed(). */
-static inline struct rf_request *rf_batch_add(struct rf_batch *batch, struct rf_str record, size_t needed)
-{
-	const struct rf_parser *parser = batch->parser;
-	struct rf_split *split = batch->split;
-	struct rf_request *request = &batch->requests[batch->count++];
-	request->values = split->values;
-	request->text = (struct rf_unwrapped){ record };
-	request->sampled = false;
-	request->outcome = RF_RECORD_READ;
-	if (G_UNLIKELY(record.len > RF_MAX_LINE_BYTES)) {
-		request->outcome = RF_FLAW_LONG_LINE;
-		return request;
-	}
-	if (G_UNLIKELY(parser->wrapper_count)) {
-		rf_unwrap_record(parser, &request->text, split);
-		record = request->text.line;
-	}
-	int outcome = parser->layout->split(parser->layout, record, needed, split);
-	if (G_UNLIKELY(outcome != RF_RECORD_READ))
-		rf_batch_reject(batch, request, outcome);
-	split->values += parser->layout->names->len;
-	return request;
-}
-
-/* The batch's split, turned to this request's fields. No record may be added until the batch is emptied. */
+/* The batch's split, turned to this request's fields. */
 static inline struct rf_split *rf_split_of(const struct rf_batch *batch, const struct rf_request *request)
 {
 	batch->split->values = request->values;

@@ -258,46 +258,28 @@ static int walk_record(struct walk *walk, struct rf_str record, struct position 
 	return walk->too_deep ? RF_FLAW_NESTING : RF_FLAW_SHAPE;
 }
 
-__attribute__((noinline)) static const char *walk_scalar(struct walk *walk, const char *at, uint64_t paths)
+/* Returns the end of the string or bare value at `at`, or NULL. */
+static inline const char *take_scalar(const char *at, const char *end, uint64_t paths, struct rf_str *values,
+				      struct rf_arena *arena)
 {
+	struct walk walk = { end, arena };
 	struct rf_str text;
-	at = at < walk->end && *at == '"' ? walk_string(walk, at, paths, &text) : walk_bare_value(at, walk->end, &text);
+	at = at < end && *at == '"' ? walk_string(&walk, at, paths, &text) : walk_bare_value(at, end, &text);
 	if (at)
-		fill(walk->values, paths, text);
+		fill(values, paths, text);
 	return at;
 }
 
-/* walk_scalar() with fast paths for a string with no escape, and for a few digits before a comma. */
-static inline const char *take_scalar(struct walk *walk, const char *at, const char *end, uint64_t paths,
-				      struct rf_str *values)
-{
-	if (*at == '"') {
-		const char *stop = rf_find_either_or_overrun(at + 1, end, '"', '\\');
-		if (G_LIKELY(stop < end && *stop == '"')) {
-			fill(values, paths, rf_str_between(at + 1, stop));
-			return stop + 1;
-		}
-	} else {
-		const char *stop = at + rf_count_few_digits(at);
-		if (G_LIKELY(stop < end && *stop == ',')) {
-			fill(values, paths, rf_str_between(at, stop));
-			return stop;
-		}
-	}
-	return walk_scalar(walk, at, paths);
-}
-
 /* If the record has this shape, fills the values as a full walk would and returns true. */
-static inline bool match_shape(struct walk *walk, const struct rf_json_shape *shape, struct rf_str record)
+static inline bool match_shape(const struct rf_json_shape *shape, struct rf_str record, struct rf_split *into)
 {
-	const char *at = record.ptr, *end = walk->end = rf_end(record);
-	struct rf_str *values = walk->values;
+	const char *at = record.ptr, *end = rf_end(record);
 	const struct rf_shape_step *step = shape->steps, *last = step + shape->value_count;
 	for (; step < last; step++)
-		if (G_UNLIKELY(!(at = rf_shape_skip_prefix(shape, step, at, end)) ||
-			       !(at = take_scalar(walk, at, end, step->paths, values))))
+		if (!(at = rf_shape_skip_prefix(shape, step, at, end)) ||
+		    !(at = take_scalar(at, end, step->paths, into->values, &into->arena)))
 			return false;
-	fill(values, shape->empty_paths, (struct rf_str){ record.ptr, 0 });
+	fill(into->values, shape->empty_paths, (struct rf_str){ record.ptr, 0 });
 	return rf_shape_skip_prefix(shape, last, at, end) == end;
 }
 
@@ -310,19 +292,92 @@ __attribute__((noinline)) static int walk_and_learn(struct walk *walk, struct rf
 	return outcome;
 }
 
+static struct rf_json_shape *shape_of(const struct json_layout *layout, struct rf_split *split)
+{
+	return &split->shapes[layout->serial % G_N_ELEMENTS(split->shapes)];
+}
+
 __attribute__((flatten)) static int split_json(const rf_layout *base, struct rf_str record, size_t needed,
 					       struct rf_split *into)
 {
 	(void)needed;
 	const struct json_layout *layout = (const void *)base;
-	struct rf_json_shape *shape = &into->shapes[layout->serial % G_N_ELEMENTS(into->shapes)];
-	struct walk walk = { .arena = &into->arena, .layout = layout, .values = into->values, .shape = shape };
+	struct rf_json_shape *shape = shape_of(layout, into);
 	size_t values_bytes = base->names->len * sizeof(*into->values);
 	memset(into->values, 0, values_bytes);
-	if (shape->layout_serial == layout->serial && match_shape(&walk, shape, record))
+	if (shape->layout_serial == layout->serial && match_shape(shape, record, into))
 		return RF_RECORD_READ;
 	memset(into->values, 0, values_bytes);
+	struct walk walk = { .arena = &into->arena, .layout = layout, .values = into->values, .shape = shape };
 	return walk_and_learn(&walk, record);
+}
+
+/* How far a batch's records have matched a shape. */
+struct shape_match {
+	const char *at[RF_BATCH_RECORDS], *end[RF_BATCH_RECORDS];
+	struct rf_split *into;
+	size_t width;
+};
+
+__attribute__((noinline)) static const char *take_unusual_scalar(const struct shape_match *match, size_t record,
+								 const char *at, uint64_t paths)
+{
+	return take_scalar(at, match->end[record], paths, match->into->values + record * match->width,
+			   &match->into->arena);
+}
+
+/* One step of match_shape() in each record. It is quickest for a string with no escape, and for digits before a comma.
+ */
+static rf_record_set match_step_in_all(struct shape_match *match, rf_record_set set, const struct rf_json_shape *shape,
+				       const struct rf_shape_step step)
+{
+	struct rf_str discarded, *values = step.paths ? match->into->values + __builtin_ctzll(step.paths) : &discarded;
+	const size_t width = step.paths ? match->width : 0;
+	RF_EACH_RECORD (i, set) {
+		const char *end = match->end[i], *at = rf_shape_skip_prefix(shape, &step, match->at[i], end);
+		if (G_LIKELY(at)) {
+			bool is_string = *at == '"';
+			const char *stop = is_string ? rf_find_either_or_overrun(at + 1, end, '"', '\\')
+						     : at + rf_count_few_digits(at);
+			if (G_LIKELY(stop < end && *stop == (is_string ? '"' : ','))) {
+				values[i * width] = rf_str_between(at + is_string, stop);
+				match->at[i] = stop + is_string;
+				continue;
+			}
+		}
+		if (!at || !(match->at[i] = take_unusual_scalar(match, i, at, step.paths)))
+			set ^= RF_RECORD_BIT(i);
+	}
+	RF_EACH_RECORD (i, step.paths & (step.paths - 1) ? set : 0)
+		fill(match->into->values + i * width, step.paths, values[i * width]);
+	return set;
+}
+
+__attribute__((flatten)) static rf_record_set split_usual_json(const rf_layout *base, const struct rf_str *records,
+							       rf_record_set set, size_t needed, struct rf_split *into)
+{
+	(void)needed;
+	const struct json_layout *layout = (const void *)base;
+	const struct rf_json_shape *shape = shape_of(layout, into);
+	if (!set || shape->layout_serial != layout->serial)
+		return 0;
+	struct shape_match match;
+	match.into = into;
+	match.width = base->names->len;
+	memset(into->values, 0, g_bit_storage(set) * match.width * sizeof(*into->values));
+	RF_EACH_RECORD (i, set) {
+		match.at[i] = records[i].ptr;
+		match.end[i] = rf_end(records[i]);
+	}
+	for (size_t step = 0; step < shape->value_count; step++)
+		set = match_step_in_all(&match, set, shape, shape->steps[step]);
+	RF_EACH_RECORD (i, set) {
+		fill(into->values + i * match.width, shape->empty_paths, (struct rf_str){ records[i].ptr, 0 });
+		if (rf_shape_skip_prefix(shape, &shape->steps[shape->value_count], match.at[i], match.end[i]) !=
+		    match.end[i])
+			set ^= RF_RECORD_BIT(i);
+	}
+	return set;
 }
 
 int rf_json_visit(struct rf_str record, struct rf_arena *arena, rf_visit_field *visit, void *context)
@@ -339,6 +394,7 @@ rf_layout *rf_json_layout(const char *const *paths, size_t count)
 	static _Atomic uint64_t layouts_made;
 	layout->serial = ++layouts_made;
 	layout->base.split = split_json;
+	layout->base.split_usual = split_usual_json;
 	for (size_t index = 0; index < count; index++) {
 		rf_layout_add(&layout->base, paths[index]);
 		uint64_t bit = UINT64_C(1) << index;

@@ -3,7 +3,7 @@
 
 rf_split *rf_split_new(size_t records)
 {
-	rf_split *split = g_malloc0(sizeof(*split) + (records * RF_MAX_FIELDS + 1) * sizeof(*split->all_values));
+	rf_split *split = g_malloc0(sizeof(*split) + records * (RF_MAX_FIELDS + 1) * sizeof(*split->all_values));
 	split->values = split->all_values;
 	return split;
 }

@@ -36,11 +36,25 @@ rf_split *rf_split_new(size_t records);
 void rf_split_free(rf_split *split);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_split, rf_split_free)
 
+#define RF_BATCH_RECORDS 64
+/* A bit for each record of a batch. */
+typedef uint64_t rf_record_set;
+#define RF_RECORD_BIT(index) ((rf_record_set)1 << (index))
+#define RF_EACH_RECORD(index, set)                                                                         \
+	for (uint64_t left_ = (set), (index); left_ && ((index) = (unsigned)__builtin_ctzll(left_), true); \
+	     left_ &= left_ - 1)
+
 typedef struct rf_layout rf_layout;
 
 struct rf_layout {
 	/* Fills at least the first `needed` values. Returns the record's outcome, which does not depend on `needed`. */
 	int (*split)(const rf_layout *layout, struct rf_str record, size_t needed, struct rf_split *into);
+	/*
+	 * An optional fast path. Of the records in `set`, it splits the usual ones as `split` would, and returns those.
+	 * Each record's values follow those of the one before. Going field by field lets the work on several overlap.
+	 */
+	rf_record_set (*split_usual)(const rf_layout *layout, const struct rf_str *records, rf_record_set set,
+				     size_t needed, struct rf_split *into);
 	void (*clear)(rf_layout *layout); /* optional */
 	GPtrArray *names; /* of the fields */
 	bool has_rest; /* further values, which may have labels, can follow the known fields */

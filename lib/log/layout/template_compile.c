@@ -42,13 +42,6 @@ static bool starts_as_common(const struct program *program)
 	return true;
 }
 
-static bool is_common(const struct program *program)
-{
-	const struct step *size = &program->steps[MIN(COMMON_STEPS, program->step_count)];
-	return program->starts_as_common && program->step_count == COMMON_STEPS + 1 && size->field == COMMON_STEPS &&
-	       size->content == NUMBER && size->separator.len == 0;
-}
-
 /* Only the first template adds fields, and a name that comes twice is taken the first time. */
 static size_t field_of(struct template_layout *layout, const char *name)
 {
@@ -127,12 +120,13 @@ rf_layout *rf_template_layout(const char *const *texts, unsigned flags, GError *
 {
 	struct template_layout *layout = rf_layout_new(sizeof(*layout));
 	g_autoptr(rf_layout) base = &layout->base;
+	base->split = rf_template_split;
+	base->split_usual = rf_template_split_usual;
 	base->clear = clear_template;
 	base->has_rest = true;
 	if (!add_programs(layout, texts, flags, false, error) ||
 	    (flags & RF_TEMPLATE_LENIENT && !add_programs(layout, texts, flags, true, error)))
 		return NULL;
-	base->split = is_common(layout->programs) ? rf_common_split : rf_template_split;
 	if (layout->programs->has_common_head) {
 		layout->vhost_field = rf_layout_add(base, "vhost");
 		rf_layout_add(base, "forwarded_for");

@@ -275,8 +275,8 @@ static const char *take_trailing(const char *at, const char *end, struct rf_str 
 	return stop;
 }
 
-__attribute__((noinline)) static void split_trailing(const struct template_layout *layout, const char *at,
-						     const char *end, size_t needed, struct rf_str *values)
+static void split_trailing(const struct template_layout *layout, const char *at, const char *end, size_t needed,
+			   struct rf_str *values)
 {
 	size_t first_extra = layout->first_trailing + (layout->combined ? 2 : 0);
 	size_t field = layout->first_trailing;
@@ -296,8 +296,7 @@ __attribute__((noinline)) static void split_trailing(const struct template_layou
 	}
 }
 
-__attribute__((noinline)) int rf_template_split(const rf_layout *base, struct rf_str record, size_t needed,
-						struct rf_split *into)
+int rf_template_split(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into)
 {
 	const struct template_layout *layout = (const void *)base;
 	const char *rest = match_first(layout, record, into->values);
@@ -309,19 +308,58 @@ __attribute__((noinline)) int rf_template_split(const rf_layout *base, struct rf
 	return RF_RECORD_READ;
 }
 
-int rf_common_split(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into)
+/* Each _in_all function moves `at` on in the records that match, and returns those. */
+static rf_record_set match_start_in_all(const struct template_layout *layout, const struct rf_str *records,
+					rf_record_set set, const char **at, struct rf_str *all_values)
+{
+	const struct program *program = layout->programs;
+	const size_t width = layout->base.names->len, vhost_field = layout->vhost_field;
+	if (!program->starts_as_common) {
+		RF_EACH_RECORD (i, set) {
+			at[i] = records[i].ptr + program->prefix.len;
+			if (program->has_common_head || !rf_str_starts(records[i], program->prefix))
+				set ^= RF_RECORD_BIT(i);
+		}
+		return set;
+	}
+	RF_EACH_RECORD (i, set) {
+		struct rf_str *values = all_values + i * width;
+		if (G_UNLIKELY(!(at[i] = match_common(records[i].ptr, records[i].ptr + records[i].len, values))))
+			set ^= RF_RECORD_BIT(i);
+		if (vhost_field)
+			values[vhost_field] = values[vhost_field + 1] = (struct rf_str){ 0 };
+	}
+	return set;
+}
+
+__attribute__((flatten)) static rf_record_set match_step_in_all(const struct step step, const struct rf_str *records,
+								rf_record_set set, const char **at,
+								struct rf_str *all_values, size_t width)
+{
+	RF_EACH_RECORD (i, set) {
+		const char *begin = at[i], *stop = find_stop(&step, begin, records[i].ptr + records[i].len);
+		if (G_UNLIKELY(!stop || !fits(step.content, rf_str_between(begin, stop)))) {
+			set ^= RF_RECORD_BIT(i);
+			continue;
+		}
+		if (step.field < width)
+			all_values[i * width + step.field] = rf_str_between(begin, stop);
+		at[i] = stop + step.separator.len;
+	}
+	return set;
+}
+
+rf_record_set rf_template_split_usual(const rf_layout *base, const struct rf_str *records, rf_record_set set,
+				      size_t needed, struct rf_split *into)
 {
 	const struct template_layout *layout = (const void *)base;
-	struct rf_str *values = into->values;
-	const char *end = record.ptr + record.len, *size = match_common(record.ptr, end, values);
-	const char *rest = size ? size + rf_count_few_digits(size) : NULL;
-	if (G_UNLIKELY(rest == size || (rest != end && (rest > end || *rest != ' '))))
-		return rf_template_split(base, record, needed, into);
-	values[COMMON_STEPS] = rf_str_between(size, rest);
-	if (layout->vhost_field)
-		values[layout->vhost_field] = values[layout->vhost_field + 1] = (struct rf_str){ 0 };
-	into->rest = rest;
-	if (needed > layout->first_trailing)
-		split_trailing(layout, rest, end, needed, values);
-	return RF_RECORD_READ;
+	const struct program *program = layout->programs;
+	const size_t width = base->names->len;
+	const char *at[RF_BATCH_RECORDS];
+	set = match_start_in_all(layout, records, set, at, into->values);
+	for (size_t step = program->starts_as_common ? COMMON_STEPS : 0; step < program->step_count; step++)
+		set = match_step_in_all(program->steps[step], records, set, at, into->values, width);
+	RF_EACH_RECORD (i, needed > layout->first_trailing ? set : 0)
+		split_trailing(layout, at[i], rf_end(records[i]), needed, into->values + i * width);
+	return set;
 }

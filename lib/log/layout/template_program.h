@@ -50,5 +50,5 @@ struct template_layout {
 #define HEAD_STEPS 3
 
 int rf_template_split(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into);
-/* The same with a fast path, for a layout whose first template is the Common Log Format and no more. */
-int rf_common_split(const rf_layout *base, struct rf_str record, size_t needed, struct rf_split *into);
+rf_record_set rf_template_split_usual(const rf_layout *base, const struct rf_str *records, rf_record_set set,
+				      size_t needed, struct rf_split *into);

@@ -156,7 +156,10 @@ __attribute__((noinline)) static void finish_batch(struct chunk_state *state)
 	struct rf_batch *batch = state->chunk_parser->batch;
 	if (batch->count == 0)
 		return;
-	rf_batch_parse(batch);
+	for (size_t i = 0; i < batch->count; i++)
+		if (G_UNLIKELY(rf_is_identity_sample((uint64_t)state->offsets[i])))
+			batch->identity_samples |= RF_RECORD_BIT(i);
+	rf_batch_parse(batch, state->needed, state->needed_in_full);
 	if (state->unfinished)
 		for (struct rf_request *request = batch->requests; request < batch->requests + batch->count; request++)
 			request->outcome = is_cut(batch->parser, request) ? RF_FLAW_CUT : request->outcome;
@@ -194,9 +197,7 @@ static inline void add_record(struct chunk_state *state, struct rf_str record, i
 	}
 	state->offsets[batch->count] = offset;
 	state->lines[batch->count] = line;
-	bool is_identity_sample = rf_is_identity_sample((uint64_t)offset);
-	rf_batch_add(batch, record, is_identity_sample ? state->needed_in_full : state->needed)->is_identity_sample =
-		is_identity_sample;
+	batch->records[batch->count++] = record;
 	if (batch->count == RF_BATCH_RECORDS)
 		finish_batch(state);
 }
