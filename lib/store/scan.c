@@ -4,9 +4,9 @@
  */
 #include "store/scan.h"
 
-#include "log/format/masker.h"
-#include "log/format/resource.h"
 #include "log/format/roles.h"
+#include "log/request/masker.h"
+#include "log/request/resource.h"
 #include "log/text/address.h"
 #include "log/text/models.h"
 #include "log/text/path.h"

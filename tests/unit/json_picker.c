@@ -164,10 +164,40 @@ static void test_shapes_change_nothing(void)
 	}
 }
 
+/* The fast path takes a batch's records of the last shape, and reads them as a fresh walk does. */
+static void test_usual_records(void)
+{
+	static const char damage[] = { '"', '\\', '{', '}', ',', ':', ' ', '7' };
+	const size_t width = G_N_ELEMENTS(paths);
+	g_autoptr(GRand) random = g_rand_new_with_seed(3);
+	g_autoptr(rf_layout) layout = rf_json_layout(paths, width), other = rf_json_layout(paths, width);
+	g_autoptr(rf_split) got = rf_split_new(RF_BATCH_RECORDS), expected = rf_split_new(1);
+	int taken = 0;
+	for (guint32 index = 0; index < RECORDS / 8; index++, rf_arena_reset(&got->arena)) {
+		struct rf_str first = next_record(random, index, &got->arena), records[RF_BATCH_RECORDS];
+		layout->split(layout, first, width, got);
+		for (size_t i = 0; i < RF_BATCH_RECORDS; i++) {
+			records[i] = rf_arena_copy(&got->arena, first);
+			((char *)records[i].ptr)[g_rand_int_range(random, 0, (int)first.len)] = PICK(random, damage);
+		}
+		RF_EACH_RECORD (i, layout->split_usual(layout, records, UINT64_MAX, width, got)) {
+			memset(expected->shapes, 0, sizeof(expected->shapes));
+			g_assert_cmpint(other->split(other, records[i], width, expected), ==, RF_RECORD_READ);
+			for (size_t path = 0; path < width; path++) {
+				g_assert_true(!got->values[i * width + path].ptr == !expected->values[path].ptr);
+				g_assert_true(rf_str_equal(got->values[i * width + path], expected->values[path]));
+			}
+			taken++;
+		}
+	}
+	g_assert_cmpint(taken, >, RECORDS / 8);
+}
+
 int main(int argc, char **argv)
 {
 	g_test_init(&argc, &argv, NULL);
 	g_test_add_func("/json/equals-cjson", test_equals_cjson);
 	g_test_add_func("/json/shapes-change-nothing", test_shapes_change_nothing);
+	g_test_add_func("/json/usual-records", test_usual_records);
 	return g_test_run();
 }

@@ -38,14 +38,20 @@ static void test_searches(void)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	g_auto(rf_arena) arena = { 0 };
-	g_autofree char *plain = g_strnfill(100, 'x');
+	g_autofree char *plain = g_strnfill(300, 'x');
 	for (int iteration = 0; iteration < ITERATIONS; iteration++, rf_arena_reset(&arena)) {
-		const char *a = changed(random, plain, 3, "\"\\\xff", &arena).ptr,
+		const char *a = changed(random, plain, 12, "\"\\\xff\n\n", &arena).ptr,
 			   *b = changed(random, plain, 1, "y", &arena).ptr;
-		const char *at = a + g_rand_int_range(random, 0, 20), *end = at + g_rand_int_range(random, 0, 80);
+		const char *at = a + g_rand_int_range(random, 0, 20),
+			   *end = at + g_rand_int_range(random, 0, iteration % 2 ? 80 : 280);
 		g_assert_true(rf_find_either(at, end, '"', '\xff') == rf_find_either_plain(at, end, '"', '\xff'));
 		g_assert_true(rf_padded_equal(a, b, (size_t)(end - at)) == (memcmp(a, b, (size_t)(end - at)) == 0));
-		rf_byte_sums quick = rf_sum_bytes(rf_str_between(at, end)),
+		uint16_t offsets[RF_LINE_END_SEARCH_BYTES + 1];
+		size_t count = rf_find_line_ends(rf_str_between(at, end), offsets), found = 0;
+		for (const char *byte = at; byte < end; byte++)
+			g_assert_true(*byte != '\n' || (found < count && offsets[found++] == byte - at));
+		g_assert_cmpuint(found, ==, count);
+		rf_byte_sums quick = rf_sum_bytes(rf_str_between(at, end), (size_t)32 << iteration % 3),
 			     slow = rf_sum_bytes_plain(rf_str_between(at, end));
 		for (int lane = 0; lane < 16; lane++)
 			g_assert_cmpuint(quick[lane], ==, slow[lane]);
@@ -151,6 +157,36 @@ static void test_common_format(void)
 				==, outcome);
 		for (guint field = 0; outcome == RF_RECORD_READ && field < plain->names->len; field++)
 			g_assert_true(rf_str_equal(got->values[field], expected->values[field]));
+	}
+}
+
+/* The fast path may leave any line to the plain one, but must split those that it takes as that does. */
+static void test_usual_lines(void)
+{
+	static const char *const cases[][2] = {
+		{ COMMON, "192.0.2.1 - ann [05/Mar/2025:10:00:00 +0000] \"GET /a HTTP/1.1\" 200 5 \"-\" \"c/1\" k1" },
+		{ "<$msec> \"$request\" $status $upstream_addr $status",
+		  "<1741168800.001> \"GET /a\" 200 a:1, b:2 200 k1" },
+	};
+	g_autoptr(GRand) random = g_rand_new_with_seed(6);
+	g_autoptr(rf_split) got = rf_split_new(RF_BATCH_RECORDS), expected = rf_split_new(1);
+	for (unsigned round = 0; round < ITERATIONS / RF_BATCH_RECORDS; round++, rf_arena_reset(&got->arena)) {
+		g_autoptr(rf_layout) layout =
+			rf_template_layout((const char *[]){ cases[round % 2][0], NULL },
+					   round % 4 ? RF_TEMPLATE_COMBINED : RF_TEMPLATE_LENIENT, NULL);
+		size_t width = layout->names->len;
+		struct rf_str lines[RF_BATCH_RECORDS];
+		for (size_t i = 0; i < RF_BATCH_RECORDS; i++) {
+			lines[i] = changed(random, cases[round % 2][1], 2, " \"\\[]-7x", &got->arena);
+			lines[i].len -= i % 4 ? 0 : (size_t)g_rand_int_range(random, 0, (int)lines[i].len);
+		}
+		rf_record_set usual = layout->split_usual(layout, lines, UINT64_MAX, width, got);
+		g_assert_cmpint(__builtin_popcountll(usual), >, RF_BATCH_RECORDS / 8);
+		RF_EACH_RECORD (i, usual) {
+			g_assert_cmpint(layout->split(layout, lines[i], width, expected), ==, RF_RECORD_READ);
+			for (size_t field = 0; field < width; field++)
+				g_assert_true(rf_str_equal(got->values[i * width + field], expected->values[field]));
+		}
 	}
 }
 
@@ -336,6 +372,7 @@ int main(int argc, char **argv)
 	g_test_add_func("/log/stamps-equal-glib", test_stamps_equal_glib);
 	g_test_add_func("/log/cached-stamps", test_cached_stamps);
 	g_test_add_func("/log/common-format", test_common_format);
+	g_test_add_func("/log/usual-lines", test_usual_lines);
 	g_test_add_func("/log/usual-labels", test_usual_labels);
 	g_test_add_func("/log/address-spellings", test_address_spellings);
 	g_test_add_func("/log/sample-rates", test_sample_rates);

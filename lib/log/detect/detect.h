@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "log/format/batch.h"
+#include "log/request/batch.h"
 
 #define RF_SHORT_HEAD_BYTES ((size_t)64 << 10)
 #define RF_LONG_HEAD_BYTES ((size_t)4 << 20)

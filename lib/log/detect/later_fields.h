@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "log/format/batch.h"
+#include "log/request/batch.h"
 
 struct rf_later_fields {
 	int64_t offset; /* of the chunk that showed them */

@@ -3,9 +3,9 @@
 
 #include "secret/secret.h"
 
-#define HEALTH_CHECK_NAMES                                                                                        \
-	"health healthz healthcheck health-check health_check _health healthy ready readyz readiness live livez " \
-	"liveness alive ping heartbeat metrics up"
+static const char names[][16] = { "healthz",  "health", "healthcheck", "health-check", "health_check", "_health",
+				  "healthy",  "ready",	"readyz",      "readiness",    "live",	       "livez",
+				  "liveness", "alive",	"ping",	       "heartbeat",    "metrics",      "up" };
 
 #define AFTER(letter) (UINT32_C(1) << ((letter)&31))
 
@@ -25,7 +25,12 @@ const uint32_t rf_health_check_endings[32] = {
 bool rf_is_health_check(struct rf_str path)
 {
 	const char *slash = path.len ? memrchr(path.ptr, '/', path.len) : NULL;
-	return slash && rf_is_among(rf_str_between(slash + 1, rf_end(path)), HEALTH_CHECK_NAMES);
+	struct rf_str last = slash ? rf_str_between(slash + 1, rf_end(path)) : (struct rf_str){ 0 };
+	for (size_t i = 0; last.len && last.len < sizeof(*names) && i < G_N_ELEMENTS(names); i++)
+		if (*names[i] == *last.ptr && names[i][last.len - 1] && !names[i][last.len] &&
+		    memcmp(names[i], last.ptr, last.len) == 0)
+			return true;
+	return false;
 }
 
 static bool mentions_any(struct rf_str text, const char *const *words)

@@ -29,21 +29,29 @@ static inline rf_byte_sums rf_sum_bytes_plain(struct rf_str text)
 	return sums;
 }
 
-/* rf_sum_bytes_plain() with SIMD. The text must be padded (see RF_PADDING). */
-static inline rf_byte_sums rf_sum_bytes(struct rf_str text)
+/*
+ * rf_sum_bytes_plain() with SIMD, in steps of `step` bytes: a multiple of 16, up to RF_PADDING. A step that holds the
+ * usual text whole spares a branch. The text must be padded.
+ */
+static inline rf_byte_sums rf_sum_bytes(struct rf_str text, size_t step)
 {
 #ifdef __SSE2__
 	/* Subtracting 0xff leaves nothing of a byte past the end. */
-	static const uint8_t floors[64] = { [0 ... 31] = ' ', [32 ... 63] = 0xff };
+	static const uint8_t floors[2 * RF_PADDING] = { [0 ... RF_PADDING - 1] = ' ',
+							[RF_PADDING... 2 * RF_PADDING - 1] = 0xff };
 	const __m128i *at = (const void *)text.ptr, spaces = _mm_set1_epi8(' ');
-	const __m128i *last = at + text.len / 32 * 2, *floor = (const void *)(floors + 32 - text.len % 32);
-	__m128i sums = _mm_add_epi8(_mm_subs_epu8(_mm_loadu_si128(last), _mm_loadu_si128(floor)),
-				    _mm_subs_epu8(_mm_loadu_si128(last + 1), _mm_loadu_si128(floor + 1)));
-	for (; at < last; at += 2)
-		sums = _mm_add_epi8(sums, _mm_add_epi8(_mm_subs_epu8(_mm_loadu_si128(at), spaces),
-						       _mm_subs_epu8(_mm_loadu_si128(at + 1), spaces)));
+	const __m128i *floor = (const void *)(floors + RF_PADDING - text.len % step);
+	__m128i sums = _mm_setzero_si128();
+	for (size_t steps = text.len / step; steps > 0; steps--)
+#pragma GCC unroll 8
+		for (size_t i = 0; i < step / 16; i++)
+			sums = _mm_add_epi8(sums, _mm_subs_epu8(_mm_loadu_si128(at++), spaces));
+#pragma GCC unroll 8
+	for (size_t i = 0; i < step / 16; i++)
+		sums = _mm_add_epi8(sums, _mm_subs_epu8(_mm_loadu_si128(at + i), _mm_loadu_si128(floor + i)));
 	return (rf_byte_sums)sums;
 #else
+	(void)step;
 	return rf_sum_bytes_plain(text);
 #endif
 }
@@ -65,15 +73,15 @@ static inline rf_byte_sums rf_sum_line(struct rf_str line, struct rf_str stamp, 
 	size_t before = (uintptr_t)stamp.ptr - (uintptr_t)line.ptr;
 	/* A stamp that was joined from two fields lies outside the line. */
 	if (is_json || before > line.len)
-		return rf_total_of_sums(rf_sum_bytes(line) - rf_sum_bytes(stamp));
-	return rf_sum_bytes((struct rf_str){ line.ptr, before }) +
-	       rf_sum_bytes(rf_str_between(rf_end(stamp), rf_end(line)));
+		return rf_total_of_sums(rf_sum_bytes(line, 128) - rf_sum_bytes(stamp, 32));
+	return rf_sum_bytes((struct rf_str){ line.ptr, before }, 64) +
+	       rf_sum_bytes(rf_str_between(rf_end(stamp), rf_end(line)), 128);
 }
 
 /* Returns the SIGNATURE column's value, never 0. `replica` is the host or container that a log collector named. */
 static inline uint8_t rf_signature(rf_byte_sums line, struct rf_str replica, struct rf_str url)
 {
-	rf_sum_words words = (rf_sum_words)(G_UNLIKELY(replica.len) ? line + rf_sum_bytes(replica) : line);
+	rf_sum_words words = (rf_sum_words)(G_UNLIKELY(replica.len) ? line + rf_sum_bytes(replica, 32) : line);
 	uint64_t hash = rf_quick_mix(GUINT64_FROM_LE(words[0]), GUINT64_FROM_LE(words[1]));
 	unsigned bits = (unsigned)(hash >> 57);
 	return (uint8_t)(MAX(bits, 1) + (rf_url_is_health_check(url) ? RF_SIGNATURE_HEALTH_CHECK : 0));

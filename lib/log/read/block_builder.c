@@ -2,9 +2,9 @@
 #include "log/read/block_builder.h"
 
 #include "log/format/mesh.h"
-#include "log/format/resource.h"
 #include "log/format/signature.h"
 #include "log/read/row_filter.h"
+#include "log/request/resource.h"
 #include "log/text/models.h"
 
 struct rf_block_builder {

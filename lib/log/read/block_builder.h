@@ -1,8 +1,8 @@
 /* Gathers the requests that one worker has parsed into a block, filling only the columns that are wanted. */
 #pragma once
 
-#include "log/format/batch.h"
 #include "log/format/identity_sample.h"
+#include "log/request/batch.h"
 #include "match/filter.h"
 
 typedef struct rf_block_builder rf_block_builder;

@@ -222,11 +222,16 @@ __attribute__((flatten, noinline)) static const char *parse_whole_lines(struct c
 {
 	const char *at = state->chunk->text.ptr, *end = rf_end(state->chunk->text);
 	int64_t line = 0;
-	for (const char *line_end; at < end && (line_end = memchr(at, '\n', (size_t)(end - at))); at = line_end + 1) {
-		struct rf_str record = rf_frame_ending(at, line_end, end).record;
-		line++;
-		if (record.len)
-			add_record(state, record, line);
+	uint16_t offsets[RF_LINE_END_SEARCH_BYTES + 1];
+	for (const char *part = at; part < end; part += MIN(end - part, RF_LINE_END_SEARCH_BYTES)) {
+		size_t count = rf_find_line_ends(
+			(struct rf_str){ part, MIN((size_t)(end - part), RF_LINE_END_SEARCH_BYTES) }, offsets);
+		for (size_t i = 0; i < count; at = part + offsets[i++] + 1) {
+			struct rf_str record = rf_frame_ending(at, part + offsets[i], end).record;
+			line++;
+			if (G_LIKELY(record.len))
+				add_record(state, record, line);
+		}
 	}
 	*lines = line;
 	return at;

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "log/format/batch.h"
-#include "log/format/masker.h"
 #include "log/format/signature.h"
+#include "log/request/batch.h"
+#include "log/request/masker.h"
 #include "log/text/path.h"
 #include "trace/block.h"
 #include "trace/names.h"

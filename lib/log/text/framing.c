@@ -164,3 +164,19 @@ const char *rf_text_problem(struct rf_str head)
 		return "its lines end in a bare carriage return (convert it with tr '\\r' '\\n')";
 	return NULL;
 }
+
+/* Most runs of 64 bytes have one line end or none, and a branch between those two would be hard to predict. */
+size_t rf_find_line_ends(struct rf_str text, uint16_t offsets[RF_LINE_END_SEARCH_BYTES + 1])
+{
+	size_t count = 0;
+	for (size_t begin = 0; begin < text.len; begin += 64) {
+		uint64_t hits = rf_hits_in_64(text.ptr + begin, '\n');
+		if (G_UNLIKELY(text.len - begin < 64))
+			hits &= (UINT64_C(1) << (text.len - begin)) - 1;
+		do {
+			offsets[count] = (uint16_t)(begin + (unsigned)__builtin_ctzll(hits | UINT64_C(1) << 63));
+			count += hits != 0;
+		} while (G_UNLIKELY(hits &= hits - 1));
+	}
+	return count;
+}

@@ -48,6 +48,9 @@ static inline struct rf_frame rf_frame_line(const char *at, const char *end)
 	return rf_frame_ending(at, line_end ? line_end : end, end);
 }
 
+#define RF_LINE_END_SEARCH_BYTES 4096
+/* Lists the offset of each line end in padded text of at most that length, and returns their number. */
+size_t rf_find_line_ends(struct rf_str text, uint16_t offsets[RF_LINE_END_SEARCH_BYTES + 1]);
 /* Returns the record that starts at `at`, before `end`. `final` says that no more text will come. */
 struct rf_frame rf_frame_next(const struct rf_framing *framing, const char *at, const char *end, bool final);
 /* The length of the whole records at the start of `text`. */

@@ -13,7 +13,7 @@
 #endif
 
 /* This many bytes can be read past the end of any log text, and of anything in an arena. */
-#define RF_PADDING 64
+#define RF_PADDING 128
 #define RF_MAX_LINE_BYTES ((size_t)16 << 20)
 
 /* Returns the first `a` or `b` from `at` on, or `end`. This is the scalar version of rf_find_either(). */
@@ -61,6 +61,19 @@ static inline const char *rf_find_either(const char *at, const char *end, char a
 static inline const char *rf_find(const char *at, const char *end, char c)
 {
 	return rf_find_either(at, end, c, c);
+}
+
+/* A bit for each `c` in 64 bytes. */
+static inline uint64_t rf_hits_in_64(const char *at, char c)
+{
+#ifdef __SSE2__
+	return rf_hits_of_either(at, c, c) | (uint64_t)rf_hits_of_either(at + 32, c, c) << 32;
+#else
+	uint64_t hits = 0;
+	for (unsigned i = 0; i < 64; i++)
+		hits |= (uint64_t)(at[i] == c) << i;
+	return hits;
+#endif
 }
 
 /* The quote that closes a string whose text starts at `at`, past backslash escapes; or `end`. */

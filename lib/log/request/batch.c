@@ -2,7 +2,7 @@
  * Reads the status, time, cost and caller of a batch's records. Each has a loop of its own, so a parser's settings are
  * looked at once for a batch. The first flaw that a record shows is the one that it keeps.
  */
-#include "log/format/batch.h"
+#include "log/request/batch.h"
 
 #include "log/format/field_guess.h"
 #include "log/text/address.h"

@@ -1,5 +1,5 @@
 /* Masks secrets through a direct-mapped cache, keyed by a 128-bit hash of the value. */
-#include "log/format/masker.h"
+#include "log/request/masker.h"
 
 #include <xxhash.h>
 

@@ -1,5 +1,5 @@
 /* Finds whether a path is an asset's, and else the sum of its segments that are numbers. */
-#include "log/format/resource.h"
+#include "log/request/resource.h"
 
 #include "log/text/scan.h"
 #include "trace/block.h"
