@@ -4,6 +4,8 @@
  */
 #include "trace/names.h"
 
+#include "base/random.h"
+
 #include <pthread.h>
 #include <stdatomic.h>
 #include <xxhash.h>
@@ -44,9 +46,34 @@ struct rf_names {
 	atomic_uint count;
 };
 
-static uint64_t hash_of(struct rf_str text)
+/* A name of 4 to 16 bytes, as four parts that overlap. Its length then takes no branch, which is hard to predict. */
+struct short_name {
+	uint64_t head, tail;
+};
+
+static inline bool is_short(struct rf_str text)
 {
-	return XXH3_64bits(text.ptr, text.len);
+	return G_LIKELY(text.len - 4 <= 12);
+}
+
+static inline struct short_name short_name_of(const char *text, size_t length)
+{
+	uint32_t parts[4];
+	size_t inner = length / 8 * 4;
+	memcpy(&parts[0], text, 4);
+	memcpy(&parts[1], text + inner, 4);
+	memcpy(&parts[2], text + length - 4 - inner, 4);
+	memcpy(&parts[3], text + length - 4, 4);
+	return (struct short_name){ (uint64_t)parts[0] << 32 | parts[1], (uint64_t)parts[2] << 32 | parts[3] };
+}
+
+static inline uint64_t hash_of(struct rf_str text)
+{
+	if (!is_short(text))
+		return XXH3_64bits(text.ptr, text.len);
+	struct short_name name = short_name_of(text.ptr, text.len);
+	uint64_t hash = rf_quick_mix(name.head, name.tail + text.len);
+	return hash ^ hash >> 32;
 }
 
 static size_t stripe_of(uint64_t hash)
@@ -104,11 +131,10 @@ static inline bool entry_equals(const struct entry *entry, struct rf_str text)
 	const char *own = entry->text;
 	if (entry->len != text.len)
 		return false;
-	if (text.len >= 8 && text.len <= 16)
-		return memcmp(own, text.ptr, 8) == 0 && memcmp(own + text.len - 8, text.ptr + text.len - 8, 8) == 0;
-	if (text.len >= 4 && text.len < 8)
-		return memcmp(own, text.ptr, 4) == 0 && memcmp(own + text.len - 4, text.ptr + text.len - 4, 4) == 0;
-	return rf_str_equal(text, (struct rf_str){ own, text.len });
+	if (!is_short(text))
+		return rf_str_equal(text, (struct rf_str){ own, text.len });
+	struct short_name left = short_name_of(own, text.len), right = short_name_of(text.ptr, text.len);
+	return ((left.head ^ right.head) | (left.tail ^ right.tail)) == 0;
 }
 
 static inline uint32_t look_up(const rf_names *names, struct rf_str text, uint64_t hash)
