@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define ROUNDS 300
+#define ROUNDS 400
 #define LANES 70
 #define ROWS 200
 
@@ -71,7 +71,21 @@ static void invent(struct scenario *scenario, uint64_t seed)
 	}
 }
 
-/* In two runs, with a lane removed between them. */
+/* As in a sweep: many bursts at each of two rates. The rates are near the traffic's, so buckets fill and empty. */
+static void share_rates(struct scenario *scenario, uint64_t seed)
+{
+	size_t second_rate_lane = (size_t)draw(&seed, LANES);
+	struct bucket bucket = { 0 };
+	for (size_t lane = 0; lane < LANES; lane++) {
+		if (lane == 0 || lane == second_rate_lane)
+			bucket = (struct bucket){ 1 + draw(&seed, 12), 3000000, draw(&seed, 20) };
+		bucket.burst++;
+		scenario->buckets[lane] = bucket;
+	}
+	scenario->weighted = false;
+}
+
+/* In several runs, with a lane removed after the first. */
 static void run(struct rf_simd_buckets *buckets, const struct scenario *scenario, enum rf_simd_buckets_figures figures,
 		size_t cut)
 {
@@ -86,8 +100,11 @@ static void run(struct rf_simd_buckets *buckets, const struct scenario *scenario
 	}
 	rf_simd_buckets_run(buckets, scenario->arrival_us, scenario->weighted ? scenario->costs : NULL, cut);
 	rf_simd_buckets_remove(buckets, cut % LANES);
-	rf_simd_buckets_run(buckets, scenario->arrival_us + cut, scenario->weighted ? scenario->costs + cut : NULL,
-			    ROWS - cut);
+	for (size_t row = cut, count; row < ROWS; row += count) {
+		count = ROWS - row < 1 + cut ? ROWS - row : 1 + cut;
+		rf_simd_buckets_run(buckets, scenario->arrival_us + row,
+				    scenario->weighted ? scenario->costs + row : NULL, count);
+	}
 }
 
 /* A peak that fits is the least capacity that refuses nothing; one that does not means a refusal. */
@@ -118,9 +135,11 @@ static bool kind_is_right(enum rf_simd_buckets_kind kind)
 		struct rf_simd_buckets *buckets = rf_simd_buckets_new(LANES, kind);
 		struct scenario scenario;
 		invent(&scenario, round);
+		if (round % 2)
+			share_rates(&scenario, round);
 		for (enum rf_simd_buckets_figures figures = RF_SIMD_BUCKETS_REFUSED; figures <= RF_SIMD_BUCKETS_PEAK;
 		     figures++) {
-			run(buckets, &scenario, figures, round % ROWS);
+			run(buckets, &scenario, figures, round % (round % 2 ? 41 : ROWS));
 			right &= buckets->count == LANES - 1;
 			for (size_t index = 0; index < buckets->count; index++)
 				right &= lane_is_right(buckets, index, &scenario);

@@ -6,6 +6,8 @@
 
 #define TILE_VECTORS ((size_t)4)
 #define WIDEST_TILE_LANES (8 * TILE_VECTORS)
+#define GROUP_LANES ((size_t)16) /* a tile of the narrower vectors, and half of the wider */
+#define LEAST_COURSE_ROWS 8 /* fewer requests are quicker to replay */
 #define VECTOR_BYTES ((size_t)64)
 #define MILLISECOND_US 1000
 #define SECOND_US 1000000
@@ -16,6 +18,10 @@
 struct requests {
 	const int64_t *arrival_us, *costs;
 	size_t count;
+};
+
+struct lanes {
+	size_t begin, end;
 };
 
 static int64_t least(int64_t a, int64_t b)
@@ -138,9 +144,9 @@ static inline __attribute__((always_inline)) void run_lane(struct rf_simd_bucket
 	buckets->peak_units[lane] = peak;
 }
 
-static void run_portable(struct rf_simd_buckets *buckets, struct requests requests)
+static void run_portable(struct rf_simd_buckets *buckets, struct lanes lanes, struct requests requests)
 {
-	for (size_t lane = 0; lane < buckets->count; lane++)
+	for (size_t lane = lanes.begin; lane < lanes.end; lane++)
 		run_lane(buckets, lane, requests, false);
 }
 
@@ -185,15 +191,118 @@ enum rf_simd_buckets_kind rf_simd_buckets_best(void)
 	return RF_SIMD_BUCKETS_PORTABLE;
 }
 
-void rf_simd_buckets_run(struct rf_simd_buckets *buckets, const int64_t *arrival_us, const int64_t *costs, size_t count)
+static void replay(struct rf_simd_buckets *buckets, struct lanes lanes, struct requests requests)
 {
-	static void (*const runners[])(struct rf_simd_buckets *, struct requests) = {
+	static void (*const runners[])(struct rf_simd_buckets *, struct lanes, struct requests) = {
 		[RF_SIMD_BUCKETS_PORTABLE] = run_portable,
 #ifdef __x86_64__
 		[RF_SIMD_BUCKETS_AVX2] = run_avx2,
 		[RF_SIMD_BUCKETS_AVX512] = run_avx512,
 #endif
 	};
+	if (lanes.begin < lanes.end)
+		runners[buckets->kind](buckets, lanes, requests);
+}
+
+/*
+ * The course of what is in use at one rate, if it had no bounds: each request adds a token, and time takes the refill
+ * off. It starts at 0, and is the same for every burst.
+ */
+struct course {
+	int64_t token_units, refill_units_per_us;
+	int64_t lowest, highest, last; /* before a request, after one, and after the last */
+	int64_t largest_rise, largest_fall;
+};
+
+static struct course find_course(const struct rf_simd_buckets *buckets, size_t lane, struct requests requests)
+{
+	struct course course = { buckets->token_units[lane], buckets->refill_units_per_us[lane] };
+	int64_t last_us = buckets->last_us;
+	for (size_t row = 0; row < requests.count; row++) {
+		course.last -= (requests.arrival_us[row] - last_us) * course.refill_units_per_us;
+		last_us = requests.arrival_us[row];
+		course.lowest = least(course.lowest, course.last);
+		course.largest_fall = most(course.largest_fall, course.highest - course.last);
+		course.last += course.token_units;
+		course.highest = most(course.highest, course.last);
+		course.largest_rise = most(course.largest_rise, course.last - course.lowest);
+	}
+	return course;
+}
+
+/*
+ * A bucket leaves the course at its two bounds: it loses refill when it is full, and refuses when it is empty. If it
+ * meets only one of them, the course tells what it does. Returns its refusals, or -1 if it may meet both.
+ */
+static int64_t refusals_on_course(const struct rf_simd_buckets *buckets, size_t lane, const struct course *course)
+{
+	int64_t used = buckets->used_units[lane], capacity = buckets->capacity_units[lane];
+	int64_t excess = used + course->highest - capacity;
+	if (excess <= 0 && course->largest_rise <= capacity)
+		return 0;
+	/* After a refusal less than a token is left, so only a fall of nearly the capacity fills the bucket again. */
+	bool may_fill = used + course->lowest < 0 || course->largest_fall > capacity - course->token_units;
+	return may_fill ? -1 : (excess - 1) / course->token_units + 1;
+}
+
+/* Brings a group of lanes of the course's rate up to date without a replay, or returns false and changes none. */
+static bool follow_course(struct rf_simd_buckets *buckets, size_t first, const struct course *course)
+{
+	int64_t refusals[GROUP_LANES];
+	for (size_t index = 0; index < GROUP_LANES; index++)
+		if ((refusals[index] = refusals_on_course(buckets, first + index, course)) < 0)
+			return false;
+	for (size_t index = 0; index < GROUP_LANES; index++) {
+		int64_t *used = &buckets->used_units[first + index];
+		*used = most(*used, -course->lowest) + course->last - refusals[index] * course->token_units;
+		buckets->refused[first + index] += refusals[index];
+	}
+	return true;
+}
+
+static bool has_one_rate(const struct rf_simd_buckets *buckets, size_t first)
+{
+	int64_t differences = 0;
+	for (size_t lane = first; lane < first + GROUP_LANES; lane++)
+		differences |= (buckets->token_units[lane] ^ buckets->token_units[first]) |
+			       (buckets->refill_units_per_us[lane] ^ buckets->refill_units_per_us[first]);
+	return !differences;
+}
+
+/* Makes `course` that of a group of lanes. Returns false if their rates differ, or if it could overflow. */
+static bool set_course(const struct rf_simd_buckets *buckets, size_t first, struct requests requests,
+		       struct course *course)
+{
+	int64_t token_units = buckets->token_units[first], refill_units_per_us = buckets->refill_units_per_us[first];
+	if (!has_one_rate(buckets, first))
+		return false;
+	if (token_units == course->token_units && refill_units_per_us == course->refill_units_per_us)
+		return true;
+	if (requests.arrival_us[requests.count - 1] - buckets->last_us > MOST_UNITS / refill_units_per_us ||
+	    (int64_t)requests.count > MOST_UNITS / token_units)
+		return false;
+	*course = find_course(buckets, first, requests);
+	return true;
+}
+
+/* Replays the lanes, except for the groups that can follow their rate's course. */
+static void run_lanes(struct rf_simd_buckets *buckets, struct requests requests)
+{
+	bool tries_courses =
+		buckets->figures == RF_SIMD_BUCKETS_REFUSED && !requests.costs && requests.count >= LEAST_COURSE_ROWS;
+	struct course course = { 0 };
+	size_t done = 0;
+	for (size_t first = 0; tries_courses && first + GROUP_LANES <= buckets->count; first += GROUP_LANES) {
+		if (set_course(buckets, first, requests, &course) && follow_course(buckets, first, &course)) {
+			replay(buckets, (struct lanes){ done, first }, requests);
+			done = first + GROUP_LANES;
+		}
+	}
+	replay(buckets, (struct lanes){ done, buckets->count }, requests);
+}
+
+void rf_simd_buckets_run(struct rf_simd_buckets *buckets, const int64_t *arrival_us, const int64_t *costs, size_t count)
+{
 	if (count == 0)
 		return;
 	if (!buckets->running)
@@ -202,7 +311,6 @@ void rf_simd_buckets_run(struct rf_simd_buckets *buckets, const int64_t *arrival
 	/* For as long as stamps are whole seconds, there is nothing to round. */
 	for (size_t row = 0; buckets->as_nginx && row < count; row++)
 		buckets->rounding |= arrival_us[row] % SECOND_US != 0;
-	(buckets->rounding ? run_rounding : runners[buckets->kind])(buckets,
-								    (struct requests){ arrival_us, costs, count });
+	(buckets->rounding ? run_rounding : run_lanes)(buckets, (struct requests){ arrival_us, costs, count });
 	buckets->last_us = arrival_us[count - 1];
 }

@@ -72,11 +72,11 @@ NAME(run_figures)(struct rf_simd_buckets *buckets, size_t first, size_t vectors,
 		NAME(run_tile)(buckets, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED_AND_OVER_UTILIZATION);
 }
 
-TARGET static void NAME(run)(struct rf_simd_buckets *buckets, struct requests requests)
+TARGET static void NAME(run)(struct rf_simd_buckets *buckets, struct lanes lanes, struct requests requests)
 {
 	struct requests uncosted = { requests.arrival_us, NULL, requests.count };
-	for (size_t first = 0; first < buckets->count; first += WIDTH * TILE_VECTORS) {
-		bool half = buckets->count - first <= WIDTH * TILE_VECTORS / 2;
+	for (size_t first = lanes.begin; first < lanes.end; first += WIDTH * TILE_VECTORS) {
+		bool half = lanes.end - first <= WIDTH * TILE_VECTORS / 2;
 		if (requests.costs)
 			NAME(run_figures)(buckets, first, TILE_VECTORS, requests);
 		else if (half)
