@@ -115,11 +115,13 @@ static char *health_check_condition(const rf_input *input, enum rf_field field)
 		const struct rf_source *source = input->details->sources->pdata[index];
 		for (char **term = source->health_checks; *term; term++) {
 			const char *value = rf_value_of_role((const char *[]){ *term, NULL }, rf_field_name(field));
-			if (value && !is_excluded(input->details->choice.filter, field, value) &&
-			    !g_ptr_array_find_with_equal_func(values, value, g_str_equal, NULL))
+			if (value && !g_ptr_array_find_with_equal_func(values, value, g_str_equal, NULL))
 				g_ptr_array_add(values, (char *)value);
 		}
 	}
+	for (guint index = values->len; index-- > 0;)
+		if (is_excluded(input->details->choice.filter, field, values->pdata[index]))
+			g_ptr_array_remove_index(values, index);
 	g_ptr_array_sort(values, rf_compare_strings);
 	g_autofree char *list = g_strjoinv(",", (char **)values->pdata);
 	return values->len ? g_strconcat(rf_field_name(field), "=", list, NULL) : NULL;

@@ -59,16 +59,40 @@ void rf_detection_clear(struct rf_detection *found)
 	*found = (struct rf_detection){ 0 };
 }
 
+static const rf_layout *layout_to_try(const rf_detector *detector, guint format)
+{
+	return rf_format_is_called(&rf_formats[format], detector->options->format) ? detector->layouts->pdata[format]
+										   : NULL;
+}
+
+/*
+ * A fast path for best_text_format(): the format that reads every line, if each one before it misses over a tenth.
+ * A few lines show that.
+ */
+static const struct rf_format *clear_text_format(const rf_detector *detector, const struct rf_format_search *search,
+						 const GArray *lines)
+{
+	for (guint i = 0; i < detector->layouts->len && lines->len; i++) {
+		const rf_layout *layout = layout_to_try(detector, i);
+		size_t misses = 0;
+		for (guint line = 0; layout && line < lines->len && misses * 10 <= lines->len; line++)
+			misses += layout->split(layout, g_array_index(lines, struct rf_str, line), 0,
+						search->batch->split) != RF_RECORD_READ;
+		if (layout && misses * 10 <= lines->len)
+			return misses ? NULL : &rf_formats[i];
+	}
+	return NULL;
+}
+
 /* A fuller format wins over the plainer one that it extends, unless that reads clearly more lines. */
 static const struct rf_format *best_text_format(const rf_detector *detector, const struct rf_format_search *search,
 						const GArray *lines, size_t *most)
 {
-	const struct rf_format *best = NULL;
-	*most = 0;
+	const struct rf_format *best = clear_text_format(detector, search, lines);
+	*most = best ? lines->len : 0;
 	for (guint i = 0; i < detector->layouts->len && *most < lines->len; i++) {
-		if (!detector->layouts->pdata[i] || !rf_format_is_called(&rf_formats[i], detector->options->format))
-			continue;
-		size_t count = rf_count_fitting(search, detector->layouts->pdata[i], lines);
+		const rf_layout *layout = layout_to_try(detector, i);
+		size_t count = layout ? rf_count_fitting(search, layout, lines) : 0;
 		if (count * 9 > *most * 10) {
 			best = &rf_formats[i];
 			*most = count;
@@ -337,7 +361,8 @@ void rf_detect(const rf_detector *detector, struct rf_head head, struct rf_batch
 	struct rf_format_search search = { head, batch, { .options = detector->options }, found };
 	if (!detector->options->layout && holds_documents(head.text))
 		search.partial_parser.framing.kind = RF_FRAME_DOCUMENTS;
-	g_autoptr(GArray) lines = rf_sample_lines(&search, head.text.ptr);
+	g_autoptr(GArray) records = search.records = rf_head_records(&search, head.text.ptr);
+	g_autoptr(GArray) lines = rf_sample_records(&search, records);
 	bool known = !rf_text_problem(head.text) && try_formats(detector, &search, lines);
 	char *why_not = known ? NULL : general_cause(&search, lines);
 	g_free(found->why_not);

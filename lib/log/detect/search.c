@@ -3,15 +3,31 @@
 
 #define FIRST_LINES 16
 #define LINE_STRIDE 32
+#define RECORDS_AT_ONCE 256
+
+GArray *rf_head_records(const struct rf_format_search *search, const char *at)
+{
+	GArray *records = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
+	struct rf_str some[RECORDS_AT_ONCE];
+	for (guint count = RECORDS_AT_ONCE; count == RECORDS_AT_ONCE; g_array_append_vals(records, some, count))
+		for (count = 0; count < RECORDS_AT_ONCE && rf_head_next(search, &at, &some[count]);)
+			count++;
+	return records;
+}
+
+GArray *rf_sample_records(const struct rf_format_search *search, const GArray *records)
+{
+	GArray *lines = g_array_sized_new(FALSE, FALSE, sizeof(struct rf_str), 2 * FIRST_LINES);
+	for (guint index = 0; index < records->len; index++)
+		if (search->head.thorough || index < FIRST_LINES || index % LINE_STRIDE == 0)
+			g_array_append_val(lines, g_array_index(records, struct rf_str, index));
+	return lines;
+}
 
 GArray *rf_sample_lines(const struct rf_format_search *search, const char *at)
 {
-	GArray *lines = g_array_sized_new(FALSE, FALSE, sizeof(struct rf_str), 2 * FIRST_LINES);
-	struct rf_str record;
-	for (size_t index = 0; rf_head_next(search, &at, &record); index++)
-		if (search->head.thorough || index < FIRST_LINES || index % LINE_STRIDE == 0)
-			g_array_append_val(lines, record);
-	return lines;
+	g_autoptr(GArray) records = rf_head_records(search, at);
+	return rf_sample_records(search, records);
 }
 
 bool rf_has_fields(const struct rf_field_samples *samples, const char *marker_fields)
@@ -45,11 +61,14 @@ const struct rf_format *rf_format_shown(const struct rf_format_search *search, e
 /* Every record of the head, without the wrappers that were found. */
 static GArray *all_lines(const struct rf_format_search *search)
 {
-	GArray *lines = g_array_new(FALSE, FALSE, sizeof(struct rf_str));
+	if (search->partial_parser.wrapper_count == 0)
+		return g_array_ref(search->records);
+	GArray *lines = rf_head_records(search, search->head.text.ptr);
 	struct rf_unwrapped text = { 0 };
-	for (const char *at = search->head.text.ptr; rf_head_next(search, &at, &text.line);) {
+	for (guint i = 0; i < lines->len; i++) {
+		text.line = g_array_index(lines, struct rf_str, i);
 		rf_unwrap_record(&search->partial_parser, &text, search->batch->split);
-		g_array_append_val(lines, text.line);
+		g_array_index(lines, struct rf_str, i) = text.line;
 	}
 	return lines;
 }

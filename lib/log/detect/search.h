@@ -3,7 +3,11 @@
 
 #include "log/detect/try_format.h"
 
-/* Some records of the head from `at` on; all of them if the search is thorough. */
+/* Every record of the head from `at` on. */
+GArray *rf_head_records(const struct rf_format_search *search, const char *at);
+/* The first records and some of the rest, or all of them if the head is thorough. */
+GArray *rf_sample_records(const struct rf_format_search *search, const GArray *records);
+/* rf_sample_records() of rf_head_records(). */
 GArray *rf_sample_lines(const struct rf_format_search *search, const char *at);
 /* Whether the samples have every field of a space-separated list, in which a|b means either. */
 bool rf_has_fields(const struct rf_field_samples *samples, const char *marker_fields);

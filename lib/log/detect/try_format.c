@@ -15,18 +15,6 @@
 #define YEAR_1971_US (365 * RF_DAY_US)
 #define YEAR_1990_US (7305 * RF_DAY_US)
 
-bool rf_head_next(const struct rf_format_search *search, const char **at, struct rf_str *record)
-{
-	for (const char *end = rf_end(search->head.text); *at < end;) {
-		struct rf_frame frame = rf_frame_next(&search->partial_parser.framing, *at, end, true);
-		*at = frame.next;
-		*record = frame.record;
-		if (rf_trim(*record).len && (frame.whole || search->head.complete))
-			return true;
-	}
-	return false;
-}
-
 struct head_counts {
 	int64_t requests, others, modern, health_checks, flaws[RF_FLAW_COUNT];
 	struct rf_origin origin;

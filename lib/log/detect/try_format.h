@@ -10,10 +10,24 @@ struct rf_format_search {
 	struct rf_parser partial_parser; /* what is settled so far: options, framing, wrappers, any header */
 	struct rf_detection *found;
 	bool by_values; /* no format fits, so columns are sought by their values */
+	GArray *records; /* all of the head's, as they are framed before any wrapper is found */
 };
 
 /* Gives the head's next non-blank record from `*at` on, or returns false. A record that is cut off is left out. */
-bool rf_head_next(const struct rf_format_search *search, const char **at, struct rf_str *record);
+static inline bool rf_head_next(const struct rf_format_search *search, const char **at, struct rf_str *record)
+{
+	const struct rf_framing *framing = &search->partial_parser.framing;
+	for (const char *end = rf_end(search->head.text); *at < end;) {
+		struct rf_frame frame = framing->kind == RF_FRAME_LINES ? rf_frame_line(*at, end)
+									: rf_frame_next(framing, *at, end, true);
+		*at = frame.next;
+		*record = frame.record;
+		if (rf_trim(*record).len && (frame.whole || search->head.complete))
+			return true;
+	}
+	return false;
+}
+
 /*
  * Returns true, and fills `search->found`, if the head holds a request in this format or shows a problem to report.
  * `layout` is NULL for records that name their own fields.

@@ -44,10 +44,11 @@ static int rank_of(const struct rf_field_sample *field, const struct rf_known_am
 {
 	bool is_header = rf_is_header_amount(known->kind);
 	int spelling = spelling_of(field, known->spellings, is_header);
+	if (spelling < 0)
+		return NO_MATCH;
 	/* LiteLLM logs each model's price list and context size, under the same names. */
 	bool describes_model = strstr(field->normalized, "modelmap") || strstr(field->normalized, "modelinfo");
-	if (spelling < 0 || describes_model ||
-	    (!is_named && !is_header && field->count && !rf_mostly(field, rf_looks_like_number)))
+	if (describes_model || (!is_named && !is_header && field->count && !rf_mostly(field, rf_looks_like_number)))
 		return NO_MATCH;
 	return depth_of(field->inner_name) * 32 + (strstr(field->normalized, "llmprovider") ? 0 : 16) + spelling;
 }
@@ -60,9 +61,19 @@ static bool has_term(const struct rf_field_rule *rule, int field)
 	return false;
 }
 
+static bool may_have_spelling(const struct rf_field_samples *samples, const char *spellings)
+{
+	for (const char *at = spellings, *end; *at; at = end + (*end != '\0'))
+		if (rf_some_name_may_end_in(samples, rf_str_between(at, end = strchrnul(at, ' '))))
+			return true;
+	return false;
+}
+
 static bool add_best(struct rf_field_rule *rule, const struct rf_field_samples *samples,
 		     const struct rf_known_amount *known, bool is_named)
 {
+	if (!may_have_spelling(samples, known->spellings))
+		return false;
 	int best = -1, best_rank = NO_MATCH;
 	for (int i = 0; i < (int)samples->fields->len; i++) {
 		int rank = has_term(rule, i) ? NO_MATCH : rank_of(rf_field_samples_at(samples, i), known, is_named);

@@ -97,6 +97,8 @@ typedef bool field_test(const struct rf_field_sample *field, const struct rf_fie
 static int find(struct candidates among, struct rf_str name, const struct known_names *known, field_test *usable)
 {
 	const struct rf_field_samples *samples = among.samples;
+	if (!rf_some_name_may_end_in(samples, name))
+		return -1;
 	int by_leaf = -1;
 	for (int i = 0; i < (int)samples->fields->len; i++) {
 		const struct rf_field_sample *field = rf_field_samples_at(samples, i);

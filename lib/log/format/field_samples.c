@@ -20,7 +20,7 @@ static const char *without_prefixes(const char *name)
 }
 
 /* A field's name and its two normalized forms are stored after it. */
-static void name_field(struct rf_field_sample *field, struct rf_str collector_key)
+static void name_field(struct rf_field_samples *samples, struct rf_field_sample *field, struct rf_str collector_key)
 {
 	size_t bytes = strlen(field->name) + 1;
 	char *normalized = (char *)(field + 1) + bytes, *leaf = normalized + bytes;
@@ -28,9 +28,13 @@ static void name_field(struct rf_field_sample *field, struct rf_str collector_ke
 	field->place = is_inner ? RF_PLACE_OWN : RF_PLACE_OUTER;
 	field->inner_name = field->name + (is_inner ? collector_key.len : 0);
 	rf_normalize_name(field->inner_name, normalized, bytes);
-	rf_normalize_name(without_prefixes(field->inner_name), leaf, bytes);
+	const char *bare_name = without_prefixes(field->inner_name);
+	if (bare_name != field->inner_name)
+		rf_normalize_name(bare_name, leaf, bytes);
 	field->normalized = normalized;
-	field->leaf = leaf;
+	field->leaf = bare_name != field->inner_name ? leaf : normalized;
+	if (strlen(normalized) >= RF_NAME_ENDING_BYTES)
+		samples->endings[rf_name_ending(rf_str_of(normalized))] = true;
 }
 
 int rf_field_samples_add(struct rf_field_samples *samples, struct rf_str name)
@@ -39,7 +43,7 @@ int rf_field_samples_add(struct rf_field_samples *samples, struct rf_str name)
 	char *text = (char *)(field + 1);
 	*(char *)mempcpy(text, name.ptr, name.len) = '\0';
 	*field = (struct rf_field_sample){ text };
-	name_field(field, samples->collector_key.len ? samples->collector_key : RF_STR(""));
+	name_field(samples, field, samples->collector_key.len ? samples->collector_key : RF_STR(""));
 	if (samples->takes_labels)
 		field->place = RF_PLACE_LABEL;
 	g_ptr_array_add(samples->fields, field);
@@ -50,7 +54,7 @@ void rf_field_samples_nest(struct rf_field_samples *samples, struct rf_str key)
 {
 	samples->collector_key = key;
 	for (guint i = 0; i < samples->fields->len; i++)
-		name_field(samples->fields->pdata[i], key);
+		name_field(samples, samples->fields->pdata[i], key);
 }
 
 int rf_field_samples_find_inner(const struct rf_field_samples *samples, struct rf_str inner_name)
@@ -136,17 +140,30 @@ static bool add_label(struct rf_field_samples *samples, const rf_layout *layout,
 	return true;
 }
 
+/* Adds the labels of a line whose rest is known, and returns how many of them end in `=`. */
+static size_t add_labels_of(struct rf_field_samples *samples, const rf_layout *layout, struct rf_str line)
+{
+	const char *at = samples->split->rest, *end = rf_end(line);
+	size_t count = 0;
+	if (rf_find_either(at, end, '=', ':') == end)
+		return 0;
+	struct rf_labelled_value label;
+	for (bool is_first = true; rf_take_label(&at, end, true, &label); is_first = false) {
+		if (is_first) /* to tell which fields repeat a label */
+			layout->split(layout, line, layout->names->len, samples->split);
+		count += add_label(samples, layout, &label) && !label.has_colon;
+	}
+	return count;
+}
+
 bool rf_field_samples_add_labels(struct rf_field_samples *samples, const rf_layout *layout, const GArray *lines)
 {
 	size_t fewest = SIZE_MAX, most = 0;
 	for (guint i = 0; layout->has_rest && i < lines->len; i++) {
 		struct rf_str line = g_array_index(lines, struct rf_str, i);
-		if (layout->split(layout, line, layout->names->len, samples->split) != RF_RECORD_READ)
+		if (layout->split(layout, line, 0, samples->split) != RF_RECORD_READ)
 			continue;
-		size_t count = 0;
-		struct rf_labelled_value label;
-		for (const char *at = samples->split->rest; rf_take_label(&at, rf_end(line), true, &label);)
-			count += add_label(samples, layout, &label) && !label.has_colon;
+		size_t count = add_labels_of(samples, layout, line);
 		fewest = MIN(fewest, count);
 		most = MAX(most, count);
 	}
@@ -192,7 +209,7 @@ void rf_field_samples_clear(struct rf_field_samples *samples)
 bool rf_mostly(const struct rf_field_sample *field, bool (*passes)(struct rf_str value))
 {
 	size_t passed = 0;
-	for (size_t i = 0; i < field->count; i++)
+	for (size_t i = 0; i < field->count && 2 * passed <= field->count && 2 * (i - passed) < field->count; i++)
 		passed += passes(field->values[i]);
 	return 2 * passed > field->count;
 }

@@ -4,6 +4,8 @@
 #include "log/layout/layout.h"
 
 #define RF_SAMPLE_VALUES 12
+#define RF_NAME_ENDING_BYTES 3
+#define RF_NAME_ENDINGS 1024
 
 /* Where a field stands in its record. The values are bits, so that a search can name several places. */
 enum rf_field_place {
@@ -33,7 +35,21 @@ struct rf_field_samples {
 	bool takes_labels; /* they are of a layout with `has_rest` */
 	struct rf_str collector_key; /* the path, with its last dot, under which the record stands; mostly empty */
 	bool colon_labels; /* some labels end in a colon */
+	bool endings[RF_NAME_ENDINGS]; /* by rf_name_ending(), whether a field's normalized name has it */
 };
+
+/* A hash of the last bytes of a word, which must have that many. */
+static inline size_t rf_name_ending(struct rf_str word)
+{
+	const uint8_t *last = (const uint8_t *)rf_end(word) - RF_NAME_ENDING_BYTES;
+	return (size_t)((last[0] * 37 + last[1]) * 37 + last[2]) % RF_NAME_ENDINGS;
+}
+
+/* A quick test that rules out most words with which no field's normalized name ends. */
+static inline bool rf_some_name_may_end_in(const struct rf_field_samples *samples, struct rf_str word)
+{
+	return word.len < RF_NAME_ENDING_BYTES || samples->endings[rf_name_ending(word)];
+}
 
 void rf_field_samples_of_layout(struct rf_field_samples *samples, const rf_layout *layout, const GArray *lines,
 				struct rf_split *split);

@@ -97,8 +97,9 @@ void rf_health_checks_note(struct rf_health_checks *checks, struct rf_str path, 
 	checks->requests++;
 	struct rf_health_check_count kind = { .requests = 1 };
 	if (is_plain_health_check(path))
-		g_snprintf(kind.term, sizeof(kind.term), "path=%.*s", (int)path.len, path.ptr);
-	for (const char *const *checker = checkers; agent.len && !*kind.term && *checker; checker++)
+		memcpy(stpcpy(kind.term, "path="), path.ptr, path.len);
+	bool may_be_checker = agent.len && *agent.ptr != 'M'; /* most agents are Mozilla */
+	for (const char *const *checker = checkers; may_be_checker && !*kind.term && *checker; checker++)
 		if (*agent.ptr == **checker && rf_str_starts(agent, rf_str_of(*checker)))
 			g_snprintf(kind.term, sizeof(kind.term), "agent=%s*", *checker);
 	if (*kind.term)

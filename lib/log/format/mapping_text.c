@@ -24,7 +24,9 @@ bool rf_field_names_could_be_data(const struct rf_field_samples *samples)
 		const struct rf_field_sample *field = rf_field_samples_at(samples, i);
 		if (!samples->open_ended && rf_is_secret(rf_str_of(field->name), false))
 			return true;
-		is_header |= (field->count || !samples->open_ended) && rf_has_known_name(field);
+		if (is_header)
+			continue;
+		is_header = (field->count || !samples->open_ended) && rf_has_known_name(field);
 		is_header |= !samples->open_ended && !strpbrk(field->name, G_CSET_DIGITS) &&
 			     rf_mostly(field, starts_with_digit);
 	}

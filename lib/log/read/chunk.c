@@ -74,13 +74,14 @@ __attribute__((noinline)) static void enter_day(struct chunk_state *state, int64
 	state->day_begin_us = day * RF_DAY_US;
 }
 
-__attribute__((noinline)) static void note_health_check(struct chunk_state *state, const struct rf_request *request)
+__attribute__((noinline)) static void note_health_checks(struct chunk_state *state, struct rf_chosen_requests samples)
 {
-	const struct rf_batch *batch = state->chunk_parser->batch;
-	struct rf_url url;
-	rf_pick_urls((struct rf_chosen_requests){ batch, &request, 1 }, &url);
-	rf_health_checks_note(&state->chunk_parser->counts.health_checks, rf_split_url(&url).path,
-			      rf_role_value(batch->parser, RF_ROLE_AGENT, rf_split_of(batch, request)));
+	const struct rf_picker agent = rf_picker_of(samples.batch, RF_ROLE_AGENT);
+	struct rf_url urls[RF_BATCH_RECORDS];
+	rf_pick_urls(samples, urls);
+	for (size_t i = 0; i < samples.count; i++)
+		rf_health_checks_note(&state->chunk_parser->counts.health_checks, rf_split_url(&urls[i]).path,
+				      agent.is_mapped ? rf_pick(agent, samples.requests[i]) : RF_STR(""));
 }
 
 /* Returns the span of their arrivals. */
@@ -89,6 +90,8 @@ static struct rf_span count_requests(struct chunk_state *state, const struct rf_
 	struct rf_chunk_counts *counts = &state->chunk_parser->counts;
 	int64_t first_us = INT64_MAX, last_us = INT64_MIN, unavailable = 0;
 	struct rf_span identified = counts->identified;
+	const struct rf_request *samples[RF_BATCH_RECORDS];
+	size_t sample_count = 0;
 	if (!state->day)
 		enter_day(state, requests[0]->arrival_us);
 	for (size_t i = 0; i < count; i++) {
@@ -113,8 +116,11 @@ static struct rf_span count_requests(struct chunk_state *state, const struct rf_
 		if (request->stamp.zoneless)
 			rf_note_zoneless_stamp(counts, request->stamp.time_us);
 		if (request->is_identity_sample)
-			note_health_check(state, request);
+			samples[sample_count++] = request;
 	}
+	if (sample_count)
+		note_health_checks(state,
+				   (struct rf_chosen_requests){ state->chunk_parser->batch, samples, sample_count });
 	counts->requests += (int64_t)count;
 	counts->first_us = MIN(counts->first_us, first_us);
 	counts->last_us = MAX(counts->last_us, last_us);

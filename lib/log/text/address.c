@@ -27,10 +27,21 @@ static bool any_holds(const struct rf_network *networks, size_t count, struct rf
 	return false;
 }
 
+/* Most callers are names or public addresses, and their first bytes rule them out without a parse. */
+static bool may_be_private(struct rf_str text)
+{
+	if (text.len < strlen("::1"))
+		return false;
+	const char *at = text.ptr;
+	if (*at == '1') /* 10., 100, 127, 169, 172 and 192 */
+		return at[1] == '0' || at[2] == '7' || at[2] == '9' || at[2] == '2';
+	return *at == '0' || *at == ':' || *at == 'f' || *at == 'F' || *at == 'l' || *at == 'u';
+}
+
 bool rf_is_private_address(struct rf_str text)
 {
-	/* Most callers are names, and their first byte rules them out without a parse. A network is no address. */
-	if (text.len == 0 || !strchr("01:fFlu", *text.ptr) || memchr(text.ptr, '/', text.len))
+	/* A network is no address. */
+	if (!may_be_private(text) || memchr(text.ptr, '/', text.len))
 		return false;
 	return any_holds(private_networks, G_N_ELEMENTS(private_networks), text) ||
 	       rf_is_among(text, "localhost unix: unix");

@@ -27,7 +27,9 @@ void rf_normalize_name(const char *name, char *normalized, size_t size)
 {
 	size_t length = 0;
 	for (; *name && length + 1 < size; name++)
-		if (g_ascii_isalnum(*name) || (unsigned char)*name > 127)
-			normalized[length++] = g_ascii_tolower(*name);
+		if (g_ascii_isalnum(*name))
+			normalized[length++] = (char)(*name | 0x20); /* digits and small letters have that bit */
+		else if ((unsigned char)*name > 127)
+			normalized[length++] = *name;
 	normalized[length] = '\0';
 }
