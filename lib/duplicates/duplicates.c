@@ -57,18 +57,24 @@ static void mark(rf_duplicates *found, const rf_sequence *sequence, GArray *copi
 	}
 }
 
-static GArray *find_repeated(const rf_sequence *sequence, unsigned threads, GArray *undecided)
+static GArray *find_repeated(const rf_sequence *sequence, unsigned threads, rf_duplicates *found)
 {
 	g_autoptr(GArray) joins = g_array_new(false, false, sizeof(int64_t));
 	g_autoptr(GArray) anchors = rf_find_anchors(sequence, threads, joins);
 	g_autoptr(GArray) stretches = rf_extend_anchors(sequence, anchors);
-	return rf_select_copies(sequence, stretches, joins, undecided);
+	for (guint index = 0; index < stretches->len; index++) {
+		const struct rf_stretch *stretch = &g_array_index(stretches, struct rf_stretch, index);
+		found->sources_share_rows |= rf_part_at(sequence, stretch->original.begin)->source->source !=
+					     rf_part_at(sequence, stretch->copy.begin)->source->source;
+	}
+	return rf_select_copies(sequence, stretches, joins, found->undecided);
 }
 
 void rf_duplicates_list_undecided(const rf_trace *trace, rf_fields compared, GArray *undecided)
 {
 	g_autoptr(rf_sequence) sequence = rf_sequence_new(rf_trace_segments(trace), compared, NULL);
-	g_array_unref(find_repeated(sequence, rf_trace_resources(trace).threads, undecided));
+	g_array_unref(
+		find_repeated(sequence, rf_trace_resources(trace).threads, &(rf_duplicates){ .undecided = undecided }));
 }
 
 rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields compared, struct rf_resources resources)
@@ -85,7 +91,7 @@ rf_duplicates *rf_duplicates_find(const struct rf_segments *segments, rf_fields 
 
 	g_autoptr(rf_sequence) rest =
 		found->count ? rf_sequence_new(segments, compared, found->rows) : g_steal_pointer(&all);
-	g_autoptr(GArray) repeated = find_repeated(rest, resources.threads, found->undecided);
+	g_autoptr(GArray) repeated = find_repeated(rest, resources.threads, found);
 	mark(found, rest, repeated);
 	return found;
 }

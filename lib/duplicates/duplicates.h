@@ -36,6 +36,7 @@ typedef struct rf_duplicates {
 	int64_t count;
 	GPtrArray *rows; /* by segment: a bool for each of its rows, true for a copy; or NULL if it has no copy */
 	GArray *undecided; /* struct rf_undecided */
+	bool sources_share_rows; /* two sources have an equal stretch, be it a copy or not */
 } rf_duplicates;
 
 /*

@@ -5,7 +5,6 @@
 #include "input/details.h"
 #include "input/internal.h"
 
-#define EXAMINED_CALLERS 100 /* only the busiest callers are examined */
 #define FEW_PROXIES 5
 #define PROXY_FLEET 16 /* up to this many private addresses may all be proxies; of more, FEW_PROXIES count */
 #define SHARED_LEAST_REQUESTS 20
@@ -16,16 +15,16 @@
 /* The busiest callers, busiest first. */
 struct busiest_callers {
 	size_t count;
-	const char *names[EXAMINED_CALLERS];
-	int64_t requests[EXAMINED_CALLERS];
-	struct rf_shared_identity shared_identities[EXAMINED_CALLERS];
+	const char *names[RF_EXAMINED_CALLERS];
+	int64_t requests[RF_EXAMINED_CALLERS];
+	struct rf_shared_identity shared_identities[RF_EXAMINED_CALLERS];
 };
 
 static void find_busiest_callers(const rf_input *input, struct busiest_callers *busiest)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
 	const uint32_t *order = rf_trace_busiest_first(input->trace);
-	busiest->count = MIN(summary->caller_count, EXAMINED_CALLERS);
+	busiest->count = MIN(summary->caller_count, RF_EXAMINED_CALLERS);
 	for (size_t rank = 0; rank < busiest->count; rank++) {
 		busiest->names[rank] = rf_trace_caller(input->trace, order[rank]);
 		busiest->requests[rank] = summary->caller_requests[order[rank]];
@@ -47,7 +46,7 @@ static void check_identity(rf_input *input)
 
 static void check_proxies(rf_input *input, const struct busiest_callers *busiest)
 {
-	size_t ranks[EXAMINED_CALLERS] = { 0 }, count = 0;
+	size_t ranks[RF_EXAMINED_CALLERS] = { 0 }, count = 0;
 	for (size_t rank = 0; rank < busiest->count; rank++)
 		if (busiest->shared_identities[rank].is_private)
 			ranks[count++] = rank;

@@ -3,6 +3,8 @@
 
 #include "input/input.h"
 
+#define RF_EXAMINED_CALLERS 100 /* only the busiest callers are checked for shared identities */
+
 /*
  * Each fills `input` from the request's paths, with an unsealed trace, the sources and the identity samples. A store
  * must be the request's only path, and also tells whether callers are masked.

@@ -3,8 +3,10 @@
 
 #include "base/parallel.h"
 #include "input/details.h"
+#include "input/excerpt.h"
 #include "input/internal.h"
 #include "store/copies.h"
+#include "trace/excerpt.h"
 
 #include <stdatomic.h>
 
@@ -13,6 +15,7 @@ struct loading {
 	rf_scan *scan;
 	rf_fields fields;
 	GPtrArray *scanners; /* by worker */
+	const rf_excerpt *excerpt; /* NULL if all is read */
 	atomic_uint next_block;
 	atomic_bool stopped;
 };
@@ -21,15 +24,22 @@ static bool load_block(struct loading *loading, rf_scanner *scanner, const struc
 {
 	rf_trace *trace = loading->input->trace;
 	struct rf_source *source = rf_inventory_record(loading->scan->inventory, block->source)->source;
+	bool is_counted = loading->excerpt && rf_excerpt_has_counted(loading->excerpt, block);
+	if (is_counted && !rf_excerpt_needs(loading->excerpt, block))
+		return true;
 	struct rf_origin origin = source->origin;
-	origin.source = source->has_signatures ? source : NULL;
+	origin.source = source->has_signatures && !is_counted ? source : NULL;
 	origin.offset = (uint64_t)block->offset_bytes;
 	struct rf_decoded *decoded = rf_scanner_read(scanner, block, loading->fields);
+	if (decoded && is_counted)
+		rf_excerpt_keep_rows(loading->excerpt, decoded);
 	if (!decoded || decoded->block.count == 0)
 		return decoded != NULL;
 	for (enum rf_field field = 0; field < RF_FIELD_COUNT; field++)
 		if (decoded->block.column[field] && rf_field_is_named(field))
 			rf_decoded_intern(decoded, field, rf_trace_names(trace, field));
+	if (is_counted)
+		return rf_trace_append_counted(trace, &decoded->block, origin);
 	rf_shared_identities_add(loading->input->details->shared_identities, rf_trace_names(trace, RF_FIELD_CALLER),
 				 &decoded->block, decoded->identity_samples);
 	return rf_trace_append(trace, &decoded->block, origin);
@@ -59,25 +69,34 @@ static rf_fields compared_fields(const rf_scan *scan)
 }
 
 /* The ingest has dropped the duplicates. The search for them runs again only to list the undecided ones. */
-static bool load_trace(rf_input *input, const struct rf_input_request *request, rf_scan *scan, GError **error)
+static bool load_trace(rf_input *input, const struct rf_input_request *request, rf_scan *scan,
+		       const char *const *callers, GError **error)
 {
 	const rf_fields searched =
 		RF_WITH(SIGNATURE) | (scan->filter->fields ? RF_WITH(EXCLUDED) | RF_WITH(LOGGED) : 0);
 	if (request->fields & RF_WITH(AMOUNT) && !rf_scan_keep_whole_amounts(scan, request->settings, error))
 		return false;
+	/* A census says that there are no repeats among rows that were compared with their callers. */
+	g_autoptr(rf_excerpt) excerpt =
+		callers && compared_fields(scan) & RF_WITH(CALLER) ? rf_excerpt_new(scan, request->fields) : NULL;
+	if (callers && !excerpt)
+		return rf_fail(error, "the store cannot give an excerpt");
 	input->trace = rf_trace_new(request->fields, request->resources);
 	if (request->fields & RF_WITH(AMOUNT))
 		rf_trace_name_amounts(input->trace, scan->amounts);
 	rf_trace_keep_also(input->trace, searched);
 	for (const char *const *name = scan->custom; (request->fields & RF_WITH(CUSTOM)) && *name; name++)
 		rf_trace_add_custom(input->trace, *name);
+	if (excerpt)
+		rf_excerpt_count(excerpt, input, callers);
 
 	g_autoptr(GPtrArray) scanners = g_ptr_array_new_with_free_func((GDestroyNotify)rf_scanner_free);
 	while (scanners->len < MIN(request->resources.threads, scan->inventory->blocks->len))
 		g_ptr_array_add(scanners, rf_scanner_new(scan));
 	/* Durations are always read, since they order the requests that arrive at the same time. */
-	rf_parallel(scanners->len, load_blocks,
-		    &(struct loading){ input, scan, request->fields | searched | RF_WITH(DURATION), scanners });
+	rf_parallel(
+		scanners->len, load_blocks,
+		&(struct loading){ input, scan, request->fields | searched | RF_WITH(DURATION), scanners, excerpt });
 	for (guint worker = 0; worker < scanners->len; worker++)
 		if (!rf_scanner_check(scanners->pdata[worker], error))
 			return false;
@@ -116,7 +135,8 @@ static bool require_single_path(const char *const *paths, GError **error)
 			  *paths);
 }
 
-bool rf_input_load_store(rf_input *input, const struct rf_input_request *request, GError **error)
+/* With `callers`, a list of names, it loads an excerpt. */
+static bool load_store(void *callers, rf_input *input, const struct rf_input_request *request, GError **error)
 {
 	if (!require_single_path(request->paths, error))
 		return false;
@@ -141,7 +161,7 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
 	}
 	check_corrected(input, scan);
 	input->masked = scan->masked;
-	if (!load_trace(input, request, scan, error))
+	if (!load_trace(input, request, scan, callers, error))
 		return false;
 	input->details->choice.filter = g_steal_pointer(&scan->filter);
 	rf_input_drop_excluded(input);
@@ -153,4 +173,15 @@ bool rf_input_load_store(rf_input *input, const struct rf_input_request *request
 	}
 	rf_sources_sort(input->details->sources);
 	return true;
+}
+
+bool rf_input_load_store(rf_input *input, const struct rf_input_request *request, GError **error)
+{
+	return load_store(NULL, input, request, error);
+}
+
+rf_input *rf_input_open_excerpt(const struct rf_input_request *request, const char *const *callers)
+{
+	bool is_store = request->paths[0] && rf_is_store(request->paths[0]);
+	return is_store ? rf_input_open_by(request, load_store, (void *)callers, NULL) : NULL;
 }

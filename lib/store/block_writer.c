@@ -1,6 +1,7 @@
 /* Encodes the log reader's blocks in parallel, and writes them to the store one at a time, under a lock. */
 #include "store/block_writer.h"
 
+#include "store/census.h"
 #include "store/database.h"
 #include "trace/summary.h"
 
@@ -17,6 +18,7 @@ struct rf_block_writer {
 
 	pthread_mutex_t lock; /* guards the store, and the members below */
 	GHashTable *blocks; /* by source, an array of struct rf_stored_block */
+	GHashTable *takers; /* by source, its rf_census_taker */
 	struct rf_tally segment_of; /* by the id of a written block, one more than its segment */
 	GError *error;
 };
@@ -30,6 +32,7 @@ rf_block_writer *rf_block_writer_new(rf_store *store, struct rf_resources resour
 	writer->budget_bytes = (size_t)resources.memory_bytes / 100 * RF_SEGMENTS_PERCENT;
 	rf_segments_init(&writer->segments, writer->budget_bytes);
 	writer->blocks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	writer->takers = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)rf_census_taker_free);
 	pthread_mutex_init(&writer->lock, NULL);
 	rf_field_names_init(writer->names);
 	return writer;
@@ -46,6 +49,7 @@ void rf_block_writer_free(rf_block_writer *writer)
 	g_free((void *)writer->encoders);
 	pthread_mutex_destroy(&writer->lock);
 	g_hash_table_unref(writer->blocks);
+	g_hash_table_unref(writer->takers);
 	rf_segments_clear(&writer->segments);
 	rf_tally_clear(&writer->segment_of);
 	g_clear_error(&writer->error);
@@ -58,6 +62,7 @@ static bool begin(void *context, rf_names *names[RF_FIELD_COUNT], GError **error
 	rf_block_writer *writer = context;
 	memcpy((void *)names, (const void *)writer->names, sizeof(writer->names));
 	g_hash_table_remove_all(writer->blocks);
+	g_hash_table_remove_all(writer->takers);
 	rf_segments_clear(&writer->segments);
 	rf_segments_init(&writer->segments, writer->budget_bytes);
 	rf_tally_clear(&writer->segment_of);
@@ -72,6 +77,7 @@ static void add_to_source(rf_block_writer *writer, const struct rf_source *sourc
 	if (!blocks) {
 		blocks = g_array_new(false, false, sizeof(entry));
 		g_hash_table_insert(writer->blocks, (void *)source, blocks);
+		g_hash_table_insert(writer->takers, (void *)source, rf_census_taker_new());
 	}
 	g_array_append_val(blocks, entry);
 }
@@ -103,7 +109,10 @@ static bool deliver(void *context, const struct rf_delivery *delivery)
 		add_to_source(writer, delivery->origin.source, entry);
 		rf_tally_add(&writer->segment_of, entry.id, (int64_t)segment + 1);
 	}
+	rf_census_taker *taker = g_hash_table_lookup(writer->takers, delivery->origin.source);
 	pthread_mutex_unlock(&writer->lock);
+	if (written)
+		rf_census_take(taker, delivery->block, delivery->identity_samples, segment, entry.id, bytes.len);
 	return written;
 }
 
@@ -129,6 +138,14 @@ bool rf_block_writer_index(rf_block_writer *writer, const struct rf_source *sour
 			return false;
 	}
 	return true;
+}
+
+bool rf_block_writer_save_census(rf_block_writer *writer, const struct rf_source *source, const rf_record *record,
+				 GError **error)
+{
+	rf_census_taker *taker = g_hash_table_lookup(writer->takers, source);
+	return !taker ||
+	       rf_census_save(taker, writer->store, record, &writer->segments, writer->names[RF_FIELD_CALLER], error);
 }
 
 bool rf_block_writer_wrote(const rf_block_writer *writer, int64_t block_id)

@@ -21,6 +21,9 @@ bool rf_block_writer_check(const rf_block_writer *writer, GError **error);
 /* Enters the blocks of `source` in the index under `record_id`, and adds their requests to `added`. */
 bool rf_block_writer_index(rf_block_writer *writer, const struct rf_source *source, int64_t record_id, int64_t *added,
 			   GError **error);
+/* Saves the census of `source`, which is now `record`, if it can have one. */
+bool rf_block_writer_save_census(rf_block_writer *writer, const struct rf_source *source, const rf_record *record,
+				 GError **error);
 
 bool rf_block_writer_wrote(const rf_block_writer *writer, int64_t block_id);
 /* Adds a block to the search for copies, and returns its segment. `decoded` is NULL if this writer wrote it. */

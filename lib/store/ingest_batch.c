@@ -273,6 +273,8 @@ static bool finish(struct batch *batch, rf_ingested *ingested, GError **error)
 		return false;
 	rf_undecided_list_add(ingested->undecided, found->undecided);
 	ingested->stored_copies += found->count;
+	/* A read by a census does not search the source for repeats, so there must be none to find. */
+	bool has_repeats = found->count > 0 || found->undecided->len > 0 || found->sources_share_rows;
 	for (guint index = 0; index < batch->sources->len; index++) {
 		struct rf_source *source = batch->sources->pdata[index];
 		const rf_record *record = rf_inventory_record(scan->inventory, batch->states[index].record_id);
@@ -280,6 +282,8 @@ static bool finish(struct batch *batch, rf_ingested *ingested, GError **error)
 			ingested->stored_copies -= record->source->duplicates - source->duplicates;
 			add_duplicates(source, record->source);
 		}
+		if (record && !has_repeats && !rf_block_writer_save_census(batch->writer, source, record, error))
+			return false;
 		int64_t pruned = 0;
 		if (record && is_reread(batch, source) &&
 		    (!check_copies_found(batch, scan->inventory, source, error) ||

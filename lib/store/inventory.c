@@ -1,6 +1,7 @@
 /* Reads and writes the rows of a store's table of contents, each with a checksum, and checks that they agree. */
 #include "store/inventory.h"
 
+#include "store/census.h"
 #include "store/database.h"
 
 #define BLOCK_NUMBERS (sizeof(struct rf_stored_block) / sizeof(int64_t))
@@ -217,6 +218,7 @@ bool rf_store_put_block(rf_store *store, const struct rf_stored_block *entry, GE
 
 bool rf_store_drop_block(rf_store *store, const struct rf_stored_block *entry, GError **error)
 {
-	return rf_store_run_with(store, "drop-block", &entry->id, 1, error) &&
+	return rf_store_drop_census(store, entry->source, error) &&
+	       rf_store_run_with(store, "drop-block", &entry->id, 1, error) &&
 	       rf_store_run_with(store, "drop-data", &entry->id, 1, error);
 }

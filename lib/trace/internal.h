@@ -16,7 +16,14 @@ struct rf_trace {
 	struct rf_grouping *grouping;
 	uint32_t *busiest_first;
 	struct rf_exchange exchange;
+	struct {
+		bool exists, fell_short;
+		struct rf_tally absent; /* by caller, the requests that have no row */
+		int64_t *caller_requests;
+	} excerpt; /* see excerpt.h */
 };
+
+void rf_trace_seal_excerpt(rf_trace *trace);
 
 rf_cursor *rf_cursor_new(const struct rf_grouping *grouping);
 void rf_cursor_free(rf_cursor *cursor);

@@ -40,6 +40,8 @@ void rf_trace_free(rf_trace *trace)
 	rf_tally_clear(&trace->summary.per_second);
 	rf_grouping_free(trace->grouping);
 	g_free(trace->busiest_first);
+	rf_tally_clear(&trace->excerpt.absent);
+	g_free(trace->excerpt.caller_requests);
 	g_free(trace);
 }
 
@@ -124,6 +126,8 @@ bool rf_trace_seal(rf_trace *trace, GError **error)
 		return false;
 	trace->summary.caller_count = rf_names_count(trace->names[RF_FIELD_CALLER]);
 	rf_segments_seal(&trace->segments, trace->summary.caller_count);
+	if (trace->excerpt.exists)
+		rf_trace_seal_excerpt(trace);
 	if (!trace->summary.caller_requests)
 		trace->summary.caller_requests = trace->segments.caller_rows;
 	return rf_spill_check(trace->segments.spill, error);

@@ -44,3 +44,5 @@ void *rf_call_own(rf_call *call, void *data, GDestroyNotify free_data);
 const rf_secrets *rf_call_message_secrets(const rf_call *call);
 /* Prints a message on standard error, wrapped and with control characters escaped. The label may be empty. */
 void rf_print_message(const char *label, enum rf_tone tone, const char *message);
+/* Makes `input` the call's own, as rf_call_open() does with what it opens, and returns it. */
+rf_input *rf_call_take_input(rf_call *call, rf_input *input);

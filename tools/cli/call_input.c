@@ -89,6 +89,15 @@ struct rf_input_request *rf_call_input_request(rf_call *call, const rf_log_setti
 	return request;
 }
 
+rf_input *rf_call_take_input(rf_call *call, rf_input *input)
+{
+	call->input = rf_call_own(call, input, (GDestroyNotify)rf_input_free);
+	call->secrets->callers_are_keys |= input->callers_are_keys;
+	call->secrets->is_token = rf_input_hides_caller;
+	call->secrets->context = input;
+	return input;
+}
+
 rf_input *rf_call_open(rf_call *call, const struct rf_input_request *request, GError **error)
 {
 	if (!request->paths[0]) {
@@ -98,13 +107,7 @@ rf_input *rf_call_open(rf_call *call, const struct rf_input_request *request, GE
 	}
 	rf_input *input = call->step ? rf_step_open(call->step, request, error) : rf_input_open(request, error);
 	rf_progress_clear(call->progress);
-	if (!input)
-		return NULL;
-	call->input = rf_call_own(call, input, (GDestroyNotify)rf_input_free);
-	call->secrets->callers_are_keys |= input->callers_are_keys;
-	call->secrets->is_token = rf_input_hides_caller;
-	call->secrets->context = input;
-	return input;
+	return input ? rf_call_take_input(call, input) : NULL;
 }
 
 rf_input *rf_call_read(rf_call *call, const rf_log_settings *policy_input, rf_fields fields, GError **error)

@@ -6,6 +6,7 @@
 
 #include "input/long_quotas.h"
 #include "replay/engine/candidate.h"
+#include "trace/excerpt.h"
 
 static bool has_deadline(const struct rf_client *client)
 {
@@ -112,8 +113,10 @@ static bool check_without_durations(const rf_run *run, rf_caller_facts *facts, b
 static void warn_if_idle(const rf_run *run, rf_caller_facts *facts, const struct rf_client_choice *choice)
 {
 	uint32_t agents = rf_names_count(rf_trace_names(run->trace, RF_FIELD_AGENT));
-	if (choice->agents && !memchr(choice->agents, true, agents))
-		rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_UNMATCHED_CLIENTS, choice->rule->agents[0] });
+	if (!choice->agents || memchr(choice->agents, true, agents))
+		return;
+	rf_trace_need_all(rf_caller_facts_input(facts)->trace);
+	rf_caller_facts_warn(facts, (struct rf_warning){ RF_WARN_UNMATCHED_CLIENTS, choice->rule->agents[0] });
 }
 
 static bool choose_clients(rf_run *run, rf_caller_facts *facts, GError **error)

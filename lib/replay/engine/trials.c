@@ -3,6 +3,7 @@
 
 #include "replay/engine/engine.h"
 #include "replay/setup/shared_counters.h"
+#include "trace/excerpt.h"
 
 struct rf_trials {
 	rf_input *input;
@@ -166,7 +167,7 @@ bool rf_trials_pass(const rf_trials *trials, struct rf_pass pass, GError **error
 	outer.partition_of = trials->partition_of;
 	outer.scratch_new = new_runner;
 	outer.scratch_free = free_runner;
-	bool ran = rf_trace_run(trials->input->trace, &outer, error);
+	bool ran = rf_trace_run_for(trials->input->trace, &outer, trials->wanted, error);
 	return rf_compiled_policy_check(trials->compiled, error) && ran;
 }
 

@@ -164,12 +164,11 @@ static size_t ids_to_planes(rf_encoder *encoder, const uint32_t *ids, size_t cou
 			__builtin_prefetch(&slots[ids[row + LOOKAHEAD] % SLOT_COUNT]);
 		uint32_t id = ids[row];
 		struct slot *slot = &slots[id % SLOT_COUNT];
-		uint32_t value = slot->number;
-		if (value == 0 || slot->high_id != id / SLOT_COUNT) {
-			encoder->used_ids[used++] = id;
-			*slot = (struct slot){ (uint16_t)(id / SLOT_COUNT), (uint16_t)used };
-			value = 0;
-		}
+		/* There is no branch, since new and known ids come in no pattern. */
+		uint32_t value = slot->number & -(uint32_t)(slot->high_id == id / SLOT_COUNT), is_new = value == 0;
+		encoder->used_ids[used] = id;
+		used += is_new;
+		*slot = (struct slot){ (uint16_t)(id / SLOT_COUNT), (uint16_t)(value | (used & -is_new)) };
 		low[row] = (uint8_t)value;
 		high[row] = (uint8_t)(value >> 8);
 	}

@@ -199,6 +199,21 @@ GArray *rf_find_customer(rf_caller_facts *facts, const rf_policy *policy, const 
 	return NULL;
 }
 
+GPtrArray *rf_customer_keys(const rf_policy *policy, const rf_directory *directory, const char *name)
+{
+	GPtrArray *keys = g_ptr_array_new();
+	g_autoptr(GPtrArray) named = rf_directory_callers_named(directory, name);
+	g_ptr_array_extend(keys, named, NULL, NULL);
+	for (guint i = 0; i < policy->callers->len; i++) {
+		const rf_assignment *assignment = policy->callers->pdata[i];
+		if (is_same_name(assignment->org, name))
+			g_ptr_array_add(keys, assignment->caller);
+	}
+	g_ptr_array_add(keys, (void *)name);
+	g_ptr_array_add(keys, NULL);
+	return keys;
+}
+
 static bool has_word(const char *text, const char *word)
 {
 	size_t length = word ? strlen(word) : 0;

@@ -2,6 +2,7 @@
 #include "tune/why/why.h"
 
 #include "replay/setup/placement.h"
+#include "trace/excerpt.h"
 #include "tune/why/customer.h"
 
 rf_fields rf_story_fields(const struct rf_candidate *candidate)
@@ -10,12 +11,19 @@ rf_fields rf_story_fields(const struct rf_candidate *candidate)
 	       RF_WITH(AGENT) | RF_WITH(CALL) | RF_WITH(STATUS) | RF_WITH(RETRY_AFTER);
 }
 
+/* Returns a flag for each caller of the trace. */
+static bool *flag_callers(const rf_story *story, const uint32_t *callers, size_t count)
+{
+	bool *flags = g_new0(bool, rf_trace_summary(story->input->trace)->caller_count);
+	for (size_t i = 0; i < count; i++)
+		flags[callers[i]] = true;
+	return flags;
+}
+
 static rf_episodes *find_episodes(const rf_story *story, rf_caller_facts *facts, const uint32_t *callers, size_t count,
 				  GError **error)
 {
-	g_autofree bool *wanted = g_new0(bool, rf_trace_summary(story->input->trace)->caller_count);
-	for (size_t i = 0; i < count; i++)
-		wanted[callers[i]] = true;
+	g_autofree bool *wanted = flag_callers(story, callers, count);
 	struct rf_episodes_request request = { .candidate = &story->request.candidate,
 					       .callers = wanted,
 					       .most_episodes = RF_MOST_STORY_EPISODES,
@@ -69,8 +77,9 @@ static bool leave_out_early_requests(rf_story *story, GError **error)
 	struct rf_pass pass = {
 		.visit = count_early_requests, .context = story, .sums = &early, .sums_bytes = sizeof(early)
 	};
+	g_autofree bool *wanted = flag_callers(story, (const uint32_t *)story->callers->data, story->callers->len);
 	bool counted = rf_trace_summary(story->input->trace)->first_us >= story->request.span.begin_us ||
-		       rf_trace_run(story->input->trace, &pass, error);
+		       rf_trace_run_for(story->input->trace, &pass, wanted, error);
 	story->requests -= early;
 	return counted;
 }

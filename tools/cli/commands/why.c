@@ -1,6 +1,10 @@
 /* Implements `ratefit why`, which tells when and why one customer was refused, and what would avoid it. */
 #include "present/why/why.h"
+#include "cli/call.h"
 #include "cli/replay_options.h"
+#include "input/stored.h"
+#include "trace/excerpt.h"
+#include "tune/why/customer.h"
 
 static const struct rf_option options[] = {
 	{ "caller", "NAME",
@@ -25,7 +29,8 @@ static bool parse_at(const char *text, const rf_zone *zone, struct rf_span *span
 }
 
 /* A replay of a month begins a day early, so that its budgets are as used as they were. That sets `month`. */
-static rf_input *read_logs(rf_call *call, const struct rf_candidate *candidate, struct rf_span *month, GError **error)
+static struct rf_input_request *input_request(rf_call *call, const struct rf_candidate *candidate,
+					      struct rf_span *month, GError **error)
 {
 	struct rf_input_request *request =
 		rf_call_input_request(call, candidate->policy->input, rf_story_fields(candidate), error);
@@ -33,12 +38,39 @@ static rf_input *read_logs(rf_call *call, const struct rf_candidate *candidate, 
 		*month = request->span;
 		request->span.begin_us -= RF_DAY_US;
 	}
-	rf_input *input = request ? rf_call_open(call, request, error) : NULL;
-	if (input && rf_trace_summary(input->trace)->last_us < month->begin_us) {
+	return request;
+}
+
+/* `at` is what the request points to, if it has a time. That is read in the input's zone. */
+static rf_story *find_story(rf_call *call, rf_input *input, const struct rf_story_request *request, struct rf_span *at,
+			    GError **error)
+{
+	if (rf_trace_summary(input->trace)->last_us < request->span.begin_us) {
 		rf_fail(error, "no request found in the time asked for (the month has none)");
 		return NULL;
 	}
-	return input;
+	/* Refusals in the log are the subject here. */
+	rf_remove_warnings(input->warnings, RF_WARN_ALREADY_THROTTLED);
+	if (request->at && !parse_at(rf_call_value(call, "at"), input->zone, at, error)) {
+		rf_blame_option("at", error);
+		return NULL;
+	}
+	return rf_story_new(input, request, error);
+}
+
+/* Reads only the customer's requests. Returns NULL if that is not possible, or not enough. */
+static rf_story *find_story_in_excerpt(rf_call *call, const struct rf_input_request *logs,
+				       const struct rf_story_request *request, struct rf_span *at)
+{
+	if (call->step || rf_candidate_scope(&request->candidate, NULL) != RF_SCOPE_CALLER)
+		return NULL;
+	g_autoptr(GPtrArray) keys = rf_customer_keys(request->candidate.policy, request->directory, request->name);
+	g_autoptr(rf_input) input = rf_input_open_excerpt(logs, (const char *const *)keys->pdata);
+	g_autoptr(rf_story) story = input ? find_story(call, input, request, at, NULL) : NULL;
+	if (!story || rf_trace_fell_short(input->trace))
+		return NULL;
+	rf_call_take_input(call, g_steal_pointer(&input));
+	return g_steal_pointer(&story);
 }
 
 static bool tell(rf_call *call, const rf_policy *policy, GError **error)
@@ -50,24 +82,21 @@ static bool tell(rf_call *call, const rf_policy *policy, GError **error)
 	g_autoptr(GArray) scenario = rf_call_scenario(call, error);
 	if (!scenario)
 		return false;
-	struct rf_candidate candidate = { .policy = policy, .scenario = *rf_scenario_at(scenario, 0) };
-	if (!rf_candidate_check(&candidate, error))
-		return false;
-	struct rf_span month = RF_ALL_TIME;
-	rf_input *input = read_logs(call, &candidate, &month, error);
-	if (!input)
-		return false;
-	/* Refusals in the log are the subject here. */
-	rf_remove_warnings(input->warnings, RF_WARN_ALREADY_THROTTLED);
-	if (at_text && !parse_at(at_text, input->zone, &at, error))
-		return rf_blame_option("at", error);
-	struct rf_story_request request = { candidate,
+	struct rf_story_request request = { { .policy = policy, .scenario = *rf_scenario_at(scenario, 0) },
 					    rf_call_has(call, "policy"),
 					    rf_call_directory(call),
 					    rf_call_value(call, "caller"),
 					    at_text ? &at : NULL,
-					    month };
-	g_autoptr(rf_story) story = rf_story_new(input, &request, error);
+					    RF_ALL_TIME };
+	if (!rf_candidate_check(&request.candidate, error))
+		return false;
+	const struct rf_input_request *logs = input_request(call, &request.candidate, &request.span, error);
+	if (!logs)
+		return false;
+	g_autoptr(rf_story) story = find_story_in_excerpt(call, logs, &request, &at);
+	rf_input *input = story ? NULL : rf_call_open(call, logs, error);
+	if (input)
+		story = find_story(call, input, &request, &at, error);
 	if (!story)
 		return false;
 	const struct rf_output_format *format = rf_call_output_format(call);

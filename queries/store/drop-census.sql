@@ -1,0 +1,1 @@
+DELETE FROM source_censuses WHERE source = ?;

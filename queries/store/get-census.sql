@@ -1,0 +1,1 @@
+SELECT checksum, data FROM source_censuses WHERE source = ?;
