@@ -7,6 +7,8 @@
 
 #include <pthread.h>
 
+#define BLOCKS_A_FLUSH 64
+
 struct rf_block_writer {
 	rf_store *store;
 	rf_names *names[RF_FIELD_COUNT];
@@ -108,6 +110,8 @@ static bool deliver(void *context, const struct rf_delivery *delivery)
 	if (written) {
 		add_to_source(writer, delivery->origin.source, entry);
 		rf_tally_add(&writer->segment_of, entry.id, (int64_t)segment + 1);
+		if (segment % BLOCKS_A_FLUSH == BLOCKS_A_FLUSH - 1)
+			rf_store_start_flush(writer->store);
 	}
 	rf_census_taker *taker = g_hash_table_lookup(writer->takers, delivery->origin.source);
 	pthread_mutex_unlock(&writer->lock);

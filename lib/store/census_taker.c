@@ -11,7 +11,7 @@
 #define ROWS_PER_FILTER_WORD 32
 #define LEAST_REQUESTS RF_BLOCK_ROWS /* fewer are as quickly read */
 #define MOST_REQUESTS (INT64_C(1) << 27) /* bounds the taker's memory */
-#define LEAST_SIZE_RATIO 12 /* of the blocks to their census, which keeps a store smaller than its gzipped logs */
+#define LEAST_SIZE_RATIO 16 /* of the blocks to their census, which keeps a store smaller than its gzipped logs */
 #define COUNTED_FIELDS (RF_WITH(AMOUNT) - 1)
 
 struct taken_block {

@@ -16,6 +16,8 @@ bool rf_store_damaged(const rf_store *store, GError **error, const char *format,
 bool rf_store_execute(rf_store *store, const char *sql, GError **error);
 /* Begins a transaction that holds the exclusive lock until the commit. */
 bool rf_store_begin(rf_store *store, GError **error);
+/* Has the system begin to write the changes so far to the disk, so that the commit waits for less. */
+void rf_store_start_flush(rf_store *store);
 bool rf_store_commit(rf_store *store, GError **error);
 /* After a failure, removes the file if this connection made it and it holds no request. Then only free the store. */
 void rf_store_remove_if_unused(rf_store *store);

@@ -16,6 +16,7 @@ struct rf_store {
 	enum rf_store_access access;
 	bool is_new; /* there was no file before this connection */
 	int64_t wait_us;
+	int flushed_file; /* the store's, or -1. Closing it drops the locks, so it outlives the connection */
 	GHashTable *statements; /* by name */
 };
 
@@ -101,6 +102,14 @@ bool rf_store_fail(const rf_store *store, GError **error)
 bool rf_store_execute(rf_store *store, const char *sql, GError **error)
 {
 	return sqlite3_exec(store->connection, sql, NULL, NULL, NULL) == SQLITE_OK || rf_store_fail(store, error);
+}
+
+void rf_store_start_flush(rf_store *store)
+{
+	if (store->flushed_file < 0)
+		store->flushed_file = open(sqlite3_db_filename(store->connection, "main"), O_RDONLY | O_CLOEXEC);
+	if (store->flushed_file >= 0)
+		sync_file_range(store->flushed_file, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 bool rf_store_commit(rf_store *store, GError **error)
@@ -261,6 +270,9 @@ static void disconnect(rf_store *store)
 {
 	g_hash_table_remove_all(store->statements);
 	sqlite3_close(g_steal_pointer(&store->connection));
+	if (store->flushed_file >= 0)
+		close(store->flushed_file);
+	store->flushed_file = -1;
 }
 
 static bool was_removed(const rf_store *store)
@@ -321,6 +333,7 @@ rf_store *rf_store_open(const char *path, enum rf_store_access access, int64_t w
 	store->path = g_strdup(path);
 	store->access = access;
 	store->wait_us = wait_us;
+	store->flushed_file = -1;
 	store->statements = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, finalize);
 	if (!connect(store, error))
 		return NULL;

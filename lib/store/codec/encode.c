@@ -143,10 +143,19 @@ static uint8_t amounts_to_values(uint64_t *values, const int64_t *amounts, size_
 	return scale;
 }
 
-static void codes_to_values(uint64_t *values, const void *column, size_t value_bytes, size_t count)
+static void statuses_to_values(uint64_t *values, const uint16_t *statuses, size_t count)
 {
 	for (size_t row = 0; row < count; row++)
-		values[row] = value_bytes == 1 ? ((const uint8_t *)column)[row] : ((const uint16_t *)column)[row];
+		values[row] = statuses[row];
+}
+
+/* A column of bytes is its own plane. */
+static void encode_bytes(rf_encoder *encoder, struct rf_section_kind kind, const struct rf_block *block)
+{
+	if (!rf_block_has_value(block, kind.field))
+		return;
+	g_string_append_len(g_string_truncate(encoder->raw, 0), block->column[kind.field], (gssize)block->count);
+	append_section(encoder, (struct rf_section_entry){ .number = kind.number, .width = 1 }, block->count);
 }
 
 /*
@@ -164,11 +173,12 @@ static size_t ids_to_planes(rf_encoder *encoder, const uint32_t *ids, size_t cou
 			__builtin_prefetch(&slots[ids[row + LOOKAHEAD] % SLOT_COUNT]);
 		uint32_t id = ids[row];
 		struct slot *slot = &slots[id % SLOT_COUNT];
-		/* There is no branch, since new and known ids come in no pattern. */
-		uint32_t value = slot->number & -(uint32_t)(slot->high_id == id / SLOT_COUNT), is_new = value == 0;
-		encoder->used_ids[used] = id;
-		used += is_new;
-		*slot = (struct slot){ (uint16_t)(id / SLOT_COUNT), (uint16_t)(value | (used & -is_new)) };
+		uint32_t value = slot->number;
+		if (value == 0 || slot->high_id != id / SLOT_COUNT) {
+			encoder->used_ids[used++] = id;
+			*slot = (struct slot){ (uint16_t)(id / SLOT_COUNT), (uint16_t)used };
+			value = 0;
+		}
 		low[row] = (uint8_t)value;
 		high[row] = (uint8_t)(value >> 8);
 	}
@@ -219,7 +229,7 @@ static void encode_numbers(rf_encoder *encoder, struct rf_section_kind kind, con
 	else if (rf_field_bytes(kind.field) == sizeof(int64_t))
 		entry.scale = amounts_to_values(encoder->values, column, count, kind.field);
 	else
-		codes_to_values(encoder->values, column, rf_field_bytes(kind.field), count);
+		statuses_to_values(encoder->values, column, count);
 	entry.width = split_planes(encoder, count);
 	if (entry.width > 0 || kind.field == RF_FIELD_ARRIVAL)
 		append_section(encoder, entry, count);
@@ -279,6 +289,8 @@ struct rf_str rf_encode(rf_encoder *encoder, const struct rf_block *block, rf_na
 			continue;
 		if (rf_field_is_hash(kind.field))
 			encode_hashes(encoder, kind.number, column, block->count);
+		else if (rf_field_bytes(kind.field) == 1)
+			encode_bytes(encoder, kind, block);
 		else if (!rf_field_is_named(kind.field))
 			encode_numbers(encoder, kind, column, block->count);
 		else if (!encode_names(encoder, kind.number, column, block->count, names[kind.field]))

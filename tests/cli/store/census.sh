@@ -21,18 +21,18 @@ sql() {
 	python3 -ISc 'import sqlite3, sys; print(*sqlite3.connect(sys.argv[1], isolation_level=None).execute(sys.argv[2]).fetchone() or [])' "$@"
 }
 why() {
-	ratefit why "$@" --json --quiet 2>&1
+	ratefit why "$@" --json 2>/dev/null
 }
 # agree NAME STORE ARGUMENT...
 agree() {
-	same_output "$1" "$(why "${@:2}" | jq .)" "$(why ./*.log "${@:3}" | jq .)"
+	same_output "$1" "$(why "${@:2}")" "$(why ./*.log "${@:3}")"
 }
 
 for day in 2 3 4; do lines $day >day$day.log; done
 limit='algorithm: token-bucket, rate: 1/min, burst: 2'
 echo "limits: [{$limit}]" >own.yaml
 echo "limits: [{$limit, per: all}]" >shared.yaml
-printf '%s\n' "limits: [{$limit}]" 'clients: [{agents: ["app/*"], client: "retry attempts=2"}]' >agents.yaml
+printf '%s\n' "limits: [{$limit}]" 'clients: [{agent: "app/*", model: immediate, attempts: 2}]' >agents.yaml
 printf '%s\n' "limits: [{$limit}]" 'callers: {small: {org: acme}, user-120: {org: acme}}' >org.yaml
 ratefit ingest ./*.log --db all.db >/dev/null
 
