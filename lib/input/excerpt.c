@@ -7,14 +7,13 @@
 #include "containers/sort.h"
 #include "input/details.h"
 #include "input/internal.h"
+#include "secret/secret.h"
 #include "store/census.h"
 #include "trace/excerpt.h"
 
 #define SAMPLES_A_BATCH 1024
 /* Columns whose other names, or whose values for other callers, decide nothing without a pass. */
 #define EXCERPT_FIELDS ((RF_WITH(AMOUNT) - 1) & ~(RF_WITH(RESOURCE) | RF_WITH(REPLICA) | RF_WITH(MODEL)))
-/* A log that has these needs a pass over all callers. */
-#define PLACING_FIELDS (RF_WITH(TIER) | RF_WITH(ORG))
 
 struct rf_excerpt {
 	const rf_inventory *inventory;
@@ -75,11 +74,9 @@ rf_excerpt *rf_excerpt_new(rf_scan *scan, rf_fields fields)
 		rf_record *record = scan->inventory->records->pdata[index];
 		if (!rf_record_overlaps(record, scan->span))
 			continue;
-		g_autoptr(rf_census) census = read_census(scan, record);
-		if (census && census->summary.fields & fields & PLACING_FIELDS)
-			return NULL;
+		rf_census *census = read_census(scan, record);
 		if (census)
-			g_hash_table_insert(excerpt->censuses, record, g_steal_pointer(&census));
+			g_hash_table_insert(excerpt->censuses, record, census);
 		else
 			g_ptr_array_add(uncounted, record);
 	}
@@ -89,33 +86,78 @@ rf_excerpt *rf_excerpt_new(rf_scan *scan, rf_fields fields)
 	return counted > excerpt->uncounted ? g_steal_pointer(&excerpt) : NULL;
 }
 
-/* Returns the trace's id of each of the census's callers, and adds to their `requests`, which are int64s by id. */
-static uint32_t *add_callers(rf_trace *trace, const rf_census *census, GArray *requests)
+/* What all the censuses say of one caller. */
+struct counted_caller {
+	struct rf_absent sum;
+	bool is_read; /* it is the customer's, or it has several tiers or orgs, whose order only its rows tell */
+	bool is_busy; /* it may be among the examined callers */
+};
+
+static struct counted_caller *caller_at(const GArray *callers, uint32_t id)
+{
+	return &g_array_index(callers, struct counted_caller, id);
+}
+
+static void add_name(struct counted_caller *caller, uint32_t *known, rf_names *names, struct rf_str name)
+{
+	if (name.len == 0)
+		return;
+	uint32_t id = rf_names_add(names, name);
+	caller->is_read |= *known && *known != id;
+	*known = id;
+}
+
+/* Returns the trace's id of each of the census's callers. */
+static uint32_t *add_callers(rf_trace *trace, const rf_census *census, GArray *callers)
 {
 	uint32_t *ids = g_new(uint32_t, census->callers->len);
 	for (guint index = 0; index < census->callers->len; index++) {
-		const struct rf_census_caller *caller = &g_array_index(census->callers, struct rf_census_caller, index);
-		ids[index] = rf_names_add(rf_trace_names(trace, RF_FIELD_CALLER), caller->name);
-		if (ids[index] >= requests->len)
-			g_array_set_size(requests, ids[index] + 1);
-		g_array_index(requests, int64_t, ids[index]) += caller->requests;
+		const struct rf_census_caller *listed = &g_array_index(census->callers, struct rf_census_caller, index);
+		ids[index] = rf_names_add(rf_trace_names(trace, RF_FIELD_CALLER), listed->name);
+		if (ids[index] >= callers->len)
+			g_array_set_size(callers, ids[index] + 1);
+		struct counted_caller *caller = caller_at(callers, ids[index]);
+		caller->sum.requests += listed->requests;
+		caller->is_read |= listed->is_mixed;
+		add_name(caller, &caller->sum.tier, rf_trace_names(trace, RF_FIELD_TIER), listed->tier);
+		add_name(caller, &caller->sum.org, rf_trace_names(trace, RF_FIELD_ORG), listed->org);
 	}
 	return ids;
 }
 
-/* Flags the callers that may be among those examined, whoever sent the requests that no census has counted. */
-static bool *find_busiest(const GArray *requests, int64_t uncounted)
+/* Any caller may have sent the requests that no census has counted. */
+static void flag_busiest(const GArray *callers, int64_t uncounted)
 {
-	g_autoptr(GArray) sorted = g_array_copy((GArray *)requests);
+	g_autoptr(GArray) sorted = g_array_new(false, false, sizeof(int64_t));
+	for (guint id = 0; id < callers->len; id++)
+		g_array_append_val(sorted, caller_at(callers, id)->sum.requests);
 	g_array_sort(sorted, rf_compare_int64s);
 	int64_t least = g_array_index(sorted, int64_t, sorted->len - MIN(sorted->len, RF_EXAMINED_CALLERS));
-	bool *is_busy = g_new(bool, requests->len);
-	for (guint caller = 0; caller < requests->len; caller++)
-		is_busy[caller] = g_array_index(requests, int64_t, caller) + uncounted >= least;
-	return is_busy;
+	for (guint id = 0; id < callers->len; id++)
+		caller_at(callers, id)->is_busy = caller_at(callers, id)->sum.requests + uncounted >= least;
 }
 
-static void add_samples(rf_input *input, const GArray *samples, const uint32_t *ids, const bool *is_busy)
+static void flag_named(const GArray *callers, rf_input *input, const char *const *names)
+{
+	for (; *names; names++) {
+		uint32_t caller = rf_input_find_caller(input, *names);
+		if (caller != RF_NO_NAME)
+			caller_at(callers, caller)->is_read = true;
+	}
+	/* More callers are yet to come. */
+	g_clear_pointer(&input->details->caller_by_digits, g_hash_table_unref);
+}
+
+static void flag_org(const GArray *callers, const rf_names *orgs, const char *name)
+{
+	struct rf_words masked = rf_fingerprint(rf_str_of(name));
+	for (guint id = 0; id < callers->len; id++) {
+		const char *org = rf_names_text(orgs, caller_at(callers, id)->sum.org);
+		caller_at(callers, id)->is_read |= g_ascii_strcasecmp(org, name) == 0 || g_str_equal(org, masked.text);
+	}
+}
+
+static void add_samples(rf_input *input, const GArray *samples, const uint32_t *ids, const GArray *counted)
 {
 	int64_t arrival_us[SAMPLES_A_BATCH];
 	uint32_t callers[SAMPLES_A_BATCH];
@@ -128,7 +170,7 @@ static void add_samples(rf_input *input, const GArray *samples, const uint32_t *
 			callers[block.count] = ids[sample->caller];
 			items[block.count] = sample->identity;
 			items[block.count].row = (uint16_t)block.count;
-			block.count += is_busy[ids[sample->caller]];
+			block.count += caller_at(counted, ids[sample->caller])->is_busy;
 		}
 		rf_shared_identities_add(input->details->shared_identities,
 					 rf_trace_names(input->trace, RF_FIELD_CALLER), &block,
@@ -136,53 +178,45 @@ static void add_samples(rf_input *input, const GArray *samples, const uint32_t *
 	}
 }
 
-static void account_for_callers(rf_excerpt *excerpt, rf_trace *trace, const rf_record *record, const uint32_t *ids,
-				const bool *is_wanted)
+static void find_needed_blocks(rf_excerpt *excerpt, const rf_record *record, const uint32_t *ids, const GArray *counted)
 {
 	const rf_census *census = g_hash_table_lookup(excerpt->censuses, record);
-	for (guint index = 0; index < census->callers->len; index++) {
-		const struct rf_census_caller *caller = &g_array_index(census->callers, struct rf_census_caller, index);
-		if (!is_wanted[ids[index]])
-			rf_trace_note_absent(trace, ids[index], caller->requests);
-		for (size_t block = 0; is_wanted[ids[index]] && block < record->block_count; block++)
-			if (rf_census_may_hold(census, block, caller->number))
-				rf_tally_add(&excerpt->needed, record->blocks[block].id, 1);
+	g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint32_t));
+	for (guint index = 0; index < census->callers->len; index++)
+		if (caller_at(counted, ids[index])->is_read)
+			g_array_append_val(numbers,
+					   g_array_index(census->callers, struct rf_census_caller, index).number);
+	for (size_t block = 0; block < record->block_count; block++) {
+		bool is_needed = false;
+		for (guint index = 0; !is_needed && index < numbers->len; index++)
+			is_needed = rf_census_may_hold(census, block, g_array_index(numbers, uint32_t, index));
+		rf_tally_add(&excerpt->needed, record->blocks[block].id, is_needed);
 	}
 }
 
-/* Returns a flag for each caller that the trace has so far. */
-static bool *find_callers(rf_excerpt *excerpt, rf_input *input, const char *const *names)
-{
-	bool *is_wanted = g_new0(bool, rf_names_count(rf_trace_names(input->trace, RF_FIELD_CALLER)));
-	for (; *names; names++) {
-		uint32_t caller = rf_input_find_caller(input, *names);
-		if (caller == RF_NO_NAME)
-			continue;
-		is_wanted[caller] = true;
-		g_hash_table_add(excerpt->callers, (void *)rf_trace_caller(input->trace, caller));
-	}
-	/* More callers are yet to come. */
-	g_clear_pointer(&input->details->caller_by_digits, g_hash_table_unref);
-	return is_wanted;
-}
-
-void rf_excerpt_count(rf_excerpt *excerpt, rf_input *input, const char *const *callers)
+void rf_excerpt_count(rf_excerpt *excerpt, rf_input *input, const char *const *names)
 {
 	guint count;
 	g_autofree void **records = g_hash_table_get_keys_as_array(excerpt->censuses, &count);
 	g_autoptr(GPtrArray) ids = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GArray) requests = g_array_new(false, true, sizeof(int64_t));
+	g_autoptr(GArray) counted = g_array_new(false, true, sizeof(struct counted_caller));
 	for (guint index = 0; index < count; index++) {
 		rf_census *census = g_hash_table_lookup(excerpt->censuses, records[index]);
 		rf_trace_count_apart(input->trace, &census->summary);
-		g_ptr_array_add(ids, add_callers(input->trace, census, requests));
+		g_ptr_array_add(ids, add_callers(input->trace, census, counted));
 	}
-	g_autofree bool *is_busy = find_busiest(requests, excerpt->uncounted);
-	g_autofree bool *is_wanted = find_callers(excerpt, input, callers);
+	flag_busiest(counted, excerpt->uncounted);
+	flag_named(counted, input, names);
+	flag_org(counted, rf_trace_names(input->trace, RF_FIELD_ORG), names[0]);
+	for (guint id = 0; id < counted->len; id++)
+		if (caller_at(counted, id)->is_read)
+			g_hash_table_add(excerpt->callers, (void *)rf_trace_caller(input->trace, id));
+		else
+			rf_trace_note_absent(input->trace, id, caller_at(counted, id)->sum);
 	for (guint index = 0; index < count; index++) {
 		const rf_census *census = g_hash_table_lookup(excerpt->censuses, records[index]);
-		add_samples(input, census->samples, ids->pdata[index], is_busy);
-		account_for_callers(excerpt, input->trace, records[index], ids->pdata[index], is_wanted);
+		add_samples(input, census->samples, ids->pdata[index], counted);
+		find_needed_blocks(excerpt, records[index], ids->pdata[index], counted);
 	}
 }
 

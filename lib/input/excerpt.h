@@ -11,8 +11,8 @@ rf_excerpt *rf_excerpt_new(rf_scan *scan, rf_fields fields);
 void rf_excerpt_free(rf_excerpt *excerpt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_excerpt, rf_excerpt_free)
 
-/* Adds the censuses to the input, whose trace is empty, and finds the `callers` in them. The list ends in NULL. */
-void rf_excerpt_count(rf_excerpt *excerpt, rf_input *input, const char *const *callers);
+/* Adds the censuses to the input, whose trace is empty, and finds the callers with these `names` in them. */
+void rf_excerpt_count(rf_excerpt *excerpt, rf_input *input, const char *const *names);
 /* Whether a census has counted the block, and if so, whether it may have rows of those callers. */
 bool rf_excerpt_has_counted(const rf_excerpt *excerpt, const struct rf_stored_block *block);
 bool rf_excerpt_needs(const rf_excerpt *excerpt, const struct rf_stored_block *block);

@@ -16,7 +16,7 @@ struct rf_block_writer {
 	unsigned threads;
 	bool begun;
 	size_t budget_bytes;
-	struct rf_segments segments; /* each block's columns for the search for copies */
+	struct rf_segments segments; /* each block's columns for the search for copies, and for the census */
 
 	pthread_mutex_t lock; /* guards the store, and the members below */
 	GHashTable *blocks; /* by source, an array of struct rf_stored_block */
@@ -102,7 +102,7 @@ static bool deliver(void *context, const struct rf_delivery *delivery)
 	struct rf_stored_block entry = { .offset_bytes = (int64_t)delivery->origin.offset,
 					 .unfinished = delivery->unfinished };
 	rf_stored_block_measure(&entry, delivery->block);
-	size_t segment = keep_search_columns(writer, delivery->block, 0);
+	size_t segment = keep_search_columns(writer, delivery->block, RF_WITH(TIER) | RF_WITH(ORG));
 
 	pthread_mutex_lock(&writer->lock);
 	/* A failure may have ended the transaction, so nothing may be written after one. */
@@ -148,8 +148,7 @@ bool rf_block_writer_save_census(rf_block_writer *writer, const struct rf_source
 				 GError **error)
 {
 	rf_census_taker *taker = g_hash_table_lookup(writer->takers, source);
-	return !taker ||
-	       rf_census_save(taker, writer->store, record, &writer->segments, writer->names[RF_FIELD_CALLER], error);
+	return !taker || rf_census_save(taker, writer->store, record, &writer->segments, writer->names, error);
 }
 
 bool rf_block_writer_wrote(const rf_block_writer *writer, int64_t block_id)

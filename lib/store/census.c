@@ -38,7 +38,7 @@ static size_t take_count(struct reader *reader)
 static struct rf_str take_bytes(struct reader *reader)
 {
 	size_t count = take_count(reader);
-	reader->is_malformed |= count == 0 || count > (size_t)(reader->end - reader->next);
+	reader->is_malformed |= count > (size_t)(reader->end - reader->next);
 	if (reader->is_malformed)
 		return RF_STR("");
 	reader->next += count;
@@ -76,6 +76,10 @@ static void take_callers(struct reader *reader, rf_census *census)
 		caller.number += (uint32_t)take_number(reader, UINT32_MAX);
 		caller.requests = (int64_t)take_number(reader, (uint64_t)left);
 		caller.name = take_bytes(reader);
+		caller.tier = take_bytes(reader);
+		caller.org = take_bytes(reader);
+		caller.is_mixed = take_number(reader, 1);
+		reader->is_malformed |= caller.name.len == 0;
 		g_array_append_val(census->callers, caller);
 	}
 }
@@ -99,7 +103,7 @@ static void take_filters(struct reader *reader, size_t block_count, GArray *filt
 {
 	while (filters->len < block_count) {
 		struct rf_str filter = take_bytes(reader);
-		reader->is_malformed |= filter.len % sizeof(uint64_t) != 0;
+		reader->is_malformed |= filter.len == 0 || filter.len % sizeof(uint64_t) != 0;
 		g_array_append_val(filters, filter);
 	}
 }

@@ -12,6 +12,8 @@ struct rf_census_caller {
 	struct rf_str name;
 	uint32_t number; /* by which the blocks' filters know it */
 	int64_t requests;
+	struct rf_str tier, org; /* empty if no row has one */
+	bool is_mixed; /* it has several tiers or orgs */
 };
 
 struct rf_census_sample {
@@ -42,12 +44,12 @@ typedef struct rf_census_taker rf_census_taker;
 
 rf_census_taker *rf_census_taker_new(void);
 void rf_census_taker_free(rf_census_taker *taker);
-/* Any thread may call it. `segment` holds the block's callers until the census is saved. */
+/* Any thread may call it. `segment` holds the block's callers, tiers and orgs until the census is saved. */
 void rf_census_take(rf_census_taker *taker, const struct rf_block *block, struct rf_identity_samples samples,
 		    size_t segment, int64_t block_id, size_t stored_bytes);
 /* Saves the census, unless the taker has not seen all of the record's blocks, or it would take too much room. */
 bool rf_census_save(rf_census_taker *taker, rf_store *store, const rf_record *record,
-		    const struct rf_segments *segments, const rf_names *callers, GError **error);
+		    const struct rf_segments *segments, rf_names *const *names, GError **error);
 
 /* What the taker and the reader share. */
 

@@ -121,40 +121,65 @@ static void put_summary(GString *out, const struct rf_trace_summary *summary)
 		      &(struct seconds){ out, rf_floor_div(summary->first_us, RF_SECOND_US) });
 }
 
-static uint32_t *count_requests(const GPtrArray *blocks, const struct rf_segments *segments, uint32_t caller_count)
+struct taken_caller {
+	uint32_t requests, tier, org;
+	uint32_t place; /* in the census's list */
+	bool is_mixed;
+};
+
+static void note_name(struct taken_caller *caller, uint32_t *known, uint32_t name)
 {
-	uint32_t *requests = g_new0(uint32_t, caller_count), buffer[RF_BLOCK_ROWS];
+	caller->is_mixed |= *known && name && *known != name;
+	*known = name ? name : *known;
+}
+
+static struct taken_caller *count_callers(const GPtrArray *blocks, const struct rf_segments *segments, uint32_t count)
+{
+	const rf_fields fields = RF_WITH(CALLER) | RF_WITH(TIER) | RF_WITH(ORG);
+	g_autofree void *buffer = g_malloc(rf_columns_bytes(fields, RF_BLOCK_ROWS));
+	struct taken_caller *callers = g_new0(struct taken_caller, count);
 	for (guint index = 0; index < blocks->len; index++) {
 		const struct taken_block *taken = blocks->pdata[index];
-		struct rf_block block = rf_segment_read(segments, taken->segment, RF_WITH(CALLER), buffer);
-		for (size_t row = 0; row < block.count; row++)
-			requests[block.callers[row]]++;
+		struct rf_block block = rf_segment_read(segments, taken->segment, fields, buffer);
+		for (size_t row = 0; row < block.count; row++) {
+			struct taken_caller *caller = &callers[block.callers[row]];
+			caller->requests++;
+			if (block.tier)
+				note_name(caller, &caller->tier, block.tier[row]);
+			if (block.org)
+				note_name(caller, &caller->org, block.org[row]);
+		}
 	}
-	return requests;
+	return callers;
 }
 
-/* Returns each caller's place in the list. */
-static uint32_t *put_callers(GString *out, const uint32_t *requests, const rf_names *callers)
+static void put_name(GString *out, const rf_names *names, uint32_t id)
 {
-	uint32_t count = rf_names_count(callers), *places = g_new0(uint32_t, count);
-	for (uint32_t caller = 0, previous = 0, listed = 0; caller < count; caller++) {
-		if (requests[caller] == 0)
-			continue;
-		put_number(out, caller - previous);
-		put_number(out, requests[caller]);
-		put_bytes(out, rf_names_text(callers, caller), strlen(rf_names_text(callers, caller)));
-		previous = caller;
-		places[caller] = listed++;
-	}
-	return places;
+	put_bytes(out, rf_names_text(names, id), strlen(rf_names_text(names, id)));
 }
 
-static void put_samples(GString *out, const rf_census_taker *taker, const uint32_t *places)
+static void put_callers(GString *out, struct taken_caller *callers, rf_names *const *names)
+{
+	for (uint32_t id = 0, previous = 0, listed = 0; id < rf_names_count(names[RF_FIELD_CALLER]); id++) {
+		if (callers[id].requests == 0)
+			continue;
+		put_number(out, id - previous);
+		put_number(out, callers[id].requests);
+		put_name(out, names[RF_FIELD_CALLER], id);
+		put_name(out, names[RF_FIELD_TIER], callers[id].tier);
+		put_name(out, names[RF_FIELD_ORG], callers[id].org);
+		put_number(out, callers[id].is_mixed);
+		previous = id;
+		callers[id].place = listed++;
+	}
+}
+
+static void put_samples(GString *out, const rf_census_taker *taker, const struct taken_caller *callers)
 {
 	put_number(out, taker->samples->len);
 	for (guint index = 0; index < taker->samples->len; index++) {
 		struct rf_census_sample sample = g_array_index(taker->samples, struct rf_census_sample, index);
-		put_number(out, places[sample.caller]);
+		put_number(out, callers[sample.caller].place);
 		put_number(out, (uint64_t)(sample.day - rf_floor_div(taker->summary.first_us, RF_DAY_US)));
 		put_number(out, sample.identity.address);
 		put_number(out, sample.identity.agent);
@@ -192,18 +217,19 @@ static bool put_row(rf_store *store, const rf_record *record, struct rf_str data
 }
 
 bool rf_census_save(rf_census_taker *taker, rf_store *store, const rf_record *record,
-		    const struct rf_segments *segments, const rf_names *callers, GError **error)
+		    const struct rf_segments *segments, rf_names *const *names, GError **error)
 {
 	g_autoptr(GPtrArray) blocks = record->kept >= LEAST_REQUESTS ? blocks_of(taker, record) : NULL;
 	if (!blocks)
 		return true;
-	g_autofree uint32_t *requests = count_requests(blocks, segments, rf_names_count(callers));
+	g_autofree struct taken_caller *callers =
+		count_callers(blocks, segments, rf_names_count(names[RF_FIELD_CALLER]));
 	if (!rf_spill_check(segments->spill, error))
 		return false;
 	g_autoptr(GString) raw = g_string_new(NULL);
 	put_summary(raw, &taker->summary);
-	g_autofree uint32_t *places = put_callers(raw, requests, callers);
-	put_samples(raw, taker, places);
+	put_callers(raw, callers, names);
+	put_samples(raw, taker, callers);
 	for (guint index = 0; index < blocks->len; index++) {
 		const struct taken_block *taken = blocks->pdata[index];
 		put_bytes(raw, taken->filter, taken->word_count * sizeof(*taken->filter));

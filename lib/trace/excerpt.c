@@ -23,13 +23,22 @@ void rf_trace_count_apart(rf_trace *trace, struct rf_trace_summary *part)
 	wanted.opaque_calls = wanted.fields & RF_WITH(CALL) ? part->opaque_calls : 0;
 	wanted.opaque_refusals = wanted.opaque_calls && wanted.fields & RF_WITH(LOGGED) ? part->opaque_refusals : 0;
 	rf_summary_merge(&trace->summary, &wanted);
-	trace->excerpt.exists = trace->excerpt.absent.dense = true;
+	if (!trace->excerpt.absent)
+		trace->excerpt.absent = g_array_new(false, true, sizeof(struct rf_absent));
 	trace->exchange.run = refuse_pass;
 }
 
-void rf_trace_note_absent(rf_trace *trace, uint32_t caller, int64_t requests)
+void rf_trace_note_absent(rf_trace *trace, uint32_t caller, struct rf_absent absent)
 {
-	rf_tally_add(&trace->excerpt.absent, caller, requests);
+	g_array_set_size(trace->excerpt.absent, MAX(trace->excerpt.absent->len, caller + 1));
+	g_array_index(trace->excerpt.absent, struct rf_absent, caller) = absent;
+}
+
+struct rf_absent rf_trace_absent(const rf_trace *trace, uint32_t caller)
+{
+	const GArray *absent = trace->excerpt.absent;
+	return absent && caller < absent->len ? g_array_index(absent, struct rf_absent, caller)
+					      : (struct rf_absent){ 0 };
 }
 
 bool rf_trace_append_counted(rf_trace *trace, const struct rf_block *block, struct rf_origin origin)
@@ -43,21 +52,26 @@ void rf_trace_seal_excerpt(rf_trace *trace)
 {
 	int64_t *requests = g_new(int64_t, trace->summary.caller_count);
 	for (uint32_t caller = 0; caller < trace->summary.caller_count; caller++)
-		requests[caller] = trace->segments.caller_rows[caller] + rf_tally_get(&trace->excerpt.absent, caller);
+		requests[caller] = trace->segments.caller_rows[caller] + rf_trace_absent(trace, caller).requests;
 	trace->summary.caller_requests = trace->excerpt.caller_requests = requests;
 }
 
 bool rf_trace_run_for(rf_trace *trace, const struct rf_pass *pass, const bool *callers, GError **error)
 {
-	bool is_held = trace->excerpt.exists && callers && !pass->partition_of;
+	bool is_held = trace->excerpt.absent && callers && !pass->partition_of;
 	for (uint32_t caller = 0; is_held && caller < trace->summary.caller_count; caller++)
-		is_held = !callers[caller] || rf_tally_get(&trace->excerpt.absent, caller) == 0;
+		is_held = !callers[caller] || rf_trace_absent(trace, caller).requests == 0;
 	return is_held ? rf_trace_run_local(trace, pass, error) : rf_trace_run(trace, pass, error);
+}
+
+bool rf_trace_run_on_rows(rf_trace *trace, const struct rf_pass *pass, GError **error)
+{
+	return trace->excerpt.absent ? rf_trace_run_local(trace, pass, error) : rf_trace_run(trace, pass, error);
 }
 
 void rf_trace_need_all(rf_trace *trace)
 {
-	if (trace->excerpt.exists)
+	if (trace->excerpt.absent)
 		trace->excerpt.fell_short = true;
 }
 

@@ -17,8 +17,8 @@ struct rf_trace {
 	uint32_t *busiest_first;
 	struct rf_exchange exchange;
 	struct {
-		bool exists, fell_short;
-		struct rf_tally absent; /* by caller, the requests that have no row */
+		bool fell_short;
+		GArray *absent; /* struct rf_absent, by caller; NULL if the trace is no excerpt */
 		int64_t *caller_requests;
 	} excerpt; /* see excerpt.h */
 };

@@ -40,7 +40,7 @@ void rf_trace_free(rf_trace *trace)
 	rf_tally_clear(&trace->summary.per_second);
 	rf_grouping_free(trace->grouping);
 	g_free(trace->busiest_first);
-	rf_tally_clear(&trace->excerpt.absent);
+	g_clear_pointer(&trace->excerpt.absent, g_array_unref);
 	g_free(trace->excerpt.caller_requests);
 	g_free(trace);
 }
@@ -126,7 +126,7 @@ bool rf_trace_seal(rf_trace *trace, GError **error)
 		return false;
 	trace->summary.caller_count = rf_names_count(trace->names[RF_FIELD_CALLER]);
 	rf_segments_seal(&trace->segments, trace->summary.caller_count);
-	if (trace->excerpt.exists)
+	if (trace->excerpt.absent)
 		rf_trace_seal_excerpt(trace);
 	if (!trace->summary.caller_requests)
 		trace->summary.caller_requests = trace->segments.caller_rows;

@@ -1,6 +1,8 @@
 /* Finds out what a replay must know of each caller beforehand: its tier, its org, and which caller lists name it. */
 #include "replay/setup/caller_facts.h"
 
+#include "trace/excerpt.h"
+
 struct rf_caller_facts {
 	rf_input *input;
 	struct rf_logged_caller *callers;
@@ -95,6 +97,19 @@ static void add_stay(void *stays, struct rf_tally_entry entry)
 		stays, &(struct rf_stay){ (uint32_t)((uint64_t)entry.key >> 32), (uint32_t)entry.key, entry.sum }, 1);
 }
 
+/* An excerpt knows the tier and org of absent rows, but not their times, which matter to a caller that has several. */
+static void add_absent_rows(rf_trace *trace, uint32_t caller, struct rf_logged_caller *seen)
+{
+	struct rf_absent absent = rf_trace_absent(trace, caller);
+	if (absent.requests == 0)
+		return;
+	seen->tier = seen->first_tier = seen->tier ? seen->tier : absent.tier;
+	seen->org = seen->org ? seen->org : absent.org;
+	if (seen->several_tiers || seen->several_orgs || (absent.tier && absent.tier != seen->tier) ||
+	    (absent.org && absent.org != seen->org))
+		rf_trace_need_all(trace);
+}
+
 const struct rf_logged_caller *rf_caller_facts_callers(rf_caller_facts *facts, GError **error)
 {
 	if (facts->callers)
@@ -108,8 +123,10 @@ const struct rf_logged_caller *rf_caller_facts_callers(rf_caller_facts *facts, G
 				.per_caller_bytes = sizeof(*callers),
 				.tallies = &stays,
 				.tally_count = 1 };
-	if (summary->fields & (RF_WITH(TIER) | RF_WITH(ORG)) && !rf_trace_run(trace, &pass, error))
+	if (summary->fields & (RF_WITH(TIER) | RF_WITH(ORG)) && !rf_trace_run_on_rows(trace, &pass, error))
 		return NULL;
+	for (uint32_t caller = 0; caller < summary->caller_count; caller++)
+		add_absent_rows(trace, caller, &callers[caller]);
 	rf_tally_each(&stays, add_stay, facts->stays);
 	return facts->callers = g_steal_pointer(&callers);
 }

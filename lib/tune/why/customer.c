@@ -202,6 +202,7 @@ GArray *rf_find_customer(rf_caller_facts *facts, const rf_policy *policy, const 
 GPtrArray *rf_customer_keys(const rf_policy *policy, const rf_directory *directory, const char *name)
 {
 	GPtrArray *keys = g_ptr_array_new();
+	g_ptr_array_add(keys, (void *)name);
 	g_autoptr(GPtrArray) named = rf_directory_callers_named(directory, name);
 	g_ptr_array_extend(keys, named, NULL, NULL);
 	for (guint i = 0; i < policy->callers->len; i++) {
@@ -209,7 +210,6 @@ GPtrArray *rf_customer_keys(const rf_policy *policy, const rf_directory *directo
 		if (is_same_name(assignment->org, name))
 			g_ptr_array_add(keys, assignment->caller);
 	}
-	g_ptr_array_add(keys, (void *)name);
 	g_ptr_array_add(keys, NULL);
 	return keys;
 }

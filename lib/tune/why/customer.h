@@ -13,5 +13,5 @@ GArray *rf_find_customer(rf_caller_facts *facts, const rf_policy *policy, const 
 /* Adds to `found` each of `names`, such as a tier's, that has in it the name of a customer other than `callers`. */
 void rf_find_others_names(rf_caller_facts *facts, const rf_policy *policy, const rf_directory *directory,
 			  const GArray *callers, GHashTable *names, GHashTable *found);
-/* The callers that the name may stand for, as far as is known without the log. The borrowed names end in NULL. */
+/* The name, the callers that it may stand for as far as is known without the log, and NULL. All are borrowed. */
 GPtrArray *rf_customer_keys(const rf_policy *policy, const rf_directory *directory, const char *name);
