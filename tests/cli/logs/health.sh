@@ -80,7 +80,7 @@ has "its share" "$said" "5,612 of 6,236 requests"
 expect "a load balancer, masked" "keyed-by-address proxy-address" --mask-callers
 lacks "masked means masked" "$said" "10.0.0."
 for proxy in 127.0.0.1 172.31.0.9 192.168.1.1 100.64.0.1 ::1 0:0:0:0:0:0:0:1 \
-	::ffff:10.0.0.1 fd00::1 FE80::1 localhost unix:; do
+	169.254.0.1 ::ffff:10.0.0.1 fd00::1 FE80::1 localhost unix:; do
 	traffic 7 'key = ""; if (n % 10) ip = "'"$proxy"'"' >log.csv
 	expect "a proxy at $proxy" "keyed-by-address proxy-address"
 done
