@@ -61,15 +61,17 @@ static int64_t requests_in_span(const rf_scan *scan, const rf_excerpt *counted_b
 	return requests;
 }
 
-rf_excerpt *rf_excerpt_new(rf_scan *scan, rf_fields fields)
+rf_excerpt *rf_excerpt_new(rf_scan *scan, const struct rf_input_request *request)
 {
-	if (fields & ~EXCERPT_FIELDS || scan->filter->conditions->len > 0 || scan->masked != scan->inventory->masked)
+	if (request->fields & ~EXCERPT_FIELDS || scan->filter->conditions->len > 0 ||
+	    scan->masked != scan->inventory->masked)
 		return NULL;
 	g_autoptr(rf_excerpt) excerpt = g_new(rf_excerpt, 1);
 	*excerpt =
 		(rf_excerpt){ scan->inventory, g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)rf_census_free),
 			      g_hash_table_new(g_str_hash, g_str_equal) };
 	g_autoptr(GPtrArray) uncounted = g_ptr_array_new();
+	int64_t room_bytes = request->resources.memory_bytes / 100 * RF_SEGMENTS_PERCENT;
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
 		rf_record *record = scan->inventory->records->pdata[index];
 		if (!rf_record_overlaps(record, scan->span))
@@ -79,6 +81,9 @@ rf_excerpt *rf_excerpt_new(rf_scan *scan, rf_fields fields)
 			g_hash_table_insert(excerpt->censuses, record, census);
 		else
 			g_ptr_array_add(uncounted, record);
+		room_bytes -= census ? (int64_t)census->memory_bytes : 0;
+		if (room_bytes < 0)
+			return NULL;
 	}
 	g_hash_table_foreach_remove(excerpt->censuses, shares_time, uncounted);
 	int64_t counted = requests_in_span(scan, excerpt);

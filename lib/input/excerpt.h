@@ -6,8 +6,8 @@
 
 typedef struct rf_excerpt rf_excerpt;
 
-/* Returns NULL unless censuses can stand in for most of the scan's requests. */
-rf_excerpt *rf_excerpt_new(rf_scan *scan, rf_fields fields);
+/* Returns NULL unless censuses can stand in for most of the scan's requests, within the memory budget. */
+rf_excerpt *rf_excerpt_new(rf_scan *scan, const struct rf_input_request *request);
 void rf_excerpt_free(rf_excerpt *excerpt);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_excerpt, rf_excerpt_free)
 

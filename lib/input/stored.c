@@ -78,7 +78,7 @@ static bool load_trace(rf_input *input, const struct rf_input_request *request, 
 		return false;
 	/* A census says that there are no repeats among rows that were compared with their callers. */
 	g_autoptr(rf_excerpt) excerpt =
-		callers && compared_fields(scan) & RF_WITH(CALLER) ? rf_excerpt_new(scan, request->fields) : NULL;
+		callers && compared_fields(scan) & RF_WITH(CALLER) ? rf_excerpt_new(scan, request) : NULL;
 	if (callers && !excerpt)
 		return rf_fail(error, "the store cannot give an excerpt");
 	input->trace = rf_trace_new(request->fields, request->resources);

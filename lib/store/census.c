@@ -8,6 +8,8 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#define PAGE_OF_SECONDS_BYTES 512 /* in a dense tally */
+
 struct reader {
 	const char *next, *end;
 	bool is_malformed;
@@ -124,6 +126,9 @@ static rf_census *decode(const rf_record *record, struct rf_str data)
 	take_callers(&reader, census);
 	take_samples(&reader, census);
 	take_filters(&reader, record->block_count, census->filters);
+	census->memory_bytes = size + census->callers->len * sizeof(struct rf_census_caller) +
+			       census->samples->len * sizeof(struct rf_census_sample) +
+			       census->summary.per_second.page_count * PAGE_OF_SECONDS_BYTES;
 	return reader.is_malformed || reader.next != reader.end ? NULL : g_steal_pointer(&census);
 }
 

@@ -28,6 +28,7 @@ typedef struct rf_census {
 	GArray *samples; /* struct rf_census_sample */
 	GArray *filters; /* struct rf_str: a Bloom filter of callers for each of the record's blocks */
 	char *bytes; /* names and filters point into it */
+	size_t memory_bytes; /* about what it all takes */
 } rf_census;
 
 /* Returns NULL if the record has no census, or one that is damaged or no longer fits it. */

@@ -58,7 +58,8 @@ cp all.db changed.db
 sql changed.db "UPDATE source_censuses SET data = substr(data, 1, 900) WHERE source = 1" >/dev/null
 same_output "a damaged census" "$(why changed.db --caller small --policy own.yaml)" "$story"
 
-sed -n '21,26s/:00:00:00 /:23:00:00 /p' day4.log >>day4.log
+sed -n '21,26s/:00:00:00 /:23:00:00 /p' day4.log >later
+cat later >>day4.log
 ratefit ingest day4.log --db all.db >/dev/null
 agree "a log that has grown" all.db --caller small --policy own.yaml
 
