@@ -4,6 +4,8 @@
 #include "trace/exchange.h"
 #include "trace/grouping.h"
 
+#define RF_KEPT_GROUPINGS 3
+
 struct rf_trace {
 	rf_fields wanted, kept_also;
 	struct rf_resources resources;
@@ -13,7 +15,7 @@ struct rf_trace {
 	struct rf_segments segments;
 	pthread_mutex_t lock; /* guards the summary and the custom names, until the trace is sealed */
 	struct rf_trace_summary summary;
-	struct rf_grouping *grouping;
+	struct rf_grouping *groupings[RF_KEPT_GROUPINGS]; /* the latest used comes first */
 	uint32_t *busiest_first;
 	struct rf_exchange exchange;
 	struct {

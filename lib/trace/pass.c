@@ -4,6 +4,8 @@
  */
 #include "base/parallel.h"
 #include "trace/internal.h"
+#include "trace/order.h"
+#include "trace/regrouping.h"
 
 #include <stdatomic.h>
 
@@ -92,22 +94,44 @@ static bool is_grouped_by(const struct rf_grouping *grouping, const uint32_t *pa
 	return memcmp(grouping->partition_of, partition_of, grouping->partition_count * sizeof(*partition_of)) == 0;
 }
 
+bool rf_trace_keeps_groupings(const rf_trace *trace)
+{
+	int64_t row_bytes = (int64_t)(RF_KEPT_GROUPINGS * rf_row_bytes(trace->summary.fields) + RF_ORDER_BYTES_PER_ROW);
+	int64_t caller_bytes = RF_KEPT_GROUPINGS * (sizeof(int64_t) + 2 * sizeof(uint32_t));
+	return !trace->exchange.run &&
+	       trace->summary.requests * row_bytes + trace->summary.caller_count * caller_bytes <=
+		       trace->resources.memory_bytes / 100 * RF_GROUPING_PERCENT;
+}
+
+/* Puts the grouping first among the trace's. A new one replaces the one that has been unused for longest. */
+static void group_by(rf_trace *trace, const uint32_t *partition_of)
+{
+	struct rf_grouping **groupings = trace->groupings;
+	size_t last = rf_trace_keeps_groupings(trace) ? RF_KEPT_GROUPINGS - 1 : 0, index = 0;
+	while (index < last && groupings[index] && !is_grouped_by(groupings[index], partition_of))
+		index++;
+	struct rf_grouping *grouping = groupings[index];
+	if (!grouping || !is_grouped_by(grouping, partition_of)) {
+		rf_grouping_free(grouping);
+		grouping = rf_grouping_new(&trace->segments, &trace->summary, partition_of, trace->resources);
+	}
+	for (; index > 0; index--)
+		groupings[index] = groupings[index - 1];
+	groupings[0] = grouping;
+}
+
 static bool check_spills(const rf_trace *trace, GError **error)
 {
-	return rf_spill_check(trace->segments.spill, error) && rf_spill_check(trace->grouping->spill, error);
+	return rf_spill_check(trace->segments.spill, error) && rf_spill_check(trace->groupings[0]->spill, error);
 }
 
 bool rf_trace_run_local(rf_trace *trace, const struct rf_pass *pass, GError **error)
 {
-	if (!trace->grouping || !is_grouped_by(trace->grouping, pass->partition_of)) {
-		rf_grouping_free(trace->grouping);
-		trace->grouping =
-			rf_grouping_new(&trace->segments, &trace->summary, pass->partition_of, trace->resources);
-	}
+	group_by(trace, pass->partition_of);
 	if (!check_spills(trace, error))
 		return false;
-	g_autoptr(GArray) tasks = rf_grouping_tasks(trace->grouping);
-	struct running_pass running = { pass, trace->grouping, tasks, .merge_lock = PTHREAD_MUTEX_INITIALIZER };
+	g_autoptr(GArray) tasks = rf_grouping_tasks(trace->groupings[0]);
+	struct running_pass running = { pass, trace->groupings[0], tasks, .merge_lock = PTHREAD_MUTEX_INITIALIZER };
 	rf_parallel(MIN(trace->resources.threads, tasks->len), visit_tasks, &running);
 	return check_spills(trace, error);
 }

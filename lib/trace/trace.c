@@ -38,7 +38,8 @@ void rf_trace_free(rf_trace *trace)
 	rf_segments_clear(&trace->segments);
 	pthread_mutex_destroy(&trace->lock);
 	rf_tally_clear(&trace->summary.per_second);
-	rf_grouping_free(trace->grouping);
+	for (size_t i = 0; i < RF_KEPT_GROUPINGS; i++)
+		rf_grouping_free(trace->groupings[i]);
 	g_free(trace->busiest_first);
 	g_clear_pointer(&trace->excerpt.absent, g_array_unref);
 	g_free(trace->excerpt.caller_requests);

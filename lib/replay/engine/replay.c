@@ -1,6 +1,7 @@
 /* Runs a replay: makes the runs of each candidate, replays all of them in one pass, and returns their outcomes. */
 #include "containers/sets.h"
 #include "replay/engine/engine.h"
+#include "replay/setup/shared_counters.h"
 
 /* What the workers of the pass share. */
 struct replay {
@@ -99,26 +100,35 @@ static bool add_runs(struct replay *replay, const struct rf_candidate *candidate
 	return !run->deployment || add_run(replay, candidates, candidate, RF_IDEAL, error);
 }
 
-/* Groups the callers that share a counter in any run. NULL if none do. */
-static uint32_t *join_partitions(const struct replay *replay)
+static bool needs_one_partition(const struct replay *replay)
 {
-	uint32_t count = rf_trace_summary(replay->trace)->caller_count, *parent = NULL;
 	bool as_one = replay->observer && replay->observer->in_time_order;
 	for (guint i = 0; i < replay->storage->runs->len; i++)
 		as_one |= (((const rf_run *)replay->storage->runs->pdata[i])->measures & RF_MEASURE_CONCURRENCY) != 0;
-	if (as_one)
-		return g_new0(uint32_t, count);
-	for (guint i = 0; i < replay->storage->compiled_policies->len; i++) {
-		const uint32_t *partition_of =
-			rf_compiled_policy_partitions(replay->storage->compiled_policies->pdata[i]);
-		if (!parent)
-			parent = g_memdup2(partition_of, count * sizeof(*parent));
-		for (uint32_t caller = 0; partition_of && caller < count; caller++)
-			rf_join_sets(parent, caller, partition_of[caller]);
+	return as_one;
+}
+
+/* Groups the callers that share a counter in any run. `*parent` stays NULL if none do. */
+static bool join_partitions(const struct replay *replay, uint32_t **parent, GError **error)
+{
+	uint32_t count = rf_trace_summary(replay->trace)->caller_count;
+	if (needs_one_partition(replay)) {
+		*parent = g_new0(uint32_t, count);
+		return true;
 	}
-	for (uint32_t caller = 0; parent && caller < count; caller++)
-		parent[caller] = rf_set_of(parent, caller);
-	return parent;
+	for (guint i = 0; i < replay->storage->compiled_policies->len; i++) {
+		const uint32_t *partition_of;
+		if (!rf_replay_partitions(replay->facts, replay->storage->compiled_policies->pdata[i], &partition_of,
+					  error))
+			return false;
+		if (!*parent)
+			*parent = g_memdup2(partition_of, count * sizeof(**parent));
+		for (uint32_t caller = 0; partition_of && caller < count; caller++)
+			rf_join_sets(*parent, caller, partition_of[caller]);
+	}
+	for (uint32_t caller = 0; *parent && caller < count; caller++)
+		(*parent)[caller] = rf_set_of(*parent, caller);
+	return true;
 }
 
 static void make_accumulators(struct replay *replay)
@@ -182,7 +192,9 @@ static bool run_pass(struct replay *replay, const struct rf_candidate *candidate
 		if (!add_runs(replay, candidates, i, error))
 			return false;
 	make_accumulators(replay);
-	g_autofree uint32_t *partition_of = join_partitions(replay);
+	g_autofree uint32_t *partition_of = NULL;
+	if (!join_partitions(replay, &partition_of, error))
+		return false;
 	struct rf_pass pass = replay->storage->pass;
 	pass.visit = visit_partition;
 	pass.context = replay;

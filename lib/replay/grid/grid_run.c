@@ -8,6 +8,7 @@ rf_grid_run *rf_grid_run_new(const rf_grid_setup *setup, size_t most_points)
 	run->feed = rf_feed_new(setup->input->trace);
 	run->view = rf_limit_view_new(setup->compiled);
 	rf_limit_view_deploy(run->view, setup->deployment, setup->input->trace, setup->demand.seed);
+	run->seen_rows = rf_seen_rows_new(setup->input->trace);
 	run->results = g_new(struct rf_point_result, most_points);
 	run->callers = g_array_new(false, false, sizeof(struct rf_grid_caller));
 	run->window_requests = g_array_new(false, true, sizeof(int64_t));
@@ -23,6 +24,7 @@ void rf_grid_run_free(void *data)
 	rf_grid_run *run = data;
 	rf_feed_free(run->feed);
 	rf_limit_view_free(run->view);
+	rf_seen_rows_clear(&run->seen_rows);
 	g_free(run->results);
 	g_array_unref(run->callers);
 	g_free(run->index_of);
@@ -110,6 +112,7 @@ static bool count_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf
 	run->cursor = cursor;
 	run->request = request;
 	run->result_count = run->blocks_projected = 0;
+	run->reads_seen_rows = false;
 	if (run->counted_limit == request->limit && run->partition == rf_cursor_partition(cursor) &&
 	    run->counted_span.begin_us == request->span.begin_us && run->counted_span.end_us == request->span.end_us)
 		return run->callers->len > 0;
@@ -121,8 +124,12 @@ static bool count_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf
 	run->least_cost = INT64_MAX;
 	g_array_set_size(run->callers, 0);
 	g_array_set_size(run->window_requests, 0);
-	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(run, &slice);)
+	run->seen_rows.block.count = 0;
+	run->seen_rows.is_whole = true;
+	for (struct rf_slice slice = { 0 }; rf_grid_run_next_slice(run, &slice);) {
 		count_slice(run, &slice);
+		rf_seen_rows_add(&run->seen_rows, &slice);
+	}
 	return run->callers->len > 0;
 }
 
@@ -148,6 +155,9 @@ void rf_grid_run_partition(rf_grid_run *run, rf_cursor *cursor, const struct rf_
 {
 	if (!count_partition(run, cursor, request))
 		return;
+	/* The seen rows lack durations and tiers. */
+	run->reads_seen_rows =
+		run->seen_rows.is_whole && !request->grid->limiters->needs_finish && !request->limit->per_seat;
 	bool seen = run->least_cost != INT64_MAX || run->total_cost;
 	if (run->shared)
 		report_callers(run);

@@ -36,6 +36,18 @@ struct rf_window_peaks {
 	int64_t length_us, in_one, in_two;
 };
 
+/*
+ * The rows of a partition that the limit sees, with their costs and keys, so that each point need not find them again.
+ * The first row of each window is among them too, so that windows keep their indexes.
+ */
+struct rf_seen_rows {
+	struct rf_block block; /* only arrivals and callers; it may have more than RF_BLOCK_ROWS */
+	int64_t *cost;
+	uint32_t *key, *callers;
+	size_t capacity;
+	bool has_keys, is_whole;
+};
+
 #define RF_SLICE_ROWS 256
 
 struct rf_grid_run {
@@ -60,6 +72,8 @@ struct rf_grid_run {
 	bool shared;
 	int64_t total_cost, least_cost; /* the total saturates */
 	struct rf_window_peaks peaks;
+	struct rf_seen_rows seen_rows;
+	bool reads_seen_rows; /* slices come from there, and not from the cursor */
 
 	struct rf_simd_buckets *simd;
 	int64_t arrival_us[RF_SLICE_ROWS], costs[RF_SLICE_ROWS];
@@ -75,6 +89,12 @@ struct rf_grid_run {
 
 /* Moves to the next slice, or returns false at the end. Start with a zeroed slice, which rewinds the cursor. */
 bool rf_grid_run_next_slice(rf_grid_run *run, struct rf_slice *slice);
+
+/* Takes a small share of the trace's memory budget. */
+struct rf_seen_rows rf_seen_rows_new(const rf_trace *trace);
+void rf_seen_rows_clear(struct rf_seen_rows *rows);
+/* Clears `is_whole` if the rows do not fit, or the limit sees every row at a cost of 1. */
+void rf_seen_rows_add(struct rf_seen_rows *rows, const struct rf_slice *slice);
 
 static inline struct rf_grid_caller *rf_grid_caller_at(const rf_grid_run *run, size_t index)
 {

@@ -401,6 +401,7 @@ struct rf_worst_moment rf_grid_run_worst_moment(rf_grid_run *run, rf_cursor *cur
 	run->cursor = cursor;
 	run->request = request;
 	run->blocks_projected = 0;
+	run->reads_seen_rows = false;
 	int64_t min_requests = run->setup->policy->targets.min_requests;
 	struct point_replay replay = start_replay(run, point);
 	struct moment_search search = { .by_utilization = by_utilization };

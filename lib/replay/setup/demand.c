@@ -277,14 +277,17 @@ static void fill_amounts(rf_feed *feed, const struct rf_block *block)
 
 static uint32_t *with_tiers(rf_feed *feed, const struct rf_block *block)
 {
+	memcpy(feed->tier, block->tier, block->count * sizeof(*feed->tier));
+	uint32_t noted_caller = RF_NO_NAME, noted_tier = 0;
 	for (size_t row = 0; row < block->count; row++) {
 		uint32_t caller = rf_block_caller(block, row), *tier = &feed->tier[row];
-		*tier = block->tier[row];
-		if (!feed->fills.tiers[caller].several_tiers)
+		if (!feed->fills.tiers[caller].several_tiers || (caller == noted_caller && *tier == noted_tier))
 			continue;
 		int64_t latest = rf_tally_get(&feed->latest_tiers, caller);
 		*tier = *tier ? *tier : latest ? (uint32_t)latest : feed->fills.tiers[caller].first_tier;
 		rf_tally_add(&feed->latest_tiers, caller, *tier - latest);
+		noted_caller = caller;
+		noted_tier = *tier;
 	}
 	return feed->tier;
 }

@@ -92,11 +92,16 @@ static uint32_t number_key(rf_limit_view *view, uint64_t key)
 	return (uint32_t)stored - 1;
 }
 
-static void project_row(rf_limit_view *view, const struct rf_block *block, uint32_t row)
+static bool has_same_limit_set_as_last(const struct rf_block *block, uint32_t row)
+{
+	return row > 0 && !block->callers && (!block->tier || block->tier[row] == block->tier[row - 1]);
+}
+
+static void project_row(rf_limit_view *view, const struct rf_block *block, uint32_t row,
+			const struct rf_limit_set *limit_set)
 {
 	rf_classifier *classifier = view->compiled->classifier;
 	uint32_t caller = rf_block_caller(block, row);
-	const struct rf_limit_set *limit_set = rf_row_limit_set(view->compiled, block, row);
 	struct rf_classified_request request = { block, row, caller, view->routes[row], limit_set->tier };
 	const struct rf_check *check = find_check(view, limit_set, request.route);
 	view->cost[row] = RF_ABSENT;
@@ -133,8 +138,12 @@ struct rf_limit_rows rf_limit_view_project(rf_limit_view *view, const struct rf_
 	if (!block->callers && is_plain(view, block->caller))
 		return view->deployment ? project_by_replica(view, block) : (struct rf_limit_rows){ .key_count = 1 };
 	rf_find_routes(view->compiled->classifier->routes, &view->matcher, block, view->routes);
-	for (uint32_t row = 0; row < block->count; row++)
-		project_row(view, block, row);
+	const struct rf_limit_set *limit_set = NULL;
+	for (uint32_t row = 0; row < block->count; row++) {
+		if (!has_same_limit_set_as_last(block, row))
+			limit_set = rf_row_limit_set(view->compiled, block, row);
+		project_row(view, block, row, limit_set);
+	}
 	return (struct rf_limit_rows){ view->cost, view->key_count > 1 ? view->key : NULL, MAX(view->key_count, 1),
 				       view->limit->rule.reserves ? view->reserve : NULL };
 }

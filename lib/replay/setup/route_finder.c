@@ -244,6 +244,18 @@ static int match_unless_failed(rf_route_finder *finder, rf_matcher **matcher, co
 	return RF_NO_ROUTE;
 }
 
+static void find_row_classes(const rf_route_finder *finder, const struct rf_block *block, uint64_t *classes)
+{
+	memset(classes, 0, block->count * sizeof(*classes));
+	for (size_t i = 0; i < finder->column_count; i++) {
+		const struct rf_value_classes column = finder->columns[i];
+		const uint32_t *names = rf_field_is_named(column.field) ? block->column[column.field] : NULL;
+		for (size_t row = 0, count = block->count; row < count; row++)
+			classes[row] += column.class_of[names ? names[row] : rf_block_value(block, column.field, row)] *
+					column.stride;
+	}
+}
+
 /* Routes are looked up for a whole block at a time, so that the processor's cache misses overlap. */
 void rf_find_routes(rf_route_finder *finder, rf_matcher **matcher, const struct rf_block *block, int *routes)
 {
@@ -253,15 +265,17 @@ void rf_find_routes(rf_route_finder *finder, rf_matcher **matcher, const struct 
 		return;
 	}
 	const unsigned way_bits = (unsigned)__builtin_ctz(finder->ways);
-	for (size_t row = 0; row < block->count; row++) {
-		uint64_t class = 0, path = block->path ? block->path[row] : 0;
-		for (const struct rf_value_classes *column = finder->columns;
-		     column < finder->columns + finder->column_count; column++)
-			class += column->class_of[rf_block_value(block, column->field, row)] * column->stride;
-		_Atomic uint32_t *entry = &finder->cache[path << way_bits | (class & (finder->ways - 1))];
+	const uint64_t last_way = finder->ways - 1;
+	const uint32_t *paths = block->path;
+	_Atomic uint32_t *cache = finder->cache;
+	uint64_t classes[RF_BLOCK_ROWS];
+	find_row_classes(finder, block, classes);
+	for (size_t row = 0, count = block->count; row < count; row++) {
+		uint64_t class = classes[row], path = paths ? paths[row] : 0;
+		_Atomic uint32_t *entry = &cache[path << way_bits | (class & last_way)];
 		uint32_t known = atomic_load_explicit(entry, memory_order_relaxed),
 			 mark = (uint32_t)(class >> way_bits);
-		if (!known || known >> ROUTE_BITS != mark) {
+		if (G_UNLIKELY(!known || known >> ROUTE_BITS != mark)) {
 			known = mark << ROUTE_BITS |
 				(uint32_t)(match_unless_failed(finder, matcher, block, row) + ROUTE_OFFSET);
 			if (!atomic_load_explicit(&finder->too_hard_path, memory_order_relaxed))

@@ -2,6 +2,7 @@
 #include "replay/setup/shared_counters.h"
 
 #include "containers/sets.h"
+#include "trace/regrouping.h"
 
 struct search {
 	const rf_compiled_policy *compiled;
@@ -86,6 +87,16 @@ static void join_with_last(void *context, struct rf_tally_entry entry)
 	*joining = (struct joining){ joining->parents, key, true };
 }
 
+/* A meeting's key has what is shared above the caller. */
+static void join_callers(const struct rf_tally *meetings, uint32_t *partition_of, uint32_t caller_count)
+{
+	for (uint32_t caller = 0; caller < caller_count; caller++)
+		partition_of[caller] = caller;
+	rf_tally_each(meetings, join_with_last, &(struct joining){ partition_of });
+	for (uint32_t caller = 0; caller < caller_count; caller++)
+		partition_of[caller] = rf_set_of(partition_of, caller);
+}
+
 uint32_t *rf_least_partitions(const rf_compiled_policy *compiled, const bool *movable, GError **error)
 {
 	rf_trace *trace = compiled->classifier->input->trace;
@@ -108,10 +119,77 @@ uint32_t *rf_least_partitions(const rf_compiled_policy *compiled, const bool *mo
 	if (!rf_trace_run(trace, &pass, error))
 		return NULL;
 	uint32_t *parents = g_new(uint32_t, count);
-	for (uint32_t caller = 0; caller < count; caller++)
-		parents[caller] = caller;
-	rf_tally_each(&meetings, join_with_last, &(struct joining){ parents });
-	for (uint32_t caller = 0; caller < count; caller++)
-		parents[caller] = rf_set_of(parents, caller);
+	join_callers(&meetings, parents, count);
 	return parents;
+}
+
+static bool shares_only_by_address(const rf_compiled_policy *compiled)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(compiled->policy);
+	for (guint i = 0; i < limits->len; i++) {
+		const struct rf_key_spec *key_spec =
+			g_hash_table_lookup(compiled->classifier->key_specs, limits->pdata[i]);
+		bool is_by_address = key_spec->part_count == 1 && key_spec->parts->kind == RF_PART_COLUMN &&
+				     key_spec->parts->column == RF_FIELD_ADDRESS;
+		if (!is_by_address && rf_key_scope(limits->pdata[i]) != RF_SCOPE_CALLER)
+			return false;
+	}
+	return compiled->provider_count == 0;
+}
+
+static void note_last_callers(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	int64_t *last_caller = visit->maxima;
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
+		for (size_t row = 0; row < block->count; row++) {
+			int64_t *last = &last_caller[rf_block_value(block, RF_FIELD_ADDRESS, row)];
+			*last = MAX(*last, block->caller);
+		}
+}
+
+static void meet_last_callers(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	const int64_t *last_caller = visit->context;
+	int64_t met = rf_cursor_partition(cursor);
+	for (const struct rf_block *block; (block = rf_cursor_next(cursor));)
+		for (size_t row = 0; row < block->count; row++) {
+			int64_t last = last_caller[rf_block_value(block, RF_FIELD_ADDRESS, row)];
+			if (last == block->caller || last == met)
+				continue;
+			met = last;
+			rf_tally_add(visit->tallies, last << 32 | block->caller, 1);
+			rf_tally_add(visit->tallies, last << 32 | last, 1);
+		}
+}
+
+/* Each caller meets the last caller, by id, of each of its addresses. So an unshared address takes no tally. */
+static bool join_by_address(rf_trace *trace, uint32_t *partition_of, GError **error)
+{
+	size_t address_count = rf_names_count(rf_trace_names(trace, RF_FIELD_ADDRESS));
+	g_autofree int64_t *last_caller = g_new0(int64_t, address_count);
+	g_auto(rf_tally) meetings = { 0 };
+	struct rf_pass noting = { note_last_callers, .maxima = last_caller,
+				  .maxima_bytes = address_count * sizeof(int64_t) };
+	struct rf_pass meeting = { meet_last_callers, last_caller, .tallies = &meetings, .tally_count = 1 };
+	if (!rf_trace_run(trace, &noting, error) || !rf_trace_run(trace, &meeting, error))
+		return false;
+	join_callers(&meetings, partition_of, rf_trace_summary(trace)->caller_count);
+	return true;
+}
+
+bool rf_replay_partitions(rf_caller_facts *facts, const rf_compiled_policy *compiled, const uint32_t **partition_of,
+			  GError **error)
+{
+	rf_trace *trace = compiled->classifier->input->trace;
+	*partition_of = rf_compiled_policy_partitions(compiled);
+	if (!*partition_of || !rf_trace_keeps_groupings(trace) || !shares_only_by_address(compiled))
+		return true;
+	uint32_t count = rf_trace_summary(trace)->caller_count;
+	/* A flag after the callers' entries says that they are known. */
+	uint32_t *by_address =
+		rf_caller_facts_memo(facts, "partitions by address", ((size_t)count + 1) * sizeof(*by_address));
+	if (!by_address[count])
+		by_address[count] = join_by_address(trace, by_address, error);
+	*partition_of = by_address;
+	return by_address[count];
 }

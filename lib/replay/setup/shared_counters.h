@@ -8,3 +8,10 @@
  * is put (NULL is everyone). Free it with g_free().
  */
 uint32_t *rf_least_partitions(const rf_compiled_policy *compiled, const bool *movable, GError **error);
+
+/*
+ * Sets the `partition_of` for a replay, which it borrows. That is the compiled policy's, unless callers share counters
+ * only by address and regrouping is cheap: then only callers that have an address in common are together.
+ */
+bool rf_replay_partitions(rf_caller_facts *facts, const rf_compiled_policy *compiled, const uint32_t **partition_of,
+			  GError **error);
