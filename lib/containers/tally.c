@@ -112,13 +112,17 @@ void rf_tally_each(const struct rf_tally *tally, void (*visit)(void *context, st
 		if (tally->slots[i].used)
 			used[count++] = (struct rf_keyed){ rf_ascending_key(tally->slots[i].page), (uint32_t)i };
 	rf_sort_keyed(used, used + count, count);
-	int64_t page_keys = tally->dense ? DENSE_PAGE_KEYS : 1;
+	int page_keys = tally->dense ? DENSE_PAGE_KEYS : 1;
 	for (size_t i = 0; i < count; i++) {
 		struct rf_tally_slot *slot = &tally->slots[used[i].index];
-		for (int64_t step = 0; step < page_keys; step++) {
-			int64_t key = slot->page * page_keys + step, sum = *sum_in(tally, slot, key);
-			if (sum != 0)
-				visit(context, (struct rf_tally_entry){ key, sum });
+		const int64_t *sums = sum_in(tally, slot, 0);
+		/* A mask, as a test of each sum would often be mispredicted. */
+		uint64_t filled = 0;
+		for (int step = 0; step < page_keys; step++)
+			filled |= (uint64_t)(sums[step] != 0) << step;
+		for (; filled; filled &= filled - 1) {
+			int step = __builtin_ctzll(filled);
+			visit(context, (struct rf_tally_entry){ slot->page * page_keys + step, sums[step] });
 		}
 	}
 }

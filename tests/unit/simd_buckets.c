@@ -18,16 +18,38 @@ struct bucket {
 struct scenario {
 	struct bucket buckets[LANES];
 	int64_t arrival_us[ROWS], costs[ROWS];
-	bool weighted;
+	bool weighted, as_nginx;
 };
 
 struct figures {
 	int64_t refused, over_utilization;
 };
 
+/* As nginx counts: thousandths of a token, drained by the millisecond since the last admission, and rounded down. */
+static struct figures naive_nginx(const struct scenario *scenario, struct bucket bucket)
+{
+	struct figures figures = { 0 };
+	wide stored = 0, stored_ms = 0, full = (wide)bucket.burst * 1000;
+	for (size_t row = 0; row < ROWS; row++) {
+		wide now_ms = scenario->arrival_us[row] / 1000,
+		     used = stored - (now_ms - stored_ms) * bucket.count / 1000;
+		wide price = (wide)(scenario->weighted ? scenario->costs[row] : 1) * 1000;
+		used = used > 0 ? used : 0;
+		figures.over_utilization += used * 10 > full * 9;
+		figures.refused += used + price > full;
+		if (price && used + price <= full) {
+			stored = used + price;
+			stored_ms = now_ms;
+		}
+	}
+	return figures;
+}
+
 /* Tokens are kept multiplied by the period. A request is over utilization if it finds under a tenth of them left. */
 static struct figures naive(const struct scenario *scenario, struct bucket bucket)
 {
+	if (scenario->as_nginx)
+		return naive_nginx(scenario, bucket);
 	struct figures figures = { 0 };
 	wide full = (wide)bucket.burst * bucket.period_us, tokens = full;
 	for (size_t row = 0; row < ROWS; row++) {
@@ -56,6 +78,7 @@ static void invent(struct scenario *scenario, uint64_t seed)
 	static const int64_t periods_us[] = { 1000000, 3000000, 60000000, 86400000000 };
 	bool extreme = draw(&seed, 4) == 0;
 	scenario->weighted = draw(&seed, 2);
+	scenario->as_nginx = false;
 	for (size_t lane = 0; lane < LANES; lane++)
 		scenario->buckets[lane] =
 			(struct bucket){ 1 + draw(&seed, extreme && lane % 9 == 0 ? INT64_C(1) << 40 : 90),
@@ -85,10 +108,25 @@ static void share_rates(struct scenario *scenario, uint64_t seed)
 	scenario->weighted = false;
 }
 
+/* A count is in thousandths a second. Stamps begin as whole seconds, and then come so close that rounding decides. */
+static void make_nginx(struct scenario *scenario, uint64_t seed)
+{
+	scenario->as_nginx = true;
+	for (size_t lane = 0; lane < LANES; lane++)
+		scenario->buckets[lane] = (struct bucket){ 1 + draw(&seed, 90000), 1000 * RF_SIMD_BUCKETS_GRAIN_UNITS,
+							   1 + draw(&seed, 12) };
+	int64_t now_us = 0;
+	for (size_t row = 0; row < ROWS; row++) {
+		now_us += row < 10 ? draw(&seed, 2) * 1000000 : draw(&seed, draw(&seed, 30) ? 20000 : 3000000);
+		scenario->arrival_us[row] = now_us;
+	}
+}
+
 /* In several runs, with a lane removed after the first. */
 static void run(struct rf_simd_buckets *buckets, const struct scenario *scenario, enum rf_simd_buckets_figures figures,
 		size_t cut)
 {
+	buckets->as_nginx = scenario->as_nginx;
 	rf_simd_buckets_start(buckets, figures);
 	for (size_t index = 0; index < LANES; index++) {
 		struct bucket bucket = scenario->buckets[index];
@@ -137,6 +175,8 @@ static bool kind_is_right(enum rf_simd_buckets_kind kind)
 		invent(&scenario, round);
 		if (round % 2)
 			share_rates(&scenario, round);
+		if (round % 5 == 4)
+			make_nginx(&scenario, round);
 		for (enum rf_simd_buckets_figures figures = RF_SIMD_BUCKETS_REFUSED; figures <= RF_SIMD_BUCKETS_PEAK;
 		     figures++) {
 			run(buckets, &scenario, figures, round % (round % 2 ? 41 : ROWS));

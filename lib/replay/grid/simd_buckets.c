@@ -11,7 +11,9 @@
 #define VECTOR_BYTES ((size_t)64)
 #define MILLISECOND_US 1000
 #define SECOND_US 1000000
-#define ARRAY_COUNT ((size_t)11)
+#define GRAIN_PARTS 1000 /* a millisecond refills a whole number of these parts of a grain */
+#define GRAIN_PARTS_INVERSE ((INT64_C(1) << 32) / GRAIN_PARTS + 1) /* divides exactly up to a million */
+#define ARRAY_COUNT ((size_t)13)
 /* What is in use plus the largest price, which is one token more than the capacity, must fit in an int64. */
 #define MOST_UNITS (INT64_MAX / 4)
 
@@ -68,7 +70,9 @@ struct rf_simd_buckets *rf_simd_buckets_new(size_t capacity, enum rf_simd_bucket
 					  &buckets->refill_units_per_us,
 					  &buckets->capacity_units,
 					  &buckets->fill_us,
-					  &buckets->over_utilization_above_units };
+					  &buckets->over_utilization_above_units,
+					  &buckets->round_up_by,
+					  &buckets->round_up_per_ms };
 	for (size_t array = 0; array < ARRAY_COUNT; array++)
 		*arrays[array] = (int64_t *)buckets + head_bytes / sizeof(int64_t) + array * stride;
 	buckets->stride = stride;
@@ -88,7 +92,8 @@ void rf_simd_buckets_add(struct rf_simd_buckets *buckets, const struct rf_simd_b
 	size_t index = buckets->count++;
 	buckets->tag[index] = tag;
 	buckets->refused[index] = buckets->over_utilization[index] = buckets->peak_units[index] =
-		buckets->used_units[index] = 0;
+		buckets->used_units[index] = buckets->round_up_by[index] = 0;
+	buckets->round_up_per_ms[index] = bucket->refill_units_per_us % GRAIN_PARTS;
 	buckets->burst[index] = bucket->burst;
 	buckets->token_units[index] = bucket->token_units;
 	buckets->refill_units_per_us[index] = bucket->refill_units_per_us;
@@ -120,9 +125,9 @@ static int64_t in_whole_grains(int64_t units)
 	       RF_SIMD_BUCKETS_GRAIN_UNITS;
 }
 
-static inline __attribute__((always_inline)) void run_lane(struct rf_simd_buckets *buckets, size_t lane,
-							   struct requests requests, bool rounding)
+static void run_lane(struct rf_simd_buckets *buckets, size_t lane, struct requests requests)
 {
+	const bool rounding = buckets->rounding;
 	int64_t used = buckets->used_units[lane], last_us = rounding ? in_whole_ms(buckets->last_us) : buckets->last_us;
 	int64_t refused = 0, over_utilization = 0, peak = buckets->peak_units[lane];
 	for (size_t row = 0; row < requests.count; row++) {
@@ -147,13 +152,7 @@ static inline __attribute__((always_inline)) void run_lane(struct rf_simd_bucket
 static void run_portable(struct rf_simd_buckets *buckets, struct lanes lanes, struct requests requests)
 {
 	for (size_t lane = lanes.begin; lane < lanes.end; lane++)
-		run_lane(buckets, lane, requests, false);
-}
-
-static void run_rounding(struct rf_simd_buckets *buckets, struct requests requests)
-{
-	for (size_t lane = 0; lane < buckets->count; lane++)
-		run_lane(buckets, lane, requests, true);
+		run_lane(buckets, lane, requests);
 }
 
 #ifdef __x86_64__
@@ -288,8 +287,8 @@ static bool set_course(const struct rf_simd_buckets *buckets, size_t first, stru
 /* Replays the lanes, except for the groups that can follow their rate's course. */
 static void run_lanes(struct rf_simd_buckets *buckets, struct requests requests)
 {
-	bool tries_courses =
-		buckets->figures == RF_SIMD_BUCKETS_REFUSED && !requests.costs && requests.count >= LEAST_COURSE_ROWS;
+	bool tries_courses = buckets->figures == RF_SIMD_BUCKETS_REFUSED && !buckets->rounding && !requests.costs &&
+			     requests.count >= LEAST_COURSE_ROWS;
 	struct course course = { 0 };
 	size_t done = 0;
 	for (size_t first = 0; tries_courses && first + GROUP_LANES <= buckets->count; first += GROUP_LANES) {
@@ -311,6 +310,6 @@ void rf_simd_buckets_run(struct rf_simd_buckets *buckets, const int64_t *arrival
 	/* For as long as stamps are whole seconds, there is nothing to round. */
 	for (size_t row = 0; buckets->as_nginx && row < count; row++)
 		buckets->rounding |= arrival_us[row] % SECOND_US != 0;
-	(buckets->rounding ? run_rounding : run_lanes)(buckets, (struct requests){ arrival_us, costs, count });
+	run_lanes(buckets, (struct requests){ arrival_us, costs, count });
 	buckets->last_us = arrival_us[count - 1];
 }

@@ -46,7 +46,7 @@ struct rf_simd_buckets {
 	int64_t *refused, *over_utilization; /* the user may reset these between runs */
 	int64_t *peak_units; /* the most in use plus asked for: a bucket of this rate and capacity refuses nothing */
 
-	bool as_nginx; /* the user sets it before a start; a lane must then refill whole grains in a second */
+	bool as_nginx; /* the user sets it before a start; a lane's token must then be whole grains */
 
 	enum rf_simd_buckets_kind kind;
 	enum rf_simd_buckets_figures figures;
@@ -54,6 +54,9 @@ struct rf_simd_buckets {
 	int64_t last_us;
 	int64_t *used_units, *burst, *token_units, *refill_units_per_us, *capacity_units, *fill_us,
 		*over_utilization_above_units;
+	/* For vectors, in thousandths of a grain: what rounding would add to `used_units`, and what a millisecond adds
+	 * to that. */
+	int64_t *round_up_by, *round_up_per_ms;
 	int64_t fastest_refill;
 	size_t stride;
 };
