@@ -9,6 +9,8 @@
 
 #define DENSE_PAGE_SHIFT 6
 #define DENSE_PAGE_KEYS (1 << DENSE_PAGE_SHIFT)
+#define PREFETCH_PAGES ((size_t)4)
+#define CACHE_LINE_KEYS 8
 
 /* A dense tally uses `sums`. A sparse one uses `sum`, and its `page` is the key itself. */
 struct rf_tally_slot {
@@ -115,6 +117,10 @@ void rf_tally_each(const struct rf_tally *tally, void (*visit)(void *context, st
 	int page_keys = tally->dense ? DENSE_PAGE_KEYS : 1;
 	for (size_t i = 0; i < count; i++) {
 		struct rf_tally_slot *slot = &tally->slots[used[i].index];
+		__builtin_prefetch(&tally->slots[used[MIN(i + 2 * PREFETCH_PAGES, count - 1)].index]);
+		const int64_t *later = sum_in(tally, &tally->slots[used[MIN(i + PREFETCH_PAGES, count - 1)].index], 0);
+		for (int step = 0; step < page_keys; step += CACHE_LINE_KEYS)
+			__builtin_prefetch(later + step);
 		const int64_t *sums = sum_in(tally, slot, 0);
 		/* A mask, as a test of each sum would often be mispredicted. */
 		uint64_t filled = 0;

@@ -11,6 +11,7 @@ struct replay {
 	size_t candidate_count;
 	struct rf_outcome_storage *storage;
 	struct rf_run_offsets observer_at;
+	GPtrArray *wanted_partitions; /* by candidate: a flag for each partition, or NULL for all */
 };
 
 static void *new_engine(const void *context)
@@ -41,7 +42,8 @@ static void visit_partition(const struct rf_visit *visit, rf_cursor *cursor)
 		};
 	for (guint i = 0; i < replay->storage->runs->len; i++) {
 		const rf_run *run = replay->storage->runs->pdata[i];
-		if (run->callers && !rf_cursor_is_shared(cursor) && !run->callers[rf_cursor_partition(cursor)])
+		const bool *wanted = replay->wanted_partitions->pdata[run->candidate];
+		if (wanted && !wanted[rf_cursor_partition(cursor)])
 			continue;
 		engine->observer = run->variant == RF_AS_ASKED ? observer : NULL;
 		rf_counters_open(&engine->counters, run, visit, engine->caller_bytes);
@@ -82,7 +84,6 @@ static const rf_run *add_run(struct replay *replay, const struct rf_candidate *c
 	if (!run)
 		return NULL;
 	run->candidate = candidate;
-	run->callers = candidates[candidate].callers;
 	run->excuses = storage->excuses_by_policy->pdata[policy];
 	rf_run_place(run, &storage->pass);
 	g_ptr_array_add(storage->runs, run);
@@ -129,6 +130,20 @@ static bool join_partitions(const struct replay *replay, uint32_t **parent, GErr
 	for (uint32_t caller = 0; *parent && caller < count; caller++)
 		(*parent)[caller] = rf_set_of(*parent, caller);
 	return true;
+}
+
+static GPtrArray *find_wanted_partitions(const struct replay *replay, const struct rf_candidate *candidates,
+					 const uint32_t *partition_of)
+{
+	uint32_t count = rf_trace_summary(replay->trace)->caller_count;
+	GPtrArray *by_candidate = g_ptr_array_new_with_free_func(g_free);
+	for (size_t i = 0; i < replay->candidate_count; i++) {
+		bool *wanted = candidates[i].callers ? g_new0(bool, count) : NULL;
+		for (uint32_t caller = 0; wanted && caller < count; caller++)
+			wanted[partition_of ? partition_of[caller] : caller] |= candidates[i].callers[caller];
+		g_ptr_array_add(by_candidate, wanted);
+	}
+	return by_candidate;
 }
 
 static void make_accumulators(struct replay *replay)
@@ -195,6 +210,8 @@ static bool run_pass(struct replay *replay, const struct rf_candidate *candidate
 	g_autofree uint32_t *partition_of = NULL;
 	if (!join_partitions(replay, &partition_of, error))
 		return false;
+	g_autoptr(GPtrArray) wanted = replay->wanted_partitions =
+		find_wanted_partitions(replay, candidates, partition_of);
 	struct rf_pass pass = replay->storage->pass;
 	pass.visit = visit_partition;
 	pass.context = replay;

@@ -83,7 +83,6 @@ typedef struct rf_replay_run {
 	struct rf_span span;
 	unsigned measures;
 	const rf_excuses *excuses;
-	const bool *callers; /* as in the candidate */
 
 	int64_t replicas; /* as the policy says */
 	rf_deployment *deployment; /* NULL if it is ideal */

@@ -243,6 +243,8 @@ const struct rf_block *rf_demand_filter_next(rf_demand_filter *filter)
 		}
 		count = pick(filter);
 	}
+	if (!filter->grows && count == filter->in->count)
+		return filter->in;
 	rf_pick_rows(&filter->out, filter->in, filter->picks, count);
 	/* A copy stands for another call, so it must not look like a duplicate. */
 	for (size_t row = 0; filter->grows && filter->out->call_hash && row < count; row++)

@@ -193,3 +193,59 @@ bool rf_replay_partitions(rf_caller_facts *facts, const rf_compiled_policy *comp
 	*partition_of = by_address;
 	return by_address[count];
 }
+
+struct route_search {
+	rf_route_finder *finder;
+	bool *is_covered; /* by 1 + the route */
+};
+
+static void find_covered_request(const struct rf_visit *visit, rf_cursor *cursor)
+{
+	const struct route_search *search = visit->context;
+	struct scratch *scratch = visit->scratch;
+	bool found = false;
+	for (const struct rf_block *block; !found && (block = rf_cursor_next(cursor));) {
+		rf_find_routes(search->finder, &scratch->matcher, block, scratch->routes);
+		for (size_t row = 0; row < block->count; row++)
+			found |= search->is_covered[scratch->routes[row] + 1];
+	}
+	((bool *)visit->per_caller)[rf_cursor_partition(cursor)] = found;
+}
+
+/* By 1 + the route. */
+static bool *find_covered_routes(const rf_policy *policy, const GPtrArray *limits)
+{
+	bool *is_covered = g_new0(bool, policy->routes->len + 1);
+	for (size_t place = 0; place <= policy->routes->len; place++)
+		for (guint i = 0; i < limits->len && !is_covered[place]; i++)
+			is_covered[place] = rf_limit_covers(limits->pdata[i],
+							    place ? rf_policy_route_name(policy, place - 1) : NULL);
+	return is_covered;
+}
+
+uint32_t *rf_partitions_for_limits(const rf_compiled_policy *compiled, const GPtrArray *limits, GError **error)
+{
+	rf_trace *trace = compiled->classifier->input->trace;
+	uint32_t count = rf_trace_summary(trace)->caller_count;
+	g_autofree uint32_t *partition_of =
+		g_memdup2(rf_compiled_policy_partitions(compiled), count * sizeof(*partition_of));
+	g_autofree bool *is_covered = find_covered_routes(compiled->policy, limits);
+	if (!rf_trace_keeps_groupings(trace) || !memchr(is_covered, false, compiled->policy->routes->len + 1))
+		return g_steal_pointer(&partition_of);
+	g_autofree bool *is_seen = g_new0(bool, count);
+	struct rf_pass pass = { .visit = find_covered_request,
+				.context = &(struct route_search){ compiled->classifier->routes, is_covered },
+				.per_caller = is_seen,
+				.per_caller_bytes = sizeof(*is_seen),
+				.scratch_new = new_scratch,
+				.scratch_free = free_scratch };
+	if (!rf_trace_run(trace, &pass, error))
+		return NULL;
+	g_autofree uint32_t *first_seen = g_new0(uint32_t, count); /* by partition: 1 + the caller */
+	for (uint32_t caller = 0; caller < count; caller++) {
+		uint32_t *first = &first_seen[partition_of[caller]];
+		*first = *first || !is_seen[caller] ? *first : caller + 1;
+		partition_of[caller] = is_seen[caller] ? *first - 1 : caller;
+	}
+	return g_steal_pointer(&partition_of);
+}

@@ -15,3 +15,9 @@ uint32_t *rf_least_partitions(const rf_compiled_policy *compiled, const bool *mo
  */
 bool rf_replay_partitions(rf_caller_facts *facts, const rf_compiled_policy *compiled, const uint32_t **partition_of,
 			  GError **error);
+
+/*
+ * Returns the compiled policy's partitions, which it must have, as a copy. If regrouping is cheap, a caller is alone in
+ * it unless it has a request on a route of one of `limits`. Free it with g_free().
+ */
+uint32_t *rf_partitions_for_limits(const rf_compiled_policy *compiled, const GPtrArray *limits, GError **error);

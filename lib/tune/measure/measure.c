@@ -4,6 +4,8 @@
  */
 #include "tune/measure/measure.h"
 
+#include "replay/setup/shared_counters.h"
+
 /* A measurement, and the offsets of its totals in the pass's sums and maxima. */
 struct slot {
 	struct rf_measurement *measurement;
@@ -278,13 +280,13 @@ static void collect(const GArray *slots, const struct rf_pass *pass)
 }
 
 /* Runs the measurements from `*next` on, as many as a pass holds. Those that find needs all fit, and come first. */
-static bool run_pass(const rf_grid_setup *setup, const GPtrArray *waiting, guint *next, bool personal,
+static bool run_pass(const rf_grid_setup *setup, const GPtrArray *waiting, guint *next, const uint32_t *partitions,
 		     struct rf_measured_caller *measured, GError **error)
 {
 	g_autoptr(GArray) of_many = g_array_new(false, false, sizeof(struct slot));
 	g_autoptr(GArray) of_one = g_array_new(false, false, sizeof(struct slot));
 	g_autofree bool *has_slot_of_one = g_new0(bool, rf_trace_summary(setup->input->trace)->caller_count);
-	struct job job = { setup, rf_grid_partitions(setup, personal), of_many, of_one, has_slot_of_one };
+	struct job job = { setup, partitions, of_many, of_one, has_slot_of_one };
 	while (*next < waiting->len && (job.sums_words + job.worst_caller_words < MOST_PASS_WORDS ||
 					((const struct rf_measurement *)waiting->pdata[*next])->finds_needs))
 		add_slot(&job, waiting->pdata[(*next)++]);
@@ -311,6 +313,22 @@ static bool run_pass(const rf_grid_setup *setup, const GPtrArray *waiting, guint
 	return true;
 }
 
+/* One caller's measurement of a shared limit counts all callers of its partition, so none may be taken out of that. */
+static bool counts_partition(const struct rf_measurement *measurement)
+{
+	return measurement->subject == RF_SUBJECT_ONE_CALLER && !measurement->finds_worst_moment;
+}
+
+/* It goes by all limits that are not personal, measured or not, so that every pass finds the rows grouped already. */
+static uint32_t *find_least_partitions(const rf_grid_setup *setup, GError **error)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(setup->policy);
+	for (guint index = limits->len; index-- > 0;)
+		if (rf_limit_is_personal(limits->pdata[index]))
+			g_ptr_array_remove_index_fast(limits, index);
+	return rf_partitions_for_limits(setup->compiled, limits, error);
+}
+
 /* Personal limits have passes of their own, in which each caller is alone even if the policy has shared limits. */
 static bool run_passes(const rf_grid_setup *setup, GArray *measurements, bool personal,
 		       struct rf_measured_caller *measured, GError **error)
@@ -321,8 +339,15 @@ static bool run_passes(const rf_grid_setup *setup, GArray *measurements, bool pe
 		if (rf_limit_is_personal(measurement->limit) == personal)
 			g_ptr_array_insert(waiting, measurement->finds_needs ? 0 : -1, measurement);
 	}
+	const uint32_t *partitions = rf_grid_partitions(setup, personal);
+	bool may_split = partitions && waiting->len;
+	for (guint index = 0; index < waiting->len; index++)
+		may_split &= !counts_partition(waiting->pdata[index]);
+	g_autofree uint32_t *least = may_split ? find_least_partitions(setup, error) : NULL;
+	if (may_split && !least)
+		return false;
 	for (guint next = 0; next < waiting->len;)
-		if (!run_pass(setup, waiting, &next, personal, next ? NULL : measured, error))
+		if (!run_pass(setup, waiting, &next, least ? least : partitions, next ? NULL : measured, error))
 			return false;
 	return true;
 }

@@ -76,6 +76,19 @@ static void add_former_tiers(const struct rf_proposer *proposer, const rf_outcom
 	}
 }
 
+/* By caller: whether it is an outlier, or changes tier. */
+static bool *find_callers_to_compare(const struct rf_proposer *proposer)
+{
+	const GArray *set_aside = proposer->proposal->set_aside, *stays = rf_caller_facts_stays(proposer->facts);
+	bool *callers = g_new0(bool, rf_trace_summary(proposer->recommendation->input->trace)->caller_count);
+	for (guint index = 0; index < set_aside->len; index++)
+		callers[rf_set_aside_at(set_aside, index)->caller] |=
+			rf_set_aside_at(set_aside, index)->reason == RF_ASIDE_OUTLIER;
+	for (guint index = 0; index < stays->len; index++)
+		callers[rf_stay_at(stays, index)->caller] = true;
+	return callers;
+}
+
 static bool compare_with_today(const struct rf_proposer *proposer, GError **error)
 {
 	rf_proposal *proposal = proposer->proposal;
@@ -85,8 +98,10 @@ static bool compare_with_today(const struct rf_proposer *proposer, GError **erro
 	struct rf_observer observer = { see_request,
 					&(struct watch){ proposer->recommendation->input->zone, proposal->tier_of },
 					.tallies = tallies, .tally_count = TALLIES };
+	g_autofree bool *callers = find_callers_to_compare(proposer);
 	struct rf_candidate today = { "today",		 proposal->policy,	 proposer->scenario,
-				      proposal->tier_of, .span = proposal->span, .measures = RF_MEASURE_CALLERS };
+				      proposal->tier_of, .span = proposal->span, .measures = RF_MEASURE_CALLERS,
+				      .callers = callers };
 	g_autoptr(GPtrArray) outcomes = rf_replay(proposer->facts, &today, 1, &observer, error);
 	if (outcomes) {
 		keep_served_outliers(proposal, &tallies[REFUSED]);
