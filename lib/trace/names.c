@@ -12,7 +12,7 @@
 
 #define STRIPE_COUNT 16
 #define ARENA_BYTES ((size_t)64 << 10)
-#define PAGE_IDS 65536
+#define PAGE_IDS (1 << 18) /* so many that the table of pages, which each dictionary clears, is small */
 #define PAGE_COUNT (UINT32_MAX / PAGE_IDS + 1)
 #define LOOKAHEAD 32
 

@@ -67,6 +67,8 @@ static void replay_block(rf_engine *engine, const struct rf_block *block)
 		if (use_fast_path && (row = rf_fast_path(engine, block, row)) == block->count)
 			break;
 		int64_t now_us = block->arrival_us[row];
+		if (engine->offered && now_us >= engine->offered->end_us)
+			break;
 		if (rf_heap_is_due(&engine->heap, now_us))
 			rf_fire_events(engine, now_us);
 		struct rf_caller_state *caller_state =

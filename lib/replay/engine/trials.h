@@ -27,7 +27,8 @@ struct rf_trial {
 	const int *tier; /* it is on this tier throughout, without its override */
 	const struct rf_rule *pace; /* its client also waits for this bucket, in place of any that it has */
 
-	const struct rf_span *offered; /* only these arrivals are replayed, from unused budgets */
+	/* Only these arrivals are replayed, from unused budgets. To stop a trial, its watcher may move the end back. */
+	const struct rf_span *offered;
 };
 
 /* It borrows the candidate's policy. `callers`, by caller, are those of interest; NULL is everyone. */

@@ -51,6 +51,7 @@ struct rf_trial_site {
 	rf_trial_runner *runner;
 	rf_cursor *cursor;
 	int64_t decisions;
+	int64_t near_decisions, whole_decisions; /* of one trial for the current episode; 0 until one has run */
 };
 
 /* The episode must have a limit. Returns the provider's limit that binds, as in struct rf_caller_episodes. */

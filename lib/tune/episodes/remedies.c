@@ -29,6 +29,9 @@ struct remedy_search {
 /* What one trial finds. */
 struct findings {
 	const struct remedy_search *search;
+	struct rf_span offered;
+	bool stops_at_refusal;
+	int64_t decisions;
 	int64_t refused, given_up, lost,
 		wait_us; /* of the episode's requests; a later attempt's refusal counts if it is lost */
 	const rf_limit *limit; /* of the first of those refusals */
@@ -58,7 +61,7 @@ static void see(void *context, const struct rf_request_result *result)
 {
 	struct findings *findings = context;
 	const struct remedy_search *search = findings->search;
-	search->site->decisions++;
+	findings->decisions++;
 	if (result->caller != search->caller) {
 		see_other_caller(findings, result);
 	} else if (result->arrival_us < search->episode->start_us || result->arrival_us > search->episode->end_us) {
@@ -74,10 +77,15 @@ static void see(void *context, const struct rf_request_result *result)
 		findings->given_up += rf_result_is_given_up(result);
 		if (result->ever_refused && rf_result_is_hit(result) && findings->refused++ == 0)
 			findings->limit = result->limit;
+		if (findings->refused && findings->stops_at_refusal)
+			findings->offered.end_us = INT64_MIN;
 	}
 }
 
-/* Tries the record. If it avoids the episode, the record gets the trial's figures. */
+/*
+ * Tries the record. If it avoids the episode, the record gets the trial's figures. A trial that fails stops there, but
+ * counts against the search's budget as a full one.
+ */
 static bool try_record(const struct remedy_search *search, struct findings *findings)
 {
 	struct rf_trial_site *site = search->site;
@@ -87,11 +95,14 @@ static bool try_record(const struct remedy_search *search, struct findings *find
 	struct rf_span near = { episode->start_us - WARM_UP_US - rf_pace_period_us(episode->limit),
 				episode->end_us + 1 };
 	struct rf_trial trial = rf_remedy_trial(&remedy, search->caller, &tier);
-	trial.offered = search->is_whole ? NULL : &near;
-	*findings = (struct findings){ search };
+	int64_t *full_decisions = search->is_whole ? &site->whole_decisions : &site->near_decisions;
+	*findings = (struct findings){ search, search->is_whole ? RF_ALL_TIME : near, *full_decisions > 0 };
+	trial.offered = &findings->offered;
 	bool avoided = rf_trial_results(site->runner, site->cursor, &trial, see, findings) && findings->refused == 0 &&
 		       findings->given_up <= episode->given_up;
 	rf_remedy_clear(&remedy);
+	*full_decisions = MAX(*full_decisions, findings->decisions);
+	site->decisions += findings->decisions ? *full_decisions : 0;
 	if (avoided) {
 		search->record->refused_left = findings->refused_left;
 		search->record->lost_elsewhere = findings->lost_elsewhere;
@@ -365,6 +376,7 @@ static int64_t others_lost_today(struct remedy_search search)
 		return RF_NEVER;
 	struct findings findings = { &search };
 	rf_trial_results(search.site->runner, search.site->cursor, &(struct rf_trial){ 0 }, see, &findings);
+	search.site->decisions += findings.decisions;
 	return findings.others_lost;
 }
 
@@ -372,6 +384,7 @@ const rf_limit *rf_find_remedies(struct rf_trial_site *site, uint32_t caller, co
 				 struct rf_remedy_record records[RF_REMEDY_KINDS])
 {
 	static bool (*const finders[])(struct remedy_search *) = { find_sizes, find_sizes, find_tier, find_pace };
+	site->near_decisions = site->whole_decisions = 0;
 	int64_t others_lost = others_lost_today((struct remedy_search){ site, caller, episode });
 	const rf_limit *binding = NULL;
 	bool raises = false;
