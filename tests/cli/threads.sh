@@ -32,4 +32,25 @@ same "an inferred limit" calibrate week.json
 succeeds "an ingest" Added ingest week.json --db week.db --threads 4
 same "a store" audit week.db
 same "a report" report week.json --policy "$policy"
+
+# With little memory all callers stay in one partition, and a grid reads the log anew for each point. Here keys share
+# addresses in threes, and only every other key asks for pages.
+awk 'BEGIN {
+	print "time,caller,address,path"
+	for (line = 0; line < 9000; line++) {
+		seed = (seed * 75 + 74) % 65537
+		key = seed % 24
+		ms += seed % 500 ? seed % 90 : 40000000
+		printf "%.3f,key%d,10.0.%d.%d,/%s\n", 1700000000 + ms / 1000, key, key / 3, (key + line % 2) % 3, key % 2 || line % 3 == 0 ? "api" : "page"
+	}
+}' >addresses.csv
+cat >addresses.yaml <<-EOF
+	version: 1
+	routes: {api: {path: /api}, pages: {path: /page}}
+	limits:
+	  - {name: api, algorithm: nginx, rate: 20/min, burst: 5, nodelay: true, routes: [api]}
+	  - {name: pages, algorithm: nginx, rate: 10/min, burst: 3, nodelay: true, routes: [pages], per: address}
+EOF
+same "a limit per address" simulate addresses.csv --policy addresses.yaml
+same "a refit of it" recommend addresses.csv --policy addresses.yaml
 finish
