@@ -1,5 +1,5 @@
 /*
- * Builds one gnuplot script from the templates in reports/plots, runs gnuplot, and splits its output into one SVG
+ * Builds gnuplot scripts from the templates in reports/plots, runs gnuplot, and splits its output into one SVG
  * element for each plot.
  */
 #include "render/plot.h"
@@ -8,10 +8,13 @@
 #include "render/text.h"
 #include "render/value.h"
 
+#include <errno.h>
 #include <glib/gstdio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define LONGEST_NAME_CELLS 14
+#define LEAST_PLOTS_A_RUN 5 /* gnuplot takes as long to start as to draw three */
 #define SVG_END "</svg>"
 
 struct script {
@@ -109,25 +112,66 @@ static void append_plot(struct script *script, const rf_node *plot)
 	g_string_append_printf(script->text, "%sunset output\n", rf_embedded(path));
 }
 
-/* The -d flag stops gnuplot from reading the user's start-up file. */
-static char *run_gnuplot(const char *program, const char *script_path, GError **error)
-{
-	g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
-	g_autofree char *output = NULL;
-	g_autofree char *error_output = NULL;
+/* One run of gnuplot. What it prints goes to files, so that several can run while nothing reads them. */
+struct run {
+	char *script_path, *output_path, *messages_path;
+	GPid process;
 	int status;
-	if (!g_spawn_sync(NULL, (char *[]){ (char *)program, "-d", (char *)script_path, NULL }, environment,
-			  G_SPAWN_LEAVE_DESCRIPTORS_OPEN, NULL, NULL, &output, &error_output, &status, error))
-		return NULL;
-	if (g_spawn_check_wait_status(status, NULL))
-		return g_steal_pointer(&output);
-	const char *last_line = strrchr(g_strstrip(error_output), '\n');
-	rf_fail(error, "gnuplot failed: %s (it must be version 5.4 or later)",
-		last_line ? last_line + 1 : error_output);
-	return NULL;
+};
+
+static void remove_file(char *path)
+{
+	if (path)
+		g_unlink(path);
+	g_free(path);
 }
 
-static char *draw(const GString *script, GError **error)
+static void clear_run(void *data)
+{
+	struct run *run = data;
+	remove_file(run->script_path);
+	remove_file(run->output_path);
+	remove_file(run->messages_path);
+}
+
+/* The -d flag stops gnuplot from reading the user's start-up file. */
+static bool start_run(struct run *run, char *program, const char *script, GError **error)
+{
+	g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LC_ALL", "C", true);
+	int script_file = g_file_open_tmp("ratefit-XXXXXX.gp", &run->script_path, error);
+	int output = script_file < 0 ? -1 : g_file_open_tmp("ratefit-XXXXXX.svg", &run->output_path, error);
+	int messages = output < 0 ? -1 : g_file_open_tmp("ratefit-XXXXXX.txt", &run->messages_path, error);
+	bool started = messages >= 0 &&
+		       g_file_set_contents_full(run->script_path, script, -1, G_FILE_SET_CONTENTS_NONE, 0600, error) &&
+		       g_spawn_async_with_fds(NULL, (char *[]){ program, "-d", run->script_path, NULL }, environment,
+					      G_SPAWN_LEAVE_DESCRIPTORS_OPEN | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL,
+					      &run->process, -1, output, messages, error);
+	const int files[] = { script_file, output, messages };
+	for (size_t i = 0; i < G_N_ELEMENTS(files) && files[i] >= 0; i++)
+		close(files[i]);
+	return started;
+}
+
+static void wait_for(struct run *run)
+{
+	while (run->process && waitpid(run->process, &run->status, 0) < 0 && errno == EINTR)
+		continue;
+}
+
+static bool append_output(const struct run *run, GString *output, GError **error)
+{
+	bool succeeded = g_spawn_check_wait_status(run->status, NULL);
+	g_autofree char *text = NULL;
+	if (!g_file_get_contents(succeeded ? run->output_path : run->messages_path, &text, NULL, error))
+		return false;
+	if (succeeded)
+		return g_string_append(output, text);
+	const char *last_line = strrchr(g_strstrip(text), '\n');
+	return rf_fail(error, "gnuplot failed: %s (it must be version 5.4 or later)", last_line ? last_line + 1 : text);
+}
+
+/* Runs the scripts at the same time, and returns what they print, in order. */
+static char *draw(const GPtrArray *scripts, GError **error)
 {
 	g_autofree char *program = g_find_program_in_path("gnuplot");
 	if (!program) {
@@ -135,16 +179,17 @@ static char *draw(const GString *script, GError **error)
 			"gnuplot is not installed (install gnuplot-nox on Debian and Ubuntu, gnuplot elsewhere)");
 		return NULL;
 	}
-	g_autofree char *path = NULL;
-	int descriptor = g_file_open_tmp("ratefit-XXXXXX.gp", &path, error);
-	if (descriptor < 0)
-		return NULL;
-	close(descriptor);
-	bool written =
-		g_file_set_contents_full(path, script->str, (gssize)script->len, G_FILE_SET_CONTENTS_NONE, 0600, error);
-	char *output = written ? run_gnuplot(program, path, error) : NULL;
-	g_unlink(path);
-	return output;
+	g_autoptr(GArray) runs = g_array_set_size(g_array_new(false, true, sizeof(struct run)), scripts->len);
+	g_array_set_clear_func(runs, clear_run);
+	bool is_drawn = true;
+	for (guint i = 0; is_drawn && i < runs->len; i++)
+		is_drawn = start_run(&g_array_index(runs, struct run, i), program, scripts->pdata[i], error);
+	GString *output = g_string_new(NULL);
+	for (guint i = 0; i < runs->len; i++) {
+		wait_for(&g_array_index(runs, struct run, i));
+		is_drawn = is_drawn && append_output(&g_array_index(runs, struct run, i), output, error);
+	}
+	return g_string_free(output, !is_drawn);
 }
 
 struct svg_cleanup {
@@ -192,15 +237,20 @@ static bool split_drawings(const char *output, const GPtrArray *names, GPtrArray
 	return true;
 }
 
-GPtrArray *rf_draw_plots(rf_node *result, const struct rf_render_options *options, GError **error)
+GPtrArray *rf_draw_plots(rf_node *result, const struct rf_render_options *options, unsigned threads, GError **error)
 {
 	g_autoptr(GPtrArray) drawings = g_ptr_array_new_with_free_func(drawing_free);
 	find_plots(result, drawings);
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GPtrArray) scripts = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-	for (guint i = 0; i < drawings->len; i++)
-		append_plot(&(struct script){ text, names, options }, ((struct rf_drawing *)drawings->pdata[i])->node);
-	g_autofree char *output = draw(text, error);
+	guint run_count = CLAMP(drawings->len / LEAST_PLOTS_A_RUN, 1, threads);
+	for (guint run = 0, i = 0; run < run_count; run++) {
+		struct script script = { g_string_new(NULL), names, options };
+		for (; i < drawings->len * (run + 1) / run_count; i++)
+			append_plot(&script, ((struct rf_drawing *)drawings->pdata[i])->node);
+		g_ptr_array_add(scripts, g_string_free(script.text, false));
+	}
+	g_autofree char *output = draw(scripts, error);
 	return output && split_drawings(output, names, drawings, error) ? g_steal_pointer(&drawings) : NULL;
 }
 

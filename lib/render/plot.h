@@ -1,5 +1,5 @@
 /*
- * Draws the plots of a result tree as SVG, in one run of gnuplot. A string in a gnuplot script can run commands, so the
+ * Draws the plots of a result tree as SVG, with gnuplot. A string in a gnuplot script can run commands, so the
  * script gets only numbers: a text cell becomes a numbered placeholder, which is filled in after gnuplot has ended.
  */
 #pragma once
@@ -13,7 +13,7 @@ struct rf_drawing {
 };
 
 /* A struct rf_drawing for each plot that has a label, in order. An error says what to install. */
-GPtrArray *rf_draw_plots(rf_node *result, const struct rf_render_options *options, GError **error);
+GPtrArray *rf_draw_plots(rf_node *result, const struct rf_render_options *options, unsigned threads, GError **error);
 /* Removes the plots' labels, so that only JSON and CSV show their data. It is for an output that has no pictures. */
 void rf_hide_plots(rf_node *result);
 /* Writes a drawing as a standalone SVG file. */

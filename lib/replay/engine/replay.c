@@ -118,13 +118,15 @@ static bool join_partitions(const struct replay *replay, uint32_t **parent, GErr
 		return true;
 	}
 	for (guint i = 0; i < replay->storage->compiled_policies->len; i++) {
-		const uint32_t *partition_of;
-		if (!rf_replay_partitions(replay->facts, replay->storage->compiled_policies->pdata[i], &partition_of,
-					  error))
+		const rf_compiled_policy *compiled = replay->storage->compiled_policies->pdata[i];
+		if (!rf_compiled_policy_partitions(compiled))
+			continue;
+		g_autofree uint32_t *partition_of = rf_replay_partitions(replay->facts, compiled, error);
+		if (!partition_of)
 			return false;
 		if (!*parent)
 			*parent = g_memdup2(partition_of, count * sizeof(**parent));
-		for (uint32_t caller = 0; partition_of && caller < count; caller++)
+		for (uint32_t caller = 0; caller < count; caller++)
 			rf_join_sets(*parent, caller, partition_of[caller]);
 	}
 	for (uint32_t caller = 0; *parent && caller < count; caller++)

@@ -177,21 +177,15 @@ static bool join_by_address(rf_trace *trace, uint32_t *partition_of, GError **er
 	return true;
 }
 
-bool rf_replay_partitions(rf_caller_facts *facts, const rf_compiled_policy *compiled, const uint32_t **partition_of,
-			  GError **error)
+static uint32_t *partitions_by_address(rf_caller_facts *facts, GError **error)
 {
-	rf_trace *trace = compiled->classifier->input->trace;
-	*partition_of = rf_compiled_policy_partitions(compiled);
-	if (!*partition_of || !rf_trace_keeps_groupings(trace) || !shares_only_by_address(compiled))
-		return true;
-	uint32_t count = rf_trace_summary(trace)->caller_count;
+	rf_trace *trace = rf_caller_facts_input(facts)->trace;
+	size_t count = rf_trace_summary(trace)->caller_count;
 	/* A flag after the callers' entries says that they are known. */
-	uint32_t *by_address =
-		rf_caller_facts_memo(facts, "partitions by address", ((size_t)count + 1) * sizeof(*by_address));
-	if (!by_address[count])
-		by_address[count] = join_by_address(trace, by_address, error);
-	*partition_of = by_address;
-	return by_address[count];
+	uint32_t *known = rf_caller_facts_memo(facts, "partitions by address", (count + 1) * sizeof(*known));
+	if (!known[count])
+		known[count] = join_by_address(trace, known, error);
+	return known[count] ? g_memdup2(known, count * sizeof(*known)) : NULL;
 }
 
 struct route_search {
@@ -212,9 +206,13 @@ static void find_covered_request(const struct rf_visit *visit, rf_cursor *cursor
 	((bool *)visit->per_caller)[rf_cursor_partition(cursor)] = found;
 }
 
-/* By 1 + the route. */
-static bool *find_covered_routes(const rf_policy *policy, const GPtrArray *limits)
+/* By 1 + the route: whether it has a limit that is not simply each caller's own. */
+static bool *find_covered_routes(const rf_policy *policy)
 {
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	for (guint i = limits->len; i-- > 0;)
+		if (rf_limit_is_per(limits->pdata[i], "caller") && rf_key_scope(limits->pdata[i]) == RF_SCOPE_CALLER)
+			g_ptr_array_remove_index_fast(limits, i);
 	bool *is_covered = g_new0(bool, policy->routes->len + 1);
 	for (size_t place = 0; place <= policy->routes->len; place++)
 		for (guint i = 0; i < limits->len && !is_covered[place]; i++)
@@ -223,14 +221,15 @@ static bool *find_covered_routes(const rf_policy *policy, const GPtrArray *limit
 	return is_covered;
 }
 
-uint32_t *rf_partitions_for_limits(const rf_compiled_policy *compiled, const GPtrArray *limits, GError **error)
+uint32_t *rf_partitions_by_route(const rf_compiled_policy *compiled, GError **error)
 {
 	rf_trace *trace = compiled->classifier->input->trace;
 	uint32_t count = rf_trace_summary(trace)->caller_count;
 	g_autofree uint32_t *partition_of =
 		g_memdup2(rf_compiled_policy_partitions(compiled), count * sizeof(*partition_of));
-	g_autofree bool *is_covered = find_covered_routes(compiled->policy, limits);
-	if (!rf_trace_keeps_groupings(trace) || !memchr(is_covered, false, compiled->policy->routes->len + 1))
+	g_autofree bool *is_covered = find_covered_routes(compiled->policy);
+	if (!rf_trace_keeps_groupings(trace) || compiled->provider_count > 0 ||
+	    !memchr(is_covered, false, compiled->policy->routes->len + 1))
 		return g_steal_pointer(&partition_of);
 	g_autofree bool *is_seen = g_new0(bool, count);
 	struct rf_pass pass = { .visit = find_covered_request,
@@ -248,4 +247,27 @@ uint32_t *rf_partitions_for_limits(const rf_compiled_policy *compiled, const GPt
 		partition_of[caller] = is_seen[caller] ? *first - 1 : caller;
 	}
 	return g_steal_pointer(&partition_of);
+}
+
+/* Whether no partition is more than one worker's share. */
+static bool is_balanced(const rf_trace *trace, const uint32_t *partition_of)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(trace);
+	g_autofree int64_t *requests = g_new0(int64_t, summary->caller_count);
+	int64_t most = 0;
+	for (uint32_t caller = 0; caller < summary->caller_count; caller++) {
+		requests[partition_of[caller]] += summary->caller_requests[caller];
+		most = MAX(most, requests[partition_of[caller]]);
+	}
+	return most <= summary->requests / rf_trace_resources(trace).threads;
+}
+
+uint32_t *rf_replay_partitions(rf_caller_facts *facts, const rf_compiled_policy *compiled, GError **error)
+{
+	const rf_trace *trace = compiled->classifier->input->trace;
+	g_autofree uint32_t *by_route = rf_partitions_by_route(compiled, error);
+	if (by_route && rf_trace_keeps_groupings(trace) && shares_only_by_address(compiled) &&
+	    !is_balanced(trace, by_route))
+		return partitions_by_address(facts, error);
+	return g_steal_pointer(&by_route);
 }

@@ -10,14 +10,12 @@
 uint32_t *rf_least_partitions(const rf_compiled_policy *compiled, const bool *movable, GError **error);
 
 /*
- * Sets the `partition_of` for a replay, which it borrows. That is the compiled policy's, unless callers share counters
- * only by address and regrouping is cheap: then only callers that have an address in common are together.
+ * These two return a `partition_of` for a compiled policy that has one, and split it further if regrouping is cheap.
+ * Free it with g_free().
  */
-bool rf_replay_partitions(rf_caller_facts *facts, const rf_compiled_policy *compiled, const uint32_t **partition_of,
-			  GError **error);
 
-/*
- * Returns the compiled policy's partitions, which it must have, as a copy. If regrouping is cheap, a caller is alone in
- * it unless it has a request on a route of one of `limits`. Free it with g_free().
+/* A caller is alone unless it has a request on a route of a shared limit. The others stay together as they were. */
+uint32_t *rf_partitions_by_route(const rf_compiled_policy *compiled, GError **error);
+/* The same, unless that leaves too much to one worker, and callers can be told apart by the addresses that they share.
  */
-uint32_t *rf_partitions_for_limits(const rf_compiled_policy *compiled, const GPtrArray *limits, GError **error);
+uint32_t *rf_replay_partitions(rf_caller_facts *facts, const rf_compiled_policy *compiled, GError **error);

@@ -319,16 +319,6 @@ static bool counts_partition(const struct rf_measurement *measurement)
 	return measurement->subject == RF_SUBJECT_ONE_CALLER && !measurement->finds_worst_moment;
 }
 
-/* It goes by all limits that are not personal, measured or not, so that every pass finds the rows grouped already. */
-static uint32_t *find_least_partitions(const rf_grid_setup *setup, GError **error)
-{
-	g_autoptr(GPtrArray) limits = rf_policy_all_limits(setup->policy);
-	for (guint index = limits->len; index-- > 0;)
-		if (rf_limit_is_personal(limits->pdata[index]))
-			g_ptr_array_remove_index_fast(limits, index);
-	return rf_partitions_for_limits(setup->compiled, limits, error);
-}
-
 /* Personal limits have passes of their own, in which each caller is alone even if the policy has shared limits. */
 static bool run_passes(const rf_grid_setup *setup, GArray *measurements, bool personal,
 		       struct rf_measured_caller *measured, GError **error)
@@ -343,7 +333,7 @@ static bool run_passes(const rf_grid_setup *setup, GArray *measurements, bool pe
 	bool may_split = partitions && waiting->len;
 	for (guint index = 0; index < waiting->len; index++)
 		may_split &= !counts_partition(waiting->pdata[index]);
-	g_autofree uint32_t *least = may_split ? find_least_partitions(setup, error) : NULL;
+	g_autofree uint32_t *least = may_split ? rf_partitions_by_route(setup->compiled, error) : NULL;
 	if (may_split && !least)
 		return false;
 	for (guint next = 0; next < waiting->len;)

@@ -12,7 +12,8 @@
 
 struct trial {
 	struct rf_proposer *proposer;
-	rf_scorecard *card;
+	const rf_scorecard *card;
+	GHashTable *limit_of_screened; /* the proposal's limit, by its copy in the screened policy */
 	GHashTable *exception_of; /* by caller: 1 + its index in the proposal's exceptions */
 	GHashTable *fails_few; /* the tight limits that have been doubled for the last time */
 };
@@ -25,6 +26,13 @@ static void enlarge(rf_limit *limit, int64_t factor)
 	rule.max = MIN(rule.max, RF_LARGEST_ROUND) * factor;
 	if (rf_rule_allowance(&rule, RF_SECOND_US) != RF_ABSENT)
 		rf_limit_resize(limit, &rule);
+}
+
+/* The proposal's own limit for one of the card's. The first card is the screened policy's, which is a copy. */
+static rf_limit *own_limit(const struct trial *trial, const rf_limit *limit)
+{
+	rf_limit *own = g_hash_table_lookup(trial->limit_of_screened, limit);
+	return own ? own : (rf_limit *)limit;
 }
 
 static struct rf_exception *exception_of(const struct trial *trial, uint32_t caller)
@@ -97,7 +105,7 @@ static bool may_move(const struct trial *trial, uint32_t caller, const rf_limit 
 	       rf_outcome_caller(outcome, caller)->failing_windows >= WINDOWS_FOR_AN_UPGRADE &&
 	       !rf_changes_tier(outcome->compiled, caller) &&
 	       !g_hash_table_contains(trial->proposer->tight_limits, limit) &&
-	       !g_ptr_array_find(outcome->policy->limits, limit, NULL);
+	       !g_ptr_array_find(trial->proposer->proposal->policy->limits, limit, NULL);
 }
 
 /* A limit on all callers together is there for the backend, so no caller is taken out of it. */
@@ -155,7 +163,7 @@ static bool answer_failures(const struct trial *trial)
 	bool changed = false;
 	for (guint index = 0; index < hit->len; index++) {
 		uint32_t caller = g_array_index(hit, uint32_t, index), row = rf_outcome_caller(outcome, caller)->limit;
-		rf_limit *limit = (rf_limit *)outcome->limits[row].limit;
+		rf_limit *limit = own_limit(trial, outcome->limits[row].limit);
 		if (!rf_caller_fails(outcome, caller) || outcome->limits[row].tier < 0 ||
 		    g_hash_table_contains(doubled_now, limit))
 			continue;
@@ -205,7 +213,7 @@ static bool answer_utilization(const struct trial *trial, bool *changed, GError 
 	g_autoptr(GArray) heavy = rf_find_heavy_users(trial->proposer, trial->card, error);
 	for (guint index = 0; heavy && index < heavy->len; index++) {
 		struct rf_heavy_user user = g_array_index(heavy, struct rf_heavy_user, index);
-		rf_limit *limit = (rf_limit *)user.limit;
+		rf_limit *limit = own_limit(trial, user.limit);
 		if (!can_override(limit) || rf_limit_is_fixed(trial->card->outcome->policy, limit) ||
 		    g_hash_table_contains(trial->proposer->tight_limits, limit) ||
 		    rf_changes_tier(trial->card->outcome->compiled, user.caller) || stays_on_tier(trial, user.caller))
@@ -232,7 +240,7 @@ static bool answer_shortfalls(const struct trial *trial)
 	for (guint index = 0; index < outcome->shortfalls->len; index++) {
 		const struct rf_shortfall *shortfall = rf_shortfall_at(outcome->shortfalls, index);
 		const struct rf_limit_outcome *row = shortfall->row;
-		rf_limit *limit = (rf_limit *)shortfall->limit;
+		rf_limit *limit = own_limit(trial, shortfall->limit);
 		if (row->tier < 0 || !rf_shortfall_fails(trial->card, shortfall) ||
 		    rf_limit_is_fixed(outcome->policy, limit))
 			continue;
@@ -269,8 +277,9 @@ static bool run_trial(struct trial *trial, GError **error)
 {
 	const rf_proposal *proposal = trial->proposer->proposal;
 	for (int round = 0; round < MOST_REPLAYS; round++) {
-		g_autoptr(rf_scorecard) card = trial->card =
-			replay(trial->proposer, proposal->policy, proposal->tier_of, error);
+		g_autoptr(rf_scorecard) replayed =
+			round ? replay(trial->proposer, proposal->policy, proposal->tier_of, error) : NULL;
+		const rf_scorecard *card = trial->card = round ? replayed : proposal->screened_card;
 		if (!card)
 			return false;
 		bool changed = wants_looser_limits(card) && (answer_failures(trial) || answer_shortfalls(trial));
@@ -288,6 +297,16 @@ static void restore_limit(void *copy, void *given, void *context G_GNUC_UNUSED)
 	((rf_limit *)copy)->cap = ((const rf_limit *)given)->cap;
 }
 
+static GHashTable *pair_limits(const rf_policy *copy, const rf_policy *policy)
+{
+	g_autoptr(GPtrArray) copies = rf_policy_all_limits(copy);
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	GHashTable *limit_of_copy = g_hash_table_new(NULL, NULL);
+	for (guint index = 0; index < limits->len; index++)
+		g_hash_table_insert(limit_of_copy, copies->pdata[index], limits->pdata[index]);
+	return limit_of_copy;
+}
+
 bool rf_make_exceptions(struct rf_proposer *proposer, GError **error)
 {
 	rf_proposal *proposal = proposer->proposal;
@@ -299,7 +318,8 @@ bool rf_make_exceptions(struct rf_proposer *proposer, GError **error)
 		return true;
 	g_autoptr(GHashTable) exceptions = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) fails_few = g_hash_table_new(NULL, NULL);
-	if (!run_trial(&(struct trial){ proposer, NULL, exceptions, fails_few }, error))
+	g_autoptr(GHashTable) limit_of_screened = pair_limits(proposal->screened_policy, proposal->policy);
+	if (!run_trial(&(struct trial){ proposer, NULL, limit_of_screened, exceptions, fails_few }, error))
 		return false;
 	g_hash_table_foreach(proposer->given_limits, restore_limit, NULL);
 	drop_idle_exceptions(proposer);

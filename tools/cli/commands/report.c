@@ -14,11 +14,11 @@ static const struct rf_option options[] = {
 };
 
 /* If the plots cannot be drawn, the report says why and goes on without them. */
-static GPtrArray *draw_plots(const rf_call *call, rf_node *result)
+static GPtrArray *draw_plots(const rf_call *call, const rf_input *input, rf_node *result)
 {
 	struct rf_render_options style = rf_call_render_options(call, true);
 	g_autoptr(GError) error = NULL;
-	GPtrArray *drawings = rf_draw_plots(result, &style, &error);
+	GPtrArray *drawings = rf_draw_plots(result, &style, rf_trace_resources(input->trace).threads, &error);
 	if (!drawings) {
 		rf_hide_plots(result);
 		rf_report_plots_failed(result, error);
@@ -30,15 +30,15 @@ static GPtrArray *draw_plots(const rf_call *call, rf_node *result)
 static void write_page(rf_call *call, const rf_input *input, rf_node *result)
 {
 	rf_describe_report_health(input, result);
-	g_autoptr(GPtrArray) drawings = draw_plots(call, result);
+	g_autoptr(GPtrArray) drawings = draw_plots(call, input, result);
 	struct rf_render_options style = rf_call_render_options(call, true);
 	rf_write_html(rf_call_output(call), result, drawings, &style);
 }
 
 /* Writes each plot beside the Markdown file: november.md gets november-week-1.svg, and so on. */
-static bool write_plot_files(rf_call *call, const char *path, rf_node *result, GError **error)
+static bool write_plot_files(rf_call *call, const rf_input *input, const char *path, rf_node *result, GError **error)
 {
-	g_autoptr(GPtrArray) drawings = draw_plots(call, result);
+	g_autoptr(GPtrArray) drawings = draw_plots(call, input, result);
 	g_autofree char *stem = g_strndup(path, strlen(path) - (rf_path_ends_in(path, ".md") ? strlen(".md") : 0));
 	for (guint i = 0; drawings && i < drawings->len; i++) {
 		const struct rf_drawing *drawing = drawings->pdata[i];
@@ -74,7 +74,7 @@ static bool write_report(rf_call *call, const rf_input *input, rf_node *result, 
 		return true;
 	}
 	if (form == rf_output_format_find("markdown") && is_plain_file(path))
-		return write_plot_files(call, path, result, error) && rf_call_print(call, result, error);
+		return write_plot_files(call, input, path, result, error) && rf_call_print(call, result, error);
 	rf_hide_plots(result);
 	rf_report_plots_need_file(result, form ? "report.md" : "report.html");
 	return rf_call_print(call, result, error);
