@@ -244,14 +244,18 @@ GPtrArray *rf_draw_plots(rf_node *result, const struct rf_render_options *option
 	g_autoptr(GPtrArray) scripts = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 	guint run_count = CLAMP(drawings->len / LEAST_PLOTS_A_RUN, 1, threads);
-	for (guint run = 0, i = 0; run < run_count; run++) {
+	g_autoptr(GPtrArray) as_drawn = g_ptr_array_new();
+	for (guint run = 0; run < run_count; run++) {
 		struct script script = { g_string_new(NULL), names, options };
-		for (; i < drawings->len * (run + 1) / run_count; i++)
+		/* Slow plots stand together, so the runs take turns. */
+		for (guint i = run; i < drawings->len; i += run_count) {
 			append_plot(&script, ((struct rf_drawing *)drawings->pdata[i])->node);
+			g_ptr_array_add(as_drawn, drawings->pdata[i]);
+		}
 		g_ptr_array_add(scripts, g_string_free(script.text, false));
 	}
 	g_autofree char *output = draw(scripts, error);
-	return output && split_drawings(output, names, drawings, error) ? g_steal_pointer(&drawings) : NULL;
+	return output && split_drawings(output, names, as_drawn, error) ? g_steal_pointer(&drawings) : NULL;
 }
 
 void rf_write_svg(FILE *out, const struct rf_drawing *drawing)

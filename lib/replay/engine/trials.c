@@ -25,12 +25,25 @@ struct rf_trial_runner {
 	bool *is_paced; /* by caller */
 };
 
+/* If so, the rows can stay grouped by caller. */
+static bool are_wanted_alone(const rf_trials *trials)
+{
+	for (uint32_t caller = 0; caller < trials->caller_count; caller++) {
+		uint32_t first = trials->partition_of[caller];
+		if (first != caller && (rf_trials_want(trials, caller) || rf_trials_want(trials, first)))
+			return false;
+	}
+	return trials->compiled->provider_count == 0;
+}
+
 static bool find_partitions(rf_trials *trials, GError **error)
 {
 	if (rf_compiled_policy_partitions(trials->compiled)) {
 		trials->partition_of = rf_least_partitions(trials->compiled, trials->wanted, error);
 		if (!trials->partition_of)
 			return false;
+		if (are_wanted_alone(trials))
+			g_clear_pointer(&trials->partition_of, g_free);
 	}
 	trials->visited = trials->wanted ? g_new0(bool, trials->caller_count) : NULL;
 	for (uint32_t caller = 0; trials->wanted && caller < trials->caller_count; caller++)

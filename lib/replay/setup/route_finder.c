@@ -266,13 +266,14 @@ void rf_find_routes(rf_route_finder *finder, rf_matcher **matcher, const struct 
 	}
 	const unsigned way_bits = (unsigned)__builtin_ctz(finder->ways);
 	const uint64_t last_way = finder->ways - 1;
+	const size_t path_count = rf_names_count(rf_trace_names(finder->trace, RF_FIELD_PATH));
 	const uint32_t *paths = block->path;
 	_Atomic uint32_t *cache = finder->cache;
 	uint64_t classes[RF_BLOCK_ROWS];
 	find_row_classes(finder, block, classes);
 	for (size_t row = 0, count = block->count; row < count; row++) {
 		uint64_t class = classes[row], path = paths ? paths[row] : 0;
-		_Atomic uint32_t *entry = &cache[path << way_bits | (class & last_way)];
+		_Atomic uint32_t *entry = &cache[(class & last_way) * path_count + path];
 		uint32_t known = atomic_load_explicit(entry, memory_order_relaxed),
 			 mark = (uint32_t)(class >> way_bits);
 		if (G_UNLIKELY(!known || known >> ROUTE_BITS != mark)) {

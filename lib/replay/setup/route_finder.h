@@ -22,7 +22,7 @@ typedef struct rf_route_finder {
 	rf_fields fields;
 	struct rf_value_classes columns[RF_FIELD_COUNT];
 	size_t column_count;
-	/* By path, `ways` entries. A class goes to entry class % ways, and marks it as its own with class / ways. */
+	/* By way, then path. A class goes to way class % ways, and marks the entry with class / ways. */
 	_Atomic uint32_t *cache;
 	uint32_t ways; /* a power of two; 0 if there are too many classes to cache */
 	_Atomic uint32_t too_hard_path; /* 1 + a path on which a pattern gave up */
