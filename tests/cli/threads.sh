@@ -51,6 +51,9 @@ cat >addresses.yaml <<-EOF
 	  - {name: api, algorithm: nginx, rate: 20/min, burst: 5, nodelay: true, routes: [api]}
 	  - {name: pages, algorithm: nginx, rate: 10/min, burst: 3, nodelay: true, routes: [pages], per: address}
 EOF
-same "a limit per address" simulate addresses.csv --policy addresses.yaml
-same "a refit of it" recommend addresses.csv --policy addresses.yaml
+by_address=(addresses.csv --policy addresses.yaml)
+same "a refit of a limit per address" recommend "${by_address[@]}"
+same_output "its replay, with callers split by address" \
+	"$(ratefit simulate "${by_address[@]}" --json --threads 4 2>/dev/null | figures)" \
+	"$(ratefit simulate "${by_address[@]}" --json --memory 1M 2>/dev/null | figures)"
 finish
