@@ -212,8 +212,8 @@ static bool run_pass(struct replay *replay, const struct rf_candidate *candidate
 	g_autofree uint32_t *partition_of = NULL;
 	if (!join_partitions(replay, &partition_of, error))
 		return false;
-	g_autoptr(GPtrArray) wanted = replay->wanted_partitions =
-		find_wanted_partitions(replay, candidates, partition_of);
+	g_autoptr(GPtrArray) wanted = find_wanted_partitions(replay, candidates, partition_of);
+	replay->wanted_partitions = wanted;
 	struct rf_pass pass = replay->storage->pass;
 	pass.visit = visit_partition;
 	pass.context = replay;

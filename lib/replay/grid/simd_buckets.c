@@ -289,7 +289,7 @@ static void run_lanes(struct rf_simd_buckets *buckets, struct requests requests)
 {
 	bool tries_courses = buckets->figures == RF_SIMD_BUCKETS_REFUSED && !buckets->rounding && !requests.costs &&
 			     requests.count >= LEAST_COURSE_ROWS;
-	struct course course = { 0 };
+	struct course course = { -1, -1 }; /* of no rate */
 	size_t done = 0;
 	for (size_t first = 0; tries_courses && first + GROUP_LANES <= buckets->count; first += GROUP_LANES) {
 		if (set_course(buckets, first, requests, &course) && follow_course(buckets, first, &course)) {
