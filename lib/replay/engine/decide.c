@@ -18,7 +18,7 @@ static inline void note_verdict(rf_engine *engine, struct rf_live_request *live,
 				struct rf_verdict verdict)
 {
 	int bp = verdict.used == 0 ? 0 : rf_utilization_bp(check->limiter, verdict.used);
-	if (live->counted)
+	if (live->counted && !engine->only_observes)
 		rf_count_limit_check(&engine->counters, live->counters, check->row, bp);
 
 	/* As unsigned, a refusal's RF_ABSENT is the longest hold of all. */
@@ -45,7 +45,7 @@ static inline int64_t pass_stage(rf_engine *engine, struct rf_live_request *live
 		*last++ = (struct rf_peeked){ check, at, cost, verdict };
 		hold_us = MAX(hold_us, (uint64_t)verdict.delay_us);
 		note_verdict(engine, live, check, verdict);
-		if (live->counted && live->attempt == 1)
+		if (live->counted && live->attempt == 1 && !engine->only_observes)
 			rf_count_in_limit_window(&engine->counters, live->counters, check, now_us, !rf_admits(verdict));
 	} while (!check++->ends_stage);
 
@@ -147,6 +147,10 @@ static inline __attribute__((always_inline)) void count_attempt(rf_engine *engin
 	struct rf_counters *counters = &engine->counters;
 	struct rf_caller_counters *caller_counters = live->counters;
 	const rf_run *run = engine->run;
+	if (engine->only_observes) {
+		notify_observer(engine, live, result);
+		return;
+	}
 	caller_counters->attempts++;
 	if (live->attempt == 1)
 		rf_count_request(counters, caller_counters, result->now_us, !result->admitted);

@@ -119,6 +119,7 @@ struct rf_engine {
 	const rf_run *run;
 	const struct rf_observer *observer; /* NULL unless this run is observed */
 	struct rf_visit observer_visit;
+	bool only_observes; /* nothing reads the counts, so attempts need not be counted */
 	const struct rf_span *offered; /* if set, the requests that arrive at other times are left out */
 	size_t caller_bytes;
 	struct rf_counters counters;

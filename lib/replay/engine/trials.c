@@ -135,6 +135,7 @@ static void *new_runner(const void *context)
 	rf_trial_runner *runner = g_new0(rf_trial_runner, 1);
 	runner->trials = trials;
 	runner->engine = rf_engine_new(trials->input->trace, 1, shared->most_limits);
+	runner->engine->only_observes = true;
 	runner->compiled = *shared;
 	runner->compiled.limit_sets = g_ptr_array_copy(shared->limit_sets, copy_limit_set, (void *)shared->policy);
 	runner->compiled.changes_tier = g_memdup2(shared->changes_tier, trials->caller_count * sizeof(bool));
