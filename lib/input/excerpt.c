@@ -12,7 +12,7 @@
 #include "trace/excerpt.h"
 
 #define SAMPLES_A_BATCH 1024
-/* Columns whose other names, or whose values for other callers, decide nothing without a pass. */
+/* In these columns, only a pass can make other callers' values matter. */
 #define EXCERPT_FIELDS ((RF_WITH(AMOUNT) - 1) & ~(RF_WITH(RESOURCE) | RF_WITH(REPLICA) | RF_WITH(MODEL)))
 
 struct rf_excerpt {

@@ -9,7 +9,7 @@ void rf_judge_orphans(GArray *warnings, const char *store_path, struct rf_stored
 
 /*
  * Opens a store as an excerpt (trace/excerpt.h) with the rows of `callers`, a list that ends in NULL and whose first
- * may also be an org. Returns NULL if
- * that cannot be done, for any reason: rf_input_open() then reads all, or says what is wrong.
+ * may also be an org. Returns NULL if that cannot be done, for any reason: rf_input_open() then reads all, or says
+ * what is wrong.
  */
 rf_input *rf_input_open_excerpt(const struct rf_input_request *request, const char *const *callers);

@@ -116,7 +116,7 @@ static bool deliver(void *context, const struct rf_delivery *delivery)
 	rf_census_taker *taker = g_hash_table_lookup(writer->takers, delivery->origin.source);
 	pthread_mutex_unlock(&writer->lock);
 	if (written)
-		rf_census_take(taker, delivery->block, delivery->identity_samples, segment, entry.id, bytes.len);
+		rf_census_take(taker, delivery->block, delivery->identity_samples, segment, &entry, bytes.len);
 	return written;
 }
 
@@ -148,7 +148,9 @@ bool rf_block_writer_save_census(rf_block_writer *writer, const struct rf_source
 				 GError **error)
 {
 	rf_census_taker *taker = g_hash_table_lookup(writer->takers, source);
-	return !taker || rf_census_save(taker, writer->store, record, &writer->segments, writer->names, error);
+	bool saved = !taker || rf_census_save(taker, writer->store, record, &writer->segments, writer->names, error);
+	g_hash_table_remove(writer->takers, source);
+	return saved;
 }
 
 bool rf_block_writer_wrote(const rf_block_writer *writer, int64_t block_id)

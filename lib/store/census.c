@@ -194,3 +194,9 @@ bool rf_store_drop_census(rf_store *store, int64_t record_id, GError **error)
 {
 	return !has_censuses(store) || rf_store_run_with(store, "drop-census", &record_id, 1, error);
 }
+
+bool rf_store_drop_stale_census(rf_store *store, const rf_record *record, GError **error)
+{
+	g_autoptr(rf_census) census = rf_census_read(store, record);
+	return census || rf_store_drop_census(store, record->id, error);
+}

@@ -39,15 +39,17 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_census, rf_census_free)
 /* False only if the record's block number `block` has no request of the caller. */
 bool rf_census_may_hold(const rf_census *census, size_t block, uint32_t caller_number);
 bool rf_store_drop_census(rf_store *store, int64_t record_id, GError **error);
+/* A census that no longer fits its record may name callers whose requests are gone. */
+bool rf_store_drop_stale_census(rf_store *store, const rf_record *record, GError **error);
 
 /* A taker gathers a census from a source's blocks during an ingest. */
 typedef struct rf_census_taker rf_census_taker;
 
 rf_census_taker *rf_census_taker_new(void);
 void rf_census_taker_free(rf_census_taker *taker);
-/* Any thread may call it. `segment` holds the block's callers, tiers and orgs until the census is saved. */
+/* Any thread may call it. `segment` holds the block's arrivals, callers, tiers and orgs until the census is saved. */
 void rf_census_take(rf_census_taker *taker, const struct rf_block *block, struct rf_identity_samples samples,
-		    size_t segment, int64_t block_id, size_t stored_bytes);
+		    size_t segment, const struct rf_stored_block *entry, size_t stored_bytes);
 /* Saves the census, unless the taker has not seen all of the record's blocks, or it would take too much room. */
 bool rf_census_save(rf_census_taker *taker, rf_store *store, const rf_record *record,
 		    const struct rf_segments *segments, rf_names *const *names, GError **error);

@@ -17,6 +17,8 @@
 struct taken_block {
 	int64_t id;
 	size_t segment, word_count;
+	bool is_sparse; /* it has more seconds than rows, so their tally is large, and waits until the census is saved
+			 */
 	uint64_t filter[];
 };
 
@@ -47,11 +49,13 @@ void rf_census_taker_free(rf_census_taker *taker)
 	g_free(taker);
 }
 
-static struct taken_block *taken_block_new(const struct rf_block *block, size_t segment, int64_t id)
+static struct taken_block *taken_block_new(const struct rf_block *block, size_t segment,
+					   const struct rf_stored_block *entry)
 {
 	size_t word_count = block->count / ROWS_PER_FILTER_WORD + 1;
 	struct taken_block *taken = g_malloc0(sizeof(*taken) + word_count * sizeof(*taken->filter));
-	*taken = (struct taken_block){ id, segment, word_count };
+	*taken = (struct taken_block){ entry->id, segment, word_count,
+				       (entry->last_us - entry->first_us) / RF_SECOND_US > entry->requests };
 	for (size_t row = 0, word; row < block->count; row++) {
 		uint64_t bits = rf_census_filter_bits(block->callers[row], word_count, &word);
 		taken->filter[word] |= bits;
@@ -60,11 +64,11 @@ static struct taken_block *taken_block_new(const struct rf_block *block, size_t 
 }
 
 void rf_census_take(rf_census_taker *taker, const struct rf_block *block, struct rf_identity_samples samples,
-		    size_t segment, int64_t block_id, size_t stored_bytes)
+		    size_t segment, const struct rf_stored_block *entry, size_t stored_bytes)
 {
 	struct rf_block counted = rf_block_nonempty_columns(block, COUNTED_FIELDS & ~RF_WITH(EXCLUDED));
-	rf_summary_add(&taker->summary, &counted, (struct rf_origin){ 0 }, true, &taker->lock);
-	g_autofree struct taken_block *taken = taken_block_new(block, segment, block_id);
+	g_autofree struct taken_block *taken = taken_block_new(block, segment, entry);
+	rf_summary_add(&taker->summary, &counted, (struct rf_origin){ 0 }, !taken->is_sparse, &taker->lock);
 	pthread_mutex_lock(&taker->lock);
 	if (taker->summary.requests <= MOST_REQUESTS) {
 		taker->stored_bytes += stored_bytes;
@@ -92,6 +96,20 @@ static void put_bytes(GString *out, const void *bytes, size_t count)
 {
 	put_number(out, count);
 	g_string_append_len(out, bytes, (gssize)count);
+}
+
+static void count_sparse_seconds(const GPtrArray *blocks, const struct rf_segments *segments,
+				 struct rf_tally *per_second)
+{
+	g_autofree void *buffer = g_malloc(rf_columns_bytes(RF_WITH(ARRIVAL), RF_BLOCK_ROWS));
+	for (guint index = 0; index < blocks->len; index++) {
+		const struct taken_block *taken = blocks->pdata[index];
+		if (!taken->is_sparse)
+			continue;
+		struct rf_block block = rf_segment_read(segments, taken->segment, RF_WITH(ARRIVAL), buffer);
+		for (size_t row = 0; row < block.count; row++)
+			rf_tally_add(per_second, rf_floor_div(block.arrival_us[row], RF_SECOND_US), 1);
+	}
 }
 
 struct seconds {
@@ -224,6 +242,7 @@ bool rf_census_save(rf_census_taker *taker, rf_store *store, const rf_record *re
 		return true;
 	g_autofree struct taken_caller *callers =
 		count_callers(blocks, segments, rf_names_count(names[RF_FIELD_CALLER]));
+	count_sparse_seconds(blocks, segments, &taker->summary.per_second);
 	if (!rf_spill_check(segments->spill, error))
 		return false;
 	g_autoptr(GString) raw = g_string_new(NULL);

@@ -1,6 +1,7 @@
 /* Prunes a store log by log: drops the blocks that are wholly too old, and rewrites those that are partly so. */
 #include "store/prune.h"
 
+#include "store/census.h"
 #include "store/database.h"
 #include "store/internal.h"
 
@@ -33,7 +34,8 @@ bool rf_store_prune(rf_store *store, int64_t before_us, struct rf_pruned *pruned
 	*pruned = (struct rf_pruned){ .orphans = rf_inventory_orphans(scan->inventory) };
 	for (guint index = 0; index < scan->inventory->records->len; index++) {
 		rf_record *record = scan->inventory->records->pdata[index];
-		if (!prune_record(scan, record, &pruned->requests, error))
+		if (!prune_record(scan, record, &pruned->requests, error) ||
+		    !rf_store_drop_stale_census(store, record, error))
 			return false;
 		/*
 		 * A file that held no request has no date to prune it by, and would otherwise draw a warning for ever.

@@ -9,8 +9,7 @@
 #define STORE(array, value) (*(VECTOR *)&buckets->array[first + WIDTH * v] = (value))
 #define EACH_VECTOR _Pragma("GCC unroll 4") for (size_t v = 0; v < vectors; v++)
 
-/* Vectors cannot divide, so they follow how far what is in use lies below a whole grain. An empty bucket lies on one.
- */
+/* Vectors cannot divide, so they follow how far what is in use lies below a whole grain. With none in use, it is 0. */
 TARGET static inline VECTOR NAME(round_up_after)(VECTOR round_up_by, VECTOR per_ms, int64_t gap_us, VECTOR used)
 {
 	const VECTOR zero = { 0 };
@@ -94,7 +93,7 @@ TARGET static inline __attribute__((always_inline)) void NAME(run_figures)(struc
 		NAME(run_tile)(buckets, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED, rounding);
 	else
 		NAME(run_tile)
-		(buckets, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED_AND_OVER_UTILIZATION, rounding);
+	(buckets, first, vectors, requests, RF_SIMD_BUCKETS_REFUSED_AND_OVER_UTILIZATION, rounding);
 }
 
 TARGET static void NAME(run)(struct rf_simd_buckets *buckets, struct lanes lanes, struct requests requests)

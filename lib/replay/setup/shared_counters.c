@@ -97,11 +97,21 @@ static void join_callers(const struct rf_tally *meetings, uint32_t *partition_of
 		partition_of[caller] = rf_set_of(partition_of, caller);
 }
 
+/*
+ * Whether a request's row tells which shared counters it meets. Chains choose providers as they go. A line with no
+ * tier gets its caller's latest one only in the replay, and that may put it on another route.
+ */
+static bool rows_tell_counters(const rf_compiled_policy *compiled)
+{
+	return compiled->provider_count == 0 &&
+	       !(compiled->fills.tiers && rf_route_fields(compiled->policy) & RF_WITH(TIER));
+}
+
 uint32_t *rf_least_partitions(const rf_compiled_policy *compiled, const bool *movable, GError **error)
 {
 	rf_trace *trace = compiled->classifier->input->trace;
 	uint32_t count = rf_trace_summary(trace)->caller_count;
-	if (compiled->policy->outbound->providers->len > 0)
+	if (!rows_tell_counters(compiled))
 		return g_new0(uint32_t, count);
 	g_autoptr(GPtrArray) limits = rf_policy_all_limits(compiled->policy);
 	g_autoptr(GPtrArray) key_specs = g_ptr_array_new();
@@ -228,7 +238,7 @@ uint32_t *rf_partitions_by_route(const rf_compiled_policy *compiled, GError **er
 	g_autofree uint32_t *partition_of =
 		g_memdup2(rf_compiled_policy_partitions(compiled), count * sizeof(*partition_of));
 	g_autofree bool *is_covered = find_covered_routes(compiled->policy);
-	if (!rf_trace_keeps_groupings(trace) || compiled->provider_count > 0 ||
+	if (!rf_trace_keeps_groupings(trace) || !rows_tell_counters(compiled) ||
 	    !memchr(is_covered, false, compiled->policy->routes->len + 1))
 		return g_steal_pointer(&partition_of);
 	g_autofree bool *is_seen = g_new0(bool, count);

@@ -16,6 +16,5 @@ uint32_t *rf_least_partitions(const rf_compiled_policy *compiled, const bool *mo
 
 /* A caller is alone unless it has a request on a route of a shared limit. The others stay together as they were. */
 uint32_t *rf_partitions_by_route(const rf_compiled_policy *compiled, GError **error);
-/* The same, unless that leaves too much to one worker, and callers can be told apart by the addresses that they share.
- */
+/* The same. If that leaves too much to one worker and all shared limits are per address, it splits by address. */
 uint32_t *rf_replay_partitions(rf_caller_facts *facts, const rf_compiled_policy *compiled, GError **error);

@@ -102,4 +102,24 @@ echo 'routes: {a: {hots: x}}' >typo.yaml
 refused "a mistyped key" "host" explain --policy typo.yaml
 refused "an export drops no term" "the route 'bots' matches by agent" export nginx --policy routes.yaml
 
+# The last two lines have no plan, so they are on pro, and meet at its route's shared limit.
+cat >routed.csv <<-EOF
+	time,caller,path,tier
+	1700000000,a,/x,free
+	1700000001,a,/x,pro
+	1700000002,b,/x,free
+	1700000003,b,/x,pro
+	1700000004,a,/y,
+	1700000005,b,/y,
+EOF
+cat >routed.yaml <<-EOF
+	routes: {paid: {path: /y, tier: pro}}
+	limits: [{algorithm: fixed-window, rate: 1/day, per: all, routes: [paid]}]
+	tiers: {free: {limits: [{rate: 9/s, burst: 9}]}, pro: {limits: [{rate: 9/s, burst: 99}]}}
+	default_tier: free
+EOF
+has_values "a route by plan takes lines without one" \
+	"$(ratefit simulate routed.csv --policy routed.yaml --json 2>/dev/null)" '.candidates[0].refused' 1
+has_values "also for one customer" "$(ratefit why routed.csv --policy routed.yaml --caller b --json 2>/dev/null)" .refused 1
+
 finish

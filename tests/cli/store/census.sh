@@ -63,8 +63,16 @@ cat later >>day4.log
 ratefit ingest day4.log --db all.db >/dev/null
 agree "a log that has grown" all.db --caller small --policy own.yaml
 
+cp all.db before.db
 ratefit prune --db all.db --before '2026-11-02 00:01' >/dev/null
-is "a prune drops the census, which names callers" "$(sql all.db 'SELECT count(*) FROM source_censuses')" 2
+censuses='SELECT group_concat(source) FROM source_censuses'
+is "a prune leaves no census of a log that has changed, as it names callers" "$(sql all.db "$censuses")" 2
 has_values "and what is left is counted" "$(why all.db --caller small)" .requests 18 .input.requests 22506
+
+# An older ratefit prunes a log and leaves its census.
+sql all.db "INSERT INTO source_censuses VALUES $(sql before.db "SELECT printf('(1, %d, %s)', checksum, quote(data)) FROM source_censuses WHERE source = 1")" >/dev/null
+has_values "such a census is not used" "$(why all.db --caller small)" .input.requests 22506
+ratefit prune --db all.db --before 2026-11-01 >/dev/null
+is "and the next prune drops it" "$(sql all.db "$censuses")" 2
 
 finish
