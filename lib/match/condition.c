@@ -149,6 +149,6 @@ bool rf_condition_rename(GArray *condition, char *(*rename)(const void *context,
 
 char *rf_mask_in_condition(const void *every_name, const char *name)
 {
-	bool masks = *(const bool *)every_name || rf_is_credential(rf_str_of(name));
+	bool masks = (*(const bool *)every_name && !rf_shortened_digits(name)) || rf_is_credential(rf_str_of(name));
 	return masks ? g_strdup(rf_fingerprint(rf_str_of(name)).text) : NULL;
 }

@@ -51,7 +51,7 @@ static void add_whole_name(rf_term_test *test, const char *name)
 	rf_names_add(test->names, rf_str_of(name));
 }
 
-/* A name may be logged in either Unicode form, and kept as its fingerprint. */
+/* A name may be logged in either Unicode form, and kept as its fingerprint. A shortened key has the start of that. */
 static void add_spellings(rf_term_test *test, const char *name)
 {
 	add_whole_name(test, name);
@@ -61,7 +61,12 @@ static void add_spellings(rf_term_test *test, const char *name)
 	}
 	if (*name)
 		add_whole_name(test, rf_fingerprint(rf_str_of(name)).text);
-	test->lists_fingerprints |= g_str_has_prefix(name, RF_FINGERPRINT_PREFIX);
+	const char *digits = rf_shortened_digits(name);
+	if (digits) {
+		add_whole_name(test, rf_words_printf(RF_FINGERPRINT_PREFIX "%s", digits).text);
+		test->shortened_bytes = strlen(RF_FINGERPRINT_PREFIX) + strlen(digits);
+	}
+	test->lists_fingerprints |= digits || g_str_has_prefix(name, RF_FINGERPRINT_PREFIX);
 }
 
 static bool is_path(const rf_term_test *test)
@@ -196,6 +201,14 @@ static bool is_in_network(const GArray *networks, struct rf_str name)
 	return false;
 }
 
+static bool lists_fingerprint_of(const rf_term_test *test, struct rf_str name)
+{
+	struct rf_words fingerprint = rf_fingerprint(name);
+	return rf_names_find(test->names, rf_str_of(fingerprint.text)) != RF_NO_NAME ||
+	       (test->shortened_bytes &&
+		rf_names_find(test->names, (struct rf_str){ fingerprint.text, test->shortened_bytes }) != RF_NO_NAME);
+}
+
 bool rf_term_matches_name(const rf_term_test *test, struct rf_str name, rf_pattern_scratch *scratch)
 {
 	if (test->is_plain)
@@ -203,8 +216,7 @@ bool rf_term_matches_name(const rf_term_test *test, struct rf_str name, rf_patte
 	name.ptr = name.len ? name.ptr : "";
 	return rf_names_find(test->names, name) != RF_NO_NAME || is_in_network(test->networks, name) ||
 	       (test->pattern && rf_pattern_matches(test->pattern, name, scratch)) ||
-	       (test->lists_fingerprints && name.len > 0 &&
-		rf_names_find(test->names, rf_str_of(rf_fingerprint(name).text)) != RF_NO_NAME);
+	       (test->lists_fingerprints && name.len > 0 && lists_fingerprint_of(test, name));
 }
 
 bool rf_term_matches_time(const rf_term_test *test, int64_t time_us)

@@ -27,6 +27,7 @@ typedef struct rf_term_test {
 	pcre2_code *pattern; /* the values with wildcards, or NULL */
 	GArray *networks; /* struct rf_network */
 	bool lists_fingerprints;
+	size_t shortened_bytes; /* if it lists shortened keys: how much of their fingerprints `names` has */
 	const char *needs_real_names; /* a value that can match no masked caller or address, or NULL */
 
 	bool by_number[RF_STATUS_LIMIT]; /* for the status and the verdict */

@@ -99,8 +99,12 @@ static void append_shortened(GString *out, struct rf_str key)
 
 const char *rf_shortened_digits(const char *name)
 {
-	const char *mark = g_strrstr(name, "…"), *hash = mark ? mark + strlen("…") : "";
-	return strlen(hash) == SHOWN_HASH_DIGITS && strspn(hash, "0123456789abcdef") == SHOWN_HASH_DIGITS ? hash : NULL;
+	size_t bytes = strlen(name);
+	if (bytes < strlen("…") + SHOWN_HASH_DIGITS)
+		return NULL;
+	const char *hash = name + bytes - SHOWN_HASH_DIGITS;
+	bool has_mark = g_str_has_prefix(hash - strlen("…"), "…") || g_str_has_prefix(hash - strlen("..."), "...");
+	return has_mark && strspn(hash, "0123456789abcdef") == SHOWN_HASH_DIGITS ? hash : NULL;
 }
 
 static char character_of_same_class(char original, unsigned random)

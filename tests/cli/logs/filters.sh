@@ -95,6 +95,12 @@ sed s/carol/zebra7crossing/ small.csv >keys.csv
 ratefit check keys.csv --exclude caller=zebra7crossing --policy policy.yaml -o page.md >/dev/null 2>&1
 ratefit report keys.csv --exclude caller=zebra7crossing -o page.html >/dev/null 2>&1
 lacks "a key in a condition is shortened like any other" "$(cat page.md page.html)" zebra7crossing
+digits=$(printf zebra7crossing | sha256sum | cut -c 1-10)
+is "a shortened key stands for its caller" "$(counts keys.csv --where "caller=zeb…$digits")" "1 4"
+is "... with three dots, beside a name" "$(counts keys.csv --exclude "caller=bob,zeb...$digits")" "3 2"
+digits=$(printf alice | sha256sum | cut -c 1-10)
+is "... in a store, masked or not" \
+	"$(counts small.db --exclude "caller=a…$digits"), $(counts masked.db --exclude "caller=a…$digits")" "3 2, 3 2"
 refused "a masked store knows no network" "the store is masked" audit masked.db --exclude address=10.0.0.0/8
 refused "a role that the log lacks" "needs each request's org" audit small.csv --exclude org=acme
 refused "... in a store" "needs each request's org" audit small.db --exclude org=acme
