@@ -135,7 +135,7 @@ static void send_blocks(struct splitter *splitter)
 	flush_all_shards(splitter);
 }
 
-/* Replaces the local path in a source's name, which is `path` or `path:member`, by the user's name for the file. */
+/* Replaces the local path that begins a source's name or a message by the user's name for the file. */
 static void rename_source(const struct rf_input_piece *piece, char **name)
 {
 	for (size_t i = 0; *name && piece->paths[i]; i++) {
@@ -223,8 +223,11 @@ bool rf_split_piece(const rf_job *job, const struct rf_input_piece *piece, const
 		.shard_of = shard_of,
 		.shards = shards,
 	};
-	if (!rf_log_with_snapshot(piece->paths, read_snapshot, &splitter, error))
+	if (!rf_log_with_snapshot(piece->paths, read_snapshot, &splitter, error)) {
+		if (error && *error)
+			rename_source(piece, &(*error)->message);
 		return false;
+	}
 	/* Two pieces may share only excluded lines, and must be read together all the same to count them once. */
 	g_auto(rf_tally) samples = { 0 };
 	rf_sample_requests(input->trace, &samples);

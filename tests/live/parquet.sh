@@ -68,8 +68,23 @@ has "a list of records in one row" "$(figures envelope.parquet)" '"requests":300
 same_output "compressed, from a pipe" "$(gzip <log.parquet | figures -)" "$expected"
 touch hive/_SUCCESS hive/._SUCCESS.crc && cp log.parquet hive/_metadata
 same_output "Hive's partitions are columns" "$(figures hive | tail -n 1)" "$(tail -n 1 <<<"$expected")"
+same_output "... wherever it is named from" "$(cd hive/tier=pro/api_key=k1 && figures .)" "$(figures hive/tier=pro/api_key=k1)"
 same_output "files with different columns, beside JSON" "$(figures mixed)" "$expected"
 has "exports that overlap" "$(figures mixed/b.parquet later.parquet)" '"duplicates":100'
+sql "COPY (SELECT 1793527200 AS time, 1001::DOUBLE AS user_id, 7::DECIMAL(38, 9) AS org, 3221225985::UINTEGER AS client_ip,
+	{url: {hostname: 'a.example'}} AS http_request) TO 'ids.parquet'"
+has "whole numbers as names, and an address as a number" \
+	"$(figures ids.parquet --where 'caller=1001 org=7 address=192.0.2.1 host=a.example')" '"requests":1'
+# duckdb cannot write bytes of a fixed length, so Arrow wrote these three rows. The key is k1 and two NULs. The ip has
+# 16 bytes: 2001:db8::1, ::ffff:192.0.2.1, and the text 192.0.2.1 with NULs.
+base64 -d <<END | gunzip >fixed.parquet
+H4sIAAAAAAACAwtwDDIUZRBVEVXREWUDMthE2WQYGBiYgJiNcQHv86yFQLwIiHEqyjZkYIBhoFyOaA4WRQqMvDsYEIARwfz//wADE6OhpZGegZ6RniFU
+VJRF0seUQYKtODkjNTdRlI1BlEmVSYKlJDM3lUGUT5RDlEmCOTu1EsRWALKZMgsYxNgkZSRt1BhkRJkkVdkYJCGqRYHiYl5iXmocnjKiIPcxMdhoskmq
+MbABbQEp5oMoBpkGVxuEXy3QNrDSSYxApDaHEYtqsWVMYmxqHECKQUOhILGosDS1RDe5oEA3sagov1yhLLWoODM/T8HIFOhrA0kbYEBBEMNPIA4AxgkA
+5OARmpgBAAA=
+END
+has "a padded name, and an address as bytes or padded" \
+	"$(figures fixed.parquet --where 'caller=k1 address=2001:db8::1,192.0.2.1')" '"requests":3'
 same "on shards" simulate mixed later.parquet --limit 'token-bucket rate=10/min burst=3'
 
 mkdir s3: && cp log.parquet "s3:/it's [a]*?.parquet" && cp log.parquet ./-x && cp later.parquet "s3:/it's ab.parquet"
@@ -95,6 +110,12 @@ refused "a truncated file" "mixed/cut.parquet: duckdb cannot read this Parquet f
 refused "a file that has lost its beginning" "mixed/cut.parquet: it is damaged" audit mixed
 { head -c 4 log.parquet && head -c 400 /dev/zero && tail -c +405 log.parquet; } >pages.parquet
 refused "a damaged page" "pages.parquet: duckdb cannot read this Parquet file" audit pages.parquet
+
+cat log.parquet later.parquet | gzip >joined.gz
+refused "files that were joined" "joined.gz: it is several Parquet files in one" audit joined.gz
+sql "COPY (SELECT 1793527200 AS time, 'QQQQ' AS agent) TO 'text.parquet' (COMPRESSION uncompressed)"
+LC_ALL=C sed -i 's/QQQQ/\xff\xff\xff\xff/g' text.parquet
+refused "text that is no UTF-8" "export it as binary" audit text.parquet
 
 # This duckdb notes its queries, and dies after 2,000 whole rows.
 mkdir bin && cat >bin/duckdb <<SCRIPT

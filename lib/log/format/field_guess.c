@@ -9,7 +9,7 @@
 #define KEY_HEADERS "xapikey apikey xapitoken xauthkey ocpapimsubscriptionkey"
 #define ADDRESSES                                                                                                   \
 	"remoteaddr clientip remoteip clientaddr clientaddress remoteaddress address addr ip ipaddress ipaddr cip " \
-	"sourceip srcip calleripaddress realip xrealip"
+	"sourceip srcip srcendpointip calleripaddress realip xrealip"
 
 static bool looks_like_status(struct rf_str value)
 {
@@ -51,7 +51,7 @@ static const struct known_names {
 	[RF_ROLE_FORWARDED] = { "xforwardedfor forwardedfor xff proxyaddxforwardedfor" },
 	[RF_ROLE_HOST] = { "xhostheader httphost hostheader requesthost clientrequesthost authority host vhost "
 			   "virtualhost "
-			   "reqhostname urldomain domainname domain servername" },
+			   "reqhostname urlhostname urldomain domainname domain servername" },
 	[RF_ROLE_SAMPLE_RATE] = { "samplerate sampleinterval samplinginterval logsamplerate samplingrate itemcount",
 				  .exact = true },
 	[RF_ROLE_REQUEST] = { "request requestline", looks_like_request },

@@ -6,7 +6,7 @@
 
 #include "log/detect/detect.h"
 #include "log/read/source_progress.h"
-#include "log/read/stream.h"
+#include "log/stream/stream.h"
 
 /* Text with padding after it. A zeroed struct is empty. */
 struct rf_buffer {

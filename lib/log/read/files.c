@@ -71,12 +71,27 @@ struct ancestor {
 
 static bool add_path(GPtrArray *files, const char *path, const struct ancestor *parent, GError **error);
 
-/* What Spark, Hive and Hadoop leave beside a table's files. tools/spark/ratefit-spark has the same list. */
-static bool is_bookkeeping(const char *name)
+/* tools/spark/ratefit-spark has the same names, here and for tables. */
+bool rf_is_bookkeeping(const char *name)
 {
-	return *name == '_' &&
-	       g_regex_match_simple("^_(SUCCESS|(common_|spark_)?metadata|temporary|(started|committed)_.*)$", name,
-				    G_REGEX_RAW, 0);
+	return g_str_has_suffix(name, "_$folder$") || (*name == '.' && g_str_has_suffix(name, ".crc")) ||
+	       (*name == '_' &&
+		g_regex_match_simple("^_(SUCCESS|(common_|spark_)?metadata|temporary|(started|committed)_.*)$", name,
+				     G_REGEX_RAW, 0));
+}
+
+const char *rf_versioned_table(const char *name)
+{
+	if (g_str_has_suffix(name, ".metadata.json") &&
+	    g_regex_match_simple("^(v\\d+\\.|\\d{5}-)", name, G_REGEX_RAW, 0))
+		return "an Iceberg";
+	return g_str_equal(name, "_delta_log") ? "a Delta" : g_str_equal(name, ".hoodie") ? "a Hudi" : NULL;
+}
+
+static bool check_no_table(const char *folder, const char *name, GError **error)
+{
+	return !rf_versioned_table(name) ||
+	       rf_fail_at(error, folder, 0, RF_VERSIONED_TABLE_FORMAT, rf_versioned_table(name));
 }
 
 static bool add_folder(GPtrArray *files, const char *path, const struct ancestor *self, GError **error)
@@ -90,11 +105,8 @@ static bool add_folder(GPtrArray *files, const char *path, const struct ancestor
 	bool listed = true;
 	for (const struct dirent *entry; listed && (entry = readdir(folder));) {
 		g_autofree char *child = g_build_filename(path, entry->d_name, NULL);
-		if (g_str_equal(entry->d_name, "_delta_log"))
-			listed = rf_fail_at(error, path, 0,
-					    "it is a Delta table, whose files also hold rows that were replaced or "
-					    "deleted (export the table)");
-		else if (entry->d_name[0] != '.' && !is_bookkeeping(entry->d_name))
+		listed = check_no_table(path, entry->d_name, error);
+		if (listed && entry->d_name[0] != '.' && !rf_is_bookkeeping(entry->d_name))
 			listed = add_path(files, child, self, error);
 	}
 	closedir(folder);
@@ -114,6 +126,13 @@ static bool add_path(GPtrArray *files, const char *path, const struct ancestor *
 	return true;
 }
 
+/* A shell's wildcard names all that a folder holds, so one of several paths is judged as it would be in there. */
+static bool add_one_of_several(GPtrArray *files, const char *path, GError **error)
+{
+	g_autofree char *folder = g_path_get_dirname(path), *name = g_path_get_basename(path);
+	return check_no_table(folder, name, error) && (rf_is_bookkeeping(name) || add_path(files, path, NULL, error));
+}
+
 static int by_path(const void *a, const void *b)
 {
 	const struct rf_log_file *const *left = a, *const *right = b;
@@ -126,7 +145,7 @@ GPtrArray *rf_log_list_files(const char *const *paths, GError **error)
 	for (const char *const *path = paths; *path; path++) {
 		if (is_standard_input(*path))
 			add_file(files, *path, &(struct stat){ 0 }, false);
-		else if (!add_path(files, *path, NULL, error))
+		else if (!(paths[1] ? add_one_of_several(files, *path, error) : add_path(files, *path, NULL, error)))
 			return NULL;
 	}
 	if (files->len == 0) {

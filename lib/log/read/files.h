@@ -36,6 +36,14 @@ struct rf_log_file {
  */
 GPtrArray *rf_log_list_files(const char *const *paths, GError **error);
 
+/* Whether Spark, Hive or Hadoop leave a file or folder of this name beside a table's files. */
+bool rf_is_bookkeeping(const char *name);
+/* Returns "a Delta" or the like if the name shows a table whose files keep its earlier versions; else NULL. */
+const char *rf_versioned_table(const char *name);
+#define RF_VERSIONED_TABLE_FORMAT                                                                                  \
+	"it is %s table, whose files also hold rows that were replaced or deleted (export the table, or name its " \
+	"data files if it was only ever added to)"
+
 /* Returns the file's name as messages show it. */
 const char *rf_log_file_name(const struct rf_log_file *file);
 

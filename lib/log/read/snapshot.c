@@ -2,7 +2,7 @@
 #include "log/read/snapshot.h"
 
 #include "base/error.h"
-#include "log/read/stream.h"
+#include "log/stream/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -29,9 +29,15 @@ same_output "one response" "$(figures page0)" "$expected"
 { printf '\xef\xbb\xbf' && jq -S '.data.result[].values[] += [{structuredMetadata: {trace: .status}, parsed: {}}]' page0; } |
 	gzip >pretty.gz
 same_output "indented, with sorted keys and structured metadata, from a pipe" "$(figures - <pretty.gz)" "$expected"
+same_output "a long warning before the data" "$(jq -c '{status, warnings: ["slow " * 200], data}' page0 | figures -)" "$expected"
+has "a log that only begins like a response" \
+	"$(echo '{"status":"success","time":1793527200,"user":"a","data":{"resultType":"list"}}' | figures -)" "[1,0,[]]"
 cat page[123] page1 >joined
 same_output "pages that share an entry, in one file" "$(figures joined)" "$expected"
-same_output "... and in three" "$(figures page[123])" "$expected"
+same_output "... and list their labels in another order" \
+	"$({ jq '.data.result[].stream |= {app: "a"} + .' page[13] && jq '.data.result[].stream.app = "a"' page2; } | figures -)" \
+	"$expected"
+same_output "such pages in three files" "$(figures page[123])" "$expected"
 same_output "pages that share a second" "$(figures page[124])" "$expected"
 same_output "pages that share nothing keep their equal lines" "$(figures page[156])" "$expected"
 for page in 1 2 3 2; do ratefit ingest page$page --db pages.db >/dev/null 2>&1; done
@@ -42,6 +48,7 @@ has "a full page with none to follow it" "$stderr" "page1 (100 entries, and none
 has "a page that is missing" "$(figures page1 page3)" '[132,0,["cut-result"]]'
 has "... in one file" "$(cat page1 page3 | figures -)" '[132,0,["cut-result"]]'
 has "an empty page ends the result" "$(cat page1 page7 | figures -)" '[100,0,[]]'
+has "... and so does a null" "$({ cat page1 && jq '.data.result = null' page7; } | figures -)" '[100,0,[]]'
 jq -c '.data.result[] | .stream as $labels | .values[] | {$labels, line: .[1], timestamp: .[0]}' page1 >logcli
 has "logcli's limit" "$(figures logcli)" '[100,0,["cut-result"]]'
 
@@ -52,6 +59,8 @@ refused "an error, even in a folder" 'folder/late: response 1 is an error from L
 refused "an error in plain text" "failed: line 2 has text that is no JSON after response 1" audit failed
 echo '{"status":"success","data":{"resultType":"matrix","result":[{"metric":{},"values":[[1793527200,"4"]]}]}}' >folder/late
 refused "a matrix" "folder/late: it is Loki's answer to a metric query" audit folder
+jq -c '{status, warnings: ["Lines were dropped by sampling"], data}' page0 >sample
+refused "a sample" "sample: response 1 is a sample from Loki" audit sample
 head -c -3 page0 >short
 refused "a response that ends early" "short: its JSON is truncated" audit short
 
@@ -59,4 +68,17 @@ mkdir table && printf 'PAR1\x15\0' >table/part-0 && cp plain.log table
 run env PATH="$RATEFIT_BUILD" ratefit audit table
 has "Parquet without duckdb is an error, even in a folder" "$status $stderr" \
 	"2 ratefit: table/part-0: it is a Parquet file, and reading one needs the duckdb program"
+
+mkdir -p job/_temporary && sed 1,30d plain.log >job/part-0 && head -n 30 plain.log >job/_temporary/part-1
+touch job/_SUCCESS job/.part-0.crc "job/day=1_\$folder\$" && tar -cf job.tar job
+is "what a job leaves beside its files is not read" \
+	"$({ figures job && figures job/* && figures job.tar; } | grep -cxF '[200,0,[]]')" 3
+has "... unless it alone is named" "$(figures job/_temporary)" '[30,0'
+for sign in "_delta_log|a Delta" ".hoodie|a Hudi" "00001-a.metadata.json|an Iceberg"; do
+	touch "job/${sign%|*}" && tar -cf job.tar job
+	refused "${sign#*|} table" "job: it is ${sign#*|} table" audit job
+	refused "... by its parts" "job: it is ${sign#*|} table" audit job/part-0 "job/${sign%|*}"
+	refused "... in a tar" "job.tar: it is ${sign#*|} table" audit job.tar
+	rm "job/${sign%|*}"
+done
 finish

@@ -56,6 +56,8 @@ same recommend recommend logs abuse.csv --quota 3 --forecast 60
 has "... which sees the storm" "$stdout" '"storm"'
 same "recommend with a policy" recommend logs --policy limits.yaml
 
+run sharded audit earlier.csv --field caller=none
+has "an error has the user's name for the file" "$stderr" "ratefit: earlier.csv: --field"
 run sharded simulate logs --limit 'token-bucket rate=1/s burst=5 per=all'
 has "a limit shared by all is refused" "$status $stderr" "2 ratefit: the policy cannot be split"
 

@@ -1,5 +1,5 @@
 /* Starts duckdb with settings that confine it, reads its output, and turns the way it ended into a message. */
-#include "log/read/duckdb.h"
+#include "log/stream/duckdb.h"
 
 #include <errno.h>
 #include <sys/wait.h>
@@ -69,14 +69,22 @@ void rf_duckdb_stop(struct rf_duckdb *duckdb)
 	close(duckdb->messages_fd);
 }
 
-/* A message ends at its first quote, since what duckdb quotes may be a value of the log. */
+/* A message ends at its first quote, since what duckdb quotes may be a value of the log. The one in "don't" is none. */
+static size_t bytes_before_quote(const char *message)
+{
+	size_t bytes = strcspn(message, "\n'\"");
+	while (bytes && g_str_has_prefix(message + bytes - 1, "n't "))
+		bytes += 1 + strcspn(message + bytes + 1, "\n'\"");
+	return bytes;
+}
+
 static void report_failure(const struct rf_duckdb *duckdb, int status)
 {
 	char text[2 * MESSAGE_BYTES] = { 0 };
 	rf_read_at(duckdb->messages_fd, text, sizeof(text) - 1, 0);
 	char *message = text + (g_str_has_prefix(text, "-- Loading") ? strcspn(text, "\n") : 0);
 	g_strchug(message);
-	message[MIN(strcspn(message, "\n'\""), MESSAGE_BYTES)] = '\0';
+	message[MIN(bytes_before_quote(message), MESSAGE_BYTES)] = '\0';
 	g_strchomp(message);
 	if (WIFSIGNALED(status))
 		rf_raw_file_fail(duckdb->raw_file, "duckdb died while it read this Parquet file: %s (try again)",
@@ -84,6 +92,10 @@ static void report_failure(const struct rf_duckdb *duckdb, int status)
 	else if (strstr(message, "Out of Memory"))
 		rf_raw_file_fail(duckdb->raw_file, "duckdb needs more memory for this Parquet file (raise --memory, "
 						   "lower --threads, or export smaller row groups)");
+	else if (strstr(message, "Invalid string encoding"))
+		rf_raw_file_fail(duckdb->raw_file,
+				 "a text column of this Parquet file has bytes that are not UTF-8 (export it as "
+				 "binary; in ClickHouse, set output_format_parquet_string_as_string = 0)");
 	else
 		rf_raw_file_fail(duckdb->raw_file,
 				 "duckdb cannot read this Parquet file: %s (fetch it again if it is damaged; DuckDB "

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "log/format/parser.h"
-#include "log/read/stream.h"
+#include "log/stream/stream.h"
 
 #define RF_DIGEST_BYTES 64
 
@@ -23,7 +23,7 @@ struct rf_conversion {
 	struct rf_raw_file *raw_file;
 	rf_stream *stream; /* of the source; nothing was read from it yet */
 	struct rf_source *source;
-	const char *path; /* as the user knows it */
+	const char *path; /* absolute, a URL, or inside a tar */
 	int64_t memory_bytes;
 	bool identify; /* the digest is wanted */
 };

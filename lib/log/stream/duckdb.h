@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "log/read/stream.h"
+#include "log/stream/stream.h"
 
 #define RF_DUCKDB_FILE "'/dev/stdin'" /* the file, in SQL */
 

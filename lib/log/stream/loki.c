@@ -2,8 +2,8 @@
  * Gives the responses of Loki's query_range as the lines that logcli would write, oldest first. A response is a page.
  * It lists its entries stream by stream, so their text waits in a scratch file while they are sorted.
  */
-#include "log/read/converter.h"
-#include "log/read/json_cursor.h"
+#include "log/stream/converter.h"
+#include "log/stream/json_cursor.h"
 #include "secret/secret.h"
 
 #include <errno.h>
@@ -62,9 +62,13 @@ static bool is_response(struct rf_str head)
 	const char *object = text + (*text == '[');
 	if (g_str_has_prefix(object, "{\"status\":\"error\",\"errorType\":"))
 		return true;
+	/* Warnings come before the data, and may fill the head. */
+	if (g_str_has_prefix(object, "{\"status\":\"success\",\"warnings\":[\"") && !strstr(object, "\"],\""))
+		return true;
 	return (g_str_has_prefix(object, "{\"status\":\"success\"") || g_str_has_prefix(object, "{\"data\":{")) &&
-	       (strstr(object, "\"resultType\":\"") || strstr(object, "\"data\":{\"result\":[") ||
-		strstr(object, "\"data\":{\"encodingFlags\":[") || strstr(object, "\"data\":{\"stats\":{"));
+	       g_regex_match_simple("\"data\":\\{\"(resultType\":\"(streams|matrix|vector|scalar)\"|(result|"
+				    "encodingFlags)\":\\[|stats\":\\{)",
+				    object, G_REGEX_RAW, 0);
 }
 
 static void write_scratch(struct loading *loading)
@@ -74,17 +78,27 @@ static void write_scratch(struct loading *loading)
 	g_string_truncate(loading->unwritten, 0);
 }
 
+static int by_text(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 /* Adds an object's members to the metadata, each with a comma. Loki may group them by where they came from. */
 static void take_metadata(struct loading *loading, bool may_be_grouped)
 {
+	g_autoptr(GPtrArray) members = g_ptr_array_new_with_free_func(g_free);
 	for (bool first = true; rf_json_next_member(&loading->cursor, &first, loading->key);) {
 		if (may_be_grouped && rf_json_peek(&loading->cursor) == '{') {
 			take_metadata(loading, false);
 			continue;
 		}
 		rf_json_take(&loading->cursor, loading->value);
-		g_string_append_printf(loading->metadata, "%s:%s,", loading->key->str, loading->value->str);
+		g_ptr_array_add(members, g_strconcat(loading->key->str, ":", loading->value->str, ",", NULL));
 	}
+	/* Pages may list the same labels in different orders. */
+	g_ptr_array_sort(members, by_text);
+	for (guint i = 0; i < members->len; i++)
+		g_string_append(loading->metadata, members->pdata[i]);
 }
 
 static int64_t take_time_ns(struct loading *loading)
@@ -164,8 +178,8 @@ static int64_t take_data(struct loading *loading)
 	int64_t matched = 0;
 	bool has_result = false;
 	for (bool first = true; rf_json_next_member(&loading->cursor, &first, loading->key);) {
-		if (is(loading->key, "\"result\"")) {
-			has_result = true;
+		has_result |= is(loading->key, "\"result\"");
+		if (is(loading->key, "\"result\"") && rf_json_peek(&loading->cursor) != 'n') { /* null is no streams */
 			for (bool first_stream = true; rf_json_next_element(&loading->cursor, &first_stream);)
 				take_stream(loading);
 			continue;
@@ -182,11 +196,11 @@ static int64_t take_data(struct loading *loading)
 	return matched;
 }
 
-static void refuse_page(struct loading *loading, const char *what, const GString *words)
+static void refuse_page(struct loading *loading, const char *what, const GString *words, const char *remedy)
 {
 	g_autofree char *shown = rf_shareable_text((struct rf_str){ words->str, words->len }, NULL);
-	rf_raw_file_fail(loading->loki->raw_file, "response %u is %s from Loki: %.200s (run the query again)",
-			 loading->pages->len + 1, what, *shown ? shown : "it gives no reason");
+	rf_raw_file_fail(loading->loki->raw_file, "response %u is %s from Loki: %.200s (%s)", loading->pages->len + 1,
+			 what, *shown ? shown : "it gives no reason", remedy);
 }
 
 static void take_page(struct loading *loading)
@@ -206,10 +220,13 @@ static void take_page(struct loading *loading)
 		if (is(loading->key, "\"error\"") || is(loading->key, "\"message\""))
 			g_string_assign(complaint, loading->value->str);
 		if (is(loading->key, "\"warnings\"") && has(loading->value, "partial"))
-			refuse_page(loading, "a partial result", loading->value);
+			refuse_page(loading, "a partial result", loading->value, "run the query again");
+		if (is(loading->key, "\"warnings\"") && has(loading->value, "sampling"))
+			refuse_page(loading, "a sample", loading->value,
+				    "a sample has no peaks: exempt the gateway's streams from sampling");
 	}
 	if (failed || matched == RF_ABSENT)
-		refuse_page(loading, "an error", complaint);
+		refuse_page(loading, "an error", complaint, "run the query again");
 	struct rf_loki_pages page = { 0 };
 	for (guint i = begin; i < entries->len; i++)
 		rf_pages_add_entry(&page, g_array_index(entries, struct entry, i).time_ns);

@@ -1,5 +1,5 @@
 /* Finds the ends of JSON values in a stream. It checks their nesting and quotes; whoever parses one checks the rest. */
-#include "log/read/json_cursor.h"
+#include "log/stream/json_cursor.h"
 
 #include "log/text/scan.h"
 

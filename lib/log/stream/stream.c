@@ -1,7 +1,7 @@
 /*
  * Recognises compression by its magic bytes, and decodes gzip with ISA-L and zstd, xz, bzip2 and tar with libarchive.
  */
-#include "log/read/stream.h"
+#include "log/stream/stream.h"
 
 #include "base/units.h"
 

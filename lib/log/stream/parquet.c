@@ -2,8 +2,8 @@
  * Gives a Parquet file's rows as JSON lines, through duckdb. The first rows come with every column, for detection. Then
  * the file is read from its start, with only the columns that have a role.
  */
-#include "log/read/converter.h"
-#include "log/read/duckdb.h"
+#include "log/stream/converter.h"
+#include "log/stream/duckdb.h"
 
 #include <cJSON.h>
 #include <unistd.h>
@@ -12,17 +12,21 @@
 #define PIECE_BYTES ((size_t)256 << 10)
 
 /* A row for each node of the schema's tree, parents first. The last value is the node's kind. */
-#define SCHEMA_QUERY                                                                                       \
-	"SELECT json_array(name, coalesce(num_children, 0), CASE "                                         \
-	"WHEN repetition_type = 'REPEATED' OR converted_type IN ('JSON', 'LIST', 'MAP', 'MAP_KEY_VALUE') " \
-	"OR (num_children > 0 AND logical_type IS NOT NULL) THEN 'open' "                                  \
-	"WHEN num_children > 0 THEN 'struct' "                                                             \
-	"WHEN type = 'INT96' OR logical_type LIKE 'Timestamp%isAdjustedToUTC=1%' "                         \
-	"OR (converted_type LIKE 'TIMESTAMP%' AND logical_type IS NULL) THEN 'instant' "                   \
-	"WHEN converted_type = 'INTERVAL' THEN 'interval' "                                                \
-	"WHEN converted_type = 'DECIMAL' OR logical_type LIKE 'Decimal%' OR type IN ('FLOAT', 'DOUBLE') "  \
-	"THEN 'fraction' "                                                                                 \
-	"WHEN type LIKE '%BYTE_ARRAY' AND converted_type IS NULL AND logical_type IS NULL THEN 'bytes' "   \
+#define SCHEMA_QUERY                                                                                            \
+	"SELECT json_array(name, coalesce(num_children, 0), CASE "                                              \
+	"WHEN repetition_type = 'REPEATED' OR converted_type IN ('JSON', 'LIST', 'MAP', 'MAP_KEY_VALUE') "      \
+	"OR (num_children > 0 AND logical_type IS NOT NULL) THEN 'open' "                                       \
+	"WHEN num_children > 0 THEN 'struct' "                                                                  \
+	"WHEN type = 'INT96' OR logical_type LIKE 'Timestamp%isAdjustedToUTC=1%' "                              \
+	"OR (converted_type LIKE 'TIMESTAMP%' AND logical_type IS NULL) THEN 'instant' "                        \
+	"WHEN converted_type = 'INTERVAL' THEN 'interval' "                                                     \
+	"WHEN converted_type = 'DECIMAL' OR logical_type LIKE 'Decimal%' OR type IN ('FLOAT', 'DOUBLE') "       \
+	"THEN 'fraction' "                                                                                      \
+	"WHEN regexp_matches(name, '(^|[_.-])(?i:ip(v[46])?|addr(ess)?)$|[a-z]I[Pp]$') "                        \
+	"AND (converted_type = 'UINT_32' "                                                                      \
+	"OR (type_length = '16' AND coalesce(converted_type, logical_type) IS NULL)) THEN type || ' address' "  \
+	"WHEN type = 'FIXED_LEN_BYTE_ARRAY' AND converted_type IS NULL AND logical_type IS NULL THEN 'padded' " \
+	"WHEN type = 'BYTE_ARRAY' AND converted_type IS NULL AND logical_type IS NULL THEN 'bytes' "            \
 	"ELSE 'plain' END) FROM parquet_schema(" RF_DUCKDB_FILE ")"
 
 /* How a value of each kind is spelled, where duckdb's JSON would lose something. @ stands for the value. */
@@ -31,7 +35,15 @@ static const struct {
 } spellings[] = {
 	{ "instant", "make_timestamp(epoch_us(@))::VARCHAR || 'Z'" }, /* whatever the machine's zone and calendar */
 	{ "interval", "epoch_us(@) || 'us'" },
-	{ "fraction", "nullif(@::VARCHAR, 'nan')" }, /* a decimal keeps its digits */
+	/* A decimal keeps its digits. A whole number may be an id, which must be spelled as in a policy. */
+	{ "fraction",
+	  "nullif(CASE WHEN @ = floor(@) THEN regexp_replace(@::VARCHAR, '\\.0+$', '') ELSE @::VARCHAR END, 'nan')" },
+	/* ClickHouse writes its types IPv4, IPv6 and FixedString like this. */
+	{ "INT32 address", "(@ >> 24) || '.' || (@ >> 16 & 255) || '.' || (@ >> 8 & 255) || '.' || (@ & 255)" },
+	{ "FIXED_LEN_BYTE_ARRAY address",
+	  "coalesce(nullif(regexp_extract(try(decode(@)), '^([[:xdigit:]:.]{3,})\\x00*$', 1), ''), "
+	  "rtrim(regexp_replace(hex(@), '....', '\\0:', 'g'), ':'))" },
+	{ "padded", "coalesce(rtrim(try(decode(@)), chr(0)), @::VARCHAR)" },
 	{ "bytes", "coalesce(try(decode(@)), @::VARCHAR)" },
 };
 
@@ -213,14 +225,21 @@ static GPtrArray *partitions_in(const char *path)
  */
 static void take_bytes(struct parquet *parquet, const struct rf_conversion *conversion)
 {
-	g_autofree char *piece = g_malloc(PIECE_BYTES);
+	const struct rf_str seam = RF_STR("\0PAR1PAR1\x15");
+	g_autofree char *buffer = g_malloc0(seam.len + PIECE_BYTES); /* it keeps the end of the piece before */
 	XXH3_state_t *hash = XXH3_createState();
 	XXH3_128bits_reset(hash);
+	char *piece = buffer + seam.len;
 	for (size_t got; (got = rf_stream_read(conversion->stream, piece, PIECE_BYTES));) {
+		/* duckdb would read the last file's footer, and look for its rows in the first. */
+		if (memmem(buffer, seam.len + got, seam.ptr, seam.len))
+			rf_raw_file_fail(conversion->raw_file,
+					 "it is several Parquet files in one (name the files, or their folder)");
 		XXH3_128bits_update(hash, piece, got);
 		if (parquet->owns_fd)
 			rf_raw_file_write_scratch(conversion->raw_file, parquet->duckdb.fd,
 						  (struct rf_str){ piece, got });
+		memmove(buffer, buffer + got, seam.len);
 	}
 	/* Equal files in different partitions are different logs. */
 	for (guint i = 0; i < parquet->partitions->len; i++) {

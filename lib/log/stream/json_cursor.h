@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "log/read/stream.h"
+#include "log/stream/stream.h"
 
 #define RF_JSON_END (-1)
 
