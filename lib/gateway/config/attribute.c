@@ -5,7 +5,7 @@ const char *rf_header_attribute(rf_config *config, const char *header)
 {
 	g_autofree char *name = g_ascii_strdown(header, -1);
 
-	return rf_config_printf(config, RF_HEADER "%s", name);
+	return rf_config_concat(config, RF_HEADER, name, "");
 }
 
 const char *rf_parse_attribute(rf_config *config, const char *key)

@@ -9,6 +9,7 @@
 
 #include "containers/sort.h"
 
+#define SHORT_TEXT_BYTES 256
 #define MOST_NAME_BYTES 24 /* nginx's hash table of variables does not take long names */
 
 struct kept {
@@ -61,7 +62,7 @@ void rf_config_free(rf_config *config)
 const char *rf_config_printf(rf_config *config, const char *format, ...)
 {
 	va_list arguments;
-	char short_text[256];
+	char short_text[SHORT_TEXT_BYTES];
 
 	/* An import makes millions of short texts, nearly all of which it has already. */
 	va_start(arguments, format);
@@ -73,6 +74,21 @@ const char *rf_config_printf(rf_config *config, const char *format, ...)
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
 	return g_string_chunk_insert_const(config->strings, text);
+}
+
+const char *rf_config_intern(rf_config *config, const char *text)
+{
+	return g_string_chunk_insert_const(config->strings, text);
+}
+
+const char *rf_config_concat(rf_config *config, const char *first, const char *second, const char *third)
+{
+	char short_text[SHORT_TEXT_BYTES];
+
+	if (strlen(first) + strlen(second) + strlen(third) >= sizeof(short_text))
+		return rf_config_printf(config, "%s%s%s", first, second, third);
+	g_stpcpy(g_stpcpy(g_stpcpy(short_text, first), second), third);
+	return rf_config_intern(config, short_text);
 }
 
 bool rf_is_unprintable_at(const char *text, const char *at)

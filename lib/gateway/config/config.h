@@ -29,6 +29,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_config, rf_config_free)
 
 /* What these functions return, and the data given to rf_config_keep(), is freed with the config. */
 const char *rf_config_printf(rf_config *config, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The same for "%s" and "%s%s%s". They are much quicker, for what an import does on every probe. */
+const char *rf_config_intern(rf_config *config, const char *text);
+const char *rf_config_concat(rf_config *config, const char *first, const char *second, const char *third);
 /* Puts a backslash before each character of `special`, and writes each unprintable byte as \xHH. */
 const char *rf_config_escape(rf_config *config, const char *text, const char *special);
 void *rf_config_keep(rf_config *config, void *data, GDestroyNotify free_data);

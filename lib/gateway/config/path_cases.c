@@ -21,7 +21,7 @@ static GPtrArray *parts_of(struct rf_path_cases *cases, const struct rf_path_tes
 
 struct rf_path_test *rf_path_cases_test(struct rf_path_cases *cases, enum rf_path_kind kind, const char *text)
 {
-	const char *name = rf_config_printf(cases->config, "%d%s", kind, text);
+	const char *name = rf_config_concat(cases->config, (char[]){ (char)('0' + kind), '\0' }, text, "");
 	void *known = NULL;
 
 	if (g_hash_table_lookup_extended(cases->tests, name, NULL, &known))

@@ -150,8 +150,10 @@ struct rf_haproxy_sample rf_haproxy_read_attribute(struct rf_haproxy_request *re
 struct rf_haproxy_sample rf_haproxy_variable(struct rf_haproxy_request *request, const char *name)
 {
 	const struct rf_haproxy_sample *sample = g_hash_table_lookup(request->variables, name);
-	g_autofree char *fetch = g_strdup_printf("var(%s)", name);
-	const char *attribute = g_hash_table_lookup(request->opaque_samples, fetch);
+	const char *attribute = g_hash_table_size(request->opaque_samples)
+					? g_hash_table_lookup(request->opaque_samples,
+							      rf_config_concat(request->config, "var(", name, ")"))
+					: NULL;
 
 	if (attribute)
 		return rf_haproxy_read_attribute(request, attribute);

@@ -174,15 +174,33 @@ static GPtrArray *explore_site(struct rf_exploration *exploration)
 	return merge_methods(exploration, by_method);
 }
 
+/* A text that is equal for runs whose probes get the same answers, as long as no look-up is new. */
+static const char *run_signature(const struct rf_exploration *exploration)
+{
+	rf_config *config = exploration->config;
+
+	return rf_config_printf(
+		config, "%d %u\n%s\n%s\n%s\n%s", exploration->is_final_run, exploration->key_attributes->len,
+		exploration->caller_attribute ? exploration->caller_attribute : "",
+		exploration->tier_attribute ? exploration->tier_attribute : "",
+		rf_config_join(config, exploration->fallbacks, RF_PLACEHOLDER_OPEN),
+		exploration->absent ? rf_config_join(config, exploration->absent, RF_PLACEHOLDER_OPEN) : "");
+}
+
 /* A look-up that is first seen on the way may split classes, so it repeats until none is new. */
 bool rf_explore_sites(struct rf_exploration *exploration)
 {
 	struct rf_import *import = exploration->import;
 
+	if (g_strcmp0(exploration->last_run, run_signature(exploration)) == 0)
+		return true;
 	do {
+		exploration->last_run = run_signature(exploration);
 		exploration->found_new_lookup = false;
 		g_hash_table_remove_all(exploration->reached);
 		g_ptr_array_set_size(exploration->logged_values, 0);
+		g_hash_table_remove_all(exploration->logged_by_name[false]);
+		g_hash_table_remove_all(exploration->logged_by_name[true]);
 		rf_make_classes(exploration);
 		if (exploration->address_classes->len > RF_MOST_CLASSES || exploration->methods->len > RF_MOST_CLASSES)
 			return false;
@@ -197,6 +215,20 @@ bool rf_explore_sites(struct rf_exploration *exploration)
 	return true;
 }
 
+static guint hash_place(const void *data)
+{
+	const struct rf_place *place = data;
+
+	return (guint)place->line + (place->file ? g_str_hash(place->file) : 0);
+}
+
+static gboolean is_same_place(const void *a, const void *b)
+{
+	const struct rf_place *one = a, *other = b;
+
+	return one->line == other->line && g_strcmp0(one->file, other->file) == 0;
+}
+
 static void report_unreached(struct rf_exploration *exploration)
 {
 	struct rf_import *import = exploration->import;
@@ -204,8 +236,7 @@ static void report_unreached(struct rf_exploration *exploration)
 
 	for (size_t i = 0; i < import->expected->len; i++) {
 		struct rf_place place = g_array_index(import->expected, struct rf_place, i);
-		if (g_hash_table_contains(exploration->reached, rf_place_words(config, place)) ||
-		    rf_config_noted(config, place))
+		if (g_hash_table_contains(exploration->reached, &place) || rf_config_noted(config, place))
 			continue;
 		if (import->request->host)
 			rf_config_remark(config, place, "no request for %s meets this limit", import->request->host);
@@ -232,8 +263,10 @@ bool rf_explore(struct rf_import *import, rf_decide *decide, void *context, GErr
 		.applied_limits = rf_config_table(config),
 		.regex_lookups = rf_config_table(config),
 		.split_values = rf_config_table(config),
-		.reached = rf_config_table(config),
+		.reached = rf_config_keep(config, g_hash_table_new_full(hash_place, is_same_place, g_free, NULL),
+					  (GDestroyNotify)g_hash_table_unref),
 		.logged_values = rf_config_list(config),
+		.logged_by_name = { rf_config_table(config), rf_config_table(config) },
 		.fallbacks = rf_config_list(config),
 		.other_keys = rf_config_table(config),
 		.paths = rf_path_cases_new(config),

@@ -86,6 +86,7 @@ struct rf_exploration {
 	GHashTable *split_values; /* by value: see probe.c */
 	GHashTable *reached; /* the places of the lines that had an effect */
 	GPtrArray *logged_values; /* struct rf_logged_value */
+	GHashTable *logged_by_name[2]; /* the same, by `is_logged` */
 	bool found_new_lookup; /* since the classes were last made */
 	bool method_was_read;
 	bool has_guessed; /* in the final run */
@@ -109,6 +110,7 @@ struct rf_exploration {
 	struct rf_path_cases paths;
 
 	GHashTable *site_classes; /* by site, its request classes */
+	const char *last_run; /* the signature of the run that found those, which is not made twice in a row */
 	GPtrArray *request_classes; /* the result, in the order of the routes */
 };
 

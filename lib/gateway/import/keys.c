@@ -145,14 +145,14 @@ bool rf_choose_keys(struct rf_exploration *exploration)
 
 static struct rf_logged_value *logged_value(struct rf_exploration *exploration, const char *name, bool is_logged)
 {
-	for (size_t i = 0; i < exploration->logged_values->len; i++) {
-		struct rf_logged_value *known = exploration->logged_values->pdata[i];
-		if (known->is_logged == is_logged && g_str_equal(known->name, name))
-			return known;
-	}
-	struct rf_logged_value *logged = rf_config_new0(exploration->config, struct rf_logged_value);
+	struct rf_logged_value *logged = g_hash_table_lookup(exploration->logged_by_name[is_logged], name);
+
+	if (logged)
+		return logged;
+	logged = rf_config_new0(exploration->config, struct rf_logged_value);
 	*logged = (struct rf_logged_value){ name, is_logged, .texts = rf_config_pointer_table(exploration->config) };
 	g_ptr_array_add(exploration->logged_values, logged);
+	g_hash_table_insert(exploration->logged_by_name[is_logged], (void *)name, logged);
 	return logged;
 }
 

@@ -28,7 +28,7 @@ void rf_lookup_add(struct rf_lookup *lookup, const char *key, const char *result
 
 const char *rf_placeholder(rf_config *config, const char *attribute)
 {
-	return rf_config_printf(config, RF_PLACEHOLDER_OPEN "%s" RF_PLACEHOLDER_CLOSE, attribute);
+	return rf_config_concat(config, RF_PLACEHOLDER_OPEN, attribute, RF_PLACEHOLDER_CLOSE);
 }
 
 const char *rf_value_with(rf_config *config, const char *value, const char *attribute, const char *text)
@@ -37,12 +37,12 @@ const char *rf_value_with(rf_config *config, const char *value, const char *attr
 		return value;
 	g_autoptr(GString) filled = g_string_new(value);
 	g_string_replace(filled, rf_placeholder(config, attribute), text, 0);
-	return rf_config_printf(config, "%s", filled->str);
+	return rf_config_intern(config, filled->str);
 }
 
 bool rf_value_is_literal(const char *value)
 {
-	return !strstr(value, RF_PLACEHOLDER_OPEN);
+	return !strchr(value, *RF_PLACEHOLDER_OPEN);
 }
 
 GStrv rf_value_attributes(const char *value)
@@ -64,7 +64,7 @@ static bool is_caller(const struct rf_exploration *exploration, const char *attr
 static void add_attribute(struct rf_exploration *exploration, GPtrArray *attributes, const char *attribute)
 {
 	if (!rf_list_has(attributes, attribute))
-		g_ptr_array_add(attributes, (void *)rf_config_printf(exploration->config, "%s", attribute));
+		g_ptr_array_add(attributes, (void *)rf_config_intern(exploration->config, attribute));
 }
 
 static bool is_nearly_always_sent(const char *attribute)
@@ -174,8 +174,8 @@ static void register_lookup(struct rf_exploration *exploration, const char *attr
 
 	if (!known) {
 		known = rf_config_list(exploration->config);
-		g_hash_table_insert(exploration->lookups,
-				    (void *)rf_config_printf(exploration->config, "%s", attribute), known);
+		g_hash_table_insert(exploration->lookups, (void *)rf_config_intern(exploration->config, attribute),
+				    known);
 	}
 	if (lookup->registered_in != known && !g_ptr_array_find(known, lookup, NULL)) {
 		g_ptr_array_add(known, lookup);
@@ -211,7 +211,7 @@ static struct split_value split_text(rf_config *config, const char *text)
 
 	if (g_strv_length(parts) < 3)
 		return (struct split_value){ text };
-	return (struct split_value){ rf_config_printf(config, "%s", parts[0]), rf_config_printf(config, "%s", parts[1]),
+	return (struct split_value){ rf_config_intern(config, parts[0]), rf_config_intern(config, parts[1]),
 				     !*parts[0] && !*parts[2], !*parts[2] };
 }
 
@@ -226,7 +226,7 @@ static struct split_value split_at_placeholder(rf_probe *probe, const char *valu
 		return (struct split_value){ text };
 	struct split_value *split = g_hash_table_lookup(probe->exploration->split_values, text);
 	if (!split) {
-		text = rf_config_printf(config, "%s", text);
+		text = rf_config_intern(config, text);
 		split = rf_config_new0(config, struct split_value);
 		*split = split_text(config, text);
 		g_hash_table_insert(probe->exploration->split_values, (void *)text, split);
@@ -263,9 +263,11 @@ static const char *look_up_host(struct rf_exploration *exploration, struct rf_lo
 const char *rf_probe_look_up(rf_probe *probe, const char *value, struct rf_lookup *lookup)
 {
 	struct rf_exploration *exploration = probe->exploration;
-	struct split_value split = split_at_placeholder(probe, value);
 
 	exploration->steps++;
+	if (rf_value_is_literal(value))
+		return g_hash_table_lookup(lookup->results, value);
+	struct split_value split = split_at_placeholder(probe, value);
 	if (g_str_equal(value, RF_PLACEHOLDER_OPEN RF_METHOD RF_PLACEHOLDER_CLOSE))
 		register_lookup(exploration, RF_METHOD, lookup);
 	if (g_str_equal(value, RF_PLACEHOLDER_OPEN RF_HOST RF_PLACEHOLDER_CLOSE))
@@ -333,8 +335,8 @@ static struct rf_lookup *lookup_of_regex(struct rf_exploration *exploration, str
 		lookup = literals ? rf_lookup_new(exploration->config, place) : NULL;
 		for (size_t i = 0; literals && i < literals->len; i++)
 			rf_lookup_add(lookup, literals->pdata[i], "");
-		g_hash_table_insert(exploration->regex_lookups,
-				    (void *)rf_config_printf(exploration->config, "%s", regex), lookup);
+		g_hash_table_insert(exploration->regex_lookups, (void *)rf_config_intern(exploration->config, regex),
+				    lookup);
 	}
 	return lookup;
 }
@@ -423,9 +425,10 @@ static struct rf_applied_limit *intern_applied_limit(struct rf_exploration *expl
 
 void rf_probe_mark_reached(rf_probe *probe, struct rf_place place)
 {
-	if (!probe->exploration->paths.undecided)
-		g_hash_table_add(probe->exploration->reached,
-				 (void *)rf_place_words(probe->exploration->config, place));
+	GHashTable *reached = probe->exploration->reached;
+
+	if (!probe->exploration->paths.undecided && !g_hash_table_contains(reached, &place))
+		g_hash_table_add(reached, g_memdup2(&place, sizeof(place)));
 }
 
 void rf_probe_apply_limit(rf_probe *probe, const struct rf_applied_limit *applied)

@@ -28,6 +28,7 @@ struct assignment {
 struct rf_nginx_variables {
 	rf_config *config;
 	GHashTable *tables;
+	GHashTable *sole_names; /* by a text that is one variable and no more, that variable's name */
 	GPtrArray *captures;
 
 	rf_probe *probe;
@@ -46,6 +47,7 @@ rf_nginx_variables *rf_nginx_variables_new(rf_config *config)
 	rf_nginx_variables *variables = rf_config_new0(config, rf_nginx_variables);
 
 	*variables = (rf_nginx_variables){ config,
+					   rf_config_table(config),
 					   rf_config_table(config),
 					   rf_config_list(config),
 					   .assignments = rf_config_array(config, sizeof(struct assignment)),
@@ -351,7 +353,7 @@ static const char *scan_variable(rf_config *config, const char **text)
 	g_autofree char *name = g_ascii_strdown(start, (gssize)length);
 
 	*text = start + length + (braced && start[length] == '}');
-	return rf_config_printf(config, "%s", name);
+	return rf_config_intern(config, name);
 }
 
 GPtrArray *rf_nginx_variable_names(rf_config *config, const char *text)
@@ -363,6 +365,33 @@ GPtrArray *rf_nginx_variable_names(rf_config *config, const char *text)
 	return names;
 }
 
+/* NULL unless the text is one variable and no more, as most are. Each probe expands the same texts again. */
+static const char *sole_name(const rf_nginx_variables *variables, const char *text)
+{
+	const char *name = g_hash_table_lookup(variables->sole_names, text), *rest = text;
+
+	if (name || *text != '$')
+		return name;
+	name = scan_variable(variables->config, &rest);
+	if (*rest)
+		return NULL;
+	g_hash_table_insert(variables->sole_names, (void *)rf_config_intern(variables->config, text), (void *)name);
+	return name;
+}
+
+static const char *join_parts(rf_nginx_variables *variables, struct rf_place place, const char *text)
+{
+	g_autoptr(GString) value = g_string_new(NULL);
+
+	while (*text && value->len <= MOST_VALUE_BYTES) {
+		if (*text == '$')
+			g_string_append(value, variable(variables, place, scan_variable(variables->config, &text)));
+		else
+			g_string_append_c(value, *text++);
+	}
+	return value->len > MOST_VALUE_BYTES ? "" : rf_config_intern(variables->config, value->str);
+}
+
 const char *rf_nginx_variables_expand(rf_nginx_variables *variables, struct rf_place place, const char *text)
 {
 	if (!strchr(text, '$'))
@@ -371,16 +400,12 @@ const char *rf_nginx_variables_expand(rf_nginx_variables *variables, struct rf_p
 		rf_probe_cannot_tell(variables->probe, place, "variables that depend on so many others");
 		return "";
 	}
-	g_autoptr(GString) value = g_string_new(NULL);
+	const char *name = sole_name(variables, text);
+
 	variables->depth++;
-	while (*text && value->len <= MOST_VALUE_BYTES) {
-		if (*text == '$')
-			g_string_append(value, variable(variables, place, scan_variable(variables->config, &text)));
-		else
-			g_string_append_c(value, *text++);
-	}
+	const char *value = name ? variable(variables, place, name) : join_parts(variables, place, text);
 	variables->depth--;
-	return value->len > MOST_VALUE_BYTES ? "" : rf_config_printf(variables->config, "%s", value->str);
+	return strlen(value) > MOST_VALUE_BYTES ? "" : value;
 }
 
 void rf_nginx_variables_report(const rf_nginx_variables *variables, const GPtrArray *logged)
@@ -391,7 +416,7 @@ void rf_nginx_variables_report(const rf_nginx_variables *variables, const GPtrAr
 
 		if (rf_list_has(logged, name))
 			rf_probe_log_value(variables->probe, name, value->text);
-		rf_probe_derive(variables->probe, rf_config_printf(variables->config, "$%s", name), value->text);
+		rf_probe_derive(variables->probe, rf_config_concat(variables->config, "$", name, ""), value->text);
 	}
 }
 
