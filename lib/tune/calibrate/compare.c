@@ -9,6 +9,9 @@
 
 #include <stdlib.h>
 
+/* Each row has a histogram in each worker, so hypotheses beyond this many rows wait for another pass. */
+#define MOST_PASS_ROWS 1000
+
 /* The observer's tallies, each keyed by day. */
 enum { DAILY_LOGGED, DAILY_PREDICTED, DAILY_MISMATCHES, DAILY_TALLIES };
 
@@ -141,15 +144,15 @@ static void keep_one_attempt(rf_policy *policy)
 }
 
 /* Sets the agreements. It also counts the first hypothesis in `callers` and, unless that is NULL, in `*days`. */
-static bool replay(rf_caller_facts *facts, GArray *hypotheses, struct rf_caller_agreement *callers, GArray **days,
-		   GError **error)
+static bool replay(rf_caller_facts *facts, struct rf_hypothesis *hypotheses, guint count,
+		   struct rf_caller_agreement *callers, GArray **days, GError **error)
 {
 	struct comparison comparison;
 	if (!start_comparison(&comparison, facts, error))
 		return false;
-	g_autofree struct rf_candidate *candidates = g_new(struct rf_candidate, hypotheses->len);
-	for (guint i = 0; i < hypotheses->len; i++) {
-		const struct rf_hypothesis *hypothesis = rf_hypothesis_at(hypotheses, i);
+	g_autofree struct rf_candidate *candidates = g_new(struct rf_candidate, count);
+	for (guint i = 0; i < count; i++) {
+		const struct rf_hypothesis *hypothesis = &hypotheses[i];
 		keep_one_attempt(hypothesis->policy);
 		candidates[i] = (struct rf_candidate){ "policy", hypothesis->policy,
 						       .scenario.demand = { .spread = hypothesis->kind ==
@@ -157,7 +160,7 @@ static bool replay(rf_caller_facts *facts, GArray *hypotheses, struct rf_caller_
 									    .holds_are_logged = true },
 						       .tier_source = RF_TIERS_BY_LINE };
 	}
-	g_autofree struct rf_agreement *agreements = g_new0(struct rf_agreement, hypotheses->len);
+	g_autofree struct rf_agreement *agreements = g_new0(struct rf_agreement, count);
 	struct rf_tally daily[DAILY_TALLIES] = { 0 };
 	struct rf_observer observer = {
 		.see = compare_decision,
@@ -165,13 +168,13 @@ static bool replay(rf_caller_facts *facts, GArray *hypotheses, struct rf_caller_
 		.per_caller = callers,
 		.per_caller_bytes = sizeof(*callers),
 		.sums = agreements,
-		.sums_bytes = hypotheses->len * sizeof(*agreements),
+		.sums_bytes = count * sizeof(*agreements),
 		.tallies = daily,
 		.tally_count = DAILY_TALLIES,
 	};
-	g_autoptr(GPtrArray) outcomes = rf_replay(facts, candidates, hypotheses->len, &observer, error);
-	for (guint i = 0; i < hypotheses->len; i++)
-		rf_hypothesis_at(hypotheses, i)->agreement = agreements[i];
+	g_autoptr(GPtrArray) outcomes = rf_replay(facts, candidates, count, &observer, error);
+	for (guint i = 0; i < count; i++)
+		hypotheses[i].agreement = agreements[i];
 	if (days)
 		*days = days_of(daily);
 	for (int i = 0; i < DAILY_TALLIES; i++)
@@ -184,12 +187,25 @@ static struct rf_caller_agreement *caller_agreements_new(const rf_input *input)
 	return g_new0(struct rf_caller_agreement, rf_trace_summary(input->trace)->caller_count);
 }
 
+/* A replay has a row of counts for each limit that each tier meets. */
+static size_t count_limit_rows(const rf_policy *policy)
+{
+	size_t rows = 0;
+	for (guint tier = 0; tier < policy->tiers->len; tier++)
+		rows += policy->limits->len + rf_tier_at(policy, (int)tier)->limits->len;
+	return rows;
+}
+
 bool rf_hypotheses_replay(rf_caller_facts *facts, GArray *hypotheses, GError **error)
 {
-	if (hypotheses->len == 0)
-		return true;
 	g_autofree struct rf_caller_agreement *callers = caller_agreements_new(rf_caller_facts_input(facts));
-	return replay(facts, hypotheses, callers, NULL, error);
+	for (guint first = 0, end = 0; first < hypotheses->len; first = end) {
+		for (size_t rows = 0; end < hypotheses->len && rows < MOST_PASS_ROWS; end++)
+			rows += count_limit_rows(rf_hypothesis_at(hypotheses, end)->policy);
+		if (!replay(facts, rf_hypothesis_at(hypotheses, first), end - first, callers, NULL, error))
+			return false;
+	}
+	return true;
 }
 
 static int most_mismatches_first(const void *a, const void *b, void *callers)
@@ -216,7 +232,7 @@ bool rf_calibration_compare(rf_calibration *calibration, rf_caller_facts *facts,
 	g_autoptr(GArray) alone = rf_hypotheses_new();
 	rf_hypotheses_add(alone, (struct rf_hypothesis){ RF_HYPOTHESIS_AS_GIVEN, rf_policy_copy(policy) });
 	calibration->callers = caller_agreements_new(calibration->input);
-	if (!replay(facts, alone, calibration->callers, &calibration->days, error))
+	if (!replay(facts, rf_hypothesis_at(alone, 0), 1, calibration->callers, &calibration->days, error))
 		return false;
 	calibration->agreement = rf_hypothesis_at(alone, 0)->agreement;
 	calibration->refused_callers = refused_callers(calibration->input->trace, calibration->callers);
