@@ -83,7 +83,7 @@ static void say_failures(const rf_recommendation *recommendation, rf_node *node)
 	}
 }
 
-void rf_describe_recommended_backtest(const rf_recommendation *recommendation, rf_node *result)
+void rf_describe_recommended_backtest(const rf_recommendation *recommendation, bool for_scripts, rf_node *result)
 {
 	const rf_backtest *backtest = recommendation->backtest;
 	if (!backtest) {
@@ -93,7 +93,8 @@ void rf_describe_recommended_backtest(const rf_recommendation *recommendation, r
 		return;
 	}
 	rf_node *node = rf_add_object(result, "backtest", "Blind backtest");
-	add_backtest_figures(recommendation, node);
+	if (for_scripts)
+		add_backtest_figures(recommendation, node);
 	rf_say(node, RF_PLAIN, "The same procedure was run on %s alone%s, and its policy replayed on %s.",
 	       rf_days_words(backtest->first_day, backtest->last_fit_day).text, limits_words(backtest->proposal, node),
 	       rf_days_words(backtest->first_test_day, backtest->last_day).text);

@@ -38,7 +38,7 @@ static void comment_head(const rf_recommendation *recommendation, rf_policy *pol
 			       head, recommendation,
 			       &g_array_index(recommendation->findings.aside_groups, struct rf_aside_group, index)));
 	rf_describe_forecast(recommendation, head);
-	rf_describe_recommended_backtest(recommendation, head);
+	rf_describe_recommended_backtest(recommendation, false, head);
 	set_comment(&policy->comment, head);
 }
 
@@ -72,15 +72,16 @@ rf_policy *rf_recommended_policy(const rf_recommendation *recommendation)
 	comment_quotas(recommendation, policy);
 	g_autoptr(GPtrArray) originals = rf_policy_all_limits(proposal->policy);
 	g_autoptr(GPtrArray) copies = rf_policy_all_limits(policy);
+	g_autoptr(GHashTable) copy_of = g_hash_table_new(NULL, NULL);
+	for (guint index = 0; index < originals->len; index++)
+		g_hash_table_insert(copy_of, originals->pdata[index], copies->pdata[index]);
 	for (guint index = 0; index < proposal->fits->len; index++) {
 		const rf_fit *fit = rf_fit_at(proposal, index);
 		g_autoptr(rf_node) reasons = rf_object_new();
 		if (fit->change == RF_CHANGE_RAISED || fit->change == RF_CHANGE_CUT)
 			rf_say(reasons, RF_PLAIN, "It was %s.", rf_rule_words(reasons, &fit->before));
 		rf_say_fit_reasons(recommendation, fit, reasons);
-		guint place = 0;
-		g_ptr_array_find(originals, fit->limit, &place);
-		set_comment(&((rf_limit *)copies->pdata[place])->comment, reasons);
+		set_comment(&((rf_limit *)g_hash_table_lookup(copy_of, fit->limit))->comment, reasons);
 	}
 	g_autofree rf_tier **tiers = g_memdup2(policy->tiers->pdata, policy->tiers->len * sizeof(rf_tier *));
 	for (guint place = 0; place < policy->tiers->len; place++)

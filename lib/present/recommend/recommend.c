@@ -122,7 +122,7 @@ static void add_details(const rf_recommendation *recommendation, rf_node *detail
 	rf_describe_protection(recommendation->protection, proposal->tier_order, details);
 	rf_show_protection(recommendation->protection, proposal->tier_order, details);
 	rf_describe_reactions(proposal->outcome, details);
-	rf_describe_recommended_backtest(recommendation, details);
+	rf_describe_recommended_backtest(recommendation, true, details);
 	rf_describe_fit_reasons(recommendation, details);
 	rf_describe_quotas(recommendation, details);
 	rf_describe_proposal_effect(recommendation, details);

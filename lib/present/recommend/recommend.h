@@ -12,7 +12,7 @@ rf_node *rf_describe_recommendation(const rf_recommendation *recommendation, con
 /* Some of its sections. */
 void rf_describe_set_aside(const rf_recommendation *recommendation, rf_node *result);
 void rf_describe_forecast(const rf_recommendation *recommendation, rf_node *result);
-void rf_describe_recommended_backtest(const rf_recommendation *recommendation, rf_node *result);
+void rf_describe_recommended_backtest(const rf_recommendation *recommendation, bool for_scripts, rf_node *result);
 void rf_describe_recommended_trust(const rf_recommendation *recommendation, rf_node *result);
 
 /*

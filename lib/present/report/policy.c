@@ -170,6 +170,6 @@ void rf_describe_report_policy(const rf_analysis *analysis, const struct rf_repo
 	} else {
 		show_text(policy, options->secrets, part);
 	}
-	rf_describe_recommended_backtest(analysis->recommendation, part);
+	rf_describe_recommended_backtest(analysis->recommendation, options->is_json, part);
 	rf_describe_recommended_trust(analysis->recommendation, part);
 }

@@ -77,6 +77,16 @@ static bool run_steps(struct rf_proposer *proposer, GError **error)
 	       (rf_find_reasons(proposer, error) && (!request->comparison || rf_compare_algorithms(proposer, error)));
 }
 
+/* Only the steps read an override's totals, and there may be one for each caller. */
+static void free_overrides_groups(const rf_proposal *proposal)
+{
+	for (guint index = 0; index < proposal->fits->len; index++) {
+		const rf_fit *fit = rf_fit_at(proposal, index);
+		if (fit->override)
+			g_clear_pointer(&fit->search->groups, g_array_unref);
+	}
+}
+
 /* `proposer` has only what stands before its `proposal`. */
 static rf_proposal *propose_once(struct rf_proposer proposer, struct rf_span span, GError **error)
 {
@@ -96,6 +106,7 @@ static rf_proposal *propose_once(struct rf_proposer proposer, struct rf_span spa
 	proposer.scenario = proposer.request->scenario;
 	proposer.measured = g_new0(struct rf_measured_caller, count_callers(&proposer));
 	bool made = run_steps(&proposer, error);
+	free_overrides_groups(proposal);
 	rf_grid_setup_free(proposer.setup);
 	g_hash_table_unref(proposer.given_limits);
 	g_hash_table_unref(proposer.tight_limits);
@@ -174,8 +185,12 @@ void rf_proposal_free_caller_data(rf_proposal *proposal)
 {
 	g_clear_pointer(&proposal->card, rf_scorecard_free);
 	g_clear_pointer(&proposal->screened_card, rf_scorecard_free);
+	g_clear_pointer(&proposal->screened_policy, rf_policy_free);
 	g_clear_pointer(&proposal->need, g_free);
 	proposal->outcome = NULL;
+	for (guint index = proposal->fits->len; index-- > 0;)
+		if (rf_fit_at(proposal, index)->override)
+			g_ptr_array_remove_index(proposal->fits, index);
 }
 
 void rf_proposal_free(rf_proposal *proposal)
@@ -193,7 +208,6 @@ void rf_proposal_free(rf_proposal *proposal)
 	g_array_unref(proposal->exceptions);
 	g_array_unref(proposal->quotas);
 	rf_caller_days_free(proposal->storms);
-	g_clear_pointer(&proposal->screened_policy, rf_policy_free);
 	g_clear_pointer(&proposal->policy, rf_policy_free);
 	g_free(proposal);
 }

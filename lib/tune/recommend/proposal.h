@@ -14,7 +14,7 @@ struct rf_fit_search {
 	struct rf_measurement measurement; /* what to measure; the result goes to `groups` */
 	int *group_of_tier; /* owned here, for `measurement` */
 	bool *finds_needs; /* likewise */
-	GArray *groups; /* struct rf_group, one for each tier that the limit applies to */
+	GArray *groups; /* struct rf_group, one for each tier that the limit applies to; an override's is not kept */
 	const rf_limit *limit_below; /* its counterpart in the nearest lower tier that has one */
 	const rf_fit *fit_below; /* that limit's fit, if it has one with the same round sizes */
 	struct rf_size least; /* the fit is no smaller than this, the fit of the tier below */
@@ -53,7 +53,7 @@ rf_proposal *rf_proposal_new(rf_caller_facts *facts, const rf_recommendation *re
 			     bool is_final, GError **error);
 void rf_proposal_free(rf_proposal *proposal);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(rf_proposal, rf_proposal_free)
-/* Frees all that grows with the number of callers, except `tier_of`. */
+/* Frees all that grows with the number of callers, such as overrides' fits, except `tier_of` and the policy. */
 void rf_proposal_free_caller_data(rf_proposal *proposal);
 
 /* recommend.c. Fails for a log that is sampled, or mostly unreadable. */

@@ -5,6 +5,8 @@
 #include "tune/recommend/proposal.h"
 
 #define MOST_DAYS_COMPARED 92
+/* A measurement's totals are kept until they are read, so further fits wait for another pass. */
+#define MOST_MEASUREMENTS 2000
 
 /* A limiting caller whose details the pass is to find, and the indexes of its measurements in that pass. */
 struct lookup {
@@ -197,12 +199,13 @@ static int find_in_frontier(const struct rf_fit_search *search)
 	return -1;
 }
 
-bool rf_find_reasons(struct rf_proposer *proposer, GError **error)
+/* Finds those of the fits from `*next` on, as many as a pass holds. */
+static bool find_some_reasons(const struct rf_proposer *proposer, guint *next, GError **error)
 {
 	g_autoptr(GArray) measurements = rf_measurements_new();
 	g_autoptr(GArray) lookups = g_array_new(false, false, sizeof(struct lookup));
-	for (guint index = 0; index < proposer->proposal->fits->len; index++) {
-		rf_fit *fit = rf_fit_at(proposer->proposal, index);
+	while (*next < proposer->proposal->fits->len && measurements->len < MOST_MEASUREMENTS) {
+		rf_fit *fit = rf_fit_at(proposer->proposal, (*next)++);
 		const struct rf_fit_search *search = fit->search;
 		fit->count_limiting_caller.caller = fit->burst_limiting_caller.caller = RF_NO_NAME;
 		fit->frontier_index = find_in_frontier(search);
@@ -219,5 +222,13 @@ bool rf_find_reasons(struct rf_proposer *proposer, GError **error)
 		return false;
 	for (guint index = 0; index < lookups->len; index++)
 		finish_lookup(proposer, &g_array_index(lookups, struct lookup, index), measurements);
+	return true;
+}
+
+bool rf_find_reasons(struct rf_proposer *proposer, GError **error)
+{
+	for (guint next = 0; next < proposer->proposal->fits->len;)
+		if (!find_some_reasons(proposer, &next, error))
+			return false;
 	return true;
 }
