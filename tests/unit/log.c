@@ -167,20 +167,24 @@ static void test_usual_lines(void)
 		{ COMMON, "192.0.2.1 - ann [05/Mar/2025:10:00:00 +0000] \"GET /a HTTP/1.1\" 200 5 \"-\" \"c/1\" k1" },
 		{ "<$msec> \"$request\" $status $upstream_addr $status",
 		  "<1741168800.001> \"GET /a\" 200 a:1, b:2 200 k1" },
+		{ "$remote_user|$request_length $request_time|$bytes_sent|\"$http_host\" $msec $body_bytes_sent",
+		  "ann|12345678 0.5||\"a.example.com/with-more-than-32-bytes\" 1741168800.001 77" },
 	};
 	g_autoptr(GRand) random = g_rand_new_with_seed(6);
 	g_autoptr(rf_split) got = rf_split_new(RF_BATCH_RECORDS), expected = rf_split_new(1);
 	for (unsigned round = 0; round < ITERATIONS / RF_BATCH_RECORDS; round++, rf_arena_reset(&got->arena)) {
 		g_autoptr(rf_layout) layout =
-			rf_template_layout((const char *[]){ cases[round % 2][0], NULL },
+			rf_template_layout((const char *[]){ cases[round % 3][0], NULL },
 					   round % 4 ? RF_TEMPLATE_COMBINED : RF_TEMPLATE_LENIENT, NULL);
 		size_t width = layout->names->len;
 		struct rf_str lines[RF_BATCH_RECORDS];
 		for (size_t i = 0; i < RF_BATCH_RECORDS; i++) {
-			lines[i] = changed(random, cases[round % 2][1], 2, " \"\\[]-7x", &got->arena);
+			lines[i] = changed(random, cases[round % 3][1], 2, " \"\\[]-7x", &got->arena);
 			lines[i].len -= i % 4 ? 0 : (size_t)g_rand_int_range(random, 0, (int)lines[i].len);
 		}
-		rf_record_set usual = layout->split_usual(layout, lines, UINT64_MAX, width, got);
+		rf_record_set set = ~RF_RECORD_BIT(round % RF_BATCH_RECORDS);
+		rf_record_set usual = layout->split_usual(layout, lines, set, width, got);
+		g_assert_cmphex(usual & ~set, ==, 0);
 		g_assert_cmpint(__builtin_popcountll(usual), >, RF_BATCH_RECORDS / 8);
 		RF_EACH_RECORD (i, usual) {
 			g_assert_cmpint(layout->split(layout, lines[i], width, expected), ==, RF_RECORD_READ);

@@ -42,10 +42,11 @@ static inline rf_byte_sums rf_sum_bytes(struct rf_str text, size_t step)
 	const __m128i *at = (const void *)text.ptr, spaces = _mm_set1_epi8(' ');
 	const __m128i *floor = (const void *)(floors + RF_PADDING - text.len % step);
 	__m128i sums = _mm_setzero_si128();
-	for (size_t steps = text.len / step; steps > 0; steps--)
+	for (size_t steps = text.len / step; steps > 0; steps--) {
 #pragma GCC unroll 8
 		for (size_t i = 0; i < step / 16; i++)
 			sums = _mm_add_epi8(sums, _mm_subs_epu8(_mm_loadu_si128(at++), spaces));
+	}
 #pragma GCC unroll 8
 	for (size_t i = 0; i < step / 16; i++)
 		sums = _mm_add_epi8(sums, _mm_subs_epu8(_mm_loadu_si128(at + i), _mm_loadu_si128(floor + i)));

@@ -3,7 +3,7 @@
  * accepts what nginx templates write: \xHH escapes, a missing value, unquoted words and zero-padded numbers. A walk
  * also records the record's shape (json_shape.h), by which later records with the same keys skip the walk.
  */
-#include "log/layout/layout.h"
+#include "log/layout/json_shape_batch.h"
 
 #define LONGEST_PATH_BYTES 255
 
@@ -312,69 +312,46 @@ __attribute__((flatten)) static int split_json(const rf_layout *base, struct rf_
 	return walk_and_learn(&walk, record);
 }
 
-/* How far a batch's records have matched a shape. */
-struct shape_match {
-	const char *at[RF_BATCH_RECORDS], *end[RF_BATCH_RECORDS];
-	struct rf_split *into;
-	size_t width;
-};
-
-__attribute__((noinline)) static const char *take_unusual_scalar(const struct shape_match *match, size_t record,
-								 const char *at, uint64_t paths)
+/* One step of match_shape() in each record of the set. Returns those that still cursors. */
+__attribute__((flatten, noinline)) static rf_record_set
+match_step_in_all(struct rf_record_cursors *cursors, rf_record_set set, const struct rf_json_shape *shape,
+		  const struct rf_shape_step *step, struct rf_split *into, size_t width)
 {
-	return take_scalar(at, match->end[record], paths, match->into->values + record * match->width,
-			   &match->into->arena);
-}
-
-/* One step of match_shape() in each record. It is quickest for a string with no escape, and for digits before a comma.
- */
-static rf_record_set match_step_in_all(struct shape_match *match, rf_record_set set, const struct rf_json_shape *shape,
-				       const struct rf_shape_step step)
-{
-	struct rf_str discarded, *values = step.paths ? match->into->values + __builtin_ctzll(step.paths) : &discarded;
-	const size_t width = step.paths ? match->width : 0;
-	RF_EACH_RECORD (i, set) {
-		const char *end = match->end[i], *at = rf_shape_skip_prefix(shape, &step, match->at[i], end);
-		if (G_LIKELY(at)) {
-			bool is_string = *at == '"';
-			const char *stop = is_string ? rf_find_either_or_overrun(at + 1, end, '"', '\\')
-						     : at + rf_count_few_digits(at);
-			if (G_LIKELY(stop < end && *stop == (is_string ? '"' : ','))) {
-				values[i * width] = rf_str_between(at + is_string, stop);
-				match->at[i] = stop + is_string;
-				continue;
-			}
-		}
-		if (!at || !(match->at[i] = take_unusual_scalar(match, i, at, step.paths)))
-			set ^= RF_RECORD_BIT(i);
+	struct rf_str discarded, *values = step->paths ? into->values + __builtin_ctzll(step->paths) : &discarded;
+	rf_record_set unusual = set & rf_shape_take_usual(shape, step, cursors, values, step->paths ? width : 0);
+	for (uint64_t others = step->paths & (step->paths - 1); others; others &= others - 1)
+		for (size_t i = 0, path = (unsigned)__builtin_ctzll(others), count = cursors->count; i < count; i++)
+			into->values[i * width + path] = values[i * width];
+	RF_EACH_RECORD (i, unusual) {
+		const char *end = cursors->end[i], *at = rf_shape_skip_prefix(shape, step, cursors->at[i], end);
+		at = at ? take_scalar(at, end, step->paths, into->values + i * width, &into->arena) : NULL;
+		cursors->at[i] = at ? at : end;
+		set ^= at ? 0 : RF_RECORD_BIT(i);
 	}
-	RF_EACH_RECORD (i, step.paths & (step.paths - 1) ? set : 0)
-		fill(match->into->values + i * width, step.paths, values[i * width]);
 	return set;
 }
 
-__attribute__((flatten)) static rf_record_set split_usual_json(const rf_layout *base, const struct rf_str *records,
-							       rf_record_set set, size_t needed, struct rf_split *into)
+static rf_record_set split_usual_json(const rf_layout *base, const struct rf_str *records, rf_record_set set,
+				      size_t needed, struct rf_split *into)
 {
 	(void)needed;
 	const struct json_layout *layout = (const void *)base;
 	const struct rf_json_shape *shape = shape_of(layout, into);
+	const size_t width = base->names->len;
 	if (!set || shape->layout_serial != layout->serial)
 		return 0;
-	struct shape_match match;
-	match.into = into;
-	match.width = base->names->len;
-	memset(into->values, 0, g_bit_storage(set) * match.width * sizeof(*into->values));
+	struct rf_record_cursors cursors;
+	rf_record_cursors_start(&cursors, records, set);
+	const struct rf_shape_step *step = shape->steps, *last = step + shape->value_count;
+	uint64_t absent = rf_first_records(width);
+	for (; step < last && set; absent &= ~step++->paths)
+		set = match_step_in_all(&cursors, set, shape, step, into, width);
+	for (; absent; absent &= absent - 1)
+		for (size_t i = 0, path = (unsigned)__builtin_ctzll(absent), count = cursors.count; i < count; i++)
+			into->values[i * width + path] = (struct rf_str){ 0 };
 	RF_EACH_RECORD (i, set) {
-		match.at[i] = records[i].ptr;
-		match.end[i] = rf_end(records[i]);
-	}
-	for (size_t step = 0; step < shape->value_count; step++)
-		set = match_step_in_all(&match, set, shape, shape->steps[step]);
-	RF_EACH_RECORD (i, set) {
-		fill(into->values + i * match.width, shape->empty_paths, (struct rf_str){ records[i].ptr, 0 });
-		if (rf_shape_skip_prefix(shape, &shape->steps[shape->value_count], match.at[i], match.end[i]) !=
-		    match.end[i])
+		fill(into->values + i * width, shape->empty_paths, (struct rf_str){ records[i].ptr, 0 });
+		if (rf_shape_skip_prefix(shape, last, cursors.at[i], cursors.end[i]) != cursors.end[i])
 			set ^= RF_RECORD_BIT(i);
 	}
 	return set;

@@ -12,6 +12,7 @@
 struct rf_shape_step {
 	uint32_t prefix_at, prefix_bytes; /* the part of `text` that comes before the value */
 	uint64_t paths; /* the wanted paths that the value fills, a bit each */
+	bool was_string; /* in the record that the shape was learned from */
 };
 
 /* A zeroed struct matches nothing. */
@@ -40,7 +41,8 @@ static inline void rf_shape_add(struct rf_json_shape *shape, struct rf_str value
 		return;
 	}
 	shape->steps[shape->value_count++] =
-		(struct rf_shape_step){ (uint32_t)shape->text_bytes, (uint32_t)prefix_bytes, paths };
+		(struct rf_shape_step){ (uint32_t)shape->text_bytes, (uint32_t)prefix_bytes, paths,
+					value.len && *value.ptr == '"' };
 	memcpy(shape->text + shape->text_bytes, shape->learned_to, prefix_bytes);
 	shape->text_bytes += prefix_bytes;
 	shape->learned_to = value.ptr + value.len;

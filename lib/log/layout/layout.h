@@ -44,6 +44,11 @@ typedef uint64_t rf_record_set;
 	for (uint64_t left_ = (set), (index); left_ && ((index) = (unsigned)__builtin_ctzll(left_), true); \
 	     left_ &= left_ - 1)
 
+static inline rf_record_set rf_first_records(size_t count)
+{
+	return count ? UINT64_MAX >> (RF_BATCH_RECORDS - count) : 0;
+}
+
 typedef struct rf_layout rf_layout;
 
 struct rf_layout {
@@ -51,7 +56,8 @@ struct rf_layout {
 	int (*split)(const rf_layout *layout, struct rf_str record, size_t needed, struct rf_split *into);
 	/*
 	 * An optional fast path. Of the records in `set`, it splits the usual ones as `split` would, and returns those.
-	 * Each record's values follow those of the one before. Going field by field lets the work on several overlap.
+	 * Each record's values follow those of the one before, and the other records' are left undefined. Going field
+	 * by field lets the work on several overlap.
 	 */
 	rf_record_set (*split_usual)(const rf_layout *layout, const struct rf_str *records, rf_record_set set,
 				     size_t needed, struct rf_split *into);

@@ -3,33 +3,51 @@
  * field, and a field runs up to its separator: the literal text that follows it.
  */
 #include "log/layout/common_head.h"
+#include "log/layout/record_cursors.h"
 #include "log/layout/template_program.h"
 #include "log/text/value_kinds.h"
 
 /*
- * A fast path for the first COMMON_STEPS fields of the Common Log Format, with which most templates start. Returns
- * their end, or NULL for an unusual line, which the general steps then match.
+ * A fast path for the first COMMON_STEPS fields of the Common Log Format, with which most templates start, in three
+ * parts. Each returns its end, or NULL for an unusual line, which the general steps then match.
  */
-__attribute__((always_inline)) static inline const char *match_common(const char *at, const char *end,
-								      struct rf_str *values)
+typedef const char *common_part(const char *at, const char *end, struct rf_str *values);
+
+static inline const char *match_address(const char *at, const char *end, struct rf_str *values)
 {
-	const char *address_end = rf_find_either_or_overrun(at, end, ' ', ' '), *user = address_end + 3;
-	if (end - address_end < 40 || memcmp(address_end, " - ", 3) != 0)
+	const char *stop = rf_find_either_or_overrun(at, end, ' ', ' ');
+	if (G_UNLIKELY(end - stop < 40 || memcmp(stop, " - ", 3) != 0))
 		return NULL;
-	const char *user_end = rf_find_either_or_overrun(user, end, ' ', ' '), *time = user_end + 2,
-		   *request = time + 29;
-	if (request > end || user_end[1] != '[' || memcmp(time + 26, "] \"", 3) != 0)
+	values[0] = rf_str_between(at, stop);
+	return stop + 3;
+}
+
+static inline const char *match_user_and_time(const char *at, const char *end, struct rf_str *values)
+{
+	const char *stop = rf_find_either_or_overrun(at, end, ' ', ' '), *time = stop + 2;
+	if (G_UNLIKELY(end - time < 29 || stop[1] != '[' || memcmp(time + 26, "] \"", 3) != 0))
 		return NULL;
-	const char *quote = rf_find_either_or_overrun(request, end, '"', '"');
-	if (end - quote < 6 || quote[-1] == '\\' || quote[1] != ' ' || quote[5] != ' ' ||
-	    rf_non_digits(rf_digits_at(quote + 2)) & 0xffffff)
-		return NULL;
-	values[0] = rf_str_between(at, address_end);
-	values[1] = rf_str_between(user, user_end);
+	values[1] = rf_str_between(at, stop);
 	values[2] = (struct rf_str){ time, 26 };
-	values[3] = rf_str_between(request, quote);
+	return time + 29;
+}
+
+static inline const char *match_request_and_status(const char *at, const char *end, struct rf_str *values)
+{
+	const char *quote = rf_find_either_or_overrun(at, end, '"', '"');
+	if (G_UNLIKELY(end - quote < 6 || quote[-1] == '\\' || quote[1] != ' ' || quote[5] != ' ' ||
+		       rf_non_digits(rf_digits_at(quote + 2)) & 0xffffff))
+		return NULL;
+	values[3] = rf_str_between(at, quote);
 	values[4] = (struct rf_str){ quote + 2, 3 };
 	return quote + 6;
+}
+
+static inline const char *match_common(const char *at, const char *end, struct rf_str *values)
+{
+	at = match_address(at, end, values);
+	at = at ? match_user_and_time(at, end, values) : NULL;
+	return at ? match_request_and_status(at, end, values) : NULL;
 }
 
 static bool is_escaped(const char *begin, const char *quote)
@@ -308,45 +326,90 @@ int rf_template_split(const rf_layout *base, struct rf_str record, size_t needed
 	return RF_RECORD_READ;
 }
 
-/* Each _in_all function moves `at` on in the records that match, and returns those. */
-static rf_record_set match_start_in_all(const struct template_layout *layout, const struct rf_str *records,
-					rf_record_set set, const char **at, struct rf_str *all_values)
+/* Each _in_all function moves the cursors on, and returns the records that do not match. */
+__attribute__((always_inline)) static inline rf_record_set
+match_part_in_all(common_part *match, struct rf_record_cursors *cursors, struct rf_str *values, size_t width)
 {
-	const struct program *program = layout->programs;
-	const size_t width = layout->base.names->len, vhost_field = layout->vhost_field;
-	if (!program->starts_as_common) {
-		RF_EACH_RECORD (i, set) {
-			at[i] = records[i].ptr + program->prefix.len;
-			if (program->has_common_head || !rf_str_starts(records[i], program->prefix))
-				set ^= RF_RECORD_BIT(i);
+	rf_record_set unusual = 0;
+	for (size_t i = 0, count = cursors->count; i < count; i++, values += width) {
+		const char *next = match(cursors->at[i], cursors->end[i], values);
+		if (G_UNLIKELY(!next)) {
+			next = cursors->end[i];
+			unusual |= RF_RECORD_BIT(i);
 		}
-		return set;
+		cursors->at[i] = next;
 	}
-	RF_EACH_RECORD (i, set) {
-		struct rf_str *values = all_values + i * width;
-		if (G_UNLIKELY(!(at[i] = match_common(records[i].ptr, records[i].ptr + records[i].len, values))))
-			set ^= RF_RECORD_BIT(i);
-		if (vhost_field)
-			values[vhost_field] = values[vhost_field + 1] = (struct rf_str){ 0 };
-	}
-	return set;
+	return unusual;
 }
 
-__attribute__((flatten)) static rf_record_set match_step_in_all(const struct step step, const struct rf_str *records,
-								rf_record_set set, const char **at,
-								struct rf_str *all_values, size_t width)
+__attribute__((flatten, noinline)) static rf_record_set
+match_common_in_all(const struct template_layout *layout, struct rf_record_cursors *cursors, struct rf_str *values)
 {
+	const size_t width = layout->base.names->len;
+	struct rf_str *added = values + layout->vhost_field;
+	for (size_t i = 0, count = layout->vhost_field ? cursors->count : 0; i < count; i++, added += width)
+		added[0] = added[1] = (struct rf_str){ 0 };
+	rf_record_set unusual = match_part_in_all(match_address, cursors, values, width);
+	unusual |= match_part_in_all(match_user_and_time, cursors, values, width);
+	return unusual | match_part_in_all(match_request_and_status, cursors, values, width);
+}
+
+static rf_record_set match_prefix_in_all(struct rf_str prefix, struct rf_record_cursors *cursors)
+{
+	rf_record_set unusual = 0;
+	for (size_t i = 0; prefix.len && i < cursors->count; i++) {
+		if (rf_str_starts(rf_str_between(cursors->at[i], cursors->end[i]), prefix))
+			cursors->at[i] += prefix.len;
+		else
+			unusual |= RF_RECORD_BIT(i);
+	}
+	return unusual;
+}
+
+/* A fast path for a `simple` step with a few digits, or with text that needs no check. */
+__attribute__((always_inline)) static inline rf_record_set match_simple_step_in_all(const struct step step,
+										    bool is_number,
+										    struct rf_record_cursors *cursors,
+										    struct rf_str *value, size_t width)
+{
+	rf_record_set unusual = 0;
+	for (size_t i = 0, count = cursors->count; i < count; i++, value += width) {
+		const char *begin = cursors->at[i], *end = cursors->end[i];
+		const char *stop = is_number ? begin + rf_count_few_digits(begin)
+					     : rf_find_either_or_overrun(begin, end, step.stop, step.stop);
+		if (G_LIKELY(stop + step.separator.len <= end) &&
+		    G_LIKELY(!((rf_word_at(stop) ^ step.word) & step.mask)) &&
+		    G_LIKELY(is_number ? *stop == step.stop || stop == end : stop == begin || stop[-1] != '\\')) {
+			*value = rf_str_between(begin, stop);
+			cursors->at[i] = stop + step.separator.len;
+		} else {
+			unusual |= RF_RECORD_BIT(i);
+		}
+	}
+	return unusual;
+}
+
+__attribute__((flatten, noinline)) static rf_record_set match_step_in_all(const struct step *step, rf_record_set set,
+									  struct rf_record_cursors *cursors,
+									  struct rf_str *values, size_t width)
+{
+	struct rf_str discarded, *column = step->field < width ? values + step->field : &discarded;
+	width = step->field < width ? width : 0;
+	if (step->simple && step->content == NUMBER && !rf_is_digit(step->stop))
+		set &= match_simple_step_in_all(*step, true, cursors, column, width);
+	else if (step->simple && (step->content < NUMBER || step->content > STATUS))
+		set &= match_simple_step_in_all(*step, false, cursors, column, width);
+	rf_record_set unusual = 0;
 	RF_EACH_RECORD (i, set) {
-		const char *begin = at[i], *stop = find_stop(&step, begin, records[i].ptr + records[i].len);
-		if (G_UNLIKELY(!stop || !fits(step.content, rf_str_between(begin, stop)))) {
-			set ^= RF_RECORD_BIT(i);
+		const char *begin = cursors->at[i], *stop = find_stop(step, begin, cursors->end[i]);
+		if (G_UNLIKELY(!stop || !fits(step->content, rf_str_between(begin, stop)))) {
+			unusual |= RF_RECORD_BIT(i);
 			continue;
 		}
-		if (step.field < width)
-			all_values[i * width + step.field] = rf_str_between(begin, stop);
-		at[i] = stop + step.separator.len;
+		column[i * width] = rf_str_between(begin, stop);
+		cursors->at[i] = stop + step->separator.len;
 	}
-	return set;
+	return unusual;
 }
 
 rf_record_set rf_template_split_usual(const rf_layout *base, const struct rf_str *records, rf_record_set set,
@@ -354,12 +417,16 @@ rf_record_set rf_template_split_usual(const rf_layout *base, const struct rf_str
 {
 	const struct template_layout *layout = (const void *)base;
 	const struct program *program = layout->programs;
+	if (program->has_common_head && !program->starts_as_common)
+		return 0;
 	const size_t width = base->names->len;
-	const char *at[RF_BATCH_RECORDS];
-	set = match_start_in_all(layout, records, set, at, into->values);
-	for (size_t step = program->starts_as_common ? COMMON_STEPS : 0; step < program->step_count; step++)
-		set = match_step_in_all(program->steps[step], records, set, at, into->values, width);
+	struct rf_record_cursors cursors;
+	rf_record_cursors_start(&cursors, records, set);
+	set &= ~(program->starts_as_common ? match_common_in_all(layout, &cursors, into->values)
+					   : match_prefix_in_all(program->prefix, &cursors));
+	for (size_t step = program->starts_as_common ? COMMON_STEPS : 0; set && step < program->step_count; step++)
+		set &= ~match_step_in_all(&program->steps[step], set, &cursors, into->values, width);
 	RF_EACH_RECORD (i, needed > layout->first_trailing ? set : 0)
-		split_trailing(layout, at[i], rf_end(records[i]), needed, into->values + i * width);
+		split_trailing(layout, cursors.at[i], cursors.end[i], needed, into->values + i * width);
 	return set;
 }

@@ -7,6 +7,8 @@
 #include "log/request/resource.h"
 #include "log/text/models.h"
 
+#define RECENT_VALUES 32
+
 struct rf_block_builder {
 	rf_fields wanted, fields; /* `fields` are those of `wanted` that the current parser can fill */
 	rf_names *const *names;
@@ -89,7 +91,7 @@ static void put_numbers(rf_block_builder *builder, struct rf_chosen_requests row
 	}
 }
 
-/* The text of any named column but the caller's and the URL's, masked as it has to be. */
+/* The text of any named column but the caller's, the address and the URL's, masked as it has to be. */
 static struct rf_str name_of(rf_block_builder *builder, enum rf_field field, enum rf_role role,
 			     const struct rf_request *request, struct rf_split *split)
 {
@@ -97,10 +99,6 @@ static struct rf_str name_of(rf_block_builder *builder, enum rf_field field, enu
 	bool masked = parser->options->masked;
 	if (field == RF_FIELD_HOST)
 		return rf_role_host(parser, split);
-	if (field == RF_FIELD_ADDRESS) {
-		struct rf_str address = rf_role_address(parser, split);
-		return masked ? rf_mask(builder->masker, RF_MASK_ALWAYS, address, &split->arena) : address;
-	}
 	if (field == RF_FIELD_REPLICA && !parser->mapping.rules[role].count)
 		return masked ? rf_mask(builder->masker, RF_MASK_SECRET, request->text.replica, &split->arena)
 			      : request->text.replica;
@@ -114,12 +112,6 @@ static struct rf_str name_of(rf_block_builder *builder, enum rf_field field, enu
 	return name;
 }
 
-static void put_names(rf_block_builder *builder, enum rf_field field, const struct rf_str *names, size_t count)
-{
-	rf_names_add_all(builder->names[field], names, count,
-			 (uint32_t *)builder->block.column[field] + builder->block.count);
-}
-
 static void put_callers(rf_block_builder *builder, struct rf_chosen_requests rows)
 {
 	struct rf_str names[RF_BATCH_RECORDS];
@@ -131,36 +123,76 @@ static void put_callers(rf_block_builder *builder, struct rf_chosen_requests row
 				? rf_mask(builder->masker, RF_MASK_ALWAYS, request->caller, &rows.batch->split->arena)
 				: request->caller;
 	}
-	put_names(builder, RF_FIELD_CALLER, names, rows.count);
+	rf_names_add_all(builder->names[RF_FIELD_CALLER], names, rows.count,
+			 builder->block.callers + builder->block.count);
 }
 
-static void put_named_column(rf_block_builder *builder, enum rf_field field, struct rf_chosen_requests rows)
+static void put_addresses(rf_block_builder *builder, struct rf_chosen_requests rows)
 {
 	struct rf_str names[RF_BATCH_RECORDS];
-	const struct rf_picker picker = rf_picker_of(rows.batch, rf_role_of_field(field));
-	const bool is_plain = field != RF_FIELD_HOST && field != RF_FIELD_ADDRESS &&
-			      !builder->parser->options->masked &&
-			      !builder->parser->mapping.rules[picker.role].terms[0].secret;
+	const bool masked = builder->parser->options->masked;
 	for (size_t i = 0; i < rows.count; i++) {
-		const struct rf_request *request = rows.requests[i];
-		struct rf_str name = request->values[picker.field];
-		if (!is_plain || !rf_picks_as_it_stands(picker, name) || rf_is_credential(name))
-			name = name_of(builder, field, picker.role, request, rf_split_of(rows.batch, request));
-		names[i] = rf_as_name(name);
+		struct rf_split *split = rf_split_of(rows.batch, rows.requests[i]);
+		struct rf_str address = rf_role_address(builder->parser, split);
+		names[i] =
+			rf_as_name(masked ? rf_mask(builder->masker, RF_MASK_ALWAYS, address, &split->arena) : address);
 	}
-	put_names(builder, field, names, rows.count);
+	rf_names_add_all(builder->names[RF_FIELD_ADDRESS], names, rows.count,
+			 builder->block.address + builder->block.count);
 }
 
-__attribute__((flatten)) static void put_signatures(rf_block_builder *builder, struct rf_chosen_requests rows)
+/* Whether the role's first field gives the name by itself. A URL may have no host, and then a later field counts. */
+static bool decides_name(enum rf_field field, struct rf_picker picker, struct rf_str value)
+{
+	return rf_picks_as_it_stands(picker, value) &&
+	       (field != RF_FIELD_HOST || rf_find_either(value.ptr, rf_end(value), '/', ' ') == rf_end(value));
+}
+
+/* A batch has few hosts, tiers or agents, so a row that repeats a recent one takes its name with no lookup. */
+static void put_named_column(rf_block_builder *builder, enum rf_field field, struct rf_chosen_requests rows)
+{
+	const struct rf_picker picker = rf_picker_of(rows.batch, rf_role_of_field(field));
+	struct rf_str names[RF_BATCH_RECORDS], recent[RECENT_VALUES] = { 0 };
+	uint8_t name_of_row[RF_BATCH_RECORDS], name_of_recent[RECENT_VALUES], count = 0;
+	for (size_t i = 0; i < rows.count; i++) {
+		const struct rf_request *request = rows.requests[i];
+		struct rf_str value = request->values[picker.field];
+		size_t slot =
+			value.len ? (value.len * 5 + (uint8_t)value.ptr[0] + (uint8_t)rf_end(value)[-1]) % RECENT_VALUES
+				  : 0;
+		if (value.len && value.len == recent[slot].len &&
+		    rf_padded_equal(value.ptr, recent[slot].ptr, value.len)) {
+			name_of_row[i] = name_of_recent[slot];
+			continue;
+		}
+		if (decides_name(field, picker, value)) {
+			recent[slot] = value;
+			name_of_recent[slot] = count;
+		}
+		name_of_row[i] = count;
+		names[count++] =
+			rf_as_name(name_of(builder, field, picker.role, request, rf_split_of(rows.batch, request)));
+	}
+	uint32_t ids[RF_BATCH_RECORDS], *column = (uint32_t *)builder->block.column[field] + builder->block.count;
+	rf_names_add_all(builder->names[field], names, count, ids);
+	for (size_t i = 0; i < rows.count; i++)
+		column[i] = ids[name_of_row[i]];
+}
+
+__attribute__((flatten, noinline)) static void put_signatures(rf_block_builder *builder, struct rf_chosen_requests rows)
 {
 	uint8_t *restrict signatures = builder->block.signature + builder->block.count;
 	const size_t url_field = builder->parser->url_field;
 	const bool is_json = builder->is_json;
+	/* In two short loops, more rows overlap than in one long one. */
+	rf_byte_sums sums[RF_BATCH_RECORDS];
+	for (size_t i = 0; i < rows.count; i++)
+		sums[i] = rf_sum_line(rows.requests[i]->text.line, rows.requests[i]->stamp_text, is_json);
 	for (size_t i = 0; i < rows.count; i++) {
 		const struct rf_request *request = rows.requests[i];
-		signatures[i] = rf_signature(
-			rf_sum_line(request->text.line, request->stamp_text, is_json), request->text.replica,
-			url_field == RF_NO_FIELD ? (struct rf_str){ 0 } : request->values[url_field]);
+		signatures[i] =
+			rf_signature(sums[i], request->text.replica,
+				     url_field == RF_NO_FIELD ? (struct rf_str){ 0 } : request->values[url_field]);
 	}
 }
 
@@ -193,27 +225,29 @@ static uint32_t mesh_call(const struct rf_batch *batch, const struct rf_request 
 }
 
 __attribute__((noinline)) static uint32_t call_hash_with_body(const struct rf_parser *parser, const struct rf_url *url,
-							      struct rf_split *split)
+							      uint32_t url_hash, struct rf_split *split)
 {
 	struct rf_str id = rf_role_value(parser, RF_ROLE_CALL_ID, split);
 	if (id.len)
-		return rf_short_hash(id, rf_call_hash(url));
+		return rf_short_hash(id, url_hash);
 	struct rf_url_parts parts = rf_split_url(url);
-	return rf_is_opaque_call(parts.method, parts.path, parser->calls_models) ? RF_OPAQUE_CALL : rf_call_hash(url);
+	return rf_is_opaque_call(parts.method, parts.path, parser->calls_models) ? RF_OPAQUE_CALL : url_hash;
 }
 
 __attribute__((flatten)) static void put_calls(rf_block_builder *builder, struct rf_chosen_requests rows,
 					       const struct rf_url *urls)
 {
 	uint32_t *restrict hashes = builder->block.call_hash + builder->block.count;
+	/* They are noted for a second loop, since a branch by method is hard to predict. */
+	rf_record_set may_have_body = 0;
 	for (size_t i = 0; i < rows.count; i++) {
-		const struct rf_url *url = &urls[i];
-		struct rf_str start = url->method.len ? url->method : url->line;
-		hashes[i] =
-			builder->only_posts_are_opaque && start.len && *start.ptr != 'P'
-				? rf_call_hash(url)
-				: call_hash_with_body(builder->parser, url, rf_split_of(rows.batch, rows.requests[i]));
+		struct rf_str start = urls[i].method.len ? urls[i].method : urls[i].line;
+		may_have_body |= (rf_record_set)(!start.len || *start.ptr == 'P') << i;
+		hashes[i] = rf_call_hash(&urls[i]);
 	}
+	RF_EACH_RECORD (i, builder->only_posts_are_opaque ? may_have_body : rf_first_records(rows.count))
+		hashes[i] = call_hash_with_body(builder->parser, &urls[i], hashes[i],
+						rf_split_of(rows.batch, rows.requests[i]));
 }
 
 static void put_urls(rf_block_builder *builder, struct rf_chosen_requests rows)
@@ -258,7 +292,9 @@ void rf_block_builder_add(rf_block_builder *builder, struct rf_chosen_requests r
 {
 	put_numbers(builder, rows);
 	put_callers(builder, rows);
-	RF_EACH_FIELD (field, builder->fields & ~(RF_NAMED_URL_FIELDS | RF_WITH(CALLER)))
+	if (builder->block.address)
+		put_addresses(builder, rows);
+	RF_EACH_FIELD (field, builder->fields & ~(RF_NAMED_URL_FIELDS | RF_WITH(CALLER) | RF_WITH(ADDRESS)))
 		if (rf_field_is_named(field))
 			put_named_column(builder, field, rows);
 	if (builder->block.signature)
@@ -267,7 +303,8 @@ void rf_block_builder_add(rf_block_builder *builder, struct rf_chosen_requests r
 		put_urls(builder, rows);
 	if (builder->row_filter)
 		rf_row_filter_flag(builder->row_filter, rows, &builder->block);
-	put_identity_samples(builder, rows);
+	if (rows.batch->identity_samples)
+		put_identity_samples(builder, rows);
 	builder->block.count += rows.count;
 }
 

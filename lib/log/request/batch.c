@@ -60,7 +60,7 @@ static rf_record_set start_requests(struct rf_batch *batch)
 {
 	const size_t width = batch->parser->layout->names->len, count = batch->count;
 	struct rf_str *values = batch->split->all_values;
-	rf_record_set set = count ? UINT64_MAX >> (RF_BATCH_RECORDS - count) : 0;
+	rf_record_set set = rf_first_records(count);
 	for (size_t i = 0; i < count; i++) {
 		struct rf_request *request = &batch->requests[i];
 		request->values = values + i * width;
@@ -136,8 +136,10 @@ static void reject_short_rows(struct rf_batch *batch)
 
 static void reject_other_records(struct rf_batch *batch)
 {
+	const struct rf_picker path = rf_picker_of(batch, RF_ROLE_PATH);
 	EACH_REQUEST (request, batch)
-		if (is_something_else(batch->parser, rf_split_of(batch, request)))
+		if (!rf_picks_as_it_stands(path, request->values[path.field]) &&
+		    is_something_else(batch->parser, rf_split_of(batch, request)))
 			reject(batch, request,
 			       rf_mentions_answered_call(request->text.line) ? RF_FLAW_SHAPE : RF_RECORD_OTHER);
 }

@@ -40,10 +40,13 @@ static inline unsigned rf_hits_of_either(const char *at, char a, char b)
 static inline const char *rf_find_either_or_overrun(const char *at, const char *end, char a, char b)
 {
 #ifdef __SSE2__
-	unsigned hits;
-	while (G_UNLIKELY(!(hits = rf_hits_of_either(at, a, b))))
-		if ((at += 32) >= end)
-			return end;
+	/* The first step stands apart from the loop, so that a short field takes no jump. */
+	unsigned hits = rf_hits_of_either(at, a, b);
+	if (G_UNLIKELY(!hits))
+		do
+			if ((at += 32) >= end)
+				return end;
+		while (!(hits = rf_hits_of_either(at, a, b)));
 	return at + (unsigned)__builtin_ctz(hits);
 #else
 	return rf_find_either_plain(at, end, a, b);
@@ -97,19 +100,25 @@ static inline uint64_t rf_word_mask(size_t bytes)
 	return GUINT64_FROM_LE(bytes >= 8 ? UINT64_MAX : (UINT64_C(1) << 8 * bytes) - 1);
 }
 
+#define RF_SHORT_TEXT_BYTES 32
+
+/* memcmp() == 0, for padded text of at most RF_SHORT_TEXT_BYTES. */
+static inline bool rf_short_equal(const char *a, const char *b, size_t bytes)
+{
+#ifdef __SSE2__
+	__m128i low = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)a), _mm_loadu_si128((const void *)b));
+	__m128i high = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)(a + 16)), _mm_loadu_si128((const void *)(b + 16)));
+	unsigned equal = (unsigned)_mm_movemask_epi8(low) | (unsigned)_mm_movemask_epi8(high) << 16;
+	return !(~equal & (unsigned)((UINT64_C(1) << bytes) - 1));
+#else
+	return memcmp(a, b, bytes) == 0;
+#endif
+}
+
 /* memcmp() == 0, for padded text that is mostly short. */
 static inline bool rf_padded_equal(const char *a, const char *b, size_t bytes)
 {
-#ifdef __SSE2__
-	if (G_LIKELY(bytes <= 32)) {
-		__m128i low = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)a), _mm_loadu_si128((const void *)b));
-		__m128i high = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)(a + 16)),
-					      _mm_loadu_si128((const void *)(b + 16)));
-		uint64_t equal = (unsigned)_mm_movemask_epi8(low) | (unsigned)_mm_movemask_epi8(high) << 16;
-		return (size_t)__builtin_ctzll(~equal) >= bytes;
-	}
-#endif
-	return memcmp(a, b, bytes) == 0;
+	return G_LIKELY(bytes <= RF_SHORT_TEXT_BYTES) ? rf_short_equal(a, b, bytes) : memcmp(a, b, bytes) == 0;
 }
 
 /* Loads eight bytes, the first lowest, so that each digit becomes its value and any other byte is over 9. */

@@ -81,7 +81,7 @@ static inline const char *rf_read_padded_fraction(const char *at, const char *en
 /* Reads a stamp of the cached minute, or returns false. */
 static inline bool rf_read_cached_stamp(struct rf_str text, const struct rf_stamp_cache *cache, struct rf_stamp *stamp)
 {
-	if (G_UNLIKELY(!cache->seconds_at || text.len < cache->seconds_at + 2))
+	if (G_UNLIKELY(!cache->seconds_at || !text.len || text.len < cache->seconds_at + 2))
 		return false;
 	const char *at = text.ptr + cache->seconds_at, *end = text.ptr + text.len;
 	uint64_t differences = ((rf_word_at(text.ptr) ^ cache->prefix[0]) & cache->prefix_mask[0]) |
