@@ -5,6 +5,7 @@
 #include "audit/costs.h"
 #include "audit/scans.h"
 #include "audit/totals.h"
+#include "input/details.h"
 
 static void *in_flight_new(G_GNUC_UNUSED const void *audit)
 {
@@ -77,6 +78,18 @@ bool rf_audit_break_down(rf_audit *audit, const char *by_role, GError **error)
 	return (!by_role || audit->breakdown) && find_hosts(audit, error);
 }
 
+/* In a log with no durations or costs, only the passes for refusals read the calls, and none reads the statuses. */
+static rf_fields unread_fields(const rf_input *input)
+{
+	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
+	if (summary->fields & ~(RF_WITH(ARRIVAL) | RF_WITH(CALLER) | RF_WITH(LOGGED) | RF_WITH(STATUS) | RF_WITH(CALL)))
+		return 0;
+	bool reads_calls = summary->opaque_calls > 0;
+	for (guint index = 0; index < input->details->sources->len; index++)
+		reads_calls |= ((const struct rf_source *)input->details->sources->pdata[index])->refused > 0;
+	return RF_WITH(STATUS) | (reads_calls ? 0 : RF_WITH(CALL));
+}
+
 rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error)
 {
 	const struct rf_trace_summary *summary = rf_trace_summary(input->trace);
@@ -92,6 +105,7 @@ rf_audit *rf_audit_run(rf_input *input, int64_t burst_threshold, GError **error)
 		.sums_bytes = sizeof(refused),
 		.scratch_new = in_flight_new,
 		.scratch_free = (GDestroyNotify)rf_open_requests_free,
+		.unread = unread_fields(input),
 	};
 	if (!rf_trace_run(input->trace, &pass, error))
 		return NULL;

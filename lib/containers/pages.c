@@ -14,6 +14,17 @@ struct rf_pages rf_pages_new(size_t bytes)
 	return (struct rf_pages){ memory, bytes };
 }
 
+void rf_pages_populate(struct rf_pages pages, size_t offset, size_t bytes)
+{
+#ifdef MADV_POPULATE_WRITE
+	size_t begin = offset / RF_HUGE_PAGE_BYTES * RF_HUGE_PAGE_BYTES, end = MIN(offset + bytes, pages.bytes);
+	if (begin < end)
+		madvise((char *)pages.memory + begin, end - begin, MADV_POPULATE_WRITE);
+#else
+	(void)pages, (void)offset, (void)bytes;
+#endif
+}
+
 void rf_pages_clear(struct rf_pages *pages)
 {
 	if (pages->memory)

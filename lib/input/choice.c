@@ -17,20 +17,33 @@ bool rf_input_make_filter(rf_input *input, const struct rf_input_request *reques
 	return *filter != NULL;
 }
 
+/* It adds up eight flags at a time, since this runs on one thread for every request. */
+static uint32_t count_health_checks(const uint8_t *signatures, const bool *excluded, size_t count)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+	uint32_t checks = 0;
+	size_t row = 0;
+	for (; row + 8 <= count; row += 8) {
+		uint64_t flags = rf_word_at((const char *)signatures + row) / RF_SIGNATURE_HEALTH_CHECK & ones;
+		checks += (uint32_t)((flags & ~rf_word_at((const char *)excluded + row)) * ones >> 56);
+	}
+	for (; row < count; row++)
+		checks += signatures[row] >= RF_SIGNATURE_HEALTH_CHECK && !excluded[row];
+	return checks;
+}
+
 static void count_block(const struct rf_block *block, struct rf_choice_counts *counts)
 {
 	static const bool none[RF_BLOCK_ROWS];
 	const bool *flags = block->excluded ? block->excluded : none;
-	uint32_t excluded = 0, refused = 0, health_checks = 0;
-	for (size_t row = 0; block->signature && row < block->count; row++)
-		health_checks += (block->signature[row] >= RF_SIGNATURE_HEALTH_CHECK) & !flags[row];
+	uint32_t excluded = 0, refused = 0;
 	for (size_t row = 0; block->excluded && row < block->count; row++) {
 		excluded += flags[row];
 		refused += flags[row] & rf_was_refused(block, row);
 	}
 	counts->excluded += excluded;
 	counts->excluded_refused += refused;
-	counts->health_checks += health_checks;
+	counts->health_checks += block->signature ? count_health_checks(block->signature, flags, block->count) : 0;
 }
 
 void rf_input_drop_excluded(rf_input *input)

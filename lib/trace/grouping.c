@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define TASK_ROWS 32768
+#define PREFETCH_ROWS 32
 
 /*
  * Builds one run by a counting sort. Each worker takes a slice of the segments and writes to its own range within every
@@ -38,6 +39,8 @@ static void count_slice(void *context, unsigned slice)
 	const struct run_builder *builder = context;
 	uint32_t *counts = builder->next_rows + (size_t)slice * builder->grouping->partition_count;
 	uint32_t buffer[RF_BLOCK_ROWS];
+	size_t share_bytes = builder->grouping->pages.bytes / builder->slice_count;
+	rf_pages_populate(builder->grouping->pages, slice * share_bytes, share_bytes);
 	for (size_t index = slice_start(builder, slice); index < slice_start(builder, slice + 1); index++) {
 		struct rf_block block = rf_segment_read(builder->segments, index, RF_WITH(CALLER), buffer);
 		for (size_t row = 0; row < block.count; row++)
@@ -64,8 +67,10 @@ static void counts_to_offsets(struct run_builder *builder)
 
 static inline void scatter(char *to, const char *from, size_t bytes, const uint32_t *target_rows, size_t count)
 {
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(to + target_rows[i + PREFETCH_ROWS] * bytes, 1);
 		memcpy(to + target_rows[i] * bytes, from + i * bytes, bytes);
+	}
 }
 
 static void scatter_slice(void *context, unsigned slice)
@@ -77,7 +82,7 @@ static void scatter_slice(void *context, unsigned slice)
 	g_autofree void *buffer = g_malloc(rf_columns_bytes(wanted, RF_BLOCK_ROWS));
 	g_autofree struct rf_block *absent = rf_block_new(grouping->fields, RF_BLOCK_ROWS);
 	rf_block_copy(absent, 0, &(struct rf_block){ 0 }, 0, RF_BLOCK_ROWS);
-	uint32_t target_rows[RF_BLOCK_ROWS];
+	uint32_t target_rows[RF_BLOCK_ROWS + PREFETCH_ROWS] = { 0 };
 	for (size_t index = slice_start(builder, slice); index < slice_start(builder, slice + 1); index++) {
 		struct rf_block block = rf_segment_read(builder->segments, index, wanted, buffer);
 		/* A failed read gives zeros, which would not match the counts. */
@@ -171,11 +176,12 @@ static void build_runs(struct rf_grouping *grouping, const struct rf_segments *s
 }
 
 struct rf_grouping *rf_grouping_new(const struct rf_segments *segments, const struct rf_trace_summary *summary,
-				    const uint32_t *partition_of, struct rf_resources resources)
+				    const uint32_t *partition_of, rf_fields unread, struct rf_resources resources)
 {
 	struct rf_grouping *grouping = g_new(struct rf_grouping, 1);
 	*grouping = (struct rf_grouping){
-		.fields = partition_of ? summary->fields : summary->fields & ~RF_WITH(CALLER),
+		.fields = summary->fields & ~unread & ~(partition_of ? 0 : RF_WITH(CALLER)),
+		.unread = summary->fields & unread,
 		.partition_count = summary->caller_count,
 		.partition_of = g_memdup2(partition_of, summary->caller_count * sizeof(*partition_of)),
 		.partition_rows = g_new0(int64_t, summary->caller_count),

@@ -14,7 +14,7 @@ struct rf_sorted_run {
 };
 
 struct rf_grouping {
-	rf_fields fields;
+	rf_fields fields, unread;
 	uint32_t partition_count;
 	uint32_t *partition_of; /* by caller; NULL if each caller is its own partition */
 	int64_t *partition_rows;
@@ -31,7 +31,7 @@ struct rf_grouping {
 };
 
 struct rf_grouping *rf_grouping_new(const struct rf_segments *segments, const struct rf_trace_summary *summary,
-				    const uint32_t *partition_of, struct rf_resources resources);
+				    const uint32_t *partition_of, rf_fields unread, struct rf_resources resources);
 void rf_grouping_free(struct rf_grouping *grouping);
 
 /* A range of partitions, which a worker thread takes as one unit of work. */

@@ -15,6 +15,7 @@
 #define PAGE_IDS (1 << 18) /* so many that the table of pages, which each dictionary clears, is small */
 #define PAGE_COUNT (UINT32_MAX / PAGE_IDS + 1)
 #define LOOKAHEAD 32
+#define SPARSE_SLOTS 16384 /* a table up to this size stays nearly empty, so that a name is in its first slot */
 
 /* A slot holds an entry's address and the top 16 bits of its hash, so a probe seldom has to read other entries. */
 #define TAG_MASK (UINT64_C(0xffff) << 48)
@@ -212,7 +213,7 @@ static uint32_t insert(rf_names *names, struct rf_str text, uint64_t hash)
 	uint32_t id = look_up(names, text, hash);
 	if (id == RF_NO_NAME) {
 		struct table *table = names->tables[stripe_of(hash)];
-		if (++stripe->entry_count * 2 > table->mask)
+		if (++stripe->entry_count * (table->mask < SPARSE_SLOTS ? 8 : 2) > table->mask)
 			names->tables[stripe_of(hash)] = table = table_grow(stripe, table);
 		struct entry *entry = entry_new(stripe, text);
 		assign_id(names, entry);
@@ -223,8 +224,11 @@ static uint32_t insert(rf_names *names, struct rf_str text, uint64_t hash)
 	return id;
 }
 
-__attribute__((noinline)) static uint32_t add_missing(rf_names *names, struct rf_str text, uint64_t hash)
+__attribute__((noinline)) static uint32_t add_hashed(rf_names *names, struct rf_str text, uint64_t hash)
 {
+	uint32_t id = look_up(names, text, hash);
+	if (id != RF_NO_NAME)
+		return id;
 	if (text.len == 0 || g_utf8_validate_len(text.ptr, text.len, NULL))
 		return insert(names, text, hash);
 	g_autoptr(GString) valid = g_string_new(NULL);
@@ -235,9 +239,7 @@ __attribute__((noinline)) static uint32_t add_missing(rf_names *names, struct rf
 
 uint32_t rf_names_add(rf_names *names, struct rf_str text)
 {
-	uint64_t hash = hash_of(text);
-	uint32_t id = look_up(names, text, hash);
-	return id != RF_NO_NAME ? id : add_missing(names, text, hash);
+	return add_hashed(names, text, hash_of(text));
 }
 
 /* Prefetches every slot, then every entry, and only then compares, so that the cache misses overlap. */
@@ -245,18 +247,21 @@ __attribute__((flatten)) static void add_group(rf_names *names, const struct rf_
 {
 	uint64_t hashes[LOOKAHEAD];
 	const _Atomic uint64_t *slots[LOOKAHEAD];
+	const struct entry *entries[LOOKAHEAD];
 	for (size_t i = 0; i < count; i++) {
 		hashes[i] = hash_of(texts[i]);
 		const struct table *table = table_for(names, hashes[i]);
 		slots[i] = &table->slots[hashes[i] & table->mask];
 		__builtin_prefetch((const void *)slots[i]);
 	}
-	for (size_t i = 0; i < count; i++)
-		__builtin_prefetch(entry_in(atomic_load_explicit(slots[i], memory_order_relaxed)));
 	for (size_t i = 0; i < count; i++) {
-		uint32_t id = look_up(names, texts[i], hashes[i]);
-		ids[i] = id != RF_NO_NAME ? id : add_missing(names, texts[i], hashes[i]);
+		entries[i] = entry_in(atomic_load_explicit(slots[i], memory_order_acquire));
+		__builtin_prefetch(entries[i]);
 	}
+	for (size_t i = 0; i < count; i++)
+		ids[i] = G_LIKELY(entries[i] && entry_equals(entries[i], texts[i]))
+				 ? entries[i]->id
+				 : add_hashed(names, texts[i], hashes[i]);
 }
 
 void rf_names_add_all(rf_names *names, const struct rf_str *texts, size_t count, uint32_t *ids)

@@ -104,16 +104,16 @@ bool rf_trace_keeps_groupings(const rf_trace *trace)
 }
 
 /* Puts the grouping first among the trace's. A new one replaces the one that has been unused for longest. */
-static void group_by(rf_trace *trace, const uint32_t *partition_of)
+static void group_by(rf_trace *trace, const uint32_t *partition_of, rf_fields unread)
 {
 	struct rf_grouping **groupings = trace->groupings;
 	size_t last = rf_trace_keeps_groupings(trace) ? RF_KEPT_GROUPINGS - 1 : 0, index = 0;
 	while (index < last && groupings[index] && !is_grouped_by(groupings[index], partition_of))
 		index++;
 	struct rf_grouping *grouping = groupings[index];
-	if (!grouping || !is_grouped_by(grouping, partition_of)) {
+	if (!grouping || !is_grouped_by(grouping, partition_of) || (grouping->unread & ~unread)) {
 		rf_grouping_free(grouping);
-		grouping = rf_grouping_new(&trace->segments, &trace->summary, partition_of, trace->resources);
+		grouping = rf_grouping_new(&trace->segments, &trace->summary, partition_of, unread, trace->resources);
 	}
 	for (; index > 0; index--)
 		groupings[index] = groupings[index - 1];
@@ -127,7 +127,7 @@ static bool check_spills(const rf_trace *trace, GError **error)
 
 bool rf_trace_run_local(rf_trace *trace, const struct rf_pass *pass, GError **error)
 {
-	group_by(trace, pass->partition_of);
+	group_by(trace, pass->partition_of, pass->unread);
 	if (!check_spills(trace, error))
 		return false;
 	g_autoptr(GArray) tasks = rf_grouping_tasks(trace->groupings[0]);

@@ -51,6 +51,10 @@ struct rf_pass {
 	/* Optional working memory, one for each worker. */
 	void *(*scratch_new)(const void *context);
 	void (*scratch_free)(void *scratch);
+
+	/* Optional: columns that the pass does not read. Grouping is quicker without, but a pass that does must
+	 * regroup. */
+	rf_fields unread;
 };
 
 /* A change of `partition_of` from the last pass regroups the rows, which costs about as much as a simple pass. */

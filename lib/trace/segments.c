@@ -1,8 +1,6 @@
 /* Copies appended blocks into large arenas, or into the spill file once the memory budget is spent. */
 #include "trace/segments.h"
 
-#include "containers/pages.h"
-
 #define ARENA_BYTES ((size_t)32 << 20)
 
 void rf_segments_init(struct rf_segments *segments, size_t budget_bytes)
@@ -31,22 +29,23 @@ void rf_segments_clear(struct rf_segments *segments)
 /* Returns NULL once the budget is spent. */
 static void *claim_memory(struct rf_segments *segments, size_t bytes)
 {
-	void *memory = NULL;
 	pthread_mutex_lock(segments->lock);
-	if (bytes > segments->arena_left_bytes && bytes <= segments->budget_left_bytes) {
-		struct rf_pages arena = rf_pages_new(MIN(ARENA_BYTES, segments->budget_left_bytes));
-		g_array_append_val(segments->arenas, arena);
-		segments->arena = arena.memory;
-		segments->arena_left_bytes = arena.bytes;
-		segments->budget_left_bytes -= arena.bytes;
+	if (bytes > segments->arena.bytes - segments->arena_used_bytes && bytes <= segments->budget_left_bytes) {
+		segments->arena = rf_pages_new(MIN(ARENA_BYTES, segments->budget_left_bytes));
+		g_array_append_val(segments->arenas, segments->arena);
+		segments->arena_used_bytes = 0;
+		segments->budget_left_bytes -= segments->arena.bytes;
 	}
-	if (bytes <= segments->arena_left_bytes) {
-		memory = segments->arena;
-		segments->arena += bytes;
-		segments->arena_left_bytes -= bytes;
-	}
+	struct rf_pages arena = segments->arena;
+	size_t begin = segments->arena_used_bytes, end = begin + bytes;
+	segments->arena_used_bytes = end <= arena.bytes ? end : begin;
 	pthread_mutex_unlock(segments->lock);
-	return memory;
+	if (end > arena.bytes)
+		return NULL;
+	/* The thread that reaches a page gets the next one ready. */
+	if (begin / RF_HUGE_PAGE_BYTES != end / RF_HUGE_PAGE_BYTES)
+		rf_pages_populate(arena, end + RF_HUGE_PAGE_BYTES, 1);
+	return (char *)arena.memory + begin;
 }
 
 size_t rf_segments_add(struct rf_segments *segments, const struct rf_block *block, struct rf_origin origin)

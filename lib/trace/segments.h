@@ -1,6 +1,7 @@
 /* Holds a trace's blocks as they were appended, each as a segment: in memory while the budget lasts, then on disk. */
 #pragma once
 
+#include "containers/pages.h"
 #include "trace/spill.h"
 #include "trace/trace.h"
 
@@ -20,8 +21,8 @@ struct rf_segments {
 	pthread_mutex_t *lock;
 	GArray *list; /* struct rf_segment; in input order once sealed */
 	GArray *arenas; /* struct rf_pages */
-	char *arena;
-	size_t arena_left_bytes, budget_left_bytes;
+	struct rf_pages arena; /* the last of them */
+	size_t arena_used_bytes, budget_left_bytes;
 	rf_spill *spill;
 	int64_t *caller_rows; /* by caller, once sealed */
 };

@@ -168,6 +168,13 @@ by() {
 }
 is "--by host" "$(by small.csv --by host)" "api.example.com:3:2:1 app.example.com:1:1:0 eu.app.example.com:1:1:0"
 is "--by tier, with those that have none" "$(by small.db --by tier)" "free:2:2:1 null:1:1:0 Pro:1:1:0 pro:1:1:0"
+# Hosts of one length, with the same first and last letter, meet in the table of a batch's recent values.
+awk 'BEGIN { print "time,caller,status,host"; split("a1.test a2.test a1.test A1.test http://a3.test/ -", hosts)
+	for (i = 0; i < 600; i++) print 1772445600 + 60 * i ",c," (i % 3 ? 200 : 404) "," hosts[1 + i % 6] }' >alike.csv
+is "hosts that look alike stay apart" "$(by alike.csv --by host | tr ' ' '\n' | grep '^a' | paste -sd ' ')" \
+	"a1.test:300:1:0 a2.test:100:1:0 a3.test:100:1:0"
+cut -d, -f1-3 alike.csv >statuses.csv
+is "--by status, which an audit's own pass leaves out" "$(by statuses.csv --by status)" "200:400:1:0 404:200:1:0"
 is "--by status" "$(by small.csv --by status --where host=api.example.com)" "200:1:1:0 429:1:1:1 502:1:1:0"
 is "--by a role of one's own" "$(by small.csv --by region "${region[@]}")" "eu:2:1:0 us:2:2:1 null:1:1:0"
 is "--by route, as CSV, with one caller's peak" "$(ratefit audit week.log --by route --csv --quiet | grep ^/healthz | cut -d, -f2,4,5)" \
