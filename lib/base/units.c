@@ -141,7 +141,9 @@ bool rf_parse_duration(const char *text, int64_t *duration_us, GError **error)
 {
 	int64_t read_us;
 	if (!read_duration(text, &read_us))
-		return rf_fail(error, "'%s' is not a duration of up to 100 years (try 250ms, 10s, 5min, 1h or 1day)",
+		return rf_fail(error,
+			       "'%s' is not a duration (the units are us, ms, s, min, h, day and week, as in 10s; the "
+			       "most is 100 years)",
 			       text);
 	*duration_us = read_us;
 	return true;

@@ -385,6 +385,10 @@ static int64_t default_burst(const struct rf_rule *rule)
 static rf_limit *read_map(const rf_yaml *map, GError **error)
 {
 	const rf_yaml *named = rf_yaml_get(map, "algorithm");
+	if (named && named->text && g_ascii_isdigit(*named->text) && strchr(named->text, '/')) {
+		rf_yaml_fail(named, error, "a rate needs its key (write rate=%s)", named->text);
+		return NULL;
+	}
 	const struct rf_algorithm *algorithm =
 		named && named->text ? rf_algorithm_find(named->text, error) : &rf_token_bucket;
 	if (!algorithm) {

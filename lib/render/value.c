@@ -87,7 +87,10 @@ void rf_append_words(GString *out, struct rf_value value, const struct rf_render
 		g_string_append(out, value.integer ? "yes" : "no");
 		break;
 	case RF_COUNT:
-		g_string_append(out, rf_count_words(value.integer).text);
+		if (value.decimals == RF_UNGROUPED)
+			g_string_append_printf(out, "%" G_GINT64_FORMAT, value.integer);
+		else
+			g_string_append(out, rf_count_words(value.integer).text);
 		break;
 	case RF_DECIMAL:
 		g_string_append(out, rf_decimal_words(value.integer, value.decimals).text);

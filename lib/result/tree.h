@@ -29,6 +29,9 @@ struct rf_column {
 	const void *context; /* if set, `get` is passed this in place of the table's */
 };
 
+/* As the `decimals` of an RF_COUNT, has it shown without separators, so that it can be pasted. */
+#define RF_UNGROUPED (-1)
+
 /* Cells are read as they are printed, so two million callers need no second copy. */
 struct rf_table {
 	const struct rf_column *columns;

@@ -52,17 +52,21 @@ static char *setting_words(const struct rf_log_setting *row, char **values)
 		       : g_strdup_printf("without --%s", row->flag);
 }
 
-static bool fail_on_mismatch(const rf_record *record, const char *store_path, const char *stored_words,
-			     const char *given_words, GError **error)
+/* An ingest reads a stored log again in another way, but not one that has grown and whose options are only left out. */
+#define REREAD "ingest the whole log into this store again, with these options or this policy"
+#define NEW_STORE "ingest the logs into a new store"
+
+static bool fail_on_mismatch(const rf_record *record, const char *store_path, const char *remedy,
+			     const char *stored_words, const char *given_words, GError **error)
 {
 	return rf_fail_at(error, store_path, 0,
 			  "%s was ingested %s, and a store cannot read it again %s (keep to the options that it was "
-			  "ingested with, or ingest the logs into a new store)",
-			  record->source->name, stored_words, given_words);
+			  "ingested with, or %s)",
+			  record->source->name, stored_words, given_words, remedy);
 }
 
 static bool check_setting(const rf_record *record, const struct rf_log_setting *row, const char *const *given,
-			  const char *store_path, GError **error)
+			  const char *store_path, const char *remedy, GError **error)
 {
 	g_autoptr(GPtrArray) saved = values_of(record->settings, rf_str_of(row->key));
 	if (!affects_requests(row, record->source) || same_set(saved->pdata, given))
@@ -74,7 +78,7 @@ static bool check_setting(const rf_record *record, const struct rf_log_setting *
 		return true;
 	g_autofree char *stored_words = setting_words(row, (char **)saved->pdata),
 			*given_words = setting_words(row, (char **)given);
-	return fail_on_mismatch(record, store_path, stored_words, given_words, error);
+	return fail_on_mismatch(record, store_path, remedy, stored_words, given_words, error);
 }
 
 static bool check_field(const rf_record *record, const char *field, const char *store_path, GError **error)
@@ -89,7 +93,7 @@ static bool check_field(const rf_record *record, const char *field, const char *
 	g_autofree char *stored_words = mapped->pdata[0] ? g_strdup_printf("with %s=%s", role, (char *)mapped->pdata[0])
 							 : g_strdup_printf("with no field for %s", role);
 	g_autofree char *given_words = g_strdup_printf("with --field %s", field);
-	return fail_on_mismatch(record, store_path, stored_words, given_words, error);
+	return fail_on_mismatch(record, store_path, REREAD, stored_words, given_words, error);
 }
 
 bool rf_record_check_settings(const rf_record *record, const rf_log_settings *settings, const char *store_path,
@@ -97,7 +101,7 @@ bool rf_record_check_settings(const rf_record *record, const rf_log_settings *se
 {
 	for (const struct rf_log_setting *row = rf_log_setting_table; row->flag; row++) {
 		const char *const *given = rf_log_settings_get(settings, row->key);
-		if (*given && !check_setting(record, row, given, store_path, error))
+		if (*given && !check_setting(record, row, given, store_path, REREAD, error))
 			return false;
 	}
 	for (const char *const *field = rf_log_settings_get(settings, "fields"); *field; field++)
@@ -128,11 +132,11 @@ bool rf_record_check_grown(const rf_record *record, const rf_record *grown, cons
 	    !g_strv_equal((const char *const *)record->amounts, (const char *const *)grown->amounts)) {
 		g_autofree char *stored_words = amount_words(record->amounts),
 				*given_words = amount_words(grown->amounts);
-		return fail_on_mismatch(record, store_path, stored_words, given_words, error);
+		return fail_on_mismatch(record, store_path, NEW_STORE, stored_words, given_words, error);
 	}
 	for (const struct rf_log_setting *row = rf_log_setting_table; row->flag; row++) {
 		g_autoptr(GPtrArray) given = values_of(grown->settings, rf_str_of(row->key));
-		if (!check_setting(record, row, (const char *const *)given->pdata, store_path, error))
+		if (!check_setting(record, row, (const char *const *)given->pdata, store_path, NEW_STORE, error))
 			return false;
 	}
 	g_autoptr(GPtrArray) before = values_of(record->settings, RF_STR("fields"));
@@ -143,7 +147,7 @@ bool rf_record_check_grown(const rf_record *record, const rf_record *grown, cons
 	g_autofree char *new_fields = g_strjoinv(" ", grown->source->mapping);
 	g_autofree char *stored_words = g_strconcat("with ", old_fields, NULL),
 			*given_words = g_strconcat("with ", new_fields, NULL);
-	return fail_on_mismatch(record, store_path, stored_words, given_words, error);
+	return fail_on_mismatch(record, store_path, NEW_STORE, stored_words, given_words, error);
 }
 
 bool rf_record_has_settings(const rf_record *record, const rf_log_settings *settings)

@@ -89,12 +89,38 @@ struct rf_input_request *rf_call_input_request(rf_call *call, const rf_log_setti
 	return request;
 }
 
+static bool is_known_caller(const rf_call *call, const rf_input *input, const char *name)
+{
+	g_autoptr(GPtrArray) keys = rf_directory_callers_named(call->directory, name);
+	return keys->len || rf_input_find_caller(input, name) != RF_NO_NAME;
+}
+
+/* A policy may well excuse callers that a log lacks, but such a name in a flag is most likely mistyped. */
+static void warn_of_absent_excused(rf_call *call, const rf_input *input)
+{
+	for (const struct rf_given *given = rf_call_given(call); given->name; given++) {
+		if (!g_str_equal(given->name, "target") || !g_str_has_prefix(given->value, "excused="))
+			continue;
+		const char *list = strchr(given->value, '=') + 1;
+		g_auto(GStrv) names = is_known_caller(call, input, list) ? NULL : g_strsplit(list, ",", 0);
+		for (char **name = names; name && *name; name++)
+			if (!strchr(*name, '/') && !is_known_caller(call, input, *name))
+				rf_call_warn(call,
+					     "--target excused: the log has no caller " RF_CALLER_FORMAT
+					     " (check its spelling).",
+					     *name);
+	}
+}
+
 rf_input *rf_call_take_input(rf_call *call, rf_input *input)
 {
+	bool is_first = !call->input;
 	call->input = rf_call_own(call, input, (GDestroyNotify)rf_input_free);
 	call->secrets->callers_are_keys |= input->callers_are_keys;
 	call->secrets->is_token = rf_input_hides_caller;
 	call->secrets->context = input;
+	if (is_first)
+		warn_of_absent_excused(call, input);
 	return input;
 }
 

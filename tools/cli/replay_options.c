@@ -7,6 +7,7 @@
 #include "policy/masking.h"
 
 #include "cli/call.h"
+#include "log/text/amounts.h"
 
 const struct rf_option rf_target_options[] = {
 	{ "target", "KEY=VALUE", "override one of the policy's targets, such as rejection=2% or window=hour", true },
@@ -24,7 +25,8 @@ const struct rf_option rf_demand_options[] = {
 const struct rf_option rf_scenario_options[] = {
 	{ "clients", "SPEC",
 	  "how all callers react to a refusal, such as 'retry-after attempts=3': none, immediate, fixed, backoff, "
-	  "retry-after, paced, sequential, openai, anthropic, aws, aws-standard or urllib3",
+	  "retry-after, paced, sequential, openai, openai-node, anthropic, anthropic-node, aws, aws-standard or "
+	  "urllib3",
 	  true },
 	{ "replicas", "LIST", "the number of gateway replicas" },
 	{ "counters", "WHERE", "local to each replica (the default), or shared (the default with an outage)" },
@@ -86,6 +88,31 @@ static rf_policy *load_policy(const rf_call *call, const char *path, GError **er
 	return call->step ? rf_step_policy(call->step, path, error) : rf_policy_load(path, error);
 }
 
+/* A cost that the policy does not define is taken for a field of the log, so a misspelt one is no error yet. */
+static void warn_of_misspelt_costs(rf_call *call, const rf_policy *policy)
+{
+	if (!policy->costs->len)
+		return;
+	g_autoptr(GPtrArray) names = g_ptr_array_new_null_terminated(policy->costs->len, NULL, true);
+	for (guint i = 0; i < policy->costs->len; i++)
+		g_ptr_array_add(names, ((const rf_cost *)policy->costs->pdata[i])->name);
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+	for (guint i = 0; i < limits->len; i++) {
+		const rf_limit *limit = limits->pdata[i];
+		const char *const used[] = { limit->cost_name, limit->reserve_name };
+		for (size_t u = 0; u < G_N_ELEMENTS(used); u++) {
+			if (!used[u] || rf_costs_find(policy->costs, used[u]) || rf_known_amount_named(used[u]))
+				continue;
+			const char *nearest = rf_nearest_name(used[u], (const char *const *)names->pdata);
+			if (nearest)
+				rf_call_warn(call,
+					     "%s:%" G_GINT64_FORMAT ": '%s' is not in `costs`, so it is taken for a "
+					     "field of the log (did you mean '%s'?).",
+					     policy->file, limit->line, used[u], nearest);
+		}
+	}
+}
+
 rf_policy *rf_call_unmasked_policy(rf_call *call, const char *path, GError **error)
 {
 	g_autoptr(rf_policy) policy = path ? load_policy(call, path, error) : rf_policy_new();
@@ -93,6 +120,7 @@ rf_policy *rf_call_unmasked_policy(rf_call *call, const char *path, GError **err
 		rf_policy_list_callers(policy, call->secrets);
 	if (!policy || (!path && !rf_policy_check(policy, error)))
 		return NULL;
+	warn_of_misspelt_costs(call, policy);
 	if (policy->callers_file)
 		rf_call_protect_input(call, policy->callers_file);
 	return g_steal_pointer(&policy);

@@ -251,20 +251,23 @@ static bool note_same_numbers(struct rf_export *export, const struct rf_exported
 	return true;
 }
 
-static void note_new_rule(struct rf_export *export, const struct rf_exported_limit *exported)
+/* Returns whether the gateway runs another rule than the policy has. */
+static bool note_new_rule(struct rf_export *export, const struct rf_exported_limit *exported)
 {
 	const struct rf_rule *rule = &exported->limit->rule;
 	g_autoptr(rf_limit) numbers = rf_limit_new(rule->algorithm);
 
 	numbers->rule = *rule;
-	if (!rf_refuses_all(exported->limit) && !note_same_numbers(export, exported))
-		rf_export_note(export, exported, "it becomes %s, which %s%s", rf_export_limit_words(export, numbers),
-			       rf_nginx_rounds(rule) && is_same_bucket(&exported->wanted, rule)
-				       ? "refills a little slower: r/m is exact only for multiples of 3"
-				       : "decides differently",
-			       rule->count_refused == exported->wanted.count_refused ? ""
-			       : rule->count_refused				     ? " and counts refusals"
-										     : " and does not count refusals");
+	if (rf_refuses_all(exported->limit) || note_same_numbers(export, exported))
+		return false;
+	rf_export_note(export, exported, "it becomes %s, which %s%s", rf_export_limit_words(export, numbers),
+		       rf_nginx_rounds(rule) && is_same_bucket(&exported->wanted, rule)
+			       ? "refills a little slower: r/m is exact only for multiples of 3"
+			       : "decides differently",
+		       rule->count_refused == exported->wanted.count_refused ? ""
+		       : rule->count_refused				     ? " and counts refusals"
+									     : " and does not count refusals");
+	return true;
 }
 
 void rf_export_adapt(struct rf_export *export)
@@ -287,13 +290,18 @@ void rf_export_adapt(struct rf_export *export)
 	if (export->gateway->exporter->adjust_limits)
 		export->gateway->exporter->adjust_limits(export);
 	limits = rf_export_snapshot(export, export->limits);
+	bool has_new_rules = false;
 	for (size_t i = 0; i < limits->len; i++) {
 		struct rf_exported_limit *exported = limits->pdata[i];
 		struct rf_limiter limiter;
 
 		if (rf_limiter_init(&limiter, &exported->limit->rule, NULL, NULL))
-			note_new_rule(export, exported);
+			has_new_rules |= note_new_rule(export, exported);
 		else
 			rf_export_leave_out(export, exported, "cannot hold such numbers");
 	}
+	if (has_new_rules && export->gateway->bucket && !export->patches)
+		rf_export_note(export, NULL,
+			       "for limits that %s runs as written, fit them with `recommend --gateway %s`",
+			       export->gateway->name, export->gateway->name);
 }

@@ -131,12 +131,27 @@ bool rf_export_prepare(struct rf_export *export, GError **error)
 	return true;
 }
 
+bool rf_export_check_has_limits(const struct rf_export *export, GError **error)
+{
+	const rf_policy *policy = export->policy;
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(policy);
+
+	if (export->limits->len || export->gateway->exporter->describes_only ||
+	    (policy->written.providers ? export->gateway->exporter->writes_providers : !limits->len))
+		return true;
+	return rf_fail_at(error, policy->file ? policy->file : "policy", 0,
+			  "it sets limits, but %s can hold none of them (see the warnings; change the limits, or "
+			  "export to another gateway)",
+			  export->gateway->name);
+}
+
 const char *rf_export(const struct rf_gateway *gateway, const struct rf_export_request *request, rf_config *config,
 		      rf_policy **as_run, GError **error)
 {
 	struct rf_export *export = rf_export_new(gateway, request, config);
 
-	if (!rf_export_prepare(export, error) || !gateway->exporter->write(export, error))
+	if (!rf_export_prepare(export, error) || !gateway->exporter->write(export, error) ||
+	    !rf_export_check_has_limits(export, error))
 		return NULL;
 	*as_run = rf_export_as_run(export, error);
 	return *as_run ? with_heading(export) : NULL;

@@ -78,13 +78,18 @@ const char *rf_export_limit_words(struct rf_export *export, const rf_limit *limi
 	return rf_config_keep(export->config, rf_limit_words(limit), g_free);
 }
 
-/* Names a limit in a note. The tier comes first, since tiers tend to give their limits the same names. */
+/* Names a limit in a note. Its owner comes first, since tiers and overrides tend to give their limits the same names.
+ */
 static char *label_of(const rf_policy *policy, const struct rf_exported_limit *exported)
 {
 	g_autofree char *label = rf_limit_label(exported->written);
-	if (policy->tiers->len < 2 || !exported->groups || g_ptr_array_find(policy->limits, exported->written, NULL))
+	if (!exported->groups || !exported->groups->len || g_ptr_array_find(policy->limits, exported->written, NULL))
 		return g_steal_pointer(&label);
-	return g_strconcat(((const struct rf_caller_group *)exported->groups->pdata[0])->tier, ", ", label, NULL);
+	const char *tier = ((const struct rf_caller_group *)exported->groups->pdata[0])->tier;
+	g_autoptr(GPtrArray) of_tier = rf_policy_limits(policy, rf_policy_tier(policy, tier), NULL);
+	if (!g_ptr_array_find(of_tier, exported->written, NULL))
+		return g_strconcat("an override, ", label, NULL);
+	return policy->tiers->len < 2 ? g_steal_pointer(&label) : g_strconcat(tier, ", ", label, NULL);
 }
 
 void rf_export_note(struct rf_export *export, const struct rf_exported_limit *exported, const char *format, ...)

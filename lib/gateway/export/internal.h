@@ -8,6 +8,8 @@ struct rf_export *rf_export_new(const struct rf_gateway *gateway, const struct r
 				rf_config *config);
 /* Runs every step before the writing. */
 bool rf_export_prepare(struct rf_export *export, GError **error);
+/* Fails if every limit is left out, since a configuration that limits nothing must not pass for the policy's. */
+bool rf_export_check_has_limits(const struct rf_export *export, GError **error);
 
 /* Sets `policy`, a copy with the callers' real names, and `logged_tiers`. */
 bool rf_export_find_callers(struct rf_export *export, GError **error);

@@ -1,14 +1,41 @@
 /* Writes the request classes that rf_explore() found as a policy's routes. */
 #include "gateway/import/internal.h"
 
-static const char *preferred_name(rf_config *config, const struct rf_request_class *request_class, const char *method)
+static const char *path_of(const struct rf_request_class *request_class)
 {
 	const GPtrArray *tests = request_class->passed;
 	const struct rf_path_test *last = tests->len ? tests->pdata[tests->len - 1] : NULL;
+
+	return !last		       ? ""
+	       : *last->literal_prefix ? last->literal_prefix
+				       : last->text + (g_str_has_prefix(last->text, "(?i)") ? 4 : 0);
+}
+
+static bool are_nested(const char *a, const char *b)
+{
+	return g_str_has_prefix(a, b) || g_str_has_prefix(b, a);
+}
+
+/* A route of several paths is named after two of them, so that it does not pass for the first alone. */
+static const char *paths_of(rf_config *config, struct rf_request_class *const *classes, size_t count)
+{
+	const char *first = path_of(classes[0]), *second = NULL;
+
+	for (size_t i = 1; i < count; i++) {
+		const char *path = path_of(classes[i]);
+		if (are_nested(path, first) || (second && are_nested(path, second)))
+			continue;
+		if (second)
+			return rf_config_printf(config, "%s %s etc", first, second);
+		second = path;
+	}
+	return second ? rf_config_printf(config, "%s and %s", first, second) : first;
+}
+
+static const char *preferred_name(rf_config *config, const struct rf_request_class *request_class, const char *method,
+				  const char *path)
+{
 	const char *host = request_class->hosts ? request_class->hosts->pdata[0] : "";
-	const char *path = !last		   ? ""
-			   : *last->literal_prefix ? last->literal_prefix
-						   : last->text + (g_str_has_prefix(last->text, "(?i)") ? 4 : 0);
 
 	host = request_class->hosts && !*host ? "no host" : host + strspn(host, "*.");
 	return rf_config_printf(config, "%s %.*s %s %s", request_class->listener ? request_class->listener : "",
@@ -42,7 +69,7 @@ static void add_hosts(const struct rf_import *import, rf_route *route, const GPt
 }
 
 static rf_route *add_route(struct rf_exploration *exploration, GHashTable *taken,
-			   const struct rf_request_class *request_class)
+			   const struct rf_request_class *request_class, const char *paths)
 {
 	rf_config *config = exploration->config;
 	g_autoptr(GStrvBuilder) list = g_strv_builder_new();
@@ -52,7 +79,7 @@ static rf_route *add_route(struct rf_exploration *exploration, GHashTable *taken
 			g_strv_builder_add(list, exploration->methods->pdata[i]);
 	g_auto(GStrv) methods = g_strv_builder_end(list);
 	const char *name =
-		rf_config_unique_name(config, taken, preferred_name(config, request_class, *methods), "root");
+		rf_config_unique_name(config, taken, preferred_name(config, request_class, *methods, paths), "root");
 	rf_route *route = rf_policy_add_route(exploration->import->policy, name);
 
 	route->methods = *methods ? g_steal_pointer(&methods) : NULL;
@@ -74,17 +101,19 @@ GPtrArray *rf_build_routes(struct rf_exploration *exploration)
 	const GPtrArray *request_classes = exploration->request_classes;
 	GPtrArray *route_classes = rf_config_list(exploration->config);
 	GHashTable *taken = rf_config_table(exploration->config);
-	rf_route *route = NULL;
+	struct rf_request_class **classes = (struct rf_request_class **)request_classes->pdata;
 
-	for (size_t i = 0; i + 1 < request_classes->len; i++) {
-		const struct rf_request_class *request_class = request_classes->pdata[i];
-		if (!route || !share_a_route(request_classes->pdata[i - 1], request_class)) {
-			route = add_route(exploration, taken, request_class);
-			g_ptr_array_add(route_classes, request_classes->pdata[i]);
+	for (size_t i = 0, end = 1; end < request_classes->len; end++) {
+		if (end + 1 < request_classes->len && share_a_route(classes[end - 1], classes[end]))
+			continue;
+		rf_route *route =
+			add_route(exploration, taken, classes[i], paths_of(exploration->config, classes + i, end - i));
+		g_ptr_array_add(route_classes, classes[i]);
+		for (; i < end; i++) {
+			rf_path_add_to_route(classes[i]->passed, route);
+			exploration->import->policy->normalize_paths |=
+				exploration->import->normalizes_paths && classes[i]->passed->len;
 		}
-		rf_path_add_to_route(request_class->passed, route);
-		exploration->import->policy->normalize_paths |=
-			exploration->import->normalizes_paths && request_class->passed->len;
 	}
 	g_ptr_array_add(route_classes, request_classes->pdata[request_classes->len - 1]);
 	return route_classes;

@@ -1,4 +1,5 @@
 /* Tries plans for a patch, from the one that changes least, until the edited files have the policy's limits. */
+#include "gateway/export/internal.h"
 #include "gateway/patch/internal.h"
 
 /* What one plan may do. */
@@ -211,6 +212,14 @@ static bool start_job(struct rf_patch_job *job, rf_config *notes, GError **error
 	return job->wanted != NULL;
 }
 
+/* A patch must not take the running limits out where the gateway can hold none of those that replace them. */
+static bool check_keeps_a_limit(const struct rf_patch *patch, const rf_policy *patched, GError **error)
+{
+	g_autoptr(GPtrArray) limits = rf_policy_all_limits(patched);
+
+	return limits->len || !patch->export || rf_export_check_has_limits(patch->export, error);
+}
+
 bool rf_patch(const struct rf_gateway *gateway, const struct rf_patch_request *request, rf_config *config,
 	      struct rf_patch_result *result, GError **error)
 {
@@ -235,6 +244,8 @@ bool rf_patch(const struct rf_gateway *gateway, const struct rf_patch_request *r
 		const struct rf_import *patched = attempt(&job, &patch, &approach, keeps_limits ? &cause : NULL);
 		if (patched) {
 			copy_notes(config, patch.notes);
+			if (!check_keeps_a_limit(&patch, patched->policy, error))
+				return false;
 			*result = (struct rf_patch_result){ .as_run = patched->policy,
 							    .files = rf_config_files(job.config) };
 			result->diff = rf_patch_diff(&patch, &result->has_absolute_paths);

@@ -8,7 +8,7 @@
 
 static struct rf_words teams_words(const rf_teams *teams)
 {
-	return rf_counted(teams->all->len, teams->ignores_orgs ? "caller" : "team");
+	return rf_counted(teams->all->len, teams->has_orgs && !teams->ignores_orgs ? "team" : "caller");
 }
 
 /* What is recommended, as a phrase; "" if that is nothing. */

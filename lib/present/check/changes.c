@@ -69,11 +69,14 @@ const char *rf_policy_change_words(const struct rf_policy_change *change, rf_nod
 		g_string_append(words, i ? ", " : ": ");
 		append_setting(words, &g_array_index(change->settings, struct rf_policy_change, i));
 	}
-	if (!change->before || !change->after)
-		g_string_append_printf(words, ": %s %s", change->after ? "adds" : "removes",
-				       change->after ? change->after : change->before);
+	const char *value = change->after ? change->after : change->before;
+	if ((!change->before || !change->after) && !*value)
+		g_string_append(words, change->after ? ": added" : ": removed");
+	else if (!change->before || !change->after)
+		g_string_append_printf(words, ": %s %s", change->after ? "adds" : "removes", value);
 	else if (!change->settings)
-		g_string_append_printf(words, ": %s → %s", change->before, change->after);
+		g_string_append_printf(words, ": %s → %s", *change->before ? change->before : "\"\"",
+				       *value ? value : "\"\"");
 	return rf_keep(owner, g_string_free(words, false), g_free);
 }
 

@@ -53,10 +53,15 @@ static void append_refusals(GString *words, const struct rf_episode *episode)
 		g_string_append_printf(words, "in a %s", episode->label);
 	} else if (episode->layer > RF_LAYER_LIMITS) {
 		g_string_append_printf(words, "at %s", episode->label);
-	} else {
+	} else if (!episode->limit->name) {
 		g_autofree char *numbers = rf_limit_words(episode->limit);
-		const char *name = episode->limit->name;
-		g_string_append_printf(words, name ? "by %s's limit" : "by the limit of %s", name ? name : numbers);
+		g_string_append_printf(words, "by the limit of %s", numbers);
+	} else if (!episode->limit_tier) {
+		g_string_append_printf(words, "by the limit '%s'", episode->limit->name);
+	} else {
+		g_string_append_printf(words, "by %s's limit", episode->limit_tier);
+		if (!g_str_equal(episode->limit->name, episode->limit_tier))
+			g_string_append_printf(words, " '%s'", episode->limit->name);
 	}
 }
 
@@ -120,10 +125,13 @@ static void append_change(GString *words, const struct rf_remedy *remedy, size_t
 		       *to = remedy->rounded[index] ? remedy->rounded[index] : remedy->limits[index];
 	bool is_burst = to->rule.burst != from->rule.burst;
 	append_size(g_string_append(words, is_burst ? "a burst of " : ""), to, from, true);
+	bool is_cap = rf_rule_caps_concurrency(&from->rule);
 	g_string_append_printf(words, " in place of %s",
 			       is_burst ? size_words(&from->rule, rf_rule_capacity(&from->rule)).text
+			       : is_cap ? size_words(&from->rule, from->rule.max).text
 					: rate_words(&from->rule).text);
-	if ((remedy->limit_count > 1 || remedy->has_layers) && from->name)
+	if ((remedy->limit_count > 1 || remedy->has_layers) && from->name &&
+	    !(is_cap && g_str_equal(from->name, "concurrency")))
 		g_string_append_printf(words, " for %s", from->name);
 	if (remedy->providers[index])
 		g_string_append_printf(words, " in the own_limits of %s", remedy->providers[index]->name);

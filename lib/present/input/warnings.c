@@ -269,6 +269,18 @@ static char *sources_message(const struct rf_warning *warning, struct phrases ph
 	}
 }
 
+/* Ends the advice on logged refusals. Only a command that has read the calls knows whether they can be folded. */
+static const char *fold_words(const rf_input *input)
+{
+	const struct rf_trace_summary *summary = input->trace ? rf_trace_summary(input->trace) : NULL;
+	if (!summary || !(summary->fields & RF_WITH(CALL)))
+		return ", or fold unless they are calls to a model";
+	return rf_hides_retries(summary)
+		       ? ". The log does not tell one call to a model from another, so no retry or storm is "
+			 "recognised (see --field call_id=NAME)"
+		       : " or fold";
+}
+
 static char *callers_message(const rf_input *input, const struct rf_warning *warning, struct phrases phrases)
 {
 	switch (warning->kind) {
@@ -315,11 +327,7 @@ static char *callers_message(const rf_input *input, const struct rf_warning *war
 			"A limit was already in force: the logs show %s as refused. Retries inflate demand, and "
 			"callers that held back hide some. Refusals count as demand; compare with --logged-refusals "
 			"drop%s.",
-			phrases.share,
-			input->trace && rf_hides_retries(rf_trace_summary(input->trace))
-				? ". The log does not tell one call to a model from another, so no retry or storm is "
-				  "recognised (see --field call_id=NAME)"
-				: " or fold");
+			phrases.share, fold_words(input));
 	default:
 		return NULL;
 	}

@@ -8,7 +8,10 @@
 /* A column's `offset` is its index in the result. */
 static struct rf_value get_cell(const struct rf_column *column, const void *result, size_t row)
 {
-	return rf_query_cell(result, row, column->offset);
+	struct rf_value value = rf_query_cell(result, row, column->offset);
+	if (value.type == RF_COUNT && g_str_has_suffix(column->key, "_us"))
+		value.decimals = RF_UNGROUPED;
+	return value;
 }
 
 void rf_describe_query(const rf_query_result *result, rf_node *parent)

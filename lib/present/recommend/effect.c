@@ -28,11 +28,44 @@ static void say_missing_quota(const rf_recommendation *recommendation, rf_node *
 	}
 }
 
+/* The threats are those of the default tier, so a tier that they do not speak for is named. */
+static void say_tiers_without_quota(const rf_recommendation *recommendation, rf_node *section)
+{
+	const rf_proposal *proposal = recommendation->proposal;
+	guint tier_count = proposal->policy->tiers->len;
+	if (recommendation->before || tier_count < 2 || !rf_share_is_set(recommendation->request.quota_factor) ||
+	    !rf_shows_a_day(recommendation, proposal->span.end_us) || (proposal->gateway && !proposal->gateway->quota))
+		return;
+	g_autofree bool *has_quota = g_new0(bool, tier_count);
+	for (guint index = 0; index < proposal->quotas->len; index++) {
+		const struct rf_quota *quota = &g_array_index(proposal->quotas, struct rf_quota, index);
+		has_quota[quota->tier] |= !quota->of_cost;
+	}
+	g_autoptr(GString) names = g_string_new(NULL);
+	for (guint place = 0; place < tier_count; place++) {
+		int tier = proposal->tier_order[place];
+		if (!has_quota[tier] && rf_judged_counts(&proposal->outcome->tiers[tier]).requests)
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "",
+					       rf_policy_tier_name(proposal->policy, tier));
+	}
+	if (names->len)
+		rf_say(section, RF_PLAIN, "No daily quota on %s: it would not halve what the rate allows.", names->str);
+}
+
 void rf_say_what_is_stopped(const rf_recommendation *recommendation, rf_node *result)
 {
 	rf_node *section = rf_add_object(result, NULL, "What it stops");
 	rf_say_protection(recommendation->protection, section);
 	say_missing_quota(recommendation, section);
+	say_tiers_without_quota(recommendation, section);
+}
+
+/* What no target counts: "set aside" by the screen, or "excused" by the user. */
+static const char *uncounted_words(const rf_recommendation *recommendation)
+{
+	return !recommendation->proposal->set_aside->len				? "excused"
+	       : rf_caller_list_length(recommendation->request.policy->targets.excused) ? "excused or set aside"
+											: "set aside";
 }
 
 static void say_targets_met(const rf_recommendation *recommendation, rf_node *section)
@@ -42,7 +75,8 @@ static void say_targets_met(const rf_recommendation *recommendation, rf_node *se
 	int64_t failing = proposal->outcome->total.callers_failing;
 	const char *who = failing ? rf_keep_printf(section, "apart from %s that may_fail allows, none",
 						   rf_counted(failing, "caller").text)
-			  : proposal->set_aside->len		      ? "outside what is set aside, no caller"
+			  : proposal->set_aside->len ? rf_keep_printf(section, "outside what is %s, no caller",
+								      uncounted_words(recommendation))
 			  : proposal->outcome->total_excused.requests ? "no caller that is not excused"
 								      : "no caller";
 	rf_say(section, RF_PLAIN, "Every target is met: %s fails (has over %s refused in %s).", who,
@@ -57,7 +91,7 @@ static void say_refusals(const rf_recommendation *recommendation, rf_node *secti
 	if (excused)
 		of_excused = rf_keep_printf(section, ", %s of them %s",
 					    excused == refused ? "all" : rf_count_words(excused).text,
-					    recommendation->proposal->set_aside->len ? "set aside" : "excused");
+					    uncounted_words(recommendation));
 	if (recommendation->before)
 		today = rf_keep_printf(section, " Today's policy refuses %s, and fails %s.",
 				       rf_count_words(recommendation->before->total.refused_requests).text,
@@ -144,6 +178,26 @@ static void say_suspicion(const rf_recommendation *recommendation, rf_node *sect
 	       name_of(recommendation, suspect), evidence);
 }
 
+#define FEW_CALLERS 5
+
+/* The few callers with no plan are often probes, and no guide to what a newcomer needs. */
+static void say_thin_default(const rf_recommendation *recommendation, rf_node *section)
+{
+	const rf_proposal *proposal = recommendation->proposal;
+	int64_t callers = proposal->outcome->tiers[rf_policy_default_tier_index(proposal->policy)].all.callers;
+	if (recommendation->before || proposal->proposed || !callers || callers >= FEW_CALLERS ||
+	    proposal->outcome->total.callers < 10 * callers)
+		return;
+	g_auto(GStrv) conditions = rf_input_health_checks(recommendation->input);
+	g_autoptr(GString) flags = g_string_new(NULL);
+	for (char **condition = conditions; *condition; condition++)
+		rf_append_shell_word(g_string_append(flags, " --exclude "), *condition);
+	rf_say(section, RF_CAUTION, "New callers get %s, which is fitted to only %s. %s%s",
+	       proposal->policy->default_tier, rf_counted(callers, "caller").text,
+	       flags->len ? "The log has health checks. To leave them out:" : "If they need more, give a --floor.",
+	       flags->str);
+}
+
 void rf_describe_forecast(const rf_recommendation *recommendation, rf_node *result)
 {
 	const struct rf_forecast *forecast = &recommendation->forecast;
@@ -188,6 +242,7 @@ void rf_say_who_is_hurt(const rf_recommendation *recommendation, rf_node *result
 	say_exceptions(recommendation, section);
 	if (recommendation->findings.cut_limits)
 		rf_say(section, RF_CAUTION, "To keep a limit that you have promised, give it `pinned: true`.");
+	say_thin_default(recommendation, section);
 	say_promotions(recommendation, section);
 	say_suspicion(recommendation, section);
 	bool depends_on_stamps = rf_outcome_depends_on_stamps(proposal->outcome);

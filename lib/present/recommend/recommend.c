@@ -14,18 +14,23 @@ static void append_change(GString *words, const char *verb, int64_t count, const
 				       rest);
 }
 
-static void say_changes(const rf_recommendation *recommendation, rf_node *result)
+static int64_t count_added_quotas(const rf_proposal *proposal)
 {
-	const rf_proposal *proposal = recommendation->proposal;
 	int64_t quotas = 0;
 	for (guint index = 0; index < proposal->quotas->len; index++) {
 		const struct rf_quota *quota = &g_array_index(proposal->quotas, struct rf_quota, index);
 		quotas += quota->state == RF_QUOTA_ADDED && quota->caller == RF_NO_NAME;
 	}
+	return quotas;
+}
+
+static void say_changes(const rf_recommendation *recommendation, rf_node *result)
+{
+	const rf_proposal *proposal = recommendation->proposal;
 	g_autoptr(GString) words = g_string_new(NULL);
 	append_change(words, "raise", recommendation->findings.raised_limits, "limit", "");
 	append_change(words, "cut", recommendation->findings.cut_limits, "limit", "");
-	append_change(words, "add", quotas, "daily quota", "");
+	append_change(words, "add", count_added_quotas(proposal), "daily quota", "");
 	append_change(words, "add", proposal->policy->limits->len - recommendation->request.policy->limits->len,
 		      "shared limit", "");
 	append_change(words, "give", proposal->exceptions->len, "caller", " more room");
@@ -167,6 +172,15 @@ static void say_slow_route(const rf_recommendation *recommendation, rf_node *res
 	}
 }
 
+/* A shadow sees only what today's limits admit, so it has nothing to say of a policy that only raises them. */
+static bool may_refuse_more(const rf_recommendation *recommendation)
+{
+	const struct rf_recommend_request *request = &recommendation->request;
+	return !recommendation->before || request->gateway || request->algorithm ||
+	       recommendation->findings.cut_limits || count_added_quotas(recommendation->proposal) ||
+	       recommendation->proposal->policy->limits->len > request->policy->limits->len;
+}
+
 static void say_next(const rf_recommendation *recommendation, const char *written_to, bool verbose, rf_node *parent)
 {
 	rf_node *next = rf_add_object(parent, NULL, "");
@@ -181,7 +195,8 @@ static void say_next(const rf_recommendation *recommendation, const char *writte
 	} else {
 		g_autoptr(GString) path = g_string_new(NULL);
 		rf_append_shell_word(path, written_to);
-		bool has_shadow = !proposal->gateway || rf_gateway_has_shadow(proposal->gateway);
+		bool has_shadow = may_refuse_more(recommendation) &&
+				  (!proposal->gateway || rf_gateway_has_shadow(proposal->gateway));
 		rf_say(next, RF_PLAIN, "Next%s: ratefit export %s --policy %s%s",
 		       has_shadow ? ", run it in log-only mode for two weeks" : "",
 		       proposal->gateway ? proposal->gateway->name : "GATEWAY", path->str,

@@ -113,10 +113,10 @@ static int compare_harm(const void *a, const void *b)
 	return RF_COMPARE(second->refused - second->refused_before, first->refused - first->refused_before);
 }
 
-GArray *rf_find_hurt_callers(const rf_outcome *before, const rf_outcome *after)
+GArray *rf_find_hurt_callers(const rf_outcome *before, const rf_outcome *after, const GArray *route_pairs)
 {
 	GArray *all = g_array_new(false, false, sizeof(struct rf_hurt_caller));
-	g_autoptr(GHashTable) worse = rf_worse_windows(before, after);
+	g_autoptr(GHashTable) worse = rf_worse_windows(before, after, route_pairs);
 	g_autoptr(GArray) refused = with_losing_callers(rf_outcome_refused_callers(after), after, true);
 	for (guint i = 0; i < refused->len; i++) {
 		uint32_t caller = g_array_index(refused, uint32_t, i);
@@ -144,8 +144,9 @@ void rf_check_group_callers(rf_check_result *check)
 	struct outcomes outcomes = { check->baseline_card ? check->baseline_card->outcome : NULL,
 				     check->card->outcome };
 	struct rf_refused_callers after = all_refused(outcomes.after);
-	check->hurt = outcomes.after->failing_windows ? rf_find_hurt_callers(outcomes.before, outcomes.after)
-						      : g_array_new(false, false, sizeof(struct rf_hurt_caller));
+	check->hurt = outcomes.after->failing_windows
+			      ? rf_find_hurt_callers(outcomes.before, outcomes.after, check->route_pairs)
+			      : g_array_new(false, false, sizeof(struct rf_hurt_caller));
 	check->judged_callers = subset(after, is_judged, outcomes);
 	with_losing_callers(check->judged_callers.worst_hit_first, outcomes.after, false);
 	check->excused_callers = subset(after, is_excused, outcomes);

@@ -166,21 +166,23 @@ static bool run_replays(rf_check_result *check, rf_input *input, GError **error)
 	return true;
 }
 
-static void compare_verdict(struct rf_sensitivity *sensitivity, bool passed)
+static void compare_verdict(struct rf_sensitivity *sensitivity, const rf_check_result *check)
 {
 	if (!sensitivity->card)
 		return;
 	g_autoptr(GArray) regressions =
-		sensitivity->baseline_card ? rf_find_regressions(sensitivity->baseline_card, sensitivity->card) : NULL;
+		sensitivity->baseline_card
+			? rf_find_regressions(sensitivity->baseline_card, sensitivity->card, check->route_pairs)
+			: NULL;
 	sensitivity->passed = regressions ? !regressions->len : rf_scorecard_passes(sensitivity->card);
-	sensitivity->changes_verdict = sensitivity->passed != passed;
+	sensitivity->changes_verdict = sensitivity->passed != check->passed;
 }
 
 static void set_verdict(rf_check_result *check)
 {
 	const rf_outcome *outcome = check->card->outcome;
 	if (check->baseline_card)
-		check->regressions = rf_find_regressions(check->baseline_card, check->card);
+		check->regressions = rf_find_regressions(check->baseline_card, check->card, check->route_pairs);
 	check->passed =
 		check->request.only_regressions_fail ? !check->regressions->len : rf_scorecard_passes(check->card);
 	check->is_ready_for_shadow = check->passed && outcome->limit_count;
@@ -188,9 +190,9 @@ static void set_verdict(rf_check_result *check)
 	check->stops_nothing = !outcome->total.refused && !outcome->total.delayed && !outcome->total.lost &&
 			       !providers.refused && !providers.own_refused && !providers.waits &&
 			       !rf_outcome_queued_requests(outcome);
-	compare_verdict(&check->spread, check->passed);
+	compare_verdict(&check->spread, check);
 	for (size_t i = 0; i < G_N_ELEMENTS(check->logged_refusals); i++)
-		compare_verdict(&check->logged_refusals[i], check->passed);
+		compare_verdict(&check->logged_refusals[i], check);
 }
 
 static void find_changes(rf_check_result *check)
@@ -227,6 +229,8 @@ rf_check_result *rf_check_policy(rf_input *input, const struct rf_check_request 
 	if (!rf_input_require_whole(input, "a verdict", error) || !run_replays(check, input, error))
 		return NULL;
 	find_changes(check);
+	if (!rf_check_pair_routes(check, error))
+		return NULL;
 	set_verdict(check);
 	rf_check_group_callers(check);
 	if (check->steps)
@@ -276,6 +280,7 @@ void rf_check_result_free(rf_check_result *check)
 	g_clear_pointer(&check->changes, g_array_unref);
 	g_clear_pointer(&check->risks, g_array_unref);
 	g_clear_pointer(&check->untested_tiers, g_array_unref);
+	g_clear_pointer(&check->route_pairs, g_array_unref);
 	g_clear_pointer(&check->regressions, g_array_unref);
 	g_clear_pointer(&check->hurt, g_array_unref);
 	g_clear_pointer(&check->episodes, rf_episodes_free);

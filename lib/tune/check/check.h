@@ -133,6 +133,11 @@ struct rf_risk {
 };
 
 /* It borrows the input, and all that the request points to. */
+/* The routes that the baseline and the policy give some request. NULL stands for no route. */
+struct rf_route_pair {
+	const char *before, *after;
+};
+
 typedef struct rf_check_result {
 	struct rf_check_request request;
 	bool passed; /* it meets its targets or, with `only_regressions_fail`, has no regression */
@@ -141,6 +146,7 @@ typedef struct rf_check_result {
 	/* Without a baseline, these are NULL and zeros. */
 	rf_scorecard *baseline_card;
 	GArray *changes; /* struct rf_policy_change */
+	GArray *route_pairs; /* struct rf_route_pair; NULL if the routes stay as they are */
 	GArray *regressions; /* struct rf_regression: callers, busiest first, and then the other targets */
 	bool targets_differ, inputs_differ; /* those sections are taken from the policy, for the baseline too */
 	/* The outcome of each group is the one that refuses its callers more. */

@@ -10,13 +10,18 @@ void rf_refused_callers_clear(struct rf_refused_callers *callers);
 /* Sets `episodes`, by a replay of the callers that are listed, and the orgs in `hurt`. */
 bool rf_check_examine_hurt(rf_check_result *check, rf_caller_facts *facts, GError **error);
 
-/* These compare outcomes that have RF_MEASURE_FAILURES. */
+/* Sets `route_pairs`, by a pass over the trace, if the routes change. It needs `changes`. */
+bool rf_check_pair_routes(rf_check_result *check, GError **error);
+/* Whether a limit of the baseline and one of the policy may see the same request. */
+bool rf_limits_share_requests(const rf_limit *old, const rf_limit *new, const GArray *route_pairs);
+
+/* These compare outcomes that have RF_MEASURE_FAILURES. `route_pairs` are the check's. */
 /* Maps each caller to its worst rf_failing_window of those that got worse. `before` may be NULL. */
-GHashTable *rf_worse_windows(const rf_outcome *before, const rf_outcome *after);
+GHashTable *rf_worse_windows(const rf_outcome *before, const rf_outcome *after, const GArray *route_pairs);
 /* An array of struct rf_regression, which borrows the cards. */
-GArray *rf_find_regressions(const rf_scorecard *before, const rf_scorecard *after);
+GArray *rf_find_regressions(const rf_scorecard *before, const rf_scorecard *after, const GArray *route_pairs);
 /* An array of struct rf_hurt_caller. `before` may be NULL. It needs RF_MEASURE_CALLERS too. */
-GArray *rf_find_hurt_callers(const rf_outcome *before, const rf_outcome *after);
+GArray *rf_find_hurt_callers(const rf_outcome *before, const rf_outcome *after, const GArray *route_pairs);
 
 /* An array of struct rf_policy_step, with only their policies and changes. The last policy equals the checked one. */
 GArray *rf_plan_steps(const struct rf_check_request *request, GError **error);

@@ -56,7 +56,7 @@ static void keep_worst(GHashTable *worse, const rf_outcome *outcome, struct rf_f
 
 /* The array is by caller, so the search goes on from `*first`. */
 static int64_t refused_on_other_routes(const rf_outcome *before, const struct rf_failing_window *window,
-				       const rf_limit *limit, guint *first)
+				       const rf_limit *limit, const GArray *route_pairs, guint *first)
 {
 	const struct rf_failing_window *old = (const struct rf_failing_window *)(void *)before->failing_limits->data;
 	while (*first < before->failing_limits->len && old[*first].caller < window->caller)
@@ -64,37 +64,35 @@ static int64_t refused_on_other_routes(const rf_outcome *before, const struct rf
 	int64_t refused = 0;
 	for (guint i = *first; i < before->failing_limits->len && old[i].caller == window->caller; i++) {
 		const rf_limit *other = before->limits[old[i].counts.limit].limit;
-		if (is_same_window(&old[i], window) && other && !rf_limits_overlap(limit, other))
+		if (is_same_window(&old[i], window) && other && !rf_limits_share_requests(other, limit, route_pairs))
 			refused += old[i].counts.refused_requests;
 	}
 	return refused;
 }
 
-/* Relief on one route does not make up for harm on another. A renamed route cannot be compared, so none is then. */
+/* Relief on one route does not make up for harm on another. */
 static void add_worse_limits(GHashTable *worse, const rf_outcome *before, const rf_outcome *after,
-			     GHashTable *old_windows)
+			     GHashTable *old_windows, const GArray *route_pairs)
 {
-	for (guint i = 0; i < before->policy->routes->len; i++)
-		if (rf_policy_route_index(after->policy, rf_policy_route_name(before->policy, i)) < 0)
-			return;
 	for (guint i = 0, first = 0; i < after->failing_limits->len; i++) {
 		struct rf_failing_window *window = &g_array_index(after->failing_limits, struct rf_failing_window, i);
 		const struct rf_failing_window *old = g_hash_table_lookup(old_windows, window);
 		const rf_limit *limit = after->limits[window->counts.limit].limit;
 		if (old && limit &&
 		    window->counts.refused_requests >
-			    old->counts.refused_requests - refused_on_other_routes(before, window, limit, &first))
+			    old->counts.refused_requests -
+				    refused_on_other_routes(before, window, limit, route_pairs, &first))
 			keep_worst(worse, after, window);
 	}
 }
 
-GHashTable *rf_worse_windows(const rf_outcome *before, const rf_outcome *after)
+GHashTable *rf_worse_windows(const rf_outcome *before, const rf_outcome *after, const GArray *route_pairs)
 {
 	GHashTable *worse = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) old_windows = whole_windows(before);
 	g_autoptr(GHashTable) new_windows = before ? whole_windows(after) : NULL;
 	if (before)
-		add_worse_limits(worse, before, after, old_windows);
+		add_worse_limits(worse, before, after, old_windows, route_pairs);
 	for (guint i = 0; i < after->failing_windows->len; i++) {
 		struct rf_failing_window *window = &g_array_index(after->failing_windows, struct rf_failing_window, i);
 		const struct rf_failing_window *old = g_hash_table_lookup(old_windows, window),
@@ -199,10 +197,11 @@ static const struct rf_score *rejection_score(const rf_scorecard *card, int tier
 	return score;
 }
 
-static void add_callers(GArray *regressions, const rf_scorecard *before, const rf_scorecard *after)
+static void add_callers(GArray *regressions, const rf_scorecard *before, const rf_scorecard *after,
+			const GArray *route_pairs)
 {
 	rf_trace *trace = after->outcome->input->trace;
-	g_autoptr(GHashTable) worse = rf_worse_windows(before->outcome, after->outcome);
+	g_autoptr(GHashTable) worse = rf_worse_windows(before->outcome, after->outcome, route_pairs);
 	const uint32_t *order = g_hash_table_size(worse) ? rf_trace_busiest_first(trace) : NULL;
 	for (uint32_t rank = 0; order && rank < rf_trace_summary(trace)->caller_count; rank++) {
 		const struct rf_failing_window *window = g_hash_table_lookup(worse, GUINT_TO_POINTER(order[rank]));
@@ -213,11 +212,11 @@ static void add_callers(GArray *regressions, const rf_scorecard *before, const r
 	}
 }
 
-GArray *rf_find_regressions(const rf_scorecard *before, const rf_scorecard *after)
+GArray *rf_find_regressions(const rf_scorecard *before, const rf_scorecard *after, const GArray *route_pairs)
 {
 	GArray *regressions = g_array_new(false, false, sizeof(struct rf_regression));
 	if (!after->tolerates_failing)
-		add_callers(regressions, before, after);
+		add_callers(regressions, before, after, route_pairs);
 	for (guint i = 0; i < after->scores->len; i++) {
 		const struct rf_score *score = rf_score_at(after, i);
 		if (!rf_score_fails(score) || score->target == RF_TARGET_REJECTION)

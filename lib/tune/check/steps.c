@@ -174,7 +174,7 @@ void rf_check_compare_steps(rf_check_result *check)
 		struct rf_policy_step *step = &g_array_index(check->steps, struct rf_policy_step, number - 1);
 		step->first_hit = g_array_new(false, false, sizeof(struct rf_hurt_caller));
 		step->first_failing = g_array_new(false, false, sizeof(struct rf_hurt_caller));
-		g_autoptr(GArray) all = rf_find_hurt_callers(before, step->outcome);
+		g_autoptr(GArray) all = rf_find_hurt_callers(before, step->outcome, check->route_pairs);
 		for (guint i = 0; i < all->len; i++) {
 			const struct rf_hurt_caller *hurt = &g_array_index(all, struct rf_hurt_caller, i);
 			add_if_first(step->first_hit, hurt, hit_at, number);

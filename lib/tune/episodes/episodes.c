@@ -169,6 +169,10 @@ static struct rf_episode episode_of(const struct rf_episode_search *search, cons
 		const struct rf_outcome_row *row = rf_provider_row(search, episode.limit);
 		episode.label = row ? row->label : key_spec->label;
 		episode.layer = row ? row->layer : RF_LAYER_LIMITS;
+		const rf_policy *policy = rf_trials_policy(search->trials)->policy;
+		const rf_tier *tier = rf_tier_at(policy, episode.tier);
+		if (policy->tiers->len > 1 && g_ptr_array_find(tier->limits, episode.limit, NULL))
+			episode.limit_tier = tier->name;
 	} else if (episode.refused) {
 		episode.layer = (enum rf_layer)record->layer;
 		episode.label = rf_label_without_limit(episode.layer);

@@ -120,7 +120,7 @@ static struct rf_usual_need *usual_needs(const struct planner *planner)
 	return usual;
 }
 
-/* A quota must at least halve what a day allows. Above a tier that gets none, no tier does. */
+/* A quota must at least halve what a day allows. Above a tier that gets none, it doubles what that one allows. */
 static void plan_tiers(const struct planner *planner)
 {
 	const struct rf_proposer *proposer = planner->proposer;
@@ -141,12 +141,17 @@ static void plan_tiers(const struct planner *planner)
 			continue;
 		int64_t own = MIN(quota_for(planner, usual[tier].covering), ceiling_of(planner, tier));
 		int64_t count = MAX(own, rf_round_up(2 * below));
-		of_plans = is_plan ? count : of_plans;
-		if (!broadest ||
-		    2 * count / replicas_sharing(proposal->policy) > rf_rule_allowance(&broadest->rule, RF_DAY_US)) {
+		if (!broadest) {
 			plans_end |= is_plan;
 			continue;
 		}
+		int64_t replicas = replicas_sharing(proposal->policy),
+			allowed = rf_rule_allowance(&broadest->rule, RF_DAY_US);
+		bool is_of_use = 2 * count / replicas <= allowed;
+		if (is_plan)
+			of_plans = is_of_use ? count : allowed * replicas;
+		if (!is_of_use)
+			continue;
 		struct rf_quota quota = { tier,		  RF_NO_NAME,		planner->of_cost,
 					  RF_QUOTA_ADDED, usual[tier].covering, count };
 		if (proposal->gateway && (!proposal->gateway->quota || planner->of_cost))

@@ -158,9 +158,10 @@ succeeds "and LiteLLM takes them" '"team_id": "acme", "max_budget": 5000' export
 for example in "$RATEFIT_SOURCE"/docs/examples/*.yaml; do
 	[ "$example" != "$by_model" ] || continue
 	failed=$(for gateway in "${targets[@]}"; do
-		ratefit export "$gateway" --policy "$example" >/dev/null 2>&1 || echo "$gateway"
+		ratefit export "$gateway" --policy "$example" >/dev/null 2>errors ||
+			grep -q "$gateway can hold none" errors || echo "$gateway"
 	done)
-	is "${example##*/} goes to every target that has tiers" "$failed" ingress-nginx
+	is "${example##*/} goes to every target that has tiers, and can hold a limit of it" "$failed" ingress-nginx
 done
 
 # Ten at once, twice, three seconds apart: the bucket has gained three tokens, and Traefik has forgotten it.
@@ -184,4 +185,15 @@ has "kong: tiers share an address's count" "$stderr" "Replayed as kong: 14 of 20
 exports aws 'limits: [{rate: 1/s, burst: 10}]' log.csv
 has "no replay without a model" "$stderr" "no exact model of aws"
 
+echo 'limits: [{rate: 400k/min, cost: prompt_tokens}]' >tokens.yaml
+refused "an export that would limit nothing" "nginx can hold none of them" export nginx --policy tokens.yaml
+has "says why" "$stderr" "nginx counts requests"
+# shellcheck disable=SC2016
+echo 'http { limit_req_zone $http_x_api_key zone=api:1m rate=1r/s; server { limit_req zone=api; } }' >running.conf
+refused "and a patch that would only take limits out" "nginx can hold none of them" export nginx --policy tokens.yaml --patch running.conf
+exports nginx '{limits: [{rate: 1/s}], tiers: {a: {limits: [{name: daily, algorithm: fixed-window, rate: 1440/day}]}, b: {}}, default_tier: a,
+  callers: {k: a}, overrides: {k: {limits: [{name: daily, algorithm: fixed-window, rate: 14400/day}]}}}'
+has "a tier's limit is told by its tier" "$stderr" "a, daily: it becomes 1r/m"
+has "an override's is not" "$stderr" "an override, daily: it becomes 10r/m"
+has "and the remedy is named" "$stderr" "recommend --gateway nginx"
 finish

@@ -96,4 +96,7 @@ refused "limits that are only in a snippet" "the output of \`nginx -T\`" import 
 for gateway in nginx envoy envoy-gateway; do
 	refused "$gateway points to the right importer" "try: ratefit import ingress-nginx" import "$gateway" both.yaml
 done
+
+ingress api '' '{path: /v1, pathType: Prefix}, {path: /auth, pathType: Prefix}' 'limit-rps: "2"' >two.yaml
+has "a route of two paths is named after both" "$(ratefit import ingress-nginx two.yaml 2>/dev/null)" "auth_and_v1: {path:"
 finish

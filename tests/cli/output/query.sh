@@ -108,4 +108,6 @@ run ratefit query missing.db days
 has "no store" "$stderr" "missing.db: cannot open the store: No such file"
 run ratefit query one.csv days
 has "a log" "$stderr" "one.csv: not a ratefit store"
+
+succeeds "microseconds can be pasted" 1793613600100000 query t.db 'select time_us from requests'
 finish

@@ -135,4 +135,9 @@ has_values "so does any reserve that may be below the cost, and such a limit is 
 is "only limits of one cost are compared" \
 	"$(traps "limits: [{rate: 5.5/min, cost: usd}, {rate: 1M/min, cost: tokens}, {rate: 6/min, cost: usd}]")" \
 	"It can never bind: 5.50 usd/min with bursts of 5.50 always refuses first. Lower it, or remove it."
+
+echo '{costs: {dollars: {prompt_tokens: 1}}, limits: [{rate: 5/day, cost: dolars}]}' >misspelt.yaml
+run ratefit explain --policy misspelt.yaml
+has "a misspelt cost is matched to the policy's own" "$stderr" "did you mean 'dollars'?"
+refused "a bare rate is told its key" "write rate=60/min" explain --limit 60/min
 finish

@@ -80,6 +80,7 @@ same "with a twin" logs t.db
 
 refused "another mapping is refused, and named" "cannot read it again with --field caller=remote_addr" \
 	audit t.db --field caller=remote_addr
+has "with the cheaper remedy" "$stderr" "into this store again"
 refused "by ingest too" "t.db: " ingest logs --db t.db --field caller=remote_addr
 run ratefit audit t.db --refused-status 503
 has "so is another rule for refusals" "$stderr" "without --refused-status"

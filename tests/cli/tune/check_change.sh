@@ -112,6 +112,14 @@ policy now 20 50
 policy cut 20 30
 policy swapped 60 30
 is "relief on one route hides no harm on another" "$(review "$windows" swapped now "${new[@]}")" '1 [["al","b","2026-01-05",20]]'
+sed 's/{a: {path: .a}, b: {path: .b}}/{b: {path: \/a}, c: {regex: ^\/b}}/; s/\[b\]/[c]/; s/\[a\]/[b]/' swapped.yaml >moved.yaml
+is "nor where the routes get other names" "$(review "$windows" moved now "${new[@]}")" '1 [["al","b","2026-01-05",20]]'
+echo '{routes: {x: {path: [/a, /c]}}, limits: [{rate: 1/s, burst: 20, routes: [x]}]}' >wide.yaml
+echo '{routes: {x: {path: /c}, y: {path: /a}}, limits: [{rate: 1/s, burst: 30, routes: [y]}]}' >split.yaml
+is "a path that moves to another route is the same traffic" "$(review '[.regressions, .refused]' split wide "${new[@]}")" '0 [[],70]'
+echo 'targets: {excused: {x: a scanner}}' | cat now.yaml - >one.yaml
+sed 's/scanner/&, al: ""/' one.yaml >two.yaml
+has "an entry with no value is added" "$(ratefit check log.csv --policy two.yaml --baseline one.yaml --quiet)" "targets.excused.al: added"
 ratefit check log.csv --policy cut.yaml --baseline now.yaml --notify grown.csv >/dev/null 2>&1
 has "the episode told is the one that grew" "$(<grown.csv)" "16:40:00.001000Z,50,20,b,"
 policy raised 21 50

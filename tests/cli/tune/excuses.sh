@@ -46,4 +46,9 @@ for entry in 'days: [2026-11-31]' 'days: [2026-11]' 'days: []' 'reason: why' 'da
 	write_policy "a: {$entry}"
 	refused "{$entry} is refused" "policy.yaml:2" check days.csv --policy policy.yaml
 done
+
+run ratefit simulate days.csv --limit rate=1/s --target excused=10.0.0.1,nobody,192.0.2.0/24
+is "a flag's excuse for no caller draws a warning" "$(grep -o 'has no caller [^ ]*' <<<"$stderr")" "has no caller nobody"
+calls scraper 3 0 3000 0.1 '/v1/users/%d' | write_site
+succeeds "the user's excuses are not called set aside" "outside what is excused or set aside" recommend site.csv --target excused=c1
 finish

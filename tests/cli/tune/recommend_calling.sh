@@ -134,4 +134,9 @@ done >found.json
 is "it finds the cheapest tier and call of each" "$(jq -r 'select(.passed) | [.candidates[] | select(.is)] | last |
 	"\(.fee / 100000) \(.price / (10 - .lost) * 1000 | round)"' found.json)" "$(<cheapest.txt)"
 is "and those are on every tier" "$(cut -d ' ' -f 1 cheapest.txt | sort -u | xargs)" "0 1 2"
+
+printf '%s\n' time,api_key 2026-03-02T10:00:00.5Z,key-1 2026-03-02T10:00:09.5Z,key-2 >keys.csv
+printf '%s\n' 'providers: {llm: {limits: [{rate: 60/min}]}}' 'targets: {lost: 1%}' >roomy.yaml
+succeeds "callers with no org are not called teams" "among the 2 callers" recommend keys.csv --policy roomy.yaml --write-policy kept.yaml
+lacks "a policy that names none is no secret" "$stderr." "API keys"
 finish

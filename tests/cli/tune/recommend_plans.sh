@@ -83,4 +83,17 @@ for flags in "--tiers 0" "--cover 0%" "--margin 0.5" "--horizon 10ms" "--algorit
 	read -ra words <<<"$flags"
 	refused "$flags is refused" "${words[0]}" recommend plans.csv "${words[@]}"
 done
+
+# A probe has no plan, and calls once a minute for three days. Ten callers on free each send 40 at once.
+{
+	echo time,caller,path,status,plan
+	calls probe 2 0 4320 60 /healthz | sed 's/$/,/'
+	for caller in {0..9}; do calls "f$caller" 2 3600 40 0 | sed 's/$/,free/'; done
+} >probed.csv
+# Its 1 a minute allows 1,441 a day, and twice that rounds up to 3,000, which is more than 30 times free's 40.
+is "a tier that needs no quota leaves the next one its own" \
+	"$(figures '[.quotas[] | [.tier, .quota]]' probed.csv "${plain[@]}")" '[["free",3000]]'
+run ratefit recommend probed.csv "${plain[@]}"
+has "the tier that has none is named" "$stdout" "No daily quota on default"
+has "so is a default tier that rests on a probe" "$stdout" "fitted to only 1 caller. The log has health checks. To leave them out: --exclude path=/healthz"
 finish

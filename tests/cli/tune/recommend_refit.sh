@@ -91,4 +91,7 @@ awk 'BEGIN { print "time,caller,tier"
 write_policy 'fixed-window rate=40/day' 'fixed-window rate=200/day'
 is "no override is below its tier's new limit" "$(figures '[.passed, .policy.overrides]' lifted.csv --policy policy.yaml)" '[true,null]'
 
+write_burst
+echo 'limits: [rate=1/min burst=2]' >low.yaml
+succeeds "no shadow is advised for a raise" "Next: ratefit export" recommend burst.csv --policy low.yaml --write-policy raised.yaml
 finish

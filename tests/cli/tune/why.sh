@@ -124,7 +124,7 @@ lacks_match "and no key, file or other customer" "$letter" "${key: -10}|${other:
 
 sed 's/name: free/name: all-but-globex/' limits.yaml >named.yaml
 letter=$(ratefit why burst.csv --caller acme --policy named.yaml --markdown 2>/dev/null)
-has "a limit that is named after another customer" "$letter" "refused by (withheld)'s limit"
+has "a limit that is named after another customer" "$letter" "refused by free's limit '(withheld)'"
 lacks "is withheld everywhere" "$letter" globex
 
 printf 'caller,tier\nsync,plus\n' >today.csv

@@ -87,11 +87,12 @@ static bool print_patch(rf_call *call, const struct rf_gateway *gateway, const s
 	g_autoptr(rf_config) config = rf_config_new();
 	struct rf_patch_result result;
 
-	if (!rf_patch(gateway, &request, config, &result, error))
+	bool is_patched = rf_patch(gateway, &request, config, &result, error);
+	warn_of_notes(call, config);
+	if (!is_patched)
 		return false;
 	for (size_t i = 0; i < result.files->len; i++)
 		rf_call_protect_input(call, result.files->pdata[i]);
-	warn_of_notes(call, config);
 	if (result.has_absolute_paths)
 		rf_call_tell(call, RF_PLAIN, "Its paths are absolute, so apply it with: patch -p0 -d /");
 	if (export->facts && !export->shadow &&
@@ -138,9 +139,9 @@ static bool export(rf_call *call, const struct rf_gateway *gateway, const rf_pol
 	g_autoptr(rf_policy) as_run = NULL;
 	const char *text = rf_export(gateway, &request, config, &as_run, error);
 
+	warn_of_notes(call, config);
 	if (!text)
 		return false;
-	warn_of_notes(call, config);
 	if (facts && !gateway->modelled)
 		rf_call_warn(
 			call,

@@ -26,8 +26,9 @@ static const char *given_refit_option(const rf_call *call)
 	return NULL;
 }
 
-/* Takes over the policy, which is NULL if none is fit to be written. */
-static bool write_policy(rf_call *call, rf_policy *recommended, const rf_input *input, GError **error)
+/* Takes over the policy, which is NULL if none is fit to be written. `adds_keys` if it names callers of the log by
+ * theirs. */
+static bool write_policy(rf_call *call, rf_policy *recommended, bool adds_keys, GError **error)
 {
 	g_autoptr(rf_policy) policy = recommended;
 	const char *path = rf_call_value(call, "write-policy");
@@ -39,7 +40,7 @@ static bool write_policy(rf_call *call, rf_policy *recommended, const rf_input *
 	FILE *file = rf_call_create(call, path, error);
 	if (!file)
 		return false;
-	if (rf_call_put_policy(call, policy, file) || input->callers_are_keys)
+	if (rf_call_put_policy(call, policy, file) || adds_keys)
 		rf_call_warn(call, "%s names callers by their API keys (keep it secret, or add --mask-callers).", path);
 	return true;
 }
@@ -65,7 +66,8 @@ static enum rf_exit print_fit(rf_call *call, rf_recommendation *fit, const struc
 		return RF_EXIT_ERROR;
 	bool passes = rf_scorecard_passes(recommendation->proposal->card);
 	if (rf_call_has(call, "write-policy") &&
-	    !write_policy(call, passes ? rf_recommended_policy(recommendation) : NULL, recommendation->input, error))
+	    !write_policy(call, passes ? rf_recommended_policy(recommendation) : NULL,
+			  recommendation->input->callers_are_keys, error))
 		return RF_EXIT_ERROR;
 	if (!recommendation->proposal->proposed && request->most_tiers > 1 && rf_call_has(call, "tiers"))
 		rf_call_warn(call, "--tiers is not used, as the policy or the log gives the tiers.");
@@ -94,7 +96,8 @@ static enum rf_exit recommend_calling(rf_call *call, rf_caller_facts *facts, con
 		return RF_EXIT_ERROR;
 	bool passes = calling->result->passes;
 	if (rf_call_has(call, "write-policy") &&
-	    !write_policy(call, passes || calling->division ? rf_calling_policy(calling) : NULL, calling->input, error))
+	    !write_policy(call, passes || calling->division ? rf_calling_policy(calling) : NULL,
+			  calling->division && calling->input->callers_are_keys, error))
 		return RF_EXIT_ERROR;
 	g_autoptr(rf_node) result =
 		rf_describe_calling(calling, rf_call_value(call, "write-policy"), rf_call_has(call, "verbose"));
