@@ -16,7 +16,8 @@
 typedef struct rf_directory rf_directory;
 
 rf_directory *rf_directory_new(void);
-/* Copies an entry, unless the caller has one. `name` and each detail may be NULL, and the last details may be missing.
+/*
+ * Copies an entry, unless the caller has one. `name` and each detail may be NULL, and the last details may be missing.
  */
 void rf_directory_add(rf_directory *directory, const char *caller, const char *name, const GPtrArray *headings,
 		      const GPtrArray *details);

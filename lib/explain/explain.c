@@ -150,7 +150,8 @@ static void add_group(struct explainer *explainer, struct rf_explained_group gro
 	g_array_append_val(explainer->groups, group);
 }
 
-/* Our replicas multiply our limiter for a provider, unless they share its counters. They never multiply its own limits.
+/*
+ * Our replicas multiply our limiter for a provider, unless they share its counters. They never multiply its own limits.
  */
 static void add_provider(const struct explainer *explainer, const rf_provider *provider)
 {

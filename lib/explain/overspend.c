@@ -1,4 +1,5 @@
-/* Compares a limit's reserve with its cost, weight by weight. No amount is negative, and max_tokens bounds an answer.
+/*
+ * Compares a limit's reserve with its cost, weight by weight. No amount is negative, and max_tokens bounds an answer.
  */
 #include "explain/overspend.h"
 

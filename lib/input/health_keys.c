@@ -1,4 +1,5 @@
-/* Finds a time in which the traffic goes on but no request has a key, as before the key was added to the log's format.
+/*
+ * Finds a time in which the traffic goes on but no request has a key, as before the key was added to the log's format.
  */
 #include "containers/sort.h"
 #include "input/details.h"

@@ -1,4 +1,5 @@
-/* Defines the totals over an input's sources: the formats that they were read in, and why some lines were unreadable.
+/*
+ * Defines the totals over an input's sources: the formats that they were read in, and why some lines were unreadable.
  */
 #pragma once
 

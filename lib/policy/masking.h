@@ -16,6 +16,7 @@ void rf_policy_mask(rf_policy *policy, bool every_caller);
 void rf_policy_mask_if(rf_policy *policy, bool (*picks)(const void *context, const char *name), const void *context);
 /* The text of the policy with every caller masked, and any other secret shortened. Free it with g_free(). */
 char *rf_policy_masked_text(const rf_policy *policy);
-/* Passes each caller's name to rf_secrets_add_name(), noting whether the policy takes its callers from a field of keys.
+/*
+ * Passes each caller's name to rf_secrets_add_name(), noting whether the policy takes its callers from a field of keys.
  */
 void rf_policy_list_callers(rf_policy *policy, rf_secrets *secrets);

@@ -17,8 +17,7 @@
 struct taken_block {
 	int64_t id;
 	size_t segment, word_count;
-	bool is_sparse; /* it has more seconds than rows, so their tally is large, and waits until the census is saved
-			 */
+	bool is_sparse; /* it has more seconds than rows, so their large tally waits until the census is saved */
 	uint64_t filter[];
 };
 

@@ -17,8 +17,9 @@ exports() {
 
 for example in "$RATEFIT_SOURCE"/docs/examples/*.yaml; do
 	[[ $example != */llm-provider.yaml ]] || continue # its routes are by model, which HAProxy cannot see
-	[[ $example != */shopify.yaml ]] || continue # its limits count by org, so an export needs --key org=FIELD
-	exports "$example"
+	keys=()
+	[[ $example != */shopify.yaml ]] || keys=(--key org=X-Shop)
+	exports "$example" "${keys[@]}"
 	run haproxy -c -f limits.cfg
 	is "haproxy -c takes ${example##*/}, with no warning" "$status$stderr" 0
 done

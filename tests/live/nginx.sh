@@ -34,9 +34,10 @@ exports() {
 
 for example in "$RATEFIT_SOURCE"/docs/examples/*.yaml; do
 	[[ $example != */llm-provider.yaml ]] || continue # its routes are by model, which nginx cannot see
-	[[ $example != */shopify.yaml ]] || continue # its limits count by org, so an export needs --key org=FIELD
+	keys=()
+	[[ $example != */shopify.yaml ]] || keys=(--key org=X-Shop)
 	stderr="the export failed"
-	exports "$example" && run "${nginx[@]}" -t
+	exports "$example" "${keys[@]}" && run "${nginx[@]}" -t
 	has "nginx -t takes ${example##*/}" "$stderr" "test is successful"
 done
 

@@ -1,4 +1,5 @@
-/* The whole path equals a naive simulation (support/naive_path.h), on seeded traffic. `-m thorough` tries many seeds.
+/*
+ * The whole path equals a naive simulation (support/naive_path.h), on seeded traffic. `-m thorough` tries many seeds.
  */
 #include "support/naive_path.h"
 

@@ -1,4 +1,5 @@
-/* Refuses an output file whose ending names a format that it would not hold. Any other ending is the user's business.
+/*
+ * Refuses an output file whose ending names a format that it would not hold. Any other ending is the user's business.
  */
 #pragma once
 

@@ -32,7 +32,8 @@ struct caller {
 	uint64_t seed, draws;
 };
 
-/* Returns the struct caller who together send about `requests` requests: the customers, largest first, then the rest.
+/*
+ * Returns the struct caller who together send about `requests` requests: the customers, largest first, then the rest.
  */
 GArray *population_new(const struct scenario *scenario, int64_t requests);
 /* The share of the requests that other_traffic_add() brings. */

@@ -16,7 +16,8 @@ struct rf_envoy_case {
 	struct rf_envoy_term paths; /* of struct rf_path_test */
 };
 
-/* What all limits' cases start from: the tests of paths that each host and method meets. The export's config owns it.
+/*
+ * What all limits' cases start from: the tests of paths that each host and method meets. The export's config owns it.
  */
 typedef struct rf_envoy_routes rf_envoy_routes;
 

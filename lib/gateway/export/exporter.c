@@ -78,8 +78,7 @@ const char *rf_export_limit_words(struct rf_export *export, const rf_limit *limi
 	return rf_config_keep(export->config, rf_limit_words(limit), g_free);
 }
 
-/* Names a limit in a note. Its owner comes first, since tiers and overrides tend to give their limits the same names.
- */
+/* Names a limit in a note. Its owner comes first, since tiers and overrides tend to use the same names. */
 static char *label_of(const rf_policy *policy, const struct rf_exported_limit *exported)
 {
 	g_autofree char *label = rf_limit_label(exported->written);

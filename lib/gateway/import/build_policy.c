@@ -150,7 +150,8 @@ static struct rf_pending_limit *find_equivalent(const struct rf_builder *builder
 	return NULL;
 }
 
-/* The limits on one counter have one `missing`, so a counter of callers takes requests with no key in all or in none.
+/*
+ * The limits on one counter have one `missing`, so a counter of callers takes requests with no key in all or in none.
  */
 static GHashTable *counters_without_equivalents(const struct rf_builder *builder)
 {

@@ -136,7 +136,8 @@ bool rf_request_prefix_hashes(const GPtrArray *tasks, const struct rf_known_sour
 	return false;
 }
 
-/* Whether `longer` starts with all of `shorter`. A known source cannot be read again, so there its checkpoints decide.
+/*
+ * Whether `longer` starts with all of `shorter`. A known source cannot be read again, so there its checkpoints decide.
  */
 static bool holds(const struct entry *longer, const struct rf_content *shorter)
 {

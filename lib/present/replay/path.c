@@ -1,4 +1,5 @@
-/* Presents what happens beyond our limits: who refuses and loses, what each provider does, the latency and the price.
+/*
+ * Presents what happens beyond our limits: who refuses and loses, what each provider does, the latency and the price.
  */
 #include "present/replay/path.h"
 

@@ -301,7 +301,8 @@ void rf_observe(const rf_engine *engine, const struct rf_decision *decision);
 void rf_observe_end(const rf_engine *engine, const struct rf_waiting_request *waiting, enum rf_request_end end);
 void rf_measure_service(rf_engine *engine, const struct rf_attempt_result *result);
 
-/* Counts what a backend or a provider takes on, by second and among those in flight, as far as the run measures them.
+/*
+ * Counts what a backend or a provider takes on, by second and among those in flight, as far as the run measures them.
  */
 static inline void rf_measure_load(rf_engine *engine, const struct rf_attempt_result *result)
 {

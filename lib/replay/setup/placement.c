@@ -1,4 +1,5 @@
-/* Finds the tier of each caller and each stay, and warns of tiers and callers that the policy and the log do not share.
+/*
+ * Finds the tier of each caller and each stay, and warns of tiers and callers that the policy and the log do not share.
  */
 #include "replay/setup/placement.h"
 

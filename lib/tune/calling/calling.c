@@ -60,7 +60,8 @@ static bool all_are_pinned(const rf_policy *policy)
 	return true;
 }
 
-/* A few customers of an API under a cap on all requests are no teams. Orgs are, and so are callers that share a cost.
+/*
+ * A few customers of an API under a cap on all requests are no teams. Orgs are, and so are callers that share a cost.
  */
 static bool are_teams(const rf_teams *teams, const GArray *quotas)
 {
@@ -237,7 +238,8 @@ static bool raise_tiers_for_teams(rf_calling *calling, const struct rf_calling_r
 	return true;
 }
 
-/* The search saw no division. If that misses the targets, its settings stay only if they still help and harm no team.
+/*
+ * The search saw no division. If that misses the targets, its settings stay only if they still help and harm no team.
  */
 static bool confirm_settings(rf_calling *calling, const struct rf_calling_request *request, GError **error)
 {

@@ -74,7 +74,8 @@ static bool change_client(rf_yaml *client, struct rf_setting_change *change, boo
 	return true;
 }
 
-/* `*node` is a client, a SPEC, a rule with a mix, or a list of any of them. Adds the clients that change to `changed`.
+/*
+ * `*node` is a client, a SPEC, a rule with a mix, or a list of any of them. Adds the clients that change to `changed`.
  */
 static void change_node(rf_yaml **node, struct rf_setting_change *change, int *changed)
 {

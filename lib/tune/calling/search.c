@@ -82,7 +82,8 @@ static bool replay_batch(const struct searcher *searcher, GPtrArray *batch, GErr
 	return judged != NULL;
 }
 
-/* Replays those of the choices that are new and valid, and adds all that have a replay to `found`, which may be NULL.
+/*
+ * Replays those of the choices that are new and valid, and adds all that have a replay to `found`, which may be NULL.
  */
 static bool try_choices(const struct searcher *searcher, const GArray *choices, GPtrArray *found, GError **error)
 {

@@ -132,12 +132,12 @@ struct rf_risk {
 	const rf_limit *limit;
 };
 
-/* It borrows the input, and all that the request points to. */
 /* The routes that the baseline and the policy give some request. NULL stands for no route. */
 struct rf_route_pair {
 	const char *before, *after;
 };
 
+/* It borrows the input, and all that the request points to. */
 typedef struct rf_check_result {
 	struct rf_check_request request;
 	bool passed; /* it meets its targets or, with `only_regressions_fail`, has no regression */

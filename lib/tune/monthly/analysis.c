@@ -14,7 +14,8 @@ rf_fields rf_analysis_fields(const struct rf_recommend_request *request)
 	       RF_WITH(CALL) | RF_WITH(RETRY_AFTER);
 }
 
-/* A tier's main limit is its broadest on each caller's rate or, if it has none, the first with a rate of whole units.
+/*
+ * A tier's main limit is its broadest on each caller's rate or, if it has none, the first with a rate of whole units.
  */
 static const rf_limit *find_main_limit(const rf_analysis *analysis, int tier)
 {

@@ -1,4 +1,5 @@
-/* The report's what-if: limits of the policy, replayed with rates and bursts around today's and the recommended ones.
+/*
+ * The report's what-if: limits of the policy, replayed with rates and bursts around today's and the recommended ones.
  */
 #pragma once
 

@@ -47,7 +47,8 @@ static int64_t takes_in_a_day(const struct rf_threat_provider *provider, struct 
 	return rf_admitted_in_a_day(limits, &traffic, paced == RF_ABSENT ? sent : MIN(sent, paced));
 }
 
-/* With no chains, a provider is chosen by the route's name or else by the caller's, who may so have the most open one.
+/*
+ * With no chains, a provider is chosen by the route's name or else by the caller's, who may so have the most open one.
  */
 static const rf_provider *provider_by_name(const rf_outcome *outcome, const struct rf_threat_traffic *traffic)
 {

@@ -1,4 +1,5 @@
-/* Makes a trace of the imagined requests, and a policy of just what they meet, and replays the one against the other.
+/*
+ * Makes a trace of the imagined requests, and a policy of just what they meet, and replays the one against the other.
  */
 #include "tune/protection/sender.h"
 

@@ -227,7 +227,8 @@ static bool answer_utilization(const struct trial *trial, bool *changed, GError 
 	return heavy;
 }
 
-/* A quota that would run out is tight, unless it does so only for a few callers. Returns whether those got overrides.
+/*
+ * A quota that would run out is tight, unless it does so only for a few callers. Returns whether those got overrides.
  */
 static bool answer_shortfalls(const struct trial *trial)
 {

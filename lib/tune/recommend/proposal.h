@@ -132,7 +132,8 @@ struct rf_size rf_proposer_floor(const struct rf_proposer *proposer, const rf_li
 struct rf_size rf_proposer_ceiling(const struct rf_proposer *proposer, const rf_limit *limit,
 				   const rf_round_sizes *round_sizes);
 
-/* A tier that stands for an org is no plan. It is above or below no other tier, and nobody is moved to it or from it.
+/*
+ * A tier that stands for an org is no plan. It is above or below no other tier, and nobody is moved to it or from it.
  */
 static inline bool rf_is_plan(const rf_proposal *proposal, int tier)
 {

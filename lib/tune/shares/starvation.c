@@ -1,4 +1,5 @@
-/* Counts each team's requests in a replay, and finds whose use had filled a shared quota when it refused another team.
+/*
+ * Counts each team's requests in a replay, and finds whose use had filled a shared quota when it refused another team.
  */
 #include "tune/shares/division.h"
 
@@ -71,7 +72,8 @@ struct uses {
 	int64_t *costs; /* by quota, of the present request */
 };
 
-/* A fixed window holds what was used since it began. Any other limit holds what was used in the time that refills it.
+/*
+ * A fixed window holds what was used since it began. Any other limit holds what was used in the time that refills it.
  */
 static bool init_limiter(struct rf_limiter *limiter, const struct rf_rule *quota, const rf_zone *zone, GError **error)
 {

@@ -86,7 +86,8 @@ static void name_org(const rf_policy *policy, rf_tier *tier, const struct rf_tea
 		tier->org = g_strdupv((char *[]){ (char *)team->name, NULL });
 }
 
-/* The tier's `org` places the team's callers, new ones too. They are listed if a line or `callers` could say otherwise.
+/*
+ * The tier's `org` places the team's callers, new ones too. They are listed if a line or `callers` could say otherwise.
  */
 static void give_tier(const rf_teams *teams, uint32_t index, rf_policy *policy)
 {

@@ -175,7 +175,8 @@ static bool place_idle_team(const rf_policy *policy, struct rf_team *team)
 	return tier || found || has_override;
 }
 
-/* An idle team keeps its floor. With none it takes no part, and its name is likely a mistake unless the policy has it.
+/*
+ * An idle team keeps its floor. With none it takes no part, and its name is likely a mistake unless the policy has it.
  */
 static bool add_idle_team(rf_teams *teams, const rf_policy *policy, const struct rf_team_terms *terms, GError **error)
 {
