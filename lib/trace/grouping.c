@@ -220,13 +220,15 @@ static int compare_larger_first(const void *a, const void *b)
 
 GArray *rf_grouping_tasks(const struct rf_grouping *grouping)
 {
+	/* A task is read from every run, and a read of less than a block costs mostly its system call. */
+	int64_t most_rows = MAX(TASK_ROWS, grouping->runs ? (int64_t)grouping->runs->len * RF_BLOCK_ROWS : 0);
 	GArray *tasks = g_array_new(false, false, sizeof(struct rf_task));
 	for (struct rf_task task = { 0 }; task.first < grouping->partition_count; task.first = task.end) {
 		task.rows = 0;
 		do
 			task.rows += grouping->partition_rows[task.end++];
 		while (task.end < grouping->partition_count && task.end - task.first < RF_TASK_PARTITIONS &&
-		       task.rows + grouping->partition_rows[task.end] <= TASK_ROWS);
+		       task.rows + grouping->partition_rows[task.end] <= most_rows);
 		if (task.rows > 0)
 			g_array_append_val(tasks, task);
 	}

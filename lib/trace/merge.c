@@ -14,7 +14,8 @@ struct run_reader {
 
 struct rf_merge {
 	const struct rf_grouping *grouping;
-	struct rf_task task;
+	struct rf_task task, read_task; /* that which was opened, and that whose `starts` the readers hold */
+	bool is_started;
 	size_t window_rows;
 	struct rf_block *block;
 	struct run_reader *readers;
@@ -88,11 +89,21 @@ static void enqueue(rf_merge *merge, struct run_reader *reader)
 	merge->queue[position] = reader;
 }
 
+/* Nothing is read yet, since many passes skip most partitions. */
 void rf_merge_open(rf_merge *merge, struct rf_task task, uint32_t partition)
 {
-	bool new_task = task.first != merge->task.first || task.end != merge->task.end;
 	merge->task = task;
 	merge->block->caller = partition;
+	merge->is_started = false;
+}
+
+static void start(rf_merge *merge)
+{
+	struct rf_task task = merge->task;
+	bool new_task = task.first != merge->read_task.first || task.end != merge->read_task.end;
+	uint32_t partition = merge->block->caller;
+	merge->read_task = task;
+	merge->is_started = true;
 	merge->queue_length = 0;
 	for (size_t i = merge->grouping->runs->len; i-- > 0;) {
 		struct run_reader *reader = &merge->readers[i];
@@ -131,6 +142,8 @@ static void take_rows(rf_merge *merge)
 
 const struct rf_block *rf_merge_next(rf_merge *merge)
 {
+	if (!merge->is_started)
+		start(merge);
 	merge->block->count = 0;
 	while (merge->queue_length > 0 && merge->block->count < RF_BLOCK_ROWS)
 		take_rows(merge);
