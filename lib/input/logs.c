@@ -54,9 +54,10 @@ static bool append_block(void *context, const struct rf_delivery *delivery)
 {
 	struct loading *loading = context;
 	const rf_input *input = loading->input;
-	if (loading->omitted_fields && (delivery->block->duration_us || delivery->block->cost)) {
+	if (delivery->block->duration_us || delivery->block->cost) {
 		loading->needs_every_field = true;
-		return false;
+		if (loading->omitted_fields)
+			return false;
 	}
 	rf_shared_identities_add(input->details->shared_identities, rf_trace_names(input->trace, RF_FIELD_CALLER),
 				 delivery->block, delivery->identity_samples);
@@ -71,8 +72,10 @@ static bool has_pipe(const GPtrArray *files)
 	return false;
 }
 
-/* If a log has durations or costs after all, the logs are read again with every field. A pipe cannot be, so it omits
- * none. */
+/*
+ * If a log has durations or costs after all, the logs are read again with every field. A pipe cannot be, so all of its
+ * fields are read, and those that prove needless are kept from the passes.
+ */
 bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request, const GPtrArray *files, GError **error)
 {
 	if (!rf_input_make_filter(input, request, error))
@@ -88,7 +91,7 @@ bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request,
 					       .progress_context = request->progress_context,
 					       .memory_bytes = request->resources.memory_bytes };
 	GPtrArray *sources = rf_log_read(files, &reading, error);
-	if (sources && loading.needs_every_field) {
+	if (sources && loading.needs_every_field && loading.omitted_fields) {
 		g_ptr_array_unref(sources);
 		loading.omitted_fields = 0;
 		reading.fields = wanted_fields(request);
@@ -96,6 +99,8 @@ bool rf_input_read_logs(rf_input *input, const struct rf_input_request *request,
 	}
 	if (!sources)
 		return false;
+	if (!loading.needs_every_field)
+		rf_trace_hide(input->trace, request->timed_fields);
 	g_ptr_array_extend_and_steal(input->details->sources, sources);
 	rf_duplicates_drop(input->trace, input->details->undecided);
 	return true;

@@ -116,6 +116,13 @@ void rf_trace_keep_also(rf_trace *trace, rf_fields fields)
 	trace->kept_also |= fields;
 }
 
+void rf_trace_hide(rf_trace *trace, rf_fields fields)
+{
+	trace->kept_also |= trace->wanted & fields;
+	trace->wanted &= ~fields;
+	trace->summary.fields &= ~fields;
+}
+
 const struct rf_segments *rf_trace_segments(const rf_trace *trace)
 {
 	return &trace->segments;

@@ -53,6 +53,8 @@ enum rf_field rf_trace_find_amount(const rf_trace *trace, const char *name);
 bool rf_trace_append(rf_trace *trace, const struct rf_block *block, struct rf_origin origin);
 /* Keeps further columns in the segments, hidden from the summary and the passes. Call it before any append. */
 void rf_trace_keep_also(rf_trace *trace, rf_fields fields);
+/* Hides columns in that way after the appends. */
+void rf_trace_hide(rf_trace *trace, rf_fields fields);
 /* The blocks as they were appended (trace/segments.h). */
 const struct rf_segments *rf_trace_segments(const rf_trace *trace);
 /*

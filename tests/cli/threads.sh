@@ -33,6 +33,14 @@ succeeds "an ingest" Added ingest week.json --db week.db --threads 4
 same "a store" audit week.db
 same "a report" report week.json --policy "$policy"
 
+# Routes matter to a recommendation only if the log has durations, which a pipe shows too late to read it again.
+jq -c 'del(.duration)' week.json >untimed.json
+for log in week.json untimed.json; do
+	same_output "a recommendation from a pipe of $log" \
+		"$(ratefit recommend - --verbose --quiet --memory 1M < <(cat $log) | tail -n +3)" \
+		"$(ratefit recommend $log --verbose --quiet | tail -n +3)"
+done
+
 # With little memory all callers stay in one partition, and a grid reads the log anew for each point. Here keys share
 # addresses in threes, and only every other key asks for pages.
 awk 'BEGIN {
