@@ -70,7 +70,7 @@ const char *rf_policy_change_words(const struct rf_policy_change *change, rf_nod
 		append_setting(words, &g_array_index(change->settings, struct rf_policy_change, i));
 	}
 	const char *value = change->after ? change->after : change->before;
-	if ((!change->before || !change->after) && !*value)
+	if (!value || ((!change->before || !change->after) && !*value))
 		g_string_append(words, change->after ? ": added" : ": removed");
 	else if (!change->before || !change->after)
 		g_string_append_printf(words, ": %s %s", change->after ? "adds" : "removes", value);
