@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass
@@ -16,6 +17,8 @@ class Cost:
 
 def try_measure(command: list[str], stdin: int | None = None) -> Cost | None:
     """None if the command ends with an error. Exit 1 is an answer: a target is missed."""
+    # A child's peak size starts at its parent's, so this process's peak is reset to its present size.
+    Path("/proc/self/clear_refs").write_text("5")
     start = time.perf_counter()
     child = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
