@@ -154,8 +154,8 @@ static bool start_run(struct run *run, char *program, const char *script, GError
 
 static void wait_for(struct run *run)
 {
-	while (run->process && waitpid(run->process, &run->status, 0) < 0 && errno == EINTR)
-		continue;
+	if (run->process)
+		(void)TEMP_FAILURE_RETRY(waitpid(run->process, &run->status, 0));
 }
 
 static bool append_output(const struct run *run, GString *output, GError **error)

@@ -312,16 +312,23 @@ __attribute__((flatten)) static int split_json(const rf_layout *base, struct rf_
 	return walk_and_learn(&walk, record);
 }
 
-/* One step of match_shape() in each record of the set. Returns those that still cursors. */
+/* fill() in `count` records of `width` values. Record i gets `from[i * from_width]`. */
+static void fill_in_all(struct rf_str *values, size_t count, size_t width, uint64_t paths, const struct rf_str *from,
+			size_t from_width)
+{
+	for (size_t path = 0; path < width && paths >> path; path++)
+		for (size_t i = 0; paths >> path & 1 && i < count; i++)
+			values[i * width + path] = from[i * from_width];
+}
+
+/* One step of match_shape() in each record of the set. Returns those that still match. */
 __attribute__((flatten, noinline)) static rf_record_set
 match_step_in_all(struct rf_record_cursors *cursors, rf_record_set set, const struct rf_json_shape *shape,
 		  const struct rf_shape_step *step, struct rf_split *into, size_t width)
 {
 	struct rf_str discarded, *values = step->paths ? into->values + __builtin_ctzll(step->paths) : &discarded;
 	rf_record_set unusual = set & rf_shape_take_usual(shape, step, cursors, values, step->paths ? width : 0);
-	for (uint64_t others = step->paths & (step->paths - 1); others; others &= others - 1)
-		for (size_t i = 0, path = (unsigned)__builtin_ctzll(others), count = cursors->count; i < count; i++)
-			into->values[i * width + path] = values[i * width];
+	fill_in_all(into->values, cursors->count, width, step->paths & (step->paths - 1), values, width);
 	RF_EACH_RECORD (i, unusual) {
 		const char *end = cursors->end[i], *at = rf_shape_skip_prefix(shape, step, cursors->at[i], end);
 		at = at ? take_scalar(at, end, step->paths, into->values + i * width, &into->arena) : NULL;
@@ -343,12 +350,12 @@ static rf_record_set split_usual_json(const rf_layout *base, const struct rf_str
 	struct rf_record_cursors cursors;
 	rf_record_cursors_start(&cursors, records, set);
 	const struct rf_shape_step *step = shape->steps, *last = step + shape->value_count;
-	uint64_t absent = rf_first_records(width);
-	for (; step < last && set; absent &= ~step++->paths)
+	uint64_t filled = 0;
+	for (; step < last && set; step++) {
 		set = match_step_in_all(&cursors, set, shape, step, into, width);
-	for (; absent; absent &= absent - 1)
-		for (size_t i = 0, path = (unsigned)__builtin_ctzll(absent), count = cursors.count; i < count; i++)
-			into->values[i * width + path] = (struct rf_str){ 0 };
+		filled |= step->paths;
+	}
+	fill_in_all(into->values, cursors.count, width, ~filled, &(struct rf_str){ 0 }, 0);
 	RF_EACH_RECORD (i, set) {
 		fill(into->values + i * width, shape->empty_paths, (struct rf_str){ records[i].ptr, 0 });
 		if (rf_shape_skip_prefix(shape, last, cursors.at[i], cursors.end[i]) != cursors.end[i])

@@ -184,15 +184,11 @@ __attribute__((flatten, noinline)) static void put_signatures(rf_block_builder *
 	uint8_t *restrict signatures = builder->block.signature + builder->block.count;
 	const size_t url_field = builder->parser->url_field;
 	const bool is_json = builder->is_json;
-	/* In two short loops, more rows overlap than in one long one. */
-	rf_byte_sums sums[RF_BATCH_RECORDS];
-	for (size_t i = 0; i < rows.count; i++)
-		sums[i] = rf_sum_line(rows.requests[i]->text.line, rows.requests[i]->stamp_text, is_json);
 	for (size_t i = 0; i < rows.count; i++) {
 		const struct rf_request *request = rows.requests[i];
-		signatures[i] =
-			rf_signature(sums[i], request->text.replica,
-				     url_field == RF_NO_FIELD ? (struct rf_str){ 0 } : request->values[url_field]);
+		signatures[i] = rf_signature(
+			rf_sum_line(request->text.line, request->stamp_text, is_json), request->text.replica,
+			url_field == RF_NO_FIELD ? (struct rf_str){ 0 } : request->values[url_field]);
 	}
 }
 

@@ -18,8 +18,7 @@ struct rf_query {
 
 struct rf_query_column {
 	const char *name; /* unique within the result */
-	enum rf_type type; /* of the column's first value that is not null, in the first batch; with none, RF_TEXT or
-			      RF_CALLER */
+	enum rf_type type; /* of the first batch's first value that is not null; else RF_TEXT or RF_CALLER */
 };
 
 typedef struct rf_query_result {

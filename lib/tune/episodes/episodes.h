@@ -42,8 +42,7 @@ struct rf_episode {
 	const rf_limit *limit; /* the one that refuses most; NULL if none does */
 	const char *label; /* of that limit, or rf_label_without_limit(); NULL if the replay refuses nothing */
 	enum rf_layer layer; /* of that limit. Beyond RF_LAYER_LIMITS, its label names the provider */
-	const char
-		*limit_tier; /* the name of the caller's tier, if that limit is the tier's own and there are others */
+	const char *limit_tier; /* the caller's tier, if the limit is that tier's own and there are several */
 	int tier; /* the caller's at the time, as an index of the policy's */
 };
 

@@ -26,8 +26,7 @@ static const char *given_refit_option(const rf_call *call)
 	return NULL;
 }
 
-/* Takes over the policy, which is NULL if none is fit to be written. `adds_keys` if it names callers of the log by
- * theirs. */
+/* Takes over the policy, which is NULL if none is fit to be written. With `adds_keys`, it holds keys from the log. */
 static bool write_policy(rf_call *call, rf_policy *recommended, bool adds_keys, GError **error)
 {
 	g_autoptr(rf_policy) policy = recommended;
